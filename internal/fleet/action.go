@@ -1,0 +1,199 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// Action is something that a person does to an upgrade.
+type Action string
+
+// The actions.
+const (
+	Approve Action = "approve"
+	Reject  Action = "reject"
+	Pause   Action = "pause"
+	Resume  Action = "resume"
+	Retry   Action = "retry"
+	Cancel  Action = "cancel"
+)
+
+// Actions lists every action.
+var Actions = []Action{Approve, Reject, Pause, Resume, Retry, Cancel}
+
+// Role returns the least role that may take the action.
+func (a Action) Role() Role {
+	if a == Approve || a == Reject {
+		return Approver
+	}
+	return Operator
+}
+
+// Stage is the part of a plan that an approval covers.
+type Stage string
+
+// The stages. A plan has the second only if it holds the workers.
+const (
+	StagePlan    Stage = "plan"
+	StageWorkers Stage = "workers"
+)
+
+// Approval lets one stage of one exact plan be written, for a while.
+type Approval struct {
+	By        string    `json:"by"`
+	Stage     Stage     `json:"stage"`
+	PlanHash  string    `json:"planHash"`
+	Reason    string    `json:"reason,omitempty"`
+	Self      bool      `json:"self"` // an admin approved their own request
+	At        time.Time `json:"at"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+// ApprovalLifetime is how long an approval lets writes begin.
+const ApprovalLifetime = 24 * time.Hour
+
+// MaxReason is the length of the longest reason, in characters.
+const MaxReason = 1000
+
+// Decision is an action, with who takes it and what they had in front of them.
+type Decision struct {
+	Action   Action
+	By       User
+	PlanHash string // required to approve; checked whenever it is given
+	Stage    Stage  // checked if given, so that a form meant for the plan cannot release the workers
+	Reason   string
+}
+
+// Allows reports whether the action makes sense in the upgrade's present state.
+func (u *Upgrade) Allows(a Action) bool {
+	switch a {
+	case Approve, Reject:
+		return u.State == AwaitingApproval
+	case Pause:
+		return u.State == Running
+	case Resume:
+		return u.State == Paused
+	case Retry:
+		return u.State == NeedsAttention
+	case Cancel:
+		return !u.State.Final()
+	}
+	return false
+}
+
+// Stage returns the stage that the current step belongs to.
+func (u *Upgrade) Stage() Stage {
+	if u.Plan.HoldWorkers && u.Plan.Steps[u.Current()].Phase == PhaseWorkers {
+		return StageWorkers
+	}
+	return StagePlan
+}
+
+// Decide takes a person's action, or returns why not and changes nothing.
+func (u *Upgrade) Decide(d Decision, now time.Time) error {
+	d.Reason = strings.TrimSpace(d.Reason)
+	d.PlanHash = strings.ToLower(strings.TrimSpace(d.PlanHash))
+	if err := u.check(d); err != nil {
+		return err
+	}
+
+	action, message := "upgrade."+string(d.Action), ""
+	switch d.Action {
+	case Approve:
+		approval := Approval{
+			By: d.By.Name, Stage: u.Stage(), PlanHash: d.PlanHash, Reason: d.Reason,
+			Self: d.By.ID == u.Requester.ID, At: now, ExpiresAt: now.Add(ApprovalLifetime),
+		}
+		u.Approvals = append(u.Approvals, approval)
+		if u.StartedAt.IsZero() {
+			u.StartedAt = now
+		}
+		u.run()
+		message = fmt.Sprintf("Approved plan %.12s", d.PlanHash)
+		if approval.Stage == StageWorkers {
+			message = fmt.Sprintf("Approved the workers of plan %.12s", d.PlanHash)
+		}
+		if approval.Self {
+			action, message = "upgrade.self-approve", message+", their own request"
+		}
+	case Reject:
+		u.end(Rejected, "Rejected by "+d.By.Name+u.leftBehind(), now)
+		message = "Rejected"
+	case Pause:
+		u.State, u.Status = Paused, u.pausedStatus()
+		message = "Paused"
+	case Resume:
+		u.run()
+		message = "Resumed"
+	case Retry:
+		// A person has looked, so a write that was undone may be made again.
+		if p := &u.Progress[u.Current()]; p.Write == WriteAccepted {
+			p.Write = WriteIntended
+		}
+		u.run()
+		message = "Retried"
+	case Cancel:
+		u.end(Cancelled, "Cancelled by "+d.By.Name+u.leftBehind(), now)
+		message = "Cancelled"
+	}
+	if d.Reason != "" {
+		message += ": " + d.Reason
+	}
+	u.log(now, d.By.Name, action, message)
+	return nil
+}
+
+func (u *Upgrade) check(d Decision) error {
+	own := d.Action == Approve && d.By.ID == u.Requester.ID
+	switch {
+	case !d.By.Role.Includes(d.Action.Role()):
+		return Errorf(Forbidden, "it takes the %s role to %s an upgrade", d.Action.Role(), d.Action)
+	case utf8.RuneCountInString(d.Reason) > MaxReason:
+		return Errorf(Invalid, "the reason is longer than %d characters", MaxReason)
+	case !u.Allows(d.Action):
+		return Errorf(Conflict, "cannot %s this upgrade: its state is %s", d.Action, u.State)
+	case d.Action == Approve && d.PlanHash == "":
+		return Errorf(Invalid, "planHash is required: an approval names the plan that was read")
+	case d.PlanHash != "" && d.PlanHash != u.Plan.Hash():
+		return Errorf(Conflict, "the plan hash %s is stale or wrong: read this upgrade's plan again, and send its hash", Quote(d.PlanHash))
+	case d.Stage != "" && d.Stage != u.Stage():
+		return Errorf(Conflict, "this was meant for the %s stage, but the upgrade is at the %s stage", Quote(string(d.Stage)), u.Stage())
+	case own && d.By.Role != Admin:
+		return Errorf(Forbidden, "you requested this upgrade, so someone else must approve it")
+	case own && d.Reason == "":
+		return Errorf(Forbidden, "you requested this upgrade: have someone else approve it, or give a reason to approve it yourself")
+	}
+	return nil
+}
+
+func (u *Upgrade) run() {
+	u.State, u.Status = Running, u.nextStatus()
+}
+
+func (u *Upgrade) nextStatus() string {
+	return "Reading the cluster for the step “" + u.Plan.Steps[u.Current()].Title + "”"
+}
+
+func (u *Upgrade) pausedStatus() string {
+	i := u.Current()
+	if u.Progress[i].Write != "" {
+		return "Paused: the change to " + u.Plan.Steps[i].Object.String() + " that is under way runs to its end, and no further step starts"
+	}
+	return "Paused before the step “" + u.Plan.Steps[i].Title + "”, until someone resumes"
+}
+
+// leftBehind completes a sentence with what stopping now does not undo.
+func (u *Upgrade) leftBehind() string {
+	written := func(p Progress) bool { return p.Write != "" }
+	switch i := u.Current(); {
+	case written(u.Progress[i]):
+		return "; a roll of " + u.Plan.Steps[i].Object.String() + " that is under way runs to its end, and nothing further is written"
+	case slices.ContainsFunc(u.Progress, written):
+		return "; the steps already done stay done, and nothing further is written"
+	default:
+		return "; nothing was written"
+	}
+}

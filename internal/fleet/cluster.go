@@ -1,0 +1,168 @@
+package fleet
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Kind says which driver, if any, can upgrade a cluster.
+type Kind string
+
+// The kinds of cluster.
+const (
+	External Kind = "external" // imported by kubeconfig
+	CAPI     Kind = "capi"     // discovered in a management cluster
+)
+
+// Kinds lists every kind of cluster.
+var Kinds = []Kind{CAPI, External}
+
+// ClusterState is derived from the latest check and the active upgrade.
+type ClusterState string
+
+// The states of a cluster.
+const (
+	Importing   ClusterState = "importing" // known, but not yet checked
+	Stable      ClusterState = "stable"
+	Upgrading   ClusterState = "upgrading"
+	Unreachable ClusterState = "unreachable"
+)
+
+// ClusterStates lists every state of a cluster.
+var ClusterStates = []ClusterState{Stable, Upgrading, Unreachable, Importing}
+
+// Cluster is what Slipway last learned about a cluster.
+type Cluster struct {
+	ID      string
+	Name    string
+	Labels  map[string]string
+	Kind    Kind
+	State   ClusterState
+	Version string
+
+	// A discovered cluster has a management cluster and a Source in it. An imported one has neither.
+	ManagementID   string
+	ManagementName string
+	Source         Source
+
+	Report  Report // from the last check that succeeded
+	Problem string // why the latest check failed; empty if it did not
+
+	UpgradeID string // the active upgrade, if any
+
+	CreatedAt time.Time
+	CheckedAt time.Time
+	SeenAt    time.Time // zero if it has never answered
+}
+
+// Imported reports whether Slipway holds the cluster's own kubeconfig.
+func (c Cluster) Imported() bool { return c.ManagementID == "" }
+
+// WhyNotUpgradable explains why no upgrade can be requested, or returns "" if one can.
+func (c Cluster) WhyNotUpgradable() string {
+	switch {
+	case c.Kind == CAPI:
+		return c.Source.Refusal
+	case c.Report.ClusterAPI != "":
+		return "this management cluster was imported by kubeconfig, and Slipway upgrades a cluster through the Cluster API objects that describe it"
+	default:
+		return "no Cluster API management cluster in Slipway owns it, and Slipway replaces no machine itself; if it has a management cluster, import that one"
+	}
+}
+
+// Event returns an audit event about the cluster.
+func (c Cluster) Event(at time.Time, actor, action, message string) Event {
+	return Event{At: at, Actor: actor, Action: action, Message: message, ClusterID: c.ID, ClusterName: c.Name}
+}
+
+// Source is a cluster as its management cluster describes it.
+type Source struct {
+	Namespace string            `json:"namespace"`
+	Name      string            `json:"name"`
+	UID       string            `json:"uid"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	Version   string            `json:"version,omitempty"`
+	Groups    []Group           `json:"groups,omitempty"`
+	Refusal   string            `json:"refusal,omitempty"` // why Slipway will not upgrade it as it stands
+}
+
+// Group is a set of machines that roll together: the control plane, or one pool of workers.
+type Group struct {
+	Kind         string `json:"kind"`
+	Name         string `json:"name"`
+	ControlPlane bool   `json:"controlPlane"`
+	Version      string `json:"version"`
+	Replicas     int    `json:"replicas"`
+	Ready        int    `json:"ready"`
+	Rolling      bool   `json:"rolling"`
+	TemplateKind string `json:"templateKind"`
+	Template     string `json:"template"`
+	TakesImage   bool   `json:"takesImage"` // Slipway knows where this kind of template keeps its image
+}
+
+// Report is what a cluster's own API server said about it.
+type Report struct {
+	Identity   string `json:"identity"` // the UID of kube-system, which no change of address or credential alters
+	Endpoint   string `json:"endpoint"`
+	Insecure   bool   `json:"insecure,omitempty"` // the server's certificate is not verified
+	Version    string `json:"version"`
+	ClusterAPI string `json:"clusterApi,omitempty"` // the version of Cluster API that it serves, if any
+	Nodes      int    `json:"nodes"`
+	NodesReady int    `json:"nodesReady"`
+}
+
+// Node is a Kubernetes Node.
+type Node struct {
+	Name         string `json:"name"`
+	ControlPlane bool   `json:"controlPlane"`
+	Version      string `json:"version"`
+	Ready        bool   `json:"ready"`
+	Cordoned     bool   `json:"cordoned"`
+}
+
+// Kubeconfig is a credential. It prints as a placeholder, so a careless log line leaks nothing.
+type Kubeconfig []byte
+
+// MaxKubeconfig is the size of the largest kubeconfig that Slipway reads.
+const MaxKubeconfig = 4 << 20
+
+func (Kubeconfig) String() string { return "[kubeconfig]" }
+
+// MarshalText keeps the credential out of JSON and structured logs.
+func (k Kubeconfig) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// Target is a cluster with the means to reach it: its own kubeconfig if it was
+// imported, and its management cluster's if it was discovered.
+type Target struct {
+	Cluster    Cluster
+	Kubeconfig Kubeconfig
+}
+
+const maxLabels = 64
+
+var (
+	labelKey   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,316}$`)
+	labelValue = regexp.MustCompile(`^[A-Za-z0-9._-]{0,63}$`)
+)
+
+// CleanLabels trims labels, and holds them to the characters and lengths that Kubernetes allows.
+func CleanLabels(labels map[string]string) (map[string]string, error) {
+	if len(labels) > maxLabels {
+		return nil, Errorf(Invalid, "%d labels are more than the limit of %d", len(labels), maxLabels)
+	}
+	clean := make(map[string]string, len(labels))
+	for _, typed := range slices.Sorted(maps.Keys(labels)) {
+		key, value := strings.TrimSpace(typed), strings.TrimSpace(labels[typed])
+		if !labelKey.MatchString(key) || !labelValue.MatchString(value) {
+			return nil, Errorf(Invalid, "the label %q may hold only letters, digits and . _ -, with at most 63 in its value", Quote(key+"="+value))
+		}
+		if _, twice := clean[key]; twice {
+			return nil, Errorf(Invalid, "the label %q is given twice", key)
+		}
+		clean[key] = value
+	}
+	return clean, nil
+}

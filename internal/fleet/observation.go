@@ -1,0 +1,41 @@
+package fleet
+
+// Verdict is a driver's answer to "where does this step stand?".
+type Verdict int
+
+// The verdicts. The zero value waits, so that a forgotten verdict never releases a step.
+const (
+	Waiting    Verdict = iota // under way, or not yet safe to start
+	NotStarted                // at its old values, and safe to start now
+	Done                      // proven by fresh evidence
+	Skipped                   // there is nothing to do or to check
+	Drifted                   // someone else changed the object; a person must look
+)
+
+// Observation is what a driver saw of one step.
+type Observation struct {
+	Verdict Verdict
+	// Summary is one sentence: which object holds things up and what was seen there, or what proved the step done.
+	Summary  string
+	Machines []Machine
+	Want     int // how many machines the group ends with
+}
+
+// MachineState is a machine's part in a roll.
+type MachineState string
+
+// The states of a machine.
+const (
+	MachineOld      MachineState = "old"
+	MachineJoining  MachineState = "joining"
+	MachineReady    MachineState = "ready"
+	MachineDraining MachineState = "draining"
+)
+
+// Machine is one machine of a group that rolls.
+type Machine struct {
+	Name    string       `json:"name"`
+	State   MachineState `json:"state"`
+	Version string       `json:"version"`
+	Detail  string       `json:"detail,omitempty"` // what is wrong or awaited, to follow the name in a sentence
+}

@@ -1,0 +1,108 @@
+package fleet
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"strings"
+)
+
+// Request is what a person asks for. A driver turns it into a Plan.
+type Request struct {
+	Version     Version
+	Images      Images
+	HoldWorkers bool
+}
+
+// Images names machine images. A group's own entry wins over the default.
+type Images struct {
+	Default      string            `json:"default,omitempty"`
+	ControlPlane string            `json:"controlPlane,omitempty"`
+	Workers      map[string]string `json:"workers,omitempty"` // by the group's name
+}
+
+// Plan is every change that an upgrade will make. It never changes once stored.
+//
+// Its JSON is its identity. A field added later must be omitted when empty, or
+// the approvals of stored plans would no longer match.
+type Plan struct {
+	ClusterID   string   `json:"clusterId"`
+	From        string   `json:"from"`
+	To          string   `json:"to"`
+	HoldWorkers bool     `json:"holdWorkers"`
+	Steps       []Step   `json:"steps"`
+	Warnings    []string `json:"warnings,omitempty"` // for the approver; they never block
+}
+
+// Hash identifies the plan. An approval names it.
+func (p Plan) Hash() string {
+	text, _ := json.Marshal(p) // strings, bools and slices of them cannot fail
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:])
+}
+
+// PhaseName names a run of steps.
+type PhaseName string
+
+// The phases, in the order that they run.
+const (
+	PhaseControlPlane PhaseName = "control-plane"
+	PhaseCNI          PhaseName = "cni"
+	PhaseWorkers      PhaseName = "workers"
+	PhaseVerify       PhaseName = "verify"
+)
+
+// Step is at most one write, and the wait for its effect.
+type Step struct {
+	Phase   PhaseName `json:"phase"`
+	Title   string    `json:"title"`
+	Version string    `json:"version"` // what must be running once the step is done
+	Object  Ref       `json:"object,omitzero"`
+	// CopyOf is set if Object does not exist yet: the step creates it as a copy of this one, with the changes.
+	CopyOf  Ref      `json:"copyOf,omitzero"`
+	Changes []Change `json:"changes,omitempty"` // none in a step that only checks
+}
+
+// Copies reports whether the step creates its object rather than changing it.
+func (s Step) Copies() bool { return s.CopyOf != Ref{} }
+
+// describeWrite says what the step's write does, to follow a verb.
+func (s Step) describeWrite() string {
+	changes := make([]string, len(s.Changes))
+	for i, c := range s.Changes {
+		changes[i] = c.String()
+	}
+	object := s.Object.String()
+	if s.Copies() {
+		object += ", a copy of " + s.CopyOf.Name
+	}
+	return object + ": " + strings.Join(changes, ", ")
+}
+
+// Ref names a Kubernetes object.
+type Ref struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+	UID        string `json:"uid,omitempty"`
+}
+
+func (r Ref) String() string { return r.Kind + " " + r.Name }
+
+// Change is one field's old and new value. An empty value means that the field is unset.
+type Change struct {
+	Field string `json:"field"` // a dotted path
+	Old   string `json:"old"`
+	New   string `json:"new"`
+}
+
+func (c Change) String() string {
+	show := func(value string) string {
+		if value == "" {
+			return "(unset)"
+		}
+		return value
+	}
+	return c.Field + " " + show(c.Old) + " → " + show(c.New)
+}

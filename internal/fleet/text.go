@@ -1,0 +1,73 @@
+package fleet
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+)
+
+const maxQuoted = 300
+
+// Quote makes text from a cluster fit inside a sentence: one line, printable, and short.
+func Quote(text string) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	line := []rune(strings.Join(words, " "))
+	if len(line) > maxQuoted {
+		return string(line[:maxQuoted]) + "…"
+	}
+	return string(line)
+}
+
+// Enumerate lists names in order for a sentence, as in "a, b, c and 2 more".
+func Enumerate(names []string) string {
+	const most = 3
+	names = slices.Sorted(slices.Values(names))
+	if len(names) > most+1 {
+		names = append(names[:most], fmt.Sprintf("%d more", len(names)-most))
+	}
+	if len(names) < 2 {
+		return strings.Join(names, "")
+	}
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " and " + names[last]
+}
+
+// Count writes a number with its noun, as in "1 machine" or "3 machines".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Span writes a duration as coarsely as people say it.
+func Span(d time.Duration) string {
+	seconds := max(int(d.Seconds()), 0)
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%d s", seconds)
+	case d < time.Hour:
+		return fmt.Sprintf("%d min", seconds/60)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%d h %d min", seconds/3600, seconds/60%60)
+	default:
+		return fmt.Sprintf("%d days", seconds/86400)
+	}
+}
+
+var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@+:/ -]{0,252}$`)
+
+// CleanName trims the name of a cluster or a user, and refuses one that would not read as plain text.
+func CleanName(name string) (string, error) {
+	name = strings.TrimSpace(name)
+	if name == "" {
+		return "", Errorf(Invalid, "a name is required")
+	}
+	if !namePattern.MatchString(name) {
+		return "", Errorf(Invalid, "the name %q must start with a letter or digit, and have at most 253 letters, digits, spaces and . _ @ + : / -", Quote(name))
+	}
+	return name, nil
+}

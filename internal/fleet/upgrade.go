@@ -1,0 +1,187 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// UpgradeState is where an upgrade stands.
+type UpgradeState string
+
+// The states of an upgrade. The last four are final.
+const (
+	AwaitingApproval UpgradeState = "awaiting-approval"
+	Running          UpgradeState = "running"
+	Paused           UpgradeState = "paused"
+	NeedsAttention   UpgradeState = "needs-attention"
+	Succeeded        UpgradeState = "succeeded"
+	Failed           UpgradeState = "failed"
+	Rejected         UpgradeState = "rejected"
+	Cancelled        UpgradeState = "cancelled"
+)
+
+// UpgradeStates lists every state of an upgrade.
+var UpgradeStates = []UpgradeState{AwaitingApproval, Running, Paused, NeedsAttention, Succeeded, Failed, Rejected, Cancelled}
+
+// Final reports whether nothing more will happen to an upgrade in this state.
+func (s UpgradeState) Final() bool {
+	return s == Succeeded || s == Failed || s == Rejected || s == Cancelled
+}
+
+// Upgrade is a plan, who asked for it and who approved it, and how far it has got.
+type Upgrade struct {
+	ID          string
+	ClusterID   string
+	ClusterName string
+	Plan        Plan
+	Requester   User
+	Approvals   []Approval
+
+	State    UpgradeState
+	Status   string     // one sentence: what it waits for, or how it ended
+	Progress []Progress // one for each step of the plan
+
+	CreatedAt  time.Time
+	StartedAt  time.Time // zero until the first approval
+	EndedAt    time.Time
+	ObservedAt time.Time // when the cluster last answered the runner
+	// UnobservedSince is set while the runner cannot read the cluster, so all progress shown is old.
+	UnobservedSince time.Time
+
+	// Events holds what has happened since the upgrade was loaded. They are stored with it, in one transaction.
+	Events []Event
+}
+
+// StepState is how far a step, or a phase, has got.
+type StepState string
+
+// The states of a step and of a phase.
+const (
+	StepPending StepState = "pending"
+	StepRunning StepState = "running"
+	StepDone    StepState = "done"
+	StepSkipped StepState = "skipped"
+	StepFailed  StepState = "failed" // the upgrade ended while it was running
+)
+
+// WriteState is how far a step's one write has got.
+type WriteState string
+
+// The states of a write, after the zero value's "not yet decided".
+const (
+	WriteIntended WriteState = "intended" // stored before the call; whether it landed is unknown
+	WriteAccepted WriteState = "accepted"
+)
+
+// Progress is the record of one step.
+type Progress struct {
+	State     StepState  `json:"state"`
+	Write     WriteState `json:"write,omitempty"`
+	Summary   string     `json:"summary,omitempty"`
+	Machines  []Machine  `json:"machines,omitempty"`
+	Want      int        `json:"want,omitempty"`
+	StartedAt time.Time  `json:"startedAt,omitzero"`
+	EndedAt   time.Time  `json:"endedAt,omitzero"`
+}
+
+// Ready counts the machines that have been replaced and are ready.
+func (p Progress) Ready() int {
+	ready := 0
+	for _, m := range p.Machines {
+		if m.State == MachineReady {
+			ready++
+		}
+	}
+	return ready
+}
+
+// NewUpgrade returns an upgrade that waits for its first approval.
+func NewUpgrade(cluster Cluster, plan Plan, by User, now time.Time) Upgrade {
+	u := Upgrade{
+		ID:          NewID(),
+		ClusterID:   cluster.ID,
+		ClusterName: cluster.Name,
+		Plan:        plan,
+		Requester:   by,
+		State:       AwaitingApproval,
+		Status:      fmt.Sprintf("Waiting for someone other than %s to approve the plan", by.Name),
+		Progress:    slices.Repeat([]Progress{{State: StepPending}}, len(plan.Steps)),
+		CreatedAt:   now,
+	}
+	u.log(now, by.Name, "upgrade.request", fmt.Sprintf("Requested %s → %s, plan %.12s", plan.From, plan.To, plan.Hash()))
+	return u
+}
+
+// Current returns the index of the first step that has not ended well, or of the last step if all have.
+func (u *Upgrade) Current() int {
+	for i, p := range u.Progress {
+		if p.State != StepDone && p.State != StepSkipped {
+			return i
+		}
+	}
+	return len(u.Progress) - 1
+}
+
+// Followed reports whether the runner has anything to observe. A pause stops
+// the next step, but the one under way is still followed to its end.
+func (u *Upgrade) Followed() bool {
+	return u.State == Running || u.State == Paused && u.Progress[u.Current()].State == StepRunning
+}
+
+// Phase is a run of steps, seen as a whole.
+type Phase struct {
+	Name      PhaseName
+	State     StepState
+	Steps     []int // indexes into the plan's steps and the upgrade's progress
+	StartedAt time.Time
+	EndedAt   time.Time // zero until all its steps have ended
+}
+
+// Phases groups the steps by phase.
+func (u *Upgrade) Phases() []Phase {
+	var phases []Phase
+	for i, step := range u.Plan.Steps {
+		p := u.Progress[i]
+		if i == 0 || step.Phase != u.Plan.Steps[i-1].Phase {
+			phases = append(phases, Phase{Name: step.Phase, State: p.State, StartedAt: p.StartedAt})
+		}
+		phase := &phases[len(phases)-1]
+		phase.Steps = append(phase.Steps, i)
+		phase.EndedAt = p.EndedAt
+		switch {
+		case p.State == StepPending && phase.State != StepPending && !u.State.Final():
+			phase.State = StepRunning
+		case p.State == StepPending && phase.State != StepPending:
+			phase.State = StepFailed
+		case p.State != StepSkipped:
+			phase.State = p.State
+		}
+	}
+	for i := range phases {
+		if u.State.Final() && phases[i].State == StepPending {
+			phases[i].State = StepSkipped
+		}
+	}
+	return phases
+}
+
+// Fail ends an upgrade that can never finish.
+func (u *Upgrade) Fail(cause string, now time.Time) {
+	u.end(Failed, "Failed: "+cause, now)
+	u.log(now, System, "upgrade.fail", u.Status)
+}
+
+func (u *Upgrade) end(state UpgradeState, status string, now time.Time) {
+	u.State, u.Status, u.EndedAt, u.UnobservedSince = state, status, now, time.Time{}
+	if p := &u.Progress[u.Current()]; p.State == StepRunning {
+		p.State, p.EndedAt = StepFailed, now
+	}
+}
+
+func (u *Upgrade) log(now time.Time, actor, action, message string) {
+	u.Events = append(u.Events, Event{
+		At: now, Actor: actor, Action: action, Message: message,
+		ClusterID: u.ClusterID, ClusterName: u.ClusterName, UpgradeID: u.ID,
+	})
+}

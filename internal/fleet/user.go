@@ -1,0 +1,42 @@
+package fleet
+
+import (
+	"slices"
+	"strings"
+)
+
+// Role is what a user may do. Each role includes the ones before it.
+type Role string
+
+// The roles, from least to most.
+const (
+	Viewer   Role = "viewer"
+	Operator Role = "operator"
+	Approver Role = "approver"
+	Admin    Role = "admin"
+)
+
+// Roles lists every role, from least to most.
+var Roles = []Role{Viewer, Operator, Approver, Admin}
+
+// ParseRole reads a role's name in any letter case.
+func ParseRole(text string) (Role, error) {
+	role := Role(strings.ToLower(strings.TrimSpace(text)))
+	if !slices.Contains(Roles, role) {
+		return "", Errorf(Invalid, "%q is not a role: choose viewer, operator, approver or admin", Quote(text))
+	}
+	return role, nil
+}
+
+// Includes reports whether r may do all that other may. An unknown role includes nothing, and is included by nothing.
+func (r Role) Includes(other Role) bool {
+	need := slices.Index(Roles, other)
+	return need >= 0 && slices.Index(Roles, r) >= need
+}
+
+// User is an account.
+type User struct {
+	ID   string
+	Name string
+	Role Role
+}

@@ -1,0 +1,66 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Version is a Kubernetes version.
+type Version struct {
+	Major, Minor, Patch int
+	// Suffix is a distribution's mark, such as "-eks-1-28-40" or "+k3s1". It is
+	// written back unchanged and never compared: suffixes have no common order.
+	Suffix string
+}
+
+var versionPattern = regexp.MustCompile(`^[vV]?(\d{1,4})\.(\d{1,4})\.(\d{1,4})([-+][0-9A-Za-z.+-]{1,64})?$`)
+
+// ParseVersion reads a full version, with or without its "v".
+func ParseVersion(text string) (Version, error) {
+	match := versionPattern.FindStringSubmatch(strings.TrimSpace(text))
+	if match == nil {
+		return Version{}, Errorf(Invalid, "%q is not a full Kubernetes version: give major, minor and patch, as in v1.34.1", Quote(text))
+	}
+	number := func(digits string) int {
+		n, _ := strconv.Atoi(digits) // the pattern admits only short runs of digits
+		return n
+	}
+	return Version{number(match[1]), number(match[2]), number(match[3]), match[4]}, nil
+}
+
+func (v Version) String() string {
+	return fmt.Sprintf("v%d.%d.%d%s", v.Major, v.Minor, v.Patch, v.Suffix)
+}
+
+// Series returns the minor release that v belongs to, such as "v1.34".
+func (v Version) Series() string {
+	return fmt.Sprintf("v%d.%d", v.Major, v.Minor)
+}
+
+// Compare orders versions by their numbers alone.
+func (v Version) Compare(w Version) int {
+	return cmp.Or(cmp.Compare(v.Major, w.Major), cmp.Compare(v.Minor, w.Minor), cmp.Compare(v.Patch, w.Patch))
+}
+
+// SameRelease reports whether two spellings, such as a spec's and a kubelet's, name the same release.
+func SameRelease(a, b string) bool {
+	v, errA := ParseVersion(a)
+	w, errB := ParseVersion(b)
+	return errA == nil && errB == nil && v.Compare(w) == 0
+}
+
+// CheckHop refuses to move the named object to an older version, or past a minor.
+// Cluster API's webhooks accept downgrades, and any jump for workers.
+func CheckHop(object string, from, to Version) error {
+	switch {
+	case to.Compare(from) < 0:
+		return Errorf(Invalid, "%s is at %s, so %s would be a downgrade", object, from, to)
+	case to.Major != from.Major || to.Minor > from.Minor+1:
+		next := Version{Major: from.Major, Minor: from.Minor + 1}
+		return Errorf(Invalid, "%s is at %s, so %s would skip a minor version: upgrade to %s first", object, from, to, next.Series())
+	}
+	return nil
+}
