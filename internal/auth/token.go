@@ -1,0 +1,30 @@
+package auth
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+)
+
+// NewToken returns 256 random bits as text.
+func NewToken() string {
+	return hex.EncodeToString(randomBytes(32))
+}
+
+// HashToken returns the form in which a token is stored. A token cannot be guessed, so a fast hash is enough.
+func HashToken(token string) string {
+	sum := sha256.Sum256([]byte(token))
+	return hex.EncodeToString(sum[:])
+}
+
+// FormToken returns the anti-forgery token of a session. It can be put in a page without giving the session away.
+func FormToken(session string) string {
+	mac := hmac.New(sha256.New, []byte(session))
+	mac.Write([]byte("form"))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// SameToken compares two tokens in constant time.
+func SameToken(a, b string) bool {
+	return hmac.Equal([]byte(a), []byte(b))
+}
