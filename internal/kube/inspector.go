@@ -1,0 +1,77 @@
+package kube
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+
+	"slipway/internal/fleet"
+)
+
+// Inspector reads kubeconfigs, and asks a cluster what any cluster can answer. It never writes.
+type Inspector struct{}
+
+// Contexts lists a kubeconfig's contexts, and names the current one.
+func (Inspector) Contexts(text fleet.Kubeconfig) (names []string, current string, err error) {
+	file, err := parseKubeconfig(text)
+	return file.contextNames(), file.CurrentContext, err
+}
+
+// Reduce returns a kubeconfig that holds the allowed fields of one context and nothing else.
+// With no name, it takes the lone or the current context.
+func (Inspector) Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig, error) {
+	file, err := parseKubeconfig(text)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := file.choose(context)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := chosen.restConfig(); err != nil {
+		return nil, err
+	}
+	return chosen.kubeconfig()
+}
+
+// Inspect asks a cluster who it is, what it serves, and which Nodes it has.
+func (Inspector) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Report, []fleet.Node, error) {
+	c, err := Connect(text)
+	if err != nil {
+		return fleet.Report{}, nil, err
+	}
+	info, err := getPath[version.Info](ctx, c, "/version")
+	if err != nil {
+		return fleet.Report{}, nil, err
+	}
+	system, err := Get[struct {
+		Meta Meta `json:"metadata"`
+	}](ctx, c, Query{Resource: schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, Name: "kube-system"})
+	if err != nil {
+		return fleet.Report{}, nil, err
+	}
+	apis, err := c.APIs(ctx)
+	if err != nil {
+		return fleet.Report{}, nil, err
+	}
+	nodes, err := c.Nodes(ctx)
+	if err != nil {
+		return fleet.Report{}, nil, err
+	}
+
+	report := fleet.Report{
+		Identity:   system.Meta.UID,
+		Endpoint:   c.config.Host,
+		Insecure:   c.config.Insecure,
+		Version:    fleet.Quote(info.GitVersion),
+		ClusterAPI: apis.ClusterAPI(),
+		Nodes:      len(nodes),
+	}
+	for _, n := range nodes {
+		if n.Ready {
+			report.NodesReady++
+		}
+	}
+	return report, nodes, nil
+}

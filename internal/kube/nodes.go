@@ -1,0 +1,47 @@
+package kube
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"slipway/internal/fleet"
+)
+
+var nodesQuery = Query{Resource: schema.GroupVersionResource{Version: "v1", Resource: "nodes"}}
+
+type node struct {
+	Meta Meta `json:"metadata"`
+	Spec struct {
+		Unschedulable bool `json:"unschedulable"`
+	} `json:"spec"`
+	Status struct {
+		Conditions Conditions `json:"conditions"`
+		NodeInfo   struct {
+			KubeletVersion string `json:"kubeletVersion"`
+		} `json:"nodeInfo"`
+	} `json:"status"`
+}
+
+// Nodes lists the cluster's Nodes by name.
+func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
+	found, err := List[node](ctx, c, nodesQuery)
+	if err != nil {
+		return nil, err
+	}
+	nodes := make([]fleet.Node, len(found))
+	for i, n := range found {
+		_, controlPlane := n.Meta.Labels["node-role.kubernetes.io/control-plane"]
+		nodes[i] = fleet.Node{
+			Name:         n.Meta.Name,
+			ControlPlane: controlPlane,
+			Version:      fleet.Quote(n.Status.NodeInfo.KubeletVersion),
+			Ready:        n.Status.Conditions.Get("Ready").Status == True,
+			Cordoned:     n.Spec.Unschedulable,
+		}
+	}
+	slices.SortFunc(nodes, func(a, b fleet.Node) int { return strings.Compare(a.Name, b.Name) })
+	return nodes, nil
+}
