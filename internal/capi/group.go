@@ -1,0 +1,120 @@
+package capi
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// objects is everything that a management cluster holds about one cluster.
+type objects struct {
+	cluster      cluster
+	controlPlane *controlPlane // nil if it is missing, or not a KubeadmControlPlane
+	deployments  []deployment
+	sets         []machineSet
+	machines     []machine
+	eksAnywhere  bool // the management cluster serves EKS Anywhere's API
+}
+
+// group is a KubeadmControlPlane or a MachineDeployment with its Machines, in
+// one shape for both kinds and both API versions, so that one gate serves all four.
+type group struct {
+	ref      fleet.Ref
+	meta     kube.Meta
+	replicas int
+	spec     machineSpec
+	paused   bool
+	onDelete bool // it replaces a machine only when someone deletes it
+	status   groupStatus
+	sets     []machineSet
+	machines []machine
+
+	versionField, templateField string
+}
+
+func (g group) isControlPlane() bool { return g.ref.Kind == controlPlaneKind }
+
+// groups returns the control plane, if there is one, and then the MachineDeployments by name.
+func (o objects) groups() []group {
+	var groups []group
+	for _, d := range o.deployments {
+		groups = append(groups, group{
+			ref:           refTo(d.APIVersion, deploymentKind, d.Meta),
+			meta:          d.Meta,
+			replicas:      d.Spec.Replicas,
+			spec:          d.Spec.Template.Spec,
+			paused:        d.Spec.Paused,
+			onDelete:      cmp.Or(d.Spec.Strategy, d.Spec.Rollout.Strategy).Type == "OnDelete",
+			status:        d.Status,
+			versionField:  "spec.template.spec.version",
+			templateField: "spec.template.spec.infrastructureRef.name",
+		})
+	}
+	slices.SortFunc(groups, func(a, b group) int { return strings.Compare(a.ref.Name, b.ref.Name) })
+
+	// Ownership is followed by reference, because a label holds only a hash of a long name.
+	byName := make(map[string]*group, len(groups))
+	for i := range groups {
+		byName[groups[i].ref.Name] = &groups[i]
+	}
+	bySet := make(map[string]*group, len(o.sets))
+	for _, set := range o.sets {
+		if g := byName[cmp.Or(owner(set.Meta, deploymentKind), set.Meta.Labels[deploymentLabel])]; g != nil {
+			g.sets = append(g.sets, set)
+			bySet[set.Meta.Name] = g
+		}
+	}
+	var controlPlaneMachines []machine
+	for _, m := range slices.SortedFunc(slices.Values(o.machines), byAge) {
+		if _, ok := m.Meta.Labels[controlPlaneLabel]; ok {
+			controlPlaneMachines = append(controlPlaneMachines, m)
+		} else if g := cmp.Or(bySet[owner(m.Meta, "MachineSet")], byName[m.Meta.Labels[deploymentLabel]]); g != nil {
+			g.machines = append(g.machines, m)
+		}
+	}
+
+	if o.controlPlane == nil {
+		return groups
+	}
+	return slices.Insert(groups, 0, o.controlPlane.group(controlPlaneMachines))
+}
+
+func (cp controlPlane) group(machines []machine) group {
+	g := group{
+		ref:           refTo(cp.APIVersion, controlPlaneKind, cp.Meta),
+		meta:          cp.Meta,
+		replicas:      cp.Spec.Replicas,
+		spec:          machineSpec{Version: cp.Spec.Version, Infrastructure: cp.Spec.MachineTemplate.Spec.Infrastructure},
+		status:        cp.Status,
+		machines:      machines,
+		versionField:  "spec.version",
+		templateField: "spec.machineTemplate.spec.infrastructureRef.name",
+	}
+	if strings.HasSuffix(cp.APIVersion, "/v1beta1") {
+		g.spec.Infrastructure = cp.Spec.MachineTemplate.Infrastructure
+		g.templateField = "spec.machineTemplate.infrastructureRef.name"
+	}
+	return g
+}
+
+// value returns what the object holds in a field that a plan changes. It goes
+// by the end of the path, since a plan may have been made in the other API version.
+func (g group) value(field string) string {
+	if isVersionField(field) {
+		return g.spec.Version
+	}
+	return g.spec.Infrastructure.Name
+}
+
+func isVersionField(field string) bool { return strings.HasSuffix(field, ".version") }
+
+func refTo(apiVersion, kind string, meta kube.Meta) fleet.Ref {
+	return fleet.Ref{APIVersion: apiVersion, Kind: kind, Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID}
+}
+
+func byAge(a, b machine) int {
+	return cmp.Or(a.Meta.Created.Compare(b.Meta.Created.Time), strings.Compare(a.Meta.Name, b.Meta.Name))
+}

@@ -1,0 +1,119 @@
+package capi
+
+import (
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"slipway/internal/fleet"
+)
+
+// imageFields lists where each known provider's machine template can pin an image, under spec.template.spec.
+var imageFields = map[string][]string{
+	"AWSMachineTemplate":        {"ami.id"},
+	"CloudStackMachineTemplate": {"template.name", "template.id"},
+	"DevMachineTemplate":        {"backend.docker.customImage"},
+	"DockerMachineTemplate":     {"customImage"},
+	"NutanixMachineTemplate":    {"image.name", "image.uuid"},
+	"TinkerbellMachineTemplate": {tinkerbellField},
+	"VSphereMachineTemplate":    {"template"},
+}
+
+const (
+	templatePrefix = "spec.template.spec."
+
+	// Tinkerbell's image is one line of a workflow held in a string. The rest
+	// of that string may hold passwords, so a plan shows only this line.
+	tinkerbellWorkflow = "templateOverride"
+	tinkerbellField    = tinkerbellWorkflow + ".IMG_URL"
+)
+
+var tinkerbellImage = regexp.MustCompile(`(?m)^(\s*IMG_URL:[ \t]*["']?)([^\s"']+)`)
+
+// template is a provider's machine template. It is kept whole, because a copy must lose no field.
+type template struct {
+	APIVersion string         `json:"apiVersion"`
+	Kind       string         `json:"kind"`
+	Meta       templateMeta   `json:"metadata"`
+	Spec       map[string]any `json:"spec"`
+}
+
+type templateMeta struct {
+	UID    string            `json:"uid"`
+	Labels map[string]string `json:"labels"`
+}
+
+// locate returns the path of a field below the template's spec, and whether the value lies inside a workflow there.
+func locate(field string) (path []string, inWorkflow bool) {
+	if field == templatePrefix+tinkerbellField {
+		field, inWorkflow = templatePrefix+tinkerbellWorkflow, true
+	}
+	return strings.Split(field, ".")[1:], inWorkflow
+}
+
+func (t template) get(field string) string {
+	path, inWorkflow := locate(field)
+	value, _, _ := unstructured.NestedString(t.Spec, path...) // absent and not-a-string both mean unpinned
+	if !inWorkflow {
+		return value
+	}
+	if match := tinkerbellImage.FindStringSubmatch(value); match != nil {
+		return match[2]
+	}
+	return ""
+}
+
+func (t template) set(c fleet.Change) error {
+	path, inWorkflow := locate(c.Field)
+	value := c.New
+	switch {
+	case value == "":
+		unstructured.RemoveNestedField(t.Spec, path...)
+		return nil
+	case inWorkflow:
+		workflow, _, _ := unstructured.NestedString(t.Spec, path...)
+		value = tinkerbellImage.ReplaceAllStringFunc(workflow, func(line string) string {
+			if match := tinkerbellImage.FindStringSubmatch(line); match[2] == c.Old {
+				return match[1] + c.New
+			}
+			return line
+		})
+	}
+	return unstructured.SetNestedField(t.Spec, value, path...)
+}
+
+// imageChanges returns the changes that pin the image. The first holds the
+// image pinned now, if any; the rest clear other fields that would compete with it.
+func (t template) imageChanges(image string) []fleet.Change {
+	var changes []fleet.Change
+	for _, field := range imageFields[t.Kind] {
+		if old := t.get(templatePrefix + field); old != "" {
+			changes = append(changes, fleet.Change{Field: templatePrefix + field, Old: old})
+		}
+	}
+	if len(changes) == 0 {
+		changes = []fleet.Change{{Field: templatePrefix + imageFields[t.Kind][0]}}
+	}
+	changes[0].New = image
+	return changes
+}
+
+// copyFor returns the object that the step creates. Owners and annotations stay
+// behind: Cluster API adopts a template once something refers to it.
+func (t template) copyFor(step fleet.Step) (*unstructured.Unstructured, error) {
+	for _, c := range step.Changes {
+		if err := t.set(c); err != nil {
+			return nil, fleet.Errorf(fleet.Refused, "%s has no place for %s", step.CopyOf, c.Field)
+		}
+	}
+	object := &unstructured.Unstructured{Object: map[string]any{"spec": t.Spec}}
+	object.SetAPIVersion(t.APIVersion)
+	object.SetKind(t.Kind)
+	object.SetNamespace(step.Object.Namespace)
+	object.SetName(step.Object.Name)
+	if cluster := t.Meta.Labels[clusterNameLabel]; cluster != "" {
+		object.SetLabels(map[string]string{clusterNameLabel: cluster})
+	}
+	return object, nil
+}

@@ -1,0 +1,147 @@
+// Package capi is the Cluster API driver. It finds the clusters of a management
+// cluster, plans their upgrades, and judges when a roll is truly over.
+//
+// It reads v1beta1 and v1beta2 into the same small structs, and writes only by
+// patch: a typed update would drop the fields of other versions and forks.
+package capi
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"slipway/internal/kube"
+)
+
+const (
+	clusterNameLabel  = "cluster.x-k8s.io/cluster-name"
+	controlPlaneLabel = "cluster.x-k8s.io/control-plane"
+	deploymentLabel   = "cluster.x-k8s.io/deployment-name"
+	pausedAnnotation  = "cluster.x-k8s.io/paused"
+
+	controlPlaneKind = "KubeadmControlPlane"
+	deploymentKind   = "MachineDeployment"
+)
+
+// ref points at another object: by apiVersion in v1beta1, and by apiGroup in v1beta2.
+type ref struct {
+	APIVersion string `json:"apiVersion"`
+	APIGroup   string `json:"apiGroup"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+}
+
+func (r ref) group() string {
+	group, _, _ := strings.Cut(r.APIVersion, "/")
+	return cmp.Or(r.APIGroup, group)
+}
+
+// cluster has no status on purpose. A Cluster's status says that the control
+// plane is ready all through a roll, so no gate may be able to read it.
+type cluster struct {
+	Meta kube.Meta `json:"metadata"`
+	Spec struct {
+		Paused       bool      `json:"paused"`
+		ControlPlane ref       `json:"controlPlaneRef"`
+		ManagedEtcd  ref       `json:"managedExternalEtcdRef"`
+		Topology     *struct{} `json:"topology"`
+	} `json:"spec"`
+}
+
+type machineSpec struct {
+	Version        string `json:"version"`
+	Infrastructure ref    `json:"infrastructureRef"`
+	Bootstrap      struct {
+		Config ref `json:"configRef"`
+	} `json:"bootstrap"`
+}
+
+// sameMachines reports whether a change from one spec to the other would replace no machine.
+func (s machineSpec) sameMachines(other machineSpec) bool {
+	return s.Version == other.Version &&
+		s.Infrastructure.Name == other.Infrastructure.Name &&
+		s.Bootstrap.Config.Name == other.Bootstrap.Config.Name
+}
+
+type machineTemplate struct {
+	Spec machineSpec `json:"spec"`
+}
+
+type strategy struct {
+	Type string `json:"type"`
+}
+
+// groupStatus is the status of a KubeadmControlPlane or a MachineDeployment.
+type groupStatus struct {
+	ObservedGeneration int64           `json:"observedGeneration"`
+	Replicas           int             `json:"replicas"`
+	Ready              int             `json:"readyReplicas"`
+	Available          *int            `json:"availableReplicas"`   // a v1beta1 control plane has none
+	Unavailable        int             `json:"unavailableReplicas"` // v1beta1
+	Updated            int             `json:"updatedReplicas"`     // v1beta1
+	UpToDate           int             `json:"upToDateReplicas"`    // v1beta2
+	Version            string          `json:"version"`             // the control plane's oldest Machine spec
+	Conditions         kube.Conditions `json:"conditions"`
+}
+
+type controlPlane struct {
+	APIVersion string    `json:"apiVersion"`
+	Meta       kube.Meta `json:"metadata"`
+	Spec       struct {
+		Replicas        int    `json:"replicas"`
+		Version         string `json:"version"`
+		MachineTemplate struct {
+			Infrastructure ref         `json:"infrastructureRef"` // v1beta1
+			Spec           machineSpec `json:"spec"`              // v1beta2
+		} `json:"machineTemplate"`
+	} `json:"spec"`
+	Status groupStatus `json:"status"`
+}
+
+// deployment is a MachineDeployment. A MachineSet and a MachinePool have the same outline.
+type deployment struct {
+	APIVersion string    `json:"apiVersion"`
+	Meta       kube.Meta `json:"metadata"`
+	Spec       struct {
+		Replicas int             `json:"replicas"`
+		Paused   bool            `json:"paused"`
+		Template machineTemplate `json:"template"`
+		Strategy strategy        `json:"strategy"` // v1beta1
+		Rollout  struct {
+			Strategy strategy `json:"strategy"`
+		} `json:"rollout"` // v1beta2
+	} `json:"spec"`
+	Status groupStatus `json:"status"`
+}
+
+type (
+	machineSet  = deployment
+	machinePool = deployment
+)
+
+type machine struct {
+	Meta   kube.Meta   `json:"metadata"`
+	Spec   machineSpec `json:"spec"`
+	Status struct {
+		Node     ref `json:"nodeRef"`
+		NodeInfo struct {
+			KubeletVersion string `json:"kubeletVersion"`
+		} `json:"nodeInfo"`
+		Conditions kube.Conditions `json:"conditions"`
+		Preview    struct {
+			Conditions kube.Conditions `json:"conditions"`
+		} `json:"v1beta2"` // v1beta1 carries the newer conditions here
+	} `json:"status"`
+}
+
+func (m machine) condition(kind string) kube.Condition {
+	return cmp.Or(m.Status.Conditions.Get(kind), m.Status.Preview.Conditions.Get(kind))
+}
+
+// owner returns the name of the object's owner of that kind, or "".
+func owner(meta kube.Meta, kind string) string {
+	if i := slices.IndexFunc(meta.Owners, func(o kube.Owner) bool { return o.Kind == kind }); i >= 0 {
+		return meta.Owners[i].Name
+	}
+	return ""
+}
