@@ -1,0 +1,66 @@
+# Tools are installed outside the checkout, one folder per version, so a clean clone finds them again.
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/slipway
+
+TEMPL_VERSION      := $(shell go list -m -f '{{.Version}}' github.com/a-h/templ)
+CAPI_VERSION       := $(shell go list -C internal/e2e/controllers -m -f '{{.Version}}' sigs.k8s.io/cluster-api)
+LINT_VERSION       := v2.15.0
+KUBERNETES_VERSION := 1.34.3
+
+TEMPL       := $(CACHE)/templ-$(TEMPL_VERSION)/templ
+LINT        := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
+CONTROLLERS := $(CACHE)/cluster-api-$(CAPI_VERSION)
+KUBERNETES  := $(CACHE)/kubernetes-$(KUBERNETES_VERSION)
+
+KUBEBUILDER_ASSETS ?= $(KUBERNETES)/bin
+
+.PHONY: help build demo test e2e lint generate verify bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build ./slipway
+	go build -o slipway ./cmd/slipway
+
+demo: build ## Start Slipway over a simulated fleet
+	./slipway demo
+
+test: ## Run the tests that need only Go and a C compiler
+	go test -race ./...
+
+e2e: $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver ## Run the tests on real API servers, controllers and Chromium
+	KUBEBUILDER_ASSETS=$(KUBEBUILDER_ASSETS) \
+	SLIPWAY_E2E_CONTROLLERS=$(CONTROLLERS) \
+	SLIPWAY_E2E_MANIFESTS=$$(go mod download -C internal/e2e/controllers sigs.k8s.io/cluster-api && \
+		go list -C internal/e2e/controllers -m -f '{{.Dir}}' sigs.k8s.io/cluster-api) \
+	go test -tags e2e -count=1 -timeout 30m $(E2E_FLAGS) ./internal/e2e/...
+
+lint: $(LINT) ## Run go vet and golangci-lint
+	go vet -tags e2e ./...
+	$(LINT) run
+
+generate: $(TEMPL) ## Compile the templ components
+	$(TEMPL) generate -path views
+
+verify: generate ## Fail if generated code or go.mod is out of date
+	go mod tidy -diff
+	@test -z "$$(git status --porcelain -- '*_templ.go')" || { echo "Generated code is out of date: run make generate and commit." >&2; exit 1; }
+
+bench: ## Run the benchmarks
+	go test -run '^$$' -bench . -benchmem ./...
+
+$(TEMPL):
+	GOBIN=$(@D) go install github.com/a-h/templ/cmd/templ@$(TEMPL_VERSION)
+
+$(LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+# The file that names the target is built last, so an interrupted build is taken up again.
+$(CONTROLLERS)/core:
+	go build -C internal/e2e/controllers -o $(@D)/bootstrap sigs.k8s.io/cluster-api/bootstrap/kubeadm
+	go build -C internal/e2e/controllers -o $(@D)/controlplane sigs.k8s.io/cluster-api/controlplane/kubeadm
+	go build -C internal/e2e/controllers -o $@ sigs.k8s.io/cluster-api/core
+
+$(KUBERNETES)/bin/kube-apiserver:
+	@command -v micromamba >/dev/null || { echo "The end-to-end tests need etcd and kube-apiserver: install micromamba, or set KUBEBUILDER_ASSETS to a folder that holds them." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(KUBERNETES) --channel conda-forge \
+		kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd
