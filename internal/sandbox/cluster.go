@@ -1,0 +1,176 @@
+package sandbox
+
+import (
+	"hash/crc32"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Cluster is a workload cluster: its API server, and the controllers that run it from its
+// management cluster. A change to any of its objects schedules one step, and a step that
+// changes nothing schedules no other, so an idle cluster has no timer and no goroutine.
+type Cluster struct {
+	*Server
+
+	mgmt      *Management
+	namespace string
+	cni       key // of the DaemonSet
+
+	timer     *time.Timer
+	tick      atomic.Int64
+	scheduled atomic.Bool
+
+	drainBlocked, cniBroken, startedEarly atomic.Bool
+
+	mu        sync.Mutex // held through a step
+	frozen    bool
+	serial    int                    // machines made so far
+	booting   map[string]string      // the kubelet version of each machine whose Node has yet to be ready
+	sightings map[types.UID]sighting // by group
+	published map[types.UID]uint32   // a checksum of the last status written to each object
+	pods      podCount               // as of the last step
+}
+
+func newCluster(m *Management, cs ClusterSpec) *Cluster {
+	c := &Cluster{
+		Server:    m.sandbox.newServer(cs.Name, cs.Version, builtin),
+		mgmt:      m,
+		namespace: cs.Namespace,
+		booting:   map[string]string{},
+		sightings: map[types.UID]sighting{},
+		published: map[types.UID]uint32{},
+	}
+	c.tick.Store(int64(m.sandbox.tick))
+	c.timer = time.AfterFunc(time.Hour, c.step)
+	c.timer.Stop()
+	return c
+}
+
+// Freeze stops the cluster's controllers altogether, so that every status stays as it is.
+func (c *Cluster) Freeze(on bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.frozen = on
+	c.wake()
+}
+
+// BlockDrain makes a disruption budget hold up the drain of any worker.
+func (c *Cluster) BlockDrain(on bool) {
+	c.drainBlocked.Store(on)
+	c.wake()
+}
+
+// BreakCNI makes one pod of the CNI's DaemonSet unready. Its status says so two steps later.
+func (c *Cluster) BreakCNI(on bool) {
+	c.cniBroken.Store(on)
+	c.wake()
+}
+
+// SetTick sets the time between this cluster's steps, starting with the next.
+func (c *Cluster) SetTick(d time.Duration) {
+	c.tick.Store(int64(d))
+	c.timer.Reset(d)
+}
+
+// WorkersStartedEarly reports whether a MachineDeployment's spec was ever changed while the
+// control plane had a roll to finish, or to a version ahead of the control plane's.
+func (c *Cluster) WorkersStartedEarly() bool { return c.startedEarly.Load() }
+
+// judge goes by the machines, not by any status, to see whether a change started workers early.
+func (c *Cluster) judge(ch change) {
+	if ch.after.Kind != kindMachineDeployment || ch.before == nil || ch.before.Generation == ch.after.Generation {
+		return
+	}
+	workers := newGroup(ch.after)
+	for _, kcp := range c.objects(kindControlPlane) {
+		g := newGroup(kcp)
+		n := c.tally(g, c.machinesOf(g))
+		rolled := n.total == g.replicas && n.updated == g.replicas && n.ready == g.replicas && n.deleting == 0
+		if !rolled || older(n.oldest, workers.version) {
+			c.startedEarly.Store(true)
+		}
+	}
+}
+
+func (c *Cluster) wake() {
+	if !c.scheduled.Swap(true) {
+		c.timer.Reset(time.Duration(c.tick.Load()))
+	}
+}
+
+func (c *Cluster) step() {
+	sandbox := c.mgmt.sandbox
+	sandbox.stepping.RLock()
+	defer sandbox.stepping.RUnlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.scheduled.Store(false)
+	if sandbox.closed || c.frozen {
+		return
+	}
+
+	c.reportCNI()
+	c.collectGarbage()
+	root := c.object(kindCluster, c.Name)
+	if root == nil {
+		return
+	}
+	c.publish(c.mgmt.store, root, c.clusterStatus(root.Generation, paused(root)))
+	for _, owner := range append(c.objects(kindControlPlane), c.objects(kindMachineDeployment)...) {
+		c.reconcile(newGroup(owner), paused(root) || paused(owner))
+	}
+}
+
+func paused(r *record) bool {
+	_, annotated := r.Annotations[annotationPaused]
+	return annotated || r.Spec.Paused
+}
+
+// collectGarbage removes objects whose owner is gone, and Nodes whose Machine is.
+func (c *Cluster) collectGarbage() {
+	for _, gvk := range c.mgmt.api {
+		for _, r := range c.objects(gvk.Kind) {
+			if owners := r.OwnerReferences; len(owners) > 0 && c.object(owners[0].Kind, owners[0].Name) == nil {
+				c.remove(r)
+			}
+		}
+	}
+	nodes, _ := c.store.list(kindNode)
+	for _, node := range nodes {
+		if machine, ok := node.Annotations[annotationMachine]; ok && c.object(kindMachine, machine) == nil {
+			c.store.remove(node.key())
+		}
+	}
+}
+
+// publish writes a status only if it differs from the last one that it wrote, so a status that
+// a test has edited stays edited until there is news.
+func (c *Cluster) publish(to *store, r *record, st status) {
+	if sum := crc32.ChecksumIEEE(encode(st)); c.published[r.UID] != sum {
+		c.published[r.UID] = sum
+		to.setStatus(r.key(), st)
+	}
+}
+
+// object, objects and remove work on the management cluster.
+
+func (c *Cluster) object(kind, name string) *record {
+	return c.mgmt.store.get(key{kind, c.namespace, name})
+}
+
+func (c *Cluster) objects(kind string) []*record {
+	return c.mgmt.store.ofCluster(kind, c.namespace, c.Name)
+}
+
+func (c *Cluster) remove(r *record) {
+	c.mgmt.store.remove(r.key())
+	delete(c.published, r.UID)
+}
+
+// node returns nil if the machine has no Node.
+func (c *Cluster) node(machine *record) *record {
+	return c.store.get(key{kind: kindNode, name: machine.Name})
+}

@@ -1,0 +1,97 @@
+package sandbox
+
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+const (
+	kindNamespace  = "Namespace"
+	kindNode       = "Node"
+	kindSecret     = "Secret"
+	kindDaemonSet  = "DaemonSet"
+	kindDeployment = "Deployment"
+
+	kindCluster           = "Cluster"
+	kindControlPlane      = "KubeadmControlPlane"
+	kindMachineDeployment = "MachineDeployment"
+	kindMachineSet        = "MachineSet"
+	kindMachinePool       = "MachinePool"
+	kindMachine           = "Machine"
+
+	kindAWSTemplate     = "AWSMachineTemplate"
+	kindVSphereTemplate = "VSphereMachineTemplate"
+	kindDockerTemplate  = "DockerMachineTemplate"
+	kindFakeTemplate    = "FakeMachineTemplate"
+)
+
+// api lists the kinds that a server serves, each at one version.
+type api []schema.GroupVersionKind
+
+var builtin = slices.Concat(
+	apiGroup("", "v1", kindNamespace, kindNode, kindSecret),
+	apiGroup("apps", "v1", kindDaemonSet, kindDeployment),
+)
+
+func withClusterAPI(version string) api {
+	return slices.Concat(
+		builtin,
+		apiGroup("cluster.x-k8s.io", version, kindCluster, kindMachineDeployment, kindMachineSet, kindMachinePool, kindMachine),
+		apiGroup("controlplane.cluster.x-k8s.io", version, kindControlPlane),
+		apiGroup("infrastructure.cluster.x-k8s.io", version, kindAWSTemplate, kindVSphereTemplate, kindDockerTemplate, kindFakeTemplate),
+	)
+}
+
+func apiGroup(name, version string, kinds ...string) (a api) {
+	for _, kind := range kinds {
+		a = append(a, schema.GroupVersionKind{Group: name, Version: version, Kind: kind})
+	}
+	return a
+}
+
+func groupResource(gvk schema.GroupVersionKind) schema.GroupResource {
+	return schema.GroupResource{Group: gvk.Group, Resource: strings.ToLower(gvk.Kind) + "s"}
+}
+
+func namespaced(kind string) bool { return kind != kindNamespace && kind != kindNode }
+
+func (a api) typeOf(kind string) metav1.TypeMeta {
+	for _, gvk := range a {
+		if gvk.Kind == kind {
+			return metav1.TypeMeta{APIVersion: gvk.GroupVersion().String(), Kind: kind}
+		}
+	}
+	panic("sandbox: unknown kind " + kind)
+}
+
+func (a api) groups() metav1.APIGroupList {
+	list := metav1.APIGroupList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIGroupList"}}
+	for i, gvk := range a {
+		if gvk.Group == "" || gvk.Group == a[i-1].Group {
+			continue
+		}
+		v := metav1.GroupVersionForDiscovery{GroupVersion: gvk.GroupVersion().String(), Version: gvk.Version}
+		list.Groups = append(list.Groups, metav1.APIGroup{
+			Name: gvk.Group, Versions: []metav1.GroupVersionForDiscovery{v}, PreferredVersion: v,
+		})
+	}
+	return list
+}
+
+func (a api) resources(gv schema.GroupVersion) metav1.APIResourceList {
+	list := metav1.APIResourceList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: gv.String()}
+	for _, gvk := range a {
+		if gvk.GroupVersion() == gv {
+			list.APIResources = append(list.APIResources, metav1.APIResource{
+				Name:       groupResource(gvk).Resource,
+				Kind:       gvk.Kind,
+				Namespaced: namespaced(gvk.Kind),
+				Verbs:      metav1.Verbs{"get", "list", "watch", "create", "patch", "delete"},
+			})
+		}
+	}
+	return list
+}

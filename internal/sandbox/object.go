@@ -1,0 +1,199 @@
+package sandbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	labelCluster      = "cluster.x-k8s.io/cluster-name"
+	labelControlPlane = "cluster.x-k8s.io/control-plane"
+	labelDeployment   = "cluster.x-k8s.io/deployment-name"
+	labelSet          = "cluster.x-k8s.io/set-name"
+
+	annotationPaused   = "cluster.x-k8s.io/paused"
+	annotationMachine  = "cluster.x-k8s.io/machine"
+	annotationTemplate = "cluster.x-k8s.io/cloned-from-name"
+)
+
+// object holds the fields that the simulation reads or writes, of every kind and both API
+// versions. Zero fields are not encoded, so a partly filled object is also a merge patch.
+type object struct {
+	metav1.TypeMeta
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	Spec   spec              `json:"spec,omitzero"`
+	Status status            `json:"status,omitzero"`
+	Data   map[string][]byte `json:"data,omitzero"` // Secret
+}
+
+type spec struct {
+	ClusterName string                `json:"clusterName,omitzero"`
+	Version     string                `json:"version,omitzero"`
+	Replicas    *int                  `json:"replicas,omitzero"`
+	Paused      bool                  `json:"paused,omitzero"`
+	Selector    *metav1.LabelSelector `json:"selector,omitzero"`
+	Template    *template             `json:"template,omitzero"`
+
+	// Cluster
+	ControlPlaneRef *reference `json:"controlPlaneRef,omitzero"`
+	EtcdRef         *reference `json:"managedExternalEtcdRef,omitzero"`
+	Topology        *topology  `json:"topology,omitzero"`
+
+	MachineTemplate   *controlPlaneTemplate `json:"machineTemplate,omitzero"`   // KubeadmControlPlane
+	InfrastructureRef *reference            `json:"infrastructureRef,omitzero"` // Machine
+	Unschedulable     bool                  `json:"unschedulable,omitzero"`     // Node
+}
+
+type template struct {
+	Spec templateSpec `json:"spec"`
+}
+
+type controlPlaneTemplate struct {
+	InfrastructureRef reference    `json:"infrastructureRef,omitzero"` // v1beta1
+	Spec              templateSpec `json:"spec,omitzero"`              // v1beta2
+}
+
+type templateSpec struct {
+	ClusterName       string      `json:"clusterName,omitzero"`
+	Version           string      `json:"version,omitzero"`
+	InfrastructureRef reference   `json:"infrastructureRef,omitzero"`
+	Containers        []container `json:"containers,omitzero"`
+
+	// Each provider has its own name for a machine's image.
+	AMI         ami    `json:"ami,omitzero"`
+	Template    string `json:"template,omitzero"`
+	CustomImage string `json:"customImage,omitzero"`
+	Image       string `json:"image,omitzero"`
+}
+
+type ami struct {
+	ID string `json:"id"`
+}
+
+type container struct {
+	Name  string `json:"name"`
+	Image string `json:"image"`
+}
+
+type reference struct {
+	APIVersion string `json:"apiVersion,omitzero"` // v1beta1
+	Namespace  string `json:"namespace,omitzero"`  // v1beta1
+	APIGroup   string `json:"apiGroup,omitzero"`   // v1beta2
+	Kind       string `json:"kind,omitzero"`
+	Name       string `json:"name"`
+}
+
+type topology struct {
+	Class    string    `json:"class,omitzero"`    // v1beta1
+	ClassRef reference `json:"classRef,omitzero"` // v1beta2
+	Version  string    `json:"version"`
+}
+
+type status struct {
+	ObservedGeneration int64       `json:"observedGeneration,omitzero"`
+	Phase              string      `json:"phase,omitzero"`
+	Conditions         []condition `json:"conditions,omitzero"`
+	Version            string      `json:"version,omitzero"`
+
+	// v1beta1 omits a count of zero; in v1beta2 an absent count means "not reported".
+	Replicas            *int `json:"replicas,omitzero"`
+	ReadyReplicas       *int `json:"readyReplicas,omitzero"`
+	AvailableReplicas   *int `json:"availableReplicas,omitzero"`
+	UpToDateReplicas    *int `json:"upToDateReplicas,omitzero"`
+	UpdatedReplicas     int  `json:"updatedReplicas,omitzero"`
+	UnavailableReplicas int  `json:"unavailableReplicas,omitzero"`
+
+	Ready             bool `json:"ready,omitzero"`             // v1beta1 KubeadmControlPlane
+	ControlPlaneReady bool `json:"controlPlaneReady,omitzero"` // v1beta1 Cluster
+
+	// Machine and Node
+	NodeRef  *reference `json:"nodeRef,omitzero"`
+	NodeInfo nodeInfo   `json:"nodeInfo,omitzero"`
+
+	// DaemonSet
+	DesiredNumberScheduled int `json:"desiredNumberScheduled,omitzero"`
+	CurrentNumberScheduled int `json:"currentNumberScheduled,omitzero"`
+	UpdatedNumberScheduled int `json:"updatedNumberScheduled,omitzero"`
+	NumberReady            int `json:"numberReady,omitzero"`
+	NumberAvailable        int `json:"numberAvailable,omitzero"`
+	NumberUnavailable      int `json:"numberUnavailable,omitzero"`
+}
+
+type nodeInfo struct {
+	KubeletVersion string `json:"kubeletVersion"`
+}
+
+type condition struct {
+	Type               string                 `json:"type"`
+	Status             metav1.ConditionStatus `json:"status"`
+	Reason             string                 `json:"reason,omitzero"`
+	Message            string                 `json:"message,omitzero"`
+	ObservedGeneration int64                  `json:"observedGeneration,omitzero"`
+	LastTransitionTime metav1.Time            `json:"lastTransitionTime,omitzero"`
+}
+
+// is makes a condition, with the reason that suits its status.
+func is(name string, holds bool, reasonIfTrue, reasonIfFalse string) condition {
+	if holds {
+		return condition{Type: name, Status: metav1.ConditionTrue, Reason: reasonIfTrue}
+	}
+	return condition{Type: name, Status: metav1.ConditionFalse, Reason: reasonIfFalse}
+}
+
+// plain makes a condition whose reason is its name, negated if need be.
+func plain(name string, holds bool) condition { return is(name, holds, name, "Not"+name) }
+
+// condition returns the zero condition if there is none of that name.
+func (s status) condition(name string) condition {
+	if i := slices.IndexFunc(s.Conditions, func(c condition) bool { return c.Type == name }); i >= 0 {
+		return s.Conditions[i]
+	}
+	return condition{}
+}
+
+func (s status) holds(name string) bool { return s.condition(name).Status == metav1.ConditionTrue }
+
+// dated gives each condition the time of its last transition, judging by the previous status.
+func (s status) dated(previous status) status {
+	s.Conditions = slices.Clone(s.Conditions)
+	for i, c := range s.Conditions {
+		s.Conditions[i].LastTransitionTime = metav1.Now()
+		if was := previous.condition(c.Type); was.Status == c.Status {
+			s.Conditions[i].LastTransitionTime = was.LastTransitionTime
+		}
+	}
+	return s
+}
+
+type key struct{ kind, namespace, name string }
+
+func (o *object) key() key { return key{o.Kind, o.Namespace, o.Name} }
+
+// cluster names the Cluster that the object is or belongs to, if any.
+func (o *object) cluster() string {
+	if o.Kind == kindCluster {
+		return o.Name
+	}
+	return cmp.Or(o.Labels[labelCluster], o.Spec.ClusterName)
+}
+
+func (o *object) deleting() bool { return o.DeletionTimestamp != nil }
+
+// asOwner returns the ownerReferences of an object that o controls.
+func (o *object) asOwner() []metav1.OwnerReference {
+	return []metav1.OwnerReference{*metav1.NewControllerRef(o, o.GroupVersionKind())}
+}
+
+func encode[T any](v T) []byte { return must(json.Marshal(v)) }
+
+// must is for errors that only a bug in this package, or in its caller's arguments, can cause.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic("sandbox: " + err.Error())
+	}
+	return v
+}

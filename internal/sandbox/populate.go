@@ -1,0 +1,100 @@
+package sandbox
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Fleet is what the demo needs to know of the clusters that Populate made.
+type Fleet struct {
+	Imports []*Server // the management and standalone clusters; the rest are found through them
+
+	// Four healthy clusters for the demo to cast in these parts. Running is the biggest.
+	Running, Awaiting, Finished, Silent *Cluster
+}
+
+var (
+	fleetEnvs     = []string{"prod", "staging", "dev"}
+	fleetRegions  = []string{"eu", "us", "ap"}
+	fleetVersions = []string{"v1.32.9", "v1.33.5", "v1.32.9", "v1.33.5", "v1.31.13", "v1.33.5", "v1.34.1"}
+	fleetCNIs     = []string{"cilium", "calico", "cilium", "aws-node", "flannel"}
+)
+
+// troubles are the clusters that each have one thing for the product to explain.
+var troubles = []struct {
+	team   string
+	spec   func(*ClusterSpec)
+	affect func(*Cluster)
+}{
+	{team: "checkout", affect: func(c *Cluster) { c.BlockDrain(true) }},
+	{team: "billing", spec: func(s *ClusterSpec) { s.Paused = true }},
+	{team: "factory", spec: func(s *ClusterSpec) {
+		s.TemplateKind, s.Image = kindVSphereTemplate, "ubuntu-2404-kube-"+s.Version
+	}},
+	{team: "platform", spec: func(s *ClusterSpec) { s.Flux = true }},
+	{team: "search", spec: func(s *ClusterSpec) { s.ClusterClass = true }},
+	{team: "ledger", spec: func(s *ClusterSpec) { s.ManagedEtcd = true }},
+	{team: "edge", spec: func(s *ClusterSpec) { s.TemplateKind = kindFakeTemplate }},
+	{team: "research", spec: func(s *ClusterSpec) { s.CNI = "" }},
+	{team: "batch", affect: func(c *Cluster) { c.SetFault(Throttle) }},
+}
+
+// Populate adds the demo's fleet: n clusters in all, at least 8, or 40 if n is 0.
+// The same n always gives the same fleet.
+func (s *Sandbox) Populate(n int) Fleet {
+	if n == 0 {
+		n = 40
+	}
+	n = max(n, 8)
+
+	managers := []*Management{s.AddManagement("mgmt-eu", "v1beta2"), s.AddManagement("mgmt-us", "v1beta1")}
+	fleet := Fleet{Imports: []*Server{managers[0].Server, managers[1].Server}}
+	for i, name := range []string{"tools-eu-1", "legacy-us-1", "lab-ap-1"}[:min(3, n/8)] {
+		fleet.Imports = append(fleet.Imports, s.AddStandalone(name, fleetVersions[3+i], 3+i))
+	}
+
+	cast := []**Cluster{&fleet.Running, &fleet.Awaiting, &fleet.Finished, &fleet.Silent}
+	workloads := n - len(fleet.Imports)
+	healthy := workloads - min(len(troubles), (workloads-len(cast))/2)
+	for i := range workloads {
+		cs := ordinary(i)
+		manager := managers[count(cs.Labels["region"] == "us")]
+		switch {
+		case i < len(cast):
+			*cast[i] = manager.AddCluster(cs)
+		case i < healthy:
+			manager.AddCluster(cs)
+		default:
+			trouble := troubles[i-healthy]
+			cs.Name = strings.Join([]string{trouble.team, cs.Labels["env"], cs.Labels["region"]}, "-")
+			if trouble.spec != nil {
+				trouble.spec(&cs)
+			}
+			if c := manager.AddCluster(cs); trouble.affect != nil {
+				trouble.affect(c)
+			}
+		}
+	}
+	return fleet
+}
+
+// ordinary describes the i-th healthy cluster.
+func ordinary(i int) ClusterSpec {
+	envs, regions := len(fleetEnvs), len(fleetRegions)
+	env, region := fleetEnvs[i%envs], fleetRegions[(i+i/envs)%regions]
+	cs := ClusterSpec{
+		Name:         fmt.Sprintf("%s-%s-%d", env, region, i/(envs*regions)+1),
+		Version:      fleetVersions[i%len(fleetVersions)],
+		Labels:       map[string]string{"env": env, "region": region},
+		ControlPlane: 3,
+		Workers:      []Pool{{Name: "general", Replicas: 3}},
+		CNI:          fleetCNIs[i%len(fleetCNIs)],
+	}
+	switch {
+	case i == 0:
+		cs.Workers = []Pool{{Name: "general", Replicas: 5}, {Name: "memory", Replicas: 4}}
+	case i%5 == 0:
+		cs.Workers = append(cs.Workers, Pool{Name: "memory", Replicas: 2})
+	}
+	return cs
+}
