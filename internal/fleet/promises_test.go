@@ -1,0 +1,142 @@
+package fleet_test
+
+import (
+	"flag"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"slipway/internal/fleet"
+)
+
+// history is an upgrade under random events, and an account of them kept apart from the upgrade's own.
+type history struct {
+	upgrade *fleet.Upgrade
+	now     time.Time
+
+	approvedAt map[fleet.Stage]time.Time
+	stopped    bool // by a person, who has not let it go on
+	proven     int  // how many steps, from the first, a driver has called done or skipped
+	writes     int
+}
+
+func (h *history) stage() fleet.Stage {
+	if plan := h.upgrade.Plan; plan.HoldWorkers && plan.Steps[h.proven].Phase == fleet.PhaseWorkers {
+		return fleet.StageWorkers
+	}
+	return fleet.StagePlan
+}
+
+func (h *history) decide(t *rapid.T, d fleet.Decision) {
+	u, before := h.upgrade, snapshot(h.upgrade)
+	if err := u.Decide(d, h.now); err != nil {
+		if !cmp.Equal(u, before) {
+			t.Fatalf("a refused %s changed the upgrade", d.Action)
+		}
+		return
+	}
+	h.stopped = d.Action == fleet.Pause || d.Action == fleet.Reject || d.Action == fleet.Cancel
+	entitled := (d.By == approver || d.By == admin) && (d.By != u.Requester || d.By == admin && d.Reason != "")
+	if d.Action == fleet.Approve && entitled && d.PlanHash == u.Plan.Hash() && (d.Stage == "" || d.Stage == h.stage()) {
+		h.approvedAt[h.stage()] = h.now
+	}
+}
+
+// meddle takes any action as anyone, and is mostly refused.
+func (h *history) meddle(t *rapid.T) {
+	h.decide(t, fleet.Decision{
+		Action:   oneOf(t, "action", fleet.Actions...),
+		By:       oneOf(t, "user", approver, admin, operator, viewer),
+		PlanHash: oneOf(t, "hash", h.upgrade.Plan.Hash(), "", fleet.Plan{}.Hash()),
+		Stage:    oneOf(t, "stage", "", fleet.StagePlan, fleet.StageWorkers),
+		Reason:   oneOf(t, "reason", "", "urgent"),
+	})
+}
+
+// help unblocks the upgrade, so that histories reach its later steps.
+func (h *history) help(t *rapid.T) {
+	for _, action := range []fleet.Action{fleet.Approve, fleet.Resume, fleet.Retry} {
+		h.decide(t, fleet.Decision{Action: action, By: admin, PlanHash: h.upgrade.Plan.Hash(), Reason: "urgent"})
+	}
+}
+
+func (h *history) observe(t *rapid.T) {
+	const unknown fleet.Verdict = 99
+	u := h.upgrade
+	step := min(max(h.proven+oneOf(t, "offset", 0, 0, 0, 0, -1, 1), 0), verifyStep)
+	verdict := oneOf(t, "verdict", fleet.NotStarted, fleet.Done, fleet.NotStarted, fleet.Done, fleet.Waiting, fleet.Skipped, fleet.Drifted, unknown)
+	followed := u.Followed()
+
+	next := u.Advance(step, fleet.Observation{Verdict: verdict}, h.now)
+	if followed && step == h.proven && (verdict == fleet.Done || verdict == fleet.Skipped) {
+		h.proven++
+	}
+	if next != fleet.Write {
+		return
+	}
+	switch {
+	case step != h.proven || verdict != fleet.NotStarted:
+		t.Fatalf("step %d is written on verdict %d, with %d steps proven", step, verdict, h.proven)
+	case h.stopped:
+		t.Fatalf("step %d is written after a person stopped the upgrade", step)
+	case h.now.Sub(h.approvedAt[h.stage()]) >= fleet.ApprovalLifetime:
+		t.Fatalf("step %d is written at %s, with the approvals %v", step, h.now, h.approvedAt)
+	case u.Progress[step].Write != fleet.WriteIntended:
+		t.Fatalf("step %d is written with no intent on record", step)
+	}
+	h.writes++
+	if code := oneOf(t, "answer", "", "crash", fleet.Unavailable, fleet.Refused, fleet.Conflict); code == "" {
+		u.Wrote(step, nil, h.now)
+	} else if code != "crash" {
+		u.Wrote(step, fleet.Errorf(code, "no"), h.now)
+	}
+}
+
+func (h *history) check(t *rapid.T) {
+	u := h.upgrade
+	for i, p := range u.Progress {
+		if ended := p.State == fleet.StepDone || p.State == fleet.StepSkipped; ended != (i < h.proven) {
+			t.Fatalf("step %d is %s, with %d steps proven", i, p.State, h.proven)
+		}
+	}
+	if (u.State == fleet.Succeeded) != (h.proven == len(u.Progress)) {
+		t.Fatalf("the upgrade is %s, with %d steps proven", u.State, h.proven)
+	}
+}
+
+func oneOf[T any](t *rapid.T, label string, values ...T) T {
+	return rapid.SampledFrom(values).Draw(t, label)
+}
+
+func TestWhateverHappensAWriteNeedsAnApprovalAndAStepNeedsEvidence(t *testing.T) {
+	// Every run tries the same histories, unless -rapid.seed asks for others.
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		wantEqual(t, seed.Set("1"), nil)
+	}
+	var writes, successes int
+	rapid.Check(t, func(t *rapid.T) {
+		plan := samplePlan()
+		plan.HoldWorkers = rapid.Bool().Draw(t, "hold")
+		h := &history{
+			upgrade:    requested(plan, oneOf(t, "requester", approver, admin, operator)),
+			now:        noon,
+			approvedAt: map[fleet.Stage]time.Time{},
+		}
+		wait := func(t *rapid.T) { h.now = h.now.Add(oneOf(t, "wait", fleet.ApprovalLifetime/2, time.Minute)) }
+		outage := func(*rapid.T) { h.upgrade.Unobserved(fleet.Errorf(fleet.Unavailable, "down"), h.now) }
+		events := []func(*rapid.T){h.observe, h.meddle, h.observe, h.help, h.observe, wait, h.meddle, outage}
+		for i := 0; i < 100 && h.upgrade.State != fleet.Succeeded; i++ {
+			events[rapid.IntRange(0, len(events)-1).Draw(t, "event")](t)
+			h.check(t)
+		}
+		writes += h.writes
+		if h.upgrade.State == fleet.Succeeded {
+			successes++
+		}
+	})
+	if writes == 0 || successes == 0 {
+		t.Errorf("the histories prove nothing: they had %d writes and %d successes", writes, successes)
+	}
+}

@@ -1,0 +1,79 @@
+package fleet_test
+
+import (
+	"testing"
+
+	"slipway/internal/fleet"
+)
+
+func version(t *testing.T, text string) fleet.Version {
+	t.Helper()
+	v, err := fleet.ParseVersion(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v
+}
+
+func TestAVersionIsReadAsPeopleTypeIt(t *testing.T) {
+	for typed, want := range map[string]string{
+		"v1.34.1":             "v1.34.1",
+		"1.34.1":              "v1.34.1",
+		"V1.34.1":             "v1.34.1",
+		" v1.34.1\r\n":        "v1.34.1",
+		"v1.28.9-eks-1-28-40": "v1.28.9-eks-1-28-40",
+		"v1.34.1+k3s1":        "v1.34.1+k3s1",
+	} {
+		t.Run(typed, func(t *testing.T) { wantEqual(t, version(t, typed).String(), want) })
+	}
+}
+
+func TestAnythingButAFullVersionIsRefusedWithAnExample(t *testing.T) {
+	for _, typed := range []string{"", "latest", "v1.34", "1.34.x", "v1.34.1.2", "v1.34.1-", "v1.-34.1", "v1.34.1 v1.35.0", "v1.99999999999999999999.0"} {
+		t.Run(typed, func(t *testing.T) {
+			_, err := fleet.ParseVersion(typed)
+			wantError(t, err, fleet.Invalid, "as in v1.34.1")
+		})
+	}
+}
+
+func TestTheSameReleaseMayBeSpelledTwoWays(t *testing.T) {
+	for _, c := range []struct {
+		a, b string
+		same bool
+	}{
+		{"v1.28.9-eks-1-28-40", "v1.28.9-eks-036c24b", true},
+		{"1.34.1", "v1.34.1+k3s1", true},
+		{"v1.34.1", "v1.34.10", false},
+		{"", "", false},
+		{"v0.0.0", "unknown", false},
+	} {
+		if got := fleet.SameRelease(c.a, c.b); got != c.same {
+			t.Errorf("SameRelease(%q, %q) = %t", c.a, c.b, got)
+		}
+	}
+}
+
+func TestAHopGoesUpByAtMostOneMinor(t *testing.T) {
+	for _, c := range []struct{ name, from, to, refusal string }{
+		{"the same version", "v1.33.5", "v1.33.5", ""},
+		{"a later patch", "v1.33.9", "v1.33.10", ""},
+		{"the next minor at a lower patch", "v1.33.5", "v1.34.0", ""},
+		{"a minor with one more digit", "v1.9.0", "v1.10.0", ""},
+		{"another suffix", "v1.33.5-eks-9", "v1.33.5-eks-10", ""},
+		{"an earlier patch", "v1.33.10", "v1.33.9", "prod-cp is at v1.33.10, so v1.33.9 would be a downgrade"},
+		{"an earlier minor at a higher patch", "v1.33.5", "v1.32.9", "downgrade"},
+		{"an earlier major", "v2.0.0", "v1.1.0", "downgrade"},
+		{"two minors", "v1.33.5", "v1.35.0", "would skip a minor version: upgrade to v1.34 first"},
+		{"the next major", "v1.33.5", "v2.0.0", "upgrade to v1.34 first"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			err := fleet.CheckHop("prod-cp", version(t, c.from), version(t, c.to))
+			if c.refusal != "" {
+				wantError(t, err, fleet.Invalid, c.refusal)
+			} else if err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+}
