@@ -142,7 +142,7 @@ func (a access) tlsConfig() (rest.TLSClientConfig, error) {
 		{"client-key-data", a.user.Key, &config.KeyData},
 	} {
 		// kubectl prints these words in place of the data unless it is given --raw.
-		if field.text == "DATA+OMITTED" || field.text == "REDACTED" || a.user.Token == "REDACTED" {
+		if field.text == "DATA+OMITTED" || slices.Contains([]string{field.text, a.user.Token, a.user.Password}, "REDACTED") {
 			return config, invalid("the kubeconfig's credentials were left out when it was printed: use `kubectl config view --raw`")
 		}
 		// A terminal wraps long lines, and YAML turns each break into a space.

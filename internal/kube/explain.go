@@ -31,7 +31,8 @@ func (c *Client) explain(err error) error {
 			return fleet.Errorf(fleet.NotFound, "%s", message)
 		case code == http.StatusConflict:
 			return fleet.Errorf(fleet.Conflict, "%s", message)
-		case code >= 500, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout, code == http.StatusNotFound:
+		case code >= 500, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout, code == http.StatusNotFound,
+			code == http.StatusGone: // a list's later page expired
 			return fleet.Errorf(fleet.Unavailable, "%s answered %d: %s", host, code, message)
 		default:
 			return fleet.Errorf(fleet.Refused, "%s answered %d: %s", host, code, message)

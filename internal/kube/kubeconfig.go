@@ -4,9 +4,10 @@ package kube
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
-	"regexp"
+	"reflect"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -38,9 +39,6 @@ type contextFields struct {
 	User    string `json:"user"`
 }
 
-// syntaxError matches the YAML parser's fixed messages. Its others can quote the input.
-var syntaxError = regexp.MustCompile(`yaml: (line \d+: .*|control characters are not allowed|invalid leading UTF-8 octet)$`)
-
 func parseKubeconfig(text fleet.Kubeconfig) (kubeconfig, error) {
 	var file kubeconfig
 	if len(text) > fleet.MaxKubeconfig {
@@ -49,11 +47,11 @@ func parseKubeconfig(text fleet.Kubeconfig) (kubeconfig, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return file, invalid("the kubeconfig is empty")
 	}
+	if err := checkAliases(text); err != nil {
+		return file, err
+	}
 	if err := yaml.Unmarshal(text, &file); err != nil {
-		if match := syntaxError.FindStringSubmatch(err.Error()); match != nil {
-			return file, invalid("the kubeconfig is not valid YAML: %s", match[1])
-		}
-		return file, invalid("this is not a kubeconfig: expected YAML with lists of clusters, users and contexts (if it is base64, decode it first)")
+		return file, explainYAML(err)
 	}
 	if len(file.Contexts) == 0 {
 		return file, invalid("the kubeconfig has no context")
@@ -102,13 +100,21 @@ func (k kubeconfig) choose(name string) (access, error) {
 	return a, nil
 }
 
+// shapes names the types of a kubeconfig's fields for someone who does not read Go.
+var shapes = map[reflect.Kind]string{
+	reflect.String: "text",
+	reflect.Bool:   "true or false",
+	reflect.Slice:  "a list",
+	reflect.Struct: "a set of fields",
+}
+
 // lookup decodes the one entry of that name into each of the targets.
 func lookup(entries []entry, kind, name string, targets ...any) error {
 	var found []json.RawMessage
 	var others []string
 	for _, e := range entries {
 		if strings.TrimSpace(e.Name) != strings.TrimSpace(name) {
-			others = append(others, e.Name)
+			others = append(others, cmp.Or(e.Name, "one without a name"))
 			continue
 		}
 		found = append(found, map[string]json.RawMessage{"context": e.Context, "cluster": e.Cluster, "user": e.User}[kind])
@@ -127,7 +133,7 @@ func lookup(entries []entry, kind, name string, targets ...any) error {
 	for _, target := range targets {
 		err := json.Unmarshal(found[0], target)
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-			return invalid("in the kubeconfig's %s %q, %s must be a %s", kind, name, wrong.Field, wrong.Type)
+			return invalid("in the kubeconfig's %s %q, %s must be %s", kind, name, wrong.Field, shapes[wrong.Type.Kind()])
 		} else if err != nil {
 			return invalid("the kubeconfig's %s %q is not a set of fields", kind, name)
 		}

@@ -1,0 +1,44 @@
+package kube
+
+import (
+	"maps"
+	"testing"
+
+	"slipway/internal/fleet"
+)
+
+var smallCluster = map[string]string{
+	"/version":                       `{"gitVersion": "v1.34.1"}`,
+	"/api/v1/namespaces/kube-system": `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"uid": "1234"}}`,
+	"/apis":                          `{"groups": [{"name": "cluster.x-k8s.io", "versions": [{"version": "v1beta1"}]}]}`,
+	"/api/v1/nodes": `{"apiVersion": "v1", "kind": "NodeList", "items": [
+		{"metadata": {"name": "c"}},
+		{"metadata": {"name": "b"}, "spec": {"unschedulable": true},
+		 "status": {"nodeInfo": {"kubeletVersion": "v1.33.5"}, "conditions": [{"type": "Ready", "status": "Unknown"}]}},
+		{"metadata": {"name": "a", "labels": {"node-role.kubernetes.io/control-plane": ""}},
+		 "status": {"nodeInfo": {"kubeletVersion": "v1.34.1"}, "conditions": [{"type": "DiskPressure", "status": "False"}, {"type": "Ready", "status": "True"}]}}]}`,
+}
+
+func TestAnInspectionOnlyReadsAndReportsWhatItFound(t *testing.T) {
+	server := serveObjects(t, smallCluster)
+	report, nodes, err := Inspector{}.Inspect(t.Context(), kubeconfigWith(trusting(server), someToken))
+	must(t, err)
+	wantEqual(t, report, fleet.Report{Identity: "1234", Endpoint: server.URL, Version: "v1.34.1", ClusterAPI: "v1beta1", Nodes: 3, NodesReady: 1})
+	wantEqual(t, nodes, []fleet.Node{
+		{Name: "a", ControlPlane: true, Version: "v1.34.1", Ready: true},
+		{Name: "b", Version: "v1.33.5", Cordoned: true},
+		{Name: "c"},
+	})
+}
+
+func TestAnInspectionFailsIfAnyAnswerIsNotFromKubernetes(t *testing.T) {
+	for path := range smallCluster {
+		t.Run(path, func(t *testing.T) {
+			answers := maps.Clone(smallCluster)
+			answers[path] = "<html>Sign in"
+			server := serveObjects(t, answers)
+			_, _, err := Inspector{}.Inspect(t.Context(), kubeconfigWith(trusting(server), someToken))
+			wantError(t, err, fleet.Unavailable, server.URL, "Kubernetes")
+		})
+	}
+}

@@ -1,0 +1,67 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+)
+
+func TestAMirrorFollowsEachChangeAndTellsOfIt(t *testing.T) {
+	events := make(chan string, 3)
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if got := r.URL.Query().Get("labelSelector"); got != "pool=b" {
+			t.Errorf("the mirror selects %q", got)
+		}
+		reply(w, http.StatusOK, "")
+		for {
+			select {
+			case event := <-events:
+				_, _ = fmt.Fprintln(w, event)
+				_ = http.NewResponseController(w).Flush()
+			case <-r.Context().Done():
+				return
+			}
+		}
+	})
+	send := func(change, metadata string) {
+		events <- fmt.Sprintf(`{"type": %q, "object": {"apiVersion": "v1", "kind": "Node", "metadata": {"resourceVersion": "1", %s}}}`, change, metadata)
+	}
+
+	changed := make(chan struct{}, 8)
+	mirror := NewMirror[node](clientOf(t, server), Query{Resource: nodesQuery.Resource, Labels: "pool=b"}, func() { changed <- struct{}{} })
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	running.Go(func() { mirror.Run(ctx) })
+
+	wantAfterChange := func(want ...string) {
+		t.Helper()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			t.Fatal("the mirror told of no change")
+		}
+		var got []string
+		for _, n := range mirror.Items() {
+			got = append(got, fmt.Sprint(n.Meta.Name, n.Meta.Generation))
+		}
+		wantEqual(t, slices.Sorted(slices.Values(got)), want)
+	}
+
+	send("ADDED", `"name": "a", "generation": 1`)
+	wantEqual(t, mirror.Synced(), false)
+	send("BOOKMARK", `"annotations": {"k8s.io/initial-events-end": "true"}`)
+	wantAfterChange("a1")
+	send("ADDED", `"name": "b", "generation": 1`)
+	wantAfterChange("a1", "b1")
+	wantEqual(t, mirror.Synced(), true)
+	send("MODIFIED", `"name": "a", "generation": 2`)
+	wantAfterChange("a2", "b1")
+	send("DELETED", `"name": "a", "generation": 2`)
+	wantAfterChange("b1")
+}
