@@ -3,6 +3,7 @@ package capi
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -154,6 +155,9 @@ func (v view) sources(now time.Time) []fleet.Source {
 	for _, o := range byCluster {
 		sources = append(sources, o.source(now))
 	}
+	slices.SortFunc(sources, func(a, b fleet.Source) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
 	return sources
 }
 

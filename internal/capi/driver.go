@@ -2,8 +2,6 @@ package capi
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -42,14 +40,15 @@ func (Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fle
 	if err != nil {
 		return fleet.Observation{}, err
 	}
-	if step.Phase == fleet.PhaseCNI {
-		cni, _, err := m.observeCNI(ctx, t.Cluster.Source)
-		return cni, err
-	}
 	o, err := m.read(ctx, t.Cluster.Source)
 	switch {
+	case fleet.CodeOf(err) == fleet.NotFound: // no outage, so waiting would not end it
+		return verdict(fleet.Drifted, "%s", fleet.MessageOf(err)), nil
 	case err != nil:
 		return fleet.Observation{}, err
+	case step.Phase == fleet.PhaseCNI:
+		cni, _, err := m.observeCNI(ctx, t.Cluster.Source)
+		return cni, err
 	case step.Copies():
 		return m.observeCopy(ctx, o, step)
 	case step.Phase != fleet.PhaseVerify:
@@ -81,69 +80,20 @@ func (m management) observeCNI(ctx context.Context, source fleet.Source) (fleet.
 }
 
 func (m management) observeCopy(ctx context.Context, o objects, step fleet.Step) (fleet.Observation, error) {
+	if why := m.unserved(step.Object); why != "" {
+		return verdict(fleet.Drifted, "%s", why), nil
+	}
 	t, err := m.readTemplate(ctx, step.Object)
 	if fleet.CodeOf(err) == fleet.NotFound {
 		return o.mayStart(step, time.Now()), nil
 	} else if err != nil {
 		return fleet.Observation{}, err
 	}
-	for _, c := range step.Changes {
-		if value := t.get(c.Field); value != c.New {
-			return verdict(fleet.Drifted, "%s exists with %s set to %q, where the plan sets %q", step.Object, c.Field, fleet.Quote(value), c.New), nil
-		}
-	}
-	return verdict(fleet.Done, "%s exists, with the image %s", step.Object, step.Changes[0].New), nil
+	return t.observe(step), nil
 }
 
-// Apply makes the step's one write. Made twice, it has no second effect.
-func (Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) error {
-	m, err := connect(ctx, t.Kubeconfig)
-	if err != nil {
-		return err
-	}
-	q, err := m.query(ctx, step.Object)
-	if err != nil {
-		return err
-	}
-	if step.Copies() {
-		return m.applyCopy(ctx, q, step)
-	}
-
-	// The tests make this a compare-and-swap: whatever happened since the last
-	// read, it lands only on the object and the values that the approver saw.
-	ops := []kube.PatchOp{{Op: "test", Path: "/metadata/uid", Value: step.Object.UID}}
-	for _, c := range step.Changes {
-		path := "/" + strings.ReplaceAll(c.Field, ".", "/")
-		ops = append(ops, kube.PatchOp{Op: "test", Path: path, Value: c.Old}, kube.PatchOp{Op: "replace", Path: path, Value: c.New})
-	}
-	err = m.client.Patch(ctx, q, ops)
-	if fleet.CodeOf(err) != fleet.Refused {
-		return err
-	}
-	// A failed test looks like any other refusal. If the values have moved, the next observation will say how.
-	o, readErr := m.read(ctx, t.Cluster.Source)
-	if readErr == nil && !slices.ContainsFunc(o.groups(), func(g group) bool { return g.untouched(step) }) {
-		return fleet.Errorf(fleet.Conflict, "%s changed just before the write", step.Object)
-	}
-	return err
-}
-
-func (m management) applyCopy(ctx context.Context, q kube.Query, step fleet.Step) error {
-	original, err := m.readTemplate(ctx, step.CopyOf)
-	if fleet.CodeOf(err) == fleet.NotFound || err == nil && original.Meta.UID != step.CopyOf.UID {
-		return fleet.Errorf(fleet.Refused, "%s was deleted or replaced after the plan was made", step.CopyOf)
-	} else if err != nil {
-		return err
-	}
-	object, err := original.copyFor(step)
-	if err != nil {
-		return err
-	}
-	return m.client.Create(ctx, q.Resource, object)
-}
-
-// Watch calls changed whenever anything that Observe reads for the step changes.
-// It returns when ctx ends, or at once if it cannot begin.
+// Watch calls changed whenever anything that Observe reads for the step changes, except a
+// template: its copy is done once written. It returns when ctx ends, or at once if it cannot begin.
 func (Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error {
 	source := t.Cluster.Source
 	m, err := connect(ctx, t.Kubeconfig)
@@ -164,8 +114,8 @@ func (Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, change
 	}
 
 	queries := []kube.Query{m.of(source, "clusters"), m.of(source, "machinedeployments"), m.of(source, "machinesets"), m.of(source, "machines")}
-	if served && len(source.Groups) > 0 {
-		controlPlanes.Namespace, controlPlanes.Name = source.Namespace, source.Groups[0].Name
+	if served {
+		controlPlanes.Namespace, controlPlanes.Labels = source.Namespace, clusterNameLabel+"="+source.Name
 		queries = append(queries, controlPlanes)
 	}
 	for _, q := range queries {

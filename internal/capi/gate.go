@@ -11,12 +11,13 @@ import (
 )
 
 // unsettled is the gate. It returns the first reason to doubt that the group
-// runs exactly what its spec asks for, or "" if there is none.
+// runs exactly what its spec asks for, or "" if there is none. A pause is one,
+// since nothing keeps the status of a paused object true.
 //
 // Each signal below says "done" too early in some recorded roll. Only all of
 // them together never do: docs/upgrades.md has the measurements.
-func (g group) unsettled(now time.Time) string {
-	return cmp.Or(g.rolling(now), g.unhealthy(now), g.dissenting())
+func (o objects) unsettled(g group, now time.Time) string {
+	return cmp.Or(o.paused(g), g.rolling(now), g.unhealthy(now), g.dissenting())
 }
 
 // rolling says how the group is still on its way to its spec, or returns "".
@@ -49,7 +50,7 @@ func (g group) rolling(now time.Time) string {
 	if upToDate := max(s.Updated, s.UpToDate); s.Replicas != g.replicas || upToDate != g.replicas {
 		return fmt.Sprintf("%s counts %s with %d up to date, and wants %d", g.ref, fleet.Count(s.Replicas, "replica"), upToDate, g.replicas)
 	}
-	if s.Version != "" && s.Version != g.spec.Version {
+	if s.Version != "" && !fleet.SameRelease(s.Version, g.spec.Version) {
 		return fmt.Sprintf("%s still reports version %s", g.ref, fleet.Quote(s.Version))
 	}
 	return ""

@@ -32,7 +32,7 @@ type group struct {
 	sets     []machineSet
 	machines []machine
 
-	versionField, templateField string
+	templateField string
 }
 
 func (g group) isControlPlane() bool { return g.ref.Kind == controlPlaneKind }
@@ -49,7 +49,6 @@ func (o objects) groups() []group {
 			paused:        d.Spec.Paused,
 			onDelete:      cmp.Or(d.Spec.Strategy, d.Spec.Rollout.Strategy).Type == "OnDelete",
 			status:        d.Status,
-			versionField:  "spec.template.spec.version",
 			templateField: "spec.template.spec.infrastructureRef.name",
 		})
 	}
@@ -90,7 +89,6 @@ func (cp controlPlane) group(machines []machine) group {
 		spec:          machineSpec{Version: cp.Spec.Version, Infrastructure: cp.Spec.MachineTemplate.Spec.Infrastructure},
 		status:        cp.Status,
 		machines:      machines,
-		versionField:  "spec.version",
 		templateField: "spec.machineTemplate.spec.infrastructureRef.name",
 	}
 	if strings.HasSuffix(cp.APIVersion, "/v1beta1") {
@@ -107,6 +105,13 @@ func (g group) value(field string) string {
 		return g.spec.Version
 	}
 	return g.spec.Infrastructure.Name
+}
+
+func versionField(kind string) string {
+	if kind == controlPlaneKind {
+		return "spec.version"
+	}
+	return "spec.template.spec.version"
 }
 
 func isVersionField(field string) bool { return strings.HasSuffix(field, ".version") }

@@ -3,6 +3,7 @@ package capi
 import (
 	"regexp"
 	"strings"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -99,11 +100,20 @@ func (t template) imageChanges(image string) []fleet.Change {
 	return changes
 }
 
+// fits reports whether the field can hold the new value. In a workflow, a space or a quote would end it early.
+func fits(c fleet.Change) bool {
+	_, inWorkflow := locate(c.Field)
+	return !strings.ContainsFunc(c.New, func(r rune) bool { return !unicode.IsPrint(r) || inWorkflow && strings.ContainsRune(` "'`, r) })
+}
+
 // copyFor returns the object that the step creates. Owners and annotations stay
 // behind: Cluster API adopts a template once something refers to it.
 func (t template) copyFor(step fleet.Step) (*unstructured.Unstructured, error) {
 	for _, c := range step.Changes {
-		if err := t.set(c); err != nil {
+		if value := t.get(c.Field); value != c.Old {
+			return nil, fleet.Errorf(fleet.Refused, "someone set %s of %s to %q after the plan was made", c.Field, step.CopyOf, fleet.Quote(value))
+		}
+		if t.Spec == nil || t.set(c) != nil {
 			return nil, fleet.Errorf(fleet.Refused, "%s has no place for %s", step.CopyOf, c.Field)
 		}
 	}

@@ -3,6 +3,9 @@ package capi
 import (
 	"context"
 	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -69,10 +72,12 @@ func (m management) controlPlanes(ctx context.Context) (kube.Query, bool, error)
 // before what they own, so the Machines are never older than the status that they must confirm.
 func (m management) read(ctx context.Context, source fleet.Source) (o objects, err error) {
 	o.eksAnywhere = len(m.apis[eksAnywhereGroup]) > 0
-	if o.cluster, err = kube.Get[cluster](ctx, m.client, m.of(source, "clusters")); err != nil {
+	switch o.cluster, err = kube.Get[cluster](ctx, m.client, m.of(source, "clusters")); {
+	case fleet.CodeOf(err) == fleet.NotFound:
+		return o, fleet.Errorf(fleet.NotFound, "Cluster %s/%s no longer exists", source.Namespace, source.Name)
+	case err != nil:
 		return o, err
-	}
-	if o.cluster.Meta.UID != source.UID {
+	case o.cluster.Meta.UID != source.UID:
 		return o, fleet.Errorf(fleet.NotFound, "Cluster %s/%s was deleted and created again", source.Namespace, source.Name)
 	}
 	if o.controlPlane, err = m.readControlPlane(ctx, o.cluster); err != nil {
@@ -106,6 +111,8 @@ func (m management) readPools(ctx context.Context, source fleet.Source) ([]machi
 	q := m.of(source, "machinepools")
 	if _, err := m.client.ResourceOf(ctx, q.Resource.Group, "MachinePool", q.Resource.Version); fleet.CodeOf(err) == fleet.NotFound {
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
 	return kube.List[machinePool](ctx, m.client, q)
 }
@@ -119,10 +126,12 @@ func (m management) readTemplates(ctx context.Context, groups []group) (map[ref]
 			continue
 		}
 		resource, err := m.client.ResourceOf(ctx, r.group(), r.Kind, m.apis[r.group()]...)
-		if err != nil {
-			return nil, err
+		if err == nil {
+			templates[r], err = kube.Get[template](ctx, m.client, kube.Query{Resource: resource, Namespace: g.ref.Namespace, Name: r.Name})
 		}
-		if templates[r], err = kube.Get[template](ctx, m.client, kube.Query{Resource: resource, Namespace: g.ref.Namespace, Name: r.Name}); err != nil {
+		if fleet.CodeOf(err) == fleet.NotFound {
+			return nil, fleet.Errorf(fleet.Conflict, "%s makes its machines from %s %s, which does not exist", g.ref, r.Kind, fleet.Quote(r.Name))
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -131,9 +140,20 @@ func (m management) readTemplates(ctx context.Context, groups []group) (map[ref]
 
 // query selects the object that a plan names, in the API version that the plan was made in.
 func (m management) query(ctx context.Context, r fleet.Ref) (kube.Query, error) {
+	if why := m.unserved(r); why != "" {
+		return kube.Query{}, fleet.Errorf(fleet.Refused, "%s", why)
+	}
 	kind := schema.FromAPIVersionAndKind(r.APIVersion, r.Kind)
 	resource, err := m.client.ResourceOf(ctx, kind.Group, kind.Kind, kind.Version)
 	return kube.Query{Resource: resource, Namespace: r.Namespace, Name: r.Name}, err
+}
+
+// unserved says why a plan's object is out of reach for good, or returns "". Its paths hold in one API version only.
+func (m management) unserved(r fleet.Ref) string {
+	if group, version, _ := strings.Cut(r.APIVersion, "/"); slices.Contains(m.apis[group], version) {
+		return ""
+	}
+	return fmt.Sprintf("%s was planned in %s, which is no longer served: cancel the upgrade and request it again", r, r.APIVersion)
 }
 
 func (m management) readTemplate(ctx context.Context, r fleet.Ref) (template, error) {

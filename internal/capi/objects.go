@@ -80,7 +80,7 @@ type groupStatus struct {
 	Unavailable        int             `json:"unavailableReplicas"` // v1beta1
 	Updated            int             `json:"updatedReplicas"`     // v1beta1
 	UpToDate           int             `json:"upToDateReplicas"`    // v1beta2
-	Version            string          `json:"version"`             // the control plane's oldest Machine spec
+	Version            string          `json:"version"`             // the control plane's oldest, spelled as its kubelet does since Cluster API 1.14
 	Conditions         kube.Conditions `json:"conditions"`
 }
 

@@ -1,7 +1,6 @@
 package capi
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -59,16 +58,30 @@ func (o objects) observeGroup(g group, step fleet.Step, now time.Time) fleet.Obs
 		return o.mayStart(step, now, g)
 	}
 
-	if why := cmp.Or(o.paused(g), g.unsettled(now)); why != "" {
+	if why := o.unsettled(g, now); why != "" {
 		return verdict(fleet.Waiting, "Waiting for %s: %s", g.remaining(now), why)
 	}
 	return verdict(fleet.Done, "%s is done: %s ready at %s, and no old one left", g.ref, fleet.Count(g.replicas, "machine"), step.Version)
 }
 
-// untouched reports whether g is the step's object, and still has all the values that the step replaces.
+// untouched reports whether g is the step's object, and still has all the values that the step's write expects.
 func (g group) untouched(step fleet.Step) bool {
 	return g.ref.UID == step.Object.UID && len(step.Changes) > 0 &&
-		!slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return g.value(c.Field) != c.Old })
+		!slices.ContainsFunc(expected(step), func(c fleet.Change) bool { return g.value(c.Field) != c.Old })
+}
+
+// written reports whether g is the step's object, and has all the values that the step's write leaves.
+func (g group) written(step fleet.Step) bool {
+	return g.ref.UID == step.Object.UID &&
+		!slices.ContainsFunc(expected(step), func(c fleet.Change) bool { return g.value(c.Field) != c.New })
+}
+
+// expected returns the step's changes, with the version among them even where it stays: an image suits only one.
+func expected(step fleet.Step) []fleet.Change {
+	if slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return isVersionField(c.Field) }) {
+		return step.Changes
+	}
+	return append(slices.Clip(step.Changes), fleet.Change{Field: versionField(step.Object.Kind), Old: step.Version, New: step.Version})
 }
 
 // mayStart decides whether a write is safe now. An approval can be hours old,
@@ -83,6 +96,10 @@ func (o objects) mayStart(step fleet.Step, now time.Time, written ...group) flee
 
 	groups := o.groups()
 	if step.Phase == fleet.PhaseControlPlane {
+		target, _ := fleet.ParseVersion(step.Version) // the planner wrote it
+		if err := checkHops(groups, target); err != nil {
+			return verdict(fleet.Drifted, "The cluster has changed since the plan was made: %s", fleet.MessageOf(err))
+		}
 		for _, g := range groups {
 			if why := g.rolling(now); why != "" {
 				return verdict(fleet.Waiting, "Waiting to start until %s has stopped rolling: %s", g.ref, why)
@@ -92,14 +109,25 @@ func (o objects) mayStart(step fleet.Step, now time.Time, written ...group) flee
 	}
 
 	// Workers never pass the control plane: its gate is judged again on the very read that releases them.
+	// Their own state is not asked, because a worker of the old version may be unable to join until this write.
 	cp := groups[0]
 	if cp.spec.Version != step.Version {
 		return verdict(fleet.Drifted, "Someone set %s to %s, so the workers may not go to %s", cp.ref, fleet.Quote(cp.spec.Version), step.Version)
 	}
-	if why := cp.unsettled(now); why != "" {
+	if why := o.unsettled(cp, now); why != "" {
 		return verdict(fleet.Waiting, "Waiting for the control plane to settle before the workers start: %s", why)
 	}
 	return verdict(fleet.NotStarted, "%s is ready to be written", step.Object)
+}
+
+// observe judges a step that creates the template t.
+func (t template) observe(step fleet.Step) fleet.Observation {
+	for _, c := range step.Changes {
+		if value := t.get(c.Field); value != c.New {
+			return verdict(fleet.Drifted, "%s exists with %s set to %q, where the plan sets %q", step.Object, c.Field, fleet.Quote(value), c.New)
+		}
+	}
+	return verdict(fleet.Done, "%s exists, with the image %s", step.Object, step.Changes[0].New)
 }
 
 // remaining names what is left of a roll, as in "1 of 3 control plane machines".
@@ -130,7 +158,7 @@ func (o objects) verify(version string, nodes []fleet.Node, now time.Time) fleet
 		if g.spec.Version != version {
 			return verdict(fleet.Drifted, "%s is at %s instead of %s: it was added or changed after the plan was made", g.ref, fleet.Quote(g.spec.Version), version)
 		}
-		if why := g.unsettled(now); why != "" {
+		if why := o.unsettled(g, now); why != "" {
 			return verdict(fleet.Waiting, "Waiting for %s: %s", g.remaining(now), why)
 		}
 		for _, m := range g.machines {

@@ -66,14 +66,8 @@ func (p *planner) check(groups []group, now time.Time) error {
 	if why := p.refusal(); why != "" {
 		return fleet.Errorf(fleet.Conflict, "Slipway cannot upgrade this cluster: %s", why)
 	}
-	for _, g := range groups {
-		from, err := fleet.ParseVersion(g.spec.Version)
-		if err != nil {
-			return fleet.Errorf(fleet.Conflict, "%s has no usable version in %s", g.ref, g.versionField)
-		}
-		if err := fleet.CheckHop(g.ref.String(), from, p.request.Version); err != nil {
-			return err
-		}
+	if err := checkHops(groups, p.request.Version); err != nil {
+		return err
 	}
 	for _, pool := range p.pools {
 		const maxSkew = 3
@@ -99,18 +93,33 @@ func (p *planner) check(groups []group, now time.Time) error {
 	return nil
 }
 
+// checkHops refuses a version that any of the groups cannot reach in one step up.
+func checkHops(groups []group, to fleet.Version) error {
+	for _, g := range groups {
+		from, err := fleet.ParseVersion(g.spec.Version)
+		if err != nil {
+			return fleet.Errorf(fleet.Conflict, "%s has no usable version in %s", g.ref, versionField(g.ref.Kind))
+		}
+		if err := fleet.CheckHop(g.ref.String(), from, to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // roll returns the steps for one group: a new template if it needs one, then a
 // single patch, since two would replace every machine twice.
 func (p *planner) roll(g group) ([]fleet.Step, error) {
 	version := p.request.Version.String()
 	roll := fleet.Step{Phase: fleet.PhaseWorkers, Title: "Roll " + g.ref.Name, Version: version, Object: g.ref}
-	image := cmp.Or(p.request.Images.Workers[g.ref.Name], p.request.Images.Default)
+	image := p.request.Images.Workers[g.ref.Name]
 	if g.isControlPlane() {
 		roll.Phase, roll.Title = fleet.PhaseControlPlane, "Roll the control plane"
-		image = cmp.Or(p.request.Images.ControlPlane, p.request.Images.Default)
+		image = p.request.Images.ControlPlane
 	}
+	image = cmp.Or(strings.TrimSpace(image), strings.TrimSpace(p.request.Images.Default))
 	if g.spec.Version != version {
-		roll.Changes = []fleet.Change{{Field: g.versionField, Old: g.spec.Version, New: version}}
+		roll.Changes = []fleet.Change{{Field: versionField(g.ref.Kind), Old: g.spec.Version, New: version}}
 	}
 	if from, _ := fleet.ParseVersion(g.spec.Version); from.Suffix != "" && p.request.Version.Suffix == "" {
 		p.warn("%s is at %s, and %s has no such suffix: make sure that your distribution has this version", g.ref, from, version)
@@ -161,6 +170,8 @@ func (p *planner) imageChanges(g group, image string) ([]fleet.Change, error) {
 
 	changes := t.imageChanges(image)
 	switch pinned := changes[0].Old; {
+	case !fits(changes[0]):
+		return nil, fleet.Errorf(fleet.Invalid, "the image %q has a character that %s cannot hold", fleet.Quote(image), name)
 	case image != pinned && image != "" && pinned == "" && changes[0].Field == templatePrefix+tinkerbellField:
 		return nil, fleet.Errorf(fleet.Invalid, "%s has no IMG_URL in its templateOverride for the image to replace", name)
 	case image != pinned && image != "":
