@@ -1,0 +1,296 @@
+package capi
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+	"slipway/internal/sandbox"
+)
+
+const (
+	newImage = "ubuntu-" + newVersion
+
+	patchControlPlane = "patch kubeadmcontrolplanes"
+	patchWorkers      = "patch machinedeployments"
+	createTemplate    = "create vspheremachinetemplates"
+)
+
+func (s *simulation) expectUpgraded(want int) {
+	s.t.Helper()
+	_, nodes, err := kube.Inspector{}.Inspect(s.t.Context(), s.prod.Kubeconfig())
+	check(s.t, err)
+	if len(nodes) != want || slices.ContainsFunc(nodes, func(n fleet.Node) bool { return n.Version != newVersion || !n.Ready }) {
+		s.t.Errorf("got %+v, want %d Nodes ready at %s", nodes, want, newVersion)
+	}
+	if s.prod.WorkersStartedEarly() {
+		s.t.Error("the workers started before the control plane was done")
+	}
+}
+
+func TestAnUpgradeEndsWithEveryNodeAtTheNewVersion(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, apiVersion string) {
+		s := simulate(t, apiVersion)
+		s.run(s.plan("").Steps...)
+		s.expectWrites(patchControlPlane, patchWorkers)
+		s.expectUpgraded(6)
+	})
+}
+
+func TestANewImageTakesOneCopyAndOnePatchPerGroup(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, apiVersion string) {
+		s := simulate(t, apiVersion, small, pinned)
+		s.run(s.plan(newImage).Steps...)
+		s.expectWrites(createTemplate, patchControlPlane, createTemplate, patchWorkers)
+		s.expectUpgraded(2)
+	})
+}
+
+func TestAnImageWithTheOldKubeletNeverReleasesTheWorkers(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, apiVersion string) {
+		s := simulate(t, apiVersion, small, pinned)
+		steps := s.plan("debian-" + oldVersion).Steps
+		s.run(steps[0])
+		check(t, s.apply(steps[1]))
+		s.await(steps[1], fleet.Waiting, "runs kubelet v1.33.5 instead of v1.34.1")
+		for _, workers := range steps[3:5] {
+			expect(t, s.observe(workers), fleet.Waiting, "Waiting for the control plane")
+		}
+	})
+}
+
+func TestPlanAndObserveOnlyRead(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, apiVersion string) {
+		s := simulate(t, apiVersion, small, pinned)
+		s.mgmt.SetFault(sandbox.ReadOnly)
+		s.prod.SetFault(sandbox.ReadOnly)
+		s.intercept(func(r *http.Request) int {
+			if r.Method != http.MethodGet {
+				t.Errorf("sent %s %s", r.Method, r.URL)
+			}
+			return 0
+		})
+		for _, step := range s.plan(newImage).Steps {
+			s.observe(step)
+		}
+		s.expectWrites()
+	})
+}
+
+func TestOwnersAreReadBeforeWhatTheyOwnAndNeverFromACache(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, "v1beta2", small)
+	step := s.plan("").Steps[0]
+	read := make(chan string, 100)
+	s.intercept(func(r *http.Request) int {
+		if r.URL.Query().Has("resourceVersion") {
+			t.Errorf("%s may be answered from a cache", r.URL)
+		}
+		read <- path.Base(r.URL.Path)
+		return 0
+	})
+	s.observe(step)
+
+	var got []string
+	for len(read) > 0 {
+		got = append(got, <-read)
+	}
+	if want := []string{"kubeadmcontrolplanes", "machinedeployments", "machinesets", "machines"}; !slices.Equal(got[len(got)-len(want):], want) {
+		t.Errorf("read %q, want it to end with %q", got, want)
+	}
+}
+
+func TestAFailureOfAnyOneReadIsNoVerdict(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, "v1beta2", small, pinned)
+	calls := []func() error{func() error {
+		_, err := Driver{}.Plan(t.Context(), s.target, fleet.Request{Version: version(t, newVersion), Images: fleet.Images{Default: newImage}})
+		return err
+	}}
+	for _, step := range s.plan(newImage).Steps {
+		calls = append(calls, func() error {
+			_, err := Driver{}.Observe(t.Context(), s.target, step)
+			return err
+		})
+	}
+	var countdown atomic.Int64
+	s.intercept(func(*http.Request) int {
+		if countdown.Add(-1) == 0 {
+			return http.StatusServiceUnavailable
+		}
+		return 0
+	})
+	for i, call := range calls {
+		for nth := int64(1); ; nth++ {
+			countdown.Store(nth)
+			err := call()
+			if countdown.Load() > 0 {
+				check(t, err)
+				break
+			}
+			if fleet.CodeOf(err) != fleet.Unavailable {
+				t.Errorf("call %d with read %d failing: got %v, want it unavailable", i, nth, err)
+			}
+		}
+	}
+}
+
+func TestAnOutageIsUnavailable(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, "v1beta2", small)
+	steps := s.plan("").Steps
+
+	s.prod.SetFault(sandbox.Down)
+	for _, step := range []fleet.Step{steps[1], steps[3]} {
+		_, err := Driver{}.Observe(t.Context(), s.target, step)
+		expectError(t, err, fleet.Unavailable, "503")
+	}
+	s.mgmt.SetFault(sandbox.Down)
+	expectError(t, s.apply(steps[0]), fleet.Unavailable, "503")
+	expectError(t, Driver{}.Watch(t.Context(), s.target, steps[0], func() {}), fleet.Unavailable, "503")
+	s.expectWrites()
+}
+
+func TestTheClustersOwnersAreReadFromBothVersions(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, apiVersion string) {
+		for text, edit := range map[string]func(*sandbox.ClusterSpec){
+			"a ClusterClass owns":       func(c *sandbox.ClusterSpec) { c.ClusterClass = true },
+			"managed by EtcdadmCluster": func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true },
+			"Flux owns":                 func(c *sandbox.ClusterSpec) { c.Flux = true },
+		} {
+			s := simulate(t, apiVersion, small, edit)
+			s.remove("awsmachinetemplates", "prod-cp") // no other trouble may hide the refusal
+			_, err := Driver{}.Plan(t.Context(), s.target, fleet.Request{Version: version(t, newVersion)})
+			expectError(t, err, fleet.Conflict, text)
+		}
+	})
+}
+
+func TestAPlanNamesAMissingTemplate(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, "v1beta2", small)
+	s.remove("awsmachinetemplates", "prod-md")
+	_, err := Driver{}.Plan(t.Context(), s.target, fleet.Request{Version: version(t, newVersion)})
+	expectError(t, err, fleet.Conflict, "MachineDeployment prod-md makes its machines from AWSMachineTemplate prod-md, which does not exist")
+}
+
+func TestEveryStepHasDriftedOnceTheClusterIsGone(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, "v1beta2", small, pinned)
+	steps := s.plan(newImage).Steps
+	s.prod.Freeze(true)
+
+	s.recreate("clusters", "prod")
+	for _, step := range steps {
+		expect(t, s.observe(step), fleet.Drifted, "Cluster default/prod was deleted and created again")
+	}
+	s.remove("clusters", "prod")
+	for _, step := range steps {
+		expect(t, s.observe(step), fleet.Drifted, "Cluster default/prod no longer exists")
+	}
+}
+
+func TestABrokenCNIHoldsUpItsOwnStepAndTheLast(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, "v1beta2", small)
+	steps := s.plan("").Steps
+	s.run(steps...)
+
+	s.prod.BreakCNI(true)
+	s.await(steps[1], fleet.Waiting, "Waiting for Cilium")
+	s.await(steps[3], fleet.Waiting, "Waiting for Cilium")
+}
+
+func TestAnUnknownCNIIsSkippedAndHoldsNothingUp(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, "v1beta2", small, func(c *sandbox.ClusterSpec) { c.CNI = "" })
+	steps := s.plan("").Steps
+	s.run(steps[0], steps[2], steps[3])
+	expect(t, s.observe(steps[1]), fleet.Skipped, "not checked")
+}
+
+func TestAWorkloadKubeconfigThatNamesAProgramOrAFileIsRefused(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, "v1beta2", small)
+	cni, mark := s.plan("").Steps[1], filepath.Join(t.TempDir(), "ran")
+	token := filepath.Join(t.TempDir(), "token")
+	check(t, os.WriteFile(token, []byte("secret"), 0o600))
+	config, err := clientcmd.RESTConfigFromKubeConfig(s.prod.Kubeconfig())
+	check(t, err)
+
+	for text, user := range map[string]string{
+		"exec plugin":   fmt.Sprintf("{exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: touch, args: [%q]}}", mark),
+		"tokenFile":     fmt.Sprintf("{tokenFile: %q}", token),
+		"client-key":    fmt.Sprintf("{client-key: %q}", token),
+		"auth-provider": "{auth-provider: {name: oidc}}",
+	} {
+		s.patch("secrets", "prod-kubeconfig", fmt.Sprintf(`{"data": {"value": %q}}`, base64.StdEncoding.EncodeToString(kubeconfigWith(config.Host, user))))
+		_, observeErr := Driver{}.Observe(t.Context(), s.target, cni)
+		_, kubeconfigErr := Discoverer{}.Kubeconfig(t.Context(), s.target)
+		for _, err := range []error{observeErr, kubeconfigErr, Driver{}.Watch(t.Context(), s.target, cni, func() {})} {
+			expectError(t, err, fleet.Refused, "cannot use Secret default/prod-kubeconfig")
+			expectError(t, err, fleet.Refused, text)
+		}
+	}
+	if _, err := os.Stat(mark); err == nil {
+		t.Error("the exec plugin was run")
+	}
+}
+
+// watch starts a watch, and returns a function that checks that an action makes it fire.
+// There must be that many objects to watch: their first events would pass for the action's.
+func (s *simulation) watch(step fleet.Step, objects int64) (expectEvent func(name string, action func())) {
+	s.t.Helper()
+	var events atomic.Int64
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		if err := (Driver{}).Watch(s.t.Context(), s.target, step, func() { events.Add(1) }); err != nil {
+			s.t.Error(err)
+		}
+	})
+	s.t.Cleanup(watching.Wait)
+	if !eventually(s.t, func() bool { return events.Load() == objects }) {
+		s.t.Fatalf("the watch began with %d objects, want %d", events.Load(), objects)
+	}
+	return func(name string, action func()) {
+		before := events.Load()
+		action()
+		if !eventually(s.t, func() bool { return events.Load() > before }) {
+			s.t.Fatalf("no event for %s", name)
+		}
+	}
+}
+
+func TestWatchFiresForEachKindThatAGateReads(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, apiVersion string) {
+		s := simulate(t, apiVersion, small)
+		s.prod.Freeze(true)
+		expectEvent := s.watch(s.plan("").Steps[0], 6)
+		for _, resource := range []string{"clusters", "kubeadmcontrolplanes", "machinedeployments", "machinesets", "machines"} {
+			list, err := s.resource(resource).List(t.Context(), metav1.ListOptions{})
+			check(t, err)
+			expectEvent(resource, func() { s.patch(resource, list.Items[0].GetName(), `{"status": {"phase": "Edited"}}`) })
+		}
+	})
+}
+
+func TestWatchFiresForTheNetworkInTheStepsThatCheckIt(t *testing.T) {
+	t.Parallel()
+	for _, phase := range []fleet.PhaseName{fleet.PhaseCNI, fleet.PhaseVerify} {
+		s := simulate(t, "v1beta2", small)
+		expectEvent := s.watch(fleet.Step{Phase: phase}, 10)
+		expectEvent("the DaemonSet", func() { s.prod.BreakCNI(true) })
+	}
+}

@@ -1,0 +1,89 @@
+package capi
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+var noon = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
+
+func ago(d time.Duration) *metav1.Time { return new(metav1.NewTime(noon.Add(-d))) }
+
+func metaOf(name string) kube.Meta {
+	return kube.Meta{
+		Namespace: "default", Name: name, UID: "uid-" + name, Generation: 2, Created: *ago(time.Hour),
+		Labels: map[string]string{}, Annotations: map[string]string{},
+	}
+}
+
+// settled returns the v1beta2 cluster prod at rest: the control plane cp and the MachineDeployment md,
+// with the machines cp-0, cp-1, md-0 and md-1 in that order.
+func settled(controlPlaneVersion, workerVersion string) objects {
+	o := objects{cluster: cluster{Meta: metaOf("prod")}}
+	o.cluster.Spec.ControlPlane = ref{Kind: controlPlaneKind, Name: "cp"}
+
+	cp := &controlPlane{APIVersion: controlPlaneGroup + "/v1beta2", Meta: metaOf("cp"), Status: settledStatus()}
+	cp.Spec.Replicas, cp.Spec.Version, cp.Status.Version = 2, controlPlaneVersion, controlPlaneVersion
+	cp.Spec.MachineTemplate.Spec.Infrastructure = ref{Kind: "AWSMachineTemplate", Name: "cp-template"}
+	o.controlPlane = cp
+	for i := range 2 {
+		m := joined(fmt.Sprint("cp-", i), controlPlaneVersion)
+		m.Meta.Labels[controlPlaneLabel] = ""
+		o.machines = append(o.machines, m)
+	}
+	o.addWorkers("md", workerVersion)
+	return o
+}
+
+func (o *objects) addWorkers(name, version string) {
+	d := deployment{APIVersion: kube.ClusterAPIGroup + "/v1beta2", Meta: metaOf(name), Status: settledStatus()}
+	d.Spec.Replicas = 2
+	d.Spec.Template.Spec = machineSpec{Version: version, Infrastructure: ref{Kind: "AWSMachineTemplate", Name: "md-template"}}
+	set := d
+	set.Meta = metaOf(name + "-set")
+	set.Meta.Owners = []kube.Owner{{Kind: deploymentKind, Name: name}}
+	o.deployments, o.sets = append(o.deployments, d), append(o.sets, set)
+	for i := range 2 {
+		m := joined(fmt.Sprint(name, "-", i), version)
+		m.Meta.Owners = []kube.Owner{{Kind: "MachineSet", Name: set.Meta.Name}}
+		o.machines = append(o.machines, m)
+	}
+}
+
+func settledStatus() groupStatus {
+	return groupStatus{ObservedGeneration: 2, Replicas: 2, Ready: 2, Available: new(2), UpToDate: 2}
+}
+
+func joined(name, version string) machine {
+	m := machine{Meta: metaOf(name), Spec: machineSpec{Version: version}}
+	m.Status.Node.Name, m.Status.NodeInfo.KubeletVersion = name, version
+	m.Status.Conditions = says("NodeHealthy", kube.True)
+	return m
+}
+
+func says(condition, status string) kube.Conditions {
+	return kube.Conditions{{Type: condition, Status: status}}
+}
+
+// The fixture's steps, from oldVersion to newVersion.
+
+func controlPlaneStep() fleet.Step {
+	return fleet.Step{
+		Phase: fleet.PhaseControlPlane, Title: "Roll the control plane", Version: newVersion,
+		Object:  refTo(controlPlaneGroup+"/v1beta2", controlPlaneKind, metaOf("cp")),
+		Changes: []fleet.Change{{Field: "spec.version", Old: oldVersion, New: newVersion}},
+	}
+}
+
+func workerStep() fleet.Step {
+	return fleet.Step{
+		Phase: fleet.PhaseWorkers, Title: "Roll md", Version: newVersion,
+		Object:  refTo(kube.ClusterAPIGroup+"/v1beta2", deploymentKind, metaOf("md")),
+		Changes: []fleet.Change{{Field: "spec.template.spec.version", Old: oldVersion, New: newVersion}},
+	}
+}

@@ -1,0 +1,244 @@
+package capi
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// newPlanner asks for newVersion of a settled cluster whose templates pin no image.
+func newPlanner(t *testing.T) *planner {
+	t.Helper()
+	p := &planner{objects: settled(oldVersion, oldVersion), request: fleet.Request{Version: version(t, newVersion)}}
+	p.provide(t, "AWSMachineTemplate", "{}")
+	return p
+}
+
+// provide gives both groups a template of the kind, with the YAML under spec.template.spec.
+func (p *planner) provide(t *testing.T, kind, spec string) {
+	t.Helper()
+	p.templates = map[ref]template{}
+	for _, r := range []*ref{&p.controlPlane.Spec.MachineTemplate.Spec.Infrastructure, &p.deployments[0].Spec.Template.Spec.Infrastructure, &p.sets[0].Spec.Template.Spec.Infrastructure} {
+		if r.Kind = kind; imageFields[kind] != nil {
+			p.templates[*r] = templateOf(t, kind, r.Name, spec)
+		}
+	}
+}
+
+func (p *planner) addPool(version string) {
+	pool := machinePool{Meta: metaOf("pool")}
+	pool.Spec.Template.Spec.Version = version
+	p.pools = append(p.pools, pool)
+}
+
+func (p *planner) mustPlan(t *testing.T) fleet.Plan {
+	t.Helper()
+	plan, err := p.plan(noon)
+	check(t, err)
+	return plan
+}
+
+func expectTitles(t *testing.T, plan fleet.Plan, want ...string) {
+	t.Helper()
+	var titles []string
+	for _, step := range plan.Steps {
+		titles = append(titles, step.Title)
+	}
+	if !slices.Equal(titles, want) {
+		t.Fatalf("got the steps %q, want %q", titles, want)
+	}
+}
+
+func TestAPlanIsTheSameHoweverTheVersionIsSpelled(t *testing.T) {
+	t.Parallel()
+	want := fleet.Plan{From: oldVersion, To: newVersion, HoldWorkers: true, Steps: []fleet.Step{
+		controlPlaneStep(),
+		{Phase: fleet.PhaseCNI, Title: "Check the CNI", Version: newVersion},
+		workerStep(),
+		{Phase: fleet.PhaseVerify, Title: "Verify every Node", Version: newVersion},
+	}}
+	for _, spelling := range []string{"v1.34.1", "1.34.1", " V1.34.1\n"} {
+		p := newPlanner(t)
+		p.request = fleet.Request{Version: version(t, spelling), HoldWorkers: true}
+		if diff := cmp.Diff(want, p.mustPlan(t)); diff != "" {
+			t.Errorf("%q (-want +got):\n%s", spelling, diff)
+		}
+	}
+}
+
+func TestWorkersRollInOrderOfNameAndGroupsAtTheTargetAreOnlyConfirmed(t *testing.T) {
+	t.Parallel()
+	p := newPlanner(t)
+	p.objects = settled(newVersion, oldVersion)
+	p.addWorkers("batch", oldVersion)
+	plan := p.mustPlan(t)
+	expectTitles(t, plan, "Confirm that cp is at v1.34.1", "Check the CNI", "Roll batch", "Roll md", "Verify every Node")
+	if changes := plan.Steps[0].Changes; changes != nil {
+		t.Errorf("the control plane would be written: %v", changes)
+	}
+}
+
+func TestThePlannerRefuses(t *testing.T) {
+	t.Parallel()
+	to := func(text string) func(*planner) { return func(p *planner) { p.request.Version = version(t, text) } }
+	for _, c := range []struct {
+		name string
+		edit func(*planner)
+		code fleet.Code
+		text string
+	}{
+		{"a downgrade by a minor", to("v1.32.9"), fleet.Invalid, "cp is at v1.33.5, so v1.32.9 would be a downgrade"},
+		{"a downgrade by a patch", to("v1.33.4"), fleet.Invalid, "would be a downgrade"},
+		{"a skipped minor", to("v1.35.0"), fleet.Invalid, "upgrade to v1.34 first"},
+		{"another major", to("v2.33.5"), fleet.Invalid, "would skip a minor"},
+		{"the present version", to(oldVersion), fleet.Invalid, "already at v1.33.5"},
+		{"a minor that the workers would skip", func(p *planner) { p.addWorkers("legacy", "v1.32.9") }, fleet.Invalid, "legacy is at v1.32.9"},
+		{"a downgrade of the workers", func(p *planner) { p.addWorkers("ahead", "v1.34.2") }, fleet.Invalid, "ahead is at v1.34.2"},
+		{"workers without a version", func(p *planner) { p.addWorkers("blank", "") }, fleet.Conflict, "no usable version in spec.template.spec.version"},
+		{"to leave a MachinePool four minors behind", func(p *planner) { p.addPool("v1.30.9") }, fleet.Invalid, "more than 3 minors behind"},
+
+		{"a paused cluster", func(p *planner) { p.cluster.Spec.Paused = true }, fleet.Conflict, "Cluster prod is paused"},
+		{"a cluster paused by annotation", func(p *planner) { p.cluster.Meta.Annotations[pausedAnnotation] = "" }, fleet.Conflict, "Cluster prod is paused"},
+		{"a paused control plane", func(p *planner) { p.controlPlane.Meta.Annotations[pausedAnnotation] = "" }, fleet.Conflict, "cp is paused"},
+		{"paused workers", func(p *planner) { p.deployments[0].Spec.Paused = true }, fleet.Conflict, "md is paused"},
+		{"a rolling control plane", func(p *planner) { p.controlPlane.Meta.Generation++ }, fleet.Conflict, "cp is already rolling"},
+		{"rolling workers", func(p *planner) { p.machines[2].Status.Node = ref{} }, fleet.Conflict, "md is already rolling: md-0 has no Node"},
+
+		{"managed etcd", func(p *planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: "EtcdadmCluster", Name: "e"} }, fleet.Conflict, "etcd is managed by EtcdadmCluster e"},
+		{"ClusterClass", func(p *planner) { p.cluster.Spec.Topology = &struct{}{} }, fleet.Conflict, "a ClusterClass owns"},
+		{"EKS Anywhere", func(p *planner) { p.eksAnywhere, p.cluster.Meta.Namespace = true, "eksa-system" }, fleet.Conflict, "EKS Anywhere owns"},
+		{"Flux's Kustomization", func(p *planner) { p.cluster.Meta.Labels["kustomize.toolkit.fluxcd.io/name"] = "x" }, fleet.Conflict, "Flux owns Cluster prod"},
+		{"Flux's HelmRelease", func(p *planner) { p.controlPlane.Meta.Labels["helm.toolkit.fluxcd.io/name"] = "x" }, fleet.Conflict, "Flux owns KubeadmControlPlane cp"},
+		{"Argo CD's annotation", func(p *planner) { p.deployments[0].Meta.Annotations["argocd.argoproj.io/tracking-id"] = "x" }, fleet.Conflict, "Argo CD owns MachineDeployment md"},
+		{"Argo CD's label", func(p *planner) { p.cluster.Meta.Labels["argocd.argoproj.io/instance"] = "x" }, fleet.Conflict, "Argo CD owns Cluster prod"},
+		{"in the name of the topmost owner", func(p *planner) {
+			p.cluster.Spec.Topology, p.cluster.Meta.Labels["argocd.argoproj.io/instance"] = &struct{}{}, "x"
+		}, fleet.Conflict, "Argo CD owns"},
+		{"a cluster that is being deleted", func(p *planner) { p.cluster.Meta.Deleted = ago(0) }, fleet.Conflict, "prod is being deleted"},
+		{"another kind of control plane", func(p *planner) { p.cluster.Spec.ControlPlane.Kind = "RKE2ControlPlane" }, fleet.Conflict, "is a RKE2ControlPlane"},
+		{"a cluster that names no control plane", func(p *planner) { p.cluster.Spec.ControlPlane = ref{} }, fleet.Conflict, "names no control plane"},
+		{"a missing control plane", func(p *planner) { p.controlPlane = nil }, fleet.Conflict, "cp does not exist"},
+
+		{"a pinned image with none named", func(p *planner) { p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}") }, fleet.Invalid, "cp pins ami-1 and md pins ami-1"},
+		{"a pinned image named for one group only", func(p *planner) {
+			p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}")
+			p.request.Images = fleet.Images{ControlPlane: "ami-2", Default: " "}
+		}, fleet.Invalid, "old kubelet: md pins ami-1"},
+		{"an image for workers that do not exist", func(p *planner) { p.request.Images.Workers = map[string]string{"cp": "x"} }, fleet.Invalid, "no MachineDeployment of that name"},
+		{"an image for an unknown provider", func(p *planner) {
+			p.provide(t, "FakeMachineTemplate", "")
+			p.request.Images.Default = "x"
+		}, fleet.Invalid, "does not know where FakeMachineTemplate cp-template keeps its image"},
+		{"an image of two lines", func(p *planner) { p.request.Images.Default = "a\nb" }, fleet.Invalid, "cannot hold"},
+		{"an image that would break a workflow", func(p *planner) {
+			p.provide(t, "TinkerbellMachineTemplate", `templateOverride: "IMG_URL: old"`)
+			p.request.Images.Default = `a"b`
+		}, fleet.Invalid, "cannot hold"},
+		{"an image with no workflow to hold it", func(p *planner) {
+			p.provide(t, "TinkerbellMachineTemplate", "{}")
+			p.request.Images.Default = "x"
+		}, fleet.Invalid, "has no IMG_URL"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			p := newPlanner(t)
+			c.edit(p)
+			_, err := p.plan(noon)
+			expectError(t, err, c.code, c.text)
+		})
+	}
+}
+
+func TestThePlannerGoesOn(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name    string
+		edit    func(*planner)
+		warning string // "" means none
+	}{
+		{"for an unknown provider", func(p *planner) { p.provide(t, "FakeMachineTemplate", "") }, "FakeMachineTemplate md-template is of an unknown provider"},
+		{"when asked to keep a pinned image", func(p *planner) {
+			p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}")
+			p.request.Images.Default = "ami-1"
+		}, "keeps the image ami-1"},
+		{"with a sick Node", func(p *planner) { p.machines[2].Status.Conditions = says("NodeHealthy", kube.False) }, "md-0 has a Node that is not healthy"},
+		{"with a MachinePool three minors behind", func(p *planner) { p.addPool("v1.31.0") }, "MachinePool pool stays at v1.31.0"},
+		{"with OnDelete in v1beta1", func(p *planner) { p.deployments[0].Spec.Strategy.Type = "OnDelete" }, "strategy OnDelete"},
+		{"with OnDelete in v1beta2", func(p *planner) { p.deployments[0].Spec.Rollout.Strategy.Type = "OnDelete" }, "strategy OnDelete"},
+		{"when the suffix is dropped", func(p *planner) { p.addWorkers("vmware", "v1.33.5+vmware.1") }, "has no such suffix"},
+		{"with a label that may be Argo CD's", func(p *planner) { p.cluster.Meta.Labels["app.kubernetes.io/instance"] = "x" }, "Helm and Argo CD 2"},
+		{"when Flux is told to keep off", func(p *planner) {
+			p.cluster.Meta.Labels["kustomize.toolkit.fluxcd.io/name"] = "x"
+			p.cluster.Meta.Annotations["kustomize.toolkit.fluxcd.io/reconcile"] = "disabled"
+		}, ""},
+		{"beside EKS Anywhere's own clusters", func(p *planner) { p.eksAnywhere = true }, ""},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			p := newPlanner(t)
+			c.edit(p)
+			plan := p.mustPlan(t)
+			if got := strings.Join(plan.Warnings, "\n"); !strings.Contains(got, c.warning) || (got == "") != (c.warning == "") {
+				t.Errorf("got the warnings %q, want %q", got, c.warning)
+			}
+			if slices.ContainsFunc(plan.Steps, fleet.Step.Copies) {
+				t.Error("it copies a template for no reason")
+			}
+		})
+	}
+}
+
+func TestTheVersionAndTheTemplateChangeInOneStep(t *testing.T) {
+	t.Parallel()
+	p := newPlanner(t)
+	p.request.Images = fleet.Images{Default: "unused", ControlPlane: " ami-cp\n", Workers: map[string]string{"md": "ami-md"}}
+	plan := p.mustPlan(t)
+	expectTitles(t, plan, "Copy the template of cp", "Roll the control plane", "Check the CNI", "Copy the template of md", "Roll md", "Verify every Node")
+
+	var got [][]fleet.Change
+	for _, step := range plan.Steps {
+		got = append(got, step.Changes)
+	}
+	want := [][]fleet.Change{
+		{{Field: "spec.template.spec.ami.id", New: "ami-cp"}},
+		{controlPlaneStep().Changes[0], {Field: "spec.machineTemplate.spec.infrastructureRef.name", Old: "cp-template", New: plan.Steps[0].Object.Name}},
+		nil,
+		{{Field: "spec.template.spec.ami.id", New: "ami-md"}},
+		{workerStep().Changes[0], {Field: "spec.template.spec.infrastructureRef.name", Old: "md-template", New: plan.Steps[3].Object.Name}},
+		nil,
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("changes (-want +got):\n%s", diff)
+	}
+}
+
+func TestANewImageAloneRollsOnlyItsGroup(t *testing.T) {
+	t.Parallel()
+	p := newPlanner(t)
+	p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}")
+	p.request = fleet.Request{Version: version(t, oldVersion), Images: fleet.Images{Workers: map[string]string{"md": "ami-2"}}}
+	expectTitles(t, p.mustPlan(t), "Confirm that cp is at v1.33.5", "Check the CNI", "Copy the template of md", "Roll md", "Verify every Node")
+}
+
+func TestACopysNameIsValidRepeatableAndDoesNotGrow(t *testing.T) {
+	t.Parallel()
+	name := func(original, uid, image string) string {
+		return copyName(fleet.Ref{Name: original, UID: uid}, version(t, "v1.34.1+k3s1"), image)
+	}
+	first := name("md", "1", "a")
+	if !strings.HasPrefix(first, "md-v1-34-1-") || name(first, "1", "a") != first {
+		t.Errorf("got %q, and then %q", first, name(first, "1", "a"))
+	}
+	if name("md", "1", "b") == first || name("md", "2", "a") == first {
+		t.Errorf("different copies are both named %q", first)
+	}
+	for _, long := range []string{strings.Repeat("a.", 126) + "a", "b" + strings.Repeat("a.", 125) + "a"} {
+		if problems := validation.IsDNS1123Subdomain(name(long, "1", "a")); problems != nil {
+			t.Error(problems)
+		}
+	}
+}
