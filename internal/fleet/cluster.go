@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -73,6 +74,30 @@ func (c Cluster) WhyNotUpgradable() string {
 	}
 }
 
+// Answered records a check that succeeded, and returns what the audit trail should say of it.
+func (c *Cluster) Answered(report Report, now time.Time) (events []Event) {
+	if c.Problem != "" {
+		events = append(events, c.Event(now, System, "cluster.reachable", "It answers again"))
+	}
+	c.Report, c.Problem, c.CheckedAt, c.SeenAt = report, "", now, now
+	c.Version = cmp.Or(c.Source.Version, report.Version)
+	return events
+}
+
+// Unanswered records a check that failed. What was last seen stays, with its time.
+func (c *Cluster) Unanswered(cause error, now time.Time) (events []Event) {
+	if c.Problem == "" {
+		events = append(events, c.Event(now, System, "cluster.unreachable", MessageOf(cause)))
+	}
+	c.Problem, c.CheckedAt = MessageOf(cause), now
+	return events
+}
+
+// Described records what the management cluster says of the cluster.
+func (c *Cluster) Described(source Source) {
+	c.Source, c.Labels, c.Version = source, source.Labels, cmp.Or(source.Version, c.Report.Version)
+}
+
 // Event returns an audit event about the cluster.
 func (c Cluster) Event(at time.Time, actor, action, message string) Event {
 	return Event{At: at, Actor: actor, Action: action, Message: message, ClusterID: c.ID, ClusterName: c.Name}
@@ -133,6 +158,12 @@ func (Kubeconfig) String() string { return "[kubeconfig]" }
 
 // MarshalText keeps the credential out of JSON and structured logs.
 func (k Kubeconfig) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// Credential is how the means to reach an imported cluster are stored.
+type Credential struct {
+	ClusterID string
+	Sealed    []byte // a kubeconfig
+}
 
 // Target is a cluster with the means to reach it: its own kubeconfig if it was
 // imported, and its management cluster's if it was discovered.

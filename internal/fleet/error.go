@@ -15,6 +15,7 @@ const (
 	Unauthenticated Code = "unauthenticated" // nobody is signed in
 	Forbidden       Code = "forbidden"       // this person may not
 	NotFound        Code = "not-found"
+	WrongMethod     Code = "wrong-method"
 	Conflict        Code = "conflict" // the input is fine, the present state is not
 	TooLarge        Code = "too-large"
 	TooMany         Code = "too-many"

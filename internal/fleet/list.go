@@ -1,5 +1,10 @@
 package fleet
 
+import (
+	"slices"
+	"strings"
+)
+
 // The number of rows in one page of a list.
 const (
 	DefaultPageSize = 50
@@ -22,4 +27,23 @@ type List[T any] struct {
 	Items []T
 	Total int    // rows that match, on all pages
 	Next  string // empty on the last page
+}
+
+// ParseChoice reads the value of a filter in any letter case. Empty text means no restriction.
+func ParseChoice[T ~string](filter, text string, choices []T) (T, error) {
+	choice := T(strings.ToLower(strings.TrimSpace(text)))
+	if choice == "" || slices.Contains(choices, choice) {
+		return choice, nil
+	}
+	names := make([]string, len(choices))
+	for i, c := range choices {
+		names[i] = string(c)
+	}
+	return "", Errorf(Invalid, "%q is not a %s: choose one of %s", Quote(text), filter, strings.Join(names, ", "))
+}
+
+// VersionCount is how many clusters run one version.
+type VersionCount struct {
+	Version  string // empty if it is not known yet
+	Clusters int
 }

@@ -7,20 +7,6 @@ import (
 	"strings"
 )
 
-// Request is what a person asks for. A driver turns it into a Plan.
-type Request struct {
-	Version     Version
-	Images      Images
-	HoldWorkers bool
-}
-
-// Images names machine images. A group's own entry wins over the default.
-type Images struct {
-	Default      string            `json:"default,omitempty"`
-	ControlPlane string            `json:"controlPlane,omitempty"`
-	Workers      map[string]string `json:"workers,omitempty"` // by the group's name
-}
-
 // Plan is every change that an upgrade will make. It never changes once stored.
 //
 // Its JSON is its identity. A field added later must be omitted when empty, or

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 )
 
 const maxQuoted = 300
@@ -70,4 +71,13 @@ func CleanName(name string) (string, error) {
 		return "", Errorf(Invalid, "the name %q must start with a letter or digit, and have at most 253 letters, digits, spaces and . _ @ + : / -", Quote(name))
 	}
 	return name, nil
+}
+
+// Capitalize makes a message fit to begin a sentence.
+func Capitalize(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
 }

@@ -1,0 +1,123 @@
+package db
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+// clusterState is derived on each read, so it cannot fall out of step. Unreachable wins: it must never look healthy.
+const clusterState = `CASE
+	WHEN c.problem != '' THEN 'unreachable'
+	WHEN u.started_at > 0 THEN 'upgrading'
+	WHEN c.checked_at = 0 THEN 'importing'
+	ELSE 'stable' END`
+
+var clusters = table[fleet.Cluster]{
+	columns: `c.id, c.name, c.labels, c.kind, ` + clusterState + `, c.version, coalesce(m.id, ''), coalesce(m.name, ''),
+		c.source, c.report, c.problem, coalesce(u.id, ''), c.created_at, c.checked_at, c.seen_at`,
+	from: `clusters c
+		LEFT JOIN clusters m ON m.id = c.management_id
+		LEFT JOIN upgrades u ON u.cluster_id = c.id AND u.ended_at = 0`,
+	fields: func(c *fleet.Cluster) []any {
+		return []any{
+			&c.ID, &c.Name, asJSON(&c.Labels), &c.Kind, &c.State, &c.Version, &c.ManagementID, &c.ManagementName,
+			asJSON(&c.Source), asJSON(&c.Report), &c.Problem, &c.UpgradeID, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
+		}
+	},
+	id:          `c.id`,
+	text:        `concat_ws(' ', c.name, c.version, (SELECT group_concat(key || '=' || value, ' ') FROM json_each(c.labels)))`,
+	sorts:       map[string]string{"name": `c.name_key`, "kind": `c.kind`, "state": clusterState, "version": `c.version_key`, "seen": `c.seen_at`},
+	defaultSort: "name",
+}
+
+// Cluster returns one cluster.
+func (r Reader) Cluster(ctx context.Context, id string) (fleet.Cluster, error) {
+	return one(ctx, r, "cluster", clusters.fields, clusters.query(`WHERE c.id = ?`), id)
+}
+
+// Clusters lists clusters by name. A query's ClusterID picks those that this cluster manages.
+func (r Reader) Clusters(ctx context.Context, q fleet.Query) (fleet.List[fleet.Cluster], error) {
+	state, err := fleet.ParseChoice("state", q.State, fleet.ClusterStates)
+	if err != nil {
+		return fleet.List[fleet.Cluster]{}, err
+	}
+	kind, err := fleet.ParseChoice("kind", q.Kind, fleet.Kinds)
+	if err != nil {
+		return fleet.List[fleet.Cluster]{}, err
+	}
+	return clusters.list(ctx, r, q, filter{}.
+		given(clusterState+` = ?`, string(state)).
+		given(`c.kind = ?`, string(kind)).
+		given(`c.management_id = ?`, q.ClusterID))
+}
+
+// ClusterIDs returns the ID of every cluster.
+func (r Reader) ClusterIDs(ctx context.Context) ([]string, error) {
+	return all(ctx, r, itself[string], `SELECT id FROM clusters ORDER BY management_id IS NOT NULL`)
+}
+
+// Managed returns every cluster that was discovered in a management cluster.
+func (r Reader) Managed(ctx context.Context, managementID string) ([]fleet.Cluster, error) {
+	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.management_id = ?`), managementID)
+}
+
+// Identified returns the clusters that answered with this identity, the first known first.
+func (r Reader) Identified(ctx context.Context, identity string) ([]fleet.Cluster, error) {
+	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.report ->> 'identity' = ? ORDER BY c.created_at`), identity)
+}
+
+// NameTaken reports whether a cluster has this name, in any letter case.
+func (r Reader) NameTaken(ctx context.Context, name string) (bool, error) {
+	return one(ctx, r, "cluster", itself[bool], `SELECT EXISTS (SELECT 1 FROM clusters WHERE name_key = ?)`, strings.ToLower(name))
+}
+
+// Versions counts the clusters at each version, newest first.
+func (r Reader) Versions(ctx context.Context) ([]fleet.VersionCount, error) {
+	return all(ctx, r, func(v *fleet.VersionCount) []any { return []any{&v.Version, &v.Clusters} },
+		`SELECT version, count(*) FROM clusters GROUP BY version_key, version ORDER BY version_key DESC, version`)
+}
+
+// AddCluster stores a new cluster.
+func (t Tx) AddCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
+	err := t.audited(ctx, why, `
+		INSERT INTO clusters (id, name, name_key, labels, kind, version, version_key, management_id, source, report, problem, created_at, checked_at, seen_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?)`,
+		c.ID, c.Name, strings.ToLower(c.Name), asJSON(&c.Labels), c.Kind, c.Version, versionKey(c.Version), c.ManagementID,
+		asJSON(&c.Source), asJSON(&c.Report), c.Problem, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt})
+	return ifTaken(err, "Slipway already has this cluster, or one named %s", c.Name)
+}
+
+// SaveCluster stores what can change about a cluster that was read in this transaction.
+func (t Tx) SaveCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
+	return t.audited(ctx, why, `
+		UPDATE clusters SET labels = ?, version = ?, version_key = ?, source = ?, report = ?, problem = ?, checked_at = ?, seen_at = ?
+		WHERE id = ?`,
+		asJSON(&c.Labels), c.Version, versionKey(c.Version), asJSON(&c.Source), asJSON(&c.Report), c.Problem,
+		millis{&c.CheckedAt}, millis{&c.SeenAt}, c.ID)
+}
+
+// DeleteCluster forgets a cluster, its credential, and the clusters that were discovered in it.
+func (t Tx) DeleteCluster(ctx context.Context, id string, why fleet.Event) error {
+	return t.audited(ctx, []fleet.Event{why}, `DELETE FROM clusters WHERE id = ?`, id)
+}
+
+// Nodes returns the Nodes that a cluster had when it was last seen.
+func (r Reader) Nodes(ctx context.Context, clusterID string) ([]fleet.Node, error) {
+	return one(ctx, r, "cluster", func(nodes *[]fleet.Node) []any { return []any{asJSON(nodes)} },
+		`SELECT coalesce(nodes, '[]') FROM clusters LEFT JOIN nodes ON cluster_id = id WHERE id = ?`, clusterID)
+}
+
+// SetNodes replaces a cluster's Nodes.
+func (t Tx) SetNodes(ctx context.Context, clusterID string, nodes []fleet.Node) error {
+	return t.exec(ctx, `
+		INSERT INTO nodes (cluster_id, nodes) VALUES (?, ?)
+		ON CONFLICT DO UPDATE SET nodes = excluded.nodes WHERE nodes != excluded.nodes`, clusterID, asJSON(&nodes))
+}
+
+func versionKey(version string) string {
+	v, _ := fleet.ParseVersion(version) // an unknown version sorts as the oldest
+	return fmt.Sprintf("%04d.%04d.%04d", v.Major, v.Minor, v.Patch)
+}

@@ -1,0 +1,24 @@
+package db
+
+import (
+	"context"
+
+	"slipway/internal/fleet"
+)
+
+func credentialFields(c *fleet.Credential) []any { return []any{&c.ClusterID, &c.Sealed} }
+
+// Credential returns the means to reach an imported cluster.
+func (r Reader) Credential(ctx context.Context, clusterID string) (fleet.Credential, error) {
+	return one(ctx, r, "cluster", credentialFields, `SELECT cluster_id, sealed FROM credentials WHERE cluster_id = ?`, clusterID)
+}
+
+// AnySealed returns one sealed credential, against which a key can be tried.
+func (r Reader) AnySealed(ctx context.Context) (fleet.Credential, error) {
+	return one(ctx, r, "credential", credentialFields, `SELECT cluster_id, sealed FROM credentials LIMIT 1`)
+}
+
+// SetCredential stores the means to reach an imported cluster.
+func (t Tx) SetCredential(ctx context.Context, c fleet.Credential) error {
+	return t.exec(ctx, `INSERT OR REPLACE INTO credentials (cluster_id, sealed) VALUES (?, ?)`, c.ClusterID, c.Sealed)
+}

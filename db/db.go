@@ -1,0 +1,152 @@
+// Package db keeps Slipway's state in SQLite. It takes and returns fleet types.
+//
+// Reads use a pool and see only what is committed. Writes use one connection,
+// inside [DB.Update], so a change and its audit row commit together or not at all.
+package db
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/gofrs/flock"
+	"github.com/mattn/go-sqlite3"
+	"github.com/pressly/goose/v3"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+const driverName = "slipway-sqlite"
+
+func init() {
+	// SQLite's own lower knows only ASCII. The schema does not use this one, so any SQLite tool can open the file.
+	sql.Register(driverName, &sqlite3.SQLiteDriver{ConnectHook: func(c *sqlite3.SQLiteConn) error {
+		return c.RegisterFunc("fold", strings.ToLower, true)
+	}})
+}
+
+// DB is an open database.
+type DB struct {
+	Reader
+	readers, writer *sql.DB
+
+	mu      sync.Mutex
+	changed chan struct{}
+}
+
+// Reader has the queries. They read the same inside a transaction and outside one.
+type Reader struct {
+	q interface {
+		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+		QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+	}
+}
+
+// Tx is a transaction that may write.
+type Tx struct {
+	Reader
+	tx *sql.Tx
+}
+
+// Open opens the database, creating it if need be, and brings its schema up to date.
+func Open(ctx context.Context, path string) (*DB, error) {
+	// SQLite would make the file readable by all. Its journal takes the file's mode.
+	f, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.Close(); err != nil {
+		return nil, err
+	}
+
+	dsn := "file:" + url.PathEscape(path) + "?_busy_timeout=10000&_foreign_keys=on&_synchronous=FULL&_stmt_cache_size=64"
+	writer, err1 := sql.Open(driverName, dsn+"&_journal_mode=WAL&_txlock=immediate")
+	readers, err2 := sql.Open(driverName, dsn+"&_query_only=on")
+	if err := errors.Join(err1, err2); err != nil {
+		return nil, err
+	}
+	writer.SetMaxOpenConns(1)
+	readers.SetMaxOpenConns(8)
+	readers.SetMaxIdleConns(8)
+
+	d := &DB{Reader: Reader{readers}, readers: readers, writer: writer, changed: make(chan struct{})}
+	if err := migrate(ctx, writer, path); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), d.Close())
+	}
+	return d, nil
+}
+
+func migrate(ctx context.Context, writer *sql.DB, path string) error {
+	// A server and a command beside it may both be the first to start.
+	lock := flock.New(path + ".migrate.lock")
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectSQLite3, writer, files)
+	if err != nil {
+		return err
+	}
+	switch stored, known, err := provider.GetVersions(ctx); {
+	case err != nil:
+		return err
+	case stored > known:
+		return fmt.Errorf("a newer Slipway wrote it (schema %d, and this one knows %d): run that release", stored, known)
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+// Close closes the database.
+func (d *DB) Close() error {
+	return errors.Join(d.readers.Close(), d.writer.Close())
+}
+
+// Update runs change in a transaction, and commits if it returns nil.
+// Every other writer waits meanwhile, so change must not call a cluster.
+func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
+	tx, err := d.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // does nothing after a commit, and after a failure the first error says more
+	if err := change(Tx{Reader{tx}, tx}); err != nil {
+		return err
+	}
+	if err := tx.Commit(); err != nil {
+		return err
+	}
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	close(d.changed)
+	d.changed = make(chan struct{})
+	return nil
+}
+
+// Changed returns a channel that the next commit closes. Take it before
+// reading, and no change is missed. A writer never waits for those who listen.
+func (d *DB) Changed() <-chan struct{} {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.changed
+}
+
+// Ping reports whether the database can be read.
+func (d *DB) Ping(ctx context.Context) error {
+	_, err := d.HasAdmin(ctx)
+	return err
+}

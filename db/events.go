@@ -1,0 +1,50 @@
+package db
+
+import (
+	"context"
+
+	"slipway/internal/fleet"
+)
+
+var events = table[fleet.Event]{
+	columns: `at, actor, action, message, cluster_id, cluster_name, upgrade_id`,
+	from:    `events`,
+	fields: func(e *fleet.Event) []any {
+		return []any{millis{&e.At}, &e.Actor, &e.Action, &e.Message, &e.ClusterID, &e.ClusterName, &e.UpgradeID}
+	},
+	id:   `id`,
+	text: `concat_ws(' ', actor, action, cluster_name, message)`,
+	// The order of writing is the order of time, even across a change of the clock.
+	sorts:       map[string]string{"time": `id`, "actor": `actor`, "action": `action`, "cluster": `cluster_name`},
+	defaultSort: "-time",
+}
+
+// Record appends events to the audit trail, to an upgrade's timeline, or to both.
+func (t Tx) Record(ctx context.Context, happened ...fleet.Event) error {
+	for _, e := range happened {
+		if err := t.exec(ctx, `INSERT INTO events (`+events.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?)`, events.fields(&e)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// audited runs a statement, and records the events that explain it.
+func (t Tx) audited(ctx context.Context, why []fleet.Event, query string, args ...any) error {
+	if err := t.exec(ctx, query, args...); err != nil {
+		return err
+	}
+	return t.Record(ctx, why...)
+}
+
+// Audit lists the audit trail, newest first. A query's Kind is the part of an action before its dot.
+func (r Reader) Audit(ctx context.Context, q fleet.Query) (fleet.List[fleet.Event], error) {
+	return events.list(ctx, r, q, filter{}.and(`action != ''`).
+		given(`cluster_id = ?`, q.ClusterID).
+		given(`instr(action, ? || '.') = 1`, q.Kind))
+}
+
+// Timeline lists what happened in one upgrade, newest first.
+func (r Reader) Timeline(ctx context.Context, upgradeID string, q fleet.Query) (fleet.List[fleet.Event], error) {
+	return events.list(ctx, r, q, filter{}.and(`upgrade_id = ?`, upgradeID))
+}

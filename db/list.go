@@ -1,0 +1,122 @@
+package db
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+// table describes rows that can be listed. All its SQL is constant: a query's text reaches SQLite only as parameters.
+type table[T any] struct {
+	columns, from string
+	fields        fields[T]
+	id            string            // breaks ties in every order
+	text          string            // what a search looks through
+	sorts         map[string]string // the expression behind each name
+	defaultSort   string
+}
+
+func (t table[T]) query(rest string) string {
+	return "SELECT " + t.columns + " FROM " + t.from + " " + rest
+}
+
+// filter is a WHERE clause under construction.
+type filter struct {
+	terms []string
+	args  []any
+}
+
+func (f filter) and(term string, args ...any) filter {
+	return filter{append(slices.Clip(f.terms), term), append(slices.Clip(f.args), args...)}
+}
+
+// given adds a term only if its value is not empty.
+func (f filter) given(term, value string) filter {
+	if value == "" {
+		return f
+	}
+	return f.and(term, value)
+}
+
+func (f filter) String() string {
+	return "WHERE " + cmp.Or(strings.Join(f.terms, " AND "), "true")
+}
+
+// cursor is the place of a page's last row. Unlike an offset, it skips and repeats nothing when rows come and go.
+type cursor struct {
+	Sort string `json:"sort"`
+	Key  string `json:"key"`
+	ID   string `json:"id"`
+}
+
+func (c cursor) String() string {
+	text, _ := json.Marshal(c) // strings cannot fail
+	return base64.RawURLEncoding.EncodeToString(text)
+}
+
+func parseCursor(text, sort string) (cursor, error) {
+	var c cursor
+	decoded, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || json.Unmarshal(decoded, &c) != nil || c.Sort != sort {
+		return c, fleet.Errorf(fleet.Invalid, "the cursor is not from this list in this order: start again from the first page")
+	}
+	return c, nil
+}
+
+// list reads one page of the rows that pass the filter and the query's search.
+func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filter) (fleet.List[T], error) {
+	var page fleet.List[T]
+	sort, limit := cmp.Or(q.Sort, t.defaultSort), cmp.Or(q.Limit, fleet.DefaultPageSize)
+	name, descending := strings.CutPrefix(sort, "-")
+	key := t.sorts[name]
+	if key == "" {
+		return page, fleet.Errorf(fleet.Invalid, "cannot sort by %q: choose one of %s", fleet.Quote(name), strings.Join(slices.Sorted(maps.Keys(t.sorts)), ", "))
+	}
+	if limit < 1 || limit > fleet.MaxPageSize {
+		return page, fleet.Errorf(fleet.Invalid, "the limit must be between 1 and %d", fleet.MaxPageSize)
+	}
+	direction, beyond := "ASC", ">"
+	if descending {
+		direction, beyond = "DESC", "<"
+	}
+
+	where = where.given("instr(fold("+t.text+"), ?)", strings.ToLower(strings.TrimSpace(q.Search)))
+	if err := r.q.QueryRowContext(ctx, "SELECT count(*) FROM "+t.from+" "+where.String(), where.args...).Scan(&page.Total); err != nil {
+		return page, err
+	}
+	if q.Cursor != "" {
+		after, err := parseCursor(q.Cursor, sort)
+		if err != nil {
+			return page, err
+		}
+		where = where.and(fmt.Sprintf("(%s, %s) %s (?, ?)", key, t.id, beyond), after.Key, after.ID)
+	}
+
+	type row struct {
+		item  T
+		place cursor
+	}
+	rows, err := all(ctx, r, func(r *row) []any { return append(t.fields(&r.item), &r.place.Key, &r.place.ID) },
+		fmt.Sprintf("SELECT %[1]s, %[2]s, %[3]s FROM %[4]s %[5]s ORDER BY %[2]s %[6]s, %[3]s %[6]s LIMIT ?", t.columns, key, t.id, t.from, where, direction),
+		append(where.args, limit+1)...)
+	if err != nil {
+		return page, err
+	}
+	if len(rows) > limit {
+		rows = rows[:limit]
+		last := rows[limit-1].place
+		last.Sort = sort
+		page.Next = last.String()
+	}
+	for _, row := range rows {
+		page.Items = append(page.Items, row.item)
+	}
+	return page, nil
+}

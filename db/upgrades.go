@@ -1,0 +1,65 @@
+package db
+
+import (
+	"context"
+
+	"slipway/internal/fleet"
+)
+
+var upgrades = table[fleet.Upgrade]{
+	columns: `id, cluster_id, cluster_name, requester_id, requester_name, state, status,
+		created_at, started_at, ended_at, observed_at, unobserved_since, plan, approvals, progress`,
+	from: `upgrades`,
+	fields: func(u *fleet.Upgrade) []any {
+		return []any{
+			&u.ID, &u.ClusterID, &u.ClusterName, &u.Requester.ID, &u.Requester.Name, &u.State, &u.Status,
+			millis{&u.CreatedAt}, millis{&u.StartedAt}, millis{&u.EndedAt}, millis{&u.ObservedAt}, millis{&u.UnobservedSince},
+			asJSON(&u.Plan), asJSON(&u.Approvals), asJSON(&u.Progress),
+		}
+	},
+	id:          `id`,
+	text:        `concat_ws(' ', cluster_name, requester_name, plan ->> 'from', plan ->> 'to')`,
+	sorts:       map[string]string{"requested": `created_at`, "cluster": `cluster_name`, "state": `state`, "requester": `requester_name`},
+	defaultSort: "-requested",
+}
+
+// Upgrade returns one upgrade.
+func (r Reader) Upgrade(ctx context.Context, id string) (fleet.Upgrade, error) {
+	return one(ctx, r, "upgrade", upgrades.fields, upgrades.query(`WHERE id = ?`), id)
+}
+
+// Upgrades lists upgrades, newest first.
+func (r Reader) Upgrades(ctx context.Context, q fleet.Query) (fleet.List[fleet.Upgrade], error) {
+	state, err := fleet.ParseChoice("state", q.State, fleet.UpgradeStates)
+	if err != nil {
+		return fleet.List[fleet.Upgrade]{}, err
+	}
+	return upgrades.list(ctx, r, q, filter{}.given(`state = ?`, string(state)).given(`cluster_id = ?`, q.ClusterID))
+}
+
+// ActiveUpgrades returns every upgrade that has not ended, oldest first.
+func (r Reader) ActiveUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
+	return all(ctx, r, upgrades.fields, upgrades.query(`INDEXED BY upgrades_one_active WHERE ended_at = 0 ORDER BY created_at, id`))
+}
+
+// AddUpgrade stores a new upgrade with its events.
+func (t Tx) AddUpgrade(ctx context.Context, u *fleet.Upgrade) error {
+	err := t.audited(ctx, u.Events, `INSERT INTO upgrades (`+upgrades.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, upgrades.fields(u)...)
+	return ifTaken(err, "%s already has an active upgrade", u.ClusterName)
+}
+
+// ChangeUpgrade loads an upgrade, lets change work on it, and stores it with the events that this raised.
+func (t Tx) ChangeUpgrade(ctx context.Context, id string, change func(*fleet.Upgrade) error) (fleet.Upgrade, error) {
+	u, err := t.Upgrade(ctx, id)
+	if err != nil {
+		return u, err
+	}
+	if err := change(&u); err != nil {
+		return u, err
+	}
+	return u, t.audited(ctx, u.Events, `
+		UPDATE upgrades SET state = ?, status = ?, started_at = ?, ended_at = ?, observed_at = ?, unobserved_since = ?, approvals = ?, progress = ?
+		WHERE id = ?`,
+		u.State, u.Status, millis{&u.StartedAt}, millis{&u.EndedAt}, millis{&u.ObservedAt}, millis{&u.UnobservedSince},
+		asJSON(&u.Approvals), asJSON(&u.Progress), id)
+}
