@@ -1,0 +1,121 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"slipway/db"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+)
+
+// Inspector reads kubeconfigs, and asks a cluster what any cluster can answer.
+type Inspector interface {
+	Contexts(fleet.Kubeconfig) (names []string, current string, err error)
+	// Reduce keeps the allowed fields of one context, and refuses what cannot be used safely.
+	Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig, error)
+	Inspect(context.Context, fleet.Kubeconfig) (fleet.Report, []fleet.Node, error)
+}
+
+// Discoverer finds the clusters of a management cluster.
+type Discoverer interface {
+	// Probe checks that Follow has the permissions that it needs.
+	Probe(context.Context, fleet.Kubeconfig) error
+	// Follow reports all the clusters, at first and after each change, until ctx ends or report fails.
+	Follow(ctx context.Context, management fleet.Kubeconfig, report func([]fleet.Source) error) error
+	// Kubeconfig returns the means to reach a discovered cluster itself.
+	Kubeconfig(context.Context, fleet.Target) (fleet.Kubeconfig, error)
+}
+
+// ClusterOptions are the parts and the pace of [Clusters].
+type ClusterOptions struct {
+	Key        *auth.Key
+	Inspector  Inspector
+	Discoverer Discoverer
+	Interval   time.Duration // between two checks of one cluster
+	Timeout    time.Duration // for one check; zero means 10 s
+}
+
+// Clusters imports clusters and keeps what is known of them current. It only ever reads a cluster.
+type Clusters struct {
+	Env
+	ClusterOptions
+	queue     queue
+	slots     chan struct{}
+	followers *watches
+}
+
+// NewClusters returns the clusters in env's database. Nothing is checked until Run.
+func NewClusters(env Env, options ClusterOptions) *Clusters {
+	options.Timeout = cmp.Or(options.Timeout, 10*time.Second)
+	return &Clusters{
+		Env: env, ClusterOptions: options,
+		queue: newQueue(), slots: make(chan struct{}, checkSlots), followers: newWatches(env.Log),
+	}
+}
+
+// Run checks every cluster on a schedule and follows the management clusters, until ctx ends.
+func (s *Clusters) Run(ctx context.Context) error {
+	ids, err := s.DB.ClusterIDs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		s.queue.Add(id)
+	}
+	s.queue.work(ctx, s.Log.With("job", "check"), s.check)
+	s.followers.running.Wait()
+	return nil
+}
+
+// Refresh has a cluster checked now, without waiting for the result.
+func (s *Clusters) Refresh(ctx context.Context, id string) (fleet.Cluster, error) {
+	c, err := s.DB.Cluster(ctx, id)
+	if err == nil {
+		s.queue.Add(id)
+	}
+	return c, err
+}
+
+// Remove forgets an imported cluster and those discovered in it. It changes nothing in any of them.
+func (s *Clusters) Remove(ctx context.Context, by fleet.User, id string) error {
+	defer s.queue.Add(id) // its next check finds it gone, and stops following it
+	return s.DB.Update(ctx, func(tx db.Tx) error {
+		c, err := tx.Cluster(ctx, id)
+		if err != nil {
+			return err
+		}
+		if !c.Imported() {
+			return fleet.Errorf(fleet.Conflict, "%s was discovered in %s and would only come back: it leaves with its Cluster object, or with %[2]s", c.Name, c.ManagementName)
+		}
+		managed, err := tx.Managed(ctx, id)
+		if err != nil {
+			return err
+		}
+		for _, each := range append(managed, c) {
+			if each.UpgradeID != "" {
+				return fleet.Errorf(fleet.Conflict, "%s has an active upgrade: let it end, or cancel it first", each.Name)
+			}
+		}
+		message := "Removed from Slipway"
+		if len(managed) > 0 {
+			message += ", with " + fleet.Count(len(managed), "discovered cluster")
+		}
+		return tx.DeleteCluster(ctx, id, c.Event(s.Now(), by.Name, "cluster.remove", message))
+	})
+}
+
+// target pairs a cluster with the kubeconfig through which it is managed.
+func (s *Clusters) target(ctx context.Context, c fleet.Cluster) (fleet.Target, error) {
+	credential, err := s.DB.Credential(ctx, cmp.Or(c.ManagementID, c.ID))
+	if err != nil {
+		return fleet.Target{}, err
+	}
+	kubeconfig, err := s.Key.Open(credential.Sealed, credential.ClusterID)
+	if err != nil {
+		return fleet.Target{}, fmt.Errorf("unseal the kubeconfig of cluster %s: %w", credential.ClusterID, err)
+	}
+	return fleet.Target{Cluster: c, Kubeconfig: kubeconfig}, nil
+}

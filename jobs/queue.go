@@ -1,0 +1,55 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+)
+
+// queue holds the IDs of things that need a look. An ID added many times is looked at once.
+type queue struct {
+	workqueue.TypedRateLimitingInterface[string]
+}
+
+func newQueue() queue {
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](250*time.Millisecond, 30*time.Second)
+	return queue{workqueue.NewTypedRateLimitingQueue(backoff)}
+}
+
+// work handles IDs until ctx ends, each in a goroutine of its own so that none
+// delays another, and never one ID twice at once. A failure is retried with backoff.
+func (q queue) work(ctx context.Context, log *slog.Logger, handle func(ctx context.Context, id string) error) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	context.AfterFunc(ctx, q.ShutDown)
+	for {
+		id, stopped := q.Get()
+		if stopped || ctx.Err() != nil {
+			return
+		}
+		running.Go(func() {
+			defer q.Done(id)
+			if err := contain(func() error { return handle(ctx, id) }); err == nil {
+				q.Forget(id)
+			} else if ctx.Err() == nil {
+				log.Warn("will try again", "id", id, "error", err)
+				q.AddRateLimited(id)
+			}
+		})
+	}
+}
+
+// contain turns a panic into an error, so that one cluster's bad data stops no other's upgrade.
+func contain(run func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return run()
+}

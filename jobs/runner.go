@@ -1,0 +1,94 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+const (
+	// eventPace gathers a burst of watch events into one observation.
+	eventPace = 50 * time.Millisecond
+	// resync is the net under the watches, and keeps "after 6 min" true. No phase relies on it to start.
+	resync = 30 * time.Second
+)
+
+// Run drives every approved upgrade until ctx ends. It holds no state of its
+// own, so a start after a crash is like any other.
+func (s *Upgrades) Run(ctx context.Context) error {
+	active, err := s.DB.ActiveUpgrades(ctx)
+	if err != nil {
+		return err
+	}
+	for _, u := range active {
+		s.queue.Add(u.ID)
+	}
+	s.queue.work(ctx, s.Log.With("job", "upgrade"), s.advance)
+	s.watches.running.Wait()
+	return nil
+}
+
+// advance takes one look at an upgrade: observe, record, and apply only what has not started.
+func (s *Upgrades) advance(ctx context.Context, id string) error {
+	u, err := s.DB.Upgrade(ctx, id)
+	if err != nil {
+		return err
+	}
+	if !u.Followed() {
+		s.watches.stop(id)
+		s.clusters.queue.Add(u.ClusterID)
+		return nil
+	}
+	s.queue.AddAfter(id, resync)
+
+	i := u.Current()
+	step := u.Plan.Steps[i]
+	unobserved := func(cause error) error {
+		return errors.Join(cause, s.record(ctx, id, func(u *fleet.Upgrade) { u.Unobserved(cause, s.Now()) }))
+	}
+	driver, target, err := s.reach(ctx, u.ClusterID)
+	if err != nil {
+		return unobserved(err)
+	}
+	// A watch begins by reporting all that it finds, so nothing is lost between this read and its start.
+	s.watches.ensure(ctx, id, string(step.Phase), func(ctx context.Context) error {
+		return driver.Watch(ctx, target, step, func() { s.queue.AddAfter(id, eventPace) })
+	})
+
+	// One deadline covers the read and the write, so no write rests on old evidence.
+	call, cancel := context.WithTimeout(ctx, driverTimeout)
+	defer cancel()
+	seen, err := driver.Observe(call, target, step)
+	if err != nil {
+		return unobserved(err)
+	}
+	next, followed := fleet.Wait, true
+	if err := s.record(ctx, id, func(u *fleet.Upgrade) {
+		next = u.Advance(i, seen, s.Now())
+		followed = u.Followed()
+	}); err != nil {
+		return err // with no intent stored, there is no write
+	}
+
+	if next == fleet.Write {
+		failure := driver.Apply(call, target, step)
+		if err := errors.Join(failure, s.record(ctx, id, func(u *fleet.Upgrade) { u.Wrote(i, failure, s.Now()) })); err != nil {
+			return err
+		}
+	}
+	if next != fleet.Wait || !followed {
+		s.queue.Add(id) // to see the write's effect, begin the next step, or stop watching
+	}
+	return nil
+}
+
+// record changes the upgrade as it stands now, since a person may have acted while the cluster was being read.
+func (s *Upgrades) record(ctx context.Context, id string, change func(*fleet.Upgrade)) error {
+	return s.DB.Update(ctx, func(tx db.Tx) error {
+		_, err := tx.ChangeUpgrade(ctx, id, func(u *fleet.Upgrade) error { change(u); return nil })
+		return err
+	})
+}

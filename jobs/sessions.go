@@ -1,0 +1,82 @@
+package jobs
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"slipway/db"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+)
+
+// SessionLifetime is how long a sign-in lasts.
+const SessionLifetime = 12 * time.Hour
+
+// Authenticate checks a password, within the limits on failed sign-ins for the name and for the address.
+func (a *Accounts) Authenticate(ctx context.Context, name, password, address string) (fleet.User, error) {
+	// Unknown names are limited too, or the limit would tell them from known ones.
+	key := auth.HashToken(strings.ToLower(strings.TrimSpace(name)))
+	wait := a.byAddress.charge(address, a.Now())
+	if wait == 0 {
+		wait = a.byName.charge(key, a.Now())
+	}
+	if wait > 0 {
+		return fleet.User{}, fleet.Errorf(fleet.TooMany, "too many failed sign-ins: try again in %s", fleet.Span(wait+time.Second))
+	}
+
+	user, err := a.DB.UserNamed(ctx, name)
+	if err != nil && fleet.CodeOf(err) != fleet.NotFound {
+		return fleet.User{}, err
+	}
+	hash, err := a.DB.PasswordHash(ctx, user.ID)
+	if err != nil {
+		return fleet.User{}, err
+	}
+	if !auth.CheckPassword(hash, password) {
+		a.Log.Warn("failed sign-in", "user", user.Name, "address", address) // not what was typed, which is often the password
+		return fleet.User{}, fleet.Errorf(fleet.Unauthenticated, "the name or the password is wrong")
+	}
+	a.byAddress.refund(address)
+	a.byName.refund(key)
+	return user, nil
+}
+
+// SignIn starts a session for a user who has proved who they are, and returns its secret.
+func (a *Accounts) SignIn(ctx context.Context, user fleet.User, address string) (string, error) {
+	session, now := auth.NewToken(), a.Now()
+	return session, a.DB.Update(ctx, func(tx db.Tx) error {
+		if err := tx.AddSession(ctx, auth.HashToken(session), user.ID, now, now.Add(SessionLifetime)); err != nil {
+			return err
+		}
+		return a.record(ctx, tx, user.Name, "user.sign-in", "Signed in from "+address)
+	})
+}
+
+// SignOut ends a session.
+func (a *Accounts) SignOut(ctx context.Context, user fleet.User, session string) error {
+	return a.DB.Update(ctx, func(tx db.Tx) error {
+		if err := tx.DeleteSession(ctx, auth.HashToken(session)); err != nil {
+			return err
+		}
+		return a.record(ctx, tx, user.Name, "user.sign-out", "Signed out")
+	})
+}
+
+// BySession returns the owner of a live session.
+func (a *Accounts) BySession(ctx context.Context, session string) (fleet.User, error) {
+	user, err := a.DB.SessionUser(ctx, auth.HashToken(session), a.Now())
+	if fleet.CodeOf(err) == fleet.NotFound {
+		return user, fleet.Errorf(fleet.Unauthenticated, "your session has ended: sign in again")
+	}
+	return user, err
+}
+
+// ByToken returns the owner of an API token.
+func (a *Accounts) ByToken(ctx context.Context, token string) (fleet.User, error) {
+	user, err := a.DB.TokenUser(ctx, auth.HashToken(token))
+	if fleet.CodeOf(err) == fleet.NotFound {
+		return user, fleet.Errorf(fleet.Unauthenticated, "the API token is wrong or has been revoked")
+	}
+	return user, err
+}

@@ -1,0 +1,92 @@
+package jobs
+
+import (
+	"context"
+	"time"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+// Driver upgrades one kind of cluster. The runner knows nothing else about kinds.
+type Driver interface {
+	// Plan works out every write that the request takes. It only reads.
+	Plan(context.Context, fleet.Target, fleet.Request) (fleet.Plan, error)
+	// Observe says where a step stands, from the API server and never from a cache. It only reads.
+	Observe(context.Context, fleet.Target, fleet.Step) (fleet.Observation, error)
+	// Apply makes the step's one write. Made twice, it has no second effect.
+	Apply(context.Context, fleet.Target, fleet.Step) error
+	// Watch calls changed when Observe may have news for any step of this one's phase, until ctx ends.
+	Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error
+}
+
+// driverTimeout bounds one call to a driver, which may list a thousand Machines.
+const driverTimeout = 30 * time.Second
+
+// Upgrades takes requests and decisions from people, and runs what they approve.
+type Upgrades struct {
+	Env
+	clusters *Clusters
+	drivers  map[fleet.Kind]Driver
+	queue    queue
+	watches  *watches
+}
+
+// NewUpgrades returns the upgrades in env's database. Nothing is written to a cluster until Run.
+func NewUpgrades(env Env, clusters *Clusters, drivers map[fleet.Kind]Driver) *Upgrades {
+	return &Upgrades{Env: env, clusters: clusters, drivers: drivers, queue: newQueue(), watches: newWatches(env.Log)}
+}
+
+// Request plans an upgrade, and stores it to wait for approval.
+func (s *Upgrades) Request(ctx context.Context, by fleet.User, clusterID string, request fleet.Request) (fleet.Upgrade, error) {
+	driver, target, err := s.reach(ctx, clusterID)
+	if err != nil {
+		return fleet.Upgrade{}, err
+	}
+	c := target.Cluster
+	if c.UpgradeID != "" {
+		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s already has an active upgrade, %s: let it end, or cancel it first", c.Name, c.UpgradeID)
+	}
+
+	planning, cancel := context.WithTimeout(ctx, driverTimeout)
+	defer cancel()
+	plan, err := driver.Plan(planning, target, request)
+	if err != nil {
+		return fleet.Upgrade{}, err
+	}
+	plan.ClusterID = c.ID
+
+	u := fleet.NewUpgrade(c, plan, by, s.Now())
+	return u, s.DB.Update(ctx, func(tx db.Tx) error {
+		if _, err := tx.Cluster(ctx, c.ID); err != nil { // it may have been removed while it was read
+			return err
+		}
+		return tx.AddUpgrade(ctx, &u)
+	})
+}
+
+// Decide takes a person's action on an upgrade.
+func (s *Upgrades) Decide(ctx context.Context, id string, d fleet.Decision) (u fleet.Upgrade, err error) {
+	err = s.DB.Update(ctx, func(tx db.Tx) error {
+		u, err = tx.ChangeUpgrade(ctx, id, func(u *fleet.Upgrade) error { return u.Decide(d, s.Now()) })
+		return err
+	})
+	if err == nil {
+		s.queue.Add(id)
+	}
+	return u, err
+}
+
+// reach returns the driver of a cluster, and what that driver needs.
+func (s *Upgrades) reach(ctx context.Context, clusterID string) (Driver, fleet.Target, error) {
+	c, err := s.DB.Cluster(ctx, clusterID)
+	if err != nil {
+		return nil, fleet.Target{}, err
+	}
+	driver, ok := s.drivers[c.Kind]
+	if !ok {
+		return nil, fleet.Target{}, fleet.Errorf(fleet.Conflict, "Slipway cannot upgrade %s: %s", c.Name, c.WhyNotUpgradable())
+	}
+	target, err := s.clusters.target(ctx, c)
+	return driver, target, err
+}
