@@ -1,0 +1,114 @@
+// Package api is the JSON API. Its types are the contract with programs: they
+// change only by growing, whatever happens to the fleet types behind them.
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humaecho"
+	"github.com/labstack/echo/v4"
+
+	"slipway/handlers"
+	"slipway/internal/fleet"
+)
+
+// Prefix is where the API is served.
+const Prefix = "/api/v1"
+
+// Route is an operation, and the least role that may call it. The server enforces that, not this package.
+type Route struct {
+	Method, Path string // as echo writes them
+	Role         fleet.Role
+}
+
+type api struct {
+	handlers.Services
+	huma   huma.API
+	routes []Route
+}
+
+// Mount adds the operations to e. It returns them, and the OpenAPI document that describes them.
+func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
+	config := huma.DefaultConfig("Slipway", "1")
+	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	config.Security = []map[string][]string{{"token": {}}}
+	config.Transformers = []huma.Transformer{explainValidation}
+	format := huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: func(body []byte, into any) error {
+		return json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), into)
+	}}
+	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
+
+	a := &api{Services: services, huma: humaecho.NewV4(e, config)}
+	a.clusterRoutes()
+	a.upgradeRoutes()
+	a.eventRoutes()
+	return a.routes, a.huma.OpenAPI()
+}
+
+// operation describes a route.
+type operation struct {
+	id, method, path string
+	role             fleet.Role
+	summary          string
+	status           int // zero means 200, or 204 with no body
+}
+
+type response[T any] struct{ Body T }
+
+// handle adds an operation that answers with a body.
+func handle[In, Out any](a *api, op operation, call func(context.Context, *In) (Out, error)) {
+	register(a, op, func(ctx context.Context, in *In) (*response[Out], error) {
+		out, err := call(ctx, in)
+		return &response[Out]{out}, err
+	})
+}
+
+func register[In, Out any](a *api, op operation, call func(context.Context, *In) (*Out, error)) {
+	a.routes = append(a.routes, Route{op.method, Prefix + strings.NewReplacer("{", ":", "}", "").Replace(op.path), op.role})
+	huma.Register(a.huma, huma.Operation{
+		OperationID: op.id, Method: op.method, Path: Prefix + op.path, DefaultStatus: op.status,
+		Summary: op.summary, Description: "Takes the " + string(op.role) + " role.",
+		MaxBodyBytes: -1, BodyReadTimeout: -1, // the server limits both, for every route
+	}, func(ctx context.Context, in *In) (*Out, error) {
+		out, err := call(ctx, in)
+		if err == nil {
+			return out, nil
+		}
+		if fleet.CodeOf(err) == fleet.Internal {
+			a.Log.Error("request failed", "operation", op.id, "error", err)
+		}
+		return nil, Problem(err)
+	})
+}
+
+// Problem returns an error in the form of RFC 9457.
+func Problem(err error) *huma.ErrorModel {
+	status := handlers.Status(err)
+	return &huma.ErrorModel{Status: status, Title: http.StatusText(status), Detail: fleet.MessageOf(err)}
+}
+
+// explainValidation moves what huma found wrong into the detail. It drops the
+// offending values, which huma would echo: one may be a kubeconfig.
+func explainValidation(_ huma.Context, _ string, body any) (any, error) {
+	problem, ok := body.(*huma.ErrorModel)
+	if !ok || len(problem.Errors) == 0 {
+		return body, nil
+	}
+	causes := make([]string, len(problem.Errors))
+	for i, e := range problem.Errors {
+		causes[i] = fleet.Quote(strings.TrimPrefix(e.Location+": "+e.Message, ": "))
+	}
+	return &huma.ErrorModel{Status: problem.Status, Title: problem.Title, Detail: fleet.Enumerate(causes)}, nil
+}
+
+type byID struct {
+	ID string `path:"id"`
+}
+
+func caller(ctx context.Context) fleet.User { return handlers.CallerOf(ctx).User }

@@ -1,0 +1,114 @@
+package api
+
+import (
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// Upgrade is a frozen plan, and how far it has got.
+type Upgrade struct {
+	ID          string     `json:"id"`
+	ClusterID   string     `json:"clusterId"`
+	ClusterName string     `json:"clusterName"`
+	From        string     `json:"from"`
+	Version     string     `json:"version" doc:"The version that it goes to."`
+	HoldWorkers bool       `json:"holdWorkers"`
+	State       string     `json:"state" doc:"awaiting-approval, running, paused or needs-attention; then succeeded, failed, rejected or cancelled."`
+	Stage       string     `json:"stage" doc:"What an approval would cover now: plan or workers."`
+	PlanHash    string     `json:"planHash"`
+	WaitingFor  string     `json:"waitingFor" doc:"One sentence on what holds things up. Empty once it has ended."`
+	Outcome     string     `json:"outcome,omitempty" doc:"One sentence on how it ended."`
+	Warnings    []string   `json:"warnings" nullable:"false" doc:"For the approver. They never block."`
+	Phases      []Phase    `json:"phases" nullable:"false"`
+	Requester   string     `json:"requester"`
+	Approvals   []Approval `json:"approvals" nullable:"false"`
+	CreatedAt   time.Time  `json:"createdAt"`
+	StartedAt   time.Time  `json:"startedAt,omitzero"`
+	EndedAt     time.Time  `json:"endedAt,omitzero"`
+	ObservedAt  time.Time  `json:"observedAt,omitzero" doc:"When the cluster last answered the runner."`
+}
+
+// Phase is a run of steps.
+type Phase struct {
+	Name      string    `json:"name" doc:"control-plane, cni, workers or verify."`
+	State     string    `json:"state" doc:"pending, running, done, skipped or failed."`
+	Steps     []Step    `json:"steps" nullable:"false"`
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	EndedAt   time.Time `json:"endedAt,omitzero"`
+}
+
+// Step is at most one write, and the wait for its effect.
+type Step struct {
+	Title    string    `json:"title"`
+	State    string    `json:"state"`
+	Object   Object    `json:"object,omitzero"`
+	CopyOf   Object    `json:"copyOf,omitzero" doc:"Set if the step creates its object as a copy of this one."`
+	Changes  []Change  `json:"changes" nullable:"false"`
+	Summary  string    `json:"summary,omitempty" doc:"What was last seen."`
+	Machines []Machine `json:"machines" nullable:"false"`
+}
+
+// Object names a Kubernetes object.
+type Object struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+	UID        string `json:"uid,omitempty"`
+}
+
+// Change is one field's old and new value.
+type Change struct {
+	Field string `json:"field"`
+	Old   string `json:"old"`
+	New   string `json:"new"`
+}
+
+// Machine is one machine of a group that rolls.
+type Machine struct {
+	Name    string `json:"name"`
+	State   string `json:"state" doc:"old, joining, ready or draining."`
+	Version string `json:"version"`
+	Detail  string `json:"detail,omitempty"`
+}
+
+// Approval lets one stage of the plan be written.
+type Approval struct {
+	By        string    `json:"by"`
+	Stage     string    `json:"stage"`
+	Reason    string    `json:"reason,omitempty"`
+	Self      bool      `json:"self" doc:"An admin approved their own request."`
+	At        time.Time `json:"at"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+func upgradeOf(u fleet.Upgrade) Upgrade {
+	out := Upgrade{
+		ID: u.ID, ClusterID: u.ClusterID, ClusterName: u.ClusterName, From: u.Plan.From, Version: u.Plan.To, HoldWorkers: u.Plan.HoldWorkers,
+		State: string(u.State), Stage: string(u.Stage()), PlanHash: u.Plan.Hash(), WaitingFor: u.Status,
+		Warnings: append([]string{}, u.Plan.Warnings...), Requester: u.Requester.Name,
+		CreatedAt: u.CreatedAt, StartedAt: u.StartedAt, EndedAt: u.EndedAt, ObservedAt: u.ObservedAt,
+	}
+	if u.State.Final() {
+		out.WaitingFor, out.Outcome = "", u.Status
+	}
+	out.Approvals = each(u.Approvals, func(a fleet.Approval) Approval {
+		return Approval{By: a.By, Stage: string(a.Stage), Reason: a.Reason, Self: a.Self, At: a.At, ExpiresAt: a.ExpiresAt}
+	})
+	out.Phases = each(u.Phases(), func(p fleet.Phase) Phase {
+		steps := each(p.Steps, func(i int) Step { return stepOf(u.Plan.Steps[i], u.Progress[i]) })
+		return Phase{Name: string(p.Name), State: string(p.State), Steps: steps, StartedAt: p.StartedAt, EndedAt: p.EndedAt}
+	})
+	return out
+}
+
+func stepOf(s fleet.Step, p fleet.Progress) Step {
+	return Step{
+		Title: s.Title, State: string(p.State), Object: Object(s.Object), CopyOf: Object(s.CopyOf), Summary: p.Summary,
+		Changes: each(s.Changes, func(c fleet.Change) Change { return Change(c) }),
+		Machines: each(p.Machines, func(m fleet.Machine) Machine {
+			return Machine{Name: m.Name, State: string(m.State), Version: m.Version, Detail: m.Detail}
+		}),
+	}
+}

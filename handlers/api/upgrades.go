@@ -1,0 +1,85 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"slipway/internal/fleet"
+)
+
+// UpgradeRequest asks for a plan.
+type UpgradeRequest struct {
+	Version           string            `json:"version" example:"v1.34.1"`
+	Image             string            `json:"image,omitempty" doc:"The machine image of every group that has none of its own here."`
+	ControlPlaneImage string            `json:"controlPlaneImage,omitempty"`
+	WorkerImages      map[string]string `json:"workerImages,omitempty" doc:"Machine images by the name of the group."`
+	HoldWorkers       bool              `json:"holdWorkers,omitempty" doc:"Wait for a second approval before the workers."`
+}
+
+// Decision goes with an action on an upgrade.
+type Decision struct {
+	PlanHash string `json:"planHash,omitempty" doc:"Required to approve, and checked whenever it is given."`
+	Stage    string `json:"stage,omitempty" doc:"plan or workers. If given, it must be the upgrade's stage."`
+	Reason   string `json:"reason,omitempty" doc:"Required for an admin to approve their own request."`
+}
+
+func (a *api) upgradeRoutes() {
+	handle(a, operation{"requestUpgrade", http.MethodPost, "/clusters/{id}/upgrades", fleet.Operator, "Plan an upgrade, to await approval", http.StatusCreated}, a.requestUpgrade)
+	handle(a, operation{"listUpgrades", http.MethodGet, "/upgrades", fleet.Viewer, "List upgrades", 0}, a.listUpgrades)
+	handle(a, operation{"getUpgrade", http.MethodGet, "/upgrades/{id}", fleet.Viewer, "Get an upgrade", 0}, a.getUpgrade)
+	for _, action := range fleet.Actions {
+		verb := string(action)
+		handle(a, operation{verb + "Upgrade", http.MethodPost, "/upgrades/{id}/" + verb, action.Role(), fleet.Capitalize(verb) + " an upgrade", 0}, a.decide(action))
+	}
+}
+
+func (a *api) requestUpgrade(ctx context.Context, in *struct {
+	ID   string `path:"id"`
+	Body UpgradeRequest
+},
+) (Upgrade, error) {
+	images := fleet.Images{Default: in.Body.Image, ControlPlane: in.Body.ControlPlaneImage, Workers: in.Body.WorkerImages}
+	request, err := fleet.ParseRequest(in.Body.Version, images, in.Body.HoldWorkers)
+	if err != nil {
+		return Upgrade{}, err
+	}
+	return answer(a.Upgrades.Request(ctx, caller(ctx), in.ID, request))
+}
+
+func (a *api) listUpgrades(ctx context.Context, in *struct {
+	Paging
+	State     string `query:"state"`
+	ClusterID string `query:"clusterId"`
+},
+) (List[Upgrade], error) {
+	q := in.query()
+	q.State, q.ClusterID = in.State, in.ClusterID
+	page, err := a.Read().Upgrades(ctx, q)
+	return listOf(page, upgradeOf), err
+}
+
+func (a *api) getUpgrade(ctx context.Context, in *byID) (Upgrade, error) {
+	return answer(a.Read().Upgrade(ctx, in.ID))
+}
+
+type decisionInput struct {
+	ID   string `path:"id"`
+	Body *Decision
+}
+
+func (a *api) decide(action fleet.Action) func(context.Context, *decisionInput) (Upgrade, error) {
+	return func(ctx context.Context, in *decisionInput) (Upgrade, error) {
+		d := fleet.Decision{Action: action, By: caller(ctx)}
+		if in.Body != nil {
+			d.PlanHash, d.Stage, d.Reason = in.Body.PlanHash, fleet.Stage(in.Body.Stage), in.Body.Reason
+		}
+		return answer(a.Upgrades.Decide(ctx, in.ID, d))
+	}
+}
+
+func answer(u fleet.Upgrade, err error) (Upgrade, error) {
+	if err != nil {
+		return Upgrade{}, err
+	}
+	return upgradeOf(u), nil
+}

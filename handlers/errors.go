@@ -1,0 +1,34 @@
+package handlers
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/internal/fleet"
+)
+
+var statuses = map[fleet.Code]int{
+	fleet.Invalid:         http.StatusUnprocessableEntity,
+	fleet.Unauthenticated: http.StatusUnauthorized,
+	fleet.Forbidden:       http.StatusForbidden,
+	fleet.NotFound:        http.StatusNotFound,
+	fleet.WrongMethod:     http.StatusMethodNotAllowed,
+	fleet.Conflict:        http.StatusConflict,
+	fleet.TooLarge:        http.StatusRequestEntityTooLarge,
+	fleet.TooMany:         http.StatusTooManyRequests,
+	fleet.Unavailable:     http.StatusServiceUnavailable,
+	fleet.Refused:         http.StatusFailedDependency,
+}
+
+// Status returns the HTTP status of an error, for pages and for JSON alike.
+func Status(err error) int {
+	return cmp.Or(statuses[fleet.CodeOf(err)], http.StatusInternalServerError)
+}
+
+// Error shows an error as a page of its own.
+func (p *Pages) Error(c echo.Context, err error) error {
+	v, status := p.visit(c), Status(err)
+	return write(c, v, status, v.Error(status, fleet.MessageOf(err)))
+}

@@ -1,0 +1,88 @@
+// Package handlers answers requests for pages: parse, call, render.
+//
+// A page reads the database only. What changes state goes through jobs.
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strconv"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/db"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+	"slipway/jobs"
+	"slipway/views"
+)
+
+// Services is what pages and the JSON API are served from.
+type Services struct {
+	jobs.Env
+	Accounts *jobs.Accounts
+	Clusters *jobs.Clusters
+	Upgrades *jobs.Upgrades
+}
+
+// Read returns the queries, without the means to write.
+func (s Services) Read() db.Reader { return s.DB.Reader }
+
+// Pages has a method for each page and each form.
+type Pages struct {
+	Services
+	Simulated bool // the fleet is the demo's
+	drafts    drafts
+}
+
+// visit gathers what every page shows, whatever its subject.
+func (p *Pages) visit(c echo.Context) views.Visit {
+	caller := CallerOf(c.Request().Context())
+	v := views.Visit{User: caller.User, URL: c.Request().URL, Typed: c.Request().PostForm, Now: p.Now(), Simulated: p.Simulated}
+	if caller.Session != "" {
+		v.FormToken = auth.FormToken(caller.Session)
+	}
+	return v
+}
+
+// render sends a page. A problem is shown above its content, and sets the status.
+func render(c echo.Context, v views.Visit, page views.Page, problem error) error {
+	switch fleet.CodeOf(problem) {
+	case "":
+		return write(c, v, http.StatusOK, page)
+	case fleet.Internal:
+		return problem
+	}
+	page.Problem = fleet.MessageOf(problem)
+	return write(c, v, Status(problem), page)
+}
+
+// write sends a whole page to a browser, and only its content to the hub.
+func write(c echo.Context, v views.Visit, status int, page views.Page) error {
+	ctx, html := c.Request().Context(), page.Content
+	if !IsLive(ctx) {
+		html = v.Layout(page)
+	}
+	c.Response().Header().Set(echo.HeaderContentType, echo.MIMETextHTMLCharsetUTF8)
+	c.Response().WriteHeader(status)
+	return html.Render(ctx, c.Response())
+}
+
+func seeOther(c echo.Context, path string) error { return c.Redirect(http.StatusSeeOther, path) }
+
+// table shows the page of a list that the URL's search, filters, order and cursor ask for.
+func table[T any](c echo.Context, v views.Visit, read func(context.Context, fleet.Query) (fleet.List[T], error), show func(fleet.List[T]) views.Page) error {
+	limit, err := strconv.Atoi(cmp.Or(c.QueryParam("limit"), "0"))
+	if err != nil {
+		return fleet.Errorf(fleet.Invalid, "the limit must be a number")
+	}
+	rows, err := read(c.Request().Context(), fleet.Query{
+		Search: c.QueryParam("q"), State: c.QueryParam("state"), Kind: c.QueryParam("kind"), ClusterID: c.QueryParam("cluster"),
+		Sort: c.QueryParam("sort"), Cursor: c.QueryParam("cursor"), Limit: limit,
+	})
+	if err != nil {
+		return err
+	}
+	return render(c, v, show(rows), nil)
+}

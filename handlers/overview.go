@@ -1,0 +1,24 @@
+package handlers
+
+import (
+	"cmp"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/internal/fleet"
+	"slipway/views"
+)
+
+// Overview answers "what needs me now?".
+func (p *Pages) Overview(c echo.Context) error {
+	ctx := c.Request().Context()
+	active, err1 := p.Read().ActiveUpgrades(ctx)
+	unreachable, err2 := p.Read().Clusters(ctx, fleet.Query{State: string(fleet.Unreachable), Sort: "-seen", Limit: 8})
+	versions, err3 := p.Read().Versions(ctx)
+	recent, err4 := p.Read().Audit(ctx, fleet.Query{Kind: "upgrade", Limit: 6})
+	if err := cmp.Or(err1, err2, err3, err4); err != nil {
+		return err
+	}
+	v := p.visit(c)
+	return render(c, v, v.Overview(views.Overview{Active: active, Unreachable: unreachable, Versions: versions, Recent: recent.Items}), nil)
+}

@@ -1,0 +1,103 @@
+package handlers
+
+import (
+	"net/http"
+	"regexp"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/internal/fleet"
+	"slipway/jobs"
+)
+
+// SessionCookie names the cookie that holds a session's secret.
+const SessionCookie = "slipway_session"
+
+// SignInForm shows the sign-in page.
+func (p *Pages) SignInForm(c echo.Context) error { return p.signInForm(c, nil) }
+
+func (p *Pages) signInForm(c echo.Context, problem error) error {
+	hasAdmin, err := p.Read().HasAdmin(c.Request().Context())
+	if err != nil {
+		return err
+	}
+	v := p.visit(c)
+	return render(c, v, v.SignIn(nextPage(c), hasAdmin), problem)
+}
+
+// SignIn starts a session for a name and a password.
+func (p *Pages) SignIn(c echo.Context) error {
+	user, err := p.Accounts.Authenticate(c.Request().Context(), c.FormValue("name"), c.FormValue("password"), c.RealIP())
+	if err != nil {
+		return p.signInForm(c, err)
+	}
+	return p.startSession(c, user)
+}
+
+// SignInAs starts a session with no password, as the account that is named after a role. Only the demo routes to it.
+func (p *Pages) SignInAs(c echo.Context) error {
+	user, err := p.Read().UserNamed(c.Request().Context(), c.FormValue("role"))
+	if err != nil {
+		return err
+	}
+	return p.startSession(c, user)
+}
+
+// SignOut ends the caller's session.
+func (p *Pages) SignOut(c echo.Context) error {
+	ctx := c.Request().Context()
+	if caller := CallerOf(ctx); caller.Session != "" {
+		if err := p.Accounts.SignOut(ctx, caller.User, caller.Session); err != nil {
+			return err
+		}
+	}
+	setCookie(c, "", -1)
+	return seeOther(c, "/login")
+}
+
+// SetupForm shows the page behind the one-time link.
+func (p *Pages) SetupForm(c echo.Context) error { return p.setupForm(c, nil) }
+
+func (p *Pages) setupForm(c echo.Context, problem error) error {
+	if err := p.Accounts.CheckSetup(c.Request().Context(), c.FormValue("token")); err != nil {
+		return err
+	}
+	v := p.visit(c)
+	return render(c, v, v.Setup(c.FormValue("token"), jobs.MinPassword), problem)
+}
+
+// Setup creates the first admin, and signs them in.
+func (p *Pages) Setup(c echo.Context) error {
+	user, err := p.Accounts.Setup(c.Request().Context(), c.FormValue("token"), c.FormValue("name"), c.FormValue("password"))
+	if err != nil {
+		return p.setupForm(c, err)
+	}
+	return p.startSession(c, user)
+}
+
+func (p *Pages) startSession(c echo.Context, user fleet.User) error {
+	session, err := p.Accounts.SignIn(c.Request().Context(), user, c.RealIP())
+	if err != nil {
+		return err
+	}
+	setCookie(c, session, int(jobs.SessionLifetime.Seconds()))
+	return seeOther(c, nextPage(c))
+}
+
+func setCookie(c echo.Context, session string, maxAge int) {
+	c.SetCookie(&http.Cookie{ //nolint:gosec // a Secure cookie would not come back over plain HTTP on loopback
+		Name: SessionCookie, Value: session, Path: "/", MaxAge: maxAge,
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: c.Scheme() == "https",
+	})
+}
+
+// localPath cannot match what a browser would read as another site, such as //host or /\host.
+var localPath = regexp.MustCompile(`^(/[\w-]+)+(\?[\w%&=+.~-]*)?$`)
+
+// nextPage returns where to go after signing in.
+func nextPage(c echo.Context) string {
+	if next := c.FormValue("next"); localPath.MatchString(next) {
+		return next
+	}
+	return "/"
+}

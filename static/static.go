@@ -1,0 +1,41 @@
+// Package static embeds the stylesheet, the script and the icon.
+package static
+
+import (
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"sync"
+)
+
+//go:embed *.css *.js *.svg
+var files embed.FS
+
+// Prefix is where the files are served.
+const Prefix = "/static/"
+
+// URL returns a file's address. It changes with any file's content, so a browser may keep what it fetched.
+func URL(name string) string { return Prefix + name + "?v=" + version() }
+
+var version = sync.OnceValue(func() string {
+	sum := sha256.New()
+	names, _ := fs.Glob(files, "*") // neither call can fail on what is embedded
+	for _, name := range names {
+		content, _ := files.ReadFile(name)
+		sum.Write(content)
+	}
+	return fmt.Sprintf("%.6x", sum.Sum(nil))
+})
+
+// Handler serves the files under Prefix.
+func Handler() http.Handler {
+	serve := http.StripPrefix(Prefix, http.FileServerFS(files))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("v") == version() {
+			w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
+		}
+		serve.ServeHTTP(w, r)
+	})
+}

@@ -1,0 +1,61 @@
+package views
+
+import "slipway/internal/fleet"
+
+// look is how a state is drawn. Each has a shape as well as a colour.
+type look struct{ tone, icon string }
+
+var (
+	good    = look{"good", "check"}
+	busy    = look{"busy", "spinner"}
+	waiting = look{"warn", "clock"}
+	alarm   = look{"bad", "alert"}
+	idle    = look{"idle", "circle"}
+)
+
+var looks = map[string]look{
+	string(fleet.Stable):      good,
+	string(fleet.Upgrading):   busy,
+	string(fleet.Unreachable): alarm,
+	"not-ready":               alarm,
+
+	string(fleet.AwaitingApproval): waiting,
+	string(fleet.Running):          busy, // of a step too
+	string(fleet.Paused):           {"warn", "pause"},
+	string(fleet.NeedsAttention):   alarm,
+	string(fleet.Succeeded):        good,
+	string(fleet.Failed):           {"bad", "cross"}, // of a step too
+	string(fleet.Rejected):         {"idle", "cross"},
+	string(fleet.Cancelled):        {"idle", "slash"},
+
+	string(fleet.StepDone):    good,
+	string(fleet.StepSkipped): {"idle", "slash"},
+
+	string(fleet.MachineJoining):  busy,
+	string(fleet.MachineReady):    good,
+	string(fleet.MachineDraining): {"warn", "down"},
+}
+
+func lookOf[T ~string](state T) look {
+	if l, ok := looks[string(state)]; ok {
+		return l
+	}
+	return idle
+}
+
+const ring = "M8 1.75a6.25 6.25 0 1 0 0 12.5 6.25 6.25 0 0 0 0-12.5z"
+
+// icons holds the strokes of each icon, on a grid of 16.
+var icons = map[string]string{
+	"circle":  ring,
+	"check":   ring + "M5.25 8.25l2 2 3.5-4",
+	"cross":   ring + "M6 6l4 4M10 6l-4 4",
+	"slash":   ring + "M5.5 10.5l5-5",
+	"clock":   ring + "M8 4.75V8l2.25 1.5",
+	"pause":   ring + "M6.5 5.75v4.5M9.5 5.75v4.5",
+	"down":    ring + "M8 5v6M5.5 8.5L8 11l2.5-2.5",
+	"info":    ring + "M8 7.5V11M8 5v.01",
+	"spinner": "M8 1.75A6.25 6.25 0 1 1 1.75 8",
+	"alert":   "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.01",
+	"arrow":   "M3 8h10M9.5 4.5L13 8l-3.5 3.5",
+}

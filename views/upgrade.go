@@ -1,0 +1,71 @@
+package views
+
+import (
+	"slices"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// Upgrade is an upgrade's page.
+func (v Visit) Upgrade(u *fleet.Upgrade, timeline fleet.List[fleet.Event]) Page {
+	return Page{
+		Title: u.ClusterName + " to " + u.Plan.To, Section: "/upgrades",
+		Live: UpgradePath(u.ID) + v.with("cursor", v.param("cursor")), Content: v.upgrade(u, timeline),
+	}
+}
+
+// progressLook draws and names the state of a phase or a step. What is under
+// way spins only while the upgrade really moves.
+func progressLook(u *fleet.Upgrade, state fleet.StepState) (look, string) {
+	switch {
+	case state == fleet.StepFailed && u.State != fleet.Failed:
+		return look{"warn", "slash"}, "Stopped"
+	case state == fleet.StepRunning && u.State != fleet.Running:
+		return lookOf(u.State), label(u.State)
+	case state == fleet.StepRunning && !u.UnobservedSince.IsZero():
+		return look{"warn", "alert"}, "Out of sight"
+	}
+	return lookOf(state), label(state)
+}
+
+// statusLook draws the sentence at the top of the page.
+func statusLook(u *fleet.Upgrade) look {
+	if u.State == fleet.Running {
+		l, _ := progressLook(u, fleet.StepRunning)
+		return l
+	}
+	return lookOf(u.State)
+}
+
+// stale reports whether a step's machines may have moved on since they were last seen.
+func stale(u *fleet.Upgrade, p fleet.Progress) bool {
+	return p.State != fleet.StepDone && (!u.Followed() || !u.UnobservedSince.IsZero())
+}
+
+// maxTiles bounds a page for a pool of a thousand machines.
+const maxTiles = 120
+
+// tiles returns the machines to draw. If there are too many, those that move come first.
+func tiles(machines []fleet.Machine) []fleet.Machine {
+	if len(machines) <= maxTiles {
+		return machines
+	}
+	order := []fleet.MachineState{fleet.MachineDraining, fleet.MachineJoining, fleet.MachineOld, fleet.MachineReady}
+	return slices.SortedStableFunc(slices.Values(machines), func(a, b fleet.Machine) int {
+		return slices.Index(order, a.State) - slices.Index(order, b.State)
+	})[:maxTiles]
+}
+
+// startsWorkers reports whether step i is the first of the workers.
+func startsWorkers(steps []fleet.Step, i int) bool {
+	return i == slices.IndexFunc(steps, func(s fleet.Step) bool { return s.Phase == fleet.PhaseWorkers })
+}
+
+// phaseEnd stops the clock of a phase that the upgrade's end cut short.
+func phaseEnd(u *fleet.Upgrade, phase fleet.Phase) time.Time {
+	if phase.EndedAt.IsZero() {
+		return u.EndedAt
+	}
+	return phase.EndedAt
+}

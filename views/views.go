@@ -1,0 +1,72 @@
+// Package views holds the templ components: values in, HTML out.
+//
+// A page's content is sent again after each change, and the script matches it
+// to the document by tag and id. So whatever holds a form, or comes and goes, has an id.
+package views
+
+import (
+	"maps"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/a-h/templ"
+
+	"slipway/internal/fleet"
+)
+
+// Visit is who looks at a page, where and when.
+type Visit struct {
+	User      fleet.User // zero before sign-in
+	FormToken string
+	URL       *url.URL
+	Typed     url.Values // the form that was just sent, so that an error keeps it
+	Now       time.Time
+	Simulated bool
+}
+
+// Page is content, and what the layout needs to know of it.
+type Page struct {
+	Title   string
+	Section string // the path of its entry in the navigation
+	Live    string // the address that the socket follows; empty for a page that stays as it is
+	Problem string // why the form that was just sent did not work
+	Content templ.Component
+}
+
+// ClusterPath returns the address of a cluster's page.
+func ClusterPath(id string) string { return "/clusters/" + id }
+
+// UpgradePath returns the address of an upgrade's page.
+func UpgradePath(id string) string { return "/upgrades/" + id }
+
+func (v Visit) may(role fleet.Role) bool { return v.User.Role.Includes(role) }
+
+func (v Visit) param(name string) string { return v.URL.Query().Get(name) }
+
+// with returns the query of the present address with one parameter changed. Any other change goes back to the first page.
+func (v Visit) with(name, value string) string {
+	query := maps.Clone(v.URL.Query())
+	query.Del("cursor")
+	if query.Set(name, value); value == "" {
+		query.Del(name)
+	}
+	return "?" + query.Encode()
+}
+
+// filtered reports whether an empty table may be empty only because of its filters.
+func (v Visit) filtered() bool {
+	return v.param("q")+v.param("state")+v.param("kind")+v.param("cluster")+v.param("cursor") != ""
+}
+
+var labels = map[string]string{"capi": "Cluster API", "cni": "CNI"}
+
+// label writes the name of a state, a kind or a phase for people.
+func label[T ~string](name T) string {
+	if special, ok := labels[string(name)]; ok {
+		return special
+	}
+	return fleet.Capitalize(strings.ReplaceAll(string(name), "-", " "))
+}
+
+func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }

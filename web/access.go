@@ -1,0 +1,101 @@
+package web
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/handlers"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+)
+
+type route struct{ method, path string }
+
+// rule says who may call a route.
+type rule struct {
+	public bool
+	role   fleet.Role
+	live   bool // a socket may follow it
+}
+
+// admit finds out who calls, and lets them through only if a rule says so. A route without a rule serves nobody.
+func (s *Server) admit(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		r := c.Request()
+		rule, known := s.rules[route{r.Method, c.Path()}]
+		if handlers.IsLive(r.Context()) && !rule.live {
+			known = false
+		}
+		if known && rule.public {
+			return next(c)
+		}
+
+		caller, err := s.identify(r)
+		c.SetRequest(r.WithContext(handlers.WithCaller(r.Context(), caller)))
+		switch allowed, _ := c.Get(echo.ContextKeyHeaderAllow).(string); {
+		case err != nil:
+			return err
+		case !known && allowed != "":
+			c.Response().Header().Set(echo.HeaderAllow, allowed)
+			return fleet.Errorf(fleet.WrongMethod, "this address does not take %s", fleet.Quote(r.Method))
+		case !known:
+			return fleet.Errorf(fleet.NotFound, "there is nothing at this address")
+		case !caller.User.Role.Includes(rule.role):
+			return fleet.Errorf(fleet.Forbidden, "this takes the %s role, and yours is %s", rule.role, caller.User.Role)
+		}
+		return next(c)
+	}
+}
+
+// identify takes an API token anywhere, but a cookie only for pages: the API then has nothing for another site to ride on.
+func (s *Server) identify(r *http.Request) (handlers.Caller, error) {
+	if scheme, token, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " "); strings.EqualFold(scheme, "Bearer") {
+		user, err := s.pages.Accounts.ByToken(r.Context(), strings.TrimSpace(token))
+		return handlers.Caller{User: user}, err
+	}
+	if isAPI(r) {
+		return handlers.Caller{}, fleet.Errorf(fleet.Unauthenticated, "send an API token in the header Authorization: Bearer TOKEN")
+	}
+	cookie, err := r.Cookie(handlers.SessionCookie)
+	if err != nil {
+		return handlers.Caller{}, fleet.Errorf(fleet.Unauthenticated, "sign in first")
+	}
+	user, err := s.pages.Accounts.BySession(r.Context(), cookie.Value)
+	if err != nil {
+		return handlers.Caller{}, err
+	}
+	return handlers.Caller{User: user, Session: cookie.Value}, nil
+}
+
+// checkForgery refuses a form that another site made the browser send. The
+// origin covers sign-in, which has no session yet; the token covers browsers that send no origin.
+func checkForgery(next echo.HandlerFunc) echo.HandlerFunc {
+	origins := http.NewCrossOriginProtection()
+	return func(c echo.Context) error {
+		r := c.Request()
+		if origins.Check(r) != nil {
+			return fleet.Errorf(fleet.Forbidden, "this request came from another site")
+		}
+		session := handlers.CallerOf(r.Context()).Session
+		if session != "" && r.Method != http.MethodGet && !auth.SameToken(r.PostFormValue("csrf"), auth.FormToken(session)) {
+			return fleet.Errorf(fleet.Forbidden, "this form is not from your present session: reload the page and try again")
+		}
+		return next(c)
+	}
+}
+
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+
+func secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		h := c.Response().Header()
+		h.Set(echo.HeaderContentSecurityPolicy, contentPolicy)
+		h.Set(echo.HeaderXContentTypeOptions, "nosniff")
+		h.Set(echo.HeaderReferrerPolicy, "same-origin")
+		h.Set(echo.HeaderCacheControl, "no-store")
+		return next(c)
+	}
+}

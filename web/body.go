@@ -1,0 +1,50 @@
+package web
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/handlers"
+	"slipway/internal/fleet"
+)
+
+const (
+	maxBody = 256 << 10
+	// Only an admin sends a kubeconfig. JSON may double its size, by escaping.
+	maxAdminBody = 2*fleet.MaxKubeconfig + maxBody
+)
+
+// readBody takes in the whole body within a limit, and parses a page's form. Nothing is spooled to disk.
+func readBody(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		r := c.Request()
+		if r.Method == http.MethodGet {
+			return next(c)
+		}
+		limit, tooLarge := int64(maxBody), fleet.Errorf(fleet.TooLarge, "the request is larger than the limit of %d KiB", maxBody>>10)
+		if handlers.CallerOf(r.Context()).User.Role == fleet.Admin {
+			limit, tooLarge = maxAdminBody, fleet.Errorf(fleet.TooLarge, "the request is too large: a kubeconfig may be up to %d MiB", fleet.MaxKubeconfig>>20)
+		}
+		if r.ContentLength > limit {
+			return tooLarge
+		}
+		body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, r.Body, limit))
+		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+			return tooLarge
+		} else if err != nil {
+			return fleet.Errorf(fleet.Invalid, "the request was cut short")
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+
+		if !isAPI(r) {
+			if err := r.ParseMultipartForm(limit); err != nil && !errors.Is(err, http.ErrNotMultipart) { //nolint:gosec // the body is limited above
+				return fleet.Errorf(fleet.Invalid, "the form cannot be read")
+			}
+		}
+		return next(c)
+	}
+}

@@ -1,0 +1,72 @@
+package web
+
+import (
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/handlers/api"
+	"slipway/internal/fleet"
+	"slipway/static"
+)
+
+const socketPath = "/ws"
+
+// addRoutes registers every route with the least role that may call it.
+func (s *Server) addRoutes() {
+	p := s.pages
+	add := func(method, path string, r rule, handler echo.HandlerFunc) {
+		s.rules[route{method, path}] = r
+		s.echo.Add(method, path, handler)
+	}
+	get := func(path string, r rule, handler echo.HandlerFunc) { add(http.MethodGet, path, r, handler) }
+	post := func(path string, r rule, handler echo.HandlerFunc) { add(http.MethodPost, path, r, handler) }
+	var (
+		anyone   = rule{public: true}
+		livePage = rule{role: fleet.Viewer, live: true}
+		viewer   = rule{role: fleet.Viewer}
+		operator = rule{role: fleet.Operator}
+		admin    = rule{role: fleet.Admin}
+	)
+
+	get("/healthz", anyone, s.healthz)
+	add(http.MethodHead, "/healthz", anyone, s.healthz)
+	get(static.Prefix+"*", anyone, echo.WrapHandler(static.Handler()))
+	get("/login", anyone, p.SignInForm)
+	post("/login", anyone, p.SignIn)
+	get("/setup", anyone, p.SetupForm)
+	post("/setup", anyone, p.Setup)
+	if p.Simulated {
+		post("/login/demo", anyone, p.SignInAs)
+	}
+	post("/logout", viewer, p.SignOut)
+	get(socketPath, viewer, s.hub.serve)
+
+	get("/", livePage, p.Overview)
+	get("/audit", livePage, p.Audit)
+	get("/clusters", livePage, p.ClusterList)
+	get("/clusters/import", admin, p.ImportForm)
+	post("/clusters", admin, p.Import)
+	get("/clusters/:id", livePage, p.Cluster)
+	post("/clusters/:id/refresh", operator, p.RefreshCluster)
+	post("/clusters/:id/remove", admin, p.RemoveCluster)
+	post("/clusters/:id/upgrades", operator, p.RequestUpgrade)
+	get("/upgrades", livePage, p.UpgradeList)
+	get("/upgrades/:id", livePage, p.Upgrade)
+	for _, action := range fleet.Actions {
+		post("/upgrades/:id/"+string(action), rule{role: action.Role()}, p.Decide(action))
+	}
+
+	operations, document := api.Mount(s.echo, p.Services)
+	for _, op := range operations {
+		s.rules[route{op.Method, op.Path}] = rule{role: op.Role}
+	}
+	get(api.Prefix+"/openapi.json", anyone, func(c echo.Context) error { return c.JSON(http.StatusOK, document) })
+}
+
+func (s *Server) healthz(c echo.Context) error {
+	if err := s.pages.DB.Ping(c.Request().Context()); err != nil {
+		return err
+	}
+	return c.String(http.StatusOK, "ok\n")
+}

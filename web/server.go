@@ -1,0 +1,128 @@
+// Package web is the HTTP server: its routes, who may call each, and the hub
+// that keeps open pages current.
+package web
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+
+	"slipway/handlers"
+	"slipway/handlers/api"
+	"slipway/internal/fleet"
+)
+
+// stopGrace is how long requests under way may take to finish when the server stops.
+const stopGrace = 10 * time.Second
+
+// Server serves the pages, the JSON API and the socket.
+type Server struct {
+	echo  *echo.Echo
+	pages *handlers.Pages
+	hub   *hub
+	rules map[route]rule
+}
+
+// New returns a server. If the fleet is simulated, its pages say so, and anyone may sign in as any role.
+func New(services handlers.Services, simulated bool) *Server {
+	s := &Server{echo: echo.New(), pages: &handlers.Pages{Services: services, Simulated: simulated}, rules: map[route]rule{}}
+	s.hub = newHub(s.echo, services.DB.Changed)
+	s.echo.IPExtractor = echo.ExtractIPDirect() // a header would let anyone dodge the sign-in limit
+	s.echo.HTTPErrorHandler = s.fail
+	s.echo.Use(s.logRequests, recoverPanics, secureHeaders, s.admit, readBody, checkForgery)
+	s.addRoutes()
+	return s
+}
+
+// Serve answers on the listener until ctx ends, and then lets requests under way finish.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler:           s.echo,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      2 * time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(s.pages.Log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	defer s.hub.close()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		return server.Close()
+	}
+	return nil
+}
+
+// fail is the one place where an error becomes a response.
+func (s *Server) fail(err error, c echo.Context) {
+	r := c.Request()
+	if fleet.CodeOf(err) == fleet.Internal && r.Context().Err() == nil {
+		s.pages.Log.Error("request failed", "method", r.Method, "route", c.Path(), "error", err)
+	}
+	if c.Response().Committed {
+		return
+	}
+
+	stranger := fleet.CodeOf(err) == fleet.Unauthenticated
+	switch {
+	case isAPI(r) || c.Path() == socketPath:
+		if stranger {
+			c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
+		}
+		c.Response().Header().Set(echo.HeaderContentType, "application/problem+json")
+		err = c.JSON(handlers.Status(err), api.Problem(err))
+	case stranger && r.Method == http.MethodGet && !handlers.IsLive(r.Context()):
+		err = c.Redirect(http.StatusSeeOther, "/login?"+url.Values{"next": {r.URL.RequestURI()}}.Encode())
+	default:
+		err = s.pages.Error(c, err)
+	}
+	if err != nil && !errors.Is(err, context.Canceled) {
+		s.pages.Log.Warn("cannot send an error", "error", err)
+	}
+}
+
+func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
+
+// logRequests leaves out the query, which may hold the setup link's secret.
+func (s *Server) logRequests(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		start := time.Now()
+		if err := next(c); err != nil {
+			c.Error(err)
+		}
+		r, level := c.Request(), slog.LevelInfo
+		if r.Method == http.MethodGet || r.Method == http.MethodHead {
+			level = slog.LevelDebug
+		}
+		if !handlers.IsLive(r.Context()) {
+			s.pages.Log.Log(r.Context(), level, "request", "method", r.Method, "path", r.URL.Path, "status", c.Response().Status,
+				"user", handlers.CallerOf(r.Context()).User.Name, "address", c.RealIP(), "took", time.Since(start).Round(time.Millisecond))
+		}
+		return nil
+	}
+}
+
+var recoverPanics = middleware.RecoverWithConfig(middleware.RecoverConfig{
+	DisableStackAll:     true,
+	DisableErrorHandler: true,
+	LogErrorFunc: func(_ echo.Context, cause error, stack []byte) error {
+		return errors.Join(cause, errors.New(string(stack)))
+	},
+})
