@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"slipway/handlers"
+	"slipway/internal/sandbox"
+)
+
+// demoTick makes an upgrade of six machines take about a minute.
+const demoTick = 2 * time.Second
+
+func demoCommand() *cobra.Command {
+	s := server{simulated: true, checkInterval: 20 * time.Second}
+	var clusters int
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Run the server over a simulated fleet",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if clusters < 1 || clusters > 10_000 {
+				return fmt.Errorf("--clusters must be between 1 and 10000, not %d", clusters)
+			}
+			if err := s.keepToLoopback(); err != nil {
+				return err
+			}
+			dir, err := os.MkdirTemp("", "slipway-demo-")
+			if err != nil {
+				return err
+			}
+			defer os.RemoveAll(dir)
+			s.dataDir = dataDir(dir)
+
+			simulation, err := sandbox.Start(demoTick)
+			if err != nil {
+				return err
+			}
+			defer simulation.Close()
+			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
+				token, err := setScene(ctx, services, simulation.Populate(clusters))
+				if err == nil {
+					cmd.Printf("Slipway is at %s, over a simulated fleet\nAPI token: %s\n", address, token)
+				}
+				return err
+			})
+		},
+	}
+	s.addFlags(cmd, slog.LevelWarn)
+	cmd.Flags().IntVar(&clusters, "clusters", 40, "the size of the fleet; it has at least 8")
+	return cmd
+}
+
+// keepToLoopback holds the demo to this machine, because anyone who reaches it can be its admin.
+func (s *server) keepToLoopback() error {
+	host, port, err := net.SplitHostPort(s.listen)
+	switch {
+	case err != nil:
+		return fmt.Errorf("--listen: %w", err)
+	case host == "" || host == "localhost":
+		s.listen = net.JoinHostPort("127.0.0.1", port)
+	case !net.ParseIP(host).IsLoopback():
+		return fmt.Errorf("the demo lets anyone sign in, so it listens on loopback only, not on %s", host)
+	}
+	return nil
+}

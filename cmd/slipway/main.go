@@ -1,0 +1,71 @@
+// Slipway is a dashboard to see a Kubernetes fleet and to upgrade it safely.
+//
+// This package holds the commands, and all the wiring.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	err := run(ctx, os.Args[1:], process{os.Stdin, os.Stdout, os.Stderr, os.Getenv})
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "slipway:", err)
+		os.Exit(1)
+	}
+}
+
+// process is what a command has of the world outside, so that a test can stand in for it.
+type process struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	getenv         func(string) string
+}
+
+func run(ctx context.Context, args []string, p process) error {
+	root := &cobra.Command{
+		Use:               "slipway",
+		Short:             "See a Kubernetes fleet, and upgrade it safely",
+		Long:              "See a Kubernetes fleet, and upgrade it safely.\n\nEvery flag has a variable: --data-dir is also SLIPWAY_DATA_DIR. The flag wins.",
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return fillFromEnv(cmd.Flags(), p.getenv) },
+	}
+	root.AddCommand(serveCommand(), demoCommand(), userCommand(), tokenCommand())
+	root.SetArgs(args)
+	root.SetIn(p.stdin)
+	root.SetOut(p.stdout)
+	root.SetErr(p.stderr)
+	return root.ExecuteContext(ctx)
+}
+
+// fillFromEnv gives each flag that was not typed the value of its SLIPWAY_* variable.
+func fillFromEnv(flags *pflag.FlagSet, getenv func(string) string) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		name := "SLIPWAY_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		if value := strings.TrimSpace(getenv(name)); value != "" && !f.Changed && err == nil {
+			if err = flags.Set(f.Name, value); err != nil {
+				err = fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	})
+	return err
+}
+
+// group returns a command that only holds others. Cobra would take an unknown word after it for a request for help.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}

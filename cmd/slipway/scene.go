@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"slipway/handlers"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/jobs"
+)
+
+// scene does in the demo what its users would have done before the visitor came, through the same jobs.
+type scene struct {
+	handlers.Services
+	users map[fleet.Role]fleet.User
+}
+
+// setScene imports the simulated fleet, with one upgrade finished, one running and one awaiting approval. It returns an admin's token.
+func setScene(ctx context.Context, services handlers.Services, simulated sandbox.Fleet) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	s := scene{services, map[fleet.Role]fleet.User{}}
+	for _, role := range fleet.Roles {
+		user, err := s.Accounts.Add(ctx, string(role), role, auth.NewToken())
+		if err != nil {
+			return "", err
+		}
+		s.users[role] = user
+	}
+	for _, server := range simulated.Imports {
+		if _, err := s.Clusters.Import(ctx, s.users[fleet.Admin], jobs.Import{Name: server.Name, Kubeconfig: server.Kubeconfig()}); err != nil {
+			return "", err
+		}
+	}
+
+	for _, act := range []func(context.Context, sandbox.Fleet) error{s.finishOne, s.silenceOne, s.startTwo} {
+		if err := act(ctx, simulated); err != nil {
+			return "", fmt.Errorf("prepare the demo: %w", err)
+		}
+	}
+	return s.Accounts.CreateToken(ctx, string(fleet.Admin))
+}
+
+func (s scene) finishOne(ctx context.Context, simulated sandbox.Fleet) error {
+	simulated.Finished.SetTick(30 * time.Millisecond)
+	defer simulated.Finished.SetTick(demoTick)
+	u, err := s.request(ctx, simulated.Finished)
+	if err != nil {
+		return err
+	}
+	if err := s.approve(ctx, u); err != nil {
+		return err
+	}
+	return s.await(ctx, func() (bool, error) {
+		u, err := s.DB.Upgrade(ctx, u.ID)
+		return u.State.Final(), err
+	})
+}
+
+func (s scene) silenceOne(ctx context.Context, simulated sandbox.Fleet) error {
+	c, err := s.seen(ctx, simulated.Silent)
+	if err != nil {
+		return err
+	}
+	simulated.Silent.SetFault(sandbox.Down)
+	_, err = s.Clusters.Refresh(ctx, c.ID)
+	return err
+}
+
+func (s scene) startTwo(ctx context.Context, simulated sandbox.Fleet) error {
+	if _, err := s.request(ctx, simulated.Awaiting); err != nil {
+		return err
+	}
+	u, err := s.request(ctx, simulated.Running)
+	if err != nil {
+		return err
+	}
+	return s.approve(ctx, u)
+}
+
+// request asks for the next minor.
+func (s scene) request(ctx context.Context, simulated *sandbox.Cluster) (fleet.Upgrade, error) {
+	c, err := s.seen(ctx, simulated)
+	if err != nil {
+		return fleet.Upgrade{}, err
+	}
+	next, err := fleet.ParseVersion(map[string]string{"v1.32.9": "v1.33.5", "v1.33.5": "v1.34.1"}[c.Version])
+	if err != nil {
+		return fleet.Upgrade{}, err
+	}
+	return s.Upgrades.Request(ctx, s.users[fleet.Operator], c.ID, fleet.Request{Version: next})
+}
+
+func (s scene) approve(ctx context.Context, u fleet.Upgrade) error {
+	_, err := s.Upgrades.Decide(ctx, u.ID, fleet.Decision{Action: fleet.Approve, By: s.users[fleet.Approver], PlanHash: u.Plan.Hash()})
+	return err
+}
+
+// seen waits until a simulated cluster has been discovered and has answered.
+func (s scene) seen(ctx context.Context, simulated *sandbox.Cluster) (c fleet.Cluster, err error) {
+	err = s.await(ctx, func() (bool, error) {
+		found, err := s.DB.Clusters(ctx, fleet.Query{Search: simulated.Name, State: string(fleet.Stable)})
+		i := slices.IndexFunc(found.Items, func(c fleet.Cluster) bool { return c.Name == simulated.Name })
+		if i >= 0 {
+			c = found.Items[i]
+		}
+		return i >= 0, err
+	})
+	return c, err
+}
+
+func (s scene) await(ctx context.Context, done func() (bool, error)) error {
+	for {
+		changed := s.DB.Changed()
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
