@@ -57,5 +57,4 @@ var icons = map[string]string{
 	"info":    ring + "M8 7.5V11M8 5v.01",
 	"spinner": "M8 1.75A6.25 6.25 0 1 1 1.75 8",
 	"alert":   "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.01",
-	"arrow":   "M3 8h10M9.5 4.5L13 8l-3.5 3.5",
 }
