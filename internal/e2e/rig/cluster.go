@@ -1,0 +1,159 @@
+//go:build e2e
+
+package rig
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// ClusterSpec describes a workload cluster.
+type ClusterSpec struct {
+	Name, Version         string
+	ControlPlane, Workers int // replicas
+	// Image is the customImage of both machine templates. Its tag is the
+	// kubelet's version; without one, a kubelet runs its Machine's version.
+	Image string
+}
+
+// Cluster is a workload cluster under the rig's management.
+type Cluster struct {
+	// Workload has every right on the cluster's own API server.
+	Workload *rest.Config
+
+	name       string
+	management dynamic.Interface
+	log        eventLog
+}
+
+// NewCluster creates a cluster in the namespace "default" and returns once it
+// has settled. It has the KubeadmControlPlane NAME-cp and the MachineDeployment
+// NAME-md-0, each with a DockerMachineTemplate of its own name. It is deleted
+// when the test ends.
+func (r *Rig) NewCluster(t testing.TB, spec ClusterSpec) *Cluster {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+
+	server, err := r.startAPIServer(ctx, spec.Name)
+	must(t, err)
+	t.Cleanup(func() { must(t, server.stop()) })
+	must(t, applyTemplate(ctx, server.client, "workload.yaml", nil))
+
+	management, err := dynamic.NewForConfig(r.Admin)
+	must(t, err)
+	c := &Cluster{Workload: server.admin, name: spec.Name, management: management}
+	c.simulate(ctx, t)
+	t.Cleanup(func() { must(t, c.remove()) })
+
+	kubeconfig, err := kubeconfigFor(server.admin)
+	must(t, err)
+	must(t, c.create(ctx, r.client, &values{
+		ClusterSpec: spec,
+		Port:        server.port,
+		EtcdURL:     r.etcdURL,
+		Kubeconfig:  kubeconfig,
+		Cert:        server.admin.CertData,
+		Key:         server.admin.KeyData,
+	}))
+	return c
+}
+
+// simulate keeps the log and runs the machines until the test's clean-up. The
+// context bounds only the start.
+func (c *Cluster) simulate(ctx context.Context, t testing.TB) {
+	t.Helper()
+	informers := dynamicinformer.NewFilteredDynamicSharedInformerFactory(c.management, 0, metav1.NamespaceDefault, nil)
+	must(t, c.record(informers))
+	p, err := newProvider(c, informers)
+	must(t, err)
+
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var wg sync.WaitGroup
+	t.Cleanup(func() {
+		stop()
+		wg.Wait()
+		informers.Shutdown()
+	})
+	informers.Start(running.Done())
+	informers.WaitForCacheSync(ctx.Done())
+	must(t, ctx.Err())
+	wg.Go(func() { p.run(running, t.Logf) })
+}
+
+func (c *Cluster) create(ctx context.Context, management client.Client, v *values) error {
+	if err := applyTemplate(ctx, management, "cluster.yaml", v); err != nil {
+		return err
+	}
+	if err := c.markProvisioned(ctx, dockerClusters, c.name); err != nil {
+		return err
+	}
+	if err := c.settle(ctx, controlPlanes, c.name+"-cp", func(s status) bool { return s.are(v.ControlPlane) }); err != nil {
+		return err
+	}
+	// Any sooner, and the workers would fail a preflight check and sit out its retry.
+	if err := applyTemplate(ctx, management, "workers.yaml", v); err != nil {
+		return err
+	}
+	if err := c.settle(ctx, machineDeployments, c.name+"-md-0", func(s status) bool { return s.are(v.Workers) }); err != nil {
+		return err
+	}
+	return c.settle(ctx, clusters, c.name, func(s status) bool {
+		return s.ControlPlane.are(v.ControlPlane) && s.Workers.are(v.Workers)
+	})
+}
+
+// remove deletes the cluster, so that later tests do not discover it.
+func (c *Cluster) remove() error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
+		err := c.objects(clusters).Delete(ctx, c.name, metav1.DeleteOptions{})
+		return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
+	})
+	if err != nil {
+		return fmt.Errorf("delete cluster %s: %w", c.name, err)
+	}
+
+	// No garbage collector runs, and Cluster API leaves these to it.
+	for _, resource := range []schema.GroupVersionResource{machineTemplates, configTemplates, secrets} {
+		list, err := c.objects(resource).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		for _, obj := range list.Items {
+			if !c.owns(&obj) {
+				continue
+			}
+			if err := c.objects(resource).Delete(ctx, obj.GetName(), metav1.DeleteOptions{}); client.IgnoreNotFound(err) != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// owns reports whether obj belongs to the cluster. A copy of a template may
+// have lost the label, and is then known by the stem of its name.
+func (c *Cluster) owns(obj metav1.Object) bool {
+	if name, ok := obj.GetLabels()[clusterNameLabel]; ok {
+		return name == c.name
+	}
+	return strings.HasPrefix(obj.GetName(), c.name+"-cp") || strings.HasPrefix(obj.GetName(), c.name+"-md-0")
+}
+
+func (c *Cluster) objects(resource schema.GroupVersionResource) dynamic.ResourceInterface {
+	return c.management.Resource(resource).Namespace(metav1.NamespaceDefault)
+}

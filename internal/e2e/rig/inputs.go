@@ -1,0 +1,47 @@
+//go:build e2e
+
+package rig
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// inputs are the folders that the rig is built from.
+type inputs struct {
+	kubernetes, controllers, manifests string
+}
+
+func findInputs() (inputs, error) {
+	var binaries, configs []string
+	for _, c := range controllers {
+		binaries = append(binaries, c.name)
+		configs = append(configs, c.config)
+	}
+
+	var errs []error
+	find := func(variable string, entries ...string) string {
+		dir := os.Getenv(variable)
+		if dir == "" {
+			errs = append(errs, fmt.Errorf("%s is not set", variable))
+			return ""
+		}
+		for _, entry := range entries {
+			if _, err := os.Stat(filepath.Join(dir, entry)); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", variable, err))
+			}
+		}
+		return dir
+	}
+	in := inputs{
+		kubernetes:  find("KUBEBUILDER_ASSETS", "etcd", "kube-apiserver"),
+		controllers: find("SLIPWAY_E2E_CONTROLLERS", binaries...),
+		manifests:   find("SLIPWAY_E2E_MANIFESTS", configs...),
+	}
+	if err := errors.Join(errs...); err != nil {
+		return inputs{}, fmt.Errorf("parts of the rig are missing; run make e2e:\n%w", err)
+	}
+	return in, nil
+}

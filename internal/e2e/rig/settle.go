@@ -1,0 +1,58 @@
+//go:build e2e
+
+package rig
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// status is that of a Cluster, a KubeadmControlPlane or a MachineDeployment.
+type status struct {
+	ObservedGeneration    int64
+	Conditions            []metav1.Condition
+	counts                       // not on a Cluster
+	ControlPlane, Workers counts // only on a Cluster
+}
+
+type counts struct {
+	Replicas, ReadyReplicas, AvailableReplicas, UpToDateReplicas int
+}
+
+func (c counts) are(n int) bool { return c == counts{n, n, n, n} }
+
+func (s status) atRest() bool {
+	return meta.IsStatusConditionTrue(s.Conditions, "Available") &&
+		meta.IsStatusConditionFalse(s.Conditions, "RollingOut") &&
+		meta.IsStatusConditionFalse(s.Conditions, "ScalingUp")
+}
+
+// settle waits until an object's status is current, at rest and complete.
+func (c *Cluster) settle(ctx context.Context, resource schema.GroupVersionResource, name string, complete func(status) bool) error {
+	var last status
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
+		obj, err := c.objects(resource).Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return false, err
+		}
+		raw, err := json.Marshal(obj.Object["status"])
+		if err != nil {
+			return false, err
+		}
+		last = status{}
+		if err := json.Unmarshal(raw, &last); err != nil {
+			return false, err
+		}
+		return last.ObservedGeneration == obj.GetGeneration() && last.atRest() && complete(last), nil
+	})
+	if err != nil {
+		return fmt.Errorf("wait for %s/%s: %w; its last status was %+v", resource.Resource, name, err, last)
+	}
+	return nil
+}
