@@ -1,0 +1,60 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"testing"
+
+	"slipway/internal/e2e/rig"
+)
+
+// slipwayUser is who the API server takes the holder of slipwayKubeconfig to be.
+const slipwayUser = "system:serviceaccount:slipway:slipway"
+
+// management is the one management cluster that all tests share. Each adds clusters under names of its own.
+var management *rig.Rig
+
+func TestMain(m *testing.M) {
+	if err := runOnRig(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runOnRig(m *testing.M) error {
+	// The tests mostly wait for the controllers, so the default of one for each core is too few.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		return err
+	}
+	logs, err := os.MkdirTemp("", "slipway-e2e-logs-")
+	if err != nil {
+		return err
+	}
+	if management, err = rig.Start(logs); err != nil {
+		_ = os.Remove(logs) // only if nothing was logged
+		return err
+	}
+	if m.Run() != 0 {
+		err = fmt.Errorf("the logs of the API servers and controllers are in %s", logs)
+	}
+	if err := errors.Join(err, management.Stop()); err != nil {
+		return err
+	}
+	return os.RemoveAll(logs)
+}
+
+// slipwayKubeconfig returns a kubeconfig for the management cluster with the rights of docs/rbac.yaml and no
+// others. The test fails at its end if those were not enough.
+func slipwayKubeconfig(t *testing.T) []byte {
+	t.Helper()
+	t.Cleanup(func() {
+		if denied := management.Denied(t, slipwayUser); len(denied) > 0 {
+			t.Errorf("docs/rbac.yaml forbids %d of Slipway's requests, first %s", len(denied), denied[0])
+		}
+	})
+	return management.Kubeconfig(t, "../../docs/rbac.yaml", "slipway", "slipway")
+}
