@@ -72,6 +72,16 @@ func TestAChangeJustBeforeThePatchStopsIt(t *testing.T) {
 	})
 }
 
+func TestANamesakeAtTheNewValuesIsNotTakenForTheWrite(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, "v1beta2", small)
+	step := s.plan("").Steps[0]
+	s.prod.Freeze(true)
+	check(t, s.apply(step))
+	s.recreate("kubeadmcontrolplanes", "prod-cp")
+	expectError(t, s.apply(step), fleet.Conflict, "changed just before the write")
+}
+
 func TestATemplateThatChangedAfterThePlanIsNotCopied(t *testing.T) {
 	t.Parallel()
 	const templates = "vspheremachinetemplates"

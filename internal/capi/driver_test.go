@@ -1,7 +1,7 @@
 package capi
 
 import (
-	"encoding/base64"
+	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -74,8 +75,6 @@ func TestAnImageWithTheOldKubeletNeverReleasesTheWorkers(t *testing.T) {
 func TestPlanAndObserveOnlyRead(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		s := simulate(t, apiVersion, small, pinned)
-		s.mgmt.SetFault(sandbox.ReadOnly)
-		s.prod.SetFault(sandbox.ReadOnly)
 		s.intercept(func(r *http.Request) int {
 			if r.Method != http.MethodGet {
 				t.Errorf("sent %s %s", r.Method, r.URL)
@@ -112,19 +111,21 @@ func TestOwnersAreReadBeforeWhatTheyOwnAndNeverFromACache(t *testing.T) {
 	}
 }
 
-func TestAFailureOfAnyOneReadIsNoVerdict(t *testing.T) {
+func TestAFailureOfAnyOneRequestIsAnOutageAndNoVerdict(t *testing.T) {
 	t.Parallel()
 	s := simulate(t, "v1beta2", small, pinned)
 	calls := []func() error{func() error {
 		_, err := Driver{}.Plan(t.Context(), s.target, fleet.Request{Version: version(t, newVersion), Images: fleet.Images{Default: newImage}})
 		return err
 	}}
-	for _, step := range s.plan(newImage).Steps {
+	steps := s.plan(newImage).Steps
+	for _, step := range steps {
 		calls = append(calls, func() error {
 			_, err := Driver{}.Observe(t.Context(), s.target, step)
 			return err
 		})
 	}
+	calls = append(calls, func() error { return s.apply(steps[0]) }, func() error { return s.apply(steps[1]) })
 	var countdown atomic.Int64
 	s.intercept(func(*http.Request) int {
 		if countdown.Add(-1) == 0 {
@@ -141,7 +142,7 @@ func TestAFailureOfAnyOneReadIsNoVerdict(t *testing.T) {
 				break
 			}
 			if fleet.CodeOf(err) != fleet.Unavailable {
-				t.Errorf("call %d with read %d failing: got %v, want it unavailable", i, nth, err)
+				t.Errorf("call %d with request %d failing: got %v, want it unavailable", i, nth, err)
 			}
 		}
 	}
@@ -160,7 +161,34 @@ func TestAnOutageIsUnavailable(t *testing.T) {
 	s.mgmt.SetFault(sandbox.Down)
 	expectError(t, s.apply(steps[0]), fleet.Unavailable, "503")
 	expectError(t, Driver{}.Watch(t.Context(), s.target, steps[0], func() {}), fleet.Unavailable, "503")
+
+	s.mgmt.SetFault(sandbox.Hang)
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	_, err := Driver{}.Observe(ctx, s.target, steps[0])
+	expectError(t, err, fleet.Unavailable, "did not answer in time")
 	s.expectWrites()
+}
+
+func TestThrottlingOnlyDelaysAWrite(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, "v1beta2", small, pinned)
+	step := s.plan(newImage).Steps[0]
+	s.mgmt.SetFault(sandbox.Throttle)
+	check(t, s.apply(step))
+	s.expectWrites(createTemplate)
+}
+
+func TestWatchDoesNotBeginWithoutTheControlPlane(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, "v1beta2", small)
+	s.intercept(func(r *http.Request) int {
+		if path.Dir(r.URL.Path) == "/apis/"+controlPlaneGroup {
+			return http.StatusServiceUnavailable
+		}
+		return 0
+	})
+	expectError(t, Driver{}.Watch(t.Context(), s.target, fleet.Step{}, func() {}), fleet.Unavailable, "503")
 }
 
 func TestTheClustersOwnersAreReadFromBothVersions(t *testing.T) {
@@ -211,6 +239,10 @@ func TestABrokenCNIHoldsUpItsOwnStepAndTheLast(t *testing.T) {
 	s.prod.BreakCNI(true)
 	s.await(steps[1], fleet.Waiting, "Waiting for Cilium")
 	s.await(steps[3], fleet.Waiting, "Waiting for Cilium")
+
+	s.prod.Freeze(true)
+	s.patch("machinedeployments", "prod-md", `{"spec": {"template": {"spec": {"version": "v1.34.0"}}}}`)
+	expect(t, s.observe(steps[3]), fleet.Drifted, "prod-md is at v1.34.0")
 }
 
 func TestAnUnknownCNIIsSkippedAndHoldsNothingUp(t *testing.T) {
@@ -236,7 +268,7 @@ func TestAWorkloadKubeconfigThatNamesAProgramOrAFileIsRefused(t *testing.T) {
 		"client-key":    fmt.Sprintf("{client-key: %q}", token),
 		"auth-provider": "{auth-provider: {name: oidc}}",
 	} {
-		s.patch("secrets", "prod-kubeconfig", fmt.Sprintf(`{"data": {"value": %q}}`, base64.StdEncoding.EncodeToString(kubeconfigWith(config.Host, user))))
+		s.setSecret(kubeconfigWith(config.Host, user))
 		_, observeErr := Driver{}.Observe(t.Context(), s.target, cni)
 		_, kubeconfigErr := Discoverer{}.Kubeconfig(t.Context(), s.target)
 		for _, err := range []error{observeErr, kubeconfigErr, Driver{}.Watch(t.Context(), s.target, cni, func() {})} {

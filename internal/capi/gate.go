@@ -122,7 +122,7 @@ func (g group) judge(m machine, now time.Time) (fleet.MachineState, string) {
 		return fleet.MachineDraining, "is being drained and removed" + after(m.Meta.Deleted.Time, now) + why
 	case m.Spec.Version != g.spec.Version:
 		return fleet.MachineOld, "is still at " + fleet.Quote(m.Spec.Version)
-	case m.Status.Node.Name != "" && kubelet != "" && !fleet.SameRelease(kubelet, g.spec.Version):
+	case kubelet != "" && !fleet.SameRelease(kubelet, g.spec.Version):
 		return fleet.MachineJoining, fmt.Sprintf("runs kubelet %s instead of %s, so its image may be wrong", fleet.Quote(kubelet), g.spec.Version)
 	case g.outdated(m):
 		return fleet.MachineOld, "was made from an earlier template"
@@ -142,10 +142,7 @@ func (g group) outdated(m machine) bool {
 	})
 }
 
-func (m machine) sick() bool {
-	status := m.condition("NodeHealthy").Status
-	return status != "" && status != kube.True
-}
+func (m machine) sick() bool { return m.condition("NodeHealthy").Status != kube.True }
 
 // onlySick reports whether the machine is the right one and has joined, but is unwell. That is no roll.
 func (g group) onlySick(m machine) bool {

@@ -55,6 +55,7 @@ func TestOneDoubtAloneHoldsTheGateShut(t *testing.T) {
 		{"a machine's kubelet is unknown", func(p parts) { p.machine.Status.NodeInfo.KubeletVersion = "" }, "NAME-0 has no Node"},
 		{"a Node is unhealthy", func(p parts) { p.machine.Status.Conditions = says("NodeHealthy", kube.False) }, "NAME-0 has a Node that is not healthy"},
 		{"a Node's health is unknown", func(p parts) { p.machine.Status.Conditions = says("NodeHealthy", "Unknown") }, "NAME-0 has a Node that is not healthy"},
+		{"a Node's health is not reported", func(p parts) { p.machine.Status.Conditions = nil }, "NAME-0 has a Node that is not healthy"},
 		{"a machine is missing", func(p parts) { *p.machine = machine{} }, "NAME has 1 Machine, and wants 2"},
 		{"there is a machine too many", func(p parts) { p.machines = append(p.machines, *p.machine) }, "NAME has 3 Machines, and wants 2"},
 
@@ -117,6 +118,44 @@ func TestAMachineSetOfAnotherTemplateHoldsTheWorkersGateShut(t *testing.T) {
 			expect(t, o.observeRoll(workerStep(), noon), fleet.Waiting, "md-0 was made from an earlier template")
 		})
 	}
+}
+
+func TestEachStepIsJudgedByItsOwnGroup(t *testing.T) {
+	t.Parallel()
+	o := settled(newVersion, newVersion)
+	o.addWorkers("cp", oldVersion) // it sorts before md, and has the control plane's name
+	namesake := workerStep()
+	namesake.Object.Name, namesake.Object.UID = "cp", "uid-cp"
+	expect(t, o.observeRoll(namesake, noon), fleet.NotStarted, "MachineDeployment cp")
+	expect(t, o.observeRoll(workerStep(), noon), fleet.Done, "MachineDeployment md")
+}
+
+func TestASickMachineThatMustBeReplacedIsARoll(t *testing.T) {
+	t.Parallel()
+	for text, edit := range map[string]func(*machine){
+		"is being drained":    func(m *machine) { m.Meta.Deleted = ago(0) },
+		"is still at v1.33.4": func(m *machine) { m.Spec.Version = "v1.33.4" },
+		"was made from":       func(m *machine) { m.Status.Preview.Conditions = says("UpToDate", kube.False) },
+	} {
+		o := settled(oldVersion, oldVersion)
+		o.machines[2].Status.Conditions = says("NodeHealthy", kube.False)
+		edit(&o.machines[2])
+		expect(t, o.observeRoll(controlPlaneStep(), noon), fleet.Waiting, "stopped rolling: md-0 "+text)
+	}
+}
+
+func TestAGroupWhoseMachinesAreAllReadyIsSaidToBeSettling(t *testing.T) {
+	t.Parallel()
+	o := settled(newVersion, newVersion)
+	o.controlPlane.Status.Ready, o.deployments[0].Status.Ready = 1, 1
+	confirm := workerStep()
+	confirm.Changes = nil
+	seen := o.observeRoll(confirm, noon)
+	expect(t, seen, fleet.Waiting, "Waiting for md to settle: ")
+	if ready := (fleet.Progress{Machines: seen.Machines}).Ready(); ready != 2 {
+		t.Errorf("%d tiles are ready, want 2", ready)
+	}
+	expect(t, o.observeRoll(controlPlaneStep(), noon), fleet.Waiting, "Waiting for the control plane to settle: ")
 }
 
 func TestAWorkerWhoseMachineSetIsGoneStillCounts(t *testing.T) {

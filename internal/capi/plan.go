@@ -172,7 +172,7 @@ func (p *planner) imageChanges(g group, image string) ([]fleet.Change, error) {
 	switch pinned := changes[0].Old; {
 	case !fits(changes[0]):
 		return nil, fleet.Errorf(fleet.Invalid, "the image %q has a character that %s cannot hold", fleet.Quote(image), name)
-	case image != pinned && image != "" && pinned == "" && changes[0].Field == templatePrefix+tinkerbellField:
+	case image != "" && pinned == "" && changes[0].Field == templatePrefix+tinkerbellField:
 		return nil, fleet.Errorf(fleet.Invalid, "%s has no IMG_URL in its templateOverride for the image to replace", name)
 	case image != pinned && image != "":
 		return changes, nil

@@ -166,6 +166,8 @@ func TestThePlannerGoesOn(t *testing.T) {
 			p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}")
 			p.request.Images.Default = "ami-1"
 		}, "keeps the image ami-1"},
+		{"when Tinkerbell looks its image up", func(p *planner) { p.provide(t, "TinkerbellMachineTemplate", "{}") }, ""},
+		{"with a MachinePool of no version", func(p *planner) { p.addPool("") }, "does not upgrade MachinePools"},
 		{"with a sick Node", func(p *planner) { p.machines[2].Status.Conditions = says("NodeHealthy", kube.False) }, "md-0 has a Node that is not healthy"},
 		{"with a MachinePool three minors behind", func(p *planner) { p.addPool("v1.31.0") }, "MachinePool pool stays at v1.31.0"},
 		{"with OnDelete in v1beta1", func(p *planner) { p.deployments[0].Spec.Strategy.Type = "OnDelete" }, "strategy OnDelete"},
@@ -175,6 +177,11 @@ func TestThePlannerGoesOn(t *testing.T) {
 		{"when Flux is told to keep off", func(p *planner) {
 			p.cluster.Meta.Labels["kustomize.toolkit.fluxcd.io/name"] = "x"
 			p.cluster.Meta.Annotations["kustomize.toolkit.fluxcd.io/reconcile"] = "disabled"
+		}, ""},
+		{"in a namespace that merely has EKS Anywhere's name", func(p *planner) { p.cluster.Meta.Namespace = "eksa-system" }, ""},
+		{"when the suffix is kept", func(p *planner) {
+			p.addWorkers("vmware", "v1.33.5+vmware.1")
+			p.request.Version.Suffix = "+vmware.1"
 		}, ""},
 		{"beside EKS Anywhere's own clusters", func(p *planner) { p.eksAnywhere = true }, ""},
 	} {
@@ -221,7 +228,11 @@ func TestANewImageAloneRollsOnlyItsGroup(t *testing.T) {
 	p := newPlanner(t)
 	p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}")
 	p.request = fleet.Request{Version: version(t, oldVersion), Images: fleet.Images{Workers: map[string]string{"md": "ami-2"}}}
-	expectTitles(t, p.mustPlan(t), "Confirm that cp is at v1.33.5", "Check the CNI", "Copy the template of md", "Roll md", "Verify every Node")
+	plan := p.mustPlan(t)
+	expectTitles(t, plan, "Confirm that cp is at v1.33.5", "Check the CNI", "Copy the template of md", "Roll md", "Verify every Node")
+	if plan.Warnings != nil {
+		t.Errorf("got the warnings %q", plan.Warnings)
+	}
 }
 
 func TestACopysNameIsValidRepeatableAndDoesNotGrow(t *testing.T) {

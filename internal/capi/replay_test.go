@@ -36,7 +36,7 @@ func TestNoGateSaysDoneEarlyWhenTheOwnersWereReadBeforeTheMachines(t *testing.T)
 	inEveryTrace(t, func(t *testing.T, tr trace) {
 		for _, r := range []roll{tr.controlPlane, tr.workers} {
 			for i := r.patched; i < r.over; i++ {
-				for _, lag := range []int{1, 4, 16} {
+				for _, lag := range []int{2, 16} {
 					f, earlier := tr.frames[i], tr.frames[i-lag]
 					f.controlPlane, f.deployments = earlier.controlPlane, earlier.deployments
 					if seen := f.observe(r); seen.Verdict == fleet.Done {

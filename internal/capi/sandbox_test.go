@@ -2,6 +2,7 @@ package capi
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -145,11 +146,22 @@ func (s *simulation) expectWrites(want ...string) {
 	}
 }
 
-// intercept puts a proxy before the management cluster. It answers a request with
+// intercept puts a proxy before each cluster. It answers a request with
 // the status that see returns for it, or passes it on if that is zero.
 func (s *simulation) intercept(see func(*http.Request) int) {
 	s.t.Helper()
-	config, err := clientcmd.RESTConfigFromKubeConfig(s.mgmt.Kubeconfig())
+	s.target.Kubeconfig = s.proxy(s.mgmt.Server, see)
+	s.setSecret(s.proxy(s.prod.Server, see))
+}
+
+func (s *simulation) setSecret(kubeconfig fleet.Kubeconfig) {
+	s.t.Helper()
+	s.patch("secrets", "prod-kubeconfig", fmt.Sprintf(`{"data": {"value": %q}}`, base64.StdEncoding.EncodeToString(kubeconfig)))
+}
+
+func (s *simulation) proxy(to *sandbox.Server, see func(*http.Request) int) fleet.Kubeconfig {
+	s.t.Helper()
+	config, err := clientcmd.RESTConfigFromKubeConfig(to.Kubeconfig())
 	check(s.t, err)
 	upstream, err := url.Parse(config.Host)
 	check(s.t, err)
@@ -164,7 +176,7 @@ func (s *simulation) intercept(see func(*http.Request) int) {
 		proxy.ServeHTTP(w, r)
 	}))
 	s.t.Cleanup(server.Close)
-	s.target.Kubeconfig = kubeconfigWith(server.URL, "{}")
+	return kubeconfigWith(server.URL, "{}")
 }
 
 func kubeconfigWith(server, user string) fleet.Kubeconfig {
