@@ -3,7 +3,6 @@ package db
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"slipway/internal/fleet"
 )
@@ -27,6 +26,7 @@ var clusters = table[fleet.Cluster]{
 			asJSON(&c.Source), asJSON(&c.Report), &c.Problem, &c.UpgradeID, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
 		}
 	},
+	name:        "clusters",
 	id:          `c.id`,
 	text:        `concat_ws(' ', c.name, c.version, (SELECT group_concat(key || '=' || value, ' ') FROM json_each(c.labels)))`,
 	sorts:       map[string]string{"name": `c.name_key`, "kind": `c.kind`, "state": clusterState, "version": `c.version_key`, "seen": `c.seen_at`},
@@ -71,7 +71,7 @@ func (r Reader) Identified(ctx context.Context, identity string) ([]fleet.Cluste
 
 // NameTaken reports whether a cluster has this name, in any letter case.
 func (r Reader) NameTaken(ctx context.Context, name string) (bool, error) {
-	return one(ctx, r, "cluster", itself[bool], `SELECT EXISTS (SELECT 1 FROM clusters WHERE name_key = ?)`, strings.ToLower(name))
+	return one(ctx, r, "cluster", itself[bool], `SELECT EXISTS (SELECT 1 FROM clusters WHERE name_key = ?)`, Fold(name))
 }
 
 // Versions counts the clusters at each version, newest first.
@@ -85,7 +85,7 @@ func (t Tx) AddCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event)
 	err := t.audited(ctx, why, `
 		INSERT INTO clusters (id, name, name_key, labels, kind, version, version_key, management_id, source, report, problem, created_at, checked_at, seen_at)
 		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?)`,
-		c.ID, c.Name, strings.ToLower(c.Name), asJSON(&c.Labels), c.Kind, c.Version, versionKey(c.Version), c.ManagementID,
+		c.ID, c.Name, Fold(c.Name), asJSON(&c.Labels), c.Kind, c.Version, versionKey(c.Version), c.ManagementID,
 		asJSON(&c.Source), asJSON(&c.Report), c.Problem, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt})
 	return ifTaken(err, "Slipway already has this cluster, or one named %s", c.Name)
 }

@@ -13,8 +13,8 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
-	"strings"
 	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/mattn/go-sqlite3"
@@ -29,7 +29,7 @@ const driverName = "slipway-sqlite"
 func init() {
 	// SQLite's own lower knows only ASCII. The schema does not use this one, so any SQLite tool can open the file.
 	sql.Register(driverName, &sqlite3.SQLiteDriver{ConnectHook: func(c *sqlite3.SQLiteConn) error {
-		return c.RegisterFunc("fold", strings.ToLower, true)
+		return c.RegisterFunc("fold", Fold, true)
 	}})
 }
 
@@ -58,16 +58,18 @@ type Tx struct {
 
 // Open opens the database, creating it if need be, and brings its schema up to date.
 func Open(ctx context.Context, path string) (*DB, error) {
-	// SQLite would make the file readable by all. Its journal takes the file's mode.
-	f, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o600)
-	if err != nil {
+	// A server and a command beside it may both be the first to start.
+	lock := flock.New(path + ".migrate.lock")
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
 		return nil, err
 	}
-	if err := f.Close(); err != nil {
+	defer lock.Close()
+	if err := create(path); err != nil {
 		return nil, err
 	}
 
-	dsn := "file:" + url.PathEscape(path) + "?_busy_timeout=10000&_foreign_keys=on&_synchronous=FULL&_stmt_cache_size=64"
+	// Without recursive triggers, REPLACE would delete an audit row unseen by the trigger that forbids it.
+	dsn := "file:" + url.PathEscape(path) + "?_busy_timeout=10000&_foreign_keys=on&_recursive_triggers=on&_synchronous=FULL&_stmt_cache_size=64"
 	writer, err1 := sql.Open(driverName, dsn+"&_journal_mode=WAL&_txlock=immediate")
 	readers, err2 := sql.Open(driverName, dsn+"&_query_only=on")
 	if err := errors.Join(err1, err2); err != nil {
@@ -78,20 +80,22 @@ func Open(ctx context.Context, path string) (*DB, error) {
 	readers.SetMaxIdleConns(8)
 
 	d := &DB{Reader: Reader{readers}, readers: readers, writer: writer, changed: make(chan struct{})}
-	if err := migrate(ctx, writer, path); err != nil {
+	if err := migrate(ctx, writer); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), d.Close())
 	}
 	return d, nil
 }
 
-func migrate(ctx context.Context, writer *sql.DB, path string) error {
-	// A server and a command beside it may both be the first to start.
-	lock := flock.New(path + ".migrate.lock")
-	if err := lock.Lock(); err != nil {
+// create makes the file before SQLite can, which would let everyone read it. The journal takes the file's mode.
+// It never opens one that exists: closing that would drop every lock that SQLite holds on it in this process.
+func create(path string) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	defer lock.Close()
+	return os.WriteFile(path, nil, 0o600)
+}
 
+func migrate(ctx context.Context, writer *sql.DB) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err

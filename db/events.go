@@ -12,12 +12,16 @@ var events = table[fleet.Event]{
 	fields: func(e *fleet.Event) []any {
 		return []any{millis{&e.At}, &e.Actor, &e.Action, &e.Message, &e.ClusterID, &e.ClusterName, &e.UpgradeID}
 	},
+	name: "events",
 	id:   `id`,
 	text: `concat_ws(' ', actor, action, cluster_name, message)`,
 	// The order of writing is the order of time, even across a change of the clock.
-	sorts:       map[string]string{"time": `id`, "actor": `actor`, "action": `action`, "cluster": `cluster_name`},
+	sorts:       map[string]string{"time": `id`, "actor": `actor COLLATE NOCASE`, "action": `action`, "cluster": `cluster_name COLLATE NOCASE`},
 	defaultSort: "-time",
 }
+
+// auditKinds lists what can come before the dot of an action.
+var auditKinds = []string{"cluster", "upgrade", "user"}
 
 // Record appends events to the audit trail, to an upgrade's timeline, or to both.
 func (t Tx) Record(ctx context.Context, happened ...fleet.Event) error {
@@ -39,9 +43,13 @@ func (t Tx) audited(ctx context.Context, why []fleet.Event, query string, args .
 
 // Audit lists the audit trail, newest first. A query's Kind is the part of an action before its dot.
 func (r Reader) Audit(ctx context.Context, q fleet.Query) (fleet.List[fleet.Event], error) {
+	kind, err := fleet.ParseChoice("kind", q.Kind, auditKinds)
+	if err != nil {
+		return fleet.List[fleet.Event]{}, err
+	}
 	return events.list(ctx, r, q, filter{}.and(`action != ''`).
 		given(`cluster_id = ?`, q.ClusterID).
-		given(`instr(action, ? || '.') = 1`, q.Kind))
+		given(`instr(action, ? || '.') = 1`, kind))
 }
 
 // Timeline lists what happened in one upgrade, newest first.

@@ -17,6 +17,7 @@ import (
 type table[T any] struct {
 	columns, from string
 	fields        fields[T]
+	name          string            // marks its cursors
 	id            string            // breaks ties in every order
 	text          string            // what a search looks through
 	sorts         map[string]string // the expression behind each name
@@ -51,9 +52,9 @@ func (f filter) String() string {
 
 // cursor is the place of a page's last row. Unlike an offset, it skips and repeats nothing when rows come and go.
 type cursor struct {
-	Sort string `json:"sort"`
-	Key  string `json:"key"`
-	ID   string `json:"id"`
+	Order string `json:"order"` // the list and its sort
+	Key   string `json:"key"`
+	ID    string `json:"id"`
 }
 
 func (c cursor) String() string {
@@ -61,10 +62,10 @@ func (c cursor) String() string {
 	return base64.RawURLEncoding.EncodeToString(text)
 }
 
-func parseCursor(text, sort string) (cursor, error) {
+func parseCursor(text, order string) (cursor, error) {
 	var c cursor
 	decoded, err := base64.RawURLEncoding.DecodeString(text)
-	if err != nil || json.Unmarshal(decoded, &c) != nil || c.Sort != sort {
+	if err != nil || json.Unmarshal(decoded, &c) != nil || c.Order != order {
 		return c, fleet.Errorf(fleet.Invalid, "the cursor is not from this list in this order: start again from the first page")
 	}
 	return c, nil
@@ -87,12 +88,13 @@ func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filte
 		direction, beyond = "DESC", "<"
 	}
 
-	where = where.given("instr(fold("+t.text+"), ?)", strings.ToLower(strings.TrimSpace(q.Search)))
+	where = where.given("instr(fold("+t.text+"), ?)", Fold(q.Search))
 	if err := r.q.QueryRowContext(ctx, "SELECT count(*) FROM "+t.from+" "+where.String(), where.args...).Scan(&page.Total); err != nil {
 		return page, err
 	}
+	order := t.name + " " + sort
 	if q.Cursor != "" {
-		after, err := parseCursor(q.Cursor, sort)
+		after, err := parseCursor(q.Cursor, order)
 		if err != nil {
 			return page, err
 		}
@@ -112,7 +114,7 @@ func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filte
 	if len(rows) > limit {
 		rows = rows[:limit]
 		last := rows[limit-1].place
-		last.Sort = sort
+		last.Order = order
 		page.Next = last.String()
 	}
 	for _, row := range rows {

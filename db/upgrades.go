@@ -17,9 +17,12 @@ var upgrades = table[fleet.Upgrade]{
 			asJSON(&u.Plan), asJSON(&u.Approvals), asJSON(&u.Progress),
 		}
 	},
-	id:          `id`,
-	text:        `concat_ws(' ', cluster_name, requester_name, plan ->> 'from', plan ->> 'to')`,
-	sorts:       map[string]string{"requested": `created_at`, "cluster": `cluster_name`, "state": `state`, "requester": `requester_name`},
+	name: "upgrades",
+	id:   `id`,
+	text: `concat_ws(' ', cluster_name, requester_name, plan ->> 'from', plan ->> 'to')`,
+	sorts: map[string]string{
+		"requested": `created_at`, "cluster": `cluster_name COLLATE NOCASE`, "state": `state`, "requester": `requester_name COLLATE NOCASE`,
+	},
 	defaultSort: "-requested",
 }
 

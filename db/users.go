@@ -2,7 +2,6 @@ package db
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"slipway/internal/fleet"
@@ -13,14 +12,13 @@ func userFields(u *fleet.User) []any { return []any{&u.ID, &u.Name, &u.Role} }
 // AddUser stores an account. Names that differ only in letter case are the same name.
 func (t Tx) AddUser(ctx context.Context, u fleet.User, passwordHash string, now time.Time) error {
 	err := t.exec(ctx, `INSERT INTO users (id, name, name_key, role, password_hash, created_at) VALUES (?, ?, ?, ?, ?, ?)`,
-		u.ID, u.Name, strings.ToLower(u.Name), u.Role, passwordHash, millis{&now})
+		u.ID, u.Name, Fold(u.Name), u.Role, passwordHash, millis{&now})
 	return ifTaken(err, "a user named %s already exists", u.Name)
 }
 
 // UserNamed finds an account by its name, in any letter case.
 func (r Reader) UserNamed(ctx context.Context, name string) (fleet.User, error) {
-	name = strings.TrimSpace(name)
-	return one(ctx, r, "user as "+fleet.Quote(name), userFields, `SELECT id, name, role FROM users WHERE name_key = ?`, strings.ToLower(name))
+	return one(ctx, r, "user as "+fleet.Quote(name), userFields, `SELECT id, name, role FROM users WHERE name_key = ?`, Fold(name))
 }
 
 // PasswordHash returns an account's password hash, or "" if there is no such account.

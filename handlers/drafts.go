@@ -19,26 +19,31 @@ type drafts struct {
 type draft struct {
 	id         string
 	kubeconfig fleet.Kubeconfig
-	expiry     *time.Timer
 }
 
-// keep returns the ID under which the kubeconfig can be found again.
+// keep returns the ID under which the kubeconfig can be found again. It replaces the user's earlier draft.
 func (d *drafts) keep(user fleet.User, kubeconfig fleet.Kubeconfig) string {
-	d.drop(user)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.byUser == nil {
 		d.byUser = map[string]draft{}
 	}
-	kept := draft{fleet.NewID(), kubeconfig, time.AfterFunc(draftLifetime, func() { d.drop(user) })}
-	d.byUser[user.ID] = kept
-	return kept.id
+	id := fleet.NewID()
+	d.byUser[user.ID] = draft{id, kubeconfig}
+	time.AfterFunc(draftLifetime, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.byUser[user.ID].id == id {
+			delete(d.byUser, user.ID)
+		}
+	})
+	return id
 }
 
 func (d *drafts) find(user fleet.User, id string) (fleet.Kubeconfig, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if kept := d.byUser[user.ID]; kept.id == id {
+	if kept, ok := d.byUser[user.ID]; ok && kept.id == id {
 		return kept.kubeconfig, nil
 	}
 	return nil, fleet.Errorf(fleet.Invalid, "Slipway no longer holds the kubeconfig that you gave: give it again")
@@ -47,8 +52,5 @@ func (d *drafts) find(user fleet.User, id string) (fleet.Kubeconfig, error) {
 func (d *drafts) drop(user fleet.User) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if kept, ok := d.byUser[user.ID]; ok {
-		kept.expiry.Stop()
-		delete(d.byUser, user.ID)
-	}
+	delete(d.byUser, user.ID)
 }

@@ -4,6 +4,7 @@
 package handlers
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"net/http"
@@ -64,9 +65,12 @@ func write(c echo.Context, v views.Visit, status int, page views.Page) error {
 	if !IsLive(ctx) {
 		html = v.Layout(page)
 	}
-	c.Response().Header().Set(echo.HeaderContentType, echo.MIMETextHTMLCharsetUTF8)
-	c.Response().WriteHeader(status)
-	return html.Render(ctx, c.Response())
+	var text bytes.Buffer // so that a failure is an error, and not half a page
+	if err := html.Render(ctx, &text); err != nil {
+		return err
+	}
+	// A browser drops a socket that sends one byte that is not UTF-8, and a URL or a form can bring one in.
+	return c.HTMLBlob(status, bytes.ToValidUTF8(text.Bytes(), []byte("\ufffd")))
 }
 
 func seeOther(c echo.Context, path string) error { return c.Redirect(http.StatusSeeOther, path) }

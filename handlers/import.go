@@ -30,11 +30,14 @@ func (p *Pages) Import(c echo.Context) error {
 	if err != nil {
 		return render(c, v, v.Import(form), err)
 	}
+	// A draft keeps its ID and its expiry through any number of tries, so the Back button works.
+	if form.Draft = c.FormValue("draft"); fresh {
+		form.Draft = p.drafts.keep(v.User, kubeconfig)
+	}
 	switch {
 	case len(form.Contexts) == 1:
 		form.Context = form.Contexts[0]
 	case fresh:
-		form.Draft = p.drafts.keep(v.User, kubeconfig)
 		return render(c, v, v.Import(form), nil)
 	default:
 		form.Context = c.FormValue("context")
@@ -46,7 +49,6 @@ func (p *Pages) Import(c echo.Context) error {
 		cluster, err = p.Clusters.Import(ctx, v.User, jobs.Import{Name: c.FormValue("name"), Kubeconfig: kubeconfig, Context: form.Context, Labels: labels})
 	}
 	if err != nil {
-		form.Draft = p.drafts.keep(v.User, kubeconfig)
 		return render(c, v, v.Import(form), err)
 	}
 	p.drafts.drop(v.User)

@@ -36,7 +36,11 @@ func (p *Pages) SignIn(c echo.Context) error {
 
 // SignInAs starts a session with no password, as the account that is named after a role. Only the demo routes to it.
 func (p *Pages) SignInAs(c echo.Context) error {
-	user, err := p.Read().UserNamed(c.Request().Context(), c.FormValue("role"))
+	role, err := fleet.ParseRole(c.FormValue("role"))
+	if err != nil {
+		return err
+	}
+	user, err := p.Read().UserNamed(c.Request().Context(), string(role))
 	if err != nil {
 		return err
 	}
@@ -46,7 +50,9 @@ func (p *Pages) SignInAs(c echo.Context) error {
 // SignOut ends the caller's session.
 func (p *Pages) SignOut(c echo.Context) error {
 	ctx := c.Request().Context()
-	if caller := CallerOf(ctx); caller.Session != "" {
+	caller := CallerOf(ctx)
+	p.drafts.drop(caller.User)
+	if caller.Session != "" {
 		if err := p.Accounts.SignOut(ctx, caller.User, caller.Session); err != nil {
 			return err
 		}
@@ -92,7 +98,7 @@ func setCookie(c echo.Context, session string, maxAge int) {
 }
 
 // localPath cannot match what a browser would read as another site, such as //host or /\host.
-var localPath = regexp.MustCompile(`^(/[\w-]+)+(\?[\w%&=+.~-]*)?$`)
+var localPath = regexp.MustCompile(`^(/[\w-]+)+(\?[[:graph:]]*)?$`)
 
 // nextPage returns where to go after signing in.
 func nextPage(c echo.Context) string {

@@ -44,6 +44,9 @@ func (a *Accounts) add(ctx context.Context, name string, role fleet.Role, passwo
 	if err != nil {
 		return fleet.User{}, err
 	}
+	if role, err = fleet.ParseRole(string(role)); err != nil {
+		return fleet.User{}, err
+	}
 	if n := utf8.RuneCountInString(password); n < MinPassword || n > MaxPassword {
 		return fleet.User{}, fleet.Errorf(fleet.Invalid, "a password must have between %d and %d characters", MinPassword, MaxPassword)
 	}

@@ -54,7 +54,7 @@ func (s *Clusters) visit(ctx context.Context, before fleet.Cluster) error {
 	var report fleet.Report
 	var nodes []fleet.Node
 	if failure == nil {
-		report, nodes, failure = s.inspect(ctx, target)
+		failure = contain(func() (err error) { report, nodes, err = s.inspect(ctx, target); return err })
 	}
 	if fleet.CodeOf(failure) == fleet.Internal && ctx.Err() == nil {
 		s.Log.Error("cannot check a cluster", "cluster", before.Name, "error", failure)

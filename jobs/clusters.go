@@ -58,6 +58,7 @@ func NewClusters(env Env, options ClusterOptions) *Clusters {
 
 // Run checks every cluster on a schedule and follows the management clusters, until ctx ends.
 func (s *Clusters) Run(ctx context.Context) error {
+	defer s.queue.ShutDown()
 	ids, err := s.DB.ClusterIDs(ctx)
 	if err != nil {
 		return err

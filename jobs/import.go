@@ -25,7 +25,9 @@ func (s *Clusters) Import(ctx context.Context, by fleet.User, in Import) (fleet.
 		return fleet.Cluster{}, err
 	}
 	report, nodes, err := s.inspectImported(ctx, kubeconfig)
-	if err != nil {
+	if fleet.CodeOf(err) == fleet.Internal {
+		return fleet.Cluster{}, err // not the kubeconfig's fault, and the cause must reach the log
+	} else if err != nil {
 		return fleet.Cluster{}, fleet.Errorf(fleet.Invalid, "the kubeconfig cannot be used: %s", fleet.MessageOf(err))
 	}
 

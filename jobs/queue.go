@@ -16,8 +16,14 @@ type queue struct {
 	workqueue.TypedRateLimitingInterface[string]
 }
 
+// The wait before what failed is tried again doubles from the first to the last.
+const (
+	firstRetry = 250 * time.Millisecond
+	lastRetry  = 30 * time.Second
+)
+
 func newQueue() queue {
-	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](250*time.Millisecond, 30*time.Second)
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, lastRetry)
 	return queue{workqueue.NewTypedRateLimitingQueue(backoff)}
 }
 
@@ -45,6 +51,7 @@ func (q queue) work(ctx context.Context, log *slog.Logger, handle func(ctx conte
 }
 
 // contain turns a panic into an error, so that one cluster's bad data stops no other's upgrade.
+// Around a call to an adapter, it also lets the failure be recorded and shown like any other.
 func contain(run func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

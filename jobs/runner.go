@@ -9,16 +9,13 @@ import (
 	"slipway/internal/fleet"
 )
 
-const (
-	// eventPace gathers a burst of watch events into one observation.
-	eventPace = 50 * time.Millisecond
-	// resync is the net under the watches, and keeps "after 6 min" true. No phase relies on it to start.
-	resync = 30 * time.Second
-)
+// eventPace gathers a burst of watch events into one observation.
+const eventPace = 50 * time.Millisecond
 
 // Run drives every approved upgrade until ctx ends. It holds no state of its
 // own, so a start after a crash is like any other.
 func (s *Upgrades) Run(ctx context.Context) error {
+	defer s.queue.ShutDown()
 	active, err := s.DB.ActiveUpgrades(ctx)
 	if err != nil {
 		return err
@@ -42,29 +39,27 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 		s.clusters.queue.Add(u.ClusterID)
 		return nil
 	}
-	s.queue.AddAfter(id, resync)
+	s.queue.AddAfter(id, s.resync)
 
 	i := u.Current()
 	step := u.Plan.Steps[i]
-	unobserved := func(cause error) error {
-		return errors.Join(cause, s.record(ctx, id, func(u *fleet.Upgrade) { u.Unobserved(cause, s.Now()) }))
-	}
 	driver, target, err := s.reach(ctx, u.ClusterID)
 	if err != nil {
-		return unobserved(err)
+		return s.unobserved(ctx, id, err)
+	}
+
+	// One deadline covers the read and the write, so no write rests on old evidence.
+	call, cancel := context.WithTimeout(ctx, driverTimeout)
+	defer cancel()
+	var seen fleet.Observation
+	if err := contain(func() (err error) { seen, err = driver.Observe(call, target, step); return err }); err != nil {
+		return s.unobserved(ctx, id, err)
 	}
 	// A watch begins by reporting all that it finds, so nothing is lost between this read and its start.
 	s.watches.ensure(ctx, id, string(step.Phase), func(ctx context.Context) error {
 		return driver.Watch(ctx, target, step, func() { s.queue.AddAfter(id, eventPace) })
 	})
 
-	// One deadline covers the read and the write, so no write rests on old evidence.
-	call, cancel := context.WithTimeout(ctx, driverTimeout)
-	defer cancel()
-	seen, err := driver.Observe(call, target, step)
-	if err != nil {
-		return unobserved(err)
-	}
 	next, followed := fleet.Wait, true
 	if err := s.record(ctx, id, func(u *fleet.Upgrade) {
 		next = u.Advance(i, seen, s.Now())
@@ -74,8 +69,10 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 	}
 
 	if next == fleet.Write {
-		failure := driver.Apply(call, target, step)
-		if err := errors.Join(failure, s.record(ctx, id, func(u *fleet.Upgrade) { u.Wrote(i, failure, s.Now()) })); err != nil {
+		failure := contain(func() error { return driver.Apply(call, target, step) })
+		// The answer is kept even during a stop: only a write known to have landed is not made again if someone undoes it.
+		stored := s.record(context.WithoutCancel(ctx), id, func(u *fleet.Upgrade) { u.Wrote(i, failure, s.Now()) })
+		if err := errors.Join(failure, stored); err != nil {
 			return err
 		}
 	}
@@ -83,6 +80,12 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 		s.queue.Add(id) // to see the write's effect, begin the next step, or stop watching
 	}
 	return nil
+}
+
+// unobserved records an outage, and drops the watch: afterwards a new one begins at once, where the old would sit out its backoff.
+func (s *Upgrades) unobserved(ctx context.Context, id string, cause error) error {
+	s.watches.stop(id)
+	return errors.Join(cause, s.record(ctx, id, func(u *fleet.Upgrade) { u.Unobserved(cause, s.Now()) }))
 }
 
 // record changes the upgrade as it stands now, since a person may have acted while the cluster was being read.

@@ -2,7 +2,7 @@ package jobs
 
 import (
 	"context"
-	"strings"
+	"net/netip"
 	"time"
 
 	"slipway/db"
@@ -15,16 +15,46 @@ const SessionLifetime = 12 * time.Hour
 
 // Authenticate checks a password, within the limits on failed sign-ins for the name and for the address.
 func (a *Accounts) Authenticate(ctx context.Context, name, password, address string) (fleet.User, error) {
+	refund, err := a.charge(name, address)
+	if err != nil {
+		return fleet.User{}, err
+	}
+	user, err := a.checkPassword(ctx, name, password, address)
+	if fleet.CodeOf(err) != fleet.Unauthenticated {
+		refund()
+	}
+	return user, err
+}
+
+// charge counts a sign-in as failed, for its name and its address or for neither, until it is refunded.
+func (a *Accounts) charge(name, address string) (refund func(), err error) {
 	// Unknown names are limited too, or the limit would tell them from known ones.
-	key := auth.HashToken(strings.ToLower(strings.TrimSpace(name)))
+	name, address = auth.HashToken(db.Fold(name)), network(address)
 	wait := a.byAddress.charge(address, a.Now())
 	if wait == 0 {
-		wait = a.byName.charge(key, a.Now())
+		if wait = a.byName.charge(name, a.Now()); wait > 0 {
+			a.byAddress.refund(address) // or one locked-out person who keeps trying would lock out their office
+		}
 	}
 	if wait > 0 {
-		return fleet.User{}, fleet.Errorf(fleet.TooMany, "too many failed sign-ins: try again in %s", fleet.Span(wait+time.Second))
+		return nil, fleet.Errorf(fleet.TooMany, "too many failed sign-ins: try again in %s", fleet.Span(wait+time.Second))
 	}
+	return func() { a.byAddress.refund(address); a.byName.refund(name) }, nil
+}
 
+// network takes a whole IPv6 /64 for one address, since one host can use all of it.
+func network(address string) string {
+	ip, err := netip.ParseAddr(address)
+	if err != nil {
+		return address
+	}
+	if ip = ip.Unmap(); ip.Is4() {
+		return ip.String()
+	}
+	return netip.PrefixFrom(ip, 64).Masked().String()
+}
+
+func (a *Accounts) checkPassword(ctx context.Context, name, password, address string) (fleet.User, error) {
 	user, err := a.DB.UserNamed(ctx, name)
 	if err != nil && fleet.CodeOf(err) != fleet.NotFound {
 		return fleet.User{}, err
@@ -37,8 +67,6 @@ func (a *Accounts) Authenticate(ctx context.Context, name, password, address str
 		a.Log.Warn("failed sign-in", "user", user.Name, "address", address) // not what was typed, which is often the password
 		return fleet.User{}, fleet.Errorf(fleet.Unauthenticated, "the name or the password is wrong")
 	}
-	a.byAddress.refund(address)
-	a.byName.refund(key)
 	return user, nil
 }
 

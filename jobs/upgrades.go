@@ -30,11 +30,13 @@ type Upgrades struct {
 	drivers  map[fleet.Kind]Driver
 	queue    queue
 	watches  *watches
+	// resync is the net under the watches, and keeps "after 6 min" true. No phase relies on it to start.
+	resync time.Duration
 }
 
 // NewUpgrades returns the upgrades in env's database. Nothing is written to a cluster until Run.
 func NewUpgrades(env Env, clusters *Clusters, drivers map[fleet.Kind]Driver) *Upgrades {
-	return &Upgrades{Env: env, clusters: clusters, drivers: drivers, queue: newQueue(), watches: newWatches(env.Log)}
+	return &Upgrades{Env: env, clusters: clusters, drivers: drivers, queue: newQueue(), watches: newWatches(env.Log), resync: 30 * time.Second}
 }
 
 // Request plans an upgrade, and stores it to wait for approval.

@@ -1,7 +1,9 @@
 package web
 
 import (
+	"net"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -69,6 +71,8 @@ func (s *Server) identify(r *http.Request) (handlers.Caller, error) {
 	return handlers.Caller{User: user, Session: cookie.Value}, nil
 }
 
+var errForeign = fleet.Errorf(fleet.Forbidden, "this request came from another site")
+
 // checkForgery refuses a form that another site made the browser send. The
 // origin covers sign-in, which has no session yet; the token covers browsers that send no origin.
 func checkForgery(next echo.HandlerFunc) echo.HandlerFunc {
@@ -76,11 +80,21 @@ func checkForgery(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
 		if origins.Check(r) != nil {
-			return fleet.Errorf(fleet.Forbidden, "this request came from another site")
+			return errForeign
 		}
 		session := handlers.CallerOf(r.Context()).Session
 		if session != "" && r.Method != http.MethodGet && !auth.SameToken(r.PostFormValue("csrf"), auth.FormToken(session)) {
 			return fleet.Errorf(fleet.Forbidden, "this form is not from your present session: reload the page and try again")
+		}
+		return next(c)
+	}
+}
+
+// onLoopback refuses a site that has pointed its own name at this machine, and so passes for the same origin.
+func onLoopback(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if host := (&url.URL{Host: c.Request().Host}).Hostname(); host != "localhost" && !net.ParseIP(host).IsLoopback() {
+			return fleet.Errorf(fleet.Forbidden, "the demo lets anyone sign in, so open it as localhost or 127.0.0.1")
 		}
 		return next(c)
 	}

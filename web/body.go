@@ -40,11 +40,20 @@ func readBody(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
 
-		if !isAPI(r) {
-			if err := r.ParseMultipartForm(limit); err != nil && !errors.Is(err, http.ErrNotMultipart) { //nolint:gosec // the body is limited above
-				return fleet.Errorf(fleet.Invalid, "the form cannot be read")
-			}
+		if !isAPI(r) && parseForm(r, limit) != nil {
+			return fleet.Errorf(fleet.Invalid, "the form cannot be read")
 		}
 		return next(c)
 	}
+}
+
+// parseForm fails if any field does. ParseMultipartForm alone would drop a broken one, and carry on with the rest.
+func parseForm(r *http.Request, limit int64) error {
+	if err := r.ParseForm(); err != nil {
+		return err
+	}
+	if err := r.ParseMultipartForm(limit); !errors.Is(err, http.ErrNotMultipart) { //nolint:gosec // the caller has limited the body
+		return err
+	}
+	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"net/http"
-	"net/http/httptest"
 	"sync"
 	"time"
 
@@ -18,6 +17,9 @@ const (
 	// recheck finds what no commit here announces: a session that expired, or was revoked from the command line.
 	recheck = 5 * time.Second
 
+	// maxRenders leaves most of the database's readers to the jobs, however many pages are open.
+	maxRenders = 3
+
 	maxSocketsPerUser = 2000
 )
 
@@ -27,6 +29,10 @@ const (
 type hub struct {
 	site    http.Handler
 	changed func() <-chan struct{}
+
+	recheck    time.Duration
+	maxSockets int           // for each user
+	renders    chan struct{} // holds a token for each rendering under way
 
 	ctx     context.Context // ends every view when the server stops
 	stop    context.CancelFunc
@@ -57,7 +63,10 @@ type frame struct {
 
 func newHub(site http.Handler, changed func() <-chan struct{}) *hub {
 	ctx, stop := context.WithCancel(context.Background())
-	return &hub{site: site, changed: changed, ctx: ctx, stop: stop, views: map[viewKey]*view{}, sockets: map[string]int{}}
+	return &hub{
+		site: site, changed: changed, recheck: recheck, maxSockets: maxSocketsPerUser, renders: make(chan struct{}, maxRenders),
+		ctx: ctx, stop: stop, views: map[viewKey]*view{}, sockets: map[string]int{},
+	}
 }
 
 // close ends every socket, and waits for them.
@@ -75,8 +84,8 @@ func (h *hub) join(user fleet.User, key viewKey) (v *view, leave func(), err err
 	switch {
 	case h.ctx.Err() != nil:
 		return nil, nil, fleet.Errorf(fleet.Unavailable, "Slipway is stopping")
-	case h.sockets[user.ID] >= maxSocketsPerUser:
-		return nil, nil, fleet.Errorf(fleet.TooMany, "%s already has %d sockets open", user.Name, maxSocketsPerUser)
+	case h.sockets[user.ID] >= h.maxSockets:
+		return nil, nil, fleet.Errorf(fleet.TooMany, "%s already has %d sockets open", user.Name, h.maxSockets)
 	}
 
 	if v = h.views[key]; v == nil {
@@ -110,7 +119,7 @@ func (h *hub) keepCurrent(ctx context.Context, key viewKey, v *view) {
 		pace := time.After(renderPace)
 		select {
 		case <-changed:
-		case <-time.After(recheck):
+		case <-time.After(h.recheck):
 		case <-ctx.Done():
 		}
 		select {
@@ -127,10 +136,25 @@ func (h *hub) render(ctx context.Context, key viewKey) (status int, html []byte)
 	}
 	r.Header.Set("Authorization", key.authorization)
 	r.Header.Set("Cookie", handlers.SessionCookie+"="+key.session)
-	response := httptest.NewRecorder()
-	h.site.ServeHTTP(response, r)
-	return response.Code, response.Body.Bytes()
+
+	h.renders <- struct{}{}
+	defer func() { <-h.renders }()
+	response := recording{header: http.Header{}}
+	if ctx.Err() == nil {
+		h.site.ServeHTTP(&response, r)
+	}
+	return response.status, response.Bytes()
 }
+
+// recording is a response that stays in memory.
+type recording struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (r *recording) Header() http.Header    { return r.header }
+func (r *recording) WriteHeader(status int) { r.status = status }
 
 func (h *hub) publish(v *view, html []byte, signedOut bool) {
 	h.mu.Lock()

@@ -37,10 +37,10 @@ func (s *Server) addRoutes() {
 	get("/setup", anyone, p.SetupForm)
 	post("/setup", anyone, p.Setup)
 	if p.Simulated {
-		post("/login/demo", anyone, p.SignInAs)
+		post("/login/demo", anyone, onLoopback(p.SignInAs))
 	}
 	post("/logout", viewer, p.SignOut)
-	get(socketPath, viewer, s.hub.serve)
+	get(socketPath, viewer, s.socket)
 
 	get("/", livePage, p.Overview)
 	get("/audit", livePage, p.Audit)

@@ -58,7 +58,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer s.hub.close()
 	select {
 	case err := <-failed:
-		return err
+		return errors.Join(err, server.Close())
 	case <-ctx.Done():
 	}
 
@@ -100,7 +100,7 @@ func (s *Server) fail(err error, c echo.Context) {
 
 func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
 
-// logRequests leaves out the query, which may hold the setup link's secret.
+// logRequests leaves out the query, which may hold the setup link's secret, and cuts short what a stranger can choose.
 func (s *Server) logRequests(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		start := time.Now()
@@ -112,7 +112,7 @@ func (s *Server) logRequests(next echo.HandlerFunc) echo.HandlerFunc {
 			level = slog.LevelDebug
 		}
 		if !handlers.IsLive(r.Context()) {
-			s.pages.Log.Log(r.Context(), level, "request", "method", r.Method, "path", r.URL.Path, "status", c.Response().Status,
+			s.pages.Log.Log(r.Context(), level, "request", "method", fleet.Quote(r.Method), "path", fleet.Quote(r.URL.Path), "status", c.Response().Status,
 				"user", handlers.CallerOf(r.Context()).User.Name, "address", c.RealIP(), "took", time.Since(start).Round(time.Millisecond))
 		}
 		return nil

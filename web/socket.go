@@ -5,7 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -23,38 +23,58 @@ const (
 	closeSignedOut = 4401
 )
 
-// upgrader keeps gorilla's default, which refuses an Origin other than the Host.
-var upgrader = websocket.Upgrader{HandshakeTimeout: writeTimeout}
-
-// serve sends the content of the page named by ?page=, whole, at once and after each change.
-func (h *hub) serve(c echo.Context) error {
+// socket sends the content of the page named by ?page=, whole, at once and after each change.
+func (s *Server) socket(c echo.Context) error {
 	r := c.Request()
 	page, err := url.ParseRequestURI(cmp.Or(c.QueryParam("page"), "/"))
-	if err != nil || page.Host != "" || !strings.HasPrefix(page.Path, "/") {
-		return fleet.Errorf(fleet.Invalid, "page must be the path of a page, such as /clusters")
+	if err != nil || page.Scheme != "" || !s.isLivePage(page) {
+		return fleet.Errorf(fleet.Invalid, "page must be the path of a page that keeps itself current, such as /clusters")
 	}
 	caller := handlers.CallerOf(r.Context())
-	v, leave, err := h.join(caller.User, viewKey{page.RequestURI(), r.Header.Get(echo.HeaderAuthorization), caller.Session})
+	v, leave, err := s.hub.join(caller.User, viewKey{page.RequestURI(), r.Header.Get(echo.HeaderAuthorization), caller.Session})
 	if err != nil {
 		return err
 	}
 	defer leave()
 
+	// The upgrader keeps gorilla's default, which refuses an Origin other than the Host.
+	var refusal error
+	upgrader := websocket.Upgrader{HandshakeTimeout: writeTimeout, Error: func(_ http.ResponseWriter, _ *http.Request, status int, cause error) {
+		refusal = fleet.Errorf(fleet.Invalid, "this address takes only a WebSocket handshake: %s", cause)
+		if status == http.StatusForbidden {
+			refusal = errForeign
+		}
+	}}
 	conn, err := upgrader.Upgrade(c.Response(), r, nil)
 	if err != nil {
-		return nil //nolint:nilerr // the upgrader has answered
+		return refusal // nil if the connection broke, and there is nobody to tell
 	}
 	c.Response().Status = http.StatusSwitchingProtocols
-	ctx, hangUp := context.WithCancel(h.ctx)
-	defer hangUp()
-	context.AfterFunc(ctx, func() { _ = conn.Close() }) // which also frees a write that is stuck
-	go func() {
-		// The socket takes no commands: a message ends it, as a close does.
-		_, _, _ = conn.NextReader()
-		hangUp()
-	}()
-	h.stream(ctx, conn, v)
+
+	ctx, hangUp := context.WithCancel(s.hub.ctx)
+	var helpers sync.WaitGroup
+	helpers.Go(func() { discard(conn); hangUp() })
+	helpers.Go(func() { <-ctx.Done(); _ = conn.Close() }) // which also frees a write that is stuck
+	s.hub.stream(ctx, conn, v)
+	hangUp()
+	helpers.Wait()
 	return nil
+}
+
+func (s *Server) isLivePage(page *url.URL) bool {
+	r := &http.Request{Method: http.MethodGet, URL: page}
+	c := s.echo.NewContext(r, nil)
+	s.echo.Router().Find(r.Method, echo.GetPath(r), c)
+	return s.rules[route{r.Method, c.Path()}].live
+}
+
+// discard drops what the client sends until it goes. The socket takes no commands, but only a reader sees a close.
+func discard(conn *websocket.Conn) {
+	for {
+		if _, _, err := conn.NextReader(); err != nil {
+			return
+		}
+	}
 }
 
 func (h *hub) stream(ctx context.Context, conn *websocket.Conn, v *view) {

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
@@ -15,62 +18,78 @@ import (
 	"slipway/jobs"
 )
 
-// accountCommand makes cmd work on the accounts in the data directory, whether or not a server is running there.
-func accountCommand(cmd *cobra.Command, act func(accounts *jobs.Accounts, args []string) error) *cobra.Command {
-	var dir dataDir
-	dir.addFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		database, err := dir.open(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return errors.Join(act(jobs.NewAccounts(jobs.Env{DB: database, Log: slog.Default(), Now: time.Now}), args), database.Close())
+// withAccounts works on the accounts in the data directory, whether or not a server is running there.
+func (d dataDir) withAccounts(ctx context.Context, act func(*jobs.Accounts) error) error {
+	database, err := d.open(ctx)
+	if err != nil {
+		return err
 	}
-	return cmd
+	return errors.Join(act(jobs.NewAccounts(jobs.Env{DB: database, Log: slog.Default(), Now: time.Now})), database.Close())
 }
 
-func userCommand() *cobra.Command {
-	add := &cobra.Command{Use: "add NAME --role ROLE --password-stdin", Short: "Add an account", Args: cobra.ExactArgs(1)}
-	roleName := add.Flags().String("role", "", "viewer, operator, approver or admin")
-	fromStdin := add.Flags().Bool("password-stdin", false, "read the password from standard input")
-	accountCommand(add, func(accounts *jobs.Accounts, args []string) error {
+func userAddCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "add NAME --role ROLE --password-stdin", Short: "Add an account", Args: cobra.ExactArgs(1)}
+	var dir dataDir
+	dir.addFlag(cmd)
+	roleName := cmd.Flags().String("role", "", "viewer, operator, approver or admin")
+	fromStdin := cmd.Flags().Bool("password-stdin", false, "read the password from standard input")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		role, err := fleet.ParseRole(*roleName)
 		if err != nil {
-			return err
+			return fmt.Errorf("--role: %w", err)
 		}
 		if !*fromStdin {
 			return errors.New("pipe the password in, and pass --password-stdin")
 		}
-		password, err := readPassword(add.InOrStdin())
+		password, err := readPassword(cmd.InOrStdin())
 		if err != nil {
 			return err
 		}
-		user, err := accounts.Add(add.Context(), args[0], role, password)
-		if err == nil {
-			add.Printf("Added %s as %s\n", user.Name, user.Role)
-		}
-		return err
-	})
-
-	revoke := &cobra.Command{Use: "revoke NAME", Short: "End every session and API token of an account", Args: cobra.ExactArgs(1)}
-	accountCommand(revoke, func(accounts *jobs.Accounts, args []string) error { return accounts.Revoke(revoke.Context(), args[0]) })
-	return group("user", "Manage accounts", add, revoke)
+		return dir.withAccounts(cmd.Context(), func(accounts *jobs.Accounts) error {
+			user, err := accounts.Add(cmd.Context(), args[0], role, password)
+			if err == nil {
+				cmd.Printf("Added %s as %s\n", user.Name, user.Role)
+			}
+			return err
+		})
+	}
+	return cmd
 }
 
-func tokenCommand() *cobra.Command {
-	create := &cobra.Command{Use: "create --user NAME", Short: "Print a new API token that acts as an account", Args: cobra.NoArgs}
-	name := create.Flags().String("user", "", "the account that the token acts as")
-	accountCommand(create, func(accounts *jobs.Accounts, _ []string) error {
+func userRevokeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "revoke NAME", Short: "End every session and API token of an account", Args: cobra.ExactArgs(1)}
+	var dir dataDir
+	dir.addFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := dir.checkInUse(); err != nil {
+			return err
+		}
+		return dir.withAccounts(cmd.Context(), func(accounts *jobs.Accounts) error { return accounts.Revoke(cmd.Context(), args[0]) })
+	}
+	return cmd
+}
+
+func tokenCreateCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "create --user NAME", Short: "Print a new API token that acts as an account", Args: cobra.NoArgs}
+	var dir dataDir
+	dir.addFlag(cmd)
+	name := cmd.Flags().String("user", "", "the account that the token acts as")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *name == "" {
 			return errors.New("name the token's account with --user")
 		}
-		token, err := accounts.CreateToken(create.Context(), *name)
-		if err == nil {
-			create.Println(token)
+		if err := dir.checkInUse(); err != nil {
+			return err
 		}
-		return err
-	})
-	return group("token", "Manage API tokens", create)
+		return dir.withAccounts(cmd.Context(), func(accounts *jobs.Accounts) error {
+			token, err := accounts.CreateToken(cmd.Context(), *name)
+			if err == nil {
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), token) // it cannot be shown again, so a full disk must not pass for success
+			}
+			return err
+		})
+	}
+	return cmd
 }
 
 // readPassword drops what an editor or a shell adds: a byte-order mark, and the end of the line.
@@ -80,6 +99,9 @@ func readPassword(stdin io.Reader) (string, error) {
 	password := strings.TrimRight(string(text), "\r\n")
 	if strings.ContainsAny(password, "\r\n") {
 		return "", errors.New("standard input holds more than one line, and a password is one")
+	}
+	if !utf8.ValidString(password) {
+		return "", errors.New("the password is not UTF-8 text, so no browser could send it")
 	}
 	return password, err
 }

@@ -17,6 +17,8 @@ import (
 	"slipway/internal/fleet"
 )
 
+const databaseFile = "slipway.db"
+
 // dataDir is the folder that holds all of Slipway's state.
 type dataDir string
 
@@ -37,7 +39,15 @@ func (d dataDir) open(ctx context.Context) (*db.DB, error) {
 	if err := d.create(); err != nil {
 		return nil, err
 	}
-	return db.Open(ctx, d.path("slipway.db"))
+	return db.Open(ctx, d.path(databaseFile))
+}
+
+// checkInUse refuses a folder with no database, so that a mistyped one is neither created nor taken for one with no accounts.
+func (d dataDir) checkInUse() error {
+	if _, err := os.Stat(d.path(databaseFile)); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("there is no Slipway database in %q: name the right folder with --data-dir, or add a user first", d)
+	}
+	return nil
 }
 
 // own keeps every other server out, since two runners would each think that a step is theirs to start.

@@ -34,6 +34,12 @@ type process struct {
 }
 
 func run(ctx context.Context, args []string, p process) error {
+	root := rootCommand(p)
+	root.SetArgs(args)
+	return root.ExecuteContext(ctx)
+}
+
+func rootCommand(p process) *cobra.Command {
 	root := &cobra.Command{
 		Use:               "slipway",
 		Short:             "See a Kubernetes fleet, and upgrade it safely",
@@ -42,12 +48,16 @@ func run(ctx context.Context, args []string, p process) error {
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return fillFromEnv(cmd.Flags(), p.getenv) },
 	}
-	root.AddCommand(serveCommand(), demoCommand(), userCommand(), tokenCommand())
-	root.SetArgs(args)
+	root.AddCommand(
+		serveCommand(),
+		demoCommand(),
+		group("user", "Manage accounts", userAddCommand(), userRevokeCommand()),
+		group("token", "Manage API tokens", tokenCreateCommand()),
+	)
 	root.SetIn(p.stdin)
 	root.SetOut(p.stdout)
 	root.SetErr(p.stderr)
-	return root.ExecuteContext(ctx)
+	return root
 }
 
 // fillFromEnv gives each flag that was not typed the value of its SLIPWAY_* variable.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -64,6 +65,9 @@ func serveCommand() *cobra.Command {
 // run wires the server together, and runs it until ctx ends or a part fails.
 // It calls prepare once the jobs run, and before the first request is answered.
 func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx context.Context, services handlers.Services, address string) error) error {
+	if s.listen == "" { // Go would take it for any port on every interface
+		return errors.New("--listen is empty: give an address such as 127.0.0.1:8080")
+	}
 	lock, err := s.dataDir.own()
 	if err != nil {
 		return err
@@ -93,7 +97,7 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 	parts.Go(func() error { return clusters.Run(running) })
 	parts.Go(func() error { return upgrades.Run(running) })
 	parts.Go(func() error {
-		if err := prepare(running, services, "http://"+listener.Addr().String()); err != nil {
+		if err := prepare(running, services, browserAddress(listener.Addr())); err != nil {
 			return err
 		}
 		return web.New(services, s.simulated).Serve(running, listener)
@@ -103,4 +107,12 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 	}
 	env.Log.Info("stopped")
 	return nil
+}
+
+// browserAddress returns a link that opens on this machine. An address that stands for every interface would not.
+func browserAddress(listening net.Addr) string {
+	if tcp, ok := listening.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
+		return fmt.Sprintf("http://127.0.0.1:%d", tcp.Port)
+	}
+	return "http://" + listening.String()
 }

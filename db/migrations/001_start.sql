@@ -4,7 +4,7 @@
 CREATE TABLE users (
     id            TEXT PRIMARY KEY,
     name          TEXT NOT NULL,
-    name_key      TEXT NOT NULL UNIQUE, -- the name in lower case
+    name_key      TEXT NOT NULL UNIQUE, -- the name, case-folded
     role          TEXT NOT NULL,
     password_hash TEXT NOT NULL,
     created_at    INTEGER NOT NULL
@@ -70,7 +70,9 @@ CREATE TABLE upgrades (
     unobserved_since INTEGER NOT NULL,
     plan             TEXT NOT NULL,
     approvals        TEXT NOT NULL,
-    progress         TEXT NOT NULL
+    progress         TEXT NOT NULL,
+    -- upgrades_one_active goes by ended_at and the runner by state, so they must agree.
+    CONSTRAINT ended_means_final CHECK ((ended_at != 0) = (state IN ('succeeded', 'failed', 'rejected', 'cancelled')))
 ) STRICT;
 
 CREATE UNIQUE INDEX upgrades_one_active ON upgrades (cluster_id) WHERE ended_at = 0;

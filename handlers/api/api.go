@@ -80,7 +80,7 @@ func register[In, Out any](a *api, op operation, call func(context.Context, *In)
 		if err == nil {
 			return out, nil
 		}
-		if fleet.CodeOf(err) == fleet.Internal {
+		if fleet.CodeOf(err) == fleet.Internal && ctx.Err() == nil {
 			a.Log.Error("request failed", "operation", op.id, "error", err)
 		}
 		return nil, Problem(err)

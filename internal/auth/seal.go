@@ -53,7 +53,7 @@ func ReadKeyFile(path string) (*Key, error) {
 
 // Seal encrypts a secret and binds it to its owner, so that it does not open if moved to another row.
 func (k *Key) Seal(secret []byte, owner string) []byte {
-	return k.aead.Seal(nil, nil, secret, []byte(owner))
+	return k.aead.Seal(nil, nil, secret, []byte(owner)) //nolint:gosec // this AEAD draws a random nonce itself
 }
 
 // Open reverses Seal.

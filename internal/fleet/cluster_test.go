@@ -36,7 +36,8 @@ func TestOnlyADiscoveredClusterWithoutARefusalCanBeUpgraded(t *testing.T) {
 }
 
 func TestLabelsAreTrimmed(t *testing.T) {
-	got, err := fleet.CleanLabels(map[string]string{" example.com/env ": " prod\n", "canary": ""})
+	padded := " example.com/env "
+	got, err := fleet.CleanLabels(map[string]string{padded: " prod\n", "canary": ""})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,7 +53,7 @@ func TestABadLabelIsNamed(t *testing.T) {
 		`"team=a b"`:           {"team": "a b"},
 		`"=prod"`:              {"": "prod"},
 		"at most 63":           {"env": strings.Repeat("a", 64)},
-		`"env" is given twice`: {"env": "a", "env ": "b"},
+		`"env" is given twice`: {"env": "a", "env\t": "b"},
 		"the limit of 64":      many,
 	} {
 		_, err := fleet.CleanLabels(labels)

@@ -2,10 +2,10 @@ package fleet_test
 
 import (
 	"flag"
+	"reflect"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
 	"slipway/internal/fleet"
@@ -32,7 +32,7 @@ func (h *history) stage() fleet.Stage {
 func (h *history) decide(t *rapid.T, d fleet.Decision) {
 	u, before := h.upgrade, snapshot(h.upgrade)
 	if err := u.Decide(d, h.now); err != nil {
-		if !cmp.Equal(u, before) {
+		if !reflect.DeepEqual(u, before) {
 			t.Fatalf("a refused %s changed the upgrade", d.Action)
 		}
 		return

@@ -49,15 +49,15 @@ type forbiddenFields struct {
 
 func (f forbiddenFields) refuse(context string) error {
 	const (
-		useToken = "use a ServiceAccount token instead (docs/rbac.md shows how)"
-		flatten  = "embed it with `kubectl config view --minify --flatten`"
-		readsNo  = "context %q refers to a file in %s, and Slipway reads no file that a kubeconfig names: %s"
+		useAccount = "use a ServiceAccount token instead (docs/rbac.md shows how)"
+		flatten    = "embed it with `kubectl config view --minify --flatten`"
+		readsNo    = "context %q refers to a file in %s, and Slipway reads no file that a kubeconfig names: %s"
 	)
 	switch {
 	case f.Exec != nil:
-		return invalid("context %q signs in with an exec plugin, and Slipway runs no program that a kubeconfig names: %s", context, useToken)
+		return invalid("context %q signs in with an exec plugin, and Slipway runs no program that a kubeconfig names: %s", context, useAccount)
 	case f.AuthProvider != nil:
-		return invalid("context %q signs in with an auth-provider, which Slipway does not load: %s", context, useToken)
+		return invalid("context %q signs in with an auth-provider, which Slipway does not load: %s", context, useAccount)
 	case f.CAFile != "":
 		return invalid(readsNo, context, "certificate-authority", flatten)
 	case f.CertFile != "":
@@ -67,7 +67,7 @@ func (f forbiddenFields) refuse(context string) error {
 	case f.TokenFile != "":
 		return invalid(readsNo, context, "tokenFile", "put its contents in the token field")
 	case f.As != "" || len(f.AsGroups) > 0:
-		return invalid("context %q impersonates another user (as, as-groups), which Slipway does not do: %s", context, useToken)
+		return invalid("context %q impersonates another user (as, as-groups), which Slipway does not do: %s", context, useAccount)
 	}
 	return nil
 }

@@ -45,9 +45,9 @@ spec:
 apiVersion: controlplane.cluster.x-k8s.io/v1beta2
 kind: KubeadmControlPlane
 metadata:
+  # No cluster-name label, as in most manifests: Cluster API adds it.
   name: {{.Name}}-cp
   namespace: default
-  labels: {cluster.x-k8s.io/cluster-name: "{{.Name}}"}
 spec:
   version: {{.Version}}
   replicas: {{.ControlPlane}}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"slipway/handlers/api"
+	"slipway/internal/fleet"
+)
+
+func TestTheDemoSetsItsSceneAndLeavesNoFiles(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	t.Chdir(dir)
+	demo := slipway("demo", "--listen", "localhost:0", "--clusters", "8").serves(t)
+	token := demo.printed(`API token: (\w+)`)
+
+	var upgrades api.List[api.Upgrade]
+	check(json.Unmarshal([]byte(demo.call(http.StatusOK, "GET /api/v1/upgrades", token, nil)), &upgrades))
+	var states []string
+	for _, u := range upgrades.Items {
+		states = append(states, u.State)
+	}
+	if slices.Sort(states); !slices.Equal(states, []string{"awaiting-approval", "running", "succeeded"}) {
+		t.Errorf("the upgrades are %v", states)
+	}
+	for query, total := range map[string]string{"": "8", "?state=unreachable": "1"} {
+		await(t, total+" clusters at /clusters"+query, func() bool {
+			return strings.Contains(demo.call(http.StatusOK, "GET /api/v1/clusters"+query, token, nil), `"total":`+total+",")
+		})
+	}
+	demo.call(http.StatusOK, "GET /clusters/import", token, nil) // the token is an admin's
+
+	signIn := demo.call(http.StatusOK, "GET /login", "", nil)
+	for _, role := range fleet.Roles {
+		if !strings.Contains(signIn, "Simulated fleet") || !strings.Contains(signIn, `value="`+string(role)+`"`) {
+			t.Errorf("the sign-in page lacks the banner or the %s's button", role)
+		}
+		demo.call(http.StatusSeeOther, "POST /login/demo", "", url.Values{"role": {string(role)}})
+	}
+
+	demo.stop()
+	if left := must(os.ReadDir(dir)); len(left) > 0 {
+		t.Errorf("it left %v", left)
+	}
+}
+
+func TestTheDemoListensOnLoopbackOnly(t *testing.T) {
+	t.Parallel()
+	for listen, want := range map[string]string{
+		":80": "127.0.0.1:80", "localhost:80": "127.0.0.1:80", "127.0.0.2:80": "127.0.0.2:80", "[::1]:80": "[::1]:80",
+		"0.0.0.0:80": "", "[::]:80": "", "192.0.2.1:80": "", "localhost.example:80": "", "80": "",
+	} {
+		s := server{listen: listen}
+		if err := s.keepToLoopback(); (err != nil) != (want == "") || err == nil && s.listen != want {
+			t.Errorf("%s becomes %s, %v; want %q", listen, s.listen, err, want)
+		}
+	}
+	// No such port exists, so nothing could listen even if the check were gone.
+	slipway("demo", "--listen", "0.0.0.0:99999").fails(t, "loopback only")
+}
+
+func TestTheDemoRefusesAFleetOfNoUsableSize(t *testing.T) {
+	t.Parallel()
+	for _, n := range []string{"0", "10001"} {
+		slipway("demo", "--listen", "127.0.0.1:99999", "--clusters", n).fails(t, "--clusters must be between")
+	}
+}

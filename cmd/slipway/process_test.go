@@ -1,0 +1,207 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+// patience bounds every wait. Only a test that fails ever reaches it.
+const patience = 2 * time.Minute
+
+// command is one run of slipway.
+type command struct {
+	args  []string
+	stdin string
+	env   map[string]string
+}
+
+func slipway(args ...string) command { return command{args: args} }
+
+func (c command) reading(stdin string) command {
+	c.stdin = stdin
+	return c
+}
+
+// running is a command that has been started. The end of the test stops it.
+type running struct {
+	t              *testing.T
+	stdout, stderr output
+	interrupt      func()
+	ended          chan struct{}
+	err            error
+}
+
+func (c command) start(t *testing.T) *running {
+	ctx, cancel := context.WithCancel(context.Background())
+	r := &running{t: t, interrupt: cancel, ended: make(chan struct{})}
+	go func() {
+		defer close(r.ended)
+		r.err = run(ctx, c.args, process{strings.NewReader(c.stdin), &r.stdout, &r.stderr, func(name string) string { return c.env[name] }})
+	}()
+	t.Cleanup(func() { cancel(); <-r.ended })
+	return r
+}
+
+// succeeds runs a command to its end, and returns its standard output.
+func (c command) succeeds(t *testing.T) string {
+	t.Helper()
+	r := c.start(t)
+	if <-r.ended; r.err != nil {
+		t.Fatalf("%v: %v", c.args, r.err)
+	}
+	return r.stdout.String()
+}
+
+// fails checks that a command prints nothing, and ends with an error that names the cause.
+func (c command) fails(t *testing.T, cause string) {
+	t.Helper()
+	r := c.start(t)
+	await(t, "the command to end or to print", func() bool { return r.hasEnded() || r.stdout.String() != "" })
+	if r.stdout.String() != "" {
+		t.Fatalf("%v printed %q, and should have failed with %q", c.args, &r.stdout, cause)
+	}
+	if r.err == nil || !strings.Contains(r.err.Error(), cause) {
+		t.Errorf("%v: got %v, want %q", c.args, r.err, cause)
+	}
+}
+
+func (r *running) hasEnded() bool {
+	select {
+	case <-r.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// printed waits for a line of standard output, and returns what the pattern's group matches in it.
+func (r *running) printed(pattern string) string {
+	r.t.Helper()
+	line := regexp.MustCompile(`(?m)^` + pattern + `\n`)
+	await(r.t, pattern, func() bool { return r.hasEnded() || line.MatchString(r.stdout.String()) })
+	match := line.FindStringSubmatch(r.stdout.String())
+	if match == nil {
+		r.t.Fatalf("it ended with %v, and printed %q", r.err, &r.stdout)
+	}
+	return match[1]
+}
+
+// stop does what a signal does.
+func (r *running) stop() {
+	r.t.Helper()
+	r.interrupt()
+	if <-r.ended; r.err != nil {
+		r.t.Errorf("it stopped with %v", r.err)
+	}
+}
+
+// serving is a server that answers.
+type serving struct {
+	*running
+	address string
+}
+
+func serveIn(dir string, flags ...string) command {
+	return slipway(append([]string{"serve", "--listen", "127.0.0.1:0", "--data-dir", dir}, flags...)...)
+}
+
+func (c command) serves(t *testing.T) serving {
+	t.Helper()
+	r := c.start(t)
+	s := serving{r, r.printed(`Slipway is at (http://127\.0\.0\.1:\d+).*`)}
+	s.call(http.StatusOK, "GET /healthz", "", nil)
+	return s
+}
+
+// call checks the status of a request such as "GET /healthz", and returns the body. It sends url.Values as a form, and all else as JSON.
+func (s serving) call(status int, request, token string, body any) string {
+	s.t.Helper()
+	text, kind := "", "application/json"
+	if form, ok := body.(url.Values); ok {
+		text, kind = form.Encode(), "application/x-www-form-urlencoded"
+	} else if body != nil {
+		text = string(must(json.Marshal(body)))
+	}
+	method, path, _ := strings.Cut(request, " ")
+	r := must(http.NewRequestWithContext(s.t.Context(), method, s.address+path, strings.NewReader(text)))
+	r.Header.Set("Content-Type", kind)
+	if token != "" {
+		r.Header.Set("Authorization", "Bearer "+token)
+	}
+	response, err := (&http.Transport{DisableKeepAlives: true, ResponseHeaderTimeout: patience}).RoundTrip(r)
+	if err != nil {
+		s.t.Fatalf("%s: %v", request, err)
+	}
+	defer response.Body.Close()
+	answer := string(must(io.ReadAll(response.Body)))
+	if response.StatusCode != status {
+		s.t.Fatalf("%s: status %d, want %d: %s", request, response.StatusCode, status, answer)
+	}
+	return answer
+}
+
+// withAdmin returns a data directory with the account root. It has no password, since hashing one is slow.
+func withAdmin(t *testing.T) (dir, token string) {
+	dir = filepath.Join(t.TempDir(), "data")
+	database := must(dataDir(dir).open(t.Context()))
+	check(database.Update(t.Context(), func(tx db.Tx) error {
+		return tx.AddUser(t.Context(), fleet.User{ID: fleet.NewID(), Name: "root", Role: fleet.Admin}, "none", time.Now())
+	}))
+	check(database.Close())
+	return dir, strings.TrimSpace(slipway("token", "create", "--user", "root", "--data-dir", dir).succeeds(t))
+}
+
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	poll, deadline := time.Tick(5*time.Millisecond), time.After(patience)
+	for !done() {
+		select {
+		case <-poll:
+		case <-deadline:
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// output is text that one goroutine writes while another reads.
+type output struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+// check and must are for steps that set a test up, and are not what it tests.
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}

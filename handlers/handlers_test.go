@@ -1,0 +1,37 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/a-h/templ"
+	"github.com/labstack/echo/v4"
+
+	"slipway/views"
+)
+
+// Pages are tested over HTTP, in package web. These are the cases that no request can bring about.
+
+func TestAPageThatFailsHalfwaySendsNothing(t *testing.T) {
+	broken := errors.New("broken")
+	page := views.Page{Content: templ.ComponentFunc(func(_ context.Context, w io.Writer) error {
+		_, err := io.WriteString(w, "the first half")
+		return errors.Join(err, broken)
+	})}
+	c := echo.New().NewContext(httptest.NewRequestWithContext(WithLive(t.Context()), http.MethodGet, "/", nil), httptest.NewRecorder())
+	if err := render(c, views.Visit{}, page, nil); !errors.Is(err, broken) || c.Response().Committed {
+		t.Errorf("got %v, after sending %d bytes", err, c.Response().Size)
+	}
+}
+
+func TestAnInternalErrorBehindAFormIsPassedOnToBeLogged(t *testing.T) {
+	cause := errors.New("the disk is full")
+	c := echo.New().NewContext(httptest.NewRequestWithContext(WithLive(t.Context()), http.MethodPost, "/", nil), httptest.NewRecorder())
+	if err := render(c, views.Visit{}, views.Page{Content: templ.NopComponent}, cause); !errors.Is(err, cause) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,152 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"slipway/internal/e2e/rig"
+)
+
+// recordPhases notes each state of the stepper in a variable, which a reload would wipe.
+const recordPhases = `
+	window.phases = [];
+	new MutationObserver(() => {
+		const now = [...document.querySelectorAll("#stepper > li")].map((li) => li.dataset.state).join(" ");
+		if (now !== phases.at(-1)) phases.push(now);
+	}).observe(document.body, {subtree: true, attributes: true, childList: true});
+	true`
+
+func TestTwoPeopleUpgradeARealClusterInTheBrowserAcrossACrash(t *testing.T) {
+	const name, password = "voyage", "correct horse battery"
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	must(t, os.WriteFile(kubeconfig, slipwayKubeconfig(t), 0o600))
+	cluster := management.NewCluster(t, rig.ClusterSpec{Name: name, Version: oldVersion, ControlPlane: 3, Workers: 3, Image: "node:" + oldVersion})
+	slipway := buildSlipway(t)
+	server := slipway.start("serve", "--listen", "127.0.0.1:0")
+	began := time.Now()
+
+	t.Log("Ada creates the first admin, imports the management cluster, and requests an upgrade")
+	ada := newBrowser(t)
+	ada.signIn(server.prints(`admin at (\S+)`), "ada", password)
+	ada.follow(`#welcome a[href="/clusters/import"]`)
+	ada.fill("name", "management")
+	ada.do(chromedp.SetUploadFiles(chromedp.CSS("[name=file]"), []string{kubeconfig}))
+	ada.follow("#import button.primary")
+	ada.reads("#managed", name)
+	ada.open(server.url + "/clusters?q=" + name)
+	ada.follow("#list a.name")
+	ada.fill("version", strings.TrimPrefix(newVersion, "v"))
+	ada.follow("#request button")
+	ada.reads("#problem", "name the machine image")
+	ada.fill("image", "node:"+newVersion)
+	ada.follow("#request button")
+	ada.sees(`h1 [data-state="awaiting-approval"]`)
+	evaluate[bool](ada, recordPhases)
+
+	t.Log("Ben finds it on the front page, and approves it")
+	slipway.run(password, "user", "add", "ben", "--role", "approver", "--password-stdin")
+	ben := newBrowser(t)
+	ben.signIn(server.url, "ben", password)
+	ben.follow("#needs-you a.name")
+	ben.reads("#plan", "spec.version: "+newVersion)
+	approved, beforeApproval := time.Now(), cluster.Log()
+	ben.follow("#approve-plan button.primary")
+
+	t.Log("Slipway is killed in the middle of the control plane's roll, and started again")
+	ada.await(`document.querySelector("#phase-control-plane[aria-current]") && document.querySelector('.tiles [data-state="ready"]')`)
+	server.kill()
+	ada.sees(".if-lost")
+	slipway.start("serve", "--listen", server.address())
+	ada.sees(".if-live")
+
+	for _, person := range []browser{ada, ben} {
+		person.sees(`h1 [data-state="succeeded"]`)
+		person.reads("#status", "Verified 6 Nodes ready at "+newVersion)
+	}
+	// The two checks can pass between two renderings, so only their results are sure to be shown.
+	phases := evaluate[[]string](ada, "window.phases")
+	rest := phases
+	for _, want := range []string{"running pending pending pending", "done done running pending", "done done done done"} {
+		i := slices.Index(rest, want)
+		if i < 0 {
+			t.Fatalf("the page did not show %q in its turn, only %q", want, phases)
+		}
+		rest = rest[i:]
+	}
+
+	requireNodesAt(t, cluster, 6, newVersion)
+	if slices.ContainsFunc(beforeApproval, func(e rig.Event) bool { return e.Version == newVersion }) {
+		t.Errorf("an object was at %s before the approval", newVersion)
+	}
+	requireWorkersFollowed(t, cluster.Log(), 3)
+	var writes []string
+	for _, w := range management.Writes(t, slipwayUser) {
+		if w.At.After(began) {
+			writes = append(writes, w.Verb+" "+w.Resource)
+			if w.At.Before(approved) {
+				t.Errorf("Slipway asked to %s %s before the approval", w.Verb, w.Name)
+			}
+		}
+	}
+	want := []string{"create dockermachinetemplates", "patch kubeadmcontrolplanes", "create dockermachinetemplates", "patch machinedeployments"}
+	if diff := cmp.Diff(want, writes); diff != "" {
+		t.Errorf("Slipway's writes (-want +got):\n%s", diff)
+	}
+}
+
+// requireWorkersFollowed reads from the watch log that nothing of the workers
+// changed until the last old control plane machine was gone.
+func requireWorkersFollowed(t *testing.T, log []rig.Event, controlPlane int) {
+	t.Helper()
+	start := slices.IndexFunc(log, func(e rig.Event) bool { return e.ControlPlane && e.Version == newVersion })
+	if start < 0 {
+		t.Fatal("the watch log has no change to the control plane")
+	}
+	left := controlPlane
+	for _, e := range log[start:] {
+		workersTemplate := e.Kind == "DockerMachineTemplate" && e.Type == watch.Added && strings.Contains(e.Name, "-md-")
+		switch {
+		case e.Kind == "Machine" && e.ControlPlane && e.Version == oldVersion && e.Type == watch.Deleted:
+			left--
+		case left > 0 && (workersTemplate || !e.ControlPlane && e.Version == newVersion):
+			t.Fatalf("%s %s was written with %d old control plane machines left", e.Kind, e.Name, left)
+		}
+	}
+	if left != 0 {
+		t.Errorf("the watch log leaves %d old control plane machines", left)
+	}
+}
+
+func requireNodesAt(t *testing.T, cluster *rig.Cluster, count int, version string) {
+	t.Helper()
+	var got []string
+	want := slices.Repeat([]string{version}, count)
+	err := wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		nodes, err := corev1.NewForConfigOrDie(cluster.Workload).Nodes().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return false, err
+		}
+		got = nil
+		for _, n := range nodes.Items {
+			got = append(got, n.Status.NodeInfo.KubeletVersion)
+		}
+		return slices.Equal(got, want), nil
+	})
+	if err != nil {
+		t.Errorf("the Nodes run %q, want %q: %v", got, want, err)
+	}
+}

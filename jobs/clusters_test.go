@@ -1,0 +1,114 @@
+package jobs
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+)
+
+func requireError(t *testing.T, err error, code fleet.Code, words ...string) {
+	t.Helper()
+	if fleet.CodeOf(err) != code {
+		t.Fatalf("got the %q error %v, want %q", fleet.CodeOf(err), err, code)
+	}
+	for _, word := range words {
+		if !strings.Contains(fleet.MessageOf(err), word) {
+			t.Errorf("the message %q does not say %q", fleet.MessageOf(err), word)
+		}
+	}
+}
+
+func TestImportDiscoveryAndChecksOnlyRead(t *testing.T) {
+	w := newWorld(t)
+	management := w.sandbox.AddManagement("mgmt", "v1beta1")
+	prod := management.AddCluster(smallCluster("prod"))
+	w.imported(management.Server)
+	if c := w.awaitCluster("prod", fleet.Stable); c.Kind != fleet.CAPI || c.Version != oldVersion || c.Report.NodesReady != 5 {
+		t.Errorf("got %+v, want a Cluster API cluster at %s with 5 Nodes ready", c, oldVersion)
+	}
+	if writes := append(management.Writes(), prod.Writes()...); len(writes) > 0 {
+		t.Errorf("wrote %+v", writes)
+	}
+}
+
+func TestAClusterAddedLaterAppearsAndANamesakeIsQualified(t *testing.T) {
+	w := newWorld(t)
+	for _, name := range []string{"east", "west"} {
+		management := w.sandbox.AddManagement(name, "v1beta2")
+		w.imported(management.Server)
+		management.AddCluster(smallCluster("prod"))
+		w.awaitCluster("prod", fleet.Stable)
+	}
+	w.awaitCluster("west/prod", fleet.Stable)
+}
+
+func TestAClusterThatIsAlreadyKnownIsNotImported(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	for server, first := range map[*sandbox.Server]string{v.management.Server: "mgmt-prod", v.cluster.Server: "as prod"} {
+		_, err := v.clusters.Import(v.ctx(), admin, Import{Name: "again", Kubeconfig: server.Kubeconfig()})
+		requireError(t, err, fleet.Conflict, first)
+	}
+}
+
+func TestAnImportThatCannotConnectStoresNothing(t *testing.T) {
+	w := newWorld(t)
+	server := w.sandbox.AddStandalone("edge", oldVersion, 1)
+	server.SetFault(sandbox.Down)
+	_, err := w.clusters.Import(w.ctx(), admin, Import{Name: "edge", Kubeconfig: server.Kubeconfig()})
+	requireError(t, err, fleet.Invalid, "503")
+	if ids := must(w.DB.ClusterIDs(w.ctx())); len(ids) > 0 {
+		t.Errorf("stored %v", ids)
+	}
+}
+
+func TestClustersShareTheOutageOfTheirManagementClusterAndKeepWhenTheyWereSeen(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.management.SetFault(sandbox.Down)
+	must(v.clusters.Refresh(v.ctx(), v.named("mgmt-prod").ID))
+	if c := v.awaitCluster("prod", fleet.Unreachable); c.SeenAt.IsZero() || c.Version != oldVersion {
+		t.Errorf("got %+v, want what was last seen", c)
+	}
+	v.management.SetFault(sandbox.Healthy)
+	must(v.clusters.Refresh(v.ctx(), v.named("mgmt-prod").ID))
+	v.awaitCluster("prod", fleet.Stable)
+}
+
+func TestMoreHungClustersThanSlotsDelayNoOther(t *testing.T) {
+	w := newWorld(t, func(w *world) { w.options.Timeout = 2 * patience })
+	for i := range checkSlots + 1 {
+		server := w.sandbox.AddStandalone(fmt.Sprint("hung-", i), oldVersion, 1)
+		c := w.imported(server)
+		server.SetFault(sandbox.Hang)
+		must(w.clusters.Refresh(w.ctx(), c.ID))
+	}
+	last := w.sandbox.AddStandalone("last", oldVersion, 1)
+	c := w.imported(last)
+	last.SetFault(sandbox.Down)
+	must(w.clusters.Refresh(w.ctx(), c.ID))
+	w.awaitCluster("last", fleet.Unreachable)
+}
+
+func TestRemovalWaitsForAnUpgradeAndThenTakesTheDiscoveredClustersToo(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	management := v.named("mgmt-prod")
+	requireError(t, v.clusters.Remove(v.ctx(), admin, v.named("prod").ID), fleet.Conflict, "would only come back")
+	requireError(t, v.clusters.Remove(v.ctx(), admin, management.ID), fleet.Conflict, "prod has an active upgrade")
+	v.decide(fleet.Cancel)
+	check(v.clusters.Remove(v.ctx(), admin, management.ID))
+	if ids := must(v.DB.ClusterIDs(v.ctx())); len(ids) > 0 {
+		t.Errorf("%v are left", ids)
+	}
+	v.requireWrites(nil)
+}
+
+func TestAnUpgradeFailsWhenItsClusterIsDeleted(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.stop()
+	check(v.clusters.discovered(v.ctx(), v.named("mgmt-prod"), nil))
+	if u := v.upgrade(); u.State != fleet.Failed || !strings.Contains(u.Status, "no longer in mgmt-prod") {
+		t.Errorf("the upgrade is %s: %s", u.State, u.Status)
+	}
+}

@@ -1,0 +1,262 @@
+package jobs
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+	"slipway/internal/sandbox"
+)
+
+var (
+	controlPlaneOnly = []string{"patch kubeadmcontrolplanes"}
+	bothPatches      = []string{"patch kubeadmcontrolplanes", "patch machinedeployments"}
+)
+
+func (v voyage) requireWrites(want []string) {
+	v.t.Helper()
+	if diff := cmp.Diff(want, v.writes()); diff != "" {
+		v.t.Errorf("writes (-want +got):\n%s", diff)
+	}
+}
+
+func (v voyage) requireSuccess(writes []string) {
+	v.t.Helper()
+	v.awaitState(fleet.Succeeded)
+	v.requireWrites(writes)
+	if v.cluster.WorkersStartedEarly() {
+		v.t.Error("the workers were written before the control plane was done")
+	}
+}
+
+func (v voyage) awaitStatus(words string) fleet.Upgrade {
+	v.t.Helper()
+	return v.awaitUpgrade("the status to say "+words, func(u fleet.Upgrade) bool { return strings.Contains(u.Status, words) })
+}
+
+// startFrozen approves with the cluster's controllers stopped, and returns once the control plane has been written.
+func (v voyage) startFrozen() {
+	v.t.Helper()
+	v.cluster.Freeze(true)
+	v.decide(fleet.Approve)
+	v.awaitStatus("has not yet observed")
+}
+
+func (v voyage) setWorkersVersion(version string) {
+	q := kube.Query{
+		Resource:  schema.GroupVersionResource{Group: kube.ClusterAPIGroup, Version: "v1beta2", Resource: "machinedeployments"},
+		Namespace: "default", Name: "prod-general",
+	}
+	check(must(kube.Connect(v.management.Kubeconfig())).Patch(v.ctx(), q, []kube.PatchOp{{Op: "replace", Path: "/spec/template/spec/version", Value: version}}))
+}
+
+func TestAnApprovedUpgradeRunsEveryPhaseOnWatchEventsAlone(t *testing.T) {
+	for _, apiVersion := range []string{"v1beta1", "v1beta2"} {
+		t.Run(apiVersion, func(t *testing.T) {
+			spec := smallCluster("prod")
+			spec.Image = "ami-" + oldVersion
+			v := newWorld(t).request(apiVersion, spec, fleet.Request{Images: fleet.Images{Default: "ami-" + newVersion}})
+			v.decide(fleet.Approve)
+			v.requireSuccess([]string{"create awsmachinetemplates", "patch kubeadmcontrolplanes", "create awsmachinetemplates", "patch machinedeployments"})
+			v.await("the cluster to show its new version", func() bool {
+				c := v.named("prod")
+				return c.State == fleet.Stable && c.Version == newVersion
+			})
+		})
+	}
+}
+
+func TestNothingIsWrittenWithoutAnApprovalEvenAfterARestart(t *testing.T) {
+	w := newWorld(t)
+	waiting := w.requestSmall()
+	w.restart()
+	// A second upgrade, run to its end, proves that the runner has had its chance.
+	witness := w.request("v1beta2", smallCluster("witness"), fleet.Request{})
+	witness.decide(fleet.Approve)
+	witness.requireSuccess(bothPatches)
+	waiting.requireWrites(nil)
+}
+
+func TestIntentIsCommittedBeforeEachWrite(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.driver.onApply(func(step fleet.Step, apply func() error) error {
+		if u := v.upgrade(); u.Progress[u.Current()].Write != fleet.WriteIntended {
+			t.Errorf("%s is written with no intent stored", step.Object)
+		}
+		return apply()
+	})
+	v.decide(fleet.Approve)
+	v.requireSuccess(bothPatches)
+}
+
+func TestAPauseLetsTheRollEndAndStartsNoOther(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.startFrozen()
+	v.decide(fleet.Pause)
+	v.cluster.Freeze(false)
+	v.awaitStatus("Paused before the step")
+	v.requireWrites(controlPlaneOnly)
+	v.decide(fleet.Resume)
+	v.requireSuccess(bothPatches)
+}
+
+func TestADecisionMadeDuringAReadStopsTheWriteThatWouldFollow(t *testing.T) {
+	for _, action := range []fleet.Action{fleet.Pause, fleet.Cancel} {
+		t.Run(string(action), func(t *testing.T) {
+			v := newWorld(t).requestSmall()
+			decided := make(chan struct{})
+			decide := sync.OnceFunc(func() { v.decide(action); close(decided) })
+			v.driver.onObserve(func(step fleet.Step, observe func() error) error {
+				err := observe()
+				if step.Phase == fleet.PhaseWorkers {
+					decide()
+				}
+				return err
+			})
+			v.decide(fleet.Approve)
+			<-decided
+			witness := v.request("v1beta2", smallCluster("witness"), fleet.Request{})
+			witness.decide(fleet.Approve)
+			witness.requireSuccess(bothPatches)
+			v.requireWrites(controlPlaneOnly)
+		})
+	}
+}
+
+func TestHeldWorkersWaitForASecondApproval(t *testing.T) {
+	v := newWorld(t).request("v1beta2", smallCluster("prod"), fleet.Request{HoldWorkers: true})
+	v.decide(fleet.Approve)
+	v.awaitStatus("second approval")
+	v.requireWrites(controlPlaneOnly)
+	v.decide(fleet.Approve)
+	v.requireSuccess(bothPatches)
+}
+
+func TestAnApprovalThatExpiresMidwayMustBeGivenAgain(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.startFrozen()
+	v.skew.Store(int64(fleet.ApprovalLifetime))
+	v.cluster.Freeze(false)
+	v.awaitStatus("new approval")
+	v.requireWrites(controlPlaneOnly)
+	v.decide(fleet.Approve)
+	v.requireSuccess(bothPatches)
+}
+
+func TestAnUnhealthyCNIHoldsTheWorkersBack(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.startFrozen()
+	v.cluster.BreakCNI(true)
+	v.cluster.Freeze(false)
+	v.awaitStatus("DaemonSet kube-system/cilium")
+	v.requireWrites(controlPlaneOnly)
+	v.cluster.BreakCNI(false)
+	v.requireSuccess(bothPatches)
+}
+
+func TestAFieldThatSomeoneElseChangedStopsTheRunAndShowsBothValues(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.startFrozen()
+	v.setWorkersVersion("v1.33.6")
+	v.cluster.Freeze(false)
+	if u := v.awaitState(fleet.NeedsAttention); !strings.Contains(u.Status, "v1.33.6") || !strings.Contains(u.Status, newVersion) {
+		t.Errorf("the status is %q, want both values", u.Status)
+	}
+	v.setWorkersVersion(oldVersion)
+	v.decide(fleet.Retry)
+	v.awaitState(fleet.Succeeded)
+}
+
+func TestARefusedWriteNeedsAttentionAndCanBeRetried(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.management.SetFault(sandbox.ReadOnly)
+	v.decide(fleet.Approve)
+	if u := v.awaitState(fleet.NeedsAttention); !strings.Contains(u.Status, "403") {
+		t.Errorf("the status is %q, want the refusal", u.Status)
+	}
+	v.management.SetFault(sandbox.Healthy)
+	v.decide(fleet.Retry)
+	v.requireSuccess(bothPatches)
+}
+
+func TestAnOutageIsShownAndWaitedOut(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.management.SetFault(sandbox.Down)
+	v.decide(fleet.Approve)
+	if u := v.awaitStatus("can be read again"); u.State != fleet.Running || u.UnobservedSince.IsZero() {
+		t.Errorf("the upgrade is %s and unobserved since %v, want it running and out of sight", u.State, u.UnobservedSince)
+	}
+	v.management.SetFault(sandbox.Healthy)
+	v.requireSuccess(bothPatches)
+}
+
+func TestAWriteWhoseReplyIsLostIsNotMadeAgain(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.management.SetFault(sandbox.LoseReplies)
+	v.decide(fleet.Approve)
+	v.requireSuccess(bothPatches)
+}
+
+func TestARestartOnEitherSideOfEachWriteEndsTheSame(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	stops := make(chan struct{}, 4)
+	var calls atomic.Int32
+	v.driver.onApply(func(_ fleet.Step, apply func() error) error {
+		if calls.Add(1)%2 == 0 {
+			_ = apply() // the process dies before it hears the answer
+		}
+		stops <- struct{}{}
+		return fleet.Errorf(fleet.Unavailable, "killed")
+	})
+	v.decide(fleet.Approve)
+	for range cap(stops) {
+		<-stops
+		v.restart()
+	}
+	v.requireSuccess(bothPatches)
+}
+
+func TestAPanicInADriverIsRecordedAndSurvived(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	var exploded atomic.Bool
+	v.driver.onObserve(func(_ fleet.Step, observe func() error) error {
+		if !exploded.Swap(true) {
+			panic("bad data")
+		}
+		return observe()
+	})
+	v.decide(fleet.Approve)
+	v.requireSuccess(bothPatches)
+	timeline := must(v.DB.Timeline(v.ctx(), v.id, fleet.Query{Limit: fleet.MaxPageSize})).Items
+	if !slices.ContainsFunc(timeline, func(e fleet.Event) bool { return strings.Contains(e.Message, "internal error") }) {
+		t.Error("the timeline does not show the failure")
+	}
+}
+
+func TestOfManyRacingRequestsOneIsStored(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.decide(fleet.Reject)
+	var stored atomic.Int32
+	var racing sync.WaitGroup
+	for range 8 {
+		racing.Go(func() {
+			switch _, err := v.upgrades.Request(v.ctx(), operator, v.named("prod").ID, fleet.Request{Version: must(fleet.ParseVersion(newVersion))}); {
+			case err == nil:
+				stored.Add(1)
+			case fleet.CodeOf(err) != fleet.Conflict:
+				t.Errorf("got %v, want a conflict", err)
+			}
+		})
+	}
+	racing.Wait()
+	if stored.Load() != 1 {
+		t.Errorf("%d requests were stored, want 1", stored.Load())
+	}
+}

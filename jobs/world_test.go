@@ -1,0 +1,230 @@
+package jobs
+
+import (
+	"context"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"slipway/db"
+	"slipway/internal/auth"
+	"slipway/internal/capi"
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+	"slipway/internal/sandbox"
+)
+
+// patience bounds every wait. Only a test that fails ever reaches it.
+const patience = 2 * time.Minute
+
+const oldVersion, newVersion = "v1.33.5", "v1.34.1"
+
+var (
+	admin    = fleet.User{ID: "1", Name: "ada", Role: fleet.Admin}
+	approver = fleet.User{ID: "2", Name: "ben", Role: fleet.Approver}
+	operator = fleet.User{ID: "3", Name: "cy", Role: fleet.Operator}
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// world is the jobs on SQLite and the real adapters, beside a simulated fleet.
+// Nothing in it runs on a timer, so whatever a test sees happen was brought on by an event.
+type world struct {
+	Env
+	t        *testing.T
+	sandbox  *sandbox.Sandbox
+	options  ClusterOptions
+	driver   *spy
+	clusters *Clusters
+	upgrades *Upgrades
+	stop     func()
+	skew     atomic.Int64 // how far the clock is ahead
+}
+
+func newWorld(t *testing.T, adjust ...func(*world)) *world {
+	t.Helper()
+	t.Parallel()
+	w := &world{t: t, sandbox: must(sandbox.Start(5 * time.Millisecond)), driver: &spy{Driver: capi.Driver{}}}
+	t.Cleanup(w.sandbox.Close)
+	dir := t.TempDir()
+	w.Env = Env{
+		DB:  must(db.Open(t.Context(), filepath.Join(dir, "slipway.db"))),
+		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Now: func() time.Time { return time.Now().Add(time.Duration(w.skew.Load())) },
+	}
+	t.Cleanup(func() { check(w.DB.Close()) })
+	check(auth.CreateKeyFile(filepath.Join(dir, "key")))
+	w.options = ClusterOptions{
+		Key: must(auth.ReadKeyFile(filepath.Join(dir, "key"))), Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{},
+		Interval: time.Hour, Timeout: patience,
+	}
+	for _, change := range adjust {
+		change(w)
+	}
+	w.start()
+	t.Cleanup(func() { w.stop() })
+	return w
+}
+
+// start runs new jobs on the same database, as a new process would.
+func (w *world) start() {
+	w.clusters = NewClusters(w.Env, w.options)
+	w.upgrades = NewUpgrades(w.Env, w.clusters, map[fleet.Kind]Driver{fleet.CAPI: w.driver})
+	w.upgrades.resync = time.Hour
+	ctx, cancel := context.WithCancel(kube.WithLog(context.Background(), w.Log))
+	var running sync.WaitGroup
+	for _, run := range []func(context.Context) error{w.clusters.Run, w.upgrades.Run} {
+		running.Go(func() {
+			if err := run(ctx); ctx.Err() == nil {
+				w.t.Errorf("a job ended by itself: %v", err)
+			}
+		})
+	}
+	w.stop = func() { cancel(); running.Wait() }
+}
+
+func (w *world) restart() {
+	w.stop()
+	w.start()
+}
+
+func (w *world) ctx() context.Context { return w.t.Context() }
+
+func (w *world) imported(server *sandbox.Server) fleet.Cluster {
+	return must(w.clusters.Import(w.ctx(), admin, Import{Name: server.Name, Kubeconfig: server.Kubeconfig()}))
+}
+
+// named returns the cluster of that name, or the zero Cluster.
+func (w *world) named(name string) fleet.Cluster {
+	for _, c := range must(w.DB.Clusters(w.ctx(), fleet.Query{Search: name})).Items {
+		if c.Name == name {
+			return c
+		}
+	}
+	return fleet.Cluster{}
+}
+
+func (w *world) awaitCluster(name string, state fleet.ClusterState) (c fleet.Cluster) {
+	w.t.Helper()
+	w.await(name+" to be "+string(state), func() bool { c = w.named(name); return c.State == state })
+	return c
+}
+
+func smallCluster(name string) sandbox.ClusterSpec {
+	return sandbox.ClusterSpec{Name: name, Version: oldVersion, ControlPlane: 3, Workers: []sandbox.Pool{{Name: "general", Replicas: 2}}, CNI: "cilium"}
+}
+
+// voyage is a simulated cluster, and an upgrade of it that has been requested.
+type voyage struct {
+	*world
+	management *sandbox.Management
+	cluster    *sandbox.Cluster
+	id         string
+}
+
+func (w *world) request(apiVersion string, spec sandbox.ClusterSpec, request fleet.Request) voyage {
+	w.t.Helper()
+	v := voyage{world: w, management: w.sandbox.AddManagement("mgmt-"+spec.Name, apiVersion)}
+	v.cluster = v.management.AddCluster(spec)
+	w.imported(v.management.Server)
+	request.Version = must(fleet.ParseVersion(newVersion))
+	v.id = must(w.upgrades.Request(w.ctx(), operator, w.awaitCluster(spec.Name, fleet.Stable).ID, request)).ID
+	return v
+}
+
+func (w *world) requestSmall() voyage {
+	w.t.Helper()
+	return w.request("v1beta2", smallCluster("prod"), fleet.Request{})
+}
+
+func (v voyage) upgrade() fleet.Upgrade { return must(v.DB.Upgrade(v.ctx(), v.id)) }
+
+func (v voyage) decide(action fleet.Action) {
+	must(v.upgrades.Decide(v.ctx(), v.id, fleet.Decision{Action: action, By: approver, PlanHash: v.upgrade().Plan.Hash()}))
+}
+
+func (v voyage) awaitUpgrade(what string, done func(fleet.Upgrade) bool) (u fleet.Upgrade) {
+	v.t.Helper()
+	defer func() {
+		if v.t.Failed() {
+			v.t.Logf("the upgrade is %s: %s", u.State, u.Status)
+		}
+	}()
+	v.await(what, func() bool { u = v.upgrade(); return done(u) })
+	return u
+}
+
+func (v voyage) awaitState(state fleet.UpgradeState) fleet.Upgrade {
+	v.t.Helper()
+	return v.awaitUpgrade("the upgrade to be "+string(state), func(u fleet.Upgrade) bool { return u.State == state })
+}
+
+// writes lists what the management cluster has been asked to change.
+func (v voyage) writes() (writes []string) {
+	for _, w := range v.management.Writes() {
+		writes = append(writes, w.Verb+" "+w.Resource)
+	}
+	return writes
+}
+
+// await returns once done holds. It looks again after each commit.
+func (w *world) await(what string, done func() bool) {
+	w.t.Helper()
+	deadline := time.After(patience)
+	for {
+		changed := w.DB.Changed()
+		if done() {
+			return
+		}
+		select {
+		case <-changed:
+		case <-deadline:
+			w.t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// spy is a driver whose calls a test can come between.
+type spy struct {
+	Driver
+	observe, apply atomic.Pointer[hook]
+}
+
+// hook runs in place of a call to the driver, which it may make.
+type hook func(step fleet.Step, call func() error) error
+
+func (s *spy) onObserve(h hook) { s.observe.Store(&h) }
+func (s *spy) onApply(h hook)   { s.apply.Store(&h) }
+
+func (h *hook) around(step fleet.Step, call func() error) error {
+	if h == nil {
+		return call()
+	}
+	return (*h)(step, call)
+}
+
+func (s *spy) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (seen fleet.Observation, err error) {
+	err = s.observe.Load().around(step, func() (err error) { seen, err = s.Driver.Observe(ctx, t, step); return err })
+	return seen, err
+}
+
+func (s *spy) Apply(ctx context.Context, t fleet.Target, step fleet.Step) error {
+	return s.apply.Load().around(step, func() error { return s.Driver.Apply(ctx, t, step) })
+}
+
+// check and must are for steps that set a test up, and are not what it tests.
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}

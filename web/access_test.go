@@ -1,0 +1,222 @@
+package web
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/handlers/api"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+	"slipway/jobs"
+	"slipway/static"
+)
+
+// leastRole is written out by hand, so that a new route or a changed rule has to be decided twice.
+var leastRole = map[string]string{
+	"GET /healthz":             "anyone",
+	"HEAD /healthz":            "anyone",
+	"GET /static/*":            "anyone",
+	"GET /login":               "anyone",
+	"POST /login":              "anyone",
+	"GET /setup":               "anyone",
+	"POST /setup":              "anyone",
+	"GET /api/v1/openapi.json": "anyone",
+
+	"GET /":                       "viewer",
+	"GET /ws":                     "viewer",
+	"POST /logout":                "viewer",
+	"GET /audit":                  "viewer",
+	"GET /clusters":               "viewer",
+	"GET /clusters/:id":           "viewer",
+	"GET /upgrades":               "viewer",
+	"GET /upgrades/:id":           "viewer",
+	"POST /clusters/:id/refresh":  "operator",
+	"POST /clusters/:id/upgrades": "operator",
+	"POST /upgrades/:id/pause":    "operator",
+	"POST /upgrades/:id/resume":   "operator",
+	"POST /upgrades/:id/retry":    "operator",
+	"POST /upgrades/:id/cancel":   "operator",
+	"POST /upgrades/:id/approve":  "approver",
+	"POST /upgrades/:id/reject":   "approver",
+	"GET /clusters/import":        "admin",
+	"POST /clusters":              "admin",
+	"POST /clusters/:id/remove":   "admin",
+
+	"GET /api/v1/audit":                  "viewer",
+	"GET /api/v1/clusters":               "viewer",
+	"GET /api/v1/clusters/:id":           "viewer",
+	"GET /api/v1/clusters/:id/nodes":     "viewer",
+	"GET /api/v1/upgrades":               "viewer",
+	"GET /api/v1/upgrades/:id":           "viewer",
+	"GET /api/v1/upgrades/:id/timeline":  "viewer",
+	"POST /api/v1/clusters/:id/refresh":  "operator",
+	"POST /api/v1/clusters/:id/upgrades": "operator",
+	"POST /api/v1/upgrades/:id/pause":    "operator",
+	"POST /api/v1/upgrades/:id/resume":   "operator",
+	"POST /api/v1/upgrades/:id/retry":    "operator",
+	"POST /api/v1/upgrades/:id/cancel":   "operator",
+	"POST /api/v1/upgrades/:id/approve":  "approver",
+	"POST /api/v1/upgrades/:id/reject":   "approver",
+	"POST /api/v1/clusters":              "admin",
+	"DELETE /api/v1/clusters/:id":        "admin",
+}
+
+func TestEveryRouteAdmitsExactlyTheRolesInTheTable(t *testing.T) {
+	t.Parallel()
+	// The handlers are cut off, so that "admitted" has one status and no call changes what the next one finds.
+	const admitted = http.StatusTeapot
+	s := startWith(t, setting{adjust: func(s *Server) {
+		s.echo.Use(func(echo.HandlerFunc) echo.HandlerFunc {
+			return func(c echo.Context) error { return c.NoContent(admitted) }
+		})
+	}})
+	ranks := []string{"anyone", "viewer", "operator", "approver", "admin"}
+	type caller struct {
+		client
+		name   string
+		rank   int
+		cookie bool
+	}
+	callers := []caller{
+		{client: s.stranger(), name: "a stranger"},
+		{client: s.withSession(auth.NewToken()), name: "a made-up cookie"},
+		{client: s.stranger().with("Authorization", "Bearer "+auth.NewToken()), name: "a made-up token"},
+	}
+	for _, role := range fleet.Roles {
+		rank := slices.Index(ranks, string(role))
+		callers = append(callers, caller{s.browser(role), string(role) + " by cookie", rank, true}, caller{s.program(role), string(role) + " by token", rank, false})
+	}
+
+	routes := s.server.echo.Routes()
+	if len(routes) != len(leastRole) {
+		t.Errorf("there are %d routes, and %d in the table", len(routes), len(leastRole))
+	}
+	for _, route := range routes {
+		name := route.Method + " " + route.Path
+		need := slices.Index(ranks, leastRole[name])
+		if need < 0 {
+			t.Errorf("%s is not in the table", name)
+			continue
+		}
+		forPrograms := strings.HasPrefix(route.Path, "/api/")
+		for _, c := range callers {
+			unknown := c.rank == 0 || c.cookie && forPrograms
+			want := http.StatusForbidden
+			switch {
+			case need == 0 || !unknown && c.rank >= need:
+				want = admitted
+			case unknown && route.Method == http.MethodGet && !forPrograms && route.Path != "/ws":
+				want = http.StatusSeeOther
+			case unknown:
+				want = http.StatusUnauthorized
+			}
+			form := strings.NewReader("csrf=" + auth.FormToken(c.session))
+			got := c.send(route.Method, strings.NewReplacer(":id", "x", "*", "x").Replace(route.Path), "application/x-www-form-urlencoded", form)
+			if got.status != want {
+				t.Errorf("%s as %s: status %d, want %d", name, c.name, got.status, want)
+			}
+		}
+	}
+}
+
+func TestARouteAddedWithNoRuleServesNobody(t *testing.T) {
+	t.Parallel()
+	s := startWith(t, setting{adjust: func(s *Server) {
+		serve := func(c echo.Context) error { return c.NoContent(http.StatusOK) }
+		for _, path := range []string{"/forgotten", api.Prefix + "/forgotten", "/blank"} {
+			s.echo.GET(path, serve)
+		}
+		s.rules[route{http.MethodGet, "/blank"}] = rule{}
+	}})
+	s.stranger().get("/forgotten").want(http.StatusSeeOther)
+	s.browser(fleet.Admin).get("/forgotten").want(http.StatusNotFound)
+	s.program(fleet.Admin).call("GET /forgotten", nil).problem(http.StatusNotFound, "nothing at this address")
+	s.browser(fleet.Admin).get("/blank").want(http.StatusForbidden)
+}
+
+func TestTheAPIIgnoresCookiesAndSaysHowToSendAToken(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	admin := s.browser(fleet.Admin)
+	refused := admin.call("GET /clusters", nil)
+	refused.problem(http.StatusUnauthorized, "Authorization: Bearer")
+	if got := refused.headers.Get("WWW-Authenticate"); got != "Bearer" {
+		t.Errorf("WWW-Authenticate is %q", got)
+	}
+	admin.with("Authorization", "Bearer "+admin.session).call("GET /clusters", nil).problem(http.StatusUnauthorized, "token is wrong")
+
+	viewer := s.program(fleet.Viewer).with("Cookie", admin.header.Get("Cookie"))
+	viewer.call("DELETE /clusters/x", nil).problem(http.StatusForbidden, "takes the admin role, and yours is viewer")
+}
+
+func TestASessionEndsWithItsLifetime(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	viewer := s.browser(fleet.Viewer)
+	viewer.get("/").want(http.StatusOK)
+	s.skew.Add(int64(jobs.SessionLifetime + time.Second))
+	viewer.get("/").follow().want(http.StatusOK, "Sign in")
+}
+
+func TestNoFormIsTakenWithoutItsSessionsTokenOrFromAnotherSite(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	admin, other := s.browser(fleet.Admin), s.browser(fleet.Admin)
+	before := s.audited()
+	for name, role := range leastRole {
+		path, isPost := strings.CutPrefix(strings.ReplaceAll(name, ":id", "x"), "POST ")
+		if !isPost || strings.HasPrefix(path, "/api/") {
+			continue
+		}
+		for _, foreign := range []client{
+			admin.with("Origin", "https://elsewhere.example"),
+			admin.with("Origin", "http://127.0.0.1:1"),
+			admin.with("Origin", "null"),
+			admin.with("Sec-Fetch-Site", "cross-site"),
+			admin.with("Sec-Fetch-Site", "same-site"),
+		} {
+			foreign.post(path, nil).want(http.StatusForbidden, "came from another site")
+		}
+		if role == "anyone" {
+			continue
+		}
+		const stale = "not from your present session"
+		admin.send(http.MethodPost, path, "", nil).want(http.StatusForbidden, stale)
+		admin.post(path, fields{"csrf": auth.FormToken(other.session)}).want(http.StatusForbidden, stale)
+		admin.send(http.MethodPost, path+"?csrf="+auth.FormToken(admin.session), "", nil).want(http.StatusForbidden, stale)
+	}
+	if after := s.audited(); after != before {
+		t.Errorf("%d things happened", after-before)
+	}
+}
+
+func TestEveryKindOfResponseCarriesTheStrictHeaders(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	want := fields{
+		"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+			"form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+		"X-Content-Type-Options": "nosniff",
+		"Referrer-Policy":        "same-origin",
+		"Cache-Control":          "no-store",
+	}
+	viewer := s.browser(fleet.Viewer)
+	for _, r := range []reply{
+		s.stranger().get("/"), s.stranger().get("/login"), s.stranger().call("GET /clusters", nil),
+		viewer.get("/"), viewer.get("/nowhere"), viewer.get("/clusters/import"), s.program(fleet.Viewer).call("GET /clusters", nil),
+	} {
+		for name, value := range want {
+			if got := r.headers.Get(name); got != value {
+				t.Errorf("%s: %s is %q, want %q", r.request, name, got, value)
+			}
+		}
+	}
+	if got := s.stranger().get(static.URL("live.js")).want(http.StatusOK).headers.Get("Cache-Control"); !strings.Contains(got, "immutable") {
+		t.Errorf("the script's Cache-Control is %q", got)
+	}
+}

@@ -1,0 +1,257 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+	"golang.org/x/sync/errgroup"
+
+	"slipway/db"
+	"slipway/handlers"
+	"slipway/internal/auth"
+	"slipway/internal/capi"
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+	"slipway/internal/sandbox"
+	"slipway/jobs"
+)
+
+// patience bounds every wait. Only a test that fails ever reaches it.
+const patience = time.Minute
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// site is the whole server on a real listener, with SQLite and the real adapters, beside a simulated fleet.
+//
+// When the test ends, it fails if any secret has reached a response's body, a socket, the log or the database.
+type site struct {
+	handlers.Services
+	t       *testing.T
+	server  *Server
+	url     string
+	dir     string
+	sandbox *sandbox.Sandbox
+	stop    func() // returns once the server and the jobs have ended
+
+	skew      atomic.Int64 // how far the server's clock is ahead
+	log, sent transcript
+	secrets   transcript // one a line
+}
+
+// setting is what a test may change before the server starts.
+type setting struct {
+	simulated bool
+	frozen    bool // the clock moves only by skew
+	adjust    func(*Server)
+}
+
+func start(t *testing.T) *site { return startWith(t, setting{}) }
+
+func startWith(t *testing.T, with setting) *site {
+	t.Helper()
+	s := &site{t: t, dir: t.TempDir()}
+	s.sandbox = must(sandbox.Start(5 * time.Millisecond))
+	t.Cleanup(s.sandbox.Close)
+	database := must(db.Open(t.Context(), filepath.Join(s.dir, "slipway.db")))
+	t.Cleanup(func() { check(database.Close()) })
+	keyFile := filepath.Join(t.TempDir(), "key")
+	check(auth.CreateKeyFile(keyFile))
+
+	now := time.Now
+	if began := now(); with.frozen {
+		now = func() time.Time { return began }
+	}
+	s.Env = jobs.Env{
+		DB:  database,
+		Log: slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		Now: func() time.Time { return now().Add(time.Duration(s.skew.Load())) },
+	}
+	s.Accounts = jobs.NewAccounts(s.Env)
+	s.Clusters = jobs.NewClusters(s.Env, jobs.ClusterOptions{
+		Key: must(auth.ReadKeyFile(keyFile)), Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{}, Interval: time.Hour, Timeout: patience,
+	})
+	s.Upgrades = jobs.NewUpgrades(s.Env, s.Clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}})
+	s.server = New(s.Services, with.simulated)
+	s.server.hub.recheck = time.Hour // so that it cannot cover for a change that goes unannounced
+	if with.adjust != nil {
+		with.adjust(s.server)
+	}
+
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	s.url = "http://" + listener.Addr().String()
+	ctx, cancel := context.WithCancel(kube.WithLog(context.Background(), s.Log))
+	var parts errgroup.Group
+	parts.Go(func() error { return s.server.Serve(ctx, listener) })
+	for _, run := range []func(context.Context) error{s.Clusters.Run, s.Upgrades.Run} {
+		parts.Go(func() error {
+			if err := run(ctx); ctx.Err() == nil {
+				return err
+			}
+			return nil
+		})
+	}
+	s.stop = sync.OnceFunc(func() {
+		cancel()
+		if err := parts.Wait(); err != nil {
+			t.Errorf("the server stopped with: %v", err)
+		}
+	})
+	t.Cleanup(func() { s.stop(); s.checkSecrets() })
+	return s
+}
+
+// secret marks text as something that must never get out, and returns it.
+func (s *site) secret(text string) string {
+	_, _ = s.secrets.Write([]byte(text + "\n"))
+	return text
+}
+
+func (s *site) checkSecrets() {
+	places := map[string]string{"a response or a socket": s.sent.String(), "the log": s.log.String()}
+	for _, file := range must(filepath.Glob(filepath.Join(s.dir, "*"))) {
+		places[filepath.Base(file)] = string(must(os.ReadFile(file)))
+	}
+	for secret := range strings.Lines(s.secrets.String()) {
+		for place, text := range places {
+			if strings.Contains(text, strings.TrimSpace(secret)) {
+				s.t.Errorf("the secret %q is in %s", secret, place)
+			}
+		}
+	}
+}
+
+// user returns the account of that name, adding it if need be. It has no password, since hashing one is slow.
+func (s *site) user(name string, role fleet.Role) fleet.User {
+	if user, err := s.DB.UserNamed(s.t.Context(), name); err == nil {
+		return user
+	}
+	user := fleet.User{ID: fleet.NewID(), Name: name, Role: role}
+	s.update(func(tx db.Tx) error { return tx.AddUser(s.t.Context(), user, "none", s.Now()) })
+	return user
+}
+
+func (s *site) update(change func(db.Tx) error) { check(s.DB.Update(s.t.Context(), change)) }
+
+var tokenLine = regexp.MustCompile(`token: (\S+)`)
+
+// kubeconfig returns a simulated cluster's kubeconfig, and marks its credential as a secret.
+func (s *site) kubeconfig(server *sandbox.Server) string {
+	text := string(server.Kubeconfig())
+	s.secret(tokenLine.FindStringSubmatch(text)[1])
+	return text
+}
+
+// imported imports a simulated cluster under its own name.
+func (s *site) imported(server *sandbox.Server) fleet.Cluster {
+	in := jobs.Import{Name: server.Name, Kubeconfig: fleet.Kubeconfig(s.kubeconfig(server))}
+	return must(s.Clusters.Import(s.t.Context(), s.user("admin", fleet.Admin), in))
+}
+
+// workload is a simulated Cluster API cluster that Slipway has discovered.
+type workload struct {
+	*sandbox.Cluster
+	management *sandbox.Management
+	id         string
+}
+
+// workload adds the cluster prod, at v1.33.5, and imports its management cluster mgmt.
+func (s *site) workload(changes ...func(*sandbox.ClusterSpec)) workload {
+	spec := sandbox.ClusterSpec{Name: "prod", Version: "v1.33.5", ControlPlane: 1, Workers: []sandbox.Pool{{Name: "general", Replicas: 1}}, CNI: "cilium"}
+	for _, change := range changes {
+		change(&spec)
+	}
+	w := workload{management: s.sandbox.AddManagement("mgmt", "v1beta2")}
+	w.Cluster = w.management.AddCluster(spec)
+	s.kubeconfig(w.Server)
+	management := s.imported(w.management.Server)
+	s.await("prod to be discovered and checked", func() bool {
+		for _, c := range must(s.DB.Managed(s.t.Context(), management.ID)) {
+			if c.State == fleet.Stable {
+				w.id = c.ID
+			}
+		}
+		return w.id != ""
+	})
+	return w
+}
+
+// requested has the operator ask for v1.34.1, and returns the upgrade's ID.
+func (s *site) requested(w workload) string {
+	request := must(fleet.ParseRequest("v1.34.1", fleet.Images{}, false))
+	return must(s.Upgrades.Request(s.t.Context(), s.user("operator", fleet.Operator), w.id, request)).ID
+}
+
+// decide has the approver take an action.
+func (s *site) decide(id string, action fleet.Action) {
+	must(s.Upgrades.Decide(s.t.Context(), id, fleet.Decision{Action: action, By: s.user("approver", fleet.Approver), PlanHash: s.upgrade(id).Plan.Hash()}))
+}
+
+func (s *site) upgrade(id string) fleet.Upgrade { return must(s.DB.Upgrade(s.t.Context(), id)) }
+
+func (s *site) awaitState(id string, state fleet.UpgradeState) {
+	s.t.Helper()
+	s.await("the upgrade to be "+string(state), func() bool { return s.upgrade(id).State == state })
+}
+
+// audited counts the rows of the audit trail, which every change adds to.
+func (s *site) audited() int { return must(s.DB.Audit(s.t.Context(), fleet.Query{})).Total }
+
+// announce adds a line to the audit trail.
+func (s *site) announce(message string) {
+	s.update(func(tx db.Tx) error {
+		return tx.Record(s.t.Context(), fleet.Event{At: s.Now(), Actor: fleet.System, Action: "user.note", Message: message})
+	})
+}
+
+func (s *site) await(what string, done func() bool) {
+	s.t.Helper()
+	poll, deadline := time.Tick(5*time.Millisecond), time.After(patience)
+	for !done() {
+		select {
+		case <-poll:
+		case <-deadline:
+			s.t.Fatalf("gave up waiting for %s; the log:\n%s", what, &s.log)
+		}
+	}
+}
+
+// transcript is text that many goroutines write.
+type transcript struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (w *transcript) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.text.Write(p)
+}
+
+func (w *transcript) String() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.text.String()
+}
+
+// check and must are for steps that set a test up, and are not what it tests.
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
