@@ -14,7 +14,8 @@ func TestEveryFlagHasItsVariableAndTheFlagWins(t *testing.T) {
 	t.Parallel()
 	// Two values of each type. The first is no flag's default.
 	samples := map[string][2]string{
-		"string": {"one", "two"}, "int": {"11", "12"}, "bool": {"true", "false"}, "duration": {"11s", "12s"}, "Level": {"ERROR", "DEBUG"},
+		"string": {"one", "two"}, "int": {"11", "12"}, "bool": {"true", "false"}, "duration": {"11s", "12s"},
+		"": {"ERROR", "DEBUG"}, // pflag names no type for --log-level
 	}
 	// value parses a command line as run does, but runs nothing.
 	value := func(path []string, flag string, env map[string]string, typed ...string) string {

@@ -32,7 +32,7 @@ type server struct {
 
 func (s *server) addFlags(cmd *cobra.Command, logLevel slog.Level) {
 	cmd.Flags().StringVar(&s.listen, "listen", "127.0.0.1:8080", "the address to serve on")
-	cmd.Flags().TextVar(&s.logLevel, "log-level", logLevel, "debug, info, warn or error")
+	cmd.Flags().TextVar(&s.logLevel, "log-level", logLevel, "the least `level` to log: debug, info, warn or error")
 }
 
 func serveCommand() *cobra.Command {
