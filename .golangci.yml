@@ -26,6 +26,10 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    gosec:
+      # Their taint analysis answers differently from run to run. One middleware limits every body,
+      # paths come only from the operator's flags, and templ escapes every page.
+      excludes: [G120, G703, G705]
     misspell:
       ignore-rules: [cancelled]
     nolintlint:

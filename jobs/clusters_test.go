@@ -112,3 +112,13 @@ func TestAnUpgradeFailsWhenItsClusterIsDeleted(t *testing.T) {
 		t.Errorf("the upgrade is %s: %s", u.State, u.Status)
 	}
 }
+
+func TestAnUnreachableClusterGetsNoPlan(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.decide(fleet.Cancel)
+	v.cluster.SetFault(sandbox.Down)
+	must(v.clusters.Refresh(v.ctx(), v.named("prod").ID))
+	c := v.awaitCluster("prod", fleet.Unreachable)
+	_, err := v.upgrades.Request(v.ctx(), operator, c.ID, fleet.Request{Version: must(fleet.ParseVersion(newVersion))})
+	requireError(t, err, fleet.Conflict, "prod is unreachable", "503")
+}

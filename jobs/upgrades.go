@@ -49,6 +49,9 @@ func (s *Upgrades) Request(ctx context.Context, by fleet.User, clusterID string,
 	if c.UpgradeID != "" {
 		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s already has an active upgrade, %s: let it end, or cancel it first", c.Name, c.UpgradeID)
 	}
+	if c.Problem != "" { // its control plane would roll, and the upgrade then hang before the CNI
+		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s is unreachable, so an upgrade could not be verified: %s", c.Name, c.Problem)
+	}
 
 	planning, cancel := context.WithTimeout(ctx, driverTimeout)
 	defer cancel()

@@ -52,7 +52,7 @@ func parseForm(r *http.Request, limit int64) error {
 	if err := r.ParseForm(); err != nil {
 		return err
 	}
-	if err := r.ParseMultipartForm(limit); !errors.Is(err, http.ErrNotMultipart) { //nolint:gosec // the caller has limited the body
+	if err := r.ParseMultipartForm(limit); !errors.Is(err, http.ErrNotMultipart) {
 		return err
 	}
 	return nil

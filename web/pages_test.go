@@ -174,6 +174,23 @@ func TestAnUpgradeThatEndsBeforeApprovalWritesNothing(t *testing.T) {
 	}
 }
 
+func TestAClusterLeftHalfUpgradedIsOfferedTheRest(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w, operator := s.workload(), s.browser(fleet.Operator)
+	operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "v1.34.1", "holdWorkers": "on"})
+	id := must(s.DB.Cluster(t.Context(), w.id)).UpgradeID
+	s.decide(id, fleet.Approve)
+	s.awaitState(id, fleet.AwaitingApproval)
+	s.decide(id, fleet.Cancel)
+	s.await("the new control plane to be seen", func() bool { return must(s.DB.Cluster(t.Context(), w.id)).Version == "v1.34.1" })
+
+	operator.get("/clusters/"+w.id).want(http.StatusOK, "workers still at v1.33.5. Give v1.34.1").submit("/upgrades", fields{"version": "v1.34.1"})
+	if plan := s.upgrade(must(s.DB.Cluster(t.Context(), w.id)).UpgradeID).Plan; plan.From != "v1.33.5" {
+		t.Errorf("the plan goes from %s, want the workers' version", plan.From)
+	}
+}
+
 func TestARefusedRequestOrApprovalKeepsWhatWasTyped(t *testing.T) {
 	t.Parallel()
 	s := start(t)
@@ -194,6 +211,7 @@ func TestAClusterIsCheckedAndRemovedThroughForms(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload()
+	id := s.requested(w)
 	admin := s.browser(fleet.Admin)
 	live := admin.watch("/clusters/" + w.id)
 	w.SetFault(sandbox.Down)
@@ -201,7 +219,6 @@ func TestAClusterIsCheckedAndRemovedThroughForms(t *testing.T) {
 	live.until(`data-state="unreachable"`)
 	admin.get("/clusters/"+w.id).want(http.StatusOK, "Unreachable", "Last seen").wantInert()
 
-	id := s.requested(w)
 	management := admin.get("/clusters/" + must(s.DB.Cluster(t.Context(), w.id)).ManagementID)
 	management.submit("/remove", nil).want(http.StatusConflict, "prod has an active upgrade")
 	s.decide(id, fleet.Cancel)

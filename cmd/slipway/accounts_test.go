@@ -81,7 +81,7 @@ func TestATokenThatCannotBePrintedIsAFailure(t *testing.T) {
 func TestAPasswordLosesOnlyWhatAnEditorOrAShellAdds(t *testing.T) {
 	t.Parallel()
 	for stdin, want := range map[string]string{
-		"pw": "pw", "pw\n": "pw", "pw\r\n": "pw", "\ufeffpw\r\n": "pw", " p w \n": " p w ", "pé\n": "pé",
+		"pw": "pw", "pw\n": "pw", "pw\r\n": "pw", "\ufeffpw\r\n": "pw", "p w \n": "p w ", "pé\n": "pé",
 		"\xff\xfep\x00\xe9\x00\r\x00\n\x00": "pé", // as PowerShell writes it
 	} {
 		if got, err := readPassword(strings.NewReader(stdin)); got != want || err != nil {

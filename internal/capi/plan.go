@@ -31,8 +31,9 @@ func (p *planner) plan(now time.Time) (fleet.Plan, error) {
 	}
 
 	version := p.request.Version.String()
-	plan := fleet.Plan{From: groups[0].spec.Version, To: version, HoldWorkers: p.request.HoldWorkers}
+	plan := fleet.Plan{To: version, HoldWorkers: p.request.HoldWorkers}
 	for _, g := range groups {
+		plan.From = fleet.Oldest(plan.From, g.spec.Version)
 		steps, err := p.roll(g)
 		if err != nil {
 			return fleet.Plan{}, err

@@ -36,16 +36,14 @@ func (b binary) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-// run runs a command to its end, and returns what it printed.
-func (b binary) run(stdin string, args ...string) string {
+// run runs a command to its end.
+func (b binary) run(stdin string, args ...string) {
 	b.t.Helper()
 	cmd := b.command(args...)
 	cmd.Stdin = strings.NewReader(stdin)
-	out, err := cmd.Output()
-	if err != nil {
+	if err := cmd.Run(); err != nil {
 		b.t.Fatalf("slipway %s: %v", strings.Join(args, " "), err)
 	}
-	return strings.TrimSpace(string(out))
 }
 
 // server is a running slipway serve or slipway demo.

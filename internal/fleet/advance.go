@@ -28,8 +28,9 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	switch seen.Verdict {
 	case Waiting:
 		u.start(now)
-		if u.State == Running {
-			u.Status = seen.Summary
+		u.Status = seen.Summary
+		if u.State == Paused {
+			u.Status = u.pausedStatus()
 		}
 	case Drifted:
 		u.start(now)
@@ -107,6 +108,10 @@ func (u *Upgrade) awaitApproval(now time.Time) {
 }
 
 func (u *Upgrade) needAttention(why string, now time.Time) {
+	if u.State == Paused { // a retry would end the pause. The cause is found again after a resume.
+		u.Status = "Paused. " + why
+		return
+	}
 	u.State, u.Status = NeedsAttention, why
 	u.log(now, System, "upgrade.needs-attention", why)
 }

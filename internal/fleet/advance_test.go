@@ -126,6 +126,20 @@ func TestAPauseHoldsAStepThatWasWaitingToStart(t *testing.T) {
 	wantState(t, u, fleet.Paused, "Paused before the step “Roll prod-a”")
 }
 
+func TestOnlyAResumeEndsAPause(t *testing.T) {
+	for _, verdict := range []fleet.Verdict{fleet.Drifted, fleet.NotStarted} {
+		u := rolling(t)
+		act(t, u, fleet.Pause, noon)
+		see(u, verdict, noon)
+		wantState(t, u, fleet.Paused, "Paused. ")
+		wantEqual(t, u.Allows(fleet.Retry), false)
+
+		act(t, u, fleet.Resume, noon)
+		wantNext(t, see(u, verdict, noon), fleet.Wait)
+		wantEqual(t, u.State, fleet.NeedsAttention)
+	}
+}
+
 func TestAnObservationOfAnotherStepProvesNothing(t *testing.T) {
 	u := runningAt(t, samplePlan(), cniStep)
 	before := snapshot(u)

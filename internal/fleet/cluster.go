@@ -70,7 +70,7 @@ func (c Cluster) WhyNotUpgradable() string {
 	case c.Report.ClusterAPI != "":
 		return "this management cluster was imported by kubeconfig, and Slipway upgrades a cluster through the Cluster API objects that describe it"
 	default:
-		return "no Cluster API management cluster in Slipway owns it, and Slipway replaces no machine itself; if it has a management cluster, import that one"
+		return "it was imported by kubeconfig, and Slipway replaces no machine itself; if Cluster API manages it, import its management cluster and remove this entry"
 	}
 }
 

@@ -27,7 +27,7 @@ func TestOnlyADiscoveredClusterWithoutARefusalCanBeUpgraded(t *testing.T) {
 	for cause, c := range map[string]fleet.Cluster{
 		"Flux owns it":            {Kind: fleet.CAPI, Source: fleet.Source{Refusal: "Flux owns it"}},
 		"this management cluster": {Kind: fleet.External, Report: fleet.Report{ClusterAPI: "v1beta2"}},
-		"import that one":         {Kind: fleet.External},
+		"remove this entry":       {Kind: fleet.External},
 	} {
 		if why := c.WhyNotUpgradable(); !strings.Contains(why, cause) {
 			t.Errorf("the reason is %q, want %q in it", why, cause)

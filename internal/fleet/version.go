@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,7 +13,7 @@ import (
 type Version struct {
 	Major, Minor, Patch int
 	// Suffix is a distribution's mark, such as "-eks-1-28-40" or "+k3s1". It is
-	// written back unchanged and never compared: suffixes have no common order.
+	// written back unchanged. Suffixes have no common order, so Compare leaves them out.
 	Suffix string
 }
 
@@ -24,8 +25,8 @@ func ParseVersion(text string) (Version, error) {
 	if match == nil {
 		return Version{}, Errorf(Invalid, "%q is not a full Kubernetes version: give major, minor and patch, as in v1.34.1", Quote(text))
 	}
-	number := func(digits string) int {
-		n, _ := strconv.Atoi(digits) // the pattern admits only short runs of digits
+	number := func(part string) int {
+		n, _ := strconv.Atoi(part) // the pattern admits only short runs of digits
 		return n
 	}
 	return Version{number(match[1]), number(match[2]), number(match[3]), match[4]}, nil
@@ -56,11 +57,40 @@ func SameRelease(a, b string) bool {
 // Cluster API's webhooks accept downgrades, and any jump for workers.
 func CheckHop(object string, from, to Version) error {
 	switch {
-	case to.Compare(from) < 0:
+	case cmp.Or(to.Compare(from), compareBuilds(to.Suffix, from.Suffix)) < 0:
 		return Errorf(Invalid, "%s is at %s, so %s would be a downgrade", object, from, to)
 	case to.Major != from.Major || to.Minor > from.Minor+1:
 		next := Version{Major: from.Major, Minor: from.Minor + 1}
 		return Errorf(Invalid, "%s is at %s, so %s would skip a minor version: upgrade to %s first", object, from, to, next.Series())
 	}
 	return nil
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// compareBuilds orders two suffixes of one release where their order is known:
+// a prerelease comes first, and suffixes that differ only in their numbers go by those.
+func compareBuilds(a, b string) int {
+	if digits.ReplaceAllString(a, "0") != digits.ReplaceAllString(b, "0") {
+		return cmp.Compare(maturity(a), maturity(b))
+	}
+	return slices.CompareFunc(digits.FindAllString(a, -1), digits.FindAllString(b, -1), func(x, y string) int {
+		return cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(x, y))
+	})
+}
+
+func maturity(suffix string) int {
+	stages := []string{"-alpha", "-beta", "-rc", ""}
+	return slices.IndexFunc(stages, func(stage string) bool { return strings.HasPrefix(strings.ToLower(suffix), stage) })
+}
+
+// Oldest returns the earliest of the versions, passing over any that cannot be read.
+func Oldest(versions ...string) (oldest string) {
+	var earliest Version
+	for _, text := range versions {
+		if v, err := ParseVersion(text); err == nil && (oldest == "" || v.Compare(earliest) < 0) {
+			oldest, earliest = text, v
+		}
+	}
+	return oldest
 }

@@ -61,6 +61,12 @@ func TestAHopGoesUpByAtMostOneMinor(t *testing.T) {
 		{"the next minor at a lower patch", "v1.33.5", "v1.34.0", ""},
 		{"a minor with one more digit", "v1.9.0", "v1.10.0", ""},
 		{"another suffix", "v1.33.5-eks-9", "v1.33.5-eks-10", ""},
+		{"a release after its candidate", "v1.34.0-rc.1", "v1.34.0", ""},
+		{"a candidate of the next minor", "v1.33.5", "v1.34.0-rc.1", ""},
+		{"another distribution", "v1.33.5-eks-9", "v1.33.5+k3s1", ""},
+		{"a prerelease of the same version", "v1.34.1", "v1.34.1-alpha.0", "downgrade"},
+		{"a beta after a candidate", "v1.34.0-rc.0", "v1.34.0-beta.2", "downgrade"},
+		{"an earlier build", "v1.28.9-eks-1-28-40", "v1.28.9-eks-1-28-9", "downgrade"},
 		{"an earlier patch", "v1.33.10", "v1.33.9", "prod-cp is at v1.33.10, so v1.33.9 would be a downgrade"},
 		{"an earlier minor at a higher patch", "v1.33.5", "v1.32.9", "downgrade"},
 		{"an earlier major", "v2.0.0", "v1.1.0", "downgrade"},
@@ -76,4 +82,9 @@ func TestAHopGoesUpByAtMostOneMinor(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheOldestVersionGoesByNumbers(t *testing.T) {
+	wantEqual(t, fleet.Oldest("", "v1.34.1", "v1.33.10", "v1.33.9", "latest"), "v1.33.9")
+	wantEqual(t, fleet.Oldest(), "")
 }

@@ -147,7 +147,7 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) error {
 
 // send writes a line of JSON and flushes it. It reports whether the client is still there.
 func send[T any](w http.ResponseWriter, body T) bool {
-	_, err := w.Write(append(encode(body), '\n')) //nolint:gosec // JSON for client-go, never a page
+	_, err := w.Write(append(encode(body), '\n'))
 	return err == nil && http.NewResponseController(w).Flush() == nil
 }
 
