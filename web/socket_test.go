@@ -181,7 +181,7 @@ func TestAClientThatStopsReadingDelaysNoJobNoOtherSocketAndNoStop(t *testing.T) 
 	id := s.requested(s.workload())
 	viewer := s.browser(fleet.Viewer)
 	stalled, reading := viewer.watch("/big/"+id), viewer.watch("/big/"+id)
-	check(stalled.conn.NetConn().(*net.TCPConn).SetReadBuffer(4 << 10))
+	check(stalled.conn.NetConn().(*net.TCPConn).SetReadBuffer(256 << 10)) // a smaller one than loopback packets would take minutes to drain
 	_, begun, err := stalled.conn.NextReader()
 	check(err)
 
@@ -195,7 +195,6 @@ func TestAClientThatStopsReadingDelaysNoJobNoOtherSocketAndNoStop(t *testing.T) 
 	}
 
 	s.stop()
-	check(stalled.conn.NetConn().(*net.TCPConn).SetReadBuffer(4 << 20))
 	if n, err := io.Copy(io.Discard, begun); err == nil {
 		t.Errorf("the write was never stuck: all %d bytes arrived", n)
 	}
