@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"database/sql"
 	"slices"
 	"strings"
 	"sync"
@@ -93,6 +94,29 @@ func TestIntentIsCommittedBeforeEachWrite(t *testing.T) {
 		return apply()
 	})
 	v.decide(fleet.Approve)
+	v.requireSuccess(bothPatches)
+}
+
+func TestNothingIsWrittenUntilTheIntentCanBeStored(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	raw := must(sql.Open("sqlite3", v.dbFile))
+	defer raw.Close()
+	must(raw.ExecContext(v.ctx(), `CREATE TRIGGER broken BEFORE INSERT ON events WHEN NEW.action = 'upgrade.write'
+		BEGIN SELECT RAISE(ABORT, 'the disk is full'); END`))
+
+	var reads atomic.Int32
+	firstTryOver := make(chan struct{})
+	v.driver.onObserve(func(_ fleet.Step, observe func() error) error {
+		if reads.Add(1) == 2 {
+			close(firstTryOver)
+		}
+		return observe()
+	})
+	v.decide(fleet.Approve)
+	<-firstTryOver
+	v.requireWrites(nil)
+
+	must(raw.ExecContext(v.ctx(), `DROP TRIGGER broken`))
 	v.requireSuccess(bothPatches)
 }
 

@@ -37,6 +37,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type world struct {
 	Env
 	t        *testing.T
+	dbFile   string
 	sandbox  *sandbox.Sandbox
 	options  ClusterOptions
 	driver   *spy
@@ -52,8 +53,9 @@ func newWorld(t *testing.T, adjust ...func(*world)) *world {
 	w := &world{t: t, sandbox: must(sandbox.Start(5 * time.Millisecond)), driver: &spy{Driver: capi.Driver{}}}
 	t.Cleanup(w.sandbox.Close)
 	dir := t.TempDir()
+	w.dbFile = filepath.Join(dir, "slipway.db")
 	w.Env = Env{
-		DB:  must(db.Open(t.Context(), filepath.Join(dir, "slipway.db"))),
+		DB:  must(db.Open(t.Context(), w.dbFile)),
 		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		Now: func() time.Time { return time.Now().Add(time.Duration(w.skew.Load())) },
 	}
