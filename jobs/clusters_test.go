@@ -7,6 +7,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
 )
 
 func requireError(t *testing.T, err error, code fleet.Code, words ...string) {
@@ -59,7 +60,7 @@ func TestAnImportThatCannotConnectStoresNothing(t *testing.T) {
 	server.SetFault(sandbox.Down)
 	_, err := w.clusters.Import(w.ctx(), admin, Import{Name: "edge", Kubeconfig: server.Kubeconfig()})
 	requireError(t, err, fleet.Invalid, "503")
-	if ids := must(w.DB.ClusterIDs(w.ctx())); len(ids) > 0 {
+	if ids := testkit.Must(w.DB.ClusterIDs(w.ctx())); len(ids) > 0 {
 		t.Errorf("stored %v", ids)
 	}
 }
@@ -67,12 +68,12 @@ func TestAnImportThatCannotConnectStoresNothing(t *testing.T) {
 func TestClustersShareTheOutageOfTheirManagementClusterAndKeepWhenTheyWereSeen(t *testing.T) {
 	v := newWorld(t).requestSmall()
 	v.management.SetFault(sandbox.Down)
-	must(v.clusters.Refresh(v.ctx(), v.named("mgmt-prod").ID))
+	testkit.Must(v.clusters.Refresh(v.ctx(), v.named("mgmt-prod").ID))
 	if c := v.awaitCluster("prod", fleet.Unreachable); c.SeenAt.IsZero() || c.Version != oldVersion {
 		t.Errorf("got %+v, want what was last seen", c)
 	}
 	v.management.SetFault(sandbox.Healthy)
-	must(v.clusters.Refresh(v.ctx(), v.named("mgmt-prod").ID))
+	testkit.Must(v.clusters.Refresh(v.ctx(), v.named("mgmt-prod").ID))
 	v.awaitCluster("prod", fleet.Stable)
 }
 
@@ -82,12 +83,12 @@ func TestMoreHungClustersThanSlotsDelayNoOther(t *testing.T) {
 		server := w.sandbox.AddStandalone(fmt.Sprint("hung-", i), oldVersion, 1)
 		c := w.imported(server)
 		server.SetFault(sandbox.Hang)
-		must(w.clusters.Refresh(w.ctx(), c.ID))
+		testkit.Must(w.clusters.Refresh(w.ctx(), c.ID))
 	}
 	last := w.sandbox.AddStandalone("last", oldVersion, 1)
 	c := w.imported(last)
 	last.SetFault(sandbox.Down)
-	must(w.clusters.Refresh(w.ctx(), c.ID))
+	testkit.Must(w.clusters.Refresh(w.ctx(), c.ID))
 	w.awaitCluster("last", fleet.Unreachable)
 }
 
@@ -97,8 +98,8 @@ func TestRemovalWaitsForAnUpgradeAndThenTakesTheDiscoveredClustersToo(t *testing
 	requireError(t, v.clusters.Remove(v.ctx(), admin, v.named("prod").ID), fleet.Conflict, "would only come back")
 	requireError(t, v.clusters.Remove(v.ctx(), admin, management.ID), fleet.Conflict, "prod has an active upgrade")
 	v.decide(fleet.Cancel)
-	check(v.clusters.Remove(v.ctx(), admin, management.ID))
-	if ids := must(v.DB.ClusterIDs(v.ctx())); len(ids) > 0 {
+	testkit.Check(v.clusters.Remove(v.ctx(), admin, management.ID))
+	if ids := testkit.Must(v.DB.ClusterIDs(v.ctx())); len(ids) > 0 {
 		t.Errorf("%v are left", ids)
 	}
 	v.requireWrites(nil)
@@ -107,7 +108,7 @@ func TestRemovalWaitsForAnUpgradeAndThenTakesTheDiscoveredClustersToo(t *testing
 func TestAnUpgradeFailsWhenItsClusterIsDeleted(t *testing.T) {
 	v := newWorld(t).requestSmall()
 	v.stop()
-	check(v.clusters.discovered(v.ctx(), v.named("mgmt-prod"), nil))
+	testkit.Check(v.clusters.discovered(v.ctx(), v.named("mgmt-prod"), nil))
 	if u := v.upgrade(); u.State != fleet.Failed || !strings.Contains(u.Status, "no longer in mgmt-prod") {
 		t.Errorf("the upgrade is %s: %s", u.State, u.Status)
 	}
@@ -117,8 +118,8 @@ func TestAnUnreachableClusterGetsNoPlan(t *testing.T) {
 	v := newWorld(t).requestSmall()
 	v.decide(fleet.Cancel)
 	v.cluster.SetFault(sandbox.Down)
-	must(v.clusters.Refresh(v.ctx(), v.named("prod").ID))
+	testkit.Must(v.clusters.Refresh(v.ctx(), v.named("prod").ID))
 	c := v.awaitCluster("prod", fleet.Unreachable)
-	_, err := v.upgrades.Request(v.ctx(), operator, c.ID, fleet.Request{Version: must(fleet.ParseVersion(newVersion))})
+	_, err := v.upgrades.Request(v.ctx(), operator, c.ID, fleet.Request{Version: testkit.Must(fleet.ParseVersion(newVersion))})
 	requireError(t, err, fleet.Conflict, "prod is unreachable", "503")
 }

@@ -14,6 +14,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
 )
 
 var (
@@ -55,7 +56,7 @@ func (v voyage) setWorkersVersion(version string) {
 		Resource:  schema.GroupVersionResource{Group: kube.ClusterAPIGroup, Version: "v1beta2", Resource: "machinedeployments"},
 		Namespace: "default", Name: "prod-general",
 	}
-	check(must(kube.Connect(v.management.Kubeconfig())).Patch(v.ctx(), q, []kube.PatchOp{{Op: "replace", Path: "/spec/template/spec/version", Value: version}}))
+	testkit.Check(testkit.Must(kube.Connect(v.management.Kubeconfig())).Patch(v.ctx(), q, []kube.PatchOp{{Op: "replace", Path: "/spec/template/spec/version", Value: version}}))
 }
 
 func TestAnApprovedUpgradeRunsEveryPhaseOnWatchEventsAlone(t *testing.T) {
@@ -99,9 +100,9 @@ func TestIntentIsCommittedBeforeEachWrite(t *testing.T) {
 
 func TestNothingIsWrittenUntilTheIntentCanBeStored(t *testing.T) {
 	v := newWorld(t).requestSmall()
-	raw := must(sql.Open("sqlite3", v.dbFile))
+	raw := testkit.Must(sql.Open("sqlite3", v.dbFile))
 	defer raw.Close()
-	must(raw.ExecContext(v.ctx(), `CREATE TRIGGER broken BEFORE INSERT ON events WHEN NEW.action = 'upgrade.write'
+	testkit.Must(raw.ExecContext(v.ctx(), `CREATE TRIGGER broken BEFORE INSERT ON events WHEN NEW.action = 'upgrade.write'
 		BEGIN SELECT RAISE(ABORT, 'the disk is full'); END`))
 
 	var reads atomic.Int32
@@ -116,7 +117,7 @@ func TestNothingIsWrittenUntilTheIntentCanBeStored(t *testing.T) {
 	<-firstTryOver
 	v.requireWrites(nil)
 
-	must(raw.ExecContext(v.ctx(), `DROP TRIGGER broken`))
+	testkit.Must(raw.ExecContext(v.ctx(), `DROP TRIGGER broken`))
 	v.requireSuccess(bothPatches)
 }
 
@@ -258,7 +259,7 @@ func TestAPanicInADriverIsRecordedAndSurvived(t *testing.T) {
 	})
 	v.decide(fleet.Approve)
 	v.requireSuccess(bothPatches)
-	timeline := must(v.DB.Timeline(v.ctx(), v.id, fleet.Query{Limit: fleet.MaxPageSize})).Items
+	timeline := testkit.Must(v.DB.Timeline(v.ctx(), v.id, fleet.Query{Limit: fleet.MaxPageSize})).Items
 	if !slices.ContainsFunc(timeline, func(e fleet.Event) bool { return strings.Contains(e.Message, "internal error") }) {
 		t.Error("the timeline does not show the failure")
 	}
@@ -271,7 +272,7 @@ func TestOfManyRacingRequestsOneIsStored(t *testing.T) {
 	var racing sync.WaitGroup
 	for range 8 {
 		racing.Go(func() {
-			switch _, err := v.upgrades.Request(v.ctx(), operator, v.named("prod").ID, fleet.Request{Version: must(fleet.ParseVersion(newVersion))}); {
+			switch _, err := v.upgrades.Request(v.ctx(), operator, v.named("prod").ID, fleet.Request{Version: testkit.Must(fleet.ParseVersion(newVersion))}); {
 			case err == nil:
 				stored.Add(1)
 			case fleet.CodeOf(err) != fleet.Conflict:

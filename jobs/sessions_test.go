@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func TestFailedSignInsAreLimitedByNameAndByNetworkAndThenForgiven(t *testing.T) {
@@ -21,7 +22,7 @@ func TestFailedSignInsAreLimitedByNameAndByNetworkAndThenForgiven(t *testing.T) 
 			now := time.Now()
 			a := NewAccounts(Env{Now: func() time.Time { return now }})
 			for i := range tc.allowed {
-				must(a.charge(tc.attempt(i)))
+				testkit.Must(a.charge(tc.attempt(i)))
 			}
 			_, err := a.charge(tc.attempt(tc.allowed))
 			requireError(t, err, fleet.TooMany, "try again in")

@@ -17,6 +17,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
 )
 
 // patience bounds every wait. Only a test that fails ever reaches it.
@@ -50,19 +51,19 @@ type world struct {
 func newWorld(t *testing.T, adjust ...func(*world)) *world {
 	t.Helper()
 	t.Parallel()
-	w := &world{t: t, sandbox: must(sandbox.Start(5 * time.Millisecond)), driver: &spy{Driver: capi.Driver{}}}
+	w := &world{t: t, sandbox: testkit.Must(sandbox.Start(5 * time.Millisecond)), driver: &spy{Driver: capi.Driver{}}}
 	t.Cleanup(w.sandbox.Close)
 	dir := t.TempDir()
 	w.dbFile = filepath.Join(dir, "slipway.db")
 	w.Env = Env{
-		DB:  must(db.Open(t.Context(), w.dbFile)),
+		DB:  testkit.Must(db.Open(t.Context(), w.dbFile)),
 		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		Now: func() time.Time { return time.Now().Add(time.Duration(w.skew.Load())) },
 	}
-	t.Cleanup(func() { check(w.DB.Close()) })
-	check(auth.CreateKeyFile(filepath.Join(dir, "key")))
+	t.Cleanup(func() { testkit.Check(w.DB.Close()) })
+	testkit.Check(auth.CreateKeyFile(filepath.Join(dir, "key")))
 	w.options = ClusterOptions{
-		Key: must(auth.ReadKeyFile(filepath.Join(dir, "key"))), Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{},
+		Key: testkit.Must(auth.ReadKeyFile(filepath.Join(dir, "key"))), Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{},
 		Interval: time.Hour, Timeout: patience,
 	}
 	for _, change := range adjust {
@@ -98,12 +99,12 @@ func (w *world) restart() {
 func (w *world) ctx() context.Context { return w.t.Context() }
 
 func (w *world) imported(server *sandbox.Server) fleet.Cluster {
-	return must(w.clusters.Import(w.ctx(), admin, Import{Name: server.Name, Kubeconfig: server.Kubeconfig()}))
+	return testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: server.Name, Kubeconfig: server.Kubeconfig()}))
 }
 
 // named returns the cluster of that name, or the zero Cluster.
 func (w *world) named(name string) fleet.Cluster {
-	for _, c := range must(w.DB.Clusters(w.ctx(), fleet.Query{Search: name})).Items {
+	for _, c := range testkit.Must(w.DB.Clusters(w.ctx(), fleet.Query{Search: name})).Items {
 		if c.Name == name {
 			return c
 		}
@@ -134,8 +135,8 @@ func (w *world) request(apiVersion string, spec sandbox.ClusterSpec, request fle
 	v := voyage{world: w, management: w.sandbox.AddManagement("mgmt-"+spec.Name, apiVersion)}
 	v.cluster = v.management.AddCluster(spec)
 	w.imported(v.management.Server)
-	request.Version = must(fleet.ParseVersion(newVersion))
-	v.id = must(w.upgrades.Request(w.ctx(), operator, w.awaitCluster(spec.Name, fleet.Stable).ID, request)).ID
+	request.Version = testkit.Must(fleet.ParseVersion(newVersion))
+	v.id = testkit.Must(w.upgrades.Request(w.ctx(), operator, w.awaitCluster(spec.Name, fleet.Stable).ID, request)).ID
 	return v
 }
 
@@ -144,10 +145,10 @@ func (w *world) requestSmall() voyage {
 	return w.request("v1beta2", smallCluster("prod"), fleet.Request{})
 }
 
-func (v voyage) upgrade() fleet.Upgrade { return must(v.DB.Upgrade(v.ctx(), v.id)) }
+func (v voyage) upgrade() fleet.Upgrade { return testkit.Must(v.DB.Upgrade(v.ctx(), v.id)) }
 
 func (v voyage) decide(action fleet.Action) {
-	must(v.upgrades.Decide(v.ctx(), v.id, fleet.Decision{Action: action, By: approver, PlanHash: v.upgrade().Plan.Hash()}))
+	testkit.Must(v.upgrades.Decide(v.ctx(), v.id, fleet.Decision{Action: action, By: approver, PlanHash: v.upgrade().Plan.Hash()}))
 }
 
 func (v voyage) awaitUpgrade(what string, done func(fleet.Upgrade) bool) (u fleet.Upgrade) {
@@ -217,16 +218,4 @@ func (s *spy) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (see
 
 func (s *spy) Apply(ctx context.Context, t fleet.Target, step fleet.Step) error {
 	return s.apply.Load().around(step, func() error { return s.Driver.Apply(ctx, t, step) })
-}
-
-// check and must are for steps that set a test up, and are not what it tests.
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }

@@ -11,6 +11,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
 )
 
 func TestTheAPIImportsListsChecksAndForgetsACluster(t *testing.T) {
@@ -54,7 +55,7 @@ func TestABadImportNamesTheCauseAndNeverEchoesTheKubeconfig(t *testing.T) {
 	good, admin := s.kubeconfig(s.sandbox.AddStandalone("lab", "v1.33.5", 1)), s.program(fleet.Admin)
 	down := s.sandbox.AddStandalone("down", "v1.33.5", 1)
 	down.SetFault(sandbox.Down)
-	whole := string(must(json.Marshal(object{"name": "lab", "kubeconfig": good})))
+	whole := string(testkit.Must(json.Marshal(object{"name": "lab", "kubeconfig": good})))
 	const invalid = http.StatusUnprocessableEntity
 	for _, bad := range []struct {
 		body   any
@@ -201,7 +202,7 @@ func TestEveryListIsPagedWithLimitAndCursor(t *testing.T) {
 	}
 	for list, key := range map[string]string{"GET /clusters": "id", "GET /upgrades": "id", "GET /audit": "message", "GET /upgrades/" + id + "/timeline": "message"} {
 		all := viewer.call(list, nil).wantJSON(fields{"next": ""})
-		total, cursor := must(strconv.Atoi(all.at("total"))), ""
+		total, cursor := testkit.Must(strconv.Atoi(all.at("total"))), ""
 		for i := range total {
 			want := fields{"items.#": "1", "items.0." + key: all.at(fmt.Sprintf("items.%d.%s", i, key))}
 			cursor = viewer.call(list+"?limit=1&cursor="+cursor, nil).wantJSON(want).at("next")
@@ -221,7 +222,7 @@ func TestTheOpenAPIDocumentListsEveryOperationWithItsRole(t *testing.T) {
 	var document struct {
 		Paths map[string]map[string]struct{ Description string }
 	}
-	check(json.Unmarshal([]byte(s.stranger().call("GET /openapi.json", nil).want(http.StatusOK, `"bearer"`).body), &document))
+	testkit.Check(json.Unmarshal([]byte(s.stranger().call("GET /openapi.json", nil).want(http.StatusOK, `"bearer"`).body), &document))
 	var listed, served []string
 	for path, operations := range document.Paths {
 		for method, operation := range operations {

@@ -10,9 +10,11 @@ import (
 	"strings"
 
 	"golang.org/x/net/html"
+
+	"slipway/internal/testkit"
 )
 
-func (r reply) document() *html.Node { return must(html.Parse(strings.NewReader(r.body))) }
+func (r reply) document() *html.Node { return testkit.Must(html.Parse(strings.NewReader(r.body))) }
 
 func attribute(n *html.Node, name string) (value string, ok bool) {
 	if i := slices.IndexFunc(n.Attr, func(a html.Attribute) bool { return a.Key == name }); i >= 0 {
@@ -126,14 +128,14 @@ func (r reply) submit(ending string, typed fields) reply {
 	for name, value := range values {
 		switch {
 		case name != "file":
-			check(parts.WriteField(name, strings.ReplaceAll(value, "\n", "\r\n")))
+			testkit.Check(parts.WriteField(name, strings.ReplaceAll(value, "\n", "\r\n")))
 		case value == "":
-			must(parts.CreateFormFile(name, ""))
+			testkit.Must(parts.CreateFormFile(name, ""))
 		default:
-			must(io.WriteString(must(parts.CreateFormFile(name, "config")), value))
+			testkit.Must(io.WriteString(testkit.Must(parts.CreateFormFile(name, "config")), value))
 		}
 	}
-	check(parts.Close())
+	testkit.Check(parts.Close())
 	return c.send(http.MethodPost, action, parts.FormDataContentType(), &body)
 }
 

@@ -17,6 +17,7 @@ import (
 	"slipway/handlers/api"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 // client is someone who calls the site. It follows no redirect by itself.
@@ -30,7 +31,7 @@ func (s *site) stranger() client { return client{site: s, header: http.Header{}}
 
 // browser has a new session of the account that is named after the role.
 func (s *site) browser(role fleet.Role) client {
-	return s.withSession(must(s.Accounts.SignIn(s.t.Context(), s.user(string(role), role), "127.0.0.1")))
+	return s.withSession(testkit.Must(s.Accounts.SignIn(s.t.Context(), s.user(string(role), role), "127.0.0.1")))
 }
 
 func (s *site) withSession(session string) client {
@@ -41,7 +42,7 @@ func (s *site) withSession(session string) client {
 
 // program has a new API token of the account that is named after the role.
 func (s *site) program(role fleet.Role) client {
-	token := must(s.Accounts.CreateToken(s.t.Context(), s.user(string(role), role).Name))
+	token := testkit.Must(s.Accounts.CreateToken(s.t.Context(), s.user(string(role), role).Name))
 	return s.stranger().with("Authorization", "Bearer "+s.secret(token))
 }
 
@@ -54,7 +55,7 @@ func (c client) with(name, value string) client {
 
 func (c client) send(method, path, contentType string, body io.Reader) reply {
 	c.t.Helper()
-	request := must(http.NewRequestWithContext(c.t.Context(), method, c.url+path, body))
+	request := testkit.Must(http.NewRequestWithContext(c.t.Context(), method, c.url+path, body))
 	request.Header, request.Host = c.with("Content-Type", contentType).header, c.header.Get("Host")
 	response, err := (&http.Transport{DisableKeepAlives: true, ResponseHeaderTimeout: patience}).RoundTrip(request)
 	if err != nil {
@@ -65,7 +66,7 @@ func (c client) send(method, path, contentType string, body io.Reader) reply {
 }
 
 func (c client) read(request string, response *http.Response) reply {
-	body := must(io.ReadAll(io.TeeReader(response.Body, &c.sent)))
+	body := testkit.Must(io.ReadAll(io.TeeReader(response.Body, &c.sent)))
 	return reply{client: c, request: request, status: response.StatusCode, headers: response.Header, body: string(body)}
 }
 
@@ -102,7 +103,7 @@ func (c client) call(operation string, body any) reply {
 	}
 	text, raw := body.(string)
 	if !raw {
-		text = string(must(json.Marshal(body)))
+		text = string(testkit.Must(json.Marshal(body)))
 	}
 	return c.send(method, api.Prefix+path, "application/json", strings.NewReader(text))
 }
@@ -227,7 +228,7 @@ func (c client) watch(page string) socket {
 
 // next returns the next frame that is not a heartbeat.
 func (s socket) next() (string, error) {
-	check(s.conn.SetReadDeadline(time.Now().Add(patience)))
+	testkit.Check(s.conn.SetReadDeadline(time.Now().Add(patience)))
 	for {
 		_, frame, err := s.conn.ReadMessage()
 		if !utf8.Valid(frame) {

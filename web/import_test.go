@@ -7,6 +7,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
 )
 
 // merged joins two kubeconfigs into one with two contexts. The first stays the current one.
@@ -20,7 +21,7 @@ func merged(first, second string) string {
 
 func (s *site) wantClusters(n int) {
 	s.t.Helper()
-	if got := must(s.DB.Clusters(s.t.Context(), fleet.Query{})).Total; got != n {
+	if got := testkit.Must(s.DB.Clusters(s.t.Context(), fleet.Query{})).Total; got != n {
 		s.t.Errorf("there are %d clusters, want %d", got, n)
 	}
 }
@@ -98,7 +99,7 @@ func TestAHeldKubeconfigIsItsOwnersAloneAndGoesWhenTheySignOut(t *testing.T) {
 	form, _ := failed.want(http.StatusUnprocessableEntity, "a name is required").mustForm("/clusters")
 	again := fields{"name": "lab", "draft": valuesOf(form)["draft"]}
 
-	colleague := s.withSession(must(s.Accounts.SignIn(t.Context(), s.user("colleague", fleet.Admin), "127.0.0.1")))
+	colleague := s.withSession(testkit.Must(s.Accounts.SignIn(t.Context(), s.user("colleague", fleet.Admin), "127.0.0.1")))
 	colleague.post("/clusters", again).want(http.StatusUnprocessableEntity, "no longer holds")
 	owner.post("/logout", nil).want(http.StatusSeeOther)
 	s.browser(fleet.Admin).post("/clusters", again).want(http.StatusUnprocessableEntity, "no longer holds")

@@ -15,11 +15,12 @@ import (
 	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
 )
 
 // everyPage returns the address of each page that a viewer can open.
 func everyPage(s *site, w workload, upgradeID string) []string {
-	management := must(s.DB.Cluster(s.t.Context(), w.id)).ManagementID
+	management := testkit.Must(s.DB.Cluster(s.t.Context(), w.id)).ManagementID
 	return []string{"/", "/clusters", "/clusters/" + w.id, "/clusters/" + management, "/upgrades", "/upgrades/" + upgradeID, "/audit"}
 }
 
@@ -105,7 +106,7 @@ func TestATableSearchesFiltersSortsAndPagesThroughItsAddress(t *testing.T) {
 				if strings.HasPrefix(attr(link, "href"), "/clusters/") {
 					got = append(got, textOf(link))
 				} else if attr(link, "rel") == "next" {
-					got, next = append(got, "|"), "?"+must(url.Parse(attr(link, "href"))).RawQuery
+					got, next = append(got, "|"), "?"+testkit.Must(url.Parse(attr(link, "href"))).RawQuery
 				}
 			}
 		}
@@ -179,14 +180,14 @@ func TestAClusterLeftHalfUpgradedIsOfferedTheRest(t *testing.T) {
 	s := start(t)
 	w, operator := s.workload(), s.browser(fleet.Operator)
 	operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "v1.34.1", "holdWorkers": "on"})
-	id := must(s.DB.Cluster(t.Context(), w.id)).UpgradeID
+	id := testkit.Must(s.DB.Cluster(t.Context(), w.id)).UpgradeID
 	s.decide(id, fleet.Approve)
 	s.awaitState(id, fleet.AwaitingApproval)
 	s.decide(id, fleet.Cancel)
-	s.await("the new control plane to be seen", func() bool { return must(s.DB.Cluster(t.Context(), w.id)).Version == "v1.34.1" })
+	s.await("the new control plane to be seen", func() bool { return testkit.Must(s.DB.Cluster(t.Context(), w.id)).Version == "v1.34.1" })
 
 	operator.get("/clusters/"+w.id).want(http.StatusOK, "workers still at v1.33.5. Give v1.34.1").submit("/upgrades", fields{"version": "v1.34.1"})
-	if plan := s.upgrade(must(s.DB.Cluster(t.Context(), w.id)).UpgradeID).Plan; plan.From != "v1.33.5" {
+	if plan := s.upgrade(testkit.Must(s.DB.Cluster(t.Context(), w.id)).UpgradeID).Plan; plan.From != "v1.33.5" {
 		t.Errorf("the plan goes from %s, want the workers' version", plan.From)
 	}
 }
@@ -219,7 +220,7 @@ func TestAClusterIsCheckedAndRemovedThroughForms(t *testing.T) {
 	live.until(`data-state="unreachable"`)
 	admin.get("/clusters/"+w.id).want(http.StatusOK, "Unreachable", "Last seen").wantInert()
 
-	management := admin.get("/clusters/" + must(s.DB.Cluster(t.Context(), w.id)).ManagementID)
+	management := admin.get("/clusters/" + testkit.Must(s.DB.Cluster(t.Context(), w.id)).ManagementID)
 	management.submit("/remove", nil).want(http.StatusConflict, "prod has an active upgrade")
 	s.decide(id, fleet.Cancel)
 	management.submit("/remove", nil).follow().want(http.StatusOK, "No clusters yet")
@@ -256,7 +257,7 @@ func TestMarkupFromAClusterOrAPersonStaysText(t *testing.T) {
 	}
 	for _, page := range everyPage(s, w, id) {
 		admin.get(page).wantInert()
-		must(admin.watch(page).next())
+		testkit.Must(admin.watch(page).next())
 	}
 	if strings.Contains(s.sent.String(), "<marquee") {
 		t.Error("the markup was sent as markup")

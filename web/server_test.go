@@ -13,6 +13,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func (s *site) connect() (net.Conn, error) {
@@ -21,12 +22,12 @@ func (s *site) connect() (net.Conn, error) {
 
 // begin sends only the head of a request. It returns the connection, and a function that reads the next answer.
 func (c client) begin(request string, length int) (net.Conn, func() reply) {
-	conn := must(c.connect())
+	conn := testkit.Must(c.connect())
 	c.t.Cleanup(func() { _ = conn.Close() })
-	check(conn.SetDeadline(time.Now().Add(patience)))
-	must(fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n", request, length))
-	check(c.header.Write(conn))
-	must(io.WriteString(conn, "\r\n"))
+	testkit.Check(conn.SetDeadline(time.Now().Add(patience)))
+	testkit.Must(fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n", request, length))
+	testkit.Check(c.header.Write(conn))
+	testkit.Must(io.WriteString(conn, "\r\n"))
 	answers := bufio.NewReader(conn)
 	return conn, func() reply {
 		c.t.Helper()
@@ -51,7 +52,7 @@ func TestARequestUnderWayFinishesDuringAGracefulStop(t *testing.T) {
 		late, err := s.connect()
 		return err != nil || late.Close() != nil
 	})
-	must(io.WriteString(conn, "{}"))
+	testkit.Must(io.WriteString(conn, "{}"))
 	answer().want(http.StatusOK).wantJSON(fields{"state": "cancelled"})
 }
 
@@ -107,7 +108,7 @@ func TestHealthzFailsWithTheDatabase(t *testing.T) {
 	s.workload() // so that the jobs are past their first read
 	s.stranger().get("/healthz").want(http.StatusOK, "ok")
 	s.stranger().send(http.MethodHead, "/healthz", "", nil).want(http.StatusOK)
-	check(s.DB.Close())
+	testkit.Check(s.DB.Close())
 	s.stranger().get("/healthz").want(http.StatusInternalServerError)
 }
 

@@ -14,6 +14,7 @@ import (
 	"slipway/db"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 	"slipway/jobs"
 )
 
@@ -117,7 +118,7 @@ func TestAForwardedAddressDoesNotDodgeTheSignInLimit(t *testing.T) {
 func TestTheSetupLinkWorksOnceAndIsNeverLogged(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	token := must(s.Accounts.SetupToken(t.Context()))
+	token := testkit.Must(s.Accounts.SetupToken(t.Context()))
 	s.stranger().get("/login").want(http.StatusOK, "no admin yet")
 	for _, wrong := range []string{"", auth.NewToken()} {
 		s.stranger().get("/setup?token="+wrong).want(http.StatusForbidden, "not valid")

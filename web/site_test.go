@@ -1,7 +1,6 @@
 package web
 
 import (
-	"bytes"
 	"context"
 	"log/slog"
 	"net"
@@ -24,6 +23,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
 	"slipway/jobs"
 )
 
@@ -45,8 +45,8 @@ type site struct {
 	stop    func() // returns once the server and the jobs have ended
 
 	skew      atomic.Int64 // how far the server's clock is ahead
-	log, sent transcript
-	secrets   transcript // one a line
+	log, sent testkit.Transcript
+	secrets   testkit.Transcript // one a line
 }
 
 // setting is what a test may change before the server starts.
@@ -61,12 +61,12 @@ func start(t *testing.T) *site { return startWith(t, setting{}) }
 func startWith(t *testing.T, with setting) *site {
 	t.Helper()
 	s := &site{t: t, dir: t.TempDir()}
-	s.sandbox = must(sandbox.Start(5 * time.Millisecond))
+	s.sandbox = testkit.Must(sandbox.Start(5 * time.Millisecond))
 	t.Cleanup(s.sandbox.Close)
-	database := must(db.Open(t.Context(), filepath.Join(s.dir, "slipway.db")))
-	t.Cleanup(func() { check(database.Close()) })
+	database := testkit.Must(db.Open(t.Context(), filepath.Join(s.dir, "slipway.db")))
+	t.Cleanup(func() { testkit.Check(database.Close()) })
 	keyFile := filepath.Join(t.TempDir(), "key")
-	check(auth.CreateKeyFile(keyFile))
+	testkit.Check(auth.CreateKeyFile(keyFile))
 
 	now := time.Now
 	if began := now(); with.frozen {
@@ -79,7 +79,7 @@ func startWith(t *testing.T, with setting) *site {
 	}
 	s.Accounts = jobs.NewAccounts(s.Env)
 	s.Clusters = jobs.NewClusters(s.Env, jobs.ClusterOptions{
-		Key: must(auth.ReadKeyFile(keyFile)), Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{}, Interval: time.Hour, Timeout: patience,
+		Key: testkit.Must(auth.ReadKeyFile(keyFile)), Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{}, Interval: time.Hour, Timeout: patience,
 	})
 	s.Upgrades = jobs.NewUpgrades(s.Env, s.Clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}})
 	s.server = New(s.Services, with.simulated)
@@ -88,7 +88,7 @@ func startWith(t *testing.T, with setting) *site {
 		with.adjust(s.server)
 	}
 
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	s.url = "http://" + listener.Addr().String()
 	ctx, cancel := context.WithCancel(kube.WithLog(context.Background(), s.Log))
 	var parts errgroup.Group
@@ -119,8 +119,8 @@ func (s *site) secret(text string) string {
 
 func (s *site) checkSecrets() {
 	places := map[string]string{"a response or a socket": s.sent.String(), "the log": s.log.String()}
-	for _, file := range must(filepath.Glob(filepath.Join(s.dir, "*"))) {
-		places[filepath.Base(file)] = string(must(os.ReadFile(file)))
+	for _, file := range testkit.Must(filepath.Glob(filepath.Join(s.dir, "*"))) {
+		places[filepath.Base(file)] = string(testkit.Must(os.ReadFile(file)))
 	}
 	for secret := range strings.Lines(s.secrets.String()) {
 		for place, text := range places {
@@ -141,7 +141,7 @@ func (s *site) user(name string, role fleet.Role) fleet.User {
 	return user
 }
 
-func (s *site) update(change func(db.Tx) error) { check(s.DB.Update(s.t.Context(), change)) }
+func (s *site) update(change func(db.Tx) error) { testkit.Check(s.DB.Update(s.t.Context(), change)) }
 
 var tokenLine = regexp.MustCompile(`token: (\S+)`)
 
@@ -155,7 +155,7 @@ func (s *site) kubeconfig(server *sandbox.Server) string {
 // imported imports a simulated cluster under its own name.
 func (s *site) imported(server *sandbox.Server) fleet.Cluster {
 	in := jobs.Import{Name: server.Name, Kubeconfig: fleet.Kubeconfig(s.kubeconfig(server))}
-	return must(s.Clusters.Import(s.t.Context(), s.user("admin", fleet.Admin), in))
+	return testkit.Must(s.Clusters.Import(s.t.Context(), s.user("admin", fleet.Admin), in))
 }
 
 // workload is a simulated Cluster API cluster that Slipway has discovered.
@@ -176,7 +176,7 @@ func (s *site) workload(changes ...func(*sandbox.ClusterSpec)) workload {
 	s.kubeconfig(w.Server)
 	management := s.imported(w.management.Server)
 	s.await("prod to be discovered and checked", func() bool {
-		for _, c := range must(s.DB.Managed(s.t.Context(), management.ID)) {
+		for _, c := range testkit.Must(s.DB.Managed(s.t.Context(), management.ID)) {
 			if c.State == fleet.Stable {
 				w.id = c.ID
 			}
@@ -188,16 +188,16 @@ func (s *site) workload(changes ...func(*sandbox.ClusterSpec)) workload {
 
 // requested has the operator ask for v1.34.1, and returns the upgrade's ID.
 func (s *site) requested(w workload) string {
-	request := must(fleet.ParseRequest("v1.34.1", fleet.Images{}, false))
-	return must(s.Upgrades.Request(s.t.Context(), s.user("operator", fleet.Operator), w.id, request)).ID
+	request := testkit.Must(fleet.ParseRequest("v1.34.1", fleet.Images{}, false))
+	return testkit.Must(s.Upgrades.Request(s.t.Context(), s.user("operator", fleet.Operator), w.id, request)).ID
 }
 
 // decide has the approver take an action.
 func (s *site) decide(id string, action fleet.Action) {
-	must(s.Upgrades.Decide(s.t.Context(), id, fleet.Decision{Action: action, By: s.user("approver", fleet.Approver), PlanHash: s.upgrade(id).Plan.Hash()}))
+	testkit.Must(s.Upgrades.Decide(s.t.Context(), id, fleet.Decision{Action: action, By: s.user("approver", fleet.Approver), PlanHash: s.upgrade(id).Plan.Hash()}))
 }
 
-func (s *site) upgrade(id string) fleet.Upgrade { return must(s.DB.Upgrade(s.t.Context(), id)) }
+func (s *site) upgrade(id string) fleet.Upgrade { return testkit.Must(s.DB.Upgrade(s.t.Context(), id)) }
 
 func (s *site) awaitState(id string, state fleet.UpgradeState) {
 	s.t.Helper()
@@ -205,7 +205,7 @@ func (s *site) awaitState(id string, state fleet.UpgradeState) {
 }
 
 // audited counts the rows of the audit trail, which every change adds to.
-func (s *site) audited() int { return must(s.DB.Audit(s.t.Context(), fleet.Query{})).Total }
+func (s *site) audited() int { return testkit.Must(s.DB.Audit(s.t.Context(), fleet.Query{})).Total }
 
 // announce adds a line to the audit trail.
 func (s *site) announce(message string) {
@@ -216,42 +216,7 @@ func (s *site) announce(message string) {
 
 func (s *site) await(what string, done func() bool) {
 	s.t.Helper()
-	poll, deadline := time.Tick(5*time.Millisecond), time.After(patience)
-	for !done() {
-		select {
-		case <-poll:
-		case <-deadline:
-			s.t.Fatalf("gave up waiting for %s; the log:\n%s", what, &s.log)
-		}
+	if !testkit.Eventually(patience, done) {
+		s.t.Fatalf("gave up waiting for %s; the log:\n%s", what, &s.log)
 	}
-}
-
-// transcript is text that many goroutines write.
-type transcript struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (w *transcript) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.text.Write(p)
-}
-
-func (w *transcript) String() string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.text.String()
-}
-
-// check and must are for steps that set a test up, and are not what it tests.
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }

@@ -17,6 +17,7 @@ import (
 
 	"slipway/db"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 	"slipway/jobs"
 )
 
@@ -57,7 +58,7 @@ func TestANewSocketGetsAllThatAReloadWouldShow(t *testing.T) {
 			follows += attr(n, "data-live")
 		}
 		for range 2 { // the second joins a view that has been rendered already
-			frame := must(approver.watch(follows).next())
+			frame := testkit.Must(approver.watch(follows).next())
 			if !strings.Contains(frame, "prod") || strings.Contains(frame, "<html") || !strings.Contains(reload.body, frame) {
 				t.Errorf("the first frame of %s is not the page's content: %s", page, frame)
 			}
@@ -80,7 +81,7 @@ func TestEachSocketIsShownItsOwnCallersPage(t *testing.T) {
 	s := start(t)
 	for _, as := range []func(fleet.Role) client{s.browser, s.program} {
 		as(fleet.Admin).watch("/clusters").until("/clusters/import")
-		if frame := must(as(fleet.Viewer).watch("/clusters").next()); strings.Contains(frame, "/clusters/import") {
+		if frame := testkit.Must(as(fleet.Viewer).watch("/clusters").next()); strings.Contains(frame, "/clusters/import") {
 			t.Error("a viewer was sent the admin's page")
 		}
 	}
@@ -97,7 +98,7 @@ func TestASocketEndsWithTheRightToSeeItsPage(t *testing.T) {
 	left.wantClosed(closeSignedOut)
 	stayed.until("Signed out")
 
-	check(s.Accounts.Revoke(t.Context(), "viewer"))
+	testkit.Check(s.Accounts.Revoke(t.Context(), "viewer"))
 	stayed.wantClosed(closeSignedOut)
 	byToken.wantClosed(closeSignedOut)
 	_, handshake := staying.dial("/audit")
@@ -111,9 +112,9 @@ func TestASocketEndsWhenItsSessionDoesUnannounced(t *testing.T) {
 	revoked.until("Overview")
 	expired.until("Overview")
 
-	commandLine := must(db.Open(t.Context(), filepath.Join(s.dir, "slipway.db")))
+	commandLine := testkit.Must(db.Open(t.Context(), filepath.Join(s.dir, "slipway.db")))
 	defer commandLine.Close()
-	check(jobs.NewAccounts(jobs.Env{DB: commandLine, Log: s.Log, Now: s.Now}).Revoke(t.Context(), "operator"))
+	testkit.Check(jobs.NewAccounts(jobs.Env{DB: commandLine, Log: s.Log, Now: s.Now}).Revoke(t.Context(), "operator"))
 	revoked.wantClosed(closeSignedOut)
 
 	s.skew.Add(int64(jobs.SessionLifetime + time.Second))
@@ -147,9 +148,9 @@ func TestAMessageFromTheClientDoesNothing(t *testing.T) {
 
 	// The pong shows that the server has read all that came before the ping.
 	page.conn.SetPongHandler(func(string) error { s.announce("heard"); return nil })
-	check(page.conn.WriteJSON(object{"action": "approve", "id": id, "planHash": s.upgrade(id).Plan.Hash(), "page": "/clusters"}))
-	check(page.conn.WriteMessage(websocket.BinaryMessage, make([]byte, 64<<10)))
-	check(page.conn.WriteMessage(websocket.PingMessage, nil))
+	testkit.Check(page.conn.WriteJSON(object{"action": "approve", "id": id, "planHash": s.upgrade(id).Plan.Hash(), "page": "/clusters"}))
+	testkit.Check(page.conn.WriteMessage(websocket.BinaryMessage, make([]byte, 64<<10)))
+	testkit.Check(page.conn.WriteMessage(websocket.PingMessage, nil))
 	page.until("heard")
 	if state := s.upgrade(id).State; state != fleet.AwaitingApproval || s.audited() != before+1 {
 		t.Errorf("the upgrade is %s, and %d things happened", state, s.audited()-before-1)
@@ -181,9 +182,9 @@ func TestAClientThatStopsReadingDelaysNoJobNoOtherSocketAndNoStop(t *testing.T) 
 	id := s.requested(s.workload())
 	viewer := s.browser(fleet.Viewer)
 	stalled, reading := viewer.watch("/big/"+id), viewer.watch("/big/"+id)
-	check(stalled.conn.NetConn().(*net.TCPConn).SetReadBuffer(256 << 10)) // a smaller one than loopback packets would take minutes to drain
+	testkit.Check(stalled.conn.NetConn().(*net.TCPConn).SetReadBuffer(256 << 10)) // a smaller one than loopback packets would take minutes to drain
 	_, begun, err := stalled.conn.NextReader()
-	check(err)
+	testkit.Check(err)
 
 	s.decide(id, fleet.Approve)
 	reading.until(string(fleet.Succeeded))
@@ -215,7 +216,7 @@ func TestSocketsOnOneViewShareOneRendering(t *testing.T) {
 	}
 	for _, want := range []string{"rendering 1", "rendering 2"} {
 		for _, each := range sockets {
-			if got := must(each.next()); got != want {
+			if got := testkit.Must(each.next()); got != want {
 				t.Fatalf("got %q, want %q", got, want)
 			}
 		}
@@ -225,7 +226,7 @@ func TestSocketsOnOneViewShareOneRendering(t *testing.T) {
 	}
 
 	for _, each := range sockets {
-		check(each.conn.Close())
+		testkit.Check(each.conn.Close())
 	}
 	s.await("the view to end with its last socket", func() bool { return s.openViews() == 0 })
 }
@@ -268,7 +269,7 @@ func TestOneUserCannotOpenSocketsWithoutEnd(t *testing.T) {
 	_, handshake := s.browser(fleet.Viewer).dial("/")
 	handshake.problem(http.StatusTooManyRequests, "viewer already has 2 sockets open")
 
-	check(first.conn.Close())
+	testkit.Check(first.conn.Close())
 	s.await("the first socket to leave", func() bool { return s.openViews() == 1 })
 	s.browser(fleet.Viewer).watch("/")
 }
@@ -280,7 +281,7 @@ func TestStoppingEndsEverySocketAndLeaksNoGoroutine(t *testing.T) {
 	viewer := s.browser(fleet.Viewer)
 	sockets := []socket{viewer.watch("/"), viewer.watch("/"), viewer.watch("/audit")}
 	for _, each := range sockets {
-		must(each.next())
+		testkit.Must(each.next())
 	}
 	s.stop()
 	if n := s.openViews(); n != 0 {
@@ -293,6 +294,6 @@ func TestStoppingEndsEverySocketAndLeaksNoGoroutine(t *testing.T) {
 		t.Errorf("a socket that comes late gets %v", err)
 	}
 	s.sandbox.Close()
-	check(s.DB.Close())
+	testkit.Check(s.DB.Close())
 	s.await("the goroutines to end", func() bool { return goleak.Find(before) == nil })
 }

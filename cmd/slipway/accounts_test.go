@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"slipway/internal/testkit"
 )
 
 func addUser(dir, name, role string) command {
@@ -70,8 +72,8 @@ func TestAMistakenAccountCommandCreatesNoDataDirectory(t *testing.T) {
 func TestATokenThatCannotBePrintedIsAFailure(t *testing.T) {
 	t.Parallel()
 	dir, _ := withAdmin(t)
-	closed := must(os.Create(filepath.Join(t.TempDir(), "token")))
-	check(closed.Close())
+	closed := testkit.Must(os.Create(filepath.Join(t.TempDir(), "token")))
+	testkit.Check(closed.Close())
 	p := process{stdout: closed, getenv: func(string) string { return "" }}
 	if err := run(t.Context(), []string{"token", "create", "--user", "root", "--data-dir", dir}, p); err == nil {
 		t.Error("it succeeded")

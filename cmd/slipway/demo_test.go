@@ -11,6 +11,7 @@ import (
 
 	"slipway/handlers/api"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func TestTheDemoSetsItsSceneAndLeavesNoFiles(t *testing.T) {
@@ -21,7 +22,7 @@ func TestTheDemoSetsItsSceneAndLeavesNoFiles(t *testing.T) {
 	token := demo.printed(`API token: (\w+)`)
 
 	var upgrades api.List[api.Upgrade]
-	check(json.Unmarshal([]byte(demo.call(http.StatusOK, "GET /api/v1/upgrades", token, nil)), &upgrades))
+	testkit.Check(json.Unmarshal([]byte(demo.call(http.StatusOK, "GET /api/v1/upgrades", token, nil)), &upgrades))
 	var states []string
 	for _, u := range upgrades.Items {
 		states = append(states, u.State)
@@ -45,7 +46,7 @@ func TestTheDemoSetsItsSceneAndLeavesNoFiles(t *testing.T) {
 	}
 
 	demo.stop()
-	if left := must(os.ReadDir(dir)); len(left) > 0 {
+	if left := testkit.Must(os.ReadDir(dir)); len(left) > 0 {
 		t.Errorf("it left %v", left)
 	}
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"slipway/internal/testkit"
 )
 
 func TestEveryFlagHasItsVariableAndTheFlagWins(t *testing.T) {
@@ -21,10 +23,10 @@ func TestEveryFlagHasItsVariableAndTheFlagWins(t *testing.T) {
 	value := func(path []string, flag string, env map[string]string, typed ...string) string {
 		root := rootCommand(process{stdout: io.Discard, getenv: func(name string) string { return env[name] }})
 		cmd, _, err := root.Find(path)
-		check(err)
+		testkit.Check(err)
 		cmd.Args, cmd.RunE = cobra.ArbitraryArgs, func(*cobra.Command, []string) error { return nil }
 		root.SetArgs(append(path, typed...))
-		check(root.Execute())
+		testkit.Check(root.Execute())
 		return cmd.Flag(flag).Value.String()
 	}
 
@@ -55,7 +57,7 @@ func TestServeRunsOnVariablesAlone(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	command{args: []string{"serve"}, env: map[string]string{"SLIPWAY_LISTEN": "127.0.0.1:0", "SLIPWAY_DATA_DIR": dir, "SLIPWAY_LOG_LEVEL": ""}}.serves(t)
-	if files := must(filepath.Glob(filepath.Join(dir, "slipway.db"))); len(files) != 1 {
+	if files := testkit.Must(filepath.Glob(filepath.Join(dir, "slipway.db"))); len(files) != 1 {
 		t.Errorf("there is no database in %s", dir)
 	}
 }

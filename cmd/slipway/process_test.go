@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -10,12 +9,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"slipway/db"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 // patience bounds every wait. Only a test that fails ever reaches it.
@@ -38,7 +37,7 @@ func (c command) reading(stdin string) command {
 // running is a command that has been started. The end of the test stops it.
 type running struct {
 	t              *testing.T
-	stdout, stderr output
+	stdout, stderr testkit.Transcript
 	interrupt      func()
 	ended          chan struct{}
 	err            error
@@ -133,10 +132,10 @@ func (s serving) call(status int, request, token string, body any) string {
 	if form, ok := body.(url.Values); ok {
 		text, kind = form.Encode(), "application/x-www-form-urlencoded"
 	} else if body != nil {
-		text = string(must(json.Marshal(body)))
+		text = string(testkit.Must(json.Marshal(body)))
 	}
 	method, path, _ := strings.Cut(request, " ")
-	r := must(http.NewRequestWithContext(s.t.Context(), method, s.address+path, strings.NewReader(text)))
+	r := testkit.Must(http.NewRequestWithContext(s.t.Context(), method, s.address+path, strings.NewReader(text)))
 	r.Header.Set("Content-Type", kind)
 	if token != "" {
 		r.Header.Set("Authorization", "Bearer "+token)
@@ -146,7 +145,7 @@ func (s serving) call(status int, request, token string, body any) string {
 		s.t.Fatalf("%s: %v", request, err)
 	}
 	defer response.Body.Close()
-	answer := string(must(io.ReadAll(response.Body)))
+	answer := string(testkit.Must(io.ReadAll(response.Body)))
 	if response.StatusCode != status {
 		s.t.Fatalf("%s: status %d, want %d: %s", request, response.StatusCode, status, answer)
 	}
@@ -156,52 +155,17 @@ func (s serving) call(status int, request, token string, body any) string {
 // withAdmin returns a data directory with the account root. It has no password, since hashing one is slow.
 func withAdmin(t *testing.T) (dir, token string) {
 	dir = filepath.Join(t.TempDir(), "data")
-	database := must(dataDir(dir).open(t.Context()))
-	check(database.Update(t.Context(), func(tx db.Tx) error {
+	database := testkit.Must(dataDir(dir).open(t.Context()))
+	testkit.Check(database.Update(t.Context(), func(tx db.Tx) error {
 		return tx.AddUser(t.Context(), fleet.User{ID: fleet.NewID(), Name: "root", Role: fleet.Admin}, "none", time.Now())
 	}))
-	check(database.Close())
-	return dir, strings.TrimSpace(slipway("token", "create", "--user", "root", "--data-dir", dir).succeeds(t))
+	testkit.Check(database.Close())
+	return dir, createToken(t, dir, "root")
 }
 
 func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	poll, deadline := time.Tick(5*time.Millisecond), time.After(patience)
-	for !done() {
-		select {
-		case <-poll:
-		case <-deadline:
-			t.Fatalf("gave up waiting for %s", what)
-		}
+	if !testkit.Eventually(patience, done) {
+		t.Fatalf("gave up waiting for %s", what)
 	}
-}
-
-// output is text that one goroutine writes while another reads.
-type output struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
-}
-
-// check and must are for steps that set a test up, and are not what it tests.
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }

@@ -17,6 +17,7 @@ import (
 	"slipway/handlers/api"
 	"slipway/internal/auth"
 	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
 )
 
 func wantAbsent(t *testing.T, path string) {
@@ -28,7 +29,7 @@ func wantAbsent(t *testing.T, path string) {
 
 // importLab imports a simulated cluster, and returns it.
 func importLab(t *testing.T, s serving, token string) *sandbox.Server {
-	simulation := must(sandbox.Start(5 * time.Millisecond))
+	simulation := testkit.Must(sandbox.Start(5 * time.Millisecond))
 	t.Cleanup(simulation.Close)
 	lab := simulation.AddStandalone("lab", "v1.33.5", 1)
 	s.call(http.StatusCreated, "POST /api/v1/clusters", token, map[string]string{"name": "lab", "kubeconfig": string(lab.Kubeconfig())})
@@ -83,8 +84,8 @@ func TestDataSurvivesARestartSealedAndPrivate(t *testing.T) {
 	first.stop()
 
 	credential := regexp.MustCompile(`token: (\S+)`).FindSubmatch(lab.Kubeconfig())[1]
-	for _, path := range append(must(filepath.Glob(filepath.Join(dir, "*"))), dir) {
-		if mode := must(os.Stat(path)).Mode(); mode.Perm()&0o077 != 0 {
+	for _, path := range append(testkit.Must(filepath.Glob(filepath.Join(dir, "*"))), dir) {
+		if mode := testkit.Must(os.Stat(path)).Mode(); mode.Perm()&0o077 != 0 {
 			t.Errorf("%s has the mode %s", path, mode)
 		}
 		if content, _ := os.ReadFile(path); strings.Contains(string(content), string(credential)) || strings.Contains(string(content), token) {
@@ -96,7 +97,7 @@ func TestDataSurvivesARestartSealedAndPrivate(t *testing.T) {
 	second := serveIn(dir).serves(t)
 	await(t, "the stored credential to reach the cluster again", func() bool {
 		var clusters api.List[api.Cluster]
-		check(json.Unmarshal([]byte(second.call(http.StatusOK, "GET /api/v1/clusters", token, nil)), &clusters))
+		testkit.Check(json.Unmarshal([]byte(second.call(http.StatusOK, "GET /api/v1/clusters", token, nil)), &clusters))
 		return clusters.Items[0].Name == "lab" && !clusters.Items[0].LastSeenAt.Before(restart.Truncate(time.Millisecond))
 	})
 }
@@ -114,9 +115,9 @@ func TestSealedCredentialsWithoutTheirKeyStopTheServerAndMakeNoNewKey(t *testing
 	serveIn(dir, "--key-file", right+".typo").fails(t, "restore their key")
 	wantAbsent(t, right+".typo")
 
-	check(auth.CreateKeyFile(usual))
+	testkit.Check(auth.CreateKeyFile(usual))
 	serveIn(dir).fails(t, usual+" is not the key that sealed the stored credentials")
-	check(os.WriteFile(usual, []byte("not a key"), 0o600))
+	testkit.Check(os.WriteFile(usual, []byte("not a key"), 0o600))
 	serveIn(dir).fails(t, usual+" is not a key")
 	serveIn(dir, "--key-file", right).serves(t)
 }
@@ -124,7 +125,7 @@ func TestSealedCredentialsWithoutTheirKeyStopTheServerAndMakeNoNewKey(t *testing
 func TestServeNamesASettingThatCannotWork(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "file")
-	check(os.WriteFile(file, nil, 0o600))
+	testkit.Check(os.WriteFile(file, nil, 0o600))
 	// The data directory cannot work either, so no mistake here can open a listener.
 	for cause, flags := range map[string][]string{
 		"as the data directory":             nil,
