@@ -48,6 +48,7 @@ type Node struct {
 	Version      string `json:"version"`
 	Ready        bool   `json:"ready"`
 	Cordoned     bool   `json:"cordoned"`
+	Address      string `json:"address,omitempty" doc:"Its internal IP."`
 }
 
 // ImportRequest names a cluster, and the means to reach it.

@@ -49,6 +49,11 @@ type Cluster struct {
 	ManagementName string
 	Source         Source
 
+	Access Access // of an imported cluster
+	Settings
+	VPCID    string // of its claim, if any
+	Warnings []Warning
+
 	Report  Report // from the last check that succeeded
 	Problem string // why the latest check failed; empty if it did not
 
@@ -59,7 +64,13 @@ type Cluster struct {
 	SeenAt    time.Time // zero if it has never answered
 }
 
-// Imported reports whether Slipway holds the cluster's own kubeconfig.
+// Settings are what a person chooses for a cluster.
+type Settings struct {
+	AllowInstallations bool
+	Utilities          []string // the namespaces to check; nil means the default
+}
+
+// Imported reports whether Slipway has the cluster's own kubeconfig.
 func (c Cluster) Imported() bool { return c.ManagementID == "" }
 
 // WhyNotUpgradable explains why no upgrade can be requested, or returns "" if one can.
@@ -137,6 +148,10 @@ type Report struct {
 	ClusterAPI string `json:"clusterApi,omitempty"` // the version of Cluster API that it serves, if any
 	Nodes      int    `json:"nodes"`
 	NodesReady int    `json:"nodesReady"`
+
+	NodesProblem      string    `json:"nodesProblem,omitempty"`     // why the Nodes could not be listed
+	CredentialExpires time.Time `json:"credentialExpires,omitzero"` // zero if it does not say
+	Utilities         []Utility `json:"utilities,omitempty"`
 }
 
 // Node is a Kubernetes Node.
@@ -146,6 +161,7 @@ type Node struct {
 	Version      string `json:"version"`
 	Ready        bool   `json:"ready"`
 	Cordoned     bool   `json:"cordoned"`
+	Address      string `json:"address,omitempty"` // its internal IP
 }
 
 // Kubeconfig is a credential. It prints as a placeholder, so a careless log line leaks nothing.

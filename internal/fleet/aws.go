@@ -1,0 +1,70 @@
+package fleet
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// DefaultAccount names the AWS account of the SDK's own chain of credentials.
+const DefaultAccount = "default"
+
+// Scope is where an AWS call is made. An empty field means the default, or in a search, any.
+type Scope struct {
+	Account string `json:"account,omitempty"` // its name in the config file
+	Region  string `json:"region,omitempty"`
+}
+
+var (
+	accountName = regexp.MustCompile(`^([a-z0-9][a-z0-9._-]{0,62})?$`)
+	// A region becomes part of a host name, so nothing else may pass for one.
+	regionName = regexp.MustCompile(`^([a-z]{2,4}(-[a-z]{1,16}){1,2}-\d{1,2})?$`)
+)
+
+// ParseScope reads an account's name and a region as a person typed them.
+func ParseScope(account, region string) (Scope, error) {
+	s := Scope{plain(account), plain(region)}
+	switch {
+	case !accountName.MatchString(s.Account):
+		return Scope{}, Errorf(Invalid, "%q is not the name of an AWS account: it has at most 63 letters, digits and . _ -", Quote(account))
+	case !regionName.MatchString(s.Region):
+		return Scope{}, Errorf(Invalid, "%q is not an AWS region, such as eu-west-1", Quote(region))
+	}
+	return s, nil
+}
+
+// plain returns a keyword without the letter case and the spaces that it was typed with.
+func plain(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+
+func (s Scope) String() string {
+	return strings.TrimSuffix(cmp.Or(s.Account, DefaultAccount)+"/"+s.Region, "/")
+}
+
+// Covers reports whether a search in s takes in other.
+func (s Scope) Covers(other Scope) bool {
+	return cmp.Or(s.Account, other.Account) == other.Account && cmp.Or(s.Region, other.Region) == other.Region
+}
+
+// Survey is how the latest reading of one scope's VPCs went.
+type Survey struct {
+	Scope   Scope  // zero if Slipway could not even tell where to look
+	Problem string // why it failed; empty if it did not
+	TriedAt time.Time
+	ReadAt  time.Time // zero if none has succeeded
+}
+
+// EKSLogin is what a kubeconfig would have asked `aws eks get-token` for.
+type EKSLogin struct {
+	Cluster string
+	Region  string // empty if it names none
+	RoleARN string // a role to assume first; empty if it names none
+	Profile string // the AWS profile that it names, if any
+}
+
+// Access says where the credentials of an imported cluster come from. It holds none itself.
+type Access struct {
+	Scope      Scope  `json:"scope,omitzero"`       // where its secret is read, and whose credentials sign in to EKS
+	SecretName string `json:"secretName,omitempty"` // empty if the kubeconfig is stored sealed
+	Context    string `json:"context,omitempty"`    // of the secret's kubeconfig; empty means the lone or the current one
+}

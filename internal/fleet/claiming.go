@@ -1,0 +1,170 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Claim stores the intent to tag the VPC for a cluster, or returns why not and changes nothing.
+func (v *VPC) Claim(c Cluster, r ClaimRequest, owner string, by User, now time.Time) error {
+	if old, ok := v.ClaimOf(c.ID); ok && old.State != Released {
+		return Errorf(Conflict, "%s already has a claim on %s, which is %s", c.Name, v.ID, old.State)
+	}
+	if err := v.Refusal(r); err != nil {
+		return err
+	}
+	claim := Claim{ClusterID: c.ID, ClusterName: c.Name, Slot: r.Slot}
+	if r.Slot == Primary {
+		_, hasOwner := v.Tags[tagOwner]
+		// The owner tag on show may be one that a release has just deleted.
+		before, justReleased := v.ClaimOf(v.tagged(Primary))
+		claim.Owner, claim.AddedOwner = owner, !hasOwner || justReleased && before.AddedOwner
+	}
+	v.move(claim, Claiming, now)
+	v.log(claim, now, by.Name, "vpc.claim", "Claims %s as %s", v.ID, r.Slot)
+	return nil
+}
+
+// Release stores the intent to undo a cluster's claim, if it has one.
+func (v *VPC) Release(clusterID string, by User, now time.Time) {
+	if c, ok := v.ClaimOf(clusterID); ok && c.Holds() {
+		v.move(c, Releasing, now)
+		v.log(c, now, by.Name, "vpc.release", "Releases %s", v.ID)
+	}
+}
+
+// Repair stores the intent to write again the tags that have drifted. It takes no slot from another provisioner.
+func (v *VPC) Repair(by User, now time.Time) error {
+	drifted := slices.DeleteFunc(slices.Clone(v.Claims), func(c Claim) bool { return len(v.DriftOf(c)) == 0 })
+	for _, c := range drifted {
+		if v.Gone {
+			return Errorf(Conflict, "%s no longer exists in %s: release the claim of %s", v.ID, v.Scope, c.ClusterName)
+		}
+		if other, taken := v.stranger(c.Slot); taken {
+			return Errorf(Conflict, "the tags of %s give its %s slot to %s: have that release it, or release the claim of %s", v.ID, c.Slot, other, c.ClusterName)
+		}
+	}
+	for _, c := range drifted {
+		v.log(c, now, by.Name, "vpc.repair", "Repairs the tags of %s: %s", v.ID, Enumerate(v.DriftOf(c)))
+		v.move(c, Claiming, now)
+	}
+	return nil
+}
+
+// Read takes in a new reading of the VPC, unless a later one has overtaken it.
+func (v *VPC) Read(fresh VPC) {
+	if fresh.ReadAt.Before(v.ReadAt) {
+		return
+	}
+	drifted := len(v.Drift()) > 0
+	fresh.Claims, fresh.Events = v.Claims, v.Events
+	*v = fresh
+
+	for _, c := range slices.Clone(v.Claims) {
+		other, taken := v.stranger(c.Slot)
+		switch {
+		case v.promotedByStranger(c):
+			v.promote(c, v.ReadAt)
+		case c.State == Claiming && taken:
+			v.Abandon(c.ClusterID, Errorf(Conflict, "%s is taken: its %s is %s", v.ID, c.Slot, other), v.ReadAt)
+		case c.State == Claimed && len(v.differences(c)) == 0:
+			c.Confirmed = true
+			v.put(c)
+		case !drifted && len(v.DriftOf(c)) > 0:
+			v.log(c, v.ReadAt, System, "vpc.drift", "The tags have drifted: %s", Enumerate(v.DriftOf(c)))
+		}
+	}
+}
+
+// promotedByStranger reports whether another provisioner has released the primary slot, and moved this claim into it.
+func (v VPC) promotedByStranger(c Claim) bool {
+	_, hasPrimary := v.Holder(Primary)
+	return c.Slot == Secondary && c.State != Released && !hasPrimary && v.tagged(Primary) == c.ClusterID
+}
+
+// Due returns a claim that has tags to write or to undo.
+func (v VPC) Due() (Claim, bool) {
+	for _, c := range v.Claims {
+		if c.State == Claiming || c.State == Releasing || c.State == Released && v.ReadAt.Sub(c.ChangedAt) >= TagLag {
+			return c, true
+		}
+	}
+	return Claim{}, false
+}
+
+// Lingers reports whether any tag names the claim's cluster.
+func (v VPC) Lingers(c Claim) bool {
+	return v.tagged(Primary) == c.ClusterID || v.tagged(Secondary) == c.ClusterID || len(v.marked(c)) > 0
+}
+
+// Wrote records that all the Writes of a claim were made. It does nothing if the claim has moved on meanwhile.
+func (v *VPC) Wrote(written Claim, now time.Time) {
+	c, _ := v.ClaimOf(written.ClusterID)
+	if c.State != written.State || c.Slot != written.Slot {
+		return
+	}
+	if c.State == Claiming {
+		v.move(c, Claimed, now)
+		v.log(c, now, System, "vpc.claimed", "Tagged %s", v.ID)
+		return
+	}
+
+	slot, held := v.vacates(c)
+	heir, hasHeir := v.Holder(Secondary)
+	if c.State == Releasing {
+		v.move(c, Released, now)
+		v.log(c, now, System, "vpc.released", "Released %s", v.ID)
+	} else {
+		if v.Lingers(c) {
+			v.log(c, now, System, "vpc.released", "Removed the tags that lingered on %s", v.ID)
+		}
+		v.Claims = slices.DeleteFunc(v.Claims, func(other Claim) bool { return other.ClusterID == c.ClusterID })
+	}
+	if held && slot == Primary && hasHeir && !heir.Foreign {
+		heir.Owner, heir.AddedOwner = c.Owner, c.AddedOwner
+		v.promote(heir.Claim, now)
+	}
+}
+
+// Stalled records why the VPC's tags could not be written. They are tried again.
+func (v *VPC) Stalled(cause error) {
+	for i, c := range v.Claims {
+		if c.State == Claiming || c.State == Releasing {
+			v.Claims[i].Problem = MessageOf(cause)
+		}
+	}
+}
+
+// Abandon gives up a claim that could not be made. What it may have written is undone, like any release.
+func (v *VPC) Abandon(clusterID string, cause error, now time.Time) {
+	if c, ok := v.ClaimOf(clusterID); ok && c.Holds() {
+		v.move(c, Releasing, now)
+		v.log(c, now, System, "vpc.abandon", "Gave up the claim on %s: %s", v.ID, MessageOf(cause))
+	}
+}
+
+func (v *VPC) promote(c Claim, now time.Time) {
+	c.Slot = Primary
+	v.move(c, c.State, now)
+	v.log(c, now, System, "vpc.promote", "Became the primary of %s", v.ID)
+}
+
+func (v *VPC) move(c Claim, state ClaimState, now time.Time) {
+	c.State, c.ChangedAt, c.Confirmed, c.Problem = state, now, false, ""
+	v.put(c)
+}
+
+func (v *VPC) put(c Claim) {
+	if i := slices.IndexFunc(v.Claims, func(other Claim) bool { return other.ClusterID == c.ClusterID }); i >= 0 {
+		v.Claims[i] = c
+	} else {
+		v.Claims = append(v.Claims, c)
+	}
+}
+
+func (v *VPC) log(c Claim, at time.Time, actor, action, format string, args ...any) {
+	v.Events = append(v.Events, Event{
+		At: at, Actor: actor, Action: action, Message: fmt.Sprintf(format, args...), ClusterID: c.ClusterID, ClusterName: c.ClusterName,
+	})
+}

@@ -1,0 +1,128 @@
+package fleet
+
+import (
+	"regexp"
+	"slices"
+	"time"
+)
+
+// Tags are an AWS resource's tags.
+type Tags map[string]string
+
+// VPC is a VPC as it was last read, with Slipway's claims on it.
+type VPC struct {
+	ID        string   `json:"id"`
+	Name      string   `json:"name,omitempty"`
+	Scope     Scope    `json:"scope"`
+	AccountID string   `json:"accountId"` // of its owner
+	CIDRs     []string `json:"cidrs"`     // IPv4 and IPv6, the primary block first
+	Tags      Tags     `json:"tags"`
+
+	Subnets        []Subnet        `json:"subnets"`
+	SecurityGroups []SecurityGroup `json:"securityGroups"`
+
+	Occupants []Occupant `json:"occupants"`
+	// OccupantsProblem says why there may be more occupants than are listed.
+	OccupantsProblem string `json:"occupantsProblem,omitempty"`
+
+	Databases []Database `json:"databases"`
+	Buckets   []Bucket   `json:"buckets"`
+	// SharedProblem says why the databases and buckets could not be looked up.
+	SharedProblem string `json:"sharedProblem,omitempty"`
+
+	ReadAt  time.Time `json:"readAt"`            // when the reading began
+	Gone    bool      `json:"gone,omitempty"`    // AWS no longer lists it, and only a claim keeps it here
+	Problem string    `json:"problem,omitempty"` // why the latest reading failed; empty if it did not
+
+	Claims []Claim `json:"-"`
+	Events []Event `json:"-"` // raised since it was loaded, to be stored with it
+}
+
+// Subnet is a subnet of a VPC.
+type Subnet struct {
+	ID            string `json:"id"`
+	Zone          string `json:"zone"`
+	CIDR          string `json:"cidr"`
+	FreeAddresses int    `json:"freeAddresses"`
+	Tags          Tags   `json:"tags"`
+}
+
+// Type returns "public", "private", or whatever else the subnet's tag says. kops calls a public subnet "Utility".
+func (s Subnet) Type() string {
+	if kind := plain(s.Tags[tagSubnetType]); kind != "utility" {
+		return kind
+	}
+	return "public"
+}
+
+// SecurityGroup is a security group of a VPC.
+type SecurityGroup struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	Tags Tags   `json:"tags"`
+}
+
+// NodeType returns "master", "worker", "calls", or whatever else the group's tag says.
+func (g SecurityGroup) NodeType() string { return plain(g.Tags[tagNodeType]) }
+
+// ClusterType is the tool that built a cluster.
+type ClusterType string
+
+// The types of cluster that can be told apart in a VPC.
+const (
+	EKS       ClusterType = "eks"
+	Kops      ClusterType = "kops"
+	CAPA      ClusterType = "capa" // Cluster API's provider for AWS
+	OtherType ClusterType = "other"
+)
+
+// ClusterTypes lists every type of cluster.
+var ClusterTypes = []ClusterType{EKS, Kops, CAPA, OtherType}
+
+// Occupant is a cluster that really lives in a VPC, whatever the VPC's tags say.
+type Occupant struct {
+	Type     ClusterType `json:"type"`
+	Name     string      `json:"name"`
+	Endpoint string      `json:"endpoint,omitempty"` // of its API server; known only from the EKS API
+}
+
+// Database is an RDS cluster that the installations in a VPC share.
+type Database struct {
+	ID        string `json:"id"`
+	ARN       string `json:"arn"`
+	Engine    string `json:"engine"`
+	Type      string `json:"type"`      // its DatabaseType tag
+	PgBouncer bool   `json:"pgbouncer"` // it is meant to be reached through pgbouncer
+}
+
+// Bucket is an S3 bucket that the installations in a VPC share, through bifrost.
+type Bucket struct {
+	Name string `json:"name"`
+	ARN  string `json:"arn"`
+}
+
+var vpcID = regexp.MustCompile(`^vpc-[0-9a-z]{1,32}$`)
+
+// ParseVPCID reads a VPC's ID as a person typed it.
+func ParseVPCID(text string) (string, error) {
+	id := plain(text)
+	if !vpcID.MatchString(id) {
+		return "", Errorf(Invalid, "%q is not a VPC's ID, such as vpc-0123456789abcdef0", Quote(text))
+	}
+	return id, nil
+}
+
+// Lacks lists the tagged subnets and security groups that provisioners expect of a VPC, and this one does not have.
+func (v VPC) Lacks() (missing []string) {
+	for _, kind := range []string{"private", "public"} {
+		if !slices.ContainsFunc(v.Subnets, func(s Subnet) bool { return s.Type() == kind }) {
+			missing = append(missing, "subnet tagged "+tagSubnetType+"="+kind)
+		}
+	}
+	for _, kind := range []string{"master", "worker", "calls"} {
+		if !slices.ContainsFunc(v.SecurityGroups, func(g SecurityGroup) bool { return g.NodeType() == kind }) {
+			missing = append(missing, "security group tagged "+tagNodeType+"="+kind)
+		}
+	}
+	return missing
+}
