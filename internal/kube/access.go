@@ -26,18 +26,21 @@ type access struct {
 		ProxyURL   string `json:"proxy-url,omitempty"`
 	}
 	user struct {
-		Token    string `json:"token,omitempty"`
-		Cert     string `json:"client-certificate-data,omitempty"`
-		Key      string `json:"client-key-data,omitempty"`
-		Username string `json:"username,omitempty"`
-		Password string `json:"password,omitempty"`
+		Token    string     `json:"token,omitempty"`
+		Cert     string     `json:"client-certificate-data,omitempty"`
+		Key      string     `json:"client-key-data,omitempty"`
+		Username string     `json:"username,omitempty"`
+		Password string     `json:"password,omitempty"`
+		Exec     *execEntry `json:"exec,omitempty"`
 	}
+	login fleet.EKSLogin // what the exec entry asks for, if there is one
 }
+
+const useAccount = "use a ServiceAccount token instead (docs/rbac.md shows how)"
 
 // forbiddenFields are decoded only to explain a refusal. Dropping them in
 // silence would fail later, or sign in as someone other than was meant.
 type forbiddenFields struct {
-	Exec         *struct{} `json:"exec"`
 	AuthProvider *struct{} `json:"auth-provider"`
 	CAFile       string    `json:"certificate-authority"`
 	CertFile     string    `json:"client-certificate"`
@@ -49,13 +52,10 @@ type forbiddenFields struct {
 
 func (f forbiddenFields) refuse(context string) error {
 	const (
-		useAccount = "use a ServiceAccount token instead (docs/rbac.md shows how)"
-		flatten    = "embed it with `kubectl config view --minify --flatten`"
-		readsNo    = "context %q refers to a file in %s, and Slipway reads no file that a kubeconfig names: %s"
+		flatten = "embed it with `kubectl config view --minify --flatten`"
+		readsNo = "context %q refers to a file in %s, and Slipway reads no file that a kubeconfig names: %s"
 	)
 	switch {
-	case f.Exec != nil:
-		return invalid("context %q signs in with an exec plugin, and Slipway runs no program that a kubeconfig names: %s", context, useAccount)
 	case f.AuthProvider != nil:
 		return invalid("context %q signs in with an auth-provider, which Slipway does not load: %s", context, useAccount)
 	case f.CAFile != "":

@@ -33,13 +33,13 @@ type Client struct {
 
 // Connect builds a client from the allowed fields of a kubeconfig's lone or current context.
 func Connect(text fleet.Kubeconfig) (*Client, error) {
-	file, err := parseKubeconfig(text)
+	chosen, err := readAccess(text, "")
 	if err != nil {
 		return nil, err
 	}
-	chosen, err := file.choose("")
-	if err != nil {
-		return nil, err
+	// Only SignIn honours an exec entry. Whoever can write a discovered cluster's Secret must not get Slipway's AWS identity.
+	if chosen.user.Exec != nil {
+		return nil, invalid("the kubeconfig signs in to EKS with an exec plugin, and Slipway lends its AWS identity only to a cluster that an admin imported")
 	}
 	config, err := chosen.restConfig()
 	if err != nil {

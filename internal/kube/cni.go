@@ -13,7 +13,8 @@ import (
 
 var (
 	daemonSetsQuery     = Query{Resource: schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "daemonsets"}}
-	ciliumOperatorQuery = Query{Resource: schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}, Name: "cilium-operator"}
+	deployments         = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
+	ciliumOperatorQuery = Query{Resource: deployments, Name: "cilium-operator"}
 )
 
 // knownCNIs maps an agent's DaemonSet to its CNI. Installers differ on the namespace, but not on the name.

@@ -21,11 +21,7 @@ func (Inspector) Contexts(text fleet.Kubeconfig) (names []string, current string
 // Reduce returns a kubeconfig that holds the allowed fields of one context and nothing else.
 // With no name, it takes the lone or the current context.
 func (Inspector) Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig, error) {
-	file, err := parseKubeconfig(text)
-	if err != nil {
-		return nil, err
-	}
-	chosen, err := file.choose(context)
+	chosen, err := readAccess(text, context)
 	if err != nil {
 		return nil, err
 	}
@@ -36,6 +32,7 @@ func (Inspector) Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig
 }
 
 // Inspect asks a cluster who it is, what it serves, and which Nodes it has.
+// A cluster that will not list its Nodes has still answered, so that is reported and is no error.
 func (Inspector) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Report, []fleet.Node, error) {
 	c, err := Connect(text)
 	if err != nil {
@@ -55,19 +52,20 @@ func (Inspector) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Repo
 	if err != nil {
 		return fleet.Report{}, nil, err
 	}
-	nodes, err := c.Nodes(ctx)
-	if err != nil {
-		return fleet.Report{}, nil, err
-	}
 
 	report := fleet.Report{
-		Identity:   system.Meta.UID,
-		Endpoint:   c.config.Host,
-		Insecure:   c.config.Insecure,
-		Version:    fleet.Quote(info.GitVersion),
-		ClusterAPI: apis.ClusterAPI(),
-		Nodes:      len(nodes),
+		Identity:          system.Meta.UID,
+		Endpoint:          c.config.Host,
+		Insecure:          c.config.Insecure,
+		Version:           fleet.Quote(info.GitVersion),
+		ClusterAPI:        apis.ClusterAPI(),
+		CredentialExpires: c.credentialExpires(),
 	}
+	nodes, err := c.Nodes(ctx)
+	if err != nil {
+		report.NodesProblem = fleet.MessageOf(err)
+	}
+	report.Nodes = len(nodes)
 	for _, n := range nodes {
 		if n.Ready {
 			report.NodesReady++

@@ -31,8 +31,8 @@ func TestAnInspectionOnlyReadsAndReportsWhatItFound(t *testing.T) {
 	})
 }
 
-func TestAnInspectionFailsIfAnyAnswerIsNotFromKubernetes(t *testing.T) {
-	for path := range smallCluster {
+func TestAnInspectionFailsIfAnAnswerThatItNeedsIsNotFromKubernetes(t *testing.T) {
+	for _, path := range []string{"/version", "/api/v1/namespaces/kube-system", "/apis"} {
 		t.Run(path, func(t *testing.T) {
 			answers := maps.Clone(smallCluster)
 			answers[path] = "<html>Sign in"

@@ -97,7 +97,20 @@ func (k kubeconfig) choose(name string) (access, error) {
 	if err := forbidden.refuse(fleet.Quote(name)); err != nil {
 		return access{}, err
 	}
+	if a.user.Exec != nil {
+		if err := a.adoptExec(); err != nil {
+			return access{}, invalid("context %q %s", fleet.Quote(name), fleet.MessageOf(err))
+		}
+	}
 	return a, nil
+}
+
+func readAccess(text fleet.Kubeconfig, context string) (access, error) {
+	file, err := parseKubeconfig(text)
+	if err != nil {
+		return access{}, err
+	}
+	return file.choose(context)
 }
 
 // shapes names the types of a kubeconfig's fields for someone who does not read Go.

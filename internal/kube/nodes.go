@@ -19,10 +19,23 @@ type node struct {
 	} `json:"spec"`
 	Status struct {
 		Conditions Conditions `json:"conditions"`
-		NodeInfo   struct {
+		Addresses  []struct {
+			Type    string `json:"type"`
+			Address string `json:"address"`
+		} `json:"addresses"`
+		NodeInfo struct {
 			KubeletVersion string `json:"kubeletVersion"`
 		} `json:"nodeInfo"`
 	} `json:"status"`
+}
+
+func (n node) internalIP() string {
+	for _, a := range n.Status.Addresses {
+		if a.Type == "InternalIP" {
+			return fleet.Quote(a.Address)
+		}
+	}
+	return ""
 }
 
 // Nodes lists the cluster's Nodes by name.
@@ -40,6 +53,7 @@ func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 			Version:      fleet.Quote(n.Status.NodeInfo.KubeletVersion),
 			Ready:        n.Status.Conditions.Get("Ready").Status == True,
 			Cordoned:     n.Spec.Unschedulable,
+			Address:      n.internalIP(),
 		}
 	}
 	slices.SortFunc(nodes, func(a, b fleet.Node) int { return strings.Compare(a.Name, b.Name) })

@@ -1,0 +1,81 @@
+package kube
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+var (
+	// The name goes into a signed header. Outside EKS it is often a domain name.
+	eksClusterName = regexp.MustCompile(`^[A-Za-z0-9][\w.:/@-]{0,254}$`)
+	roleARN        = regexp.MustCompile(`^(arn:aws(-[a-z]+){0,2}:iam::\d{12}:role/([!-~]{1,510}/)?[\w+=,.@-]{1,64})?$`)
+	profileName    = regexp.MustCompile(`^\PC{0,128}$`)
+	eksServer      = regexp.MustCompile(`^(?:https://)?[\w.-]+\.([\w-]+)\.(?:eks\.amazonaws\.com(?:\.cn)?|api\.aws)(?:[:/]|$)`)
+)
+
+// SignIn returns a reduced kubeconfig with a token from mint in place of its exec entry.
+// One that has no such entry is returned as it is.
+func (Inspector) SignIn(text fleet.Kubeconfig, mint func(fleet.EKSLogin) (string, error)) (fleet.Kubeconfig, error) {
+	chosen, err := readAccess(text, "")
+	if err != nil {
+		return nil, err
+	}
+	if chosen.user.Exec == nil {
+		return text, nil
+	}
+	if chosen.user.Token, err = mint(chosen.login); err != nil {
+		return nil, err
+	}
+	chosen.user.Exec = nil
+	return chosen.kubeconfig()
+}
+
+// adoptExec checks the exec entry, and rewrites it to hold only what Slipway honours.
+// Its errors continue a sentence about a context, and quote no value.
+func (a *access) adoptExec() error {
+	login, err := a.user.Exec.login()
+	if err != nil {
+		return err
+	}
+	scope, err := fleet.ParseScope("", cmp.Or(login.Region, regionOf(a.cluster.Server)))
+	switch u := a.user; {
+	case strings.TrimSpace(u.Token+u.Cert+u.Key+u.Username+u.Password) != "":
+		return invalid("has both an exec entry and a token, certificate or password: keep one")
+	case login.Cluster == "":
+		return invalid("signs in to EKS, but names no cluster: add --cluster-name, or -i for aws-iam-authenticator")
+	case !eksClusterName.MatchString(login.Cluster):
+		return invalid("signs in to EKS with a cluster name that cannot be one: it has at most 255 letters, digits and . _ - : / @")
+	case err != nil:
+		return invalid("signs in to EKS with a region that is not an AWS region, such as eu-west-1")
+	case !roleARN.MatchString(login.RoleARN):
+		return invalid("signs in to EKS with a role that is not an IAM role's ARN, such as arn:aws:iam::123456789012:role/admin")
+	case !profileName.MatchString(login.Profile):
+		return invalid("signs in to EKS with a profile whose name is not one line of at most 128 characters")
+	}
+	login.Region = scope.Region
+	a.login, a.user.Exec = login, execOf(login)
+	return nil
+}
+
+// regionOf returns the region in the host name of an EKS endpoint, or "" for any other server.
+func regionOf(server string) string {
+	if match := eksServer.FindStringSubmatch(strings.ToLower(strings.TrimSpace(server))); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+func execOf(login fleet.EKSLogin) *execEntry {
+	e := &execEntry{Command: "aws", Args: []string{"eks", "get-token"}}
+	for _, flag := range [][2]string{
+		{"--cluster-name", login.Cluster}, {"--region", login.Region}, {"--role-arn", login.RoleARN}, {"--profile", login.Profile},
+	} {
+		if flag[1] != "" {
+			e.Args = append(e.Args, flag[:]...)
+		}
+	}
+	return e
+}

@@ -1,0 +1,46 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"slipway/internal/fleet"
+)
+
+// Utilities reports on the Deployments of each namespace, in the order given.
+// The lists run side by side, so one that hangs until ctx ends spoils no other.
+func (Inspector) Utilities(ctx context.Context, text fleet.Kubeconfig, namespaces []string) []fleet.Utility {
+	if len(namespaces) == 0 {
+		return nil
+	}
+	c, err := Connect(text)
+	utilities := make([]fleet.Utility, len(namespaces))
+	var lists sync.WaitGroup
+	for i, namespace := range namespaces {
+		if err != nil {
+			utilities[i] = fleet.Utility{Namespace: namespace, Problem: fleet.MessageOf(err)}
+		} else {
+			lists.Go(func() { utilities[i] = c.utility(ctx, namespace) })
+		}
+	}
+	lists.Wait()
+	return utilities
+}
+
+func (c *Client) utility(ctx context.Context, namespace string) fleet.Utility {
+	found, err := List[deployment](ctx, c, Query{Resource: deployments, Namespace: namespace})
+	if err != nil {
+		return fleet.Utility{Namespace: namespace, Problem: fleet.MessageOf(err)}
+	}
+	u := fleet.Utility{Namespace: namespace, Deployments: len(found)}
+	for _, d := range found {
+		// One that is scaled to zero has all the pods that it wants, and serves nobody.
+		if wanted := d.Spec.Replicas; wanted == 0 || d.Status.Available < wanted {
+			u.NotReady = append(u.NotReady, fmt.Sprintf("%s (%d of %s)", fleet.Quote(d.Meta.Name), d.Status.Available, fleet.Count(wanted, "pod")))
+		}
+	}
+	slices.Sort(u.NotReady)
+	return u
+}
