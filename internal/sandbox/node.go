@@ -23,6 +23,22 @@ func (s *Server) furnish(nodes int) {
 	s.store.setStatus(s.installCNI("calico"), podCount{nodes, nodes}.status(1))
 }
 
+// NodeSpec describes a worker Node.
+type NodeSpec struct {
+	Name, Version string
+	Address       string // its InternalIP; empty means none
+	Ready         bool
+}
+
+// SetNode creates or replaces a worker Node.
+func (s *Server) SetNode(ns NodeSpec) {
+	node := s.newNode(ns.Name, ns.Version, false, ns.Ready)
+	if ns.Address != "" {
+		node.Status.Addresses = []nodeAddress{{"InternalIP", ns.Address}}
+	}
+	must(s.store.write(node.key(), func(*record) ([]byte, error) { return encode(node), nil }))
+}
+
 func (s *Server) newNode(name, kubelet string, controlPlane, ready bool) object {
 	node := s.newObject(kindNode, "", name)
 	node.Labels = map[string]string{"kubernetes.io/hostname": name}
@@ -40,6 +56,22 @@ func nodeStatus(kubelet string, ready bool) status {
 		is("PIDPressure", false, "", "KubeletHasSufficientPID"),
 		is("Ready", ready, "KubeletReady", "KubeletNotReady"),
 	}}
+}
+
+// Deploy creates or replaces a Deployment that has that many of its pods ready.
+func (s *Server) Deploy(namespace, name string, replicas, ready int) {
+	s.store.ensure(s.newObject(kindNamespace, "", namespace))
+	deployment := s.newWorkload(kindDeployment, namespace, name, name+":latest")
+	deployment.Spec.Replicas = &replicas
+	s.store.ensure(deployment)
+	s.store.setStatus(deployment.key(), status{
+		ObservedGeneration:  s.store.merge(deployment.key(), deployment).Generation,
+		Replicas:            &replicas,
+		UpdatedReplicas:     replicas,
+		ReadyReplicas:       &ready,
+		AvailableReplicas:   &ready,
+		UnavailableReplicas: replicas - ready,
+	})
 }
 
 // installCNI returns the key of the plugin's DaemonSet, which has no status yet.

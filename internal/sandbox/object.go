@@ -111,8 +111,9 @@ type status struct {
 	ControlPlaneReady bool `json:"controlPlaneReady,omitzero"` // v1beta1 Cluster
 
 	// Machine and Node
-	NodeRef  *reference `json:"nodeRef,omitzero"`
-	NodeInfo nodeInfo   `json:"nodeInfo,omitzero"`
+	NodeRef   *reference    `json:"nodeRef,omitzero"`
+	NodeInfo  nodeInfo      `json:"nodeInfo,omitzero"`
+	Addresses []nodeAddress `json:"addresses,omitzero"`
 
 	// DaemonSet
 	DesiredNumberScheduled int `json:"desiredNumberScheduled,omitzero"`
@@ -125,6 +126,11 @@ type status struct {
 
 type nodeInfo struct {
 	KubeletVersion string `json:"kubeletVersion"`
+}
+
+type nodeAddress struct {
+	Type    string `json:"type"`
+	Address string `json:"address"`
 }
 
 type condition struct {

@@ -55,7 +55,16 @@ func (s selection) event(c change) (e event, seen bool) {
 
 // read serves get, list and watch.
 func (s *Server) read(w http.ResponseWriter, r *http.Request, t target) error {
+	query, verb := r.URL.Query(), "list"
 	if t.name != "" {
+		verb = "get"
+	} else if query.Get("watch") == "true" {
+		verb = "watch"
+	}
+	if err := s.access.admitRead(r.Context(), verb, t); err != nil {
+		return err
+	}
+	if verb == "get" {
 		found := s.store.get(t.key())
 		if found == nil {
 			return t.notFound()
@@ -64,7 +73,6 @@ func (s *Server) read(w http.ResponseWriter, r *http.Request, t target) error {
 		return nil
 	}
 
-	query := r.URL.Query()
 	byLabel, labelErr := labels.Parse(query.Get("labelSelector"))
 	byField, fieldErr := fields.ParseSelector(query.Get("fieldSelector"))
 	if err := errors.Join(labelErr, fieldErr); err != nil {
@@ -75,7 +83,7 @@ func (s *Server) read(w http.ResponseWriter, r *http.Request, t target) error {
 	records = slices.DeleteFunc(records, func(r *record) bool { return !sel.has(r) })
 	at := strconv.FormatUint(revision, 10)
 
-	if query.Get("watch") != "true" {
+	if verb == "list" {
 		body := list{Items: make([]json.RawMessage, len(records))}
 		body.APIVersion, body.Kind, body.ResourceVersion = t.GroupVersion().String(), t.Kind+"List", at
 		for i, r := range records {

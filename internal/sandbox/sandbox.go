@@ -3,6 +3,7 @@
 // Every cluster is an API server on loopback that ordinary client-go can use. Management
 // clusters also run simulated Cluster API controllers, which roll machines and mislead in the
 // ways the real ones do: status lags, and counts look complete before a roll has begun.
+// A simulated AWS, which the ordinary SDK can use, holds VPCs and secrets.
 package sandbox
 
 import (
@@ -23,13 +24,14 @@ import (
 	"time"
 )
 
-// Sandbox serves any number of clusters from one listener, each under its own path.
+// Sandbox serves any number of clusters from one listener, each under its own path, and AWS from another.
 type Sandbox struct {
 	tick    time.Duration
 	address string
 	ca      []byte // PEM
 	mux     *http.ServeMux
-	http    *http.Server
+	aws     *AWS
+	servers []*http.Server
 	serving sync.WaitGroup
 
 	// Controllers hold stepping for reading, so that Close can wait for the steps under way.
@@ -44,29 +46,48 @@ func Start(tick time.Duration) (*Sandbox, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the sandbox's certificate: %w", err)
 	}
+	s := &Sandbox{
+		tick: tick,
+		ca:   pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]}),
+		mux:  http.NewServeMux(),
+		aws:  newAWS(),
+	}
+	if s.address, err = s.listen(s.mux, &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12}); err != nil {
+		return nil, err
+	}
+	awsAddress, err := s.listen(http.HandlerFunc(s.aws.serve), nil)
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.aws.URL = "http://" + awsAddress
+	return s, nil
+}
+
+// listen serves on a free loopback port until Close, in plain HTTP if secure is nil.
+func (s *Sandbox) listen(handler http.Handler, secure *tls.Config) (address string, err error) {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, fmt.Errorf("start the sandbox: %w", err)
+		return "", fmt.Errorf("start the sandbox: %w", err)
 	}
-	s := &Sandbox{
-		tick:    tick,
-		address: listener.Addr().String(),
-		ca:      pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]}),
-		mux:     http.NewServeMux(),
-	}
-	s.http = &http.Server{
-		Handler:           s.mux,
-		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12},
+	server := &http.Server{
+		Handler:           handler,
+		TLSConfig:         secure,
 		ReadHeaderTimeout: time.Minute,
 		// Clients that give up during a handshake are routine here.
 		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 	}
+	serve := server.Serve
+	if secure != nil {
+		serve = func(l net.Listener) error { return server.ServeTLS(l, "", "") }
+	}
+	s.servers = append(s.servers, server)
 	s.serving.Go(func() {
-		if err := s.http.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+		if err := serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			slog.Error("the sandbox stopped serving", "error", err)
 		}
 	})
-	return s, nil
+	return listener.Addr().String(), nil
 }
 
 // Close stops the controllers and cuts every connection.
@@ -74,8 +95,10 @@ func (s *Sandbox) Close() {
 	s.stepping.Lock()
 	s.closed = true
 	s.stepping.Unlock()
-	if err := s.http.Close(); err != nil {
-		slog.Error("closing the sandbox", "error", err)
+	for _, server := range s.servers {
+		if err := server.Close(); err != nil {
+			slog.Error("closing the sandbox", "error", err)
+		}
 	}
 	s.serving.Wait()
 }

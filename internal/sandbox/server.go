@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"crypto/rand"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -24,12 +23,13 @@ import (
 type Server struct {
 	Name string
 
-	url, token string
-	ca         []byte
-	api        api
-	store      *store
-	version    atomic.Pointer[version.Version]
-	faults     *faults
+	sandbox *Sandbox
+	url     string
+	access  access
+	api     api
+	store   *store
+	version atomic.Pointer[version.Version]
+	faults  *faults
 
 	mu     sync.Mutex // held through a client's write, to keep writes in order
 	writes []Write
@@ -38,15 +38,15 @@ type Server struct {
 func (s *Sandbox) newServer(name, kubernetes string, kinds api) *Server {
 	prefix := "/clusters/" + strings.ToLower(rand.Text())
 	server := &Server{
-		Name:   name,
-		url:    "https://" + s.address + prefix,
-		token:  rand.Text(),
-		ca:     s.ca,
-		api:    kinds,
-		store:  newStore(),
-		faults: newFaults(),
+		Name:    name,
+		url:     "https://" + s.address + prefix,
+		sandbox: s,
+		access:  access{token: rand.Text()},
+		api:     kinds,
+		store:   newStore(),
+		faults:  newFaults(),
 	}
-	server.version.Store(version.MustParse(kubernetes))
+	server.version.Store(version.MustParseSemantic(kubernetes))
 	server.store.ensure(server.newObject(kindNamespace, "", metav1.NamespaceSystem))
 	s.mux.Handle(prefix+"/", http.StripPrefix(prefix, http.HandlerFunc(server.serve)))
 	return server
@@ -56,27 +56,8 @@ func (s *Server) newObject(kind, namespace, name string) object {
 	return object{TypeMeta: s.api.typeOf(kind), ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 }
 
-// Kubeconfig returns a kubeconfig with one context, and the authority and token inline.
-func (s *Server) Kubeconfig() []byte {
-	return fmt.Appendf(nil, `apiVersion: v1
-kind: Config
-current-context: %[1]q
-contexts:
-- name: %[1]q
-  context:
-    cluster: %[1]q
-    user: %[1]q
-clusters:
-- name: %[1]q
-  cluster:
-    server: %[2]s
-    certificate-authority-data: %[3]s
-users:
-- name: %[1]q
-  user:
-    token: %[4]s
-`, s.Name, s.url, base64.StdEncoding.EncodeToString(s.ca), s.token)
-}
+// Endpoint returns the server's URL.
+func (s *Server) Endpoint() string { return s.url }
 
 // target is what a path addresses. An empty namespace or name means all of them.
 type target struct {
@@ -108,7 +89,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) route(w http.ResponseWriter, r *http.Request) error {
-	if r.Header.Get("Authorization") != "Bearer "+s.token {
+	if !s.access.authenticates(r) {
 		return apierrors.NewUnauthorized("Unauthorized")
 	}
 	if err := s.faults.admit(r); err != nil {

@@ -1,0 +1,60 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strings"
+)
+
+const maxTags = 50
+
+func createTags(r awsRequest) reply {
+	return retag(r, func(tags map[string]string) {
+		for i, key := range numbered(r.params, "Tag.%d.Key") {
+			tags[key] = r.params.Get(tagValue(i))
+		}
+	})
+}
+
+func deleteTags(r awsRequest) reply {
+	keys := numbered(r.params, "Tag.%d.Key")
+	return retag(r, func(tags map[string]string) {
+		// A call that names no tag removes all but AWS's own.
+		if len(keys) == 0 {
+			maps.DeleteFunc(tags, func(key, _ string) bool { return !strings.HasPrefix(key, "aws:") })
+		}
+		for i, key := range keys {
+			if !r.params.Has(tagValue(i)) || r.params.Get(tagValue(i)) == tags[key] {
+				delete(tags, key)
+			}
+		}
+	})
+}
+
+func tagValue(i int) string { return fmt.Sprintf("Tag.%d.Value", i+1) }
+
+// retag edits the tags of every resource that a call names, or of none.
+func retag(r awsRequest, edit func(tags map[string]string)) reply {
+	edited := map[*resource]map[string]string{}
+	for _, id := range numbered(r.params, "ResourceId.%d") {
+		res := r.region.find(id)
+		if res == nil {
+			kind, _, _ := strings.Cut(id, "-")
+			return ec2Error(badRequest(cmp.Or(ec2Kinds[kind].notFound, "InvalidID")), fmt.Sprintf("The ID '%s' does not exist", id))
+		}
+		edited[res] = res.tags.truth()
+		if edit(edited[res]); len(edited[res]) > maxTags {
+			return ec2Error(badRequest("TagLimitExceeded"), "The maximum number of Tags for a resource has been reached.")
+		}
+	}
+	if len(edited) == 0 {
+		return ec2Error(badRequest("MissingParameter"), "The request must contain the parameter resourceIdSet")
+	}
+	for res, tags := range edited {
+		res.tags.write(tags, r.region.aws.lag)
+	}
+	return xmlReply(formAction(r)+"Response", struct {
+		Return bool `xml:"return"`
+	}{true})
+}
