@@ -1,0 +1,133 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"slipway/internal/fleet"
+)
+
+const setCredentials = "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give Slipway an IAM role"
+
+// AWS's words for these are never shown: they hold an encoded authorization message, or echo the session token.
+var (
+	denials    = []string{"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"}
+	rejections = []string{
+		"AuthFailure", "InvalidClientTokenId", "UnrecognizedClientException", "ExpiredToken", "ExpiredTokenException", "RequestExpired",
+		"SignatureDoesNotMatch", "InvalidSignatureException", "IncompleteSignature", "IncompleteSignatureException",
+	}
+)
+
+// explain turns the SDK's error into one that says what could not be done, where, and why.
+func (s *session) explain(err error, task string) error {
+	if err == nil {
+		return nil
+	}
+	if known, ok := errors.AsType[*fleet.Error](err); ok {
+		return known // from the identity, so the request was never sent
+	}
+	code, cause := fleet.Unavailable, silence(err)
+	if answer, ok := errors.AsType[smithy.APIError](err); ok {
+		code, cause = refusal(err, answer)
+	}
+	return fleet.Errorf(code, "cannot %s in %s: %s", task, s.scope, cause)
+}
+
+// refusal classes an error that AWS answered with.
+func refusal(err error, answer smithy.APIError) (fleet.Code, string) {
+	status, code := statusOf(err), fleet.Quote(answer.ErrorCode())
+	switch {
+	case throttled(err):
+		return fleet.Unavailable, "AWS is throttling " + actionOf(err)
+	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, strings.HasPrefix(code, "RequestTimeout"):
+		return fleet.Unavailable, fmt.Sprintf("AWS answered %d (%s)", status, code)
+	case slices.Contains(rejections, code):
+		return fleet.Refused, fmt.Sprintf("AWS rejected the credentials (%s): they are wrong or have expired, or the region is not enabled", code)
+	case code == "DecryptionFailure":
+		return fleet.Refused, "its KMS key is disabled, or IAM denies kms:Decrypt"
+	case slices.Contains(denials, code) && actionOf(err) == "secretsmanager:GetSecretValue":
+		// Both denials come with the same code.
+		return fleet.Refused, "IAM denies secretsmanager:GetSecretValue, or kms:Decrypt on the secret's key"
+	case slices.Contains(denials, code):
+		return fleet.Refused, "IAM denies " + actionOf(err)
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return fleet.Refused, fmt.Sprintf("AWS refused %s (%s)", actionOf(err), code)
+	default:
+		return fleet.Refused, fmt.Sprintf("AWS refused %s (%s): %s", actionOf(err), code, fleet.Quote(answer.ErrorMessage()))
+	}
+}
+
+// silence says why there is no answer to go by.
+func silence(err error) string {
+	failed, unreachable := errors.AsType[*url.Error](err)
+	switch {
+	case errors.Is(err, context.Canceled):
+		return "the call was cancelled"
+	case errors.Is(err, context.DeadlineExceeded):
+		return "AWS did not answer in time"
+	case unreachable:
+		return "AWS is unreachable: " + fleet.Quote(failed.Err.Error())
+	default:
+		// The errors of a decoder quote the body, and that may be a secret.
+		return "the answer is cut short, or is not from AWS"
+	}
+}
+
+// noCredentials explains a failure of the default chain. It does not quote it, since that of a
+// credential_process repeats what the program printed.
+func noCredentials(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return fleet.Errorf(fleet.Unavailable, "Slipway did not get its AWS credentials in time")
+	}
+	if answer, ok := errors.AsType[smithy.APIError](err); ok {
+		code, cause := refusal(err, answer)
+		return fleet.Errorf(code, "Slipway cannot get its AWS credentials: %s", cause)
+	}
+	return fleet.Errorf(fleet.Refused, "Slipway has no AWS credentials, or they have expired: %s", setCredentials)
+}
+
+func throttled(err error) bool {
+	return statusOf(err) == http.StatusTooManyRequests || retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool()
+}
+
+// statusOf returns the HTTP status of the answer, or zero if none came.
+func statusOf(err error) int {
+	if answer, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
+		return answer.HTTPStatusCode()
+	}
+	return 0
+}
+
+// codeOf returns AWS's code for the error, or "" if it is not from AWS.
+func codeOf(err error) string {
+	if answer, ok := errors.AsType[smithy.APIError](err); ok {
+		return answer.ErrorCode()
+	}
+	return ""
+}
+
+// actionOf returns the IAM action of the call that failed.
+func actionOf(err error) string {
+	call, ok := errors.AsType[*smithy.OperationError](err)
+	switch {
+	case !ok:
+		return "the call"
+	case call.ServiceID == secretsmanager.ServiceID:
+		return "secretsmanager:" + call.OperationName
+	case call.ServiceID == resourcegroupstaggingapi.ServiceID:
+		return "tag:" + call.OperationName
+	default:
+		return strings.ToLower(call.ServiceID) + ":" + call.OperationName
+	}
+}

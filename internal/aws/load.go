@@ -1,0 +1,70 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	sdkconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/smithy-go/logging"
+
+	"slipway/internal/fleet"
+)
+
+const (
+	defaultAttempts = 5
+	attemptTimeout  = 30 * time.Second
+
+	maxBackoff          = 10 * time.Second
+	maxSimulatedBackoff = 20 * time.Millisecond
+)
+
+// A loader returns the SDK's settings for the default account, with its credentials in a cache.
+type loader func(context.Context) (sdk.Config, error)
+
+func defaultChain(config Config) loader {
+	return func(ctx context.Context) (sdk.Config, error) {
+		settings, err := sdkconfig.LoadDefaultConfig(ctx, sdkconfig.WithLogger(logging.Nop{}), sdkconfig.WithHTTPClient(httpClient()))
+		if err != nil {
+			return sdk.Config{}, fleet.Errorf(fleet.Refused, "the AWS settings cannot be loaded: %s", fleet.Quote(err.Error()))
+		}
+		// Unless it is frozen, each client of a service makes its own copy, with a pool of connections of its own.
+		if client, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
+			settings.HTTPClient = client.Freeze()
+		}
+		settings.Retryer = retryer(config, maxBackoff)
+		return settings, nil
+	}
+}
+
+func simulated(endpoint string, config Config) loader {
+	return func(context.Context) (sdk.Config, error) {
+		return sdk.Config{
+			BaseEndpoint: &endpoint,
+			Region:       cmp.Or(config.Regions...),
+			Credentials:  sdk.NewCredentialsCache(credentials.NewStaticCredentialsProvider("dummy", "dummy", "")),
+			HTTPClient:   httpClient().WithTransportOptions(func(t *http.Transport) { t.Proxy = nil }).Freeze(),
+			Retryer:      retryer(config, maxSimulatedBackoff),
+		}, nil
+	}
+}
+
+func httpClient() *awshttp.BuildableClient {
+	return awshttp.NewBuildableClient().WithTimeout(attemptTimeout)
+}
+
+func retryer(config Config, backoff time.Duration) func() sdk.Retryer {
+	return func() sdk.Retryer {
+		return retry.NewStandard(func(o *retry.StandardOptions) {
+			o.MaxAttempts = cmp.Or(config.Attempts, defaultAttempts)
+			o.MaxBackoff = backoff
+			o.RateLimiter = ratelimit.None // with a quota, a spell of throttling leaves later calls without retries
+		})
+	}
+}

@@ -1,0 +1,109 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"slipway/internal/fleet"
+)
+
+const (
+	tagEKSCluster = "aws:eks:cluster-name"
+	eksInterface  = "Amazon EKS " // and the cluster's name, in the description
+
+	// instancePage is small because an instance takes many kilobytes to describe.
+	instancePage int32 = 250
+)
+
+// readOccupants gathers all the evidence that it can, and returns the first reason why there may be more.
+func (s *survey) readOccupants(ctx context.Context) error {
+	for _, v := range s.vpcs {
+		for _, g := range v.SecurityGroups {
+			// No other tag on a group counts: claims write them, and they outlive their clusters.
+			if name := g.Tags[tagEKSCluster]; name != "" {
+				s.settle(v.ID, fleet.Occupant{Type: fleet.EKS, Name: name})
+			}
+		}
+	}
+	return cmp.Or(s.readInstances(ctx), s.readInterfaces(ctx), s.readEKS(ctx))
+}
+
+// settle lists a cluster in a VPC once, as the most telling evidence has it. fleet.ClusterTypes is in that order.
+func (s *survey) settle(vpcID string, o fleet.Occupant) {
+	v := s.vpcs[vpcID]
+	if v == nil {
+		return
+	}
+	i := slices.IndexFunc(v.Occupants, func(known fleet.Occupant) bool { return known.Name == o.Name })
+	switch {
+	case i < 0:
+		v.Occupants = append(v.Occupants, o)
+	case o.Endpoint != "", slices.Index(fleet.ClusterTypes, o.Type) < slices.Index(fleet.ClusterTypes, v.Occupants[i].Type):
+		v.Occupants[i] = o
+	}
+}
+
+func (s *survey) readInstances(ctx context.Context) error {
+	alive := types.Filter{Name: new("instance-state-name"), Values: []string{"pending", "running", "shutting-down", "stopping", "stopped"}}
+	pages := ec2.NewDescribeInstancesPaginator(s.ec2, &ec2.DescribeInstancesInput{
+		Filters: s.filters(alive), MaxResults: new(instancePage),
+		IncludeManagedResources: new(true), // an account can hide those of EKS Auto Mode
+	})
+	err := eachPage(ctx, pages, func(page *ec2.DescribeInstancesOutput) {
+		for _, reservation := range page.Reservations {
+			for _, instance := range reservation.Instances {
+				if o, ok := clusterOf(tagsOf(instance.Tags)); ok {
+					s.settle(sdk.ToString(instance.VpcId), o)
+				}
+			}
+		}
+	})
+	return s.explain(err, s.of("list the instances"))
+}
+
+// clusterOf returns the cluster that an instance is a node of.
+func clusterOf(tags fleet.Tags) (fleet.Occupant, bool) {
+	keys := slices.Sorted(maps.Keys(tags))
+	after := func(prefix string) string {
+		for _, key := range keys {
+			if rest, ok := strings.CutPrefix(key, prefix); ok {
+				return rest
+			}
+		}
+		return ""
+	}
+	eks, capa := cmp.Or(tags[tagEKSCluster], tags["eks:cluster-name"]), after("sigs.k8s.io/cluster-api-provider-aws/cluster/")
+	legacy, common := tags["KubernetesCluster"], after("kubernetes.io/cluster/")
+	switch {
+	case eks != "":
+		return fleet.Occupant{Type: fleet.EKS, Name: eks}, true
+	case capa != "":
+		return fleet.Occupant{Type: fleet.CAPA, Name: capa}, true
+	case legacy != "", tags["kops.k8s.io/instancegroup"] != "", after("k8s.io/role/") != "":
+		return fleet.Occupant{Type: fleet.Kops, Name: cmp.Or(legacy, common, "unnamed")}, true
+	default:
+		return fleet.Occupant{Type: fleet.OtherType, Name: common}, common != ""
+	}
+}
+
+// readInterfaces finds control planes of EKS, even those of another account, which the EKS API does not list.
+func (s *survey) readInterfaces(ctx context.Context) error {
+	ofEKS := types.Filter{Name: new("description"), Values: []string{eksInterface + "*"}}
+	pages := ec2.NewDescribeNetworkInterfacesPaginator(s.ec2, &ec2.DescribeNetworkInterfacesInput{
+		Filters: s.filters(ofEKS), MaxResults: new(ec2Page), IncludeManagedResources: new(true),
+	})
+	err := eachPage(ctx, pages, func(page *ec2.DescribeNetworkInterfacesOutput) {
+		for _, n := range page.NetworkInterfaces {
+			name := strings.TrimPrefix(sdk.ToString(n.Description), eksInterface)
+			s.settle(sdk.ToString(n.VpcId), fleet.Occupant{Type: fleet.EKS, Name: name})
+		}
+	})
+	return s.explain(err, s.of("list the network interfaces"))
+}

@@ -1,0 +1,109 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"slipway/internal/fleet"
+)
+
+// session is one identity in one region.
+type session struct {
+	scope    fleet.Scope // with both fields set, except in the root
+	settings sdk.Config
+	identity identity
+	clusters eksMemory
+}
+
+// identity is a source of credentials whose failures are fleet errors. The SDK hands those up through any call.
+type identity struct {
+	cache   *sdk.CredentialsCache
+	explain func(context.Context, error) error
+}
+
+func (i identity) Retrieve(ctx context.Context) (sdk.Credentials, error) {
+	credentials, err := i.cache.Retrieve(ctx)
+	if err != nil {
+		return sdk.Credentials{}, i.explain(ctx, err)
+	}
+	return credentials, nil
+}
+
+func newSession(scope fleet.Scope, settings sdk.Config, id identity) *session {
+	settings.Region, settings.Credentials = scope.Region, id
+	return &session{scope: scope, settings: settings, identity: id}
+}
+
+// loaded returns the root session. A failure is not kept, so the next call tries again.
+func (c *Cloud) loaded(ctx context.Context) (*session, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.root != nil {
+		return c.root, nil
+	}
+	settings, err := c.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	scope, err := fleet.ParseScope(fleet.DefaultAccount, settings.Region)
+	if err != nil {
+		return nil, fleet.Errorf(fleet.Refused, "the AWS settings cannot be used: %s", err)
+	}
+	c.root = newSession(scope, settings, identity{settings.Credentials.(*sdk.CredentialsCache), noCredentials})
+	return c.root, nil
+}
+
+// session returns the session of a scope, whose empty fields take their defaults.
+func (c *Cloud) session(ctx context.Context, scope fleet.Scope) (*session, error) {
+	// The region may come from an ARN or a kubeconfig, and becomes part of a host name.
+	scope, err := fleet.ParseScope(cmp.Or(scope.Account, fleet.DefaultAccount), scope.Region)
+	if err != nil {
+		return nil, err
+	}
+	account, err := c.account(scope.Account)
+	if err != nil {
+		return nil, err
+	}
+	root, err := c.loaded(ctx)
+	if err != nil {
+		return nil, err
+	}
+	regions, err := c.regions(ctx, account)
+	if err != nil {
+		return nil, err
+	}
+	if scope.Region = cmp.Or(scope.Region, cmp.Or(regions...)); scope.Region == "" {
+		return nil, noRegion(account)
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sessions[scope] == nil {
+		c.sessions[scope] = newSession(scope, root.settings, root.identity).assume(account.RoleARN, account.ExternalID)
+	}
+	return c.sessions[scope], nil
+}
+
+// assume returns a session in a role, or s itself if there is none. STS is called once the credentials are needed.
+func (s *session) assume(role, externalID string) *session {
+	if role == "" {
+		return s
+	}
+	provider := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(s.settings), role, func(o *stscreds.AssumeRoleOptions) {
+		o.RoleSessionName = "slipway"
+		o.Duration = time.Hour // the longest that every role allows
+		if externalID != "" {
+			o.ExternalID = &externalID
+		}
+	})
+	return newSession(s.scope, s.settings, identity{
+		// The window keeps credentials from ending while a request is on its way.
+		cache:   sdk.NewCredentialsCache(provider, func(o *sdk.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute }),
+		explain: func(_ context.Context, err error) error { return s.explain(err, "assume the role "+fleet.Quote(role)) },
+	})
+}

@@ -1,0 +1,132 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"maps"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"slipway/internal/fleet"
+)
+
+// EKS takes a token for 15 minutes, or until the credentials that signed it end.
+const (
+	renewAfter = 10 * time.Minute
+	// tokenMargin is the least time that a token has left when it is handed out, since callers hold on to it.
+	tokenMargin = 5 * time.Minute
+)
+
+type tokenKey struct {
+	scope fleet.Scope
+	login fleet.EKSLogin
+}
+
+type token struct {
+	value   string
+	renewAt time.Time
+}
+
+// tokens are those that are still fit to hand out.
+type tokens struct {
+	mu    sync.Mutex
+	byKey map[tokenKey]token
+}
+
+func (t *tokens) get(key tokenKey, now time.Time) (string, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.byKey[key].value, now.Before(t.byKey[key].renewAt)
+}
+
+func (t *tokens) put(key tokenKey, fresh token, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.byKey == nil {
+		t.byKey = map[tokenKey]token{}
+	}
+	maps.DeleteFunc(t.byKey, func(_ tokenKey, old token) bool { return !now.Before(old.renewAt) })
+	t.byKey[key] = fresh
+}
+
+// Token returns a bearer token for an EKS cluster, as `aws eks get-token` would. It is good for five minutes at least.
+func (c *Cloud) Token(ctx context.Context, scope fleet.Scope, login fleet.EKSLogin) (string, error) {
+	if account, err := c.account(strings.ToLower(login.Profile)); err == nil {
+		scope.Account = cmp.Or(scope.Account, account.Name)
+	}
+	scope.Region = cmp.Or(login.Region, scope.Region)
+	s, err := c.session(ctx, scope)
+	if err != nil {
+		return "", err
+	}
+	// The wall clock, because the monotonic one stops while a machine is suspended.
+	key, now := tokenKey{s.scope, login}, c.now().Round(0)
+	if value, ok := c.tokens.get(key, now); ok {
+		return value, nil
+	}
+	fresh, err := s.assume(login.RoleARN, "").mint(ctx, login.Cluster, now)
+	if err != nil {
+		return "", err
+	}
+	c.tokens.put(key, fresh, now)
+	return fresh.value, nil
+}
+
+func (s *session) mint(ctx context.Context, cluster string, now time.Time) (token, error) {
+	task := "sign in to the EKS cluster " + fleet.Quote(cluster)
+	signing, err := s.identity.Retrieve(ctx)
+	if err == nil && !now.Before(renewal(signing, now)) {
+		s.identity.cache.Invalidate()
+		signing, err = s.identity.Retrieve(ctx)
+	}
+	if err != nil {
+		return token{}, err
+	}
+	renewAt := renewal(signing, now)
+	if !now.Before(renewAt) {
+		return token{}, fleet.Errorf(fleet.Unavailable, "cannot %s in %s: even fresh AWS credentials end within %s", task, s.scope, fleet.Span(tokenMargin))
+	}
+
+	client := sts.NewFromConfig(s.settings, func(o *sts.Options) { o.Credentials = credentials.StaticCredentialsProvider{Value: signing} })
+	request, err := sts.NewPresignClient(client).PresignGetCallerIdentity(ctx, nil, func(o *sts.PresignOptions) {
+		o.Presigner = presigner{cluster: cluster, now: now}
+	})
+	if err != nil {
+		return token{}, s.explain(err, task)
+	}
+	return token{value: "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(request.URL)), renewAt: renewAt}, nil
+}
+
+// renewal returns when a token that is signed now is no longer fit to hand out.
+func renewal(signing sdk.Credentials, now time.Time) time.Time {
+	life := renewAfter
+	if signing.CanExpire {
+		life = min(life, signing.Expires.Sub(now)-tokenMargin)
+	}
+	return now.Add(life)
+}
+
+// presigner makes a request for the caller's identity into a token for one cluster.
+type presigner struct {
+	cluster string
+	now     time.Time
+}
+
+func (p presigner) PresignHTTP(
+	ctx context.Context, signing sdk.Credentials, r *http.Request, payloadHash, service, region string, _ time.Time, options ...func(*v4.SignerOptions),
+) (string, http.Header, error) {
+	// EKS sends the request on with this header alone, so no other that the SDK adds may be signed.
+	r.Header = http.Header{"X-K8s-Aws-Id": {p.cluster}}
+	query := r.URL.Query()
+	query.Set("X-Amz-Expires", "60") // EKS demands it, though it has no bearing on the token's life
+	r.URL.RawQuery = query.Encode()
+	return v4.NewSigner().PresignHTTP(ctx, signing, r, payloadHash, service, region, p.now, options...)
+}
