@@ -13,7 +13,6 @@ import (
 type Management struct {
 	*Server
 
-	sandbox *Sandbox
 	v1beta1 bool
 
 	registry sync.RWMutex
@@ -55,7 +54,6 @@ type Pool struct {
 func (s *Sandbox) AddManagement(name, apiVersion string) *Management {
 	m := &Management{
 		Server:   s.newServer(name, "v1.34.1", withClusterAPI(apiVersion)),
-		sandbox:  s,
 		v1beta1:  apiVersion == "v1beta1",
 		clusters: map[key]*Cluster{},
 	}

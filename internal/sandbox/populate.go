@@ -7,7 +7,12 @@ import (
 
 // Fleet is what the demo needs to know of the clusters that Populate made.
 type Fleet struct {
-	Imports []*Server // the management and standalone clusters; the rest are found through them
+	Imports  []*Server // the management clusters; their workload clusters are found through them
+	External []External
+
+	// Drift changes the tags of the first external cluster's VPC, as a careless person would.
+	// It is for after that VPC is claimed.
+	Drift func()
 
 	// Four healthy clusters for the demo to cast in these parts. Running is the biggest.
 	Running, Awaiting, Finished, Silent *Cluster
@@ -49,12 +54,11 @@ func (s *Sandbox) Populate(n int) Fleet {
 
 	managers := []*Management{s.AddManagement("mgmt-eu", "v1beta2"), s.AddManagement("mgmt-us", "v1beta1")}
 	fleet := Fleet{Imports: []*Server{managers[0].Server, managers[1].Server}}
-	for i, name := range []string{"tools-eu-1", "legacy-us-1", "lab-ap-1"}[:min(3, n/8)] {
-		fleet.Imports = append(fleet.Imports, s.AddStandalone(name, fleetVersions[3+i], 3+i))
-	}
+	fleet.External = s.populateAWS(n / 6)
+	fleet.Drift = fleet.External[0].VPC.drift
 
 	cast := []**Cluster{&fleet.Running, &fleet.Awaiting, &fleet.Finished, &fleet.Silent}
-	workloads := n - len(fleet.Imports)
+	workloads := n - len(fleet.Imports) - len(fleet.External)
 	healthy := workloads - min(len(troubles), (workloads-len(cast))/2)
 	for i := range workloads {
 		cs := ordinary(i)

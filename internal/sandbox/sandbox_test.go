@@ -138,6 +138,9 @@ func TestPopulateMakesThatManyClustersEachWithItsOwnName(t *testing.T) {
 				names[c.Name] = true
 			}
 		}
+		for _, external := range fleet.External {
+			names[external.Name] = true
+		}
 		if len(names) != want || slices.Contains([]*Cluster{fleet.Running, fleet.Awaiting, fleet.Finished, fleet.Silent}, nil) {
 			t.Errorf("Populate(%d) made %d clusters, want %d; the cast is %+v", n, len(names), want, fleet)
 		}

@@ -46,7 +46,7 @@ func (s *Sandbox) newServer(name, kubernetes string, kinds api) *Server {
 		store:   newStore(),
 		faults:  newFaults(),
 	}
-	server.version.Store(version.MustParseSemantic(kubernetes))
+	server.version.Store(version.MustParse(kubernetes))
 	server.store.ensure(server.newObject(kindNamespace, "", metav1.NamespaceSystem))
 	s.mux.Handle(prefix+"/", http.StripPrefix(prefix, http.HandlerFunc(server.serve)))
 	return server
