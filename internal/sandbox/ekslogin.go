@@ -55,11 +55,11 @@ func (l *eksLogin) accepts(ctx context.Context, token string) bool {
 	if !prefixed || err != nil || len(token) > maxEKSToken {
 		return false
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, string(decoded), nil)
+	presigned, err := url.Parse(string(decoded))
 	if err != nil {
 		return false
 	}
-	host, query := request.URL.Scheme+"://"+request.URL.Host, request.URL.Query()
+	host, query := presigned.Scheme+"://"+presigned.Host, presigned.Query()
 	if host != l.aws.URL && host != "https://sts."+l.region+".amazonaws.com" {
 		return false
 	}
@@ -73,13 +73,13 @@ func (l *eksLogin) accepts(ctx context.Context, token string) bool {
 	}
 	signedAt, err := time.Parse("20060102T150405Z", query.Get("X-Amz-Date"))
 	return err == nil && time.Since(signedAt).Abs() <= eksTokenLife &&
-		query.Get("Action") == "GetCallerIdentity" && l.signed(request, signedAt)
+		query.Get("Action") == "GetCallerIdentity" && l.signed(ctx, presigned, signedAt)
 }
 
 // signed signs the request again. It comes out the same only if the region, the cluster's name,
 // the signed headers and the keys were all the expected ones.
-func (l *eksLogin) signed(request *http.Request, at time.Time) bool {
-	given, unsigned := request.URL.Query(), request.URL.Query()
+func (l *eksLogin) signed(ctx context.Context, presigned *url.URL, at time.Time) bool {
+	given, unsigned := presigned.Query(), presigned.Query()
 	accessKey, _, _ := strings.Cut(given.Get("X-Amz-Credential"), "/")
 	caller := l.aws.identify(accessKey)
 	if l.role != "" && caller.role != l.role {
@@ -87,11 +87,11 @@ func (l *eksLogin) signed(request *http.Request, at time.Time) bool {
 	}
 	unsigned.Del("X-Amz-Signature")
 	unsigned.Del("X-Amz-Security-Token")
-	request.URL.RawQuery = unsigned.Encode()
-	request.Header.Set("X-K8s-Aws-Id", l.cluster)
+	presigned.RawQuery = unsigned.Encode()
+	request := &http.Request{Method: http.MethodGet, URL: presigned, Header: http.Header{"X-K8s-Aws-Id": {l.cluster}}}
 
 	keys := aws.Credentials{AccessKeyID: accessKey, SecretAccessKey: caller.keys.Secret, SessionToken: caller.keys.Token}
 	noBody := fmt.Sprintf("%x", sha256.Sum256(nil))
-	again, _, err := v4.NewSigner().PresignHTTP(request.Context(), keys, request, noBody, "sts", l.region, at)
+	again, _, err := v4.NewSigner().PresignHTTP(ctx, keys, request, noBody, "sts", l.region, at)
 	return err == nil && maps.EqualFunc(given, must(url.Parse(again)).Query(), slices.Equal)
 }
