@@ -1,4 +1,4 @@
-# The least that Slipway needs on a management cluster. rbac.md explains each rule.
+# The least that Slipway needs on a cluster that it imports. rbac.md explains each rule.
 ---
 apiVersion: v1
 kind: Namespace
@@ -33,6 +33,9 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [nodes]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments]
     verbs: [list]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]

@@ -42,7 +42,7 @@ func (a *access) adoptExec() error {
 	}
 	scope, err := fleet.ParseScope("", cmp.Or(login.Region, regionOf(a.cluster.Server)))
 	switch u := a.user; {
-	case strings.TrimSpace(u.Token+u.Cert+u.Key+u.Username+u.Password) != "":
+	case u.Token+u.Cert+u.Key+u.Username+u.Password != "":
 		return invalid("has both an exec entry and a token, certificate or password: keep one")
 	case login.Cluster == "":
 		return invalid("signs in to EKS, but names no cluster: add --cluster-name, or -i for aws-iam-authenticator")

@@ -29,6 +29,8 @@ var tokenCommands = map[string][]string{
 	"aws-iam-authenticator": {"token"},
 }
 
+var honouredEnv = []string{"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_DEFAULT_PROFILE"}
+
 // These have no bearing on whose token it is, or on where it is valid.
 var (
 	harmlessOptions  = []string{"output", "color", "cli-connect-timeout", "cli-read-timeout", "log-format"}
@@ -61,19 +63,14 @@ func (e execEntry) login() (fleet.EKSLogin, error) {
 	}
 	env := map[string]string{}
 	for _, v := range e.Env {
-		env[strings.TrimSpace(v.Name)] = strings.TrimSpace(v.Value)
-	}
-	take := func(name string) string {
-		defer delete(env, name)
-		return env[name]
-	}
-	login.Region = cmp.Or(login.Region, take("AWS_REGION"), take("AWS_DEFAULT_REGION"))
-	login.Profile = cmp.Or(login.Profile, take("AWS_PROFILE"), take("AWS_DEFAULT_PROFILE"))
-	for _, v := range e.Env {
-		if name := strings.TrimSpace(v.Name); env[name] != "" && !slices.Contains(harmlessEnv, name) {
+		name := strings.TrimSpace(v.Name)
+		// An empty value only clears what the shell might have set.
+		if env[name] = strings.TrimSpace(v.Value); env[name] != "" && !slices.Contains(honouredEnv, name) && !slices.Contains(harmlessEnv, name) {
 			return fleet.EKSLogin{}, refuseSetting("the variable " + leadingName.FindString(name))
 		}
 	}
+	login.Region = cmp.Or(login.Region, env["AWS_REGION"], env["AWS_DEFAULT_REGION"])
+	login.Profile = cmp.Or(strings.TrimSpace(login.Profile), env["AWS_PROFILE"], env["AWS_DEFAULT_PROFILE"])
 	return login, nil
 }
 

@@ -73,6 +73,10 @@ func reply(w http.ResponseWriter, code int, body string) {
 	_, _ = w.Write([]byte(body))
 }
 
+func forbid(w http.ResponseWriter, resource string) {
+	reply(w, http.StatusForbidden, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 403, "message": "`+resource+` is forbidden"}`)
+}
+
 func listOf[T any](t *testing.T, kind string, items ...T) string {
 	t.Helper()
 	text, err := json.Marshal(items)

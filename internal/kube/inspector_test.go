@@ -2,6 +2,7 @@ package kube
 
 import (
 	"maps"
+	"net/http"
 	"testing"
 
 	"slipway/internal/fleet"
@@ -16,7 +17,9 @@ var smallCluster = map[string]string{
 		{"metadata": {"name": "b"}, "spec": {"unschedulable": true},
 		 "status": {"nodeInfo": {"kubeletVersion": "v1.33.5"}, "conditions": [{"type": "Ready", "status": "Unknown"}]}},
 		{"metadata": {"name": "a", "labels": {"node-role.kubernetes.io/control-plane": ""}},
-		 "status": {"nodeInfo": {"kubeletVersion": "v1.34.1"}, "conditions": [{"type": "DiskPressure", "status": "False"}, {"type": "Ready", "status": "True"}]}}]}`,
+		 "status": {"nodeInfo": {"kubeletVersion": "v1.34.1"},
+		  "addresses": [{"type": "ExternalIP", "address": "192.0.2.1"}, {"type": "InternalIP", "address": "10.0.0.1"}, {"type": "InternalIP", "address": "fd00::1"}],
+		  "conditions": [{"type": "DiskPressure", "status": "False"}, {"type": "Ready", "status": "True"}]}}]}`,
 }
 
 func TestAnInspectionOnlyReadsAndReportsWhatItFound(t *testing.T) {
@@ -25,7 +28,7 @@ func TestAnInspectionOnlyReadsAndReportsWhatItFound(t *testing.T) {
 	must(t, err)
 	wantEqual(t, report, fleet.Report{Identity: "1234", Endpoint: server.URL, Version: "v1.34.1", ClusterAPI: "v1beta1", Nodes: 3, NodesReady: 1})
 	wantEqual(t, nodes, []fleet.Node{
-		{Name: "a", ControlPlane: true, Version: "v1.34.1", Ready: true},
+		{Name: "a", ControlPlane: true, Version: "v1.34.1", Ready: true, Address: "10.0.0.1"},
 		{Name: "b", Version: "v1.33.5", Cordoned: true},
 		{Name: "c"},
 	})
@@ -41,4 +44,21 @@ func TestAnInspectionFailsIfAnAnswerThatItNeedsIsNotFromKubernetes(t *testing.T)
 			wantError(t, err, fleet.Unavailable, server.URL, "Kubernetes")
 		})
 	}
+}
+
+func TestNodesThatCannotBeListedAreReportedAndFailNoInspection(t *testing.T) {
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/api/v1/nodes" {
+			forbid(w, "nodes")
+		} else {
+			reply(w, http.StatusOK, smallCluster[r.URL.Path])
+		}
+	})
+	report, nodes, err := Inspector{}.Inspect(t.Context(), kubeconfigWith(trusting(server), someToken))
+	must(t, err)
+	wantEqual(t, report, fleet.Report{
+		Identity: "1234", Endpoint: server.URL, Version: "v1.34.1", ClusterAPI: "v1beta1",
+		NodesProblem: server.URL + " answered 403: nodes is forbidden",
+	})
+	wantEqual(t, nodes, nil)
 }
