@@ -14,21 +14,27 @@ const clusterState = `CASE
 	WHEN c.checked_at = 0 THEN 'importing'
 	ELSE 'stable' END`
 
+// acceptsInstallations takes no account of warnings: they never block.
+const acceptsInstallations = `c.allow_installations AND ` + clusterState + ` IN ('stable', 'upgrading')`
+
 var clusters = table[fleet.Cluster]{
 	columns: `c.id, c.name, c.labels, c.kind, ` + clusterState + `, c.version, coalesce(m.id, ''), coalesce(m.name, ''),
-		c.source, c.report, c.problem, coalesce(u.id, ''), c.created_at, c.checked_at, c.seen_at`,
+		c.source, c.report, c.problem, coalesce(u.id, ''), c.created_at, c.checked_at, c.seen_at,
+		c.access, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), ` + clusterWarnings,
 	from: `clusters c
 		LEFT JOIN clusters m ON m.id = c.management_id
-		LEFT JOIN upgrades u ON u.cluster_id = c.id AND u.ended_at = 0`,
+		LEFT JOIN upgrades u ON u.cluster_id = c.id AND u.ended_at = 0
+		LEFT JOIN claims v ON v.cluster_id = c.id AND v.state IN ('claiming', 'claimed')`,
 	fields: func(c *fleet.Cluster) []any {
 		return []any{
 			&c.ID, &c.Name, asJSON(&c.Labels), &c.Kind, &c.State, &c.Version, &c.ManagementID, &c.ManagementName,
 			asJSON(&c.Source), asJSON(&c.Report), &c.Problem, &c.UpgradeID, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
+			asJSON(&c.Access), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, asJSON(&c.Warnings),
 		}
 	},
 	name:        "clusters",
 	id:          `c.id`,
-	text:        `concat_ws(' ', c.name, c.version, (SELECT group_concat(key || '=' || value, ' ') FROM json_each(c.labels)))`,
+	text:        `concat_ws(' ', c.name, c.version, v.vpc_id, (SELECT group_concat(key || '=' || value, ' ') FROM json_each(c.labels)))`,
 	sorts:       map[string]string{"name": `c.name_key`, "kind": `c.kind`, "state": clusterState, "version": `c.version_key`, "seen": `c.seen_at`},
 	defaultSort: "name",
 }
@@ -48,7 +54,11 @@ func (r Reader) Clusters(ctx context.Context, q fleet.Query) (fleet.List[fleet.C
 	if err != nil {
 		return fleet.List[fleet.Cluster]{}, err
 	}
-	return clusters.list(ctx, r, q, filter{}.
+	var where filter
+	if q.Accepting != nil {
+		where = where.and(`(`+acceptsInstallations+`) = ?`, *q.Accepting)
+	}
+	return clusters.list(ctx, r, q, where.
 		given(clusterState+` = ?`, string(state)).
 		given(`c.kind = ?`, string(kind)).
 		given(`c.management_id = ?`, q.ClusterID))
@@ -83,23 +93,26 @@ func (r Reader) Versions(ctx context.Context) ([]fleet.VersionCount, error) {
 // AddCluster stores a new cluster.
 func (t Tx) AddCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
 	err := t.audited(ctx, why, `
-		INSERT INTO clusters (id, name, name_key, labels, kind, version, version_key, management_id, source, report, problem, created_at, checked_at, seen_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?)`,
+		INSERT INTO clusters (id, name, name_key, labels, kind, version, version_key, management_id, source, report, problem, created_at, checked_at, seen_at,
+			access, allow_installations, utilities)
+		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		c.ID, c.Name, Fold(c.Name), asJSON(&c.Labels), c.Kind, c.Version, versionKey(c.Version), c.ManagementID,
-		asJSON(&c.Source), asJSON(&c.Report), c.Problem, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt})
+		asJSON(&c.Source), asJSON(&c.Report), c.Problem, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
+		asJSON(&c.Access), c.AllowInstallations, asJSON(&c.Utilities))
 	return ifTaken(err, "Slipway already has this cluster, or one named %s", c.Name)
 }
 
 // SaveCluster stores what can change about a cluster that was read in this transaction.
 func (t Tx) SaveCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
 	return t.audited(ctx, why, `
-		UPDATE clusters SET labels = ?, version = ?, version_key = ?, source = ?, report = ?, problem = ?, checked_at = ?, seen_at = ?
+		UPDATE clusters SET labels = ?, version = ?, version_key = ?, source = ?, report = ?, problem = ?, checked_at = ?, seen_at = ?,
+			access = ?, allow_installations = ?, utilities = ?
 		WHERE id = ?`,
 		asJSON(&c.Labels), c.Version, versionKey(c.Version), asJSON(&c.Source), asJSON(&c.Report), c.Problem,
-		millis{&c.CheckedAt}, millis{&c.SeenAt}, c.ID)
+		millis{&c.CheckedAt}, millis{&c.SeenAt}, asJSON(&c.Access), c.AllowInstallations, asJSON(&c.Utilities), c.ID)
 }
 
-// DeleteCluster forgets a cluster, its credential, and the clusters that were discovered in it.
+// DeleteCluster forgets a cluster, its credential, and the clusters that were discovered in it. Their claims begin to be released.
 func (t Tx) DeleteCluster(ctx context.Context, id string, why fleet.Event) error {
 	return t.audited(ctx, []fleet.Event{why}, `DELETE FROM clusters WHERE id = ?`, id)
 }

@@ -22,3 +22,8 @@ func (r Reader) AnySealed(ctx context.Context) (fleet.Credential, error) {
 func (t Tx) SetCredential(ctx context.Context, c fleet.Credential) error {
 	return t.exec(ctx, `INSERT OR REPLACE INTO credentials (cluster_id, sealed) VALUES (?, ?)`, c.ClusterID, c.Sealed)
 }
+
+// DeleteCredential forgets a cluster's sealed credential.
+func (t Tx) DeleteCredential(ctx context.Context, clusterID string) error {
+	return t.exec(ctx, `DELETE FROM credentials WHERE cluster_id = ?`, clusterID)
+}

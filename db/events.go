@@ -21,7 +21,7 @@ var events = table[fleet.Event]{
 }
 
 // auditKinds lists what can come before the dot of an action.
-var auditKinds = []string{"cluster", "upgrade", "user"}
+var auditKinds = []string{"cluster", "upgrade", "user", "vpc", "warning"}
 
 // Record appends events to the audit trail, to an upgrade's timeline, or to both.
 func (t Tx) Record(ctx context.Context, happened ...fleet.Event) error {

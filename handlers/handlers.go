@@ -24,6 +24,7 @@ type Services struct {
 	jobs.Env
 	Accounts *jobs.Accounts
 	Clusters *jobs.Clusters
+	VPCs     *jobs.VPCs
 	Upgrades *jobs.Upgrades
 }
 

@@ -46,7 +46,7 @@ func (p *Pages) Import(c echo.Context) error {
 	labels, err := parseLabels(c.FormValue("labels"))
 	var cluster fleet.Cluster
 	if err == nil {
-		cluster, err = p.Clusters.Import(ctx, v.User, jobs.Import{Name: c.FormValue("name"), Kubeconfig: kubeconfig, Context: form.Context, Labels: labels})
+		cluster, err = p.Clusters.Import(ctx, v.User, jobs.Import{Name: c.FormValue("name"), Kubeconfig: kubeconfig, Access: fleet.Access{Context: form.Context}, Labels: labels})
 	}
 	if err != nil {
 		return render(c, v, v.Import(form), err)

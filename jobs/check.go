@@ -50,12 +50,8 @@ func (s *Clusters) takeSlot(ctx context.Context) (release func(), err error) {
 }
 
 func (s *Clusters) visit(ctx context.Context, before fleet.Cluster) error {
-	target, failure := s.target(ctx, before)
-	var report fleet.Report
-	var nodes []fleet.Node
-	if failure == nil {
-		failure = contain(func() (err error) { report, nodes, err = s.inspect(ctx, target); return err })
-	}
+	var seen inspection
+	failure := contain(func() (err error) { seen, err = s.inspect(ctx, before); return err })
 	if fleet.CodeOf(failure) == fleet.Internal && ctx.Err() == nil {
 		s.Log.Error("cannot check a cluster", "cluster", before.Name, "error", failure)
 	}
@@ -65,66 +61,42 @@ func (s *Clusters) visit(ctx context.Context, before fleet.Cluster) error {
 		if c, err = tx.Cluster(ctx, before.ID); err != nil { // discovery may have changed it meanwhile
 			return err
 		}
-		if failure != nil {
-			events := c.Unanswered(failure, s.Now())
-			return tx.SaveCluster(ctx, c, events...)
+		if failure == nil {
+			return s.answered(ctx, tx, &c, seen)
 		}
-		if err := tx.SetNodes(ctx, c.ID, nodes); err != nil {
+		events := c.Unanswered(failure, s.Now())
+		if err := tx.SaveCluster(ctx, c, events...); err != nil {
 			return err
 		}
-		events := c.Answered(report, s.Now())
-		return tx.SaveCluster(ctx, c, events...)
+		return s.review(ctx, tx, c.ID)
 	})
 	if err != nil || !c.Imported() {
 		return err
 	}
-	s.follow(ctx, fleet.Target{Cluster: c, Kubeconfig: target.Kubeconfig})
+	s.follow(ctx, fleet.Target{Cluster: c, Kubeconfig: seen.kubeconfig})
 	if (c.Problem == "") == (before.Problem == "") {
 		return nil
 	}
+	return s.checkManaged(ctx, c.ID)
+}
 
-	// Its clusters are reached through it, so they share its fate at once.
-	managed, err := s.DB.Managed(ctx, c.ID)
+// checkManaged has the clusters that are reached through a management cluster share its fate at once.
+func (s *Clusters) checkManaged(ctx context.Context, id string) error {
+	managed, err := s.DB.Managed(ctx, id)
 	for _, each := range managed {
 		s.queue.Add(each.ID)
 	}
 	return err
 }
 
-func (s *Clusters) inspect(ctx context.Context, t fleet.Target) (fleet.Report, []fleet.Node, error) {
-	if !t.Cluster.Imported() {
-		return s.inspectDiscovered(ctx, t)
+// answered stores what a cluster said, and the warnings that follow from it.
+func (s *Clusters) answered(ctx context.Context, tx db.Tx, c *fleet.Cluster, seen inspection, why ...fleet.Event) error {
+	why = append(why, c.Answered(seen.report, s.Now())...)
+	if err := tx.SaveCluster(ctx, *c, why...); err != nil {
+		return err
 	}
-	report, nodes, err := s.inspectImported(ctx, t.Kubeconfig)
-	if err == nil && report.Identity != t.Cluster.Report.Identity {
-		err = fleet.Errorf(fleet.Refused, "%s now answers as a different cluster: remove this one, and import it again", report.Endpoint)
+	if err := tx.SetNodes(ctx, c.ID, seen.nodes); err != nil {
+		return err
 	}
-	return report, nodes, err
-}
-
-func (s *Clusters) inspectImported(ctx context.Context, kubeconfig fleet.Kubeconfig) (fleet.Report, []fleet.Node, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
-	defer cancel()
-	report, nodes, err := s.Inspector.Inspect(ctx, kubeconfig)
-	if err == nil && report.ClusterAPI != "" {
-		err = s.Discoverer.Probe(ctx, kubeconfig)
-	}
-	return report, nodes, err
-}
-
-func (s *Clusters) inspectDiscovered(ctx context.Context, t fleet.Target) (fleet.Report, []fleet.Node, error) {
-	management, err := s.DB.Cluster(ctx, t.Cluster.ManagementID)
-	if err != nil {
-		return fleet.Report{}, nil, err
-	}
-	if management.Problem != "" {
-		return fleet.Report{}, nil, fleet.Errorf(fleet.Unavailable, "its management cluster %s is unreachable", management.Name)
-	}
-	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
-	defer cancel()
-	kubeconfig, err := s.Discoverer.Kubeconfig(ctx, t)
-	if err != nil {
-		return fleet.Report{}, nil, err
-	}
-	return s.Inspector.Inspect(ctx, kubeconfig)
+	return s.review(ctx, tx, c.ID)
 }

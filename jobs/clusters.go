@@ -3,7 +3,6 @@ package jobs
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"slipway/db"
@@ -16,7 +15,10 @@ type Inspector interface {
 	Contexts(fleet.Kubeconfig) (names []string, current string, err error)
 	// Reduce keeps the allowed fields of one context, and refuses what cannot be used safely.
 	Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig, error)
+	// SignIn puts a token from mint in place of the program that a reduced kubeconfig would run for one.
+	SignIn(text fleet.Kubeconfig, mint func(fleet.EKSLogin) (string, error)) (fleet.Kubeconfig, error)
 	Inspect(context.Context, fleet.Kubeconfig) (fleet.Report, []fleet.Node, error)
+	Utilities(ctx context.Context, text fleet.Kubeconfig, namespaces []string) []fleet.Utility
 }
 
 // Discoverer finds the clusters of a management cluster.
@@ -34,6 +36,9 @@ type ClusterOptions struct {
 	Key        *auth.Key
 	Inspector  Inspector
 	Discoverer Discoverer
+	Vault      Vault
+	VPCs       *VPCs
+	Utilities  []string      // checked where a cluster has no list of its own; nil means fleet.DefaultUtilities
 	Interval   time.Duration // between two checks of one cluster
 	Timeout    time.Duration // for one check; zero means 10 s
 }
@@ -45,11 +50,15 @@ type Clusters struct {
 	queue     queue
 	slots     chan struct{}
 	followers *watches
+	secrets   secrets
 }
 
 // NewClusters returns the clusters in env's database. Nothing is checked until Run.
 func NewClusters(env Env, options ClusterOptions) *Clusters {
 	options.Timeout = cmp.Or(options.Timeout, 10*time.Second)
+	if options.Utilities == nil {
+		options.Utilities = fleet.DefaultUtilities
+	}
 	return &Clusters{
 		Env: env, ClusterOptions: options,
 		queue: newQueue(), slots: make(chan struct{}, checkSlots), followers: newWatches(env.Log),
@@ -71,21 +80,24 @@ func (s *Clusters) Run(ctx context.Context) error {
 	return nil
 }
 
-// Refresh has a cluster checked now, without waiting for the result.
+// Refresh has a cluster and its VPC checked now, without waiting for the result.
 func (s *Clusters) Refresh(ctx context.Context, id string) (fleet.Cluster, error) {
 	c, err := s.DB.Cluster(ctx, id)
 	if err == nil {
 		s.queue.Add(id)
 	}
+	if c.VPCID != "" {
+		s.VPCs.queue.Add(c.VPCID)
+	}
 	return c, err
 }
 
-// Remove forgets an imported cluster and those discovered in it. It changes nothing in any of them.
+// Remove forgets an imported cluster and those discovered in it, and releases their VPCs. It changes nothing in any cluster.
 func (s *Clusters) Remove(ctx context.Context, by fleet.User, id string) error {
 	defer s.queue.Add(id) // its next check finds it gone, and stops following it
-	return s.DB.Update(ctx, func(tx db.Tx) error {
-		c, err := tx.Cluster(ctx, id)
-		if err != nil {
+	var c fleet.Cluster
+	err := s.DB.Update(ctx, func(tx db.Tx) (err error) {
+		if c, err = tx.Cluster(ctx, id); err != nil {
 			return err
 		}
 		if !c.Imported() {
@@ -106,17 +118,13 @@ func (s *Clusters) Remove(ctx context.Context, by fleet.User, id string) error {
 		}
 		return tx.DeleteCluster(ctx, id, c.Event(s.Now(), by.Name, "cluster.remove", message))
 	})
-}
-
-// target pairs a cluster with the kubeconfig through which it is managed.
-func (s *Clusters) target(ctx context.Context, c fleet.Cluster) (fleet.Target, error) {
-	credential, err := s.DB.Credential(ctx, cmp.Or(c.ManagementID, c.ID))
 	if err != nil {
-		return fleet.Target{}, err
+		return err
 	}
-	kubeconfig, err := s.Key.Open(credential.Sealed, credential.ClusterID)
-	if err != nil {
-		return fleet.Target{}, fmt.Errorf("unseal the kubeconfig of cluster %s: %w", credential.ClusterID, err)
+	s.secrets.forget(c.Access)
+	if c.VPCID != "" {
+		// The release is stored, so AWS cannot hold up the removal: a failure shows on the VPC, and is tried again.
+		_, _ = s.VPCs.work(ctx, c.VPCID, nil)
 	}
-	return fleet.Target{Cluster: c, Kubeconfig: kubeconfig}, nil
+	return s.VPCs.resume(ctx)
 }

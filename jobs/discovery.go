@@ -63,7 +63,7 @@ func (s *Clusters) discovered(ctx context.Context, management fleet.Cluster, sou
 	for _, id := range changed {
 		s.queue.Add(id) // its Nodes have probably changed too
 	}
-	return err
+	return cmp.Or(err, s.VPCs.resume(ctx)) // a cluster that is gone may have had a claim
 }
 
 // sameSource takes no labels and an empty set of them for the same thing, as storage does.

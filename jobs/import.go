@@ -11,51 +11,87 @@ import (
 // Import is a request to bring a cluster in.
 type Import struct {
 	Name       string
-	Kubeconfig fleet.Kubeconfig
-	Context    string // empty means the lone or the current one
+	Kubeconfig fleet.Kubeconfig // empty if Access names a secret
+	Access     fleet.Access
 	Labels     map[string]string
+	Settings   fleet.Settings
+	Claim      *fleet.ClaimRequest // nil if it claims no VPC
 }
 
-// Import connects to a cluster and, only if that works, stores it.
+// Import connects to a cluster and, only if that works, stores it and claims its VPC.
 func (s *Clusters) Import(ctx context.Context, by fleet.User, in Import) (fleet.Cluster, error) {
-	name, err1 := fleet.CleanName(in.Name)
-	labels, err2 := fleet.CleanLabels(in.Labels)
-	kubeconfig, err3 := s.Inspector.Reduce(in.Kubeconfig, in.Context)
-	if err := cmp.Or(err1, err2, err3); err != nil {
+	name, err := fleet.CleanName(in.Name)
+	if err != nil {
 		return fleet.Cluster{}, err
 	}
-	report, nodes, err := s.inspectImported(ctx, kubeconfig)
-	if fleet.CodeOf(err) == fleet.Internal {
-		return fleet.Cluster{}, err // not the kubeconfig's fault, and the cause must reach the log
-	} else if err != nil {
-		return fleet.Cluster{}, fleet.Errorf(fleet.Invalid, "the kubeconfig cannot be used: %s", fleet.MessageOf(err))
+	in.Name = name
+	c, a, err := s.try(ctx, in)
+	if err != nil {
+		return fleet.Cluster{}, err
 	}
-
-	now := s.Now()
-	c := fleet.Cluster{ID: fleet.NewID(), Name: name, Labels: labels, Kind: fleet.External, State: fleet.Stable, CreatedAt: now}
-	c.Answered(report, now)
-	err = s.DB.Update(ctx, func(tx db.Tx) error {
-		if err := refuseTwin(ctx, tx, c); err != nil {
+	add := func(tx db.Tx) error {
+		if err := refuseTwin(ctx, tx.Reader, c); err != nil {
 			return err
 		}
-		if err := tx.AddCluster(ctx, c, c.Event(now, by.Name, "cluster.import", "Imported "+report.Endpoint)); err != nil {
+		if err := tx.AddCluster(ctx, c); err != nil {
 			return err
 		}
-		if err := tx.SetNodes(ctx, c.ID, nodes); err != nil {
-			return err
-		}
-		return tx.SetCredential(ctx, fleet.Credential{ClusterID: c.ID, Sealed: s.Key.Seal(kubeconfig, c.ID)})
-	})
+		return s.arrived(ctx, tx, c, a, c.Event(c.CreatedAt, by.Name, "cluster.import", "Imported "+a.String()))
+	}
+	if in.Claim == nil {
+		err = s.DB.Update(ctx, add)
+	} else if err = s.VPCs.claim(ctx, by, c, *in.Claim, add); err != nil {
+		err = cmp.Or(s.undoImport(context.WithoutCancel(ctx), c, err), err)
+	}
 	if err != nil {
 		return fleet.Cluster{}, err
 	}
 	s.queue.Add(c.ID)
-	return c, nil
+	return s.DB.Cluster(ctx, c.ID)
+}
+
+// undoImport removes a cluster that was stored with a claim, if that claim's tags could not be written.
+func (s *Clusters) undoImport(ctx context.Context, c fleet.Cluster, cause error) error {
+	return s.DB.Update(ctx, func(tx db.Tx) error {
+		if _, err := tx.Cluster(ctx, c.ID); fleet.CodeOf(err) == fleet.NotFound {
+			return nil
+		}
+		return tx.DeleteCluster(ctx, c.ID, c.Event(s.Now(), fleet.System, "cluster.remove", "The import was undone: "+fleet.MessageOf(cause)))
+	})
+}
+
+// Test connects as Import would, and returns what it saw, with the warnings of the cluster itself. It stores and claims nothing.
+func (s *Clusters) Test(ctx context.Context, in Import) (fleet.Cluster, error) {
+	c, a, err := s.try(ctx, in)
+	for _, f := range c.Findings(a.nodes, fleet.VPC{}, s.Now()) {
+		c.Warnings = append(c.Warnings, fleet.Warning{Finding: f})
+	}
+	return c, err
+}
+
+func (s *Clusters) try(ctx context.Context, in Import) (fleet.Cluster, arrival, error) {
+	labels, err1 := fleet.CleanLabels(in.Labels)
+	utilities, err2 := fleet.CleanUtilities(in.Settings.Utilities)
+	if err := cmp.Or(err1, err2); err != nil {
+		return fleet.Cluster{}, arrival{}, err
+	}
+	c := fleet.Cluster{ID: fleet.NewID(), Name: in.Name, Labels: labels, Kind: fleet.External, State: fleet.Stable, Settings: in.Settings, CreatedAt: s.Now()}
+	c.Utilities = utilities
+	if utilities = c.UtilitiesToCheck(s.Utilities); utilities == nil && in.Claim != nil {
+		utilities = s.Utilities // it is about to hold a VPC
+	}
+	a, err := s.connect(ctx, in.Kubeconfig, in.Access, utilities)
+	if err != nil {
+		return fleet.Cluster{}, arrival{}, err
+	}
+	c.Access = a.access
+	c.Answered(a.report, s.Now())
+	return c, a, refuseTwin(ctx, s.DB.Reader, c)
 }
 
 // refuseTwin goes by the cluster's identity, so another address or credential makes no second cluster.
-func refuseTwin(ctx context.Context, tx db.Tx, c fleet.Cluster) error {
-	twins, err := tx.Identified(ctx, c.Report.Identity)
+func refuseTwin(ctx context.Context, r db.Reader, c fleet.Cluster) error {
+	twins, err := r.Identified(ctx, c.Report.Identity)
 	if err != nil {
 		return err
 	}
@@ -67,7 +103,7 @@ func refuseTwin(ctx context.Context, tx db.Tx, c fleet.Cluster) error {
 			return fleet.Errorf(fleet.Conflict, "this cluster is already in Slipway as %s, discovered in %s", twin.Name, twin.ManagementName)
 		}
 	}
-	taken, err := tx.NameTaken(ctx, c.Name)
+	taken, err := r.NameTaken(ctx, c.Name)
 	if taken {
 		return fleet.Errorf(fleet.Conflict, "another cluster is already named %s", c.Name)
 	}

@@ -1,7 +1,7 @@
 // Package jobs holds all that changes Slipway's state: accounts, imports, the
-// checks that keep clusters current, and the runner of upgrades.
+// checks that keep clusters current, VPC claims, and the runner of upgrades.
 //
-// It reaches clusters only through the small interfaces that it declares.
+// It reaches clusters and AWS only through the small interfaces that it declares.
 package jobs
 
 import (

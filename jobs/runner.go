@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/auth"
 	"slipway/internal/fleet"
 )
 
@@ -56,7 +57,7 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 		return s.unobserved(ctx, id, err)
 	}
 	// A watch begins by reporting all that it finds, so nothing is lost between this read and its start.
-	s.watches.ensure(ctx, id, string(step.Phase), func(ctx context.Context) error {
+	s.watches.ensure(ctx, id, string(step.Phase)+auth.HashToken(string(target.Kubeconfig)), func(ctx context.Context) error {
 		return driver.Watch(ctx, target, step, func() { s.queue.AddAfter(id, eventPace) })
 	})
 

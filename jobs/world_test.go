@@ -13,6 +13,7 @@ import (
 
 	"slipway/db"
 	"slipway/internal/auth"
+	"slipway/internal/aws"
 	"slipway/internal/capi"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -42,6 +43,10 @@ type world struct {
 	sandbox  *sandbox.Sandbox
 	options  ClusterOptions
 	driver   *spy
+	aws      *sandbox.AWS
+	region   *sandbox.Region // the one that Slipway is set up for
+	network  Network
+	vpcs     *VPCs
 	clusters *Clusters
 	upgrades *Upgrades
 	stop     func()
@@ -62,9 +67,13 @@ func newWorld(t *testing.T, adjust ...func(*world)) *world {
 	}
 	t.Cleanup(func() { testkit.Check(w.DB.Close()) })
 	testkit.Check(auth.CreateKeyFile(filepath.Join(dir, "key")))
+	w.aws = w.sandbox.AWS()
+	w.region = w.aws.Region(sandbox.DefaultAccountID, "eu-west-1")
+	cloud := aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1})
+	w.network = cloud
 	w.options = ClusterOptions{
 		Key: testkit.Must(auth.ReadKeyFile(filepath.Join(dir, "key"))), Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{},
-		Interval: time.Hour, Timeout: patience,
+		Vault: cloud, Interval: time.Hour, Timeout: patience,
 	}
 	for _, change := range adjust {
 		change(w)
@@ -74,14 +83,20 @@ func newWorld(t *testing.T, adjust ...func(*world)) *world {
 	return w
 }
 
-// start runs new jobs on the same database, as a new process would.
-func (w *world) start() {
+// build makes new jobs on the same database, as a new process would.
+func (w *world) build() {
+	w.vpcs = NewVPCs(w.Env, VPCOptions{Network: w.network, Owner: "slipway", Interval: time.Hour})
+	w.options.VPCs = w.vpcs
 	w.clusters = NewClusters(w.Env, w.options)
 	w.upgrades = NewUpgrades(w.Env, w.clusters, map[fleet.Kind]Driver{fleet.CAPI: w.driver})
 	w.upgrades.resync = time.Hour
+}
+
+func (w *world) start() {
+	w.build()
 	ctx, cancel := context.WithCancel(kube.WithLog(context.Background(), w.Log))
 	var running sync.WaitGroup
-	for _, run := range []func(context.Context) error{w.clusters.Run, w.upgrades.Run} {
+	for _, run := range []func(context.Context) error{w.clusters.Run, w.vpcs.Run, w.upgrades.Run} {
 		running.Go(func() {
 			if err := run(ctx); ctx.Err() == nil {
 				w.t.Errorf("a job ended by itself: %v", err)

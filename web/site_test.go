@@ -19,6 +19,7 @@ import (
 	"slipway/db"
 	"slipway/handlers"
 	"slipway/internal/auth"
+	"slipway/internal/aws"
 	"slipway/internal/capi"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -78,8 +79,11 @@ func startWith(t *testing.T, with setting) *site {
 		Now: func() time.Time { return now().Add(time.Duration(s.skew.Load())) },
 	}
 	s.Accounts = jobs.NewAccounts(s.Env)
+	cloud := aws.NewAt(s.sandbox.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1})
+	s.VPCs = jobs.NewVPCs(s.Env, jobs.VPCOptions{Network: cloud, Owner: "slipway", Interval: time.Hour})
 	s.Clusters = jobs.NewClusters(s.Env, jobs.ClusterOptions{
-		Key: testkit.Must(auth.ReadKeyFile(keyFile)), Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{}, Interval: time.Hour, Timeout: patience,
+		Key: testkit.Must(auth.ReadKeyFile(keyFile)), Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{}, Vault: cloud, VPCs: s.VPCs,
+		Interval: time.Hour, Timeout: patience,
 	})
 	s.Upgrades = jobs.NewUpgrades(s.Env, s.Clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}})
 	s.server = New(s.Services, with.simulated)
@@ -93,7 +97,7 @@ func startWith(t *testing.T, with setting) *site {
 	ctx, cancel := context.WithCancel(kube.WithLog(context.Background(), s.Log))
 	var parts errgroup.Group
 	parts.Go(func() error { return s.server.Serve(ctx, listener) })
-	for _, run := range []func(context.Context) error{s.Clusters.Run, s.Upgrades.Run} {
+	for _, run := range []func(context.Context) error{s.Clusters.Run, s.VPCs.Run, s.Upgrades.Run} {
 		parts.Go(func() error {
 			if err := run(ctx); ctx.Err() == nil {
 				return err

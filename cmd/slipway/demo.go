@@ -11,14 +11,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"slipway/handlers"
+	"slipway/internal/aws"
 	"slipway/internal/sandbox"
 )
 
 // demoTick makes an upgrade of six machines take about a minute.
 const demoTick = 2 * time.Second
 
+// demoAWS names the accounts and regions that the sandbox fills.
+var demoAWS = awsConfig{
+	Regions:  []string{"eu-west-1", "us-east-1"},
+	Accounts: []accountConfig{{Name: "partner", RoleARN: "arn:aws:iam::222222222222:role/slipway", Regions: []string{"eu-west-1"}}},
+	Interval: 20 * time.Second,
+}
+
 func demoCommand() *cobra.Command {
-	s := server{simulated: true, checkInterval: 20 * time.Second}
+	s := server{simulated: true, checkInterval: 20 * time.Second, config: config{AWS: &demoAWS}}
 	var clusters int
 	cmd := &cobra.Command{
 		Use:   "demo",
@@ -43,8 +51,10 @@ func demoCommand() *cobra.Command {
 				return err
 			}
 			defer simulation.Close()
+			simulated := simulation.Populate(clusters)
+			s.cloud = aws.NewAt(simulation.AWS().URL, demoAWS.adapter())
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
-				token, err := setScene(ctx, services, simulation.Populate(clusters))
+				token, err := setScene(ctx, services, simulated)
 				if err == nil {
 					cmd.Printf("Slipway is at %s, over a simulated fleet\nAPI token: %s\n", address, token)
 				}

@@ -37,12 +37,47 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 		}
 	}
 
-	for _, act := range []func(context.Context, sandbox.Fleet) error{s.finishOne, s.silenceOne, s.startTwo} {
+	for _, act := range []func(context.Context, sandbox.Fleet) error{s.importExternal, s.driftOne, s.finishOne, s.silenceOne, s.startTwo} {
 		if err := act(ctx, simulated); err != nil {
 			return "", fmt.Errorf("prepare the demo: %w", err)
 		}
 	}
 	return s.Accounts.CreateToken(ctx, string(fleet.Admin))
+}
+
+func (s scene) importExternal(ctx context.Context, simulated sandbox.Fleet) error {
+	for _, e := range simulated.External {
+		scope := fleet.Scope{Region: e.Region}
+		if e.AccountID != sandbox.DefaultAccountID {
+			scope.Account = demoAWS.Accounts[0].Name
+		}
+		in := jobs.Import{Name: e.Name, Access: fleet.Access{Scope: scope, SecretName: e.SecretName}, Settings: fleet.Settings{AllowInstallations: e.AllowInstallations}}
+		if e.VPC != nil {
+			claim, err := fleet.ParseClaimRequest(e.VPC.ID, scope, e.Secondary, "")
+			if err != nil {
+				return err
+			}
+			in.Claim = &claim
+		}
+		if _, err := s.Clusters.Import(ctx, s.users[fleet.Admin], in); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// driftOne first waits for a claim's tags to show, since until then a difference is put down to lag.
+func (s scene) driftOne(ctx context.Context, simulated sandbox.Fleet) error {
+	id := simulated.External[0].VPC.ID
+	simulated.CatchUp()
+	s.VPCs.Refresh()
+	err := s.await(ctx, func() (bool, error) {
+		v, err := s.DB.VPC(ctx, id)
+		return err == nil && v.Claims[0].Confirmed, err
+	})
+	simulated.Drift()
+	s.VPCs.Refresh()
+	return err
 }
 
 func (s scene) finishOne(ctx context.Context, simulated sandbox.Fleet) error {

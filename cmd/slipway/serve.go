@@ -13,6 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"slipway/handlers"
+	"slipway/internal/auth"
+	"slipway/internal/aws"
 	"slipway/internal/capi"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -27,6 +29,8 @@ type server struct {
 	keyFile       string
 	logLevel      slog.Level
 	checkInterval time.Duration
+	config        config
+	cloud         *aws.Cloud
 	simulated     bool
 }
 
@@ -37,14 +41,19 @@ func (s *server) addFlags(cmd *cobra.Command, logLevel slog.Level) {
 
 func serveCommand() *cobra.Command {
 	var s server
+	var configFile string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if s.checkInterval < time.Second {
 				return fmt.Errorf("--check-interval must be at least 1s, not %s", s.checkInterval)
 			}
+			if s.config, err = readConfig(configFile); err != nil {
+				return err
+			}
+			s.cloud = aws.New(s.config.AWS.orDefault().adapter())
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
 				token, err := services.Accounts.SetupToken(ctx)
 				cmd.Printf("Slipway is at %s\n", address)
@@ -57,12 +66,13 @@ func serveCommand() *cobra.Command {
 	}
 	s.addFlags(cmd, slog.LevelInfo)
 	s.dataDir.addFlag(cmd)
+	cmd.Flags().StringVar(&configFile, "config", "", "a YAML `file` with AWS accounts and other settings")
 	cmd.Flags().StringVar(&s.keyFile, "key-file", "", "the key that seals stored credentials (default slipway.key in the data directory)")
 	cmd.Flags().DurationVar(&s.checkInterval, "check-interval", time.Minute, "the time between two checks of a cluster")
 	return cmd
 }
 
-// run wires the server together, and runs it until ctx ends or a part fails.
+// run runs the server until ctx ends or a part fails.
 // It calls prepare once the jobs run, and before the first request is answered.
 func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx context.Context, services handlers.Services, address string) error) error {
 	if s.listen == "" { // Go would take it for any port on every interface
@@ -89,13 +99,12 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 	}
 
 	env := jobs.Env{DB: database, Log: slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{Level: s.logLevel})), Now: time.Now}
-	clusters := jobs.NewClusters(env, jobs.ClusterOptions{Key: key, Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{}, Interval: s.checkInterval})
-	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}})
-	services := handlers.Services{Env: env, Accounts: jobs.NewAccounts(env), Clusters: clusters, Upgrades: upgrades}
+	services := s.wire(env, key)
 
 	parts, running := errgroup.WithContext(kube.WithLog(ctx, env.Log))
-	parts.Go(func() error { return clusters.Run(running) })
-	parts.Go(func() error { return upgrades.Run(running) })
+	parts.Go(func() error { return services.Clusters.Run(running) })
+	parts.Go(func() error { return services.VPCs.Run(running) })
+	parts.Go(func() error { return services.Upgrades.Run(running) })
 	parts.Go(func() error {
 		if err := prepare(running, services, browserAddress(listener.Addr())); err != nil {
 			return err
@@ -107,6 +116,21 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 	}
 	env.Log.Info("stopped")
 	return nil
+}
+
+// wire plugs the adapters into the jobs.
+func (s *server) wire(env jobs.Env, key *auth.Key) handlers.Services {
+	settings := s.config.AWS.orDefault()
+	vpcs := jobs.NewVPCs(env, jobs.VPCOptions{Network: s.cloud, Owner: settings.Owner, Interval: settings.Interval})
+	if s.config.AWS != nil {
+		vpcs.Use()
+	}
+	clusters := jobs.NewClusters(env, jobs.ClusterOptions{
+		Key: key, Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{}, Vault: s.cloud, VPCs: vpcs,
+		Utilities: s.config.Utilities, Interval: s.checkInterval,
+	})
+	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}})
+	return handlers.Services{Env: env, Accounts: jobs.NewAccounts(env), Clusters: clusters, VPCs: vpcs, Upgrades: upgrades}
 }
 
 // browserAddress returns a link that opens on this machine. An address that stands for every interface would not.

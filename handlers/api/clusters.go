@@ -97,7 +97,7 @@ func (a *api) listClusters(ctx context.Context, in *struct {
 
 func (a *api) importCluster(ctx context.Context, in *struct{ Body ImportRequest }) (Cluster, error) {
 	c, err := a.Clusters.Import(ctx, caller(ctx), jobs.Import{
-		Name: in.Body.Name, Kubeconfig: fleet.Kubeconfig(in.Body.Kubeconfig), Context: in.Body.Context, Labels: in.Body.Labels,
+		Name: in.Body.Name, Kubeconfig: fleet.Kubeconfig(in.Body.Kubeconfig), Access: fleet.Access{Context: in.Body.Context}, Labels: in.Body.Labels,
 	})
 	return clusterOf(c), err
 }

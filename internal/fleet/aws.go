@@ -20,7 +20,11 @@ var (
 	accountName = regexp.MustCompile(`^([a-z0-9][a-z0-9._-]{0,62})?$`)
 	// A region becomes part of a host name, so nothing else may pass for one.
 	regionName = regexp.MustCompile(`^([a-z]{2,4}(-[a-z]{1,16}){1,2}-\d{1,2})?$`)
+	roleARN    = regexp.MustCompile(`^arn:aws(-[a-z]+){0,2}:iam::\d{12}:role/([!-~]{1,510}/)?[\w+=,.@-]{1,64}$`)
 )
+
+// IsRoleARN reports whether the text names an IAM role.
+func IsRoleARN(text string) bool { return roleARN.MatchString(text) }
 
 // ParseScope reads an account's name and a region as a person typed them.
 func ParseScope(account, region string) (Scope, error) {

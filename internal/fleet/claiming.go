@@ -60,14 +60,15 @@ func (v *VPC) Read(fresh VPC) {
 	drifted := len(v.Drift()) > 0
 	fresh.Claims, fresh.Events = v.Claims, v.Events
 	*v = fresh
+	v.Claims = slices.DeleteFunc(v.Claims, func(c Claim) bool { return c.State == Released && fresh.lagOver(c) && !fresh.lingers(c) })
 
 	for _, c := range slices.Clone(v.Claims) {
-		other, taken := v.stranger(c.Slot)
+		_, taken := v.stranger(c.Slot)
 		switch {
 		case v.promotedByStranger(c):
 			v.promote(c, v.ReadAt)
 		case c.State == Claiming && taken:
-			v.Abandon(c.ClusterID, Errorf(Conflict, "%s is taken: its %s is %s", v.ID, c.Slot, other), v.ReadAt)
+			v.Abandon(c.ClusterID, v.Lost(c), v.ReadAt)
 		case c.State == Claimed && len(v.differences(c)) == 0:
 			c.Confirmed = true
 			v.put(c)
@@ -75,6 +76,20 @@ func (v *VPC) Read(fresh VPC) {
 			v.log(c, v.ReadAt, System, "vpc.drift", "The tags have drifted: %s", Enumerate(v.DriftOf(c)))
 		}
 	}
+}
+
+// Unread records a reading that failed. What was last read stays, with its time.
+func (v *VPC) Unread(cause error) {
+	v.Problem = MessageOf(cause)
+	v.Stalled(cause)
+}
+
+// Lost explains a claim that ended before its tags were in place.
+func (v VPC) Lost(c Claim) error {
+	if other, taken := v.stranger(c.Slot); taken {
+		return Errorf(Conflict, "%s is taken: its %s is %s", v.ID, c.Slot, other)
+	}
+	return Errorf(Conflict, "the claim on %s was released while it was being made", v.ID)
 }
 
 // promotedByStranger reports whether another provisioner has released the primary slot, and moved this claim into it.
@@ -86,44 +101,45 @@ func (v VPC) promotedByStranger(c Claim) bool {
 // Due returns a claim that has tags to write or to undo.
 func (v VPC) Due() (Claim, bool) {
 	for _, c := range v.Claims {
-		if c.State == Claiming || c.State == Releasing || c.State == Released && v.ReadAt.Sub(c.ChangedAt) >= TagLag {
+		if c.State == Claiming || c.State == Releasing || c.State == Released && v.lagOver(c) {
 			return c, true
 		}
 	}
 	return Claim{}, false
 }
 
-// Lingers reports whether any tag names the claim's cluster.
-func (v VPC) Lingers(c Claim) bool {
-	return v.tagged(Primary) == c.ClusterID || v.tagged(Secondary) == c.ClusterID || len(v.marked(c)) > 0
+// lagOver reports whether the latest reading is late enough to show all that was written for the claim.
+func (v VPC) lagOver(c Claim) bool { return v.ReadAt.Sub(c.ChangedAt) >= TagLag }
+
+// lingers reports whether any tag names the claim's cluster.
+func (v VPC) lingers(c Claim) bool {
+	return !v.Gone && (v.tagged(Primary) == c.ClusterID || v.tagged(Secondary) == c.ClusterID || len(v.marked(c)) > 0)
 }
 
-// Wrote records that all the Writes of a claim were made. It does nothing if the claim has moved on meanwhile.
+// Wrote records that all the Writes of a claim were made.
 func (v *VPC) Wrote(written Claim, now time.Time) {
+	if written.State == Released {
+		v.log(written, now, System, "vpc.released", "Released %s again, since its tags still named this cluster", v.ID)
+	}
 	c, _ := v.ClaimOf(written.ClusterID)
 	if c.State != written.State || c.Slot != written.Slot {
-		return
+		return // it has moved on meanwhile, and is due again
 	}
-	if c.State == Claiming {
-		v.move(c, Claimed, now)
+	switch c.State {
+	case Claiming:
+		c.State, c.ChangedAt, c.Confirmed, c.Problem = Claimed, now, len(v.differences(c)) == 0, ""
+		v.put(c)
 		v.log(c, now, System, "vpc.claimed", "Tagged %s", v.ID)
-		return
-	}
-
-	slot, held := v.vacates(c)
-	heir, hasHeir := v.Holder(Secondary)
-	if c.State == Releasing {
+	case Releasing:
+		slot, held := v.vacates(c)
 		v.move(c, Released, now)
 		v.log(c, now, System, "vpc.released", "Released %s", v.ID)
-	} else {
-		if v.Lingers(c) {
-			v.log(c, now, System, "vpc.released", "Removed the tags that lingered on %s", v.ID)
+		if heir, ok := v.Holder(Secondary); ok && held && slot == Primary && !heir.Foreign {
+			heir.Owner, heir.AddedOwner = c.Owner, c.AddedOwner
+			v.promote(heir.Claim, now)
 		}
-		v.Claims = slices.DeleteFunc(v.Claims, func(other Claim) bool { return other.ClusterID == c.ClusterID })
-	}
-	if held && slot == Primary && hasHeir && !heir.Foreign {
-		heir.Owner, heir.AddedOwner = c.Owner, c.AddedOwner
-		v.promote(heir.Claim, now)
+	default:
+		v.move(c, Released, now) // these writes may lag too
 	}
 }
 

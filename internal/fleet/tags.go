@@ -208,7 +208,7 @@ func (v VPC) differences(c Claim) (found []string) {
 
 // DriftOf lists where the tags differ from a claim, once lag cannot explain that.
 func (v VPC) DriftOf(c Claim) []string {
-	if c.State != Claimed || !c.Confirmed && v.ReadAt.Sub(c.ChangedAt) < TagLag {
+	if c.State != Claimed || !c.Confirmed && !v.lagOver(c) {
 		return nil
 	}
 	return v.differences(c)

@@ -38,6 +38,36 @@ type VPC struct {
 	Events []Event `json:"-"` // raised since it was loaded, to be stored with it
 }
 
+// VPCState sums up a VPC for a list.
+type VPCState string
+
+// The states of a VPC.
+const (
+	VPCFree     VPCState = "free"
+	VPCClaimed  VPCState = "claimed" // by Slipway or by another provisioner
+	VPCDrifted  VPCState = "drifted"
+	VPCHeldBack VPCState = "held-back" // it names no holder, and is not available either
+	VPCUntagged VPCState = "untagged"
+)
+
+// VPCStates lists every state of a VPC.
+var VPCStates = []VPCState{VPCFree, VPCClaimed, VPCDrifted, VPCHeldBack, VPCUntagged}
+
+// State sums up the VPC.
+func (v VPC) State() VPCState {
+	switch {
+	case len(v.Drift()) > 0:
+		return VPCDrifted
+	case len(v.Holders()) > 0:
+		return VPCClaimed
+	case v.Free():
+		return VPCFree
+	case v.Pooled():
+		return VPCHeldBack
+	}
+	return VPCUntagged
+}
+
 // Subnet is a subnet of a VPC.
 type Subnet struct {
 	ID            string `json:"id"`

@@ -12,7 +12,8 @@ type Fleet struct {
 
 	// Drift changes the tags of the first external cluster's VPC, as a careless person would.
 	// It is for after that VPC is claimed.
-	Drift func()
+	Drift   func()
+	CatchUp func() // makes every tag that was written visible
 
 	// Four healthy clusters for the demo to cast in these parts. Running is the biggest.
 	Running, Awaiting, Finished, Silent *Cluster
@@ -55,7 +56,7 @@ func (s *Sandbox) Populate(n int) Fleet {
 	managers := []*Management{s.AddManagement("mgmt-eu", "v1beta2"), s.AddManagement("mgmt-us", "v1beta1")}
 	fleet := Fleet{Imports: []*Server{managers[0].Server, managers[1].Server}}
 	fleet.External = s.populateAWS(n / 6)
-	fleet.Drift = fleet.External[0].VPC.drift
+	fleet.Drift, fleet.CatchUp = fleet.External[0].VPC.drift, s.aws.CatchUp
 
 	cast := []**Cluster{&fleet.Running, &fleet.Awaiting, &fleet.Finished, &fleet.Silent}
 	workloads := n - len(fleet.Imports) - len(fleet.External)

@@ -1,0 +1,44 @@
+package db
+
+import (
+	"context"
+
+	"slipway/internal/fleet"
+)
+
+func surveyFields(s *fleet.Survey) []any {
+	return []any{&s.Scope.Account, &s.Scope.Region, &s.Problem, millis{&s.TriedAt}, millis{&s.ReadAt}}
+}
+
+// Surveys says how the latest reading of each account and region went.
+func (r Reader) Surveys(ctx context.Context) ([]fleet.Survey, error) {
+	return all(ctx, r, surveyFields, `SELECT account, region, problem, tried_at, read_at FROM surveys ORDER BY account, region`)
+}
+
+// SaveSurvey records a reading. One that failed keeps the time of the last that did not.
+func (t Tx) SaveSurvey(ctx context.Context, s fleet.Survey) error {
+	return t.exec(ctx, `
+		INSERT INTO surveys (account, region, problem, tried_at, read_at) VALUES (?, ?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET problem = excluded.problem, tried_at = excluded.tried_at, read_at = max(read_at, excluded.read_at)`,
+		surveyFields(&s)...)
+}
+
+// HasVPCs reports whether Slipway knows any VPC.
+func (r Reader) HasVPCs(ctx context.Context) (bool, error) {
+	return one(ctx, r, "VPC", itself[bool], `SELECT EXISTS (SELECT 1 FROM vpcs)`)
+}
+
+// ClaimedScopes returns each account and region in which Slipway has a claim.
+func (r Reader) ClaimedScopes(ctx context.Context) ([]fleet.Scope, error) {
+	return all(ctx, r, func(s *fleet.Scope) []any { return []any{&s.Account, &s.Region} },
+		`SELECT DISTINCT account, region FROM vpcs WHERE id IN (SELECT vpc_id FROM claims) ORDER BY account, region`)
+}
+
+// KeepScopes forgets the surveys of all other scopes, and those of their VPCs that have no claim.
+func (t Tx) KeepScopes(ctx context.Context, scopes []fleet.Scope) error {
+	const other = `(account, region) NOT IN (SELECT coalesce(value ->> 'account', ''), coalesce(value ->> 'region', '') FROM json_each(?))`
+	if err := t.exec(ctx, `DELETE FROM surveys WHERE `+other, asJSON(&scopes)); err != nil {
+		return err
+	}
+	return t.exec(ctx, `DELETE FROM vpcs WHERE id NOT IN (SELECT vpc_id FROM claims) AND `+other, asJSON(&scopes))
+}

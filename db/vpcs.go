@@ -1,0 +1,103 @@
+package db
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+var vpcs = table[fleet.VPC]{
+	columns:     `vpc`,
+	from:        `vpcs`,
+	fields:      func(v *fleet.VPC) []any { return []any{asJSON(v)} },
+	name:        "vpcs",
+	id:          `id`,
+	text:        `words`,
+	sorts:       map[string]string{"id": `id`, "name": `name COLLATE NOCASE`, "account": `concat_ws(' ', account, region, name)`, "region": `region`, "state": `state`},
+	defaultSort: "account",
+}
+
+const claimColumns = `cluster_id, cluster_name, slot, state, owner, added_owner, confirmed, problem, changed_at`
+
+func claimFields(c *fleet.Claim) []any {
+	return []any{&c.ClusterID, &c.ClusterName, &c.Slot, &c.State, &c.Owner, &c.AddedOwner, &c.Confirmed, &c.Problem, millis{&c.ChangedAt}}
+}
+
+func (r Reader) addClaims(ctx context.Context, v *fleet.VPC) (err error) {
+	v.Claims, err = all(ctx, r, claimFields, `SELECT `+claimColumns+` FROM claims WHERE vpc_id = ? ORDER BY slot, cluster_id`, v.ID)
+	return err
+}
+
+// VPC returns one VPC with its claims.
+func (r Reader) VPC(ctx context.Context, id string) (fleet.VPC, error) {
+	v, err := one(ctx, r, "VPC", vpcs.fields, vpcs.query(`WHERE id = ?`), id)
+	if err == nil {
+		err = r.addClaims(ctx, &v)
+	}
+	return v, err
+}
+
+// VPCs lists VPCs with their claims, by account, region and name.
+func (r Reader) VPCs(ctx context.Context, q fleet.Query) (page fleet.List[fleet.VPC], err error) {
+	state, err := fleet.ParseChoice("state", q.State, fleet.VPCStates)
+	if err == nil {
+		page, err = vpcs.list(ctx, r, q, filter{}.given(`state = ?`, string(state)))
+	}
+	for i := 0; err == nil && i < len(page.Items); i++ {
+		err = r.addClaims(ctx, &page.Items[i])
+	}
+	return page, err
+}
+
+// VPCIDs returns the ID of every VPC in a scope.
+func (r Reader) VPCIDs(ctx context.Context, scope fleet.Scope) ([]string, error) {
+	return all(ctx, r, itself[string], `SELECT id FROM vpcs WHERE account = ? AND region = ?`, scope.Account, scope.Region)
+}
+
+// UnsettledVPCs returns the IDs of the VPCs with a claim that is on its way in or out.
+func (r Reader) UnsettledVPCs(ctx context.Context) ([]string, error) {
+	return all(ctx, r, itself[string], `SELECT DISTINCT vpc_id FROM claims WHERE state != 'claimed'`)
+}
+
+// ChangeVPC loads a VPC, or starts one that has only its ID, lets change work on it, and stores it with its claims and events.
+func (t Tx) ChangeVPC(ctx context.Context, id string, change func(*fleet.VPC) error) (fleet.VPC, error) {
+	v, err := t.VPC(ctx, id)
+	if fleet.CodeOf(err) == fleet.NotFound {
+		v, err = fleet.VPC{ID: id, Gone: true}, nil
+	}
+	if err != nil {
+		return v, err
+	}
+	if err := change(&v); err != nil {
+		return v, err
+	}
+
+	if err := t.audited(ctx, v.Events, `DELETE FROM claims WHERE vpc_id = ?`, id); err != nil {
+		return v, err
+	}
+	v.Events = nil
+	if v.Gone && len(v.Claims) == 0 {
+		return v, t.exec(ctx, `DELETE FROM vpcs WHERE id = ?`, id)
+	}
+	err = t.exec(ctx, `INSERT OR REPLACE INTO vpcs (id, account, region, name, state, words, vpc) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+		id, v.Scope.Account, v.Scope.Region, v.Name, v.State(), words(v), asJSON(&v))
+	for i := 0; err == nil && i < len(v.Claims); i++ {
+		c := &v.Claims[i]
+		err = t.exec(ctx, `INSERT INTO claims (`+claimColumns+`, vpc_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, append(claimFields(c), id)...)
+		err = ifTaken(err, "either the %s slot of %s is taken, or %s already has a VPC", c.Slot, id, c.ClusterName)
+	}
+	return v, err
+}
+
+func words(v fleet.VPC) string {
+	all := slices.Concat([]string{v.ID, v.Name, v.Scope.Account, v.Scope.Region, v.AccountID}, v.CIDRs)
+	for _, h := range v.Holders() {
+		all = append(all, h.ClusterID, h.ClusterName)
+	}
+	for _, o := range v.Occupants {
+		all = append(all, o.Name)
+	}
+	return strings.Join(all, " ")
+}

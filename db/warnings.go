@@ -1,0 +1,83 @@
+package db
+
+import (
+	"context"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+var warnings = table[fleet.Warning]{
+	columns: `w.warning`,
+	from:    `warnings w JOIN clusters c ON c.id = w.cluster_id`,
+	fields:  func(w *fleet.Warning) []any { return []any{asJSON(w)} },
+	name:    "warnings",
+	id:      `w.id`,
+	text:    `concat_ws(' ', c.name, w.check_name, w.warning ->> 'message')`,
+	// The separator sorts before any letter, so that the rows of one group stay together.
+	sorts: map[string]string{
+		"check":   `concat_ws(char(1), w.check_name, c.name_key, w.subject)`,
+		"cluster": `concat_ws(char(1), c.name_key, w.check_name, w.subject)`,
+		"since":   `w.first_seen_at`,
+	},
+	defaultSort: "check",
+}
+
+// clusterWarnings is a column of the cluster c.
+const clusterWarnings = `(SELECT iif(count(*), json_group_array(json(warning) ORDER BY check_name, subject), 'null')
+	FROM warnings WHERE cluster_id = c.id AND NOT cleared)`
+
+// Warning returns one warning that has not cleared.
+func (r Reader) Warning(ctx context.Context, id string) (fleet.Warning, error) {
+	return one(ctx, r, "warning", warnings.fields, warnings.query(`WHERE w.id = ? AND NOT w.cleared`), id)
+}
+
+// Warnings lists warnings by check. A query's Kind is a check, and its State is active or snoozed.
+func (r Reader) Warnings(ctx context.Context, q fleet.Query, now time.Time) (fleet.List[fleet.Warning], error) {
+	check, err := fleet.ParseChoice("check", q.Kind, fleet.Checks)
+	if err != nil {
+		return fleet.List[fleet.Warning]{}, err
+	}
+	state, err := fleet.ParseChoice("state", q.State, []string{fleet.WarningsActive, fleet.WarningsSnoozed})
+	if err != nil {
+		return fleet.List[fleet.Warning]{}, err
+	}
+	where := filter{}.and(`NOT w.cleared`).given(`w.check_name = ?`, string(check)).given(`w.cluster_id = ?`, q.ClusterID)
+	if state != "" {
+		where = where.and(`(w.snoozed_until > ?) = ?`, millis{&now}, state == fleet.WarningsSnoozed)
+	}
+	return warnings.list(ctx, r, q, where)
+}
+
+// SaveWarning stores a warning that stands.
+func (t Tx) SaveWarning(ctx context.Context, w fleet.Warning, why ...fleet.Event) error {
+	return t.audited(ctx, why, `
+		INSERT OR REPLACE INTO warnings (id, cluster_id, check_name, subject, first_seen_at, snoozed_until, cleared, warning)
+		VALUES (?, ?, ?, ?, ?, ?, false, ?)`,
+		w.ID, w.ClusterID, w.Check, w.Subject, millis{&w.FirstSeenAt}, millis{&w.Snooze.Until}, asJSON(&w))
+}
+
+// SetFindings makes a cluster's warnings agree with all that its checks found.
+// A snooze outlasts its warning, so that one which comes and goes stays snoozed.
+func (t Tx) SetFindings(ctx context.Context, c fleet.Cluster, findings []fleet.Finding, now time.Time) error {
+	before, err := all(ctx, t.Reader, warnings.fields, warnings.query(`WHERE w.cluster_id = ?`), c.ID)
+	if err != nil {
+		return err
+	}
+	if err := t.exec(ctx, `UPDATE warnings SET cleared = true WHERE cluster_id = ?`, c.ID); err != nil {
+		return err
+	}
+	for _, f := range findings {
+		w := fleet.Warning{ID: fleet.NewID(), ClusterID: c.ID, ClusterName: c.Name, FirstSeenAt: now}
+		for _, old := range before {
+			if old.Check == f.Check && old.Subject == f.Subject {
+				w = old
+			}
+		}
+		w.Finding = f
+		if err := t.SaveWarning(ctx, w); err != nil {
+			return err
+		}
+	}
+	return t.exec(ctx, `DELETE FROM warnings WHERE cluster_id = ? AND cleared AND snoozed_until <= ?`, c.ID, millis{&now})
+}

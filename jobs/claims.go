@@ -1,0 +1,162 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+// ClaimVPC claims a VPC for a cluster. Asked again, it changes nothing.
+func (s *Clusters) ClaimVPC(ctx context.Context, by fleet.User, id string, r fleet.ClaimRequest) (fleet.Cluster, error) {
+	c, err := s.DB.Cluster(ctx, id)
+	switch {
+	case err != nil:
+		return c, err
+	case c.VPCID != "" && cmp.Or(r.VPCID, c.VPCID) != c.VPCID:
+		return c, fleet.Errorf(fleet.Conflict, "%s already holds %s: release that first", c.Name, c.VPCID)
+	case c.VPCID != "":
+		r.VPCID = c.VPCID // if the first request is still under way, this one waits for its outcome
+	}
+	r.Scope = cmp.Or(r.Scope, c.Access.Scope)
+	stillThere := func(tx db.Tx) error { _, err := tx.Cluster(ctx, id); return err }
+	if err := s.VPCs.claim(ctx, by, c, r, stillThere); err != nil {
+		return c, err
+	}
+	s.queue.Add(id) // it may have utilities to check now
+	return s.DB.Cluster(ctx, id)
+}
+
+// ReleaseVPC undoes a cluster's claim, if it has one.
+func (s *Clusters) ReleaseVPC(ctx context.Context, by fleet.User, id string) error {
+	c, err := s.DB.Cluster(ctx, id)
+	if err != nil || c.VPCID == "" {
+		return err
+	}
+	if _, err := s.VPCs.change(ctx, c.VPCID, func(v *fleet.VPC) error { v.Release(id, by, s.Now()); return nil }); err != nil {
+		return err
+	}
+	s.queue.Add(id)
+	_, err = s.VPCs.work(ctx, c.VPCID, nil)
+	if err != nil && fleet.CodeOf(err) != fleet.Internal {
+		return fleet.Errorf(fleet.CodeOf(err), "%s no longer holds %s, but its tags are not undone yet, and Slipway keeps trying: %s", c.Name, c.VPCID, fleet.MessageOf(err))
+	}
+	return err
+}
+
+// claim takes the VPC that is asked for, or the best free one. It calls admit in the transaction that stores the claim.
+func (s *VPCs) claim(ctx context.Context, by fleet.User, c fleet.Cluster, r fleet.ClaimRequest, admit func(db.Tx) error) error {
+	defer s.Use()
+	candidates, err := s.candidates(ctx, r)
+	if err != nil {
+		return err
+	}
+	for _, v := range candidates {
+		var refused bool
+		if refused, err = s.take(ctx, by, c, v, r, admit); !refused {
+			break
+		}
+	}
+	return err
+}
+
+// take claims one VPC on a fresh reading of it. If that VPC is refused, nothing was stored, and another may be tried.
+func (s *VPCs) take(ctx context.Context, by fleet.User, c fleet.Cluster, v fleet.VPC, r fleet.ClaimRequest, admit func(db.Tx) error) (refused bool, err error) {
+	// Once begun, it is seen through or undone, even if the caller hangs up.
+	ctx, unlock := s.lock(context.WithoutCancel(ctx), v.ID)
+	defer unlock()
+	if stored, err := s.DB.VPC(ctx, v.ID); err == nil {
+		if held, _ := stored.ClaimOf(c.ID); held.Holds() {
+			return false, nil
+		}
+	}
+	if v, err = s.read(ctx, v); err != nil {
+		return false, err
+	}
+
+	fresh := v
+	err = s.DB.Update(ctx, func(tx db.Tx) error {
+		if err := admit(tx); err != nil {
+			return err
+		}
+		v, err = s.changeIn(ctx, tx, v.ID, func(v *fleet.VPC) error {
+			v.Read(fresh) // in case the inventory has just dropped a scope that only this request names
+			err := v.Claim(c, r, s.Owner, by, s.Now())
+			refused = err != nil
+			return err
+		})
+		return err
+	})
+	if err != nil {
+		return refused, err
+	}
+
+	claim, _ := v.ClaimOf(c.ID)
+	v, made, failure := s.write(ctx, v, claim)
+	if now, _ := v.ClaimOf(c.ID); failure == nil && now.Holds() {
+		return false, nil
+	}
+	if failure == nil { // reading back showed another holder, or the cluster has gone
+		failure = v.Lost(claim)
+	}
+	return false, cmp.Or(s.abandon(ctx, v.ID, c.ID, failure, made == 0 && fleet.CodeOf(failure) == fleet.Refused), failure)
+}
+
+// abandon undoes a claim that failed. If AWS will not let it now, the release is stored, and goes on in the background.
+func (s *VPCs) abandon(ctx context.Context, id, clusterID string, cause error, untouched bool) error {
+	defer s.queue.Add(id)
+	v, err := s.change(ctx, id, func(v *fleet.VPC) error {
+		v.Abandon(clusterID, cause, s.Now())
+		if c, _ := v.ClaimOf(clusterID); untouched {
+			v.Wrote(c, s.Now()) // there is nothing to undo, and no permission to
+		}
+		return nil
+	})
+	if err == nil {
+		_, _ = s.writeDue(ctx, v)
+	}
+	return err
+}
+
+// candidates lists the VPCs to try, the best first.
+func (s *VPCs) candidates(ctx context.Context, r fleet.ClaimRequest) ([]fleet.VPC, error) {
+	if v, err := s.DB.VPC(ctx, r.VPCID); fleet.CodeOf(err) != fleet.NotFound {
+		return []fleet.VPC{v}, err
+	}
+	known, err := s.scopes(ctx)
+	asked := slices.DeleteFunc(slices.Clone(known), func(scope fleet.Scope) bool { return !r.Scope.Covers(scope) })
+	switch {
+	case len(asked) > 0:
+	case r.Scope.Region != "":
+		asked = []fleet.Scope{{Account: cmp.Or(r.Scope.Account, fleet.DefaultAccount), Region: r.Scope.Region}}
+	default:
+		return nil, cmp.Or(err, fleet.Errorf(fleet.Invalid, "the config file has no region for the AWS account %s", cmp.Or(r.Scope.Account, fleet.DefaultAccount)))
+	}
+	if r.VPCID != "" {
+		return s.locate(ctx, r.VPCID, append(asked, slices.DeleteFunc(known, r.Scope.Covers)...))
+	}
+	vpcs, failure := s.surveyAll(ctx, asked)
+	fit, err := fleet.Pick(vpcs, r)
+	if err != nil && failure != nil {
+		return nil, failure // there may be a free one where Slipway could not look
+	}
+	return fit, err
+}
+
+// locate looks for a VPC that the inventory does not have.
+func (s *VPCs) locate(ctx context.Context, id string, scopes []fleet.Scope) ([]fleet.VPC, error) {
+	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
+	defer cancel()
+	var failure error
+	var searched []string
+	for _, scope := range scopes {
+		r := s.ask(ctx, scope, id)
+		if v, found := r.found[id]; found {
+			return []fleet.VPC{v}, nil
+		}
+		failure, searched = cmp.Or(failure, r.failure), append(searched, scope.String())
+	}
+	return nil, cmp.Or(failure, fleet.Errorf(fleet.Invalid, "there is no VPC %s in %s", id, fleet.Enumerate(searched)))
+}

@@ -1,0 +1,111 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"slipway/internal/fleet"
+)
+
+// Vault is where AWS keeps the means to reach a cluster.
+type Vault interface {
+	Secret(ctx context.Context, scope fleet.Scope, name string) (fleet.Kubeconfig, error)
+	// Token returns a bearer token for EKS that is good for some minutes more.
+	Token(context.Context, fleet.Scope, fleet.EKSLogin) (string, error)
+}
+
+// secrets holds, in memory only, the kubeconfig that each secret had when it was last read.
+// A management cluster's is needed for every look at any of its clusters.
+type secrets struct {
+	mu       sync.Mutex
+	byAccess map[fleet.Access]fleet.Kubeconfig
+}
+
+func (s *secrets) get(access fleet.Access) fleet.Kubeconfig {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.byAccess[access]
+}
+
+func (s *secrets) keep(access fleet.Access, kubeconfig fleet.Kubeconfig) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byAccess == nil {
+		s.byAccess = map[fleet.Access]fleet.Kubeconfig{}
+	}
+	s.byAccess[access] = kubeconfig
+}
+
+func (s *secrets) forget(access fleet.Access) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.byAccess, access)
+}
+
+// target pairs a cluster with the kubeconfig through which it is managed, ready for use.
+func (s *Clusters) target(ctx context.Context, c fleet.Cluster) (t fleet.Target, err error) {
+	imported := c
+	if !c.Imported() {
+		if imported, err = s.DB.Cluster(ctx, c.ManagementID); err != nil {
+			return t, err
+		}
+	}
+	kubeconfig, err := s.kubeconfig(ctx, imported)
+	if err == nil {
+		kubeconfig, err = s.signIn(ctx, kubeconfig, imported.Access.Scope)
+	}
+	return fleet.Target{Cluster: c, Kubeconfig: kubeconfig}, err
+}
+
+func (s *Clusters) kubeconfig(ctx context.Context, imported fleet.Cluster) (kubeconfig fleet.Kubeconfig, err error) {
+	if access := imported.Access; access.SecretName != "" {
+		if kubeconfig = s.secrets.get(access); kubeconfig == nil {
+			kubeconfig, err = s.readSecret(ctx, access)
+			s.secrets.keep(access, kubeconfig)
+		}
+		return kubeconfig, err
+	}
+	credential, err := s.DB.Credential(ctx, imported.ID)
+	if err != nil {
+		return nil, err
+	}
+	if kubeconfig, err = s.Key.Open(credential.Sealed, imported.ID); err != nil {
+		return nil, fmt.Errorf("unseal the kubeconfig of cluster %s: %w", imported.ID, err)
+	}
+	return kubeconfig, nil
+}
+
+// rereadSecret picks up a rotation. A secret that was withdrawn is no longer used, but an outage of AWS takes no cluster with it.
+func (s *Clusters) rereadSecret(ctx context.Context, access fleet.Access) error {
+	if access.SecretName == "" {
+		return nil
+	}
+	kubeconfig, err := s.readSecret(ctx, access)
+	if fleet.CodeOf(err) == fleet.Unavailable && s.secrets.get(access) != nil {
+		return nil
+	}
+	s.secrets.keep(access, kubeconfig)
+	return err
+}
+
+// readSecret holds a secret to the same rules as a kubeconfig that was pasted.
+func (s *Clusters) readSecret(ctx context.Context, access fleet.Access) (fleet.Kubeconfig, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	text, err := s.Vault.Secret(ctx, access.Scope, access.SecretName)
+	if err != nil {
+		return nil, err
+	}
+	kubeconfig, err := s.Inspector.Reduce(text, access.Context)
+	if err != nil {
+		return nil, fleet.Errorf(fleet.Invalid, "the secret %s holds no kubeconfig that can be used: %s", fleet.Quote(access.SecretName), fleet.MessageOf(err))
+	}
+	return kubeconfig, nil
+}
+
+func (s *Clusters) signIn(ctx context.Context, kubeconfig fleet.Kubeconfig, scope fleet.Scope) (fleet.Kubeconfig, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	return s.Inspector.SignIn(kubeconfig, func(login fleet.EKSLogin) (string, error) { return s.Vault.Token(ctx, scope, login) })
+}

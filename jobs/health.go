@@ -1,0 +1,89 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+// review works out a cluster's warnings from what is stored, in the transaction that changed any of that.
+func (e Env) review(ctx context.Context, tx db.Tx, clusterID string) error {
+	c, err := tx.Cluster(ctx, clusterID)
+	if fleet.CodeOf(err) == fleet.NotFound {
+		return nil // its claim has outlived it
+	} else if err != nil {
+		return err
+	}
+	nodes, err := tx.Nodes(ctx, c.ID)
+	var vpc fleet.VPC
+	if err == nil && c.VPCID != "" {
+		vpc, err = tx.VPC(ctx, c.VPCID)
+	}
+	if err != nil {
+		return err
+	}
+	now := e.Now()
+	return tx.SetFindings(ctx, c, c.Findings(nodes, vpc, now), now)
+}
+
+// Configure changes a cluster's settings, and has it checked by them.
+func (s *Clusters) Configure(ctx context.Context, by fleet.User, id string, change func(*fleet.Settings)) (c fleet.Cluster, err error) {
+	err = s.DB.Update(ctx, func(tx db.Tx) error {
+		if c, err = tx.Cluster(ctx, id); err != nil {
+			return err
+		}
+		before := describeSettings(c.Settings)
+		change(&c.Settings)
+		if c.Utilities, err = fleet.CleanUtilities(c.Utilities); err != nil || describeSettings(c.Settings) == before {
+			return err
+		}
+		return tx.SaveCluster(ctx, c, c.Event(s.Now(), by.Name, "cluster.configure", describeSettings(c.Settings)))
+	})
+	if err == nil {
+		s.queue.Add(id)
+	}
+	return c, err
+}
+
+func describeSettings(s fleet.Settings) string {
+	installations, utilities := "not allowed", "the default"
+	if s.AllowInstallations {
+		installations = "allowed"
+	}
+	if s.Utilities != nil {
+		utilities = cmp.Or(strings.Join(s.Utilities, ", "), "(none)")
+	}
+	return fmt.Sprintf("Installations are %s; utilities: %s", installations, utilities)
+}
+
+// Snooze keeps a warning off the front page for a while.
+func (s *Clusters) Snooze(ctx context.Context, by fleet.User, warningID, reason string, length time.Duration) (fleet.Warning, error) {
+	snooze, err := fleet.NewSnooze(by, reason, length, s.Now())
+	if err != nil {
+		return fleet.Warning{}, err
+	}
+	return s.setSnooze(ctx, by, warningID, snooze, "warning.snooze", fmt.Sprintf("Snoozed for %s (%s)", fleet.Span(length), snooze.Reason))
+}
+
+// Wake ends a warning's snooze.
+func (s *Clusters) Wake(ctx context.Context, by fleet.User, warningID string) (fleet.Warning, error) {
+	return s.setSnooze(ctx, by, warningID, fleet.Snooze{}, "warning.wake", "Ended the snooze")
+}
+
+func (s *Clusters) setSnooze(ctx context.Context, by fleet.User, id string, snooze fleet.Snooze, action, message string) (w fleet.Warning, err error) {
+	err = s.DB.Update(ctx, func(tx db.Tx) error {
+		if w, err = tx.Warning(ctx, id); err != nil || w.Snooze == snooze {
+			return err
+		}
+		w.Snooze = snooze
+		return tx.SaveWarning(ctx, w, fleet.Event{
+			At: s.Now(), Actor: by.Name, Action: action, Message: message + ": " + w.Message, ClusterID: w.ClusterID, ClusterName: w.ClusterName,
+		})
+	})
+	return w, err
+}

@@ -1,0 +1,80 @@
+package jobs
+
+import (
+	"context"
+
+	"slipway/internal/fleet"
+)
+
+// inspection is what one look at a cluster brought back.
+type inspection struct {
+	kubeconfig fleet.Kubeconfig // that it was made with
+	report     fleet.Report
+	nodes      []fleet.Node
+}
+
+// inspect looks at a cluster that Slipway knows.
+func (s *Clusters) inspect(ctx context.Context, c fleet.Cluster) (inspection, error) {
+	utilities := c.UtilitiesToCheck(s.Utilities)
+	if !c.Imported() {
+		kubeconfig, err := s.discoveredKubeconfig(ctx, c)
+		if err != nil {
+			return inspection{}, err
+		}
+		return s.ask(ctx, kubeconfig, utilities)
+	}
+	if err := s.rereadSecret(ctx, c.Access); err != nil {
+		return inspection{}, err
+	}
+	t, err := s.target(ctx, c)
+	if err != nil {
+		return inspection{}, err
+	}
+	seen, err := s.askImported(ctx, t.Kubeconfig, utilities)
+	if err == nil && seen.report.Identity != c.Report.Identity {
+		err = fleet.Errorf(fleet.Refused, "%s now answers as a different cluster: replace the credentials, or remove this cluster and import it again", seen.report.Endpoint)
+	}
+	return seen, err
+}
+
+func (s *Clusters) discoveredKubeconfig(ctx context.Context, c fleet.Cluster) (fleet.Kubeconfig, error) {
+	management, err := s.DB.Cluster(ctx, c.ManagementID)
+	if err != nil {
+		return nil, err
+	}
+	if management.Problem != "" {
+		return nil, fleet.Errorf(fleet.Unavailable, "its management cluster %s is unreachable", management.Name)
+	}
+	t, err := s.target(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	return s.Discoverer.Kubeconfig(ctx, t)
+}
+
+// askImported also makes sure that the clusters of a management cluster can be followed.
+func (s *Clusters) askImported(ctx context.Context, kubeconfig fleet.Kubeconfig, utilities []string) (inspection, error) {
+	seen, err := s.ask(ctx, kubeconfig, utilities)
+	if err != nil || seen.report.ClusterAPI == "" {
+		return seen, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	return seen, s.Discoverer.Probe(ctx, kubeconfig)
+}
+
+// ask gives the utilities a deadline of their own, so that slow Nodes are not blamed on them.
+func (s *Clusters) ask(ctx context.Context, kubeconfig fleet.Kubeconfig, utilities []string) (seen inspection, err error) {
+	first, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	seen.kubeconfig = kubeconfig
+	if seen.report, seen.nodes, err = s.Inspector.Inspect(first, kubeconfig); err != nil || len(utilities) == 0 {
+		return seen, err
+	}
+	second, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	seen.report.Utilities = s.Inspector.Utilities(second, kubeconfig, utilities)
+	return seen, nil
+}

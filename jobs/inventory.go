@@ -1,0 +1,149 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+const (
+	inventoryPass = "inventory" // its place in the queue of VPC IDs
+	scopesAtOnce  = 8
+)
+
+// Use starts the inventory, unless it has started. Until then, a team that has no AWS is spared every call to it.
+func (s *VPCs) Use() { s.used.Do(s.Refresh) }
+
+// Refresh has all VPCs read now, without waiting for the result.
+func (s *VPCs) Refresh() { s.queue.Add(inventoryPass) }
+
+// inventory reads every scope, and schedules the next pass.
+func (s *VPCs) inventory(ctx context.Context) error {
+	defer s.queue.AddAfter(inventoryPass, s.Interval)
+	scopes, failure := s.scopes(ctx)
+	err := s.DB.Update(ctx, func(tx db.Tx) error {
+		if err := tx.KeepScopes(ctx, scopes); err != nil || failure == nil {
+			return err
+		}
+		return tx.SaveSurvey(ctx, fleet.Survey{Problem: fleet.MessageOf(failure), TriedAt: s.Now()})
+	})
+	if err != nil {
+		return err
+	}
+	if _, err := s.surveyAll(ctx, scopes); fleet.CodeOf(err) == fleet.Internal {
+		return err
+	}
+	return s.resume(ctx)
+}
+
+// scopes lists where to look: where Slipway is set up to, and wherever else it has a claim.
+func (s *VPCs) scopes(ctx context.Context) ([]fleet.Scope, error) {
+	claimed, err := s.DB.ClaimedScopes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	scopes, err := s.Network.Scopes(ctx)
+	for _, scope := range claimed {
+		if !slices.Contains(scopes, scope) {
+			scopes = append(scopes, scope)
+		}
+	}
+	if len(scopes) > 0 {
+		return scopes, nil
+	}
+	return nil, err
+}
+
+// surveyAll returns the VPCs of the scopes that could be read, and the first failure.
+func (s *VPCs) surveyAll(ctx context.Context, scopes []fleet.Scope) ([]fleet.VPC, error) {
+	found := make([][]fleet.VPC, len(scopes))
+	var surveys errgroup.Group
+	surveys.SetLimit(scopesAtOnce)
+	for i, scope := range scopes {
+		surveys.Go(func() error { return contain(func() (err error) { found[i], err = s.survey(ctx, scope); return err }) })
+	}
+	err := surveys.Wait()
+	return slices.Concat(found...), err
+}
+
+// survey reads and stores all the VPCs of one scope.
+func (s *VPCs) survey(ctx context.Context, scope fleet.Scope) (vpcs []fleet.VPC, err error) {
+	call, cancel := context.WithTimeout(ctx, awsTimeout)
+	defer cancel()
+	r := s.ask(call, scope, "")
+	outcome := fleet.Survey{Scope: scope, TriedAt: r.at, ReadAt: r.at}
+	if r.failure != nil {
+		outcome.Problem, outcome.ReadAt = fleet.MessageOf(r.failure), time.Time{}
+	}
+	err = s.DB.Update(ctx, func(tx db.Tx) error {
+		ids, err := tx.VPCIDs(ctx, scope)
+		if err != nil {
+			return err
+		}
+		for id := range r.found {
+			ids = append(ids, id)
+		}
+		slices.Sort(ids)
+		for _, id := range slices.Compact(ids) {
+			v, err := s.changeIn(ctx, tx, id, r.apply)
+			if err != nil {
+				return err
+			}
+			if _, found := r.found[id]; found && v.Scope == scope {
+				vpcs = append(vpcs, v)
+			}
+		}
+		return tx.SaveSurvey(ctx, outcome)
+	})
+	return vpcs, cmp.Or(err, r.failure)
+}
+
+// read reads and stores one VPC, of which it needs the ID and the scope.
+func (s *VPCs) read(ctx context.Context, v fleet.VPC) (fleet.VPC, error) {
+	r := s.ask(ctx, v.Scope, v.ID)
+	v, err := s.change(ctx, v.ID, r.apply)
+	return v, cmp.Or(err, r.failure)
+}
+
+// reading is what AWS said of one scope.
+type reading struct {
+	scope   fleet.Scope
+	at      time.Time // when it was asked
+	found   map[string]fleet.VPC
+	failure error
+}
+
+func (s *VPCs) ask(ctx context.Context, scope fleet.Scope, id string) reading {
+	r := reading{scope: scope, at: s.Now(), found: map[string]fleet.VPC{}}
+	var vpcs []fleet.VPC
+	vpcs, r.failure = s.Network.Survey(ctx, scope, id)
+	for _, v := range vpcs {
+		r.found[v.ID] = v
+	}
+	return r
+}
+
+// apply changes a stored VPC by the reading.
+func (r reading) apply(v *fleet.VPC) error {
+	fresh, found := r.found[v.ID]
+	switch {
+	case v.Scope != r.scope && !v.Gone && (v.Pooled() || len(v.Claims) > 0 || !fresh.Pooled()):
+		// Two accounts can see one VPC, and only its owner sees its tags.
+	case r.failure != nil:
+		v.Unread(r.failure)
+	case !found:
+		fresh = *v
+		fresh.Scope, fresh.Gone, fresh.Problem = cmp.Or(v.Scope, r.scope), true, ""
+		fallthrough
+	default:
+		fresh.ReadAt = r.at
+		v.Read(fresh)
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/utils/keymutex"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+// Network reads VPCs and writes their tags.
+type Network interface {
+	// Scopes lists the accounts and regions that Slipway is set up for.
+	Scopes(context.Context) ([]fleet.Scope, error)
+	// Survey reads one VPC of a scope, if it is there, or with no ID all of them.
+	Survey(ctx context.Context, scope fleet.Scope, vpcID string) ([]fleet.VPC, error)
+	// WriteTags fails with fleet.Refused only if the write has not been made.
+	WriteTags(context.Context, fleet.Scope, fleet.TagWrite) error
+}
+
+// VPCOptions are the parts and the pace of [VPCs].
+type VPCOptions struct {
+	Network  Network
+	Owner    string        // what a claim writes in the owner tag
+	Interval time.Duration // between two passes of the inventory
+}
+
+// awsTimeout bounds the reading of one scope, and all the work on one VPC.
+const awsTimeout = 2 * time.Minute
+
+// VPCs keeps the inventory of VPCs, and makes their tags agree with the claims in the database.
+type VPCs struct {
+	Env
+	VPCOptions
+	queue queue // of VPC IDs, and inventoryPass
+	// locks let one caller at a time write a VPC's tags, so that the last write is the latest intent.
+	locks keymutex.KeyMutex
+	used  sync.Once
+}
+
+// NewVPCs returns the VPCs in env's database. It does not call AWS.
+func NewVPCs(env Env, options VPCOptions) *VPCs {
+	return &VPCs{Env: env, VPCOptions: options, queue: newQueue(), locks: keymutex.NewHashed(256)}
+}
+
+// Run keeps the inventory once it is in use, and finishes what claims have left undone, until ctx ends.
+func (s *VPCs) Run(ctx context.Context) error {
+	defer s.queue.ShutDown()
+	used, err := s.DB.HasVPCs(ctx)
+	if err != nil {
+		return err
+	}
+	if used {
+		s.Use()
+	}
+	s.queue.work(ctx, s.Log.With("job", "vpc"), func(ctx context.Context, id string) error {
+		if id == inventoryPass {
+			return s.inventory(ctx)
+		}
+		v, err := s.DB.VPC(ctx, id)
+		if err == nil {
+			v, err = s.settle(ctx, v, nil)
+		}
+		if _, due := v.Due(); !due && fleet.CodeOf(err) != fleet.Internal {
+			return nil // a failed read can wait for the next pass
+		}
+		return err
+	})
+	return nil
+}
+
+// resume has the claims that are due worked on.
+func (s *VPCs) resume(ctx context.Context) error {
+	ids, err := s.DB.UnsettledVPCs(ctx)
+	for _, id := range ids {
+		v, _ := s.DB.VPC(ctx, id) // if this fails, the next pass resumes it
+		if _, due := v.Due(); due {
+			s.queue.Add(id)
+		}
+	}
+	return err
+}
+
+// Repair writes again the tags of a VPC that have drifted.
+func (s *VPCs) Repair(ctx context.Context, by fleet.User, id string) (fleet.VPC, error) {
+	return s.work(ctx, id, func(v *fleet.VPC) error { return v.Repair(by, s.Now()) })
+}
+
+// work settles a VPC while a person waits. What it cannot finish goes on in the background.
+func (s *VPCs) work(ctx context.Context, id string, decide func(*fleet.VPC) error) (fleet.VPC, error) {
+	v, err := s.DB.VPC(ctx, id)
+	if err != nil {
+		return v, err
+	}
+	if v, err = s.settle(ctx, v, decide); err != nil {
+		s.queue.Add(id)
+	}
+	return v, err
+}
+
+// settle reads a VPC, lets decide, if given, act on what was read, and makes every write that is due.
+func (s *VPCs) settle(ctx context.Context, v fleet.VPC, decide func(*fleet.VPC) error) (fleet.VPC, error) {
+	ctx, unlock := s.lock(ctx, v.ID)
+	defer unlock()
+	v, err := s.read(ctx, v)
+	if err == nil && decide != nil {
+		v, err = s.change(ctx, v.ID, decide)
+	}
+	if err != nil {
+		return v, err
+	}
+	return s.writeDue(ctx, v)
+}
+
+func (s *VPCs) lock(ctx context.Context, id string) (locked context.Context, unlock func()) {
+	s.locks.LockKey(id)
+	locked, cancel := context.WithTimeout(ctx, awsTimeout)
+	return locked, func() { cancel(); _ = s.locks.UnlockKey(id) } // which never fails
+}
+
+func (s *VPCs) writeDue(ctx context.Context, v fleet.VPC) (_ fleet.VPC, err error) {
+	for c, due := v.Due(); due && err == nil; c, due = v.Due() {
+		v, _, err = s.write(ctx, v, c)
+	}
+	return v, err
+}
+
+// write makes the writes of a claim, whose intent is stored, and reports how many went through.
+func (s *VPCs) write(ctx context.Context, v fleet.VPC, c fleet.Claim) (_ fleet.VPC, made int, err error) {
+	for _, w := range v.Writes(c) {
+		if failure := s.Network.WriteTags(ctx, v.Scope, w); failure != nil {
+			v, err = s.change(ctx, v.ID, func(v *fleet.VPC) error { v.Stalled(failure); return nil })
+			return v, made, cmp.Or(err, failure)
+		}
+		made++
+	}
+	// Reading back catches another provisioner that wrote just after. It proves nothing, so the claim stands without it.
+	_, _ = s.read(ctx, v)
+	v, err = s.change(ctx, v.ID, func(v *fleet.VPC) error { v.Wrote(c, s.Now()); return nil })
+	return v, made, err
+}
+
+// change works on the VPC as it stands now. It outlasts ctx, since a call that ran out of time is worth recording.
+func (s *VPCs) change(ctx context.Context, id string, change func(*fleet.VPC) error) (v fleet.VPC, err error) {
+	ctx = context.WithoutCancel(ctx)
+	err = s.DB.Update(ctx, func(tx db.Tx) error { v, err = s.changeIn(ctx, tx, id, change); return err })
+	return v, err
+}
+
+// changeIn keeps the warnings of the VPC's clusters in step with it.
+func (s *VPCs) changeIn(ctx context.Context, tx db.Tx, id string, change func(*fleet.VPC) error) (fleet.VPC, error) {
+	v, err := tx.ChangeVPC(ctx, id, change)
+	for i := 0; err == nil && i < len(v.Claims); i++ {
+		err = s.review(ctx, tx, v.Claims[i].ClusterID)
+	}
+	return v, err
+}
