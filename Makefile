@@ -5,13 +5,16 @@ TEMPL_VERSION      := $(shell go list -m -f '{{.Version}}' github.com/a-h/templ)
 CAPI_VERSION       := $(shell go list -C internal/e2e/controllers -m -f '{{.Version}}' sigs.k8s.io/cluster-api)
 LINT_VERSION       := v2.15.0
 KUBERNETES_VERSION := 1.34.3
+MOTO_VERSION       := 5.1.22
 
 TEMPL       := $(CACHE)/templ-$(TEMPL_VERSION)/templ
 LINT        := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 CONTROLLERS := $(CACHE)/cluster-api-$(CAPI_VERSION)
 KUBERNETES  := $(CACHE)/kubernetes-$(KUBERNETES_VERSION)
+MOTO        := $(CACHE)/moto-$(MOTO_VERSION)
 
 KUBEBUILDER_ASSETS ?= $(KUBERNETES)/bin
+SLIPWAY_E2E_MOTO   ?= $(MOTO)/bin/moto_server
 
 .PHONY: help build demo test e2e lint generate verify bench
 
@@ -27,9 +30,10 @@ demo: build ## Start Slipway over a simulated fleet
 test: ## Run the tests that need only Go and a C compiler
 	go test -race ./...
 
-e2e: $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver ## Run the tests on real API servers, controllers and Chromium
+e2e: $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) ## Run the tests on real API servers, controllers, moto and Chromium
 	KUBEBUILDER_ASSETS=$(KUBEBUILDER_ASSETS) \
 	SLIPWAY_E2E_CONTROLLERS=$(CONTROLLERS) \
+	SLIPWAY_E2E_MOTO=$(SLIPWAY_E2E_MOTO) \
 	SLIPWAY_E2E_MANIFESTS=$$(go mod download -C internal/e2e/controllers sigs.k8s.io/cluster-api && \
 		go list -C internal/e2e/controllers -m -f '{{.Dir}}' sigs.k8s.io/cluster-api) \
 	go test -tags e2e -count=1 -timeout 30m $(E2E_FLAGS) ./internal/e2e/...
@@ -64,3 +68,7 @@ $(KUBERNETES)/bin/kube-apiserver:
 	@command -v micromamba >/dev/null || { echo "The end-to-end tests need etcd and kube-apiserver: install micromamba, or set KUBEBUILDER_ASSETS to a folder that holds them." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(KUBERNETES) --channel conda-forge \
 		kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd
+
+$(MOTO)/bin/moto_server:
+	@command -v micromamba >/dev/null || { echo "The end-to-end tests need moto: install micromamba, or set SLIPWAY_E2E_MOTO to the path of moto_server." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(MOTO) --channel conda-forge moto=$(MOTO_VERSION) flask flask-cors

@@ -34,14 +34,18 @@ func (s *session) explain(err error, task string) error {
 	if err == nil {
 		return nil
 	}
-	if known, ok := errors.AsType[*fleet.Error](err); ok {
-		return known // from the identity, so the request was never sent
-	}
-	code, cause := fleet.Unavailable, silence(err)
-	if answer, ok := errors.AsType[smithy.APIError](err); ok {
-		code, cause = refusal(err, answer)
-	}
+	code, cause := diagnose(err)
 	return fleet.Errorf(code, "cannot %s in %s: %s", task, s.scope, cause)
+}
+
+func diagnose(err error) (code fleet.Code, cause string) {
+	if known, ok := errors.AsType[*fleet.Error](err); ok {
+		return known.Code, known.Message // from the identity, so the request was never sent
+	}
+	if answer, ok := errors.AsType[smithy.APIError](err); ok {
+		return refusal(err, answer)
+	}
+	return fleet.Unavailable, silence(err)
 }
 
 // refusal classes an error that AWS answered with.

@@ -103,7 +103,10 @@ func (s *session) assume(role, externalID string) *session {
 	})
 	return newSession(s.scope, s.settings, identity{
 		// The window keeps credentials from ending while a request is on its way.
-		cache:   sdk.NewCredentialsCache(provider, func(o *sdk.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute }),
-		explain: func(_ context.Context, err error) error { return s.explain(err, "assume the role "+fleet.Quote(role)) },
+		cache: sdk.NewCredentialsCache(provider, func(o *sdk.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute }),
+		explain: func(_ context.Context, err error) error {
+			code, cause := diagnose(err)
+			return fleet.Errorf(code, "the role %s cannot be assumed: %s", fleet.Quote(role), cause)
+		},
 	})
 }

@@ -2,11 +2,14 @@ package aws
 
 import (
 	"context"
+	"net/http"
 	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	tagging "github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi"
+	"github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi/schemas"
 	"github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi/types"
+	"github.com/aws/smithy-go/transport/http/protocol/awsjson"
 
 	"slipway/internal/fleet"
 )
@@ -55,7 +58,7 @@ func (s *survey) eachResource(ctx context.Context, kind string, filters []types.
 	if s.vpcID != "" {
 		inVPC = tagged(tagVPC, s.vpcID)
 	}
-	pages := tagging.NewGetResourcesPaginator(tagging.NewFromConfig(s.settings), &tagging.GetResourcesInput{
+	pages := tagging.NewGetResourcesPaginator(taggingClient{tagging.NewFromConfig(s.settings)}, &tagging.GetResourcesInput{
 		ResourceTypeFilters: []string{kind}, TagFilters: append(filters, inVPC), ResourcesPerPage: new(taggingPage),
 	})
 	return eachPage(ctx, pages, func(page *tagging.GetResourcesOutput) {
@@ -75,4 +78,16 @@ func (s *survey) eachResource(ctx context.Context, kind string, filters []types.
 // tagged matches a tag with one of the values, or with any if none is given.
 func tagged(key string, values ...string) types.TagFilter {
 	return types.TagFilter{Key: &key, Values: values}
+}
+
+// taggingClient falls back on the API's older protocol. The SDK speaks CBOR, for which moto has no route.
+type taggingClient struct{ client *tagging.Client }
+
+func (c taggingClient) GetResources(ctx context.Context, in *tagging.GetResourcesInput, options ...func(*tagging.Options)) (*tagging.GetResourcesOutput, error) {
+	out, err := c.client.GetResources(ctx, in, options...)
+	if statusOf(err) != http.StatusNotFound {
+		return out, err
+	}
+	inJSON := func(o *tagging.Options) { o.Protocol = awsjson.New11(schemas.ResourceGroupsTaggingAPI_20170126) }
+	return c.client.GetResources(ctx, in, append(options, inJSON)...)
 }

@@ -88,7 +88,7 @@ func (s *session) mint(ctx context.Context, cluster string, now time.Time) (toke
 		signing, err = s.identity.Retrieve(ctx)
 	}
 	if err != nil {
-		return token{}, err
+		return token{}, s.explain(err, task)
 	}
 	renewAt := renewal(signing, now)
 	if !now.Before(renewAt) {

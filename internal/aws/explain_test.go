@@ -1,0 +1,65 @@
+package aws
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+)
+
+func TestAnAnswerIsClassedByWhetherTheCallMayHaveHadAnEffect(t *testing.T) {
+	for name, c := range map[string]struct {
+		status int
+		body   string
+		code   fleet.Code
+		words  string
+	}{
+		"a denial":               {403, ec2Error("UnauthorizedOperation", "Encoded authorization failure message: hush"), fleet.Refused, "IAM denies ec2:DescribeVpcs"},
+		"a wrong signature":      {400, ec2Error("InvalidSignatureException", "x-amz-security-token:hush"), fleet.Refused, "rejected the credentials"},
+		"another kind of 403":    {403, ec2Error("Blocked", "hush"), fleet.Refused, "Blocked"},
+		"a bad request":          {400, ec2Error("InvalidParameterValue", "two\nlines"), fleet.Refused, "two lines"},
+		"throttling by code":     {400, ec2Error("Throttling", ""), fleet.Unavailable, "throttling ec2:DescribeVpcs"},
+		"throttling by status":   {429, ec2Error("Slow", ""), fleet.Unavailable, "throttling"},
+		"a timeout in AWS":       {400, ec2Error("RequestTimeout", ""), fleet.Unavailable, "RequestTimeout"},
+		"a failure in AWS":       {500, ec2Error("InternalError", "hush"), fleet.Unavailable, "500"},
+		"a body that is cut off": {200, "<DescribeVpcsResponse><vpcSet><hush></vpcSet>", fleet.Unavailable, "cut short"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.answer("DescribeVpcs", c.status, c.body)
+			_, err := w.cloud.Survey(t.Context(), home, "")
+			fails(t, err, c.code, "the VPCs in default/eu-west-1", c.words)
+		})
+	}
+}
+
+func TestNoAnswerIsUnavailable(t *testing.T) {
+	w := newWorld(t)
+	late, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	for _, scope := range []fleet.Scope{home, prod} {
+		_, err := w.cloud.Survey(late, scope, "")
+		fails(t, err, fleet.Unavailable, "in time")
+	}
+
+	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer hangsUp.Close()
+	w.connect(hangsUp.URL)
+	_, err := w.cloud.Survey(t.Context(), home, "")
+	fails(t, err, fleet.Unavailable, "AWS is unreachable")
+}
+
+func TestARoleThatCannotBeAssumedIsNamed(t *testing.T) {
+	w := newWorld(t)
+	w.Deny("sts:AssumeRole")
+	_, err := w.cloud.Survey(t.Context(), prod, "")
+	fails(t, err, fleet.Refused, "prod/us-east-1", prodRole, "IAM denies sts:AssumeRole")
+
+	w.Deny()
+	w.Intercept(func(sandbox.Call) sandbox.Fate { return sandbox.Fail })
+	_, err = w.cloud.Survey(t.Context(), prod, "")
+	fails(t, err, fleet.Unavailable, prodRole, "500")
+}

@@ -1,0 +1,101 @@
+package aws
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+const (
+	yamlConfig = "apiVersion: v1\nclusters: []\nusers: [{name: a, user: {token: hush}}]\n"
+	jsonConfig = `{"clusters":[],"users":[{"name":"a\nb clusters:"}]}`
+)
+
+func pair(value string) string {
+	return string(testkit.Must(json.Marshal(map[string]string{"kubeconfig": value})))
+}
+
+func TestEachFormOfSecretGivesItsKubeconfig(t *testing.T) {
+	w := newWorld(t)
+	for name, c := range map[string]struct{ stored, want string }{
+		"text":                  {yamlConfig, yamlConfig},
+		"json":                  {jsonConfig, jsonConfig},
+		"json-without-clusters": {`{"kind": "Config"}`, `{"kind": "Config"}`},
+		"pair":                  {pair(yamlConfig), yamlConfig},
+		"pair-of-json":          {pair(jsonConfig), jsonConfig},
+		"pair-of-prose":         {pair("left to the parser"), "left to the parser"},
+		"typed-line-breaks":     {pair(strings.ReplaceAll(yamlConfig, "\n", `\n`)), yamlConfig},
+		"byte-order-marks":      {"\ufeff" + pair("\ufeff"+yamlConfig), yamlConfig},
+	} {
+		w.home.PutSecret(name, c.stored)
+		equal(t, name, string(testkit.Must(w.cloud.Secret(t.Context(), home, " "+name+"\n"))), c.want)
+	}
+
+	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
+	for _, stored := range []string{yamlConfig, testkit.Must(utf16.String(yamlConfig))} {
+		w.home.PutBinarySecret("binary", []byte(stored))
+		equal(t, "binary", string(testkit.Must(w.cloud.Secret(t.Context(), home, "binary"))), yamlConfig)
+	}
+}
+
+func TestASecretThatCannotBeUsedIsNamedAndNeverQuoted(t *testing.T) {
+	w := newWorld(t)
+	for stored, words := range map[string]string{
+		" \n":                            "holds no text",
+		`{}`:                             "0 keys",
+		`{"hush": "hush", "b": "hush"}`:  "2 keys",
+		`{"kubeconfig": {"hush": true}}`: "value holds no text",
+		pair(""):                         "value holds no text",
+		pair(strings.ReplaceAll(yamlConfig, "\n", " ")): "lost its line breaks",
+	} {
+		w.home.PutSecret("odd", stored)
+		_, err := w.cloud.Secret(t.Context(), home, "odd")
+		fails(t, err, fleet.Invalid, `"odd"`, "default/eu-west-1", words)
+	}
+}
+
+func TestTheRegionOfAnARNWins(t *testing.T) {
+	w := newWorld(t)
+	arn := w.Region(sandbox.DefaultAccountID, "ap-south-1").PutSecret("far", yamlConfig)
+	equal(t, "kubeconfig", string(testkit.Must(w.cloud.Secret(t.Context(), home, arn))), yamlConfig)
+}
+
+func TestABadNameIsNeverSent(t *testing.T) {
+	w := newWorld(t)
+	for name, words := range map[string]string{
+		"":            "letters, digits",
+		yamlConfig:    "letters, digits",
+		"arn:aws:foo": "not the ARN of a secret",
+		"arn:aws:ssm:eu-west-1:111111111111:parameter/a":       "not the ARN of a secret",
+		"arn:aws:secretsmanager:nowhere:111111111111:secret:a": "not an AWS region",
+	} {
+		_, err := w.cloud.Secret(t.Context(), home, name)
+		fails(t, err, fleet.Invalid, words)
+	}
+	equal(t, "calls", len(w.Calls()), 0)
+}
+
+func TestASecretThatAWSWithholds(t *testing.T) {
+	w := newWorld(t)
+	read := func(code fleet.Code, words ...string) {
+		t.Helper()
+		_, err := w.cloud.Secret(t.Context(), fleet.Scope{}, "prod")
+		fails(t, err, code, append(words, `"prod"`, "default/eu-west-1")...)
+	}
+	read(fleet.Invalid, "does not exist")
+	w.Deny("secretsmanager:GetSecretValue")
+	read(fleet.Refused, "secretsmanager:GetSecretValue", "kms:Decrypt")
+	w.answer("GetSecretValue", http.StatusBadRequest, `{"__type": "InvalidRequestException"}`)
+	read(fleet.Invalid, "scheduled for deletion")
+	w.answer("GetSecretValue", http.StatusBadRequest, `{"__type": "DecryptionFailure"}`)
+	read(fleet.Refused, "kms:Decrypt")
+	w.answer("GetSecretValue", http.StatusOK, `{"SecretString": "hush`)
+	read(fleet.Unavailable, "cut short")
+}
