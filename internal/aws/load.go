@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"context"
+	"io"
 	"net/http"
 	"time"
 
@@ -36,7 +37,7 @@ func defaultChain(config Config) loader {
 		}
 		// Unless it is frozen, each client of a service makes its own copy, with a pool of connections of its own.
 		if client, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
-			settings.HTTPClient = client.Freeze()
+			settings.HTTPClient = plainBodies{client.Freeze()}
 		}
 		settings.Retryer = retryer(config, maxBackoff)
 		return settings, nil
@@ -49,7 +50,7 @@ func simulated(endpoint string, config Config) loader {
 			BaseEndpoint: &endpoint,
 			Region:       cmp.Or(config.Regions...),
 			Credentials:  sdk.NewCredentialsCache(credentials.NewStaticCredentialsProvider("dummy", "dummy", "")),
-			HTTPClient:   httpClient().WithTransportOptions(func(t *http.Transport) { t.Proxy = nil }).Freeze(),
+			HTTPClient:   plainBodies{httpClient().WithTransportOptions(func(t *http.Transport) { t.Proxy = nil }).Freeze()},
 			Retryer:      retryer(config, maxSimulatedBackoff),
 		}, nil
 	}
@@ -57,6 +58,17 @@ func simulated(endpoint string, config Config) loader {
 
 func httpClient() *awshttp.BuildableClient {
 	return awshttp.NewBuildableClient().WithTimeout(attemptTimeout)
+}
+
+// plainBodies hides the WriteTo method of a request's body. The SDK closes the body when the answer begins, and
+// WriteTo then fails. If net/http has yet to look for the body's end, it drops the connection in mid-answer.
+type plainBodies struct{ client sdk.HTTPClient }
+
+func (c plainBodies) Do(r *http.Request) (*http.Response, error) {
+	if r.Body != nil {
+		r.Body = struct{ io.ReadCloser }{r.Body}
+	}
+	return c.client.Do(r)
 }
 
 func retryer(config Config, backoff time.Duration) func() sdk.Retryer {
