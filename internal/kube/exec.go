@@ -66,7 +66,7 @@ func (e execEntry) login() (fleet.EKSLogin, error) {
 		name := strings.TrimSpace(v.Name)
 		// An empty value only clears what the shell might have set.
 		if env[name] = strings.TrimSpace(v.Value); env[name] != "" && !slices.Contains(honouredEnv, name) && !slices.Contains(harmlessEnv, name) {
-			return fleet.EKSLogin{}, refuseSetting("the variable " + leadingName.FindString(name))
+			return fleet.EKSLogin{}, refuseSetting("the variable " + cmp.Or(leadingName.FindString(name), "that has no plain name"))
 		}
 	}
 	login.Region = cmp.Or(login.Region, env["AWS_REGION"], env["AWS_DEFAULT_REGION"])

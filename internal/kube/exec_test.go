@@ -82,6 +82,7 @@ func TestAnExecEntryThatWouldSignInDifferentlyIsNamedAndNeverQuoted(t *testing.T
 		{"a file", running(getToken, "AWS_CONFIG_FILE=/hunter2"), "the variable AWS_CONFIG_FILE,"},
 		{"a role in a variable", running(getToken, "AWS_ROLE_ARN=hunter2"), "the variable AWS_ROLE_ARN,"},
 		{"a key in a variable's name", running(getToken, "KEY:hunter2=a"), "the variable KEY,"},
+		{"a variable without a name", running(getToken, "=hunter2"), "the variable that has no plain name,"},
 		{"an endpoint", running(getToken + " --endpoint-url=https://hunter2"), "the flag --endpoint-url,"},
 		{"an external ID", running(getToken + " --external-id hunter2"), "the flag --external-id,"},
 		{"a short external ID", running("aws-iam-authenticator token -i prod -ehunter2"), "the flag -e,"},
