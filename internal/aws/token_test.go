@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -116,4 +118,11 @@ func TestALoginThatCannotWork(t *testing.T) {
 	w.Deny("sts:AssumeRole")
 	_, err = w.cloud.Token(t.Context(), home, fleet.EKSLogin{Cluster: "blue", RoleARN: adminRole})
 	fails(t, err, fleet.Refused, "blue", adminRole, "IAM denies sts:AssumeRole")
+}
+
+func TestAHeaderThatTheSDKAddsIsNotSigned(t *testing.T) {
+	w := newWorld(t)
+	s := testkit.Must(w.cloud.session(t.Context(), home))
+	s.settings.APIOptions = append(s.settings.APIOptions, smithyhttp.SetHeaderValue("Amz-Sdk-Request", "attempt=1"))
+	equal(t, "signed headers", requestIn(t, w.token(home, blue)).Query().Get("X-Amz-SignedHeaders"), "host;x-k8s-aws-id")
 }
