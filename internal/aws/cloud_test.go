@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"context"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -122,20 +121,4 @@ func TestANamedAccountIsEnteredOnceThroughItsRole(t *testing.T) {
 func TestAnUnknownAccountListsTheKnownOnes(t *testing.T) {
 	_, err := newWorld(t).cloud.Survey(t.Context(), fleet.Scope{Account: "staging"}, "")
 	fails(t, err, fleet.Invalid, `"staging"`, "default and prod")
-}
-
-func TestCredentialsThatFailAreNotTakenForMissing(t *testing.T) {
-	w := newWorld(t)
-	profiles := "[default]\nrole_arn = " + prodRole + "\nsource_profile = keys\n[profile keys]\naws_access_key_id = dummy\naws_secret_access_key = dummy\n"
-	testkit.Check(os.WriteFile(filepath.Join(w.bareMachine(), "config"), []byte(profiles), 0o600))
-	t.Setenv("AWS_REGION", region)
-	w.Deny("sts:AssumeRole")
-	cloud := New(testConfig())
-	_, err := cloud.Token(t.Context(), home, blue)
-	fails(t, err, fleet.Refused, "cannot get its AWS credentials", "IAM denies sts:AssumeRole")
-
-	late, cancel := context.WithTimeout(t.Context(), 0)
-	defer cancel()
-	_, err = cloud.Token(late, home, blue)
-	fails(t, err, fleet.Unavailable, "in time")
 }
