@@ -104,5 +104,5 @@ func (c *Cloud) regions(ctx context.Context, account Account) ([]string, error) 
 // noRegion speaks of credentials too, since it is the first thing that someone with no AWS set-up sees.
 func noRegion(account Account) error {
 	return fleet.Errorf(fleet.Refused,
-		"no AWS region is set for the account %s: set AWS_REGION, or aws.regions in the config file. For credentials, %s", account.Name, setCredentials)
+		"no AWS region is set for the account %s: set AWS_REGION, or aws.regions in the config file. For credentials, %s", account.Name, whatToSet)
 }

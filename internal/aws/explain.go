@@ -18,7 +18,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-const setCredentials = "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give Slipway an IAM role"
+const whatToSet = "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give Slipway an IAM role"
 
 // AWS's words for these are never shown: they hold an encoded authorization message, or echo the session token.
 var (
@@ -98,7 +98,7 @@ func noCredentials(ctx context.Context, err error) error {
 		code, cause := refusal(err, answer)
 		return fleet.Errorf(code, "Slipway cannot get its AWS credentials: %s", cause)
 	}
-	return fleet.Errorf(fleet.Refused, "Slipway has no AWS credentials, or they have expired: %s", setCredentials)
+	return fleet.Errorf(fleet.Refused, "Slipway has no AWS credentials, or they have expired: %s", whatToSet)
 }
 
 func throttled(err error) bool {

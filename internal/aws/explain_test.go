@@ -6,8 +6,11 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
 )
 
 func TestAnAnswerIsClassedByWhetherTheCallMayHaveHadAnEffect(t *testing.T) {
@@ -62,4 +65,16 @@ func TestARoleThatCannotBeAssumedIsNamed(t *testing.T) {
 	w.Intercept(func(sandbox.Call) sandbox.Fate { return sandbox.Fail })
 	_, err = w.cloud.Survey(t.Context(), prod, "")
 	fails(t, err, fleet.Unavailable, prodRole, "500")
+}
+
+func TestCredentialsThatFailAreNotTakenForMissing(t *testing.T) {
+	w := newWorld(t)
+	w.Deny("sts:AssumeRole")
+	client := sts.NewFromConfig(testkit.Must(w.cloud.session(t.Context(), home)).settings)
+	_, denied := client.AssumeRole(t.Context(), &sts.AssumeRoleInput{RoleArn: new(prodRole), RoleSessionName: new("profile")})
+	fails(t, noCredentials(t.Context(), denied), fleet.Refused, "cannot get its AWS credentials", "IAM denies sts:AssumeRole")
+
+	late, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	fails(t, noCredentials(late, late.Err()), fleet.Unavailable, "in time")
 }

@@ -115,6 +115,7 @@ func (w *world) bareMachine() string {
 	w.t.Setenv("AWS_CONFIG_FILE", filepath.Join(dir, "config"))
 	w.t.Setenv("AWS_SHARED_CREDENTIALS_FILE", filepath.Join(dir, "credentials"))
 	w.t.Setenv("AWS_ENDPOINT_URL", w.URL)
+	w.t.Setenv("AWS_ENDPOINT_URL_STS", w.URL) // the chain's own STS client ignores the general one
 	return dir
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"maps"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -36,7 +35,7 @@ func requestIn(t *testing.T, token string) *url.URL {
 func TestATokenSignsExactlyWhatEKSExpects(t *testing.T) {
 	w := newWorld(t)
 	w.bareMachine()
-	testkit.Check(os.Unsetenv("AWS_ENDPOINT_URL")) // signing sends nothing
+	t.Setenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "true") // to see the host that is signed; signing sends nothing
 	t.Setenv("AWS_ACCESS_KEY_ID", "dummy")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "dummy")
 	w.cloud = New(testConfig())

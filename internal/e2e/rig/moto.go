@@ -59,7 +59,7 @@ func (r *Rig) StartMoto(t testing.TB) *Moto {
 // Env returns the variables that point a program at moto, and keep it from any real credentials.
 func (m *Moto) Env() []string {
 	return []string{
-		"AWS_ENDPOINT_URL=" + m.URL, "AWS_REGION=" + MotoRegion,
+		"AWS_ENDPOINT_URL=" + m.URL, "AWS_ENDPOINT_URL_STS=" + m.URL, "AWS_REGION=" + MotoRegion,
 		"AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy", "AWS_SESSION_TOKEN=", "AWS_PROFILE=",
 		"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull, "AWS_EC2_METADATA_DISABLED=true",
 	}
