@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -28,8 +29,18 @@ func (p *Pages) cluster(c echo.Context, problem error) error {
 	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return err
 	}
+	page := views.Cluster{Cluster: cluster, Nodes: nodes, Managed: managed, Upgrades: upgrades, Versions: versions, DefaultUtilities: p.Clusters.Utilities}
+	var err error
+	if cluster.VPCID != "" {
+		page.VPC, err = p.Read().VPC(ctx, cluster.VPCID)
+	} else {
+		page.FreeVPCs, err = p.freeVPCs(c)
+	}
+	if err != nil {
+		return err
+	}
 	v := p.visit(c)
-	return render(c, v, v.Cluster(views.Cluster{Cluster: cluster, Nodes: nodes, Managed: managed, Upgrades: upgrades, Versions: versions}), problem)
+	return render(c, v, v.Cluster(page), problem)
 }
 
 // RefreshCluster has a cluster checked now.
@@ -39,6 +50,33 @@ func (p *Pages) RefreshCluster(c echo.Context) error {
 		return err
 	}
 	return seeOther(c, views.ClusterPath(cluster.ID))
+}
+
+// ConfigureCluster changes a cluster's settings.
+func (p *Pages) ConfigureCluster(c echo.Context) error {
+	ctx, id := c.Request().Context(), c.Param("id")
+	settings, err := submittedSettings(c)
+	if err == nil {
+		_, err = p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(s *fleet.Settings) { *s = settings })
+	}
+	if err != nil {
+		return p.cluster(c, err)
+	}
+	return seeOther(c, views.ClusterPath(id))
+}
+
+func submittedSettings(c echo.Context) (fleet.Settings, error) {
+	s := fleet.Settings{AllowInstallations: checked(c, "allowInstallations")}
+	utilities, none := strings.Fields(strings.ReplaceAll(c.FormValue("utilities"), ",", " ")), checked(c, "noUtilities")
+	switch {
+	case none && len(utilities) > 0:
+		return s, fleet.Errorf(fleet.Invalid, "both a list of utilities and no utilities were asked for: choose one")
+	case none:
+		s.Utilities = []string{}
+	case len(utilities) > 0:
+		s.Utilities = utilities
+	}
+	return s, nil
 }
 
 // RemoveCluster forgets a cluster.

@@ -76,6 +76,8 @@ func write(c echo.Context, v views.Visit, status int, page views.Page) error {
 
 func seeOther(c echo.Context, path string) error { return c.Redirect(http.StatusSeeOther, path) }
 
+func checked(c echo.Context, box string) bool { return c.FormValue(box) != "" }
+
 // table shows the page of a list that the URL's search, filters, order and cursor ask for.
 func table[T any](c echo.Context, v views.Visit, read func(context.Context, fleet.Query) (fleet.List[T], error), show func(fleet.List[T]) views.Page) error {
 	limit, err := strconv.Atoi(cmp.Or(c.QueryParam("limit"), "0"))

@@ -1,9 +1,7 @@
 package handlers
 
 import (
-	"errors"
-	"io"
-	"net/http"
+	"cmp"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -14,65 +12,55 @@ import (
 )
 
 // ImportForm shows an empty import form.
-func (p *Pages) ImportForm(c echo.Context) error {
+func (p *Pages) ImportForm(c echo.Context) error { return p.importForm(c, views.ImportForm{}, nil) }
+
+func (p *Pages) importForm(c echo.Context, form views.ImportForm, problem error) (err error) {
+	if form.FreeVPCs, err = p.freeVPCs(c); err != nil {
+		return err
+	}
+	form.DefaultUtilities = p.Clusters.Utilities
 	v := p.visit(c)
-	return render(c, v, v.Import(views.ImportForm{}), nil)
+	return render(c, v, v.Import(form), problem)
 }
 
 // Import brings a cluster in, first asking which context is meant if there are several.
 func (p *Pages) Import(c echo.Context) error {
-	ctx, v := c.Request().Context(), p.visit(c)
-	kubeconfig, fresh, err := p.submittedKubeconfig(c)
-	var form views.ImportForm
-	if err == nil {
-		form.Contexts, form.Context, err = p.Clusters.Inspector.Contexts(kubeconfig)
+	ctx := c.Request().Context()
+	user := CallerOf(ctx).User
+	in, given, err := p.submittedImport(c)
+	form := views.ImportForm{Draft: given.draft}
+	if err != nil || given.undecided {
+		return p.importForm(c, form, err)
 	}
+	cluster, err := p.Clusters.Import(ctx, user, in)
 	if err != nil {
-		return render(c, v, v.Import(form), err)
+		return p.importForm(c, form, err)
 	}
-	// A draft keeps its ID and its expiry through any number of tries, so the Back button works.
-	if form.Draft = c.FormValue("draft"); fresh {
-		form.Draft = p.drafts.keep(v.User, kubeconfig)
-	}
-	switch {
-	case len(form.Contexts) == 1:
-		form.Context = form.Contexts[0]
-	case fresh:
-		return render(c, v, v.Import(form), nil)
-	default:
-		form.Context = c.FormValue("context")
-	}
-
-	labels, err := parseLabels(c.FormValue("labels"))
-	var cluster fleet.Cluster
-	if err == nil {
-		cluster, err = p.Clusters.Import(ctx, v.User, jobs.Import{Name: c.FormValue("name"), Kubeconfig: kubeconfig, Access: fleet.Access{Context: form.Context}, Labels: labels})
-	}
-	if err != nil {
-		return render(c, v, v.Import(form), err)
-	}
-	p.drafts.drop(v.User)
+	p.drafts.drop(user)
 	return seeOther(c, views.ClusterPath(cluster.ID))
 }
 
-// submittedKubeconfig returns the file or the text that came with the form, or else the draft that it names.
-func (p *Pages) submittedKubeconfig(c echo.Context) (text fleet.Kubeconfig, fresh bool, err error) {
-	pasted := c.FormValue("kubeconfig")
-	file, _, err := c.Request().FormFile("file")
-	switch uploaded, typed := err == nil, strings.TrimSpace(pasted) != ""; {
-	case uploaded && typed:
-		return nil, false, errors.Join(fleet.Errorf(fleet.Invalid, "both a file and pasted text were given: choose one"), file.Close())
-	case uploaded:
-		defer file.Close()
-		text, err = io.ReadAll(file)
-		return text, true, err
-	case !errors.Is(err, http.ErrMissingFile) && !errors.Is(err, http.ErrNotMultipart):
-		return nil, false, err
-	case typed || c.FormValue("draft") == "":
-		return fleet.Kubeconfig(pasted), true, nil
+// TestImport shows the import form again, with what answered to it.
+func (p *Pages) TestImport(c echo.Context) error {
+	in, given, err := p.submittedImport(c)
+	form := views.ImportForm{Draft: given.draft}
+	if err != nil || given.undecided {
+		return p.importForm(c, form, err)
 	}
-	text, err = p.drafts.find(CallerOf(c.Request().Context()).User, c.FormValue("draft"))
-	return text, false, err
+	cluster, err := p.Clusters.Test(c.Request().Context(), in)
+	if err == nil {
+		form.Tested = &cluster
+	}
+	return p.importForm(c, form, err)
+}
+
+func (p *Pages) submittedImport(c echo.Context) (jobs.Import, credentials, error) {
+	given, err1 := p.submittedCredentials(c)
+	labels, err2 := parseLabels(c.FormValue("labels"))
+	settings, err3 := submittedSettings(c)
+	claim, err4 := ParseImportClaim(c.FormValue("vpcId"), checked(c, "pickVpc"), given.access.Scope, checked(c, "secondary"), c.FormValue("clusterType"))
+	in := jobs.Import{Name: c.FormValue("name"), Kubeconfig: given.kubeconfig, Access: given.access, Labels: labels, Settings: settings, Claim: claim}
+	return in, given, cmp.Or(err1, err2, err3, err4)
 }
 
 // parseLabels reads "env=prod, region=eu".

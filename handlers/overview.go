@@ -16,9 +16,10 @@ func (p *Pages) Overview(c echo.Context) error {
 	unreachable, err2 := p.Read().Clusters(ctx, fleet.Query{State: string(fleet.Unreachable), Sort: "-seen", Limit: 8})
 	versions, err3 := p.Read().Versions(ctx)
 	recent, err4 := p.Read().Audit(ctx, fleet.Query{Kind: "upgrade", Limit: 6})
-	if err := cmp.Or(err1, err2, err3, err4); err != nil {
+	warnings, err5 := p.Read().Warnings(ctx, fleet.Query{State: fleet.WarningsActive, Sort: "-since", Limit: 6}, p.Now())
+	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return err
 	}
 	v := p.visit(c)
-	return render(c, v, v.Overview(views.Overview{Active: active, Unreachable: unreachable, Versions: versions, Recent: recent.Items}), nil)
+	return render(c, v, v.Overview(views.Overview{Active: active, Unreachable: unreachable, Versions: versions, Recent: recent.Items, Warnings: warnings}), nil)
 }

@@ -100,7 +100,7 @@ func setCookie(c echo.Context, session string, maxAge int) {
 // localPath cannot match what a browser would read as another site, such as //host or /\host.
 var localPath = regexp.MustCompile(`^(/[\w-]+)+(\?[[:graph:]]*)?$`)
 
-// nextPage returns where to go after signing in.
+// nextPage returns where a form asks to go once it has worked.
 func nextPage(c echo.Context) string {
 	if next := c.FormValue("next"); localPath.MatchString(next) {
 		return next

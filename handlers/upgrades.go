@@ -39,7 +39,7 @@ func (p *Pages) RequestUpgrade(c echo.Context) error {
 			images.Workers[group] = c.FormValue(field)
 		}
 	}
-	request, err := fleet.ParseRequest(c.FormValue("version"), images, c.FormValue("holdWorkers") != "")
+	request, err := fleet.ParseRequest(c.FormValue("version"), images, checked(c, "holdWorkers"))
 	if err != nil {
 		return p.cluster(c, err)
 	}

@@ -53,7 +53,7 @@ func (v Visit) audit(list fleet.List[fleet.Event]) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = v.choice("kind", []string{"upgrade", "cluster", "user"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.choice("kind", []string{"upgrade", "cluster", "vpc", "warning", "user"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

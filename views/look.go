@@ -10,6 +10,7 @@ var (
 	busy    = look{"busy", "spinner"}
 	waiting = look{"warn", "clock"}
 	alarm   = look{"bad", "alert"}
+	caution = look{"warn", "alert"}
 	idle    = look{"idle", "circle"}
 )
 
@@ -18,6 +19,14 @@ var looks = map[string]look{
 	string(fleet.Upgrading):   busy,
 	string(fleet.Unreachable): alarm,
 	"not-ready":               alarm,
+
+	string(fleet.VPCFree):     good,
+	string(fleet.VPCClaimed):  {"busy", "lock"},
+	string(fleet.VPCDrifted):  caution,
+	string(fleet.VPCHeldBack): {"idle", "pause"},
+	string(fleet.VPCUntagged): {"idle", "slash"},
+	string(fleet.Claiming):    busy,
+	string(fleet.Releasing):   busy,
 
 	string(fleet.AwaitingApproval): waiting,
 	string(fleet.Running):          busy, // of a step too
@@ -55,6 +64,7 @@ var icons = map[string]string{
 	"pause":   ring + "M6.5 5.75v4.5M9.5 5.75v4.5",
 	"down":    ring + "M8 5v6M5.5 8.5L8 11l2.5-2.5",
 	"info":    ring + "M8 7.5V11M8 5v.01",
+	"lock":    "M3.25 7.25h9.5v6.5h-9.5zM5.25 7.25V5a2.75 2.75 0 0 1 5.5 0v2.25",
 	"spinner": "M8 1.75A6.25 6.25 0 1 1 1.75 8",
 	"alert":   "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.01",
 }

@@ -11,6 +11,7 @@ type Overview struct {
 	Active      []fleet.Upgrade
 	Unreachable fleet.List[fleet.Cluster]
 	Versions    []fleet.VersionCount
+	Warnings    fleet.List[fleet.Warning] // the newest that are not snoozed
 	Recent      []fleet.Event
 }
 

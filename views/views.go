@@ -37,12 +37,18 @@ type Page struct {
 // ClusterPath returns the address of a cluster's page.
 func ClusterPath(id string) string { return "/clusters/" + id }
 
+// VPCPath returns the address of a VPC's page.
+func VPCPath(id string) string { return "/vpcs/" + id }
+
 // UpgradePath returns the address of an upgrade's page.
 func UpgradePath(id string) string { return "/upgrades/" + id }
 
 func (v Visit) may(role fleet.Role) bool { return v.User.Role.Includes(role) }
 
 func (v Visit) param(name string) string { return v.URL.Query().Get(name) }
+
+// sent reports whether the page answers the form with this action, on a page that has several.
+func (v Visit) sent(action string) bool { return v.URL.Path == action && len(v.Typed) > 0 }
 
 // with returns the query of the present address with one parameter changed. Any other change goes back to the first page.
 func (v Visit) with(name, value string) string {
@@ -56,10 +62,12 @@ func (v Visit) with(name, value string) string {
 
 // filtered reports whether an empty table may be empty only because of its filters.
 func (v Visit) filtered() bool {
-	return v.param("q")+v.param("state")+v.param("kind")+v.param("cluster")+v.param("cursor") != ""
+	return v.param("q")+v.param("state")+v.param("kind")+v.param("check")+v.param("cluster")+v.param("cursor") != ""
 }
 
-var labels = map[string]string{"capi": "Cluster API", "cni": "CNI"}
+var labels = map[string]string{
+	"capi": "Cluster API", "capa": "Cluster API", "cni": "CNI", "eks": "EKS", "kops": "kops", "vpc": "VPC", "vpc-drift": "VPC drift",
+}
 
 // label writes the name of a state, a kind or a phase for people.
 func label[T ~string](name T) string {

@@ -46,6 +46,10 @@ func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
 
 	a := &api{Services: services, huma: humaecho.NewV4(e, config)}
 	a.clusterRoutes()
+	a.importRoutes()
+	a.claimRoutes()
+	a.vpcRoutes()
+	a.warningRoutes()
 	a.upgradeRoutes()
 	a.eventRoutes()
 	return a.routes, a.huma.OpenAPI()

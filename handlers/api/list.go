@@ -25,6 +25,14 @@ func listOf[From, To any](page fleet.List[From], convert func(From) To) List[To]
 	return List[To]{Items: each(page.Items, convert), Total: page.Total, Next: page.Next}
 }
 
+// wholeList is a list that is never paged.
+func wholeList[From, To any](items []From, convert func(From) To) List[To] {
+	return List[To]{Items: each(items, convert), Total: len(items)}
+}
+
+// orEmpty keeps a nil slice from showing as null.
+func orEmpty(texts []string) []string { return append([]string{}, texts...) }
+
 // each converts a slice. It never returns nil, which JSON would show as null.
 func each[From, To any](items []From, convert func(From) To) []To {
 	converted := make([]To, len(items))

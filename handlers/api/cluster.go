@@ -1,0 +1,73 @@
+package api
+
+import (
+	"maps"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// Cluster is what Slipway last learned about a cluster.
+type Cluster struct {
+	ID               string            `json:"id"`
+	Name             string            `json:"name"`
+	Kind             string            `json:"kind" doc:"external or capi."`
+	State            string            `json:"state" doc:"importing, stable, upgrading or unreachable."`
+	Version          string            `json:"version"`
+	Labels           map[string]string `json:"labels"`
+	Endpoint         string            `json:"endpoint,omitempty"`
+	ManagementID     string            `json:"managementId,omitempty" doc:"The cluster that it was discovered in."`
+	Nodes            int               `json:"nodes"`
+	NodesReady       int               `json:"nodesReady"`
+	Groups           []Group           `json:"groups" nullable:"false"`
+	Problem          string            `json:"problem,omitempty" doc:"Why it is unreachable."`
+	WhyNotUpgradable string            `json:"whyNotUpgradable,omitempty"`
+	UpgradeID        string            `json:"upgradeId,omitempty" doc:"The active upgrade."`
+	CreatedAt        time.Time         `json:"createdAt"`
+	CheckedAt        time.Time         `json:"checkedAt,omitzero"`
+	LastSeenAt       time.Time         `json:"lastSeenAt,omitzero"`
+
+	NodesProblem       string    `json:"nodesProblem,omitempty" doc:"Why the Nodes could not be listed."`
+	VPCID              string    `json:"vpcId" doc:"The VPC that it holds. Empty if none."`
+	AllowInstallations bool      `json:"allowInstallations"`
+	Warnings           []Warning `json:"warnings" nullable:"false"`
+	Utilities          []string  `json:"utilities,omitzero" nullable:"false" doc:"The namespaces that are checked. Absent if it has the default."`
+	SecretName         string    `json:"secretName,omitempty" doc:"The secret that holds its kubeconfig."`
+	Scope
+}
+
+// Group is a cluster's control plane, or one pool of its workers.
+type Group struct {
+	Kind     string `json:"kind"`
+	Name     string `json:"name"`
+	Version  string `json:"version"`
+	Replicas int    `json:"replicas"`
+	Ready    int    `json:"ready"`
+	Rolling  bool   `json:"rolling"`
+}
+
+// Node is a Kubernetes Node, as last seen.
+type Node struct {
+	Name         string `json:"name"`
+	ControlPlane bool   `json:"controlPlane"`
+	Version      string `json:"version"`
+	Ready        bool   `json:"ready"`
+	Cordoned     bool   `json:"cordoned"`
+	Address      string `json:"address,omitempty" doc:"Its internal IP."`
+}
+
+func (a *api) clusterOf(c fleet.Cluster) Cluster {
+	labels := map[string]string{}
+	maps.Copy(labels, c.Labels)
+	return Cluster{
+		ID: c.ID, Name: c.Name, Kind: string(c.Kind), State: string(c.State), Version: c.Version, Labels: labels,
+		Endpoint: c.Report.Endpoint, ManagementID: c.ManagementID, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady,
+		Groups: each(c.Source.Groups, func(g fleet.Group) Group {
+			return Group{Kind: g.Kind, Name: g.Name, Version: g.Version, Replicas: g.Replicas, Ready: g.Ready, Rolling: g.Rolling}
+		}),
+		Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: c.UpgradeID,
+		CreatedAt: c.CreatedAt, CheckedAt: c.CheckedAt, LastSeenAt: c.SeenAt,
+		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
+		Utilities: c.Utilities, SecretName: c.Access.SecretName, Scope: Scope(c.Access.Scope),
+	}
+}

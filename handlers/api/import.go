@@ -1,0 +1,108 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"slipway/handlers"
+	"slipway/internal/fleet"
+	"slipway/jobs"
+)
+
+// Scope is where in AWS a secret or a VPC is.
+type Scope struct {
+	Account string `json:"account,omitempty" doc:"An AWS account's name in the config file."`
+	Region  string `json:"region,omitempty" example:"eu-west-1"`
+}
+
+// Credentials are the means to reach a cluster: a kubeconfig, or the name of a secret that holds one.
+type Credentials struct {
+	Kubeconfig string `json:"kubeconfig,omitempty" doc:"The text of the file, up to 4 MiB."`
+	SecretName string `json:"secretName,omitempty" doc:"The name or ARN of a secret in AWS Secrets Manager."`
+	Context    string `json:"context,omitempty" doc:"By default the only context, or the current one."`
+	Scope
+}
+
+func (c Credentials) parse() (fleet.Kubeconfig, fleet.Access, error) {
+	kubeconfig := fleet.Kubeconfig(c.Kubeconfig)
+	access, err := handlers.ParseAccess(kubeconfig, c.SecretName, c.Context, c.Account, c.Region)
+	return kubeconfig, access, err
+}
+
+// ImportOptions are all of an import but its name.
+type ImportOptions struct {
+	Credentials
+	ClaimOptions
+	PickVPC            bool              `json:"pickVpc,omitempty" doc:"Claim a free VPC, in place of vpcId."`
+	Labels             map[string]string `json:"labels,omitempty"`
+	Utilities          []string          `json:"utilities,omitzero" doc:"The namespaces to check. Absent means the default, and an empty list none."`
+	AllowInstallations bool              `json:"allowInstallations,omitempty"`
+}
+
+func (o ImportOptions) parse(name string) (in jobs.Import, err error) {
+	in = jobs.Import{Name: name, Labels: o.Labels, Settings: fleet.Settings{AllowInstallations: o.AllowInstallations, Utilities: o.Utilities}}
+	if in.Kubeconfig, in.Access, err = o.Credentials.parse(); err == nil {
+		in.Claim, err = handlers.ParseImportClaim(o.VPCID, o.PickVPC, in.Access.Scope, o.Secondary, o.ClusterType)
+	}
+	return in, err
+}
+
+// ImportRequest names a cluster, and the means to reach it.
+type ImportRequest struct {
+	Name string `json:"name"`
+	ImportOptions
+}
+
+// TestRequest is an import that need not have a name yet.
+type TestRequest struct {
+	Name string `json:"name,omitempty"`
+	ImportOptions
+}
+
+// Connection is what answered to a test.
+type Connection struct {
+	Endpoint   string    `json:"endpoint"`
+	Version    string    `json:"version"`
+	Nodes      int       `json:"nodes"`
+	NodesReady int       `json:"nodesReady"`
+	Warnings   []Finding `json:"warnings" nullable:"false" doc:"Of the cluster itself. A test does not look at the VPC."`
+}
+
+func (a *api) importRoutes() {
+	handle(a, operation{"importCluster", http.MethodPost, "/clusters", fleet.Admin, "Import a cluster", http.StatusCreated}, a.importCluster)
+	handle(a, operation{"testCluster", http.MethodPost, "/clusters/test", fleet.Admin, "Connect as an import would, and store nothing", 0}, a.testCluster)
+	handle(a, operation{"replaceCredentials", http.MethodPut, "/clusters/{id}/credentials", fleet.Admin, "Replace an imported cluster's credentials", 0}, a.replaceCredentials)
+}
+
+func (a *api) importCluster(ctx context.Context, in *struct{ Body ImportRequest }) (Cluster, error) {
+	request, err := in.Body.parse(in.Body.Name)
+	if err != nil {
+		return Cluster{}, err
+	}
+	c, err := a.Clusters.Import(ctx, caller(ctx), request)
+	return a.clusterOf(c), err
+}
+
+func (a *api) testCluster(ctx context.Context, in *struct{ Body TestRequest }) (Connection, error) {
+	request, err := in.Body.parse(in.Body.Name)
+	if err != nil {
+		return Connection{}, err
+	}
+	c, err := a.Clusters.Test(ctx, request)
+	return Connection{
+		Endpoint: c.Report.Endpoint, Version: c.Version, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady, Warnings: each(c.Warnings, findingOf),
+	}, err
+}
+
+func (a *api) replaceCredentials(ctx context.Context, in *struct {
+	ID   string `path:"id"`
+	Body Credentials
+},
+) (Cluster, error) {
+	kubeconfig, access, err := in.Body.parse()
+	if err != nil {
+		return Cluster{}, err
+	}
+	c, err := a.Clusters.ReplaceCredentials(ctx, caller(ctx), in.ID, kubeconfig, access)
+	return a.clusterOf(c), err
+}

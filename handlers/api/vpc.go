@@ -1,0 +1,127 @@
+package api
+
+import (
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// VPC is a VPC as it was last read.
+type VPC struct {
+	ID               string     `json:"id"`
+	Name             string     `json:"name"`
+	Account          string     `json:"account" doc:"Its name in the config file."`
+	AccountID        string     `json:"accountId"`
+	Region           string     `json:"region"`
+	CIDRs            []string   `json:"cidrs" nullable:"false"`
+	State            string     `json:"state" doc:"free, claimed, drifted, held-back or untagged."`
+	Claims           []Claim    `json:"claims" nullable:"false" doc:"Who holds it, the primary first."`
+	Occupants        []Occupant `json:"occupants" nullable:"false" doc:"The clusters that live in it, whatever its tags say."`
+	OccupantsProblem string     `json:"occupantsProblem,omitempty" doc:"Why there may be more occupants than are listed."`
+	Drift            []string   `json:"drift" nullable:"false" doc:"Where its tags differ from Slipway's claims."`
+	ReadAt           time.Time  `json:"readAt,omitzero"`
+	Problem          string     `json:"problem,omitempty" doc:"Why the latest reading failed."`
+}
+
+// Claim is a cluster's hold on a slot of a VPC.
+type Claim struct {
+	ClusterID   string `json:"clusterId"`
+	ClusterName string `json:"clusterName,omitempty"`
+	Slot        string `json:"slot" doc:"primary or secondary."`
+	State       string `json:"state" doc:"claiming, claimed or releasing."`
+	Foreign     bool   `json:"foreign" doc:"Another provisioner made it."`
+	Owner       string `json:"owner,omitempty"`
+	Problem     string `json:"problem,omitempty" doc:"Why its tags are not written or undone yet."`
+}
+
+// Occupant is a cluster that lives in a VPC.
+type Occupant struct {
+	Type string `json:"type" doc:"eks, kops, capa or other."`
+	Name string `json:"name"`
+}
+
+func vpcOf(v fleet.VPC) VPC {
+	return VPC{
+		ID: v.ID, Name: v.Name, Account: v.Scope.Account, AccountID: v.AccountID, Region: v.Scope.Region, CIDRs: orEmpty(v.CIDRs), State: string(v.State()),
+		Claims: each(v.Holders(), func(h fleet.Holder) Claim {
+			return Claim{
+				ClusterID: h.ClusterID, ClusterName: h.ClusterName, Slot: string(h.Slot), State: string(h.State),
+				Foreign: h.Foreign, Owner: h.Owner, Problem: h.Problem,
+			}
+		}),
+		Occupants:        each(v.Occupants, func(o fleet.Occupant) Occupant { return Occupant{Type: string(o.Type), Name: o.Name} }),
+		OccupantsProblem: v.OccupantsProblem, Drift: orEmpty(v.Drift()), ReadAt: v.ReadAt, Problem: v.Problem,
+	}
+}
+
+// Resources are what a cluster's workloads depend on in its VPC.
+type Resources struct {
+	VPCID          string          `json:"vpcId"`
+	ReadAt         time.Time       `json:"readAt,omitzero"`
+	Subnets        []Subnet        `json:"subnets" nullable:"false"`
+	SecurityGroups []SecurityGroup `json:"securityGroups" nullable:"false"`
+	Databases      []Database      `json:"databases" nullable:"false"`
+	Buckets        []Bucket        `json:"buckets" nullable:"false"`
+	Problem        string          `json:"problem,omitempty" doc:"Why these may be out of date."`
+	SharedProblem  string          `json:"sharedProblem,omitempty" doc:"Why the databases and buckets could not be looked up."`
+}
+
+// Subnet is a subnet of a VPC.
+type Subnet struct {
+	ID            string `json:"id"`
+	Type          string `json:"type" doc:"public, private, or whatever else its SubnetType tag says."`
+	Zone          string `json:"zone"`
+	CIDR          string `json:"cidr"`
+	FreeAddresses int    `json:"freeAddresses"`
+}
+
+// SecurityGroup is a security group of a VPC.
+type SecurityGroup struct {
+	ID       string `json:"id"`
+	Name     string `json:"name"`
+	NodeType string `json:"nodeType" doc:"master, worker, calls, or whatever else its NodeType tag says."`
+}
+
+// Database is an RDS cluster that the installations in a VPC share.
+type Database struct {
+	ID        string `json:"id"`
+	ARN       string `json:"arn"`
+	Engine    string `json:"engine"`
+	Type      string `json:"type" doc:"Its DatabaseType tag."`
+	PgBouncer bool   `json:"pgbouncer" doc:"It is meant to be reached through pgbouncer."`
+}
+
+// Bucket is an S3 bucket that bifrost fronts.
+type Bucket struct {
+	Name string `json:"name"`
+	ARN  string `json:"arn"`
+}
+
+func resourcesOf(v fleet.VPC) Resources {
+	if v.Gone {
+		v.Problem = "AWS no longer lists " + v.ID
+	}
+	return Resources{
+		VPCID: v.ID, ReadAt: v.ReadAt, Problem: v.Problem, SharedProblem: v.SharedProblem,
+		Subnets: each(v.Subnets, func(s fleet.Subnet) Subnet {
+			return Subnet{ID: s.ID, Type: s.Type(), Zone: s.Zone, CIDR: s.CIDR, FreeAddresses: s.FreeAddresses}
+		}),
+		SecurityGroups: each(v.SecurityGroups, func(g fleet.SecurityGroup) SecurityGroup {
+			return SecurityGroup{ID: g.ID, Name: g.Name, NodeType: g.NodeType()}
+		}),
+		Databases: each(v.Databases, func(d fleet.Database) Database { return Database(d) }),
+		Buckets:   each(v.Buckets, func(b fleet.Bucket) Bucket { return Bucket(b) }),
+	}
+}
+
+// Region is how the latest reading of one account and region went.
+type Region struct {
+	Scope
+	Problem string    `json:"problem,omitempty" doc:"Why it failed. With no account and no region, Slipway cannot tell where to look."`
+	TriedAt time.Time `json:"triedAt"`
+	ReadAt  time.Time `json:"readAt,omitzero" doc:"Of the last reading that succeeded."`
+}
+
+func regionOf(s fleet.Survey) Region {
+	return Region{Scope: Scope(s.Scope), Problem: s.Problem, TriedAt: s.TriedAt, ReadAt: s.ReadAt}
+}

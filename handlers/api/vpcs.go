@@ -1,0 +1,50 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"slipway/internal/fleet"
+)
+
+func (a *api) vpcRoutes() {
+	handle(a, operation{"listVPCs", http.MethodGet, "/vpcs", fleet.Viewer, "List VPCs", 0}, a.listVPCs)
+	register(a, operation{"refreshVPCs", http.MethodPost, "/vpcs/refresh", fleet.Operator, "Have all VPCs read now", http.StatusAccepted}, a.refreshVPCs)
+	handle(a, operation{"getVPC", http.MethodGet, "/vpcs/{id}", fleet.Viewer, "Get a VPC", 0}, a.getVPC)
+	handle(a, operation{"repairVPC", http.MethodPost, "/vpcs/{id}/repair", fleet.Admin, "Write again the tags that have drifted", 0}, a.repairVPC)
+	handle(a, operation{"listRegions", http.MethodGet, "/aws/regions", fleet.Viewer, "List how the reading of each account and region went", 0}, a.listRegions)
+}
+
+func (a *api) listVPCs(ctx context.Context, in *struct {
+	Paging
+	State string `query:"state"`
+},
+) (List[VPC], error) {
+	a.VPCs.Use()
+	q := in.query()
+	q.State = in.State
+	page, err := a.Read().VPCs(ctx, q)
+	return listOf(page, vpcOf), err
+}
+
+func (a *api) refreshVPCs(context.Context, *struct{}) (*struct{}, error) {
+	a.VPCs.Refresh()
+	return nil, nil
+}
+
+func (a *api) getVPC(ctx context.Context, in *byID) (VPC, error) {
+	a.VPCs.Use()
+	v, err := a.Read().VPC(ctx, in.ID)
+	return vpcOf(v), err
+}
+
+func (a *api) repairVPC(ctx context.Context, in *byID) (VPC, error) {
+	v, err := a.VPCs.Repair(ctx, caller(ctx), in.ID)
+	return vpcOf(v), err
+}
+
+func (a *api) listRegions(ctx context.Context, _ *struct{}) (List[Region], error) {
+	a.VPCs.Use()
+	surveys, err := a.Read().Surveys(ctx)
+	return wholeList(surveys, regionOf), err
+}

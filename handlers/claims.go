@@ -1,0 +1,62 @@
+package handlers
+
+import (
+	"github.com/labstack/echo/v4"
+
+	"slipway/internal/fleet"
+	"slipway/views"
+)
+
+// ClaimForCluster claims a VPC from a cluster's page.
+func (p *Pages) ClaimForCluster(c echo.Context) error {
+	if err := p.claim(c, c.Param("id"), c.FormValue("vpcId")); err != nil {
+		return p.cluster(c, err)
+	}
+	return seeOther(c, views.ClusterPath(c.Param("id")))
+}
+
+// ClaimVPC claims a VPC from its own page.
+func (p *Pages) ClaimVPC(c echo.Context) error {
+	if c.FormValue("cluster") == "" {
+		return p.vpc(c, fleet.Errorf(fleet.Invalid, "choose the cluster that is to hold this VPC"))
+	}
+	if err := p.claim(c, c.FormValue("cluster"), c.Param("id")); err != nil {
+		return p.vpc(c, err)
+	}
+	return seeOther(c, views.VPCPath(c.Param("id")))
+}
+
+func (p *Pages) claim(c echo.Context, clusterID, vpcID string) error {
+	ctx := c.Request().Context()
+	scope, err := fleet.ParseScope(c.FormValue("account"), c.FormValue("region"))
+	if err != nil {
+		return err
+	}
+	request, err := fleet.ParseClaimRequest(vpcID, scope, checked(c, "secondary"), c.FormValue("clusterType"))
+	if err == nil {
+		_, err = p.Clusters.ClaimVPC(ctx, CallerOf(ctx).User, clusterID, request)
+	}
+	return err
+}
+
+// ReleaseVPC undoes a cluster's claim on this VPC. So a page that is out of date releases no other.
+func (p *Pages) ReleaseVPC(c echo.Context) error {
+	ctx := c.Request().Context()
+	cluster, err := p.Read().Cluster(ctx, c.FormValue("cluster"))
+	if err == nil && cluster.VPCID == c.Param("id") {
+		err = p.Clusters.ReleaseVPC(ctx, CallerOf(ctx).User, cluster.ID)
+	}
+	if err != nil {
+		return p.vpc(c, err)
+	}
+	return seeOther(c, nextPage(c))
+}
+
+// RepairVPC writes again the tags that have drifted.
+func (p *Pages) RepairVPC(c echo.Context) error {
+	ctx := c.Request().Context()
+	if _, err := p.VPCs.Repair(ctx, CallerOf(ctx).User, c.Param("id")); err != nil {
+		return p.vpc(c, err)
+	}
+	return seeOther(c, nextPage(c))
+}

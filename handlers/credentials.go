@@ -1,0 +1,113 @@
+package handlers
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/internal/fleet"
+	"slipway/views"
+)
+
+// CredentialsForm shows the form that replaces a cluster's credentials.
+func (p *Pages) CredentialsForm(c echo.Context) error {
+	return p.credentialsForm(c, views.Draft{}, nil)
+}
+
+func (p *Pages) credentialsForm(c echo.Context, draft views.Draft, problem error) error {
+	cluster, err := p.Read().Cluster(c.Request().Context(), c.Param("id"))
+	if err != nil {
+		return err
+	}
+	if !cluster.Imported() {
+		return seeOther(c, views.ClusterPath(cluster.ID))
+	}
+	v := p.visit(c)
+	if len(v.Typed) == 0 {
+		v.Typed = url.Values{"account": {cluster.Access.Scope.Account}, "region": {cluster.Access.Scope.Region}}
+	}
+	return render(c, v, v.Credentials(cluster, draft), problem)
+}
+
+// ReplaceCredentials gives a cluster another kubeconfig or secret.
+func (p *Pages) ReplaceCredentials(c echo.Context) error {
+	ctx := c.Request().Context()
+	user := CallerOf(ctx).User
+	given, err := p.submittedCredentials(c)
+	if err != nil || given.undecided {
+		return p.credentialsForm(c, given.draft, err)
+	}
+	cluster, err := p.Clusters.ReplaceCredentials(ctx, user, c.Param("id"), given.kubeconfig, given.access)
+	if err != nil {
+		return p.credentialsForm(c, given.draft, err)
+	}
+	p.drafts.drop(user)
+	return seeOther(c, views.ClusterPath(cluster.ID))
+}
+
+// credentials are what the credential fields of a form held.
+type credentials struct {
+	kubeconfig fleet.Kubeconfig
+	access     fleet.Access
+	draft      views.Draft
+	undecided  bool // the person has yet to say which context is meant
+}
+
+// submittedCredentials reads the credential fields. It keeps a kubeconfig as a draft, even if another field is wrong.
+func (p *Pages) submittedCredentials(c echo.Context) (given credentials, err error) {
+	var fresh bool
+	if given.kubeconfig, fresh, err = p.submittedKubeconfig(c); err != nil {
+		return given, err
+	}
+	context := strings.TrimSpace(c.FormValue("secretContext"))
+	if len(given.kubeconfig) > 0 {
+		if given.draft, err = p.draftOf(c, given.kubeconfig, fresh); err != nil {
+			return given, err
+		}
+		context, given.undecided = given.draft.Context, fresh && len(given.draft.Contexts) > 1
+	}
+	given.access, err = ParseAccess(given.kubeconfig, c.FormValue("secretName"), context, c.FormValue("account"), c.FormValue("region"))
+	return given, err
+}
+
+func (p *Pages) draftOf(c echo.Context, kubeconfig fleet.Kubeconfig, fresh bool) (d views.Draft, err error) {
+	if d.Contexts, d.Context, err = p.Clusters.Inspector.Contexts(kubeconfig); err != nil {
+		return d, err
+	}
+	// A draft keeps its ID and its expiry through any number of tries, so the Back button works.
+	if d.ID = c.FormValue("draft"); fresh {
+		d.ID = p.drafts.keep(CallerOf(c.Request().Context()).User, kubeconfig)
+	}
+	if len(d.Contexts) == 1 {
+		d.Context = d.Contexts[0]
+	} else if !fresh {
+		d.Context = c.FormValue("context")
+	}
+	return d, nil
+}
+
+// submittedKubeconfig returns the file or the text that came with the form, or else its draft, unless a secret has taken that one's place.
+func (p *Pages) submittedKubeconfig(c echo.Context) (text fleet.Kubeconfig, fresh bool, err error) {
+	pasted := c.FormValue("kubeconfig")
+	file, _, err := c.Request().FormFile("file")
+	switch uploaded, typed := err == nil, strings.TrimSpace(pasted) != ""; {
+	case uploaded && typed:
+		return nil, false, errors.Join(fleet.Errorf(fleet.Invalid, "both a file and pasted text were given: choose one"), file.Close())
+	case uploaded:
+		defer file.Close()
+		text, err = io.ReadAll(file)
+		return text, true, err
+	case !errors.Is(err, http.ErrMissingFile) && !errors.Is(err, http.ErrNotMultipart):
+		return nil, false, err
+	case typed:
+		return fleet.Kubeconfig(pasted), true, nil
+	case c.FormValue("draft") == "" || strings.TrimSpace(c.FormValue("secretName")) != "":
+		return nil, false, nil
+	}
+	text, err = p.drafts.find(CallerOf(c.Request().Context()).User, c.FormValue("draft"))
+	return text, false, err
+}

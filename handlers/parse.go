@@ -1,0 +1,35 @@
+package handlers
+
+import (
+	"bytes"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+// The rules here hold for a form and for JSON alike.
+
+// ParseAccess reads where a cluster's credentials come from.
+func ParseAccess(kubeconfig fleet.Kubeconfig, secretName, context, account, region string) (fleet.Access, error) {
+	if len(bytes.TrimSpace(kubeconfig)) == 0 && strings.TrimSpace(secretName) == "" {
+		return fleet.Access{}, fleet.Errorf(fleet.Invalid, "the kubeconfig is empty and there is no secretName: give one of the two")
+	}
+	scope, err := fleet.ParseScope(account, region)
+	return fleet.Access{Scope: scope, SecretName: secretName, Context: context}, err
+}
+
+// ParseImportClaim reads what an import asks of a VPC. It returns nil if it asks for none.
+func ParseImportClaim(vpcID string, pick bool, scope fleet.Scope, secondary bool, clusterType string) (*fleet.ClaimRequest, error) {
+	r, err := fleet.ParseClaimRequest(vpcID, scope, secondary, clusterType)
+	switch {
+	case err != nil:
+		return nil, err
+	case pick && r.VPCID != "":
+		return nil, fleet.Errorf(fleet.Invalid, "both a VPC's ID and picking a free VPC were asked for: choose one")
+	case pick || r.VPCID != "":
+		return &r, nil
+	case r.ClusterType != "":
+		return nil, fleet.Errorf(fleet.Invalid, "a cluster type matters only to a claim: name a VPC, have a free one picked, or leave the type out")
+	}
+	return nil, nil
+}

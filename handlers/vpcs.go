@@ -1,0 +1,56 @@
+package handlers
+
+import (
+	"github.com/labstack/echo/v4"
+
+	"slipway/internal/fleet"
+	"slipway/views"
+)
+
+// VPCList lists the inventory, and starts it if nothing has yet.
+func (p *Pages) VPCList(c echo.Context) error {
+	p.VPCs.Use()
+	surveys, err := p.Read().Surveys(c.Request().Context())
+	if err != nil {
+		return err
+	}
+	v := p.visit(c)
+	return table(c, v, p.Read().VPCs, func(list fleet.List[fleet.VPC]) views.Page { return v.VPCs(list, surveys) })
+}
+
+// RefreshVPCs has all VPCs read now.
+func (p *Pages) RefreshVPCs(c echo.Context) error {
+	p.VPCs.Refresh()
+	return seeOther(c, nextPage(c))
+}
+
+// VPC shows one VPC.
+func (p *Pages) VPC(c echo.Context) error {
+	p.VPCs.Use()
+	return p.vpc(c, nil)
+}
+
+func (p *Pages) vpc(c echo.Context, problem error) error {
+	ctx, v := c.Request().Context(), p.visit(c)
+	vpc, err := p.Read().VPC(ctx, c.Param("id"))
+	if err != nil {
+		return err
+	}
+	page := views.VPC{VPC: vpc}
+	if page.OpenSlot() != "" && v.User.Role.Includes(fleet.Admin) {
+		if page.Clusters, err = p.Read().Clusters(ctx, fleet.Query{Search: c.QueryParam("q")}); err != nil {
+			return err
+		}
+	}
+	return render(c, v, v.VPC(page), problem)
+}
+
+// freeVPCs returns some VPCs to suggest to someone who may claim one. It does not start the inventory.
+func (p *Pages) freeVPCs(c echo.Context) ([]fleet.VPC, error) {
+	ctx := c.Request().Context()
+	if !CallerOf(ctx).User.Role.Includes(fleet.Admin) {
+		return nil, nil
+	}
+	free, err := p.Read().VPCs(ctx, fleet.Query{State: string(fleet.VPCFree), Limit: 20})
+	return free.Items, err
+}
