@@ -2,7 +2,6 @@ package aws
 
 import (
 	"context"
-	"net/http"
 	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -58,7 +57,7 @@ func (s *survey) eachResource(ctx context.Context, kind string, filters []types.
 	if s.vpcID != "" {
 		inVPC = tagged(tagVPC, s.vpcID)
 	}
-	pages := tagging.NewGetResourcesPaginator(taggingClient{tagging.NewFromConfig(s.settings)}, &tagging.GetResourcesInput{
+	pages := tagging.NewGetResourcesPaginator(tagging.NewFromConfig(s.settings, inJSON), &tagging.GetResourcesInput{
 		ResourceTypeFilters: []string{kind}, TagFilters: append(filters, inVPC), ResourcesPerPage: new(taggingPage),
 	})
 	return eachPage(ctx, pages, func(page *tagging.GetResourcesOutput) {
@@ -80,14 +79,7 @@ func tagged(key string, values ...string) types.TagFilter {
 	return types.TagFilter{Key: &key, Values: values}
 }
 
-// taggingClient falls back on the API's older protocol. The SDK speaks CBOR, for which moto has no route.
-type taggingClient struct{ client *tagging.Client }
-
-func (c taggingClient) GetResources(ctx context.Context, in *tagging.GetResourcesInput, options ...func(*tagging.Options)) (*tagging.GetResourcesOutput, error) {
-	out, err := c.client.GetResources(ctx, in, options...)
-	if statusOf(err) != http.StatusNotFound {
-		return out, err
-	}
-	inJSON := func(o *tagging.Options) { o.Protocol = awsjson.New11(schemas.ResourceGroupsTaggingAPI_20170126) }
-	return c.client.GetResources(ctx, in, append(options, inJSON)...)
+// inJSON picks the API's long-standing protocol. The SDK would speak CBOR, which moto does not.
+func inJSON(o *tagging.Options) {
+	o.Protocol = awsjson.New11(schemas.ResourceGroupsTaggingAPI_20170126)
 }

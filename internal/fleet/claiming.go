@@ -60,14 +60,17 @@ func (v *VPC) Read(fresh VPC) {
 	drifted := len(v.Drift()) > 0
 	fresh.Claims, fresh.Events = v.Claims, v.Events
 	*v = fresh
-	v.Claims = slices.DeleteFunc(v.Claims, func(c Claim) bool { return c.State == Released && fresh.lagOver(c) && !fresh.lingers(c) })
+	v.Claims = slices.DeleteFunc(v.Claims, func(c Claim) bool {
+		return c.State == Released && (fresh.Gone || fresh.lagOver(c) && !fresh.lingers(c))
+	})
 
 	for _, c := range slices.Clone(v.Claims) {
 		_, taken := v.stranger(c.Slot)
+		_, hasPrimary := v.Holder(Primary)
 		switch {
-		case v.promotedByStranger(c):
+		case c.State != Released && !hasPrimary && v.tagged(Primary) == c.ClusterID: // another provisioner's release promoted it
 			v.promote(c, v.ReadAt)
-		case c.State == Claiming && taken:
+		case c.State == Claiming && (taken || !hasPrimary):
 			v.Abandon(c.ClusterID, v.Lost(c), v.ReadAt)
 		case c.State == Claimed && len(v.differences(c)) == 0:
 			c.Confirmed = true
@@ -89,13 +92,7 @@ func (v VPC) Lost(c Claim) error {
 	if other, taken := v.stranger(c.Slot); taken {
 		return Errorf(Conflict, "%s is taken: its %s is %s", v.ID, c.Slot, other)
 	}
-	return Errorf(Conflict, "the claim on %s was released while it was being made", v.ID)
-}
-
-// promotedByStranger reports whether another provisioner has released the primary slot, and moved this claim into it.
-func (v VPC) promotedByStranger(c Claim) bool {
-	_, hasPrimary := v.Holder(Primary)
-	return c.Slot == Secondary && c.State != Released && !hasPrimary && v.tagged(Primary) == c.ClusterID
+	return Errorf(Conflict, "this claim on %s, or the primary that it was to join, was released while it was being made", v.ID)
 }
 
 // Due returns a claim that has tags to write or to undo.
@@ -113,7 +110,7 @@ func (v VPC) lagOver(c Claim) bool { return v.ReadAt.Sub(c.ChangedAt) >= TagLag 
 
 // lingers reports whether any tag names the claim's cluster.
 func (v VPC) lingers(c Claim) bool {
-	return !v.Gone && (v.tagged(Primary) == c.ClusterID || v.tagged(Secondary) == c.ClusterID || len(v.marked(c)) > 0)
+	return v.tagged(Primary) == c.ClusterID || v.tagged(Secondary) == c.ClusterID || len(v.marked(c)) > 0
 }
 
 // Wrote records that all the Writes of a claim were made.

@@ -3,7 +3,6 @@ package fleet
 import (
 	"fmt"
 	"net/netip"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -113,16 +112,21 @@ func (f *findings) skew(server string, nodes []Node) {
 		}
 		return
 	}
-	var ahead, behind []string
+	var ahead, behind, unknown []string
 	for _, n := range nodes {
 		kubelet, err := ParseVersion(n.Version)
 		switch named := n.Name + " (" + n.Version + ")"; {
-		case err != nil: // it has yet to report, so it is not ready either
+		case err != nil && n.Ready:
+			unknown = append(unknown, n.Name)
+		case err != nil: // it has yet to report
 		case kubelet.Minor > control.Minor:
 			ahead = append(ahead, named)
 		case kubelet.Minor < control.Minor-1:
 			behind = append(behind, named)
 		}
+	}
+	if len(unknown) > 0 {
+		f.add(CheckSkew, "", "could not check the kubelet of %s: its version cannot be read", Enumerate(unknown))
 	}
 	if len(ahead) > 0 {
 		f.add(CheckSkew, "ahead", "%s newer than the API server's %s: %s", Count(len(ahead), "kubelet"), control.Series(), Enumerate(ahead))
@@ -155,6 +159,8 @@ func (f *findings) claim(v VPC, c Claim) {
 	}
 }
 
+var eksEndpoint = regexp.MustCompile(`^https://[^/]+\.(eks\.amazonaws\.com(\.cn)?|api\.aws)$`)
+
 // home looks for signs that the cluster lives in another VPC than the one that it holds.
 func (f *findings) home(v VPC, endpoint string, nodes []Node) {
 	var outside []string
@@ -170,16 +176,19 @@ func (f *findings) home(v VPC, endpoint string, nodes []Node) {
 		outside = append(outside, n.Address)
 	}
 	// Many VPCs have the same addresses, so for EKS its own word counts too.
-	server, err := url.Parse(plain(endpoint))
-	onEKS := err == nil && strings.HasSuffix(server.Hostname(), ".eks.amazonaws.com")
-	listed := func(o Occupant) bool { return onEKS && plain(o.Endpoint) == "https://"+server.Hostname() }
+	endpoint = strings.TrimSuffix(plain(endpoint), ":443")
+	onEKS := eksEndpoint.MatchString(endpoint)
+	listed := func(o Occupant) bool { return onEKS && plain(o.Endpoint) == endpoint }
+	ofAnotherAccount := func(o Occupant) bool { return o.Type == EKS && o.Endpoint == "" }
 
 	const seems = "the cluster seems to live in another VPC than %s: "
-	switch {
+	switch subject := v.ID + " home"; {
 	case slices.ContainsFunc(v.Occupants, listed):
-	case onEKS && v.OccupantsProblem == "":
-		f.add(CheckVPC, v.ID+" home", seems+"no EKS cluster there has its endpoint", v.ID)
+	case onEKS && v.OccupantsProblem == "" && !slices.ContainsFunc(v.Occupants, ofAnotherAccount):
+		f.add(CheckVPC, subject, seems+"no EKS cluster there has its endpoint", v.ID)
 	case len(outside) > 0:
-		f.add(CheckVPC, v.ID+" home", seems+"its Nodes are at %s, outside %s", v.ID, Enumerate(outside), Enumerate(v.CIDRs))
+		f.add(CheckVPC, subject, seems+"its Nodes are at %s, outside %s", v.ID, Enumerate(outside), Enumerate(v.CIDRs))
+	case onEKS && v.OccupantsProblem != "":
+		f.add(CheckVPC, subject, "could not check that the cluster lives in %s: %s", v.ID, v.OccupantsProblem)
 	}
 }

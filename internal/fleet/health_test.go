@@ -124,6 +124,8 @@ func TestAVPCIsWarnedOfIfItLacksPartsOrTheClusterLivesElsewhere(t *testing.T) {
 		{"one Node inside", func(c *checkup) { c.nodes[0].Address, c.nodes[1].Address = "10.1.0.0", "fd00::1" }, ""},
 		{"EKS lists it, with its Nodes on premises", onEKS("10.1.0.0", checkupEndpoint, ""), ""},
 		{"EKS lists another, with the same addresses", onEKS("10.0.0.1", "https://other.eks.amazonaws.com", ""), seems + "no EKS cluster there has its endpoint"},
+		{"EKS cannot be asked, and the addresses fit", onEKS("10.0.0.1", "", "denied"), "could not check that the cluster lives in vpc-1: denied"},
+		{"it may be another account's", onEKS("10.0.0.1", "", ""), ""},
 		{"EKS cannot be asked", onEKS("10.1.0.0", "", "denied"), seems + "its Nodes are at 10.1.0.0, outside 10.0.0.0/16 and fd00::/56"},
 	}.run(t, fleet.CheckVPC)
 }

@@ -136,11 +136,15 @@ func (v VPC) releaseWrites(c Claim) []TagWrite {
 	case slot == Secondary:
 		return append(writes, onVPC(Tags{tagSecondary: none}))
 	case hasHeir && heir.ClusterID != c.ClusterID:
-		writes = append(writes, onVPC(Tags{tagPrimary: heir.ClusterID, tagSecondary: none}))
-		if heir.Slot = Primary; !heir.Foreign {
-			writes = append(writes, v.nameWrite(heir.Claim))
+		promotion := Tags{tagPrimary: heir.ClusterID, tagSecondary: none}
+		if heir.Foreign {
+			return append(writes, onVPC(promotion))
 		}
-		return writes
+		if _, taken := v.stranger(Secondary); taken { // it moved in after an earlier try at this release
+			delete(promotion, tagSecondary)
+		}
+		heir.Slot = Primary
+		return append(writes, onVPC(promotion), v.nameWrite(heir.Claim))
 	case c.AddedOwner:
 		owner := TagWrite{Resources: []string{v.ID}, Tags: Tags{tagOwner: c.Owner}, Delete: true}
 		return append(writes, owner, onVPC(Tags{tagAvailable: "true", tagPrimary: none}))

@@ -11,7 +11,6 @@ import (
 var (
 	// The name goes into a signed header. Outside EKS it is often a domain name.
 	eksClusterName = regexp.MustCompile(`^[A-Za-z0-9][\w.:/@-]{0,254}$`)
-	roleARN        = regexp.MustCompile(`^(arn:aws(-[a-z]+){0,2}:iam::\d{12}:role/([!-~]{1,510}/)?[\w+=,.@-]{1,64})?$`)
 	profileName    = regexp.MustCompile(`^\PC{0,128}$`)
 	eksServer      = regexp.MustCompile(`^(?:https://)?[\w.-]+\.([\w-]+)\.(?:eks\.amazonaws\.com(?:\.cn)?|api\.aws)(?:[:/]|$)`)
 )
@@ -50,7 +49,7 @@ func (a *access) adoptExec() error {
 		return invalid("signs in to EKS with a cluster name that cannot be one: it has at most 255 letters, digits and . _ - : / @")
 	case err != nil:
 		return invalid("signs in to EKS with a region that is not an AWS region, such as eu-west-1")
-	case !roleARN.MatchString(login.RoleARN):
+	case login.RoleARN != "" && !fleet.IsRoleARN(login.RoleARN):
 		return invalid("signs in to EKS with a role that is not an IAM role's ARN, such as arn:aws:iam::123456789012:role/admin")
 	case !profileName.MatchString(login.Profile):
 		return invalid("signs in to EKS with a profile whose name is not one line of at most 128 characters")

@@ -5,8 +5,6 @@ import (
 	"encoding/xml"
 	"maps"
 	"net/http"
-
-	"github.com/fxamacker/cbor/v2"
 )
 
 // reply is an answer from AWS, encoded under the lock and sent without it.
@@ -30,11 +28,6 @@ func xmlReply[T any](root string, body T) reply {
 
 func jsonReply[T any](body T) reply {
 	return reply{http.StatusOK, http.Header{"Content-Type": {"application/json"}}, encode(body)}
-}
-
-func cborReply[T any](body T) reply {
-	header := http.Header{"Content-Type": {"application/cbor"}, "Smithy-Protocol": {"rpc-v2-cbor"}}
-	return reply{http.StatusOK, header, must(cbor.Marshal(body))}
 }
 
 // awsError is a kind of error, as one service names it.
@@ -67,5 +60,3 @@ func queryError(e awsError, message string) reply {
 }
 
 func jsonError(e awsError, message string) reply { return e.as(jsonReply(errorBody{e.code, message})) }
-
-func cborError(e awsError, message string) reply { return e.as(cborReply(errorBody{e.code, message})) }

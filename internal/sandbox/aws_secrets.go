@@ -11,7 +11,7 @@ import (
 
 var secretsService = service{
 	prefix:     "secretsmanager",
-	operation:  func(r awsRequest) string { return strings.TrimPrefix(r.Header.Get("X-Amz-Target"), "secretsmanager.") },
+	operation:  targetOperation,
 	operations: map[string]func(awsRequest) reply{"GetSecretValue": getSecretValue},
 	refuse:     jsonError,
 	throttled:  badRequest("ThrottlingException"),

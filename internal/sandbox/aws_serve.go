@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // service is one of AWS's APIs. Each has its own encoding, and its own words for the same errors.
@@ -32,6 +33,12 @@ type awsRequest struct {
 	params url.Values // the form that EC2 and STS take
 	caller identity
 	region *Region
+}
+
+// targetOperation reads the operation's name as the JSON protocol sends it.
+func targetOperation(r awsRequest) string {
+	_, name, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
+	return name
 }
 
 // credentialScope captures the access key, the region and the service.

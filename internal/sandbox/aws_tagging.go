@@ -1,20 +1,17 @@
 package sandbox
 
 import (
+	"encoding/json"
 	"net/http"
-	"path"
 	"slices"
 	"strings"
-
-	"github.com/fxamacker/cbor/v2"
 )
 
-// taggingService speaks CBOR, which the SDK prefers to JSON for this API.
 var taggingService = service{
 	prefix:     "tag",
-	operation:  func(r awsRequest) string { return path.Base(r.URL.Path) },
+	operation:  targetOperation,
 	operations: map[string]func(awsRequest) reply{"GetResources": getResources},
-	refuse:     cborError,
+	refuse:     jsonError,
 	throttled:  badRequest("ThrottledException"),
 	denied:     badRequest("AccessDeniedException"),
 	failed:     awsError{http.StatusInternalServerError, "InternalServiceException"},
@@ -50,8 +47,8 @@ type taggedResource struct {
 
 func getResources(r awsRequest) reply {
 	var query resourceQuery
-	if err := cbor.Unmarshal(r.body, &query); err != nil {
-		return cborError(badRequest("InvalidParameterException"), err.Error())
+	if err := json.Unmarshal(r.body, &query); err != nil {
+		return jsonError(badRequest("InvalidParameterException"), err.Error())
 	}
 	// This API ends on an empty token, not an absent one.
 	found, next := page(r.region.aws, r.region.where(query.matches), query.PaginationToken)
@@ -59,7 +56,7 @@ func getResources(r awsRequest) reply {
 	for i, res := range found {
 		list[i] = taggedResource{res.id, res.visibleTags()}
 	}
-	return cborReply(struct {
+	return jsonReply(struct {
 		PaginationToken        string
 		ResourceTagMappingList []taggedResource
 	}{next, list})

@@ -15,10 +15,12 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	tagging "github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi"
+	"github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi/schemas"
 	taggingtypes "github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi/types"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/transport/http/protocol/awsjson"
 
 	"slipway/internal/testkit"
 )
@@ -116,7 +118,7 @@ func TestEachServiceThrottlesDeniesAndFailsInItsOwnWords(t *testing.T) {
 		got := fmt.Sprint([]string{
 			errorCode(ec2.NewFromConfig(config).DescribeVpcs(ctx, nil)),
 			errorCode(eks.NewFromConfig(config).ListClusters(ctx, nil)),
-			errorCode(tagging.NewFromConfig(config).GetResources(ctx, nil)),
+			errorCode(tagging.NewFromConfig(config, inJSON).GetResources(ctx, nil)),
 			errorCode(secretsmanager.NewFromConfig(config).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: new("s")})),
 			errorCode(assuming(config, otherRole).Credentials.Retrieve(ctx)),
 		})
@@ -183,4 +185,8 @@ func TestAnAssumedRoleActsInItsOwnAccount(t *testing.T) {
 	if byName, byARN := errorCode(get(a.config(), "s")), errorCode(get(a.config(), arn)); byName != "ResourceNotFoundException" || byARN != "<nil>" {
 		t.Errorf("another account got %s by name and %s by ARN", byName, byARN)
 	}
+}
+
+func inJSON(o *tagging.Options) {
+	o.Protocol = awsjson.New11(schemas.ResourceGroupsTaggingAPI_20170126)
 }

@@ -10,11 +10,12 @@
 // Everything listens on loopback, except the controllers' three webhook
 // servers: they bind every interface, and have no flag against it.
 //
-// Three variables, which "make e2e" sets, say where the parts are:
+// Four variables, which "make e2e" sets, say where the parts are:
 //
 //	KUBEBUILDER_ASSETS       holds etcd and kube-apiserver
 //	SLIPWAY_E2E_CONTROLLERS  holds core, controlplane and bootstrap
 //	SLIPWAY_E2E_MANIFESTS    is the sigs.k8s.io/cluster-api module
+//	SLIPWAY_E2E_MOTO         is moto_server
 package rig
 
 import (

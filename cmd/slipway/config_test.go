@@ -1,0 +1,78 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"slipway/internal/testkit"
+)
+
+const cleanConfig = `aws:
+  owner: platform
+  regions: [eu-west-1]
+  interval: 30s
+  accounts:
+    - name: prod
+      roleArn: arn:aws:iam::222222222222:role/slipway
+      externalId: 0123
+      regions: [us-east-1]
+utilities: [ingress]
+`
+
+func TestAConfigAsPeopleSaveItReadsTheSame(t *testing.T) {
+	want := config{Utilities: []string{"ingress"}, AWS: &awsConfig{
+		Owner: "platform", Regions: []string{"eu-west-1"}, Interval: 30 * time.Second,
+		Accounts: []accountConfig{{"prod", "arn:aws:iam::222222222222:role/slipway", "0123", []string{"us-east-1"}}},
+	}}
+	for _, text := range []string{
+		cleanConfig,
+		"\ufeff" + strings.ReplaceAll(cleanConfig, "\n", " \r\n"),
+		"---\n" + cleanConfig + "---\n",
+		strings.NewReplacer("eu-west-1", `" EU-West-1"`, "prod", "Prod", "ingress", "Ingress").Replace(cleanConfig),
+	} {
+		got, err := parseConfig(strings.NewReader(text))
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("%q: %v (-want +got):\n%s", text, err, diff)
+		}
+	}
+}
+
+func TestAnEmptyListInTheConfigIsNotTheDefault(t *testing.T) {
+	none := testkit.Must(parseConfig(strings.NewReader("utilities: []\naws: {regions: []}")))
+	unset := testkit.Must(parseConfig(strings.NewReader("# nothing yet")))
+	if none.Utilities == nil || none.AWS.Regions == nil || unset.Utilities != nil || unset.AWS != nil {
+		t.Errorf("got %+v and %+v", none, unset)
+	}
+}
+
+func TestABadConfigStopsTheServerAndNamesTheCause(t *testing.T) {
+	t.Parallel()
+	change := func(from, to string) string { return strings.Replace(cleanConfig, from, to, 1) }
+	for text, cause := range map[string]string{
+		change("roleArn", "role"):          `line 7: unknown key "role"`,
+		change("[eu-west-1]", "eu-west-1"): "line 3: expected a list",
+		change("30s", "30"):                "line 4: expected a duration",
+		change("30s", "-1s"):               "aws.interval must be at least 1s",
+		change("eu-west-1", "europe"):      `aws.regions: "europe" is not an AWS region`,
+		change("prod", "Default"):          "the name default is taken",
+		change("name: prod", `name: ""`):   "account 1 of aws.accounts: name is required",
+		change(":role/", ":user/"):         "roleArn must be",
+		change("platform", "None"):         "aws.owner",
+		change("ingress", "a/b"):           `the utility "a/b"`,
+		cleanConfig + "---\naws: {}":       "more than one YAML document",
+		"aws: [":                           "line 1",
+		strings.Repeat("#", maxConfig+1):   "larger than the limit",
+	} {
+		dir := t.TempDir()
+		file := filepath.Join(dir, "slipway.yaml")
+		testkit.Check(os.WriteFile(file, []byte(text), 0o600))
+		// No such port exists, so a config that was let through reaches nothing.
+		slipway("serve", "--listen", "127.0.0.1:99999", "--data-dir", dir, "--config", file).fails(t, cause)
+	}
+	slipway("serve", "--listen", "127.0.0.1:99999", "--config", filepath.Join(t.TempDir(), "missing.yaml")).fails(t, "missing.yaml")
+}

@@ -1,0 +1,114 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"slipway/internal/testkit"
+)
+
+// program uses the JSON API as an admin's script would.
+type program struct {
+	t          *testing.T
+	url, token string
+}
+
+func (b binary) adminOf(s *server) program {
+	b.run("correct horse battery", "user", "add", "root", "--role", "admin", "--password-stdin")
+	token := testkit.Must(b.command("token", "create", "--user", "root").Output())
+	return program{b.t, s.url + "/api/v1", strings.TrimSpace(string(token))}
+}
+
+// call checks the status of a request such as "GET /clusters", and decodes the answer.
+func call[T any](p program, status int, request, body string) (answer T) {
+	p.t.Helper()
+	method, path, _ := strings.Cut(request, " ")
+	r := testkit.Must(http.NewRequestWithContext(p.t.Context(), method, p.url+path, strings.NewReader(body)))
+	r.Header = http.Header{"Authorization": {"Bearer " + p.token}, "Content-Type": {"application/json"}}
+	response, err := http.DefaultClient.Do(r)
+	must(p.t, err)
+	defer response.Body.Close()
+	text := testkit.Must(io.ReadAll(response.Body))
+	if response.StatusCode != status {
+		p.t.Fatalf("%s: status %d, want %d: %s", request, response.StatusCode, status, text)
+	}
+	if len(bytes.TrimSpace(text)) > 0 {
+		must(p.t, json.Unmarshal(text, &answer))
+	}
+	return answer
+}
+
+// deploy makes a Deployment that is ready. No controller runs here that would say so.
+func deploy(t *testing.T, name string) {
+	t.Helper()
+	meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}}
+	testkit.Must(coreclient.NewForConfigOrDie(management.Admin).Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: meta}, metav1.CreateOptions{}))
+	deployments := appsclient.NewForConfigOrDie(management.Admin).Deployments(name)
+	d := testkit.Must(deployments.Create(t.Context(), &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+		Selector: &metav1.LabelSelector{MatchLabels: meta.Labels},
+		Template: corev1.PodTemplateSpec{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: name, Image: name}}}},
+	}}, metav1.CreateOptions{}))
+	d.Status = appsv1.DeploymentStatus{ObservedGeneration: d.Generation, Replicas: 1, UpdatedReplicas: 1, ReadyReplicas: 1, AvailableReplicas: 1}
+	testkit.Must(deployments.UpdateStatus(t.Context(), d, metav1.UpdateOptions{}))
+}
+
+func TestImportingBySecretClaimsTheVPCAndWarnsOfBifrostUntilItIsDeployed(t *testing.T) {
+	type record struct {
+		State                       string
+		ProviderMetadataExternal    struct{ HasAWSInfrastructure bool }
+		ProvisionerMetadataExternal struct {
+			SecretName, VPC string
+			Warnings        []string
+		}
+	}
+	moto := management.StartMoto(t)
+	vpc := moto.AddVPC(t, "prod")
+	tags := func() []map[string]string {
+		return []map[string]string{moto.Tags(t, vpc.ID), moto.Tags(t, vpc.PublicSubnet), moto.Tags(t, vpc.PrivateSubnet), moto.Tags(t, vpc.CallsGroup)}
+	}
+	before := tags()
+	moto.PutSecret(t, "kubeconfig-prod", string(slipwayKubeconfig(t)))
+	deploy(t, "mattermost-operator")
+	deploy(t, "pgbouncer")
+	slipway := buildSlipway(t)
+	slipway.env = append(slipway.env, moto.Env()...)
+	admin := slipway.adminOf(slipway.start("serve", "--listen", "127.0.0.1:0"))
+
+	id := call[struct{ ID string }](admin, http.StatusCreated, "POST /clusters", `{"name": "prod", "secretName": "kubeconfig-prod", "vpcId": "`+vpc.ID+`"}`).ID
+	read := func() record { return call[record](admin, http.StatusOK, "GET /clusters/"+id+"/metadata", "") }
+	got := read()
+	if details := got.ProvisionerMetadataExternal; got.State != "stable" || !got.ProviderMetadataExternal.HasAWSInfrastructure ||
+		details.SecretName != "kubeconfig-prod" || details.VPC != vpc.ID ||
+		!slices.Equal(details.Warnings, []string{"Health Check: failed to find any deployments in namespace bifrost"}) {
+		t.Errorf("the record is %+v", got)
+	}
+	if now := tags(); now[0]["CloudClusterID"] != id || now[0]["Available"] != "false" || now[3]["KubernetesCluster"] != id+"-external-k8s" {
+		t.Errorf("the tags are %v", now)
+	}
+
+	deploy(t, "bifrost")
+	call[struct{}](admin, http.StatusAccepted, "POST /clusters/"+id+"/refresh", "")
+	if !testkit.Eventually(time.Minute, func() bool { return len(read().ProvisionerMetadataExternal.Warnings) == 0 }) {
+		t.Errorf("with bifrost deployed, the record is %+v", read())
+	}
+
+	call[struct{}](admin, http.StatusNoContent, "DELETE /clusters/"+id, "")
+	if diff := cmp.Diff(before, tags()); diff != "" {
+		t.Errorf("the tags after the removal (-want +got):\n%s", diff)
+	}
+}

@@ -1,0 +1,330 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"slipway/db"
+	"slipway/internal/aws"
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+// mishap is what goes wrong with one call to AWS.
+type mishap string
+
+const (
+	denied      mishap = "denied"
+	failed      mishap = "failed"
+	replyLost   mishap = "reply lost"
+	crashBefore mishap = "crash before"
+	crashAfter  mishap = "crash after"
+)
+
+// unlucky is a network on which the n-th call from now meets a mishap. A crash is a panic, which no later line of the job outlives.
+type unlucky struct {
+	Network
+	calls  int
+	mishap mishap
+}
+
+func (u *unlucky) around(call func() error) error {
+	if u.calls--; u.calls != 0 {
+		return call()
+	}
+	if u.mishap == replyLost || u.mishap == crashAfter {
+		testkit.Check(call())
+	}
+	switch u.mishap {
+	case denied:
+		return fleet.Errorf(fleet.Refused, "denied")
+	case failed, replyLost:
+		return fleet.Errorf(fleet.Unavailable, "timed out")
+	}
+	panic(u.mishap)
+}
+
+func (u *unlucky) Survey(ctx context.Context, scope fleet.Scope, id string) (vpcs []fleet.VPC, err error) {
+	err = u.around(func() (err error) { vpcs, err = u.Network.Survey(ctx, scope, id); return err })
+	if err != nil {
+		return nil, err
+	}
+	return vpcs, nil
+}
+
+func (u *unlucky) WriteTags(ctx context.Context, scope fleet.Scope, w fleet.TagWrite) error {
+	return u.around(func() error { return u.Network.WriteTags(ctx, scope, w) })
+}
+
+// pool is some VPCs that Slipway shares with another provisioner. No job runs by itself, so a history is repeatable.
+type pool struct {
+	*world
+	luck      *unlucky
+	all       []*sandbox.VPC
+	untouched map[string]map[string]map[string]string // each VPC's tags at the start
+	ids       []string                                // of Slipway's clusters
+	strangers map[string]string                       // the VPC of each of the other provisioner's clusters
+	made      int
+}
+
+func newPool(t *testing.T, cleanup func(func())) *pool {
+	w := &world{t: t, sandbox: testkit.Must(sandbox.Start(time.Hour))}
+	cleanup(w.sandbox.Close)
+	w.Env = Env{
+		DB:  testkit.Must(db.Open(t.Context(), filepath.Join(t.TempDir(), "slipway.db"))),
+		Log: slog.New(slog.DiscardHandler),
+		Now: func() time.Time { return time.Now().Add(time.Duration(w.skew.Load())) },
+	}
+	cleanup(func() { testkit.Check(w.DB.Close()) })
+	w.aws = w.sandbox.AWS()
+	w.aws.SetLag(time.Hour)
+	w.region = w.aws.Region(sandbox.DefaultAccountID, "eu-west-1")
+	p := &pool{world: w, luck: &unlucky{Network: aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}})}}
+	w.network = p.luck
+	w.build()
+	cleanup(p.discard)
+
+	p.all = []*sandbox.VPC{
+		w.region.AddVPC(sandbox.VPCSpec{}),
+		w.region.AddVPC(sandbox.VPCSpec{Tags: map[string]string{"Available": "true", "CloudClusterID": "none"}}),
+	}
+	p.untouched, p.strangers = map[string]map[string]map[string]string{}, map[string]string{}
+	for _, v := range p.all {
+		p.untouched[v.ID] = v.AllTags()
+	}
+	p.ids = []string{p.addCluster(), p.addCluster(), p.addCluster()}
+	return p
+}
+
+func (p *pool) discard() {
+	for _, q := range []queue{p.vpcs.queue, p.clusters.queue, p.upgrades.queue} {
+		q.ShutDown()
+	}
+}
+
+func (p *pool) addCluster() string {
+	p.made++
+	return p.listed(fmt.Sprint("c", p.made)).ID
+}
+
+// attempt runs a job, perhaps with a mishap. After a crash, only the database is left.
+func (p *pool) attempt(t *rapid.T, job func() error) {
+	p.luck.calls = rapid.SampledFrom([]int{0, 0, 0, 1, 2, 2, 3, 3, 4, 5}).Draw(t, "unlucky call")
+	p.luck.mishap = rapid.SampledFrom([]mishap{denied, failed, replyLost, crashBefore, crashAfter}).Draw(t, "mishap")
+	err := contain(job)
+	p.luck.calls = 0
+	if t.Log(strings.SplitN(fmt.Sprint(err), "\n", 2)[0]); fleet.CodeOf(err) != fleet.Internal {
+		return
+	}
+	if !strings.HasPrefix(err.Error(), "panic: crash") {
+		t.Fatal(err)
+	}
+	p.discard()
+	p.build()
+}
+
+// background does what Run would.
+func (p *pool) background() error {
+	if err := p.vpcs.inventory(p.ctx()); err != nil {
+		return err
+	}
+	for _, id := range testkit.Must(p.DB.UnsettledVPCs(p.ctx())) {
+		if _, err := p.vpcs.work(p.ctx(), id, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pool) wait() {
+	p.aws.CatchUp()
+	p.skew.Add(int64(fleet.TagLag))
+}
+
+// strangerClaims follows the protocol as another provisioner does, on the tags as they really are.
+func (p *pool) strangerClaims(v *sandbox.VPC) {
+	p.made++
+	id := fmt.Sprint("stranger", p.made)
+	switch tags := v.AllTags()[v.ID]; {
+	case tags["Available"] == "true" && tags["CloudClusterID"] == "none" && tags["CloudClusterOwner"] == "none":
+		p.region.SetTags(v.ID, map[string]string{"Available": "false", "CloudClusterID": id, "CloudClusterOwner": "other"})
+	case tags["Available"] == "false" && tags["CloudSecondaryClusterID"] == "none":
+		p.region.SetTags(v.ID, map[string]string{"CloudSecondaryClusterID": id})
+	default:
+		return
+	}
+	p.strangers[id] = v.ID
+}
+
+func (p *pool) strangerReleases(id string) {
+	vpcID := p.strangers[id]
+	delete(p.strangers, id)
+	switch tags := p.tags(vpcID); {
+	case tags["CloudSecondaryClusterID"] == id:
+		p.region.SetTags(vpcID, map[string]string{"CloudSecondaryClusterID": "none"})
+	case tags["CloudSecondaryClusterID"] != "none":
+		p.region.SetTags(vpcID, map[string]string{"CloudClusterID": tags["CloudSecondaryClusterID"], "CloudSecondaryClusterID": "none"})
+	default:
+		p.region.SetTags(vpcID, map[string]string{"Available": "true", "CloudClusterID": "none", "CloudClusterOwner": "none"})
+	}
+}
+
+func (p *pool) tags(vpcID string) map[string]string {
+	return p.all[slices.IndexFunc(p.all, func(v *sandbox.VPC) bool { return v.ID == vpcID })].AllTags()[vpcID]
+}
+
+func (p *pool) actions() map[string]func(*rapid.T) {
+	cluster := func(t *rapid.T) *string { return &p.ids[rapid.IntRange(0, len(p.ids)-1).Draw(t, "cluster")] }
+	claim := func(slot fleet.Slot, vpcs ...string) func(*rapid.T) {
+		return func(t *rapid.T) {
+			id, r := *cluster(t), fleet.ClaimRequest{Slot: slot, VPCID: rapid.SampledFrom(vpcs).Draw(t, "vpc")}
+			p.attempt(t, func() error { _, err := p.clusters.ClaimVPC(p.ctx(), admin, id, r); return err })
+		}
+	}
+	return map[string]func(*rapid.T){
+		"claim":           claim(fleet.Primary, p.all[0].ID, p.all[1].ID, ""),
+		"claim secondary": claim(fleet.Secondary, p.all[0].ID),
+		"release": func(t *rapid.T) {
+			id := *cluster(t)
+			p.attempt(t, func() error { return p.clusters.ReleaseVPC(p.ctx(), admin, id) })
+		},
+		"remove": func(t *rapid.T) {
+			id := cluster(t)
+			p.attempt(t, func() error { return p.clusters.Remove(p.ctx(), admin, *id) })
+			*id = p.addCluster()
+		},
+		"background": func(t *rapid.T) {
+			if rapid.Bool().Draw(t, "later") {
+				p.wait()
+			}
+			p.attempt(t, p.background)
+		},
+		"stranger": func(t *rapid.T) {
+			if ids := slices.Sorted(maps.Keys(p.strangers)); len(ids) > 0 && rapid.Bool().Draw(t, "releases") {
+				p.strangerReleases(rapid.SampledFrom(ids).Draw(t, "stranger"))
+			} else {
+				p.strangerClaims(p.all[0])
+			}
+		},
+		"": func(t *rapid.T) { p.requireStrangersKept(t) },
+	}
+}
+
+func (p *pool) requireStrangersKept(t rapid.TB) {
+	for id, vpcID := range p.strangers {
+		if tags := p.tags(vpcID); tags["CloudClusterID"] != id && tags["CloudSecondaryClusterID"] != id {
+			t.Fatalf("%s has lost its slot: %v", id, tags)
+		}
+	}
+}
+
+func (p *pool) heal(t rapid.TB) {
+	for range 3 {
+		p.wait()
+		if err := p.background(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if left := testkit.Must(p.DB.UnsettledVPCs(p.ctx())); len(left) > 0 {
+		t.Fatalf("claims on %v never settle", left)
+	}
+}
+
+// requireAgreement compares the real tags with the database, by none of the code under test.
+func (p *pool) requireAgreement(t rapid.TB, simulated *sandbox.VPC) {
+	p.requireStrangersKept(t)
+	all, claims := simulated.AllTags(), testkit.Must(p.DB.VPC(p.ctx(), simulated.ID)).Claims
+	tags := all[simulated.ID]
+	slots := map[fleet.Slot]string{fleet.Primary: tags["CloudClusterID"], fleet.Secondary: tags["CloudSecondaryClusterID"]}
+	if free := slots[fleet.Primary] == "none"; free != (tags["Available"] == "true") || free && !slices.Contains([]string{"", "none"}, slots[fleet.Secondary]) {
+		t.Fatalf("%s is neither free nor held: %v", simulated.ID, tags)
+	}
+	for _, c := range claims {
+		if slots[c.Slot] != c.ClusterID || all[simulated.PublicSubnets[0]]["kubernetes.io/cluster/"+c.ClusterID+"-external-k8s"] != "shared" {
+			t.Fatalf("the claim %+v is not in the tags %v", c, all)
+		}
+		delete(slots, c.Slot)
+	}
+	for _, id := range slots {
+		if id != "" && id != "none" && p.strangers[id] == "" {
+			t.Fatalf("%s is stranded with %s: %v", simulated.ID, id, tags)
+		}
+	}
+}
+
+func TestTagsAndDatabaseAgreeAfterAnyHistoryOfClaimsFailuresAndCrashes(t *testing.T) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.steps": "20", "rapid.nofailfile": "true"} {
+		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
+			testkit.Check(f.Value.Set(value))
+		}
+	}
+	rapid.Check(t, func(rt *rapid.T) {
+		p := newPool(t, rt.Cleanup)
+		rt.Repeat(p.actions())
+		p.heal(rt)
+		for _, v := range p.all {
+			p.requireAgreement(rt, v)
+		}
+
+		for _, id := range slices.Sorted(maps.Keys(p.strangers)) {
+			p.strangerReleases(id)
+		}
+		for _, id := range p.ids {
+			testkit.Check(p.clusters.Remove(p.ctx(), admin, id))
+		}
+		p.heal(rt)
+		for _, v := range p.all {
+			if diff := cmp.Diff(p.untouched[v.ID], v.AllTags()); diff != "" {
+				rt.Fatalf("with every claim released, the tags of %s are not as they were (-want +got):\n%s", v.ID, diff)
+			}
+		}
+	})
+}
+
+// These histories are too rare for a quick run of the property to find.
+func TestAnotherProvisionerThatActsWhileSlipwayIsDownIsRespected(t *testing.T) {
+	for name, history := range map[string]func(p *pool, v *sandbox.VPC, claim func(int, fleet.Slot) error){
+		"it becomes secondary after a promotion that was not recorded": func(p *pool, v *sandbox.VPC, claim func(int, fleet.Slot) error) {
+			testkit.Check(errors.Join(claim(0, fleet.Primary), claim(1, fleet.Secondary)))
+			p.luck.calls, p.luck.mishap = 3, crashAfter
+			_ = contain(func() error { return p.clusters.ReleaseVPC(p.ctx(), admin, p.ids[0]) })
+			p.strangerClaims(v)
+		},
+		"it frees the VPC that a secondary claim was about to join": func(p *pool, v *sandbox.VPC, claim func(int, fleet.Slot) error) {
+			p.strangerClaims(v)
+			testkit.Check(p.background())
+			p.luck.calls, p.luck.mishap = 2, crashBefore
+			_ = contain(func() error { return claim(0, fleet.Secondary) })
+			p.strangerReleases(slices.Collect(maps.Keys(p.strangers))[0])
+		},
+		"it takes the slot that a claim was about to": func(p *pool, v *sandbox.VPC, claim func(int, fleet.Slot) error) {
+			testkit.Check(p.background())
+			p.luck.calls, p.luck.mishap = 2, crashBefore
+			_ = contain(func() error { return claim(0, fleet.Primary) })
+			p.strangerClaims(v)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPool(t, t.Cleanup)
+			history(p, p.all[0], func(i int, slot fleet.Slot) error {
+				return p.claim(fleet.Cluster{ID: p.ids[i]}, p.all[0], slot)
+			})
+			requireEqual(t, "VPCs that the crash left unsettled", testkit.Must(p.DB.UnsettledVPCs(p.ctx())), []string{p.all[0].ID})
+			p.heal(t)
+			p.requireAgreement(t, p.all[0])
+		})
+	}
+}

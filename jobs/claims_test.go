@@ -1,0 +1,371 @@
+package jobs
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+type tags = map[string]string
+
+// listed adds a cluster that nothing checks, for tests that only need someone to claim.
+func (w *world) listed(name string) fleet.Cluster {
+	c := fleet.Cluster{ID: fleet.NewID(), Name: name, Kind: fleet.External, Report: fleet.Report{Identity: name}, CreatedAt: w.Now()}
+	testkit.Check(w.DB.Update(w.ctx(), func(tx db.Tx) error { return tx.AddCluster(w.ctx(), c) }))
+	return c
+}
+
+func (w *world) claim(c fleet.Cluster, v *sandbox.VPC, slot fleet.Slot) error {
+	_, err := w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{VPCID: v.ID, Slot: slot})
+	return err
+}
+
+func (w *world) release(c fleet.Cluster) { testkit.Check(w.clusters.ReleaseVPC(w.ctx(), admin, c.ID)) }
+
+// awaitVPC has the inventory taken, and waits for a VPC to be as wanted.
+func (w *world) awaitVPC(simulated *sandbox.VPC, what string, done func(fleet.VPC) bool) (v fleet.VPC) {
+	w.t.Helper()
+	w.vpcs.Refresh()
+	w.await(simulated.ID+" to be "+what, func() bool {
+		var err error
+		v, err = w.DB.VPC(w.ctx(), simulated.ID)
+		return err == nil && done(v)
+	})
+	return v
+}
+
+func (w *world) awaitVPCState(simulated *sandbox.VPC, state fleet.VPCState) fleet.VPC {
+	w.t.Helper()
+	return w.awaitVPC(simulated, string(state), func(v fleet.VPC) bool { return v.State() == state })
+}
+
+func (w *world) calls(actions ...string) int {
+	return len(slices.DeleteFunc(w.aws.Calls(), func(c sandbox.Call) bool { return !slices.Contains(actions, c.Action) }))
+}
+
+func (w *world) tagWrites() int { return w.calls("ec2:CreateTags", "ec2:DeleteTags") }
+
+// onWrite settles the fate of the n-th write of tags from now, and lets all other calls be.
+func (w *world) onWrite(n int, decide func() sandbox.Fate) {
+	var mu sync.Mutex
+	w.aws.Intercept(func(c sandbox.Call) sandbox.Fate {
+		mu.Lock()
+		defer mu.Unlock()
+		if c.Action == "ec2:CreateTags" || c.Action == "ec2:DeleteTags" {
+			if n--; n == 0 {
+				return decide()
+			}
+		}
+		return sandbox.Serve
+	})
+}
+
+func requireEqual[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func requireTags(t *testing.T, v *sandbox.VPC, resource string, want tags) {
+	t.Helper()
+	got := tags{}
+	for key := range want {
+		got[key] = v.AllTags()[resource][key]
+	}
+	requireEqual(t, "the tags of "+resource, got, want)
+}
+
+func TestAClaimSpeaksTheTagProtocolAndItsReleaseUndoesExactlyThat(t *testing.T) {
+	for name, spec := range map[string]sandbox.VPCSpec{
+		"all four tags":                 {},
+		"no secondary and no owner tag": {Tags: tags{"Available": "true", "CloudClusterID": "none"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			v, c := w.region.AddVPC(spec), w.listed("prod")
+			w.region.SetTags(v.PublicSubnets[1], tags{"SubnetType": "Utility", "kubernetes.io/cluster/theirs": "shared"})
+			before := v.AllTags()
+			w.aws.SetLag(time.Hour) // so the release never sees what the claim wrote
+
+			testkit.Check(w.claim(c, v, fleet.Primary))
+			shared := "kubernetes.io/cluster/" + c.ID + "-external-k8s"
+			requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": c.ID, "CloudClusterOwner": "slipway"})
+			requireTags(t, v, v.PublicSubnets[1], tags{shared: "shared", "SubnetType": "Utility"})
+			requireTags(t, v, v.CallsGroup, tags{shared: "shared", "KubernetesCluster": c.ID + "-external-k8s"})
+			requireEqual(t, "the cluster's VPC", w.named("prod").VPCID, v.ID)
+
+			w.release(c)
+			requireEqual(t, "the tags", v.AllTags(), before)
+			requireEqual(t, "the cluster's VPC", w.named("prod").VPCID, "")
+		})
+	}
+}
+
+func TestFiftyRacingClaimsHaveOneWinner(t *testing.T) {
+	w := newWorld(t)
+	v := w.region.AddVPC(sandbox.VPCSpec{})
+	w.aws.SetLag(time.Hour) // every racer reads that it is free
+	var racers sync.WaitGroup
+	outcomes, start := make([]fleet.Code, 50), make(chan struct{})
+	ids := make([]string, len(outcomes))
+	for i := range outcomes {
+		c := w.listed(fmt.Sprint("racer-", i))
+		ids[i] = c.ID
+		racers.Go(func() { <-start; outcomes[i] = fleet.CodeOf(w.claim(c, v, fleet.Primary)) })
+	}
+	close(start)
+	racers.Wait()
+
+	winner := slices.Index(outcomes, "")
+	requireEqual(t, "the losers", slices.Delete(outcomes, winner, winner+1), slices.Repeat([]fleet.Code{fleet.Conflict}, 49))
+	requireTags(t, v, v.ID, tags{"CloudClusterID": ids[winner], "CloudSecondaryClusterID": "none"})
+	requireEqual(t, "writes, all the winner's", w.tagWrites(), 3)
+}
+
+func TestRacersForAnyVPCEachGetTheirOwn(t *testing.T) {
+	w := newWorld(t)
+	w.aws.SetLag(time.Hour)
+	var racers sync.WaitGroup
+	got, start := make([]string, 4), make(chan struct{})
+	var want []string
+	for i := range got {
+		want = append(want, w.region.AddVPC(sandbox.VPCSpec{}).ID)
+		c := w.listed(fmt.Sprint("racer-", i))
+		racers.Go(func() {
+			<-start
+			c, _ := w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{Slot: fleet.Primary})
+			got[i] = c.VPCID
+		})
+	}
+	close(start)
+	racers.Wait()
+	requireEqual(t, "the VPCs", slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
+	_, err := w.clusters.ClaimVPC(w.ctx(), admin, w.listed("late").ID, fleet.ClaimRequest{Slot: fleet.Primary})
+	requireError(t, err, fleet.Conflict, "no VPC is free")
+}
+
+func TestARepeatedClaimChangesNothing(t *testing.T) {
+	w := newWorld(t)
+	v, other, c := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	writes, audited := w.tagWrites(), testkit.Must(w.DB.Audit(w.ctx(), fleet.Query{Kind: "vpc"})).Total
+
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, fleet.Secondary))
+	requireEqual(t, "the VPC picked", testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{Slot: fleet.Primary})).VPCID, v.ID)
+	requireError(t, w.claim(c, other, fleet.Primary), fleet.Conflict, "already holds "+v.ID)
+	requireEqual(t, "writes", w.tagWrites(), writes)
+	requireEqual(t, "audit rows", testkit.Must(w.DB.Audit(w.ctx(), fleet.Query{Kind: "vpc"})).Total, audited)
+}
+
+func TestASecondaryIsOnlyMadeWhenAskedAndIsPromotedWhenThePrimaryGoes(t *testing.T) {
+	w := newWorld(t)
+	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("first"), w.listed("second")
+	before := v.AllTags()
+	requireError(t, w.claim(second, v, fleet.Secondary), fleet.Conflict, "no primary")
+	testkit.Check(w.claim(first, v, fleet.Primary))
+	requireError(t, w.claim(second, v, fleet.Primary), fleet.Conflict, "its primary is first")
+	testkit.Check(w.claim(second, v, fleet.Secondary))
+	requireError(t, w.claim(w.listed("third"), v, fleet.Secondary), fleet.Conflict, "its secondary is second")
+	requireTags(t, v, v.ID, tags{"CloudClusterID": first.ID, "CloudSecondaryClusterID": second.ID})
+	requireTags(t, v, v.CallsGroup, tags{"KubernetesCluster": first.ID + "-external-k8s"})
+
+	w.release(first)
+	requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": second.ID, "CloudSecondaryClusterID": "none", "CloudClusterOwner": "slipway"})
+	requireTags(t, v, v.CallsGroup, tags{"KubernetesCluster": second.ID + "-external-k8s"})
+	primary, _ := testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Holder(fleet.Primary)
+	requireEqual(t, "the primary", primary.ClusterName, "second")
+	w.release(second)
+	requireEqual(t, "the tags", v.AllTags(), before)
+}
+
+func TestAnotherProvisionersClaimIsShownAndRespected(t *testing.T) {
+	w := newWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs", "CloudClusterOwner": "them"})
+	requireError(t, w.claim(c, v, fleet.Primary), fleet.Conflict, "cluster theirs of another provisioner")
+	requireEqual(t, "writes", w.tagWrites(), 0)
+	requireEqual(t, "the holders", w.awaitVPCState(v, fleet.VPCClaimed).Holders(),
+		[]fleet.Holder{{Claim: fleet.Claim{ClusterID: "theirs", Slot: fleet.Primary, State: fleet.Claimed, Owner: "them"}, Foreign: true}})
+
+	testkit.Check(w.claim(c, v, fleet.Secondary))
+	requireTags(t, v, v.ID, tags{"CloudClusterID": "theirs", "CloudClusterOwner": "them", "CloudSecondaryClusterID": c.ID})
+	w.region.SetTags(v.ID, tags{"CloudClusterID": c.ID, "CloudSecondaryClusterID": "none"}) // it releases, and promotes ours
+	w.awaitVPC(v, "ours as primary", func(v fleet.VPC) bool { return v.Claims[0].Slot == fleet.Primary })
+
+	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "next"})
+	w.release(c)
+	requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": "next", "CloudSecondaryClusterID": "none"})
+}
+
+func TestAStrangersNameOnACallsGroupIsNeitherReplacedNorRemoved(t *testing.T) {
+	w := newWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	w.region.SetTags(v.CallsGroup, tags{"KubernetesCluster": "theirs"})
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	w.release(c)
+	requireTags(t, v, v.CallsGroup, tags{"KubernetesCluster": "theirs"})
+}
+
+func TestAClaimThatAnotherProvisionerOverwritesAtOnceIsGivenUp(t *testing.T) {
+	w := newWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	theirs := tags{"Available": "false", "CloudClusterID": "theirs", "CloudClusterOwner": "them"}
+	w.region.SetTags(v.ID, theirs)
+	want := v.AllTags()
+	w.region.SetTags(v.ID, tags{"Available": "true", "CloudClusterID": "none", "CloudClusterOwner": "none"})
+	w.onWrite(2, func() sandbox.Fate { w.region.SetTags(v.ID, theirs); return sandbox.Serve })
+
+	requireError(t, w.claim(c, v, fleet.Primary), fleet.Conflict, "cluster theirs")
+	requireEqual(t, "the tags", v.AllTags(), want)
+	requireEqual(t, "the cluster's VPC", w.named("prod").VPCID, "")
+}
+
+func TestAVPCThatCannotBeHadIsNamedWithTheCause(t *testing.T) {
+	w := newWorld(t)
+	c := w.listed("prod")
+	untagged := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "true"}})
+	requireError(t, w.claim(c, untagged, fleet.Primary), fleet.Invalid, untagged.ID, "CloudClusterID=none")
+	reserved := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "false", "CloudClusterID": "none"}})
+	requireError(t, w.claim(c, reserved, fleet.Primary), fleet.Conflict, reserved.ID, "Available=false")
+	full := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "false", "CloudClusterID": "theirs"}})
+	requireError(t, w.claim(c, full, fleet.Secondary), fleet.Invalid, full.ID, "CloudSecondaryClusterID=none")
+	requireError(t, w.claim(c, &sandbox.VPC{ID: "vpc-0123"}, fleet.Primary), fleet.Invalid, "vpc-0123", "default/eu-west-1")
+	reserved.Delete()
+	requireError(t, w.claim(c, reserved, fleet.Primary), fleet.Invalid, reserved.ID)
+	w.aws.Deny("ec2:DescribeVpcs")
+	requireError(t, w.claim(c, &sandbox.VPC{ID: "vpc-0123"}, fleet.Primary), fleet.Refused, "ec2:DescribeVpcs")
+	requireEqual(t, "writes", w.tagWrites(), 0)
+
+	w.aws.Deny()
+	testkit.Check(w.claim(c, w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "True ", "CloudClusterID": "None"}}), fleet.Primary))
+}
+
+func TestKopsNeverGetsAVPCWhereEKSLives(t *testing.T) {
+	w := newWorld(t)
+	c := w.listed("legacy")
+	claim := func(id string) (fleet.Cluster, error) {
+		return w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{VPCID: id, Slot: fleet.Primary, ClusterType: fleet.Kops})
+	}
+	refused := func(id string, code fleet.Code, words ...string) {
+		t.Helper()
+		_, err := claim(id)
+		requireError(t, err, code, words...)
+	}
+	mislabelled := w.region.AddVPC(sandbox.VPCSpec{})
+	w.region.SetTags(mislabelled.ID, tags{"CloudClusterType": "kops"})
+	w.awaitVPCState(mislabelled, fleet.VPCFree)
+	mislabelled.AddEKS("analytics", "https://analytics.invalid") // since the inventory
+	refused(mislabelled.ID, fleet.Conflict, "EKS cluster analytics")
+	refused("", fleet.Conflict, "EKS cluster analytics")
+
+	shared := w.region.AddVPC(sandbox.VPCSpec{})
+	shared.AddSharedEKS("elsewhere")
+	refused(shared.ID, fleet.Conflict, "EKS cluster elsewhere")
+
+	empty := w.region.AddVPC(sandbox.VPCSpec{})
+	for _, action := range []string{"eks:ListClusters", "eks:DescribeCluster", "ec2:DescribeNetworkInterfaces", "ec2:DescribeInstances"} {
+		w.aws.Deny(action)
+		refused(empty.ID, fleet.Conflict, "cannot tell", action)
+		refused("", fleet.Conflict)
+	}
+	requireEqual(t, "writes", w.tagWrites(), 0)
+
+	w.aws.Deny()
+	requireEqual(t, "the VPC picked", testkit.Must(claim("")).VPCID, empty.ID)
+	testkit.Check(w.claim(w.listed("modern"), mislabelled, fleet.Primary))
+}
+
+func TestAClaimThatFailsAtAnyWriteIsUndone(t *testing.T) {
+	for _, fate := range []sandbox.Fate{sandbox.Fail, sandbox.LoseReply} {
+		for n := 1; n <= 3; n++ {
+			t.Run(fmt.Sprintf("fate %d of write %d", fate, n), func(t *testing.T) {
+				w := newWorld(t)
+				v := w.region.AddVPC(sandbox.VPCSpec{})
+				before := v.AllTags()
+				w.aws.SetLag(time.Hour)
+				w.onWrite(n, func() sandbox.Fate { return fate })
+				_, err := w.clusters.Import(w.ctx(), admin, w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v))
+				requireError(t, err, fleet.Unavailable)
+				w.requireNothingLeft(v, before)
+			})
+		}
+	}
+}
+
+func TestTheIntentToClaimOrReleaseIsStoredBeforeAnyTagIsWritten(t *testing.T) {
+	w := newWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	seen := make(chan fleet.ClaimState, 2)
+	peek := func() sandbox.Fate {
+		stored, _ := w.DB.VPC(w.ctx(), v.ID)
+		claim, _ := stored.ClaimOf(c.ID)
+		seen <- claim.State
+		return sandbox.Serve
+	}
+	w.onWrite(1, peek)
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	w.onWrite(1, peek)
+	w.release(c)
+	requireEqual(t, "the states at the first writes", []fleet.ClaimState{<-seen, <-seen}, []fleet.ClaimState{fleet.Claiming, fleet.Releasing})
+}
+
+func TestAReleaseThatAWSRefusesIsFinishedAfterARestart(t *testing.T) {
+	w := newWorld(t)
+	v, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
+	before := v.AllTags()
+	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, v)))
+	server.SetFault(sandbox.Down)
+	testkit.Must(w.clusters.Refresh(w.ctx(), c.ID))
+	w.awaitCluster("prod", fleet.Unreachable)
+
+	w.aws.Deny("ec2:DeleteTags")
+	testkit.Check(w.clusters.Remove(w.ctx(), admin, c.ID))
+	holder, _ := testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Holder(fleet.Primary)
+	requireError(t, fleet.Errorf(fleet.Refused, "%s", holder.Problem), fleet.Refused, "ec2:DeleteTags")
+	requireError(t, w.claim(w.listed("next"), v, fleet.Primary), fleet.Conflict, "its primary is prod")
+	requireError(t, w.claim(w.named("next"), v, fleet.Secondary), fleet.Conflict, "prod is still releasing")
+
+	w.stop()
+	w.aws.Deny()
+	w.start()
+	w.await("the release", func() bool { return testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Free() })
+	requireEqual(t, "the tags", v.AllTags(), before)
+}
+
+func TestAWriteThatLandsAfterItsReleaseIsSweptAway(t *testing.T) {
+	w := newWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	before := v.AllTags()
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	w.release(c)
+	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": c.ID, "CloudClusterOwner": "slipway"})
+
+	w.skew.Add(int64(fleet.TagLag))
+	w.awaitVPC(v, "tagged as free", func(v fleet.VPC) bool { return v.Tags["Available"] == "true" && len(v.Claims) == 0 })
+	requireEqual(t, "the tags", v.AllTags(), before)
+}
+
+func TestADiscoveredClusterThatGoesReleasesItsVPC(t *testing.T) {
+	w := newWorld(t).requestSmall()
+	v := w.region.AddVPC(sandbox.VPCSpec{})
+	testkit.Check(w.claim(w.named("prod"), v, fleet.Primary))
+	requireError(t, w.clusters.Remove(w.ctx(), admin, w.named("mgmt-prod").ID), fleet.Conflict, "active upgrade")
+	requireTags(t, v, v.ID, tags{"Available": "false"})
+
+	w.await("the first inventory", func() bool { return len(testkit.Must(w.DB.Surveys(w.ctx()))) > 0 })
+	w.decide(fleet.Cancel)
+	testkit.Check(w.clusters.Remove(w.ctx(), admin, w.named("mgmt-prod").ID))
+	w.await("the release", func() bool { return testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Free() })
+	requireTags(t, v, v.ID, tags{"Available": "true", "CloudClusterID": "none"})
+}
