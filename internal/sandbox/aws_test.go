@@ -69,7 +69,7 @@ func TestPagesAreShortWhateverIsAskedFor(t *testing.T) {
 	for pages := eks.NewListClustersPaginator(eks.NewFromConfig(a.config()), nil); pages.HasMorePages(); {
 		sizes = append(sizes, len(testkit.Must(pages.NextPage(t.Context())).Clusters))
 	}
-	for pages := tagging.NewGetResourcesPaginator(tagging.NewFromConfig(a.config()), nil); pages.HasMorePages(); {
+	for pages := tagging.NewGetResourcesPaginator(tagging.NewFromConfig(a.config(), inJSON), nil); pages.HasMorePages(); {
 		sizes = append(sizes, len(testkit.Must(pages.NextPage(t.Context())).ResourceTagMappingList))
 	}
 	if !slices.Equal(sizes, slices.Repeat([]int{2, 2, 1}, 3)) {
@@ -94,7 +94,7 @@ func TestFiltersFindWhatLivesInAVPC(t *testing.T) {
 	instances := testkit.Must(client.DescribeInstances(ctx, &ec2.DescribeInstancesInput{Filters: filter("tag-key", "aws:eks:*")})).Reservations
 	interfaces := testkit.Must(client.DescribeNetworkInterfaces(ctx, &ec2.DescribeNetworkInterfacesInput{Filters: filter("description", "Amazon EKS *")})).NetworkInterfaces
 	cluster := testkit.Must(eks.NewFromConfig(a.config()).DescribeCluster(ctx, &eks.DescribeClusterInput{Name: new("new")})).Cluster
-	databases := testkit.Must(tagging.NewFromConfig(a.config()).GetResources(ctx, &tagging.GetResourcesInput{
+	databases := testkit.Must(tagging.NewFromConfig(a.config(), inJSON).GetResources(ctx, &tagging.GetResourcesInput{
 		ResourceTypeFilters: []string{"rds:cluster"},
 		TagFilters:          []taggingtypes.TagFilter{{Key: new("Counter")}, {Key: new("DatabaseType"), Values: []string{"multitenant-rds"}}},
 	})).ResourceTagMappingList
