@@ -177,16 +177,19 @@ func TestARefusedRequestOrDecisionChangesNothing(t *testing.T) {
 func TestEveryOperationOnAnUnknownIDIsNotFound(t *testing.T) {
 	t.Parallel()
 	admin := start(t).program(fleet.Admin)
+	bodies := object{
+		"POST /clusters/x/upgrades":   object{"version": "v1.34.1"},
+		"PATCH /clusters/x":           object{},
+		"PUT /clusters/x/credentials": object{"secretName": "any"},
+		"POST /warnings/x/snooze":     object{"reason": "any"},
+	}
 	for name := range leastRole {
 		if !strings.Contains(name, " /api/") || !strings.Contains(name, ":id") {
 			continue
 		}
-		var body any
-		if strings.HasSuffix(name, "/upgrades") {
-			body = object{"version": "v1.34.1"}
-		}
-		noun := strings.TrimSuffix(strings.Split(name, "/")[3], "s")
-		admin.call(strings.NewReplacer("/api/v1", "", ":id", "x").Replace(name), body).problem(http.StatusNotFound, noun)
+		noun := strings.Replace(strings.TrimSuffix(strings.Split(name, "/")[3], "s"), "vpc", "VPC", 1)
+		operation := strings.NewReplacer("/api/v1", "", ":id", "x").Replace(name)
+		admin.call(operation, bodies[operation]).problem(http.StatusNotFound, noun)
 	}
 }
 

@@ -159,3 +159,12 @@ func (r reply) wantInert() reply {
 	}
 	return r
 }
+
+// wantNot checks that a page does not say something.
+func (r reply) wantNot(text string) reply {
+	r.client.t.Helper()
+	if strings.Contains(textOf(r.document()), text) {
+		r.client.t.Errorf("%s says %q", r.request, text)
+	}
+	return r
+}

@@ -49,10 +49,12 @@ func TestEveryEmptyPageSaysWhatToDoNext(t *testing.T) {
 		viewer.get(page).want(http.StatusOK, "No clusters yet", "Ask an admin").wantInert()
 	}
 	viewer.get("/upgrades").want(http.StatusOK, "No upgrades yet").wantInert()
-	for _, page := range []string{"/clusters", "/upgrades", "/audit"} {
+	viewer.get("/warnings").want(http.StatusOK, "No warnings", "cannot be checked").wantInert()
+	viewer.watch("/vpcs").until("No VPCs found")
+	for _, page := range []string{"/clusters", "/vpcs", "/warnings", "/upgrades", "/audit"} {
 		viewer.get(page+"?q=nothing-has-this").want(http.StatusOK, "Nothing matches").wantInert()
 	}
-	for _, page := range []string{"/clusters/x", "/upgrades/x", "/nowhere"} {
+	for _, page := range []string{"/clusters/x", "/vpcs/x", "/upgrades/x", "/nowhere"} {
 		viewer.get(page).want(http.StatusNotFound).wantInert()
 	}
 }

@@ -1,0 +1,74 @@
+package web
+
+import (
+	"net/http"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+const noBifrost = "Health Check: failed to find any deployments in namespace bifrost"
+
+// region is the one that the site is set up for.
+func (s *site) region() *sandbox.Region {
+	return s.sandbox.AWS().Region(sandbox.DefaultAccountID, "eu-west-1")
+}
+
+// inSecret adds a cluster that lacks only bifrost, and puts its kubeconfig in the secret kubeconfig-NAME.
+func (s *site) inSecret(name string) *sandbox.Server {
+	server := s.sandbox.AddStandalone(name, "v1.33.5-eks-036c24b", 1)
+	server.Deploy("mattermost-operator", "mattermost-operator", 1, 1)
+	server.Deploy("pgbouncer", "pgbouncer", 1, 1)
+	s.region().PutSecret("kubeconfig-"+name, s.kubeconfig(server))
+	return server
+}
+
+// external is a cluster that was imported by secret, allows installations, and holds a VPC.
+type external struct {
+	*sandbox.Server
+	vpc *sandbox.VPC
+	id  string
+}
+
+func (s *site) external(name string) external {
+	s.t.Helper()
+	e := external{Server: s.inSecret(name), vpc: s.region().AddVPC(sandbox.VPCSpec{Name: name + "-net"})}
+	e.vpc.AddDatabase("shared-db", "multitenant-rds-dbproxy")
+	e.vpc.AddBucket("prod")
+	e.id = s.program(fleet.Admin).call("POST /clusters", object{"name": name, "secretName": "kubeconfig-" + name, "vpcId": e.vpc.ID, "allowInstallations": true}).
+		want(http.StatusCreated).at("id")
+	return e
+}
+
+// heldBy returns the tags of a VPC that another provisioner has claimed.
+func heldBy(clusterID, owner string) map[string]string {
+	return map[string]string{"Available": "false", "CloudClusterID": clusterID, "CloudClusterOwner": owner, "CloudSecondaryClusterID": "none"}
+}
+
+// surveyed waits for a reading of the region that begins now.
+func (s *site) surveyed() {
+	s.t.Helper()
+	asked := s.Now()
+	s.await("the region to be read", func() bool {
+		surveys := testkit.Must(s.DB.Surveys(s.t.Context()))
+		if len(surveys) == 1 && surveys[0].TriedAt.After(asked) {
+			return true
+		}
+		s.VPCs.Refresh()
+		return false
+	})
+}
+
+// drift has someone mark the cluster's VPC as available, and Slipway notice.
+func (s *site) drift(e external) {
+	s.region().SetTags(e.vpc.ID, map[string]string{"Available": "true"})
+	s.surveyed()
+}
+
+func (s *site) wantHolder(vpc *sandbox.VPC, clusterID string) {
+	s.t.Helper()
+	if got := vpc.AllTags()[vpc.ID]["CloudClusterID"]; got != clusterID {
+		s.t.Errorf("the tags of %s name %s, want %s", vpc.ID, got, clusterID)
+	}
+}
