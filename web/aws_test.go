@@ -24,19 +24,19 @@ func (s *site) inSecret(name string) *sandbox.Server {
 	return server
 }
 
-// external is a cluster that was imported by secret, allows installations, and holds a VPC.
+// external is the cluster prod, which was imported by secret, allows installations, and holds a VPC.
 type external struct {
 	*sandbox.Server
 	vpc *sandbox.VPC
 	id  string
 }
 
-func (s *site) external(name string) external {
+func (s *site) external() external {
 	s.t.Helper()
-	e := external{Server: s.inSecret(name), vpc: s.region().AddVPC(sandbox.VPCSpec{Name: name + "-net"})}
+	e := external{Server: s.inSecret("prod"), vpc: s.region().AddVPC(sandbox.VPCSpec{Name: "prod-net"})}
 	e.vpc.AddDatabase("shared-db", "multitenant-rds-dbproxy")
 	e.vpc.AddBucket("prod")
-	e.id = s.program(fleet.Admin).call("POST /clusters", object{"name": name, "secretName": "kubeconfig-" + name, "vpcId": e.vpc.ID, "allowInstallations": true}).
+	e.id = s.program(fleet.Admin).call("POST /clusters", object{"name": "prod", "secretName": "kubeconfig-prod", "vpcId": e.vpc.ID, "allowInstallations": true}).
 		want(http.StatusCreated).at("id")
 	return e
 }

@@ -17,7 +17,7 @@ import (
 func TestTheRecordIsTheSameKeyForKeyInTheAPIAndOnThePage(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external("prod"), s.program(fleet.Admin)
+	e, admin := s.external(), s.program(fleet.Admin)
 	wantRecord := func(hasAWS bool, more string) {
 		t.Helper()
 		var want object
@@ -95,7 +95,7 @@ func TestATestOfTheConnectionStoresAndClaimsNothing(t *testing.T) {
 func TestAClusterWithWarningsAcceptsInstallationsUntilItsSettingsSayOtherwise(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external("prod"), s.program(fleet.Admin)
+	e, admin := s.external(), s.program(fleet.Admin)
 	s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1))
 	const accepting = "GET /clusters?acceptsInstallations="
 	admin.call(accepting+"TRUE", nil).wantJSON(fields{"total": "1", "items.0.id": e.id, "items.0.state": "stable", "items.0.warnings.0.message": noBifrost})
@@ -116,7 +116,7 @@ func TestAClusterWithWarningsAcceptsInstallationsUntilItsSettingsSayOtherwise(t 
 func TestTheAPIReplacesCredentialsOnlyWithThoseOfTheSameCluster(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external("prod"), s.program(fleet.Admin)
+	e, admin := s.external(), s.program(fleet.Admin)
 	s.inSecret("other")
 	put := "PUT /clusters/" + e.id + "/credentials"
 	admin.call(put, object{}).problem(http.StatusUnprocessableEntity, "secretName")
@@ -128,7 +128,7 @@ func TestTheAPIReplacesCredentialsOnlyWithThoseOfTheSameCluster(t *testing.T) {
 func TestTheAPIClaimsListsRepairsAndReleasesAVPC(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external("prod"), s.program(fleet.Admin)
+	e, admin := s.external(), s.program(fleet.Admin)
 	lab := "/clusters/" + s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1)).ID
 	free, theirs := s.region().AddVPC(sandbox.VPCSpec{Name: "free"}), s.region().AddVPC(sandbox.VPCSpec{Name: "theirs", Tags: heldBy("abc", "cloud")})
 	free.AddEKS("analytics", "https://analytics.eks.invalid")
@@ -160,7 +160,7 @@ func TestTheAPIClaimsListsRepairsAndReleasesAVPC(t *testing.T) {
 func TestTheAPIShowsASnoozeOnlyWhileItLasts(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, setting{frozen: true})
-	e, operator := s.external("prod"), s.program(fleet.Operator)
+	e, operator := s.external(), s.program(fleet.Operator)
 	snooze := "/warnings/" + operator.call("GET /warnings?check=utility&clusterId="+e.id, nil).wantJSON(fields{"items.0.message": noBifrost}).at("items.0.id") + "/snooze"
 	wantSnoozed := func(want bool) {
 		t.Helper()

@@ -40,7 +40,7 @@ func TestATestedKubeconfigIsImportedWithoutBeingGivenAgain(t *testing.T) {
 func TestCredentialsAndSettingsAreChangedThroughForms(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external("prod"), s.browser(fleet.Admin)
+	e, admin := s.external(), s.browser(fleet.Admin)
 	form := admin.get("/clusters/"+e.id+"/credentials").want(http.StatusOK, "kubeconfig-prod").wantInert()
 	form.submit("/credentials", fields{"kubeconfig": s.kubeconfig(e.Server)}).follow().want(http.StatusOK, "The stored kubeconfig", e.vpc.ID)
 	page := form.submit("/credentials", fields{"file": s.kubeconfig(s.inSecret("other"))}).want(http.StatusConflict, "a different cluster").
@@ -56,7 +56,7 @@ func TestCredentialsAndSettingsAreChangedThroughForms(t *testing.T) {
 func TestAVPCIsClaimedRepairedAndReleasedThroughForms(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external("prod"), s.browser(fleet.Admin)
+	e, admin := s.external(), s.browser(fleet.Admin)
 	lab := s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1)).ID
 	free := s.region().AddVPC(sandbox.VPCSpec{Name: "spare"})
 	free.AddEKS("analytics", "https://analytics.eks.invalid")
@@ -96,7 +96,7 @@ func TestTheVPCPagesSayWhatCouldNotBeRead(t *testing.T) {
 	operator.watch("/vpcs").until("ec2:DescribeVpcs")
 
 	s.sandbox.AWS().Deny()
-	e := s.external("prod")
+	e := s.external()
 	s.sandbox.AWS().Deny("ec2:DescribeVpcs")
 	s.surveyed()
 	for _, page := range []string{"/vpcs", "/vpcs/" + e.vpc.ID, "/clusters/" + e.id} {
@@ -110,7 +110,7 @@ func TestTheVPCPagesSayWhatCouldNotBeRead(t *testing.T) {
 func TestASnoozedWarningLeavesOnlyTheFrontPage(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, operator := s.external("prod"), s.browser(fleet.Operator)
+	e, operator := s.external(), s.browser(fleet.Operator)
 	operator.get("/").want(http.StatusOK, "New warnings", noBifrost)
 	operator.get("/warnings").want(http.StatusOK, "Utility "+noBifrost)
 	operator.get("/warnings?check=nodes").want(http.StatusOK, "Nothing matches")
@@ -175,7 +175,7 @@ func TestMarkupInATagANameOrAReasonStaysText(t *testing.T) {
 	t.Parallel()
 	const markup = `"'></pre></title></datalist><marquee onstart=x>`
 	s := start(t)
-	e, admin := s.external("prod"), s.browser(fleet.Admin)
+	e, admin := s.external(), s.browser(fleet.Admin)
 	s.region().AddVPC(sandbox.VPCSpec{Name: markup})
 	theirs := s.region().AddVPC(sandbox.VPCSpec{Name: markup, Tags: heldBy(markup, markup)})
 	theirs.AddKops(markup)
