@@ -1,0 +1,145 @@
+package anywhere
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// apply takes the cluster as far towards its spec as it can go now, and reports whether it got
+// to the end. Images are by machine config.
+func (s *Simulator) apply(ctx context.Context, c *cluster, images map[string]string) (bool, error) {
+	if s.hasEtcd && c.Spec.Etcd != nil {
+		if done, err := s.applyEtcd(ctx, c, images[c.Spec.Etcd.Config.Name]); !done || err != nil {
+			return false, err
+		}
+	}
+	if done, err := s.applyControlPlane(ctx, c, images[c.Spec.ControlPlane.Config.Name]); !done || err != nil {
+		return false, err
+	}
+	if done, err := s.applyCilium(ctx, c); !done || err != nil {
+		return false, err
+	}
+	for _, g := range c.Spec.Workers {
+		if err := s.applyWorkers(ctx, c, g, images[g.Config.Name]); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// applyEtcd pauses the control plane, and only in a later step changes etcd.
+func (s *Simulator) applyEtcd(ctx context.Context, c *cluster, image string) (bool, error) {
+	etcd, err := s.etcds().get(ctx, s.etcdName())
+	if err != nil {
+		return false, err
+	}
+	template, err := s.ensureTemplate(ctx, etcd.Name, image)
+	if err != nil {
+		return false, err
+	}
+	version := bundleEtcd
+	if minorOf(s.installed.first[etcd.Name].version) == c.Spec.Version {
+		version = firstEtcdVersion
+	}
+	var config struct{ CloudInitConfig struct{ Version string } }
+	if err := json.Unmarshal(etcd.Spec.EtcdadmConfigSpec, &config); err != nil {
+		return false, err
+	}
+	if config.CloudInitConfig.Version == version && etcd.template().Name == template {
+		return etcd.observed() && etcd.Status.Ready && !etcd.has(annotationUpgrading), nil
+	}
+
+	kcp, err := s.controlPlanes().get(ctx, s.cfg.ControlPlane)
+	if err != nil {
+		return false, err
+	}
+	if !kcp.has(annotationPaused) || !kcp.has(annotationSkipPause) {
+		return false, s.controlPlanes().patch(ctx, kcp.Name,
+			fmt.Sprintf(`{"metadata":{"annotations":{%q:"true",%q:"true"}}}`, annotationPaused, annotationSkipPause))
+	}
+	return false, s.etcds().patch(ctx, etcd.Name, fmt.Sprintf(`{
+		"metadata": {"annotations": {%q: "true"}},
+		"spec": {"etcdadmConfigSpec": {"cloudInitConfig": {"version": %q}}, "infrastructureTemplate": {"name": %q}}
+	}`, annotationUpgrading, version, template))
+}
+
+// applyControlPlane ends in a weak gate, which lets a roll at the same version pass at once.
+func (s *Simulator) applyControlPlane(ctx context.Context, c *cluster, image string) (bool, error) {
+	name := s.cfg.ControlPlane
+	template, err := s.ensureTemplate(ctx, name, image)
+	if err != nil {
+		return false, err
+	}
+	machine := fmt.Sprintf(`{"infrastructureRef":{"name":%q}}`, template)
+	if !s.v1beta1() {
+		machine = `{"spec":` + machine + `}`
+	}
+	if err := s.controlPlanes().patch(ctx, name, fmt.Sprintf(`{"spec":{"version":%q,"replicas":%d,"machineTemplate":%s}}`,
+		s.installed.version(name, c.Spec.Version), c.Spec.ControlPlane.Count, machine)); err != nil {
+		return false, err
+	}
+	kcp, err := s.controlPlanes().get(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	if s.hasEtcd && kcp.has(annotationPaused) {
+		return false, s.controlPlanes().mark(ctx, kcp, annotationPaused, false)
+	}
+	return kcp.observed() && kcp.Status.Conditions.holds("Available") && kcp.Status.Version == kcp.Spec.Version, nil
+}
+
+// applyCilium has work only if the image is not the bundle's. It does not await the rollout.
+func (s *Simulator) applyCilium(ctx context.Context, c *cluster) (bool, error) {
+	if s.cfg.Workload == nil || c.Spec.Network.CNI.Cilium.SkipUpgrade {
+		return true, nil
+	}
+	daemonSets := newResource(s.cfg.Workload, "apps", "v1", "DaemonSet", metav1.NamespaceSystem).client
+	ds, err := decode[struct {
+		Spec struct {
+			Template struct {
+				Spec struct{ Containers []struct{ Image string } }
+			}
+		}
+		Status struct{ DesiredNumberScheduled, NumberReady int }
+	}](daemonSets.Get(ctx, "cilium", metav1.GetOptions{}))
+	if err != nil {
+		return true, ignoreNotFound(err)
+	}
+	if containers := ds.Spec.Template.Spec.Containers; len(containers) > 0 && containers[0].Image != bundleCilium {
+		// The lag stands for the preflight DaemonSet.
+		if ds.Status.NumberReady < ds.Status.DesiredNumberScheduled || s.lags("cilium") {
+			c.Status.Conditions.set(conditionCNI, "DefaultCNIUpgradeInProgress")
+			return false, nil
+		}
+		patch := fmt.Appendf(nil, `[{"op":"replace","path":"/spec/template/spec/containers/0/image","value":%q}]`, bundleCilium)
+		if _, err := daemonSets.Patch(ctx, "cilium", types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
+			return false, err
+		}
+	}
+	c.Status.Conditions.set(conditionCNI, "")
+	return true, nil
+}
+
+func (s *Simulator) deploymentName(g machineGroup) string { return s.cfg.Name + "-" + g.Name }
+
+// applyWorkers does not make a MachineDeployment for a group that was added after the install.
+func (s *Simulator) applyWorkers(ctx context.Context, c *cluster, g machineGroup, image string) error {
+	name := s.deploymentName(g)
+	if _, known := s.installed.first[name]; !known {
+		return nil
+	}
+	template, err := s.ensureTemplate(ctx, name, image)
+	if err != nil {
+		return err
+	}
+	var replicas string
+	if g.Autoscaling == nil {
+		replicas = fmt.Sprintf(`"replicas":%d,`, g.Count)
+	}
+	return s.capi(kindDeployment).patch(ctx, name, fmt.Sprintf(`{"spec":{%s"template":{"spec":{"version":%q,"infrastructureRef":{"name":%q}}}}}`,
+		replicas, s.installed.version(name, c.minor(g)), template))
+}

@@ -1,0 +1,144 @@
+package anywhere
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	firstEtcdVersion = "3.5.15"
+	etcdReplicas     = 3
+
+	conditionUpToDate = "EtcdMachinesSpecUpToDate"
+	reasonRolling     = "EtcdRollingUpdateInProgress"
+	reasonCapped      = "MaxNumberOfEtcdMachinesReached"
+)
+
+// Etcd describes a cluster's managed etcd.
+type Etcd struct {
+	TemplateKind, TemplateName string // a machine template that exists
+
+	// Of the EtcdadmCluster; both are optional.
+	Labels map[string]string
+	Owners []metav1.OwnerReference
+}
+
+// InstallEtcd creates the EtcdadmCluster NAME-etcd with three healthy members, and returns
+// their endpoints.
+func (s *Simulator) InstallEtcd(ctx context.Context, e Etcd) ([]string, error) {
+	meta := metav1.ObjectMeta{Name: s.etcdName(), Labels: e.Labels, OwnerReferences: e.Owners}
+	metav1.SetMetaDataLabel(&meta, labelCluster, s.cfg.Name)
+	etcd, err := decode[object](s.etcds().create(ctx, meta, fmt.Sprintf(`{
+		"replicas": %d,
+		"etcdadmConfigSpec": {"etcdadmBuiltin": true, "format": "cloud-config", "cloudInitConfig": {"version": %q, "installDir": "/usr/bin"}},
+		"infrastructureTemplate": {"apiVersion": "%s/%s", "kind": %q, "namespace": %q, "name": %q}
+	}`, etcdReplicas, firstEtcdVersion, infrastructureGroup, s.cfg.APIVersion, e.TemplateKind, s.cfg.Namespace, e.TemplateName)))
+	if err != nil {
+		return nil, err
+	}
+	for i := range etcdReplicas {
+		m, err := s.addMember(ctx, etcd, i+1)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.setHealth(ctx, m, true); err != nil {
+			return nil, err
+		}
+	}
+	all, err := s.members(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.hasEtcd = true
+	return all.endpoints(), s.reportEtcd(ctx, etcd, all, "")
+}
+
+// reconcileEtcd is etcdadm's controller. Replacing a member takes three steps: the old one is
+// disowned, the new one appears, and it turns healthy.
+func (s *Simulator) reconcileEtcd(ctx context.Context) error {
+	etcd, err := s.etcds().get(ctx, s.etcdName())
+	if err != nil || etcd.paused() {
+		return err
+	}
+	if !etcd.observed() {
+		if s.lags("etcd") {
+			return nil
+		}
+		// The rest of the status still describes the old spec.
+		return s.etcds().setStatus(ctx, etcd.Name, fmt.Sprintf(`{"observedGeneration":%d}`, etcd.Generation))
+	}
+	all, err := s.members(ctx)
+	if err != nil {
+		return err
+	}
+	current, old := all.where(owned), all.where(disowned)
+	outdated := current.where(func(m *object) bool { return m.Annotations[annotationSpec] != specHash(etcd) })
+	reason := unless(len(outdated) == 0, reasonRolling)
+	if reason != "" && len(all) >= 2*etcd.Spec.Replicas {
+		reason = reasonCapped
+	}
+
+	switch {
+	case len(outdated) == 0 && etcd.has(annotationUpgrading):
+		// This does not wait for the last replacement.
+		err = s.etcds().mark(ctx, etcd, annotationUpgrading, false)
+	case !etcd.has(annotationComplete) || s.leaveMembers.Load():
+	case len(old) > 0:
+		return s.deleteMembers(ctx, old)
+	default:
+		err = s.etcds().mark(ctx, etcd, annotationComplete, false)
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.reportEtcd(ctx, etcd, all, reason); err != nil {
+		return err
+	}
+
+	switch {
+	case len(current.where(healthy)) < len(current) || reason == reasonCapped:
+	case len(current) < etcd.Spec.Replicas:
+		last := 0
+		if len(all) > 0 {
+			last = serial(all[len(all)-1])
+		}
+		_, err = s.addMember(ctx, etcd, last+1)
+	case len(outdated) > 0:
+		err = s.capi(kindMachine).patch(ctx, outdated[0].Name, `{"metadata":{"ownerReferences":null}}`)
+	}
+	return cmp.Or(err, s.checkHealth(ctx, current))
+}
+
+// reportEtcd writes the status. The reason says why members are outdated, if any are.
+func (s *Simulator) reportEtcd(ctx context.Context, etcd *object, all members, reason string) error {
+	st := etcd.Status
+	current := all.where(owned)
+	up := current.where(healthy)
+	whole := len(up) == len(current) && len(up) == etcd.Spec.Replicas
+	// Neither is taken back when a member fails.
+	if whole {
+		urls := up.endpoints()
+		slices.Reverse(urls) // etcdadm promises no order
+		st.Ready, st.Endpoints = true, strings.Join(urls, ",")
+	}
+	if reason == reasonRolling {
+		st.Ready = false
+	}
+
+	unavailable := unless(whole, "WaitingForEtcdadmEndpointsToPassHealthcheck")
+	leftOver := unless(reason == "" && len(all) == len(current), "EtcdClusterHasOutdatedMachines")
+	st.Conditions.set("Ready", cmp.Or(reason, leftOver, unavailable))
+	st.Conditions.set("EtcdEndpointsAvailable", unavailable)
+	st.Conditions.set("EtcdClusterHasNoOutdatedMachines", leftOver)
+	if reason != "" || st.Conditions.index(conditionUpToDate) >= 0 {
+		st.Conditions.set(conditionUpToDate, reason)
+	}
+	return s.etcds().setStatus(ctx, etcd.Name, fmt.Sprintf(
+		`{"observedGeneration":%d,"initialized":true,"creationComplete":true,"ready":%t,"replicas":%d,"endpoints":%q,"conditions":%s}`,
+		etcd.Generation, st.Ready, len(up), st.Endpoints, encode(st.Conditions)))
+}

@@ -1,0 +1,41 @@
+package anywhere
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// handOff is what AWS's fork adds to Cluster API: it moves the control plane to etcd's new
+// members, and then tells etcdadm that the old ones may go.
+func (s *Simulator) handOff(ctx context.Context) error {
+	etcd, err := s.etcds().get(ctx, s.etcdName())
+	if err != nil {
+		return err
+	}
+	kcp, err := s.controlPlanes().get(ctx, s.cfg.ControlPlane)
+	if err != nil {
+		return err
+	}
+	endpoints := slices.Sorted(strings.SplitSeq(etcd.Status.Endpoints, ","))
+
+	switch {
+	case !kcp.has(annotationSkipPause) && kcp.has(annotationPaused) == etcd.Status.Ready:
+		// It does not ask whose pause this is.
+		return s.controlPlanes().mark(ctx, kcp, annotationPaused, !etcd.Status.Ready)
+	case kcp.paused() || !etcd.Status.Ready || etcd.has(annotationUpgrading):
+		return nil
+	case !slices.Equal(endpoints, kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.External.Endpoints):
+		return s.controlPlanes().patch(ctx, kcp.Name, fmt.Sprintf(
+			`{"spec":{"kubeadmConfigSpec":{"clusterConfiguration":{"etcd":{"external":{"endpoints":%s}}}}}}`, encode(endpoints)))
+	case !kcp.counted():
+		return nil
+	}
+
+	all, err := s.members(ctx)
+	if err != nil || len(all.where(disowned)) == 0 {
+		return err
+	}
+	return s.etcds().mark(ctx, etcd, annotationComplete, true)
+}
