@@ -2,19 +2,26 @@ package sandbox
 
 import (
 	"hash/crc32"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"slipway/internal/sandbox/anywhere"
 )
 
 // Cluster is a workload cluster: its API server, and the controllers that run it from its
 // management cluster. A change to any of its objects schedules one step, and a step that
 // changes nothing schedules no other, so an idle cluster has no timer and no goroutine.
 type Cluster struct {
-	*Server
+	*Server // the management cluster's own, if this one is SelfManaged
+	Name    string
 
+	spec      ClusterSpec         // with its defaults
+	anywhere  *anywhere.Simulator // nil without managed etcd or EKS Anywhere
+	log       eventLog
 	mgmt      *Management
 	namespace string
 	cni       key // of the DaemonSet
@@ -27,6 +34,7 @@ type Cluster struct {
 
 	mu        sync.Mutex // held through a step
 	frozen    bool
+	outage    int                    // steps until a SelfManaged cluster's API is back
 	serial    int                    // machines made so far
 	booting   map[string]string      // the kubelet version of each machine whose Node has yet to be ready
 	sightings map[types.UID]sighting // by group
@@ -36,12 +44,20 @@ type Cluster struct {
 
 func newCluster(m *Management, cs ClusterSpec) *Cluster {
 	c := &Cluster{
-		Server:    m.sandbox.newServer(cs.Name, cs.Version, builtin),
+		Server:    m.Server,
+		Name:      cs.Name,
+		spec:      cs,
 		mgmt:      m,
 		namespace: cs.Namespace,
 		booting:   map[string]string{},
 		sightings: map[types.UID]sighting{},
 		published: map[types.UID]uint32{},
+	}
+	if cs.EKSAnywhere != "" {
+		c.namespace = anywhere.SystemNamespace
+	}
+	if !cs.SelfManaged {
+		c.Server = m.sandbox.newServer(cs.Name, cs.Version, builtin)
 	}
 	c.tick.Store(int64(m.sandbox.tick))
 	c.timer = time.AfterFunc(time.Hour, c.step)
@@ -75,26 +91,6 @@ func (c *Cluster) SetTick(d time.Duration) {
 	c.timer.Reset(d)
 }
 
-// WorkersStartedEarly reports whether a MachineDeployment's spec was ever changed while the
-// control plane had a roll to finish, or to a version ahead of the control plane's.
-func (c *Cluster) WorkersStartedEarly() bool { return c.startedEarly.Load() }
-
-// judge goes by the machines, not by any status, to see whether a change started workers early.
-func (c *Cluster) judge(ch change) {
-	if ch.after.Kind != kindMachineDeployment || ch.before == nil || ch.before.Generation == ch.after.Generation {
-		return
-	}
-	workers := newGroup(ch.after)
-	for _, kcp := range c.objects(kindControlPlane) {
-		g := newGroup(kcp)
-		n := c.tally(g, c.machinesOf(g))
-		rolled := n.total == g.replicas && n.updated == g.replicas && n.ready == g.replicas && n.deleting == 0
-		if !rolled || older(n.oldest, workers.version) {
-			c.startedEarly.Store(true)
-		}
-	}
-}
-
 func (c *Cluster) wake() {
 	if !c.scheduled.Swap(true) {
 		c.timer.Reset(time.Duration(c.tick.Load()))
@@ -108,7 +104,7 @@ func (c *Cluster) step() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.scheduled.Store(false)
-	if sandbox.closed || c.frozen {
+	if sandbox.closed || c.frozen || c.sitOutOutage() {
 		return
 	}
 
@@ -118,10 +114,19 @@ func (c *Cluster) step() {
 	if root == nil {
 		return
 	}
-	c.publish(c.mgmt.store, root, c.clusterStatus(root.Generation, paused(root)))
-	for _, owner := range append(c.objects(kindControlPlane), c.objects(kindMachineDeployment)...) {
+	c.stepAnywhere()
+	if root.Spec.Topology == nil || paused(root) {
+		c.publish(c.mgmt.store, root, c.clusterStatus(root.Generation, paused(root), ""))
+	} else {
+		c.reconcileTopology(root)
+	}
+	for _, owner := range slices.Concat(c.objects(kindControlPlane), c.workers()) {
 		c.reconcile(newGroup(owner), paused(root) || paused(owner))
 	}
+}
+
+func (c *Cluster) workers() []*record {
+	return slices.Concat(c.objects(kindMachineDeployment), c.objects(kindMachinePool))
 }
 
 func paused(r *record) bool {
@@ -129,10 +134,10 @@ func paused(r *record) bool {
 	return annotated || r.Spec.Paused
 }
 
-// collectGarbage removes objects whose owner is gone, and Nodes whose Machine is.
+// collectGarbage removes objects whose owner is gone, and Nodes whose Machine or pool is.
 func (c *Cluster) collectGarbage() {
 	for _, gvk := range c.mgmt.api {
-		for _, r := range c.objects(gvk.Kind) {
+		for _, r := range c.objects(storedKind(gvk)) {
 			if owners := r.OwnerReferences; len(owners) > 0 && c.object(owners[0].Kind, owners[0].Name) == nil {
 				c.remove(r)
 			}
@@ -140,8 +145,10 @@ func (c *Cluster) collectGarbage() {
 	}
 	nodes, _ := c.store.list(kindNode)
 	for _, node := range nodes {
-		if machine, ok := node.Annotations[annotationMachine]; ok && c.object(kindMachine, machine) == nil {
-			c.store.remove(node.key())
+		for annotation, kind := range map[string]string{annotationMachine: kindMachine, annotationPool: kindMachinePool} {
+			if owner, ok := node.Annotations[annotation]; ok && c.object(kind, owner) == nil {
+				c.store.remove(node.key())
+			}
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"slipway/internal/sandbox/anywhere"
 )
 
 const (
@@ -21,6 +23,8 @@ const (
 	kindMachineSet        = "MachineSet"
 	kindMachinePool       = "MachinePool"
 	kindMachine           = "Machine"
+	kindEtcd              = "EtcdadmCluster"
+	kindAnywhere          = "EKSAnywhereCluster" // only in keys: on the wire it is a Cluster too
 
 	kindAWSTemplate     = "AWSMachineTemplate"
 	kindVSphereTemplate = "VSphereMachineTemplate"
@@ -41,7 +45,11 @@ func withClusterAPI(version string) api {
 		builtin,
 		apiGroup("cluster.x-k8s.io", version, kindCluster, kindMachineDeployment, kindMachineSet, kindMachinePool, kindMachine),
 		apiGroup("controlplane.cluster.x-k8s.io", version, kindControlPlane),
-		apiGroup("infrastructure.cluster.x-k8s.io", version, kindAWSTemplate, kindVSphereTemplate, kindDockerTemplate, kindFakeTemplate),
+		apiGroup("infrastructure.cluster.x-k8s.io", version, kindAWSTemplate, kindVSphereTemplate, kindDockerTemplate, kindFakeTemplate,
+			"CloudStackMachineTemplate", "NutanixMachineTemplate", "TinkerbellMachineTemplate"),
+		apiGroup(anywhere.EtcdGroup, "v1beta1", kindEtcd),
+		apiGroup(anywhere.Group, "v1alpha1", kindCluster,
+			"VSphereMachineConfig", "CloudStackMachineConfig", "NutanixMachineConfig", "TinkerbellMachineConfig"),
 	)
 }
 
@@ -56,12 +64,20 @@ func groupResource(gvk schema.GroupVersionKind) schema.GroupResource {
 	return schema.GroupResource{Group: gvk.Group, Resource: strings.ToLower(gvk.Kind) + "s"}
 }
 
+// storedKind tells apart the two kinds that are named Cluster.
+func storedKind(gvk schema.GroupVersionKind) string {
+	if gvk.Group == anywhere.Group && gvk.Kind == kindCluster {
+		return kindAnywhere
+	}
+	return gvk.Kind
+}
+
 func namespaced(kind string) bool { return kind != kindNamespace && kind != kindNode }
 
 func (a api) typeOf(kind string) metav1.TypeMeta {
 	for _, gvk := range a {
-		if gvk.Kind == kind {
-			return metav1.TypeMeta{APIVersion: gvk.GroupVersion().String(), Kind: kind}
+		if storedKind(gvk) == kind {
+			return metav1.TypeMeta{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind}
 		}
 	}
 	panic("sandbox: unknown kind " + kind)

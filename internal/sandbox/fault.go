@@ -40,6 +40,21 @@ func newFaults() *faults { return &faults{ended: make(chan struct{}), outage: ma
 func (f *faults) set(fault Fault) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.replace(fault)
+}
+
+// swap sets a fault only in place of another, so that one which a test has set is kept.
+func (f *faults) swap(from, to Fault) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.fault != from {
+		return false
+	}
+	f.replace(to)
+	return true
+}
+
+func (f *faults) replace(fault Fault) {
 	close(f.ended)
 	f.fault, f.ended = fault, make(chan struct{})
 	if fault == Down {

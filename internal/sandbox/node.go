@@ -23,6 +23,16 @@ func (s *Server) furnish(nodes int) {
 	s.store.setStatus(s.installCNI("calico"), podCount{nodes, nodes}.status(1))
 }
 
+// unfurnish undoes furnish, for a cluster whose Nodes are about to come from its Machines.
+func (s *Server) unfurnish() {
+	for _, kind := range []string{kindNode, kindDaemonSet} {
+		records, _ := s.store.list(kind)
+		for _, r := range records {
+			s.store.remove(r.key())
+		}
+	}
+}
+
 // NodeSpec describes a worker Node.
 type NodeSpec struct {
 	Name, Version string

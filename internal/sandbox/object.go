@@ -3,7 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -14,9 +14,11 @@ const (
 	labelDeployment   = "cluster.x-k8s.io/deployment-name"
 	labelSet          = "cluster.x-k8s.io/set-name"
 
-	annotationPaused   = "cluster.x-k8s.io/paused"
-	annotationMachine  = "cluster.x-k8s.io/machine"
-	annotationTemplate = "cluster.x-k8s.io/cloned-from-name"
+	annotationPaused    = "cluster.x-k8s.io/paused"
+	annotationMachine   = "cluster.x-k8s.io/machine"
+	annotationTemplate  = "cluster.x-k8s.io/cloned-from-name"
+	annotationEndpoints = "controlplane.cluster.x-k8s.io/etcd-endpoints"
+	annotationPool      = "cluster.x-k8s.io/owner-name" // on a MachinePool's Nodes
 )
 
 // object holds the fields that the simulation reads or writes, of every kind and both API
@@ -44,6 +46,8 @@ type spec struct {
 	Topology        *topology  `json:"topology,omitzero"`
 
 	MachineTemplate   *controlPlaneTemplate `json:"machineTemplate,omitzero"`   // KubeadmControlPlane
+	Kubeadm           kubeadmConfig         `json:"kubeadmConfigSpec,omitzero"` // KubeadmControlPlane
+	Etcdadm           etcdadmConfig         `json:"etcdadmConfigSpec,omitzero"` // EtcdadmCluster
 	InfrastructureRef *reference            `json:"infrastructureRef,omitzero"` // Machine
 	Unschedulable     bool                  `json:"unschedulable,omitzero"`     // Node
 }
@@ -64,10 +68,11 @@ type templateSpec struct {
 	Containers        []container `json:"containers,omitzero"`
 
 	// Each provider has its own name for a machine's image.
-	AMI         ami    `json:"ami,omitzero"`
-	Template    string `json:"template,omitzero"`
-	CustomImage string `json:"customImage,omitzero"`
-	Image       string `json:"image,omitzero"`
+	AMI              ami             `json:"ami,omitzero"`
+	Template         json.RawMessage `json:"template,omitzero"`
+	CustomImage      string          `json:"customImage,omitzero"`
+	Image            json.RawMessage `json:"image,omitzero"`
+	TemplateOverride string          `json:"templateOverride,omitzero"`
 }
 
 type ami struct {
@@ -87,12 +92,6 @@ type reference struct {
 	Name       string `json:"name"`
 }
 
-type topology struct {
-	Class    string    `json:"class,omitzero"`    // v1beta1
-	ClassRef reference `json:"classRef,omitzero"` // v1beta2
-	Version  string    `json:"version"`
-}
-
 type status struct {
 	ObservedGeneration int64       `json:"observedGeneration,omitzero"`
 	Phase              string      `json:"phase,omitzero"`
@@ -109,6 +108,9 @@ type status struct {
 
 	Ready             bool `json:"ready,omitzero"`             // v1beta1 KubeadmControlPlane
 	ControlPlaneReady bool `json:"controlPlaneReady,omitzero"` // v1beta1 Cluster
+
+	Endpoints string      `json:"endpoints,omitzero"` // EtcdadmCluster
+	NodeRefs  []reference `json:"nodeRefs,omitzero"`  // MachinePool
 
 	// Machine and Node
 	NodeRef   *reference    `json:"nodeRef,omitzero"`
@@ -133,51 +135,22 @@ type nodeAddress struct {
 	Address string `json:"address"`
 }
 
-type condition struct {
-	Type               string                 `json:"type"`
-	Status             metav1.ConditionStatus `json:"status"`
-	Reason             string                 `json:"reason,omitzero"`
-	Message            string                 `json:"message,omitzero"`
-	ObservedGeneration int64                  `json:"observedGeneration,omitzero"`
-	LastTransitionTime metav1.Time            `json:"lastTransitionTime,omitzero"`
-}
-
-// is makes a condition, with the reason that suits its status.
-func is(name string, holds bool, reasonIfTrue, reasonIfFalse string) condition {
-	if holds {
-		return condition{Type: name, Status: metav1.ConditionTrue, Reason: reasonIfTrue}
-	}
-	return condition{Type: name, Status: metav1.ConditionFalse, Reason: reasonIfFalse}
-}
-
-// plain makes a condition whose reason is its name, negated if need be.
-func plain(name string, holds bool) condition { return is(name, holds, name, "Not"+name) }
-
-// condition returns the zero condition if there is none of that name.
-func (s status) condition(name string) condition {
-	if i := slices.IndexFunc(s.Conditions, func(c condition) bool { return c.Type == name }); i >= 0 {
-		return s.Conditions[i]
-	}
-	return condition{}
-}
-
-func (s status) holds(name string) bool { return s.condition(name).Status == metav1.ConditionTrue }
-
-// dated gives each condition the time of its last transition, judging by the previous status.
-func (s status) dated(previous status) status {
-	s.Conditions = slices.Clone(s.Conditions)
-	for i, c := range s.Conditions {
-		s.Conditions[i].LastTransitionTime = metav1.Now()
-		if was := previous.condition(c.Type); was.Status == c.Status {
-			s.Conditions[i].LastTransitionTime = was.LastTransitionTime
-		}
-	}
-	return s
-}
-
 type key struct{ kind, namespace, name string }
 
-func (o *object) key() key { return key{o.Kind, o.Namespace, o.Name} }
+func (o *object) key() key { return key{storedKind(o.GroupVersionKind()), o.Namespace, o.Name} }
+
+// decode reads only the metadata of a machine config, whose spec uses these names for other things.
+func (o *object) decode(kind string, raw []byte) error {
+	if !isMachineConfig(kind) {
+		return json.Unmarshal(raw, o)
+	}
+	var partial metav1.PartialObjectMetadata
+	err := json.Unmarshal(raw, &partial)
+	o.TypeMeta, o.ObjectMeta = partial.TypeMeta, partial.ObjectMeta
+	return err
+}
+
+func isMachineConfig(kind string) bool { return strings.HasSuffix(kind, "MachineConfig") }
 
 // cluster names the Cluster that the object is or belongs to, if any.
 func (o *object) cluster() string {

@@ -17,7 +17,13 @@ type Fleet struct {
 
 	// Four healthy clusters for the demo to cast in these parts. Running is the biggest.
 	Running, Awaiting, Finished, Silent *Cluster
+	// Anywhere is a healthy EKS Anywhere cluster on vSphere and external etcd, at v1.33.5.
+	Anywhere *Cluster
+	// GitOps is a healthy cluster that Flux owns, at v1.33.5. A small fleet has none.
+	GitOps *Cluster
 }
+
+const castVersion = "v1.33.5"
 
 var (
 	fleetEnvs     = []string{"prod", "staging", "dev"}
@@ -33,16 +39,32 @@ var troubles = []struct {
 	affect func(*Cluster)
 }{
 	{team: "checkout", affect: func(c *Cluster) { c.BlockDrain(true) }},
+	{team: "platform", spec: func(s *ClusterSpec) { s.Flux, s.Version = true, castVersion }},
 	{team: "billing", spec: func(s *ClusterSpec) { s.Paused = true }},
 	{team: "factory", spec: func(s *ClusterSpec) {
 		s.TemplateKind, s.Image = kindVSphereTemplate, "ubuntu-2404-kube-"+s.Version
 	}},
-	{team: "platform", spec: func(s *ClusterSpec) { s.Flux = true }},
 	{team: "search", spec: func(s *ClusterSpec) { s.ClusterClass = true }},
 	{team: "ledger", spec: func(s *ClusterSpec) { s.ManagedEtcd = true }},
 	{team: "edge", spec: func(s *ClusterSpec) { s.TemplateKind = kindFakeTemplate }},
 	{team: "research", spec: func(s *ClusterSpec) { s.CNI = "" }},
 	{team: "batch", affect: func(c *Cluster) { c.SetFault(Throttle) }},
+	{team: "stores", spec: func(s *ClusterSpec) { s.EKSAnywhere, s.ManagedEtcd, s.CNI = "tinkerbell", true, "cilium" }},
+	{team: "media", spec: func(s *ClusterSpec) {
+		s.Workers = append(s.Workers, Pool{Name: "spot", Replicas: 3, MachinePool: true})
+	}},
+	{team: "archive", spec: func(s *ClusterSpec) { s.UnmanagedEtcd = true }},
+	{team: "payments", spec: func(s *ClusterSpec) { s.ManagedEtcd = true }, affect: func(c *Cluster) { c.BreakEtcdMember(true) }},
+	{team: "sensors", spec: func(s *ClusterSpec) { s.ControlPlaneKind = "TalosControlPlane" }},
+	{team: "identity", affect: rollByHand, spec: func(s *ClusterSpec) {
+		s.Version, s.Workers = castVersion, []Pool{{Name: "general", Replicas: 3, Version: "v1.32.9"}}
+	}},
+}
+
+// rollByHand begins the roll of the workers as if with kubectl. A blocked drain keeps it in view.
+func rollByHand(c *Cluster) {
+	c.BlockDrain(true)
+	c.mgmt.Edit(kindMachineDeployment, c.namespace, c.Name+"-general", fmt.Sprintf(`{"spec":{"template":{"spec":{"version":%q}}}}`, c.spec.Version))
 }
 
 // Populate adds the demo's fleet: n clusters in all, at least 8, or 40 if n is 0.
@@ -58,9 +80,14 @@ func (s *Sandbox) Populate(n int) Fleet {
 	fleet.External = s.populateAWS(n / 6)
 	fleet.Drift, fleet.CatchUp = fleet.External[0].VPC.drift, s.aws.CatchUp
 
+	fleet.Anywhere = managers[0].AddCluster(ClusterSpec{
+		Name: "datacenter-prod-eu", Version: castVersion, Labels: map[string]string{"env": "prod", "region": "eu"},
+		EKSAnywhere: "vsphere", ManagedEtcd: true, CNI: "cilium", ControlPlane: 3, Workers: []Pool{{Name: "general", Replicas: 2}},
+	})
+
 	cast := []**Cluster{&fleet.Running, &fleet.Awaiting, &fleet.Finished, &fleet.Silent}
-	workloads := n - len(fleet.Imports) - len(fleet.External)
-	healthy := workloads - min(len(troubles), (workloads-len(cast))/2)
+	workloads := n - len(fleet.Imports) - len(fleet.External) - 1
+	healthy := workloads - min(len(troubles), (workloads-len(cast))*2/3)
 	for i := range workloads {
 		cs := ordinary(i)
 		manager := managers[count(cs.Labels["region"] == "us")]
@@ -75,8 +102,12 @@ func (s *Sandbox) Populate(n int) Fleet {
 			if trouble.spec != nil {
 				trouble.spec(&cs)
 			}
-			if c := manager.AddCluster(cs); trouble.affect != nil {
+			c := manager.AddCluster(cs)
+			if trouble.affect != nil {
 				trouble.affect(c)
+			}
+			if cs.Flux {
+				fleet.GitOps = c
 			}
 		}
 	}

@@ -2,17 +2,13 @@ package sandbox
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/base32"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// group is a KubeadmControlPlane or a MachineDeployment, and the machines that it asks for.
+// group is a KubeadmControlPlane, a MachineDeployment or a MachinePool, and the machines that it asks for.
 type group struct {
 	*record
 	replicas int
@@ -35,7 +31,13 @@ func (g group) controlPlane() bool { return g.Kind == kindControlPlane }
 
 // wants reports whether a machine was made from the group's current spec.
 func (g group) wants(machine *record) bool {
-	return machine.Spec.Version == g.version && machine.Annotations[annotationTemplate] == g.template.Name
+	return machine.Spec.Version == g.version && machine.Annotations[annotationTemplate] == g.template.Name &&
+		machine.Annotations[annotationEndpoints] == g.endpoints()
+}
+
+// endpoints are those of an external etcd, for a control plane that has one.
+func (g group) endpoints() string {
+	return strings.Join(g.Spec.Kubeadm.Cluster.Etcd.External.Endpoints, ",")
 }
 
 func (c *Cluster) machinesOf(g group) []*record {
@@ -47,7 +49,7 @@ func (c *Cluster) machinesOf(g group) []*record {
 	})
 }
 
-// sighting counts the steps for which a group has been at a generation.
+// sighting counts the steps for which an object has been at a generation.
 type sighting struct {
 	generation int64
 	steps      int
@@ -59,25 +61,32 @@ const (
 	rollWorkerStep = 4
 )
 
+// sight counts a step, and returns how many an object has spent at its generation.
+func (c *Cluster) sight(r *record) int {
+	seen := c.sightings[r.UID]
+	if seen.generation != r.Generation {
+		seen = sighting{generation: r.Generation}
+	}
+	seen.steps++
+	c.sightings[r.UID] = seen
+	return seen.steps
+}
+
 func (c *Cluster) reconcile(g group, paused bool) {
 	if paused {
 		c.publish(c.mgmt.store, g.record, pausedStatus(g))
 		return
 	}
-	seen := c.sightings[g.UID]
-	if seen.generation != g.Generation {
-		seen = sighting{generation: g.Generation}
-	}
-	seen.steps++
-	c.sightings[g.UID] = seen
-
-	switch {
-	case seen.steps < observeStep:
+	switch steps := c.sight(g.record); {
+	case steps < observeStep:
 		c.wake()
-	case seen.steps < rollWorkerStep && !g.controlPlane():
+	case steps < rollWorkerStep && !g.controlPlane():
 		// The new generation is observed, yet the counts are still those of the old one.
 		c.publish(c.mgmt.store, g.record, c.observed(g.Status, g.Generation))
 		c.wake()
+	case g.Kind == kindMachinePool:
+		c.rollPool(g)
+		c.reportPool(g)
 	default:
 		c.roll(g)
 		c.report(g)
@@ -86,12 +95,19 @@ func (c *Cluster) reconcile(g group, paused bool) {
 
 // settle brings a new group's machines up without taking steps.
 func (c *Cluster) settle(g group) {
+	c.sightings[g.UID] = sighting{g.Generation, rollWorkerStep}
+	if g.Kind == kindMachinePool {
+		for range g.replicas {
+			c.addPoolNode(g, true)
+		}
+		c.reportPool(g)
+		return
+	}
 	for range g.replicas {
 		machine := c.addMachine(g)
 		c.addNode(machine, true)
 		delete(c.booting, machine.Name)
 	}
-	c.sightings[g.UID] = sighting{g.Generation, rollWorkerStep}
 	c.report(g)
 }
 
@@ -105,6 +121,9 @@ func (c *Cluster) roll(g group) {
 		case m.deleting():
 			c.store.remove(key{kind: kindNode, name: m.Name})
 			c.remove(m)
+			if g.controlPlane() && c.spec.SelfManaged {
+				c.beginOutage()
+			}
 		case booting:
 			c.boot(m)
 			return
@@ -125,71 +144,3 @@ func (c *Cluster) roll(g group) {
 }
 
 func (c *Cluster) stuck(g group) bool { return !g.controlPlane() && c.drainBlocked.Load() }
-
-func (c *Cluster) addMachine(g group) *record {
-	owner, labels := g.record, map[string]string{labelCluster: c.Name}
-	if g.controlPlane() {
-		labels[labelControlPlane], labels[labelControlPlane+"-name"] = "", g.Name
-	} else {
-		owner = c.ensureSet(g)
-		labels[labelDeployment], labels[labelSet] = g.Name, owner.Name
-	}
-	c.serial++
-	m := c.mgmt.newObject(kindMachine, c.namespace, withSuffix(owner.Name, strconv.Itoa(c.serial)))
-	m.Labels, m.OwnerReferences = labels, owner.asOwner()
-	// Cluster API keeps this on the provider's machine, which the sandbox does without.
-	m.Annotations = map[string]string{annotationTemplate: g.template.Name}
-	infrastructure := g.template
-	infrastructure.Kind, infrastructure.Name = strings.TrimSuffix(infrastructure.Kind, "Template"), m.Name
-	m.Spec = spec{ClusterName: c.Name, Version: g.version, InfrastructureRef: &infrastructure}
-	c.booting[m.Name] = c.kubelet(g)
-	return c.mgmt.store.ensure(m)
-}
-
-var versionInImage = regexp.MustCompile(`v\d+\.\d+\.\d+`)
-
-// kubelet returns the version that a new machine will run. An image brings its own.
-func (c *Cluster) kubelet(g group) string {
-	t := c.object(g.template.Kind, g.template.Name)
-	if t == nil || t.Spec.Template == nil {
-		return g.version
-	}
-	s := t.Spec.Template.Spec
-	return cmp.Or(versionInImage.FindString(cmp.Or(s.AMI.ID, s.Template, s.CustomImage, s.Image)), g.version)
-}
-
-// ensureSet returns the MachineSet of a MachineDeployment's current template.
-func (c *Cluster) ensureSet(g group) *record {
-	set := c.mgmt.newObject(kindMachineSet, c.namespace, withSuffix(g.Name, g.version+" "+g.template.Name))
-	set.Labels = map[string]string{labelCluster: c.Name, labelDeployment: g.Name}
-	set.OwnerReferences = g.asOwner()
-	set.Spec = spec{ClusterName: c.Name, Replicas: new(1), Template: g.Spec.Template}
-	return c.mgmt.store.ensure(set)
-}
-
-func (c *Cluster) boot(machine *record) {
-	node := c.node(machine)
-	if node == nil {
-		c.addNode(machine, false)
-		return
-	}
-	c.store.setStatus(node.key(), nodeStatus(c.booting[machine.Name], true))
-	delete(c.booting, machine.Name)
-}
-
-func (c *Cluster) addNode(machine *record, ready bool) {
-	node := c.newNode(machine.Name, c.booting[machine.Name], metav1.HasLabel(machine.ObjectMeta, labelControlPlane), ready)
-	node.Annotations = map[string]string{annotationMachine: machine.Name, labelCluster: c.Name}
-	c.store.ensure(node)
-}
-
-func (c *Cluster) drain(machine *record) {
-	c.mgmt.store.merge(machine.key(), object{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}})
-	c.store.merge(key{kind: kindNode, name: machine.Name}, object{Spec: spec{Unschedulable: true}})
-}
-
-// withSuffix looks like a generated name, but is the same on every run.
-func withSuffix(name, seed string) string {
-	sum := sha256.Sum256([]byte(name + seed))
-	return name + "-" + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:5])
-}

@@ -3,6 +3,7 @@
 // Every cluster is an API server on loopback that ordinary client-go can use. Management
 // clusters also run simulated Cluster API controllers, which roll machines and mislead in the
 // ways the real ones do: status lags, and counts look complete before a roll has begun.
+// Package anywhere adds the controllers of managed etcd and EKS Anywhere.
 // A simulated AWS, which the ordinary SDK can use, holds VPCs and secrets.
 package sandbox
 

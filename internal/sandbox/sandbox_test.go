@@ -146,3 +146,21 @@ func TestPopulateMakesThatManyClustersEachWithItsOwnName(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDemosFleetComesToRestAndItsAnywhereClusterUpgradesInTime(t *testing.T) {
+	t.Parallel()
+	fleet := start(t).Populate(0)
+	for _, m := range []*Management{fleet.Anywhere.mgmt, fleet.GitOps.mgmt, fleet.Awaiting.mgmt} {
+		for _, c := range m.clusters {
+			c.rest(t)
+		}
+	}
+	c := fleet.Anywhere
+	for _, group := range []string{"-cp", "-etcd", "-general"} {
+		c.mgmt.Edit("VSphereMachineConfig", "default", c.Name+group, `{"spec":{"template":"ubuntu-2204-kube-1-34"}}`)
+	}
+	c.mgmt.Edit(kindAnywhere, "default", c.Name, `{"spec":{"kubernetesVersion":"1.34"}}`)
+	if steps := c.rest(t); steps < 30 || steps > 55 || c.runs("v1.34.1-eks-036c24b") != 5 {
+		t.Errorf("after %d steps of 2 s, the log is %v", steps, c.Log())
+	}
+}

@@ -30,6 +30,7 @@ type Server struct {
 	store   *store
 	version atomic.Pointer[version.Version]
 	faults  *faults
+	admit   func(change) error // the admission webhooks
 
 	mu     sync.Mutex // held through a client's write, to keep writes in order
 	writes []Write
@@ -45,6 +46,7 @@ func (s *Sandbox) newServer(name, kubernetes string, kinds api) *Server {
 		api:     kinds,
 		store:   newStore(),
 		faults:  newFaults(),
+		admit:   func(change) error { return nil },
 	}
 	server.version.Store(version.MustParse(kubernetes))
 	server.store.ensure(server.newObject(kindNamespace, "", metav1.NamespaceSystem))
@@ -65,7 +67,7 @@ type target struct {
 	namespace, name string
 }
 
-func (t target) key() key { return key{t.Kind, t.namespace, t.name} }
+func (t target) key() key { return key{storedKind(t.GroupVersionKind), t.namespace, t.name} }
 
 func (t target) notFound() error {
 	return apierrors.NewNotFound(groupResource(t.GroupVersionKind), t.name)
@@ -76,25 +78,28 @@ var apiPath = regexp.MustCompile(`^/(?:api|apis/([^/]+))/([^/]+)(?:(?:/namespace
 
 var errNoRoute = failure(http.StatusNotFound, metav1.StatusReasonNotFound, "the server could not find the requested resource")
 
+// serve answers a client on the network, which must sign in and meets the server's faults.
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
-	if err := s.route(w, r); err != nil {
-		st := statusOf(err)
-		if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
-			w.Header().Set("Retry-After", strconv.Itoa(seconds))
-		}
-		w.WriteHeader(int(st.Code))
-		send(w, st)
+	if !s.access.authenticates(r) {
+		refuse(w, apierrors.NewUnauthorized("Unauthorized"))
+	} else if err := s.faults.admit(r); err != nil {
+		refuse(w, err)
+	} else if err := s.route(w, r); err != nil {
+		refuse(w, err)
 	}
 }
 
+func refuse(w http.ResponseWriter, err error) {
+	st := statusOf(err)
+	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
+		w.Header().Set("Retry-After", strconv.Itoa(seconds))
+	}
+	w.WriteHeader(int(st.Code))
+	send(w, st)
+}
+
 func (s *Server) route(w http.ResponseWriter, r *http.Request) error {
-	if !s.access.authenticates(r) {
-		return apierrors.NewUnauthorized("Unauthorized")
-	}
-	if err := s.faults.admit(r); err != nil {
-		return err
-	}
 	switch r.URL.Path {
 	case "/version":
 		v := s.version.Load()

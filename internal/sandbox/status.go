@@ -18,6 +18,7 @@ type tally struct {
 	updated         int    // made from the current spec
 	upToDate        int    // updated, and not known to run another kubelet
 	oldest          string // the lowest version running
+	oldestSpec      string // the same as its Machine spells it, if they agree
 }
 
 func (c *Cluster) tally(g group, machines []*record) tally {
@@ -31,7 +32,10 @@ func (c *Cluster) tally(g group, machines []*record) tally {
 		n.updated += count(g.wants(m))
 		n.upToDate += count(g.wants(m) && (node == nil || sameRelease(node.Status.NodeInfo.KubeletVersion, g.version)))
 		if node != nil && (n.oldest == "" || older(node.Status.NodeInfo.KubeletVersion, n.oldest)) {
-			n.oldest = node.Status.NodeInfo.KubeletVersion
+			n.oldest, n.oldestSpec = node.Status.NodeInfo.KubeletVersion, node.Status.NodeInfo.KubeletVersion
+			if sameRelease(n.oldest, m.Spec.Version) {
+				n.oldestSpec = m.Spec.Version
+			}
 		}
 	}
 	return n
@@ -94,7 +98,7 @@ func (c *Cluster) groupStatus(g group, n tally) status {
 	available := n.ready >= g.replicas
 	if g.controlPlane() {
 		available = n.ready > 0
-		st.Version = n.oldest
+		st.Version = n.oldestSpec
 	} else {
 		st.Phase = "Running"
 	}
@@ -182,12 +186,16 @@ func (c *Cluster) machineStatus(g group, m *record) status {
 }
 
 // clusterStatus says that the control plane is ready, whatever it is going through.
-func (c *Cluster) clusterStatus(generation int64, paused bool) status {
+// Pending is the reason why the topology is not reconciled, if it is not.
+func (c *Cluster) clusterStatus(generation int64, paused bool, pending string) status {
 	st := status{Phase: "Provisioned", ControlPlaneReady: c.mgmt.v1beta1}
 	if c.mgmt.v1beta1 {
 		st.Conditions = []condition{is("Ready", true, "", ""), is("ControlPlaneReady", true, "", "")}
 	} else {
 		st.Conditions = []condition{plain("Available", true), is("ControlPlaneAvailable", true, "Available", ""), plain("Paused", paused)}
+	}
+	if c.spec.ClusterClass {
+		st.Conditions = append(st.Conditions, is("TopologyReconciled", pending == "", "ReconcileSucceeded", pending))
 	}
 	return c.observed(st, generation)
 }

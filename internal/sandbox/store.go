@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"sync"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -94,6 +93,12 @@ func (s *store) since(revision uint64) ([]change, <-chan struct{}, error) {
 // write stores the JSON that edit makes of the current record, which is nil if there is none.
 // Nil JSON deletes the object, and an edit that changes nothing makes no revision.
 func (s *store) write(k key, edit func(*record) ([]byte, error)) (*record, error) {
+	return s.writeIf(k, edit, func(change) (bool, error) { return true, nil })
+}
+
+// writeIf is write, except that keep has the last word. A change that it drops without an error
+// is returned as it would have been stored.
+func (s *store) writeIf(k key, edit func(*record) ([]byte, error), keep func(change) (bool, error)) (*record, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	before := s.get(k)
@@ -111,6 +116,9 @@ func (s *store) write(k key, edit func(*record) ([]byte, error)) (*record, error
 	if c.after, err = revise(k, before, raw, s.revision+1); err != nil {
 		return nil, err
 	}
+	if ok, err := keep(c); !ok || err != nil {
+		return c.after, err
+	}
 	s.commit(c)
 	s.onChange(c)
 	return c.after, nil
@@ -119,7 +127,7 @@ func (s *store) write(k key, edit func(*record) ([]byte, error)) (*record, error
 // revise decodes an object and sets the metadata that the server owns.
 func revise(k key, before *record, raw []byte, revision uint64) (*record, error) {
 	r := &record{revision: revision}
-	if err := json.Unmarshal(raw, &r.object); err != nil {
+	if err := r.decode(k.kind, raw); err != nil {
 		return nil, invalid(err)
 	}
 	r.Namespace = cmp.Or(r.Namespace, k.namespace)
@@ -192,42 +200,4 @@ func (s *store) commit(c change) {
 	s.revision = c.after.revision
 	close(s.changed)
 	s.changed = make(chan struct{})
-}
-
-// The simulation's own writes follow. They race with clients, so each tolerates the object
-// having come or gone, and touches only the fields that it names.
-
-// ensure creates an object unless it exists.
-func (s *store) ensure(o object) *record {
-	return must(s.write(o.key(), func(r *record) ([]byte, error) {
-		if r != nil {
-			return r.raw, nil
-		}
-		return encode(o), nil
-	}))
-}
-
-// merge sets the fields that patch has, and returns nil if the object is gone.
-func (s *store) merge(k key, patch object) *record {
-	return must(s.write(k, func(r *record) ([]byte, error) {
-		if r == nil {
-			return nil, nil
-		}
-		return jsonpatch.MergePatch(r.raw, encode(patch))
-	}))
-}
-
-func (s *store) setStatus(k key, st status) {
-	must(s.write(k, func(r *record) ([]byte, error) {
-		if r == nil {
-			return nil, nil
-		}
-		fields := topLevel(r.raw)
-		fields["status"] = encode(st.dated(r.Status))
-		return encode(fields), nil
-	}))
-}
-
-func (s *store) remove(k key) {
-	must(s.write(k, func(*record) ([]byte, error) { return nil, nil }))
 }

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"slipway/internal/sandbox/anywhere"
 )
 
 var errModified = errors.New("the object has been modified; please apply your changes to the latest version and try again")
@@ -19,6 +21,7 @@ var errModified = errors.New("the object has been modified; please apply your ch
 // Write is a client's write that a Server carried out, whether or not the client was told so.
 type Write struct {
 	Verb            string // "create", "patch" or "delete"
+	Group           string // such as "cluster.x-k8s.io"
 	Resource        string // such as "machinedeployments"
 	Namespace       string
 	Name            string
@@ -26,7 +29,7 @@ type Write struct {
 	ResourceVersion uint64 // the object's afterwards; a patch that changes nothing leaves it as it was
 }
 
-// Writes returns the writes of clients, in order. Those of the simulated controllers are not among them.
+// Writes returns the writes of clients, in order. Dry runs and those of the simulated controllers are not among them.
 func (s *Server) Writes() []Write {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -35,17 +38,15 @@ func (s *Server) Writes() []Write {
 
 // write serves create, patch and delete.
 func (s *Server) write(w http.ResponseWriter, r *http.Request, t target) error {
-	if r.URL.Query().Has("dryRun") {
-		return errors.New("the sandbox does not serve dry runs")
-	}
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return err
 	}
 	var (
-		verb string
-		edit func(*record) ([]byte, error)
-		code = http.StatusOK
+		verb   string
+		edit   func(*record) ([]byte, error)
+		code   = http.StatusOK
+		dryRun = r.URL.Query().Has("dryRun")
 	)
 	switch {
 	case r.Method == http.MethodPost && t.name == "":
@@ -56,16 +57,18 @@ func (s *Server) write(w http.ResponseWriter, r *http.Request, t target) error {
 	case r.Method == http.MethodPatch:
 		verb, edit = "patch", func(old *record) ([]byte, error) { return patch(old.raw, r.Header.Get("Content-Type"), body) }
 	case r.Method == http.MethodDelete:
+		var options metav1.DeleteOptions
+		dryRun = dryRun || json.Unmarshal(body, &options) == nil && len(options.DryRun) > 0
 		verb, edit = "delete", func(*record) ([]byte, error) { return nil, nil }
 	default:
 		return apierrors.NewMethodNotSupported(groupResource(t.GroupVersionKind), r.Method)
 	}
 
-	written, err := s.apply(t, verb, r.UserAgent(), edit)
+	written, err := s.apply(t, verb, r.UserAgent(), dryRun, edit)
 	if err != nil {
 		return err
 	}
-	if err := s.faults.reply(); err != nil {
+	if err := s.faults.reply(); err != nil && !dryRun && !simulated(r) {
 		return err
 	}
 	w.WriteHeader(code)
@@ -73,11 +76,11 @@ func (s *Server) write(w http.ResponseWriter, r *http.Request, t target) error {
 	return nil
 }
 
-func (s *Server) apply(t target, verb, userAgent string, edit func(*record) ([]byte, error)) (*record, error) {
+func (s *Server) apply(t target, verb, userAgent string, dryRun bool, edit func(*record) ([]byte, error)) (*record, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	resource := groupResource(t.GroupVersionKind)
-	written, err := s.store.write(t.key(), func(old *record) ([]byte, error) {
+	written, err := s.store.writeIf(t.key(), func(old *record) ([]byte, error) {
 		switch creating := verb == "create"; {
 		case creating && old != nil:
 			return nil, apierrors.NewAlreadyExists(resource, t.name)
@@ -85,11 +88,13 @@ func (s *Server) apply(t target, verb, userAgent string, edit func(*record) ([]b
 			return nil, t.notFound()
 		}
 		return edit(old)
-	})
+	}, func(c change) (bool, error) { return !dryRun, s.admit(c) })
 	if err != nil {
 		return nil, err
 	}
-	s.writes = append(s.writes, Write{verb, resource.Resource, t.namespace, t.name, userAgent, written.revision})
+	if !dryRun && userAgent != anywhere.UserAgent {
+		s.writes = append(s.writes, Write{verb, resource.Group, resource.Resource, t.namespace, t.name, userAgent, written.revision})
+	}
 	return written, nil
 }
 

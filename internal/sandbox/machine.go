@@ -1,0 +1,84 @@
+package sandbox
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base32"
+	"regexp"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/sandbox/anywhere"
+)
+
+func (c *Cluster) addMachine(g group) *record {
+	owner, labels := g.record, map[string]string{labelCluster: c.Name}
+	if g.controlPlane() {
+		labels[labelControlPlane], labels[labelControlPlane+"-name"] = "", g.Name
+	} else {
+		owner = c.ensureSet(g)
+		labels[labelDeployment], labels[labelSet] = g.Name, owner.Name
+	}
+	c.serial++
+	m := c.mgmt.newObject(kindMachine, c.namespace, withSuffix(owner.Name, strconv.Itoa(c.serial)))
+	m.Labels, m.OwnerReferences = labels, owner.asOwner()
+	// Cluster API keeps this on the provider's machine, which the sandbox does without.
+	m.Annotations = map[string]string{annotationTemplate: g.template.Name}
+	if g.endpoints() != "" {
+		m.Annotations[annotationEndpoints] = g.endpoints()
+	}
+	infrastructure := g.template
+	infrastructure.Kind, infrastructure.Name = strings.TrimSuffix(infrastructure.Kind, "Template"), m.Name
+	m.Spec = spec{ClusterName: c.Name, Version: g.version, InfrastructureRef: &infrastructure}
+	c.booting[m.Name] = c.kubelet(g)
+	return c.mgmt.store.ensure(m)
+}
+
+var versionInImage = regexp.MustCompile(`v\d+\.\d+\.\d+`)
+
+// kubelet returns the version that a new machine will run. An image brings its own.
+func (c *Cluster) kubelet(g group) string {
+	var brought []byte
+	if t := c.object(g.template.Kind, g.template.Name); t != nil {
+		brought = versionInImage.Find(encode(t.Spec.Template))
+	}
+	return cmp.Or(string(brought), anywhere.KubeletVersion(g.version))
+}
+
+// ensureSet returns the MachineSet of a MachineDeployment's current template.
+func (c *Cluster) ensureSet(g group) *record {
+	set := c.mgmt.newObject(kindMachineSet, c.namespace, withSuffix(g.Name, g.version+" "+g.template.Name))
+	set.Labels = map[string]string{labelCluster: c.Name, labelDeployment: g.Name}
+	set.OwnerReferences = g.asOwner()
+	set.Spec = spec{ClusterName: c.Name, Replicas: new(1), Template: g.Spec.Template}
+	return c.mgmt.store.ensure(set)
+}
+
+func (c *Cluster) boot(machine *record) {
+	node := c.node(machine)
+	if node == nil {
+		c.addNode(machine, false)
+		return
+	}
+	c.store.setStatus(node.key(), nodeStatus(c.booting[machine.Name], true))
+	delete(c.booting, machine.Name)
+}
+
+func (c *Cluster) addNode(machine *record, ready bool) {
+	node := c.newNode(machine.Name, c.booting[machine.Name], metav1.HasLabel(machine.ObjectMeta, labelControlPlane), ready)
+	node.Annotations = map[string]string{annotationMachine: machine.Name, labelCluster: c.Name}
+	c.store.ensure(node)
+}
+
+func (c *Cluster) drain(machine *record) {
+	c.mgmt.store.merge(machine.key(), object{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}})
+	c.store.merge(key{kind: kindNode, name: machine.Name}, object{Spec: spec{Unschedulable: true}})
+}
+
+// withSuffix looks like a generated name, but is the same on every run.
+func withSuffix(name, seed string) string {
+	sum := sha256.Sum256([]byte(name + seed))
+	return name + "-" + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:5])
+}

@@ -1,0 +1,103 @@
+package sandbox
+
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/sandbox/anywhere"
+)
+
+// ClusterSpec describes a cluster for AddCluster.
+type ClusterSpec struct {
+	Name         string
+	Namespace    string // "" means default
+	Version      string
+	Labels       map[string]string // of Cluster API's Cluster
+	ControlPlane int               // number of machines
+	Workers      []Pool
+
+	// CNI is "cilium", "calico", "aws-node", "flannel", "kindnet", or "" for none.
+	CNI string
+	// TemplateKind is AWSMachineTemplate (also ""), VSphereMachineTemplate,
+	// DockerMachineTemplate, or FakeMachineTemplate for an unknown provider.
+	TemplateKind string
+	// Image pins the machines' image. If it contains a version such as v1.33.5, they run
+	// that kubelet whatever their spec says.
+	Image string
+
+	Paused bool
+	// Flux marks the topmost owner. Edit plays the part of a sync.
+	Flux bool
+	// ClusterClass puts a topology in charge. Its variable "image" holds Image, if that is set.
+	ClusterClass bool
+	// ControlPlaneKind, such as TalosControlPlane, is a kind that the Cluster refers to and
+	// that is not served. "" means KubeadmControlPlane.
+	ControlPlaneKind string
+
+	// ManagedEtcd adds the EtcdadmCluster NAME-etcd, with three members.
+	ManagedEtcd bool
+	// UnmanagedEtcd gives the control plane external endpoints, and nothing behind them.
+	UnmanagedEtcd bool
+
+	// EKSAnywhere is "vsphere", "cloudstack", "nutanix" or "tinkerbell", which then sets
+	// TemplateKind and the default Image. Cluster API's objects are in eksa-system, and
+	// EKS Anywhere's in Namespace.
+	EKSAnywhere string
+	// SelfManaged makes an EKS Anywhere cluster its own management cluster. The API is down
+	// for two steps as each control plane machine goes.
+	SelfManaged bool
+}
+
+// Pool describes a MachineDeployment or a MachinePool.
+type Pool struct {
+	Name        string
+	Replicas    int
+	Version     string // "" means the cluster's
+	MachinePool bool   // it has Nodes but no Machines
+}
+
+func (cs ClusterSpec) withDefaults() ClusterSpec {
+	cs.Namespace = cmp.Or(cs.Namespace, metav1.NamespaceDefault)
+	cs.TemplateKind = cmp.Or(cs.TemplateKind, kindAWSTemplate)
+	if cs.EKSAnywhere != "" {
+		cs.TemplateKind = anywhere.Provider(cs.EKSAnywhere).TemplateKind()
+	}
+	return cs
+}
+
+func (cs ClusterSpec) controlPlaneName() string {
+	if cs.EKSAnywhere != "" {
+		return cs.Name
+	}
+	return cs.Name + "-cp"
+}
+
+// spelled returns a version as the cluster's specs have it.
+func (cs ClusterSpec) spelled(version string) string {
+	if cs.EKSAnywhere != "" {
+		return anywhere.SpecVersion(version)
+	}
+	return version
+}
+
+// image returns the first image of the machines at a version.
+func (cs ClusterSpec) image(version string) string {
+	if cs.EKSAnywhere != "" {
+		return cmp.Or(cs.Image, anywhere.Provider(cs.EKSAnywhere).Image(version))
+	}
+	return cs.Image
+}
+
+// markers returns the labels that say who else manages the Cluster, or else its children.
+func (cs ClusterSpec) markers(root bool) map[string]string {
+	labels := map[string]string{}
+	if cs.ClusterClass {
+		labels[labelTopology+"owned"] = ""
+	}
+	if cs.Flux && cs.EKSAnywhere == "" && (root || !cs.ClusterClass) {
+		labels["kustomize.toolkit.fluxcd.io/name"] = "clusters"
+		labels["kustomize.toolkit.fluxcd.io/namespace"] = "flux-system"
+	}
+	return labels
+}
