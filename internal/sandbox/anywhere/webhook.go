@@ -105,5 +105,5 @@ func minorsBetween(from, to string) (int, error) {
 	if a.Major() != b.Major() {
 		return 0, errors.New("the major version cannot change")
 	}
-	return int(b.Minor()) - int(a.Minor()), nil //nolint:gosec // minors are small
+	return int(b.Minor()) - int(a.Minor()), nil
 }
