@@ -105,10 +105,10 @@ func (t Tx) AddCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event)
 // SaveCluster stores what can change about a cluster that was read in this transaction.
 func (t Tx) SaveCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
 	return t.audited(ctx, why, `
-		UPDATE clusters SET labels = ?, version = ?, version_key = ?, source = ?, report = ?, problem = ?, checked_at = ?, seen_at = ?,
+		UPDATE clusters SET kind = ?, labels = ?, version = ?, version_key = ?, source = ?, report = ?, problem = ?, checked_at = ?, seen_at = ?,
 			access = ?, allow_installations = ?, utilities = ?
 		WHERE id = ?`,
-		asJSON(&c.Labels), c.Version, versionKey(c.Version), asJSON(&c.Source), asJSON(&c.Report), c.Problem,
+		c.Kind, asJSON(&c.Labels), c.Version, versionKey(c.Version), asJSON(&c.Source), asJSON(&c.Report), c.Problem,
 		millis{&c.CheckedAt}, millis{&c.SeenAt}, asJSON(&c.Access), c.AllowInstallations, asJSON(&c.Utilities), c.ID)
 }
 

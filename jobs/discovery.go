@@ -104,7 +104,7 @@ func (s *Clusters) dropMissing(ctx context.Context, tx db.Tx, management fleet.C
 }
 
 func (s *Clusters) addDiscovered(ctx context.Context, tx db.Tx, management fleet.Cluster, source fleet.Source) (fleet.Cluster, error) {
-	c := fleet.Cluster{ID: fleet.NewID(), Kind: fleet.CAPI, ManagementID: management.ID, CreatedAt: s.Now()}
+	c := fleet.Cluster{ID: fleet.NewID(), ManagementID: management.ID, CreatedAt: s.Now()}
 	c.Described(source)
 
 	full := management.Name + "/" + source.Namespace + "/" + source.Name

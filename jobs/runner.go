@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"slipway/db"
@@ -57,7 +58,7 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 		return s.unobserved(ctx, id, err)
 	}
 	// A watch begins by reporting all that it finds, so nothing is lost between this read and its start.
-	s.watches.ensure(ctx, id, string(step.Phase)+auth.HashToken(string(target.Kubeconfig)), func(ctx context.Context) error {
+	s.watches.ensure(ctx, id, strconv.Itoa(i)+auth.HashToken(string(target.Kubeconfig)), func(ctx context.Context) error {
 		return driver.Watch(ctx, target, step, func() { s.queue.AddAfter(id, eventPace) })
 	})
 

@@ -16,7 +16,7 @@ type Driver interface {
 	Observe(context.Context, fleet.Target, fleet.Step) (fleet.Observation, error)
 	// Apply makes the step's one write. Made twice, it has no second effect.
 	Apply(context.Context, fleet.Target, fleet.Step) error
-	// Watch calls changed when Observe may have news for any step of this one's phase, until ctx ends.
+	// Watch calls changed when Observe may have news for the step, until ctx ends.
 	Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error
 }
 

@@ -16,6 +16,7 @@ import (
 	"slipway/internal/auth"
 	"slipway/internal/aws"
 	"slipway/internal/capi"
+	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/jobs"
@@ -126,10 +127,10 @@ func (s *server) wire(env jobs.Env, key *auth.Key) handlers.Services {
 		vpcs.Use()
 	}
 	clusters := jobs.NewClusters(env, jobs.ClusterOptions{
-		Key: key, Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{}, Vault: s.cloud, VPCs: vpcs,
+		Key: key, Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(), Vault: s.cloud, VPCs: vpcs,
 		Utilities: s.config.Utilities, Interval: s.checkInterval,
 	})
-	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}})
+	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver()})
 	return handlers.Services{Env: env, Accounts: jobs.NewAccounts(env), Clusters: clusters, VPCs: vpcs, Upgrades: upgrades}
 }
 

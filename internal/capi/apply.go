@@ -2,8 +2,6 @@ package capi
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -12,6 +10,9 @@ import (
 // Apply makes the step's one write. Made twice, it has no second effect and no error.
 // A Conflict means that the object has changed, and the next observation will say how.
 func (Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) error {
+	if step.Git != "" {
+		return fleet.Errorf(fleet.Refused, "%s owns %s, so the change belongs in Git", step.Git, step.Object)
+	}
 	m, err := connect(ctx, t.Kubeconfig)
 	if err != nil {
 		return err
@@ -23,36 +24,26 @@ func (Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) error 
 	if step.Copies() {
 		return m.applyCopy(ctx, q, step)
 	}
-	refusal := m.client.Patch(ctx, q, patchFor(step))
-	if fleet.CodeOf(refusal) != fleet.Refused {
-		return refusal
-	}
-
-	// A failed test looks like any other refusal, so only the object can tell them apart.
-	o, err := m.read(ctx, t.Cluster.Source)
-	switch groups := o.groups(); {
-	case err != nil:
-		return err
-	case slices.ContainsFunc(groups, func(g group) bool { return g.untouched(step) }):
-		return refusal
-	case slices.ContainsFunc(groups, func(g group) bool { return g.written(step) }):
-		return nil
-	}
-	return fleet.Errorf(fleet.Conflict, "%s changed just before the write", step.Object)
+	return m.client.Edit(ctx, q, false, change(step))
 }
 
-// patchFor returns a compare-and-swap: whatever happened since the last read,
+// change is a compare-and-swap: whatever happened since the last read,
 // it lands only on the object and the values that the approver saw.
-func patchFor(step fleet.Step) []kube.PatchOp {
-	ops := []kube.PatchOp{{Op: "test", Path: "/metadata/uid", Value: step.Object.UID}}
-	for _, c := range expected(step) {
-		path := "/" + strings.ReplaceAll(c.Field, ".", "/")
-		ops = append(ops, kube.PatchOp{Op: "test", Path: path, Value: c.Old})
-		if c.New != c.Old {
-			ops = append(ops, kube.PatchOp{Op: "replace", Path: path, Value: c.New})
+func change(step fleet.Step) func(kube.Document) error {
+	return func(object kube.Document) error {
+		switch at := locateStep(object, step); {
+		case at.drift != "":
+			return fleet.Errorf(fleet.Conflict, "%s changed just before the write", step.Object)
+		case !at.pending:
+			return nil
 		}
+		for _, c := range step.Changes {
+			if err := object.Set(c.Field, c.New); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
-	return ops
 }
 
 func (m management) applyCopy(ctx context.Context, q kube.Query, step fleet.Step) error {

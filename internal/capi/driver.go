@@ -1,7 +1,9 @@
 package capi
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -9,80 +11,127 @@ import (
 	"slipway/internal/kube"
 )
 
-// Driver upgrades clusters made of a KubeadmControlPlane and MachineDeployments.
+// Driver upgrades clusters that have a KubeadmControlPlane, by writing to their topmost owner.
 // It keeps no state: each call reads what it needs from the API server.
-type Driver struct{}
+type Driver struct {
+	Overseer Overseer // nil for clusters that nothing owns from outside Cluster API
+}
 
-// Plan works out every write that the request takes. It only reads.
-func (Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request) (fleet.Plan, error) {
+// Plan works out every write that the request takes. It stores nothing.
+func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request) (fleet.Plan, error) {
 	m, err := connect(ctx, t.Kubeconfig)
 	if err != nil {
 		return fleet.Plan{}, err
 	}
-	p := planner{request: request}
-	if p.objects, err = m.read(ctx, t.Cluster.Source); err != nil {
+	p := Planner{Request: request, template: func(t Template) (template, error) { return m.findTemplate(ctx, t) }}
+	if p.objects, err = d.read(ctx, m, t.Cluster.Source); err != nil {
 		return fleet.Plan{}, err
 	}
-	if p.refusal() == "" { // a refusal should not hide behind a permission that only the plan needs
-		if p.pools, err = m.readPools(ctx, t.Cluster.Source); err != nil {
-			return fleet.Plan{}, err
-		}
-		if p.templates, err = m.readTemplates(ctx, p.groups()); err != nil {
-			return fleet.Plan{}, err
-		}
+	plan, err := p.plan(time.Now())
+	if err == nil && p.owner != nil {
+		err = m.dryRun(ctx, plan)
 	}
-	return p.plan(time.Now())
+	return plan, err
+}
+
+// dryRun has the owner's webhook judge its first patch, by rules that differ from release to release.
+// The later patches rest on that one, so they cannot be tried.
+func (m management) dryRun(ctx context.Context, plan fleet.Plan) error {
+	step := plan.Steps[slices.IndexFunc(plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 && !s.Copies() })]
+	if step.Git != "" {
+		return nil // where it may not write, Slipway may not try to either
+	}
+	q, err := m.query(ctx, step.Object)
+	if err == nil {
+		err = m.client.Edit(ctx, q, true, change(step))
+	}
+	if fleet.CodeOf(err) == fleet.Refused {
+		return fleet.Errorf(fleet.Invalid, "a dry run of the change to %s was refused: %s", step.Object, fleet.MessageOf(err))
+	}
+	return err
 }
 
 // Observe says where a step stands. It only reads.
-func (Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	m, err := connect(ctx, t.Kubeconfig)
 	if err != nil {
 		return fleet.Observation{}, err
 	}
-	o, err := m.read(ctx, t.Cluster.Source)
-	switch {
-	case fleet.CodeOf(err) == fleet.NotFound: // no outage, so waiting would not end it
-		return verdict(fleet.Drifted, "%s", fleet.MessageOf(err)), nil
-	case err != nil:
-		return fleet.Observation{}, err
-	case step.Phase == fleet.PhaseCNI:
-		cni, _, err := m.observeCNI(ctx, t.Cluster.Source)
-		return cni, err
-	case step.Copies():
-		return m.observeCopy(ctx, o, step)
-	case step.Phase != fleet.PhaseVerify:
-		return o.observeRoll(step, time.Now()), nil
+	if why := m.unserved(step.Object); why != "" && step.Object.Name != "" {
+		return verdict(fleet.Drifted, "%s", why), nil
 	}
-
-	cni, nodes, err := m.observeCNI(ctx, t.Cluster.Source)
+	// The step's object is read first, so nothing that it owns is older than what it says.
+	object, err := m.readDocument(ctx, step)
 	if err != nil {
 		return fleet.Observation{}, err
 	}
-	verified := o.verify(step.Version, nodes, time.Now())
+	o, err := d.read(ctx, m, t.Cluster.Source)
+	if fleet.CodeOf(err) == fleet.NotFound { // no outage, so waiting would not end it
+		return verdict(fleet.Drifted, "%s", fleet.MessageOf(err)), nil
+	} else if err != nil {
+		return fleet.Observation{}, err
+	}
+
+	var seen fleet.Observation
+	switch failure := o.standing().Failure; {
+	case failure != "":
+		seen = verdict(fleet.Drifted, "%s", failure)
+	case step.Copies():
+		seen, err = m.observeCopy(ctx, o, step)
+	case step.Phase == fleet.PhaseCNI, step.Phase == fleet.PhaseVerify:
+		seen, err = m.observeNodes(ctx, t.Cluster.Source, o, step, object)
+	default:
+		seen = o.observe(step, object, time.Now())
+	}
+	seen.Workers = o.workerVersions()
+	return seen, err
+}
+
+// readDocument returns the object that a step changes or relies on, or nil if it has none, or that is gone.
+func (m management) readDocument(ctx context.Context, step fleet.Step) (kube.Document, error) {
+	if step.Copies() || step.Object.Name == "" {
+		return nil, nil
+	}
+	q, err := m.query(ctx, step.Object)
+	if err != nil {
+		return nil, err
+	}
+	object, err := m.client.Read(ctx, q)
+	if fleet.CodeOf(err) == fleet.NotFound {
+		return nil, nil
+	}
+	return object, err
+}
+
+// observeNodes judges the two steps that ask the cluster itself.
+func (m management) observeNodes(ctx context.Context, source fleet.Source, o objects, step fleet.Step, owner kube.Document) (fleet.Observation, error) {
+	if drift := locateStep(owner, step).drift; drift != "" && len(step.Requires) > 0 {
+		return verdict(fleet.Drifted, "%s", drift), nil
+	}
+	// An owner that upgrades the CNI does so after the control plane, so until it is through, a healthy CNI may be the old one.
+	if why := o.standing().Behind; why != "" {
+		return verdict(fleet.Waiting, "Waiting for the cluster's owner: %s", cmp.Or(o.paused(), why)), nil
+	}
+	workload, err := m.workload(ctx, source)
+	if err != nil {
+		return fleet.Observation{}, err
+	}
+	nodes, err := workload.Nodes(ctx)
+	if err != nil {
+		return fleet.Observation{}, err
+	}
+	cni, err := workload.ObserveCNI(ctx, nodes)
+	if err != nil || step.Phase == fleet.PhaseCNI {
+		return cni, err
+	}
+	verified := o.verify(step, nodes, time.Now())
 	if verified.Verdict == fleet.Done && cni.Verdict == fleet.Waiting {
 		return cni, nil // the new workers need their network too
 	}
 	return verified, nil
 }
 
-func (m management) observeCNI(ctx context.Context, source fleet.Source) (fleet.Observation, []fleet.Node, error) {
-	workload, err := m.workload(ctx, source)
-	if err != nil {
-		return fleet.Observation{}, nil, err
-	}
-	nodes, err := workload.Nodes(ctx)
-	if err != nil {
-		return fleet.Observation{}, nil, err
-	}
-	cni, err := workload.ObserveCNI(ctx, nodes)
-	return cni, nodes, err
-}
-
 func (m management) observeCopy(ctx context.Context, o objects, step fleet.Step) (fleet.Observation, error) {
-	if why := m.unserved(step.Object); why != "" {
-		return verdict(fleet.Drifted, "%s", why), nil
-	}
 	t, err := m.readTemplate(ctx, step.Object)
 	if fleet.CodeOf(err) == fleet.NotFound {
 		return o.mayStart(step, time.Now()), nil
@@ -92,35 +141,57 @@ func (m management) observeCopy(ctx context.Context, o objects, step fleet.Step)
 	return t.observe(step), nil
 }
 
-// Watch calls changed whenever anything that Observe reads for the step changes, except a
-// template: its copy is done once written. It returns when ctx ends, or at once if it cannot begin.
-func (Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error {
+// Watch calls changed whenever anything that Observe reads for the step changes.
+// It returns when ctx ends, or at once if it cannot begin.
+func (d Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error {
 	source := t.Cluster.Source
 	m, err := connect(ctx, t.Kubeconfig)
 	if err != nil {
 		return err
 	}
-	controlPlanes, served, err := m.controlPlanes(ctx)
+	queries, err := m.watched(ctx, source, step)
 	if err != nil {
 		return err
 	}
+	if d.Overseer != nil {
+		queries = append(queries, d.Overseer.Query(source))
+	}
 	var watches sync.WaitGroup
-	if step.Phase == fleet.PhaseCNI || step.Phase == fleet.PhaseVerify {
+	if step.Phase == fleet.PhaseCNI || step.Phase == fleet.PhaseVerify || hasPools(source) {
 		workload, err := m.workload(ctx, source)
 		if err != nil {
 			return err
 		}
 		watches.Go(func() { workload.WatchNetwork(ctx, changed) })
 	}
-
-	queries := []kube.Query{m.of(source, "clusters"), m.of(source, "machinedeployments"), m.of(source, "machinesets"), m.of(source, "machines")}
-	if served {
-		controlPlanes.Namespace, controlPlanes.Labels = source.Namespace, clusterNameLabel+"="+source.Name
-		queries = append(queries, controlPlanes)
-	}
 	for _, q := range queries {
 		watches.Go(func() { kube.Watch(ctx, m.client, q, changed) })
 	}
 	watches.Wait()
 	return nil
+}
+
+func (m management) watched(ctx context.Context, source fleet.Source, step fleet.Step) ([]kube.Query, error) {
+	queries := []kube.Query{m.of(source, "clusters"), m.of(source, "machinedeployments"), m.of(source, "machinesets"), m.of(source, "machines")}
+	controlPlanes, served, err := m.controlPlanes(ctx)
+	if served {
+		controlPlanes.Namespace, controlPlanes.Labels = source.Namespace, clusterNameLabel+"="+source.Name
+		queries = append(queries, controlPlanes)
+	}
+	if hasPools(source) {
+		queries = append(queries, m.of(source, "machinepools"))
+	}
+	if etcd := source.Etcd.Name; etcd != "" {
+		queries = append(queries, kube.Query{Resource: etcdClusters, Namespace: source.Namespace, Name: etcd})
+	}
+	if err == nil && step.Copies() && step.Git != "" { // any other copy is done once written
+		var template kube.Query
+		template, err = m.query(ctx, step.Object)
+		queries = append(queries, template)
+	}
+	return queries, err
+}
+
+func hasPools(source fleet.Source) bool {
+	return slices.ContainsFunc(source.Groups, func(g fleet.Group) bool { return g.Kind == poolKind })
 }

@@ -17,7 +17,7 @@ import (
 // Each signal below says "done" too early in some recorded roll. Only all of
 // them together never do: docs/upgrades.md has the measurements.
 func (o objects) unsettled(g group, now time.Time) string {
-	return cmp.Or(o.paused(g), g.rolling(now), g.unhealthy(now), g.dissenting())
+	return cmp.Or(o.paused(g), g.rolling(now), g.unhealthy(now), g.dissenting(), o.staleEndpoints(g))
 }
 
 // rolling says how the group is still on its way to its spec, or returns "".
@@ -46,6 +46,9 @@ func (g group) rolling(now time.Time) string {
 		if left := max(set.Spec.Replicas, set.Status.Replicas); left > 0 && !set.Spec.Template.Spec.sameMachines(g.spec) {
 			return fmt.Sprintf("the old MachineSet %s still has %s", set.Meta.Name, fleet.Count(left, "replica"))
 		}
+	}
+	if g.ref.Kind == poolKind {
+		return "" // its count of up-to-date replicas is only a copy of its spec
 	}
 	if upToDate := max(s.Updated, s.UpToDate); s.Replicas != g.replicas || upToDate != g.replicas {
 		return fmt.Sprintf("%s counts %s with %d up to date, and wants %d", g.ref, fleet.Count(s.Replicas, "replica"), upToDate, g.replicas)
@@ -136,7 +139,7 @@ func (g group) judge(m machine, now time.Time) (fleet.MachineState, string) {
 
 // outdated catches the old machines of a roll that changes only the image, where versions tell nothing.
 func (g group) outdated(m machine) bool {
-	name := owner(m.Meta, "MachineSet")
+	name := ownerName(m.Meta, "MachineSet")
 	return m.condition("UpToDate").Status == kube.False || slices.ContainsFunc(g.sets, func(set machineSet) bool {
 		return set.Meta.Name == name && !set.Spec.Template.Spec.sameMachines(g.spec)
 	})
@@ -152,7 +155,7 @@ func (g group) onlySick(m machine) bool {
 
 // after says how long something has taken, once that is long enough to be news.
 func after(since, now time.Time) string {
-	if now.Sub(since) < time.Minute {
+	if since.IsZero() || now.Sub(since) < time.Minute {
 		return ""
 	}
 	return " after " + fleet.Span(now.Sub(since))
@@ -163,4 +166,19 @@ func because(c kube.Condition) string {
 		return ""
 	}
 	return " (" + fleet.Quote(c.Message) + ")"
+}
+
+// remaining names what is left of a roll, as in "1 of 3 control plane machines".
+func (g group) remaining(now time.Time) string {
+	left := g.replicas - fleet.Progress{Machines: g.tiles(now)}.Ready()
+	switch {
+	case left <= 0 && g.isControlPlane():
+		return "the control plane to settle"
+	case left <= 0:
+		return g.ref.Name + " to settle"
+	case g.isControlPlane():
+		return fmt.Sprintf("%d of %s", left, fleet.Count(g.replicas, "control plane machine"))
+	default:
+		return fmt.Sprintf("%d of %s in %s", left, fleet.Count(g.replicas, "machine"), g.ref.Name)
+	}
 }

@@ -16,11 +16,19 @@ type objects struct {
 	deployments  []deployment
 	sets         []machineSet
 	machines     []machine
-	eksAnywhere  bool // the management cluster serves EKS Anywhere's API
+	pools        []machinePool
+	nodes        []fleet.Node // read only for MachinePools; nil if they were not
+
+	etcd         *etcdCluster // nil if it has no managed etcd, or that is missing
+	etcdMachines []machine
+	etcdUnread   string // why its managed etcd could not be looked for
+
+	owner    Owner // nil if its groups are written directly
+	overseen bool  // EKS Anywhere owns it
 }
 
-// group is a KubeadmControlPlane or a MachineDeployment with its Machines, in
-// one shape for both kinds and both API versions, so that one gate serves all four.
+// group is a KubeadmControlPlane, a MachineDeployment or a MachinePool with its machines,
+// in one shape for all kinds and both API versions, so that one gate serves them all.
 type group struct {
 	ref      fleet.Ref
 	meta     kube.Meta
@@ -37,31 +45,22 @@ type group struct {
 
 func (g group) isControlPlane() bool { return g.ref.Kind == controlPlaneKind }
 
-// groups returns the control plane, if there is one, and then the MachineDeployments by name.
+// groups returns the control plane, if there is one, and then the MachineDeployments and the MachinePools, each by name.
 func (o objects) groups() []group {
 	var groups []group
 	for _, d := range o.deployments {
-		groups = append(groups, group{
-			ref:           refTo(d.APIVersion, deploymentKind, d.Meta),
-			meta:          d.Meta,
-			replicas:      d.Spec.Replicas,
-			spec:          d.Spec.Template.Spec,
-			paused:        d.Spec.Paused,
-			onDelete:      cmp.Or(d.Spec.Strategy, d.Spec.Rollout.Strategy).Type == "OnDelete",
-			status:        d.Status,
-			templateField: "spec.template.spec.infrastructureRef.name",
-		})
+		groups = append(groups, d.group(deploymentKind))
 	}
-	slices.SortFunc(groups, func(a, b group) int { return strings.Compare(a.ref.Name, b.ref.Name) })
+	slices.SortFunc(groups, byName)
 
 	// Ownership is followed by reference, because a label holds only a hash of a long name.
-	byName := make(map[string]*group, len(groups))
+	named := make(map[string]*group, len(groups))
 	for i := range groups {
-		byName[groups[i].ref.Name] = &groups[i]
+		named[groups[i].ref.Name] = &groups[i]
 	}
 	bySet := make(map[string]*group, len(o.sets))
 	for _, set := range o.sets {
-		if g := byName[cmp.Or(owner(set.Meta, deploymentKind), set.Meta.Labels[deploymentLabel])]; g != nil {
+		if g := named[cmp.Or(ownerName(set.Meta, deploymentKind), set.Meta.Labels[deploymentLabel])]; g != nil {
 			g.sets = append(g.sets, set)
 			bySet[set.Meta.Name] = g
 		}
@@ -70,15 +69,29 @@ func (o objects) groups() []group {
 	for _, m := range slices.SortedFunc(slices.Values(o.machines), byAge) {
 		if _, ok := m.Meta.Labels[controlPlaneLabel]; ok {
 			controlPlaneMachines = append(controlPlaneMachines, m)
-		} else if g := cmp.Or(bySet[owner(m.Meta, "MachineSet")], byName[m.Meta.Labels[deploymentLabel]]); g != nil {
+		} else if g := cmp.Or(bySet[ownerName(m.Meta, "MachineSet")], named[m.Meta.Labels[deploymentLabel]]); g != nil {
 			g.machines = append(g.machines, m)
 		}
 	}
 
+	groups = append(groups, o.poolGroups()...)
 	if o.controlPlane == nil {
 		return groups
 	}
 	return slices.Insert(groups, 0, o.controlPlane.group(controlPlaneMachines))
+}
+
+func (d deployment) group(kind string) group {
+	return group{
+		ref:           refTo(d.APIVersion, kind, d.Meta),
+		meta:          d.Meta,
+		replicas:      d.Spec.Replicas,
+		spec:          d.Spec.Template.Spec,
+		paused:        d.Spec.Paused,
+		onDelete:      cmp.Or(d.Spec.Strategy, d.Spec.Rollout.Strategy).Type == "OnDelete",
+		status:        d.Status,
+		templateField: "spec.template.spec.infrastructureRef.name",
+	}
 }
 
 func (cp controlPlane) group(machines []machine) group {
@@ -98,13 +111,9 @@ func (cp controlPlane) group(machines []machine) group {
 	return g
 }
 
-// value returns what the object holds in a field that a plan changes. It goes
-// by the end of the path, since a plan may have been made in the other API version.
-func (g group) value(field string) string {
-	if isVersionField(field) {
-		return g.spec.Version
-	}
-	return g.spec.Infrastructure.Name
+// answersTo reports whether a person could mean this group of the cluster by the name.
+func (g group) answersTo(name, cluster string) bool {
+	return name == g.ref.Name || cluster+"-"+name == g.ref.Name || name == g.topologyName()
 }
 
 func versionField(kind string) string {
@@ -114,11 +123,11 @@ func versionField(kind string) string {
 	return "spec.template.spec.version"
 }
 
-func isVersionField(field string) bool { return strings.HasSuffix(field, ".version") }
-
 func refTo(apiVersion, kind string, meta kube.Meta) fleet.Ref {
 	return fleet.Ref{APIVersion: apiVersion, Kind: kind, Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID}
 }
+
+func byName(a, b group) int { return strings.Compare(a.ref.Name, b.ref.Name) }
 
 func byAge(a, b machine) int {
 	return cmp.Or(a.Meta.Created.Compare(b.Meta.Created.Time), strings.Compare(a.Meta.Name, b.Meta.Name))

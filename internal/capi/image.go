@@ -86,15 +86,15 @@ func (t template) set(c fleet.Change) error {
 
 // imageChanges returns the changes that pin the image. The first holds the
 // image pinned now, if any; the rest clear other fields that would compete with it.
-func (t template) imageChanges(image string) []fleet.Change {
+func (t template) imageChanges(fields []string, image string) []fleet.Change {
 	var changes []fleet.Change
-	for _, field := range imageFields[t.Kind] {
-		if old := t.get(templatePrefix + field); old != "" {
-			changes = append(changes, fleet.Change{Field: templatePrefix + field, Old: old})
+	for _, field := range fields {
+		if old := t.get(field); old != "" {
+			changes = append(changes, fleet.Change{Field: field, Old: old})
 		}
 	}
 	if len(changes) == 0 {
-		changes = []fleet.Change{{Field: templatePrefix + imageFields[t.Kind][0]}}
+		changes = []fleet.Change{{Field: fields[0]}}
 	}
 	changes[0].New = image
 	return changes
@@ -126,4 +126,14 @@ func (t template) copyFor(step fleet.Step) (*unstructured.Unstructured, error) {
 		object.SetLabels(map[string]string{clusterNameLabel: cluster})
 	}
 	return object, nil
+}
+
+// observe judges a step that creates the template t.
+func (t template) observe(step fleet.Step) fleet.Observation {
+	for _, c := range step.Changes {
+		if value := t.get(c.Field); value != c.New {
+			return verdict(fleet.Drifted, "%s exists with %s set to %q, where the plan sets %q", step.Object, c.Field, fleet.Quote(value), c.New)
+		}
+	}
+	return verdict(fleet.Done, "%s exists, with the image %s", step.Object, step.Changes[0].New)
 }

@@ -13,10 +13,7 @@ import (
 	"slipway/internal/kube"
 )
 
-const (
-	controlPlaneGroup = "controlplane.cluster.x-k8s.io"
-	eksAnywhereGroup  = "anywhere.eks.amazonaws.com"
-)
+const controlPlaneGroup = "controlplane.cluster.x-k8s.io"
 
 // management is a management cluster, with the API versions that it serves.
 type management struct {
@@ -68,74 +65,23 @@ func (m management) controlPlanes(ctx context.Context) (kube.Query, bool, error)
 	return kube.Query{Resource: resource}, err == nil, err
 }
 
-// read fetches one cluster's objects from the API server. Owners are read
-// before what they own, so the Machines are never older than the status that they must confirm.
-func (m management) read(ctx context.Context, source fleet.Source) (o objects, err error) {
-	o.eksAnywhere = len(m.apis[eksAnywhereGroup]) > 0
-	switch o.cluster, err = kube.Get[cluster](ctx, m.client, m.of(source, "clusters")); {
-	case fleet.CodeOf(err) == fleet.NotFound:
-		return o, fleet.Errorf(fleet.NotFound, "Cluster %s/%s no longer exists", source.Namespace, source.Name)
-	case err != nil:
-		return o, err
-	case o.cluster.Meta.UID != source.UID:
-		return o, fleet.Errorf(fleet.NotFound, "Cluster %s/%s was deleted and created again", source.Namespace, source.Name)
+// pools selects MachinePools. It reports false if that optional kind is not installed.
+func (m management) pools(ctx context.Context) (kube.Query, bool, error) {
+	q := m.all("machinepools")
+	_, err := m.client.ResourceOf(ctx, q.Resource.Group, poolKind, q.Resource.Version)
+	if fleet.CodeOf(err) == fleet.NotFound {
+		return q, false, nil
 	}
-	if o.controlPlane, err = m.readControlPlane(ctx, o.cluster); err != nil {
-		return o, err
-	}
-	if o.deployments, err = kube.List[deployment](ctx, m.client, m.of(source, "machinedeployments")); err != nil {
-		return o, err
-	}
-	if o.sets, err = kube.List[machineSet](ctx, m.client, m.of(source, "machinesets")); err != nil {
-		return o, err
-	}
-	o.machines, err = kube.List[machine](ctx, m.client, m.of(source, "machines"))
-	return o, err
+	return q, err == nil, err
 }
 
-func (m management) readControlPlane(ctx context.Context, c cluster) (*controlPlane, error) {
-	q, served, err := m.controlPlanes(ctx)
-	if !served || c.Spec.ControlPlane.Kind != controlPlaneKind {
-		return nil, err
+// findTemplate fetches a template in whichever version its group is served.
+func (m management) findTemplate(ctx context.Context, t Template) (template, error) {
+	resource, err := m.client.ResourceOf(ctx, t.APIGroup, t.Kind, m.apis[t.APIGroup]...)
+	if err != nil {
+		return template{}, err
 	}
-	q.Namespace, q.Name = c.Meta.Namespace, c.Spec.ControlPlane.Name
-	found, err := kube.List[controlPlane](ctx, m.client, q)
-	if len(found) == 0 {
-		return nil, err
-	}
-	return &found[0], nil
-}
-
-// readPools lists the cluster's MachinePools, where that optional kind is installed.
-func (m management) readPools(ctx context.Context, source fleet.Source) ([]machinePool, error) {
-	q := m.of(source, "machinepools")
-	if _, err := m.client.ResourceOf(ctx, q.Resource.Group, "MachinePool", q.Resource.Version); fleet.CodeOf(err) == fleet.NotFound {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return kube.List[machinePool](ctx, m.client, q)
-}
-
-// readTemplates fetches the machine template of each group whose provider is known.
-func (m management) readTemplates(ctx context.Context, groups []group) (map[ref]template, error) {
-	templates := map[ref]template{}
-	for _, g := range groups {
-		r := g.spec.Infrastructure
-		if _, read := templates[r]; read || imageFields[r.Kind] == nil {
-			continue
-		}
-		resource, err := m.client.ResourceOf(ctx, r.group(), r.Kind, m.apis[r.group()]...)
-		if err == nil {
-			templates[r], err = kube.Get[template](ctx, m.client, kube.Query{Resource: resource, Namespace: g.ref.Namespace, Name: r.Name})
-		}
-		if fleet.CodeOf(err) == fleet.NotFound {
-			return nil, fleet.Errorf(fleet.Conflict, "%s makes its machines from %s %s, which does not exist", g.ref, r.Kind, fleet.Quote(r.Name))
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return templates, nil
+	return kube.Get[template](ctx, m.client, kube.Query{Resource: resource, Namespace: t.Namespace, Name: t.Name})
 }
 
 // query selects the object that a plan names, in the API version that the plan was made in.

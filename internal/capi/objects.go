@@ -21,6 +21,10 @@ const (
 
 	controlPlaneKind = "KubeadmControlPlane"
 	deploymentKind   = "MachineDeployment"
+	poolKind         = "MachinePool"
+
+	// ownMark is the value of the annotations that Slipway sets, so that it removes no one else's.
+	ownMark = "slipway"
 )
 
 // ref points at another object: by apiVersion in v1beta1, and by apiGroup in v1beta2.
@@ -36,16 +40,19 @@ func (r ref) group() string {
 	return cmp.Or(r.APIGroup, group)
 }
 
-// cluster has no status on purpose. A Cluster's status says that the control
-// plane is ready all through a roll, so no gate may be able to read it.
 type cluster struct {
-	Meta kube.Meta `json:"metadata"`
-	Spec struct {
-		Paused       bool      `json:"paused"`
-		ControlPlane ref       `json:"controlPlaneRef"`
-		ManagedEtcd  ref       `json:"managedExternalEtcdRef"`
-		Topology     *struct{} `json:"topology"`
+	APIVersion string    `json:"apiVersion"`
+	Meta       kube.Meta `json:"metadata"`
+	Spec       struct {
+		Paused       bool          `json:"paused"`
+		ControlPlane ref           `json:"controlPlaneRef"`
+		ManagedEtcd  ref           `json:"managedExternalEtcdRef"`
+		Topology     *topologySpec `json:"topology"`
 	} `json:"spec"`
+	// A Cluster's status says that the control plane is ready all through a roll, so it is read only for a topology's failure.
+	Status struct {
+		Conditions kube.Conditions `json:"conditions"`
+	} `json:"status"`
 }
 
 type machineSpec struct {
@@ -82,6 +89,7 @@ type groupStatus struct {
 	UpToDate           int             `json:"upToDateReplicas"`    // v1beta2
 	Version            string          `json:"version"`             // the control plane's oldest, spelled as its kubelet does since Cluster API 1.14
 	Conditions         kube.Conditions `json:"conditions"`
+	Nodes              []ref           `json:"nodeRefs"` // of a MachinePool
 }
 
 type controlPlane struct {
@@ -94,8 +102,21 @@ type controlPlane struct {
 			Infrastructure ref         `json:"infrastructureRef"` // v1beta1
 			Spec           machineSpec `json:"spec"`              // v1beta2
 		} `json:"machineTemplate"`
+		Kubeadm struct {
+			Cluster struct {
+				Etcd struct {
+					External struct {
+						Endpoints []string `json:"endpoints"`
+					} `json:"external"`
+				} `json:"etcd"`
+			} `json:"clusterConfiguration"`
+		} `json:"kubeadmConfigSpec"`
 	} `json:"spec"`
 	Status groupStatus `json:"status"`
+}
+
+func (cp controlPlane) etcdEndpoints() []string {
+	return cp.Spec.Kubeadm.Cluster.Etcd.External.Endpoints
 }
 
 // deployment is a MachineDeployment. A MachineSet and a MachinePool have the same outline.
@@ -138,8 +159,8 @@ func (m machine) condition(kind string) kube.Condition {
 	return cmp.Or(m.Status.Conditions.Get(kind), m.Status.Preview.Conditions.Get(kind))
 }
 
-// owner returns the name of the object's owner of that kind, or "".
-func owner(meta kube.Meta, kind string) string {
+// ownerName returns the name of the object's owner of that kind, or "".
+func ownerName(meta kube.Meta, kind string) string {
 	if i := slices.IndexFunc(meta.Owners, func(o kube.Owner) bool { return o.Kind == kind }); i >= 0 {
 		return meta.Owners[i].Name
 	}

@@ -1,32 +1,20 @@
 package capi
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"time"
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
 
-// refusal says why Slipway must not write to this cluster's objects at all, or returns "".
-// Owners are tested from the top down, since each would revert the ones below it.
+// refusal says why Slipway cannot upgrade this cluster at all, or returns "".
 func (o objects) refusal() string {
-	c := o.cluster
-	if why := gitOpsOwner("Cluster "+c.Meta.Name, c.Meta); why != "" {
-		return why
-	}
-	for _, g := range o.groups() {
-		if why := gitOpsOwner(g.ref.String(), g.meta); why != "" {
-			return why
-		}
-	}
-	switch {
-	case o.eksAnywhere && c.Meta.Namespace == "eksa-system":
-		return "EKS Anywhere owns this cluster and would revert a direct change; upgrade it through its EKS Anywhere Cluster"
-	case c.Spec.Topology != nil:
-		return "a ClusterClass owns this cluster and would revert a direct change; upgrade it through spec.topology.version"
-	case c.Spec.ManagedEtcd.Name != "":
-		return fmt.Sprintf("its etcd is managed by %s %s and must be upgraded first, which Slipway cannot do",
-			fleet.Quote(c.Spec.ManagedEtcd.Kind), fleet.Quote(c.Spec.ManagedEtcd.Name))
+	switch c := o.cluster; {
+	case o.overseen:
+		return "EKS Anywhere owns this cluster and would revert a direct change; request the upgrade again, and it goes through its EKS Anywhere Cluster"
 	case c.Meta.Deleted != nil:
 		return fmt.Sprintf("Cluster %s is being deleted", c.Meta.Name)
 	case c.Spec.ControlPlane.Kind == "":
@@ -36,34 +24,78 @@ func (o objects) refusal() string {
 	case o.controlPlane == nil:
 		return fmt.Sprintf("%s %s does not exist", controlPlaneKind, fleet.Quote(c.Spec.ControlPlane.Name))
 	}
-	return ""
+	return o.etcdMissing()
 }
 
-func gitOpsOwner(object string, meta kube.Meta) string {
+// git names the tool that owns the cluster through GitOps, or returns "". If it owns any of the objects
+// that an upgrade would write, Slipway writes to none: a sync could revert the version in the middle of a roll.
+func (o objects) git() string {
+	if _, ok := o.owner.(topology); o.owner != nil && !ok {
+		return o.standing().Git
+	}
+	tool := GitOwner(o.cluster.Meta)
+	for _, g := range o.groups() {
+		if o.owner == nil || !g.isControlPlane() && g.topologyName() == "" {
+			tool = cmp.Or(tool, GitOwner(g.meta))
+		}
+	}
+	if o.etcd != nil {
+		tool = cmp.Or(tool, GitOwner(o.etcd.Meta))
+	}
+	return tool
+}
+
+// GitOwner names the tool that applies an object from Git, or returns "".
+func GitOwner(meta kube.Meta) string {
 	const fluxOptOut = "kustomize.toolkit.fluxcd.io/reconcile"
 	optedOut := meta.Annotations[fluxOptOut] == "disabled" || meta.Labels[fluxOptOut] == "disabled"
-
-	var tool string
 	switch {
 	case meta.Labels["kustomize.toolkit.fluxcd.io/name"] != "" && !optedOut, meta.Labels["helm.toolkit.fluxcd.io/name"] != "":
-		tool = "Flux"
+		return "Flux"
 	case meta.Annotations["argocd.argoproj.io/tracking-id"] != "", meta.Labels["argocd.argoproj.io/instance"] != "":
-		tool = "Argo CD"
-	default:
-		return ""
+		return "Argo CD"
 	}
-	return fmt.Sprintf("%s owns %s through GitOps, and a sync could revert the version in the middle of a roll; change it in Git", tool, object)
+	return ""
 }
 
 // paused names the pause that keeps the controllers from acting on any of the groups, or returns "".
 func (o objects) paused(groups ...group) string {
+	if why := o.standing().Paused; why != "" {
+		return why
+	}
 	if _, annotated := o.cluster.Meta.Annotations[pausedAnnotation]; annotated || o.cluster.Spec.Paused {
 		return fmt.Sprintf("Cluster %s is paused", o.cluster.Meta.Name)
+	}
+	if o.etcd != nil {
+		if _, annotated := o.etcd.Meta.Annotations[pausedAnnotation]; annotated {
+			return fmt.Sprintf("%s is paused", o.etcd.ref())
+		}
 	}
 	for _, g := range groups {
 		if _, annotated := g.meta.Annotations[pausedAnnotation]; annotated || g.paused {
 			return fmt.Sprintf("%s is paused", g.ref)
 		}
+	}
+	return ""
+}
+
+// besidesOwnPause leaves out a control plane that Slipway itself has paused.
+func (o objects) besidesOwnPause(groups []group) []group {
+	return slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.isControlPlane() && o.ownPause() && o.owner == nil })
+}
+
+// underWay says what is already rolling, whoever began it, or returns "".
+func (o objects) underWay(groups []group, now time.Time) string {
+	if why := o.etcdRolling(); why != "" {
+		return "etcd is already rolling: " + why
+	}
+	for _, g := range groups {
+		if why := g.rolling(now); why != "" {
+			return fmt.Sprintf("%s is already rolling: %s", g.ref, why)
+		}
+	}
+	if why := o.standing().Behind; why != "" {
+		return "a change is under way: " + why
 	}
 	return ""
 }

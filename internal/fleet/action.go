@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -120,8 +119,8 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 			action, message = "upgrade.self-approve", message+", their own request"
 		}
 	case Reject:
-		u.end(Rejected, "Rejected by "+d.By.Name+u.leftBehind(), now)
-		message = "Rejected"
+		u.end(Rejected, "Rejected by "+d.By.Name+u.leftBehind()+u.stillInPlace(), now)
+		message = "Rejected" + u.stillInPlace()
 	case Pause:
 		u.State, u.Status = Paused, u.pausedStatus()
 		message = "Paused"
@@ -136,8 +135,8 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		u.run()
 		message = "Retried"
 	case Cancel:
-		u.end(Cancelled, "Cancelled by "+d.By.Name+u.leftBehind(), now)
-		message = "Cancelled"
+		u.end(Cancelled, "Cancelled by "+d.By.Name+u.leftBehind()+u.stillInPlace(), now)
+		message = "Cancelled" + u.stillInPlace()
 	}
 	if d.Reason != "" {
 		message += ": " + d.Reason
@@ -183,17 +182,4 @@ func (u *Upgrade) pausedStatus() string {
 		return "Paused: the change to " + u.Plan.Steps[i].Object.String() + " that is under way runs to its end, and no further step starts"
 	}
 	return "Paused before the step “" + u.Plan.Steps[i].Title + "”, until someone resumes"
-}
-
-// leftBehind completes a sentence with what stopping now does not undo.
-func (u *Upgrade) leftBehind() string {
-	written := func(p Progress) bool { return p.Write != "" }
-	switch i := u.Current(); {
-	case written(u.Progress[i]):
-		return "; a roll of " + u.Plan.Steps[i].Object.String() + " that is under way runs to its end, and nothing further is written"
-	case slices.ContainsFunc(u.Progress, written):
-		return "; the steps already done stay done, and nothing further is written"
-	default:
-		return "; nothing was written"
-	}
 }

@@ -23,6 +23,7 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		return Wait // a person acted while the cluster was being read
 	}
 	u.observed(seen, now)
+	u.flagEarly(seen, now)
 
 	p := &u.Progress[step]
 	switch seen.Verdict {
@@ -47,6 +48,8 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		case u.State == Paused:
 		case !u.approved(now):
 			u.awaitApproval(now)
+		case u.Plan.Steps[step].Git != "":
+			u.askForCommit(now)
 		default:
 			u.start(now)
 			u.Status = "Writing to " + object.String()
@@ -105,6 +108,32 @@ func (u *Upgrade) awaitApproval(now time.Time) {
 		u.Status = fmt.Sprintf("Waiting for a new approval before writing to %s: the last one is no longer valid", object)
 	}
 	u.log(now, System, "upgrade.hold", u.Status)
+}
+
+// askForCommit stands in for the write where GitOps would revert it.
+func (u *Upgrade) askForCommit(now time.Time) {
+	u.start(now)
+	step, p := u.Plan.Steps[u.Current()], &u.Progress[u.Current()]
+	u.Status = fmt.Sprintf("Waiting for you to commit the change to %s, and for %s to apply it", step.Object, step.Git)
+	if p.Write == "" {
+		p.Write = WriteAsked
+		u.log(now, System, "upgrade.commit", "Asking for a commit to "+step.describeWrite())
+	}
+}
+
+// flagEarly marks the workers that have moved while an earlier step is still under way.
+func (u *Upgrade) flagEarly(seen Observation, now time.Time) {
+	current, theirTurn := u.Current(), true
+	for i := current; i < len(u.Progress); i++ {
+		step, p := u.Plan.Steps[i], &u.Progress[i]
+		version, known := seen.Workers[step.Subject().String()]
+		if !theirTurn && !p.Early && known && step.From != "" && version != step.From {
+			p.Early = true
+			u.log(now, System, "upgrade.early", fmt.Sprintf("%s moved to %s before its turn, during the step “%s”", step.Subject(), version, u.Plan.Steps[current].Title))
+		}
+		// A template arrives in the same commit as the change that uses it.
+		theirTurn = theirTurn && step.Copies() && step.Phase == PhaseWorkers
+	}
 }
 
 func (u *Upgrade) needAttention(why string, now time.Time) {

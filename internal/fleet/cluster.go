@@ -14,12 +14,13 @@ type Kind string
 
 // The kinds of cluster.
 const (
-	External Kind = "external" // imported by kubeconfig
-	CAPI     Kind = "capi"     // discovered in a management cluster
+	External    Kind = "external"     // imported by kubeconfig
+	CAPI        Kind = "capi"         // discovered in a management cluster
+	EKSAnywhere Kind = "eks-anywhere" // discovered, and owned by an EKS Anywhere Cluster
 )
 
 // Kinds lists every kind of cluster.
-var Kinds = []Kind{CAPI, External}
+var Kinds = []Kind{CAPI, EKSAnywhere, External}
 
 // ClusterState is derived from the latest check and the active upgrade.
 type ClusterState string
@@ -76,7 +77,7 @@ func (c Cluster) Imported() bool { return c.ManagementID == "" }
 // WhyNotUpgradable explains why no upgrade can be requested, or returns "" if one can.
 func (c Cluster) WhyNotUpgradable() string {
 	switch {
-	case c.Kind == CAPI:
+	case !c.Imported():
 		return c.Source.Refusal
 	case c.Report.ClusterAPI != "":
 		return "this management cluster was imported by kubeconfig, and Slipway upgrades a cluster through the Cluster API objects that describe it"
@@ -106,37 +107,12 @@ func (c *Cluster) Unanswered(cause error, now time.Time) (events []Event) {
 
 // Described records what the management cluster says of the cluster.
 func (c *Cluster) Described(source Source) {
-	c.Source, c.Labels, c.Version = source, source.Labels, cmp.Or(source.Version, c.Report.Version)
+	c.Source, c.Kind, c.Labels, c.Version = source, cmp.Or(source.Kind, CAPI), source.Labels, cmp.Or(source.Version, c.Report.Version)
 }
 
 // Event returns an audit event about the cluster.
 func (c Cluster) Event(at time.Time, actor, action, message string) Event {
 	return Event{At: at, Actor: actor, Action: action, Message: message, ClusterID: c.ID, ClusterName: c.Name}
-}
-
-// Source is a cluster as its management cluster describes it.
-type Source struct {
-	Namespace string            `json:"namespace"`
-	Name      string            `json:"name"`
-	UID       string            `json:"uid"`
-	Labels    map[string]string `json:"labels,omitempty"`
-	Version   string            `json:"version,omitempty"`
-	Groups    []Group           `json:"groups,omitempty"`
-	Refusal   string            `json:"refusal,omitempty"` // why Slipway will not upgrade it as it stands
-}
-
-// Group is a set of machines that roll together: the control plane, or one pool of workers.
-type Group struct {
-	Kind         string `json:"kind"`
-	Name         string `json:"name"`
-	ControlPlane bool   `json:"controlPlane"`
-	Version      string `json:"version"`
-	Replicas     int    `json:"replicas"`
-	Ready        int    `json:"ready"`
-	Rolling      bool   `json:"rolling"`
-	TemplateKind string `json:"templateKind"`
-	Template     string `json:"template"`
-	TakesImage   bool   `json:"takesImage"` // Slipway knows where this kind of template keeps its image
 }
 
 // Report is what a cluster's own API server said about it.

@@ -57,6 +57,7 @@ func (c Cluster) Findings(nodes []Node, vpc VPC, now time.Time) []Finding {
 	own.utilities(c.Report.Utilities)
 	own.nodes(c.Report, nodes)
 	own.skew(c.Report.Version, nodes)
+	own.etcd(c)
 	own.credential(c.Report.CredentialExpires, now)
 
 	network := findings{at: vpc.ReadAt}
@@ -133,6 +134,15 @@ func (f *findings) skew(server string, nodes []Node) {
 	}
 	if len(behind) > 0 {
 		f.add(CheckSkew, "behind", "%s two or more minors behind the API server's %s: %s", Count(len(behind), "kubelet"), control.Series(), Enumerate(behind))
+	}
+}
+
+func (f *findings) etcd(c Cluster) {
+	if problem := c.Source.Etcd.Problem; problem != "" {
+		f.add(CheckEtcd, "", "%s", problem)
+	}
+	if c.Source.OwnPause && c.State != Upgrading {
+		f.add(CheckEtcd, "pause", "the control plane still has the pause that Slipway set to roll etcd: request the upgrade again to finish it")
 	}
 }
 

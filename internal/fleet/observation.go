@@ -19,6 +19,8 @@ type Observation struct {
 	Summary  string
 	Machines []Machine
 	Want     int // how many machines the group ends with
+	// Workers has the version that each group of workers is set to, by its Ref as text.
+	Workers map[string]string
 }
 
 // MachineState is a machine's part in a roll.

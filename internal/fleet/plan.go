@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -32,6 +33,7 @@ type PhaseName string
 
 // The phases, in the order that they run.
 const (
+	PhaseEtcd         PhaseName = "etcd"
 	PhaseControlPlane PhaseName = "control-plane"
 	PhaseCNI          PhaseName = "cni"
 	PhaseWorkers      PhaseName = "workers"
@@ -40,14 +42,31 @@ const (
 
 // Step is at most one write, and the wait for its effect.
 type Step struct {
-	Phase   PhaseName `json:"phase"`
-	Title   string    `json:"title"`
-	Version string    `json:"version"` // what must be running once the step is done
-	Object  Ref       `json:"object,omitzero"`
+	Phase PhaseName `json:"phase"`
+	Title string    `json:"title"`
+	// Version must be running once the step is done. It names only the minor where the cluster's owner picks the patch.
+	Version string `json:"version"`
+	Object  Ref    `json:"object,omitzero"`
 	// CopyOf is set if Object does not exist yet: the step creates it as a copy of this one, with the changes.
 	CopyOf  Ref      `json:"copyOf,omitzero"`
 	Changes []Change `json:"changes,omitempty"` // none in a step that only checks
+	// Requires are fields of Object that must keep their value until the write, or all through a step that has none.
+	Requires []Field `json:"requires,omitempty"`
+
+	// Awaits does the work, where Object is an owner that only passes the change down.
+	Awaits Ref    `json:"awaits,omitzero"`
+	From   string `json:"from,omitempty"` // the version of the workers before the step
+	// Replaces names the machines, or the template, that must be gone. It proves a roll where no version does.
+	Replaces []string `json:"replaces,omitempty"`
+	Leaves   []string `json:"leaves,omitempty"` // the groups that the plan does not upgrade
+
+	// Git names the tool that owns Object through GitOps. Slipway then writes nothing, and asks for Commit instead.
+	Git    string `json:"git,omitempty"`
+	Commit string `json:"commit,omitempty"` // the changes, as YAML
 }
+
+// Subject returns the object whose roll the step waits for.
+func (s Step) Subject() Ref { return cmp.Or(s.Awaits, s.Object) }
 
 // Copies reports whether the step creates its object rather than changing it.
 func (s Step) Copies() bool { return s.CopyOf != Ref{} }
@@ -76,9 +95,15 @@ type Ref struct {
 
 func (r Ref) String() string { return r.Kind + " " + r.Name }
 
+// Field is a field with its value.
+type Field struct {
+	Path  string `json:"path"`
+	Value string `json:"value"`
+}
+
 // Change is one field's old and new value. An empty value means that the field is unset.
 type Change struct {
-	Field string `json:"field"` // a dotted path
+	Field string `json:"field"` // a path, as in spec.groups[name=a].metadata.annotations["b/c"]
 	Old   string `json:"old"`
 	New   string `json:"new"`
 }

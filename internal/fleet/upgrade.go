@@ -72,12 +72,14 @@ type WriteState string
 const (
 	WriteIntended WriteState = "intended" // stored before the call; whether it landed is unknown
 	WriteAccepted WriteState = "accepted"
+	WriteAsked    WriteState = "asked" // of a person, who commits it to Git
 )
 
 // Progress is the record of one step.
 type Progress struct {
 	State     StepState  `json:"state"`
 	Write     WriteState `json:"write,omitempty"`
+	Early     bool       `json:"early,omitempty"` // its workers moved before their turn
 	Summary   string     `json:"summary,omitempty"`
 	Machines  []Machine  `json:"machines,omitempty"`
 	Want      int        `json:"want,omitempty"`
@@ -168,7 +170,7 @@ func (u *Upgrade) Phases() []Phase {
 
 // Fail ends an upgrade that can never finish.
 func (u *Upgrade) Fail(cause string, now time.Time) {
-	u.end(Failed, "Failed: "+cause, now)
+	u.end(Failed, "Failed: "+cause+u.stillInPlace(), now)
 	u.log(now, System, "upgrade.fail", u.Status)
 }
 

@@ -32,6 +32,21 @@ func ParseVersion(text string) (Version, error) {
 	return Version{number(match[1]), number(match[2]), number(match[3]), match[4]}, nil
 }
 
+// ParseTarget reads a version to upgrade to: a full one, or a minor alone, such as "1.34".
+func ParseTarget(text string) (v Version, anyPatch bool, err error) {
+	if v, err := ParseVersion(strings.TrimSpace(text) + ".0"); err == nil && v.Suffix == "" {
+		return v, true, nil
+	}
+	v, err = ParseVersion(text)
+	return v, false, err
+}
+
+// Reaches reports whether the version in a spec is the target, or is of the minor that the target names.
+func Reaches(spec, target string) bool {
+	v, err := ParseVersion(spec)
+	return spec == target || err == nil && v.Series() == target
+}
+
 func (v Version) String() string {
 	return fmt.Sprintf("v%d.%d.%d%s", v.Major, v.Minor, v.Patch, v.Suffix)
 }

@@ -14,13 +14,14 @@ const (
 	CheckUtility    Check = "utility"
 	CheckNodes      Check = "nodes"
 	CheckSkew       Check = "kubelet-skew"
+	CheckEtcd       Check = "etcd"
 	CheckCredential Check = "credential"
 	CheckVPC        Check = "vpc"
 	CheckDrift      Check = "vpc-drift"
 )
 
 // Checks lists every check.
-var Checks = []Check{CheckUtility, CheckNodes, CheckSkew, CheckCredential, CheckVPC, CheckDrift}
+var Checks = []Check{CheckUtility, CheckNodes, CheckSkew, CheckEtcd, CheckCredential, CheckVPC, CheckDrift}
 
 // Finding is something that a check found amiss, or could not look at.
 type Finding struct {

@@ -3,8 +3,11 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
+	"reflect"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
 
 	"slipway/internal/fleet"
 )
@@ -117,25 +121,61 @@ func decode[T any](from *unstructured.Unstructured, into *T) error {
 	return nil
 }
 
+// MayList checks that the selected objects can be listed. An informer that may not just retries in silence.
+func (c *Client) MayList(ctx context.Context, q Query) error {
+	q.Name = "slipway-probe" // matches nothing, so the answer is small
+	_, err := List[struct{}](ctx, c, q)
+	return err
+}
+
 // Create makes an object.
 func (c *Client) Create(ctx context.Context, resource schema.GroupVersionResource, object *unstructured.Unstructured) error {
 	_, err := c.dynamic.Resource(resource).Namespace(object.GetNamespace()).Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})
 	return c.explain(err)
 }
 
-// PatchOp is one operation of a JSON patch.
-type PatchOp struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value string `json:"value"`
+// Read fetches the named object whole. It lists by name, so it takes no right beyond those of a watch.
+func (c *Client) Read(ctx context.Context, q Query) (Document, error) {
+	found, err := c.resource(q).List(ctx, q.narrow(metav1.ListOptions{}))
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	if len(found.Items) == 0 {
+		return nil, fleet.Errorf(fleet.NotFound, "%s %s does not exist", q.Resource.Resource, fleet.Quote(q.Name))
+	}
+	return found.Items[0].Object, nil
 }
 
-// Patch applies the operations to the named object, all or none.
-func (c *Client) Patch(ctx context.Context, q Query, ops []PatchOp) error {
-	body, err := json.Marshal(ops)
-	if err != nil {
-		return err
+// Edit patches the named object with what change does to it. The patch lands only on the very
+// revision that change saw, so if someone else was quicker, change is asked again.
+// A dry run passes admission, and stores nothing.
+func (c *Client) Edit(ctx context.Context, q Query, dryRun bool, change func(Document) error) error {
+	options := metav1.PatchOptions{FieldManager: fieldManager}
+	if dryRun {
+		options.DryRun = []string{metav1.DryRunAll}
 	}
-	_, err = c.resource(q).Patch(ctx, q.Name, types.JSONPatchType, body, metav1.PatchOptions{FieldManager: fieldManager})
-	return c.explain(err)
+	return c.explain(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		patch, err := c.patchFor(ctx, q, change)
+		if err == nil && patch != nil {
+			_, err = c.resource(q).Patch(ctx, q.Name, types.MergePatchType, patch, options)
+		}
+		return err
+	}))
+}
+
+// patchFor returns nil if change leaves the object as it is.
+func (c *Client) patchFor(ctx context.Context, q Query, change func(Document) error) ([]byte, error) {
+	read, err := c.Read(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	changed := Document(runtime.DeepCopyJSON(read))
+	if err := change(changed); err != nil || reflect.DeepEqual(read, changed) {
+		return nil, err
+	}
+	unstructured.RemoveNestedField(read, "metadata", "resourceVersion") // which puts it into the difference
+	before, err1 := json.Marshal(read)
+	after, err2 := json.Marshal(changed)
+	patch, err3 := jsonpatch.CreateMergePatch(before, after)
+	return patch, errors.Join(err1, err2, err3)
 }

@@ -15,8 +15,8 @@ import (
 // explain turns a client's error into one that names the server and the cause,
 // classed by whether trying again can help.
 func (c *Client) explain(err error) error {
-	if err == nil {
-		return nil
+	if _, explained := errors.AsType[*fleet.Error](err); err == nil || explained {
+		return err
 	}
 	host := c.config.Host
 	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {

@@ -2,12 +2,17 @@ package kube
 
 import (
 	"context"
+	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+
+	"slipway/internal/fleet"
 )
 
 // Mirror follows the selected objects, and keeps of each only the fields that T has.
@@ -57,9 +62,6 @@ func NewMirror[T any](c *Client, q Query, changed func()) *Mirror[T] {
 // Run follows the server until ctx ends, and reconnects by itself.
 func (m *Mirror[T]) Run(ctx context.Context) { m.informer.RunWithContext(ctx) }
 
-// Synced reports whether the mirror has seen every object at least once.
-func (m *Mirror[T]) Synced() bool { return m.informer.HasSynced() }
-
 // Items returns the objects, in no order.
 func (m *Mirror[T]) Items() []T {
 	var items []T
@@ -74,4 +76,70 @@ func (m *Mirror[T]) Items() []T {
 // Watch calls changed whenever a selected object changes, until ctx ends.
 func Watch(ctx context.Context, c *Client, q Query, changed func()) {
 	NewMirror[struct{}](c, q, changed).Run(ctx)
+}
+
+// Mirrors are mirrors of one server that are looked at together.
+type Mirrors struct {
+	client *Client
+	all    []cache.Controller
+	dirty  chan struct{}
+}
+
+// NewMirrors returns an empty set.
+func NewMirrors(c *Client) *Mirrors { return &Mirrors{client: c, dirty: make(chan struct{}, 1)} }
+
+// AddMirror adds a mirror to the set, and returns its Items.
+func AddMirror[T any](set *Mirrors, q Query) func() []T {
+	m := NewMirror[T](set.client, q, set.changed)
+	set.all = append(set.all, m.informer)
+	return m.Items
+}
+
+// AddOptionalMirror is AddMirror for a kind that few clusters have. If that is not served, there are no
+// items. If it may not be listed, there are none either, and denied says so: all other clusters still show.
+func AddOptionalMirror[T any](ctx context.Context, set *Mirrors, q Query, served bool) (items func() []T, denied string, err error) {
+	none := func() []T { return nil }
+	if !served {
+		return none, "", nil
+	}
+	if err := set.client.MayList(ctx, q); fleet.CodeOf(err) == fleet.Refused {
+		return none, fleet.MessageOf(err), nil
+	} else if err != nil {
+		return none, "", err
+	}
+	return AddMirror[T](set, q), "", nil
+}
+
+func (set *Mirrors) changed() {
+	select {
+	case set.dirty <- struct{}{}:
+	default:
+	}
+}
+
+// Run calls report once every mirror is complete, and after each change but at most once a pace, until ctx ends or report fails.
+func (set *Mirrors) Run(ctx context.Context, pace time.Duration, report func() error) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	for _, each := range set.all {
+		running.Go(func() { each.RunWithContext(ctx) })
+	}
+	for _, each := range set.all {
+		synced := func(context.Context) (bool, error) { return each.HasSynced(), nil }
+		if err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, synced); err != nil {
+			return err
+		}
+	}
+
+	set.changed()
+	return wait.PollUntilContextCancel(ctx, pace, true, func(ctx context.Context) (bool, error) {
+		select {
+		case <-set.dirty:
+			return false, report()
+		case <-ctx.Done():
+			return false, ctx.Err()
+		}
+	})
 }

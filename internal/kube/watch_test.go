@@ -54,12 +54,12 @@ func TestAMirrorFollowsEachChangeAndTellsOfIt(t *testing.T) {
 	}
 
 	send("ADDED", `"name": "a", "generation": 1`)
-	wantEqual(t, mirror.Synced(), false)
+	wantEqual(t, mirror.informer.HasSynced(), false)
 	send("BOOKMARK", `"annotations": {"k8s.io/initial-events-end": "true"}`)
 	wantAfterChange("a1")
 	send("ADDED", `"name": "b", "generation": 1`)
 	wantAfterChange("a1", "b1")
-	wantEqual(t, mirror.Synced(), true)
+	wantEqual(t, mirror.informer.HasSynced(), true)
 	send("MODIFIED", `"name": "a", "generation": 2`)
 	wantAfterChange("a2", "b1")
 	send("DELETED", `"name": "a", "generation": 2`)

@@ -1,0 +1,131 @@
+package capi
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// maxSkew is how many minors a kubelet may be behind its API server.
+const maxSkew = 3
+
+// check refuses a request that the cluster is in no state for. It returns the groups in the order that they roll.
+func (p *Planner) check(now time.Time) ([]group, error) {
+	groups := p.groups()
+	if why := cmp.Or(p.refusal(), p.standing().Failure); why != "" {
+		return nil, fleet.Errorf(fleet.Conflict, "Slipway cannot upgrade this cluster: %s", why)
+	}
+	_, hasClass := p.owner.(topology)
+	switch {
+	case p.Request.AnyPatch && (p.owner == nil || hasClass):
+		return nil, fleet.Errorf(fleet.Invalid, "%s is not a full Kubernetes version: give major, minor and patch, as in %[1]s.1", p.target())
+	case p.asksForEtcd() && p.etcd == nil:
+		return nil, fleet.Errorf(fleet.Invalid, "a version or an image is given for etcd, but no %s manages this cluster's", etcdKind)
+	case p.asksForEtcd() && hasClass:
+		return nil, fleet.Errorf(fleet.Invalid, "rolling etcd means pausing the control plane, and a ClusterClass owns that: leave etcd out of the request")
+	}
+	if err := checkHops(groups[:1], p.target()); err != nil {
+		return nil, err
+	}
+	for _, g := range groups {
+		if g.ref.Kind == poolKind && checkHops([]group{g}, p.target()) != nil {
+			p.leave(g, "it cannot reach "+p.target()+" in one step")
+		}
+	}
+	groups, err := p.order(groups)
+	if err != nil {
+		return nil, err
+	}
+	if why := p.paused(p.besidesOwnPause(groups)...); why != "" {
+		return nil, fleet.Errorf(fleet.Conflict, "%s, so its controllers would not act: unpause it first", why)
+	}
+	if why := p.underWay(slices.DeleteFunc(slices.Clone(groups), p.leaves), now); why != "" {
+		return nil, fleet.Errorf(fleet.Conflict, "%s; ask again once it has settled", why)
+	}
+	return groups, nil
+}
+
+// order puts the workers that the request names first, and refuses a name that is no group's.
+func (p *Planner) order(groups []group) ([]group, error) {
+	find := func(among []group, name string) int {
+		if i := slices.IndexFunc(among, func(g group) bool { return g.ref.Name == name }); i >= 0 {
+			return i
+		}
+		return slices.IndexFunc(among, func(g group) bool { return g.answersTo(name, p.cluster.Meta.Name) })
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Request.Images.Workers)) {
+		if find(groups[1:], name) < 0 {
+			return nil, fleet.Errorf(fleet.Invalid, "an image is given for %q, but the cluster has no workers of that name", fleet.Quote(name))
+		}
+	}
+	ordered, rest := []group{groups[0]}, slices.Clone(groups[1:])
+	for _, name := range p.Request.Order {
+		i := find(rest, name)
+		if i < 0 {
+			return nil, fleet.Errorf(fleet.Invalid, "the order names %q twice, or the cluster has no workers of that name", fleet.Quote(name))
+		}
+		ordered = append(ordered, rest[i])
+		rest = slices.Delete(rest, i, i+1)
+	}
+	return append(ordered, rest...), nil
+}
+
+// checkVersions holds each group to the version rules, once it is known which ones stay behind.
+func (p *Planner) checkVersions(groups []group) error {
+	for _, g := range groups {
+		from, err := fleet.ParseVersion(g.spec.Version)
+		if !p.leaves(g) {
+			err = checkHops([]group{g}, p.target())
+		} else if err == nil && p.Request.Version.Minor-from.Minor > maxSkew {
+			err = fleet.Errorf(fleet.Invalid, "%s is at %s, more than %d minors behind %s: upgrade it first", g.ref, from, maxSkew, p.target())
+		} else {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if from.Suffix != "" && p.Request.Version.Suffix == "" && !p.Request.AnyPatch {
+			p.Warn("%s is at %s, and %s has no such suffix: make sure that your distribution has this version", g.ref, from, p.target())
+		}
+	}
+	return nil
+}
+
+// checkHops refuses a target that any of the groups cannot reach in one step up.
+func checkHops(groups []group, target string) error {
+	to, anyPatch, _ := fleet.ParseTarget(target) // the planner wrote it
+	for _, g := range groups {
+		from, err := fleet.ParseVersion(g.spec.Version)
+		if err != nil {
+			return fleet.Errorf(fleet.Conflict, "%s has no usable version in %s", g.ref, versionField(g.ref.Kind))
+		}
+		if anyPatch && from.Series() == to.Series() {
+			continue
+		}
+		if err := fleet.CheckHop(g.ref.String(), from, to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// warnOfHealth tells the approver what may hold the upgrade up, or undo it.
+func (p *Planner) warnOfHealth(groups []group, now time.Time) {
+	if why := p.etcdUnsettled(nil); why != "" {
+		p.Warn("%s, so the upgrade will wait before it touches the control plane", why)
+	}
+	for _, g := range slices.DeleteFunc(slices.Clone(groups), p.leaves) {
+		if why := g.unhealthy(now); why != "" {
+			p.Warn("%s, which may hold up the roll", why)
+		}
+		if g.onDelete {
+			p.Warn("%s has the strategy OnDelete, so its roll waits until you delete each old Machine", g.ref)
+		}
+	}
+	if p.cluster.Meta.Labels["app.kubernetes.io/instance"] != "" && p.git() == "" {
+		p.Warn("Cluster %s has the label app.kubernetes.io/instance, which Helm and Argo CD 2 both set: make sure that no sync reverts the version", p.cluster.Meta.Name)
+	}
+}

@@ -1,0 +1,138 @@
+package capi
+
+import (
+	"cmp"
+	"strings"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// Without this annotation, AWS's fork pauses and unpauses a control plane by itself, and would undo Slipway's pause.
+const skipPauseAnnotation = "cluster.x-k8s.io/skip-pause-cp-managed-etcd"
+
+func annotationField(key string) string { return "metadata.annotations" + kube.Key(key) }
+
+// ownPause reports whether the control plane has a pause that Slipway set.
+func (o objects) ownPause() bool {
+	return o.controlPlane != nil && o.controlPlane.Meta.Annotations[pausedAnnotation] == ownMark
+}
+
+// asksForEtcd reports whether the request names a version or an image for etcd.
+func (p *Planner) asksForEtcd() bool {
+	return p.Request.EtcdVersion != "" || p.Request.Images.Etcd != ""
+}
+
+// checkEtcd begins the plan with a wait for managed etcd, if there is one.
+func (p *Planner) checkEtcd() {
+	if p.etcd != nil {
+		p.add(fleet.PhaseEtcd, "Check etcd", fleet.Step{Object: p.etcd.ref()})
+	}
+}
+
+// planEtcd plans the etcd phase of a cluster that has no owner. It returns what the control plane's own patch must undo.
+//
+// While etcd rolls, the control plane is paused: it would otherwise roll once for the new endpoints, and again for its version.
+func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err error) {
+	roll, template, err := p.etcdRoll()
+	if err != nil {
+		return nil, err
+	}
+	pause := fleet.Step{Object: controlPlane.ref}
+	for _, key := range []string{pausedAnnotation, skipPauseAnnotation} {
+		// A mark of Slipway's own is from an upgrade that was stopped, and this one finishes its work.
+		mark, marked := controlPlane.meta.Annotations[key]
+		sets := !marked && len(roll.Changes) > 0
+		if sets {
+			pause.Changes = append(pause.Changes, fleet.Change{Field: annotationField(key), New: ownMark})
+		}
+		if sets || mark == ownMark {
+			unpause = append(unpause, fleet.Change{Field: annotationField(key), Old: ownMark})
+		}
+	}
+	if len(roll.Changes) == 0 {
+		p.checkEtcd()
+		return unpause, nil
+	}
+	p.addCopy(fleet.PhaseEtcd, template)
+	if len(pause.Changes) > 0 {
+		p.add(fleet.PhaseEtcd, "Pause the control plane", pause)
+	}
+	p.add(fleet.PhaseEtcd, "Roll etcd", roll)
+	return unpause, nil
+}
+
+// etcdRoll returns the patch that the request makes to etcd, which may have no changes, and the template that it needs first.
+func (p *Planner) etcdRoll() (roll fleet.Step, template *fleet.Step, err error) {
+	if !p.asksForEtcd() {
+		return roll, nil, nil
+	}
+	e := p.etcd
+	roll = fleet.Step{Object: e.ref(), Replaces: p.etcdMembers()}
+	if roll.Changes, err = e.versionChanges(p.Request.Options); err != nil {
+		return roll, nil, err
+	}
+	if image := p.Request.Images.Etcd; image != "" {
+		if template, err = p.Reimage(e.Meta.Name, templateAt(e.Spec.Template, e.Meta.Namespace), image, false); err != nil {
+			return roll, nil, err
+		}
+	}
+	if template != nil {
+		roll.Changes = append(roll.Changes, fleet.Change{Field: "spec.infrastructureTemplate.name", Old: e.Spec.Template.Name, New: template.Object.Name})
+	}
+	// The controller removes this mark when it is done, and a sync from Git would put it back for good.
+	if len(roll.Changes) > 0 && p.git() == "" {
+		roll.Changes = append(roll.Changes, fleet.Change{Field: annotationField(upgradingAnnotation), New: "true"})
+	}
+	return roll, template, nil
+}
+
+func (e etcdCluster) versionChanges(o fleet.Options) ([]fleet.Change, error) {
+	const config = "spec.etcdadmConfigSpec."
+	if o.EtcdVersion == "" || o.EtcdVersion == strings.TrimPrefix(e.version(), "v") {
+		return nil, nil
+	}
+	from, err := fleet.ParseVersion(e.version())
+	if err != nil {
+		return nil, fleet.Errorf(fleet.Conflict, "%s names no version of etcd, so Slipway cannot tell whether %s is a safe step", e.ref(), o.EtcdVersion)
+	}
+	to, err := fleet.ParseVersion(o.EtcdVersion)
+	if err := cmp.Or(err, fleet.CheckHop(e.ref().String(), from, to)); err != nil {
+		return nil, err
+	}
+
+	cloudInit := e.Spec.Config.CloudInit
+	switch repository, tag := e.image(); {
+	case tag != "" && o.EtcdReleaseURL != "":
+		return nil, fleet.Errorf(fleet.Invalid, "%s runs etcd from a container image, so it has no use for a release URL", e.ref())
+	case tag != "":
+		return []fleet.Change{{Field: config + "bottlerocketConfig.etcdImage", Old: repository + ":" + tag, New: repository + ":" + spelledAs(tag, to)}}, nil
+	case cloudInit.ReleaseURL != "" && cmp.Or(o.EtcdReleaseURL, cloudInit.ReleaseURL) == cloudInit.ReleaseURL:
+		return nil, fleet.Errorf(fleet.Invalid, "%s downloads etcd from a release URL: name the one for %s, or new members would install the old version", e.ref(), o.EtcdVersion)
+	}
+	changes := []fleet.Change{{Field: config + "cloudInitConfig.version", Old: cloudInit.Version, New: spelledAs(cloudInit.Version, to)}}
+	if o.EtcdReleaseURL != "" {
+		changes = append(changes, fleet.Change{Field: config + "cloudInitConfig.etcdReleaseURL", Old: cloudInit.ReleaseURL, New: o.EtcdReleaseURL})
+	}
+	return changes, nil
+}
+
+// spelledAs writes a version with a "v" only if the old one had it.
+func spelledAs(old string, v fleet.Version) string {
+	if strings.HasPrefix(old, "v") {
+		return v.String()
+	}
+	return strings.TrimPrefix(v.String(), "v")
+}
+
+// observeEtcd judges a step that waits for etcd, once its write, if it has one, is made.
+func (o objects) observeEtcd(step fleet.Step) fleet.Observation {
+	if why := o.etcdUnsettled(step.Replaces); why != "" {
+		return verdict(fleet.Waiting, "Waiting for etcd: %s", why)
+	}
+	// An owner leaves etcd as it is for a while, or for good. Only its moving on to the control plane tells which.
+	if step.Awaits == o.etcd.ref() && !fleet.Reaches(o.controlPlane.Spec.Version, step.Version) {
+		return verdict(fleet.Waiting, "Waiting for etcd: %s", cmp.Or(o.paused(), o.standing().Behind, step.Object.String()+" has yet to move on to the control plane"))
+	}
+	return verdict(fleet.Done, "%s is settled: %s healthy at %s", o.etcd.ref(), fleet.Count(o.etcd.Spec.Replicas, "member"), fleet.Quote(o.etcd.version()))
+}

@@ -1,0 +1,142 @@
+package capi
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// EKSAnywhereNamespace holds the Cluster API objects of every EKS Anywhere cluster.
+const EKSAnywhereNamespace = "eksa-system"
+
+// EKSAnywhereClusters is where EKS Anywhere keeps its own Clusters.
+var EKSAnywhereClusters = schema.GroupVersionResource{Group: "anywhere.eks.amazonaws.com", Version: "v1alpha1", Resource: "clusters"}
+
+// Owner is an object whose controller writes a cluster's groups, and would revert
+// anyone else's change to them. Slipway writes to it, and gates on the groups.
+type Owner interface {
+	Standing() Standing
+	// Edits works out what the request changes in the owner. It only reads.
+	Edits(*Planner) (Edits, error)
+}
+
+// Overseer finds the Owner of a kind of cluster that is owned from outside Cluster API.
+type Overseer interface {
+	// Owner fails with fleet.NotFound if the owner is gone.
+	Owner(context.Context, *kube.Client, fleet.Source) (Owner, error)
+	// Query selects the owner, for a watch.
+	Query(fleet.Source) kube.Query
+}
+
+// Standing is how an owner is doing. Each field but Git is a clause for a person, and "" if all is well.
+type Standing struct {
+	Git     string // the tool that owns it in turn
+	Paused  string
+	Failure string // it has given up until a person acts
+	Behind  string // it has yet to pass its spec down to the groups
+	Unready string // it does not call the cluster ready
+}
+
+// Edits are the changes to an owner that upgrade its cluster one group at a time.
+type Edits struct {
+	Object fleet.Ref
+	// Version is the owner's field for it. Its values are equal if it stays.
+	Version fleet.Change
+	// Lists are the names of its groups. One that is added before the Holds are written would have none.
+	Lists []fleet.Field
+
+	// These three are written with the version, in one patch.
+	Etcd         *Edit // nil unless the owner rolls etcd itself
+	ControlPlane Edit
+	Holds        []fleet.Change
+
+	Workers map[string]Edit // what releases each group, by its Ref as text; a group without one is not the owner's
+	Finish  []fleet.Change  // removes what is left of the holds
+}
+
+// Edit is what sets one group rolling.
+type Edit struct {
+	Copy    *fleet.Step // creates the template that it switches to, if any
+	Changes []fleet.Change
+}
+
+// adopt gives the objects their topmost owner.
+func (o *objects) adopt(above Owner) {
+	if o.owner = above; above == nil && o.cluster.Spec.Topology != nil {
+		o.owner = topology{*o}
+	}
+}
+
+func (o objects) standing() Standing {
+	if o.owner == nil {
+		return Standing{}
+	}
+	return o.owner.Standing()
+}
+
+// throughOwner plans an upgrade whose writes go to the owner.
+func (p *Planner) throughOwner(groups []group) error {
+	e, err := p.owner.Edits(p)
+	if err != nil {
+		return err
+	}
+	p.settled = fleet.Step{Object: e.Object, Requires: []fleet.Field{{Path: e.Version.Field, Value: e.Version.New}}}
+	start := fleet.Step{Object: e.Object, Requires: e.Lists, Changes: slices.Concat(e.ControlPlane.Changes, e.Holds)}
+	if e.Version.Old == e.Version.New {
+		start.Requires = slices.Concat(p.settled.Requires, e.Lists)
+	} else {
+		start.Changes = slices.Insert(start.Changes, 0, e.Version)
+	}
+
+	controlPlane := start
+	if e.Etcd == nil {
+		p.checkEtcd()
+		p.addCopy(fleet.PhaseControlPlane, e.ControlPlane.Copy)
+	} else {
+		start.Changes, start.Awaits = append(start.Changes, e.Etcd.Changes...), p.etcd.ref()
+		if e.Etcd.Copy != nil {
+			start.Replaces = p.etcdMembers()
+		}
+		p.addCopy(fleet.PhaseEtcd, e.Etcd.Copy)
+		p.addCopy(fleet.PhaseEtcd, e.ControlPlane.Copy)
+		p.add(fleet.PhaseEtcd, "Start the upgrade, and follow etcd", start)
+		controlPlane = p.settled
+	}
+	p.add(fleet.PhaseControlPlane, "Roll the control plane", awaiting(controlPlane, groups[0], e.ControlPlane))
+	p.checkCNI()
+
+	for _, g := range groups[1:] {
+		edit, owned := e.Workers[g.ref.String()]
+		switch {
+		case p.leaves(g):
+		case owned:
+			release := awaiting(p.settled, g, edit)
+			release.Changes, release.From = edit.Changes, g.spec.Version
+			p.addCopy(fleet.PhaseWorkers, edit.Copy)
+			p.add(fleet.PhaseWorkers, p.title(g, release), release)
+		case p.Request.AnyPatch:
+			p.leave(g, "it is not among the groups of "+e.Object.String())
+		default:
+			err = cmp.Or(err, p.roll(g))
+		}
+	}
+	if len(e.Finish) > 0 {
+		finish := p.settled
+		finish.Changes = e.Finish
+		p.add(fleet.PhaseWorkers, "Remove the pins", finish)
+	}
+	return err
+}
+
+// awaiting has a step that writes to the owner wait for a group.
+func awaiting(step fleet.Step, g group, edit Edit) fleet.Step {
+	if step.Awaits = g.ref; edit.Copy != nil {
+		step.Replaces = []string{g.spec.Infrastructure.Name}
+	}
+	return step
+}

@@ -1,0 +1,46 @@
+package capi
+
+import (
+	"cmp"
+	"fmt"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// position is where an object stands between a step's old values and its new ones.
+type position struct {
+	pending bool   // the write has yet to be made
+	drift   string // how someone else has changed it, with both values; empty if nobody has
+}
+
+func locateStep(object kube.Document, step fleet.Step) position {
+	drifted := func(format string, args ...any) position { return position{drift: fmt.Sprintf(format, args...)} }
+	if object.Get("metadata.uid") != step.Object.UID {
+		return drifted("%s was deleted and created again after the plan was made", step.Object)
+	}
+	var old, changed string
+	for _, c := range step.Changes {
+		switch value := object.Get(c.Field); {
+		case c.Field == annotationField(upgradingAnnotation): // its controller removes it again
+		case value == c.Old:
+			old = cmp.Or(old, c.Field)
+		case value != c.New:
+			return drifted("Someone set %s of %s to %s, where the plan changes %s to %s", c.Field, step.Object, shown(value), shown(c.Old), shown(c.New))
+		case c.New != "": // a hold that someone else has removed is no part of a write
+			changed = cmp.Or(changed, c.Field)
+		}
+	}
+	// A person may well commit a change in two parts.
+	if old != "" && changed != "" && step.Git == "" {
+		return drifted("Someone changed %s of %s without %s, and the plan changes them together", changed, step.Object, old)
+	}
+	for _, f := range step.Requires {
+		if value := object.Get(f.Path); value != f.Value && (old != "" || len(step.Changes) == 0) {
+			return drifted("Someone set %s of %s to %s, where the plan expects %s", f.Path, step.Object, shown(value), shown(f.Value))
+		}
+	}
+	return position{pending: old != ""}
+}
+
+func shown(value string) string { return cmp.Or(fleet.Quote(value), "(unset)") }

@@ -1,0 +1,114 @@
+package capi
+
+import (
+	"context"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// read fetches one cluster's objects, beginning with whatever owns it from above.
+func (d Driver) read(ctx context.Context, m management, source fleet.Source) (o objects, err error) {
+	var above Owner
+	var overseen bool
+	if d.Overseer != nil {
+		above, err = d.Overseer.Owner(ctx, m.client, source)
+	} else {
+		overseen, err = m.overseen(ctx, source)
+	}
+	if err != nil {
+		return o, err
+	}
+	o, err = m.readObjects(ctx, source)
+	o.adopt(above)
+	o.overseen = overseen
+	return o, err
+}
+
+// overseen reports whether EKS Anywhere owns the cluster. Only the name links the two.
+func (m management) overseen(ctx context.Context, source fleet.Source) (bool, error) {
+	if source.Namespace != EKSAnywhereNamespace || len(m.apis[EKSAnywhereClusters.Group]) == 0 {
+		return false, nil
+	}
+	found, err := kube.List[struct{}](ctx, m.client, kube.Query{Resource: EKSAnywhereClusters, Name: source.Name})
+	return len(found) > 0, err
+}
+
+// readObjects fetches one cluster's objects from the API server. Owners are read
+// before what they own, so the Machines are never older than the status that they must confirm.
+func (m management) readObjects(ctx context.Context, source fleet.Source) (o objects, err error) {
+	switch o.cluster, err = kube.Get[cluster](ctx, m.client, m.of(source, "clusters")); {
+	case fleet.CodeOf(err) == fleet.NotFound:
+		return o, fleet.Errorf(fleet.NotFound, "Cluster %s/%s no longer exists", source.Namespace, source.Name)
+	case err != nil:
+		return o, err
+	case o.cluster.Meta.UID != source.UID:
+		return o, fleet.Errorf(fleet.NotFound, "Cluster %s/%s was deleted and created again", source.Namespace, source.Name)
+	}
+	if err := m.readEtcd(ctx, &o); err != nil {
+		return o, err
+	}
+	if o.controlPlane, err = m.readControlPlane(ctx, o.cluster); err != nil {
+		return o, err
+	}
+	if o.deployments, err = kube.List[deployment](ctx, m.client, m.of(source, "machinedeployments")); err != nil {
+		return o, err
+	}
+	if o.sets, err = kube.List[machineSet](ctx, m.client, m.of(source, "machinesets")); err != nil {
+		return o, err
+	}
+	if o.machines, err = kube.List[machine](ctx, m.client, m.of(source, "machines")); err != nil {
+		return o, err
+	}
+	return o, m.readPools(ctx, source, &o)
+}
+
+func (m management) readControlPlane(ctx context.Context, c cluster) (*controlPlane, error) {
+	q, served, err := m.controlPlanes(ctx)
+	if !served || c.Spec.ControlPlane.Kind != controlPlaneKind {
+		return nil, err
+	}
+	q.Namespace, q.Name = c.Meta.Namespace, c.Spec.ControlPlane.Name
+	found, err := kube.List[controlPlane](ctx, m.client, q)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], nil
+}
+
+func (m management) readEtcd(ctx context.Context, o *objects) error {
+	c := o.cluster
+	if c.Spec.ManagedEtcd.Kind != etcdKind || len(m.apis[etcdClusters.Group]) == 0 {
+		return nil
+	}
+	found, err := kube.List[etcdCluster](ctx, m.client, kube.Query{Resource: etcdClusters, Namespace: c.Meta.Namespace, Name: c.Spec.ManagedEtcd.Name})
+	if len(found) == 0 {
+		return err
+	}
+	o.etcd = &found[0]
+	o.etcdMachines, err = kube.List[machine](ctx, m.client, m.etcdMachines(c.Meta.Namespace, o.etcd.Meta.Name))
+	return err
+}
+
+// etcdMachines selects by label, since a member that has been replaced has no owner.
+func (m management) etcdMachines(namespace, etcd string) kube.Query {
+	q := m.all("machines")
+	q.Namespace, q.Labels = namespace, etcdLabel+"="+etcd
+	return q
+}
+
+// readPools lists the cluster's MachinePools and, if it has any, the Nodes by which they are judged.
+func (m management) readPools(ctx context.Context, source fleet.Source, o *objects) error {
+	_, served, err := m.pools(ctx)
+	if served {
+		o.pools, err = kube.List[machinePool](ctx, m.client, m.of(source, "machinepools"))
+	}
+	if len(o.pools) == 0 {
+		return err
+	}
+	workload, err := m.workload(ctx, source)
+	if err == nil {
+		o.nodes, err = workload.Nodes(ctx)
+	}
+	return err
+}

@@ -1,0 +1,74 @@
+package capi
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// source describes the cluster for its page. Discovery reads no Nodes, so it cannot tell whether a MachinePool rolls.
+func (o objects) source(now time.Time) fleet.Source {
+	meta, groups := o.cluster.Meta, o.groups()
+	judged := slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.ref.Kind == poolKind })
+	s := fleet.Source{
+		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, Labels: meta.Labels,
+		Refusal: cmp.Or(o.refusal(), o.paused(o.besidesOwnPause(groups)...)), Rolling: o.underWay(judged, now),
+		Git: o.git(), Etcd: o.describeEtcd(now), OwnPause: o.ownPause(),
+	}
+	if class := o.cluster.Spec.Topology; class != nil {
+		s.Owner = class.class()
+	}
+	for i, g := range groups {
+		if g.isControlPlane() {
+			s.Version = g.runningVersion()
+		}
+		described := fleet.Group{
+			Kind: g.ref.Kind, Name: g.ref.Name, ControlPlane: g.isControlPlane(),
+			Version: fleet.Quote(g.spec.Version), Replicas: g.replicas, Ready: g.status.Ready, Rolling: i < len(judged) && g.rolling(now) != "",
+			TemplateKind: g.spec.Infrastructure.Kind, Template: g.spec.Infrastructure.Name,
+			TakesImage: imageFields[g.spec.Infrastructure.Kind] != nil,
+		}
+		if described.Rolling {
+			described.Machines = g.tiles(now)
+		}
+		s.Groups = append(s.Groups, described)
+	}
+	return s
+}
+
+func (o objects) describeEtcd(now time.Time) fleet.Etcd {
+	switch named := o.cluster.Spec.ManagedEtcd.Name; {
+	case o.etcd != nil:
+		etcd := fleet.Etcd{
+			Mode: fleet.EtcdManaged, Name: named, Version: fleet.Quote(o.etcd.version()), Endpoints: o.etcd.endpoints(),
+			Replicas: o.etcd.Spec.Replicas, Members: o.etcdTiles(nil, now),
+		}
+		if o.etcdRolling() == "" { // a member that joins is not ill
+			etcd.Problem = o.etcdUnhealthy()
+		}
+		return etcd
+	case named != "":
+		return fleet.Etcd{Mode: fleet.EtcdManaged, Name: named, Problem: o.etcdMissing()}
+	case o.controlPlane == nil:
+		return fleet.Etcd{}
+	case len(o.controlPlane.etcdEndpoints()) > 0:
+		return fleet.Etcd{Mode: fleet.EtcdUnmanaged, Endpoints: o.controlPlane.etcdEndpoints()}
+	}
+	return fleet.Etcd{Mode: fleet.EtcdStacked}
+}
+
+// runningVersion is the spec's version, unless a kubelet is still older. A spec is only intent.
+func (g group) runningVersion() string {
+	oldest, err := fleet.ParseVersion(g.spec.Version)
+	if err != nil {
+		return ""
+	}
+	for _, m := range g.machines {
+		if v, err := fleet.ParseVersion(m.Status.NodeInfo.KubeletVersion); err == nil && v.Compare(oldest) < 0 {
+			oldest = v
+		}
+	}
+	return oldest.String()
+}

@@ -1,0 +1,146 @@
+package capi
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+const (
+	deferAnnotation    = "topology.cluster.x-k8s.io/defer-upgrade"
+	sequenceAnnotation = "topology.cluster.x-k8s.io/hold-upgrade-sequence"
+)
+
+type topologySpec struct {
+	Class        string     `json:"class"`    // v1beta1
+	ClassRef     ref        `json:"classRef"` // v1beta2
+	Version      string     `json:"version"`
+	Variables    []variable `json:"variables"`
+	ControlPlane entry      `json:"controlPlane"`
+	Workers      struct {
+		Deployments []entry `json:"machineDeployments"`
+		Pools       []entry `json:"machinePools"`
+	} `json:"workers"`
+}
+
+func (t topologySpec) class() string {
+	return "ClusterClass " + fleet.Quote(cmp.Or(t.ClassRef.Name, t.Class))
+}
+
+// entry is a group as a topology lists it.
+type entry struct {
+	Name string `json:"name"`
+	Meta struct {
+		Annotations map[string]string `json:"annotations"`
+	} `json:"metadata"`
+	Variables struct {
+		Overrides []variable `json:"overrides"`
+	} `json:"variables"`
+}
+
+// listed is an entry with its place in the Cluster.
+type listed struct {
+	entry
+	path     string
+	ownHold  bool
+	userHold bool // on it, or on its list from an earlier entry on
+}
+
+// topologyName returns the name of the group's entry, or "" if no topology made it.
+func (g group) topologyName() string {
+	return cmp.Or(g.meta.Labels["topology.cluster.x-k8s.io/deployment-name"], g.meta.Labels["topology.cluster.x-k8s.io/pool-name"])
+}
+
+// topology is the Owner of a cluster that is made from a ClusterClass.
+type topology struct{ objects }
+
+func (t topology) list(kind string) (path string, entries []entry) {
+	workers := t.cluster.Spec.Topology.Workers
+	if kind == poolKind {
+		return "spec.topology.workers.machinePools", workers.Pools
+	}
+	return "spec.topology.workers.machineDeployments", workers.Deployments
+}
+
+func (t topology) entryOf(g group) (l listed, found bool) {
+	if g.isControlPlane() {
+		return listed{entry: t.cluster.Spec.Topology.ControlPlane, path: "spec.topology.controlPlane"}, true
+	}
+	path, entries := t.list(g.ref.Kind)
+	for _, e := range entries {
+		_, holdsTheRest := e.Meta.Annotations[sequenceAnnotation]
+		l.userHold = l.userHold || holdsTheRest
+		if mark, deferred := e.Meta.Annotations[deferAnnotation]; e.Name == g.topologyName() {
+			return listed{e, path + kube.Named(e.Name), mark == ownMark, l.userHold || deferred && mark != ownMark}, true
+		}
+	}
+	return l, false
+}
+
+func (t topology) Standing() Standing {
+	s, version := Standing{Git: GitOwner(t.cluster.Meta)}, t.cluster.Spec.Topology.Version
+	if c := t.cluster.Status.Conditions.Get("TopologyReconciled"); c.Status == kube.False && c.Reason == "ReconcileFailed" {
+		s.Unready = "the topology controller fails" + because(c)
+	}
+	for _, g := range t.groups() {
+		if e, found := t.entryOf(g); found && !e.ownHold && !e.userHold && g.spec.Version != version {
+			s.Behind = cmp.Or(s.Unready, fmt.Sprintf("the topology controller has yet to pass %s to %s", fleet.Quote(version), g.ref))
+			break
+		}
+	}
+	return s
+}
+
+// Edits defers every group in the patch that raises the version, and then releases one at a time.
+func (t topology) Edits(p *Planner) (Edits, error) {
+	c, version := t.cluster, p.Request.Version.String()
+	e := Edits{
+		Object:  refTo(c.APIVersion, "Cluster", c.Meta),
+		Version: fleet.Change{Field: "spec.topology.version", Old: c.Spec.Topology.Version, New: version},
+		Workers: map[string]Edit{},
+	}
+	for _, kind := range []string{deploymentKind, poolKind} {
+		path, entries := t.list(kind)
+		var names []string
+		for _, each := range entries {
+			names = append(names, each.Name)
+		}
+		e.Lists = append(e.Lists, fleet.Field{Path: path + "[*]", Value: kube.NameList(names)})
+	}
+
+	images := variableImages{Planner: p, class: *c.Spec.Topology}
+	for _, g := range t.groups() {
+		l, found := t.entryOf(g)
+		if !found {
+			continue
+		}
+		if l.userHold && g.spec.Version != version {
+			p.leave(g, "the topology holds it, and Slipway lifts no hold but its own")
+			continue
+		}
+		if err := images.add(g, l); err != nil {
+			return e, err
+		}
+		if g.isControlPlane() {
+			continue
+		}
+		hold := l.path + ".metadata.annotations" + kube.Key(deferAnnotation)
+		var release Edit
+		if l.ownHold || g.spec.Version != version {
+			release.Changes = []fleet.Change{{Field: hold, Old: ownMark}}
+		}
+		if !l.ownHold && g.spec.Version != version {
+			e.Holds = append(e.Holds, fleet.Change{Field: hold, New: ownMark})
+		}
+		e.Workers[g.ref.String()] = release
+	}
+
+	e.ControlPlane.Changes = slices.DeleteFunc(images.changes, func(c fleet.Change) bool { return c.Old == c.New })
+	if len(e.ControlPlane.Changes) > 0 && e.Version.Old == version {
+		return e, fleet.Errorf(fleet.Invalid, "a topology holds back only a new version, so a new image alone would roll every group at once: raise the version too")
+	}
+	return e, nil
+}

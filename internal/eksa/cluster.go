@@ -1,0 +1,64 @@
+package eksa
+
+import (
+	"cmp"
+	"fmt"
+
+	"slipway/internal/capi"
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// cluster is an EKS Anywhere Cluster.
+type cluster struct {
+	Meta kube.Meta `json:"metadata"`
+	Spec struct {
+		Version      string  `json:"kubernetesVersion"` // a minor, as in "1.34"
+		ControlPlane group   `json:"controlPlaneConfiguration"`
+		Etcd         *group  `json:"externalEtcdConfiguration"`
+		Workers      []group `json:"workerNodeGroupConfigurations"`
+		Datacenter   ref     `json:"datacenterRef"`
+		GitOps       ref     `json:"gitOpsRef"`
+	} `json:"spec"`
+	Status struct {
+		Observed       int64           `json:"observedGeneration"`   // advances even while it is paused
+		Reconciled     int64           `json:"reconciledGeneration"` // once the workers are applied, which is before they have rolled
+		FailureMessage string          `json:"failureMessage"`
+		FailureReason  string          `json:"failureReason"`
+		Conditions     kube.Conditions `json:"conditions"`
+	} `json:"status"`
+}
+
+type group struct {
+	Name     string `json:"name"`
+	Pin      string `json:"kubernetesVersion"` // empty if it follows the cluster's
+	Machines ref    `json:"machineGroupRef"`
+}
+
+type ref struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+func (c cluster) String() string { return "the EKS Anywhere Cluster " + c.Meta.Name }
+
+// Standing says how the controller is doing. None of its conditions compares versions, so they only ever hold verify up.
+func (c cluster) Standing() capi.Standing {
+	s, status := capi.Standing{Git: capi.GitOwner(c.Meta)}, c.Status
+	if c.Spec.GitOps.Name != "" {
+		s.Git = "Flux"
+	}
+	if c.Meta.Annotations["anywhere.eks.amazonaws.com/paused"] == "true" {
+		s.Paused = fmt.Sprintf("%s is paused", c)
+	}
+	if failure := cmp.Or(status.FailureMessage, status.FailureReason); failure != "" {
+		s.Failure = fmt.Sprintf("EKS Anywhere reports a failure of %s: %s", c.Meta.Name, fleet.Quote(failure))
+	}
+	if status.Observed != c.Meta.Generation || status.Reconciled != c.Meta.Generation {
+		s.Behind = fmt.Sprintf("EKS Anywhere is still working on generation %d of %s", c.Meta.Generation, c.Meta.Name)
+	}
+	if ready := status.Conditions.Get("Ready"); ready.Status != kube.True {
+		s.Unready = fmt.Sprintf("%s is not ready (%s)", c, fleet.Quote(cmp.Or(ready.Message, ready.Reason, "it gives no reason")))
+	}
+	return s
+}

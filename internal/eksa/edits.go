@@ -1,0 +1,88 @@
+package eksa
+
+import (
+	"cmp"
+	"strings"
+
+	"slipway/internal/capi"
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+const workersField = "spec.workerNodeGroupConfigurations"
+
+// owner is a cluster that can be planned for.
+type owner struct {
+	cluster
+	sharedImage func() (string, error)
+}
+
+// Edits pins the workers in the patch that raises the version. The controller runs etcd, the
+// control plane and Cilium without stopping, and would then roll all the workers at once.
+func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
+	from, to := o.Spec.Version, strings.TrimPrefix(p.Request.Version.Series(), "v")
+	if err := o.check(p, from != to); err != nil {
+		return e, err
+	}
+	e = capi.Edits{
+		Object: fleet.Ref{
+			APIVersion: capi.EKSAnywhereClusters.GroupVersion().String(), Kind: "Cluster", Namespace: o.Meta.Namespace, Name: o.Meta.Name, UID: o.Meta.UID,
+		},
+		Version: fleet.Change{Field: "spec.kubernetesVersion", Old: from, New: to},
+		Workers: map[string]capi.Edit{},
+	}
+	images := p.Request.Images
+	if p.HasManagedEtcd() {
+		e.Etcd = new(capi.Edit)
+		if *e.Etcd, err = o.reimage(p, "etcd", "spec.externalEtcdConfiguration", *o.Spec.Etcd, cmp.Or(images.Etcd, images.Default)); err != nil {
+			return e, err
+		}
+	}
+	e.ControlPlane, err = o.reimage(p, "the control plane", "spec.controlPlaneConfiguration", o.Spec.ControlPlane, cmp.Or(images.ControlPlane, images.Default))
+	if err != nil {
+		return e, err
+	}
+
+	var names []string
+	for _, g := range o.Spec.Workers {
+		names = append(names, g.Name)
+		path, name := workersField+kube.Named(g.Name), o.Meta.Name+"-"+g.Name
+		key, image, err := p.Deployment(name)
+		if err != nil {
+			return e, err
+		}
+		// A pinned group keeps its old image until its turn, since an image suits only one minor.
+		release, err := o.reimage(p, name, path, g, image)
+		if err != nil {
+			return e, err
+		}
+		pin, at := path+".kubernetesVersion", cmp.Or(g.Pin, from)
+		if at != to {
+			release.Changes = append([]fleet.Change{{Field: pin, Old: at, New: to}}, release.Changes...)
+		}
+		// A pin that was there before is someone else's: it is raised, and stays.
+		if at != to && g.Pin == "" {
+			e.Holds = append(e.Holds, fleet.Change{Field: pin, New: from})
+			e.Finish = append(e.Finish, fleet.Change{Field: pin, Old: to})
+		}
+		e.Workers[key] = release
+	}
+	e.Lists = []fleet.Field{{Path: workersField + "[*]", Value: kube.NameList(names)}}
+	return e, nil
+}
+
+func (o owner) check(p *capi.Planner, versionMoves bool) error {
+	switch {
+	case p.Request.EtcdVersion != "":
+		return fleet.Errorf(fleet.Invalid, "EKS Anywhere's bundle picks the version of etcd: leave it out of the request")
+	case p.HasManagedEtcd() != (o.Spec.Etcd != nil):
+		return fleet.Errorf(fleet.Conflict, "%s and its Cluster API objects disagree on whether etcd is external", o.cluster)
+	}
+	image, err := o.sharedImage()
+	if image != "" && versionMoves {
+		return fleet.Errorf(fleet.Invalid,
+			"%s %s gives every machine one image, and pinned workers need their old one: move osImageURL to the machine configs first",
+			o.Spec.Datacenter.Kind, fleet.Quote(o.Spec.Datacenter.Name))
+	}
+	return err
+}

@@ -1,0 +1,73 @@
+package fleet
+
+import (
+	"slices"
+)
+
+// leftBehind completes a sentence with what stopping now does not undo.
+func (u *Upgrade) leftBehind() string {
+	written := func(p Progress) bool { return p.Write != "" }
+	switch i := u.Current(); {
+	case u.Progress[i].Write == WriteAsked:
+		return "; what is committed still takes effect, and Slipway asks for nothing further"
+	case written(u.Progress[i]):
+		return "; a roll of " + u.Plan.Steps[i].Object.String() + " that is under way runs to its end, and nothing further is written"
+	case slices.ContainsFunc(u.Progress, written):
+		return "; the steps already done stay done, and nothing further is written"
+	default:
+		return "; nothing was written"
+	}
+}
+
+// Leftover is a pause, a hold or a pin that one step set, and that a later step has yet to remove.
+type Leftover struct {
+	Object Ref
+	Field
+}
+
+func (l Leftover) String() string { return l.Path + " of " + l.Object.String() + " is " + l.Value }
+
+// Leftovers lists what stays in place if the upgrade goes no further. A write whose outcome is unknown counts against it.
+func (u *Upgrade) Leftovers() (left []Leftover) {
+	for i, step := range u.Plan.Steps {
+		p := u.Progress[i]
+		if p.State == StepDone || p.Write == WriteAccepted || step.Copies() {
+			continue
+		}
+		for _, c := range step.Changes {
+			if value := u.lastSet(step.Object, c, i); c.New == "" && value != "" {
+				left = append(left, Leftover{step.Object, Field{c.Field, value}})
+			}
+		}
+	}
+	return left
+}
+
+// lastSet returns the value that a change's field has by the time of a step, as far as the upgrade has come.
+func (u *Upgrade) lastSet(object Ref, c Change, before int) string {
+	value := c.Old
+	for i := before - 1; i >= 0; i-- {
+		step, p := u.Plan.Steps[i], u.Progress[i]
+		j := slices.IndexFunc(step.Changes, func(earlier Change) bool { return earlier.Field == c.Field })
+		if step.Object != object || j < 0 {
+			continue
+		}
+		if p.Write != "" || p.State == StepDone {
+			break
+		}
+		value = step.Changes[j].Old
+	}
+	return value
+}
+
+// stillInPlace completes a sentence with the leftovers. Removing them could start the very roll that someone has just stopped.
+func (u *Upgrade) stillInPlace() string {
+	var left []string
+	for _, l := range u.Leftovers() {
+		left = append(left, l.String())
+	}
+	if len(left) == 0 {
+		return ""
+	}
+	return ". Still in place, until you remove it or finish with a new upgrade: " + Enumerate(left)
+}

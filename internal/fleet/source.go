@@ -1,0 +1,57 @@
+package fleet
+
+// Source is a cluster as its management cluster describes it.
+type Source struct {
+	Namespace string            `json:"namespace"`
+	Name      string            `json:"name"`
+	UID       string            `json:"uid"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	Version   string            `json:"version,omitempty"`
+	Groups    []Group           `json:"groups,omitempty"`
+	Refusal   string            `json:"refusal,omitempty"` // why Slipway will not upgrade it as it stands
+
+	Kind     Kind   `json:"kind,omitempty"`  // empty means CAPI
+	Owner    string `json:"owner,omitempty"` // what passes changes down to its groups, as in "ClusterClass standard"; empty if nothing does
+	Git      string `json:"git,omitempty"`   // the tool that owns it through GitOps, if any
+	Etcd     Etcd   `json:"etcd,omitzero"`
+	Rolling  string `json:"rolling,omitempty"`  // what is under way, whoever began it
+	OwnPause bool   `json:"ownPause,omitempty"` // its control plane has a pause that Slipway set
+}
+
+// Group is a set of machines that roll together: the control plane, or one pool of workers.
+type Group struct {
+	Kind         string `json:"kind"`
+	Name         string `json:"name"`
+	ControlPlane bool   `json:"controlPlane"`
+	Version      string `json:"version"`
+	Replicas     int    `json:"replicas"`
+	Ready        int    `json:"ready"`
+	Rolling      bool   `json:"rolling"`
+	TemplateKind string `json:"templateKind"`
+	Template     string `json:"template"`
+	TakesImage   bool   `json:"takesImage"` // Slipway knows where this kind of template keeps its image
+
+	Machines []Machine `json:"machines,omitempty"` // only while it rolls
+}
+
+// EtcdMode says where a cluster's etcd runs, and who looks after it.
+type EtcdMode string
+
+// The modes of etcd, after the zero value's "not known".
+const (
+	EtcdStacked   EtcdMode = "stacked"   // on the control plane's machines
+	EtcdManaged   EtcdMode = "managed"   // on machines of its own, by an EtcdadmCluster
+	EtcdUnmanaged EtcdMode = "unmanaged" // outside Cluster API
+)
+
+// Etcd is a cluster's etcd. Only a managed one has more than endpoints.
+type Etcd struct {
+	Mode      EtcdMode `json:"mode,omitempty"`
+	Endpoints []string `json:"endpoints,omitempty"`
+
+	Name     string    `json:"name,omitempty"` // of its EtcdadmCluster
+	Version  string    `json:"version,omitempty"`
+	Replicas int       `json:"replicas,omitempty"`
+	Members  []Machine `json:"members,omitempty"`
+	Problem  string    `json:"problem,omitempty"` // why it is unhealthy, missing or unreadable
+}
