@@ -18,6 +18,15 @@ func ParseAccess(kubeconfig fleet.Kubeconfig, secretName, context, account, regi
 	return fleet.Access{Scope: scope, SecretName: secretName, Context: context}, err
 }
 
+// ParseUpgrade reads a request for an upgrade, with its options.
+func ParseUpgrade(version string, images fleet.Images, holdWorkers bool, options fleet.Options) (fleet.Request, error) {
+	r, err := fleet.ParseRequest(version, images, holdWorkers)
+	if err == nil {
+		r.Options, err = fleet.ParseOptions(options)
+	}
+	return r, err
+}
+
 // ParseImportClaim reads what an import asks of a VPC. It returns nil if it asks for none.
 func ParseImportClaim(vpcID string, pick bool, scope fleet.Scope, secondary bool, clusterType string) (*fleet.ClaimRequest, error) {
 	r, err := fleet.ParseClaimRequest(vpcID, scope, secondary, clusterType)

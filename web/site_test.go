@@ -21,6 +21,7 @@ import (
 	"slipway/internal/auth"
 	"slipway/internal/aws"
 	"slipway/internal/capi"
+	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/sandbox"
@@ -82,10 +83,10 @@ func startWith(t *testing.T, with setting) *site {
 	cloud := aws.NewAt(s.sandbox.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1})
 	s.VPCs = jobs.NewVPCs(s.Env, jobs.VPCOptions{Network: cloud, Owner: "slipway", Interval: time.Hour})
 	s.Clusters = jobs.NewClusters(s.Env, jobs.ClusterOptions{
-		Key: testkit.Must(auth.ReadKeyFile(keyFile)), Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{}, Vault: cloud, VPCs: s.VPCs,
+		Key: testkit.Must(auth.ReadKeyFile(keyFile)), Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(), Vault: cloud, VPCs: s.VPCs,
 		Interval: time.Hour, Timeout: patience,
 	})
-	s.Upgrades = jobs.NewUpgrades(s.Env, s.Clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}})
+	s.Upgrades = jobs.NewUpgrades(s.Env, s.Clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver()})
 	s.server = New(s.Services, with.simulated)
 	s.server.hub.recheck = time.Hour // so that it cannot cover for a change that goes unannounced
 	if with.adjust != nil {

@@ -11,7 +11,7 @@ import (
 type Cluster struct {
 	ID               string            `json:"id"`
 	Name             string            `json:"name"`
-	Kind             string            `json:"kind" doc:"external or capi."`
+	Kind             string            `json:"kind" doc:"external, capi or eks-anywhere."`
 	State            string            `json:"state" doc:"importing, stable, upgrading or unreachable."`
 	Version          string            `json:"version"`
 	Labels           map[string]string `json:"labels"`
@@ -34,6 +34,21 @@ type Cluster struct {
 	Utilities          []string  `json:"utilities,omitzero" nullable:"false" doc:"The namespaces that are checked. Absent if it has the default."`
 	SecretName         string    `json:"secretName,omitempty" doc:"The secret that holds its kubeconfig."`
 	Scope
+
+	Owner   string `json:"owner,omitempty" doc:"What passes changes down to its groups: a ClusterClass, or EKS Anywhere."`
+	GitOps  string `json:"gitOps,omitempty" doc:"The tool that applies it from Git. Slipway then writes nothing."`
+	Etcd    Etcd   `json:"etcd,omitzero"`
+	Rolling string `json:"rolling,omitempty" doc:"What is under way, whoever began it. It blocks a request."`
+}
+
+// Etcd says where a cluster's etcd runs. Only a managed one has more than endpoints.
+type Etcd struct {
+	Mode      string    `json:"mode" doc:"stacked, managed or unmanaged."`
+	Name      string    `json:"name,omitempty" doc:"Of its EtcdadmCluster."`
+	Version   string    `json:"version,omitempty"`
+	Endpoints []string  `json:"endpoints,omitempty" nullable:"false"`
+	Members   []Machine `json:"members,omitempty" nullable:"false"`
+	Problem   string    `json:"problem,omitempty" doc:"Why it is unhealthy, missing or unreadable."`
 }
 
 // Group is a cluster's control plane, or one pool of its workers.
@@ -44,6 +59,8 @@ type Group struct {
 	Replicas int    `json:"replicas"`
 	Ready    int    `json:"ready"`
 	Rolling  bool   `json:"rolling"`
+
+	Machines []Machine `json:"machines,omitempty" nullable:"false" doc:"Only while it rolls."`
 }
 
 // Node is a Kubernetes Node, as last seen.
@@ -63,11 +80,19 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 		ID: c.ID, Name: c.Name, Kind: string(c.Kind), State: string(c.State), Version: c.Version, Labels: labels,
 		Endpoint: c.Report.Endpoint, ManagementID: c.ManagementID, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady,
 		Groups: each(c.Source.Groups, func(g fleet.Group) Group {
-			return Group{Kind: g.Kind, Name: g.Name, Version: g.Version, Replicas: g.Replicas, Ready: g.Ready, Rolling: g.Rolling}
+			return Group{Kind: g.Kind, Name: g.Name, Version: g.Version, Replicas: g.Replicas, Ready: g.Ready, Rolling: g.Rolling, Machines: each(g.Machines, machineOf)}
 		}),
 		Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: c.UpgradeID,
 		CreatedAt: c.CreatedAt, CheckedAt: c.CheckedAt, LastSeenAt: c.SeenAt,
 		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
 		Utilities: c.Utilities, SecretName: c.Access.SecretName, Scope: Scope(c.Access.Scope),
+		Owner: c.Source.Owner, GitOps: c.Source.Git, Etcd: etcdOf(c.Source.Etcd), Rolling: c.Source.Rolling,
 	}
+}
+
+func etcdOf(e fleet.Etcd) Etcd {
+	if e.Mode == "" {
+		return Etcd{}
+	}
+	return Etcd{Mode: string(e.Mode), Name: e.Name, Version: e.Version, Endpoints: e.Endpoints, Members: each(e.Members, machineOf), Problem: e.Problem}
 }

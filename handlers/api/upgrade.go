@@ -27,11 +27,20 @@ type Upgrade struct {
 	StartedAt   time.Time  `json:"startedAt,omitzero"`
 	EndedAt     time.Time  `json:"endedAt,omitzero"`
 	ObservedAt  time.Time  `json:"observedAt,omitzero" doc:"When the cluster last answered the runner."`
+
+	LeftInPlace []Leftover `json:"leftInPlace" nullable:"false" doc:"What stays set if the upgrade goes no further."`
+}
+
+// Leftover is a pause, a hold or a pin that a later step has yet to remove.
+type Leftover struct {
+	Object Object `json:"object"`
+	Field  string `json:"field"`
+	Value  string `json:"value"`
 }
 
 // Phase is a run of steps.
 type Phase struct {
-	Name      string    `json:"name" doc:"control-plane, cni, workers or verify."`
+	Name      string    `json:"name" doc:"etcd, control-plane, cni, workers or verify."`
 	State     string    `json:"state" doc:"pending, running, done, skipped or failed."`
 	Steps     []Step    `json:"steps" nullable:"false"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
@@ -47,6 +56,11 @@ type Step struct {
 	Changes  []Change  `json:"changes" nullable:"false"`
 	Summary  string    `json:"summary,omitempty" doc:"What was last seen."`
 	Machines []Machine `json:"machines" nullable:"false"`
+
+	Awaits Object `json:"awaits,omitzero" doc:"What does the work, where the object is an owner that passes the change down."`
+	GitOps string `json:"gitOps,omitempty" doc:"The tool that applies the object from Git. Slipway then writes nothing."`
+	Commit string `json:"commit,omitempty" doc:"The changes as YAML, for a person to commit."`
+	Early  bool   `json:"early,omitempty" doc:"Its workers moved before their turn."`
 }
 
 // Object names a Kubernetes object.
@@ -96,6 +110,9 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 	out.Approvals = each(u.Approvals, func(a fleet.Approval) Approval {
 		return Approval{By: a.By, Stage: string(a.Stage), Reason: a.Reason, Self: a.Self, At: a.At, ExpiresAt: a.ExpiresAt}
 	})
+	out.LeftInPlace = each(u.Leftovers(), func(l fleet.Leftover) Leftover {
+		return Leftover{Object: Object(l.Object), Field: l.Path, Value: l.Value}
+	})
 	out.Phases = each(u.Phases(), func(p fleet.Phase) Phase {
 		steps := each(p.Steps, func(i int) Step { return stepOf(u.Plan.Steps[i], u.Progress[i]) })
 		return Phase{Name: string(p.Name), State: string(p.State), Steps: steps, StartedAt: p.StartedAt, EndedAt: p.EndedAt}
@@ -106,9 +123,12 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 func stepOf(s fleet.Step, p fleet.Progress) Step {
 	return Step{
 		Title: s.Title, State: string(p.State), Object: Object(s.Object), CopyOf: Object(s.CopyOf), Summary: p.Summary,
-		Changes: each(s.Changes, func(c fleet.Change) Change { return Change(c) }),
-		Machines: each(p.Machines, func(m fleet.Machine) Machine {
-			return Machine{Name: m.Name, State: string(m.State), Version: m.Version, Detail: m.Detail}
-		}),
+		Changes:  each(s.Changes, func(c fleet.Change) Change { return Change(c) }),
+		Machines: each(p.Machines, machineOf),
+		Awaits:   Object(s.Awaits), GitOps: s.Git, Commit: s.Commit, Early: p.Early,
 	}
+}
+
+func machineOf(m fleet.Machine) Machine {
+	return Machine{Name: m.Name, State: string(m.State), Version: m.Version, Detail: m.Detail}
 }

@@ -4,16 +4,21 @@ import (
 	"context"
 	"net/http"
 
+	"slipway/handlers"
 	"slipway/internal/fleet"
 )
 
 // UpgradeRequest asks for a plan.
 type UpgradeRequest struct {
-	Version           string            `json:"version" example:"v1.34.1"`
+	Version           string            `json:"version" example:"v1.34.1" doc:"A full version. For EKS Anywhere, a minor alone will do."`
 	Image             string            `json:"image,omitempty" doc:"The machine image of every group that has none of its own here."`
 	ControlPlaneImage string            `json:"controlPlaneImage,omitempty"`
 	WorkerImages      map[string]string `json:"workerImages,omitempty" doc:"Machine images by the name of the group."`
 	HoldWorkers       bool              `json:"holdWorkers,omitempty" doc:"Wait for a second approval before the workers."`
+	Order             []string          `json:"order,omitempty" doc:"The groups of workers that go first. The rest follow by name."`
+	EtcdImage         string            `json:"etcdImage,omitempty" doc:"The machine image of managed etcd."`
+	EtcdVersion       string            `json:"etcdVersion,omitempty" example:"3.5.21" doc:"Of managed etcd, on a cluster that has no owner."`
+	EtcdReleaseURL    string            `json:"etcdReleaseUrl,omitempty" doc:"Where that version is downloaded from, if the old one was."`
 }
 
 // Decision goes with an action on an upgrade.
@@ -38,8 +43,10 @@ func (a *api) requestUpgrade(ctx context.Context, in *struct {
 	Body UpgradeRequest
 },
 ) (Upgrade, error) {
-	images := fleet.Images{Default: in.Body.Image, ControlPlane: in.Body.ControlPlaneImage, Workers: in.Body.WorkerImages}
-	request, err := fleet.ParseRequest(in.Body.Version, images, in.Body.HoldWorkers)
+	r := in.Body
+	images := fleet.Images{Default: r.Image, Etcd: r.EtcdImage, ControlPlane: r.ControlPlaneImage, Workers: r.WorkerImages}
+	options := fleet.Options{Order: r.Order, EtcdVersion: r.EtcdVersion, EtcdReleaseURL: r.EtcdReleaseURL}
+	request, err := handlers.ParseUpgrade(r.Version, images, r.HoldWorkers, options)
 	if err != nil {
 		return Upgrade{}, err
 	}
