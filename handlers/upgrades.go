@@ -2,6 +2,9 @@ package handlers
 
 import (
 	"cmp"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -33,13 +36,7 @@ func (p *Pages) upgrade(c echo.Context, problem error) error {
 // RequestUpgrade plans an upgrade of a cluster.
 func (p *Pages) RequestUpgrade(c echo.Context) error {
 	ctx := c.Request().Context()
-	images := fleet.Images{Default: c.FormValue("image"), ControlPlane: c.FormValue("controlPlaneImage"), Workers: map[string]string{}}
-	for field := range c.Request().PostForm {
-		if group, ok := strings.CutPrefix(field, views.WorkerImageField); ok {
-			images.Workers[group] = c.FormValue(field)
-		}
-	}
-	request, err := fleet.ParseRequest(c.FormValue("version"), images, checked(c, "holdWorkers"))
+	request, err := submittedRequest(c)
 	if err != nil {
 		return p.cluster(c, err)
 	}
@@ -48,6 +45,45 @@ func (p *Pages) RequestUpgrade(c echo.Context) error {
 		return p.cluster(c, err)
 	}
 	return seeOther(c, views.UpgradePath(u.ID))
+}
+
+func submittedRequest(c echo.Context) (fleet.Request, error) {
+	images := fleet.Images{
+		Default: c.FormValue("image"), Etcd: c.FormValue("etcdImage"), ControlPlane: c.FormValue("controlPlaneImage"), Workers: byGroup(c, views.WorkerImageField),
+	}
+	order, err := submittedOrder(c)
+	if err != nil {
+		return fleet.Request{}, err
+	}
+	options := fleet.Options{Order: order, EtcdVersion: c.FormValue("etcdVersion"), EtcdReleaseURL: c.FormValue("etcdReleaseUrl")}
+	return ParseUpgrade(c.FormValue("version"), images, checked(c, "holdWorkers"), options)
+}
+
+// submittedOrder returns the groups that were given a place, by that place and then by name.
+func submittedOrder(c echo.Context) ([]string, error) {
+	typed, places := byGroup(c, views.OrderField), map[string]int{}
+	groups := slices.Sorted(maps.Keys(typed))
+	for _, group := range groups {
+		place, err := strconv.Atoi(typed[group])
+		if err != nil || place < 1 {
+			return nil, fleet.Errorf(fleet.Invalid, "the place of %s in the order must be a number from 1 up, not %q", fleet.Quote(group), fleet.Quote(typed[group]))
+		}
+		places[group] = place
+	}
+	slices.SortStableFunc(groups, func(a, b string) int { return cmp.Compare(places[a], places[b]) })
+	return groups, nil
+}
+
+// byGroup returns the fields with a prefix that were filled in, by the name that follows it.
+func byGroup(c echo.Context, prefix string) map[string]string {
+	values := map[string]string{}
+	for field := range c.Request().PostForm {
+		group, ok := strings.CutPrefix(field, prefix)
+		if value := strings.TrimSpace(c.FormValue(field)); ok && value != "" {
+			values[group] = value
+		}
+	}
+	return values
 }
 
 // Decide returns the handler of one action on an upgrade.

@@ -87,5 +87,15 @@ function tick(root) {
   }
 }
 
+// copy selects the text first: over plain HTTP there is no clipboard API, and if the old command fails too, Ctrl+C still works.
+async function copy(button) {
+  const text = button.closest(".snippet").querySelector("pre");
+  getSelection().selectAllChildren(text);
+  const copied = await (navigator.clipboard?.writeText(text.textContent) ?? Promise.reject()).then(() => true, () => document.execCommand("copy"));
+  button.textContent = copied ? "Copied" : "Selected";
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+}
+
+content.addEventListener("click", ({ target }) => target.matches(".copy") && copy(target));
 setInterval(tick, 1000, document);
 if (content.dataset.live) connect(0);

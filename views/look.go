@@ -14,11 +14,17 @@ var (
 	idle    = look{"idle", "circle"}
 )
 
+// These are shown as states, though none is stored.
+const (
+	notReady    = "not-ready"
+	needsCommit = "needs-a-commit"
+)
+
 var looks = map[string]look{
 	string(fleet.Stable):      good,
 	string(fleet.Upgrading):   busy,
 	string(fleet.Unreachable): alarm,
-	"not-ready":               alarm,
+	notReady:                  alarm,
 
 	string(fleet.VPCFree):     good,
 	string(fleet.VPCClaimed):  {"busy", "lock"},
@@ -29,6 +35,7 @@ var looks = map[string]look{
 	string(fleet.Releasing):   busy,
 
 	string(fleet.AwaitingApproval): waiting,
+	needsCommit:                    waiting,
 	string(fleet.Running):          busy, // of a step too
 	string(fleet.Paused):           {"warn", "pause"},
 	string(fleet.NeedsAttention):   alarm,

@@ -33,6 +33,18 @@ func (o Overview) in(states ...fleet.UpgradeState) []fleet.Upgrade {
 	return found
 }
 
+// running splits the running upgrades by whether they move without a person.
+func (o Overview) running() (moving, asking []fleet.Upgrade) {
+	for _, u := range o.in(fleet.Running) {
+		if awaitsCommit(&u) {
+			asking = append(asking, u)
+		} else {
+			moving = append(moving, u)
+		}
+	}
+	return moving, asking
+}
+
 func (o Overview) clusters() int {
 	total := 0
 	for _, v := range o.Versions {

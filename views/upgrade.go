@@ -25,6 +25,8 @@ func progressLook(u *fleet.Upgrade, state fleet.StepState) (look, string) {
 		return lookOf(u.State), label(u.State)
 	case state == fleet.StepRunning && !u.UnobservedSince.IsZero():
 		return look{"warn", "alert"}, "Out of sight"
+	case state == fleet.StepRunning && awaitsCommit(u):
+		return lookOf(needsCommit), label(needsCommit)
 	}
 	return lookOf(state), label(state)
 }
@@ -41,20 +43,6 @@ func statusLook(u *fleet.Upgrade) look {
 // stale reports whether a step's machines may have moved on since they were last seen.
 func stale(u *fleet.Upgrade, p fleet.Progress) bool {
 	return p.State != fleet.StepDone && (!u.Followed() || !u.UnobservedSince.IsZero())
-}
-
-// maxTiles bounds a page for a pool of a thousand machines.
-const maxTiles = 120
-
-// tiles returns the machines to draw. If there are too many, those that move come first.
-func tiles(machines []fleet.Machine) []fleet.Machine {
-	if len(machines) <= maxTiles {
-		return machines
-	}
-	order := []fleet.MachineState{fleet.MachineDraining, fleet.MachineJoining, fleet.MachineOld, fleet.MachineReady}
-	return slices.SortedStableFunc(slices.Values(machines), func(a, b fleet.Machine) int {
-		return slices.Index(order, a.State) - slices.Index(order, b.State)
-	})[:maxTiles]
 }
 
 // startsWorkers reports whether step i is the first of the workers.

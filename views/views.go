@@ -66,7 +66,8 @@ func (v Visit) filtered() bool {
 }
 
 var labels = map[string]string{
-	"capi": "Cluster API", "capa": "Cluster API", "cni": "CNI", "eks": "EKS", "kops": "kops", "vpc": "VPC", "vpc-drift": "VPC drift",
+	"capi": "Cluster API", "capa": "Cluster API", "cni": "CNI", "eks": "EKS", "eks-anywhere": "EKS Anywhere",
+	"etcd": "etcd", "kops": "kops", "vpc": "VPC", "vpc-drift": "VPC drift",
 }
 
 // label writes the name of a state, a kind or a phase for people.

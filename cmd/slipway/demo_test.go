@@ -27,7 +27,7 @@ func TestTheDemoSetsItsSceneAndLeavesNoFiles(t *testing.T) {
 	for _, u := range upgrades.Items {
 		states = append(states, u.State)
 	}
-	if slices.Sort(states); !slices.Equal(states, []string{"awaiting-approval", "running", "succeeded"}) {
+	if slices.Sort(states); !slices.Equal(states, []string{"awaiting-approval", "running", "running", "succeeded"}) {
 		t.Errorf("the upgrades are %v", states)
 	}
 	for query, total := range map[string]string{"": "8", "?state=unreachable": "1"} {

@@ -19,7 +19,7 @@ type scene struct {
 	users map[fleet.Role]fleet.User
 }
 
-// setScene imports the simulated fleet, with one upgrade finished, one running and one awaiting approval. It returns an admin's token.
+// setScene imports the simulated fleet, with upgrades that are finished, running and waiting for people. It returns an admin's token.
 func setScene(ctx context.Context, services handlers.Services, simulated sandbox.Fleet) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
@@ -37,7 +37,7 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 		}
 	}
 
-	for _, act := range []func(context.Context, sandbox.Fleet) error{s.importExternal, s.driftOne, s.finishOne, s.silenceOne, s.startTwo} {
+	for _, act := range []func(context.Context, sandbox.Fleet) error{s.importExternal, s.driftOne, s.finishOne, s.silenceOne, s.startSome} {
 		if err := act(ctx, simulated); err != nil {
 			return "", fmt.Errorf("prepare the demo: %w", err)
 		}
@@ -83,7 +83,7 @@ func (s scene) driftOne(ctx context.Context, simulated sandbox.Fleet) error {
 func (s scene) finishOne(ctx context.Context, simulated sandbox.Fleet) error {
 	simulated.Finished.SetTick(30 * time.Millisecond)
 	defer simulated.Finished.SetTick(demoTick)
-	u, err := s.request(ctx, simulated.Finished)
+	u, err := s.request(ctx, simulated.Finished, fleet.Images{})
 	if err != nil {
 		return err
 	}
@@ -106,28 +106,39 @@ func (s scene) silenceOne(ctx context.Context, simulated sandbox.Fleet) error {
 	return err
 }
 
-func (s scene) startTwo(ctx context.Context, simulated sandbox.Fleet) error {
-	if _, err := s.request(ctx, simulated.Awaiting); err != nil {
-		return err
+// startSome leaves one upgrade awaiting approval, and starts one of each kind. Nobody commits for the one under GitOps.
+func (s scene) startSome(ctx context.Context, simulated sandbox.Fleet) error {
+	_, err := s.request(ctx, simulated.Awaiting, fleet.Images{})
+	start := func(c *sandbox.Cluster, images fleet.Images) {
+		if c == nil || err != nil {
+			return
+		}
+		var u fleet.Upgrade
+		if u, err = s.request(ctx, c, images); err == nil {
+			err = s.approve(ctx, u)
+		}
 	}
-	u, err := s.request(ctx, simulated.Running)
-	if err != nil {
-		return err
-	}
-	return s.approve(ctx, u)
+	start(simulated.GitOps, fleet.Images{})
+	start(simulated.Anywhere, fleet.Images{Default: "ubuntu-2204-kube-1-34"})
+	start(simulated.Running, fleet.Images{})
+	return err
 }
 
 // request asks for the next minor.
-func (s scene) request(ctx context.Context, simulated *sandbox.Cluster) (fleet.Upgrade, error) {
+func (s scene) request(ctx context.Context, simulated *sandbox.Cluster, images fleet.Images) (fleet.Upgrade, error) {
 	c, err := s.seen(ctx, simulated)
 	if err != nil {
 		return fleet.Upgrade{}, err
 	}
-	next, err := fleet.ParseVersion(map[string]string{"v1.32.9": "v1.33.5", "v1.33.5": "v1.34.1"}[c.Version])
+	next := map[string]string{"v1.32.9": "v1.33.5", "v1.33.5": "v1.34.1"}[c.Version]
+	if c.Kind == fleet.EKSAnywhere {
+		next = "1.34"
+	}
+	request, err := fleet.ParseRequest(next, images, false)
 	if err != nil {
 		return fleet.Upgrade{}, err
 	}
-	return s.Upgrades.Request(ctx, s.users[fleet.Operator], c.ID, fleet.Request{Version: next})
+	return s.Upgrades.Request(ctx, s.users[fleet.Operator], c.ID, request)
 }
 
 func (s scene) approve(ctx context.Context, u fleet.Upgrade) error {

@@ -1,0 +1,22 @@
+package views
+
+import (
+	"slices"
+
+	"slipway/internal/fleet"
+)
+
+// gitTool names the tool that applies a plan's changes from Git, or returns "" if Slipway writes them.
+func gitTool(p fleet.Plan) string {
+	if i := slices.IndexFunc(p.Steps, func(s fleet.Step) bool { return s.Git != "" }); i >= 0 {
+		return p.Steps[i].Git
+	}
+	return ""
+}
+
+// awaitsCommit reports whether the upgrade stands still until a person commits the current step.
+// A step stays asked once its change has arrived, but from then on the upgrade's status is the step's summary.
+func awaitsCommit(u *fleet.Upgrade) bool {
+	p := u.Progress[u.Current()]
+	return u.State == fleet.Running && u.UnobservedSince.IsZero() && p.Write == fleet.WriteAsked && u.Status != p.Summary
+}

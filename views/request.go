@@ -1,0 +1,82 @@
+package views
+
+import (
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+// Followed by a group's name, these are the form fields that hold that group's image and its place in the order.
+const (
+	WorkerImageField = "workerImage."
+	OrderField       = "order."
+)
+
+// nextVersions suggests the versions that this cluster may go to, newest first.
+// They are those that the fleet already runs, unless the cluster's owner picks the patch.
+func (c Cluster) nextVersions() []string {
+	from, err := fleet.ParseVersion(c.Version)
+	switch {
+	case err != nil:
+		return nil
+	case c.Kind == fleet.EKSAnywhere:
+		if c.lagging() == "" {
+			from.Minor++
+		}
+		return []string{strings.TrimPrefix(from.Series(), "v")}
+	case c.lagging() != "":
+		return []string{c.Version}
+	}
+	var next []string
+	for _, count := range c.Versions {
+		if to, _ := fleet.ParseVersion(count.Version); to.Compare(from) > 0 && to.Suffix == from.Suffix && fleet.CheckHop("", from, to) == nil {
+			next = append(next, count.Version)
+		}
+	}
+	return next
+}
+
+// versionAdvice says what to type as the version.
+func (c Cluster) versionAdvice() string {
+	switch next, workers := c.nextVersions(), c.lagging(); {
+	case workers != "":
+		return "It runs " + c.Version + ", with workers still at " + workers + ". Give " + next[0] + " to bring them level."
+	case c.Kind == fleet.EKSAnywhere && next != nil:
+		return "It runs " + c.Version + ". Give a minor, such as " + next[0] + ": EKS Anywhere's bundle picks the patch."
+	}
+	return "It runs " + c.Version + ". Give a later patch, or a patch of the next minor."
+}
+
+// lagging returns the version of the oldest workers, if they are a minor behind and so must catch up first.
+func (c Cluster) lagging() string {
+	oldest := c.Version
+	for _, g := range c.Source.Groups {
+		oldest = fleet.Oldest(oldest, g.Version)
+	}
+	workers, _ := fleet.ParseVersion(oldest)
+	if controlPlane, err := fleet.ParseVersion(c.Version); err != nil || workers.Minor == controlPlane.Minor {
+		return ""
+	}
+	return oldest
+}
+
+func (c Cluster) workers() []fleet.Group {
+	return slices.DeleteFunc(slices.Clone(c.Source.Groups), func(g fleet.Group) bool { return g.ControlPlane })
+}
+
+func (c Cluster) takesImages() bool {
+	return slices.ContainsFunc(c.Source.Groups, func(g fleet.Group) bool { return g.TakesImage })
+}
+
+// takesEtcdVersion is false under an owner: EKS Anywhere picks the version, and a ClusterClass would undo the pause that a roll needs.
+func (c Cluster) takesEtcdVersion() bool {
+	return c.Source.Etcd.Mode == fleet.EtcdManaged && c.Source.Owner == ""
+}
+
+func imageField(g fleet.Group) string {
+	if g.ControlPlane {
+		return "controlPlaneImage"
+	}
+	return WorkerImageField + g.Name
+}
