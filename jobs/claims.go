@@ -35,7 +35,10 @@ func (s *Clusters) ReleaseVPC(ctx context.Context, by fleet.User, id string) err
 	if err != nil || c.VPCID == "" {
 		return err
 	}
-	if _, err := s.VPCs.change(ctx, c.VPCID, func(v *fleet.VPC) error { v.Release(id, by, s.Now()); return nil }); err != nil {
+	// Under the lock, so that whoever carries it out has read the VPC since.
+	locked, unlock := s.VPCs.lock(ctx, c.VPCID)
+	_, err = s.VPCs.change(locked, c.VPCID, func(v *fleet.VPC) error { v.Release(id, by, s.Now()); return nil })
+	if unlock(); err != nil {
 		return err
 	}
 	s.queue.Add(id)
@@ -82,7 +85,7 @@ func (s *VPCs) take(ctx context.Context, by fleet.User, c fleet.Cluster, v fleet
 			return err
 		}
 		v, err = s.changeIn(ctx, tx, v.ID, func(v *fleet.VPC) error {
-			v.Read(fresh) // in case the inventory has just dropped a scope that only this request names
+			v.Read(fresh, s.Now()) // in case the inventory has just dropped a scope that only this request names
 			err := v.Claim(c, r, s.Owner, by, s.Now())
 			refused = err != nil
 			return err
@@ -101,10 +104,10 @@ func (s *VPCs) take(ctx context.Context, by fleet.User, c fleet.Cluster, v fleet
 	if failure == nil { // reading back showed another holder, or the cluster has gone
 		failure = v.Lost(claim)
 	}
-	return false, cmp.Or(s.abandon(ctx, v.ID, c.ID, failure, made == 0 && fleet.CodeOf(failure) == fleet.Refused), failure)
+	return false, s.abandon(ctx, v.ID, c.ID, failure, made == 0 && fleet.CodeOf(failure) == fleet.Refused)
 }
 
-// abandon undoes a claim that failed. If AWS will not let it now, the release is stored, and goes on in the background.
+// abandon undoes a claim that failed, and returns what to say of it. If AWS will not let it now, that goes on in the background.
 func (s *VPCs) abandon(ctx context.Context, id, clusterID string, cause error, untouched bool) error {
 	defer s.queue.Add(id)
 	v, err := s.change(ctx, id, func(v *fleet.VPC) error {
@@ -114,10 +117,13 @@ func (s *VPCs) abandon(ctx context.Context, id, clusterID string, cause error, u
 		}
 		return nil
 	})
-	if err == nil {
-		_, _ = s.writeDue(ctx, v)
+	if err != nil {
+		return err
 	}
-	return err
+	if _, err := s.writeDue(ctx, v); err != nil {
+		return fleet.Errorf(fleet.CodeOf(cause), "%s; any tags that were written on %s are not undone yet, and Slipway keeps trying", fleet.MessageOf(cause), id)
+	}
+	return cause
 }
 
 // candidates lists the VPCs to try, the best first.

@@ -109,8 +109,9 @@ func newPool(t *testing.T, cleanup func(func())) *pool {
 	return p
 }
 
-func (p *pool) discard() {
-	for _, q := range []queue{p.vpcs.queue, p.clusters.queue, p.upgrades.queue} {
+// discard ends jobs that were built and never run.
+func (w *world) discard() {
+	for _, q := range []queue{w.vpcs.queue, w.clusters.queue, w.upgrades.queue} {
 		q.ShutDown()
 	}
 }

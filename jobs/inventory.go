@@ -28,8 +28,8 @@ func (s *VPCs) inventory(ctx context.Context) error {
 	defer s.queue.AddAfter(inventoryPass, s.Interval)
 	scopes, failure := s.scopes(ctx)
 	err := s.DB.Update(ctx, func(tx db.Tx) error {
-		if err := tx.KeepScopes(ctx, scopes); err != nil || failure == nil {
-			return err
+		if failure == nil {
+			return tx.KeepScopes(ctx, scopes)
 		}
 		return tx.SaveSurvey(ctx, fleet.Survey{Problem: fleet.MessageOf(failure), TriedAt: s.Now()})
 	})
@@ -42,7 +42,7 @@ func (s *VPCs) inventory(ctx context.Context) error {
 	return s.resume(ctx)
 }
 
-// scopes lists where to look: where Slipway is set up to, and wherever else it has a claim.
+// scopes lists where to look: where Slipway is set up to, and wherever else it has a claim. It returns those even with an error.
 func (s *VPCs) scopes(ctx context.Context) ([]fleet.Scope, error) {
 	claimed, err := s.DB.ClaimedScopes(ctx)
 	if err != nil {
@@ -54,10 +54,7 @@ func (s *VPCs) scopes(ctx context.Context) ([]fleet.Scope, error) {
 			scopes = append(scopes, scope)
 		}
 	}
-	if len(scopes) > 0 {
-		return scopes, nil
-	}
-	return nil, err
+	return scopes, err
 }
 
 // surveyAll returns the VPCs of the scopes that could be read, and the first failure.
@@ -115,12 +112,13 @@ func (s *VPCs) read(ctx context.Context, v fleet.VPC) (fleet.VPC, error) {
 type reading struct {
 	scope   fleet.Scope
 	at      time.Time // when it was asked
+	now     func() time.Time
 	found   map[string]fleet.VPC
 	failure error
 }
 
 func (s *VPCs) ask(ctx context.Context, scope fleet.Scope, id string) reading {
-	r := reading{scope: scope, at: s.Now(), found: map[string]fleet.VPC{}}
+	r := reading{scope: scope, at: s.Now(), now: s.Now, found: map[string]fleet.VPC{}}
 	var vpcs []fleet.VPC
 	vpcs, r.failure = s.Network.Survey(ctx, scope, id)
 	for _, v := range vpcs {
@@ -143,7 +141,7 @@ func (r reading) apply(v *fleet.VPC) error {
 		fallthrough
 	default:
 		fresh.ReadAt = r.at
-		v.Read(fresh)
+		v.Read(fresh, r.now())
 	}
 	return nil
 }

@@ -130,8 +130,8 @@ func TestVPCsAreFoundInNamedAccountsAndInTheRegionThatARequestNames(t *testing.T
 }
 
 func TestAVPCThatTwoAccountsSeeStaysWithTheOneThatSeesItsTags(t *testing.T) {
-	owner := reading{scope: fleet.Scope{Account: "owner"}}
-	guest := reading{scope: fleet.Scope{Account: "guest"}}
+	owner := reading{scope: fleet.Scope{Account: "owner"}, now: time.Now}
+	guest := reading{scope: fleet.Scope{Account: "guest"}, now: time.Now}
 	owner.found = map[string]fleet.VPC{"vpc-1": {ID: "vpc-1", Scope: owner.scope, Tags: tags{"Available": "true", "CloudClusterID": "none"}}}
 	guest.found = map[string]fleet.VPC{"vpc-1": {ID: "vpc-1", Scope: guest.scope}}
 	for _, order := range [][]reading{{owner, guest}, {guest, owner}} {
@@ -145,6 +145,6 @@ func TestAVPCThatTwoAccountsSeeStaysWithTheOneThatSeesItsTags(t *testing.T) {
 
 func TestAReadingThatWasOvertakenIsDropped(t *testing.T) {
 	v := fleet.VPC{ID: "vpc-1", ReadAt: time.Unix(2, 0)}
-	testkit.Check(reading{at: time.Unix(1, 0)}.apply(&v))
+	testkit.Check(reading{at: time.Unix(1, 0), now: time.Now}.apply(&v))
 	requireEqual(t, "gone", v.Gone, false)
 }

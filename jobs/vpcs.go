@@ -132,7 +132,8 @@ func (s *VPCs) writeDue(ctx context.Context, v fleet.VPC) (_ fleet.VPC, err erro
 // write makes the writes of a claim, whose intent is stored, and reports how many went through.
 func (s *VPCs) write(ctx context.Context, v fleet.VPC, c fleet.Claim) (_ fleet.VPC, made int, err error) {
 	for _, w := range v.Writes(c) {
-		if failure := s.Network.WriteTags(ctx, v.Scope, w); failure != nil {
+		failure := s.Network.WriteTags(ctx, v.Scope, w)
+		if failure != nil && (!w.InCase || fleet.CodeOf(failure) != fleet.Refused) {
 			v, err = s.change(ctx, v.ID, func(v *fleet.VPC) error { v.Stalled(failure); return nil })
 			return v, made, cmp.Or(err, failure)
 		}

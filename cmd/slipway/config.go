@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -88,7 +89,7 @@ func parseConfig(file io.Reader) (c config, err error) {
 func explainConfig(err error) error {
 	wrong, ok := errors.AsType[*yaml.TypeError](err)
 	if !ok {
-		return err
+		return fmt.Errorf("%w (it must be plain YAML, indented with spaces and not tabs)", err)
 	}
 	message := unknownKey.ReplaceAllString(wrong.Errors[0], `unknown key "$1"`)
 	if match := goType.FindStringSubmatch(message); match != nil {
@@ -146,6 +147,9 @@ func cleanRegions(regions []string) error {
 			return err
 		} else if scope.Region == "" {
 			return errors.New("a region is empty")
+		}
+		if slices.Contains(regions[:i], scope.Region) {
+			return fmt.Errorf("%s is listed twice", scope.Region)
 		}
 		regions[i] = scope.Region
 	}

@@ -54,19 +54,21 @@ func TestABadConfigStopsTheServerAndNamesTheCause(t *testing.T) {
 	t.Parallel()
 	change := func(from, to string) string { return strings.Replace(cleanConfig, from, to, 1) }
 	for text, cause := range map[string]string{
-		change("roleArn", "role"):          `line 7: unknown key "role"`,
-		change("[eu-west-1]", "eu-west-1"): "line 3: expected a list",
-		change("30s", "30"):                "line 4: expected a duration",
-		change("30s", "-1s"):               "aws.interval must be at least 1s",
-		change("eu-west-1", "europe"):      `aws.regions: "europe" is not an AWS region`,
-		change("prod", "Default"):          "the name default is taken",
-		change("name: prod", `name: ""`):   "account 1 of aws.accounts: name is required",
-		change(":role/", ":user/"):         "roleArn must be",
-		change("platform", "None"):         "aws.owner",
-		change("ingress", "a/b"):           `the utility "a/b"`,
-		cleanConfig + "---\naws: {}":       "more than one YAML document",
-		"aws: [":                           "line 1",
-		strings.Repeat("#", maxConfig+1):   "larger than the limit",
+		change("roleArn", "role"):                       `line 7: unknown key "role"`,
+		change("[eu-west-1]", "eu-west-1"):              "line 3: expected a list",
+		change("30s", "30"):                             "line 4: expected a duration",
+		change("30s", "-1s"):                            "aws.interval must be at least 1s",
+		change("eu-west-1", "europe"):                   `aws.regions: "europe" is not an AWS region`,
+		change("[eu-west-1]", "[eu-west-1, EU-west-1]"): "eu-west-1 is listed twice",
+		change("  owner", "\towner"):                    "not tabs",
+		change("prod", "Default"):                       "the name default is taken",
+		change("name: prod", `name: ""`):                "account 1 of aws.accounts: name is required",
+		change(":role/", ":user/"):                      "roleArn must be",
+		change("platform", "None"):                      "aws.owner",
+		change("ingress", "a/b"):                        `the utility "a/b"`,
+		cleanConfig + "---\naws: {}":                    "more than one YAML document",
+		"aws: [":                                        "line 1",
+		strings.Repeat("#", maxConfig+1):                "larger than the limit",
 	} {
 		dir := t.TempDir()
 		file := filepath.Join(dir, "slipway.yaml")

@@ -3,6 +3,9 @@ package aws
 import (
 	"cmp"
 	"context"
+	"errors"
+	"net/url"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -24,14 +27,20 @@ type session struct {
 type identity struct {
 	cache   *sdk.CredentialsCache
 	explain func(context.Context, error) error
+	worked  *atomic.Bool
 }
 
 func (i identity) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 	credentials, err := i.cache.Retrieve(ctx)
-	if err != nil {
-		return sdk.Credentials{}, i.explain(ctx, err)
+	if err == nil {
+		i.worked.Store(true)
+		return credentials, nil
 	}
-	return credentials, nil
+	// With no credentials at all, the default chain ends on a network error too: that of the metadata service.
+	if _, unreachable := errors.AsType[*url.Error](err); unreachable && i.worked.Load() {
+		return sdk.Credentials{}, fleet.Errorf(fleet.Unavailable, "Slipway cannot renew its AWS credentials: their source is unreachable")
+	}
+	return sdk.Credentials{}, i.explain(ctx, err)
 }
 
 func newSession(scope fleet.Scope, settings sdk.Config, id identity) *session {
@@ -54,7 +63,7 @@ func (c *Cloud) loaded(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, fleet.Errorf(fleet.Refused, "the AWS settings cannot be used: %s", err)
 	}
-	c.root = newSession(scope, settings, identity{settings.Credentials.(*sdk.CredentialsCache), noCredentials})
+	c.root = newSession(scope, settings, identity{cache: settings.Credentials.(*sdk.CredentialsCache), explain: noCredentials, worked: new(atomic.Bool)})
 	return c.root, nil
 }
 
@@ -103,7 +112,8 @@ func (s *session) assume(role, externalID string) *session {
 	})
 	return newSession(s.scope, s.settings, identity{
 		// The window keeps credentials from ending while a request is on its way.
-		cache: sdk.NewCredentialsCache(provider, func(o *sdk.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute }),
+		cache:  sdk.NewCredentialsCache(provider, func(o *sdk.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute }),
+		worked: new(atomic.Bool),
 		explain: func(_ context.Context, err error) error {
 			code, cause := diagnose(err)
 			return fleet.Errorf(code, "the role %s cannot be assumed: %s", fleet.Quote(role), cause)

@@ -47,22 +47,24 @@ func (v *VPC) Repair(by User, now time.Time) error {
 	}
 	for _, c := range drifted {
 		v.log(c, now, by.Name, "vpc.repair", "Repairs the tags of %s: %s", v.ID, Enumerate(v.DriftOf(c)))
+		if _, hasPrimary := v.Holder(Primary); !hasPrimary {
+			c.Slot = Primary
+		}
 		v.move(c, Claiming, now)
 	}
 	return nil
 }
 
-// Read takes in a new reading of the VPC, unless a later one has overtaken it.
-func (v *VPC) Read(fresh VPC) {
-	if fresh.ReadAt.Before(v.ReadAt) {
+// Read takes in a new reading of the VPC, unless a later one has overtaken it. One from the future
+// has not: the clock was set back.
+func (v *VPC) Read(fresh VPC, now time.Time) {
+	if fresh.ReadAt.Before(v.ReadAt) && !v.ReadAt.After(now) {
 		return
 	}
 	drifted := len(v.Drift()) > 0
 	fresh.Claims, fresh.Events = v.Claims, v.Events
 	*v = fresh
-	v.Claims = slices.DeleteFunc(v.Claims, func(c Claim) bool {
-		return c.State == Released && (fresh.Gone || fresh.lagOver(c) && !fresh.lingers(c))
-	})
+	v.Claims = slices.DeleteFunc(v.Claims, fresh.forgets)
 
 	for _, c := range slices.Clone(v.Claims) {
 		_, taken := v.stranger(c.Slot)
@@ -79,6 +81,17 @@ func (v *VPC) Read(fresh VPC) {
 			v.log(c, v.ReadAt, System, "vpc.drift", "The tags have drifted: %s", Enumerate(v.DriftOf(c)))
 		}
 	}
+}
+
+// A VPC also seems gone to the credentials of a wrong account, and may be back with its tags still on it.
+const goneMemory = 30 * 24 * time.Hour
+
+// forgets reports whether a released claim is sure to have left no tag behind.
+func (v VPC) forgets(c Claim) bool {
+	if v.Gone {
+		return c.State == Released && v.ReadAt.Sub(c.ChangedAt) >= goneMemory
+	}
+	return c.State == Released && v.lagOver(c) && !v.lingers(c)
 }
 
 // Unread records a reading that failed. What was last read stays, with its time.
@@ -98,7 +111,7 @@ func (v VPC) Lost(c Claim) error {
 // Due returns a claim that has tags to write or to undo.
 func (v VPC) Due() (Claim, bool) {
 	for _, c := range v.Claims {
-		if c.State == Claiming || c.State == Releasing || c.State == Released && v.lagOver(c) {
+		if c.State == Claiming || c.State == Releasing || c.State == Released && v.lagOver(c) && !v.Gone {
 			return c, true
 		}
 	}

@@ -14,7 +14,7 @@ type Kind string
 
 // The kinds of cluster.
 const (
-	External    Kind = "external"     // imported by kubeconfig
+	External    Kind = "external"     // imported directly
 	CAPI        Kind = "capi"         // discovered in a management cluster
 	EKSAnywhere Kind = "eks-anywhere" // discovered, and owned by an EKS Anywhere Cluster
 )
@@ -77,12 +77,12 @@ func (c Cluster) Imported() bool { return c.ManagementID == "" }
 // WhyNotUpgradable explains why no upgrade can be requested, or returns "" if one can.
 func (c Cluster) WhyNotUpgradable() string {
 	switch {
-	case !c.Imported():
+	case c.Kind != External:
 		return c.Source.Refusal
 	case c.Report.ClusterAPI != "":
-		return "this management cluster was imported by kubeconfig, and Slipway upgrades a cluster through the Cluster API objects that describe it"
+		return "this management cluster was imported directly, and Slipway upgrades a cluster through the Cluster API objects that describe it"
 	default:
-		return "it was imported by kubeconfig, and Slipway replaces no machine itself; if Cluster API manages it, import its management cluster and remove this entry"
+		return "it was imported directly, and Slipway replaces no machine itself; if Cluster API manages it, import its management cluster and remove this entry"
 	}
 }
 

@@ -120,7 +120,7 @@ func (f *findings) skew(server string, nodes []Node) {
 		case err != nil && n.Ready:
 			unknown = append(unknown, n.Name)
 		case err != nil: // it has yet to report
-		case kubelet.Minor > control.Minor:
+		case kubelet.Minor > control.Minor && !n.ControlPlane: // during a roll, it may be an older API server that answers
 			ahead = append(ahead, named)
 		case kubelet.Minor < control.Minor-1:
 			behind = append(behind, named)

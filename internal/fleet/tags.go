@@ -61,6 +61,8 @@ type TagWrite struct {
 	Resources []string
 	Tags      Tags
 	Delete    bool // remove the tags, and only where they have these values
+	// InCase is set if no such tag is in sight. A refusal then holds nothing up: any that shows later is swept away.
+	InCase bool
 }
 
 // Writes returns the calls that bring the tags into line with the claim's state.
@@ -80,6 +82,9 @@ func (v VPC) claimWrites(c Claim) []TagWrite {
 	tags := Tags{c.Slot.tag(): c.ClusterID}
 	if c.Slot == Primary {
 		tags[tagAvailable] = "false"
+	}
+	if c.Slot == Primary && v.tagged(Secondary) == c.ClusterID { // it has been promoted
+		tags[tagSecondary] = none
 	}
 	if c.Owner != "" {
 		tags[tagOwner] = c.Owner
@@ -120,10 +125,10 @@ func (v VPC) nameWrite(c Claim) TagWrite {
 // releaseWrites frees the slot after the marks are gone, so that nobody finds the VPC free with them still on it.
 // It does not wait to see the claim's tags, since a read may be too early for them.
 func (v VPC) releaseWrites(c Claim) []TagWrite {
-	marked := slices.Concat(v.shared(), v.marked(c))
-	slices.Sort(marked)
+	seen := v.marked(c)
+	marked := slices.Sorted(slices.Values(slices.Concat(v.shared(), seen)))
 	writes := []TagWrite{{
-		Resources: slices.Compact(marked), Delete: true,
+		Resources: slices.Compact(marked), Delete: true, InCase: len(seen) == 0,
 		Tags: Tags{sharedKey(c): "shared", tagCluster: ProvisionerName(c.ClusterID)},
 	}}
 	onVPC := func(tags Tags) TagWrite { return TagWrite{Resources: []string{v.ID}, Tags: tags} }
@@ -183,7 +188,7 @@ func (v VPC) tagsByID() map[string]Tags {
 // marked lists the subnets and security groups whose tags name the claim's cluster.
 func (v VPC) marked(c Claim) (ids []string) {
 	for id, tags := range v.tagsByID() {
-		if _, shared := tags[sharedKey(c)]; id != v.ID && (shared || tags[tagCluster] == ProvisionerName(c.ClusterID)) {
+		if id != v.ID && (tags[sharedKey(c)] == "shared" || tags[tagCluster] == ProvisionerName(c.ClusterID)) {
 			ids = append(ids, id)
 		}
 	}
@@ -194,6 +199,9 @@ func (v VPC) marked(c Claim) (ids []string) {
 func (v VPC) differences(c Claim) (found []string) {
 	if v.Gone {
 		return []string{fmt.Sprintf("AWS no longer lists %s in %s", v.ID, v.Scope)}
+	}
+	if _, hasPrimary := v.Holder(Primary); !hasPrimary {
+		found = append(found, v.ID+" has lost its primary, so any provisioner may take it")
 	}
 	actual := v.tagsByID()
 	for _, w := range v.claimWrites(c) {

@@ -48,9 +48,10 @@ const (
 	VPCDrifted  VPCState = "drifted"
 	VPCHeldBack VPCState = "held-back" // it names no holder, and is not available either
 	VPCUntagged VPCState = "untagged"
+	VPCGone     VPCState = "gone" // and holds no cluster, so no list shows it
 )
 
-// VPCStates lists every state of a VPC.
+// VPCStates lists every state that a listed VPC can have.
 var VPCStates = []VPCState{VPCFree, VPCClaimed, VPCDrifted, VPCHeldBack, VPCUntagged}
 
 // State sums up the VPC.
@@ -58,6 +59,8 @@ func (v VPC) State() VPCState {
 	switch {
 	case len(v.Drift()) > 0:
 		return VPCDrifted
+	case v.Gone && !slices.ContainsFunc(v.Claims, func(c Claim) bool { return c.State != Released }):
+		return VPCGone
 	case len(v.Holders()) > 0:
 		return VPCClaimed
 	case v.Free():

@@ -1,0 +1,280 @@
+package jobs
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+// meddler is a network whose calls a test can come between. A nil hook lets the call be.
+type meddler struct {
+	Network
+	scopes func() error
+	survey func() (blind bool)
+	write  func(fleet.TagWrite) error
+}
+
+// quietWorld has no job running, so that all that happens is the test's own doing.
+func quietWorld(t *testing.T) (*world, *meddler) {
+	t.Helper()
+	m := new(meddler)
+	w := newWorld(t, func(w *world) { m.Network, w.network = w.network, m })
+	w.stop()
+	return w, m
+}
+
+func (m *meddler) Scopes(ctx context.Context) ([]fleet.Scope, error) {
+	if m.scopes != nil {
+		return nil, m.scopes()
+	}
+	return m.Network.Scopes(ctx)
+}
+
+func (m *meddler) Survey(ctx context.Context, scope fleet.Scope, id string) ([]fleet.VPC, error) {
+	if m.survey != nil && m.survey() {
+		return nil, nil
+	}
+	return m.Network.Survey(ctx, scope, id)
+}
+
+func (m *meddler) WriteTags(ctx context.Context, scope fleet.Scope, w fleet.TagWrite) error {
+	if m.write != nil {
+		if err := m.write(w); err != nil {
+			return err
+		}
+	}
+	return m.Network.WriteTags(ctx, scope, w)
+}
+
+// later lets time pass, and then does what the background would.
+func (w *world) later(d time.Duration, v *sandbox.VPC) fleet.VPC {
+	w.skew.Add(int64(d))
+	testkit.Check(w.vpcs.inventory(w.ctx()))
+	return testkit.Must(w.vpcs.work(w.ctx(), v.ID, nil))
+}
+
+func TestAnImportThatMayTagOnlyTheVPCItselfLeavesNothing(t *testing.T) {
+	w, m := quietWorld(t)
+	m.write = func(write fleet.TagWrite) error {
+		if !strings.HasPrefix(write.Resources[0], "vpc-") {
+			return fleet.Errorf(fleet.Refused, "IAM denies it")
+		}
+		return nil
+	}
+	v := w.region.AddVPC(sandbox.VPCSpec{})
+	before := v.AllTags()
+	_, err := w.clusters.Import(w.ctx(), admin, w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v))
+	requireError(t, err, fleet.Refused)
+	w.requireNothingLeft(v, before)
+}
+
+func TestAClaimWhoseUndoFailsTooSaysSoAndHealsByItself(t *testing.T) {
+	w := newWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	before := v.AllTags()
+	w.vpcs.Use()
+	w.awaitVPCState(v, fleet.VPCFree)
+	w.failWrites(sandbox.LoseReply)
+	requireError(t, w.claim(c, v, fleet.Primary), fleet.Unavailable, "not undone yet")
+	w.aws.Intercept(nil)
+	w.await("the undo", func() bool { return testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Free() })
+	requireEqual(t, "the tags", v.AllTags(), before)
+}
+
+func (w *world) failWrites(fate sandbox.Fate) {
+	w.aws.Intercept(func(c sandbox.Call) sandbox.Fate {
+		if strings.HasSuffix(c.Action, "Tags") {
+			return fate
+		}
+		return sandbox.Serve
+	})
+}
+
+func TestAReleaseThatFailsIsQueuedAndItsClusterCannotClaimOverIt(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	w.build()
+	t.Cleanup(w.discard)
+	w.failWrites(sandbox.Fail)
+	requireError(t, w.clusters.ReleaseVPC(w.ctx(), admin, c.ID), fleet.Unavailable, "keeps trying")
+	requireEqual(t, "VPCs in the queue", w.vpcs.queue.Len(), 1)
+	requireError(t, w.claim(c, v, fleet.Primary), fleet.Conflict, "already has a claim", "releasing")
+}
+
+func TestAReleaseWaitsForTheWritesOfItsClaim(t *testing.T) {
+	w, m := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	before := v.AllTags()
+	var releasing sync.WaitGroup
+	begun := false
+	m.write = func(fleet.TagWrite) error {
+		if !begun {
+			begun = true
+			releasing.Go(func() { w.release(c) })
+			// Reading takes longer than storing a release, so one that did not wait would be seen.
+			for range 3 {
+				testkit.Must(m.Network.Survey(w.ctx(), fleet.Scope{}, v.ID))
+			}
+			requireEqual(t, "the VPC during the claim's write", w.named("prod").VPCID, v.ID)
+		}
+		return nil
+	}
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	releasing.Wait()
+	requireEqual(t, "the tags", v.AllTags(), before)
+}
+
+func TestAClusterThatIsRemovedWhileItsVPCIsReadClaimsNothing(t *testing.T) {
+	w, m := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	before := v.AllTags()
+	m.survey = sync.OnceValue(func() bool { testkit.Check(w.clusters.Remove(w.ctx(), admin, c.ID)); return false })
+	requireError(t, w.claim(c, v, fleet.Primary), fleet.NotFound)
+	w.requireNothingLeft(v, before)
+}
+
+func TestACallerWhoHangsUpLeavesAnImportWholeOrUndone(t *testing.T) {
+	for name, failure := range map[string]error{"whole": nil, "undone": fleet.Errorf(fleet.Refused, "IAM denies it")} {
+		t.Run(name, func(t *testing.T) {
+			w, m := quietWorld(t)
+			v := w.region.AddVPC(sandbox.VPCSpec{})
+			before := v.AllTags()
+			ctx, hangUp := context.WithCancel(w.ctx())
+			defer hangUp()
+			m.write = func(fleet.TagWrite) error { hangUp(); return failure }
+			_, _ = w.clusters.Import(ctx, admin, w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v))
+			if failure != nil {
+				w.requireNothingLeft(v, before)
+			} else {
+				requireTags(t, v, v.CallsGroup, tags{"KubernetesCluster": w.named("prod").ID + "-external-k8s"})
+			}
+		})
+	}
+}
+
+func TestAClusterThatIsImportedWhileItsTwinReadsAVPCIsNamed(t *testing.T) {
+	w, m := quietWorld(t)
+	server := w.sandbox.AddStandalone("prod", oldVersion, 1)
+	in := w.withVPC(server, w.region.AddVPC(sandbox.VPCSpec{}))
+	in.Name = "again"
+	m.survey = sync.OnceValue(func() bool { w.imported(server); return false })
+	_, err := w.clusters.Import(w.ctx(), admin, in)
+	requireError(t, err, fleet.Conflict, "already imported, as prod")
+	requireEqual(t, "writes", w.tagWrites(), 0)
+}
+
+func TestAClockThatIsSetBackHidesNoReading(t *testing.T) {
+	w, _ := quietWorld(t)
+	v := w.region.AddVPC(sandbox.VPCSpec{})
+	w.later(0, v)
+	w.skew.Add(-int64(time.Hour))
+	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
+	requireError(t, w.claim(w.listed("prod"), v, fleet.Primary), fleet.Conflict, "theirs")
+}
+
+func TestAReleaseUnderTheWrongAccountIsFinishedOnceTheVPCIsBack(t *testing.T) {
+	w, m := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	before := v.AllTags()
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	m.survey = func() bool { return true }
+	w.later(0, v)
+	_, err := w.vpcs.Repair(w.ctx(), admin, v.ID)
+	requireError(t, err, fleet.Conflict, "no longer exists")
+	w.release(c)
+	w.later(time.Hour, v)
+	m.survey = nil
+	w.later(time.Hour, v)
+	requireEqual(t, "the tags", v.AllTags(), before)
+}
+
+func TestAFailureToListTheScopesIsShownAndForgetsNoVPC(t *testing.T) {
+	w, m := quietWorld(t)
+	v := w.region.AddVPC(sandbox.VPCSpec{})
+	w.later(0, v)
+	m.scopes = func() error { return fleet.Errorf(fleet.Refused, "no region") }
+	w.later(0, v)
+	requireEqual(t, "the problem", testkit.Must(w.DB.Surveys(w.ctx()))[0].Problem, "no region")
+}
+
+func TestASecondaryWhosePrimaryVanishesHasDriftedAndIsPromotedByARepair(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
+	testkit.Check(w.claim(c, v, fleet.Secondary))
+	w.region.SetTags(v.ID, tags{"Available": "true", "CloudClusterID": "none"})
+	requireEqual(t, "the state", w.later(0, v).State(), fleet.VPCDrifted)
+	requireEqual(t, "the state", testkit.Must(w.vpcs.Repair(w.ctx(), admin, v.ID)).State(), fleet.VPCClaimed)
+	requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": c.ID, "CloudSecondaryClusterID": "none"})
+}
+
+func TestAReleaseFindsItsMarksWhereverTheyAreAndLeavesOneThatSomeoneChanged(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	key := "kubernetes.io/cluster/" + c.ID + "-external-k8s"
+	w.region.SetTags(v.PublicSubnets[0], tags{"SubnetType": "private"})
+	w.region.SetTags(v.PublicSubnets[1], tags{key: "owned"})
+	w.release(c)
+	requireTags(t, v, v.PublicSubnets[0], tags{key: ""})
+	requireTags(t, v, v.PublicSubnets[1], tags{key: "owned"})
+	requireEqual(t, "claims that are remembered", len(w.later(fleet.TagLag, v).Claims), 0)
+}
+
+func TestAVPCCanBeClaimedAtOnceAfterItsReleaseAndNoSweepTakesItAway(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("first"), w.listed("second")
+	testkit.Check(w.claim(first, v, fleet.Primary))
+	w.aws.SetLag(time.Hour)
+	w.release(first)
+	testkit.Check(w.claim(second, v, fleet.Primary))
+	w.region.SetTags(v.ID, tags{"CloudClusterID": first.ID}) // a write that lands late
+	w.later(fleet.TagLag, v)
+	requireTags(t, v, v.ID, tags{"Available": "false"})
+}
+
+func TestAnOwnerTagThatAClaimAddedGoesWithItsHeir(t *testing.T) {
+	w, _ := quietWorld(t)
+	v := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "true", "CloudClusterID": "none", "CloudSecondaryClusterID": "none"}})
+	before, first, second := v.AllTags(), w.listed("first"), w.listed("second")
+	testkit.Check(w.claim(first, v, fleet.Primary))
+	testkit.Check(w.claim(second, v, fleet.Secondary))
+	w.release(first)
+	w.release(second)
+	requireEqual(t, "the tags", v.AllTags(), before)
+}
+
+func TestAPickSaysWhyItFoundNothing(t *testing.T) {
+	w, _ := quietWorld(t)
+	c := w.listed("prod")
+	pick := func() error {
+		_, err := w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{Slot: fleet.Primary, ClusterType: fleet.Kops})
+		return err
+	}
+	w.region.SetTags(w.region.AddVPC(sandbox.VPCSpec{}).ID, tags{"CloudClusterType": "eks"})
+	requireError(t, pick(), fleet.Conflict, "CloudClusterType tag other than kops")
+	w.aws.Deny("ec2:DescribeVpcs")
+	requireError(t, pick(), fleet.Refused, "ec2:DescribeVpcs")
+}
+
+func TestTheInventoryIsTakenAgainByItself(t *testing.T) {
+	w, _ := quietWorld(t)
+	w.build()
+	t.Cleanup(w.discard)
+	w.vpcs.Interval = 0
+	testkit.Check(w.vpcs.inventory(w.ctx()))
+	requireEqual(t, "passes in the queue", w.vpcs.queue.Len(), 1)
+}
+
+func TestADiscoveredClusterHasNoCredentialsToReplace(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	_, err := v.clusters.ReplaceCredentials(v.ctx(), admin, v.named("prod").ID, v.cluster.Kubeconfig(), fleet.Access{})
+	requireError(t, err, fleet.Conflict, "reached through mgmt-prod")
+}
