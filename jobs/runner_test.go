@@ -9,10 +9,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"slipway/internal/fleet"
-	"slipway/internal/kube"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 )
@@ -52,11 +50,7 @@ func (v voyage) startFrozen() {
 }
 
 func (v voyage) setWorkersVersion(version string) {
-	q := kube.Query{
-		Resource:  schema.GroupVersionResource{Group: kube.ClusterAPIGroup, Version: "v1beta2", Resource: "machinedeployments"},
-		Namespace: "default", Name: "prod-general",
-	}
-	testkit.Check(testkit.Must(kube.Connect(v.management.Kubeconfig())).Patch(v.ctx(), q, []kube.PatchOp{{Op: "replace", Path: "/spec/template/spec/version", Value: version}}))
+	v.management.Edit("MachineDeployment", "default", "prod-general", `{"spec": {"template": {"spec": {"version": "`+version+`"}}}}`)
 }
 
 func TestAnApprovedUpgradeRunsEveryPhaseOnWatchEventsAlone(t *testing.T) {

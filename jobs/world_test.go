@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"slipway/internal/auth"
 	"slipway/internal/aws"
 	"slipway/internal/capi"
+	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/sandbox"
@@ -56,7 +58,7 @@ type world struct {
 func newWorld(t *testing.T, adjust ...func(*world)) *world {
 	t.Helper()
 	t.Parallel()
-	w := &world{t: t, sandbox: testkit.Must(sandbox.Start(5 * time.Millisecond)), driver: &spy{Driver: capi.Driver{}}}
+	w := &world{t: t, sandbox: testkit.Must(sandbox.Start(5 * time.Millisecond)), driver: new(spy)}
 	t.Cleanup(w.sandbox.Close)
 	dir := t.TempDir()
 	w.dbFile = filepath.Join(dir, "slipway.db")
@@ -72,7 +74,7 @@ func newWorld(t *testing.T, adjust ...func(*world)) *world {
 	cloud := aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1})
 	w.network = cloud
 	w.options = ClusterOptions{
-		Key: testkit.Must(auth.ReadKeyFile(filepath.Join(dir, "key"))), Inspector: kube.Inspector{}, Discoverer: capi.Discoverer{},
+		Key: testkit.Must(auth.ReadKeyFile(filepath.Join(dir, "key"))), Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(),
 		Vault: cloud, Interval: time.Hour, Timeout: patience,
 	}
 	for _, change := range adjust {
@@ -88,7 +90,9 @@ func (w *world) build() {
 	w.vpcs = NewVPCs(w.Env, VPCOptions{Network: w.network, Owner: "slipway", Interval: time.Hour})
 	w.options.VPCs = w.vpcs
 	w.clusters = NewClusters(w.Env, w.options)
-	w.upgrades = NewUpgrades(w.Env, w.clusters, map[fleet.Kind]Driver{fleet.CAPI: w.driver})
+	w.upgrades = NewUpgrades(w.Env, w.clusters, map[fleet.Kind]Driver{
+		fleet.CAPI: spied{capi.Driver{}, w.driver}, fleet.EKSAnywhere: spied{eksa.NewDriver(), w.driver},
+	})
 	w.upgrades.resync = time.Hour
 }
 
@@ -145,14 +149,35 @@ type voyage struct {
 	id         string
 }
 
-func (w *world) request(apiVersion string, spec sandbox.ClusterSpec, request fleet.Request) voyage {
+// discover returns a voyage that has no upgrade yet.
+func (w *world) discover(apiVersion string, spec sandbox.ClusterSpec) voyage {
 	w.t.Helper()
 	v := voyage{world: w, management: w.sandbox.AddManagement("mgmt-"+spec.Name, apiVersion)}
 	v.cluster = v.management.AddCluster(spec)
 	w.imported(v.management.Server)
-	request.Version = testkit.Must(fleet.ParseVersion(newVersion))
-	v.id = testkit.Must(w.upgrades.Request(w.ctx(), operator, w.awaitCluster(spec.Name, fleet.Stable).ID, request)).ID
+	w.awaitCluster(spec.Name, fleet.Stable)
 	return v
+}
+
+// try requests an upgrade, to newVersion unless the request names another.
+func (v voyage) try(request fleet.Request) (fleet.Upgrade, error) {
+	request.Version = cmp.Or(request.Version, testkit.Must(fleet.ParseVersion(newVersion)))
+	return v.upgrades.Request(v.ctx(), operator, v.named(v.cluster.Name).ID, request)
+}
+
+func (v voyage) ask(request fleet.Request) voyage {
+	v.t.Helper()
+	u, err := v.try(request)
+	if err != nil {
+		v.t.Fatal(err)
+	}
+	v.id = u.ID
+	return v
+}
+
+func (w *world) request(apiVersion string, spec sandbox.ClusterSpec, request fleet.Request) voyage {
+	w.t.Helper()
+	return w.discover(apiVersion, spec).ask(request)
 }
 
 func (w *world) requestSmall() voyage {
@@ -173,7 +198,13 @@ func (v voyage) awaitUpgrade(what string, done func(fleet.Upgrade) bool) (u flee
 			v.t.Logf("the upgrade is %s: %s", u.State, u.Status)
 		}
 	}()
-	v.await(what, func() bool { u = v.upgrade(); return done(u) })
+	v.await(what, func() bool {
+		u = v.upgrade()
+		if !done(u) && (u.State.Final() || u.State == fleet.NeedsAttention) {
+			v.t.Fatalf("the upgrade has stopped short of %s", what)
+		}
+		return done(u)
+	})
 	return u
 }
 
@@ -182,10 +213,15 @@ func (v voyage) awaitState(state fleet.UpgradeState) fleet.Upgrade {
 	return v.awaitUpgrade("the upgrade to be "+string(state), func(u fleet.Upgrade) bool { return u.State == state })
 }
 
-// writes lists what the management cluster has been asked to change.
+// fluxAgent marks the writes that a test makes in place of a sync from Git.
+const fluxAgent = "flux"
+
+// writes lists what Slipway has changed in the management cluster.
 func (v voyage) writes() (writes []string) {
 	for _, w := range v.management.Writes() {
-		writes = append(writes, w.Verb+" "+w.Resource)
+		if w.UserAgent != fluxAgent {
+			writes = append(writes, w.Verb+" "+w.Resource)
+		}
 	}
 	return writes
 }
@@ -207,10 +243,12 @@ func (w *world) await(what string, done func() bool) {
 	}
 }
 
-// spy is a driver whose calls a test can come between.
-type spy struct {
+// spy lets a test come between the runner and its drivers.
+type spy struct{ observe, apply atomic.Pointer[hook] }
+
+type spied struct {
 	Driver
-	observe, apply atomic.Pointer[hook]
+	*spy
 }
 
 // hook runs in place of a call to the driver, which it may make.
@@ -226,11 +264,11 @@ func (h *hook) around(step fleet.Step, call func() error) error {
 	return (*h)(step, call)
 }
 
-func (s *spy) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (seen fleet.Observation, err error) {
+func (s spied) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (seen fleet.Observation, err error) {
 	err = s.observe.Load().around(step, func() (err error) { seen, err = s.Driver.Observe(ctx, t, step); return err })
 	return seen, err
 }
 
-func (s *spy) Apply(ctx context.Context, t fleet.Target, step fleet.Step) error {
+func (s spied) Apply(ctx context.Context, t fleet.Target, step fleet.Step) error {
 	return s.apply.Load().around(step, func() error { return s.Driver.Apply(ctx, t, step) })
 }

@@ -3,7 +3,6 @@ package capi
 import (
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -128,20 +127,18 @@ func TestAWriteWithoutPermissionIsRefused(t *testing.T) {
 	})
 }
 
-func TestARefusalThatCannotBeExplainedIsTriedAgain(t *testing.T) {
+func TestAPatchThatMeetsANewerRevisionIsJudgedAgain(t *testing.T) {
 	t.Parallel()
 	s := simulate(t, "v1beta2", small)
 	step := s.plan("").Steps[0]
-	check(t, s.apply(step))
-
-	var patched atomic.Bool
 	s.intercept(func(r *http.Request) int {
-		if patched.Swap(patched.Load() || r.Method == http.MethodPatch) {
-			return http.StatusServiceUnavailable
+		if r.Method == http.MethodPatch {
+			s.mgmt.Edit(controlPlaneKind, "default", "prod-cp", `{"spec": {"version": "v1.33.6"}}`)
 		}
 		return 0
 	})
-	expectError(t, s.apply(step), fleet.Unavailable, "503")
+	expectError(t, s.apply(step), fleet.Conflict, "changed just before the write")
+	s.expectWrites()
 }
 
 func TestAPlanMadeInAVersionThatIsNoLongerServedIsRefused(t *testing.T) {

@@ -27,19 +27,19 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 	case p.asksForEtcd() && hasClass:
 		return nil, fleet.Errorf(fleet.Invalid, "rolling etcd means pausing the control plane, and a ClusterClass owns that: leave etcd out of the request")
 	}
-	if err := checkHops(groups[:1], p.target()); err != nil {
+	if err := p.leavePools(); err != nil {
 		return nil, err
 	}
-	for _, g := range groups {
-		if g.ref.Kind == poolKind && checkHops([]group{g}, p.target()) != nil {
-			p.leave(g, "it cannot reach "+p.target()+" in one step")
-		}
+	// Which workers an owner leaves behind is known only later.
+	certain := slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return p.leaves(g) || p.owner != nil && !g.isControlPlane() })
+	if err := checkHops(certain, p.target()); err != nil {
+		return nil, err
 	}
 	groups, err := p.order(groups)
 	if err != nil {
 		return nil, err
 	}
-	if why := p.paused(p.besidesOwnPause(groups)...); why != "" {
+	if why := p.paused(p.besidesHandOff(groups)...); why != "" {
 		return nil, fleet.Errorf(fleet.Conflict, "%s, so its controllers would not act: unpause it first", why)
 	}
 	if why := p.underWay(slices.DeleteFunc(slices.Clone(groups), p.leaves), now); why != "" {

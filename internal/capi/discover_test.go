@@ -46,6 +46,7 @@ func TestFollowReportsClustersAsTheyComeChangeAndGo(t *testing.T) {
 		}
 		want := s.target.Cluster.Source
 		want.Labels, want.Version = map[string]string{"env": "prod"}, oldVersion
+		want.Etcd.Mode = fleet.EtcdStacked
 		want.Groups = []fleet.Group{group(controlPlaneKind, "prod-cp"), group(deploymentKind, "prod-md")}
 		if diff := cmp.Diff([]fleet.Source{want}, await("a report", func([]fleet.Source) bool { return true })); diff != "" {
 			t.Errorf("the first report (-want +got):\n%s", diff)

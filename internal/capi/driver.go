@@ -23,7 +23,11 @@ func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request)
 	if err != nil {
 		return fleet.Plan{}, err
 	}
-	p := Planner{Request: request, template: func(t Template) (template, error) { return m.findTemplate(ctx, t) }}
+	p := Planner{
+		Request:  request,
+		template: func(t Template) (template, error) { return m.findTemplate(ctx, t) },
+		mayPatch: func(r fleet.Ref) error { return m.mayPatch(ctx, r) },
+	}
 	if p.objects, err = d.read(ctx, m, t.Cluster.Source); err != nil {
 		return fleet.Plan{}, err
 	}

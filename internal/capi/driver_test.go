@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -103,11 +104,14 @@ func TestOwnersAreReadBeforeWhatTheyOwnAndNeverFromACache(t *testing.T) {
 	s.observe(step)
 
 	var got []string
+	want := []string{"kubeadmcontrolplanes", "kubeadmcontrolplanes", "machinedeployments", "machinesets", "machines"}
 	for len(read) > 0 {
-		got = append(got, <-read)
+		if resource := <-read; slices.Contains(want, resource) {
+			got = append(got, resource)
+		}
 	}
-	if want := []string{"kubeadmcontrolplanes", "machinedeployments", "machinesets", "machines"}; !slices.Equal(got[len(got)-len(want):], want) {
-		t.Errorf("read %q, want it to end with %q", got, want)
+	if !slices.Equal(got, want) {
+		t.Errorf("read %q, want %q", got, want)
 	}
 }
 
@@ -193,15 +197,15 @@ func TestWatchDoesNotBeginWithoutTheControlPlane(t *testing.T) {
 
 func TestTheClustersOwnersAreReadFromBothVersions(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		for text, edit := range map[string]func(*sandbox.ClusterSpec){
-			"a ClusterClass owns":       func(c *sandbox.ClusterSpec) { c.ClusterClass = true },
-			"managed by EtcdadmCluster": func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true },
-			"Flux owns":                 func(c *sandbox.ClusterSpec) { c.Flux = true },
+		for want, edit := range map[string]func(*sandbox.ClusterSpec){
+			"Cluster prod":                     func(c *sandbox.ClusterSpec) { c.ClusterClass = true },
+			"EtcdadmCluster prod-etcd":         func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true },
+			"Flux KubeadmControlPlane prod-cp": func(c *sandbox.ClusterSpec) { c.Flux = true },
 		} {
-			s := simulate(t, apiVersion, small, edit)
-			s.remove("awsmachinetemplates", "prod-cp") // no other trouble may hide the refusal
-			_, err := Driver{}.Plan(t.Context(), s.target, fleet.Request{Version: version(t, newVersion)})
-			expectError(t, err, fleet.Conflict, text)
+			first := simulate(t, apiVersion, small, edit).plan("").Steps[0]
+			if got := strings.TrimSpace(first.Git + " " + first.Object.String()); got != want {
+				t.Errorf("the plan begins with %s, want %s", got, want)
+			}
 		}
 	})
 }
@@ -211,7 +215,7 @@ func TestAPlanNamesAMissingTemplate(t *testing.T) {
 	s := simulate(t, "v1beta2", small)
 	s.remove("awsmachinetemplates", "prod-md")
 	_, err := Driver{}.Plan(t.Context(), s.target, fleet.Request{Version: version(t, newVersion)})
-	expectError(t, err, fleet.Conflict, "MachineDeployment prod-md makes its machines from AWSMachineTemplate prod-md, which does not exist")
+	expectError(t, err, fleet.Conflict, "prod-md makes its machines from AWSMachineTemplate prod-md, which does not exist")
 }
 
 func TestEveryStepHasDriftedOnceTheClusterIsGone(t *testing.T) {

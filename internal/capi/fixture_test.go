@@ -1,6 +1,7 @@
 package capi
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/testkit"
 )
 
 var noon = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
@@ -55,6 +57,43 @@ func (o *objects) addWorkers(name, version string) {
 	}
 }
 
+// addPool adds the MachinePool pool, which has no replicas.
+func (o *objects) addPool(version string) {
+	pool := machinePool{Meta: metaOf("pool"), Status: groupStatus{ObservedGeneration: 2}}
+	pool.Spec.Template.Spec.Version = version
+	o.pools = append(o.pools, pool)
+}
+
+// addEtcd adds the EtcdadmCluster etcd at rest, with the members etcd-0 and etcd-1.
+func (o *objects) addEtcd() {
+	e := &etcdCluster{Meta: metaOf("etcd")}
+	e.Spec.Replicas, e.Spec.Config.CloudInit.Version = 2, "3.5.15"
+	e.Status.ObservedGeneration, e.Status.Ready, e.Status.Replicas, e.Status.Endpoints = 2, true, 2, "https://b,https://a"
+	o.etcd, o.cluster.Spec.ManagedEtcd = e, ref{Kind: etcdKind, Name: "etcd"}
+	o.controlPlane.Spec.Kubeadm.Cluster.Etcd.External.Endpoints = []string{"https://a", "https://b"}
+	o.etcdMachines = []machine{member("etcd-0"), member("etcd-1")}
+}
+
+func member(name string) machine {
+	m := machine{Meta: metaOf(name)}
+	m.Meta.Labels[etcdReadyLabel], m.Meta.Owners = "true", []kube.Owner{{Kind: etcdKind, Name: "etcd"}}
+	return m
+}
+
+// observeRoll observes a step as the driver does, with the step's object read whole.
+func (o objects) observeRoll(step fleet.Step, now time.Time) fleet.Observation {
+	all := map[string]any{"Cluster " + o.cluster.Meta.Name: o.cluster, etcdKind + " etcd": o.etcd}
+	if o.controlPlane != nil {
+		all[controlPlaneKind+" "+o.controlPlane.Meta.Name] = o.controlPlane
+	}
+	for _, d := range o.deployments {
+		all[deploymentKind+" "+d.Meta.Name] = d
+	}
+	var object kube.Document
+	testkit.Check(json.Unmarshal(testkit.Must(json.Marshal(all[step.Object.String()])), &object))
+	return o.observe(step, object, now)
+}
+
 func settledStatus() groupStatus {
 	return groupStatus{ObservedGeneration: 2, Replicas: 2, Ready: 2, Available: new(2), UpToDate: 2}
 }
@@ -82,7 +121,7 @@ func controlPlaneStep() fleet.Step {
 
 func workerStep() fleet.Step {
 	return fleet.Step{
-		Phase: fleet.PhaseWorkers, Title: "Roll md", Version: newVersion,
+		Phase: fleet.PhaseWorkers, Title: "Roll md", Version: newVersion, From: oldVersion,
 		Object:  refTo(kube.ClusterAPIGroup+"/v1beta2", deploymentKind, metaOf("md")),
 		Changes: []fleet.Change{{Field: "spec.template.spec.version", Old: oldVersion, New: newVersion}},
 	}

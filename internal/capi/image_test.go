@@ -42,7 +42,7 @@ func TestACopyDiffersFromItsTemplateInTheImageAlone(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			kind, p := c.kind+"MachineTemplate", newPlanner(t)
 			p.provide(t, kind, c.before)
-			p.request.Images.Default = "new"
+			p.Request.Images.Default = "new"
 			plan := p.mustPlan(t)
 			if strings.Contains(fmt.Sprint(plan), "hunter2") {
 				t.Error("the plan shows a password from the template")
@@ -68,7 +68,7 @@ func TestATemplateWithNoPlaceForTheImageIsRefused(t *testing.T) {
 	t.Parallel()
 	const kind = "AWSMachineTemplate"
 	for _, odd := range []template{{Kind: kind}, templateOf(t, kind, "odd", "ami: text")} {
-		_, err := odd.copyFor(fleet.Step{Changes: odd.imageChanges("new")})
+		_, err := odd.copyFor(fleet.Step{Changes: odd.imageChanges(templateAt(ref{Kind: kind}, "").Fields, "new")})
 		expectError(t, err, fleet.Refused, "has no place for spec.template.spec.ami.id")
 	}
 }

@@ -102,6 +102,14 @@ func (m management) unserved(r fleet.Ref) string {
 	return fmt.Sprintf("%s was planned in %s, which is no longer served: cancel the upgrade and request it again", r, r.APIVersion)
 }
 
+func (m management) mayPatch(ctx context.Context, r fleet.Ref) error {
+	q, err := m.query(ctx, r)
+	if err != nil {
+		return err
+	}
+	return m.client.MayPatch(ctx, q)
+}
+
 func (m management) readTemplate(ctx context.Context, r fleet.Ref) (template, error) {
 	q, err := m.query(ctx, r)
 	if err != nil {

@@ -100,14 +100,14 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 	groups := o.groups()
 	early := step.Phase != fleet.PhaseWorkers
 	if early {
-		rolled = o.besidesOwnPause(groups[:1])
+		rolled = o.besidesHandOff(groups[:1])
 	}
 	if why := cmp.Or(o.paused(rolled...), o.standing().Behind); why != "" {
 		return verdict(fleet.Waiting, "Waiting to start: %s", why)
 	}
 
 	if early {
-		moving := slices.DeleteFunc(groups, func(g group) bool { return slices.Contains(step.Leaves, g.ref.String()) })
+		moving := slices.DeleteFunc(groups, func(g group) bool { return g.outside(step) })
 		if err := checkHops(moving, step.Version); err != nil {
 			return verdict(fleet.Drifted, "The cluster has changed since the plan was made: %s", fleet.MessageOf(err))
 		}

@@ -49,7 +49,7 @@ func TestAStepThatKeepsTheVersionHasDriftedWhenSomeoneChangesIt(t *testing.T) {
 	for _, changes := range [][]fleet.Change{nil, imageOnly} {
 		step := workerStep()
 		step.Changes = changes
-		expect(t, settled(newVersion, "v1.34.0").observeRoll(step, noon), fleet.Drifted, "Someone set MachineDeployment md to v1.34.0, where the plan expects v1.34.1")
+		expect(t, settled(newVersion, "v1.34.0").observeRoll(step, noon), fleet.Drifted, "MachineDeployment md to v1.34.0, where the plan expects v1.34.1")
 	}
 }
 
@@ -104,7 +104,7 @@ func TestVerifyChecksEveryMachineAgainstItsNode(t *testing.T) {
 				nodes = append(nodes, fleet.Node{Name: m.Meta.Name, Version: newVersion, Ready: true})
 			}
 			c.edit(&o)
-			expect(t, o.verify(newVersion, nodes, noon), c.want, c.text)
+			expect(t, o.verify(fleet.Step{Version: newVersion}, nodes, noon), c.want, c.text)
 		})
 	}
 }

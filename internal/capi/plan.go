@@ -16,6 +16,7 @@ type Planner struct {
 	objects
 	Request  fleet.Request
 	template func(Template) (template, error)
+	mayPatch func(fleet.Ref) error
 
 	steps []fleet.Step
 	// settled is what a step that only checks requires of the owner, once that has the version.
@@ -63,10 +64,15 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 
 // finish tells each step what only the whole plan knows.
 func (p *Planner) finish() (err error) {
+	var pools []string
+	for _, g := range slices.DeleteFunc(p.poolGroups(), p.leaves) {
+		pools = append(pools, g.ref.String())
+	}
 	tool := p.git()
 	for i := 0; i < len(p.steps) && err == nil; i++ {
 		step := &p.steps[i]
-		if step.Version, step.Leaves = p.target(), p.left; tool != "" && len(step.Changes) > 0 {
+		step.Version, step.Leaves, step.Pools = p.target(), p.left, pools
+		if tool != "" && len(step.Changes) > 0 {
 			step.Git = tool
 			step.Commit, err = kube.Fragment(*step)
 		}
@@ -107,8 +113,6 @@ func (p *Planner) roll(g group, also ...fleet.Change) error {
 	}
 	if g.spec.Version != version {
 		roll.Changes = []fleet.Change{{Field: versionField(g.ref.Kind), Old: g.spec.Version, New: version}}
-	} else { // an image suits only one version
-		roll.Requires = []fleet.Field{{Path: versionField(g.ref.Kind), Value: version}}
 	}
 
 	image := p.imageOf(g)

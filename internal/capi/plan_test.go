@@ -13,31 +13,23 @@ import (
 )
 
 // newPlanner asks for newVersion of a settled cluster whose templates pin no image.
-func newPlanner(t *testing.T) *planner {
+func newPlanner(t *testing.T) *Planner {
 	t.Helper()
-	p := &planner{objects: settled(oldVersion, oldVersion), request: fleet.Request{Version: version(t, newVersion)}}
+	p := &Planner{objects: settled(oldVersion, oldVersion), Request: fleet.Request{Version: version(t, newVersion)}}
 	p.provide(t, "AWSMachineTemplate", "{}")
+	p.mayPatch = func(fleet.Ref) error { return nil }
 	return p
 }
 
 // provide gives both groups a template of the kind, with the YAML under spec.template.spec.
-func (p *planner) provide(t *testing.T, kind, spec string) {
+func (p *Planner) provide(t *testing.T, kind, spec string) {
 	t.Helper()
-	p.templates = map[ref]template{}
-	for _, r := range []*ref{&p.controlPlane.Spec.MachineTemplate.Spec.Infrastructure, &p.deployments[0].Spec.Template.Spec.Infrastructure, &p.sets[0].Spec.Template.Spec.Infrastructure} {
-		if r.Kind = kind; imageFields[kind] != nil {
-			p.templates[*r] = templateOf(t, kind, r.Name, spec)
-		}
-	}
+	p.template = func(from Template) (template, error) { return templateOf(t, from.Kind, from.Name, spec), nil }
+	p.controlPlane.Spec.MachineTemplate.Spec.Infrastructure.Kind = kind
+	p.deployments[0].Spec.Template.Spec.Infrastructure.Kind = kind
 }
 
-func (p *planner) addPool(version string) {
-	pool := machinePool{Meta: metaOf("pool")}
-	pool.Spec.Template.Spec.Version = version
-	p.pools = append(p.pools, pool)
-}
-
-func (p *planner) mustPlan(t *testing.T) fleet.Plan {
+func (p *Planner) mustPlan(t *testing.T) fleet.Plan {
 	t.Helper()
 	plan, err := p.plan(noon)
 	check(t, err)
@@ -65,7 +57,7 @@ func TestAPlanIsTheSameHoweverTheVersionIsSpelled(t *testing.T) {
 	}}
 	for _, spelling := range []string{"v1.34.1", "1.34.1", " V1.34.1\n"} {
 		p := newPlanner(t)
-		p.request = fleet.Request{Version: version(t, spelling), HoldWorkers: true}
+		p.Request = fleet.Request{Version: version(t, spelling), HoldWorkers: true}
 		if diff := cmp.Diff(want, p.mustPlan(t)); diff != "" {
 			t.Errorf("%q (-want +got):\n%s", spelling, diff)
 		}
@@ -86,10 +78,10 @@ func TestWorkersRollInOrderOfNameAndGroupsAtTheTargetAreOnlyConfirmed(t *testing
 
 func TestThePlannerRefuses(t *testing.T) {
 	t.Parallel()
-	to := func(text string) func(*planner) { return func(p *planner) { p.request.Version = version(t, text) } }
+	to := func(text string) func(*Planner) { return func(p *Planner) { p.Request.Version = version(t, text) } }
 	for _, c := range []struct {
 		name string
-		edit func(*planner)
+		edit func(*Planner)
 		code fleet.Code
 		text string
 	}{
@@ -98,51 +90,49 @@ func TestThePlannerRefuses(t *testing.T) {
 		{"a skipped minor", to("v1.35.0"), fleet.Invalid, "upgrade to v1.34 first"},
 		{"another major", to("v2.33.5"), fleet.Invalid, "would skip a minor"},
 		{"the present version", to(oldVersion), fleet.Invalid, "already at v1.33.5"},
-		{"a minor that the workers would skip", func(p *planner) { p.addWorkers("legacy", "v1.32.9") }, fleet.Invalid, "legacy is at v1.32.9"},
-		{"a downgrade of the workers", func(p *planner) { p.addWorkers("ahead", "v1.34.2") }, fleet.Invalid, "ahead is at v1.34.2"},
-		{"workers without a version", func(p *planner) { p.addWorkers("blank", "") }, fleet.Conflict, "no usable version in spec.template.spec.version"},
-		{"to leave a MachinePool four minors behind", func(p *planner) { p.addPool("v1.30.9") }, fleet.Invalid, "more than 3 minors behind"},
+		{"a minor that the workers would skip", func(p *Planner) { p.addWorkers("legacy", "v1.32.9") }, fleet.Invalid, "legacy is at v1.32.9"},
+		{"a downgrade of the workers", func(p *Planner) { p.addWorkers("ahead", "v1.34.2") }, fleet.Invalid, "ahead is at v1.34.2"},
+		{"workers without a version", func(p *Planner) { p.addWorkers("blank", "") }, fleet.Conflict, "no usable version in spec.template.spec.version"},
+		{"to leave a MachinePool four minors behind", func(p *Planner) { p.addPool("v1.30.9") }, fleet.Invalid, "more than 3 minors behind"},
 
-		{"a paused cluster", func(p *planner) { p.cluster.Spec.Paused = true }, fleet.Conflict, "Cluster prod is paused"},
-		{"a cluster paused by annotation", func(p *planner) { p.cluster.Meta.Annotations[pausedAnnotation] = "" }, fleet.Conflict, "Cluster prod is paused"},
-		{"a paused control plane", func(p *planner) { p.controlPlane.Meta.Annotations[pausedAnnotation] = "" }, fleet.Conflict, "cp is paused"},
-		{"paused workers", func(p *planner) { p.deployments[0].Spec.Paused = true }, fleet.Conflict, "md is paused"},
-		{"a rolling control plane", func(p *planner) { p.controlPlane.Meta.Generation++ }, fleet.Conflict, "cp is already rolling"},
-		{"rolling workers", func(p *planner) { p.machines[2].Status.Node = ref{} }, fleet.Conflict, "md is already rolling: md-0 has no Node"},
+		{"a paused cluster", func(p *Planner) { p.cluster.Spec.Paused = true }, fleet.Conflict, "Cluster prod is paused"},
+		{"a cluster paused by annotation", func(p *Planner) { p.cluster.Meta.Annotations[pausedAnnotation] = "" }, fleet.Conflict, "Cluster prod is paused"},
+		{"a paused control plane", func(p *Planner) { p.controlPlane.Meta.Annotations[pausedAnnotation] = "" }, fleet.Conflict, "cp is paused"},
+		{"paused workers", func(p *Planner) { p.deployments[0].Spec.Paused = true }, fleet.Conflict, "md is paused"},
+		{"a rolling control plane", func(p *Planner) { p.controlPlane.Meta.Generation++ }, fleet.Conflict, "cp is already rolling"},
+		{"rolling workers", func(p *Planner) { p.machines[2].Status.Node = ref{} }, fleet.Conflict, "md is already rolling: md-0 has no Node"},
 
-		{"managed etcd", func(p *planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: "EtcdadmCluster", Name: "e"} }, fleet.Conflict, "etcd is managed by EtcdadmCluster e"},
-		{"ClusterClass", func(p *planner) { p.cluster.Spec.Topology = &struct{}{} }, fleet.Conflict, "a ClusterClass owns"},
-		{"EKS Anywhere", func(p *planner) { p.eksAnywhere, p.cluster.Meta.Namespace = true, "eksa-system" }, fleet.Conflict, "EKS Anywhere owns"},
-		{"Flux's Kustomization", func(p *planner) { p.cluster.Meta.Labels["kustomize.toolkit.fluxcd.io/name"] = "x" }, fleet.Conflict, "Flux owns Cluster prod"},
-		{"Flux's HelmRelease", func(p *planner) { p.controlPlane.Meta.Labels["helm.toolkit.fluxcd.io/name"] = "x" }, fleet.Conflict, "Flux owns KubeadmControlPlane cp"},
-		{"Argo CD's annotation", func(p *planner) { p.deployments[0].Meta.Annotations["argocd.argoproj.io/tracking-id"] = "x" }, fleet.Conflict, "Argo CD owns MachineDeployment md"},
-		{"Argo CD's label", func(p *planner) { p.cluster.Meta.Labels["argocd.argoproj.io/instance"] = "x" }, fleet.Conflict, "Argo CD owns Cluster prod"},
-		{"in the name of the topmost owner", func(p *planner) {
-			p.cluster.Spec.Topology, p.cluster.Meta.Labels["argocd.argoproj.io/instance"] = &struct{}{}, "x"
-		}, fleet.Conflict, "Argo CD owns"},
-		{"a cluster that is being deleted", func(p *planner) { p.cluster.Meta.Deleted = ago(0) }, fleet.Conflict, "prod is being deleted"},
-		{"another kind of control plane", func(p *planner) { p.cluster.Spec.ControlPlane.Kind = "RKE2ControlPlane" }, fleet.Conflict, "is a RKE2ControlPlane"},
-		{"a cluster that names no control plane", func(p *planner) { p.cluster.Spec.ControlPlane = ref{} }, fleet.Conflict, "names no control plane"},
-		{"a missing control plane", func(p *planner) { p.controlPlane = nil }, fleet.Conflict, "cp does not exist"},
+		{"a missing etcd", func(p *Planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: etcdKind, Name: "e"} }, fleet.Conflict, "EtcdadmCluster e, which manages its etcd, does not exist"},
+		{"an unknown kind of etcd", func(p *Planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: "Other", Name: "e"} }, fleet.Conflict, "etcd is managed by Other e"},
+		{"a version for a stacked etcd", func(p *Planner) { p.Request.EtcdVersion = "3.5.21" }, fleet.Invalid, "no EtcdadmCluster manages"},
+		{"a minor alone", func(p *Planner) { p.Request.AnyPatch = true }, fleet.Invalid, "v1.34 is not a full Kubernetes version"},
+		{"to go past EKS Anywhere", func(p *Planner) { p.overseen = true }, fleet.Conflict, "EKS Anywhere owns"},
+		{"an order with an unknown group", func(p *Planner) { p.Request.Order = []string{"cp"} }, fleet.Invalid, `the order names "cp"`},
+		{"an order with a group twice", func(p *Planner) { p.Request.Order = []string{"md", "md"} }, fleet.Invalid, `the order names "md" twice`},
+		{"an image for workers with no name", func(p *Planner) { p.Request.Images.Workers = map[string]string{"": "x"} }, fleet.Invalid, "no workers of that name"},
+		{"a cluster that is being deleted", func(p *Planner) { p.cluster.Meta.Deleted = ago(0) }, fleet.Conflict, "prod is being deleted"},
+		{"another kind of control plane", func(p *Planner) { p.cluster.Spec.ControlPlane.Kind = "RKE2ControlPlane" }, fleet.Conflict, "is a RKE2ControlPlane"},
+		{"a cluster that names no control plane", func(p *Planner) { p.cluster.Spec.ControlPlane = ref{} }, fleet.Conflict, "names no control plane"},
+		{"a missing control plane", func(p *Planner) { p.controlPlane = nil }, fleet.Conflict, "cp does not exist"},
 
-		{"a pinned image with none named", func(p *planner) { p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}") }, fleet.Invalid, "cp pins ami-1 and md pins ami-1"},
-		{"a pinned image named for one group only", func(p *planner) {
+		{"a pinned image with none named", func(p *Planner) { p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}") }, fleet.Invalid, "cp pins ami-1 and md pins ami-1"},
+		{"a pinned image named for one group only", func(p *Planner) {
 			p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}")
-			p.request.Images = fleet.Images{ControlPlane: "ami-2", Default: " "}
+			p.Request.Images = fleet.Images{ControlPlane: "ami-2", Default: " "}
 		}, fleet.Invalid, "old kubelet: md pins ami-1"},
-		{"an image for workers that do not exist", func(p *planner) { p.request.Images.Workers = map[string]string{"cp": "x"} }, fleet.Invalid, "no MachineDeployment of that name"},
-		{"an image for an unknown provider", func(p *planner) {
+		{"an image for workers that do not exist", func(p *Planner) { p.Request.Images.Workers = map[string]string{"cp": "x"} }, fleet.Invalid, "no workers of that name"},
+		{"an image for an unknown provider", func(p *Planner) {
 			p.provide(t, "FakeMachineTemplate", "")
-			p.request.Images.Default = "x"
+			p.Request.Images.Default = "x"
 		}, fleet.Invalid, "does not know where FakeMachineTemplate cp-template keeps its image"},
-		{"an image of two lines", func(p *planner) { p.request.Images.Default = "a\nb" }, fleet.Invalid, "cannot hold"},
-		{"an image that would break a workflow", func(p *planner) {
+		{"an image of two lines", func(p *Planner) { p.Request.Images.Default = "a\nb" }, fleet.Invalid, "cannot hold"},
+		{"an image that would break a workflow", func(p *Planner) {
 			p.provide(t, "TinkerbellMachineTemplate", `templateOverride: "IMG_URL: old"`)
-			p.request.Images.Default = `a"b`
+			p.Request.Images.Default = `a"b`
 		}, fleet.Invalid, "cannot hold"},
-		{"an image with no workflow to hold it", func(p *planner) {
+		{"an image with no workflow to hold it", func(p *Planner) {
 			p.provide(t, "TinkerbellMachineTemplate", "{}")
-			p.request.Images.Default = "x"
+			p.Request.Images.Default = "x"
 		}, fleet.Invalid, "has no IMG_URL"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -158,32 +148,31 @@ func TestThePlannerGoesOn(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		name    string
-		edit    func(*planner)
+		edit    func(*Planner)
 		warning string // "" means none
 	}{
-		{"for an unknown provider", func(p *planner) { p.provide(t, "FakeMachineTemplate", "") }, "FakeMachineTemplate md-template is of an unknown provider"},
-		{"when asked to keep a pinned image", func(p *planner) {
+		{"for an unknown provider", func(p *Planner) { p.provide(t, "FakeMachineTemplate", "") }, "FakeMachineTemplate md-template is of an unknown provider"},
+		{"when asked to keep a pinned image", func(p *Planner) {
 			p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}")
-			p.request.Images.Default = "ami-1"
+			p.Request.Images.Default = "ami-1"
 		}, "keeps the image ami-1"},
-		{"when Tinkerbell looks its image up", func(p *planner) { p.provide(t, "TinkerbellMachineTemplate", "{}") }, ""},
-		{"with a MachinePool of no version", func(p *planner) { p.addPool("") }, "does not upgrade MachinePools"},
-		{"with a sick Node", func(p *planner) { p.machines[2].Status.Conditions = says("NodeHealthy", kube.False) }, "md-0 has a Node that is not healthy"},
-		{"with a MachinePool three minors behind", func(p *planner) { p.addPool("v1.31.0") }, "MachinePool pool stays at v1.31.0"},
-		{"with OnDelete in v1beta1", func(p *planner) { p.deployments[0].Spec.Strategy.Type = "OnDelete" }, "strategy OnDelete"},
-		{"with OnDelete in v1beta2", func(p *planner) { p.deployments[0].Spec.Rollout.Strategy.Type = "OnDelete" }, "strategy OnDelete"},
-		{"when the suffix is dropped", func(p *planner) { p.addWorkers("vmware", "v1.33.5+vmware.1") }, "has no such suffix"},
-		{"with a label that may be Argo CD's", func(p *planner) { p.cluster.Meta.Labels["app.kubernetes.io/instance"] = "x" }, "Helm and Argo CD 2"},
-		{"when Flux is told to keep off", func(p *planner) {
+		{"when Tinkerbell looks its image up", func(p *Planner) { p.provide(t, "TinkerbellMachineTemplate", "{}") }, ""},
+		{"with a MachinePool of no version", func(p *Planner) { p.addPool("") }, "MachinePool pool stays at (unset)"},
+		{"with a sick Node", func(p *Planner) { p.machines[2].Status.Conditions = says("NodeHealthy", kube.False) }, "md-0 has a Node that is not healthy"},
+		{"with a MachinePool three minors behind", func(p *Planner) { p.addPool("v1.31.0") }, "MachinePool pool stays at v1.31.0"},
+		{"with OnDelete in v1beta1", func(p *Planner) { p.deployments[0].Spec.Strategy.Type = "OnDelete" }, "strategy OnDelete"},
+		{"with OnDelete in v1beta2", func(p *Planner) { p.deployments[0].Spec.Rollout.Strategy.Type = "OnDelete" }, "strategy OnDelete"},
+		{"when the suffix is dropped", func(p *Planner) { p.addWorkers("vmware", "v1.33.5+vmware.1") }, "has no such suffix"},
+		{"with a label that may be Argo CD's", func(p *Planner) { p.cluster.Meta.Labels["app.kubernetes.io/instance"] = "x" }, "Helm and Argo CD 2"},
+		{"when Flux is told to keep off", func(p *Planner) {
 			p.cluster.Meta.Labels["kustomize.toolkit.fluxcd.io/name"] = "x"
 			p.cluster.Meta.Annotations["kustomize.toolkit.fluxcd.io/reconcile"] = "disabled"
 		}, ""},
-		{"in a namespace that merely has EKS Anywhere's name", func(p *planner) { p.cluster.Meta.Namespace = "eksa-system" }, ""},
-		{"when the suffix is kept", func(p *planner) {
+		{"in a namespace that merely has EKS Anywhere's name", func(p *Planner) { p.cluster.Meta.Namespace = "eksa-system" }, ""},
+		{"when the suffix is kept", func(p *Planner) {
 			p.addWorkers("vmware", "v1.33.5+vmware.1")
-			p.request.Version.Suffix = "+vmware.1"
+			p.Request.Version.Suffix = "+vmware.1"
 		}, ""},
-		{"beside EKS Anywhere's own clusters", func(p *planner) { p.eksAnywhere = true }, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			p := newPlanner(t)
@@ -199,10 +188,36 @@ func TestThePlannerGoesOn(t *testing.T) {
 	}
 }
 
+func TestOneObjectInGitTurnsEveryWriteIntoACommit(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		tool string
+		mark func(*Planner)
+	}{
+		{"Flux", func(p *Planner) { p.cluster.Meta.Labels["kustomize.toolkit.fluxcd.io/name"] = "x" }},
+		{"Flux", func(p *Planner) { p.controlPlane.Meta.Labels["helm.toolkit.fluxcd.io/name"] = "x" }},
+		{"Flux", func(p *Planner) { p.addEtcd(); p.etcd.Meta.Labels["helm.toolkit.fluxcd.io/name"] = "x" }},
+		{"Argo CD", func(p *Planner) { p.deployments[0].Meta.Annotations["argocd.argoproj.io/tracking-id"] = "x" }},
+		{"Argo CD", func(p *Planner) { p.cluster.Meta.Labels["argocd.argoproj.io/instance"] = "x" }},
+	} {
+		p := newPlanner(t)
+		c.mark(p)
+		for _, step := range p.mustPlan(t).Steps {
+			if len(step.Changes) == 0 {
+				continue
+			}
+			if step.Git != c.tool || !strings.Contains(step.Commit, "version: "+newVersion) {
+				t.Errorf("%s asks %q for %q, want %s to apply the version", step.Title, step.Git, step.Commit, c.tool)
+			}
+			expectError(t, Driver{}.Apply(t.Context(), fleet.Target{}, step), fleet.Refused, "the change belongs in Git")
+		}
+	}
+}
+
 func TestTheVersionAndTheTemplateChangeInOneStep(t *testing.T) {
 	t.Parallel()
 	p := newPlanner(t)
-	p.request.Images = fleet.Images{Default: "unused", ControlPlane: " ami-cp\n", Workers: map[string]string{"md": "ami-md"}}
+	p.Request.Images = fleet.Images{Default: "unused", ControlPlane: " ami-cp\n", Workers: map[string]string{"md": "ami-md"}}
 	plan := p.mustPlan(t)
 	expectTitles(t, plan, "Copy the template of cp", "Roll the control plane", "Check the CNI", "Copy the template of md", "Roll md", "Verify every Node")
 
@@ -227,7 +242,7 @@ func TestANewImageAloneRollsOnlyItsGroup(t *testing.T) {
 	t.Parallel()
 	p := newPlanner(t)
 	p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}")
-	p.request = fleet.Request{Version: version(t, oldVersion), Images: fleet.Images{Workers: map[string]string{"md": "ami-2"}}}
+	p.Request = fleet.Request{Version: version(t, oldVersion), Images: fleet.Images{Workers: map[string]string{"md": "ami-2"}}}
 	plan := p.mustPlan(t)
 	expectTitles(t, plan, "Confirm that cp is at v1.33.5", "Check the CNI", "Copy the template of md", "Roll md", "Verify every Node")
 	if plan.Warnings != nil {

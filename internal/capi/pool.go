@@ -40,3 +40,19 @@ func (g group) standIn(name string, n fleet.Node) machine {
 	}
 	return m
 }
+
+// leavePools leaves out the pools that cannot be upgraded, since the rest of the cluster can be without them.
+func (p *Planner) leavePools() error {
+	for _, g := range p.poolGroups() {
+		if checkHops([]group{g}, p.target()) != nil {
+			p.leave(g, "it cannot reach "+p.target()+" in one step")
+		} else if p.owner == nil && p.git() == "" {
+			if err := p.mayPatch(g.ref); fleet.CodeOf(err) == fleet.Refused {
+				p.leave(g, "Slipway may not patch it: "+fleet.MessageOf(err))
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -3,6 +3,7 @@ package capi
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -23,6 +24,8 @@ func locateStep(object kube.Document, step fleet.Step) position {
 	for _, c := range step.Changes {
 		switch value := object.Get(c.Field); {
 		case c.Field == annotationField(upgradingAnnotation): // its controller removes it again
+		case value == c.Old && c.Old == "" && step.Git != "" && step.Awaits.Name != "":
+			// A hold that was left out of the commit comes too late. Its workers are flagged if they move.
 		case value == c.Old:
 			old = cmp.Or(old, c.Field)
 		case value != c.New:
@@ -35,12 +38,22 @@ func locateStep(object kube.Document, step fleet.Step) position {
 	if old != "" && changed != "" && step.Git == "" {
 		return drifted("Someone changed %s of %s without %s, and the plan changes them together", changed, step.Object, old)
 	}
-	for _, f := range step.Requires {
+	for _, f := range required(step) {
 		if value := object.Get(f.Path); value != f.Value && (old != "" || len(step.Changes) == 0) {
 			return drifted("Someone set %s of %s to %s, where the plan expects %s", f.Path, step.Object, shown(value), shown(f.Value))
 		}
 	}
 	return position{pending: old != ""}
+}
+
+// required adds a group's version to a step that does not change it, since an image suits only one.
+func required(step fleet.Step) []fleet.Field {
+	version := versionField(step.Object.Kind)
+	isGroup := slices.Contains([]string{controlPlaneKind, deploymentKind, poolKind}, step.Object.Kind)
+	if !isGroup || step.Phase == fleet.PhaseEtcd || slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.Field == version }) {
+		return step.Requires
+	}
+	return []fleet.Field{{Path: version, Value: step.Version}}
 }
 
 func shown(value string) string { return cmp.Or(fleet.Quote(value), "(unset)") }

@@ -79,9 +79,10 @@ func (o objects) paused(groups ...group) string {
 	return ""
 }
 
-// besidesOwnPause leaves out a control plane that Slipway itself has paused.
-func (o objects) besidesOwnPause(groups []group) []group {
-	return slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.isControlPlane() && o.ownPause() && o.owner == nil })
+// besidesHandOff leaves out a control plane whose pause is for etcd's sake, so that nobody is told to lift it.
+func (o objects) besidesHandOff(groups []group) []group {
+	handOff := o.ownPause() && o.owner == nil || o.etcdRolling() != ""
+	return slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.isControlPlane() && handOff })
 }
 
 // underWay says what is already rolling, whoever began it, or returns "".

@@ -14,7 +14,7 @@ func (o objects) source(now time.Time) fleet.Source {
 	judged := slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.ref.Kind == poolKind })
 	s := fleet.Source{
 		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, Labels: meta.Labels,
-		Refusal: cmp.Or(o.refusal(), o.paused(o.besidesOwnPause(groups)...)), Rolling: o.underWay(judged, now),
+		Refusal: cmp.Or(o.refusal(), o.paused(o.besidesHandOff(groups)...)), Rolling: o.underWay(judged, now),
 		Git: o.git(), Etcd: o.describeEtcd(now), OwnPause: o.ownPause(),
 	}
 	if class := o.cluster.Spec.Topology; class != nil {

@@ -146,17 +146,17 @@ func (tr *trace) load() error {
 	tr.workers.settled = time.Duration(meta.Marks["md_settled"]) * time.Millisecond
 
 	// The steps are those that the planner makes of the last moment before the first patch.
-	p := planner{objects: tr.frames[tr.controlPlane.patched-1].objects}
-	if p.request.Version, err = fleet.ParseVersion(meta.New); err != nil {
+	p := Planner{objects: tr.frames[tr.controlPlane.patched-1].objects}
+	if p.Request.Version, err = fleet.ParseVersion(meta.New); err != nil {
 		return err
 	}
 	for i, r := range []*roll{&tr.controlPlane, &tr.workers} {
 		g := p.groups()[i]
-		steps, err := p.roll(g)
-		if err != nil {
+		if err := p.roll(g); err != nil {
 			return err
 		}
-		r.step = steps[0]
+		r.step = p.steps[i]
+		r.step.Version = meta.New
 		if name := g.spec.Infrastructure.Name; meta.Old == meta.New { // the planner does not know the recording's provider
 			r.step.Changes = []fleet.Change{{Field: g.templateField, Old: name, New: name + "-2"}}
 		}

@@ -2,7 +2,6 @@ package capi
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"slipway/internal/fleet"
@@ -22,7 +21,7 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, now time.Time) flee
 		unclaimed[n.Name] = n
 	}
 	for _, g := range o.groups() {
-		if slices.Contains(step.Leaves, g.ref.String()) {
+		if g.outside(step) {
 			continue
 		}
 		if !fleet.Reaches(g.spec.Version, version) {

@@ -2,6 +2,7 @@ package eksa
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"slipway/internal/capi"
@@ -9,7 +10,12 @@ import (
 	"slipway/internal/kube"
 )
 
-const workersField = "spec.workerNodeGroupConfigurations"
+const (
+	workersField = "spec.workerNodeGroupConfigurations"
+
+	// pinsAnnotation names the groups that Slipway has pinned, so that a later upgrade can tell those pins from a person's.
+	pinsAnnotation = "slipway/pinned-groups"
+)
 
 // owner is a cluster that can be planned for.
 type owner struct {
@@ -43,7 +49,8 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 		return e, err
 	}
 
-	var names []string
+	var names, pinned []string
+	marked := o.Meta.Annotations[pinsAnnotation]
 	for _, g := range o.Spec.Workers {
 		names = append(names, g.Name)
 		path, name := workersField+kube.Named(g.Name), o.Meta.Name+"-"+g.Name
@@ -60,12 +67,22 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 		if at != to {
 			release.Changes = append([]fleet.Change{{Field: pin, Old: at, New: to}}, release.Changes...)
 		}
-		// A pin that was there before is someone else's: it is raised, and stays.
-		if at != to && g.Pin == "" {
+		pins := at != to && g.Pin == ""
+		if pins {
 			e.Holds = append(e.Holds, fleet.Change{Field: pin, New: from})
-			e.Finish = append(e.Finish, fleet.Change{Field: pin, Old: to})
+		}
+		// Someone else's pin is raised, and stays.
+		if pins || g.Pin != "" && slices.Contains(strings.Split(marked, ","), g.Name) {
+			e.Finish, pinned = append(e.Finish, fleet.Change{Field: pin, Old: to}), append(pinned, g.Name)
 		}
 		e.Workers[key] = release
+	}
+	mark := "metadata.annotations" + kube.Key(pinsAnnotation)
+	if now := strings.Join(pinned, ","); len(e.Holds) > 0 && now != marked {
+		e.Holds, marked = append(e.Holds, fleet.Change{Field: mark, Old: marked, New: now}), now
+	}
+	if marked != "" {
+		e.Finish = append(e.Finish, fleet.Change{Field: mark, Old: marked})
 	}
 	e.Lists = []fleet.Field{{Path: workersField + "[*]", Value: kube.NameList(names)}}
 	return e, nil

@@ -121,19 +121,22 @@ func (u *Upgrade) askForCommit(now time.Time) {
 	}
 }
 
-// flagEarly marks the workers that have moved while an earlier step is still under way.
+// flagEarly marks the workers that have moved before Slipway wrote their change, or asked for it.
 func (u *Upgrade) flagEarly(seen Observation, now time.Time) {
-	current, theirTurn := u.Current(), true
+	current := u.Current()
 	for i := current; i < len(u.Progress); i++ {
 		step, p := u.Plan.Steps[i], &u.Progress[i]
 		version, known := seen.Workers[step.Subject().String()]
-		if !theirTurn && !p.Early && known && step.From != "" && version != step.From {
+		if !u.called(i) && !p.Early && known && step.From != "" && version != step.From {
 			p.Early = true
 			u.log(now, System, "upgrade.early", fmt.Sprintf("%s moved to %s before its turn, during the step “%s”", step.Subject(), version, u.Plan.Steps[current].Title))
 		}
-		// A template arrives in the same commit as the change that uses it.
-		theirTurn = theirTurn && step.Copies() && step.Phase == PhaseWorkers
 	}
+}
+
+// called reports whether a step has had its turn. A template may arrive in one commit with the change that uses it.
+func (u *Upgrade) called(i int) bool {
+	return u.Progress[i].Write != "" || i > 0 && u.Plan.Steps[i-1].Copies() && u.Progress[i-1].Write == WriteAsked
 }
 
 func (u *Upgrade) needAttention(why string, now time.Time) {

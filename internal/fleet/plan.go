@@ -59,6 +59,8 @@ type Step struct {
 	// Replaces names the machines, or the template, that must be gone. It proves a roll where no version does.
 	Replaces []string `json:"replaces,omitempty"`
 	Leaves   []string `json:"leaves,omitempty"` // the groups that the plan does not upgrade
+	// Pools are the MachinePools that the plan upgrades. One that was stored without the field upgrades none.
+	Pools []string `json:"pools,omitempty"`
 
 	// Git names the tool that owns Object through GitOps. Slipway then writes nothing, and asks for Commit instead.
 	Git    string `json:"git,omitempty"`

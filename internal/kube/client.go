@@ -128,6 +128,12 @@ func (c *Client) MayList(ctx context.Context, q Query) error {
 	return err
 }
 
+// MayPatch checks that the named object can be patched, by a dry run that changes nothing.
+func (c *Client) MayPatch(ctx context.Context, q Query) error {
+	_, err := c.resource(q).Patch(ctx, q.Name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+	return c.explain(err)
+}
+
 // Create makes an object.
 func (c *Client) Create(ctx context.Context, resource schema.GroupVersionResource, object *unstructured.Unstructured) error {
 	_, err := c.dynamic.Resource(resource).Namespace(object.GetNamespace()).Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})

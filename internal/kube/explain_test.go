@@ -19,7 +19,7 @@ func wantEveryCallFails(ctx context.Context, t *testing.T, c *Client, code fleet
 	_, getErr := Get[node](ctx, c, one)
 	_, listErr := c.Nodes(ctx)
 	_, discoveryErr := c.APIs(ctx)
-	for _, err := range []error{getErr, listErr, discoveryErr, c.Patch(ctx, one, nil), c.Create(ctx, one.Resource, &unstructured.Unstructured{})} {
+	for _, err := range []error{getErr, listErr, discoveryErr, c.Edit(ctx, one, false, nil), c.MayPatch(ctx, one), c.Create(ctx, one.Resource, &unstructured.Unstructured{})} {
 		wantError(t, err, code, causes...)
 	}
 }
