@@ -1,0 +1,68 @@
+package fleet
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// Lifecycle is what is known of Kubernetes' releases. The zero Lifecycle knows nothing.
+type Lifecycle struct {
+	Releases []Release
+	Removals []Removal
+}
+
+// Release is a minor version, and when its support ends.
+type Release struct {
+	Series string // as in "v1.34"
+	End    time.Time
+}
+
+// Removal is an API that a minor version no longer serves.
+type Removal struct {
+	In                       Version
+	Group, Version, Resource string
+	Successor                string // the group and version to use instead, as in "apps/v1"; empty if there is none
+}
+
+// Removed lists the APIs that an upgrade from one version to another takes away.
+func (l Lifecycle) Removed(from, to Version) []Removal {
+	return slices.DeleteFunc(slices.Clone(l.Removals), func(r Removal) bool { return r.In.Minor <= from.Minor || r.In.Minor > to.Minor })
+}
+
+// SupportState says how near a version is to its end of support.
+type SupportState string
+
+// The states of support.
+const (
+	SupportUnknown SupportState = "unknown"
+	Supported      SupportState = "supported"
+	SupportEnding  SupportState = "ending"
+	SupportEnded   SupportState = "ended"
+)
+
+// supportNotice is how long before its end a version's support is warned of.
+const supportNotice = 90 * 24 * time.Hour
+
+// Support is how long a version is supported for.
+type Support struct {
+	State SupportState
+	End   time.Time // zero if it is unknown
+}
+
+// Support looks a version up. Amazon supports its builds by a calendar of its own, so those are unknown here.
+func (l Lifecycle) Support(version string, now time.Time) Support {
+	v, err := ParseVersion(version)
+	i := slices.IndexFunc(l.Releases, func(r Release) bool { return r.Series == v.Series() })
+	if err != nil || i < 0 || strings.HasPrefix(v.Suffix, "-eks-") {
+		return Support{State: SupportUnknown}
+	}
+	switch end := l.Releases[i].End; {
+	case !now.Before(end):
+		return Support{SupportEnded, end}
+	case end.Sub(now) <= supportNotice:
+		return Support{SupportEnding, end}
+	default:
+		return Support{Supported, end}
+	}
+}

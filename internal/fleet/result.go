@@ -1,0 +1,69 @@
+package fleet
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+)
+
+// Outcome is how one check of a preflight came out.
+type Outcome string
+
+// The outcomes.
+const (
+	Blocker   Outcome = "blocker"
+	Unchecked Outcome = "could-not-check" // it never counts as a pass, and does not block
+	Caution   Outcome = "warning"
+	Pass      Outcome = "pass"
+)
+
+// Outcomes lists every outcome, the gravest first.
+var Outcomes = []Outcome{Blocker, Unchecked, Caution, Pass}
+
+// Result is one finding of a preflight. A check can have several, with different outcomes.
+type Result struct {
+	Cause   Cause   `json:"cause"`
+	Outcome Outcome `json:"outcome"`
+	Message string  `json:"message"`
+	// Objects are the first few, each with what was seen of it. More counts the rest.
+	Objects []string `json:"objects,omitempty"`
+	More    int      `json:"more,omitempty"`
+	// Keys stand for all the objects of a blocker, so that an override covers those and no others.
+	Keys []string `json:"keys,omitempty"`
+}
+
+// Culprit is an object that a check found.
+type Culprit struct {
+	Name   string // with its kind, as in "PodDisruptionBudget shop/web"; the same from one run to the next
+	Detail string // what was seen of it; may be empty
+}
+
+const maxCulprits = 10
+
+// NewResult returns a finding about the culprits, in order and capped.
+func NewResult(cause Cause, outcome Outcome, message string, culprits ...Culprit) Result {
+	r := Result{Cause: cause, Outcome: outcome, Message: message, More: max(0, len(culprits)-maxCulprits)}
+	lines := make([]string, len(culprits))
+	for i, c := range culprits {
+		if lines[i] = c.Name; c.Detail != "" {
+			lines[i] += ": " + c.Detail
+		}
+		if outcome == Blocker {
+			r.Keys = append(r.Keys, keyOf(cause, c.Name))
+		}
+	}
+	if outcome == Blocker && len(culprits) == 0 {
+		r.Keys = []string{keyOf(cause, message)}
+	}
+	slices.Sort(r.Keys)
+	slices.Sort(lines)
+	for _, line := range lines[:len(lines)-r.More] {
+		r.Objects = append(r.Objects, Quote(line))
+	}
+	return r
+}
+
+func keyOf(cause Cause, name string) string {
+	sum := sha256.Sum256([]byte(string(cause) + "\n" + name))
+	return hex.EncodeToString(sum[:8])
+}
