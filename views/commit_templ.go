@@ -87,7 +87,7 @@ func commitInPlan(u *fleet.Upgrade, i int) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		case p.Write == "" && p.State != fleet.StepDone && !u.State.Final():
+		case p.Write == "" && !p.Early && p.State != fleet.StepDone && !u.State.Final():
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<span class=\"muted\">· do not commit it yet</span>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

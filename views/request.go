@@ -73,10 +73,3 @@ func (c Cluster) takesImages() bool {
 func (c Cluster) takesEtcdVersion() bool {
 	return c.Source.Etcd.Mode == fleet.EtcdManaged && c.Source.Owner == ""
 }
-
-func imageField(g fleet.Group) string {
-	if g.ControlPlane {
-		return "controlPlaneImage"
-	}
-	return WorkerImageField + g.Name
-}

@@ -51,6 +51,17 @@ func TestTheDemoSetsItsSceneAndLeavesNoFiles(t *testing.T) {
 	}
 }
 
+func TestALargerDemoShowsEKSAnywhereAndWaitsForACommit(t *testing.T) {
+	t.Parallel()
+	demo := slipway("demo", "--listen", "localhost:0", "--clusters", "12").serves(t)
+	token := demo.printed(`API token: (\w+)`)
+	for _, text := range []string{`"name":"etcd"`, "Waiting for you to commit"} {
+		await(t, text+" among the running upgrades", func() bool {
+			return strings.Contains(demo.call(http.StatusOK, "GET /api/v1/upgrades?state=running", token, nil), text)
+		})
+	}
+}
+
 func TestTheDemoListensOnLoopbackOnly(t *testing.T) {
 	t.Parallel()
 	for listen, want := range map[string]string{
