@@ -1,0 +1,169 @@
+package jobs
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/anywhere"
+)
+
+var newVSphereImage = withImage(anywhere.Provider("vsphere").Image(newVersion))
+
+func pinField(group string) string {
+	return "spec.workerNodeGroupConfigurations[name=" + group + "].kubernetesVersion"
+}
+
+// requireAnywhereSuccess checks that only EKS Anywhere's own objects were written, and which pins are left.
+func (v voyage) requireAnywhereSuccess(pinA, pinB string) {
+	v.t.Helper()
+	v.awaitState(fleet.Succeeded)
+	for _, w := range v.management.Writes() {
+		if w.Group != anywhere.Group || (w.Verb == "patch") != (w.Resource == "clusters") {
+			v.t.Errorf("Slipway sent %s %s.%s", w.Verb, w.Resource, w.Group)
+		}
+	}
+	if v.cluster.WorkersStartedEarly() {
+		v.t.Error("the workers were written before the control plane was done")
+	}
+	left := []string{v.field(kindAnywhere, "prod", pinField("a")), v.field(kindAnywhere, "prod", pinField("b")), v.field(kindAnywhere, "prod", "metadata.annotations")}
+	requireEqual(v.t, "the pins and the annotations", left, []string{pinA, pinB, ""})
+}
+
+// aws/eks-anywhere#2636: its Cluster is Ready at the new generation before anything has begun.
+func TestEKSAnywhereGoesUpOneMinorInOrderOnEachProvider(t *testing.T) {
+	t.Parallel()
+	for i, provider := range []anywhere.Provider{"vsphere", "cloudstack", "nutanix", "tinkerbell"} {
+		for j, external := range []bool{false, true} {
+			apiVersion := []string{"v1beta1", "v1beta2"}[(i+j)%2]
+			t.Run(fmt.Sprintf("%s %s external etcd %t", provider, apiVersion, external), func(t *testing.T) {
+				spec := prod(func(s *sandbox.ClusterSpec) { s.EKSAnywhere, s.ManagedEtcd = string(provider), external })
+				v := newWorld(t).request(apiVersion, spec, withImage(provider.Image(newVersion)))
+				requireEqual(t, "the kind", v.named("prod").Kind, fleet.EKSAnywhere)
+				v.decide(fleet.Approve)
+				v.requireAnywhereSuccess("", "")
+				v.requireRolls([]string{"etcd", "control-plane", "a", "b"}[1-j:]...)
+				v.requirePhases([]fleet.PhaseName{fleet.PhaseEtcd, fleet.PhaseControlPlane, fleet.PhaseCNI, fleet.PhaseWorkers, fleet.PhaseVerify}[1-j:]...)
+				v.awaitSource("the new version", func(s fleet.Source) bool { return s.Version == anywhere.SpecVersion(newVersion) })
+			})
+		}
+	}
+}
+
+func TestANewImageAloneRollsEKSAnywhereInOrderThoughItsOwnGatePassesAtOnce(t *testing.T) {
+	t.Parallel()
+	for j, external := range []bool{false, true} {
+		t.Run(fmt.Sprint("external etcd ", external), func(t *testing.T) {
+			request := withImage("rhel-kube-1-33")
+			request.Version = parsed(oldVersion)
+			v := newWorld(t).request("v1beta2", prod(onVSphere, func(s *sandbox.ClusterSpec) { s.ManagedEtcd = external }), request)
+			v.decide(fleet.Approve)
+			v.requireAnywhereSuccess("", "")
+			v.requireRolls([]string{"etcd", "control-plane", "a", "b"}[1-j:]...)
+		})
+	}
+}
+
+func TestAPinThatWasThereBeforeIsRaisedAndStays(t *testing.T) {
+	v := newWorld(t).discover("v1beta2", prod(onVSphere))
+	v.set(kindAnywhere, "prod", pinField("a"), "1.33")
+	request := newVSphereImage
+	request.Order = []string{"b"}
+	v = v.askOnceSettled(request)
+	v.decide(fleet.Approve)
+	v.requireAnywhereSuccess("1.34", "")
+	v.requireRolls("control-plane", "b", "a")
+}
+
+// kubernetes-sigs/cluster-api#2651: a cluster that hosts its own controllers lost its API in mid-roll.
+func TestAManagementClusterUpgradesItselfThroughItsOutages(t *testing.T) {
+	spec := prod(onVSphere, func(s *sandbox.ClusterSpec) { s.SelfManaged, s.ControlPlane = true, 3 })
+	v := newWorld(t).request("v1beta2", spec, newVSphereImage)
+	release := v.approveUntil("Check the CNI")
+	v.management.SetFault(sandbox.Down) // the simulated outages may be over before the runner looks
+	release()
+	v.awaitStatus("can be read again")
+	v.management.SetFault(sandbox.Healthy)
+	v.requireAnywhereSuccess("", "")
+	v.requireRolls("control-plane", "a", "b")
+}
+
+func TestACancelNamesThePinsAndANewRequestRemovesOnlySlipwaysOwn(t *testing.T) {
+	t.Parallel()
+	for title, pin := range map[string]string{"Check the CNI": "1.33", "Roll prod-b": "1.34", "Remove the pins": "1.34"} {
+		t.Run("before "+title, func(t *testing.T) {
+			v := newWorld(t).discover("v1beta2", prod(onVSphere))
+			v.set(kindAnywhere, "prod", pinField("b"), "1.33")
+			v = v.askOnceSettled(newVSphereImage)
+			status := v.cancelAt(title)
+			requireWords(t, status, pinField("a")+" of Cluster prod is "+pin)
+			if strings.Contains(status, pinField("b")) {
+				t.Errorf("%q claims someone else's pin", status)
+			}
+			v = v.askOnceSettled(newVSphereImage)
+			v.decide(fleet.Approve)
+			v.requireAnywhereSuccess("", "1.34")
+			v.requireRolls("control-plane", "a", "b")
+		})
+	}
+}
+
+// aws/eks-anywhere#7614: a tool polled for hours, while the Cluster's status said why nothing moved.
+func TestAFailureMessageStopsTheRunAtOnceAndBlocksARequest(t *testing.T) {
+	const failure = "no spare hardware"
+	v := newWorld(t).request("v1beta2", prod(onVSphere), newVSphereImage)
+	v.cluster.Freeze(true)
+	v.decide(fleet.Approve)
+	v.awaitStatus("EKS Anywhere is still working")
+	v.cluster.FailEKSAnywhere(failure)
+	v.cluster.Freeze(false)
+	requireWords(t, v.awaitState(fleet.NeedsAttention).Status, failure)
+	v.awaitSource("the failure", func(s fleet.Source) bool { return strings.Contains(s.Refusal, failure) })
+
+	v.decide(fleet.Cancel)
+	_, err := v.try(newVSphereImage)
+	requireError(t, err, fleet.Conflict, failure)
+}
+
+func TestAPinThatSomeoneElseChangedStopsTheRunAndShowsBothValues(t *testing.T) {
+	v := newWorld(t).request("v1beta2", prod(onVSphere), newVSphereImage)
+	release := v.approveUntil("Roll prod-a")
+	v.cluster.Freeze(true)
+	v.set(kindAnywhere, "prod", "spec.workerNodeGroupConfigurations[name=a].machineGroupRef.name", "theirs")
+	release()
+	requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "to theirs, where the plan changes prod-a to prod-a-v1-34-0-")
+}
+
+func TestWhatEKSAnywhereWouldRefuseIsRefusedAtTheRequest(t *testing.T) {
+	v := newWorld(t).discover("v1beta2", prod(managedEtcd, func(s *sandbox.ClusterSpec) { s.EKSAnywhere = "nutanix" }))
+	for cause, request := range map[string]fleet.Request{
+		"would skip a minor":         {Version: parsed("v1.35.0")},
+		"would be a downgrade":       {Version: parsed("v1.32.0")},
+		"already at v1.33":           {Version: parsed(oldVersion)},
+		"name the machine image":     {},
+		"its name must contain 1.34": withImage("ubuntu-latest"),
+		"picks the version of etcd":  newEtcd,
+	} {
+		_, err := v.try(request)
+		requireError(t, err, fleet.Invalid, cause)
+	}
+	v.set(kindAnywhere, "prod", `metadata.annotations["anywhere.eks.amazonaws.com/paused"]`, "true")
+	_, err := v.try(withImage("ubuntu-1-34"))
+	requireError(t, err, fleet.Conflict, "the EKS Anywhere Cluster prod is paused")
+	v.requireWrites(nil)
+}
+
+func TestAPauseThatEKSAnywhereSetForEtcdIsShownAsARoll(t *testing.T) {
+	v := newWorld(t).discover("v1beta2", prod(onVSphere, managedEtcd, func(s *sandbox.ClusterSpec) { s.Image = "ubuntu-1-33-and-1-34" }))
+	v.cluster.StickEtcdMember(true)
+	v.set(kindAnywhere, "prod", "spec.kubernetesVersion", "1.34")
+	source := v.awaitSource("a member that joins", func(s fleet.Source) bool {
+		return slices.ContainsFunc(s.Etcd.Members, func(m fleet.Machine) bool { return m.State == fleet.MachineJoining })
+	})
+	requireEqual(t, "the refusal, and etcd's problem", source.Refusal+source.Etcd.Problem, "")
+	_, err := v.try(newVSphereImage)
+	requireError(t, err, fleet.Conflict, "etcd is already rolling")
+}
