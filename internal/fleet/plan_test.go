@@ -7,7 +7,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// storedPlan uses every field. Databases hold plans in this form, and their approvals name its SHA-256.
+// storedPlan uses every field that plans began with. Databases hold plans in this form, and their approvals name its SHA-256.
 const (
 	storedPlan = `{"clusterId":"c1","from":"v1.33.5","to":"v1.34.1","holdWorkers":true,"steps":[` +
 		`{"phase":"control-plane","title":"Copy","version":"v1.34.1",` +

@@ -1,0 +1,78 @@
+package capi
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// classPlanner is newPlanner for a topology that lists md, and whose templates pin the image old.
+func classPlanner(t *testing.T, variables ...variable) *Planner {
+	t.Helper()
+	p := newPlanner(t)
+	p.provide(t, "AWSMachineTemplate", "ami: {id: old}")
+	p.cluster.Spec.Topology = &topologySpec{Class: "standard", Version: oldVersion, Variables: variables}
+	p.cluster.Spec.Topology.Workers.Deployments = []entry{{Name: "md"}}
+	p.deployments[0].Meta.Labels["topology.cluster.x-k8s.io/deployment-name"] = "md"
+	p.adopt(nil)
+	return p
+}
+
+func TestAnImageVariableIsKnownByItsValueAndAnOverrideComesFirst(t *testing.T) {
+	t.Parallel()
+	const md = "spec.topology.workers.machineDeployments[name=md]"
+	machine := variable{"machine", map[string]any{"ami": "old", "disks": []any{"old"}, "size": 4}}
+	p := classPlanner(t, variable{"region", "eu"}, machine)
+	p.cluster.Spec.Topology.Workers.Deployments[0].Variables.Overrides = []variable{machine}
+	p.Request.Images = fleet.Images{ControlPlane: "one", Default: "other"}
+	want := []fleet.Change{
+		{Field: "spec.topology.version", Old: oldVersion, New: newVersion},
+		{Field: `spec.topology.variables[name=machine].value["ami"]`, Old: "old", New: "one"},
+		{Field: md + `.variables.overrides[name=machine].value["ami"]`, Old: "old", New: "other"},
+		{Field: md + `.metadata.annotations["topology.cluster.x-k8s.io/defer-upgrade"]`, New: "slipway"},
+	}
+	if diff := cmp.Diff(want, p.mustPlan(t).Steps[0].Changes); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestAnImageThatOnlyTheClassSetsIsWarnedOfAndCannotBeNamed(t *testing.T) {
+	t.Parallel()
+	if warnings := classPlanner(t).mustPlan(t).Warnings; len(warnings) != 2 || !strings.Contains(warnings[0], "ClusterClass standard sets the image of cp") {
+		t.Errorf("got the warnings %q", warnings)
+	}
+	p := classPlanner(t)
+	p.Request.Images.Default = "new"
+	_, err := p.plan(noon)
+	expectError(t, err, fleet.Invalid, "no variable of the topology holds the image of cp")
+}
+
+func TestWorkersOutsideTheTopologyAreWrittenDirectlyAndHeldToTheVersionRules(t *testing.T) {
+	t.Parallel()
+	plan := func(version string) (fleet.Plan, error) {
+		p := classPlanner(t)
+		p.provide(t, "AWSMachineTemplate", "{}")
+		p.addWorkers("stray", version)
+		p.adopt(nil)
+		return p.plan(noon)
+	}
+	made, err := plan(oldVersion)
+	check(t, err)
+	if got := made.Steps[3].Object.String(); got != "MachineDeployment stray" {
+		t.Errorf("the step for stray writes %s", got)
+	}
+	_, err = plan("v1.32.9")
+	expectError(t, err, fleet.Invalid, "stray is at v1.32.9")
+}
+
+func TestATopologyThatFailsToReconcileHoldsVerifyUp(t *testing.T) {
+	t.Parallel()
+	p := classPlanner(t)
+	p.cluster.Status.Conditions = kube.Conditions{{Type: "TopologyReconciled", Status: kube.False, Reason: "ReconcileFailed", Message: "no class"}}
+	p.adopt(nil)
+	expect(t, p.verify(fleet.Step{Version: oldVersion}, nil, noon), fleet.Waiting, "the topology controller fails (no class)")
+}
