@@ -69,10 +69,11 @@ type Query struct {
 	Namespace string
 	Name      string
 	Labels    string
+	Fields    string // a field selector; Name takes its place
 }
 
 func (q Query) narrow(options metav1.ListOptions) metav1.ListOptions {
-	options.LabelSelector = q.Labels
+	options.LabelSelector, options.FieldSelector = q.Labels, q.Fields
 	if q.Name != "" {
 		options.FieldSelector = "metadata.name=" + q.Name
 	}
