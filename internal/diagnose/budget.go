@@ -1,0 +1,71 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// blocked finds a budget that holds one of a Node's pods. One that will never let go comes before one that may.
+func blocked(ctx context.Context, c *kube.Client, pods []kube.Pod, late bool) (fleet.Diagnosis, bool, error) {
+	if !slices.ContainsFunc(pods, kube.Pod.NeedsBudget) {
+		return nothing(nil)
+	}
+	budgets, err := c.Budgets(ctx)
+	if err != nil {
+		return nothing(err)
+	}
+	var refusing []*kube.Budget
+	var held []kube.Pod // one for each of those
+	for _, p := range pods {
+		switch covering := budgets.Covering(p); {
+		case len(covering) > 1 && p.NeedsBudget():
+			return doubled(p, covering)
+		case len(covering) == 1 && covering[0].Refuses(p) && !slices.Contains(refusing, covering[0]):
+			refusing, held = append(refusing, covering[0]), append(held, p)
+		}
+	}
+	if len(refusing) == 0 {
+		return nothing(nil)
+	}
+	for i, b := range refusing {
+		replicas := 0
+		if err := kube.Each(ctx, c, b.Pods(), func(p kube.Pod) {
+			if p.Replica() {
+				replicas++
+			}
+		}); err != nil {
+			return nothing(err)
+		}
+		if why := b.Impasse(replicas); why != "" {
+			return refused(b, held[i], true, "It can never allow an eviction: "+why)
+		}
+	}
+	return refused(refusing[0], held[0], late)
+}
+
+func refused(b *kube.Budget, p kube.Pod, alarm bool, evidence ...string) (fleet.Diagnosis, bool, error) {
+	return found(fleet.Diagnosis{
+		Cause:    fleet.CauseDrain,
+		Summary:  fmt.Sprintf("budget %s blocks the eviction of pod %s from Node %s", b, p, p.Spec.NodeName),
+		Evidence: append(evidence, "It allows no eviction now: "+b.Standing()),
+		Command:  fleet.Kubectl("-n", b.Meta.Namespace, "describe", "poddisruptionbudget", b.Meta.Name),
+		Alarm:    alarm,
+	})
+}
+
+func doubled(p kube.Pod, covering []*kube.Budget) (fleet.Diagnosis, bool, error) {
+	d := fleet.Diagnosis{
+		Cause:   fleet.CauseTwoBudgets,
+		Summary: fmt.Sprintf("budgets %s each cover pod %s, which blocks its eviction from Node %s", kube.NameBudgets(covering), p, p.Spec.NodeName),
+		Command: fleet.Kubectl("-n", p.Meta.Namespace, "describe", "poddisruptionbudgets"),
+		Alarm:   true,
+	}
+	for _, b := range covering {
+		d.Evidence = append(d.Evidence, fmt.Sprintf("Budget %s selects {%s}", b, b.Pods().Labels))
+	}
+	return found(d)
+}

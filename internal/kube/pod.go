@@ -1,0 +1,96 @@
+package kube
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Pods is the resource of [Pod].
+var Pods = corev1.SchemeGroupVersion.WithResource("pods")
+
+// Pod is the part of a pod that says what a drain does to it, and why it does not run.
+type Pod struct {
+	Meta struct {
+		Namespace   string                  `json:"namespace"`
+		Name        string                  `json:"name"`
+		Labels      map[string]string       `json:"labels"`
+		Owners      []metav1.OwnerReference `json:"ownerReferences"`
+		Finalizers  []string                `json:"finalizers"`
+		Deleted     *metav1.Time            `json:"deletionTimestamp"` // the end of its grace period
+		Annotations struct {
+			Mirror *string `json:"kubernetes.io/config.mirror"`
+		} `json:"annotations"`
+	} `json:"metadata"`
+	Spec struct {
+		NodeName string `json:"nodeName"`
+		Volumes  []struct {
+			Name     string `json:"name"`
+			EmptyDir *struct {
+				Medium string `json:"medium"` // empty for the Node's disk
+			} `json:"emptyDir"`
+			HostPath *corev1.HostPathVolumeSource `json:"hostPath"`
+		} `json:"volumes"`
+		Containers []struct {
+			Mounts []struct {
+				Name     string `json:"name"`
+				ReadOnly bool   `json:"readOnly"`
+			} `json:"volumeMounts"`
+		} `json:"containers"`
+	} `json:"spec"`
+	Status struct {
+		Phase          corev1.PodPhase `json:"phase"`
+		Conditions     Conditions      `json:"conditions"`
+		InitContainers []Container     `json:"initContainerStatuses"`
+		Containers     []Container     `json:"containerStatuses"`
+	} `json:"status"`
+}
+
+// Container is the status of one of a pod's containers.
+type Container struct {
+	Name      string         `json:"name"`
+	Image     string         `json:"image"`
+	Restarts  int            `json:"restartCount"`
+	State     containerState `json:"state"`
+	LastState containerState `json:"lastState"`
+}
+
+type containerState struct {
+	Waiting    corev1.ContainerStateWaiting     `json:"waiting"`
+	Terminated *corev1.ContainerStateTerminated `json:"terminated"`
+}
+
+func (p Pod) String() string { return p.Meta.Namespace + "/" + p.Meta.Name }
+
+// Controller returns the owner that would start the pod again, or the zero reference.
+func (p Pod) Controller() metav1.OwnerReference {
+	if i := slices.IndexFunc(p.Meta.Owners, func(o metav1.OwnerReference) bool { return o.Controller != nil && *o.Controller }); i >= 0 {
+		return p.Meta.Owners[i]
+	}
+	return metav1.OwnerReference{}
+}
+
+// Finished reports whether the pod's containers have ended for good.
+func (p Pod) Finished() bool {
+	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+}
+
+// Guest reports whether the pod is on a Node without being part of it, as mirror and DaemonSet pods are.
+func (p Pod) Guest() bool {
+	return p.Spec.NodeName != "" && p.Meta.Annotations.Mirror == nil && p.Controller().Kind != "DaemonSet"
+}
+
+// Drained reports whether a drain evicts the pod. Cluster API lets a label exempt it.
+func (p Pod) Drained() bool {
+	exemption := p.Meta.Labels["cluster.x-k8s.io/drain"]
+	return p.Guest() && exemption != "skip" && exemption != "wait-completed"
+}
+
+// NeedsBudget reports whether a drain has to get the pod past its budget.
+// The API server asks none about a pod that has not started, has finished or is already going.
+func (p Pod) NeedsBudget() bool {
+	return p.Drained() && p.Status.Phase != corev1.PodPending && !p.Finished() && p.Meta.Deleted == nil
+}
+
+func (p Pod) ready() bool { return p.Status.Conditions.Get("Ready").Status == True }

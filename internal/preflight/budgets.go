@@ -1,0 +1,90 @@
+package preflight
+
+import (
+	"fmt"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// coverage is what the budgets cover, in a size that follows the budgets and not the pods.
+type coverage struct {
+	budgets kube.Budgets
+	tallies map[*kube.Budget]tally
+	// overlaps go by the budgets' names, so that an override outlives the pods.
+	overlaps map[string]sample
+}
+
+type tally struct {
+	replicas         int
+	guarded, refused sample
+}
+
+// sample counts pods, and names the first.
+type sample struct {
+	first string
+	count int
+}
+
+func (s *sample) add(p kube.Pod) {
+	if s.count++; s.count == 1 {
+		s.first = p.String()
+	}
+}
+
+func (s sample) String() string {
+	if s.count == 1 {
+		return "pod " + s.first
+	}
+	return fmt.Sprintf("pod %s and %d more", s.first, s.count-1)
+}
+
+func newCoverage(budgets kube.Budgets) coverage {
+	return coverage{budgets: budgets, tallies: map[*kube.Budget]tally{}, overlaps: map[string]sample{}}
+}
+
+func (c coverage) add(p kube.Pod) {
+	covering := c.budgets.Covering(p)
+	for _, b := range covering {
+		t := c.tallies[b]
+		if p.Replica() {
+			t.replicas++
+		}
+		if b.Guards(p) {
+			t.guarded.add(p)
+		}
+		if b.Refuses(p) {
+			t.refused.add(p)
+		}
+		c.tallies[b] = t
+	}
+	if len(covering) > 1 && p.NeedsBudget() {
+		names := kube.NameBudgets(covering)
+		pods := c.overlaps[names]
+		pods.add(p)
+		c.overlaps[names] = pods
+	}
+}
+
+// refusing returns the budgets that can never allow an eviction, and the others that allow none now.
+func (c coverage) refusing() (never, notNow []fleet.Culprit) {
+	for b, t := range c.tallies {
+		culprit := func(why string, pods sample) fleet.Culprit {
+			return fleet.Culprit{Name: "PodDisruptionBudget " + b.String(), Detail: fmt.Sprintf("%s; it covers %s", why, pods)}
+		}
+		if why := b.Impasse(t.replicas); why != "" && t.guarded.count > 0 {
+			never = append(never, culprit(why, t.guarded))
+		} else if t.refused.count > 0 {
+			notNow = append(notNow, culprit(b.Standing(), t.refused))
+		}
+	}
+	return never, notNow
+}
+
+func (c coverage) overlapping() []fleet.Culprit {
+	var culprits []fleet.Culprit
+	for names, pods := range c.overlaps {
+		culprits = append(culprits, fleet.Culprit{Name: "PodDisruptionBudgets " + names, Detail: "each covers " + pods.String()})
+	}
+	return culprits
+}

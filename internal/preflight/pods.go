@@ -1,0 +1,107 @@
+package preflight
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// checkPods makes every check that needs the pods from one pass over them, and keeps none.
+func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
+	blocking, doubled := check{cause: fleet.CauseBudget}, check{cause: fleet.CauseTwoBudgets}
+	bare, local := check{cause: fleet.CauseBarePod}, check{cause: fleet.CauseLocalData}
+
+	budgets, err := c.Budgets(ctx)
+	if err := excuseAll(err, &blocking, &doubled); err != nil {
+		return nil, err
+	}
+	cover, lost := newCoverage(budgets), losses{}
+	err = kube.Each(ctx, c, kube.Query{Resource: kube.Pods}, func(p kube.Pod) {
+		cover.add(p)
+		lost.add(p)
+	})
+	if err := excuseAll(err, &blocking, &doubled, &bare, &local); err != nil {
+		return nil, err
+	}
+
+	if err == nil { // a budget cannot be judged on some of its pods
+		never, notNow := cover.refusing()
+		blocking.found(fleet.Blocker, "A drain would wait for ever on "+fleet.Count(len(never), "disruption budget"), never)
+		blocking.found(fleet.Caution, "No eviction is allowed right now by "+fleet.Count(len(notNow), "disruption budget"), notNow)
+	}
+	doubled.found(fleet.Blocker, "A drain cannot evict a pod that more than one budget covers", cover.overlapping())
+	bare.found(fleet.Caution, "A drain would end "+fleet.Count(len(lost.bare), "pod")+" that no controller starts again", lost.bare)
+	local.found(fleet.Caution, "A drain would lose the local data of "+fleet.Count(len(lost.local), "pod"), lost.local)
+
+	among := " among the " + fleet.Count(lost.guests, "pod") + " that a drain would move"
+	return slices.Concat(
+		blocking.orPass("Found no blocking budget, of "+fleet.Count(len(cover.tallies), "disruption budget")+" with pods"),
+		doubled.orPass("Found no pod with two budgets"+among),
+		bare.orPass("Found no pod without a controller"+among),
+		local.orPass("Found no local data"+among),
+	), nil
+}
+
+func excuseAll(err error, checks ...*check) error {
+	for _, k := range checks {
+		if err := k.excuse(err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// losses are what does not come back when a Node is replaced.
+type losses struct {
+	guests      int
+	bare, local []fleet.Culprit
+}
+
+func (l *losses) add(p kube.Pod) {
+	if !p.Guest() || p.Finished() || p.Meta.Deleted != nil {
+		return
+	}
+	l.guests++
+	if p.Controller().Kind == "" {
+		l.bare = append(l.bare, fleet.Culprit{Name: "Pod " + p.String(), Detail: "on Node " + p.Spec.NodeName})
+	}
+	if volumes := localVolumes(p); len(volumes) > 0 {
+		l.local = append(l.local, fleet.Culprit{Name: "Pod " + p.String(), Detail: fleet.Enumerate(volumes)})
+	}
+}
+
+// localVolumes names the volumes that the pod can fill on its Node's disk.
+func localVolumes(p kube.Pod) []string {
+	var volumes []string
+	for _, v := range p.Spec.Volumes {
+		switch {
+		case v.EmptyDir != nil && v.EmptyDir.Medium == "":
+			volumes = append(volumes, "emptyDir "+v.Name)
+		case v.HostPath != nil && holdsData(v.HostPath) && writes(p, v.Name):
+			volumes = append(volumes, "hostPath "+v.HostPath.Path)
+		}
+	}
+	return volumes
+}
+
+func holdsData(v *corev1.HostPathVolumeSource) bool {
+	kind := ptr.Deref(v.Type, corev1.HostPathUnset)
+	return kind != corev1.HostPathSocket && kind != corev1.HostPathCharDev && !strings.HasSuffix(v.Path, ".sock")
+}
+
+func writes(p kube.Pod, volume string) bool {
+	for _, container := range p.Spec.Containers {
+		for _, mount := range container.Mounts {
+			if mount.Name == volume && !mount.ReadOnly {
+				return true
+			}
+		}
+	}
+	return false
+}

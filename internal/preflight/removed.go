@@ -1,0 +1,119 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// controlPlaneManagers move to the new API with the upgrade itself.
+var controlPlaneManagers = []string{
+	"kube-apiserver", "kube-controller-manager", "kube-scheduler",
+	"api-priority-and-fairness-config-producer-v1", "api-priority-and-fairness-config-consumer-v1",
+}
+
+// managed is an object with the API version through which each client last wrote to it.
+type managed struct {
+	Meta struct {
+		Namespace string `json:"namespace"`
+		Name      string `json:"name"`
+		Fields    []struct {
+			Manager    string `json:"manager"`
+			APIVersion string `json:"apiVersion"`
+		} `json:"managedFields"`
+	} `json:"metadata"`
+}
+
+func checkRemoved(ctx context.Context, c *kube.Client, removed []fleet.Removal) ([]fleet.Result, error) {
+	k := check{cause: fleet.CauseRemovedAPI}
+	if len(removed) == 0 {
+		return k.orPass("The upgrade removes no API that Slipway knows of"), nil
+	}
+	// Many a proxy keeps /metrics back. If this is an outage, the next read says so.
+	requested, err := c.RequestedDeprecated(ctx)
+	if err != nil {
+		k.unchecked("The API server's metrics could not be read: " + fleet.MessageOf(err))
+	}
+	apis, err := c.APIs(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	var culprits []fleet.Culprit
+	for _, r := range removed {
+		if old := resourceOf(r); requested[old] {
+			culprits = append(culprits, fleet.Culprit{Name: "API " + nameOf(old), Detail: "requested since the API server started; " + fate(r)})
+		}
+		written, err := writtenThrough(ctx, c, apis, r)
+		if err := k.excuse(err); err != nil {
+			return nil, err
+		}
+		culprits = append(culprits, written...)
+	}
+	k.found(fleet.Blocker, "An API that the upgrade removes is still in use", culprits)
+	return k.orPass("The API server's metrics and the managed fields show no use of the " + fleet.Count(len(removed), "API") + " that the upgrade removes"), nil
+}
+
+// writtenThrough finds the objects that a client wrote through a removed API.
+// It lists them through the successor, or its own read would show in the metric.
+func writtenThrough(ctx context.Context, c *kube.Client, apis kube.APIs, r fleet.Removal) ([]fleet.Culprit, error) {
+	if r.Successor == "" {
+		return nil, nil
+	}
+	api, err := schema.ParseGroupVersion(r.Successor)
+	if err != nil {
+		return nil, err
+	}
+	old, successor := resourceOf(r), api.WithResource(r.Resource)
+	verbs, err := c.Verbs(ctx, apis, successor)
+	if err != nil {
+		return nil, err
+	}
+	if len(verbs) == 0 {
+		if verbs, err = c.Verbs(ctx, apis, old); len(verbs) == 0 {
+			return nil, err // a cluster that serves neither has no such objects
+		}
+		return nil, fleet.Errorf(fleet.NotFound, "the objects of %s could not be read, since the cluster does not serve %s", nameOf(old), r.Successor)
+	}
+	if !slices.Contains(verbs, "list") {
+		return nil, nil // reviews are answered, and never stored
+	}
+
+	var culprits []fleet.Culprit
+	err = kube.Each(ctx, c, kube.Query{Resource: successor}, func(o managed) {
+		var managers []string
+		for _, f := range o.Meta.Fields {
+			if f.APIVersion == old.GroupVersion().String() && !slices.Contains(controlPlaneManagers, f.Manager) && !slices.Contains(managers, f.Manager) {
+				managers = append(managers, f.Manager)
+			}
+		}
+		if len(managers) > 0 {
+			culprits = append(culprits, fleet.Culprit{
+				Name:   nameOf(old) + " " + path.Join(o.Meta.Namespace, o.Meta.Name),
+				Detail: fmt.Sprintf("written by %s; %s", fleet.Enumerate(managers), fate(r)),
+			})
+		}
+	})
+	return culprits, err
+}
+
+func resourceOf(r fleet.Removal) schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: r.Group, Version: r.Version, Resource: r.Resource}
+}
+
+func nameOf(resource schema.GroupVersionResource) string {
+	return resource.GroupVersion().String() + " " + resource.Resource
+}
+
+func fate(r fleet.Removal) string {
+	if r.Successor == "" {
+		return r.In.Series() + " removes it, with no successor"
+	}
+	return r.In.Series() + " removes it, so use " + r.Successor
+}
