@@ -28,7 +28,8 @@ func (a *access) locked(do func()) {
 	do()
 }
 
-// Forbid replaces the set of resources, such as "deployments", whose reads get a 403.
+// Forbid replaces the set of resources, such as "deployments" or "metrics", whose reads get a 403.
+// An access review denies every verb on them.
 func (s *Server) Forbid(resources ...string) {
 	s.access.locked(func() { s.access.forbidden = slices.Clone(resources) })
 }
@@ -85,20 +86,29 @@ func (a *access) authenticates(r *http.Request) bool {
 	return bearer && (token == a.token || a.eks != nil && a.eks.accepts(r.Context(), token))
 }
 
+func (a *access) forbids(resource string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Contains(a.forbidden, resource)
+}
+
 // admitRead returns the error, if any, that a read gets instead of being served.
 func (a *access) admitRead(ctx context.Context, verb string, t target) error {
-	resource := groupResource(t.GroupVersionKind)
+	resource, scope := groupResource(t.GroupVersionKind), "at the cluster scope"
+	if t.namespace != "" {
+		scope = fmt.Sprintf("in the namespace %q", t.namespace)
+	}
+	return a.admit(ctx, resource.Resource, apierrors.NewForbidden(resource, t.name,
+		fmt.Errorf("User %q cannot %s resource %q in API group %q %s", "slipway", verb, resource.Resource, resource.Group, scope))) //nolint:staticcheck // Kubernetes's own words
+}
+
+func (a *access) admit(ctx context.Context, resource string, refusal error) error {
 	a.mu.Lock()
-	forbidden, stalled := slices.Contains(a.forbidden, resource.Resource), slices.Contains(a.stalled, resource.Resource)
+	stalled := slices.Contains(a.stalled, resource)
 	a.mu.Unlock()
 	switch {
-	case forbidden:
-		scope := "at the cluster scope"
-		if t.namespace != "" {
-			scope = fmt.Sprintf("in the namespace %q", t.namespace)
-		}
-		return apierrors.NewForbidden(resource, t.name,
-			fmt.Errorf("User %q cannot %s resource %q in API group %q %s", "slipway", verb, resource.Resource, resource.Group, scope)) //nolint:staticcheck // Kubernetes's own words
+	case a.forbids(resource):
+		return refusal
 	case stalled:
 		<-ctx.Done()
 		return ctx.Err()

@@ -30,7 +30,7 @@ type Cluster struct {
 	tick      atomic.Int64
 	scheduled atomic.Bool
 
-	drainBlocked, cniBroken, startedEarly atomic.Bool
+	startedEarly atomic.Bool
 
 	mu        sync.Mutex // held through a step
 	frozen    bool
@@ -40,6 +40,9 @@ type Cluster struct {
 	sightings map[types.UID]sighting // by group
 	published map[types.UID]uint32   // a checksum of the last status written to each object
 	pods      podCount               // as of the last step
+	trouble   trouble
+	shown     map[key]string // the trouble's evidence, as it was put
+	draining  []string       // in trouble, the workers that drain, in the order that they began
 }
 
 func newCluster(m *Management, cs ClusterSpec) *Cluster {
@@ -73,18 +76,6 @@ func (c *Cluster) Freeze(on bool) {
 	c.wake()
 }
 
-// BlockDrain makes a disruption budget hold up the drain of any worker.
-func (c *Cluster) BlockDrain(on bool) {
-	c.drainBlocked.Store(on)
-	c.wake()
-}
-
-// BreakCNI makes one pod of the CNI's DaemonSet unready. Its status says so two steps later.
-func (c *Cluster) BreakCNI(on bool) {
-	c.cniBroken.Store(on)
-	c.wake()
-}
-
 // SetTick sets the time between this cluster's steps, starting with the next.
 func (c *Cluster) SetTick(d time.Duration) {
 	c.tick.Store(int64(d))
@@ -110,6 +101,7 @@ func (c *Cluster) step() {
 
 	c.reportCNI()
 	c.collectGarbage()
+	c.reschedule()
 	root := c.object(kindCluster, c.Name)
 	if root == nil {
 		return
@@ -123,6 +115,7 @@ func (c *Cluster) step() {
 	for _, owner := range slices.Concat(c.objects(kindControlPlane), c.workers()) {
 		c.reconcile(newGroup(owner), paused(root) || paused(owner))
 	}
+	c.showEvidence()
 }
 
 func (c *Cluster) workers() []*record {

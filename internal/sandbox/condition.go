@@ -26,6 +26,11 @@ func is(name string, holds bool, reasonIfTrue, reasonIfFalse string) condition {
 // plain makes a condition whose reason is its name, negated if need be.
 func plain(name string, holds bool) condition { return is(name, holds, name, "Not"+name) }
 
+func (c condition) saying(message string) condition {
+	c.Message = message
+	return c
+}
+
 // condition returns the zero condition if there is none of that name.
 func (s status) condition(name string) condition {
 	if i := slices.IndexFunc(s.Conditions, func(c condition) bool { return c.Type == name }); i >= 0 {

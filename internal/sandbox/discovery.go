@@ -17,6 +17,17 @@ const (
 	kindDaemonSet  = "DaemonSet"
 	kindDeployment = "Deployment"
 
+	kindPod               = "Pod"
+	kindEvent             = "Event"
+	kindService           = "Service"
+	kindBudget            = "PodDisruptionBudget"
+	kindEndpointSlice     = "EndpointSlice"
+	kindValidatingWebhook = "ValidatingWebhookConfiguration"
+	kindMutatingWebhook   = "MutatingWebhookConfiguration"
+	kindVolumeAttachment  = "VolumeAttachment"
+	kindFlowSchema        = "FlowSchema"
+	kindPriorityLevel     = "PriorityLevelConfiguration"
+
 	kindCluster           = "Cluster"
 	kindControlPlane      = "KubeadmControlPlane"
 	kindMachineDeployment = "MachineDeployment"
@@ -32,12 +43,19 @@ const (
 	kindFakeTemplate    = "FakeMachineTemplate"
 )
 
+const groupFlowControl = "flowcontrol.apiserver.k8s.io"
+
 // api lists the kinds that a server serves, each at one version.
 type api []schema.GroupVersionKind
 
 var builtin = slices.Concat(
-	apiGroup("", "v1", kindNamespace, kindNode, kindSecret),
+	apiGroup("", "v1", kindNamespace, kindNode, kindSecret, kindPod, kindEvent, kindService),
 	apiGroup("apps", "v1", kindDaemonSet, kindDeployment),
+	apiGroup("policy", "v1", kindBudget),
+	apiGroup("discovery.k8s.io", "v1", kindEndpointSlice),
+	apiGroup("admissionregistration.k8s.io", "v1", kindValidatingWebhook, kindMutatingWebhook),
+	apiGroup("storage.k8s.io", "v1", kindVolumeAttachment),
+	apiGroup(groupFlowControl, "v1", kindFlowSchema, kindPriorityLevel),
 )
 
 func withClusterAPI(version string) api {
@@ -72,7 +90,11 @@ func storedKind(gvk schema.GroupVersionKind) string {
 	return gvk.Kind
 }
 
-func namespaced(kind string) bool { return kind != kindNamespace && kind != kindNode }
+func namespaced(kind string) bool {
+	return !slices.Contains([]string{
+		kindNamespace, kindNode, kindValidatingWebhook, kindMutatingWebhook, kindVolumeAttachment, kindFlowSchema, kindPriorityLevel,
+	}, kind)
+}
 
 func (a api) typeOf(kind string) metav1.TypeMeta {
 	for _, gvk := range a {

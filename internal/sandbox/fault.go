@@ -98,7 +98,7 @@ func (f *faults) admit(r *http.Request) error {
 		return apierrors.NewServiceUnavailable("the server is currently unable to handle the request")
 	case fault == Throttle && f.throttled.Add(1)%4 == 0:
 		return apierrors.NewTooManyRequests("too many requests, please try again later", 1)
-	case fault == ReadOnly && r.Method != http.MethodGet:
+	case fault == ReadOnly && r.Method != http.MethodGet && r.URL.Path != reviewPath:
 		return failure(http.StatusForbidden, metav1.StatusReasonForbidden, "forbidden: this user may only read")
 	}
 	return err

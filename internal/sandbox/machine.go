@@ -32,6 +32,7 @@ func (c *Cluster) addMachine(g group) *record {
 	infrastructure := g.template
 	infrastructure.Kind, infrastructure.Name = strings.TrimSuffix(infrastructure.Kind, "Template"), m.Name
 	m.Spec = spec{ClusterName: c.Name, Version: g.version, InfrastructureRef: &infrastructure}
+	m.Spec.ProviderID = c.provision(m.Name)
 	c.booting[m.Name] = c.kubelet(g)
 	return c.mgmt.store.ensure(m)
 }
@@ -56,25 +57,42 @@ func (c *Cluster) ensureSet(g group) *record {
 	return c.mgmt.store.ensure(set)
 }
 
-func (c *Cluster) boot(machine *record) {
-	node := c.node(machine)
-	if node == nil {
-		c.addNode(machine, false)
-		return
+// provision returns a machine's provider ID, or "" if the provider fails.
+func (c *Cluster) provision(machine string) string {
+	if c.trouble.infrastructure != "" {
+		return ""
 	}
-	c.store.setStatus(node.key(), nodeStatus(c.booting[machine.Name], true))
-	delete(c.booting, machine.Name)
+	return "sandbox://" + machine
+}
+
+// boot takes a new Machine, or a MachinePool's Node, one move nearer to ready if the trouble lets it.
+func (c *Cluster) boot(machine *record) {
+	switch node, t := c.node(machine), c.trouble; {
+	case node == nil && machine.Spec.ProviderID == "":
+		c.mgmt.store.merge(machine.key(), object{Spec: spec{ProviderID: c.provision(machine.Name)}})
+	case node == nil && t.notJoining:
+	case node == nil:
+		c.addNode(machine, false)
+	case t.cniUnpullable:
+		c.holdBack(node, "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady "+
+			"message:Network plugin returns error: cni plugin not initialized")
+	case t.nodeUnready:
+		c.holdBack(node, "container runtime is down")
+	default:
+		c.store.setStatus(node.key(), nodeStatus(c.booting[machine.Name], true, ""))
+		delete(c.booting, machine.Name)
+	}
+}
+
+func (c *Cluster) holdBack(node *record, message string) {
+	c.store.setStatus(node.key(), nodeStatus(c.booting[node.Name], false, message))
 }
 
 func (c *Cluster) addNode(machine *record, ready bool) {
 	node := c.newNode(machine.Name, c.booting[machine.Name], metav1.HasLabel(machine.ObjectMeta, labelControlPlane), ready)
 	node.Annotations = map[string]string{annotationMachine: machine.Name, labelCluster: c.Name}
+	node.Spec.ProviderID = machine.Spec.ProviderID
 	c.store.ensure(node)
-}
-
-func (c *Cluster) drain(machine *record) {
-	c.mgmt.store.merge(machine.key(), object{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}})
-	c.store.merge(key{kind: kindNode, name: machine.Name}, object{Spec: spec{Unschedulable: true}})
 }
 
 // withSuffix looks like a generated name, but is the same on every run.

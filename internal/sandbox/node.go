@@ -53,18 +53,18 @@ func (s *Server) newNode(name, kubelet string, controlPlane, ready bool) object 
 	node := s.newObject(kindNode, "", name)
 	node.Labels = map[string]string{"kubernetes.io/hostname": name}
 	if controlPlane {
-		node.Labels["node-role.kubernetes.io/control-plane"] = ""
+		node.Labels[labelNodeRole] = ""
 	}
-	node.Status = nodeStatus(kubelet, ready).dated(status{})
+	node.Status = nodeStatus(kubelet, ready, "").dated(status{})
 	return node
 }
 
-func nodeStatus(kubelet string, ready bool) status {
+func nodeStatus(kubelet string, ready bool, message string) status {
 	return status{NodeInfo: nodeInfo{kubelet}, Conditions: []condition{
 		is("MemoryPressure", false, "", "KubeletHasSufficientMemory"),
 		is("DiskPressure", false, "", "KubeletHasNoDiskPressure"),
 		is("PIDPressure", false, "", "KubeletHasSufficientPID"),
-		is("Ready", ready, "KubeletReady", "KubeletNotReady"),
+		is("Ready", ready, "KubeletReady", "KubeletNotReady").saying(message),
 	}}
 }
 
@@ -102,7 +102,9 @@ func (s *Server) installCNI(name string) key {
 
 func (s *Server) newWorkload(kind, namespace, name, image string) object {
 	o := s.newObject(kind, namespace, name)
-	o.Spec.Template = &template{Spec: templateSpec{Containers: []container{{name, image}}}}
+	labels := map[string]string{"k8s-app": name}
+	o.Spec.Selector = &metav1.LabelSelector{MatchLabels: labels}
+	o.Spec.Template = &template{Meta: templateMeta{labels}, Spec: templateSpec{Containers: []container{{name, image}}}}
 	return o
 }
 
@@ -130,7 +132,7 @@ func (c *Cluster) countPods() podCount {
 			pods.ready++
 		}
 	}
-	if c.cniBroken.Load() {
+	if c.trouble.cniBroken {
 		pods.ready = max(0, pods.ready-1)
 	}
 	return pods

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 const (
@@ -13,6 +14,7 @@ const (
 	labelControlPlane = "cluster.x-k8s.io/control-plane"
 	labelDeployment   = "cluster.x-k8s.io/deployment-name"
 	labelSet          = "cluster.x-k8s.io/set-name"
+	labelNodeRole     = "node-role.kubernetes.io/control-plane"
 
 	annotationPaused    = "cluster.x-k8s.io/paused"
 	annotationMachine   = "cluster.x-k8s.io/machine"
@@ -30,6 +32,10 @@ type object struct {
 	Spec   spec              `json:"spec,omitzero"`
 	Status status            `json:"status,omitzero"`
 	Data   map[string][]byte `json:"data,omitzero"` // Secret
+
+	// Event
+	Type     string     `json:"type,omitzero"`
+	Involved *reference `json:"involvedObject,omitzero"`
 }
 
 type spec struct {
@@ -50,10 +56,17 @@ type spec struct {
 	Etcdadm           etcdadmConfig         `json:"etcdadmConfigSpec,omitzero"` // EtcdadmCluster
 	InfrastructureRef *reference            `json:"infrastructureRef,omitzero"` // Machine
 	Unschedulable     bool                  `json:"unschedulable,omitzero"`     // Node
+	ProviderID        string                `json:"providerID,omitzero"`        // Machine and Node
+	NodeName          string                `json:"nodeName,omitzero"`          // Pod and VolumeAttachment
 }
 
 type template struct {
+	Meta templateMeta `json:"metadata,omitzero"`
 	Spec templateSpec `json:"spec"`
+}
+
+type templateMeta struct {
+	Labels map[string]string `json:"labels"`
 }
 
 type controlPlaneTemplate struct {
@@ -85,11 +98,12 @@ type container struct {
 }
 
 type reference struct {
-	APIVersion string `json:"apiVersion,omitzero"` // v1beta1
-	Namespace  string `json:"namespace,omitzero"`  // v1beta1
-	APIGroup   string `json:"apiGroup,omitzero"`   // v1beta2
-	Kind       string `json:"kind,omitzero"`
-	Name       string `json:"name"`
+	APIVersion string    `json:"apiVersion,omitzero"` // v1beta1
+	Namespace  string    `json:"namespace,omitzero"`  // v1beta1
+	APIGroup   string    `json:"apiGroup,omitzero"`   // v1beta2
+	Kind       string    `json:"kind,omitzero"`
+	Name       string    `json:"name"`
+	UID        types.UID `json:"uid,omitzero"` // in an Event
 }
 
 type status struct {

@@ -34,7 +34,7 @@ func (c *Cluster) rollPool(g group) {
 	case booting >= 0:
 		c.boot(nodes[booting])
 	case len(nodes) > g.replicas:
-		if !c.stuck(g) {
+		if !c.trouble.drainBlocked {
 			c.store.remove(nodes[max(outdated, 0)].key())
 		}
 	case len(nodes) == g.replicas && outdated < 0:

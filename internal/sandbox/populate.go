@@ -21,6 +21,11 @@ type Fleet struct {
 	Anywhere *Cluster
 	// GitOps is a healthy cluster that Flux owns, at v1.33.5. A small fleet has none.
 	GitOps *Cluster
+
+	// Each of these is nil if the fleet is too small for it.
+	Blocked *Cluster // healthy at v1.33.5, for the demo to call BlockDrain on once preflight has passed
+	Risky   *Cluster // at v1.31.13, with a removed API in use, a dead webhook and a bare pod
+	Starved *Cluster // healthy at v1.33.5, but its provider has no capacity for a new machine
 }
 
 const castVersion = "v1.33.5"
@@ -37,9 +42,10 @@ var troubles = []struct {
 	team   string
 	spec   func(*ClusterSpec)
 	affect func(*Cluster)
+	cast   func(*Fleet, *Cluster)
 }{
-	{team: "checkout", affect: func(c *Cluster) { c.BlockDrain(true) }},
-	{team: "platform", spec: func(s *ClusterSpec) { s.Flux, s.Version = true, castVersion }},
+	{team: "checkout", spec: atCastVersion, cast: func(f *Fleet, c *Cluster) { f.Blocked = c }},
+	{team: "platform", spec: func(s *ClusterSpec) { s.Flux, s.Version = true, castVersion }, cast: func(f *Fleet, c *Cluster) { f.GitOps = c }},
 	{team: "billing", spec: func(s *ClusterSpec) { s.Paused = true }},
 	{team: "factory", spec: func(s *ClusterSpec) {
 		s.TemplateKind, s.Image = kindVSphereTemplate, "ubuntu-2404-kube-"+s.Version
@@ -59,6 +65,21 @@ var troubles = []struct {
 	{team: "identity", affect: rollByHand, spec: func(s *ClusterSpec) {
 		s.Version, s.Workers = castVersion, []Pool{{Name: "general", Replicas: 3, Version: "v1.32.9"}}
 	}},
+	{team: "reports", spec: func(s *ClusterSpec) { s.Version = "v1.31.13" }, affect: neglect, cast: func(f *Fleet, c *Cluster) { f.Risky = c }},
+	{team: "training", spec: atCastVersion, affect: starve, cast: func(f *Fleet, c *Cluster) { f.Starved = c }},
+}
+
+func atCastVersion(s *ClusterSpec) { s.Version = castVersion }
+
+func neglect(c *Cluster) {
+	c.UseRemovedAPI("traffic-shaper")
+	c.AddDeadWebhook("image-policy")
+	c.AddBarePod("reports", "backfill")
+}
+
+func starve(c *Cluster) {
+	c.FailInfrastructure("failed to create AWSMachine instance: failed to run instance: InsufficientInstanceCapacity: " +
+		"We currently do not have sufficient m6i.xlarge capacity in the Availability Zone you requested")
 }
 
 // rollByHand begins the roll of the workers as if with kubectl. A blocked drain keeps it in view.
@@ -97,17 +118,17 @@ func (s *Sandbox) Populate(n int) Fleet {
 		case i < healthy:
 			manager.AddCluster(cs)
 		default:
-			trouble := troubles[i-healthy]
-			cs.Name = strings.Join([]string{trouble.team, cs.Labels["env"], cs.Labels["region"]}, "-")
-			if trouble.spec != nil {
-				trouble.spec(&cs)
+			odd := troubles[i-healthy]
+			cs.Name = strings.Join([]string{odd.team, cs.Labels["env"], cs.Labels["region"]}, "-")
+			if odd.spec != nil {
+				odd.spec(&cs)
 			}
 			c := manager.AddCluster(cs)
-			if trouble.affect != nil {
-				trouble.affect(c)
+			if odd.affect != nil {
+				odd.affect(c)
 			}
-			if cs.Flux {
-				fleet.GitOps = c
+			if odd.cast != nil {
+				odd.cast(&fleet, c)
 			}
 		}
 	}

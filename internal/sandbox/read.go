@@ -3,14 +3,11 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"slices"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
@@ -24,19 +21,6 @@ type list struct {
 type event struct {
 	Type   watch.EventType `json:"type"`
 	Object json.RawMessage `json:"object"`
-}
-
-// selection is the set of objects that a list or a watch asks for.
-type selection struct {
-	target
-	labels labels.Selector
-	fields fields.Selector
-}
-
-func (s selection) has(r *record) bool {
-	return r != nil && r.key().kind == s.key().kind && (s.namespace == "" || r.Namespace == s.namespace) &&
-		s.labels.Matches(labels.Set(r.Labels)) &&
-		s.fields.Matches(fields.Set{"metadata.name": r.Name, "metadata.namespace": r.Namespace})
 }
 
 // event tells a change as a watcher sees it: entering the selection is an addition, and
@@ -75,29 +59,26 @@ func (s *Server) read(w http.ResponseWriter, r *http.Request, t target) error {
 		return nil
 	}
 
-	byLabel, labelErr := labels.Parse(query.Get("labelSelector"))
-	byField, fieldErr := fields.ParseSelector(query.Get("fieldSelector"))
-	if err := errors.Join(labelErr, fieldErr); err != nil {
+	sel, err := newSelection(t, query)
+	if err != nil {
 		return err
 	}
-	sel := selection{t, byLabel, byField}
 	records, revision := s.store.list(t.key().kind)
 	records = slices.DeleteFunc(records, func(r *record) bool { return !sel.has(r) })
 	at := strconv.FormatUint(revision, 10)
 
 	if verb == "list" {
-		body := list{Items: make([]json.RawMessage, len(records))}
-		body.APIVersion, body.Kind, body.ResourceVersion = t.GroupVersion().String(), t.Kind+"List", at
-		for i, r := range records {
-			body.Items[i] = r.raw
+		body, err := listPage(records, at, query)
+		if err != nil {
+			return err
 		}
+		body.APIVersion, body.Kind = t.GroupVersion().String(), t.Kind+"List"
 		send(w, body)
 		return nil
 	}
 
 	from, streamingList := query.Get("resourceVersion"), query.Get("sendInitialEvents") == "true"
 	if from != "" && from != "0" && !streamingList {
-		var err error
 		if revision, err = strconv.ParseUint(from, 10, 64); err != nil {
 			return err
 		}

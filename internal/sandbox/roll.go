@@ -89,6 +89,7 @@ func (c *Cluster) reconcile(g group, paused bool) {
 		c.reportPool(g)
 	default:
 		c.roll(g)
+		c.showEvidence() // before a Machine speaks of it
 		c.report(g)
 	}
 }
@@ -116,7 +117,8 @@ func (c *Cluster) settle(g group) {
 func (c *Cluster) roll(g group) {
 	for _, m := range c.machinesOf(g) {
 		switch _, booting := c.booting[m.Name]; {
-		case m.deleting() && c.stuck(g):
+		case m.deleting() && c.stageOf(g) != atEnd:
+			c.hook(m)
 			return
 		case m.deleting():
 			c.store.remove(key{kind: kindNode, name: m.Name})
@@ -142,5 +144,3 @@ func (c *Cluster) roll(g group) {
 		c.addMachine(g)
 	}
 }
-
-func (c *Cluster) stuck(g group) bool { return !g.controlPlane() && c.drainBlocked.Load() }

@@ -108,22 +108,6 @@ func TestWorkersStartEarlyAtEveryStepUntilTheLastOldControlPlaneMachineIsGone(t 
 	}
 }
 
-func TestABlockedDrainHoldsTheWorkersUntilItEnds(t *testing.T) {
-	t.Parallel()
-	c := addProd(start(t), "v1beta2")
-	c.BlockDrain(true)
-	c.upgradeWorkers()
-	for range 30 {
-		c.step()
-	}
-	blocked := func(m *record) bool { return m.Status.condition("Deleting").Message == blockedDrain }
-	if c.runs(oldVersion) != 6 || !slices.ContainsFunc(c.objects(kindMachine), blocked) {
-		t.Errorf("%d old Nodes are left, want all 6 and a Machine that says why", c.runs(oldVersion))
-	}
-	c.BlockDrain(false)
-	c.stepUntil(t, func() bool { return c.runs(oldVersion) == 3 && c.runs(newVersion) == 3 })
-}
-
 func TestPopulateMakesThatManyClustersEachWithItsOwnName(t *testing.T) {
 	t.Parallel()
 	for n, want := range map[int]int{0: 40, 1: 8, 9: 9, 17: 17, 60: 60} {

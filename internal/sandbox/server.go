@@ -108,6 +108,10 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) error {
 	case "/apis":
 		send(w, s.api.groups())
 		return nil
+	case "/metrics":
+		return s.metrics(w, r)
+	case reviewPath:
+		return s.review(w, r)
 	}
 
 	path := apiPath.FindStringSubmatch(r.URL.Path)

@@ -7,9 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
-const blockedDrain = "Drain not completed yet:\n* Pod default/web-2: cannot evict pod as it would violate the pod's " +
-	"disruption budget. The disruption budget web needs 3 healthy pods and has 3 currently"
-
 // tally counts machines.
 type tally struct {
 	total, deleting int
@@ -143,46 +140,6 @@ func pausedStatus(g group) status {
 		}
 	}
 	return st
-}
-
-func (c *Cluster) machineStatus(g group, m *record) status {
-	n, node := c.tally(g, []*record{m}), c.node(m)
-	st := status{Phase: "Provisioning"}
-	if node != nil {
-		// Running means that there is a Node, not that it is ready.
-		st = status{Phase: "Running", NodeRef: &reference{Name: node.Name}, NodeInfo: node.Status.NodeInfo}
-	}
-	if m.deleting() {
-		st.Phase = "Deleting"
-	}
-
-	var healthy, draining condition
-	if c.mgmt.v1beta1 {
-		healthy = is("NodeHealthy", n.ready == 1, "", "NodeConditionsFailed")
-		draining = is("DrainingSucceeded", false, "", "Draining")
-		// This Ready leaves the Node's health out of account.
-		st.Conditions = []condition{is("Ready", node != nil, "", "WaitingForInfrastructure")}
-		if node == nil {
-			healthy.Reason = "NodeProvisioning"
-		} else {
-			st.NodeRef.APIVersion, st.NodeRef.Kind = "v1", kindNode
-		}
-	} else {
-		healthy = is("NodeHealthy", n.ready == 1, "NodeHealthy", "NodeNotHealthy")
-		draining = is("Deleting", m.deleting(), "DrainingNode", "NotDeleting")
-		st.Conditions = []condition{plain("Ready", n.available == 1), plain("UpToDate", n.upToDate == 1)}
-		if node == nil {
-			healthy.Status, healthy.Reason = metav1.ConditionUnknown, "InspectionFailed"
-		}
-	}
-	if m.deleting() && c.stuck(g) {
-		draining.Message = blockedDrain
-	}
-	st.Conditions = append(st.Conditions, healthy)
-	if m.deleting() || !c.mgmt.v1beta1 {
-		st.Conditions = append(st.Conditions, draining)
-	}
-	return c.observed(st, m.Generation)
 }
 
 // clusterStatus says that the control plane is ready, whatever it is going through.

@@ -67,9 +67,11 @@ func (s *store) get(k key) *record {
 func (s *store) list(kind string) ([]*record, uint64) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(s.byKind[kind]), func(a, b *record) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	}), s.revision
+	return slices.SortedFunc(maps.Values(s.byKind[kind]), byName), s.revision
+}
+
+func byName(a, b *record) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 // ofCluster returns one cluster's objects of a kind, oldest first.

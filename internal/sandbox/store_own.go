@@ -16,12 +16,15 @@ func (s *store) ensure(o object) *record {
 }
 
 // merge sets the fields that patch has, and returns nil if the object is gone.
-func (s *store) merge(k key, patch object) *record {
+func (s *store) merge(k key, patch object) *record { return s.patch(k, encode(patch)) }
+
+// patch is merge for what an object cannot say: that a field is to go.
+func (s *store) patch(k key, mergePatch []byte) *record {
 	return must(s.write(k, func(r *record) ([]byte, error) {
 		if r == nil {
 			return nil, nil
 		}
-		return jsonpatch.MergePatch(r.raw, encode(patch))
+		return jsonpatch.MergePatch(r.raw, mergePatch)
 	}))
 }
 
