@@ -30,7 +30,7 @@ func Node(ctx context.Context, c *kube.Client, node string, now time.Time) (flee
 		return nothing(err)
 	}
 	ready := corev1.NodeCondition{Message: "its kubelet has not reported"}
-	var evidence []string
+	evidence := []string{"It registered at " + health.Meta.Created.UTC().Format(time.RFC3339)}
 	for _, each := range health.Status.Conditions {
 		if each.Type == corev1.NodeReady {
 			ready = each
