@@ -41,14 +41,17 @@ rules:
     resources: [clusters]
     verbs: [get, list, watch]
   - apiGroups: [cluster.x-k8s.io]
-    resources: [machinedeployments, machinesets, machines]
+    resources: [machinedeployments, machinepools, machinesets, machines]
     verbs: [list, watch]
   - apiGroups: [controlplane.cluster.x-k8s.io]
     resources: [kubeadmcontrolplanes]
     verbs: [list, watch]
-  - apiGroups: [cluster.x-k8s.io]
-    resources: [machinepools]
-    verbs: [list]
+  - apiGroups: [etcdcluster.cluster.x-k8s.io]
+    resources: [etcdadmclusters]
+    verbs: [list, watch]
+  - apiGroups: [anywhere.eks.amazonaws.com]
+    resources: [clusters]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -72,12 +75,6 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
-  - apiGroups: [controlplane.cluster.x-k8s.io]
-    resources: [kubeadmcontrolplanes]
-    verbs: [patch]
-  - apiGroups: [cluster.x-k8s.io]
-    resources: [machinedeployments]
-    verbs: [patch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources:
       - awsmachinetemplates
@@ -88,6 +85,51 @@ rules:
       - tinkerbellmachinetemplates
       - vspheremachinetemplates
     verbs: [get, create]
+  - apiGroups: [anywhere.eks.amazonaws.com]
+    resources: [cloudstackmachineconfigs, nutanixmachineconfigs, tinkerbellmachineconfigs, vspheremachineconfigs]
+    verbs: [get, create]
+  - apiGroups: [anywhere.eks.amazonaws.com]
+    resources: [tinkerbelldatacenterconfigs]
+    verbs: [get]
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: [kubeadmcontrolplanes]
+    verbs: [patch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machinedeployments, machinepools]
+    verbs: [patch]
+  - apiGroups: [etcdcluster.cluster.x-k8s.io]
+    resources: [etcdadmclusters]
+    verbs: [patch]
+  - apiGroups: [anywhere.eks.amazonaws.com]
+    resources: [clusters]
+    verbs: [patch]
+---
+# For namespaces that Slipway must not write to: those under GitOps, and eksa-system.
+# Grant this too by a RoleBinding only.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: slipway-observer
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources:
+      - awsmachinetemplates
+      - cloudstackmachinetemplates
+      - devmachinetemplates
+      - dockermachinetemplates
+      - nutanixmachinetemplates
+      - tinkerbellmachinetemplates
+      - vspheremachinetemplates
+    verbs: [get, list, watch]
+  - apiGroups: [anywhere.eks.amazonaws.com]
+    resources: [cloudstackmachineconfigs, nutanixmachineconfigs, tinkerbellmachineconfigs, vspheremachineconfigs]
+    verbs: [get, list, watch]
+  - apiGroups: [anywhere.eks.amazonaws.com]
+    resources: [tinkerbelldatacenterconfigs]
+    verbs: [get]
 ---
 # Make one of these in each namespace that holds clusters for Slipway to upgrade.
 apiVersion: rbac.authorization.k8s.io/v1
