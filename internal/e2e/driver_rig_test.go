@@ -13,6 +13,7 @@ import (
 	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
 
 	"slipway/internal/e2e/rig"
+	"slipway/internal/sandbox/anywhere"
 )
 
 func TestTheDriverOnRealControllers(t *testing.T) {
@@ -28,6 +29,7 @@ func TestTheDriverOnRealControllers(t *testing.T) {
 
 func TestTheRBACManifestLetsSlipwayWriteOnlyWhereItIsBound(t *testing.T) {
 	slipwayKubeconfig(t)
+	management.Bind(t, slipwayUser, "slipway-observer", "observed")
 	reviews := authorization.NewForConfigOrDie(management.Admin).SubjectAccessReviews()
 	const core, controlPlane, infrastructure = "cluster.x-k8s.io", "controlplane.cluster.x-k8s.io", "infrastructure.cluster.x-k8s.io"
 	for _, c := range []struct {
@@ -43,7 +45,16 @@ func TestTheRBACManifestLetsSlipwayWriteOnlyWhereItIsBound(t *testing.T) {
 		{"patch", core, "machinedeployments", "other", false},
 		{"create", infrastructure, "dockermachinetemplates", "other", false},
 		{"patch", infrastructure, "dockermachinetemplates", "default", false},
-		{"patch", core, "clusters", "default", false},
+		{"patch", core, "clusters", "default", true},
+		{"patch", core, "clusters", "other", false},
+		{"patch", core, "machinepools", "other", false},
+		{"patch", anywhere.EtcdGroup, "etcdadmclusters", "other", false},
+		{"patch", anywhere.Group, "clusters", "other", false},
+		{"create", anywhere.Group, "vspheremachineconfigs", "other", false},
+		{"patch", anywhere.Group, "vspheremachineconfigs", "default", false},
+		{"get", "", "secrets", "observed", true},
+		{"patch", core, "clusters", "observed", false},
+		{"create", infrastructure, "dockermachinetemplates", "observed", false},
 		{"delete", core, "machines", "default", false},
 		{"patch", "", "nodes", "", false},
 	} {

@@ -85,7 +85,7 @@ func TestImportingBySecretClaimsTheVPCAndWarnsOfBifrostUntilItIsDeployed(t *test
 	moto.PutSecret(t, "kubeconfig-prod", string(slipwayKubeconfig(t)))
 	deploy(t, "mattermost-operator")
 	deploy(t, "pgbouncer")
-	slipway := buildSlipway(t)
+	slipway := newBinary(t)
 	slipway.env = append(slipway.env, moto.Env()...)
 	admin := slipway.adminOf(slipway.start("serve", "--listen", "127.0.0.1:0"))
 

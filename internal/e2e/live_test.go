@@ -19,7 +19,7 @@ func demoAs(t *testing.T, demo *server, role string) browser {
 
 func TestALiveUpdateLeavesFocusTextAndScrollAlone(t *testing.T) {
 	t.Parallel()
-	demo := buildSlipway(t).start("demo", "--listen", "127.0.0.1:0", "--clusters", "8")
+	demo := newBinary(t).start("demo", "--listen", "127.0.0.1:0", "--clusters", "8")
 	operator := demoAs(t, demo, "operator")
 	operator.follow("#under-way a.name")
 	operator.sees(".if-live")
@@ -54,7 +54,7 @@ func TestALiveUpdateLeavesFocusTextAndScrollAlone(t *testing.T) {
 
 func TestAPageSaysSoWhenItsSessionEnds(t *testing.T) {
 	t.Parallel()
-	slipway := buildSlipway(t)
+	slipway := newBinary(t)
 	slipway.run("a long password", "user", "add", "vera", "--role", "viewer", "--password-stdin")
 	vera := newBrowser(t)
 	vera.signIn(slipway.start("serve", "--listen", "127.0.0.1:0").url, "vera", "a long password")
@@ -65,7 +65,7 @@ func TestAPageSaysSoWhenItsSessionEnds(t *testing.T) {
 
 func TestEveryPageFitsAPhone(t *testing.T) {
 	t.Parallel()
-	demo := buildSlipway(t).start("demo", "--listen", "127.0.0.1:0")
+	demo := newBinary(t).start("demo", "--listen", "127.0.0.1:0")
 	admin := demoAs(t, demo, "admin")
 	pages := evaluate[[]string](admin, `[...new Set([...document.querySelectorAll("nav a, a.name")].map((a) => a.href))]`)
 	if len(pages) < 7 {

@@ -30,6 +30,14 @@ func runOnRig(m *testing.M) error {
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		return err
 	}
+	bin, err := os.MkdirTemp("", "slipway-e2e-bin-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(bin)
+	if err := buildSlipway(bin); err != nil {
+		return err
+	}
 	logs, err := os.MkdirTemp("", "slipway-e2e-logs-")
 	if err != nil {
 		return err

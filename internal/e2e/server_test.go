@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -15,23 +16,28 @@ import (
 
 // binary is the slipway command, with a data directory of its own.
 type binary struct {
-	t    *testing.T
-	path string
-	env  []string
+	t   *testing.T
+	env []string
 }
 
-func buildSlipway(t *testing.T) binary {
-	t.Helper()
-	dir := t.TempDir()
-	b := binary{t, filepath.Join(dir, "slipway"), []string{"SLIPWAY_DATA_DIR=" + filepath.Join(dir, "data"), "TMPDIR=" + dir}}
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", b.path, "slipway/cmd/slipway").CombinedOutput(); err != nil {
-		t.Fatalf("go build: %v\n%s", err, out)
+// slipwayPath is where TestMain has built the command.
+var slipwayPath string
+
+func buildSlipway(dir string) error {
+	slipwayPath = filepath.Join(dir, "slipway")
+	if out, err := exec.Command("go", "build", "-o", slipwayPath, "slipway/cmd/slipway").CombinedOutput(); err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, out)
 	}
-	return b
+	return nil
+}
+
+func newBinary(t *testing.T) binary {
+	dir := t.TempDir()
+	return binary{t, []string{"SLIPWAY_DATA_DIR=" + filepath.Join(dir, "data"), "TMPDIR=" + dir}}
 }
 
 func (b binary) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(b.t.Context(), b.path, args...)
+	cmd := exec.CommandContext(b.t.Context(), slipwayPath, args...)
 	cmd.Env, cmd.Stderr = b.env, b.t.Output()
 	return cmd
 }

@@ -35,7 +35,7 @@ func TestTwoPeopleUpgradeARealClusterInTheBrowserAcrossACrash(t *testing.T) {
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	must(t, os.WriteFile(kubeconfig, slipwayKubeconfig(t), 0o600))
 	cluster := management.NewCluster(t, rig.ClusterSpec{Name: name, Version: oldVersion, ControlPlane: 3, Workers: 3, Image: "node:" + oldVersion})
-	slipway := buildSlipway(t)
+	slipway := newBinary(t)
 	server := slipway.start("serve", "--listen", "127.0.0.1:0")
 	began := time.Now()
 
@@ -88,14 +88,14 @@ func TestTwoPeopleUpgradeARealClusterInTheBrowserAcrossACrash(t *testing.T) {
 		rest = rest[i:]
 	}
 
-	requireNodesAt(t, cluster, 6, newVersion)
+	requireKubelets(t, cluster, slices.Repeat([]string{newVersion}, 6)...)
 	if slices.ContainsFunc(beforeApproval, func(e rig.Event) bool { return e.Version == newVersion }) {
 		t.Errorf("an object was at %s before the approval", newVersion)
 	}
 	requireWorkersFollowed(t, cluster.Log(), 3)
 	var writes []string
 	for _, w := range management.Writes(t, slipwayUser) {
-		if w.At.After(began) {
+		if w.At.After(began) && !lostRace(w) {
 			writes = append(writes, w.Verb+" "+w.Resource)
 			if w.At.Before(approved) {
 				t.Errorf("Slipway asked to %s %s before the approval", w.Verb, w.Name)
@@ -112,7 +112,7 @@ func TestTwoPeopleUpgradeARealClusterInTheBrowserAcrossACrash(t *testing.T) {
 // changed until the last old control plane machine was gone.
 func requireWorkersFollowed(t *testing.T, log []rig.Event, controlPlane int) {
 	t.Helper()
-	start := slices.IndexFunc(log, func(e rig.Event) bool { return e.ControlPlane && e.Version == newVersion })
+	start := slices.IndexFunc(log, func(e rig.Event) bool { return e.Group == rig.ControlPlane && e.Version == newVersion })
 	if start < 0 {
 		t.Fatal("the watch log has no change to the control plane")
 	}
@@ -120,9 +120,9 @@ func requireWorkersFollowed(t *testing.T, log []rig.Event, controlPlane int) {
 	for _, e := range log[start:] {
 		workersTemplate := e.Kind == "DockerMachineTemplate" && e.Type == watch.Added && strings.Contains(e.Name, "-md-")
 		switch {
-		case e.Kind == "Machine" && e.ControlPlane && e.Version == oldVersion && e.Type == watch.Deleted:
+		case e.Kind == "Machine" && e.Group == rig.ControlPlane && e.Version == oldVersion && e.Type == watch.Deleted:
 			left--
-		case left > 0 && (workersTemplate || !e.ControlPlane && e.Version == newVersion):
+		case left > 0 && (workersTemplate || e.Group != rig.ControlPlane && e.Version == newVersion):
 			t.Fatalf("%s %s was written with %d old control plane machines left", e.Kind, e.Name, left)
 		}
 	}
@@ -131,10 +131,10 @@ func requireWorkersFollowed(t *testing.T, log []rig.Event, controlPlane int) {
 	}
 }
 
-func requireNodesAt(t *testing.T, cluster *rig.Cluster, count int, version string) {
+// requireKubelets takes the version of each Node, oldest first.
+func requireKubelets(t *testing.T, cluster *rig.Cluster, want ...string) {
 	t.Helper()
 	var got []string
-	want := slices.Repeat([]string{version}, count)
 	err := wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		nodes, err := corev1.NewForConfigOrDie(cluster.Workload).Nodes().List(ctx, metav1.ListOptions{})
 		if err != nil {
@@ -144,6 +144,7 @@ func requireNodesAt(t *testing.T, cluster *rig.Cluster, count int, version strin
 		for _, n := range nodes.Items {
 			got = append(got, n.Status.NodeInfo.KubeletVersion)
 		}
+		slices.Sort(got)
 		return slices.Equal(got, want), nil
 	})
 	if err != nil {

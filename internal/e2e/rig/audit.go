@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -18,10 +19,11 @@ import (
 //go:embed manifests/audit-policy.yaml
 var auditPolicy []byte
 
-// Write is a request to change something, whether or not it was granted.
+// Write is a request to change something, whether or not it was granted. A dry run is none.
 type Write struct {
 	At       time.Time // when the API server received it
 	Verb     string    // create, update, patch, delete or deletecollection
+	Group    string    // of the API
 	Resource string    // such as "machinedeployments" or "machines/status"
 	Name     string
 	Code     int // the HTTP status of the answer
@@ -31,7 +33,7 @@ type auditEvent struct {
 	RequestReceivedTimestamp time.Time
 	Verb, RequestURI         string
 	User                     struct{ Username string }
-	ObjectRef                struct{ Resource, Subresource, Name string }
+	ObjectRef                struct{ APIGroup, Resource, Subresource, Name string }
 	ResponseStatus           struct{ Code int }
 }
 
@@ -42,10 +44,11 @@ func (r *Rig) Writes(t testing.TB, username string) []Write {
 	t.Helper()
 	var writes []Write
 	for _, e := range r.requests(t, username) {
-		if !slices.Contains([]string{"get", "list", "watch"}, e.Verb) {
+		if !slices.Contains([]string{"get", "list", "watch"}, e.Verb) && !strings.Contains(e.RequestURI, "dryRun=All") {
 			writes = append(writes, Write{
 				At:       e.RequestReceivedTimestamp,
 				Verb:     e.Verb,
+				Group:    e.ObjectRef.APIGroup,
 				Resource: path.Join(e.ObjectRef.Resource, e.ObjectRef.Subresource),
 				Name:     e.ObjectRef.Name,
 				Code:     e.ResponseStatus.Code,

@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -22,10 +23,25 @@ import (
 // ClusterSpec describes a workload cluster.
 type ClusterSpec struct {
 	Name, Version         string
-	ControlPlane, Workers int // replicas
+	Namespace             string // empty means "default"
+	ControlPlane, Workers int    // replicas
 	// Image is the customImage of both machine templates. Its tag is the
 	// kubelet's version; without one, a kubelet runs its Machine's version.
 	Image string
+
+	// Topology, if set, makes the cluster from the ClusterClass NAME.
+	// Image is then the variable "image", and must be set.
+	Topology *Topology
+	// Etcd, if set, creates the EtcdadmCluster NAME-etcd from the DockerMachineTemplate
+	// of that name, and returns its endpoints.
+	Etcd func(context.Context) ([]string, error)
+}
+
+// Topology describes a cluster that has a ClusterClass. Cluster API names its objects.
+type Topology struct {
+	Versions []string // all that the class allows
+	Groups   []string // each has ClusterSpec.Workers machines
+	Deferred string   // the group that has the annotation defer-upgrade, if any
 }
 
 // Cluster is a workload cluster under the rig's management.
@@ -33,13 +49,15 @@ type Cluster struct {
 	// Workload has every right on the cluster's own API server.
 	Workload *rest.Config
 
-	name       string
+	spec       ClusterSpec
+	rig        *Rig
 	management dynamic.Interface
+	workload   *workload
 	log        eventLog
 }
 
-// NewCluster creates a cluster in the namespace "default" and returns once it
-// has settled. It has the KubeadmControlPlane NAME-cp and the MachineDeployment
+// NewCluster creates a cluster and returns once it has settled. Without a
+// topology, it has the KubeadmControlPlane NAME-cp and the MachineDeployment
 // NAME-md-0, each with a DockerMachineTemplate of its own name. It is deleted
 // when the test ends.
 func (r *Rig) NewCluster(t testing.TB, spec ClusterSpec) *Cluster {
@@ -54,19 +72,20 @@ func (r *Rig) NewCluster(t testing.TB, spec ClusterSpec) *Cluster {
 
 	management, err := dynamic.NewForConfig(r.Admin)
 	must(t, err)
-	c := &Cluster{Workload: server.admin, name: spec.Name, management: management}
+	spec.Namespace = cmp.Or(spec.Namespace, metav1.NamespaceDefault)
+	c := &Cluster{Workload: server.admin, spec: spec, rig: r, management: management}
 	c.simulate(ctx, t)
 	t.Cleanup(func() { must(t, c.remove()) })
 
 	kubeconfig, err := kubeconfigFor(server.admin)
 	must(t, err)
-	must(t, c.create(ctx, r.client, &values{
-		ClusterSpec: spec,
-		Port:        server.port,
-		EtcdURL:     r.etcdURL,
-		Kubeconfig:  kubeconfig,
-		Cert:        server.admin.CertData,
-		Key:         server.admin.KeyData,
+	must(t, c.create(ctx, &values{
+		ClusterSpec:   spec,
+		Port:          server.port,
+		EtcdEndpoints: []string{r.etcdURL},
+		Kubeconfig:    kubeconfig,
+		Cert:          server.admin.CertData,
+		Key:           server.admin.KeyData,
 	}))
 	return c
 }
@@ -75,10 +94,10 @@ func (r *Rig) NewCluster(t testing.TB, spec ClusterSpec) *Cluster {
 // context bounds only the start.
 func (c *Cluster) simulate(ctx context.Context, t testing.TB) {
 	t.Helper()
-	informers := dynamicinformer.NewFilteredDynamicSharedInformerFactory(c.management, 0, metav1.NamespaceDefault, nil)
-	must(t, c.record(informers))
+	informers := dynamicinformer.NewFilteredDynamicSharedInformerFactory(c.management, 0, c.spec.Namespace, nil)
 	p, err := newProvider(c, informers)
 	must(t, err)
+	must(t, c.record(informers))
 
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var wg sync.WaitGroup
@@ -93,42 +112,20 @@ func (c *Cluster) simulate(ctx context.Context, t testing.TB) {
 	wg.Go(func() { p.run(running, t.Logf) })
 }
 
-func (c *Cluster) create(ctx context.Context, management client.Client, v *values) error {
-	if err := applyTemplate(ctx, management, "cluster.yaml", v); err != nil {
-		return err
-	}
-	if err := c.markProvisioned(ctx, dockerClusters, c.name); err != nil {
-		return err
-	}
-	if err := c.settle(ctx, controlPlanes, c.name+"-cp", func(s status) bool { return s.are(v.ControlPlane) }); err != nil {
-		return err
-	}
-	// Any sooner, and the workers would fail a preflight check and sit out its retry.
-	if err := applyTemplate(ctx, management, "workers.yaml", v); err != nil {
-		return err
-	}
-	if err := c.settle(ctx, machineDeployments, c.name+"-md-0", func(s status) bool { return s.are(v.Workers) }); err != nil {
-		return err
-	}
-	return c.settle(ctx, clusters, c.name, func(s status) bool {
-		return s.ControlPlane.are(v.ControlPlane) && s.Workers.are(v.Workers)
-	})
-}
-
 // remove deletes the cluster, so that later tests do not discover it.
 func (c *Cluster) remove() error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
-		err := c.objects(clusters).Delete(ctx, c.name, metav1.DeleteOptions{})
+		err := c.objects(clusters).Delete(ctx, c.spec.Name, metav1.DeleteOptions{})
 		return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
 	})
 	if err != nil {
-		return fmt.Errorf("delete cluster %s: %w", c.name, err)
+		return fmt.Errorf("delete cluster %s: %w", c.spec.Name, err)
 	}
 
 	// No garbage collector runs, and Cluster API leaves these to it.
-	for _, resource := range []schema.GroupVersionResource{machineTemplates, configTemplates, secrets} {
+	for _, resource := range []schema.GroupVersionResource{machineTemplates, configTemplates, etcdClusters, secrets} {
 		list, err := c.objects(resource).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return err
@@ -149,11 +146,11 @@ func (c *Cluster) remove() error {
 // have lost the label, and is then known by the stem of its name.
 func (c *Cluster) owns(obj metav1.Object) bool {
 	if name, ok := obj.GetLabels()[clusterNameLabel]; ok {
-		return name == c.name
+		return name == c.spec.Name
 	}
-	return strings.HasPrefix(obj.GetName(), c.name+"-cp") || strings.HasPrefix(obj.GetName(), c.name+"-md-0")
+	return strings.HasPrefix(obj.GetName(), c.spec.Name+"-")
 }
 
 func (c *Cluster) objects(resource schema.GroupVersionResource) dynamic.ResourceInterface {
-	return c.management.Resource(resource).Namespace(metav1.NamespaceDefault)
+	return c.management.Resource(resource).Namespace(c.spec.Namespace)
 }

@@ -28,9 +28,6 @@ var controllers = []controller{
 }
 
 func (r *Rig) startControllers(ctx context.Context) error {
-	if err := applyTemplate(ctx, r.client, "provider.yaml", nil); err != nil {
-		return err
-	}
 	admin, err := kubeconfigFor(r.Admin)
 	if err != nil {
 		return err
@@ -65,6 +62,7 @@ func (r *Rig) startController(ctx context.Context, c controller, kubeconfig stri
 		"--webhook-cert-dir="+hooks.LocalServingCertDir,
 		"--health-addr="+address(healthPort),
 		"--diagnostics-address=0",
+		"--feature-gates=ClusterTopology=true",
 		"--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
 	)
 	r.processes = append(r.processes, p)

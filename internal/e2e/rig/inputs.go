@@ -12,6 +12,7 @@ import (
 // inputs are the folders that the rig is built from.
 type inputs struct {
 	kubernetes, controllers, manifests string
+	crds                               string // optional
 }
 
 func findInputs() (inputs, error) {
@@ -39,6 +40,7 @@ func findInputs() (inputs, error) {
 		kubernetes:  find("KUBEBUILDER_ASSETS", "etcd", "kube-apiserver"),
 		controllers: find("SLIPWAY_E2E_CONTROLLERS", binaries...),
 		manifests:   find("SLIPWAY_E2E_MANIFESTS", configs...),
+		crds:        os.Getenv("SLIPWAY_E2E_CRDS"),
 	}
 	if err := errors.Join(errs...); err != nil {
 		return inputs{}, fmt.Errorf("parts of the rig are missing; run make e2e:\n%w", err)

@@ -36,6 +36,12 @@ func (r *Rig) Kubeconfig(t testing.TB, manifestPath, namespace, serviceAccount s
 	return kubeconfig
 }
 
+// Bind creates a namespace if need be, and grants a user a ClusterRole there.
+func (r *Rig) Bind(t testing.TB, username, role, namespace string) {
+	t.Helper()
+	must(t, applyTemplate(t.Context(), r.client, "binding.yaml", struct{ Username, Role, Namespace string }{username, role, namespace}))
+}
+
 // kubeconfigFor returns a kubeconfig that refers to no other file.
 func kubeconfigFor(c *rest.Config) ([]byte, error) {
 	const name = "rig"

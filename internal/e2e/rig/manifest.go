@@ -29,13 +29,13 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 type values struct {
 	ClusterSpec
 	Port                  int
-	EtcdURL               string
+	EtcdEndpoints         []string
 	Kubeconfig, Cert, Key []byte
 }
 
-func applyTemplate(ctx context.Context, c client.Client, name string, v *values) error {
+func applyTemplate(ctx context.Context, c client.Client, name string, data any) error {
 	var manifest bytes.Buffer
-	if err := templates.ExecuteTemplate(&manifest, name, v); err != nil {
+	if err := templates.ExecuteTemplate(&manifest, name, data); err != nil {
 		return err
 	}
 	return apply(ctx, c, manifest.Bytes())

@@ -13,6 +13,7 @@ const controlPlaneRole = "node-role.kubernetes.io/control-plane"
 type node struct {
 	name, providerID, version string
 	controlPlane              bool
+	pool                      string // the MachinePool that it is in, if any
 }
 
 func (n node) object() *corev1.Node {
@@ -32,6 +33,9 @@ func (n node) object() *corev1.Node {
 				condition(corev1.NodePIDPressure, corev1.ConditionFalse),
 			},
 		},
+	}
+	if n.pool != "" {
+		obj.Labels = map[string]string{poolLabel: n.pool}
 	}
 	if n.controlPlane {
 		obj.Labels = map[string]string{controlPlaneRole: ""}

@@ -23,7 +23,6 @@ import (
 // simulated machine for each Machine. Cluster API deletes the Nodes itself.
 type provider struct {
 	cluster  *Cluster
-	workload *workload
 	machines cache.GenericLister
 	changed  chan struct{}
 }
@@ -41,20 +40,21 @@ func newProvider(c *Cluster, informers dynamicinformer.DynamicSharedInformerFact
 		return nil, err
 	}
 	var err error
-	p.workload, err = newWorkload(c.Workload, wake)
+	c.workload, err = newWorkload(c.Workload, wake)
 	return p, err
 }
 
 // run makes a pass over the whole cluster after each change, until ctx ends.
 func (p *provider) run(ctx context.Context, logf func(string, ...any)) {
-	defer p.workload.informers.Shutdown()
-	p.workload.informers.Start(ctx.Done())
-	p.workload.informers.WaitForCacheSync(ctx.Done())
+	workload := p.cluster.workload
+	defer workload.informers.Shutdown()
+	workload.informers.Start(ctx.Done())
+	workload.informers.WaitForCacheSync(ctx.Done())
 
 	for ctx.Err() == nil {
 		var retry <-chan time.Time
-		if err := errors.Join(p.bootMachines(ctx), p.workload.sync(ctx)); err != nil && ctx.Err() == nil {
-			logf("rig: the provider of %s will retry: %v", p.cluster.name, err)
+		if err := errors.Join(p.bootMachines(ctx), workload.sync(ctx)); err != nil && ctx.Err() == nil {
+			logf("rig: the provider of %s will retry: %v", p.cluster.spec.Name, err)
 			retry = time.After(time.Second)
 		}
 		select {
@@ -66,7 +66,7 @@ func (p *provider) run(ctx context.Context, logf func(string, ...any)) {
 }
 
 func (p *provider) bootMachines(ctx context.Context) error {
-	list, err := p.machines.List(labels.SelectorFromSet(labels.Set{clusterNameLabel: p.cluster.name}))
+	list, err := p.machines.List(labels.SelectorFromSet(labels.Set{clusterNameLabel: p.cluster.spec.Name}))
 	if err != nil {
 		return err
 	}
@@ -79,8 +79,9 @@ func (p *provider) bootMachines(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
+// awaitsBoot is false for a member of etcd, which has no version and gets no Node.
 func awaitsBoot(machine *unstructured.Unstructured) bool {
-	return machine.GetDeletionTimestamp() == nil &&
+	return machine.GetDeletionTimestamp() == nil && specVersion(machine) != "" &&
 		field[string](machine, "spec", "bootstrap", "dataSecretName") != "" &&
 		field[string](machine, "spec", "providerID") == ""
 }
@@ -96,13 +97,13 @@ func (p *provider) boot(ctx context.Context, machine *unstructured.Unstructured)
 	n := node{
 		name:         machine.GetName(),
 		providerID:   "docker:////" + name,
-		version:      field[string](machine, "spec", "version"),
+		version:      specVersion(machine),
 		controlPlane: isControlPlane(machine),
 	}
 	if image := field[string](infra, "spec", "customImage"); image != "" {
 		n.version = image[strings.LastIndex(image, ":")+1:]
 	}
-	if err := p.workload.join(ctx, n); err != nil {
+	if err := p.cluster.workload.join(ctx, n); err != nil {
 		return err
 	}
 

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"io"
 	"log"
@@ -46,7 +45,7 @@ func (r *Rig) OnlyV1beta1(t testing.TB, kubeconfig []byte) []byte {
 	})
 
 	config.Host = server.URL
-	config.CAData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	config.CAData = authorityOf(server)
 	proxied, err := kubeconfigFor(config)
 	must(t, err)
 	return proxied

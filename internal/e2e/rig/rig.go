@@ -16,6 +16,9 @@
 //	SLIPWAY_E2E_CONTROLLERS  holds core, controlplane and bootstrap
 //	SLIPWAY_E2E_MANIFESTS    is the sigs.k8s.io/cluster-api module
 //	SLIPWAY_E2E_MOTO         is moto_server
+//
+// SLIPWAY_E2E_CRDS may name a folder with the real CRDs of etcdadm and EKS Anywhere, as
+// GROUP_PLURAL.yaml. Without it, those kinds have no schema.
 package rig
 
 import (
@@ -74,7 +77,7 @@ func Start(logDir string) (*Rig, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	r := &Rig{inputs: in, logDir: logDir, stateDir: stateDir}
-	for _, start := range []func(context.Context) error{r.startEtcd, r.startManagement, r.startControllers} {
+	for _, start := range []func(context.Context) error{r.startEtcd, r.startManagement, r.installSimulatedKinds, r.startControllers, r.forkClusters} {
 		if err := start(ctx); err != nil {
 			return nil, errors.Join(fmt.Errorf("start the rig: %w", err), r.Stop())
 		}

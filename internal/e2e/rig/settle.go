@@ -13,12 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// status is that of a Cluster, a KubeadmControlPlane or a MachineDeployment.
+// status is that of a Cluster, a KubeadmControlPlane, a MachineDeployment or a MachinePool.
 type status struct {
 	ObservedGeneration    int64
 	Conditions            []metav1.Condition
-	counts                       // not on a Cluster
-	ControlPlane, Workers counts // only on a Cluster
+	counts                                        // not on a Cluster
+	ControlPlane, Workers counts                  // only on a Cluster
+	NodeRefs              []struct{ Name string } // only on a MachinePool
 }
 
 type counts struct {
@@ -37,22 +38,27 @@ func (s status) atRest() bool {
 func (c *Cluster) settle(ctx context.Context, resource schema.GroupVersionResource, name string, complete func(status) bool) error {
 	var last status
 	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
-		obj, err := c.objects(resource).Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			return false, err
+		s, current, err := c.status(ctx, resource, name)
+		if err == nil {
+			last = s
 		}
-		raw, err := json.Marshal(obj.Object["status"])
-		if err != nil {
-			return false, err
-		}
-		last = status{}
-		if err := json.Unmarshal(raw, &last); err != nil {
-			return false, err
-		}
-		return last.ObservedGeneration == obj.GetGeneration() && last.atRest() && complete(last), nil
+		return current && s.atRest() && complete(s), err
 	})
 	if err != nil {
 		return fmt.Errorf("wait for %s/%s: %w; its last status was %+v", resource.Resource, name, err, last)
 	}
 	return nil
+}
+
+// status reads an object's status, and reports whether that is of its present generation.
+func (c *Cluster) status(ctx context.Context, resource schema.GroupVersionResource, name string) (s status, current bool, err error) {
+	obj, err := c.objects(resource).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return s, false, err
+	}
+	raw, err := json.Marshal(obj.Object["status"])
+	if err == nil {
+		err = json.Unmarshal(raw, &s)
+	}
+	return s, s.ObservedGeneration == obj.GetGeneration(), err
 }

@@ -82,6 +82,24 @@ spec:
                       type: object
                       properties:
                         customImage: {type: string}
-                      # As with a real provider, a new image takes a new template.
-                      x-kubernetes-validations:
-                        - {rule: self == oldSelf, message: is immutable}
+---
+# As with a real provider, a new image takes a new template, and the topology controller's dry runs are let through.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: immutable-templates
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [infrastructure.cluster.x-k8s.io], apiVersions: ["*"], resources: [dockermachinetemplates], operations: [UPDATE]}
+  validations:
+    - expression: request.dryRun || object.spec == oldObject.spec
+      message: spec is immutable
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: immutable-templates
+spec:
+  policyName: immutable-templates
+  validationActions: [Deny]

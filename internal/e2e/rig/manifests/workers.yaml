@@ -1,10 +1,10 @@
-# A cluster's one pool of workers.
+# A cluster's one MachineDeployment.
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: DockerMachineTemplate
 metadata:
   name: {{.Name}}-md-0
-  namespace: default
+  namespace: {{.Namespace}}
   labels: {cluster.x-k8s.io/cluster-name: "{{.Name}}"}
 spec:
   template:
@@ -14,7 +14,7 @@ apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
 kind: KubeadmConfigTemplate
 metadata:
   name: {{.Name}}-md-0
-  namespace: default
+  namespace: {{.Namespace}}
   labels: {cluster.x-k8s.io/cluster-name: "{{.Name}}"}
 spec:
   template:
@@ -24,7 +24,7 @@ apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
 metadata:
   name: {{.Name}}-md-0
-  namespace: default
+  namespace: {{.Namespace}}
   labels: {cluster.x-k8s.io/cluster-name: "{{.Name}}"}
 spec:
   clusterName: {{.Name}}

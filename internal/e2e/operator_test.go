@@ -1,0 +1,101 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"slipway/handlers/api"
+	"slipway/internal/testkit"
+)
+
+// operator upgrades one cluster through the JSON API of a Slipway of its own.
+type operator struct {
+	program
+	slipway binary
+	server  *server
+	cluster api.Cluster
+	upgrade api.Upgrade // as last seen
+}
+
+// newOperator imports the management cluster, and waits until the named cluster is discovered.
+func newOperator(t *testing.T, kubeconfig []byte, name string) *operator {
+	t.Helper()
+	o := &operator{slipway: newBinary(t)}
+	o.server = o.slipway.start("serve", "--listen", "127.0.0.1:0")
+	o.program = o.slipway.adminOf(o.server)
+	call[struct{}](o.program, http.StatusCreated, "POST /clusters", encode(map[string]string{"name": "management", "kubeconfig": string(kubeconfig)}))
+	await(t, "the discovery of "+name, func() bool {
+		found := call[api.List[api.Cluster]](o.program, http.StatusOK, "GET /clusters?q="+name, "").Items
+		if len(found) == 1 {
+			o.cluster = found[0]
+		}
+		return o.cluster.State == "stable" && o.cluster.WhyNotUpgradable == ""
+	})
+	return o
+}
+
+// refused returns why a request is bad.
+func (o *operator) refused(request api.UpgradeRequest) string {
+	o.t.Helper()
+	return call[struct{ Detail string }](o.program, http.StatusUnprocessableEntity, "POST /clusters/"+o.cluster.ID+"/upgrades", encode(request)).Detail
+}
+
+// begin requests an upgrade and approves it.
+func (o *operator) begin(request api.UpgradeRequest) {
+	o.t.Helper()
+	o.upgrade = call[api.Upgrade](o.program, http.StatusCreated, "POST /clusters/"+o.cluster.ID+"/upgrades", encode(request))
+	requireWrites(o.t, o.cluster.Name)
+	call[struct{}](o.program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/approve", encode(api.Decision{PlanHash: o.upgrade.PlanHash, Reason: "nobody else is here"}))
+}
+
+// follow reads the upgrade until done says so. It fails if the upgrade stops first.
+func (o *operator) follow(what string, done func(api.Upgrade) bool) {
+	o.t.Helper()
+	await(o.t, what, func() bool {
+		last := o.upgrade.WaitingFor
+		o.upgrade = call[api.Upgrade](o.program, http.StatusOK, "GET /upgrades/"+o.upgrade.ID, "")
+		if o.upgrade.WaitingFor != last {
+			o.t.Log(o.upgrade.WaitingFor + o.upgrade.Outcome)
+		}
+		reached := done(o.upgrade)
+		if !reached && o.upgrade.State != "running" {
+			o.t.Fatalf("before %s, the upgrade is %s: %s", what, o.upgrade.State, o.upgrade.WaitingFor+o.upgrade.Outcome)
+		}
+		return reached
+	})
+}
+
+// waitsFor follows the upgrade until it says that it waits for something.
+func (o *operator) waitsFor(text string) {
+	o.t.Helper()
+	o.follow("a wait for "+text, func(u api.Upgrade) bool { return strings.Contains(u.WaitingFor, text) })
+}
+
+// succeeds follows the upgrade to its end, which it must reach by these phases.
+func (o *operator) succeeds(phases ...string) {
+	o.t.Helper()
+	o.follow("its success", func(u api.Upgrade) bool { return u.State == "succeeded" })
+	if !slices.EqualFunc(o.upgrade.Phases, phases, func(p api.Phase, name string) bool { return p.Name == name && p.State == "done" }) {
+		o.t.Errorf("the phases are %+v, want %q done", o.upgrade.Phases, phases)
+	}
+}
+
+// await polls slowly enough to leave the processor to the controllers.
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for poll, deadline := time.Tick(250*time.Millisecond), time.After(8*time.Minute); !done(); {
+		select {
+		case <-poll:
+		case <-deadline:
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func encode[T any](v T) string { return string(testkit.Must(json.Marshal(v))) }
