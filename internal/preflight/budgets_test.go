@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"net/http"
 	"slices"
 	"testing"
 
@@ -73,4 +74,16 @@ func TestABudgetsBlockerKeepsItsKeysWhenThePodsAreReplaced(t *testing.T) {
 	if !slices.EqualFunc(before, after, func(a, b fleet.Result) bool { return slices.Equal(a.Keys, b.Keys) }) {
 		t.Errorf("got %v, and then %v", before, after)
 	}
+}
+
+func TestABudgetIsNotJudgedOnSomeOfItsPods(t *testing.T) {
+	firstPageOnly := func(w http.ResponseWriter, r *http.Request) {
+		answer := kubetest.Text(`{"kind": "PodList", "metadata": {"continue": "more"}, "items": [` + kubetest.Pod("a") + `]}`)
+		if r.FormValue("continue") != "" {
+			answer = kubetest.Fail(http.StatusForbidden)
+		}
+		answer(w, r)
+	}
+	s := serve(t, kubetest.Objects{"poddisruptionbudgets": {kubetest.Budget("web", `{spec: {minAvailable: 1}}`)}}, kubetest.Handlers{"pods": firstPageOnly})
+	wantResults(t, run(t, s), fleet.CauseBudget, "could-not-check: *")
 }
