@@ -6,10 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/capi"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/sandbox/anywhere"
+	"slipway/internal/testkit"
 )
+
+const anywherePauseField = `metadata.annotations["anywhere.eks.amazonaws.com/paused"]`
 
 var newVSphereImage = withImage(anywhere.Provider("vsphere").Image(newVersion))
 
@@ -65,6 +69,16 @@ func TestANewImageAloneRollsEKSAnywhereInOrderThoughItsOwnGatePassesAtOnce(t *te
 			v.requireRolls([]string{"etcd", "control-plane", "a", "b"}[1-j:]...)
 		})
 	}
+}
+
+func TestEtcdWithOnlyANewImageIsNotDoneBeforeEKSAnywhereHasBegun(t *testing.T) {
+	v := newWorld(t).request("v1beta2", prod(onVSphere, managedEtcd), fleet.Request{Version: parsed(oldVersion), Images: fleet.Images{Etcd: "rhel-kube-1-33"}})
+	v.cluster.Freeze(true)
+	v.decide(fleet.Approve)
+	v.awaitStatus("has yet to replace prod-etcd-1")
+	v.cluster.Freeze(false)
+	v.requireAnywhereSuccess("", "")
+	v.requireRolls("etcd", "control-plane")
 }
 
 func TestAPinThatWasThereBeforeIsRaisedAndStays(t *testing.T) {
@@ -137,6 +151,28 @@ func TestAPinThatSomeoneElseChangedStopsTheRunAndShowsBothValues(t *testing.T) {
 	requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "to theirs, where the plan changes prod-a to prod-a-v1-34-0-")
 }
 
+func TestTheCNIIsNotDoneWhileEKSAnywhereMayStillChangeIt(t *testing.T) {
+	v := newWorld(t).request("v1beta2", prod(onVSphere), newVSphereImage)
+	release := v.approveUntil("Check the CNI")
+	v.cluster.Freeze(true)
+	v.management.Edit(kindAnywhere, "default", "prod", `{"status": {"reconciledGeneration": 1}}`)
+	release()
+	// Nothing else changes, so only a watch on the owner can bring each of these to light.
+	for range 3 {
+		v.awaitStatus("Waiting for the cluster's owner: EKS Anywhere is still working")
+		v.set(kindAnywhere, "prod", anywherePauseField, "true")
+		v.awaitStatus("is paused")
+		v.set(kindAnywhere, "prod", anywherePauseField, "")
+	}
+}
+
+func TestThePlainDriverNeverGoesPastEKSAnywhere(t *testing.T) {
+	v := newWorld(t).discover("v1beta2", prod(onVSphere))
+	target := testkit.Must(v.clusters.target(v.ctx(), v.named("prod")))
+	_, err := capi.Driver{}.Plan(v.ctx(), target, fleet.Request{Version: parsed(newVersion)})
+	requireError(t, err, fleet.Conflict, "EKS Anywhere owns this cluster")
+}
+
 func TestWhatEKSAnywhereWouldRefuseIsRefusedAtTheRequest(t *testing.T) {
 	v := newWorld(t).discover("v1beta2", prod(managedEtcd, func(s *sandbox.ClusterSpec) { s.EKSAnywhere = "nutanix" }))
 	for cause, request := range map[string]fleet.Request{
@@ -150,7 +186,7 @@ func TestWhatEKSAnywhereWouldRefuseIsRefusedAtTheRequest(t *testing.T) {
 		_, err := v.try(request)
 		requireError(t, err, fleet.Invalid, cause)
 	}
-	v.set(kindAnywhere, "prod", `metadata.annotations["anywhere.eks.amazonaws.com/paused"]`, "true")
+	v.set(kindAnywhere, "prod", anywherePauseField, "true")
 	_, err := v.try(withImage("ubuntu-1-34"))
 	requireError(t, err, fleet.Conflict, "the EKS Anywhere Cluster prod is paused")
 	v.requireWrites(nil)
@@ -160,10 +196,9 @@ func TestAPauseThatEKSAnywhereSetForEtcdIsShownAsARoll(t *testing.T) {
 	v := newWorld(t).discover("v1beta2", prod(onVSphere, managedEtcd, func(s *sandbox.ClusterSpec) { s.Image = "ubuntu-1-33-and-1-34" }))
 	v.cluster.StickEtcdMember(true)
 	v.set(kindAnywhere, "prod", "spec.kubernetesVersion", "1.34")
-	source := v.awaitSource("a member that joins", func(s fleet.Source) bool {
-		return slices.ContainsFunc(s.Etcd.Members, func(m fleet.Machine) bool { return m.State == fleet.MachineJoining })
+	v.awaitSource("a member that joins, and no trouble", func(s fleet.Source) bool {
+		return s.Refusal+s.Etcd.Problem == "" && slices.ContainsFunc(s.Etcd.Members, func(m fleet.Machine) bool { return m.State == fleet.MachineJoining })
 	})
-	requireEqual(t, "the refusal, and etcd's problem", source.Refusal+source.Etcd.Problem, "")
 	_, err := v.try(newVSphereImage)
 	requireError(t, err, fleet.Conflict, "etcd is already rolling")
 }

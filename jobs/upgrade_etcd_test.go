@@ -126,7 +126,7 @@ func TestAMemberThatIsDownIsAWarningAndHoldsTheControlPlaneBack(t *testing.T) {
 			const down = "prod-etcd-3 is not a healthy member"
 			v := newWorld(t).discover("v1beta2", c.spec)
 			v.cluster.BreakEtcdMember(true)
-			v.awaitWarning("prod", down)
+			v.awaitWarning(v.cluster.Name, down)
 			v = v.ask(c.request)
 			requireWords(t, strings.Join(v.upgrade().Plan.Warnings, "\n"), down)
 			v.decide(fleet.Approve)
@@ -134,7 +134,7 @@ func TestAMemberThatIsDownIsAWarningAndHoldsTheControlPlaneBack(t *testing.T) {
 			v.requireWrites(nil)
 			v.cluster.BreakEtcdMember(false)
 			v.awaitState(fleet.Succeeded)
-			v.awaitNoWarning("prod", down)
+			v.awaitNoWarning(v.cluster.Name, down)
 		})
 	}
 }
@@ -208,7 +208,7 @@ func TestACancelledHandOffNamesItsPauseAndANewRequestFinishesIt(t *testing.T) {
 			}
 			if paused {
 				v.requireMarks("slipway", "slipway")
-				v.awaitWarning("prod", "still has the pause that Slipway set")
+				v.awaitWarning(v.cluster.Name, "still has the pause that Slipway set")
 			}
 			v = v.askOnceSettled(newEtcd)
 			v.decide(fleet.Approve)
@@ -277,7 +277,7 @@ func TestAMissingEtcdadmClusterIsAnErrorWithItsName(t *testing.T) {
 	v.management.Delete(kindEtcd, "default", "prod-etcd")
 	v.decide(fleet.Approve)
 	requireWords(t, v.awaitState(fleet.NeedsAttention).Status, missing)
-	v.awaitWarning("prod", missing)
+	v.awaitWarning(v.cluster.Name, missing)
 	requireEqual(t, "the mode", v.named("prod").Source.Etcd.Mode, fleet.EtcdManaged)
 
 	v.decide(fleet.Cancel)

@@ -1,10 +1,13 @@
 package jobs
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	kubewatch "k8s.io/apimachinery/pkg/watch"
 
 	"slipway/internal/fleet"
@@ -146,16 +149,18 @@ func (v voyage) cancelAt(title string) string {
 	return v.upgrade().Status
 }
 
-// askOnceSettled asks again after each commit, for as long as something is under way.
+// askOnceSettled asks again for as long as something is under way. A short roll can pass with no commit to wait for.
 func (v voyage) askOnceSettled(request fleet.Request) voyage {
 	v.t.Helper()
-	v.await("the cluster to settle", func() bool {
+	err := wait.PollUntilContextTimeout(v.ctx(), 20*time.Millisecond, patience, true, func(context.Context) (bool, error) {
 		u, err := v.try(request)
-		if err != nil && !strings.Contains(err.Error(), "once it has settled") {
-			v.t.Fatal(err)
+		if v.id = u.ID; err != nil && strings.Contains(err.Error(), "once it has settled") {
+			return false, nil
 		}
-		v.id = u.ID
-		return err == nil
+		return true, err
 	})
+	if err != nil {
+		v.t.Fatal(err)
+	}
 	return v
 }

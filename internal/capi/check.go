@@ -77,14 +77,13 @@ func (p *Planner) order(groups []group) ([]group, error) {
 func (p *Planner) checkVersions(groups []group) error {
 	for _, g := range groups {
 		from, err := fleet.ParseVersion(g.spec.Version)
-		if !p.leaves(g) {
-			err = checkHops([]group{g}, p.target())
-		} else if err == nil && p.Request.Version.Minor-from.Minor > maxSkew {
-			err = fleet.Errorf(fleet.Invalid, "%s is at %s, more than %d minors behind %s: upgrade it first", g.ref, from, maxSkew, p.target())
-		} else {
+		if p.leaves(g) {
+			if err == nil && p.Request.Version.Minor-from.Minor > maxSkew {
+				return fleet.Errorf(fleet.Invalid, "%s is at %s, more than %d minors behind %s: upgrade it first", g.ref, from, maxSkew, p.target())
+			}
 			continue
 		}
-		if err != nil {
+		if err := checkHops([]group{g}, p.target()); err != nil {
 			return err
 		}
 		if from.Suffix != "" && p.Request.Version.Suffix == "" && !p.Request.AnyPatch {

@@ -322,6 +322,15 @@ func TestWatchFiresForEachKindThatAGateReads(t *testing.T) {
 	})
 }
 
+func TestWatchFiresForEtcd(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, "v1beta2", small, func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true })
+	s.prod.Freeze(true)
+	s.target.Cluster.Source.Etcd.Name = "prod-etcd"
+	expectEvent := s.watch(fleet.Step{}, 10)
+	expectEvent(etcdKind, func() { s.mgmt.Edit(etcdKind, "default", "prod-etcd", `{"status": {"ready": false}}`) })
+}
+
 func TestWatchFiresForTheNetworkInTheStepsThatCheckIt(t *testing.T) {
 	t.Parallel()
 	for _, phase := range []fleet.PhaseName{fleet.PhaseCNI, fleet.PhaseVerify} {

@@ -9,8 +9,8 @@ import (
 	"slipway/internal/kube"
 )
 
-func withEtcd(controlPlaneVersion, workerVersion string) objects {
-	o := settled(controlPlaneVersion, workerVersion)
+func withEtcd(controlPlaneVersion string) objects {
+	o := settled(controlPlaneVersion, oldVersion)
 	o.addEtcd()
 	return o
 }
@@ -43,7 +43,7 @@ func TestOneDoubtAloneHoldsEtcdsGateShutAndTheControlPlaneBack(t *testing.T) {
 		},
 	} {
 		t.Run(text, func(t *testing.T) {
-			o := withEtcd(oldVersion, oldVersion)
+			o := withEtcd(oldVersion)
 			edit(&o)
 			expect(t, o.observeRoll(etcdStep(), noon), fleet.Waiting, text)
 			expect(t, o.observeRoll(controlPlaneStep(), noon), fleet.Waiting, text)
@@ -54,7 +54,7 @@ func TestOneDoubtAloneHoldsEtcdsGateShutAndTheControlPlaneBack(t *testing.T) {
 
 func TestEtcdsGateOpensWhileItsReadyConditionWaitsForTheControlPlane(t *testing.T) {
 	t.Parallel()
-	o := withEtcd(oldVersion, oldVersion)
+	o := withEtcd(oldVersion)
 	o.addOldMember()
 	o.etcd.Status.Conditions = says("Ready", kube.False)
 	expect(t, o.observeRoll(etcdStep(), noon), fleet.Done, "2 members healthy at 3.5.15")
@@ -68,21 +68,21 @@ func TestEtcdThatLooksSettledHasNotRolledWhileAnOutgoingMemberIsLeft(t *testing.
 	t.Parallel()
 	step := etcdStep()
 	step.Replaces = []string{"etcd-1", "etcd-gone"}
-	expect(t, withEtcd(oldVersion, oldVersion).observeRoll(step, noon), fleet.Waiting, "has yet to replace etcd-1")
+	expect(t, withEtcd(oldVersion).observeRoll(step, noon), fleet.Waiting, "has yet to replace etcd-1")
 }
 
 func TestEtcdUnderAnOwnerIsDoneOnlyOnceTheOwnerHasMovedOn(t *testing.T) {
 	t.Parallel()
 	step := etcdStep()
 	step.Awaits, step.Object = step.Object, refTo("", "Cluster", metaOf("prod"))
-	expect(t, withEtcd(oldVersion, oldVersion).observeRoll(step, noon), fleet.Waiting, "has yet to move on to the control plane")
-	expect(t, withEtcd(newVersion, oldVersion).observeRoll(step, noon), fleet.Done, "")
+	expect(t, withEtcd(oldVersion).observeRoll(step, noon), fleet.Waiting, "has yet to move on to the control plane")
+	expect(t, withEtcd(newVersion).observeRoll(step, noon), fleet.Done, "")
 }
 
 // aws/eks-anywhere#8682: the control plane kept the endpoints of members that were gone.
 func TestAControlPlaneWithStaleEndpointsIsNotDoneAndReleasesNoWorkers(t *testing.T) {
 	t.Parallel()
-	o := withEtcd(newVersion, oldVersion)
+	o := withEtcd(newVersion)
 	expect(t, o.observeRoll(controlPlaneStep(), noon), fleet.Done, "")
 	o.etcd.Status.Endpoints = "https://a,https://c"
 	const stale = "uses etcd at https://a,https://b, but EtcdadmCluster etcd is at https://a,https://c"

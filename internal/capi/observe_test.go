@@ -51,6 +51,10 @@ func TestAStepThatKeepsTheVersionHasDriftedWhenSomeoneChangesIt(t *testing.T) {
 		step.Changes = changes
 		expect(t, settled(newVersion, "v1.34.0").observeRoll(step, noon), fleet.Drifted, "MachineDeployment md to v1.34.0, where the plan expects v1.34.1")
 	}
+
+	written, step := settled(newVersion, "v1.34.2"), workerStep()
+	step.Changes = []fleet.Change{{Field: imageOnly[0].Field, Old: "earlier", New: "md-template"}}
+	expect(t, written.observeRoll(step, noon), fleet.Drifted, "MachineDeployment md to v1.34.2, where the plan expects v1.34.1")
 }
 
 func TestTheControlPlaneStartsOnlyInAClusterThatCouldStillBePlanned(t *testing.T) {

@@ -81,7 +81,7 @@ func (o objects) paused(groups ...group) string {
 
 // besidesHandOff leaves out a control plane whose pause is for etcd's sake, so that nobody is told to lift it.
 func (o objects) besidesHandOff(groups []group) []group {
-	handOff := o.ownPause() && o.owner == nil || o.etcdRolling() != ""
+	handOff := o.ownPause() && o.owner == nil || o.etcdRolling() != "" || o.etcd != nil && o.standing().Behind != ""
 	return slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.isControlPlane() && handOff })
 }
 

@@ -7,8 +7,8 @@ import (
 )
 
 func TestATargetIsAFullVersionOrAMinorAlone(t *testing.T) {
-	for text, want := range map[string]string{" 1.34\n": "v1.34", "v1.30": "v1.30", "1.34.0": "v1.34.0", "1.34.1+k3s1": "v1.34.1+k3s1", "1.34.1-rc": "v1.34.1-rc"} {
-		v, anyPatch, err := fleet.ParseTarget(text)
+	for text, want := range map[string]string{"1.34": "v1.34", "v1.30": "v1.30", "1.34.0": "v1.34.0", "1.34.1+k3s1": "v1.34.1+k3s1", "1.34.1-rc": "v1.34.1-rc"} {
+		v, anyPatch, err := fleet.ParseTarget(" " + text + "\n")
 		got := v.String()
 		if anyPatch {
 			got = v.Series()

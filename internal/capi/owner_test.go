@@ -1,0 +1,76 @@
+package capi
+
+import (
+	"testing"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// stubOwner is an owner that only has a standing.
+type stubOwner struct {
+	Owner
+	standing Standing
+}
+
+func (s stubOwner) Standing() Standing { return s.standing }
+
+func TestNoWriteStartsWhileAnOwnerIsPausedOrAtWork(t *testing.T) {
+	owned := func(s Standing) func(*objects) { return func(o *objects) { o.adopt(stubOwner{standing: s}) } }
+	observeEach(t, oldVersion, controlPlaneStep(), []observeCase{
+		{"it is at rest", owned(Standing{}), fleet.NotStarted, ""},
+		{"it is paused", owned(Standing{Paused: "the owner is paused"}), fleet.Waiting, "the owner is paused"},
+		{"it is behind", owned(Standing{Behind: "the owner is busy"}), fleet.Waiting, "the owner is busy"},
+		{"it has paused the control plane for etcd", func(o *objects) {
+			o.addEtcd()
+			o.controlPlane.Meta.Annotations[pausedAnnotation] = "true"
+			o.adopt(stubOwner{standing: Standing{Behind: "the owner is busy"}})
+		}, fleet.Waiting, "the owner is busy"},
+		{"the control plane has a pause that no patch of the owner would lift", func(o *objects) {
+			o.controlPlane.Meta.Annotations[pausedAnnotation] = ownMark
+			o.adopt(stubOwner{})
+		}, fleet.Waiting, "cp is paused"},
+	})
+}
+
+func TestAStepFindsItsPlaceAmongChangesThatAreNotItsOwn(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name, git string
+		object    kube.Document
+		want      position
+	}{
+		{"half of a commit has arrived", "Flux", kube.Document{"version": "2", "image": "a", "hold": "x", "groups": "g"}, position{pending: true}},
+		{"someone has lifted the hold", "", kube.Document{"version": "1", "image": "a", "groups": "g"}, position{pending: true}},
+		{"a group was added after the write", "", kube.Document{"version": "2", "image": "b", "groups": "g, h"}, position{}},
+	} {
+		step := fleet.Step{
+			Git: c.git, Requires: []fleet.Field{{Path: "groups", Value: "g"}},
+			Changes: []fleet.Change{{Field: "version", Old: "1", New: "2"}, {Field: "image", Old: "a", New: "b"}, {Field: "hold", Old: "x"}},
+		}
+		if got := locateStep(c.object, step); got != c.want {
+			t.Errorf("%s: got %+v, want %+v", c.name, got, c.want)
+		}
+	}
+}
+
+func TestAStepThatAnOwnerPassesToANewEtcdHasDrifted(t *testing.T) {
+	t.Parallel()
+	o, step := withEtcd(newVersion), etcdStep()
+	step.Awaits, step.Object = step.Object, refTo("", "Cluster", metaOf("prod"))
+	o.etcd.Meta.UID = "other"
+	expect(t, o.observeRoll(step, noon), fleet.Drifted, "EtcdadmCluster etcd was deleted and created again")
+}
+
+func TestUnderATopologyOnlyWhatSlipwayWouldWriteCountsAsInGit(t *testing.T) {
+	t.Parallel()
+	const flux = "kustomize.toolkit.fluxcd.io/name"
+	p := classPlanner(t)
+	p.controlPlane.Meta.Labels[flux], p.deployments[0].Meta.Labels[flux] = "x", "x"
+	p.addWorkers("stray", oldVersion)
+	before := p.git()
+	p.deployments[1].Meta.Labels[flux] = "x"
+	if after := p.git(); before != "" || after != "Flux" {
+		t.Errorf("got %q and then %q, want Flux only once it has the stray workers", before, after)
+	}
+}
