@@ -126,7 +126,7 @@ func TestAMemberThatIsDownIsAWarningAndHoldsTheControlPlaneBack(t *testing.T) {
 			const down = "prod-etcd-3 is not a healthy member"
 			v := newWorld(t).discover("v1beta2", c.spec)
 			v.cluster.BreakEtcdMember(true)
-			v.awaitWarning(v.cluster.Name, down)
+			requireEqual(t, "the check", v.awaitWarning(v.cluster.Name, down).Check, fleet.CheckEtcd)
 			v = v.ask(c.request)
 			requireWords(t, strings.Join(v.upgrade().Plan.Warnings, "\n"), down)
 			v.decide(fleet.Approve)
