@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -277,4 +278,32 @@ func TestADiscoveredClusterHasNoCredentialsToReplace(t *testing.T) {
 	v := newWorld(t).requestSmall()
 	_, err := v.clusters.ReplaceCredentials(v.ctx(), admin, v.named("prod").ID, v.cluster.Kubeconfig(), fleet.Access{})
 	requireError(t, err, fleet.Conflict, "reached through mgmt-prod")
+}
+
+func TestAReleaseWhoseCallerHangsUpSaysWhyItStalled(t *testing.T) {
+	w, m := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	ctx, hangUp := context.WithCancel(w.ctx())
+	defer hangUp()
+	m.write = func(fleet.TagWrite) error { hangUp(); return nil }
+	requireError(t, w.clusters.ReleaseVPC(ctx, admin, c.ID), fleet.Unavailable)
+	requireEqual(t, "it has a problem", testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Claims[0].Problem != "", true)
+}
+
+func TestAPickPassesOverAVPCThatItsAccountOnlySees(t *testing.T) {
+	w, _ := quietWorld(t)
+	v := w.region.AddVPC(sandbox.VPCSpec{})
+	w.later(0, v)
+	testkit.Must(w.vpcs.change(w.ctx(), v.ID, func(v *fleet.VPC) error { v.Scope.Account = "owner"; return nil }))
+	_, err := w.clusters.ClaimVPC(w.ctx(), admin, w.listed("prod").ID, fleet.ClaimRequest{Slot: fleet.Primary})
+	requireError(t, err, fleet.Conflict, "no VPC is free")
+}
+
+func TestAClaimOutlastsAPassThatDropsItsRegion(t *testing.T) {
+	w, _ := quietWorld(t)
+	v := w.region.AddVPC(sandbox.VPCSpec{})
+	drop := func(tx db.Tx) error { return tx.KeepScopes(w.ctx(), []fleet.Scope{}) }
+	testkit.Check(w.vpcs.claim(w.ctx(), admin, w.listed("prod"), fleet.ClaimRequest{VPCID: v.ID, Slot: fleet.Primary}, drop))
+	requireTags(t, v, v.ID, tags{"Available": "false"})
 }
