@@ -8,13 +8,13 @@ import (
 
 var upgrades = table[fleet.Upgrade]{
 	columns: `id, cluster_id, cluster_name, requester_id, requester_name, state, status,
-		created_at, started_at, ended_at, observed_at, unobserved_since, plan, approvals, progress`,
+		created_at, started_at, ended_at, observed_at, unobserved_since, plan, approvals, progress, preflight`,
 	from: `upgrades`,
 	fields: func(u *fleet.Upgrade) []any {
 		return []any{
 			&u.ID, &u.ClusterID, &u.ClusterName, &u.Requester.ID, &u.Requester.Name, &u.State, &u.Status,
 			millis{&u.CreatedAt}, millis{&u.StartedAt}, millis{&u.EndedAt}, millis{&u.ObservedAt}, millis{&u.UnobservedSince},
-			asJSON(&u.Plan), asJSON(&u.Approvals), asJSON(&u.Progress),
+			asJSON(&u.Plan), asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight),
 		}
 	},
 	name: "upgrades",
@@ -47,7 +47,7 @@ func (r Reader) ActiveUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
 
 // AddUpgrade stores a new upgrade with its events.
 func (t Tx) AddUpgrade(ctx context.Context, u *fleet.Upgrade) error {
-	err := t.audited(ctx, u.Events, `INSERT INTO upgrades (`+upgrades.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, upgrades.fields(u)...)
+	err := t.audited(ctx, u.Events, `INSERT INTO upgrades (`+upgrades.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, upgrades.fields(u)...)
 	return ifTaken(err, "%s already has an active upgrade", u.ClusterName)
 }
 
@@ -61,8 +61,8 @@ func (t Tx) ChangeUpgrade(ctx context.Context, id string, change func(*fleet.Upg
 		return u, err
 	}
 	return u, t.audited(ctx, u.Events, `
-		UPDATE upgrades SET state = ?, status = ?, started_at = ?, ended_at = ?, observed_at = ?, unobserved_since = ?, approvals = ?, progress = ?
+		UPDATE upgrades SET state = ?, status = ?, started_at = ?, ended_at = ?, observed_at = ?, unobserved_since = ?, approvals = ?, progress = ?, preflight = ?
 		WHERE id = ?`,
 		u.State, u.Status, millis{&u.StartedAt}, millis{&u.EndedAt}, millis{&u.ObservedAt}, millis{&u.UnobservedSince},
-		asJSON(&u.Approvals), asJSON(&u.Progress), id)
+		asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), id)
 }

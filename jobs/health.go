@@ -27,8 +27,11 @@ func (e Env) review(ctx context.Context, tx db.Tx, clusterID string) error {
 	if err != nil {
 		return err
 	}
-	now := e.Now()
-	return tx.SetFindings(ctx, c, c.Findings(nodes, vpc, now), now)
+	return tx.SetFindings(ctx, c, e.findings(c, nodes, vpc), e.Now())
+}
+
+func (e Env) findings(c fleet.Cluster, nodes []fleet.Node, vpc fleet.VPC) []fleet.Finding {
+	return append(c.Findings(nodes, vpc, e.Now()), e.Lifecycle.Findings(c, e.Now())...)
 }
 
 // Configure changes a cluster's settings, and has it checked by them.

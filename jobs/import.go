@@ -63,7 +63,7 @@ func (s *Clusters) undoImport(ctx context.Context, c fleet.Cluster, cause error)
 // Test connects as Import would, and returns what it saw, with the warnings of the cluster itself. It stores and claims nothing.
 func (s *Clusters) Test(ctx context.Context, in Import) (fleet.Cluster, error) {
 	c, a, err := s.try(ctx, in)
-	for _, f := range c.Findings(a.nodes, fleet.VPC{}, s.Now()) {
+	for _, f := range s.findings(c, a.nodes, fleet.VPC{}) {
 		c.Warnings = append(c.Warnings, fleet.Warning{Finding: f})
 	}
 	return c, err

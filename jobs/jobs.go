@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/fleet"
 )
 
 // Env is what every job works with.
 type Env struct {
-	DB  *db.DB
-	Log *slog.Logger
-	Now func() time.Time
+	DB        *db.DB
+	Log       *slog.Logger
+	Now       func() time.Time
+	Lifecycle fleet.Lifecycle
 }

@@ -41,7 +41,6 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 		s.clusters.queue.Add(u.ClusterID)
 		return nil
 	}
-	s.queue.AddAfter(id, s.resync)
 
 	i := u.Current()
 	step := u.Plan.Steps[i]
@@ -57,6 +56,7 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 	if err := contain(func() (err error) { seen, err = driver.Observe(call, target, step); return err }); err != nil {
 		return s.unobserved(ctx, id, err)
 	}
+	s.queue.AddAfter(id, s.resync)
 	// A watch begins by reporting all that it finds, so nothing is lost between this read and its start.
 	s.watches.ensure(ctx, id, strconv.Itoa(i)+auth.HashToken(string(target.Kubeconfig)), func(ctx context.Context) error {
 		return driver.Watch(ctx, target, step, func() { s.queue.AddAfter(id, eventPace) })
@@ -65,12 +65,22 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 	next, followed := fleet.Wait, true
 	if err := s.record(ctx, id, func(u *fleet.Upgrade) {
 		next = u.Advance(i, seen, s.Now())
+		u.Watchdog(s.StallAfter, s.Now())
 		followed = u.Followed()
 	}); err != nil {
 		return err // with no intent stored, there is no write
 	}
 
-	if next == fleet.Write {
+	switch next {
+	case fleet.Recheck:
+		results, err := s.preflight(ctx, driver, target, u.Plan)
+		if err != nil {
+			return s.unobserved(ctx, id, err)
+		}
+		if err := s.record(ctx, id, func(u *fleet.Upgrade) { u.Rechecked(results, s.Now()) }); err != nil {
+			return err
+		}
+	case fleet.Write:
 		failure := contain(func() error { return driver.Apply(call, target, step) })
 		// The answer is kept even during a stop: only a write known to have landed is not made again if someone undoes it.
 		stored := s.record(context.WithoutCancel(ctx), id, func(u *fleet.Upgrade) { u.Wrote(i, failure, s.Now()) })
@@ -87,7 +97,10 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 // unobserved records an outage, and drops the watch: afterwards a new one begins at once, where the old would sit out its backoff.
 func (s *Upgrades) unobserved(ctx context.Context, id string, cause error) error {
 	s.watches.stop(id)
-	return errors.Join(cause, s.record(ctx, id, func(u *fleet.Upgrade) { u.Unobserved(cause, s.Now()) }))
+	return errors.Join(cause, s.record(ctx, id, func(u *fleet.Upgrade) {
+		u.Unobserved(cause, s.Now())
+		u.Watchdog(s.StallAfter, s.Now())
+	}))
 }
 
 // record changes the upgrade as it stands now, since a person may have acted while the cluster was being read.

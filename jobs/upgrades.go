@@ -12,6 +12,8 @@ import (
 type Driver interface {
 	// Plan works out every write that the request takes. It only reads.
 	Plan(context.Context, fleet.Target, fleet.Request) (fleet.Plan, error)
+	// Preflight looks for what could go wrong with a plan. It fails only if that cannot be told just now. It only reads.
+	Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error)
 	// Observe says where a step stands, from the API server and never from a cache. It only reads.
 	Observe(context.Context, fleet.Target, fleet.Step) (fleet.Observation, error)
 	// Apply makes the step's one write. Made twice, it has no second effect.
@@ -23,20 +25,30 @@ type Driver interface {
 // driverTimeout bounds one call to a driver, which may list a thousand Machines.
 const driverTimeout = 30 * time.Second
 
+// preflightTimeout is longer, since a preflight lists every pod.
+const preflightTimeout = 90 * time.Second
+
+// DefaultStallAfter is how long a step may make no progress. Bare metal can take 20 minutes for one machine.
+const DefaultStallAfter = 30 * time.Minute
+
 // Upgrades takes requests and decisions from people, and runs what they approve.
 type Upgrades struct {
 	Env
-	clusters *Clusters
-	drivers  map[fleet.Kind]Driver
-	queue    queue
-	watches  *watches
-	// resync is the net under the watches, and keeps "after 6 min" true. No phase relies on it to start.
+	StallAfter time.Duration
+	clusters   *Clusters
+	drivers    map[fleet.Kind]Driver
+	queue      queue
+	watches    *watches
+	// resync is the net under the watches, and finds the causes that none of them covers. No phase relies on it to start.
 	resync time.Duration
 }
 
 // NewUpgrades returns the upgrades in env's database. Nothing is written to a cluster until Run.
 func NewUpgrades(env Env, clusters *Clusters, drivers map[fleet.Kind]Driver) *Upgrades {
-	return &Upgrades{Env: env, clusters: clusters, drivers: drivers, queue: newQueue(), watches: newWatches(env.Log), resync: 30 * time.Second}
+	return &Upgrades{
+		Env: env, StallAfter: DefaultStallAfter, clusters: clusters, drivers: drivers,
+		queue: newQueue(), watches: newWatches(env.Log), resync: 5 * time.Second,
+	}
 }
 
 // Request plans an upgrade, and stores it to wait for approval.
@@ -60,14 +72,28 @@ func (s *Upgrades) Request(ctx context.Context, by fleet.User, clusterID string,
 		return fleet.Upgrade{}, err
 	}
 	plan.ClusterID = c.ID
+	results, err := s.preflight(ctx, driver, target, plan)
+	if err != nil {
+		return fleet.Upgrade{}, err
+	}
 
 	u := fleet.NewUpgrade(c, plan, by, s.Now())
+	u.Preflight.Set(results, u.CreatedAt)
 	return u, s.DB.Update(ctx, func(tx db.Tx) error {
 		if _, err := tx.Cluster(ctx, c.ID); err != nil { // it may have been removed while it was read
 			return err
 		}
 		return tx.AddUpgrade(ctx, &u)
 	})
+}
+
+func (s *Upgrades) preflight(ctx context.Context, driver Driver, t fleet.Target, plan fleet.Plan) (results []fleet.Result, err error) {
+	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
+	defer cancel()
+	from, _ := fleet.ParseVersion(t.Cluster.Version) // if it is unknown, every removal is looked for
+	to, _, _ := fleet.ParseTarget(plan.To)           // the driver wrote it
+	err = contain(func() error { results, err = driver.Preflight(ctx, t, plan, s.Lifecycle.Removed(from, to)); return err })
+	return results, err
 }
 
 // Decide takes a person's action on an upgrade.

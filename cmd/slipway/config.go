@@ -16,12 +16,14 @@ import (
 
 	"slipway/internal/aws"
 	"slipway/internal/fleet"
+	"slipway/internal/lifecycle"
 )
 
 // config is the optional file of settings.
 type config struct {
-	AWS       *awsConfig `yaml:"aws"`       // nil means that AWS is not called until someone needs it
-	Utilities []string   `yaml:"utilities"` // nil means the default
+	AWS            *awsConfig `yaml:"aws"`       // nil means that AWS is not called until someone needs it
+	Utilities      []string   `yaml:"utilities"` // nil means the default
+	lifecycle.File `yaml:",inline"`
 }
 
 type awsConfig struct {

@@ -26,7 +26,7 @@ var demoAWS = awsConfig{
 }
 
 func demoCommand() *cobra.Command {
-	s := server{simulated: true, checkInterval: 20 * time.Second, config: config{AWS: &demoAWS}}
+	s := server{simulated: true, stallAfter: time.Minute, checkInterval: 20 * time.Second, config: config{AWS: &demoAWS}}
 	var clusters int
 	cmd := &cobra.Command{
 		Use:   "demo",

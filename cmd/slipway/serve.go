@@ -19,6 +19,7 @@ import (
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/lifecycle"
 	"slipway/jobs"
 	"slipway/web"
 )
@@ -30,6 +31,8 @@ type server struct {
 	keyFile       string
 	logLevel      slog.Level
 	checkInterval time.Duration
+	stallAfter    time.Duration
+	lifecycle     fleet.Lifecycle
 	config        config
 	cloud         *aws.Cloud
 	simulated     bool
@@ -51,8 +54,14 @@ func serveCommand() *cobra.Command {
 			if s.checkInterval < time.Second {
 				return fmt.Errorf("--check-interval must be at least 1s, not %s", s.checkInterval)
 			}
+			if s.stallAfter < time.Second {
+				return fmt.Errorf("--stall-after must be at least 1s, not %s", s.stallAfter)
+			}
 			if s.config, err = readConfig(configFile); err != nil {
 				return err
+			}
+			if s.lifecycle, err = lifecycle.Load(s.config.File); err != nil {
+				return fmt.Errorf("%s: %w", configFile, err)
 			}
 			s.cloud = aws.New(s.config.AWS.orDefault().adapter())
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
@@ -70,6 +79,7 @@ func serveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&configFile, "config", "", "a YAML `file` with AWS accounts and other settings")
 	cmd.Flags().StringVar(&s.keyFile, "key-file", "", "the key that seals stored credentials (default slipway.key in the data directory)")
 	cmd.Flags().DurationVar(&s.checkInterval, "check-interval", time.Minute, "the time between two checks of a cluster")
+	cmd.Flags().DurationVar(&s.stallAfter, "stall-after", jobs.DefaultStallAfter, "how long a step may make no progress before its upgrade needs attention")
 	return cmd
 }
 
@@ -99,7 +109,7 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 		return err
 	}
 
-	env := jobs.Env{DB: database, Log: slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{Level: s.logLevel})), Now: time.Now}
+	env := jobs.Env{DB: database, Log: slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{Level: s.logLevel})), Now: time.Now, Lifecycle: s.lifecycle}
 	services := s.wire(env, key)
 
 	parts, running := errgroup.WithContext(kube.WithLog(ctx, env.Log))
@@ -131,6 +141,7 @@ func (s *server) wire(env jobs.Env, key *auth.Key) handlers.Services {
 		Utilities: s.config.Utilities, Interval: s.checkInterval,
 	})
 	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver()})
+	upgrades.StallAfter = s.stallAfter
 	return handlers.Services{Env: env, Accounts: jobs.NewAccounts(env), Clusters: clusters, VPCs: vpcs, Upgrades: upgrades}
 }
 

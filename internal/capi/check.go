@@ -9,9 +9,6 @@ import (
 	"slipway/internal/fleet"
 )
 
-// maxSkew is how many minors a kubelet may be behind its API server.
-const maxSkew = 3
-
 // check refuses a request that the cluster is in no state for. It returns the groups in the order that they roll.
 func (p *Planner) check(now time.Time) ([]group, error) {
 	groups := p.groups()
@@ -78,8 +75,8 @@ func (p *Planner) checkVersions(groups []group) error {
 	for _, g := range groups {
 		from, err := fleet.ParseVersion(g.spec.Version)
 		if p.leaves(g) {
-			if err == nil && p.Request.Version.Minor-from.Minor > maxSkew {
-				return fleet.Errorf(fleet.Invalid, "%s is at %s, more than %d minors behind %s: upgrade it first", g.ref, from, maxSkew, p.target())
+			if err == nil && p.Request.Version.Minor-from.Minor > fleet.MaxSkew {
+				return fleet.Errorf(fleet.Invalid, "%s is at %s, more than %d minors behind %s: upgrade it first", g.ref, from, fleet.MaxSkew, p.target())
 			}
 			continue
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"slipway/internal/fleet"
@@ -87,6 +86,9 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 	default:
 		seen = o.observe(step, object, time.Now())
 	}
+	if err == nil && seen.Verdict == fleet.Waiting {
+		m.explain(ctx, t.Cluster.Source, o, step, step.Copies() || locateStep(object, step).pending, &seen)
+	}
 	seen.Workers = o.workerVersions()
 	return seen, err
 }
@@ -143,59 +145,4 @@ func (m management) observeCopy(ctx context.Context, o objects, step fleet.Step)
 		return fleet.Observation{}, err
 	}
 	return t.observe(step), nil
-}
-
-// Watch calls changed whenever anything that Observe reads for the step changes.
-// It returns when ctx ends, or at once if it cannot begin.
-func (d Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error {
-	source := t.Cluster.Source
-	m, err := connect(ctx, t.Kubeconfig)
-	if err != nil {
-		return err
-	}
-	queries, err := m.watched(ctx, source, step)
-	if err != nil {
-		return err
-	}
-	if d.Overseer != nil {
-		queries = append(queries, d.Overseer.Query(source))
-	}
-	var watches sync.WaitGroup
-	if step.Phase == fleet.PhaseCNI || step.Phase == fleet.PhaseVerify || hasPools(source) {
-		workload, err := m.workload(ctx, source)
-		if err != nil {
-			return err
-		}
-		watches.Go(func() { workload.WatchNetwork(ctx, changed) })
-	}
-	for _, q := range queries {
-		watches.Go(func() { kube.Watch(ctx, m.client, q, changed) })
-	}
-	watches.Wait()
-	return nil
-}
-
-func (m management) watched(ctx context.Context, source fleet.Source, step fleet.Step) ([]kube.Query, error) {
-	queries := []kube.Query{m.of(source, "clusters"), m.of(source, "machinedeployments"), m.of(source, "machinesets"), m.of(source, "machines")}
-	controlPlanes, served, err := m.controlPlanes(ctx)
-	if served {
-		controlPlanes.Namespace, controlPlanes.Labels = source.Namespace, clusterNameLabel+"="+source.Name
-		queries = append(queries, controlPlanes)
-	}
-	if hasPools(source) {
-		queries = append(queries, m.of(source, "machinepools"))
-	}
-	if etcd := source.Etcd.Name; etcd != "" {
-		queries = append(queries, kube.Query{Resource: etcdClusters, Namespace: source.Namespace, Name: etcd})
-	}
-	if err == nil && step.Copies() && step.Git != "" { // any other copy is done once written
-		var template kube.Query
-		template, err = m.query(ctx, step.Object)
-		queries = append(queries, template)
-	}
-	return queries, err
-}
-
-func hasPools(source fleet.Source) bool {
-	return slices.ContainsFunc(source.Groups, func(g fleet.Group) bool { return g.Kind == poolKind })
 }

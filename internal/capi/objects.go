@@ -57,6 +57,7 @@ type cluster struct {
 
 type machineSpec struct {
 	Version        string `json:"version"`
+	ProviderID     string `json:"providerID"` // of a Machine, once it is provisioned
 	Infrastructure ref    `json:"infrastructureRef"`
 	Bootstrap      struct {
 		Config ref `json:"configRef"`
@@ -144,8 +145,9 @@ type machine struct {
 	Meta   kube.Meta   `json:"metadata"`
 	Spec   machineSpec `json:"spec"`
 	Status struct {
-		Node     ref `json:"nodeRef"`
-		NodeInfo struct {
+		Node           ref    `json:"nodeRef"`
+		FailureMessage string `json:"failureMessage"` // v1beta1
+		NodeInfo       struct {
 			KubeletVersion string `json:"kubeletVersion"`
 		} `json:"nodeInfo"`
 		Conditions kube.Conditions `json:"conditions"`

@@ -44,6 +44,8 @@ func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) f
 	switch {
 	case subject.Kind == etcdKind:
 		seen.Machines, seen.Want = o.etcdTiles(step.Replaces, now), o.etcd.Spec.Replicas
+		// A member that is replaced goes from ready to old, and that is progress.
+		seen.Headway = 5 * (len(o.etcdMachines) - len(o.etcdMembers()))
 	case i >= 0 && step.Phase != fleet.PhaseEtcd:
 		seen.Machines, seen.Want = g.tiles(now), g.replicas
 		// Until the change reaches them, the machines match a spec that is about to be replaced.

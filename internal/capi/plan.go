@@ -23,6 +23,7 @@ type Planner struct {
 	settled  fleet.Step
 	left     []string // the groups that stay as they are
 	warnings []string
+	images   []fleet.Image
 	unnamed  []string // pinned images for which the request names no successor
 }
 
@@ -58,7 +59,7 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 		}
 	}
 	p.warnOfHealth(groups, now)
-	plan.Warnings = p.warnings
+	plan.Warnings, plan.Images = p.warnings, p.images
 	return plan, p.finish()
 }
 

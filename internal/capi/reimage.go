@@ -43,6 +43,7 @@ func (p *Planner) Reimage(user string, from Template, image string, versionMoves
 		return nil, err
 	}
 
+	p.noteImage(user, image)
 	changes := original.imageChanges(from.Fields, image)
 	switch pinned := changes[0].Old; {
 	case !fits(changes[0]):
@@ -57,6 +58,13 @@ func (p *Planner) Reimage(user string, from Template, image string, versionMoves
 	created := source
 	created.Name, created.UID = copyName(source, p.Request.Version, image), ""
 	return &fleet.Step{Title: "Copy the template of " + user, Object: created, CopyOf: source, Changes: changes}, nil
+}
+
+// noteImage has preflight check an image's name. The members of an etcd that rolls by itself run no kubelet.
+func (p *Planner) noteImage(user, image string) {
+	if image != "" && (p.etcd == nil || user != p.etcd.Meta.Name) {
+		p.images = append(p.images, fleet.Image{Of: user, Name: image})
+	}
 }
 
 func (p *Planner) fetch(user string, from Template) (template, error) {

@@ -45,6 +45,7 @@ func (v *variableImages) add(g group, l listed) error {
 	if err != nil {
 		return err
 	}
+	v.noteImage(g.ref.Name, image)
 	pinned := t.imageChanges(from.Fields, "")[0].Old
 	paths, pending := v.pathsOf(pinned, l), v.pathsOf(image, l)
 

@@ -12,20 +12,21 @@ type Action string
 
 // The actions.
 const (
-	Approve Action = "approve"
-	Reject  Action = "reject"
-	Pause   Action = "pause"
-	Resume  Action = "resume"
-	Retry   Action = "retry"
-	Cancel  Action = "cancel"
+	Approve  Action = "approve"
+	Reject   Action = "reject"
+	Pause    Action = "pause"
+	Resume   Action = "resume"
+	Retry    Action = "retry"
+	Cancel   Action = "cancel"
+	Override Action = "override" // the blockers of its preflight
 )
 
 // Actions lists every action.
-var Actions = []Action{Approve, Reject, Pause, Resume, Retry, Cancel}
+var Actions = []Action{Approve, Reject, Pause, Resume, Retry, Cancel, Override}
 
 // Role returns the least role that may take the action.
 func (a Action) Role() Role {
-	if a == Approve || a == Reject {
+	if a == Approve || a == Reject || a == Override {
 		return Approver
 	}
 	return Operator
@@ -59,11 +60,12 @@ const MaxReason = 1000
 
 // Decision is an action, with who takes it and what they had in front of them.
 type Decision struct {
-	Action   Action
-	By       User
-	PlanHash string // required to approve; checked whenever it is given
-	Stage    Stage  // checked if given, so that a form meant for the plan cannot release the workers
-	Reason   string
+	Action       Action
+	By           User
+	PlanHash     string // required to approve; checked whenever it is given
+	Stage        Stage  // checked if given, so that a form meant for the plan cannot release the workers
+	Reason       string
+	BlockersHash string // of the preflight that an override is for; checked if given
 }
 
 // Allows reports whether the action makes sense in the upgrade's present state.
@@ -72,13 +74,15 @@ func (u *Upgrade) Allows(a Action) bool {
 	case Approve, Reject:
 		return u.State == AwaitingApproval
 	case Pause:
-		return u.State == Running
+		return u.State == Running || u.Stalled()
 	case Resume:
 		return u.State == Paused
 	case Retry:
 		return u.State == NeedsAttention
 	case Cancel:
 		return !u.State.Final()
+	case Override:
+		return (u.State == AwaitingApproval || u.State == NeedsAttention) && !u.Begun() && len(u.Preflight.Blockers()) > 0
 	}
 	return false
 }
@@ -110,7 +114,7 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		if u.StartedAt.IsZero() {
 			u.StartedAt = now
 		}
-		u.run()
+		u.run(now)
 		message = fmt.Sprintf("Approved plan %.12s", d.PlanHash)
 		if approval.Stage == StageWorkers {
 			message = fmt.Sprintf("Approved the workers of plan %.12s", d.PlanHash)
@@ -125,15 +129,17 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		u.State, u.Status = Paused, u.pausedStatus()
 		message = "Paused"
 	case Resume:
-		u.run()
+		u.run(now)
 		message = "Resumed"
 	case Retry:
 		// A person has looked, so a write that was undone may be made again.
 		if p := &u.Progress[u.Current()]; p.Write == WriteAccepted {
 			p.Write = WriteIntended
 		}
-		u.run()
+		u.run(now)
 		message = "Retried"
+	case Override:
+		message = u.override(d, now)
 	case Cancel:
 		u.end(Cancelled, "Cancelled by "+d.By.Name+u.leftBehind()+u.stillInPlace(), now)
 		message = "Cancelled" + u.stillInPlace()
@@ -152,6 +158,8 @@ func (u *Upgrade) check(d Decision) error {
 		return Errorf(Forbidden, "it takes the %s role to %s an upgrade", d.Action.Role(), d.Action)
 	case utf8.RuneCountInString(d.Reason) > MaxReason:
 		return Errorf(Invalid, "the reason is longer than %d characters", MaxReason)
+	case d.Action == Override && !u.Allows(Override):
+		return Errorf(Conflict, "no blocker holds this upgrade back, so there is nothing to override")
 	case !u.Allows(d.Action):
 		return Errorf(Conflict, "cannot %s this upgrade: its state is %s", d.Action, u.State)
 	case d.Action == Approve && d.PlanHash == "":
@@ -160,6 +168,8 @@ func (u *Upgrade) check(d Decision) error {
 		return Errorf(Conflict, "the plan hash %s is stale or wrong: read this upgrade's plan again, and send its hash", Quote(d.PlanHash))
 	case d.Stage != "" && d.Stage != u.Stage():
 		return Errorf(Conflict, "this was meant for the %s stage, but the upgrade is at the %s stage", Quote(string(d.Stage)), u.Stage())
+	case d.Action == Override:
+		return u.checkOverride(d)
 	case own && d.By.Role != Admin:
 		return Errorf(Forbidden, "you requested this upgrade, so someone else must approve it")
 	case own && d.Reason == "":
@@ -168,8 +178,9 @@ func (u *Upgrade) check(d Decision) error {
 	return nil
 }
 
-func (u *Upgrade) run() {
-	u.State, u.Status = Running, u.nextStatus()
+func (u *Upgrade) run(now time.Time) {
+	u.State, u.Status, u.Preflight.Final = Running, u.nextStatus(), false
+	u.moved(now) // a wait for a person is no stall
 }
 
 func (u *Upgrade) nextStatus() string {

@@ -14,6 +14,7 @@ const (
 	Wait    Next = iota // until something changes
 	Write               // apply the step, once the upgrade has been stored
 	Observe             // the following step, at once
+	Recheck             // run preflight, record that, and observe again
 )
 
 // Advance records an observation of a step and decides what follows. It is the
@@ -22,6 +23,7 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	if !u.Followed() || step != u.Current() {
 		return Wait // a person acted while the cluster was being read
 	}
+	u.measure(seen, now)
 	u.observed(seen, now)
 	u.flagEarly(seen, now)
 
@@ -48,6 +50,9 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		case u.State == Paused:
 		case !u.approved(now):
 			u.awaitApproval(now)
+		case !u.cleared(now):
+			u.Status = "Running preflight again before the first write"
+			return Recheck
 		case u.Plan.Steps[step].Git != "":
 			u.askForCommit(now)
 		default:
@@ -68,12 +73,14 @@ func (u *Upgrade) Wrote(step int, err error, now time.Time) {
 	p, object := &u.Progress[step], u.Plan.Steps[step].Object
 	switch {
 	case err == nil:
-		p.Write = WriteAccepted
+		if p.Write = WriteAccepted; u.Followed() {
+			u.moved(now)
+		}
 	case !u.Followed():
 	case CodeOf(err) == Refused:
 		p.Write = ""
 		u.needAttention(fmt.Sprintf("The write to %s was refused: %s", object, MessageOf(err)), now)
-	case u.State == Running:
+	case u.State != Paused:
 		u.Status = fmt.Sprintf("Waiting to write to %s again: %s", object, MessageOf(err))
 	}
 }
@@ -87,7 +94,8 @@ func (u *Upgrade) Unobserved(err error, now time.Time) {
 		u.UnobservedSince = now
 		u.log(now, System, "", "Lost sight of the cluster: "+MessageOf(err))
 	}
-	if u.State == Running {
+	u.Progress[u.Current()].Diagnoses = u.diagnoseSilence(err, now)
+	if u.State != Paused {
 		u.Status = "Waiting until the cluster can be read again: " + MessageOf(err)
 	}
 }
@@ -115,28 +123,10 @@ func (u *Upgrade) askForCommit(now time.Time) {
 	u.start(now)
 	step, p := u.Plan.Steps[u.Current()], &u.Progress[u.Current()]
 	u.Status = fmt.Sprintf("Waiting for you to commit the change to %s, and for %s to apply it", step.Object, step.Git)
-	if p.Write == "" {
+	if p.AwaitsCommit = true; p.Write == "" {
 		p.Write = WriteAsked
 		u.log(now, System, "upgrade.commit", "Asking for a commit to "+step.describeWrite())
 	}
-}
-
-// flagEarly marks the workers that have moved before Slipway wrote their change, or asked for it.
-func (u *Upgrade) flagEarly(seen Observation, now time.Time) {
-	current := u.Current()
-	for i := current; i < len(u.Progress); i++ {
-		step, p := u.Plan.Steps[i], &u.Progress[i]
-		version, known := seen.Workers[step.Subject().String()]
-		if !u.called(i) && !p.Early && known && step.From != "" && version != step.From {
-			p.Early = true
-			u.log(now, System, "upgrade.early", fmt.Sprintf("%s moved to %s before its turn, during the step “%s”", step.Subject(), version, u.Plan.Steps[current].Title))
-		}
-	}
-}
-
-// called reports whether a step has had its turn. A template may arrive in one commit with the change that uses it.
-func (u *Upgrade) called(i int) bool {
-	return u.Progress[i].Write != "" || i > 0 && u.Plan.Steps[i-1].Copies() && u.Progress[i-1].Write == WriteAsked
 }
 
 func (u *Upgrade) needAttention(why string, now time.Time) {
@@ -144,7 +134,7 @@ func (u *Upgrade) needAttention(why string, now time.Time) {
 		u.Status = "Paused. " + why
 		return
 	}
-	u.State, u.Status = NeedsAttention, why
+	u.State, u.Status, u.Progress[u.Current()].Stalled = NeedsAttention, why, false
 	u.log(now, System, "upgrade.needs-attention", why)
 }
 
@@ -172,26 +162,4 @@ func (u *Upgrade) finish(state StepState, now time.Time) Next {
 	}
 	u.Status = u.nextStatus()
 	return Observe
-}
-
-// observed keeps what was seen of the current step, and puts each machine's moves on the timeline.
-func (u *Upgrade) observed(seen Observation, now time.Time) {
-	if !u.UnobservedSince.IsZero() {
-		u.log(now, System, "", "The cluster can be read again after "+Span(now.Sub(u.UnobservedSince)))
-	}
-	u.ObservedAt, u.UnobservedSince = now, time.Time{}
-
-	p := &u.Progress[u.Current()]
-	if p.Write != "" {
-		before := make(map[string]MachineState, len(p.Machines))
-		for _, m := range p.Machines {
-			before[m.Name] = m.State
-		}
-		for _, m := range seen.Machines {
-			if m.State != before[m.Name] && m.State != MachineOld {
-				u.log(now, System, "", fmt.Sprintf("Machine %s is %s (%s)", m.Name, m.State, m.Version))
-			}
-		}
-	}
-	p.Summary, p.Machines, p.Want = seen.Summary, seen.Machines, seen.Want
 }

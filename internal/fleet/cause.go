@@ -57,7 +57,7 @@ var Causes = []Advice{
 	{CauseRemovedAPI, "An API that the target removes is in use", "Move the client or its manifests to the newer API. The server's metric forgets a request only when the server restarts."},
 	{CauseWebhook, "A webhook fails closed and has no endpoint", "Bring its pods back, or delete its configuration. Until then it refuses every request that it matches."},
 	{CauseImage, "An image's name contradicts the target", "Cancel, and request the upgrade with an image that was built for the target. The image holds the kubelet."},
-	{CausePermission, "Slipway may not make a write", "Grant the rule that is named to the account that Slipway uses."},
+	{CausePermission, "Slipway lacks a permission", "Grant the rule that is named to the account that Slipway uses."},
 
 	{CauseDrain, "A budget blocks a drain", "Add a replica, heal the pods that are down, or relax the budget. The drain then goes on by itself."},
 	{CauseTerminating, "A pod is stuck terminating", "Find what holds it: a finalizer whose controller is down, or a kubelet that no longer answers."},

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -27,6 +28,7 @@ const (
 type Error struct {
 	Code    Code
 	Message string
+	Cause   Cause // set only where the code does not tell it
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -45,6 +47,15 @@ func CodeOf(err error) Code {
 		return e.Code
 	}
 	return Internal
+}
+
+// CauseOf returns why a cluster could not be read, or "" if the fault is not the cluster's.
+func CauseOf(err error) Cause {
+	e, ok := errors.AsType[*Error](err)
+	if !ok {
+		return ""
+	}
+	return cmp.Or(e.Cause, map[Code]Cause{Unavailable: CauseOutage, Refused: CausePermission}[e.Code])
 }
 
 // MessageOf returns what a person may be told about err.

@@ -10,6 +10,8 @@ func (u *Upgrade) leftBehind() string {
 	switch i := u.Current(); {
 	case u.Progress[i].Write == WriteAsked:
 		return "; what is committed still takes effect, and Slipway asks for nothing further"
+	case written(u.Progress[i]) && u.Plan.Steps[i].Phase == PhaseEtcd && u.Plan.Steps[i].Awaits != Ref{}:
+		return "; " + u.Plan.Steps[i].Object.String() + " has the change, so etcd and then the control plane still roll, and nothing further is written"
 	case written(u.Progress[i]):
 		return "; a roll of " + u.Plan.Steps[i].Object.String() + " that is under way runs to its end, and nothing further is written"
 	case slices.ContainsFunc(u.Progress, written):

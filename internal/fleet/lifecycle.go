@@ -66,3 +66,14 @@ func (l Lifecycle) Support(version string, now time.Time) Support {
 		return Support{Supported, end}
 	}
 }
+
+// Findings warns of a cluster whose version is near or past its end of support.
+func (l Lifecycle) Findings(c Cluster, now time.Time) []Finding {
+	f := findings{at: c.SeenAt}
+	support := l.Support(c.Version, now)
+	if verb := map[SupportState]string{SupportEnding: "ends", SupportEnded: "ended"}[support.State]; verb != "" {
+		v, _ := ParseVersion(c.Version) // it was found
+		f.add(CheckSupport, v.Series(), "upstream support for Kubernetes %s %s on %s", v.Series(), verb, support.End.Format(time.DateOnly))
+	}
+	return f.list
+}

@@ -19,6 +19,9 @@ type Observation struct {
 	Summary  string
 	Machines []Machine
 	Want     int // how many machines the group ends with
+	// Headway rises as the step advances, where no machine shows that.
+	Headway   int
+	Diagnoses []Diagnosis // why it waits, the likeliest cause first
 	// Workers has the version that each group of workers is set to, by its Ref as text.
 	Workers map[string]string
 }

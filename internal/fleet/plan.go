@@ -19,6 +19,13 @@ type Plan struct {
 	HoldWorkers bool     `json:"holdWorkers"`
 	Steps       []Step   `json:"steps"`
 	Warnings    []string `json:"warnings,omitempty"` // for the approver; they never block
+	Images      []Image  `json:"images,omitempty"`   // those that the request names, for preflight
+}
+
+// Image is the machine image of one group.
+type Image struct {
+	Of   string `json:"of"`
+	Name string `json:"name"`
 }
 
 // Hash identifies the plan. An approval names it.

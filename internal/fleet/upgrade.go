@@ -37,6 +37,7 @@ type Upgrade struct {
 	Plan        Plan
 	Requester   User
 	Approvals   []Approval
+	Preflight   Preflight
 
 	State    UpgradeState
 	Status   string     // one sentence: what it waits for, or how it ended
@@ -85,6 +86,13 @@ type Progress struct {
 	Want      int        `json:"want,omitempty"`
 	StartedAt time.Time  `json:"startedAt,omitzero"`
 	EndedAt   time.Time  `json:"endedAt,omitzero"`
+
+	AwaitsCommit bool        `json:"awaitsCommit,omitempty"` // it was asked for, and has not arrived
+	Diagnoses    []Diagnosis `json:"diagnoses,omitempty"`
+	Passages     []Passage   `json:"passages,omitempty"`
+	Headway      int         `json:"headway,omitempty"` // the furthest that it has been
+	MovedAt      time.Time   `json:"movedAt,omitzero"`  // when it got there
+	Stalled      bool        `json:"stalled,omitempty"`
 }
 
 // Ready counts the machines that have been replaced and are ready.
@@ -128,7 +136,7 @@ func (u *Upgrade) Current() int {
 // Followed reports whether the runner has anything to observe. A pause stops
 // the next step, but the one under way is still followed to its end.
 func (u *Upgrade) Followed() bool {
-	return u.State == Running || u.State == Paused && u.Progress[u.Current()].State == StepRunning
+	return u.State == Running || u.Stalled() || u.State == Paused && u.Progress[u.Current()].State == StepRunning
 }
 
 // Phase is a run of steps, seen as a whole.
@@ -177,7 +185,8 @@ func (u *Upgrade) Fail(cause string, now time.Time) {
 func (u *Upgrade) end(state UpgradeState, status string, now time.Time) {
 	u.State, u.Status, u.EndedAt, u.UnobservedSince = state, status, now, time.Time{}
 	if p := &u.Progress[u.Current()]; p.State == StepRunning {
-		p.State, p.EndedAt = StepFailed, now
+		p.State, p.EndedAt, p.AwaitsCommit = StepFailed, now, false
+		p.track(nil, now)
 	}
 }
 

@@ -32,6 +32,9 @@ func ParseVersion(text string) (Version, error) {
 	return Version{number(match[1]), number(match[2]), number(match[3]), match[4]}, nil
 }
 
+// MaxSkew is how many minors a kubelet may be behind its API server.
+const MaxSkew = 3
+
 // ParseTarget reads a version to upgrade to: a full one, or a minor alone, such as "1.34".
 func ParseTarget(text string) (v Version, anyPatch bool, err error) {
 	if v, err := ParseVersion(strings.TrimSpace(text) + ".0"); err == nil && v.Suffix == "" {

@@ -16,12 +16,13 @@ const (
 	CheckSkew       Check = "kubelet-skew"
 	CheckEtcd       Check = "etcd"
 	CheckCredential Check = "credential"
+	CheckSupport    Check = "end-of-support"
 	CheckVPC        Check = "vpc"
 	CheckDrift      Check = "vpc-drift"
 )
 
 // Checks lists every check.
-var Checks = []Check{CheckUtility, CheckNodes, CheckSkew, CheckEtcd, CheckCredential, CheckVPC, CheckDrift}
+var Checks = []Check{CheckUtility, CheckNodes, CheckSkew, CheckEtcd, CheckCredential, CheckSupport, CheckVPC, CheckDrift}
 
 // Finding is something that a check found amiss, or could not look at.
 type Finding struct {

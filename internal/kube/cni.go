@@ -76,8 +76,9 @@ func (c *Client) WatchNetwork(ctx context.Context, changed func()) {
 }
 
 func cniGate(sets []daemonSet, operators []deployment, nodes []fleet.Node) fleet.Observation {
+	headway := 0
 	wait := func(format string, args ...any) fleet.Observation {
-		return fleet.Observation{Verdict: fleet.Waiting, Summary: "Waiting for " + fmt.Sprintf(format, args...)}
+		return fleet.Observation{Verdict: fleet.Waiting, Headway: headway, Summary: "Waiting for " + fmt.Sprintf(format, args...)}
 	}
 	agents := slices.DeleteFunc(sets, func(ds daemonSet) bool { return knownCNIs[ds.Meta.Name] == "" })
 	if len(agents) == 0 {
@@ -90,6 +91,7 @@ func cniGate(sets []daemonSet, operators []deployment, nodes []fleet.Node) fleet
 	var healthy []string
 	for _, ds := range agents {
 		cni, s := knownCNIs[ds.Meta.Name], ds.Status
+		headway += s.Updated + s.Ready
 		object := "DaemonSet " + ds.Meta.Namespace + "/" + ds.Meta.Name
 		switch {
 		case s.ObservedGeneration != ds.Meta.Generation:

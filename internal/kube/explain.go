@@ -26,7 +26,7 @@ func (c *Client) explain(err error) error {
 		}
 		switch {
 		case code == http.StatusUnauthorized:
-			return fleet.Errorf(fleet.Refused, "%s rejected the credentials, which are wrong or have expired", host)
+			return &fleet.Error{Code: fleet.Refused, Cause: fleet.CauseCredential, Message: host + " rejected the credentials, which are wrong or have expired"}
 		case code == http.StatusNotFound && !apierrors.IsUnexpectedServerError(err):
 			return fleet.Errorf(fleet.NotFound, "%s", message)
 		case code == http.StatusConflict:

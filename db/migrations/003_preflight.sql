@@ -1,0 +1,2 @@
+-- +goose Up
+ALTER TABLE upgrades ADD COLUMN preflight TEXT NOT NULL DEFAULT '{}';

@@ -1,0 +1,131 @@
+package capi
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"slipway/internal/diagnose"
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+const (
+	// maxDiagnoses bounds the calls of one look, however many machines are stuck.
+	maxDiagnoses = 3
+	// diagnosisTimeout keeps a cluster that hangs from delaying the verdict, which does not depend on it.
+	diagnosisTimeout = 4 * time.Second
+)
+
+// explain adds to a wait the causes that can be found, and puts the first into its summary.
+func (m management) explain(ctx context.Context, source fleet.Source, o objects, step fleet.Step, pending bool, seen *fleet.Observation) {
+	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
+	defer cancel()
+	e := examiner{ctx: ctx, now: time.Now(), workload: sync.OnceValues(func() (*kube.Client, error) { return m.workload(ctx, source) })}
+	if step.Phase == fleet.PhaseCNI || step.Phase == fleet.PhaseVerify {
+		e.ask("", func(c *kube.Client) (fleet.Diagnosis, bool, error) { return diagnose.CNI(ctx, c) })
+	}
+	for _, g := range o.holdingUp(step, pending) {
+		if d, idle := o.idle(g, step.Object); idle {
+			e.add(d)
+			continue // the state of its machines is stale
+		}
+		for _, each := range g.machines {
+			e.examine(g, each)
+		}
+	}
+
+	slices.SortStableFunc(e.found, func(a, b fleet.Diagnosis) int { return urgency(b) - urgency(a) })
+	seen.Diagnoses = e.found[:min(len(e.found), maxDiagnoses)]
+	for i, d := range seen.Diagnoses {
+		if !addsToTheGate(d) {
+			continue
+		}
+		if awaited, _, ok := strings.Cut(seen.Summary, ": "); ok && i == 0 {
+			seen.Summary = awaited + ": " + d.Summary
+		}
+		if j := slices.IndexFunc(seen.Machines, func(tile fleet.Machine) bool { return tile.Name == d.Machine }); j >= 0 {
+			seen.Machines[j].Detail = strings.TrimPrefix(d.Summary, d.Machine+" ")
+		}
+	}
+}
+
+func urgency(d fleet.Diagnosis) int {
+	if d.Alarm {
+		return 1
+	}
+	return 0
+}
+
+// addsToTheGate reports whether a diagnosis says more than the gate's own reason does.
+func addsToTheGate(d fleet.Diagnosis) bool {
+	return !slices.Contains([]fleet.Cause{fleet.CausePaused, fleet.CauseUnobserved, fleet.CauseNoNode, fleet.CauseKubelet, fleet.CauseOutage, fleet.CausePermission}, d.Cause)
+}
+
+// holdingUp returns the groups whose state the step's gate asks, so that a sick machine elsewhere is not blamed.
+func (o objects) holdingUp(step fleet.Step, pending bool) []group {
+	subject := step.Subject()
+	return slices.DeleteFunc(o.groups(), func(g group) bool {
+		own := g.ref.Kind == subject.Kind && g.ref.Name == subject.Name
+		switch {
+		case step.Phase == fleet.PhaseCNI, step.Phase == fleet.PhaseVerify:
+			return slices.Contains(step.Leaves, g.ref.String())
+		case pending && step.Phase == fleet.PhaseWorkers:
+			return !g.isControlPlane() && (!own || o.paused(g) == "")
+		case pending:
+			return !g.isControlPlane() && g.rolling(time.Now()) == ""
+		}
+		return !own
+	})
+}
+
+// examiner gathers the diagnoses of one look.
+type examiner struct {
+	ctx      context.Context
+	now      time.Time
+	workload func() (*kube.Client, error)
+	asked    int
+	found    []fleet.Diagnosis
+}
+
+func (e *examiner) add(d fleet.Diagnosis) {
+	if !slices.ContainsFunc(e.found, func(other fleet.Diagnosis) bool { return other.Summary == d.Summary }) {
+		e.found = append(e.found, d)
+	}
+}
+
+func (e *examiner) examine(g group, m machine) {
+	node := m.Status.Node.Name
+	switch d, found := g.suspect(m, e.now); {
+	case found:
+		e.add(d)
+	case node == "":
+	case m.Meta.Deleted != nil:
+		e.ask(m.Meta.Name, func(c *kube.Client) (fleet.Diagnosis, bool, error) {
+			return diagnose.Drain(e.ctx, c, node, m.Meta.Deleted.Time, e.now)
+		})
+	case m.sick():
+		e.ask(m.Meta.Name, func(c *kube.Client) (fleet.Diagnosis, bool, error) { return diagnose.Node(e.ctx, c, node, e.now) })
+	}
+}
+
+// ask puts a question to the cluster itself. If it may not, or gets no answer, that is a diagnosis too.
+func (e *examiner) ask(machine string, question func(*kube.Client) (fleet.Diagnosis, bool, error)) {
+	if e.asked++; e.asked > maxDiagnoses {
+		return
+	}
+	var d fleet.Diagnosis
+	var found bool
+	client, err := e.workload()
+	if err == nil {
+		d, found, err = question(client)
+	}
+	if cause := fleet.CauseOf(err); cause != "" {
+		e.add(fleet.Diagnosis{Cause: cause, Summary: "the cluster itself cannot be asked why: " + fleet.MessageOf(err), Alarm: cause == fleet.CauseCredential})
+	} else if found {
+		d.Machine = machine
+		e.add(d)
+	}
+}

@@ -1,0 +1,105 @@
+package capi
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// How long a healthy machine may take to join, and to get past a deletion hook.
+const (
+	joinGrace = 10 * time.Minute
+	hookGrace = 5 * time.Minute
+)
+
+// describe returns a diagnosis whose command shows an object of the management cluster.
+func describe(cause fleet.Cause, r fleet.Ref, format string, args ...any) fleet.Diagnosis {
+	group, _, _ := strings.Cut(r.APIVersion, "/")
+	return fleet.Diagnosis{
+		Cause: cause, Summary: fmt.Sprintf(format, args...), OnManagement: true,
+		Command: fleet.Kubectl("describe", strings.ToLower(r.Kind)+"."+group, r.Name, "-n", r.Namespace),
+	}
+}
+
+// idle says why no controller is acting on the group, if none is.
+func (o objects) idle(g group, owner fleet.Ref) (d fleet.Diagnosis, found bool) {
+	switch why := o.paused(o.besidesOwnPause([]group{g})...); {
+	case why != "" && why == o.standing().Paused:
+		d = describe(fleet.CausePaused, owner, "%s", why)
+	case why != "" && why == o.paused():
+		d = describe(fleet.CausePaused, refTo(o.cluster.APIVersion, "Cluster", o.cluster.Meta), "%s", why)
+	case why != "" && g.isControlPlane() && o.etcd != nil && o.owner != nil:
+		return d, false // an owner pauses the control plane while etcd rolls
+	case why != "":
+		d = describe(fleet.CausePaused, g.ref, "%s", why)
+	case g.status.ObservedGeneration != g.meta.Generation:
+		d = describe(fleet.CauseUnobserved, g.ref, "%s has not yet observed generation %d", g.ref, g.meta.Generation)
+		d.Evidence = []string{fmt.Sprintf("status.observedGeneration is %d", g.status.ObservedGeneration)}
+		return d, true
+	default:
+		return d, false
+	}
+	d.Alarm = true
+	return d, true
+}
+
+// suspect says what the Machine itself shows to be holding it up, if anything.
+func (g group) suspect(m machine, now time.Time) (d fleet.Diagnosis, found bool) {
+	r, kubelet := refTo(kube.ClusterAPIGroup+"/", "Machine", m.Meta), m.Status.NodeInfo.KubeletVersion
+	infrastructure, overdue := m.condition("InfrastructureReady"), now.Sub(m.Meta.Created.Time) >= joinGrace
+	switch {
+	case m.Meta.UID == "": // it stands in for a pool's Node
+		return d, false
+	case m.Meta.Deleted != nil && m.awaitedHooks() != nil:
+		d = describe(fleet.CauseHook, r, "%s waits for the deletion hook %s", m.Meta.Name, fleet.Quote(fleet.Enumerate(m.awaitedHooks())))
+		d.Alarm, d.Evidence = now.Sub(m.Meta.Deleted.Time) >= hookGrace, m.evidence("Deleting", "PreDrainDeleteHookSucceeded", "PreTerminateDeleteHookSucceeded")
+	case m.Meta.Deleted != nil, m.Spec.Version != g.spec.Version:
+		return d, false
+	case kubelet != "" && !fleet.SameRelease(kubelet, g.spec.Version):
+		d = describe(fleet.CauseKubelet, r, "%s runs kubelet %s instead of %s, so its image may be wrong", m.Meta.Name, fleet.Quote(kubelet), g.spec.Version)
+		d.Alarm, d.Evidence = true, []string{"It was made from " + fleet.Quote(g.spec.Infrastructure.Kind+" "+g.spec.Infrastructure.Name)}
+	case m.Status.Node.Name != "":
+		return d, false
+	case m.Spec.ProviderID == "" || infrastructure.Status == kube.False:
+		message := cmp.Or(m.Status.FailureMessage, infrastructure.Message)
+		d = describe(fleet.CauseInfrastructure, r, "%s is not provisioned%s%s", m.Meta.Name, after(m.Meta.Created.Time, now), because(kube.Condition{Message: message}))
+		d.Alarm = overdue || m.Status.FailureMessage != "" || strings.HasSuffix(infrastructure.Reason, "Failed")
+		d.Evidence = m.evidence("InfrastructureReady", "BootstrapConfigReady", "BootstrapReady")
+	default:
+		d = describe(fleet.CauseNoNode, r, "%s has no Node%s", m.Meta.Name, after(m.Meta.Created.Time, now))
+		d.Alarm, d.Evidence = overdue, append([]string{"It is provisioned as " + fleet.Quote(m.Spec.ProviderID)}, m.evidence("NodeHealthy")...)
+	}
+	d.Machine = m.Meta.Name
+	return d, true
+}
+
+// awaitedHooks names the hooks of the stage that a deletion has reached. One for a later stage holds nothing up yet.
+func (m machine) awaitedHooks() (hooks []string) {
+	for stage, prefix := range map[string]string{"PreDrain": "pre-drain", "PreTerminate": "pre-terminate"} {
+		if m.condition("Deleting").Reason != "WaitingFor"+stage+"Hook" && m.condition(stage+"DeleteHookSucceeded").Status != kube.False {
+			continue
+		}
+		for _, key := range slices.Sorted(maps.Keys(m.Meta.Annotations)) {
+			if strings.HasPrefix(key, prefix+".delete.hook.machine.cluster.x-k8s.io") {
+				hooks = append(hooks, key)
+			}
+		}
+	}
+	return hooks
+}
+
+// evidence quotes those of the conditions that give a reason.
+func (m machine) evidence(conditions ...string) (lines []string) {
+	for _, name := range conditions {
+		if c := m.condition(name); c.Reason != "" {
+			lines = append(lines, fleet.Quote(fmt.Sprintf("%s=%s, %s%s", name, c.Status, c.Reason, because(c))))
+		}
+	}
+	return lines
+}

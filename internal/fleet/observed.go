@@ -1,0 +1,57 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// observed keeps what was seen of the current step, and puts each machine's moves on the timeline.
+func (u *Upgrade) observed(seen Observation, now time.Time) {
+	if !u.UnobservedSince.IsZero() {
+		u.log(now, System, "", "The cluster can be read again after "+Span(now.Sub(u.UnobservedSince)))
+	}
+	u.ObservedAt, u.UnobservedSince = now, time.Time{}
+
+	p := &u.Progress[u.Current()]
+	if p.Write != "" || u.Plan.Steps[u.Current()].Awaits != (Ref{}) {
+		p.track(seen.Machines, now)
+		before := make(map[string]MachineState, len(p.Machines))
+		for _, m := range p.Machines {
+			before[m.Name] = m.State
+		}
+		for _, m := range seen.Machines {
+			if m.State != before[m.Name] && m.State != MachineOld {
+				u.log(now, System, "", strings.TrimSuffix(fmt.Sprintf("Machine %s is %s (%s)", m.Name, m.State, m.Version), " ()"))
+			}
+		}
+	}
+	for _, d := range seen.Diagnoses {
+		if d.Alarm && !slices.ContainsFunc(p.Diagnoses, func(old Diagnosis) bool { return old.Alarm && old.Cause == d.Cause && old.Machine == d.Machine }) {
+			u.log(now, System, "", Capitalize(d.Summary))
+		}
+	}
+	p.Summary, p.Diagnoses, p.AwaitsCommit = seen.Summary, seen.Diagnoses, false
+	if seen.Verdict != Drifted || len(seen.Machines) > 0 { // one that stops the run may not have looked at them
+		p.Machines, p.Want = seen.Machines, seen.Want
+	}
+}
+
+// flagEarly marks the workers that have moved before Slipway wrote their change, or asked for it.
+func (u *Upgrade) flagEarly(seen Observation, now time.Time) {
+	current := u.Current()
+	for i := current; i < len(u.Progress); i++ {
+		step, p := u.Plan.Steps[i], &u.Progress[i]
+		version, known := seen.Workers[step.Subject().String()]
+		if !u.called(i) && !p.Early && known && step.From != "" && version != step.From {
+			p.Early = true
+			u.log(now, System, "upgrade.early", fmt.Sprintf("%s moved to %s before its turn, during the step “%s”", step.Subject(), version, u.Plan.Steps[current].Title))
+		}
+	}
+}
+
+// called reports whether a step has had its turn. A template may arrive in one commit with the change that uses it.
+func (u *Upgrade) called(i int) bool {
+	return u.Progress[i].Write != "" || i > 0 && u.Plan.Steps[i-1].Copies() && u.Progress[i-1].Write == WriteAsked
+}

@@ -1,0 +1,108 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+)
+
+// Passage is the time that one machine took to join, or to leave.
+type Passage struct {
+	Machine string    `json:"machine"`
+	Leaving bool      `json:"leaving,omitempty"`
+	From    time.Time `json:"from"`
+	To      time.Time `json:"to,omitzero"` // zero while it lasts
+}
+
+// maxPassages bounds the record of a group that replaces machines without end.
+const maxPassages = 4000
+
+// track opens a passage for each machine that begins to join or to leave, and closes those that are over.
+func (p *Progress) track(machines []Machine, now time.Time) {
+	moving := make(map[string]MachineState, len(machines))
+	for _, m := range machines {
+		if m.State == MachineJoining || m.State == MachineDraining {
+			moving[m.Name] = m.State
+		}
+	}
+	for i, passage := range p.Passages {
+		switch state, moves := moving[passage.Machine]; {
+		case !passage.To.IsZero():
+		case moves && passage.Leaving == (state == MachineDraining):
+			delete(moving, passage.Machine)
+		default:
+			p.Passages[i].To = now
+		}
+	}
+	for _, m := range machines {
+		if state, moves := moving[m.Name]; moves && len(p.Passages) < maxPassages {
+			p.Passages = append(p.Passages, Passage{Machine: m.Name, Leaving: state == MachineDraining, From: now})
+		}
+	}
+}
+
+// paces returns the time per machine of each step of a phase that has replaced any.
+func (u *Upgrade) paces(phase PhaseName) (paces []time.Duration) {
+	for i, p := range u.Progress {
+		if u.Plan.Steps[i].Phase == phase && len(p.Passages) > 0 && p.Ready() > 0 {
+			paces = append(paces, p.MovedAt.Sub(p.Passages[0].From)/time.Duration(p.Ready()))
+		}
+	}
+	return paces
+}
+
+// pace is the time that a machine of a phase takes: in this upgrade, or else in the cluster's earlier ones, or else in any phase so far.
+func (u *Upgrade) pace(phase PhaseName, earlier []Upgrade) (time.Duration, bool) {
+	var past, other []time.Duration
+	for _, e := range earlier {
+		if e.State == Succeeded {
+			past = append(past, e.paces(phase)...)
+		}
+	}
+	for _, each := range u.Phases() {
+		other = append(other, u.paces(each.Name)...)
+	}
+	for _, paces := range [][]time.Duration{u.paces(phase), past, other} {
+		if slices.Sort(paces); len(paces) > 0 {
+			return paces[len(paces)/2], true // one roll that was stuck for hours says little of the next
+		}
+	}
+	return 0, false
+}
+
+// TimeLeft estimates how long the machines that have yet to be replaced will take. It reports
+// false if the upgrade is not moving, or no machine of this cluster has been timed.
+func (u *Upgrade) TimeLeft(c Cluster, earlier []Upgrade, now time.Time) (left time.Duration, known bool) {
+	current := u.Progress[u.Current()]
+	if u.State != Running || current.AwaitsCommit || !u.UnobservedSince.IsZero() || slices.ContainsFunc(current.Diagnoses, func(d Diagnosis) bool { return d.Alarm }) {
+		return 0, false
+	}
+	for i := u.Current(); i < len(u.Progress); i++ {
+		step, p := u.Plan.Steps[i], u.Progress[i]
+		machines := c.machinesOf(step.Subject()) - p.Ready()
+		if rolls := len(step.Changes) > 0 || step.Awaits != (Ref{}); !rolls || machines <= 0 || step.Phase == PhaseEtcd && step.Subject().Name != c.Source.Etcd.Name {
+			continue
+		}
+		pace, timed := u.pace(step.Phase, earlier)
+		if !timed {
+			return 0, false
+		}
+		left, known = left+pace*time.Duration(machines), true
+		if p.State == StepRunning {
+			left -= min(now.Sub(p.MovedAt), pace/2)
+		}
+	}
+	return left, known
+}
+
+// machinesOf returns the size of the group or the etcd that r names, or 0 if it is neither.
+func (c Cluster) machinesOf(r Ref) int {
+	for _, g := range c.Source.Groups {
+		if g.Kind == r.Kind && g.Name == r.Name {
+			return g.Replicas
+		}
+	}
+	if r.Name == c.Source.Etcd.Name && r.Kind == "EtcdadmCluster" {
+		return c.Source.Etcd.Replicas
+	}
+	return 0
+}

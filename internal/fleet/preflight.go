@@ -1,0 +1,124 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Preflight is the latest look at what could go wrong with a plan. It is taken at the request, and again before the first write.
+type Preflight struct {
+	At      time.Time `json:"at,omitzero"` // zero if it has never run
+	Results []Result  `json:"results,omitempty"`
+	// Final is set if it ran just before the first write, and nobody has acted since.
+	Final     bool     `json:"final,omitempty"`
+	Overrides []Waiver `json:"overrides,omitempty"`
+}
+
+// Waiver is an approver's override of the blockers that they saw.
+type Waiver struct {
+	By     string    `json:"by"`
+	Reason string    `json:"reason"`
+	At     time.Time `json:"at"`
+	Keys   []string  `json:"keys"` // in order
+}
+
+// preflightLifetime is how long a clean preflight lets the first write begin.
+const preflightLifetime = 2 * time.Minute
+
+// Set takes in the results of a run, the gravest first.
+func (p *Preflight) Set(results []Result, now time.Time) {
+	p.At, p.Results = now, slices.Clone(results)
+	slices.SortStableFunc(p.Results, func(a, b Result) int {
+		return slices.Index(Outcomes, a.Outcome) - slices.Index(Outcomes, b.Outcome)
+	})
+}
+
+// Blocks reports whether a result is a blocker with any object that no override covers.
+func (p Preflight) Blocks(r Result) bool {
+	return r.Outcome == Blocker && (len(r.Keys) == 0 || slices.ContainsFunc(r.Keys, func(key string) bool {
+		return !slices.ContainsFunc(p.Overrides, func(w Waiver) bool { _, found := slices.BinarySearch(w.Keys, key); return found })
+	}))
+}
+
+// Blockers returns the results that hold the first write back.
+func (p Preflight) Blockers() []Result {
+	return slices.DeleteFunc(slices.Clone(p.Results), func(r Result) bool { return !p.Blocks(r) })
+}
+
+func (p Preflight) blockingKeys() (keys []string) {
+	for _, r := range p.Blockers() {
+		keys = append(keys, r.Keys...)
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// Hash identifies the blockers, so that an override covers only those that were read.
+func (p Preflight) Hash() string { return keyOf("", strings.Join(p.blockingKeys(), " ")) }
+
+// summary names the blockers, for a sentence.
+func (p Preflight) summary() string {
+	var named []string
+	for _, r := range p.Blockers() {
+		if named = append(named, r.Message); len(r.Objects) > 0 {
+			named[len(named)-1] += " (" + r.Objects[0] + ")"
+		}
+	}
+	return Enumerate(named)
+}
+
+// Begun reports whether any write has been made, intended or asked for.
+func (u *Upgrade) Begun() bool {
+	return slices.ContainsFunc(u.Progress, func(p Progress) bool { return p.Write != "" })
+}
+
+// cleared reports whether preflight lets a write begin now.
+func (u *Upgrade) cleared(now time.Time) bool {
+	p := u.Preflight
+	return u.Begun() || p.Final && len(p.Blockers()) == 0 && now.Sub(p.At).Abs() < preflightLifetime
+}
+
+// Rechecked records the run of preflight that Advance asked for.
+func (u *Upgrade) Rechecked(results []Result, now time.Time) {
+	if u.State != Running {
+		return // a person acted meanwhile
+	}
+	u.Preflight.Set(results, now)
+	if u.Preflight.Final = true; len(u.Preflight.Blockers()) > 0 {
+		u.needAttention("Preflight blocks this upgrade, and nothing was written: "+u.Preflight.summary(), now)
+		return
+	}
+	u.log(now, System, "", "Preflight ran again, and nothing blocks the first write")
+}
+
+// checkOverride holds an override to the rules of an approval. Nothing overrides the rules on versions.
+func (u *Upgrade) checkOverride(d Decision) error {
+	skew := slices.IndexFunc(u.Preflight.Blockers(), func(r Result) bool { return r.Cause == CauseSkew })
+	switch {
+	case skew >= 0:
+		return Errorf(Conflict, "version skew cannot be overridden: %s", u.Preflight.Blockers()[skew].Message)
+	case d.By.ID == u.Requester.ID && d.By.Role != Admin:
+		return Errorf(Forbidden, "you requested this upgrade, so someone else must override its blockers")
+	case d.Reason == "":
+		return Errorf(Invalid, "an override needs a reason")
+	case cmp.Or(d.BlockersHash, u.Preflight.Hash()) != u.Preflight.Hash():
+		return Errorf(Conflict, "the blockers have changed since you read them: read them again")
+	}
+	return nil
+}
+
+// override returns what the audit trail should say.
+func (u *Upgrade) override(d Decision, now time.Time) string {
+	message := fmt.Sprintf("Overrode %s [%s]", Count(len(u.Preflight.Blockers()), "blocker"), u.Preflight.summary())
+	if d.By.ID == u.Requester.ID {
+		message += " of their own request"
+	}
+	u.Preflight.Overrides = append(u.Preflight.Overrides, Waiver{By: d.By.Name, Reason: d.Reason, At: now, Keys: u.Preflight.blockingKeys()})
+	if u.State == NeedsAttention {
+		u.run(now)
+	}
+	return message
+}
