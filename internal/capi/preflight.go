@@ -45,7 +45,7 @@ func (o objects) settledResult(now time.Time) fleet.Result {
 		}
 	}
 	groups := o.groups()
-	blame("A pause", o.paused(o.besidesOwnPause(groups)...))
+	blame("A pause", o.paused(o.besidesHandOff(groups)...))
 	blame("etcd", o.etcdUnsettled(nil))
 	if o.controlPlane != nil {
 		blame("The control plane", groups[0].unhealthy(now))

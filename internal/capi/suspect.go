@@ -29,7 +29,7 @@ func describe(cause fleet.Cause, r fleet.Ref, format string, args ...any) fleet.
 
 // idle says why no controller is acting on the group, if none is.
 func (o objects) idle(g group, owner fleet.Ref) (d fleet.Diagnosis, found bool) {
-	switch why := o.paused(o.besidesOwnPause([]group{g})...); {
+	switch why := o.paused(o.besidesHandOff([]group{g})...); {
 	case why != "" && why == o.standing().Paused:
 		d = describe(fleet.CausePaused, owner, "%s", why)
 	case why != "" && why == o.paused():
