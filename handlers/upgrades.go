@@ -2,10 +2,12 @@ package handlers
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -31,6 +33,22 @@ func (p *Pages) upgrade(c echo.Context, problem error) error {
 	}
 	v := p.visit(c)
 	return render(c, v, v.Upgrade(&u, timeline), problem)
+}
+
+// TimeLeft estimates how long an upgrade has to go, in whole seconds. Zero means that it is not known.
+func (s Services) TimeLeft(ctx context.Context, u *fleet.Upgrade) (time.Duration, error) {
+	if u.State != fleet.Running { // its cluster may be gone
+		return 0, nil
+	}
+	c, err1 := s.Read().Cluster(ctx, u.ClusterID)
+	earlier, err2 := s.Read().Upgrades(ctx, fleet.Query{ClusterID: u.ClusterID, State: string(fleet.Succeeded), Limit: 5})
+	if err := cmp.Or(err1, err2); err != nil {
+		return 0, err
+	}
+	if left, known := u.TimeLeft(c, earlier.Items, s.Now()); known {
+		return max(left.Round(time.Second), time.Second), nil
+	}
+	return 0, nil
 }
 
 // RequestUpgrade plans an upgrade of a cluster.
@@ -93,6 +111,7 @@ func (p *Pages) Decide(action fleet.Action) echo.HandlerFunc {
 		u, err := p.Upgrades.Decide(ctx, c.Param("id"), fleet.Decision{
 			Action: action, By: CallerOf(ctx).User,
 			PlanHash: c.FormValue("planHash"), Stage: fleet.Stage(c.FormValue("stage")), Reason: c.FormValue("reason"),
+			BlockersHash: c.FormValue("blockersHash"),
 		})
 		if err != nil {
 			return p.upgrade(c, err)

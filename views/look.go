@@ -18,6 +18,7 @@ var (
 const (
 	notReady    = "not-ready"
 	needsCommit = "needs-a-commit"
+	overridden  = "overridden-blocker"
 )
 
 var looks = map[string]look{

@@ -57,3 +57,27 @@ func phaseEnd(u *fleet.Upgrade, phase fleet.Phase) time.Time {
 	}
 	return phase.EndedAt
 }
+
+// Diagnoses returns why an upgrade's current step waits. One that has ended waits for nothing.
+func Diagnoses(u *fleet.Upgrade) []fleet.Diagnosis {
+	if u.State.Final() {
+		return nil
+	}
+	return u.Progress[u.Current()].Diagnoses
+}
+
+// outcomeOf names a finding's outcome, and tells a blocker that was overridden from one that blocks.
+func outcomeOf(p fleet.Preflight, r fleet.Result) string {
+	if r.Outcome == fleet.Blocker && !p.Blocks(r) {
+		return overridden
+	}
+	return string(r.Outcome)
+}
+
+// moveOf returns the state that a machine was in during a passage.
+func moveOf(p fleet.Passage) fleet.MachineState {
+	if p.Leaving {
+		return fleet.MachineDraining
+	}
+	return fleet.MachineJoining
+}

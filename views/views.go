@@ -43,6 +43,9 @@ func VPCPath(id string) string { return "/vpcs/" + id }
 // UpgradePath returns the address of an upgrade's page.
 func UpgradePath(id string) string { return "/upgrades/" + id }
 
+// CausePath returns the address where a cause is explained.
+func CausePath(c fleet.Cause) string { return "/causes#" + string(c) }
+
 func (v Visit) may(role fleet.Role) bool { return v.User.Role.Includes(role) }
 
 func (v Visit) param(name string) string { return v.URL.Query().Get(name) }

@@ -62,6 +62,11 @@ var leastRole = map[string]string{
 	"POST /vpcs/:id/release":         "admin",
 	"POST /vpcs/:id/repair":          "admin",
 
+	"GET /upgrades/:id/report":           "viewer",
+	"GET /api/v1/upgrades/:id/report":    "viewer",
+	"POST /upgrades/:id/override":        "approver",
+	"POST /api/v1/upgrades/:id/override": "approver",
+
 	"GET /api/v1/audit":                  "viewer",
 	"GET /api/v1/clusters":               "viewer",
 	"GET /api/v1/clusters/:id":           "viewer",

@@ -67,6 +67,7 @@ func (s *Server) addRoutes() {
 	post("/warnings/:id/wake", operator, p.Wake)
 	get("/upgrades", livePage, p.UpgradeList)
 	get("/upgrades/:id", livePage, p.Upgrade)
+	get("/upgrades/:id/report", viewer, p.Report)
 	for _, action := range fleet.Actions {
 		post("/upgrades/:id/"+string(action), rule{role: action.Role()}, p.Decide(action))
 	}

@@ -39,6 +39,14 @@ type Cluster struct {
 	GitOps  string `json:"gitOps,omitempty" doc:"The tool that applies it from Git. Slipway then writes nothing."`
 	Etcd    Etcd   `json:"etcd,omitzero"`
 	Rolling string `json:"rolling,omitempty" doc:"What is under way, whoever began it. It blocks a request."`
+
+	Support Support `json:"support"`
+}
+
+// Support is how long upstream supports a cluster's version.
+type Support struct {
+	State  string    `json:"state" doc:"supported, ending (within 90 days), ended or unknown."`
+	EndsAt time.Time `json:"endsAt,omitzero"`
 }
 
 // Etcd says where a cluster's etcd runs. Only a managed one has more than endpoints.
@@ -76,6 +84,7 @@ type Node struct {
 func (a *api) clusterOf(c fleet.Cluster) Cluster {
 	labels := map[string]string{}
 	maps.Copy(labels, c.Labels)
+	support := a.Lifecycle.Support(c.Version, a.Now())
 	return Cluster{
 		ID: c.ID, Name: c.Name, Kind: string(c.Kind), State: string(c.State), Version: c.Version, Labels: labels,
 		Endpoint: c.Report.Endpoint, ManagementID: c.ManagementID, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady,
@@ -87,6 +96,7 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
 		Utilities: c.Utilities, SecretName: c.Access.SecretName, Scope: Scope(c.Access.Scope),
 		Owner: c.Source.Owner, GitOps: c.Source.Git, Etcd: etcdOf(c.Source.Etcd), Rolling: c.Source.Rolling,
+		Support: Support{State: string(support.State), EndsAt: support.End},
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/views"
 )
 
 // Upgrade is a frozen plan, and how far it has got.
@@ -29,6 +30,11 @@ type Upgrade struct {
 	ObservedAt  time.Time  `json:"observedAt,omitzero" doc:"When the cluster last answered the runner."`
 
 	LeftInPlace []Leftover `json:"leftInPlace" nullable:"false" doc:"What stays set if the upgrade goes no further."`
+
+	Preflight   Preflight   `json:"preflight"`
+	Diagnoses   []Diagnosis `json:"diagnoses" nullable:"false" doc:"Why the current step waits, the likeliest cause first."`
+	Stalled     bool        `json:"stalled" doc:"It needs attention only for lack of progress, and goes on by itself."`
+	SecondsLeft int         `json:"secondsLeft,omitempty" doc:"An estimate. Only when there is data, and only in the answer to a GET of one upgrade."`
 }
 
 // Leftover is a pause, a hold or a pin that a later step has yet to remove.
@@ -61,6 +67,8 @@ type Step struct {
 	GitOps string `json:"gitOps,omitempty" doc:"The tool that applies the object from Git. Slipway then writes nothing."`
 	Commit string `json:"commit,omitempty" doc:"The changes as YAML, for a person to commit."`
 	Early  bool   `json:"early,omitempty" doc:"Its workers moved before their turn."`
+
+	AwaitsCommit bool `json:"awaitsCommit" doc:"Its commit was asked for, and has not arrived."`
 }
 
 // Object names a Kubernetes object.
@@ -101,8 +109,9 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 	out := Upgrade{
 		ID: u.ID, ClusterID: u.ClusterID, ClusterName: u.ClusterName, From: u.Plan.From, Version: u.Plan.To, HoldWorkers: u.Plan.HoldWorkers,
 		State: string(u.State), Stage: string(u.Stage()), PlanHash: u.Plan.Hash(), WaitingFor: u.Status,
-		Warnings: append([]string{}, u.Plan.Warnings...), Requester: u.Requester.Name,
+		Warnings: orEmpty(u.Plan.Warnings), Requester: u.Requester.Name,
 		CreatedAt: u.CreatedAt, StartedAt: u.StartedAt, EndedAt: u.EndedAt, ObservedAt: u.ObservedAt,
+		Preflight: preflightOf(u.Preflight), Diagnoses: each(views.Diagnoses(&u), diagnosisOf), Stalled: u.Stalled(),
 	}
 	if u.State.Final() {
 		out.WaitingFor, out.Outcome = "", u.Status
@@ -125,7 +134,7 @@ func stepOf(s fleet.Step, p fleet.Progress) Step {
 		Title: s.Title, State: string(p.State), Object: Object(s.Object), CopyOf: Object(s.CopyOf), Summary: p.Summary,
 		Changes:  each(s.Changes, func(c fleet.Change) Change { return Change(c) }),
 		Machines: each(p.Machines, machineOf),
-		Awaits:   Object(s.Awaits), GitOps: s.Git, Commit: s.Commit, Early: p.Early,
+		Awaits:   Object(s.Awaits), GitOps: s.Git, Commit: s.Commit, Early: p.Early, AwaitsCommit: p.AwaitsCommit,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"slipway/handlers"
 	"slipway/internal/fleet"
+	"slipway/views"
 )
 
 // UpgradeRequest asks for a plan.
@@ -25,13 +26,16 @@ type UpgradeRequest struct {
 type Decision struct {
 	PlanHash string `json:"planHash,omitempty" doc:"Required to approve, and checked whenever it is given."`
 	Stage    string `json:"stage,omitempty" doc:"plan or workers. If given, it must be the upgrade's stage."`
-	Reason   string `json:"reason,omitempty" doc:"Required for an admin to approve their own request."`
+	Reason   string `json:"reason,omitempty" doc:"Required for an admin to approve their own request, and to override."`
+
+	BlockersHash string `json:"blockersHash,omitempty" doc:"Of the preflight that an override is for. Checked if it is given."`
 }
 
 func (a *api) upgradeRoutes() {
 	handle(a, operation{"requestUpgrade", http.MethodPost, "/clusters/{id}/upgrades", fleet.Operator, "Plan an upgrade, to await approval", http.StatusCreated}, a.requestUpgrade)
 	handle(a, operation{"listUpgrades", http.MethodGet, "/upgrades", fleet.Viewer, "List upgrades", 0}, a.listUpgrades)
 	handle(a, operation{"getUpgrade", http.MethodGet, "/upgrades/{id}", fleet.Viewer, "Get an upgrade", 0}, a.getUpgrade)
+	register(a, operation{"getReport", http.MethodGet, "/upgrades/{id}/report", fleet.Viewer, "Get an upgrade's report, as Markdown", 0}, a.getReport)
 	for _, action := range fleet.Actions {
 		verb := string(action)
 		handle(a, operation{verb + "Upgrade", http.MethodPost, "/upgrades/{id}/" + verb, action.Role(), fleet.Capitalize(verb) + " an upgrade", 0}, a.decide(action))
@@ -66,7 +70,27 @@ func (a *api) listUpgrades(ctx context.Context, in *struct {
 }
 
 func (a *api) getUpgrade(ctx context.Context, in *byID) (Upgrade, error) {
-	return answer(a.Read().Upgrade(ctx, in.ID))
+	u, err := a.Read().Upgrade(ctx, in.ID)
+	if err != nil {
+		return Upgrade{}, err
+	}
+	left, err := a.TimeLeft(ctx, &u)
+	out := upgradeOf(u)
+	out.SecondsLeft = int(left.Seconds())
+	return out, err
+}
+
+type document struct {
+	ContentType string `header:"Content-Type"`
+	Body        []byte
+}
+
+func (a *api) getReport(ctx context.Context, in *byID) (*document, error) {
+	u, err := a.Read().Upgrade(ctx, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	return &document{handlers.Markdown, views.Report(&u)}, nil
 }
 
 type decisionInput struct {
@@ -79,6 +103,7 @@ func (a *api) decide(action fleet.Action) func(context.Context, *decisionInput) 
 		d := fleet.Decision{Action: action, By: caller(ctx)}
 		if in.Body != nil {
 			d.PlanHash, d.Stage, d.Reason = in.Body.PlanHash, fleet.Stage(in.Body.Stage), in.Body.Reason
+			d.BlockersHash = in.Body.BlockersHash
 		}
 		return answer(a.Upgrades.Decide(ctx, in.ID, d))
 	}

@@ -1,0 +1,68 @@
+package api
+
+import (
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/views"
+)
+
+// Preflight is the latest look at what could go wrong with a plan.
+type Preflight struct {
+	At           time.Time  `json:"at,omitzero" doc:"Absent if it has never run."`
+	BlockersHash string     `json:"blockersHash" doc:"Identifies the findings that block, for an override."`
+	Findings     []Result  `json:"findings" nullable:"false" doc:"The gravest first."`
+	Overrides    []Override `json:"overrides" nullable:"false"`
+}
+
+// Result is one finding of a preflight.
+type Result struct {
+	Check   string   `json:"check"`
+	Outcome string   `json:"outcome" doc:"blocker, could-not-check, warning or pass."`
+	Message string   `json:"message"`
+	Objects []string `json:"objects" nullable:"false" doc:"The first few."`
+	More    int      `json:"more" doc:"How many objects are left out."`
+	Remedy  string   `json:"remedy"`
+	Link    string   `json:"link" doc:"The path of the page that explains it."`
+	Blocks  bool     `json:"blocks" doc:"It is a blocker that no override covers."`
+}
+
+// Override lets an upgrade begin in spite of the blockers that an approver saw.
+type Override struct {
+	By     string    `json:"by"`
+	Reason string    `json:"reason"`
+	At     time.Time `json:"at"`
+}
+
+// Diagnosis is why the current step waits.
+type Diagnosis struct {
+	Cause        string   `json:"cause"`
+	Machine      string   `json:"machine,omitempty"`
+	Summary      string   `json:"summary"`
+	Evidence     []string `json:"evidence" nullable:"false"`
+	Command      string   `json:"command,omitempty" doc:"A kubectl command that shows more, and changes nothing."`
+	OnManagement bool     `json:"onManagement" doc:"The command is for the management cluster."`
+	Alarm        bool     `json:"alarm" doc:"False if a healthy roll could look like this for a while."`
+	Remedy       string   `json:"remedy"`
+	Link         string   `json:"link" doc:"The path of the page that explains it."`
+}
+
+func preflightOf(p fleet.Preflight) Preflight {
+	return Preflight{
+		At: p.At, BlockersHash: p.Hash(),
+		Findings: each(p.Results, func(r fleet.Result) Result {
+			return Result{
+				Check: string(r.Cause), Outcome: string(r.Outcome), Message: r.Message, Objects: orEmpty(r.Objects), More: r.More,
+				Remedy: r.Cause.Advice().Remedy, Link: views.CausePath(r.Cause), Blocks: p.Blocks(r),
+			}
+		}),
+		Overrides: each(p.Overrides, func(w fleet.Waiver) Override { return Override{By: w.By, Reason: w.Reason, At: w.At} }),
+	}
+}
+
+func diagnosisOf(d fleet.Diagnosis) Diagnosis {
+	return Diagnosis{
+		Cause: string(d.Cause), Machine: d.Machine, Summary: d.Summary, Evidence: orEmpty(d.Evidence), Command: d.Command,
+		OnManagement: d.OnManagement, Alarm: d.Alarm, Remedy: d.Cause.Advice().Remedy, Link: views.CausePath(d.Cause),
+	}
+}

@@ -1,0 +1,133 @@
+package views
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+
+	"slipway/internal/fleet"
+)
+
+// Report writes an upgrade up in Markdown, for a change ticket.
+func Report(u *fleet.Upgrade) []byte {
+	var m markdown
+	m.line("# Upgrade of %s from %s to %s\n", u.ClusterName, u.Plan.From, u.Plan.To)
+	m.line("- **%s**: %s", label(u.State), u.Status)
+	m.line("- Upgrade %s, plan %s", u.ID, u.Plan.Hash())
+	m.line("- Requested by %s at %s", u.Requester.Name, stamp(u.CreatedAt))
+	for _, a := range u.Approvals {
+		own := ""
+		if a.Self {
+			own = " (own request)"
+		}
+		m.line("- Approved by %s%s at %s, for the %s: %s", a.By, own, stamp(a.At), a.Stage, cmp.Or(a.Reason, "no reason given"))
+	}
+	if !u.StartedAt.IsZero() && !u.EndedAt.IsZero() {
+		m.line("- Ended at %s, after %s", stamp(u.EndedAt), fleet.Span(u.EndedAt.Sub(u.StartedAt)))
+	}
+	for _, l := range u.Leftovers() {
+		m.line("- Left in place on %s: %s is %s", objectName(l.Object), l.Path, l.Value)
+	}
+	m.plan(u)
+	m.preflight(u.Preflight)
+	m.phases(u)
+	m.machines(u)
+	return m
+}
+
+func (m *markdown) plan(u *fleet.Upgrade) {
+	m.line("\n## Plan\n")
+	m.header("Step", "State", "Object", "Field", "From", "To")
+	for i, step := range u.Plan.Steps {
+		state := label(u.Progress[i].State)
+		if len(step.Changes) == 0 {
+			m.row(step.Title, state, "reads only", "", "", "")
+		}
+		for _, c := range step.Changes {
+			m.row(step.Title, state, objectName(step.Object), c.Field, cmp.Or(c.Old, "(unset)"), cmp.Or(c.New, "(unset)"))
+		}
+	}
+	for _, warning := range u.Plan.Warnings {
+		m.line("\nWarning: %s.", warning)
+	}
+}
+
+func (m *markdown) preflight(p fleet.Preflight) {
+	if p.At.IsZero() {
+		return
+	}
+	m.line("\n## Preflight\n\nLast run at %s.\n", stamp(p.At))
+	m.header("Outcome", "Check", "Finding", "Objects")
+	for _, r := range p.Results {
+		objects := strings.Join(r.Objects, "; ")
+		if r.More > 0 {
+			objects += fmt.Sprintf("; and %d more", r.More)
+		}
+		m.row(label(outcomeOf(p, r)), string(r.Cause), r.Message, objects)
+	}
+	for _, w := range p.Overrides {
+		m.line("\nOverridden by %s at %s: %s", w.By, stamp(w.At), w.Reason)
+	}
+}
+
+func (m *markdown) phases(u *fleet.Upgrade) {
+	m.line("\n## Phases\n")
+	m.header("Phase", "State", "Began", "Ended", "Took")
+	for _, phase := range u.Phases() {
+		_, state := progressLook(u, phase.State)
+		m.timedRow(phase.StartedAt, phaseEnd(u, phase), label(phase.Name), state)
+	}
+}
+
+func (m *markdown) machines(u *fleet.Upgrade) {
+	headed := false
+	for i, p := range u.Progress {
+		for _, passage := range p.Passages {
+			if !headed {
+				m.line("\n## Machines\n")
+				m.header("Machine", "Phase", "Move", "Began", "Ended", "Took")
+				headed = true
+			}
+			m.timedRow(passage.From, passage.To, passage.Machine, label(u.Plan.Steps[i].Phase), label(moveOf(passage)))
+		}
+	}
+}
+
+// markdown is a document in which every value stays text, since only a format can hold markup.
+type markdown []byte
+
+// markup matches what could begin emphasis, code, HTML, a cell, a formula, a mention or a link of any kind.
+var markup = regexp.MustCompile("[\\\\`*_~<>&\\[\\]|#$@]|://|(?i:www)\\.")
+
+func (m *markdown) line(format string, values ...any) {
+	texts := make([]any, len(values))
+	for i, value := range values {
+		words := strings.FieldsFunc(fmt.Sprint(value), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+		texts[i] = markup.ReplaceAllStringFunc(strings.Join(words, " "), func(found string) string {
+			return found[:len(found)-1] + `\` + found[len(found)-1:]
+		})
+	}
+	*m = fmt.Appendf(*m, format+"\n", texts...)
+}
+
+func (m *markdown) row(cells ...any) { m.line(strings.Repeat("| %s ", len(cells))+"|", cells...) }
+
+func (m *markdown) header(titles ...any) {
+	m.row(titles...)
+	m.line(strings.Repeat("|---", len(titles)) + "|")
+}
+
+// timedRow ends a row with as much of a period as is known.
+func (m *markdown) timedRow(from, to time.Time, cells ...any) {
+	switch {
+	case from.IsZero():
+		m.row(append(cells, "", "", "")...)
+	case to.IsZero():
+		m.row(append(cells, stamp(from), "", "")...)
+	default:
+		m.row(append(cells, stamp(from), stamp(to), fleet.Span(to.Sub(from)))...)
+	}
+}
