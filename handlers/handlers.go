@@ -41,7 +41,7 @@ type Pages struct {
 // visit gathers what every page shows, whatever its subject.
 func (p *Pages) visit(c echo.Context) views.Visit {
 	caller := CallerOf(c.Request().Context())
-	v := views.Visit{User: caller.User, URL: c.Request().URL, Typed: c.Request().PostForm, Now: p.Now(), Simulated: p.Simulated}
+	v := views.Visit{User: caller.User, URL: c.Request().URL, Typed: c.Request().PostForm, Now: p.Now(), Simulated: p.Simulated, Lifecycle: p.Lifecycle}
 	if caller.Session != "" {
 		v.FormToken = auth.FormToken(caller.Session)
 	}

@@ -31,9 +31,16 @@ func (p *Pages) upgrade(c echo.Context, problem error) error {
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
+	left, err := p.TimeLeft(ctx, &u)
+	if err != nil {
+		return err
+	}
 	v := p.visit(c)
-	return render(c, v, v.Upgrade(&u, timeline), problem)
+	return render(c, v, v.Upgrade(&u, timeline, left), problem)
 }
+
+// Causes explains every cause that a finding or a diagnosis can have.
+func (p *Pages) Causes(c echo.Context) error { return render(c, p.visit(c), views.Causes(), nil) }
 
 // TimeLeft estimates how long an upgrade has to go, in whole seconds. Zero means that it is not known.
 func (s Services) TimeLeft(ctx context.Context, u *fleet.Upgrade) (time.Duration, error) {

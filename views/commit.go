@@ -15,8 +15,6 @@ func gitTool(p fleet.Plan) string {
 }
 
 // awaitsCommit reports whether the upgrade stands still until a person commits the current step.
-// A step stays asked once its change has arrived, but from then on the upgrade's status is the step's summary.
 func awaitsCommit(u *fleet.Upgrade) bool {
-	p := u.Progress[u.Current()]
-	return u.State == fleet.Running && u.UnobservedSince.IsZero() && p.Write == fleet.WriteAsked && u.Status != p.Summary
+	return u.State == fleet.Running && u.UnobservedSince.IsZero() && u.Progress[u.Current()].AwaitsCommit
 }

@@ -109,7 +109,7 @@ func (v Visit) Layout(page Page) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if v.Simulated {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<p class=\"banner\"><strong>Simulated fleet</strong> Nothing here is real, or kept.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<p class=\"banner\"><strong>Simulated fleet</strong> Nothing here is real, or kept. Its dates of support are simulated too.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

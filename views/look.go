@@ -19,6 +19,8 @@ const (
 	notReady    = "not-ready"
 	needsCommit = "needs-a-commit"
 	overridden  = "overridden-blocker"
+	heldUp      = "held-up"
+	stalled     = "stalled"
 )
 
 var looks = map[string]look{
@@ -51,6 +53,17 @@ var looks = map[string]look{
 	string(fleet.MachineJoining):  busy,
 	string(fleet.MachineReady):    good,
 	string(fleet.MachineDraining): {"warn", "down"},
+
+	heldUp:                  alarm,
+	stalled:                 alarm,
+	string(fleet.Blocker):   {"bad", "cross"},
+	overridden:              {"warn", "slash"},
+	string(fleet.Unchecked): {"warn", "info"},
+	string(fleet.Caution):   caution,
+
+	string(fleet.Supported):     {"busy", "check"},
+	string(fleet.SupportEnding): waiting,
+	string(fleet.SupportEnded):  alarm,
 }
 
 func lookOf[T ~string](state T) look {

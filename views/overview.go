@@ -20,29 +20,14 @@ func (v Visit) Overview(o Overview) Page {
 	return Page{Title: "Overview", Section: "/", Live: "/", Content: v.overview(o)}
 }
 
-// in returns the active upgrades in the given states, in that order.
-func (o Overview) in(states ...fleet.UpgradeState) []fleet.Upgrade {
-	var found []fleet.Upgrade
-	for _, state := range states {
-		for _, u := range o.Active {
-			if u.State == state {
-				found = append(found, u)
-			}
+// count counts the active upgrades in a state.
+func (o Overview) count(state fleet.UpgradeState) (n int) {
+	for _, u := range o.Active {
+		if u.State == state {
+			n++
 		}
 	}
-	return found
-}
-
-// running splits the running upgrades by whether they move without a person.
-func (o Overview) running() (moving, asking []fleet.Upgrade) {
-	for _, u := range o.in(fleet.Running) {
-		if awaitsCommit(&u) {
-			asking = append(asking, u)
-		} else {
-			moving = append(moving, u)
-		}
-	}
-	return moving, asking
+	return n
 }
 
 func (o Overview) clusters() int {
@@ -53,19 +38,26 @@ func (o Overview) clusters() int {
 	return total
 }
 
-// series counts the clusters of each minor release, newest first.
-func (o Overview) series() (counts []fleet.VersionCount, most int) {
-	for _, count := range o.Versions {
-		name := ""
-		if v, err := fleet.ParseVersion(count.Version); err == nil {
-			name = v.Series()
+// release is the clusters that share a minor version and its support.
+type release struct {
+	series   string // empty if it is not known
+	support  fleet.Support
+	clusters int
+}
+
+// releases groups the fleet's versions, newest first. Amazon's builds stand apart, since their support is not upstream's.
+func (v Visit) releases(versions []fleet.VersionCount) (all []release, most int) {
+	for _, count := range versions {
+		r := release{support: v.supportOf(count.Version)}
+		if version, err := fleet.ParseVersion(count.Version); err == nil {
+			r.series = version.Series()
 		}
-		if !slices.ContainsFunc(counts, func(c fleet.VersionCount) bool { return c.Version == name }) {
-			counts = append(counts, fleet.VersionCount{Version: name})
+		i := slices.IndexFunc(all, func(other release) bool { return other.series == r.series && other.support.State == r.support.State })
+		if i < 0 {
+			i, all = len(all), append(all, r)
 		}
-		last := &counts[len(counts)-1]
-		last.Clusters += count.Clusters
-		most = max(most, last.Clusters)
+		all[i].clusters += count.Clusters
+		most = max(most, all[i].clusters)
 	}
-	return counts, most
+	return all, most
 }

@@ -405,7 +405,7 @@ func (v Visit) machines(u *fleet.Upgrade, p fleet.Progress) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = tiles(p.Machines, stale(u, p)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = tiles(p.Machines, stale(u, p), pressing(u)...).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -7,11 +7,11 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Upgrade is an upgrade's page.
-func (v Visit) Upgrade(u *fleet.Upgrade, timeline fleet.List[fleet.Event]) Page {
+// Upgrade is an upgrade's page. The time left is zero if it is not known.
+func (v Visit) Upgrade(u *fleet.Upgrade, timeline fleet.List[fleet.Event], left time.Duration) Page {
 	return Page{
 		Title: u.ClusterName + " to " + u.Plan.To, Section: "/upgrades",
-		Live: UpgradePath(u.ID) + v.with("cursor", v.param("cursor")), Content: v.upgrade(u, timeline),
+		Live: UpgradePath(u.ID) + v.with("cursor", v.param("cursor")), Content: v.upgrade(u, timeline, left),
 	}
 }
 
@@ -27,6 +27,8 @@ func progressLook(u *fleet.Upgrade, state fleet.StepState) (look, string) {
 		return look{"warn", "alert"}, "Out of sight"
 	case state == fleet.StepRunning && awaitsCommit(u):
 		return lookOf(needsCommit), label(needsCommit)
+	case state == fleet.StepRunning && len(pressing(u)) > 0:
+		return lookOf(heldUp), label(heldUp)
 	}
 	return lookOf(state), label(state)
 }

@@ -23,6 +23,7 @@ type Visit struct {
 	Typed     url.Values // the form that was just sent, so that an error keeps it
 	Now       time.Time
 	Simulated bool
+	Lifecycle fleet.Lifecycle
 }
 
 // Page is content, and what the layout needs to know of it.

@@ -62,6 +62,7 @@ var leastRole = map[string]string{
 	"POST /vpcs/:id/release":         "admin",
 	"POST /vpcs/:id/repair":          "admin",
 
+	"GET /causes":                        "viewer",
 	"GET /upgrades/:id/report":           "viewer",
 	"GET /api/v1/upgrades/:id/report":    "viewer",
 	"POST /upgrades/:id/override":        "approver",

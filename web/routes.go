@@ -65,6 +65,7 @@ func (s *Server) addRoutes() {
 	get("/warnings", livePage, p.WarningList)
 	post("/warnings/:id/snooze", operator, p.Snooze)
 	post("/warnings/:id/wake", operator, p.Wake)
+	get("/causes", viewer, p.Causes)
 	get("/upgrades", livePage, p.UpgradeList)
 	get("/upgrades/:id", livePage, p.Upgrade)
 	get("/upgrades/:id/report", viewer, p.Report)

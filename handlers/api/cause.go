@@ -11,7 +11,7 @@ import (
 type Preflight struct {
 	At           time.Time  `json:"at,omitzero" doc:"Absent if it has never run."`
 	BlockersHash string     `json:"blockersHash" doc:"Identifies the findings that block, for an override."`
-	Findings     []Result  `json:"findings" nullable:"false" doc:"The gravest first."`
+	Findings     []Result   `json:"findings" nullable:"false" doc:"The gravest first."`
 	Overrides    []Override `json:"overrides" nullable:"false"`
 }
 

@@ -1,0 +1,97 @@
+package views
+
+import (
+	"cmp"
+	"slices"
+
+	"slipway/internal/fleet"
+)
+
+// urgency ranks what needs a person, the most urgent first.
+type urgency int
+
+const (
+	attention urgency = iota
+	alarming
+	commitDue
+	approvalBlocked
+	approvalDue
+	outOfReach
+	onHold
+)
+
+// need is one thing that waits for a person, with its cause and the next action.
+type need struct {
+	urgency      urgency
+	state, cause string
+	action, href string
+
+	upgrade *fleet.Upgrade // nil if it is a cluster's
+	cluster *fleet.Cluster
+}
+
+func (n need) id() string {
+	if n.upgrade != nil {
+		return "upgrade-" + n.upgrade.ID
+	}
+	return "cluster-" + n.cluster.ID
+}
+
+// needOf reports false for an upgrade that moves without a person.
+func needOf(u *fleet.Upgrade) (need, bool) {
+	n := need{state: string(u.State), cause: u.Status, upgrade: u}
+	do := func(urgency urgency, action, anchor string) {
+		n.urgency, n.action, n.href = urgency, action, UpgradePath(u.ID)+anchor
+	}
+	diagnoses := pressing(u)
+	switch {
+	case u.State == fleet.Paused:
+		do(onHold, "Review and resume", "")
+	case u.State == fleet.AwaitingApproval && u.Allows(fleet.Override):
+		var blockers []string
+		for _, r := range u.Preflight.Blockers() {
+			blockers = append(blockers, r.Message)
+		}
+		n.cause = "Preflight found " + fleet.Count(len(blockers), "blocker") + ": " + fleet.Enumerate(blockers)
+		do(approvalBlocked, "Review the blockers", "#preflight")
+	case u.State == fleet.AwaitingApproval:
+		do(approvalDue, "Review the plan", "#plan")
+	case u.Allows(fleet.Override):
+		do(attention, "Review the blockers", "#preflight")
+	case awaitsCommit(u):
+		n.state = needsCommit
+		do(commitDue, "Commit the change", "#commit")
+	case u.State == fleet.Running && len(diagnoses) == 0:
+		return need{}, false
+	case u.State == fleet.Running:
+		n.state, n.cause = heldUp, fleet.Capitalize(diagnoses[0].Summary)
+		do(alarming, "See the remedy", "#diagnoses")
+	case u.Stalled() && len(diagnoses) > 0:
+		n.state, n.cause = stalled, fleet.Capitalize(diagnoses[0].Summary)
+		do(attention, "See the remedy", "#diagnoses")
+	case u.Stalled():
+		n.state = stalled
+		do(attention, "See what it waits for", "")
+	default:
+		do(attention, "Review and retry", "")
+	}
+	return n, true
+}
+
+// triage returns what needs a person, in order, and the upgrades that need nobody.
+func (o Overview) triage() (needs []need, moving []fleet.Upgrade) {
+	for _, u := range o.Active {
+		if n, ok := needOf(&u); ok {
+			needs = append(needs, n)
+		} else {
+			moving = append(moving, u)
+		}
+	}
+	for _, c := range o.Unreachable.Items {
+		needs = append(needs, need{
+			urgency: outOfReach, state: string(c.State), cause: fleet.Capitalize(c.Problem), action: "Check the connection", href: ClusterPath(c.ID), cluster: &c,
+		})
+	}
+	slices.SortStableFunc(needs, func(a, b need) int { return cmp.Compare(a.urgency, b.urgency) })
+	return needs, moving
+}
