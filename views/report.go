@@ -107,7 +107,8 @@ func (m *markdown) line(format string, values ...any) {
 	for i, value := range values {
 		words := strings.FieldsFunc(fmt.Sprint(value), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 		texts[i] = markup.ReplaceAllStringFunc(strings.Join(words, " "), func(found string) string {
-			return found[:len(found)-1] + `\` + found[len(found)-1:]
+			mark := strings.IndexFunc(found, func(r rune) bool { return !unicode.IsLetter(r) })
+			return found[:mark] + `\` + found[mark:]
 		})
 	}
 	*m = fmt.Appendf(*m, format+"\n", texts...)

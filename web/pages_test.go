@@ -12,7 +12,6 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -167,10 +166,7 @@ func TestAnUpgradeThatEndsBeforeApprovalWritesNothing(t *testing.T) {
 	}
 
 	id := s.requested(w)
-	s.update(func(tx db.Tx) error {
-		_, err := tx.ChangeUpgrade(t.Context(), id, func(u *fleet.Upgrade) error { u.Fail("the cluster is gone", s.Now()); return nil })
-		return err
-	})
+	s.rewrite(id, func(u *fleet.Upgrade) { u.Fail("the cluster is gone", s.Now()) })
 	s.wantUpgradePage(id, fleet.Failed)
 	if writes := w.management.Writes(); len(writes) > 0 {
 		t.Errorf("wrote %v", writes)

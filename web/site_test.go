@@ -55,6 +55,7 @@ type site struct {
 type setting struct {
 	simulated bool
 	frozen    bool // the clock moves only by skew
+	lifecycle fleet.Lifecycle
 	adjust    func(*Server)
 }
 
@@ -78,6 +79,8 @@ func startWith(t *testing.T, with setting) *site {
 		DB:  database,
 		Log: slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 		Now: func() time.Time { return now().Add(time.Duration(s.skew.Load())) },
+
+		Lifecycle: with.lifecycle,
 	}
 	s.Accounts = jobs.NewAccounts(s.Env)
 	cloud := aws.NewAt(s.sandbox.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1})

@@ -12,6 +12,8 @@ import (
 
 	"slipway/handlers"
 	"slipway/internal/aws"
+	"slipway/internal/fleet"
+	"slipway/internal/lifecycle"
 	"slipway/internal/sandbox"
 )
 
@@ -37,6 +39,10 @@ func demoCommand() *cobra.Command {
 				return fmt.Errorf("--clusters must be between 1 and 10000, not %d", clusters)
 			}
 			if err := s.keepToLoopback(); err != nil {
+				return err
+			}
+			var err error
+			if s.lifecycle, err = demoLifecycle(time.Now()); err != nil {
 				return err
 			}
 			dir, err := os.MkdirTemp("", "slipway-demo-")
@@ -65,6 +71,16 @@ func demoCommand() *cobra.Command {
 	s.addFlags(cmd, slog.LevelWarn)
 	cmd.Flags().IntVar(&clusters, "clusters", 40, "the size of the fleet; it has at least 8")
 	return cmd
+}
+
+// demoLifecycle moves the dates of support, so that on any day v1.31 has ended, v1.32 is ending, and later versions are supported.
+func demoLifecycle(now time.Time) (fleet.Lifecycle, error) {
+	shift := now.Truncate(24 * time.Hour).Sub(time.Date(2025, time.December, 15, 0, 0, 0, 0, time.UTC))
+	l, err := lifecycle.Load(lifecycle.File{})
+	for i := range l.Releases {
+		l.Releases[i].End = l.Releases[i].End.Add(shift)
+	}
+	return l, err
 }
 
 // keepToLoopback holds the demo to this machine, because anyone who reaches it can be its admin.

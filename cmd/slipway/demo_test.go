@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"slipway/handlers/api"
 	"slipway/internal/fleet"
@@ -59,6 +60,35 @@ func TestALargerDemoShowsEKSAnywhereAndWaitsForACommit(t *testing.T) {
 		await(t, text+" among the running upgrades", func() bool {
 			return strings.Contains(demo.call(http.StatusOK, "GET /api/v1/upgrades?state=running", token, nil), text)
 		})
+	}
+}
+
+func TestTheDefaultDemoIsMostlyHealthyAndShowsItsTroubles(t *testing.T) {
+	t.Parallel()
+	demo := slipway("demo", "--listen", "localhost:0").serves(t)
+	token := demo.printed(`API token: (\w+)`)
+	for _, text := range []string{`"blocks":true`, `"cause":"drain-blocked"`, "InsufficientInstanceCapacity"} {
+		await(t, text+" among the upgrades", func() bool {
+			return strings.Contains(demo.call(http.StatusOK, "GET /api/v1/upgrades", token, nil), text)
+		})
+	}
+	await(t, "six idle Cluster API clusters with no warning", func() bool {
+		var clusters api.List[api.Cluster]
+		testkit.Check(json.Unmarshal([]byte(demo.call(http.StatusOK, "GET /api/v1/clusters?kind=capi&state=stable", token, nil)), &clusters))
+		return len(slices.DeleteFunc(clusters.Items, func(c api.Cluster) bool { return len(c.Warnings) > 0 || c.UpgradeID != "" })) >= 6
+	})
+}
+
+func TestTheDemoHasTheSameSupportOnAnyDay(t *testing.T) {
+	t.Parallel()
+	for _, year := range []int{2020, 2026, 2040} {
+		now := time.Date(year, time.July, 4, 23, 0, 0, 0, time.UTC)
+		l := testkit.Must(demoLifecycle(now))
+		for version, want := range map[string]fleet.SupportState{"v1.31.13": fleet.SupportEnded, "v1.32.9": fleet.SupportEnding, "v1.33.5": fleet.Supported, "v1.34.1": fleet.Supported} {
+			if got := l.Support(version, now).State; got != want {
+				t.Errorf("in %d, %s is %s, want %s", year, version, got, want)
+			}
+		}
 	}
 }
 

@@ -37,7 +37,7 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 		}
 	}
 
-	for _, act := range []func(context.Context, sandbox.Fleet) error{s.importExternal, s.driftOne, s.finishOne, s.silenceOne, s.startSome} {
+	for _, act := range []func(context.Context, sandbox.Fleet) error{s.importExternal, s.driftOne, s.finishOne, s.silenceOne, s.blockOne, s.startSome} {
 		if err := act(ctx, simulated); err != nil {
 			return "", fmt.Errorf("prepare the demo: %w", err)
 		}
@@ -106,21 +106,52 @@ func (s scene) silenceOne(ctx context.Context, simulated sandbox.Fleet) error {
 	return err
 }
 
-// startSome leaves one upgrade awaiting approval, and starts one of each kind. Nobody commits for the one under GitOps.
+// startSome leaves two upgrades awaiting approval, and starts one of each kind. Nobody commits for the one under GitOps.
 func (s scene) startSome(ctx context.Context, simulated sandbox.Fleet) error {
-	_, err := s.request(ctx, simulated.Awaiting, fleet.Images{})
-	start := func(c *sandbox.Cluster, images fleet.Images) {
-		if c == nil || err != nil {
-			return
+	for _, part := range []struct {
+		cluster  *sandbox.Cluster // nil in a fleet that is too small for it
+		images   fleet.Images
+		approved bool
+	}{
+		{cluster: simulated.Awaiting},
+		{cluster: simulated.Risky},
+		{cluster: simulated.Starved, approved: true},
+		{cluster: simulated.GitOps, approved: true},
+		{cluster: simulated.Anywhere, approved: true, images: fleet.Images{Default: "ubuntu-2204-kube-1-34"}},
+		{cluster: simulated.Running, approved: true},
+	} {
+		if part.cluster == nil {
+			continue
 		}
-		var u fleet.Upgrade
-		if u, err = s.request(ctx, c, images); err == nil {
+		u, err := s.request(ctx, part.cluster, part.images)
+		if err == nil && part.approved {
 			err = s.approve(ctx, u)
 		}
+		if err != nil {
+			return err
+		}
 	}
-	start(simulated.GitOps, fleet.Images{})
-	start(simulated.Anywhere, fleet.Images{Default: "ubuntu-2204-kube-1-34"})
-	start(simulated.Running, fleet.Images{})
+	return nil
+}
+
+// blockOne adds a budget only after the first write, since preflight would have caught it before.
+func (s scene) blockOne(ctx context.Context, simulated sandbox.Fleet) error {
+	if simulated.Blocked == nil {
+		return nil
+	}
+	u, err := s.request(ctx, simulated.Blocked, fleet.Images{})
+	if err != nil {
+		return err
+	}
+	if err := s.approve(ctx, u); err != nil {
+		return err
+	}
+	err = s.await(ctx, func() (bool, error) {
+		u, err := s.DB.Upgrade(ctx, u.ID)
+		return u.Begun() || u.State != fleet.Running, err
+	})
+	simulated.Blocked.BlockDrain(true)
+	simulated.Blocked.SetTick(demoTick / 10) // so that it reaches the workers while the visitor signs in
 	return err
 }
 
@@ -130,7 +161,7 @@ func (s scene) request(ctx context.Context, simulated *sandbox.Cluster, images f
 	if err != nil {
 		return fleet.Upgrade{}, err
 	}
-	next := map[string]string{"v1.32.9": "v1.33.5", "v1.33.5": "v1.34.1"}[c.Version]
+	next := map[string]string{"v1.31.13": "v1.32.9", "v1.32.9": "v1.33.5", "v1.33.5": "v1.34.1"}[c.Version]
 	if c.Kind == fleet.EKSAnywhere {
 		next = "1.34"
 	}
