@@ -56,11 +56,6 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 	if err := contain(func() (err error) { seen, err = driver.Observe(call, target, step); return err }); err != nil {
 		return s.unobserved(ctx, id, err)
 	}
-	s.queue.AddAfter(id, s.resync)
-	// A watch begins by reporting all that it finds, so nothing is lost between this read and its start.
-	s.watches.ensure(ctx, id, strconv.Itoa(i)+auth.HashToken(string(target.Kubeconfig)), func(ctx context.Context) error {
-		return driver.Watch(ctx, target, step, func() { s.queue.AddAfter(id, eventPace) })
-	})
 
 	next, followed := fleet.Wait, true
 	if err := s.record(ctx, id, func(u *fleet.Upgrade) {
@@ -71,16 +66,16 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 		return err // with no intent stored, there is no write
 	}
 
-	switch next {
-	case fleet.Recheck:
-		results, err := s.preflight(ctx, driver, target, u.Plan)
-		if err != nil {
-			return s.unobserved(ctx, id, err)
-		}
-		if err := s.record(ctx, id, func(u *fleet.Upgrade) { u.Rechecked(results, s.Now()) }); err != nil {
-			return err
-		}
-	case fleet.Write:
+	if next == fleet.Recheck { // before any watch, whose first events would cut an outage's backoff short
+		return s.recheck(ctx, u, driver, target)
+	}
+
+	s.queue.AddAfter(id, s.resync)
+	// A watch begins by reporting all that it finds, so nothing is lost between the read and its start.
+	s.watches.ensure(ctx, id, strconv.Itoa(i)+auth.HashToken(string(target.Kubeconfig)), func(ctx context.Context) error {
+		return driver.Watch(ctx, target, step, func() { s.queue.AddAfter(id, eventPace) })
+	})
+	if next == fleet.Write {
 		failure := contain(func() error { return driver.Apply(call, target, step) })
 		// The answer is kept even during a stop: only a write known to have landed is not made again if someone undoes it.
 		stored := s.record(context.WithoutCancel(ctx), id, func(u *fleet.Upgrade) { u.Wrote(i, failure, s.Now()) })
@@ -91,6 +86,19 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 	if next != fleet.Wait || !followed {
 		s.queue.Add(id) // to see the write's effect, begin the next step, or stop watching
 	}
+	return nil
+}
+
+// recheck runs preflight before the first write. The write then rests on a new observation, since preflight can take a while.
+func (s *Upgrades) recheck(ctx context.Context, u fleet.Upgrade, driver Driver, target fleet.Target) error {
+	results, err := s.preflight(ctx, driver, target, u.Plan)
+	if err != nil {
+		return s.unobserved(ctx, u.ID, err)
+	}
+	if err := s.record(ctx, u.ID, func(u *fleet.Upgrade) { u.Rechecked(results, s.Now()) }); err != nil {
+		return err
+	}
+	s.queue.Add(u.ID)
 	return nil
 }
 

@@ -102,7 +102,7 @@ func TestNothingIsWrittenUntilTheIntentCanBeStored(t *testing.T) {
 	var reads atomic.Int32
 	firstTryOver := make(chan struct{})
 	v.driver.onObserve(func(_ fleet.Step, observe func() error) error {
-		if reads.Add(1) == 2 {
+		if reads.Add(1) == 3 { // the first leads to preflight
 			close(firstTryOver)
 		}
 		return observe()

@@ -149,6 +149,8 @@ func TestWorkersCommittedBeforeTheControlPlaneAreFlaggedAndHoldNothingUp(t *test
 	v.cluster.BlockDrain(true)
 	v.sync(v.upgrade().Plan.Steps[3])
 	v.decide(fleet.Approve)
+	v.awaitState(fleet.NeedsAttention)
+	v.override()
 	v.syncWhenAsked(0, 1)
 	v.cluster.BlockDrain(false)
 	v.syncWhenAsked(2, 3)

@@ -37,7 +37,7 @@ var (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // world is the jobs on SQLite and the real adapters, beside a simulated fleet.
-// Nothing in it runs on a timer, so whatever a test sees happen was brought on by an event.
+// Unless a test asks, nothing in it runs on a timer, so whatever a test sees happen was brought on by an event.
 type world struct {
 	Env
 	t        *testing.T
@@ -51,6 +51,7 @@ type world struct {
 	vpcs     *VPCs
 	clusters *Clusters
 	upgrades *Upgrades
+	resync   time.Duration
 	stop     func()
 	skew     atomic.Int64 // how far the clock is ahead
 }
@@ -58,7 +59,7 @@ type world struct {
 func newWorld(t *testing.T, adjust ...func(*world)) *world {
 	t.Helper()
 	t.Parallel()
-	w := &world{t: t, sandbox: testkit.Must(sandbox.Start(5 * time.Millisecond)), driver: new(spy)}
+	w := &world{t: t, sandbox: testkit.Must(sandbox.Start(5 * time.Millisecond)), driver: new(spy), resync: time.Hour}
 	t.Cleanup(w.sandbox.Close)
 	dir := t.TempDir()
 	w.dbFile = filepath.Join(dir, "slipway.db")
@@ -93,7 +94,7 @@ func (w *world) build() {
 	w.upgrades = NewUpgrades(w.Env, w.clusters, map[fleet.Kind]Driver{
 		fleet.CAPI: spied{capi.Driver{}, w.driver}, fleet.EKSAnywhere: spied{eksa.NewDriver(), w.driver},
 	})
-	w.upgrades.resync = time.Hour
+	w.upgrades.resync = w.resync
 }
 
 func (w *world) start() {

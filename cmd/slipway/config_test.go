@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"slipway/internal/lifecycle"
 	"slipway/internal/testkit"
 )
 
@@ -42,6 +43,19 @@ func TestAConfigAsPeopleSaveItReadsTheSame(t *testing.T) {
 	}
 }
 
+func TestTheConfigExtendsWhatIsKnownOfReleases(t *testing.T) {
+	got := testkit.Must(parseConfig(strings.NewReader(`
+releases: [{version: 1.40, endOfSupport: 2028-10-28}]
+removedApis: [{removedIn: 1.40, apiVersion: example.com/v1beta1, resources: [widgets], successor: example.com/v1}]`)))
+	want := lifecycle.File{
+		Releases:    []lifecycle.Release{{Version: "1.40", EndOfSupport: "2028-10-28"}},
+		RemovedAPIs: []lifecycle.RemovedAPI{{RemovedIn: "1.40", APIVersion: "example.com/v1beta1", Resources: []string{"widgets"}, Successor: "example.com/v1"}},
+	}
+	if diff := cmp.Diff(want, got.File); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func TestAnEmptyListInTheConfigIsNotTheDefault(t *testing.T) {
 	none := testkit.Must(parseConfig(strings.NewReader("utilities: []\naws: {regions: []}")))
 	unset := testkit.Must(parseConfig(strings.NewReader("# nothing yet")))
@@ -54,21 +68,24 @@ func TestABadConfigStopsTheServerAndNamesTheCause(t *testing.T) {
 	t.Parallel()
 	change := func(from, to string) string { return strings.Replace(cleanConfig, from, to, 1) }
 	for text, cause := range map[string]string{
-		change("roleArn", "role"):                       `line 7: unknown key "role"`,
-		change("[eu-west-1]", "eu-west-1"):              "line 3: expected a list",
-		change("30s", "30"):                             "line 4: expected a duration",
-		change("30s", "-1s"):                            "aws.interval must be at least 1s",
-		change("eu-west-1", "europe"):                   `aws.regions: "europe" is not an AWS region`,
-		change("[eu-west-1]", "[eu-west-1, EU-west-1]"): "eu-west-1 is listed twice",
-		change("  owner", "\towner"):                    "not tabs",
-		change("prod", "Default"):                       "the name default is taken",
-		change("name: prod", `name: ""`):                "account 1 of aws.accounts: name is required",
-		change(":role/", ":user/"):                      "roleArn must be",
-		change("platform", "None"):                      "aws.owner",
-		change("ingress", "a/b"):                        `the utility "a/b"`,
-		cleanConfig + "---\naws: {}":                    "more than one YAML document",
-		"aws: [":                                        "line 1",
-		strings.Repeat("#", maxConfig+1):                "larger than the limit",
+		change("roleArn", "role"):                         `line 7: unknown key "role"`,
+		change("[eu-west-1]", "eu-west-1"):                "line 3: expected a list",
+		change("30s", "30"):                               "line 4: expected a duration",
+		change("30s", "-1s"):                              "aws.interval must be at least 1s",
+		change("eu-west-1", "europe"):                     `aws.regions: "europe" is not an AWS region`,
+		change("[eu-west-1]", "[eu-west-1, EU-west-1]"):   "eu-west-1 is listed twice",
+		change("  owner", "\towner"):                      "not tabs",
+		change("prod", "Default"):                         "the name default is taken",
+		change("name: prod", `name: ""`):                  "account 1 of aws.accounts: name is required",
+		change(":role/", ":user/"):                        "roleArn must be",
+		change("platform", "None"):                        "aws.owner",
+		change("ingress", "a/b"):                          `the utility "a/b"`,
+		cleanConfig + "---\naws: {}":                      "more than one YAML document",
+		"releases: [{version: 1.40, endOfSupport: soon}]": "entry 1 of releases: endOfSupport",
+		"removedApis: [{removedIn: 1.40}]":                "entry 1 of removedApis: apiVersion",
+		"releases: [{end: 2030-01-01}]":                   `unknown key "end"`,
+		"aws: [":                                          "line 1",
+		strings.Repeat("#", maxConfig+1):                  "larger than the limit",
 	} {
 		dir := t.TempDir()
 		file := filepath.Join(dir, "slipway.yaml")

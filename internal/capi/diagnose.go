@@ -20,14 +20,14 @@ const (
 )
 
 // explain adds to a wait the causes that can be found, and puts the first into its summary.
-func (m management) explain(ctx context.Context, source fleet.Source, o objects, step fleet.Step, pending bool, seen *fleet.Observation) {
+func (o objects) explain(ctx context.Context, workload func(context.Context) (*kube.Client, error), step fleet.Step, pending bool, now time.Time, seen *fleet.Observation) {
 	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
 	defer cancel()
-	e := examiner{ctx: ctx, now: time.Now(), workload: sync.OnceValues(func() (*kube.Client, error) { return m.workload(ctx, source) })}
+	e := examiner{ctx: ctx, now: now, workload: sync.OnceValues(func() (*kube.Client, error) { return workload(ctx) })}
 	if step.Phase == fleet.PhaseCNI || step.Phase == fleet.PhaseVerify {
 		e.ask("", func(c *kube.Client) (fleet.Diagnosis, bool, error) { return diagnose.CNI(ctx, c) })
 	}
-	for _, g := range o.holdingUp(step, pending) {
+	for _, g := range o.holdingUp(step, pending, now) {
 		if d, idle := o.idle(g, step.Object); idle {
 			e.add(d)
 			continue // the state of its machines is stale
@@ -65,7 +65,7 @@ func addsToTheGate(d fleet.Diagnosis) bool {
 }
 
 // holdingUp returns the groups whose state the step's gate asks, so that a sick machine elsewhere is not blamed.
-func (o objects) holdingUp(step fleet.Step, pending bool) []group {
+func (o objects) holdingUp(step fleet.Step, pending bool, now time.Time) []group {
 	subject := step.Subject()
 	return slices.DeleteFunc(o.groups(), func(g group) bool {
 		own := g.ref.Kind == subject.Kind && g.ref.Name == subject.Name
@@ -75,7 +75,7 @@ func (o objects) holdingUp(step fleet.Step, pending bool) []group {
 		case pending && step.Phase == fleet.PhaseWorkers:
 			return !g.isControlPlane() && (!own || o.paused(g) == "")
 		case pending:
-			return !g.isControlPlane() && g.rolling(time.Now()) == ""
+			return !g.isControlPlane() && g.rolling(now) == ""
 		}
 		return !own
 	})

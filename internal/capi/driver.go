@@ -87,7 +87,8 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 		seen = o.observe(step, object, time.Now())
 	}
 	if err == nil && seen.Verdict == fleet.Waiting {
-		m.explain(ctx, t.Cluster.Source, o, step, step.Copies() || locateStep(object, step).pending, &seen)
+		workload := func(ctx context.Context) (*kube.Client, error) { return m.workload(ctx, t.Cluster.Source) }
+		o.explain(ctx, workload, step, step.Copies() || locateStep(object, step).pending, time.Now(), &seen)
 	}
 	seen.Workers = o.workerVersions()
 	return seen, err

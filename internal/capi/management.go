@@ -126,12 +126,16 @@ func workloadKubeconfig(ctx context.Context, management *kube.Client, source fle
 		Data map[string]string `json:"data"`
 	}](ctx, management, kube.Query{Resource: schema.GroupVersionResource{Version: "v1", Resource: "secrets"}, Namespace: source.Namespace, Name: name})
 	if err != nil {
-		return nil, fleet.Errorf(fleet.Unavailable, "cannot read Secret %s/%s: %s", source.Namespace, name, fleet.MessageOf(err))
+		return nil, &fleet.Error{
+			Code: fleet.Unavailable, Cause: fleet.CauseOf(err), Message: fmt.Sprintf("cannot read Secret %s/%s: %s", source.Namespace, name, fleet.MessageOf(err)),
+		}
 	}
 	text, _ := base64.StdEncoding.DecodeString(secret.Data["value"]) // the API server did the encoding
 	kubeconfig, err := kube.Inspector{}.Reduce(text, "")
 	if err != nil {
-		return nil, fleet.Errorf(fleet.Refused, "cannot use Secret %s/%s: %s", source.Namespace, name, fleet.MessageOf(err))
+		return nil, &fleet.Error{
+			Code: fleet.Refused, Cause: fleet.CauseCredential, Message: fmt.Sprintf("cannot use Secret %s/%s: %s", source.Namespace, name, fleet.MessageOf(err)),
+		}
 	}
 	return kubeconfig, nil
 }

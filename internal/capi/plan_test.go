@@ -253,11 +253,14 @@ func TestANewImageAloneRollsOnlyItsGroup(t *testing.T) {
 func TestACopysNameIsValidRepeatableAndDoesNotGrow(t *testing.T) {
 	t.Parallel()
 	name := func(original, uid, image string) string {
-		return copyName(fleet.Ref{Name: original, UID: uid}, version(t, "v1.34.1+k3s1"), image)
+		return copyName(fleet.Ref{Name: original, UID: uid}, "v1.34.1+k3s1", image)
 	}
 	first := name("md", "1", "a")
 	if !strings.HasPrefix(first, "md-v1-34-1-") || name(first, "1", "a") != first {
 		t.Errorf("got %q, and then %q", first, name(first, "1", "a"))
+	}
+	if minor := copyName(fleet.Ref{Name: first}, "v1.35", "a"); len(minor) != len("md-v1-35-abcdef") || len(name(minor, "1", "a")) != len(first) {
+		t.Errorf("a copy for a minor is named %q, and its copy %q", minor, name(minor, "1", "a"))
 	}
 	if name("md", "1", "b") == first || name("md", "2", "a") == first {
 		t.Errorf("different copies are both named %q", first)

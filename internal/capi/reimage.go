@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"slipway/internal/fleet"
@@ -56,7 +57,7 @@ func (p *Planner) Reimage(user string, from Template, image string, versionMoves
 	}
 	source := fleet.Ref{APIVersion: original.APIVersion, Kind: from.Kind, Namespace: from.Namespace, Name: from.Name, UID: original.Meta.UID}
 	created := source
-	created.Name, created.UID = copyName(source, p.Request.Version, image), ""
+	created.Name, created.UID = copyName(source, p.target(), image), ""
 	return &fleet.Step{Title: "Copy the template of " + user, Object: created, CopyOf: source, Changes: changes}, nil
 }
 
@@ -79,6 +80,8 @@ func (p *Planner) fetch(user string, from Template) (template, error) {
 func (p *Planner) keepsImage(user, pinned, asked string, versionMoves bool) {
 	switch {
 	case !versionMoves || pinned == "":
+	case asked == "" && p.owner == nil && slices.ContainsFunc(p.pools, func(pool machinePool) bool { return pool.Meta.Name == user }):
+		p.unnamed = append(p.unnamed, fmt.Sprintf("%s pins %s (a %s takes no default, so it needs its own entry)", user, fleet.Quote(pinned), poolKind))
 	case asked == "":
 		p.unnamed = append(p.unnamed, fmt.Sprintf("%s pins %s", user, fleet.Quote(pinned)))
 	default:
@@ -86,12 +89,15 @@ func (p *Planner) keepsImage(user, pinned, asked string, versionMoves bool) {
 	}
 }
 
-var copySuffix = regexp.MustCompile(`-v\d+-\d+-\d+-[0-9a-f]{6}$`)
+var (
+	numbers    = regexp.MustCompile(`^v[\d.]+`)
+	copySuffix = regexp.MustCompile(`-v\d+-\d+(-\d+)?-[0-9a-f]{6}$`)
+)
 
 // copyName follows from the original and the image alone, so a repeated step finds its own copy.
-func copyName(original fleet.Ref, v fleet.Version, image string) string {
+func copyName(original fleet.Ref, target, image string) string {
 	sum := sha256.Sum256([]byte(original.UID + "\n" + image))
-	suffix := fmt.Sprintf("-v%d-%d-%d-%x", v.Major, v.Minor, v.Patch, sum[:3])
+	suffix := fmt.Sprintf("-%s-%x", strings.ReplaceAll(numbers.FindString(target), ".", "-"), sum[:3])
 	base := copySuffix.ReplaceAllString(original.Name, "")
 	const maxName = 253
 	return strings.TrimRight(base[:min(len(base), maxName-len(suffix))], ".-") + suffix

@@ -29,24 +29,34 @@ func describe(cause fleet.Cause, r fleet.Ref, format string, args ...any) fleet.
 
 // idle says why no controller is acting on the group, if none is.
 func (o objects) idle(g group, owner fleet.Ref) (d fleet.Diagnosis, found bool) {
-	switch why := o.paused(o.besidesHandOff([]group{g})...); {
-	case why != "" && why == o.standing().Paused:
-		d = describe(fleet.CausePaused, owner, "%s", why)
-	case why != "" && why == o.paused():
-		d = describe(fleet.CausePaused, refTo(o.cluster.APIVersion, "Cluster", o.cluster.Meta), "%s", why)
-	case why != "" && g.isControlPlane() && o.etcd != nil && o.owner != nil:
-		return d, false // an owner pauses the control plane while etcd rolls
-	case why != "":
-		d = describe(fleet.CausePaused, g.ref, "%s", why)
-	case g.status.ObservedGeneration != g.meta.Generation:
-		d = describe(fleet.CauseUnobserved, g.ref, "%s has not yet observed generation %d", g.ref, g.meta.Generation)
-		d.Evidence = []string{fmt.Sprintf("status.observedGeneration is %d", g.status.ObservedGeneration)}
+	if why := o.paused(o.besidesHandOff([]group{g})...); why != "" {
+		r, mark := o.pauseOf(g, owner)
+		d = describe(fleet.CausePaused, r, "%s", why)
+		d.Alarm, d.Evidence = true, []string{fmt.Sprintf("%s has %s", r, mark)}
 		return d, true
-	default:
-		return d, false
 	}
-	d.Alarm = true
-	return d, true
+	d = describe(fleet.CauseUnobserved, g.ref, "%s has not yet observed generation %d", g.ref, g.meta.Generation)
+	d.Evidence = []string{fmt.Sprintf("status.observedGeneration is %d", g.status.ObservedGeneration)}
+	return d, g.status.ObservedGeneration != g.meta.Generation
+}
+
+// pauseOf returns the object whose pause holds the group, and what marks it.
+func (o objects) pauseOf(g group, owner fleet.Ref) (r fleet.Ref, mark string) {
+	const field, annotation = "spec.paused set", "the annotation " + pausedAnnotation
+	cluster := refTo(o.cluster.APIVersion, "Cluster", o.cluster.Meta)
+	switch _, annotated := o.cluster.Meta.Annotations[pausedAnnotation]; {
+	case o.standing().Paused != "":
+		return owner, "its controller's pause annotation"
+	case o.cluster.Spec.Paused:
+		return cluster, field
+	case annotated:
+		return cluster, annotation
+	case o.paused() != "":
+		return o.etcd.ref(), annotation
+	case g.paused:
+		return g.ref, field
+	}
+	return g.ref, annotation
 }
 
 // suspect says what the Machine itself shows to be holding it up, if anything.

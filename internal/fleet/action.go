@@ -132,8 +132,8 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		u.run(now)
 		message = "Resumed"
 	case Retry:
-		// A person has looked, so a write that was undone may be made again.
-		if p := &u.Progress[u.Current()]; p.Write == WriteAccepted {
+		// A person has looked, so a write that was undone may be made again. A stall undid nothing.
+		if p := &u.Progress[u.Current()]; p.Write == WriteAccepted && !p.Stalled {
 			p.Write = WriteIntended
 		}
 		u.run(now)
@@ -158,7 +158,7 @@ func (u *Upgrade) check(d Decision) error {
 		return Errorf(Forbidden, "it takes the %s role to %s an upgrade", d.Action.Role(), d.Action)
 	case utf8.RuneCountInString(d.Reason) > MaxReason:
 		return Errorf(Invalid, "the reason is longer than %d characters", MaxReason)
-	case d.Action == Override && !u.Allows(Override):
+	case d.Action == Override && len(u.Preflight.Blockers()) == 0:
 		return Errorf(Conflict, "no blocker holds this upgrade back, so there is nothing to override")
 	case !u.Allows(d.Action):
 		return Errorf(Conflict, "cannot %s this upgrade: its state is %s", d.Action, u.State)

@@ -19,22 +19,23 @@ func wantRefusal(t *testing.T, u *fleet.Upgrade, d fleet.Decision, code fleet.Co
 func TestEachActionWorksOnlyInItsStates(t *testing.T) {
 	type outcomes map[fleet.Action]fleet.UpgradeState
 	allowed := map[fleet.UpgradeState]outcomes{
-		fleet.AwaitingApproval: {fleet.Approve: fleet.Running, fleet.Reject: fleet.Rejected, fleet.Cancel: fleet.Cancelled},
+		fleet.AwaitingApproval: {fleet.Approve: fleet.Running, fleet.Reject: fleet.Rejected, fleet.Cancel: fleet.Cancelled, fleet.Override: fleet.AwaitingApproval},
 		fleet.Running:          {fleet.Pause: fleet.Paused, fleet.Cancel: fleet.Cancelled},
 		fleet.Paused:           {fleet.Resume: fleet.Running, fleet.Cancel: fleet.Cancelled},
-		fleet.NeedsAttention:   {fleet.Retry: fleet.Running, fleet.Cancel: fleet.Cancelled},
+		fleet.NeedsAttention:   {fleet.Retry: fleet.Running, fleet.Cancel: fleet.Cancelled, fleet.Override: fleet.Running},
 	}
 	for _, state := range fleet.UpgradeStates {
 		for _, action := range append([]fleet.Action{"explode"}, fleet.Actions...) {
 			t.Run(fmt.Sprintf("%s when %s", action, state), func(t *testing.T) {
 				u := requested(samplePlan(), operator)
 				u.State = state
+				u.Preflight.Set(budgets("web"), noon)
 				want, ok := allowed[state][action]
 				if !ok {
 					wantRefusal(t, u, fleet.Decision{Action: action, By: admin, PlanHash: u.Plan.Hash()}, fleet.Conflict, "its state is "+string(state))
 					return
 				}
-				act(t, u, action, noon)
+				wantEqual(t, u.Decide(fleet.Decision{Action: action, By: approver, PlanHash: u.Plan.Hash(), Reason: "why not"}, noon), nil)
 				wantEqual(t, u.State, want)
 				wantEqual(t, u.EndedAt.IsZero(), !want.Final())
 				e := lastEvent(u)
@@ -57,6 +58,7 @@ func TestEachActionTakesItsRole(t *testing.T) {
 	}{
 		{fleet.Approve, fleet.AwaitingApproval, fleet.Approver},
 		{fleet.Reject, fleet.AwaitingApproval, fleet.Approver},
+		{fleet.Override, fleet.AwaitingApproval, fleet.Approver},
 		{fleet.Pause, fleet.Running, fleet.Operator},
 		{fleet.Resume, fleet.Paused, fleet.Operator},
 		{fleet.Retry, fleet.NeedsAttention, fleet.Operator},
@@ -68,7 +70,8 @@ func TestEachActionTakesItsRole(t *testing.T) {
 			t.Run(fmt.Sprintf("%s as %s", c.action, user.Role), func(t *testing.T) {
 				u := requested(samplePlan(), fleet.User{ID: "someone else"})
 				u.State = c.state
-				d := fleet.Decision{Action: c.action, By: user, PlanHash: u.Plan.Hash()}
+				u.Preflight.Set(budgets("web"), noon)
+				d := fleet.Decision{Action: c.action, By: user, PlanHash: u.Plan.Hash(), Reason: "why not"}
 				if !enough {
 					wantRefusal(t, u, d, fleet.Forbidden, fmt.Sprintf("takes the %s role", c.least))
 				} else if err := u.Decide(d, noon); err != nil {

@@ -23,6 +23,13 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	if !u.Followed() || step != u.Current() {
 		return Wait // a person acted while the cluster was being read
 	}
+	if seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.cleared(now) {
+		// Preflight reads more than a step does, so until it has run, an outage is not over and nothing has moved.
+		if u.UnobservedSince.IsZero() {
+			u.Status = "Running preflight again before the first write"
+		}
+		return Recheck
+	}
 	u.measure(seen, now)
 	u.observed(seen, now)
 	u.flagEarly(seen, now)
@@ -50,9 +57,6 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		case u.State == Paused:
 		case !u.approved(now):
 			u.awaitApproval(now)
-		case !u.cleared(now):
-			u.Status = "Running preflight again before the first write"
-			return Recheck
 		case u.Plan.Steps[step].Git != "":
 			u.askForCommit(now)
 		default:

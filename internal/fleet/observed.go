@@ -9,11 +9,7 @@ import (
 
 // observed keeps what was seen of the current step, and puts each machine's moves on the timeline.
 func (u *Upgrade) observed(seen Observation, now time.Time) {
-	if !u.UnobservedSince.IsZero() {
-		u.log(now, System, "", "The cluster can be read again after "+Span(now.Sub(u.UnobservedSince)))
-	}
-	u.ObservedAt, u.UnobservedSince = now, time.Time{}
-
+	u.sighted(now)
 	p := &u.Progress[u.Current()]
 	if p.Write != "" || u.Plan.Steps[u.Current()].Awaits != (Ref{}) {
 		p.track(seen.Machines, now)
@@ -36,6 +32,15 @@ func (u *Upgrade) observed(seen Observation, now time.Time) {
 	if seen.Verdict != Drifted || len(seen.Machines) > 0 { // one that stops the run may not have looked at them
 		p.Machines, p.Want = seen.Machines, seen.Want
 	}
+}
+
+// sighted notes that the cluster has answered, which ends any outage.
+func (u *Upgrade) sighted(now time.Time) {
+	if !u.UnobservedSince.IsZero() {
+		u.Progress[u.Current()].Diagnoses = nil
+		u.log(now, System, "", "The cluster can be read again after "+Span(now.Sub(u.UnobservedSince)))
+	}
+	u.ObservedAt, u.UnobservedSince = now, time.Time{}
 }
 
 // flagEarly marks the workers that have moved before Slipway wrote their change, or asked for it.

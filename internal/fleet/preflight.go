@@ -83,9 +83,11 @@ func (u *Upgrade) cleared(now time.Time) bool {
 
 // Rechecked records the run of preflight that Advance asked for.
 func (u *Upgrade) Rechecked(results []Result, now time.Time) {
-	if u.State != Running {
+	if u.State != Running && !u.Stalled() {
 		return // a person acted meanwhile
 	}
+	u.sighted(now)
+	u.moved(now)
 	u.Preflight.Set(results, now)
 	if u.Preflight.Final = true; len(u.Preflight.Blockers()) > 0 {
 		u.needAttention("Preflight blocks this upgrade, and nothing was written: "+u.Preflight.summary(), now)

@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"flag"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -20,6 +21,12 @@ type history struct {
 	stopped    bool // by a person, who has not let it go on
 	proven     int  // how many steps, from the first, a driver has called done or skipped
 	writes     int
+
+	found     []string        // the budgets that the last preflight found
+	skewed    bool            // it found version skew too
+	checkedAt time.Time       // when that was
+	waived    map[string]bool // the budgets that someone entitled has overridden
+	begun     bool            // a write may have landed
 }
 
 func (h *history) stage() fleet.Stage {
@@ -42,6 +49,22 @@ func (h *history) decide(t *rapid.T, d fleet.Decision) {
 	if d.Action == fleet.Approve && entitled && d.PlanHash == u.Plan.Hash() && (d.Stage == "" || d.Stage == h.stage()) {
 		h.approvedAt[h.stage()] = h.now
 	}
+	for _, name := range h.found {
+		h.waived[name] = h.waived[name] || d.Action == fleet.Override && entitled && d.Reason != ""
+	}
+}
+
+func (h *history) recheck(t *rapid.T) {
+	h.found, h.skewed, h.checkedAt = oneOf(t, "budgets", nil, []string{"web"}, []string{"web", "db"}), oneOf(t, "skew", false, false, false, true), h.now
+	results := budgets(h.found...)
+	if h.skewed {
+		results = append(results, skew)
+	}
+	h.upgrade.Rechecked(results, h.now)
+}
+
+func (h *history) cleared() bool {
+	return h.now.Sub(h.checkedAt) < 2*time.Minute && !h.skewed && !slices.ContainsFunc(h.found, func(name string) bool { return !h.waived[name] })
 }
 
 // meddle takes any action as anyone, and is mostly refused.
@@ -57,7 +80,7 @@ func (h *history) meddle(t *rapid.T) {
 
 // help unblocks the upgrade, so that histories reach its later steps.
 func (h *history) help(t *rapid.T) {
-	for _, action := range []fleet.Action{fleet.Approve, fleet.Resume, fleet.Retry} {
+	for _, action := range []fleet.Action{fleet.Approve, fleet.Resume, oneOf(t, "way on", fleet.Override, fleet.Retry), fleet.Retry} {
 		h.decide(t, fleet.Decision{Action: action, By: admin, PlanHash: h.upgrade.Plan.Hash(), Reason: "urgent"})
 	}
 }
@@ -70,6 +93,11 @@ func (h *history) observe(t *rapid.T) {
 	followed := u.Followed()
 
 	next := u.Advance(step, fleet.Observation{Verdict: verdict}, h.now)
+	if next == fleet.Recheck {
+		h.recheck(t)
+		next = u.Advance(step, fleet.Observation{Verdict: verdict}, h.now)
+	}
+	u.Watchdog(time.Hour, h.now)
 	if followed && step == h.proven && (verdict == fleet.Done || verdict == fleet.Skipped) {
 		h.proven++
 	}
@@ -83,11 +111,14 @@ func (h *history) observe(t *rapid.T) {
 		t.Fatalf("step %d is written after a person stopped the upgrade", step)
 	case h.now.Sub(h.approvedAt[h.stage()]) >= fleet.ApprovalLifetime:
 		t.Fatalf("step %d is written at %s, with the approvals %v", step, h.now, h.approvedAt)
+	case !h.begun && !h.cleared():
+		t.Fatalf("the first write follows a preflight at %s that found %v, skew %t, with %v overridden", h.checkedAt, h.found, h.skewed, h.waived)
 	case u.Progress[step].Write != fleet.WriteIntended:
 		t.Fatalf("step %d is written with no intent on record", step)
 	}
 	h.writes++
-	if code := oneOf(t, "answer", "", "crash", fleet.Unavailable, fleet.Refused, fleet.Conflict); code == "" {
+	code := oneOf(t, "answer", "", "crash", fleet.Unavailable, fleet.Refused, fleet.Conflict)
+	if h.begun = h.begun || code != fleet.Refused; code == "" {
 		u.Wrote(step, nil, h.now)
 	} else if code != "crash" {
 		u.Wrote(step, fleet.Errorf(code, "no"), h.now)
@@ -110,7 +141,7 @@ func oneOf[T any](t *rapid.T, label string, values ...T) T {
 	return rapid.SampledFrom(values).Draw(t, label)
 }
 
-func TestWhateverHappensAWriteNeedsAnApprovalAndAStepNeedsEvidence(t *testing.T) {
+func TestWhateverHappensAWriteNeedsAnApprovalAndAPreflightAndAStepNeedsEvidence(t *testing.T) {
 	// Every run tries the same histories, unless -rapid.seed asks for others.
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		wantEqual(t, seed.Set("1"), nil)
@@ -123,6 +154,7 @@ func TestWhateverHappensAWriteNeedsAnApprovalAndAStepNeedsEvidence(t *testing.T)
 			upgrade:    requested(plan, oneOf(t, "requester", approver, admin, operator)),
 			now:        noon,
 			approvedAt: map[fleet.Stage]time.Time{},
+			waived:     map[string]bool{},
 		}
 		wait := func(t *rapid.T) { h.now = h.now.Add(oneOf(t, "wait", fleet.ApprovalLifetime/2, time.Minute)) }
 		outage := func(*rapid.T) { h.upgrade.Unobserved(fleet.Errorf(fleet.Unavailable, "down"), h.now) }

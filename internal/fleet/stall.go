@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -33,13 +34,24 @@ func (o Observation) headway() int {
 // measure notes whether an observation is progress: further than the step has ever been.
 func (u *Upgrade) measure(seen Observation, now time.Time) {
 	p := &u.Progress[u.Current()]
-	// A group that is scaled is measured anew. So is one that was out of sight, since nobody knows what it did meanwhile.
-	afresh := p.State == StepPending || seen.Want != p.Want || u.Stalled() && !u.UnobservedSince.IsZero()
+	// A stall that was mostly an outage ends with it. A short outage does not end any other.
+	wasOutage := u.Stalled() && !u.UnobservedSince.IsZero() && now.Sub(u.UnobservedSince) > u.UnobservedSince.Sub(p.MovedAt)
+	afresh := p.State == StepPending || seen.Want != p.Want || wasOutage || p.retired(seen.Machines)
 	released := seen.Verdict == NotStarted && (p.Write == "" || p.Write == WriteAsked)
 	if afresh || released || seen.headway() > p.Headway || seen.Verdict == Done || seen.Verdict == Skipped {
 		p.Headway = seen.headway()
 		u.moved(now)
 	}
+}
+
+// retired reports whether a machine from before the roll has just gone. Where only the image changes,
+// old machines can pass for ready ones, so nothing else shows that the roll moves.
+func (p *Progress) retired(machines []Machine) bool {
+	return slices.ContainsFunc(p.Passages, func(last Passage) bool {
+		return last.Leaving && last.To.IsZero() &&
+			!slices.ContainsFunc(machines, func(m Machine) bool { return m.Name == last.Machine }) &&
+			!slices.ContainsFunc(p.Passages, func(first Passage) bool { return first.Machine == last.Machine && !first.Leaving })
+	})
 }
 
 func (u *Upgrade) moved(now time.Time) {
@@ -57,6 +69,7 @@ const outageGrace = 5 * time.Minute
 // diagnoseSilence explains a cluster that could not be read.
 func (u *Upgrade) diagnoseSilence(err error, now time.Time) []Diagnosis {
 	d := Diagnosis{Cause: CauseOf(err), Summary: MessageOf(err), Alarm: true}
+	d.Evidence = []string{"Every read has failed since " + u.UnobservedSince.UTC().Format(time.RFC3339)}
 	switch d.Cause {
 	case "":
 		return nil

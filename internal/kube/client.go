@@ -94,32 +94,24 @@ func Get[T any](ctx context.Context, c *Client, q Query) (T, error) {
 	return object, decode(found, &object)
 }
 
-// List reads the selected objects, a page at a time.
+// List returns all that Each visits, or nothing.
 func List[T any](ctx context.Context, c *Client, q Query) ([]T, error) {
 	var objects []T
-	for options := q.narrow(metav1.ListOptions{Limit: pageSize}); ; {
-		page, err := c.resource(q).List(ctx, options)
-		if err != nil {
-			return nil, c.explain(err)
-		}
-		for i := range page.Items {
-			var object T
-			if err := decode(&page.Items[i], &object); err != nil {
-				return nil, err
-			}
-			objects = append(objects, object)
-		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return objects, nil
-		}
+	if err := Each(ctx, c, q, func(object T) { objects = append(objects, object) }); err != nil {
+		return nil, err
 	}
+	return objects, nil
 }
 
 func decode[T any](from *unstructured.Unstructured, into *T) error {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(from.Object, into); err != nil {
-		return fleet.Errorf(fleet.Refused, "%s %s has an unexpected shape: %s", fleet.Quote(from.GetKind()), fleet.Quote(from.GetName()), fleet.Quote(err.Error()))
+		return misshapen(from.GetKind(), from.GetName(), err)
 	}
 	return nil
+}
+
+func misshapen(kind, name string, err error) error {
+	return fleet.Errorf(fleet.Refused, "%s %s has an unexpected shape: %s", fleet.Quote(kind), fleet.Quote(name), fleet.Quote(err.Error()))
 }
 
 // MayList checks that the selected objects can be listed. An informer that may not just retries in silence.

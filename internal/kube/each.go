@@ -4,8 +4,10 @@ import (
 	"context"
 	"path"
 	"strconv"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
@@ -23,15 +25,21 @@ func Each[T any](ctx context.Context, c *Client, q Query, visit func(T)) error {
 		}
 		body, _ := result.Raw() // its error is the one just checked
 		var page struct {
-			Kind  string          `json:"kind"`
-			Meta  metav1.ListMeta `json:"metadata"`
-			Items []T             `json:"items"`
+			Kind  string                 `json:"kind"`
+			Meta  metav1.ListMeta        `json:"metadata"`
+			Items []runtime.RawExtension `json:"items"`
 		}
 		// Any JSON object would decode as an empty list, and that would pass a check.
 		if json.Unmarshal(body, &page) != nil || page.Kind == "" {
 			return fleet.Errorf(fleet.Unavailable, "%s did not answer with a list of %s", c.config.Host, q.Resource.Resource)
 		}
-		for _, object := range page.Items {
+		for _, item := range page.Items {
+			var object T
+			if err := json.Unmarshal(item.Raw, &object); err != nil {
+				var named metav1.PartialObjectMetadata
+				_ = json.Unmarshal(item.Raw, &named) // the error stands without a name
+				return misshapen(strings.TrimSuffix(page.Kind, "List"), named.Name, err)
+			}
 			visit(object)
 		}
 		if options.Continue = page.Meta.Continue; options.Continue == "" {

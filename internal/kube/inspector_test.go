@@ -58,7 +58,7 @@ func TestNodesThatCannotBeListedAreReportedAndFailNoInspection(t *testing.T) {
 	must(t, err)
 	wantEqual(t, report, fleet.Report{
 		Identity: "1234", Endpoint: server.URL, Version: "v1.34.1", ClusterAPI: "v1beta1",
-		NodesProblem: server.URL + " answered 403: nodes is forbidden",
+		NodesProblem: `Slipway lacks an RBAC rule: verb list, resource nodes, API group "" (` + server.URL + " answered 403: nodes is forbidden)",
 	})
 	wantEqual(t, nodes, nil)
 }

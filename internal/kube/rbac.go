@@ -19,16 +19,18 @@ func Rule(verb string, resource schema.GroupVersionResource) string {
 }
 
 // DeniedError is a call that RBAC refused. Unlike a rejected credential, it says nothing of other calls.
-type DeniedError struct{ Rule string }
+type DeniedError struct{ Rule, Answer string }
 
-func (e *DeniedError) Error() string { return "Slipway lacks an RBAC rule: " + e.Rule }
+func (e *DeniedError) Error() string {
+	return fmt.Sprintf("Slipway lacks an RBAC rule: %s (%s)", e.Rule, e.Answer)
+}
 
 // Unwrap gives the error its class.
 func (e *DeniedError) Unwrap() error { return fleet.Errorf(fleet.Refused, "%s", e.Error()) }
 
 func (c *Client) explainDenial(err error, rule string) error {
 	if apierrors.IsForbidden(err) {
-		return &DeniedError{Rule: rule}
+		return &DeniedError{Rule: rule, Answer: fleet.MessageOf(c.explain(err))}
 	}
 	return c.explain(err)
 }

@@ -54,7 +54,7 @@ func TestAUtilityThatCannotBeReadSaysSoAndSpoilsNoOther(t *testing.T) {
 	defer cancel()
 	wantEqual(t, Inspector{}.Utilities(ctx, kubeconfigWith(trusting(server), someToken), []string{"silent", "closed", "pgbouncer"}), []fleet.Utility{
 		{Namespace: "silent", Problem: server.URL + " is unreachable: it did not answer in time"},
-		{Namespace: "closed", Problem: server.URL + " answered 403: deployments.apps is forbidden"},
+		{Namespace: "closed", Problem: `Slipway lacks an RBAC rule: verb list, resource deployments, API group "apps" (` + server.URL + " answered 403: deployments.apps is forbidden)"},
 		{Namespace: "pgbouncer", Deployments: 1},
 	})
 }

@@ -1,0 +1,79 @@
+package fleet_test
+
+import (
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// timeLeft returns the minutes left for a cluster with two machines in each group, or -1 if that is unknown.
+func timeLeft(u *fleet.Upgrade, at int, earlier ...fleet.Upgrade) int {
+	var c fleet.Cluster
+	for _, step := range u.Plan.Steps {
+		c.Source.Groups = append(c.Source.Groups, fleet.Group{Kind: step.Object.Kind, Name: step.Object.Name, Replicas: 2})
+	}
+	if left, known := u.TimeLeft(c, earlier, minute(at)); known {
+		return int(left / time.Minute)
+	}
+	return -1
+}
+
+// halfway returns a roll whose first machine took ten minutes.
+func halfway(t *testing.T) *fleet.Upgrade {
+	t.Helper()
+	u := rolling(t)
+	look(u, 0, "a:old b:old c:joining")
+	wantEqual(t, timeLeft(u, 5), -1)
+	look(u, 10, "a:old b:old c:ready")
+	return u
+}
+
+func TestTheTimeLeftFollowsFromThisRollAndNeverRunsOut(t *testing.T) {
+	u := halfway(t)
+	wantEqual(t, []int{timeLeft(u, 10), timeLeft(u, 13), timeLeft(u, 25)}, []int{50, 47, 45})
+}
+
+func TestEarlierUpgradesGiveThePaceUntilThisOneHasItsOwn(t *testing.T) {
+	took := func(minutes int, state fleet.UpgradeState) fleet.Upgrade {
+		u := rolling(t)
+		for _, step := range []int{controlPlaneStep, firstPoolStep} {
+			u.Progress[step] = fleet.Progress{MovedAt: minute(minutes), Passages: []fleet.Passage{{From: noon}}, Machines: []fleet.Machine{{State: fleet.MachineReady}}}
+		}
+		u.State = state
+		return *u
+	}
+	earlier := []fleet.Upgrade{took(600, fleet.Succeeded), took(3, fleet.Succeeded), took(4, fleet.Succeeded)}
+	wantEqual(t, timeLeft(rolling(t), 0, earlier...), 6*4)
+	wantEqual(t, timeLeft(halfway(t), 10, earlier...), 10+4*4)
+	wantEqual(t, timeLeft(rolling(t), 0, took(4, fleet.Cancelled)), -1)
+}
+
+func TestAnUpgradeThatIsNotMovingHasNoTimeLeft(t *testing.T) {
+	for name, stop := range map[string]func(*fleet.Upgrade){
+		"it is paused":        func(u *fleet.Upgrade) { u.State = fleet.Paused },
+		"it is out of sight":  func(u *fleet.Upgrade) { u.UnobservedSince = noon },
+		"it awaits a commit":  func(u *fleet.Upgrade) { u.Progress[0].AwaitsCommit = true },
+		"it has a sure fault": func(u *fleet.Upgrade) { u.Progress[0].Diagnoses = []fleet.Diagnosis{{Alarm: true}} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := halfway(t)
+			stop(u)
+			wantEqual(t, timeLeft(u, 10), -1)
+		})
+	}
+}
+
+func TestEachJoinAndEachDrainIsOnePassageAndACancelClosesIt(t *testing.T) {
+	u := halfway(t)
+	look(u, 11, "a:draining b:old c:ready d:joining")
+	look(u, 12, "a:draining b:old c:ready d:draining")
+	look(u, 13, "b:old c:ready d:draining")
+	act(t, u, fleet.Cancel, minute(14))
+	wantEqual(t, u.Progress[0].Passages, []fleet.Passage{
+		{Machine: "c", From: noon, To: minute(10)},
+		{Machine: "a", Leaving: true, From: minute(11), To: minute(13)},
+		{Machine: "d", From: minute(11), To: minute(12)},
+		{Machine: "d", Leaving: true, From: minute(12), To: minute(14)},
+	})
+}

@@ -1,0 +1,120 @@
+package fleet_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+var skew = fleet.NewResult(fleet.CauseSkew, fleet.Blocker, "A kubelet is too old")
+
+// budgets returns a preflight that finds those budgets blocking.
+func budgets(names ...string) (results []fleet.Result) {
+	var culprits []fleet.Culprit
+	for _, name := range names {
+		culprits = append(culprits, fleet.Culprit{Name: name})
+		results = []fleet.Result{fleet.NewResult(fleet.CauseBudget, fleet.Blocker, "Budgets block", culprits...)}
+	}
+	return results
+}
+
+func override(by fleet.User, reason string) fleet.Decision {
+	return fleet.Decision{Action: fleet.Override, By: by, Reason: reason}
+}
+
+func due(u *fleet.Upgrade, now time.Time) fleet.Next {
+	return u.Advance(u.Current(), fleet.Observation{Verdict: fleet.NotStarted}, now)
+}
+
+func TestTheFirstWriteNeedsAPreflightOfItsOwn(t *testing.T) {
+	u := requested(samplePlan(), operator)
+	u.Preflight.Set(nil, noon)
+	act(t, u, fleet.Approve, noon)
+	wantNext(t, due(u, noon), fleet.Recheck)
+	u.Rechecked(nil, noon)
+	wantNext(t, due(snapshot(u), noon.Add(2*time.Minute-1)), fleet.Write)
+	wantNext(t, due(u, noon.Add(2*time.Minute)), fleet.Recheck)
+
+	act(t, u, fleet.Pause, noon)
+	act(t, u, fleet.Resume, noon)
+	wantNext(t, due(u, noon), fleet.Recheck)
+}
+
+func TestNoLaterWriteWaitsForPreflight(t *testing.T) {
+	u := rolling(t)
+	see(u, fleet.Done, noon)
+	see(u, fleet.Done, noon)
+	u.Preflight = fleet.Preflight{} // as an earlier release stored it
+	wantNext(t, due(u, noon.Add(time.Hour)), fleet.Write)
+}
+
+func TestOnlyABlockerHoldsTheFirstWrite(t *testing.T) {
+	for _, outcome := range fleet.Outcomes {
+		u := runningAt(t, samplePlan(), controlPlaneStep)
+		next := see(u, fleet.NotStarted, noon, fleet.Result{Outcome: fleet.Pass}, fleet.Result{Outcome: outcome})
+		wantEqual(t, next == fleet.Write, outcome != fleet.Blocker)
+		wantEqual(t, u.Preflight.Results[0].Outcome, outcome)
+	}
+}
+
+func TestAPreflightThatEndsAfterACancelChangesNothing(t *testing.T) {
+	u := runningAt(t, samplePlan(), controlPlaneStep)
+	act(t, u, fleet.Cancel, noon)
+	before := snapshot(u)
+	u.Rechecked(budgets("web"), noon)
+	wantEqual(t, u, before)
+}
+
+func TestABadOverrideChangesNothing(t *testing.T) {
+	u := requested(samplePlan(), approver)
+	wantRefusal(t, u, override(admin, "fine"), fleet.Conflict, "nothing to override")
+	u.Preflight.Set(budgets("web"), noon)
+	wantRefusal(t, u, override(admin, " \n"), fleet.Invalid, "needs a reason")
+	wantRefusal(t, u, override(approver, "fine"), fleet.Forbidden, "someone else must override")
+
+	read := override(admin, "fine")
+	read.BlockersHash = u.Preflight.Hash()
+	u.Preflight.Set(budgets("web", "db"), noon)
+	wantRefusal(t, u, read, fleet.Conflict, "have changed")
+	u.Preflight.Set(append(budgets("web"), skew), noon)
+	wantRefusal(t, u, override(admin, "fine"), fleet.Conflict, "cannot be overridden")
+}
+
+func TestAnAdminWhoOverridesForTheirOwnRequestIsMarked(t *testing.T) {
+	u := requested(samplePlan(), admin)
+	u.Preflight.Set(budgets("web"), noon)
+	wantEqual(t, u.Decide(override(admin, "alone"), noon), nil)
+	wantEqual(t, lastEvent(u).Message, "Overrode 1 blocker [Budgets block (web)] of their own request: alone")
+	wantEqual(t, u.State, fleet.AwaitingApproval)
+}
+
+func TestAnOverrideCoversTheObjectsBeyondTheCapAndNoOthers(t *testing.T) {
+	var names []string
+	for i := range 25 {
+		names = append(names, fmt.Sprint("web-", i))
+	}
+	u := requested(samplePlan(), operator)
+	u.Preflight.Set(budgets(names...), noon)
+	wantEqual(t, []int{len(u.Preflight.Results[0].Objects), u.Preflight.Results[0].More}, []int{10, 15})
+	wantEqual(t, u.Decide(override(approver, "fine"), noon), nil)
+	wantEqual(t, u.Preflight.Blocks(budgets(names[20:]...)[0]), false)
+	wantEqual(t, u.Preflight.Blocks(budgets(append(names, "zoo")...)[0]), true)
+}
+
+func TestAnOutageThatOnlyPreflightMeetsIsToldOnceAndCanStall(t *testing.T) {
+	u := runningAt(t, samplePlan(), controlPlaneStep)
+	for _, now := range []time.Time{noon, noon.Add(patience)} {
+		wantNext(t, due(u, now), fleet.Recheck)
+		u.Unobserved(fleet.Errorf(fleet.Unavailable, "no answer"), now)
+		u.Watchdog(patience, now)
+	}
+	due(u, noon.Add(patience))
+	wantState(t, u, fleet.NeedsAttention, "no answer")
+	wantEqual(t, u.UnobservedSince, noon)
+
+	see(u, fleet.NotStarted, noon.Add(patience), budgets("web")...)
+	wantState(t, u, fleet.NeedsAttention, "Preflight blocks")
+	wantEqual(t, u.Followed() || !u.UnobservedSince.IsZero() || u.Progress[0].Diagnoses != nil, false)
+}

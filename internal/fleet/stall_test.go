@@ -1,0 +1,142 @@
+package fleet_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+const patience = 30 * time.Minute
+
+func minute(n int) time.Time { return noon.Add(time.Duration(n) * time.Minute) }
+
+// look shows the runner a group of two, whose machines are written as in "a:old b:joining".
+func look(u *fleet.Upgrade, at int, machines string) {
+	seen := fleet.Observation{Summary: "Waiting", Want: 2}
+	for each := range strings.FieldsSeq(machines) {
+		name, state, _ := strings.Cut(each, ":")
+		seen.Machines = append(seen.Machines, fleet.Machine{Name: name, State: fleet.MachineState(state)})
+	}
+	u.Advance(u.Current(), seen, minute(at))
+	u.Watchdog(patience, minute(at))
+}
+
+func stalled(t *testing.T) *fleet.Upgrade {
+	t.Helper()
+	u := rolling(t)
+	look(u, 0, "a:old c:joining")
+	look(u, 29, "a:old c:joining")
+	wantEqual(t, u.State, fleet.Running)
+	look(u, 30, "a:old c:joining")
+	wantEqual(t, u.Stalled(), true)
+	return u
+}
+
+func TestAStallIsToldOnceAndEndsWithTheNextMove(t *testing.T) {
+	u := stalled(t)
+	look(u, 90, "a:old c:joining")
+	look(u, 91, "a:old c:ready")
+	wantEqual(t, u.State, fleet.Running)
+	wantEqual(t, auditTrail(u)[3:], []string{"upgrade.stall", "upgrade.unstall"})
+}
+
+func TestAStallEndsWhenItsStepDoes(t *testing.T) {
+	for _, verdict := range []fleet.Verdict{fleet.Done, fleet.Skipped} {
+		u := runningAt(t, samplePlan(), cniStep)
+		look(u, 0, "")
+		look(u, 30, "")
+		u.Advance(cniStep, fleet.Observation{Verdict: verdict, Want: 2}, minute(31))
+		wantEqual(t, u.State, fleet.Running)
+	}
+}
+
+func TestASlowRollIsNoStall(t *testing.T) {
+	for _, roll := range [][]string{
+		{"a:old b:old", "a:old b:old c:joining", "a:old b:old c:ready", "a:draining b:old c:ready", "b:old c:ready", "b:old c:ready d:joining"},
+		// Only the image changes, so the old machines look ready.
+		{"a:ready b:ready c:joining", "a:draining b:ready c:ready", "b:ready c:ready", "b:ready c:ready d:joining", "b:draining c:ready d:ready"},
+	} {
+		u := rolling(t)
+		for i, machines := range roll {
+			look(u, 20*i, machines)
+			wantEqual(t, u.State, fleet.Running)
+		}
+	}
+}
+
+func TestAMachineThatIsReplacedAgainAndAgainIsAStall(t *testing.T) {
+	u := rolling(t)
+	for i := range 5 {
+		look(u, 10*i, fmt.Sprintf("a:old m%d:joining", i))
+		look(u, 10*i+5, fmt.Sprintf("a:old m%d:draining", i))
+		look(u, 10*i+6, "a:old")
+	}
+	wantEqual(t, u.Stalled(), true)
+}
+
+func TestADrainThatLastsIsAStall(t *testing.T) {
+	u := rolling(t)
+	look(u, 0, "a:draining")
+	look(u, 30, "a:draining")
+	wantEqual(t, u.Stalled(), true)
+}
+
+func TestAGroupThatIsScaledIsMeasuredAnew(t *testing.T) {
+	u := stalled(t)
+	u.Advance(controlPlaneStep, fleet.Observation{Want: 1, Machines: u.Progress[0].Machines}, minute(31))
+	wantEqual(t, u.State, fleet.Running)
+}
+
+func TestAWaitForAPersonIsNoStall(t *testing.T) {
+	u := rolling(t)
+	look(u, 0, "a:old")
+	act(t, u, fleet.Pause, noon)
+	look(u, 100, "a:old")
+	wantEqual(t, u.State, fleet.Paused)
+	act(t, u, fleet.Resume, minute(100))
+	look(u, 101, "a:old")
+	wantEqual(t, u.State, fleet.Running)
+}
+
+func TestAnOutageEndsOnlyTheStallThatItCaused(t *testing.T) {
+	down := fleet.Errorf(fleet.Unavailable, "no answer")
+	u := stalled(t)
+	u.Unobserved(down, minute(31))
+	look(u, 32, "a:old c:joining")
+	wantEqual(t, u.Stalled(), true)
+
+	u = rolling(t)
+	look(u, 0, "a:old")
+	for _, at := range []int{1, 30} {
+		u.Unobserved(down, minute(at))
+		u.Watchdog(patience, minute(at))
+		wantEqual(t, []bool{u.Stalled(), u.Progress[0].Diagnoses[0].Alarm}, []bool{at == 30, at == 30})
+	}
+	look(u, 31, "a:old")
+	wantEqual(t, u.State, fleet.Running)
+}
+
+func TestDriftDuringAStallWaitsForAPerson(t *testing.T) {
+	u := stalled(t)
+	u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.Drifted, Want: 2, Machines: u.Progress[0].Machines}, minute(31))
+	wantEqual(t, u.Followed(), false)
+}
+
+func TestRetryingAStallDoesNotAllowAnUndoneWriteAgain(t *testing.T) {
+	u := stalled(t)
+	act(t, u, fleet.Retry, minute(31))
+	wantNext(t, see(u, fleet.NotStarted, minute(32)), fleet.Wait)
+	wantState(t, u, fleet.NeedsAttention, "Someone undid")
+}
+
+func TestAnAlarmGoesOnTheTimelineOnce(t *testing.T) {
+	u := rolling(t)
+	u.Events = nil
+	for _, alarm := range []bool{false, true, true} {
+		u.Advance(controlPlaneStep, fleet.Observation{Diagnoses: []fleet.Diagnosis{{Cause: fleet.CauseDrain, Summary: "a budget blocks", Alarm: alarm}}}, noon)
+	}
+	wantEqual(t, timeline(u), []string{"A budget blocks"})
+}

@@ -1,0 +1,200 @@
+package jobs
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/lifecycle"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+func knowsReleases(w *world) { w.Lifecycle = testkit.Must(lifecycle.Load(lifecycle.File{})) }
+
+func (v voyage) tryOverride(by fleet.User, reason string) error {
+	_, err := v.upgrades.Decide(v.ctx(), v.id, fleet.Decision{Action: fleet.Override, By: by, Reason: reason})
+	return err
+}
+
+func (v voyage) override() { testkit.Check(v.tryOverride(approver, "the owner agrees")) }
+
+func (v voyage) timeline() (lines []string) {
+	for _, e := range testkit.Must(v.DB.Timeline(v.ctx(), v.id, fleet.Query{Limit: fleet.MaxPageSize})).Items {
+		lines = append(lines, fmt.Sprintf("%s %s: %s", e.Actor, e.Action, e.Message))
+	}
+	return lines
+}
+
+func (v voyage) requireTold(times int, words string) {
+	v.t.Helper()
+	if timeline := strings.Join(v.timeline(), "\n"); strings.Count(timeline, words) != times {
+		v.t.Errorf("want %q %d times in:\n%s", words, times, timeline)
+	}
+}
+
+func (v voyage) requireFinding(cause fleet.Cause, outcome fleet.Outcome, words ...string) {
+	v.t.Helper()
+	results := v.upgrade().Preflight.Results
+	i := slices.IndexFunc(results, func(r fleet.Result) bool { return r.Cause == cause && r.Outcome == outcome })
+	if i < 0 {
+		v.t.Fatalf("no %s of %s among %+v", outcome, cause, results)
+	}
+	requireWords(v.t, fmt.Sprint(results[i].Message, results[i].Objects), words...)
+}
+
+func (v voyage) requireHeld(words ...string) {
+	v.t.Helper()
+	requireWords(v.t, v.awaitState(fleet.NeedsAttention).Status, append(words, "nothing was written")...)
+	v.requireWrites(nil)
+}
+
+func TestAHealthyClusterPassesEveryCheck(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, apiVersion string) {
+		v := newWorld(t, knowsReleases).request(apiVersion, prod(managedEtcd, pinsImage), withImage("ami-"+newVersion))
+		for _, advice := range fleet.Causes[:slices.Index(fleet.Causes, fleet.CauseDrain.Advice())] {
+			v.requireFinding(advice.Cause, fleet.Pass)
+		}
+		v.requireWrites(nil)
+	})
+}
+
+func TestEachRiskIsFoundAtTheRequest(t *testing.T) {
+	// Kubernetes 1.32 is the last that removed an API.
+	const from, to = "v1.31.4", "v1.32.1"
+	w := newWorld(t, knowsReleases)
+	v := w.discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.Version, s.Image, s.ManagedEtcd = from, "ami-"+from, true }))
+	v.cluster.AddBudget("shop", "web", 2, 2)
+	v.cluster.AddBarePod("lab", "debug")
+	v.cluster.AddDeadWebhook("gate.example.com")
+	v.cluster.UseRemovedAPI("old-operator")
+	v.cluster.SetNode(sandbox.NodeSpec{Name: "relic", Version: "v1.28.9"})
+	v = v.ask(fleet.Request{Version: parsed(to), Images: fleet.Images{Default: "ubuntu-2204-kube-v1.31.9"}})
+
+	v.requireFinding(fleet.CauseBudget, fleet.Blocker, "shop/web")
+	v.requireFinding(fleet.CauseBarePod, fleet.Caution, "lab/debug")
+	v.requireFinding(fleet.CauseLocalData, fleet.Caution, "lab/debug", "scratch")
+	v.requireFinding(fleet.CauseWebhook, fleet.Blocker, "gate.example.com")
+	v.requireFinding(fleet.CauseRemovedAPI, fleet.Blocker, "old-operator", "requested since")
+	v.requireFinding(fleet.CauseSkew, fleet.Blocker, "Node relic: at v1.28.9")
+	v.requireFinding(fleet.CauseUnsettled, fleet.Caution, "Node relic")
+	v.requireFinding(fleet.CauseImage, fleet.Blocker, "prod-a", "kube-v1.31.9")
+
+	requireError(t, v.tryOverride(admin, "I insist"), fleet.Conflict, "cannot be overridden")
+	v.decide(fleet.Approve)
+	v.requireHeld()
+	requireError(t, v.tryOverride(admin, "I insist"), fleet.Conflict, "cannot be overridden")
+}
+
+func TestASickControlPlaneOrEtcdBlocksAndASickWorkerDoesNot(t *testing.T) {
+	const sick = `{"status": {"readyReplicas": 0}}`
+	v := newWorld(t).discover("v1beta2", prod(managedEtcd))
+	v.cluster.BreakEtcdMember(true)
+	v.awaitWarning("prod", "etcd")
+	v.cluster.Freeze(true)
+	v.management.Edit(kindControlPlane, "default", "prod-cp", sick)
+	v.management.Edit("MachineDeployment", "default", "prod-a", sick)
+	v = v.ask(fleet.Request{})
+	v.requireFinding(fleet.CauseUnsettled, fleet.Blocker, "etcd:", "The control plane:")
+	requireEqual(t, "the culprits", len(v.upgrade().Preflight.Blockers()[0].Objects), 2)
+}
+
+func TestANewBlockerHoldsTheFirstWriteAndEachRetryChecksAgain(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.cluster.AddBudget("shop", "web", 1, 1)
+	v.decide(fleet.Approve)
+	v.requireHeld("shop/web")
+	v.restart()
+	v.decide(fleet.Retry)
+	v.requireHeld("shop/web")
+	v.cluster.RemoveBudget("shop", "web")
+	v.decide(fleet.Retry)
+	v.requireSuccess(bothPatches)
+	v.requireFinding(fleet.CauseBudget, fleet.Pass)
+}
+
+func TestAnApprovalIsNoOverrideAndAnOverrideCoversOnlyWhatWasSeen(t *testing.T) {
+	v := newWorld(t).discover("v1beta2", smallCluster("prod"))
+	v.cluster.AddBudget("shop", "web", 1, 1)
+	v = v.ask(fleet.Request{})
+	v.decide(fleet.Approve)
+	v.requireHeld("shop/web")
+	requireError(t, v.tryOverride(approver, ""), fleet.Invalid, "needs a reason")
+	requireError(t, v.tryOverride(fleet.User{ID: operator.ID, Role: fleet.Approver}, "mine"), fleet.Forbidden, "someone else")
+
+	v.cluster.AddBudget("shop", "db", 1, 1)
+	v.override()
+	v.requireHeld("shop/db")
+	v.override()
+	v.requireSuccess(bothPatches)
+	v.requireTold(2, "ben upgrade.override: Overrode 1 blocker")
+	v.requireTold(2, "]: the owner agrees")
+}
+
+func TestWarningsBlockNothing(t *testing.T) {
+	w := newWorld(t, knowsReleases)
+	w.skew.Store(int64(time.Until(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))))
+	v := w.discover("v1beta2", smallCluster("prod"))
+	v.awaitWarning("prod", "support for Kubernetes v1.33 ended")
+	v.cluster.AddBarePod("lab", "debug")
+	v = v.ask(fleet.Request{})
+	v.decide(fleet.Approve)
+	v.requireSuccess(bothPatches)
+}
+
+func TestACheckWithoutPermissionNamesTheRuleAndBlocksNothing(t *testing.T) {
+	v := newWorld(t).discover("v1beta2", smallCluster("prod"))
+	v.cluster.Forbid("pods", "nodes")
+	v = v.ask(fleet.Request{})
+	v.requireFinding(fleet.CauseBudget, fleet.Unchecked, `verb list, resource pods, API group ""`)
+	v.requireFinding(fleet.CauseSkew, fleet.Unchecked, "verb list, resource nodes")
+	v.cluster.Forbid("pods")
+	v.decide(fleet.Approve)
+	v.requireSuccess(bothPatches)
+}
+
+func TestAWriteThatSlipwayMayNotMakeBlocksTheOnesBeforeIt(t *testing.T) {
+	v := newWorld(t).request("v1beta2", prod(pinsImage), withImage("ami-"+newVersion))
+	// The sandbox forbids reads as well, so the runner's own look is let through.
+	v.driver.onObserve(func(_ fleet.Step, observe func() error) error {
+		v.management.Forbid()
+		defer v.management.Forbid("awsmachinetemplates")
+		return observe()
+	})
+	v.decide(fleet.Approve)
+	v.requireHeld("verb create, resource awsmachinetemplates")
+}
+
+func TestAnOutageDuringTheSecondRunIsWaitedOutAndToldOnce(t *testing.T) {
+	v := newWorld(t).requestSmall()
+	v.cluster.SetFault(sandbox.Down)
+	var looks atomic.Int32
+	recovery := sync.OnceFunc(func() { v.requireWrites(nil); v.cluster.SetFault(sandbox.Healthy) })
+	v.driver.onObserve(func(_ fleet.Step, observe func() error) error {
+		if looks.Add(1) == 3 {
+			recovery()
+		}
+		return observe()
+	})
+	v.decide(fleet.Approve)
+	v.requireSuccess(bothPatches)
+	v.requireTold(1, "Lost sight")
+}
+
+func TestNoUpgradeIsStoredIfPreflightCannotRun(t *testing.T) {
+	v := newWorld(t).discover("v1beta2", smallCluster("prod"))
+	v.cluster.SetFault(sandbox.Down)
+	_, err := v.try(fleet.Request{})
+	requireWords(t, fleet.MessageOf(err), "503")
+	requireEqual(t, "the upgrade", v.named("prod").UpgradeID, "")
+}
+
+func TestAPoolThatPinsAnImageIsToldToHaveItsOwnEntry(t *testing.T) {
+	_, err := newWorld(t).discover("v1beta2", prod(pinsImage, bIsAPool)).try(withImage("ami-" + newVersion))
+	requireError(t, err, fleet.Invalid, "prod-b pins", "needs its own entry")
+}
