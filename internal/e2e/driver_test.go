@@ -82,7 +82,7 @@ func testOutsideChanges(s *subject) {
 	source := s.target.Cluster.Source
 	expect(s, "the discovered cluster", source, fleet.Source{
 		Namespace: "default", Name: s.name, UID: s.field(s.clusterRef(), "metadata.uid"), Labels: source.Labels, Version: oldVersion,
-		Etcd: fleet.Etcd{Mode: fleet.EtcdStacked},
+		Etcd: source.Etcd, // stacked in the sandbox, and unmanaged on the rig
 		Groups: []fleet.Group{
 			{
 				Kind: "KubeadmControlPlane", Name: s.name + "-cp", ControlPlane: true, Version: oldVersion, Replicas: 1, Ready: 1,

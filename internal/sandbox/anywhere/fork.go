@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // handOff is what AWS's fork adds to Cluster API: it moves the control plane to etcd's new
@@ -35,6 +37,12 @@ func (s *Simulator) handOff(ctx context.Context) error {
 
 	all, err := s.members(ctx)
 	if err != nil || len(all.where(disowned)) == 0 {
+		return err
+	}
+	// The real controller patches its counts against a cache, so they can look complete in the middle of a roll.
+	machines, err := s.capi(kindMachine).list(ctx, labelCluster, s.cfg.Name)
+	machines = slices.DeleteFunc(machines, func(m *object) bool { return !metav1.HasLabel(m.ObjectMeta, "cluster.x-k8s.io/control-plane") })
+	if err != nil || len(machines) != kcp.Spec.Replicas {
 		return err
 	}
 	return s.etcds().mark(ctx, etcd, annotationComplete, true)
