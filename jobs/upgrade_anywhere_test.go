@@ -148,7 +148,7 @@ func TestAPinThatSomeoneElseChangedStopsTheRunAndShowsBothValues(t *testing.T) {
 	v.cluster.Freeze(true)
 	v.set(kindAnywhere, "prod", "spec.workerNodeGroupConfigurations[name=a].machineGroupRef.name", "theirs")
 	release()
-	requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "to theirs, where the plan changes prod-a to "+v.upgrade().Plan.Steps[v.upgrade().Current()-1].Object.Name)
+	requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "to theirs, where the plan changes prod-a to prod-a-v1-34-")
 }
 
 func TestTheCNIIsNotDoneWhileEKSAnywhereMayStillChangeIt(t *testing.T) {

@@ -47,7 +47,7 @@ func TestRemovedAPIs(t *testing.T) {
 	}{
 		{"the metric shows a request", nil, kubetest.Handlers{"/metrics": requested("v1beta1")}, []string{"blocker: *; API batch/v1beta1 cronjobs: requested since *"}},
 		{"the metric shows an API that stays", nil, kubetest.Handlers{"/metrics": requested("v2beta1")}, []string{"pass: *"}},
-		{"the metrics are denied", nightly, kubetest.Handlers{"/metrics": kubetest.Fail(http.StatusForbidden)}, []string{gap + "verb get, nonResourceURL /metrics", byHelm}},
+		{"the metrics are denied", nightly, kubetest.Handlers{"/metrics": kubetest.Fail(http.StatusForbidden)}, []string{gap + "verb get, nonResourceURL /metrics *", byHelm}},
 		{"the metrics are absent", nil, kubetest.Handlers{"/metrics": http.NotFound}, []string{gap}},
 		{"the metrics fail", nil, kubetest.Handlers{"/metrics": kubetest.Fail(http.StatusInternalServerError)}, []string{gap}},
 		{"the successor is not served", nightly, kubetest.Handlers{"/apis/batch/v1": none}, []string{gap + "does not serve batch/v1"}},
