@@ -57,3 +57,11 @@ func (c chart) place(from, to time.Time) (x, width string) {
 	percent := func(d time.Duration) float64 { return 100 * float64(d) / float64(max(c.to.Sub(c.from), 1)) }
 	return fmt.Sprintf("%.2f%%", min(percent(from.Sub(c.from)), 100-least)), fmt.Sprintf("%.2f%%", max(percent(to.Sub(from)), least))
 }
+
+// barLength keeps short bars of different lengths from all reading "0 s".
+func barLength(d time.Duration) string {
+	if d < 10*time.Second {
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	}
+	return fleet.Span(d)
+}

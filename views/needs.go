@@ -3,6 +3,7 @@ package views
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"slipway/internal/fleet"
 )
@@ -52,7 +53,7 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 		for _, r := range u.Preflight.Blockers() {
 			blockers = append(blockers, r.Message)
 		}
-		n.cause = "Preflight found " + fleet.Count(len(blockers), "blocker") + ": " + fleet.Enumerate(blockers)
+		n.cause = "Preflight found " + fleet.Count(len(blockers), "blocker") + ". " + strings.Join(blockers, ". ")
 		do(approvalBlocked, "Review the blockers", "#preflight")
 	case u.State == fleet.AwaitingApproval:
 		do(approvalDue, "Review the plan", "#plan")
@@ -64,10 +65,10 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 	case u.State == fleet.Running && len(diagnoses) == 0:
 		return need{}, false
 	case u.State == fleet.Running:
-		n.state, n.cause = heldUp, fleet.Capitalize(diagnoses[0].Summary)
+		n.state, n.cause = heldUp, explain(diagnoses[0])
 		do(alarming, "See the remedy", "#diagnoses")
 	case u.Stalled() && len(diagnoses) > 0:
-		n.state, n.cause = stalled, fleet.Capitalize(diagnoses[0].Summary)
+		n.state, n.cause = stalled, explain(diagnoses[0])
 		do(attention, "See the remedy", "#diagnoses")
 	case u.Stalled():
 		n.state = stalled
@@ -77,6 +78,8 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 	}
 	return n, true
 }
+
+func explain(d fleet.Diagnosis) string { return d.Cause.Advice().Title + ": " + d.Summary }
 
 // triage returns what needs a person, in order, and the upgrades that need nobody.
 func (o Overview) triage() (needs []need, moving []fleet.Upgrade) {
@@ -89,7 +92,7 @@ func (o Overview) triage() (needs []need, moving []fleet.Upgrade) {
 	}
 	for _, c := range o.Unreachable.Items {
 		needs = append(needs, need{
-			urgency: outOfReach, state: string(c.State), cause: fleet.Capitalize(c.Problem), action: "Check the connection", href: ClusterPath(c.ID), cluster: &c,
+			urgency: outOfReach, state: string(c.State), cause: c.Problem, action: "Check the connection", href: ClusterPath(c.ID), cluster: &c,
 		})
 	}
 	slices.SortStableFunc(needs, func(a, b need) int { return cmp.Compare(a.urgency, b.urgency) })

@@ -2,6 +2,7 @@ package views
 
 import (
 	"slices"
+	"strings"
 
 	"slipway/internal/fleet"
 )
@@ -41,18 +42,19 @@ func (o Overview) clusters() int {
 // release is the clusters that share a minor version and its support.
 type release struct {
 	series   string // empty if it is not known
+	amazon   bool   // its builds have a calendar of their own
 	support  fleet.Support
 	clusters int
 }
 
-// releases groups the fleet's versions, newest first. Amazon's builds stand apart, since their support is not upstream's.
+// releases groups the fleet's versions, newest first.
 func (v Visit) releases(versions []fleet.VersionCount) (all []release, most int) {
 	for _, count := range versions {
 		r := release{support: v.supportOf(count.Version)}
 		if version, err := fleet.ParseVersion(count.Version); err == nil {
-			r.series = version.Series()
+			r.series, r.amazon = version.Series(), strings.HasPrefix(version.Suffix, "-eks-")
 		}
-		i := slices.IndexFunc(all, func(other release) bool { return other.series == r.series && other.support.State == r.support.State })
+		i := slices.IndexFunc(all, func(other release) bool { return other.series == r.series && other.amazon == r.amazon })
 		if i < 0 {
 			i, all = len(all), append(all, r)
 		}

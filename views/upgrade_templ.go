@@ -185,7 +185,7 @@ func (v Visit) upgrade(u *fleet.Upgrade, timeline fleet.List[fleet.Event], left 
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if u.State != fleet.AwaitingApproval && !u.StartedAt.IsZero() {
+		if u.State != fleet.AwaitingApproval && !u.StartedAt.IsZero() && !u.Allows(fleet.Override) {
 			templ_7745c5c3_Err = v.steps(u).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -34,7 +34,7 @@ func TestABlockedDrainIsNamedThenStallsAndGoesOnByItself(t *testing.T) {
 	id := s.blockedDrain(w)
 	path, viewer, program := "/upgrades/"+id, s.browser(fleet.Viewer), s.program(fleet.Viewer)
 	advice := fleet.CauseDrain.Advice()
-	viewer.get(path).wantInOrder(advice.Title, "shop/web", advice.Remedy, "Run against prod", "Copy", "kubectl", "Draining", advice.Title).
+	viewer.get(path).wantInOrder("shop/web", advice.Title, advice.Remedy, "Run against prod", "Copy", "kubectl", "Draining", advice.Title).
 		wantMarkup(`href="/causes#drain-blocked"`).wantNot("Stalled").wantInert()
 	viewer.get("/").wantInOrder("Needs a person", "Held up", "shop/web", "See the remedy", "No upgrade is moving")
 	answer := program.call("GET "+path, nil).wantJSON(fields{

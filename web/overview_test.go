@@ -16,15 +16,17 @@ func TestTheFrontPageRanksWhatNeedsAPerson(t *testing.T) {
 	s := start(t)
 	w := s.workload()
 	plan := s.upgrade(s.requested(w)).Plan
-	add := func(name string, state fleet.UpgradeState, p fleet.Progress, found ...fleet.Result) {
+	add := func(name string, state fleet.UpgradeState, p fleet.Progress, found ...fleet.Result) string {
 		u := fleet.NewUpgrade(s.imported(s.sandbox.AddStandalone(name, "v1.33.5", 1)), plan, s.user("operator", fleet.Operator), s.Now())
 		u.State, u.Progress[0], u.Preflight.Results = state, p, found
 		s.update(func(tx db.Tx) error { return tx.AddUpgrade(t.Context(), &u) })
+		return u.ID
 	}
 	add("moving", fleet.Running, fleet.Progress{})
 	add("resting", fleet.Paused, fleet.Progress{})
 	add("risky", fleet.AwaitingApproval, fleet.Progress{}, fleet.NewResult(fleet.CauseWebhook, fleet.Blocker, "a webhook is dead"))
-	add("git", fleet.Running, fleet.Progress{AwaitsCommit: true})
+	git := add("git", fleet.Running, fleet.Progress{AwaitsCommit: true})
+	s.program(fleet.Viewer).call("GET /upgrades/"+git, nil).wantJSON(fields{"phases.0.steps.0.awaitsCommit": "true"})
 	add("starved", fleet.Running, fleet.Progress{Diagnoses: []fleet.Diagnosis{{Cause: fleet.CauseInfrastructure, Summary: "no capacity", Alarm: true}}})
 	add("refused", fleet.NeedsAttention, fleet.Progress{})
 	silent := s.sandbox.AddStandalone("silent", "v1.33.5", 1)
@@ -34,7 +36,7 @@ func TestTheFrontPageRanksWhatNeedsAPerson(t *testing.T) {
 	s.await("silent to be unreachable", func() bool { return testkit.Must(s.DB.Cluster(t.Context(), id)).State == fleet.Unreachable })
 
 	s.browser(fleet.Viewer).get("/").wantInert().wantInOrder(
-		"Needs a person", "refused", "Review and retry", "starved", "No capacity", "See the remedy", "git", "Commit the change",
+		"Needs a person", "refused", "Review and retry", "starved", "no capacity", "See the remedy", "git", "Commit the change",
 		"risky", "a webhook is dead", "Review the blockers", "prod", "Review the plan", "silent", "Check the connection", "resting", "Review and resume",
 		"Under way", "moving", "Fleet by version")
 }
@@ -54,7 +56,7 @@ func TestEachClusterShowsItsEndOfSupport(t *testing.T) {
 	} {
 		path := "/clusters/" + s.imported(s.sandbox.AddStandalone(want.state, version, 1)).ID
 		viewer.get(path).want(http.StatusOK, "Support "+want.text)
-		viewer.get("/clusters").want(http.StatusOK, version+" "+want.text)
+		viewer.get("/clusters").want(http.StatusOK, version+" support "+want.text)
 		viewer.get("/").want(http.StatusOK, version[:5]+" 1 "+want.text)
 		s.program(fleet.Viewer).call("GET "+path, nil).wantJSON(fields{"support.state": want.state})
 	}

@@ -133,7 +133,7 @@ func TestAnUpgradeIsRequestedApprovedPausedRetriedAndFinishedThroughForms(t *tes
 	w.management.SetFault(sandbox.ReadOnly)
 	firstForm := approver.get(page)
 	firstForm.submit("/approve", fields{"reason": "change 42"}).follow().want(http.StatusOK, "change 42")
-	s.wantUpgradePage(id, fleet.NeedsAttention, fleet.Retry, fleet.Cancel)
+	s.wantUpgradePage(id, fleet.NeedsAttention, fleet.Retry, fleet.Cancel, fleet.Override)
 
 	w.Freeze(true)
 	w.management.SetFault(sandbox.Healthy)

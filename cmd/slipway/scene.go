@@ -81,7 +81,7 @@ func (s scene) driftOne(ctx context.Context, simulated sandbox.Fleet) error {
 }
 
 func (s scene) finishOne(ctx context.Context, simulated sandbox.Fleet) error {
-	simulated.Finished.SetTick(30 * time.Millisecond)
+	simulated.Finished.SetTick(50 * time.Millisecond)
 	defer simulated.Finished.SetTick(demoTick)
 	u, err := s.request(ctx, simulated.Finished, fleet.Images{})
 	if err != nil {
