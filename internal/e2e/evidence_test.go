@@ -68,4 +68,5 @@ const (
 	patchEtcd         = "patch etcdadmclusters.etcdcluster.cluster.x-k8s.io"
 	patchAnywhere     = "patch clusters.anywhere.eks.amazonaws.com"
 	createConfig      = "create vspheremachineconfigs.anywhere.eks.amazonaws.com"
+	createTemplate    = "create dockermachinetemplates.infrastructure.cluster.x-k8s.io"
 )

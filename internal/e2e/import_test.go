@@ -5,8 +5,11 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +19,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/discovery"
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
@@ -67,6 +71,15 @@ func deploy(t *testing.T, name string) {
 	testkit.Must(deployments.UpdateStatus(t.Context(), d, metav1.UpdateOptions{}))
 }
 
+// endlessSupport returns a config file with which the management cluster's warnings do not depend on the date.
+func endlessSupport(t *testing.T) string {
+	t.Helper()
+	version := testkit.Must(discovery.NewDiscoveryClientForConfigOrDie(management.Admin).ServerVersion())
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	must(t, os.WriteFile(path, fmt.Appendf(nil, `releases: [{version: "%s.%s", endOfSupport: 2999-01-01}]`, version.Major, version.Minor), 0o600))
+	return path
+}
+
 func TestImportingBySecretClaimsTheVPCAndWarnsOfBifrostUntilItIsDeployed(t *testing.T) {
 	type record struct {
 		State                       string
@@ -87,7 +100,7 @@ func TestImportingBySecretClaimsTheVPCAndWarnsOfBifrostUntilItIsDeployed(t *test
 	deploy(t, "pgbouncer")
 	slipway := newBinary(t)
 	slipway.env = append(slipway.env, moto.Env()...)
-	admin := slipway.adminOf(slipway.start("serve", "--listen", "127.0.0.1:0"))
+	admin := slipway.adminOf(slipway.start("serve", "--listen", "127.0.0.1:0", "--config", endlessSupport(t)))
 
 	id := call[struct{ ID string }](admin, http.StatusCreated, "POST /clusters", `{"name": "prod", "secretName": "kubeconfig-prod", "vpcId": "`+vpc.ID+`"}`).ID
 	read := func() record { return call[record](admin, http.StatusOK, "GET /clusters/"+id+"/metadata", "") }

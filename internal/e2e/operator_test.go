@@ -24,10 +24,10 @@ type operator struct {
 }
 
 // newOperator imports the management cluster, and waits until the named cluster is discovered.
-func newOperator(t *testing.T, kubeconfig []byte, name string) *operator {
+func newOperator(t *testing.T, kubeconfig []byte, name string, flags ...string) *operator {
 	t.Helper()
 	o := &operator{slipway: newBinary(t)}
-	o.server = o.slipway.start("serve", "--listen", "127.0.0.1:0")
+	o.server = o.slipway.start(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
 	o.program = o.slipway.adminOf(o.server)
 	call[struct{}](o.program, http.StatusCreated, "POST /clusters", encode(map[string]string{"name": "management", "kubeconfig": string(kubeconfig)}))
 	await(t, "the discovery of "+name, func() bool {
@@ -46,7 +46,7 @@ func (o *operator) refused(request api.UpgradeRequest) string {
 	return call[struct{ Detail string }](o.program, http.StatusUnprocessableEntity, "POST /clusters/"+o.cluster.ID+"/upgrades", encode(request)).Detail
 }
 
-// begin requests an upgrade and approves it.
+// begin requests an upgrade and approves it. Until the next read, o.upgrade is the answer to the request.
 func (o *operator) begin(request api.UpgradeRequest) {
 	o.t.Helper()
 	o.upgrade = call[api.Upgrade](o.program, http.StatusCreated, "POST /clusters/"+o.cluster.ID+"/upgrades", encode(request))
@@ -54,7 +54,7 @@ func (o *operator) begin(request api.UpgradeRequest) {
 	call[struct{}](o.program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/approve", encode(api.Decision{PlanHash: o.upgrade.PlanHash, Reason: "nobody else is here"}))
 }
 
-// follow reads the upgrade until done says so. It fails if the upgrade stops first.
+// follow reads the upgrade until done says so. It fails if the upgrade stops first, which a stall does not.
 func (o *operator) follow(what string, done func(api.Upgrade) bool) {
 	o.t.Helper()
 	await(o.t, what, func() bool {
@@ -64,7 +64,7 @@ func (o *operator) follow(what string, done func(api.Upgrade) bool) {
 			o.t.Log(o.upgrade.WaitingFor + o.upgrade.Outcome)
 		}
 		reached := done(o.upgrade)
-		if !reached && o.upgrade.State != "running" {
+		if !reached && o.upgrade.State != "running" && !o.upgrade.Stalled {
 			o.t.Fatalf("before %s, the upgrade is %s: %s", what, o.upgrade.State, o.upgrade.WaitingFor+o.upgrade.Outcome)
 		}
 		return reached

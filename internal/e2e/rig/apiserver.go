@@ -88,7 +88,7 @@ func (r *Rig) startAPIServer(ctx context.Context, name string, flags ...string) 
 		"--service-account-key-file="+certFile,
 		"--service-account-signing-key-file="+keyFile,
 		"--service-cluster-ip-range=10.96.0.0/24",
-		// Both rely on kube-controller-manager, which does not run.
+		// Both rely on controllers that do not run.
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
 	)...)
 	if err := s.awaitReady(ctx, httpClient, s.admin.Host+"/readyz"); err != nil {

@@ -54,6 +54,7 @@ type Cluster struct {
 	management dynamic.Interface
 	workload   *workload
 	log        eventLog
+	held       heldJoins
 }
 
 // NewCluster creates a cluster and returns once it has settled. Without a

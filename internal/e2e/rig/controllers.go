@@ -28,12 +28,8 @@ var controllers = []controller{
 }
 
 func (r *Rig) startControllers(ctx context.Context) error {
-	admin, err := kubeconfigFor(r.Admin)
+	kubeconfig, err := r.writeKubeconfig("management", r.Admin)
 	if err != nil {
-		return err
-	}
-	kubeconfig := filepath.Join(r.stateDir, "admin.kubeconfig")
-	if err := os.WriteFile(kubeconfig, admin, 0o600); err != nil {
 		return err
 	}
 	for _, c := range controllers {

@@ -37,7 +37,7 @@ func findInputs() (inputs, error) {
 		return dir
 	}
 	in := inputs{
-		kubernetes:  find("KUBEBUILDER_ASSETS", "etcd", "kube-apiserver"),
+		kubernetes:  find("KUBEBUILDER_ASSETS", "etcd", "kube-apiserver", "kube-controller-manager"),
 		controllers: find("SLIPWAY_E2E_CONTROLLERS", binaries...),
 		manifests:   find("SLIPWAY_E2E_MANIFESTS", configs...),
 		crds:        os.Getenv("SLIPWAY_E2E_CRDS"),

@@ -4,6 +4,7 @@ package rig
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -40,6 +41,16 @@ func (r *Rig) Kubeconfig(t testing.TB, manifestPath, namespace, serviceAccount s
 func (r *Rig) Bind(t testing.TB, username, role, namespace string) {
 	t.Helper()
 	must(t, applyTemplate(t.Context(), r.client, "binding.yaml", struct{ Username, Role, Namespace string }{username, role, namespace}))
+}
+
+// writeKubeconfig returns the path of a kubeconfig for one of the rig's processes.
+func (r *Rig) writeKubeconfig(name string, c *rest.Config) (string, error) {
+	kubeconfig, err := kubeconfigFor(c)
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(r.stateDir, name+".kubeconfig")
+	return path, os.WriteFile(path, kubeconfig, 0o600)
 }
 
 // kubeconfigFor returns a kubeconfig that refers to no other file.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,7 @@ import (
 
 // Event is one change to one of a cluster's objects.
 type Event struct {
+	At              time.Time // when the watch brought it
 	Type            watch.EventType
 	Kind, Name      string
 	ResourceVersion uint64 // comparable across kinds, as one etcd holds them all
@@ -28,6 +30,8 @@ type Event struct {
 	Group           string // Etcd, ControlPlane, or workers' name without the cluster's, as in "md-0"; empty for a template
 	Paused          bool   // by the annotation
 	EtcdReady       bool   // a Machine is a healthy member
+	Provisioned     bool   // a Machine has its provider ID
+	Deleting        bool
 }
 
 // The groups that are not workers.
@@ -57,7 +61,7 @@ func (c *Cluster) record(informers dynamicinformer.DynamicSharedInformerFactory)
 		switch obj := obj.(type) {
 		case *unstructured.Unstructured:
 			if c.owns(obj) {
-				c.log.add(obj, Event{Type: change, Kind: obj.GetKind(), Version: specVersion(obj), Group: c.groupOf(obj)})
+				c.log.add(obj, Event{Type: change, Kind: obj.GetKind(), Version: specVersion(obj), Group: c.groupOf(obj), Provisioned: providerID(obj) != ""})
 			}
 		case *corev1.Node:
 			if pool := obj.Labels[poolLabel]; pool != "" {
@@ -95,6 +99,7 @@ func (l *eventLog) add(obj metav1.Object, e Event) {
 		panic(err) // The rig's own etcd issued it.
 	}
 	e.Name, e.ResourceVersion, e.Generation = obj.GetName(), revision, obj.GetGeneration()
+	e.At, e.Deleting = time.Now(), obj.GetDeletionTimestamp() != nil
 	_, e.Paused = obj.GetAnnotations()["cluster.x-k8s.io/paused"]
 	_, e.EtcdReady = obj.GetLabels()["cluster.x-k8s.io/etcd-ready"]
 	l.mu.Lock()

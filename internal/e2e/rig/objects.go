@@ -46,6 +46,10 @@ func specVersion(obj *unstructured.Unstructured) string {
 	return cmp.Or(field[string](obj, "spec", "version"), field[string](obj, "spec", "template", "spec", "version"))
 }
 
+func providerID(obj *unstructured.Unstructured) string {
+	return field[string](obj, "spec", "providerID")
+}
+
 func isControlPlane(obj *unstructured.Unstructured) bool {
 	_, labelled := obj.GetLabels()[controlPlaneLabel]
 	return labelled || obj.GetKind() == "KubeadmControlPlane"

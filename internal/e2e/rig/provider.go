@@ -19,6 +19,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
+// StaleImage holds the kubelet that its cluster was created with, and its name does not say so.
+const StaleImage = "kindest/node:latest"
+
 // provider stands in for one cluster's infrastructure provider: it boots a
 // simulated machine for each Machine. Cluster API deletes the Nodes itself.
 type provider struct {
@@ -83,7 +86,7 @@ func (p *provider) bootMachines(ctx context.Context) error {
 func awaitsBoot(machine *unstructured.Unstructured) bool {
 	return machine.GetDeletionTimestamp() == nil && specVersion(machine) != "" &&
 		field[string](machine, "spec", "bootstrap", "dataSecretName") != "" &&
-		field[string](machine, "spec", "providerID") == ""
+		providerID(machine) == ""
 }
 
 // boot reports the machine as provisioned last, so a boot that fails halfway is repeated.
@@ -100,10 +103,12 @@ func (p *provider) boot(ctx context.Context, machine *unstructured.Unstructured)
 		version:      specVersion(machine),
 		controlPlane: isControlPlane(machine),
 	}
-	if image := field[string](infra, "spec", "customImage"); image != "" {
+	if image := field[string](infra, "spec", "customImage"); image == StaleImage {
+		n.version = p.cluster.spec.Version
+	} else if image != "" {
 		n.version = image[strings.LastIndex(image, ":")+1:]
 	}
-	if err := p.cluster.workload.join(ctx, n); err != nil {
+	if err := p.cluster.joinOrHold(ctx, n); err != nil {
 		return err
 	}
 

@@ -12,7 +12,7 @@
 //
 // Four variables, which "make e2e" sets, say where the parts are:
 //
-//	KUBEBUILDER_ASSETS       holds etcd and kube-apiserver
+//	KUBEBUILDER_ASSETS       holds etcd, kube-apiserver and kube-controller-manager
 //	SLIPWAY_E2E_CONTROLLERS  holds core, controlplane and bootstrap
 //	SLIPWAY_E2E_MANIFESTS    is the sigs.k8s.io/cluster-api module
 //	SLIPWAY_E2E_MOTO         is moto_server
