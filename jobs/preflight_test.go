@@ -160,14 +160,16 @@ func TestACheckWithoutPermissionNamesTheRuleAndBlocksNothing(t *testing.T) {
 
 func TestAWriteThatSlipwayMayNotMakeBlocksTheOnesBeforeIt(t *testing.T) {
 	v := newWorld(t).request("v1beta2", prod(pinsImage), withImage("ami-"+newVersion))
-	// The sandbox forbids reads as well, so the runner's own look is let through.
-	v.driver.onObserve(func(_ fleet.Step, observe func() error) error {
-		v.management.Forbid()
-		defer v.management.Forbid("awsmachinetemplates")
-		return observe()
-	})
+	v.management.SetFault(sandbox.ReadOnly)
 	v.decide(fleet.Approve)
-	v.requireHeld("verb create, resource awsmachinetemplates")
+	v.requireHeld()
+	v.requireFinding(fleet.CausePermission, fleet.Blocker, "3 RBAC rules", "verb create, resource awsmachinetemplates", "verb patch, resource machinedeployments")
+}
+
+func TestSlipwayNeedsNoRightToWriteWhatGoesThroughGit(t *testing.T) {
+	v := newWorld(t).discover("v1beta2", prod(inGit))
+	v.management.SetFault(sandbox.ReadOnly)
+	v.ask(fleet.Request{}).requireFinding(fleet.CausePermission, fleet.Pass)
 }
 
 func TestAnOutageDuringTheSecondRunIsWaitedOutAndToldOnce(t *testing.T) {

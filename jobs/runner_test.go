@@ -163,7 +163,7 @@ func TestAnApprovalThatExpiresMidwayMustBeGivenAgain(t *testing.T) {
 	v.startFrozen()
 	v.skew.Store(int64(fleet.ApprovalLifetime))
 	v.cluster.Freeze(false)
-	v.awaitStatus("new approval")
+	v.await("a new approval to be due, after a stall", func() bool { return strings.Contains(v.upgrade().Status, "new approval") })
 	v.requireWrites(controlPlaneOnly)
 	v.decide(fleet.Approve)
 	v.requireSuccess(bothPatches)
@@ -174,7 +174,7 @@ func TestAnUnhealthyCNIHoldsTheWorkersBack(t *testing.T) {
 	v.startFrozen()
 	v.cluster.BreakCNI(true)
 	v.cluster.Freeze(false)
-	v.awaitStatus("DaemonSet kube-system/cilium")
+	v.awaitStatus("Waiting for Cilium")
 	v.requireWrites(controlPlaneOnly)
 	v.cluster.BreakCNI(false)
 	v.requireSuccess(bothPatches)
@@ -195,7 +195,8 @@ func TestAFieldThatSomeoneElseChangedStopsTheRunAndShowsBothValues(t *testing.T)
 
 func TestARefusedWriteNeedsAttentionAndCanBeRetried(t *testing.T) {
 	v := newWorld(t).requestSmall()
-	v.management.SetFault(sandbox.ReadOnly)
+	revoke := sync.OnceFunc(func() { v.management.SetFault(sandbox.ReadOnly) }) // any earlier, preflight would find it
+	v.driver.onApply(func(_ fleet.Step, apply func() error) error { revoke(); return apply() })
 	v.decide(fleet.Approve)
 	if u := v.awaitState(fleet.NeedsAttention); !strings.Contains(u.Status, "403") {
 		t.Errorf("the status is %q, want the refusal", u.Status)

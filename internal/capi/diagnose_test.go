@@ -12,11 +12,13 @@ import (
 	"slipway/internal/kube"
 )
 
+func unasked(context.Context) (*kube.Client, error) { return nil, errors.ErrUnsupported }
+
 // explained is all that the driver makes of a frame. The traces hold no pods, so the cluster itself cannot be asked.
 func (f frame) explained(ctx context.Context, r roll, pending bool, now time.Time) fleet.Observation {
 	seen := f.observeRoll(r.step, now)
 	if seen.Verdict == fleet.Waiting {
-		f.explain(ctx, func(context.Context) (*kube.Client, error) { return nil, errors.ErrUnsupported }, r.step, pending, now, &seen)
+		f.explain(ctx, unasked, r.step, pending, now, &seen)
 	}
 	return seen
 }

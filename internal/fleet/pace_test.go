@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -76,4 +77,11 @@ func TestEachJoinAndEachDrainIsOnePassageAndACancelClosesIt(t *testing.T) {
 		{Machine: "d", From: minute(11), To: minute(12)},
 		{Machine: "d", Leaving: true, From: minute(12), To: minute(14)},
 	})
+}
+
+func TestTheRecordOfPassagesIsBounded(t *testing.T) {
+	u := rolling(t)
+	u.Progress[0].Passages = slices.Repeat([]fleet.Passage{{From: noon, To: noon}}, 4000)
+	look(u, 1, "a:joining")
+	wantEqual(t, len(u.Progress[0].Passages), 4000)
 }

@@ -118,3 +118,14 @@ func TestAnOutageThatOnlyPreflightMeetsIsToldOnceAndCanStall(t *testing.T) {
 	wantState(t, u, fleet.NeedsAttention, "Preflight blocks")
 	wantEqual(t, u.Followed() || !u.UnobservedSince.IsZero() || u.Progress[0].Diagnoses != nil, false)
 }
+
+func TestPreflightIsNotRunAgainWithoutAnApproval(t *testing.T) {
+	wantNext(t, due(runningAt(t, samplePlan(), controlPlaneStep), noon.Add(fleet.ApprovalLifetime)), fleet.Wait)
+}
+
+func TestNothingCanBeOverriddenAfterTheFirstWrite(t *testing.T) {
+	u := rolling(t)
+	see(u, fleet.Drifted, noon)
+	u.Preflight.Set(budgets("web"), noon)
+	wantRefusal(t, u, override(admin, "fine"), fleet.Conflict, "cannot override")
+}

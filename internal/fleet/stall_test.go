@@ -140,3 +140,42 @@ func TestAnAlarmGoesOnTheTimelineOnce(t *testing.T) {
 	}
 	wantEqual(t, timeline(u), []string{"A budget blocks"})
 }
+
+func TestAStalledUpgradeCanBePaused(t *testing.T) { act(t, stalled(t), fleet.Pause, minute(31)) }
+
+func TestAWriteThatLandsAtLastEndsAStall(t *testing.T) {
+	u := runningAt(t, samplePlan(), controlPlaneStep)
+	see(u, fleet.NotStarted, noon)
+	u.Watchdog(patience, minute(30))
+	wantNext(t, see(u, fleet.NotStarted, minute(31)), fleet.Write)
+	wantEqual(t, u.Stalled(), true)
+	u.Wrote(controlPlaneStep, nil, minute(31))
+	wantEqual(t, u.State, fleet.Running)
+}
+
+func TestAWaitForACommitIsNoStall(t *testing.T) {
+	plan := samplePlan()
+	plan.Steps[controlPlaneStep].Git = "Flux"
+	u := runningAt(t, plan, controlPlaneStep)
+	for _, now := range []time.Time{noon, minute(100)} {
+		see(u, fleet.NotStarted, now)
+		u.Watchdog(patience, now)
+	}
+	wantState(t, u, fleet.Running, "commit")
+}
+
+func TestAStepThatWasNeverTimedStartsItsClockAtTheFirstLook(t *testing.T) {
+	u := runningAt(t, samplePlan(), cniStep)
+	u.Watchdog(patience, minute(100))
+	wantEqual(t, u.State, fleet.Running)
+}
+
+func TestAStepWithoutMachinesMovesByItsDriversCount(t *testing.T) {
+	u := runningAt(t, samplePlan(), cniStep)
+	u.Watchdog(patience, noon)
+	for i := range 3 {
+		u.Advance(cniStep, fleet.Observation{Headway: i}, minute(30*i+30))
+		u.Watchdog(patience, minute(30*i+30))
+		wantEqual(t, u.State, fleet.Running)
+	}
+}

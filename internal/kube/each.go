@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"strconv"
@@ -15,6 +16,12 @@ import (
 	"slipway/internal/fleet"
 )
 
+type page[T any] struct {
+	Kind  string          `json:"kind"`
+	Meta  metav1.ListMeta `json:"metadata"`
+	Items []T             `json:"items"`
+}
+
 // Each hands over the selected objects one at a time, and holds only a page of them.
 // It decodes nothing but the fields that T has. A refusal by RBAC is a [DeniedError].
 func Each[T any](ctx context.Context, c *Client, q Query, visit func(T)) error {
@@ -24,28 +31,31 @@ func Each[T any](ctx context.Context, c *Client, q Query, visit func(T)) error {
 			return c.explainDenial(err, Rule("list", q.Resource))
 		}
 		body, _ := result.Raw() // its error is the one just checked
-		var page struct {
-			Kind  string                 `json:"kind"`
-			Meta  metav1.ListMeta        `json:"metadata"`
-			Items []runtime.RawExtension `json:"items"`
+		var list page[T]
+		if err := json.Unmarshal(body, &list); err != nil || list.Kind == "" { // any JSON object would pass for an empty list
+			return cmp.Or(misfit[T](body), fleet.Errorf(fleet.Unavailable, "%s did not answer with a list of %s", c.config.Host, q.Resource.Resource))
 		}
-		// Any JSON object would decode as an empty list, and that would pass a check.
-		if json.Unmarshal(body, &page) != nil || page.Kind == "" {
-			return fleet.Errorf(fleet.Unavailable, "%s did not answer with a list of %s", c.config.Host, q.Resource.Resource)
-		}
-		for _, item := range page.Items {
-			var object T
-			if err := json.Unmarshal(item.Raw, &object); err != nil {
-				var named metav1.PartialObjectMetadata
-				_ = json.Unmarshal(item.Raw, &named) // the error stands without a name
-				return misshapen(strings.TrimSuffix(page.Kind, "List"), named.Name, err)
-			}
+		for _, object := range list.Items {
 			visit(object)
 		}
-		if options.Continue = page.Meta.Continue; options.Continue == "" {
+		if options.Continue = list.Meta.Continue; options.Continue == "" {
 			return nil
 		}
 	}
+}
+
+// misfit names the first object of a page that is no T, or returns nil.
+func misfit[T any](body []byte) error {
+	var list page[runtime.RawExtension]
+	_ = json.Unmarshal(body, &list) // what is no list has no items
+	for _, item := range list.Items {
+		if err := json.Unmarshal(item.Raw, new(T)); err != nil {
+			var named metav1.PartialObjectMetadata
+			_ = json.Unmarshal(item.Raw, &named) // the error stands without a name
+			return misshapen(strings.TrimSuffix(list.Kind, "List"), named.Name, err)
+		}
+	}
+	return nil
 }
 
 func (c *Client) listRequest(q Query, options metav1.ListOptions) *rest.Request {
