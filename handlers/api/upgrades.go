@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"slipway/handlers"
 	"slipway/internal/fleet"
 	"slipway/views"
@@ -36,6 +38,9 @@ func (a *api) upgradeRoutes() {
 	handle(a, operation{"listUpgrades", http.MethodGet, "/upgrades", fleet.Viewer, "List upgrades", 0}, a.listUpgrades)
 	handle(a, operation{"getUpgrade", http.MethodGet, "/upgrades/{id}", fleet.Viewer, "Get an upgrade", 0}, a.getUpgrade)
 	register(a, operation{"getReport", http.MethodGet, "/upgrades/{id}/report", fleet.Viewer, "Get an upgrade's report, as Markdown", 0}, a.getReport)
+	a.huma.OpenAPI().Paths[Prefix+"/upgrades/{id}/report"].Get.Responses["200"].Content = map[string]*huma.MediaType{
+		"text/markdown": {Schema: &huma.Schema{Type: huma.TypeString}}, // huma takes bytes for base64 in JSON
+	}
 	for _, action := range fleet.Actions {
 		verb := string(action)
 		handle(a, operation{verb + "Upgrade", http.MethodPost, "/upgrades/{id}/" + verb, action.Role(), fleet.Capitalize(verb) + " an upgrade", 0}, a.decide(action))
