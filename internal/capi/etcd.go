@@ -84,6 +84,15 @@ func (o objects) etcdMembers() (names []string) {
 	return names
 }
 
+func (o objects) oldEtcdMembers() (names []string) {
+	for _, m := range o.etcdMachines {
+		if replaced(m) {
+			names = append(names, m.Meta.Name)
+		}
+	}
+	return names
+}
+
 // etcdTiles shows each member. Those that are outgoing are to be replaced.
 func (o objects) etcdTiles(outgoing []string, now time.Time) (tiles []fleet.Machine) {
 	for _, m := range slices.SortedFunc(slices.Values(o.etcdMachines), byAge) {
@@ -188,12 +197,7 @@ func (o objects) staleEndpoints(g group) string {
 
 // etcdUnfinished is what verify asks of etcd, beyond its gate: that no member which was replaced is left.
 func (o objects) etcdUnfinished() string {
-	var left []string
-	for _, m := range o.etcdMachines {
-		if replaced(m) {
-			left = append(left, m.Meta.Name)
-		}
-	}
+	left := o.oldEtcdMembers()
 	if why := o.etcdUnsettled(nil); why != "" || len(left) == 0 {
 		return why
 	}

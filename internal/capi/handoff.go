@@ -54,12 +54,23 @@ func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err erro
 		p.checkEtcd()
 		return unpause, nil
 	}
+	if old := p.oldEtcdMembers(); len(old) > 0 {
+		return nil, fleet.Errorf(fleet.Conflict, "%s", unfinishedHandOff(old))
+	}
+	if _, tag := p.etcd.image(); strings.Contains(tag, "-") && p.Request.EtcdVersion != "" && !strings.Contains(p.Request.EtcdVersion, "-") {
+		p.Warn("%s is at %s, and %s has no such suffix: make sure that your registry has this tag", p.etcd.ref(), fleet.Quote(tag), p.Request.EtcdVersion)
+	}
 	p.addCopy(fleet.PhaseEtcd, template)
 	if len(pause.Changes) > 0 {
 		p.add(fleet.PhaseEtcd, "Pause the control plane", pause)
 	}
 	p.add(fleet.PhaseEtcd, "Roll etcd", roll)
 	return unpause, nil
+}
+
+// unfinishedHandOff refuses a second roll of etcd. It would stop at the cap on machines, which only the paused control plane could lift.
+func unfinishedHandOff(old []string) string {
+	return "etcd still has old members from its last roll (" + fleet.Enumerate(old) + "): finish that first, with a request that leaves etcd as it is"
 }
 
 // etcdRoll returns the patch that the request makes to etcd, which may have no changes, and the template that it needs first.
@@ -89,8 +100,11 @@ func (p *Planner) etcdRoll() (roll fleet.Step, template *fleet.Step, err error) 
 
 func (e etcdCluster) versionChanges(o fleet.Options) ([]fleet.Change, error) {
 	const config = "spec.etcdadmConfigSpec."
-	if o.EtcdVersion == "" || o.EtcdVersion == strings.TrimPrefix(e.version(), "v") {
+	stays := o.EtcdVersion == "" || o.EtcdVersion == strings.TrimPrefix(e.version(), "v")
+	if stays && (o.EtcdReleaseURL == "" || o.EtcdReleaseURL == e.Spec.Config.CloudInit.ReleaseURL) {
 		return nil, nil
+	} else if stays {
+		return nil, fleet.Errorf(fleet.Invalid, "%s is already at %s, and Slipway changes its release URL only with its version", e.ref(), o.EtcdVersion)
 	}
 	from, err := fleet.ParseVersion(e.version())
 	if err != nil {
@@ -128,7 +142,7 @@ func spelledAs(old string, v fleet.Version) string {
 // observeEtcd judges a step that waits for etcd, once its write, if it has one, is made.
 func (o objects) observeEtcd(step fleet.Step) fleet.Observation {
 	if why := o.etcdUnsettled(step.Replaces); why != "" {
-		return verdict(fleet.Waiting, "Waiting for etcd: %s", why)
+		return verdict(fleet.Waiting, "Waiting for etcd: %s", cmp.Or(o.paused(), why))
 	}
 	// An owner leaves etcd as it is for a while, or for good. Only its moving on to the control plane tells which.
 	if step.Awaits == o.etcd.ref() && !fleet.Reaches(o.controlPlane.Spec.Version, step.Version) {

@@ -25,6 +25,9 @@ func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) f
 	case i >= 0:
 		g, uid = groups[i], groups[i].ref.UID
 	case subject.Kind == deploymentKind, subject.Kind == poolKind:
+		if subject != step.Object && locateStep(object, step).pending { // to skip it would leave its hold behind
+			return verdict(fleet.Drifted, "%s has been deleted, but %s still lists it: remove it there too and retry, or cancel", subject, step.Object)
+		}
 		return verdict(fleet.Skipped, "%s has been deleted, so there is nothing to upgrade", subject)
 	case subject.Kind == controlPlaneKind:
 		return verdict(fleet.Drifted, "%s is no longer this cluster's control plane", subject)
@@ -74,6 +77,8 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 		return verdict(fleet.Done, "%s has the change", step.Object)
 	case direct && g.spec.Version != step.Version:
 		return verdict(fleet.Drifted, "Someone set %s to %s, where the plan expects %s", g.ref, fleet.Quote(g.spec.Version), step.Version)
+	case !direct && !g.given(step) && o.heldByUser(g):
+		return verdict(fleet.Drifted, "Someone has put %s or %s on %s since the plan was made, and Slipway lifts no hold but its own", sequenceAnnotation, deferAnnotation, g.ref)
 	case !direct && !g.given(step):
 		return verdict(fleet.Waiting, "Waiting for the change to reach %s: %s", g.ref, cmp.Or(o.paused(g), o.standing().Behind, step.Object.String()+" has not passed it on"))
 	}
@@ -99,6 +104,12 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 	if tool := o.git(); tool != "" && step.Git == "" {
 		return verdict(fleet.Drifted, "Slipway may no longer write to this cluster: %s now owns it through GitOps; cancel, and request the upgrade again", tool)
 	}
+	if o.owner != nil && !step.Owned {
+		return verdict(fleet.Drifted, "Slipway may no longer write to this cluster: it has gained an owner that would revert the change; cancel, and request the upgrade again")
+	}
+	if old := o.oldEtcdMembers(); step.Phase == fleet.PhaseEtcd && o.owner == nil && len(old) > 0 && o.etcdRolling() == "" {
+		return verdict(fleet.Drifted, "%s", unfinishedHandOff(old))
+	}
 	groups := o.groups()
 	early := step.Phase != fleet.PhaseWorkers
 	if early {
@@ -119,7 +130,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 		}
 		for _, g := range moving {
 			// Workers that someone has committed too early cannot finish before the control plane does.
-			if why := g.rolling(now); why != "" && (step.Git == "" || g.isControlPlane()) {
+			if why := o.rollOf(g, now); why != "" && (step.Git == "" || g.isControlPlane()) {
 				return verdict(fleet.Waiting, "Waiting to start until %s has stopped rolling: %s", g.ref, why)
 			}
 		}

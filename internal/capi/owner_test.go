@@ -17,7 +17,9 @@ func (s stubOwner) Standing() Standing { return s.standing }
 
 func TestNoWriteStartsWhileAnOwnerIsPausedOrAtWork(t *testing.T) {
 	owned := func(s Standing) func(*objects) { return func(o *objects) { o.adopt(stubOwner{standing: s}) } }
-	observeEach(t, oldVersion, controlPlaneStep(), []observeCase{
+	step := controlPlaneStep()
+	step.Owned = true
+	observeEach(t, oldVersion, step, []observeCase{
 		{"it is at rest", owned(Standing{}), fleet.NotStarted, ""},
 		{"it is paused", owned(Standing{Paused: "the owner is paused"}), fleet.Waiting, "the owner is paused"},
 		{"it is behind", owned(Standing{Behind: "the owner is busy"}), fleet.Waiting, "the owner is busy"},

@@ -60,7 +60,10 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 	}
 	p.warnOfHealth(groups, now)
 	plan.Warnings, plan.Images = p.warnings, p.images
-	return plan, p.finish()
+	if err := p.finish(); err != nil {
+		return fleet.Plan{}, err
+	}
+	return plan, nil
 }
 
 // finish tells each step what only the whole plan knows.
@@ -72,7 +75,12 @@ func (p *Planner) finish() (err error) {
 	tool := p.git()
 	for i := 0; i < len(p.steps) && err == nil; i++ {
 		step := &p.steps[i]
-		step.Version, step.Leaves, step.Pools = p.target(), p.left, pools
+		step.Version, step.Leaves, step.Pools, step.Owned = p.target(), p.left, pools, p.owner != nil
+		for _, c := range step.Changes {
+			if fleet.HasCredential(c.Old) || fleet.HasCredential(c.New) {
+				return fleet.Errorf(fleet.Invalid, "%s of %s is, or would be, a URL with a credential in it, and everyone can read a plan: use one without", c.Field, cmp.Or(step.CopyOf, step.Object))
+			}
+		}
 		if tool != "" && len(step.Changes) > 0 {
 			step.Git = tool
 			step.Commit, err = kube.Fragment(*step)
@@ -117,9 +125,6 @@ func (p *Planner) roll(g group, also ...fleet.Change) error {
 	}
 
 	image := p.imageOf(g)
-	if g.ref.Kind == poolKind && p.workerImage(g) == "" {
-		image = "" // a pool has no template to copy, and that is no reason to refuse the other groups their image
-	}
 	template, err := p.Reimage(g.ref.Name, templateAt(g.spec.Infrastructure, g.ref.Namespace), image, g.spec.Version != version)
 	if template != nil {
 		roll.Changes = append(roll.Changes, fleet.Change{Field: g.templateField, Old: g.spec.Infrastructure.Name, New: template.Object.Name})
@@ -157,6 +162,10 @@ func (p *Planner) checkCNI() { p.add(fleet.PhaseCNI, "Check the CNI", p.settled)
 func (p *Planner) imageOf(g group) string {
 	if g.isControlPlane() {
 		return strings.TrimSpace(cmp.Or(p.Request.Images.ControlPlane, p.Request.Images.Default))
+	}
+	// A pool has no template to copy, and that is no reason to refuse the other groups their image.
+	if g.ref.Kind == poolKind {
+		return strings.TrimSpace(p.workerImage(g))
 	}
 	return strings.TrimSpace(cmp.Or(p.workerImage(g), p.Request.Images.Default))
 }

@@ -85,13 +85,21 @@ func (o objects) besidesHandOff(groups []group) []group {
 	return slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.isControlPlane() && handOff })
 }
 
+// rollOf is the group's roll, as far as it is a reason to wait. Under Slipway's own pause none can end, until the next write lifts that.
+func (o objects) rollOf(g group, now time.Time) string {
+	if g.isControlPlane() && o.ownPause() {
+		return ""
+	}
+	return g.rolling(now)
+}
+
 // underWay says what is already rolling, whoever began it, or returns "".
 func (o objects) underWay(groups []group, now time.Time) string {
 	if why := o.etcdRolling(); why != "" {
 		return "etcd is already rolling: " + why
 	}
 	for _, g := range groups {
-		if why := g.rolling(now); why != "" {
+		if why := o.rollOf(g, now); why != "" {
 			return fmt.Sprintf("%s is already rolling: %s", g.ref, why)
 		}
 	}

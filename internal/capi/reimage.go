@@ -64,7 +64,7 @@ func (p *Planner) Reimage(user string, from Template, image string, versionMoves
 // noteImage has preflight check an image's name. The members of an etcd that rolls by itself run no kubelet.
 func (p *Planner) noteImage(user, image string) {
 	if image != "" && (p.etcd == nil || user != p.etcd.Meta.Name) {
-		p.images = append(p.images, fleet.Image{Of: user, Name: image})
+		p.images = append(p.images, fleet.Image{Of: user, Name: fleet.Quote(image)})
 	}
 }
 

@@ -80,14 +80,25 @@ func (t topology) entryOf(g group) (l listed, found bool) {
 	return l, false
 }
 
+// heldByUser reports whether a topology holds the group back on someone else's word.
+func (o objects) heldByUser(g group) bool {
+	t, ok := o.owner.(topology)
+	if !ok {
+		return false
+	}
+	l, found := t.entryOf(g)
+	return found && l.userHold
+}
+
 func (t topology) Standing() Standing {
-	s, version := Standing{Git: GitOwner(t.cluster.Meta)}, t.cluster.Spec.Topology.Version
-	if c := t.cluster.Status.Conditions.Get("TopologyReconciled"); c.Status == kube.False && c.Reason == "ReconcileFailed" {
-		s.Unready = "the topology controller fails" + because(c)
+	s, version := Standing{}, t.cluster.Spec.Topology.Version
+	reconciled := t.cluster.Status.Conditions.Get("TopologyReconciled")
+	if reconciled.Status == kube.False && reconciled.Reason == "ReconcileFailed" {
+		s.Unready = "the topology controller fails" + because(reconciled)
 	}
 	for _, g := range t.groups() {
 		if e, found := t.entryOf(g); found && !e.ownHold && !e.userHold && g.spec.Version != version {
-			s.Behind = cmp.Or(s.Unready, fmt.Sprintf("the topology controller has yet to pass %s to %s", fleet.Quote(version), g.ref))
+			s.Behind = cmp.Or(s.Unready, fmt.Sprintf("the topology controller has yet to pass %s to %s%s", fleet.Quote(version), g.ref, because(reconciled)))
 			break
 		}
 	}

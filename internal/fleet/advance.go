@@ -32,7 +32,9 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	}
 	u.measure(seen, now)
 	u.observed(seen, now)
-	u.flagEarly(seen, now)
+	if u.flagEarly(seen, now); !u.Followed() {
+		return Wait
+	}
 
 	p := &u.Progress[step]
 	switch seen.Verdict {

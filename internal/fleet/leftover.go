@@ -71,5 +71,8 @@ func (u *Upgrade) stillInPlace() string {
 	if len(left) == 0 {
 		return ""
 	}
+	if u.Progress[u.Current()].AwaitsCommit {
+		return ". Still in place if it was committed: " + Enumerate(left)
+	}
 	return ". Still in place, until you remove it or finish with a new upgrade: " + Enumerate(left)
 }

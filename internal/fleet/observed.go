@@ -52,6 +52,10 @@ func (u *Upgrade) flagEarly(seen Observation, now time.Time) {
 		if !u.called(i) && !p.Early && known && step.From != "" && version != step.From {
 			p.Early = true
 			u.log(now, System, "upgrade.early", fmt.Sprintf("%s moved to %s before its turn, during the step “%s”", step.Subject(), version, u.Plan.Steps[current].Title))
+			// In Git, a person may do as they please. Otherwise someone has taken away a hold that Slipway set.
+			if step.Git == "" && step.Awaits != (Ref{}) {
+				u.needAttention(fmt.Sprintf("Someone released %s before its turn: it is at %s, where the plan holds it at %s; retry to go on", step.Subject(), version, step.From), now)
+			}
 		}
 	}
 }

@@ -12,8 +12,15 @@ import (
 
 const maxQuoted = 300
 
-// Quote makes text from a cluster fit inside a sentence: one line, printable, and short.
+// urlCredential matches a URL's user and password, or a query that signs it.
+var urlCredential = regexp.MustCompile(`(?i)(://)[^/?#@\s]+(@)|(://[^?\s]+\?)\S*(?:sig|token|key|credential|password)\w*=[^\s"]*`)
+
+// HasCredential reports whether the text has a URL that carries a credential.
+func HasCredential(text string) bool { return urlCredential.MatchString(text) }
+
+// Quote makes text from a cluster fit inside a sentence: one line, printable, short, and with no URL's credential.
 func Quote(text string) string {
+	text = urlCredential.ReplaceAllString(text, "${1}${3}…${2}")
 	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 	line := []rune(strings.Join(words, " "))
 	if len(line) > maxQuoted {
