@@ -107,6 +107,13 @@ func TestAControllerThatIsIdleOrPausedIsNamed(t *testing.T) {
 	})
 }
 
+func TestAnOwnerThatHasNotPassedTheChangeOnIsNamed(t *testing.T) {
+	v := newWorld(t).request("v1beta2", prod(fromClass), fleet.Request{})
+	v.cluster.Freeze(true)
+	v.decide(fleet.Approve)
+	v.awaitDiagnosis(fleet.CauseUnobserved, "the topology controller has yet to pass")
+}
+
 func TestAnOutageAndARejectedCredentialAreToldApart(t *testing.T) {
 	v := newWorld(t, looksOften).requestSmall()
 	v.startFrozen()

@@ -2,6 +2,7 @@ package capi
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -31,6 +32,11 @@ func (o objects) explain(ctx context.Context, workload func(context.Context) (*k
 		if d, idle := o.idle(g, step.Object); idle {
 			e.add(d)
 			continue // the state of its machines is stale
+		}
+		if why := o.standing().Behind; why != "" && !pending && g.ref == step.Awaits && !g.given(step) {
+			d := describe(fleet.CauseUnobserved, step.Object, "%s", why)
+			d.Evidence = []string{fmt.Sprintf("%s has the change, and %s does not", step.Object, g.ref)}
+			e.add(d)
 		}
 		for _, each := range g.machines {
 			e.examine(g, each)

@@ -129,3 +129,10 @@ func TestNothingCanBeOverriddenAfterTheFirstWrite(t *testing.T) {
 	u.Preflight.Set(budgets("web"), noon)
 	wantRefusal(t, u, override(admin, "fine"), fleet.Conflict, "cannot override")
 }
+
+func TestABlockerHoldsTheWriteWhateverStateWasStored(t *testing.T) {
+	u := runningAt(t, samplePlan(), controlPlaneStep)
+	u.Rechecked(budgets("web"), noon)
+	u.State = fleet.Running
+	wantNext(t, due(u, noon), fleet.Recheck)
+}

@@ -36,7 +36,7 @@ func (u *Upgrade) measure(seen Observation, now time.Time) {
 	p := &u.Progress[u.Current()]
 	// A stall that was mostly an outage ends with it. A short outage does not end any other.
 	wasOutage := u.Stalled() && !u.UnobservedSince.IsZero() && now.Sub(u.UnobservedSince) > u.UnobservedSince.Sub(p.MovedAt)
-	afresh := p.State == StepPending || seen.Want != p.Want || wasOutage || p.retired(seen.Machines)
+	afresh := p.State == StepPending || p.MovedAt.IsZero() || seen.Want != p.Want || wasOutage || p.retired(seen.Machines)
 	released := seen.Verdict == NotStarted && (p.Write == "" || p.Write == WriteAsked)
 	if afresh || released || seen.headway() > p.Headway || seen.Verdict == Done || seen.Verdict == Skipped {
 		p.Headway = seen.headway()

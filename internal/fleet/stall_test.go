@@ -179,3 +179,11 @@ func TestAStepWithoutMachinesMovesByItsDriversCount(t *testing.T) {
 		wantEqual(t, u.State, fleet.Running)
 	}
 }
+
+func TestARollThatAnEarlierReleaseBeganIsMeasuredFromWhereItIs(t *testing.T) {
+	u := rolling(t)
+	u.Progress[0] = fleet.Progress{State: fleet.StepRunning, Write: fleet.WriteAccepted, Want: 2}
+	look(u, 100, "a:old b:old")
+	look(u, 130, "a:old b:old c:joining")
+	wantEqual(t, u.State, fleet.Running)
+}
