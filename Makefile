@@ -65,7 +65,7 @@ $(CONTROLLERS)/core:
 	go build -C internal/e2e/controllers -o $@ sigs.k8s.io/cluster-api/core
 
 $(KUBERNETES)/bin/kube-apiserver:
-	@command -v micromamba >/dev/null || { echo "The end-to-end tests need etcd and kube-apiserver: install micromamba, or set KUBEBUILDER_ASSETS to a folder that holds them." >&2; exit 1; }
+	@command -v micromamba >/dev/null || { echo "The end-to-end tests need etcd, kube-apiserver and kube-controller-manager: install micromamba, or set KUBEBUILDER_ASSETS to a folder that holds them." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(KUBERNETES) --channel conda-forge \
 		kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd
 

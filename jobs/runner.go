@@ -59,8 +59,9 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 
 	next, followed := fleet.Wait, true
 	if err := s.record(ctx, id, func(u *fleet.Upgrade) {
-		next = u.Advance(i, seen, s.Now())
-		u.Watchdog(s.StallAfter, s.Now())
+		if next = u.Advance(i, seen, s.Now()); next != fleet.Recheck {
+			u.Watchdog(s.StallAfter, s.Now())
+		}
 		followed = u.Followed()
 	}); err != nil {
 		return err // with no intent stored, there is no write

@@ -30,7 +30,7 @@ type Decision struct {
 	Stage    string `json:"stage,omitempty" doc:"plan or workers. If given, it must be the upgrade's stage."`
 	Reason   string `json:"reason,omitempty" doc:"Required for an admin to approve their own request, and to override."`
 
-	BlockersHash string `json:"blockersHash,omitempty" doc:"Of the preflight that an override is for. Checked if it is given."`
+	BlockersHash string `json:"blockersHash,omitempty" doc:"Required to override: that of the preflight that was read."`
 }
 
 func (a *api) upgradeRoutes() {

@@ -67,7 +67,7 @@ func urgency(d fleet.Diagnosis) int {
 
 // addsToTheGate reports whether a diagnosis says more than the gate's own reason does.
 func addsToTheGate(d fleet.Diagnosis) bool {
-	return !slices.Contains([]fleet.Cause{fleet.CausePaused, fleet.CauseUnobserved, fleet.CauseNoNode, fleet.CauseKubelet, fleet.CauseOutage, fleet.CausePermission}, d.Cause)
+	return !slices.Contains([]fleet.Cause{fleet.CausePaused, fleet.CauseUnobserved, fleet.CauseNoNode, fleet.CauseOutage, fleet.CausePermission}, d.Cause)
 }
 
 // holdingUp returns the groups whose state the step's gate asks, so that a sick machine elsewhere is not blamed.
@@ -107,10 +107,10 @@ func (e *examiner) examine(g group, m machine) {
 	switch d, found := g.suspect(m, e.now); {
 	case found:
 		e.add(d)
-	case node == "":
+	case node == "", m.pastItsNode():
 	case m.Meta.Deleted != nil:
 		e.ask(m.Meta.Name, func(c *kube.Client) (fleet.Diagnosis, bool, error) {
-			return diagnose.Drain(e.ctx, c, node, m.Meta.Deleted.Time, e.now)
+			return diagnose.Drain(e.ctx, c, node, m.leavingSince(), e.now)
 		})
 	case m.sick():
 		e.ask(m.Meta.Name, func(c *kube.Client) (fleet.Diagnosis, bool, error) { return diagnose.Node(e.ctx, c, node, e.now) })

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"slipway/internal/kube"
 )
 
@@ -145,7 +147,10 @@ type machine struct {
 	Meta   kube.Meta   `json:"metadata"`
 	Spec   machineSpec `json:"spec"`
 	Status struct {
-		Node           ref    `json:"nodeRef"`
+		Node     ref `json:"nodeRef"`
+		Deletion struct {
+			VolumesSince metav1.Time `json:"waitForNodeVolumeDetachStartTime"` // set once its drain is over
+		} `json:"deletion"`
 		FailureMessage string `json:"failureMessage"` // v1beta1
 		NodeInfo       struct {
 			KubeletVersion string `json:"kubeletVersion"`

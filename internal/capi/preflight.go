@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/kube"
 	"slipway/internal/preflight"
 )
 
@@ -39,16 +40,16 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 // settledResult blocks on the control plane and etcd. A sick worker is replaced by the roll, so the cluster's own check only warns of it.
 func (o objects) settledResult(now time.Time) fleet.Result {
 	var culprits []fleet.Culprit
-	blame := func(name, why string) {
+	blame := func(why string) { // which names its object
 		if why != "" {
-			culprits = append(culprits, fleet.Culprit{Name: name, Detail: why})
+			culprits = append(culprits, fleet.Culprit{Name: why})
 		}
 	}
 	groups := o.groups()
-	blame("A pause", o.paused(o.besidesHandOff(groups)...))
-	blame("etcd", o.etcdUnsettled(nil))
+	blame(o.paused(o.besidesHandOff(groups)...))
+	blame(o.etcdUnsettled(nil))
 	if o.controlPlane != nil {
-		blame("The control plane", groups[0].unhealthy(now))
+		culprits = append(culprits, groups[0].ailments(now)...)
 	}
 	switch {
 	case len(culprits) > 0:
@@ -57,6 +58,25 @@ func (o objects) settledResult(now time.Time) fleet.Result {
 		return fleet.NewResult(fleet.CauseUnsettled, fleet.Pass, "The control plane and etcd are healthy, and nothing is paused")
 	}
 	return fleet.NewResult(fleet.CauseUnsettled, fleet.Pass, "The control plane is healthy, and nothing is paused")
+}
+
+// ailments lists each sick machine of a control plane by itself, so that an override of one covers no other.
+func (g group) ailments(now time.Time) (culprits []fleet.Culprit) {
+	for _, tile := range g.tiles(now) {
+		if tile.State != fleet.MachineReady {
+			culprits = append(culprits, fleet.Culprit{Name: "Machine " + tile.Name, Detail: tile.Detail})
+		}
+	}
+	if why := g.unhealthy(now); why != "" && len(culprits) == 0 {
+		culprits = append(culprits, fleet.Culprit{Name: why})
+	}
+	// A Node can be ready while the member of stacked etcd on it, or a static pod, is not.
+	for _, name := range []string{"EtcdClusterHealthy", "ControlPlaneComponentsHealthy"} {
+		if c := g.status.Conditions.Get(name); c.Status == kube.False {
+			culprits = append(culprits, fleet.Culprit{Name: g.ref.String() + " reports " + name + "=False", Detail: c.Message})
+		}
+	}
+	return culprits
 }
 
 // kubelets returns the version of each group, and of each Node that belongs to none.

@@ -68,7 +68,7 @@ func (g group) suspect(m machine, now time.Time) (d fleet.Diagnosis, found bool)
 		return d, false
 	case m.Meta.Deleted != nil && m.awaitedHooks() != nil:
 		d = describe(fleet.CauseHook, r, "%s waits for the deletion hook %s", m.Meta.Name, fleet.Quote(fleet.Enumerate(m.awaitedHooks())))
-		d.Alarm, d.Evidence = now.Sub(m.Meta.Deleted.Time) >= hookGrace, m.evidence("Deleting", "PreDrainDeleteHookSucceeded", "PreTerminateDeleteHookSucceeded")
+		d.Alarm, d.Evidence = now.Sub(m.leavingSince()) >= hookGrace, m.evidence("Deleting", "PreDrainDeleteHookSucceeded", "PreTerminateDeleteHookSucceeded")
 	case m.Meta.Deleted != nil, m.Spec.Version != g.spec.Version:
 		return d, false
 	case kubelet != "" && !fleet.SameRelease(kubelet, g.spec.Version):
@@ -87,6 +87,16 @@ func (g group) suspect(m machine, now time.Time) (d fleet.Diagnosis, found bool)
 	}
 	d.Machine = m.Meta.Name
 	return d, true
+}
+
+// leavingSince returns when a deletion came to its present stage, so that a long drain does not make the next one overdue.
+func (m machine) leavingSince() time.Time {
+	return cmp.Or(m.Status.Deletion.VolumesSince.Time, m.Meta.Deleted.Time)
+}
+
+// pastItsNode reports whether a deletion has gone beyond the drain and the volumes, whatever is still on the Node.
+func (m machine) pastItsNode() bool {
+	return slices.Contains([]string{"WaitingForInfrastructureDeletion", "WaitingForBootstrapDeletion", "DeletingNode", "DeletionCompleted"}, m.condition("Deleting").Reason)
 }
 
 // awaitedHooks names the hooks of the stage that a deletion has reached. One for a later stage holds nothing up yet.

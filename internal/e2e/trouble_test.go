@@ -98,8 +98,10 @@ func TestAnImageThatHidesAnOldKubeletIsNamedAndNeverReachesTheWorkers(t *testing
 	requireMentions(t, d.Summary, d.Machine, oldVersion, newVersion)
 
 	// Cluster API goes on to remove the old machine. A stall after that is Slipway's last word on the finished roll.
-	o.follow("a stall with only the new machine left", func(u api.Upgrade) bool { return u.Stalled && len(controlPlaneMachines(u)) == 1 })
-	requireMentions(t, o.upgrade.WaitingFor, d.Machine, "kubelet "+oldVersion)
+	o.follow("a stall with only the new machine left", func(u api.Upgrade) bool {
+		requireMentions(t, u.WaitingFor, d.Machine, "kubelet "+oldVersion) // that drain must not hide it
+		return u.Stalled && len(controlPlaneMachines(u)) == 1
+	})
 	requireWrites(t, name, createTemplate, patchControlPlane)
 }
 

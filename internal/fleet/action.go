@@ -65,7 +65,7 @@ type Decision struct {
 	PlanHash     string // required to approve; checked whenever it is given
 	Stage        Stage  // checked if given, so that a form meant for the plan cannot release the workers
 	Reason       string
-	BlockersHash string // of the preflight that an override is for; checked if given
+	BlockersHash string // of the preflight that an override is for; required for one
 }
 
 // Allows reports whether the action makes sense in the upgrade's present state.

@@ -35,7 +35,7 @@ func TestEachActionWorksOnlyInItsStates(t *testing.T) {
 					wantRefusal(t, u, fleet.Decision{Action: action, By: admin, PlanHash: u.Plan.Hash()}, fleet.Conflict, "its state is "+string(state))
 					return
 				}
-				wantEqual(t, u.Decide(fleet.Decision{Action: action, By: approver, PlanHash: u.Plan.Hash(), Reason: "why not"}, noon), nil)
+				wantEqual(t, u.Decide(fleet.Decision{Action: action, By: approver, PlanHash: u.Plan.Hash(), BlockersHash: u.Preflight.Hash(), Reason: "why not"}, noon), nil)
 				wantEqual(t, u.State, want)
 				wantEqual(t, u.EndedAt.IsZero(), !want.Final())
 				e := lastEvent(u)
@@ -71,7 +71,7 @@ func TestEachActionTakesItsRole(t *testing.T) {
 				u := requested(samplePlan(), fleet.User{ID: "someone else"})
 				u.State = c.state
 				u.Preflight.Set(budgets("web"), noon)
-				d := fleet.Decision{Action: c.action, By: user, PlanHash: u.Plan.Hash(), Reason: "why not"}
+				d := fleet.Decision{Action: c.action, By: user, PlanHash: u.Plan.Hash(), BlockersHash: u.Preflight.Hash(), Reason: "why not"}
 				if !enough {
 					wantRefusal(t, u, d, fleet.Forbidden, fmt.Sprintf("takes the %s role", c.least))
 				} else if err := u.Decide(d, noon); err != nil {

@@ -54,7 +54,7 @@ var Causes = []Advice{
 	{CauseTwoBudgets, "A pod is covered by two budgets", "Narrow one budget's selector. Kubernetes evicts no pod that has two."},
 	{CauseBarePod, "A pod has no controller", "Nothing will start it again after the drain. Give it a controller, or move its work first."},
 	{CauseLocalData, "A pod keeps data on its Node", "The data goes with the machine. Move what must last to a volume that outlives it."},
-	{CauseRemovedAPI, "An API that the target removes is in use", "Move the client or its manifests to the newer API. The server's metric forgets a request only when the server restarts."},
+	{CauseRemovedAPI, "An API that the target removes is in use", "Move the client or its manifests to the newer API. The server's metric forgets a request only when the server restarts, and an object keeps a manager's entry until another takes over its fields. If the client has moved, override this."},
 	{CauseWebhook, "A webhook fails closed and has no endpoint", "Bring its pods back, or delete its configuration. Until then it refuses every request that it matches."},
 	{CauseImage, "An image's name contradicts the target", "Cancel, and request the upgrade with an image that was built for the target. The image holds the kubelet."},
 	{CausePermission, "Slipway lacks a permission", "Grant the rule that is named to the account that Slipway uses."},

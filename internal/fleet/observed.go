@@ -25,7 +25,7 @@ func (u *Upgrade) observed(seen Observation, now time.Time) {
 	}
 	for _, d := range seen.Diagnoses {
 		if d.Alarm && !slices.ContainsFunc(p.Diagnoses, func(old Diagnosis) bool { return old.Alarm && old.Cause == d.Cause && old.Machine == d.Machine }) {
-			u.log(now, System, "", Capitalize(d.Summary))
+			u.log(now, System, "", d.Cause.Advice().Title+": "+d.Summary)
 		}
 	}
 	p.Summary, p.Diagnoses, p.AwaitsCommit = seen.Summary, seen.Diagnoses, false

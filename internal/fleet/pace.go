@@ -40,11 +40,21 @@ func (p *Progress) track(machines []Machine, now time.Time) {
 	}
 }
 
+// joined counts the new machines that are ready. Where only the image changes, old ones can pass for ready too.
+func (p Progress) joined() (n int) {
+	for _, passage := range p.Passages {
+		if !passage.Leaving && !passage.To.IsZero() {
+			n++
+		}
+	}
+	return min(n, p.Ready())
+}
+
 // paces returns the time per machine of each step of a phase that has replaced any.
 func (u *Upgrade) paces(phase PhaseName) (paces []time.Duration) {
 	for i, p := range u.Progress {
-		if u.Plan.Steps[i].Phase == phase && len(p.Passages) > 0 && p.Ready() > 0 {
-			paces = append(paces, p.MovedAt.Sub(p.Passages[0].From)/time.Duration(p.Ready()))
+		if n := p.joined(); u.Plan.Steps[i].Phase == phase && n > 0 && p.MovedAt.After(p.Passages[0].From) {
+			paces = append(paces, p.MovedAt.Sub(p.Passages[0].From)/time.Duration(n))
 		}
 	}
 	return paces
@@ -78,7 +88,7 @@ func (u *Upgrade) TimeLeft(c Cluster, earlier []Upgrade, now time.Time) (left ti
 	}
 	for i := u.Current(); i < len(u.Progress); i++ {
 		step, p := u.Plan.Steps[i], u.Progress[i]
-		machines := c.machinesOf(step.Subject()) - p.Ready()
+		machines := c.machinesOf(step.Subject()) - p.joined()
 		if rolls := len(step.Changes) > 0 || step.Awaits != (Ref{}); !rolls || machines <= 0 || step.Phase == PhaseEtcd && step.Subject().Name != c.Source.Etcd.Name {
 			continue
 		}

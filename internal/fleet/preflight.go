@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,12 +66,12 @@ func (p Preflight) summary() string {
 			named[len(named)-1] += " (" + r.Objects[0] + ")"
 		}
 	}
-	return Enumerate(named)
+	return strings.Join(named, "; ")
 }
 
-// Begun reports whether any write has been made, intended or asked for.
+// Begun reports whether any write is known to have been made, or has been asked for. An intent may be hours old, and not have landed.
 func (u *Upgrade) Begun() bool {
-	return slices.ContainsFunc(u.Progress, func(p Progress) bool { return p.Write != "" })
+	return slices.ContainsFunc(u.Progress, func(p Progress) bool { return p.Write != "" && (p.Write != WriteIntended || p.State == StepDone) })
 }
 
 // cleared reports whether preflight lets a write begin now.
@@ -106,7 +105,9 @@ func (u *Upgrade) checkOverride(d Decision) error {
 		return Errorf(Forbidden, "you requested this upgrade, so someone else must override its blockers")
 	case d.Reason == "":
 		return Errorf(Invalid, "an override needs a reason")
-	case cmp.Or(d.BlockersHash, u.Preflight.Hash()) != u.Preflight.Hash():
+	case d.BlockersHash == "":
+		return Errorf(Invalid, "blockersHash is required: an override names the blockers that were read")
+	case plain(d.BlockersHash) != u.Preflight.Hash():
 		return Errorf(Conflict, "the blockers have changed since you read them: read them again")
 	}
 	return nil

@@ -69,23 +69,23 @@ func TestAPreflightThatEndsAfterACancelChangesNothing(t *testing.T) {
 
 func TestABadOverrideChangesNothing(t *testing.T) {
 	u := requested(samplePlan(), approver)
-	wantRefusal(t, u, override(admin, "fine"), fleet.Conflict, "nothing to override")
+	wantRefusal(t, u, override(u, admin, "fine"), fleet.Conflict, "nothing to override")
 	u.Preflight.Set(budgets("web"), noon)
-	wantRefusal(t, u, override(admin, " \n"), fleet.Invalid, "needs a reason")
-	wantRefusal(t, u, override(approver, "fine"), fleet.Forbidden, "someone else must override")
+	wantRefusal(t, u, override(u, admin, " \n"), fleet.Invalid, "needs a reason")
+	wantRefusal(t, u, override(u, approver, "fine"), fleet.Forbidden, "someone else must override")
 
-	read := override(admin, "fine")
+	read := override(u, admin, "fine")
 	read.BlockersHash = u.Preflight.Hash()
 	u.Preflight.Set(budgets("web", "db"), noon)
 	wantRefusal(t, u, read, fleet.Conflict, "have changed")
 	u.Preflight.Set(append(budgets("web"), skew), noon)
-	wantRefusal(t, u, override(admin, "fine"), fleet.Conflict, "cannot be overridden")
+	wantRefusal(t, u, override(u, admin, "fine"), fleet.Conflict, "cannot be overridden")
 }
 
 func TestAnAdminWhoOverridesForTheirOwnRequestIsMarked(t *testing.T) {
 	u := requested(samplePlan(), admin)
 	u.Preflight.Set(budgets("web"), noon)
-	wantEqual(t, u.Decide(override(admin, "alone"), noon), nil)
+	wantEqual(t, u.Decide(override(u, admin, "alone"), noon), nil)
 	wantEqual(t, lastEvent(u).Message, "Overrode 1 blocker [Budgets block (web)] of their own request: alone")
 	wantEqual(t, u.State, fleet.AwaitingApproval)
 }
@@ -98,7 +98,7 @@ func TestAnOverrideCoversTheObjectsBeyondTheCapAndNoOthers(t *testing.T) {
 	u := requested(samplePlan(), operator)
 	u.Preflight.Set(budgets(names...), noon)
 	wantEqual(t, []int{len(u.Preflight.Results[0].Objects), u.Preflight.Results[0].More}, []int{10, 15})
-	wantEqual(t, u.Decide(override(approver, "fine"), noon), nil)
+	wantEqual(t, u.Decide(override(u, approver, "fine"), noon), nil)
 	wantEqual(t, u.Preflight.Blocks(budgets(names[20:]...)[0]), false)
 	wantEqual(t, u.Preflight.Blocks(budgets(append(names, "zoo")...)[0]), true)
 }
@@ -127,7 +127,7 @@ func TestNothingCanBeOverriddenAfterTheFirstWrite(t *testing.T) {
 	u := rolling(t)
 	see(u, fleet.Drifted, noon)
 	u.Preflight.Set(budgets("web"), noon)
-	wantRefusal(t, u, override(admin, "fine"), fleet.Conflict, "cannot override")
+	wantRefusal(t, u, override(u, admin, "fine"), fleet.Conflict, "cannot override")
 }
 
 func TestABlockerHoldsTheWriteWhateverStateWasStored(t *testing.T) {

@@ -36,8 +36,11 @@ func (u *Upgrade) measure(seen Observation, now time.Time) {
 	p := &u.Progress[u.Current()]
 	// A stall that was mostly an outage ends with it. A short outage does not end any other.
 	wasOutage := u.Stalled() && !u.UnobservedSince.IsZero() && now.Sub(u.UnobservedSince) > u.UnobservedSince.Sub(p.MovedAt)
-	afresh := p.State == StepPending || p.MovedAt.IsZero() || seen.Want != p.Want || wasOutage || p.retired(seen.Machines)
+	afresh := p.State == StepPending || p.MovedAt.IsZero() || wasOutage || p.retired(seen.Machines)
 	released := seen.Verdict == NotStarted && (p.Write == "" || p.Write == WriteAsked)
+	if seen.Want != p.Want && !afresh {
+		p.Headway = seen.headway() // a group that is scaled is measured anew, but scaling is no progress
+	}
 	if afresh || released || seen.headway() > p.Headway || seen.Verdict == Done || seen.Verdict == Skipped {
 		p.Headway = seen.headway()
 		u.moved(now)
