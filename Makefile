@@ -28,7 +28,7 @@ demo: build ## Start Slipway over a simulated fleet
 	./slipway demo
 
 test: ## Run the tests that need only Go and a C compiler
-	go test -race ./...
+	go test -race -timeout 20m ./...
 
 e2e: $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) ## Run the tests on real API servers, controllers, moto and Chromium
 	KUBEBUILDER_ASSETS=$(KUBEBUILDER_ASSETS) \

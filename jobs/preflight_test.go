@@ -18,7 +18,7 @@ import (
 func knowsReleases(w *world) { w.Lifecycle = testkit.Must(lifecycle.Load(lifecycle.File{})) }
 
 func (v voyage) tryOverride(by fleet.User, reason string) error {
-	_, err := v.upgrades.Decide(v.ctx(), v.id, fleet.Decision{Action: fleet.Override, By: by, Reason: reason})
+	_, err := v.upgrades.Decide(v.ctx(), v.id, fleet.Decision{Action: fleet.Override, By: by, Reason: reason, BlockersHash: v.upgrade().Preflight.Hash()})
 	return err
 }
 

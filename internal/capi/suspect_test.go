@@ -36,8 +36,12 @@ func TestWhatAHealthyMachineShowsTooIsAnAlarmOnlyLater(t *testing.T) {
 		cause  fleet.Cause
 		alarm  bool
 	}{
-		"a hook that has just begun":  {hooked("WaitingForPreTerminateHook", hookGrace-1), fleet.CauseHook, false},
-		"a hook that lasts":           {hooked("WaitingForPreTerminateHook", hookGrace), fleet.CauseHook, true},
+		"a hook that has just begun": {hooked("WaitingForPreTerminateHook", hookGrace-1), fleet.CauseHook, false},
+		"a hook that lasts":          {hooked("WaitingForPreTerminateHook", hookGrace), fleet.CauseHook, true},
+		"a hook after a long drain": {func(m *machine) {
+			hooked("WaitingForPreTerminateHook", time.Hour)(m)
+			m.Status.Deletion.VolumesSince = *ago(time.Second)
+		}, fleet.CauseHook, false},
 		"a hook of a later stage":     {hooked("DrainingNode", time.Hour), "", false},
 		"a machine that boots":        {func(m *machine) { unjoined(m, joinGrace-1) }, fleet.CauseNoNode, false},
 		"an old one that has no Node": {func(m *machine) { unjoined(m, time.Hour); m.Spec.Version = oldVersion }, "", false},

@@ -39,7 +39,7 @@ func TestEarlierUpgradesGiveThePaceUntilThisOneHasItsOwn(t *testing.T) {
 	took := func(minutes int, state fleet.UpgradeState) fleet.Upgrade {
 		u := rolling(t)
 		for _, step := range []int{controlPlaneStep, firstPoolStep} {
-			u.Progress[step] = fleet.Progress{MovedAt: minute(minutes), Passages: []fleet.Passage{{From: noon}}, Machines: []fleet.Machine{{State: fleet.MachineReady}}}
+			u.Progress[step] = fleet.Progress{MovedAt: minute(minutes), Passages: []fleet.Passage{{From: noon, To: minute(minutes)}}, Machines: []fleet.Machine{{State: fleet.MachineReady}}}
 		}
 		u.State = state
 		return *u
@@ -48,6 +48,13 @@ func TestEarlierUpgradesGiveThePaceUntilThisOneHasItsOwn(t *testing.T) {
 	wantEqual(t, timeLeft(rolling(t), 0, earlier...), 6*4)
 	wantEqual(t, timeLeft(halfway(t), 10, earlier...), 10+4*4)
 	wantEqual(t, timeLeft(rolling(t), 0, took(4, fleet.Cancelled)), -1)
+}
+
+func TestOldMachinesThatPassForReadyGiveNoPace(t *testing.T) {
+	u := rolling(t)
+	look(u, 0, "a:ready b:ready")
+	look(u, 1, "a:ready b:ready c:joining")
+	wantEqual(t, timeLeft(u, 2), -1)
 }
 
 func TestAnUpgradeThatIsNotMovingHasNoTimeLeft(t *testing.T) {

@@ -86,7 +86,9 @@ func (u *Upgrade) Rechecked(results []Result, now time.Time) {
 		return // a person acted meanwhile
 	}
 	u.sighted(now)
-	u.moved(now)
+	if u.Progress[u.Current()].Write == "" { // a write that keeps failing is checked for again and again, and that is no progress
+		u.moved(now)
+	}
 	u.Preflight.Set(results, now)
 	if u.Preflight.Final = true; len(u.Preflight.Blockers()) > 0 {
 		u.needAttention("Preflight blocks this upgrade, and nothing was written: "+u.Preflight.summary(), now)

@@ -20,8 +20,8 @@ func budgets(names ...string) (results []fleet.Result) {
 	return results
 }
 
-func override(by fleet.User, reason string) fleet.Decision {
-	return fleet.Decision{Action: fleet.Override, By: by, Reason: reason}
+func override(u *fleet.Upgrade, by fleet.User, reason string) fleet.Decision {
+	return fleet.Decision{Action: fleet.Override, By: by, Reason: reason, BlockersHash: u.Preflight.Hash()}
 }
 
 func due(u *fleet.Upgrade, now time.Time) fleet.Next {
@@ -67,6 +67,13 @@ func TestAPreflightThatEndsAfterACancelChangesNothing(t *testing.T) {
 	wantEqual(t, u, before)
 }
 
+func TestAnIntentThatNeverLandedDoesNotSpareTheFirstWriteItsPreflight(t *testing.T) {
+	u := runningAt(t, samplePlan(), controlPlaneStep)
+	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
+	wantNext(t, see(u, fleet.NotStarted, minute(600), budgets("web")...), fleet.Wait)
+	wantState(t, u, fleet.NeedsAttention, "Budgets block")
+}
+
 func TestABadOverrideChangesNothing(t *testing.T) {
 	u := requested(samplePlan(), approver)
 	wantRefusal(t, u, override(u, admin, "fine"), fleet.Conflict, "nothing to override")
@@ -75,7 +82,7 @@ func TestABadOverrideChangesNothing(t *testing.T) {
 	wantRefusal(t, u, override(u, approver, "fine"), fleet.Forbidden, "someone else must override")
 
 	read := override(u, admin, "fine")
-	read.BlockersHash = u.Preflight.Hash()
+	wantRefusal(t, u, fleet.Decision{Action: fleet.Override, By: admin, Reason: "fine"}, fleet.Invalid, "blockersHash is required")
 	u.Preflight.Set(budgets("web", "db"), noon)
 	wantRefusal(t, u, read, fleet.Conflict, "have changed")
 	u.Preflight.Set(append(budgets("web"), skew), noon)

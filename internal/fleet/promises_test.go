@@ -70,18 +70,19 @@ func (h *history) cleared() bool {
 // meddle takes any action as anyone, and is mostly refused.
 func (h *history) meddle(t *rapid.T) {
 	h.decide(t, fleet.Decision{
-		Action:   oneOf(t, "action", fleet.Actions...),
-		By:       oneOf(t, "user", approver, admin, operator, viewer),
-		PlanHash: oneOf(t, "hash", h.upgrade.Plan.Hash(), "", fleet.Plan{}.Hash()),
-		Stage:    oneOf(t, "stage", "", fleet.StagePlan, fleet.StageWorkers),
-		Reason:   oneOf(t, "reason", "", "urgent"),
+		BlockersHash: h.upgrade.Preflight.Hash(),
+		Action:       oneOf(t, "action", fleet.Actions...),
+		By:           oneOf(t, "user", approver, admin, operator, viewer),
+		PlanHash:     oneOf(t, "hash", h.upgrade.Plan.Hash(), "", fleet.Plan{}.Hash()),
+		Stage:        oneOf(t, "stage", "", fleet.StagePlan, fleet.StageWorkers),
+		Reason:       oneOf(t, "reason", "", "urgent"),
 	})
 }
 
 // help unblocks the upgrade, so that histories reach its later steps.
 func (h *history) help(t *rapid.T) {
 	for _, action := range []fleet.Action{fleet.Approve, fleet.Resume, oneOf(t, "way on", fleet.Override, fleet.Retry), fleet.Retry} {
-		h.decide(t, fleet.Decision{Action: action, By: admin, PlanHash: h.upgrade.Plan.Hash(), Reason: "urgent"})
+		h.decide(t, fleet.Decision{Action: action, By: admin, PlanHash: h.upgrade.Plan.Hash(), BlockersHash: h.upgrade.Preflight.Hash(), Reason: "urgent"})
 	}
 }
 

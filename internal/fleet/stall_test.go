@@ -84,9 +84,11 @@ func TestADrainThatLastsIsAStall(t *testing.T) {
 	wantEqual(t, u.Stalled(), true)
 }
 
-func TestAGroupThatIsScaledIsMeasuredAnew(t *testing.T) {
+func TestAGroupThatIsScaledIsMeasuredAnewButHasNotMoved(t *testing.T) {
 	u := stalled(t)
-	u.Advance(controlPlaneStep, fleet.Observation{Want: 1, Machines: u.Progress[0].Machines}, minute(31))
+	u.Advance(controlPlaneStep, fleet.Observation{Want: 1, Machines: []fleet.Machine{{Name: "a", State: fleet.MachineOld}, {Name: "b", State: fleet.MachineOld}}}, minute(31))
+	wantEqual(t, u.Stalled(), true)
+	u.Advance(controlPlaneStep, fleet.Observation{Want: 1, Machines: []fleet.Machine{{Name: "a", State: fleet.MachineOld}}}, minute(32))
 	wantEqual(t, u.State, fleet.Running)
 }
 
@@ -138,7 +140,7 @@ func TestAnAlarmGoesOnTheTimelineOnce(t *testing.T) {
 	for _, alarm := range []bool{false, true, true} {
 		u.Advance(controlPlaneStep, fleet.Observation{Diagnoses: []fleet.Diagnosis{{Cause: fleet.CauseDrain, Summary: "a budget blocks", Alarm: alarm}}}, noon)
 	}
-	wantEqual(t, timeline(u), []string{"A budget blocks"})
+	wantEqual(t, timeline(u), []string{"A budget blocks a drain: a budget blocks"})
 }
 
 func TestAStalledUpgradeCanBePaused(t *testing.T) { act(t, stalled(t), fleet.Pause, minute(31)) }
