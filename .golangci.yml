@@ -77,7 +77,7 @@ linters:
           allow: [slipway/handlers, slipway/jobs, slipway/static, slipway/db, slipway/internal/fleet, slipway/internal/auth]
           deny: [{ pkg: slipway, desc: no page calls a cluster }]
         sandbox:
-          files: ["!**/cmd/**", "!$test"]
+          files: ["!**/cmd/**", "!**/internal/sandbox/**", "!$test"]
           deny: [{ pkg: slipway/internal/sandbox, desc: only cmd and tests may know of the simulation }]
   exclusions:
     generated: strict
