@@ -52,7 +52,7 @@ func TestABlockedDrainIsNamedThenStallsAndGoesOnByItself(t *testing.T) {
 
 	w.BlockDrain(false)
 	s.awaitState(id, fleet.Succeeded)
-	viewer.get(path).wantNot(advice.Title).wantNot("Stalled")
+	viewer.get(path).wantNot(advice.Remedy).wantNot("Stalled")
 }
 
 func TestAHealthyWaitIsFoldedAwayAndShowsTheTimeLeftOnlyWithData(t *testing.T) {

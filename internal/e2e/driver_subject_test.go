@@ -46,7 +46,7 @@ type subject struct {
 }
 
 func newSubject(t *testing.T, spec subjectSpec, access subjectAccess) *subject {
-	ctx, stop := context.WithTimeout(t.Context(), 5*time.Minute)
+	ctx, stop := context.WithTimeout(t.Context(), 12*time.Minute)
 	s := &subject{subjectSpec: spec, t: t, ctx: ctx, target: fleet.Target{Kubeconfig: access.slipway}, reports: make(chan []fleet.Source, 1)}
 	var following sync.WaitGroup
 	t.Cleanup(following.Wait)

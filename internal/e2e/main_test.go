@@ -26,8 +26,8 @@ func TestMain(m *testing.M) {
 }
 
 func runOnRig(m *testing.M) error {
-	// The tests mostly wait for the controllers, so the default of one for each core is too few.
-	if err := flag.Set("test.parallel", "11"); err != nil {
+	// The tests mostly wait for the controllers, so one for each core is too few. Many more would starve those.
+	if err := flag.Set("test.parallel", "7"); err != nil {
 		return err
 	}
 	bin, err := os.MkdirTemp("", "slipway-e2e-bin-")

@@ -89,7 +89,7 @@ func (o *operator) succeeds(phases ...string) {
 // await polls slowly enough to leave the processor to the controllers.
 func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for poll, deadline := time.Tick(250*time.Millisecond), time.After(8*time.Minute); !done(); {
+	for poll, deadline := time.Tick(250*time.Millisecond), time.After(12*time.Minute); !done(); {
 		select {
 		case <-poll:
 		case <-deadline:

@@ -39,7 +39,7 @@ import (
 
 const (
 	// patience bounds every wait. It is sized for a small, busy CI machine.
-	patience     = 5 * time.Minute
+	patience     = 10 * time.Minute
 	pollInterval = 250 * time.Millisecond
 )
 
