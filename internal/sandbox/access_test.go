@@ -28,7 +28,7 @@ func (s *Server) get(path, token string) *httptest.ResponseRecorder {
 func TestOnlyAnEKSTokenThatSTSWouldTakeSignsIn(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	server := s.AddStandalone("prod", eksVersion, 1)
+	server := s.AddStandalone("prod", eksBuild("1.33"), 1)
 	testkit.Must(clientcmd.Load(server.EKSKubeconfig("prod", "eu-west-1", otherRole)))
 	session := testkit.Must(assuming(s.AWS().config(), otherRole).Credentials.Retrieve(t.Context()))
 	mistyped := session
@@ -60,7 +60,7 @@ func TestOnlyAnEKSTokenThatSTSWouldTakeSignsIn(t *testing.T) {
 			fmt.Sprintf("%x", sha256.Sum256(nil)), "sts", cmp.Or(tc.region, "eu-west-1"), time.Now().Add(-tc.age))
 		testkit.Check(err)
 		answer := server.get("/version", "k8s-aws-v1."+base64.RawURLEncoding.EncodeToString([]byte(signed)))
-		if strings.Contains(answer.Body.String(), eksVersion) != tc.valid {
+		if strings.Contains(answer.Body.String(), eksBuild("1.33")) != tc.valid {
 			t.Errorf("%s got %s", name, answer.Body)
 		}
 	}

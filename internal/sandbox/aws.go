@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -14,10 +15,16 @@ const DefaultAccountID = "111111111111"
 type AWS struct {
 	URL string
 
+	sandbox *Sandbox
+
 	mu       sync.Mutex // guards the regions' contents too
 	regions  map[place]*Region
 	sessions map[string]identity // by access key
 	calls    []Call
+	called   []time.Time // when each of calls came
+
+	eksVersions   []EKSVersion
+	addonVersions map[string][]AddonVersion
 
 	pageSize, throttle int
 	lag                time.Duration
@@ -44,7 +51,10 @@ const (
 )
 
 func newAWS() *AWS {
-	return &AWS{regions: map[place]*Region{}, sessions: map[string]identity{}, pageSize: 5}
+	return &AWS{
+		regions: map[place]*Region{}, sessions: map[string]identity{}, pageSize: 5,
+		eksVersions: newEKSVersions(), addonVersions: newAddonVersions(),
+	}
 }
 
 // AWS returns the sandbox's one AWS.
@@ -59,7 +69,7 @@ func (a *AWS) Region(accountID, region string) *Region {
 
 func (a *AWS) regionAt(p place) *Region {
 	if a.regions[p] == nil {
-		a.regions[p] = &Region{place: p, aws: a, secrets: map[string]secret{}}
+		a.regions[p] = &Region{place: p, aws: a, secrets: map[string]secret{}, templates: map[string]*launchTemplate{}}
 	}
 	return a.regions[p]
 }
@@ -96,6 +106,18 @@ func (a *AWS) Calls() []Call {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return slices.Clone(a.calls)
+}
+
+// CallTimes returns when each call came whose action has a prefix, such as "eks:", oldest first.
+func (a *AWS) CallTimes(prefix string) (times []time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for i, call := range a.calls {
+		if strings.HasPrefix(call.Action, prefix) {
+			times = append(times, a.called[i])
+		}
+	}
+	return times
 }
 
 func (a *AWS) locked(do func()) {

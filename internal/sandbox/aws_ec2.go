@@ -15,13 +15,14 @@ var ec2Service = service{
 	prefix:    "ec2",
 	operation: formAction,
 	operations: map[string]func(awsRequest) reply{
-		"DescribeVpcs":              describe(awsVPC),
-		"DescribeSubnets":           describe(awsSubnet),
-		"DescribeSecurityGroups":    describe(awsGroup),
-		"DescribeInstances":         describe(awsInstance),
-		"DescribeNetworkInterfaces": describe(awsInterface),
-		"CreateTags":                createTags,
-		"DeleteTags":                deleteTags,
+		"DescribeVpcs":                   describe(awsVPC),
+		"DescribeSubnets":                describe(awsSubnet),
+		"DescribeSecurityGroups":         describe(awsGroup),
+		"DescribeInstances":              describe(awsInstance),
+		"DescribeNetworkInterfaces":      describe(awsInterface),
+		"DescribeLaunchTemplateVersions": describeLaunchTemplateVersions,
+		"CreateTags":                     createTags,
+		"DeleteTags":                     deleteTags,
 	},
 	refuse:    ec2Error,
 	throttled: awsError{http.StatusServiceUnavailable, "RequestLimitExceeded"},
@@ -35,7 +36,7 @@ func formAction(r awsRequest) string { return r.params.Get("Action") }
 // and which filter it has beside vpc-id and tag-key.
 var ec2Kinds = map[string]struct{ set, notFound, filter string }{
 	awsVPC:       {"vpcSet", "InvalidVpcID.NotFound", ""},
-	awsSubnet:    {"subnetSet", "InvalidSubnetID.NotFound", ""},
+	awsSubnet:    {"subnetSet", "InvalidSubnetID.NotFound", "subnet-id"},
 	awsGroup:     {"securityGroupInfo", "InvalidGroup.NotFound", ""},
 	awsInstance:  {"reservationSet", "InvalidInstanceID.NotFound", "instance-state-name"},
 	awsInterface: {"networkInterfaceSet", "InvalidNetworkInterfaceID.NotFound", "description"},
@@ -53,7 +54,7 @@ type ec2Item struct {
 	Blocks   []ec2Block `xml:"cidrBlockAssociationSet>item"`
 	SubnetID string     `xml:"subnetId,omitempty"`
 	Zone     string     `xml:"availabilityZone,omitempty"`
-	Free     uint32     `xml:"availableIpAddressCount,omitempty"`
+	Free     *uint32    `xml:"availableIpAddressCount,omitempty"`
 
 	GroupID   string `xml:"groupId,omitempty"`
 	GroupName string `xml:"groupName,omitempty"`
@@ -127,6 +128,8 @@ func (r *resource) filtered(filter string) []string {
 		return []string{r.vpc.ID}
 	case "instance-state-name":
 		return []string{r.ec2.InstanceState}
+	case "subnet-id":
+		return []string{r.id}
 	case "description":
 		return []string{r.ec2.Description}
 	default:

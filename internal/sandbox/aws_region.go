@@ -16,6 +16,7 @@ type Region struct {
 	serial    int         // IDs made so far
 	resources []*resource // oldest first
 	secrets   map[string]secret
+	templates map[string]*launchTemplate // by ID
 }
 
 // The kinds of resource. EC2's are the prefixes of their IDs.
@@ -37,8 +38,8 @@ type resource struct {
 	vpc  *VPC
 	tags tagHistory
 
-	ec2      ec2Item // how EC2 describes it, but for its tags
-	endpoint string  // of an EKS cluster
+	ec2 ec2Item // how EC2 describes it, but for its tags
+	eks *EKSCluster
 }
 
 // unique returns 16 hex digits that depend only on what the region has made before.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // service is one of AWS's APIs. Each has its own encoding, and its own words for the same errors.
@@ -92,7 +93,7 @@ func (a *AWS) answer(s service, r awsRequest) reply {
 func (a *AWS) admit(call Call) (decide func(Call) Fate, throttled bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.calls = append(a.calls, call)
+	a.calls, a.called = append(a.calls, call), append(a.called, time.Now())
 	return a.decide, a.throttle > 0 && len(a.calls)%a.throttle == 0
 }
 

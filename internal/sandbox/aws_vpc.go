@@ -76,7 +76,7 @@ func (v *VPC) addSubnets() {
 			State:    "available",
 			CIDR:     netip.PrefixFrom(v.address(offset), bits).String(),
 			Zone:     v.region.region + []string{"a", "b"}[i%2],
-			Free:     (size - 5) - offset/32, // AWS keeps five, and some of the rest are in use
+			Free:     new((size - 5) - offset/32), // AWS keeps five, and some of the rest are in use
 		}
 		offset += size
 		if v.subnets = append(v.subnets, id); kind == "public" {
@@ -101,9 +101,12 @@ func (v *VPC) addInstance(tags map[string]string) {
 }
 
 // AddEKS adds a cluster that the EKS API lists, and the traces that it leaves in EC2.
+// It has no groups or add-ons and takes no update: Region.AddEKSCluster adds one that does.
 func (v *VPC) AddEKS(name, endpoint string) {
 	v.AddSharedEKS(name)
-	v.region.aws.locked(func() { v.add(awsEKS, name, nil).endpoint = endpoint })
+	c := newEKSCluster(EKSSpec{Name: name, VPC: v})
+	c.endpoint = endpoint
+	v.region.aws.locked(func() { v.add(awsEKS, name, nil).eks = c })
 }
 
 // AddSharedEKS adds another account's EKS cluster, which only an interface and an instance give away.
@@ -141,6 +144,20 @@ func (v *VPC) AddDatabase(id, databaseType string) {
 func (v *VPC) AddBucket(env string) {
 	arn := fmt.Sprintf("arn:aws:s3:::mattermost-cloud-%s-provisioning-%s", env, v.ID)
 	v.region.aws.locked(func() { v.add(awsBucket, arn, map[string]string{"VpcID": v.ID, "Filestore": "Multitenant"}) })
+}
+
+// Subnets returns the IDs of the subnets that the VPC was made with, which are its EKS clusters' too.
+func (v *VPC) Subnets() []string { return slices.Clone(v.subnets) }
+
+// SetFreeAddresses sets how many addresses a subnet has left.
+func (v *VPC) SetFreeAddresses(subnet string, n uint32) {
+	v.region.aws.locked(func() { v.region.find(subnet).ec2.Free = &n })
+}
+
+// RemoveSubnet deletes a subnet. EKS clusters go on naming it.
+func (v *VPC) RemoveSubnet(subnet string) {
+	r := v.region
+	r.aws.locked(func() { r.resources = r.where(func(res *resource) bool { return res.id != subnet }) })
 }
 
 // Delete removes the VPC and all that was added to it.

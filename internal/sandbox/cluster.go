@@ -101,7 +101,7 @@ func (c *Cluster) step() {
 
 	c.reportCNI()
 	c.collectGarbage()
-	c.reschedule()
+	c.movePods(c.shown)
 	root := c.object(kindCluster, c.Name)
 	if root == nil {
 		return

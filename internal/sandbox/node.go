@@ -40,9 +40,12 @@ type NodeSpec struct {
 	Ready         bool
 }
 
-// SetNode creates or replaces a worker Node.
+// SetNode creates or replaces a worker Node. One in an EKS node group stays in it.
 func (s *Server) SetNode(ns NodeSpec) {
 	node := s.newNode(ns.Name, ns.Version, false, ns.Ready)
+	if old := s.store.get(node.key()); old != nil && old.Labels[labelNodegroup] != "" {
+		node.Labels = old.Labels
+	}
 	if ns.Address != "" {
 		node.Status.Addresses = []nodeAddress{{"InternalIP", ns.Address}}
 	}

@@ -49,17 +49,17 @@ func (s *Server) schedule(pods int) []string {
 	return names
 }
 
-// reschedule moves the pods whose Node is gone. One without a controller is lost.
-func (c *Cluster) reschedule() {
-	pods, _ := c.store.list(kindPod)
+// movePods moves the pods whose Node is gone, except those that are evidence. One without a controller is lost.
+func (s *Server) movePods(evidence map[key]string) {
+	pods, _ := s.store.list(kindPod)
 	pods = slices.DeleteFunc(pods, func(p *record) bool {
-		return c.shown[p.key()] != "" || c.store.get(key{kind: kindNode, name: p.Spec.NodeName}) != nil
+		return evidence[p.key()] != "" || s.store.get(key{kind: kindNode, name: p.Spec.NodeName}) != nil
 	})
-	for i, node := range c.schedule(len(pods)) {
+	for i, node := range s.schedule(len(pods)) {
 		if metav1.GetControllerOf(pods[i]) == nil {
-			c.store.remove(pods[i].key())
+			s.store.remove(pods[i].key())
 		} else {
-			c.store.merge(pods[i].key(), object{Spec: spec{NodeName: node}})
+			s.store.merge(pods[i].key(), object{Spec: spec{NodeName: node}})
 		}
 	}
 }

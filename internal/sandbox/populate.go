@@ -9,6 +9,7 @@ import (
 type Fleet struct {
 	Imports  []*Server // the management clusters; their workload clusters are found through them
 	External []External
+	EKS      []FleetEKS // the first four are healthy, at 1.33
 
 	// Drift changes the tags of the first external cluster's VPC, as a careless person would.
 	// It is for after that VPC is claimed.
@@ -26,9 +27,14 @@ type Fleet struct {
 	Blocked *Cluster // healthy at v1.33.5, for the demo to call BlockDrain on once preflight has passed
 	Risky   *Cluster // at v1.31.13, with a removed API in use, a dead webhook and a bare pod
 	Starved *Cluster // healthy at v1.33.5, but its provider has no capacity for a new machine
+
+	EKSBlocked *EKSCluster // one of EKS, healthy at 1.33, for the demo to call BlockDrain on once preflight has passed
 }
 
-const castVersion = "v1.33.5"
+const (
+	castVersion   = "v1.33.5"
+	smallestFleet = 8
+)
 
 var (
 	fleetEnvs     = []string{"prod", "staging", "dev"}
@@ -94,10 +100,16 @@ func (s *Sandbox) Populate(n int) Fleet {
 	if n == 0 {
 		n = 40
 	}
-	n = max(n, 8)
+	n = max(n, smallestFleet)
 
-	managers := []*Management{s.AddManagement("mgmt-eu", "v1beta2"), s.AddManagement("mgmt-us", "v1beta1")}
-	fleet := Fleet{Imports: []*Server{managers[0].Server, managers[1].Server}}
+	managers := []*Management{s.AddManagement("mgmt-eu", "v1beta2")}
+	if n > smallestFleet { // which needs the room for an EKS cluster
+		managers = append(managers, s.AddManagement("mgmt-us", "v1beta1"))
+	}
+	var fleet Fleet
+	for _, m := range managers {
+		fleet.Imports = append(fleet.Imports, m.Server)
+	}
 	fleet.External = s.populateAWS(n / 6)
 	fleet.Drift, fleet.CatchUp = fleet.External[0].VPC.drift, s.aws.CatchUp
 
@@ -109,15 +121,17 @@ func (s *Sandbox) Populate(n int) Fleet {
 	cast := []**Cluster{&fleet.Running, &fleet.Awaiting, &fleet.Finished, &fleet.Silent}
 	workloads := n - len(fleet.Imports) - len(fleet.External) - 1
 	healthy := workloads - min(len(troubles), (workloads-len(cast))*2/3)
+	onEKS := min(len(eksParts), max(1, (healthy-len(cast))*7/10)) // in place of the last healthy ones
+	s.populateEKS(&fleet, onEKS)
 	for i := range workloads {
 		cs := ordinary(i)
-		manager := managers[count(cs.Labels["region"] == "us")]
+		manager := managers[count(cs.Labels["region"] == "us")%len(managers)]
 		switch {
 		case i < len(cast):
 			*cast[i] = manager.AddCluster(cs)
-		case i < healthy:
+		case i < healthy-onEKS:
 			manager.AddCluster(cs)
-		default:
+		case i >= healthy:
 			odd := troubles[i-healthy]
 			cs.Name = strings.Join([]string{odd.team, cs.Labels["env"], cs.Labels["region"]}, "-")
 			if odd.spec != nil {

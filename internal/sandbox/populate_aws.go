@@ -16,10 +16,7 @@ type External struct {
 	Secondary, AllowInstallations bool
 }
 
-const (
-	eksVersion = "v1.33.5-eks-036c24b"
-	oldKubelet = "v1.30.14-eks-3abbec1"
-)
+const oldKubelet = "v1.30.14-eks-3abbec1"
 
 var (
 	homeEU    = place{DefaultAccountID, "eu-west-1"}
@@ -43,7 +40,7 @@ var externals = []externalSpec{
 	{name: "chat-prod-eu", at: homeEU, role: "arn:aws:iam::" + DefaultAccountID + ":role/eks-viewer"},
 	{name: "partner-prod-eu", at: partnerEU, affect: func(s *Server, _ *VPC) { s.Deploy("pgbouncer", "pgbouncer", 2, 0) }},
 	{name: "chat-staging-eu", at: homeEU, secondary: true, affect: func(s *Server, v *VPC) {
-		s.SetNode(v.node(0, eksVersion, false))
+		s.SetNode(v.node(0, eksBuild("1.33"), false))
 		s.SetNode(v.node(1, oldKubelet, true))
 	}},
 	{name: "tools-eu-1", at: homeEU, onPremise: true, affect: func(s *Server, _ *VPC) { s.ExpireAt(time.Now().AddDate(0, 0, 12)) }},
@@ -98,7 +95,7 @@ func (s *Sandbox) addExternal(es externalSpec, vpc *VPC) External {
 	if es.onPremise {
 		server = s.AddStandalone(es.name, "v1.33.5", 3)
 	} else {
-		server = s.addEKS(es.name, vpc)
+		server = addEKS(es.name, vpc)
 	}
 	if es.affect != nil {
 		es.affect(server, vpc)
@@ -116,17 +113,11 @@ func (s *Sandbox) addExternal(es externalSpec, vpc *VPC) External {
 }
 
 // addEKS adds a healthy cluster to a VPC, with all that installations depend on.
-func (s *Sandbox) addEKS(name string, vpc *VPC) *Server {
-	const nodes = 4
-	server := s.newServer(name, eksVersion, builtin)
-	for i := range uint32(nodes) {
-		server.SetNode(vpc.node(i, eksVersion, true))
-	}
-	server.store.setStatus(server.installCNI("aws-node"), podCount{nodes, nodes}.status(1))
+func addEKS(name string, vpc *VPC) *Server {
+	server := vpc.region.AddEKSCluster(EKSSpec{Name: name, VPC: vpc, Groups: []EKSGroup{{Name: "general", Nodes: 4}}}).Server
 	for _, utility := range []string{"mattermost-operator", "pgbouncer", "bifrost"} {
 		server.Deploy(utility, utility, 2, 2)
 	}
-	vpc.AddEKS(name, server.Endpoint())
 	vpc.AddDatabase(name+"-shared", "multitenant-rds")
 	vpc.AddDatabase(name+"-pooled", "multitenant-rds-dbproxy")
 	vpc.AddBucket(strings.Split(name, "-")[1])

@@ -4,7 +4,7 @@
 // clusters also run simulated Cluster API controllers, which roll machines and mislead in the
 // ways the real ones do: status lags, and counts look complete before a roll has begun.
 // Package anywhere adds the controllers of managed etcd and EKS Anywhere.
-// A simulated AWS, which the ordinary SDK can use, holds VPCs and secrets.
+// A simulated AWS, which the ordinary SDK can use, holds VPCs, secrets and EKS clusters.
 package sandbox
 
 import (
@@ -53,6 +53,7 @@ func Start(tick time.Duration) (*Sandbox, error) {
 		mux:  http.NewServeMux(),
 		aws:  newAWS(),
 	}
+	s.aws.sandbox = s
 	if s.address, err = s.listen(s.mux, &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12}); err != nil {
 		return nil, err
 	}

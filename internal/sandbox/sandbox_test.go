@@ -125,6 +125,9 @@ func TestPopulateMakesThatManyClustersEachWithItsOwnName(t *testing.T) {
 		for _, external := range fleet.External {
 			names[external.Name] = true
 		}
+		for _, c := range fleet.EKS {
+			names[c.Name] = true
+		}
 		if len(names) != want || slices.Contains([]*Cluster{fleet.Running, fleet.Awaiting, fleet.Finished, fleet.Silent}, nil) {
 			t.Errorf("Populate(%d) made %d clusters, want %d; the cast is %+v", n, len(names), want, fleet)
 		}

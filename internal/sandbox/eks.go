@@ -1,0 +1,176 @@
+package sandbox
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// EKSSpec describes an EKS cluster to add. A name alone gives a healthy one.
+type EKSSpec struct {
+	Name    string
+	Version string            // empty means "1.33"
+	Tags    map[string]string // as EKS reports them
+	VPC     *VPC              // nil means one of its own
+	Groups  []EKSGroup        // nil means "general" with three Nodes and "memory" with two
+	Addons  []EKSAddon        // nil means vpc-cni, coredns and kube-proxy, which run even if EKS does not manage them
+	Nodes   map[NodeKind]int  // those that no group has
+
+	SupportType string // empty means "EXTENDED"
+}
+
+// EKSCluster is a cluster that the simulated EKS describes and updates. An idle one has no timer running.
+type EKSCluster struct {
+	*Server // nil for one that VPC.AddEKS made, which can only be read
+	Name    string
+	VPC     *VPC
+
+	aws *AWS // its lock guards all that follows, and is held through a step
+
+	spec            EKSSpec
+	endpoint        string
+	ca              []byte
+	created         time.Time
+	version, status string
+	private         bool
+	publicCIDRs     []string
+	insights        []EKSInsight // nil means one that passes
+
+	groups    []*eksGroup
+	addons    []*eksAddon
+	workloads []*eksWorkload
+	unmanaged map[string]NodeKind // by the Node's name
+	serial    uint32              // Nodes made so far
+	blocked   bool
+
+	updates           []*eksUpdate // oldest first
+	failures          map[EKSResource]string
+	patching, forgets bool
+
+	tasks           []func() (done bool) // each runs once in a step
+	timer           *time.Timer
+	tick            time.Duration
+	scheduled, held bool
+}
+
+// AddEKSCluster adds a cluster with an API server of its own, which takes any valid EKS token.
+func (r *Region) AddEKSCluster(es EKSSpec) *EKSCluster {
+	if es.VPC == nil {
+		es.VPC = r.AddVPC(VPCSpec{Name: es.Name, Tags: map[string]string{}})
+	}
+	if es.Groups == nil {
+		es.Groups = []EKSGroup{{Name: "general", Nodes: 3}, {Name: "memory", Nodes: 2}}
+	}
+	if es.Addons == nil {
+		es.Addons = []EKSAddon{
+			{Name: addonCNI, Role: "arn:aws:iam::" + r.accountID + ":role/" + es.Name + "-vpc-cni", Configuration: `{"env":{"ENABLE_PREFIX_DELEGATION":"true"}}`},
+			{Name: addonDNS},
+			{Name: addonProxy},
+		}
+	}
+	c := newEKSCluster(es)
+	c.Server = r.aws.sandbox.newServer(es.Name, eksBuild(c.version), builtin)
+	c.endpoint = c.Endpoint()
+	c.RevokeAccess(false)
+	es.VPC.AddSharedEKS(es.Name)
+
+	r.aws.mu.Lock()
+	defer r.aws.mu.Unlock()
+	for _, g := range es.Groups {
+		c.addGroup(g)
+	}
+	for _, kind := range slices.Sorted(maps.Keys(es.Nodes)) {
+		for range es.Nodes[kind] {
+			c.addUnmanaged(kind, c.version)
+		}
+	}
+	c.installAddons(es.Addons)
+	c.reportWorkloads()
+	es.VPC.add(awsEKS, es.Name, nil).eks = c
+	return c
+}
+
+func newEKSCluster(es EKSSpec) *EKSCluster {
+	a := es.VPC.region.aws
+	c := &EKSCluster{
+		Name: es.Name, VPC: es.VPC, aws: a, spec: es, ca: a.sandbox.ca, tick: a.sandbox.tick,
+		created: time.Now().AddDate(-1, 0, 0), version: cmp.Or(es.Version, "1.33"), status: eksActive,
+		publicCIDRs: []string{"0.0.0.0/0"}, unmanaged: map[string]NodeKind{}, failures: map[EKSResource]string{},
+	}
+	c.timer = time.AfterFunc(time.Hour, c.onTick)
+	c.timer.Stop()
+	return c
+}
+
+// SetTick sets the time between this cluster's steps, starting with the next.
+func (c *EKSCluster) SetTick(d time.Duration) {
+	c.aws.locked(func() { c.tick, c.scheduled = d, false; c.wake() })
+}
+
+// Hold stops the clock. Updates are still accepted, and move only by Step and Settle.
+func (c *EKSCluster) Hold(on bool) { c.aws.locked(func() { c.held = on; c.wake() }) }
+
+// Step takes that many steps at once, held or not.
+func (c *EKSCluster) Step(n int) {
+	for range n {
+		c.aws.locked(c.step)
+	}
+}
+
+// Settle steps until nothing is under way, and returns how many steps that took.
+func (c *EKSCluster) Settle() (steps int) {
+	c.aws.locked(func() {
+		for ; len(c.tasks) > 0; steps++ {
+			c.step()
+		}
+	})
+	return steps
+}
+
+func (c *EKSCluster) wake() {
+	if !c.scheduled && !c.held && len(c.tasks) > 0 {
+		c.scheduled = true
+		c.timer.Reset(c.tick)
+	}
+}
+
+func (c *EKSCluster) onTick() {
+	sandbox := c.aws.sandbox
+	sandbox.stepping.RLock()
+	defer sandbox.stepping.RUnlock()
+	c.aws.mu.Lock()
+	defer c.aws.mu.Unlock()
+	c.scheduled = false
+	if !sandbox.closed && !c.held {
+		c.step()
+	}
+}
+
+func (c *EKSCluster) step() {
+	due := c.tasks
+	c.tasks = nil
+	for _, task := range due {
+		if !task() {
+			c.tasks = append(c.tasks, task)
+		}
+	}
+	c.reportWorkloads()
+	c.wake()
+}
+
+// run calls task in each step from the next, whose age is 1, until it is done.
+func (c *EKSCluster) run(task func(age int) (done bool)) {
+	age := 0
+	c.tasks = append(c.tasks, func() bool { age++; return task(age) })
+	c.wake()
+}
+
+func (c *EKSCluster) after(steps int, do func()) {
+	c.run(func(age int) bool {
+		if age == steps {
+			do()
+		}
+		return age == steps
+	})
+}
