@@ -29,7 +29,7 @@ func eksBuild(minor string) string {
 	return fmt.Sprintf("v%s.%d-eks-113cf36", minor, eksPatches[minor])
 }
 
-func minorOf(v string) int { return int(version.MustParseGeneric(v).Minor()) } //nolint:gosec // a minor is small
+func minorOf(v string) int { return int(version.MustParseGeneric(v).Minor()) }
 
 func newEKSVersions() (all []EKSVersion) {
 	for i, days := range []int{-200, -80, 45, 300, 420, 540} {
