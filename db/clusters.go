@@ -20,7 +20,7 @@ const acceptsInstallations = `c.allow_installations AND ` + clusterState + ` IN 
 var clusters = table[fleet.Cluster]{
 	columns: `c.id, c.name, c.labels, c.kind, ` + clusterState + `, c.version, coalesce(m.id, ''), coalesce(m.name, ''),
 		c.source, c.report, c.problem, coalesce(u.id, ''), c.created_at, c.checked_at, c.seen_at,
-		c.access, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), ` + clusterWarnings,
+		c.access, c.eks, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), ` + clusterWarnings,
 	from: `clusters c
 		LEFT JOIN clusters m ON m.id = c.management_id
 		LEFT JOIN upgrades u ON u.cluster_id = c.id AND u.ended_at = 0
@@ -29,7 +29,7 @@ var clusters = table[fleet.Cluster]{
 		return []any{
 			&c.ID, &c.Name, asJSON(&c.Labels), &c.Kind, &c.State, &c.Version, &c.ManagementID, &c.ManagementName,
 			asJSON(&c.Source), asJSON(&c.Report), &c.Problem, &c.UpgradeID, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
-			asJSON(&c.Access), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, asJSON(&c.Warnings),
+			asJSON(&c.Access), asJSON(&c.EKS), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, asJSON(&c.Warnings),
 		}
 	},
 	name:        "clusters",
@@ -94,11 +94,11 @@ func (r Reader) Versions(ctx context.Context) ([]fleet.VersionCount, error) {
 func (t Tx) AddCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
 	err := t.audited(ctx, why, `
 		INSERT INTO clusters (id, name, name_key, labels, kind, version, version_key, management_id, source, report, problem, created_at, checked_at, seen_at,
-			access, allow_installations, utilities)
-		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			access, eks, allow_installations, utilities)
+		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		c.ID, c.Name, Fold(c.Name), asJSON(&c.Labels), c.Kind, c.Version, versionKey(c.Version), c.ManagementID,
 		asJSON(&c.Source), asJSON(&c.Report), c.Problem, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
-		asJSON(&c.Access), c.AllowInstallations, asJSON(&c.Utilities))
+		asJSON(&c.Access), asJSON(&c.EKS), c.AllowInstallations, asJSON(&c.Utilities))
 	return ifTaken(err, "Slipway already has this cluster, or one named %s", c.Name)
 }
 
@@ -106,10 +106,10 @@ func (t Tx) AddCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event)
 func (t Tx) SaveCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
 	return t.audited(ctx, why, `
 		UPDATE clusters SET kind = ?, labels = ?, version = ?, version_key = ?, source = ?, report = ?, problem = ?, checked_at = ?, seen_at = ?,
-			access = ?, allow_installations = ?, utilities = ?
+			access = ?, eks = ?, allow_installations = ?, utilities = ?
 		WHERE id = ?`,
 		c.Kind, asJSON(&c.Labels), c.Version, versionKey(c.Version), asJSON(&c.Source), asJSON(&c.Report), c.Problem,
-		millis{&c.CheckedAt}, millis{&c.SeenAt}, asJSON(&c.Access), c.AllowInstallations, asJSON(&c.Utilities), c.ID)
+		millis{&c.CheckedAt}, millis{&c.SeenAt}, asJSON(&c.Access), asJSON(&c.EKS), c.AllowInstallations, asJSON(&c.Utilities), c.ID)
 }
 
 // DeleteCluster forgets a cluster, its credential, and the clusters that were discovered in it. Their claims begin to be released.

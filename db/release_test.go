@@ -32,7 +32,7 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 			check(t, old.Close())
 
 			s := openStore(t, path)
-			for _, table := range []string{"users", "tokens", "credentials", "nodes", "events"} {
+			for _, table := range []string{"users", "tokens", "credentials", "nodes", "events", "vpcs", "claims", "warnings", "surveys"} {
 				expect(t, table, s.count(table), rows(table))
 			}
 			clusters, err := s.Clusters(t.Context(), fleet.Query{})

@@ -7,19 +7,20 @@ import (
 )
 
 func surveyFields(s *fleet.Survey) []any {
-	return []any{&s.Scope.Account, &s.Scope.Region, &s.Problem, millis{&s.TriedAt}, millis{&s.ReadAt}}
+	return []any{&s.Scope.Account, &s.Scope.Region, &s.Problem, millis{&s.TriedAt}, millis{&s.ReadAt}, &s.EKSProblem}
 }
 
 // Surveys says how the latest reading of each account and region went.
 func (r Reader) Surveys(ctx context.Context) ([]fleet.Survey, error) {
-	return all(ctx, r, surveyFields, `SELECT account, region, problem, tried_at, read_at FROM surveys ORDER BY account, region`)
+	return all(ctx, r, surveyFields, `SELECT account, region, problem, tried_at, read_at, eks_problem FROM surveys ORDER BY account, region`)
 }
 
 // SaveSurvey records a reading. One that failed keeps the time of the last that did not.
 func (t Tx) SaveSurvey(ctx context.Context, s fleet.Survey) error {
 	return t.exec(ctx, `
-		INSERT INTO surveys (account, region, problem, tried_at, read_at) VALUES (?, ?, ?, ?, ?)
-		ON CONFLICT DO UPDATE SET problem = excluded.problem, tried_at = excluded.tried_at, read_at = max(read_at, excluded.read_at)`,
+		INSERT INTO surveys (account, region, problem, tried_at, read_at, eks_problem) VALUES (?, ?, ?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET problem = excluded.problem, tried_at = excluded.tried_at, read_at = max(read_at, excluded.read_at),
+			eks_problem = excluded.eks_problem`,
 		surveyFields(&s)...)
 }
 
@@ -34,11 +35,13 @@ func (r Reader) ClaimedScopes(ctx context.Context) ([]fleet.Scope, error) {
 		`SELECT DISTINCT account, region FROM vpcs WHERE id IN (SELECT vpc_id FROM claims) ORDER BY account, region`)
 }
 
-// KeepScopes forgets the surveys of all other scopes, and those of their VPCs that have no claim.
+// KeepScopes forgets the surveys and the EKS clusters of all other scopes, and those of their VPCs that have no claim.
 func (t Tx) KeepScopes(ctx context.Context, scopes []fleet.Scope) error {
 	const other = `(account, region) NOT IN (SELECT coalesce(value ->> 'account', ''), coalesce(value ->> 'region', '') FROM json_each(?))`
-	if err := t.exec(ctx, `DELETE FROM surveys WHERE `+other, asJSON(&scopes)); err != nil {
-		return err
+	for _, table := range []string{"surveys", "eks_clusters"} {
+		if err := t.exec(ctx, `DELETE FROM `+table+` WHERE `+other, asJSON(&scopes)); err != nil {
+			return err
+		}
 	}
 	return t.exec(ctx, `DELETE FROM vpcs WHERE id NOT IN (SELECT vpc_id FROM claims) AND `+other, asJSON(&scopes))
 }

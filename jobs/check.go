@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -61,10 +62,16 @@ func (s *Clusters) visit(ctx context.Context, before fleet.Cluster) error {
 		if c, err = tx.Cluster(ctx, before.ID); err != nil { // discovery may have changed it meanwhile
 			return err
 		}
+		if c.Access != before.Access { // the credentials were replaced meanwhile
+			seen.issued = nil
+		}
 		if failure == nil {
 			return s.answered(ctx, tx, &c, seen)
 		}
 		events := c.Unanswered(failure, s.Now())
+		if c.OnEKS() { // only a cluster that answers, and as itself, gains the driver
+			c.DescribedByEKS(seen.eks, s.Now())
+		}
 		if err := tx.SaveCluster(ctx, c, events...); err != nil {
 			return err
 		}
@@ -91,9 +98,14 @@ func (s *Clusters) checkManaged(ctx context.Context, id string) error {
 
 // answered stores what a cluster said, and the warnings that follow from it.
 func (s *Clusters) answered(ctx context.Context, tx db.Tx, c *fleet.Cluster, seen inspection, why ...fleet.Event) error {
-	why = append(why, c.Answered(seen.report, s.Now())...)
+	why = slices.Concat(why, c.Answered(seen.report, s.Now()), c.DescribedByEKS(seen.eks, s.Now()))
 	if err := tx.SaveCluster(ctx, *c, why...); err != nil {
 		return err
+	}
+	if seen.issued != nil {
+		if err := tx.SetCredential(ctx, fleet.Credential{ClusterID: c.ID, Sealed: s.Key.Seal(seen.issued, c.ID)}); err != nil {
+			return err
+		}
 	}
 	if err := tx.SetNodes(ctx, c.ID, seen.nodes); err != nil {
 		return err

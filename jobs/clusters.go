@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"slipway/db"
@@ -17,6 +18,8 @@ type Inspector interface {
 	Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig, error)
 	// SignIn puts a token from mint in place of the program that a reduced kubeconfig would run for one.
 	SignIn(text fleet.Kubeconfig, mint func(fleet.EKSLogin) (string, error)) (fleet.Kubeconfig, error)
+	// Destination returns a reduced kubeconfig's server, and how it signs in to EKS if it does.
+	Destination(fleet.Kubeconfig) (endpoint string, login fleet.EKSLogin)
 	Inspect(context.Context, fleet.Kubeconfig) (fleet.Report, []fleet.Node, error)
 	Utilities(ctx context.Context, text fleet.Kubeconfig, namespaces []string) []fleet.Utility
 }
@@ -37,6 +40,7 @@ type ClusterOptions struct {
 	Inspector  Inspector
 	Discoverer Discoverer
 	Vault      Vault
+	EKS        EKS
 	VPCs       *VPCs
 	Utilities  []string      // checked where a cluster has no list of its own; nil means fleet.DefaultUtilities
 	Interval   time.Duration // between two checks of one cluster
@@ -51,6 +55,7 @@ type Clusters struct {
 	slots     chan struct{}
 	followers *watches
 	secrets   secrets
+	stale     sync.Map // the IDs of clusters that EKS is to describe at their next check
 }
 
 // NewClusters returns the clusters in env's database. Nothing is checked until Run.
@@ -84,12 +89,18 @@ func (s *Clusters) Run(ctx context.Context) error {
 func (s *Clusters) Refresh(ctx context.Context, id string) (fleet.Cluster, error) {
 	c, err := s.DB.Cluster(ctx, id)
 	if err == nil {
-		s.queue.Add(id)
+		s.checkAfresh(id)
 	}
 	if c.VPCID != "" {
 		s.VPCs.queue.Add(c.VPCID)
 	}
 	return c, err
+}
+
+// checkAfresh has a cluster checked with nothing taken from an earlier check.
+func (s *Clusters) checkAfresh(id string) {
+	s.stale.Store(id, true)
+	s.queue.Add(id)
 }
 
 // Remove forgets an imported cluster and those discovered in it, and releases their VPCs. It changes nothing in any cluster.

@@ -13,10 +13,9 @@ import (
 type arrival struct {
 	inspection
 	access fleet.Access
-	pasted fleet.Kubeconfig // reduced; nil if it comes from a secret
 }
 
-// ReplaceCredentials gives an imported cluster another kubeconfig or secret, once the same cluster has answered to it.
+// ReplaceCredentials gives an imported cluster another means of access, once the same cluster has answered to it.
 func (s *Clusters) ReplaceCredentials(ctx context.Context, by fleet.User, id string, kubeconfig fleet.Kubeconfig, access fleet.Access) (fleet.Cluster, error) {
 	old, err := s.DB.Cluster(ctx, id)
 	if err != nil {
@@ -52,27 +51,42 @@ func (s *Clusters) ReplaceCredentials(ctx context.Context, by fleet.User, id str
 
 // connect looks at a cluster with the credentials that a person gave.
 func (s *Clusters) connect(ctx context.Context, pasted fleet.Kubeconfig, access fleet.Access, utilities []string) (a arrival, err error) {
-	var kubeconfig fleet.Kubeconfig
 	access.SecretName = strings.TrimSpace(access.SecretName)
+	if access.EKSName, err = fleet.CleanEKSName(access.EKSName); err != nil {
+		return a, err
+	}
+	var kubeconfig fleet.Kubeconfig
+	var described fleet.EKSCluster
 	source := "the kubeconfig"
-	switch {
+	switch isPasted := len(bytes.TrimSpace(pasted)) > 0; {
+	case access.EKSName != "" && (isPasted || access.SecretName != ""):
+		err = fleet.Errorf(fleet.Invalid, "an EKS cluster's name was given with a kubeconfig or a secret's name: choose one")
+	case access.EKSName != "":
+		described, kubeconfig, err = s.findEKS(ctx, access.Scope, access.EKSName)
+		access.Scope, access.Context, source = described.Scope, "", "the EKS cluster "+access.EKSName
 	case access.SecretName == "":
 		kubeconfig, err = s.Inspector.Reduce(pasted, access.Context)
-		a.pasted, access.Context = kubeconfig, ""
-	case len(bytes.TrimSpace(pasted)) > 0:
+		access.Context = ""
+	case isPasted:
 		err = fleet.Errorf(fleet.Invalid, "both a kubeconfig and a secret's name were given: choose one")
 	default:
 		kubeconfig, err = s.readSecret(ctx, access)
 		source += " in the secret " + fleet.Quote(access.SecretName)
 	}
 	if err == nil {
-		kubeconfig, err = s.signIn(ctx, kubeconfig, access.Scope)
+		_, err = s.signIn(ctx, kubeconfig, access.Scope) // a failure of this is not the kubeconfig's fault
 	}
 	if err != nil {
 		return a, err
 	}
 	a.access = access
-	a.inspection, err = s.askImported(ctx, kubeconfig, utilities)
+	a.inspection, err = s.look(ctx, fleet.Cluster{Access: access, EKS: described}, kubeconfig, utilities)
+	if a.eks.Name == "" {
+		a.eks = described
+	}
+	if access.SecretName == "" && a.issued == nil {
+		a.issued = kubeconfig
+	}
 	if err != nil && fleet.CodeOf(err) != fleet.Internal { // which is not the kubeconfig's fault, and must reach the log
 		err = fleet.Errorf(fleet.Invalid, "%s cannot be used: %s", source, fleet.MessageOf(err))
 	}
@@ -89,11 +103,8 @@ func (a arrival) String() string {
 // arrived stores a cluster's credentials with what it answered. Of a secret, only the name is stored.
 func (s *Clusters) arrived(ctx context.Context, tx db.Tx, c fleet.Cluster, a arrival, why fleet.Event) error {
 	c.Access = a.access
-	if err := s.answered(ctx, tx, &c, a.inspection, why); err != nil {
+	if err := tx.DeleteCredential(ctx, c.ID); err != nil {
 		return err
 	}
-	if a.pasted == nil {
-		return tx.DeleteCredential(ctx, c.ID)
-	}
-	return tx.SetCredential(ctx, fleet.Credential{ClusterID: c.ID, Sealed: s.Key.Seal(a.pasted, c.ID)})
+	return s.answered(ctx, tx, &c, a.inspection, why)
 }

@@ -13,6 +13,8 @@ type Vault interface {
 	Secret(ctx context.Context, scope fleet.Scope, name string) (fleet.Kubeconfig, error)
 	// Token returns a bearer token for EKS that is good for some minutes more.
 	Token(context.Context, fleet.Scope, fleet.EKSLogin) (string, error)
+	// ScopeOf returns where a login leads from a scope.
+	ScopeOf(fleet.Scope, fleet.EKSLogin) fleet.Scope
 }
 
 // secrets holds, in memory only, the kubeconfig that each secret had when it was last read.

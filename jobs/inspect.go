@@ -11,6 +11,8 @@ type inspection struct {
 	kubeconfig fleet.Kubeconfig // that it was made with
 	report     fleet.Report
 	nodes      []fleet.Node
+	eks        fleet.EKSCluster // zero unless EKS was asked
+	issued     fleet.Kubeconfig // one to store in place of the old; nil if that stays
 }
 
 // inspect looks at a cluster that Slipway knows.
@@ -26,11 +28,11 @@ func (s *Clusters) inspect(ctx context.Context, c fleet.Cluster) (inspection, er
 	if err := s.rereadSecret(ctx, c.Access); err != nil {
 		return inspection{}, err
 	}
-	t, err := s.target(ctx, c)
+	kubeconfig, err := s.kubeconfig(ctx, c)
 	if err != nil {
 		return inspection{}, err
 	}
-	seen, err := s.askImported(ctx, t.Kubeconfig, utilities)
+	seen, err := s.look(ctx, c, kubeconfig, utilities)
 	if err == nil && seen.report.Identity != c.Report.Identity {
 		err = fleet.Errorf(fleet.Refused, "%s now answers as a different cluster: replace the credentials, or remove this cluster and import it again", seen.report.Endpoint)
 	}
@@ -54,8 +56,12 @@ func (s *Clusters) discoveredKubeconfig(ctx context.Context, c fleet.Cluster) (f
 	return s.Discoverer.Kubeconfig(ctx, t)
 }
 
-// askImported also makes sure that the clusters of a management cluster can be followed.
-func (s *Clusters) askImported(ctx context.Context, kubeconfig fleet.Kubeconfig, utilities []string) (inspection, error) {
+// askImported signs in, and also makes sure that the clusters of a management cluster can be followed.
+func (s *Clusters) askImported(ctx context.Context, kubeconfig fleet.Kubeconfig, scope fleet.Scope, utilities []string) (inspection, error) {
+	kubeconfig, err := s.signIn(ctx, kubeconfig, scope)
+	if err != nil {
+		return inspection{}, err
+	}
 	seen, err := s.ask(ctx, kubeconfig, utilities)
 	if err != nil || seen.report.ClusterAPI == "" {
 		return seen, err

@@ -69,7 +69,7 @@ func (s *VPCs) surveyAll(ctx context.Context, scopes []fleet.Scope) ([]fleet.VPC
 	return slices.Concat(found...), err
 }
 
-// survey reads and stores all the VPCs of one scope.
+// survey reads and stores all the VPCs and the EKS clusters of one scope.
 func (s *VPCs) survey(ctx context.Context, scope fleet.Scope) (vpcs []fleet.VPC, err error) {
 	call, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
@@ -78,7 +78,16 @@ func (s *VPCs) survey(ctx context.Context, scope fleet.Scope) (vpcs []fleet.VPC,
 	if r.failure != nil {
 		outcome.Problem, outcome.ReadAt = fleet.MessageOf(r.failure), time.Time{}
 	}
+	listed, unlisted := s.Network.EKSClusters(call, scope)
+	if unlisted != nil {
+		outcome.EKSProblem = fleet.MessageOf(unlisted)
+	}
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
+		if unlisted == nil || listed != nil {
+			if err := tx.SetEKSClusters(ctx, scope, listed); err != nil {
+				return err
+			}
+		}
 		ids, err := tx.VPCIDs(ctx, scope)
 		if err != nil {
 			return err

@@ -38,12 +38,12 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 	}
 	if !u.Followed() {
 		s.watches.stop(id)
-		s.clusters.queue.Add(u.ClusterID)
+		s.clusters.checkAfresh(u.ClusterID)
 		return nil
 	}
 
 	i := u.Current()
-	step := u.Plan.Steps[i]
+	step := u.Step(i)
 	driver, target, err := s.reach(ctx, u.ClusterID)
 	if err != nil {
 		return s.unobserved(ctx, id, err)
@@ -62,7 +62,7 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 		if next = u.Advance(i, seen, s.Now()); next != fleet.Recheck {
 			u.Watchdog(s.StallAfter, s.Now())
 		}
-		followed = u.Followed()
+		step, followed = u.Step(i), u.Followed()
 	}); err != nil {
 		return err // with no intent stored, there is no write
 	}
@@ -77,9 +77,10 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 		return driver.Watch(ctx, target, step, func() { s.queue.AddAfter(id, eventPace) })
 	})
 	if next == fleet.Write {
-		failure := contain(func() error { return driver.Apply(call, target, step) })
+		var job string
+		failure := contain(func() (err error) { job, err = driver.Apply(call, target, step); return err })
 		// The answer is kept even during a stop: only a write known to have landed is not made again if someone undoes it.
-		stored := s.record(context.WithoutCancel(ctx), id, func(u *fleet.Upgrade) { u.Wrote(i, failure, s.Now()) })
+		stored := s.record(context.WithoutCancel(ctx), id, func(u *fleet.Upgrade) { u.Wrote(i, job, failure, s.Now()) })
 		if err := errors.Join(failure, stored); err != nil {
 			return err
 		}

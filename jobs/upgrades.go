@@ -17,7 +17,8 @@ type Driver interface {
 	// Observe says where a step stands, from the API server and never from a cache. It only reads.
 	Observe(context.Context, fleet.Target, fleet.Step) (fleet.Observation, error)
 	// Apply makes the step's one write. Made twice, it has no second effect.
-	Apply(context.Context, fleet.Target, fleet.Step) error
+	// If the other side carries the write out as a job, it returns that job's ID.
+	Apply(context.Context, fleet.Target, fleet.Step) (job string, err error)
 	// Watch calls changed when Observe may have news for the step, until ctx ends.
 	Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error
 }

@@ -12,12 +12,14 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Network reads VPCs and writes their tags.
+// Network reads VPCs and writes their tags, and lists the EKS clusters beside them.
 type Network interface {
 	// Scopes lists the accounts and regions that Slipway is set up for.
 	Scopes(context.Context) ([]fleet.Scope, error)
 	// Survey reads one VPC of a scope, if it is there, or with no ID all of them.
 	Survey(ctx context.Context, scope fleet.Scope, vpcID string) ([]fleet.VPC, error)
+	// EKSClusters lists a scope's clusters. With an error, it returns nil, or those that it could read.
+	EKSClusters(context.Context, fleet.Scope) ([]fleet.EKSCluster, error)
 	// WriteTags fails with fleet.Refused only if the write has not been made.
 	WriteTags(context.Context, fleet.Scope, fleet.TagWrite) error
 }

@@ -16,6 +16,7 @@ import (
 	"slipway/internal/auth"
 	"slipway/internal/aws"
 	"slipway/internal/capi"
+	"slipway/internal/eks"
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -48,6 +49,7 @@ type world struct {
 	aws      *sandbox.AWS
 	region   *sandbox.Region // the one that Slipway is set up for
 	network  Network
+	cloud    *aws.Cloud
 	vpcs     *VPCs
 	clusters *Clusters
 	upgrades *Upgrades
@@ -72,7 +74,8 @@ func newWorld(t *testing.T, adjust ...func(*world)) *world {
 	testkit.Check(auth.CreateKeyFile(filepath.Join(dir, "key")))
 	w.aws = w.sandbox.AWS()
 	w.region = w.aws.Region(sandbox.DefaultAccountID, "eu-west-1")
-	cloud := aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1})
+	cloud := aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1, EKSRate: 1e6})
+	w.cloud = cloud
 	w.network = cloud
 	w.options = ClusterOptions{
 		Key: testkit.Must(auth.ReadKeyFile(filepath.Join(dir, "key"))), Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(),
@@ -89,10 +92,11 @@ func newWorld(t *testing.T, adjust ...func(*world)) *world {
 // build makes new jobs on the same database, as a new process would.
 func (w *world) build() {
 	w.vpcs = NewVPCs(w.Env, VPCOptions{Network: w.network, Owner: "slipway", Interval: time.Hour})
-	w.options.VPCs = w.vpcs
+	onEKS := eks.NewDriver(w.cloud, 20*time.Millisecond)
+	w.options.VPCs, w.options.EKS = w.vpcs, onEKS
 	w.clusters = NewClusters(w.Env, w.options)
 	w.upgrades = NewUpgrades(w.Env, w.clusters, map[fleet.Kind]Driver{
-		fleet.CAPI: spied{capi.Driver{}, w.driver}, fleet.EKSAnywhere: spied{eksa.NewDriver(), w.driver},
+		fleet.CAPI: spied{capi.Driver{}, w.driver}, fleet.EKSAnywhere: spied{eksa.NewDriver(), w.driver}, fleet.AmazonEKS: spied{onEKS, w.driver},
 	})
 	w.upgrades.resync = w.resync
 }
@@ -270,6 +274,7 @@ func (s spied) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (se
 	return seen, err
 }
 
-func (s spied) Apply(ctx context.Context, t fleet.Target, step fleet.Step) error {
-	return s.apply.Load().around(step, func() error { return s.Driver.Apply(ctx, t, step) })
+func (s spied) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (job string, err error) {
+	err = s.apply.Load().around(step, func() (err error) { job, err = s.Driver.Apply(ctx, t, step); return err })
+	return job, err
 }

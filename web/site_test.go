@@ -21,6 +21,7 @@ import (
 	"slipway/internal/auth"
 	"slipway/internal/aws"
 	"slipway/internal/capi"
+	"slipway/internal/eks"
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -83,13 +84,14 @@ func startWith(t *testing.T, with setting) *site {
 		Lifecycle: with.lifecycle,
 	}
 	s.Accounts = jobs.NewAccounts(s.Env)
-	cloud := aws.NewAt(s.sandbox.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1})
+	cloud := aws.NewAt(s.sandbox.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1, EKSRate: 1e6})
+	onEKS := eks.NewDriver(cloud, 20*time.Millisecond)
 	s.VPCs = jobs.NewVPCs(s.Env, jobs.VPCOptions{Network: cloud, Owner: "slipway", Interval: time.Hour})
 	s.Clusters = jobs.NewClusters(s.Env, jobs.ClusterOptions{
-		Key: testkit.Must(auth.ReadKeyFile(keyFile)), Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(), Vault: cloud, VPCs: s.VPCs,
+		Key: testkit.Must(auth.ReadKeyFile(keyFile)), Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(), Vault: cloud, EKS: onEKS, VPCs: s.VPCs,
 		Interval: time.Hour, Timeout: patience,
 	})
-	s.Upgrades = jobs.NewUpgrades(s.Env, s.Clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver()})
+	s.Upgrades = jobs.NewUpgrades(s.Env, s.Clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver(), fleet.AmazonEKS: onEKS})
 	s.server = New(s.Services, with.simulated)
 	s.server.hub.recheck = time.Hour // so that it cannot cover for a change that goes unannounced
 	if with.adjust != nil {

@@ -31,6 +31,8 @@ type awsConfig struct {
 	Regions  []string        `yaml:"regions"`
 	Interval time.Duration   `yaml:"interval"`
 	Accounts []accountConfig `yaml:"accounts"`
+
+	ExtendedRate *float64 `yaml:"extendedSupportRate"` // US dollars for each cluster and hour; nil means the default
 }
 
 type accountConfig struct {
@@ -95,7 +97,7 @@ func explainConfig(err error) error {
 	}
 	message := unknownKey.ReplaceAllString(wrong.Errors[0], `unknown key "$1"`)
 	if match := goType.FindStringSubmatch(message); match != nil {
-		want := cmp.Or(map[string]string{"string": "text", "time.Duration": "a duration such as 2m"}[match[2]], "a set of keys")
+		want := cmp.Or(map[string]string{"string": "text", "float64": "a number such as 0.5", "time.Duration": "a duration such as 2m"}[match[2]], "a set of keys")
 		if strings.HasPrefix(match[2], "[]") {
 			want = "a list"
 		}
@@ -110,6 +112,8 @@ func (a *awsConfig) clean() error {
 		return fmt.Errorf("aws.owner: %q cannot be the value of an owner tag", fleet.Quote(a.Owner))
 	case a.Interval != 0 && a.Interval < time.Second:
 		return fmt.Errorf("aws.interval must be at least 1s, not %s", a.Interval)
+	case a.ExtendedRate != nil && !(*a.ExtendedRate >= 0 && *a.ExtendedRate <= 1000): // written so that NaN fails
+		return fmt.Errorf("aws.extendedSupportRate must be between 0 and 1000 dollars an hour, not %v", *a.ExtendedRate)
 	}
 	if err := cleanRegions(a.Regions); err != nil {
 		return fmt.Errorf("aws.regions: %w", err)
@@ -162,6 +166,7 @@ func cleanRegions(regions []string) error {
 func (a *awsConfig) orDefault() awsConfig {
 	filled := *cmp.Or(a, &awsConfig{})
 	filled.Owner, filled.Interval = cmp.Or(filled.Owner, "slipway"), cmp.Or(filled.Interval, 2*time.Minute)
+	filled.ExtendedRate = cmp.Or(filled.ExtendedRate, new(fleet.DefaultExtendedRate))
 	return filled
 }
 

@@ -28,7 +28,7 @@ var demoAWS = awsConfig{
 }
 
 func demoCommand() *cobra.Command {
-	s := server{simulated: true, stallAfter: time.Minute, checkInterval: 20 * time.Second, config: config{AWS: &demoAWS}}
+	s := server{simulated: true, stallAfter: time.Minute, eksPoll: demoTick / 4, checkInterval: 20 * time.Second, config: config{AWS: &demoAWS}}
 	var clusters int
 	cmd := &cobra.Command{
 		Use:   "demo",
@@ -77,6 +77,7 @@ func demoCommand() *cobra.Command {
 func demoLifecycle(now time.Time) (fleet.Lifecycle, error) {
 	shift := now.Truncate(24 * time.Hour).Sub(time.Date(2025, time.December, 15, 0, 0, 0, 0, time.UTC))
 	l, err := lifecycle.Load(lifecycle.File{})
+	l.ExtendedRate = fleet.DefaultExtendedRate
 	for i := range l.Releases {
 		l.Releases[i].End = l.Releases[i].End.Add(shift)
 	}

@@ -37,7 +37,7 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 		}
 	}
 
-	for _, act := range []func(context.Context, sandbox.Fleet) error{s.importExternal, s.driftOne, s.finishOne, s.silenceOne, s.blockOne, s.startSome} {
+	for _, act := range []func(context.Context, sandbox.Fleet) error{s.importExternal, s.importEKS, s.driftOne, s.finishOne, s.silenceOne, s.blockOne, s.failEviction, s.startSome} {
 		if err := act(ctx, simulated); err != nil {
 			return "", fmt.Errorf("prepare the demo: %w", err)
 		}
@@ -47,10 +47,7 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 
 func (s scene) importExternal(ctx context.Context, simulated sandbox.Fleet) error {
 	for _, e := range simulated.External {
-		scope := fleet.Scope{Region: e.Region}
-		if e.AccountID != sandbox.DefaultAccountID {
-			scope.Account = demoAWS.Accounts[0].Name
-		}
+		scope := demoScope(e.AccountID, e.Region)
 		in := jobs.Import{Name: e.Name, Access: fleet.Access{Scope: scope, SecretName: e.SecretName}, Settings: fleet.Settings{AllowInstallations: e.AllowInstallations}}
 		if e.VPC != nil {
 			claim, err := fleet.ParseClaimRequest(e.VPC.ID, scope, e.Secondary, "")
@@ -97,7 +94,7 @@ func (s scene) finishOne(ctx context.Context, simulated sandbox.Fleet) error {
 }
 
 func (s scene) silenceOne(ctx context.Context, simulated sandbox.Fleet) error {
-	c, err := s.seen(ctx, simulated.Silent)
+	c, err := s.seen(ctx, simulated.Silent.Name)
 	if err != nil {
 		return err
 	}
@@ -146,18 +143,23 @@ func (s scene) blockOne(ctx context.Context, simulated sandbox.Fleet) error {
 	if err := s.approve(ctx, u); err != nil {
 		return err
 	}
-	err = s.await(ctx, func() (bool, error) {
-		u, err := s.DB.Upgrade(ctx, u.ID)
-		return u.Begun() || u.State != fleet.Running, err
-	})
+	err = s.begun(ctx, u)
 	simulated.Blocked.BlockDrain(true)
 	simulated.Blocked.SetTick(demoTick / 10) // so that it reaches the workers while the visitor signs in
 	return err
 }
 
+// begun waits for the first write.
+func (s scene) begun(ctx context.Context, u fleet.Upgrade) error {
+	return s.await(ctx, func() (bool, error) {
+		u, err := s.DB.Upgrade(ctx, u.ID)
+		return u.Begun() || u.State != fleet.Running, err
+	})
+}
+
 // request asks for the next minor.
 func (s scene) request(ctx context.Context, simulated *sandbox.Cluster, images fleet.Images) (fleet.Upgrade, error) {
-	c, err := s.seen(ctx, simulated)
+	c, err := s.seen(ctx, simulated.Name)
 	if err != nil {
 		return fleet.Upgrade{}, err
 	}
@@ -178,10 +180,10 @@ func (s scene) approve(ctx context.Context, u fleet.Upgrade) error {
 }
 
 // seen waits until a simulated cluster has been discovered and has answered.
-func (s scene) seen(ctx context.Context, simulated *sandbox.Cluster) (c fleet.Cluster, err error) {
+func (s scene) seen(ctx context.Context, name string) (c fleet.Cluster, err error) {
 	err = s.await(ctx, func() (bool, error) {
-		found, err := s.DB.Clusters(ctx, fleet.Query{Search: simulated.Name, State: string(fleet.Stable)})
-		i := slices.IndexFunc(found.Items, func(c fleet.Cluster) bool { return c.Name == simulated.Name })
+		found, err := s.DB.Clusters(ctx, fleet.Query{Search: name, State: string(fleet.Stable)})
+		i := slices.IndexFunc(found.Items, func(c fleet.Cluster) bool { return c.Name == name })
 		if i >= 0 {
 			c = found.Items[i]
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"slipway/internal/auth"
 	"slipway/internal/aws"
 	"slipway/internal/capi"
+	"slipway/internal/eks"
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -32,6 +34,7 @@ type server struct {
 	logLevel      slog.Level
 	checkInterval time.Duration
 	stallAfter    time.Duration
+	eksPoll       time.Duration // zero means the default
 	lifecycle     fleet.Lifecycle
 	config        config
 	cloud         *aws.Cloud
@@ -63,6 +66,7 @@ func serveCommand() *cobra.Command {
 			if s.lifecycle, err = lifecycle.Load(s.config.File); err != nil {
 				return fmt.Errorf("%s: %w", configFile, err)
 			}
+			s.lifecycle.ExtendedRate = *s.config.AWS.orDefault().ExtendedRate
 			s.cloud = aws.New(s.config.AWS.orDefault().adapter())
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
 				token, err := services.Accounts.SetupToken(ctx)
@@ -136,11 +140,12 @@ func (s *server) wire(env jobs.Env, key *auth.Key) handlers.Services {
 	if s.config.AWS != nil {
 		vpcs.Use()
 	}
+	onEKS := eks.NewDriver(s.cloud, cmp.Or(s.eksPoll, eks.DefaultPoll))
 	clusters := jobs.NewClusters(env, jobs.ClusterOptions{
-		Key: key, Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(), Vault: s.cloud, VPCs: vpcs,
+		Key: key, Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(), Vault: s.cloud, EKS: onEKS, VPCs: vpcs,
 		Utilities: s.config.Utilities, Interval: s.checkInterval,
 	})
-	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver()})
+	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver(), fleet.AmazonEKS: onEKS})
 	upgrades.StallAfter = s.stallAfter
 	return handlers.Services{Env: env, Accounts: jobs.NewAccounts(env), Clusters: clusters, VPCs: vpcs, Upgrades: upgrades}
 }

@@ -79,6 +79,9 @@ type Node struct {
 	Ready        bool   `json:"ready"`
 	Cordoned     bool   `json:"cordoned"`
 	Address      string `json:"address,omitempty" doc:"Its internal IP."`
+
+	Manager fleet.Manager `json:"manager,omitempty" doc:"On EKS: node-group, auto-mode, karpenter, fargate or hybrid."`
+	Pool    string        `json:"pool,omitempty" doc:"Its node group or its NodePool."`
 }
 
 func (a *api) clusterOf(c fleet.Cluster) Cluster {

@@ -1,5 +1,5 @@
 // Package aws is Slipway's way to AWS: it surveys VPCs, writes their tags, reads kubeconfigs
-// from Secrets Manager, and signs in to EKS.
+// from Secrets Manager, lists EKS clusters, and signs in to them.
 //
 // Every error is a fleet error. Refused means that the call had no effect. Unavailable means that it may have had one.
 package aws
@@ -23,7 +23,8 @@ type Account struct {
 type Config struct {
 	Regions  []string // of the default account; nil means the SDK's own, and empty that it is not surveyed
 	Accounts []Account
-	Attempts int // tries for each call; zero means a few
+	Attempts int     // tries for each call; zero means a few
+	EKSRate  float64 // calls a second to EKS in one account and region; zero means what AWS is known to bear
 }
 
 // Cloud is every account that Slipway knows. It is safe for concurrent use.

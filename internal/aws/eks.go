@@ -22,11 +22,11 @@ const (
 	describesAtOnce = 4
 )
 
-// eksCluster is where DescribeCluster placed a cluster. The zero value is in no VPC.
+// eksCluster is what DescribeCluster said. The zero value is in no VPC.
 type eksCluster struct {
-	vpcID, endpoint string
-	subnets         []string
-	until           time.Time // when to ask again
+	fleet.EKSCluster
+	subnets []string
+	until   time.Time // when to ask again
 }
 
 // eksMemory spares a survey of all VPCs a call for each cluster.
@@ -60,10 +60,35 @@ func (m *eksMemory) keep(names []string) {
 	})
 }
 
+// EKSClusters lists a scope's clusters. With an error, it returns nil, or those that it could read.
+func (c *Cloud) EKSClusters(ctx context.Context, scope fleet.Scope) ([]fleet.EKSCluster, error) {
+	s, err := c.session(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	found, err := s.listEKS(ctx, c.now(), true)
+	var clusters []fleet.EKSCluster
+	for _, each := range found {
+		if !each.ReadAt.IsZero() {
+			clusters = append(clusters, each.EKSCluster)
+		}
+	}
+	return clusters, err
+}
+
 func (s *survey) readEKS(ctx context.Context) error {
-	client := eks.NewFromConfig(s.settings)
+	// A survey of one VPC decides whether kops may have it, so it takes nothing from memory.
+	clusters, err := s.listEKS(ctx, s.began, s.vpcID == "")
+	for _, cluster := range clusters {
+		s.settle(s.homeOf(cluster), fleet.Occupant{Type: fleet.EKS, Name: cluster.Name, Endpoint: cluster.Endpoint})
+	}
+	return err
+}
+
+func (s *session) listEKS(ctx context.Context, now time.Time, remembered bool) ([]eksCluster, error) {
+	client := s.eks()
 	var names []string
-	listErr := eachPage(ctx, eks.NewListClustersPaginator(client, &eks.ListClustersInput{}), func(page *eks.ListClustersOutput) {
+	listErr := EachPage(ctx, eks.NewListClustersPaginator(client, &eks.ListClustersInput{}), func(page *eks.ListClustersOutput) {
 		names = append(names, page.Clusters...)
 	})
 	slices.Sort(names)
@@ -75,24 +100,20 @@ func (s *survey) readEKS(ctx context.Context) error {
 	var describes errgroup.Group
 	describes.SetLimit(describesAtOnce)
 	for i, name := range names {
+		if known := s.clusters.recall(name); remembered && now.Before(known.until) {
+			clusters[i] = known
+			continue
+		}
 		describes.Go(func() error {
-			clusters[i], errs[i] = s.describe(ctx, client, name)
+			clusters[i], errs[i] = s.describe(ctx, client, name, now)
 			return nil
 		})
 	}
 	_ = describes.Wait() // the errors are kept in order, so that the same failures give the same message
-
-	for i, cluster := range clusters {
-		s.settle(s.homeOf(cluster), fleet.Occupant{Type: fleet.EKS, Name: names[i], Endpoint: cluster.endpoint})
-	}
-	return cmp.Or(s.explain(listErr, "list the EKS clusters"), cmp.Or(errs...))
+	return clusters, cmp.Or(s.explain(listErr, "list the EKS clusters"), cmp.Or(errs...))
 }
 
-func (s *survey) describe(ctx context.Context, client *eks.Client, name string) (eksCluster, error) {
-	// A survey of one VPC decides whether kops may have it, so it takes nothing from memory.
-	if known := s.clusters.recall(name); s.vpcID == "" && s.began.Before(known.until) {
-		return known, nil
-	}
+func (s *session) describe(ctx context.Context, client *eks.Client, name string, now time.Time) (eksCluster, error) {
 	out, err := client.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &name})
 	if codeOf(err) == "ResourceNotFoundException" {
 		return eksCluster{}, nil // deleted since it was listed
@@ -104,19 +125,42 @@ func (s *survey) describe(ctx context.Context, client *eks.Client, name string) 
 	if out.Cluster == nil || out.Cluster.ResourcesVpcConfig == nil {
 		return eksCluster{}, fleet.Errorf(fleet.Unavailable, "cannot %s in %s: the answer names no network", task, s.scope)
 	}
-	network := out.Cluster.ResourcesVpcConfig
-	cluster := eksCluster{vpcID: sdk.ToString(network.VpcId), subnets: network.SubnetIds, endpoint: sdk.ToString(out.Cluster.Endpoint)}
+	cluster := eksCluster{EKSCluster: EKSClusterOf(s.scope, out.Cluster), subnets: out.Cluster.ResourcesVpcConfig.SubnetIds}
+	cluster.ReadAt = now
 	if out.Cluster.Status != types.ClusterStatusCreating { // until then it has no endpoint
-		cluster.until = s.began.Add(rememberEKS)
+		cluster.until = now.Add(rememberEKS)
 	}
 	s.clusters.remember(name, cluster)
 	return cluster, nil
 }
 
+// EKSClusterOf puts an answer of DescribeCluster into Slipway's terms.
+func EKSClusterOf(scope fleet.Scope, c *types.Cluster) fleet.EKSCluster {
+	network := cmp.Or(c.ResourcesVpcConfig, &types.VpcConfigResponse{})
+	e := fleet.EKSCluster{
+		Scope: scope, Name: Text(c.Name), Version: "v" + Text(c.Version), Status: fleet.Quote(string(c.Status)),
+		Endpoint: fleet.EndpointKey(Text(c.Endpoint)), VPCID: Text(network.VpcId), Tags: c.Tags,
+		AutoMode: c.ComputeConfig != nil && sdk.ToBool(c.ComputeConfig.Enabled),
+		Door: fleet.EKSDoor{
+			Private:       network.EndpointPrivateAccess && !network.EndpointPublicAccess,
+			SecurityGroup: Text(network.ClusterSecurityGroupId),
+			ConfigMapOnly: c.AccessConfig != nil && c.AccessConfig.AuthenticationMode == types.AuthenticationModeConfigMap,
+		},
+		Support: fleet.EKSSupport{Declined: c.UpgradePolicy != nil && c.UpgradePolicy.SupportType == types.SupportTypeStandard},
+	}
+	if !slices.Contains(network.PublicAccessCidrs, "0.0.0.0/0") {
+		e.Door.PublicCIDRs = network.PublicAccessCidrs
+	}
+	return e
+}
+
+// Text returns a field of an answer, fit for a sentence.
+func Text(field *string) string { return fleet.Quote(sdk.ToString(field)) }
+
 // homeOf returns the ID of the cluster's VPC, by way of its subnets if the answer left it out.
 func (s *survey) homeOf(cluster eksCluster) string {
-	if cluster.vpcID != "" {
-		return cluster.vpcID
+	if cluster.VPCID != "" {
+		return cluster.VPCID
 	}
 	for id, v := range s.vpcs {
 		if slices.ContainsFunc(v.Subnets, func(subnet fleet.Subnet) bool { return slices.Contains(cluster.subnets, subnet.ID) }) {

@@ -17,7 +17,7 @@ const ec2Page int32 = 1000
 
 func (s *survey) readVPCs(ctx context.Context) error {
 	pages := ec2.NewDescribeVpcsPaginator(s.ec2, &ec2.DescribeVpcsInput{Filters: s.filters(), MaxResults: new(ec2Page)})
-	err := eachPage(ctx, pages, func(page *ec2.DescribeVpcsOutput) {
+	err := EachPage(ctx, pages, func(page *ec2.DescribeVpcsOutput) {
 		for _, vpc := range page.Vpcs {
 			id, tags := sdk.ToString(vpc.VpcId), tagsOf(vpc.Tags)
 			s.vpcs[id] = &fleet.VPC{ID: id, Name: tags["Name"], AccountID: sdk.ToString(vpc.OwnerId), CIDRs: blocksOf(vpc), Tags: tags}
@@ -47,7 +47,7 @@ func blocksOf(vpc types.Vpc) []string {
 
 func (s *survey) readSubnets(ctx context.Context) error {
 	pages := ec2.NewDescribeSubnetsPaginator(s.ec2, &ec2.DescribeSubnetsInput{Filters: s.filters(), MaxResults: new(ec2Page)})
-	err := eachPage(ctx, pages, func(page *ec2.DescribeSubnetsOutput) {
+	err := EachPage(ctx, pages, func(page *ec2.DescribeSubnetsOutput) {
 		for _, subnet := range page.Subnets {
 			// A VPC that was made since the first call waits for the next survey.
 			if v := s.vpcs[sdk.ToString(subnet.VpcId)]; v != nil {
@@ -74,7 +74,7 @@ func subnetOf(subnet types.Subnet) fleet.Subnet {
 
 func (s *survey) readGroups(ctx context.Context) error {
 	pages := ec2.NewDescribeSecurityGroupsPaginator(s.ec2, &ec2.DescribeSecurityGroupsInput{Filters: s.filters(), MaxResults: new(ec2Page)})
-	err := eachPage(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) {
+	err := EachPage(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) {
 		for _, g := range page.SecurityGroups {
 			if v := s.vpcs[sdk.ToString(g.VpcId)]; v != nil {
 				v.SecurityGroups = append(v.SecurityGroups, fleet.SecurityGroup{ID: sdk.ToString(g.GroupId), Name: sdk.ToString(g.GroupName), Tags: tagsOf(g.Tags)})

@@ -56,7 +56,7 @@ func (s *survey) readInstances(ctx context.Context) error {
 		Filters: s.filters(alive), MaxResults: new(instancePage),
 		IncludeManagedResources: new(true), // an account can hide those of EKS Auto Mode
 	})
-	err := eachPage(ctx, pages, func(page *ec2.DescribeInstancesOutput) {
+	err := EachPage(ctx, pages, func(page *ec2.DescribeInstancesOutput) {
 		for _, reservation := range page.Reservations {
 			for _, instance := range reservation.Instances {
 				if o, ok := clusterOf(tagsOf(instance.Tags)); ok {
@@ -99,7 +99,7 @@ func (s *survey) readInterfaces(ctx context.Context) error {
 	pages := ec2.NewDescribeNetworkInterfacesPaginator(s.ec2, &ec2.DescribeNetworkInterfacesInput{
 		Filters: s.filters(ofEKS), MaxResults: new(ec2Page), IncludeManagedResources: new(true),
 	})
-	err := eachPage(ctx, pages, func(page *ec2.DescribeNetworkInterfacesOutput) {
+	err := EachPage(ctx, pages, func(page *ec2.DescribeNetworkInterfacesOutput) {
 		for _, n := range page.NetworkInterfaces {
 			name := strings.TrimPrefix(sdk.ToString(n.Description), eksInterface)
 			s.settle(sdk.ToString(n.VpcId), fleet.Occupant{Type: fleet.EKS, Name: name})

@@ -8,8 +8,8 @@ type paginator[Page, Options any] interface {
 	NextPage(context.Context, ...func(*Options)) (Page, error)
 }
 
-// eachPage hands the pages to fold one by one, so that only one is in memory at a time.
-func eachPage[Page, Options any](ctx context.Context, pages paginator[Page, Options], fold func(Page)) error {
+// EachPage hands the pages to fold one by one, so that only one is in memory at a time.
+func EachPage[Page, Options any](ctx context.Context, pages paginator[Page, Options], fold func(Page)) error {
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"golang.org/x/time/rate"
 
 	"slipway/internal/fleet"
 )
@@ -21,6 +22,7 @@ type session struct {
 	settings sdk.Config
 	identity identity
 	clusters eksMemory
+	eksLimit *rate.Limiter
 }
 
 // identity is a source of credentials whose failures are fleet errors. The SDK hands those up through any call.
@@ -45,7 +47,7 @@ func (i identity) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 
 func newSession(scope fleet.Scope, settings sdk.Config, id identity) *session {
 	settings.Region, settings.Credentials = scope.Region, id
-	return &session{scope: scope, settings: settings, identity: id}
+	return &session{scope: scope, settings: settings, identity: id, eksLimit: rate.NewLimiter(eksRate, eksBurst)}
 }
 
 // loaded returns the root session. A failure is not kept, so the next call tries again.
@@ -94,6 +96,7 @@ func (c *Cloud) session(ctx context.Context, scope fleet.Scope) (*session, error
 	defer c.mu.Unlock()
 	if c.sessions[scope] == nil {
 		c.sessions[scope] = newSession(scope, root.settings, root.identity).assume(account.RoleARN, account.ExternalID)
+		c.sessions[scope].eksLimit.SetLimit(cmp.Or(rate.Limit(c.config.EKSRate), eksRate))
 	}
 	return c.sessions[scope], nil
 }

@@ -60,7 +60,7 @@ func (s *survey) eachResource(ctx context.Context, kind string, filters []types.
 	pages := tagging.NewGetResourcesPaginator(tagging.NewFromConfig(s.settings, inJSON), &tagging.GetResourcesInput{
 		ResourceTypeFilters: []string{kind}, TagFilters: append(filters, inVPC), ResourcesPerPage: new(taggingPage),
 	})
-	return eachPage(ctx, pages, func(page *tagging.GetResourcesOutput) {
+	return EachPage(ctx, pages, func(page *tagging.GetResourcesOutput) {
 		for _, found := range page.ResourceTagMappingList {
 			arn := sdk.ToString(found.ResourceARN)
 			r := resource{name: arn[strings.LastIndex(arn, ":")+1:], arn: arn, tags: fleet.Tags{}}

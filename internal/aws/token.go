@@ -57,13 +57,18 @@ func (t *tokens) put(key tokenKey, fresh token, now time.Time) {
 	t.byKey[key] = fresh
 }
 
-// Token returns a bearer token for an EKS cluster, as `aws eks get-token` would. It is good for five minutes at least.
-func (c *Cloud) Token(ctx context.Context, scope fleet.Scope, login fleet.EKSLogin) (string, error) {
+// ScopeOf returns where a login leads from a scope. Its profile counts if an account has that name.
+func (c *Cloud) ScopeOf(scope fleet.Scope, login fleet.EKSLogin) fleet.Scope {
 	if account, err := c.account(strings.ToLower(login.Profile)); err == nil {
 		scope.Account = cmp.Or(scope.Account, account.Name)
 	}
 	scope.Region = cmp.Or(login.Region, scope.Region)
-	s, err := c.session(ctx, scope)
+	return scope
+}
+
+// Token returns a bearer token for an EKS cluster, as `aws eks get-token` would. It is good for five minutes at least.
+func (c *Cloud) Token(ctx context.Context, scope fleet.Scope, login fleet.EKSLogin) (string, error) {
+	s, err := c.session(ctx, c.ScopeOf(scope, login))
 	if err != nil {
 		return "", err
 	}

@@ -9,7 +9,11 @@ import (
 
 // Apply makes the step's one write. Made twice, it has no second effect and no error.
 // A Conflict means that the object has changed, and the next observation will say how.
-func (Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) error {
+func (Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (job string, err error) {
+	return "", apply(ctx, t, step) // Kubernetes has no jobs: the object itself tells how far the change has got
+}
+
+func apply(ctx context.Context, t fleet.Target, step fleet.Step) error {
 	if step.Git != "" {
 		return fleet.Errorf(fleet.Refused, "%s owns %s, so the change belongs in Git", step.Git, step.Object)
 	}

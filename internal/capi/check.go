@@ -19,6 +19,8 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 	switch {
 	case p.Request.AnyPatch && (p.owner == nil || hasClass):
 		return nil, fleet.Errorf(fleet.Invalid, "%s is not a full Kubernetes version: give major, minor and patch, as in %[1]s.1", p.target())
+	case len(p.Request.Force)+len(p.Request.LaunchTemplates) > 0:
+		return nil, fleet.Errorf(fleet.Invalid, "force and launch templates are for the node groups of Amazon EKS, and this cluster has none")
 	case p.asksForEtcd() && p.etcd == nil:
 		return nil, fleet.Errorf(fleet.Invalid, "a version or an image is given for etcd, but no %s manages this cluster's", etcdKind)
 	case p.asksForEtcd() && hasClass:

@@ -104,6 +104,7 @@ func TestThePlannerRefuses(t *testing.T) {
 
 		{"a missing etcd", func(p *Planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: etcdKind, Name: "e"} }, fleet.Conflict, "EtcdadmCluster e, which manages its etcd, does not exist"},
 		{"an unknown kind of etcd", func(p *Planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: "Other", Name: "e"} }, fleet.Conflict, "etcd is managed by Other e"},
+		{"force, which only EKS knows", func(p *Planner) { p.Request.Force = []string{"a"} }, fleet.Invalid, "for the node groups of Amazon EKS"},
 		{"a version for a stacked etcd", func(p *Planner) { p.Request.EtcdVersion = "3.5.21" }, fleet.Invalid, "no EtcdadmCluster manages"},
 		{"a minor alone", func(p *Planner) { p.Request.AnyPatch = true }, fleet.Invalid, "v1.34 is not a full Kubernetes version"},
 		{"to go past EKS Anywhere", func(p *Planner) { p.overseen = true }, fleet.Conflict, "EKS Anywhere owns"},
@@ -209,7 +210,7 @@ func TestOneObjectInGitTurnsEveryWriteIntoACommit(t *testing.T) {
 			if step.Git != c.tool || !strings.Contains(step.Commit, "version: "+newVersion) {
 				t.Errorf("%s asks %q for %q, want %s to apply the version", step.Title, step.Git, step.Commit, c.tool)
 			}
-			expectError(t, Driver{}.Apply(t.Context(), fleet.Target{}, step), fleet.Refused, "the change belongs in Git")
+			expectError(t, apply(t.Context(), fleet.Target{}, step), fleet.Refused, "the change belongs in Git")
 		}
 	}
 }

@@ -87,7 +87,8 @@ func TestTheMachineConfigCopiesOfTheOtherProvidersPassTheirSchemas(t *testing.T)
 					continue
 				}
 				copies++
-				must(t, eksa.NewDriver().Apply(t.Context(), target, step))
+				_, err := eksa.NewDriver().Apply(t.Context(), target, step)
+				must(t, err)
 				if diff := cmp.Diff(strings.Replace(spec(t, step.CopyOf), from, to, 1), spec(t, step.Object)); diff != "" {
 					t.Errorf("%s (-want +got):\n%s", step.Object, diff)
 				}

@@ -115,7 +115,8 @@ func testOutsideChanges(s *subject) {
 		if seen.Verdict != fleet.Drifted || !strings.Contains(seen.Summary, theirs) {
 			s.t.Errorf("the change to %s is seen as verdict %d: %s", step.Object, seen.Verdict, seen.Summary)
 		}
-		expect(s, "a stale write", fleet.CodeOf(capi.Driver{}.Apply(s.ctx, s.target, step)), fleet.Conflict)
+		_, stale := capi.Driver{}.Apply(s.ctx, s.target, step)
+		expect(s, "a stale write", fleet.CodeOf(stale), fleet.Conflict)
 		expect(s, "the version after a stale write", s.field(step.Object, step.Changes[0].Field), theirs)
 	}
 }
@@ -175,7 +176,8 @@ func (s *subject) applyTwice(step fleet.Step) {
 		generation += s.get(step.Object).GetGeneration()
 	}
 	for range 2 {
-		s.must(capi.Driver{}.Apply(s.ctx, s.target, step))
+		_, err := capi.Driver{}.Apply(s.ctx, s.target, step)
+		s.must(err)
 		expect(s, "the generation of "+step.Object.String(), s.get(step.Object).GetGeneration(), generation)
 		for _, c := range step.Changes {
 			expect(s, c.Field, s.field(step.Object, c.Field), c.New)

@@ -133,8 +133,12 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		message = "Resumed"
 	case Retry:
 		// A person has looked, so a write that was undone may be made again. A stall undid nothing.
-		if p := &u.Progress[u.Current()]; p.Write == WriteAccepted && !p.Stalled {
+		p := &u.Progress[u.Current()]
+		if p.Write == WriteAccepted && !p.Stalled {
 			p.Write = WriteIntended
+		}
+		if p.Call.Job != "" && !p.Stalled { // the old token would only bring back the job that failed
+			p.Call = Call{}
 		}
 		u.run(now)
 		message = "Retried"

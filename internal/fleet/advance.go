@@ -68,23 +68,29 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 				p.Write = WriteIntended
 				u.log(now, System, "upgrade.write", "Writing "+u.Plan.Steps[step].describeWrite())
 			}
+			if p.Call.Token == "" {
+				p.Call.Token = NewID()
+			}
 			return Write
 		}
 	}
 	return Wait
 }
 
-// Wrote records the answer to a step's write.
-func (u *Upgrade) Wrote(step int, err error, now time.Time) {
+// Wrote records the answer to a step's write, with the ID of the job that it started, if any.
+func (u *Upgrade) Wrote(step int, job string, err error, now time.Time) {
 	p, object := &u.Progress[step], u.Plan.Steps[step].Object
 	switch {
 	case err == nil:
+		if p.Call.Job = job; job != "" {
+			u.log(now, System, "", "It runs as the update "+job)
+		}
 		if p.Write = WriteAccepted; u.Followed() {
 			u.moved(now)
 		}
 	case !u.Followed():
 	case CodeOf(err) == Refused:
-		p.Write = ""
+		p.Write, p.Call = "", Call{}
 		u.needAttention(fmt.Sprintf("The write to %s was refused: %s", object, MessageOf(err)), now)
 	case u.State != Paused:
 		u.Status = fmt.Sprintf("Waiting to write to %s again: %s", object, MessageOf(err))

@@ -24,7 +24,7 @@ func TestAnApprovedPlanRunsStepByStepToSuccess(t *testing.T) {
 		wantEqual(t, u.Current(), i)
 		if len(step.Changes) > 0 {
 			wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
-			u.Wrote(i, nil, noon)
+			u.Wrote(i, "", nil, noon)
 		}
 		wantNext(t, see(u, fleet.Waiting, noon), fleet.Wait)
 		wantState(t, u, fleet.Running, "what the driver saw")
@@ -160,7 +160,7 @@ func TestAWriteOfUnknownFateIsMadeAgainAndAuditedOnce(t *testing.T) {
 	wantEqual(t, u.Progress[controlPlaneStep].Write, fleet.WriteIntended)
 	wantEqual(t, lastEvent(u).Message, "Writing KubeadmControlPlane prod-cp: spec.version v1.33.5 → v1.34.1")
 
-	u.Wrote(controlPlaneStep, fleet.Errorf(fleet.Unavailable, "no answer"), noon)
+	u.Wrote(controlPlaneStep, "", fleet.Errorf(fleet.Unavailable, "no answer"), noon)
 	wantState(t, u, fleet.Running, "again: no answer")
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
 	wantEqual(t, auditTrail(u), []string{"upgrade.request", "upgrade.approve", "upgrade.write"})
@@ -186,7 +186,7 @@ func TestARetryDoesNotRenewAnApproval(t *testing.T) {
 func TestARefusedWriteStopsAndAsks(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	see(u, fleet.NotStarted, noon)
-	u.Wrote(controlPlaneStep, fleet.Errorf(fleet.Refused, "the webhook said no"), noon)
+	u.Wrote(controlPlaneStep, "", fleet.Errorf(fleet.Refused, "the webhook said no"), noon)
 	wantState(t, u, fleet.NeedsAttention, "was refused: the webhook said no")
 
 	act(t, u, fleet.Cancel, noon)
@@ -198,7 +198,7 @@ func TestALateAnswerDoesNotReviveACancelledUpgrade(t *testing.T) {
 	see(u, fleet.NotStarted, noon)
 	act(t, u, fleet.Cancel, noon)
 	before := snapshot(u)
-	u.Wrote(controlPlaneStep, fleet.Errorf(fleet.Refused, "the webhook said no"), noon)
+	u.Wrote(controlPlaneStep, "", fleet.Errorf(fleet.Refused, "the webhook said no"), noon)
 	u.Unobserved(errors.New("no answer"), noon)
 	wantEqual(t, u, before)
 }

@@ -50,12 +50,14 @@ func (s Scope) Covers(other Scope) bool {
 	return cmp.Or(s.Account, other.Account) == other.Account && cmp.Or(s.Region, other.Region) == other.Region
 }
 
-// Survey is how the latest reading of one scope's VPCs went.
+// Survey is how the latest reading of one scope went.
 type Survey struct {
 	Scope   Scope  // zero if Slipway could not even tell where to look
 	Problem string // why it failed; empty if it did not
 	TriedAt time.Time
 	ReadAt  time.Time // zero if none has succeeded
+
+	EKSProblem string // why its EKS clusters could not all be read
 }
 
 // EKSLogin is what a kubeconfig would have asked `aws eks get-token` for.
@@ -71,4 +73,5 @@ type Access struct {
 	Scope      Scope  `json:"scope,omitzero"`       // where its secret is read, and whose credentials sign in to EKS
 	SecretName string `json:"secretName,omitempty"` // empty if the kubeconfig is stored sealed
 	Context    string `json:"context,omitempty"`    // of the secret's kubeconfig; empty means the lone or the current one
+	EKSName    string `json:"eksName,omitempty"`    // set if the sealed kubeconfig is made from what EKS says of this cluster
 }

@@ -21,6 +21,10 @@ const (
 	CauseWebhook    Cause = "dead-webhook"
 	CauseImage      Cause = "wrong-image"
 	CausePermission Cause = "permission"
+	CauseInsight    Cause = "upgrade-insight"
+	CauseAddresses  Cause = "free-addresses"
+	CauseAL2        Cause = "amazon-linux-2"
+	CauseAddon      Cause = "addon-version"
 )
 
 // What a diagnosis finds.
@@ -38,6 +42,24 @@ const (
 	CauseUnobserved     Cause = "not-observed"
 	CauseOutage         Cause = "api-outage"
 	CauseCredential     Cause = "credential"
+)
+
+// What a diagnosis finds on EKS alone.
+const (
+	CauseAWS            Cause = "aws-call"
+	CauseBusy           Cause = "eks-busy"
+	CauseNetwork        Cause = "network-missing"
+	CauseInterfaces     Cause = "interface-quota"
+	CauseNodeCreation   Cause = "node-creation"
+	CauseEviction       Cause = "eviction-failed"
+	CauseAddonConflict  Cause = "addon-conflict"
+	CauseAddonReplicas  Cause = "addon-replicas"
+	CauseAddonAdmission Cause = "addon-admission"
+	CauseAddonModified  Cause = "addon-modified"
+	CauseEKSRole        Cause = "eks-role"
+	CauseEKSUnreachable Cause = "eks-unreachable"
+	CauseUpdateFailed   Cause = "update-failed"
+	CauseOldNodes       Cause = "old-nodes"
 )
 
 // Advice is what a person should know of a cause.
@@ -58,6 +80,10 @@ var Causes = []Advice{
 	{CauseWebhook, "A webhook fails closed and has no endpoint", "Bring its pods back, or delete its configuration. Until then it refuses every request that it matches."},
 	{CauseImage, "An image's name contradicts the target", "Cancel, and request the upgrade with an image that was built for the target. The image holds the kubelet."},
 	{CausePermission, "Slipway lacks a permission", "Grant the rule that is named to the account that Slipway uses."},
+	{CauseInsight, "EKS has found a problem for the target", "Open the insight in the EKS console, and follow its advice. A finding about a removed API lingers for 30 days after the last request, so override one that you have fixed."},
+	{CauseAddresses, "A subnet is short of addresses", "Free addresses in the subnet, or give the cluster or the group a larger one. EKS needs five in each cluster subnet, and more for new Nodes."},
+	{CauseAL2, "A node group runs Amazon Linux 2", "EKS has no such AMI after 1.32. Make a group on AL2023 or Bottlerocket, move the pods to it, and delete the old group."},
+	{CauseAddon, "An add-on does not support the target", "Request the cluster's current version first, which brings its add-ons up to date. If the add-on has no version for the target, wait for one or remove it."},
 
 	{CauseDrain, "A budget blocks a drain", "Add a replica, heal the pods that are down, or relax the budget. The drain then goes on by itself."},
 	{CauseTerminating, "A pod is stuck terminating", "Find what holds it: a finalizer whose controller is down, or a kubelet that no longer answers."},
@@ -72,6 +98,21 @@ var Causes = []Advice{
 	{CauseUnobserved, "A controller has not observed the change", "Check that the controller runs and holds its lease, and read its log for this object."},
 	{CauseOutage, "An API server does not answer", "Slipway waits, and goes on when it answers. If that takes long, check the load balancer, etcd and the control plane's machines."},
 	{CauseCredential, "A credential is rejected", "Replace the credentials of the imported cluster, or renew the discovered cluster's kubeconfig Secret."},
+
+	{CauseAWS, "A call to AWS fails", "Slipway waits out throttling and outages. If IAM denies an action, grant it to the role that Slipway uses."},
+	{CauseBusy, "EKS is busy with another update", "Slipway waits, and then sends its own. EKS also refuses updates while it patches a control plane, which shows nowhere."},
+	{CauseNetwork, "A subnet, a security group or the VPC is gone", "Point the cluster or the group at ones that exist, and retry. A cluster whose VPC is gone must be made anew."},
+	{CauseInterfaces, "The account is out of network interfaces", "Delete interfaces that are not in use, or raise the region's quota, and retry."},
+	{CauseNodeCreation, "New Nodes did not join", "Read the Auto Scaling group's activity and a new instance's console. Capacity, quotas, the AMI, its user data and the node role are the usual causes. Then retry."},
+	{CauseEviction, "EKS gave up on a drain", "Add a replica, heal the pods that are down, or relax the budget, and retry. To end the pods regardless, cancel and request the upgrade again with force for this group."},
+	{CauseAddonConflict, "An add-on's fields were changed in the cluster", "Move the change into the add-on's configuration values, or undo it, and retry."},
+	{CauseAddonReplicas, "An add-on has too few running pods", "Find why its pods are pending or crash. Often no Node has room for them, or tolerates them. Then retry."},
+	{CauseAddonAdmission, "A webhook refused an add-on's objects", "Exempt the add-on from the policy that is named, and retry."},
+	{CauseAddonModified, "An add-on's objects are missing or were changed beyond repair", "Restore what is named, or install the add-on again, and retry."},
+	{CauseEKSRole, "EKS itself lacks a permission", "Check the cluster's role, the node role and EKS's service-linked roles, and any service control policy over them. Then retry."},
+	{CauseEKSUnreachable, "EKS cannot reach the cluster", "Check the cluster's health in the EKS console, its KMS key, and webhooks that time out. Then retry."},
+	{CauseUpdateFailed, "An update did not finish", "Read the update in the EKS console. Retry, and ask AWS Support if it fails again."},
+	{CauseOldNodes, "Nodes outside the plan are still old", "Replace them as the evidence says. The upgrade ends by itself once the last one has gone."},
 }
 
 // Advice returns the cause's title and remedy.
@@ -99,8 +140,11 @@ type Diagnosis struct {
 var plainWord = regexp.MustCompile(`^[\w./:=,@+-]+$`)
 
 // Kubectl returns a command that is safe to paste, whatever a cluster has put in its arguments.
-func Kubectl(args ...string) string {
-	words := []string{"kubectl"}
+func Kubectl(args ...string) string { return Command("kubectl", args...) }
+
+// Command is Kubectl for any program.
+func Command(program string, args ...string) string {
+	words := []string{program}
 	for _, arg := range args {
 		if !plainWord.MatchString(arg) {
 			arg = "'" + strings.ReplaceAll(Quote(arg), "'", `'\''`) + "'"

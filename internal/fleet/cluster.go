@@ -17,10 +17,11 @@ const (
 	External    Kind = "external"     // imported directly
 	CAPI        Kind = "capi"         // discovered in a management cluster
 	EKSAnywhere Kind = "eks-anywhere" // discovered, and owned by an EKS Anywhere Cluster
+	AmazonEKS   Kind = "eks"          // imported, and described by Amazon EKS
 )
 
 // Kinds lists every kind of cluster.
-var Kinds = []Kind{CAPI, EKSAnywhere, External}
+var Kinds = []Kind{CAPI, AmazonEKS, EKSAnywhere, External}
 
 // ClusterState is derived from the latest check and the active upgrade.
 type ClusterState string
@@ -51,6 +52,7 @@ type Cluster struct {
 	Source         Source
 
 	Access Access // of an imported cluster
+	EKS    EKSCluster
 	Settings
 	VPCID    string // of its claim, if any
 	Warnings []Warning
@@ -81,6 +83,8 @@ func (c Cluster) WhyNotUpgradable() string {
 		return c.Source.Refusal
 	case c.Report.ClusterAPI != "":
 		return "this management cluster was imported directly, and Slipway upgrades a cluster through the Cluster API objects that describe it"
+	case strings.Contains(c.Report.Version, "-eks-"):
+		return "it was imported directly, and Slipway has found no EKS cluster with its endpoint; if it is on EKS, add its account and region to the config file"
 	default:
 		return "it was imported directly, and Slipway replaces no machine itself; if Cluster API manages it, import its management cluster and remove this entry"
 	}
@@ -138,6 +142,9 @@ type Node struct {
 	Ready        bool   `json:"ready"`
 	Cordoned     bool   `json:"cordoned"`
 	Address      string `json:"address,omitempty"` // its internal IP
+
+	Manager Manager `json:"manager,omitempty"`
+	Pool    string  `json:"pool,omitempty"` // its node group or its NodePool
 }
 
 // Kubeconfig is a credential. It prints as a placeholder, so a careless log line leaks nothing.

@@ -73,7 +73,7 @@ func rolling(t *testing.T) *fleet.Upgrade {
 	t.Helper()
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
-	u.Wrote(controlPlaneStep, nil, noon)
+	u.Wrote(controlPlaneStep, "", nil, noon)
 	return u
 }
 

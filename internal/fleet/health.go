@@ -58,6 +58,7 @@ func (c Cluster) Findings(nodes []Node, vpc VPC, now time.Time) []Finding {
 	own.nodes(c.Report, nodes)
 	own.skew(c.Report.Version, nodes)
 	own.etcd(c)
+	own.eks(c, nodes)
 	own.credential(c.Report.CredentialExpires, now)
 
 	network := findings{at: vpc.ReadAt}
@@ -186,7 +187,7 @@ func (f *findings) home(v VPC, endpoint string, nodes []Node) {
 		outside = append(outside, n.Address)
 	}
 	// Many VPCs have the same addresses, so for EKS its own word counts too.
-	endpoint = strings.TrimSuffix(plain(endpoint), ":443")
+	endpoint = EndpointKey(endpoint)
 	onEKS := eksEndpoint.MatchString(endpoint)
 	listed := func(o Occupant) bool { return onEKS && plain(o.Endpoint) == endpoint }
 	ofAnotherAccount := func(o Occupant) bool { return o.Type == EKS && o.Endpoint == "" }

@@ -30,7 +30,7 @@ func TestALeftoverHasTheLastValueThatMayHaveBeenWritten(t *testing.T) {
 		before := leftovers(u)
 		see(u, fleet.NotStarted, noon)
 		intended := leftovers(u)
-		u.Wrote(step, nil, noon)
+		u.Wrote(step, "", nil, noon)
 		wantEqual(t, [3]string{before, intended, leftovers(u)}, want)
 	}
 }

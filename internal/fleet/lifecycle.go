@@ -10,6 +10,8 @@ import (
 type Lifecycle struct {
 	Releases []Release
 	Removals []Removal
+	// ExtendedRate is what EKS adds to a cluster's price in extended support, in US dollars an hour.
+	ExtendedRate float64
 }
 
 // Release is a minor version, and when its support ends.
@@ -35,14 +37,15 @@ type SupportState string
 
 // The states of support.
 const (
-	SupportUnknown SupportState = "unknown"
-	Supported      SupportState = "supported"
-	SupportEnding  SupportState = "ending"
-	SupportEnded   SupportState = "ended"
+	SupportUnknown  SupportState = "unknown"
+	Supported       SupportState = "supported"
+	SupportEnding   SupportState = "ending"
+	SupportExtended SupportState = "extended" // on EKS, and charged for
+	SupportEnded    SupportState = "ended"
 )
 
-// supportNotice is how long before its end a version's support is warned of.
-const supportNotice = 90 * 24 * time.Hour
+// SupportNotice is how long before its end a version's support is warned of.
+const SupportNotice = 90 * 24 * time.Hour
 
 // Support is how long a version is supported for.
 type Support struct {
@@ -57,10 +60,22 @@ func (l Lifecycle) Support(version string, now time.Time) Support {
 	if err != nil || i < 0 || strings.HasPrefix(v.Suffix, "-eks-") {
 		return Support{State: SupportUnknown}
 	}
-	switch end := l.Releases[i].End; {
+	return supportUntil(l.Releases[i].End, now)
+}
+
+// SupportOf goes by the calendar that holds for the cluster.
+func (l Lifecycle) SupportOf(c Cluster, now time.Time) Support {
+	if c.OnEKS() {
+		return c.EKS.Support.at(now)
+	}
+	return l.Support(c.Version, now)
+}
+
+func supportUntil(end, now time.Time) Support {
+	switch {
 	case !now.Before(end):
 		return Support{SupportEnded, end}
-	case end.Sub(now) <= supportNotice:
+	case end.Sub(now) <= SupportNotice:
 		return Support{SupportEnding, end}
 	default:
 		return Support{Supported, end}
@@ -70,6 +85,10 @@ func (l Lifecycle) Support(version string, now time.Time) Support {
 // Findings warns of a cluster whose version is near or past its end of support.
 func (l Lifecycle) Findings(c Cluster, now time.Time) []Finding {
 	f := findings{at: c.SeenAt}
+	if c.OnEKS() {
+		f.eksSupport(c.EKS, now)
+		return f.list
+	}
 	support := l.Support(c.Version, now)
 	if verb := map[SupportState]string{SupportEnding: "ends", SupportEnded: "ended"}[support.State]; verb != "" {
 		v, _ := ParseVersion(c.Version) // it was found

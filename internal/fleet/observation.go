@@ -9,7 +9,7 @@ const (
 	NotStarted                // at its old values, and safe to start now
 	Done                      // proven by fresh evidence
 	Skipped                   // there is nothing to do or to check
-	Drifted                   // someone else changed the object; a person must look
+	Drifted                   // someone else changed the object, or its job failed; a person must look
 )
 
 // Observation is what a driver saw of one step.
@@ -24,6 +24,7 @@ type Observation struct {
 	Diagnoses []Diagnosis // why it waits, the likeliest cause first
 	// Workers has the version that each group of workers is set to, by its Ref as text.
 	Workers map[string]string
+	Job     string // the ID of a job that was found making the step's change, whoever began it
 }
 
 // MachineState is a machine's part in a roll.

@@ -11,7 +11,13 @@ import (
 func (u *Upgrade) observed(seen Observation, now time.Time) {
 	u.sighted(now)
 	p := &u.Progress[u.Current()]
-	if p.Write != "" || u.Plan.Steps[u.Current()].Awaits != (Ref{}) {
+	if seen.Job != "" && seen.Job != p.Call.Job {
+		if p.Call.Job = seen.Job; p.Write == WriteIntended {
+			p.Write = WriteAccepted
+		}
+		u.log(now, System, "upgrade.follow", "Following the update "+seen.Job+", which already makes this change")
+	}
+	if p.Write != "" || p.Call.Job != "" || u.Plan.Steps[u.Current()].Awaits != (Ref{}) {
 		p.track(seen.Machines, now)
 		before := make(map[string]MachineState, len(p.Machines))
 		for _, m := range p.Machines {

@@ -88,7 +88,7 @@ func (u *Upgrade) TimeLeft(c Cluster, earlier []Upgrade, now time.Time) (left ti
 	}
 	for i := u.Current(); i < len(u.Progress); i++ {
 		step, p := u.Plan.Steps[i], u.Progress[i]
-		machines := c.machinesOf(step.Subject()) - p.joined()
+		machines := c.MachinesOf(step.Subject()) - p.joined()
 		if rolls := len(step.Changes) > 0 || step.Awaits != (Ref{}); !rolls || machines <= 0 || step.Phase == PhaseEtcd && step.Subject().Name != c.Source.Etcd.Name {
 			continue
 		}
@@ -104,11 +104,16 @@ func (u *Upgrade) TimeLeft(c Cluster, earlier []Upgrade, now time.Time) (left ti
 	return left, known
 }
 
-// machinesOf returns the size of the group or the etcd that r names, or 0 if it is neither.
-func (c Cluster) machinesOf(r Ref) int {
+// MachinesOf returns the size of the group or the etcd that r names, or 0 if it is neither.
+func (c Cluster) MachinesOf(r Ref) int {
 	for _, g := range c.Source.Groups {
 		if g.Kind == r.Kind && g.Name == r.Name {
 			return g.Replicas
+		}
+	}
+	for _, g := range c.EKS.Groups {
+		if r.Kind == NodeGroupKind && g.Name == r.Name {
+			return g.Size
 		}
 	}
 	if r.Name == c.Source.Etcd.Name && r.Kind == "EtcdadmCluster" {

@@ -43,6 +43,7 @@ const (
 	PhaseEtcd         PhaseName = "etcd"
 	PhaseControlPlane PhaseName = "control-plane"
 	PhaseCNI          PhaseName = "cni"
+	PhaseAddons       PhaseName = "addons"
 	PhaseWorkers      PhaseName = "workers"
 	PhaseVerify       PhaseName = "verify"
 )
@@ -73,6 +74,14 @@ type Step struct {
 	// Git names the tool that owns Object through GitOps. Slipway then writes nothing, and asks for Commit instead.
 	Git    string `json:"git,omitempty"`
 	Commit string `json:"commit,omitempty"` // the changes, as YAML
+
+	Call Call `json:"-"` // no part of the plan: Upgrade.Step fills it in
+}
+
+// Call is one attempt at a write, where the other side carries it out as a job of its own.
+type Call struct {
+	Token string `json:"token,omitempty"` // stored before the write, so that a repeat starts no second job
+	Job   string `json:"job,omitempty"`   // the ID of the job, once that is known
 }
 
 // Subject returns the object whose roll the step waits for.
@@ -94,7 +103,7 @@ func (s Step) describeWrite() string {
 	return object + ": " + strings.Join(changes, ", ")
 }
 
-// Ref names a Kubernetes object.
+// Ref names a Kubernetes object, or a resource of EKS.
 type Ref struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`

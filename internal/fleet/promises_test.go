@@ -120,9 +120,9 @@ func (h *history) observe(t *rapid.T) {
 	h.writes++
 	code := oneOf(t, "answer", "", "crash", fleet.Unavailable, fleet.Refused, fleet.Conflict)
 	if h.begun = h.begun || code != fleet.Refused; code == "" {
-		u.Wrote(step, nil, h.now)
+		u.Wrote(step, "", nil, h.now)
 	} else if code != "crash" {
-		u.Wrote(step, fleet.Errorf(code, "no"), h.now)
+		u.Wrote(step, "", fleet.Errorf(code, "no"), h.now)
 	}
 }
 

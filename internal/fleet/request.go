@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -22,6 +23,9 @@ type Options struct {
 	Order          []string // the groups of workers that go first; the rest follow by name
 	EtcdVersion    string   // of managed etcd; empty means that it stays
 	EtcdReleaseURL string   // where that version is downloaded from, if the old one was
+
+	LaunchTemplates map[string]string // on EKS, the new version of the launch template of each group that has a custom AMI
+	Force           []string          // on EKS, the groups whose Nodes are ended even if a budget refuses the eviction
 }
 
 // Images names machine images. A group's own entry wins over the default.
@@ -50,12 +54,20 @@ func ParseRequest(version string, images Images, holdWorkers bool) (Request, err
 	return r, err
 }
 
-const maxOrder = 1000
+const maxGroups = 1000
 
 // ParseOptions reads options as a person typed them.
 func ParseOptions(typed Options) (o Options, err error) {
-	if len(typed.Order) > maxOrder {
-		return o, Errorf(Invalid, "the order names more groups than the limit of %d", maxOrder)
+	if max(len(typed.Order), len(typed.Force), len(typed.LaunchTemplates)) > maxGroups {
+		return o, Errorf(Invalid, "the request names more groups than the limit of %d", maxGroups)
+	}
+	for _, name := range typed.Force {
+		if name = strings.TrimSpace(name); name != "" {
+			o.Force = append(o.Force, name)
+		}
+	}
+	if o.LaunchTemplates, err = parseTemplateVersions(typed.LaunchTemplates); err != nil {
+		return o, err
 	}
 	for _, name := range typed.Order {
 		if name = plain(name); name != "" {
@@ -73,6 +85,25 @@ func ParseOptions(typed Options) (o Options, err error) {
 		return o, Errorf(Invalid, "a release URL for etcd needs the version that it holds")
 	}
 	return o, err
+}
+
+// parseTemplateVersions takes numbers only, since what $Latest stands for can change after the approval.
+func parseTemplateVersions(typed map[string]string) (versions map[string]string, err error) {
+	for _, name := range slices.Sorted(maps.Keys(typed)) {
+		text := strings.TrimPrefix(plain(typed[name]), "v")
+		if text == "" {
+			continue
+		}
+		n, err := strconv.ParseUint(text, 10, 31)
+		if err != nil || n == 0 {
+			return nil, Errorf(Invalid, "the launch template version %q of %s is not a number such as 7", Quote(typed[name]), Quote(name))
+		}
+		if versions == nil {
+			versions = map[string]string{}
+		}
+		versions[strings.TrimSpace(name)] = strconv.FormatUint(n, 10)
+	}
+	return versions, nil
 }
 
 // cleanValue trims text that will be written into an object, and keeps the first failure in err.

@@ -78,6 +78,8 @@ func (u *Upgrade) diagnoseSilence(err error, now time.Time) []Diagnosis {
 		return nil
 	case CauseOutage:
 		d.Command, d.Alarm = Kubectl("get", "--raw", "/readyz?verbose"), now.Sub(u.UnobservedSince) >= outageGrace
+	case CauseAWS:
+		d.Command, d.Alarm = "aws sts get-caller-identity", CodeOf(err) != Unavailable || now.Sub(u.UnobservedSince) >= outageGrace
 	default:
 		d.Command = Kubectl("auth", "whoami")
 	}

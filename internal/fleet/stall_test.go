@@ -151,7 +151,7 @@ func TestAWriteThatLandsAtLastEndsAStall(t *testing.T) {
 	u.Watchdog(patience, minute(30))
 	wantNext(t, see(u, fleet.NotStarted, minute(31)), fleet.Write)
 	wantEqual(t, u.Stalled(), true)
-	u.Wrote(controlPlaneStep, nil, minute(31))
+	u.Wrote(controlPlaneStep, "", nil, minute(31))
 	wantEqual(t, u.State, fleet.Running)
 }
 

@@ -80,6 +80,7 @@ const (
 type Progress struct {
 	State     StepState  `json:"state"`
 	Write     WriteState `json:"write,omitempty"`
+	Call      Call       `json:"call,omitzero"`
 	Early     bool       `json:"early,omitempty"` // its workers moved before their turn
 	Summary   string     `json:"summary,omitempty"`
 	Machines  []Machine  `json:"machines,omitempty"`
@@ -131,6 +132,13 @@ func (u *Upgrade) Current() int {
 		}
 	}
 	return len(u.Progress) - 1
+}
+
+// Step returns a step of the plan as a driver gets it, with its call.
+func (u *Upgrade) Step(i int) Step {
+	step := u.Plan.Steps[i]
+	step.Call = u.Progress[i].Call
+	return step
 }
 
 // Followed reports whether the runner has anything to observe. A pause stops

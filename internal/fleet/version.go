@@ -75,7 +75,7 @@ func SameRelease(a, b string) bool {
 // Cluster API's webhooks accept downgrades, and any jump for workers.
 func CheckHop(object string, from, to Version) error {
 	switch {
-	case cmp.Or(to.Compare(from), compareBuilds(to.Suffix, from.Suffix)) < 0:
+	case cmp.Or(to.Compare(from), CompareBuilds(to.Suffix, from.Suffix)) < 0:
 		return Errorf(Invalid, "%s is at %s, so %s would be a downgrade", object, from, to)
 	case to.Major != from.Major || to.Minor > from.Minor+1:
 		next := Version{Major: from.Major, Minor: from.Minor + 1}
@@ -86,9 +86,9 @@ func CheckHop(object string, from, to Version) error {
 
 var digits = regexp.MustCompile(`\d+`)
 
-// compareBuilds orders two suffixes of one release where their order is known:
+// CompareBuilds orders two suffixes of one release where their order is known:
 // a prerelease comes first, and suffixes that differ only in their numbers go by those.
-func compareBuilds(a, b string) int {
+func CompareBuilds(a, b string) int {
 	if digits.ReplaceAllString(a, "0") != digits.ReplaceAllString(b, "0") {
 		return cmp.Compare(maturity(a), maturity(b))
 	}

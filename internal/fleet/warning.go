@@ -17,12 +17,13 @@ const (
 	CheckEtcd       Check = "etcd"
 	CheckCredential Check = "credential"
 	CheckSupport    Check = "end-of-support"
+	CheckEKS        Check = "eks"
 	CheckVPC        Check = "vpc"
 	CheckDrift      Check = "vpc-drift"
 )
 
 // Checks lists every check.
-var Checks = []Check{CheckUtility, CheckNodes, CheckSkew, CheckEtcd, CheckCredential, CheckSupport, CheckVPC, CheckDrift}
+var Checks = []Check{CheckUtility, CheckNodes, CheckSkew, CheckEtcd, CheckCredential, CheckSupport, CheckEKS, CheckVPC, CheckDrift}
 
 // Finding is something that a check found amiss, or could not look at.
 type Finding struct {

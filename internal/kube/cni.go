@@ -29,7 +29,10 @@ var knownCNIs = map[string]string{
 }
 
 type daemonSet struct {
-	Meta   Meta `json:"metadata"`
+	Meta Meta `json:"metadata"`
+	Spec struct {
+		Template podSpec `json:"template"`
+	} `json:"spec"`
 	Status struct {
 		ObservedGeneration int64 `json:"observedGeneration"`
 		Desired            int   `json:"desiredNumberScheduled"`
@@ -42,7 +45,8 @@ type daemonSet struct {
 type deployment struct {
 	Meta Meta `json:"metadata"`
 	Spec struct {
-		Replicas int `json:"replicas"`
+		Replicas int     `json:"replicas"`
+		Template podSpec `json:"template"`
 	} `json:"spec"`
 	Status struct {
 		ObservedGeneration int64 `json:"observedGeneration"`

@@ -32,6 +32,23 @@ func (Inspector) SignIn(text fleet.Kubeconfig, mint func(fleet.EKSLogin) (string
 	return chosen.kubeconfig()
 }
 
+// Destination returns a reduced kubeconfig's server, and how it signs in to EKS if it does.
+func (Inspector) Destination(text fleet.Kubeconfig) (endpoint string, login fleet.EKSLogin) {
+	chosen, _ := readAccess(text, "") // it was read when it was reduced
+	endpoint, _ = serverURL(chosen.cluster.Server)
+	return endpoint, chosen.login
+}
+
+// EKSKubeconfig returns the reduced form of what `aws eks update-kubeconfig` would write. The CA is in base64.
+func EKSKubeconfig(endpoint, ca string, login fleet.EKSLogin) (fleet.Kubeconfig, error) {
+	var a access
+	a.cluster.Server, a.cluster.CA, a.user.Exec = endpoint, ca, execOf(login)
+	if _, err := a.restConfig(); err != nil {
+		return nil, err
+	}
+	return a.kubeconfig()
+}
+
 // adoptExec checks the exec entry, and rewrites it to hold only what Slipway honours.
 // Its errors continue a sentence about a context, and quote no value.
 func (a *access) adoptExec() error {

@@ -31,6 +31,12 @@ func (Inspector) Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig
 	return chosen.kubeconfig()
 }
 
+// Version returns the version of the API server that answers.
+func (c *Client) Version(ctx context.Context) (string, error) {
+	info, err := getPath[version.Info](ctx, c, "/version")
+	return fleet.Quote(info.GitVersion), err
+}
+
 // Inspect asks a cluster who it is, what it serves, and which Nodes it has.
 // A cluster that will not list its Nodes has still answered, so that is reported and is no error.
 func (Inspector) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Report, []fleet.Node, error) {
@@ -38,7 +44,7 @@ func (Inspector) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Repo
 	if err != nil {
 		return fleet.Report{}, nil, err
 	}
-	info, err := getPath[version.Info](ctx, c, "/version")
+	running, err := c.Version(ctx)
 	if err != nil {
 		return fleet.Report{}, nil, err
 	}
@@ -57,7 +63,7 @@ func (Inspector) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Repo
 		Identity:          system.Meta.UID,
 		Endpoint:          c.config.Host,
 		Insecure:          c.config.Insecure,
-		Version:           fleet.Quote(info.GitVersion),
+		Version:           running,
 		ClusterAPI:        apis.ClusterAPI(),
 		CredentialExpires: c.credentialExpires(),
 	}

@@ -38,6 +38,24 @@ func (n node) internalIP() string {
 	return ""
 }
 
+// manager asks for Auto Mode before Karpenter, whose label it uses too.
+func (n node) manager() (_ fleet.Manager, pool string) {
+	group, pool := n.Meta.Labels["eks.amazonaws.com/nodegroup"], fleet.Quote(n.Meta.Labels["karpenter.sh/nodepool"])
+	switch compute := n.Meta.Labels["eks.amazonaws.com/compute-type"]; {
+	case compute == "auto":
+		return fleet.ByAutoMode, pool
+	case compute == "fargate":
+		return fleet.ByFargate, ""
+	case compute == "hybrid":
+		return fleet.ByHybrid, ""
+	case pool != "":
+		return fleet.ByKarpenter, pool
+	case group != "":
+		return fleet.ByNodeGroup, fleet.Quote(group)
+	}
+	return "", ""
+}
+
 // Nodes lists the cluster's Nodes by name.
 func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 	found, err := List[node](ctx, c, nodesQuery)
@@ -55,6 +73,7 @@ func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 			Cordoned:     n.Spec.Unschedulable,
 			Address:      n.internalIP(),
 		}
+		nodes[i].Manager, nodes[i].Pool = n.manager()
 	}
 	slices.SortFunc(nodes, func(a, b fleet.Node) int { return strings.Compare(a.Name, b.Name) })
 	return nodes, nil

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+)
+
+func demoScope(accountID, region string) fleet.Scope {
+	if accountID == sandbox.DefaultAccountID {
+		return fleet.Scope{Account: fleet.DefaultAccount, Region: region}
+	}
+	return fleet.Scope{Account: demoAWS.Accounts[0].Name, Region: region}
+}
+
+func (s scene) importEKS(ctx context.Context, simulated sandbox.Fleet) error {
+	var picked []fleet.Access
+	for _, e := range simulated.EKS {
+		picked = append(picked, fleet.Access{Scope: demoScope(e.AccountID, e.Region), EKSName: e.Name})
+	}
+	outcomes, err := s.Clusters.ImportEKS(ctx, s.users[fleet.Admin], picked)
+	for _, each := range outcomes {
+		if each.Failure != nil {
+			return each.Failure
+		}
+	}
+	return err
+}
+
+// failEviction adds a budget only after the first write, since preflight would have caught it before.
+func (s scene) failEviction(ctx context.Context, simulated sandbox.Fleet) error {
+	if simulated.EKSBlocked == nil {
+		return nil
+	}
+	c, err := s.seen(ctx, simulated.EKSBlocked.Name)
+	if err != nil {
+		return err
+	}
+	u, err := s.Upgrades.Request(ctx, s.users[fleet.Operator], c.ID, fleet.Request{Version: fleet.Version{Major: 1, Minor: 34}, AnyPatch: true})
+	if err != nil {
+		return err
+	}
+	if err := s.approve(ctx, u); err != nil {
+		return err
+	}
+	err = s.begun(ctx, u)
+	simulated.EKSBlocked.BlockDrain("general", true)
+	simulated.EKSBlocked.SetTick(demoTick / 10)
+	return err
+}

@@ -1,0 +1,57 @@
+package db
+
+import (
+	"context"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+var eksClusters = table[fleet.EKSListing]{
+	columns: `e.cluster, coalesce(c.id, ''), coalesce(c.name, '')`,
+	from:    `eks_clusters e LEFT JOIN clusters c ON c.kind = 'eks' AND c.eks ->> 'endpoint' = +e.endpoint`,
+	fields: func(l *fleet.EKSListing) []any {
+		return []any{asJSON(&l.EKSCluster), &l.ClusterID, &l.ClusterName}
+	},
+	name: "eks",
+	id:   `concat_ws('/', e.account, e.region, e.name)`,
+	text: `concat_ws(' ', e.name, e.account, e.region, e.cluster ->> 'version', e.cluster ->> 'vpcId')`,
+	sorts: map[string]string{
+		"name": `e.name COLLATE NOCASE`, "account": `e.account`, "region": `e.region`, "version": `e.cluster ->> 'version'`,
+	},
+	defaultSort: "name",
+}
+
+// EKSClusters lists what the inventory found, by name.
+func (r Reader) EKSClusters(ctx context.Context, q fleet.Query) (fleet.List[fleet.EKSListing], error) {
+	state, err := fleet.ParseChoice("state", q.State, []string{fleet.EKSImported, fleet.EKSNotImported})
+	if err != nil {
+		return fleet.List[fleet.EKSListing]{}, err
+	}
+	var where filter
+	if state != "" {
+		where = where.and(`(c.id IS NOT NULL) = ?`, state == fleet.EKSImported)
+	}
+	return eksClusters.list(ctx, r, q, where)
+}
+
+// EKSAt returns the EKS cluster that the inventory found at an endpoint.
+func (r Reader) EKSAt(ctx context.Context, endpoint string) (fleet.EKSListing, error) {
+	return one(ctx, r, "EKS cluster", eksClusters.fields, eksClusters.query(`WHERE e.endpoint = ? ORDER BY e.account`), fleet.EndpointKey(endpoint))
+}
+
+// SetEKSClusters replaces the EKS clusters of a scope.
+func (t Tx) SetEKSClusters(ctx context.Context, scope fleet.Scope, found []fleet.EKSCluster) error {
+	err := t.exec(ctx, `DELETE FROM eks_clusters WHERE account = ? AND region = ?`, scope.Account, scope.Region)
+	for i := 0; err == nil && i < len(found); i++ {
+		err = t.exec(ctx, `INSERT OR REPLACE INTO eks_clusters (account, region, name, endpoint, cluster) VALUES (?, ?, ?, ?, ?)`,
+			scope.Account, scope.Region, found[i].Name, found[i].Endpoint, asJSON(&found[i]))
+	}
+	return err
+}
+
+// PastStandardSupport returns the clusters whose standard support on EKS is over by a time, the earliest first.
+func (r Reader) PastStandardSupport(ctx context.Context, by time.Time) ([]fleet.Cluster, error) {
+	const end = `unixepoch(c.eks ->> '$.support.standardEnd')`
+	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.kind = 'eks' AND `+end+` <= ? ORDER BY `+end+`, c.name_key`), by.Unix())
+}

@@ -1,0 +1,84 @@
+package aws
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"golang.org/x/time/rate"
+
+	"slipway/internal/fleet"
+)
+
+// Together they keep any one second under 10 calls, and leave room for the account's other tools.
+const (
+	eksRate  = 7
+	eksBurst = 2
+)
+
+// Region is one account's way into one region.
+type Region struct {
+	Scope   fleet.Scope // with both fields set
+	EKS     *eks.Client
+	EC2     *ec2.Client
+	session *session
+}
+
+// Region returns the clients of a scope, whose empty fields take their defaults.
+func (c *Cloud) Region(ctx context.Context, scope fleet.Scope) (Region, error) {
+	s, err := c.session(ctx, scope)
+	if err != nil {
+		return Region{}, err
+	}
+	return Region{Scope: s.scope, EKS: s.eks(), EC2: ec2.NewFromConfig(s.settings), session: s}, nil
+}
+
+// Explain turns the error of one of the region's clients into a fleet error. The task completes "cannot …".
+func (r Region) Explain(err error, task string) error {
+	if err == nil {
+		return nil
+	}
+	explained := r.session.explain(err, task)
+	e := &fleet.Error{Code: fleet.CodeOf(explained), Message: fleet.MessageOf(explained), Cause: fleet.CauseAWS}
+	switch codeOf(err) {
+	case "ResourceNotFoundException":
+		e.Code = fleet.NotFound
+	case "ResourceInUseException":
+		e.Code, e.Cause = fleet.Unavailable, fleet.CauseBusy
+	case "InvalidLaunchTemplateId.VersionNotFound":
+		e.Code = fleet.Invalid
+	}
+	return e
+}
+
+var assumedRole = regexp.MustCompile(`^(arn:[\w-]+):sts(::\d+:)assumed-role/([^/]+)/.*`)
+
+// Principal returns the role or the user that Slipway acts as. The ARN of a role lacks its path, which STS does not tell.
+func (r Region) Principal(ctx context.Context) (string, error) {
+	out, err := sts.NewFromConfig(r.session.settings).GetCallerIdentity(ctx, nil)
+	if err != nil {
+		return "", r.Explain(err, "ask for Slipway's identity")
+	}
+	return assumedRole.ReplaceAllString(Text(out.Arn), "${1}:iam${2}role/${3}"), nil
+}
+
+// eks returns a client that shares the session's limit. The SDK's own retries count against it too.
+func (s *session) eks() *eks.Client {
+	return eks.NewFromConfig(s.settings, func(o *eks.Options) { o.HTTPClient = limited{s.settings.HTTPClient, s.eksLimit} })
+}
+
+type limited struct {
+	client sdk.HTTPClient
+	limit  *rate.Limiter
+}
+
+func (l limited) Do(r *http.Request) (*http.Response, error) {
+	if l.limit.Wait(r.Context()) != nil {
+		return nil, context.DeadlineExceeded // or soon will be
+	}
+	return l.client.Do(r)
+}

@@ -1,0 +1,140 @@
+package eks
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"slipway/internal/aws"
+	"slipway/internal/fleet"
+)
+
+// api makes the calls about one cluster. Every error is a fleet error.
+type api struct {
+	aws.Region
+	name       string
+	catalogues *cache.Expiring
+}
+
+func (d *Driver) api(ctx context.Context, scope fleet.Scope, cluster string) (api, error) {
+	region, err := d.cloud.Region(ctx, scope)
+	return api{region, cluster, d.catalogues}, err
+}
+
+// resource is what a control plane, a node group and an add-on have in common.
+type resource struct {
+	ref    fleet.Ref
+	fields map[string]string // those that a plan can change
+	status string
+	issues []string
+}
+
+type cluster struct {
+	fleet.EKSCluster
+	ca      string
+	subnets []string
+}
+
+// resource has the endpoint as its UID, since a cluster that is made anew keeps the ARN.
+func (c cluster) resource() resource {
+	return resource{ref: ref(clusterKind, c.Name, c.Endpoint), fields: map[string]string{versionField: c.Version}, status: c.Status}
+}
+
+func (a api) cluster(ctx context.Context) (cluster, error) {
+	out, err := a.EKS.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &a.name})
+	if err != nil {
+		return cluster{}, a.Explain(err, "describe the EKS cluster "+a.name)
+	}
+	found := orZero(out.Cluster)
+	return cluster{aws.EKSClusterOf(a.Scope, &found), sdk.ToString(orZero(found.CertificateAuthority).Data), orZero(found.ResourcesVpcConfig).SubnetIds}, nil
+}
+
+type group struct {
+	fleet.NodeGroup
+	resource
+	templateID string
+}
+
+func (a api) group(ctx context.Context, name string) (group, error) {
+	out, err := a.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &a.name, NodegroupName: &name})
+	if err != nil {
+		return group{}, a.Explain(err, "describe the node group "+fleet.Quote(name)+" of "+a.name)
+	}
+	found := orZero(out.Nodegroup)
+	template := orZero(found.LaunchTemplate)
+	g := group{templateID: sdk.ToString(template.Id), NodeGroup: fleet.NodeGroup{
+		Name: fleet.Quote(name), Version: "v" + aws.Text(found.Version), AMIType: fleet.Quote(string(found.AmiType)),
+		Size:           int(sdk.ToInt32(orZero(found.ScalingConfig).DesiredSize)),
+		LaunchTemplate: cmp.Or(aws.Text(template.Name), aws.Text(template.Id)), LaunchTemplateVersion: aws.Text(template.Version),
+	}}
+	g.resource = resource{
+		ref:    ref(fleet.NodeGroupKind, g.Name, aws.Text(found.NodegroupArn)),
+		fields: map[string]string{versionField: g.Version, templateField: g.LaunchTemplateVersion},
+		status: fleet.Quote(string(found.Status)),
+	}
+	for _, issue := range orZero(found.Health).Issues {
+		g.issues = append(g.issues, fleet.Quote(string(issue.Code)+": "+sdk.ToString(issue.Message)))
+	}
+	return g, nil
+}
+
+func (a api) groups(ctx context.Context) ([]group, error) {
+	var names []string
+	pages := eks.NewListNodegroupsPaginator(a.EKS, &eks.ListNodegroupsInput{ClusterName: &a.name})
+	if err := aws.EachPage(ctx, pages, func(page *eks.ListNodegroupsOutput) { names = append(names, page.Nodegroups...) }); err != nil {
+		return nil, a.Explain(err, "list the node groups of "+a.name)
+	}
+	return describeEach(ctx, names, a.group)
+}
+
+type addon struct {
+	resource
+	name, version string
+	role          *string
+	configuration *string // it may hold a credential, so it goes nowhere but back to EKS
+}
+
+func (a api) addon(ctx context.Context, name string) (addon, error) {
+	out, err := a.EKS.DescribeAddon(ctx, &eks.DescribeAddonInput{ClusterName: &a.name, AddonName: &name})
+	if err != nil {
+		return addon{}, a.Explain(err, "describe the add-on "+fleet.Quote(name)+" of "+a.name)
+	}
+	found := orZero(out.Addon)
+	x := addon{name: fleet.Quote(name), version: aws.Text(found.AddonVersion), role: found.ServiceAccountRoleArn, configuration: found.ConfigurationValues}
+	x.resource = resource{
+		ref: ref(addonKind, x.name, aws.Text(found.AddonArn)), fields: map[string]string{addonField: x.version}, status: fleet.Quote(string(found.Status)),
+	}
+	for _, issue := range orZero(found.Health).Issues {
+		x.issues = append(x.issues, fleet.Quote(string(issue.Code)+": "+sdk.ToString(issue.Message)))
+	}
+	return x, nil
+}
+
+func (a api) addons(ctx context.Context) ([]addon, error) {
+	var names []string
+	pages := eks.NewListAddonsPaginator(a.EKS, &eks.ListAddonsInput{ClusterName: &a.name})
+	if err := aws.EachPage(ctx, pages, func(page *eks.ListAddonsOutput) { names = append(names, page.Addons...) }); err != nil {
+		return nil, a.Explain(err, "list the add-ons of "+a.name)
+	}
+	return describeEach(ctx, names, a.addon)
+}
+
+// describeEach goes by name, and passes over what was deleted since it was listed.
+func describeEach[T any](ctx context.Context, names []string, describe func(context.Context, string) (T, error)) (all []T, err error) {
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		switch each, err := describe(ctx, name); {
+		case err == nil:
+			all = append(all, each)
+		case fleet.CodeOf(err) != fleet.NotFound:
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// orZero reads a part of an answer, each of which the SDK may leave nil.
+func orZero[T any](part *T) T { return *cmp.Or(part, new(T)) }

@@ -1,0 +1,87 @@
+package eks
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"slipway/internal/aws"
+	"slipway/internal/fleet"
+)
+
+// Apply starts the step's update, and returns its ID. With the same token, it starts no second one.
+// A Conflict means that the object has changed, and the next observation will say how.
+func (d *Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (job string, err error) {
+	m := d.memo(t, step)
+	defer m.mu.Unlock()
+	// It takes no turn, since its time runs from the observation that allowed it.
+	a, err := d.api(ctx, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
+	if err == nil {
+		job, err = a.apply(ctx, step, t.Cluster.EKS.Endpoint)
+	}
+	if fleet.CodeOf(err) == fleet.Unavailable {
+		m.refusal = err
+		m.backOff(d.poll)
+	}
+	return job, err
+}
+
+func (a api) apply(ctx context.Context, step fleet.Step, endpoint string) (string, error) {
+	if step.Call.Token == "" { // the SDK would make up its own
+		return "", fleet.Errorf(fleet.Refused, "no request token is stored for %s", step.Object)
+	}
+	// EKS has no compare-and-swap, and takes an older version as a rollback. So the last thing before the write is a read.
+	var r reading
+	if err := a.readObjects(ctx, step, &r); err != nil {
+		return "", err
+	}
+	change := changeOf(step)
+	value := r.object.fields[change.Field]
+	again := value == change.New && step.Object.Kind != clusterKind // after an update that failed
+	if r.misfit(step, endpoint) != "" || value != change.Old && !again {
+		return "", fleet.Errorf(fleet.Conflict, "%s changed just before the write", step.Object)
+	}
+
+	// The prefix shows in CloudTrail, and makes up the 33 characters that EKS is known to demand.
+	started, err := a.send(ctx, step, r, "slipway-"+step.Call.Token)
+	if err != nil {
+		return "", a.Explain(err, "update "+step.Object.String())
+	}
+	if id := aws.Text(orZero(started).Id); id != "" {
+		return id, nil
+	}
+	return "", &fleet.Error{Code: fleet.Unavailable, Cause: fleet.CauseAWS, Message: "EKS answered the update of " + step.Object.String() + " with no ID"}
+}
+
+func (a api) send(ctx context.Context, step fleet.Step, r reading, token string) (*types.Update, error) {
+	change := changeOf(step)
+	version := strings.TrimPrefix(change.New, "v")
+	switch step.Object.Kind {
+	case clusterKind:
+		out, err := a.EKS.UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{Name: &a.name, Version: &version, ClientRequestToken: &token})
+		return orZero(out).Update, err
+	case addonKind:
+		// Left out, the role falls back to the Node's. Pod identities stay only if they are left out.
+		out, err := a.EKS.UpdateAddon(ctx, &eks.UpdateAddonInput{
+			ClusterName: &a.name, AddonName: &step.Object.Name, AddonVersion: &change.New, ClientRequestToken: &token,
+			ServiceAccountRoleArn: r.addon.role, ConfigurationValues: r.addon.configuration, ResolveConflicts: types.ResolveConflictsPreserve,
+		})
+		return orZero(out).Update, err
+	}
+
+	in := &eks.UpdateNodegroupVersionInput{
+		ClusterName: &a.name, NodegroupName: &step.Object.Name, ClientRequestToken: &token,
+		Force: slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.Field == forceField }),
+	}
+	// One or the other: EKS refuses a version for a custom AMI, and a template that the plan does not change may have moved on.
+	if change.Field == templateField {
+		in.LaunchTemplate = &types.LaunchTemplateSpecification{Id: &r.groups[0].templateID, Version: &change.New}
+	} else {
+		in.Version = &version
+	}
+	out, err := a.EKS.UpdateNodegroupVersion(ctx, in)
+	return orZero(out).Update, err
+}

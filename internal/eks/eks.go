@@ -1,0 +1,96 @@
+// Package eks upgrades Amazon EKS clusters through the EKS API.
+//
+// EKS carries out each write as an update with an ID. A step is done once that update has succeeded
+// and the cluster itself shows the result. A resource's status lags, so it is only ever a reason to wait.
+package eks
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"slipway/internal/aws"
+	"slipway/internal/fleet"
+)
+
+// DefaultPoll is the first pause between two looks at an update.
+const DefaultPoll = 5 * time.Second
+
+// Driver upgrades EKS clusters. What it remembers only saves calls, so a new one takes over at any point.
+type Driver struct {
+	cloud *aws.Cloud
+	poll  time.Duration
+
+	catalogues *cache.Expiring // of versions, which are the same for all clusters of a region
+
+	mu    sync.Mutex
+	turns map[fleet.Scope]chan struct{}
+	memos map[string]*memo // by the cluster's ID
+}
+
+// NewDriver returns a driver whose pauses begin at poll, and grow to six times that.
+func NewDriver(cloud *aws.Cloud, poll time.Duration) *Driver {
+	return &Driver{cloud: cloud, poll: poll, catalogues: cache.NewExpiring(), turns: map[fleet.Scope]chan struct{}{}, memos: map[string]*memo{}}
+}
+
+// The kinds of resource in a plan, beside fleet.NodeGroupKind.
+const (
+	clusterKind = "Cluster"
+	addonKind   = "Addon"
+)
+
+// The fields that a plan changes.
+const (
+	versionField  = "version"
+	addonField    = "addonVersion"
+	templateField = "launchTemplate.version"
+	forceField    = "force"
+)
+
+func ref(kind, name, uid string) fleet.Ref {
+	return fleet.Ref{APIVersion: "eks.amazonaws.com", Kind: kind, Name: name, UID: uid}
+}
+
+func verdict(v fleet.Verdict, format string, args ...any) fleet.Observation {
+	return fleet.Observation{Verdict: v, Summary: fmt.Sprintf(format, args...)}
+}
+
+// minorOf returns 33 for "1.33", "v1.33" and "v1.33.5-eks-113cf36", and 0 for what is no version.
+func minorOf(version string) int {
+	v, _, _ := fleet.ParseTarget(version)
+	return v.Minor
+}
+
+// turnsAtOnce is small so that a reading, once begun, ends. Fifty that shared the limit evenly would all run out of time.
+const turnsAtOnce = 3
+
+// turn waits until a run of calls about a cluster may begin, but no longer than patience lasts.
+func (d *Driver) turn(ctx context.Context, patience time.Duration, scope fleet.Scope, cluster string) (a api, done func(), err error) {
+	if a, err = d.api(ctx, scope, cluster); err != nil {
+		return a, nil, err
+	}
+	d.mu.Lock()
+	if d.turns[a.Scope] == nil {
+		d.turns[a.Scope] = make(chan struct{}, turnsAtOnce)
+	}
+	turns := d.turns[a.Scope]
+	d.mu.Unlock()
+
+	select {
+	case turns <- struct{}{}:
+		return a, func() { <-turns }, nil
+	case <-time.After(patience):
+	case <-ctx.Done():
+	}
+	return a, nil, errCrowded
+}
+
+var errCrowded = &fleet.Error{
+	Code: fleet.Unavailable, Cause: fleet.CauseAWS, Message: "other clusters of this account and region are using up Slipway's limit on calls to EKS",
+}
+
+// forever leaves it to the context to end a wait for a turn.
+const forever = time.Hour

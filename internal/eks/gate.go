@@ -1,0 +1,164 @@
+package eks
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+// reading is what EKS says of a step.
+type reading struct {
+	job     update // the step's own, if it has one. While that runs, nothing else is read.
+	updates []update
+	cluster cluster  // zero if it is gone
+	object  resource // zero if it is gone, or the step has none
+	addon   addon
+	groups  []group // the step's own, or all of them to verify
+}
+
+// read asks for the updates before the object, so that the object is never older than an update that has ended.
+func (a api) read(ctx context.Context, step fleet.Step, ended map[string]update) (r reading, err error) {
+	if id := step.Call.Job; id != "" {
+		if r.job = ended[id]; r.job.id == "" {
+			r.job, err = a.update(ctx, step.Object, id)
+		}
+		if err != nil || r.job.running() {
+			return r, err
+		} else if r.job.id != "" {
+			ended[id] = r.job
+		}
+	}
+	if step.Object.Name != "" {
+		if r.updates, err = a.updates(ctx, step.Object, ended); err != nil {
+			return r, err
+		}
+	}
+	return r, a.readObjects(ctx, step, &r)
+}
+
+func (a api) readObjects(ctx context.Context, step fleet.Step, r *reading) (err error) {
+	if r.cluster, err = a.cluster(ctx); err != nil {
+		return unlessGone(err)
+	}
+	switch {
+	case step.Object.Kind == clusterKind:
+		r.object = r.cluster.resource()
+	case step.Object.Kind == addonKind:
+		r.addon, err = a.addon(ctx, step.Object.Name)
+		r.object = r.addon.resource
+	case step.Object.Kind == fleet.NodeGroupKind:
+		var g group
+		g, err = a.group(ctx, step.Object.Name)
+		r.object, r.groups = g.resource, []group{g}
+	case step.Phase == fleet.PhaseVerify:
+		r.groups, err = a.groups(ctx)
+		return err
+	}
+	return unlessGone(err)
+}
+
+// changeOf returns a step's change. A step that only confirms the control plane changes its version to the same.
+func changeOf(step fleet.Step) fleet.Change {
+	if len(step.Changes) == 0 {
+		return fleet.Change{Field: versionField, Old: step.Version, New: step.Version}
+	}
+	return step.Changes[0]
+}
+
+// gate says where EKS has a step. Done means only that it is now for the cluster itself to confirm.
+func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
+	job := r.jobOf(step)
+	var seen fleet.Observation
+	switch {
+	case job.running():
+		seen = verdict(fleet.Waiting, "Waiting for EKS to update %s to %s: the update %s is in progress", step.Object, changeOf(step).New, job.id)
+		seen.Headway = 1
+	case r.misfit(step, endpoint) != "":
+		seen = verdict(fleet.Drifted, "%s", r.misfit(step, endpoint))
+	case step.Object.Name == "":
+		seen.Verdict = fleet.Done
+	case r.object.ref.Name == "":
+		seen = verdict(fleet.Skipped, "%s no longer exists, so there is nothing to update", step.Object)
+	case job.failed():
+		seen = job.failure(step, r.cluster.EKSCluster)
+	default:
+		seen = r.locate(step, job)
+	}
+	seen.Job = job.id
+	return seen
+}
+
+// jobOf returns the step's own update, or else one that makes the same change: from the console, or from a call whose answer was lost.
+func (r reading) jobOf(step fleet.Step) update {
+	if latest := r.latest(step); step.Call.Job == "" && latest.sets[changeOf(step).Field] == changeOf(step).New && !latest.failed() && len(step.Changes) > 0 {
+		return latest
+	}
+	return r.job
+}
+
+// latest returns the last update that touched the step's field.
+func (r reading) latest(step fleet.Step) update {
+	for _, u := range slices.Backward(r.updates) {
+		if u.sets[changeOf(step).Field] != "" {
+			return u
+		}
+	}
+	return update{}
+}
+
+// misfit says why the plan no longer describes the cluster, whatever the value of the step's field.
+func (r reading) misfit(step fleet.Step, endpoint string) string {
+	switch {
+	case r.cluster.Endpoint != endpoint:
+		return "The EKS cluster was deleted or replaced after the plan was made"
+	case step.Object.Kind != clusterKind && r.cluster.Version != step.Version:
+		return "The control plane is at " + r.cluster.Version + " instead of " + step.Version + ": someone changed it after its step"
+	case r.object.ref.Name != "" && r.object.ref != step.Object:
+		return step.Object.String() + " was replaced after the plan was made"
+	}
+	return ""
+}
+
+// locate places an object that has no job of this step running or failed.
+func (r reading) locate(step fleet.Step, job update) fleet.Observation {
+	change, latest := changeOf(step), r.latest(step)
+	value := r.object.fields[change.Field]
+	other := slices.IndexFunc(r.updates, update.running)
+	// An add-on shows its new version even after its update has failed.
+	botched := job.id == "" && step.Object.Kind != clusterKind && latest.failed() && latest.sets[change.Field] == value
+	switch {
+	case other >= 0:
+		return busy("Waiting to update %s: the update %s (%s) is in progress", step.Object, r.updates[other].id, r.updates[other].kind)
+	case r.reached(change) && (!botched || value != change.New):
+		return fleet.Observation{Verdict: fleet.Done, Headway: 2}
+	case value != change.Old && value != change.New:
+		return verdict(fleet.Drifted, "%s has %s %s, where the plan goes from %s to %s: someone else changed it", step.Object, change.Field, value, change.Old, change.New)
+	case job.succeeded() && latest.created.After(job.created):
+		return verdict(fleet.Drifted, "Someone took %s back to %s, with the update %s; retry to upgrade it again", step.Object, value, latest.id)
+	case step.Call.Job != "" || job.succeeded():
+		return verdict(fleet.Waiting, "Waiting for EKS to show the result of its update: it still has %s at %s", step.Object, value)
+	case passing(r.object.status):
+		return busy("Waiting to update %s: its status is %s", step.Object, r.object.status)
+	case passing(r.cluster.Status):
+		return busy("Waiting to update %s: the cluster's status is %s", step.Object, r.cluster.Status)
+	}
+	return verdict(fleet.NotStarted, "%s is at %s", step.Object, value)
+}
+
+// reached also holds for an add-on that someone has taken further, since going back would be a downgrade.
+func (r reading) reached(change fleet.Change) bool {
+	value := r.object.fields[change.Field]
+	return value == change.New || change.Field == addonField && compareAddons(value, change.New) > 0
+}
+
+// passing holds for CREATING, UPDATING, DELETING and PENDING.
+func passing(status string) bool { return strings.HasSuffix(status, "ING") }
+
+func busy(format string, args ...any) fleet.Observation {
+	seen := verdict(fleet.Waiting, format, args...)
+	_, why, _ := strings.Cut(seen.Summary, ": ")
+	seen.Diagnoses = []fleet.Diagnosis{{Cause: fleet.CauseBusy, Summary: why}}
+	return seen
+}

@@ -1,0 +1,133 @@
+package eks
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"slipway/internal/diagnose"
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// diagnosisTimeout keeps a cluster that hangs from delaying the verdict, which does not depend on it.
+const diagnosisTimeout = 4 * time.Second
+
+func nodesOf(group string, nodes []fleet.Node) []fleet.Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n fleet.Node) bool { return n.Manager != fleet.ByNodeGroup || n.Pool != group })
+}
+
+func tiles(nodes []fleet.Node, version string) []fleet.Machine {
+	machines := make([]fleet.Machine, len(nodes))
+	for i, n := range nodes {
+		m := fleet.Machine{Name: n.Name, State: fleet.MachineReady, Version: n.Version}
+		switch current := fleet.Reaches(n.Version, version); {
+		case n.Cordoned && !current:
+			m.State, m.Detail = fleet.MachineDraining, "is being drained"
+		case !n.Ready && (current || n.Version == ""):
+			m.State, m.Detail = fleet.MachineJoining, "is not ready"
+		case !current:
+			m.State, m.Detail = fleet.MachineOld, "runs kubelet "+n.Version
+		}
+		machines[i] = m
+	}
+	return machines
+}
+
+// judgeGroup lets a group's Nodes have the last word. Want is its size, for as long as EKS is not asked for that.
+func (r reading) judgeGroup(ctx context.Context, client *kube.Client, step fleet.Step, want int, seen fleet.Observation) (fleet.Observation, error) {
+	nodes, err := client.Nodes(ctx)
+	if seen.Verdict == fleet.Skipped || err != nil && seen.Verdict == fleet.Drifted {
+		return seen, nil
+	} else if err != nil {
+		return fleet.Observation{}, err
+	}
+	machines := tiles(nodesOf(step.Object.Name, nodes), step.Version)
+	behind := slices.DeleteFunc(slices.Clone(machines), func(m fleet.Machine) bool { return m.State == fleet.MachineReady })
+	ready := len(machines) - len(behind)
+	if len(r.groups) > 0 {
+		want = r.groups[0].Size
+	}
+
+	job := r.jobOf(step)
+	switch {
+	case job.running():
+		seen.Diagnoses = examine(ctx, client, behind)
+		seen.Summary = fmt.Sprintf("Waiting for EKS to replace the Nodes of %s, with %d of %d new and ready", step.Object, min(ready, want), want)
+		if len(seen.Diagnoses) > 0 {
+			seen.Summary += ": " + seen.Diagnoses[0].Summary
+		}
+	case seen.Verdict == fleet.Drifted && slices.ContainsFunc(seen.Diagnoses, func(d fleet.Diagnosis) bool { return d.Cause == fleet.CauseEviction }):
+		seen = blameBudget(ctx, client, step, job, behind, seen)
+	case seen.Verdict != fleet.Done:
+	case len(behind) > 0:
+		seen.Verdict, seen.Diagnoses = fleet.Waiting, examine(ctx, client, behind)
+		seen.Summary = fmt.Sprintf("Waiting for %s of %s: %s %s", fleet.Count(len(behind), "Node"), step.Object, behind[0].Name, behind[0].Detail)
+		if i := slices.IndexFunc(behind, func(m fleet.Machine) bool { return m.State == fleet.MachineOld }); i >= 0 && r.groups[0].Custom() && ready == 0 {
+			seen.Diagnoses = append(seen.Diagnoses, wrongKubelet(step, behind[i]))
+		}
+	case ready < want:
+		seen.Verdict, seen.Summary = fleet.Waiting, fmt.Sprintf("Waiting for the Nodes of %s: %d of %d have joined", step.Object, ready, want)
+	default:
+		seen.Summary, want = fmt.Sprintf("%s has %s ready at %s", step.Object, fleet.Count(ready, "Node"), step.Version), ready
+	}
+	seen.Machines, seen.Want = machines, want
+	return seen, nil
+}
+
+func wrongKubelet(step fleet.Step, m fleet.Machine) fleet.Diagnosis {
+	return fleet.Diagnosis{
+		Cause: fleet.CauseKubelet, Machine: m.Name, Alarm: true, Command: fleet.Kubectl("get", "nodes", "-l", "eks.amazonaws.com/nodegroup="+step.Object.Name),
+		Summary:  fmt.Sprintf("Node %s runs kubelet %s instead of %s", m.Name, m.Version, step.Version),
+		Evidence: []string{"EKS has finished with version " + changeOf(step).New + " of the launch template, and no Node of the group has the new kubelet"},
+	}
+}
+
+// examine asks the cluster why Nodes are slow to leave or to join. A question that fails finds nothing.
+func examine(ctx context.Context, client *kube.Client, machines []fleet.Machine) (found []fleet.Diagnosis) {
+	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
+	defer cancel()
+	moving := slices.DeleteFunc(slices.Clone(machines), func(m fleet.Machine) bool { return m.State == fleet.MachineOld })
+	for _, m := range moving[:min(len(moving), maxDiagnoses)] {
+		var d fleet.Diagnosis
+		var ok bool
+		if m.State == fleet.MachineDraining {
+			d, ok, _ = diagnose.Drain(ctx, client, m.Name, time.Time{}, time.Now()) // EKS does not tell when the drain began
+		} else {
+			d, ok, _ = diagnose.Node(ctx, client, m.Name, time.Now())
+		}
+		if d.Machine = m.Name; ok {
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+// blameBudget names the pod and the budget behind a failed eviction, where EKS names at most the Node.
+func blameBudget(ctx context.Context, client *kube.Client, step fleet.Step, job update, old []fleet.Machine, seen fleet.Observation) fleet.Observation {
+	ctx, cancel := context.WithTimeout(ctx, 2*diagnosisTimeout)
+	defer cancel()
+	var suspects []string
+	for _, detail := range job.errors {
+		suspects = append(suspects, detail.ResourceIds...)
+	}
+	for _, m := range old {
+		suspects = append(suspects, m.Name)
+	}
+	for _, node := range suspects {
+		d, ok, err := diagnose.Drain(ctx, client, node, time.Time{}, time.Now())
+		if err != nil {
+			seen.Diagnoses[0].Evidence = append(seen.Diagnoses[0].Evidence, "The cluster itself cannot be asked why: "+fleet.MessageOf(err))
+			break
+		}
+		if ok && d.Cause != fleet.CauseVolume { // a Node that still has its volumes has no pod left to evict
+			d.Cause, d.Machine, d.Alarm = fleet.CauseEviction, node, true
+			d.Evidence = append(d.Evidence, "EKS reports "+seen.Diagnoses[0].Summary)
+			blamed := failed(step, []fleet.Diagnosis{d})
+			blamed.Job = seen.Job
+			return blamed
+		}
+	}
+	return seen
+}

@@ -1,0 +1,157 @@
+package eks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// memo lets the looks at a step back off from AWS, however often the runner asks.
+type memo struct {
+	mu    sync.Mutex
+	ended map[string]update // by ID; they never change again
+
+	subject string // the step and its job, which the rest is about
+	reading *reading
+	refusal error // of the last write, if that may be made again
+	pause   time.Duration
+	due     time.Time
+}
+
+// memo returns the cluster's memo for a step, locked.
+func (d *Driver) memo(t fleet.Target, step fleet.Step) *memo {
+	d.mu.Lock()
+	if d.memos[t.Cluster.ID] == nil {
+		d.memos[t.Cluster.ID] = &memo{ended: map[string]update{}}
+	}
+	m := d.memos[t.Cluster.ID]
+	d.mu.Unlock()
+
+	m.mu.Lock()
+	if subject := fmt.Sprint(t.Cluster.UpgradeID, step.Phase, step.Title, step.Call.Job); subject != m.subject {
+		m.subject, m.reading, m.refusal, m.pause, m.due = subject, nil, nil, 0, time.Time{}
+	}
+	return m
+}
+
+func (d *Driver) forget(t fleet.Target) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.memos, t.Cluster.ID)
+}
+
+func (m *memo) backOff(poll time.Duration) {
+	m.pause = min(max(2*m.pause, poll), 6*poll)
+	m.due = time.Now().Add(m.pause)
+}
+
+// turnPatience leaves a look that gets its turn late the time to end.
+const turnPatience = 10 * time.Second
+
+// Observe says where a step stands. It only reads. A wait may rest on an earlier answer of EKS, and no other verdict does.
+func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+	m := d.memo(t, step)
+	defer m.mu.Unlock()
+	if time.Now().Before(m.due) {
+		if seen, err := m.recall(ctx, t, step); err != nil || seen.Verdict == fleet.Waiting {
+			return seen, err
+		}
+	}
+
+	a, done, err := d.turn(ctx, turnPatience, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
+	if errors.Is(err, errCrowded) {
+		seen, err := m.recall(ctx, t, step)
+		if seen.Verdict != fleet.Waiting {
+			seen = fleet.Observation{Summary: "Waiting for a turn: " + errCrowded.Message, Machines: seen.Machines, Want: seen.Want}
+		}
+		return seen, err
+	} else if err != nil {
+		return fleet.Observation{}, err
+	}
+	fresh, err := a.read(ctx, step, m.ended)
+	if done(); err != nil {
+		return fleet.Observation{}, err
+	}
+	m.reading, m.refusal = &fresh, nil
+	seen, err := fresh.judge(ctx, t, step)
+	switch {
+	case err != nil, seen.Verdict == fleet.Waiting:
+		m.backOff(d.poll)
+	case step.Phase == fleet.PhaseVerify:
+		d.forget(t)
+	}
+	return seen, err
+}
+
+// recall judges the step with no call to AWS. With nothing to go by, it says NotStarted, which its callers never pass on.
+func (m *memo) recall(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+	if m.reading == nil {
+		return fleet.Observation{Verdict: fleet.NotStarted}, nil
+	}
+	seen, err := m.reading.judge(ctx, t, step)
+	if m.refusal != nil && seen.Verdict == fleet.NotStarted {
+		why := fleet.MessageOf(m.refusal)
+		seen.Verdict, seen.Summary = fleet.Waiting, fmt.Sprintf("Waiting to write to %s again: %s", step.Object, why)
+		seen.Diagnoses = []fleet.Diagnosis{{Cause: fleet.CauseOf(m.refusal), Summary: why}}
+	}
+	return seen, err
+}
+
+// judge puts what the cluster itself shows beside what EKS says.
+func (r reading) judge(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+	seen := r.gate(step, t.Cluster.EKS.Endpoint)
+	client, err := kube.Connect(t.Kubeconfig)
+	switch {
+	case err != nil:
+		return fleet.Observation{}, err
+	case step.Phase == fleet.PhaseWorkers:
+		return r.judgeGroup(ctx, client, step, t.Cluster.MachinesOf(step.Object), seen)
+	case seen.Verdict != fleet.Done:
+		return seen, nil
+	}
+	var confirmed fleet.Observation
+	switch {
+	case step.Object.Kind == clusterKind:
+		confirmed, err = confirmControlPlane(ctx, client, step)
+	case step.Object.Kind == addonKind:
+		confirmed, err = r.addon.confirm(ctx, client)
+	default:
+		confirmed, err = r.confirmNodes(ctx, client, step)
+	}
+	confirmed.Job, confirmed.Headway = seen.Job, seen.Headway+confirmed.Headway
+	return confirmed, err
+}
+
+func confirmControlPlane(ctx context.Context, client *kube.Client, step fleet.Step) (fleet.Observation, error) {
+	running, err := client.Version(ctx)
+	if !fleet.Reaches(running, step.Version) {
+		return verdict(fleet.Waiting, "Waiting for the control plane: EKS has it at %s, and its API server still answers as %s", step.Version, running), err
+	}
+	return verdict(fleet.Done, "The control plane runs %s", running), nil
+}
+
+// Watch calls changed when Observe may have news for the step, until ctx ends. EKS cannot be watched, so for that it keeps time.
+func (d *Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error {
+	client, err := kube.Connect(t.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	var watch sync.WaitGroup
+	defer watch.Wait()
+	if step.Phase != fleet.PhaseControlPlane {
+		watch.Go(func() { client.WatchNetwork(ctx, changed) })
+	}
+	for ticks := time.Tick(d.poll); ; {
+		select {
+		case <-ticks:
+			changed()
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}

@@ -1,0 +1,164 @@
+package eks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+// Plan works out every write that the request takes. It only reads.
+// For the version that the control plane already has, the plan brings the add-ons and the groups up to it.
+func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request) (fleet.Plan, error) {
+	_, nodes, err := listNodes(ctx, t)
+	if err != nil {
+		return fleet.Plan{}, err
+	}
+	a, done, err := d.turn(ctx, forever, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
+	if err != nil {
+		return fleet.Plan{}, err
+	}
+	defer done()
+	p := planner{request: request, to: request.Version.Series()}
+	if p.survey, err = a.survey(ctx, t); err != nil {
+		return fleet.Plan{}, err
+	}
+	p.nodes = nodes
+	if err := cmp.Or(p.checkOptions(), p.checkVersion(ctx, a)); err != nil {
+		return fleet.Plan{}, err
+	}
+	if err := p.readOffers(ctx, a, p.to); err != nil {
+		return fleet.Plan{}, err
+	}
+
+	p.plan = fleet.Plan{From: p.cluster.Version, To: p.to, HoldWorkers: request.HoldWorkers}
+	p.planControlPlane()
+	p.planAddons()
+	if err := p.planGroups(ctx, a); err != nil {
+		return fleet.Plan{}, err
+	}
+	p.add(fleet.Step{Phase: fleet.PhaseVerify, Title: "Verify every Node"})
+	left := stragglers(nodes, p.to, false)
+	for _, each := range left {
+		p.warn("%s", each.outlook)
+	}
+	if len(left) == 0 && !slices.ContainsFunc(p.plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 }) {
+		return fleet.Plan{}, fleet.Errorf(fleet.Invalid, "%s is already at %s, and Slipway has no add-on or node group to bring up to it", t.Cluster.Name, p.to)
+	}
+	return p.plan, nil
+}
+
+type planner struct {
+	survey
+	request fleet.Request
+	to      string
+	plan    fleet.Plan
+}
+
+func (p *planner) add(step fleet.Step) {
+	step.Version = p.to
+	p.plan.Steps = append(p.plan.Steps, step)
+}
+
+func (p *planner) warn(format string, args ...any) {
+	p.plan.Warnings = append(p.plan.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (p *planner) checkVersion(ctx context.Context, a api) error {
+	from, _, err := fleet.ParseTarget(p.cluster.Version)
+	switch to := p.request.Version; {
+	case err != nil:
+		return fleet.Errorf(fleet.Conflict, "EKS gives %s the version %q, which cannot be read", a.name, p.cluster.Version)
+	case p.to == p.cluster.Version:
+		return nil
+	case to.Compare(from) < 0:
+		return fleet.Errorf(fleet.Invalid, "%s is at %s, so %s would be a downgrade, which EKS would carry out as a rollback", a.name, from.Series(), p.to)
+	case to.Major != from.Major, to.Minor > from.Minor+1:
+		return fleet.Errorf(fleet.Invalid, "%s is at %s, so %s would skip a minor version: upgrade to v%d.%d first", a.name, from.Series(), p.to, from.Major, from.Minor+1)
+	}
+	releases, err := a.releases(ctx)
+	if err == nil && !releases[p.to].offered {
+		err = fleet.Errorf(fleet.Invalid, "EKS does not offer %s in %s", p.to, a.Scope.Region)
+	}
+	return err
+}
+
+func (p *planner) checkOptions() error {
+	r := p.request
+	switch {
+	case r.Images.Default+r.Images.ControlPlane+r.Images.Etcd != "" || len(r.Images.Workers) > 0:
+		return fleet.Errorf(fleet.Invalid, "EKS picks the images itself: for a group with a custom AMI, give a version of its launch template")
+	case r.EtcdVersion != "":
+		return fleet.Errorf(fleet.Invalid, "EKS upgrades etcd itself, so it takes no version for that")
+	}
+	for _, name := range slices.Concat(r.Order, r.Force, slices.Sorted(maps.Keys(r.LaunchTemplates))) {
+		if _, err := p.groupNamed(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// groupNamed takes another letter case too, unless two groups differ by nothing else.
+func (p *planner) groupNamed(name string) (string, error) {
+	var alike []string
+	for _, g := range p.groups {
+		if g.Name == name {
+			return name, nil
+		} else if strings.EqualFold(g.Name, name) {
+			alike = append(alike, g.Name)
+		}
+	}
+	if len(alike) != 1 {
+		return "", fleet.Errorf(fleet.Invalid, "%s has no one node group named %q", p.cluster.Name, fleet.Quote(name))
+	}
+	return alike[0], nil
+}
+
+// place returns where the request's list names a group, or -1.
+func (p *planner) place(names []string, g group) int {
+	return slices.IndexFunc(names, func(name string) bool { named, _ := p.groupNamed(name); return named == g.Name })
+}
+
+func (p *planner) planControlPlane() {
+	step := fleet.Step{Phase: fleet.PhaseControlPlane, Title: "Confirm the control plane", Object: p.cluster.resource().ref}
+	if p.cluster.Version != p.to {
+		step.Title, step.Changes = "Upgrade the control plane", []fleet.Change{{Field: versionField, Old: p.cluster.Version, New: p.to}}
+	}
+	p.add(step)
+	if !p.request.AnyPatch {
+		p.warn("EKS picks the patch of %s itself, so it may not be %s", p.to, p.request.Version)
+	}
+}
+
+func (p *planner) planAddons() {
+	for _, x := range p.addons {
+		if x.name == vpcCNI {
+			p.planAddon(fleet.PhaseCNI, x)
+		}
+	}
+	p.add(fleet.Step{Phase: fleet.PhaseCNI, Title: "Check the CNI"})
+	for _, x := range p.addons {
+		if x.name != vpcCNI {
+			p.planAddon(fleet.PhaseAddons, x)
+		}
+	}
+	own := slices.DeleteFunc([]string{vpcCNI, "coredns", "kube-proxy"}, func(name string) bool { _, managed := p.offers[name]; return managed })
+	if len(own) > 0 && !p.cluster.AutoMode {
+		p.warn("Not installed as EKS add-ons, and so yours to upgrade if you run them: %s", fleet.Enumerate(own))
+	}
+}
+
+// planAddon leaves out one that has no path. Preflight blocks on that.
+func (p *planner) planAddon(phase fleet.PhaseName, x addon) {
+	path, _ := p.offers[x.name].path(x)
+	from := x.version
+	for _, to := range path {
+		p.add(fleet.Step{Phase: phase, Title: "Update " + x.name + " to " + to, Object: x.ref, Changes: []fleet.Change{{Field: addonField, Old: from, New: to}}})
+		from = to
+	}
+}

@@ -1,0 +1,90 @@
+package eks
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+
+	"slipway/internal/aws"
+	"slipway/internal/fleet"
+)
+
+// lastAL2 is the last minor for which EKS built AMIs on Amazon Linux 2.
+const lastAL2 = 32
+
+func (g group) stranded(target string) bool {
+	return strings.HasPrefix(g.AMIType, "AL2_") && minorOf(target) > lastAL2
+}
+
+func (p *planner) planGroups(ctx context.Context, a api) error {
+	groups := slices.Clone(p.groups)
+	rank := func(g group) uint { return uint(p.place(p.request.Order, g)) } //nolint:gosec // -1 is to come last
+	slices.SortStableFunc(groups, func(g, h group) int { return cmp.Compare(rank(g), rank(h)) })
+
+	templated := slices.Sorted(maps.Keys(p.request.LaunchTemplates))
+	for _, g := range groups {
+		var template string
+		if i := p.place(templated, g); i >= 0 {
+			template = p.request.LaunchTemplates[templated[i]]
+		}
+		change := fleet.Change{Field: versionField, Old: g.Version, New: p.to}
+		switch behind := minorOf(p.to) - g.minor(p.nodes); {
+		case template != "" && !g.Custom():
+			return fleet.Errorf(fleet.Invalid, "EKS picks the AMI of %s, so it takes no launch template version", g.ref)
+		case g.stranded(p.to):
+			p.warn("%s is left out, since it runs Amazon Linux 2. The upgrade ends only once you have replaced it", g.ref)
+			continue
+		case behind <= 0 && template == "":
+			continue
+		case behind > 1:
+			p.warn("%s goes from v1.%d straight to %s: EKS updates a group only to its cluster's version, on new Nodes", g.ref, g.minor(p.nodes), p.to)
+		}
+		if g.Custom() {
+			change = fleet.Change{Field: templateField, Old: g.LaunchTemplateVersion, New: template}
+			if err := p.checkTemplate(ctx, a, g, template); err != nil {
+				return err
+			}
+		}
+
+		step := fleet.Step{Phase: fleet.PhaseWorkers, Title: "Upgrade the node group " + g.Name, Object: g.ref, Changes: []fleet.Change{change}}
+		if p.place(p.request.Force, g) >= 0 {
+			step.Title += ", by force"
+			step.Changes = append(step.Changes, fleet.Change{Field: forceField, Old: "false", New: "true"})
+			p.warn("%s is forced: EKS ends its pods even where a disruption budget forbids that", g.ref)
+		}
+		p.add(step)
+	}
+	return nil
+}
+
+// checkTemplate finds a mistake now, and not once the control plane has moved.
+func (p *planner) checkTemplate(ctx context.Context, a api, g group, version string) error {
+	if version == "" {
+		return fleet.Errorf(fleet.Invalid, "%s has a custom AMI: make a version of its launch template %s with an AMI for %s, and name that version in the request",
+			g.ref, g.LaunchTemplate, p.to)
+	}
+	out, err := a.EC2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
+		LaunchTemplateId: &g.templateID, Versions: slices.Compact([]string{g.LaunchTemplateVersion, version}),
+	})
+	if err != nil {
+		return a.Explain(err, "read version "+version+" of the launch template "+g.LaunchTemplate)
+	}
+	images := map[string]string{}
+	for _, v := range out.LaunchTemplateVersions {
+		images[strconv.FormatInt(orZero(v.VersionNumber), 10)] = aws.Text(orZero(v.LaunchTemplateData).ImageId)
+	}
+	switch image := images[version]; image {
+	case "":
+		return fleet.Errorf(fleet.Invalid, "the launch template %s has no version %s that names an AMI", g.LaunchTemplate, version)
+	case images[g.LaunchTemplateVersion]:
+		return fleet.Errorf(fleet.Invalid, "version %s of the launch template %s has the AMI that %s already runs, %s", version, g.LaunchTemplate, g.ref, image)
+	default:
+		p.plan.Images = append(p.plan.Images, fleet.Image{Of: g.ref.String(), Name: image})
+		return nil
+	}
+}

@@ -1,0 +1,230 @@
+package eks
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"slipway/internal/aws"
+	"slipway/internal/fleet"
+	"slipway/internal/preflight"
+)
+
+// Preflight looks for what could go wrong with a plan. It only reads.
+func (d *Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error) {
+	client, nodes, err := listNodes(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	results, err := d.askAWS(ctx, t, plan, nodes)
+	if err != nil {
+		return nil, err
+	}
+	own, err := preflight.Workload(ctx, client, removed)
+	return slices.Concat(results, own, []fleet.Result{preflight.Images(plan), permissions(plan)}), err
+}
+
+func (d *Driver) askAWS(ctx context.Context, t fleet.Target, plan fleet.Plan, nodes []fleet.Node) ([]fleet.Result, error) {
+	a, done, err := d.turn(ctx, forever, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	s, err := a.survey(ctx, t)
+	if err == nil {
+		err = s.readOffers(ctx, a, plan.To)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.nodes = nodes
+	results := slices.Concat(s.checkAddons(plan), s.checkSkew(plan.To), []fleet.Result{s.checkAL2(plan.To), s.checkHealth()})
+	if s.cluster.Version == plan.To {
+		return results, nil // the rest is about a control plane that has yet to move
+	}
+	for _, check := range []struct {
+		cause fleet.Cause
+		run   func() ([]fleet.Result, error)
+	}{
+		{fleet.CauseInsight, func() ([]fleet.Result, error) { return a.checkInsights(ctx, plan.To) }},
+		{fleet.CauseAddresses, func() ([]fleet.Result, error) { return a.checkSubnets(ctx, s.cluster.subnets) }},
+	} {
+		found, err := check.run()
+		if fleet.CodeOf(err) == fleet.Refused {
+			found = []fleet.Result{fleet.NewResult(check.cause, fleet.Unchecked, fleet.Capitalize(fleet.MessageOf(err)))}
+		} else if err != nil {
+			return nil, err
+		}
+		results = append(results, found...)
+	}
+	return results, nil
+}
+
+// findings are the results of one check.
+type findings struct {
+	cause   fleet.Cause
+	results []fleet.Result
+}
+
+func (f findings) and(outcome fleet.Outcome, message string, culprits []fleet.Culprit) findings {
+	if len(culprits) > 0 {
+		f.results = append(f.results, fleet.NewResult(f.cause, outcome, message, culprits...))
+	}
+	return f
+}
+
+func (f findings) or(outcome fleet.Outcome, message string) []fleet.Result {
+	if len(f.results) == 0 {
+		return []fleet.Result{fleet.NewResult(f.cause, outcome, message)}
+	}
+	return f.results
+}
+
+// checkInsights blocks on an error, which EKS itself does not.
+func (a api) checkInsights(ctx context.Context, target string) ([]fleet.Result, error) {
+	byStatus := map[types.InsightStatusValue][]fleet.Culprit{}
+	pages := eks.NewListInsightsPaginator(a.EKS, &eks.ListInsightsInput{ClusterName: &a.name, Filter: &types.InsightsFilter{
+		Categories: []types.Category{types.CategoryUpgradeReadiness}, KubernetesVersions: []string{strings.TrimPrefix(target, "v")},
+	}})
+	err := aws.EachPage(ctx, pages, func(page *eks.ListInsightsOutput) {
+		for _, insight := range page.Insights {
+			found := orZero(insight.InsightStatus)
+			if !slices.Contains(found.Status.Values(), found.Status) {
+				found.Status = types.InsightStatusValueUnknown
+			}
+			byStatus[found.Status] = append(byStatus[found.Status], fleet.Culprit{Name: "Insight “" + aws.Text(insight.Name) + "”", Detail: aws.Text(found.Reason)})
+		}
+	})
+	f := findings{cause: fleet.CauseInsight}.
+		and(fleet.Blocker, "EKS reports errors for "+target, byStatus[types.InsightStatusValueError]).
+		and(fleet.Caution, "EKS reports warnings for "+target, byStatus[types.InsightStatusValueWarning]).
+		and(fleet.Unchecked, "EKS could not judge some insights", byStatus[types.InsightStatusValueUnknown])
+	if len(byStatus) == 0 {
+		return f.or(fleet.Unchecked, "EKS has no upgrade insights for "+target+" yet"), a.Explain(err, "list the insights of "+a.name)
+	}
+	return f.or(fleet.Pass, "Every upgrade insight for "+target+" passes"), a.Explain(err, "list the insights of "+a.name)
+}
+
+const freeAddresses = 5
+
+func (a api) checkSubnets(ctx context.Context, ids []string) ([]fleet.Result, error) {
+	f := findings{cause: fleet.CauseAddresses}
+	if len(ids) == 0 {
+		return f.or(fleet.Unchecked, "EKS names no subnet of the cluster"), nil
+	}
+	free := map[string]int32{}
+	// A filter, unlike an ID, makes no error of a subnet that is gone.
+	pages := ec2.NewDescribeSubnetsPaginator(a.EC2, &ec2.DescribeSubnetsInput{Filters: []ec2types.Filter{{Name: new("subnet-id"), Values: ids}}})
+	err := aws.EachPage(ctx, pages, func(page *ec2.DescribeSubnetsOutput) {
+		for _, subnet := range page.Subnets {
+			free[sdk.ToString(subnet.SubnetId)] = sdk.ToInt32(subnet.AvailableIpAddressCount)
+		}
+	})
+	var short []fleet.Culprit
+	for _, id := range ids {
+		if n, exists := free[id]; !exists {
+			short = append(short, fleet.Culprit{Name: "Subnet " + id, Detail: "it does not exist"})
+		} else if n < freeAddresses {
+			short = append(short, fleet.Culprit{Name: "Subnet " + id, Detail: fmt.Sprintf("%d free", n)})
+		}
+	}
+	return f.and(fleet.Blocker, "EKS needs five free addresses in each cluster subnet", short).or(fleet.Pass, "Each cluster subnet has five free addresses"),
+		a.Explain(err, "read the subnets of "+a.name)
+}
+
+// checkAddons judges the version that each add-on has now, and the one that the plan leaves it at.
+func (s survey) checkAddons(plan fleet.Plan) []fleet.Result {
+	var stuck, briefly []fleet.Culprit
+	for _, x := range s.addons {
+		o, final := s.offers[x.name], x.version
+		for _, step := range plan.Steps {
+			if step.Object == x.ref && compareAddons(step.Changes[0].New, final) > 0 {
+				final = step.Changes[0].New
+			}
+		}
+		switch _, whyNot := o.path(x); {
+		case !slices.Contains(o.versions, final) && whyNot == "":
+			whyNot = "the plan leaves it at " + final + ": cancel, and request the upgrade again"
+			fallthrough
+		case !slices.Contains(o.versions, final):
+			stuck = append(stuck, fleet.Culprit{Name: x.ref.String(), Detail: whyNot})
+		case !slices.Contains(o.versions, x.version):
+			briefly = append(briefly, fleet.Culprit{Name: x.ref.String(), Detail: x.version + ", to become " + final})
+		}
+	}
+	return findings{cause: fleet.CauseAddon}.
+		and(fleet.Blocker, "Some add-ons cannot be brought to a version that supports "+plan.To, stuck).
+		and(fleet.Caution, "Some add-ons do not support "+plan.To+" until their own step", briefly).
+		or(fleet.Pass, "Every add-on supports "+plan.To)
+}
+
+func (s survey) checkSkew(target string) []fleet.Result {
+	var lagging []fleet.Culprit
+	for _, g := range s.groups {
+		if minor := g.minor(s.nodes); s.cluster.Version != target && minor < minorOf(s.cluster.Version) {
+			lagging = append(lagging, fleet.Culprit{Name: g.ref.String(), Detail: fmt.Sprintf("at v1.%d", minor)})
+		}
+	}
+	var kubelets []preflight.Kubelets
+	for _, n := range s.nodes {
+		if s.cluster.Version != target { // otherwise the plan is the very remedy
+			kubelets = append(kubelets, preflight.Kubelets{Name: "Node " + n.Name, Version: n.Version})
+		}
+	}
+	f := findings{cause: fleet.CauseSkew}.
+		and(fleet.Blocker, "Every node group must first match the control plane: cancel, and request "+s.cluster.Version+" to bring these up to it", lagging)
+	if len(kubelets) > 0 {
+		f.results = append(f.results, preflight.Skew(target, kubelets, nil))
+	}
+	return f.or(fleet.Pass, "The plan puts no kubelet further behind the control plane")
+}
+
+func (s survey) checkAL2(target string) fleet.Result {
+	var stranded []fleet.Culprit
+	for _, g := range s.groups {
+		if g.stranded(target) {
+			stranded = append(stranded, fleet.Culprit{Name: g.ref.String(), Detail: g.AMIType})
+		}
+	}
+	return findings{cause: fleet.CauseAL2}.and(fleet.Blocker, "EKS has no AMI on Amazon Linux 2 for "+target, stranded).
+		or(fleet.Pass, "No node group needs an AMI on Amazon Linux 2 that EKS does not have")[0]
+}
+
+// checkHealth never blocks: an update is often what heals these.
+func (s survey) checkHealth() fleet.Result {
+	var sick []fleet.Culprit
+	note := func(r resource) {
+		if len(r.issues) > 0 {
+			sick = append(sick, fleet.Culprit{Name: r.ref.String(), Detail: r.issues[0]})
+		}
+	}
+	for _, g := range s.groups {
+		note(g.resource)
+	}
+	for _, x := range s.addons {
+		note(x.resource)
+	}
+	return findings{cause: fleet.CauseUnsettled}.and(fleet.Caution, "EKS reports health issues", sick).
+		or(fleet.Pass, "EKS reports no health issue of a node group or an add-on")[0]
+}
+
+func permissions(plan fleet.Plan) fleet.Result {
+	actions := map[string]string{clusterKind: "eks:UpdateClusterVersion", addonKind: "eks:UpdateAddon", fleet.NodeGroupKind: "eks:UpdateNodegroupVersion"}
+	var needed []string
+	for _, step := range plan.Steps {
+		if action := actions[step.Object.Kind]; len(step.Changes) > 0 && !slices.Contains(needed, action) {
+			needed = append(needed, action)
+		}
+	}
+	if len(needed) == 0 {
+		return fleet.NewResult(fleet.CausePermission, fleet.Pass, "The plan writes nothing")
+	}
+	return fleet.NewResult(fleet.CausePermission, fleet.Unchecked, "EKS has no dry run, so make sure that IAM allows "+fleet.Enumerate(needed))
+}

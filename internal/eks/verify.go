@@ -1,0 +1,112 @@
+package eks
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"slipway/internal/diagnose"
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// confirmNodes judges the two steps that have no object: the check of the CNI, and the last.
+func (r reading) confirmNodes(ctx context.Context, client *kube.Client, step fleet.Step) (fleet.Observation, error) {
+	nodes, err := client.Nodes(ctx)
+	if err != nil {
+		return fleet.Observation{}, err
+	}
+	cni := verdict(fleet.Skipped, "The CNI was not checked: no Node runs it as a pod")
+	if slices.ContainsFunc(nodes, func(n fleet.Node) bool { return n.Manager != fleet.ByAutoMode && n.Manager != fleet.ByFargate }) {
+		if cni, err = client.ObserveCNI(ctx, nodes); err != nil {
+			return fleet.Observation{}, err
+		}
+	}
+	if step.Phase == fleet.PhaseVerify {
+		if verified := r.verify(step, nodes); verified.Verdict != fleet.Done || cni.Verdict != fleet.Waiting {
+			return verified, nil
+		}
+	}
+	if cni.Verdict == fleet.Waiting {
+		cni.Diagnoses = examineCNI(ctx, client)
+	}
+	return cni, nil
+}
+
+func examineCNI(ctx context.Context, client *kube.Client) []fleet.Diagnosis {
+	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
+	defer cancel()
+	if d, ok, _ := diagnose.CNI(ctx, client); ok { // a question that fails finds nothing
+		return []fleet.Diagnosis{d}
+	}
+	return nil
+}
+
+// verify holds the upgrade open for as long as any Node is old, whoever is to replace it.
+func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
+	seen := fleet.Observation{Verdict: fleet.Waiting}
+	var waits []string
+	for _, left := range stragglers(nodes, step.Version, true) {
+		waits = append(waits, left.summary)
+		seen.Diagnoses = append(seen.Diagnoses, fleet.Diagnosis{
+			Cause: fleet.CauseOldNodes, Summary: left.summary, Alarm: !left.byItself,
+			Evidence: []string{left.outlook, fleet.Quote(fleet.Enumerate(left.names))}, Command: fleet.Kubectl("get", "nodes", "-o", "wide"),
+		})
+	}
+	if len(waits) > 0 {
+		seen.Summary = "Waiting for Nodes that are not at " + step.Version + ": " + fleet.Enumerate(waits)
+		seen.Machines = tiles(slices.DeleteFunc(slices.Clone(nodes), func(n fleet.Node) bool {
+			return n.Manager == fleet.ByNodeGroup && fleet.Reaches(n.Version, step.Version)
+		}), step.Version)
+		seen.Want = len(seen.Machines)
+		return seen
+	}
+	for _, g := range r.groups { // one with no Node would start old ones
+		if !g.Custom() && g.Version != step.Version {
+			return verdict(fleet.Waiting, "Waiting for you to upgrade or delete %s: it is at %s, and the plan does not cover it", g.ref, g.Version)
+		}
+	}
+	if i := slices.IndexFunc(nodes, func(n fleet.Node) bool { return !n.Ready }); i >= 0 {
+		return verdict(fleet.Waiting, "Waiting for Node %s: it is not ready", nodes[i].Name)
+	}
+	return verdict(fleet.Done, "Verified %s ready at %s", fleet.Count(len(nodes), "Node"), step.Version)
+}
+
+// straggler is the old Nodes of one manager.
+type straggler struct {
+	names    []string
+	summary  string // as in "2 Fargate Nodes"
+	outlook  string // what happens by itself, and what is left to the user
+	byItself bool
+}
+
+var outlooks = map[fleet.Manager]struct {
+	noun, advice string
+	byItself     bool
+}{
+	fleet.ByAutoMode: {"Auto Mode Node", "EKS replaces them by itself after the control plane, as fast as your disruption budgets allow", true},
+	fleet.ByKarpenter: {"Karpenter Node", "If the EC2NodeClass names an AMI alias, Karpenter begins to replace them right after the control plane, " +
+		"whatever else waits. If it names AMI IDs, you must change those", true},
+	fleet.ByFargate:   {"Fargate Node", "You must restart their pods after the control plane, as with kubectl rollout restart", false},
+	fleet.ByHybrid:    {"hybrid Node", "You must replace them after the control plane, or run nodeadm upgrade on each", false},
+	"":                {"self-managed Node", "You must replace them with instances of a newer AMI after the control plane", false},
+	fleet.ByNodeGroup: {"managed Node", "The plan does not cover their group, so you must upgrade or replace it", false},
+}
+
+// stragglers sorts the Nodes that are not at a version by their manager, with or without those of managed groups.
+func stragglers(nodes []fleet.Node, version string, managed bool) (all []straggler) {
+	old := map[fleet.Manager][]string{}
+	for _, n := range nodes {
+		if !fleet.Reaches(n.Version, version) && (managed || n.Manager != fleet.ByNodeGroup) {
+			old[n.Manager] = append(old[n.Manager], n.Name)
+		}
+	}
+	for _, manager := range slices.Sorted(maps.Keys(old)) {
+		o := outlooks[manager]
+		// It has no count, since Nodes come and go and a plan's hash should not.
+		outlook := fmt.Sprintf("No step replaces the %ss. %s. The upgrade ends only once all are at %s", o.noun, o.advice, version)
+		all = append(all, straggler{old[manager], fleet.Count(len(old[manager]), o.noun), outlook, o.byItself})
+	}
+	return all
+}

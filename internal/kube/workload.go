@@ -1,0 +1,70 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+
+	"slipway/internal/fleet"
+)
+
+// The kinds of workload.
+const (
+	DaemonSet  = "DaemonSet"
+	Deployment = "Deployment"
+)
+
+// Workload is how far a DaemonSet or a Deployment has rolled out.
+type Workload struct {
+	Kind  string
+	Meta  Meta
+	Image string // of its first container
+
+	Observed                       int64
+	Want, Have, Updated, Available int
+}
+
+func (w Workload) String() string { return w.Kind + " " + w.Meta.Namespace + "/" + w.Meta.Name }
+
+// Unfinished says why the workload has not rolled out, or returns "" if it has.
+func (w Workload) Unfinished() string {
+	switch {
+	case w.Observed != w.Meta.Generation:
+		return fmt.Sprintf("%s has not observed generation %d", w, w.Meta.Generation)
+	case w.Updated != w.Want || w.Have > w.Want:
+		return fmt.Sprintf("%s has %d of %d pods up to date", w, w.Updated, max(w.Want, w.Have))
+	case w.Available != w.Want:
+		return fmt.Sprintf("%s has %d of %d pods ready", w, w.Available, w.Want)
+	}
+	return ""
+}
+
+type podSpec struct {
+	Spec struct {
+		Containers []struct {
+			Image string `json:"image"`
+		} `json:"containers"`
+	} `json:"spec"`
+}
+
+func (p podSpec) image() string {
+	if len(p.Spec.Containers) == 0 {
+		return ""
+	}
+	return fleet.Quote(p.Spec.Containers[0].Image)
+}
+
+// Workloads returns the DaemonSets or the Deployments of one name, in any namespace.
+func (c *Client) Workloads(ctx context.Context, kind, name string) (found []Workload, err error) {
+	if kind == DaemonSet {
+		err = Each(ctx, c, Query{Resource: daemonSetsQuery.Resource, Name: name}, func(ds daemonSet) {
+			s := ds.Status
+			found = append(found, Workload{kind, ds.Meta, ds.Spec.Template.image(), s.ObservedGeneration, s.Desired, s.Desired, s.Updated, min(s.Ready, s.Available)})
+		})
+		return found, err
+	}
+	err = Each(ctx, c, Query{Resource: deployments, Name: name}, func(d deployment) {
+		s := d.Status
+		found = append(found, Workload{kind, d.Meta, d.Spec.Template.image(), s.ObservedGeneration, d.Spec.Replicas, s.Replicas, s.Updated, s.Available})
+	})
+	return found, err
+}

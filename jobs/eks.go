@@ -1,0 +1,112 @@
+package jobs
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// EKS is what AWS knows of its own clusters.
+type EKS interface {
+	// Describe reads a cluster, and makes a reduced kubeconfig that signs in to it.
+	Describe(ctx context.Context, scope fleet.Scope, name string) (fleet.EKSCluster, fleet.Kubeconfig, error)
+	// Explain adds to a failure of a cluster's API server which access entry or network path is missing.
+	Explain(context.Context, fleet.EKSCluster, fleet.EKSLogin, error) error
+}
+
+// describeEvery is far longer than the time between checks, since a region's clusters share one limit on calls.
+const describeEvery = 15 * time.Minute
+
+// look asks a cluster, and EKS too if that knows it. Known is what Slipway has of it so far.
+func (s *Clusters) look(ctx context.Context, known fleet.Cluster, kubeconfig fleet.Kubeconfig, utilities []string) (inspection, error) {
+	seen, failure := s.askImported(ctx, kubeconfig, known.Access.Scope, utilities)
+	endpoint, login := s.Inspector.Destination(kubeconfig)
+	_, wanted := s.stale.LoadAndDelete(known.ID)
+
+	e := known.EKS
+	switch {
+	case !known.OnEKS():
+		e = s.suspect(ctx, endpoint, login, known.Access.Scope, failure != nil || strings.Contains(seen.report.Version, "-eks-"))
+	case !wanted && failure == nil && e.Problem == "" && fleet.Reaches(seen.report.Version, e.Version) && s.Now().Sub(e.ReadAt) < describeEvery:
+		return seen, nil
+	}
+	if e.Name == "" {
+		return seen, failure
+	}
+
+	fresh, issued, err := s.describe(ctx, e.Scope, e.Name)
+	// A name proves nothing, and a driver that trusted it would upgrade another cluster.
+	if err == nil && fresh.Endpoint != cmp.Or(known.EKS.Endpoint, fleet.EndpointKey(endpoint)) {
+		err = fleet.Errorf(fleet.Conflict, "the EKS cluster %s in %s is now another one, at %s", e.Name, e.Scope, fresh.Endpoint)
+	}
+	if err != nil {
+		if known.OnEKS() {
+			seen.eks, seen.eks.Problem = e, fleet.MessageOf(err)
+		}
+		return seen, failure
+	}
+	if known.Access.EKSName != "" && !bytes.Equal(issued, kubeconfig) { // EKS has rotated its CA
+		seen, failure = s.askImported(ctx, issued, known.Access.Scope, utilities)
+		seen.issued = issued
+	}
+	seen.eks = fresh
+	return seen, s.explain(ctx, fresh, login, failure)
+}
+
+// suspect returns the scope and the name under which EKS may know a cluster, if anything points to one.
+func (s *Clusters) suspect(ctx context.Context, endpoint string, login fleet.EKSLogin, scope fleet.Scope, likely bool) fleet.EKSCluster {
+	if listed, err := s.DB.EKSAt(ctx, endpoint); err == nil {
+		return listed.EKSCluster
+	}
+	if !likely { // kops signs in the same way
+		return fleet.EKSCluster{}
+	}
+	return fleet.EKSCluster{Name: login.Cluster, Scope: s.Vault.ScopeOf(scope, login)}
+}
+
+func (s *Clusters) describe(ctx context.Context, scope fleet.Scope, name string) (fleet.EKSCluster, fleet.Kubeconfig, error) {
+	ctx, cancel := context.WithTimeout(ctx, driverTimeout)
+	defer cancel()
+	e, kubeconfig, err := s.EKS.Describe(ctx, scope, name)
+	e.ReadAt = s.Now()
+	return e, kubeconfig, err
+}
+
+func (s *Clusters) explain(ctx context.Context, e fleet.EKSCluster, login fleet.EKSLogin, failure error) error {
+	if failure == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	return s.EKS.Explain(ctx, e, login, failure)
+}
+
+// findEKS describes the one cluster of that name in all the places that the scope leaves open.
+func (s *Clusters) findEKS(ctx context.Context, within fleet.Scope, name string) (found fleet.EKSCluster, kubeconfig fleet.Kubeconfig, err error) {
+	scopes, _ := s.VPCs.Network.Scopes(ctx) // if there are none, the description says why
+	if scopes = slices.DeleteFunc(scopes, func(scope fleet.Scope) bool { return !within.Covers(scope) }); len(scopes) == 0 {
+		scopes = []fleet.Scope{within}
+	}
+	var searched []string
+	for _, scope := range scopes {
+		switch e, issued, err := s.describe(ctx, scope, name); {
+		case fleet.CodeOf(err) == fleet.NotFound:
+			searched = append(searched, scope.String())
+		case err != nil: // it may be there
+			return found, nil, err
+		case found.Name != "" && found.Endpoint != e.Endpoint:
+			return found, nil, fleet.Errorf(fleet.Invalid, "both %s and %s have an EKS cluster named %s: give the account and the region", found.Scope, e.Scope, name)
+		case found.Name == "":
+			found, kubeconfig = e, issued
+		}
+	}
+	if found.Name == "" {
+		err = fleet.Errorf(fleet.Invalid, "there is no EKS cluster named %s in %s (its letter case counts)", name, fleet.Enumerate(searched))
+	}
+	return found, kubeconfig, err
+}
