@@ -69,14 +69,14 @@ func (w *world) onWrite(n int, decide func() sandbox.Fate) {
 	})
 }
 
-func requireEqual[T any](t *testing.T, what string, got, want T) {
+func requireEqual[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}
 }
 
-func requireTags(t *testing.T, v *sandbox.VPC, resource string, want tags) {
+func requireTags(t testing.TB, v *sandbox.VPC, resource string, want tags) {
 	t.Helper()
 	got := tags{}
 	for key := range want {

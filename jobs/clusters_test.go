@@ -10,7 +10,7 @@ import (
 	"slipway/internal/testkit"
 )
 
-func requireError(t *testing.T, err error, code fleet.Code, words ...string) {
+func requireError(t testing.TB, err error, code fleet.Code, words ...string) {
 	t.Helper()
 	if fleet.CodeOf(err) != code {
 		t.Fatalf("got the %q error %v, want %q", fleet.CodeOf(err), err, code)

@@ -107,7 +107,7 @@ func (v voyage) requirePhases(want ...fleet.PhaseName) {
 	requireEqual(v.t, "the phases", phases, want)
 }
 
-func requireWords(t *testing.T, text string, words ...string) {
+func requireWords(t testing.TB, text string, words ...string) {
 	t.Helper()
 	for _, word := range words {
 		if !strings.Contains(text, word) {

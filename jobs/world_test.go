@@ -41,7 +41,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // Unless a test asks, nothing in it runs on a timer, so whatever a test sees happen was brought on by an event.
 type world struct {
 	Env
-	t        *testing.T
+	t        testing.TB
 	dbFile   string
 	sandbox  *sandbox.Sandbox
 	options  ClusterOptions
@@ -54,6 +54,7 @@ type world struct {
 	clusters *Clusters
 	upgrades *Upgrades
 	resync   time.Duration
+	poll     time.Duration // of EKS, which cannot be watched
 	stop     func()
 	skew     atomic.Int64 // how far the clock is ahead
 }
@@ -61,7 +62,12 @@ type world struct {
 func newWorld(t *testing.T, adjust ...func(*world)) *world {
 	t.Helper()
 	t.Parallel()
-	w := &world{t: t, sandbox: testkit.Must(sandbox.Start(5 * time.Millisecond)), driver: new(spy), resync: time.Hour}
+	return openWorld(t, adjust...)
+}
+
+func openWorld(t testing.TB, adjust ...func(*world)) *world {
+	t.Helper()
+	w := &world{t: t, poll: 20 * time.Millisecond, sandbox: testkit.Must(sandbox.Start(5 * time.Millisecond)), driver: new(spy), resync: time.Hour}
 	t.Cleanup(w.sandbox.Close)
 	dir := t.TempDir()
 	w.dbFile = filepath.Join(dir, "slipway.db")
@@ -92,7 +98,7 @@ func newWorld(t *testing.T, adjust ...func(*world)) *world {
 // build makes new jobs on the same database, as a new process would.
 func (w *world) build() {
 	w.vpcs = NewVPCs(w.Env, VPCOptions{Network: w.network, Owner: "slipway", Interval: time.Hour})
-	onEKS := eks.NewDriver(w.cloud, 20*time.Millisecond)
+	onEKS := eks.NewDriver(w.cloud, w.poll)
 	w.options.VPCs, w.options.EKS = w.vpcs, onEKS
 	w.clusters = NewClusters(w.Env, w.options)
 	w.upgrades = NewUpgrades(w.Env, w.clusters, map[fleet.Kind]Driver{

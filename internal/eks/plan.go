@@ -156,6 +156,9 @@ func (p *planner) planAddons() {
 // planAddon leaves out one that has no path. Preflight blocks on that.
 func (p *planner) planAddon(phase fleet.PhaseName, x addon) {
 	path, _ := p.offers[x.name].path(x)
+	if len(path) == 0 && x.status == "UPDATE_FAILED" { // it shows the version that it failed to reach
+		path = []string{x.version}
+	}
 	from := x.version
 	for _, to := range path {
 		p.add(fleet.Step{Phase: phase, Title: "Update " + x.name + " to " + to, Object: x.ref, Changes: []fleet.Change{{Field: addonField, Old: from, New: to}}})

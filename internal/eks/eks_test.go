@@ -1,0 +1,90 @@
+package eks
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"slipway/internal/fleet"
+)
+
+func TestEveryErrorCodeHasACauseWithARemedy(t *testing.T) {
+	for _, code := range types.ErrorCodeUnknown.Values() {
+		if causes[code].Advice().Remedy == "" {
+			t.Errorf("%s has none", code)
+		}
+	}
+}
+
+func TestAnAddonMovesToTheDefaultAndNeverBack(t *testing.T) {
+	offered := []string{"v1.19.0-eksbuild.1", "v1.20.4-eksbuild.9", "v1.20.4-eksbuild.10", "v1.21.1-eksbuild.1", "v1.23.0-eksbuild.1"}
+	for _, test := range []struct {
+		name, addon, installed, byDefault string
+		want                              []string
+		whyNot                            string
+	}{
+		{"straight to the default", "coredns", "v1.19.0-eksbuild.1", offered[3], offered[3:4], ""},
+		{"to a later build, by its number", "coredns", offered[1], offered[2], offered[2:3], ""},
+		{"not to an earlier build", "coredns", offered[2], offered[1], nil, ""},
+		{"past an older default, as little as it must", "coredns", "v1.20.5-eksbuild.1", offered[0], offered[3:4], ""},
+		{"nowhere from beyond them all", "coredns", "v1.24.0-eksbuild.1", offered[3], nil, "offers no version"},
+		{"nowhere from what is no version", "coredns", "latest", offered[3], nil, "cannot be compared"},
+		{"the CNI by the last build of each minor", vpcCNI, "v1.18.0-eksbuild.1", offered[3], []string{offered[0], offered[2], offered[3]}, ""},
+		{"the CNI up to a gap, if it is supported", vpcCNI, offered[2], offered[4], offered[3:4], ""},
+		{"the CNI not over a gap", vpcCNI, "v1.16.0-eksbuild.1", offered[3], nil, "one minor at a time"},
+	} {
+		got, whyNot := offer{offered, test.byDefault}.path(addon{name: test.addon, version: test.installed})
+		if !slices.Equal(got, test.want) || !strings.Contains(whyNot, test.whyNot) || (whyNot == "") != (test.whyNot == "") {
+			t.Errorf("%s: got %q, %q", test.name, got, whyNot)
+		}
+	}
+}
+
+func TestOnlyATagThatIsAnotherVersionContradictsAnAddon(t *testing.T) {
+	for image, want := range map[string]bool{
+		"ecr/kube-proxy:v1.33.3-minimal-eksbuild.4": true, "ecr/kube-proxy:v1.34.0-minimal-eksbuild.2": false,
+		"mirror:5000/kube-proxy@sha256:1234": false, "mirror:5000/kube-proxy:v1.33.3@sha256:1234": true, "kube-proxy:ours": false,
+	} {
+		if got := contradicts(image, "v1.34.0-eksbuild.2"); got != want {
+			t.Errorf("%s: got %t", image, got)
+		}
+	}
+}
+
+func TestTheGateGoesByUpdatesAndNotByStatus(t *testing.T) {
+	const endpoint = "https://prod"
+	step := fleet.Step{Version: "v1.34", Object: ref(clusterKind, "prod", endpoint), Changes: []fleet.Change{{Field: versionField, Old: "v1.33", New: "v1.34"}}}
+	to := func(id, version string, status types.UpdateStatus) update {
+		return update{id: id, status: status, sets: map[string]string{versionField: version}, created: time.Unix(int64(id[0]), 0)}
+	}
+	const running, succeeded = types.UpdateStatusInProgress, types.UpdateStatusSuccessful
+	for _, test := range []struct {
+		name, endpoint, version, status string
+		job                             string
+		updates                         []update
+		want                            fleet.Verdict
+	}{
+		{"active and at the target, with the update running", endpoint, "v1.34", "ACTIVE", "a", []update{to("a", "v1.34", running)}, fleet.Waiting},
+		{"an update of a status that is new", endpoint, "v1.34", "ACTIVE", "a", []update{to("a", "v1.34", "Paused")}, fleet.Waiting},
+		{"a cancelled update", endpoint, "v1.33", "ACTIVE", "a", []update{to("a", "v1.34", types.UpdateStatusCancelled)}, fleet.Drifted},
+		{"a success that does not show yet", endpoint, "v1.33", "ACTIVE", "", []update{to("a", "v1.34", succeeded)}, fleet.Waiting},
+		{"an update that EKS does not list yet", endpoint, "v1.33", "ACTIVE", "a", nil, fleet.Waiting},
+		{"a rollback under way", endpoint, "v1.34", "ACTIVE", "a", []update{to("a", "v1.34", succeeded), to("b", "v1.33", running)}, fleet.Waiting},
+		{"a rollback", endpoint, "v1.33", "ACTIVE", "a", []update{to("a", "v1.34", succeeded), to("b", "v1.33", succeeded)}, fleet.Drifted},
+		{"a retry after a rollback", endpoint, "v1.33", "ACTIVE", "", []update{to("a", "v1.34", succeeded), to("b", "v1.33", succeeded)}, fleet.NotStarted},
+		{"an update of something else", endpoint, "v1.33", "ACTIVE", "", []update{{id: "a", status: running}}, fleet.Waiting},
+		{"updating, with nothing listed", endpoint, "v1.33", "UPDATING", "", nil, fleet.Waiting},
+		{"another cluster of the same name", "https://new", "v1.33", "ACTIVE", "", nil, fleet.Drifted},
+	} {
+		r := reading{updates: test.updates, cluster: cluster{EKSCluster: fleet.EKSCluster{Name: "prod", Endpoint: test.endpoint, Version: test.version, Status: test.status}}}
+		if r.object, step.Call.Job = r.cluster.resource(), test.job; test.job != "" && len(test.updates) > 0 {
+			r.job = test.updates[0]
+		}
+		if seen := r.gate(step, endpoint); seen.Verdict != test.want {
+			t.Errorf("%s: got %+v", test.name, seen)
+		}
+	}
+}

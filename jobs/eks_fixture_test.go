@@ -1,0 +1,125 @@
+package jobs
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+var (
+	theControlPlane = sandbox.EKSResource{}
+	theDNS          = sandbox.EKSResource{Addon: "coredns"}
+	theGroup        = sandbox.EKSResource{Group: "general"}
+
+	// everyUpdate takes the sandbox's ordinary cluster from 1.33 to 1.34.
+	everyUpdate = []string{
+		"1.34", "vpc-cni v1.20.4-eksbuild.10", "vpc-cni v1.21.1-eksbuild.1", "coredns v1.12.3-eksbuild.10", "kube-proxy v1.34.0-eksbuild.2",
+		"general 1.34", "memory 1.34",
+	}
+	noAddons = []sandbox.EKSAddon{}
+	oneGroup = []sandbox.EKSGroup{{Name: "general", Nodes: 2}}
+	// small takes only the updates of bothUpdates.
+	small       = sandbox.EKSSpec{Groups: oneGroup, Addons: noAddons}
+	bothUpdates = []string{"1.34", "general 1.34"}
+)
+
+// flight is a voyage of an EKS cluster.
+type flight struct {
+	voyage
+	eks *sandbox.EKSCluster
+}
+
+func (w *world) addEKS(spec sandbox.EKSSpec) flight {
+	spec.Name = cmp.Or(spec.Name, "prod")
+	return flight{voyage{world: w}, w.region.AddEKSCluster(spec)}
+}
+
+func (f flight) tryImport() (fleet.Cluster, error) {
+	return f.clusters.Import(f.ctx(), admin, Import{Name: f.eks.Name, Access: fleet.Access{EKSName: f.eks.Name}})
+}
+
+func (w *world) importEKS(spec sandbox.EKSSpec) flight {
+	f := w.addEKS(spec)
+	testkit.Must(f.tryImport())
+	return f
+}
+
+func (f flight) try(version string, options fleet.Options) (fleet.Upgrade, error) {
+	request := testkit.Must(fleet.ParseRequest(version, fleet.Images{}, false))
+	request.Options = testkit.Must(fleet.ParseOptions(options))
+	return f.upgrades.Request(f.ctx(), operator, f.named(f.eks.Name).ID, request)
+}
+
+func (f flight) ask(version string, options fleet.Options) flight {
+	f.t.Helper()
+	u, err := f.try(version, options)
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	f.id = u.ID
+	return f
+}
+
+func (w *world) requestEKS(spec sandbox.EKSSpec) flight {
+	w.t.Helper()
+	return w.importEKS(spec).ask("1.34", fleet.Options{})
+}
+
+// updates lists those that EKS accepted, and marks the ones from the console.
+func (f flight) updates() (all []string) {
+	for _, u := range f.eks.Updates() {
+		line := strings.TrimSpace(u.Resource.Group + u.Resource.Addon + " " + u.Target)
+		if u.Console {
+			line += " (console)"
+		}
+		all = append(all, line)
+	}
+	return all
+}
+
+func (f flight) requireUpdates(want ...string) {
+	f.t.Helper()
+	requireEqual(f.t, "updates", f.updates(), want)
+}
+
+func (f flight) requireSuccess(want ...string) fleet.Upgrade {
+	f.t.Helper()
+	u := f.awaitState(fleet.Succeeded)
+	f.requireUpdates(want...)
+	return u
+}
+
+// before runs do once, after the observation that allows the first write to a kind of resource.
+func (f flight) before(kind string, do func()) {
+	done := false
+	f.driver.onApply(func(step fleet.Step, apply func() error) error {
+		if step.Object.Kind == kind && !done {
+			done = true
+			do()
+		}
+		return apply()
+	})
+}
+
+func (f flight) calls(action string) int {
+	return len(slices.DeleteFunc(f.aws.Calls(), func(c sandbox.Call) bool { return !strings.HasPrefix(c.Action, action) }))
+}
+
+// finding returns the first of preflight's results with that cause and outcome, as text.
+func (f flight) finding(cause fleet.Cause, outcome fleet.Outcome) string {
+	f.t.Helper()
+	results := f.upgrade().Preflight.Results
+	i := slices.IndexFunc(results, func(r fleet.Result) bool { return r.Cause == cause && r.Outcome == outcome })
+	if i < 0 {
+		f.t.Fatalf("preflight has no %s for %s: %+v", outcome, cause, results)
+	}
+	return results[i].Message + ": " + strings.Join(results[i].Objects, "; ")
+}
+
+func diagnosis(u fleet.Upgrade) fleet.Diagnosis {
+	return append(u.Progress[u.Current()].Diagnoses, fleet.Diagnosis{})[0]
+}

@@ -1,0 +1,168 @@
+package jobs
+
+import (
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+func (w *world) refresh(name string) {
+	testkit.Must(w.clusters.Refresh(w.ctx(), w.named(name).ID))
+}
+
+func (w *world) awaitListing(state string, total int) (listed fleet.List[fleet.EKSListing]) {
+	w.t.Helper()
+	w.await("the inventory of EKS clusters", func() bool {
+		listed = testkit.Must(w.DB.EKSClusters(w.ctx(), fleet.Query{State: state}))
+		return listed.Total == total
+	})
+	return listed
+}
+
+// As reported in rancher/rancher#36465, where an import deleted node groups.
+func TestAnImportByNameTakesAllFromAWSAndChangesNothing(t *testing.T) {
+	f := newWorld(t).importEKS(sandbox.EKSSpec{Tags: map[string]string{"env": "prod", "aws:cloudformation:stack": "no label"}})
+	c := f.named("prod")
+	requireEqual(t, "kind", c.Kind, fleet.AmazonEKS)
+	requireEqual(t, "labels", c.Labels, map[string]string{"env": "prod"})
+	requireEqual(t, "VPC", c.EKS.VPCID, f.eks.VPC.ID)
+	requireEqual(t, "groups", len(c.EKS.Groups), 2)
+	requireEqual(t, "warnings", messages(c), nil)
+	requireEqual(t, "reads", f.calls("eks:List")+f.calls("eks:Describe"), f.calls(""))
+	requireEqual(t, "writes to the cluster", len(f.eks.Writes()), 0)
+}
+
+func TestTheInventoryListsEveryPageAndManyAreImportedAtOnce(t *testing.T) {
+	w := newWorld(t)
+	w.aws.SetPageSize(2)
+	w.imported(w.sandbox.AddStandalone("a", oldVersion, 1))
+	for _, name := range []string{"a", "b", "c", "d", "e"} {
+		w.addEKS(sandbox.EKSSpec{Name: name}).eks.RevokeAccess(name == "c")
+	}
+	w.vpcs.Use()
+	var picked []fleet.Access
+	for _, each := range w.awaitListing(fleet.EKSNotImported, 5).Items[:4] {
+		picked = append(picked, fleet.Access{Scope: each.Scope, EKSName: each.Name})
+	}
+	outcomes := testkit.Must(w.clusters.ImportEKS(w.ctx(), admin, picked))
+	requireError(t, outcomes[2].Failure, fleet.Invalid, "access entry")
+	requireEqual(t, "the name that was taken", outcomes[0].Cluster.Name, "default/eu-west-1/a")
+	requireEqual(t, "the listing's cluster", w.awaitListing(fleet.EKSImported, 3).Items[1].ClusterID, outcomes[1].Cluster.ID)
+
+	w.aws.Deny("eks:ListClusters")
+	w.vpcs.Refresh()
+	w.await("the denial to show", func() bool { return testkit.Must(w.DB.Surveys(w.ctx()))[0].EKSProblem != "" })
+	w.awaitListing("", 5)
+}
+
+func TestAnImportByNameSaysWhatIsMissing(t *testing.T) {
+	for name, test := range map[string]struct {
+		spoil func(flight)
+		words []string
+	}{
+		"an access entry": {func(f flight) { f.eks.RevokeAccess(true) }, []string{"no access entry for arn:aws:iam::", "aws eks create-access-entry --region eu-west-1 --cluster-name prod"}},
+		"a route":         {func(f flight) { f.eks.SetPrivate(true); f.eks.SetFault(sandbox.Down) }, []string{"the endpoint is private", "a route into vpc-", "security group sg-"}},
+		"an address":      {func(f flight) { f.eks.SetPublicCIDRs("192.0.2.0/24"); f.eks.SetFault(sandbox.Down) }, []string{"admits only 192.0.2.0/24"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newWorld(t).addEKS(small)
+			test.spoil(f)
+			_, err := f.tryImport()
+			requireError(t, err, fleet.Invalid, test.words...)
+		})
+	}
+	t.Run("the cluster", func(t *testing.T) {
+		w := newWorld(t).addEKS(small)
+		_, err := w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Access: fleet.Access{EKSName: " Prod "}})
+		requireError(t, err, fleet.Invalid, "no EKS cluster named Prod in default/eu-west-1")
+	})
+	t.Run("a permission", func(t *testing.T) {
+		f := newWorld(t).addEKS(small)
+		f.aws.Deny("eks:DescribeCluster")
+		_, err := f.tryImport()
+		requireError(t, err, fleet.Refused, "IAM denies eks:DescribeCluster")
+	})
+}
+
+func TestAKubeconfigThatTurnsOutToBeOfEKSGainsTheDriverAndKeepsTheRest(t *testing.T) {
+	w := newWorld(t)
+	f := w.addEKS(small)
+	w.aws.Deny("eks:ListClusters", "eks:DescribeCluster")
+	claim := testkit.Must(fleet.ParseClaimRequest(w.region.AddVPC(sandbox.VPCSpec{Name: "claimed"}).ID, fleet.Scope{}, false, ""))
+	secret := fleet.Access{SecretName: "kubeconfig"}
+	w.region.PutSecret(secret.SecretName, string(f.eks.Kubeconfig()))
+	before := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Access: secret, Claim: &claim}))
+	requireEqual(t, "kind", before.Kind, fleet.External)
+
+	w.aws.Deny()
+	w.vpcs.Refresh()
+	w.awaitListing("", 1)
+	w.refresh("prod")
+	w.await("it to be recognized", func() bool { return w.named("prod").Kind == fleet.AmazonEKS })
+	was, is := before.Record(), w.named("prod").Record()
+	was.ProvisionerMetadataExternal.Warnings, is.ProvisionerMetadataExternal.Warnings = nil, nil
+	requireEqual(t, "the record, with the ID and the claim", is, was)
+
+	f = f.ask("1.34", fleet.Options{})
+	f.decide(fleet.Approve)
+	f.requireSuccess(bothUpdates...)
+}
+
+func TestAKubeconfigIsOfEKSByItsEndpointAndNeverByItsName(t *testing.T) {
+	w := newWorld(t)
+	f, other := w.addEKS(small), w.sandbox.AddStandalone("other", "v1.33.5-eks-113cf36", 1)
+	for server, want := range map[*sandbox.Server]fleet.Kind{f.eks.Server: fleet.AmazonEKS, other: fleet.External} {
+		c := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: server.Name, Kubeconfig: server.EKSKubeconfig("prod", "eu-west-1", "")}))
+		requireEqual(t, server.Name, c.Kind, want)
+	}
+}
+
+func TestTheCAFollowsARotation(t *testing.T) {
+	f := newWorld(t).importEKS(small)
+	f.eks.SetStaleCA(true)
+	f.refresh("prod")
+	requireWords(t, f.awaitCluster("prod", fleet.Unreachable).Problem, "not trusted")
+	f.eks.SetStaleCA(false)
+	f.refresh("prod")
+	f.awaitCluster("prod", fleet.Stable)
+}
+
+func TestACheckAsksEKSOnlyNowAndThenAndOutlivesItsDenial(t *testing.T) {
+	f := newWorld(t).importEKS(small)
+	check := func() { testkit.Check(f.clusters.check(f.ctx(), f.named("prod").ID)) }
+	before := f.calls("eks:")
+	check()
+	requireEqual(t, "calls", f.calls("eks:"), before)
+
+	f.aws.Deny("eks:DescribeCluster")
+	f.skew.Store(int64(describeEvery))
+	check()
+	f.await("the warning", func() bool {
+		_, warned := warningWith(f.named("prod"), "IAM denies eks:DescribeCluster")
+		return warned
+	})
+	requireEqual(t, "state", f.named("prod").State, fleet.Stable)
+}
+
+func TestExtendedSupportIsWarnedOfAndAddedUp(t *testing.T) {
+	w := newWorld(t, func(w *world) { w.Lifecycle.ExtendedRate = fleet.DefaultExtendedRate })
+	for _, spec := range []sandbox.EKSSpec{
+		{Name: "oldest", Version: "1.30"}, {Name: "old", Version: "1.31"}, {Name: "soon", Version: "1.32"},
+		{Name: "declined", Version: "1.32", SupportType: "STANDARD"}, {Name: "current"},
+	} {
+		w.importEKS(spec)
+	}
+	for name, words := range map[string]string{"old": "is in extended support", "soon": "charged for extended support", "declined": "upgrades the control plane by itself"} {
+		if _, warned := warningWith(w.named(name), words); !warned {
+			t.Errorf("%s has the warnings %q", name, messages(w.named(name)))
+		}
+	}
+	now := time.Now()
+	surcharges := w.Lifecycle.Surcharges(testkit.Must(w.DB.PastStandardSupport(w.ctx(), now.Add(fleet.SupportNotice))), now)
+	paid, more := surcharges.Sum()
+	requireEqual(t, "dollars a month", []float64{paid, more}, []float64{730, 365})
+	requireEqual(t, "the first to have paid", surcharges.Paying[0].Name, "oldest")
+}
