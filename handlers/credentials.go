@@ -33,7 +33,7 @@ func (p *Pages) credentialsForm(c echo.Context, draft views.Draft, problem error
 	return render(c, v, v.Credentials(cluster, draft), problem)
 }
 
-// ReplaceCredentials gives a cluster another kubeconfig or secret.
+// ReplaceCredentials gives a cluster another means of access.
 func (p *Pages) ReplaceCredentials(c echo.Context) error {
 	ctx := c.Request().Context()
 	user := CallerOf(ctx).User
@@ -70,7 +70,7 @@ func (p *Pages) submittedCredentials(c echo.Context) (given credentials, err err
 		}
 		context, given.undecided = given.draft.Context, fresh && len(given.draft.Contexts) > 1
 	}
-	given.access, err = ParseAccess(given.kubeconfig, c.FormValue("secretName"), context, c.FormValue("account"), c.FormValue("region"))
+	given.access, err = ParseAccess(given.kubeconfig, c.FormValue("secretName"), c.FormValue("eksName"), context, c.FormValue("account"), c.FormValue("region"))
 	return given, err
 }
 
@@ -90,7 +90,7 @@ func (p *Pages) draftOf(c echo.Context, kubeconfig fleet.Kubeconfig, fresh bool)
 	return d, nil
 }
 
-// submittedKubeconfig returns the file or the text that came with the form, or else its draft, unless a secret has taken that one's place.
+// submittedKubeconfig returns the file or the text that came with the form, or else its draft, unless a name has taken that one's place.
 func (p *Pages) submittedKubeconfig(c echo.Context) (text fleet.Kubeconfig, fresh bool, err error) {
 	pasted := c.FormValue("kubeconfig")
 	file, _, err := c.Request().FormFile("file")
@@ -105,7 +105,7 @@ func (p *Pages) submittedKubeconfig(c echo.Context) (text fleet.Kubeconfig, fres
 		return nil, false, err
 	case typed:
 		return fleet.Kubeconfig(pasted), true, nil
-	case c.FormValue("draft") == "" || strings.TrimSpace(c.FormValue("secretName")) != "":
+	case c.FormValue("draft") == "" || strings.TrimSpace(c.FormValue("secretName")+c.FormValue("eksName")) != "":
 		return nil, false, nil
 	}
 	text, err = p.drafts.find(CallerOf(c.Request().Context()).User, c.FormValue("draft"))

@@ -80,16 +80,24 @@ func checked(c echo.Context, box string) bool { return c.FormValue(box) != "" }
 
 // table shows the page of a list that the URL's search, filters, order and cursor ask for.
 func table[T any](c echo.Context, v views.Visit, read func(context.Context, fleet.Query) (fleet.List[T], error), show func(fleet.List[T]) views.Page) error {
-	limit, err := strconv.Atoi(cmp.Or(c.QueryParam("limit"), "0"))
+	q, err := queryOf(c)
 	if err != nil {
-		return fleet.Errorf(fleet.Invalid, "the limit must be a number")
+		return err
 	}
-	rows, err := read(c.Request().Context(), fleet.Query{
-		Search: c.QueryParam("q"), State: c.QueryParam("state"), Kind: c.QueryParam("kind"), ClusterID: c.QueryParam("cluster"),
-		Sort: c.QueryParam("sort"), Cursor: c.QueryParam("cursor"), Limit: limit,
-	})
+	rows, err := read(c.Request().Context(), q)
 	if err != nil {
 		return err
 	}
 	return render(c, v, show(rows), nil)
+}
+
+func queryOf(c echo.Context) (fleet.Query, error) {
+	limit, err := strconv.Atoi(cmp.Or(c.QueryParam("limit"), "0"))
+	if err != nil {
+		return fleet.Query{}, fleet.Errorf(fleet.Invalid, "the limit must be a number")
+	}
+	return fleet.Query{
+		Search: c.QueryParam("q"), State: c.QueryParam("state"), Kind: c.QueryParam("kind"), ClusterID: c.QueryParam("cluster"),
+		Sort: c.QueryParam("sort"), Cursor: c.QueryParam("cursor"), Limit: limit,
+	}, nil
 }

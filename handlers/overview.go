@@ -20,6 +20,13 @@ func (p *Pages) Overview(c echo.Context) error {
 	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return err
 	}
+	surcharges, err1 := p.Surcharges(ctx)
+	onEKS, err2 := p.versionsOnEKS(ctx, versions)
+	if err := cmp.Or(err1, err2); err != nil {
+		return err
+	}
 	v := p.visit(c)
-	return render(c, v, v.Overview(views.Overview{Active: active, Unreachable: unreachable, Versions: versions, Recent: recent.Items, Warnings: warnings}), nil)
+	return render(c, v, v.Overview(views.Overview{
+		Active: active, Unreachable: unreachable, Versions: versions, OnEKS: onEKS, Recent: recent.Items, Warnings: warnings, Surcharges: surcharges,
+	}), nil)
 }

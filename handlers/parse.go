@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 
 	"slipway/internal/fleet"
@@ -10,12 +11,22 @@ import (
 // The rules here hold for a form and for JSON alike.
 
 // ParseAccess reads where a cluster's credentials come from.
-func ParseAccess(kubeconfig fleet.Kubeconfig, secretName, context, account, region string) (fleet.Access, error) {
-	if len(bytes.TrimSpace(kubeconfig)) == 0 && strings.TrimSpace(secretName) == "" {
-		return fleet.Access{}, fleet.Errorf(fleet.Invalid, "the kubeconfig is empty and there is no secretName: give one of the two")
+func ParseAccess(kubeconfig fleet.Kubeconfig, secretName, eksName, context, account, region string) (fleet.Access, error) {
+	if len(bytes.TrimSpace(kubeconfig)) == 0 && strings.TrimSpace(secretName+eksName) == "" {
+		return fleet.Access{}, fleet.Errorf(fleet.Invalid, "the kubeconfig is empty and there is no secretName or eksName: give one of the three")
 	}
 	scope, err := fleet.ParseScope(account, region)
-	return fleet.Access{Scope: scope, SecretName: secretName, Context: context}, err
+	return fleet.Access{Scope: scope, SecretName: secretName, EKSName: eksName, Context: context}, err
+}
+
+// ParseEKSAccess reads one of the clusters of an import of many.
+func ParseEKSAccess(eksName, account, region string) (fleet.Access, error) {
+	name, err1 := fleet.CleanEKSName(eksName)
+	scope, err2 := fleet.ParseScope(account, region)
+	if err1 == nil && name == "" {
+		err1 = fleet.Errorf(fleet.Invalid, "each cluster to import needs its eksName")
+	}
+	return fleet.Access{Scope: scope, EKSName: name}, cmp.Or(err1, err2)
 }
 
 // ParseUpgrade reads a request for an upgrade, with its options.

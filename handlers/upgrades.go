@@ -80,7 +80,10 @@ func submittedRequest(c echo.Context) (fleet.Request, error) {
 	if err != nil {
 		return fleet.Request{}, err
 	}
-	options := fleet.Options{Order: order, EtcdVersion: c.FormValue("etcdVersion"), EtcdReleaseURL: c.FormValue("etcdReleaseUrl")}
+	options := fleet.Options{
+		Order: order, EtcdVersion: c.FormValue("etcdVersion"), EtcdReleaseURL: c.FormValue("etcdReleaseUrl"),
+		LaunchTemplates: byGroup(c, views.LaunchTemplateField), Force: slices.Sorted(maps.Keys(byGroup(c, views.ForceField))),
+	}
 	return ParseUpgrade(c.FormValue("version"), images, checked(c, "holdWorkers"), options)
 }
 

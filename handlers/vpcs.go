@@ -18,7 +18,7 @@ func (p *Pages) VPCList(c echo.Context) error {
 	return table(c, v, p.Read().VPCs, func(list fleet.List[fleet.VPC]) views.Page { return v.VPCs(list, surveys) })
 }
 
-// RefreshVPCs has all VPCs read now.
+// RefreshVPCs has all VPCs read now, and the EKS clusters with them.
 func (p *Pages) RefreshVPCs(c echo.Context) error {
 	p.VPCs.Refresh()
 	return seeOther(c, nextPage(c))

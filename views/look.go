@@ -29,6 +29,8 @@ var looks = map[string]look{
 	string(fleet.Unreachable): alarm,
 	notReady:                  alarm,
 
+	fleet.EKSImported: good,
+
 	string(fleet.VPCFree):     good,
 	string(fleet.VPCClaimed):  {"busy", "lock"},
 	string(fleet.VPCDrifted):  caution,
@@ -61,9 +63,10 @@ var looks = map[string]look{
 	string(fleet.Unchecked): {"warn", "info"},
 	string(fleet.Caution):   caution,
 
-	string(fleet.Supported):     {"busy", "check"},
-	string(fleet.SupportEnding): waiting,
-	string(fleet.SupportEnded):  alarm,
+	string(fleet.Supported):       {"busy", "check"},
+	string(fleet.SupportEnding):   waiting,
+	string(fleet.SupportExtended): caution,
+	string(fleet.SupportEnded):    alarm,
 }
 
 func lookOf[T ~string](state T) look {

@@ -14,6 +14,8 @@ type Overview struct {
 	Versions    []fleet.VersionCount
 	Warnings    fleet.List[fleet.Warning] // the newest that are not snoozed
 	Recent      []fleet.Event
+	OnEKS       map[string]fleet.List[fleet.Cluster] // by version: how many are on EKS, and the first of them
+	Surcharges  fleet.Surcharges
 }
 
 // Overview is the front page.
@@ -42,24 +44,51 @@ func (o Overview) clusters() int {
 // release is the clusters that share a minor version and its support.
 type release struct {
 	series   string // empty if it is not known
-	amazon   bool   // its builds have a calendar of their own
+	calendar string // empty for upstream's
 	support  fleet.Support
 	clusters int
 }
 
+// Amazon's builds have calendars of their own. Slipway knows only that of EKS.
+const (
+	eksCalendar    = "EKS"
+	distroCalendar = "EKS-D"
+)
+
+func (r release) href() string {
+	if r.calendar == eksCalendar {
+		return "/clusters?kind=eks&q=" + r.series + "."
+	}
+	return "/clusters?q=" + r.series + "."
+}
+
 // releases groups the fleet's versions, newest first.
-func (v Visit) releases(versions []fleet.VersionCount) (all []release, most int) {
-	for _, count := range versions {
-		r := release{support: v.supportOf(count.Version)}
-		if version, err := fleet.ParseVersion(count.Version); err == nil {
-			r.series, r.amazon = version.Series(), strings.HasPrefix(version.Suffix, "-eks-")
+func (v Visit) releases(o Overview) (all []release, most int) {
+	add := func(r release, clusters int) {
+		if clusters <= 0 {
+			return
 		}
-		i := slices.IndexFunc(all, func(other release) bool { return other.series == r.series && other.amazon == r.amazon })
+		i := slices.IndexFunc(all, func(other release) bool { return other.series == r.series && other.calendar == r.calendar })
 		if i < 0 {
 			i, all = len(all), append(all, r)
 		}
-		all[i].clusters += count.Clusters
+		all[i].clusters += clusters
 		most = max(most, all[i].clusters)
+	}
+	for _, count := range o.Versions {
+		r := release{support: v.Lifecycle.Support(count.Version, v.Now)}
+		if version, err := fleet.ParseVersion(count.Version); err == nil {
+			if r.series = version.Series(); strings.HasPrefix(version.Suffix, "-eks-") {
+				r.calendar = distroCalendar
+			}
+		}
+		hosted := o.OnEKS[count.Version]
+		if len(hosted.Items) > 0 {
+			c := hosted.Items[0]
+			c.EKS.Support.Declined = false // that is one cluster's choice, and the row is of them all
+			add(release{series: r.series, calendar: eksCalendar, support: v.supportOf(c)}, min(hosted.Total, count.Clusters))
+		}
+		add(r, count.Clusters-hosted.Total)
 	}
 	return all, most
 }

@@ -375,6 +375,12 @@ func (v Visit) steps(u *fleet.Upgrade) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
+			if current {
+				templ_7745c5c3_Err = updateID(p).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+			}
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 30, "</li>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -34,6 +34,7 @@ func Report(u *fleet.Upgrade) []byte {
 	m.plan(u)
 	m.preflight(u.Preflight)
 	m.phases(u)
+	m.updates(u)
 	m.machines(u)
 	return m
 }
@@ -79,6 +80,21 @@ func (m *markdown) phases(u *fleet.Upgrade) {
 	for _, phase := range u.Phases() {
 		_, state := progressLook(u, phase.State)
 		m.timedRow(phase.StartedAt, phaseEnd(u, phase), label(phase.Name), state)
+	}
+}
+
+func (m *markdown) updates(u *fleet.Upgrade) {
+	headed := false
+	for i, p := range u.Progress {
+		if p.Call.Job == "" {
+			continue
+		}
+		if !headed {
+			m.line("\n## EKS updates\n")
+			m.header("Step", "Object", "Update ID")
+			headed = true
+		}
+		m.row(u.Plan.Steps[i].Title, objectName(u.Plan.Steps[i].Object), p.Call.Job)
 	}
 }
 

@@ -7,10 +7,12 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Followed by a group's name, these are the form fields that hold that group's image and its place in the order.
+// Followed by a group's name, these are the form fields that hold what a request says of that group.
 const (
-	WorkerImageField = "workerImage."
-	OrderField       = "order."
+	WorkerImageField    = "workerImage."
+	OrderField          = "order."
+	LaunchTemplateField = "launchTemplate."
+	ForceField          = "force."
 )
 
 // nextVersions suggests the versions that this cluster may go to, newest first.
@@ -18,6 +20,9 @@ const (
 func (c Cluster) nextVersions() []string {
 	from, err := fleet.ParseVersion(c.Version)
 	switch {
+	case c.OnEKS():
+		present, next := c.minors()
+		return []string{next, present}
 	case err != nil:
 		return nil
 	case c.Kind == fleet.EKSAnywhere:
@@ -40,6 +45,8 @@ func (c Cluster) nextVersions() []string {
 // versionAdvice says what to type as the version.
 func (c Cluster) versionAdvice() string {
 	switch next, workers := c.nextVersions(), c.lagging(); {
+	case c.OnEKS():
+		return c.eksAdvice()
 	case workers != "":
 		return "It runs " + c.Version + ", with workers still at " + workers + ". Give " + next[0] + " to bring them level."
 	case c.Kind == fleet.EKSAnywhere && next != nil:
@@ -61,8 +68,16 @@ func (c Cluster) lagging() string {
 	return oldest
 }
 
-func (c Cluster) workers() []fleet.Group {
-	return slices.DeleteFunc(slices.Clone(c.Source.Groups), func(g fleet.Group) bool { return g.ControlPlane })
+func (c Cluster) workers() (groups []string) {
+	for _, g := range c.Source.Groups {
+		if !g.ControlPlane {
+			groups = append(groups, g.Name)
+		}
+	}
+	for _, g := range c.EKS.Groups {
+		groups = append(groups, g.Name)
+	}
+	return groups
 }
 
 func (c Cluster) takesImages() bool {

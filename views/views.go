@@ -33,7 +33,11 @@ type Page struct {
 	Live    string // the address that the socket follows; empty for a page that stays as it is
 	Problem string // why the form that was just sent did not work
 	Content templ.Component
+	Outcome templ.Component // more on the problem, where no live update takes it away; nil if there is no more
 }
+
+// EKSPath is the address of the EKS clusters that the inventory found.
+const EKSPath = "/eks-clusters"
 
 // ClusterPath returns the address of a cluster's page.
 func ClusterPath(id string) string { return "/clusters/" + id }
@@ -70,7 +74,7 @@ func (v Visit) filtered() bool {
 }
 
 var labels = map[string]string{
-	"capi": "Cluster API", "capa": "Cluster API", "cni": "CNI", "eks": "EKS", "eks-anywhere": "EKS Anywhere",
+	"addons": "Add-ons", "capi": "Cluster API", "capa": "Cluster API", "cni": "CNI", "eks": "EKS", "eks-anywhere": "EKS Anywhere",
 	"etcd": "etcd", "kops": "kops", "vpc": "VPC", "vpc-drift": "VPC drift",
 }
 
@@ -81,5 +85,7 @@ func label[T ~string](name T) string {
 	}
 	return fleet.Capitalize(strings.ReplaceAll(string(name), "-", " "))
 }
+
+func day(t time.Time) string { return t.Format(time.DateOnly) }
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }

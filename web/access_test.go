@@ -62,6 +62,14 @@ var leastRole = map[string]string{
 	"POST /vpcs/:id/release":         "admin",
 	"POST /vpcs/:id/repair":          "admin",
 
+	"GET /eks-clusters":                 "viewer",
+	"GET /api/v1/eks-clusters":          "viewer",
+	"GET /api/v1/extended-support":      "viewer",
+	"POST /eks-clusters/refresh":        "operator",
+	"POST /api/v1/eks-clusters/refresh": "operator",
+	"POST /eks-clusters":                "admin",
+	"POST /api/v1/eks-clusters/import":  "admin",
+
 	"GET /causes":                        "viewer",
 	"GET /upgrades/:id/report":           "viewer",
 	"GET /api/v1/upgrades/:id/report":    "viewer",

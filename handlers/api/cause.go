@@ -40,7 +40,7 @@ type Diagnosis struct {
 	Machine      string   `json:"machine,omitempty"`
 	Summary      string   `json:"summary"`
 	Evidence     []string `json:"evidence" nullable:"false"`
-	Command      string   `json:"command,omitempty" doc:"A kubectl command that shows more, and changes nothing."`
+	Command      string   `json:"command,omitempty" doc:"A kubectl or aws command that shows more, and changes nothing."`
 	OnManagement bool     `json:"onManagement" doc:"The command is for the management cluster."`
 	Alarm        bool     `json:"alarm" doc:"False if a healthy roll could look like this for a while."`
 	Remedy       string   `json:"remedy"`

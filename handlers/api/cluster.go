@@ -11,7 +11,7 @@ import (
 type Cluster struct {
 	ID               string            `json:"id"`
 	Name             string            `json:"name"`
-	Kind             string            `json:"kind" doc:"external, capi or eks-anywhere."`
+	Kind             string            `json:"kind" doc:"external, capi, eks-anywhere or eks."`
 	State            string            `json:"state" doc:"importing, stable, upgrading or unreachable."`
 	Version          string            `json:"version"`
 	Labels           map[string]string `json:"labels"`
@@ -33,6 +33,7 @@ type Cluster struct {
 	Warnings           []Warning `json:"warnings" nullable:"false"`
 	Utilities          []string  `json:"utilities,omitzero" nullable:"false" doc:"The namespaces that are checked. Absent if it has the default."`
 	SecretName         string    `json:"secretName,omitempty" doc:"The secret that holds its kubeconfig."`
+	EKSName            string    `json:"eksName,omitempty" doc:"Set if its endpoint, CA and token all come from EKS."`
 	Scope
 
 	Owner   string `json:"owner,omitempty" doc:"What passes changes down to its groups: a ClusterClass, or EKS Anywhere."`
@@ -41,11 +42,12 @@ type Cluster struct {
 	Rolling string `json:"rolling,omitempty" doc:"What is under way, whoever began it. It blocks a request."`
 
 	Support Support `json:"support"`
+	EKS     *EKS    `json:"eks,omitempty" doc:"Only for the kind eks."`
 }
 
-// Support is how long upstream supports a cluster's version.
+// Support is how long upstream, or EKS, supports a cluster's version.
 type Support struct {
-	State  string    `json:"state" doc:"supported, ending (within 90 days), ended or unknown."`
+	State  string    `json:"state" doc:"supported, ending (within 90 days), extended (on EKS, and charged for), ended or unknown."`
 	EndsAt time.Time `json:"endsAt,omitzero"`
 }
 
@@ -87,7 +89,7 @@ type Node struct {
 func (a *api) clusterOf(c fleet.Cluster) Cluster {
 	labels := map[string]string{}
 	maps.Copy(labels, c.Labels)
-	support := a.Lifecycle.Support(c.Version, a.Now())
+	support := a.Lifecycle.SupportOf(c, a.Now())
 	return Cluster{
 		ID: c.ID, Name: c.Name, Kind: string(c.Kind), State: string(c.State), Version: c.Version, Labels: labels,
 		Endpoint: c.Report.Endpoint, ManagementID: c.ManagementID, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady,
@@ -97,9 +99,9 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 		Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: c.UpgradeID,
 		CreatedAt: c.CreatedAt, CheckedAt: c.CheckedAt, LastSeenAt: c.SeenAt,
 		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
-		Utilities: c.Utilities, SecretName: c.Access.SecretName, Scope: Scope(c.Access.Scope),
+		Utilities: c.Utilities, SecretName: c.Access.SecretName, EKSName: c.Access.EKSName, Scope: Scope(c.Access.Scope),
 		Owner: c.Source.Owner, GitOps: c.Source.Git, Etcd: etcdOf(c.Source.Etcd), Rolling: c.Source.Rolling,
-		Support: Support{State: string(support.State), EndsAt: support.End},
+		Support: Support{State: string(support.State), EndsAt: support.End}, EKS: eksOf(c),
 	}
 }
 

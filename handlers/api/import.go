@@ -9,23 +9,24 @@ import (
 	"slipway/jobs"
 )
 
-// Scope is where in AWS a secret or a VPC is.
+// Scope is where in AWS a secret, a VPC or an EKS cluster is.
 type Scope struct {
 	Account string `json:"account,omitempty" doc:"An AWS account's name in the config file."`
 	Region  string `json:"region,omitempty" example:"eu-west-1"`
 }
 
-// Credentials are the means to reach a cluster: a kubeconfig, or the name of a secret that holds one.
+// Credentials are the means to reach a cluster: a kubeconfig, the name of a secret that holds one, or its name in EKS.
 type Credentials struct {
 	Kubeconfig string `json:"kubeconfig,omitempty" doc:"The text of the file, up to 4 MiB."`
 	SecretName string `json:"secretName,omitempty" doc:"The name or ARN of a secret in AWS Secrets Manager."`
+	EKSName    string `json:"eksName,omitempty" doc:"Its name in Amazon EKS. With no account or region, all that are configured are searched."`
 	Context    string `json:"context,omitempty" doc:"By default the only context, or the current one."`
 	Scope
 }
 
 func (c Credentials) parse() (fleet.Kubeconfig, fleet.Access, error) {
 	kubeconfig := fleet.Kubeconfig(c.Kubeconfig)
-	access, err := handlers.ParseAccess(kubeconfig, c.SecretName, c.Context, c.Account, c.Region)
+	access, err := handlers.ParseAccess(kubeconfig, c.SecretName, c.EKSName, c.Context, c.Account, c.Region)
 	return kubeconfig, access, err
 }
 
@@ -66,6 +67,7 @@ type Connection struct {
 	Nodes      int       `json:"nodes"`
 	NodesReady int       `json:"nodesReady"`
 	Warnings   []Finding `json:"warnings" nullable:"false" doc:"Of the cluster itself. A test does not look at the VPC."`
+	EKS        *EKS      `json:"eks,omitempty" doc:"Set if it is an EKS cluster."`
 }
 
 func (a *api) importRoutes() {
@@ -90,7 +92,7 @@ func (a *api) testCluster(ctx context.Context, in *struct{ Body TestRequest }) (
 	}
 	c, err := a.Clusters.Test(ctx, request)
 	return Connection{
-		Endpoint: c.Report.Endpoint, Version: c.Version, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady, Warnings: each(c.Warnings, findingOf),
+		Endpoint: c.Report.Endpoint, Version: c.Version, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady, Warnings: each(c.Warnings, findingOf), EKS: eksOf(c),
 	}, err
 }
 

@@ -46,7 +46,7 @@ type Leftover struct {
 
 // Phase is a run of steps.
 type Phase struct {
-	Name      string    `json:"name" doc:"etcd, control-plane, cni, workers or verify."`
+	Name      string    `json:"name" doc:"etcd, control-plane, cni, addons, workers or verify."`
 	State     string    `json:"state" doc:"pending, running, done, skipped or failed."`
 	Steps     []Step    `json:"steps" nullable:"false"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
@@ -69,9 +69,11 @@ type Step struct {
 	Early  bool   `json:"early,omitempty" doc:"Its workers moved before their turn."`
 
 	AwaitsCommit bool `json:"awaitsCommit" doc:"Its commit was asked for, and has not arrived."`
+
+	UpdateID string `json:"updateId,omitempty" doc:"The EKS update that carries it out, once that is known."`
 }
 
-// Object names a Kubernetes object.
+// Object names a Kubernetes object, or a resource of EKS, which has no namespace.
 type Object struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -135,6 +137,7 @@ func stepOf(s fleet.Step, p fleet.Progress) Step {
 		Changes:  each(s.Changes, func(c fleet.Change) Change { return Change(c) }),
 		Machines: each(p.Machines, machineOf),
 		Awaits:   Object(s.Awaits), GitOps: s.Git, Commit: s.Commit, Early: p.Early, AwaitsCommit: p.AwaitsCommit,
+		UpdateID: p.Call.Job,
 	}
 }
 

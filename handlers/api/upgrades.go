@@ -13,7 +13,7 @@ import (
 
 // UpgradeRequest asks for a plan.
 type UpgradeRequest struct {
-	Version           string            `json:"version" example:"v1.34.1" doc:"A full version. For EKS Anywhere, a minor alone will do."`
+	Version           string            `json:"version" example:"v1.34.1" doc:"A full version. For EKS and EKS Anywhere, a minor alone will do."`
 	Image             string            `json:"image,omitempty" doc:"The machine image of every group that has none of its own here."`
 	ControlPlaneImage string            `json:"controlPlaneImage,omitempty"`
 	WorkerImages      map[string]string `json:"workerImages,omitempty" doc:"Machine images by the name of the group."`
@@ -22,6 +22,9 @@ type UpgradeRequest struct {
 	EtcdImage         string            `json:"etcdImage,omitempty" doc:"The machine image of managed etcd."`
 	EtcdVersion       string            `json:"etcdVersion,omitempty" example:"3.5.21" doc:"Of managed etcd, on a cluster that has no owner."`
 	EtcdReleaseURL    string            `json:"etcdReleaseUrl,omitempty" doc:"Where that version is downloaded from, if the old one was."`
+
+	LaunchTemplateVersions map[string]string `json:"launchTemplateVersions,omitempty" doc:"On EKS, by the name of each group with a custom AMI: the number of a version of its launch template."`
+	Force                  []string          `json:"force,omitempty" doc:"On EKS, the groups whose pods are ended even where a disruption budget forbids that."`
 }
 
 // Decision goes with an action on an upgrade.
@@ -54,7 +57,7 @@ func (a *api) requestUpgrade(ctx context.Context, in *struct {
 ) (Upgrade, error) {
 	r := in.Body
 	images := fleet.Images{Default: r.Image, Etcd: r.EtcdImage, ControlPlane: r.ControlPlaneImage, Workers: r.WorkerImages}
-	options := fleet.Options{Order: r.Order, EtcdVersion: r.EtcdVersion, EtcdReleaseURL: r.EtcdReleaseURL}
+	options := fleet.Options{Order: r.Order, EtcdVersion: r.EtcdVersion, EtcdReleaseURL: r.EtcdReleaseURL, LaunchTemplates: r.LaunchTemplateVersions, Force: r.Force}
 	request, err := handlers.ParseUpgrade(r.Version, images, r.HoldWorkers, options)
 	if err != nil {
 		return Upgrade{}, err

@@ -120,8 +120,10 @@ type Region struct {
 	Problem string    `json:"problem,omitempty" doc:"Why it failed. With no account and no region, Slipway cannot tell where to look."`
 	TriedAt time.Time `json:"triedAt"`
 	ReadAt  time.Time `json:"readAt,omitzero" doc:"Of the last reading that succeeded."`
+
+	EKSProblem string `json:"eksProblem,omitempty" doc:"Why its EKS clusters could not all be read."`
 }
 
 func regionOf(s fleet.Survey) Region {
-	return Region{Scope: Scope(s.Scope), Problem: s.Problem, TriedAt: s.TriedAt, ReadAt: s.ReadAt}
+	return Region{Scope: Scope(s.Scope), Problem: s.Problem, TriedAt: s.TriedAt, ReadAt: s.ReadAt, EKSProblem: s.EKSProblem}
 }

@@ -1,0 +1,157 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"time"
+
+	"slipway/handlers"
+	"slipway/internal/fleet"
+	"slipway/jobs"
+)
+
+// EKSSummary is what a listing of a region says of a cluster.
+type EKSSummary struct {
+	Scope
+	Name     string    `json:"name" doc:"Its name in EKS."`
+	Version  string    `json:"version" doc:"The minor, as in v1.33."`
+	Status   string    `json:"status" doc:"As EKS gives it. It lags."`
+	VPCID    string    `json:"vpcId" doc:"The VPC that it lives in, claimed or not."`
+	AutoMode bool      `json:"autoMode"`
+	ReadAt   time.Time `json:"readAt,omitzero"`
+	Problem  string    `json:"problem,omitempty" doc:"Why the latest reading failed, whole or in part."`
+}
+
+// EKS is what Amazon EKS last said of an imported cluster.
+type EKS struct {
+	EKSSummary
+	NodeGroups []NodeGroup `json:"nodeGroups" nullable:"false"`
+	SupportDates
+}
+
+// SupportDates are Amazon's calendar for a cluster's minor.
+type SupportDates struct {
+	StandardEnd time.Time `json:"standardSupportEndsAt,omitzero"`
+	ExtendedEnd time.Time `json:"extendedSupportEndsAt,omitzero"`
+	Declined    bool      `json:"declinesExtendedSupport,omitempty" doc:"EKS upgrades it by itself when standard support ends."`
+}
+
+// NodeGroup is a managed node group.
+type NodeGroup struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	AMIType string `json:"amiType" doc:"With CUSTOM, an upgrade takes a version of its launch template."`
+	Size    int    `json:"size" doc:"The desired number of Nodes."`
+
+	LaunchTemplate        string `json:"launchTemplate,omitempty"`
+	LaunchTemplateVersion string `json:"launchTemplateVersion,omitempty"`
+}
+
+// EKSListing is an EKS cluster that the inventory found, imported or not.
+type EKSListing struct {
+	EKSSummary
+	Endpoint    string            `json:"endpoint"`
+	Tags        map[string]string `json:"tags"`
+	ClusterID   string            `json:"clusterId,omitempty" doc:"Absent unless it is imported."`
+	ClusterName string            `json:"clusterName,omitempty"`
+}
+
+// EKSPick names an EKS cluster.
+type EKSPick struct {
+	EKSName string `json:"eksName"`
+	Scope
+}
+
+// EKSImportRequest names the clusters to import.
+type EKSImportRequest struct {
+	Clusters []EKSPick `json:"clusters" nullable:"false" doc:"From 1 to 100."`
+}
+
+// EKSImport is how the import of one cluster came out.
+type EKSImport struct {
+	EKSPick
+	Status  int      `json:"status" doc:"What POST /clusters would have answered: 201 if it was imported."`
+	Cluster *Cluster `json:"cluster,omitempty"`
+	Problem string   `json:"problem,omitempty" doc:"Why it was not imported."`
+}
+
+// ExtendedSupport is what EKS charges for old versions, in US dollars.
+type ExtendedSupport struct {
+	HourlyRate  float64      `json:"hourlyRate" doc:"What it adds to the price of one cluster."`
+	Monthly     float64      `json:"monthly" doc:"For all that pay now."`
+	MonthlyMore float64      `json:"monthlyMore" doc:"What those that soon pay will add."`
+	Paying      []Surcharged `json:"paying" nullable:"false"`
+	Soon        []Surcharged `json:"soon" nullable:"false" doc:"Their standard support ends within 90 days."`
+}
+
+// Surcharged is a cluster that pays for extended support, or soon will.
+type Surcharged struct {
+	ClusterID   string `json:"clusterId"`
+	ClusterName string `json:"clusterName"`
+	Version     string `json:"version"`
+	SupportDates
+}
+
+func (a *api) eksRoutes() {
+	handle(a, operation{"listEKSClusters", http.MethodGet, "/eks-clusters", fleet.Viewer, "List the EKS clusters of every account and region", 0}, a.listEKSClusters)
+	register(a, operation{"refreshEKSClusters", http.MethodPost, "/eks-clusters/refresh", fleet.Operator, "Have the EKS clusters listed now", http.StatusAccepted}, a.refreshVPCs)
+	handle(a, operation{"importEKSClusters", http.MethodPost, "/eks-clusters/import", fleet.Admin, "Import EKS clusters, each under its own name", 0}, a.importEKSClusters)
+	handle(a, operation{"getExtendedSupport", http.MethodGet, "/extended-support", fleet.Viewer, "Get what extended support on EKS costs", 0}, a.getExtendedSupport)
+}
+
+func (a *api) listEKSClusters(ctx context.Context, in *struct {
+	Paging
+	State string `query:"state" doc:"imported or not-imported."`
+},
+) (List[EKSListing], error) {
+	a.VPCs.Use()
+	q := in.query()
+	q.State = in.State
+	page, err := a.Read().EKSClusters(ctx, q)
+	return listOf(page, func(l fleet.EKSListing) EKSListing {
+		tags := map[string]string{}
+		maps.Copy(tags, l.Tags)
+		return EKSListing{EKSSummary: eksSummaryOf(l.EKSCluster), Endpoint: l.Endpoint, Tags: tags, ClusterID: l.ClusterID, ClusterName: l.ClusterName}
+	}), err
+}
+
+func (a *api) importEKSClusters(ctx context.Context, in *struct{ Body EKSImportRequest }) (_ List[EKSImport], err error) {
+	picked := make([]fleet.Access, len(in.Body.Clusters))
+	for i, pick := range in.Body.Clusters {
+		if picked[i], err = handlers.ParseEKSAccess(pick.EKSName, pick.Account, pick.Region); err != nil {
+			return List[EKSImport]{}, err
+		}
+	}
+	outcomes, err := a.ImportEKS(ctx, picked)
+	return wholeList(outcomes, func(o jobs.Imported) EKSImport {
+		pick := EKSPick{o.Access.EKSName, Scope(o.Access.Scope)}
+		if o.Failure != nil {
+			return EKSImport{EKSPick: pick, Status: handlers.Status(o.Failure), Problem: fleet.MessageOf(o.Failure)}
+		}
+		return EKSImport{EKSPick: pick, Status: http.StatusCreated, Cluster: new(a.clusterOf(o.Cluster))}
+	}), err
+}
+
+func (a *api) getExtendedSupport(ctx context.Context, _ *struct{}) (ExtendedSupport, error) {
+	s, err := a.Surcharges(ctx)
+	surcharged := func(c fleet.Cluster) Surcharged {
+		return Surcharged{ClusterID: c.ID, ClusterName: c.Name, Version: c.EKS.Version, SupportDates: SupportDates(c.EKS.Support)}
+	}
+	out := ExtendedSupport{HourlyRate: a.Lifecycle.ExtendedRate, Paying: each(s.Paying, surcharged), Soon: each(s.Soon, surcharged)}
+	out.Monthly, out.MonthlyMore = s.Sum()
+	return out, err
+}
+
+func eksSummaryOf(e fleet.EKSCluster) EKSSummary {
+	return EKSSummary{
+		Scope: Scope(e.Scope), Name: e.Name, Version: e.Version, Status: e.Status, VPCID: e.VPCID, AutoMode: e.AutoMode, ReadAt: e.ReadAt, Problem: e.Problem,
+	}
+}
+
+func eksOf(c fleet.Cluster) *EKS {
+	if !c.OnEKS() {
+		return nil
+	}
+	return &EKS{eksSummaryOf(c.EKS), each(c.EKS.Groups, func(g fleet.NodeGroup) NodeGroup { return NodeGroup(g) }), SupportDates(c.EKS.Support)}
+}

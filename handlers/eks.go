@@ -1,0 +1,110 @@
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/internal/fleet"
+	"slipway/jobs"
+	"slipway/views"
+)
+
+// EKSList lists the EKS clusters that the inventory found, and starts it if nothing has yet.
+func (p *Pages) EKSList(c echo.Context) error { return p.eksList(c, nil, nil) }
+
+func (p *Pages) eksList(c echo.Context, outcomes []views.EKSImport, problem error) error {
+	p.VPCs.Use()
+	ctx := c.Request().Context()
+	q, err := queryOf(c)
+	if err != nil {
+		return err
+	}
+	list, err1 := p.Read().EKSClusters(ctx, q)
+	surveys, err2 := p.Read().Surveys(ctx)
+	if err := cmp.Or(err1, err2); err != nil {
+		return err
+	}
+	v := p.visit(c)
+	return render(c, v, v.EKSClusters(list, surveys, outcomes), problem)
+}
+
+// ImportPicked imports the EKS cluster whose button was pressed, or else those that are ticked.
+func (p *Pages) ImportPicked(c echo.Context) error {
+	picked, err := submittedPicks(c)
+	if err != nil {
+		return p.eksList(c, nil, err)
+	}
+	imported, err := p.ImportEKS(c.Request().Context(), picked)
+	if err != nil {
+		return p.eksList(c, nil, err)
+	}
+	outcomes, failures := make([]views.EKSImport, len(imported)), 0
+	for i, each := range imported {
+		if outcomes[i] = views.EKSImport(each); each.Failure != nil {
+			failures++
+		}
+	}
+	if failures > 0 {
+		return p.eksList(c, outcomes, fleet.Errorf(fleet.Invalid, "%d of %s could not be imported", failures, fleet.Count(len(picked), "cluster")))
+	}
+	return seeOther(c, (&url.URL{Path: views.EKSPath, RawQuery: c.QueryParams().Encode()}).String())
+}
+
+func submittedPicks(c echo.Context) (picked []fleet.Access, err error) {
+	keys := []string{c.FormValue("only")}
+	if keys[0] == "" {
+		keys = slices.Compact(slices.Sorted(slices.Values(c.Request().PostForm["picked"])))
+	}
+	if len(keys) == 0 {
+		return nil, fleet.Errorf(fleet.Invalid, "no cluster is ticked")
+	}
+	for _, key := range keys {
+		account, rest, _ := strings.Cut(key, "/")
+		region, name, _ := strings.Cut(rest, "/")
+		access, err := ParseEKSAccess(name, account, region)
+		if err != nil {
+			return nil, err
+		}
+		picked = append(picked, access)
+	}
+	return picked, nil
+}
+
+// ImportEKS imports for the caller. It logs the failures that the caller is told nothing about.
+func (s Services) ImportEKS(ctx context.Context, picked []fleet.Access) ([]jobs.Imported, error) {
+	outcomes, err := s.Clusters.ImportEKS(ctx, CallerOf(ctx).User, picked)
+	for _, each := range outcomes {
+		if fleet.CodeOf(each.Failure) == fleet.Internal && ctx.Err() == nil {
+			s.Log.Error("import failed", "eksName", each.Access.EKSName, "scope", each.Access.Scope.String(), "error", each.Failure)
+		}
+	}
+	return outcomes, err
+}
+
+// Surcharges returns the clusters that pay for extended support on EKS, or soon will.
+func (s Services) Surcharges(ctx context.Context) (fleet.Surcharges, error) {
+	now := s.Now()
+	due, err := s.Read().PastStandardSupport(ctx, now.Add(fleet.SupportNotice))
+	return s.Lifecycle.Surcharges(due, now), err
+}
+
+// versionsOnEKS finds how many clusters of each version are on EKS, and one of them, which carries Amazon's calendar.
+func (s Services) versionsOnEKS(ctx context.Context, versions []fleet.VersionCount) (map[string]fleet.List[fleet.Cluster], error) {
+	found := map[string]fleet.List[fleet.Cluster]{}
+	for _, count := range versions {
+		if !strings.Contains(count.Version, "-eks-") {
+			continue
+		}
+		list, err := s.Read().Clusters(ctx, fleet.Query{Kind: string(fleet.AmazonEKS), Search: count.Version, Limit: 1})
+		if err != nil {
+			return nil, err
+		}
+		found[count.Version] = list
+	}
+	return found, nil
+}
