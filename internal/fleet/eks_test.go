@@ -1,0 +1,52 @@
+package fleet_test
+
+import (
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// calling returns an upgrade that has stored its first token, and has no answer to the write yet.
+func calling(t *testing.T) (*fleet.Upgrade, string) {
+	t.Helper()
+	u := runningAt(t, samplePlan(), controlPlaneStep)
+	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
+	return u, u.Step(controlPlaneStep).Call.Token
+}
+
+func TestARetryAfterAStallFollowsTheSameUpdate(t *testing.T) {
+	u, token := calling(t)
+	u.Wrote(controlPlaneStep, "job", nil, noon)
+	u.Watchdog(time.Hour, noon.Add(time.Hour))
+	act(t, u, fleet.Retry, noon.Add(time.Hour))
+	wantEqual(t, u.Step(controlPlaneStep).Call, fleet.Call{Token: token, Job: "job"})
+}
+
+func TestARetryKeepsTheTokenOfAWriteThatGotNoAnswer(t *testing.T) {
+	u, token := calling(t)
+	see(u, fleet.Drifted, noon)
+	act(t, u, fleet.Retry, noon)
+	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
+	wantEqual(t, u.Step(controlPlaneStep).Call, fleet.Call{Token: token})
+}
+
+func TestAWriteWhoseUpdateWasFoundLaterIsNotMadeAgainWhenUndone(t *testing.T) {
+	u, _ := calling(t)
+	u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.Waiting, Job: "job"}, noon)
+	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Wait)
+	wantState(t, u, fleet.NeedsAttention, "Someone undid")
+}
+
+func TestALaunchTemplateVersionIsANumberAndNeverAnAlias(t *testing.T) {
+	parse := func(version string) (fleet.Options, error) {
+		return fleet.ParseOptions(fleet.Options{LaunchTemplates: map[string]string{"general": version}})
+	}
+	for _, version := range []string{"$Latest", "$Default", "0", "-1", "1.5", "99999999999"} {
+		_, err := parse(version)
+		wantError(t, err, fleet.Invalid, "is not a number such as 7")
+	}
+	options, err := parse(" v07 ")
+	wantEqual(t, err, nil)
+	wantEqual(t, options.LaunchTemplates, map[string]string{"general": "7"})
+}
