@@ -37,7 +37,7 @@ func New(services handlers.Services, simulated bool) *Server {
 	s.hub = newHub(s.echo, services.DB.Changed)
 	s.echo.IPExtractor = echo.ExtractIPDirect() // a header would let anyone dodge the sign-in limit
 	s.echo.HTTPErrorHandler = s.fail
-	s.echo.Use(s.logRequests, recoverPanics, secureHeaders, s.admit, readBody, checkForgery)
+	s.echo.Use(s.logRequests, recoverPanics, secureHeaders, s.admit, readBody, checkForgery, awaitImports)
 	s.addRoutes()
 	return s
 }
