@@ -28,6 +28,9 @@ func (s *Clusters) check(ctx context.Context, id string) error {
 	defer release()
 
 	c, err := s.DB.Cluster(ctx, id)
+	if _, wanted := s.stale.LoadAndDelete(id); wanted {
+		c.EKS.ReadAt = time.Time{}
+	}
 	if err == nil {
 		err = s.visit(ctx, c)
 	}

@@ -92,7 +92,7 @@ func newPool(t *testing.T, cleanup func(func())) *pool {
 	w.aws = w.sandbox.AWS()
 	w.aws.SetLag(time.Hour)
 	w.region = w.aws.Region(sandbox.DefaultAccountID, "eu-west-1")
-	p := &pool{world: w, luck: &unlucky{Network: aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}})}}
+	p := &pool{world: w, luck: &unlucky{Network: aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, EKSRate: 1e6})}}
 	w.network = p.luck
 	w.build()
 	cleanup(p.discard)

@@ -26,13 +26,12 @@ const describeEvery = 15 * time.Minute
 func (s *Clusters) look(ctx context.Context, known fleet.Cluster, kubeconfig fleet.Kubeconfig, utilities []string) (inspection, error) {
 	seen, failure := s.askImported(ctx, kubeconfig, known.Access.Scope, utilities)
 	endpoint, login := s.Inspector.Destination(kubeconfig)
-	_, wanted := s.stale.LoadAndDelete(known.ID)
 
 	e := known.EKS
 	switch {
 	case !known.OnEKS():
 		e = s.suspect(ctx, endpoint, login, known.Access.Scope, failure != nil || strings.Contains(seen.report.Version, "-eks-"))
-	case !wanted && failure == nil && e.Problem == "" && fleet.Reaches(seen.report.Version, e.Version) && s.Now().Sub(e.ReadAt) < describeEvery:
+	case failure == nil && e.Problem == "" && fleet.Reaches(seen.report.Version, e.Version) && s.Now().Sub(e.ReadAt) < describeEvery:
 		return seen, nil
 	}
 	if e.Name == "" {
@@ -46,7 +45,7 @@ func (s *Clusters) look(ctx context.Context, known fleet.Cluster, kubeconfig fle
 	}
 	if err != nil {
 		if known.OnEKS() {
-			seen.eks, seen.eks.Problem = e, fleet.MessageOf(err)
+			seen.eks.Problem = fleet.MessageOf(err)
 		}
 		return seen, failure
 	}

@@ -53,10 +53,22 @@ func TestACustomAMITakesALaunchTemplateVersion(t *testing.T) {
 	f = f.ask("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
 	f.decide(fleet.Approve)
 	f.requireSuccess("1.34", "general 2")
+
+	_, err := f.try("1.34", templateVersion("1"))
+	requireError(t, err, fleet.Invalid, "already runs v1.34")
+	_, err = f.try("1.35", templateVersion("1"))
+	requireError(t, err, fleet.Invalid, "1 could be a downgrade")
+}
+
+func TestACustomAMIThatWouldPassTheControlPlaneIsBlocked(t *testing.T) {
+	f := newWorld(t).importEKS(customAMI)
+	f = f.ask("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.35")))
+	requireWords(t, f.finding(fleet.CauseImage, fleet.Blocker), "amazon-eks-node-al2023-1.35")
 }
 
 func TestACustomAMIWithTheOldKubeletIsNoSuccessWhateverEKSSays(t *testing.T) {
 	f := newWorld(t).importEKS(customAMI)
+	f.aws.Deny("ec2:DescribeImages") // or preflight would tell by its name
 	f = f.ask("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.33")))
 	f.decide(fleet.Approve)
 	u := f.awaitUpgrade("the kubelet to be blamed", func(u fleet.Upgrade) bool { return diagnosis(u).Cause == fleet.CauseKubelet })

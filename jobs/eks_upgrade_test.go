@@ -56,7 +56,9 @@ func TestNoStepIsDoneBeforeBothItsUpdateAndTheClusterSaySo(t *testing.T) {
 			requireEqual(t, step.Title, look().Verdict, fleet.NotStarted)
 			step.Call.Token = fleet.NewID()
 			step.Call.Job = testkit.Must(driver.Apply(f.ctx(), target, step))
-			requireEqual(t, "the update of a repeated write", testkit.Must(driver.Apply(f.ctx(), target, step)), step.Call.Job)
+			if job, err := driver.Apply(f.ctx(), target, step); job != step.Call.Job && fleet.CodeOf(err) != fleet.Conflict {
+				t.Errorf("a repeated write gave %q, %v", job, err)
+			}
 		}
 		for ticks := 0; look().Verdict != fleet.Done; ticks++ {
 			if f.eks.Step(1); ticks > 50 {
@@ -86,7 +88,7 @@ func TestKilledBeforeAndAfterEachWriteItCreatesEachUpdateOnce(t *testing.T) {
 			var stored, made []fleet.Call
 			for _, p := range u.Progress {
 				if p.Write != "" {
-					stored = append(stored, p.Call)
+					stored = append(stored, fleet.Call{Token: p.Call.Token, Job: p.Call.Job})
 				}
 			}
 			for _, each := range f.eks.Updates() {
@@ -249,15 +251,36 @@ func TestAFailedUpdateIsExplainedAndRetriedFromItsStep(t *testing.T) {
 	f.requireSuccess("1.34", "1.34", dns, dns, "general 1.34", "general 1.34")
 }
 
-func TestANewPlanRepeatsTheUpdateOfAnAddonThatFailed(t *testing.T) {
-	f := newWorld(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
-	f.eks.FailNext(theDNS, "AdmissionRequestDenied")
+func TestANewPlanRepeatsTheUpdateOfAnAddonThatFailedBeforeItGoesOn(t *testing.T) {
+	f := newWorld(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "vpc-cni"}}})
+	f.eks.FailNext(sandbox.EKSResource{Addon: "vpc-cni"}, "AdmissionRequestDenied")
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.NeedsAttention)
 	f.decide(fleet.Cancel)
 	f = f.ask("1.34", fleet.Options{})
 	f.decide(fleet.Approve)
-	f.requireSuccess("1.34", "coredns v1.12.3-eksbuild.10", "coredns v1.12.3-eksbuild.10", "general 1.34")
+	f.requireSuccess("1.34", everyUpdate[1], everyUpdate[1], everyUpdate[2], "general 1.34")
+}
+
+func TestAFailureWhoseWriteWasNeverAnsweredStillWaitsForAPerson(t *testing.T) {
+	f := newWorld(t).requestEKS(small)
+	f.eks.ForgetTokens(true)
+	f.eks.FailNext(theControlPlane, "Unknown")
+	f.driver.onApply(func(_ fleet.Step, apply func() error) error {
+		testkit.Check(apply())
+		f.eks.Settle()
+		return fleet.Errorf(fleet.Unavailable, "no answer")
+	})
+	f.decide(fleet.Approve)
+	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "failed")
+	f.requireUpdates("1.34")
+}
+
+func TestAGroupThatSomeoneFinishesJustBeforeTheWriteIsNotUpdatedAgain(t *testing.T) {
+	f := newWorld(t).requestEKS(small)
+	f.before(fleet.NodeGroupKind, func() { f.eks.ConsoleUpdate(theGroup, "1.34"); f.eks.Settle() })
+	f.decide(fleet.Approve)
+	f.requireSuccess("1.34", "general 1.34 (console)")
 }
 
 // As reported in aws/containers-roadmap#1282, where a failed eviction names only the Node.

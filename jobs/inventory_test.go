@@ -115,7 +115,7 @@ func TestAFailedPassKeepsWhatWasReadAndNeverPassesTheCheckOfTheTags(t *testing.T
 func TestVPCsAreFoundInNamedAccountsAndInTheRegionThatARequestNames(t *testing.T) {
 	w := newWorld(t, func(w *world) {
 		partner := aws.Account{Name: "partner", RoleARN: "arn:aws:iam::222222222222:role/slipway"}
-		w.network = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, Accounts: []aws.Account{partner}})
+		w.network = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, Accounts: []aws.Account{partner}, EKSRate: 1e6})
 	})
 	theirs := w.aws.Region("222222222222", "eu-west-1").AddVPC(sandbox.VPCSpec{})
 	far := w.aws.Region(sandbox.DefaultAccountID, "ap-south-1").AddVPC(sandbox.VPCSpec{})

@@ -57,7 +57,7 @@ func (v voyage) requireHeld(words ...string) {
 func TestAHealthyClusterPassesEveryCheck(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		v := newWorld(t, knowsReleases).request(apiVersion, prod(managedEtcd, pinsImage), withImage("ami-"+newVersion))
-		for _, advice := range fleet.Causes[:slices.Index(fleet.Causes, fleet.CauseDrain.Advice())] {
+		for _, advice := range fleet.Causes[:slices.Index(fleet.Causes, fleet.CauseInsight.Advice())] {
 			v.requireFinding(advice.Cause, fleet.Pass)
 		}
 		v.requireWrites(nil)

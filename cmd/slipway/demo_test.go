@@ -67,16 +67,18 @@ func TestTheDefaultDemoIsMostlyHealthyAndShowsItsTroubles(t *testing.T) {
 	t.Parallel()
 	demo := slipway("demo", "--listen", "localhost:0").serves(t)
 	token := demo.printed(`API token: (\w+)`)
-	for _, text := range []string{`"blocks":true`, `"cause":"drain-blocked"`, "InsufficientInstanceCapacity"} {
+	for _, text := range []string{`"blocks":true`, `"cause":"drain-blocked"`, "InsufficientInstanceCapacity", `"cause":"eviction-failed"`} {
 		await(t, text+" among the upgrades", func() bool {
 			return strings.Contains(demo.call(http.StatusOK, "GET /api/v1/upgrades", token, nil), text)
 		})
 	}
-	await(t, "six idle Cluster API clusters with no warning", func() bool {
-		var clusters api.List[api.Cluster]
-		testkit.Check(json.Unmarshal([]byte(demo.call(http.StatusOK, "GET /api/v1/clusters?kind=capi&state=stable", token, nil)), &clusters))
-		return len(slices.DeleteFunc(clusters.Items, func(c api.Cluster) bool { return len(c.Warnings) > 0 || c.UpgradeID != "" })) >= 6
-	})
+	for kind, want := range map[string]int{"capi": 6, "eks": 3} {
+		await(t, "idle clusters with no warning, of kind "+kind, func() bool {
+			var clusters api.List[api.Cluster]
+			testkit.Check(json.Unmarshal([]byte(demo.call(http.StatusOK, "GET /api/v1/clusters?state=stable&kind="+kind, token, nil)), &clusters))
+			return len(slices.DeleteFunc(clusters.Items, func(c api.Cluster) bool { return len(c.Warnings) > 0 || c.UpgradeID != "" })) >= want
+		})
+	}
 }
 
 func TestTheDemoHasTheSameSupportOnAnyDay(t *testing.T) {

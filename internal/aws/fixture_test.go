@@ -36,6 +36,7 @@ func testConfig() Config {
 		Regions:  []string{region},
 		Accounts: []Account{{Name: prod.Account, RoleARN: prodRole, ExternalID: "shibboleth", Regions: []string{prod.Region}}},
 		Attempts: 1,
+		EKSRate:  1e6,
 	}
 }
 

@@ -32,6 +32,7 @@ func TestTheAWSAdapterOnMoto(t *testing.T) {
 		Accounts: []aws.Account{{Name: "prod", RoleARN: "arn:aws:iam::222222222222:role/slipway", ExternalID: "shibboleth"}},
 	})
 	t.Run("a survey finds who lives in a VPC and what they share", func(t *testing.T) { testMotoSurvey(t, moto, cloud) })
+	t.Run("EKS clusters are discovered", func(t *testing.T) { testMotoDiscovery(t, moto, cloud) })
 	t.Run("a tag is removed only where it has the value", func(t *testing.T) { testMotoTags(t, moto, cloud) })
 	t.Run("a secret is read in each form", func(t *testing.T) { testMotoSecrets(t, moto, cloud) })
 	t.Run("a named account sees only its own VPCs", func(t *testing.T) {
@@ -74,7 +75,7 @@ func testMotoSurvey(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
 		ID: vpc.ID, Name: "busy", AccountID: "123456789012", CIDRs: []string{"10.0.0.0/16"}, Tags: moto.Tags(t, vpc.ID),
 		Subnets: got.Subnets, SecurityGroups: got.SecurityGroups,
 		Occupants: []fleet.Occupant{
-			{Type: fleet.EKS, Name: "blue", Endpoint: *cluster.Endpoint}, {Type: fleet.EKS, Name: "guest"}, {Type: fleet.Kops, Name: "old.k8s.local"},
+			{Type: fleet.EKS, Name: "blue", Endpoint: fleet.EndpointKey(*cluster.Endpoint)}, {Type: fleet.EKS, Name: "guest"}, {Type: fleet.Kops, Name: "old.k8s.local"},
 		},
 		Databases: []fleet.Database{{
 			ID: "shared", ARN: "arn:aws:rds:eu-west-1:123456789012:cluster:shared", Engine: "PostgreSQL/Aurora", Type: "multitenant-rds-dbproxy", PgBouncer: true,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -27,10 +28,11 @@ func (d *Driver) api(ctx context.Context, scope fleet.Scope, cluster string) (ap
 
 // resource is what a control plane, a node group and an add-on have in common.
 type resource struct {
-	ref    fleet.Ref
-	fields map[string]string // those that a plan can change
-	status string
-	issues []string
+	ref     fleet.Ref
+	fields  map[string]string // those that a plan can change
+	status  string
+	created time.Time
+	issues  []string
 }
 
 type cluster struct {
@@ -74,7 +76,7 @@ func (a api) group(ctx context.Context, name string) (group, error) {
 	g.resource = resource{
 		ref:    ref(fleet.NodeGroupKind, g.Name, aws.Text(found.NodegroupArn)),
 		fields: map[string]string{versionField: g.Version, templateField: g.LaunchTemplateVersion},
-		status: fleet.Quote(string(found.Status)),
+		status: fleet.Quote(string(found.Status)), created: sdk.ToTime(found.CreatedAt),
 	}
 	for _, issue := range orZero(found.Health).Issues {
 		g.issues = append(g.issues, fleet.Quote(string(issue.Code)+": "+sdk.ToString(issue.Message)))
@@ -106,7 +108,11 @@ func (a api) addon(ctx context.Context, name string) (addon, error) {
 	found := orZero(out.Addon)
 	x := addon{name: fleet.Quote(name), version: aws.Text(found.AddonVersion), role: found.ServiceAccountRoleArn, configuration: found.ConfigurationValues}
 	x.resource = resource{
-		ref: ref(addonKind, x.name, aws.Text(found.AddonArn)), fields: map[string]string{addonField: x.version}, status: fleet.Quote(string(found.Status)),
+		ref: ref(addonKind, x.name, aws.Text(found.AddonArn)), fields: map[string]string{addonField: x.version},
+		status: fleet.Quote(string(found.Status)), created: sdk.ToTime(found.CreatedAt),
+	}
+	if sdk.ToString(x.role) == "" { // which EKS would take for a role of another account
+		x.role = nil
 	}
 	for _, issue := range orZero(found.Health).Issues {
 		x.issues = append(x.issues, fleet.Quote(string(issue.Code)+": "+sdk.ToString(issue.Message)))

@@ -20,7 +20,7 @@ func (d *Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (jo
 	// It takes no turn, since its time runs from the observation that allowed it.
 	a, err := d.api(ctx, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
 	if err == nil {
-		job, err = a.apply(ctx, step, t.Cluster.EKS.Endpoint)
+		job, err = a.apply(ctx, step, t.Cluster.EKS.Endpoint, m.reading != nil && m.reading.again(step))
 	}
 	if fleet.CodeOf(err) == fleet.Unavailable {
 		m.refusal = err
@@ -29,7 +29,7 @@ func (d *Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (jo
 	return job, err
 }
 
-func (a api) apply(ctx context.Context, step fleet.Step, endpoint string) (string, error) {
+func (a api) apply(ctx context.Context, step fleet.Step, endpoint string, again bool) (string, error) {
 	if step.Call.Token == "" { // the SDK would make up its own
 		return "", fleet.Errorf(fleet.Refused, "no request token is stored for %s", step.Object)
 	}
@@ -40,8 +40,7 @@ func (a api) apply(ctx context.Context, step fleet.Step, endpoint string) (strin
 	}
 	change := changeOf(step)
 	value := r.object.fields[change.Field]
-	again := value == change.New && step.Object.Kind != clusterKind // after an update that failed
-	if r.misfit(step, endpoint) != "" || value != change.Old && !again {
+	if r.misfit(step, endpoint) != "" || value != change.Old && (value != change.New || !again) {
 		return "", fleet.Errorf(fleet.Conflict, "%s changed just before the write", step.Object)
 	}
 

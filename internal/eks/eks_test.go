@@ -88,3 +88,31 @@ func TestTheGateGoesByUpdatesAndNotByStatus(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueThatIsAlreadyThereProvesNothingByItself(t *testing.T) {
+	const endpoint = "https://prod"
+	dns := ref(addonKind, "coredns", "arn")
+	moves := fleet.Step{Version: "v1.34", Object: dns, Changes: []fleet.Change{{Field: addonField, Old: "v1.0.0", New: "v2.0.0"}}}
+	repeats, unknown := moves, moves
+	repeats.Changes, unknown.Call.Job = []fleet.Change{{Field: addonField, Old: "v2.0.0", New: "v2.0.0"}}, "a"
+	earlier := update{id: "a", status: types.UpdateStatusSuccessful, sets: map[string]string{addonField: "v2.0.0"}}
+	rollback := update{id: "a", status: types.UpdateStatusInProgress, sets: map[string]string{versionField: "v1.33"}}
+	for name, test := range map[string]struct {
+		step    fleet.Step
+		status  string
+		updates []update
+		want    fleet.Verdict
+	}{
+		"with nothing against it":               {moves, "ACTIVE", nil, fleet.Done},
+		"after a failure that named no version": {moves, updateFailed, []update{earlier}, fleet.NotStarted},
+		"in a step that repeats an update":      {repeats, "ACTIVE", []update{earlier}, fleet.NotStarted},
+		"while its own update is unknown":       {unknown, "ACTIVE", nil, fleet.Waiting},
+		"to verify, during a rollback":          {fleet.Step{Phase: fleet.PhaseVerify, Version: "v1.34"}, "", []update{rollback}, fleet.Waiting},
+	} {
+		r := reading{updates: test.updates, cluster: cluster{EKSCluster: fleet.EKSCluster{Endpoint: endpoint, Version: "v1.34"}}}
+		r.object = resource{ref: test.step.Object, fields: map[string]string{addonField: "v2.0.0"}, status: test.status}
+		if seen := r.gate(test.step, endpoint); seen.Verdict != test.want {
+			t.Errorf("%s: got %+v", name, seen)
+		}
+	}
+}

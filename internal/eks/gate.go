@@ -30,12 +30,14 @@ func (a api) read(ctx context.Context, step fleet.Step, ended map[string]update)
 			ended[id] = r.job
 		}
 	}
-	if step.Object.Name != "" {
+	if step.Object.Name != "" || step.Phase == fleet.PhaseVerify { // which gets those of the control plane
 		if r.updates, err = a.updates(ctx, step.Object, ended); err != nil {
 			return r, err
 		}
 	}
-	return r, a.readObjects(ctx, step, &r)
+	err = a.readObjects(ctx, step, &r)
+	r.updates = slices.DeleteFunc(r.updates, func(u update) bool { return u.created.Before(r.object.created) }) // of an earlier one of its name
+	return r, err
 }
 
 func (a api) readObjects(ctx context.Context, step fleet.Step, r *reading) (err error) {
@@ -77,10 +79,14 @@ func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
 		seen.Headway = 1
 	case r.misfit(step, endpoint) != "":
 		seen = verdict(fleet.Drifted, "%s", r.misfit(step, endpoint))
+	case step.Object.Name == "" && r.latest(step).running():
+		seen = busy("Waiting to verify: the update %s is taking the control plane to %s", r.latest(step).id, r.latest(step).sets[versionField])
 	case step.Object.Name == "":
 		seen.Verdict = fleet.Done
 	case r.object.ref.Name == "":
 		seen = verdict(fleet.Skipped, "%s no longer exists, so there is nothing to update", step.Object)
+	case step.Call.Job != "" && job.id == "":
+		seen = verdict(fleet.Waiting, "Waiting for EKS to know of the update %s", step.Call.Job)
 	case job.failed():
 		seen = job.failure(step, r.cluster.EKSCluster)
 	default:
@@ -92,10 +98,23 @@ func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
 
 // jobOf returns the step's own update, or else one that makes the same change: from the console, or from a call whose answer was lost.
 func (r reading) jobOf(step fleet.Step) update {
-	if latest := r.latest(step); step.Call.Job == "" && latest.sets[changeOf(step).Field] == changeOf(step).New && !latest.failed() && len(step.Changes) > 0 {
+	change, latest := changeOf(step), r.latest(step)
+	if step.Call.Job != "" || len(step.Changes) == 0 || latest.sets[change.Field] != change.New {
+		return r.job
+	}
+	sinceTheWrite := step.Call.Token != "" && latest.id != step.Call.After
+	if latest.running() || sinceTheWrite || latest.succeeded() && !r.again(step) {
 		return latest
 	}
-	return r.job
+	return update{}
+}
+
+// again reports whether an object that shows the step's new value needs the update all the same. An add-on shows
+// its new version after its update has failed too, and a group may have old Nodes at any version.
+func (r reading) again(step fleet.Step) bool {
+	change, latest := changeOf(step), r.latest(step)
+	return step.Object.Kind != clusterKind && r.object.fields[change.Field] == change.New &&
+		(change.Old == change.New || r.object.status == updateFailed || latest.failed() && latest.sets[change.Field] == change.New)
 }
 
 // latest returns the last update that touched the step's field.
@@ -126,25 +145,25 @@ func (r reading) locate(step fleet.Step, job update) fleet.Observation {
 	change, latest := changeOf(step), r.latest(step)
 	value := r.object.fields[change.Field]
 	other := slices.IndexFunc(r.updates, update.running)
-	// An add-on shows its new version even after its update has failed.
-	botched := job.id == "" && step.Object.Kind != clusterKind && latest.failed() && latest.sets[change.Field] == value
 	switch {
 	case other >= 0:
 		return busy("Waiting to update %s: the update %s (%s) is in progress", step.Object, r.updates[other].id, r.updates[other].kind)
-	case r.reached(change) && (!botched || value != change.New):
+	case r.reached(change) && (job.succeeded() || !r.again(step)):
 		return fleet.Observation{Verdict: fleet.Done, Headway: 2}
 	case value != change.Old && value != change.New:
 		return verdict(fleet.Drifted, "%s has %s %s, where the plan goes from %s to %s: someone else changed it", step.Object, change.Field, value, change.Old, change.New)
 	case job.succeeded() && latest.created.After(job.created):
 		return verdict(fleet.Drifted, "Someone took %s back to %s, with the update %s; retry to upgrade it again", step.Object, value, latest.id)
-	case step.Call.Job != "" || job.succeeded():
+	case job.succeeded():
 		return verdict(fleet.Waiting, "Waiting for EKS to show the result of its update: it still has %s at %s", step.Object, value)
 	case passing(r.object.status):
 		return busy("Waiting to update %s: its status is %s", step.Object, r.object.status)
 	case passing(r.cluster.Status):
 		return busy("Waiting to update %s: the cluster's status is %s", step.Object, r.cluster.Status)
 	}
-	return verdict(fleet.NotStarted, "%s is at %s", step.Object, value)
+	seen := verdict(fleet.NotStarted, "%s is at %s", step.Object, value)
+	seen.LastJob = latest.id
+	return seen
 }
 
 // reached also holds for an add-on that someone has taken further, since going back would be a downgrade.
@@ -152,6 +171,8 @@ func (r reading) reached(change fleet.Change) bool {
 	value := r.object.fields[change.Field]
 	return value == change.New || change.Field == addonField && compareAddons(value, change.New) > 0
 }
+
+const updateFailed = "UPDATE_FAILED"
 
 // passing holds for CREATING, UPDATING, DELETING and PENDING.
 func passing(status string) bool { return strings.HasSuffix(status, "ING") }

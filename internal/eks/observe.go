@@ -115,10 +115,10 @@ func (r reading) judge(ctx context.Context, t fleet.Target, step fleet.Step) (fl
 		return seen, nil
 	}
 	var confirmed fleet.Observation
-	switch {
-	case step.Object.Kind == clusterKind:
+	switch step.Object.Kind {
+	case clusterKind:
 		confirmed, err = confirmControlPlane(ctx, client, step)
-	case step.Object.Kind == addonKind:
+	case addonKind:
 		confirmed, err = r.addon.confirm(ctx, client)
 	default:
 		confirmed, err = r.confirmNodes(ctx, client, step)

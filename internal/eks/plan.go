@@ -156,8 +156,8 @@ func (p *planner) planAddons() {
 // planAddon leaves out one that has no path. Preflight blocks on that.
 func (p *planner) planAddon(phase fleet.PhaseName, x addon) {
 	path, _ := p.offers[x.name].path(x)
-	if len(path) == 0 && x.status == "UPDATE_FAILED" { // it shows the version that it failed to reach
-		path = []string{x.version}
+	if x.status == updateFailed && slices.Contains(p.offers[x.name].versions, x.version) { // it shows the version that it failed to reach
+		path = slices.Insert(path, 0, x.version)
 	}
 	from := x.version
 	for _, to := range path {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"slipway/internal/aws"
 	"slipway/internal/fleet"
@@ -23,7 +24,7 @@ func (g group) stranded(target string) bool {
 
 func (p *planner) planGroups(ctx context.Context, a api) error {
 	groups := slices.Clone(p.groups)
-	rank := func(g group) uint { return uint(p.place(p.request.Order, g)) } //nolint:gosec // -1 is to come last
+	rank := func(g group) uint { return uint(p.place(p.request.Order, g)) } // -1 is to come last
 	slices.SortStableFunc(groups, func(g, h group) int { return cmp.Compare(rank(g), rank(h)) })
 
 	templated := slices.Sorted(maps.Keys(p.request.LaunchTemplates))
@@ -39,7 +40,9 @@ func (p *planner) planGroups(ctx context.Context, a api) error {
 		case g.stranded(p.to):
 			p.warn("%s is left out, since it runs Amazon Linux 2. The upgrade ends only once you have replaced it", g.ref)
 			continue
-		case behind <= 0 && template == "":
+		case behind <= 0 && template != "":
+			return fleet.Errorf(fleet.Invalid, "%s already runs %s, and another launch template version could be a downgrade: leave it out", g.ref, p.to)
+		case behind <= 0:
 			continue
 		case behind > 1:
 			p.warn("%s goes from v1.%d straight to %s: EKS updates a group only to its cluster's version, on new Nodes", g.ref, g.minor(p.nodes), p.to)
@@ -68,6 +71,9 @@ func (p *planner) checkTemplate(ctx context.Context, a api, g group, version str
 		return fleet.Errorf(fleet.Invalid, "%s has a custom AMI: make a version of its launch template %s with an AMI for %s, and name that version in the request",
 			g.ref, g.LaunchTemplate, p.to)
 	}
+	if fleet.CompareBuilds(version, g.LaunchTemplateVersion) < 0 {
+		return fleet.Errorf(fleet.Invalid, "%s has version %s of its launch template, so %s could be a downgrade: make a new version", g.ref, g.LaunchTemplateVersion, version)
+	}
 	out, err := a.EC2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
 		LaunchTemplateId: &g.templateID, Versions: slices.Compact([]string{g.LaunchTemplateVersion, version}),
 	})
@@ -84,7 +90,20 @@ func (p *planner) checkTemplate(ctx context.Context, a api, g group, version str
 	case images[g.LaunchTemplateVersion]:
 		return fleet.Errorf(fleet.Invalid, "version %s of the launch template %s has the AMI that %s already runs, %s", version, g.LaunchTemplate, g.ref, image)
 	default:
-		p.plan.Images = append(p.plan.Images, fleet.Image{Of: g.ref.String(), Name: image})
-		return nil
+		name, err := a.imageName(ctx, image)
+		p.plan.Images = append(p.plan.Images, fleet.Image{Of: g.ref.String(), Name: name})
+		return err
 	}
+}
+
+// imageName lets preflight hold an AMI against the target. Where it has no name that Slipway may read, its ID does.
+func (a api) imageName(ctx context.Context, id string) (string, error) {
+	out, err := a.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{Filters: []types.Filter{{Name: new("image-id"), Values: []string{id}}}})
+	if err = a.Explain(err, "read the AMI "+id); fleet.CodeOf(err) == fleet.Unavailable {
+		return "", err
+	}
+	if images := orZero(out).Images; len(images) > 0 {
+		return aws.Text(images[0].Name) + " (" + id + ")", nil
+	}
+	return id, nil
 }

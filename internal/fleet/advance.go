@@ -69,7 +69,7 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 				u.log(now, System, "upgrade.write", "Writing "+u.Plan.Steps[step].describeWrite())
 			}
 			if p.Call.Token == "" {
-				p.Call.Token = NewID()
+				p.Call = Call{Token: NewID(), After: seen.LastJob}
 			}
 			return Write
 		}

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"time"
@@ -96,7 +97,8 @@ func (c Cluster) OnEKS() bool { return c.EKS.Name != "" }
 
 // DescribedByEKS records what EKS says of the cluster, if anything, and returns what the audit trail should say of it.
 func (c *Cluster) DescribedByEKS(e EKSCluster, now time.Time) (events []Event) {
-	if e.Name == "" {
+	if e.Name == "" { // it was not asked, or did not answer
+		c.EKS.Problem = cmp.Or(e.Problem, c.EKS.Problem)
 		return nil
 	}
 	if !c.OnEKS() {

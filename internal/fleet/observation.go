@@ -25,6 +25,7 @@ type Observation struct {
 	// Workers has the version that each group of workers is set to, by its Ref as text.
 	Workers map[string]string
 	Job     string // the ID of a job that was found making the step's change, whoever began it
+	LastJob string // of a step that has not started: the ID of the last job on its object
 }
 
 // MachineState is a machine's part in a roll.

@@ -81,6 +81,7 @@ type Step struct {
 // Call is one attempt at a write, where the other side carries it out as a job of its own.
 type Call struct {
 	Token string `json:"token,omitempty"` // stored before the write, so that a repeat starts no second job
+	After string `json:"after,omitempty"` // the last job before the write, so that a later one can be told for its own
 	Job   string `json:"job,omitempty"`   // the ID of the job, once that is known
 }
 

@@ -21,6 +21,7 @@ var ec2Service = service{
 		"DescribeInstances":              describe(awsInstance),
 		"DescribeNetworkInterfaces":      describe(awsInterface),
 		"DescribeLaunchTemplateVersions": describeLaunchTemplateVersions,
+		"DescribeImages":                 describeImages,
 		"CreateTags":                     createTags,
 		"DeleteTags":                     deleteTags,
 	},

@@ -102,3 +102,18 @@ func describeLaunchTemplateVersions(r awsRequest) reply {
 	body.Items, body.Next = page(r.region.aws, body.Items, r.params.Get("NextToken"))
 	return xmlReply("DescribeLaunchTemplateVersionsResponse", body)
 }
+
+// describeImages takes one image-id filter, and names the image as Amazon's builder would.
+func describeImages(r awsRequest) reply {
+	var body struct {
+		Names []string `xml:"imagesSet>item>name"`
+	}
+	for _, t := range r.region.templates {
+		for _, image := range t.versions {
+			if image.id == r.params.Get("Filter.1.Value.1") {
+				body.Names = append(body.Names, "amazon-eks-node-al2023-"+image.kubelet+"-custom")
+			}
+		}
+	}
+	return xmlReply("DescribeImagesResponse", body)
+}
