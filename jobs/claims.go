@@ -52,6 +52,9 @@ func (s *Clusters) ReleaseVPC(ctx context.Context, by fleet.User, id string) err
 // claim takes the VPC that is asked for, or the best free one. It calls admit in the transaction that stores the claim.
 func (s *VPCs) claim(ctx context.Context, by fleet.User, c fleet.Cluster, r fleet.ClaimRequest, admit func(db.Tx) error) error {
 	defer s.Use()
+	if r.VPCID == "" && c.Access.EKSName != "" { // any other would be one that it does not live in
+		r.VPCID, r.Scope = c.EKS.VPCID, c.EKS.Scope
+	}
 	candidates, err := s.candidates(ctx, r)
 	if err != nil {
 		return err

@@ -166,3 +166,12 @@ func TestExtendedSupportIsWarnedOfAndAddedUp(t *testing.T) {
 	requireEqual(t, "dollars a month", []float64{paid, more}, []float64{730, 365})
 	requireEqual(t, "the first to have paid", surcharges.Paying[0].Name, "oldest")
 }
+
+func TestAClaimThatNamesNoVPCTakesTheClustersOwn(t *testing.T) {
+	w := newWorld(t)
+	w.region.AddVPC(sandbox.VPCSpec{Name: "a free one"})
+	own := w.region.AddVPC(sandbox.VPCSpec{Name: "own"})
+	w.addEKS(sandbox.EKSSpec{VPC: own})
+	c := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Access: fleet.Access{EKSName: "prod"}, Claim: &fleet.ClaimRequest{Slot: fleet.Primary}}))
+	requireEqual(t, "VPC", c.VPCID, own.ID)
+}

@@ -40,7 +40,7 @@ func (s *Clusters) Import(ctx context.Context, by fleet.User, in Import) (fleet.
 	}
 	if in.Claim == nil {
 		err = s.DB.Update(ctx, add)
-	} else if err = s.VPCs.claim(ctx, by, c, ownVPC(*in.Claim, a.eks), add); err != nil {
+	} else if err = s.VPCs.claim(ctx, by, c, *in.Claim, add); err != nil {
 		err = cmp.Or(s.undoImport(context.WithoutCancel(ctx), c, err), err)
 	}
 	if err != nil {
@@ -48,14 +48,6 @@ func (s *Clusters) Import(ctx context.Context, by fleet.User, in Import) (fleet.
 	}
 	s.queue.Add(c.ID)
 	return s.DB.Cluster(ctx, c.ID)
-}
-
-// ownVPC makes a request for any VPC into one for the cluster's own, where EKS names that.
-func ownVPC(r fleet.ClaimRequest, e fleet.EKSCluster) fleet.ClaimRequest {
-	if r.VPCID == "" && e.VPCID != "" {
-		r.VPCID, r.Scope = e.VPCID, e.Scope
-	}
-	return r
 }
 
 // undoImport removes a cluster that was stored with a claim, if that claim's tags could not be written.
@@ -71,7 +63,6 @@ func (s *Clusters) undoImport(ctx context.Context, c fleet.Cluster, cause error)
 // Test connects as Import would, and returns what it saw, with the warnings of the cluster itself. It stores and claims nothing.
 func (s *Clusters) Test(ctx context.Context, in Import) (fleet.Cluster, error) {
 	c, a, err := s.try(ctx, in)
-	c.DescribedByEKS(a.eks, s.Now())
 	for _, f := range s.findings(c, a.nodes, fleet.VPC{}) {
 		c.Warnings = append(c.Warnings, fleet.Warning{Finding: f})
 	}
@@ -96,6 +87,7 @@ func (s *Clusters) try(ctx context.Context, in Import) (fleet.Cluster, arrival, 
 	if c.Access = a.access; c.Access.EKSName != "" && len(labels) == 0 {
 		c.Labels = a.eks.Labels()
 	}
+	c.DescribedByEKS(a.eks, s.Now())
 	c.Answered(a.report, s.Now())
 	return c, a, refuseTwin(ctx, s.DB.Reader, c)
 }

@@ -47,6 +47,27 @@ func testMotoDiscovery(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
 	}
 }
 
+func TestTwoPeopleUpgradeAnEKSClusterInTheBrowser(t *testing.T) {
+	t.Parallel()
+	demo := newBinary(t).start("demo", "--listen", "127.0.0.1:0", "--clusters", "8")
+	admin := demoAs(t, demo, "admin")
+	admin.open(demo.url + "/eks-clusters?q=mobile-dev-eu")
+	admin.follow(`button[name=only][value="default/eu-west-1/mobile-dev-eu"]`)
+	admin.open(demo.url + "/clusters?q=mobile-dev-eu")
+	admin.follow("#list a.name")
+	evaluate[string](admin, `document.querySelector("[name=version]").value = ""`)
+	admin.fill("version", "1.34")
+	admin.follow("#request button")
+	admin.reads("#plan", "v1.20.4-eksbuild.10")
+
+	approver := demoAs(t, demo, "approver")
+	approver.open(evaluate[string](admin, "location.href"))
+	approver.follow("#approve-plan button.primary")
+	admin.sees(`#phase-addons[aria-current]`)
+	admin.sees(`h1 [data-state="succeeded"]`)
+	admin.reads("#status", "Verified 5 Nodes ready at v1.34")
+}
+
 func TestTheManifestForEKSAllowsWhatItsDriverReads(t *testing.T) {
 	t.Parallel()
 	// The group of a namespace's ServiceAccounts stands in for that of an access entry.

@@ -2,7 +2,6 @@ package eks
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -73,7 +72,7 @@ func (a api) send(ctx context.Context, step fleet.Step, r reading, token string)
 
 	in := &eks.UpdateNodegroupVersionInput{
 		ClusterName: &a.name, NodegroupName: &step.Object.Name, ClientRequestToken: &token,
-		Force: slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.Field == forceField }),
+		Force: step.Forced(),
 	}
 	// One or the other: EKS refuses a version for a custom AMI, and a template that the plan does not change may have moved on.
 	if change.Field == templateField {

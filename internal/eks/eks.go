@@ -47,7 +47,6 @@ const (
 	versionField  = "version"
 	addonField    = "addonVersion"
 	templateField = "launchTemplate.version"
-	forceField    = "force"
 )
 
 func ref(kind, name, uid string) fleet.Ref {

@@ -57,7 +57,7 @@ func (p *planner) planGroups(ctx context.Context, a api) error {
 		step := fleet.Step{Phase: fleet.PhaseWorkers, Title: "Upgrade the node group " + g.Name, Object: g.ref, Changes: []fleet.Change{change}}
 		if p.place(p.request.Force, g) >= 0 {
 			step.Title += ", by force"
-			step.Changes = append(step.Changes, fleet.Change{Field: forceField, Old: "false", New: "true"})
+			step.Changes = append(step.Changes, fleet.Change{Field: fleet.ForceField, Old: "false", New: "true"})
 			p.warn("%s is forced: EKS ends its pods even where a disruption budget forbids that", g.ref)
 		}
 		p.add(step)

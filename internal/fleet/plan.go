@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
@@ -90,6 +91,14 @@ func (s Step) Subject() Ref { return cmp.Or(s.Awaits, s.Object) }
 
 // Copies reports whether the step creates its object rather than changing it.
 func (s Step) Copies() bool { return s.CopyOf != Ref{} }
+
+// ForceField is the change that lets a step end pods against their disruption budgets.
+const ForceField = "force"
+
+// Forced reports whether the step has that change.
+func (s Step) Forced() bool {
+	return slices.ContainsFunc(s.Changes, func(c Change) bool { return c.Field == ForceField })
+}
 
 // describeWrite says what the step's write does, to follow a verb.
 func (s Step) describeWrite() string {
