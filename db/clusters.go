@@ -20,16 +20,17 @@ const acceptsInstallations = `c.allow_installations AND ` + clusterState + ` IN 
 var clusters = table[fleet.Cluster]{
 	columns: `c.id, c.name, c.labels, c.kind, ` + clusterState + `, c.version, coalesce(m.id, ''), coalesce(m.name, ''),
 		c.source, c.report, c.problem, coalesce(u.id, ''), c.created_at, c.checked_at, c.seen_at,
-		c.access, c.eks, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), ` + clusterWarnings,
+		c.access, c.eks, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), coalesce(r.rollout_id, ''), ` + clusterWarnings,
 	from: `clusters c
 		LEFT JOIN clusters m ON m.id = c.management_id
 		LEFT JOIN upgrades u ON u.cluster_id = c.id AND u.ended_at = 0
-		LEFT JOIN claims v ON v.cluster_id = c.id AND v.state IN ('claiming', 'claimed')`,
+		LEFT JOIN claims v ON v.cluster_id = c.id AND v.state IN ('claiming', 'claimed')
+		LEFT JOIN members r ON r.cluster_id = c.id AND r.reserved`,
 	fields: func(c *fleet.Cluster) []any {
 		return []any{
 			&c.ID, &c.Name, asJSON(&c.Labels), &c.Kind, &c.State, &c.Version, &c.ManagementID, &c.ManagementName,
 			asJSON(&c.Source), asJSON(&c.Report), &c.Problem, &c.UpgradeID, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
-			asJSON(&c.Access), asJSON(&c.EKS), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, asJSON(&c.Warnings),
+			asJSON(&c.Access), asJSON(&c.EKS), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, &c.RolloutID, asJSON(&c.Warnings),
 		}
 	},
 	name:        "clusters",

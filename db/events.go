@@ -7,10 +7,10 @@ import (
 )
 
 var events = table[fleet.Event]{
-	columns: `at, actor, action, message, cluster_id, cluster_name, upgrade_id`,
+	columns: `at, actor, action, message, cluster_id, cluster_name, upgrade_id, rollout_id`,
 	from:    `events`,
 	fields: func(e *fleet.Event) []any {
-		return []any{millis{&e.At}, &e.Actor, &e.Action, &e.Message, &e.ClusterID, &e.ClusterName, &e.UpgradeID}
+		return []any{millis{&e.At}, &e.Actor, &e.Action, &e.Message, &e.ClusterID, &e.ClusterName, &e.UpgradeID, &e.RolloutID}
 	},
 	name: "events",
 	id:   `id`,
@@ -21,12 +21,12 @@ var events = table[fleet.Event]{
 }
 
 // auditKinds lists what can come before the dot of an action.
-var auditKinds = []string{"cluster", "upgrade", "user", "vpc", "warning"}
+var auditKinds = []string{"cluster", "fleet", "rollout", "upgrade", "user", "vpc", "warning"}
 
 // Record appends events to the audit trail, to an upgrade's timeline, or to both.
 func (t Tx) Record(ctx context.Context, happened ...fleet.Event) error {
 	for _, e := range happened {
-		if err := t.exec(ctx, `INSERT INTO events (`+events.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?)`, events.fields(&e)...); err != nil {
+		if err := t.exec(ctx, `INSERT INTO events (`+events.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`, events.fields(&e)...); err != nil {
 			return err
 		}
 	}

@@ -15,7 +15,7 @@ func TestTheAuditTrailIsAppendOnly(t *testing.T) {
 		`UPDATE events SET actor = 'someone else'`,
 		`UPDATE events SET action = ''`,
 		`DELETE FROM events`,
-		`REPLACE INTO events VALUES (1, 0, '', '', '', '', '', '')`,
+		`REPLACE INTO events VALUES (1, 0, '', '', '', '', '', '', '')`,
 	} {
 		expectError(t, s.sql(statement), fleet.Internal, "append-only")
 	}

@@ -8,13 +8,13 @@ import (
 
 var upgrades = table[fleet.Upgrade]{
 	columns: `id, cluster_id, cluster_name, requester_id, requester_name, state, status,
-		created_at, started_at, ended_at, observed_at, unobserved_since, plan, approvals, progress, preflight`,
+		created_at, started_at, ended_at, observed_at, unobserved_since, plan, approvals, progress, preflight, rollout_id, terms`,
 	from: `upgrades`,
 	fields: func(u *fleet.Upgrade) []any {
 		return []any{
 			&u.ID, &u.ClusterID, &u.ClusterName, &u.Requester.ID, &u.Requester.Name, &u.State, &u.Status,
 			millis{&u.CreatedAt}, millis{&u.StartedAt}, millis{&u.EndedAt}, millis{&u.ObservedAt}, millis{&u.UnobservedSince},
-			asJSON(&u.Plan), asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight),
+			asJSON(&u.Plan), asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), &u.RolloutID, asJSON(&u.Terms),
 		}
 	},
 	name: "upgrades",
@@ -40,14 +40,15 @@ func (r Reader) Upgrades(ctx context.Context, q fleet.Query) (fleet.List[fleet.U
 	return upgrades.list(ctx, r, q, filter{}.given(`state = ?`, string(state)).given(`cluster_id = ?`, q.ClusterID))
 }
 
-// ActiveUpgrades returns every upgrade that has not ended, oldest first.
+// ActiveUpgrades returns every upgrade that has not ended, oldest first, but for those that wait for their rollout to start them.
 func (r Reader) ActiveUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
-	return all(ctx, r, upgrades.fields, upgrades.query(`INDEXED BY upgrades_one_active WHERE ended_at = 0 ORDER BY created_at, id`))
+	return all(ctx, r, upgrades.fields, upgrades.query(`INDEXED BY upgrades_one_active WHERE ended_at = 0
+		AND (rollout_id = '' OR started_at > 0 OR state = 'awaiting-approval' AND terms ->> 'covered' IS NULL) ORDER BY created_at, id`))
 }
 
 // AddUpgrade stores a new upgrade with its events.
 func (t Tx) AddUpgrade(ctx context.Context, u *fleet.Upgrade) error {
-	err := t.audited(ctx, u.Events, `INSERT INTO upgrades (`+upgrades.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, upgrades.fields(u)...)
+	err := t.audited(ctx, u.Events, `INSERT INTO upgrades (`+upgrades.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, upgrades.fields(u)...)
 	return ifTaken(err, "%s already has an active upgrade", u.ClusterName)
 }
 
@@ -61,8 +62,9 @@ func (t Tx) ChangeUpgrade(ctx context.Context, id string, change func(*fleet.Upg
 		return u, err
 	}
 	return u, t.audited(ctx, u.Events, `
-		UPDATE upgrades SET state = ?, status = ?, started_at = ?, ended_at = ?, observed_at = ?, unobserved_since = ?, approvals = ?, progress = ?, preflight = ?
+		UPDATE upgrades SET state = ?, status = ?, started_at = ?, ended_at = ?, observed_at = ?, unobserved_since = ?, approvals = ?, progress = ?, preflight = ?,
+			terms = ?
 		WHERE id = ?`,
 		u.State, u.Status, millis{&u.StartedAt}, millis{&u.EndedAt}, millis{&u.ObservedAt}, millis{&u.UnobservedSince},
-		asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), id)
+		asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), asJSON(&u.Terms), id)
 }

@@ -26,6 +26,7 @@ type Services struct {
 	Clusters *jobs.Clusters
 	VPCs     *jobs.VPCs
 	Upgrades *jobs.Upgrades
+	Rollouts *jobs.Rollouts
 }
 
 // Read returns the queries, without the means to write.

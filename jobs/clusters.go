@@ -22,6 +22,8 @@ type Inspector interface {
 	Destination(fleet.Kubeconfig) (endpoint string, login fleet.EKSLogin)
 	Inspect(context.Context, fleet.Kubeconfig) (fleet.Report, []fleet.Node, error)
 	Utilities(ctx context.Context, text fleet.Kubeconfig, namespaces []string) []fleet.Utility
+	// CNI says whether the network plugin is healthy. One that cannot be read is not.
+	CNI(context.Context, fleet.Kubeconfig) fleet.Observation
 }
 
 // Discoverer finds the clusters of a management cluster.

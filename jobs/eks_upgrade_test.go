@@ -123,7 +123,7 @@ func (f flight) killAroundEachWrite() {
 		<-dead
 		cancel()
 		f.upgrades.watches.running.Wait()
-		for _, q := range []queue{f.upgrades.queue, f.clusters.queue, f.vpcs.queue} {
+		for _, q := range []queue{f.upgrades.queue, f.rollouts.queue, f.clusters.queue, f.vpcs.queue} {
 			q.ShutDown()
 		}
 		if len(deaths) == 0 {

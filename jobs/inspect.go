@@ -39,6 +39,21 @@ func (s *Clusters) inspect(ctx context.Context, c fleet.Cluster) (inspection, er
 	return seen, err
 }
 
+// ailments asks a cluster right now what is wrong with it, and stores nothing.
+func (s *Clusters) ailments(ctx context.Context, id string) ([]fleet.Ailment, error) {
+	c, err := s.DB.Cluster(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	seen, err := s.inspect(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	return fleet.Ailments(seen.report, seen.nodes, s.Inspector.CNI(ctx, seen.kubeconfig)), nil
+}
+
 func (s *Clusters) discoveredKubeconfig(ctx context.Context, c fleet.Cluster) (fleet.Kubeconfig, error) {
 	management, err := s.DB.Cluster(ctx, c.ManagementID)
 	if err != nil {

@@ -1,5 +1,5 @@
 // Package jobs holds all that changes Slipway's state: accounts, imports, the
-// checks that keep clusters current, VPC claims, and the runner of upgrades.
+// checks that keep clusters current, VPC claims, the runner of upgrades, and rollouts.
 //
 // It reaches clusters and AWS only through the small interfaces that it declares.
 package jobs
@@ -18,4 +18,5 @@ type Env struct {
 	Log       *slog.Logger
 	Now       func() time.Time
 	Lifecycle fleet.Lifecycle
+	Rules     fleet.Rules
 }

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"slipway/db"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
 )
@@ -18,6 +17,7 @@ const eventPace = 50 * time.Millisecond
 // own, so a start after a crash is like any other.
 func (s *Upgrades) Run(ctx context.Context) error {
 	defer s.queue.ShutDown()
+	defer s.rollouts.ShutDown()
 	active, err := s.DB.ActiveUpgrades(ctx)
 	if err != nil {
 		return err
@@ -25,6 +25,7 @@ func (s *Upgrades) Run(ctx context.Context) error {
 	for _, u := range active {
 		s.queue.Add(u.ID)
 	}
+	s.queue.Add(dispatchPass)
 	s.queue.work(ctx, s.Log.With("job", "upgrade"), s.advance)
 	s.watches.running.Wait()
 	return nil
@@ -32,6 +33,9 @@ func (s *Upgrades) Run(ctx context.Context) error {
 
 // advance takes one look at an upgrade: observe, record, and apply only what has not started.
 func (s *Upgrades) advance(ctx context.Context, id string) error {
+	if id == dispatchPass {
+		return s.dispatch(ctx)
+	}
 	u, err := s.DB.Upgrade(ctx, id)
 	if err != nil {
 		return err
@@ -115,8 +119,6 @@ func (s *Upgrades) unobserved(ctx context.Context, id string, cause error) error
 
 // record changes the upgrade as it stands now, since a person may have acted while the cluster was being read.
 func (s *Upgrades) record(ctx context.Context, id string, change func(*fleet.Upgrade)) error {
-	return s.DB.Update(ctx, func(tx db.Tx) error {
-		_, err := tx.ChangeUpgrade(ctx, id, func(u *fleet.Upgrade) error { change(u); return nil })
-		return err
-	})
+	_, err := s.change(ctx, id, func(u *fleet.Upgrade) error { change(u); return nil })
+	return err
 }

@@ -38,7 +38,8 @@ type Upgrades struct {
 	StallAfter time.Duration
 	clusters   *Clusters
 	drivers    map[fleet.Kind]Driver
-	queue      queue
+	queue      queue // of upgrade IDs, and dispatchPass
+	rollouts   queue // of the rollouts whose upgrades have news
 	watches    *watches
 	// resync is the net under the watches, and finds the causes that none of them covers. No phase relies on it to start.
 	resync time.Duration
@@ -48,18 +49,56 @@ type Upgrades struct {
 func NewUpgrades(env Env, clusters *Clusters, drivers map[fleet.Kind]Driver) *Upgrades {
 	return &Upgrades{
 		Env: env, StallAfter: DefaultStallAfter, clusters: clusters, drivers: drivers,
-		queue: newQueue(), watches: newWatches(env.Log), resync: 5 * time.Second,
+		queue: newQueue(), rollouts: newQueue(), watches: newWatches(env.Log), resync: 5 * time.Second,
 	}
 }
 
 // Request plans an upgrade, and stores it to wait for approval.
 func (s *Upgrades) Request(ctx context.Context, by fleet.User, clusterID string, request fleet.Request) (fleet.Upgrade, error) {
+	if delay := request.StartAt.Sub(s.Now()); !request.StartAt.IsZero() && (delay < 0 || delay > fleet.MaxDelay) {
+		return fleet.Upgrade{}, fleet.Errorf(fleet.Invalid, "the start must be in the future, and within %s", fleet.Span(fleet.MaxDelay))
+	}
+	if err := refuseMember(ctx, s.DB.Reader, clusterID); err != nil {
+		return fleet.Upgrade{}, err
+	}
+	u, err := s.draft(ctx, by, clusterID, request, fleet.Upgrade{})
+	if err != nil {
+		return u, err
+	}
+	return u, s.DB.Update(ctx, func(tx db.Tx) error {
+		if err := refuseMember(ctx, tx.Reader, clusterID); err != nil {
+			return err
+		}
+		return add(ctx, tx, &u)
+	})
+}
+
+// refuseMember keeps a cluster for its rollout, even between two hops.
+func refuseMember(ctx context.Context, r db.Reader, clusterID string) error {
+	m, err := r.Reservation(ctx, clusterID)
+	if fleet.CodeOf(err) == fleet.NotFound {
+		return nil
+	} else if err == nil && m.Pending() {
+		return fleet.Errorf(fleet.Conflict, "%s is in an active rollout: let that end, or skip the cluster there", m.ClusterName)
+	}
+	return err
+}
+
+func add(ctx context.Context, tx db.Tx, u *fleet.Upgrade) error {
+	if _, err := tx.Cluster(ctx, u.ClusterID); err != nil { // it may have been removed while it was read
+		return err
+	}
+	return tx.AddUpgrade(ctx, u)
+}
+
+// draft returns a new upgrade, and stores nothing. Given the cluster's active one, it returns that if the plan is still the same.
+func (s *Upgrades) draft(ctx context.Context, by fleet.User, clusterID string, request fleet.Request, active fleet.Upgrade) (fleet.Upgrade, error) {
 	driver, target, err := s.reach(ctx, clusterID)
 	if err != nil {
 		return fleet.Upgrade{}, err
 	}
 	c := target.Cluster
-	if c.UpgradeID != "" {
+	if c.UpgradeID != active.ID {
 		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s already has an active upgrade, %s: let it end, or cancel it first", c.Name, c.UpgradeID)
 	}
 	if c.Problem != "" { // its control plane would roll, and the upgrade then hang before the CNI
@@ -68,24 +107,20 @@ func (s *Upgrades) Request(ctx context.Context, by fleet.User, clusterID string,
 
 	planning, cancel := context.WithTimeout(ctx, driverTimeout)
 	defer cancel()
-	plan, err := driver.Plan(planning, target, request)
-	if err != nil {
+	var plan fleet.Plan
+	if err := contain(func() error { plan, err = driver.Plan(planning, target, request); return err }); err != nil {
 		return fleet.Upgrade{}, err
 	}
-	plan.ClusterID = c.ID
+	if plan.ClusterID = c.ID; plan.Hash() == active.Plan.Hash() {
+		return active, nil
+	}
 	results, err := s.preflight(ctx, driver, target, plan)
 	if err != nil {
 		return fleet.Upgrade{}, err
 	}
-
-	u := fleet.NewUpgrade(c, plan, by, s.Now())
+	u := fleet.NewUpgrade(c, plan, fleet.Terms{Policy: s.Rules.PolicyFor(c.Labels), StartAt: request.StartAt}, by, s.Now())
 	u.Preflight.Set(results, u.CreatedAt)
-	return u, s.DB.Update(ctx, func(tx db.Tx) error {
-		if _, err := tx.Cluster(ctx, c.ID); err != nil { // it may have been removed while it was read
-			return err
-		}
-		return tx.AddUpgrade(ctx, &u)
-	})
+	return u, nil
 }
 
 func (s *Upgrades) preflight(ctx context.Context, driver Driver, t fleet.Target, plan fleet.Plan) (results []fleet.Result, err error) {
@@ -98,11 +133,8 @@ func (s *Upgrades) preflight(ctx context.Context, driver Driver, t fleet.Target,
 }
 
 // Decide takes a person's action on an upgrade.
-func (s *Upgrades) Decide(ctx context.Context, id string, d fleet.Decision) (u fleet.Upgrade, err error) {
-	err = s.DB.Update(ctx, func(tx db.Tx) error {
-		u, err = tx.ChangeUpgrade(ctx, id, func(u *fleet.Upgrade) error { return u.Decide(d, s.Now()) })
-		return err
-	})
+func (s *Upgrades) Decide(ctx context.Context, id string, d fleet.Decision) (fleet.Upgrade, error) {
+	u, err := s.change(ctx, id, func(u *fleet.Upgrade) error { return u.Decide(d, s.Now()) })
 	if err == nil {
 		s.queue.Add(id)
 	}

@@ -53,6 +53,7 @@ type world struct {
 	vpcs     *VPCs
 	clusters *Clusters
 	upgrades *Upgrades
+	rollouts *Rollouts
 	resync   time.Duration
 	poll     time.Duration // of EKS, which cannot be watched
 	stop     func()
@@ -105,13 +106,15 @@ func (w *world) build() {
 		fleet.CAPI: spied{capi.Driver{}, w.driver}, fleet.EKSAnywhere: spied{eksa.NewDriver(), w.driver}, fleet.AmazonEKS: spied{onEKS, w.driver},
 	})
 	w.upgrades.resync = w.resync
+	w.rollouts = NewRollouts(w.Env, w.upgrades)
+	w.rollouts.ProbeEvery = 50 * time.Millisecond
 }
 
 func (w *world) start() {
 	w.build()
 	ctx, cancel := context.WithCancel(kube.WithLog(context.Background(), w.Log))
 	var running sync.WaitGroup
-	for _, run := range []func(context.Context) error{w.clusters.Run, w.vpcs.Run, w.upgrades.Run} {
+	for _, run := range []func(context.Context) error{w.clusters.Run, w.vpcs.Run, w.upgrades.Run, w.rollouts.Run} {
 		running.Go(func() {
 			if err := run(ctx); ctx.Err() == nil {
 				w.t.Errorf("a job ended by itself: %v", err)

@@ -120,6 +120,7 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 	parts.Go(func() error { return services.Clusters.Run(running) })
 	parts.Go(func() error { return services.VPCs.Run(running) })
 	parts.Go(func() error { return services.Upgrades.Run(running) })
+	parts.Go(func() error { return services.Rollouts.Run(running) })
 	parts.Go(func() error {
 		if err := prepare(running, services, browserAddress(listener.Addr())); err != nil {
 			return err
@@ -147,7 +148,7 @@ func (s *server) wire(env jobs.Env, key *auth.Key) handlers.Services {
 	})
 	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver(), fleet.AmazonEKS: onEKS})
 	upgrades.StallAfter = s.stallAfter
-	return handlers.Services{Env: env, Accounts: jobs.NewAccounts(env), Clusters: clusters, VPCs: vpcs, Upgrades: upgrades}
+	return handlers.Services{Env: env, Accounts: jobs.NewAccounts(env), Clusters: clusters, VPCs: vpcs, Upgrades: upgrades, Rollouts: jobs.NewRollouts(env, upgrades)}
 }
 
 // browserAddress returns a link that opens on this machine. An address that stands for every interface would not.

@@ -17,6 +17,7 @@ type Event struct {
 	ClusterID   string    `json:"clusterId,omitempty"`
 	ClusterName string    `json:"clusterName,omitempty"`
 	UpgradeID   string    `json:"upgradeId,omitempty"`
+	RolloutID   string    `json:"rolloutId,omitempty"`
 }
 
 func eventOf(e fleet.Event) Event { return Event(e) }

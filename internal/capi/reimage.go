@@ -44,6 +44,9 @@ func (p *Planner) Reimage(user string, from Template, image string, versionMoves
 		return nil, err
 	}
 
+	if image == "" && versionMoves && original.imageChanges(from.Fields, "")[0].Old != "" {
+		image = p.Request.Images.ByProvider[fleet.ProviderOf(from.Kind)]
+	}
 	p.noteImage(user, image)
 	changes := original.imageChanges(from.Fields, image)
 	switch pinned := changes[0].Old; {

@@ -36,7 +36,7 @@ func (o owner) reimage(p *capi.Planner, user, path string, g group, image string
 	if step == nil {
 		return capi.Edit{}, err
 	}
-	if namesTheMinor[step.Changes[0].Field] && !strings.Contains(separators.Replace(image), separators.Replace(minor)) {
+	if image = step.Changes[0].New; namesTheMinor[step.Changes[0].Field] && !strings.Contains(separators.Replace(image), separators.Replace(minor)) {
 		return capi.Edit{}, fleet.Errorf(fleet.Invalid, "EKS Anywhere would refuse the image %q for %s: its name must contain %s", fleet.Quote(image), user, minor)
 	}
 	step.Title = "Copy the machine config of " + user

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -12,21 +13,25 @@ type Action string
 
 // The actions.
 const (
-	Approve  Action = "approve"
-	Reject   Action = "reject"
-	Pause    Action = "pause"
-	Resume   Action = "resume"
-	Retry    Action = "retry"
-	Cancel   Action = "cancel"
-	Override Action = "override" // the blockers of its preflight
+	Approve        Action = "approve"
+	Reject         Action = "reject"
+	Pause          Action = "pause"
+	Resume         Action = "resume"
+	Retry          Action = "retry"
+	Cancel         Action = "cancel"
+	Override       Action = "override"        // the blockers of its preflight
+	OverrideWindow Action = "override-window" // and freezes, and the time of the start
 )
 
 // Actions lists every action.
-var Actions = []Action{Approve, Reject, Pause, Resume, Retry, Cancel, Override}
+var Actions = []Action{Approve, Reject, Pause, Resume, Retry, Cancel, Override, OverrideWindow}
 
 // Role returns the least role that may take the action.
 func (a Action) Role() Role {
-	if a == Approve || a == Reject || a == Override {
+	switch a {
+	case OverrideWindow:
+		return Admin
+	case Approve, Reject, Override:
 		return Approver
 	}
 	return Operator
@@ -52,7 +57,7 @@ type Approval struct {
 	ExpiresAt time.Time `json:"expiresAt"`
 }
 
-// ApprovalLifetime is how long an approval lets writes begin.
+// ApprovalLifetime is how long an approval lets writes begin where no policy says. It counts from the scheduled start.
 const ApprovalLifetime = 24 * time.Hour
 
 // MaxReason is the length of the longest reason, in characters.
@@ -66,15 +71,42 @@ type Decision struct {
 	Stage        Stage  // checked if given, so that a form meant for the plan cannot release the workers
 	Reason       string
 	BlockersHash string // of the preflight that an override is for; required for one
+	ClusterID    string // that a rollout is to skip
+}
+
+// clean trims what was typed, and checks what holds for an upgrade and a rollout alike.
+func (d Decision) clean(noun string) (Decision, error) {
+	d.Reason, d.PlanHash, d.ClusterID = strings.TrimSpace(d.Reason), plain(d.PlanHash), plain(d.ClusterID)
+	switch {
+	case !d.By.Role.Includes(d.Action.Role()):
+		return d, Errorf(Forbidden, "it takes the %s role to %s %s", d.Action.Role(), d.Action, noun)
+	case utf8.RuneCountInString(d.Reason) > MaxReason:
+		return d, Errorf(Invalid, "the reason is longer than %d characters", MaxReason)
+	case d.Reason == "" && (d.Action == Skip || d.Action == OverrideWindow):
+		return d, Errorf(Invalid, "%s needs a reason", d.Action)
+	}
+	return d, nil
+}
+
+var errNoHash = Errorf(Invalid, "planHash is required: an approval names the plan that was read")
+
+// explain adds the reason, if there is one, to a line of the audit trail.
+func (d Decision) explain(message string) string {
+	if d.Reason == "" {
+		return message
+	}
+	return message + ": " + d.Reason
 }
 
 // Allows reports whether the action makes sense in the upgrade's present state.
 func (u *Upgrade) Allows(a Action) bool {
 	switch a {
 	case Approve, Reject:
-		return u.State == AwaitingApproval
+		return u.State == AwaitingApproval && !u.Terms.Covered
 	case Pause:
-		return u.State == Running || u.Stalled()
+		return u.State == Running || u.State == Scheduled || u.Stalled()
+	case OverrideWindow:
+		return u.State == Scheduled && !u.Terms.Opens.IsZero()
 	case Resume:
 		return u.State == Paused
 	case Retry:
@@ -82,7 +114,7 @@ func (u *Upgrade) Allows(a Action) bool {
 	case Cancel:
 		return !u.State.Final()
 	case Override:
-		return (u.State == AwaitingApproval || u.State == NeedsAttention) && !u.Begun() && len(u.Preflight.Blockers()) > 0
+		return (u.State == AwaitingApproval || u.State == Scheduled || u.State == NeedsAttention) && !u.Begun() && len(u.Preflight.Blockers()) > 0
 	}
 	return false
 }
@@ -97,24 +129,26 @@ func (u *Upgrade) Stage() Stage {
 
 // Decide takes a person's action, or returns why not and changes nothing.
 func (u *Upgrade) Decide(d Decision, now time.Time) error {
-	d.Reason = strings.TrimSpace(d.Reason)
-	d.PlanHash = strings.ToLower(strings.TrimSpace(d.PlanHash))
-	if err := u.check(d); err != nil {
+	d, err := d.clean("an upgrade")
+	if err != nil {
+		return err
+	}
+	if err := u.check(d, now); err != nil {
 		return err
 	}
 
-	action, message := "upgrade."+string(d.Action), ""
+	action, message, mark := "upgrade."+string(d.Action), "", len(u.Events)
 	switch d.Action {
 	case Approve:
+		opens, _ := u.opens(now)
 		approval := Approval{
 			By: d.By.Name, Stage: u.Stage(), PlanHash: d.PlanHash, Reason: d.Reason,
-			Self: d.By.ID == u.Requester.ID, At: now, ExpiresAt: now.Add(ApprovalLifetime),
+			Self: d.By.ID == u.Requester.ID, At: now, ExpiresAt: u.Terms.Policy.expiry(now, opens.Add(ApprovalLifetime)),
 		}
 		u.Approvals = append(u.Approvals, approval)
-		if u.StartedAt.IsZero() {
-			u.StartedAt = now
+		if u.Status = u.Terms.Policy.awaited(len(u.counted(now)), u.Requester, "the "+string(approval.Stage)); u.approved(now) {
+			u.run(now)
 		}
-		u.run(now)
 		message = fmt.Sprintf("Approved plan %.12s", d.PlanHash)
 		if approval.Stage == StageWorkers {
 			message = fmt.Sprintf("Approved the workers of plan %.12s", d.PlanHash)
@@ -144,40 +178,35 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		message = "Retried"
 	case Override:
 		message = u.override(d, now)
+	case OverrideWindow:
+		u.Terms.Exemption, message = exempt(d, now)
+		u.Wake(now)
 	case Cancel:
 		u.end(Cancelled, "Cancelled by "+d.By.Name+u.leftBehind()+u.stillInPlace(), now)
 		message = "Cancelled" + u.stillInPlace()
 	}
-	if d.Reason != "" {
-		message += ": " + d.Reason
-	}
-	u.log(now, d.By.Name, action, message)
+	u.Events = slices.Insert(u.Events, mark, u.event(now, d.By.Name, action, d.explain(message))) // before what follows from it
 	return nil
 }
 
-func (u *Upgrade) check(d Decision) error {
-	own := d.Action == Approve && d.By.ID == u.Requester.ID
+func (u *Upgrade) check(d Decision, now time.Time) error {
 	switch {
-	case !d.By.Role.Includes(d.Action.Role()):
-		return Errorf(Forbidden, "it takes the %s role to %s an upgrade", d.Action.Role(), d.Action)
-	case utf8.RuneCountInString(d.Reason) > MaxReason:
-		return Errorf(Invalid, "the reason is longer than %d characters", MaxReason)
+	case (d.Action == Approve || d.Action == Reject) && u.Terms.Covered && u.State == AwaitingApproval:
+		return Errorf(Conflict, "this upgrade is part of the rollout %s: %s that, or skip the cluster there", u.RolloutID, d.Action)
 	case d.Action == Override && len(u.Preflight.Blockers()) == 0:
 		return Errorf(Conflict, "no blocker holds this upgrade back, so there is nothing to override")
 	case !u.Allows(d.Action):
 		return Errorf(Conflict, "cannot %s this upgrade: its state is %s", d.Action, u.State)
 	case d.Action == Approve && d.PlanHash == "":
-		return Errorf(Invalid, "planHash is required: an approval names the plan that was read")
+		return errNoHash
 	case d.PlanHash != "" && d.PlanHash != u.Plan.Hash():
 		return Errorf(Conflict, "the plan hash %s is stale or wrong: read this upgrade's plan again, and send its hash", Quote(d.PlanHash))
 	case d.Stage != "" && d.Stage != u.Stage():
 		return Errorf(Conflict, "this was meant for the %s stage, but the upgrade is at the %s stage", Quote(string(d.Stage)), u.Stage())
 	case d.Action == Override:
 		return u.checkOverride(d)
-	case own && d.By.Role != Admin:
-		return Errorf(Forbidden, "you requested this upgrade, so someone else must approve it")
-	case own && d.Reason == "":
-		return Errorf(Forbidden, "you requested this upgrade: have someone else approve it, or give a reason to approve it yourself")
+	case d.Action == Approve:
+		return u.Terms.Policy.checkApprover(d, u.Requester, "upgrade", u.counted(now))
 	}
 	return nil
 }
@@ -185,6 +214,9 @@ func (u *Upgrade) check(d Decision) error {
 func (u *Upgrade) run(now time.Time) {
 	u.State, u.Status, u.Preflight.Final = Running, u.nextStatus(), false
 	u.moved(now) // a wait for a person is no stall
+	if u.StartedAt.IsZero() && !u.yield(now) {
+		u.StartedAt = now
+	}
 }
 
 func (u *Upgrade) nextStatus() string {

@@ -20,6 +20,7 @@ func TestEachActionWorksOnlyInItsStates(t *testing.T) {
 	type outcomes map[fleet.Action]fleet.UpgradeState
 	allowed := map[fleet.UpgradeState]outcomes{
 		fleet.AwaitingApproval: {fleet.Approve: fleet.Running, fleet.Reject: fleet.Rejected, fleet.Cancel: fleet.Cancelled, fleet.Override: fleet.AwaitingApproval},
+		fleet.Scheduled:        {fleet.Pause: fleet.Paused, fleet.Cancel: fleet.Cancelled, fleet.Override: fleet.Scheduled},
 		fleet.Running:          {fleet.Pause: fleet.Paused, fleet.Cancel: fleet.Cancelled},
 		fleet.Paused:           {fleet.Resume: fleet.Running, fleet.Cancel: fleet.Cancelled},
 		fleet.NeedsAttention:   {fleet.Retry: fleet.Running, fleet.Cancel: fleet.Cancelled, fleet.Override: fleet.Running},
@@ -32,7 +33,7 @@ func TestEachActionWorksOnlyInItsStates(t *testing.T) {
 				u.Preflight.Set(budgets("web"), noon)
 				want, ok := allowed[state][action]
 				if !ok {
-					wantRefusal(t, u, fleet.Decision{Action: action, By: admin, PlanHash: u.Plan.Hash()}, fleet.Conflict, "its state is "+string(state))
+					wantRefusal(t, u, fleet.Decision{Action: action, By: admin, PlanHash: u.Plan.Hash(), Reason: "why not"}, fleet.Conflict, "its state is "+string(state))
 					return
 				}
 				wantEqual(t, u.Decide(fleet.Decision{Action: action, By: approver, PlanHash: u.Plan.Hash(), BlockersHash: u.Preflight.Hash(), Reason: "why not"}, noon), nil)

@@ -23,7 +23,7 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	if !u.Followed() || step != u.Current() {
 		return Wait // a person acted while the cluster was being read
 	}
-	if seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.cleared(now) {
+	if seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.cleared(now) && u.Hold(now).Why == "" {
 		// Preflight reads more than a step does, so until it has run, an outage is not over and nothing has moved.
 		if u.UnobservedSince.IsZero() {
 			u.Status = "Running preflight again before the first write"
@@ -59,6 +59,7 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		case u.State == Paused:
 		case !u.approved(now):
 			u.awaitApproval(now)
+		case u.yield(now):
 		case u.Plan.Steps[step].Git != "":
 			u.askForCommit(now)
 		default:
@@ -114,15 +115,16 @@ func (u *Upgrade) Unobserved(err error, now time.Time) {
 
 // approved reports whether the current step's write is covered right now.
 func (u *Upgrade) approved(now time.Time) bool {
-	hash, stage := u.Plan.Hash(), u.Stage()
-	return slices.ContainsFunc(u.Approvals, func(a Approval) bool {
-		return a.Stage == stage && a.PlanHash == hash && now.Before(a.ExpiresAt)
-	})
+	return len(u.counted(now)) >= u.Terms.Policy.Needs()
+}
+
+func (u *Upgrade) counted(now time.Time) []Approval {
+	return u.Terms.Policy.counted(u.Approvals, u.Stage(), u.Plan.Hash(), now)
 }
 
 func (u *Upgrade) awaitApproval(now time.Time) {
 	object, stage := u.Plan.Steps[u.Current()].Object, u.Stage()
-	u.State = AwaitingApproval
+	u.State, u.Terms.Covered, u.Terms.Opens = AwaitingApproval, false, time.Time{}
 	u.Status = fmt.Sprintf("Waiting for a second approval before the workers, starting with %s", object)
 	if stage == StagePlan || slices.ContainsFunc(u.Approvals, func(a Approval) bool { return a.Stage == stage }) {
 		u.Status = fmt.Sprintf("Waiting for a new approval before writing to %s: the last one is no longer valid", object)

@@ -61,6 +61,7 @@ type Cluster struct {
 	Problem string // why the latest check failed; empty if it did not
 
 	UpgradeID string // the active upgrade, if any
+	RolloutID string // the active rollout that has it, if any
 
 	CreatedAt time.Time
 	CheckedAt time.Time

@@ -17,4 +17,5 @@ type Event struct {
 	ClusterID   string
 	ClusterName string // kept, because the trail outlives the cluster
 	UpgradeID   string
+	RolloutID   string // set only on what happens to a rollout itself
 }

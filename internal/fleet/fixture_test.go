@@ -54,7 +54,7 @@ func heldPlan() fleet.Plan {
 }
 
 func requested(plan fleet.Plan, by fleet.User) *fleet.Upgrade {
-	return new(fleet.NewUpgrade(fleet.Cluster{ID: "c1", Name: "prod"}, plan, by, noon))
+	return new(fleet.NewUpgrade(fleet.Cluster{ID: "c1", Name: "prod"}, plan, fleet.Terms{}, by, noon))
 }
 
 // runningAt returns an upgrade that was approved at noon, with every step before the given one done.

@@ -69,13 +69,15 @@ func (c Cluster) Findings(nodes []Node, vpc VPC, now time.Time) []Finding {
 	return append(own.list, network.list...)
 }
 
+const healthCheck = "Health Check: "
+
 type findings struct {
 	at   time.Time
 	list []Finding
 }
 
 func (f *findings) add(check Check, subject, format string, args ...any) {
-	f.list = append(f.list, Finding{check, subject, "Health Check: " + fmt.Sprintf(format, args...), f.at})
+	f.list = append(f.list, Finding{check, subject, healthCheck + fmt.Sprintf(format, args...), f.at})
 }
 
 func (f *findings) utilities(utilities []Utility) {

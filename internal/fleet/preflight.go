@@ -103,7 +103,7 @@ func (u *Upgrade) checkOverride(d Decision) error {
 	switch {
 	case skew >= 0:
 		return Errorf(Conflict, "version skew cannot be overridden: %s", u.Preflight.Blockers()[skew].Message)
-	case d.By.ID == u.Requester.ID && d.By.Role != Admin:
+	case d.By.ID == u.Requester.ID && (d.By.Role != Admin || u.Terms.Policy.NoSelf):
 		return Errorf(Forbidden, "you requested this upgrade, so someone else must override its blockers")
 	case d.Reason == "":
 		return Errorf(Invalid, "an override needs a reason")

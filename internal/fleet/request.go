@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Request is what a person asks for. A driver turns it into a Plan.
@@ -15,6 +16,7 @@ type Request struct {
 	AnyPatch    bool // only the minor was named, which suits a cluster whose owner picks the patch
 	Images      Images
 	HoldWorkers bool
+	StartAt     time.Time // zero means as soon as it is approved
 	Options
 }
 
@@ -34,6 +36,8 @@ type Images struct {
 	Etcd         string            `json:"etcd,omitempty"`
 	ControlPlane string            `json:"controlPlane,omitempty"`
 	Workers      map[string]string `json:"workers,omitempty"` // by the group's name
+	// ByProvider is a catalog's, and serves only a template that pins an image and gets no other.
+	ByProvider map[string]string `json:"byProvider,omitempty"`
 }
 
 // imagePattern admits IDs, references, URLs and inventory paths, but nothing that could end a line or a string of a template.
@@ -104,6 +108,12 @@ func parseTemplateVersions(typed map[string]string) (versions map[string]string,
 		versions[strings.TrimSpace(name)] = strconv.FormatUint(n, 10)
 	}
 	return versions, nil
+}
+
+// CleanImage trims the name of an image, and refuses one that could break out of a template.
+func CleanImage(typed string) (image string, err error) {
+	image = cleanValue("image", typed, &err)
+	return image, err
 }
 
 // cleanValue trims text that will be written into an object, and keeps the first failure in err.

@@ -12,6 +12,7 @@ type UpgradeState string
 // The states of an upgrade. The last four are final.
 const (
 	AwaitingApproval UpgradeState = "awaiting-approval"
+	Scheduled        UpgradeState = "scheduled" // approved, and held back by its traffic
 	Running          UpgradeState = "running"
 	Paused           UpgradeState = "paused"
 	NeedsAttention   UpgradeState = "needs-attention"
@@ -22,7 +23,7 @@ const (
 )
 
 // UpgradeStates lists every state of an upgrade.
-var UpgradeStates = []UpgradeState{AwaitingApproval, Running, Paused, NeedsAttention, Succeeded, Failed, Rejected, Cancelled}
+var UpgradeStates = []UpgradeState{AwaitingApproval, Scheduled, Running, Paused, NeedsAttention, Succeeded, Failed, Rejected, Cancelled}
 
 // Final reports whether nothing more will happen to an upgrade in this state.
 func (s UpgradeState) Final() bool {
@@ -38,13 +39,16 @@ type Upgrade struct {
 	Requester   User
 	Approvals   []Approval
 	Preflight   Preflight
+	RolloutID   string // empty if it stands alone
+	Terms       Terms
+	Traffic     Traffic
 
 	State    UpgradeState
 	Status   string     // one sentence: what it waits for, or how it ended
 	Progress []Progress // one for each step of the plan
 
 	CreatedAt  time.Time
-	StartedAt  time.Time // zero until the first approval
+	StartedAt  time.Time // zero until it first runs
 	EndedAt    time.Time
 	ObservedAt time.Time // when the cluster last answered the runner
 	// UnobservedSince is set while the runner cannot read the cluster, so all progress shown is old.
@@ -108,7 +112,7 @@ func (p Progress) Ready() int {
 }
 
 // NewUpgrade returns an upgrade that waits for its first approval.
-func NewUpgrade(cluster Cluster, plan Plan, by User, now time.Time) Upgrade {
+func NewUpgrade(cluster Cluster, plan Plan, terms Terms, by User, now time.Time) Upgrade {
 	u := Upgrade{
 		ID:          NewID(),
 		ClusterID:   cluster.ID,
@@ -116,7 +120,8 @@ func NewUpgrade(cluster Cluster, plan Plan, by User, now time.Time) Upgrade {
 		Plan:        plan,
 		Requester:   by,
 		State:       AwaitingApproval,
-		Status:      fmt.Sprintf("Waiting for someone other than %s to approve the plan", by.Name),
+		Status:      terms.Policy.awaited(0, by, "the plan"),
+		Terms:       terms,
 		Progress:    slices.Repeat([]Progress{{State: StepPending}}, len(plan.Steps)),
 		CreatedAt:   now,
 	}
@@ -190,6 +195,12 @@ func (u *Upgrade) Fail(cause string, now time.Time) {
 	u.log(now, System, "upgrade.fail", u.Status)
 }
 
+// Supersede ends an upgrade that has not started, because the cluster now takes another plan.
+func (u *Upgrade) Supersede(now time.Time) {
+	u.end(Cancelled, "Replaced by a new upgrade, since its plan has changed; nothing was written", now)
+	u.log(now, System, "upgrade.supersede", u.Status)
+}
+
 func (u *Upgrade) end(state UpgradeState, status string, now time.Time) {
 	u.State, u.Status, u.EndedAt, u.UnobservedSince = state, status, now, time.Time{}
 	if p := &u.Progress[u.Current()]; p.State == StepRunning {
@@ -199,8 +210,9 @@ func (u *Upgrade) end(state UpgradeState, status string, now time.Time) {
 }
 
 func (u *Upgrade) log(now time.Time, actor, action, message string) {
-	u.Events = append(u.Events, Event{
-		At: now, Actor: actor, Action: action, Message: message,
-		ClusterID: u.ClusterID, ClusterName: u.ClusterName, UpgradeID: u.ID,
-	})
+	u.Events = append(u.Events, u.event(now, actor, action, message))
+}
+
+func (u *Upgrade) event(at time.Time, actor, action, message string) Event {
+	return Event{At: at, Actor: actor, Action: action, Message: message, ClusterID: u.ClusterID, ClusterName: u.ClusterName, UpgradeID: u.ID}
 }

@@ -70,6 +70,18 @@ func (c *Client) ObserveCNI(ctx context.Context, nodes []fleet.Node) (fleet.Obse
 	return cniGate(sets, operators, nodes), nil
 }
 
+// CNI says whether the network plugin is healthy, whatever the Nodes are. One that cannot be read is not.
+func (Inspector) CNI(ctx context.Context, text fleet.Kubeconfig) (seen fleet.Observation) {
+	c, err := Connect(text)
+	if err == nil {
+		seen, err = c.ObserveCNI(ctx, nil)
+	}
+	if err != nil {
+		return fleet.Observation{Verdict: fleet.Waiting, Summary: fleet.MessageOf(err)}
+	}
+	return seen
+}
+
 // WatchNetwork calls changed whenever a Node, or anything that ObserveCNI reads, changes. It returns when ctx ends.
 func (c *Client) WatchNetwork(ctx context.Context, changed func()) {
 	var watches sync.WaitGroup

@@ -1,0 +1,147 @@
+package db
+
+import (
+	"context"
+	"encoding/json"
+
+	"slipway/internal/fleet"
+)
+
+var rollouts = table[fleet.Rollout]{
+	columns: `id, version, tolerance, requester_id, requester_name, created_at,
+		plan_hash, state, status, started_at, ended_at, waves, tally, policy, approvals, exemption`,
+	from: `rollouts`,
+	fields: func(r *fleet.Rollout) []any {
+		return append([]any{&r.ID, &r.Version, &r.Tolerance, &r.Requester.ID, &r.Requester.Name, millis{&r.CreatedAt}}, changingFields(r)...)
+	},
+	name:        "rollouts",
+	id:          `id`,
+	text:        `concat_ws(' ', version, requester_name, status)`,
+	sorts:       map[string]string{"requested": `created_at`, "version": `version`, "state": `state`, "requester": `requester_name COLLATE NOCASE`},
+	defaultSort: "-requested",
+}
+
+func changingFields(r *fleet.Rollout) []any {
+	return []any{
+		&r.PlanHash, &r.State, &r.Status, millis{&r.StartedAt}, millis{&r.EndedAt},
+		asJSON(&r.Waves), asJSON(&r.Tally), asJSON(&r.Policy), asJSON(&r.Approvals), asJSON(&r.Exemption),
+	}
+}
+
+const members = `SELECT m.member, coalesce(u.state, ''), coalesce(u.status, ''), coalesce(u.started_at > 0, 0), coalesce(u.terms ->> 'covered', 0)
+	FROM members m LEFT JOIN upgrades u ON u.id = m.member ->> 'upgradeId' `
+
+func memberFields(m *fleet.Member) []any {
+	return []any{asJSON(m), &m.Upgrade.State, &m.Upgrade.Status, &m.Upgrade.Started, &m.Upgrade.Covered}
+}
+
+// RolloutHead returns one rollout without its members.
+func (r Reader) RolloutHead(ctx context.Context, id string) (fleet.Rollout, error) {
+	return one(ctx, r, "rollout", rollouts.fields, rollouts.query(`WHERE id = ?`), id)
+}
+
+// Rollout returns one rollout with its members, and a tally of them that is current.
+func (r Reader) Rollout(ctx context.Context, id string) (fleet.Rollout, error) {
+	rollout, err := r.RolloutHead(ctx, id)
+	if err != nil {
+		return rollout, err
+	}
+	found, err := all(ctx, r, memberFields, members+`WHERE m.rollout_id = ? ORDER BY m.id`, id)
+	for i := range found {
+		rollout.Members = append(rollout.Members, &found[i])
+	}
+	rollout.Tally = fleet.Tally(rollout.Members)
+	return rollout, err
+}
+
+// Rollouts lists rollouts without their members, newest first.
+func (r Reader) Rollouts(ctx context.Context, q fleet.Query) (fleet.List[fleet.Rollout], error) {
+	state, err := fleet.ParseChoice("state", q.State, fleet.RolloutStates)
+	if err != nil {
+		return fleet.List[fleet.Rollout]{}, err
+	}
+	return rollouts.list(ctx, r, q, filter{}.given(`state = ?`, string(state)))
+}
+
+// ActiveRollouts returns every rollout that has not ended, without its members, oldest first.
+func (r Reader) ActiveRollouts(ctx context.Context) ([]fleet.Rollout, error) {
+	return all(ctx, r, rollouts.fields, rollouts.query(`WHERE ended_at = 0 ORDER BY created_at, id`))
+}
+
+// RolloutUpgrades returns every upgrade that a rollout has made, oldest first.
+func (r Reader) RolloutUpgrades(ctx context.Context, id string) ([]fleet.Upgrade, error) {
+	return all(ctx, r, upgrades.fields, upgrades.query(`WHERE rollout_id = ? AND rollout_id != '' ORDER BY created_at, id`), id)
+}
+
+// RolloutTimeline lists what happened to a rollout itself, newest first.
+func (r Reader) RolloutTimeline(ctx context.Context, id string, q fleet.Query) (fleet.List[fleet.Event], error) {
+	return events.list(ctx, r, q, filter{}.and(`rollout_id = ?`, id))
+}
+
+// Reservation returns a cluster's part in the active rollout that has it.
+func (r Reader) Reservation(ctx context.Context, clusterID string) (fleet.Member, error) {
+	return one(ctx, r, "rollout", memberFields, members+`WHERE m.cluster_id = ? AND m.reserved`, clusterID)
+}
+
+// Candidates returns every cluster as a wave sees it, by name.
+func (r Reader) Candidates(ctx context.Context) ([]fleet.Candidate, error) {
+	return all(ctx, r, func(c *fleet.Candidate) []any {
+		return []any{&c.ID, &c.Name, asJSON(&c.Labels), &c.Version, &c.RolloutID}
+	}, `
+		SELECT c.id, c.name, c.labels, c.version, coalesce(m.rollout_id, '')
+		FROM clusters c LEFT JOIN members m ON m.cluster_id = c.id AND m.reserved ORDER BY c.name_key`)
+}
+
+// AddRollout stores a new rollout with its members and its events.
+func (t Tx) AddRollout(ctx context.Context, r *fleet.Rollout) error {
+	r.Tally = fleet.Tally(r.Members)
+	err := t.exec(ctx, `INSERT INTO rollouts (`+rollouts.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, rollouts.fields(r)...)
+	for i := 0; err == nil && i < len(r.Members); i++ {
+		m := r.Members[i]
+		err = ifTaken(t.exec(ctx, `INSERT INTO members (rollout_id, cluster_id, reserved, member) VALUES (?, ?, 1, ?)`, r.ID, m.ClusterID, asJSON(m)),
+			"%s is in another active rollout", m.ClusterName)
+	}
+	if err != nil {
+		return err
+	}
+	return t.Record(ctx, r.Events...)
+}
+
+// SaveMember stores a member of a rollout that is active. One that is left out or skipped frees its cluster.
+func (t Tx) SaveMember(ctx context.Context, rolloutID string, m *fleet.Member) error {
+	return t.exec(ctx, `UPDATE members SET member = ?, reserved = reserved AND ? WHERE rollout_id = ? AND cluster_id = ?`,
+		asJSON(m), m.LeftOut == "" && m.Skipped == "", rolloutID, m.ClusterID)
+}
+
+// ChangeRollout loads a rollout, lets change work on it, and stores what has changed with the events that this raised.
+func (t Tx) ChangeRollout(ctx context.Context, id string, change func(*fleet.Rollout) error) (fleet.Rollout, error) {
+	r, err := t.Rollout(ctx, id)
+	if err != nil {
+		return r, err
+	}
+	before := make([]string, len(r.Members))
+	for i, m := range r.Members {
+		before[i] = encoded(m)
+	}
+	err = change(&r)
+	for i := 0; err == nil && i < len(r.Members); i++ {
+		if encoded(r.Members[i]) != before[i] {
+			err = t.SaveMember(ctx, id, r.Members[i])
+		}
+	}
+	if err == nil && r.State.Final() {
+		err = t.exec(ctx, `UPDATE members SET reserved = 0 WHERE rollout_id = ? AND reserved`, id)
+	}
+	if err != nil {
+		return r, err
+	}
+	r.Tally = fleet.Tally(r.Members)
+	return r, t.audited(ctx, r.Events, `
+		UPDATE rollouts SET plan_hash = ?, state = ?, status = ?, started_at = ?, ended_at = ?, waves = ?, tally = ?, policy = ?, approvals = ?, exemption = ?
+		WHERE id = ?`, append(changingFields(&r), id)...)
+}
+
+func encoded(m *fleet.Member) string {
+	text, _ := json.Marshal(m) // if it fails, so does saving it
+	return string(text)
+}

@@ -1,0 +1,48 @@
+package db
+
+import (
+	"context"
+
+	"slipway/internal/fleet"
+)
+
+// Stop returns the switch that pauses all upgrades.
+func (r Reader) Stop(ctx context.Context) (fleet.Stop, error) {
+	return one(ctx, r, "switch", func(s *fleet.Stop) []any { return []any{&s.By, &s.Reason, millis{&s.At}} },
+		`SELECT coalesce(max(actor), ''), coalesce(max(reason), ''), coalesce(max(at), 0) FROM stop`)
+}
+
+// SetStop turns the switch on, or with the zero Stop off.
+func (t Tx) SetStop(ctx context.Context, s fleet.Stop, why fleet.Event) error {
+	if !s.On() {
+		return t.audited(ctx, []fleet.Event{why}, `DELETE FROM stop`)
+	}
+	return t.audited(ctx, []fleet.Event{why}, `INSERT OR REPLACE INTO stop (id, actor, reason, at) VALUES (1, ?, ?, ?)`, s.By, s.Reason, millis{&s.At})
+}
+
+// Labels returns a cluster's labels, or none if it is gone.
+func (r Reader) Labels(ctx context.Context, clusterID string) (map[string]string, error) {
+	return one(ctx, r, "cluster", func(labels *map[string]string) []any { return []any{asJSON(labels)} },
+		`SELECT coalesce(max(labels), '{}') FROM clusters WHERE id = ?`, clusterID)
+}
+
+// UnderWay counts the other clusters' upgrades that have started and not ended. It also names one of those clusters that
+// manages this one, or is managed by it. That goes by identity, since a management cluster may be listed again as one that it manages.
+func (r Reader) UnderWay(ctx context.Context, clusterID string) (count int, kin string, err error) {
+	err = r.q.QueryRowContext(ctx, `
+		WITH own AS (
+			SELECT nullif(c.report ->> 'identity', '') AS identity, m.report ->> 'identity' AS manager
+			FROM clusters c LEFT JOIN clusters m ON m.id = c.management_id WHERE c.id = ?1)
+		SELECT count(*), coalesce(min(c.name) FILTER (
+			WHERE c.report ->> 'identity' = (SELECT manager FROM own) OR m.report ->> 'identity' = (SELECT identity FROM own)), '')
+		FROM upgrades u INDEXED BY upgrades_under_way
+			LEFT JOIN clusters c ON c.id = u.cluster_id
+			LEFT JOIN clusters m ON m.id = c.management_id
+		WHERE u.ended_at = 0 AND u.started_at > 0 AND u.cluster_id != ?1`, clusterID).Scan(&count, &kin)
+	return count, kin, err
+}
+
+// ScheduledUpgrades returns those that wait for anything but their turn in a rollout, oldest first.
+func (r Reader) ScheduledUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
+	return all(ctx, r, upgrades.fields, upgrades.query(`WHERE state = 'scheduled' AND (rollout_id = '' OR started_at > 0) ORDER BY created_at, id`))
+}

@@ -1,0 +1,223 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Member is one cluster's part in a rollout.
+type Member struct {
+	ClusterID   string `json:"clusterId"`
+	ClusterName string `json:"clusterName"`
+	Wave        int    `json:"wave"`
+	Preview
+
+	Hop        int      `json:"hop,omitempty"`        // the one that its upgrade is for
+	UpgradeID  string   `json:"upgradeId,omitempty"`  // empty after a retry, until it has a new one
+	EarlierIDs []string `json:"earlierIds,omitempty"` // of the upgrades before that
+	Upgrade    Glance   `json:"-"`
+
+	Skipped string  `json:"skipped,omitempty"` // by whom and why
+	Delay   Setback `json:"delay,omitzero"`    // why it cannot be planned just now
+
+	Baseline []string  `json:"baseline,omitzero"` // what ailed it before its first hop; nil until then
+	ProbedAt time.Time `json:"probedAt,omitzero"` // when the soak last looked at it
+	Ailing   Setback   `json:"ailing,omitzero"`   // what that found, beyond the baseline
+}
+
+// Preview is what a rollout's approval says of one cluster. It never changes.
+type Preview struct {
+	From     string   `json:"from,omitempty"`
+	Hops     []Hop    `json:"hops,omitempty"`
+	PlanHash string   `json:"planHash,omitempty"` // of the first hop
+	Groups   []string `json:"groups,omitempty"`   // the workers that the later hops may roll
+	LeftOut  string   `json:"leftOut,omitempty"`  // why it has no plan
+}
+
+// Glance is where a member's upgrade stands.
+type Glance struct {
+	State   UpgradeState
+	Status  string
+	Started bool
+	Covered bool
+}
+
+// Setback is a trouble that may pass. It counts once it has lasted. The zero Setback is none.
+type Setback struct {
+	Message string    `json:"message"`
+	Since   time.Time `json:"since"`
+	Lasted  bool      `json:"lasted,omitempty"`
+}
+
+func (s *Setback) note(message string, patience time.Duration, now time.Time) {
+	since := cmp.Or(s.Since, now)
+	*s = Setback{message, since, now.Sub(since) >= patience}
+}
+
+// Standing is where a member stands, as a whole.
+type Standing string
+
+// The standings.
+const (
+	StandingPreviewing Standing = "previewing"
+	StandingLeftOut    Standing = "left-out"
+	StandingWaiting    Standing = "waiting" // for its first hop or its next
+	StandingRunning    Standing = "running"
+	StandingTroubled   Standing = "troubled"
+	StandingSkipped    Standing = "skipped"
+	StandingDone       Standing = "done"
+)
+
+// Standing says where the member stands.
+func (m *Member) Standing() Standing {
+	switch {
+	case m.Skipped != "":
+		return StandingSkipped
+	case m.LeftOut != "":
+		return StandingLeftOut
+	case m.PlanHash == "":
+		return StandingPreviewing
+	case m.trouble() != "":
+		return StandingTroubled
+	case m.Upgrade.State == Succeeded && m.Hop == len(m.Hops)-1:
+		return StandingDone
+	case m.Upgrade.Started && !m.Upgrade.State.Final():
+		return StandingRunning
+	}
+	return StandingWaiting
+}
+
+func (m *Member) trouble() string {
+	switch state := m.Upgrade.State; {
+	case m.Ailing.Lasted:
+		return "It was healthy before its upgrade, and now " + m.Ailing.Message
+	case m.Delay.Lasted:
+		return "It cannot be planned: " + m.Delay.Message
+	case state == NeedsAttention, state.Final() && state != Succeeded:
+		return m.Upgrade.Status
+	}
+	return ""
+}
+
+// Detail says in a sentence why the member stands where it does.
+func (m *Member) Detail() string {
+	switch {
+	case m.Skipped != "", m.LeftOut != "", m.trouble() != "":
+		return Capitalize(cmp.Or(m.Skipped, m.LeftOut, m.trouble()))
+	case m.Delay.Message != "":
+		return "Waiting until it can be planned: " + m.Delay.Message
+	case m.Ailing.Message != "":
+		return "Looking again, since " + m.Ailing.Message
+	}
+	return m.Upgrade.Status
+}
+
+// Pending reports whether the rollout may still upgrade the cluster.
+func (m *Member) Pending() bool {
+	return !slices.Contains([]Standing{StandingLeftOut, StandingSkipped, StandingDone}, m.Standing())
+}
+
+// NextHop returns the hop that the member is to start.
+func (m *Member) NextHop() int {
+	if m.Upgrade.State == Succeeded {
+		return m.Hop + 1
+	}
+	return m.Hop
+}
+
+// Previewed records the member's path, and the upgrade for its first hop.
+func (m *Member) Previewed(c Cluster, hops []Hop, u *Upgrade) {
+	m.Preview = Preview{From: c.Version, Hops: hops, PlanHash: u.Plan.Hash(), Groups: u.Plan.workers()}
+	for _, g := range c.EKS.Groups { // the first hop may only bring some of them level
+		if !slices.Contains(m.Groups, g.Name) {
+			m.Groups = append(m.Groups, g.Name)
+		}
+	}
+	for i := 0; len(u.Plan.Images) == 0 && i < len(hops); i++ {
+		hops[i].Images = nil // its templates pin none
+	}
+	m.Take(0, u)
+}
+
+// Covers reports whether the rollout's approval holds for a plan. That of a later hop cannot be known before the hop
+// before it has ended. It is made from the version and the images that were shown, and may roll the workers that were.
+func (m *Member) Covers(hop int, p Plan) bool {
+	if hop == 0 {
+		return p.Hash() == m.PlanHash
+	}
+	return !slices.ContainsFunc(p.workers(), func(name string) bool { return !slices.Contains(m.Groups, name) })
+}
+
+// workers names the groups that the plan rolls.
+func (p Plan) workers() (names []string) {
+	for _, s := range p.Steps {
+		if name := s.Subject().Name; s.Phase == PhaseWorkers && !s.Copies() && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Take makes an upgrade the member's own, for a hop.
+func (m *Member) Take(hop int, u *Upgrade) {
+	if m.UpgradeID != u.ID {
+		m.letGo()
+	}
+	m.Hop, m.UpgradeID, m.Delay = hop, u.ID, Setback{}
+	m.Upgrade = Glance{u.State, u.Status, !u.StartedAt.IsZero(), u.Terms.Covered}
+}
+
+func (m *Member) letGo() {
+	if m.UpgradeID != "" {
+		m.EarlierIDs = append(m.EarlierIDs, m.UpgradeID)
+	}
+	m.UpgradeID, m.Upgrade = "", Glance{}
+}
+
+// Delayed records that the member could not be planned when its turn came. What may pass by itself gets patience.
+func (m *Member) Delayed(cause error, patience time.Duration, now time.Time) {
+	if code := CodeOf(cause); code != Unavailable && code != Conflict {
+		patience = 0
+	}
+	m.Delay.note(MessageOf(cause), patience, now)
+}
+
+// Ailment is something that is wrong with a cluster right now.
+type Ailment struct {
+	Key     string // the same for as long as it is the same trouble
+	Message string
+}
+
+// Ailments returns what a soak looks for in a cluster that has just answered.
+func Ailments(report Report, nodes []Node, cni Observation) (found []Ailment) {
+	var f findings
+	f.nodes(report, nodes)
+	f.utilities(report.Utilities)
+	for _, each := range f.list {
+		found = append(found, Ailment{string(each.Check) + " " + each.Subject, strings.TrimPrefix(each.Message, healthCheck)})
+	}
+	if cni.Verdict == Waiting {
+		found = append(found, Ailment{"cni", "the CNI is not healthy: " + strings.TrimPrefix(cni.Summary, "Waiting for ")})
+	}
+	return found
+}
+
+// SetBaseline keeps what ails the cluster before its first hop, so that the soak does not blame the upgrade for it.
+func (m *Member) SetBaseline(ailments []Ailment) {
+	m.Baseline = []string{}
+	for _, a := range ailments {
+		m.Baseline = append(m.Baseline, a.Key)
+	}
+}
+
+// Probed records a look that began at a time. A new ailment gets patience, since a Node that has just been added is not ready either.
+func (m *Member) Probed(ailments []Ailment, patience time.Duration, at time.Time) {
+	m.ProbedAt = at
+	if i := slices.IndexFunc(ailments, func(a Ailment) bool { return !slices.Contains(m.Baseline, a.Key) }); i >= 0 {
+		m.Ailing.note(ailments[i].Message, patience, at)
+	} else {
+		m.Ailing = Setback{}
+	}
+}

@@ -1,0 +1,185 @@
+package fleet
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Previewing is the first state of a rollout, while its clusters are planned. Its other states are those of an upgrade.
+const Previewing UpgradeState = "previewing"
+
+// RolloutStates lists every state of a rollout. One that has halted needs attention.
+var RolloutStates = []UpgradeState{Previewing, AwaitingApproval, Running, Paused, NeedsAttention, Succeeded, Failed, Rejected, Cancelled}
+
+// Rollout takes many clusters to one version, wave by wave, through ordinary upgrades.
+type Rollout struct {
+	ID        string
+	Version   string // full, or only a minor
+	Tolerance int    // how many clusters may be in trouble before it halts
+	Waves     []Wave
+	Members   []*Member // wave by wave; nil in a list of rollouts
+	PlanHash  string    // of the whole preview; empty until that is complete
+
+	Requester User
+	Policy    Policy // the strictest that has ever matched a member
+	Approvals []Approval
+	Exemption Exemption
+
+	State  UpgradeState
+	Status string
+	Tally  map[Standing]int // as of the last change
+
+	CreatedAt, StartedAt, EndedAt time.Time
+
+	Events []Event // since it was loaded; they are stored with it
+}
+
+// Wave is a stage of a rollout, and how far it has got.
+type Wave struct {
+	WaveSpec
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	SoakFrom  time.Time `json:"soakFrom,omitzero"` // when its last upgrade ended
+	EndedAt   time.Time `json:"endedAt,omitzero"`
+}
+
+// SoakEnd returns when the wave's soak is over. It means nothing before SoakFrom is set.
+func (w Wave) SoakEnd() time.Time { return w.SoakFrom.Add(w.Soak) }
+
+// RolloutRequest is what a person asks for.
+type RolloutRequest struct {
+	Version   string
+	Waves     []WaveSpec
+	Tolerance int
+}
+
+// NewRollout freezes which clusters are in which wave. They have yet to be previewed.
+func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by User, now time.Time) (Rollout, error) {
+	version, anyPatch, err := ParseTarget(typed.Version)
+	if err != nil {
+		return Rollout{}, Errorf(Invalid, "%q is not a Kubernetes version, such as 1.34 or v1.34.1", Quote(typed.Version))
+	}
+	if typed.Tolerance < 0 || typed.Tolerance > MaxMembers {
+		return Rollout{}, Errorf(Invalid, "the tolerance must be between 0 and %d", MaxMembers)
+	}
+	waves, err := CleanWaves(typed.Waves)
+	if err != nil {
+		return Rollout{}, err
+	}
+	picked, err := Assign(waves, fleet)
+	if err != nil {
+		return Rollout{}, err
+	}
+
+	r := Rollout{ID: NewID(), Version: version.String(), Tolerance: typed.Tolerance, Requester: by, State: Previewing, Status: "Planning each cluster", CreatedAt: now}
+	if anyPatch {
+		r.Version = version.Series()
+	}
+	for i, spec := range waves {
+		r.Waves = append(r.Waves, Wave{WaveSpec: spec})
+		for _, c := range picked[i] {
+			r.Members = append(r.Members, &Member{ClusterID: c.ID, ClusterName: c.Name, Wave: i, Preview: Preview{From: c.Version}})
+			r.Policy = r.Policy.And(rules.PolicyFor(c.Labels))
+		}
+	}
+	r.log(now, by.Name, "rollout.request", fmt.Sprintf("Requested %s for %s in %s", r.Version, Count(len(r.Members), "cluster"), Count(len(waves), "wave")))
+	return r, nil
+}
+
+// hash identifies all that the preview shows and that an approval allows.
+func (r *Rollout) hash() string {
+	sum := sha256.New()
+	encoder := json.NewEncoder(sum) // neither can fail
+	_ = encoder.Encode(fmt.Sprint(r.Version, " ", r.Tolerance))
+	for _, w := range r.Waves {
+		_ = encoder.Encode(w.WaveSpec)
+	}
+	for _, m := range r.Members {
+		_ = encoder.Encode(Member{ClusterID: m.ClusterID, Wave: m.Wave, Preview: m.Preview})
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}
+
+// Member returns the member for a cluster, or nil.
+func (r *Rollout) Member(clusterID string) *Member {
+	for _, m := range r.Members {
+		if m.ClusterID == clusterID {
+			return m
+		}
+	}
+	return nil
+}
+
+// InWave returns the members of a wave.
+func (r *Rollout) InWave(wave int) []*Member {
+	return r.where(func(m *Member) bool { return m.Wave == wave })
+}
+
+func (r *Rollout) where(keep func(*Member) bool) (kept []*Member) {
+	for _, m := range r.Members {
+		if keep(m) {
+			kept = append(kept, m)
+		}
+	}
+	return kept
+}
+
+// Tally counts members by their standing.
+func Tally(members []*Member) map[Standing]int {
+	tally := map[Standing]int{}
+	for _, m := range members {
+		tally[m.Standing()]++
+	}
+	return tally
+}
+
+// CurrentWave returns the first wave that has not ended, or the last if all have.
+func (r *Rollout) CurrentWave() int {
+	for i, w := range r.Waves {
+		if w.EndedAt.IsZero() {
+			return i
+		}
+	}
+	return len(r.Waves) - 1
+}
+
+// Enlist makes a new upgrade part of the rollout. One that its approval does not cover waits for an approval of its own.
+func (r *Rollout) Enlist(u *Upgrade, covered bool) {
+	u.RolloutID, u.Terms.Covered, u.Terms.Policy = r.ID, covered, u.Terms.Policy.And(r.Policy)
+	switch {
+	case !covered:
+		u.Status = "Its plan is not the one that the rollout's approval covers. " + u.Terms.Policy.awaited(0, u.Requester, "this one")
+		u.Events[0].Message += ", since the rollout's approval does not cover that"
+		return
+	case r.State == Previewing:
+		u.Status = "Waiting for the approval of its rollout"
+	default:
+		u.Queue(u.CreatedAt)
+	}
+	u.Events[0].Action = "upgrade.enlist" // which asks nobody for an approval
+}
+
+// Queue has an upgrade wait for its turn, now that its rollout is approved.
+func (u *Upgrade) Queue(now time.Time) {
+	if u.State == AwaitingApproval && u.Terms.Covered {
+		u.yield(now)
+	}
+}
+
+// Start wakes a member's upgrade whose turn it is, with the rollout's approvals if they cover it.
+func (r *Rollout) Start(u *Upgrade, now time.Time) {
+	if u.Terms.Covered && u.Hold(now).Why == "" {
+		for _, a := range r.Policy.counted(r.Approvals, StagePlan, r.PlanHash, now) {
+			a.PlanHash = u.Plan.Hash()
+			u.Approvals = append(u.Approvals, a)
+			u.log(now, a.By, "upgrade.approve", fmt.Sprintf("Approved plan %.12s through the rollout's plan %.12s", a.PlanHash, r.PlanHash))
+		}
+	}
+	u.Wake(now)
+}
+
+func (r *Rollout) log(now time.Time, actor, action, message string) {
+	r.Events = append(r.Events, Event{At: now, Actor: actor, Action: action, Message: message, RolloutID: r.ID})
+}

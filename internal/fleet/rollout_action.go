@@ -1,0 +1,147 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// Skip takes one cluster out of a rollout.
+const Skip Action = "skip"
+
+// RolloutActions lists every action on a rollout.
+var RolloutActions = []Action{Approve, Reject, Pause, Resume, Retry, Cancel, Skip, OverrideWindow}
+
+// RolloutApprovalLifetime is how long an approval of a rollout lets writes begin, where no policy says.
+const RolloutApprovalLifetime = 14 * 24 * time.Hour
+
+// Allows reports whether the action makes sense in the rollout's present state.
+func (r *Rollout) Allows(a Action) bool {
+	switch a {
+	case Approve, Reject:
+		return r.State == AwaitingApproval
+	case Pause:
+		return !r.StartedAt.IsZero() && !r.State.Final() && r.State != Paused
+	case Resume:
+		return r.State == Paused || r.State == NeedsAttention
+	case Retry:
+		return r.State == NeedsAttention
+	case Skip, OverrideWindow:
+		return !r.State.Final() && r.State != Previewing
+	case Cancel:
+		return !r.State.Final()
+	}
+	return false
+}
+
+// Order is what a decision on a rollout means for the upgrade of one member.
+type Order struct {
+	*Member
+	Do func(*Upgrade) error
+}
+
+// Decide takes a person's action, or returns why not and changes nothing. The orders must be carried out in the same transaction.
+func (r *Rollout) Decide(d Decision, now time.Time) (orders []Order, err error) {
+	if d, err = d.clean("a rollout"); err != nil {
+		return nil, err
+	}
+	if err := r.check(d, now); err != nil {
+		return nil, err
+	}
+	order := func(members []*Member, action Action) {
+		for _, m := range members {
+			if m.UpgradeID != "" && !m.Upgrade.State.Final() {
+				orders = append(orders, Order{m, func(u *Upgrade) error { return u.Decide(Decision{Action: action, By: d.By, Reason: d.Reason}, now) }})
+			}
+		}
+	}
+
+	action, message := "rollout."+string(d.Action), ""
+	switch d.Action {
+	case Approve:
+		orders, message = r.approve(d, now)
+		if d.By.ID == r.Requester.ID {
+			action, message = "rollout.self-approve", message+", their own request"
+		}
+	case Reject, Cancel:
+		state := map[Action]UpgradeState{Reject: Rejected, Cancel: Cancelled}[d.Action]
+		message = Capitalize(string(state))
+		r.end(state, fmt.Sprintf("%s by %s, with %s upgraded; a roll that is under way runs to its end, and nothing further is written",
+			message, d.By.Name, Count(Tally(r.Members)[StandingDone], "cluster")), now)
+		order(r.Members, Cancel)
+	case Pause:
+		r.State, r.Status, message = Paused, "Paused: a roll that is under way runs to its end, and no further step starts", "Paused"
+	case Resume:
+		r.State, message = Running, "Resumed"
+	case Retry:
+		r.State, message = Running, "Retried"
+		order(r.retry(), Retry)
+	case Skip:
+		m := r.Member(d.ClusterID)
+		m.Skipped, message = "skipped by "+d.By.Name+": "+d.Reason, "Skipped "+m.ClusterName
+		if order([]*Member{m}, Cancel); r.State == NeedsAttention && Tally(r.Members)[StandingTroubled] == 0 {
+			r.Status = "Halted, with no cluster in trouble any more: resume to go on"
+		}
+	case OverrideWindow:
+		r.Exemption, message = exempt(d, now)
+	}
+	r.log(now, d.By.Name, action, d.explain(message))
+	return orders, nil
+}
+
+func (r *Rollout) check(d Decision, now time.Time) error {
+	stage := cmp.Or(r.Stage(now), StagePlan)
+	switch member := r.Member(d.ClusterID); {
+	case !r.Allows(d.Action):
+		return Errorf(Conflict, "cannot %s this rollout: its state is %s", d.Action, r.State)
+	case d.Action == Approve && d.PlanHash == "":
+		return errNoHash
+	case d.PlanHash != "" && d.PlanHash != r.PlanHash:
+		return Errorf(Conflict, "the plan hash %s is stale or wrong: read this rollout's preview again, and send its hash", Quote(d.PlanHash))
+	case d.Stage != "" && d.Stage != stage:
+		return Errorf(Conflict, "this was meant for the %s stage, but the rollout is at the %s stage", Quote(string(d.Stage)), stage)
+	case d.Action == Skip && member == nil:
+		return Errorf(Invalid, "the rollout has no cluster with the ID %q", Quote(d.ClusterID))
+	case d.Action == Skip && !member.Pending():
+		return Errorf(Conflict, "%s is %s, so there is nothing to skip", member.ClusterName, member.Standing())
+	case d.Action == Approve:
+		return r.Policy.checkApprover(d, r.Requester, "rollout", r.Policy.counted(r.Approvals, r.Stage(now), r.PlanHash, now))
+	}
+	return nil
+}
+
+func (r *Rollout) approve(d Decision, now time.Time) (orders []Order, message string) {
+	stage := cmp.Or(r.Stage(now), StagePlan) // a skip may have taken away what was waiting
+	r.Approvals = append(r.Approvals, Approval{
+		By: d.By.Name, Stage: stage, PlanHash: r.PlanHash, Reason: d.Reason, Self: d.By.ID == r.Requester.ID,
+		At: now, ExpiresAt: r.Policy.expiry(now, now.Add(RolloutApprovalLifetime)),
+	})
+	if message = fmt.Sprintf("Approved plan %.12s", r.PlanHash); stage != StagePlan {
+		message = fmt.Sprintf("Approved %s of plan %.12s", r.Waves[r.CurrentWave()].Name, r.PlanHash)
+	}
+	if r.Stage(now) == stage {
+		r.Status = r.awaited(now)
+		return nil, message
+	}
+	r.State, r.StartedAt = Running, cmp.Or(r.StartedAt, now)
+	for _, m := range r.where(func(m *Member) bool { return m.Upgrade.State == AwaitingApproval && m.Upgrade.Covered }) {
+		orders = append(orders, Order{m, func(u *Upgrade) error { u.Queue(now); return nil }})
+	}
+	return orders, message
+}
+
+// retry gives each member in trouble another go, and returns those whose own upgrade is to be retried.
+func (r *Rollout) retry() (own []*Member) {
+	for _, m := range r.where(func(m *Member) bool { return m.Standing() == StandingTroubled }) {
+		switch state := m.Upgrade.State; {
+		case m.Ailing.Lasted:
+			r.Waves[m.Wave].SoakFrom = time.Time{}
+		case state == NeedsAttention:
+			own = append(own, m)
+		case state.Final() && state != Succeeded:
+			m.letGo()
+		}
+		m.Ailing, m.Delay, m.ProbedAt = Setback{}, Setback{}, time.Time{}
+	}
+	return own
+}

@@ -1,0 +1,120 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The limits of a rollout.
+const (
+	MaxWaves   = 50
+	MaxMembers = 5000
+	MaxSoak    = 30 * 24 * time.Hour
+)
+
+// WaveSpec is a wave as a person asks for it. It picks clusters by their IDs or by a selector.
+type WaveSpec struct {
+	Name        string        `json:"name"`
+	ClusterIDs  []string      `json:"clusterIds,omitempty"`
+	Selector    Selector      `json:"selector,omitempty"`
+	Concurrency int           `json:"concurrency"`
+	Soak        time.Duration `json:"soak,omitempty"`
+	Approval    bool          `json:"approval,omitempty"` // it waits for one of its own
+}
+
+// Pattern is waves that are saved for the next rollout.
+type Pattern struct {
+	Name    string
+	Waves   []WaveSpec
+	SavedBy string
+	SavedAt time.Time
+}
+
+// CleanWaves reads waves as a person typed them, and fills in the defaults.
+func CleanWaves(typed []WaveSpec) ([]WaveSpec, error) {
+	if len(typed) == 0 || len(typed) > MaxWaves {
+		return nil, Errorf(Invalid, "a rollout has between 1 and %d waves, not %d", MaxWaves, len(typed))
+	}
+	waves := slices.Clone(typed)
+	for i := range waves {
+		if err := waves[i].clean(i); err != nil {
+			return nil, Errorf(Invalid, "wave %d: %s", i+1, MessageOf(err))
+		}
+	}
+	return waves, nil
+}
+
+func (w *WaveSpec) clean(i int) (err error) {
+	if w.Name, err = CleanName(cmp.Or(strings.TrimSpace(w.Name), fmt.Sprint("Wave ", i+1))); err != nil {
+		return err
+	}
+	if w.Selector, err = ParseSelector(string(w.Selector)); err != nil {
+		return err
+	}
+	switch w.Concurrency = cmp.Or(w.Concurrency, 1); {
+	case (w.Selector == "") == (len(w.ClusterIDs) == 0):
+		return Errorf(Invalid, "give either a selector or the IDs of clusters")
+	case len(w.ClusterIDs) > MaxMembers:
+		return Errorf(Invalid, "it names more clusters than the limit of %d", MaxMembers)
+	case w.Concurrency < 1 || w.Concurrency > MaxMembers:
+		return Errorf(Invalid, "the concurrency must be between 1 and %d", MaxMembers)
+	case w.Soak < 0 || w.Soak > MaxSoak:
+		return Errorf(Invalid, "the soak time must be between 0 and %s", Span(MaxSoak))
+	}
+	w.ClusterIDs = slices.Clone(w.ClusterIDs)
+	for j, id := range w.ClusterIDs {
+		w.ClusterIDs[j] = plain(id)
+	}
+	return nil
+}
+
+// Candidate is what picking a cluster for a wave goes by.
+type Candidate struct {
+	ID, Name  string
+	Labels    map[string]string
+	Version   string
+	RolloutID string // of the active rollout that has it, if any
+}
+
+// Assign returns the clusters of each wave, in the order given or else in that of the fleet. With an error, it still returns what it found.
+func Assign(waves []WaveSpec, fleet []Candidate) (picked [][]Candidate, err error) {
+	byID, waveOf := make(map[string]Candidate, len(fleet)), map[string]int{}
+	for _, c := range fleet {
+		byID[c.ID] = c
+	}
+	refuse := func(code Code, format string, args ...any) { err = cmp.Or(err, Errorf(code, format, args...)) }
+	picked = make([][]Candidate, len(waves))
+	for i, w := range waves {
+		for _, id := range w.ClusterIDs {
+			if c, known := byID[id]; known {
+				picked[i] = append(picked[i], c)
+			} else {
+				refuse(Invalid, "wave %d: there is no cluster with the ID %q", i+1, Quote(id))
+			}
+		}
+		if w.Selector != "" {
+			picked[i] = slices.DeleteFunc(slices.Clone(fleet), func(c Candidate) bool { return !w.Selector.Matches(c.Labels) })
+		}
+		if len(picked[i]) == 0 {
+			refuse(Invalid, "wave %d: the selector %s matches no cluster (letter case counts)", i+1, w.Selector)
+		}
+		for _, c := range picked[i] {
+			switch earlier, twice := waveOf[c.ID]; {
+			case twice && earlier == i:
+				refuse(Invalid, "wave %d names %s twice", i+1, c.Name)
+			case twice:
+				refuse(Invalid, "%s is in two waves, %d and %d: a cluster can be in only one", c.Name, earlier+1, i+1)
+			case c.RolloutID != "":
+				refuse(Conflict, "%s is in another active rollout, %s: let that end, or skip the cluster there", c.Name, c.RolloutID)
+			}
+			waveOf[c.ID] = i
+		}
+	}
+	if len(waveOf) > MaxMembers {
+		refuse(Invalid, "the waves have %d clusters, more than the limit of %d", len(waveOf), MaxMembers)
+	}
+	return picked, err
+}

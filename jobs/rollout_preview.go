@@ -1,0 +1,69 @@
+package jobs
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+// membersAtOnce bounds how many clusters one rollout plans or probes at a time.
+const membersAtOnce = 8
+
+// forEach works on members side by side. One that fails stops no other.
+func forEach(members []*fleet.Member, work func(*fleet.Member) error) error {
+	var running errgroup.Group
+	running.SetLimit(membersAtOnce)
+	for _, m := range members {
+		running.Go(func() error { return contain(func() error { return work(m) }) })
+	}
+	return running.Wait()
+}
+
+// preview plans the first hop of each member that has no plan yet. Each is stored by itself, so progress shows and outlives a restart.
+func (s *Rollouts) preview(ctx context.Context, r *fleet.Rollout) error {
+	return forEach(r.Members, func(m *fleet.Member) error {
+		if m.Standing() != fleet.StandingPreviewing {
+			return nil
+		}
+		if head, err := s.DB.RolloutHead(ctx, r.ID); err != nil || head.State != fleet.Previewing {
+			return err
+		}
+		c, hops, u, whyNot := s.firstHop(ctx, r, m)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if fleet.CodeOf(whyNot) == fleet.Internal {
+			s.Log.Error("cannot plan a cluster of a rollout", "cluster", m.ClusterName, "error", whyNot)
+		}
+		return s.DB.Update(ctx, func(tx db.Tx) error {
+			if head, err := tx.RolloutHead(ctx, r.ID); err != nil || head.State != fleet.Previewing {
+				return err
+			}
+			if whyNot == nil {
+				r.Enlist(&u, true)
+				if whyNot = add(ctx, tx, &u); fleet.CodeOf(whyNot) == fleet.Internal {
+					return whyNot
+				}
+			}
+			if whyNot == nil {
+				m.Previewed(c, hops, &u)
+			} else {
+				m.LeftOut = fleet.MessageOf(whyNot)
+			}
+			return tx.SaveMember(ctx, r.ID, m)
+		})
+	})
+}
+
+func (s *Rollouts) firstHop(ctx context.Context, r *fleet.Rollout, m *fleet.Member) (c fleet.Cluster, hops []fleet.Hop, u fleet.Upgrade, err error) {
+	if c, err = s.DB.Cluster(ctx, m.ClusterID); err != nil {
+		return c, nil, u, err
+	}
+	if hops, err = s.Rules.Catalog.Path(c, r.Version); err != nil {
+		return c, nil, u, err
+	}
+	u, err = s.upgrades.draft(ctx, r.Requester, c.ID, hops[0].Request(), fleet.Upgrade{})
+	return c, hops, u, err
+}

@@ -1,0 +1,170 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+// advance takes one look at a rollout: preview it, or start what is due and look at what soaks.
+func (s *Rollouts) advance(ctx context.Context, id string) error {
+	r, err := s.DB.Rollout(ctx, id)
+	if err == nil && r.State == fleet.Previewing {
+		err = s.preview(ctx, &r)
+	}
+	if err == nil {
+		r, err = s.settle(ctx, id)
+	}
+	if err != nil || r.State != fleet.Running {
+		return err
+	}
+	s.queue.AddAfter(id, s.upgrades.resync) // for windows, soaks and room
+	due, err := s.unheld(ctx, &r)
+	return cmp.Or(err, forEach(due, func(m *fleet.Member) error { return s.start(ctx, &r, m) }), s.probe(ctx, &r))
+}
+
+// settle stores where the rollout stands. A trial on a copy spares the database, and every open page, a commit that changes nothing.
+func (s *Rollouts) settle(ctx context.Context, id string) (fleet.Rollout, error) {
+	stored, err1 := s.DB.RolloutHead(ctx, id)
+	r, err2 := s.DB.Rollout(ctx, id)
+	r.Advance(s.Now())
+	trial := r
+	if trial.Members = nil; cmp.Or(err1, err2) != nil || reflect.DeepEqual(trial, stored) {
+		return r, cmp.Or(err1, err2)
+	}
+	return s.change(ctx, id, func(db.Tx, *fleet.Rollout) error { return nil })
+}
+
+// unheld returns the members that are due and could start right now. The upgrades of the others say why they cannot.
+func (s *Rollouts) unheld(ctx context.Context, r *fleet.Rollout) (free []*fleet.Member, err error) {
+	due, room := r.Due()
+	for _, m := range due {
+		if room[m.Wave] == 0 || len(free) == membersAtOnce {
+			continue
+		}
+		if held, err := s.held(ctx, m); err != nil {
+			return nil, err
+		} else if !held {
+			free = append(free, m)
+			room[m.Wave]--
+		}
+	}
+	return free, nil
+}
+
+func (s *Rollouts) held(ctx context.Context, m *fleet.Member) (bool, error) {
+	if m.Upgrade.State != fleet.Scheduled {
+		return false, nil // it has yet to get an upgrade, which can then say so
+	}
+	u, err := s.DB.Upgrade(ctx, m.UpgradeID)
+	if err == nil {
+		err = s.meet(ctx, s.DB.Reader, &u, true)
+	}
+	hold := u.Hold(s.Now())
+	if err != nil || hold.Why == "" || hold.Why == u.Status {
+		return hold.Why != "", err
+	}
+	s.queue.Add(u.RolloutID) // whose status may quote it
+	return true, s.DB.Update(ctx, func(tx db.Tx) error {
+		_, err := s.changeUpgrade(ctx, tx, u.ID, true, func(u *fleet.Upgrade) error { u.Explain(s.Now()); return nil })
+		return err
+	})
+}
+
+// start plans a member afresh, and starts it if the rollout still wants that and its approval covers the plan.
+func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.Member) error {
+	hop := seen.NextHop()
+	fresh, ailments, failure := s.replan(ctx, stale, seen)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	var u fleet.Upgrade
+	_, err := s.change(ctx, stale.ID, func(tx db.Tx, r *fleet.Rollout) (err error) {
+		labels, err := tx.Labels(ctx, seen.ClusterID)
+		r.Policy = r.Policy.And(s.Rules.PolicyFor(labels))
+		r.Advance(s.Now()) // another cluster may have failed while this one was read
+		m := r.Member(seen.ClusterID)
+		if due, _ := r.Due(); err != nil || !slices.Contains(due, m) || m.UpgradeID != seen.UpgradeID {
+			return err
+		}
+		if failure != nil {
+			m.Delayed(failure, s.upgrades.StallAfter, s.Now())
+			return nil
+		}
+		if m.Baseline == nil {
+			m.SetBaseline(ailments)
+		}
+		if err := s.replace(ctx, tx, r, m, &fresh); err != nil {
+			return err
+		}
+		u, err = s.changeUpgrade(ctx, tx, fresh.ID, true, func(u *fleet.Upgrade) error { r.Start(u, s.Now()); return nil })
+		m.Take(hop, &u)
+		return err
+	})
+	if err == nil && u.ID != "" {
+		s.upgrades.queue.Add(u.ID)
+		s.queue.Add(stale.ID)
+	}
+	return err
+}
+
+// replan returns the member's upgrade if its plan still holds, and otherwise a new one that is not stored yet.
+func (s *Rollouts) replan(ctx context.Context, r *fleet.Rollout, m *fleet.Member) (u fleet.Upgrade, ailments []fleet.Ailment, err error) {
+	if m.Upgrade.State == fleet.Scheduled {
+		u, err = s.DB.Upgrade(ctx, m.UpgradeID)
+	}
+	if err == nil {
+		u, err = s.upgrades.draft(ctx, r.Requester, m.ClusterID, m.Hops[m.NextHop()].Request(), u)
+	}
+	if err == nil && m.Baseline == nil {
+		ailments, err = s.upgrades.clusters.ailments(ctx, m.ClusterID)
+	}
+	return u, ailments, err
+}
+
+// replace stores a member's new upgrade, if it is one, and ends the one whose plan no longer holds.
+func (s *Rollouts) replace(ctx context.Context, tx db.Tx, r *fleet.Rollout, m *fleet.Member, fresh *fleet.Upgrade) error {
+	if fresh.ID == m.UpgradeID {
+		return nil
+	}
+	if m.Upgrade.State == fleet.Scheduled {
+		if _, err := tx.ChangeUpgrade(ctx, m.UpgradeID, func(u *fleet.Upgrade) error { u.Supersede(s.Now()); return nil }); err != nil {
+			return err
+		}
+	}
+	r.Enlist(fresh, m.Covers(m.NextHop(), fresh.Plan) && (m.Upgrade.State != fleet.Scheduled || m.Upgrade.Covered))
+	return add(ctx, tx, fresh)
+}
+
+// probe looks at the clusters of a wave that soaks.
+func (s *Rollouts) probe(ctx context.Context, r *fleet.Rollout) error {
+	at := s.Now()
+	members := r.Probes(s.ProbeEvery, at)
+	if len(members) == 0 {
+		return nil
+	}
+	if err := forEach(members, func(m *fleet.Member) error {
+		ailments, err := s.upgrades.clusters.ailments(ctx, m.ClusterID)
+		if err != nil {
+			ailments = []fleet.Ailment{{Key: "unreachable", Message: "it does not answer: " + fleet.MessageOf(err)}}
+		}
+		m.Probed(ailments, 2*s.ProbeEvery, at)
+		return ctx.Err()
+	}); err != nil {
+		return err
+	}
+	defer s.queue.Add(r.ID)
+	_, err := s.change(ctx, r.ID, func(_ db.Tx, now *fleet.Rollout) error {
+		for i, m := range now.Members {
+			if seen := r.Members[i]; seen.ProbedAt.Equal(at) {
+				m.ProbedAt, m.Ailing = seen.ProbedAt, seen.Ailing
+			}
+		}
+		return nil
+	})
+	return err
+}

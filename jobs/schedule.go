@@ -1,0 +1,104 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+// dispatchPass is the look at all scheduled upgrades, by its place in the queue of upgrade IDs.
+const dispatchPass = "dispatch"
+
+// meet gives an upgrade all that can hold it back.
+func (e Env) meet(ctx context.Context, r db.Reader, u *fleet.Upgrade, turn bool) error {
+	labels, err1 := r.Labels(ctx, u.ClusterID)
+	stop, err2 := r.Stop(ctx)
+	t := fleet.Traffic{Stop: stop, Calendar: e.Rules.Calendar.For(labels), Policy: e.Rules.PolicyFor(labels), MaxRunning: e.Rules.MaxRunning, Turn: turn}
+	var err3, err4 error
+	if u.StartedAt.IsZero() && (u.RolloutID == "" || turn) {
+		t.Running, t.Kin, err3 = r.UnderWay(ctx, u.ClusterID)
+	}
+	if u.RolloutID != "" {
+		var rollout fleet.Rollout
+		rollout, err4 = r.RolloutHead(ctx, u.RolloutID)
+		t.RolloutPaused, t.Exemption = rollout.State == fleet.Paused, rollout.Exemption
+	}
+	u.Meet(t)
+	return cmp.Or(err1, err2, err3, err4)
+}
+
+// changeUpgrade works on an upgrade as it and its traffic stand in the transaction, so no two starts can both take the last place.
+func (e Env) changeUpgrade(ctx context.Context, tx db.Tx, id string, turn bool, change func(*fleet.Upgrade) error) (fleet.Upgrade, error) {
+	return tx.ChangeUpgrade(ctx, id, func(u *fleet.Upgrade) error {
+		if err := e.meet(ctx, tx.Reader, u, turn); err != nil {
+			return err
+		}
+		return change(u)
+	})
+}
+
+// change stores a change of an upgrade. If its state has changed, those that wait for it get another look.
+func (s *Upgrades) change(ctx context.Context, id string, change func(*fleet.Upgrade) error) (u fleet.Upgrade, err error) {
+	var before fleet.UpgradeState
+	err = s.DB.Update(ctx, func(tx db.Tx) error {
+		u, err = s.changeUpgrade(ctx, tx, id, false, func(u *fleet.Upgrade) error { before = u.State; return change(u) })
+		return err
+	})
+	if err == nil && u.State != before {
+		s.queue.Add(dispatchPass)
+		if u.RolloutID != "" {
+			s.rollouts.Add(u.RolloutID)
+		}
+	}
+	return u, err
+}
+
+// dispatch wakes the scheduled upgrades that nothing holds any more, the oldest first.
+func (s *Upgrades) dispatch(ctx context.Context) error {
+	scheduled, err := s.DB.ScheduledUpgrades(ctx)
+	if err != nil || len(scheduled) == 0 {
+		return err
+	}
+	s.queue.AddAfter(dispatchPass, s.resync)
+	for _, u := range scheduled {
+		// A trial on the copy spares the database, and every open page, a commit that changes nothing.
+		policy := u.Terms.Policy
+		if err := s.meet(ctx, s.DB.Reader, &u, false); err != nil {
+			return err
+		} else if !u.Wake(s.Now()) && u.Terms.Policy == policy {
+			continue
+		}
+		if err := s.record(ctx, u.ID, func(u *fleet.Upgrade) { u.Wake(s.Now()) }); err != nil {
+			return err
+		}
+		s.queue.Add(u.ID)
+	}
+	return nil
+}
+
+// PauseAll holds every new write of every upgrade. What a cluster has already been told runs to its end.
+func (s *Upgrades) PauseAll(ctx context.Context, by fleet.User, reason string) (fleet.Stop, error) {
+	if reason = strings.TrimSpace(reason); reason == "" || len([]rune(reason)) > fleet.MaxReason {
+		return fleet.Stop{}, fleet.Errorf(fleet.Invalid, "pausing all upgrades needs a reason, of at most %d characters", fleet.MaxReason)
+	}
+	stop := fleet.Stop{By: by.Name, Reason: reason, At: s.Now()}
+	return stop, s.setStop(ctx, stop, fleet.Event{At: stop.At, Actor: by.Name, Action: "fleet.pause", Message: "Paused all upgrades: " + reason})
+}
+
+// ResumeAll undoes PauseAll.
+func (s *Upgrades) ResumeAll(ctx context.Context, by fleet.User) error {
+	return s.setStop(ctx, fleet.Stop{}, fleet.Event{At: s.Now(), Actor: by.Name, Action: "fleet.resume", Message: "Resumed all upgrades"})
+}
+
+func (s *Upgrades) setStop(ctx context.Context, stop fleet.Stop, why fleet.Event) error {
+	defer s.queue.Add(dispatchPass)
+	return s.DB.Update(ctx, func(tx db.Tx) error {
+		if old, err := tx.Stop(ctx); err != nil || !old.On() && !stop.On() {
+			return err
+		}
+		return tx.SetStop(ctx, stop, why)
+	})
+}
