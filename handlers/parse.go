@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"strings"
+	"time"
 
 	"slipway/internal/fleet"
 )
@@ -52,4 +53,18 @@ func ParseImportClaim(vpcID string, pick bool, scope fleet.Scope, secondary bool
 		return nil, fleet.Errorf(fleet.Invalid, "a cluster type matters only to a claim: name a VPC, have a free one picked, or leave the type out")
 	}
 	return nil, nil
+}
+
+// ParseSoak reads a wave's soak time. Empty text means none.
+func ParseSoak(typed string) (time.Duration, error) {
+	soak, err := time.ParseDuration(cmp.Or(strings.ToLower(strings.ReplaceAll(typed, " ", "")), "0"))
+	if err != nil {
+		return 0, fleet.Errorf(fleet.Invalid, "the soak time %q is not a duration such as 90s, 30m or 24h", fleet.Quote(typed))
+	}
+	return soak, nil
+}
+
+// InWave has a mistake name the wave that it is in, by its index.
+func InWave(i int, mistake error) error {
+	return fleet.Errorf(fleet.Invalid, "wave %d: %s", i+1, fleet.MessageOf(mistake))
 }

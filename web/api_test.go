@@ -229,7 +229,7 @@ func TestTheOpenAPIDocumentListsEveryOperationWithItsRole(t *testing.T) {
 	var listed, served []string
 	for path, operations := range document.Paths {
 		for method, operation := range operations {
-			name := strings.ToUpper(method) + " " + strings.ReplaceAll(path, "{id}", ":id")
+			name := strings.ToUpper(method) + " " + strings.NewReplacer("{", ":", "}", "").Replace(path)
 			listed = append(listed, name)
 			if !strings.Contains(operation.Description, leastRole[name]+" role") {
 				t.Errorf("%s is described as %q", name, operation.Description)

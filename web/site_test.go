@@ -57,6 +57,7 @@ type setting struct {
 	simulated bool
 	frozen    bool // the clock moves only by skew
 	lifecycle fleet.Lifecycle
+	rules     fleet.Rules
 	adjust    func(*Server)
 }
 
@@ -82,6 +83,7 @@ func startWith(t *testing.T, with setting) *site {
 		Now: func() time.Time { return now().Add(time.Duration(s.skew.Load())) },
 
 		Lifecycle: with.lifecycle,
+		Rules:     with.rules,
 	}
 	s.Accounts = jobs.NewAccounts(s.Env)
 	cloud := aws.NewAt(s.sandbox.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1, EKSRate: 1e6})
@@ -92,6 +94,7 @@ func startWith(t *testing.T, with setting) *site {
 		Interval: time.Hour, Timeout: patience,
 	})
 	s.Upgrades = jobs.NewUpgrades(s.Env, s.Clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver(), fleet.AmazonEKS: onEKS})
+	s.Rollouts = jobs.NewRollouts(s.Env, s.Upgrades)
 	s.server = New(s.Services, with.simulated)
 	s.server.hub.recheck = time.Hour // so that it cannot cover for a change that goes unannounced
 	if with.adjust != nil {
@@ -103,7 +106,7 @@ func startWith(t *testing.T, with setting) *site {
 	ctx, cancel := context.WithCancel(kube.WithLog(context.Background(), s.Log))
 	var parts errgroup.Group
 	parts.Go(func() error { return s.server.Serve(ctx, listener) })
-	for _, run := range []func(context.Context) error{s.Clusters.Run, s.VPCs.Run, s.Upgrades.Run} {
+	for _, run := range []func(context.Context) error{s.Clusters.Run, s.VPCs.Run, s.Upgrades.Run, s.Rollouts.Run} {
 		parts.Go(func() error {
 			if err := run(ctx); ctx.Err() == nil {
 				return err

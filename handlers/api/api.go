@@ -52,6 +52,9 @@ func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
 	a.vpcRoutes()
 	a.warningRoutes()
 	a.upgradeRoutes()
+	a.rolloutRoutes()
+	a.patternRoutes()
+	a.switchRoutes()
 	a.eventRoutes()
 	return a.routes, a.huma.OpenAPI()
 }
@@ -62,6 +65,18 @@ type operation struct {
 	role             fleet.Role
 	summary          string
 	status           int // zero means 200, or 204 with no body
+}
+
+// actionOn describes the route of an action on an upgrade or a rollout.
+func actionOn(kind, noun, collection string, action fleet.Action) operation {
+	id, verb := string(action), fleet.Capitalize(string(action))
+	switch action {
+	case fleet.OverrideWindow:
+		id, verb = "overrideWindowOf", "Override the windows and freezes of"
+	case fleet.Skip:
+		id, verb = "skipClusterOf", "Skip one cluster of"
+	}
+	return operation{id + kind, http.MethodPost, collection + "/{id}/" + string(action), action.Role(), verb + " " + noun, 0}
 }
 
 type response[T any] struct{ Body T }

@@ -23,6 +23,7 @@ type Cluster struct {
 	Problem          string            `json:"problem,omitempty" doc:"Why it is unreachable."`
 	WhyNotUpgradable string            `json:"whyNotUpgradable,omitempty"`
 	UpgradeID        string            `json:"upgradeId,omitempty" doc:"The active upgrade."`
+	RolloutID        string            `json:"rolloutId,omitempty" doc:"The active rollout that has it."`
 	CreatedAt        time.Time         `json:"createdAt"`
 	CheckedAt        time.Time         `json:"checkedAt,omitzero"`
 	LastSeenAt       time.Time         `json:"lastSeenAt,omitzero"`
@@ -96,7 +97,7 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 		Groups: each(c.Source.Groups, func(g fleet.Group) Group {
 			return Group{Kind: g.Kind, Name: g.Name, Version: g.Version, Replicas: g.Replicas, Ready: g.Ready, Rolling: g.Rolling, Machines: each(g.Machines, machineOf)}
 		}),
-		Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: c.UpgradeID,
+		Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: c.UpgradeID, RolloutID: c.RolloutID,
 		CreatedAt: c.CreatedAt, CheckedAt: c.CheckedAt, LastSeenAt: c.SeenAt,
 		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
 		Utilities: c.Utilities, SecretName: c.Access.SecretName, EKSName: c.Access.EKSName, Scope: Scope(c.Access.Scope),

@@ -15,7 +15,7 @@ type Upgrade struct {
 	From        string     `json:"from"`
 	Version     string     `json:"version" doc:"The version that it goes to."`
 	HoldWorkers bool       `json:"holdWorkers"`
-	State       string     `json:"state" doc:"awaiting-approval, running, paused or needs-attention; then succeeded, failed, rejected or cancelled."`
+	State       string     `json:"state" doc:"awaiting-approval, scheduled, running, paused or needs-attention; then succeeded, failed, rejected or cancelled."`
 	Stage       string     `json:"stage" doc:"What an approval would cover now: plan or workers."`
 	PlanHash    string     `json:"planHash"`
 	WaitingFor  string     `json:"waitingFor" doc:"One sentence on what holds things up. Empty once it has ended."`
@@ -35,6 +35,13 @@ type Upgrade struct {
 	Diagnoses   []Diagnosis `json:"diagnoses" nullable:"false" doc:"Why the current step waits, the likeliest cause first."`
 	Stalled     bool        `json:"stalled" doc:"It needs attention only for lack of progress, and goes on by itself."`
 	SecondsLeft int         `json:"secondsLeft,omitempty" doc:"An estimate. Only when there is data, and only in the answer to a GET of one upgrade."`
+
+	RolloutID       string    `json:"rolloutId,omitempty"`
+	Covered         bool      `json:"covered,omitempty" doc:"Its rollout's approval speaks for it, so it takes none of its own."`
+	ApprovalsNeeded int       `json:"approvalsNeeded" doc:"How many people must approve each stage."`
+	StartAt         time.Time `json:"startAt,omitzero" doc:"The earliest start that was asked for."`
+	StartsAt        time.Time `json:"startsAt,omitzero" doc:"When it will go on, if it is scheduled and only time has to pass."`
+	WindowOverride  Exemption `json:"windowOverride,omitzero"`
 }
 
 // Leftover is a pause, a hold or a pin that a later step has yet to remove.
@@ -114,13 +121,15 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 		Warnings: orEmpty(u.Plan.Warnings), Requester: u.Requester.Name,
 		CreatedAt: u.CreatedAt, StartedAt: u.StartedAt, EndedAt: u.EndedAt, ObservedAt: u.ObservedAt,
 		Preflight: preflightOf(u.Preflight), Diagnoses: each(views.Diagnoses(&u), diagnosisOf), Stalled: u.Stalled(),
+		RolloutID: u.RolloutID, Covered: u.Terms.Covered, StartAt: u.Terms.StartAt, WindowOverride: Exemption(u.Terms.Exemption),
+		Approvals: each(u.Approvals, approvalOf), ApprovalsNeeded: u.Terms.Policy.Needs(),
+	}
+	if u.State == fleet.Scheduled {
+		out.StartsAt = u.Terms.Opens
 	}
 	if u.State.Final() {
 		out.WaitingFor, out.Outcome = "", u.Status
 	}
-	out.Approvals = each(u.Approvals, func(a fleet.Approval) Approval {
-		return Approval{By: a.By, Stage: string(a.Stage), Reason: a.Reason, Self: a.Self, At: a.At, ExpiresAt: a.ExpiresAt}
-	})
 	out.LeftInPlace = each(u.Leftovers(), func(l fleet.Leftover) Leftover {
 		return Leftover{Object: Object(l.Object), Field: l.Path, Value: l.Value}
 	})
@@ -129,6 +138,10 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 		return Phase{Name: string(p.Name), State: string(p.State), Steps: steps, StartedAt: p.StartedAt, EndedAt: p.EndedAt}
 	})
 	return out
+}
+
+func approvalOf(a fleet.Approval) Approval {
+	return Approval{By: a.By, Stage: string(a.Stage), Reason: a.Reason, Self: a.Self, At: a.At, ExpiresAt: a.ExpiresAt}
 }
 
 func stepOf(s fleet.Step, p fleet.Progress) Step {

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -22,6 +23,8 @@ type UpgradeRequest struct {
 	EtcdImage         string            `json:"etcdImage,omitempty" doc:"The machine image of managed etcd."`
 	EtcdVersion       string            `json:"etcdVersion,omitempty" example:"3.5.21" doc:"Of managed etcd, on a cluster that has no owner."`
 	EtcdReleaseURL    string            `json:"etcdReleaseUrl,omitempty" doc:"Where that version is downloaded from, if the old one was."`
+
+	StartAt time.Time `json:"startAt,omitzero" doc:"The earliest start. Absent means as soon as it is approved."`
 
 	LaunchTemplateVersions map[string]string `json:"launchTemplateVersions,omitempty" doc:"On EKS, by the name of each group with a custom AMI: the number of a version of its launch template."`
 	Force                  []string          `json:"force,omitempty" doc:"On EKS, the groups whose pods are ended even where a disruption budget forbids that."`
@@ -45,8 +48,7 @@ func (a *api) upgradeRoutes() {
 		"text/markdown": {Schema: &huma.Schema{Type: huma.TypeString}}, // huma takes bytes for base64 in JSON
 	}
 	for _, action := range fleet.Actions {
-		verb := string(action)
-		handle(a, operation{verb + "Upgrade", http.MethodPost, "/upgrades/{id}/" + verb, action.Role(), fleet.Capitalize(verb) + " an upgrade", 0}, a.decide(action))
+		handle(a, actionOn("Upgrade", "an upgrade", "/upgrades", action), a.decide(action))
 	}
 }
 
@@ -62,6 +64,7 @@ func (a *api) requestUpgrade(ctx context.Context, in *struct {
 	if err != nil {
 		return Upgrade{}, err
 	}
+	request.StartAt = r.StartAt
 	return answer(a.Upgrades.Request(ctx, caller(ctx), in.ID, request))
 }
 

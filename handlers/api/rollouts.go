@@ -1,0 +1,101 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// previewPatience ends before the 30 s after which many clients and proxies give up.
+const previewPatience = 25 * time.Second
+
+// RolloutRequest asks for a preview.
+type RolloutRequest struct {
+	Version   string        `json:"version" example:"1.35" doc:"A minor, which the catalog fills in, or a full version."`
+	Waves     []WaveRequest `json:"waves,omitempty"`
+	Pattern   string        `json:"pattern,omitempty" doc:"The name of a saved pattern, in place of waves."`
+	Tolerance int           `json:"tolerance,omitempty" doc:"How many clusters may be in trouble before it halts."`
+}
+
+// RolloutDecision goes with an action on a rollout.
+type RolloutDecision struct {
+	PlanHash  string `json:"planHash,omitempty" doc:"Required to approve, and checked whenever it is given."`
+	Stage     string `json:"stage,omitempty" doc:"If given, it must be the rollout's stage."`
+	Reason    string `json:"reason,omitempty" doc:"Required to skip, to override windows, and for an admin to approve their own request."`
+	ClusterID string `json:"clusterId,omitempty" doc:"The cluster to skip."`
+}
+
+func (a *api) rolloutRoutes() {
+	handle(a, operation{"requestRollout", http.MethodPost, "/rollouts", fleet.Operator, "Preview a rollout, to await approval", http.StatusCreated}, a.requestRollout)
+	handle(a, operation{"listRollouts", http.MethodGet, "/rollouts", fleet.Viewer, "List rollouts, without their clusters", 0}, a.listRollouts)
+	handle(a, operation{"getRollout", http.MethodGet, "/rollouts/{id}", fleet.Viewer, "Get a rollout", 0}, a.getRollout)
+	for _, action := range fleet.RolloutActions {
+		handle(a, actionOn("Rollout", "a rollout", "/rollouts", action), a.decideRollout(action))
+	}
+}
+
+func (a *api) requestRollout(ctx context.Context, in *struct{ Body RolloutRequest }) (Rollout, error) {
+	waves, err := a.wavesOf(ctx, in.Body)
+	if err != nil {
+		return Rollout{}, err
+	}
+	r, err := a.Rollouts.Request(ctx, caller(ctx), fleet.RolloutRequest{Version: in.Body.Version, Waves: waves, Tolerance: in.Body.Tolerance})
+	if err == nil {
+		r, err = a.Rollouts.AwaitPreview(ctx, r.ID, previewPatience)
+	}
+	return a.whole(ctx, r, err)
+}
+
+func (a *api) wavesOf(ctx context.Context, r RolloutRequest) ([]fleet.WaveSpec, error) {
+	switch {
+	case r.Pattern == "":
+		return parseWaves(r.Waves)
+	case len(r.Waves) > 0:
+		return nil, fleet.Errorf(fleet.Invalid, "both waves and a pattern were given: choose one")
+	}
+	p, err := a.NamedPattern(ctx, r.Pattern)
+	return p.Waves, err
+}
+
+func (a *api) listRollouts(ctx context.Context, in *struct {
+	Paging
+	State string `query:"state"`
+},
+) (List[Rollout], error) {
+	q := in.query()
+	q.State = in.State
+	page, err := a.Read().Rollouts(ctx, q)
+	return listOf(page, rolloutOf), err
+}
+
+func (a *api) getRollout(ctx context.Context, in *byID) (Rollout, error) {
+	r, err := a.Read().Rollout(ctx, in.ID)
+	return a.whole(ctx, r, err)
+}
+
+type rolloutDecisionInput struct {
+	ID   string `path:"id"`
+	Body *RolloutDecision
+}
+
+func (a *api) decideRollout(action fleet.Action) func(context.Context, *rolloutDecisionInput) (Rollout, error) {
+	return func(ctx context.Context, in *rolloutDecisionInput) (Rollout, error) {
+		d := fleet.Decision{Action: action, By: caller(ctx)}
+		if b := in.Body; b != nil {
+			d.PlanHash, d.Stage, d.Reason, d.ClusterID = b.PlanHash, fleet.Stage(b.Stage), b.Reason, b.ClusterID
+		}
+		r, err := a.Rollouts.Decide(ctx, in.ID, d)
+		return a.whole(ctx, r, err)
+	}
+}
+
+// whole answers with a rollout, its clusters and their upgrades.
+func (a *api) whole(ctx context.Context, r fleet.Rollout, err error) (Rollout, error) {
+	if err != nil {
+		return Rollout{}, err
+	}
+	upgrades, err := a.UpgradesOf(ctx, r.ID)
+	return wholeRolloutOf(r, upgrades, a.Now()), err
+}

@@ -1,0 +1,124 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/handlers"
+	"slipway/internal/fleet"
+	"slipway/views"
+)
+
+// WaveRequest is a wave as it is asked for.
+type WaveRequest struct {
+	Name        string   `json:"name,omitempty" doc:"By default Wave 1, Wave 2 and so on."`
+	ClusterIDs  []string `json:"clusterIds,omitempty"`
+	Selector    any      `json:"selector,omitempty" doc:"In place of clusterIds: a string such as env=prod,!canary, or an object of labels that must all match. Answers have the string."`
+	Concurrency int      `json:"concurrency,omitempty" doc:"How many of its clusters upgrade at once. One by default."`
+	Soak        string   `json:"soak,omitempty" example:"30m" doc:"How long its clusters must stay healthy before the next wave."`
+	Approval    bool     `json:"approval,omitempty" doc:"It waits for an approval of its own."`
+}
+
+// Pattern is waves that are saved under a name.
+type Pattern struct {
+	Name    string        `json:"name"`
+	Waves   []WaveRequest `json:"waves" nullable:"false"`
+	SavedBy string        `json:"savedBy"`
+	SavedAt time.Time     `json:"savedAt"`
+}
+
+// PatternRequest is what a pattern is to hold.
+type PatternRequest struct {
+	Waves []WaveRequest `json:"waves"`
+}
+
+func parseWaves(typed []WaveRequest) ([]fleet.WaveSpec, error) {
+	waves := make([]fleet.WaveSpec, len(typed))
+	for i, w := range typed {
+		waves[i] = fleet.WaveSpec{Name: w.Name, ClusterIDs: w.ClusterIDs, Concurrency: w.Concurrency, Approval: w.Approval}
+		var err error
+		if waves[i].Selector, err = selectorOf(w.Selector); err == nil {
+			waves[i].Soak, err = handlers.ParseSoak(w.Soak)
+		}
+		if err != nil {
+			return nil, handlers.InWave(i, err)
+		}
+	}
+	return waves, nil
+}
+
+func selectorOf(typed any) (fleet.Selector, error) {
+	switch typed := typed.(type) {
+	case nil:
+		return "", nil
+	case string:
+		return fleet.Selector(typed), nil
+	case map[string]any:
+		var terms []string
+		for _, key := range slices.Sorted(maps.Keys(typed)) {
+			value, isText := typed[key].(string)
+			if !isText || strings.ContainsAny(key+value, ",=!") { // which would turn a label into another condition
+				return "", fleet.Errorf(fleet.Invalid, "the selector's %q must be a label with a string as its value; for other conditions, give the selector as a string", fleet.Quote(key))
+			}
+			terms = append(terms, key+"="+value)
+		}
+		return fleet.Selector(strings.Join(terms, ",")), nil
+	}
+	return "", fleet.Errorf(fleet.Invalid, "the selector must be a string such as env=prod, or an object of labels")
+}
+
+func waveRequestOf(w fleet.WaveSpec) WaveRequest {
+	out := WaveRequest{Name: w.Name, ClusterIDs: w.ClusterIDs, Concurrency: w.Concurrency, Soak: views.Soak(w.Soak), Approval: w.Approval}
+	if w.Selector != "" {
+		out.Selector = string(w.Selector)
+	}
+	return out
+}
+
+func patternOf(p fleet.Pattern) Pattern {
+	return Pattern{Name: p.Name, Waves: each(p.Waves, waveRequestOf), SavedBy: p.SavedBy, SavedAt: p.SavedAt}
+}
+
+func (a *api) patternRoutes() {
+	handle(a, operation{"listPatterns", http.MethodGet, "/wave-patterns", fleet.Operator, "List the saved patterns of waves", 0}, a.listPatterns)
+	handle(a, operation{"savePattern", http.MethodPut, "/wave-patterns/{name}", fleet.Operator, "Save waves under a name, in place of any that have it", 0}, a.savePattern)
+	register(a, operation{"deletePattern", http.MethodDelete, "/wave-patterns/{name}", fleet.Operator, "Delete a pattern of waves", 0}, a.deletePattern)
+}
+
+// unescaped reads a name from a path, which echo leaves escaped if it has a slash. No name has a percent sign of its own.
+func unescaped(name string) string {
+	if plain, err := url.PathUnescape(name); err == nil {
+		return plain
+	}
+	return name
+}
+
+func (a *api) listPatterns(ctx context.Context, _ *struct{}) (List[Pattern], error) {
+	patterns, err := a.Read().Patterns(ctx)
+	return wholeList(patterns, patternOf), err
+}
+
+func (a *api) savePattern(ctx context.Context, in *struct {
+	Name string `path:"name"`
+	Body PatternRequest
+},
+) (Pattern, error) {
+	waves, err := parseWaves(in.Body.Waves)
+	if err != nil {
+		return Pattern{}, err
+	}
+	p, err := a.Rollouts.SavePattern(ctx, caller(ctx), unescaped(in.Name), waves)
+	return patternOf(p), err
+}
+
+func (a *api) deletePattern(ctx context.Context, in *struct {
+	Name string `path:"name"`
+},
+) (*struct{}, error) {
+	return nil, a.Rollouts.DeletePattern(ctx, caller(ctx), unescaped(in.Name))
+}
