@@ -19,6 +19,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/mattn/go-sqlite3"
 	"github.com/pressly/goose/v3"
+
+	"slipway/internal/fleet"
 )
 
 //go:embed migrations/*.sql
@@ -38,8 +40,9 @@ type DB struct {
 	Reader
 	readers, writer *sql.DB
 
-	mu      sync.Mutex
-	changed chan struct{}
+	mu              sync.Mutex
+	changed, posted chan struct{}
+	receivers       []fleet.Receiver
 }
 
 // Reader has the queries. They read the same inside a transaction and outside one.
@@ -53,7 +56,8 @@ type Reader struct {
 // Tx is a transaction that may write.
 type Tx struct {
 	Reader
-	tx *sql.Tx
+	tx   *sql.Tx
+	mail *mail
 }
 
 // Open opens the database, creating it if need be, and brings its schema up to date.
@@ -79,7 +83,7 @@ func Open(ctx context.Context, path string) (*DB, error) {
 	readers.SetMaxOpenConns(8)
 	readers.SetMaxIdleConns(8)
 
-	d := &DB{Reader: Reader{readers}, readers: readers, writer: writer, changed: make(chan struct{})}
+	d := &DB{Reader: Reader{readers}, readers: readers, writer: writer, changed: make(chan struct{}), posted: make(chan struct{})}
 	if err := migrate(ctx, writer); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), d.Close())
 	}
@@ -127,7 +131,10 @@ func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // does nothing after a commit, and after a failure the first error says more
-	if err := change(Tx{Reader{tx}, tx}); err != nil {
+	d.mu.Lock()
+	sent := &mail{receivers: d.receivers}
+	d.mu.Unlock()
+	if err := change(Tx{Reader{tx}, tx, sent}); err != nil {
 		return err
 	}
 	if err := tx.Commit(); err != nil {
@@ -138,6 +145,10 @@ func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
 	defer d.mu.Unlock()
 	close(d.changed)
 	d.changed = make(chan struct{})
+	if sent.posted {
+		close(d.posted)
+		d.posted = make(chan struct{})
+	}
 	return nil
 }
 

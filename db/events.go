@@ -23,10 +23,13 @@ var events = table[fleet.Event]{
 // auditKinds lists what can come before the dot of an action.
 var auditKinds = []string{"cluster", "fleet", "rollout", "upgrade", "user", "vpc", "warning"}
 
-// Record appends events to the audit trail, to an upgrade's timeline, or to both.
+// Record appends events to the audit trail, to an upgrade's timeline, or to both. It puts the notices that they raise in the outbox.
 func (t Tx) Record(ctx context.Context, happened ...fleet.Event) error {
 	for _, e := range happened {
 		if err := t.exec(ctx, `INSERT INTO events (`+events.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`, events.fields(&e)...); err != nil {
+			return err
+		}
+		if err := t.announce(ctx, e); err != nil {
 			return err
 		}
 	}

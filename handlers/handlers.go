@@ -27,6 +27,7 @@ type Services struct {
 	VPCs     *jobs.VPCs
 	Upgrades *jobs.Upgrades
 	Rollouts *jobs.Rollouts
+	Notifier *jobs.Notifier
 }
 
 // Read returns the queries, without the means to write.

@@ -22,6 +22,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/lifecycle"
+	"slipway/internal/notify"
 	"slipway/jobs"
 	"slipway/web"
 )
@@ -36,6 +37,9 @@ type server struct {
 	stallAfter    time.Duration
 	eksPoll       time.Duration // zero means the default
 	lifecycle     fleet.Lifecycle
+	rules         fleet.Rules
+	endpoints     []notify.Endpoint
+	externalURL   string // empty means the address that it listens on
 	config        config
 	cloud         *aws.Cloud
 	simulated     bool
@@ -113,16 +117,18 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 		return err
 	}
 
-	env := jobs.Env{DB: database, Log: slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{Level: s.logLevel})), Now: time.Now, Lifecycle: s.lifecycle}
-	services := s.wire(env, key)
+	env := jobs.Env{DB: database, Log: slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{Level: s.logLevel})), Now: time.Now, Lifecycle: s.lifecycle, Rules: s.rules}
+	address := browserAddress(listener.Addr())
+	services := s.wire(env, key, address)
 
 	parts, running := errgroup.WithContext(kube.WithLog(ctx, env.Log))
 	parts.Go(func() error { return services.Clusters.Run(running) })
 	parts.Go(func() error { return services.VPCs.Run(running) })
 	parts.Go(func() error { return services.Upgrades.Run(running) })
 	parts.Go(func() error { return services.Rollouts.Run(running) })
+	parts.Go(func() error { return services.Notifier.Run(running) })
 	parts.Go(func() error {
-		if err := prepare(running, services, browserAddress(listener.Addr())); err != nil {
+		if err := prepare(running, services, address); err != nil {
 			return err
 		}
 		return web.New(services, s.simulated).Serve(running, listener)
@@ -135,7 +141,7 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 }
 
 // wire plugs the adapters into the jobs.
-func (s *server) wire(env jobs.Env, key *auth.Key) handlers.Services {
+func (s *server) wire(env jobs.Env, key *auth.Key, address string) handlers.Services {
 	settings := s.config.AWS.orDefault()
 	vpcs := jobs.NewVPCs(env, jobs.VPCOptions{Network: s.cloud, Owner: settings.Owner, Interval: settings.Interval})
 	if s.config.AWS != nil {
@@ -148,7 +154,10 @@ func (s *server) wire(env jobs.Env, key *auth.Key) handlers.Services {
 	})
 	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver(), fleet.AmazonEKS: onEKS})
 	upgrades.StallAfter = s.stallAfter
-	return handlers.Services{Env: env, Accounts: jobs.NewAccounts(env), Clusters: clusters, VPCs: vpcs, Upgrades: upgrades, Rollouts: jobs.NewRollouts(env, upgrades)}
+	return handlers.Services{
+		Env: env, Accounts: jobs.NewAccounts(env), Clusters: clusters, VPCs: vpcs, Upgrades: upgrades, Rollouts: jobs.NewRollouts(env, upgrades),
+		Notifier: jobs.NewNotifier(env, notify.New(cmp.Or(s.externalURL, address), s.endpoints)),
+	}
 }
 
 // browserAddress returns a link that opens on this machine. An address that stands for every interface would not.

@@ -1,0 +1,129 @@
+package db
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+var outbox = table[fleet.Delivery]{
+	columns: `id, receiver, notice, state, attempts, problem, created_at, next_at, ended_at`,
+	from:    `outbox`,
+	fields: func(d *fleet.Delivery) []any {
+		return []any{&d.ID, &d.Receiver, asJSON(&d.Notice), &d.State, &d.Attempts, &d.Problem, millis{&d.CreatedAt}, millis{&d.NextAt}, millis{&d.EndedAt}}
+	},
+	name:        "deliveries",
+	id:          `position`,
+	text:        `concat_ws(' ', receiver, notice ->> 'occasion', notice ->> 'title', notice ->> 'message', problem)`,
+	sorts:       map[string]string{"time": `position`, "receiver": `receiver COLLATE NOCASE`, "state": `state`},
+	defaultSort: "-time",
+}
+
+// Subscribe has every later transaction put notices for these receivers in the outbox.
+func (d *DB) Subscribe(receivers []fleet.Receiver) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.receivers = slices.Clone(receivers)
+}
+
+// Posted is like [DB.Changed], but only a commit that adds to the outbox closes the channel.
+func (d *DB) Posted() <-chan struct{} {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.posted
+}
+
+// mail is a transaction's dealings with the outbox.
+type mail struct {
+	receivers []fleet.Receiver
+	posted    bool
+}
+
+// announce puts a notice of the event in the outbox for each receiver that wants it.
+func (t Tx) announce(ctx context.Context, e fleet.Event) error {
+	occasion := e.Occasion()
+	if occasion == "" || len(t.mail.receivers) == 0 {
+		return nil
+	}
+	if e.Action == "upgrade.request" {
+		// Nobody is asked to approve what a rollout's approval speaks for.
+		covered, err := one(ctx, t.Reader, "upgrade", itself[bool], `SELECT EXISTS (SELECT 1 FROM upgrades WHERE id = ? AND terms ->> 'covered')`, e.UpgradeID)
+		if err != nil || covered {
+			return err
+		}
+	}
+	version, clusters, err := t.concerned(ctx, e)
+	if err != nil {
+		return err
+	}
+	for _, r := range t.mail.receivers {
+		if r.Wants(occasion, clusters) {
+			if err := t.AddDelivery(ctx, fleet.NewDelivery(r.Name, e.Notice(version))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// concerned returns the labels of the clusters that an event is about, and for a rollout its version. A cluster that is gone has no labels.
+func (r Reader) concerned(ctx context.Context, e fleet.Event) (version string, clusters []map[string]string, err error) {
+	if e.RolloutID == "" {
+		labels, err := r.Labels(ctx, e.ClusterID)
+		return "", []map[string]string{labels}, err
+	}
+	if version, err = one(ctx, r, "rollout", itself[string], `SELECT version FROM rollouts WHERE id = ?`, e.RolloutID); err != nil {
+		return "", nil, err
+	}
+	clusters, err = all(ctx, r, func(labels *map[string]string) []any { return []any{asJSON(labels)} },
+		`SELECT DISTINCT coalesce(c.labels, '{}') FROM members m LEFT JOIN clusters c ON c.id = m.cluster_id WHERE m.rollout_id = ?`, e.RolloutID)
+	return version, clusters, err
+}
+
+// AddDelivery puts a delivery at the end of its receiver's line.
+func (t Tx) AddDelivery(ctx context.Context, d fleet.Delivery, why ...fleet.Event) error {
+	t.mail.posted = true
+	return t.audited(ctx, why, `INSERT INTO outbox (`+outbox.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`, outbox.fields(&d)...)
+}
+
+// SaveDelivery stores how a delivery stands.
+func (t Tx) SaveDelivery(ctx context.Context, d fleet.Delivery) error {
+	return t.exec(ctx, `UPDATE outbox SET state = ?, attempts = ?, problem = ?, next_at = ?, ended_at = ? WHERE id = ?`,
+		d.State, d.Attempts, d.Problem, millis{&d.NextAt}, millis{&d.EndedAt}, d.ID)
+}
+
+// HurryDeliveries makes all that waits for a receiver due now.
+func (t Tx) HurryDeliveries(ctx context.Context, receiver string, now time.Time) error {
+	return t.exec(ctx, `UPDATE outbox SET next_at = ?1 WHERE receiver = ?2 AND state = 'pending' AND next_at > ?1`, millis{&now}, receiver)
+}
+
+// PruneDeliveries forgets those that ended before a time.
+func (t Tx) PruneDeliveries(ctx context.Context, before time.Time) error {
+	return t.exec(ctx, `DELETE FROM outbox WHERE state != 'pending' AND ended_at < ?`, millis{&before})
+}
+
+// HasDeliveriesToPrune reports whether any ended before a time.
+func (r Reader) HasDeliveriesToPrune(ctx context.Context, before time.Time) (bool, error) {
+	return one(ctx, r, "delivery", itself[bool], `SELECT EXISTS (SELECT 1 FROM outbox WHERE state != 'pending' AND ended_at < ?)`, millis{&before})
+}
+
+// NextDelivery returns the first in a receiver's line, whether or not it is due.
+func (r Reader) NextDelivery(ctx context.Context, receiver string) (fleet.Delivery, error) {
+	return one(ctx, r, "delivery", outbox.fields, outbox.query(`WHERE receiver = ? AND state = 'pending' ORDER BY position LIMIT 1`), receiver)
+}
+
+// StrayDeliveries returns those that wait for a receiver other than the named ones.
+func (r Reader) StrayDeliveries(ctx context.Context, receivers []string) ([]fleet.Delivery, error) {
+	return all(ctx, r, outbox.fields, outbox.query(`WHERE state = 'pending' AND NOT EXISTS (SELECT 1 FROM json_each(?) WHERE value = receiver)`), asJSON(&receivers))
+}
+
+// Deliveries lists the outbox, newest first.
+func (r Reader) Deliveries(ctx context.Context, q fleet.Query) (fleet.List[fleet.Delivery], error) {
+	state, err := fleet.ParseChoice("state", q.State, fleet.DeliveryStates)
+	if err != nil {
+		return fleet.List[fleet.Delivery]{}, err
+	}
+	return outbox.list(ctx, r, q, filter{}.given(`state = ?`, string(state)))
+}

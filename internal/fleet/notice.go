@@ -1,0 +1,161 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+)
+
+// Occasion is a kind of event that people can be told about.
+type Occasion string
+
+// The occasions for a notice.
+const (
+	OnApprovalNeeded Occasion = "approval-needed"
+	OnStalled        Occasion = "stalled"
+	OnFailed         Occasion = "failed"
+	OnFinished       Occasion = "finished"
+	OnHalted         Occasion = "halted"
+	OnUnreachable    Occasion = "unreachable"
+	OnTest           Occasion = "test" // goes only to the receiver that is tested
+)
+
+// Occasions lists those that a receiver can ask for.
+var Occasions = []Occasion{OnApprovalNeeded, OnStalled, OnFailed, OnFinished, OnHalted, OnUnreachable}
+
+// announced has the actions that raise a notice, and how its title ends.
+var announced = map[string]struct {
+	occasion Occasion
+	news     string
+}{
+	"upgrade.request":         {OnApprovalNeeded, "needs approval"},
+	"upgrade.hold":            {OnApprovalNeeded, "needs approval"},
+	"rollout.hold":            {OnApprovalNeeded, "needs approval"},
+	"upgrade.stall":           {OnStalled, "has stalled"},
+	"upgrade.needs-attention": {OnFailed, "needs attention"},
+	"upgrade.fail":            {OnFailed, "has failed"},
+	"rollout.fail":            {OnFailed, "has failed"},
+	"upgrade.succeed":         {OnFinished, "has finished"},
+	"rollout.succeed":         {OnFinished, "has finished"},
+	"rollout.halt":            {OnHalted, "has halted"},
+	"cluster.unreachable":     {OnUnreachable, "is unreachable"},
+}
+
+// Occasion returns what the event is an occasion for, or "" if nobody is told of it.
+func (e Event) Occasion() Occasion { return announced[e.Action].occasion }
+
+// Notice is what a receiver is told. Its title and message may hold text from a cluster.
+type Notice struct {
+	Occasion Occasion  `json:"occasion"`
+	At       time.Time `json:"at"`
+	Actor    string    `json:"actor"`
+	Title    string    `json:"title"` // as in "The upgrade of prod-1 has stalled"
+	Message  string    `json:"message"`
+	Path     string    `json:"path"` // of its page
+
+	ClusterID   string `json:"clusterId,omitempty"`
+	ClusterName string `json:"clusterName,omitempty"`
+	UpgradeID   string `json:"upgradeId,omitempty"`
+	RolloutID   string `json:"rolloutId,omitempty"`
+}
+
+// Notice tells of an event that has an occasion. The version is the target of its rollout, if it is a rollout's.
+func (e Event) Notice(version string) Notice {
+	subject, path := "The cluster "+e.ClusterName, "/clusters/"+e.ClusterID
+	switch {
+	case e.UpgradeID != "":
+		subject, path = "The upgrade of "+e.ClusterName, "/upgrades/"+e.UpgradeID
+	case e.RolloutID != "":
+		subject, path = "The rollout of "+version, "/rollouts/"+e.RolloutID
+	}
+	return Notice{
+		Occasion: e.Occasion(), At: e.At, Actor: e.Actor, Title: subject + " " + announced[e.Action].news, Message: e.Message, Path: path,
+		ClusterID: e.ClusterID, ClusterName: e.ClusterName, UpgradeID: e.UpgradeID, RolloutID: e.RolloutID,
+	}
+}
+
+// ReceiverKind is the format that a receiver takes.
+type ReceiverKind string
+
+// The kinds of receiver.
+const (
+	Slack   ReceiverKind = "slack"   // an incoming webhook of Slack, or of a chat that takes the same
+	Webhook ReceiverKind = "webhook" // signed JSON
+)
+
+// ReceiverKinds lists every kind of receiver.
+var ReceiverKinds = []ReceiverKind{Slack, Webhook}
+
+// Receiver is a place that notices go to. It holds no URL, since that of a chat is a credential.
+type Receiver struct {
+	Name      string
+	Kind      ReceiverKind
+	Occasions []Occasion
+	Selector  Selector
+}
+
+// Wants reports whether the receiver asks for an occasion that concerns clusters with these labels. One match is enough.
+func (r Receiver) Wants(o Occasion, clusters []map[string]string) bool {
+	return slices.Contains(r.Occasions, o) && slices.ContainsFunc(clusters, r.Selector.Matches)
+}
+
+// DeliveryState is how far a notice has got.
+type DeliveryState string
+
+// The states of a delivery.
+const (
+	DeliveryPending   DeliveryState = "pending"
+	DeliveryDelivered DeliveryState = "delivered"
+	DeliveryFailed    DeliveryState = "failed"
+)
+
+// DeliveryStates lists every state of a delivery.
+var DeliveryStates = []DeliveryState{DeliveryPending, DeliveryDelivered, DeliveryFailed}
+
+// Delivery is one notice on its way to one receiver.
+type Delivery struct {
+	ID        string // the same in every attempt, so that a receiver can drop repeats
+	Receiver  string // its name
+	Notice    Notice
+	State     DeliveryState
+	Attempts  int
+	Problem   string // why the last attempt failed
+	CreatedAt time.Time
+	NextAt    time.Time // the earliest time of the next attempt; zero once it has ended
+	EndedAt   time.Time
+}
+
+// NewDelivery returns a delivery that is due at once.
+func NewDelivery(receiver string, n Notice) Delivery {
+	return Delivery{ID: NewID(), Receiver: receiver, Notice: n, State: DeliveryPending, CreatedAt: n.At, NextAt: n.At}
+}
+
+// Backoff is how a delivery is retried: the wait doubles from First to Longest, until the notice is older than GiveUp.
+type Backoff struct {
+	First, Longest, GiveUp time.Duration
+}
+
+// DefaultBackoff outlasts a receiver that is down overnight.
+var DefaultBackoff = Backoff{First: 5 * time.Second, Longest: 15 * time.Minute, GiveUp: day}
+
+// Attempted records how an attempt went. A problem that is Refused is not tried again.
+func (d *Delivery) Attempted(problem error, b Backoff, now time.Time) {
+	d.Attempts++
+	switch {
+	case problem == nil:
+		d.end(DeliveryDelivered, "", now)
+	case CodeOf(problem) == Refused || now.Sub(d.CreatedAt) >= b.GiveUp:
+		d.end(DeliveryFailed, MessageOf(problem), now)
+	default:
+		const doublings = 20 // more could overflow
+		d.Problem, d.NextAt = MessageOf(problem), now.Add(min(b.First<<min(d.Attempts-1, doublings), b.Longest))
+	}
+}
+
+// Abandon ends a delivery whose receiver is gone.
+func (d *Delivery) Abandon(now time.Time) {
+	d.end(DeliveryFailed, "the receiver is no longer in the config file", now)
+}
+
+func (d *Delivery) end(state DeliveryState, problem string, now time.Time) {
+	d.State, d.Problem, d.NextAt, d.EndedAt = state, problem, time.Time{}, now
+}

@@ -1,0 +1,116 @@
+// Package notify posts notices to Slack-compatible chats and to signed webhooks.
+//
+// It is the only holder of their URLs and secrets. A chat's URL is a credential, so no error
+// from here quotes a URL, a part of one, or anything that a receiver answered but its status.
+package notify
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// Courier sends to a fixed set of endpoints.
+type Courier struct {
+	// Timeout bounds one attempt, from the dial to the end of the answer.
+	Timeout   time.Duration
+	base      string
+	endpoints []Endpoint
+}
+
+// New returns a courier whose notices link to pages under base.
+func New(base string, endpoints []Endpoint) *Courier {
+	return &Courier{Timeout: 15 * time.Second, base: strings.TrimRight(base, "/"), endpoints: endpoints}
+}
+
+// A redirect would take the notice to a place that nobody configured. Notices are too rare to keep a connection for.
+var client = &http.Client{
+	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, MaxResponseHeaderBytes: maxAnswer},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+const maxAnswer = 64 << 10
+
+// Receivers returns what may be shown of the endpoints.
+func (c *Courier) Receivers() (receivers []fleet.Receiver) {
+	for _, e := range c.endpoints {
+		receivers = append(receivers, e.Receiver)
+	}
+	return receivers
+}
+
+// Send makes one attempt. Its error is Refused if another would end the same way.
+func (c *Courier) Send(ctx context.Context, d fleet.Delivery, now time.Time) error {
+	i := slices.IndexFunc(c.endpoints, func(e Endpoint) bool { return e.Receiver.Name == d.Receiver })
+	if i < 0 {
+		return fleet.Errorf(fleet.Refused, "the receiver is not in the config file")
+	}
+	to, link := c.endpoints[i], c.base+d.Notice.Path
+	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"Slipway"}}
+	body := slackBody(d.Notice, link)
+	if to.Receiver.Kind == fleet.Webhook {
+		id, timestamp := "msg_"+d.ID, strconv.FormatInt(now.Unix(), 10)
+		body = webhookBody(d.Notice, link)
+		header.Set("Webhook-Id", id)
+		header.Set("Webhook-Timestamp", timestamp)
+		header.Set("Webhook-Signature", to.Secret.sign(id, timestamp, body))
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, *to.URL.text, bytes.NewReader(body))
+	if err != nil {
+		return fleet.Errorf(fleet.Refused, "the receiver's URL cannot be used")
+	}
+	request.Header = header
+	answer, err := client.Do(request)
+	if err != nil {
+		return fleet.Errorf(fleet.Unavailable, "%s", c.explain(err))
+	}
+	defer answer.Body.Close()
+	_, _ = io.CopyN(io.Discard, answer.Body, maxAnswer) // the status has said it all
+	return judge(answer.StatusCode)
+}
+
+// explain uses words of its own, since those of net/http quote the URL.
+func (c *Courier) explain(err error) string {
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return "the receiver's host name could not be looked up"
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return "the receiver's TLS certificate is not trusted, has expired or is for another name"
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return "the receiver did not answer within " + c.Timeout.String()
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return "the receiver refused the connection"
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return "the receiver does not speak TLS"
+	}
+	return "the connection to the receiver failed"
+}
+
+func judge(code int) error {
+	status := strings.TrimSpace(strconv.Itoa(code) + " " + http.StatusText(code))
+	switch class := code / 100; {
+	case class == 2:
+		return nil
+	case class == 3:
+		return fleet.Errorf(fleet.Refused, "the receiver answered %s, and Slipway follows no redirect: configure the final URL", status)
+	case class == 4 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests:
+		return fleet.Errorf(fleet.Refused, "the receiver answered %s", status)
+	}
+	return fleet.Errorf(fleet.Unavailable, "the receiver answered %s", status)
+}

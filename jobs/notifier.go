@@ -1,0 +1,142 @@
+package jobs
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+// Courier takes notices to receivers. It alone knows their URLs and secrets, and its errors hold neither.
+type Courier interface {
+	Receivers() []fleet.Receiver
+	// Send makes one attempt, of bounded length. An error that is Refused will not go away by trying again.
+	Send(ctx context.Context, d fleet.Delivery, now time.Time) error
+}
+
+// keepDeliveries is how long a delivery stays listed after its end.
+const keepDeliveries = 30 * 24 * time.Hour
+
+// Notifier sends what is in the outbox: in order for each receiver, and at least once.
+type Notifier struct {
+	Env
+	Backoff fleet.Backoff
+	courier Courier
+}
+
+// NewNotifier subscribes the courier's receivers to env's database, so it comes before any job runs. Nothing is sent until Run.
+func NewNotifier(env Env, courier Courier) *Notifier {
+	env.DB.Subscribe(courier.Receivers())
+	return &Notifier{Env: env, Backoff: fleet.DefaultBackoff, courier: courier}
+}
+
+// Receivers returns those of the config file, in its order. A nil Notifier has none.
+func (n *Notifier) Receivers() []fleet.Receiver {
+	if n == nil {
+		return nil
+	}
+	return n.courier.Receivers()
+}
+
+// Test queues a test notice. What waits ahead of it is tried at once, so that the test does not sit out a backoff.
+func (n *Notifier) Test(ctx context.Context, by fleet.User, receiver string) (fleet.Delivery, error) {
+	if !slices.ContainsFunc(n.Receivers(), func(r fleet.Receiver) bool { return r.Name == receiver }) {
+		return fleet.Delivery{}, fleet.Errorf(fleet.NotFound, "there is no receiver named %q in the config file", fleet.Quote(receiver))
+	}
+	now := n.Now()
+	d := fleet.NewDelivery(receiver, fleet.Notice{
+		Occasion: fleet.OnTest, At: now, Actor: by.Name, Title: "A test from Slipway", Message: by.Name + " is testing the receiver " + receiver, Path: "/notifications",
+	})
+	return d, n.DB.Update(ctx, func(tx db.Tx) error {
+		if err := tx.HurryDeliveries(ctx, receiver, now); err != nil {
+			return err
+		}
+		return tx.AddDelivery(ctx, d, fleet.Event{At: now, Actor: by.Name, Action: "fleet.test-receiver", Message: "Queued a test notice for " + receiver})
+	})
+}
+
+// Run sends until ctx ends. Each receiver has a goroutine of its own, so that none delays another.
+func (n *Notifier) Run(ctx context.Context) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, r := range n.Receivers() {
+		running.Go(func() { n.serve(ctx, r.Name) })
+	}
+	for {
+		if err := n.tidy(ctx); err != nil && ctx.Err() == nil {
+			n.Log.Warn("could not tidy the outbox", "error", err)
+		}
+		select {
+		case <-time.After(time.Hour):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (n *Notifier) serve(ctx context.Context, receiver string) {
+	for ctx.Err() == nil {
+		posted := n.DB.Posted()
+		wait, err := n.sendNext(ctx, receiver)
+		if err != nil && ctx.Err() == nil {
+			n.Log.Warn("will try again", "job", "notify", "receiver", receiver, "error", err)
+			posted, wait = nil, lastRetry
+		}
+		select {
+		case <-posted:
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// sendNext makes one attempt if one is due, and returns how long to wait before the next look.
+func (n *Notifier) sendNext(ctx context.Context, receiver string) (wait time.Duration, err error) {
+	d, err := n.DB.NextDelivery(ctx, receiver)
+	if fleet.CodeOf(err) == fleet.NotFound {
+		return time.Hour, nil
+	} else if err != nil {
+		return 0, err
+	}
+	// A wait that is longer than any backoff means that the clock was set back.
+	if wait = d.NextAt.Sub(n.Now()); wait > 0 && wait <= n.Backoff.Longest {
+		return wait, nil
+	}
+	problem := contain(func() error { return n.courier.Send(ctx, d, n.Now()) })
+	if ctx.Err() != nil {
+		return 0, ctx.Err() // the next start sends it again, under the same ID
+	}
+	if d.Attempted(problem, n.Backoff, n.Now()); problem != nil {
+		n.Log.Warn("a notice was not delivered", "receiver", receiver, "delivery", d.ID, "attempts", d.Attempts, "state", d.State, "error", problem)
+	}
+	return 0, n.DB.Update(ctx, func(tx db.Tx) error { return tx.SaveDelivery(ctx, d) })
+}
+
+// tidy ends what waits for a receiver that is gone, and forgets what is old. It reads first, since every commit renders every open page.
+func (n *Notifier) tidy(ctx context.Context) error {
+	var names []string
+	for _, r := range n.Receivers() {
+		names = append(names, r.Name)
+	}
+	stray, err := n.DB.StrayDeliveries(ctx, names)
+	if err != nil {
+		return err
+	}
+	now := n.Now()
+	old, err := n.DB.HasDeliveriesToPrune(ctx, now.Add(-keepDeliveries))
+	if err != nil || !old && len(stray) == 0 {
+		return err
+	}
+	return n.DB.Update(ctx, func(tx db.Tx) error {
+		for _, d := range stray {
+			d.Abandon(now)
+			if err := tx.SaveDelivery(ctx, d); err != nil {
+				return err
+			}
+		}
+		return tx.PruneDeliveries(ctx, now.Add(-keepDeliveries))
+	})
+}
