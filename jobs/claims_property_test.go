@@ -3,7 +3,6 @@ package jobs
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -267,11 +266,7 @@ func (p *pool) requireAgreement(t rapid.TB, simulated *sandbox.VPC) {
 }
 
 func TestTagsAndDatabaseAgreeAfterAnyHistoryOfClaimsFailuresAndCrashes(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.steps": "20", "rapid.nofailfile": "true"} {
-		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
-			testkit.Check(f.Value.Set(value))
-		}
-	}
+	testkit.Seed(t, 40)
 	rapid.Check(t, func(rt *rapid.T) {
 		p := newPool(t, rt.Cleanup)
 		rt.Repeat(p.actions())

@@ -28,7 +28,7 @@ var demoAWS = awsConfig{
 }
 
 func demoCommand() *cobra.Command {
-	s := server{simulated: true, stallAfter: time.Minute, eksPoll: demoTick / 4, checkInterval: 20 * time.Second, config: config{AWS: &demoAWS}}
+	s := server{simulated: true, stallAfter: time.Minute, eksPoll: demoTick / 4, checkInterval: 20 * time.Second, rules: demoRules(), config: config{AWS: &demoAWS}}
 	var clusters int
 	cmd := &cobra.Command{
 		Use:   "demo",

@@ -37,7 +37,7 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 		}
 	}
 
-	for _, act := range []func(context.Context, sandbox.Fleet) error{s.importExternal, s.importEKS, s.driftOne, s.finishOne, s.silenceOne, s.blockOne, s.failEviction, s.startSome} {
+	for _, act := range []func(context.Context, sandbox.Fleet) error{s.importExternal, s.importEKS, s.driftOne, s.finishOne, s.silenceOne, s.blockOne, s.failEviction, s.startSome, s.startRollout} {
 		if err := act(ctx, simulated); err != nil {
 			return "", fmt.Errorf("prepare the demo: %w", err)
 		}

@@ -96,7 +96,7 @@ func (m *Member) trouble() string {
 	case m.Delay.Lasted:
 		return "It cannot be planned: " + m.Delay.Message
 	case state == NeedsAttention, state.Final() && state != Succeeded:
-		return m.Upgrade.Status
+		return cmp.Or(m.Upgrade.Status, "its upgrade is "+string(state))
 	}
 	return ""
 }

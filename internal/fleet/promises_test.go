@@ -1,7 +1,6 @@
 package fleet_test
 
 import (
-	"flag"
 	"reflect"
 	"slices"
 	"testing"
@@ -10,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 // history is an upgrade under random events, and an account of them kept apart from the upgrade's own.
@@ -143,10 +143,7 @@ func oneOf[T any](t *rapid.T, label string, values ...T) T {
 }
 
 func TestWhateverHappensAWriteNeedsAnApprovalAndAPreflightAndAStepNeedsEvidence(t *testing.T) {
-	// Every run tries the same histories, unless -rapid.seed asks for others.
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		wantEqual(t, seed.Set("1"), nil)
-	}
+	testkit.Seed(t, 100)
 	var writes, successes int
 	rapid.Check(t, func(t *rapid.T) {
 		plan := samplePlan()

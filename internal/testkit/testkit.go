@@ -3,6 +3,8 @@ package testkit
 
 import (
 	"bytes"
+	"flag"
+	"strconv"
 	"sync"
 	"time"
 )
@@ -31,6 +33,17 @@ func Eventually(patience time.Duration, done func() bool) bool {
 		}
 	}
 	return true
+}
+
+// Seed has a property test try the same cases in every run, and that many, unless rapid's flags ask for others.
+// The test must not be parallel.
+func Seed(t interface{ Cleanup(func()) }, checks int) {
+	for name, value := range map[string]int{"rapid.seed": 1, "rapid.checks": checks, "rapid.steps": 20, "rapid.nofailfile": 1} {
+		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
+			Check(f.Value.Set(strconv.Itoa(value)))
+			t.Cleanup(func() { Check(f.Value.Set(f.DefValue)) })
+		}
+	}
 }
 
 // Transcript is text that many goroutines write and read.

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+)
+
+// demoRules has a catalog and nothing that holds an upgrade back, so that any request in the demo runs at once.
+func demoRules() fleet.Rules {
+	rules := fleet.Rules{MaxRunning: fleet.DefaultMaxRunning}
+	for _, v := range []fleet.Version{{Major: 1, Minor: 32, Patch: 9}, {Major: 1, Minor: 33, Patch: 5}, {Major: 1, Minor: 34, Patch: 1}, {Major: 1, Minor: 35}} {
+		rules.Catalog = append(rules.Catalog, fleet.CatalogEntry{Version: v, Images: map[string]string{
+			"vsphere": "ubuntu-2404-kube-" + v.String(), "tinkerbell": "https://images.invalid/ubuntu-" + v.String() + ".gz",
+		}})
+	}
+	return rules
+}
+
+// startRollout takes a few clusters off the versions whose support is ending, and leaves the healthy ones to the visitor.
+func (s scene) startRollout(ctx context.Context, _ sandbox.Fleet) error {
+	s.Rollouts.ProbeEvery = 2 * demoTick
+	err := s.await(ctx, func() (bool, error) {
+		unchecked, err := s.DB.Clusters(ctx, fleet.Query{State: string(fleet.Importing), Limit: 1})
+		return unchecked.Total == 0, err
+	})
+	if err != nil {
+		return err
+	}
+	oldest, err := s.DB.Clusters(ctx, fleet.Query{Kind: string(fleet.CAPI), State: string(fleet.Stable), Sort: "version", Limit: 12})
+	old := slices.DeleteFunc(oldest.Items, func(c fleet.Cluster) bool {
+		return c.UpgradeID != "" || s.Lifecycle.SupportOf(c, s.Now()).State == fleet.Supported
+	})
+	slices.SortFunc(old, func(a, b fleet.Cluster) int { return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Name, b.Name)) })
+	var before, prod []string
+	for _, c := range old {
+		if c.Labels["env"] == "prod" {
+			prod = append(prod, c.ID)
+		} else {
+			before = append(before, c.ID)
+		}
+	}
+	if err != nil || len(before) < 2 || len(prod) == 0 { // the fleet is too small
+		return err
+	}
+
+	r, err := s.Rollouts.Request(ctx, s.users[fleet.Operator], fleet.RolloutRequest{Version: "1.33", Waves: []fleet.WaveSpec{
+		{Name: "Canary", ClusterIDs: before[:1], Soak: time.Minute},
+		{Name: "Staging", ClusterIDs: before[1:], Concurrency: 3, Soak: time.Minute},
+		{Name: "Production", ClusterIDs: prod, Concurrency: 2, Approval: true},
+	}})
+	if err == nil {
+		r, err = s.Rollouts.AwaitPreview(ctx, r.ID, time.Minute)
+	}
+	if err == nil {
+		_, err = s.Rollouts.Decide(ctx, r.ID, fleet.Decision{Action: fleet.Approve, By: s.users[fleet.Approver], PlanHash: r.PlanHash})
+	}
+	return err
+}

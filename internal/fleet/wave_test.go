@@ -1,0 +1,74 @@
+package fleet_test
+
+import (
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/testkit"
+)
+
+func TestASelectorReadsAsKubectlsDoes(t *testing.T) {
+	labels := map[string]string{"env": "prod", "owned": ""}
+	for typed, want := range map[string]bool{
+		"*": true, "env=prod": true, " env == prod , owned ": true, "env != dev": true, "tier!=gold": true, "! tier": true, "owned=": true,
+		"env=Prod": false, "env!=prod": false, "env=prod,tier": false, "!env": false, "tier=": false,
+	} {
+		if got := testkit.Must(fleet.ParseSelector(typed)).Matches(labels); got != want {
+			t.Errorf("%q gives %t", typed, got)
+		}
+	}
+	for _, typed := range []string{"env=prod,", "env in (a)", "=prod", "!env=prod", "env=a=b", "env: prod"} {
+		_, err := fleet.ParseSelector(typed)
+		wantError(t, err, fleet.Invalid, "cannot be read")
+	}
+}
+
+func TestARolloutThatCannotWorkIsRefusedWithItsCause(t *testing.T) {
+	candidates := []fleet.Candidate{{ID: "a", Name: "one", Labels: map[string]string{"env": "prod"}}, {ID: "b", Name: "two", RolloutID: "r"}}
+	one := fleet.WaveSpec{ClusterIDs: []string{" A "}}
+	for cause, waves := range map[string][]fleet.WaveSpec{
+		"between 1 and 50 waves":                        nil,
+		"wave 1: give either":                           {{}},
+		"wave 2: the selector env=dev matches no":       {one, {Selector: "env=dev"}},
+		"one is in two waves, 1 and 2":                  {one, {Selector: "env=prod"}},
+		"wave 1 names one twice":                        {{ClusterIDs: []string{"a", "a"}}},
+		`wave 1: there is no cluster with the ID "c"`:   {{ClusterIDs: []string{"c"}}},
+		"wave 1: the concurrency must be between 1 and": {{Selector: "*", Concurrency: -1}},
+		"wave 1: the soak time":                         {{Selector: "*", Soak: -time.Second}},
+	} {
+		_, err := fleet.NewRollout(fleet.RolloutRequest{Version: "1.34", Waves: waves}, candidates, fleet.Rules{}, operator, noon)
+		wantError(t, err, fleet.Invalid, cause)
+	}
+	_, err := fleet.NewRollout(fleet.RolloutRequest{Version: "1.34", Waves: []fleet.WaveSpec{{Selector: "*"}}}, candidates, fleet.Rules{}, operator, noon)
+	wantError(t, err, fleet.Conflict, "two is in another active rollout")
+}
+
+func TestTheStrictestOfEachPointWins(t *testing.T) {
+	rules := fleet.Rules{Policies: []fleet.PolicyRule{
+		{Policy: fleet.Policy{Approvals: 2, Lifetime: time.Hour}},
+		{Selector: "env=prod", Policy: fleet.Policy{NoSelf: true, Lifetime: 2 * time.Hour}},
+		{Selector: "env=prod", Policy: fleet.Policy{Approvals: 1}},
+		{Selector: "env=dev", Policy: fleet.Policy{Approvals: 5}},
+	}}
+	policy := rules.PolicyFor(map[string]string{"env": "prod"})
+	wantEqual(t, policy, fleet.Policy{Approvals: 2, NoSelf: true, Lifetime: time.Hour})
+
+	u := requested(samplePlan(), admin)
+	u.Meet(fleet.Traffic{Policy: policy})
+	u.Preflight.Set(budgets("web"), noon)
+	own := fleet.Decision{Action: fleet.Approve, By: admin, PlanHash: u.Plan.Hash(), BlockersHash: u.Preflight.Hash(), Reason: "why not"}
+	wantRefusal(t, u, own, fleet.Forbidden, "lets nobody approve their own")
+	own.Action = fleet.Override
+	wantRefusal(t, u, own, fleet.Forbidden, "someone else must override")
+}
+
+func TestAnApprovalStopsCountingOnceAStricterPolicyMatches(t *testing.T) {
+	for _, stricter := range []fleet.Policy{{Approvals: 2}, {NoSelf: true}, {Lifetime: time.Minute}} {
+		u := requested(samplePlan(), admin)
+		wantEqual(t, u.Decide(fleet.Decision{Action: fleet.Approve, By: admin, PlanHash: u.Plan.Hash(), Reason: "alone"}, noon), nil)
+		u.Meet(fleet.Traffic{Policy: stricter})
+		wantNext(t, see(u, fleet.NotStarted, noon.Add(time.Minute)), fleet.Wait)
+		wantState(t, u, fleet.AwaitingApproval, "no longer valid")
+	}
+}

@@ -1,0 +1,347 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"slipway/db"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+	"slipway/internal/testkit"
+)
+
+const (
+	modelCap      = 3
+	modelSoak     = 3 * time.Hour
+	modelLifetime = 30 * time.Hour
+)
+
+// history is the real jobs on SQLite, moved by hand, over a toy fleet that judges each write by a model of its own.
+type history struct {
+	Env
+	*rapid.T
+	key      *auth.Key
+	upgrades *Upgrades
+	rollouts *Rollouts
+	id       string
+	now      time.Time
+	toys     *toys
+
+	waves     []fleet.WaveSpec
+	waveOf    map[string]int
+	approvals map[fleet.Stage]map[string]time.Time // those of a single upgrade are under its cluster's ID
+	exempt    time.Time
+	stopped   bool
+	paused    bool
+	skipped   map[string]bool
+}
+
+// toys are clusters with two parts, each of which is at a minor.
+type toys struct {
+	Inspector
+	Discoverer
+	judge func(cluster string)
+
+	mu       sync.Mutex
+	minors   map[string]int // by the cluster's ID and the part
+	broken   map[string]bool
+	rolling  map[string]bool // from a hop's first write to its verification
+	finished map[string]time.Time
+}
+
+func (t *toys) Plan(_ context.Context, target fleet.Target, r fleet.Request) (fleet.Plan, error) {
+	plan := fleet.Plan{To: r.Version.String()}
+	for _, phase := range []fleet.PhaseName{fleet.PhaseControlPlane, fleet.PhaseWorkers, fleet.PhaseVerify} {
+		plan.Steps = append(plan.Steps, fleet.Step{Phase: phase, Version: plan.To, Object: fleet.Ref{Name: target.Cluster.ID + string(phase)}})
+	}
+	return plan, nil
+}
+
+func (t *toys) Observe(_ context.Context, target fleet.Target, step fleet.Step) (fleet.Observation, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch id := target.Cluster.ID; {
+	case t.broken[id]:
+		return fleet.Observation{Verdict: fleet.Drifted}, nil
+	case step.Phase == fleet.PhaseVerify:
+		delete(t.rolling, id)
+	case t.minors[step.Object.Name] != parsed(step.Version).Minor:
+		return fleet.Observation{Verdict: fleet.NotStarted}, nil
+	}
+	return fleet.Observation{Verdict: fleet.Done}, nil
+}
+
+func (t *toys) Apply(_ context.Context, target fleet.Target, step fleet.Step) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.rolling[target.Cluster.ID], t.minors[step.Object.Name] = true, parsed(step.Version).Minor
+	t.judge(target.Cluster.ID)
+	return "", nil
+}
+
+func (*toys) Preflight(context.Context, fleet.Target, fleet.Plan, []fleet.Removal) ([]fleet.Result, error) {
+	return nil, nil
+}
+
+func (*toys) Watch(ctx context.Context, _ fleet.Target, _ fleet.Step, _ func()) error {
+	<-ctx.Done()
+	return nil
+}
+
+func (*toys) SignIn(k fleet.Kubeconfig, _ func(fleet.EKSLogin) (string, error)) (fleet.Kubeconfig, error) {
+	return k, nil
+}
+
+func (*toys) Inspect(context.Context, fleet.Kubeconfig) (fleet.Report, []fleet.Node, error) {
+	return fleet.Report{}, nil, nil
+}
+
+func (*toys) CNI(context.Context, fleet.Kubeconfig) fleet.Observation {
+	return fleet.Observation{Verdict: fleet.Done}
+}
+
+func (*toys) Kubeconfig(context.Context, fleet.Target) (fleet.Kubeconfig, error) { return nil, nil }
+
+// restart forgets all that is not in the database.
+func (h *history) restart() {
+	h.stop()
+	clusters := NewClusters(h.Env, ClusterOptions{Key: h.key, Inspector: h.toys, Discoverer: h.toys})
+	h.upgrades = NewUpgrades(h.Env, clusters, map[fleet.Kind]Driver{fleet.CAPI: h.toys})
+	h.upgrades.StallAfter = fleet.MaxDelay
+	h.rollouts = NewRollouts(h.Env, h.upgrades)
+}
+
+func (h *history) stop() {
+	if h.upgrades == nil {
+		return
+	}
+	for _, id := range slices.Collect(maps.Keys(h.upgrades.watches.byID)) {
+		h.upgrades.watches.stop(id)
+	}
+	h.upgrades.watches.running.Wait()
+	for _, q := range []queue{h.upgrades.queue, h.rollouts.queue, h.upgrades.clusters.queue} {
+		q.ShutDown()
+	}
+}
+
+// begin stores a fleet in which the cluster c0 is also the one that manages them all, and requests a rollout.
+func (h *history) begin() {
+	h.waves = make([]fleet.WaveSpec, rapid.IntRange(1, 3).Draw(h.T, "waves"))
+	testkit.Check(h.DB.Update(h.Context(), func(tx db.Tx) error {
+		testkit.Check(tx.AddCluster(h.Context(), fleet.Cluster{ID: "m", Name: "m", Report: fleet.Report{Identity: "c0"}}))
+		testkit.Check(tx.SetCredential(h.Context(), fleet.Credential{ClusterID: "m", Sealed: h.key.Seal(nil, "m")}))
+		for i := range h.waves {
+			h.waves[i] = fleet.WaveSpec{Concurrency: rapid.IntRange(1, 4).Draw(h.T, "concurrency"), Soak: modelSoak, Approval: rapid.Bool().Draw(h.T, "approval")}
+			for range rapid.IntRange(1, 5).Draw(h.T, "clusters") {
+				id := fmt.Sprint("c", len(h.waveOf))
+				h.waveOf[id], h.waves[i].ClusterIDs = i, append(h.waves[i].ClusterIDs, id)
+				testkit.Check(tx.AddCluster(h.Context(), fleet.Cluster{
+					ID: id, Name: id, Kind: fleet.CAPI, ManagementID: "m", Source: fleet.Source{UID: id}, Report: fleet.Report{Identity: id},
+					Version: rapid.SampledFrom([]string{"v1.32.9", oldVersion}).Draw(h.T, "version"),
+				}))
+			}
+		}
+		return nil
+	}))
+	h.id = testkit.Must(h.rollouts.Request(h.Context(), operator, fleet.RolloutRequest{Version: "1.34", Waves: h.waves})).ID
+}
+
+func (h *history) judge(cluster string) {
+	wave, atOnce, inWave := h.waveOf[cluster], 0, 0
+	for other, its := range h.waveOf {
+		switch ended, done := h.toys.finished[other]; {
+		case h.skipped[other]:
+		case its < wave && (!done || h.now.Sub(ended) < modelSoak):
+			h.Errorf("%s is written before %s has finished and soaked", cluster, other)
+		case h.toys.rolling[other] && other != cluster && (other == "c0" || cluster == "c0"):
+			h.Errorf("%s is written while %s rolls, and one manages the other", cluster, other)
+		case h.toys.rolling[other]:
+			atOnce++
+			inWave += map[bool]int{true: 1}[its == wave]
+		}
+	}
+	valid := 0
+	for _, by := range []string{approver.Name, admin.Name} {
+		if h.now.Sub(h.approvals[fleet.StagePlan][by]) < modelLifetime || h.now.Sub(h.approvals[fleet.Stage(cluster)][by]) < modelLifetime {
+			valid++
+		}
+	}
+	switch hour := h.now.Hour(); {
+	case atOnce > modelCap || inWave > h.waves[wave].Concurrency:
+		h.Errorf("%s is one of %d at once, and of %d in its wave", cluster, atOnce, inWave)
+	case hour >= 10 && hour < 20 && !h.now.Before(h.exempt):
+		h.Errorf("%s is written outside its window, at %s", cluster, h.now)
+	case valid < 2 || h.waves[wave].Approval && len(h.approvals[fleet.Stage(fmt.Sprint("wave-", wave+1))]) < 2:
+		h.Errorf("%s is written with the approvals %v, at %s", cluster, h.approvals, h.now)
+	case h.stopped || h.paused || h.skipped[cluster]:
+		h.Errorf("%s is written though a person has said no", cluster)
+	}
+}
+
+// look gives the rollout one look. With a cluster in trouble, that must start nothing.
+func (h *history) look() {
+	started := func(r fleet.Rollout) (ids []string) {
+		for _, m := range r.Members {
+			if m.Upgrade.Started {
+				ids = append(ids, m.UpgradeID)
+			}
+		}
+		return ids
+	}
+	before := h.rollout()
+	testkit.Check(h.rollouts.advance(h.Context(), h.id))
+	if before.Tally[fleet.StandingTroubled] > 0 && !slices.Equal(started(before), started(h.rollout())) {
+		h.Errorf("an upgrade has started while another is in trouble")
+	}
+}
+
+func (h *history) rollout() fleet.Rollout { return testkit.Must(h.DB.Rollout(h.Context(), h.id)) }
+
+// run gives some of the upgrades one look each.
+func (h *history) run(picks func() bool) {
+	testkit.Check(h.upgrades.dispatch(h.Context()))
+	for _, u := range testkit.Must(h.DB.ActiveUpgrades(h.Context())) {
+		if picks() {
+			testkit.Check(h.upgrades.advance(h.Context(), u.ID))
+		}
+	}
+	for _, m := range h.rollout().Members {
+		if _, known := h.toys.finished[m.ClusterID]; !known && m.Standing() == fleet.StandingDone {
+			h.toys.finished[m.ClusterID] = h.now
+		}
+	}
+}
+
+// act tries a decision, and tells the model if it was taken.
+func (h *history) act(action fleet.Action, by fleet.User, cluster string) {
+	r := h.rollout()
+	stage := cmp.Or(r.Stage(h.now), fleet.StagePlan)
+	if _, err := h.rollouts.Decide(h.Context(), h.id, fleet.Decision{Action: action, By: by, PlanHash: r.PlanHash, ClusterID: cluster, Reason: "why not"}); err != nil {
+		if fleet.CodeOf(err) == fleet.Internal {
+			h.Fatal(err)
+		}
+		return
+	}
+	switch action {
+	case fleet.Approve:
+		h.noteApproval(stage, by)
+	case fleet.Pause, fleet.Resume:
+		h.paused = action == fleet.Pause
+	case fleet.Skip:
+		h.skipped[cluster] = true
+	case fleet.OverrideWindow:
+		h.exempt = h.now.Add(24 * time.Hour)
+	}
+}
+
+func (h *history) noteApproval(stage fleet.Stage, by fleet.User) {
+	if h.approvals[stage] == nil {
+		h.approvals[stage] = map[string]time.Time{}
+	}
+	h.approvals[stage][by.Name] = h.now
+}
+
+// approveAll has one person approve the rollout, and each upgrade whose approval has run out under way.
+func (h *history) approveAll(by fleet.User) {
+	h.act(fleet.Approve, by, "")
+	for _, u := range testkit.Must(h.DB.ActiveUpgrades(h.Context())) {
+		if _, err := h.upgrades.Decide(h.Context(), u.ID, fleet.Decision{Action: fleet.Approve, By: by, PlanHash: u.Plan.Hash()}); err == nil {
+			h.noteApproval(fleet.Stage(u.ClusterID), by)
+		}
+	}
+}
+
+func (h *history) step() {
+	cluster := fmt.Sprint("c", rapid.IntRange(0, len(h.waveOf)-1).Draw(h.T, "cluster"))
+	person := rapid.SampledFrom([]fleet.User{approver, admin}).Draw(h.T, "person")
+	switch rapid.SampledFrom([]string{"work", "work", "work", "work", "approve", "approve", "time", "restart", "act", "break", "switch"}).Draw(h.T, "move") {
+	case "work":
+		h.look()
+		for range 3 {
+			h.run(func() bool { return rapid.IntRange(0, 3).Draw(h.T, "look") < 3 })
+		}
+	case "approve":
+		h.approveAll(person)
+	case "time":
+		h.now = h.now.Add(time.Duration(rapid.IntRange(1, 12).Draw(h.T, "hours")) * time.Hour)
+	case "restart":
+		h.restart()
+	case "act":
+		h.act(rapid.SampledFrom([]fleet.Action{fleet.Resume, fleet.Retry, fleet.Pause, fleet.Skip, fleet.OverrideWindow}).Draw(h.T, "action"), person, cluster)
+	case "break":
+		h.toys.broken = map[string]bool{cluster: true}
+	case "switch":
+		if h.stopped = !h.stopped && person == admin; h.stopped {
+			testkit.Must(h.upgrades.PauseAll(h.Context(), admin, "why not"))
+		} else {
+			testkit.Check(h.upgrades.ResumeAll(h.Context(), admin))
+		}
+	}
+}
+
+// finish takes every obstacle away, and expects the rollout to end well.
+func (h *history) finish() {
+	h.toys.broken, h.stopped = nil, false
+	testkit.Check(h.upgrades.ResumeAll(h.Context(), admin))
+	for round := 0; !h.rollout().State.Final(); round++ {
+		if round > 400 {
+			for _, m := range h.rollout().Members {
+				h.Logf("%s: %+v", m.ClusterID, m.Upgrade)
+			}
+			h.Fatalf("the rollout does not end: %s", h.rollout().Status)
+		}
+		h.act(fleet.Retry, admin, "")
+		h.act(fleet.Resume, admin, "")
+		h.approveAll(approver)
+		h.approveAll(admin)
+		h.look()
+		for range 6 {
+			h.run(func() bool { return true })
+		}
+		h.now = h.now.Add(2 * time.Hour)
+	}
+	for cluster := range h.waveOf {
+		if _, done := h.toys.finished[cluster]; !done && !h.skipped[cluster] {
+			h.Errorf("the rollout has ended without %s", cluster)
+		}
+	}
+}
+
+func TestOrderCapsWindowsAndApprovalsHoldThroughRestarts(t *testing.T) {
+	testkit.Seed(t, 8)
+	rules := fleet.Rules{
+		MaxRunning: modelCap,
+		Catalog:    fleet.Catalog{{Version: parsed(oldVersion)}, {Version: parsed(newVersion)}},
+		Policies:   []fleet.PolicyRule{{Policy: fleet.Policy{Approvals: 2, Lifetime: modelLifetime}}},
+		Calendar: fleet.Calendar{Windows: []fleet.Window{
+			{Zone: time.UTC, Days: []time.Weekday{0, 1, 2, 3, 4, 5, 6}, Start: 20 * time.Hour, End: 10 * time.Hour},
+		}},
+	}
+	keyFile := t.TempDir() + "/key"
+	testkit.Check(auth.CreateKeyFile(keyFile))
+	rapid.Check(t, func(rt *rapid.T) {
+		h := &history{
+			T: rt, key: testkit.Must(auth.ReadKeyFile(keyFile)), now: time.Date(2026, time.March, 2, 0, 0, 0, 0, time.UTC),
+			waveOf: map[string]int{}, approvals: map[fleet.Stage]map[string]time.Time{}, skipped: map[string]bool{},
+		}
+		h.toys = &toys{judge: h.judge, minors: map[string]int{}, rolling: map[string]bool{}, finished: map[string]time.Time{}}
+		h.Env = Env{DB: testkit.Must(db.Open(t.Context(), t.TempDir()+"/db")), Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return h.now }, Rules: rules}
+		defer h.DB.Close()
+		h.restart()
+		defer h.stop()
+		h.begin()
+		for range 80 {
+			h.step()
+		}
+		h.finish()
+	})
+}
