@@ -30,7 +30,11 @@ func (p *Pages) cluster(c echo.Context, problem error) error {
 		return err
 	}
 	page := views.Cluster{Cluster: cluster, Nodes: nodes, Managed: managed, Upgrades: upgrades, Versions: versions, DefaultUtilities: p.Clusters.Utilities}
+	page.Calendar = p.Rules.Calendar.For(cluster.Labels)
 	var err error
+	if page.Rollout, page.Member, err = p.pendingIn(ctx, cluster); err != nil {
+		return err
+	}
 	if cluster.VPCID != "" {
 		page.VPC, err = p.Read().VPC(ctx, cluster.VPCID)
 	} else {

@@ -10,7 +10,9 @@ import (
 )
 
 // Overview answers "what needs me now?".
-func (p *Pages) Overview(c echo.Context) error {
+func (p *Pages) Overview(c echo.Context) error { return p.overview(c, nil) }
+
+func (p *Pages) overview(c echo.Context, problem error) error {
 	ctx := c.Request().Context()
 	active, err1 := p.Read().ActiveUpgrades(ctx)
 	unreachable, err2 := p.Read().Clusters(ctx, fleet.Query{State: string(fleet.Unreachable), Sort: "-seen", Limit: 8})
@@ -22,11 +24,13 @@ func (p *Pages) Overview(c echo.Context) error {
 	}
 	surcharges, err1 := p.Surcharges(ctx)
 	onEKS, err2 := p.versionsOnEKS(ctx, versions)
-	if err := cmp.Or(err1, err2); err != nil {
+	rollouts, err3 := p.Read().ActiveRollouts(ctx)
+	v, err4 := p.visitWithStop(c)
+	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err
 	}
-	v := p.visit(c)
 	return render(c, v, v.Overview(views.Overview{
-		Active: active, Unreachable: unreachable, Versions: versions, OnEKS: onEKS, Recent: recent.Items, Warnings: warnings, Surcharges: surcharges,
-	}), nil)
+		Active: active, Rollouts: rollouts, Unreachable: unreachable, Versions: versions, OnEKS: onEKS,
+		Recent: recent.Items, Warnings: warnings, Surcharges: surcharges,
+	}), problem)
 }

@@ -1,10 +1,73 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/labstack/echo/v4"
+
 	"slipway/internal/fleet"
+	"slipway/views"
 )
+
+// RolloutList lists rollouts.
+func (p *Pages) RolloutList(c echo.Context) error {
+	v, err := p.visitWithStop(c)
+	if err != nil {
+		return err
+	}
+	return table(c, v, p.Read().Rollouts, v.Rollouts)
+}
+
+// Rollout shows one rollout: its preview until it starts, and then its board.
+func (p *Pages) Rollout(c echo.Context) error { return p.rollout(c, nil) }
+
+func (p *Pages) rollout(c echo.Context, problem error) (err error) {
+	ctx, id := c.Request().Context(), c.Param("id")
+	r, err1 := p.Read().Rollout(ctx, id)
+	timeline, err2 := p.Read().RolloutTimeline(ctx, id, fleet.Query{Cursor: c.QueryParam("cursor"), Limit: 100})
+	v, err3 := p.visitWithStop(c)
+	if err := cmp.Or(err1, err2, err3); err != nil {
+		return err
+	}
+	page := views.Rollout{
+		Rollout: &r, Timeline: timeline, Windowed: len(p.Rules.Calendar.Windows)+len(p.Rules.Calendar.Freezes) > 0,
+		ShowsPreview: r.PlanHash != "" && (r.StartedAt.IsZero() || c.QueryParam("view") == "preview"),
+	}
+	if page.ShowsPreview { // the board reads no plan, which keeps it quick
+		if page.Upgrades, err = p.UpgradesOf(ctx, id); err != nil {
+			return err
+		}
+	}
+	return render(c, v, v.Rollout(page), problem)
+}
+
+// DecideRollout returns the handler of one action on a rollout.
+func (p *Pages) DecideRollout(action fleet.Action) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		r, err := p.Rollouts.Decide(c.Request().Context(), c.Param("id"), submittedDecision(c, action))
+		if err != nil {
+			return p.rollout(c, err)
+		}
+		return seeOther(c, views.RolloutPath(r.ID))
+	}
+}
+
+// pendingIn returns the rollout that has yet to upgrade a cluster, or nil, and the cluster's part in it.
+func (p *Pages) pendingIn(ctx context.Context, c fleet.Cluster) (*fleet.Rollout, fleet.Member, error) {
+	m, err := p.Read().Reservation(ctx, c.ID)
+	switch {
+	case err != nil && fleet.CodeOf(err) != fleet.NotFound:
+		return nil, m, err
+	case c.RolloutID == "" || m.ClusterID == "" || !m.Pending():
+		return nil, m, nil
+	}
+	r, err := p.Read().RolloutHead(ctx, c.RolloutID)
+	if m.Wave >= len(r.Waves) { // it joined another rollout between the two reads
+		return nil, m, err
+	}
+	return &r, m, err
+}
 
 // UpgradesOf returns every upgrade that a rollout has made, by its ID.
 func (s Services) UpgradesOf(ctx context.Context, rolloutID string) (map[string]*fleet.Upgrade, error) {

@@ -17,7 +17,10 @@ import (
 
 // UpgradeList lists upgrades.
 func (p *Pages) UpgradeList(c echo.Context) error {
-	v := p.visit(c)
+	v, err := p.visitWithStop(c)
+	if err != nil {
+		return err
+	}
 	return table(c, v, p.Read().Upgrades, v.Upgrades)
 }
 
@@ -31,11 +34,13 @@ func (p *Pages) upgrade(c echo.Context, problem error) error {
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
-	left, err := p.TimeLeft(ctx, &u)
-	if err != nil {
+	left, err1 := p.TimeLeft(ctx, &u)
+	labels, err2 := p.Read().Labels(ctx, u.ClusterID)
+	v, err3 := p.visitWithStop(c)
+	if err := cmp.Or(err1, err2, err3); err != nil {
 		return err
 	}
-	v := p.visit(c)
+	u.Meet(fleet.Traffic{Stop: v.Stop, Calendar: p.Rules.Calendar.For(labels), Policy: p.Rules.PolicyFor(labels)}) // as an approval would find it
 	return render(c, v, v.Upgrade(&u, timeline, left), problem)
 }
 
@@ -84,7 +89,22 @@ func submittedRequest(c echo.Context) (fleet.Request, error) {
 		Order: order, EtcdVersion: c.FormValue("etcdVersion"), EtcdReleaseURL: c.FormValue("etcdReleaseUrl"),
 		LaunchTemplates: byGroup(c, views.LaunchTemplateField), Force: slices.Sorted(maps.Keys(byGroup(c, views.ForceField))),
 	}
-	return ParseUpgrade(c.FormValue("version"), images, checked(c, "holdWorkers"), options)
+	request, err := ParseUpgrade(c.FormValue("version"), images, checked(c, "holdWorkers"), options)
+	if err == nil {
+		request.StartAt, err = parseStart(c.FormValue("startAt"))
+	}
+	return request, err
+}
+
+// parseStart reads a time in UTC, as a browser sends it or a person types it. Empty text means none.
+func parseStart(typed string) (time.Time, error) {
+	text := strings.Replace(strings.TrimSpace(typed), " ", "T", 1)
+	for _, layout := range []string{"2006-01-02T15:04", "2006-01-02T15:04:05", time.RFC3339} {
+		if at, err := time.Parse(layout, text); err == nil || text == "" {
+			return at, nil
+		}
+	}
+	return time.Time{}, fleet.Errorf(fleet.Invalid, "the start %q is not a date and a time such as 2030-01-31 22:00", fleet.Quote(typed))
 }
 
 // submittedOrder returns the groups that were given a place, by that place and then by name.
@@ -118,14 +138,18 @@ func byGroup(c echo.Context, prefix string) map[string]string {
 func (p *Pages) Decide(action fleet.Action) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		ctx := c.Request().Context()
-		u, err := p.Upgrades.Decide(ctx, c.Param("id"), fleet.Decision{
-			Action: action, By: CallerOf(ctx).User,
-			PlanHash: c.FormValue("planHash"), Stage: fleet.Stage(c.FormValue("stage")), Reason: c.FormValue("reason"),
-			BlockersHash: c.FormValue("blockersHash"),
-		})
+		u, err := p.Upgrades.Decide(ctx, c.Param("id"), submittedDecision(c, action))
 		if err != nil {
 			return p.upgrade(c, err)
 		}
 		return seeOther(c, views.UpgradePath(u.ID))
+	}
+}
+
+func submittedDecision(c echo.Context, action fleet.Action) fleet.Decision {
+	return fleet.Decision{
+		Action: action, By: CallerOf(c.Request().Context()).User,
+		PlanHash: c.FormValue("planHash"), Stage: fleet.Stage(c.FormValue("stage")), Reason: c.FormValue("reason"),
+		BlockersHash: c.FormValue("blockersHash"), ClusterID: c.FormValue("clusterId"),
 	}
 }

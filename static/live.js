@@ -4,6 +4,7 @@
 const content = document.getElementById("content");
 const SIGNED_OUT = 4401;
 const LONGEST_SILENCE = 40_000; // the server speaks at least every 15 s
+const TYPING_PAUSE = 200;
 
 // Ages follow the server's clock, since the browser's may be wrong.
 const clockOffset = Number(document.body.dataset.now) - Date.now();
@@ -96,6 +97,23 @@ async function copy(button) {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 }
 
+// refresh asks the server what a form's fields come to, and changes only the parts that say so. A newer question cancels an older one.
+let asking;
+async function refresh(form) {
+  asking?.abort();
+  const { signal } = (asking = new AbortController());
+  await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE));
+  const answer = await fetch(form.dataset.refresh, { method: "POST", body: new URLSearchParams(new FormData(form)), signal })
+    .then((response) => (response.ok ? response.text() : ""))
+    .catch(() => "");
+  if (signal.aborted) return;
+  const template = document.createElement("template");
+  template.innerHTML = answer;
+  form.classList.toggle("outdated", !answer); // which brings back the button that does the same
+  for (const part of template.content.querySelectorAll("[data-refreshed]")) match(document.getElementById(part.id), part);
+}
+
+content.addEventListener("input", ({ target }) => target.form?.dataset.refresh && refresh(target.form));
 content.addEventListener("click", ({ target }) => target.matches(".copy") && copy(target));
 setInterval(tick, 1000, document);
 if (content.dataset.live) connect(0);

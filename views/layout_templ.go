@@ -18,7 +18,7 @@ import (
 )
 
 var sections = []struct{ path, name string }{
-	{"/", "Overview"}, {"/clusters", "Clusters"}, {"/vpcs", "VPCs"}, {"/warnings", "Warnings"}, {"/upgrades", "Upgrades"}, {"/audit", "Audit"},
+	{"/", "Overview"}, {"/clusters", "Clusters"}, {"/vpcs", "VPCs"}, {"/warnings", "Warnings"}, {"/upgrades", "Upgrades"}, {"/rollouts", "Rollouts"}, {"/audit", "Audit"},
 }
 
 // Layout puts a page's content in a document.

@@ -21,6 +21,9 @@ const (
 	overridden  = "overridden-blocker"
 	heldUp      = "held-up"
 	stalled     = "stalled"
+	halted      = "halted"
+	soaking     = "soaking"
+	notStarted  = "not-started"
 )
 
 var looks = map[string]look{
@@ -48,6 +51,13 @@ var looks = map[string]look{
 	string(fleet.Failed):           {"bad", "cross"}, // of a step too
 	string(fleet.Rejected):         {"idle", "cross"},
 	string(fleet.Cancelled):        {"idle", "slash"},
+
+	string(fleet.Scheduled):        {"busy", "clock"},
+	string(fleet.Previewing):       busy,
+	halted:                         alarm,
+	soaking:                        {"busy", "clock"},
+	string(fleet.StandingTroubled): alarm,
+	string(fleet.StandingLeftOut):  {"idle", "minus"},
 
 	string(fleet.StepDone):    good,
 	string(fleet.StepSkipped): {"idle", "slash"},
@@ -84,6 +94,7 @@ var icons = map[string]string{
 	"check":   ring + "M5.25 8.25l2 2 3.5-4",
 	"cross":   ring + "M6 6l4 4M10 6l-4 4",
 	"slash":   ring + "M5.5 10.5l5-5",
+	"minus":   ring + "M5.25 8h5.5",
 	"clock":   ring + "M8 4.75V8l2.25 1.5",
 	"pause":   ring + "M6.5 5.75v4.5M9.5 5.75v4.5",
 	"down":    ring + "M8 5v6M5.5 8.5L8 11l2.5-2.5",

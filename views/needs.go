@@ -27,13 +27,18 @@ type need struct {
 	state, cause string
 	action, href string
 
-	upgrade *fleet.Upgrade // nil if it is a cluster's
+	// It is about one of these.
+	upgrade *fleet.Upgrade
+	rollout *fleet.Rollout
 	cluster *fleet.Cluster
 }
 
 func (n need) id() string {
 	if n.upgrade != nil {
 		return "upgrade-" + n.upgrade.ID
+	}
+	if n.rollout != nil {
+		return "rollout-" + n.rollout.ID
 	}
 	return "cluster-" + n.cluster.ID
 }
@@ -59,6 +64,8 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 		do(approvalDue, "Review the plan", "#plan")
 	case u.Allows(fleet.Override):
 		do(attention, "Review the blockers", "#preflight")
+	case u.State == fleet.Scheduled:
+		return need{}, false
 	case awaitsCommit(u):
 		n.state = needsCommit
 		do(commitDue, "Commit the change", "#commit")
@@ -79,15 +86,44 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 	return n, true
 }
 
+// needOfRollout reports false for a rollout that moves without a person.
+func needOfRollout(r *fleet.Rollout) (need, bool) {
+	n := need{state: rolloutState(r), cause: r.Status, href: RolloutPath(r.ID), rollout: r}
+	switch r.State {
+	case fleet.NeedsAttention:
+		n.urgency, n.action = attention, "Review the rollout"
+	case fleet.AwaitingApproval:
+		n.urgency, n.action = approvalDue, "Review the rollout"
+	case fleet.Paused:
+		n.urgency, n.action = onHold, "Review and resume"
+	}
+	return n, n.action != ""
+}
+
+// calm is what needs nobody.
+type calm struct {
+	rollouts          []fleet.Rollout
+	moving, scheduled []fleet.Upgrade
+}
+
 func explain(d fleet.Diagnosis) string { return d.Cause.Advice().Title + ": " + d.Summary }
 
-// triage returns what needs a person, in order, and the upgrades that need nobody.
-func (o Overview) triage() (needs []need, moving []fleet.Upgrade) {
+// triage returns what needs a person, in order, and the rest.
+func (o Overview) triage() (needs []need, rest calm) {
+	for _, r := range o.Rollouts {
+		if n, ok := needOfRollout(&r); ok {
+			needs = append(needs, n)
+		} else {
+			rest.rollouts = append(rest.rollouts, r)
+		}
+	}
 	for _, u := range o.Active {
 		if n, ok := needOf(&u); ok {
 			needs = append(needs, n)
+		} else if u.State == fleet.Scheduled {
+			rest.scheduled = append(rest.scheduled, u)
 		} else {
-			moving = append(moving, u)
+			rest.moving = append(rest.moving, u)
 		}
 	}
 	for _, c := range o.Unreachable.Items {
@@ -96,5 +132,5 @@ func (o Overview) triage() (needs []need, moving []fleet.Upgrade) {
 		})
 	}
 	slices.SortStableFunc(needs, func(a, b need) int { return cmp.Compare(a.urgency, b.urgency) })
-	return needs, moving
+	return needs, rest
 }

@@ -10,6 +10,7 @@ import (
 // Overview is what the front page shows.
 type Overview struct {
 	Active      []fleet.Upgrade
+	Rollouts    []fleet.Rollout // those that are active
 	Unreachable fleet.List[fleet.Cluster]
 	Versions    []fleet.VersionCount
 	Warnings    fleet.List[fleet.Warning] // the newest that are not snoozed

@@ -24,6 +24,7 @@ type Visit struct {
 	Now       time.Time
 	Simulated bool
 	Lifecycle fleet.Lifecycle
+	Stop      fleet.Stop // read only for the pages that show it
 }
 
 // Page is content, and what the layout needs to know of it.
@@ -47,6 +48,9 @@ func VPCPath(id string) string { return "/vpcs/" + id }
 
 // UpgradePath returns the address of an upgrade's page.
 func UpgradePath(id string) string { return "/upgrades/" + id }
+
+// RolloutPath returns the address of a rollout's page.
+func RolloutPath(id string) string { return "/rollouts/" + id }
 
 // CausePath returns the address where a cause is explained.
 func CausePath(c fleet.Cause) string { return "/causes#" + string(c) }
@@ -75,7 +79,7 @@ func (v Visit) filtered() bool {
 
 var labels = map[string]string{
 	"addons": "Add-ons", "capi": "Cluster API", "capa": "Cluster API", "cni": "CNI", "eks": "EKS", "eks-anywhere": "EKS Anywhere",
-	"etcd": "etcd", "kops": "kops", "vpc": "VPC", "vpc-drift": "VPC drift",
+	"etcd": "etcd", "kops": "kops", "vpc": "VPC", "vpc-drift": "VPC drift", "troubled": "In trouble",
 }
 
 // label writes the name of a state, a kind or a phase for people.
@@ -89,3 +93,11 @@ func label[T ~string](name T) string {
 func day(t time.Time) string { return t.Format(time.DateOnly) }
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+// timeOfDay has the date too, unless that is today's.
+func (v Visit) timeOfDay(t time.Time) string {
+	if day(t.UTC()) == day(v.Now.UTC()) {
+		return t.UTC().Format(time.TimeOnly)
+	}
+	return t.UTC().Format("Jan 02 15:04:05")
+}

@@ -76,6 +76,16 @@ func (s *Server) addRoutes() {
 	for _, action := range fleet.Actions {
 		post("/upgrades/:id/"+string(action), rule{role: action.Role()}, p.Decide(action))
 	}
+	get("/rollouts", livePage, p.RolloutList)
+	post("/rollouts", operator, p.RequestRollout)
+	get("/rollouts/new", operator, p.RolloutForm)
+	post("/rollouts/new", operator, p.EditRolloutForm)
+	get("/rollouts/:id", livePage, p.Rollout)
+	for _, action := range fleet.RolloutActions {
+		post("/rollouts/:id/"+string(action), rule{role: action.Role()}, p.DecideRollout(action))
+	}
+	post("/fleet/pause", operator, p.PauseAll)
+	post("/fleet/resume", admin, p.ResumeAll)
 
 	operations, document := api.Mount(s.echo, p.Services)
 	for _, op := range operations {

@@ -1,0 +1,32 @@
+package handlers
+
+import (
+	"github.com/labstack/echo/v4"
+
+	"slipway/views"
+)
+
+// visitWithStop is for the pages that say when all upgrades are paused.
+func (p *Pages) visitWithStop(c echo.Context) (v views.Visit, err error) {
+	v = p.visit(c)
+	v.Stop, err = p.Read().Stop(c.Request().Context())
+	return v, err
+}
+
+// PauseAll holds every new write of every upgrade.
+func (p *Pages) PauseAll(c echo.Context) error {
+	ctx := c.Request().Context()
+	if _, err := p.Upgrades.PauseAll(ctx, CallerOf(ctx).User, c.FormValue("reason")); err != nil {
+		return p.overview(c, err)
+	}
+	return seeOther(c, nextPage(c))
+}
+
+// ResumeAll lets upgrades write again.
+func (p *Pages) ResumeAll(c echo.Context) error {
+	ctx := c.Request().Context()
+	if err := p.Upgrades.ResumeAll(ctx, CallerOf(ctx).User); err != nil {
+		return err
+	}
+	return seeOther(c, nextPage(c))
+}

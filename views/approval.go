@@ -1,0 +1,83 @@
+package views
+
+import (
+	"slices"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// ballot is what an approver is asked to decide, on an upgrade or a rollout.
+type ballot struct {
+	path      string // of its page
+	hash      string
+	stage     fleet.Stage
+	requester fleet.User
+	policy    fleet.Policy
+	given     []fleet.Approval
+	covers    string // a sentence on what an approval allows
+	button    string
+}
+
+// approvers names those whose approval counts at a time.
+func (b ballot) approvers(now time.Time) (names []string) {
+	for _, a := range b.given {
+		fresh := now.Before(a.ExpiresAt) && (b.policy.Lifetime == 0 || now.Sub(a.At) < b.policy.Lifetime)
+		if a.Stage == b.stage && a.PlanHash == b.hash && fresh && (!a.Self || !b.policy.NoSelf) && !slices.Contains(names, a.By) {
+			names = append(names, a.By)
+		}
+	}
+	return names
+}
+
+// last reports whether one more approval is enough.
+func (b ballot) last(now time.Time) bool { return len(b.approvers(now))+1 >= b.policy.Needs() }
+
+// advice says whether the visitor may approve, and what they should know either way.
+func (v Visit) advice(b ballot) (may bool, text string) {
+	switch own := b.requester.ID == v.User.ID; {
+	case slices.Contains(b.approvers(v.Now), v.User.Name):
+		return false, "You have approved this. The rest must come from other people."
+	case own && b.policy.NoSelf:
+		return false, "This is your own request, and its approval policy lets nobody approve their own."
+	case own && v.may(fleet.Admin):
+		return true, "This is your own request. To approve it you must give a reason, and the audit trail marks it."
+	case own:
+		return false, "This is your own request, so someone else must approve it."
+	}
+	return true, "Optional. " + b.covers
+}
+
+func lifetimeOf(p fleet.Policy, byDefault string) string {
+	if p.Lifetime > 0 {
+		return fleet.Span(p.Lifetime)
+	}
+	return byDefault
+}
+
+func (v Visit) upgradeBallot(u *fleet.Upgrade) ballot {
+	b := ballot{
+		path: UpgradePath(u.ID), hash: u.Plan.Hash(), stage: u.Stage(), requester: u.Requester, policy: u.Terms.Policy, given: u.Approvals,
+		covers: "An approval covers exactly this plan, and lets its steps begin for " + lifetimeOf(u.Terms.Policy, "a day") + ".", button: "Approve and start",
+	}
+	if b.stage == fleet.StageWorkers {
+		b.button = "Approve the workers"
+	} else if u.Allows(fleet.Override) || u.Hold(v.Now).Why != "" || !b.last(v.Now) {
+		b.button = "Approve the plan"
+	}
+	return b
+}
+
+func (v Visit) rolloutBallot(r *fleet.Rollout) ballot {
+	b := ballot{
+		path: RolloutPath(r.ID), hash: r.PlanHash, stage: fleet.StagePlan, requester: r.Requester, policy: r.Policy, given: r.Approvals,
+		covers: "An approval covers exactly this preview, for " + lifetimeOf(r.Policy, fleet.Span(fleet.RolloutApprovalLifetime)) +
+			". A cluster whose plan has changed by its turn waits for a new one.",
+		button: "Approve the rollout",
+	}
+	if stage := r.Stage(v.Now); stage != "" && stage != fleet.StagePlan {
+		name := r.Waves[r.CurrentWave()].Name
+		b.stage, b.button, b.covers = stage, "Approve "+name, "This lets "+name+" begin. To reject it ends the whole rollout."
+	}
+	return b
+}
