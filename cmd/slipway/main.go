@@ -49,7 +49,7 @@ func rootCommand(p process) *cobra.Command {
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return fillFromEnv(cmd.Flags(), p.getenv) },
 	}
 	root.AddCommand(
-		serveCommand(),
+		serveCommand(p.getenv),
 		demoCommand(),
 		group("user", "Manage accounts", userAddCommand(), userRevokeCommand()),
 		group("token", "Manage API tokens", tokenCreateCommand()),

@@ -21,7 +21,6 @@ import (
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
-	"slipway/internal/lifecycle"
 	"slipway/internal/notify"
 	"slipway/jobs"
 	"slipway/web"
@@ -50,27 +49,23 @@ func (s *server) addFlags(cmd *cobra.Command, logLevel slog.Level) {
 	cmd.Flags().TextVar(&s.logLevel, "log-level", logLevel, "the least `level` to log: debug, info, warn or error")
 }
 
-func serveCommand() *cobra.Command {
+func serveCommand(getenv func(string) string) *cobra.Command {
 	var s server
 	var configFile string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if s.checkInterval < time.Second {
 				return fmt.Errorf("--check-interval must be at least 1s, not %s", s.checkInterval)
 			}
 			if s.stallAfter < time.Second {
 				return fmt.Errorf("--stall-after must be at least 1s, not %s", s.stallAfter)
 			}
-			if s.config, err = readConfig(configFile); err != nil {
+			if err := s.readConfig(configFile, getenv); err != nil {
 				return err
 			}
-			if s.lifecycle, err = lifecycle.Load(s.config.File); err != nil {
-				return fmt.Errorf("%s: %w", configFile, err)
-			}
-			s.lifecycle.ExtendedRate = *s.config.AWS.orDefault().ExtendedRate
 			s.cloud = aws.New(s.config.AWS.orDefault().adapter())
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
 				token, err := services.Accounts.SetupToken(ctx)

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/internal/aws"
+	"slipway/internal/fleet"
+)
+
+type awsConfig struct {
+	Owner    string          `yaml:"owner"`
+	Regions  []string        `yaml:"regions"`
+	Interval time.Duration   `yaml:"interval"`
+	Accounts []accountConfig `yaml:"accounts"`
+
+	ExtendedRate *float64 `yaml:"extendedSupportRate"` // US dollars for each cluster and hour; nil means the default
+}
+
+type accountConfig struct {
+	Name       string   `yaml:"name"`
+	RoleARN    string   `yaml:"roleArn"`
+	ExternalID string   `yaml:"externalId"`
+	Regions    []string `yaml:"regions"`
+}
+
+var ownerTag = regexp.MustCompile(`^[\pL\pN _.:/=+@-]{0,256}$`)
+
+func (a *awsConfig) clean() error {
+	switch a.Owner = strings.TrimSpace(a.Owner); {
+	case !ownerTag.MatchString(a.Owner) || strings.EqualFold(a.Owner, "none"):
+		return fmt.Errorf("aws.owner: %q cannot be the value of an owner tag", fleet.Quote(a.Owner))
+	case a.Interval != 0 && a.Interval < time.Second:
+		return fmt.Errorf("aws.interval must be at least 1s, not %s", a.Interval)
+	case a.ExtendedRate != nil && !(*a.ExtendedRate >= 0 && *a.ExtendedRate <= 1000): // written so that NaN fails
+		return fmt.Errorf("aws.extendedSupportRate must be between 0 and 1000 dollars an hour, not %v", *a.ExtendedRate)
+	}
+	if err := cleanRegions(a.Regions); err != nil {
+		return fmt.Errorf("aws.regions: %w", err)
+	}
+	taken := map[string]bool{fleet.DefaultAccount: true}
+	for i := range a.Accounts {
+		account := &a.Accounts[i]
+		if err := account.clean(); err != nil {
+			return fmt.Errorf("account %d of aws.accounts: %w", i+1, err)
+		}
+		if taken[account.Name] {
+			return fmt.Errorf("account %d of aws.accounts: the name %s is taken", i+1, account.Name)
+		}
+		taken[account.Name] = true
+	}
+	return nil
+}
+
+func (a *accountConfig) clean() error {
+	scope, err := fleet.ParseScope(a.Name, "")
+	a.Name, a.RoleARN, a.ExternalID = scope.Account, strings.TrimSpace(a.RoleARN), strings.TrimSpace(a.ExternalID)
+	switch {
+	case err != nil:
+		return err
+	case a.Name == "":
+		return errors.New("name is required")
+	case !fleet.IsRoleARN(a.RoleARN):
+		return errors.New("roleArn must be an IAM role's ARN, such as arn:aws:iam::123456789012:role/slipway")
+	}
+	return cleanRegions(a.Regions)
+}
+
+func cleanRegions(regions []string) error {
+	for i, region := range regions {
+		scope, err := fleet.ParseScope("", region)
+		if err != nil {
+			return err
+		} else if scope.Region == "" {
+			return errors.New("a region is empty")
+		}
+		if slices.Contains(regions[:i], scope.Region) {
+			return fmt.Errorf("%s is listed twice", scope.Region)
+		}
+		regions[i] = scope.Region
+	}
+	return nil
+}
+
+// orDefault fills in what the file leaves out.
+func (a *awsConfig) orDefault() awsConfig {
+	filled := *cmp.Or(a, &awsConfig{})
+	filled.Owner, filled.Interval = cmp.Or(filled.Owner, "slipway"), cmp.Or(filled.Interval, 2*time.Minute)
+	filled.ExtendedRate = cmp.Or(filled.ExtendedRate, new(fleet.DefaultExtendedRate))
+	return filled
+}
+
+func (a awsConfig) adapter() aws.Config {
+	c := aws.Config{Regions: a.Regions}
+	for _, account := range a.Accounts {
+		c.Accounts = append(c.Accounts, aws.Account(account))
+	}
+	return c
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"errors"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"slipway/internal/fleet"
+	"slipway/internal/notify"
+)
+
+const maxReceivers = 50
+
+type receiverConfig struct {
+	Name          string    `yaml:"name"`
+	Type          string    `yaml:"type"`
+	URL           string    `yaml:"url"`
+	URLFromEnv    string    `yaml:"urlFromEnv"`
+	Secret        string    `yaml:"secret"`
+	SecretFromEnv string    `yaml:"secretFromEnv"`
+	Events        []string  `yaml:"events"` // nil means all
+	Selector      yaml.Node `yaml:"selector"`
+}
+
+// plainVariable is a name that is safe to repeat, since no URL or secret looks like it.
+var plainVariable = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
+
+func (c config) endpoints(getenv func(string) string) ([]notify.Endpoint, error) {
+	return readList("notifications", c.Notifications, maxReceivers, func(r receiverConfig, e *entry) notify.Endpoint { return r.read(e, getenv) })
+}
+
+func (c receiverConfig) read(e *entry, getenv func(string) string) (to notify.Endpoint) {
+	if strings.ContainsAny(c.Name, ":/") { // a name is stored and shown, so it must not be a URL
+		e.refuse("name", "the name of a receiver has no : or /")
+	}
+	to.Receiver = fleet.Receiver{
+		Name: e.name(c.Name), Kind: value(e, "type", c.Type, oneOf("type", fleet.ReceiverKinds)),
+		Occasions: value(e, "events", c.Events, parseOccasions), Selector: value(e, "selector", c.Selector, parseSelector),
+	}
+	to.URL = confidential(e, "url", c.URL, c.URLFromEnv, getenv, notify.ParseURL)
+	if to.Receiver.Kind == fleet.Webhook {
+		to.Secret = confidential(e, "secret", c.Secret, c.SecretFromEnv, getenv, notify.ParseSecret)
+	} else if c.Secret+c.SecretFromEnv != "" {
+		e.refuse("secret", "only the type webhook is signed: remove the secret")
+	}
+	return to
+}
+
+// confidential reads a value that is either in the file or in a variable.
+func confidential[T any](e *entry, key, text, variable string, getenv func(string) string, parse func(string) (T, error)) T {
+	text, variable = strings.TrimSpace(text), strings.TrimSpace(variable)
+	if (text == "") == (variable == "") {
+		e.refuse(key, "give exactly one of %[1]s and %[1]sFromEnv", key)
+	}
+	if variable == "" {
+		return value(e, key, text, parse)
+	}
+	if key, text = key+"FromEnv", getenv(variable); text == "" {
+		if !plainVariable.MatchString(variable) {
+			variable = "that it names"
+		}
+		e.refuse(key, "the environment variable %s is not set", variable)
+	}
+	return value(e, key, text, parse)
+}
+
+func parseOccasions(typed []string) (occasions []fleet.Occasion, err error) {
+	if typed == nil {
+		return fleet.Occasions, nil
+	}
+	wanted := map[fleet.Occasion]bool{}
+	for _, each := range typed {
+		occasion, err := oneOf("kind of event", fleet.Occasions)(each)
+		if err != nil {
+			return nil, err
+		}
+		if !wanted[occasion] {
+			wanted[occasion], occasions = true, append(occasions, occasion)
+		}
+	}
+	if len(occasions) == 0 {
+		return nil, errors.New("the list is empty: leave it out to get every event")
+	}
+	return occasions, nil
+}
+
+func parseExternalURL(typed string) (string, error) {
+	text := strings.TrimSpace(typed)
+	if text == "" {
+		return "", nil
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(text, `?#<>|" `) {
+		return "", errors.New("it must be the address at which people open Slipway: https:// or http:// and a host, with no password, query or space")
+	}
+	return u.String(), nil
+}

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"slipway/internal/fleet"
+)
+
+// entry is one item of a list in the config while it is read. It keeps the first problem, under its key.
+type entry struct {
+	path  string            // as in windows[2]
+	names map[string]string // those that the list has so far, with the paths of their entries
+	err   error
+}
+
+// readList reads each item of a list, and stops at the first that has a problem.
+func readList[In, Out any](key string, items []In, limit int, read func(In, *entry) Out) (list []Out, err error) {
+	if len(items) > limit {
+		return nil, fmt.Errorf("%s: it has %d entries, and the limit is %d", key, len(items), limit)
+	}
+	names := map[string]string{}
+	for i, item := range items {
+		e := entry{path: fmt.Sprintf("%s[%d]", key, i), names: names}
+		if list = append(list, read(item, &e)); e.err != nil {
+			return nil, e.err
+		}
+	}
+	return list, nil
+}
+
+func (e *entry) check(key string, err error) {
+	if e.err == nil && err != nil {
+		e.err = fmt.Errorf("%s.%s: %w", e.path, key, err)
+	}
+}
+
+func (e *entry) refuse(key, format string, args ...any) { e.check(key, fmt.Errorf(format, args...)) }
+
+// value parses what was typed under one key of an entry.
+func value[In, Out any](e *entry, key string, typed In, parse func(In) (Out, error)) Out {
+	parsed, err := parse(typed)
+	e.check(key, err)
+	return parsed
+}
+
+// name reads a name that no earlier entry of the list has, in any letter case.
+func (e *entry) name(typed string) string {
+	name := value(e, "name", typed, fleet.CleanName)
+	if other, taken := e.names[strings.ToLower(name)]; taken {
+		e.refuse("name", "%s is also the name of %s", name, other)
+	}
+	e.names[strings.ToLower(name)] = e.path
+	return name
+}
+
+// oneOf is like fleet.ParseChoice, but it needs a choice.
+func oneOf[T ~string](noun string, choices []T) func(string) (T, error) {
+	return func(typed string) (T, error) {
+		choice, err := fleet.ParseChoice(noun, typed, choices)
+		if err == nil && choice == "" {
+			return "", fmt.Errorf("a %s is required, such as %s", noun, choices[0])
+		}
+		return choice, err
+	}
+}
+
+// parseCount takes text, because the YAML parser would cut 1.5 down to 1. Empty text is the default.
+func parseCount(typed string, byDefault, most int) (int, error) {
+	if typed = strings.TrimSpace(typed); typed == "" {
+		return byDefault, nil
+	}
+	n, err := strconv.Atoi(typed)
+	if err != nil || n < 1 || n > most {
+		return 0, fmt.Errorf("it must be a whole number from 1 to %d, not %q", most, fleet.Quote(typed))
+	}
+	return n, nil
+}
+
+// parseSelector takes text as kubectl does, or a map of labels.
+func parseSelector(node yaml.Node) (fleet.Selector, error) {
+	if node.Alias != nil {
+		node = *node.Alias
+	}
+	var text string
+	var labels map[string]string
+	switch {
+	case node.IsZero():
+	case !strings.HasPrefix(node.ShortTag(), "!!"): // YAML takes !canary for a tag on nothing, which would pick every cluster
+		return "", errors.New("put a selector that starts with ! in quotes")
+	case node.Decode(&text) == nil:
+	case node.Decode(&labels) == nil:
+		var terms []string
+		for key, label := range labels {
+			if strings.ContainsAny(key+label, ",=!") {
+				return "", fmt.Errorf("the label %q of a map can only be compared with one value: write other conditions as text", fleet.Quote(key))
+			}
+			terms = append(terms, key+"="+label)
+		}
+		slices.Sort(terms)
+		text = strings.Join(terms, ",")
+	default:
+		return "", errors.New("it must be text such as env=prod, or a map of labels")
+	}
+	selector, err := fleet.ParseSelector(text)
+	if err == nil && !selector.Matches(leastMatch(selector)) {
+		return "", fmt.Errorf("no cluster can match %q, since every condition must hold", fleet.Quote(string(selector)))
+	}
+	return selector, err
+}
+
+func conditions(s fleet.Selector) []string {
+	if s == "" || s == fleet.Everything {
+		return nil
+	}
+	return strings.Split(string(s), ",")
+}
+
+// leastMatch returns the labels that a selector demands. If it does not match those, it matches none.
+func leastMatch(s fleet.Selector) map[string]string {
+	labels := map[string]string{}
+	for _, condition := range conditions(s) {
+		key, label, compares := strings.Cut(condition, "=")
+		switch _, has := labels[key]; {
+		case strings.Contains(key, "!"):
+		case compares:
+			labels[key] = label
+		case !has:
+			labels[key] = "(any)" // no condition can name this value
+		}
+	}
+	return labels
+}
