@@ -59,6 +59,8 @@ var looks = map[string]look{
 	string(fleet.StandingTroubled): alarm,
 	string(fleet.StandingLeftOut):  {"idle", "minus"},
 
+	string(fleet.DeliveryDelivered): good,
+
 	string(fleet.StepDone):    good,
 	string(fleet.StepSkipped): {"idle", "slash"},
 

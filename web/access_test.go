@@ -131,6 +131,12 @@ var leastRole = map[string]string{
 	"POST /fleet/resume":                 "admin",
 	"POST /upgrades/:id/override-window": "admin",
 
+	"GET /notifications":                              "admin",
+	"POST /notifications/test":                        "admin",
+	"GET /api/v1/notifications/receivers":             "admin",
+	"POST /api/v1/notifications/receivers/:name/test": "admin",
+	"GET /api/v1/notifications/deliveries":            "admin",
+
 	"GET /api/v1/aws/regions":              "viewer",
 	"GET /api/v1/clusters/:id/metadata":    "viewer",
 	"GET /api/v1/clusters/:id/resources":   "viewer",

@@ -86,6 +86,8 @@ func (s *Server) addRoutes() {
 	}
 	post("/fleet/pause", operator, p.PauseAll)
 	post("/fleet/resume", admin, p.ResumeAll)
+	get("/notifications", rule{role: fleet.Admin, live: true}, p.Notifications)
+	post("/notifications/test", admin, p.TestReceiver)
 
 	operations, document := api.Mount(s.echo, p.Services)
 	for _, op := range operations {

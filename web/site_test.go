@@ -25,6 +25,7 @@ import (
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/notify"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 	"slipway/jobs"
@@ -58,6 +59,7 @@ type setting struct {
 	frozen    bool // the clock moves only by skew
 	lifecycle fleet.Lifecycle
 	rules     fleet.Rules
+	endpoints []notify.Endpoint
 	adjust    func(*Server)
 }
 
@@ -95,6 +97,7 @@ func startWith(t *testing.T, with setting) *site {
 	})
 	s.Upgrades = jobs.NewUpgrades(s.Env, s.Clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver(), fleet.AmazonEKS: onEKS})
 	s.Rollouts = jobs.NewRollouts(s.Env, s.Upgrades)
+	s.Notifier = jobs.NewNotifier(s.Env, notify.New("https://slipway.example", with.endpoints))
 	s.server = New(s.Services, with.simulated)
 	s.server.hub.recheck = time.Hour // so that it cannot cover for a change that goes unannounced
 	if with.adjust != nil {
@@ -106,7 +109,7 @@ func startWith(t *testing.T, with setting) *site {
 	ctx, cancel := context.WithCancel(kube.WithLog(context.Background(), s.Log))
 	var parts errgroup.Group
 	parts.Go(func() error { return s.server.Serve(ctx, listener) })
-	for _, run := range []func(context.Context) error{s.Clusters.Run, s.VPCs.Run, s.Upgrades.Run, s.Rollouts.Run} {
+	for _, run := range []func(context.Context) error{s.Clusters.Run, s.VPCs.Run, s.Upgrades.Run, s.Rollouts.Run, s.Notifier.Run} {
 		parts.Go(func() error {
 			if err := run(ctx); ctx.Err() == nil {
 				return err

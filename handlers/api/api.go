@@ -55,6 +55,7 @@ func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
 	a.rolloutRoutes()
 	a.patternRoutes()
 	a.switchRoutes()
+	a.notificationRoutes()
 	a.eventRoutes()
 	return a.routes, a.huma.OpenAPI()
 }
@@ -129,6 +130,10 @@ func explainValidation(_ huma.Context, _ string, body any) (any, error) {
 
 type byID struct {
 	ID string `path:"id"`
+}
+
+type byName struct {
+	Name string `path:"name"`
 }
 
 func caller(ctx context.Context) fleet.User { return handlers.CallerOf(ctx).User }

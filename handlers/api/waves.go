@@ -116,9 +116,6 @@ func (a *api) savePattern(ctx context.Context, in *struct {
 	return patternOf(p), err
 }
 
-func (a *api) deletePattern(ctx context.Context, in *struct {
-	Name string `path:"name"`
-},
-) (*struct{}, error) {
+func (a *api) deletePattern(ctx context.Context, in *byName) (*struct{}, error) {
 	return nil, a.Rollouts.DeletePattern(ctx, caller(ctx), unescaped(in.Name))
 }

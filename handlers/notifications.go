@@ -1,0 +1,25 @@
+package handlers
+
+import (
+	"github.com/labstack/echo/v4"
+
+	"slipway/internal/fleet"
+	"slipway/views"
+)
+
+// Notifications lists the receivers, and what was sent to them.
+func (p *Pages) Notifications(c echo.Context) error {
+	v := p.visit(c)
+	return table(c, v, p.Read().Deliveries, func(deliveries fleet.List[fleet.Delivery]) views.Page {
+		return v.Notifications(p.Notifier.Receivers(), deliveries)
+	})
+}
+
+// TestReceiver queues a test notice.
+func (p *Pages) TestReceiver(c echo.Context) error {
+	ctx := c.Request().Context()
+	if _, err := p.Notifier.Test(ctx, CallerOf(ctx).User, c.FormValue("receiver")); err != nil {
+		return err
+	}
+	return seeOther(c, "/notifications")
+}
