@@ -76,7 +76,7 @@ func TestRulesAsPeopleTypeThemReadTheSame(t *testing.T) {
 		{},
 		{"\n", " \r\n", "v1.34", "1.34", `"22:00"`, "22:00", `"04:00"`, "4:00", "48h", "2d", "false", "no"},
 		{"Europe/Berlin", `" europe/berlin "`, "America/New_York", "AMERICA/NEW YORK", "UTC", "utc", "[sat, sun]", "[Sunday, SAT, sat]", "aws:", "AWS:", "slack", "Slack", "halted", `" Halted"`},
-		{`"env=prod,tier=1"`, "{tier: 1, env: prod}", "region=eu", `" region = eu "`},
+		{`"env=prod,tier=1"`, "{tier: 1, env: prod}", "region=eu", `" region = eu "`, "year end", "year\u00a0 end"},
 		{"2026-12-20", "2026-12-20T06:00:00+01:00", "2027-01-04", "2027-01-05 00:00"},
 	} {
 		s, err := configured(t, strings.NewReplacer(changes...).Replace(rulesConfig))

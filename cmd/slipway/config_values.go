@@ -51,7 +51,7 @@ func value[In, Out any](e *entry, key string, typed In, parse func(In) (Out, err
 
 // name reads a name that no earlier entry of the list has, in any letter case.
 func (e *entry) name(typed string) string {
-	name := value(e, "name", typed, fleet.CleanName)
+	name := value(e, "name", strings.Join(strings.Fields(typed), " "), fleet.CleanName)
 	if other, taken := e.names[strings.ToLower(name)]; taken {
 		e.refuse("name", "%s is also the name of %s", name, other)
 	}

@@ -7,9 +7,9 @@ import (
 
 func TestADeliveryBacksOffForADayAndThenFails(t *testing.T) {
 	start := time.Unix(1e9, 0)
-	d, now, last := NewDelivery("r", Notice{At: start}), start, time.Duration(0)
+	d, last := NewDelivery("r", Notice{At: start}), time.Duration(0)
 	for d.State == DeliveryPending && d.Attempts < 1000 {
-		now = d.NextAt
+		now := d.NextAt
 		d.Attempted(Errorf(Unavailable, "down"), DefaultBackoff, now)
 		if want := min(max(2*last, 5*time.Second), 15*time.Minute); d.State == DeliveryPending && d.NextAt.Sub(now) != want {
 			t.Fatalf("after attempt %d it waits %s, want %s", d.Attempts, d.NextAt.Sub(now), want)
