@@ -40,6 +40,11 @@ func (r Reader) RolloutHead(ctx context.Context, id string) (fleet.Rollout, erro
 	return one(ctx, r, "rollout", rollouts.fields, rollouts.query(`WHERE id = ?`), id)
 }
 
+// RolloutState returns a rollout's state and its exemption, and nothing else. Unlike its waves, those do not grow with the fleet.
+func (r Reader) RolloutState(ctx context.Context, id string) (fleet.Rollout, error) {
+	return one(ctx, r, "rollout", func(r *fleet.Rollout) []any { return []any{&r.State, asJSON(&r.Exemption)} }, `SELECT state, exemption FROM rollouts WHERE id = ?`, id)
+}
+
 // Rollout returns one rollout with its members, and a tally of them that is current.
 func (r Reader) Rollout(ctx context.Context, id string) (fleet.Rollout, error) {
 	rollout, err := r.RolloutHead(ctx, id)

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 
 	"golang.org/x/sync/errgroup"
@@ -28,7 +29,7 @@ func (s *Rollouts) preview(ctx context.Context, r *fleet.Rollout) error {
 		if m.Standing() != fleet.StandingPreviewing {
 			return nil
 		}
-		if head, err := s.DB.RolloutHead(ctx, r.ID); err != nil || head.State != fleet.Previewing {
+		if head, err := s.DB.RolloutState(ctx, r.ID); err != nil || head.State != fleet.Previewing {
 			return err
 		}
 		c, hops, u, whyNot := s.firstHop(ctx, r, m)
@@ -38,7 +39,7 @@ func (s *Rollouts) preview(ctx context.Context, r *fleet.Rollout) error {
 			s.Log.Error("cannot plan a cluster of a rollout", "cluster", m.ClusterName, "error", whyNot)
 		}
 		return s.DB.Update(ctx, func(tx db.Tx) error {
-			if head, err := tx.RolloutHead(ctx, r.ID); err != nil || head.State != fleet.Previewing {
+			if head, err := tx.RolloutState(ctx, r.ID); err != nil || head.State != fleet.Previewing {
 				return err
 			}
 			if whyNot == nil {
@@ -65,5 +66,5 @@ func (s *Rollouts) firstHop(ctx context.Context, r *fleet.Rollout, m *fleet.Memb
 		return c, nil, u, err
 	}
 	u, err = s.upgrades.draft(ctx, r.Requester, c.ID, hops[0].Request(), fleet.Upgrade{})
-	return c, hops, u, err
+	return c, hops, u, cmp.Or(err, fleet.CheckImages(hops, u.Plan))
 }

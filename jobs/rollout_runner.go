@@ -10,7 +10,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// advance takes one look at a rollout: preview it, or start what is due and look at what soaks.
+// advance takes one look at a rollout: preview it, or look at what has been upgraded and start what is due.
 func (s *Rollouts) advance(ctx context.Context, id string) error {
 	r, err := s.DB.Rollout(ctx, id)
 	if err == nil && r.State == fleet.Previewing {
@@ -23,8 +23,11 @@ func (s *Rollouts) advance(ctx context.Context, id string) error {
 		return err
 	}
 	s.queue.AddAfter(id, s.upgrades.resync) // for windows, soaks and room
+	if r, err = s.probe(ctx, r); err != nil {
+		return err
+	}
 	due, err := s.unheld(ctx, &r)
-	return cmp.Or(err, forEach(due, func(m *fleet.Member) error { return s.start(ctx, &r, m) }), s.probe(ctx, &r))
+	return cmp.Or(err, forEach(due, func(m *fleet.Member) error { return s.start(ctx, &r, m) }))
 }
 
 // settle stores where the rollout stands. A trial on a copy spares the database, and every open page, a commit that changes nothing.
@@ -43,14 +46,13 @@ func (s *Rollouts) settle(ctx context.Context, id string) (fleet.Rollout, error)
 func (s *Rollouts) unheld(ctx context.Context, r *fleet.Rollout) (free []*fleet.Member, err error) {
 	due, room := r.Due()
 	for _, m := range due {
-		if room[m.Wave] == 0 || len(free) == membersAtOnce {
-			continue
+		if len(free) == min(room, membersAtOnce) {
+			break
 		}
 		if held, err := s.held(ctx, m); err != nil {
 			return nil, err
 		} else if !held {
 			free = append(free, m)
-			room[m.Wave]--
 		}
 	}
 	return free, nil
@@ -85,15 +87,21 @@ func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.
 	var u fleet.Upgrade
 	_, err := s.change(ctx, stale.ID, func(tx db.Tx, r *fleet.Rollout) (err error) {
 		labels, err := tx.Labels(ctx, seen.ClusterID)
+		if err != nil {
+			return err
+		}
 		r.Policy = r.Policy.And(s.Rules.PolicyFor(labels))
 		r.Advance(s.Now()) // another cluster may have failed while this one was read
 		m := r.Member(seen.ClusterID)
-		if due, _ := r.Due(); err != nil || !slices.Contains(due, m) || m.UpgradeID != seen.UpgradeID {
-			return err
+		if due, _ := r.Due(); !slices.Contains(due, m) || m.UpgradeID != seen.UpgradeID {
+			return nil
 		}
 		if failure != nil {
+			if m.Delay.Message == "" {
+				s.queue.Add(r.ID) // the next in line need not wait for it
+			}
 			m.Delayed(failure, s.upgrades.StallAfter, s.Now())
-			return nil
+			return nil //nolint:nilerr // it is stored
 		}
 		if m.Baseline == nil {
 			m.SetBaseline(ailments)
@@ -140,12 +148,12 @@ func (s *Rollouts) replace(ctx context.Context, tx db.Tx, r *fleet.Rollout, m *f
 	return add(ctx, tx, fresh)
 }
 
-// probe looks at the clusters of a wave that soaks.
-func (s *Rollouts) probe(ctx context.Context, r *fleet.Rollout) error {
+// probe looks at the clusters that have been upgraded, and returns the rollout as that leaves it.
+func (s *Rollouts) probe(ctx context.Context, r fleet.Rollout) (fleet.Rollout, error) {
 	at := s.Now()
 	members := r.Probes(s.ProbeEvery, at)
 	if len(members) == 0 {
-		return nil
+		return r, nil
 	}
 	if err := forEach(members, func(m *fleet.Member) error {
 		ailments, err := s.upgrades.clusters.ailments(ctx, m.ClusterID)
@@ -155,10 +163,10 @@ func (s *Rollouts) probe(ctx context.Context, r *fleet.Rollout) error {
 		m.Probed(ailments, 2*s.ProbeEvery, at)
 		return ctx.Err()
 	}); err != nil {
-		return err
+		return r, err
 	}
 	defer s.queue.Add(r.ID)
-	_, err := s.change(ctx, r.ID, func(_ db.Tx, now *fleet.Rollout) error {
+	return s.change(ctx, r.ID, func(_ db.Tx, now *fleet.Rollout) error {
 		for i, m := range now.Members {
 			if seen := r.Members[i]; seen.ProbedAt.Equal(at) {
 				m.ProbedAt, m.Ailing = seen.ProbedAt, seen.Ailing
@@ -166,5 +174,4 @@ func (s *Rollouts) probe(ctx context.Context, r *fleet.Rollout) error {
 		}
 		return nil
 	})
-	return err
 }

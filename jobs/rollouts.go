@@ -58,7 +58,7 @@ func (s *Rollouts) Request(ctx context.Context, by fleet.User, request fleet.Rol
 func (s *Rollouts) AwaitPreview(ctx context.Context, id string, patience time.Duration) (fleet.Rollout, error) {
 	for deadline := time.After(patience); ; {
 		changed := s.DB.Changed()
-		if r, err := s.DB.RolloutHead(ctx, id); err != nil || r.State != fleet.Previewing {
+		if r, err := s.DB.RolloutState(ctx, id); err != nil || r.State != fleet.Previewing {
 			return s.DB.Rollout(ctx, id)
 		}
 		select {

@@ -23,8 +23,8 @@ func (e Env) meet(ctx context.Context, r db.Reader, u *fleet.Upgrade, turn bool)
 	}
 	if u.RolloutID != "" {
 		var rollout fleet.Rollout
-		rollout, err4 = r.RolloutHead(ctx, u.RolloutID)
-		t.RolloutPaused, t.Exemption = rollout.State == fleet.Paused, rollout.Exemption
+		rollout, err4 = r.RolloutState(ctx, u.RolloutID)
+		t.Rollout, t.Exemption = rollout.State, rollout.Exemption
 	}
 	u.Meet(t)
 	return cmp.Or(err1, err2, err3, err4)

@@ -21,9 +21,9 @@ func opensIn(d time.Duration) func(*world) {
 	}
 }
 
-func (c *convoy) request(name string, request fleet.Request) voyage {
+func (c *convoy) request(name string) voyage {
 	c.t.Helper()
-	return voyage{world: c.world, management: c.management, cluster: c.simulated[name]}.ask(request)
+	return voyage{world: c.world, management: c.management, cluster: c.simulated[name]}.ask(fleet.Request{})
 }
 
 func TestAnUpgradeWaitsForItsWindowAndStartsNoPhaseOutsideIt(t *testing.T) {
@@ -75,7 +75,7 @@ func TestARolloutPassesOverAFrozenClusterUntilAnAdminOverrides(t *testing.T) {
 
 func TestOneSwitchHoldsEveryNewWrite(t *testing.T) {
 	c := newWorld(t).gather(in("1", "begun"), in("1", "next"))
-	begun, next := c.request("begun", fleet.Request{}), c.request("next", fleet.Request{})
+	begun, next := c.request("begun"), c.request("next")
 	begun.startFrozen()
 	testkit.Must(c.upgrades.PauseAll(c.ctx(), operator, "an incident"))
 	begun.cluster.Freeze(false)
@@ -92,7 +92,7 @@ func TestOneSwitchHoldsEveryNewWrite(t *testing.T) {
 
 func TestTheGlobalCapHoldsAnUpgradeUntilAnotherHasEnded(t *testing.T) {
 	c := newWorld(t, func(w *world) { w.Rules.MaxRunning = 1 }).gather(in("1", "first"), in("1", "next"))
-	first, next := c.request("first", fleet.Request{}), c.request("next", fleet.Request{})
+	first, next := c.request("first"), c.request("next")
 	first.startFrozen()
 	next.decide(fleet.Approve)
 	requireWords(t, next.upgrade().Status, "the limit is 1 upgrade")
@@ -105,7 +105,7 @@ func TestAManagementClusterNeverUpgradesBesideOneThatItManages(t *testing.T) {
 	for _, order := range [][2]string{{"self", "managed"}, {"managed", "self"}} {
 		t.Run(order[0]+" first", func(t *testing.T) {
 			c := newWorld(t).gather(in("1", "self"), in("1", "managed"), in("1", "sibling"))
-			first, next := c.request(order[0], fleet.Request{}), c.request(order[1], fleet.Request{})
+			first, next := c.request(order[0]), c.request(order[1])
 			c.stop()
 			// As it is stored for a management cluster that manages itself.
 			self := c.named("self")
@@ -114,7 +114,7 @@ func TestAManagementClusterNeverUpgradesBesideOneThatItManages(t *testing.T) {
 			first.decide(fleet.Approve)
 			next.decide(fleet.Approve)
 			requireWords(t, next.upgrade().Status, "Waiting for the upgrade of "+order[0])
-			sibling := c.request("sibling", fleet.Request{})
+			sibling := c.request("sibling")
 			sibling.decide(fleet.Approve)
 			requireEqual(t, "the sibling is held", sibling.upgrade().State == fleet.Scheduled, order[0] == "self")
 		})
@@ -125,7 +125,7 @@ func TestAChangeOfLabelsCanOnlyTightenAPendingRequest(t *testing.T) {
 	c := newWorld(t, hasCatalog, func(w *world) {
 		w.Rules.Policies = []fleet.PolicyRule{{Selector: "wave=strict", Policy: fleet.Policy{Approvals: 2}}}
 	}).gather(in("strict", "loosened"), in("lax", "tightened"), in("rolled", "member"))
-	singles := []voyage{c.request("loosened", fleet.Request{}), c.request("tightened", fleet.Request{})}
+	singles := []voyage{c.request("loosened"), c.request("tightened")}
 	c.preview(fleet.RolloutRequest{Waves: waves(1, "rolled")})
 	for name, label := range map[string]string{"loosened": "lax", "tightened": "strict", "member": "strict"} {
 		singles[0].set("Cluster", name, "metadata.labels.wave", label)

@@ -17,9 +17,6 @@ import (
 	"slipway/internal/sandbox"
 )
 
-// demoTick makes an upgrade of six machines take about a minute.
-const demoTick = 2 * time.Second
-
 // demoAWS names the accounts and regions that the sandbox fills.
 var demoAWS = awsConfig{
 	Regions:  []string{"eu-west-1", "us-east-1"},
@@ -28,8 +25,9 @@ var demoAWS = awsConfig{
 }
 
 func demoCommand() *cobra.Command {
-	s := server{simulated: true, stallAfter: time.Minute, eksPoll: demoTick / 4, checkInterval: 20 * time.Second, rules: demoRules(), config: config{AWS: &demoAWS}}
+	s := server{simulated: true, stallAfter: time.Minute, checkInterval: 20 * time.Second, rules: demoRules(), config: config{AWS: &demoAWS}}
 	var clusters int
+	var tick time.Duration
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run the server over a simulated fleet",
@@ -38,6 +36,10 @@ func demoCommand() *cobra.Command {
 			if clusters < 1 || clusters > 10_000 {
 				return fmt.Errorf("--clusters must be between 1 and 10000, not %d", clusters)
 			}
+			if tick < 10*time.Millisecond {
+				return fmt.Errorf("--tick must be at least 10ms, not %s", tick)
+			}
+			s.eksPoll = tick / 4
 			if err := s.keepToLoopback(); err != nil {
 				return err
 			}
@@ -52,7 +54,7 @@ func demoCommand() *cobra.Command {
 			defer os.RemoveAll(dir)
 			s.dataDir = dataDir(dir)
 
-			simulation, err := sandbox.Start(demoTick)
+			simulation, err := sandbox.Start(tick)
 			if err != nil {
 				return err
 			}
@@ -60,7 +62,7 @@ func demoCommand() *cobra.Command {
 			simulated := simulation.Populate(clusters)
 			s.cloud = aws.NewAt(simulation.AWS().URL, demoAWS.adapter())
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
-				token, err := setScene(ctx, services, simulated)
+				token, err := setScene(ctx, services, simulated, tick)
 				if err == nil {
 					cmd.Printf("Slipway is at %s, over a simulated fleet\nAPI token: %s\n", address, token)
 				}
@@ -70,6 +72,7 @@ func demoCommand() *cobra.Command {
 	}
 	s.addFlags(cmd, slog.LevelWarn)
 	cmd.Flags().IntVar(&clusters, "clusters", 40, "the size of the fleet; it has at least 8")
+	cmd.Flags().DurationVar(&tick, "tick", 2*time.Second, "the time between two steps of the simulation; an upgrade takes some 30")
 	return cmd
 }
 

@@ -17,13 +17,14 @@ import (
 type scene struct {
 	handlers.Services
 	users map[fleet.Role]fleet.User
+	tick  time.Duration // of the simulation
 }
 
 // setScene imports the simulated fleet, with upgrades that are finished, running and waiting for people. It returns an admin's token.
-func setScene(ctx context.Context, services handlers.Services, simulated sandbox.Fleet) (string, error) {
+func setScene(ctx context.Context, services handlers.Services, simulated sandbox.Fleet, tick time.Duration) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	s := scene{services, map[fleet.Role]fleet.User{}}
+	s := scene{services, map[fleet.Role]fleet.User{}, tick}
 	for _, role := range fleet.Roles {
 		user, err := s.Accounts.Add(ctx, string(role), role, auth.NewToken())
 		if err != nil {
@@ -79,7 +80,7 @@ func (s scene) driftOne(ctx context.Context, simulated sandbox.Fleet) error {
 
 func (s scene) finishOne(ctx context.Context, simulated sandbox.Fleet) error {
 	simulated.Finished.SetTick(50 * time.Millisecond)
-	defer simulated.Finished.SetTick(demoTick)
+	defer simulated.Finished.SetTick(s.tick)
 	u, err := s.request(ctx, simulated.Finished, fleet.Images{})
 	if err != nil {
 		return err
@@ -145,7 +146,7 @@ func (s scene) blockOne(ctx context.Context, simulated sandbox.Fleet) error {
 	}
 	err = s.begun(ctx, u)
 	simulated.Blocked.BlockDrain(true)
-	simulated.Blocked.SetTick(demoTick / 10) // so that it reaches the workers while the visitor signs in
+	simulated.Blocked.SetTick(s.tick / 10) // so that it reaches the workers while the visitor signs in
 	return err
 }
 

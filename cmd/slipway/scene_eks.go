@@ -46,6 +46,6 @@ func (s scene) failEviction(ctx context.Context, simulated sandbox.Fleet) error 
 	}
 	err = s.begun(ctx, u)
 	simulated.EKSBlocked.BlockDrain("general", true)
-	simulated.EKSBlocked.SetTick(demoTick / 10)
+	simulated.EKSBlocked.SetTick(s.tick / 10)
 	return err
 }

@@ -23,7 +23,7 @@ func demoRules() fleet.Rules {
 
 // startRollout takes a few clusters off the versions whose support is ending, and leaves the healthy ones to the visitor.
 func (s scene) startRollout(ctx context.Context, _ sandbox.Fleet) error {
-	s.Rollouts.ProbeEvery = 2 * demoTick
+	s.Rollouts.ProbeEvery = 2 * s.tick
 	err := s.await(ctx, func() (bool, error) {
 		unchecked, err := s.DB.Clusters(ctx, fleet.Query{State: string(fleet.Importing), Limit: 1})
 		return unchecked.Total == 0, err
@@ -35,7 +35,9 @@ func (s scene) startRollout(ctx context.Context, _ sandbox.Fleet) error {
 	old := slices.DeleteFunc(oldest.Items, func(c fleet.Cluster) bool {
 		return c.UpgradeID != "" || s.Lifecycle.SupportOf(c, s.Now()).State == fleet.Supported
 	})
-	slices.SortFunc(old, func(a, b fleet.Cluster) int { return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(old, func(a, b fleet.Cluster) int {
+		return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Name, b.Name))
+	})
 	var before, prod []string
 	for _, c := range old {
 		if c.Labels["env"] == "prod" {

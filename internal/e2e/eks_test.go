@@ -49,7 +49,7 @@ func testMotoDiscovery(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
 
 func TestTwoPeopleUpgradeAnEKSClusterInTheBrowser(t *testing.T) {
 	t.Parallel()
-	demo := newBinary(t).start("demo", "--listen", "127.0.0.1:0", "--clusters", "8")
+	demo := newBinary(t).start("demo", "--listen", "127.0.0.1:0", "--clusters", "8", "--tick", "700ms")
 	admin := demoAs(t, demo, "admin")
 	admin.open(demo.url + "/eks-clusters?q=mobile-dev-eu")
 	admin.follow(`button[name=only][value="default/eu-west-1/mobile-dev-eu"]`)

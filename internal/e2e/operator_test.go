@@ -30,14 +30,20 @@ func newOperator(t *testing.T, kubeconfig []byte, name string, flags ...string) 
 	o.server = o.slipway.start(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
 	o.program = o.slipway.adminOf(o.server)
 	call[struct{}](o.program, http.StatusCreated, "POST /clusters", encode(map[string]string{"name": "management", "kubeconfig": string(kubeconfig)}))
-	await(t, "the discovery of "+name, func() bool {
+	o.cluster = o.discovered(name)
+	return o
+}
+
+func (o *operator) discovered(name string) (c api.Cluster) {
+	o.t.Helper()
+	await(o.t, "the discovery of "+name, func() bool {
 		found := call[api.List[api.Cluster]](o.program, http.StatusOK, "GET /clusters?q="+name, "").Items
 		if len(found) == 1 {
-			o.cluster = found[0]
+			c = found[0]
 		}
-		return o.cluster.State == "stable" && o.cluster.WhyNotUpgradable == ""
+		return c.State == "stable" && c.WhyNotUpgradable == ""
 	})
-	return o
+	return c
 }
 
 // refused returns why a request is bad.

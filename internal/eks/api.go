@@ -121,12 +121,18 @@ func (a api) addon(ctx context.Context, name string) (addon, error) {
 }
 
 func (a api) addons(ctx context.Context) ([]addon, error) {
-	var names []string
-	pages := eks.NewListAddonsPaginator(a.EKS, &eks.ListAddonsInput{ClusterName: &a.name})
-	if err := aws.EachPage(ctx, pages, func(page *eks.ListAddonsOutput) { names = append(names, page.Addons...) }); err != nil {
-		return nil, a.Explain(err, "list the add-ons of "+a.name)
+	names, err := a.addonNames(ctx)
+	if err != nil {
+		return nil, err
 	}
 	return describeEach(ctx, names, a.addon)
+}
+
+func (a api) addonNames(ctx context.Context) (names []string, err error) {
+	pages := eks.NewListAddonsPaginator(a.EKS, &eks.ListAddonsInput{ClusterName: &a.name})
+	err = aws.EachPage(ctx, pages, func(page *eks.ListAddonsOutput) { names = append(names, page.Addons...) })
+	slices.Sort(names)
+	return names, a.Explain(err, "list the add-ons of "+a.name)
 }
 
 // describeEach goes by name, and passes over what was deleted since it was listed.

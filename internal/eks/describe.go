@@ -10,7 +10,7 @@ import (
 )
 
 // Describe reads a cluster, and makes a kubeconfig that signs in to it.
-// If only its groups or its dates cannot be read, the cluster's Problem says so.
+// If only its groups, its add-ons or its dates cannot be read, the cluster's Problem says so.
 func (d *Driver) Describe(ctx context.Context, scope fleet.Scope, name string) (fleet.EKSCluster, fleet.Kubeconfig, error) {
 	a, done, err := d.turn(ctx, forever, scope, name)
 	if err != nil {
@@ -35,7 +35,9 @@ func (d *Driver) Describe(ctx context.Context, scope fleet.Scope, name string) (
 	}
 	releases, err2 := a.releases(ctx)
 	c.Support.StandardEnd, c.Support.ExtendedEnd = releases[c.Version].standardEnd, releases[c.Version].extendedEnd
-	if err := cmp.Or(err1, err2); err != nil {
+	addons, err3 := a.addonNames(ctx)
+	c.Addons = addons
+	if err := cmp.Or(err1, err2, err3); err != nil {
 		c.Problem = fleet.MessageOf(err)
 	}
 	return c.EKSCluster, kubeconfig, nil

@@ -149,6 +149,7 @@ func (u *Upgrade) needAttention(why string, now time.Time) {
 		return
 	}
 	u.State, u.Status, u.Progress[u.Current()].Stalled = NeedsAttention, why, false
+	u.stepBack()
 	u.log(now, System, "upgrade.needs-attention", why)
 }
 

@@ -67,6 +67,18 @@ func (cat Catalog) Path(c Cluster, target string) (hops []Hop, err error) {
 	return hops, nil
 }
 
+// CheckImages refuses a path that would strand a cluster between two hops. Its first plan shows whether its templates pin an image.
+func CheckImages(hops []Hop, first Plan) error {
+	for _, hop := range hops {
+		for _, provider := range slices.Sorted(maps.Keys(hops[0].Images)) {
+			if len(first.Images) > 0 && hop.Images[provider] == "" {
+				return Errorf(Conflict, "its templates pin an image, and the catalog has none of %s for %s", hop.Version, provider)
+			}
+		}
+	}
+	return nil
+}
+
 // hop goes to any patch of a minor, or else to the exact one.
 func (cat Catalog) hop(c Cluster, minor Version, anyPatch bool, exact Version) (Hop, error) {
 	i := slices.IndexFunc(cat, func(e CatalogEntry) bool {

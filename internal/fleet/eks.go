@@ -19,8 +19,9 @@ type EKSCluster struct {
 	AutoMode bool              `json:"autoMode,omitempty"`
 	Door     EKSDoor           `json:"door,omitzero"`
 
-	// A listing of a whole region has neither of these.
+	// A listing of a whole region has none of these.
 	Groups  []NodeGroup `json:"groups,omitempty"`
+	Addons  []string    `json:"addons,omitempty"`
 	Support EKSSupport  `json:"support,omitzero"`
 
 	ReadAt  time.Time `json:"readAt"`

@@ -14,7 +14,7 @@ func (u *Upgrade) leftBehind() string {
 		return "; " + u.Plan.Steps[i].Object.String() + " has the change, so etcd and then the control plane still roll, and nothing further is written"
 	case written(u.Progress[i]):
 		return "; a roll of " + u.Plan.Steps[i].Object.String() + " that is under way runs to its end, and nothing further is written"
-	case slices.ContainsFunc(u.Progress, written):
+	case u.written():
 		return "; the steps already done stay done, and nothing further is written"
 	default:
 		return "; nothing was written"

@@ -23,7 +23,7 @@ type Member struct {
 	Delay   Setback `json:"delay,omitzero"`    // why it cannot be planned just now
 
 	Baseline []string  `json:"baseline,omitzero"` // what ailed it before its first hop; nil until then
-	ProbedAt time.Time `json:"probedAt,omitzero"` // when the soak last looked at it
+	ProbedAt time.Time `json:"probedAt,omitzero"` // when it was last looked at, since its upgrade ended
 	Ailing   Setback   `json:"ailing,omitzero"`   // what that found, beyond the baseline
 }
 
@@ -33,6 +33,7 @@ type Preview struct {
 	Hops     []Hop    `json:"hops,omitempty"`
 	PlanHash string   `json:"planHash,omitempty"` // of the first hop
 	Groups   []string `json:"groups,omitempty"`   // the workers that the later hops may roll
+	Addons   []string `json:"addons,omitempty"`   // the add-ons of EKS that they may update
 	LeftOut  string   `json:"leftOut,omitempty"`  // why it has no plan
 }
 
@@ -96,7 +97,7 @@ func (m *Member) trouble() string {
 	case m.Delay.Lasted:
 		return "It cannot be planned: " + m.Delay.Message
 	case state == NeedsAttention, state.Final() && state != Succeeded:
-		return cmp.Or(m.Upgrade.Status, "its upgrade is "+string(state))
+		return cmp.Or(m.Upgrade.Status, "Its upgrade is "+string(state))
 	}
 	return ""
 }
@@ -105,7 +106,7 @@ func (m *Member) trouble() string {
 func (m *Member) Detail() string {
 	switch {
 	case m.Skipped != "", m.LeftOut != "", m.trouble() != "":
-		return Capitalize(cmp.Or(m.Skipped, m.LeftOut, m.trouble()))
+		return cmp.Or(m.Skipped, m.LeftOut, m.trouble())
 	case m.Delay.Message != "":
 		return "Waiting until it can be planned: " + m.Delay.Message
 	case m.Ailing.Message != "":
@@ -119,6 +120,14 @@ func (m *Member) Pending() bool {
 	return !slices.Contains([]Standing{StandingLeftOut, StandingSkipped, StandingDone}, m.Standing())
 }
 
+// upgraded reports whether the member has finished a hop, and has not begun another.
+func (m *Member) upgraded() bool { return m.Upgrade.State == Succeeded && m.Skipped == "" }
+
+// healthy reports whether a look from that time on, or later, has found nothing new.
+func (m *Member) healthy(since time.Time) bool {
+	return !m.ProbedAt.IsZero() && !m.ProbedAt.Before(since) && m.Ailing.Message == ""
+}
+
 // NextHop returns the hop that the member is to start.
 func (m *Member) NextHop() int {
 	if m.Upgrade.State == Succeeded {
@@ -129,7 +138,7 @@ func (m *Member) NextHop() int {
 
 // Previewed records the member's path, and the upgrade for its first hop.
 func (m *Member) Previewed(c Cluster, hops []Hop, u *Upgrade) {
-	m.Preview = Preview{From: c.Version, Hops: hops, PlanHash: u.Plan.Hash(), Groups: u.Plan.workers()}
+	m.Preview = Preview{From: c.Version, Hops: hops, PlanHash: u.Plan.Hash(), Groups: u.Plan.subjects(PhaseWorkers), Addons: c.EKS.Addons}
 	for _, g := range c.EKS.Groups { // the first hop may only bring some of them level
 		if !slices.Contains(m.Groups, g.Name) {
 			m.Groups = append(m.Groups, g.Name)
@@ -142,18 +151,21 @@ func (m *Member) Previewed(c Cluster, hops []Hop, u *Upgrade) {
 }
 
 // Covers reports whether the rollout's approval holds for a plan. That of a later hop cannot be known before the hop
-// before it has ended. It is made from the version and the images that were shown, and may roll the workers that were.
+// before it has ended. It is made from the version and the images that were shown, and may touch the workers and the add-ons that were.
 func (m *Member) Covers(hop int, p Plan) bool {
 	if hop == 0 {
 		return p.Hash() == m.PlanHash
 	}
-	return !slices.ContainsFunc(p.workers(), func(name string) bool { return !slices.Contains(m.Groups, name) })
+	within := func(names, shown []string) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(shown, name) })
+	}
+	return within(p.subjects(PhaseWorkers), m.Groups) && within(p.subjects(PhaseCNI, PhaseAddons), m.Addons)
 }
 
-// workers names the groups that the plan rolls.
-func (p Plan) workers() (names []string) {
+// subjects names what the plan changes in some of its phases.
+func (p Plan) subjects(phases ...PhaseName) (names []string) {
 	for _, s := range p.Steps {
-		if name := s.Subject().Name; s.Phase == PhaseWorkers && !s.Copies() && !slices.Contains(names, name) {
+		if name := s.Subject().Name; slices.Contains(phases, s.Phase) && (s.Phase == PhaseWorkers || len(s.Changes) > 0) && !s.Copies() && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
@@ -173,7 +185,7 @@ func (m *Member) letGo() {
 	if m.UpgradeID != "" {
 		m.EarlierIDs = append(m.EarlierIDs, m.UpgradeID)
 	}
-	m.UpgradeID, m.Upgrade = "", Glance{}
+	m.UpgradeID, m.Upgrade, m.ProbedAt = "", Glance{}, time.Time{}
 }
 
 // Delayed records that the member could not be planned when its turn came. What may pass by itself gets patience.

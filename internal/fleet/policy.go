@@ -12,11 +12,19 @@ type Policy struct {
 	Approvals int           `json:"approvals,omitempty"` // by how many people; zero means one
 	NoSelf    bool          `json:"noSelf,omitempty"`    // not even an admin may approve their own request
 	Lifetime  time.Duration `json:"lifetime,omitempty"`  // from the approval on; zero means the default
+	Usual     bool          `json:"usual,omitempty"`     // the default lifetime holds too, whichever ends first
 }
 
 // And returns the stricter of two policies, point by point.
 func (p Policy) And(q Policy) Policy {
-	return Policy{max(p.Approvals, q.Approvals), p.NoSelf || q.NoSelf, min(cmp.Or(p.Lifetime, q.Lifetime), cmp.Or(q.Lifetime, p.Lifetime))}
+	both := p.with(q)
+	both.Usual = both.Lifetime > 0 && (p.Usual || q.Usual || p.Lifetime == 0 || q.Lifetime == 0)
+	return both
+}
+
+// with is And for two rules on one cluster, where a rule that names no lifetime says nothing of it.
+func (p Policy) with(q Policy) Policy {
+	return Policy{Approvals: max(p.Approvals, q.Approvals), NoSelf: p.NoSelf || q.NoSelf, Lifetime: min(cmp.Or(p.Lifetime, q.Lifetime), cmp.Or(q.Lifetime, p.Lifetime))}
 }
 
 // Needs returns how many people must approve.
@@ -35,8 +43,8 @@ func (p Policy) counted(approvals []Approval, stage Stage, hash string, now time
 
 // expiry takes the policy's lifetime if it has one, and otherwise the time that is given.
 func (p Policy) expiry(now, byDefault time.Time) time.Time {
-	if p.Lifetime > 0 {
-		return now.Add(p.Lifetime)
+	if own := now.Add(p.Lifetime); p.Lifetime > 0 && (!p.Usual || own.Before(byDefault)) {
+		return own
 	}
 	return byDefault
 }
@@ -85,7 +93,7 @@ type Rules struct {
 func (r Rules) PolicyFor(labels map[string]string) (p Policy) {
 	for _, rule := range r.Policies {
 		if rule.Selector.Matches(labels) {
-			p = p.And(rule.Policy)
+			p = p.with(rule.Policy)
 		}
 	}
 	return p

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -77,6 +78,7 @@ func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by User, n
 	if anyPatch {
 		r.Version = version.Series()
 	}
+	r.Policy = rules.PolicyFor(picked[0][0].Labels)
 	for i, spec := range waves {
 		r.Waves = append(r.Waves, Wave{WaveSpec: spec})
 		for _, c := range picked[i] {
@@ -171,13 +173,19 @@ func (u *Upgrade) Queue(now time.Time) {
 // Start wakes a member's upgrade whose turn it is, with the rollout's approvals if they cover it.
 func (r *Rollout) Start(u *Upgrade, now time.Time) {
 	if u.Terms.Covered && u.Hold(now).Why == "" {
-		for _, a := range r.Policy.counted(r.Approvals, StagePlan, r.PlanHash, now) {
-			a.PlanHash = u.Plan.Hash()
+		r.handOver(u, now)
+	}
+	u.Wake(now)
+}
+
+func (r *Rollout) handOver(u *Upgrade, now time.Time) {
+	for _, a := range r.Policy.counted(r.Approvals, StagePlan, r.PlanHash, now) {
+		a.PlanHash = u.Plan.Hash()
+		if !slices.ContainsFunc(u.Approvals, func(b Approval) bool { return b.By == a.By && b.At.Equal(a.At) }) {
 			u.Approvals = append(u.Approvals, a)
 			u.log(now, a.By, "upgrade.approve", fmt.Sprintf("Approved plan %.12s through the rollout's plan %.12s", a.PlanHash, r.PlanHash))
 		}
 	}
-	u.Wake(now)
 }
 
 func (r *Rollout) log(now time.Time, actor, action, message string) {

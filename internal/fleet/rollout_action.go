@@ -25,7 +25,7 @@ func (r *Rollout) Allows(a Action) bool {
 	case Resume:
 		return r.State == Paused || r.State == NeedsAttention
 	case Retry:
-		return r.State == NeedsAttention
+		return r.State == NeedsAttention || r.State == Running && Tally(r.Members)[StandingTroubled] > 0
 	case Skip, OverrideWindow:
 		return !r.State.Final() && r.State != Previewing
 	case Cancel:
@@ -78,7 +78,7 @@ func (r *Rollout) Decide(d Decision, now time.Time) (orders []Order, err error) 
 		order(r.retry(), Retry)
 	case Skip:
 		m := r.Member(d.ClusterID)
-		m.Skipped, message = "skipped by "+d.By.Name+": "+d.Reason, "Skipped "+m.ClusterName
+		m.Skipped, message = "Skipped by "+d.By.Name+": "+d.Reason, "Skipped "+m.ClusterName
 		if order([]*Member{m}, Cancel); r.State == NeedsAttention && Tally(r.Members)[StandingTroubled] == 0 {
 			r.Status = "Halted, with no cluster in trouble any more: resume to go on"
 		}
@@ -124,10 +124,24 @@ func (r *Rollout) approve(d Decision, now time.Time) (orders []Order, message st
 		return nil, message
 	}
 	r.State, r.StartedAt = Running, cmp.Or(r.StartedAt, now)
-	for _, m := range r.where(func(m *Member) bool { return m.Upgrade.State == AwaitingApproval && m.Upgrade.Covered }) {
-		orders = append(orders, Order{m, func(u *Upgrade) error { u.Queue(now); return nil }})
+	for _, m := range r.where(func(m *Member) bool {
+		return m.Upgrade.State == AwaitingApproval || m.Upgrade.Started && !m.Upgrade.State.Final()
+	}) {
+		orders = append(orders, Order{m, func(u *Upgrade) error { r.renew(m, u, now); return nil }})
 	}
 	return orders, message
+}
+
+// renew lets an approval of the rollout reach an upgrade that waits for it, or that is under way on an older one.
+func (r *Rollout) renew(m *Member, u *Upgrade, now time.Time) {
+	if len(u.Approvals) == 0 || !m.Covers(m.Hop, u.Plan) {
+		u.Queue(now)
+		return
+	}
+	if r.handOver(u, now); u.State == AwaitingApproval && u.approved(now) {
+		u.Terms.Covered = true
+		u.run(now)
+	}
 }
 
 // retry gives each member in trouble another go, and returns those whose own upgrade is to be retried.

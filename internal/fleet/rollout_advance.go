@@ -12,7 +12,20 @@ func (r *Rollout) Advance(now time.Time) {
 	if r.State == Previewing && Tally(r.Members)[StandingPreviewing] == 0 {
 		r.seal(now)
 	}
+	if !r.State.Final() {
+		r.reopen()
+	}
 	for r.State == Running && r.step(now) { //nolint:revive // each step changes the rollout
+	}
+}
+
+// reopen takes the rollout back to a wave whose tolerated cluster has come back to life, so that it soaks like any other.
+func (r *Rollout) reopen() {
+	for _, m := range r.Members {
+		wave, standing := &r.Waves[m.Wave], m.Standing()
+		if !wave.EndedAt.IsZero() && (standing == StandingWaiting || standing == StandingRunning || standing == StandingDone && m.ProbedAt.IsZero()) {
+			wave.EndedAt, wave.SoakFrom = time.Time{}, time.Time{}
+		}
 	}
 }
 
@@ -53,11 +66,15 @@ func (r *Rollout) step(now time.Time) bool {
 		return false
 	}
 
+	if tally[StandingTroubled] > 0 && tally[StandingDone] == 0 { // there is nothing to soak, so the wave has proven nothing
+		r.halt(troubled[len(troubled)-1], len(troubled), now)
+		return false
+	}
 	if wave.SoakFrom.IsZero() {
 		wave.SoakFrom = now
 	}
 	unproven := slices.IndexFunc(members, func(m *Member) bool {
-		return m.Standing() == StandingDone && (m.ProbedAt.Before(wave.SoakEnd()) || m.Ailing.Message != "")
+		return m.Standing() == StandingDone && !m.healthy(wave.SoakEnd())
 	})
 	switch {
 	case unproven < 0:
@@ -71,35 +88,38 @@ func (r *Rollout) step(now time.Time) bool {
 	return unproven < 0
 }
 
-// progressOf names a cluster that waits if none runs, since nothing else would show why.
+// progressOf names a cluster that holds its wave up, since nothing else would show why.
 func progressOf(members []*Member) string {
 	tally := Tally(members)
 	text := fmt.Sprintf("%d of %s done", tally[StandingDone], Count(len(members)-tally[StandingLeftOut]-tally[StandingSkipped], "cluster"))
 	if tally[StandingRunning] > 0 {
-		return fmt.Sprintf("%s and %d under way", text, tally[StandingRunning])
+		text += fmt.Sprintf(" and %d under way", tally[StandingRunning])
 	}
-	if i := slices.IndexFunc(members, func(m *Member) bool { return m.Standing() == StandingWaiting }); i >= 0 && members[i].Detail() != "" {
-		return text + ". " + members[i].ClusterName + ": " + members[i].Detail()
+	i := slices.IndexFunc(members, func(m *Member) bool {
+		return m.Skipped == "" && (m.Ailing.Message != "" || m.Upgrade.State == AwaitingApproval && !m.Upgrade.Covered)
+	})
+	if i < 0 && tally[StandingRunning] == 0 {
+		i = slices.IndexFunc(members, func(m *Member) bool { return m.Standing() == StandingWaiting && m.Detail() != "" })
+	}
+	if i >= 0 {
+		text += ". " + members[i].ClusterName + ": " + members[i].Detail()
 	}
 	return text
 }
 
 // finish ends a rollout whose waves are through. A cluster whose trouble was tolerated is never passed off as done.
 func (r *Rollout) finish(troubled []*Member, now time.Time) {
-	switch pending := r.where((*Member).Pending); {
-	case len(troubled) > 0:
+	if len(troubled) > 0 {
 		r.halt(troubled[0], len(troubled), now)
-	case len(pending) > 0:
-		r.Status = "Every wave is through, with " + progressOf(r.Members)
-	default:
-		tally := Tally(r.Members)
-		status := fmt.Sprintf("Upgraded %s to %s", Count(tally[StandingDone], "cluster"), r.Version)
-		if tally[StandingSkipped]+tally[StandingLeftOut] > 0 {
-			status += fmt.Sprintf(", with %d skipped and %d left out", tally[StandingSkipped], tally[StandingLeftOut])
-		}
-		r.end(Succeeded, status, now)
-		r.log(now, System, "rollout.succeed", status)
+		return
 	}
+	tally := Tally(r.Members)
+	status := fmt.Sprintf("Upgraded %s to %s", Count(tally[StandingDone], "cluster"), r.Version)
+	if tally[StandingSkipped]+tally[StandingLeftOut] > 0 {
+		status += fmt.Sprintf(", with %d skipped and %d left out", tally[StandingSkipped], tally[StandingLeftOut])
+	}
+	r.end(Succeeded, status, now)
+	r.log(now, System, "rollout.succeed", status)
 }
 
 // halt lasts until a person acts, even if the trouble passes.
@@ -115,9 +135,9 @@ func (r *Rollout) halt(first *Member, troubled int, now time.Time) {
 // Stage returns the approval that the rollout lacks right now, or "" if it lacks none.
 func (r *Rollout) Stage(now time.Time) Stage {
 	i := r.CurrentWave()
-	waiting := func(m *Member) bool { return m.Standing() == StandingWaiting && m.Wave <= i }
+	toWrite := func(m *Member) bool { return m.Pending() && m.Wave <= i }
 	switch wave := r.Waves[i]; {
-	case !r.approved(StagePlan, now) && (r.StartedAt.IsZero() || slices.ContainsFunc(r.Members, waiting)):
+	case !r.approved(StagePlan, now) && (r.StartedAt.IsZero() || slices.ContainsFunc(r.Members, toWrite)):
 		return StagePlan
 	case wave.Approval && wave.StartedAt.IsZero() && !r.approved(waveStage(i), now) && slices.ContainsFunc(r.InWave(i), (*Member).Pending):
 		return waveStage(i)
@@ -150,32 +170,35 @@ func (r *Rollout) end(state UpgradeState, status string, now time.Time) {
 	r.State, r.Status, r.EndedAt = state, status, now
 }
 
-// Due returns the members that may start now, those between two hops first, and how many more each wave has room for.
-// A cluster whose trouble is tolerated takes no room, or it could hold its wave for good.
-func (r *Rollout) Due() (due []*Member, room []int) {
-	room = make([]int, len(r.Waves))
-	for i, w := range r.Waves {
-		if r.State == Running && !w.StartedAt.IsZero() {
-			room[i] = w.Concurrency - Tally(r.InWave(i))[StandingRunning]
-		}
+// Due returns the members of the current wave that may start now, in their order, and how many of them there is room for.
+// None may while a cluster that has been upgraded is not known to be healthy.
+func (r *Rollout) Due() (due []*Member, room int) {
+	wave := r.Waves[r.CurrentWave()]
+	members := r.InWave(r.CurrentWave())
+	if r.State != Running || wave.StartedAt.IsZero() || slices.ContainsFunc(members, func(m *Member) bool { return m.upgraded() && !m.healthy(time.Time{}) }) {
+		return nil, 0
 	}
-	due = r.where(func(m *Member) bool {
+	// A cluster whose trouble is tolerated takes no room, or it could hold its wave for good.
+	room = max(wave.Concurrency-Tally(members)[StandingRunning], 0)
+	due = slices.DeleteFunc(members, func(m *Member) bool {
 		state := m.Upgrade.State
-		return room[m.Wave] > 0 && m.Standing() == StandingWaiting && (state == Scheduled || state == Succeeded || m.UpgradeID == "")
+		return room == 0 || m.Standing() != StandingWaiting || state != Scheduled && state != Succeeded && m.UpgradeID != ""
 	})
-	slices.SortStableFunc(due, func(a, b *Member) int { return cmp.Compare(b.NextHop(), a.NextHop()) })
+	// One that could not be planned goes last, and one that is between two hops first.
+	slices.SortStableFunc(due, func(a, b *Member) int {
+		return cmp.Or(a.Delay.Since.Compare(b.Delay.Since), cmp.Compare(b.NextHop(), a.NextHop()))
+	})
 	return due, room
 }
 
-// Probes returns the members that the soak is to look at now. It looks every so often, and once more when its time is up.
+// Probes returns the members to look at now: each of the current wave once its upgrade has ended, then every so often, and when the soak's time is up.
 func (r *Rollout) Probes(every time.Duration, now time.Time) []*Member {
-	i := r.CurrentWave()
-	wave := r.Waves[i]
-	if r.State != Running || wave.SoakFrom.IsZero() || !wave.EndedAt.IsZero() {
+	wave := r.Waves[r.CurrentWave()]
+	if r.State != Running || !wave.EndedAt.IsZero() {
 		return nil
 	}
-	return r.where(func(m *Member) bool {
-		last := !now.Before(wave.SoakEnd()) && m.ProbedAt.Before(wave.SoakEnd())
-		return m.Wave == i && m.Standing() == StandingDone && (last || now.Sub(m.ProbedAt).Abs() >= every)
+	return slices.DeleteFunc(r.InWave(r.CurrentWave()), func(m *Member) bool {
+		last := !wave.SoakFrom.IsZero() && !now.Before(wave.SoakEnd()) && m.ProbedAt.Before(wave.SoakEnd())
+		return !m.upgraded() || !last && now.Sub(m.ProbedAt).Abs() < every
 	})
 }

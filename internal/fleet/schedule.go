@@ -48,9 +48,9 @@ type Traffic struct {
 	Running, MaxRunning int    // other upgrades that have started and not ended; a limit of zero is none
 	Kin                 string // the cluster of one of those, if it manages this one or is managed by it
 
-	RolloutPaused bool
-	Exemption     Exemption // of its rollout
-	Turn          bool      // its rollout wants it to start
+	Rollout   UpgradeState // of its rollout, if it has one
+	Exemption Exemption    // of its rollout
+	Turn      bool         // its rollout wants it to start
 }
 
 // Meet gives the upgrade its traffic. A policy only ever grows stricter, so that a change of labels weakens nothing.
@@ -71,10 +71,16 @@ func (u *Upgrade) Hold(now time.Time) Hold {
 		return Hold{Why: "Waiting for its turn in the rollout"}
 	case t.Stop.On():
 		return Hold{Why: fmt.Sprintf("Waiting: %s has paused all upgrades (%s)", t.Stop.By, t.Stop.Reason)}
-	case t.RolloutPaused:
+	case t.Rollout == Paused:
 		return Hold{Why: "Waiting: its rollout is paused"}
+	case t.Rollout == NeedsAttention && !u.written():
+		return Hold{Why: "Waiting for its turn in the rollout"}
 	case opens.After(now) && !u.inPhase():
-		return Hold{fmt.Sprintf("Waiting for %s: it goes on at %s", awaited, opens.UTC().Format("Mon 2006-01-02 15:04 UTC")), opens}
+		why := fmt.Sprintf("Waiting for %s: it goes on at %s", awaited, opens.UTC().Format("Mon 2006-01-02 15:04 UTC"))
+		if u.approved(now) && !u.approved(opens) {
+			why += ", and needs a new approval by then"
+		}
+		return Hold{why, opens}
 	case starting && t.Kin != "":
 		return Hold{Why: "Waiting for the upgrade of " + t.Kin + ": a management cluster never upgrades at the same time as one that it manages"}
 	case starting && t.MaxRunning > 0 && t.Running >= t.MaxRunning:
@@ -121,7 +127,19 @@ func (u *Upgrade) yield(now time.Time) bool {
 		u.log(now, System, "upgrade.schedule", hold.Why)
 	}
 	u.State, u.Status, u.Progress[u.Current()].Stalled = Scheduled, hold.Why, false
+	u.stepBack()
 	return true
+}
+
+func (u *Upgrade) written() bool {
+	return slices.ContainsFunc(u.Progress, func(p Progress) bool { return p.Write != "" })
+}
+
+// stepBack gives up the turn of a rollout's upgrade that stops before it has touched its cluster. It gets a new one like any other.
+func (u *Upgrade) stepBack() {
+	if u.RolloutID != "" && !u.written() {
+		u.StartedAt = time.Time{}
+	}
 }
 
 // Wake lets a scheduled upgrade go on if nothing holds it any more. It reports whether that, or its status, has changed.
@@ -129,7 +147,7 @@ func (u *Upgrade) Wake(now time.Time) (changed bool) {
 	before := u.Status
 	switch {
 	case u.State != Scheduled:
-	case !u.approved(now) && (!u.Terms.Covered || u.Hold(now).Why == ""): // a rollout hands its approvals over at the start
+	case !u.approved(now) && (!u.Terms.Covered || !u.StartedAt.IsZero() || u.Hold(now).Why == ""): // a rollout hands its approvals over at the start
 		u.awaitApproval(now)
 	case !u.yield(now):
 		u.run(now)

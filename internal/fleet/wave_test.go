@@ -72,3 +72,18 @@ func TestAnApprovalStopsCountingOnceAStricterPolicyMatches(t *testing.T) {
 		wantState(t, u, fleet.AwaitingApproval, "no longer valid")
 	}
 }
+
+func TestALongerLifetimeThatMatchesLaterLengthensNoApproval(t *testing.T) {
+	u := requested(samplePlan(), operator)
+	u.Meet(fleet.Traffic{Policy: fleet.Policy{Lifetime: 30 * fleet.ApprovalLifetime}})
+	act(t, u, fleet.Approve, noon)
+	wantEqual(t, u.Approvals[0].ExpiresAt, noon.Add(fleet.ApprovalLifetime))
+}
+
+func TestALaterHopIsNotCoveredForAnAddonThatWasNotShown(t *testing.T) {
+	m := fleet.Member{Preview: fleet.Preview{Addons: []string{"coredns"}}}
+	for name, want := range map[string]bool{"coredns": true, "adot": false} {
+		step := fleet.Step{Phase: fleet.PhaseAddons, Object: fleet.Ref{Name: name}, Changes: []fleet.Change{{New: "v2"}}}
+		wantEqual(t, m.Covers(1, fleet.Plan{Steps: []fleet.Step{step}}), want)
+	}
+}

@@ -1,0 +1,119 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"slipway/handlers/api"
+	"slipway/internal/e2e/rig"
+)
+
+// convoy runs one rollout through the JSON API.
+type convoy struct {
+	program
+	api.Rollout // as last seen
+}
+
+func launch(p program, request string) *convoy {
+	p.t.Helper()
+	c := &convoy{p, call[api.Rollout](p, http.StatusCreated, "POST /rollouts", request)}
+	c.await("previewing")
+	c.decide("approve", "")
+	return c
+}
+
+func (c *convoy) decide(action, clusterID string) {
+	c.t.Helper()
+	c.Rollout = call[api.Rollout](c.program, http.StatusOK, "POST /rollouts/"+c.ID+"/"+action,
+		encode(api.RolloutDecision{PlanHash: c.PlanHash, ClusterID: clusterID, Reason: "nobody else is here"}))
+}
+
+// await reads the rollout until it has left a state.
+func (c *convoy) await(past string) {
+	c.t.Helper()
+	await(c.t, "the rollout to be past "+past, func() bool {
+		c.Rollout = call[api.Rollout](c.program, http.StatusOK, "GET /rollouts/"+c.ID, "")
+		return c.State != past
+	})
+	c.t.Log(c.State, c.WaitingFor+c.Outcome)
+}
+
+func TestTwoRealClustersRollInTwoWaves(t *testing.T) {
+	t.Parallel()
+	kubeconfig, names := slipwayKubeconfig(t), []string{"vanguard", "rearguard"}
+	var clusters []*rig.Cluster
+	for _, name := range names {
+		clusters = append(clusters, management.NewCluster(t, rig.ClusterSpec{Name: name, Version: oldVersion, ControlPlane: 1, Workers: 1, Image: oldImage}))
+	}
+	config := filepath.Join(t.TempDir(), "slipway.yaml")
+	must(t, os.WriteFile(config, fmt.Appendf(nil, "catalog: [{version: %s, images: {dev: %q, docker: %[2]q}}]", newVersion, newImage), 0o600))
+	o := newOperator(t, kubeconfig, names[0], "--config", config)
+	second := o.discovered(names[1])
+
+	c := launch(o.program, fmt.Sprintf(`{"version": "1.34", "waves": [{"clusterIds": [%q], "soak": "2s"}, {"clusterIds": [%q]}]}`, o.cluster.ID, second.ID))
+	if c.await("running"); c.State != "succeeded" || c.Tally.Done != 2 {
+		t.Fatalf("the rollout is %+v", c.Rollout)
+	}
+	for _, cluster := range clusters {
+		requireKubelets(t, cluster, newVersion, newVersion)
+	}
+	for _, w := range management.Writes(t, slipwayUser) {
+		if strings.HasPrefix(w.Name, names[1]) && w.At.Before(c.Waves[0].SoakEndsAt) {
+			t.Errorf("%s was written to before the first wave had soaked", w.Name)
+		}
+	}
+}
+
+func TestTheDemosFleetRollsInThreeWavesAndABrokenCanaryStopsIt(t *testing.T) {
+	t.Parallel()
+	demo := newBinary(t).start("demo", "--listen", "127.0.0.1:0", "--tick", "200ms")
+	admin := program{t: t, url: demo.url + api.Prefix, token: demo.prints(`API token: (\w+)`)}
+	for _, own := range call[api.List[api.Rollout]](admin, http.StatusOK, "GET /rollouts", "").Items {
+		(&convoy{admin, own}).decide("cancel", "")
+	}
+
+	c := launch(admin, `{"version": "1.34", "waves": [
+		{"selector": "env=dev", "concurrency": 2}, {"selector": {"env": "staging"}, "concurrency": 5}, {"selector": "env!=dev,env!=staging", "concurrency": 10}]}`)
+	// One of the canaries has a member of etcd down.
+	if c.await("running"); c.Tally.Total != 40 || !strings.HasPrefix(c.WaitingFor, "Halted by payments-dev-us") {
+		t.Fatalf("the rollout has %+v", c.Tally)
+	}
+	for _, u := range slices.Concat(c.Waves[1].Upgrades, c.Waves[2].Upgrades) {
+		if u.State != "scheduled" || !u.StartedAt.IsZero() {
+			t.Errorf("the upgrade of %s is %s", u.ClusterName, u.State)
+		}
+	}
+
+	// Slipway may not read this one's Deployments, so it would only stall for a minute.
+	c.decide("skip", call[api.List[api.Cluster]](admin, http.StatusOK, "GET /clusters?q=calls-prod-us", "").Items[0].ID)
+	for ; c.State == "needs-attention"; c.await("running") {
+		for _, wave := range c.Waves {
+			for _, m := range wave.Clusters {
+				if m.Standing == "troubled" {
+					c.decide("skip", m.ClusterID)
+				}
+			}
+		}
+		c.decide("resume", "")
+	}
+	kinds := map[string]int{}
+	for _, wave := range c.Waves {
+		for _, m := range wave.Clusters {
+			if m.Standing == "done" {
+				kinds[call[api.Cluster](admin, http.StatusOK, "GET /clusters/"+m.ClusterID, "").Kind]++
+			} else {
+				t.Log(m.Name, m.Detail)
+			}
+		}
+	}
+	if c.State != "succeeded" || len(kinds) < 3 || c.Tally.Done < 15 {
+		t.Errorf("the rollout is %s, with %v done", c.State, kinds)
+	}
+}
