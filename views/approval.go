@@ -49,7 +49,10 @@ func (v Visit) advice(b ballot) (may bool, text string) {
 }
 
 func lifetimeOf(p fleet.Policy, byDefault string) string {
-	if p.Lifetime > 0 {
+	switch {
+	case p.Lifetime > 0 && p.Usual:
+		return fleet.Span(p.Lifetime) + " or " + byDefault + ", whichever is less"
+	case p.Lifetime > 0:
 		return fleet.Span(p.Lifetime)
 	}
 	return byDefault

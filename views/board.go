@@ -58,13 +58,19 @@ func (g group) title() string {
 func (g group) explains(m *fleet.Member) bool {
 	switch fleet.Standing(g.state) {
 	case fleet.StandingWaiting:
-		return m.Delay.Message != "" || m.Upgrade.Started && !m.Upgrade.State.Final()
+		return m.Delay.Message != "" || m.Upgrade.Started
 	case fleet.StandingDone:
 		return m.Ailing.Message != ""
 	case fleet.StandingSkipped, fleet.StandingLeftOut:
 		return len(g.members) <= 5
 	}
 	return g.state != string(fleet.Cancelled)
+}
+
+// quiet reports whether the group needs nobody's eye, so that a long one may scroll and a long reason be cut.
+func (g group) quiet() bool {
+	l := lookOf(g.state)
+	return l == good || l.tone == idle.tone
 }
 
 // memberPath leads to the member's latest upgrade, or else to its cluster.
@@ -105,10 +111,10 @@ func terms(w fleet.WaveSpec) string {
 	return strings.Join(parts, " · ")
 }
 
-// breadth gives a wave with many clusters more of the board.
-func breadth(members int) string {
+// breadth gives a wave with many clusters more of the board, and most of all while it is the current one.
+func breadth(members int, current bool) string {
 	switch {
-	case members > 100:
+	case members > 20 && current:
 		return "broadest"
 	case members > 20:
 		return "broad"

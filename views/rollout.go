@@ -20,7 +20,7 @@ type Rollout struct {
 
 // Rollout is a rollout's page.
 func (v Visit) Rollout(r Rollout) Page {
-	query := url.Values{"view": {v.param("view")}, "cursor": {v.param("cursor")}}
+	query := url.Values{"view": {v.param("view")}, "plans": {v.param("plans")}, "cursor": {v.param("cursor")}}
 	return Page{Title: "Rollout to " + r.Version, Section: "/rollouts", Live: RolloutPath(r.ID) + "?" + query.Encode(), Content: v.rollout(r)}
 }
 
@@ -30,6 +30,11 @@ func rolloutState(r *fleet.Rollout) string {
 		return halted
 	}
 	return string(r.State)
+}
+
+// offers leaves out a resume that would only halt again.
+func (r Rollout) offers(a fleet.Action) bool {
+	return r.Allows(a) && (a != fleet.Resume || r.State == fleet.Paused || r.Tally[fleet.StandingTroubled] <= r.Tolerance)
 }
 
 // wayOn returns the action that gets a rollout going which has stopped.

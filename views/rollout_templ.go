@@ -343,7 +343,7 @@ func (v Visit) rolloutActions(r Rollout) templ.Component {
 		}
 		if v.may(fleet.Operator) {
 			for _, action := range []fleet.Action{fleet.Pause, fleet.Resume, fleet.Retry} {
-				if r.Allows(action) {
+				if r.offers(action) {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 27, "<form id=\"")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

@@ -195,7 +195,7 @@ func TestABlockedCanaryShowsInThePreviewHaltsTheBoardAndCanBeSkipped(t *testing.
 	preview.submit("/approve", fields{"planHash": "0123", "reason": "fine"}).want(http.StatusConflict, "stale").wantKept("/approve", fields{"reason": "fine"}).
 		submit("/approve", nil).want(http.StatusSeeOther)
 	live.until(`data-state="halted"`)
-	board := operator.get(path).wantInert().wantInOrder("Halted by canary", "Wave 1", "1 in trouble", "shop/cart", "Wave 2", "1 waiting", "shop", "1 left out")
+	board := operator.get(path).wantInert().wantNoForm("/resume").wantInOrder("Halted by canary", "Wave 1", "1 in trouble", "shop/cart", "Wave 2", "1 waiting", "shop", "1 left out")
 	viewer.get("/").part("needs-you").want(http.StatusOK, "Rollout to v1.34 Halted")
 	viewer.get(path+"?view=preview").want(http.StatusOK, "Plan of the first hop")
 

@@ -65,7 +65,7 @@ func TestTheSwitchHoldsUpgradesAndSaysSoOnEveryPageThatShowsOne(t *testing.T) {
 	s.decide(id, fleet.Approve)
 	s.awaitState(id, fleet.Scheduled)
 	for _, page := range []string{"/", "/upgrades", "/upgrades/" + id, "/rollouts"} {
-		operator.get(page).wantNoForm("/fleet/resume").wantNoForm("/fleet/pause").part("stop").want(http.StatusOK, "By operator", "an outage")
+		operator.get(page).wantNoForm("/fleet/resume").wantNoForm("/fleet/pause").part("stop").want(http.StatusOK, "by operator", "an outage")
 	}
 	program.call("GET /fleet", nil).wantJSON(fields{"paused": "true", "by": "operator", "reason": "an outage"})
 

@@ -62,6 +62,7 @@ type Member struct {
 	From      string   `json:"from"`
 	Hops      []Hop    `json:"hops" nullable:"false" doc:"A later hop's exact plan is made once the hop before it has ended."`
 	Groups    []string `json:"groups" nullable:"false" doc:"The workers that the later hops may roll."`
+	Addons    []string `json:"addons" nullable:"false" doc:"The add-ons of EKS that they may update."`
 	LeftOut   string   `json:"leftOut,omitempty" doc:"Why it has no plan."`
 	UpgradeID string   `json:"upgradeId,omitempty" doc:"Its current upgrade."`
 }
@@ -128,6 +129,7 @@ func waveOf(w fleet.Wave) Wave {
 func memberOf(m *fleet.Member) Member {
 	return Member{
 		ClusterID: m.ClusterID, Name: m.ClusterName, Standing: string(m.Standing()), Detail: m.Detail(), From: m.From,
-		Hops: each(m.Hops, func(h fleet.Hop) Hop { return Hop(h) }), Groups: orEmpty(m.Groups), LeftOut: m.LeftOut, UpgradeID: m.UpgradeID,
+		Hops: each(m.Hops, func(h fleet.Hop) Hop { return Hop(h) }), Groups: orEmpty(m.Groups), Addons: orEmpty(m.Addons),
+		LeftOut: m.LeftOut, UpgradeID: m.UpgradeID,
 	}
 }
