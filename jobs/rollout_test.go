@@ -204,6 +204,7 @@ func TestAPauseHoldsTheNextWriteAndACancelEndsEveryUpgrade(t *testing.T) {
 	for _, u := range testkit.Must(c.DB.RolloutUpgrades(c.ctx(), c.id)) {
 		requireEqual(t, u.ClusterName, u.State, fleet.Cancelled)
 	}
+	requireEqual(t, "the tally", c.rollout().Tally, map[fleet.Standing]int{fleet.StandingCancelled: 2})
 	canary.requireWrites(controlPlaneOnly)
 }
 

@@ -21,11 +21,8 @@ type ballot struct {
 
 // approvers names those whose approval counts at a time.
 func (b ballot) approvers(now time.Time) (names []string) {
-	for _, a := range b.given {
-		fresh := now.Before(a.ExpiresAt) && (b.policy.Lifetime == 0 || now.Sub(a.At) < b.policy.Lifetime)
-		if a.Stage == b.stage && a.PlanHash == b.hash && fresh && (!a.Self || !b.policy.NoSelf) && !slices.Contains(names, a.By) {
-			names = append(names, a.By)
-		}
+	for _, a := range b.policy.Counted(b.given, b.stage, b.hash, now) {
+		names = append(names, a.By)
 	}
 	return names
 }

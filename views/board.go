@@ -11,14 +11,12 @@ import (
 // The states that the board groups clusters by. The order is that of the board: what needs a person comes first.
 var boardStates = []string{
 	string(fleet.StandingTroubled), string(fleet.AwaitingApproval), string(fleet.StandingRunning), string(fleet.Paused), string(fleet.StandingWaiting),
-	string(fleet.StandingDone), string(fleet.Cancelled), string(fleet.StandingSkipped), string(fleet.StandingLeftOut),
+	string(fleet.StandingDone), string(fleet.StandingCancelled), string(fleet.StandingSkipped), string(fleet.StandingLeftOut),
 }
 
 // boardState is a member's standing, told apart further where one word would mislead.
-func boardState(r *fleet.Rollout, m *fleet.Member) string {
+func boardState(m *fleet.Member) string {
 	switch standing, u := m.Standing(), m.Upgrade; {
-	case r.State.Final() && m.Pending() && u.State != fleet.Failed && !m.Ailing.Lasted:
-		return string(fleet.Cancelled)
 	case !m.Pending() || standing == fleet.StandingTroubled:
 		return string(standing)
 	case u.State == fleet.AwaitingApproval && (!u.Covered || u.Started), u.State == fleet.Paused:
@@ -36,10 +34,10 @@ type group struct {
 	members []*fleet.Member
 }
 
-func groupsOf(r *fleet.Rollout, members []*fleet.Member) (groups []group) {
+func groupsOf(members []*fleet.Member) (groups []group) {
 	byState := map[string][]*fleet.Member{}
 	for _, m := range members {
-		state := boardState(r, m)
+		state := boardState(m)
 		byState[state] = append(byState[state], m)
 	}
 	for _, state := range boardStates {
@@ -64,7 +62,7 @@ func (g group) explains(m *fleet.Member) bool {
 	case fleet.StandingSkipped, fleet.StandingLeftOut:
 		return len(g.members) <= 5
 	}
-	return g.state != string(fleet.Cancelled)
+	return g.state != string(fleet.StandingCancelled)
 }
 
 // quiet reports whether the group needs nobody's eye, so that a long one may scroll and a long reason be cut.

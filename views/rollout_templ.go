@@ -716,7 +716,7 @@ func (v Visit) rolloutStatus(r Rollout) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, g := range groupsOf(r.Rollout, r.Members) {
+			for _, g := range groupsOf(r.Members) {
 				{
 					templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 					templ_7745c5c3_Buffer := templ.GetBuffer()

@@ -40,6 +40,7 @@ type Tally struct {
 	Running    int `json:"running"`
 	Troubled   int `json:"troubled"`
 	Skipped    int `json:"skipped"`
+	Cancelled  int `json:"cancelled"`
 	Done       int `json:"done"`
 }
 
@@ -57,7 +58,7 @@ type Wave struct {
 type Member struct {
 	ClusterID string   `json:"clusterId"`
 	Name      string   `json:"name"`
-	Standing  string   `json:"standing" doc:"previewing, left-out, waiting, running, troubled, skipped or done."`
+	Standing  string   `json:"standing" doc:"previewing, left-out, waiting, running, troubled, skipped, cancelled or done."`
 	Detail    string   `json:"detail" doc:"One sentence on why it stands there."`
 	From      string   `json:"from"`
 	Hops      []Hop    `json:"hops" nullable:"false" doc:"A later hop's exact plan is made once the hop before it has ended."`
@@ -114,7 +115,8 @@ func wholeRolloutOf(r fleet.Rollout, upgrades map[string]*fleet.Upgrade, now tim
 func tallyOf(t map[fleet.Standing]int) Tally {
 	return Tally{
 		Total: views.Total(t), Previewing: t[fleet.StandingPreviewing], LeftOut: t[fleet.StandingLeftOut], Waiting: t[fleet.StandingWaiting],
-		Running: t[fleet.StandingRunning], Troubled: t[fleet.StandingTroubled], Skipped: t[fleet.StandingSkipped], Done: t[fleet.StandingDone],
+		Running: t[fleet.StandingRunning], Troubled: t[fleet.StandingTroubled], Skipped: t[fleet.StandingSkipped],
+		Cancelled: t[fleet.StandingCancelled], Done: t[fleet.StandingDone],
 	}
 }
 

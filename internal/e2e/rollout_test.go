@@ -71,6 +71,16 @@ func TestTwoRealClustersRollInTwoWaves(t *testing.T) {
 	}
 }
 
+func TestTheFormShowsAWavesClustersAsItIsFilledIn(t *testing.T) {
+	t.Parallel()
+	demo := newBinary(t).start("demo", "--listen", "127.0.0.1:0", "--clusters", "8")
+	operator := demoAs(t, demo, "operator")
+	operator.open(demo.url + "/rollouts/new")
+	operator.fill(`"wave.0.selector"`, "env=prod")
+	operator.reads("#matches-0", "api-prod-eu")
+	operator.await(`document.activeElement.value === "env=prod"`)
+}
+
 func TestTheDemosFleetRollsInThreeWavesAndABrokenCanaryStopsIt(t *testing.T) {
 	t.Parallel()
 	demo := newBinary(t).start("demo", "--listen", "127.0.0.1:0", "--tick", "200ms")

@@ -119,7 +119,7 @@ func (u *Upgrade) approved(now time.Time) bool {
 }
 
 func (u *Upgrade) counted(now time.Time) []Approval {
-	return u.Terms.Policy.counted(u.Approvals, u.Stage(), u.Plan.Hash(), now)
+	return u.Terms.Policy.Counted(u.Approvals, u.Stage(), u.Plan.Hash(), now)
 }
 
 func (u *Upgrade) awaitApproval(now time.Time) {

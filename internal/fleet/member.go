@@ -19,8 +19,9 @@ type Member struct {
 	EarlierIDs []string `json:"earlierIds,omitempty"` // of the upgrades before that
 	Upgrade    Glance   `json:"-"`
 
-	Skipped string  `json:"skipped,omitempty"` // by whom and why
-	Delay   Setback `json:"delay,omitzero"`    // why it cannot be planned just now
+	Skipped   string  `json:"skipped,omitempty"`   // by whom and why
+	Cancelled bool    `json:"cancelled,omitempty"` // its rollout ended before it was through
+	Delay     Setback `json:"delay,omitzero"`      // why it cannot be planned just now
 
 	Baseline []string  `json:"baseline,omitzero"` // what ailed it before its first hop; nil until then
 	ProbedAt time.Time `json:"probedAt,omitzero"` // when it was last looked at, since its upgrade ended
@@ -68,6 +69,7 @@ const (
 	StandingRunning    Standing = "running"
 	StandingTroubled   Standing = "troubled"
 	StandingSkipped    Standing = "skipped"
+	StandingCancelled  Standing = "cancelled"
 	StandingDone       Standing = "done"
 )
 
@@ -78,6 +80,8 @@ func (m *Member) Standing() Standing {
 		return StandingSkipped
 	case m.LeftOut != "":
 		return StandingLeftOut
+	case m.Cancelled:
+		return StandingCancelled
 	case m.PlanHash == "":
 		return StandingPreviewing
 	case m.trouble() != "":
@@ -117,7 +121,7 @@ func (m *Member) Detail() string {
 
 // Pending reports whether the rollout may still upgrade the cluster.
 func (m *Member) Pending() bool {
-	return !slices.Contains([]Standing{StandingLeftOut, StandingSkipped, StandingDone}, m.Standing())
+	return !slices.Contains([]Standing{StandingLeftOut, StandingSkipped, StandingCancelled, StandingDone}, m.Standing())
 }
 
 // upgraded reports whether the member has finished a hop, and has not begun another.

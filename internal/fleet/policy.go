@@ -30,8 +30,8 @@ func (p Policy) with(q Policy) Policy {
 // Needs returns how many people must approve.
 func (p Policy) Needs() int { return max(p.Approvals, 1) }
 
-// counted returns the approvals that cover a stage of a plan right now. The policy may have grown stricter since they were given.
-func (p Policy) counted(approvals []Approval, stage Stage, hash string, now time.Time) (valid []Approval) {
+// Counted returns the approvals that cover a stage of a plan right now. The policy may have grown stricter since they were given.
+func (p Policy) Counted(approvals []Approval, stage Stage, hash string, now time.Time) (valid []Approval) {
 	for _, a := range approvals {
 		fresh := now.Before(a.ExpiresAt) && (p.Lifetime == 0 || now.Sub(a.At) < p.Lifetime)
 		if a.Stage == stage && a.PlanHash == hash && fresh && (!a.Self || !p.NoSelf) && !slices.ContainsFunc(valid, func(b Approval) bool { return b.By == a.By }) {

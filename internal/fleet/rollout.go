@@ -179,7 +179,7 @@ func (r *Rollout) Start(u *Upgrade, now time.Time) {
 }
 
 func (r *Rollout) handOver(u *Upgrade, now time.Time) {
-	for _, a := range r.Policy.counted(r.Approvals, StagePlan, r.PlanHash, now) {
+	for _, a := range r.Policy.Counted(r.Approvals, StagePlan, r.PlanHash, now) {
 		a.PlanHash = u.Plan.Hash()
 		if !slices.ContainsFunc(u.Approvals, func(b Approval) bool { return b.By == a.By && b.At.Equal(a.At) }) {
 			u.Approvals = append(u.Approvals, a)

@@ -69,6 +69,9 @@ func (r *Rollout) Decide(d Decision, now time.Time) (orders []Order, err error) 
 		r.end(state, fmt.Sprintf("%s by %s, with %s upgraded; a roll that is under way runs to its end, and nothing further is written",
 			message, d.By.Name, Count(Tally(r.Members)[StandingDone], "cluster")), now)
 		order(r.Members, Cancel)
+		for _, m := range r.Members {
+			m.Cancelled = m.Pending() && m.Standing() != StandingTroubled
+		}
 	case Pause:
 		r.State, r.Status, message = Paused, "Paused: a roll that is under way runs to its end, and no further step starts", "Paused"
 	case Resume:
@@ -105,7 +108,7 @@ func (r *Rollout) check(d Decision, now time.Time) error {
 	case d.Action == Skip && !member.Pending():
 		return Errorf(Conflict, "%s is %s, so there is nothing to skip", member.ClusterName, member.Standing())
 	case d.Action == Approve:
-		return r.Policy.checkApprover(d, r.Requester, "rollout", r.Policy.counted(r.Approvals, r.Stage(now), r.PlanHash, now))
+		return r.Policy.checkApprover(d, r.Requester, "rollout", r.Policy.Counted(r.Approvals, r.Stage(now), r.PlanHash, now))
 	}
 	return nil
 }
