@@ -1,0 +1,17 @@
+package fleet_test
+
+import (
+	"testing"
+
+	"slipway/internal/fleet"
+)
+
+func TestNoPathLeadsToAnEarlierVersion(t *testing.T) {
+	catalog := fleet.Catalog{{Version: version(t, "v1.34.1")}}
+	for _, c := range []fleet.Cluster{
+		{Kind: fleet.AmazonEKS, Version: "v1.35.0"}, {Kind: fleet.CAPI, Version: "v1.35.0"}, {Kind: fleet.CAPI, Version: "v1.34.2"},
+	} {
+		_, err := catalog.Path(c, "1.34")
+		wantError(t, err, fleet.Conflict, "which is past")
+	}
+}
