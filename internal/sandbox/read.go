@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,8 +62,7 @@ func (s *Server) read(w http.ResponseWriter, r *http.Request, t target) error {
 	if err != nil {
 		return err
 	}
-	records, revision := s.store.list(t.key().kind)
-	records = slices.DeleteFunc(records, func(r *record) bool { return !sel.has(r) })
+	records, revision := s.store.selected(sel)
 	at := strconv.FormatUint(revision, 10)
 
 	if verb == "list" {

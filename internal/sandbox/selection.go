@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -53,6 +54,24 @@ func selectable(kind string, o *object) fields.Set {
 func (s selection) has(r *record) bool {
 	return r != nil && r.key().kind == s.key().kind && (s.namespace == "" || r.Namespace == s.namespace) &&
 		s.labels.Matches(labels.Set(r.Labels)) && s.fields.Matches(selectable(r.Kind, &r.object))
+}
+
+// selected goes by an index where it can, so that a benchmark of many clusters does not measure the simulation.
+func (s *store) selected(sel selection) ([]*record, uint64) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	kind := sel.key().kind
+	var records []*record
+	if name, exact := sel.fields.RequiresExactMatch("metadata.name"); exact && sel.namespace != "" {
+		records = []*record{s.byKind[kind][key{kind, sel.namespace, name}]}
+	} else if cluster, exact := sel.labels.RequiresExactMatch(labelCluster); exact && sel.namespace != "" {
+		records = slices.Clone(s.byCluster[key{kind, sel.namespace, cluster}])
+	} else {
+		records = slices.Collect(maps.Values(s.byKind[kind]))
+	}
+	records = slices.DeleteFunc(records, func(r *record) bool { return !sel.has(r) })
+	slices.SortFunc(records, byName)
+	return records, s.revision
 }
 
 // listPage returns the part of sorted records that a query's limit and continue ask for. Every page

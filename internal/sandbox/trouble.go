@@ -57,7 +57,7 @@ func (c *Cluster) showEvidence() {
 	earlier := c.shown
 	c.shown = map[key]string{}
 	for _, m := range slices.Concat(c.drainEvidence(), c.cniEvidence()) {
-		if c.shown[m.key()] = string(m.encode()); c.shown[m.key()] != earlier[m.key()] {
+		if c.shown[m.key()] = string(m.encode()); !sameJSON([]byte(c.shown[m.key()]), []byte(earlier[m.key()])) {
 			c.put(m)
 		}
 		delete(earlier, m.key())
