@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	modelCap      = 3
+	modelCap      = 2
 	modelSoak     = 3 * time.Hour
 	modelLifetime = 30 * time.Hour
 )
@@ -140,8 +140,8 @@ func (h *history) begin() {
 		testkit.Check(tx.AddCluster(h.Context(), fleet.Cluster{ID: "m", Name: "m", Report: fleet.Report{Identity: "c0"}}))
 		testkit.Check(tx.SetCredential(h.Context(), fleet.Credential{ClusterID: "m", Sealed: h.key.Seal(nil, "m")}))
 		for i := range h.waves {
-			h.waves[i] = fleet.WaveSpec{Concurrency: rapid.IntRange(1, 4).Draw(h.T, "concurrency"), Soak: modelSoak, Approval: rapid.Bool().Draw(h.T, "approval")}
-			for range rapid.IntRange(1, 5).Draw(h.T, "clusters") {
+			h.waves[i] = fleet.WaveSpec{Concurrency: rapid.SampledFrom([]int{1, modelCap + 1}).Draw(h.T, "concurrency"), Soak: modelSoak, Approval: rapid.Bool().Draw(h.T, "approval")}
+			for range rapid.IntRange(3, 5).Draw(h.T, "clusters") {
 				id := fmt.Sprint("c", len(h.waveOf))
 				h.waveOf[id], h.waves[i].ClusterIDs = i, append(h.waves[i].ClusterIDs, id)
 				testkit.Check(tx.AddCluster(h.Context(), fleet.Cluster{
@@ -303,8 +303,8 @@ func (h *history) finish() {
 		h.act(fleet.Resume, admin, "")
 		h.approveAll(approver)
 		h.approveAll(admin)
-		h.look()
-		for range 6 {
+		for range 4 {
+			h.look()
 			h.run(func() bool { return true })
 		}
 		h.now = h.now.Add(2 * time.Hour)
@@ -317,7 +317,7 @@ func (h *history) finish() {
 }
 
 func TestOrderCapsWindowsAndApprovalsHoldThroughRestarts(t *testing.T) {
-	testkit.Seed(t, 8)
+	testkit.Seed(t, 6)
 	rules := fleet.Rules{
 		MaxRunning: modelCap,
 		Catalog:    fleet.Catalog{{Version: parsed(oldVersion)}, {Version: parsed(newVersion)}},

@@ -101,7 +101,7 @@ func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.
 				s.queue.Add(r.ID) // the next in line need not wait for it
 			}
 			m.Delayed(failure, s.upgrades.StallAfter, s.Now())
-			return nil //nolint:nilerr // it is stored
+			return nil
 		}
 		if m.Baseline == nil {
 			m.SetBaseline(ailments)
