@@ -110,7 +110,7 @@ func newPool(t *testing.T, cleanup func(func())) *pool {
 
 // discard ends jobs that were built and never run.
 func (w *world) discard() {
-	for _, q := range []queue{w.vpcs.queue, w.clusters.queue, w.upgrades.queue} {
+	for _, q := range []queue{w.vpcs.queue, w.clusters.queue, w.upgrades.queue, w.rollouts.queue} {
 		q.ShutDown()
 	}
 }
