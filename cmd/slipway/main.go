@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -54,6 +55,7 @@ func rootCommand(p process) *cobra.Command {
 		group("user", "Manage accounts", userAddCommand(), userRevokeCommand()),
 		group("token", "Manage API tokens", tokenCreateCommand()),
 	)
+	root.AddCommand(slices.Concat(clientCommands(p), upkeepCommands(p), configCommands(p))...)
 	root.SetIn(p.stdin)
 	root.SetOut(p.stdout)
 	root.SetErr(p.stderr)
