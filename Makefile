@@ -16,13 +16,22 @@ MOTO        := $(CACHE)/moto-$(MOTO_VERSION)
 KUBEBUILDER_ASSETS ?= $(KUBERNETES)/bin
 SLIPWAY_E2E_MOTO   ?= $(MOTO)/bin/moto_server
 
-.PHONY: help build demo test e2e lint generate verify bench
+VERSION ?= $(shell git describe --tags --always --dirty)
+RELEASE  = slipway_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
+
+.PHONY: help build dist demo test e2e lint generate verify bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build ./slipway
 	go build -o slipway ./cmd/slipway
+
+dist: ## Write an archive for this platform, and its checksum, to dist/
+	rm -rf dist
+	go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o dist/$(RELEASE)/slipway ./cmd/slipway
+	cp -R README.md docs dist/$(RELEASE)
+	cd dist && tar -czf $(RELEASE).tar.gz $(RELEASE) && rm -r $(RELEASE) && shasum -a 256 *.tar.gz > checksums.txt
 
 demo: build ## Start Slipway over a simulated fleet
 	./slipway demo

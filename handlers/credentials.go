@@ -70,7 +70,10 @@ func (p *Pages) submittedCredentials(c echo.Context) (given credentials, err err
 		}
 		context, given.undecided = given.draft.Context, fresh && len(given.draft.Contexts) > 1
 	}
-	given.access, err = ParseAccess(given.kubeconfig, c.FormValue("secretName"), c.FormValue("eksName"), context, c.FormValue("account"), c.FormValue("region"))
+	given.access, err = ParseAccess(given.kubeconfig, fleet.Access{
+		SecretName: c.FormValue("secretName"), EKSName: c.FormValue("eksName"), InCluster: checked(c, "inCluster"), Context: context,
+		Scope: fleet.Scope{Account: c.FormValue("account"), Region: c.FormValue("region")},
+	})
 	return given, err
 }
 
@@ -105,7 +108,7 @@ func (p *Pages) submittedKubeconfig(c echo.Context) (text fleet.Kubeconfig, fres
 		return nil, false, err
 	case typed:
 		return fleet.Kubeconfig(pasted), true, nil
-	case c.FormValue("draft") == "" || strings.TrimSpace(c.FormValue("secretName")+c.FormValue("eksName")) != "":
+	case c.FormValue("draft") == "" || strings.TrimSpace(c.FormValue("secretName")+c.FormValue("eksName")+c.FormValue("inCluster")) != "":
 		return nil, false, nil
 	}
 	text, err = p.drafts.find(CallerOf(c.Request().Context()).User, c.FormValue("draft"))

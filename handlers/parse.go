@@ -12,12 +12,12 @@ import (
 // The rules here hold for a form and for JSON alike.
 
 // ParseAccess reads where a cluster's credentials come from.
-func ParseAccess(kubeconfig fleet.Kubeconfig, secretName, eksName, context, account, region string) (fleet.Access, error) {
-	if len(bytes.TrimSpace(kubeconfig)) == 0 && strings.TrimSpace(secretName+eksName) == "" {
-		return fleet.Access{}, fleet.Errorf(fleet.Invalid, "the kubeconfig is empty and there is no secretName or eksName: give one of the three")
+func ParseAccess(kubeconfig fleet.Kubeconfig, typed fleet.Access) (access fleet.Access, err error) {
+	if len(bytes.TrimSpace(kubeconfig)) == 0 && strings.TrimSpace(typed.SecretName+typed.EKSName) == "" && !typed.InCluster {
+		return fleet.Access{}, fleet.Errorf(fleet.Invalid, "the kubeconfig is empty and there is no secretName or eksName: give one of the three, or inCluster")
 	}
-	scope, err := fleet.ParseScope(account, region)
-	return fleet.Access{Scope: scope, SecretName: secretName, EKSName: eksName, Context: context}, err
+	typed.Scope, err = fleet.ParseScope(typed.Scope.Account, typed.Scope.Region)
+	return typed, err
 }
 
 // ParseEKSAccess reads one of the clusters of an import of many.

@@ -16,6 +16,8 @@ type Inspector interface {
 	Contexts(fleet.Kubeconfig) (names []string, current string, err error)
 	// Reduce keeps the allowed fields of one context, and refuses what cannot be used safely.
 	Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig, error)
+	// OwnKubeconfig returns a reduced kubeconfig for the cluster that Slipway runs in.
+	OwnKubeconfig() (fleet.Kubeconfig, error)
 	// SignIn puts a token from mint in place of the program that a reduced kubeconfig would run for one.
 	SignIn(text fleet.Kubeconfig, mint func(fleet.EKSLogin) (string, error)) (fleet.Kubeconfig, error)
 	// Destination returns a reduced kubeconfig's server, and how it signs in to EKS if it does.

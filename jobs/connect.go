@@ -59,6 +59,11 @@ func (s *Clusters) connect(ctx context.Context, pasted fleet.Kubeconfig, access 
 	var described fleet.EKSCluster
 	source := "the kubeconfig"
 	switch isPasted := len(bytes.TrimSpace(pasted)) > 0; {
+	case access.InCluster && (isPasted || access.SecretName+access.EKSName != ""):
+		err = fleet.Errorf(fleet.Invalid, "the cluster that Slipway runs in was asked for beside other credentials: choose one")
+	case access.InCluster:
+		kubeconfig, err = s.Inspector.OwnKubeconfig()
+		access.Context, source = "", "the pod's ServiceAccount"
 	case access.EKSName != "" && (isPasted || access.SecretName != ""):
 		err = fleet.Errorf(fleet.Invalid, "an EKS cluster's name was given with a kubeconfig or a secret's name: choose one")
 	case access.EKSName != "":
@@ -84,7 +89,7 @@ func (s *Clusters) connect(ctx context.Context, pasted fleet.Kubeconfig, access 
 	if a.eks.Name == "" {
 		a.eks = described
 	}
-	if access.SecretName == "" && a.issued == nil {
+	if access.SecretName == "" && !access.InCluster && a.issued == nil {
 		a.issued = kubeconfig
 	}
 	if err != nil && fleet.CodeOf(err) != fleet.Internal { // which is not the kubeconfig's fault, and must reach the log
@@ -100,7 +105,7 @@ func (a arrival) String() string {
 	return a.report.Endpoint
 }
 
-// arrived stores a cluster's credentials with what it answered. Of a secret, only the name is stored.
+// arrived stores a cluster's credentials with what it answered. Of a secret only the name is stored, and of the pod's token nothing.
 func (s *Clusters) arrived(ctx context.Context, tx db.Tx, c fleet.Cluster, a arrival, why fleet.Event) error {
 	c.Access = a.access
 	if err := tx.DeleteCredential(ctx, c.ID); err != nil {

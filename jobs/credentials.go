@@ -61,6 +61,9 @@ func (s *Clusters) target(ctx context.Context, c fleet.Cluster) (t fleet.Target,
 }
 
 func (s *Clusters) kubeconfig(ctx context.Context, imported fleet.Cluster) (kubeconfig fleet.Kubeconfig, err error) {
+	if imported.Access.InCluster {
+		return s.Inspector.OwnKubeconfig()
+	}
 	if access := imported.Access; access.SecretName != "" {
 		if kubeconfig = s.secrets.get(access); kubeconfig == nil {
 			kubeconfig, err = s.readSecret(ctx, access)

@@ -35,6 +35,7 @@ type Cluster struct {
 	Utilities          []string  `json:"utilities,omitzero" nullable:"false" doc:"The namespaces that are checked. Absent if it has the default."`
 	SecretName         string    `json:"secretName,omitempty" doc:"The secret that holds its kubeconfig."`
 	EKSName            string    `json:"eksName,omitempty" doc:"Set if its endpoint, CA and token all come from EKS."`
+	InCluster          bool      `json:"inCluster,omitempty" doc:"Set if Slipway runs in it, and signs in as its own pod."`
 	Scope
 
 	Owner   string `json:"owner,omitempty" doc:"What passes changes down to its groups: a ClusterClass, or EKS Anywhere."`
@@ -100,7 +101,7 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 		Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: c.UpgradeID, RolloutID: c.RolloutID,
 		CreatedAt: c.CreatedAt, CheckedAt: c.CheckedAt, LastSeenAt: c.SeenAt,
 		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
-		Utilities: c.Utilities, SecretName: c.Access.SecretName, EKSName: c.Access.EKSName, Scope: Scope(c.Access.Scope),
+		Utilities: c.Utilities, SecretName: c.Access.SecretName, EKSName: c.Access.EKSName, InCluster: c.Access.InCluster, Scope: Scope(c.Access.Scope),
 		Owner: c.Source.Owner, GitOps: c.Source.Git, Etcd: etcdOf(c.Source.Etcd), Rolling: c.Source.Rolling,
 		Support: Support{State: string(support.State), EndsAt: support.End}, EKS: eksOf(c),
 	}

@@ -20,13 +20,16 @@ type Credentials struct {
 	Kubeconfig string `json:"kubeconfig,omitempty" doc:"The text of the file, up to 4 MiB."`
 	SecretName string `json:"secretName,omitempty" doc:"The name or ARN of a secret in AWS Secrets Manager."`
 	EKSName    string `json:"eksName,omitempty" doc:"Its name in Amazon EKS. With no account or region, all that are configured are searched."`
+	InCluster  bool   `json:"inCluster,omitempty" doc:"The cluster that Slipway runs in, as its pod's ServiceAccount."`
 	Context    string `json:"context,omitempty" doc:"By default the only context, or the current one."`
 	Scope
 }
 
 func (c Credentials) parse() (fleet.Kubeconfig, fleet.Access, error) {
 	kubeconfig := fleet.Kubeconfig(c.Kubeconfig)
-	access, err := handlers.ParseAccess(kubeconfig, c.SecretName, c.EKSName, c.Context, c.Account, c.Region)
+	access, err := handlers.ParseAccess(kubeconfig, fleet.Access{
+		SecretName: c.SecretName, EKSName: c.EKSName, InCluster: c.InCluster, Context: c.Context, Scope: fleet.Scope(c.Scope),
+	})
 	return kubeconfig, access, err
 }
 

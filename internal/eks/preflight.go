@@ -4,15 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
-	"github.com/aws/aws-sdk-go-v2/service/eks/types"
-
-	"slipway/internal/aws"
 	"slipway/internal/fleet"
 	"slipway/internal/preflight"
 )
@@ -85,58 +77,6 @@ func (f findings) or(outcome fleet.Outcome, message string) []fleet.Result {
 		return []fleet.Result{fleet.NewResult(f.cause, outcome, message)}
 	}
 	return f.results
-}
-
-// checkInsights blocks on an error, which EKS itself does not.
-func (a api) checkInsights(ctx context.Context, target string) ([]fleet.Result, error) {
-	byStatus := map[types.InsightStatusValue][]fleet.Culprit{}
-	pages := eks.NewListInsightsPaginator(a.EKS, &eks.ListInsightsInput{ClusterName: &a.name, Filter: &types.InsightsFilter{
-		Categories: []types.Category{types.CategoryUpgradeReadiness}, KubernetesVersions: []string{strings.TrimPrefix(target, "v")},
-	}})
-	err := aws.EachPage(ctx, pages, func(page *eks.ListInsightsOutput) {
-		for _, insight := range page.Insights {
-			found := orZero(insight.InsightStatus)
-			if !slices.Contains(found.Status.Values(), found.Status) {
-				found.Status = types.InsightStatusValueUnknown
-			}
-			byStatus[found.Status] = append(byStatus[found.Status], fleet.Culprit{Name: "Insight “" + aws.Text(insight.Name) + "”", Detail: aws.Text(found.Reason)})
-		}
-	})
-	f := findings{cause: fleet.CauseInsight}.
-		and(fleet.Blocker, "EKS reports errors for "+target, byStatus[types.InsightStatusValueError]).
-		and(fleet.Caution, "EKS reports warnings for "+target, byStatus[types.InsightStatusValueWarning]).
-		and(fleet.Unchecked, "EKS could not judge some insights", byStatus[types.InsightStatusValueUnknown])
-	if len(byStatus) == 0 {
-		return f.or(fleet.Unchecked, "EKS has no upgrade insights for "+target+" yet"), a.Explain(err, "list the insights of "+a.name)
-	}
-	return f.or(fleet.Pass, "Every upgrade insight for "+target+" passes"), a.Explain(err, "list the insights of "+a.name)
-}
-
-const freeAddresses = 5
-
-func (a api) checkSubnets(ctx context.Context, ids []string) ([]fleet.Result, error) {
-	f := findings{cause: fleet.CauseAddresses}
-	if len(ids) == 0 {
-		return f.or(fleet.Unchecked, "EKS names no subnet of the cluster"), nil
-	}
-	free := map[string]int32{}
-	// A filter, unlike an ID, makes no error of a subnet that is gone.
-	pages := ec2.NewDescribeSubnetsPaginator(a.EC2, &ec2.DescribeSubnetsInput{Filters: []ec2types.Filter{{Name: new("subnet-id"), Values: ids}}})
-	err := aws.EachPage(ctx, pages, func(page *ec2.DescribeSubnetsOutput) {
-		for _, subnet := range page.Subnets {
-			free[sdk.ToString(subnet.SubnetId)] = sdk.ToInt32(subnet.AvailableIpAddressCount)
-		}
-	})
-	var short []fleet.Culprit
-	for _, id := range ids {
-		if n, exists := free[id]; !exists {
-			short = append(short, fleet.Culprit{Name: "Subnet " + id, Detail: "it does not exist"})
-		} else if n < freeAddresses {
-			short = append(short, fleet.Culprit{Name: "Subnet " + id, Detail: fmt.Sprintf("%d free", n)})
-		}
-	}
-	return f.and(fleet.Blocker, "EKS needs five free addresses in each cluster subnet", short).or(fleet.Pass, "Each cluster subnet has five free addresses"),
-		a.Explain(err, "read the subnets of "+a.name)
 }
 
 // checkAddons judges the version that each add-on has now, and the one that the plan leaves it at.

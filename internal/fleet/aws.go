@@ -74,4 +74,5 @@ type Access struct {
 	SecretName string `json:"secretName,omitempty"` // empty if the kubeconfig is stored sealed
 	Context    string `json:"context,omitempty"`    // of the secret's kubeconfig; empty means the lone or the current one
 	EKSName    string `json:"eksName,omitempty"`    // set if the sealed kubeconfig is made from what EKS says of this cluster
+	InCluster  bool   `json:"inCluster,omitempty"`  // Slipway runs in it, and signs in as its own pod
 }

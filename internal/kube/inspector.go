@@ -10,7 +10,9 @@ import (
 )
 
 // Inspector reads kubeconfigs, and asks a cluster what any cluster can answer. It never writes.
-type Inspector struct{}
+type Inspector struct {
+	Pod OwnPod // that Slipway runs in
+}
 
 // Contexts lists a kubeconfig's contexts, and names the current one.
 func (Inspector) Contexts(text fleet.Kubeconfig) (names []string, current string, err error) {
