@@ -13,9 +13,9 @@ func (r Reader) Credential(ctx context.Context, clusterID string) (fleet.Credent
 	return one(ctx, r, "cluster", credentialFields, `SELECT cluster_id, sealed FROM credentials WHERE cluster_id = ?`, clusterID)
 }
 
-// AnySealed returns one sealed credential, against which a key can be tried.
-func (r Reader) AnySealed(ctx context.Context) (fleet.Credential, error) {
-	return one(ctx, r, "credential", credentialFields, `SELECT cluster_id, sealed FROM credentials LIMIT 1`)
+// Credentials returns all that is sealed.
+func (r Reader) Credentials(ctx context.Context) ([]fleet.Credential, error) {
+	return all(ctx, r, credentialFields, `SELECT cluster_id, sealed FROM credentials ORDER BY cluster_id`)
 }
 
 // SetCredential stores the means to reach an imported cluster.

@@ -60,11 +60,18 @@ type Tx struct {
 	mail *mail
 }
 
-// Open opens the database, creating it if need be, and brings its schema up to date.
+// Open opens the database, creating it if need be, and brings its schema up to date. It backs up an older schema first.
 func Open(ctx context.Context, path string) (*DB, error) {
-	// A server and a command beside it may both be the first to start.
-	lock := flock.New(path + ".migrate.lock")
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+	d, err := open(ctx, path, true)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	return d, nil
+}
+
+func open(ctx context.Context, path string, backUp bool) (*DB, error) {
+	lock, err := lockOpening(ctx, path)
+	if err != nil {
 		return nil, err
 	}
 	defer lock.Close()
@@ -84,10 +91,31 @@ func Open(ctx context.Context, path string) (*DB, error) {
 	readers.SetMaxIdleConns(8)
 
 	d := &DB{Reader: Reader{readers}, readers: readers, writer: writer, changed: make(chan struct{}), posted: make(chan struct{})}
-	if err := migrate(ctx, writer); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), d.Close())
+	if err := migrate(ctx, writer, path, backUp); err != nil {
+		return nil, errors.Join(explain(err), d.Close())
 	}
 	return d, nil
+}
+
+// lockOpening is needed because a server and a command beside it may both be the first to start.
+func lockOpening(ctx context.Context, path string) (*flock.Flock, error) {
+	lock := flock.New(path + ".migrate.lock")
+	_, err := lock.TryLockContext(ctx, 10*time.Millisecond)
+	return lock, err
+}
+
+// explain turns what SQLite says of a whole file into an error that a caller can tell apart, or a person can act on.
+func explain(err error) error {
+	cause, _ := errors.AsType[sqlite3.Error](err)
+	switch cause.Code {
+	case sqlite3.ErrCorrupt, sqlite3.ErrNotADB:
+		return ErrDamaged
+	case sqlite3.ErrReadonly, sqlite3.ErrCantOpen:
+		return fmt.Errorf("%w (%w)", fs.ErrPermission, cause)
+	case sqlite3.ErrBusy:
+		return errors.New("another program, such as Litestream or sqlite3, is using the database: stop it first")
+	}
+	return err
 }
 
 // create makes the file before SQLite can, which would let everyone read it. The journal takes the file's mode.
@@ -99,7 +127,7 @@ func create(path string) error {
 	return os.WriteFile(path, nil, 0o600)
 }
 
-func migrate(ctx context.Context, writer *sql.DB) error {
+func migrate(ctx context.Context, writer *sql.DB, path string, backUp bool) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
@@ -113,8 +141,16 @@ func migrate(ctx context.Context, writer *sql.DB) error {
 		return err
 	case stored > known:
 		return fmt.Errorf("a newer Slipway wrote it (schema %d, and this one knows %d): run that release", stored, known)
+	case backUp && 0 < stored && stored < known:
+		if err := backUpSchema(ctx, path, stored); err != nil {
+			return fmt.Errorf("it is not migrated, since the backup before that failed: %w", err)
+		}
 	}
-	_, err = provider.Up(ctx)
+	if _, err := provider.Up(ctx); err != nil {
+		return err
+	}
+	// SQLite opens a file that it may not write without a word, and fails only at the first write.
+	_, err = writer.ExecContext(ctx, `DELETE FROM goose_db_version WHERE false`)
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -27,7 +28,12 @@ func CreateKeyFile(path string) error {
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
-	return nil
+	// Its name too must be on the disk before anything that it seals.
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // ReadKeyFile reads a key of 64 hexadecimal digits.
@@ -49,6 +55,12 @@ func ReadKeyFile(path string) (*Key, error) {
 		return nil, err
 	}
 	return &Key{aead: aead}, nil
+}
+
+// Same reports whether each of the two keys opens what the other seals.
+func (k *Key) Same(other *Key) bool {
+	_, err := other.Open(k.Seal(nil, ""), "")
+	return err == nil
 }
 
 // Seal encrypts a secret and binds it to its owner, so that it does not open if moved to another row.

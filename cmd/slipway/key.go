@@ -1,0 +1,93 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"slipway/db"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+)
+
+func keyRotateCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "rotate", Short: "Seal every stored credential with a new key, while the server is stopped", Args: cobra.NoArgs}
+	var dir dataDir
+	dir.addFlag(cmd)
+	named := addKeyFileFlag(cmd)
+	other := cmd.Flags().String("new-key-file", "", "seal with the key in this `file`, made if it is missing, and leave --key-file as it is")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx, file := cmd.Context(), dir.keyFile(*named)
+		if err := dir.checkInUse(); err != nil {
+			return err
+		}
+		lock, err := dir.ownStopped()
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
+		database, err := dir.open(ctx)
+		if err != nil {
+			return err
+		}
+		defer database.Close()
+		old, err := dir.key(ctx, database, *named)
+		if err != nil {
+			return err
+		}
+
+		next := cmp.Or(*other, stamped(file.stagedPrefix(), ""))
+		key, err := keyFile(next).readOrCreate()
+		switch {
+		case *other == "" && unwritable(err):
+			return fmt.Errorf("cannot write a new key beside %s: name a place for it with --new-key-file", file)
+		case err != nil:
+			return err
+		case key.Same(old):
+			return fmt.Errorf("%s holds the present key: name another with --new-key-file", next)
+		}
+		count, err := reseal(ctx, database, old, key)
+		if err != nil {
+			return err
+		}
+		retired := string(file)
+		if *other == "" {
+			if retired, err = file.adopt(next); err != nil {
+				return err
+			}
+		}
+
+		cmd.Printf("Sealed %s with the new key in %s. Save a copy of it, and take a new backup.\n", fleet.Count(count, "credential"), cmp.Or(*other, string(file)))
+		cmd.Printf("Older backups open only with the old key, in %s. Move it somewhere safe, and keep it for as long as you keep them.\n", retired)
+		if *other != "" {
+			cmd.Println("Give the server the new key with --key-file before you start it.")
+		}
+		return nil
+	}
+	return cmd
+}
+
+// reseal changes every credential or none.
+func reseal(ctx context.Context, database *db.DB, old, next *auth.Key) (count int, err error) {
+	err = database.Update(ctx, func(tx db.Tx) error {
+		sealed, err := tx.Credentials(ctx)
+		if err != nil {
+			return err
+		}
+		for _, c := range sealed {
+			secret, err := old.Open(c.Sealed, c.ClusterID)
+			if err != nil {
+				return fmt.Errorf("the credential of cluster %s is damaged, so the key stays as it is: remove that cluster, and import it again", c.ClusterID)
+			}
+			if err := tx.SetCredential(ctx, fleet.Credential{ClusterID: c.ClusterID, Sealed: next.Seal(secret, c.ClusterID)}); err != nil {
+				return err
+			}
+		}
+		count = len(sealed)
+		return tx.Record(ctx, fleet.Event{At: time.Now(), Actor: fleet.System, Action: "fleet.rotate-key", Message: "Sealed " + fleet.Count(count, "credential") + " with a new key"})
+	})
+	return count, err
+}
