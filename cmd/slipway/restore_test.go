@@ -1,6 +1,8 @@
 package main
 
 import (
+	"database/sql"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -106,4 +108,21 @@ func TestARestoreCutShortLeavesADatabaseWithItsKey(t *testing.T) {
 		v.command("restore", backup, "--key-from", key).succeeds(t)
 		v.wantOpens("theirs")
 	}
+}
+
+func TestWithTheKeyLostAClusterComesBackOnNewCredentials(t *testing.T) {
+	t.Parallel()
+	dir, token := withAdmin(t)
+	first := serveIn(dir).serves(t)
+	lab := importLab(t, first, token)
+	backup, _ := vault{t, dataDir(dir)}.backUp()
+	var id string
+	keyless := testkit.Must(sql.Open("sqlite3", backup))
+	testkit.Check(keyless.QueryRowContext(t.Context(), `DELETE FROM credentials RETURNING cluster_id`).Scan(&id))
+	testkit.Check(keyless.Close())
+
+	fresh := t.TempDir()
+	slipway("restore", backup, "--data-dir", fresh).succeeds(t)
+	serveIn(fresh).serves(t).call(http.StatusOK, "PUT /api/v1/clusters/"+id+"/credentials", token, map[string]string{"kubeconfig": string(lab.Kubeconfig())})
+	slipway("backup", backup+".next", "--data-dir", fresh).start(t).printed(`Backed up to .*, with (1) sealed credential\.`)
 }
