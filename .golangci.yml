@@ -43,7 +43,7 @@ linters:
           list-mode: strict
           allow: [$gostd]
         adapters:
-          files: ["**/internal/**", "!**/internal/e2e/**"]
+          files: ["**/internal/**", "!**/internal/e2e/**", "!**/internal/metrics/*.go"]
           deny:
             - { pkg: slipway/db, desc: adapters know no top-level package }
             - { pkg: slipway/jobs, desc: adapters know no top-level package }
@@ -61,6 +61,11 @@ linters:
           list-mode: lax
           allow: [slipway/db, slipway/internal/fleet, slipway/internal/auth]
           deny: [{ pkg: slipway, desc: "jobs declares interfaces, and cmd plugs the adapters in" }]
+        metrics:
+          files: ["**/internal/metrics/*.go", "!$test"]
+          list-mode: lax
+          allow: [slipway/jobs, slipway/internal/fleet, slipway/internal/metrics]
+          deny: [{ pkg: slipway, desc: no scrape calls a cluster }]
         views:
           files: ["**/views/*.go", "!$test"]
           list-mode: lax

@@ -5,6 +5,7 @@
 package jobs
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
@@ -19,4 +20,25 @@ type Env struct {
 	Now       func() time.Time
 	Lifecycle fleet.Lifecycle
 	Rules     fleet.Rules
+}
+
+type requestIDKey struct{}
+
+// WithRequestID records which request some work is for, so that its log lines can say so.
+func WithRequestID(ctx context.Context, id string) context.Context {
+	return context.WithValue(ctx, requestIDKey{}, id)
+}
+
+// RequestID returns the ID of the request that some work is for, or "".
+func RequestID(ctx context.Context) string {
+	id, _ := ctx.Value(requestIDKey{}).(string)
+	return id
+}
+
+// Traceable returns what to answer for err. An internal error's cause is only in the log, so it names the request to look for.
+func Traceable(ctx context.Context, err error) error {
+	if id := RequestID(ctx); id != "" && fleet.CodeOf(err) == fleet.Internal {
+		return fleet.Errorf(fleet.Internal, "%s, under the request ID %s", fleet.MessageOf(err), id)
+	}
+	return err
 }

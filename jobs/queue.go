@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
@@ -14,6 +15,12 @@ import (
 // queue holds the IDs of things that need a look. An ID added many times is looked at once.
 type queue struct {
 	workqueue.TypedRateLimitingInterface[string]
+	*counters
+}
+
+type counters struct {
+	started         atomic.Bool
+	inHand, retries atomic.Int64
 }
 
 // The wait before what failed is tried again doubles from the first to the last.
@@ -24,7 +31,7 @@ const (
 
 func newQueue() queue {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, lastRetry)
-	return queue{workqueue.NewTypedRateLimitingQueue(backoff)}
+	return queue{workqueue.NewTypedRateLimitingQueue(backoff), new(counters)}
 }
 
 // work handles IDs until ctx ends, each in a goroutine of its own so that none
@@ -33,17 +40,21 @@ func (q queue) work(ctx context.Context, log *slog.Logger, handle func(ctx conte
 	var running sync.WaitGroup
 	defer running.Wait()
 	context.AfterFunc(ctx, q.ShutDown)
+	q.started.Store(true)
 	for {
 		id, stopped := q.Get()
 		if stopped || ctx.Err() != nil {
 			return
 		}
+		q.inHand.Add(1)
 		running.Go(func() {
+			defer q.inHand.Add(-1)
 			defer q.Done(id)
 			if err := contain(func() error { return handle(ctx, id) }); err == nil {
 				q.Forget(id)
 			} else if ctx.Err() == nil {
 				log.Warn("will try again", "id", id, "error", err)
+				q.retries.Add(1)
 				q.AddRateLimited(id)
 			}
 		})

@@ -75,11 +75,11 @@ var errForeign = fleet.Errorf(fleet.Forbidden, "this request came from another s
 
 // checkForgery refuses a form that another site made the browser send. The
 // origin covers sign-in, which has no session yet; the token covers browsers that send no origin.
-func checkForgery(next echo.HandlerFunc) echo.HandlerFunc {
+func (s *Server) checkForgery(next echo.HandlerFunc) echo.HandlerFunc {
 	origins := http.NewCrossOriginProtection()
 	return func(c echo.Context) error {
 		r := c.Request()
-		if origins.Check(r) != nil {
+		if origins.Check(r) != nil && !s.Front.isOrigin(r) {
 			return errForeign
 		}
 		session := handlers.CallerOf(r.Context()).Session

@@ -20,6 +20,8 @@ import (
 var leastRole = map[string]string{
 	"GET /healthz":             "anyone",
 	"HEAD /healthz":            "anyone",
+	"GET /readyz":              "anyone",
+	"HEAD /readyz":             "anyone",
 	"GET /static/*":            "anyone",
 	"GET /login":               "anyone",
 	"POST /login":              "anyone",
@@ -28,6 +30,7 @@ var leastRole = map[string]string{
 	"GET /api/v1/openapi.json": "anyone",
 
 	"GET /":                       "viewer",
+	"GET /metrics":                "viewer",
 	"GET /ws":                     "viewer",
 	"POST /logout":                "viewer",
 	"GET /audit":                  "viewer",
@@ -198,7 +201,7 @@ func TestEveryRouteAdmitsExactlyTheRolesInTheTable(t *testing.T) {
 			switch {
 			case need == 0 || !unknown && c.rank >= need:
 				want = admitted
-			case unknown && route.Method == http.MethodGet && !forPrograms && route.Path != "/ws":
+			case unknown && route.Method == http.MethodGet && !forPrograms && route.Path != "/ws" && route.Path != "/metrics":
 				want = http.StatusSeeOther
 			case unknown:
 				want = http.StatusUnauthorized

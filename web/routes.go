@@ -32,6 +32,9 @@ func (s *Server) addRoutes() {
 
 	get("/healthz", anyone, s.healthz)
 	add(http.MethodHead, "/healthz", anyone, s.healthz)
+	get("/readyz", anyone, s.readyz)
+	add(http.MethodHead, "/readyz", anyone, s.readyz)
+	get(metricsPath, viewer, s.metrics)
 	get(static.Prefix+"*", anyone, echo.WrapHandler(static.Handler()))
 	get("/login", anyone, p.SignInForm)
 	post("/login", anyone, p.SignIn)
@@ -109,11 +112,4 @@ func awaitImports(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		return next(c)
 	}
-}
-
-func (s *Server) healthz(c echo.Context) error {
-	if err := s.pages.DB.Ping(c.Request().Context()); err != nil {
-		return err
-	}
-	return c.String(http.StatusOK, "ok\n")
 }

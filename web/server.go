@@ -18,6 +18,7 @@ import (
 	"slipway/handlers"
 	"slipway/handlers/api"
 	"slipway/internal/fleet"
+	"slipway/jobs"
 )
 
 // stopGrace is how long requests under way may take to finish when the server stops.
@@ -25,6 +26,10 @@ const stopGrace = 10 * time.Second
 
 // Server serves the pages, the JSON API and the socket.
 type Server struct {
+	// Front and Metrics may be set until it serves.
+	Front   Front
+	Metrics http.Handler
+
 	echo  *echo.Echo
 	pages *handlers.Pages
 	hub   *hub
@@ -35,17 +40,23 @@ type Server struct {
 func New(services handlers.Services, simulated bool) *Server {
 	s := &Server{echo: echo.New(), pages: &handlers.Pages{Services: services, Simulated: simulated}, rules: map[route]rule{}}
 	s.hub = newHub(s.echo, services.DB.Changed)
-	s.echo.IPExtractor = echo.ExtractIPDirect() // a header would let anyone dodge the sign-in limit
+	s.echo.IPExtractor = func(r *http.Request) string { return s.Front.client(r) }
+	s.echo.SchemeExtractor = func(r *http.Request) string { return s.Front.scheme(r) }
 	s.echo.HTTPErrorHandler = s.fail
-	s.echo.Use(s.logRequests, recoverPanics, secureHeaders, s.admit, readBody, checkForgery, awaitImports)
+	s.echo.Use(s.nameRequests, s.logRequests, recoverPanics, secureHeaders, s.admit, readBody, s.checkForgery, awaitImports)
 	s.addRoutes()
 	return s
 }
 
 // Serve answers on the listener until ctx ends, and then lets requests under way finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	defer s.hub.close()
+	return s.serve(ctx, listener, s.echo)
+}
+
+func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
-		Handler:           s.echo,
+		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      2 * time.Minute,
@@ -55,7 +66,6 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	defer s.hub.close()
 	select {
 	case err := <-failed:
 		return errors.Join(err, server.Close())
@@ -74,15 +84,16 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 func (s *Server) fail(err error, c echo.Context) {
 	r := c.Request()
 	if fleet.CodeOf(err) == fleet.Internal && r.Context().Err() == nil {
-		s.pages.Log.Error("request failed", "method", r.Method, "route", c.Path(), "error", err)
+		s.pages.Log.ErrorContext(r.Context(), "request failed", "method", r.Method, "route", c.Path(), "error", err)
 	}
 	if c.Response().Committed {
 		return
 	}
 
+	err = jobs.Traceable(r.Context(), err)
 	stranger := fleet.CodeOf(err) == fleet.Unauthenticated
 	switch {
-	case isAPI(r) || c.Path() == socketPath:
+	case isAPI(r) || c.Path() == socketPath || c.Path() == metricsPath:
 		if stranger {
 			c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
 		}
@@ -94,7 +105,7 @@ func (s *Server) fail(err error, c echo.Context) {
 		err = s.pages.Error(c, err)
 	}
 	if err != nil && !errors.Is(err, context.Canceled) {
-		s.pages.Log.Warn("cannot send an error", "error", err)
+		s.pages.Log.WarnContext(r.Context(), "cannot send an error", "error", err)
 	}
 }
 

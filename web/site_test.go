@@ -81,7 +81,7 @@ func startWith(t *testing.T, with setting) *site {
 	}
 	s.Env = jobs.Env{
 		DB:  database,
-		Log: slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		Log: slog.New(LogRequestIDs(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug}))),
 		Now: func() time.Time { return now().Add(time.Duration(s.skew.Load())) },
 
 		Lifecycle: with.lifecycle,

@@ -37,15 +37,14 @@ func (s *Server) socket(c echo.Context) error {
 	}
 	defer leave()
 
-	// The upgrader keeps gorilla's default, which refuses an Origin other than the Host.
 	var refusal error
-	upgrader := websocket.Upgrader{HandshakeTimeout: writeTimeout, Error: func(_ http.ResponseWriter, _ *http.Request, status int, cause error) {
+	upgrader := websocket.Upgrader{HandshakeTimeout: writeTimeout, CheckOrigin: s.Front.mayOpenSocket, Error: func(_ http.ResponseWriter, _ *http.Request, status int, cause error) {
 		refusal = fleet.Errorf(fleet.Invalid, "this address takes only a WebSocket handshake: %s", cause)
 		if status == http.StatusForbidden {
 			refusal = errForeign
 		}
 	}}
-	conn, err := upgrader.Upgrade(c.Response(), r, nil)
+	conn, err := upgrader.Upgrade(c.Response(), r, http.Header{echo.HeaderXRequestID: c.Response().Header().Values(echo.HeaderXRequestID)})
 	if err != nil {
 		return refusal // nil if the connection broke, and there is nobody to tell
 	}

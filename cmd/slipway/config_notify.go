@@ -96,5 +96,9 @@ func parseExternalURL(typed string) (string, error) {
 	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(text, `?#<>|" `) {
 		return "", errors.New("it must be the address at which people open Slipway: https:// or http:// and a host, with no password, query or space")
 	}
-	return u.String(), nil
+	if strings.Trim(u.Path, "/") != "" {
+		return "", errors.New("it has a path, and Slipway is served only at the root: give it a host name of its own")
+	}
+	// As a browser writes an origin.
+	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme]), nil
 }

@@ -3,11 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
+	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,6 +24,7 @@ import (
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/metrics"
 	"slipway/internal/notify"
 	"slipway/jobs"
 	"slipway/web"
@@ -29,6 +33,9 @@ import (
 // server is how a server is to run.
 type server struct {
 	listen        string
+	front         frontFlags
+	proxies       []netip.Prefix
+	logFormat     string
 	dataDir       dataDir
 	keyFile       string
 	logLevel      slog.Level
@@ -47,6 +54,7 @@ type server struct {
 func (s *server) addFlags(cmd *cobra.Command, logLevel slog.Level) {
 	cmd.Flags().StringVar(&s.listen, "listen", "127.0.0.1:8080", "the address to serve on")
 	cmd.Flags().TextVar(&s.logLevel, "log-level", logLevel, "the least `level` to log: debug, info, warn or error")
+	cmd.Flags().StringVar(&s.logFormat, "log-format", "text", "the `format` of the log: text or json")
 }
 
 func serveCommand(getenv func(string) string) *cobra.Command {
@@ -66,12 +74,18 @@ func serveCommand(getenv func(string) string) *cobra.Command {
 			if err := s.readConfig(configFile, getenv); err != nil {
 				return err
 			}
+			if err := s.readFront(); err != nil {
+				return err
+			}
 			s.cloud = aws.New(s.config.AWS.orDefault().adapter())
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
 				token, err := services.Accounts.SetupToken(ctx)
 				cmd.Printf("Slipway is at %s\n", address)
+				if s.externalURL != "" {
+					cmd.Printf("People open it at %s\n", s.externalURL)
+				}
 				if token != "" {
-					cmd.Printf("Create the first admin at %s/setup?token=%s\n", address, token)
+					cmd.Printf("Create the first admin at %s/setup?token=%s\n", cmp.Or(s.externalURL, address), token)
 				}
 				return err
 			})
@@ -79,6 +93,7 @@ func serveCommand(getenv func(string) string) *cobra.Command {
 	}
 	s.addFlags(cmd, slog.LevelInfo)
 	s.dataDir.addFlag(cmd)
+	s.front.add(cmd)
 	cmd.Flags().StringVar(&configFile, "config", "", "a YAML `file` with AWS accounts and other settings")
 	cmd.Flags().StringVar(&s.keyFile, "key-file", "", "the key that seals stored credentials (default slipway.key in the data directory)")
 	cmd.Flags().DurationVar(&s.checkInterval, "check-interval", time.Minute, "the time between two checks of a cluster")
@@ -92,16 +107,35 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 	if s.listen == "" { // Go would take it for any port on every interface
 		return errors.New("--listen is empty: give an address such as 127.0.0.1:8080")
 	}
+	log, err := s.logger(logs)
+	if err != nil {
+		return err
+	}
+	secure, err := tlsConfig(s.front.tlsCert, s.front.tlsKey, log)
+	if err != nil {
+		return err
+	}
 	lock, err := s.dataDir.own()
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.listen)
+	listener, err := listen(ctx, "--listen", s.listen)
 	if err != nil {
-		return fmt.Errorf("%w: choose another address with --listen", err)
+		return err
 	}
 	defer listener.Close()
+	address := browserAddress(listener.Addr())
+	if secure != nil {
+		listener, address = tls.NewListener(listener, secure), strings.Replace(address, "http:", "https:", 1)
+	}
+	var scrapes net.Listener
+	if s.front.metricsListen != "" {
+		if scrapes, err = listen(ctx, "--metrics-listen", s.front.metricsListen); err != nil {
+			return err
+		}
+		defer scrapes.Close()
+	}
 	database, err := s.dataDir.open(ctx)
 	if err != nil {
 		return err
@@ -112,9 +146,11 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 		return err
 	}
 
-	env := jobs.Env{DB: database, Log: slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{Level: s.logLevel})), Now: time.Now, Lifecycle: s.lifecycle, Rules: s.rules}
-	address := browserAddress(listener.Addr())
+	env := jobs.Env{DB: database, Log: log, Now: time.Now, Lifecycle: s.lifecycle, Rules: s.rules}
 	services := s.wire(env, key, address)
+	site := web.New(services, s.simulated)
+	site.Front = web.Front{URL: s.externalURL, Proxies: s.proxies}
+	site.Metrics = metrics.Handler(env, services.Clusters, services.Upgrades)
 
 	parts, running := errgroup.WithContext(kube.WithLog(ctx, env.Log))
 	parts.Go(func() error { return services.Clusters.Run(running) })
@@ -126,8 +162,12 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 		if err := prepare(running, services, address); err != nil {
 			return err
 		}
-		return web.New(services, s.simulated).Serve(running, listener)
+		return site.Serve(running, listener)
 	})
+	if scrapes != nil {
+		log.Info("serving metrics with no sign-in", "url", browserAddress(scrapes.Addr())+"/metrics")
+		parts.Go(func() error { return site.ServeMetrics(running, scrapes) })
+	}
 	if err := parts.Wait(); ctx.Err() == nil {
 		return err
 	}

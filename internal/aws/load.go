@@ -16,6 +16,7 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"slipway/internal/fleet"
+	"slipway/internal/metrics/calls"
 )
 
 const (
@@ -37,7 +38,7 @@ func defaultChain(config Config) loader {
 		}
 		// Unless it is frozen, each client of a service makes its own copy, with a pool of connections of its own.
 		if client, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
-			settings.HTTPClient = plainBodies{client.Freeze()}
+			settings.HTTPClient = counted{plainBodies{client.Freeze()}}
 		}
 		settings.Retryer = retryer(config, maxBackoff)
 		return settings, nil
@@ -50,7 +51,7 @@ func simulated(endpoint string, config Config) loader {
 			BaseEndpoint: &endpoint,
 			Region:       cmp.Or(config.Regions...),
 			Credentials:  sdk.NewCredentialsCache(credentials.NewStaticCredentialsProvider("dummy", "dummy", "")),
-			HTTPClient:   plainBodies{httpClient().WithTransportOptions(func(t *http.Transport) { t.Proxy = nil }).Freeze()},
+			HTTPClient:   counted{plainBodies{httpClient().WithTransportOptions(func(t *http.Transport) { t.Proxy = nil }).Freeze()}},
 			Retryer:      retryer(config, maxSimulatedBackoff),
 		}, nil
 	}
@@ -70,6 +71,11 @@ func (c plainBodies) Do(r *http.Request) (*http.Response, error) {
 	}
 	return c.client.Do(r)
 }
+
+// counted puts each attempt in the metrics.
+type counted struct{ client sdk.HTTPClient }
+
+func (c counted) Do(r *http.Request) (*http.Response, error) { return calls.AWS.Do(r, c.client.Do) }
 
 func retryer(config Config, backoff time.Duration) func() sdk.Retryer {
 	return func() sdk.Retryer {

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"slipway/internal/fleet"
+	"slipway/internal/metrics/calls"
 )
 
 const (
@@ -56,11 +57,18 @@ func Connect(text fleet.Kubeconfig) (*Client, error) {
 	}
 	// client-go adds the token to each hop, so a redirect could hand it to another host.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	client, err := rest.UnversionedRESTClientForConfigAndClient(config, &http.Client{Transport: transport, CheckRedirect: stay})
+	client, err := rest.UnversionedRESTClientForConfigAndClient(config, &http.Client{Transport: counted{transport}, CheckRedirect: stay})
 	if err != nil {
 		return nil, err
 	}
 	return &Client{config: config, rest: client, dynamic: dynamic.New(client)}, nil
+}
+
+// counted puts each call in the metrics.
+type counted struct{ next http.RoundTripper }
+
+func (c counted) RoundTrip(r *http.Request) (*http.Response, error) {
+	return calls.Kubernetes.Do(r, c.next.RoundTrip)
 }
 
 // Query selects objects of one resource. Zero fields select everything.

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"slipway/internal/fleet"
+)
+
+// frontFlags say how the server is reached, as they were typed.
+type frontFlags struct {
+	metricsListen, tlsCert, tlsKey, externalURL, trustedProxies string
+}
+
+func (f *frontFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.metricsListen, "metrics-listen", "", "an `address` that serves /metrics with no sign-in (default none)")
+	cmd.Flags().StringVar(&f.tlsCert, "tls-cert", "", "a PEM `file` with the certificate chain to serve HTTPS with")
+	cmd.Flags().StringVar(&f.tlsKey, "tls-key", "", "a PEM `file` with the certificate's key")
+	cmd.Flags().StringVar(&f.externalURL, "external-url", "", "the `URL` at which people open Slipway (default externalUrl in the config)")
+	cmd.Flags().StringVar(&f.trustedProxies, "trusted-proxies", "", "the `CIDRs` of reverse proxies whose X-Forwarded-For counts, separated by commas")
+}
+
+// readFront follows readConfig, so that the flag wins.
+func (s *server) readFront() (err error) {
+	if s.front.externalURL != "" {
+		if s.externalURL, err = parseExternalURL(s.front.externalURL); err != nil {
+			return fmt.Errorf("--external-url: %w", err)
+		}
+	}
+	s.proxies, err = parseProxies(s.front.trustedProxies)
+	return err
+}
+
+func parseProxies(typed string) (proxies []netip.Prefix, err error) {
+	for _, each := range strings.Fields(strings.ReplaceAll(typed, ",", " ")) {
+		prefix, err := netip.ParsePrefix(each)
+		if address, notOne := netip.ParseAddr(each); notOne == nil {
+			prefix, err = address.Unmap().Prefix(address.Unmap().BitLen())
+		}
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("--trusted-proxies: %q is not an address or a CIDR such as 10.0.0.0/24", fleet.Quote(each))
+		case prefix.Bits() == 0:
+			return nil, fmt.Errorf("--trusted-proxies: %s would let anyone dodge the sign-in limit: name only your proxies", prefix)
+		}
+		proxies = append(proxies, prefix)
+	}
+	return proxies, nil
+}
+
+func listen(ctx context.Context, flag, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w: choose another address with %s", err, flag)
+	}
+	return listener, nil
+}

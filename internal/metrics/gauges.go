@@ -1,0 +1,118 @@
+package metrics
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"slipway/internal/fleet"
+	"slipway/jobs"
+)
+
+var (
+	clustersDesc = describe("slipway_clusters", "Clusters by kind and state.", "kind", "state")
+	versionsDesc = describe("slipway_clusters_by_version", "Clusters by minor version of Kubernetes.", "version")
+	checkAgeDesc = describe("slipway_oldest_check_age_seconds", "The longest that any cluster has gone without a check, answered or not.")
+	intervalDesc = describe("slipway_check_interval_seconds", "The time that is meant to pass between two checks of a cluster.")
+	upgradesDesc = describe("slipway_upgrades", "Upgrades by state.", "state")
+	rolloutsDesc = describe("slipway_rollouts", "Rollouts by state.", "state")
+	stalledDesc  = describe("slipway_stalled_upgrades", "Upgrades that make no progress, by phase.", "phase")
+	phaseAgeDesc = describe("slipway_oldest_phase_age_seconds", "The longest that any upgrade under way has been in a phase.", "phase")
+	outboxDesc   = describe("slipway_undelivered_notifications", "Notifications that wait, or that were given up.", "state")
+	waitingDesc  = describe("slipway_oldest_notification_age_seconds", "The longest that any pending notification has waited.")
+	depthDesc    = describe("slipway_queue_depth", "Items that are due or being worked on.", "queue")
+	retriesDesc  = describe("slipway_queue_retries_total", "Items that failed and were queued again.", "queue")
+)
+
+func (c *collector) fleet(ctx context.Context, out chan<- prometheus.Metric) error {
+	census, err1 := c.DB.Census(ctx)
+	versions, err2 := c.DB.Versions(ctx)
+	counts, oldest := map[[2]string]int{}, 0.0
+	for _, group := range census {
+		counts[[2]string{string(group.Kind), string(group.State)}] = group.Clusters
+		oldest = max(oldest, c.age(group.OldestCheck))
+	}
+	for _, kind := range fleet.Kinds {
+		for _, state := range fleet.ClusterStates {
+			labels := [2]string{string(kind), string(state)}
+			out <- gauge(clustersDesc, counts[labels], labels[:]...)
+		}
+	}
+	for minor, clusters := range byMinor(versions) {
+		out <- gauge(versionsDesc, clusters, minor)
+	}
+	out <- gauge(checkAgeDesc, oldest)
+	out <- gauge(intervalDesc, c.clusters.Interval.Seconds())
+	return errors.Join(err1, err2)
+}
+
+const maxMinors = 20
+
+// byMinor keeps only the numbers of a version, and only the commonest, since a cluster may say that it runs anything.
+func byMinor(versions []fleet.VersionCount) map[string]int {
+	counts := map[string]int{}
+	for _, each := range versions {
+		minor := "unknown"
+		if v, _, err := fleet.ParseTarget(each.Version); err == nil {
+			minor = v.Series()
+		}
+		counts[minor] += each.Clusters
+	}
+	minors := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	for _, rare := range minors[min(len(minors), maxMinors):] {
+		counts["other"] += counts[rare]
+		delete(counts, rare)
+	}
+	return counts
+}
+
+func (c *collector) states(ctx context.Context, out chan<- prometheus.Metric) error {
+	upgrades, err1 := c.DB.UpgradesByState(ctx)
+	for _, state := range fleet.UpgradeStates {
+		out <- gauge(upgradesDesc, upgrades[state], string(state))
+	}
+	rollouts, err2 := c.DB.RolloutsByState(ctx)
+	for _, state := range fleet.RolloutStates {
+		out <- gauge(rolloutsDesc, rollouts[state], string(state))
+	}
+	return errors.Join(err1, err2)
+}
+
+func (c *collector) underWay(ctx context.Context, out chan<- prometheus.Metric) error {
+	upgrades, err := c.DB.StartedUpgrades(ctx)
+	stalled, oldest := map[fleet.PhaseName]int{}, map[fleet.PhaseName]float64{}
+	for _, u := range upgrades {
+		if u.Stalled() {
+			stalled[u.Plan.Steps[u.Current()].Phase]++
+		}
+		for _, phase := range u.Phases() {
+			if phase.State == fleet.StepRunning {
+				oldest[phase.Name] = max(oldest[phase.Name], c.age(phase.StartedAt))
+			}
+		}
+	}
+	for _, name := range phaseNames {
+		out <- gauge(stalledDesc, stalled[name], string(name))
+		out <- gauge(phaseAgeDesc, oldest[name], string(name))
+	}
+	return err
+}
+
+func (c *collector) outbox(ctx context.Context, out chan<- prometheus.Metric) error {
+	backlog, err := c.DB.Undelivered(ctx)
+	out <- gauge(outboxDesc, backlog.Pending, string(fleet.DeliveryPending))
+	out <- gauge(outboxDesc, backlog.Failed, string(fleet.DeliveryFailed))
+	out <- gauge(waitingDesc, c.age(backlog.OldestPending))
+	return err
+}
+
+func (c *collector) queues(out chan<- prometheus.Metric) {
+	for name, load := range jobs.Loads(c.clusters, c.upgrades) {
+		out <- gauge(depthDesc, load.Depth, name)
+		out <- prometheus.MustNewConstMetric(retriesDesc, prometheus.CounterValue, float64(load.Retries), name)
+	}
+}

@@ -1,0 +1,71 @@
+// Package metrics tells Prometheus how the fleet and the jobs stand.
+//
+// A scrape reads SQLite and memory, never a cluster or AWS. No label holds a name or other free text.
+package metrics
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"slipway/internal/metrics/calls"
+	"slipway/jobs"
+)
+
+const scrapeTimeout = 10 * time.Second
+
+// Handler answers scrapes. If the database cannot be read, it fails rather than show an empty fleet.
+func Handler(env jobs.Env, clusters *jobs.Clusters, upgrades *jobs.Upgrades) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), calls.Collector(),
+		&collector{Env: env, clusters: clusters, upgrades: upgrades, phases: newPhases(env.Now())},
+	)
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		ErrorLog: slog.NewLogLogger(env.Log.Handler(), slog.LevelError),
+		// Scrapes need no sign-in on their own port, and must leave readers of the database for pages and jobs.
+		MaxRequestsInFlight: 4,
+	})
+}
+
+type collector struct {
+	jobs.Env
+	clusters *jobs.Clusters
+	upgrades *jobs.Upgrades
+	phases   *phases
+}
+
+// Describe names nothing, which has the registry check the metrics at each scrape instead.
+func (*collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	c.queues(out)
+	if err := errors.Join(c.fleet(ctx, out), c.states(ctx, out), c.underWay(ctx, out), c.outbox(ctx, out), c.phases.collect(ctx, c.Env, out)); err != nil {
+		c.Log.Error("cannot read the metrics", "error", err)
+		out <- prometheus.NewInvalidMetric(clustersDesc, errors.New("the database cannot be read: Slipway's log has the details"))
+	}
+}
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+func gauge[N int | int64 | float64](desc *prometheus.Desc, value N, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+}
+
+// age is zero for what has not happened.
+func (c *collector) age(since time.Time) float64 {
+	if since.IsZero() {
+		return 0
+	}
+	return max(c.Now().Sub(since).Seconds(), 0)
+}
