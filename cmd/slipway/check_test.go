@@ -1,0 +1,30 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestConfigCheckSaysWhatItUnderstoodAndNoSecret(t *testing.T) {
+	t.Parallel()
+	check := slipway("config", "check", "--config", configFile(t, `
+externalUrl: https://Slipway.example.com:443/
+aws: {regions: [eu-west-1]}
+maxRunningUpgrades: 3
+notifications: [{name: oncall, type: slack, urlFromEnv: CHAT}]`))
+	check.fails(t, "notifications[0].urlFromEnv")
+	check.env = map[string]string{"CHAT": "https://chat.example/hush"}
+	got := check.succeeds(t)
+	for _, want := range []string{"is valid", "https://slipway.example.com\n", "regions eu-west-1", "at most 3 at once", "oncall (slack)"} {
+		if !strings.Contains(got, want) || strings.Contains(got, "hush") {
+			t.Errorf("want %q and no secret in:\n%s", want, got)
+		}
+	}
+}
+
+func TestConfigCheckNamesTheKeyAtFault(t *testing.T) {
+	t.Parallel()
+	for text, cause := range map[string]string{"windoes: []": `unknown key "windoes"`, "externalUrl: https://example.com/slipway": "externalUrl: it has a path"} {
+		slipway("config", "check", "--config", configFile(t, text)).fails(t, cause)
+	}
+}
