@@ -1,5 +1,12 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-func clientCommands(process) []*cobra.Command { return nil }
+	"slipway/cmd/slipway/cli"
+)
+
+func clientCommands(p process) []*cobra.Command {
+	return append(cli.Commands(p.getenv, func(flags *pflag.FlagSet) error { return fillFromEnv(flags, p.getenv) }), versionCommand())
+}

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"slipway/handlers/api"
+	"slipway/internal/fleet"
+)
+
+// status is what an upgrade and a rollout have in common.
+type status struct {
+	id, title       string
+	state           fleet.UpgradeState
+	sentence        string // what it waits for, or how it ended
+	stage, planHash string
+	blockersHash    string
+	stalled         bool
+}
+
+// subject lets one set of commands act on upgrades and on rollouts.
+type subject[T any] struct {
+	noun, collection string
+	find             func(*client, context.Context, string) (answer[T], error)
+	status           func(T) status
+	describe         func(*printer, T)
+	progress         func(T) frame
+}
+
+// decision is the body of an action on either.
+type decision struct {
+	api.Decision
+	ClusterID string `json:"clusterId,omitempty"`
+}
+
+func (k subject[T]) argument() string { return strings.ToUpper(k.noun) }
+
+func (k subject[T]) actionCommand(a *app, action fleet.Action, short string) *cobra.Command {
+	var d decision
+	var w watching
+	use := string(action) + " " + k.argument() + when(action == fleet.Skip, " CLUSTER")
+	cmd := a.command(use, short, func(ctx context.Context, s *session, args []string) error {
+		if err := w.check(); err != nil {
+			return err
+		}
+		found, err := k.find(s.client, ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if err := k.prepare(ctx, s, action, found.value, args, &d); err != nil {
+			return err
+		}
+		after, err := post[T](ctx, s.client, pathOf(k.collection, k.status(found.value).id)+"/"+string(action), d)
+		if err != nil {
+			return err
+		}
+		if w.wanted {
+			return k.watch(ctx, s, w, after)
+		}
+		return show(s, after, func(p *printer, value T) {
+			now := k.status(value)
+			p.line("%s: %s", now.title, joined(". ", string(now.state), now.sentence))
+		})
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&d.Reason, "reason", "", "the `text` that the audit trail gives as the reason")
+	switch action {
+	case fleet.Approve:
+		flags.StringVar(&d.PlanHash, "plan-hash", "", "the whole `hash` of the plan that you read; without it, a terminal shows the plan and asks")
+		flags.StringVar(&d.Stage, "stage", "", "the `stage` to approve, as show names it (default plan, with --plan-hash)")
+	case fleet.Override:
+		flags.StringVar(&d.BlockersHash, "blockers-hash", "", "the `hash` of the blockers that you read; without it, a terminal shows them and asks")
+	}
+	if action != fleet.Reject && action != fleet.Cancel && action != fleet.Pause {
+		w.addOptionalFlags(flags)
+	}
+	return cmd
+}
+
+// prepare completes a decision. A hash gets into it only if the person gave it, or saw what it stands for.
+func (k subject[T]) prepare(ctx context.Context, s *session, action fleet.Action, value T, args []string, d *decision) error {
+	now := k.status(value)
+	describe := func(p *printer) { k.describe(p, value) }
+	switch {
+	case action == fleet.Skip:
+		c, err := s.cluster(ctx, args[1])
+		d.ClusterID = c.value.ID
+		return err
+	case action == fleet.Approve && d.PlanHash != "":
+		// All stages have one hash, so a job that runs twice would otherwise release the next.
+		d.Stage = cmp.Or(d.Stage, string(fleet.StagePlan))
+	case action == fleet.Approve && now.state != fleet.AwaitingApproval:
+		return fail(exitConflict, "cannot approve this %s: its state is %s", k.noun, now.state)
+	case action == fleet.Approve:
+		d.PlanHash, d.Stage = now.planHash, cmp.Or(d.Stage, now.stage)
+		return s.confirm(ctx, describe, fmt.Sprintf("Approve %splan %.12s?", when(now.stage != string(fleet.StagePlan), "the stage "+now.stage+" of "), now.planHash),
+			fmt.Sprintf("read the plan with slipway %s show %s, and pass its hash as --plan-hash", k.noun, now.id))
+	case action == fleet.Override && d.Reason == "":
+		return errors.New("say with --reason why the blockers do not matter")
+	case action == fleet.Override && d.BlockersHash == "":
+		d.BlockersHash = now.blockersHash
+		return s.confirm(ctx, describe, "Override these blockers?",
+			fmt.Sprintf("read the blockers with slipway %s show %s, and pass their hash as --blockers-hash", k.noun, now.id))
+	}
+	return nil
+}
+
+// confirm shows something and asks, if a person can both see it and answer.
+func (s *session) confirm(ctx context.Context, describe func(*printer), question, otherwise string) error {
+	if terminal(s.cmd.InOrStdin()) == nil || terminal(s.cmd.ErrOrStderr()) == nil {
+		return fail(exitOther, "there is no terminal to ask in: %s", otherwise)
+	}
+	if err := printTo(s.cmd.ErrOrStderr(), describe); err != nil {
+		return err
+	}
+	s.cmd.PrintErrf("\n%s [y/N] ", printable(question))
+	replies := make(chan string, 1)
+	go func() { // a read cannot be interrupted
+		reply, _ := bufio.NewReader(s.cmd.InOrStdin()).ReadString('\n')
+		replies <- strings.ToLower(strings.TrimSpace(reply))
+	}()
+	select {
+	case <-ctx.Done():
+		s.cmd.PrintErrln()
+		return ctx.Err()
+	case reply := <-replies:
+		if reply != "y" && reply != "yes" {
+			return errors.New("nothing was changed")
+		}
+		return nil
+	}
+}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"slipway/handlers/api"
+)
+
+func (a *app) clusterList() *cobra.Command {
+	return listing[api.Cluster]{
+		path: "/clusters", plural: "clusters", states: "importing, stable, upgrading or unreachable", orders: "name, kind, state, version or seen",
+		filters: map[string]string{"kind": "only those of this `kind`: external, capi, eks-anywhere or eks"},
+		heading: []string{"NAME", "KIND", "STATE", "VERSION", "SUPPORT", "NODES", "WARNINGS", "LABELS"},
+		row: func(c api.Cluster) []string {
+			return []string{c.Name, c.Kind, c.State, c.Version, c.Support.State, ratio(c.NodesReady, c.Nodes), strconv.Itoa(len(c.Warnings)), pairsOf(c.Labels)}
+		},
+	}.command(a)
+}
+
+func (a *app) clusterShow() *cobra.Command {
+	return showCommand(a, "CLUSTER", "Show a cluster, with its groups and warnings", (*client).cluster, describeCluster)
+}
+
+func describeCluster(p *printer, c api.Cluster) {
+	p.field("Name", c.Name)
+	p.field("ID", c.ID)
+	p.field("Kind", c.Kind)
+	p.field("State", joined(": ", c.State, c.Problem))
+	p.field("Version", c.Version)
+	p.field("Support", c.Support.State+when(!c.Support.EndsAt.IsZero(), " (end: "+c.Support.EndsAt.Format("2006-01-02")+")"))
+	p.field("Endpoint", c.Endpoint)
+	p.field("Nodes", joined(": ", ratio(c.NodesReady, c.Nodes)+" ready", c.NodesProblem))
+	p.field("Labels", pairsOf(c.Labels))
+	p.field("VPC", c.VPCID)
+	p.field("Installations", when(c.AllowInstallations, "allowed"))
+	p.field("Secret", c.SecretName)
+	if c.EKS != nil {
+		p.field("EKS", joined("/", c.EKS.Account, c.EKS.Region, c.EKS.Name))
+	}
+	p.field("Owner", c.Owner)
+	p.field("GitOps", c.GitOps)
+	p.field("etcd", joined(", ", c.Etcd.Mode, c.Etcd.Version, c.Etcd.Problem))
+	p.field("Rolling", c.Rolling)
+	p.field("Upgrade", c.UpgradeID)
+	p.field("Rollout", c.RolloutID)
+	p.field("Not upgradable", c.WhyNotUpgradable)
+	p.field("Last seen", ago(c.LastSeenAt))
+
+	p.section(len(c.Groups), "GROUP", "KIND", "VERSION", "READY", "ROLLING")
+	for _, g := range c.Groups {
+		p.row(g.Name, g.Kind, g.Version, ratio(g.Ready, g.Replicas), when(g.Rolling, "yes"))
+	}
+	p.section(len(c.Warnings), "WARNING", "MESSAGE")
+	for _, w := range c.Warnings {
+		p.row(w.Check, w.Message+when(w.Snooze != nil, " (snoozed)"))
+	}
+}

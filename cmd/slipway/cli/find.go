@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"slipway/db"
+	"slipway/handlers/api"
+)
+
+var idPattern = regexp.MustCompile(`^[a-z2-7]{26}$`)
+
+func pathOf(collection, id string) string {
+	return collection + "/" + url.PathEscape(strings.TrimSpace(id))
+}
+
+// cluster finds a cluster by its ID or its whole name.
+func (c *client) cluster(ctx context.Context, name string) (none answer[api.Cluster], err error) {
+	if name = strings.TrimSpace(name); idPattern.MatchString(name) {
+		if found, err := get[api.Cluster](ctx, c, pathOf("/clusters", name)); !failedWith(err, exitNotFound) {
+			return found, err
+		}
+	}
+	similar, err := list[api.Cluster](ctx, c, "/clusters", url.Values{"q": {name}}, 0)
+	if err != nil {
+		return none, err
+	}
+	for _, found := range similar.Items {
+		if db.Fold(found.value.Name) == db.Fold(name) {
+			return found, nil
+		}
+	}
+	return none, fail(exitNotFound, "no cluster has the name or ID %q: see slipway cluster list", name)
+}
+
+// upgrade finds an upgrade by its ID, or else the active or the latest one of a cluster.
+func (c *client) upgrade(ctx context.Context, name string) (none answer[api.Upgrade], err error) {
+	if name = strings.TrimSpace(name); idPattern.MatchString(name) {
+		if found, err := get[api.Upgrade](ctx, c, pathOf("/upgrades", name)); !failedWith(err, exitNotFound) {
+			return found, err
+		}
+	}
+	cluster, err := c.cluster(ctx, name)
+	if failedWith(err, exitNotFound) {
+		return none, fail(exitNotFound, "%q is neither a cluster nor the ID of an upgrade: see slipway upgrade list", name)
+	} else if err != nil {
+		return none, err
+	}
+	id := cluster.value.UpgradeID
+	if id == "" {
+		latest, err := list[api.Upgrade](ctx, c, "/upgrades", url.Values{"clusterId": {cluster.value.ID}, "sort": {"-requested"}}, 1)
+		if err != nil {
+			return none, err
+		}
+		if len(latest.Items) == 0 {
+			return none, fail(exitNotFound, "%s has had no upgrade: see slipway upgrade request", cluster.value.Name)
+		}
+		id = latest.Items[0].value.ID
+	}
+	return get[api.Upgrade](ctx, c, pathOf("/upgrades", id))
+}
+
+func (c *client) rollout(ctx context.Context, id string) (answer[api.Rollout], error) {
+	return get[api.Rollout](ctx, c, pathOf("/rollouts", id))
+}
+
+func (c *client) vpc(ctx context.Context, id string) (answer[api.VPC], error) {
+	return get[api.VPC](ctx, c, pathOf("/vpcs", id))
+}
+
+// warning looks through the list, since no route returns one warning.
+func (c *client) warning(ctx context.Context, id string) (none answer[api.Warning], err error) {
+	all, err := list[api.Warning](ctx, c, "/warnings", url.Values{}, 0)
+	if err != nil {
+		return none, err
+	}
+	for _, found := range all.Items {
+		if found.value.ID == strings.TrimSpace(id) {
+			return found, nil
+		}
+	}
+	return none, fail(exitNotFound, "no warning has the ID %q, so it may have cleared: see slipway warning list", id)
+}

@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+	"unicode/utf16"
+
+	"slipway/internal/fleet"
+)
+
+// printable makes one line that cannot move the cursor, retitle the window or reorder what is around it.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsPrint(r):
+			return r
+		case unicode.IsSpace(r):
+			return ' '
+		}
+		return unicode.ReplacementChar
+	}, text)
+}
+
+// printer lays out text for people. Rows that follow each other form a table.
+type printer struct{ text strings.Builder }
+
+func (p *printer) line(format string, args ...any) { p.row(fmt.Sprintf(format, args...)) }
+
+func (p *printer) row(cells ...string) {
+	for i, cell := range cells {
+		if len(cells) > 1 {
+			cell = cmp.Or(cell, "-") // so that awk finds its column
+		}
+		if i > 0 {
+			p.text.WriteByte('\t')
+		}
+		p.text.WriteString(printable(cell))
+	}
+	p.text.WriteByte('\n')
+}
+
+// field leaves out a value that is empty.
+func (p *printer) field(name, value string) {
+	if value != "" {
+		p.row(name+":", value)
+	}
+}
+
+// section leaves out a heading that has nothing under it.
+func (p *printer) section(items int, heading ...string) {
+	if items > 0 {
+		p.row()
+		p.row(heading...)
+	}
+}
+
+func printTo(w io.Writer, describe func(*printer)) error {
+	var p printer
+	describe(&p)
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	if _, err := io.WriteString(table, p.text.String()); err != nil {
+		return err
+	}
+	return table.Flush()
+}
+
+// printJSON also escapes what JSON allows and a terminal obeys, such as the C1 controls.
+func printJSON(w io.Writer, value any) error {
+	var text, escaped bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range text.String() {
+		if r == '\n' || unicode.IsPrint(r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	_, err := escaped.WriteTo(w)
+	return err
+}
+
+// show prints a result in the format that was asked for.
+func show[T any](s *session, a answer[T], describe func(*printer, T)) error {
+	if s.json {
+		return printJSON(s.cmd.OutOrStdout(), a)
+	}
+	return printTo(s.cmd.OutOrStdout(), func(p *printer) { describe(p, a.value) })
+}
+
+// note tells a person something that is no part of the result.
+func (s *session) note(format string, args ...any) {
+	s.cmd.PrintErrln(printable(fmt.Sprintf(format, args...)))
+}
+
+func ago(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return fleet.Span(time.Since(t)) + " ago"
+}
+
+func moment(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format("2006-01-02 15:04 MST")
+}
+
+func ratio(part, whole int) string { return fmt.Sprintf("%d/%d", part, whole) }
+
+// joined leaves out the parts that are empty.
+func joined(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
+}
+
+func pairsOf(m map[string]string) string {
+	return commas(slices.Sorted(maps.Keys(m)), func(key string) string { return key + "=" + m[key] })
+}
+
+func commas[T any](items []T, text func(T) string) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = text(item)
+	}
+	return strings.Join(texts, ",")
+}
+
+// when returns the text if the condition holds.
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}

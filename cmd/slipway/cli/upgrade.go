@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"slipway/handlers/api"
+	"slipway/internal/fleet"
+)
+
+var upgrades = subject[api.Upgrade]{"upgrade", "/upgrades", (*client).upgrade, upgradeStatus, describeUpgrade, upgradeProgress}
+
+const upgradeStates = "awaiting-approval, scheduled, running, paused, needs-attention, succeeded, failed, rejected or cancelled"
+
+func (a *app) upgradeCommands() []*cobra.Command {
+	return []*cobra.Command{
+		listing[api.Upgrade]{
+			path: "/upgrades", plural: "upgrades", states: upgradeStates, orders: "requested, cluster, state or requester", byCluster: true,
+			heading: []string{"ID", "CLUSTER", "FROM", "TO", "STATE", "REQUESTER", "REQUESTED"},
+			row: func(u api.Upgrade) []string {
+				return []string{u.ID, u.ClusterName, u.From, u.Version, u.State, u.Requester, ago(u.CreatedAt)}
+			},
+		}.command(a),
+		showCommand(a, "UPGRADE", "Show an upgrade, with its plan and preflight", upgrades.find, describeUpgrade),
+		a.upgradeRequest(),
+		a.upgradeReport(),
+		upgrades.watchCommand(a),
+		upgrades.actionCommand(a, fleet.Approve, "Approve the plan that you have read"),
+		upgrades.actionCommand(a, fleet.Reject, "Reject an upgrade that awaits approval"),
+		upgrades.actionCommand(a, fleet.Pause, "Start no further step"),
+		upgrades.actionCommand(a, fleet.Resume, "Go on after a pause"),
+		upgrades.actionCommand(a, fleet.Retry, "Try again the step that needs attention"),
+		upgrades.actionCommand(a, fleet.Cancel, "End an upgrade; a roll that is under way runs to its end"),
+		upgrades.actionCommand(a, fleet.Override, "Override the blockers of preflight, with a reason"),
+		upgrades.actionCommand(a, fleet.OverrideWindow, "Let it start outside windows and during freezes, with a reason"),
+	}
+}
+
+func (a *app) upgradeRequest() *cobra.Command {
+	var request api.UpgradeRequest
+	var workerImages, launchTemplates repeated
+	var startAt string
+	var w watching
+	cmd := a.command("request CLUSTER VERSION", "Plan an upgrade, to await approval", func(ctx context.Context, s *session, args []string) (err error) {
+		request.Version = args[1]
+		if err := w.check(); err != nil {
+			return err
+		}
+		if request.WorkerImages, err = workerImages.pairs("worker-image"); err != nil {
+			return err
+		}
+		if request.LaunchTemplateVersions, err = launchTemplates.pairs("launch-template-version"); err != nil {
+			return err
+		}
+		if s.cmd.Flags().Changed("start-at") {
+			if request.StartAt, err = time.Parse(time.RFC3339, startAt); err != nil {
+				return fmt.Errorf("--start-at takes a time such as 2030-01-31T22:00:00Z, not %q", startAt)
+			}
+		}
+		c, err := s.cluster(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		u, err := post[api.Upgrade](ctx, s.client, pathOf("/clusters", c.value.ID)+"/upgrades", request)
+		if err != nil {
+			return err
+		}
+		return upgrades.requested(ctx, s, w, u)
+	})
+	flags := cmd.Flags()
+	// Not --image or --force, whose variables a pipeline may well have set for another purpose.
+	flags.StringVar(&request.Image, "machine-image", "", "the machine `image` of every group that is given none of its own")
+	flags.StringVar(&request.ControlPlaneImage, "control-plane-image", "", "the machine `image` of the control plane")
+	flags.Var(&workerImages, "worker-image", "the machine image of one group, as `GROUP=IMAGE`; repeat it for more")
+	flags.StringVar(&request.EtcdImage, "etcd-image", "", "the machine `image` of managed etcd")
+	flags.StringVar(&request.EtcdVersion, "etcd-version", "", "the `version` to roll managed etcd to")
+	flags.StringVar(&request.EtcdReleaseURL, "etcd-release-url", "", "the `URL` that this version of etcd is downloaded from")
+	flags.Var((*repeated)(&request.Order), "first-group", "a `group` of workers that goes first; repeat it for the next")
+	flags.BoolVar(&request.HoldWorkers, "hold-workers", false, "wait for a second approval before the workers")
+	flags.StringVar(&startAt, "start-at", "", "the earliest start, as a `time` in RFC 3339")
+	flags.Var(&launchTemplates, "launch-template-version", "on EKS, for a group with a custom AMI: `GROUP=NUMBER`; repeat it for more")
+	flags.Var((*repeated)(&request.Force), "force-group", "on EKS, a `group` whose pods are ended in spite of disruption budgets; repeat it for more")
+	w.addOptionalFlags(flags)
+	return cmd
+}
+
+// requested prints a new plan, and follows it if that was asked for.
+func (k subject[T]) requested(ctx context.Context, s *session, w watching, plan answer[T]) error {
+	if !w.wanted || !s.json { // a watch prints its own JSON
+		if err := show(s, plan, k.describe); err != nil || !w.wanted {
+			return err
+		}
+		s.cmd.Println()
+	}
+	return k.watch(ctx, s, w, plan)
+}
+
+func (a *app) upgradeReport() *cobra.Command {
+	return a.command("report UPGRADE", "Print an upgrade's report, as Markdown", func(ctx context.Context, s *session, args []string) error {
+		u, err := s.upgrade(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		report, err := s.do(ctx, http.MethodGet, pathOf("/upgrades", u.value.ID)+"/report", nil)
+		if err != nil {
+			return err
+		}
+		if s.json {
+			return printJSON(s.cmd.OutOrStdout(), map[string]string{"markdown": string(report)})
+		}
+		return printTo(s.cmd.OutOrStdout(), func(p *printer) {
+			for line := range strings.Lines(string(report)) {
+				p.row(strings.TrimSuffix(line, "\n"))
+			}
+		})
+	})
+}

@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/handlers/api"
+	"slipway/internal/fleet"
+)
+
+func upgradeStatus(u api.Upgrade) status {
+	return status{
+		id: u.ID, title: fmt.Sprintf("%s %s → %s", u.ClusterName, u.From, u.Version), state: fleet.UpgradeState(u.State), sentence: cmp.Or(u.Outcome, u.WaitingFor),
+		stage: u.Stage, planHash: u.PlanHash, blockersHash: u.Preflight.BlockersHash, stalled: u.Stalled,
+	}
+}
+
+func describeUpgrade(p *printer, u api.Upgrade) {
+	now := upgradeStatus(u)
+	p.field("Upgrade", now.title)
+	describeStatus(p, now, u.Requester, u.CreatedAt, u.Approvals)
+	p.field("Workers", when(u.HoldWorkers, "wait for a second approval"))
+	p.field("Earliest start", moment(u.StartAt))
+	p.field("Starts", moment(u.StartsAt))
+	p.field("Rollout", u.RolloutID)
+	p.field("Blockers hash", when(slices.ContainsFunc(u.Preflight.Findings, func(r api.Result) bool { return r.Blocks }), now.blockersHash))
+	for _, o := range u.Preflight.Overrides {
+		p.field("Overridden", "by "+o.By+": "+o.Reason)
+	}
+	p.section(1, "Plan:")
+	describePlan(p, u)
+
+	notes := slices.Concat(diagnoses(u), commits(u))
+	p.section(len(notes), "Why it waits:")
+	for _, note := range notes {
+		p.line("  %s", note)
+	}
+	p.section(len(u.LeftInPlace), "Stays in place if it goes no further:")
+	for _, l := range u.LeftInPlace {
+		p.line("  %s: %s = %s", objectName(l.Object), l.Field, l.Value)
+	}
+}
+
+func describeStatus(p *printer, now status, requester string, requested time.Time, approvals []api.Approval) {
+	p.field("ID", now.id)
+	p.field("State", joined(". ", string(now.state), now.sentence))
+	p.field("Requested", "by "+requester+", "+moment(requested))
+	for _, a := range approvals {
+		p.field("Approved", joined(": ", a.Stage+" by "+a.By+", "+moment(a.At), a.Reason))
+	}
+	p.field("Plan hash", now.planHash)
+	p.field("Stage", when(now.state == fleet.AwaitingApproval, now.stage))
+}
+
+// describePlan prints all that an approver answers for: each write, each warning, and what preflight found.
+func describePlan(p *printer, u api.Upgrade) {
+	for _, phase := range u.Phases {
+		for _, step := range phase.Steps {
+			p.line("  [%s] %s: %s", step.State, phase.Name, step.Title)
+			if len(step.Changes) > 0 {
+				p.line("      %s", joined(", ", objectName(step.Object), when(step.CopyOf.Name != "", "a copy of "+step.CopyOf.Name), when(step.GitOps != "", "through "+step.GitOps)))
+			}
+			for _, c := range step.Changes {
+				p.line("        %s: %s → %s", c.Field, cmp.Or(c.Old, "(none)"), cmp.Or(c.New, "(none)"))
+			}
+		}
+	}
+	for _, warning := range u.Warnings {
+		p.line("  Warning: %s", warning)
+	}
+	passed := 0
+	for _, r := range u.Preflight.Findings {
+		if r.Outcome == "pass" {
+			passed++
+			continue
+		}
+		p.line("  Preflight %s%s: %s", r.Outcome, when(r.Outcome == "blocker" && !r.Blocks, " (overridden)"), r.Message)
+		for _, detail := range []string{strings.Join(r.Objects, ", ") + when(r.More > 0, fmt.Sprintf(" and %d more", r.More)), r.Remedy} {
+			if detail != "" {
+				p.line("      %s", detail)
+			}
+		}
+	}
+	if passed > 0 {
+		p.line("  Preflight: %s passed", fleet.Count(passed, "check"))
+	}
+}
+
+func objectName(o api.Object) string { return joined(" ", o.Kind, joined("/", o.Namespace, o.Name)) }
+
+// diagnoses leaves out what a healthy roll looks like too.
+func diagnoses(u api.Upgrade) (lines []string) {
+	for _, d := range u.Diagnoses {
+		if d.Alarm {
+			lines = append(lines, d.Summary, d.Remedy)
+			if d.Command != "" {
+				lines = append(lines, "See"+when(d.OnManagement, ", on the management cluster")+": "+d.Command)
+			}
+		}
+	}
+	return lines
+}
+
+// commits gives a change only once it is asked for, since an early commit would skip the order of the plan.
+func commits(u api.Upgrade) (lines []string) {
+	for _, phase := range u.Phases {
+		for _, step := range phase.Steps {
+			if step.AwaitsCommit {
+				lines = append(append(lines, "Commit this:"), strings.Split(strings.TrimRight(step.Commit, "\n"), "\n")...)
+			}
+		}
+	}
+	return lines
+}
+
+func upgradeProgress(u api.Upgrade) frame {
+	now := upgradeStatus(u)
+	f := frame{title: now.title + ": " + u.State, notes: append([]string{now.sentence}, diagnoses(u)...)}
+	for _, phase := range u.Phases {
+		f.bars = append(f.bars, phaseBar(phase, now.sentence))
+	}
+	if len(commits(u)) > 0 {
+		f.notes = append(f.notes, "For the change to commit, run slipway upgrade show "+u.ID)
+	}
+	if u.SecondsLeft >= 60 {
+		f.notes = append(f.notes, "About "+fleet.Span(time.Duration(u.SecondsLeft)*time.Second)+" left")
+	}
+	return f
+}
+
+// phaseBar counts each step alike, and a step that runs by its new machines. It does not repeat what is said below it.
+func phaseBar(phase api.Phase, said string) bar {
+	b := bar{label: phase.Name, text: phase.State}
+	for _, step := range phase.Steps {
+		switch step.State {
+		case "done", "skipped":
+			b.done += 1 / float64(len(phase.Steps))
+		case "running":
+			b.text = joined(", ", phase.State, when(step.Summary != said, step.Summary))
+			for _, m := range step.Machines {
+				if m.State == "ready" {
+					b.done += 1 / float64(len(step.Machines)*len(phase.Steps))
+				}
+			}
+		}
+	}
+	if phase.State == "done" || phase.State == "skipped" {
+		b.done = 1
+	}
+	return b
+}

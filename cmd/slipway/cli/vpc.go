@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"slipway/handlers/api"
+)
+
+func (a *app) vpcList() *cobra.Command {
+	return listing[api.VPC]{
+		path: "/vpcs", plural: "VPCs", states: "free, claimed, drifted, held-back or untagged", orders: "account, region, name, id or state",
+		heading: []string{"ID", "NAME", "ACCOUNT", "REGION", "STATE", "CIDRS", "HELD BY"},
+		row: func(v api.VPC) []string {
+			return []string{v.ID, v.Name, v.Account, v.Region, v.State, strings.Join(v.CIDRs, ","), commas(v.Claims, holder)}
+		},
+	}.command(a)
+}
+
+func holder(c api.Claim) string { return cmp.Or(c.ClusterName, c.ClusterID) }
+
+func (a *app) vpcShow() *cobra.Command {
+	return showCommand(a, "VPC", "Show a VPC, with its claims, occupants and drift", (*client).vpc, describeVPC)
+}
+
+func describeVPC(p *printer, v api.VPC) {
+	p.field("ID", v.ID)
+	p.field("Name", v.Name)
+	p.field("Account", joined(", ", v.Account, v.AccountID))
+	p.field("Region", v.Region)
+	p.field("CIDRs", strings.Join(v.CIDRs, ","))
+	p.field("State", v.State)
+	p.field("Occupants", joined("; ", commas(v.Occupants, func(o api.Occupant) string { return o.Type + "/" + o.Name }), v.OccupantsProblem))
+	p.field("Read", ago(v.ReadAt))
+	p.field("Problem", v.Problem)
+	p.section(len(v.Claims), "HELD BY", "SLOT", "STATE", "NOTE")
+	for _, c := range v.Claims {
+		p.row(holder(c), c.Slot, c.State, joined(", ", when(c.Foreign, "another provisioner's"), c.Problem))
+	}
+	p.section(len(v.Drift), "Drift:")
+	for _, drift := range v.Drift {
+		p.line("  %s", drift)
+	}
+}
+
+func addClaimFlags(flags *pflag.FlagSet, claim *api.ClaimOptions, scope *api.Scope) {
+	flags.BoolVar(&claim.Secondary, "secondary", false, "share the VPC with the cluster that holds it")
+	flags.StringVar(&claim.ClusterType, "cluster-type", "", "the cluster's `type`, for the claim: eks, kops, capa or other")
+	flags.StringVar(&scope.Account, "account", "", "the AWS `account` to look in, by its name in the server's config")
+	flags.StringVar(&scope.Region, "region", "", "the AWS `region` to look in")
+}
+
+func (a *app) vpcClaim() *cobra.Command {
+	var request api.ClaimRequest
+	cmd := a.command("claim CLUSTER [VPC]", "Claim that VPC for a cluster, or a free one", func(ctx context.Context, s *session, args []string) error {
+		c, err := s.cluster(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if len(args) > 1 {
+			request.VPCID = args[1]
+		}
+		if c, err = post[api.Cluster](ctx, s.client, pathOf("/clusters", c.value.ID)+"/vpc", request); err != nil {
+			return err
+		}
+		return show(s, c, func(p *printer, c api.Cluster) { p.line("%s holds %s", c.Name, c.VPCID) })
+	})
+	addClaimFlags(cmd.Flags(), &request.ClaimOptions, &request.Scope)
+	return cmd
+}
+
+func (a *app) vpcRelease() *cobra.Command {
+	return a.command("release CLUSTER", "Release a cluster's VPC", func(ctx context.Context, s *session, args []string) error {
+		before, err := s.cluster(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		path := pathOf("/clusters", before.value.ID)
+		if _, err := s.do(ctx, http.MethodDelete, path+"/vpc", nil); err != nil {
+			return err
+		}
+		after, err := get[api.Cluster](ctx, s.client, path)
+		if err != nil {
+			return err
+		}
+		return show(s, after, func(p *printer, c api.Cluster) {
+			if before.value.VPCID == "" {
+				p.line("%s holds no VPC", c.Name)
+			} else {
+				p.line("%s released %s", c.Name, before.value.VPCID)
+			}
+		})
+	})
+}

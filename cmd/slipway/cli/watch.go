@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"slipway/internal/fleet"
+)
+
+// watching is how to follow an upgrade or a rollout.
+type watching struct {
+	wanted                      bool
+	interval, timeout, retryFor time.Duration
+}
+
+var defaultWatching = watching{interval: 2 * time.Second, retryFor: 5 * time.Minute}
+
+func (w *watching) addOptionalFlags(flags *pflag.FlagSet) {
+	*w = defaultWatching
+	flags.BoolVarP(&w.wanted, "watch", "w", false, "then follow it, as watch does")
+	flags.DurationVar(&w.timeout, "timeout", 0, "stop watching after this `time` (default never)")
+}
+
+func (w *watching) check() error {
+	if w.timeout < 0 || w.retryFor < 0 {
+		return errors.New("--timeout and --retry-for cannot be negative")
+	}
+	return nil
+}
+
+func (k subject[T]) watchCommand(a *app) *cobra.Command {
+	var w watching
+	cmd := a.command("watch "+k.argument(), "Follow it until it ends or needs attention", func(ctx context.Context, s *session, args []string) error {
+		if w.interval < 10*time.Millisecond {
+			return errors.New("--interval must be at least 10ms")
+		}
+		if err := w.check(); err != nil {
+			return err
+		}
+		found, err := k.find(s.client, ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return k.watch(ctx, s, w, found)
+	})
+	cmd.Flags().DurationVar(&w.timeout, "timeout", 0, "stop watching after this `time` (default never)")
+	cmd.Flags().DurationVar(&w.interval, "interval", defaultWatching.interval, "the `time` between two looks")
+	cmd.Flags().DurationVar(&w.retryFor, "retry-for", defaultWatching.retryFor, "the `time` to wait for a server that stopped answering")
+	return cmd
+}
+
+// watch shows progress until there is a verdict. With -o json, standard output gets the last state alone.
+func (k subject[T]) watch(ctx context.Context, s *session, w watching, first answer[T]) error {
+	last, err := k.follow(ctx, s, w, first, func(now status) bool {
+		return now.state.Final() || now.state == fleet.NeedsAttention && !now.stalled // a stall goes on by itself
+	})
+	if s.json {
+		if err := printJSON(s.cmd.OutOrStdout(), last); err != nil {
+			return err
+		}
+	}
+	switch now := k.status(last.value); {
+	case err != nil || now.state == fleet.Succeeded:
+		return err
+	case now.state == fleet.NeedsAttention:
+		return fail(exitAttention, "the %s needs attention: %s", k.noun, now.sentence)
+	default:
+		return fail(exitUnfinished, "the %s did not succeed: %s", k.noun, now.sentence)
+	}
+}
+
+// follow polls until done, and returns the last that it saw. Each answer is the whole state, so a restart loses nothing.
+func (k subject[T]) follow(ctx context.Context, s *session, w watching, last answer[T], done func(status) bool) (answer[T], error) {
+	if w.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, w.timeout)
+		defer cancel()
+	}
+	screen := s.newScreen()
+	var silence error
+	for heard := time.Now(); ; {
+		now, f := k.status(last.value), k.progress(last.value)
+		if silence != nil {
+			f.notes = append(f.notes, "The server does not answer; trying again")
+		}
+		if err := screen.draw(f); err != nil || done(now) {
+			return last, err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(w.interval):
+		}
+		next, err := get[T](ctx, s.client, pathOf(k.collection, now.id))
+		switch silence = err; {
+		case err == nil:
+			last, heard = next, time.Now()
+		case errors.Is(ctx.Err(), context.DeadlineExceeded):
+			return last, fail(exitTimeout, "stopped watching after %s; the %s is still %s", w.timeout, k.noun, now.state)
+		case ctx.Err() != nil || !failedWith(err, exitUnavailable) || time.Since(heard) > w.retryFor:
+			return last, err
+		}
+	}
+}
