@@ -107,7 +107,7 @@ func TestAPipelineRequestsApprovesAndWatchesARollout(t *testing.T) {
 	dir := t.TempDir()
 	m.admin.do("rollout request 1.34.1").start(t).exits(1, "one of --wave")
 	m.admin.do("rollout request 1.34.1 --pattern usual --soak 1h").start(t).exits(1, "go with --wave")
-	for text, cause := range map[string]string{"- aproval: true": `"aproval"`, "waves: []": "unexpected object", "- concurrency: many": "string in concurrency"} {
+	for text, cause := range map[string]string{"- gated: true": `"gated"`, "waves: []": "unexpected object", "- concurrency: many": "string in concurrency"} {
 		m.admin.do("rollout request 1.34.1 --waves-file", fileWith(dir, "waves", text)).start(t).exits(1, cause)
 	}
 	first := decoded[api.Rollout](t, m.admin.do("rollout request 1.34.1 --wave env=dev,!canary --wave env=prod --soak 1h --concurrency 2"))

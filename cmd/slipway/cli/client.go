@@ -50,7 +50,7 @@ func newClient(server, token, caFile string) (*client, error) {
 		transport.Proxy = http.ProxyFromEnvironment
 	}
 	if caFile != "" {
-		pem, err := os.ReadFile(caFile) //nolint:gosec // the user names it
+		pem, err := os.ReadFile(caFile)
 		if err != nil {
 			return nil, fmt.Errorf("--ca-file: %w", err)
 		}

@@ -86,7 +86,7 @@ func (a *app) rolloutRequest() *cobra.Command {
 
 // readWaves takes the API's waves, in which clusters may also be named.
 func (c *client) readWaves(ctx context.Context, file string) ([]api.WaveRequest, error) {
-	text, err := os.ReadFile(file) //nolint:gosec // the user names it
+	text, err := os.ReadFile(file)
 	if err != nil {
 		return nil, fmt.Errorf("--waves-file: %w", err)
 	}
