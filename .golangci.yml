@@ -43,7 +43,7 @@ linters:
           list-mode: strict
           allow: [$gostd]
         adapters:
-          files: ["**/internal/**", "!**/internal/e2e/**", "!**/internal/metrics/*.go"]
+          files: ["**/internal/**", "!**/internal/e2e/**"]
           deny:
             - { pkg: slipway/db, desc: adapters know no top-level package }
             - { pkg: slipway/jobs, desc: adapters know no top-level package }
@@ -61,11 +61,6 @@ linters:
           list-mode: lax
           allow: [slipway/db, slipway/internal/fleet, slipway/internal/auth]
           deny: [{ pkg: slipway, desc: "jobs declares interfaces, and cmd plugs the adapters in" }]
-        metrics:
-          files: ["**/internal/metrics/*.go", "!$test"]
-          list-mode: lax
-          allow: [slipway/jobs, slipway/internal/fleet, slipway/internal/metrics]
-          deny: [{ pkg: slipway, desc: no scrape calls a cluster }]
         views:
           files: ["**/views/*.go", "!$test"]
           list-mode: lax
@@ -77,9 +72,9 @@ linters:
           allow: [slipway/handlers, slipway/jobs, slipway/views, slipway/db, slipway/internal/fleet, slipway/internal/auth]
           deny: [{ pkg: slipway, desc: no page calls a cluster }]
         web:
-          files: ["**/web/*.go", "!$test"]
+          files: ["**/web/**", "!$test"]
           list-mode: lax
-          allow: [slipway/handlers, slipway/jobs, slipway/static, slipway/db, slipway/internal/fleet, slipway/internal/auth]
+          allow: [slipway/handlers, slipway/jobs, slipway/static, slipway/db, slipway/internal/fleet, slipway/internal/auth, slipway/internal/calls]
           deny: [{ pkg: slipway, desc: no page calls a cluster }]
         sandbox:
           files: ["!**/cmd/**", "!**/internal/sandbox/**", "!$test"]

@@ -20,9 +20,6 @@ var events = table[fleet.Event]{
 	defaultSort: "-time",
 }
 
-// auditKinds lists what can come before the dot of an action.
-var auditKinds = []string{"cluster", "fleet", "rollout", "upgrade", "user", "vpc", "warning"}
-
 // Record appends events to the audit trail, to an upgrade's timeline, or to both. It puts the notices that they raise in the outbox.
 func (t Tx) Record(ctx context.Context, happened ...fleet.Event) error {
 	for _, e := range happened {
@@ -42,17 +39,6 @@ func (t Tx) audited(ctx context.Context, why []fleet.Event, query string, args .
 		return err
 	}
 	return t.Record(ctx, why...)
-}
-
-// Audit lists the audit trail, newest first. A query's Kind is the part of an action before its dot.
-func (r Reader) Audit(ctx context.Context, q fleet.Query) (fleet.List[fleet.Event], error) {
-	kind, err := fleet.ParseChoice("kind", q.Kind, auditKinds)
-	if err != nil {
-		return fleet.List[fleet.Event]{}, err
-	}
-	return events.list(ctx, r, q, filter{}.and(`action != ''`).
-		given(`cluster_id = ?`, q.ClusterID).
-		given(`instr(action, ? || '.') = 1`, kind))
 }
 
 // Timeline lists what happened in one upgrade, newest first.

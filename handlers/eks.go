@@ -80,7 +80,7 @@ func (s Services) ImportEKS(ctx context.Context, picked []fleet.Access) ([]jobs.
 	outcomes, err := s.Clusters.ImportEKS(ctx, CallerOf(ctx).User, picked)
 	for _, each := range outcomes {
 		if fleet.CodeOf(each.Failure) == fleet.Internal && ctx.Err() == nil {
-			s.Log.Error("import failed", "eksName", each.Access.EKSName, "scope", each.Access.Scope.String(), "error", each.Failure)
+			s.Log.ErrorContext(ctx, "import failed", "eksName", each.Access.EKSName, "scope", each.Access.Scope.String(), "error", each.Failure)
 		}
 	}
 	return outcomes, err

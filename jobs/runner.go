@@ -26,6 +26,7 @@ func (s *Upgrades) Run(ctx context.Context) error {
 		s.queue.Add(u.ID)
 	}
 	s.queue.Add(dispatchPass)
+	s.queue.AddAfter(prunePass, time.Minute) // not while a start is busy with all else
 	s.queue.work(ctx, s.Log.With("job", "upgrade"), s.advance)
 	s.watches.running.Wait()
 	return nil
@@ -33,8 +34,11 @@ func (s *Upgrades) Run(ctx context.Context) error {
 
 // advance takes one look at an upgrade: observe, record, and apply only what has not started.
 func (s *Upgrades) advance(ctx context.Context, id string) error {
-	if id == dispatchPass {
+	switch id {
+	case dispatchPass:
 		return s.dispatch(ctx)
+	case prunePass:
+		return s.prune(ctx)
 	}
 	u, err := s.DB.Upgrade(ctx, id)
 	if err != nil {

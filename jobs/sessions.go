@@ -64,7 +64,7 @@ func (a *Accounts) checkPassword(ctx context.Context, name, password, address st
 		return fleet.User{}, err
 	}
 	if !auth.CheckPassword(hash, password) {
-		a.Log.Warn("failed sign-in", "user", user.Name, "address", address) // not what was typed, which is often the password
+		a.Log.WarnContext(ctx, "failed sign-in", "user", user.Name, "address", address) // not what was typed, which is often the password
 		return fleet.User{}, fleet.Errorf(fleet.Unauthenticated, "the name or the password is wrong")
 	}
 	return user, nil

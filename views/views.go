@@ -7,6 +7,7 @@ package views
 import (
 	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,7 +75,8 @@ func (v Visit) with(name, value string) string {
 
 // filtered reports whether an empty table may be empty only because of its filters.
 func (v Visit) filtered() bool {
-	return v.param("q")+v.param("state")+v.param("kind")+v.param("check")+v.param("cluster")+v.param("cursor") != ""
+	filters := []string{"q", "state", "kind", "check", "cluster", "cursor", "actor", "clusterName", "action", "since", "until"}
+	return slices.ContainsFunc(filters, func(name string) bool { return v.param(name) != "" })
 }
 
 var labels = map[string]string{

@@ -34,6 +34,7 @@ var leastRole = map[string]string{
 	"GET /ws":                     "viewer",
 	"POST /logout":                "viewer",
 	"GET /audit":                  "viewer",
+	"GET /audit/export":           "viewer",
 	"GET /clusters":               "viewer",
 	"GET /clusters/:id":           "viewer",
 	"GET /upgrades":               "viewer",
@@ -80,6 +81,7 @@ var leastRole = map[string]string{
 	"POST /api/v1/upgrades/:id/override": "approver",
 
 	"GET /api/v1/audit":                  "viewer",
+	"GET /api/v1/audit/export":           "viewer",
 	"GET /api/v1/clusters":               "viewer",
 	"GET /api/v1/clusters/:id":           "viewer",
 	"GET /api/v1/clusters/:id/nodes":     "viewer",

@@ -48,6 +48,7 @@ func (s *Server) addRoutes() {
 
 	get("/", livePage, p.Overview)
 	get("/audit", livePage, p.Audit)
+	get("/audit/export", viewer, p.DownloadAudit)
 	get("/clusters", livePage, p.ClusterList)
 	get("/clusters/import", admin, p.ImportForm)
 	post("/clusters", admin, p.Import)

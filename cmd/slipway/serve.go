@@ -24,10 +24,10 @@ import (
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
-	"slipway/internal/metrics"
 	"slipway/internal/notify"
 	"slipway/jobs"
 	"slipway/web"
+	"slipway/web/metrics"
 )
 
 // server is how a server is to run.
@@ -48,6 +48,7 @@ type server struct {
 	externalURL   string // empty means the address that it listens on
 	config        config
 	cloud         *aws.Cloud
+	pod           kube.OwnPod
 	simulated     bool
 }
 
@@ -77,7 +78,7 @@ func serveCommand(getenv func(string) string) *cobra.Command {
 			if err := s.readFront(); err != nil {
 				return err
 			}
-			s.cloud = aws.New(s.config.AWS.orDefault().adapter())
+			s.cloud, s.pod = aws.New(s.config.AWS.orDefault().adapter()), kube.FindOwnPod(getenv)
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
 				token, err := services.Accounts.SetupToken(ctx)
 				cmd.Printf("Slipway is at %s\n", address)
@@ -184,7 +185,7 @@ func (s *server) wire(env jobs.Env, key *auth.Key, address string) handlers.Serv
 	}
 	onEKS := eks.NewDriver(s.cloud, cmp.Or(s.eksPoll, eks.DefaultPoll))
 	clusters := jobs.NewClusters(env, jobs.ClusterOptions{
-		Key: key, Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(), Vault: s.cloud, EKS: onEKS, VPCs: vpcs,
+		Key: key, Inspector: kube.Inspector{Pod: s.pod}, Discoverer: eksa.NewDiscoverer(), Vault: s.cloud, EKS: onEKS, VPCs: vpcs,
 		Utilities: s.config.Utilities, Interval: s.checkInterval,
 	})
 	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver(), fleet.AmazonEKS: onEKS})

@@ -15,6 +15,7 @@ import (
 
 	"slipway/handlers"
 	"slipway/internal/fleet"
+	"slipway/jobs"
 )
 
 // Prefix is where the API is served.
@@ -102,9 +103,9 @@ func register[In, Out any](a *api, op operation, call func(context.Context, *In)
 			return out, nil
 		}
 		if fleet.CodeOf(err) == fleet.Internal && ctx.Err() == nil {
-			a.Log.Error("request failed", "operation", op.id, "error", err)
+			a.Log.ErrorContext(ctx, "request failed", "operation", op.id, "error", err)
 		}
-		return nil, Problem(err)
+		return nil, Problem(jobs.Traceable(ctx, err))
 	})
 }
 

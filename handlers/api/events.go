@@ -3,41 +3,71 @@ package api
 import (
 	"context"
 	"net/http"
-	"time"
 
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humaecho"
+
+	"slipway/handlers"
 	"slipway/internal/fleet"
 )
 
 // Event is a line of the audit trail or of a timeline.
-type Event struct {
-	At          time.Time `json:"at"`
-	Actor       string    `json:"actor"`
-	Action      string    `json:"action,omitempty" doc:"As in upgrade.approve. Mere progress has none."`
-	Message     string    `json:"message"`
-	ClusterID   string    `json:"clusterId,omitempty"`
-	ClusterName string    `json:"clusterName,omitempty"`
-	UpgradeID   string    `json:"upgradeId,omitempty"`
-	RolloutID   string    `json:"rolloutId,omitempty"`
-}
+type Event handlers.Event
 
 func eventOf(e fleet.Event) Event { return Event(e) }
 
 func (a *api) eventRoutes() {
 	handle(a, operation{"listAudit", http.MethodGet, "/audit", fleet.Viewer, "List the audit trail, newest first", 0}, a.listAudit)
+	register(a, operation{"exportAudit", http.MethodGet, "/audit/export", fleet.Viewer, "Export the audit trail, oldest first", 0}, a.exportAudit)
+	text := &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
+	a.huma.OpenAPI().Paths[Prefix+"/audit/export"].Get.Responses["200"].Content = map[string]*huma.MediaType{handlers.CSV: text, handlers.JSONLines: text}
 	handle(a, operation{"listTimeline", http.MethodGet, "/upgrades/{id}/timeline", fleet.Viewer, "List an upgrade's events, newest first", 0}, a.listTimeline)
 	handle(a, operation{"listRolloutTimeline", http.MethodGet, "/rollouts/{id}/timeline", fleet.Viewer, "List a rollout's own events, newest first", 0}, a.listRolloutTimeline)
 }
 
+// TrailFilter holds the parameters that narrow the audit trail.
+type TrailFilter struct {
+	Kind        string `query:"kind" doc:"The part of an action before its dot."`
+	Action      string `query:"action" example:"upgrade.approve"`
+	Actor       string `query:"actor"`
+	ClusterID   string `query:"clusterId"`
+	ClusterName string `query:"clusterName"`
+	Since       string `query:"since" doc:"A date in UTC, or a time in RFC 3339."`
+	Until       string `query:"until" doc:"A date is included, and a time is not."`
+}
+
+func (f TrailFilter) narrow(q fleet.Query) (_ fleet.Query, err error) {
+	q.Kind, q.ClusterID, q.Trail = f.Kind, f.ClusterID, fleet.TrailFilter{Actor: f.Actor, ClusterName: f.ClusterName, Action: f.Action}
+	q.Trail.Since, q.Trail.Until, err = fleet.ParsePeriod(f.Since, f.Until)
+	return q, err
+}
+
 func (a *api) listAudit(ctx context.Context, in *struct {
 	Paging
-	Kind      string `query:"kind" doc:"The part of an action before its dot."`
-	ClusterID string `query:"clusterId"`
+	TrailFilter
 },
 ) (List[Event], error) {
-	q := in.query()
-	q.Kind, q.ClusterID = in.Kind, in.ClusterID
+	q, err := in.narrow(in.query())
+	if err != nil {
+		return List[Event]{}, err
+	}
 	page, err := a.Read().Audit(ctx, q)
 	return listOf(page, eventOf), err
+}
+
+func (a *api) exportAudit(ctx context.Context, in *struct {
+	Search string `query:"q" doc:"Text to look for, in any letter case."`
+	Format string `query:"format" doc:"csv, the default, or jsonl."`
+	TrailFilter
+},
+) (*huma.StreamResponse, error) {
+	q, err := in.narrow(fleet.Query{Search: in.Search})
+	return &huma.StreamResponse{Body: func(answer huma.Context) {
+		c := humaecho.UnwrapV4(answer)
+		if err := a.ExportAudit(ctx, c.Response(), q, in.Format); err != nil {
+			c.Error(err)
+		}
+	}}, err
 }
 
 func (a *api) listTimeline(ctx context.Context, in *struct {

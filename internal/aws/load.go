@@ -15,8 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/smithy-go/logging"
 
+	"slipway/internal/calls"
 	"slipway/internal/fleet"
-	"slipway/internal/metrics/calls"
 )
 
 const (

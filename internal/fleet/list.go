@@ -18,6 +18,7 @@ type Query struct {
 	Kind      string
 	ClusterID string // rows that belong to this cluster
 	Accepting *bool  // clusters that do, or do not, accept installations
+	Trail     TrailFilter
 	Sort      string // a column's name; "-" before it reverses the order
 	Limit     int
 	Cursor    string // the Next of the page before

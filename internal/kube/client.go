@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
+	"slipway/internal/calls"
 	"slipway/internal/fleet"
-	"slipway/internal/metrics/calls"
 )
 
 const (

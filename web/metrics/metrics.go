@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"slipway/internal/metrics/calls"
+	"slipway/internal/calls"
 	"slipway/jobs"
 )
 

@@ -1,0 +1,63 @@
+package db
+
+import (
+	"context"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// auditKinds lists what can come before the dot of an action.
+var auditKinds = []string{"cluster", "fleet", "rollout", "upgrade", "user", "vpc", "warning"}
+
+// auditFilter takes a query's Kind for the part of an action before its dot.
+func auditFilter(q fleet.Query) (filter, error) {
+	kind, err := fleet.ParseChoice("kind", q.Kind, auditKinds)
+	where := filter{}.and(`action != ''`).
+		given(`cluster_id = ?`, q.ClusterID).
+		given(`instr(action, ? || '.') = 1`, kind).
+		given(`fold(actor) = ?`, Fold(q.Trail.Actor)).
+		given(`fold(cluster_name) = ?`, Fold(q.Trail.ClusterName)).
+		given(`action = ?`, Fold(q.Trail.Action))
+	if !q.Trail.Since.IsZero() {
+		where = where.and(`at >= ?`, millis{&q.Trail.Since})
+	}
+	if !q.Trail.Until.IsZero() {
+		where = where.and(`at < ?`, millis{&q.Trail.Until})
+	}
+	return where, err
+}
+
+// Audit lists the audit trail, newest first.
+func (r Reader) Audit(ctx context.Context, q fleet.Query) (fleet.List[fleet.Event], error) {
+	where, err := auditFilter(q)
+	if err != nil {
+		return fleet.List[fleet.Event]{}, err
+	}
+	return events.list(ctx, r, q, where)
+}
+
+// WalkAudit hands over all that a query matches, oldest first, and at least one batch. No read stays open while visit runs, however slow that is.
+func (r Reader) WalkAudit(ctx context.Context, q fleet.Query, visit func([]fleet.Event) error) error {
+	where, err := auditFilter(q)
+	if err != nil {
+		return err
+	}
+	where = where.given("instr(fold("+events.text+"), ?)", Fold(q.Search))
+	for last := int64(0); ; {
+		rest := where.and(`id > ?`, last)
+		batch, err := all(ctx, r, func(e *fleet.Event) []any { return append(events.fields(e), &last) },
+			`SELECT `+events.columns+`, id FROM events `+rest.String()+` ORDER BY id LIMIT ?`, append(rest.args, fleet.MaxPageSize)...)
+		if err == nil {
+			err = visit(batch)
+		}
+		if err != nil || len(batch) < fleet.MaxPageSize {
+			return err
+		}
+	}
+}
+
+// Prune forgets the mere progress of upgrades that ended before a time. The audit trail stays.
+func (t Tx) Prune(ctx context.Context, before time.Time) error {
+	return t.exec(ctx, `DELETE FROM events WHERE action = '' AND upgrade_id IN (SELECT id FROM upgrades WHERE ended_at BETWEEN 1 AND ?)`, millis{&before})
+}

@@ -1,0 +1,38 @@
+package fleet
+
+import (
+	"cmp"
+	"strings"
+	"time"
+)
+
+// TimelineRetention is how long after its end an upgrade keeps the lines of its timeline that are not in the audit trail.
+const TimelineRetention = 90 * day
+
+// TrailFilter narrows the audit trail. Each zero field means "no restriction".
+type TrailFilter struct {
+	Actor, ClusterName, Action string    // whole, in any letter case
+	Since, Until               time.Time // Until itself is left out
+}
+
+// ParsePeriod reads two times in RFC 3339, or two dates in UTC, of which the second is included. Either may be empty.
+func ParsePeriod(since, until string) (from, to time.Time, err error) {
+	from, err1 := parseMoment("since", since, 0)
+	to, err2 := parseMoment("until", until, day)
+	if err = cmp.Or(err1, err2); err == nil && !to.IsZero() && !to.After(from) {
+		err = Errorf(Invalid, "until must be later than since")
+	}
+	return from, to, err
+}
+
+func parseMoment(name, typed string, intoTheDay time.Duration) (time.Time, error) {
+	text := strings.ToUpper(strings.TrimSpace(typed))
+	if date, err := time.Parse(time.DateOnly, text); err == nil {
+		return date.Add(intoTheDay), nil
+	}
+	at, err := time.Parse(time.RFC3339, text)
+	if err != nil && text != "" {
+		return at, Errorf(Invalid, "%s must be a date such as 2026-03-02, or a time such as 2026-03-02T15:04:05Z, not %q", name, Quote(typed))
+	}
+	return at, nil
+}

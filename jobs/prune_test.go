@@ -1,0 +1,25 @@
+package jobs
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/testkit"
+)
+
+func TestAnOldTimelineLosesItsProgressAndKeepsItsAuditRows(t *testing.T) {
+	v := newWorld(t).request("v1beta2", prod(), fleet.Request{})
+	v.decide(fleet.Approve)
+	v.awaitState(fleet.Succeeded)
+	after := func(age time.Duration) []fleet.Event {
+		v.skew.Store(int64(age))
+		testkit.Check(v.upgrades.advance(v.ctx(), prunePass))
+		return testkit.Must(v.DB.Timeline(v.ctx(), v.id, fleet.Query{})).Items
+	}
+	whole := after(fleet.TimelineRetention - time.Hour)
+	audited := slices.DeleteFunc(slices.Clone(whole), func(e fleet.Event) bool { return e.Action == "" })
+	requireEqual(t, "a timeline of that age has lines of progress", len(whole) > len(audited), true)
+	requireEqual(t, "an older one", after(fleet.TimelineRetention+time.Hour), audited)
+}
