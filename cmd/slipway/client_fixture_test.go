@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -48,11 +47,7 @@ func (r *running) exits(code int, cause string) string {
 	await(r.t, "the command to end", r.hasEnded)
 	got, message := 0, ""
 	if r.err != nil {
-		got, message = 1, r.err.Error()
-	}
-	var coded interface{ ExitCode() int }
-	if errors.As(r.err, &coded) {
-		got = coded.ExitCode()
+		got, message = exitStatus(r.err), r.err.Error()
 	}
 	if got != code || !strings.Contains(message, cause) || strings.Contains(message, "\n") {
 		r.t.Errorf("it exited with %d and %q, want %d and %q", got, message, code, cause)

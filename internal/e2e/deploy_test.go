@@ -46,7 +46,8 @@ func TestTheManifestsMakeARestrictedPodWhoseCommandAndProbesWork(t *testing.T) {
 	server := newBinary(t).start(container.Args...)
 	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
 		await(t, probe.HTTPGet.Path, func() bool {
-			answer := testkit.Must(http.DefaultClient.Do(testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, server.url+probe.HTTPGet.Path, nil))))
+			answer, err := http.DefaultClient.Do(testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, server.url+probe.HTTPGet.Path, nil)))
+			must(t, err)
 			defer answer.Body.Close()
 			return answer.StatusCode == http.StatusOK && answer.Request.URL.Path == probe.HTTPGet.Path
 		})

@@ -81,8 +81,8 @@ func TestTheFormShowsAWavesClustersAsItIsFilledIn(t *testing.T) {
 	operator.await(`document.activeElement.value === "env=prod"`)
 }
 
+// It is not parallel, since forty quick clusters would starve the real API servers.
 func TestTheDemosFleetRollsInThreeWavesAndABrokenCanaryStopsIt(t *testing.T) {
-	t.Parallel()
 	demo := newBinary(t).start("demo", "--listen", "127.0.0.1:0", "--tick", "200ms")
 	admin := program{t: t, url: demo.url + api.Prefix, token: demo.prints(`API token: (\w+)`)}
 	for _, own := range call[api.List[api.Rollout]](admin, http.StatusOK, "GET /rollouts", "").Items {
