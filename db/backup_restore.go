@@ -76,5 +76,5 @@ func (r Reader) Unfinished(ctx context.Context) (bool, error) {
 
 // RecordRestore ends every session, since a backup brings back those that have been ended after it.
 func (t Tx) RecordRestore(ctx context.Context, why fleet.Event) error {
-	return t.audited(ctx, []fleet.Event{why}, `DELETE FROM sessions`)
+	return t.audited(ctx, []fleet.Event{why}, `DELETE FROM tickets WHERE kind = 'session'`)
 }

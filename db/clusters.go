@@ -18,7 +18,7 @@ const clusterState = `CASE
 const acceptsInstallations = `c.allow_installations AND ` + clusterState + ` IN ('stable', 'upgrading')`
 
 var clusters = table[fleet.Cluster]{
-	columns: `c.id, c.name, c.labels, c.kind, ` + clusterState + `, c.version, coalesce(m.id, ''), coalesce(m.name, ''),
+	columns: `c.id, c.name, c.labels, c.kind, ` + clusterState + `, c.version, coalesce(c.management_id, ''), coalesce(m.name, ''),
 		c.source, c.report, c.problem, coalesce(u.id, ''), c.created_at, c.checked_at, c.seen_at,
 		c.access, c.eks, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), coalesce(r.rollout_id, ''), ` + clusterWarnings,
 	from: `clusters c

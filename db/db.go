@@ -29,9 +29,9 @@ var migrations embed.FS
 const driverName = "slipway-sqlite"
 
 func init() {
-	// SQLite's own lower knows only ASCII. The schema does not use this one, so any SQLite tool can open the file.
+	// SQLite's own lower knows only ASCII. The schema uses neither of these, so any SQLite tool can open the file.
 	sql.Register(driverName, &sqlite3.SQLiteDriver{ConnectHook: func(c *sqlite3.SQLiteConn) error {
-		return c.RegisterFunc("fold", Fold, true)
+		return errors.Join(c.RegisterFunc("fold", Fold, true), c.RegisterFunc("reaches", reaches, true))
 	}})
 }
 
@@ -46,11 +46,11 @@ type DB struct {
 }
 
 // Reader has the queries. They read the same inside a transaction and outside one.
-type Reader struct {
-	q interface {
-		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-		QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
-	}
+type Reader struct{ q querier }
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
 // Tx is a transaction that may write.

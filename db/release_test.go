@@ -2,8 +2,10 @@ package db
 
 import (
 	"database/sql"
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -32,8 +34,19 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 			check(t, old.Close())
 
 			s := openStore(t, path)
-			for _, table := range []string{"users", "tokens", "credentials", "nodes", "events", "vpcs", "claims", "warnings", "surveys"} {
+			for _, table := range []string{"users", "credentials", "nodes", "events", "vpcs", "claims", "warnings", "surveys", "eks_clusters", "rollouts", "members", "patterns"} {
 				expect(t, table, s.count(table), rows(table))
+			}
+			expect(t, "sessions and tokens", s.count("tickets"), rows("sessions")+rows("tokens")+rows("tickets"))
+			for _, row := range regexp.MustCompile(`INSERT INTO "?(session|token)s"? VALUES\('(\w+)','(\w+)',(\d+)`).FindAllStringSubmatch(string(text), -1) {
+				ticket, err := s.TicketWith(t.Context(), fleet.TicketKind(row[1]), row[2])
+				check(t, err)
+				expect(t, "its owner", ticket.UserID, row[3])
+				if ticket.Kind == fleet.Token {
+					expect(t, "an old token never expires", ticket.ExpiresAt.IsZero(), true)
+				} else {
+					expect(t, "the end of a session", fmt.Sprint(ticket.ExpiresAt.UnixMilli()), row[4])
+				}
 			}
 			clusters, err := s.Clusters(t.Context(), fleet.Query{})
 			check(t, err)

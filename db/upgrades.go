@@ -42,7 +42,7 @@ func (r Reader) Upgrades(ctx context.Context, q fleet.Query) (fleet.List[fleet.U
 
 // ActiveUpgrades returns every upgrade that has not ended, oldest first, but for those that wait for their rollout to start them.
 func (r Reader) ActiveUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
-	return all(ctx, r, upgrades.fields, upgrades.query(`INDEXED BY upgrades_one_active WHERE ended_at = 0
+	return all(ctx, r, upgrades.fields, upgrades.query(`WHERE id IN (SELECT id FROM main.upgrades INDEXED BY upgrades_one_active WHERE ended_at = 0)
 		AND (rollout_id = '' OR started_at > 0 OR state != 'scheduled' AND (state != 'awaiting-approval' OR terms ->> 'covered' IS NULL)) ORDER BY created_at, id`))
 }
 

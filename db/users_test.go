@@ -1,7 +1,6 @@
 package db
 
 import (
-	"errors"
 	"testing"
 	"time"
 
@@ -24,14 +23,18 @@ func TestNamesThatReadAlikeAreOneAccount(t *testing.T) {
 
 func TestANewSessionSweepsOnlyTheExpiredOnes(t *testing.T) {
 	ctx, s := t.Context(), newStore(t)
-	s.update(func(tx Tx) error {
-		return errors.Join(
-			tx.AddUser(ctx, olga, "hash", epoch),
-			tx.AddSession(ctx, "expired", olga.ID, epoch, epoch.Add(time.Minute)),
-			tx.AddSession(ctx, "live", olga.ID, epoch, epoch.Add(time.Hour)),
-			tx.AddSession(ctx, "new", olga.ID, epoch.Add(time.Minute), epoch.Add(time.Hour)))
-	})
-	hashes, err := all(ctx, s.Reader, itself[string], `SELECT hash FROM sessions ORDER BY hash`)
+	s.update(func(tx Tx) error { return tx.AddUser(ctx, olga, "hash", epoch) })
+	add := func(hash string, kind fleet.TicketKind, at, lasts time.Duration) {
+		s.update(func(tx Tx) error {
+			_, err := tx.AddTicket(ctx, hash, fleet.Ticket{Kind: kind, UserID: olga.ID, CreatedAt: epoch.Add(at), ExpiresAt: epoch.Add(at + lasts)})
+			return err
+		})
+	}
+	add("expired", fleet.Session, 0, time.Minute)
+	add("expired token", fleet.Token, 0, time.Minute)
+	add("live", fleet.Session, 0, time.Hour)
+	add("new", fleet.Session, time.Minute, time.Hour)
+	hashes, err := all(ctx, s.Reader, itself[string], `SELECT hash FROM tickets ORDER BY hash`)
 	check(t, err)
-	expect(t, "sessions", hashes, []string{"live", "new"})
+	expect(t, "tickets", hashes, []string{"expired token", "live", "new"})
 }

@@ -11,7 +11,7 @@ func (p *Pages) Audit(c echo.Context) error {
 	var events fleet.List[fleet.Event]
 	q, err := auditQuery(c)
 	if err == nil {
-		events, err = p.Read().Audit(c.Request().Context(), q)
+		events, err = p.read(c).Audit(c.Request().Context(), q)
 	}
 	if err != nil {
 		return err

@@ -42,7 +42,7 @@ func (p *Pages) claim(c echo.Context, clusterID, vpcID string) error {
 // ReleaseVPC undoes a cluster's claim on this VPC. So a page that is out of date releases no other.
 func (p *Pages) ReleaseVPC(c echo.Context) error {
 	ctx := c.Request().Context()
-	cluster, err := p.Read().Cluster(ctx, c.FormValue("cluster"))
+	cluster, err := p.Read(ctx).Cluster(ctx, c.FormValue("cluster"))
 	if err == nil && cluster.VPCID == c.Param("id") {
 		err = p.Clusters.ReleaseVPC(ctx, CallerOf(ctx).User, cluster.ID)
 	}

@@ -13,7 +13,7 @@ import (
 // ClusterList lists the fleet.
 func (p *Pages) ClusterList(c echo.Context) error {
 	v := p.visit(c)
-	return table(c, v, p.Read().Clusters, v.Clusters)
+	return table(c, v, p.read(c).Clusters, v.Clusters)
 }
 
 // Cluster shows one cluster.
@@ -21,11 +21,11 @@ func (p *Pages) Cluster(c echo.Context) error { return p.cluster(c, nil) }
 
 func (p *Pages) cluster(c echo.Context, problem error) error {
 	ctx, id := c.Request().Context(), c.Param("id")
-	cluster, err1 := p.Read().Cluster(ctx, id)
-	nodes, err2 := p.Read().Nodes(ctx, id)
-	managed, err3 := p.Read().Clusters(ctx, fleet.Query{ClusterID: id, Limit: 25})
-	upgrades, err4 := p.Read().Upgrades(ctx, fleet.Query{ClusterID: id, Limit: 5})
-	versions, err5 := p.Read().Versions(ctx)
+	cluster, err1 := p.Read(ctx).Cluster(ctx, id)
+	nodes, err2 := p.Read(ctx).Nodes(ctx, id)
+	managed, err3 := p.Read(ctx).Clusters(ctx, fleet.Query{ClusterID: id, Limit: 25})
+	upgrades, err4 := p.Read(ctx).Upgrades(ctx, fleet.Query{ClusterID: id, Limit: 5})
+	versions, err5 := p.Read(ctx).Versions(ctx)
 	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (p *Pages) cluster(c echo.Context, problem error) error {
 		return err
 	}
 	if cluster.VPCID != "" {
-		page.VPC, err = p.Read().VPC(ctx, cluster.VPCID)
+		page.VPC, err = p.Read(ctx).VPC(ctx, cluster.VPCID)
 	} else {
 		page.FreeVPCs, err = p.freeVPCs(c)
 	}

@@ -19,7 +19,7 @@ func (p *Pages) CredentialsForm(c echo.Context) error {
 }
 
 func (p *Pages) credentialsForm(c echo.Context, draft views.Draft, problem error) error {
-	cluster, err := p.Read().Cluster(c.Request().Context(), c.Param("id"))
+	cluster, err := p.read(c).Cluster(c.Request().Context(), c.Param("id"))
 	if err != nil {
 		return err
 	}

@@ -24,8 +24,8 @@ func (p *Pages) eksList(c echo.Context, outcomes []views.EKSImport, problem erro
 	if err != nil {
 		return err
 	}
-	list, err1 := p.Read().EKSClusters(ctx, q)
-	surveys, err2 := p.Read().Surveys(ctx)
+	list, err1 := p.Read(ctx).EKSClusters(ctx, q)
+	surveys, err2 := p.Read(ctx).Surveys(ctx)
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (s Services) ImportEKS(ctx context.Context, picked []fleet.Access) ([]jobs.
 // Surcharges returns the clusters that pay for extended support on EKS, or soon will.
 func (s Services) Surcharges(ctx context.Context) (fleet.Surcharges, error) {
 	now := s.Now()
-	due, err := s.Read().PastStandardSupport(ctx, now.Add(fleet.SupportNotice))
+	due, err := s.Read(ctx).PastStandardSupport(ctx, now.Add(fleet.SupportNotice))
 	return s.Lifecycle.Surcharges(due, now), err
 }
 
@@ -100,7 +100,7 @@ func (s Services) versionsOnEKS(ctx context.Context, versions []fleet.VersionCou
 		if !strings.Contains(count.Version, "-eks-") {
 			continue
 		}
-		list, err := s.Read().Clusters(ctx, fleet.Query{Kind: string(fleet.AmazonEKS), Search: count.Version, Limit: 1})
+		list, err := s.Read(ctx).Clusters(ctx, fleet.Query{Kind: string(fleet.AmazonEKS), Search: count.Version, Limit: 1})
 		if err != nil {
 			return nil, err
 		}

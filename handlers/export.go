@@ -53,7 +53,7 @@ func (s Services) ExportAudit(ctx context.Context, w http.ResponseWriter, q flee
 	}
 	format = cmp.Or(format, "csv")
 	export, begun := exports[format], false
-	err = s.Read().WalkAudit(ctx, q, func(batch []fleet.Event) error {
+	err = s.Read(ctx).WalkAudit(ctx, q, func(batch []fleet.Event) error {
 		err := http.NewResponseController(w).SetWriteDeadline(time.Now().Add(batchTimeout))
 		if err == nil && !begun {
 			begun = true

@@ -30,8 +30,10 @@ type Services struct {
 	Notifier *jobs.Notifier
 }
 
-// Read returns the queries, without the means to write.
-func (s Services) Read() db.Reader { return s.DB.Reader }
+// Read returns the queries, without the means to write. They find only what the caller may see.
+func (s Services) Read(ctx context.Context) db.Reader {
+	return s.DB.Within(CallerOf(ctx).User.Reach(fleet.Viewer))
+}
 
 // Pages has a method for each page and each form.
 type Pages struct {
@@ -39,6 +41,8 @@ type Pages struct {
 	Simulated bool // the fleet is the demo's
 	drafts    drafts
 }
+
+func (p *Pages) read(c echo.Context) db.Reader { return p.Read(c.Request().Context()) }
 
 // visit gathers what every page shows, whatever its subject.
 func (p *Pages) visit(c echo.Context) views.Visit {

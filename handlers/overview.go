@@ -14,17 +14,17 @@ func (p *Pages) Overview(c echo.Context) error { return p.overview(c, nil) }
 
 func (p *Pages) overview(c echo.Context, problem error) error {
 	ctx := c.Request().Context()
-	active, err1 := p.Read().ActiveUpgrades(ctx)
-	unreachable, err2 := p.Read().Clusters(ctx, fleet.Query{State: string(fleet.Unreachable), Sort: "-seen", Limit: 8})
-	versions, err3 := p.Read().Versions(ctx)
-	recent, err4 := p.Read().Audit(ctx, fleet.Query{Kind: "upgrade", Limit: 6})
-	warnings, err5 := p.Read().Warnings(ctx, fleet.Query{State: fleet.WarningsActive, Sort: "-since", Limit: 6}, p.Now())
+	active, err1 := p.Read(ctx).ActiveUpgrades(ctx)
+	unreachable, err2 := p.Read(ctx).Clusters(ctx, fleet.Query{State: string(fleet.Unreachable), Sort: "-seen", Limit: 8})
+	versions, err3 := p.Read(ctx).Versions(ctx)
+	recent, err4 := p.Read(ctx).Audit(ctx, fleet.Query{Kind: "upgrade", Limit: 6})
+	warnings, err5 := p.Read(ctx).Warnings(ctx, fleet.Query{State: fleet.WarningsActive, Sort: "-since", Limit: 6}, p.Now())
 	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return err
 	}
 	surcharges, err1 := p.Surcharges(ctx)
 	onEKS, err2 := p.versionsOnEKS(ctx, versions)
-	rollouts, err3 := p.Read().ActiveRollouts(ctx)
+	rollouts, err3 := p.Read(ctx).ActiveRollouts(ctx)
 	v, err4 := p.visitWithStop(c)
 	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err

@@ -13,7 +13,7 @@ const Markdown = "text/markdown; charset=utf-8"
 
 // Report sends an upgrade's report as a download.
 func (p *Pages) Report(c echo.Context) error {
-	u, err := p.Read().Upgrade(c.Request().Context(), c.Param("id"))
+	u, err := p.read(c).Upgrade(c.Request().Context(), c.Param("id"))
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,7 +62,7 @@ func (p *Pages) EditRolloutForm(c echo.Context) error {
 // RequestRollout has a rollout previewed.
 func (p *Pages) RequestRollout(c echo.Context) error {
 	ctx, f := c.Request().Context(), submittedForm(c)
-	candidates, err := p.Read().Candidates(ctx)
+	candidates, err := p.candidates(ctx)
 	if err != nil {
 		return err
 	}
@@ -80,12 +81,12 @@ func (p *Pages) RequestRollout(c echo.Context) error {
 // withForm shows the form as it was sent, after an edit, with the clusters that each wave matches.
 func (p *Pages) withForm(c echo.Context, edit func(*views.RolloutForm, directory) error) (err error) {
 	ctx, f := c.Request().Context(), submittedForm(c)
-	if f.Fleet, err = p.Read().Candidates(ctx); err != nil {
+	if f.Fleet, err = p.candidates(ctx); err != nil {
 		return err
 	}
 	clusters := directoryOf(f.Fleet)
 	problem := edit(&f, clusters)
-	if f.Patterns, err = p.Read().Patterns(ctx); err != nil {
+	if f.Patterns, err = p.Read(ctx).Patterns(ctx); err != nil {
 		return err
 	}
 	if f.Catalog = p.Rules.Catalog; len(f.Waves) == 0 {
@@ -104,6 +105,11 @@ func (p *Pages) withForm(c echo.Context, edit func(*views.RolloutForm, directory
 	}
 	v := p.visit(c)
 	return render(c, v, v.NewRollout(f), problem)
+}
+
+// candidates returns the clusters that the caller may put in a rollout.
+func (p *Pages) candidates(ctx context.Context) ([]fleet.Candidate, error) {
+	return p.DB.Within(CallerOf(ctx).User.Reach(fleet.Operator)).Candidates(ctx)
 }
 
 func submittedForm(c echo.Context) views.RolloutForm {

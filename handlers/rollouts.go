@@ -16,7 +16,7 @@ func (p *Pages) RolloutList(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return table(c, v, p.Read().Rollouts, v.Rollouts)
+	return table(c, v, p.read(c).Rollouts, v.Rollouts)
 }
 
 // Rollout shows one rollout: its preview until it starts, and then its board.
@@ -24,8 +24,8 @@ func (p *Pages) Rollout(c echo.Context) error { return p.rollout(c, nil) }
 
 func (p *Pages) rollout(c echo.Context, problem error) (err error) {
 	ctx, id := c.Request().Context(), c.Param("id")
-	r, err1 := p.Read().Rollout(ctx, id)
-	timeline, err2 := p.Read().RolloutTimeline(ctx, id, fleet.Query{Cursor: c.QueryParam("cursor"), Limit: 100})
+	r, err1 := p.Read(ctx).Rollout(ctx, id)
+	timeline, err2 := p.Read(ctx).RolloutTimeline(ctx, id, fleet.Query{Cursor: c.QueryParam("cursor"), Limit: 100})
 	v, err3 := p.visitWithStop(c)
 	if err := cmp.Or(err1, err2, err3); err != nil {
 		return err
@@ -55,14 +55,17 @@ func (p *Pages) DecideRollout(action fleet.Action) echo.HandlerFunc {
 
 // pendingIn returns the rollout that has yet to upgrade a cluster, or nil, and the cluster's part in it.
 func (p *Pages) pendingIn(ctx context.Context, c fleet.Cluster) (*fleet.Rollout, fleet.Member, error) {
-	m, err := p.Read().Reservation(ctx, c.ID)
+	m, err := p.Read(ctx).Reservation(ctx, c.ID)
 	switch {
 	case err != nil && fleet.CodeOf(err) != fleet.NotFound:
 		return nil, m, err
 	case c.RolloutID == "" || m.ClusterID == "" || !m.Pending():
 		return nil, m, nil
 	}
-	r, err := p.Read().RolloutHead(ctx, c.RolloutID)
+	r, err := p.Read(ctx).RolloutHead(ctx, c.RolloutID)
+	if fleet.CodeOf(err) == fleet.NotFound { // it has clusters that the caller may not see
+		return nil, m, nil
+	}
 	if m.Wave >= len(r.Waves) { // it joined another rollout between the two reads
 		return nil, m, err
 	}
@@ -71,7 +74,7 @@ func (p *Pages) pendingIn(ctx context.Context, c fleet.Cluster) (*fleet.Rollout,
 
 // UpgradesOf returns every upgrade that a rollout has made, by its ID.
 func (s Services) UpgradesOf(ctx context.Context, rolloutID string) (map[string]*fleet.Upgrade, error) {
-	upgrades, err := s.Read().RolloutUpgrades(ctx, rolloutID)
+	upgrades, err := s.Read(ctx).RolloutUpgrades(ctx, rolloutID)
 	byID := make(map[string]*fleet.Upgrade, len(upgrades))
 	for i, u := range upgrades {
 		byID[u.ID] = &upgrades[i]
@@ -81,7 +84,7 @@ func (s Services) UpgradesOf(ctx context.Context, rolloutID string) (map[string]
 
 // NamedPattern returns a pattern that a request names. One that is missing is a fault of the request, and not of its address.
 func (s Services) NamedPattern(ctx context.Context, name string) (fleet.Pattern, error) {
-	p, err := s.Read().Pattern(ctx, name)
+	p, err := s.Read(ctx).Pattern(ctx, name)
 	if fleet.CodeOf(err) == fleet.NotFound {
 		err = fleet.Errorf(fleet.Invalid, "there is no wave pattern named %q", fleet.Quote(name))
 	}

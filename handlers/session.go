@@ -2,36 +2,41 @@ package handlers
 
 import (
 	"net/http"
+	"net/url"
 	"regexp"
 
 	"github.com/labstack/echo/v4"
 
 	"slipway/internal/fleet"
 	"slipway/jobs"
+	"slipway/views"
 )
 
 // SessionCookie names the cookie that holds a session's secret.
 const SessionCookie = "slipway_session"
 
 // SignInForm shows the sign-in page.
-func (p *Pages) SignInForm(c echo.Context) error { return p.signInForm(c, nil) }
+func (p *Pages) SignInForm(c echo.Context) error { return p.signInForm(c, nextPage(c), nil) }
 
-func (p *Pages) signInForm(c echo.Context, problem error) error {
-	hasAdmin, err := p.Read().HasAdmin(c.Request().Context())
+func (p *Pages) signInForm(c echo.Context, next string, problem error) error {
+	hasAdmin, err := p.read(c).HasAdmin(c.Request().Context())
 	if err != nil {
 		return err
 	}
-	v := p.visit(c)
-	return render(c, v, v.SignIn(nextPage(c), hasAdmin), problem)
+	v, form := p.visit(c), views.SignIn{Next: next, HasAdmin: hasAdmin, Passwords: !p.Accounts.NoPasswords}
+	if sso := p.Accounts.SSO; sso != nil {
+		form.Provider, form.ProviderURL = sso.Name, SSOPath+"?"+url.Values{"next": {form.Next}}.Encode()
+	}
+	return render(c, v, v.SignIn(form), problem)
 }
 
 // SignIn starts a session for a name and a password.
 func (p *Pages) SignIn(c echo.Context) error {
 	user, err := p.Accounts.Authenticate(c.Request().Context(), c.FormValue("name"), c.FormValue("password"), c.RealIP())
 	if err != nil {
-		return p.signInForm(c, err)
+		return p.signInForm(c, nextPage(c), err)
 	}
-	return p.startSession(c, user)
+	return p.startSession(c, user, nextPage(c))
 }
 
 // SignInAs starts a session with no password, as the account that is named after a role. Only the demo routes to it.
@@ -40,11 +45,11 @@ func (p *Pages) SignInAs(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	user, err := p.Read().UserNamed(c.Request().Context(), string(role))
+	user, err := p.read(c).UserNamed(c.Request().Context(), string(role))
 	if err != nil {
 		return err
 	}
-	return p.startSession(c, user)
+	return p.startSession(c, user, nextPage(c))
 }
 
 // SignOut ends the caller's session.
@@ -53,11 +58,11 @@ func (p *Pages) SignOut(c echo.Context) error {
 	caller := CallerOf(ctx)
 	p.drafts.drop(caller.User)
 	if caller.Session != "" {
-		if err := p.Accounts.SignOut(ctx, caller.User, caller.Session); err != nil {
+		if err := p.Accounts.SignOut(ctx, caller.User, caller.Ticket); err != nil {
 			return err
 		}
 	}
-	setCookie(c, "", -1)
+	setCookie(c, SessionCookie, "", -1)
 	return seeOther(c, "/login")
 }
 
@@ -78,21 +83,21 @@ func (p *Pages) Setup(c echo.Context) error {
 	if err != nil {
 		return p.setupForm(c, err)
 	}
-	return p.startSession(c, user)
+	return p.startSession(c, user, nextPage(c))
 }
 
-func (p *Pages) startSession(c echo.Context, user fleet.User) error {
+func (p *Pages) startSession(c echo.Context, user fleet.User, next string) error {
 	session, err := p.Accounts.SignIn(c.Request().Context(), user, c.RealIP())
 	if err != nil {
 		return err
 	}
-	setCookie(c, session, int(jobs.SessionLifetime.Seconds()))
-	return seeOther(c, nextPage(c))
+	setCookie(c, SessionCookie, session, int(jobs.SessionLifetime.Seconds()))
+	return seeOther(c, next)
 }
 
-func setCookie(c echo.Context, session string, maxAge int) {
+func setCookie(c echo.Context, name, value string, maxAge int) {
 	c.SetCookie(&http.Cookie{ //nolint:gosec // a Secure cookie would not come back over plain HTTP on loopback
-		Name: SessionCookie, Value: session, Path: "/", MaxAge: maxAge,
+		Name: name, Value: value, Path: "/", MaxAge: maxAge,
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: c.Scheme() == "https",
 	})
 }
@@ -101,8 +106,10 @@ func setCookie(c echo.Context, session string, maxAge int) {
 var localPath = regexp.MustCompile(`^(/[\w-]+)+(\?[[:graph:]]*)?$`)
 
 // nextPage returns where a form asks to go once it has worked.
-func nextPage(c echo.Context) string {
-	if next := c.FormValue("next"); localPath.MatchString(next) {
+func nextPage(c echo.Context) string { return localOrHome(c.FormValue("next")) }
+
+func localOrHome(next string) string {
+	if localPath.MatchString(next) {
 		return next
 	}
 	return "/"

@@ -9,7 +9,7 @@ import (
 // visitWithStop is for the pages that say when all upgrades are paused.
 func (p *Pages) visitWithStop(c echo.Context) (v views.Visit, err error) {
 	v = p.visit(c)
-	v.Stop, err = p.Read().Stop(c.Request().Context())
+	v.Stop, err = p.read(c).Stop(c.Request().Context())
 	return v, err
 }
 

@@ -21,7 +21,7 @@ func (p *Pages) UpgradeList(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return table(c, v, p.Read().Upgrades, v.Upgrades)
+	return table(c, v, p.read(c).Upgrades, v.Upgrades)
 }
 
 // Upgrade shows one upgrade.
@@ -29,13 +29,13 @@ func (p *Pages) Upgrade(c echo.Context) error { return p.upgrade(c, nil) }
 
 func (p *Pages) upgrade(c echo.Context, problem error) error {
 	ctx, id := c.Request().Context(), c.Param("id")
-	u, err1 := p.Read().Upgrade(ctx, id)
-	timeline, err2 := p.Read().Timeline(ctx, id, fleet.Query{Cursor: c.QueryParam("cursor"), Limit: 100})
+	u, err1 := p.Read(ctx).Upgrade(ctx, id)
+	timeline, err2 := p.Read(ctx).Timeline(ctx, id, fleet.Query{Cursor: c.QueryParam("cursor"), Limit: 100})
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
 	left, err1 := p.TimeLeft(ctx, &u)
-	labels, err2 := p.Read().Labels(ctx, u.ClusterID)
+	labels, err2 := p.Read(ctx).Labels(ctx, u.ClusterID)
 	v, err3 := p.visitWithStop(c)
 	if err := cmp.Or(err1, err2, err3); err != nil {
 		return err
@@ -52,8 +52,8 @@ func (s Services) TimeLeft(ctx context.Context, u *fleet.Upgrade) (time.Duration
 	if u.State != fleet.Running { // its cluster may be gone
 		return 0, nil
 	}
-	c, err1 := s.Read().Cluster(ctx, u.ClusterID)
-	earlier, err2 := s.Read().Upgrades(ctx, fleet.Query{ClusterID: u.ClusterID, State: string(fleet.Succeeded), Limit: 5})
+	c, err1 := s.Read(ctx).Cluster(ctx, u.ClusterID)
+	earlier, err2 := s.Read(ctx).Upgrades(ctx, fleet.Query{ClusterID: u.ClusterID, State: string(fleet.Succeeded), Limit: 5})
 	if err := cmp.Or(err1, err2); err != nil {
 		return 0, err
 	}

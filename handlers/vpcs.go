@@ -10,12 +10,12 @@ import (
 // VPCList lists the inventory, and starts it if nothing has yet.
 func (p *Pages) VPCList(c echo.Context) error {
 	p.VPCs.Use()
-	surveys, err := p.Read().Surveys(c.Request().Context())
+	surveys, err := p.read(c).Surveys(c.Request().Context())
 	if err != nil {
 		return err
 	}
 	v := p.visit(c)
-	return table(c, v, p.Read().VPCs, func(list fleet.List[fleet.VPC]) views.Page { return v.VPCs(list, surveys) })
+	return table(c, v, p.read(c).VPCs, func(list fleet.List[fleet.VPC]) views.Page { return v.VPCs(list, surveys) })
 }
 
 // RefreshVPCs has all VPCs read now, and the EKS clusters with them.
@@ -32,13 +32,13 @@ func (p *Pages) VPC(c echo.Context) error {
 
 func (p *Pages) vpc(c echo.Context, problem error) error {
 	ctx, v := c.Request().Context(), p.visit(c)
-	vpc, err := p.Read().VPC(ctx, c.Param("id"))
+	vpc, err := p.Read(ctx).VPC(ctx, c.Param("id"))
 	if err != nil {
 		return err
 	}
 	page := views.VPC{VPC: vpc}
 	if page.OpenSlot() != "" && v.User.Role.Includes(fleet.Admin) {
-		if page.Clusters, err = p.Read().Clusters(ctx, fleet.Query{Search: c.QueryParam("q")}); err != nil {
+		if page.Clusters, err = p.Read(ctx).Clusters(ctx, fleet.Query{Search: c.QueryParam("q")}); err != nil {
 			return err
 		}
 	}
@@ -51,6 +51,6 @@ func (p *Pages) freeVPCs(c echo.Context) ([]fleet.VPC, error) {
 	if !CallerOf(ctx).User.Role.Includes(fleet.Admin) {
 		return nil, nil
 	}
-	free, err := p.Read().VPCs(ctx, fleet.Query{State: string(fleet.VPCFree), Limit: 20})
+	free, err := p.Read(ctx).VPCs(ctx, fleet.Query{State: string(fleet.VPCFree), Limit: 20})
 	return free.Items, err
 }

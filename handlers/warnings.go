@@ -14,7 +14,7 @@ func (p *Pages) WarningList(c echo.Context) error {
 	v := p.visit(c)
 	return table(c, v, func(ctx context.Context, q fleet.Query) (fleet.List[fleet.Warning], error) {
 		q.Kind = c.QueryParam("check")
-		return p.Read().Warnings(ctx, q, v.Now)
+		return p.Read(ctx).Warnings(ctx, q, v.Now)
 	}, v.Warnings)
 }
 
@@ -26,7 +26,7 @@ func (p *Pages) Snooze(c echo.Context) error {
 	if problem == nil {
 		return seeOther(c, nextPage(c))
 	}
-	w, err := p.Read().Warning(ctx, c.Param("id"))
+	w, err := p.Read(ctx).Warning(ctx, c.Param("id"))
 	if err != nil {
 		return err
 	}

@@ -17,9 +17,16 @@ const (
 	MaxPassword = 1024
 )
 
-// Accounts manages users, their sessions and their API tokens.
+// Host is whoever can write to the data directory, and so needs no account.
+var Host = fleet.User{Name: fleet.System}
+
+// Accounts manages users, their sessions and their API tokens. The server decides who may ask for what.
 type Accounts struct {
 	Env
+	// These may be set until it serves.
+	SSO         *SSO // nil without single sign-on
+	NoPasswords bool // local accounts then act only through API tokens
+
 	setupToken        string
 	byName, byAddress *attempts
 }
@@ -34,23 +41,24 @@ func NewAccounts(env Env) *Accounts {
 	}
 }
 
-// Add creates an account on behalf of whoever can write to the data directory.
-func (a *Accounts) Add(ctx context.Context, name string, role fleet.Role, password string) (fleet.User, error) {
-	return a.add(ctx, name, role, password, func(db.Tx) error { return nil })
+// Add creates a local account.
+func (a *Accounts) Add(ctx context.Context, by fleet.User, name string, grants []fleet.Grant, password string) (fleet.User, error) {
+	return a.add(ctx, by, name, grants, password, func(db.Tx) error { return nil })
 }
 
-func (a *Accounts) add(ctx context.Context, name string, role fleet.Role, password string, allowed func(db.Tx) error) (fleet.User, error) {
+func (a *Accounts) add(ctx context.Context, by fleet.User, name string, grants []fleet.Grant, password string, allowed func(db.Tx) error) (fleet.User, error) {
 	name, err := fleet.CleanName(name)
 	if err != nil {
 		return fleet.User{}, err
 	}
-	if role, err = fleet.ParseRole(string(role)); err != nil {
+	if grants, err = fleet.ParseGrants(grants); err != nil {
 		return fleet.User{}, err
 	}
-	if n := utf8.RuneCountInString(password); n < MinPassword || n > MaxPassword {
-		return fleet.User{}, fleet.Errorf(fleet.Invalid, "a password must have between %d and %d characters", MinPassword, MaxPassword)
+	hash, err := hashPassword(password)
+	if err != nil {
+		return fleet.User{}, err
 	}
-	user, hash := fleet.User{ID: fleet.NewID(), Name: name, Role: role}, auth.HashPassword(password)
+	user := fleet.User{ID: fleet.NewID(), Name: name}.With(grants)
 	return user, a.DB.Update(ctx, func(tx db.Tx) error {
 		if err := allowed(tx); err != nil {
 			return err
@@ -58,70 +66,102 @@ func (a *Accounts) add(ctx context.Context, name string, role fleet.Role, passwo
 		if err := tx.AddUser(ctx, user, hash, a.Now()); err != nil {
 			return err
 		}
-		return a.record(ctx, tx, fleet.System, "user.add", fmt.Sprintf("Added %s as %s", name, role))
+		return a.record(ctx, tx, by.Name, "user.add", fmt.Sprintf("Added %s as %s", name, user.Access()))
 	})
 }
 
-// SetupToken returns the secret of the link that creates the first admin, or "" if there is an admin.
-// It is never stored, so a restart makes a new one.
-func (a *Accounts) SetupToken(ctx context.Context) (string, error) {
-	if done, err := a.DB.HasAdmin(ctx); done || err != nil {
-		return "", err
+func hashPassword(password string) (string, error) {
+	if n := utf8.RuneCountInString(password); n < MinPassword || n > MaxPassword {
+		return "", fleet.Errorf(fleet.Invalid, "a password must have between %d and %d characters", MinPassword, MaxPassword)
 	}
-	return a.setupToken, nil
+	return auth.HashPassword(password), nil
 }
 
-// CheckSetup refuses a token that cannot create the first admin.
-func (a *Accounts) CheckSetup(ctx context.Context, token string) error {
-	return a.checkSetup(ctx, a.DB.Reader, token)
+// SetGrants replaces the roles of a local account. Its sessions, tokens and open pages follow at once.
+func (a *Accounts) SetGrants(ctx context.Context, by fleet.User, id string, typed []fleet.Grant) (changed fleet.User, err error) {
+	grants, err := fleet.ParseGrants(typed)
+	if err != nil {
+		return changed, err
+	}
+	err = a.change(ctx, by, id, "user.grant", func(tx db.Tx, user fleet.User) (string, error) {
+		if user.External() {
+			return "", fleet.Errorf(fleet.Conflict, "the roles of %s follow their groups: change those at the identity provider, or oidc.roles in the config", user.Name)
+		}
+		changed = user.With(grants)
+		return describeGrants(user, changed), tx.SaveUser(ctx, changed)
+	})
+	return changed, err
 }
 
-func (a *Accounts) checkSetup(ctx context.Context, r db.Reader, token string) error {
-	switch done, err := r.HasAdmin(ctx); {
-	case err != nil:
+func describeGrants(before, after fleet.User) string {
+	return fmt.Sprintf("Changed %s from %s to %s", after.Name, before.Access(), after.Access())
+}
+
+// Remove forgets an account. What it requested and approved stays, under its name.
+func (a *Accounts) Remove(ctx context.Context, by fleet.User, id string) error {
+	return a.change(ctx, by, id, "user.remove", func(tx db.Tx, user fleet.User) (string, error) {
+		return "Removed " + user.Name, tx.DeleteUser(ctx, id)
+	})
+}
+
+// ChangePassword replaces the password of someone who knows the present one, and ends their other sessions.
+func (a *Accounts) ChangePassword(ctx context.Context, by fleet.User, with fleet.Ticket, present, password string) error {
+	if by.External() {
+		return errHasNoPassword(by)
+	}
+	if _, err := a.Authenticate(ctx, by.Name, present, "the account "+by.ID); fleet.CodeOf(err) == fleet.Unauthenticated {
+		return fleet.Errorf(fleet.Invalid, "the present password is wrong") // they are still signed in
+	} else if err != nil {
 		return err
-	case done:
-		return fleet.Errorf(fleet.Forbidden, "this link has been used: Slipway already has an admin")
-	case !auth.SameToken(token, a.setupToken):
-		return fleet.Errorf(fleet.Forbidden, "this link is not valid: use the one that the server printed when it last started")
 	}
-	return nil
+	return a.setPassword(ctx, by, by.ID, password, with.ID)
 }
 
-// Setup creates the first admin.
-func (a *Accounts) Setup(ctx context.Context, token, name, password string) (fleet.User, error) {
-	if err := a.CheckSetup(ctx, token); err != nil { // before a stranger can make us hash
-		return fleet.User{}, err
+// ResetPassword replaces someone else's password, and ends their sessions.
+func (a *Accounts) ResetPassword(ctx context.Context, by fleet.User, id, password string) error {
+	if id == by.ID { // or an open laptop would be enough to take the account
+		return fleet.Errorf(fleet.Forbidden, "changing your own password takes the present one")
 	}
-	return a.add(ctx, name, fleet.Admin, password, func(tx db.Tx) error { return a.checkSetup(ctx, tx.Reader, token) })
+	return a.setPassword(ctx, by, id, password, "")
 }
 
-// CreateToken returns a new API token that acts as the named user. Only its hash is kept.
-func (a *Accounts) CreateToken(ctx context.Context, name string) (string, error) {
-	token := "slipway_" + auth.NewToken() // the prefix lets a secret scanner find it
-	return token, a.DB.Update(ctx, func(tx db.Tx) error {
-		user, err := tx.UserNamed(ctx, name)
-		if err != nil {
-			return err
+func (a *Accounts) setPassword(ctx context.Context, by fleet.User, id, password, keepSession string) error {
+	hash, err := hashPassword(password)
+	if err != nil {
+		return err
+	}
+	return a.change(ctx, by, id, "user.password", func(tx db.Tx, user fleet.User) (string, error) {
+		if user.External() {
+			return "", errHasNoPassword(user)
 		}
-		if err := tx.AddToken(ctx, auth.HashToken(token), user.ID, a.Now()); err != nil {
-			return err
+		if err := tx.SetPasswordHash(ctx, id, hash); err != nil {
+			return "", err
 		}
-		return a.record(ctx, tx, fleet.System, "user.token", "Created an API token for "+user.Name)
+		return "Changed the password of " + user.Name, tx.DeleteTickets(ctx, id, fleet.Session, keepSession)
 	})
 }
 
-// Revoke ends every session and API token of the named user.
-func (a *Accounts) Revoke(ctx context.Context, name string) error {
+func errHasNoPassword(user fleet.User) error {
+	return fleet.Errorf(fleet.Conflict, "%s signs in through the identity provider, and has no password here", user.Name)
+}
+
+// change works on an account, and records what that returns. It undoes whatever would leave Slipway without an admin.
+func (a *Accounts) change(ctx context.Context, by fleet.User, id, action string, change func(db.Tx, fleet.User) (message string, err error)) error {
 	return a.DB.Update(ctx, func(tx db.Tx) error {
-		user, err := tx.UserNamed(ctx, name)
+		user, err := tx.User(ctx, id)
 		if err != nil {
 			return err
 		}
-		if err := tx.Revoke(ctx, user.ID); err != nil {
+		message, err := change(tx, user)
+		if err != nil {
 			return err
 		}
-		return a.record(ctx, tx, fleet.System, "user.revoke", "Revoked the sessions and API tokens of "+user.Name)
+		if left, err := tx.HasAdmin(ctx); err != nil {
+			return err
+		} else if user.Role == fleet.Admin && !left {
+			return fleet.Errorf(fleet.Conflict, "%s is the last admin: make someone else an admin first", user.Name)
+		}
+		return a.record(ctx, tx, by.Name, action, message)
 	})
 }
 

@@ -280,7 +280,7 @@ func (h *history) step() {
 	case "break":
 		h.toys.broken = map[string]bool{cluster: true}
 	case "switch":
-		if h.stopped = !h.stopped && person == admin; h.stopped {
+		if h.stopped = !h.stopped && person.ID == admin.ID; h.stopped {
 			testkit.Must(h.upgrades.PauseAll(h.Context(), admin, "why not"))
 		} else {
 			testkit.Check(h.upgrades.ResumeAll(h.Context(), admin))

@@ -36,10 +36,10 @@ func (s *Rollouts) Run(ctx context.Context) error {
 	return nil
 }
 
-// Request freezes a rollout's clusters, and has them previewed in the background.
+// Request freezes a rollout's clusters, and has them previewed in the background. Its waves pick only among those that the requester operates.
 func (s *Rollouts) Request(ctx context.Context, by fleet.User, request fleet.RolloutRequest) (r fleet.Rollout, err error) {
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
-		candidates, err := tx.Candidates(ctx)
+		candidates, err := tx.Within(by.Reach(fleet.Operator)).Candidates(ctx)
 		if err != nil {
 			return err
 		}
@@ -123,8 +123,13 @@ func (s *Rollouts) change(ctx context.Context, id string, change func(db.Tx, *fl
 	return r, err
 }
 
+var errSharedPatterns = fleet.Errorf(fleet.Forbidden, "all teams share the wave patterns, so changing one takes the operator role for the whole fleet")
+
 // SavePattern keeps waves under a name, in place of any that have it.
 func (s *Rollouts) SavePattern(ctx context.Context, by fleet.User, name string, waves []fleet.WaveSpec) (p fleet.Pattern, err error) {
+	if !by.Reach(fleet.Operator).Whole() {
+		return p, errSharedPatterns
+	}
 	p = fleet.Pattern{SavedBy: by.Name, SavedAt: s.Now()}
 	if p.Name, err = fleet.CleanName(name); err != nil {
 		return p, err
@@ -139,6 +144,9 @@ func (s *Rollouts) SavePattern(ctx context.Context, by fleet.User, name string, 
 
 // DeletePattern forgets a pattern. Rollouts that were made from it keep their waves.
 func (s *Rollouts) DeletePattern(ctx context.Context, by fleet.User, name string) error {
+	if !by.Reach(fleet.Operator).Whole() {
+		return errSharedPatterns
+	}
 	return s.DB.Update(ctx, func(tx db.Tx) error {
 		p, err := tx.Pattern(ctx, name)
 		if err != nil {

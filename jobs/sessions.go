@@ -13,8 +13,13 @@ import (
 // SessionLifetime is how long a sign-in lasts.
 const SessionLifetime = 12 * time.Hour
 
+var errNoPasswords = fleet.Errorf(fleet.Forbidden, "sign-in with a password is turned off here: use single sign-on")
+
 // Authenticate checks a password, within the limits on failed sign-ins for the name and for the address.
 func (a *Accounts) Authenticate(ctx context.Context, name, password, address string) (fleet.User, error) {
+	if a.NoPasswords {
+		return fleet.User{}, errNoPasswords
+	}
 	refund, err := a.charge(name, address)
 	if err != nil {
 		return fleet.User{}, err
@@ -37,9 +42,13 @@ func (a *Accounts) charge(name, address string) (refund func(), err error) {
 		}
 	}
 	if wait > 0 {
-		return nil, fleet.Errorf(fleet.TooMany, "too many failed sign-ins: try again in %s", fleet.Span(wait+time.Second))
+		return nil, errTooManyFailures(wait)
 	}
 	return func() { a.byAddress.refund(address); a.byName.refund(name) }, nil
+}
+
+func errTooManyFailures(wait time.Duration) error {
+	return fleet.Errorf(fleet.TooMany, "too many failed sign-ins: try again in %s", fleet.Span(wait+time.Second))
 }
 
 // network takes a whole IPv6 /64 for one address, since one host can use all of it.
@@ -74,7 +83,8 @@ func (a *Accounts) checkPassword(ctx context.Context, name, password, address st
 func (a *Accounts) SignIn(ctx context.Context, user fleet.User, address string) (string, error) {
 	session, now := auth.NewToken(), a.Now()
 	return session, a.DB.Update(ctx, func(tx db.Tx) error {
-		if err := tx.AddSession(ctx, auth.HashToken(session), user.ID, now, now.Add(SessionLifetime)); err != nil {
+		ticket := fleet.Ticket{Kind: fleet.Session, UserID: user.ID, Label: address, CreatedAt: now, ExpiresAt: now.Add(SessionLifetime)}
+		if _, err := tx.AddTicket(ctx, auth.HashToken(session), ticket); err != nil {
 			return err
 		}
 		return a.record(ctx, tx, user.Name, "user.sign-in", "Signed in from "+address)
@@ -82,29 +92,11 @@ func (a *Accounts) SignIn(ctx context.Context, user fleet.User, address string) 
 }
 
 // SignOut ends a session.
-func (a *Accounts) SignOut(ctx context.Context, user fleet.User, session string) error {
+func (a *Accounts) SignOut(ctx context.Context, user fleet.User, session fleet.Ticket) error {
 	return a.DB.Update(ctx, func(tx db.Tx) error {
-		if err := tx.DeleteSession(ctx, auth.HashToken(session)); err != nil {
+		if err := tx.DeleteTicket(ctx, session.ID); err != nil {
 			return err
 		}
 		return a.record(ctx, tx, user.Name, "user.sign-out", "Signed out")
 	})
-}
-
-// BySession returns the owner of a live session.
-func (a *Accounts) BySession(ctx context.Context, session string) (fleet.User, error) {
-	user, err := a.DB.SessionUser(ctx, auth.HashToken(session), a.Now())
-	if fleet.CodeOf(err) == fleet.NotFound {
-		return user, fleet.Errorf(fleet.Unauthenticated, "your session has ended: sign in again")
-	}
-	return user, err
-}
-
-// ByToken returns the owner of an API token.
-func (a *Accounts) ByToken(ctx context.Context, token string) (fleet.User, error) {
-	user, err := a.DB.TokenUser(ctx, auth.HashToken(token))
-	if fleet.CodeOf(err) == fleet.NotFound {
-		return user, fleet.Errorf(fleet.Unauthenticated, "the API token is wrong or has been revoked")
-	}
-	return user, err
 }

@@ -41,6 +41,15 @@ type Page struct {
 // EKSPath is the address of the EKS clusters that the inventory found.
 const EKSPath = "/eks-clusters"
 
+// The addresses of the visitor's own account, and of the list of all.
+const (
+	AccountPath = "/account"
+	UsersPath   = "/users"
+)
+
+// UserPath returns the address at which an admin manages an account.
+func UserPath(id string) string { return UsersPath + "/" + id }
+
 // ClusterPath returns the address of a cluster's page.
 func ClusterPath(id string) string { return "/clusters/" + id }
 
@@ -57,6 +66,9 @@ func RolloutPath(id string) string { return "/rollouts/" + id }
 func CausePath(c fleet.Cause) string { return "/causes#" + string(c) }
 
 func (v Visit) may(role fleet.Role) bool { return v.User.Role.Includes(role) }
+
+// mayAcrossFleet is for what reaches beyond any one team's clusters.
+func (v Visit) mayAcrossFleet(role fleet.Role) bool { return v.User.Reach(role).Whole() }
 
 func (v Visit) param(name string) string { return v.URL.Query().Get(name) }
 

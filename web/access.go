@@ -35,6 +35,9 @@ func (s *Server) admit(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 
 		caller, err := s.identify(r)
+		if err == nil && known {
+			caller.User.Role, err = s.roleFor(c, caller.User, rule.role)
+		}
 		c.SetRequest(r.WithContext(handlers.WithCaller(r.Context(), caller)))
 		switch allowed, _ := c.Get(echo.ContextKeyHeaderAllow).(string); {
 		case err != nil:
@@ -44,8 +47,6 @@ func (s *Server) admit(next echo.HandlerFunc) echo.HandlerFunc {
 			return fleet.Errorf(fleet.WrongMethod, "this address does not take %s", fleet.Quote(r.Method))
 		case !known:
 			return fleet.Errorf(fleet.NotFound, "there is nothing at this address")
-		case !caller.User.Role.Includes(rule.role):
-			return fleet.Errorf(fleet.Forbidden, "this takes the %s role, and yours is %s", rule.role, caller.User.Role)
 		}
 		return next(c)
 	}
@@ -54,8 +55,8 @@ func (s *Server) admit(next echo.HandlerFunc) echo.HandlerFunc {
 // identify takes an API token anywhere, but a cookie only for pages: the API then has nothing for another site to ride on.
 func (s *Server) identify(r *http.Request) (handlers.Caller, error) {
 	if scheme, token, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " "); strings.EqualFold(scheme, "Bearer") {
-		user, err := s.pages.Accounts.ByToken(r.Context(), strings.TrimSpace(token))
-		return handlers.Caller{User: user}, err
+		user, ticket, err := s.pages.Accounts.ByToken(r.Context(), strings.TrimSpace(token))
+		return handlers.Caller{User: user, Ticket: ticket}, err
 	}
 	if isAPI(r) {
 		return handlers.Caller{}, fleet.Errorf(fleet.Unauthenticated, "send an API token in the header Authorization: Bearer TOKEN")
@@ -64,11 +65,11 @@ func (s *Server) identify(r *http.Request) (handlers.Caller, error) {
 	if err != nil {
 		return handlers.Caller{}, fleet.Errorf(fleet.Unauthenticated, "sign in first")
 	}
-	user, err := s.pages.Accounts.BySession(r.Context(), cookie.Value)
+	user, ticket, err := s.pages.Accounts.BySession(r.Context(), cookie.Value)
 	if err != nil {
 		return handlers.Caller{}, err
 	}
-	return handlers.Caller{User: user, Session: cookie.Value}, nil
+	return handlers.Caller{User: user, Ticket: ticket, Session: cookie.Value}, nil
 }
 
 var errForeign = fleet.Errorf(fleet.Forbidden, "this request came from another site")

@@ -182,6 +182,8 @@ func TestEveryOperationOnAnUnknownIDIsNotFound(t *testing.T) {
 		"PATCH /clusters/x":           object{},
 		"PUT /clusters/x/credentials": object{"secretName": "any"},
 		"POST /warnings/x/snooze":     object{"reason": "any"},
+		"PUT /users/x/roles":          object{"roles": []object{{"role": "viewer"}}},
+		"PUT /users/x/password":       object{"password": "long enough"},
 	}
 	for name := range leastRole {
 		if !strings.Contains(name, " /api/") || !strings.Contains(name, ":id") {

@@ -42,7 +42,7 @@ func (s *site) withSession(session string) client {
 
 // program has a new API token of the account that is named after the role.
 func (s *site) program(role fleet.Role) client {
-	token := testkit.Must(s.Accounts.CreateToken(s.t.Context(), s.user(string(role), role).Name))
+	token := testkit.Must(s.Accounts.CreateTokenFor(s.t.Context(), s.user(string(role), role).Name, "test", 0))
 	return s.stranger().with("Authorization", "Bearer "+s.secret(token))
 }
 

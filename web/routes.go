@@ -6,6 +6,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/handlers"
 	"slipway/handlers/api"
 	"slipway/internal/fleet"
 	"slipway/static"
@@ -38,6 +39,8 @@ func (s *Server) addRoutes() {
 	get(static.Prefix+"*", anyone, echo.WrapHandler(static.Handler()))
 	get("/login", anyone, p.SignInForm)
 	post("/login", anyone, p.SignIn)
+	get(handlers.SSOPath, anyone, p.BeginSSO)
+	get(handlers.SSOReturnPath, anyone, p.FinishSSO)
 	get("/setup", anyone, p.SetupForm)
 	post("/setup", anyone, p.Setup)
 	if p.Simulated {
@@ -92,6 +95,19 @@ func (s *Server) addRoutes() {
 	post("/fleet/resume", admin, p.ResumeAll)
 	get("/notifications", rule{role: fleet.Admin, live: true}, p.Notifications)
 	post("/notifications/test", admin, p.TestReceiver)
+	post("/account/password", viewer, p.ChangePassword)
+	post("/account/tokens", viewer, p.CreateToken)
+	get("/users", admin, p.UserList)
+	post("/users", admin, p.AddUser)
+	post("/users/:id/roles", admin, p.SetRoles)
+	post("/users/:id/password", admin, p.ResetPassword)
+	post("/users/:id/remove", admin, p.RemoveUser)
+	for account, who := range map[string]rule{"/account": viewer, "/users/:id": admin} {
+		get(account, who, p.Account)
+		post(account+"/tokens/:ticket/revoke", who, p.EndTicket(fleet.Token))
+		post(account+"/sessions/:ticket/revoke", who, p.EndTicket(fleet.Session))
+		post(account+"/sessions/revoke", who, p.EndSessions)
+	}
 
 	operations, document := api.Mount(s.echo, p.Services)
 	for _, op := range operations {

@@ -98,7 +98,7 @@ func TestASocketEndsWithTheRightToSeeItsPage(t *testing.T) {
 	left.wantClosed(closeSignedOut)
 	stayed.until("Signed out")
 
-	testkit.Check(s.Accounts.Revoke(t.Context(), "viewer"))
+	testkit.Check(s.Accounts.Revoke(t.Context(), jobs.Host, s.user("viewer", fleet.Viewer).ID))
 	stayed.wantClosed(closeSignedOut)
 	byToken.wantClosed(closeSignedOut)
 	_, handshake := staying.dial("/audit")
@@ -114,7 +114,7 @@ func TestASocketEndsWhenItsSessionDoesUnannounced(t *testing.T) {
 
 	commandLine := testkit.Must(db.Open(t.Context(), filepath.Join(s.dir, "slipway.db")))
 	defer commandLine.Close()
-	testkit.Check(jobs.NewAccounts(jobs.Env{DB: commandLine, Log: s.Log, Now: s.Now}).Revoke(t.Context(), "operator"))
+	testkit.Check(jobs.NewAccounts(jobs.Env{DB: commandLine, Log: s.Log, Now: s.Now}).Revoke(t.Context(), jobs.Host, s.user("operator", fleet.Operator).ID))
 	revoked.wantClosed(closeSignedOut)
 
 	s.skew.Add(int64(jobs.SessionLifetime + time.Second))

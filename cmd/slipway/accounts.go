@@ -32,6 +32,7 @@ func userAddCommand() *cobra.Command {
 	var dir dataDir
 	dir.addFlag(cmd)
 	roleName := cmd.Flags().String("role", "", "viewer, operator, approver or admin")
+	selector := cmd.Flags().String("selector", "", "limit the role to the clusters with these `labels`, such as team=shop")
 	fromStdin := cmd.Flags().Bool("password-stdin", false, "read the password from standard input")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		role, err := fleet.ParseRole(*roleName)
@@ -46,9 +47,9 @@ func userAddCommand() *cobra.Command {
 			return err
 		}
 		return dir.withAccounts(cmd.Context(), func(accounts *jobs.Accounts) error {
-			user, err := accounts.Add(cmd.Context(), args[0], role, password)
+			user, err := accounts.Add(cmd.Context(), jobs.Host, args[0], []fleet.Grant{{Role: role, Selector: fleet.Selector(*selector)}}, password)
 			if err == nil {
-				cmd.Printf("Added %s as %s\n", user.Name, user.Role)
+				cmd.Printf("Added %s as %s\n", user.Name, user.Access())
 			}
 			return err
 		})
@@ -64,7 +65,13 @@ func userRevokeCommand() *cobra.Command {
 		if err := dir.checkInUse(); err != nil {
 			return err
 		}
-		return dir.withAccounts(cmd.Context(), func(accounts *jobs.Accounts) error { return accounts.Revoke(cmd.Context(), args[0]) })
+		return dir.withAccounts(cmd.Context(), func(accounts *jobs.Accounts) error {
+			user, err := accounts.DB.UserNamed(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return accounts.Revoke(cmd.Context(), jobs.Host, user.ID)
+		})
 	}
 	return cmd
 }
@@ -74,6 +81,8 @@ func tokenCreateCommand() *cobra.Command {
 	var dir dataDir
 	dir.addFlag(cmd)
 	name := cmd.Flags().String("user", "", "the account that the token acts as")
+	label := cmd.Flags().String("name", "command line", "what the token is for")
+	days := cmd.Flags().Int("days", 0, "the days until it expires (default never)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *name == "" {
 			return errors.New("name the token's account with --user")
@@ -82,7 +91,7 @@ func tokenCreateCommand() *cobra.Command {
 			return err
 		}
 		return dir.withAccounts(cmd.Context(), func(accounts *jobs.Accounts) error {
-			token, err := accounts.CreateToken(cmd.Context(), *name)
+			token, err := accounts.CreateTokenFor(cmd.Context(), *name, *label, *days)
 			if err == nil {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), token) // it cannot be shown again, so a full disk must not pass for success
 			}

@@ -49,6 +49,7 @@ func (s *server) summary() [][2]string {
 	r := s.rules
 	return [][2]string{
 		{"External URL", cmp.Or(s.externalURL, "none")},
+		{"Sign-in", s.signIn.summary()},
 		{"AWS", s.config.AWS.summary()},
 		{"Utilities", utilities},
 		{"Lifecycle", fmt.Sprintf("releases %d, removed APIs %d, with those built in", len(s.lifecycle.Releases), len(s.lifecycle.Removals))},

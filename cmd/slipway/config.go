@@ -25,6 +25,9 @@ type config struct {
 	Freezes    []freezeConfig  `yaml:"freezes"`
 	Policies   []policyConfig  `yaml:"approvalPolicies"`
 
+	OIDC        *oidcConfig `yaml:"oidc"`
+	LocalSignIn *bool       `yaml:"localSignIn"` // nil means true
+
 	ExternalURL   string           `yaml:"externalUrl"`
 	Notifications []receiverConfig `yaml:"notifications"`
 }
@@ -61,8 +64,11 @@ func (s *server) configure(file io.Reader, getenv func(string) string) (err erro
 	if s.externalURL, err = parseExternalURL(s.config.ExternalURL); err != nil {
 		return fmt.Errorf("externalUrl: %w", err)
 	}
+	if s.signIn, err = s.config.signIn(getenv); err != nil {
+		return err
+	}
 	s.endpoints, err = s.config.endpoints(getenv)
-	s.config.Notifications = nil // from here on, only the endpoints hold a URL or a secret
+	s.config.Notifications, s.config.OIDC = nil, nil // from here on, only what uses a secret holds it
 	return err
 }
 

@@ -26,7 +26,7 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 	defer cancel()
 	s := scene{services, map[fleet.Role]fleet.User{}, tick}
 	for _, role := range fleet.Roles {
-		user, err := s.Accounts.Add(ctx, string(role), role, auth.NewToken())
+		user, err := s.Accounts.Add(ctx, jobs.Host, string(role), []fleet.Grant{{Role: role}}, auth.NewToken())
 		if err != nil {
 			return "", err
 		}
@@ -43,7 +43,7 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 			return "", fmt.Errorf("prepare the demo: %w", err)
 		}
 	}
-	return s.Accounts.CreateToken(ctx, string(fleet.Admin))
+	return s.Accounts.CreateTokenFor(ctx, string(fleet.Admin), "demo", 0)
 }
 
 func (s scene) importExternal(ctx context.Context, simulated sandbox.Fleet) error {

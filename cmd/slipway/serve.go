@@ -46,6 +46,7 @@ type server struct {
 	rules         fleet.Rules
 	endpoints     []notify.Endpoint
 	externalURL   string // empty means the address that it listens on
+	signIn        signIn
 	config        config
 	cloud         *aws.Cloud
 	pod           kube.OwnPod
@@ -149,6 +150,9 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 
 	env := jobs.Env{DB: database, Log: log, Now: time.Now, Lifecycle: s.lifecycle, Rules: s.rules}
 	services := s.wire(env, key, address)
+	if err := s.signIn.prepare(ctx, services.Accounts, cmp.Or(s.externalURL, address)); err != nil {
+		return err
+	}
 	site := web.New(services, s.simulated)
 	site.Front = web.Front{URL: s.externalURL, Proxies: s.proxies}
 	site.Metrics = metrics.Handler(env, services.Clusters, services.Upgrades)

@@ -58,6 +58,8 @@ func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
 	a.switchRoutes()
 	a.notificationRoutes()
 	a.eventRoutes()
+	a.accountRoutes()
+	a.userRoutes()
 	return a.routes, a.huma.OpenAPI()
 }
 

@@ -55,13 +55,13 @@ func (a *api) releaseVPC(ctx context.Context, in *byID) (*struct{}, error) {
 }
 
 func (a *api) getResources(ctx context.Context, in *byID) (Resources, error) {
-	c, err := a.Read().Cluster(ctx, in.ID)
+	c, err := a.Read(ctx).Cluster(ctx, in.ID)
 	if err != nil {
 		return Resources{}, err
 	}
 	if c.VPCID == "" {
 		return Resources{}, fleet.Errorf(fleet.Conflict, "%s has no claim on a VPC, so there is nowhere to look for its resources", c.Name)
 	}
-	v, err := a.Read().VPC(ctx, c.VPCID)
+	v, err := a.Read(ctx).VPC(ctx, c.VPCID)
 	return resourcesOf(v), err
 }

@@ -41,12 +41,12 @@ func (a *api) listClusters(ctx context.Context, in *struct {
 		q.Accepting = new(accepting == "true")
 	}
 	q.State, q.Kind, q.ClusterID = in.State, in.Kind, in.ManagementID
-	page, err := a.Read().Clusters(ctx, q)
+	page, err := a.Read(ctx).Clusters(ctx, q)
 	return listOf(page, a.clusterOf), err
 }
 
 func (a *api) getCluster(ctx context.Context, in *byID) (Cluster, error) {
-	c, err := a.Read().Cluster(ctx, in.ID)
+	c, err := a.Read(ctx).Cluster(ctx, in.ID)
 	return a.clusterOf(c), err
 }
 
@@ -71,12 +71,12 @@ func (a *api) configureCluster(ctx context.Context, in *struct {
 }
 
 func (a *api) getRecord(ctx context.Context, in *byID) (fleet.Record, error) {
-	c, err := a.Read().Cluster(ctx, in.ID)
+	c, err := a.Read(ctx).Cluster(ctx, in.ID)
 	return c.Record(), err
 }
 
 func (a *api) listNodes(ctx context.Context, in *byID) (List[Node], error) {
-	nodes, err := a.Read().Nodes(ctx, in.ID)
+	nodes, err := a.Read(ctx).Nodes(ctx, in.ID)
 	return wholeList(nodes, func(n fleet.Node) Node { return Node(n) }), err
 }
 

@@ -108,7 +108,7 @@ func (a *api) listEKSClusters(ctx context.Context, in *struct {
 	a.VPCs.Use()
 	q := in.query()
 	q.State = in.State
-	page, err := a.Read().EKSClusters(ctx, q)
+	page, err := a.Read(ctx).EKSClusters(ctx, q)
 	return listOf(page, func(l fleet.EKSListing) EKSListing {
 		tags := map[string]string{}
 		maps.Copy(tags, l.Tags)

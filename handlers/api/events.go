@@ -51,7 +51,7 @@ func (a *api) listAudit(ctx context.Context, in *struct {
 	if err != nil {
 		return List[Event]{}, err
 	}
-	page, err := a.Read().Audit(ctx, q)
+	page, err := a.Read(ctx).Audit(ctx, q)
 	return listOf(page, eventOf), err
 }
 
@@ -75,10 +75,10 @@ func (a *api) listTimeline(ctx context.Context, in *struct {
 	Paging
 },
 ) (List[Event], error) {
-	if _, err := a.Read().Upgrade(ctx, in.ID); err != nil {
+	if _, err := a.Read(ctx).Upgrade(ctx, in.ID); err != nil {
 		return List[Event]{}, err
 	}
-	page, err := a.Read().Timeline(ctx, in.ID, in.query())
+	page, err := a.Read(ctx).Timeline(ctx, in.ID, in.query())
 	return listOf(page, eventOf), err
 }
 
@@ -87,9 +87,9 @@ func (a *api) listRolloutTimeline(ctx context.Context, in *struct {
 	Paging
 },
 ) (List[Event], error) {
-	if _, err := a.Read().RolloutHead(ctx, in.ID); err != nil {
+	if _, err := a.Read(ctx).RolloutHead(ctx, in.ID); err != nil {
 		return List[Event]{}, err
 	}
-	page, err := a.Read().RolloutTimeline(ctx, in.ID, in.query())
+	page, err := a.Read(ctx).RolloutTimeline(ctx, in.ID, in.query())
 	return listOf(page, eventOf), err
 }

@@ -65,6 +65,6 @@ func (a *api) listDeliveries(ctx context.Context, in *struct {
 ) (List[Delivery], error) {
 	q := in.query()
 	q.State = in.State
-	page, err := a.Read().Deliveries(ctx, q)
+	page, err := a.Read(ctx).Deliveries(ctx, q)
 	return listOf(page, deliveryOf), err
 }

@@ -66,12 +66,12 @@ func (a *api) listRollouts(ctx context.Context, in *struct {
 ) (List[Rollout], error) {
 	q := in.query()
 	q.State = in.State
-	page, err := a.Read().Rollouts(ctx, q)
+	page, err := a.Read(ctx).Rollouts(ctx, q)
 	return listOf(page, rolloutOf), err
 }
 
 func (a *api) getRollout(ctx context.Context, in *byID) (Rollout, error) {
-	r, err := a.Read().Rollout(ctx, in.ID)
+	r, err := a.Read(ctx).Rollout(ctx, in.ID)
 	return a.whole(ctx, r, err)
 }
 

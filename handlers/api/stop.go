@@ -32,7 +32,7 @@ func (a *api) switchRoutes() {
 }
 
 func (a *api) getSwitch(ctx context.Context, _ *struct{}) (Switch, error) {
-	stop, err := a.Read().Stop(ctx)
+	stop, err := a.Read(ctx).Stop(ctx)
 	return switchOf(stop), err
 }
 

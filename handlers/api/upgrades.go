@@ -76,12 +76,12 @@ func (a *api) listUpgrades(ctx context.Context, in *struct {
 ) (List[Upgrade], error) {
 	q := in.query()
 	q.State, q.ClusterID = in.State, in.ClusterID
-	page, err := a.Read().Upgrades(ctx, q)
+	page, err := a.Read(ctx).Upgrades(ctx, q)
 	return listOf(page, upgradeOf), err
 }
 
 func (a *api) getUpgrade(ctx context.Context, in *byID) (Upgrade, error) {
-	u, err := a.Read().Upgrade(ctx, in.ID)
+	u, err := a.Read(ctx).Upgrade(ctx, in.ID)
 	if err != nil {
 		return Upgrade{}, err
 	}
@@ -97,7 +97,7 @@ type document struct {
 }
 
 func (a *api) getReport(ctx context.Context, in *byID) (*document, error) {
-	u, err := a.Read().Upgrade(ctx, in.ID)
+	u, err := a.Read(ctx).Upgrade(ctx, in.ID)
 	if err != nil {
 		return nil, err
 	}

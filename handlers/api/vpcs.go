@@ -23,7 +23,7 @@ func (a *api) listVPCs(ctx context.Context, in *struct {
 	a.VPCs.Use()
 	q := in.query()
 	q.State = in.State
-	page, err := a.Read().VPCs(ctx, q)
+	page, err := a.Read(ctx).VPCs(ctx, q)
 	return listOf(page, vpcOf), err
 }
 
@@ -34,7 +34,7 @@ func (a *api) refreshVPCs(context.Context, *struct{}) (*struct{}, error) {
 
 func (a *api) getVPC(ctx context.Context, in *byID) (VPC, error) {
 	a.VPCs.Use()
-	v, err := a.Read().VPC(ctx, in.ID)
+	v, err := a.Read(ctx).VPC(ctx, in.ID)
 	return vpcOf(v), err
 }
 
@@ -45,6 +45,6 @@ func (a *api) repairVPC(ctx context.Context, in *byID) (VPC, error) {
 
 func (a *api) listRegions(ctx context.Context, _ *struct{}) (List[Region], error) {
 	a.VPCs.Use()
-	surveys, err := a.Read().Surveys(ctx)
+	surveys, err := a.Read(ctx).Surveys(ctx)
 	return wholeList(surveys, regionOf), err
 }

@@ -63,7 +63,7 @@ func (a *api) listWarnings(ctx context.Context, in *struct {
 ) (List[Warning], error) {
 	q := in.query()
 	q.Kind, q.ClusterID, q.State = in.Check, in.ClusterID, in.State
-	page, err := a.Read().Warnings(ctx, q, a.Now())
+	page, err := a.Read(ctx).Warnings(ctx, q, a.Now())
 	return listOf(page, a.warningOf), err
 }
 

@@ -99,7 +99,7 @@ func unescaped(name string) string {
 }
 
 func (a *api) listPatterns(ctx context.Context, _ *struct{}) (List[Pattern], error) {
-	patterns, err := a.Read().Patterns(ctx)
+	patterns, err := a.Read(ctx).Patterns(ctx)
 	return wholeList(patterns, patternOf), err
 }
 

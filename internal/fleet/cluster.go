@@ -48,7 +48,7 @@ type Cluster struct {
 
 	// A discovered cluster has a management cluster and a Source in it. An imported one has neither.
 	ManagementID   string
-	ManagementName string
+	ManagementName string // empty for a reader who may not see it
 	Source         Source
 
 	Access Access // of an imported cluster

@@ -45,7 +45,7 @@ func (h *history) decide(t *rapid.T, d fleet.Decision) {
 		return
 	}
 	h.stopped = d.Action == fleet.Pause || d.Action == fleet.Reject || d.Action == fleet.Cancel
-	entitled := (d.By == approver || d.By == admin) && (d.By != u.Requester || d.By == admin && d.Reason != "")
+	entitled := (d.By.ID == approver.ID || d.By.ID == admin.ID) && (d.By.ID != u.Requester.ID || d.By.ID == admin.ID && d.Reason != "")
 	if d.Action == fleet.Approve && entitled && d.PlanHash == u.Plan.Hash() && (d.Stage == "" || d.Stage == h.stage()) {
 		h.approvedAt[h.stage()] = h.now
 	}

@@ -80,6 +80,13 @@ func CleanName(name string) (string, error) {
 	return name, nil
 }
 
+var notInName = regexp.MustCompile(`[^\pL\pM\pN._@+:/ -]`)
+
+// ForeignName is CleanName for a name that nobody here can type again, such as o'hara@example.com. What does not fit becomes _.
+func ForeignName(name string) (string, error) {
+	return CleanName(notInName.ReplaceAllString(strings.TrimSpace(name), "_"))
+}
+
 // Capitalize makes a message fit to begin a sentence.
 func Capitalize(text string) string {
 	first, size := utf8.DecodeRuneInString(text)

@@ -38,5 +38,14 @@ func (r Role) Includes(other Role) bool {
 type User struct {
 	ID   string
 	Name string
+	// Role is the highest that the user has anywhere. In a request, it is the one over what the request is about.
 	Role Role
+	// Grants say which role holds where. Without any, Role holds for the whole fleet.
+	Grants []Grant
+
+	Issuer string   // of the identity provider that vouches for them; empty for a local account
+	Groups []string // as that provider last named them
 }
+
+// External reports whether the identity provider, and not an admin, decides what the user may do.
+func (u User) External() bool { return u.Issuer != "" }

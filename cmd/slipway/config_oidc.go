@@ -1,0 +1,131 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"slipway/handlers"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+	"slipway/jobs"
+)
+
+type oidcConfig struct {
+	Name                string       `yaml:"name"`
+	Issuer              string       `yaml:"issuer"`
+	ClientID            string       `yaml:"clientId"`
+	ClientSecret        string       `yaml:"clientSecret"`
+	ClientSecretFromEnv string       `yaml:"clientSecretFromEnv"`
+	Scopes              []string     `yaml:"scopes"` // nil means the default
+	NameClaim           string       `yaml:"nameClaim"`
+	GroupsClaim         string       `yaml:"groupsClaim"`
+	Roles               []roleConfig `yaml:"roles"`
+}
+
+type roleConfig struct {
+	Group    string    `yaml:"group"`
+	Role     string    `yaml:"role"`
+	Selector yaml.Node `yaml:"selector"`
+}
+
+// signIn is the ways in that the config allows.
+type signIn struct {
+	sso         *jobs.SSO
+	noPasswords bool
+}
+
+func (c config) signIn(getenv func(string) string) (s signIn, err error) {
+	s.noPasswords = c.LocalSignIn != nil && !*c.LocalSignIn
+	if c.OIDC != nil {
+		s.sso, err = c.OIDC.read(getenv)
+	} else if s.noPasswords {
+		err = errors.New("localSignIn: with that off and no oidc, nobody could sign in")
+	}
+	return s, err
+}
+
+func (c oidcConfig) read(getenv func(string) string) (*jobs.SSO, error) {
+	e := &entry{path: "oidc"}
+	provider := &auth.Provider{
+		Issuer: value(e, "issuer", c.Issuer, parseIssuer), ClientID: value(e, "clientId", c.ClientID, required),
+		NameClaim: strings.TrimSpace(c.NameClaim), GroupsClaim: cmp.Or(strings.TrimSpace(c.GroupsClaim), "groups"),
+		Scopes: strings.Fields(strings.Join(c.Scopes, " ")),
+	}
+	if c.Scopes == nil {
+		provider.Scopes = []string{"profile", "email", "groups"}
+	}
+	provider.Scopes = append([]string{"openid"}, slices.DeleteFunc(provider.Scopes, func(scope string) bool { return scope == "openid" })...)
+	if c.ClientSecret+c.ClientSecretFromEnv != "" {
+		provider.ClientSecret = confidential(e, "clientSecret", c.ClientSecret, c.ClientSecretFromEnv, getenv, required)
+	}
+	if len(c.Roles) == 0 {
+		e.refuse("roles", "give at least one group a role, or nobody could sign in")
+	}
+	roles, err := readList("oidc.roles", c.Roles, fleet.MaxGrants, roleConfig.read)
+	return &jobs.SSO{Provider: provider, Name: cmp.Or(strings.TrimSpace(c.Name), "single sign-on"), Roles: roles}, cmp.Or(e.err, err)
+}
+
+func (c roleConfig) read(e *entry) fleet.GroupGrant {
+	group, selector := value(e, "group", c.Group, required), value(e, "selector", c.Selector, parseSelector)
+	if selector == "" && !c.Selector.IsZero() { // as from a template whose variable is not set
+		e.refuse("selector", "it is empty: leave it out to give the role for the whole fleet")
+	}
+	return fleet.GroupGrant{Group: group, Grant: value(e, "role", fleet.Grant{Role: fleet.Role(c.Role), Selector: selector}, fleet.ParseGrant)}
+}
+
+func required(typed string) (string, error) {
+	if text := strings.TrimSpace(typed); text != "" {
+		return text, nil
+	}
+	return "", errors.New("it is required")
+}
+
+// parseIssuer leaves a trailing slash as it is: some providers have one, and tokens must match to the letter.
+func parseIssuer(typed string) (string, error) {
+	issuer := strings.TrimSuffix(strings.TrimSpace(typed), "/.well-known/openid-configuration")
+	u, err := url.Parse(issuer)
+	if err != nil || u.Hostname() == "" || u.User != nil || strings.ContainsAny(issuer, "?# ") {
+		return "", errors.New("it must be the provider's issuer URL: https:// and a host, with no password or query")
+	}
+	if local := u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback(); u.Scheme != "https" && (u.Scheme != "http" || !local) {
+		return "", errors.New("it must use https, or anyone on the network could sign in as anyone")
+	}
+	return issuer, nil
+}
+
+// prepare opens the ways in, for a server that people reach at home.
+// A provider that is down does not stop the start, since upgrades under way must go on.
+func (s signIn) prepare(ctx context.Context, accounts *jobs.Accounts, home string) error {
+	accounts.SSO, accounts.NoPasswords = s.sso, s.noPasswords
+	if s.sso != nil {
+		s.sso.RedirectURL = home + handlers.SSOReturnPath
+		switch err := s.sso.Discover(ctx); fleet.CodeOf(err) {
+		case "":
+			accounts.Log.Info("single sign-on is ready", "issuer", s.sso.Issuer, "redirectUrl", s.sso.RedirectURL)
+		case fleet.Invalid:
+			return err
+		default:
+			accounts.Log.Error("single sign-on does not work yet, and each sign-in will try again", "error", err)
+		}
+	}
+	return accounts.ApplyRoles(ctx)
+}
+
+func (s signIn) summary() string {
+	if s.sso == nil {
+		return "passwords"
+	}
+	sso := fmt.Sprintf("%s as the client %s, with %s", s.sso.Issuer, s.sso.ClientID, fleet.Count(len(s.sso.Roles), "role"))
+	if s.noPasswords {
+		return "only " + sso
+	}
+	return "passwords, or " + sso
+}

@@ -1,0 +1,73 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+
+	"slipway/internal/fleet"
+)
+
+// inReach goes before a query, and hides each table that tells of clusters behind a part of it with the same name.
+// No query has to remember the limit, so none can forget it. A rollout is within reach only if all its clusters are.
+const inReach = `WITH
+	reached AS MATERIALIZED (
+		SELECT id FROM main.clusters WHERE reaches(?1, labels) UNION ALL SELECT id FROM former_clusters WHERE reaches(?1, labels)),
+	clusters AS NOT MATERIALIZED (SELECT * FROM main.clusters WHERE reaches(?1, labels)),
+	upgrades AS NOT MATERIALIZED (SELECT * FROM main.upgrades WHERE cluster_id IN reached),
+	warnings AS NOT MATERIALIZED (SELECT * FROM main.warnings WHERE cluster_id IN reached),
+	rollouts AS NOT MATERIALIZED (
+		SELECT * FROM main.rollouts r WHERE NOT EXISTS (SELECT 1 FROM members WHERE rollout_id = r.id AND +cluster_id NOT IN reached)),
+	events AS NOT MATERIALIZED (
+		SELECT * FROM main.events WHERE +cluster_id IN reached OR cluster_id = '' AND +rollout_id IN (SELECT id FROM rollouts)),
+	vpcs AS NOT MATERIALIZED (
+		SELECT * FROM main.vpcs WHERE id IN (SELECT vpc_id FROM claims WHERE state != 'released' AND +cluster_id IN reached)),
+	eks_clusters AS NOT MATERIALIZED (SELECT * FROM main.eks_clusters WHERE endpoint IN (SELECT eks ->> 'endpoint' FROM clusters WHERE kind = 'eks'))
+`
+
+// Within returns a reader to which only some clusters exist, with their upgrades, rollouts, warnings, VPCs and events.
+func (r Reader) Within(reach fleet.Reach) Reader {
+	if reach.Whole() {
+		return r
+	}
+	return Reader{limited{r.q, reach}}
+}
+
+type limited struct {
+	whole querier
+	reach fleet.Reach
+}
+
+func (l limited) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return l.whole.QueryContext(ctx, inReach+query, append([]any{asJSON(&l.reach)}, args...)...)
+}
+
+func (l limited) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	return l.whole.QueryRowContext(ctx, inReach+query, append([]any{asJSON(&l.reach)}, args...)...)
+}
+
+// reaches is the SQL function of that name.
+func reaches(reachJSON, labelsJSON string) (bool, error) {
+	var reach fleet.Reach
+	var labels map[string]string
+	if err := json.Unmarshal([]byte(reachJSON), &reach); err != nil {
+		return false, err
+	}
+	err := json.Unmarshal([]byte(labelsJSON), &labels)
+	return reach.Has(labels), err
+}
+
+// Subject is a kind of thing over which a role can be limited.
+type Subject struct{ table, noun string }
+
+// Subjects lists them by the names of their collections.
+var Subjects = map[string]Subject{
+	"clusters": {"clusters", "cluster"}, "upgrades": {"upgrades", "upgrade"}, "rollouts": {"rollouts", "rollout"},
+	"warnings": {"warnings", "warning"}, "vpcs": {"vpcs", "VPC"},
+}
+
+// Find fails, just as reading it would, unless the thing with this ID exists.
+func (r Reader) Find(ctx context.Context, s Subject, id string) error {
+	_, err := one(ctx, r, s.noun, itself[string], `SELECT id FROM `+s.table+` WHERE id = ?`, id)
+	return err
+}

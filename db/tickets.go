@@ -1,0 +1,49 @@
+package db
+
+import (
+	"context"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+const ticketColumns = `id, kind, user_id, label, created_at, expires_at`
+
+func ticketFields(p *fleet.Ticket) []any {
+	return []any{&p.ID, &p.Kind, &p.UserID, &p.Label, millis{&p.CreatedAt}, millis{&p.ExpiresAt}}
+}
+
+// TicketWith returns the ticket whose secret has this hash, even if it has expired.
+func (r Reader) TicketWith(ctx context.Context, kind fleet.TicketKind, hash string) (fleet.Ticket, error) {
+	return one(ctx, r, string(kind), ticketFields, `SELECT `+ticketColumns+` FROM tickets WHERE kind = ? AND hash = ?`, kind, hash)
+}
+
+// Ticket returns one of an account's tickets.
+func (r Reader) Ticket(ctx context.Context, userID string, kind fleet.TicketKind, id string) (fleet.Ticket, error) {
+	return one(ctx, r, string(kind), ticketFields, `SELECT `+ticketColumns+` FROM tickets WHERE user_id = ? AND kind = ? AND id = ?`, userID, kind, id)
+}
+
+// Tickets returns an account's open sessions, or all its tokens, newest first. An expired token stays, to say why it no longer works.
+func (r Reader) Tickets(ctx context.Context, userID string, kind fleet.TicketKind, now time.Time) ([]fleet.Ticket, error) {
+	return all(ctx, r, ticketFields, `SELECT `+ticketColumns+` FROM tickets WHERE user_id = ? AND kind = ? AND (kind = 'token' OR expires_at > ?)
+		ORDER BY created_at DESC, rowid DESC`, userID, kind, millis{&now})
+}
+
+// AddTicket stores a ticket by the hash of its secret, and returns it with its ID. It drops the sessions that have expired.
+func (t Tx) AddTicket(ctx context.Context, hash string, p fleet.Ticket) (fleet.Ticket, error) {
+	if err := t.exec(ctx, `DELETE FROM tickets WHERE kind = 'session' AND expires_at <= ?`, millis{&p.CreatedAt}); err != nil {
+		return p, err
+	}
+	p.ID = fleet.NewID()
+	return p, t.exec(ctx, `INSERT INTO tickets (`+ticketColumns+`, hash) VALUES (?, ?, ?, ?, ?, ?, ?)`, append(ticketFields(&p), hash)...)
+}
+
+// DeleteTicket ends a session or a token.
+func (t Tx) DeleteTicket(ctx context.Context, id string) error {
+	return t.exec(ctx, `DELETE FROM tickets WHERE id = ?`, id)
+}
+
+// DeleteTickets ends all of an account's tickets of one kind, but for the one with the ID to keep.
+func (t Tx) DeleteTickets(ctx context.Context, userID string, kind fleet.TicketKind, keep string) error {
+	return t.exec(ctx, `DELETE FROM tickets WHERE user_id = ? AND kind = ? AND id != ?`, userID, kind, keep)
+}

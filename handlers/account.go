@@ -1,0 +1,81 @@
+package handlers
+
+import (
+	"cmp"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/internal/fleet"
+	"slipway/views"
+)
+
+// ownerOf returns the ID of the account that a route is about, and the path of its page. A route with no :id is about the caller's.
+func ownerOf(c echo.Context) (id, path string) {
+	if id := c.Param("id"); id != "" {
+		return id, views.UserPath(id)
+	}
+	return CallerOf(c.Request().Context()).User.ID, views.AccountPath
+}
+
+// Account shows an account with its sessions and tokens.
+func (p *Pages) Account(c echo.Context) error { return p.account(c, "", nil) }
+
+func (p *Pages) account(c echo.Context, newToken string, problem error) error {
+	ctx, v := c.Request().Context(), p.visit(c)
+	id, path := ownerOf(c)
+	user, err1 := p.Read(ctx).User(ctx, id)
+	sessions, err2 := p.Read(ctx).Tickets(ctx, id, fleet.Session, v.Now)
+	tokens, err3 := p.Read(ctx).Tickets(ctx, id, fleet.Token, v.Now)
+	if err := cmp.Or(err1, err2, err3); err != nil {
+		return err
+	}
+	return render(c, v, v.Account(views.Account{
+		User: user, Path: path, Sessions: sessions, Tokens: tokens, InUse: CallerOf(ctx).Ticket.ID, NewToken: newToken, Passwords: p.passwords(),
+	}), problem)
+}
+
+// changed answers a form on an account's page.
+func (p *Pages) changed(c echo.Context, what string, problem error) error {
+	if problem != nil {
+		return p.account(c, "", problem)
+	}
+	_, path := ownerOf(c)
+	return seeOther(c, path+"?changed="+what)
+}
+
+// ChangePassword replaces the caller's password.
+func (p *Pages) ChangePassword(c echo.Context) error {
+	ctx := c.Request().Context()
+	caller, password := CallerOf(ctx), c.FormValue("password")
+	if password != c.FormValue("again") {
+		return p.account(c, "", fleet.Errorf(fleet.Invalid, "the two new passwords differ"))
+	}
+	return p.changed(c, "password", p.Accounts.ChangePassword(ctx, caller.User, caller.Ticket, c.FormValue("present"), password))
+}
+
+// CreateToken shows a new API token of the caller, this once.
+func (p *Pages) CreateToken(c echo.Context) error {
+	ctx := c.Request().Context()
+	days, err := parseCount("number of days", c.FormValue("days"))
+	if err != nil {
+		return p.account(c, "", err)
+	}
+	secret, _, err := p.Accounts.CreateToken(ctx, CallerOf(ctx).User, CallerOf(ctx).Ticket, c.FormValue("name"), days)
+	return p.account(c, secret, err)
+}
+
+// EndTicket returns the handler that ends one session, or one token.
+func (p *Pages) EndTicket(kind fleet.TicketKind) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		ctx := c.Request().Context()
+		id, _ := ownerOf(c)
+		return p.changed(c, string(kind), p.Accounts.EndTicket(ctx, CallerOf(ctx).User, id, kind, c.Param("ticket")))
+	}
+}
+
+// EndSessions ends every session of an account but the caller's.
+func (p *Pages) EndSessions(c echo.Context) error {
+	ctx := c.Request().Context()
+	id, _ := ownerOf(c)
+	return p.changed(c, "sessions", p.Accounts.EndSessions(ctx, CallerOf(ctx).User, CallerOf(ctx).Ticket, id))
+}

@@ -1,0 +1,100 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"slipway/handlers"
+	"slipway/internal/fleet"
+)
+
+// Ticket is a session or an API token, without its secret.
+type Ticket struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name" doc:"What a token is for, or the address that a session began at."`
+	CreatedAt time.Time `json:"createdAt"`
+	ExpiresAt time.Time `json:"expiresAt,omitzero" doc:"Absent for a token that never expires."`
+}
+
+// TokenRequest asks for an API token.
+type TokenRequest struct {
+	Name string `json:"name" doc:"What it is for."`
+	Days int    `json:"days,omitempty" minimum:"1" default:"30" doc:"Until it expires. It never outlasts the token that asks for it."`
+}
+
+// NewToken is an API token that was just created.
+type NewToken struct {
+	Ticket
+	Token string `json:"token" doc:"Shown this once."`
+}
+
+// PasswordChange replaces the caller's password.
+type PasswordChange struct {
+	Present  string `json:"present"`
+	Password string `json:"password"`
+}
+
+func ticketOf(p fleet.Ticket) Ticket {
+	return Ticket{ID: p.ID, Name: p.Label, CreatedAt: p.CreatedAt, ExpiresAt: p.ExpiresAt}
+}
+
+func (a *api) accountRoutes() {
+	handle(a, operation{"getAccount", http.MethodGet, "/account", fleet.Viewer, "Get your own account", 0}, a.getAccount)
+	register(a, operation{"changePassword", http.MethodPut, "/account/password", fleet.Viewer, "Change your password, and end your sessions", 0}, a.changePassword)
+	handle(a, operation{"createToken", http.MethodPost, "/account/tokens", fleet.Viewer, "Create an API token that acts as you", http.StatusCreated}, a.createToken)
+	register(a, operation{"endOwnSessions", http.MethodDelete, "/account/sessions", fleet.Viewer, "End all your sessions", 0},
+		func(ctx context.Context, _ *struct{}) (*struct{}, error) {
+			return a.endSessions(ctx, &byID{caller(ctx).ID})
+		})
+	register(a, operation{"endSessions", http.MethodDelete, "/users/{id}/sessions", fleet.Admin, "End all of an account's sessions", 0}, a.endSessions)
+	a.ticketRoutes(fleet.Session)
+	a.ticketRoutes(fleet.Token)
+}
+
+// ticketRoutes adds each operation twice: for one's own tickets, and for an admin to work on anyone's.
+func (a *api) ticketRoutes(kind fleet.TicketKind) {
+	type ownTicket struct {
+		TicketID string `path:"ticketId"`
+	}
+	type anyTicket struct {
+		ID       string `path:"id"`
+		TicketID string `path:"ticketId"`
+	}
+	list := func(ctx context.Context, in *byID) (List[Ticket], error) {
+		_, err1 := a.Read(ctx).User(ctx, in.ID)
+		tickets, err2 := a.Read(ctx).Tickets(ctx, in.ID, kind, a.Now())
+		return wholeList(tickets, ticketOf), cmp.Or(err1, err2)
+	}
+	end := func(ctx context.Context, in *anyTicket) (*struct{}, error) {
+		return nil, a.Accounts.EndTicket(ctx, caller(ctx), in.ID, kind, in.TicketID)
+	}
+
+	name, plural := fleet.Capitalize(string(kind)), string(kind)+"s"
+	handle(a, operation{"list" + name + "s", http.MethodGet, "/users/{id}/" + plural, fleet.Admin, "List an account's " + plural, 0}, list)
+	register(a, operation{"revoke" + name, http.MethodDelete, "/users/{id}/" + plural + "/{ticketId}", fleet.Admin, "Revoke one of an account's " + plural, 0}, end)
+	handle(a, operation{"listOwn" + name + "s", http.MethodGet, "/account/" + plural, fleet.Viewer, "List your " + plural, 0},
+		func(ctx context.Context, _ *struct{}) (List[Ticket], error) { return list(ctx, &byID{caller(ctx).ID}) })
+	register(a, operation{"revokeOwn" + name, http.MethodDelete, "/account/" + plural + "/{ticketId}", fleet.Viewer, "Revoke one of your " + plural, 0},
+		func(ctx context.Context, in *ownTicket) (*struct{}, error) {
+			return end(ctx, &anyTicket{caller(ctx).ID, in.TicketID})
+		})
+}
+
+func (a *api) getAccount(ctx context.Context, _ *struct{}) (User, error) {
+	return userOf(caller(ctx)), nil
+}
+
+func (a *api) changePassword(ctx context.Context, in *struct{ Body PasswordChange }) (*struct{}, error) {
+	return nil, a.Accounts.ChangePassword(ctx, caller(ctx), handlers.CallerOf(ctx).Ticket, in.Body.Present, in.Body.Password)
+}
+
+func (a *api) createToken(ctx context.Context, in *struct{ Body TokenRequest }) (NewToken, error) {
+	secret, token, err := a.Accounts.CreateToken(ctx, caller(ctx), handlers.CallerOf(ctx).Ticket, in.Body.Name, in.Body.Days)
+	return NewToken{ticketOf(token), secret}, err
+}
+
+func (a *api) endSessions(ctx context.Context, in *byID) (*struct{}, error) {
+	return nil, a.Accounts.EndSessions(ctx, caller(ctx), handlers.CallerOf(ctx).Ticket, in.ID)
+}

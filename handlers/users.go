@@ -1,0 +1,76 @@
+package handlers
+
+import (
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/internal/fleet"
+	"slipway/jobs"
+	"slipway/views"
+)
+
+// UserList lists the accounts, above the form that adds one.
+func (p *Pages) UserList(c echo.Context) error { return p.userList(c, nil) }
+
+func (p *Pages) userList(c echo.Context, problem error) error {
+	q, err := queryOf(c)
+	if err != nil {
+		return err
+	}
+	users, err := p.read(c).Users(c.Request().Context(), q)
+	if err != nil {
+		return err
+	}
+	v := p.visit(c)
+	return render(c, v, v.Users(users, p.passwords()), problem)
+}
+
+func (p *Pages) passwords() views.Passwords {
+	return views.Passwords{Min: jobs.MinPassword, Off: p.Accounts.NoPasswords}
+}
+
+// AddUser creates a local account.
+func (p *Pages) AddUser(c echo.Context) error {
+	ctx := c.Request().Context()
+	user, err := p.Accounts.Add(ctx, CallerOf(ctx).User, c.FormValue("name"), submittedGrants(c), c.FormValue("password"))
+	if err != nil {
+		return p.userList(c, err)
+	}
+	return seeOther(c, views.UserPath(user.ID))
+}
+
+// submittedGrants leaves out the rows that have no role.
+func submittedGrants(c echo.Context) (grants []fleet.Grant) {
+	for _, g := range views.TypedGrants(c.Request().PostForm) {
+		if strings.TrimSpace(string(g.Role)) != "" {
+			grants = append(grants, g)
+		}
+	}
+	return grants
+}
+
+// SetRoles replaces what an account may do.
+func (p *Pages) SetRoles(c echo.Context) error {
+	ctx := c.Request().Context()
+	user, err := p.Accounts.SetGrants(ctx, CallerOf(ctx).User, c.Param("id"), submittedGrants(c))
+	if err == nil && user.ID == CallerOf(ctx).User.ID {
+		return seeOther(c, views.AccountPath) // they may be an admin no longer
+	}
+	return p.changed(c, "roles", err)
+}
+
+// ResetPassword replaces someone else's password.
+func (p *Pages) ResetPassword(c echo.Context) error {
+	ctx := c.Request().Context()
+	return p.changed(c, "password", p.Accounts.ResetPassword(ctx, CallerOf(ctx).User, c.Param("id"), c.FormValue("password")))
+}
+
+// RemoveUser forgets an account.
+func (p *Pages) RemoveUser(c echo.Context) error {
+	ctx := c.Request().Context()
+	if err := p.Accounts.Remove(ctx, CallerOf(ctx).User, c.Param("id")); err != nil {
+		return p.account(c, "", err)
+	}
+	return seeOther(c, views.UsersPath)
+}

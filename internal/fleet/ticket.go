@@ -1,0 +1,59 @@
+package fleet
+
+import "time"
+
+// TicketKind says how a ticket is shown.
+type TicketKind string
+
+// The kinds of ticket.
+const (
+	Session TicketKind = "session" // in a cookie
+	Token   TicketKind = "token"   // in a header
+)
+
+// The most days that an API token may last. The identity provider cannot end one, so its users' tokens end sooner.
+const (
+	MaxTokenDays         = 3650
+	MaxExternalTokenDays = 90
+)
+
+// Ticket is a session or an API token, without its secret. Whoever shows that secret acts as the ticket's owner.
+type Ticket struct {
+	ID        string
+	Kind      TicketKind
+	UserID    string
+	Label     string // what a token is for, or the address that a session began at
+	CreatedAt time.Time
+	ExpiresAt time.Time // zero means never
+}
+
+// Expired reports whether the ticket no longer works.
+func (p Ticket) Expired(now time.Time) bool { return !p.ExpiresAt.IsZero() && !now.Before(p.ExpiresAt) }
+
+// MostTokenDays returns how long the user's API tokens may last.
+func (u User) MostTokenDays() int {
+	if u.External() {
+		return MaxExternalTokenDays
+	}
+	return MaxTokenDays
+}
+
+// NewToken describes an API token that lasts some days, or with zero for ever.
+// One that is asked for with another token ends no later than that, or no expiry would hold.
+func NewToken(owner User, label string, days int, askedWith Ticket, now time.Time) (Ticket, error) {
+	label, err := CleanName(label)
+	if err != nil {
+		return Ticket{}, err
+	}
+	if days < 0 || days > owner.MostTokenDays() || days == 0 && owner.External() {
+		return Ticket{}, Errorf(Invalid, "a token of %s must last between 1 and %d days", owner.Name, owner.MostTokenDays())
+	}
+	p := Ticket{Kind: Token, UserID: owner.ID, Label: label, CreatedAt: now}
+	if days > 0 {
+		p.ExpiresAt = now.Add(time.Duration(days) * day)
+	}
+	if limit := askedWith.ExpiresAt; askedWith.Kind == Token && !limit.IsZero() && (days == 0 || limit.Before(p.ExpiresAt)) {
+		p.ExpiresAt = limit
+	}
+	return p, nil
+}

@@ -1,0 +1,43 @@
+package jobs
+
+import (
+	"context"
+
+	"slipway/db"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+)
+
+// SetupToken returns the secret of the link that creates the first admin, or "" if there is an admin or no password could be used.
+// It is never stored, so a restart makes a new one.
+func (a *Accounts) SetupToken(ctx context.Context) (string, error) {
+	if done, err := a.DB.HasAdmin(ctx); done || a.NoPasswords || err != nil {
+		return "", err
+	}
+	return a.setupToken, nil
+}
+
+// CheckSetup refuses a token that cannot create the first admin.
+func (a *Accounts) CheckSetup(ctx context.Context, token string) error {
+	return a.checkSetup(ctx, a.DB.Reader, token)
+}
+
+func (a *Accounts) checkSetup(ctx context.Context, r db.Reader, token string) error {
+	switch done, err := r.HasAdmin(ctx); {
+	case err != nil:
+		return err
+	case done:
+		return fleet.Errorf(fleet.Forbidden, "this link has been used: Slipway already has an admin")
+	case !auth.SameToken(token, a.setupToken):
+		return fleet.Errorf(fleet.Forbidden, "this link is not valid: use the one that the server printed when it last started")
+	}
+	return nil
+}
+
+// Setup creates the first admin.
+func (a *Accounts) Setup(ctx context.Context, token, name, password string) (fleet.User, error) {
+	if err := a.CheckSetup(ctx, token); err != nil { // before a stranger can make us hash
+		return fleet.User{}, err
+	}
+	return a.add(ctx, Host, name, []fleet.Grant{{Role: fleet.Admin}}, password, func(tx db.Tx) error { return a.checkSetup(ctx, tx.Reader, token) })
+}

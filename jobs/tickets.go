@@ -1,0 +1,114 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"slipway/db"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+)
+
+// MaxTokens is how many API tokens an account may have.
+const MaxTokens = 200
+
+var errSignedOut = fleet.Errorf(fleet.Unauthenticated, "your session has ended: sign in again")
+
+// BySession returns the owner of a live session.
+func (a *Accounts) BySession(ctx context.Context, secret string) (fleet.User, fleet.Ticket, error) {
+	user, ticket, err := a.holder(ctx, fleet.Session, secret)
+	if fleet.CodeOf(err) == fleet.NotFound || err == nil && (ticket.Expired(a.Now()) || user.Role == "" || a.NoPasswords && !user.External()) {
+		return fleet.User{}, fleet.Ticket{}, errSignedOut
+	}
+	return user, ticket, err
+}
+
+// ByToken returns the owner of an API token that works.
+func (a *Accounts) ByToken(ctx context.Context, secret string) (fleet.User, fleet.Ticket, error) {
+	user, ticket, err := a.holder(ctx, fleet.Token, secret)
+	switch {
+	case fleet.CodeOf(err) == fleet.NotFound:
+		err = fleet.Errorf(fleet.Unauthenticated, "the API token is wrong or has been revoked")
+	case err != nil:
+	case ticket.Expired(a.Now()):
+		err = fleet.Errorf(fleet.Unauthenticated, "the API token expired on %s: create a new one on your account's page", ticket.ExpiresAt.Format(time.DateOnly))
+	case user.Role == "":
+		err = fleet.Errorf(fleet.Unauthenticated, "the API token's owner no longer has a role: ask an admin about their groups")
+	default:
+		return user, ticket, nil
+	}
+	return fleet.User{}, fleet.Ticket{}, err
+}
+
+func (a *Accounts) holder(ctx context.Context, kind fleet.TicketKind, secret string) (fleet.User, fleet.Ticket, error) {
+	ticket, err := a.DB.TicketWith(ctx, kind, auth.HashToken(secret))
+	if err != nil {
+		return fleet.User{}, ticket, err
+	}
+	user, err := a.DB.User(ctx, ticket.UserID)
+	return user, ticket, err
+}
+
+// CreateToken returns a new API token that acts as whoever asks for it. Only its hash is kept.
+// Nobody gets one for another account this way: it would be a second person for their own requests.
+func (a *Accounts) CreateToken(ctx context.Context, by fleet.User, with fleet.Ticket, label string, days int) (secret string, token fleet.Ticket, err error) {
+	return a.createToken(ctx, by, by.ID, with, label, days)
+}
+
+// CreateTokenFor is CreateToken for the [Host], who may name any account.
+func (a *Accounts) CreateTokenFor(ctx context.Context, name, label string, days int) (string, error) {
+	owner, err := a.DB.UserNamed(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	secret, _, err := a.createToken(ctx, Host, owner.ID, fleet.Ticket{}, label, days)
+	return secret, err
+}
+
+func (a *Accounts) createToken(ctx context.Context, by fleet.User, ownerID string, with fleet.Ticket, label string, days int) (secret string, token fleet.Ticket, err error) {
+	secret = "slipway_" + auth.NewToken() // the prefix lets a secret scanner find it
+	err = a.change(ctx, by, ownerID, "user.token", func(tx db.Tx, owner fleet.User) (string, error) {
+		others, err1 := tx.Tickets(ctx, owner.ID, fleet.Token, a.Now())
+		described, err2 := fleet.NewToken(owner, label, days, with, a.Now())
+		if err := cmp.Or(err1, err2); err != nil {
+			return "", err
+		}
+		if len(others) >= MaxTokens {
+			return "", fleet.Errorf(fleet.Conflict, "%s already has %d API tokens: revoke some", owner.Name, MaxTokens)
+		}
+		token, err = tx.AddTicket(ctx, auth.HashToken(secret), described)
+		return fmt.Sprintf("Created an API token for %s: %s", owner.Name, token.Label), err
+	})
+	if err != nil {
+		return "", fleet.Ticket{}, err
+	}
+	return secret, token, nil
+}
+
+// EndTicket ends one session or API token of an account.
+func (a *Accounts) EndTicket(ctx context.Context, by fleet.User, userID string, kind fleet.TicketKind, id string) error {
+	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user fleet.User) (string, error) {
+		ticket, err := tx.Ticket(ctx, userID, kind, id)
+		if err != nil {
+			return "", err
+		}
+		return fmt.Sprintf("Revoked a %s of %s: %s", kind, user.Name, cmp.Or(ticket.Label, id)), tx.DeleteTicket(ctx, id)
+	})
+}
+
+// EndSessions ends every session of an account but the one with which that is asked for.
+func (a *Accounts) EndSessions(ctx context.Context, by fleet.User, with fleet.Ticket, userID string) error {
+	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user fleet.User) (string, error) {
+		return "Ended the sessions of " + user.Name, tx.DeleteTickets(ctx, userID, fleet.Session, with.ID)
+	})
+}
+
+// Revoke ends every session and API token of an account.
+func (a *Accounts) Revoke(ctx context.Context, by fleet.User, userID string) error {
+	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user fleet.User) (string, error) {
+		return "Revoked the sessions and API tokens of " + user.Name,
+			cmp.Or(tx.DeleteTickets(ctx, userID, fleet.Session, ""), tx.DeleteTickets(ctx, userID, fleet.Token, ""))
+	})
+}
