@@ -1,0 +1,173 @@
+package web
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/testkit"
+	"slipway/jobs"
+)
+
+func (s *site) signedIn(name, password string) client {
+	s.t.Helper()
+	return s.stranger().post("/login", fields{"name": name, "password": password}).follow().want(http.StatusOK).client
+}
+
+func (s *site) bearer(token string) client {
+	return s.stranger().with("Authorization", "Bearer "+token)
+}
+
+func TestAnAdminAddsLimitsAndRemovesAUser(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	admin := s.browser(fleet.Admin)
+	typed := fields{"name": "Ben", "password": s.secret(password), "role": "admin", "selector": " team = shop "}
+	refused := admin.get("/users").want(http.StatusOK).wantInert().submit("/users", typed).want(http.StatusUnprocessableEntity, "takes no selector")
+	refused.wantKept("/users", fields{"name": "Ben", "password": "", "selector": " team = shop "})
+	typed["role"] = "approver"
+	page := refused.submit("/users", typed).follow().want(http.StatusOK, "approver for team=shop").wantInert()
+	path := strings.TrimPrefix(page.request, "GET ")
+	ben := s.signedIn("ben", password)
+
+	admin.post(path+"/roles", fields{"role": "", "selector": "team=shop"}).want(http.StatusUnprocessableEntity, "between 1 and")
+	admin.post(path+"/roles", fields{"role": "operator"}).follow().want(http.StatusOK, "The roles are saved")
+	ben.get("/rollouts/new").want(http.StatusOK)
+
+	page.submit("/password", fields{"password": s.secret("a second password")}).follow().want(http.StatusOK, "The password is changed")
+	ben.get("/").want(http.StatusSeeOther)
+	ben = s.signedIn("ben", "a second password")
+	page.submit("/remove", nil).follow().want(http.StatusOK).wantNot("Ben")
+	ben.get("/").want(http.StatusSeeOther)
+	admin.get("/audit?actor=admin").want(http.StatusOK, "Added Ben as approver for team=shop", "from approver for team=shop to operator", "Changed the password of Ben", "Removed Ben")
+}
+
+func TestTheLastAdminCanBeNeitherRemovedNorDemoted(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	admin := s.program(fleet.Admin)
+	path, demotion := "/users/"+admin.call("GET /account", nil).at("id"), object{"roles": []object{{"role": "approver"}}}
+	admin.call("DELETE "+path, nil).problem(http.StatusConflict, "the last admin")
+	admin.call("PUT "+path+"/roles", demotion).problem(http.StatusConflict, "the last admin")
+	admin.call("GET "+path, nil).wantJSON(fields{"role": "admin"})
+
+	admin.call("POST /users", object{"name": "heir", "password": s.secret(password), "roles": []object{{"role": " Admin "}}}).want(http.StatusCreated)
+	admin.call("PUT "+path+"/roles", demotion).wantJSON(fields{"role": "approver"})
+	admin.call("GET /users", nil).problem(http.StatusForbidden, "admin role")
+}
+
+func TestChangingAPasswordTakesThePresentOneAndEndsTheOtherSessions(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.withPassword("ada")
+	here, elsewhere := s.signedIn("ada", password), s.signedIn("ada", password)
+	page, next := here.get("/account").wantInert(), s.secret("a second password")
+	for cause, typed := range map[string]fields{
+		"the present password is wrong": {"present": "a guess", "password": next, "again": next},
+		"differ":                        {"present": password, "password": next, "again": "a slip"},
+		"between 8 and":                 {"present": password, "password": "short", "again": "short"},
+	} {
+		page.submit("/password", typed).want(http.StatusUnprocessableEntity, cause)
+	}
+	elsewhere.get("/").want(http.StatusOK)
+
+	page.submit("/password", fields{"present": password, "password": next, "again": next}).follow().want(http.StatusOK, "The password is changed")
+	elsewhere.get("/").want(http.StatusSeeOther)
+	s.stranger().post("/login", fields{"name": "ada", "password": password}).want(http.StatusUnauthorized)
+	s.signedIn("ada", next)
+
+	admin := s.program(fleet.Admin)
+	admin.call("PUT /users/"+admin.call("GET /account", nil).at("id")+"/password", object{"password": next}).problem(http.StatusForbidden, "takes the present one")
+}
+
+func TestGuessesAtThePresentPasswordAreLimited(t *testing.T) {
+	t.Parallel()
+	s := startWith(t, setting{frozen: true})
+	s.withPassword("ada")
+	ada := s.bearer(testkit.Must(s.Accounts.CreateTokenFor(t.Context(), "ada", "stolen", 1)))
+	guess := object{"present": "a guess", "password": "a second password"}
+	for range 10 {
+		ada.call("PUT /account/password", guess).problem(http.StatusUnprocessableEntity, "wrong")
+	}
+	ada.call("PUT /account/password", guess).problem(http.StatusTooManyRequests, "try again")
+}
+
+func TestATokenIsShownOnceAndWorksUntilItExpiresOrIsRevoked(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	viewer := s.browser(fleet.Viewer)
+	create := func(name string) (string, client) {
+		token := regexp.MustCompile(`slipway_[0-9a-f]{64}`).FindString(viewer.get("/account").submit("/account/tokens", fields{"name": name, "days": "1"}).want(http.StatusOK).body)
+		return token, s.bearer(token)
+	}
+	token, laptop := create("laptop")
+	laptop.call("GET /account", nil).wantJSON(fields{"name": "viewer"})
+	id := laptop.call("GET /account/tokens", nil).wantJSON(fields{"total": "1", "items.0.name": "laptop"}).at("items.0.id")
+	viewer.get("/account").want(http.StatusOK, "laptop", "expires in 23 h").wantNot(token).submit(id+"/revoke", nil).follow().want(http.StatusOK, "The token is revoked")
+	laptop.call("GET /account", nil).problem(http.StatusUnauthorized, "revoked")
+
+	viewer.post("/account/tokens", fields{"name": "old", "days": "3651"}).want(http.StatusUnprocessableEntity, "between 1 and 3650 days").wantNot("slipway_")
+	_, pipeline := create("pipeline")
+	child := s.bearer(pipeline.call("POST /account/tokens", object{"name": "child", "days": 365}).want(http.StatusCreated).at("token"))
+	child.call("GET /account", nil).want(http.StatusOK)
+	s.skew.Store(int64(24 * time.Hour))
+	pipeline.call("GET /account", nil).problem(http.StatusUnauthorized, "expired on")
+	child.call("GET /account", nil).problem(http.StatusUnauthorized, "create a new one")
+	if strings.Contains(s.log.String(), token) {
+		t.Error("the token is in the log")
+	}
+}
+
+func TestASecretOfOneKindIsNoTicketOfTheOther(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.bearer(s.browser(fleet.Viewer).session).call("GET /account", nil).problem(http.StatusUnauthorized, "wrong")
+	s.withSession(testkit.Must(s.Accounts.CreateTokenFor(t.Context(), "viewer", "test", 0))).get("/").want(http.StatusSeeOther)
+}
+
+func TestOnlyTheirOwnerOrAnAdminEndsSessionsAndTokens(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	first, second, third, program := s.browser(fleet.Viewer), s.browser(fleet.Viewer), s.browser(fleet.Viewer), s.program(fleet.Viewer)
+	newest := program.call("GET /account/sessions", nil).wantJSON(fields{"total": "3"}).at("items.0.id")
+	token, path := program.call("GET /account/tokens", nil).at("items.0.id"), "/users/"+program.call("GET /account", nil).at("id")
+
+	other := s.program(fleet.Approver)
+	other.call("DELETE /account/sessions/"+newest, nil).problem(http.StatusNotFound, "no such session")
+	other.call("DELETE /account/tokens/"+token, nil).problem(http.StatusNotFound, "no such token")
+
+	first.get("/account").want(http.StatusOK, "this browser").submit(newest+"/revoke", nil).follow()
+	third.get("/").want(http.StatusSeeOther)
+	second.get("/").want(http.StatusOK)
+	first.get("/account").submit("/sessions/revoke", nil).follow().want(http.StatusOK, "The sessions have ended")
+	second.get("/").want(http.StatusSeeOther)
+
+	admin := s.program(fleet.Admin)
+	admin.call("DELETE "+path+"/sessions", nil).want(http.StatusNoContent)
+	first.get("/").want(http.StatusSeeOther)
+	admin.call("GET "+path+"/tokens", nil).wantJSON(fields{"total": "1"})
+	s.browser(fleet.Admin).get(path).wantNoForm("/tokens").submit(token+"/revoke", nil).follow()
+	program.call("GET /account", nil).problem(http.StatusUnauthorized, "revoked")
+}
+
+func TestATokenIsNoSecondPersonForItsOwnersRequest(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w := s.workload()
+	first := s.program(fleet.Approver)
+	second := s.bearer(first.call("POST /account/tokens", object{"name": "another"}).at("token"))
+	u := first.call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.1"}).want(http.StatusCreated)
+	second.call("POST /upgrades/"+u.at("id")+"/approve", object{"planHash": u.at("planHash")}).problem(http.StatusForbidden, "someone else must approve")
+}
+
+func TestAnAccountHasOnlySoManyTokens(t *testing.T) {
+	t.Parallel()
+	viewer := start(t).program(fleet.Viewer)
+	for range jobs.MaxTokens - 1 {
+		testkit.Must(viewer.Accounts.CreateTokenFor(t.Context(), "viewer", "many", 1))
+	}
+	viewer.call("POST /account/tokens", object{"name": "more"}).problem(http.StatusConflict, "revoke some")
+}
