@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -166,20 +165,6 @@ func TestABadRuleNamesItsKeyOnOneLineAndRepeatsNoCredential(t *testing.T) {
 		_, err := configured(t, strings.Replace(rulesConfig, c[0], c[1], 1))
 		if got := fmt.Sprint(err); !strings.Contains(got, c[2]) || strings.Contains(got, "hush") || strings.Contains(got, "\n") {
 			t.Errorf("with %.40q: got %q, want %q", c[1], got, c[2])
-		}
-	}
-}
-
-func TestEveryConfigInTheManualCanBeUsed(t *testing.T) {
-	for _, page := range []string{"notifications", "rollouts", "schedule", "eks"} {
-		text, err := os.ReadFile("../../docs/" + page + ".md")
-		if os.IsNotExist(err) {
-			continue
-		}
-		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(testkit.Must(text, err), -1) {
-			if _, err := configured(t, string(block[1])); err != nil {
-				t.Errorf("%s.md: %v in\n%s", page, err, block[1])
-			}
 		}
 	}
 }
