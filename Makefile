@@ -17,6 +17,7 @@ KUBEBUILDER_ASSETS ?= $(KUBERNETES)/bin
 SLIPWAY_E2E_MOTO   ?= $(MOTO)/bin/moto_server
 
 VERSION ?= $(shell git describe --tags --always --dirty)
+DIST    := dist
 RELEASE  = slipway_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 
 .PHONY: help build dist demo test e2e lint generate verify bench
@@ -28,10 +29,10 @@ build: ## Build ./slipway
 	go build -o slipway ./cmd/slipway
 
 dist: ## Write an archive for this platform, and its checksum, to dist/
-	rm -rf dist
-	go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o dist/$(RELEASE)/slipway ./cmd/slipway
-	cp -R README.md docs dist/$(RELEASE)
-	cd dist && tar -czf $(RELEASE).tar.gz $(RELEASE) && rm -r $(RELEASE) && shasum -a 256 *.tar.gz > checksums.txt
+	rm -rf "$(DIST)"/slipway_*
+	go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o "$(DIST)/$(RELEASE)/slipway" ./cmd/slipway
+	cp -R README.md docs "$(DIST)/$(RELEASE)"
+	cd "$(DIST)" && tar -czf $(RELEASE).tar.gz $(RELEASE) && rm -r $(RELEASE) && shasum -a 256 *.tar.gz > checksums.txt
 
 demo: build ## Start Slipway over a simulated fleet
 	./slipway demo
@@ -74,7 +75,7 @@ $(CONTROLLERS)/core:
 	go build -C internal/e2e/controllers -o $@ sigs.k8s.io/cluster-api/core
 
 $(KUBERNETES)/bin/kube-apiserver:
-	@command -v micromamba >/dev/null || { echo "The end-to-end tests need etcd, kube-apiserver and kube-controller-manager: install micromamba, or set KUBEBUILDER_ASSETS to a folder that holds them." >&2; exit 1; }
+	@command -v micromamba >/dev/null || { echo "The end-to-end tests need etcd, kube-apiserver, kube-controller-manager and kubectl: install micromamba, or set KUBEBUILDER_ASSETS to a folder that holds them." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(KUBERNETES) --channel conda-forge \
 		kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd
 
