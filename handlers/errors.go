@@ -7,6 +7,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/internal/fleet"
+	"slipway/jobs"
+	"slipway/views"
 )
 
 var statuses = map[fleet.Code]int{
@@ -30,5 +32,6 @@ func Status(err error) int {
 // Error shows an error as a page of its own.
 func (p *Pages) Error(c echo.Context, err error) error {
 	v, status := p.visit(c), Status(err)
-	return write(c, v, status, v.Error(status, fleet.MessageOf(err)))
+	failure := views.Failure{Status: status, Message: fleet.MessageOf(err), RequestID: jobs.RequestID(c.Request().Context())}
+	return write(c, v, status, v.Error(failure))
 }

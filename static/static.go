@@ -1,4 +1,4 @@
-// Package static embeds the stylesheet, the script and the icon.
+// Package static embeds the stylesheet, the scripts and the icon.
 package static
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"path"
 	"sync"
 )
 
@@ -17,7 +18,8 @@ var files embed.FS
 const Prefix = "/static/"
 
 // URL returns a file's address. It changes with any file's content, so a browser may keep what it fetched.
-func URL(name string) string { return Prefix + name + "?v=" + version() }
+// The version is a folder, so that the modules which a script imports have it too.
+func URL(name string) string { return Prefix + version() + "/" + name }
 
 var version = sync.OnceValue(func() string {
 	sum := sha256.New()
@@ -31,11 +33,12 @@ var version = sync.OnceValue(func() string {
 
 // Handler serves the files under Prefix.
 func Handler() http.Handler {
-	serve := http.StripPrefix(Prefix, http.FileServerFS(files))
+	serve := http.FileServerFS(files)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Get("v") == version() {
+		folder, name := path.Split(r.URL.Path)
+		if r.URL.Path == URL(name) {
 			w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
 		}
-		serve.ServeHTTP(w, r)
+		http.StripPrefix(folder, serve).ServeHTTP(w, r)
 	})
 }

@@ -157,7 +157,7 @@ func (v Visit) signIn(form SignIn) templ.Component {
 		}
 		if form.Passwords && !v.Simulated {
 			if form.Provider != "" {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<p class=\"muted\">Or with a local account:</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<p class=\"muted divider\">Or with a local account:</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -35,6 +35,8 @@ var leastRole = map[string]string{
 	"GET /metrics":                "viewer",
 	"GET /ws":                     "viewer",
 	"POST /logout":                "viewer",
+	"GET /search":                 "viewer",
+	"GET /search/suggestions":     "viewer",
 	"GET /audit":                  "viewer",
 	"GET /audit/export":           "viewer",
 	"GET /clusters":               "viewer",

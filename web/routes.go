@@ -50,6 +50,8 @@ func (s *Server) addRoutes() {
 	get(socketPath, viewer, s.socket)
 
 	get("/", livePage, p.Overview)
+	get("/search", livePage, p.Search)
+	get("/search/suggestions", viewer, p.Suggest)
 	get("/audit", livePage, p.Audit)
 	get("/audit/export", viewer, p.DownloadAudit)
 	get("/clusters", livePage, p.ClusterList)
