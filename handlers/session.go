@@ -32,11 +32,15 @@ func (p *Pages) signInForm(c echo.Context, next string, problem error) error {
 
 // SignIn starts a session for a name and a password.
 func (p *Pages) SignIn(c echo.Context) error {
-	user, err := p.Accounts.Authenticate(c.Request().Context(), c.FormValue("name"), c.FormValue("password"), c.RealIP())
+	ctx, session := c.Request().Context(), ""
+	proof, err := p.Accounts.Authenticate(ctx, c.FormValue("name"), c.FormValue("password"), c.RealIP())
+	if err == nil {
+		session, err = p.Accounts.SignInWith(ctx, proof, c.RealIP())
+	}
 	if err != nil {
 		return p.signInForm(c, nextPage(c), err)
 	}
-	return p.startSession(c, user, nextPage(c))
+	return enter(c, session, nextPage(c))
 }
 
 // SignInAs starts a session with no password, as the account that is named after a role. Only the demo routes to it.
@@ -91,6 +95,10 @@ func (p *Pages) startSession(c echo.Context, user fleet.User, next string) error
 	if err != nil {
 		return err
 	}
+	return enter(c, session, next)
+}
+
+func enter(c echo.Context, session, next string) error {
 	setCookie(c, SessionCookie, session, int(jobs.SessionLifetime.Seconds()))
 	return seeOther(c, next)
 }

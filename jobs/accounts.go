@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -27,18 +28,19 @@ type Accounts struct {
 	SSO         *SSO // nil without single sign-on
 	NoPasswords bool // local accounts then act only through API tokens
 
-	setupToken        string
+	setupToken        atomic.Pointer[string]
 	byName, byAddress *attempts
 }
 
 // NewAccounts returns the accounts in env's database.
 func NewAccounts(env Env) *Accounts {
-	return &Accounts{
-		Env:        env,
-		setupToken: auth.NewToken(),
-		byName:     newAttempts(10, time.Minute),
-		byAddress:  newAttempts(50, 10*time.Second), // an office or a proxy is many people
+	a := &Accounts{
+		Env:       env,
+		byName:    newAttempts(10, time.Minute),
+		byAddress: newAttempts(50, 10*time.Second), // an office or a proxy is many people
 	}
+	a.renewSetupToken()
+	return a
 }
 
 // Add creates a local account.
@@ -114,7 +116,7 @@ func (a *Accounts) ChangePassword(ctx context.Context, by fleet.User, with fleet
 	} else if err != nil {
 		return err
 	}
-	return a.setPassword(ctx, by, by.ID, password, with.ID)
+	return a.setPassword(ctx, by, by.ID, password, with)
 }
 
 // ResetPassword replaces someone else's password, and ends their sessions.
@@ -122,10 +124,10 @@ func (a *Accounts) ResetPassword(ctx context.Context, by fleet.User, id, passwor
 	if id == by.ID { // or an open laptop would be enough to take the account
 		return fleet.Errorf(fleet.Forbidden, "changing your own password takes the present one")
 	}
-	return a.setPassword(ctx, by, id, password, "")
+	return a.setPassword(ctx, by, id, password, fleet.Ticket{})
 }
 
-func (a *Accounts) setPassword(ctx context.Context, by fleet.User, id, password, keepSession string) error {
+func (a *Accounts) setPassword(ctx context.Context, by fleet.User, id, password string, with fleet.Ticket) error {
 	hash, err := hashPassword(password)
 	if err != nil {
 		return err
@@ -134,10 +136,13 @@ func (a *Accounts) setPassword(ctx context.Context, by fleet.User, id, password,
 		if user.External() {
 			return "", errHasNoPassword(user)
 		}
+		if err := checkHeld(ctx, tx, with); err != nil {
+			return "", err
+		}
 		if err := tx.SetPasswordHash(ctx, id, hash); err != nil {
 			return "", err
 		}
-		return "Changed the password of " + user.Name, tx.DeleteTickets(ctx, id, fleet.Session, keepSession)
+		return "Changed the password of " + user.Name, tx.DeleteTickets(ctx, id, fleet.Session, with.ID)
 	})
 }
 

@@ -13,22 +13,31 @@ import (
 // SessionLifetime is how long a sign-in lasts.
 const SessionLifetime = 12 * time.Hour
 
-var errNoPasswords = fleet.Errorf(fleet.Forbidden, "sign-in with a password is turned off here: use single sign-on")
+var (
+	errNoPasswords   = fleet.Errorf(fleet.Forbidden, "sign-in with a password is turned off here: use single sign-on")
+	errWrongPassword = fleet.Errorf(fleet.Unauthenticated, "the name or the password is wrong")
+)
+
+// Proof says that someone knew an account's password.
+type Proof struct {
+	user fleet.User
+	hash string
+}
 
 // Authenticate checks a password, within the limits on failed sign-ins for the name and for the address.
-func (a *Accounts) Authenticate(ctx context.Context, name, password, address string) (fleet.User, error) {
+func (a *Accounts) Authenticate(ctx context.Context, name, password, address string) (Proof, error) {
 	if a.NoPasswords {
-		return fleet.User{}, errNoPasswords
+		return Proof{}, errNoPasswords
 	}
 	refund, err := a.charge(name, address)
 	if err != nil {
-		return fleet.User{}, err
+		return Proof{}, err
 	}
-	user, err := a.checkPassword(ctx, name, password, address)
+	proof, err := a.checkPassword(ctx, name, password, address)
 	if fleet.CodeOf(err) != fleet.Unauthenticated {
 		refund()
 	}
-	return user, err
+	return proof, err
 }
 
 // charge counts a sign-in as failed, for its name and its address or for neither, until it is refunded.
@@ -63,26 +72,44 @@ func network(address string) string {
 	return netip.PrefixFrom(ip, 64).Masked().String()
 }
 
-func (a *Accounts) checkPassword(ctx context.Context, name, password, address string) (fleet.User, error) {
+func (a *Accounts) checkPassword(ctx context.Context, name, password, address string) (Proof, error) {
 	user, err := a.DB.UserNamed(ctx, name)
 	if err != nil && fleet.CodeOf(err) != fleet.NotFound {
-		return fleet.User{}, err
+		return Proof{}, err
 	}
 	hash, err := a.DB.PasswordHash(ctx, user.ID)
 	if err != nil {
-		return fleet.User{}, err
+		return Proof{}, err
 	}
 	if !auth.CheckPassword(hash, password) {
 		a.Log.WarnContext(ctx, "failed sign-in", "user", user.Name, "address", address) // not what was typed, which is often the password
-		return fleet.User{}, fleet.Errorf(fleet.Unauthenticated, "the name or the password is wrong")
+		return Proof{}, errWrongPassword
 	}
-	return user, nil
+	return Proof{user, hash}, nil
 }
 
 // SignIn starts a session for a user who has proved who they are, and returns its secret.
 func (a *Accounts) SignIn(ctx context.Context, user fleet.User, address string) (string, error) {
+	return a.signIn(ctx, user, address, func(db.Tx) error { return nil })
+}
+
+// SignInWith is SignIn unless the password has changed since. Checking one is slow, and the change could not end a session that had yet to begin.
+func (a *Accounts) SignInWith(ctx context.Context, proof Proof, address string) (string, error) {
+	return a.signIn(ctx, proof.user, address, func(tx db.Tx) error {
+		hash, err := tx.PasswordHash(ctx, proof.user.ID)
+		if err == nil && hash != proof.hash {
+			return errWrongPassword
+		}
+		return err
+	})
+}
+
+func (a *Accounts) signIn(ctx context.Context, user fleet.User, address string, allowed func(db.Tx) error) (string, error) {
 	session, now := auth.NewToken(), a.Now()
 	return session, a.DB.Update(ctx, func(tx db.Tx) error {
+		if err := allowed(tx); err != nil {
+			return err
+		}
 		ticket := fleet.Ticket{Kind: fleet.Session, UserID: user.ID, Label: address, CreatedAt: now, ExpiresAt: now.Add(SessionLifetime)}
 		if _, err := tx.AddTicket(ctx, auth.HashToken(session), ticket); err != nil {
 			return err

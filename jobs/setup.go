@@ -14,8 +14,10 @@ func (a *Accounts) SetupToken(ctx context.Context) (string, error) {
 	if done, err := a.DB.HasAdmin(ctx); done || a.NoPasswords || err != nil {
 		return "", err
 	}
-	return a.setupToken, nil
+	return *a.setupToken.Load(), nil
 }
+
+func (a *Accounts) renewSetupToken() { a.setupToken.Store(new(auth.NewToken())) }
 
 // CheckSetup refuses a token that cannot create the first admin.
 func (a *Accounts) CheckSetup(ctx context.Context, token string) error {
@@ -28,8 +30,8 @@ func (a *Accounts) checkSetup(ctx context.Context, r db.Reader, token string) er
 		return err
 	case done:
 		return fleet.Errorf(fleet.Forbidden, "this link has been used: Slipway already has an admin")
-	case !auth.SameToken(token, a.setupToken):
-		return fleet.Errorf(fleet.Forbidden, "this link is not valid: use the one that the server printed when it last started")
+	case !auth.SameToken(token, *a.setupToken.Load()):
+		return fleet.Errorf(fleet.Forbidden, "this link is not valid: use the one that the server printed when it last started, or restart it for a new one")
 	}
 	return nil
 }

@@ -101,6 +101,9 @@ func (a *Accounts) regrant(ctx context.Context, tx db.Tx, before fleet.User) (fl
 	if a.SSO != nil && a.SSO.Issuer == user.Issuer {
 		user = user.With(fleet.GrantsOf(user.Groups, a.SSO.Roles))
 	}
+	if before.Role == fleet.Admin { // they may be the last, and the link in an old log would then work again
+		a.renewSetupToken()
+	}
 	if err := tx.SaveUser(ctx, user); err != nil || user.Access() == before.Access() {
 		return user, err
 	}

@@ -51,9 +51,24 @@ func (a *Accounts) holder(ctx context.Context, kind fleet.TicketKind, secret str
 	return user, ticket, err
 }
 
+// checkHeld refuses a ticket that has been revoked while its request was under way. What that request left behind would outlive the revocation.
+func checkHeld(ctx context.Context, tx db.Tx, with fleet.Ticket) error {
+	if with.ID == "" {
+		return nil
+	}
+	_, err := tx.Ticket(ctx, with.UserID, with.Kind, with.ID)
+	if fleet.CodeOf(err) == fleet.NotFound {
+		return fleet.Errorf(fleet.Unauthenticated, "your %s has just been revoked", with.Kind)
+	}
+	return err
+}
+
 // CreateToken returns a new API token that acts as whoever asks for it. Only its hash is kept.
 // Nobody gets one for another account this way: it would be a second person for their own requests.
 func (a *Accounts) CreateToken(ctx context.Context, by fleet.User, with fleet.Ticket, label string, days int) (secret string, token fleet.Ticket, err error) {
+	if days == 0 { // only the host may ask for one that never expires
+		return "", token, by.ErrTokenDays()
+	}
 	return a.createToken(ctx, by, by.ID, with, label, days)
 }
 
@@ -72,7 +87,7 @@ func (a *Accounts) createToken(ctx context.Context, by fleet.User, ownerID strin
 	err = a.change(ctx, by, ownerID, "user.token", func(tx db.Tx, owner fleet.User) (string, error) {
 		others, err1 := tx.Tickets(ctx, owner.ID, fleet.Token, a.Now())
 		described, err2 := fleet.NewToken(owner, label, days, with, a.Now())
-		if err := cmp.Or(err1, err2); err != nil {
+		if err := cmp.Or(checkHeld(ctx, tx, with), err1, err2); err != nil {
 			return "", err
 		}
 		if len(others) >= MaxTokens {

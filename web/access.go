@@ -52,6 +52,17 @@ func (s *Server) admit(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
+// admitAgain looks once more when a body has arrived. Its sender can drag that out, past the end of their session or their role.
+func (s *Server) admitAgain(next echo.HandlerFunc) echo.HandlerFunc {
+	admit := s.admit(next)
+	return func(c echo.Context) error {
+		if c.Request().Method == http.MethodGet {
+			return next(c)
+		}
+		return admit(c)
+	}
+}
+
 // identify takes an API token anywhere, but a cookie only for pages: the API then has nothing for another site to ride on.
 func (s *Server) identify(r *http.Request) (handlers.Caller, error) {
 	if scheme, token, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " "); strings.EqualFold(scheme, "Bearer") {

@@ -1,9 +1,11 @@
 package web
 
 import (
+	"io"
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -170,4 +172,78 @@ func TestAnAccountHasOnlySoManyTokens(t *testing.T) {
 		testkit.Must(viewer.Accounts.CreateTokenFor(t.Context(), "viewer", "many", 1))
 	}
 	viewer.call("POST /account/tokens", object{"name": "more"}).problem(http.StatusConflict, "revoke some")
+}
+
+func TestOnlyTheHostMakesATokenThatNeverExpires(t *testing.T) {
+	t.Parallel()
+	viewer := start(t).browser(fleet.Viewer)
+	for _, days := range []string{"", "0", "-1"} {
+		viewer.post("/account/tokens", fields{"name": "for ever", "days": days}).want(http.StatusUnprocessableEntity, "between 1 and").wantNot("slipway_")
+	}
+}
+
+// lateBody does something before it yields its first byte.
+type lateBody struct {
+	io.Reader
+	first func()
+}
+
+func (b lateBody) Read(p []byte) (int, error) { b.first(); return b.Reader.Read(p) }
+
+func TestARequestWhoseBodyComesLateHasTheRoleOfThatMoment(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.user("heir", fleet.Admin)
+	admin, id := s.program(fleet.Admin), s.user("admin", fleet.Admin).ID
+	demote := sync.OnceFunc(func() {
+		testkit.Must(s.Accounts.SetGrants(t.Context(), jobs.Host, id, []fleet.Grant{fleetViewer}))
+	})
+	body := lateBody{strings.NewReader(`{"roles": [{"role": "admin"}]}`), demote}
+	request := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodPut, s.url+"/api/v1/users/"+id+"/roles", body))
+	// With this, the body waits until the server has admitted the request and asks for it.
+	request.Header = admin.with("Content-Type", "application/json").with("Expect", "100-continue").header
+	response := testkit.Must((&http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: patience}).RoundTrip(request))
+	defer response.Body.Close()
+	admin.read("the late request", response).problem(http.StatusForbidden, "admin role")
+	admin.call("GET /account", nil).wantJSON(fields{"role": "viewer"})
+}
+
+func TestWhatIsUnderWayWhenAPasswordIsResetLeavesNoWayBackIn(t *testing.T) {
+	t.Parallel()
+	s, ctx := start(t), t.Context()
+	s.withPassword("ada")
+	proof := testkit.Must(s.Accounts.Authenticate(ctx, "ada", password, "127.0.0.1"))
+	ada, session, err := s.Accounts.BySession(ctx, testkit.Must(s.Accounts.SignInWith(ctx, proof, "127.0.0.1")))
+	testkit.Check(err)
+	testkit.Check(s.Accounts.ResetPassword(ctx, jobs.Host, ada.ID, password)) // the same one, so that ChangePassword gets as far as its write
+
+	_, signIn := s.Accounts.SignInWith(ctx, proof, "127.0.0.1")
+	_, _, token := s.Accounts.CreateToken(ctx, ada, session, "parting gift", 30)
+	change := s.Accounts.ChangePassword(ctx, ada, session, password, "a second password")
+	for what, err := range map[string]error{"a sign-in": signIn, "a new token": token, "a new password": change} {
+		if fleet.CodeOf(err) != fleet.Unauthenticated {
+			t.Errorf("%s: %v", what, err)
+		}
+	}
+}
+
+func TestEndingAnAccountsSessionsEndsNobodyElses(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	other, viewer := s.browser(fleet.Operator), s.program(fleet.Viewer)
+	viewer.call("GET /account/sessions", nil).wantJSON(fields{"total": "0"})
+	viewer.call("DELETE /account/sessions", nil).want(http.StatusNoContent)
+	other.get("/").want(http.StatusOK)
+}
+
+func TestASetupLinkThatIsUsedTwiceAtOnceMakesOneAdmin(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	token := testkit.Must(s.Accounts.SetupToken(t.Context()))
+	var both sync.WaitGroup
+	for _, name := range []string{"ada", "eve"} {
+		both.Go(func() { s.stranger().post("/setup", fields{"token": token, "name": name, "password": password}) })
+	}
+	both.Wait()
+	s.program(fleet.Viewer).call("GET /audit?action=user.add", nil).wantJSON(fields{"total": "1"})
 }

@@ -43,7 +43,7 @@ func New(services handlers.Services, simulated bool) *Server {
 	s.echo.IPExtractor = func(r *http.Request) string { return s.Front.client(r) }
 	s.echo.SchemeExtractor = func(r *http.Request) string { return s.Front.scheme(r) }
 	s.echo.HTTPErrorHandler = s.fail
-	s.echo.Use(s.nameRequests, s.logRequests, recoverPanics, secureHeaders, s.admit, readBody, s.checkForgery, awaitImports)
+	s.echo.Use(s.nameRequests, s.logRequests, recoverPanics, secureHeaders, s.admit, readBody, s.admitAgain, s.checkForgery, awaitImports)
 	s.addRoutes()
 	return s
 }

@@ -20,7 +20,7 @@ type User struct {
 // Grant is a role over some clusters.
 type Grant struct {
 	Role     string `json:"role" doc:"viewer, operator, approver or admin."`
-	Selector string `json:"selector,omitempty" example:"team=shop" doc:"The clusters' labels. Absent or * means the whole fleet."`
+	Selector string `json:"selector,omitempty" example:"team=shop" pattern:"\\S" patternDescription:"labels, or * for the whole fleet" doc:"The clusters' labels. Absent or * means the whole fleet."`
 }
 
 // NewUser asks for a local account.

@@ -38,6 +38,11 @@ func (u User) MostTokenDays() int {
 	return MaxTokenDays
 }
 
+// ErrTokenDays says how long the user's API tokens may last.
+func (u User) ErrTokenDays() error {
+	return Errorf(Invalid, "a token of %s must last between 1 and %d days", u.Name, u.MostTokenDays())
+}
+
 // NewToken describes an API token that lasts some days, or with zero for ever.
 // One that is asked for with another token ends no later than that, or no expiry would hold.
 func NewToken(owner User, label string, days int, askedWith Ticket, now time.Time) (Ticket, error) {
@@ -46,7 +51,7 @@ func NewToken(owner User, label string, days int, askedWith Ticket, now time.Tim
 		return Ticket{}, err
 	}
 	if days < 0 || days > owner.MostTokenDays() || days == 0 && owner.External() {
-		return Ticket{}, Errorf(Invalid, "a token of %s must last between 1 and %d days", owner.Name, owner.MostTokenDays())
+		return Ticket{}, owner.ErrTokenDays()
 	}
 	p := Ticket{Kind: Token, UserID: owner.ID, Label: label, CreatedAt: now}
 	if days > 0 {
