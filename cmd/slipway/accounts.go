@@ -39,6 +39,13 @@ func userAddCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("--role: %w", err)
 		}
+		if cmd.Flags().Changed("selector") && strings.TrimSpace(*selector) == "" { // as from a variable that is not set
+			return errors.New("--selector is empty: leave it out to give the role for the whole fleet")
+		}
+		grant, err := fleet.ParseGrant(fleet.Grant{Role: role, Selector: fleet.Selector(*selector)})
+		if err != nil {
+			return fmt.Errorf("--selector: %w", err)
+		}
 		if !*fromStdin {
 			return errors.New("pipe the password in, and pass --password-stdin")
 		}
@@ -47,7 +54,7 @@ func userAddCommand() *cobra.Command {
 			return err
 		}
 		return dir.withAccounts(cmd.Context(), func(accounts *jobs.Accounts) error {
-			user, err := accounts.Add(cmd.Context(), jobs.Host, args[0], []fleet.Grant{{Role: role, Selector: fleet.Selector(*selector)}}, password)
+			user, err := accounts.Add(cmd.Context(), jobs.Host, args[0], []fleet.Grant{grant}, password)
 			if err == nil {
 				cmd.Printf("Added %s as %s\n", user.Name, user.Access())
 			}
@@ -86,6 +93,12 @@ func tokenCreateCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *name == "" {
 			return errors.New("name the token's account with --user")
+		}
+		if _, err := fleet.CleanName(*label); err != nil {
+			return fmt.Errorf("--name: %w", err)
+		}
+		if *days < 0 {
+			return errors.New("--days cannot be negative: leave it out for a token that never expires")
 		}
 		if err := dir.checkInUse(); err != nil {
 			return err

@@ -8,12 +8,17 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
+	"slipway/db"
+	"slipway/handlers/api"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
 
-func addUser(dir, name, role string) command {
-	return slipway("user", "add", name, "--role", role, "--password-stdin", "--data-dir", dir)
+func addUser(dir, name, role string, flags ...string) command {
+	return slipway(append([]string{"user", "add", name, "--role", role, "--password-stdin", "--data-dir", dir}, flags...)...)
 }
 
 func createToken(t *testing.T, dir, name string) string {
@@ -63,6 +68,9 @@ func TestAMistakenAccountCommandCreatesNoDataDirectory(t *testing.T) {
 	addUser(dir, "ada", "root").fails(t, "not a role")
 	addUser(dir, "ada", "admin").reading("one line\nand another").fails(t, "more than one line")
 	addUser(dir, "ada", "admin").reading("caf\xe9 au lait").fails(t, "not UTF-8")
+	addUser(dir, "ada", "admin", "--selector", "team=shop").reading("correct horse").fails(t, "--selector: an admin manages accounts")
+	addUser(dir, "ada", "viewer", "--selector", "team in (shop)").reading("correct horse").fails(t, "--selector: ")
+	addUser(dir, "ada", "viewer", "--selector", " ").reading("correct horse").fails(t, "--selector is empty")
 	slipway("user", "add", "ada", "--role", "admin", "--data-dir", dir).fails(t, "--password-stdin")
 	slipway("token", "create", "--user", "ada", "--data-dir", dir).fails(t, "no Slipway database")
 	slipway("user", "revoke", "ada", "--data-dir", dir).fails(t, "no Slipway database")
@@ -89,5 +97,61 @@ func TestAPasswordLosesOnlyWhatAnEditorOrAShellAdds(t *testing.T) {
 		if got, err := readPassword(strings.NewReader(stdin)); got != want || err != nil {
 			t.Errorf("%q is read as %q, %v; want %q", stdin, got, err, want)
 		}
+	}
+}
+
+func TestASelectorLimitsAnAddedAccountToItsClusters(t *testing.T) {
+	t.Parallel()
+	m := newTeam(t, "dev", "prod")
+	if got := addUser(m.dir, "cy", "Operator", "--selector", " env = dev ").reading("correct horse").succeeds(t); got != "Added cy as operator for env=dev\n" {
+		t.Errorf("it printed %q", got)
+	}
+	cy := remoteAt(m.server.address, createToken(t, m.dir, "cy"))
+	if seen := decoded[api.List[api.Cluster]](t, cy.do("cluster list")).Items; len(seen) != 1 || seen[0].Name != "dev" {
+		t.Errorf("the account sees %+v", seen)
+	}
+	cy.do("upgrade request prod 1.34.1").start(t).exits(4, "prod")
+	cy.do("upgrade request dev 1.34.1").succeeds(t)
+}
+
+func TestATokenHasTheNameAndTheDaysThatItIsGiven(t *testing.T) {
+	t.Parallel()
+	dir, unnamed := withAdmin(t)
+	create := func(flags ...string) command {
+		return slipway(append([]string{"token", "create", "--user", "root", "--data-dir", dir}, flags...)...)
+	}
+	create("--name", " ").fails(t, "--name: ")
+	create("--days", "-1").fails(t, "--days cannot be negative")
+	create("--days", "1.5").fails(t, "--days")
+	create("--days", "9223372036854775807").fails(t, "must last between 1 and")
+	named := strings.TrimSpace(create("--name", " nightly job ", "--days", "7").succeeds(t))
+
+	database := testkit.Must(dataDir(dir).open(t.Context()))
+	defer database.Close()
+	if got := testkit.Must(database.TicketWith(t.Context(), fleet.Token, auth.HashToken(named))); got.Label != "nightly job" || got.ExpiresAt.Sub(got.CreatedAt) != 7*24*time.Hour {
+		t.Errorf("the token is %+v", got)
+	}
+	if got := testkit.Must(database.TicketWith(t.Context(), fleet.Token, auth.HashToken(unnamed))); got.Label != "command line" || !got.ExpiresAt.IsZero() {
+		t.Errorf("with no flags, the token is %+v", got)
+	}
+}
+
+func TestAnExpiredTokenTellsTheClientWhenAndWhatToDo(t *testing.T) {
+	t.Parallel()
+	const token = "slipway_hushhushhush"
+	dir, _ := withAdmin(t)
+	database := testkit.Must(dataDir(dir).open(t.Context()))
+	root := testkit.Must(database.UserNamed(t.Context(), "root"))
+	old := testkit.Must(fleet.NewToken(root, "old", 1, fleet.Ticket{}, time.Date(2020, time.March, 1, 12, 0, 0, 0, time.UTC)))
+	testkit.Check(database.Update(t.Context(), func(tx db.Tx) error {
+		_, err := tx.AddTicket(t.Context(), auth.HashToken(token), old)
+		return err
+	}))
+	testkit.Check(database.Close())
+
+	s := serveIn(dir, "--log-level", "debug").serves(t)
+	said := remoteAt(s.address, token).do("cluster list").start(t).exits(3, "expired on 2020-03-02: create a new one on your account's page. Set SLIPWAY_TOKEN")
+	if s.stop(); strings.Contains(said+s.stderr.String(), "hush") {
+		t.Errorf("the token is in:\n%s\n%s", said, &s.stderr)
 	}
 }

@@ -26,7 +26,9 @@ func withoutCredentials(message string) string { return credential.ReplaceAllStr
 // explainConfig takes Go's types out of the parser's messages, and puts the key in.
 func explainConfig(text []byte, err error) error {
 	wrong, ok := errors.AsType[*yaml.TypeError](err)
-	if !ok {
+	if !ok && strings.Contains(err.Error(), "unknown anchor") { // it would quote the value, which may be a secret
+		return errors.New("a value starts with * and names no YAML anchor: put it in quotes")
+	} else if !ok {
 		return fmt.Errorf("%w (it must be plain YAML, indented with spaces and not tabs)", err)
 	}
 	message := unknownKey.ReplaceAllString(wrong.Errors[0], `unknown key "$1$2"`)

@@ -22,7 +22,7 @@ type oidcConfig struct {
 	Name                string       `yaml:"name"`
 	Issuer              string       `yaml:"issuer"`
 	ClientID            string       `yaml:"clientId"`
-	ClientSecret        string       `yaml:"clientSecret"`
+	ClientSecret        yaml.Node    `yaml:"clientSecret"`
 	ClientSecretFromEnv string       `yaml:"clientSecretFromEnv"`
 	Scopes              []string     `yaml:"scopes"` // nil means the default
 	NameClaim           string       `yaml:"nameClaim"`
@@ -63,8 +63,14 @@ func (c oidcConfig) read(getenv func(string) string) (*jobs.SSO, error) {
 		provider.Scopes = []string{"profile", "email", "groups"}
 	}
 	provider.Scopes = append([]string{"openid"}, slices.DeleteFunc(provider.Scopes, func(scope string) bool { return scope == "openid" })...)
-	if c.ClientSecret+c.ClientSecretFromEnv != "" {
-		provider.ClientSecret = confidential(e, "clientSecret", c.ClientSecret, c.ClientSecretFromEnv, getenv, required)
+	var secret string
+	switch {
+	case c.ClientSecret.Decode(&secret) != nil:
+		e.refuse("clientSecret", "it must be text: put it in quotes")
+	case secret+c.ClientSecretFromEnv != "":
+		provider.ClientSecret = confidential(e, "clientSecret", secret, c.ClientSecretFromEnv, getenv, required)
+	case !c.ClientSecret.IsZero(): // YAML reads nothing in a secret that starts with !, & or #
+		e.refuse("clientSecret", "it is empty: put the secret in quotes, or leave the key out for a public client")
 	}
 	if len(c.Roles) == 0 {
 		e.refuse("roles", "give at least one group a role, or nobody could sign in")

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -19,6 +21,19 @@ import (
 
 // patience bounds every wait. Only a test that fails ever reaches it.
 const patience = 2 * time.Minute
+
+// TestMain keeps a server that reached for AWS by mistake from finding this machine's account.
+func TestMain(m *testing.M) {
+	aws := httptest.NewServer(http.NotFoundHandler())
+	defer aws.Close()
+	for name, value := range map[string]string{
+		"AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy",
+		"AWS_ENDPOINT_URL": aws.URL, "AWS_ENDPOINT_URL_STS": aws.URL,
+	} {
+		testkit.Check(os.Setenv(name, value))
+	}
+	m.Run()
+}
 
 // command is one run of slipway.
 type command struct {
@@ -64,7 +79,7 @@ func (c command) succeeds(t *testing.T) string {
 	return r.stdout.String()
 }
 
-// fails checks that a command prints nothing, and ends with an error that names the cause.
+// fails checks that a command prints nothing, and ends with an error of one line that names the cause.
 func (c command) fails(t *testing.T, cause string) {
 	t.Helper()
 	r := c.start(t)
@@ -72,8 +87,10 @@ func (c command) fails(t *testing.T, cause string) {
 	if r.stdout.String() != "" {
 		t.Fatalf("%v printed %q, and should have failed with %q", c.args, &r.stdout, cause)
 	}
-	if r.err == nil || !strings.Contains(r.err.Error(), cause) {
-		t.Errorf("%v: got %v, want %q", c.args, r.err, cause)
+	if r.err == nil || !strings.Contains(r.err.Error(), cause) || strings.Contains(r.stderr.String(), "goroutine ") {
+		t.Errorf("%v: got %v, want %q\n%s", c.args, r.err, cause, &r.stderr)
+	} else if message, _, _ := strings.Cut(r.err.Error(), "\n\nDid you mean"); strings.Contains(message, "\n") {
+		t.Errorf("%v: the error is more than one line: %q", c.args, r.err)
 	}
 }
 

@@ -134,6 +134,8 @@ func (c *client) refused(status int, body []byte) error {
 	switch {
 	case status < http.StatusBadRequest:
 		return fail(exitOther, "%s answered with a redirect, which a token never follows: give --server the final URL", c.server)
+	case status == http.StatusUnauthorized && problem.Detail != "":
+		return fail(exitDenied, "%s refused the token: %s. Set SLIPWAY_TOKEN to one that works", c.server, problem.Detail)
 	case status == http.StatusUnauthorized:
 		return fail(exitDenied, "%s refused the token, which is wrong, expired or revoked: set SLIPWAY_TOKEN to a new one", c.server)
 	case problem.Detail == "":
