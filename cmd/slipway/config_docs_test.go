@@ -1,12 +1,17 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.yaml.in/yaml/v3"
 
 	"slipway/internal/testkit"
 )
@@ -52,6 +57,88 @@ func TestEveryConfigInTheManualCanBeUsed(t *testing.T) {
 		}
 		if read == 0 {
 			t.Errorf("no example matches %s", form)
+		}
+	}
+}
+
+// keysOf returns the path of every key in a part of the config, as in aws.accounts[].name.
+func keysOf(part reflect.Type, path string) (keys []string) {
+	switch {
+	case part.Kind() == reflect.Pointer:
+		return keysOf(part.Elem(), path)
+	case part.Kind() == reflect.Slice:
+		return keysOf(part.Elem(), path+"[]")
+	case part.Kind() != reflect.Struct || part == reflect.TypeFor[yaml.Node]():
+		return nil
+	}
+	for field := range part.Fields() {
+		key := path
+		if name, option, _ := strings.Cut(field.Tag.Get("yaml"), ","); option != "inline" {
+			key = strings.TrimPrefix(path+"."+name, ".")
+			keys = append(keys, key)
+		}
+		keys = append(keys, keysOf(field.Type, key)...)
+	}
+	return keys
+}
+
+func TestTheManualListsEveryKeyOfTheConfigAndNoOther(t *testing.T) {
+	t.Parallel()
+	var listed []string
+	for _, row := range regexp.MustCompile("(?m)^\\| `(.*?)` \\|").FindAllStringSubmatch(manual()["../../docs/config.md"], -1) {
+		listed = append(listed, row[1])
+	}
+	keys := keysOf(reflect.TypeFor[config](), "")
+	slices.Sort(listed)
+	slices.Sort(keys)
+	if diff := cmp.Diff(listed, keys); diff != "" {
+		t.Errorf("docs/config.md has keys too many (-) or too few (+):\n%s", diff)
+	}
+}
+
+var (
+	fencedCode  = regexp.MustCompile("(?s)```.*?```")
+	inlineCode  = regexp.MustCompile("`[^`\n]*`")
+	linkTarget  = regexp.MustCompile(`\]\(([^)\s]+)`)
+	headingLine = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInAnchor = regexp.MustCompile(`[^\pL\pN _-]`)
+)
+
+// anchorsOf names a page's headings as GitHub does.
+func anchorsOf(page string) (anchors []string) {
+	for _, heading := range headingLine.FindAllStringSubmatch(fencedCode.ReplaceAllString(page, ""), -1) {
+		name := strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-")
+		anchor := name
+		for n := 1; slices.Contains(anchors, anchor); n++ {
+			anchor = fmt.Sprint(name, "-", n)
+		}
+		anchors = append(anchors, anchor)
+	}
+	return anchors
+}
+
+func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
+	t.Parallel()
+	pages := manual()
+	for path, text := range pages {
+		prose := inlineCode.ReplaceAllString(fencedCode.ReplaceAllString(text, ""), "")
+		for _, link := range linkTarget.FindAllStringSubmatch(prose, -1) {
+			file, anchor, _ := strings.Cut(link[1], "#")
+			if strings.Contains(file, "://") {
+				continue
+			}
+			target := path
+			if file != "" {
+				target = filepath.Join(filepath.Dir(path), file)
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s links to %s: %v", path, link[1], err)
+			} else if anchor != "" && !slices.Contains(anchorsOf(pages[target]), anchor) {
+				t.Errorf("%s links to %s, which has no such heading", path, link[1])
+			}
+		}
+		if name, ok := strings.CutPrefix(path, "../../docs/"); ok && !strings.Contains(pages["../../README.md"], "](docs/"+name+")") {
+			t.Errorf("the README does not link to %s", name)
 		}
 	}
 }
