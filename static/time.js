@@ -75,7 +75,7 @@ export function showTimes(root) {
 // The start of an upgrade is typed in UTC, so this says what it comes to here.
 function explainStart({ value, form }) {
   const at = Date.parse(value + "Z");
-  form.elements.localStart.value = Number.isNaN(at) ? "" : `In your zone, that is ${sentence(at, true, false)}.`;
+  form.elements.localStart.value = Number.isNaN(at) ? "" : `In your zone, that start is ${sentence(at, true, false)}.`;
 }
 
 showTimes(document.querySelector("main"));
