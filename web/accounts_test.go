@@ -202,7 +202,8 @@ func TestARequestWhoseBodyComesLateHasTheRoleOfThatMoment(t *testing.T) {
 	request := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodPut, s.url+"/api/v1/users/"+id+"/roles", body))
 	// With this, the body waits until the server has admitted the request and asks for it.
 	request.Header = admin.with("Content-Type", "application/json").with("Expect", "100-continue").header
-	response := testkit.Must((&http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: patience}).RoundTrip(request))
+	response, err := (&http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: patience}).RoundTrip(request)
+	testkit.Check(err)
 	defer response.Body.Close()
 	admin.read("the late request", response).problem(http.StatusForbidden, "admin role")
 	admin.call("GET /account", nil).wantJSON(fields{"role": "viewer"})

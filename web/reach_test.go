@@ -91,7 +91,7 @@ func TestALimitedRoleReadsNothingOfOtherTeamsOnAnyRouteOrSocket(t *testing.T) {
 		if !isGet || least == "anyone" || least == "admin" || route == socketPath || route == metricsPath {
 			continue
 		}
-		path := strings.Replace(route, ":id", shop[collectionOf(route)], 1) + map[bool]string{true: "?q=e"}[route == "/search"]
+		path := strings.Replace(route, ":id", shop[collectionOf(route)], 1) + map[bool]string{true: "?q=e"}[collectionOf(route) == "search"]
 		if got := ada.get(path); leaks(got.body) || got.status != admin.get(path).status {
 			t.Errorf("GET %s: status %d: %.3000s", path, got.status, got.body)
 		}

@@ -67,7 +67,7 @@ func (a *api) ticketRoutes(kind fleet.TicketKind) {
 		tickets, err2 := a.Read(ctx).Tickets(ctx, in.ID, kind, a.Now())
 		return wholeList(tickets, ticketOf), cmp.Or(err1, err2)
 	}
-	end := func(ctx context.Context, in *anyTicket) (*struct{}, error) {
+	end := func(ctx context.Context, in *anyTicket) (*struct{}, error) { //nolint:unparam // huma takes this form for an answer with no body
 		return nil, a.Accounts.EndTicket(ctx, caller(ctx), in.ID, kind, in.TicketID)
 	}
 
