@@ -16,14 +16,19 @@ MOTO        := $(CACHE)/moto-$(MOTO_VERSION)
 KUBEBUILDER_ASSETS ?= $(KUBERNETES)/bin
 SLIPWAY_E2E_MOTO   ?= $(MOTO)/bin/moto_server
 
+# Where the rig finds the real API server and controllers.
+RIG = KUBEBUILDER_ASSETS=$(KUBEBUILDER_ASSETS) SLIPWAY_E2E_CONTROLLERS=$(CONTROLLERS) \
+	SLIPWAY_E2E_MANIFESTS=$$(go mod download -C internal/e2e/controllers sigs.k8s.io/cluster-api && \
+		go list -C internal/e2e/controllers -m -f '{{.Dir}}' sigs.k8s.io/cluster-api)
+
 VERSION ?= $(shell git describe --tags --always --dirty)
 DIST    := dist
 RELEASE  = slipway_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 
-.PHONY: help build dist demo test e2e lint generate verify bench
+.PHONY: help build dist demo test e2e lint generate verify bench microbench
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build ./slipway
 	go build -o slipway ./cmd/slipway
@@ -41,12 +46,7 @@ test: ## Run the tests that need only Go and a C compiler
 	go test -race -timeout 20m ./...
 
 e2e: $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) ## Run the tests on real API servers, controllers, moto and Chromium
-	KUBEBUILDER_ASSETS=$(KUBEBUILDER_ASSETS) \
-	SLIPWAY_E2E_CONTROLLERS=$(CONTROLLERS) \
-	SLIPWAY_E2E_MOTO=$(SLIPWAY_E2E_MOTO) \
-	SLIPWAY_E2E_MANIFESTS=$$(go mod download -C internal/e2e/controllers sigs.k8s.io/cluster-api && \
-		go list -C internal/e2e/controllers -m -f '{{.Dir}}' sigs.k8s.io/cluster-api) \
-	go test -tags e2e -count=1 -timeout 45m $(E2E_FLAGS) ./internal/e2e/...
+	$(RIG) SLIPWAY_E2E_MOTO=$(SLIPWAY_E2E_MOTO) go test -tags e2e -count=1 -timeout 45m $(E2E_FLAGS) ./internal/e2e/...
 
 lint: $(LINT) ## Run go vet and golangci-lint
 	go vet -tags e2e ./...
@@ -59,8 +59,11 @@ verify: generate ## Fail if generated code or go.mod is out of date
 	go mod tidy -diff
 	@test -z "$$(git status --porcelain -- '*_templ.go')" || { echo "Generated code is out of date: run make generate and commit." >&2; exit 1; }
 
-bench: ## Run the benchmarks
-	go test -run '^$$' -bench . -benchmem ./...
+bench: build $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver ## Measure the server against its targets, and print a table
+	$(RIG) go test -C internal/e2e/bench -tags e2e -bench . -benchtime 1x -timeout 60m $(BENCH_FLAGS)
+
+microbench: ## Run the benchmarks of single packages
+	go test -run '^$$' -bench . -benchmem -timeout 60m ./...
 
 $(TEMPL):
 	GOBIN=$(@D) go install github.com/a-h/templ/cmd/templ@$(TEMPL_VERSION)

@@ -46,7 +46,11 @@ func (p *Pages) read(c echo.Context) db.Reader { return p.Read(c.Request().Conte
 
 // visit gathers what every page shows, whatever its subject.
 func (p *Pages) visit(c echo.Context) views.Visit {
-	caller := CallerOf(c.Request().Context())
+	ctx := c.Request().Context()
+	if IsLive(ctx) { // which is no request, so nothing else logs it
+		p.Log.DebugContext(ctx, "render", "route", c.Path())
+	}
+	caller := CallerOf(ctx)
 	v := views.Visit{User: caller.User, URL: c.Request().URL, Typed: c.Request().PostForm, Now: p.Now(), Simulated: p.Simulated, Lifecycle: p.Lifecycle}
 	if caller.Session != "" {
 		v.FormToken = auth.FormToken(caller.Session)

@@ -1,0 +1,87 @@
+//go:build e2e
+
+package bench
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"slipway/handlers/api"
+)
+
+func measureList(b *testing.B, m management) {
+	n := *smallSize
+	for _, resource := range []schema.GroupVersionResource{secrets, clusters, controlPlanes, machineDeployments, machineSets, machines} {
+		copyOriginal(b, m, resource, n-1)
+	}
+	s := m.serveAtRest(b)
+	await(b, "every copy to answer", func() bool { return s.count("/clusters?kind=capi&state=stable") == n })
+	s.awaitRest()
+	listed := s.clusters("kind=capi")
+
+	var ours, theirs timings
+	for range 21 {
+		var table string
+		theirs = append(theirs, timed(func() {
+			table = output(b, m.kubectl(b, "get", "clusters,kubeadmcontrolplanes,machinedeployments", "-A"))
+		}))
+		if rows := strings.Count(table, "\ndefault "); rows != 3*n {
+			b.Fatalf("kubectl listed %d objects, want %d", rows, 3*n)
+		}
+		s.recheck(listed[0])
+		ours = append(ours, timed(func() { s.view(fmt.Sprintf("%s/clusters?kind=capi&limit=%d", api.Prefix, n)) }))
+	}
+	speedup := ratio(theirs.median(), ours.median())
+	record(row{
+		work:     fmt.Sprintf("List %d real Cluster API clusters", n),
+		measured: fmt.Sprintf("%s, %.0fx faster", ms(ours.median()), speedup),
+		baseline: ms(theirs.median()) + " kubectl",
+		target:   "100x faster", held: speedup >= 100,
+	})
+}
+
+// copyOriginal repeats what the real controllers wrote, status and all, under other names.
+// The copies are paused and have no infrastructure, so the controllers leave them, and the machine, in peace.
+func copyOriginal(b *testing.B, m management, resource schema.GroupVersionResource, copies int) {
+	found, err := m.objects(resource).List(b.Context(), metav1.ListOptions{})
+	must(b, err)
+	for _, object := range found.Items {
+		if resource == secrets && object.GetName() != original+"-kubeconfig" {
+			continue
+		}
+		if object.SetResourceVersion(""); resource == clusters {
+			must(b, unstructured.SetNestedField(object.Object, true, "spec", "paused"))
+			unstructured.RemoveNestedField(object.Object, "status", "initialization")
+		}
+		text, err := object.MarshalJSON()
+		must(b, err)
+		for i := range copies {
+			var twin unstructured.Unstructured
+			must(b, twin.UnmarshalJSON(bytes.ReplaceAll(text, []byte(original), fmt.Appendf(nil, "copy-%03d", i))))
+			create(b, m.objects(resource), &twin)
+		}
+	}
+}
+
+// create takes two writes, since the first drops the status.
+func create(b *testing.B, objects dynamic.ResourceInterface, object *unstructured.Unstructured) {
+	_, err := objects.Create(b.Context(), object, metav1.CreateOptions{})
+	must(b, err)
+	if status, has := object.Object["status"]; has {
+		patch, err := json.Marshal(status)
+		must(b, err)
+		patch = regexp.MustCompile(`"observedGeneration":\d+`).ReplaceAll(patch, []byte(`"observedGeneration":1`))
+		_, err = objects.Patch(b.Context(), object.GetName(), types.MergePatchType, fmt.Appendf(nil, `{"status": %s}`, patch), metav1.PatchOptions{}, "status")
+		must(b, err)
+	}
+}

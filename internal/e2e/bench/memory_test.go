@@ -1,0 +1,53 @@
+//go:build e2e
+
+package bench
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+)
+
+func measureMemory(b *testing.B, smallFleet, largeFleet *fleet) {
+	small, large := peakMiB(b, smallFleet), peakMiB(b, largeFleet)
+	record(row{
+		work:     fmt.Sprintf("Memory at %d x %d Nodes, %d upgrades", *largeSize, *nodeCount, *upgrading),
+		measured: fmt.Sprintf("%.0f MiB, %.1fx", large, large/small),
+		baseline: fmt.Sprintf("%.0f MiB at %d", small, *smallSize),
+		target:   "under 500 MiB and 10x", held: large < 500 && large < 10*small,
+	})
+}
+
+// peakMiB starts a server with its defaults, runs upgrades while every cluster is checked once more, and returns the most that was ever resident.
+func peakMiB(b *testing.B, f *fleet) float64 {
+	began := time.Now()
+	s := f.serve(b)
+	awaitPass := func(since time.Time) {
+		await(b, "a check of every cluster", func() bool {
+			time.Sleep(time.Second)
+			return s.metrics()["slipway_oldest_check_age_seconds"] < time.Since(since).Seconds()-1
+		})
+	}
+	awaitPass(began)
+	for _, c := range s.clusters("kind=capi")[:*upgrading] {
+		s.startUpgrade(c, nextVersion)
+	}
+	awaitPass(time.Now())
+	if running := s.count("/upgrades?state=running"); running != *upgrading {
+		b.Fatalf("%d upgrades are running, want %d", running, *upgrading)
+	}
+
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
+	must(b, err)
+	kiB, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]), 64)
+	must(b, err)
+
+	s.stop()
+	for _, c := range f.clusters[:*upgrading] {
+		c.Freeze(true)
+	}
+	return kiB / 1024
+}
