@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
@@ -29,11 +31,12 @@ const (
 // Client talks to one API server. Every read goes to the server, never to a
 // cache, and every error is a [fleet.Error].
 //
-// A Client is cheap to make: client-go shares connections between equal configurations.
+// A Client is cheap to make: client-go shares connections between equal configurations that are in use.
 type Client struct {
-	config  *rest.Config
-	rest    rest.Interface
-	dynamic dynamic.Interface
+	config    *rest.Config
+	transport http.RoundTripper
+	rest      rest.Interface
+	dynamic   dynamic.Interface
 }
 
 // Connect builds a client from the allowed fields of a kubeconfig's lone or current context.
@@ -57,18 +60,30 @@ func Connect(text fleet.Kubeconfig) (*Client, error) {
 	}
 	// client-go adds the token to each hop, so a redirect could hand it to another host.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	client, err := rest.UnversionedRESTClientForConfigAndClient(config, &http.Client{Transport: counted{transport}, CheckRedirect: stay})
+	client, err := rest.UnversionedRESTClientForConfigAndClient(config, &http.Client{Transport: guarded{transport, config}, CheckRedirect: stay})
 	if err != nil {
 		return nil, err
 	}
-	return &Client{config: config, rest: client, dynamic: dynamic.New(client)}, nil
+	return &Client{config: config, transport: transport, rest: client, dynamic: dynamic.New(client)}, nil
 }
 
-// counted puts each call in the metrics.
-type counted struct{ next http.RoundTripper }
+// hangUp closes the connection, unless another client is using it. client-go forgets a connection once
+// no client is left, but leaves it open for 90 s, so a fleet's checks would hold thousands that none can use.
+func (c *Client) hangUp() { utilnet.CloseIdleConnectionsFor(c.transport) }
 
-func (c counted) RoundTrip(r *http.Request) (*http.Response, error) {
-	return calls.Kubernetes.Do(r, c.next.RoundTrip)
+// guarded puts each call in the metrics, and keeps its credentials out of the answer.
+type guarded struct {
+	next   http.RoundTripper
+	config *rest.Config
+}
+
+func (g guarded) RoundTrip(r *http.Request) (*http.Response, error) {
+	answer, err := calls.Kubernetes.Do(r, g.next.RoundTrip)
+	if err != nil {
+		return nil, err
+	}
+	basic := base64.StdEncoding.EncodeToString([]byte(g.config.Username + ":" + g.config.Password))
+	return calls.Unecho(answer, g.config.BearerToken, g.config.Password, basic)
 }
 
 // Query selects objects of one resource. Zero fields select everything.

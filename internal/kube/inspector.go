@@ -46,6 +46,7 @@ func (Inspector) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Repo
 	if err != nil {
 		return fleet.Report{}, nil, err
 	}
+	defer c.hangUp()
 	running, err := c.Version(ctx)
 	if err != nil {
 		return fleet.Report{}, nil, err

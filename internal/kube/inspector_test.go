@@ -2,10 +2,15 @@ package kube
 
 import (
 	"maps"
+	"net"
 	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 var smallCluster = map[string]string{
@@ -32,6 +37,23 @@ func TestAnInspectionOnlyReadsAndReportsWhatItFound(t *testing.T) {
 		{Name: "b", Version: "v1.33.5", Cordoned: true},
 		{Name: "c"},
 	})
+}
+
+func TestAnInspectionLeavesNoConnectionOpen(t *testing.T) {
+	var open atomic.Int64
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { reply(w, http.StatusOK, smallCluster[r.URL.Path]) }))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		open.Add(map[http.ConnState]int64{http.StateNew: 1, http.StateClosed: -1}[state])
+	}
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+
+	_, _, err := Inspector{}.Inspect(t.Context(), kubeconfigWith(trusting(server), someToken))
+	must(t, err)
+	if !testkit.Eventually(20*time.Second, func() bool { return open.Load() == 0 }) {
+		t.Errorf("%d connections are open", open.Load())
+	}
 }
 
 func TestAnInspectionFailsIfAnAnswerThatItNeedsIsNotFromKubernetes(t *testing.T) {
