@@ -43,6 +43,7 @@ type DB struct {
 	mu              sync.Mutex
 	changed, posted chan struct{}
 	receivers       []fleet.Receiver
+	aroundCommit    func(pending Reader, commit func() error) error
 }
 
 // Reader has the queries. They read the same inside a transaction and outside one.
@@ -91,6 +92,7 @@ func open(ctx context.Context, path string, backUp bool) (*DB, error) {
 	readers.SetMaxIdleConns(8)
 
 	d := &DB{Reader: Reader{readers}, readers: readers, writer: writer, changed: make(chan struct{}), posted: make(chan struct{})}
+	d.AroundCommit(func(_ Reader, commit func() error) error { return commit() })
 	if err := migrate(ctx, writer, path, backUp); err != nil {
 		return nil, errors.Join(explain(err), d.Close())
 	}
@@ -159,6 +161,8 @@ func (d *DB) Close() error {
 	return errors.Join(d.readers.Close(), d.writer.Close())
 }
 
+var errNoSpace = fleet.Errorf(fleet.Internal, "Slipway cannot write to its database, so see whether its disk is full; its log has the details")
+
 // Update runs change in a transaction, and commits if it returns nil.
 // Every other writer waits meanwhile, so change must not call a cluster.
 func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
@@ -168,12 +172,15 @@ func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
 	}
 	defer tx.Rollback() //nolint:errcheck // does nothing after a commit, and after a failure the first error says more
 	d.mu.Lock()
-	sent := &mail{receivers: d.receivers}
+	sent, around := &mail{receivers: d.receivers}, d.aroundCommit
 	d.mu.Unlock()
 	if err := change(Tx{Reader{tx}, tx, sent}); err != nil {
 		return err
 	}
-	if err := tx.Commit(); err != nil {
+	if err := around(Reader{tx}, tx.Commit); err != nil {
+		if cause, _ := errors.AsType[sqlite3.Error](err); cause.Code == sqlite3.ErrFull || cause.Code == sqlite3.ErrIoErr {
+			return fmt.Errorf("%w: %w", errNoSpace, err)
+		}
 		return err
 	}
 
@@ -186,6 +193,13 @@ func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
 		d.posted = make(chan struct{})
 	}
 	return nil
+}
+
+// AroundCommit has a function make each commit, or fail it. That is how the fault tests find every one.
+func (d *DB) AroundCommit(around func(pending Reader, commit func() error) error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.aroundCommit = around
 }
 
 // Changed returns a channel that the next commit closes. Take it before

@@ -31,7 +31,7 @@ func (s *Clusters) look(ctx context.Context, known fleet.Cluster, kubeconfig fle
 	switch {
 	case !known.OnEKS():
 		e = s.suspect(ctx, endpoint, login, known.Access.Scope, failure != nil || strings.Contains(seen.report.Version, "-eks-"))
-	case failure == nil && e.Problem == "" && fleet.Reaches(seen.report.Version, e.Version) && s.Now().Sub(e.ReadAt) < describeEvery:
+	case failure == nil && e.Problem == "" && fleet.Reaches(seen.report.Version, e.Version) && s.Now().Sub(e.ReadAt).Abs() < describeEvery:
 		return seen, nil
 	}
 	if e.Name == "" {

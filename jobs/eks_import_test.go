@@ -137,6 +137,11 @@ func TestACheckAsksEKSOnlyNowAndThenAndOutlivesItsDenial(t *testing.T) {
 	check()
 	requireEqual(t, "calls", f.calls("eks:"), before)
 
+	f.skew.Store(int64(-48 * time.Hour))
+	if check(); f.calls("eks:") == before {
+		t.Error("a clock that was set back put off the next call")
+	}
+
 	f.aws.Deny("eks:DescribeCluster")
 	f.skew.Store(int64(describeEvery))
 	check()

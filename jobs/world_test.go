@@ -56,6 +56,7 @@ type world struct {
 	rollouts *Rollouts
 	resync   time.Duration
 	poll     time.Duration // of EKS, which cannot be watched
+	handRun  bool          // the test calls the runner's advance, and nothing else does
 	stop     func()
 	skew     atomic.Int64 // how far the clock is ahead
 }
@@ -114,7 +115,11 @@ func (w *world) start() {
 	w.build()
 	ctx, cancel := context.WithCancel(kube.WithLog(context.Background(), w.Log))
 	var running sync.WaitGroup
-	for _, run := range []func(context.Context) error{w.clusters.Run, w.vpcs.Run, w.upgrades.Run, w.rollouts.Run} {
+	runner := w.upgrades.Run
+	if w.handRun {
+		runner = w.idle
+	}
+	for _, run := range []func(context.Context) error{w.clusters.Run, w.vpcs.Run, runner, w.rollouts.Run} {
 		running.Go(func() {
 			if err := run(ctx); ctx.Err() == nil {
 				w.t.Errorf("a job ended by itself: %v", err)
@@ -122,6 +127,14 @@ func (w *world) start() {
 		})
 	}
 	w.stop = func() { cancel(); running.Wait() }
+}
+
+// idle stands in for the runner's loop.
+func (w *world) idle(ctx context.Context) error {
+	<-ctx.Done()
+	w.upgrades.queue.ShutDown()
+	w.upgrades.watches.running.Wait()
+	return nil
 }
 
 func (w *world) restart() {
@@ -258,7 +271,10 @@ func (w *world) await(what string, done func() bool) {
 }
 
 // spy lets a test come between the runner and its drivers.
-type spy struct{ observe, apply atomic.Pointer[hook] }
+type spy struct {
+	observe, apply atomic.Pointer[hook]
+	blind          bool // it watches nothing
+}
 
 type spied struct {
 	Driver
@@ -281,6 +297,14 @@ func (h *hook) around(step fleet.Step, call func() error) error {
 func (s spied) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (seen fleet.Observation, err error) {
 	err = s.observe.Load().around(step, func() (err error) { seen, err = s.Driver.Observe(ctx, t, step); return err })
 	return seen, err
+}
+
+func (s spied) Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error {
+	if s.blind {
+		<-ctx.Done()
+		return nil
+	}
+	return s.Driver.Watch(ctx, t, step, changed)
 }
 
 func (s spied) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (job string, err error) {

@@ -12,7 +12,7 @@ func (u *Upgrade) Stalled() bool { return u.State == NeedsAttention && u.Progres
 // Watchdog asks for attention if the current step has made no progress for too long.
 func (u *Upgrade) Watchdog(patience time.Duration, now time.Time) {
 	p := &u.Progress[u.Current()]
-	if p.MovedAt.IsZero() {
+	if p.MovedAt.IsZero() || p.MovedAt.After(now) { // a clock that is set back must not hide a stall
 		p.MovedAt = now
 	}
 	if still := now.Sub(p.MovedAt); u.State == Running && still >= patience {

@@ -35,6 +35,14 @@ func stalled(t *testing.T) *fleet.Upgrade {
 	return u
 }
 
+func TestAClockThatIsSetBackHidesNoStall(t *testing.T) {
+	u := rolling(t)
+	look(u, 600, "a:old c:joining")
+	look(u, 0, "a:old c:joining")
+	look(u, 30, "a:old c:joining")
+	wantEqual(t, u.Stalled(), true)
+}
+
 func TestAStallIsToldOnceAndEndsWithTheNextMove(t *testing.T) {
 	u := stalled(t)
 	look(u, 90, "a:old c:joining")

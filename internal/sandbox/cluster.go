@@ -82,6 +82,25 @@ func (c *Cluster) SetTick(d time.Duration) {
 	c.timer.Reset(d)
 }
 
+// Step has the controllers take one step now. With a long tick, a test thus decides when each is taken.
+func (c *Cluster) Step() { c.step() }
+
+// ForgetStatus has the next step write every status again, over whatever a test has put there.
+func (c *Cluster) ForgetStatus() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.published)
+}
+
+// Versions returns the versions that the cluster's Machines are at, by role, whatever any status says.
+func (c *Cluster) Versions() map[string][]string {
+	versions := map[string][]string{}
+	for _, m := range c.objects(kindMachine) {
+		versions[roleOf(m)] = append(versions[roleOf(m)], m.Spec.Version)
+	}
+	return versions
+}
+
 func (c *Cluster) wake() {
 	if !c.scheduled.Swap(true) {
 		c.timer.Reset(time.Duration(c.tick.Load()))

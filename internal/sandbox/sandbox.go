@@ -22,6 +22,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -34,6 +35,7 @@ type Sandbox struct {
 	aws     *AWS
 	servers []*http.Server
 	serving sync.WaitGroup
+	wire    atomic.Pointer[Wire]
 
 	// Controllers hold stepping for reading, so that Close can wait for the steps under way.
 	stepping sync.RWMutex
@@ -73,7 +75,7 @@ func (s *Sandbox) listen(handler http.Handler, secure *tls.Config) (address stri
 		return "", fmt.Errorf("start the sandbox: %w", err)
 	}
 	server := &http.Server{
-		Handler:           handler,
+		Handler:           s.behindWire(handler),
 		TLSConfig:         secure,
 		ReadHeaderTimeout: time.Minute,
 		// Clients that give up during a handshake are routine here.

@@ -1,0 +1,143 @@
+package jobs
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+// story is something that people see through to its end. What gets no answer, they ask for again.
+type story struct {
+	goOn func() (ended bool)
+	end  func() ending
+}
+
+// ending is all that a crash must leave as it would have been.
+type ending struct {
+	Trail   []string
+	Effects []string // on clusters and on AWS
+}
+
+var stories = map[string]func(*world) story{
+	"Cluster API with new images": func(w *world) story { return upgradeStory(w, prod(pinsImage), withImage("ami-"+newVersion)) },
+	"ClusterClass":                func(w *world) story { return upgradeStory(w, prod(fromClass), fleet.Request{}) },
+	"external etcd": func(w *world) story {
+		return upgradeStory(w, prod(managedEtcd), fleet.Request{Options: fleet.Options{EtcdVersion: "3.5.24"}})
+	},
+	"EKS Anywhere": func(w *world) story { return upgradeStory(w, prod(onVSphere), withImage("ubuntu-kube-"+newVersion)) },
+	"EKS":          eksStory,
+	"a claim":      claimStory,
+	"a rollout":    rolloutStory,
+}
+
+// seeThrough requests an upgrade and approves it, and reports whether it has succeeded.
+func (w *world) seeThrough(request func() (fleet.Upgrade, error)) bool {
+	all := testkit.Must(w.DB.Upgrades(w.ctx(), fleet.Query{})).Items
+	if len(all) == 0 {
+		_, _ = request()
+		return false
+	}
+	switch u := all[0]; u.State {
+	case fleet.AwaitingApproval:
+		_, _ = w.upgrades.Decide(w.ctx(), u.ID, fleet.Decision{Action: fleet.Approve, By: approver, PlanHash: u.Plan.Hash()})
+	case fleet.Running, fleet.Scheduled, fleet.Succeeded:
+	default:
+		w.t.Fatalf("the upgrade is %s: %s", u.State, u.Status)
+	}
+	return all[0].State == fleet.Succeeded
+}
+
+// effectsOn lists the writes that changed a management cluster, and then the Machines that each cluster has made.
+func effectsOn(management *sandbox.Management, clusters ...*sandbox.Cluster) (effects []string) {
+	changed := map[uint64]bool{}
+	for _, write := range management.Writes() {
+		if !changed[write.ResourceVersion] {
+			changed[write.ResourceVersion], effects = true, append(effects, write.Verb+" "+write.Resource+" "+withoutHash(write.Name))
+		}
+	}
+	for _, c := range clusters {
+		made := map[string]int{}
+		for _, e := range c.Log() {
+			if e.Kind == "Machine" && e.Type == "ADDED" {
+				made[e.Role+" "+e.Version]++
+			}
+		}
+		effects = append(effects, fmt.Sprint(c.Name, " made ", made, ", and its workers started early: ", c.WorkersStartedEarly()))
+	}
+	return effects
+}
+
+var copyHash = regexp.MustCompile(`-[0-9a-f]{6}\b`)
+
+// withoutHash takes from a template's copy the part of its name that differs from run to run.
+func withoutHash(name string) string { return copyHash.ReplaceAllString(name, "") }
+
+func upgradeStory(w *world, spec sandbox.ClusterSpec, request fleet.Request) story {
+	v := w.discover("v1beta2", spec)
+	return story{
+		func() bool { return w.seeThrough(func() (fleet.Upgrade, error) { return v.try(request) }) },
+		func() ending { return ending{trailOf(w.DB.Reader), effectsOn(v.management, v.cluster)} },
+	}
+}
+
+func eksStory(w *world) story {
+	f := w.importEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+	return story{
+		func() bool {
+			return w.seeThrough(func() (fleet.Upgrade, error) { return f.try("1.34", fleet.Options{}) })
+		},
+		func() ending { return ending{trailOf(w.DB.Reader), f.updates()} },
+	}
+}
+
+func claimStory(w *world) story {
+	vpc, c := w.region.AddVPC(sandbox.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
+	var stages []string // the tags once it is claimed, and once it is released
+	keep := func() {
+		var tags []string
+		for id, each := range vpc.AllTags() {
+			tags = append(tags, strings.NewReplacer(c.ID, "CLUSTER", vpc.ID, "VPC").Replace(fmt.Sprint(strings.Split(id, "-")[0], each)))
+		}
+		stages = append(stages, strings.Join(slices.Sorted(slices.Values(tags)), "\n"))
+	}
+	return story{func() bool {
+		stored, _ := w.DB.VPC(w.ctx(), vpc.ID) // it may not have been read yet
+		switch claim, _ := stored.ClaimOf(c.ID); {
+		case claim.State == fleet.Claiming, claim.State == fleet.Releasing:
+		case claim.State == fleet.Claimed && len(stages) == 0, claim.State != fleet.Claimed && len(stages) == 1:
+			keep()
+		case len(stages) == 0:
+			_, _ = w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{VPCID: vpc.ID, Slot: fleet.Primary})
+		default:
+			_ = w.clusters.ReleaseVPC(w.ctx(), admin, c.ID)
+		}
+		return len(stages) == 2
+	}, func() ending { return ending{trailOf(w.DB.Reader), stages} }}
+}
+
+func rolloutStory(w *world) story {
+	c := w.gather(in("first", "canary"), in("second", "shop"))
+	return story{func() bool {
+		all := testkit.Must(w.DB.Rollouts(w.ctx(), fleet.Query{})).Items
+		if len(all) == 0 {
+			_, _ = w.rollouts.Request(w.ctx(), operator, fleet.RolloutRequest{Version: "1.34", Waves: waves(1, "first", "second")})
+			return false
+		}
+		switch c.id = all[0].ID; all[0].State {
+		case fleet.AwaitingApproval:
+			_ = c.try(fleet.Decision{Action: fleet.Approve, By: approver})
+		case fleet.Previewing, fleet.Running, fleet.Succeeded:
+		default:
+			w.t.Fatalf("the rollout is %s: %s", all[0].State, all[0].Status)
+		}
+		return all[0].State == fleet.Succeeded
+	}, func() ending {
+		// The two are previewed side by side, so only the order of the effects is fixed.
+		return ending{slices.Sorted(slices.Values(trailOf(w.DB.Reader))), effectsOn(c.management, c.simulated["canary"], c.simulated["shop"])}
+	}}
+}

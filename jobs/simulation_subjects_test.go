@@ -1,0 +1,138 @@
+package jobs
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+)
+
+// subject is a cluster as the simulation knows it: from the inside, whatever any status says.
+type subject interface {
+	request() (fleet.Upgrade, error)
+	// step has its controllers take one step. They take none by themselves.
+	step()
+	// meddle changes something behind Slipway's back, and says what. An undoing takes back a write of Slipway's.
+	meddle(dice *rand.Rand, u fleet.Upgrade) (what string, undoing bool)
+	// relent ends whatever meddling would hold the upgrade up for ever.
+	relent()
+	// behind reports whether a phase still has something to replace.
+	behind(fleet.PhaseName) bool
+	// effects counts the writes that changed anything.
+	effects() int
+}
+
+var subjects = []struct {
+	name string
+	make func(*world) subject
+}{
+	{"Cluster API", func(w *world) subject { return newCAPISubject(w, "v1beta2", prod(), fleet.Request{}) }},
+	{"Cluster API v1beta1 with images", func(w *world) subject {
+		return newCAPISubject(w, "v1beta1", prod(pinsImage), withImage("ami-"+newVersion))
+	}},
+	{"ClusterClass", func(w *world) subject { return newCAPISubject(w, "v1beta2", prod(fromClass), fleet.Request{}) }},
+	{"external etcd", func(w *world) subject {
+		return newCAPISubject(w, "v1beta2", prod(managedEtcd), fleet.Request{Options: fleet.Options{EtcdVersion: "3.5.24"}})
+	}},
+	{"EKS Anywhere", func(w *world) subject {
+		return newCAPISubject(w, "v1beta2", prod(onVSphere), withImage("ubuntu-kube-"+newVersion))
+	}},
+	{"EKS", func(w *world) subject {
+		f := w.importEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+		f.eks.Hold(true)
+		return eksSubject{f}
+	}},
+}
+
+type capiSubject struct {
+	voyage
+	asked     fleet.Request
+	namespace string
+	plain     bool // nothing owns its groups, or would put an edit of them back
+}
+
+func newCAPISubject(w *world, apiVersion string, spec sandbox.ClusterSpec, request fleet.Request) subject {
+	v := w.discover(apiVersion, spec)
+	v.cluster.SetTick(time.Hour)
+	return capiSubject{v, request, w.named(spec.Name).Source.Namespace, !spec.ClusterClass && spec.EKSAnywhere == ""}
+}
+
+func (s capiSubject) request() (fleet.Upgrade, error) { return s.try(s.asked) }
+func (s capiSubject) step()                           { s.cluster.Step() }
+func (s capiSubject) relent()                         { s.edit("Cluster", "prod", `{"spec":{"paused":false}}`) }
+func (s capiSubject) effects() int                    { return len(effectsOn(s.management)) }
+
+func (s capiSubject) edit(kind, name, patch string, values ...any) {
+	s.management.Edit(kind, s.namespace, name, fmt.Sprintf(patch, values...))
+}
+
+func (s capiSubject) meddle(dice *rand.Rand, u fleet.Upgrade) (what string, undoing bool) {
+	step, progress := u.Plan.Steps[u.Current()], u.Progress[u.Current()]
+	controlPlane := s.named("prod").Source.Groups[0].Name
+	switch roll := dice.IntN(6); {
+	case roll == 0:
+		s.edit("Cluster", "prod", `{"spec":{"paused":true}}`)
+		return "pauses the cluster", false
+	case roll == 1:
+		s.edit(kindControlPlane, controlPlane, `{"status":{"observedGeneration":%d,"version":%q,"replicas":1,"readyReplicas":1,
+			"availableReplicas":1,"updatedReplicas":1,"upToDateReplicas":1,"conditions":[]}}`,
+			s.management.Get(kindControlPlane, s.namespace, controlPlane).GetGeneration(), newVersion)
+		s.cluster.ForgetStatus()
+		return "makes the control plane's status say that all is done", false
+	case roll == 2 && s.plain:
+		replicas := 1 + dice.IntN(2)
+		s.edit("MachineDeployment", "prod-b", `{"spec":{"replicas":%d}}`, replicas)
+		return fmt.Sprint("scales prod-b to ", replicas), false
+	case roll == 3 && s.plain && step.Object.Kind == "MachineDeployment" && progress.Write != "" && progress.State == fleet.StepRunning:
+		for _, change := range step.Changes {
+			s.set(step.Object.Kind, step.Object.Name, change.Field, change.Old)
+		}
+		return "undoes the write to " + step.Object.Name, true
+	default:
+		s.relent()
+		return "ends any pause", false
+	}
+}
+
+func (s capiSubject) behind(phase fleet.PhaseName) bool {
+	role := map[fleet.PhaseName]string{fleet.PhaseControlPlane: "control-plane", fleet.PhaseWorkers: "worker"}[phase]
+	return role != "" && slices.Contains(s.cluster.Versions()[role], oldVersion)
+}
+
+type eksSubject struct{ flight }
+
+func (s eksSubject) request() (fleet.Upgrade, error) { return s.try("1.34", fleet.Options{}) }
+func (s eksSubject) step()                           { s.eks.Step(1) }
+func (s eksSubject) relent()                         { s.eks.SetPatching(false) }
+
+// effects leaves out the updates that failed, since a retry is meant to make those again.
+func (s eksSubject) effects() int {
+	return len(slices.DeleteFunc(s.eks.Updates(), func(u sandbox.EKSUpdate) bool { return u.Status == "Failed" }))
+}
+
+func (s eksSubject) meddle(dice *rand.Rand, _ fleet.Upgrade) (what string, undoing bool) {
+	switch roll := dice.IntN(5); {
+	case roll == 0:
+		s.eks.SetPatching(true)
+		return "has AWS patch the cluster", false
+	case roll == 1:
+		failing := []sandbox.EKSResource{theControlPlane, theDNS, theGroup}[dice.IntN(3)]
+		s.eks.FailNext(failing, "InternalFailure")
+		return fmt.Sprintf("dooms the next update of %+v", failing), false
+	case roll == 2 && len(s.eks.Updates()) == 0:
+		s.relent()
+		s.eks.ConsoleUpdate(theControlPlane, "1.34")
+		return "updates the control plane in the console", false
+	default:
+		s.relent()
+		return "ends any patching", false
+	}
+}
+
+func (s eksSubject) behind(phase fleet.PhaseName) bool {
+	of, known := map[fleet.PhaseName]sandbox.EKSResource{fleet.PhaseControlPlane: theControlPlane, fleet.PhaseAddons: theDNS, fleet.PhaseWorkers: theGroup}[phase]
+	return known && !slices.ContainsFunc(s.eks.Updates(), func(u sandbox.EKSUpdate) bool { return u.Resource == of && u.Status == "Successful" })
+}

@@ -1,0 +1,237 @@
+package jobs
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+var seeds = flag.Int("seeds", 2*len(subjects), "how many seeds TestSimulation runs")
+
+// TestSimulation takes one upgrade through bad weather for each seed, and checks the promises after every turn.
+// The dice decide when the runner looks, so a seed replays, and covers whatever a watch could do to that timing.
+func TestSimulation(t *testing.T) {
+	t.Parallel()
+	for seed := range *seeds {
+		t.Run(strconv.Itoa(seed), func(t *testing.T) {
+			t.Parallel()
+			s := newSimulation(t, seed, inLockstep)
+			s.run()
+			if t.Log(strings.Join(s.history, "\n")); s.broken != "" {
+				t.Errorf("%s\nTo see it again: go test ./jobs -run 'TestSimulation$/^%d$' -seeds %d", s.broken, seed, seed+1)
+			}
+		})
+	}
+}
+
+// TestTheRunnerByItselfGetsThroughBrokenWatches leaves it to the watches and the resync when the runner looks.
+func TestTheRunnerByItselfGetsThroughBrokenWatches(t *testing.T) {
+	t.Parallel()
+	s := newSimulation(t, 0, func(w *world) { w.resync = 100 * time.Millisecond })
+	s.wire.set(weather{salt: 1})
+	ended := testkit.Eventually(patience, func() bool {
+		s.attend()
+		s.subject.step()
+		return s.check() || s.upgrade.State == fleet.Succeeded
+	})
+	if s.stop(); !ended || s.broken != "" {
+		t.Fatalf("the upgrade is %s: %s\n%s", s.upgrade.State, s.upgrade.Status, s.broken)
+	}
+	if s.wire.met["a dropped event"] == 0 {
+		t.Errorf("the watches met only %v", s.wire.met)
+	}
+}
+
+// credulous has the gate that Slipway exists to replace: it believes a control plane that counts its one machine as up to date.
+type credulous struct {
+	Driver
+	voyage voyage
+}
+
+func (d credulous) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+	seen, err := d.Driver.Observe(ctx, t, step)
+	if seen.Verdict == fleet.Waiting && step.Phase == fleet.PhaseControlPlane && d.voyage.field(kindControlPlane, "prod-cp", "status.upToDateReplicas") == "1" {
+		seen.Verdict = fleet.Done
+	}
+	return seen, err
+}
+
+func TestTheSimulationCatchesAWeakenedGate(t *testing.T) {
+	t.Parallel()
+	var broken string
+	for seed := 0; broken == "" && seed < 5*len(subjects); seed += len(subjects) {
+		t.Run(strconv.Itoa(seed), func(t *testing.T) {
+			s := newSimulation(t, seed, inLockstep)
+			s.upgrades.drivers[fleet.CAPI] = credulous{s.upgrades.drivers[fleet.CAPI], s.subject.(capiSubject).voyage}
+			s.run()
+			broken = s.broken
+		})
+	}
+	requireWords(t, broken, "promise 4", "control-plane")
+}
+
+// A run has this many turns of bad weather and meddling, and then as many calm ones as it needs, within a bound.
+const stormyTurns, calmTurns = 120, 400
+
+type simulation struct {
+	*world
+	dice    *rand.Rand
+	wire    *badWire
+	subject subject
+	upgrade fleet.Upgrade // as of the last check
+	undone  int           // writes that someone took back, which may thus be made again
+	history []string
+
+	mu     sync.Mutex
+	broken string // the first promise that was
+}
+
+func newSimulation(t *testing.T, seed int, pace func(*world)) *simulation {
+	kind := subjects[seed%len(subjects)]
+	s := &simulation{world: openWorld(t, silent, pace), dice: rand.New(rand.NewPCG(uint64(seed), 0)), history: []string{kind.name}}
+	s.subject, s.wire = kind.make(s.world), newBadWire(s.checkWrite)
+	s.sandbox.SetWire(s.wire.carry)
+	s.DB.AroundCommit(s.checkCommit)
+	return s
+}
+
+func (s *simulation) run() {
+	for turn := 0; !s.check() && s.upgrade.State != fleet.Succeeded; turn++ {
+		switch {
+		case turn < stormyTurns:
+			s.storm()
+		case turn < stormyTurns+calmTurns:
+			s.wire.set(weather{})
+			s.subject.relent()
+			s.attend()
+			s.subject.step()
+			s.look()
+		default:
+			s.require(false, "the upgrade never ends, though all is calm")
+		}
+	}
+}
+
+func (s *simulation) storm() {
+	s.wire.set(weather{s.dice.Uint32(), []int{0, 0, 30, 100}[s.dice.IntN(4)], []int{0, 0, 0, 10}[s.dice.IntN(4)], 50})
+	switch roll := s.dice.IntN(100); {
+	case roll < 35:
+		s.note("the controllers take a step")
+		s.subject.step()
+	case roll < 50 || s.upgrade.ID == "":
+		s.attend()
+	case roll < 88:
+		s.look()
+	case roll < 95:
+		what, undoing := s.subject.meddle(s.dice, s.upgrade)
+		if s.note("someone " + what); undoing {
+			s.undone++
+			s.wire.forget()
+		}
+	case roll < 97:
+		jump := []time.Duration{-48 * time.Hour, -time.Minute, time.Hour, 25 * time.Hour}[s.dice.IntN(4)]
+		s.note("the clock jumps by " + jump.String())
+		s.skew.Add(int64(jump))
+	case roll < 99:
+		s.decide(fleet.Pause)
+	default:
+		_, err := s.subject.request()
+		s.require(err != nil, "promise 2: a cluster has two active upgrades")
+	}
+}
+
+func (s *simulation) look() {
+	if s.upgrade.ID != "" {
+		err := s.upgrades.advance(s.ctx(), s.upgrade.ID)
+		u := testkit.Must(s.DB.Upgrade(s.ctx(), s.upgrade.ID))
+		s.note(fmt.Sprintf("Slipway looks in %+v, and is %s: %s", s.wire.now(), u.State, u.Status))
+		s.require(fleet.CodeOf(err) != fleet.Internal, "a fault of the network is taken for Slipway's own: %v", err)
+	}
+}
+
+// attend does what the upgrade asks of people.
+func (s *simulation) attend() {
+	switch u := s.upgrade; {
+	case u.ID == "":
+		u, err := s.subject.request()
+		s.note(fmt.Sprint("someone requests the upgrade: ", err))
+		s.upgrade = u
+	case u.Allows(fleet.Approve):
+		s.decide(fleet.Approve)
+	case u.Allows(fleet.Resume):
+		s.decide(fleet.Resume)
+	case u.Allows(fleet.Retry):
+		s.decide(fleet.Retry)
+	}
+}
+
+func (s *simulation) decide(action fleet.Action) {
+	_, err := s.upgrades.Decide(s.ctx(), s.upgrade.ID, fleet.Decision{Action: action, By: approver, PlanHash: s.upgrade.Plan.Hash()})
+	s.note(fmt.Sprintf("someone chooses to %s: %v", action, err))
+}
+
+func (s *simulation) note(line string) { s.history = append(s.history, line) }
+
+func (s *simulation) require(holds bool, format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !holds && s.broken == "" {
+		s.broken = fmt.Sprintf(format, args...)
+	}
+}
+
+// check holds what is stored against the truth, and reports whether any promise has been broken.
+func (s *simulation) check() (broken bool) {
+	if s.upgrade.ID != "" {
+		s.upgrade = testkit.Must(s.DB.Upgrade(s.ctx(), s.upgrade.ID))
+		for _, phase := range s.upgrade.Phases() {
+			s.require(phase.State != fleet.StepDone || !s.subject.behind(phase.Name), "promise 4: the phase %s is done, and has something old left", phase.Name)
+		}
+		writes := slices.DeleteFunc(slices.Clone(s.upgrade.Plan.Steps), func(step fleet.Step) bool { return len(step.Changes) == 0 })
+		s.require(s.subject.effects() <= len(writes)+s.undone, "promise 3: %d writes took effect, where the plan has %d", s.subject.effects(), len(writes))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.broken != ""
+}
+
+func (s *simulation) checkWrite(r sandbox.Request) {
+	started := testkit.Must(s.DB.StartedUpgrades(context.Background()))
+	if len(started) == 0 {
+		s.require(false, "promise 1: %s, with no upgrade under way", r.Name)
+		return
+	}
+	u := started[0]
+	valid := func(a fleet.Approval) bool { return a.PlanHash == u.Plan.Hash() && s.Now().Before(a.ExpiresAt) }
+	s.require(u.Followed() && u.State != fleet.Paused && slices.ContainsFunc(u.Approvals, valid), "promise 1: %s while %s, approved by %+v", r.Name, u.State, u.Approvals)
+	s.require(u.Progress[u.Current()].Write == fleet.WriteIntended, "promise 3: %s has no stored intent", r.Name)
+	s.require(u.Plan.Steps[u.Current()].Phase != fleet.PhaseWorkers || !s.subject.behind(fleet.PhaseControlPlane), "promise 5: %s passes the control plane", r.Name)
+}
+
+func (s *simulation) checkCommit(pending db.Reader, commit func() error) error {
+	state := func(r db.Reader) (state fleet.UpgradeState) {
+		for _, u := range testkit.Must(r.Upgrades(context.Background(), fleet.Query{})).Items {
+			state = u.State
+		}
+		return state
+	}
+	if from, to := state(s.DB.Reader), state(pending); from != to {
+		s.require(len(trailOf(pending)) > len(trailOf(s.DB.Reader)), "promise 6: it goes from %s to %s with no audit row", from, to)
+	}
+	return commit()
+}
+
+// inLockstep has the runner look only when the test says so, and never back off from EKS.
+func inLockstep(w *world) { w.handRun, w.driver.blind, w.poll = true, true, time.Nanosecond }
