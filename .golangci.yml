@@ -59,7 +59,7 @@ linters:
         jobs:
           files: ["**/jobs/*.go", "!$test"]
           list-mode: lax
-          allow: [slipway/db, slipway/internal/fleet, slipway/internal/auth]
+          allow: [slipway/db, slipway/internal/fleet, slipway/internal/auth, slipway/internal/safely]
           deny: [{ pkg: slipway, desc: "jobs declares interfaces, and cmd plugs the adapters in" }]
         views:
           files: ["**/views/*.go", "!$test"]

@@ -10,6 +10,7 @@ import (
 
 	"slipway/db"
 	"slipway/internal/fleet"
+	"slipway/internal/safely"
 )
 
 const (
@@ -55,7 +56,7 @@ func (s *Clusters) takeSlot(ctx context.Context) (release func(), err error) {
 
 func (s *Clusters) visit(ctx context.Context, before fleet.Cluster) error {
 	var seen inspection
-	failure := contain(func() (err error) { seen, err = s.inspect(ctx, before); return err })
+	failure := safely.Run(func() (err error) { seen, err = s.inspect(ctx, before); return err })
 	if fleet.CodeOf(failure) == fleet.Internal && ctx.Err() == nil {
 		s.Log.Error("cannot check a cluster", "cluster", before.Name, "error", failure)
 	}

@@ -18,6 +18,7 @@ import (
 	"slipway/db"
 	"slipway/internal/aws"
 	"slipway/internal/fleet"
+	"slipway/internal/safely"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 )
@@ -124,7 +125,7 @@ func (p *pool) addCluster() string {
 func (p *pool) attempt(t *rapid.T, job func() error) {
 	p.luck.calls = rapid.SampledFrom([]int{0, 0, 0, 1, 2, 2, 3, 3, 4, 5}).Draw(t, "unlucky call")
 	p.luck.mishap = rapid.SampledFrom([]mishap{denied, failed, replyLost, crashBefore, crashAfter}).Draw(t, "mishap")
-	err := contain(job)
+	err := safely.Run(job)
 	p.luck.calls = 0
 	if t.Log(strings.SplitN(fmt.Sprint(err), "\n", 2)[0]); fleet.CodeOf(err) != fleet.Internal {
 		return
@@ -296,20 +297,20 @@ func TestAnotherProvisionerThatActsWhileSlipwayIsDownIsRespected(t *testing.T) {
 		"it becomes secondary after a promotion that was not recorded": func(p *pool, v *sandbox.VPC, claim func(int, fleet.Slot) error) {
 			testkit.Check(errors.Join(claim(0, fleet.Primary), claim(1, fleet.Secondary)))
 			p.luck.calls, p.luck.mishap = 3, crashAfter
-			_ = contain(func() error { return p.clusters.ReleaseVPC(p.ctx(), admin, p.ids[0]) })
+			_ = safely.Run(func() error { return p.clusters.ReleaseVPC(p.ctx(), admin, p.ids[0]) })
 			p.strangerClaims(v)
 		},
 		"it frees the VPC that a secondary claim was about to join": func(p *pool, v *sandbox.VPC, claim func(int, fleet.Slot) error) {
 			p.strangerClaims(v)
 			testkit.Check(p.background())
 			p.luck.calls, p.luck.mishap = 2, crashBefore
-			_ = contain(func() error { return claim(0, fleet.Secondary) })
+			_ = safely.Run(func() error { return claim(0, fleet.Secondary) })
 			p.strangerReleases(slices.Collect(maps.Keys(p.strangers))[0])
 		},
 		"it takes the slot that a claim was about to": func(p *pool, v *sandbox.VPC, claim func(int, fleet.Slot) error) {
 			testkit.Check(p.background())
 			p.luck.calls, p.luck.mishap = 2, crashBefore
-			_ = contain(func() error { return claim(0, fleet.Primary) })
+			_ = safely.Run(func() error { return claim(0, fleet.Primary) })
 			p.strangerClaims(v)
 		},
 	} {

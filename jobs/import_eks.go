@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"slipway/internal/fleet"
+	"slipway/internal/safely"
 )
 
 // MaxEKSImports is the most clusters that one request imports.
@@ -36,7 +37,7 @@ func (s *Clusters) ImportEKS(ctx context.Context, by fleet.User, picked []fleet.
 		}
 		named[name] = true
 		imports.Go(func() error {
-			outcomes[i].Failure = contain(func() (err error) {
+			outcomes[i].Failure = safely.Run(func() (err error) {
 				outcomes[i].Cluster, err = s.Import(ctx, by, Import{Name: name, Access: access})
 				return err
 			})

@@ -10,6 +10,7 @@ import (
 
 	"slipway/db"
 	"slipway/internal/fleet"
+	"slipway/internal/safely"
 )
 
 const (
@@ -63,7 +64,9 @@ func (s *VPCs) surveyAll(ctx context.Context, scopes []fleet.Scope) ([]fleet.VPC
 	var surveys errgroup.Group
 	surveys.SetLimit(scopesAtOnce)
 	for i, scope := range scopes {
-		surveys.Go(func() error { return contain(func() (err error) { found[i], err = s.survey(ctx, scope); return err }) })
+		surveys.Go(func() error {
+			return safely.Run(func() (err error) { found[i], err = s.survey(ctx, scope); return err })
+		})
 	}
 	err := surveys.Wait()
 	return slices.Concat(found...), err

@@ -8,6 +8,7 @@ import (
 
 	"slipway/db"
 	"slipway/internal/fleet"
+	"slipway/internal/safely"
 )
 
 // Courier takes notices to receivers. It alone knows their URLs and secrets, and its errors hold neither.
@@ -66,7 +67,7 @@ func (n *Notifier) Run(ctx context.Context) error {
 		running.Go(func() { n.serve(ctx, r.Name) })
 	}
 	for {
-		if err := n.tidy(ctx); err != nil && ctx.Err() == nil {
+		if err := safely.Run(func() error { return n.tidy(ctx) }); err != nil && ctx.Err() == nil {
 			n.Log.Warn("could not tidy the outbox", "error", err)
 		}
 		select {
@@ -80,7 +81,8 @@ func (n *Notifier) Run(ctx context.Context) error {
 func (n *Notifier) serve(ctx context.Context, receiver string) {
 	for ctx.Err() == nil {
 		posted := n.DB.Posted()
-		wait, err := n.sendNext(ctx, receiver)
+		var wait time.Duration
+		err := safely.Run(func() (err error) { wait, err = n.sendNext(ctx, receiver); return err })
 		if err != nil && ctx.Err() == nil {
 			n.Log.Warn("will try again", "job", "notify", "receiver", receiver, "error", err)
 			posted, wait = nil, lastRetry
@@ -105,7 +107,7 @@ func (n *Notifier) sendNext(ctx context.Context, receiver string) (wait time.Dur
 	if wait = d.NextAt.Sub(n.Now()); wait > 0 && wait <= n.Backoff.Longest {
 		return wait, nil
 	}
-	problem := contain(func() error { return n.courier.Send(ctx, d, n.Now()) })
+	problem := safely.Run(func() error { return n.courier.Send(ctx, d, n.Now()) })
 	if ctx.Err() != nil {
 		return 0, ctx.Err() // the next start sends it again, under the same ID
 	}

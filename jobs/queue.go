@@ -2,14 +2,14 @@ package jobs
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
+
+	"slipway/internal/safely"
 )
 
 // queue holds the IDs of things that need a look. An ID added many times is looked at once.
@@ -50,7 +50,7 @@ func (q queue) work(ctx context.Context, log *slog.Logger, handle func(ctx conte
 		running.Go(func() {
 			defer q.inHand.Add(-1)
 			defer q.Done(id)
-			if err := contain(func() error { return handle(ctx, id) }); err == nil {
+			if err := safely.Run(func() error { return handle(ctx, id) }); err == nil {
 				q.Forget(id)
 			} else if ctx.Err() == nil {
 				log.Warn("will try again", "id", id, "error", err)
@@ -59,15 +59,4 @@ func (q queue) work(ctx context.Context, log *slog.Logger, handle func(ctx conte
 			}
 		})
 	}
-}
-
-// contain turns a panic into an error, so that one cluster's bad data stops no other's upgrade.
-// Around a call to an adapter, it also lets the failure be recorded and shown like any other.
-func contain(run func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return run()
 }

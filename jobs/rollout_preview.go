@@ -8,6 +8,7 @@ import (
 
 	"slipway/db"
 	"slipway/internal/fleet"
+	"slipway/internal/safely"
 )
 
 // membersAtOnce bounds how many clusters one rollout plans or probes at a time.
@@ -18,7 +19,7 @@ func forEach(members []*fleet.Member, work func(*fleet.Member) error) error {
 	var running errgroup.Group
 	running.SetLimit(membersAtOnce)
 	for _, m := range members {
-		running.Go(func() error { return contain(func() error { return work(m) }) })
+		running.Go(func() error { return safely.Run(func() error { return work(m) }) })
 	}
 	return running.Wait()
 }

@@ -8,6 +8,7 @@ import (
 
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
+	"slipway/internal/safely"
 )
 
 // eventPace gathers a burst of watch events into one observation.
@@ -61,7 +62,7 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 	call, cancel := context.WithTimeout(ctx, driverTimeout)
 	defer cancel()
 	var seen fleet.Observation
-	if err := contain(func() (err error) { seen, err = driver.Observe(call, target, step); return err }); err != nil {
+	if err := safely.Run(func() (err error) { seen, err = driver.Observe(call, target, step); return err }); err != nil {
 		return s.unobserved(ctx, id, err)
 	}
 
@@ -86,7 +87,7 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 	})
 	if next == fleet.Write {
 		var job string
-		failure := contain(func() (err error) { job, err = driver.Apply(call, target, step); return err })
+		failure := safely.Run(func() (err error) { job, err = driver.Apply(call, target, step); return err })
 		// The answer is kept even during a stop: only a write known to have landed is not made again if someone undoes it.
 		stored := s.record(context.WithoutCancel(ctx), id, func(u *fleet.Upgrade) { u.Wrote(i, job, failure, s.Now()) })
 		if err := errors.Join(failure, stored); err != nil {

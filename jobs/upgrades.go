@@ -6,6 +6,7 @@ import (
 
 	"slipway/db"
 	"slipway/internal/fleet"
+	"slipway/internal/safely"
 )
 
 // Driver upgrades one kind of cluster. The runner knows nothing else about kinds.
@@ -108,7 +109,7 @@ func (s *Upgrades) draft(ctx context.Context, by fleet.User, clusterID string, r
 	planning, cancel := context.WithTimeout(ctx, driverTimeout)
 	defer cancel()
 	var plan fleet.Plan
-	if err := contain(func() error { plan, err = driver.Plan(planning, target, request); return err }); err != nil {
+	if err := safely.Run(func() error { plan, err = driver.Plan(planning, target, request); return err }); err != nil {
 		return fleet.Upgrade{}, err
 	}
 	if plan.ClusterID = c.ID; plan.Hash() == active.Plan.Hash() {
@@ -128,7 +129,7 @@ func (s *Upgrades) preflight(ctx context.Context, driver Driver, t fleet.Target,
 	defer cancel()
 	from, _ := fleet.ParseVersion(t.Cluster.Version) // if it is unknown, every removal is looked for
 	to, _, _ := fleet.ParseTarget(plan.To)           // the driver wrote it
-	err = contain(func() error { results, err = driver.Preflight(ctx, t, plan, s.Lifecycle.Removed(from, to)); return err })
+	err = safely.Run(func() error { results, err = driver.Preflight(ctx, t, plan, s.Lifecycle.Removed(from, to)); return err })
 	return results, err
 }
 

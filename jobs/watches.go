@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"slipway/internal/safely"
 )
 
 // watches keeps at most one long-lived goroutine for each ID.
@@ -41,7 +43,7 @@ func (w *watches) ensure(ctx context.Context, id, subject string, run func(conte
 // keep starts run again whenever it ends, since without it no event would bring the next look.
 func (w *watches) keep(ctx context.Context, id string, run func(context.Context) error) {
 	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
-		err := contain(func() error { return run(ctx) })
+		err := safely.Run(func() error { return run(ctx) })
 		if ctx.Err() != nil {
 			return
 		}

@@ -11,9 +11,9 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
-	"golang.org/x/sync/errgroup"
 
 	"slipway/internal/fleet"
+	"slipway/internal/safely"
 )
 
 const (
@@ -97,19 +97,16 @@ func (s *session) listEKS(ctx context.Context, now time.Time, remembered bool) (
 	}
 
 	clusters, errs := make([]eksCluster, len(names)), make([]error, len(names))
-	var describes errgroup.Group
+	var describes safely.Group
 	describes.SetLimit(describesAtOnce)
 	for i, name := range names {
 		if known := s.clusters.recall(name); remembered && now.Before(known.until) {
 			clusters[i] = known
 			continue
 		}
-		describes.Go(func() error {
-			clusters[i], errs[i] = s.describe(ctx, client, name, now)
-			return nil
-		})
+		describes.Go(func() { clusters[i], errs[i] = s.describe(ctx, client, name, now) })
 	}
-	_ = describes.Wait() // the errors are kept in order, so that the same failures give the same message
+	describes.Wait() // the errors are kept in order, so that the same failures give the same message
 	return clusters, cmp.Or(s.explain(listErr, "list the EKS clusters"), cmp.Or(errs...))
 }
 

@@ -5,13 +5,13 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"slipway/internal/fleet"
+	"slipway/internal/safely"
 )
 
 // survey is one reading of a scope. Each call covers all of its VPCs, and the results are sorted into them here.
@@ -42,7 +42,7 @@ func (c *Cloud) Survey(ctx context.Context, scope fleet.Scope, vpcID string) ([]
 
 	// They fill different fields. Side by side, a service that hangs does not use up the other's time.
 	var occupantsErr, sharedErr error
-	var lookups sync.WaitGroup
+	var lookups safely.Group
 	lookups.Go(func() { occupantsErr = s.readOccupants(ctx) })
 	lookups.Go(func() { sharedErr = cmp.Or(s.readDatabases(ctx), s.readBuckets(ctx)) })
 	lookups.Wait()

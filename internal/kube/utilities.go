@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"slipway/internal/fleet"
+	"slipway/internal/safely"
 )
 
 // Utilities reports on the Deployments of each namespace, in the order given.
@@ -17,7 +17,7 @@ func (Inspector) Utilities(ctx context.Context, text fleet.Kubeconfig, namespace
 	}
 	c, err := Connect(text)
 	utilities := make([]fleet.Utility, len(namespaces))
-	var lists sync.WaitGroup
+	var lists safely.Group
 	for i, namespace := range namespaces {
 		if err != nil {
 			utilities[i] = fleet.Utility{Namespace: namespace, Problem: fleet.MessageOf(err)}

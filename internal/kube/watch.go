@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"slipway/internal/fleet"
+	"slipway/internal/safely"
 )
 
 // Mirror follows the selected objects, and keeps of each only the fields that T has.
@@ -48,7 +49,8 @@ func NewMirror[T any](c *Client, q Query, changed func()) *Mirror[T] {
 			k := &kept[T]{ObjectMeta: metav1.ObjectMeta{
 				Namespace: whole.GetNamespace(), Name: whole.GetName(), ResourceVersion: whole.GetResourceVersion(),
 			}}
-			return k, decode(whole, &k.value)
+			// This runs in a goroutine of client-go's, where a panic would end the process.
+			return k, safely.Run(func() error { return decode(whole, &k.value) })
 		},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(any) { changed() },

@@ -65,3 +65,30 @@ func TestAMirrorFollowsEachChangeAndTellsOfIt(t *testing.T) {
 	send("DELETED", `"name": "a", "generation": 2`)
 	wantAfterChange("b1")
 }
+
+// landmine is a field that panics when it is decoded.
+type landmine struct{}
+
+var trodden = make(chan struct{}, 1)
+
+func (*landmine) UnmarshalJSON([]byte) error {
+	select {
+	case trodden <- struct{}{}:
+	default:
+	}
+	panic("bad data")
+}
+
+func TestAPanicWhileAMirrorDecodesDoesNotEndTheProcess(t *testing.T) {
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		reply(w, http.StatusOK, `{"type": "ADDED", "object": {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "resourceVersion": "1"}, "spec": {}}}`)
+	})
+	mirror := NewMirror[struct {
+		Spec landmine `json:"spec"`
+	}](clientOf(t, server), nodesQuery, func() {})
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	go func() { <-trodden; stop() }()
+	mirror.Run(ctx)
+	wantEqual(t, ctx.Err().Error(), context.Canceled.Error())
+}
