@@ -65,6 +65,9 @@ func (w Window) opens(t time.Time) time.Time {
 		local := t.In(w.Zone)
 		at := t.Add(w.wait(local))
 		_, change := local.ZoneBounds()
+		if !change.IsZero() && !change.After(t) { // where a zone goes on by rule, Go ends a leap year a day early
+			change = t.Truncate(day).Add(day)
+		}
 		if change.IsZero() || at.Before(change) {
 			return at
 		}

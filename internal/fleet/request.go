@@ -41,7 +41,7 @@ type Images struct {
 }
 
 // imagePattern admits IDs, references, URLs and inventory paths, but nothing that could end a line or a string of a template.
-var imagePattern = regexp.MustCompile(`^[^\pC"'\\]{0,1000}$`)
+var imagePattern = regexp.MustCompile(`^[^\pC\p{Zl}\p{Zp}"'\\]{0,1000}$`)
 
 // ParseRequest reads a request as a person typed it.
 func ParseRequest(version string, images Images, holdWorkers bool) (Request, error) {

@@ -19,7 +19,7 @@ type TrailFilter struct {
 func ParsePeriod(since, until string) (from, to time.Time, err error) {
 	from, err1 := parseMoment("since", since, 0)
 	to, err2 := parseMoment("until", until, day)
-	if err = cmp.Or(err1, err2); err == nil && !to.IsZero() && !to.After(from) {
+	if err = cmp.Or(err1, err2); err == nil && strings.TrimSpace(until) != "" && !to.After(from) {
 		err = Errorf(Invalid, "until must be later than since")
 	}
 	return from, to, err

@@ -122,7 +122,7 @@ func Fragment(step fleet.Step) (string, error) {
 	}
 	text, err := yaml.Marshal(root)
 	if step.Copies() {
-		return "# Add a copy of " + step.CopyOf.String() + ", with these fields changed.\n" + string(text), err
+		return "# Add a copy of " + fleet.Quote(step.CopyOf.String()) + ", with these fields changed.\n" + string(text), err
 	}
 	return string(text), err
 }

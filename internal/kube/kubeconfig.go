@@ -7,7 +7,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -165,8 +167,12 @@ func (a access) kubeconfig() (fleet.Kubeconfig, error) {
 		Clusters: []entry{{Name: name, Cluster: cluster}},
 		Users:    []entry{{Name: name, User: user}},
 	})
-	return text, errors.Join(err1, err2, err3, err4)
+	escape := func(char []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(char)[0]) }
+	return notYAML.ReplaceAllFunc(text, escape), errors.Join(err1, err2, err3, err4)
 }
+
+// notYAML matches what JSON leaves as it is, and YAML would not read back.
+var notYAML = regexp.MustCompile(`[\x7f-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
 
 func invalid(format string, args ...any) error {
 	return fleet.Errorf(fleet.Invalid, format, args...)

@@ -33,7 +33,7 @@ func ParseURL(text string) (URL, error) {
 		return URL{}, errors.New("its port must be between 1 and 65535")
 	}
 	address, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address, which is not loopback
-	if local := address.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost"); u.Scheme != "https" && (u.Scheme != "http" || !local) {
+	if local := address.IsLoopback() || strings.ToLower(u.Hostname()) == "localhost"; u.Scheme != "https" && (u.Scheme != "http" || !local) {
 		return URL{}, errors.New("it must start with https://, since http:// is allowed on loopback only")
 	}
 	return URL{&text}, nil
