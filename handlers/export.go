@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -87,5 +88,5 @@ var (
 
 // asText puts an apostrophe before what a spreadsheet would take for a formula, a number or a date.
 func asText(cell string) string {
-	return notText.ReplaceAllString(innerFormula.ReplaceAllString(cell, "$1'$2"), "'$0")
+	return notText.ReplaceAllString(innerFormula.ReplaceAllString(strings.Map(defuse, cell), "$1'$2"), "'$0")
 }

@@ -80,8 +80,8 @@ func write(c echo.Context, v views.Visit, status int, page views.Page) error {
 	if err := html.Render(ctx, &text); err != nil {
 		return err
 	}
-	// A browser drops a socket that sends one byte that is not UTF-8, and a URL or a form can bring one in.
-	return c.HTMLBlob(status, bytes.ToValidUTF8(text.Bytes(), []byte("\ufffd")))
+	// A browser drops a socket that sends one byte that is not UTF-8, and a URL or a form can bring one in. Map replaces those too.
+	return c.HTMLBlob(status, bytes.Map(defuse, text.Bytes()))
 }
 
 func seeOther(c echo.Context, path string) error { return c.Redirect(http.StatusSeeOther, path) }
