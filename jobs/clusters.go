@@ -71,6 +71,7 @@ func NewClusters(env Env, options ClusterOptions) *Clusters {
 	return &Clusters{
 		Env: env, ClusterOptions: options,
 		queue: newQueue(), slots: make(chan struct{}, checkSlots), followers: newWatches(env.Log),
+		secrets: secrets{byAccess: map[fleet.Access]fleet.Kubeconfig{}},
 	}
 }
 

@@ -33,9 +33,6 @@ func (s *secrets) get(access fleet.Access) fleet.Kubeconfig {
 func (s *secrets) keep(access fleet.Access, kubeconfig fleet.Kubeconfig) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.byAccess == nil {
-		s.byAccess = map[fleet.Access]fleet.Kubeconfig{}
-	}
 	s.byAccess[access] = kubeconfig
 }
 

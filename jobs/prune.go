@@ -8,10 +8,17 @@ import (
 	"slipway/internal/fleet"
 )
 
-// prunePass is the daily pruning of timelines, by its place in the queue of upgrade IDs.
-const prunePass = "prune"
+// PruneDaily takes the lines of progress out of old timelines, until ctx ends.
+func (e Env) PruneDaily(ctx context.Context) error {
+	due := newQueue()
+	due.AddAfter("timelines", time.Minute) // not while a start is busy with all else
+	due.work(ctx, e.Log.With("job", "prune"), func(ctx context.Context, id string) error {
+		due.AddAfter(id, 24*time.Hour)
+		return e.prune(ctx)
+	})
+	return nil
+}
 
-func (s *Upgrades) prune(ctx context.Context) error {
-	s.queue.AddAfter(prunePass, 24*time.Hour)
-	return s.DB.Update(ctx, func(tx db.Tx) error { return tx.Prune(ctx, s.Now().Add(-fleet.TimelineRetention)) })
+func (e Env) prune(ctx context.Context) error {
+	return e.DB.Update(ctx, func(tx db.Tx) error { return tx.Prune(ctx, e.Now().Add(-fleet.TimelineRetention)) })
 }

@@ -15,7 +15,7 @@ func TestAnOldTimelineLosesItsProgressAndKeepsItsAuditRows(t *testing.T) {
 	v.awaitState(fleet.Succeeded)
 	after := func(age time.Duration) []fleet.Event {
 		v.skew.Store(int64(age))
-		testkit.Check(v.upgrades.advance(v.ctx(), prunePass))
+		testkit.Check(v.prune(v.ctx()))
 		return testkit.Must(v.DB.Timeline(v.ctx(), v.id, fleet.Query{})).Items
 	}
 	whole := after(fleet.TimelineRetention - time.Hour)

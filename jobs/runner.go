@@ -27,7 +27,6 @@ func (s *Upgrades) Run(ctx context.Context) error {
 		s.queue.Add(u.ID)
 	}
 	s.queue.Add(dispatchPass)
-	s.queue.AddAfter(prunePass, time.Minute) // not while a start is busy with all else
 	s.queue.work(ctx, s.Log.With("job", "upgrade"), s.advance)
 	s.watches.running.Wait()
 	return nil
@@ -35,11 +34,8 @@ func (s *Upgrades) Run(ctx context.Context) error {
 
 // advance takes one look at an upgrade: observe, record, and apply only what has not started.
 func (s *Upgrades) advance(ctx context.Context, id string) error {
-	switch id {
-	case dispatchPass:
+	if id == dispatchPass {
 		return s.dispatch(ctx)
-	case prunePass:
-		return s.prune(ctx)
 	}
 	u, err := s.DB.Upgrade(ctx, id)
 	if err != nil {

@@ -158,11 +158,11 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 	site.Metrics = metrics.Handler(env, services.Clusters, services.Upgrades)
 
 	parts, running := errgroup.WithContext(kube.WithLog(ctx, env.Log))
-	parts.Go(func() error { return services.Clusters.Run(running) })
-	parts.Go(func() error { return services.VPCs.Run(running) })
-	parts.Go(func() error { return services.Upgrades.Run(running) })
-	parts.Go(func() error { return services.Rollouts.Run(running) })
-	parts.Go(func() error { return services.Notifier.Run(running) })
+	for _, job := range []func(context.Context) error{
+		services.Clusters.Run, services.VPCs.Run, services.Upgrades.Run, services.Rollouts.Run, services.Notifier.Run, env.PruneDaily,
+	} {
+		parts.Go(func() error { return job(running) })
+	}
 	parts.Go(func() error {
 		if err := prepare(running, services, address); err != nil {
 			return err
