@@ -35,6 +35,8 @@ func NewMirror[T any](c *Client, q Query, changed func()) *Mirror[T] {
 		ObjectType: &unstructured.Unstructured{},
 		ListerWatcher: &cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				// client-go would take a list of any age, and a cluster that an old one lacks would be forgotten, with its claim.
+				options.ResourceVersion = ""
 				return c.resource(q).List(ctx, q.narrow(options))
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {

@@ -92,3 +92,22 @@ func TestAPanicWhileAMirrorDecodesDoesNotEndTheProcess(t *testing.T) {
 	mirror.Run(ctx)
 	wantEqual(t, ctx.Err().Error(), context.Canceled.Error())
 }
+
+// A server that cannot stream a list is asked for a plain one, which client-go would let it take from a cache of any age.
+func TestAMirrorBeginsFromTheNewestList(t *testing.T) {
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	asked := make(chan string, 1)
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if !r.URL.Query().Has("watch") {
+			asked <- r.URL.Query().Get("resourceVersion")
+			stop()
+		}
+		w.WriteHeader(http.StatusUnprocessableEntity)
+	})
+	Watch(ctx, clientOf(t, server), nodesQuery, func() {})
+	close(asked)
+	revision, listed := <-asked
+	wantEqual(t, listed, true)
+	wantEqual(t, revision, "")
+}
