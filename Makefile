@@ -25,7 +25,7 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 DIST    := dist
 RELEASE  = slipway_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 
-.PHONY: help build dist demo test e2e lint generate verify bench microbench
+.PHONY: help build dist demo test e2e soak lint generate verify bench microbench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -47,6 +47,10 @@ test: ## Run the tests that need only Go and a C compiler
 
 e2e: $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) ## Run the tests on real API servers, controllers, moto and Chromium
 	$(RIG) SLIPWAY_E2E_MOTO=$(SLIPWAY_E2E_MOTO) go test -tags e2e -count=1 -timeout 45m $(E2E_FLAGS) ./internal/e2e/...
+
+SEEDS ?= 10000
+soak: ## Run the simulation of stale and broken views with many seeds
+	go test -count=1 -timeout 0 -run 'TestSimulation$$' ./jobs -seeds $(SEEDS)
 
 lint: $(LINT) ## Run go vet and golangci-lint
 	go vet -tags e2e ./...

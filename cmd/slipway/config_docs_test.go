@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -139,6 +140,24 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 		}
 		if name, ok := strings.CutPrefix(path, "../../docs/"); ok && !strings.Contains(pages["../../README.md"], "](docs/"+name+")") {
 			t.Errorf("the README does not link to %s", name)
+		}
+	}
+}
+
+func TestEveryTestThatTheManualNamesExists(t *testing.T) {
+	t.Parallel()
+	var source strings.Builder
+	testkit.Check(filepath.WalkDir("../..", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, "_test.go") {
+			source.Write(testkit.Must(os.ReadFile(path)))
+		}
+		return err
+	}))
+	for path, text := range manual() {
+		for _, name := range regexp.MustCompile("`(Test\\w+)`").FindAllStringSubmatch(text, -1) {
+			if !strings.Contains(source.String(), "func "+name[1]+"(") {
+				t.Errorf("%s names %s, and there is no such test", path, name[1])
+			}
 		}
 	}
 }
