@@ -37,6 +37,11 @@ func (r Reader) Audit(ctx context.Context, q fleet.Query) (fleet.List[fleet.Even
 	return events.list(ctx, r, q, where)
 }
 
+// LatestSteps returns the newest rows of the audit trail that are about upgrades. Unlike a list, it does not count the rest.
+func (r Reader) LatestSteps(ctx context.Context, limit int) ([]fleet.Event, error) {
+	return all(ctx, r, events.fields, events.query(`WHERE action GLOB 'upgrade.*' ORDER BY id DESC LIMIT ?`), limit)
+}
+
 // WalkAudit hands over all that a query matches, oldest first, and at least one batch. No read stays open while visit runs, however slow that is.
 func (r Reader) WalkAudit(ctx context.Context, q fleet.Query, visit func([]fleet.Event) error) error {
 	where, err := auditFilter(q)

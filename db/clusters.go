@@ -59,10 +59,12 @@ func (r Reader) Clusters(ctx context.Context, q fleet.Query) (fleet.List[fleet.C
 	if q.Accepting != nil {
 		where = where.and(`(`+acceptsInstallations+`) = ?`, *q.Accepting)
 	}
-	return clusters.list(ctx, r, q, where.
-		given(clusterState+` = ?`, string(state)).
-		given(`c.kind = ?`, string(kind)).
-		given(`c.management_id = ?`, q.ClusterID))
+	if state == fleet.Unreachable { // the front page asks, so it has an index
+		where = where.and(`c.problem != ''`)
+	} else {
+		where = where.given(clusterState+` = ?`, string(state))
+	}
+	return clusters.list(ctx, r, q, where.given(`c.kind = ?`, string(kind)).given(`c.management_id = ?`, q.ClusterID))
 }
 
 // ClusterIDs returns the ID of every cluster.

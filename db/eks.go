@@ -51,7 +51,24 @@ func (t Tx) SetEKSClusters(ctx context.Context, scope fleet.Scope, found []fleet
 }
 
 // PastStandardSupport returns the clusters whose standard support on EKS is over by a time, the earliest first.
+// The front page sums them all, so each has only its ID, its name, and its version and calendar on EKS.
 func (r Reader) PastStandardSupport(ctx context.Context, by time.Time) ([]fleet.Cluster, error) {
-	const end = `unixepoch(c.eks ->> '$.support.standardEnd')`
-	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.kind = 'eks' AND `+end+` <= ? ORDER BY `+end+`, c.name_key`), by.Unix())
+	const end = `unixepoch(eks ->> '$.support.standardEnd')`
+	return all(ctx, r, func(c *fleet.Cluster) []any { return []any{&c.ID, &c.Name, &c.EKS.Version, asJSON(&c.EKS.Support)} },
+		`SELECT id, name, eks ->> 'version', eks -> 'support' FROM clusters WHERE kind = 'eks' AND `+end+` <= ? ORDER BY `+end+`, name_key`, by.Unix())
+}
+
+// VersionsOnEKS counts the clusters of each version that are on EKS. Its one item is how EKS describes the first of them, for Amazon's calendar.
+func (r Reader) VersionsOnEKS(ctx context.Context) (map[string]fleet.List[fleet.Cluster], error) {
+	type row struct {
+		first fleet.Cluster
+		count int
+	}
+	rows, err := all(ctx, r, func(r *row) []any { return []any{&r.first.Version, asJSON(&r.first.EKS), new(string), &r.count} },
+		`SELECT version, eks, min(name_key), count(*) FROM clusters WHERE kind = 'eks' GROUP BY version`)
+	found := map[string]fleet.List[fleet.Cluster]{}
+	for _, row := range rows {
+		found[row.first.Version] = fleet.List[fleet.Cluster]{Items: []fleet.Cluster{row.first}, Total: row.count}
+	}
+	return found, err
 }

@@ -89,7 +89,9 @@ func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filte
 	}
 
 	where = where.given("instr(fold("+t.text+"), ?)", Fold(q.Search))
-	if err := r.q.QueryRowContext(ctx, "SELECT count(*) FROM "+t.from+" "+where.String(), where.args...).Scan(&page.Total); err != nil {
+	// SQLite drops the joins that no filter needs, but only from a query that does not itself count. The LIMIT keeps the two apart.
+	count := fmt.Sprintf("SELECT count(*) FROM (SELECT 1 FROM %s %s LIMIT -1)", t.from, where)
+	if err := r.q.QueryRowContext(ctx, count, where.args...).Scan(&page.Total); err != nil {
 		return page, err
 	}
 	order := t.name + " " + sort
@@ -117,6 +119,7 @@ func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filte
 		last.Order = order
 		page.Next = last.String()
 	}
+	page.Items = slices.Grow(page.Items, len(rows))
 	for _, row := range rows {
 		page.Items = append(page.Items, row.item)
 	}

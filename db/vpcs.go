@@ -15,7 +15,7 @@ var vpcs = table[fleet.VPC]{
 	name:        "vpcs",
 	id:          `id`,
 	text:        `words`,
-	sorts:       map[string]string{"id": `id`, "name": `name COLLATE NOCASE`, "account": `concat_ws(' ', account, region, name)`, "region": `region`, "state": `state`},
+	sorts:       map[string]string{"id": `id`, "name": `name COLLATE NOCASE`, "account": `account || ' ' || region || ' ' || name`, "region": `region`, "state": `state`},
 	defaultSort: "account",
 }
 
@@ -43,7 +43,7 @@ func (r Reader) VPC(ctx context.Context, id string) (fleet.VPC, error) {
 func (r Reader) VPCs(ctx context.Context, q fleet.Query) (page fleet.List[fleet.VPC], err error) {
 	state, err := fleet.ParseChoice("state", q.State, fleet.VPCStates)
 	if err == nil {
-		page, err = vpcs.list(ctx, r, q, filter{}.and(`state != ?`, fleet.VPCGone).given(`state = ?`, string(state)))
+		page, err = vpcs.list(ctx, r, q, filter{}.and(`state != 'gone'`).given(`state = ?`, string(state)))
 	}
 	for i := 0; err == nil && i < len(page.Items); i++ {
 		err = r.addClaims(ctx, &page.Items[i])

@@ -9,23 +9,23 @@ import (
 
 var warnings = table[fleet.Warning]{
 	columns: `w.warning`,
-	from:    `warnings w JOIN clusters c ON c.id = w.cluster_id`,
+	from:    `warnings w`,
 	fields:  func(w *fleet.Warning) []any { return []any{asJSON(w)} },
 	name:    "warnings",
 	id:      `w.id`,
-	text:    `concat_ws(' ', c.name, w.check_name, w.warning ->> 'message')`,
+	text:    `concat_ws(' ', w.cluster_key, w.check_name, w.warning ->> 'message')`,
 	// The separator sorts before any letter, so that the rows of one group stay together.
 	sorts: map[string]string{
-		"check":   `concat_ws(char(1), w.check_name, c.name_key, w.subject)`,
-		"cluster": `concat_ws(char(1), c.name_key, w.check_name, w.subject)`,
+		"check":   `w.check_name || char(1) || w.cluster_key || char(1) || w.subject`,
+		"cluster": `w.cluster_key || char(1) || w.check_name || char(1) || w.subject`,
 		"since":   `w.first_seen_at`,
 	},
 	defaultSort: "check",
 }
 
-// clusterWarnings is a column of the cluster c.
-const clusterWarnings = `(SELECT iif(count(*), json_group_array(json(warning) ORDER BY check_name, subject), 'null')
-	FROM warnings WHERE cluster_id = c.id AND NOT cleared)`
+// clusterWarnings is a column of the cluster c. With json_group_array, SQLite would parse each warning, and build a sorter for each cluster.
+const clusterWarnings = `(SELECT coalesce('[' || group_concat(warning) || ']', 'null')
+	FROM (SELECT warning FROM warnings WHERE cluster_id = c.id AND NOT cleared ORDER BY check_name, subject))`
 
 // Warning returns one warning that has not cleared.
 func (r Reader) Warning(ctx context.Context, id string) (fleet.Warning, error) {
@@ -52,9 +52,9 @@ func (r Reader) Warnings(ctx context.Context, q fleet.Query, now time.Time) (fle
 // SaveWarning stores a warning that stands.
 func (t Tx) SaveWarning(ctx context.Context, w fleet.Warning, why ...fleet.Event) error {
 	return t.audited(ctx, why, `
-		INSERT OR REPLACE INTO warnings (id, cluster_id, check_name, subject, first_seen_at, snoozed_until, cleared, warning)
-		VALUES (?, ?, ?, ?, ?, ?, false, ?)`,
-		w.ID, w.ClusterID, w.Check, w.Subject, millis{&w.FirstSeenAt}, millis{&w.Snooze.Until}, asJSON(&w))
+		INSERT OR REPLACE INTO warnings (id, cluster_id, cluster_key, check_name, subject, first_seen_at, snoozed_until, cleared, warning)
+		VALUES (?, ?, ?, ?, ?, ?, ?, false, ?)`,
+		w.ID, w.ClusterID, Fold(w.ClusterName), w.Check, w.Subject, millis{&w.FirstSeenAt}, millis{&w.Snooze.Until}, asJSON(&w))
 }
 
 // SetFindings makes a cluster's warnings agree with all that its checks found.

@@ -92,19 +92,3 @@ func (s Services) Surcharges(ctx context.Context) (fleet.Surcharges, error) {
 	due, err := s.Read(ctx).PastStandardSupport(ctx, now.Add(fleet.SupportNotice))
 	return s.Lifecycle.Surcharges(due, now), err
 }
-
-// versionsOnEKS finds how many clusters of each version are on EKS, and one of them, which carries Amazon's calendar.
-func (s Services) versionsOnEKS(ctx context.Context, versions []fleet.VersionCount) (map[string]fleet.List[fleet.Cluster], error) {
-	found := map[string]fleet.List[fleet.Cluster]{}
-	for _, count := range versions {
-		if !strings.Contains(count.Version, "-eks-") {
-			continue
-		}
-		list, err := s.Read(ctx).Clusters(ctx, fleet.Query{Kind: string(fleet.AmazonEKS), Search: count.Version, Limit: 1})
-		if err != nil {
-			return nil, err
-		}
-		found[count.Version] = list
-	}
-	return found, nil
-}

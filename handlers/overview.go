@@ -17,13 +17,13 @@ func (p *Pages) overview(c echo.Context, problem error) error {
 	active, err1 := p.Read(ctx).ActiveUpgrades(ctx)
 	unreachable, err2 := p.Read(ctx).Clusters(ctx, fleet.Query{State: string(fleet.Unreachable), Sort: "-seen", Limit: 8})
 	versions, err3 := p.Read(ctx).Versions(ctx)
-	recent, err4 := p.Read(ctx).Audit(ctx, fleet.Query{Kind: "upgrade", Limit: 6})
+	recent, err4 := p.Read(ctx).LatestSteps(ctx, 6)
 	warnings, err5 := p.Read(ctx).Warnings(ctx, fleet.Query{State: fleet.WarningsActive, Sort: "-since", Limit: 6}, p.Now())
 	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return err
 	}
 	surcharges, err1 := p.Surcharges(ctx)
-	onEKS, err2 := p.versionsOnEKS(ctx, versions)
+	onEKS, err2 := p.Read(ctx).VersionsOnEKS(ctx)
 	rollouts, err3 := p.Read(ctx).ActiveRollouts(ctx)
 	v, err4 := p.visitWithStop(c)
 	if err := cmp.Or(err1, err2, err3, err4); err != nil {
@@ -31,6 +31,6 @@ func (p *Pages) overview(c echo.Context, problem error) error {
 	}
 	return render(c, v, v.Overview(views.Overview{
 		Active: active, Rollouts: rollouts, Unreachable: unreachable, Versions: versions, OnEKS: onEKS,
-		Recent: recent.Items, Warnings: warnings, Surcharges: surcharges,
+		Recent: recent, Warnings: warnings, Surcharges: surcharges,
 	}), problem)
 }
