@@ -59,10 +59,15 @@ func runOnRig(m *testing.M) error {
 // others. The test fails at its end if those were not enough.
 func slipwayKubeconfig(t *testing.T) []byte {
 	t.Helper()
+	forbidNothing(t)
+	return management.Kubeconfig(t, "../../docs/rbac.yaml", "slipway", "slipway")
+}
+
+// forbidNothing fails the test at its end if the API server denied Slipway a request.
+func forbidNothing(t *testing.T) {
 	t.Cleanup(func() {
 		if denied := management.Denied(t, slipwayUser); len(denied) > 0 {
 			t.Errorf("docs/rbac.yaml forbids %d of Slipway's requests, first %s", len(denied), denied[0])
 		}
 	})
-	return management.Kubeconfig(t, "../../docs/rbac.yaml", "slipway", "slipway")
 }

@@ -6,6 +6,8 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,15 +22,30 @@ type binary struct {
 	env []string
 }
 
-// slipwayPath is where TestMain has built the command.
-var slipwayPath string
+// distDir is where TestMain has had make dist write, and slipwayPath is the command from that archive.
+var distDir, slipwayPath string
 
+// buildSlipway runs before any test, since a build beside them would starve their servers.
 func buildSlipway(dir string) error {
-	slipwayPath = filepath.Join(dir, "slipway")
-	if out, err := exec.Command("go", "build", "-o", slipwayPath, "slipway/cmd/slipway").CombinedOutput(); err != nil {
-		return fmt.Errorf("go build: %w\n%s", err, out)
+	distDir, slipwayPath = filepath.Join(dir, "dist"), filepath.Join(dir, "slipway")
+	build := exec.Command("sh", "-c", `make -C ../.. dist DIST="$1/dist" && tar -xzf "$1"/dist/*.tar.gz -C "$1" --strip-components=1`, "sh", dir)
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("make dist: %w\n%s", err, out)
 	}
 	return nil
+}
+
+// noAWS returns the variables that lead any call to AWS to a stand-in, which fails the test.
+func noAWS(t *testing.T) []string {
+	standIn := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		t.Error("Slipway called AWS")
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	t.Cleanup(standIn.Close)
+	return []string{
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy",
+		"AWS_ENDPOINT_URL=" + standIn.URL, "AWS_ENDPOINT_URL_STS=" + standIn.URL,
+	}
 }
 
 func newBinary(t *testing.T) binary {
@@ -62,16 +79,21 @@ type server struct {
 
 func (b binary) start(args ...string) *server {
 	b.t.Helper()
-	s := &server{t: b.t, cmd: b.command(args...)}
+	return startServer(b.t, b.command(args...))
+}
+
+func startServer(t *testing.T, cmd *exec.Cmd) *server {
+	t.Helper()
+	s := &server{t: t, cmd: cmd}
 	out, in, err := os.Pipe()
-	must(b.t, err)
+	must(t, err)
 	s.cmd.Stdout, s.out = in, bufio.NewScanner(out)
-	must(b.t, s.cmd.Start())
-	must(b.t, in.Close())
-	b.t.Cleanup(func() {
+	must(t, s.cmd.Start())
+	must(t, in.Close())
+	t.Cleanup(func() {
 		s.kill()
 		_, _ = io.Copy(io.Discard, out)
-		must(b.t, out.Close())
+		must(t, out.Close())
 	})
 	s.url = s.prints(`is at (http://[\d.:]+)`)
 	return s
