@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,8 +26,28 @@ type Mirror[T any] struct {
 
 // kept is what a Mirror holds of an object. The store needs the metadata for its keys.
 type kept[T any] struct {
-	metav1.ObjectMeta
+	metav1.PartialObjectMetadata
 	value T
+}
+
+func keep[T any](whole *unstructured.Unstructured) (*kept[T], error) {
+	k := new(kept[T])
+	k.Namespace, k.Name, k.ResourceVersion = whole.GetNamespace(), whole.GetName(), whole.GetResourceVersion()
+	// This runs in a goroutine of client-go's, where a panic would end the process.
+	return k, safely.Run(func() error { return decode(whole, &k.value) })
+}
+
+// keepPage trims each page of a plain list as it comes. client-go would first gather every object whole.
+func keepPage[T any](whole *unstructured.UnstructuredList) (*metav1.List, error) {
+	page := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: whole.GetResourceVersion(), Continue: whole.GetContinue()}}
+	for _, object := range whole.Items {
+		k, err := keep[T](&object)
+		if err != nil {
+			return nil, err
+		}
+		page.Items = append(page.Items, runtime.RawExtension{Object: k})
+	}
+	return page, nil
 }
 
 // NewMirror returns a mirror that calls changed after each event, once it runs.
@@ -37,22 +58,21 @@ func NewMirror[T any](c *Client, q Query, changed func()) *Mirror[T] {
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 				// client-go would take a list of any age, and a cluster that an old one lacks would be forgotten, with its claim.
 				options.ResourceVersion = ""
-				return c.resource(q).List(ctx, q.narrow(options))
+				page, err := c.resource(q).List(ctx, q.narrow(options))
+				if err != nil {
+					return nil, err
+				}
+				return keepPage[T](page)
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 				return c.resource(q).Watch(ctx, q.narrow(options))
 			},
 		},
 		Transform: func(object any) (any, error) {
-			whole, ok := object.(*unstructured.Unstructured)
-			if !ok {
-				return object, nil
+			if whole, ok := object.(*unstructured.Unstructured); ok {
+				return keep[T](whole)
 			}
-			k := &kept[T]{ObjectMeta: metav1.ObjectMeta{
-				Namespace: whole.GetNamespace(), Name: whole.GetName(), ResourceVersion: whole.GetResourceVersion(),
-			}}
-			// This runs in a goroutine of client-go's, where a panic would end the process.
-			return k, safely.Run(func() error { return decode(whole, &k.value) })
+			return object, nil
 		},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(any) { changed() },
@@ -68,8 +88,9 @@ func (m *Mirror[T]) Run(ctx context.Context) { m.informer.RunWithContext(ctx) }
 
 // Items returns the objects, in no order.
 func (m *Mirror[T]) Items() []T {
-	var items []T
-	for _, item := range m.store.List() {
+	all := m.store.List()
+	items := slices.Grow([]T(nil), len(all))
+	for _, item := range all {
 		if k, ok := item.(*kept[T]); ok {
 			items = append(items, k.value)
 		}
@@ -121,6 +142,12 @@ func (set *Mirrors) changed() {
 	}
 }
 
+// After a report, mirrors rest for some times as long as it took.
+const (
+	restFactor  = 4
+	longestRest = 2 * time.Second
+)
+
 // Run calls report once every mirror is complete, and after each change but at most once a pace, until ctx ends or report fails.
 func (set *Mirrors) Run(ctx context.Context, pace time.Duration, report func() error) error {
 	var running sync.WaitGroup
@@ -138,12 +165,21 @@ func (set *Mirrors) Run(ctx context.Context, pace time.Duration, report func() e
 	}
 
 	set.changed()
-	return wait.PollUntilContextCancel(ctx, pace, true, func(ctx context.Context) (bool, error) {
+	for {
 		select {
 		case <-set.dirty:
-			return false, report()
 		case <-ctx.Done():
-			return false, ctx.Err()
+			return ctx.Err()
 		}
-	})
+		began := time.Now()
+		if err := report(); err != nil {
+			return err
+		}
+		// A report covers every object, so in a large fleet that is never still, reports would take all the time there is.
+		select {
+		case <-time.After(max(pace, min(restFactor*time.Since(began), longestRest))):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }

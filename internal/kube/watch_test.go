@@ -111,3 +111,37 @@ func TestAMirrorBeginsFromTheNewestList(t *testing.T) {
 	wantEqual(t, listed, true)
 	wantEqual(t, revision, "")
 }
+
+func TestAMirrorHoldsEveryPageOfAPlainList(t *testing.T) {
+	const node = `"items": [{"apiVersion": "v1", "kind": "Node", "metadata": {"name": %q}}]`
+	watchedFrom := make(chan string, 1)
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch query := r.URL.Query(); {
+		case query.Has("sendInitialEvents"):
+			w.WriteHeader(http.StatusUnprocessableEntity)
+		case query.Has("watch"):
+			watchedFrom <- query.Get("resourceVersion")
+			<-r.Context().Done()
+		case query.Get("continue") == "rest":
+			reply(w, http.StatusOK, fmt.Sprintf(`{"apiVersion": "v1", "kind": "NodeList", "metadata": {"resourceVersion": "7"}, `+node+`}`, "b"))
+		default:
+			reply(w, http.StatusOK, fmt.Sprintf(`{"apiVersion": "v1", "kind": "NodeList", "metadata": {"resourceVersion": "7", "continue": "rest"}, `+node+`}`, "a"))
+		}
+	})
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	set := NewMirrors(clientOf(t, server))
+	items := AddMirror[struct {
+		Meta Meta `json:"metadata"`
+	}](set, nodesQuery)
+	var names []string
+	_ = set.Run(ctx, time.Hour, func() error { // it ends with the context
+		for _, n := range items() {
+			names = append(names, n.Meta.Name)
+		}
+		wantEqual(t, <-watchedFrom, "7")
+		stop()
+		return nil
+	})
+	wantEqual(t, slices.Sorted(slices.Values(names)), []string{"a", "b"})
+}
