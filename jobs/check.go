@@ -15,8 +15,8 @@ import (
 
 const (
 	checkSlots = 32
-	// A check that takes longer than this is only waiting for the network. It
-	// gives up its slot, so that clusters which hang delay no other.
+	// A check that waits longer than this for its cluster gives up its slot, so that clusters which hang delay no other.
+	// One that waits for the database keeps it: more checks would only lengthen that queue, each with its answer in memory.
 	slotPatience = 500 * time.Millisecond
 )
 
@@ -27,13 +27,14 @@ func (s *Clusters) check(ctx context.Context, id string) error {
 		return err
 	}
 	defer release()
+	patience := time.AfterFunc(slotPatience, release)
 
 	c, err := s.DB.Cluster(ctx, id)
 	if _, wanted := s.stale.LoadAndDelete(id); wanted {
 		c.EKS.ReadAt = time.Time{}
 	}
 	if err == nil {
-		err = s.visit(ctx, c)
+		err = s.visit(ctx, c, func() { patience.Stop() })
 	}
 	if fleet.CodeOf(err) == fleet.NotFound {
 		s.followers.stop(id)
@@ -49,14 +50,14 @@ func (s *Clusters) takeSlot(ctx context.Context) (release func(), err error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	release = sync.OnceFunc(func() { <-s.slots })
-	time.AfterFunc(slotPatience, release)
-	return release, nil
+	return sync.OnceFunc(func() { <-s.slots }), nil
 }
 
-func (s *Clusters) visit(ctx context.Context, before fleet.Cluster) error {
+// visit calls inspected between asking the cluster and storing what came of that.
+func (s *Clusters) visit(ctx context.Context, before fleet.Cluster, inspected func()) error {
 	var seen inspection
 	failure := safely.Run(func() (err error) { seen, err = s.inspect(ctx, before); return err })
+	inspected()
 	if fleet.CodeOf(failure) == fleet.Internal && ctx.Err() == nil {
 		s.Log.Error("cannot check a cluster", "cluster", before.Name, "error", failure)
 	}

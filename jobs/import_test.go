@@ -35,7 +35,7 @@ func (w *world) requireNothingLeft(v *sandbox.VPC, before map[string]tags) {
 func (w *world) checked(id string) fleet.Cluster {
 	w.stop()
 	defer w.start()
-	testkit.Check(w.clusters.visit(w.ctx(), testkit.Must(w.DB.Cluster(w.ctx(), id))))
+	testkit.Check(w.clusters.visit(w.ctx(), testkit.Must(w.DB.Cluster(w.ctx(), id)), func() {}))
 	return testkit.Must(w.DB.Cluster(w.ctx(), id))
 }
 
@@ -67,7 +67,7 @@ func TestARotatedSecretIsPickedUpAndAWithdrawnOneIsNoLongerUsed(t *testing.T) {
 	server := w.sandbox.AddStandalone("prod", oldVersion, 1)
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.bySecret(server)))
 	problem := func() string {
-		testkit.Check(w.clusters.visit(w.ctx(), c))
+		testkit.Check(w.clusters.visit(w.ctx(), c, func() {}))
 		return w.named("prod").Problem
 	}
 	requireEqual(t, "the problem", problem(), "")
