@@ -63,8 +63,3 @@ func ParseSoak(typed string) (time.Duration, error) {
 	}
 	return soak, nil
 }
-
-// InWave has a mistake name the wave that it is in, by its index.
-func InWave(i int, mistake error) error {
-	return fleet.Errorf(fleet.Invalid, "wave %d: %s", i+1, fleet.MessageOf(mistake))
-}

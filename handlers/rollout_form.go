@@ -186,7 +186,7 @@ func (d directory) waves(typed []views.WaveForm) (waves []fleet.WaveSpec, err er
 			err = fleet.Errorf(fleet.Invalid, "it picks no cluster: give a selector or a list of clusters, or remove the wave")
 		}
 		if err != nil {
-			return nil, InWave(i, err)
+			return nil, fleet.InWave(i, err)
 		}
 		waves = append(waves, wave)
 	}

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -105,7 +104,7 @@ func (s *Server) checkForgery(next echo.HandlerFunc) echo.HandlerFunc {
 // onLoopback refuses a site that has pointed its own name at this machine, and so passes for the same origin.
 func onLoopback(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		if host := (&url.URL{Host: c.Request().Host}).Hostname(); host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		if !fleet.IsLoopback((&url.URL{Host: c.Request().Host}).Hostname()) {
 			return fleet.Errorf(fleet.Forbidden, "the demo lets anyone sign in, so open it as localhost or 127.0.0.1")
 		}
 		return next(c)

@@ -46,7 +46,7 @@ func parseWaves(typed []WaveRequest) ([]fleet.WaveSpec, error) {
 			waves[i].Soak, err = handlers.ParseSoak(w.Soak)
 		}
 		if err != nil {
-			return nil, handlers.InWave(i, err)
+			return nil, fleet.InWave(i, err)
 		}
 	}
 	return waves, nil

@@ -61,7 +61,7 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 		return fleet.Observation{}, err
 	}
 	if why := m.unserved(step.Object); why != "" && step.Object.Name != "" {
-		return verdict(fleet.Drifted, "%s", why), nil
+		return fleet.Drifted.Because("%s", why), nil
 	}
 	// The step's object is read first, so nothing that it owns is older than what it says.
 	object, err := m.readDocument(ctx, step)
@@ -70,7 +70,7 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 	}
 	o, err := d.read(ctx, m, t.Cluster.Source)
 	if fleet.CodeOf(err) == fleet.NotFound { // no outage, so waiting would not end it
-		return verdict(fleet.Drifted, "%s", fleet.MessageOf(err)), nil
+		return fleet.Drifted.Because("%s", fleet.MessageOf(err)), nil
 	} else if err != nil {
 		return fleet.Observation{}, err
 	}
@@ -78,7 +78,7 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 	var seen fleet.Observation
 	switch failure := o.standing().Failure; {
 	case failure != "":
-		seen = verdict(fleet.Drifted, "%s", failure)
+		seen = fleet.Drifted.Because("%s", failure)
 	case step.Copies():
 		seen, err = m.observeCopy(ctx, o, step)
 	case step.Phase == fleet.PhaseCNI, step.Phase == fleet.PhaseVerify:
@@ -113,11 +113,11 @@ func (m management) readDocument(ctx context.Context, step fleet.Step) (kube.Doc
 // observeNodes judges the two steps that ask the cluster itself.
 func (m management) observeNodes(ctx context.Context, source fleet.Source, o objects, step fleet.Step, owner kube.Document) (fleet.Observation, error) {
 	if drift := locateStep(owner, step).drift; drift != "" && len(step.Requires) > 0 {
-		return verdict(fleet.Drifted, "%s", drift), nil
+		return fleet.Drifted.Because("%s", drift), nil
 	}
 	// An owner that upgrades the CNI does so after the control plane, so until it is through, a healthy CNI may be the old one.
 	if why := o.standing().Behind; why != "" {
-		return verdict(fleet.Waiting, "Waiting for the cluster's owner: %s", cmp.Or(o.paused(), why)), nil
+		return fleet.Waiting.Because("Waiting for the cluster's owner: %s", cmp.Or(o.paused(), why)), nil
 	}
 	workload, err := m.workload(ctx, source)
 	if err != nil {

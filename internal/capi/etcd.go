@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	etcdKind            = "EtcdadmCluster"
+	etcdKind            = fleet.EtcdKind
 	etcdLabel           = "cluster.x-k8s.io/etcd-cluster"
 	etcdReadyLabel      = "cluster.x-k8s.io/etcd-ready"
 	upgradingAnnotation = "etcdcluster.cluster.x-k8s.io/upgrading"

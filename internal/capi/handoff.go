@@ -142,11 +142,11 @@ func spelledAs(old string, v fleet.Version) string {
 // observeEtcd judges a step that waits for etcd, once its write, if it has one, is made.
 func (o objects) observeEtcd(step fleet.Step) fleet.Observation {
 	if why := o.etcdUnsettled(step.Replaces); why != "" {
-		return verdict(fleet.Waiting, "Waiting for etcd: %s", cmp.Or(o.paused(), why))
+		return fleet.Waiting.Because("Waiting for etcd: %s", cmp.Or(o.paused(), why))
 	}
 	// An owner leaves etcd as it is for a while, or for good. Only its moving on to the control plane tells which.
 	if step.Awaits == o.etcd.ref() && !fleet.Reaches(o.controlPlane.Spec.Version, step.Version) {
-		return verdict(fleet.Waiting, "Waiting for etcd: %s", cmp.Or(o.paused(), o.standing().Behind, step.Object.String()+" has yet to move on to the control plane"))
+		return fleet.Waiting.Because("Waiting for etcd: %s", cmp.Or(o.paused(), o.standing().Behind, step.Object.String()+" has yet to move on to the control plane"))
 	}
-	return verdict(fleet.Done, "%s is settled: %s healthy at %s", o.etcd.ref(), fleet.Count(o.etcd.Spec.Replicas, "member"), fleet.Quote(o.etcd.version()))
+	return fleet.Done.Because("%s is settled: %s healthy at %s", o.etcd.ref(), fleet.Count(o.etcd.Spec.Replicas, "member"), fleet.Quote(o.etcd.version()))
 }

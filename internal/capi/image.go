@@ -132,8 +132,8 @@ func (t template) copyFor(step fleet.Step) (*unstructured.Unstructured, error) {
 func (t template) observe(step fleet.Step) fleet.Observation {
 	for _, c := range step.Changes {
 		if value := t.get(c.Field); value != c.New {
-			return verdict(fleet.Drifted, "%s exists with %s set to %q, where the plan sets %q", step.Object, c.Field, fleet.Quote(value), c.New)
+			return fleet.Drifted.Because("%s exists with %s set to %q, where the plan sets %q", step.Object, c.Field, fleet.Quote(value), c.New)
 		}
 	}
-	return verdict(fleet.Done, "%s exists, with the image %s", step.Object, step.Changes[0].New)
+	return fleet.Done.Because("%s exists, with the image %s", step.Object, step.Changes[0].New)
 }

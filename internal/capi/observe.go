@@ -2,17 +2,12 @@ package capi
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
-
-func verdict(v fleet.Verdict, format string, args ...any) fleet.Observation {
-	return fleet.Observation{Verdict: v, Summary: fmt.Sprintf(format, args...)}
-}
 
 // observe judges a step that changes an object, or waits for a roll, or both. Its object is nil if that is gone.
 func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) fleet.Observation {
@@ -26,20 +21,20 @@ func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) f
 		g, uid = groups[i], groups[i].ref.UID
 	case subject.Kind == deploymentKind, subject.Kind == poolKind:
 		if subject != step.Object && locateStep(object, step).pending { // to skip it would leave its hold behind
-			return verdict(fleet.Drifted, "%s has been deleted, but %s still lists it: remove it there too and retry, or cancel", subject, step.Object)
+			return fleet.Drifted.Because("%s has been deleted, but %s still lists it: remove it there too and retry, or cancel", subject, step.Object)
 		}
-		return verdict(fleet.Skipped, "%s has been deleted, so there is nothing to upgrade", subject)
+		return fleet.Skipped.Because("%s has been deleted, so there is nothing to upgrade", subject)
 	case subject.Kind == controlPlaneKind:
-		return verdict(fleet.Drifted, "%s is no longer this cluster's control plane", subject)
+		return fleet.Drifted.Because("%s is no longer this cluster's control plane", subject)
 	case subject.Kind != etcdKind:
 		uid = subject.UID
 	case o.etcd == nil || o.controlPlane == nil:
-		return verdict(fleet.Drifted, "Slipway cannot go on: %s", cmp.Or(o.refusal(), subject.String()+" no longer manages this cluster's etcd"))
+		return fleet.Drifted.Because("Slipway cannot go on: %s", cmp.Or(o.refusal(), subject.String()+" no longer manages this cluster's etcd"))
 	default:
 		uid = o.etcd.Meta.UID
 	}
 	if uid != subject.UID {
-		return verdict(fleet.Drifted, "%s was deleted and created again after the plan was made", subject)
+		return fleet.Drifted.Because("%s was deleted and created again after the plan was made", subject)
 	}
 
 	at := locateStep(object, step)
@@ -65,27 +60,27 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 	rollsEtcd := direct && step.Object.Kind == etcdKind && len(step.Changes) > 0
 	switch {
 	case at.drift != "":
-		return verdict(fleet.Drifted, "%s", at.drift)
+		return fleet.Drifted.Because("%s", at.drift)
 	case rollsEtcd && !o.ownPause() && (at.pending || o.etcdUnsettled(step.Replaces) != ""):
-		return verdict(fleet.Drifted, "Someone set %s of %s %s to %s, where the plan expects %s while etcd rolls", annotationField(pausedAnnotation),
+		return fleet.Drifted.Because("Someone set %s of %s %s to %s, where the plan expects %s while etcd rolls", annotationField(pausedAnnotation),
 			controlPlaneKind, o.controlPlane.Meta.Name, shown(o.controlPlane.Meta.Annotations[pausedAnnotation]), ownMark)
 	case at.pending:
 		return o.mayStart(step, now, g)
 	case step.Subject().Kind == etcdKind:
 		return o.observeEtcd(step)
 	case g.ref.Name == "" || step.Phase == fleet.PhaseEtcd:
-		return verdict(fleet.Done, "%s has the change", step.Object)
+		return fleet.Done.Because("%s has the change", step.Object)
 	case direct && g.spec.Version != step.Version:
-		return verdict(fleet.Drifted, "Someone set %s to %s, where the plan expects %s", g.ref, fleet.Quote(g.spec.Version), step.Version)
+		return fleet.Drifted.Because("Someone set %s to %s, where the plan expects %s", g.ref, fleet.Quote(g.spec.Version), step.Version)
 	case !direct && !g.given(step) && o.heldByUser(g):
-		return verdict(fleet.Drifted, "Someone has put %s or %s on %s since the plan was made, and Slipway lifts no hold but its own", sequenceAnnotation, deferAnnotation, g.ref)
+		return fleet.Drifted.Because("Someone has put %s or %s on %s since the plan was made, and Slipway lifts no hold but its own", sequenceAnnotation, deferAnnotation, g.ref)
 	case !direct && !g.given(step):
-		return verdict(fleet.Waiting, "Waiting for the change to reach %s: %s", g.ref, cmp.Or(o.paused(g), o.standing().Behind, step.Object.String()+" has not passed it on"))
+		return fleet.Waiting.Because("Waiting for the change to reach %s: %s", g.ref, cmp.Or(o.paused(g), o.standing().Behind, step.Object.String()+" has not passed it on"))
 	}
 	if why := o.unsettled(g, now); why != "" {
-		return verdict(fleet.Waiting, "Waiting for %s: %s", g.remaining(now), why)
+		return fleet.Waiting.Because("Waiting for %s: %s", g.remaining(now), why)
 	}
-	return verdict(fleet.Done, "%s is done: %s ready at %s, and no old one left", g.ref, fleet.Count(g.replicas, "machine"), g.spec.Version)
+	return fleet.Done.Because("%s is done: %s ready at %s, and no old one left", g.ref, fleet.Count(g.replicas, "machine"), g.spec.Version)
 }
 
 // given reports whether the group's own spec has the step's change. Until then, a group at rest is one that has not started.
@@ -99,16 +94,16 @@ func (g group) given(step fleet.Step) bool {
 // so nothing that was true when the plan was made is taken on trust.
 func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet.Observation {
 	if why := o.refusal(); why != "" {
-		return verdict(fleet.Drifted, "Slipway may no longer write to this cluster: %s", why)
+		return fleet.Drifted.Because("Slipway may no longer write to this cluster: %s", why)
 	}
 	if tool := o.git(); tool != "" && step.Git == "" {
-		return verdict(fleet.Drifted, "Slipway may no longer write to this cluster: %s now owns it through GitOps; cancel, and request the upgrade again", tool)
+		return fleet.Drifted.Because("Slipway may no longer write to this cluster: %s now owns it through GitOps; cancel, and request the upgrade again", tool)
 	}
 	if o.owner != nil && !step.Owned {
-		return verdict(fleet.Drifted, "Slipway may no longer write to this cluster: it has gained an owner that would revert the change; cancel, and request the upgrade again")
+		return fleet.Drifted.Because("Slipway may no longer write to this cluster: it has gained an owner that would revert the change; cancel, and request the upgrade again")
 	}
 	if old := o.oldEtcdMembers(); step.Phase == fleet.PhaseEtcd && o.owner == nil && len(old) > 0 && o.etcdRolling() == "" {
-		return verdict(fleet.Drifted, "%s", unfinishedHandOff(old))
+		return fleet.Drifted.Because("%s", unfinishedHandOff(old))
 	}
 	groups := o.groups()
 	early := step.Phase != fleet.PhaseWorkers
@@ -116,37 +111,37 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 		rolled = o.besidesHandOff(groups[:1])
 	}
 	if why := cmp.Or(o.paused(rolled...), o.standing().Behind); why != "" {
-		return verdict(fleet.Waiting, "Waiting to start: %s", why)
+		return fleet.Waiting.Because("Waiting to start: %s", why)
 	}
 
 	if early {
 		moving := slices.DeleteFunc(groups, func(g group) bool { return g.outside(step) })
 		if err := checkHops(moving, step.Version); err != nil {
-			return verdict(fleet.Drifted, "The cluster has changed since the plan was made: %s", fleet.MessageOf(err))
+			return fleet.Drifted.Because("The cluster has changed since the plan was made: %s", fleet.MessageOf(err))
 		}
 		// Etcd's gate is judged again on the very read that releases the control plane.
 		if why := o.etcdUnsettled(nil); why != "" {
-			return verdict(fleet.Waiting, "Waiting to start until etcd has settled: %s", why)
+			return fleet.Waiting.Because("Waiting to start until etcd has settled: %s", why)
 		}
 		for _, g := range moving {
 			// Workers that someone has committed too early cannot finish before the control plane does.
 			if why := o.rollOf(g, now); why != "" && (step.Git == "" || g.isControlPlane()) {
-				return verdict(fleet.Waiting, "Waiting to start until %s has stopped rolling: %s", g.ref, why)
+				return fleet.Waiting.Because("Waiting to start until %s has stopped rolling: %s", g.ref, why)
 			}
 		}
-		return verdict(fleet.NotStarted, "%s is ready to be written", step.Object)
+		return fleet.NotStarted.Because("%s is ready to be written", step.Object)
 	}
 
 	// Workers never pass the control plane: its gate is judged again on the very read that releases them.
 	// Their own state is not asked, because a worker of the old version may be unable to join until this write.
 	cp := groups[0]
 	if !fleet.Reaches(cp.spec.Version, step.Version) {
-		return verdict(fleet.Drifted, "Someone set %s to %s, so the workers may not go to %s", cp.ref, fleet.Quote(cp.spec.Version), step.Version)
+		return fleet.Drifted.Because("Someone set %s to %s, so the workers may not go to %s", cp.ref, fleet.Quote(cp.spec.Version), step.Version)
 	}
 	if why := o.unsettled(cp, now); why != "" {
-		return verdict(fleet.Waiting, "Waiting for the control plane to settle before the workers start: %s", why)
+		return fleet.Waiting.Because("Waiting for the control plane to settle before the workers start: %s", why)
 	}
-	return verdict(fleet.NotStarted, "%s is ready to be written", step.Object)
+	return fleet.NotStarted.Because("%s is ready to be written", step.Object)
 }
 
 // workerVersions says what each group of workers is set to, so that one which moves early is noticed.

@@ -10,11 +10,11 @@ import (
 // verify judges the whole cluster at once, and checks what Cluster API says of each Node against the Node itself.
 func (o objects) verify(step fleet.Step, nodes []fleet.Node, now time.Time) fleet.Observation {
 	if o.controlPlane == nil {
-		return verdict(fleet.Drifted, "Cluster %s no longer has a %s", o.cluster.Meta.Name, controlPlaneKind)
+		return fleet.Drifted.Because("Cluster %s no longer has a %s", o.cluster.Meta.Name, controlPlaneKind)
 	}
 	version := step.Version
 	if why := cmp.Or(o.etcdUnfinished(), o.standing().Unready); why != "" {
-		return verdict(fleet.Waiting, "Waiting to verify: %s", why)
+		return fleet.Waiting.Because("Waiting to verify: %s", why)
 	}
 	unclaimed := make(map[string]fleet.Node, len(nodes))
 	for _, n := range nodes {
@@ -25,20 +25,20 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, now time.Time) flee
 			continue
 		}
 		if !fleet.Reaches(g.spec.Version, version) {
-			return verdict(fleet.Drifted, "%s is at %s instead of %s: it was added or changed after the plan was made", g.ref, fleet.Quote(g.spec.Version), version)
+			return fleet.Drifted.Because("%s is at %s instead of %s: it was added or changed after the plan was made", g.ref, fleet.Quote(g.spec.Version), version)
 		}
 		if why := o.unsettled(g, now); why != "" {
-			return verdict(fleet.Waiting, "Waiting for %s: %s", g.remaining(now), why)
+			return fleet.Waiting.Because("Waiting for %s: %s", g.remaining(now), why)
 		}
 		for _, m := range g.machines {
 			name := m.Status.Node.Name
 			switch n, exists := unclaimed[name]; {
 			case !exists:
-				return verdict(fleet.Waiting, "Waiting for Node %s: the cluster does not list it", fleet.Quote(name))
+				return fleet.Waiting.Because("Waiting for Node %s: the cluster does not list it", fleet.Quote(name))
 			case !n.Ready:
-				return verdict(fleet.Waiting, "Waiting for Node %s: it is not ready", name)
+				return fleet.Waiting.Because("Waiting for Node %s: it is not ready", name)
 			case !fleet.SameRelease(n.Version, g.spec.Version):
-				return verdict(fleet.Waiting, "Waiting for Node %s: it runs kubelet %s instead of %s", name, n.Version, g.spec.Version)
+				return fleet.Waiting.Because("Waiting for Node %s: it runs kubelet %s instead of %s", name, n.Version, g.spec.Version)
 			}
 			delete(unclaimed, name)
 		}
@@ -52,8 +52,8 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, now time.Time) flee
 	}
 	verified := fleet.Count(len(nodes)-len(unclaimed), "Node")
 	if len(behind) > 0 {
-		return verdict(fleet.Done, "Verified %s ready at %s; not upgraded, because no group of the plan owns them: %s",
+		return fleet.Done.Because("Verified %s ready at %s; not upgraded, because no group of the plan owns them: %s",
 			verified, version, fleet.Enumerate(behind))
 	}
-	return verdict(fleet.Done, "Verified %s ready at %s", verified, version)
+	return fleet.Done.Because("Verified %s ready at %s", verified, version)
 }

@@ -31,7 +31,7 @@ func (x addon) confirm(ctx context.Context, client *kube.Client) (fleet.Observat
 	var rolled []string
 	headway := 0
 	wait := func(why string) (fleet.Observation, error) {
-		seen := verdict(fleet.Waiting, "Waiting for %s %s: %s", x.name, x.version, why)
+		seen := fleet.Waiting.Because("Waiting for %s %s: %s", x.name, x.version, why)
 		if seen.Headway = headway; x.name == vpcCNI {
 			seen.Diagnoses = examineCNI(ctx, client)
 		}
@@ -58,9 +58,9 @@ func (x addon) confirm(ctx context.Context, client *kube.Client) (fleet.Observat
 	case x.status != "ACTIVE":
 		return wait(strings.Join(append([]string{"its status is " + x.status}, x.issues...), "; "))
 	case len(rolled) == 0:
-		return verdict(fleet.Done, "EKS has %s at %s and active; Slipway knows no workload of it to check", x.name, x.version), nil
+		return fleet.Done.Because("EKS has %s at %s and active; Slipway knows no workload of it to check", x.name, x.version), nil
 	}
-	return verdict(fleet.Done, "%s is at %s, with %s rolled out", x.name, x.version, fleet.Enumerate(rolled)), nil
+	return fleet.Done.Because("%s is at %s, with %s rolled out", x.name, x.version, fleet.Enumerate(rolled)), nil
 }
 
 // contradicts holds only for a tag that is a version, and another. A digest says nothing.

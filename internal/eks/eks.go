@@ -6,7 +6,6 @@ package eks
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -51,10 +50,6 @@ const (
 
 func ref(kind, name, uid string) fleet.Ref {
 	return fleet.Ref{APIVersion: "eks.amazonaws.com", Kind: kind, Name: name, UID: uid}
-}
-
-func verdict(v fleet.Verdict, format string, args ...any) fleet.Observation {
-	return fleet.Observation{Verdict: v, Summary: fmt.Sprintf(format, args...)}
 }
 
 // minorOf returns 33 for "1.33", "v1.33" and "v1.33.5-eks-113cf36", and 0 for what is no version.

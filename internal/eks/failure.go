@@ -59,7 +59,7 @@ func (u update) failure(step fleet.Step, e fleet.EKSCluster) fleet.Observation {
 }
 
 func failed(step fleet.Step, why []fleet.Diagnosis) fleet.Observation {
-	seen := verdict(fleet.Drifted, "The update of %s failed: %s. Retry starts it again", step.Object, why[0].Summary)
+	seen := fleet.Drifted.Because("The update of %s failed: %s. Retry starts it again", step.Object, why[0].Summary)
 	seen.Diagnoses = why
 	return seen
 }

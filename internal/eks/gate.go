@@ -75,18 +75,18 @@ func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
 	var seen fleet.Observation
 	switch {
 	case job.running():
-		seen = verdict(fleet.Waiting, "Waiting for EKS to update %s to %s: the update %s is in progress", step.Object, changeOf(step).New, job.id)
+		seen = fleet.Waiting.Because("Waiting for EKS to update %s to %s: the update %s is in progress", step.Object, changeOf(step).New, job.id)
 		seen.Headway = 1
 	case r.misfit(step, endpoint) != "":
-		seen = verdict(fleet.Drifted, "%s", r.misfit(step, endpoint))
+		seen = fleet.Drifted.Because("%s", r.misfit(step, endpoint))
 	case step.Object.Name == "" && r.latest(step).running():
 		seen = busy("Waiting to verify: the update %s is taking the control plane to %s", r.latest(step).id, r.latest(step).sets[versionField])
 	case step.Object.Name == "":
 		seen.Verdict = fleet.Done
 	case r.object.ref.Name == "":
-		seen = verdict(fleet.Skipped, "%s no longer exists, so there is nothing to update", step.Object)
+		seen = fleet.Skipped.Because("%s no longer exists, so there is nothing to update", step.Object)
 	case step.Call.Job != "" && job.id == "":
-		seen = verdict(fleet.Waiting, "Waiting for EKS to know of the update %s", step.Call.Job)
+		seen = fleet.Waiting.Because("Waiting for EKS to know of the update %s", step.Call.Job)
 	case job.failed():
 		seen = job.failure(step, r.cluster.EKSCluster)
 	default:
@@ -151,17 +151,17 @@ func (r reading) locate(step fleet.Step, job update) fleet.Observation {
 	case r.reached(change) && (job.succeeded() || !r.again(step)):
 		return fleet.Observation{Verdict: fleet.Done, Headway: 2}
 	case value != change.Old && value != change.New:
-		return verdict(fleet.Drifted, "%s has %s %s, where the plan goes from %s to %s: someone else changed it", step.Object, change.Field, value, change.Old, change.New)
+		return fleet.Drifted.Because("%s has %s %s, where the plan goes from %s to %s: someone else changed it", step.Object, change.Field, value, change.Old, change.New)
 	case job.succeeded() && latest.created.After(job.created):
-		return verdict(fleet.Drifted, "Someone took %s back to %s, with the update %s; retry to upgrade it again", step.Object, value, latest.id)
+		return fleet.Drifted.Because("Someone took %s back to %s, with the update %s; retry to upgrade it again", step.Object, value, latest.id)
 	case job.succeeded():
-		return verdict(fleet.Waiting, "Waiting for EKS to show the result of its update: it still has %s at %s", step.Object, value)
+		return fleet.Waiting.Because("Waiting for EKS to show the result of its update: it still has %s at %s", step.Object, value)
 	case passing(r.object.status):
 		return busy("Waiting to update %s: its status is %s", step.Object, r.object.status)
 	case passing(r.cluster.Status):
 		return busy("Waiting to update %s: the cluster's status is %s", step.Object, r.cluster.Status)
 	}
-	seen := verdict(fleet.NotStarted, "%s is at %s", step.Object, value)
+	seen := fleet.NotStarted.Because("%s is at %s", step.Object, value)
 	seen.LastJob = latest.id
 	return seen
 }
@@ -178,7 +178,7 @@ const updateFailed = "UPDATE_FAILED"
 func passing(status string) bool { return strings.HasSuffix(status, "ING") }
 
 func busy(format string, args ...any) fleet.Observation {
-	seen := verdict(fleet.Waiting, format, args...)
+	seen := fleet.Waiting.Because(format, args...)
 	_, why, _ := strings.Cut(seen.Summary, ": ")
 	seen.Diagnoses = []fleet.Diagnosis{{Cause: fleet.CauseBusy, Summary: why}}
 	return seen

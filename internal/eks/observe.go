@@ -130,9 +130,9 @@ func (r reading) judge(ctx context.Context, t fleet.Target, step fleet.Step) (fl
 func confirmControlPlane(ctx context.Context, client *kube.Client, step fleet.Step) (fleet.Observation, error) {
 	running, err := client.Version(ctx)
 	if !fleet.Reaches(running, step.Version) {
-		return verdict(fleet.Waiting, "Waiting for the control plane: EKS has it at %s, and its API server still answers as %s", step.Version, running), err
+		return fleet.Waiting.Because("Waiting for the control plane: EKS has it at %s, and its API server still answers as %s", step.Version, running), err
 	}
-	return verdict(fleet.Done, "The control plane runs %s", running), nil
+	return fleet.Done.Because("The control plane runs %s", running), nil
 }
 
 // Watch calls changed when Observe may have news for the step, until ctx ends. EKS cannot be watched, so for that it keeps time.

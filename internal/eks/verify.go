@@ -17,7 +17,7 @@ func (r reading) confirmNodes(ctx context.Context, client *kube.Client, step fle
 	if err != nil {
 		return fleet.Observation{}, err
 	}
-	cni := verdict(fleet.Skipped, "The CNI was not checked: no Node runs it as a pod")
+	cni := fleet.Skipped.Because("The CNI was not checked: no Node runs it as a pod")
 	if slices.ContainsFunc(nodes, func(n fleet.Node) bool { return n.Manager != fleet.ByAutoMode && n.Manager != fleet.ByFargate }) {
 		if cni, err = client.ObserveCNI(ctx, nodes); err != nil {
 			return fleet.Observation{}, err
@@ -64,13 +64,13 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 	}
 	for _, g := range r.groups { // one with no Node would start old ones
 		if !g.Custom() && g.Version != step.Version {
-			return verdict(fleet.Waiting, "Waiting for you to upgrade or delete %s: it is at %s, and the plan does not cover it", g.ref, g.Version)
+			return fleet.Waiting.Because("Waiting for you to upgrade or delete %s: it is at %s, and the plan does not cover it", g.ref, g.Version)
 		}
 	}
 	if i := slices.IndexFunc(nodes, func(n fleet.Node) bool { return !n.Ready }); i >= 0 {
-		return verdict(fleet.Waiting, "Waiting for Node %s: it is not ready", nodes[i].Name)
+		return fleet.Waiting.Because("Waiting for Node %s: it is not ready", nodes[i].Name)
 	}
-	return verdict(fleet.Done, "Verified %s ready at %s", fleet.Count(len(nodes), "Node"), step.Version)
+	return fleet.Done.Because("Verified %s ready at %s", fleet.Count(len(nodes), "Node"), step.Version)
 }
 
 // straggler is the old Nodes of one manager.

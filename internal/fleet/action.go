@@ -63,6 +63,11 @@ const ApprovalLifetime = 24 * time.Hour
 // MaxReason is the length of the longest reason, in characters.
 const MaxReason = 1000
 
+var (
+	errLongReason = Errorf(Invalid, "the reason is longer than %d characters", MaxReason)
+	errNoHash     = Errorf(Invalid, "planHash is required: an approval names the plan that was read")
+)
+
 // Decision is an action, with who takes it and what they had in front of them.
 type Decision struct {
 	Action       Action
@@ -81,14 +86,12 @@ func (d Decision) clean(noun string) (Decision, error) {
 	case !d.By.Role.Includes(d.Action.Role()):
 		return d, Errorf(Forbidden, "it takes the %s role to %s %s", d.Action.Role(), d.Action, noun)
 	case utf8.RuneCountInString(d.Reason) > MaxReason:
-		return d, Errorf(Invalid, "the reason is longer than %d characters", MaxReason)
+		return d, errLongReason
 	case d.Reason == "" && (d.Action == Skip || d.Action == OverrideWindow):
 		return d, Errorf(Invalid, "%s needs a reason", d.Action)
 	}
 	return d, nil
 }
-
-var errNoHash = Errorf(Invalid, "planHash is required: an approval names the plan that was read")
 
 // explain adds the reason, if there is one, to a line of the audit trail.
 func (d Decision) explain(message string) string {

@@ -38,9 +38,6 @@ func ParseScope(account, region string) (Scope, error) {
 	return s, nil
 }
 
-// plain returns a keyword without the letter case and the spaces that it was typed with.
-func plain(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
-
 func (s Scope) String() string {
 	return strings.TrimSuffix(cmp.Or(s.Account, DefaultAccount)+"/"+s.Region, "/")
 }
@@ -66,13 +63,4 @@ type EKSLogin struct {
 	Region  string // empty if it names none
 	RoleARN string // a role to assume first; empty if it names none
 	Profile string // the AWS profile that it names, if any
-}
-
-// Access says where the credentials of an imported cluster come from. It holds none itself.
-type Access struct {
-	Scope      Scope  `json:"scope,omitzero"`       // where its secret is read, and whose credentials sign in to EKS
-	SecretName string `json:"secretName,omitempty"` // empty if the kubeconfig is stored sealed
-	Context    string `json:"context,omitempty"`    // of the secret's kubeconfig; empty means the lone or the current one
-	EKSName    string `json:"eksName,omitempty"`    // set if the sealed kubeconfig is made from what EKS says of this cluster
-	InCluster  bool   `json:"inCluster,omitempty"`  // Slipway runs in it, and signs in as its own pod
 }

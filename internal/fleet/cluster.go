@@ -2,9 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"maps"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 )
@@ -146,54 +143,4 @@ type Node struct {
 
 	Manager Manager `json:"manager,omitempty"`
 	Pool    string  `json:"pool,omitempty"` // its node group or its NodePool
-}
-
-// Kubeconfig is a credential. It prints as a placeholder, so a careless log line leaks nothing.
-type Kubeconfig []byte
-
-// MaxKubeconfig is the size of the largest kubeconfig that Slipway reads.
-const MaxKubeconfig = 4 << 20
-
-func (Kubeconfig) String() string { return "[kubeconfig]" }
-
-// MarshalText keeps the credential out of JSON and structured logs.
-func (k Kubeconfig) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
-
-// Credential is how the means to reach an imported cluster are stored.
-type Credential struct {
-	ClusterID string
-	Sealed    []byte // a kubeconfig
-}
-
-// Target is a cluster with the means to reach it: its own kubeconfig if it was
-// imported, and its management cluster's if it was discovered.
-type Target struct {
-	Cluster    Cluster
-	Kubeconfig Kubeconfig
-}
-
-const maxLabels = 64
-
-var (
-	labelKey   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,316}$`)
-	labelValue = regexp.MustCompile(`^[A-Za-z0-9._-]{0,63}$`)
-)
-
-// CleanLabels trims labels, and holds them to the characters and lengths that Kubernetes allows.
-func CleanLabels(labels map[string]string) (map[string]string, error) {
-	if len(labels) > maxLabels {
-		return nil, Errorf(Invalid, "%d labels are more than the limit of %d", len(labels), maxLabels)
-	}
-	clean := make(map[string]string, len(labels))
-	for _, typed := range slices.Sorted(maps.Keys(labels)) {
-		key, value := strings.TrimSpace(typed), strings.TrimSpace(labels[typed])
-		if !labelKey.MatchString(key) || !labelValue.MatchString(value) {
-			return nil, Errorf(Invalid, "the label %q may hold only letters, digits and . _ -, with at most 63 in its value", Quote(key+"="+value))
-		}
-		if _, twice := clean[key]; twice {
-			return nil, Errorf(Invalid, "the label %q is given twice", key)
-		}
-		clean[key] = value
-	}
-	return clean, nil
 }

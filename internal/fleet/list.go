@@ -33,7 +33,7 @@ type List[T any] struct {
 
 // ParseChoice reads the value of a filter in any letter case. Empty text means no restriction.
 func ParseChoice[T ~string](filter, text string, choices []T) (T, error) {
-	choice := T(strings.ToLower(strings.TrimSpace(text)))
+	choice := T(plain(text))
 	if choice == "" || slices.Contains(choices, choice) {
 		return choice, nil
 	}

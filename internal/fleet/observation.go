@@ -1,5 +1,7 @@
 package fleet
 
+import "fmt"
+
 // Verdict is a driver's answer to "where does this step stand?".
 type Verdict int
 
@@ -11,6 +13,11 @@ const (
 	Skipped                   // there is nothing to do or to check
 	Drifted                   // someone else changed the object, or its job failed; a person must look
 )
+
+// Because returns an observation with the verdict, and with the sentence as its summary.
+func (v Verdict) Because(format string, args ...any) Observation {
+	return Observation{Verdict: v, Summary: fmt.Sprintf(format, args...)}
+}
 
 // Observation is what a driver saw of one step.
 type Observation struct {

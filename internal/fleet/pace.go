@@ -103,21 +103,3 @@ func (u *Upgrade) TimeLeft(c Cluster, earlier []Upgrade, now time.Time) (left ti
 	}
 	return left, known
 }
-
-// MachinesOf returns the size of the group or the etcd that r names, or 0 if it is neither.
-func (c Cluster) MachinesOf(r Ref) int {
-	for _, g := range c.Source.Groups {
-		if g.Kind == r.Kind && g.Name == r.Name {
-			return g.Replicas
-		}
-	}
-	for _, g := range c.EKS.Groups {
-		if r.Kind == NodeGroupKind && g.Name == r.Name {
-			return g.Size
-		}
-	}
-	if r.Name == c.Source.Etcd.Name && r.Kind == "EtcdadmCluster" {
-		return c.Source.Etcd.Replicas
-	}
-	return 0
-}

@@ -30,7 +30,7 @@ type ProvisionerMetadata struct {
 // Record returns the cluster's record. Every cluster is external in it, since Slipway builds none.
 func (c Cluster) Record() Record {
 	metadata := ProvisionerMetadata{
-		Name: ProvisionerName(c.ID), SecretName: c.Access.SecretName, Version: strings.TrimPrefix(c.Report.Version, "v"), VPC: c.VPCID,
+		Name: provisionerName(c.ID), SecretName: c.Access.SecretName, Version: strings.TrimPrefix(c.Report.Version, "v"), VPC: c.VPCID,
 	}
 	for _, w := range c.Warnings {
 		metadata.Warnings = append(metadata.Warnings, w.Message)

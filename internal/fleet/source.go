@@ -34,6 +34,9 @@ type Group struct {
 	Machines []Machine `json:"machines,omitempty"` // only while it rolls
 }
 
+// EtcdKind is the kind of managed etcd in a plan.
+const EtcdKind = "EtcdadmCluster"
+
 // EtcdMode says where a cluster's etcd runs, and who looks after it.
 type EtcdMode string
 
@@ -54,4 +57,22 @@ type Etcd struct {
 	Replicas int       `json:"replicas,omitempty"`
 	Members  []Machine `json:"members,omitempty"`
 	Problem  string    `json:"problem,omitempty"` // why it is unhealthy, missing or unreadable
+}
+
+// MachinesOf returns the size of the group or the etcd that r names, or 0 if it is neither.
+func (c Cluster) MachinesOf(r Ref) int {
+	for _, g := range c.Source.Groups {
+		if g.Kind == r.Kind && g.Name == r.Name {
+			return g.Replicas
+		}
+	}
+	for _, g := range c.EKS.Groups {
+		if r.Kind == NodeGroupKind && g.Name == r.Name {
+			return g.Size
+		}
+	}
+	if r.Name == c.Source.Etcd.Name && r.Kind == EtcdKind {
+		return c.Source.Etcd.Replicas
+	}
+	return 0
 }

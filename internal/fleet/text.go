@@ -20,13 +20,21 @@ func HasCredential(text string) bool { return urlCredential.MatchString(text) }
 
 // Quote makes text from a cluster fit inside a sentence: one line, printable, short, and with no URL's credential.
 func Quote(text string) string {
-	text = urlCredential.ReplaceAllString(text, "${1}${3}…${2}")
-	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	line := []rune(strings.Join(words, " "))
-	if len(line) > maxQuoted {
-		return string(line[:maxQuoted]) + "…"
+	return Shorten(OneLine(urlCredential.ReplaceAllString(text, "${1}${3}…${2}")), maxQuoted)
+}
+
+// OneLine leaves one space for each run of spaces and of characters that do not print, and none at the ends.
+func OneLine(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+}
+
+// Shorten keeps at most so many characters, and marks a cut.
+func Shorten(text string, most int) string {
+	characters := []rune(text)
+	if len(characters) > most {
+		characters = append(characters[:most], '…')
 	}
-	return string(line)
+	return string(characters)
 }
 
 // Enumerate lists names in order for a sentence, as in "a, b, c and 2 more".
@@ -95,3 +103,6 @@ func Capitalize(text string) string {
 	}
 	return string(unicode.ToUpper(first)) + text[size:]
 }
+
+// plain returns a keyword without the letter case and the spaces that it was typed with.
+func plain(text string) string { return strings.ToLower(strings.TrimSpace(text)) }

@@ -28,7 +28,7 @@ type Ticket struct {
 }
 
 // Expired reports whether the ticket no longer works.
-func (p Ticket) Expired(now time.Time) bool { return !p.ExpiresAt.IsZero() && !now.Before(p.ExpiresAt) }
+func (t Ticket) Expired(now time.Time) bool { return !t.ExpiresAt.IsZero() && !now.Before(t.ExpiresAt) }
 
 // MostTokenDays returns how long the user's API tokens may last.
 func (u User) MostTokenDays() int {
@@ -53,12 +53,12 @@ func NewToken(owner User, label string, days int, askedWith Ticket, now time.Tim
 	if days < 0 || days > owner.MostTokenDays() || days == 0 && owner.External() {
 		return Ticket{}, owner.ErrTokenDays()
 	}
-	p := Ticket{Kind: Token, UserID: owner.ID, Label: label, CreatedAt: now}
+	t := Ticket{Kind: Token, UserID: owner.ID, Label: label, CreatedAt: now}
 	if days > 0 {
-		p.ExpiresAt = now.Add(time.Duration(days) * day)
+		t.ExpiresAt = now.Add(time.Duration(days) * day)
 	}
-	if limit := askedWith.ExpiresAt; askedWith.Kind == Token && !limit.IsZero() && (days == 0 || limit.Before(p.ExpiresAt)) {
-		p.ExpiresAt = limit
+	if limit := askedWith.ExpiresAt; askedWith.Kind == Token && !limit.IsZero() && (days == 0 || limit.Before(t.ExpiresAt)) {
+		t.ExpiresAt = limit
 	}
-	return p, nil
+	return t, nil
 }

@@ -1,9 +1,6 @@
 package fleet
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // Role is what a user may do. Each role includes the ones before it.
 type Role string
@@ -21,7 +18,7 @@ var Roles = []Role{Viewer, Operator, Approver, Admin}
 
 // ParseRole reads a role's name in any letter case.
 func ParseRole(text string) (Role, error) {
-	role := Role(strings.ToLower(strings.TrimSpace(text)))
+	role := Role(plain(text))
 	if !slices.Contains(Roles, role) {
 		return "", Errorf(Invalid, "%q is not a role: choose viewer, operator, approver or admin", Quote(text))
 	}

@@ -62,7 +62,7 @@ func NewSnooze(by User, reason string, length time.Duration, now time.Time) (Sno
 	case reason == "":
 		return Snooze{}, Errorf(Invalid, "a snooze needs a reason")
 	case utf8.RuneCountInString(reason) > MaxReason:
-		return Snooze{}, Errorf(Invalid, "the reason is longer than %d characters", MaxReason)
+		return Snooze{}, errLongReason
 	case length <= 0 || length > MaxSnooze:
 		return Snooze{}, Errorf(Invalid, "a snooze must end in the future, and within %s", Span(MaxSnooze))
 	}

@@ -41,10 +41,15 @@ func CleanWaves(typed []WaveSpec) ([]WaveSpec, error) {
 	waves := slices.Clone(typed)
 	for i := range waves {
 		if err := waves[i].clean(i); err != nil {
-			return nil, Errorf(Invalid, "wave %d: %s", i+1, MessageOf(err))
+			return nil, InWave(i, err)
 		}
 	}
 	return waves, nil
+}
+
+// InWave has a mistake name the wave that it is in, by its index.
+func InWave(i int, mistake error) error {
+	return Errorf(Invalid, "wave %d: %s", i+1, MessageOf(mistake))
 }
 
 func (w *WaveSpec) clean(i int) (err error) {

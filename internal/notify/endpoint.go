@@ -3,7 +3,6 @@ package notify
 import (
 	"encoding/base64"
 	"errors"
-	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
@@ -32,11 +31,11 @@ func ParseURL(text string) (URL, error) {
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
 		return URL{}, errors.New("its port must be between 1 and 65535")
 	}
-	address, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address, which is not loopback
-	if local := address.IsLoopback() || strings.ToLower(u.Hostname()) == "localhost"; u.Scheme != "https" && (u.Scheme != "http" || !local) {
+	u.Host = strings.ToLower(u.Host) // or a notice for LocalHost would go through the proxy
+	if u.Scheme != "https" && (u.Scheme != "http" || !fleet.IsLoopback(u.Hostname())) {
 		return URL{}, errors.New("it must start with https://, since http:// is allowed on loopback only")
 	}
-	return URL{&text}, nil
+	return URL{new(u.String())}, nil
 }
 
 // Secret signs what a webhook is sent. Like a URL, it cannot be printed.

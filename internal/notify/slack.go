@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"slipway/internal/fleet"
 )
@@ -35,9 +34,6 @@ var autolink = regexp.MustCompile(`(?i):/|(?:mailto|\btel|xmpp):|www\.|\.\pL|\d+
 
 // inert makes text one line that can mention nobody and link to nothing, and still reads the same.
 func inert(text string) string {
-	line := []rune(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " "))
-	if len(line) > maxText {
-		line = append(line[:maxText], '…')
-	}
-	return autolink.ReplaceAllStringFunc(lookalikes.Replace(string(line)), strings.NewReplacer(".", "․", ":", "∶").Replace)
+	line := fleet.Shorten(fleet.OneLine(text), maxText)
+	return autolink.ReplaceAllStringFunc(lookalikes.Replace(line), strings.NewReplacer(".", "․", ":", "∶").Replace)
 }

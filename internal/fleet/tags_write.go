@@ -1,0 +1,118 @@
+package fleet
+
+import "slices"
+
+// TagWrite is one call to EC2. Made twice, it has no second effect.
+type TagWrite struct {
+	Resources []string
+	Tags      Tags
+	Delete    bool // remove the tags, and only where they have these values
+	// InCase is set if no such tag is in sight. A refusal then holds nothing up: any that shows later is swept away.
+	InCase bool
+}
+
+// Writes returns the calls that bring the tags into line with the claim's state.
+func (v VPC) Writes(c Claim) (writes []TagWrite) {
+	switch {
+	case v.Gone:
+	case c.Holds():
+		writes = append(v.claimWrites(c), v.nameWrite(c))
+	default:
+		writes = v.releaseWrites(c)
+	}
+	return slices.DeleteFunc(writes, func(w TagWrite) bool { return len(w.Resources) == 0 })
+}
+
+// claimWrites begins with the VPC's own tags. They go in one call, so no failure leaves it neither free nor held.
+func (v VPC) claimWrites(c Claim) []TagWrite {
+	tags := Tags{c.Slot.tag(): c.ClusterID}
+	if c.Slot == Primary {
+		tags[tagAvailable] = "false"
+	}
+	if c.Slot == Primary && v.tagged(Secondary) == c.ClusterID { // it has been promoted
+		tags[tagSecondary] = none
+	}
+	if c.Owner != "" {
+		tags[tagOwner] = c.Owner
+	}
+	return []TagWrite{{Resources: []string{v.ID}, Tags: tags}, {Resources: v.shared(), Tags: Tags{sharedKey(c): "shared"}}}
+}
+
+// shared lists the subnets and security groups that a cluster's load balancers use.
+func (v VPC) shared() (ids []string) {
+	for _, s := range v.Subnets {
+		if s.Type() == "public" {
+			ids = append(ids, s.ID)
+		}
+	}
+	for _, g := range v.SecurityGroups {
+		if g.NodeType() == "calls" {
+			ids = append(ids, g.ID)
+		}
+	}
+	return ids
+}
+
+// nameWrite names the primary on the calls groups. That tag has room for one cluster, so it never replaces a stranger's name.
+func (v VPC) nameWrite(c Claim) TagWrite {
+	w := TagWrite{Tags: Tags{tagCluster: provisionerName(c.ClusterID)}}
+	for _, g := range v.SecurityGroups {
+		name, named := g.Tags[tagCluster]
+		own := slices.ContainsFunc(v.Claims, func(c Claim) bool { return provisionerName(c.ClusterID) == name })
+		if c.Slot == Primary && g.NodeType() == "calls" && (!named || own) {
+			w.Resources = append(w.Resources, g.ID)
+		}
+	}
+	return w
+}
+
+// releaseWrites frees the slot after the marks are gone, so that nobody finds the VPC free with them still on it.
+// It does not wait to see the claim's tags, since a read may be too early for them.
+func (v VPC) releaseWrites(c Claim) []TagWrite {
+	seen := v.marked(c)
+	marked := slices.Sorted(slices.Values(slices.Concat(v.shared(), seen)))
+	writes := []TagWrite{{
+		Resources: slices.Compact(marked), Delete: true, InCase: len(seen) == 0,
+		Tags: Tags{sharedKey(c): "shared", tagCluster: provisionerName(c.ClusterID)},
+	}}
+	onVPC := func(tags Tags) TagWrite { return TagWrite{Resources: []string{v.ID}, Tags: tags} }
+
+	slot, held := v.vacates(c)
+	heir, hasHeir := v.Holder(Secondary)
+	switch {
+	case !held:
+		return writes
+	case slot == Secondary:
+		return append(writes, onVPC(Tags{tagSecondary: none}))
+	case hasHeir && heir.ClusterID != c.ClusterID:
+		promotion := Tags{tagPrimary: heir.ClusterID, tagSecondary: none}
+		if heir.Foreign {
+			return append(writes, onVPC(promotion))
+		}
+		if _, taken := v.stranger(Secondary); taken { // it moved in after an earlier try at this release
+			delete(promotion, tagSecondary)
+		}
+		heir.Slot = Primary
+		return append(writes, onVPC(promotion), v.nameWrite(heir.Claim))
+	case c.AddedOwner:
+		owner := TagWrite{Resources: []string{v.ID}, Tags: Tags{tagOwner: c.Owner}, Delete: true}
+		return append(writes, owner, onVPC(Tags{tagAvailable: "true", tagPrimary: none}))
+	default:
+		return append(writes, onVPC(Tags{tagAvailable: "true", tagPrimary: none, tagOwner: none}))
+	}
+}
+
+// vacates returns the slot whose tags a release resets. There is none if someone else has it by now.
+func (v VPC) vacates(c Claim) (Slot, bool) {
+	if c.State == Releasing {
+		_, lost := v.stranger(c.Slot)
+		return c.Slot, !lost
+	}
+	// Once released, only a tag that still shows it counts: a write that landed late, or a promotion that was not seen.
+	for _, slot := range []Slot{Primary, Secondary} {
+		if _, taken := v.Holder(slot); !taken && v.tagged(slot) == c.ClusterID {
+			return slot, true
+		}
+	}
+	return "", false
+}
