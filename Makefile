@@ -25,7 +25,7 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 DIST    := dist
 RELEASE  = slipway_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 
-.PHONY: help build dist demo test e2e soak lint generate verify bench microbench
+.PHONY: help build dist demo test e2e soak fuzz lint generate verify bench microbench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,6 +51,15 @@ e2e: $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO
 SEEDS ?= 10000
 soak: ## Run the simulation of stale and broken views with many seeds
 	go test -count=1 -timeout 0 -run 'TestSimulation$$' ./jobs -seeds $(SEEDS)
+
+FUZZTIME ?= 10s
+
+fuzz: ## Fuzz each parser for FUZZTIME
+	@set -e; for file in $$(find . -name fuzz_test.go); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9]*\).*/\1/p' $$file); do \
+			echo $$target; go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $$(dirname $$file); \
+		done; \
+	done
 
 lint: $(LINT) ## Run go vet and golangci-lint
 	go vet -tags e2e ./...
