@@ -1,5 +1,5 @@
 // Package auth holds Slipway's cryptography: password hashes, random tokens,
-// and the sealing of stored credentials.
+// the sealing of stored credentials, and sign-in through OpenID Connect.
 package auth
 
 import (

@@ -55,6 +55,13 @@ func (r Region) Explain(err error, task string) error {
 	return e
 }
 
+// WriteEKS has send make one call that changes something, and explains its failure.
+func (r Region) WriteEKS(task string, send func(*eks.Client) error) error {
+	attempts := &witness{Retryer: r.session.settings.Retryer()}
+	client := eks.New(r.EKS.Options(), func(o *eks.Options) { o.Retryer = attempts })
+	return attempts.qualify(r.Explain(send(client), task))
+}
+
 var assumedRole = regexp.MustCompile(`^(arn:[\w-]+):sts(::\d+:)assumed-role/([^/]+)/.*`)
 
 // Principal returns the role or the user that Slipway acts as. The ARN of a role lacks its path, which STS does not tell.

@@ -4,9 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -38,20 +36,5 @@ func (c *Cloud) WriteTags(ctx context.Context, scope fleet.Scope, w fleet.TagWri
 	} else {
 		_, err = client.CreateTags(ctx, &ec2.CreateTagsInput{Resources: w.Resources, Tags: tags})
 	}
-	err = s.explain(err, task+fleet.Enumerate(w.Resources))
-	if fleet.CodeOf(err) == fleet.Refused && attempts.mayHaveLanded {
-		return fleet.Errorf(fleet.Unavailable, "%s; an earlier try may have gone through", err)
-	}
-	return err
-}
-
-// witness watches the retries of one call, since the SDK reports only how the last try went.
-type witness struct {
-	sdk.Retryer
-	mayHaveLanded bool
-}
-
-func (w *witness) RetryDelay(attempt int, err error) (time.Duration, error) {
-	w.mayHaveLanded = w.mayHaveLanded || !throttled(err)
-	return w.Retryer.RetryDelay(attempt, err)
+	return attempts.qualify(s.explain(err, task+fleet.Enumerate(w.Resources)))
 }

@@ -50,10 +50,7 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 // order puts the workers that the request names first, and refuses a name that is no group's.
 func (p *Planner) order(groups []group) ([]group, error) {
 	find := func(among []group, name string) int {
-		if i := slices.IndexFunc(among, func(g group) bool { return g.ref.Name == name }); i >= 0 {
-			return i
-		}
-		return slices.IndexFunc(among, func(g group) bool { return g.answersTo(name, p.cluster.Meta.Name) })
+		return slices.IndexFunc(among, func(g group) bool { return p.means(name, g) })
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Request.Images.Workers)) {
 		if find(groups[1:], name) < 0 {
@@ -70,6 +67,14 @@ func (p *Planner) order(groups []group) ([]group, error) {
 		rest = slices.Delete(rest, i, i+1)
 	}
 	return append(ordered, rest...), nil
+}
+
+// means reports whether a name in the request stands for a group of workers. It may leave out the
+// cluster's name, or be that of the topology's entry, unless another group has just that name.
+func (p *Planner) means(name string, g group) bool {
+	short := p.cluster.Meta.Name+"-"+name == g.ref.Name || name != "" && name == g.topologyName()
+	named := func(d deployment) bool { return d.Meta.Name == name }
+	return name == g.ref.Name || short && !slices.ContainsFunc(p.deployments, named) && !slices.ContainsFunc(p.pools, named)
 }
 
 // checkVersions holds each group to the version rules, once it is known which ones stay behind.

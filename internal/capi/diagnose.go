@@ -13,16 +13,9 @@ import (
 	"slipway/internal/kube"
 )
 
-const (
-	// maxDiagnoses bounds the calls of one look, however many machines are stuck.
-	maxDiagnoses = 3
-	// diagnosisTimeout keeps a cluster that hangs from delaying the verdict, which does not depend on it.
-	diagnosisTimeout = 4 * time.Second
-)
-
 // explain adds to a wait the causes that can be found, and puts the first into its summary.
 func (o objects) explain(ctx context.Context, workload func(context.Context) (*kube.Client, error), step fleet.Step, pending bool, now time.Time, seen *fleet.Observation) {
-	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
+	ctx, cancel := context.WithTimeout(ctx, diagnose.Timeout)
 	defer cancel()
 	e := examiner{ctx: ctx, now: now, workload: sync.OnceValues(func() (*kube.Client, error) { return workload(ctx) })}
 	if step.Phase == fleet.PhaseCNI || step.Phase == fleet.PhaseVerify {
@@ -44,7 +37,7 @@ func (o objects) explain(ctx context.Context, workload func(context.Context) (*k
 	}
 
 	slices.SortStableFunc(e.found, func(a, b fleet.Diagnosis) int { return urgency(b) - urgency(a) })
-	seen.Diagnoses = e.found[:min(len(e.found), maxDiagnoses)]
+	seen.Diagnoses = e.found[:min(len(e.found), diagnose.Most)]
 	for i, d := range seen.Diagnoses {
 		if !addsToTheGate(d) {
 			continue
@@ -119,7 +112,7 @@ func (e *examiner) examine(g group, m machine) {
 
 // ask puts a question to the cluster itself. If it may not, or gets no answer, that is a diagnosis too.
 func (e *examiner) ask(machine string, question func(*kube.Client) (fleet.Diagnosis, bool, error)) {
-	if e.asked++; e.asked > maxDiagnoses {
+	if e.asked++; e.asked > diagnose.Most {
 		return
 	}
 	var d fleet.Diagnosis

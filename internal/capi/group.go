@@ -111,11 +111,6 @@ func (cp controlPlane) group(machines []machine) group {
 	return g
 }
 
-// answersTo reports whether a person could mean this group of the cluster by the name.
-func (g group) answersTo(name, cluster string) bool {
-	return name == g.ref.Name || cluster+"-"+name == g.ref.Name || name != "" && name == g.topologyName()
-}
-
 // outside reports whether the step's plan leaves the group as it is.
 func (g group) outside(step fleet.Step) bool {
 	if g.ref.Kind == poolKind {

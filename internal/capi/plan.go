@@ -3,6 +3,7 @@ package capi
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -170,10 +171,15 @@ func (p *Planner) imageOf(g group) string {
 	return strings.TrimSpace(cmp.Or(p.workerImage(g), p.Request.Images.Default))
 }
 
+// workerImage prefers the entry under the group's full name.
 func (p *Planner) workerImage(g group) string {
 	images := p.Request.Images.Workers
-	short := strings.TrimPrefix(g.ref.Name, p.cluster.Meta.Name+"-")
-	return cmp.Or(images[g.ref.Name], images[g.topologyName()], images[short])
+	for _, name := range slices.Sorted(maps.Keys(images)) {
+		if p.means(name, g) {
+			return cmp.Or(images[g.ref.Name], images[name])
+		}
+	}
+	return ""
 }
 
 // Deployment returns the key in Edits.Workers of the named MachineDeployment, and the image that the request names for it.

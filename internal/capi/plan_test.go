@@ -239,6 +239,18 @@ func TestTheVersionAndTheTemplateChangeInOneStep(t *testing.T) {
 	}
 }
 
+func TestAShortNameStandsForAGroupUnlessAnotherHasIt(t *testing.T) {
+	t.Parallel()
+	p := newPlanner(t)
+	p.addWorkers("prod-gpu", oldVersion)
+	p.addWorkers("prod-md", oldVersion)
+	p.Request.Images = fleet.Images{Default: "ami-all", Workers: map[string]string{"gpu": "ami-gpu", "md": "ami-md"}}
+	want := []fleet.Image{{Of: "cp", Name: "ami-all"}, {Of: "md", Name: "ami-md"}, {Of: "prod-gpu", Name: "ami-gpu"}, {Of: "prod-md", Name: "ami-all"}}
+	if diff := cmp.Diff(want, p.mustPlan(t).Images); diff != "" {
+		t.Errorf("images (-want +got):\n%s", diff)
+	}
+}
+
 func TestANewImageAloneRollsOnlyItsGroup(t *testing.T) {
 	t.Parallel()
 	p := newPlanner(t)

@@ -40,25 +40,6 @@ func (o objects) idle(g group, owner fleet.Ref) (d fleet.Diagnosis, found bool) 
 	return d, g.status.ObservedGeneration != g.meta.Generation
 }
 
-// pauseOf returns the object whose pause holds the group, and what marks it.
-func (o objects) pauseOf(g group, owner fleet.Ref) (r fleet.Ref, mark string) {
-	const field, annotation = "spec.paused set", "the annotation " + pausedAnnotation
-	cluster := refTo(o.cluster.APIVersion, "Cluster", o.cluster.Meta)
-	switch _, annotated := o.cluster.Meta.Annotations[pausedAnnotation]; {
-	case o.standing().Paused != "":
-		return owner, "its controller's pause annotation"
-	case o.cluster.Spec.Paused:
-		return cluster, field
-	case annotated:
-		return cluster, annotation
-	case o.paused() != "":
-		return o.etcd.ref(), annotation
-	case g.paused:
-		return g.ref, field
-	}
-	return g.ref, annotation
-}
-
 // suspect says what the Machine itself shows to be holding it up, if anything.
 func (g group) suspect(m machine, now time.Time) (d fleet.Diagnosis, found bool) {
 	r, kubelet := refTo(kube.ClusterAPIGroup+"/", "Machine", m.Meta), m.Status.NodeInfo.KubeletVersion

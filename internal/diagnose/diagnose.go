@@ -15,6 +15,14 @@ import (
 	"slipway/internal/kube"
 )
 
+// The bounds that a driver puts on one look.
+const (
+	// Most bounds what is shown, and the calls that find it, however many machines are stuck.
+	Most = 3
+	// Timeout keeps a cluster that hangs from delaying the verdict, which does not depend on it.
+	Timeout = 4 * time.Second
+)
+
 // patience is how long a healthy roll may wait on a budget, a volume or a new Node.
 const patience = 5 * time.Minute
 

@@ -43,10 +43,12 @@ func (a api) apply(ctx context.Context, step fleet.Step, endpoint string, again 
 		return "", fleet.Errorf(fleet.Conflict, "%s changed just before the write", step.Object)
 	}
 
-	// The prefix shows in CloudTrail, and makes up the 33 characters that EKS is known to demand.
-	started, err := a.send(ctx, step, r, "slipway-"+step.Call.Token)
-	if err != nil {
-		return "", a.Explain(err, "update "+step.Object.String())
+	var started *types.Update
+	if err := a.WriteEKS("update "+step.Object.String(), func(client *eks.Client) (err error) {
+		started, err = a.send(ctx, client, step, r)
+		return err
+	}); err != nil {
+		return "", err
 	}
 	if id := aws.Text(orZero(started).Id); id != "" {
 		return id, nil
@@ -54,16 +56,18 @@ func (a api) apply(ctx context.Context, step fleet.Step, endpoint string, again 
 	return "", &fleet.Error{Code: fleet.Unavailable, Cause: fleet.CauseAWS, Message: "EKS answered the update of " + step.Object.String() + " with no ID"}
 }
 
-func (a api) send(ctx context.Context, step fleet.Step, r reading, token string) (*types.Update, error) {
+func (a api) send(ctx context.Context, client *eks.Client, step fleet.Step, r reading) (*types.Update, error) {
+	// The prefix shows in CloudTrail, and makes up the 33 characters that EKS is known to demand.
+	token := "slipway-" + step.Call.Token
 	change := changeOf(step)
 	version := strings.TrimPrefix(change.New, "v")
 	switch step.Object.Kind {
 	case clusterKind:
-		out, err := a.EKS.UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{Name: &a.name, Version: &version, ClientRequestToken: &token})
+		out, err := client.UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{Name: &a.name, Version: &version, ClientRequestToken: &token})
 		return orZero(out).Update, err
 	case addonKind:
 		// Left out, the role falls back to the Node's. Pod identities stay only if they are left out.
-		out, err := a.EKS.UpdateAddon(ctx, &eks.UpdateAddonInput{
+		out, err := client.UpdateAddon(ctx, &eks.UpdateAddonInput{
 			ClusterName: &a.name, AddonName: &step.Object.Name, AddonVersion: &change.New, ClientRequestToken: &token,
 			ServiceAccountRoleArn: r.addon.role, ConfigurationValues: r.addon.configuration, ResolveConflicts: types.ResolveConflictsPreserve,
 		})
@@ -80,6 +84,6 @@ func (a api) send(ctx context.Context, step fleet.Step, r reading, token string)
 	} else {
 		in.Version = &version
 	}
-	out, err := a.EKS.UpdateNodegroupVersion(ctx, in)
+	out, err := client.UpdateNodegroupVersion(ctx, in)
 	return orZero(out).Update, err
 }

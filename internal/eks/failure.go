@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"slipway/internal/aws"
+	"slipway/internal/diagnose"
 	"slipway/internal/fleet"
 )
 
@@ -31,9 +32,6 @@ var causes = map[types.ErrorCode]fleet.Cause{
 	types.ErrorCodeUnknown:                      fleet.CauseUpdateFailed,
 }
 
-// maxDiagnoses bounds what is shown, and the calls that find it.
-const maxDiagnoses = 3
-
 // failure stops the upgrade at the step, ready for a retry.
 func (u update) failure(step fleet.Step, e fleet.EKSCluster) fleet.Observation {
 	args := []string{"eks", "describe-update", "--region", e.Scope.Region, "--name", e.Name, "--update-id", u.id}
@@ -44,7 +42,7 @@ func (u update) failure(step fleet.Step, e fleet.EKSCluster) fleet.Observation {
 		Cause: fleet.CauseUpdateFailed, Summary: fmt.Sprintf("its status is %s, and EKS gives no reason", u.status), Command: fleet.Command("aws", args...), Alarm: true,
 	}
 	var found []fleet.Diagnosis
-	for _, detail := range u.errors[:min(len(u.errors), maxDiagnoses)] {
+	for _, detail := range u.errors[:min(len(u.errors), diagnose.Most)] {
 		d := template
 		d.Cause, d.Summary = cmp.Or(causes[detail.ErrorCode], d.Cause), fleet.Quote(string(detail.ErrorCode)+": "+aws.Text(detail.ErrorMessage))
 		if len(detail.ResourceIds) > 0 {

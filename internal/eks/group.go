@@ -11,9 +11,6 @@ import (
 	"slipway/internal/kube"
 )
 
-// diagnosisTimeout keeps a cluster that hangs from delaying the verdict, which does not depend on it.
-const diagnosisTimeout = 4 * time.Second
-
 func nodesOf(group string, nodes []fleet.Node) []fleet.Node {
 	return slices.DeleteFunc(slices.Clone(nodes), func(n fleet.Node) bool { return n.Manager != fleet.ByNodeGroup || n.Pool != group })
 }
@@ -86,10 +83,10 @@ func wrongKubelet(step fleet.Step, m fleet.Machine) fleet.Diagnosis {
 
 // examine asks the cluster why Nodes are slow to leave or to join. A question that fails finds nothing.
 func examine(ctx context.Context, client *kube.Client, machines []fleet.Machine) (found []fleet.Diagnosis) {
-	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
+	ctx, cancel := context.WithTimeout(ctx, diagnose.Timeout)
 	defer cancel()
 	moving := slices.DeleteFunc(slices.Clone(machines), func(m fleet.Machine) bool { return m.State == fleet.MachineOld })
-	for _, m := range moving[:min(len(moving), maxDiagnoses)] {
+	for _, m := range moving[:min(len(moving), diagnose.Most)] {
 		var d fleet.Diagnosis
 		var ok bool
 		if m.State == fleet.MachineDraining {
@@ -106,7 +103,7 @@ func examine(ctx context.Context, client *kube.Client, machines []fleet.Machine)
 
 // blameBudget names the pod and the budget behind a failed eviction, where EKS names at most the Node.
 func blameBudget(ctx context.Context, client *kube.Client, step fleet.Step, job update, old []fleet.Machine, seen fleet.Observation) fleet.Observation {
-	ctx, cancel := context.WithTimeout(ctx, 2*diagnosisTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*diagnose.Timeout)
 	defer cancel()
 	var suspects []string
 	for _, detail := range job.errors {

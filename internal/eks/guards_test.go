@@ -16,6 +16,7 @@ import (
 	"slipway/internal/aws"
 	"slipway/internal/fleet"
 	"slipway/internal/kube/kubetest"
+	"slipway/internal/safely"
 	"slipway/internal/testkit"
 )
 
@@ -49,20 +50,27 @@ func wantVerdict(t *testing.T, seen fleet.Observation, want fleet.Verdict, words
 // stub is an EKS with one control plane, which accepts every write and names no update.
 type stub struct {
 	*Driver
-	target fleet.Target
-	writes atomic.Int32
+	target   fleet.Target
+	writes   atomic.Int32
+	failures []int // the statuses of the first writes
 }
 
 func newStub(t *testing.T, version string) *stub {
 	s := &stub{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet {
-			s.writes.Add(1)
+			if n := int(s.writes.Add(1)); n <= len(s.failures) {
+				w.WriteHeader(s.failures[n-1])
+			}
+		}
+		if strings.HasSuffix(r.URL.Path, "/updates/a") {
+			_, _ = fmt.Fprint(w, `{"update": {"id": "a", "status": "Failed"}}`)
+			return
 		}
 		_, _ = fmt.Fprintf(w, `{"cluster": {"name": "prod", "endpoint": %q, "version": %q, "status": "ACTIVE"}}`, prodEndpoint, version)
 	}))
 	t.Cleanup(server.Close)
-	s.Driver = NewDriver(aws.NewAt(server.URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1, EKSRate: 1e6}), time.Hour)
+	s.Driver = NewDriver(aws.NewAt(server.URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 2, EKSRate: 1e6}), time.Hour)
 	s.target.Cluster.EKS = prodAt("v1.33").EKSCluster
 	s.target.Kubeconfig = fmt.Appendf(nil, `{
 		clusters: [{name: c, cluster: {server: %q}}], users: [{name: u, user: {token: t}}],
@@ -119,6 +127,29 @@ func TestAWriteNeedsATokenAndTheOldVersionAndItsAnswerAnID(t *testing.T) {
 		if _, err := s.Apply(t.Context(), s.target, step); fleet.CodeOf(err) != test.want || s.writes.Load() != test.writes {
 			t.Errorf("%s: got %v after %d writes", test.name, err, s.writes.Load())
 		}
+	}
+}
+
+func TestAWriteIsRefusedOnlyIfNoTryCanHaveLanded(t *testing.T) {
+	for first, want := range map[int]fleet.Code{http.StatusGatewayTimeout: fleet.Unavailable, http.StatusForbidden: fleet.Refused} {
+		s, step := newStub(t, "1.33"), controlPlaneStep
+		s.failures, step.Call.Token = []int{first, http.StatusForbidden}, "token"
+		if _, err := s.Apply(t.Context(), s.target, step); fleet.CodeOf(err) != want {
+			t.Errorf("after a first answer of %d: got %s (%v), want %s", first, fleet.CodeOf(err), err, want)
+		}
+	}
+}
+
+func TestALookThatPanicsGivesItsTurnBack(t *testing.T) {
+	s, step := newStub(t, "1.33"), controlPlaneStep
+	step.Call.Job = "a"
+	s.memos[s.target.Cluster.ID] = &memo{} // whose nil map the reading writes to
+	err := safely.Run(func() error { _, err := s.Observe(t.Context(), s.target, step); return err })
+	if err == nil || !strings.Contains(err.Error(), "panic") {
+		t.Fatalf("got %v, want a panic", err)
+	}
+	if taken := len(s.turns[fleet.Scope{Account: fleet.DefaultAccount, Region: "eu-west-1"}]); len(s.turns) != 1 || taken != 0 {
+		t.Errorf("%d turns are still taken", taken)
 	}
 }
 

@@ -63,7 +63,7 @@ func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (
 		}
 	}
 
-	a, done, err := d.turn(ctx, turnPatience, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
+	fresh, err := d.read(ctx, t, step, m.ended)
 	if errors.Is(err, errCrowded) {
 		seen, err := m.recall(ctx, t, step)
 		if seen.Verdict != fleet.Waiting {
@@ -71,10 +71,6 @@ func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (
 		}
 		return seen, err
 	} else if err != nil {
-		return fleet.Observation{}, err
-	}
-	fresh, err := a.read(ctx, step, m.ended)
-	if done(); err != nil {
 		return fleet.Observation{}, err
 	}
 	m.reading, m.refusal = &fresh, nil
@@ -86,6 +82,16 @@ func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (
 		d.forget(t)
 	}
 	return seen, err
+}
+
+// read defers the end of its turn, or a few panics would leave the other clusters of the region with none.
+func (d *Driver) read(ctx context.Context, t fleet.Target, step fleet.Step, ended map[string]update) (reading, error) {
+	a, done, err := d.turn(ctx, turnPatience, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
+	if err != nil {
+		return reading{}, err
+	}
+	defer done()
+	return a.read(ctx, step, ended)
 }
 
 // recall judges the step with no call to AWS. With nothing to go by, it says NotStarted, which its callers never pass on.

@@ -14,35 +14,14 @@ import (
 // Plan works out every write that the request takes. It only reads.
 // For the version that the control plane already has, the plan brings the add-ons and the groups up to it.
 func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request) (fleet.Plan, error) {
-	_, nodes, err := listNodes(ctx, t)
-	if err != nil {
-		return fleet.Plan{}, err
-	}
-	a, done, err := d.turn(ctx, forever, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
-	if err != nil {
-		return fleet.Plan{}, err
-	}
-	defer done()
 	p := planner{request: request, to: request.Version.Series()}
-	if p.survey, err = a.survey(ctx, t); err != nil {
+	if err := d.survey(ctx, t, func(s survey) error {
+		p.survey = s
+		return p.planSteps(ctx)
+	}); err != nil {
 		return fleet.Plan{}, err
 	}
-	p.nodes = nodes
-	if err := cmp.Or(p.checkOptions(), p.checkVersion(ctx, a)); err != nil {
-		return fleet.Plan{}, err
-	}
-	if err := p.readOffers(ctx, a, p.to); err != nil {
-		return fleet.Plan{}, err
-	}
-
-	p.plan = fleet.Plan{From: p.cluster.Version, To: p.to, HoldWorkers: request.HoldWorkers}
-	p.planControlPlane()
-	p.planAddons()
-	if err := p.planGroups(ctx, a); err != nil {
-		return fleet.Plan{}, err
-	}
-	p.add(fleet.Step{Phase: fleet.PhaseVerify, Title: "Verify every Node"})
-	left := stragglers(nodes, p.to, false)
+	left := stragglers(p.nodes, p.to, false)
 	for _, each := range left {
 		p.warn("%s", each.outlook)
 	}
@@ -59,6 +38,23 @@ type planner struct {
 	plan    fleet.Plan
 }
 
+func (p *planner) planSteps(ctx context.Context) error {
+	if err := cmp.Or(p.checkOptions(), p.checkVersion(ctx)); err != nil {
+		return err
+	}
+	if err := p.readOffers(ctx, p.to); err != nil {
+		return err
+	}
+	p.plan = fleet.Plan{From: p.cluster.Version, To: p.to, HoldWorkers: p.request.HoldWorkers}
+	p.planControlPlane()
+	p.planAddons()
+	if err := p.planGroups(ctx); err != nil {
+		return err
+	}
+	p.add(fleet.Step{Phase: fleet.PhaseVerify, Title: "Verify every Node"})
+	return nil
+}
+
 func (p *planner) add(step fleet.Step) {
 	step.Version = p.to
 	p.plan.Steps = append(p.plan.Steps, step)
@@ -68,21 +64,22 @@ func (p *planner) warn(format string, args ...any) {
 	p.plan.Warnings = append(p.plan.Warnings, fmt.Sprintf(format, args...))
 }
 
-func (p *planner) checkVersion(ctx context.Context, a api) error {
+// checkVersion is fleet.CheckHop in minors, which are all that EKS knows, and then asks what EKS offers.
+func (p *planner) checkVersion(ctx context.Context) error {
 	from, _, err := fleet.ParseTarget(p.cluster.Version)
 	switch to := p.request.Version; {
 	case err != nil:
-		return fleet.Errorf(fleet.Conflict, "EKS gives %s the version %q, which cannot be read", a.name, p.cluster.Version)
+		return fleet.Errorf(fleet.Conflict, "EKS gives %s the version %q, which cannot be read", p.api.name, p.cluster.Version)
 	case p.to == p.cluster.Version:
 		return nil
 	case to.Compare(from) < 0:
-		return fleet.Errorf(fleet.Invalid, "%s is at %s, so %s would be a downgrade, which EKS would carry out as a rollback", a.name, from.Series(), p.to)
+		return fleet.Errorf(fleet.Invalid, "%s is at %s, so %s would be a downgrade, which EKS would carry out as a rollback", p.api.name, from.Series(), p.to)
 	case to.Major != from.Major, to.Minor > from.Minor+1:
-		return fleet.Errorf(fleet.Invalid, "%s is at %s, so %s would skip a minor version: upgrade to v%d.%d first", a.name, from.Series(), p.to, from.Major, from.Minor+1)
+		return fleet.Errorf(fleet.Invalid, "%s is at %s, so %s would skip a minor version: upgrade to v%d.%d first", p.api.name, from.Series(), p.to, from.Major, from.Minor+1)
 	}
-	releases, err := a.releases(ctx)
+	releases, err := p.api.releases(ctx)
 	if err == nil && !releases[p.to].offered {
-		err = fleet.Errorf(fleet.Invalid, "EKS does not offer %s in %s", p.to, a.Scope.Region)
+		err = fleet.Errorf(fleet.Invalid, "EKS does not offer %s in %s", p.to, p.api.Scope.Region)
 	}
 	return err
 }

@@ -22,7 +22,7 @@ func (g group) stranded(target string) bool {
 	return strings.HasPrefix(g.AMIType, "AL2_") && minorOf(target) > lastAL2
 }
 
-func (p *planner) planGroups(ctx context.Context, a api) error {
+func (p *planner) planGroups(ctx context.Context) error {
 	groups := slices.Clone(p.groups)
 	rank := func(g group) uint { return uint(p.place(p.request.Order, g)) } // -1 is to come last
 	slices.SortStableFunc(groups, func(g, h group) int { return cmp.Compare(rank(g), rank(h)) })
@@ -49,7 +49,7 @@ func (p *planner) planGroups(ctx context.Context, a api) error {
 		}
 		if g.Custom() {
 			change = fleet.Change{Field: templateField, Old: g.LaunchTemplateVersion, New: template}
-			if err := p.checkTemplate(ctx, a, g, template); err != nil {
+			if err := p.checkTemplate(ctx, g, template); err != nil {
 				return err
 			}
 		}
@@ -66,7 +66,7 @@ func (p *planner) planGroups(ctx context.Context, a api) error {
 }
 
 // checkTemplate finds a mistake now, and not once the control plane has moved.
-func (p *planner) checkTemplate(ctx context.Context, a api, g group, version string) error {
+func (p *planner) checkTemplate(ctx context.Context, g group, version string) error {
 	if version == "" {
 		return fleet.Errorf(fleet.Invalid, "%s has a custom AMI: make a version of its launch template %s with an AMI for %s, and name that version in the request",
 			g.ref, g.LaunchTemplate, p.to)
@@ -74,11 +74,11 @@ func (p *planner) checkTemplate(ctx context.Context, a api, g group, version str
 	if fleet.CompareBuilds(version, g.LaunchTemplateVersion) < 0 {
 		return fleet.Errorf(fleet.Invalid, "%s has version %s of its launch template, so %s could be a downgrade: make a new version", g.ref, g.LaunchTemplateVersion, version)
 	}
-	out, err := a.EC2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
+	out, err := p.api.EC2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
 		LaunchTemplateId: &g.templateID, Versions: slices.Compact([]string{g.LaunchTemplateVersion, version}),
 	})
 	if err != nil {
-		return a.Explain(err, "read version "+version+" of the launch template "+g.LaunchTemplate)
+		return p.api.Explain(err, "read version "+version+" of the launch template "+g.LaunchTemplate)
 	}
 	images := map[string]string{}
 	for _, v := range out.LaunchTemplateVersions {
@@ -90,7 +90,7 @@ func (p *planner) checkTemplate(ctx context.Context, a api, g group, version str
 	case images[g.LaunchTemplateVersion]:
 		return fleet.Errorf(fleet.Invalid, "version %s of the launch template %s has the AMI that %s already runs, %s", version, g.LaunchTemplate, g.ref, image)
 	default:
-		name, err := a.imageName(ctx, image)
+		name, err := p.api.imageName(ctx, image)
 		p.plan.Images = append(p.plan.Images, fleet.Image{Of: g.ref.String(), Name: name})
 		return err
 	}

@@ -6,38 +6,31 @@ import (
 	"slices"
 
 	"slipway/internal/fleet"
+	"slipway/internal/kube"
 	"slipway/internal/preflight"
 )
 
 // Preflight looks for what could go wrong with a plan. It only reads.
 func (d *Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error) {
-	client, nodes, err := listNodes(ctx, t)
-	if err != nil {
-		return nil, err
-	}
-	results, err := d.askAWS(ctx, t, plan, nodes)
-	if err != nil {
+	var client *kube.Client
+	var results []fleet.Result
+	if err := d.survey(ctx, t, func(s survey) (err error) {
+		client = s.client
+		results, err = s.check(ctx, plan)
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	own, err := preflight.Workload(ctx, client, removed)
 	return slices.Concat(results, own, []fleet.Result{preflight.Images(plan), permissions(plan)}), err
 }
 
-func (d *Driver) askAWS(ctx context.Context, t fleet.Target, plan fleet.Plan, nodes []fleet.Node) ([]fleet.Result, error) {
-	a, done, err := d.turn(ctx, forever, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
-	if err != nil {
+// check makes the checks that AWS answers.
+func (s survey) check(ctx context.Context, plan fleet.Plan) ([]fleet.Result, error) {
+	if err := s.readOffers(ctx, plan.To); err != nil {
 		return nil, err
 	}
-	defer done()
-	s, err := a.survey(ctx, t)
-	if err == nil {
-		err = s.readOffers(ctx, a, plan.To)
-	}
-	if err != nil {
-		return nil, err
-	}
-	s.nodes = nodes
-	results := slices.Concat(s.checkAddons(plan), s.checkSkew(plan.To), []fleet.Result{s.checkAL2(plan.To), s.checkHealth()})
+	results := slices.Concat(s.checkAddons(plan), s.checkSkew(plan.To), s.checkAL2(plan.To), s.checkHealth())
 	if s.cluster.Version == plan.To {
 		return results, nil // the rest is about a control plane that has yet to move
 	}
@@ -45,8 +38,8 @@ func (d *Driver) askAWS(ctx context.Context, t fleet.Target, plan fleet.Plan, no
 		cause fleet.Cause
 		run   func() ([]fleet.Result, error)
 	}{
-		{fleet.CauseInsight, func() ([]fleet.Result, error) { return a.checkInsights(ctx, plan.To) }},
-		{fleet.CauseAddresses, func() ([]fleet.Result, error) { return a.checkSubnets(ctx, s.cluster.subnets) }},
+		{fleet.CauseInsight, func() ([]fleet.Result, error) { return s.api.checkInsights(ctx, plan.To) }},
+		{fleet.CauseAddresses, func() ([]fleet.Result, error) { return s.api.checkSubnets(ctx, s.cluster.subnets) }},
 	} {
 		found, err := check.run()
 		if fleet.CodeOf(err) == fleet.Refused {
@@ -57,26 +50,6 @@ func (d *Driver) askAWS(ctx context.Context, t fleet.Target, plan fleet.Plan, no
 		results = append(results, found...)
 	}
 	return results, nil
-}
-
-// findings are the results of one check.
-type findings struct {
-	cause   fleet.Cause
-	results []fleet.Result
-}
-
-func (f findings) and(outcome fleet.Outcome, message string, culprits []fleet.Culprit) findings {
-	if len(culprits) > 0 {
-		f.results = append(f.results, fleet.NewResult(f.cause, outcome, message, culprits...))
-	}
-	return f
-}
-
-func (f findings) or(outcome fleet.Outcome, message string) []fleet.Result {
-	if len(f.results) == 0 {
-		return []fleet.Result{fleet.NewResult(f.cause, outcome, message)}
-	}
-	return f.results
 }
 
 // checkAddons judges the version that each add-on has now, and the one that the plan leaves it at.
@@ -99,46 +72,49 @@ func (s survey) checkAddons(plan fleet.Plan) []fleet.Result {
 			briefly = append(briefly, fleet.Culprit{Name: x.ref.String(), Detail: x.version + ", to become " + final})
 		}
 	}
-	return findings{cause: fleet.CauseAddon}.
-		and(fleet.Blocker, "Some add-ons cannot be brought to a version that supports "+plan.To, stuck).
-		and(fleet.Caution, "Some add-ons do not support "+plan.To+" until their own step", briefly).
-		or(fleet.Pass, "Every add-on supports "+plan.To)
+	k := preflight.Check{Cause: fleet.CauseAddon}
+	k.Found(fleet.Blocker, "Some add-ons cannot be brought to a version that supports "+plan.To, stuck)
+	k.Found(fleet.Caution, "Some add-ons do not support "+plan.To+" until their own step", briefly)
+	return k.OrPass("Every add-on supports " + plan.To)
 }
 
 func (s survey) checkSkew(target string) []fleet.Result {
+	const pass = "The plan puts no kubelet further behind the control plane"
+	k := preflight.Check{Cause: fleet.CauseSkew}
+	if s.cluster.Version == target { // the plan is the very remedy
+		return k.OrPass(pass)
+	}
 	var lagging []fleet.Culprit
 	for _, g := range s.groups {
-		if minor := g.minor(s.nodes); s.cluster.Version != target && minor < minorOf(s.cluster.Version) {
+		if minor := g.minor(s.nodes); minor < minorOf(s.cluster.Version) {
 			lagging = append(lagging, fleet.Culprit{Name: g.ref.String(), Detail: fmt.Sprintf("at v1.%d", minor)})
 		}
 	}
+	k.Found(fleet.Blocker, "Every node group must first match the control plane: cancel, and request "+s.cluster.Version+" to bring these up to it", lagging)
 	var kubelets []preflight.Kubelets
 	for _, n := range s.nodes {
-		if s.cluster.Version != target { // otherwise the plan is the very remedy
-			kubelets = append(kubelets, preflight.Kubelets{Name: "Node " + n.Name, Version: n.Version})
-		}
+		kubelets = append(kubelets, preflight.Kubelets{Name: "Node " + n.Name, Version: n.Version})
 	}
-	f := findings{cause: fleet.CauseSkew}.
-		and(fleet.Blocker, "Every node group must first match the control plane: cancel, and request "+s.cluster.Version+" to bring these up to it", lagging)
 	if len(kubelets) > 0 {
-		f.results = append(f.results, preflight.Skew(target, kubelets, nil))
+		k.Add(preflight.Skew(target, kubelets, nil))
 	}
-	return f.or(fleet.Pass, "The plan puts no kubelet further behind the control plane")
+	return k.OrPass(pass)
 }
 
-func (s survey) checkAL2(target string) fleet.Result {
+func (s survey) checkAL2(target string) []fleet.Result {
 	var stranded []fleet.Culprit
 	for _, g := range s.groups {
 		if g.stranded(target) {
 			stranded = append(stranded, fleet.Culprit{Name: g.ref.String(), Detail: g.AMIType})
 		}
 	}
-	return findings{cause: fleet.CauseAL2}.and(fleet.Blocker, "EKS has no AMI on Amazon Linux 2 for "+target, stranded).
-		or(fleet.Pass, "No node group needs an AMI on Amazon Linux 2 that EKS does not have")[0]
+	k := preflight.Check{Cause: fleet.CauseAL2}
+	k.Found(fleet.Blocker, "EKS has no AMI on Amazon Linux 2 for "+target, stranded)
+	return k.OrPass("No node group needs an AMI on Amazon Linux 2 that EKS does not have")
 }
 
 // checkHealth never blocks: an update is often what heals these.
-func (s survey) checkHealth() fleet.Result {
+func (s survey) checkHealth() []fleet.Result {
 	var sick []fleet.Culprit
 	note := func(r resource) {
 		if len(r.issues) > 0 {
@@ -151,8 +127,9 @@ func (s survey) checkHealth() fleet.Result {
 	for _, x := range s.addons {
 		note(x.resource)
 	}
-	return findings{cause: fleet.CauseUnsettled}.and(fleet.Caution, "EKS reports health issues", sick).
-		or(fleet.Pass, "EKS reports no health issue of a node group or an add-on")[0]
+	k := preflight.Check{Cause: fleet.CauseUnsettled}
+	k.Found(fleet.Caution, "EKS reports health issues", sick)
+	return k.OrPass("EKS reports no health issue of a node group or an add-on")
 }
 
 func permissions(plan fleet.Plan) fleet.Result {

@@ -14,6 +14,7 @@ import (
 
 	"slipway/internal/aws"
 	"slipway/internal/fleet"
+	"slipway/internal/preflight"
 )
 
 // checkInsights blocks on an error, which EKS itself does not.
@@ -31,22 +32,24 @@ func (a api) checkInsights(ctx context.Context, target string) ([]fleet.Result, 
 			byStatus[found.Status] = append(byStatus[found.Status], fleet.Culprit{Name: "Insight “" + aws.Text(insight.Name) + "”", Detail: aws.Text(found.Reason)})
 		}
 	})
-	f := findings{cause: fleet.CauseInsight}.
-		and(fleet.Blocker, "EKS reports errors for "+target, byStatus[types.InsightStatusValueError]).
-		and(fleet.Caution, "EKS reports warnings for "+target, byStatus[types.InsightStatusValueWarning]).
-		and(fleet.Unchecked, "EKS could not judge some insights", byStatus[types.InsightStatusValueUnknown])
-	if len(byStatus) == 0 {
-		return f.or(fleet.Unchecked, "EKS has no upgrade insights for "+target+" yet"), a.Explain(err, "list the insights of "+a.name)
+	if err != nil {
+		return nil, a.Explain(err, "list the insights of "+a.name)
 	}
-	return f.or(fleet.Pass, "Every upgrade insight for "+target+" passes"), a.Explain(err, "list the insights of "+a.name)
+	if len(byStatus) == 0 {
+		return []fleet.Result{fleet.NewResult(fleet.CauseInsight, fleet.Unchecked, "EKS has no upgrade insights for "+target+" yet")}, nil
+	}
+	k := preflight.Check{Cause: fleet.CauseInsight}
+	k.Found(fleet.Blocker, "EKS reports errors for "+target, byStatus[types.InsightStatusValueError])
+	k.Found(fleet.Caution, "EKS reports warnings for "+target, byStatus[types.InsightStatusValueWarning])
+	k.Found(fleet.Unchecked, "EKS could not judge some insights", byStatus[types.InsightStatusValueUnknown])
+	return k.OrPass("Every upgrade insight for " + target + " passes"), nil
 }
 
 const freeAddresses = 5
 
 func (a api) checkSubnets(ctx context.Context, ids []string) ([]fleet.Result, error) {
-	f := findings{cause: fleet.CauseAddresses}
 	if len(ids) == 0 {
-		return f.or(fleet.Unchecked, "EKS names no subnet of the cluster"), nil
+		return []fleet.Result{fleet.NewResult(fleet.CauseAddresses, fleet.Unchecked, "EKS names no subnet of the cluster")}, nil
 	}
 	free := map[string]int32{}
 	// A filter, unlike an ID, makes no error of a subnet that is gone.
@@ -56,6 +59,9 @@ func (a api) checkSubnets(ctx context.Context, ids []string) ([]fleet.Result, er
 			free[sdk.ToString(subnet.SubnetId)] = sdk.ToInt32(subnet.AvailableIpAddressCount)
 		}
 	})
+	if err != nil {
+		return nil, a.Explain(err, "read the subnets of "+a.name)
+	}
 	var short []fleet.Culprit
 	for _, id := range ids {
 		if n, exists := free[id]; !exists {
@@ -64,6 +70,7 @@ func (a api) checkSubnets(ctx context.Context, ids []string) ([]fleet.Result, er
 			short = append(short, fleet.Culprit{Name: "Subnet " + id, Detail: fmt.Sprintf("%d free", n)})
 		}
 	}
-	return f.and(fleet.Blocker, "EKS needs five free addresses in each cluster subnet", short).or(fleet.Pass, "Each cluster subnet has five free addresses"),
-		a.Explain(err, "read the subnets of "+a.name)
+	k := preflight.Check{Cause: fleet.CauseAddresses}
+	k.Found(fleet.Blocker, "EKS needs five free addresses in each cluster subnet", short)
+	return k.OrPass("Each cluster subnet has five free addresses"), nil
 }

@@ -9,6 +9,8 @@ import (
 
 // survey is all that a plan and its preflight rest on.
 type survey struct {
+	api     api // for what only one of them asks
+	client  *kube.Client
 	cluster cluster
 	groups  []group
 	addons  []addon
@@ -16,37 +18,44 @@ type survey struct {
 	nodes   []fleet.Node
 }
 
-func (a api) survey(ctx context.Context, t fleet.Target) (s survey, err error) {
+// survey reads a cluster, and keeps its turn at EKS until use returns.
+func (d *Driver) survey(ctx context.Context, t fleet.Target, use func(survey) error) (err error) {
+	var s survey
+	if s.client, err = kube.Connect(t.Kubeconfig); err != nil {
+		return err
+	}
+	if s.nodes, err = s.client.Nodes(ctx); err != nil { // before the turn, which a cluster that hangs would use up
+		return err
+	}
+	a, done, err := d.turn(ctx, forever, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
+	if err != nil {
+		return err
+	}
+	defer done()
 	if s.cluster, err = a.cluster(ctx); err != nil {
-		return s, err
+		return err
 	}
 	if s.cluster.Endpoint != t.Cluster.EKS.Endpoint {
-		return s, fleet.Errorf(fleet.Conflict, "the EKS cluster %s was deleted and made anew: remove it from Slipway, and import it again", a.name)
+		return fleet.Errorf(fleet.Conflict, "the EKS cluster %s was deleted and made anew: remove it from Slipway, and import it again", a.name)
 	}
 	if s.groups, err = a.groups(ctx); err != nil {
-		return s, err
+		return err
 	}
-	s.addons, err = a.addons(ctx)
-	return s, err
+	if s.addons, err = a.addons(ctx); err != nil {
+		return err
+	}
+	s.api = a
+	return use(s)
 }
 
-func (s *survey) readOffers(ctx context.Context, a api, series string) (err error) {
+func (s *survey) readOffers(ctx context.Context, series string) (err error) {
 	s.offers = map[string]offer{}
 	for _, x := range s.addons {
-		if s.offers[x.name], err = a.offer(ctx, x.name, series); err != nil {
+		if s.offers[x.name], err = s.api.offer(ctx, x.name, series); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func listNodes(ctx context.Context, t fleet.Target) (*kube.Client, []fleet.Node, error) {
-	client, err := kube.Connect(t.Kubeconfig)
-	if err != nil {
-		return nil, nil, err
-	}
-	nodes, err := client.Nodes(ctx)
-	return client, nodes, err
 }
 
 // minor returns the oldest minor that a group runs. Of a custom AMI, only the Nodes can tell.

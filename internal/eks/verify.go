@@ -35,7 +35,7 @@ func (r reading) confirmNodes(ctx context.Context, client *kube.Client, step fle
 }
 
 func examineCNI(ctx context.Context, client *kube.Client) []fleet.Diagnosis {
-	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
+	ctx, cancel := context.WithTimeout(ctx, diagnose.Timeout)
 	defer cancel()
 	if d, ok, _ := diagnose.CNI(ctx, client); ok { // a question that fails finds nothing
 		return []fleet.Diagnosis{d}

@@ -16,7 +16,7 @@ type Write struct {
 
 // Permissions asks the API server whether Slipway may make each of the writes.
 func Permissions(ctx context.Context, c *kube.Client, writes []Write) (fleet.Result, error) {
-	k := check{cause: fleet.CausePermission}
+	k := Check{Cause: fleet.CausePermission}
 	var missing []fleet.Culprit
 	var failure error
 	for _, w := range writes {
@@ -32,9 +32,9 @@ func Permissions(ctx context.Context, c *kube.Client, writes []Write) (fleet.Res
 			missing = append(missing, rule)
 		}
 	}
-	k.found(fleet.Blocker, "Slipway lacks "+fleet.Count(len(missing), "RBAC rule")+" for the plan's writes", missing)
+	k.Found(fleet.Blocker, "Slipway lacks "+fleet.Count(len(missing), "RBAC rule")+" for the plan's writes", missing)
 	if err := k.excuse(failure); err != nil {
 		return fleet.Result{}, err
 	}
-	return k.orPass("Slipway may make the plan's " + fleet.Count(len(writes), "write"))[0], nil
+	return k.OrPass("Slipway may make the plan's " + fleet.Count(len(writes), "write"))[0], nil
 }

@@ -14,8 +14,8 @@ import (
 
 // checkPods makes every check that needs the pods from one pass over them, and keeps none.
 func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
-	blocking, doubled := check{cause: fleet.CauseBudget}, check{cause: fleet.CauseTwoBudgets}
-	bare, local := check{cause: fleet.CauseBarePod}, check{cause: fleet.CauseLocalData}
+	blocking, doubled := Check{Cause: fleet.CauseBudget}, Check{Cause: fleet.CauseTwoBudgets}
+	bare, local := Check{Cause: fleet.CauseBarePod}, Check{Cause: fleet.CauseLocalData}
 
 	budgets, err := c.Budgets(ctx)
 	if err := excuseAll(err, &blocking, &doubled); err != nil {
@@ -32,29 +32,20 @@ func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 
 	if err == nil { // a budget cannot be judged on some of its pods
 		never, notNow := cover.refusing()
-		blocking.found(fleet.Blocker, "A drain would wait for ever on "+fleet.Count(len(never), "disruption budget"), never)
-		blocking.found(fleet.Caution, "No eviction is allowed right now by "+fleet.Count(len(notNow), "disruption budget"), notNow)
+		blocking.Found(fleet.Blocker, "A drain would wait for ever on "+fleet.Count(len(never), "disruption budget"), never)
+		blocking.Found(fleet.Caution, "No eviction is allowed right now by "+fleet.Count(len(notNow), "disruption budget"), notNow)
 	}
-	doubled.found(fleet.Blocker, "A drain cannot evict a pod that more than one budget covers", cover.overlapping())
-	bare.found(fleet.Caution, "A drain would end "+fleet.Count(len(lost.bare), "pod")+" that no controller starts again", lost.bare)
-	local.found(fleet.Caution, "A drain would lose the local data of "+fleet.Count(len(lost.local), "pod"), lost.local)
+	doubled.Found(fleet.Blocker, "A drain cannot evict a pod that more than one budget covers", cover.overlapping())
+	bare.Found(fleet.Caution, "A drain would end "+fleet.Count(len(lost.bare), "pod")+" that no controller starts again", lost.bare)
+	local.Found(fleet.Caution, "A drain would lose the local data of "+fleet.Count(len(lost.local), "pod"), lost.local)
 
 	among := " among the " + fleet.Count(lost.guests, "pod") + " that a drain would move"
 	return slices.Concat(
-		blocking.orPass("Found no blocking budget, of "+fleet.Count(len(cover.tallies), "disruption budget")+" with pods"),
-		doubled.orPass("Found no pod with two budgets"+among),
-		bare.orPass("Found no pod without a controller"+among),
-		local.orPass("Found no local data"+among),
+		blocking.OrPass("Found no blocking budget, of "+fleet.Count(len(cover.tallies), "disruption budget")+" with pods"),
+		doubled.OrPass("Found no pod with two budgets"+among),
+		bare.OrPass("Found no pod without a controller"+among),
+		local.OrPass("Found no local data"+among),
 	), nil
-}
-
-func excuseAll(err error, checks ...*check) error {
-	for _, k := range checks {
-		if err := k.excuse(err); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // losses are what does not come back when a Node is replaced.

@@ -6,8 +6,6 @@ package preflight
 
 import (
 	"context"
-	"errors"
-	"slices"
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -30,41 +28,4 @@ func Workload(ctx context.Context, c *kube.Client, removed []fleet.Removal) ([]f
 		all = append(all, results...)
 	}
 	return all, nil
-}
-
-// check gathers the results for one cause.
-type check struct {
-	cause   fleet.Cause
-	results []fleet.Result
-}
-
-// found reports the culprits, if there are any.
-func (k *check) found(outcome fleet.Outcome, message string, culprits []fleet.Culprit) {
-	if len(culprits) > 0 {
-		k.results = append(k.results, fleet.NewResult(k.cause, outcome, message, culprits...))
-	}
-}
-
-// unchecked reports a gap in the check, once.
-func (k *check) unchecked(message string) {
-	if !slices.ContainsFunc(k.results, func(r fleet.Result) bool { return r.Message == message }) {
-		k.results = append(k.results, fleet.NewResult(k.cause, fleet.Unchecked, message))
-	}
-}
-
-// excuse reports a read that is denied or not served as a gap, and returns any other error.
-func (k *check) excuse(err error) error {
-	if _, denied := errors.AsType[*kube.DeniedError](err); denied || fleet.CodeOf(err) == fleet.NotFound {
-		k.unchecked(fleet.Capitalize(fleet.MessageOf(err)))
-		return nil
-	}
-	return err
-}
-
-// orPass returns the results, or a pass if there is neither a finding nor a gap.
-func (k *check) orPass(message string) []fleet.Result {
-	if len(k.results) == 0 {
-		return []fleet.Result{fleet.NewResult(k.cause, fleet.Pass, message)}
-	}
-	return k.results
 }

@@ -31,9 +31,9 @@ type managed struct {
 }
 
 func checkRemoved(ctx context.Context, c *kube.Client, removed []fleet.Removal) ([]fleet.Result, error) {
-	k := check{cause: fleet.CauseRemovedAPI}
+	k := Check{Cause: fleet.CauseRemovedAPI}
 	if len(removed) == 0 {
-		return k.orPass("The upgrade removes no API that Slipway knows of"), nil
+		return k.OrPass("The upgrade removes no API that Slipway knows of"), nil
 	}
 	// Many a proxy keeps /metrics back. If this is an outage, the next read says so.
 	requested, err := c.RequestedDeprecated(ctx)
@@ -56,8 +56,8 @@ func checkRemoved(ctx context.Context, c *kube.Client, removed []fleet.Removal) 
 		}
 		culprits = append(culprits, written...)
 	}
-	k.found(fleet.Blocker, "An API that the upgrade removes is still in use", culprits)
-	return k.orPass("The API server's metrics and the managed fields show no use of the " + fleet.Count(len(removed), "API") + " that the upgrade removes"), nil
+	k.Found(fleet.Blocker, "An API that the upgrade removes is still in use", culprits)
+	return k.OrPass("The API server's metrics and the managed fields show no use of the " + fleet.Count(len(removed), "API") + " that the upgrade removes"), nil
 }
 
 // writtenThrough finds the objects that a client wrote through a removed API.

@@ -11,7 +11,7 @@ import (
 
 // checkSettled never blocks: these are health warnings, and the driver judges the control plane.
 func checkSettled(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
-	k := check{cause: fleet.CauseUnsettled}
+	k := Check{Cause: fleet.CauseUnsettled}
 
 	nodes, err := c.Nodes(ctx)
 	if err := k.excuse(err); err != nil {
@@ -23,7 +23,7 @@ func checkSettled(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 			sick = append(sick, fleet.Culprit{Name: "Node " + n.Name})
 		}
 	}
-	k.found(fleet.Caution, fmt.Sprintf("Not ready: %d of %s", len(sick), fleet.Count(len(nodes), "Node")), sick)
+	k.Found(fleet.Caution, fmt.Sprintf("Not ready: %d of %s", len(sick), fleet.Count(len(nodes), "Node")), sick)
 
 	switch cni, err := c.ObserveCNI(ctx, nil); { // given the Nodes, it would report them again
 	case err != nil:
@@ -33,7 +33,7 @@ func checkSettled(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	case cni.Verdict == fleet.Skipped:
 		k.unchecked(cni.Summary)
 	case cni.Verdict != fleet.Done:
-		k.found(fleet.Caution, "The CNI is not healthy", []fleet.Culprit{{Name: strings.TrimPrefix(cni.Summary, "Waiting for ")}})
+		k.Found(fleet.Caution, "The CNI is not healthy", []fleet.Culprit{{Name: strings.TrimPrefix(cni.Summary, "Waiting for ")}})
 	}
-	return k.orPass("The CNI is healthy, with " + fleet.Count(len(nodes), "Node") + " ready"), nil
+	return k.OrPass("The CNI is healthy, with " + fleet.Count(len(nodes), "Node") + " ready"), nil
 }

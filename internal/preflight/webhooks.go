@@ -43,7 +43,7 @@ type service struct {
 }
 
 func checkWebhooks(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
-	k := check{cause: fleet.CauseWebhook}
+	k := Check{Cause: fleet.CauseWebhook}
 	callers := map[serviceName][]string{} // the webhooks that fail closed, by the Service that they call
 	for _, each := range []struct{ kind, resource string }{
 		{"MutatingWebhookConfiguration", "mutatingwebhookconfigurations"},
@@ -74,8 +74,8 @@ func checkWebhooks(ctx context.Context, c *kube.Client) ([]fleet.Result, error) 
 			dead = append(dead, fleet.Culprit{Name: hook, Detail: fmt.Sprintf("Service %s/%s %s", s.Namespace, s.Name, fault)})
 		}
 	}
-	k.found(fleet.Blocker, "Nothing answers for "+fleet.Count(len(dead), "webhook")+" set to fail closed", dead)
-	return k.orPass("Found no dead endpoint behind the webhooks that fail closed, which call " + fleet.Count(len(callers), "Service")), nil
+	k.Found(fleet.Blocker, "Nothing answers for "+fleet.Count(len(dead), "webhook")+" set to fail closed", dead)
+	return k.OrPass("Found no dead endpoint behind the webhooks that fail closed, which call " + fleet.Count(len(callers), "Service")), nil
 }
 
 // fault says why the Service cannot answer, or returns "" if it can or if that is unknown.

@@ -1,0 +1,42 @@
+package capi
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+func (m management) workload(ctx context.Context, source fleet.Source) (*kube.Client, error) {
+	kubeconfig, err := workloadKubeconfig(ctx, m.client, source)
+	if err != nil {
+		return nil, err
+	}
+	return kube.Connect(kubeconfig)
+}
+
+// workloadKubeconfig reads a cluster's kubeconfig Secret. Whoever can write that
+// Secret is not trusted to run programs here, so it passes the same allow-list as an import.
+func workloadKubeconfig(ctx context.Context, management *kube.Client, source fleet.Source) (fleet.Kubeconfig, error) {
+	name := source.Name + "-kubeconfig"
+	secret, err := kube.Get[struct {
+		Data map[string]string `json:"data"`
+	}](ctx, management, kube.Query{Resource: schema.GroupVersionResource{Version: "v1", Resource: "secrets"}, Namespace: source.Namespace, Name: name})
+	if err != nil {
+		return nil, &fleet.Error{
+			Code: fleet.Unavailable, Cause: fleet.CauseOf(err), Message: fmt.Sprintf("cannot read Secret %s/%s: %s", source.Namespace, name, fleet.MessageOf(err)),
+		}
+	}
+	text, _ := base64.StdEncoding.DecodeString(secret.Data["value"]) // the API server did the encoding
+	kubeconfig, err := kube.Inspector{}.Reduce(text, "")
+	if err != nil {
+		return nil, &fleet.Error{
+			Code: fleet.Refused, Cause: fleet.CauseCredential, Message: fmt.Sprintf("cannot use Secret %s/%s: %s", source.Namespace, name, fleet.MessageOf(err)),
+		}
+	}
+	return kubeconfig, nil
+}

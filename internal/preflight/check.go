@@ -1,0 +1,58 @@
+package preflight
+
+import (
+	"errors"
+	"slices"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// Check gathers the results for one cause.
+type Check struct {
+	Cause   fleet.Cause
+	results []fleet.Result
+}
+
+// Add takes in a result that was worked out elsewhere.
+func (k *Check) Add(r fleet.Result) { k.results = append(k.results, r) }
+
+// Found reports the culprits, if there are any.
+func (k *Check) Found(outcome fleet.Outcome, message string, culprits []fleet.Culprit) {
+	if len(culprits) > 0 {
+		k.Add(fleet.NewResult(k.Cause, outcome, message, culprits...))
+	}
+}
+
+// unchecked reports a gap in the check, once.
+func (k *Check) unchecked(message string) {
+	if !slices.ContainsFunc(k.results, func(r fleet.Result) bool { return r.Message == message }) {
+		k.Add(fleet.NewResult(k.Cause, fleet.Unchecked, message))
+	}
+}
+
+// excuse reports a read that is denied or not served as a gap, and returns any other error.
+func (k *Check) excuse(err error) error {
+	if _, denied := errors.AsType[*kube.DeniedError](err); denied || fleet.CodeOf(err) == fleet.NotFound {
+		k.unchecked(fleet.Capitalize(fleet.MessageOf(err)))
+		return nil
+	}
+	return err
+}
+
+// OrPass returns the results, or a pass if there is neither a finding nor a gap.
+func (k *Check) OrPass(message string) []fleet.Result {
+	if len(k.results) == 0 {
+		return []fleet.Result{fleet.NewResult(k.Cause, fleet.Pass, message)}
+	}
+	return k.results
+}
+
+func excuseAll(err error, checks ...*Check) error {
+	for _, k := range checks {
+		if err := k.excuse(err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
