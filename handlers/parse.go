@@ -3,6 +3,7 @@ package handlers
 import (
 	"bytes"
 	"cmp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -62,4 +63,13 @@ func ParseSoak(typed string) (time.Duration, error) {
 		return 0, fleet.Errorf(fleet.Invalid, "the soak time %q is not a duration such as 90s, 30m or 24h", fleet.Quote(typed))
 	}
 	return soak, nil
+}
+
+// parseCount takes empty text for zero.
+func parseCount(noun, typed string) (int, error) {
+	n, err := strconv.Atoi(cmp.Or(strings.TrimSpace(typed), "0"))
+	if err != nil {
+		return 0, fleet.Errorf(fleet.Invalid, "the %s must be a whole number, not %q", noun, fleet.Quote(typed))
+	}
+	return n, nil
 }

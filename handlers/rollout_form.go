@@ -5,11 +5,9 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
-	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/views"
 )
@@ -123,87 +121,4 @@ func submittedForm(c echo.Context) views.RolloutForm {
 		})
 	}
 	return f
-}
-
-// parseCount takes empty text for zero.
-func parseCount(noun, typed string) (int, error) {
-	n, err := strconv.Atoi(cmp.Or(strings.TrimSpace(typed), "0"))
-	if err != nil {
-		return 0, fleet.Errorf(fleet.Invalid, "the %s must be a whole number, not %q", noun, fleet.Quote(typed))
-	}
-	return n, nil
-}
-
-// directory finds a cluster by its ID or its name, folded.
-type directory map[string]fleet.Candidate
-
-func directoryOf(candidates []fleet.Candidate) directory {
-	d := directory{}
-	for _, c := range candidates {
-		d[db.Fold(c.Name)] = c
-	}
-	for _, c := range candidates {
-		d[c.ID] = c
-	}
-	return d
-}
-
-// ids reads a list of names and IDs. A space parts two of them, unless it is inside a name. With an error, it still returns those that it knows.
-func (d directory) ids(typed string) (ids []string, err error) {
-	for entry := range strings.FieldsFuncSeq(typed, func(r rune) bool { return r == ',' || r == '\n' }) {
-		names := []string{entry}
-		if _, whole := d[db.Fold(entry)]; !whole {
-			names = strings.Fields(entry)
-		}
-		for _, name := range names {
-			if c, known := d[db.Fold(name)]; known {
-				ids = append(ids, c.ID)
-			} else if err == nil {
-				err = fleet.Errorf(fleet.Invalid, "no cluster has the name or the ID %q", fleet.Quote(name))
-			}
-		}
-	}
-	return ids, err
-}
-
-// wave returns as much as it could read along with its error.
-func (d directory) wave(typed views.WaveForm) (fleet.WaveSpec, error) {
-	selector, err1 := fleet.ParseSelector(typed.Selector)
-	ids, err2 := d.ids(typed.Clusters)
-	concurrency, err3 := parseCount("concurrency", typed.Concurrency)
-	soak, err4 := ParseSoak(typed.Soak)
-	err := cmp.Or(err1, err2, err3, err4)
-	if err == nil && selector != "" && len(ids) > 0 {
-		err = fleet.Errorf(fleet.Invalid, "it has both a selector and a list of clusters: choose one")
-	}
-	return fleet.WaveSpec{Name: typed.Name, Selector: selector, ClusterIDs: ids, Concurrency: concurrency, Soak: soak, Approval: typed.Approval}, err
-}
-
-func (d directory) waves(typed []views.WaveForm) (waves []fleet.WaveSpec, err error) {
-	for i, form := range typed {
-		wave, err := d.wave(form)
-		if err == nil && form.Blank() {
-			err = fleet.Errorf(fleet.Invalid, "it picks no cluster: give a selector or a list of clusters, or remove the wave")
-		}
-		if err != nil {
-			return nil, fleet.InWave(i, err)
-		}
-		waves = append(waves, wave)
-	}
-	return waves, nil
-}
-
-// forms writes waves as a person would type them.
-func (d directory) forms(waves []fleet.WaveSpec) (forms []views.WaveForm) {
-	for _, w := range waves {
-		names := make([]string, len(w.ClusterIDs))
-		for i, id := range w.ClusterIDs {
-			names[i] = cmp.Or(d[id].Name, id)
-		}
-		forms = append(forms, views.WaveForm{
-			Name: w.Name, Selector: string(w.Selector), Clusters: strings.Join(names, ", "),
-			Concurrency: strconv.Itoa(w.Concurrency), Soak: views.Soak(w.Soak), Approval: w.Approval,
-		})
-	}
-	return forms
 }

@@ -2,7 +2,6 @@ package web
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -116,19 +115,4 @@ func (s *Server) addRoutes() {
 		s.rules[route{op.Method, op.Path}] = rule{role: op.Role}
 	}
 	get(api.Prefix+"/openapi.json", anyone, func(c echo.Context) error { return c.JSON(http.StatusOK, document) })
-}
-
-// importsTimeout is for an import of many EKS clusters, which share one limit on calls and may each be slow to fail.
-const importsTimeout = 20 * time.Minute
-
-// awaitImports keeps the server's own limit from dropping the outcomes of such an import.
-func awaitImports(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		if c.Request().Method == http.MethodPost && (c.Path() == "/eks-clusters" || c.Path() == api.Prefix+"/eks-clusters/import") {
-			if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(importsTimeout)); err != nil {
-				return err
-			}
-		}
-		return next(c)
-	}
 }

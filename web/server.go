@@ -8,17 +8,14 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
-	"github.com/labstack/echo/v4/middleware"
 
 	"slipway/handlers"
 	"slipway/handlers/api"
 	"slipway/internal/fleet"
-	"slipway/jobs"
 )
 
 // stopGrace is how long requests under way may take to finish when the server stops.
@@ -80,35 +77,6 @@ func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.
 	return nil
 }
 
-// fail is the one place where an error becomes a response.
-func (s *Server) fail(err error, c echo.Context) {
-	r := c.Request()
-	if fleet.CodeOf(err) == fleet.Internal && r.Context().Err() == nil {
-		s.pages.Log.ErrorContext(r.Context(), "request failed", "method", r.Method, "route", c.Path(), "error", err)
-	}
-	if c.Response().Committed {
-		return
-	}
-
-	err = jobs.Traceable(r.Context(), err)
-	stranger := fleet.CodeOf(err) == fleet.Unauthenticated
-	switch {
-	case isAPI(r) || c.Path() == socketPath || c.Path() == metricsPath:
-		if stranger {
-			c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
-		}
-		c.Response().Header().Set(echo.HeaderContentType, "application/problem+json")
-		err = c.JSON(handlers.Status(err), api.Problem(err))
-	case stranger && r.Method == http.MethodGet && !handlers.IsLive(r.Context()):
-		err = c.Redirect(http.StatusSeeOther, "/login?"+url.Values{"next": {r.URL.RequestURI()}}.Encode())
-	default:
-		err = s.pages.Error(c, err)
-	}
-	if err != nil && !errors.Is(err, context.Canceled) {
-		s.pages.Log.WarnContext(r.Context(), "cannot send an error", "error", err)
-	}
-}
-
 func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
 
 // logRequests leaves out the query, which may hold the setup link's secret, and cuts short what a stranger can choose.
@@ -130,10 +98,17 @@ func (s *Server) logRequests(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-var recoverPanics = middleware.RecoverWithConfig(middleware.RecoverConfig{
-	DisableStackAll:     true,
-	DisableErrorHandler: true,
-	LogErrorFunc: func(_ echo.Context, cause error, stack []byte) error {
-		return errors.Join(cause, errors.New(string(stack)))
-	},
-})
+// importsTimeout is for an import of many EKS clusters, which share one limit on calls and may each be slow to fail.
+const importsTimeout = 20 * time.Minute
+
+// awaitImports keeps the server's own limit from dropping the outcomes of such an import.
+func awaitImports(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if c.Request().Method == http.MethodPost && (c.Path() == "/eks-clusters" || c.Path() == api.Prefix+"/eks-clusters/import") {
+			if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(importsTimeout)); err != nil {
+				return err
+			}
+		}
+		return next(c)
+	}
+}

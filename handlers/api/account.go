@@ -36,8 +36,8 @@ type PasswordChange struct {
 	Password string `json:"password"`
 }
 
-func ticketOf(p fleet.Ticket) Ticket {
-	return Ticket{ID: p.ID, Name: p.Label, CreatedAt: p.CreatedAt, ExpiresAt: p.ExpiresAt}
+func ticketOf(t fleet.Ticket) Ticket {
+	return Ticket{ID: t.ID, Name: t.Label, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt}
 }
 
 func (a *api) accountRoutes() {

@@ -1,0 +1,53 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+
+	"slipway/handlers"
+	"slipway/handlers/api"
+	"slipway/internal/fleet"
+	"slipway/jobs"
+)
+
+// fail is the one place where an error becomes a response.
+func (s *Server) fail(err error, c echo.Context) {
+	r := c.Request()
+	if fleet.CodeOf(err) == fleet.Internal && r.Context().Err() == nil {
+		s.pages.Log.ErrorContext(r.Context(), "request failed", "method", r.Method, "route", c.Path(), "error", err)
+	}
+	if c.Response().Committed {
+		return
+	}
+
+	err = jobs.Traceable(r.Context(), err)
+	stranger := fleet.CodeOf(err) == fleet.Unauthenticated
+	switch {
+	case isAPI(r) || c.Path() == socketPath || c.Path() == metricsPath:
+		if stranger {
+			c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
+		}
+		c.Response().Header().Set(echo.HeaderContentType, "application/problem+json")
+		err = c.JSON(handlers.Status(err), api.Problem(err))
+	case stranger && r.Method == http.MethodGet && !handlers.IsLive(r.Context()):
+		err = c.Redirect(http.StatusSeeOther, "/login?"+url.Values{"next": {r.URL.RequestURI()}}.Encode())
+	default:
+		err = s.pages.Error(c, err)
+	}
+	if err != nil && !errors.Is(err, context.Canceled) {
+		s.pages.Log.WarnContext(r.Context(), "cannot send an error", "error", err)
+	}
+}
+
+var recoverPanics = middleware.RecoverWithConfig(middleware.RecoverConfig{
+	DisableStackAll:     true,
+	DisableErrorHandler: true,
+	LogErrorFunc: func(_ echo.Context, cause error, stack []byte) error {
+		return errors.Join(cause, errors.New(string(stack)))
+	},
+})

@@ -1,0 +1,55 @@
+package web
+
+import (
+	"net/http"
+	"net/url"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/handlers"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+)
+
+var errForeign = fleet.Errorf(fleet.Forbidden, "this request came from another site")
+
+// checkForgery refuses a form that another site made the browser send. The
+// origin covers sign-in, which has no session yet; the token covers browsers that send no origin.
+func (s *Server) checkForgery(next echo.HandlerFunc) echo.HandlerFunc {
+	origins := http.NewCrossOriginProtection()
+	return func(c echo.Context) error {
+		r := c.Request()
+		if origins.Check(r) != nil && !s.Front.isOrigin(r) {
+			return errForeign
+		}
+		session := handlers.CallerOf(r.Context()).Session
+		if session != "" && r.Method != http.MethodGet && !auth.SameToken(r.PostFormValue("csrf"), auth.FormToken(session)) {
+			return fleet.Errorf(fleet.Forbidden, "this form is not from your present session: reload the page and try again")
+		}
+		return next(c)
+	}
+}
+
+// onLoopback refuses a site that has pointed its own name at this machine, and so passes for the same origin.
+func onLoopback(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if !fleet.IsLoopback((&url.URL{Host: c.Request().Host}).Hostname()) {
+			return fleet.Errorf(fleet.Forbidden, "the demo lets anyone sign in, so open it as localhost or 127.0.0.1")
+		}
+		return next(c)
+	}
+}
+
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+
+func secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		h := c.Response().Header()
+		h.Set(echo.HeaderContentSecurityPolicy, contentPolicy)
+		h.Set(echo.HeaderXContentTypeOptions, "nosniff")
+		h.Set(echo.HeaderReferrerPolicy, "same-origin")
+		h.Set(echo.HeaderCacheControl, "no-store")
+		return next(c)
+	}
+}
