@@ -53,9 +53,10 @@ soak: ## Run the simulation of stale and broken views with many seeds
 	go test -count=1 -timeout 0 -run 'TestSimulation$$' ./jobs -seeds $(SEEDS)
 
 FUZZTIME ?= 10s
+FUZZDIR  ?= .
 
-fuzz: ## Fuzz each parser for FUZZTIME
-	@set -e; for file in $$(find . -name fuzz_test.go); do \
+fuzz: ## Fuzz each parser under FUZZDIR for FUZZTIME
+	@set -e; for file in $$(find $(FUZZDIR) -name fuzz_test.go); do \
 		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9]*\).*/\1/p' $$file); do \
 			echo $$target; go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $$(dirname $$file); \
 		done; \
