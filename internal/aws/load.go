@@ -38,7 +38,7 @@ func defaultChain(config Config) loader {
 		}
 		// Unless it is frozen, each client of a service makes its own copy, with a pool of connections of its own.
 		if client, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
-			settings.HTTPClient = counted{plainBodies{client.Freeze()}}
+			settings.HTTPClient = guarded{plainBodies{client.Freeze()}}
 		}
 		settings.Retryer = retryer(config, maxBackoff)
 		return settings, nil
@@ -51,7 +51,7 @@ func simulated(endpoint string, config Config) loader {
 			BaseEndpoint: &endpoint,
 			Region:       cmp.Or(config.Regions...),
 			Credentials:  sdk.NewCredentialsCache(credentials.NewStaticCredentialsProvider("dummy", "dummy", "")),
-			HTTPClient:   counted{plainBodies{httpClient().WithTransportOptions(func(t *http.Transport) { t.Proxy = nil }).Freeze()}},
+			HTTPClient:   guarded{plainBodies{httpClient().WithTransportOptions(func(t *http.Transport) { t.Proxy = nil }).Freeze()}},
 			Retryer:      retryer(config, maxSimulatedBackoff),
 		}, nil
 	}
@@ -72,10 +72,16 @@ func (c plainBodies) Do(r *http.Request) (*http.Response, error) {
 	return c.client.Do(r)
 }
 
-// counted puts each attempt in the metrics.
-type counted struct{ client sdk.HTTPClient }
+// guarded puts each attempt in the metrics, and keeps its credentials out of the answer.
+type guarded struct{ client sdk.HTTPClient }
 
-func (c counted) Do(r *http.Request) (*http.Response, error) { return calls.AWS.Do(r, c.client.Do) }
+func (g guarded) Do(r *http.Request) (*http.Response, error) {
+	answer, err := calls.AWS.Do(r, g.client.Do)
+	if err != nil {
+		return nil, err
+	}
+	return calls.Unecho(answer, r.Header.Get("Authorization"), r.Header.Get("X-Amz-Security-Token"))
+}
 
 func retryer(config Config, backoff time.Duration) func() sdk.Retryer {
 	return func() sdk.Retryer {

@@ -1,4 +1,4 @@
-// Package calls counts and times the process's calls to clusters and to AWS.
+// Package calls counts and times the process's calls to clusters and to AWS, and keeps credentials out of their answers.
 package calls
 
 import (
