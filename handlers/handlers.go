@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
 
 	"slipway/db"
@@ -72,12 +73,17 @@ func render(c echo.Context, v views.Visit, page views.Page, problem error) error
 
 // write sends a whole page to a browser, and only its content to the hub.
 func write(c echo.Context, v views.Visit, status int, page views.Page) error {
-	ctx, html := c.Request().Context(), page.Content
-	if !IsLive(ctx) {
+	html := page.Content
+	if !IsLive(c.Request().Context()) {
 		html = v.Layout(page)
 	}
+	return send(c, status, html)
+}
+
+// send is the one way out for HTML.
+func send(c echo.Context, status int, html templ.Component) error {
 	var text bytes.Buffer // so that a failure is an error, and not half a page
-	if err := html.Render(ctx, &text); err != nil {
+	if err := html.Render(c.Request().Context(), &text); err != nil {
 		return err
 	}
 	// A browser drops a socket that sends one byte that is not UTF-8, and a URL or a form can bring one in. Map replaces those too.

@@ -1,7 +1,6 @@
 package handlers
 
 import (
-	"bytes"
 	"cmp"
 	"net/http"
 	"slices"
@@ -37,11 +36,7 @@ func (p *Pages) Suggest(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	var html bytes.Buffer
-	if err := p.visit(c).Suggestions(found).Render(c.Request().Context(), &html); err != nil {
-		return err
-	}
-	return c.HTMLBlob(http.StatusOK, html.Bytes())
+	return send(c, http.StatusOK, p.visit(c).Suggestions(found))
 }
 
 // search finds only the VPCs that are known already: it does not start the inventory.

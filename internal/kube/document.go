@@ -1,12 +1,13 @@
 package kube
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
+	"go.yaml.in/yaml/v3"
 
 	"slipway/internal/fleet"
 )
@@ -120,11 +121,15 @@ func Fragment(step fleet.Step) (string, error) {
 		}
 		root = graft(root, pathPart.FindAllString(c.Field, -1), value)
 	}
-	text, err := yaml.Marshal(root)
+	var text strings.Builder
 	if step.Copies() {
-		return "# Add a copy of " + fleet.Quote(step.CopyOf.String()) + ", with these fields changed.\n" + string(text), err
+		text.WriteString("# Add a copy of " + fleet.Quote(step.CopyOf.String()) + ", with these fields changed.\n")
 	}
-	return string(text), err
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	err := errors.Join(encoder.Encode(root), encoder.Close())
+	return text.String(), err
 }
 
 // graft returns node with the value at the path, and all that it takes to lead there.

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"sigs.k8s.io/yaml"
 
@@ -70,10 +71,11 @@ func FuzzATokensEndCanBeStored(f *testing.F) {
 func FuzzAFragmentToCommitHoldsTheChangeAndNothingElse(f *testing.F) {
 	f.Add("workers", "v1.34.1", "template")
 	f.Add("a.b", "1.30", "a\nreplicas: 0\n#")
+	f.Add("a\u009b\x00", "1:20", "")
 	f.Add("on", "yes: no", "a\u2028b")
 	f.Fuzz(func(t *testing.T, name, value, original string) {
-		// Kubernetes has no such names, and fleet.CleanImage lets no such value through.
-		if image, err := fleet.CleanImage(value); err != nil || image != value || value == "" || !testkit.IsOneLine(name) || strings.ContainsAny(name, `]"`) {
+		// A path cannot hold the first two, a value is one line, and what comes through JSON is UTF-8.
+		if strings.ContainsAny(name, `]"`) || value == "" || strings.Contains(name+value, "\n") || !utf8.ValidString(name+" "+value) {
 			return
 		}
 		path := "spec.groups" + Named(name) + ".labels" + Key("example.com/"+name)
