@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"slipway/db"
@@ -125,6 +126,9 @@ func (s *Rollouts) change(ctx context.Context, id string, change func(db.Tx, *fl
 
 var errSharedPatterns = fleet.Errorf(fleet.Forbidden, "all teams share the wave patterns, so changing one takes the operator role for the whole fleet")
 
+// maxPatterns bounds a list that is always read whole.
+const maxPatterns = 200
+
 // SavePattern keeps waves under a name, in place of any that have it.
 func (s *Rollouts) SavePattern(ctx context.Context, by fleet.User, name string, waves []fleet.WaveSpec) (p fleet.Pattern, err error) {
 	if !by.Reach(fleet.Operator).Whole() {
@@ -138,6 +142,13 @@ func (s *Rollouts) SavePattern(ctx context.Context, by fleet.User, name string, 
 		return p, err
 	}
 	return p, s.DB.Update(ctx, func(tx db.Tx) error {
+		saved, err := tx.Patterns(ctx)
+		if err != nil {
+			return err
+		}
+		if len(saved) >= maxPatterns && !slices.ContainsFunc(saved, func(old fleet.Pattern) bool { return db.Fold(old.Name) == db.Fold(p.Name) }) {
+			return fleet.Errorf(fleet.Conflict, "%d wave patterns are the limit: delete one first", maxPatterns)
+		}
 		return tx.SavePattern(ctx, p, fleet.Event{At: p.SavedAt, Actor: by.Name, Action: "rollout.save-pattern", Message: "Saved the wave pattern " + p.Name})
 	})
 }

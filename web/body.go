@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -16,6 +17,8 @@ const (
 	maxBody = 256 << 10
 	// Only an admin sends a kubeconfig. JSON may double its size, by escaping.
 	maxAdminBody = 2*fleet.MaxKubeconfig + maxBody
+	// Each value costs far more than its text, once it is decoded and found wrong. The largest rollout has some 12,000.
+	maxJSONValues = 20_000
 )
 
 // readBody takes in the whole body within a limit, and parses a page's form. Nothing is spooled to disk.
@@ -40,11 +43,28 @@ func readBody(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
 
+		if isAPI(r) && hasTooManyValues(body) {
+			return fleet.Errorf(fleet.TooLarge, "the request has more keys and values than the limit of %d", maxJSONValues)
+		}
 		if !isAPI(r) && parseForm(r, limit) != nil {
 			return fleet.Errorf(fleet.Invalid, "the form cannot be read")
 		}
 		return next(c)
 	}
+}
+
+// hasTooManyValues leaves what is not JSON for the API to refuse.
+func hasTooManyValues(body []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))))
+	decoder.UseNumber()
+	for values := 0; values <= maxJSONValues; {
+		if token, err := decoder.Token(); err != nil {
+			return false
+		} else if token != json.Delim('}') && token != json.Delim(']') {
+			values++
+		}
+	}
+	return true
 }
 
 // parseForm fails if any field does. ParseMultipartForm alone would drop a broken one, and carry on with the rest.
