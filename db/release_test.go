@@ -1,7 +1,6 @@
 package db
 
 import (
-	"database/sql"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -26,17 +25,8 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 			rows := func(table string) int {
 				return strings.Count(strings.ReplaceAll(string(text), `"`, ""), "\nINSERT INTO "+table+" ")
 			}
-			path := filepath.Join(t.TempDir(), "slipway.db")
-			old, err := sql.Open(driverName, path)
-			check(t, err)
-			_, err = old.ExecContext(t.Context(), string(text))
-			check(t, err)
-			check(t, old.Close())
-
-			s := openStore(t, path)
-			for _, table := range []string{"users", "credentials", "nodes", "events", "vpcs", "claims", "warnings", "surveys", "eks_clusters", "rollouts", "members", "patterns"} {
-				expect(t, table, s.count(table), rows(table))
-			}
+			s := openStore(t, load(t, string(text)))
+			expect(t, "what is lost", s.lostSince(load(t, string(text))), nil)
 			expect(t, "sessions and tokens", s.count("tickets"), rows("sessions")+rows("tokens")+rows("tickets"))
 			for _, row := range regexp.MustCompile(`INSERT INTO "?(session|token)s"? VALUES\('(\w+)','(\w+)',(\d+)`).FindAllStringSubmatch(string(text), -1) {
 				ticket, err := s.TicketWith(t.Context(), fleet.TicketKind(row[1]), row[2])

@@ -1,0 +1,127 @@
+package db
+
+import (
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"slipway/internal/fleet"
+	"slipway/internal/testkit"
+)
+
+// moved are the tables that a migration has emptied into another. Their values need a check of their own.
+var moved = []string{"sessions", "tokens"}
+
+// documents gives each column that holds JSON the type that reads it today.
+var documents = map[string]reflect.Type{
+	"clusters.labels": reflect.TypeFor[map[string]string](), "clusters.source": reflect.TypeFor[fleet.Source](), "clusters.report": reflect.TypeFor[fleet.Report](),
+	"clusters.access": reflect.TypeFor[fleet.Access](), "clusters.eks": reflect.TypeFor[fleet.EKSCluster](), "clusters.utilities": reflect.TypeFor[[]string](),
+	"former_clusters.labels": reflect.TypeFor[map[string]string](), "eks_clusters.cluster": reflect.TypeFor[fleet.EKSCluster](), "nodes.nodes": reflect.TypeFor[[]fleet.Node](),
+	"upgrades.plan": reflect.TypeFor[fleet.Plan](), "upgrades.approvals": reflect.TypeFor[[]fleet.Approval](), "upgrades.progress": reflect.TypeOf(fleet.Upgrade{}.Progress),
+	"upgrades.preflight": reflect.TypeFor[fleet.Preflight](), "upgrades.terms": reflect.TypeFor[fleet.Terms](),
+	"rollouts.waves": reflect.TypeFor[[]fleet.Wave](), "rollouts.tally": reflect.TypeOf(fleet.Rollout{}.Tally), "rollouts.policy": reflect.TypeFor[fleet.Policy](),
+	"rollouts.approvals": reflect.TypeFor[[]fleet.Approval](), "rollouts.exemption": reflect.TypeFor[fleet.Exemption](),
+	"members.member": reflect.TypeFor[fleet.Member](), "patterns.waves": reflect.TypeFor[[]fleet.WaveSpec](), "outbox.notice": reflect.TypeFor[fleet.Notice](),
+	"users.grants": reflect.TypeFor[[]fleet.Grant](), "users.groups": reflect.TypeFor[[]string](),
+	"vpcs.vpc": reflect.TypeFor[fleet.VPC](), "warnings.warning": reflect.TypeFor[fleet.Warning](),
+}
+
+func TestTheNewestDumpHasRowsInEveryTableAndAnyLossOfThemIsFound(t *testing.T) {
+	dumps := testkit.Must(filepath.Glob("testdata/releases/*.sql"))
+	newest := slices.MaxFunc(dumps, func(a, b string) int { return strings.Compare(fmt.Sprintf("%99s", a), fmt.Sprintf("%99s", b)) })
+	text := string(testkit.Must(os.ReadFile(newest)))
+	before, s := load(t, text), openStore(t, load(t, text))
+	for _, table := range s.texts(`SELECT name FROM sqlite_schema WHERE type = 'table'`) {
+		if s.count(table) == 0 {
+			t.Errorf("no dump has a row in %s: add one of today's schema, as CONTRIBUTING.md says", table)
+		}
+	}
+
+	check(t, s.sql(`DELETE FROM stop; UPDATE users SET role = 'viewer'; ALTER TABLE surveys DROP COLUMN problem; DROP TABLE patterns`))
+	lost := strings.Join(s.lostSince(before), "\n")
+	for _, want := range []string{"stop", "users", "surveys", "patterns"} {
+		if !strings.Contains(lost, want) {
+			t.Errorf("the loss in %s is not among:\n%s", want, lost)
+		}
+	}
+	expect(t, "a field that no type reads", unread("nodes.nodes", `[{"name": "a", "zone": "b"}]`), []string{"nodes.nodes[0].zone is no longer read"})
+}
+
+// load returns the path of a database that holds a dump.
+func load(t *testing.T, dump string) string {
+	path := filepath.Join(t.TempDir(), "slipway.db")
+	file := testkit.Must(sql.Open(driverName, path))
+	testkit.Must(file.ExecContext(t.Context(), dump))
+	check(t, file.Close())
+	return path
+}
+
+func (s store) texts(query string, args ...any) []string {
+	return testkit.Must(all(s.t.Context(), s.Reader, itself[string], query, args...))
+}
+
+// lostSince compares every value with that in the database as it was before its migration.
+func (s store) lostSince(path string) (lost []string) {
+	file := testkit.Must(sql.Open(driverName, path))
+	defer file.Close()
+	before := store{DB: &DB{Reader: Reader{file}}, t: s.t}
+	for _, table := range before.texts(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('goose_db_version', 'sqlite_sequence')`) {
+		if slices.Contains(moved, table) {
+			continue
+		}
+		columns := before.texts(`SELECT name FROM pragma_table_info(?)`, table)
+		rows := "SELECT quote(" + strings.Join(columns, ") || ',' || quote(") + ") FROM " + table + " ORDER BY 1"
+		if now, err := all(s.t.Context(), s.Reader, itself[string], rows); err != nil || !slices.Equal(now, before.texts(rows)) {
+			lost = append(lost, fmt.Sprintf("%s no longer has the same rows (error: %v)", table, err))
+		}
+		for _, column := range columns {
+			for _, text := range before.texts(fmt.Sprintf("SELECT %[1]s FROM %[2]s WHERE typeof(%[1]s) = 'text' AND %[1]s GLOB '[[{]*' AND json_valid(%[1]s)", column, table)) {
+				lost = append(lost, unread(table+"."+column, text)...)
+			}
+		}
+	}
+	slices.Sort(lost)
+	return slices.Compact(lost)
+}
+
+// unread lists the values of stored JSON that would be gone once today's type has read it and written it back.
+func unread(column, text string) []string {
+	if documents[column] == nil {
+		return []string{column + " is missing from documents"}
+	}
+	typed := reflect.New(documents[column]).Interface()
+	if err := json.Unmarshal([]byte(text), typed); err != nil {
+		return []string{column + ": " + err.Error()}
+	}
+	var stored, kept any
+	testkit.Check(json.Unmarshal([]byte(text), &stored))
+	testkit.Check(json.Unmarshal(testkit.Must(json.Marshal(typed)), &kept))
+	return missing(column, stored, kept)
+}
+
+func missing(path string, stored, kept any) (lost []string) {
+	switch stored := stored.(type) {
+	case map[string]any:
+		fields, _ := kept.(map[string]any)
+		for name, value := range stored {
+			lost = append(lost, missing(path+"."+name, value, fields[name])...)
+		}
+	case []any:
+		items, _ := kept.([]any)
+		items = append(items, make([]any, len(stored))...)
+		for i, value := range stored {
+			lost = append(lost, missing(fmt.Sprintf("%s[%d]", path, i), value, items[i])...)
+		}
+	default:
+		if zero := []any{nil, "", false, 0.0, "0001-01-01T00:00:00Z"}; stored != kept && (kept != nil || !slices.Contains(zero, stored)) {
+			lost = append(lost, path+" is no longer read")
+		}
+	}
+	return lost
+}
