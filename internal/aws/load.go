@@ -32,7 +32,8 @@ type loader func(context.Context) (sdk.Config, error)
 
 func defaultChain(config Config) loader {
 	return func(ctx context.Context) (sdk.Config, error) {
-		settings, err := sdkconfig.LoadDefaultConfig(ctx, sdkconfig.WithLogger(logging.Nop{}), sdkconfig.WithHTTPClient(httpClient()))
+		settings, err := sdkconfig.LoadDefaultConfig(ctx,
+			sdkconfig.WithLogger(logging.Nop{}), sdkconfig.WithHTTPClient(httpClient()), sdkconfig.WithCredentialsCacheOptions(renewEarly))
 		if err != nil {
 			return sdk.Config{}, fleet.Errorf(fleet.Refused, "the AWS settings cannot be loaded: %s", fleet.Quote(err.Error()))
 		}

@@ -45,6 +45,11 @@ func (i identity) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 	return sdk.Credentials{}, i.explain(ctx, err)
 }
 
+const expiryWindow = time.Minute
+
+// renewEarly keeps credentials from ending while a request is on its way. By itself, the SDK does that only for a container's.
+func renewEarly(o *sdk.CredentialsCacheOptions) { o.ExpiryWindow = max(o.ExpiryWindow, expiryWindow) }
+
 func newSession(scope fleet.Scope, settings sdk.Config, id identity) *session {
 	settings.Region, settings.Credentials = scope.Region, id
 	return &session{scope: scope, settings: settings, identity: id, eksLimit: rate.NewLimiter(eksRate, eksBurst)}
@@ -114,8 +119,7 @@ func (s *session) assume(role, externalID string) *session {
 		}
 	})
 	return newSession(s.scope, s.settings, identity{
-		// The window keeps credentials from ending while a request is on its way.
-		cache:  sdk.NewCredentialsCache(provider, func(o *sdk.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute }),
+		cache:  sdk.NewCredentialsCache(provider, renewEarly),
 		worked: new(atomic.Bool),
 		explain: func(_ context.Context, err error) error {
 			code, cause := diagnose(err)
