@@ -58,7 +58,7 @@ FUZZDIR  ?= .
 fuzz: ## Fuzz each parser under FUZZDIR for FUZZTIME
 	@set -e; for file in $$(find $(FUZZDIR) -name fuzz_test.go); do \
 		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9]*\).*/\1/p' $$file); do \
-			echo $$target; go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $$(dirname $$file); \
+			echo $$target; go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s ./$$(dirname $$file); \
 		done; \
 	done
 
