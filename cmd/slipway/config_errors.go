@@ -26,10 +26,8 @@ func withoutCredentials(message string) string { return credential.ReplaceAllStr
 // explainConfig takes Go's types out of the parser's messages, and puts the key in.
 func explainConfig(text []byte, err error) error {
 	wrong, ok := errors.AsType[*yaml.TypeError](err)
-	if !ok && strings.Contains(err.Error(), "unknown anchor") { // it would quote the value, which may be a secret
-		return errors.New("a value starts with * and names no YAML anchor: put it in quotes")
-	} else if !ok {
-		return fmt.Errorf("%w (it must be plain YAML, indented with spaces and not tabs)", err)
+	if !ok {
+		return explainSyntax(err.Error())
 	}
 	message := unknownKey.ReplaceAllString(wrong.Errors[0], `unknown key "$1$2"`)
 	if match := goType.FindStringSubmatch(message); match != nil {
@@ -48,6 +46,19 @@ func explainConfig(text []byte, err error) error {
 		}
 	}
 	return errors.New(fleet.Quote(message))
+}
+
+// explainSyntax replaces the messages that quote a value, which may be a secret.
+func explainSyntax(message string) error {
+	switch {
+	case strings.Contains(message, "unknown anchor"):
+		return errors.New("a value starts with * and names no YAML anchor: put it in quotes")
+	case strings.HasPrefix(message, "yaml: cannot decode"):
+		return errors.New("a value starts with !! and does not fit that YAML tag: put it in quotes")
+	case strings.HasPrefix(message, "yaml: invalid map key"):
+		return errors.New("a key is a list or a map: put a value that starts with { or ? in quotes")
+	}
+	return fmt.Errorf("%s (it must be plain YAML, indented with spaces and not tabs)", fleet.Quote(message))
 }
 
 // misfit returns the path to the first place where a node does not fit a type, since the parser tells only the line.
