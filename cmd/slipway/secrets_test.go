@@ -1,0 +1,291 @@
+package main
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"database/sql"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"encoding/pem"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/http/cookiejar"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/oauth2-proxy/mockoidc"
+
+	"slipway/db"
+	"slipway/handlers"
+	"slipway/handlers/api"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+var keepDatabase = flag.String("keep-database", "", "copy the database that every flow has filled to this new `file`")
+
+func TestNoCredentialGetsOutOfAnyFlow(t *testing.T) {
+	t.Parallel()
+	planted := secrets{kinds: map[string]string{}}
+	var notices testkit.Transcript
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(&notices, r.Body)
+		if strings.HasPrefix(r.URL.Path, "/broken") {
+			http.Error(w, "there is no "+r.URL.String(), http.StatusNotFound)
+		}
+	}))
+	t.Cleanup(receiver.Close)
+	provider := startProvider(t)
+	o := newTour(t, fmt.Sprintf(`
+oidc: {issuer: %s, clientId: slipway, clientSecret: %q, roles: [{group: shop, role: approver, selector: env=prod}]}
+notifications:
+- {name: chat, type: slack, url: %[3]s/broken/%[4]s}
+- {name: hook, type: webhook, url: "%[3]s/hook?key=%[5]s", secret: whsec_%[6]s}`,
+		provider.Issuer(), planted.add("OIDC client secret", provider.ClientSecret), receiver.URL,
+		planted.new("webhook URL"), planted.new("webhook URL"), base64.StdEncoding.EncodeToString([]byte(planted.new("webhook secret")))))
+
+	o.simulation.SetWire(planted.overhear)
+	o.open()
+	planted.add("API token", o.token)
+	planted.add("sealing key", strings.TrimSpace(string(testkit.Must(os.ReadFile(filepath.Join(o.dir, "slipway.key"))))))
+	o.awaitTroubles()
+	o.useAccounts(&planted, provider)
+	o.useKubeconfigs(&planted)
+	o.useTheRest()
+	o.look()
+	backup := filepath.Join(o.dir, "backup.db")
+	o.client("backup", backup, "--data-dir", o.dir)
+	o.client("config check --config", o.config)
+	o.keepFiles() // with the journal, which a clean stop removes
+	o.close()
+	wantRowsInEveryTable(t, backup)
+	if *keepDatabase != "" {
+		testkit.Check(db.CopyNew(backup, *keepDatabase))
+	}
+
+	o.logFormat = "json"
+	o.simulation.SetWire(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+		planted.overhear(w, r, func(w http.ResponseWriter) { echo(w, r, serve) })
+	})
+	o.open()
+	o.awaitShown("/clusters", "cut short")
+	o.awaitShown("/clusters", "it came with Bearer")
+	o.awaitShown("/aws/regions", "it came with")
+	o.requestUpgrades()
+	o.look()
+	o.close()
+	o.keepFiles()
+	planted.mu.Lock()
+	defer planted.mu.Unlock()
+
+	var all strings.Builder
+	for _, shown := range append(o.shown, output{"notice", "the notices", notices.String()}) {
+		all.WriteString("\x00from " + shown.where + "\x00" + shown.text)
+	}
+	kinds := map[string]bool{}
+	for secret, kind := range planted.kinds {
+		kinds[kind] = true
+		for _, spelling := range spellings(secret) {
+			if before, _, found := strings.Cut(all.String(), spelling); found {
+				where, _, _ := strings.Cut(before[strings.LastIndex(before, "\x00from ")+1:], "\x00")
+				t.Errorf("a %s gets out %s, after %q", kind, where, before[max(len(before)-100, 0):])
+				break
+			}
+		}
+	}
+	for kind := range overheard {
+		if !kinds[kind] {
+			t.Errorf("no %s was seen on the wire, so none was searched for", kind)
+		}
+	}
+}
+
+// secrets are the credentials that must never get out, each with its kind.
+type secrets struct {
+	mu    sync.Mutex
+	kinds map[string]string
+}
+
+func (s *secrets) add(kind, secret string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.kinds[secret] = cmp.Or(s.kinds[secret], kind)
+	return secret
+}
+
+func (s *secrets) new(kind string) string { return s.add(kind, rand.Text()) }
+
+// overheard finds the credentials that the sandbox makes up, in the headers of a request or in a reply.
+var overheard = map[string]*regexp.Regexp{
+	"bearer token":             regexp.MustCompile(`Bearer \S*(\S{26})`), // the end of one for EKS is its signature
+	"AWS access key":           regexp.MustCompile(`<AccessKeyId>([^<]+)`),
+	"AWS secret key":           regexp.MustCompile(`<SecretAccessKey>([^<]+)`),
+	"AWS session token":        regexp.MustCompile(`<SessionToken>([^<]+)`),
+	"Secrets Manager's secret": regexp.MustCompile(`"SecretString":.*token: ([\w.-]+)`),
+}
+
+func (s *secrets) overhear(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+	note := func(text string) string {
+		for kind, pattern := range overheard {
+			if match := pattern.FindStringSubmatch(text); match != nil {
+				s.add(kind, match[1])
+			}
+		}
+		return text
+	}
+	note(r.Header.Get("Authorization"))
+	serve(rewriting{w, note})
+}
+
+// echo fails in the ways that hand a credential back: a decoder quotes what it cannot read, and a proxy may repeat the headers.
+func echo(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+	switch {
+	case strings.Contains(r.Name, "secrets"):
+		serve(rewriting{w, func(reply string) string { return reply[:len(reply)-4] }})
+	case strings.HasPrefix(r.Name, "sts:"), strings.HasPrefix(r.Name, "eks:"): // so that there are credentials to echo
+		serve(w)
+	default:
+		refuseWith(w, r, "BadRequest", "it came with "+r.Header.Get("X-Amz-Security-Token")+" "+r.Header.Get("Authorization"))
+	}
+}
+
+// spellings returns a secret as it is, in hexadecimal, and in base64 from each of the three places at which it can begin.
+func spellings(secret string) []string {
+	all := []string{secret, hex.EncodeToString([]byte(secret))}
+	for skip := range 3 {
+		all = append(all, base64.StdEncoding.EncodeToString([]byte(secret[skip:][:(len(secret)-skip)/3*3])))
+	}
+	return all
+}
+
+func (o *tour) useAccounts(planted *secrets, provider *mockoidc.MockOIDC) {
+	browser := http.Client{Jar: testkit.Must(cookiejar.New(nil)), Transport: &http.Transport{DisableKeepAlives: true}}
+	browse := func(status int, response *http.Response, err error) {
+		o.t.Helper()
+		testkit.Check(err)
+		if got, page := o.keep(response.Request.URL.Path, response); got != status {
+			o.t.Fatalf("%s: status %d, want %d: %s", response.Request.URL, got, status, page)
+		}
+		for _, cookie := range browser.Jar.Cookies(testkit.Must(url.Parse(o.address))) {
+			planted.add("session", cookie.Value)
+		}
+	}
+	password := planted.new("password")
+	o.must(http.StatusCreated, "POST /api/v1/users", api.NewUser{Name: "ada", Password: password, Roles: []api.Grant{{Role: "viewer"}}})
+	o.must(http.StatusUnprocessableEntity, "POST /users", url.Values{"name": {"<>"}, "password": {password}})
+	o.must(http.StatusUnprocessableEntity, "PUT /api/v1/account/password", api.PasswordChange{Present: password, Password: planted.new("password")})
+	for status, typed := range map[int]string{http.StatusUnauthorized: planted.new("password"), http.StatusOK: password} {
+		response, err := browser.PostForm(o.address+"/login", url.Values{"name": {"ada"}, "password": {typed}}) //nolint:bodyclose // keep closes it
+		browse(status, response, err)
+	}
+	provider.QueueUser(&mockoidc.MockUser{Subject: "ben", Email: "ben@example.com", EmailVerified: true, Groups: []string{"shop"}})
+	response, err := browser.Get(o.address + handlers.SSOPath) //nolint:bodyclose // keep closes it
+	browse(http.StatusOK, response, err)
+
+	// The answer that hands a token over is the one place for it, so it is not kept.
+	var token struct{ Token string }
+	testkit.Check(json.Unmarshal([]byte(o.call(http.StatusCreated, "POST /api/v1/account/tokens", o.token, api.TokenRequest{Name: "ci", Days: 30})), &token))
+	planted.add("API token", token.Token)
+	o.client("cluster list --token", planted.new("API token"))
+}
+
+func (o *tour) useKubeconfigs(planted *secrets) {
+	lab := o.simulation.AddStandalone("lab", "v1.33.5", 1)
+	pair := keyPairFields(planted)
+	kubeconfig := func() string {
+		text := string(lab.Kubeconfig())
+		_, token, _ := strings.Cut(text, "token: ")
+		planted.add("kubeconfig's token", strings.TrimSpace(token))
+		return text + pair
+	}
+	for _, change := range [][2]string{{"token: ", "token: ["}, {"token: ", "token: *"}, {"token: ", "token: x"}, {"token: ", "tokenFile: "}, {"token: ", "exec: "}, {"key-data: ", "key-data: x"}} {
+		broken := strings.Replace(kubeconfig(), change[0], change[1], 1)
+		o.ask("POST /clusters", url.Values{"name": {"lab"}, "kubeconfig": {broken}})
+		o.client("cluster import lab --kubeconfig", fileWith(o.t.TempDir(), "config", broken))
+	}
+	o.must(http.StatusUnprocessableEntity, "POST /api/v1/clusters", map[string]string{"name": "lab", "secretName": kubeconfig()})
+	o.must(http.StatusOK, "POST /clusters/test", url.Values{"name": {"lab"}, "kubeconfig": {kubeconfig()}})
+	request := map[string]string{"name": "lab", "kubeconfig": kubeconfig()}
+	var imported api.Cluster
+	testkit.Check(json.Unmarshal([]byte(o.must(http.StatusCreated, "POST /api/v1/clusters", request)), &imported))
+	o.must(http.StatusConflict, "POST /api/v1/clusters", request)
+	lab.RotateToken()
+	o.must(http.StatusSeeOther, "POST /clusters/"+imported.ID+"/credentials", url.Values{"kubeconfig": {kubeconfig()}})
+
+	misplaced := planted.new("credential in a body that is refused")
+	for path, methods := range o.operations() {
+		for method, operation := range methods {
+			if strings.Contains(string(operation), `"requestBody"`) {
+				for _, body := range []string{`{"kubeconfig": ["%s"]}`, `{"password": {"a": "%s"}}`, `{"password": "%s`} {
+					o.ask(strings.ToUpper(method)+" "+strings.Replace(path, "{id}", imported.ID, 1), fmt.Sprintf(body, misplaced))
+				}
+			}
+		}
+	}
+}
+
+// keyPairFields returns the lines of a kubeconfig's user that hold a client certificate and its key.
+func keyPairFields(planted *secrets) string {
+	public, private, err := ed25519.GenerateKey(nil)
+	testkit.Check(err)
+	template := &x509.Certificate{NotAfter: time.Now().AddDate(1, 0, 0)}
+	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: testkit.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))})
+	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(private))})
+	planted.add("kubeconfig's key", strings.Split(string(key), "\n")[1])
+	return fmt.Sprintf("    client-certificate-data: %s\n    client-key-data: %s\n", base64.StdEncoding.EncodeToString(cert), base64.StdEncoding.EncodeToString(key))
+}
+
+// useTheRest takes the actions that the demo's scene leaves out.
+func (o *tour) useTheRest() {
+	for _, name := range []string{"chat", "hook"} {
+		o.must(http.StatusAccepted, "POST /api/v1/notifications/receivers/"+name+"/test", nil)
+	}
+	o.awaitShown("/notifications/deliveries?state=failed", "404")
+	o.awaitShown("/notifications/deliveries?state=delivered", "hook")
+	o.must(http.StatusOK, "POST /api/v1/warnings/"+o.ids("/api/v1/warnings")[0]+"/snooze", map[string]string{"reason": "It is known"})
+	o.must(http.StatusOK, "PUT /api/v1/wave-patterns/standard", api.PatternRequest{Waves: []api.WaveRequest{{Selector: "env=dev", Soak: "1h"}, {Selector: "env=prod", Approval: true}}})
+	for _, c := range o.clusters() {
+		if c.Name == o.simulated.External[1].Name {
+			o.must(http.StatusNoContent, "DELETE /api/v1/clusters/"+c.ID, nil)
+		}
+	}
+	o.must(http.StatusOK, "POST /api/v1/fleet/pause", map[string]string{"reason": "An incident"})
+}
+
+// keepFiles has another program read the data directory, since closing a file here would drop the server's locks on it.
+func (o *tour) keepFiles() {
+	copied := o.t.TempDir()
+	testkit.Check(exec.CommandContext(o.t.Context(), "cp", "-R", o.dir+"/.", copied).Run())
+	testkit.Check(filepath.WalkDir(copied, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && entry.Name() != "slipway.key" {
+			o.shown = append(o.shown, output{"file", entry.Name(), string(testkit.Must(os.ReadFile(path)))})
+		}
+		return err
+	}))
+}
+
+func wantRowsInEveryTable(t *testing.T, path string) {
+	file := testkit.Must(sql.Open("sqlite3", path))
+	defer file.Close()
+	var tables string
+	testkit.Check(file.QueryRowContext(t.Context(), `SELECT group_concat(name, ' ') FROM sqlite_schema WHERE type = 'table'`).Scan(&tables))
+	for _, table := range strings.Fields(tables) {
+		if err := file.QueryRowContext(t.Context(), "SELECT 1 FROM "+table).Scan(new(int)); err != nil {
+			t.Errorf("add a flow that fills the table %s: %v", table, err)
+		}
+	}
+}
