@@ -121,8 +121,7 @@ var markup = regexp.MustCompile("[\\\\`*_~<>&\\[\\]|#$@]|://|(?i:www)\\.")
 func (m *markdown) line(format string, values ...any) {
 	texts := make([]any, len(values))
 	for i, value := range values {
-		words := strings.FieldsFunc(fmt.Sprint(value), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-		texts[i] = markup.ReplaceAllStringFunc(strings.Join(words, " "), func(found string) string {
+		texts[i] = markup.ReplaceAllStringFunc(fleet.OneLine(fmt.Sprint(value)), func(found string) string {
 			mark := strings.IndexFunc(found, func(r rune) bool { return !unicode.IsLetter(r) })
 			return found[:mark] + `\` + found[mark:]
 		})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -101,7 +100,7 @@ func parseIssuer(typed string) (string, error) {
 	if err != nil || u.Hostname() == "" || u.User != nil || strings.ContainsAny(issuer, "?# ") {
 		return "", errors.New("it must be the provider's issuer URL: https:// and a host, with no password or query")
 	}
-	if local := u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback(); u.Scheme != "https" && (u.Scheme != "http" || !local) {
+	if u.Scheme != "https" && (u.Scheme != "http" || !fleet.IsLoopback(u.Hostname())) {
 		return "", errors.New("it must use https, or anyone on the network could sign in as anyone")
 	}
 	return issuer, nil

@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -120,15 +119,10 @@ func serverURL(server string) (string, error) {
 		return "", invalid("the kubeconfig's server is not an https URL")
 	case u.User != nil || u.RawQuery != "":
 		return "", invalid("the kubeconfig's server URL holds a user name or a query: put credentials in the user entry")
-	case u.Scheme == "http" && !isLoopback(u.Hostname()):
+	case u.Scheme == "http" && !fleet.IsLoopback(u.Hostname()):
 		return "", invalid("the kubeconfig's server %s is plain HTTP, which would send credentials in clear: use https", fleet.Quote(u.Host))
 	}
 	return strings.TrimSuffix(u.String(), "/"), nil
-}
-
-func isLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && addr.IsLoopback()
 }
 
 func (a access) tlsConfig() (rest.TLSClientConfig, error) {

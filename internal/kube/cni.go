@@ -108,15 +108,10 @@ func cniGate(sets []daemonSet, operators []deployment, nodes []fleet.Node) fleet
 	for _, ds := range agents {
 		cni, s := knownCNIs[ds.Meta.Name], ds.Status
 		headway += s.Updated + s.Ready
-		object := "DaemonSet " + ds.Meta.Namespace + "/" + ds.Meta.Name
-		switch {
-		case s.ObservedGeneration != ds.Meta.Generation:
-			return wait("%s: %s has not observed generation %d", cni, object, ds.Meta.Generation)
-		case s.Updated != s.Desired:
-			return wait("%s: %s has %d of %d pods up to date", cni, object, s.Updated, s.Desired)
-		case s.Ready != s.Desired || s.Available != s.Desired:
-			return wait("%s: %s has %d of %d pods ready", cni, object, min(s.Ready, s.Available), s.Desired)
-		case s.Desired > 0: // a CNI that was replaced is often left in place, selecting no Node
+		if why := ds.workload().Unfinished(); why != "" {
+			return wait("%s: %s", cni, why)
+		}
+		if s.Desired > 0 { // a CNI that was replaced is often left in place, selecting no Node
 			healthy = append(healthy, fmt.Sprintf("%s (%s)", cni, fleet.Count(s.Desired, "pod")))
 		}
 	}

@@ -38,6 +38,11 @@ func (w Workload) Unfinished() string {
 	return ""
 }
 
+func (ds daemonSet) workload() Workload {
+	s := ds.Status
+	return Workload{DaemonSet, ds.Meta, ds.Spec.Template.image(), s.ObservedGeneration, s.Desired, s.Desired, s.Updated, min(s.Ready, s.Available)}
+}
+
 type podSpec struct {
 	Spec struct {
 		Containers []struct {
@@ -57,8 +62,7 @@ func (p podSpec) image() string {
 func (c *Client) Workloads(ctx context.Context, kind, name string) (found []Workload, err error) {
 	if kind == DaemonSet {
 		err = Each(ctx, c, Query{Resource: daemonSetsQuery.Resource, Name: name}, func(ds daemonSet) {
-			s := ds.Status
-			found = append(found, Workload{kind, ds.Meta, ds.Spec.Template.image(), s.ObservedGeneration, s.Desired, s.Desired, s.Updated, min(s.Ready, s.Available)})
+			found = append(found, ds.workload())
 		})
 		return found, err
 	}

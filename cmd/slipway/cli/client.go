@@ -71,7 +71,7 @@ func parseServer(server string) (*url.URL, error) {
 		return nil, errors.New("set SLIPWAY_SERVER or --server to the server's URL, such as https://slipway.example.com")
 	case u.User != nil || u.RawQuery != "" || u.ForceQuery || u.Fragment != "":
 		return nil, errors.New("--server takes a URL with no user, password, query or fragment")
-	case u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback():
+	case u.Scheme == "http" && !fleet.IsLoopback(u.Hostname()):
 		return nil, fmt.Errorf("plain HTTP would expose the token on its way to %s: use https://, or a tunnel to 127.0.0.1", u.Host)
 	}
 	return u, nil
