@@ -27,7 +27,7 @@ func FuzzAReceiverIsReachedInClearOnlyOnLoopback(f *testing.F) {
 }
 
 func FuzzNoTextMentionsOrLinksInAChat(f *testing.F) {
-	for _, seed := range []string{"<!channel>", "@here\n[a](https://example.com)", "www.example.com", "&#64;all", "http:://a", "a:\x00/b"} {
+	for _, seed := range []string{"<!channel>", "@here\n[a](https://example.com)", "www.example.com", ".www.1", "&#64;all", "http:://a", "a:\x00/b"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

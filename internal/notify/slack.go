@@ -30,7 +30,7 @@ var lookalikes = strings.NewReplacer(
 )
 
 // autolink finds the punctuation by which a chat takes bare text for an address: in a scheme, or in a host's name or number.
-var autolink = regexp.MustCompile(`(?i):/|(?:mailto|\btel|xmpp):|www\.|\.\pL|\d+\.\d+\.\d+\.\d`)
+var autolink = regexp.MustCompile(`(?i):/|\.?(?:(?:mailto|\btel|xmpp):|www\.)|\.\pL|\d+\.\d+\.\d+\.\d`)
 
 // inert makes text one line that can mention nobody and link to nothing, and still reads the same.
 func inert(text string) string {
