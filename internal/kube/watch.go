@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,8 +34,27 @@ type kept[T any] struct {
 func keep[T any](whole *unstructured.Unstructured) (*kept[T], error) {
 	k := new(kept[T])
 	k.Namespace, k.Name, k.ResourceVersion = whole.GetNamespace(), whole.GetName(), whole.GetResourceVersion()
+	whole.SetManagedFields(nil) // most of an object, and never read
+	shareStrings(whole.Object)
 	// This runs in a goroutine of client-go's, where a panic would end the process.
 	return k, safely.Run(func() error { return decode(whole, &k.value) })
+}
+
+// shareStrings has equal strings in decoded JSON share their bytes. Thousands of Machines have the same labels and conditions.
+func shareStrings(value any) any {
+	switch value := value.(type) {
+	case string:
+		return unique.Make(value).Value()
+	case []any:
+		for i, item := range value {
+			value[i] = shareStrings(item)
+		}
+	case map[string]any:
+		for key, item := range value {
+			value[unique.Make(key).Value()] = shareStrings(item) // which replaces the key too
+		}
+	}
+	return value
 }
 
 // keepPage trims each page of a plain list as it comes. client-go would first gather every object whole.
