@@ -35,16 +35,12 @@ func measureHandoff(b *testing.B, m management) {
 		awaitUpgrade("the workers", func() bool { return u.State == "succeeded" })
 
 		setReady(b, m, metav1.ConditionFalse)
-		patched := make(chan error, 1)
-		go func() {
-			err := m.kubectl(b, "wait", "--for=condition=Ready", "--timeout=5m", "kubeadmcontrolplane/"+controlPlane).Run()
-			if err == nil { // to a field that needs no roll, since the workers are at the control plane's version
-				err = m.kubectl(b, "patch", "machinedeployment", workers, "--type=merge", "-p", fmt.Sprintf(`{"spec": {"remediation": {"maxInFlight": %d}}}`, roll)).Run()
-			}
-			patched <- err
-		}()
+		// The workers have the version already, so this patches a field that needs no roll.
+		script := m.shell(b, fmt.Sprintf(`kubectl wait --for=condition=Ready kubeadmcontrolplane/%s &&
+			kubectl patch machinedeployment/%s --type=merge -p '{"spec": {"remediation": {"maxInFlight": %d}}}'`, controlPlane, workers, roll))
+		must(b, script.Start())
 		theirs = append(theirs, handoff(b, m))
-		must(b, <-patched)
+		must(b, script.Wait())
 	}
 	slowdown := ratio(ours.median(), theirs.median())
 	record(row{

@@ -21,7 +21,7 @@ import (
 
 func measureList(b *testing.B, m management) {
 	n := *smallSize
-	for _, resource := range []schema.GroupVersionResource{secrets, clusters, controlPlanes, machineDeployments, machineSets, machines} {
+	for _, resource := range []schema.GroupVersionResource{secrets, clusters, controlPlanes, machineDeployments} {
 		copyOriginal(b, m, resource, n-1)
 	}
 	s := m.serveAtRest(b)
@@ -32,9 +32,9 @@ func measureList(b *testing.B, m management) {
 	var ours, theirs timings
 	for range 21 {
 		var table string
-		theirs = append(theirs, timed(func() {
-			table = output(b, m.kubectl(b, "get", "clusters,kubeadmcontrolplanes,machinedeployments", "-A"))
-		}))
+		// The group is spelled out, since EKS Anywhere has clusters too.
+		list := m.shell(b, "kubectl get clusters.cluster.x-k8s.io,kubeadmcontrolplanes,machinedeployments -A")
+		theirs = append(theirs, timed(func() { table = output(b, list) }))
 		if rows := strings.Count(table, "\ndefault "); rows != 3*n {
 			b.Fatalf("kubectl listed %d objects, want %d", rows, 3*n)
 		}
@@ -51,7 +51,7 @@ func measureList(b *testing.B, m management) {
 }
 
 // copyOriginal repeats what the real controllers wrote, status and all, under other names.
-// The copies are paused and have no infrastructure, so the controllers leave them, and the machine, in peace.
+// The copies are paused and have no infrastructure, so the controllers leave them alone. They have no Machines, which neither list shows.
 func copyOriginal(b *testing.B, m management, resource schema.GroupVersionResource, copies int) {
 	found, err := m.objects(resource).List(b.Context(), metav1.ListOptions{})
 	must(b, err)

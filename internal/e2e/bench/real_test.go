@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 
 	"slipway/handlers/api"
 	"slipway/internal/e2e/rig"
@@ -29,8 +30,10 @@ func BenchmarkRealAPIServer(b *testing.B) {
 
 	noAWS := httptest.NewServer(http.NotFoundHandler())
 	b.Cleanup(noAWS.Close)
+	r.Admin.WarningHandler = rest.NoWarnings{}
 	m := management{install: newInstall(b, noAWS.URL, ""), admin: dynamic.NewForConfigOrDie(r.Admin), home: b.TempDir()}
 	kubeconfig := r.Kubeconfig(b, "../../../docs/rbac.yaml", "slipway", "slipway")
+	r.Bind(b, "system:serviceaccount:slipway:slipway", "cluster-admin", "default") // unlike Slipway, kubectl needs the verb get
 	must(b, os.WriteFile(filepath.Join(m.home, "kubeconfig"), kubeconfig, 0o600))
 	setup := m.serve(b)
 	setup.importCluster("management", api.Credentials{Kubeconfig: string(kubeconfig)})
@@ -47,10 +50,11 @@ type management struct {
 	home  string // kubectl's
 }
 
-// kubectl signs in as Slipway does, and keeps its cache of discovery between runs.
-func (m management) kubectl(b *testing.B, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(b.Context(), filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), args...)
-	cmd.Env = []string{"HOME=" + m.home, "KUBECONFIG=" + filepath.Join(m.home, "kubeconfig")}
+// shell returns a script in which kubectl signs in as Slipway does, and keeps its cache of discovery between runs.
+func (m management) shell(b *testing.B, script string) *exec.Cmd {
+	cmd := exec.CommandContext(b.Context(), "/bin/sh", "-c", script)
+	cmd.Env = []string{"PATH=" + os.Getenv("KUBEBUILDER_ASSETS"), "HOME=" + m.home, "KUBECONFIG=" + filepath.Join(m.home, "kubeconfig")}
+	cmd.Stderr = os.Stderr
 	return cmd
 }
 
@@ -59,8 +63,6 @@ var (
 	clusters           = clusterAPI("clusters.cluster.x-k8s.io")
 	controlPlanes      = clusterAPI("kubeadmcontrolplanes.controlplane.cluster.x-k8s.io")
 	machineDeployments = clusterAPI("machinedeployments.cluster.x-k8s.io")
-	machineSets        = clusterAPI("machinesets.cluster.x-k8s.io")
-	machines           = clusterAPI("machines.cluster.x-k8s.io")
 )
 
 func clusterAPI(name string) schema.GroupVersionResource {
