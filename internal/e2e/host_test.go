@@ -1,0 +1,111 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"slipway/handlers/api"
+	"slipway/internal/e2e/rig"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+func TestAnUpgradeOnRealControllersEndsTheSameWhenKilledEveryFewSeconds(t *testing.T) {
+	t.Parallel()
+	const name = "battered"
+	kubeconfig := slipwayKubeconfig(t)
+	cluster := management.NewCluster(t, rig.ClusterSpec{Name: name, Version: oldVersion, ControlPlane: 1, Workers: 1, Image: "node:" + oldVersion})
+	o := newOperator(t, kubeconfig, name)
+	created := len(cluster.Log())
+
+	o.begin(api.UpgradeRequest{Version: newVersion, Image: "node:" + newVersion})
+	kills, dice, due := 0, rand.New(rand.NewPCG(1, 0)), time.Now()
+	o.follow("its success", func(u api.Upgrade) bool {
+		if time.Now().After(due) {
+			o.server.kill()
+			o.server = o.slipway.start("serve", "--listen", o.server.address())
+			kills, due = kills+1, time.Now().Add(time.Duration(dice.Int64N(int64(4*time.Second))))
+		}
+		return u.State == "succeeded"
+	})
+
+	t.Logf("it was killed %d times", kills)
+	requireTurns(t, cluster, created, rig.ControlPlane, "md-0")
+	// A write that a kill cut short may be sent again, and it may also have landed with no answer.
+	landed := map[string]bool{}
+	for _, w := range management.Writes(t, slipwayUser) {
+		if strings.HasPrefix(w.Name, name+"-") && w.Code < http.StatusMultipleChoices {
+			if landed[w.Name] {
+				t.Errorf("%s was written twice", w.Name)
+			}
+			landed[w.Name] = true
+		}
+	}
+	if len(landed) == 0 || len(landed) > 4 {
+		t.Errorf("the writes went to %v, want two templates and two groups", landed)
+	}
+	requireKubelets(t, cluster, newVersion, newVersion)
+}
+
+// setDiskFull makes the kernel refuse every write of the server's to a file, or allow them again.
+func (s *server) setDiskFull(full bool) {
+	limit := unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY}
+	if full {
+		limit.Cur = 0
+	}
+	must(s.t, unix.Prlimit(s.cmd.Process.Pid, unix.RLIMIT_FSIZE, &limit, nil))
+}
+
+func (o *operator) failedLooks() int {
+	r := testkit.Must(http.NewRequestWithContext(o.t.Context(), http.MethodGet, o.server.url+"/metrics", http.NoBody))
+	r.Header.Set("Authorization", "Bearer "+o.token)
+	response, err := http.DefaultClient.Do(r)
+	must(o.t, err)
+	defer response.Body.Close()
+	count := regexp.MustCompile(`slipway_queue_retries_total{queue="upgrade"} (\d+)`).FindSubmatch(testkit.Must(io.ReadAll(response.Body)))
+	return testkit.Must(strconv.Atoi(string(count[1])))
+}
+
+func TestAFullDiskHoldsTheNextWriteUntilThereIsSpaceAgain(t *testing.T) {
+	t.Parallel()
+	simulated := testkit.Must(sandbox.Start(20 * time.Millisecond))
+	t.Cleanup(simulated.Close)
+	owner := simulated.AddManagement("management", "v1beta2")
+	cluster := owner.AddCluster(sandbox.ClusterSpec{
+		Name: "cramped", Version: oldVersion, ControlPlane: 1, CNI: "cilium", Workers: []sandbox.Pool{{Name: "a", Replicas: 1}},
+	})
+	o := newOperator(t, owner.Kubeconfig(), cluster.Name)
+	cluster.Freeze(true)
+	o.begin(api.UpgradeRequest{Version: newVersion})
+	o.waitsFor("has not yet observed")
+
+	o.server.setDiskFull(true)
+	refusal := call[struct{ Detail string }](o.program, http.StatusInternalServerError, "POST /upgrades/"+o.upgrade.ID+"/pause", "{}")
+	if !strings.Contains(refusal.Detail, "disk is full") {
+		t.Errorf("a person is told %q", refusal.Detail)
+	}
+	cluster.Freeze(false)
+	await(t, "the control plane's roll", func() bool { return strings.Join(cluster.Versions()["control-plane"], " ") == newVersion })
+	sinceTheRoll := o.failedLooks()
+	await(t, "more looks that cannot be stored", func() bool { return o.failedLooks() >= sinceTheRoll+2 })
+	o.waitsFor("control plane") // it can still be read
+	if writes := owner.Writes(); len(writes) != 1 {
+		t.Fatalf("with the disk full, the writes came to %+v", writes)
+	}
+
+	o.server.setDiskFull(false)
+	o.succeeds("control-plane", "cni", "workers", "verify")
+	if writes := owner.Writes(); len(writes) != 2 || cluster.WorkersStartedEarly() {
+		t.Errorf("the writes came to %+v", writes)
+	}
+}
