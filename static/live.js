@@ -12,13 +12,13 @@ function connect(failures) {
   const socket = new WebSocket(url);
   let silence = setTimeout(lost, LONGEST_SILENCE);
 
-  function lost(event) {
+  async function lost(event) {
     clearTimeout(silence);
     socket.onclose = socket.onmessage = null;
     socket.close();
-    const signedOut = event?.code === SIGNED_OUT;
-    document.body.dataset.socket = signedOut ? "signed-out" : "lost";
-    if (!signedOut) setTimeout(connect, Math.min(500 * 2 ** failures, 5000), failures + 1);
+    document.body.dataset.socket = "lost";
+    if (event?.code === SIGNED_OUT || (failures > 0 && (await turnedAway()))) document.body.dataset.socket = "signed-out";
+    else setTimeout(connect, Math.min(500 * 2 ** failures, 5000), failures + 1);
   }
 
   socket.onclose = lost;
@@ -29,6 +29,12 @@ function connect(failures) {
     document.body.dataset.socket = "live";
     if (data) show(data);
   };
+}
+
+// A browser hides why a handshake failed, so a session that ended while the socket was down takes a plain request to find.
+async function turnedAway() {
+  const answer = await fetch("/ws", { signal: AbortSignal.timeout(5000) }).catch(() => null);
+  return answer?.status === 401;
 }
 
 function show(html) {

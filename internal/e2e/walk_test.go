@@ -239,6 +239,7 @@ func TestTheFirstStepsLeadFromTheArchiveToAnUpgradeAndBackFromABackup(t *testing
 	}
 
 	t.Log("Both must sign in again")
+	ada.sees(".if-signed-out")
 	ada.open(upgradePage)
 	ada.do(sendKeys(`form[action="/login"] [name=name]`, "ada"), sendKeys("[name=password]", password))
 	ada.follow(`form[action="/login"] button`)
