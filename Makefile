@@ -23,6 +23,7 @@ RIG = KUBEBUILDER_ASSETS=$(KUBEBUILDER_ASSETS) SLIPWAY_E2E_CONTROLLERS=$(CONTROL
 
 VERSION ?= $(shell git describe --tags --always --dirty)
 DIST    := dist
+TRIM    := -trimpath
 RELEASE  = slipway_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 
 .PHONY: help build dist demo test e2e soak fuzz lint generate verify bench microbench
@@ -35,8 +36,8 @@ build: ## Build ./slipway
 
 dist: ## Write an archive for this platform, and its checksum, to dist/
 	rm -rf "$(DIST)"/slipway_*
-	go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o "$(DIST)/$(RELEASE)/slipway" ./cmd/slipway
-	cp -R README.md docs "$(DIST)/$(RELEASE)"
+	go build $(TRIM) -ldflags "-s -w -X main.version=$(VERSION)" -o "$(DIST)/$(RELEASE)/slipway" ./cmd/slipway
+	cp -R README.md CONTRIBUTING.md docs "$(DIST)/$(RELEASE)"
 	cd "$(DIST)" && tar -czf $(RELEASE).tar.gz $(RELEASE) && rm -r $(RELEASE) && shasum -a 256 *.tar.gz > checksums.txt
 
 demo: build ## Start Slipway over a simulated fleet

@@ -26,9 +26,10 @@ type binary struct {
 var distDir, slipwayPath string
 
 // buildSlipway runs before any test, since a build beside them would starve their servers.
+// It leaves the paths in, since trimming them compiles every dependency once more.
 func buildSlipway(dir string) error {
 	distDir, slipwayPath = filepath.Join(dir, "dist"), filepath.Join(dir, "slipway")
-	build := exec.Command("sh", "-c", `make -C ../.. dist DIST="$1/dist" && tar -xzf "$1"/dist/*.tar.gz -C "$1" --strip-components=1`, "sh", dir)
+	build := exec.Command("sh", "-c", `make -C ../.. dist DIST="$1/dist" TRIM= && tar -xzf "$1"/dist/*.tar.gz -C "$1" --strip-components=1`, "sh", dir)
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("make dist: %w\n%s", err, out)
 	}
