@@ -84,6 +84,14 @@ func TestARollOutlastsItsApprovalButTheNextWriteNeedsANewOne(t *testing.T) {
 	wantEqual(t, u.StartedAt, noon)
 }
 
+func TestAnApprovalThatExpiredCanBeGivenAgainAfterTheClockIsSetBack(t *testing.T) {
+	u := runningAt(t, heldPlan(), 1)
+	see(u, fleet.NotStarted, noon.Add(fleet.ApprovalLifetime))
+	wantEqual(t, u.State, fleet.AwaitingApproval)
+	act(t, u, fleet.Approve, noon)
+	wantEqual(t, u.State, fleet.Running)
+}
+
 func TestHeldWorkersWaitForOneMoreApproval(t *testing.T) {
 	u := runningAt(t, heldPlan(), firstPoolStep)
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Wait)

@@ -58,6 +58,7 @@ func (p Policy) checkApprover(d Decision, requester User, noun string, given []A
 		return Errorf(Forbidden, "you requested this %s, so someone else must approve it", noun)
 	case own && d.Reason == "":
 		return Errorf(Forbidden, "you requested this %s: have someone else approve it, or give a reason to approve it yourself", noun)
+	case len(given) >= p.Needs(): // they had expired, and the clock was then set back. Someone must be able to end the wait
 	case slices.ContainsFunc(given, func(a Approval) bool { return a.By == d.By.Name }):
 		return Errorf(Conflict, "you have already approved this %s: it takes %d different people", noun, p.Needs())
 	}
