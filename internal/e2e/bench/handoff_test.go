@@ -41,6 +41,8 @@ func measureHandoff(b *testing.B, m management) {
 		must(b, script.Start())
 		theirs = append(theirs, handoff(b, m))
 		must(b, script.Wait())
+		s.awaitRest()
+		await(b, "the workers to settle", func() bool { return s.clusters("kind=capi")[0].Rolling == "" })
 	}
 	slowdown := ratio(ours.median(), theirs.median())
 	record(row{
