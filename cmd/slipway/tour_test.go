@@ -132,7 +132,7 @@ func (o *tour) ask(request string, body any) (int, string) {
 	method, path, _ := strings.Cut(request, " ")
 	r := testkit.Must(http.NewRequestWithContext(o.t.Context(), method, o.address+path, strings.NewReader(text)))
 	r.Header = http.Header{"Content-Type": {kind}, "Authorization": {"Bearer " + o.token}}
-	return o.keep(request, testkit.Must((&http.Transport{DisableKeepAlives: true, ResponseHeaderTimeout: patience}).RoundTrip(r)))
+	return o.keep(request, testkit.Must((&http.Transport{DisableKeepAlives: true, ResponseHeaderTimeout: patience}).RoundTrip(r))) //nolint:bodyclose // keep closes it
 }
 
 func (o *tour) keep(where string, response *http.Response) (int, string) {
