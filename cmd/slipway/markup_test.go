@@ -19,10 +19,10 @@ import (
 
 // poison would end an attribute, begin an element, a link, a cell, a formula and a line, clear a terminal, and reverse what follows.
 // It has no / and no %, with which client-go would not send a name back, and no ], which a plan's path cannot hold.
-const poison = "zq7\"'><marquee>[a|;=1+1\x00\x1b[2J\u009b\u202e\r\nforged7qz"
+const poison = "zq0zq\"'><marquee>[a|;=1+1\x00\x1b[2J\u009b\u202e\r\nforgedqz0qz"
 
-// poisoned finds the poison in any encoding.
-var poisoned = regexp.MustCompile(`(?s)zq7.*?7qz`)
+// poisoned finds the poison in any encoding. Its ends have a 0, which no random ID has.
+var poisoned = regexp.MustCompile(`(?s)zq0zq.*?qz0qz`)
 
 // These name the fields that a round of the test leaves alone. Any other, and so any new one, is poisoned.
 const (
@@ -54,11 +54,11 @@ func TestMarkupAndControlCharactersFromAClusterOrAWSStayText(t *testing.T) {
 		wire          sandbox.Wire
 		path, pattern string // what shows that it has arrived
 	}{
-		{poisoning(envelopes+"|"+keywords, ""), "/clusters?kind=capi", `"version":"[^"]*zq7`},
-		{poisoning(envelopes+"|kind", ""), "/eks-clusters", `"status":"[^"]*zq7`},
+		{poisoning(envelopes+"|"+keywords, ""), "/clusters?kind=capi", `"version":"[^"]*zq0zq`},
+		{poisoning(envelopes+"|kind", ""), "/eks-clusters", `"status":"[^"]*zq0zq`},
 		{func(w http.ResponseWriter, r sandbox.Request, _ func(http.ResponseWriter)) {
 			refuseWith(w, r, poison, poison)
-		}, "/aws/regions", "zq7"},
+		}, "/aws/regions", "zq0zq"},
 	} {
 		o.simulation.SetWire(round.wire)
 		o.open()
@@ -69,7 +69,7 @@ func TestMarkupAndControlCharactersFromAClusterOrAWSStayText(t *testing.T) {
 
 	reached := map[string]bool{}
 	for _, shown := range append(o.shown, output{"chat", "the notices", notices.String()}) {
-		reached[shown.kind] = reached[shown.kind] || strings.Contains(shown.text, "zq7")
+		reached[shown.kind] = reached[shown.kind] || strings.Contains(shown.text, "zq0zq")
 		if flaw := flawOf(shown); flaw != "" {
 			t.Errorf("%s, as %s: %q", shown.where, shown.kind, flaw)
 		}
@@ -86,11 +86,11 @@ const obeyed = `[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x{9f}\x{202a}-\x{202e}]`
 
 // breakouts match, for each kind of output, what the poison looks like if it has been taken for more than text.
 var breakouts = map[string]*regexp.Regexp{
-	"text/html":         regexp.MustCompile(obeyed + `|<marquee|zq7"|zq7&#34;'`),
-	"socket":            regexp.MustCompile(obeyed + `|<marquee|zq7"|zq7&#34;'`),
+	"text/html":         regexp.MustCompile(obeyed + `|<marquee|zq0zq"|zq0zq&#34;'`),
+	"socket":            regexp.MustCompile(obeyed + `|<marquee|zq0zq"|zq0zq&#34;'`),
 	"text/markdown":     regexp.MustCompile(obeyed + `|[^\\]<marquee|[^\\]\[a|[^\\]\|;|\nforged`),
 	"text/csv":          regexp.MustCompile(obeyed + `|;=`),
-	"text/plain":        regexp.MustCompile(obeyed + `|zq7`), // the metrics, whose labels no cluster may choose
+	"text/plain":        regexp.MustCompile(obeyed + `|zq0zq`), // the metrics, whose labels no cluster may choose
 	"application/json":  regexp.MustCompile(`[\x00\x1b]|\nforged`),
 	"application/jsonl": regexp.MustCompile(`[\x00\x1b]|\nforged`),
 	"json log":          regexp.MustCompile(`[\x00\x1b]|\n[^{]`),
@@ -119,8 +119,8 @@ func flawOf(shown output) string {
 		return "breakouts has no such kind"
 	}
 	// Only what lies near the poison is searched, since a regular expression is slow.
-	for _, after := range strings.Split(shown.text, "zq7")[1:] {
-		if near := "zq7" + after[:min(len(after), 3*len(poison))]; breakouts[shown.kind].MatchString(near) {
+	for _, after := range strings.Split(shown.text, "zq0zq")[1:] {
+		if near := "zq0zq" + after[:min(len(after), 3*len(poison))]; breakouts[shown.kind].MatchString(near) {
 			return near
 		}
 	}
