@@ -66,6 +66,10 @@ func TestMarkupAndControlCharactersFromAClusterOrAWSStayText(t *testing.T) {
 		o.look()
 		o.close()
 	}
+	o.logFormat = "text" // again, now that there are failures to log
+	o.open()
+	await(t, "the poison to reach the log", func() bool { return strings.Contains(o.stderr.String(), "zq0zq") })
+	o.close()
 
 	reached := map[string]bool{}
 	for _, shown := range append(o.shown, output{"chat", "the notices", notices.String()}) {
