@@ -190,8 +190,10 @@ func TestAProviderThatDoesNotAnswerIsLoggedOnceAndTheServerRuns(t *testing.T) {
 		const advice = "check that it is up, and that oidc.issuer is its issuer URL"
 		wantTexts(t, loud[0], "level=ERROR", issuer, cause, advice)
 		await(t, "the server to be ready", func() bool {
-			response := testkit.Must(http.Get(s.address + "/readyz"))
-			return response.Body.Close() == nil && response.StatusCode == http.StatusOK
+			response, err := http.Get(s.address + "/readyz")
+			testkit.Check(err)
+			defer response.Body.Close()
+			return response.StatusCode == http.StatusOK
 		})
 		page := s.call(http.StatusServiceUnavailable, "GET "+handlers.SSOPath, "", nil)
 		wantTexts(t, page, advice)
@@ -205,7 +207,8 @@ func TestAClientSecretThatTheProviderRefusesAndRepeatsReachesNeitherPageNorLog(t
 	t.Parallel()
 	s := serveWithIssuer(t, startProvider(t).Issuer()).serves(t)
 	browser := http.Client{Jar: testkit.Must(cookiejar.New(nil)), Transport: &http.Transport{DisableKeepAlives: true}}
-	response := testkit.Must(browser.Get(s.address + handlers.SSOPath))
+	response, err := browser.Get(s.address + handlers.SSOPath)
+	testkit.Check(err)
 	defer response.Body.Close()
 	page := string(testkit.Must(io.ReadAll(response.Body)))
 	wantTexts(t, page, "invalid_client", "check oidc.clientId")

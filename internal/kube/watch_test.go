@@ -80,7 +80,7 @@ func (*landmine) UnmarshalJSON([]byte) error {
 }
 
 func TestAPanicWhileAMirrorDecodesDoesNotEndTheProcess(t *testing.T) {
-	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, `{"type": "ADDED", "object": {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "resourceVersion": "1"}, "spec": {}}}`)
 	})
 	mirror := NewMirror[struct {
