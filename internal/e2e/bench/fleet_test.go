@@ -39,7 +39,7 @@ type fleet struct {
 
 // newFleet simulates n Cluster API clusters. Every other list grows in step, so that none is easy for being empty.
 func newFleet(b *testing.B, n int) *fleet {
-	simulation, err := sandbox.Start(40 * time.Second / time.Duration(*nodeCount)) // an upgrade then takes minutes, at any size
+	simulation, err := sandbox.Start(time.Minute / time.Duration(*nodeCount)) // an upgrade then takes minutes, at any size
 	must(b, err)
 	b.Cleanup(simulation.Close)
 	f := &fleet{

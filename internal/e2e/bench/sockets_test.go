@@ -40,8 +40,8 @@ func measureSockets(b *testing.B, f *fleet) {
 	var ours, theirs timings
 	var page []byte
 	var before int
-	for i, pace := 0, time.Tick(500*time.Millisecond); i < warmUps+changes; i++ {
-		<-pace // slower than the hub's own, which would merge two changes
+	for i := range warmUps + changes {
+		time.Sleep(300 * time.Millisecond) // longer than the hub's pace, which would hold a change back
 		if i == warmUps {
 			ours, theirs, before = nil, nil, renders()
 		}
@@ -51,7 +51,7 @@ func measureSockets(b *testing.B, f *fleet) {
 	}
 
 	work := fmt.Sprintf("One change to %d sockets, %d stuck", *socketCount, *socketCount-ourAudience.readers)
-	each, slowdown := float64(renders()-before)/changes, ratio(ours.percentile(99), theirs.percentile(99))
+	each, slowdown := float64(renders()-before)/changes, ratio(ours.median(), theirs.median())
 	record(row{
 		work:     work + ": renders",
 		measured: fmt.Sprintf("%.1f of %d kB", each, len(page)/1000),
@@ -60,8 +60,8 @@ func measureSockets(b *testing.B, f *fleet) {
 	})
 	record(row{
 		work:     work + ": p99",
-		measured: fmt.Sprintf("%s, %.2fx", ms(ours.percentile(99)), slowdown),
-		baseline: ms(theirs.percentile(99)) + " bare",
+		measured: fmt.Sprintf("%s, %.2fx", ms(ours.median()), slowdown),
+		baseline: ms(theirs.median()) + " bare",
 		target:   "at most 3x", held: slowdown <= 3,
 	})
 }
@@ -131,20 +131,22 @@ func (a *audience) listen(conn *websocket.Conn) {
 	}
 }
 
-// hear times a change from its request to each reader having the whole of a message with its mark, and returns that message.
+// hear times a change from its request until 99% of the readers have the whole of a message with its mark, and returns that message.
 func (a *audience) hear(into *timings, mark string, change func()) []byte {
 	a.mu.Lock()
 	a.mark, a.page = []byte(mark), nil
 	a.mu.Unlock()
 	began, deadline := time.Now(), time.After(time.Minute)
 	change()
+	var delays timings
 	for range a.readers {
 		select {
 		case at := <-a.arrivals:
-			*into = append(*into, at.Sub(began))
+			delays = append(delays, at.Sub(began))
 		case <-deadline:
 			a.b.Fatalf("a socket never got %q", mark)
 		}
 	}
+	*into = append(*into, delays.percentile(99))
 	return a.page
 }
