@@ -43,8 +43,12 @@ dist: ## Write an archive for this platform, and its checksum, to dist/
 demo: build ## Start Slipway over a simulated fleet
 	./slipway demo
 
+# These go over paths that other tests race, many times each, and the race detector makes them five times slower.
+SWEEPS := ^(TestEveryCrashPoint|TestEveryCommitThatFails|TestSimulation|TestMarkupAndControlCharactersFromAClusterOrAWSStayText|TestNoCredentialGetsOutOfAnyFlow)$$
+
 test: ## Run the tests that need only Go and a C compiler
-	go test -race -timeout 20m ./...
+	go test -race -timeout 20m -skip '$(SWEEPS)' ./...
+	go test -timeout 20m -run '$(SWEEPS)' ./jobs ./cmd/slipway
 
 e2e: $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) ## Run the tests on real API servers, controllers, moto and Chromium
 	$(RIG) SLIPWAY_E2E_MOTO=$(SLIPWAY_E2E_MOTO) go test -tags e2e -count=1 -timeout 45m $(E2E_FLAGS) ./internal/e2e/...
