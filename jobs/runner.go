@@ -77,10 +77,12 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 	}
 
 	s.queue.AddAfter(id, s.resync)
-	// A watch begins by reporting all that it finds, so nothing is lost between the read and its start.
-	s.watches.ensure(ctx, id, strconv.Itoa(i)+auth.HashToken(string(target.Kubeconfig)), func(ctx context.Context) error {
-		return driver.Watch(ctx, target, step, func() { s.queue.AddAfter(id, eventPace) })
-	})
+	if next == fleet.Wait { // otherwise another look follows at once
+		// A watch begins by reporting all that it finds, so nothing is lost between the read and its start.
+		s.watches.ensure(ctx, id, strconv.Itoa(i)+auth.HashToken(string(target.Kubeconfig)), func(ctx context.Context) error {
+			return driver.Watch(ctx, target, step, func() { s.queue.AddAfter(id, eventPace) })
+		})
+	}
 	if next == fleet.Write {
 		var job string
 		failure := safely.Run(func() (err error) { job, err = driver.Apply(call, target, step); return err })
