@@ -77,7 +77,7 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 	}
 
 	s.queue.AddAfter(id, s.resync)
-	if next == fleet.Wait { // otherwise another look follows at once
+	if next != fleet.Observe { // a step that is over needs none
 		// A watch begins by reporting all that it finds, so nothing is lost between the read and its start.
 		s.watches.ensure(ctx, id, strconv.Itoa(i)+auth.HashToken(string(target.Kubeconfig)), func(ctx context.Context) error {
 			return driver.Watch(ctx, target, step, func() { s.queue.AddAfter(id, eventPace) })
