@@ -31,9 +31,12 @@ type tokenKey struct {
 }
 
 type token struct {
-	value   string
-	renewAt time.Time
+	value             string
+	signedAt, renewAt time.Time
 }
+
+// fit also refuses a token from the future, which a clock that was set back would keep in use for as long as it had been ahead.
+func (t token) fit(now time.Time) bool { return !now.Before(t.signedAt) && now.Before(t.renewAt) }
 
 // tokens are those that are still fit to hand out.
 type tokens struct {
@@ -44,7 +47,7 @@ type tokens struct {
 func (t *tokens) get(key tokenKey, now time.Time) (string, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.byKey[key].value, now.Before(t.byKey[key].renewAt)
+	return t.byKey[key].value, t.byKey[key].fit(now)
 }
 
 func (t *tokens) put(key tokenKey, fresh token, now time.Time) {
@@ -107,7 +110,7 @@ func (s *session) mint(ctx context.Context, cluster string, now time.Time) (toke
 	if err != nil {
 		return token{}, s.explain(err, task)
 	}
-	return token{value: "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(request.URL)), renewAt: renewAt}, nil
+	return token{value: "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(request.URL)), signedAt: now, renewAt: renewAt}, nil
 }
 
 // renewal returns when a token that is signed now is no longer fit to hand out.

@@ -95,6 +95,14 @@ func TestATokenIsKeptForTenMinutesAndForItsOwnLogin(t *testing.T) {
 	}
 }
 
+func TestATokenThatWasSignedWhileTheClockWasAheadIsNotUsedAgain(t *testing.T) {
+	w := newWorld(t)
+	ahead := w.token(home, blue)
+	if w.now = w.now.Add(-time.Hour); w.token(home, blue) == ahead {
+		t.Error("the token is from the future")
+	}
+}
+
 func TestNoTokenOutlastsItsCredentials(t *testing.T) {
 	w := newWorld(t)
 	w.token(prod, blue)

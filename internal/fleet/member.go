@@ -53,7 +53,10 @@ type Setback struct {
 }
 
 func (s *Setback) note(message string, patience time.Duration, now time.Time) {
-	since := cmp.Or(s.Since, now)
+	since := s.Since
+	if since.IsZero() || since.After(now) { // the clock may have been set back
+		since = now
+	}
 	*s = Setback{message, since, now.Sub(since) >= patience}
 }
 

@@ -35,6 +35,17 @@ func stalled(t *testing.T) *fleet.Upgrade {
 	return u
 }
 
+func TestAClockThatIsSetBackPutsOffNoHalt(t *testing.T) {
+	var m fleet.Member
+	now := time.Now()
+	for _, at := range []time.Time{now.Add(24 * time.Hour), now, now.Add(time.Minute)} {
+		m.Delayed(fleet.Errorf(fleet.Unavailable, "it does not answer"), time.Minute, at)
+	}
+	if !m.Delay.Lasted {
+		t.Errorf("the setback counts from %s", m.Delay.Since)
+	}
+}
+
 func TestAClockThatIsSetBackHidesNoStall(t *testing.T) {
 	u := rolling(t)
 	look(u, 600, "a:old c:joining")
