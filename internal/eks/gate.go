@@ -89,6 +89,7 @@ func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
 		seen = fleet.Waiting.Because("Waiting for EKS to know of the update %s", step.Call.Job)
 	case job.failed():
 		seen = job.failure(step, r.cluster.EKSCluster)
+		seen.Spent = true
 	default:
 		seen = r.locate(step, job)
 	}
@@ -153,7 +154,9 @@ func (r reading) locate(step fleet.Step, job update) fleet.Observation {
 	case value != change.Old && value != change.New:
 		return fleet.Drifted.Because("%s has %s %s, where the plan goes from %s to %s: someone else changed it", step.Object, change.Field, value, change.Old, change.New)
 	case job.succeeded() && latest.created.After(job.created):
-		return fleet.Drifted.Because("Someone took %s back to %s, with the update %s; retry to upgrade it again", step.Object, value, latest.id)
+		seen := fleet.Drifted.Because("Someone took %s back to %s, with the update %s; retry to upgrade it again", step.Object, value, latest.id)
+		seen.Spent = true
+		return seen
 	case job.succeeded():
 		return fleet.Waiting.Because("Waiting for EKS to show the result of its update: it still has %s at %s", step.Object, value)
 	case passing(r.object.status):

@@ -122,7 +122,7 @@ func blameBudget(ctx context.Context, client *kube.Client, step fleet.Step, job 
 			d.Cause, d.Machine, d.Alarm = fleet.CauseEviction, node, true
 			d.Evidence = append(d.Evidence, "EKS reports "+seen.Diagnoses[0].Summary)
 			blamed := failed(step, []fleet.Diagnosis{d})
-			blamed.Job = seen.Job
+			blamed.Job, blamed.Spent = seen.Job, seen.Spent
 			return blamed
 		}
 	}

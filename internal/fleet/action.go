@@ -174,7 +174,7 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		if p.Write == WriteAccepted && !p.Stalled {
 			p.Write = WriteIntended
 		}
-		if p.Call.Job != "" && !p.Stalled { // the old token would only bring back the job that failed
+		if p.Call.Spent { // any other job still stands, and to forget it would let an old read start a second
 			p.Call = Call{}
 		}
 		u.run(now)

@@ -23,6 +23,17 @@ func TestARetryAfterAStallFollowsTheSameUpdate(t *testing.T) {
 	wantEqual(t, u.Step(controlPlaneStep).Call, fleet.Call{Token: token, Job: "job"})
 }
 
+// An old read of the control plane stops an add-on's step, and after the retry, another would show the add-on as not yet updated.
+func TestARetryForgetsAnUpdateOnlyIfThatIsSpent(t *testing.T) {
+	for _, spent := range []bool{false, true} {
+		u, _ := calling(t)
+		u.Wrote(controlPlaneStep, "job", nil, noon)
+		u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.Drifted, Job: "job", Spent: spent}, noon)
+		act(t, u, fleet.Retry, noon)
+		wantEqual(t, u.Step(controlPlaneStep).Call == fleet.Call{}, spent)
+	}
+}
+
 func TestARetryKeepsTheTokenOfAWriteThatGotNoAnswer(t *testing.T) {
 	u, token := calling(t)
 	see(u, fleet.Drifted, noon)

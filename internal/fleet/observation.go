@@ -32,6 +32,7 @@ type Observation struct {
 	// Workers has the version that each group of workers is set to, by its Ref as text.
 	Workers map[string]string
 	Job     string // the ID of a job that was found making the step's change, whoever began it
+	Spent   bool   // that job has failed or been undone
 	LastJob string // of a step that has not started: the ID of the last job on its object
 }
 

@@ -17,6 +17,7 @@ func (u *Upgrade) observed(seen Observation, now time.Time) {
 		}
 		u.log(now, System, "upgrade.follow", "Following the update "+seen.Job+", which already makes this change")
 	}
+	p.Call.Spent = seen.Spent
 	if p.Write != "" || p.Call.Job != "" || u.Plan.Steps[u.Current()].Awaits != (Ref{}) {
 		p.track(seen.Machines, now)
 		before := make(map[string]MachineState, len(p.Machines))

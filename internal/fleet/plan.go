@@ -84,6 +84,7 @@ type Call struct {
 	Token string `json:"token,omitempty"` // stored before the write, so that a repeat starts no second job
 	After string `json:"after,omitempty"` // the last job before the write, so that a later one can be told for its own
 	Job   string `json:"job,omitempty"`   // the ID of the job, once that is known
+	Spent bool   `json:"spent,omitempty"` // the job has failed or been undone, so a retry takes a new one
 }
 
 // Subject returns the object whose roll the step waits for.
