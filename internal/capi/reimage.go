@@ -45,7 +45,7 @@ func (p *Planner) Reimage(user string, from Template, image string, versionMoves
 	}
 
 	if image == "" && versionMoves && original.imageChanges(from.Fields, "")[0].Old != "" {
-		image = p.Request.Images.ByProvider[fleet.ProviderOf(from.Kind)]
+		image = p.catalogImage(from)
 	}
 	p.noteImage(user, image)
 	changes := original.imageChanges(from.Fields, image)
@@ -62,6 +62,10 @@ func (p *Planner) Reimage(user string, from Template, image string, versionMoves
 	created := source
 	created.Name, created.UID = copyName(source, p.target(), image), ""
 	return &fleet.Step{Title: "Copy the template of " + user, Object: created, CopyOf: source, Changes: changes}, nil
+}
+
+func (p *Planner) catalogImage(t Template) string {
+	return p.Request.Images.ByProvider[fleet.ProviderOf(t.Kind)]
 }
 
 // noteImage has preflight check an image's name. The members of an etcd that rolls by itself run no kubelet.

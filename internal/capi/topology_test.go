@@ -1,6 +1,7 @@
 package capi
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,6 +38,18 @@ func TestAnImageVariableIsKnownByItsValueAndAnOverrideComesFirst(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, p.mustPlan(t).Steps[0].Changes); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestACatalogsImageServesAVariableAndLeavesAClassThatSetsItsOwnAlone(t *testing.T) {
+	t.Parallel()
+	want := fleet.Change{Field: "spec.topology.variables[name=ami].value", Old: "old", New: "listed"}
+	for variables, changed := range map[variable]bool{{"ami", "old"}: true, {"region", "eu"}: false} {
+		p := classPlanner(t, variables)
+		p.Request.Images.ByProvider = map[string]string{"aws": "listed"}
+		if changes := p.mustPlan(t).Steps[0].Changes; slices.Contains(changes, want) != changed {
+			t.Errorf("with the variable %v, the changes are %v", variables, changes)
+		}
 	}
 }
 

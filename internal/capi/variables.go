@@ -45,12 +45,15 @@ func (v *variableImages) add(g group, l listed) error {
 	if err != nil {
 		return err
 	}
-	v.noteImage(g.ref.Name, image)
 	pinned := t.imageChanges(from.Fields, "")[0].Old
-	paths, pending := v.pathsOf(pinned, l), v.pathsOf(image, l)
+	paths := v.pathsOf(pinned, l)
+	if image == "" && moves && len(paths) > 0 {
+		image = v.catalogImage(from)
+	}
+	v.noteImage(g.ref.Name, image)
 
 	switch {
-	case len(paths) == 0 && len(pending) > 0:
+	case len(paths) == 0 && len(v.pathsOf(image, l)) > 0:
 		return nil // an upgrade that was stopped has set the variable, and the group is still held
 	case len(paths) == 0 && image != "" && image != pinned:
 		return fleet.Errorf(fleet.Invalid, "no variable of the topology holds the image of %s, so only %s can change it", g.ref.Name, v.class.class())
