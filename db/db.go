@@ -174,13 +174,12 @@ func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
 	d.mu.Lock()
 	sent, around := &mail{receivers: d.receivers}, d.aroundCommit
 	d.mu.Unlock()
-	if err := change(Tx{Reader{tx}, tx, sent}); err != nil {
-		return err
+	if err = change(Tx{Reader{tx}, tx, sent}); err == nil {
+		err = around(Reader{tx}, tx.Commit)
 	}
-	if err := around(Reader{tx}, tx.Commit); err != nil {
-		if cause, _ := errors.AsType[sqlite3.Error](err); cause.Code == sqlite3.ErrFull || cause.Code == sqlite3.ErrIoErr {
-			return fmt.Errorf("%w: %w", errNoSpace, err)
-		}
+	if cause, _ := errors.AsType[sqlite3.Error](err); cause.Code == sqlite3.ErrFull || cause.Code == sqlite3.ErrIoErr {
+		return fmt.Errorf("%w: %w", errNoSpace, err)
+	} else if err != nil {
 		return err
 	}
 

@@ -30,7 +30,8 @@ func readBody(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		limit, tooLarge := int64(maxBody), fleet.Errorf(fleet.TooLarge, "the request is larger than the limit of %d KiB", maxBody>>10)
 		if handlers.CallerOf(r.Context()).User.Role == fleet.Admin {
-			limit, tooLarge = maxAdminBody, fleet.Errorf(fleet.TooLarge, "the request is too large: a kubeconfig may be up to %d MiB", fleet.MaxKubeconfig>>20)
+			limit, tooLarge = maxAdminBody, fleet.Errorf(fleet.TooLarge,
+				"the request is larger than the limit of %g MiB: a kubeconfig may be up to %d MiB", float64(maxAdminBody)/(1<<20), fleet.MaxKubeconfig>>20)
 		}
 		if r.ContentLength > limit {
 			return tooLarge

@@ -25,13 +25,16 @@ import (
 const refusalMemory = 20 * maxAdminBody
 
 // statedLimit is a row of docs/limits.md.
-type statedLimit struct{ most, status int }
+type statedLimit struct {
+	number       string // without its unit
+	most, status int
+}
 
 func statedLimits() map[string]statedLimit {
 	rows, row := map[string]statedLimit{}, regexp.MustCompile(`(?m)^\| (.+) \| (\S+) ?(\w*) \| (\d+) \|$`)
 	for _, cells := range row.FindAllStringSubmatch(string(testkit.Must(os.ReadFile("../docs/limits.md"))), -1) {
-		number := testkit.Must(strconv.ParseFloat(strings.ReplaceAll(cells[2], ",", ""), 64))
-		rows[cells[1]] = statedLimit{int(number * map[string]float64{"": 1, "KiB": 1 << 10, "MiB": 1 << 20}[cells[3]]), testkit.Must(strconv.Atoi(cells[4]))}
+		number, unit := strings.ReplaceAll(cells[2], ",", ""), map[string]float64{"": 1, "KiB": 1 << 10, "MiB": 1 << 20}[cells[3]]
+		rows[cells[1]] = statedLimit{number, int(testkit.Must(strconv.ParseFloat(number, 64)) * unit), testkit.Must(strconv.Atoi(cells[4]))}
 	}
 	return rows
 }
@@ -62,14 +65,14 @@ func TestEachStatedLimitHoldsAtItJustPastItAndFarPastIt(t *testing.T) {
 		delete(stated, what)
 		return limit
 	}
-	refused := func(what string, n int, request func() reply, statuses ...int) {
-		var answer reply
+	refused := func(what string, n int, request func() reply, statuses ...int) (answer reply) {
 		if used := testkit.Allocated(func() { answer = request() }); used > refusalMemory {
 			t.Errorf("%s, %d: the refusal took %d MiB", what, n, used>>20)
 		}
 		if !slices.Contains(statuses, answer.status) || len(answer.body) > 16<<10 {
 			t.Errorf("%s, %d: status %d, want %v, with %d bytes: %.500s", what, n, answer.status, statuses, len(answer.body), answer.body)
 		}
+		return answer
 	}
 
 	for what, each := range sizedLimits(s) {
@@ -77,7 +80,10 @@ func TestEachStatedLimitHoldsAtItJustPastItAndFarPastIt(t *testing.T) {
 		if answer := each.prepare(limit.most)(); answer.status != each.within {
 			t.Errorf("%s, %d: status %d, want %d: %.500s", what, limit.most, answer.status, each.within, answer.body)
 		}
-		refused(what, limit.most+1, each.prepare(limit.most+1), limit.status)
+		answer := refused(what, limit.most+1, each.prepare(limit.most+1), limit.status)
+		if limit.status != http.StatusRequestHeaderFieldsTooLarge && !strings.Contains(strings.ReplaceAll(answer.body, ",", ""), limit.number) {
+			t.Errorf("%s: the refusal does not say %s: %.500s", what, limit.number, answer.body)
+		}
 		// Another limit may come first.
 		far := max(min(1000*limit.most, 100_000), 2*limit.most)
 		refused(what, far, each.prepare(far), limit.status, http.StatusRequestEntityTooLarge)

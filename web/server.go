@@ -14,7 +14,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/handlers"
-	"slipway/handlers/api"
 	"slipway/internal/fleet"
 )
 
@@ -40,7 +39,7 @@ func New(services handlers.Services, simulated bool) *Server {
 	s.echo.IPExtractor = func(r *http.Request) string { return s.Front.client(r) }
 	s.echo.SchemeExtractor = func(r *http.Request) string { return s.Front.scheme(r) }
 	s.echo.HTTPErrorHandler = s.fail
-	s.echo.Use(s.nameRequests, s.logRequests, recoverPanics, secureHeaders, s.admit, readBody, s.admitAgain, s.checkForgery, awaitImports)
+	s.echo.Use(s.nameRequests, s.logRequests, recoverPanics, secureHeaders, s.admit, readBody, s.admitAgain, s.checkForgery, awaitChanges)
 	s.addRoutes()
 	return s
 }
@@ -54,6 +53,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
 		Handler:           handler,
+		BaseContext:       func(net.Listener) context.Context { return context.WithoutCancel(ctx) }, // which says where client-go logs
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      2 * time.Minute,
@@ -79,6 +79,10 @@ func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.
 
 func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
 
+func onlyReads(r *http.Request) bool {
+	return r.Method == http.MethodGet || r.Method == http.MethodHead
+}
+
 // logRequests leaves out the query, which may hold the setup link's secret, and cuts short what a stranger can choose.
 func (s *Server) logRequests(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
@@ -87,7 +91,7 @@ func (s *Server) logRequests(next echo.HandlerFunc) echo.HandlerFunc {
 			c.Error(err)
 		}
 		r, level := c.Request(), slog.LevelInfo
-		if r.Method == http.MethodGet || r.Method == http.MethodHead {
+		if onlyReads(r) {
 			level = slog.LevelDebug
 		}
 		if !handlers.IsLive(r.Context()) {
@@ -98,14 +102,14 @@ func (s *Server) logRequests(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-// importsTimeout is for an import of many EKS clusters, which share one limit on calls and may each be slow to fail.
-const importsTimeout = 20 * time.Minute
+// changeTimeout is long, since a change may wait for a cluster or for AWS, and an import of many EKS clusters for each of them.
+const changeTimeout = 20 * time.Minute
 
-// awaitImports keeps the server's own limit from dropping the outcomes of such an import.
-func awaitImports(next echo.HandlerFunc) echo.HandlerFunc {
+// awaitChanges keeps the server's own limit from dropping the outcome of a change that was made.
+func awaitChanges(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		if c.Request().Method == http.MethodPost && (c.Path() == "/eks-clusters" || c.Path() == api.Prefix+"/eks-clusters/import") {
-			if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(importsTimeout)); err != nil {
+		if !onlyReads(c.Request()) {
+			if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(changeTimeout)); err != nil {
 				return err
 			}
 		}
