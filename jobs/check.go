@@ -85,7 +85,7 @@ func (s *Clusters) visit(ctx context.Context, before fleet.Cluster, inspected fu
 	if err != nil || !c.Imported() {
 		return err
 	}
-	s.follow(ctx, fleet.Target{Cluster: c, Kubeconfig: seen.kubeconfig})
+	s.follow(ctx, c, seen)
 	if (c.Problem == "") == (before.Problem == "") {
 		return nil
 	}

@@ -30,9 +30,10 @@ type Inspector interface {
 
 // Discoverer finds the clusters of a management cluster.
 type Discoverer interface {
-	// Probe checks that Follow has the permissions that it needs.
-	Probe(context.Context, fleet.Kubeconfig) error
+	// Probe checks that Follow has the permissions that it needs, and names the resources that it would watch.
+	Probe(context.Context, fleet.Kubeconfig) (resources []string, err error)
 	// Follow reports all the clusters, at first and after each change, until ctx ends or report fails.
+	// Their order is fixed, since it decides which of two namesakes keeps the plain name.
 	Follow(ctx context.Context, management fleet.Kubeconfig, report func([]fleet.Source) error) error
 	// Kubeconfig returns the means to reach a discovered cluster itself.
 	Kubeconfig(context.Context, fleet.Target) (fleet.Kubeconfig, error)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
 	"slipway/db"
@@ -16,15 +15,15 @@ import (
 
 // follow keeps a watch on a management cluster for as long as it answers.
 // After an outage a new watch begins at once, where the old one would sit out its backoff.
-func (s *Clusters) follow(ctx context.Context, t fleet.Target) {
-	management := t.Cluster
+// One also begins when a kind is installed or removed, or the right to list it is given or taken.
+func (s *Clusters) follow(ctx context.Context, management fleet.Cluster, seen inspection) {
 	if management.Problem != "" || management.Report.ClusterAPI == "" {
 		s.followers.stop(management.ID)
 		return
 	}
-	subject := management.Report.ClusterAPI + auth.HashToken(string(t.Kubeconfig))
+	subject := strings.Join(seen.watchable, " ") + auth.HashToken(string(seen.kubeconfig))
 	s.followers.ensure(ctx, management.ID, subject, func(ctx context.Context) error {
-		return s.Discoverer.Follow(ctx, t.Kubeconfig, func(sources []fleet.Source) error {
+		return s.Discoverer.Follow(ctx, seen.kubeconfig, func(sources []fleet.Source) error {
 			return s.discovered(ctx, management, sources)
 		})
 	})
@@ -32,10 +31,6 @@ func (s *Clusters) follow(ctx context.Context, t fleet.Target) {
 
 // discovered makes the database agree with a complete report of a management cluster's clusters.
 func (s *Clusters) discovered(ctx context.Context, management fleet.Cluster, sources []fleet.Source) error {
-	// A fixed order decides which of two namesakes keeps the plain name.
-	slices.SortFunc(sources, func(a, b fleet.Source) int {
-		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
-	})
 	var changed []string
 	err := s.DB.Update(ctx, func(tx db.Tx) error {
 		known, err := s.dropMissing(ctx, tx, management, sources)

@@ -11,6 +11,7 @@ type inspection struct {
 	kubeconfig fleet.Kubeconfig // that it was made with
 	report     fleet.Report
 	nodes      []fleet.Node
+	watchable  []string         // what discovery can follow in a management cluster
 	eks        fleet.EKSCluster // zero unless EKS was asked
 	issued     fleet.Kubeconfig // one to store in place of the old; nil if that stays
 }
@@ -83,7 +84,8 @@ func (s *Clusters) askImported(ctx context.Context, kubeconfig fleet.Kubeconfig,
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	return seen, s.Discoverer.Probe(ctx, kubeconfig)
+	seen.watchable, err = s.Discoverer.Probe(ctx, kubeconfig)
+	return seen, err
 }
 
 // ask gives the utilities a deadline of their own, so that slow Nodes are not blamed on them.

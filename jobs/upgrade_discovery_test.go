@@ -6,6 +6,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
 )
 
 func TestAnUnknownControlPlaneIsListedWithWhyItCannotBeUpgraded(t *testing.T) {
@@ -68,4 +69,13 @@ func TestWithoutTheRightToListEtcdPlainClustersStillUpgrade(t *testing.T) {
 	v = v.ask(fleet.Request{})
 	v.decide(fleet.Approve)
 	v.requireSuccess([]string{patchControlPlane, patchWorkers, patchWorkers})
+}
+
+func TestARightThatIsGivenOrTakenAfterTheImportCountsFromTheNextCheck(t *testing.T) {
+	v := newWorld(t).discover("v1beta2", prod(managedEtcd))
+	for _, forbidden := range [][]string{{"etcdadmclusters"}, nil} {
+		v.management.Forbid(forbidden...)
+		testkit.Must(v.clusters.Refresh(v.ctx(), v.named(v.management.Name).ID))
+		v.awaitSource("the change of rights", func(s fleet.Source) bool { return (s.Refusal != "") == (forbidden != nil) })
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"slipway/internal/aws"
 	"slipway/internal/fleet"
@@ -29,11 +30,11 @@ type accountConfig struct {
 	Regions    []string `yaml:"regions"`
 }
 
-var ownerTag = regexp.MustCompile(`^[\pL\pN _.:/=+@-]{0,256}$`)
+var ownerTag = regexp.MustCompile(`^[\pL\pN _.:/=+@-]*$`)
 
 func (a *awsConfig) clean() error {
 	switch a.Owner = strings.TrimSpace(a.Owner); {
-	case !ownerTag.MatchString(a.Owner) || strings.EqualFold(a.Owner, "none"):
+	case !ownerTag.MatchString(a.Owner) || utf8.RuneCountInString(a.Owner) > 256 || strings.EqualFold(a.Owner, "none"):
 		return fmt.Errorf("aws.owner: %q cannot be the value of an owner tag", fleet.Quote(a.Owner))
 	case a.Interval != 0 && a.Interval < time.Second:
 		return fmt.Errorf("aws.interval must be at least 1s, not %s", a.Interval)

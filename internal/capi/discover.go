@@ -28,27 +28,29 @@ func (Discoverer) Kubeconfig(ctx context.Context, t fleet.Target) (fleet.Kubecon
 	return workloadKubeconfig(ctx, client, t.Cluster.Source)
 }
 
-// Probe checks that the kubeconfig may list the kinds that every cluster is made of.
-func (Discoverer) Probe(ctx context.Context, kubeconfig fleet.Kubeconfig) error {
+// Probe checks that the kubeconfig may list the kinds that every cluster is made of. It names all that Follow would watch now.
+func (d Discoverer) Probe(ctx context.Context, kubeconfig fleet.Kubeconfig) (resources []string, err error) {
 	m, err := connect(ctx, kubeconfig)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	queries := []kube.Query{m.all("clusters"), m.all("machinedeployments"), m.all("machinesets"), m.all("machines")}
 	if q, served, err := m.controlPlanes(ctx); err != nil {
-		return err
+		return nil, err
 	} else if served {
 		queries = append(queries, q)
 	}
 	for _, q := range queries {
 		if err := m.client.MayList(ctx, q); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	mirrors := kube.NewMirrors(m.client)
+	_, err = d.mirror(ctx, m, mirrors)
+	return mirrors.Resources(), err
 }
 
-// Follow reports all the clusters of a management cluster, at first and after
+// Follow reports all the clusters of a management cluster by namespace and name, at first and after
 // each change, until ctx ends or report fails. A report is never partial.
 func (d Discoverer) Follow(ctx context.Context, kubeconfig fleet.Kubeconfig, report func([]fleet.Source) error) error {
 	m, err := connect(ctx, kubeconfig)
@@ -56,30 +58,36 @@ func (d Discoverer) Follow(ctx context.Context, kubeconfig fleet.Kubeconfig, rep
 		return err
 	}
 	mirrors := kube.NewMirrors(m.client)
+	sources, err := d.mirror(ctx, m, mirrors)
+	if err != nil {
+		return err
+	}
+	return mirrors.Run(ctx, discoveryPace, func() error { return report(sources()) })
+}
+
+// mirror adds all that discovery follows to the set, and returns what reads the clusters from it.
+func (d Discoverer) mirror(ctx context.Context, m management, mirrors *kube.Mirrors) (func() []fleet.Source, error) {
 	v, err := m.view(ctx, mirrors)
 	amend := func([]fleet.Source) {}
 	if err == nil && d.Amender != nil {
 		amend, err = d.Amender(ctx, m.client, mirrors)
 	}
-	if err != nil {
-		return err
-	}
-	return mirrors.Run(ctx, discoveryPace, func() error {
+	return func() []fleet.Source {
 		sources := v.sources(time.Now())
 		amend(sources)
-		return report(sources)
-	})
+		return sources
+	}, err
 }
 
 // view is a whole management cluster, as its informers last saw it.
 type view struct {
-	clusters      func() []cluster
-	controlPlanes func() []controlPlane
-	deployments   func() []deployment
-	sets          func() []machineSet
-	machines      func() []machine
-	pools         func() []machinePool
-	etcds         func() []etcdCluster
+	clusters      func() []*cluster
+	controlPlanes func() []*controlPlane
+	deployments   func() []*deployment
+	sets          func() []*machineSet
+	machines      func() []*machine
+	pools         func() []*machinePool
+	etcds         func() []*etcdCluster
 	etcdUnread    string
 }
 
@@ -104,7 +112,7 @@ func (v view) sources(now time.Time) []fleet.Source {
 	var all []*objects
 	byName := map[key]*objects{}
 	for _, c := range v.clusters() {
-		o := &objects{cluster: c, etcdUnread: v.etcdUnread}
+		o := &objects{cluster: *c, etcdUnread: v.etcdUnread}
 		all = append(all, o)
 		for _, named := range []ref{{Kind: "Cluster", Name: c.Meta.Name}, c.Spec.ControlPlane, c.Spec.ManagedEtcd} {
 			byName[key{c.Meta.Namespace, named.Kind, named.Name}] = o
@@ -117,31 +125,37 @@ func (v view) sources(now time.Time) []fleet.Source {
 	of := func(meta kube.Meta) *objects { return having(meta, "Cluster", meta.Labels[clusterNameLabel]) }
 
 	for _, cp := range v.controlPlanes() {
-		having(cp.Meta, controlPlaneKind, cp.Meta.Name).controlPlane = &cp
+		having(cp.Meta, controlPlaneKind, cp.Meta.Name).controlPlane = cp
 	}
 	for _, e := range v.etcds() {
-		having(e.Meta, etcdKind, e.Meta.Name).etcd = &e
+		having(e.Meta, etcdKind, e.Meta.Name).etcd = e
 	}
 	for _, d := range v.deployments() {
-		of(d.Meta).deployments = append(of(d.Meta).deployments, d)
+		of(d.Meta).deployments = append(of(d.Meta).deployments, *d)
 	}
 	for _, s := range v.sets() {
-		of(s.Meta).sets = append(of(s.Meta).sets, s)
+		of(s.Meta).sets = append(of(s.Meta).sets, *s)
 	}
 	for _, p := range v.pools() {
-		of(p.Meta).pools = append(of(p.Meta).pools, p)
+		of(p.Meta).pools = append(of(p.Meta).pools, *p)
 	}
+	machines := map[*objects][]*machine{} // they are most of a fleet, so only one cluster's are copied at a time
 	for _, m := range v.machines() {
 		if etcd := m.Meta.Labels[etcdLabel]; etcd != "" {
 			o := having(m.Meta, etcdKind, etcd)
-			o.etcdMachines = append(o.etcdMachines, m)
+			o.etcdMachines = append(o.etcdMachines, *m)
 		} else {
-			of(m.Meta).machines = append(of(m.Meta).machines, m)
+			machines[of(m.Meta)] = append(machines[of(m.Meta)], m)
 		}
 	}
 
 	sources := make([]fleet.Source, len(all))
-	for i, o := range all {
+	for i, each := range all {
+		o := *each
+		o.machines = make([]machine, len(machines[each]))
+		for i, m := range machines[each] {
+			o.machines[i] = *m
+		}
 		o.adopt(nil)
 		sources[i] = o.source(now)
 	}

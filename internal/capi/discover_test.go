@@ -84,8 +84,12 @@ func TestFollowEndsWhenAReportFails(t *testing.T) {
 func TestProbeFindsEachKindThatMayNotBeListed(t *testing.T) {
 	t.Parallel()
 	s := simulate(t, "v1beta2", small)
-	check(t, Discoverer{}.Probe(t.Context(), s.target.Kubeconfig))
-	expectError(t, Discoverer{}.Probe(t.Context(), s.prod.Kubeconfig()), fleet.Unavailable, "serves neither v1beta1 nor v1beta2")
+	probe := func(kubeconfig fleet.Kubeconfig) error {
+		_, err := Discoverer{}.Probe(t.Context(), kubeconfig)
+		return err
+	}
+	check(t, probe(s.target.Kubeconfig))
+	expectError(t, probe(s.prod.Kubeconfig()), fleet.Unavailable, "serves neither v1beta1 nor v1beta2")
 
 	for _, resource := range []string{"clusters", "kubeadmcontrolplanes", "machinedeployments", "machinesets", "machines"} {
 		s.intercept(func(r *http.Request) int {
@@ -94,7 +98,7 @@ func TestProbeFindsEachKindThatMayNotBeListed(t *testing.T) {
 			}
 			return 0
 		})
-		expectError(t, Discoverer{}.Probe(t.Context(), s.target.Kubeconfig), fleet.Refused, "403")
+		expectError(t, probe(s.target.Kubeconfig), fleet.Refused, "403")
 	}
 }
 

@@ -13,6 +13,7 @@ func (o objects) git() string {
 		return o.standing().Git
 	}
 	tool := GitOwner(o.cluster.Meta)
+	o.machines = nil // they play no part, and sorting them into groups is most of discovery's work
 	for _, g := range o.groups() {
 		if o.owner == nil || !g.isControlPlane() && g.topologyName() == "" {
 			tool = cmp.Or(tool, GitOwner(g.meta))

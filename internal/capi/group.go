@@ -66,7 +66,9 @@ func (o objects) groups() []group {
 		}
 	}
 	var controlPlaneMachines []machine
-	for _, m := range slices.SortedFunc(slices.Values(o.machines), byAge) {
+	machines := slices.Clone(o.machines)
+	slices.SortFunc(machines, byAge)
+	for _, m := range machines {
 		if _, ok := m.Meta.Labels[controlPlaneLabel]; ok {
 			controlPlaneMachines = append(controlPlaneMachines, m)
 		} else if g := cmp.Or(bySet[ownerName(m.Meta, "MachineSet")], named[m.Meta.Labels[deploymentLabel]]); g != nil {

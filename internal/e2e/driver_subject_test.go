@@ -56,7 +56,8 @@ func newSubject(t *testing.T, spec subjectSpec, access subjectAccess) *subject {
 	admin.QPS, admin.WarningHandlerWithContext = -1, rest.NoWarnings{}
 	s.admin = dynamic.NewForConfigOrDie(admin)
 
-	s.must(capi.Discoverer{}.Probe(ctx, access.slipway))
+	_, refusal := capi.Discoverer{}.Probe(ctx, access.slipway)
+	s.must(refusal)
 	following.Go(func() {
 		err := capi.Discoverer{}.Follow(ctx, access.slipway, func(sources []fleet.Source) error {
 			select {

@@ -75,7 +75,7 @@ func amender(ctx context.Context, client *kube.Client, mirrors *kube.Mirrors) (f
 	return func(sources []fleet.Source) {
 		named := map[string][]cluster{}
 		for _, c := range clusters() {
-			named[c.Meta.Name] = append(named[c.Meta.Name], c)
+			named[c.Meta.Name] = append(named[c.Meta.Name], *c)
 		}
 		for i := range sources {
 			switch s := &sources[i]; {

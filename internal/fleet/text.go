@@ -74,7 +74,8 @@ func Span(d time.Duration) string {
 	}
 }
 
-var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@+:/ -]{0,252}$`)
+// The length is no part of it: a counted class of all letters takes megabytes once it is compiled.
+var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@+:/ -]*$`)
 
 // CleanName trims the name of a cluster or a user, and refuses one that would not read as plain text.
 func CleanName(name string) (string, error) {
@@ -82,7 +83,7 @@ func CleanName(name string) (string, error) {
 	if name == "" {
 		return "", Errorf(Invalid, "a name is required")
 	}
-	if !namePattern.MatchString(name) {
+	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > 253 {
 		return "", Errorf(Invalid, "the name %q must start with a letter or digit, and have at most 253 letters, digits, spaces and . _ @ + : / -", Quote(name))
 	}
 	return name, nil

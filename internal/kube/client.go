@@ -40,7 +40,13 @@ type Client struct {
 }
 
 // Connect builds a client from the allowed fields of a kubeconfig's lone or current context.
-func Connect(text fleet.Kubeconfig) (*Client, error) {
+func Connect(text fleet.Kubeconfig) (*Client, error) { return connect(text) }
+
+// connectOnce is for a few calls, and hangUp must follow. It speaks HTTP/1.1, since a closed
+// HTTP/2 connection keeps its buffers for another 30 s, and a fleet's checks close thousands.
+func connectOnce(text fleet.Kubeconfig) (*Client, error) { return connect(text, "http/1.1") }
+
+func connect(text fleet.Kubeconfig, protocols ...string) (*Client, error) {
 	chosen, err := readAccess(text, "")
 	if err != nil {
 		return nil, err
@@ -53,6 +59,7 @@ func Connect(text fleet.Kubeconfig) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.NextProtos = protocols
 	config = dynamic.ConfigFor(config)
 	transport, err := rest.TransportFor(config)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"slipway/internal/fleet"
 )
@@ -11,7 +12,7 @@ import (
 var (
 	// The name goes into a signed header. Outside EKS it is often a domain name.
 	eksClusterName = regexp.MustCompile(`^[A-Za-z0-9][\w.:/@-]{0,254}$`)
-	profileName    = regexp.MustCompile(`^\PC{0,128}$`)
+	profileName    = regexp.MustCompile(`^\PC*$`)
 	eksServer      = regexp.MustCompile(`^(?:https://)?[\w.-]+\.([\w-]+)\.(?:eks\.amazonaws\.com(?:\.cn)?|api\.aws)(?:[:/]|$)`)
 )
 
@@ -68,7 +69,7 @@ func (a *access) adoptExec() error {
 		return invalid("signs in to EKS with a region that is not an AWS region, such as eu-west-1")
 	case login.RoleARN != "" && !fleet.IsRoleARN(login.RoleARN):
 		return invalid("signs in to EKS with a role that is not an IAM role's ARN, such as arn:aws:iam::123456789012:role/admin")
-	case !profileName.MatchString(login.Profile):
+	case !profileName.MatchString(login.Profile) || utf8.RuneCountInString(login.Profile) > 128:
 		return invalid("signs in to EKS with a profile whose name is not one line of at most 128 characters")
 	}
 	login.Region = scope.Region

@@ -42,7 +42,7 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 // Inspect asks a cluster who it is, what it serves, and which Nodes it has.
 // A cluster that will not list its Nodes has still answered, so that is reported and is no error.
 func (Inspector) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Report, []fleet.Node, error) {
-	c, err := Connect(text)
+	c, err := connectOnce(text)
 	if err != nil {
 		return fleet.Report{}, nil, err
 	}

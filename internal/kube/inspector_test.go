@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"crypto/tls"
 	"maps"
 	"net"
 	"net/http"
@@ -41,16 +42,19 @@ func TestAnInspectionOnlyReadsAndReportsWhatItFound(t *testing.T) {
 
 func TestAnInspectionLeavesNoConnectionOpen(t *testing.T) {
 	var open atomic.Int64
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { reply(w, http.StatusOK, smallCluster[r.URL.Path]) }))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply(w, http.StatusOK, smallCluster[r.URL.Path])
+	}))
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		open.Add(map[http.ConnState]int64{http.StateNew: 1, http.StateClosed: -1}[state])
 	}
-	server.EnableHTTP2 = true
+	server.EnableHTTP2, server.TLS = true, &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 	server.StartTLS()
 	defer server.Close()
 
 	_, _, err := Inspector{}.Inspect(t.Context(), kubeconfigWith(trusting(server), someToken))
 	must(t, err)
+	Inspector{}.Utilities(t.Context(), kubeconfigWith(trusting(server), someToken), []string{"ingress"})
 	if !testkit.Eventually(20*time.Second, func() bool { return open.Load() == 0 }) {
 		t.Errorf("%d connections are open", open.Load())
 	}

@@ -25,7 +25,9 @@ func (Inspector) Utilities(ctx context.Context, text fleet.Kubeconfig, namespace
 			lists.Go(func() { utilities[i] = c.utility(ctx, namespace) })
 		}
 	}
-	lists.Wait()
+	if lists.Wait(); err == nil {
+		c.hangUp()
+	}
 	return utilities
 }
 

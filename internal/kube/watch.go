@@ -2,40 +2,42 @@ package kube
 
 import (
 	"context"
-	"slices"
-	"sync"
-	"time"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
-	"slipway/internal/fleet"
 	"slipway/internal/safely"
 )
 
-// Mirror follows the selected objects, and keeps of each only the fields that T has.
+// mirror follows the selected objects, and keeps of each only the fields that T has.
 // It lags behind the server, so it may inform a page but never a gate.
-type Mirror[T any] struct {
+type mirror[T any] struct {
 	store    cache.Store
 	informer cache.Controller
 }
 
-// kept is what a Mirror holds of an object. The store needs the metadata for its keys.
+// kept is what a mirror holds of an object, and never changes. Its methods are those that client-go's store needs.
 type kept[T any] struct {
-	metav1.PartialObjectMetadata
-	value T
+	namespace, name, revision string
+	value                     T
+}
+
+func (k *kept[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (k *kept[T]) DeepCopyObject() runtime.Object   { return k }
+
+func (k *kept[T]) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: k.namespace, Name: k.name, ResourceVersion: k.revision}
 }
 
 func keep[T any](whole *unstructured.Unstructured) (*kept[T], error) {
-	k := new(kept[T])
-	k.Namespace, k.Name, k.ResourceVersion = whole.GetNamespace(), whole.GetName(), whole.GetResourceVersion()
 	whole.SetManagedFields(nil) // most of an object, and never read
 	shareStrings(whole.Object)
+	k := &kept[T]{namespace: whole.GetNamespace(), name: whole.GetName(), revision: whole.GetResourceVersion()}
 	// This runs in a goroutine of client-go's, where a panic would end the process.
 	return k, safely.Run(func() error { return decode(whole, &k.value) })
 }
@@ -57,11 +59,11 @@ func shareStrings(value any) any {
 	return value
 }
 
-// keepPage trims each page of a plain list as it comes. client-go would first gather every object whole.
-func keepPage[T any](whole *unstructured.UnstructuredList) (*metav1.List, error) {
+// trimPage trims each page of a plain list as it comes. client-go would first gather every object whole.
+func trimPage(whole *unstructured.UnstructuredList, trim func(*unstructured.Unstructured) (runtime.Object, error)) (*metav1.List, error) {
 	page := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: whole.GetResourceVersion(), Continue: whole.GetContinue()}}
 	for _, object := range whole.Items {
-		k, err := keep[T](&object)
+		k, err := trim(&object)
 		if err != nil {
 			return nil, err
 		}
@@ -70,8 +72,16 @@ func keepPage[T any](whole *unstructured.UnstructuredList) (*metav1.List, error)
 	return page, nil
 }
 
-// NewMirror returns a mirror that calls changed after each event, once it runs.
-func NewMirror[T any](c *Client, q Query, changed func()) *Mirror[T] {
+// newMirror returns a mirror that calls changed after each event, once it runs.
+// It calls unfit for an object that is no T, which client-go would only log and leave out.
+func newMirror[T any](c *Client, q Query, changed func(), unfit func(error)) mirror[T] {
+	trim := func(whole *unstructured.Unstructured) (runtime.Object, error) {
+		k, err := keep[T](whole)
+		if err != nil {
+			unfit(err)
+		}
+		return k, err
+	}
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType: &unstructured.Unstructured{},
 		ListerWatcher: &cache.ListWatch{
@@ -82,7 +92,7 @@ func NewMirror[T any](c *Client, q Query, changed func()) *Mirror[T] {
 				if err != nil {
 					return nil, err
 				}
-				return keepPage[T](page)
+				return trimPage(page, trim)
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 				return c.resource(q).Watch(ctx, q.narrow(options))
@@ -90,7 +100,7 @@ func NewMirror[T any](c *Client, q Query, changed func()) *Mirror[T] {
 		},
 		Transform: func(object any) (any, error) {
 			if whole, ok := object.(*unstructured.Unstructured); ok {
-				return keep[T](whole)
+				return trim(whole)
 			}
 			return object, nil
 		},
@@ -100,106 +110,22 @@ func NewMirror[T any](c *Client, q Query, changed func()) *Mirror[T] {
 			DeleteFunc: func(any) { changed() },
 		},
 	})
-	return &Mirror[T]{store: store, informer: informer}
+	return mirror[T]{store: store, informer: informer}
 }
 
-// Run follows the server until ctx ends, and reconnects by itself.
-func (m *Mirror[T]) Run(ctx context.Context) { m.informer.RunWithContext(ctx) }
-
-// Items returns the objects, in no order.
-func (m *Mirror[T]) Items() []T {
+// items returns the objects, in no order. They are the mirror's own, so they may only be read.
+func (m mirror[T]) items() []*T {
 	all := m.store.List()
-	items := slices.Grow([]T(nil), len(all))
+	items := make([]*T, 0, len(all))
 	for _, item := range all {
 		if k, ok := item.(*kept[T]); ok {
-			items = append(items, k.value)
+			items = append(items, &k.value)
 		}
 	}
 	return items
 }
 
-// Watch calls changed whenever a selected object changes, until ctx ends.
+// Watch calls changed whenever a selected object changes, until ctx ends. It reconnects by itself.
 func Watch(ctx context.Context, c *Client, q Query, changed func()) {
-	NewMirror[struct{}](c, q, changed).Run(ctx)
-}
-
-// Mirrors are mirrors of one server that are looked at together.
-type Mirrors struct {
-	client *Client
-	all    []cache.Controller
-	dirty  chan struct{}
-}
-
-// NewMirrors returns an empty set.
-func NewMirrors(c *Client) *Mirrors { return &Mirrors{client: c, dirty: make(chan struct{}, 1)} }
-
-// AddMirror adds a mirror to the set, and returns its Items.
-func AddMirror[T any](set *Mirrors, q Query) func() []T {
-	m := NewMirror[T](set.client, q, set.changed)
-	set.all = append(set.all, m.informer)
-	return m.Items
-}
-
-// AddOptionalMirror is AddMirror for a kind that few clusters have. If that is not served, there are no
-// items. If it may not be listed, there are none either, and denied says so: all other clusters still show.
-func AddOptionalMirror[T any](ctx context.Context, set *Mirrors, q Query, served bool) (items func() []T, denied string, err error) {
-	none := func() []T { return nil }
-	if !served {
-		return none, "", nil
-	}
-	if err := set.client.MayList(ctx, q); fleet.CodeOf(err) == fleet.Refused {
-		return none, fleet.MessageOf(err), nil
-	} else if err != nil {
-		return none, "", err
-	}
-	return AddMirror[T](set, q), "", nil
-}
-
-func (set *Mirrors) changed() {
-	select {
-	case set.dirty <- struct{}{}:
-	default:
-	}
-}
-
-// After a report, mirrors rest for some times as long as it took.
-const (
-	restFactor  = 4
-	longestRest = 2 * time.Second
-)
-
-// Run calls report once every mirror is complete, and after each change but at most once a pace, until ctx ends or report fails.
-func (set *Mirrors) Run(ctx context.Context, pace time.Duration, report func() error) error {
-	var running sync.WaitGroup
-	defer running.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	for _, each := range set.all {
-		running.Go(func() { each.RunWithContext(ctx) })
-	}
-	for _, each := range set.all {
-		synced := func(context.Context) (bool, error) { return each.HasSynced(), nil }
-		if err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, synced); err != nil {
-			return err
-		}
-	}
-
-	set.changed()
-	for {
-		select {
-		case <-set.dirty:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		began := time.Now()
-		if err := report(); err != nil {
-			return err
-		}
-		// A report covers every object, so in a large fleet that is never still, reports would take all the time there is.
-		select {
-		case <-time.After(max(pace, min(restFactor*time.Since(began), longestRest))):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+	newMirror[struct{}](c, q, changed, func(error) {}).informer.RunWithContext(ctx)
 }

@@ -2,9 +2,11 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -32,12 +34,12 @@ func TestAMirrorFollowsEachChangeAndTellsOfIt(t *testing.T) {
 	}
 
 	changed := make(chan struct{}, 8)
-	mirror := NewMirror[node](clientOf(t, server), Query{Resource: nodesQuery.Resource, Labels: "pool=b"}, func() { changed <- struct{}{} })
+	mirror := newMirror[node](clientOf(t, server), Query{Resource: nodesQuery.Resource, Labels: "pool=b"}, func() { changed <- struct{}{} }, func(err error) { t.Error(err) })
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
-	running.Go(func() { mirror.Run(ctx) })
+	running.Go(func() { mirror.informer.RunWithContext(ctx) })
 
 	wantAfterChange := func(want ...string) {
 		t.Helper()
@@ -47,7 +49,7 @@ func TestAMirrorFollowsEachChangeAndTellsOfIt(t *testing.T) {
 			t.Fatal("the mirror told of no change")
 		}
 		var got []string
-		for _, n := range mirror.Items() {
+		for _, n := range mirror.items() {
 			got = append(got, fmt.Sprint(n.Meta.Name, n.Meta.Generation))
 		}
 		wantEqual(t, slices.Sorted(slices.Values(got)), want)
@@ -69,28 +71,23 @@ func TestAMirrorFollowsEachChangeAndTellsOfIt(t *testing.T) {
 // landmine is a field that panics when it is decoded.
 type landmine struct{}
 
-var trodden = make(chan struct{}, 1)
+func (*landmine) UnmarshalJSON([]byte) error { panic("bad data") }
 
-func (*landmine) UnmarshalJSON([]byte) error {
-	select {
-	case trodden <- struct{}{}:
-	default:
+func TestAnObjectThatCannotBeDecodedEndsItsMirrorsAndNotTheProcess(t *testing.T) {
+	const event = `{"type": "ADDED", "object": {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "resourceVersion": "1"}, %s}}`
+	for fields, want := range map[string]string{`"spec": {}`: "bad data", `"status": 1`: "Node a has an unexpected shape"} {
+		server := serve(t, func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, fmt.Sprintf(event, fields)) })
+		set := NewMirrors(clientOf(t, server))
+		AddMirror[struct {
+			Spec   landmine `json:"spec"`
+			Status struct{} `json:"status"`
+		}](set, nodesQuery)
+		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+		err := set.Run(ctx, time.Hour, func() error { return errors.New("a report without the object") })
+		if stop(); !strings.Contains(err.Error(), want) {
+			t.Errorf("got %q, want %q", err, want)
+		}
 	}
-	panic("bad data")
-}
-
-func TestAPanicWhileAMirrorDecodesDoesNotEndTheProcess(t *testing.T) {
-	server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, http.StatusOK, `{"type": "ADDED", "object": {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "resourceVersion": "1"}, "spec": {}}}`)
-	})
-	mirror := NewMirror[struct {
-		Spec landmine `json:"spec"`
-	}](clientOf(t, server), nodesQuery, func() {})
-	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-	defer stop()
-	go func() { <-trodden; stop() }()
-	mirror.Run(ctx)
-	wantEqual(t, ctx.Err().Error(), context.Canceled.Error())
 }
 
 // A server that cannot stream a list is asked for a plain one, which client-go would let it take from a cache of any age.
