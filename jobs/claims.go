@@ -35,10 +35,7 @@ func (s *Clusters) ReleaseVPC(ctx context.Context, by fleet.User, id string) err
 	if err != nil || c.VPCID == "" {
 		return err
 	}
-	// Under the lock, so that whoever carries it out has read the VPC since.
-	locked, unlock := s.VPCs.lock(ctx, c.VPCID)
-	_, err = s.VPCs.change(locked, c.VPCID, func(v *fleet.VPC) error { v.Release(id, by, s.Now()); return nil })
-	if unlock(); err != nil {
+	if err := s.VPCs.release(ctx, by, c); err != nil {
 		return err
 	}
 	s.queue.Add(id)
@@ -46,6 +43,14 @@ func (s *Clusters) ReleaseVPC(ctx context.Context, by fleet.User, id string) err
 	if err != nil && fleet.CodeOf(err) != fleet.Internal {
 		return fleet.Errorf(fleet.CodeOf(err), "%s no longer holds %s, but its tags are not undone yet, and Slipway keeps trying: %s", c.Name, c.VPCID, fleet.MessageOf(err))
 	}
+	return err
+}
+
+// release stores the intent under the lock, so that whoever carries it out has read the VPC since.
+func (s *VPCs) release(ctx context.Context, by fleet.User, c fleet.Cluster) error {
+	ctx, unlock := s.lock(ctx, c.VPCID)
+	defer unlock()
+	_, err := s.change(ctx, c.VPCID, func(v *fleet.VPC) error { v.Release(c.ID, by, s.Now()); return nil })
 	return err
 }
 

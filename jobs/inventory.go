@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
@@ -61,14 +59,10 @@ func (s *VPCs) scopes(ctx context.Context) ([]fleet.Scope, error) {
 // surveyAll returns the VPCs of the scopes that could be read, and the first failure.
 func (s *VPCs) surveyAll(ctx context.Context, scopes []fleet.Scope) ([]fleet.VPC, error) {
 	found := make([][]fleet.VPC, len(scopes))
-	var surveys errgroup.Group
-	surveys.SetLimit(scopesAtOnce)
-	for i, scope := range scopes {
-		surveys.Go(func() error {
-			return safely.Run(func() (err error) { found[i], err = s.survey(ctx, scope); return err })
-		})
-	}
-	err := surveys.Wait()
+	err := safely.Each(scopes, scopesAtOnce, func(i int, scope fleet.Scope) (err error) {
+		found[i], err = s.survey(ctx, scope)
+		return err
+	})
 	return slices.Concat(found...), err
 }
 

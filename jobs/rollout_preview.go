@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
@@ -16,12 +14,7 @@ const membersAtOnce = 8
 
 // forEach works on members side by side. One that fails stops no other.
 func forEach(members []*fleet.Member, work func(*fleet.Member) error) error {
-	var running errgroup.Group
-	running.SetLimit(membersAtOnce)
-	for _, m := range members {
-		running.Go(func() error { return safely.Run(func() error { return work(m) }) })
-	}
-	return running.Wait()
+	return safely.Each(members, membersAtOnce, func(_ int, m *fleet.Member) error { return work(m) })
 }
 
 // preview plans the first hop of each member that has no plan yet. Each is stored by itself, so progress shows and outlives a restart.

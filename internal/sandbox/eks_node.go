@@ -108,16 +108,6 @@ func (c *EKSCluster) driftUnmanaged(age int) (done bool) {
 	return age%2 == 0 && !c.replaceOne(Karpenter, AutoMode)
 }
 
-// AddNodes adds Nodes that no group has, at a version such as "1.32".
-func (c *EKSCluster) AddNodes(kind NodeKind, n int, version string) {
-	c.aws.locked(func() {
-		for range n {
-			c.addUnmanaged(kind, version)
-		}
-		c.reportWorkloads()
-	})
-}
-
 // ReplaceNodes brings every Node of a kind to the control plane's version at once, as its owner would.
 func (c *EKSCluster) ReplaceNodes(kind NodeKind) {
 	c.aws.locked(func() {
