@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
@@ -79,8 +81,9 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 	s.queue.AddAfter(id, s.resync)
 	if next != fleet.Observe { // a step that is over needs none
 		// A watch begins by reporting all that it finds, so nothing is lost between the read and its start.
-		s.watches.ensure(ctx, id, strconv.Itoa(i)+auth.HashToken(string(target.Kubeconfig)), func(ctx context.Context) error {
-			return driver.Watch(ctx, target, step, func() { s.queue.AddAfter(id, eventPace) })
+		// It is deferred, or its lists would compete with the write.
+		defer s.watches.ensure(ctx, id, strconv.Itoa(i)+auth.HashToken(string(target.Kubeconfig)), func(ctx context.Context) error {
+			return driver.Watch(ctx, target, step, s.onEvent(id))
 		})
 	}
 	if next == fleet.Write {
@@ -96,6 +99,18 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 		s.queue.Add(id) // to see the write's effect, begin the next step, or stop watching
 	}
 	return nil
+}
+
+// onEvent returns what has the runner look at once after a lull, and gathers the rest of a burst into one more look.
+func (s *Upgrades) onEvent(id string) func() {
+	lull := rate.NewLimiter(rate.Every(eventPace), 1)
+	return func() {
+		if lull.Allow() {
+			s.queue.Add(id)
+		} else {
+			s.queue.AddAfter(id, eventPace)
+		}
+	}
 }
 
 // recheck runs preflight before the first write. The write then rests on a new observation, since preflight can take a while.
