@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -29,10 +30,11 @@ var stories = map[string]func(*world) story{
 	"external etcd": func(w *world) story {
 		return upgradeStory(w, prod(managedEtcd), fleet.Request{Options: fleet.Options{EtcdVersion: "3.5.24"}})
 	},
-	"EKS Anywhere": func(w *world) story { return upgradeStory(w, prod(onVSphere), withImage("ubuntu-kube-"+newVersion)) },
-	"EKS":          eksStory,
-	"a claim":      claimStory,
-	"a rollout":    rolloutStory,
+	"EKS Anywhere":                           func(w *world) story { return upgradeStory(w, prod(onVSphere), withImage("ubuntu-kube-"+newVersion)) },
+	"EKS":                                    eksStory,
+	"a claim":                                claimStory,
+	"an import that claims, and its removal": importStory,
+	"a rollout":                              rolloutStory,
 }
 
 // seeThrough requests an upgrade and approves it, and reports whether it has succeeded.
@@ -97,24 +99,42 @@ func eksStory(w *world) story {
 
 func claimStory(w *world) story {
 	vpc, c := w.region.AddVPC(sandbox.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
+	return vpcStory(w, vpc,
+		func(r fleet.ClaimRequest) { _, _ = w.clusters.ClaimVPC(w.ctx(), admin, c.ID, r) },
+		func(id string) { _ = w.clusters.ReleaseVPC(w.ctx(), admin, id) })
+}
+
+func importStory(w *world) story {
+	vpc, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
+	return vpcStory(w, vpc,
+		func(r fleet.ClaimRequest) {
+			_, _ = w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Kubeconfig: server.Kubeconfig(), Claim: &r})
+		},
+		func(id string) { _ = w.clusters.Remove(w.ctx(), admin, id) })
+}
+
+// vpcStory has the cluster prod take a VPC, and give it back.
+func vpcStory(w *world, vpc *sandbox.VPC, take func(fleet.ClaimRequest), giveBack func(clusterID string)) story {
+	var id string
 	var stages []string // the tags once it is claimed, and once it is released
 	keep := func() {
 		var tags []string
-		for id, each := range vpc.AllTags() {
-			tags = append(tags, strings.NewReplacer(c.ID, "CLUSTER", vpc.ID, "VPC").Replace(fmt.Sprint(strings.Split(id, "-")[0], each)))
+		for resource, each := range vpc.AllTags() {
+			tags = append(tags, strings.NewReplacer(id, "CLUSTER", vpc.ID, "VPC").Replace(fmt.Sprint(strings.Split(resource, "-")[0], each)))
 		}
 		stages = append(stages, strings.Join(slices.Sorted(slices.Values(tags)), "\n"))
 	}
 	return story{func() bool {
+		id = cmp.Or(w.named("prod").ID, id)
 		stored, _ := w.DB.VPC(w.ctx(), vpc.ID) // it may not have been read yet
-		switch claim, _ := stored.ClaimOf(c.ID); {
+		switch claim, _ := stored.ClaimOf(id); {
 		case claim.State == fleet.Claiming, claim.State == fleet.Releasing:
 		case claim.State == fleet.Claimed && len(stages) == 0, claim.State != fleet.Claimed && len(stages) == 1:
 			keep()
 		case len(stages) == 0:
-			_, _ = w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{VPCID: vpc.ID, Slot: fleet.Primary})
+			take(fleet.ClaimRequest{VPCID: vpc.ID, Slot: fleet.Primary})
 		default:
-			_ = w.clusters.ReleaseVPC(w.ctx(), admin, c.ID)
+			giveBack(id)
 		}
 		return len(stages) == 2
 	}, func() ending { return ending{trailOf(w.DB.Reader), stages} }}

@@ -21,6 +21,11 @@ func (e explosive) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Re
 	return e.Inspector.Inspect(ctx, text)
 }
 
+// mined knows its scopes, and panics at each survey of one.
+type mined struct{ Network }
+
+func (mined) Survey(context.Context, fleet.Scope, string) ([]fleet.VPC, error) { panic("bad data") }
+
 func TestPanicsInChecksAndSurveysStopNoUpgrade(t *testing.T) {
 	w := newWorld(t, silent)
 	bad := w.sandbox.AddStandalone("bad", oldVersion, 1)
@@ -29,8 +34,10 @@ func TestPanicsInChecksAndSurveysStopNoUpgrade(t *testing.T) {
 
 	w.stop()
 	w.options.Inspector = explosive{w.options.Inspector, bad.Endpoint()}
-	w.network = struct{ Network }{} // each of its methods panics
+	w.network = mined{w.network}
 	w.start()
+	w.vpcs.Use()
+	w.await("a survey to be tried again", func() bool { return w.vpcs.queue.retries.Load() > 0 })
 	testkit.Must(w.clusters.Refresh(w.ctx(), w.named("bad").ID))
 	requireWords(t, w.awaitCluster("bad", fleet.Unreachable).Problem, "internal error")
 	v.decide(fleet.Approve)

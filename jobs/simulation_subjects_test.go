@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	kubewatch "k8s.io/apimachinery/pkg/watch"
+
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -98,6 +100,10 @@ func (s capiSubject) meddle(dice *rand.Rand, u fleet.Upgrade) (what string, undo
 }
 
 func (s capiSubject) behind(phase fleet.PhaseName) bool {
+	if phase == fleet.PhaseEtcd { // the old members go only after the control plane, so it is the new ones that count
+		joined := slices.DeleteFunc(s.cluster.Log(), func(e sandbox.Event) bool { return e.Role != "etcd" || e.Type != kubewatch.Added })
+		return s.asked.EtcdVersion != "" && len(joined) < 3
+	}
 	role := map[fleet.PhaseName]string{fleet.PhaseControlPlane: "control-plane", fleet.PhaseWorkers: "worker"}[phase]
 	return role != "" && slices.Contains(s.cluster.Versions()[role], oldVersion)
 }

@@ -22,6 +22,7 @@ var seeds = flag.Int("seeds", 2*len(subjects), "how many seeds TestSimulation ru
 
 // TestSimulation takes one upgrade through bad weather for each seed, and checks the promises after every turn.
 // The dice decide when the runner looks, so a seed replays, and covers whatever a watch could do to that timing.
+// Discovery follows the cluster by itself meanwhile, over watches that break.
 func TestSimulation(t *testing.T) {
 	t.Parallel()
 	for seed := range *seeds {
@@ -49,9 +50,22 @@ func TestTheRunnerByItselfGetsThroughBrokenWatches(t *testing.T) {
 	if s.stop(); !ended || s.broken != "" {
 		t.Fatalf("the upgrade is %s: %s\n%s", s.upgrade.State, s.upgrade.Status, s.broken)
 	}
-	if s.wire.met["a dropped event"] == 0 {
-		t.Errorf("the watches met only %v", s.wire.met)
+	if !s.wire.struck("a dropped event") {
+		t.Error("the watches lost no event")
 	}
+}
+
+func TestTheSimulationMeetsEveryFault(t *testing.T) {
+	t.Parallel()
+	unmet := []string{"an old read", "a throttled call", "a lost reply", "a dropped event", "a delayed event", "a repeated event", "an expired watch"}
+	for seed := 0; len(unmet) > 0 && seed < 2*len(subjects); seed++ {
+		t.Run(strconv.Itoa(seed), func(t *testing.T) {
+			s := newSimulation(t, seed, inLockstep)
+			s.run()
+			unmet = slices.DeleteFunc(unmet, s.wire.struck)
+		})
+	}
+	requireEqual(t, "the faults that no seed met", unmet, []string{})
 }
 
 // credulous has the gate that Slipway exists to replace: it believes a control plane that counts its one machine as up to date.
@@ -101,9 +115,12 @@ type simulation struct {
 func newSimulation(t *testing.T, seed int, pace func(*world)) *simulation {
 	kind := subjects[seed%len(subjects)]
 	s := &simulation{world: openWorld(t, silent, pace), dice: rand.New(rand.NewPCG(uint64(seed), 0)), history: []string{kind.name}}
-	s.subject, s.wire = kind.make(s.world), newBadWire(s.checkWrite)
-	s.sandbox.SetWire(s.wire.carry)
+	s.wire = newBadWire(uint64(seed), s.checkWrite)
+	s.sandbox.SetWire(s.wire.carry) // first, so that discovery's watches run over it
+	s.subject = kind.make(s.world)
 	s.DB.AroundCommit(s.checkCommit)
+	// A check that is still under way would meet whichever weather the timing gave it.
+	testkit.Eventually(patience, func() bool { return s.clusters.queue.Len() == 0 && s.clusters.queue.inHand.Load() == 0 })
 	return s
 }
 
@@ -167,7 +184,9 @@ func (s *simulation) attend() {
 	case u.ID == "":
 		u, err := s.subject.request()
 		s.note(fmt.Sprint("someone requests the upgrade: ", err))
-		s.upgrade = u
+		if s.upgrade = u; err != nil { // a check may have met the weather, and none is scheduled here
+			testkit.Check(s.clusters.check(s.ctx(), s.named("prod").ID))
+		}
 	case u.Allows(fleet.Approve):
 		s.decide(fleet.Approve)
 	case u.Allows(fleet.Resume):

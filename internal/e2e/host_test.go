@@ -39,19 +39,22 @@ func TestAnUpgradeOnRealControllersEndsTheSameWhenKilledEveryFewSeconds(t *testi
 		return u.State == "succeeded"
 	})
 
-	t.Logf("it was killed %d times", kills)
+	if t.Logf("it was killed %d times", kills); kills < 3 {
+		t.Error("the upgrade was over too soon to prove anything")
+	}
 	requireTurns(t, cluster, created, rig.ControlPlane, "md-0")
 	// A write that a kill cut short may be sent again, and it may also have landed with no answer.
 	landed := map[string]bool{}
 	for _, w := range management.Writes(t, slipwayUser) {
-		if strings.HasPrefix(w.Name, name+"-") && w.Code < http.StatusMultipleChoices {
-			if landed[w.Name] {
+		if strings.HasPrefix(w.Name, name+"-") {
+			answered := w.Code < http.StatusMultipleChoices
+			if answered && landed[w.Name] {
 				t.Errorf("%s was written twice", w.Name)
 			}
-			landed[w.Name] = true
+			landed[w.Name] = landed[w.Name] || answered
 		}
 	}
-	if len(landed) == 0 || len(landed) > 4 {
+	if len(landed) != 4 {
 		t.Errorf("the writes went to %v, want two templates and two groups", landed)
 	}
 	requireKubelets(t, cluster, newVersion, newVersion)
