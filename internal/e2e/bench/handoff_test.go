@@ -44,6 +44,7 @@ func measureHandoff(b *testing.B, m management) {
 		s.awaitRest()
 		await(b, "the workers to settle", func() bool { return s.clusters("kind=capi")[0].Rolling == "" })
 	}
+	b.Logf("Slipway took %v, and kubectl %v", ours, theirs)
 	slowdown := ratio(ours.median(), theirs.median())
 	record(row{
 		work:     "Last status write to the workers' patch",
