@@ -78,12 +78,14 @@ func TestTheGateGoesByUpdatesAndNotByStatus(t *testing.T) {
 		{"an update of something else", endpoint, "v1.33", "ACTIVE", "", []update{{id: "a", status: running}}, fleet.Waiting},
 		{"updating, with nothing listed", endpoint, "v1.33", "UPDATING", "", nil, fleet.Waiting},
 		{"another cluster of the same name", "https://new", "v1.33", "ACTIVE", "", nil, fleet.Drifted},
+		{"a success, and then a version that is in no plan", endpoint, "v1.35", "ACTIVE", "a", []update{to("a", "v1.34", succeeded)}, fleet.Drifted},
 	} {
 		r := reading{updates: test.updates, cluster: cluster{EKSCluster: fleet.EKSCluster{Name: "prod", Endpoint: test.endpoint, Version: test.version, Status: test.status}}}
 		if r.object, step.Call.Job = r.cluster.resource(), test.job; test.job != "" && len(test.updates) > 0 {
 			r.job = test.updates[0]
 		}
-		if seen := r.gate(step, endpoint); seen.Verdict != test.want {
+		spent := test.name == "a cancelled update" || test.name == "a rollback"
+		if seen := r.gate(step, endpoint); seen.Verdict != test.want || seen.Spent != spent {
 			t.Errorf("%s: got %+v", test.name, seen)
 		}
 	}
