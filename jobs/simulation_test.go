@@ -26,15 +26,25 @@ var seeds = flag.Int("seeds", 2*len(subjects), "how many seeds TestSimulation ru
 func TestSimulation(t *testing.T) {
 	t.Parallel()
 	for seed := range *seeds {
-		t.Run(strconv.Itoa(seed), func(t *testing.T) {
-			t.Parallel()
-			s := newSimulation(t, seed, inLockstep)
-			s.run()
-			if t.Log(strings.Join(s.history, "\n")); s.broken != "" {
-				t.Errorf("%s\nTo see it again: go test ./jobs -run 'TestSimulation$/^%d$' -seeds %d", s.broken, seed, seed+1)
-			}
-		})
+		simulate(t, seed)
 	}
+}
+
+// In this seed, EKS fails an update twice, loses the answer to the third, and then lists only the first two.
+func TestTheSimulationOfAnOldListAfterTwoRetries(t *testing.T) {
+	t.Parallel()
+	simulate(t, 6137)
+}
+
+func simulate(t *testing.T, seed int) {
+	t.Run(strconv.Itoa(seed), func(t *testing.T) {
+		t.Parallel()
+		s := newSimulation(t, seed, inLockstep)
+		s.run()
+		if t.Log(strings.Join(s.history, "\n")); s.broken != "" {
+			t.Errorf("%s\nTo see it again: go test ./jobs -run 'TestSimulation$/^%d$' -seeds %d", s.broken, seed, seed+1)
+		}
+	})
 }
 
 // TestTheRunnerByItselfGetsThroughBrokenWatches leaves it to the watches and the resync when the runner looks.

@@ -31,7 +31,7 @@ func (a api) read(ctx context.Context, step fleet.Step, ended map[string]update)
 		}
 	}
 	if step.Object.Name != "" || step.Phase == fleet.PhaseVerify { // which gets those of the control plane
-		if r.updates, err = a.updates(ctx, step.Object, ended); err != nil {
+		if r.updates, err = a.updates(ctx, step.Object, ended, step.Call.After); err != nil {
 			return r, err
 		}
 	}

@@ -71,12 +71,16 @@ func (a api) update(ctx context.Context, object fleet.Ref, id string) (update, e
 
 // updates returns all that an object has had, the oldest first. EKS lists only IDs, in no order,
 // so each is described, but for those that ended has. It adds to that.
-func (a api) updates(ctx context.Context, object fleet.Ref, ended map[string]update) (all []update, err error) {
+// An update that was seen before counts even if the list is too old to have it, or an earlier one would pass for the latest.
+func (a api) updates(ctx context.Context, object fleet.Ref, ended map[string]update, seen string) (all []update, err error) {
 	in := &eks.ListUpdatesInput{Name: &a.name}
 	in.NodegroupName, in.AddonName = owner(object)
 	var ids []string
 	if err := aws.EachPage(ctx, eks.NewListUpdatesPaginator(a.EKS, in), func(page *eks.ListUpdatesOutput) { ids = append(ids, page.UpdateIds...) }); err != nil {
 		return nil, unlessGone(a.Explain(err, "list the updates of "+object.String()))
+	}
+	if seen != "" && !slices.Contains(ids, seen) {
+		ids = append(ids, seen)
 	}
 	for _, id := range ids {
 		u, known := ended[id]

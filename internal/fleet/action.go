@@ -175,7 +175,7 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 			p.Write = WriteIntended
 		}
 		if p.Call.Spent { // any other job still stands, and to forget it would let an old read start a second
-			p.Call = Call{}
+			p.Call = Call{After: p.Call.Job}
 		}
 		u.run(now)
 		message = "Retried"

@@ -91,7 +91,7 @@ func (u *Upgrade) Wrote(step int, job string, err error, now time.Time) {
 		}
 	case !u.Followed():
 	case CodeOf(err) == Refused:
-		p.Write, p.Call = "", Call{}
+		p.Write, p.Call = "", Call{After: p.Call.After}
 		u.needAttention(fmt.Sprintf("The write to %s was refused: %s", object, MessageOf(err)), now)
 	case u.State != Paused:
 		u.Status = fmt.Sprintf("Waiting to write to %s again: %s", object, MessageOf(err))

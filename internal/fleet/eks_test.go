@@ -30,7 +30,7 @@ func TestARetryForgetsAnUpdateOnlyIfThatIsSpent(t *testing.T) {
 		u.Wrote(controlPlaneStep, "job", nil, noon)
 		u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.Drifted, Job: "job", Spent: spent}, noon)
 		act(t, u, fleet.Retry, noon)
-		wantEqual(t, u.Step(controlPlaneStep).Call == fleet.Call{}, spent)
+		wantEqual(t, u.Step(controlPlaneStep).Call == fleet.Call{After: "job"}, spent)
 	}
 }
 
