@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	goruntime "runtime"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,11 +72,13 @@ func connect(text fleet.Kubeconfig, protocols ...string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{config: config, transport: transport, rest: client, dynamic: dynamic.New(client)}, nil
+	c := &Client{config: config, transport: transport, rest: client, dynamic: dynamic.New(client)}
+	// client-go forgets a connection once no client is left, but leaves it open for 90 s.
+	goruntime.AddCleanup(c, utilnet.CloseIdleConnectionsFor, transport)
+	return c, nil
 }
 
-// hangUp closes the connection, unless another client is using it. client-go forgets a connection once
-// no client is left, but leaves it open for 90 s, so a fleet's checks would hold thousands that none can use.
+// hangUp closes the connection now, unless another client is using it. A fleet's checks would open thousands between two collections.
 func (c *Client) hangUp() { utilnet.CloseIdleConnectionsFor(c.transport) }
 
 // guarded puts each call in the metrics, and keeps its credentials out of the answer.

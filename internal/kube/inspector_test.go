@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -57,6 +58,11 @@ func TestAnInspectionLeavesNoConnectionOpen(t *testing.T) {
 	Inspector{}.Utilities(t.Context(), kubeconfigWith(trusting(server), someToken), []string{"ingress"})
 	if !testkit.Eventually(20*time.Second, func() bool { return open.Load() == 0 }) {
 		t.Errorf("%d connections are open", open.Load())
+	}
+
+	testkit.Must(clientOf(t, server).Version(t.Context()))
+	if !testkit.Eventually(20*time.Second, func() bool { runtime.GC(); return open.Load() == 0 }) {
+		t.Error("a client that is no longer used keeps its connection")
 	}
 }
 
