@@ -95,7 +95,7 @@ func (e *examiner) add(d fleet.Diagnosis) {
 	}
 }
 
-func (e *examiner) examine(g group, m machine) {
+func (e *examiner) examine(g group, m *machine) {
 	node := m.Status.Node.Name
 	switch d, found := g.suspect(m, e.now); {
 	case found:

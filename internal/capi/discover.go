@@ -30,49 +30,36 @@ func (Discoverer) Kubeconfig(ctx context.Context, t fleet.Target) (fleet.Kubecon
 
 // Probe checks that the kubeconfig may list the kinds that every cluster is made of. It names all that Follow would watch now.
 func (d Discoverer) Probe(ctx context.Context, kubeconfig fleet.Kubeconfig) (resources []string, err error) {
-	m, err := connect(ctx, kubeconfig)
+	mirrors, _, err := d.mirror(ctx, kubeconfig)
 	if err != nil {
 		return nil, err
 	}
-	queries := []kube.Query{m.all("clusters"), m.all("machinedeployments"), m.all("machinesets"), m.all("machines")}
-	if q, served, err := m.controlPlanes(ctx); err != nil {
-		return nil, err
-	} else if served {
-		queries = append(queries, q)
-	}
-	for _, q := range queries {
-		if err := m.client.MayList(ctx, q); err != nil {
-			return nil, err
-		}
-	}
-	mirrors := kube.NewMirrors(m.client)
-	_, err = d.mirror(ctx, m, mirrors)
-	return mirrors.Resources(), err
+	return mirrors.Probe(ctx)
 }
 
 // Follow reports all the clusters of a management cluster by namespace and name, at first and after
 // each change, until ctx ends or report fails. A report is never partial.
 func (d Discoverer) Follow(ctx context.Context, kubeconfig fleet.Kubeconfig, report func([]fleet.Source) error) error {
-	m, err := connect(ctx, kubeconfig)
-	if err != nil {
-		return err
-	}
-	mirrors := kube.NewMirrors(m.client)
-	sources, err := d.mirror(ctx, m, mirrors)
+	mirrors, sources, err := d.mirror(ctx, kubeconfig)
 	if err != nil {
 		return err
 	}
 	return mirrors.Run(ctx, discoveryPace, func() error { return report(sources()) })
 }
 
-// mirror adds all that discovery follows to the set, and returns what reads the clusters from it.
-func (d Discoverer) mirror(ctx context.Context, m management, mirrors *kube.Mirrors) (func() []fleet.Source, error) {
+// mirror returns all that discovery follows, not yet running, and what reads the clusters from it.
+func (d Discoverer) mirror(ctx context.Context, kubeconfig fleet.Kubeconfig) (*kube.Mirrors, func() []fleet.Source, error) {
+	m, err := connect(ctx, kubeconfig)
+	if err != nil {
+		return nil, nil, err
+	}
+	mirrors := kube.NewMirrors(m.client)
 	v, err := m.view(ctx, mirrors)
 	amend := func([]fleet.Source) {}
 	if err == nil && d.Amender != nil {
 		amend, err = d.Amender(ctx, m.client, mirrors)
 	}
-	return func() []fleet.Source {
+	return mirrors, func() []fleet.Source {
 		sources := v.sources(time.Now())
 		amend(sources)
 		return sources
@@ -101,10 +88,13 @@ func (m management) view(ctx context.Context, mirrors *kube.Mirrors) (v view, er
 	v.deployments = kube.AddMirror[deployment](mirrors, m.all("machinedeployments"))
 	v.sets = kube.AddMirror[machineSet](mirrors, m.all("machinesets"))
 	v.machines = kube.AddMirror[machine](mirrors, m.all("machines"))
-	v.controlPlanes, _, err = kube.AddOptionalMirror[controlPlane](ctx, mirrors, controlPlanes, hasControlPlanes)
+	v.controlPlanes = func() []*controlPlane { return nil }
+	if hasControlPlanes {
+		v.controlPlanes = kube.AddMirror[controlPlane](mirrors, controlPlanes)
+	}
 	v.pools, _, err1 = kube.AddOptionalMirror[machinePool](ctx, mirrors, pools, hasPools)
 	v.etcds, v.etcdUnread, err2 = kube.AddOptionalMirror[etcdCluster](ctx, mirrors, kube.Query{Resource: etcdClusters}, len(m.apis[etcdClusters.Group]) > 0)
-	return v, cmp.Or(err, err1, err2)
+	return v, cmp.Or(err1, err2)
 }
 
 func (v view) sources(now time.Time) []fleet.Source {
@@ -139,23 +129,17 @@ func (v view) sources(now time.Time) []fleet.Source {
 	for _, p := range v.pools() {
 		of(p.Meta).pools = append(of(p.Meta).pools, *p)
 	}
-	machines := map[*objects][]*machine{} // they are most of a fleet, so only one cluster's are copied at a time
 	for _, m := range v.machines() {
 		if etcd := m.Meta.Labels[etcdLabel]; etcd != "" {
 			o := having(m.Meta, etcdKind, etcd)
-			o.etcdMachines = append(o.etcdMachines, *m)
+			o.etcdMachines = append(o.etcdMachines, m)
 		} else {
-			machines[of(m.Meta)] = append(machines[of(m.Meta)], m)
+			of(m.Meta).machines = append(of(m.Meta).machines, m)
 		}
 	}
 
 	sources := make([]fleet.Source, len(all))
-	for i, each := range all {
-		o := *each
-		o.machines = make([]machine, len(machines[each]))
-		for i, m := range machines[each] {
-			o.machines[i] = *m
-		}
+	for i, o := range all {
 		o.adopt(nil)
 		sources[i] = o.source(now)
 	}

@@ -71,7 +71,7 @@ func (e etcdCluster) endpoints() []string {
 }
 
 // replaced reports whether etcd has let go of the member. It runs on until the control plane has stopped using it.
-func replaced(member machine) bool { return ownerName(member.Meta, etcdKind) == "" }
+func replaced(member *machine) bool { return ownerName(member.Meta, etcdKind) == "" }
 
 // etcdMembers names the members that have not been replaced.
 func (o objects) etcdMembers() (names []string) {

@@ -101,7 +101,7 @@ func TestEtcdRollsOnlyBehindSlipwaysPause(t *testing.T) {
 	expect(t, p.observeRoll(roll, noon), fleet.Drifted, lifted)
 	p.etcd.Spec.Config.CloudInit.Version = "3.5.21"
 	expect(t, p.observeRoll(roll, noon), fleet.Drifted, lifted)
-	p.etcdMachines = []machine{member("etcd-2"), member("etcd-3")}
+	p.etcdMachines = []*machine{member("etcd-2"), member("etcd-3")}
 	expect(t, p.observeRoll(roll, noon), fleet.Done, "")
 }
 

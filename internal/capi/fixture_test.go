@@ -71,11 +71,11 @@ func (o *objects) addEtcd() {
 	e.Status.ObservedGeneration, e.Status.Ready, e.Status.Replicas, e.Status.Endpoints = 2, true, 2, "https://b,https://a"
 	o.etcd, o.cluster.Spec.ManagedEtcd = e, ref{Kind: etcdKind, Name: "etcd"}
 	o.controlPlane.Spec.Kubeadm.Cluster.Etcd.External.Endpoints = []string{"https://a", "https://b"}
-	o.etcdMachines = []machine{member("etcd-0"), member("etcd-1")}
+	o.etcdMachines = []*machine{member("etcd-0"), member("etcd-1")}
 }
 
-func member(name string) machine {
-	m := machine{Meta: metaOf(name)}
+func member(name string) *machine {
+	m := &machine{Meta: metaOf(name)}
 	m.Meta.Labels[etcdReadyLabel], m.Meta.Owners = "true", []kube.Owner{{Kind: etcdKind, Name: "etcd"}}
 	return m
 }
@@ -98,8 +98,8 @@ func settledStatus() groupStatus {
 	return groupStatus{ObservedGeneration: 2, Replicas: 2, Ready: 2, Available: new(2), UpToDate: 2}
 }
 
-func joined(name, version string) machine {
-	m := machine{Meta: metaOf(name), Spec: machineSpec{Version: version}}
+func joined(name, version string) *machine {
+	m := &machine{Meta: metaOf(name), Spec: machineSpec{Version: version}}
 	m.Status.Node.Name, m.Status.NodeInfo.KubeletVersion = name, version
 	m.Status.Conditions = says("NodeHealthy", kube.True)
 	return m

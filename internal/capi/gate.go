@@ -116,7 +116,7 @@ func (g group) tiles(now time.Time) []fleet.Machine {
 }
 
 // judge decides a machine's part in the roll, and says what keeps it from being ready.
-func (g group) judge(m machine, now time.Time) (fleet.MachineState, string) {
+func (g group) judge(m *machine, now time.Time) (fleet.MachineState, string) {
 	kubelet := m.Status.NodeInfo.KubeletVersion
 	switch {
 	case m.Meta.Deleted != nil:
@@ -138,17 +138,17 @@ func (g group) judge(m machine, now time.Time) (fleet.MachineState, string) {
 }
 
 // outdated catches the old machines of a roll that changes only the image, where versions tell nothing.
-func (g group) outdated(m machine) bool {
+func (g group) outdated(m *machine) bool {
 	name := ownerName(m.Meta, "MachineSet")
 	return m.condition("UpToDate").Status == kube.False || slices.ContainsFunc(g.sets, func(set machineSet) bool {
 		return set.Meta.Name == name && !set.Spec.Template.Spec.sameMachines(g.spec)
 	})
 }
 
-func (m machine) sick() bool { return m.condition("NodeHealthy").Status != kube.True }
+func (m *machine) sick() bool { return m.condition("NodeHealthy").Status != kube.True }
 
 // onlySick reports whether the machine is the right one and has joined, but is unwell. That is no roll.
-func (g group) onlySick(m machine) bool {
+func (g group) onlySick(m *machine) bool {
 	return m.sick() && m.Meta.Deleted == nil && m.Spec.Version == g.spec.Version && !g.outdated(m) &&
 		fleet.SameRelease(m.Status.NodeInfo.KubeletVersion, g.spec.Version)
 }

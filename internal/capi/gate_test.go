@@ -24,11 +24,11 @@ type parts struct {
 func inBothGroups(t *testing.T, edit func(parts), want fleet.Verdict, text string) {
 	t.Helper()
 	o := settled(newVersion, newVersion)
-	edit(parts{&o, &o.controlPlane.Meta, &o.controlPlane.Status, &o.machines[0]})
+	edit(parts{&o, &o.controlPlane.Meta, &o.controlPlane.Status, o.machines[0]})
 	expect(t, o.observeRoll(controlPlaneStep(), noon), want, strings.ReplaceAll(text, "NAME", "cp"))
 
 	o = settled(newVersion, newVersion)
-	edit(parts{&o, &o.deployments[0].Meta, &o.deployments[0].Status, &o.machines[2]})
+	edit(parts{&o, &o.deployments[0].Meta, &o.deployments[0].Status, o.machines[2]})
 	expect(t, o.observeRoll(workerStep(), noon), want, strings.ReplaceAll(text, "NAME", "md"))
 }
 
@@ -57,7 +57,7 @@ func TestOneDoubtAloneHoldsTheGateShut(t *testing.T) {
 		{"a Node's health is unknown", func(p parts) { p.machine.Status.Conditions = says("NodeHealthy", "Unknown") }, "NAME-0 has a Node that is not healthy"},
 		{"a Node's health is not reported", func(p parts) { p.machine.Status.Conditions = nil }, "NAME-0 has a Node that is not healthy"},
 		{"a machine is missing", func(p parts) { *p.machine = machine{} }, "NAME has 1 Machine, and wants 2"},
-		{"there is a machine too many", func(p parts) { p.machines = append(p.machines, *p.machine) }, "NAME has 3 Machines, and wants 2"},
+		{"there is a machine too many", func(p parts) { p.machines = append(p.machines, p.machine) }, "NAME has 3 Machines, and wants 2"},
 
 		{"the status counts a replica too many", func(p parts) { p.status.Replicas = 3 }, "counts 3 replicas with 2 up to date"},
 		{"the status counts too few up to date", func(p parts) { p.status.UpToDate = 1 }, "counts 2 replicas with 1 up to date"},
@@ -139,7 +139,7 @@ func TestASickMachineThatMustBeReplacedIsARoll(t *testing.T) {
 	} {
 		o := settled(oldVersion, oldVersion)
 		o.machines[2].Status.Conditions = says("NodeHealthy", kube.False)
-		edit(&o.machines[2])
+		edit(o.machines[2])
 		expect(t, o.observeRoll(controlPlaneStep(), noon), fleet.Waiting, "stopped rolling: md-0 "+text)
 	}
 }

@@ -15,12 +15,12 @@ type objects struct {
 	controlPlane *controlPlane // nil if it is missing, or not a KubeadmControlPlane
 	deployments  []deployment
 	sets         []machineSet
-	machines     []machine
+	machines     []*machine // they are most of a fleet, so they are shared with discovery's mirrors, and only read
 	pools        []machinePool
 	nodes        []fleet.Node // read only for MachinePools; nil if they were not
 
 	etcd         *etcdCluster // nil if it has no managed etcd, or that is missing
-	etcdMachines []machine
+	etcdMachines []*machine
 	etcdUnread   string // why its managed etcd could not be looked for
 
 	owner    Owner // nil if its groups are written directly
@@ -38,7 +38,7 @@ type group struct {
 	onDelete bool // it replaces a machine only when someone deletes it
 	status   groupStatus
 	sets     []machineSet
-	machines []machine
+	machines []*machine
 
 	templateField string
 }
@@ -65,7 +65,7 @@ func (o objects) groups() []group {
 			bySet[set.Meta.Name] = g
 		}
 	}
-	var controlPlaneMachines []machine
+	var controlPlaneMachines []*machine
 	machines := slices.Clone(o.machines)
 	slices.SortFunc(machines, byAge)
 	for _, m := range machines {
@@ -96,7 +96,7 @@ func (d deployment) group(kind string) group {
 	}
 }
 
-func (cp controlPlane) group(machines []machine) group {
+func (cp controlPlane) group(machines []*machine) group {
 	g := group{
 		ref:           refTo(cp.APIVersion, controlPlaneKind, cp.Meta),
 		meta:          cp.Meta,
@@ -134,6 +134,6 @@ func refTo(apiVersion, kind string, meta kube.Meta) fleet.Ref {
 
 func byName(a, b group) int { return strings.Compare(a.ref.Name, b.ref.Name) }
 
-func byAge(a, b machine) int {
+func byAge(a, b *machine) int {
 	return cmp.Or(a.Meta.Created.Compare(b.Meta.Created.Time), strings.Compare(a.Meta.Name, b.Meta.Name))
 }

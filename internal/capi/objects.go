@@ -162,7 +162,7 @@ type machine struct {
 	} `json:"status"`
 }
 
-func (m machine) condition(kind string) kube.Condition {
+func (m *machine) condition(kind string) kube.Condition {
 	return cmp.Or(m.Status.Conditions.Get(kind), m.Status.Preview.Conditions.Get(kind))
 }
 

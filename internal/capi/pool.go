@@ -29,8 +29,8 @@ func (o objects) poolGroups() (groups []group) {
 }
 
 // standIn returns the machine that a pool's Node would have. The zero Node is one that the cluster does not list.
-func (g group) standIn(name string, n fleet.Node) machine {
-	m := machine{Meta: kube.Meta{Name: name}, Spec: g.spec}
+func (g group) standIn(name string, n fleet.Node) *machine {
+	m := &machine{Meta: kube.Meta{Name: name}, Spec: g.spec}
 	if n.Version != "" && !fleet.SameRelease(n.Version, g.spec.Version) {
 		m.Spec.Version = n.Version
 	}

@@ -57,7 +57,7 @@ func (m management) readObjects(ctx context.Context, source fleet.Source) (o obj
 	if o.sets, err = kube.List[machineSet](ctx, m.client, m.of(source, "machinesets")); err != nil {
 		return o, err
 	}
-	if o.machines, err = kube.List[machine](ctx, m.client, m.of(source, "machines")); err != nil {
+	if o.machines, err = kube.List[*machine](ctx, m.client, m.of(source, "machines")); err != nil {
 		return o, err
 	}
 	return o, m.readPools(ctx, source, &o)
@@ -86,7 +86,7 @@ func (m management) readEtcd(ctx context.Context, o *objects) error {
 		return err
 	}
 	o.etcd = &found[0]
-	o.etcdMachines, err = kube.List[machine](ctx, m.client, m.etcdMachines(c.Meta.Namespace, o.etcd.Meta.Name))
+	o.etcdMachines, err = kube.List[*machine](ctx, m.client, m.etcdMachines(c.Meta.Namespace, o.etcd.Meta.Name))
 	return err
 }
 

@@ -41,7 +41,7 @@ func (o objects) idle(g group, owner fleet.Ref) (d fleet.Diagnosis, found bool) 
 }
 
 // suspect says what the Machine itself shows to be holding it up, if anything.
-func (g group) suspect(m machine, now time.Time) (d fleet.Diagnosis, found bool) {
+func (g group) suspect(m *machine, now time.Time) (d fleet.Diagnosis, found bool) {
 	r, kubelet := refTo(kube.ClusterAPIGroup+"/", "Machine", m.Meta), m.Status.NodeInfo.KubeletVersion
 	infrastructure, overdue := m.condition("InfrastructureReady"), now.Sub(m.Meta.Created.Time) >= joinGrace
 	switch {
@@ -71,17 +71,17 @@ func (g group) suspect(m machine, now time.Time) (d fleet.Diagnosis, found bool)
 }
 
 // leavingSince returns when a deletion came to its present stage, so that a long drain does not make the next one overdue.
-func (m machine) leavingSince() time.Time {
+func (m *machine) leavingSince() time.Time {
 	return cmp.Or(m.Status.Deletion.VolumesSince.Time, m.Meta.Deleted.Time)
 }
 
 // pastItsNode reports whether a deletion has gone beyond the drain and the volumes, whatever is still on the Node.
-func (m machine) pastItsNode() bool {
+func (m *machine) pastItsNode() bool {
 	return slices.Contains([]string{"WaitingForInfrastructureDeletion", "WaitingForBootstrapDeletion", "DeletingNode", "DeletionCompleted"}, m.condition("Deleting").Reason)
 }
 
 // awaitedHooks names the hooks of the stage that a deletion has reached. One for a later stage holds nothing up yet.
-func (m machine) awaitedHooks() (hooks []string) {
+func (m *machine) awaitedHooks() (hooks []string) {
 	for stage, prefix := range map[string]string{"PreDrain": "pre-drain", "PreTerminate": "pre-terminate"} {
 		if m.condition("Deleting").Reason != "WaitingFor"+stage+"Hook" && m.condition(stage+"DeleteHookSucceeded").Status != kube.False {
 			continue
@@ -96,7 +96,7 @@ func (m machine) awaitedHooks() (hooks []string) {
 }
 
 // evidence quotes those of the conditions that give a reason.
-func (m machine) evidence(conditions ...string) (lines []string) {
+func (m *machine) evidence(conditions ...string) (lines []string) {
 	for _, name := range conditions {
 		if c := m.condition(name); c.Reason != "" {
 			lines = append(lines, fleet.Quote(fmt.Sprintf("%s=%s, %s%s", name, c.Status, c.Reason, because(c))))

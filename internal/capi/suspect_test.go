@@ -52,7 +52,7 @@ func TestWhatAHealthyMachineShowsTooIsAnAlarmOnlyLater(t *testing.T) {
 		"a provider that gave up":     {unprovisioned(0, "no such image"), fleet.CauseInfrastructure, true},
 	} {
 		g := settled(newVersion, newVersion).groups()[0]
-		c.change(&g.machines[0])
+		c.change(g.machines[0])
 		if d, _ := g.suspect(g.machines[0], noon); d.Cause != c.cause || d.Alarm != c.alarm {
 			t.Errorf("%s: got %+v", name, d)
 		}
@@ -63,9 +63,9 @@ func TestOnlyTheGroupsThatAStepWaitsForAreBlamedAndAlarmsComeFirst(t *testing.T)
 	t.Parallel()
 	o := settled(newVersion, newVersion)
 	for i := range o.machines {
-		unjoined(&o.machines[i], time.Minute)
+		unjoined(o.machines[i], time.Minute)
 	}
-	worker := &o.machines[len(o.machines)-1]
+	worker := o.machines[len(o.machines)-1]
 	worker.Meta.Created = *ago(time.Hour)
 
 	if found := o.diagnoses(t, fleet.Step{Phase: fleet.PhaseVerify}, false); len(found) != diagnose.Most || found[0].Machine != worker.Meta.Name {
@@ -123,7 +123,7 @@ func TestACredentialThatIsRejectedAtTheSecretIsNoOutage(t *testing.T) {
 func TestTheMachinesOfAnIdleControllerAreNotBlamed(t *testing.T) {
 	t.Parallel()
 	o := settled(newVersion, oldVersion)
-	unjoined(&o.machines[0], time.Hour)
+	unjoined(o.machines[0], time.Hour)
 	o.controlPlane.Meta.Generation++
 	if found := o.diagnoses(t, controlPlaneStep(), false); len(found) != 1 || found[0].Cause != fleet.CauseUnobserved {
 		t.Errorf("got %+v", found)

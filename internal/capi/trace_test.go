@@ -247,7 +247,7 @@ func (f frame) next(line []byte) (frame, error) {
 	case "MachineSet":
 		f.sets, err = replace(f.sets, func(s machineSet) bool { return s.Meta.Name == name }, event.Object, gone)
 	case "Machine":
-		f.machines, err = replace(f.machines, func(m machine) bool { return m.Meta.Name == name }, event.Object, gone)
+		f.machines, err = replace(f.machines, func(m *machine) bool { return m.Meta.Name == name }, event.Object, gone)
 	}
 	return f, err
 }

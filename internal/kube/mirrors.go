@@ -15,6 +15,7 @@ import (
 type Mirrors struct {
 	client    *Client
 	resources []string
+	required  []Query // of those, the ones that nobody has yet tried to list
 	all       []cache.Controller
 	dirty     chan struct{}
 	fail      context.CancelCauseFunc // ends Run
@@ -25,6 +26,11 @@ func NewMirrors(c *Client) *Mirrors { return &Mirrors{client: c, dirty: make(cha
 
 // AddMirror adds a mirror to the set, and returns what lists its objects, in no order.
 func AddMirror[T any](set *Mirrors, q Query) func() []*T {
+	set.required = append(set.required, q)
+	return addMirror[T](set, q)
+}
+
+func addMirror[T any](set *Mirrors, q Query) func() []*T {
 	m := newMirror[T](set.client, q, set.changed, func(err error) { set.fail(err) })
 	set.all, set.resources = append(set.all, m.informer), append(set.resources, q.Resource.String())
 	return m.items
@@ -42,11 +48,18 @@ func AddOptionalMirror[T any](ctx context.Context, set *Mirrors, q Query, served
 	} else if err != nil {
 		return none, "", err
 	}
-	return AddMirror[T](set, q), "", nil
+	return addMirror[T](set, q), "", nil
 }
 
-// Resources names what the set follows.
-func (set *Mirrors) Resources() []string { return set.resources }
+// Probe checks that every mirror may list its objects, and names what the set follows.
+func (set *Mirrors) Probe(ctx context.Context) (resources []string, err error) {
+	for _, q := range set.required {
+		if err := set.client.MayList(ctx, q); err != nil {
+			return nil, err
+		}
+	}
+	return set.resources, nil
+}
 
 func (set *Mirrors) changed() {
 	select {
