@@ -2,8 +2,7 @@ package jobs
 
 import (
 	"context"
-
-	"golang.org/x/sync/errgroup"
+	"slices"
 
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
@@ -26,23 +25,21 @@ func (s *Clusters) ImportEKS(ctx context.Context, by fleet.User, picked []fleet.
 	if len(picked) == 0 || len(picked) > MaxEKSImports {
 		return nil, fleet.Errorf(fleet.Invalid, "choose between 1 and %d EKS clusters to import, not %d", MaxEKSImports, len(picked))
 	}
-	outcomes, named := make([]Imported, len(picked)), map[string]bool{}
-	var imports errgroup.Group
-	imports.SetLimit(importsAtOnce)
+	names := make([]string, len(picked))
 	for i, access := range picked {
-		outcomes[i].Access = access
 		name := access.EKSName
-		if taken, _ := s.DB.NameTaken(ctx, name); taken || named[name] { // if that cannot be read, the import says so
+		if taken, _ := s.DB.NameTaken(ctx, name); taken || slices.Contains(names[:i], name) { // if that cannot be read, the import says so
 			name = access.Scope.String() + "/" + name
 		}
-		named[name] = true
-		imports.Go(func() error {
-			outcomes[i].Failure = safely.Run(func() (err error) {
-				outcomes[i].Cluster, err = s.Import(ctx, by, Import{Name: name, Access: access})
-				return err
-			})
-			return nil
-		})
+		names[i] = name
 	}
-	return outcomes, imports.Wait()
+	outcomes := make([]Imported, len(picked))
+	failures := safely.Each(picked, importsAtOnce, func(i int, access fleet.Access) (err error) {
+		outcomes[i].Cluster, err = s.Import(ctx, by, Import{Name: names[i], Access: access})
+		return err
+	})
+	for i := range outcomes {
+		outcomes[i].Access, outcomes[i].Failure = picked[i], failures[i]
+	}
+	return outcomes, nil
 }

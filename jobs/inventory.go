@@ -59,11 +59,11 @@ func (s *VPCs) scopes(ctx context.Context) ([]fleet.Scope, error) {
 // surveyAll returns the VPCs of the scopes that could be read, and the first failure.
 func (s *VPCs) surveyAll(ctx context.Context, scopes []fleet.Scope) ([]fleet.VPC, error) {
 	found := make([][]fleet.VPC, len(scopes))
-	err := safely.Each(scopes, scopesAtOnce, func(i int, scope fleet.Scope) (err error) {
+	errs := safely.Each(scopes, scopesAtOnce, func(i int, scope fleet.Scope) (err error) {
 		found[i], err = s.survey(ctx, scope)
 		return err
 	})
-	return slices.Concat(found...), err
+	return slices.Concat(found...), cmp.Or(errs...)
 }
 
 // survey reads and stores all the VPCs and the EKS clusters of one scope.

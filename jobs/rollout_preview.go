@@ -14,7 +14,7 @@ const membersAtOnce = 8
 
 // forEach works on members side by side. One that fails stops no other.
 func forEach(members []*fleet.Member, work func(*fleet.Member) error) error {
-	return safely.Each(members, membersAtOnce, func(_ int, m *fleet.Member) error { return work(m) })
+	return cmp.Or(safely.Each(members, membersAtOnce, func(_ int, m *fleet.Member) error { return work(m) })...)
 }
 
 // preview plans the first hop of each member that has no plan yet. Each is stored by itself, so progress shows and outlives a restart.

@@ -18,14 +18,16 @@ func Run(work func() error) (err error) {
 	return work()
 }
 
-// Each works on the items side by side, so many at a time, and returns the first error. One that fails or panics stops no other.
-func Each[T any](items []T, atOnce int, work func(i int, item T) error) error {
-	var running errgroup.Group
-	running.SetLimit(atOnce)
+// Each works on the items side by side, so many at a time, and returns the error of each. One that fails or panics stops no other.
+func Each[T any](items []T, atOnce int, work func(i int, item T) error) []error {
+	errs := make([]error, len(items))
+	var parts Group
+	parts.SetLimit(atOnce)
 	for i, item := range items {
-		running.Go(func() error { return Run(func() error { return work(i, item) }) })
+		parts.Go(func() { errs[i] = Run(func() error { return work(i, item) }) })
 	}
-	return running.Wait()
+	parts.Wait()
+	return errs
 }
 
 // Group runs the parts of one job side by side. The zero value has no limit.
