@@ -130,7 +130,8 @@ func newSimulation(t *testing.T, seed int, pace func(*world)) *simulation {
 	s.subject = kind.make(s.world)
 	s.DB.AroundCommit(s.checkCommit)
 	// A check that is still under way would meet whichever weather the timing gave it.
-	testkit.Eventually(patience, func() bool { return s.clusters.queue.Len() == 0 && s.clusters.queue.inHand.Load() == 0 })
+	idle := func() bool { return s.clusters.queue.Len() == 0 && s.clusters.queue.inHand.Load() == 0 }
+	s.require(testkit.Eventually(patience, idle), "the first checks never end")
 	return s
 }
 

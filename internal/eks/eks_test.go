@@ -66,26 +66,26 @@ func TestTheGateGoesByUpdatesAndNotByStatus(t *testing.T) {
 		job                             string
 		updates                         []update
 		want                            fleet.Verdict
+		spent                           bool
 	}{
-		{"active and at the target, with the update running", endpoint, "v1.34", "ACTIVE", "a", []update{to("a", "v1.34", running)}, fleet.Waiting},
-		{"an update of a status that is new", endpoint, "v1.34", "ACTIVE", "a", []update{to("a", "v1.34", "Paused")}, fleet.Waiting},
-		{"a cancelled update", endpoint, "v1.33", "ACTIVE", "a", []update{to("a", "v1.34", types.UpdateStatusCancelled)}, fleet.Drifted},
-		{"a success that does not show yet", endpoint, "v1.33", "ACTIVE", "", []update{to("a", "v1.34", succeeded)}, fleet.Waiting},
-		{"an update that EKS does not list yet", endpoint, "v1.33", "ACTIVE", "a", nil, fleet.Waiting},
-		{"a rollback under way", endpoint, "v1.34", "ACTIVE", "a", []update{to("a", "v1.34", succeeded), to("b", "v1.33", running)}, fleet.Waiting},
-		{"a rollback", endpoint, "v1.33", "ACTIVE", "a", []update{to("a", "v1.34", succeeded), to("b", "v1.33", succeeded)}, fleet.Drifted},
-		{"a retry after a rollback", endpoint, "v1.33", "ACTIVE", "", []update{to("a", "v1.34", succeeded), to("b", "v1.33", succeeded)}, fleet.NotStarted},
-		{"an update of something else", endpoint, "v1.33", "ACTIVE", "", []update{{id: "a", status: running}}, fleet.Waiting},
-		{"updating, with nothing listed", endpoint, "v1.33", "UPDATING", "", nil, fleet.Waiting},
-		{"another cluster of the same name", "https://new", "v1.33", "ACTIVE", "", nil, fleet.Drifted},
-		{"a success, and then a version that is in no plan", endpoint, "v1.35", "ACTIVE", "a", []update{to("a", "v1.34", succeeded)}, fleet.Drifted},
+		{"active and at the target, with the update running", endpoint, "v1.34", "ACTIVE", "a", []update{to("a", "v1.34", running)}, fleet.Waiting, false},
+		{"an update of a status that is new", endpoint, "v1.34", "ACTIVE", "a", []update{to("a", "v1.34", "Paused")}, fleet.Waiting, false},
+		{"a cancelled update", endpoint, "v1.33", "ACTIVE", "a", []update{to("a", "v1.34", types.UpdateStatusCancelled)}, fleet.Drifted, true},
+		{"a success that does not show yet", endpoint, "v1.33", "ACTIVE", "", []update{to("a", "v1.34", succeeded)}, fleet.Waiting, false},
+		{"an update that EKS does not list yet", endpoint, "v1.33", "ACTIVE", "a", nil, fleet.Waiting, false},
+		{"a rollback under way", endpoint, "v1.34", "ACTIVE", "a", []update{to("a", "v1.34", succeeded), to("b", "v1.33", running)}, fleet.Waiting, false},
+		{"a rollback", endpoint, "v1.33", "ACTIVE", "a", []update{to("a", "v1.34", succeeded), to("b", "v1.33", succeeded)}, fleet.Drifted, true},
+		{"a retry after a rollback", endpoint, "v1.33", "ACTIVE", "", []update{to("a", "v1.34", succeeded), to("b", "v1.33", succeeded)}, fleet.NotStarted, false},
+		{"an update of something else", endpoint, "v1.33", "ACTIVE", "", []update{{id: "a", status: running}}, fleet.Waiting, false},
+		{"updating, with nothing listed", endpoint, "v1.33", "UPDATING", "", nil, fleet.Waiting, false},
+		{"another cluster of the same name", "https://new", "v1.33", "ACTIVE", "", nil, fleet.Drifted, false},
+		{"a success, and then a version that is in no plan", endpoint, "v1.35", "ACTIVE", "a", []update{to("a", "v1.34", succeeded)}, fleet.Drifted, false},
 	} {
 		r := reading{updates: test.updates, cluster: cluster{EKSCluster: fleet.EKSCluster{Name: "prod", Endpoint: test.endpoint, Version: test.version, Status: test.status}}}
 		if r.object, step.Call.Job = r.cluster.resource(), test.job; test.job != "" && len(test.updates) > 0 {
 			r.job = test.updates[0]
 		}
-		spent := test.name == "a cancelled update" || test.name == "a rollback"
-		if seen := r.gate(step, endpoint); seen.Verdict != test.want || seen.Spent != spent {
+		if seen := r.gate(step, endpoint); seen.Verdict != test.want || seen.Spent != test.spent {
 			t.Errorf("%s: got %+v", test.name, seen)
 		}
 	}

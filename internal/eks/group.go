@@ -122,8 +122,8 @@ func blameBudget(ctx context.Context, client *kube.Client, step fleet.Step, job 
 			d.Cause, d.Machine, d.Alarm = fleet.CauseEviction, node, true
 			d.Evidence = append(d.Evidence, "EKS reports "+seen.Diagnoses[0].Summary)
 			blamed := failed(step, []fleet.Diagnosis{d})
-			blamed.Job, blamed.Spent = seen.Job, seen.Spent
-			return blamed
+			seen.Summary, seen.Diagnoses = blamed.Summary, blamed.Diagnoses
+			break
 		}
 	}
 	return seen
