@@ -7,20 +7,32 @@ type Cause string
 
 // What preflight looks for.
 const (
-	CauseUnsettled  Cause = "unsettled"
-	CauseSkew       Cause = "version-skew"
-	CauseBudget     Cause = "blocking-budget"
-	CauseTwoBudgets Cause = "two-budgets"
-	CauseBarePod    Cause = "bare-pod"
-	CauseLocalData  Cause = "local-data"
-	CauseRemovedAPI Cause = "removed-api"
-	CauseWebhook    Cause = "dead-webhook"
-	CauseImage      Cause = "wrong-image"
-	CausePermission Cause = "permission"
-	CauseInsight    Cause = "upgrade-insight"
-	CauseAddresses  Cause = "free-addresses"
-	CauseAL2        Cause = "amazon-linux-2"
-	CauseAddon      Cause = "addon-version"
+	CauseUnsettled      Cause = "unsettled"
+	CauseSkew           Cause = "version-skew"
+	CauseBudget         Cause = "blocking-budget"
+	CauseOperatorBudget Cause = "operator-budget"
+	CauseTwoBudgets     Cause = "two-budgets"
+	CauseBarePod        Cause = "bare-pod"
+	CauseLocalData      Cause = "local-data"
+	CauseRemovedAPI     Cause = "removed-api"
+	CauseWebhook        Cause = "dead-webhook"
+	CauseImage          Cause = "wrong-image"
+	CausePermission     Cause = "permission"
+	CauseInsight        Cause = "upgrade-insight"
+	CauseAddresses      Cause = "free-addresses"
+	CauseAL2            Cause = "amazon-linux-2"
+	CauseAddon          Cause = "addon-version"
+)
+
+// What preflight looks for in a cluster's configuration and its management cluster.
+const (
+	CauseRemovedFlag    Cause = "removed-flag"
+	CauseOldVersion     Cause = "old-version-in-config"
+	CauseClusterAPI     Cause = "cluster-api-version"
+	CauseBundle         Cause = "eksa-bundle"
+	CauseLicense        Cause = "eksa-license"
+	CauseTemplateRef    Cause = "tinkerbell-template"
+	CauseUnknownVersion Cause = "unknown-version"
 )
 
 // What a diagnosis finds.
@@ -80,6 +92,14 @@ var Causes = []Advice{
 	{CauseAddresses, "A subnet is short of addresses", "Free addresses in the subnet, or give the cluster or the group a larger one. EKS needs five in each cluster subnet, and more for new Nodes."},
 	{CauseAL2, "A node group runs Amazon Linux 2", "EKS has no such AMI after 1.32. Make a group on AL2023 or Bottlerocket, move the pods to it, and delete the old group."},
 	{CauseAddon, "An add-on does not support the target", "Request the cluster's current version first, which brings its add-ons up to date. If the add-on has no version for the target, wait for one or remove it."},
+	{CauseRemovedFlag, "A flag or feature gate that the target removes is set", "A component does not start with a flag or a gate that it does not know. Take it out where it is named, or in the ClusterClass that writes it, and retry. Changing a bootstrap config rolls its machines."},
+	{CauseOldVersion, "A bootstrap config has the old version written into it", "New machines would install the old kubelet. Have the config take the version from the Machine or from its image, and retry. If the text only looks like the version, override this."},
+	{CauseClusterAPI, "The installed Cluster API does not support the target", "Upgrade Cluster API on the management cluster first, as with clusterctl upgrade apply, and retry."},
+	{CauseBundle, "EKS Anywhere's bundle lacks the target", "Upgrade the management components, move the cluster to an eksaVersion whose bundle has that minor, and retry. EKS Anywhere would accept the version, fail, and refuse to go back."},
+	{CauseLicense, "EKS Anywhere needs a license for the target", "That minor is past standard support. Set the Cluster's licenseToken to a valid token of its own, and retry."},
+	{CauseTemplateRef, "A Tinkerbell template would ignore the image", "With a templateRef, Tinkerbell streams the image that the TinkerbellTemplateConfig names. Remove the templateRef, so that osImageURL counts, and request the upgrade again."},
+	{CauseUnknownVersion, "Nothing shows that the target exists", "Check the version for a typing mistake. Cluster API takes any version, and machines of one that was never released do not join. Add it to the catalog if it is right."},
+	{CauseOperatorBudget, "An operator is expected to open a disruption budget", "Leave the budget alone, since its operator writes it. The operator moves the pod's work once its Node is cordoned. If a drain still waits, check that the operator runs and has a healthy replica to move to."},
 
 	{CauseDrain, "A budget blocks a drain", "Add a replica, heal the pods that are down, or relax the budget. The drain then goes on by itself."},
 	{CauseTerminating, "A pod is stuck terminating", "Find what holds it: a finalizer whose controller is down, or a kubelet that no longer answers."},
