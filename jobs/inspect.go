@@ -41,7 +41,7 @@ func (s *Clusters) inspect(ctx context.Context, c fleet.Cluster) (inspection, er
 }
 
 // ailments asks a cluster right now what is wrong with it, and stores nothing.
-func (s *Clusters) ailments(ctx context.Context, id string) ([]fleet.Ailment, error) {
+func (s *Clusters) ailments(ctx context.Context, id string) ([]fleet.HealthIssue, error) {
 	c, err := s.DB.Cluster(ctx, id)
 	if err != nil {
 		return nil, err

@@ -121,7 +121,7 @@ func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.
 }
 
 // replan returns the member's upgrade if its plan still holds, and otherwise a new one that is not stored yet.
-func (s *Rollouts) replan(ctx context.Context, r *fleet.Rollout, m *fleet.Member) (u fleet.Upgrade, ailments []fleet.Ailment, err error) {
+func (s *Rollouts) replan(ctx context.Context, r *fleet.Rollout, m *fleet.Member) (u fleet.Upgrade, ailments []fleet.HealthIssue, err error) {
 	if m.Upgrade.State == fleet.Scheduled {
 		u, err = s.DB.Upgrade(ctx, m.UpgradeID)
 	}
@@ -158,7 +158,7 @@ func (s *Rollouts) probe(ctx context.Context, r fleet.Rollout) (fleet.Rollout, e
 	if err := forEach(members, func(m *fleet.Member) error {
 		ailments, err := s.upgrades.clusters.ailments(ctx, m.ClusterID)
 		if err != nil {
-			ailments = []fleet.Ailment{{Key: "unreachable", Message: "it does not answer: " + fleet.MessageOf(err)}}
+			ailments = []fleet.HealthIssue{{Key: "unreachable", Message: "it does not answer: " + fleet.MessageOf(err)}}
 		}
 		m.Probed(ailments, 2*s.ProbeEvery, at)
 		return ctx.Err()

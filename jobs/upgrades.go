@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"slipway/db"
@@ -62,16 +63,46 @@ func (s *Upgrades) Request(ctx context.Context, by fleet.User, clusterID string,
 	if err := refuseMember(ctx, s.DB.Reader, clusterID); err != nil {
 		return fleet.Upgrade{}, err
 	}
-	u, err := s.draft(ctx, by, clusterID, request, fleet.Upgrade{})
+	stuck, err := s.superseded(ctx, clusterID, strings.ToLower(strings.TrimSpace(request.Supersedes)))
+	if err != nil {
+		return fleet.Upgrade{}, err
+	}
+	u, err := s.draft(ctx, by, clusterID, request, fleet.Upgrade{ID: stuck})
 	if err != nil {
 		return u, err
 	}
-	return u, s.DB.Update(ctx, func(tx db.Tx) error {
+	err = s.DB.Update(ctx, func(tx db.Tx) error {
 		if err := refuseMember(ctx, tx.Reader, clusterID); err != nil {
 			return err
 		}
+		if stuck != "" {
+			cancel := fleet.Decision{Action: fleet.Cancel, By: by, Reason: "superseded by the upgrade " + u.ID}
+			if _, err := tx.ChangeUpgrade(ctx, stuck, func(old *fleet.Upgrade) error { return old.Decide(cancel, s.Now()) }); err != nil {
+				return err
+			}
+		}
 		return add(ctx, tx, &u)
 	})
+	if err == nil && stuck != "" {
+		s.queue.Add(stuck) // to stop its watch
+		s.queue.Add(dispatchPass)
+	}
+	return u, err
+}
+
+// superseded returns the ID of the upgrade that a request must cancel, or "" if it names none, or one that has ended since.
+func (s *Upgrades) superseded(ctx context.Context, clusterID, id string) (string, error) {
+	if id == "" {
+		return "", nil
+	}
+	old, err := s.DB.Upgrade(ctx, id)
+	switch {
+	case fleet.CodeOf(err) == fleet.NotFound, err == nil && old.ClusterID != clusterID:
+		return "", fleet.Errorf(fleet.Invalid, "supersedes names %q, which is no upgrade of this cluster", fleet.Quote(id))
+	case err != nil, old.State.Final():
+		return "", err
+	}
+	return id, nil
 }
 
 // refuseMember keeps a cluster for its rollout, even between two hops.
@@ -100,7 +131,7 @@ func (s *Upgrades) draft(ctx context.Context, by fleet.User, clusterID string, r
 	}
 	c := target.Cluster
 	if c.UpgradeID != active.ID {
-		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s already has an active upgrade, %s: let it end, or cancel it first", c.Name, c.UpgradeID)
+		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s already has an active upgrade, %s: let it end, cancel it, or supersede it", c.Name, c.UpgradeID)
 	}
 	if c.Problem != "" { // its control plane would roll, and the upgrade then hang before the CNI
 		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s is unreachable, so an upgrade could not be verified: %s", c.Name, c.Problem)

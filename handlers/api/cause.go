@@ -56,7 +56,7 @@ func preflightOf(p fleet.Preflight) Preflight {
 				Remedy: r.Cause.Advice().Remedy, Link: views.CausePath(r.Cause), Blocks: p.Blocks(r),
 			}
 		}),
-		Overrides: each(p.Overrides, func(w fleet.Waiver) Override { return Override{By: w.By, Reason: w.Reason, At: w.At} }),
+		Overrides: each(p.Overrides, func(w fleet.BlockerOverride) Override { return Override{By: w.By, Reason: w.Reason, At: w.At} }),
 	}
 }
 

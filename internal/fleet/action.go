@@ -21,17 +21,18 @@ const (
 	Cancel         Action = "cancel"
 	Override       Action = "override"        // the blockers of its preflight
 	OverrideWindow Action = "override-window" // and freezes, and the time of the start
+	Waive          Action = "waive"           // the health issues that hold its step
 )
 
 // Actions lists every action.
-var Actions = []Action{Approve, Reject, Pause, Resume, Retry, Cancel, Override, OverrideWindow}
+var Actions = []Action{Approve, Reject, Pause, Resume, Retry, Cancel, Override, OverrideWindow, Waive}
 
 // Role returns the least role that may take the action.
 func (a Action) Role() Role {
 	switch a {
 	case OverrideWindow:
 		return Admin
-	case Approve, Reject, Override:
+	case Approve, Reject, Override, Waive:
 		return Approver
 	}
 	return Operator
@@ -76,6 +77,7 @@ type Decision struct {
 	Stage        Stage  // checked if given, so that a form meant for the plan cannot release the workers
 	Reason       string
 	BlockersHash string // of the preflight that an override is for; required for one
+	IssuesHash   string // of the health issues that a waiver is for; checked whenever it is given
 	ClusterID    string // that a rollout is to skip
 }
 
@@ -117,7 +119,9 @@ func (u *Upgrade) Allows(a Action) bool {
 	case Cancel:
 		return !u.State.Final()
 	case Override:
-		return (u.State == AwaitingApproval || u.State == Scheduled || u.State == NeedsAttention) && !u.Begun() && len(u.Preflight.Blockers()) > 0
+		return (u.State == AwaitingApproval || u.State == Scheduled || u.State == NeedsAttention) && u.atCheckpoint() && len(u.Preflight.Blockers()) > 0
+	case Waive:
+		return u.waivable()
 	}
 	return false
 }
@@ -181,6 +185,8 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		message = "Retried"
 	case Override:
 		message = u.override(d, now)
+	case Waive:
+		message = u.waive(d, now)
 	case OverrideWindow:
 		u.Terms.Exemption, message = exempt(d, now)
 		u.Wake(now)
@@ -198,6 +204,8 @@ func (u *Upgrade) check(d Decision, now time.Time) error {
 		return Errorf(Conflict, "this upgrade is part of the rollout %s: %s that, or skip the cluster there", u.RolloutID, d.Action)
 	case d.Action == Override && len(u.Preflight.Blockers()) == 0:
 		return Errorf(Conflict, "no blocker holds this upgrade back, so there is nothing to override")
+	case d.Action == Waive && u.Followed() && !u.waivable():
+		return Errorf(Conflict, "there is nothing to waive: its state is %s, and the step is not waiting on health alone. The gate on a group's versions and machines cannot be waived", u.State)
 	case !u.Allows(d.Action):
 		return Errorf(Conflict, "cannot %s this upgrade: its state is %s", d.Action, u.State)
 	case d.Action == Approve && d.PlanHash == "":
@@ -208,6 +216,8 @@ func (u *Upgrade) check(d Decision, now time.Time) error {
 		return Errorf(Conflict, "this was meant for the %s stage, but the upgrade is at the %s stage", Quote(string(d.Stage)), u.Stage())
 	case d.Action == Override:
 		return u.checkOverride(d)
+	case d.Action == Waive:
+		return u.checkWaiver(d)
 	case d.Action == Approve:
 		return u.Terms.Policy.checkApprover(d, u.Requester, "upgrade", u.counted(now))
 	}

@@ -26,11 +26,13 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	if seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.cleared(now) && u.Hold(now).Why == "" {
 		// Preflight reads more than a step does, so until it has run, an outage is not over and nothing has moved.
 		if u.UnobservedSince.IsZero() {
-			u.Status = "Running preflight again before the first write"
+			u.Status = "Running preflight again before " + u.checkpoint()
 		}
 		return Recheck
 	}
-	u.measure(seen, now)
+	if !seen.Failing {
+		u.measure(seen, now)
+	}
 	u.observed(seen, now)
 	if u.flagEarly(seen, now); !u.Followed() {
 		return Wait
@@ -43,6 +45,10 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		u.Status = seen.Summary
 		if u.State == Paused {
 			u.Status = u.pausedStatus()
+		}
+		if seen.Failing && u.State == Running {
+			u.State, p.Stalled = NeedsAttention, true
+			u.log(now, System, "upgrade.needs-attention", seen.Summary)
 		}
 	case Drifted:
 		u.start(now)
@@ -113,9 +119,9 @@ func (u *Upgrade) Unobserved(err error, now time.Time) {
 	}
 }
 
-// approved reports whether the current step's write is covered right now.
+// approved reports whether the current step's write is covered right now. The approval that let etcd's hand-off begin covers all of it.
 func (u *Upgrade) approved(now time.Time) bool {
-	return len(u.counted(now)) >= u.Terms.Policy.Needs()
+	return u.InHandOff() || len(u.counted(now)) >= u.Terms.Policy.Needs()
 }
 
 func (u *Upgrade) counted(now time.Time) []Approval {
@@ -163,7 +169,7 @@ func (u *Upgrade) finish(state StepState, now time.Time) Next {
 	u.start(now)
 	i := u.Current()
 	p := &u.Progress[i]
-	p.State, p.EndedAt = state, now
+	p.State, p.EndedAt, p.Issues = state, now, nil
 	u.log(now, System, "upgrade.step", p.Summary)
 
 	switch {

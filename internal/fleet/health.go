@@ -57,6 +57,7 @@ func (c Cluster) Findings(nodes []Node, vpc VPC, now time.Time) []Finding {
 	own.utilities(c.Report.Utilities)
 	own.nodes(c.Report, nodes)
 	own.skew(c.Report.Version, nodes)
+	own.rolls(c, nodes, now)
 	own.etcd(c)
 	own.eks(c, nodes)
 	own.credential(c.Report.CredentialExpires, now)

@@ -1,6 +1,9 @@
 package fleet
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // Verdict is a driver's answer to "where does this step stand?".
 type Verdict int
@@ -29,6 +32,11 @@ type Observation struct {
 	// Headway rises as the step advances, where no machine shows that.
 	Headway   int
 	Diagnoses []Diagnosis // why it waits, the likeliest cause first
+	// Issues are set if nothing but they hold the step. An approver may waive them.
+	Issues []HealthIssue
+	// Failing is set on a wait for a failure that a person should know of at once, and that may clear by itself.
+	Failing bool
+	Newest  time.Time // when the youngest Node was made, by the cluster's clock; zero unless the step asks the Nodes
 	// Workers has the version that each group of workers is set to, by its Ref as text.
 	Workers map[string]string
 	Job     string // the ID of a job that was found making the step's change, whoever began it

@@ -35,7 +35,13 @@ func (u *Upgrade) observed(seen Observation, now time.Time) {
 			u.log(now, System, "", d.Cause.Advice().Title+": "+d.Summary)
 		}
 	}
-	p.Summary, p.Diagnoses, p.AwaitsCommit = seen.Summary, seen.Diagnoses, false
+	p.Summary, p.Diagnoses, p.Issues, p.Failing, p.AwaitsCommit = seen.Summary, seen.Diagnoses, seen.Issues, seen.Failing, false
+	if seen.Want > 0 && (p.Size == 0 || seen.Want < p.Size || seen.Verdict == NotStarted) {
+		p.Size = seen.Want
+	}
+	if p.Newest.IsZero() {
+		p.Newest = seen.Newest
+	}
 	if seen.Verdict != Drifted || len(seen.Machines) > 0 { // one that stops the run may not have looked at them
 		p.Machines, p.Want = seen.Machines, seen.Want
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Plan is every change that an upgrade will make. It never changes once stored.
@@ -71,12 +72,20 @@ type Step struct {
 	Leaves   []string `json:"leaves,omitempty"` // the groups that the plan does not upgrade
 	// Pools are the MachinePools that the plan upgrades. One that was stored without the field upgrades none.
 	Pools []string `json:"pools,omitempty"`
+	// Supersedes names the groups that were rolling when the plan was made. The plan takes their rolls over, and waits for none.
+	Supersedes []string `json:"supersedes,omitempty"`
+	// NoWait is set if the step is done once its change has reached the group. A later step waits for the roll.
+	NoWait bool `json:"noWait,omitempty"`
 
 	// Git names the tool that owns Object through GitOps. Slipway then writes nothing, and asks for Commit instead.
 	Git    string `json:"git,omitempty"`
 	Commit string `json:"commit,omitempty"` // the changes, as YAML
 
-	Call Call `json:"-"` // no part of the plan: Upgrade.Step fills it in
+	// The rest is no part of the plan: Upgrade.Step fills it in.
+	Call      Call            `json:"-"`
+	Tolerated map[string]bool `json:"-"` // the keys of the health issues that hold no step
+	Size      int             `json:"-"` // machines past this many are a scale-up's, and are not waited for; zero means all are
+	Newest    time.Time       `json:"-"` // Nodes made after this are not waited for either; zero means all are
 }
 
 // Call is one attempt at a write, where the other side carries it out as a job of its own.

@@ -7,28 +7,54 @@ import (
 	"time"
 )
 
-// Preflight is the latest look at what could go wrong with a plan. It is taken at the request, and again before the first write.
+// Preflight is the latest look at what could go wrong with a plan. It is taken at the request, before the first write, and before the workers.
 type Preflight struct {
 	At      time.Time `json:"at,omitzero"` // zero if it has never run
 	Results []Result  `json:"results,omitempty"`
-	// Final is set if it ran just before the first write, and nobody has acted since.
-	Final     bool     `json:"final,omitempty"`
-	Overrides []Waiver `json:"overrides,omitempty"`
+	// Final is set if it ran just before the write of Step, and nobody has acted since.
+	Final     bool              `json:"final,omitempty"`
+	Step      int               `json:"step,omitempty"`
+	Overrides []BlockerOverride `json:"overrides,omitempty"`
+
+	// Baseline is what was already wrong before the first write. It holds no step, and neither does what has been waived.
+	Baseline []HealthIssue `json:"baseline,omitempty"`
+	Waivers  []Waiver      `json:"waivers,omitempty"`
 }
 
-// Waiver is an approver's override of the blockers that they saw.
-type Waiver struct {
+// BlockerOverride is an approver's override of the blockers that they saw.
+type BlockerOverride struct {
 	By     string    `json:"by"`
 	Reason string    `json:"reason"`
 	At     time.Time `json:"at"`
 	Keys   []string  `json:"keys"` // in order
 }
 
-// preflightLifetime is how long a clean preflight lets the first write begin.
+// preflightLifetime is how long a clean preflight lets a write begin.
 const preflightLifetime = 2 * time.Minute
 
-// Set takes in the results of a run, the gravest first.
+// Set takes in the results of a run before the first write, and keeps the health issues that it found as the baseline.
 func (p *Preflight) Set(results []Result, now time.Time) {
+	var issues []HealthIssue
+	for _, r := range results {
+		issues = append(issues, r.Issues...)
+	}
+	p.Baseline = distinct(issues)
+	p.show(results, now)
+}
+
+// setAgain takes in the results of the run before the workers. By then the gates judge health, and to upgrade the workers only lessens skew.
+func (p *Preflight) setAgain(results []Result, now time.Time) {
+	results = slices.Clone(results)
+	for i, r := range results {
+		if r.Outcome == Blocker && (r.Cause == CauseUnsettled || r.Cause == CauseSkew) {
+			results[i].Outcome, results[i].Keys = Caution, nil
+		}
+	}
+	p.show(results, now)
+}
+
+// show keeps the results, the gravest first.
+func (p *Preflight) show(results []Result, now time.Time) {
 	p.At, p.Results = now, slices.Clone(results)
 	slices.SortStableFunc(p.Results, func(a, b Result) int {
 		return slices.Index(Outcomes, a.Outcome) - slices.Index(Outcomes, b.Outcome)
@@ -38,11 +64,11 @@ func (p *Preflight) Set(results []Result, now time.Time) {
 // Blocks reports whether a result is a blocker with any object that no override covers.
 func (p Preflight) Blocks(r Result) bool {
 	return r.Outcome == Blocker && (len(r.Keys) == 0 || slices.ContainsFunc(r.Keys, func(key string) bool {
-		return !slices.ContainsFunc(p.Overrides, func(w Waiver) bool { _, found := slices.BinarySearch(w.Keys, key); return found })
+		return !slices.ContainsFunc(p.Overrides, func(w BlockerOverride) bool { _, found := slices.BinarySearch(w.Keys, key); return found })
 	}))
 }
 
-// Blockers returns the results that hold the first write back.
+// Blockers returns the results that hold the next write back.
 func (p Preflight) Blockers() []Result {
 	return slices.DeleteFunc(slices.Clone(p.Results), func(r Result) bool { return !p.Blocks(r) })
 }
@@ -69,15 +95,32 @@ func (p Preflight) summary() string {
 	return strings.Join(named, "; ")
 }
 
-// Begun reports whether any write is known to have been made, or has been asked for. An intent may be hours old, and not have landed.
-func (u *Upgrade) Begun() bool {
-	return slices.ContainsFunc(u.Progress, func(p Progress) bool { return p.Write != "" && (p.Write != WriteIntended || p.State == StepDone) })
+// Begun reports whether any write is known to have been made, or has been asked for.
+func (u *Upgrade) Begun() bool { return slices.ContainsFunc(u.Progress, Progress.begun) }
+
+// begun does not count an intent alone, which may be hours old and not have landed.
+func (p Progress) begun() bool {
+	return p.Write != "" && (p.Write != WriteIntended || p.State == StepDone)
+}
+
+// atCheckpoint reports whether the next write is the upgrade's first, or its first to the workers. Preflight runs before both.
+func (u *Upgrade) atCheckpoint() bool {
+	workers := slices.IndexFunc(u.Plan.Steps, func(s Step) bool { return s.Phase == PhaseWorkers })
+	return !u.Begun() || u.Plan.Steps[u.Current()].Phase == PhaseWorkers && !slices.ContainsFunc(u.Progress[workers:], Progress.begun)
+}
+
+// checkpoint names the write that preflight runs for.
+func (u *Upgrade) checkpoint() string {
+	if u.Begun() {
+		return "the workers"
+	}
+	return "the first write"
 }
 
 // cleared reports whether preflight lets a write begin now.
 func (u *Upgrade) cleared(now time.Time) bool {
 	p := u.Preflight
-	return u.Begun() || p.Final && len(p.Blockers()) == 0 && now.Sub(p.At).Abs() < preflightLifetime
+	return !u.atCheckpoint() || p.Final && p.Step == u.Current() && len(p.Blockers()) == 0 && now.Sub(p.At).Abs() < preflightLifetime
 }
 
 // Rechecked records the run of preflight that Advance asked for.
@@ -89,12 +132,18 @@ func (u *Upgrade) Rechecked(results []Result, now time.Time) {
 	if u.Progress[u.Current()].Write == "" { // a write that keeps failing is checked for again and again, and that is no progress
 		u.moved(now)
 	}
-	u.Preflight.Set(results, now)
-	if u.Preflight.Final = true; len(u.Preflight.Blockers()) > 0 {
-		u.needAttention("Preflight blocks this upgrade, and nothing was written: "+u.Preflight.summary(), now)
+	blocks := "Preflight blocks this upgrade, and nothing was written: "
+	if u.Begun() {
+		blocks = "Preflight blocks the workers, and none has been touched: "
+		u.Preflight.setAgain(results, now)
+	} else {
+		u.Preflight.Set(results, now)
+	}
+	if u.Preflight.Final, u.Preflight.Step = true, u.Current(); len(u.Preflight.Blockers()) > 0 {
+		u.needAttention(blocks+u.Preflight.summary(), now)
 		return
 	}
-	u.log(now, System, "", "Preflight ran again, and nothing blocks the first write")
+	u.log(now, System, "", "Preflight ran again, and nothing blocks "+u.checkpoint())
 }
 
 // checkOverride holds an override to the rules of an approval. Nothing overrides the rules on versions.
@@ -103,7 +152,7 @@ func (u *Upgrade) checkOverride(d Decision) error {
 	switch {
 	case skew >= 0:
 		return Errorf(Conflict, "version skew cannot be overridden: %s", u.Preflight.Blockers()[skew].Message)
-	case d.By.ID == u.Requester.ID && (d.By.Role != Admin || u.Terms.Policy.NoSelf):
+	case u.ownRequest(d.By):
 		return Errorf(Forbidden, "you requested this upgrade, so someone else must override its blockers")
 	case d.Reason == "":
 		return Errorf(Invalid, "an override needs a reason")
@@ -115,13 +164,18 @@ func (u *Upgrade) checkOverride(d Decision) error {
 	return nil
 }
 
+// ownRequest reports whether a person would be deciding on their own request without the right to.
+func (u *Upgrade) ownRequest(by User) bool {
+	return by.ID == u.Requester.ID && (by.Role != Admin || u.Terms.Policy.NoSelf)
+}
+
 // override returns what the audit trail should say.
 func (u *Upgrade) override(d Decision, now time.Time) string {
 	message := fmt.Sprintf("Overrode %s [%s]", Count(len(u.Preflight.Blockers()), "blocker"), u.Preflight.summary())
 	if d.By.ID == u.Requester.ID {
 		message += " of their own request"
 	}
-	u.Preflight.Overrides = append(u.Preflight.Overrides, Waiver{By: d.By.Name, Reason: d.Reason, At: now, Keys: u.Preflight.blockingKeys()})
+	u.Preflight.Overrides = append(u.Preflight.Overrides, BlockerOverride{By: d.By.Name, Reason: d.Reason, At: now, Keys: u.Preflight.blockingKeys()})
 	if u.State == NeedsAttention {
 		u.run(now)
 	}

@@ -42,12 +42,35 @@ func TestTheFirstWriteNeedsAPreflightOfItsOwn(t *testing.T) {
 	wantNext(t, due(u, noon), fleet.Recheck)
 }
 
-func TestNoLaterWriteWaitsForPreflight(t *testing.T) {
+// beforeWorkers returns an upgrade whose control plane has rolled.
+func beforeWorkers(t *testing.T) *fleet.Upgrade {
+	t.Helper()
 	u := rolling(t)
 	see(u, fleet.Done, noon)
 	see(u, fleet.Done, noon)
-	u.Preflight = fleet.Preflight{} // as an earlier release stored it
+	return u
+}
+
+func TestPreflightRunsAgainBeforeTheFirstWorkersAndBeforeNoLaterWrite(t *testing.T) {
+	u := beforeWorkers(t)
+	wantNext(t, due(u, noon), fleet.Recheck) // though the last run is not a second old
+	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
+	u.Wrote(firstPoolStep, "", nil, noon)
+	see(u, fleet.Done, noon)
 	wantNext(t, due(u, noon.Add(time.Hour)), fleet.Write)
+}
+
+func TestANewBlockerHoldsTheWorkersUntilItIsOverridden(t *testing.T) {
+	u := beforeWorkers(t)
+	wantNext(t, see(u, fleet.NotStarted, noon, budgets("web")...), fleet.Wait)
+	wantState(t, u, fleet.NeedsAttention, "Preflight blocks the workers")
+	wantEqual(t, u.Decide(override(u, approver, "it is a test shop"), noon), nil)
+	wantNext(t, see(u, fleet.NotStarted, noon, budgets("web")...), fleet.Write)
+}
+
+func TestNeitherHealthNorSkewBlocksTheWorkers(t *testing.T) {
+	sick := fleet.NewResult(fleet.CauseUnsettled, fleet.Blocker, "The cluster is not settled")
+	wantNext(t, see(beforeWorkers(t), fleet.NotStarted, noon, skew, sick), fleet.Write)
 }
 
 func TestOnlyABlockerHoldsTheFirstWrite(t *testing.T) {

@@ -17,6 +17,7 @@ type Request struct {
 	Images      Images
 	HoldWorkers bool
 	StartAt     time.Time // zero means as soon as it is approved
+	Supersedes  string    // the cluster's active upgrade, which is cancelled to make way for this one
 	Options
 }
 
@@ -25,6 +26,10 @@ type Options struct {
 	Order          []string // the groups of workers that go first; the rest follow by name
 	EtcdVersion    string   // of managed etcd; empty means that it stays
 	EtcdReleaseURL string   // where that version is downloaded from, if the old one was
+
+	// Machine templates that the user made, in place of an image.
+	ControlPlaneTemplate string
+	WorkerTemplates      map[string]string // by the group's name
 
 	LaunchTemplates map[string]string // on EKS, the new version of the launch template of each group that has a custom AMI
 	Force           []string          // on EKS, the groups whose Nodes are ended even if a budget refuses the eviction

@@ -30,6 +30,8 @@ type Result struct {
 	More    int      `json:"more,omitempty"`
 	// Keys stand for all the objects of a blocker, so that an override covers those and no others.
 	Keys []string `json:"keys,omitempty"`
+	// Issues are all that a check of health found. They are stored as the Baseline.
+	Issues []HealthIssue `json:"-"`
 }
 
 // Culprit is an object that a check found.
@@ -60,6 +62,17 @@ func NewResult(cause Cause, outcome Outcome, message string, culprits ...Culprit
 	for _, line := range lines[:len(lines)-r.More] {
 		r.Objects = append(r.Objects, Quote(line))
 	}
+	return r
+}
+
+// HealthResult returns a warning about issues that the cluster has already.
+func HealthResult(message string, issues []HealthIssue) Result {
+	culprits := make([]Culprit, len(issues))
+	for i, issue := range issues {
+		culprits[i].Name = issue.Message
+	}
+	r := NewResult(CauseUnsettled, Caution, message, culprits...)
+	r.Issues = issues
 	return r
 }
 

@@ -85,14 +85,14 @@ func TestNoClusterIsDueWhileItsWaveIsFull(t *testing.T) {
 func TestAnAilmentThatLastsHaltsWhateverTheTolerance(t *testing.T) {
 	r, _ := launched(2)
 	r.Members[0].Upgrade.State = fleet.Succeeded
-	r.Members[0].Probed([]fleet.Ailment{{Key: "cni", Message: "the CNI is not healthy"}}, 0, noon)
+	r.Members[0].Probed([]fleet.HealthIssue{{Key: "cni", Message: "the CNI is not healthy"}}, 0, noon)
 	r.Advance(noon)
 	wantEqual(t, r.State, fleet.NeedsAttention)
 }
 
 func TestAWaveEndsOnlyOnHealthyAnswersFromAfterItsSoak(t *testing.T) {
 	r, _ := launched(0)
-	probe := func(at time.Time, found ...fleet.Ailment) {
+	probe := func(at time.Time, found ...fleet.HealthIssue) {
 		for _, m := range r.Members {
 			m.Upgrade.State = fleet.Succeeded
 			m.Probed(found, time.Minute, at)
@@ -102,7 +102,7 @@ func TestAWaveEndsOnlyOnHealthyAnswersFromAfterItsSoak(t *testing.T) {
 	probe(noon)
 	r.Advance(minute(60))
 	wantEqual(t, r.State, fleet.Running)
-	probe(minute(60), fleet.Ailment{Key: "cni", Message: "the CNI is not healthy"})
+	probe(minute(60), fleet.HealthIssue{Key: "cni", Message: "the CNI is not healthy"})
 	wantEqual(t, r.State, fleet.Running)
 	probe(minute(61))
 	wantEqual(t, r.State, fleet.Succeeded)

@@ -75,7 +75,7 @@ func (u *Upgrade) Hold(now time.Time) Hold {
 		return Hold{Why: "Waiting: its rollout is paused"}
 	case t.Rollout == NeedsAttention && !u.written():
 		return Hold{Why: "Waiting for its turn in the rollout"}
-	case opens.After(now) && !u.inPhase():
+	case opens.After(now) && !u.inPhase() && !u.InHandOff():
 		why := fmt.Sprintf("Waiting for %s: it goes on at %s", awaited, opens.UTC().Format("Mon 2006-01-02 15:04 UTC"))
 		if u.approved(now) && !u.approved(opens) {
 			why += ", and needs a new approval by then"
@@ -117,11 +117,30 @@ func (u *Upgrade) inPhase() bool {
 	return false
 }
 
+// PauseField is the annotation by which a control plane is paused while its etcd rolls.
+const PauseField = `metadata.annotations["cluster.x-k8s.io/paused"]`
+
+// InHandOff reports whether the upgrade has paused the control plane for etcd's sake, and has yet to unpause it.
+// Those steps are one unit, since a paused control plane repairs nothing.
+func (u *Upgrade) InHandOff() bool {
+	paused := false
+	for i, step := range u.Plan.Steps {
+		j := slices.IndexFunc(step.Changes, func(c Change) bool { return c.Field == PauseField })
+		if p := u.Progress[i]; j >= 0 && (p.State == StepDone || p.Write == WriteAccepted && step.Changes[j].New == "") {
+			paused = step.Changes[j].New != ""
+		}
+	}
+	return paused
+}
+
 // yield makes the upgrade scheduled if anything holds it, and reports whether that is so.
 func (u *Upgrade) yield(now time.Time) bool {
 	hold := u.Hold(now)
 	if u.Terms.Opens = hold.Until; hold.Why == "" {
 		return false
+	}
+	if u.InHandOff() {
+		hold.Why += ". The control plane stays paused until then"
 	}
 	if u.State != Scheduled && (!u.Terms.Covered || !u.StartedAt.IsZero()) { // a rollout's own trail covers the wait for a turn
 		u.log(now, System, "upgrade.schedule", hold.Why)

@@ -1,5 +1,7 @@
 package fleet
 
+import "time"
+
 // Source is a cluster as its management cluster describes it.
 type Source struct {
 	Namespace string            `json:"namespace"`
@@ -32,7 +34,14 @@ type Group struct {
 	TakesImage   bool   `json:"takesImage"` // Slipway knows where this kind of template keeps its image
 
 	Machines []Machine `json:"machines,omitempty"` // only while it rolls
+
+	Unfinished   string    `json:"unfinished,omitempty"`  // what is left of a roll, or shows that it went wrong
+	JoiningSince time.Time `json:"joiningSince,omitzero"` // when its oldest machine without a Node was made
+	OtherPatch   string    `json:"otherPatch,omitempty"`  // which machines run another patch than its spec
+	Nodes        []string  `json:"nodes,omitempty"`       // of a MachinePool, which is judged by them
 }
+
+func (g Group) String() string { return g.Kind + " " + g.Name }
 
 // EtcdKind is the kind of managed etcd in a plan.
 const EtcdKind = "EtcdadmCluster"

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Stalled reports whether the upgrade needs attention only for lack of progress. It is still followed, and goes on by itself.
+// Stalled reports whether the upgrade needs attention only for lack of progress, or for a failure that may clear. It is still followed, and goes on by itself.
 func (u *Upgrade) Stalled() bool { return u.State == NeedsAttention && u.Progress[u.Current()].Stalled }
 
 // Watchdog asks for attention if the current step has made no progress for too long.
@@ -36,7 +36,7 @@ func (u *Upgrade) measure(seen Observation, now time.Time) {
 	p := &u.Progress[u.Current()]
 	// A stall that was mostly an outage ends with it. A short outage does not end any other.
 	wasOutage := u.Stalled() && !u.UnobservedSince.IsZero() && now.Sub(u.UnobservedSince) > u.UnobservedSince.Sub(p.MovedAt)
-	afresh := p.State == StepPending || p.MovedAt.IsZero() || wasOutage || p.retired(seen.Machines)
+	afresh := p.State == StepPending || p.MovedAt.IsZero() || wasOutage || p.Failing || p.retired(seen.Machines)
 	released := seen.Verdict == NotStarted && (p.Write == "" || p.Write == WriteAsked)
 	if seen.Want != p.Want && !afresh {
 		p.Headway = seen.headway() // a group that is scaled is measured anew, but scaling is no progress

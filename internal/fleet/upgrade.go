@@ -98,6 +98,11 @@ type Progress struct {
 	Headway      int         `json:"headway,omitempty"` // the furthest that it has been
 	MovedAt      time.Time   `json:"movedAt,omitzero"`  // when it got there
 	Stalled      bool        `json:"stalled,omitempty"`
+	Failing      bool        `json:"failing,omitempty"` // see Observation
+
+	Issues []HealthIssue `json:"issues,omitempty"` // that have arisen since the first write, if nothing else holds the step
+	Size   int           `json:"size,omitempty"`   // the smallest that its group has been since the write
+	Newest time.Time     `json:"newest,omitzero"`  // when the youngest Node of its first observation was made
 }
 
 // Ready counts the machines that have been replaced and are ready.
@@ -139,10 +144,10 @@ func (u *Upgrade) Current() int {
 	return len(u.Progress) - 1
 }
 
-// Step returns a step of the plan as a driver gets it, with its call.
+// Step returns a step of the plan as a driver gets it, with what the run has added to it.
 func (u *Upgrade) Step(i int) Step {
-	step := u.Plan.Steps[i]
-	step.Call = u.Progress[i].Call
+	step, p := u.Plan.Steps[i], u.Progress[i]
+	step.Call, step.Size, step.Newest, step.Tolerated = p.Call, p.Size, p.Newest, u.Preflight.tolerated()
 	return step
 }
 

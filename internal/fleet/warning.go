@@ -14,6 +14,7 @@ const (
 	CheckUtility    Check = "utility"
 	CheckNodes      Check = "nodes"
 	CheckSkew       Check = "kubelet-skew"
+	CheckRoll       Check = "unfinished-roll"
 	CheckEtcd       Check = "etcd"
 	CheckCredential Check = "credential"
 	CheckSupport    Check = "end-of-support"
@@ -23,7 +24,7 @@ const (
 )
 
 // Checks lists every check.
-var Checks = []Check{CheckUtility, CheckNodes, CheckSkew, CheckEtcd, CheckCredential, CheckSupport, CheckEKS, CheckVPC, CheckDrift}
+var Checks = []Check{CheckUtility, CheckNodes, CheckSkew, CheckRoll, CheckEtcd, CheckCredential, CheckSupport, CheckEKS, CheckVPC, CheckDrift}
 
 // Finding is something that a check found amiss, or could not look at.
 type Finding struct {

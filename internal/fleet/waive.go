@@ -1,0 +1,109 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// HealthIssue is something that is wrong with one object of a cluster right now.
+type HealthIssue struct {
+	Key     string `json:"key"`     // the same for as long as it is the same trouble
+	Message string `json:"message"` // a clause that names the object, as in "Node w-2 is not ready"
+}
+
+// Waiver is an approver's word that some health issues shall not hold an upgrade.
+type Waiver struct {
+	By     string        `json:"by"`
+	Reason string        `json:"reason"`
+	At     time.Time     `json:"at"`
+	Issues []HealthIssue `json:"issues"`
+}
+
+// Unhealthy returns the observation of a step that only health issues hold, so that an approver may waive them.
+func Unhealthy(awaited string, issues []HealthIssue) Observation {
+	seen := Waiting.Because("Waiting for %s: %s", awaited, describeIssues(issues))
+	seen.Issues = issues
+	return seen
+}
+
+func describeIssues(issues []HealthIssue) string {
+	messages := make([]string, len(issues))
+	for i, issue := range issues {
+		messages[i] = issue.Message
+	}
+	return Enumerate(messages)
+}
+
+// Worse returns the issues that hold the step: those that were neither there before the first write, nor waived.
+func (s Step) Worse(issues []HealthIssue) []HealthIssue {
+	return slices.DeleteFunc(distinct(issues), func(issue HealthIssue) bool { return s.Tolerated[issue.Key] })
+}
+
+// distinct keeps the first issue of each key, since a Node and its Machine report the same trouble.
+func distinct(issues []HealthIssue) (kept []HealthIssue) {
+	seen := make(map[string]bool, len(issues))
+	for _, issue := range issues {
+		if !seen[issue.Key] {
+			kept, seen[issue.Key] = append(kept, issue), true
+		}
+	}
+	return kept
+}
+
+// tolerated returns the keys of the baseline and of every waiver, or nil if there are none.
+func (p Preflight) tolerated() (keys map[string]bool) {
+	issues := slices.Clone(p.Baseline)
+	for _, w := range p.Waivers {
+		issues = append(issues, w.Issues...)
+	}
+	if len(issues) > 0 {
+		keys = make(map[string]bool, len(issues))
+	}
+	for _, issue := range issues {
+		keys[issue.Key] = true
+	}
+	return keys
+}
+
+// IssuesHash identifies the issues that hold the step, so that a waiver covers only those that were read.
+func (p Progress) IssuesHash() string {
+	keys := make([]string, len(p.Issues))
+	for i, issue := range p.Issues {
+		keys[i] = issue.Key
+	}
+	slices.Sort(keys)
+	return keyOf("", strings.Join(keys, "\n"))
+}
+
+func (u *Upgrade) waivable() bool {
+	return u.Followed() && u.UnobservedSince.IsZero() && len(u.Progress[u.Current()].Issues) > 0
+}
+
+// checkWaiver holds a waiver to the rules of an approval.
+func (u *Upgrade) checkWaiver(d Decision) error {
+	switch {
+	case u.ownRequest(d.By):
+		return Errorf(Forbidden, "you requested this upgrade, so someone else must waive its health issues")
+	case d.Reason == "":
+		return Errorf(Invalid, "a waiver needs a reason")
+	case d.IssuesHash != "" && plain(d.IssuesHash) != u.Progress[u.Current()].IssuesHash():
+		return Errorf(Conflict, "the health issues have changed since you read them: read them again")
+	}
+	return nil
+}
+
+// waive returns what the audit trail should say.
+func (u *Upgrade) waive(d Decision, now time.Time) string {
+	p := &u.Progress[u.Current()]
+	message := fmt.Sprintf("Waived %s [%s]", Count(len(p.Issues), "health issue"), describeIssues(p.Issues))
+	if d.By.ID == u.Requester.ID {
+		message += " of their own request"
+	}
+	u.Preflight.Waivers = append(u.Preflight.Waivers, Waiver{By: d.By.Name, Reason: d.Reason, At: now, Issues: p.Issues})
+	if p.Issues, p.Diagnoses = nil, nil; u.State != Paused {
+		u.run(now)
+	}
+	return message
+}
