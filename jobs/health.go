@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,7 +32,7 @@ func (e Env) review(ctx context.Context, tx db.Tx, clusterID string) error {
 }
 
 func (e Env) findings(c fleet.Cluster, nodes []fleet.Node, vpc fleet.VPC) []fleet.Finding {
-	return append(c.Findings(nodes, vpc, e.Now()), e.Lifecycle.Findings(c, e.Now())...)
+	return slices.Concat(c.Findings(nodes, vpc, e.Now()), c.DiscoveryFindings(), e.Lifecycle.Findings(c, e.Now()))
 }
 
 // Configure changes a cluster's settings, and has it checked by them.

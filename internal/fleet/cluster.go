@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"strings"
 	"time"
 )
@@ -29,10 +30,11 @@ const (
 	Stable      ClusterState = "stable"
 	Upgrading   ClusterState = "upgrading"
 	Unreachable ClusterState = "unreachable"
+	Missing     ClusterState = "missing" // its Cluster object is gone, and no other has taken its place
 )
 
 // ClusterStates lists every state of a cluster.
-var ClusterStates = []ClusterState{Stable, Upgrading, Unreachable, Importing}
+var ClusterStates = []ClusterState{Stable, Upgrading, Unreachable, Missing, Importing}
 
 // Cluster is what Slipway last learned about a cluster.
 type Cluster struct {
@@ -43,19 +45,23 @@ type Cluster struct {
 	State   ClusterState
 	Version string
 
-	// A discovered cluster has a management cluster and a Source in it. An imported one has neither.
+	// A discovered cluster has a management cluster and a Source in it. A missing one outlives both.
 	ManagementID   string
 	ManagementName string // empty for a reader who may not see it
 	Source         Source
+	MissingSince   time.Time // zero unless it is missing
+	Discovery      Discovery
 
-	Access Access // of an imported cluster
-	EKS    EKSCluster
+	AlsoImported bool              // it was discovered, and Slipway has its own credentials too
+	OwnLabels    map[string]string // those of its import, which win over those of its Source
+	Access       Access            // of an imported cluster
+	EKS          EKSCluster
 	Settings
 	VPCID    string // of its claim, if any
 	Warnings []Warning
 
 	Report  Report // from the last check that succeeded
-	Problem string // why the latest check failed; empty if it did not
+	Problem string // why the latest check failed, or why it is missing; otherwise empty
 
 	UpgradeID string // the active upgrade, if any
 	RolloutID string // the active rollout that has it, if any
@@ -72,11 +78,24 @@ type Settings struct {
 }
 
 // Imported reports whether Slipway has the cluster's own kubeconfig.
-func (c Cluster) Imported() bool { return c.ManagementID == "" }
+func (c Cluster) Imported() bool { return c.AlsoImported || !c.Discovered() && !c.Missing() }
+
+// Discovered reports whether a Cluster object describes the cluster. It may be imported as well.
+func (c Cluster) Discovered() bool { return c.ManagementID != "" && !c.Missing() }
+
+// Missing reports whether the Cluster object is gone that was the only way to the cluster.
+func (c Cluster) Missing() bool { return !c.MissingSince.IsZero() }
+
+// UpgradedByClusterAPI reports whether upgrades go through the objects of its management cluster.
+func (c Cluster) UpgradedByClusterAPI() bool { return c.Discovered() && c.Kind != AmazonEKS }
 
 // WhyNotUpgradable explains why no upgrade can be requested, or returns "" if one can.
 func (c Cluster) WhyNotUpgradable() string {
 	switch {
+	case c.Missing():
+		return "it is missing: " + c.Problem
+	case c.Kind == AmazonEKS:
+		return ""
 	case c.Kind != External:
 		return c.Source.Refusal
 	case c.Report.ClusterAPI != "":
@@ -84,7 +103,7 @@ func (c Cluster) WhyNotUpgradable() string {
 	case strings.Contains(c.Report.Version, "-eks-"):
 		return "it was imported directly, and Slipway has found no EKS cluster with its endpoint; if it is on EKS, add its account and region to the config file"
 	default:
-		return "it was imported directly, and Slipway replaces no machine itself; if Cluster API manages it, import its management cluster and remove this entry"
+		return "it was imported directly, and Slipway replaces no machine itself; if Cluster API manages it, import its management cluster"
 	}
 }
 
@@ -109,7 +128,21 @@ func (c *Cluster) Unanswered(cause error, now time.Time) (events []Event) {
 
 // Described records what the management cluster says of the cluster.
 func (c *Cluster) Described(source Source) {
-	c.Source, c.Kind, c.Labels, c.Version = source, cmp.Or(source.Kind, CAPI), source.Labels, cmp.Or(source.Version, c.Report.Version)
+	c.Source, c.Version = source, cmp.Or(source.Version, c.Report.Version)
+	if !c.OnEKS() {
+		c.Kind = cmp.Or(source.Kind, CAPI)
+	}
+	c.Labels = source.Labels
+	c.keepOwnLabels()
+}
+
+func (c *Cluster) keepOwnLabels() {
+	if len(c.OwnLabels) > 0 {
+		labels := map[string]string{}
+		maps.Copy(labels, c.Labels)
+		maps.Copy(labels, c.OwnLabels)
+		c.Labels = labels
+	}
 }
 
 // Event returns an audit event about the cluster.
@@ -130,6 +163,9 @@ type Report struct {
 	NodesProblem      string    `json:"nodesProblem,omitempty"`     // why the Nodes could not be listed
 	CredentialExpires time.Time `json:"credentialExpires,omitzero"` // zero if it does not say
 	Utilities         []Utility `json:"utilities,omitempty"`
+
+	Fingerprint   Fingerprint `json:"fingerprint,omitzero"`    // of the kubeconfig that it was read with
+	ImportProblem string      `json:"importProblem,omitempty"` // why that was not the one of its import
 }
 
 // Node is a Kubernetes Node.

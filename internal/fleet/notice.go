@@ -38,6 +38,7 @@ var announced = map[string]struct {
 	"rollout.succeed":         {OnFinished, "has finished"},
 	"rollout.halt":            {OnHalted, "has halted"},
 	"cluster.unreachable":     {OnUnreachable, "is unreachable"},
+	"cluster.missing":         {OnUnreachable, "is missing"},
 }
 
 // Occasion returns what the event is an occasion for, or "" if nobody is told of it.

@@ -18,6 +18,10 @@ type Source struct {
 	Etcd     Etcd   `json:"etcd,omitzero"`
 	Rolling  string `json:"rolling,omitempty"`  // what is under way, whoever began it
 	OwnPause bool   `json:"ownPause,omitempty"` // its control plane has a pause that Slipway set
+
+	Paused      bool      `json:"paused,omitempty"` // its Cluster is, as all through a move
+	Undecodable string    `json:"-"`                // which of its objects could not be decoded, so that the rest is partial
+	Stale       Staleness `json:"stale,omitzero"`
 }
 
 // Group is a set of machines that roll together: the control plane, or one pool of workers.

@@ -17,6 +17,7 @@ const (
 	CheckRoll       Check = "unfinished-roll"
 	CheckEtcd       Check = "etcd"
 	CheckCredential Check = "credential"
+	CheckDiscovery  Check = "discovery"
 	CheckSupport    Check = "end-of-support"
 	CheckEKS        Check = "eks"
 	CheckVPC        Check = "vpc"
@@ -24,7 +25,7 @@ const (
 )
 
 // Checks lists every check.
-var Checks = []Check{CheckUtility, CheckNodes, CheckSkew, CheckRoll, CheckEtcd, CheckCredential, CheckSupport, CheckEKS, CheckVPC, CheckDrift}
+var Checks = []Check{CheckUtility, CheckNodes, CheckSkew, CheckRoll, CheckEtcd, CheckCredential, CheckDiscovery, CheckSupport, CheckEKS, CheckVPC, CheckDrift}
 
 // Finding is something that a check found amiss, or could not look at.
 type Finding struct {

@@ -1,0 +1,78 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Discovery is what Slipway keeps of a cluster's discovery, beside its Source.
+type Discovery struct {
+	Fingerprint Fingerprint `json:"fingerprint,omitzero"` // of the kubeconfig Secret of its Source
+	Copies      []Copy      `json:"copies,omitempty"`
+	Duplicate   string      `json:"duplicate,omitempty"` // why another entry for the same cluster cannot be merged yet
+	Watch       Staleness   `json:"watch,omitzero"`      // of a management cluster
+}
+
+// Staleness says since when, and why, a management cluster's word is no longer kept current. It is zero while it is.
+type Staleness struct {
+	Since time.Time `json:"since"`
+	Why   string    `json:"why"`
+}
+
+// IsZero reports whether what it speaks of is current.
+func (s Staleness) IsZero() bool { return s.Why == "" }
+
+// Then returns the staleness that follows s. Nothing gets younger until it is current again.
+func (s Staleness) Then(next Staleness) Staleness {
+	if !s.IsZero() && !next.IsZero() {
+		next.Since = s.Since
+	}
+	return next
+}
+
+// Then returns what to keep of a Cluster object once its management cluster has described it anew, through a watch that may be stale.
+// A partial description replaces no whole one: it would show fewer groups and machines than there are.
+func (s Source) Then(next Source, watch Staleness, now time.Time) Source {
+	if why := next.Undecodable; why != "" {
+		watch = watch.Then(Staleness{Since: now, Why: why})
+		if labels := next.Labels; s.UID == next.UID {
+			next = s
+			next.Labels = labels
+		}
+		next.Refusal, next.Undecodable = why, ""
+	}
+	next.Stale = s.Stale.Then(watch)
+	return next
+}
+
+// Object names the Cluster object, as in "Cluster default/prod".
+func (s Source) Object() string { return fmt.Sprintf("Cluster %s/%s", s.Namespace, s.Name) }
+
+// DiscoveryFindings returns what is amiss in how a cluster is discovered, or in how it discovers others.
+func (c Cluster) DiscoveryFindings() []Finding {
+	source := findings{at: c.Source.Stale.Since}
+	if stale := c.Source.Stale; !stale.IsZero() {
+		source.add(CheckDiscovery, "source", "what Slipway shows of %s may be out of date: %s", c.Source.Object(), stale.Why)
+	}
+	watch := findings{at: c.Discovery.Watch.Since}
+	if stale := c.Discovery.Watch; !stale.IsZero() && c.Problem == "" {
+		watch.add(CheckDiscovery, "watch", "the clusters that it manages are not kept current: %s", stale.Why)
+	}
+	own := findings{at: c.CheckedAt}
+	for _, other := range c.Discovery.Copies {
+		own.add(CheckDiscovery, "copy "+other.Source.UID, "%s %s", other, c.Concern(other))
+	}
+	if why := c.Discovery.Duplicate; why != "" {
+		own.add(CheckDiscovery, "duplicate", "%s", why)
+	}
+	if why := c.Report.ImportProblem; why != "" {
+		own.add(CheckCredential, "import", "the credentials of its import fail, so it is read through %s: %s", c.Source.Object(), why)
+	}
+	if c.Missing() {
+		own.at = c.MissingSince
+		own.add(CheckDiscovery, "missing", "it is missing, and keeps %s until an admin removes it: %s", cmp.Or(c.VPCID, "its history"), c.Problem)
+	}
+	return slices.Concat(source.list, watch.list, own.list)
+}
