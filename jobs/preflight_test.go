@@ -100,7 +100,7 @@ func TestASickControlPlaneOrEtcdBlocksAndASickWorkerDoesNot(t *testing.T) {
 	v.management.Edit(kindControlPlane, "default", "prod-cp", sick)
 	v.management.Edit("MachineDeployment", "default", "prod-a", sick)
 	v = v.ask(fleet.Request{})
-	v.requireFinding(fleet.CauseUnsettled, fleet.Blocker, "not a healthy member of etcd", "prod-cp counts 0 of 1")
+	v.requireFinding(fleet.CauseUnsettled, fleet.Blocker, "counts 2 of 3 members healthy", "prod-cp counts 0 of 1")
 	requireEqual(t, "the culprits", len(v.upgrade().Preflight.Blockers()[0].Objects), 2)
 }
 

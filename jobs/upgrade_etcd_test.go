@@ -123,7 +123,7 @@ func TestAMemberThatIsDownIsAWarningAndHoldsTheControlPlaneBack(t *testing.T) {
 		"EKS Anywhere": {prod(managedEtcd, onVSphere), newVSphereImage},
 	} {
 		t.Run(name, func(t *testing.T) {
-			const down = "prod-etcd-3 is not a healthy member"
+			const down = "counts 2 of 3 members healthy"
 			v := newWorld(t).discover("v1beta2", c.spec)
 			v.cluster.BreakEtcdMember(true)
 			requireEqual(t, "the check", v.awaitWarning(v.cluster.Name, down).Check, fleet.CheckEtcd)

@@ -109,8 +109,8 @@ func TestAnEtcdThatIsIllOrMissingIsNamed(t *testing.T) {
 	s := start(t)
 	w, viewer := s.workload(managedEtcd), s.browser(fleet.Viewer)
 	w.BreakEtcdMember(true)
-	s.awaitSource(w, "a member to be ill", func(s fleet.Source) bool { return strings.Contains(s.Etcd.Problem, "not a healthy member") })
-	viewer.get("/clusters/"+w.id).part("etcd").want(http.StatusOK, "Problem", "Not ready").wantNot("Joining")
+	s.awaitSource(w, "a member to be ill", func(s fleet.Source) bool { return strings.Contains(s.Etcd.Problem, "2 of 3 members healthy") })
+	viewer.get("/clusters/"+w.id).part("etcd").want(http.StatusOK, "Problem", "2 of 3 members healthy").wantNot("Joining")
 
 	w.management.Edit("Cluster", "default", "prod", `{"spec": {"managedExternalEtcdRef": {"name": "<marquee>"}}}`)
 	s.awaitSource(w, "etcd to be missing", func(s fleet.Source) bool { return len(s.Etcd.Members) == 0 })

@@ -34,6 +34,7 @@ func (m *Management) AddCluster(cs ClusterSpec) *Cluster {
 	}
 	c.pods = c.countPods()
 	c.reportCNI()
+	c.showEvidence()
 	secret := c.newChild(&root, kindSecret, cs.Name+"-kubeconfig")
 	secret.Data = map[string][]byte{"value": c.Kubeconfig()}
 	m.store.ensure(secret)
@@ -123,6 +124,9 @@ func (c *Cluster) addWorkers(root *object, pool Pool) {
 	}}}
 	if !pool.MachinePool {
 		o.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{labelCluster: c.Name, labelDeployment: o.Name}}
+	}
+	if pool.Autoscaled {
+		o.Annotations = map[string]string{annotationMinSize: "1", annotationMaxSize: "10"}
 	}
 	if c.spec.ClusterClass {
 		o.Labels[label] = pool.Name

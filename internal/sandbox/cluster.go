@@ -43,6 +43,8 @@ type Cluster struct {
 	trouble   trouble
 	shown     map[key]string // the trouble's evidence, as it was put
 	draining  []string       // in trouble, the workers that drain, in the order that they began
+
+	brokenImages []string
 }
 
 func newCluster(m *Management, cs ClusterSpec) *Cluster {

@@ -2,7 +2,7 @@ package sandbox
 
 import "fmt"
 
-// cniEvidence returns the CNI's pods that are in trouble, and their events. Healthy ones are left out.
+// cniEvidence returns the CNI's pods, one on each Node, and the events of those in trouble.
 func (c *Cluster) cniEvidence() (evidence []manifest) {
 	ds := c.store.get(c.cni)
 	if ds == nil {
@@ -25,6 +25,9 @@ func (c *Cluster) cniEvidence() (evidence []manifest) {
 			evidence = append(evidence,
 				waiting(pod, runs, 6, "CrashLoopBackOff", "back-off 5m0s restarting failed container="+runs.Name+" pod="+where),
 				c.newWarning(pod, node, "BackOff", "Back-off restarting failed container "+runs.Name+" in pod "+where))
+		default:
+			pod.Status.Conditions = []condition{is("Ready", node.Status.holds("Ready"), "", "")}
+			evidence = append(evidence, pod)
 		}
 	}
 	return evidence

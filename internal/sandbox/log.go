@@ -88,13 +88,13 @@ func roleOf(r *record) string {
 
 func isWorkers(r *record) bool { return r.Kind == kindMachineDeployment || r.Kind == kindMachinePool }
 
-// WorkersStartedEarly reports whether the spec of a MachineDeployment or MachinePool was ever
+// WorkersStartedEarly reports whether the template of a MachineDeployment or MachinePool was ever
 // changed while the control plane had a roll to finish or etcd's endpoints to take, or to a
 // version ahead of the control plane's.
 func (c *Cluster) WorkersStartedEarly() bool { return c.startedEarly.Load() }
 
 func (c *Cluster) judge(ch change) {
-	if !isWorkers(ch.after) || ch.before == nil || ch.before.Generation == ch.after.Generation {
+	if !isWorkers(ch.after) || ch.before == nil || newGroup(ch.before).launch() == newGroup(ch.after).launch() {
 		return
 	}
 	for _, kcp := range c.objects(kindControlPlane) {

@@ -1,10 +1,12 @@
 package sandbox
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -37,7 +39,10 @@ func (c *Cluster) addMachine(g group) *record {
 	return c.mgmt.store.ensure(m)
 }
 
-var versionInImage = regexp.MustCompile(`v\d+\.\d+\.\d+`)
+var (
+	versionInImage = regexp.MustCompile(`v\d+\.\d+\.\d+`)
+	patchInVersion = regexp.MustCompile(`^(v\d+\.\d+\.)\d+`)
+)
 
 // kubelet returns the version that a new machine will run. An image brings its own.
 func (c *Cluster) kubelet(g group) string {
@@ -45,12 +50,26 @@ func (c *Cluster) kubelet(g group) string {
 	if t := c.object(g.template.Kind, g.template.Name); t != nil {
 		brought = versionInImage.Find(encode(t.Spec.Template))
 	}
-	return cmp.Or(string(brought), anywhere.KubeletVersion(g.version))
+	kubelet := cmp.Or(string(brought), anywhere.KubeletVersion(g.version))
+	if c.spec.Bottlerocket {
+		kubelet = patchInVersion.ReplaceAllString(kubelet, "${1}0")
+	}
+	return kubelet + c.spec.KubeletSuffix
 }
+
+// neverJoins reports whether a machine template has an image that is broken.
+func (c *Cluster) neverJoins(template string) bool {
+	t := c.object(c.spec.TemplateKind, template)
+	return t != nil && slices.ContainsFunc(c.brokenImages, func(image string) bool {
+		return bytes.Contains(topLevel(t.raw)["spec"], []byte(image))
+	})
+}
+
+func (g group) setName() string { return withSuffix(g.Name, g.version+" "+g.template.Name) }
 
 // ensureSet returns the MachineSet of a MachineDeployment's current template.
 func (c *Cluster) ensureSet(g group) *record {
-	set := c.mgmt.newObject(kindMachineSet, c.namespace, withSuffix(g.Name, g.version+" "+g.template.Name))
+	set := c.mgmt.newObject(kindMachineSet, c.namespace, g.setName())
 	set.Labels = map[string]string{labelCluster: c.Name, labelDeployment: g.Name}
 	set.OwnerReferences = g.asOwner()
 	set.Spec = spec{ClusterName: c.Name, Replicas: new(1), Template: g.Spec.Template}
@@ -65,14 +84,18 @@ func (c *Cluster) provision(machine string) string {
 	return "sandbox://" + machine
 }
 
-// boot takes a new Machine, or a MachinePool's Node, one move nearer to ready if the trouble lets it.
-func (c *Cluster) boot(machine *record) {
+// boot takes a new Machine, or a MachinePool's Node, one move nearer to ready if the
+// trouble lets it, and reports whether it did.
+func (c *Cluster) boot(machine *record) (moved bool) {
 	switch node, t := c.node(machine), c.trouble; {
 	case node == nil && machine.Spec.ProviderID == "":
 		c.mgmt.store.merge(machine.key(), object{Spec: spec{ProviderID: c.provision(machine.Name)}})
-	case node == nil && t.notJoining:
+		return t.infrastructure == ""
+	case node == nil && (t.notJoining || c.neverJoins(machine.Annotations[annotationTemplate])):
 	case node == nil:
 		c.addNode(machine, false)
+		return true
+	case silent(node):
 	case t.cniUnpullable:
 		c.holdBack(node, "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady "+
 			"message:Network plugin returns error: cni plugin not initialized")
@@ -81,7 +104,9 @@ func (c *Cluster) boot(machine *record) {
 	default:
 		c.store.setStatus(node.key(), nodeStatus(c.booting[machine.Name], true, ""))
 		delete(c.booting, machine.Name)
+		return true
 	}
+	return false
 }
 
 func (c *Cluster) holdBack(node *record, message string) {

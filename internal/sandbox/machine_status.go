@@ -25,7 +25,7 @@ func (c *Cluster) machineStatus(g group, m *record) status {
 		}
 	} else {
 		st.Conditions = []condition{
-			plain("Ready", n.available == 1), plain("UpToDate", n.upToDate == 1), c.infrastructure(m, "Ready"), nodeHealth(m, node),
+			plain("Ready", n.available == 1), upToDate(m, node, n), c.infrastructure(m, "Ready"), nodeHealth(m, node),
 		}
 	}
 
@@ -36,6 +36,14 @@ func (c *Cluster) machineStatus(g group, m *record) status {
 		st.Conditions = append(st.Conditions, plain("Deleting", false))
 	}
 	return c.observed(st, m.Generation)
+}
+
+func upToDate(m, node *record, n tally) condition {
+	if n.upToDate == 0 && n.updated == 1 {
+		return is("UpToDate", false, "", "Updating").saying(
+			"* Node.status.nodeInfo.kubeletVersion " + node.Status.NodeInfo.KubeletVersion + ", " + m.Spec.Version + " required")
+	}
+	return plain("UpToDate", n.upToDate == 1)
 }
 
 // infrastructure mirrors the Ready condition of the provider's machine.
@@ -56,6 +64,9 @@ func nodeHealth(m, node *record) condition {
 		return unknown.saying("Waiting for a Node with spec.providerID " + m.Spec.ProviderID + " to exist")
 	}
 	healthy := is("NodeHealthy", node.Status.holds("Ready"), "NodeHealthy", "NodeNotHealthy")
+	if silent(node) {
+		healthy.Status, healthy.Reason = metav1.ConditionUnknown, "NodeHealthyUnknown"
+	}
 	if why := node.Status.condition("Ready").Message; why != "" {
 		healthy.Message = "* Node.Ready: " + why
 	}
@@ -68,6 +79,8 @@ func nodeHealthV1beta1(m, node *record) condition {
 		return is("NodeHealthy", false, "", "WaitingForNodeRef")
 	case node == nil:
 		return is("NodeHealthy", false, "", "NodeProvisioning").saying("Waiting for a node with matching ProviderID to exist")
+	case silent(node):
+		return condition{Type: "NodeHealthy", Status: metav1.ConditionUnknown, Reason: "NodeConditionsFailed", Message: "Node condition Ready is Unknown"}
 	case !node.Status.holds("Ready"):
 		return is("NodeHealthy", false, "", "NodeConditionsFailed").saying("Node condition Ready is False")
 	default:

@@ -107,6 +107,9 @@ func TestEtcdsTroubles(t *testing.T) {
 		if c.rest(t); *c.etcd().Status.Replicas != want || !c.etcd().Status.Ready {
 			t.Errorf("want %d members and ready: %s", want, c.etcd().raw)
 		}
+		if last := c.object(kindMachine, "prod-etcd-3"); last.Labels["cluster.x-k8s.io/etcd-ready"] == "" {
+			t.Errorf("a member lost its label: %s", last.raw)
+		}
 	}
 	c.StickEtcdMember(true)
 	c.edit(kindEtcd, "prod-etcd", rollEtcd)

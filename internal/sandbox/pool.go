@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-// launch names what a MachinePool's Nodes are made from.
+// launch names what a group's machines are made from.
 func (g group) launch() string { return g.version + "/" + g.template.Name }
 
 func (g group) outgrew(node *record) bool { return node.Annotations[annotationTemplate] != g.launch() }
@@ -37,7 +37,7 @@ func (c *Cluster) rollPool(g group) {
 		if !c.trouble.drainBlocked {
 			c.store.remove(nodes[max(outdated, 0)].key())
 		}
-	case len(nodes) == g.replicas && outdated < 0:
+	case len(nodes) == g.replicas && outdated < 0, c.neverJoins(g.template.Name):
 	case c.object(g.template.Kind, g.template.Name) == nil:
 		c.wake() // as for any other group
 	default:

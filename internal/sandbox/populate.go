@@ -53,7 +53,7 @@ var troubles = []struct {
 	{team: "checkout", spec: atCastVersion, cast: func(f *Fleet, c *Cluster) { f.Blocked = c }},
 	{team: "platform", spec: func(s *ClusterSpec) { s.Flux, s.Version = true, castVersion }, cast: func(f *Fleet, c *Cluster) { f.GitOps = c }},
 	{team: "billing", spec: func(s *ClusterSpec) { s.Paused = true }},
-	{team: "factory", spec: func(s *ClusterSpec) {
+	{team: "factory", affect: rollToBrokenImage, spec: func(s *ClusterSpec) {
 		s.TemplateKind, s.Image = kindVSphereTemplate, "ubuntu-2404-kube-"+s.Version
 	}},
 	{team: "search", spec: func(s *ClusterSpec) { s.ClusterClass = true }},
@@ -65,7 +65,7 @@ var troubles = []struct {
 	{team: "media", spec: func(s *ClusterSpec) {
 		s.Workers = append(s.Workers, Pool{Name: "spot", Replicas: 3, MachinePool: true})
 	}},
-	{team: "archive", spec: func(s *ClusterSpec) { s.UnmanagedEtcd = true }},
+	{team: "archive", spec: func(s *ClusterSpec) { s.UnmanagedEtcd = true }, affect: loseWorker},
 	{team: "payments", spec: func(s *ClusterSpec) { s.ManagedEtcd = true }, affect: func(c *Cluster) { c.BreakEtcdMember(true) }},
 	{team: "sensors", spec: func(s *ClusterSpec) { s.ControlPlaneKind = "TalosControlPlane" }},
 	{team: "identity", affect: rollByHand, spec: func(s *ClusterSpec) {
@@ -93,6 +93,16 @@ func rollByHand(c *Cluster) {
 	c.BlockDrain(true)
 	c.mgmt.Edit(kindMachineDeployment, c.namespace, c.Name+"-general", fmt.Sprintf(`{"spec":{"template":{"spec":{"version":%q}}}}`, c.spec.Version))
 }
+
+// rollToBrokenImage begins a roll of the workers, as if with kubectl, whose first machine never joins.
+func rollToBrokenImage(c *Cluster) {
+	image := c.spec.Image + "-rc1"
+	c.BreakImage(image)
+	machines := c.addTemplate(&c.object(kindCluster, c.Name).object, c.Name+"-general-rc1", image)
+	c.mgmt.store.merge(c.pool("general").key(), object{Spec: spec{Template: &template{Spec: templateSpec{InfrastructureRef: machines}}}})
+}
+
+func loseWorker(c *Cluster) { c.StopKubelet(c.Nodes("general")[0], true) }
 
 // Populate adds the demo's fleet: n clusters in all, at least 8, or 40 if n is 0.
 // The same n always gives the same fleet.

@@ -54,9 +54,9 @@ func TestARollMovesAPodWithAControllerAndLosesABareOne(t *testing.T) {
 	c := add(t, "v1beta2", ClusterSpec{Workers: []Pool{{Name: "md", Replicas: 1}}})
 	c.AddBudget("shop", "api", 1, 0)
 	c.AddBarePod("shop", "debug")
-	c.upgradeWorkers()
+	c.reimage(kindMachineDeployment, "prod-md", "new")
 	c.rest(t)
-	one[corev1.Node](t, c.Server, kindNode, "metadata.name="+one[corev1.Pod](t, c.Server, kindPod, "").Spec.NodeName)
+	one[corev1.Node](t, c.Server, kindNode, "metadata.name="+one[corev1.Pod](t, c.Server, kindPod, "metadata.namespace=shop").Spec.NodeName)
 }
 
 func TestARemovedAPIShowsInTheMetricAndInManagedFields(t *testing.T) {

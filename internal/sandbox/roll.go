@@ -52,6 +52,7 @@ func (c *Cluster) machinesOf(g group) []*record {
 // sighting counts the steps for which an object has been at a generation.
 type sighting struct {
 	generation int64
+	launch     string // of a group
 	steps      int
 }
 
@@ -61,11 +62,12 @@ const (
 	rollWorkerStep = 4
 )
 
-// sight counts a step, and returns how many an object has spent at its generation.
+// sight counts a step, and returns how many an object has spent at its generation. Workers that
+// were only scaled keep their count, or an autoscaler could keep their controller from ever acting.
 func (c *Cluster) sight(r *record) int {
 	seen := c.sightings[r.UID]
-	if seen.generation != r.Generation {
-		seen = sighting{generation: r.Generation}
+	if launch := newGroup(r).launch(); seen.generation != r.Generation && (!isWorkers(r) || seen.launch != launch) {
+		seen = sighting{generation: r.Generation, launch: launch}
 	}
 	seen.steps++
 	c.sightings[r.UID] = seen
@@ -96,7 +98,7 @@ func (c *Cluster) reconcile(g group, paused bool) {
 
 // settle brings a new group's machines up without taking steps.
 func (c *Cluster) settle(g group) {
-	c.sightings[g.UID] = sighting{g.Generation, rollWorkerStep}
+	c.sightings[g.UID] = sighting{g.Generation, g.launch(), rollWorkerStep}
 	if g.Kind == kindMachinePool {
 		for range g.replicas {
 			c.addPoolNode(g, true)
@@ -115,6 +117,7 @@ func (c *Cluster) settle(g group) {
 // roll makes one move. A replacement takes four: the new Machine appears, its Node joins, the
 // Node turns ready, and the old Machine drains. That one goes as the next replacement begins.
 func (c *Cluster) roll(g group) {
+	booted := false
 	for _, m := range c.machinesOf(g) {
 		switch _, booting := c.booting[m.Name]; {
 		case m.deleting() && c.stageOf(g) != atEnd:
@@ -123,24 +126,19 @@ func (c *Cluster) roll(g group) {
 		case m.deleting():
 			c.store.remove(key{kind: kindNode, name: m.Name})
 			c.remove(m)
+			delete(c.booting, m.Name)
 			if g.controlPlane() && c.spec.SelfManaged {
 				c.beginOutage()
 			}
 		case booting:
-			c.boot(m)
-			return
+			booted = c.boot(m) || booted
 		}
 	}
-
-	machines := c.machinesOf(g)
-	outdated := slices.IndexFunc(machines, func(m *record) bool { return !g.wants(m) })
 	switch {
-	case len(machines) > g.replicas:
-		c.drain(machines[max(outdated, 0)])
-	case len(machines) == g.replicas && outdated < 0:
-	case c.object(g.template.Kind, g.template.Name) == nil:
-		c.wake() // the template may come without the label that would wake this cluster
+	case booted:
+	case g.controlPlane():
+		c.replaceControlPlane(g)
 	default:
-		c.addMachine(g)
+		c.replaceWorkers(g)
 	}
 }

@@ -25,6 +25,10 @@ type ClusterSpec struct {
 	// Image pins the machines' image. If it contains a version such as v1.33.5, they run
 	// that kubelet whatever their spec says.
 	Image string
+	// KubeletSuffix, such as +vmware.1, ends every kubelet's version, and no spec's.
+	KubeletSuffix string
+	// Bottlerocket gives every kubelet the patch 0, whatever its spec says.
+	Bottlerocket bool
 
 	Paused bool
 	// Flux marks the topmost owner. Edit plays the part of a sync.
@@ -55,6 +59,7 @@ type Pool struct {
 	Replicas    int
 	Version     string // "" means the cluster's
 	MachinePool bool   // it has Nodes but no Machines
+	Autoscaled  bool   // it has the autoscaler's annotations, and its owner leaves its replicas alone
 }
 
 func (cs ClusterSpec) withDefaults() ClusterSpec {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,8 @@ type tally struct {
 
 func (c *Cluster) tally(g group, machines []*record) tally {
 	n := tally{total: len(machines)}
+	// Since 1.14 Cluster API compares the kubelet's text with the spec. EKS Anywhere's fork does not, as the two always differ there.
+	forked := c.spec.EKSAnywhere != ""
 	for _, m := range machines {
 		node := c.node(m)
 		ready := node != nil && node.Status.holds("Ready")
@@ -27,10 +30,10 @@ func (c *Cluster) tally(g group, machines []*record) tally {
 		n.ready += count(ready)
 		n.available += count(ready && !m.deleting())
 		n.updated += count(g.wants(m))
-		n.upToDate += count(g.wants(m) && (node == nil || sameRelease(node.Status.NodeInfo.KubeletVersion, g.version)))
+		n.upToDate += count(g.wants(m) && (node == nil || forked || node.Status.NodeInfo.KubeletVersion == g.version))
 		if node != nil && (n.oldest == "" || older(node.Status.NodeInfo.KubeletVersion, n.oldest)) {
 			n.oldest, n.oldestSpec = node.Status.NodeInfo.KubeletVersion, node.Status.NodeInfo.KubeletVersion
-			if sameRelease(n.oldest, m.Spec.Version) {
+			if forked || sameRelease(n.oldest, m.Spec.Version) {
 				n.oldestSpec = m.Spec.Version
 			}
 		}
@@ -65,8 +68,13 @@ func (c *Cluster) report(g group) {
 			continue
 		}
 		n := c.tally(g, slices.DeleteFunc(slices.Clone(machines), func(m *record) bool { return m.Labels[labelSet] != set.Name }))
-		if set = c.mgmt.store.merge(set.key(), object{Spec: spec{Replicas: new(n.total - n.deleting)}}); set != nil {
-			c.publish(c.mgmt.store, set, c.observed(c.counts(n), set.Generation))
+		st, replicas := c.counts(n), n.total-n.deleting
+		if why := c.scaleUpBlocker(g); why != "" && set.Name == g.setName() && g.short(machines) {
+			replicas++
+			st.Conditions = []condition{c.blockedScaleUp(n.total, replicas, why)}
+		}
+		if set = c.mgmt.store.merge(set.key(), object{Spec: spec{Replicas: &replicas}}); set != nil {
+			c.publish(c.mgmt.store, set, c.observed(st, set.Generation))
 		}
 	}
 	n := c.tally(g, machines)
@@ -74,6 +82,13 @@ func (c *Cluster) report(g group) {
 		c.version.Store(v)
 	}
 	c.publish(c.mgmt.store, g.record, c.groupStatus(g, n))
+}
+
+func (c *Cluster) blockedScaleUp(from, to int, why string) condition {
+	if c.mgmt.v1beta1 {
+		return is("MachinesCreated", false, "", "PreflightCheckFailed").saying(why)
+	}
+	return plain("ScalingUp", true).saying(fmt.Sprintf("Scaling up from %d to %d replicas is blocked because:\n* %s", from, to, why))
 }
 
 func (c *Cluster) counts(n tally) status {

@@ -56,7 +56,11 @@ func (c *Cluster) newTopology() *topology {
 		if pool.MachinePool {
 			list = &t.Workers.Pools
 		}
-		*list = append(*list, entry{Class: "default-worker", Pool: pool.Name, Replicas: &pool.Replicas})
+		e := entry{Class: "default-worker", Pool: pool.Name}
+		if !pool.Autoscaled {
+			e.Replicas = &pool.Replicas
+		}
+		*list = append(*list, e)
 	}
 	return t
 }

@@ -31,6 +31,11 @@ func (c *Cluster) FailInfrastructure(message string) {
 // StopJoining keeps any new Machine from getting a Node, though it is provisioned.
 func (c *Cluster) StopJoining(on bool) { c.afflict(func(t *trouble) { t.notJoining = on }) }
 
+// BreakImage keeps any machine from getting a Node if its template has that text in its spec.
+func (c *Cluster) BreakImage(image string) {
+	c.afflict(func(*trouble) { c.brokenImages = append(c.brokenImages, image) })
+}
+
 // KeepNodeUnready keeps any new Node from turning ready, for a reason other than its network.
 func (c *Cluster) KeepNodeUnready(on bool) { c.afflict(func(t *trouble) { t.nodeUnready = on }) }
 
@@ -49,11 +54,8 @@ func (c *Cluster) afflict(change func(*trouble)) {
 	c.wake()
 }
 
-// showEvidence brings the objects that betray the trouble in line with the machines.
+// showEvidence brings the CNI's pods, and the objects that betray the trouble, in line with the machines.
 func (c *Cluster) showEvidence() {
-	if c.trouble == (trouble{}) && len(c.shown) == 0 {
-		return
-	}
 	earlier := c.shown
 	c.shown = map[key]string{}
 	for _, m := range slices.Concat(c.drainEvidence(), c.cniEvidence()) {

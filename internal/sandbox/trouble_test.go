@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-func (s *Server) resource(kind string) dynamic.ResourceInterface {
+func (s *Server) resource(kind string) dynamic.NamespaceableResourceInterface {
 	config := must(clientcmd.RESTConfigFromKubeConfig(s.Kubeconfig()))
 	typ := s.api.typeOf(kind)
 	gvk := typ.GroupVersionKind()
@@ -64,7 +64,7 @@ func TestEachTroubleHoldsARollAndShowsWhyUntilItEnds(t *testing.T) {
 		stuck  = `Drain .*\n\* Pod shop/queue-0: deletionTimestamp set`
 	)
 	podOn := func(t *testing.T, c *Cluster, m object) corev1.Pod {
-		return one[corev1.Pod](t, c.Server, kindPod, "spec.nodeName="+m.Name)
+		return one[corev1.Pod](t, c.Server, kindPod, "metadata.namespace=shop,spec.nodeName="+m.Name)
 	}
 	for name, tc := range map[string]struct {
 		set              func(*Cluster, bool)
@@ -116,22 +116,24 @@ func TestEachTroubleHoldsARollAndShowsWhyUntilItEnds(t *testing.T) {
 		"CNI pull": {
 			(*Cluster).FailCNIPull, "NodeHealthy=False NodeConditionsFailed", "NodeHealthy=False .*NetworkPluginNotReady",
 			func(t *testing.T, c *Cluster, m object) bool {
-				return podOn(t, c, m).Status.ContainerStatuses[0].State.Waiting.Reason == "ImagePullBackOff"
+				return one[corev1.Pod](t, c.Server, kindPod, "spec.nodeName="+m.Name).Status.ContainerStatuses[0].State.Waiting.Reason == "ImagePullBackOff"
 			},
 		},
 	} {
 		for apiVersion, says := range map[string]string{"v1beta1": tc.v1beta1, "v1beta2": tc.v1beta2} {
 			t.Run(name+" "+apiVersion, func(t *testing.T) {
 				c := add(t, apiVersion, ClusterSpec{Workers: []Pool{{Name: "md", Replicas: 3}}})
+				c.upgradeControlPlane()
+				c.rest(t)
 				tc.set(c, true)
 				c.upgradeWorkers()
 				c.rest(t)
-				if held := c.machinesSaying(t, says); c.runs(oldVersion) != 6 || len(held) != 1 || !tc.shows(t, c, held[0]) {
+				if held := c.machinesSaying(t, says); c.runs(oldVersion) != 3 || len(held) != 1 || !tc.shows(t, c, held[0]) {
 					t.Fatalf("%d old Nodes are left, and these Machines say why: %+v", c.runs(oldVersion), held)
 				}
 				tc.set(c, false)
 				c.rest(t)
-				if pods := all[corev1.Pod](t, c.Server, kindPod, ""); c.runs(oldVersion) != 3 || c.runs(newVersion) != 3 || len(pods) > 0 {
+				if pods := all[corev1.Pod](t, c.Server, kindPod, "metadata.namespace=shop"); c.runs(oldVersion) != 0 || c.runs(newVersion) != 6 || len(pods) > 0 {
 					t.Errorf("afterwards %d Nodes are new, and the pods are %v", c.runs(newVersion), pods)
 				}
 			})
@@ -142,6 +144,8 @@ func TestEachTroubleHoldsARollAndShowsWhyUntilItEnds(t *testing.T) {
 func TestABlockingBudgetIsThereAtOnceAndHasAPodOnEachWorkerThatItHolds(t *testing.T) {
 	t.Parallel()
 	c := add(t, "v1beta2", ClusterSpec{Workers: []Pool{{Name: "md", Replicas: 1}, {Name: "gpu", Replicas: 1}}})
+	c.upgradeControlPlane()
+	c.rest(t)
 	c.BlockDrain(true)
 	one[policyv1.PodDisruptionBudget](t, c.Server, kindBudget, "metadata.name=web")
 	c.edit(kindMachineDeployment, "prod-gpu", `{"spec": {"replicas": 0}}`)
@@ -161,9 +165,9 @@ func TestABrokenCNIHasAPodThatCrashesAndAnEvent(t *testing.T) {
 	c := add(t, "v1beta2", ClusterSpec{})
 	c.BreakCNI(true)
 	c.rest(t)
-	pod, ds := one[corev1.Pod](t, c.Server, kindPod, "status.phase=Running"), one[object](t, c.Server, kindDaemonSet, "")
-	event := one[corev1.Event](t, c.Server, kindEvent, "type=Warning,involvedObject.kind=Pod,involvedObject.uid="+string(pod.UID))
-	if pod.Status.ContainerStatuses[0].State.Waiting.Reason != "CrashLoopBackOff" || event.Reason != "BackOff" ||
+	event, ds := one[corev1.Event](t, c.Server, kindEvent, "type=Warning,involvedObject.kind=Pod"), one[object](t, c.Server, kindDaemonSet, "")
+	pod := one[corev1.Pod](t, c.Server, kindPod, "status.phase=Running,metadata.name="+event.InvolvedObject.Name)
+	if event.InvolvedObject.UID != pod.UID || pod.Status.ContainerStatuses[0].State.Waiting.Reason != "CrashLoopBackOff" || event.Reason != "BackOff" ||
 		!maps.Equal(pod.Labels, ds.Spec.Selector.MatchLabels) {
 		t.Errorf("got %+v and %+v", pod, event)
 	}
@@ -173,7 +177,7 @@ func TestTheDemosRiskyClusterHasItsRisksAndTheBlockedOneHasNoneYet(t *testing.T)
 	t.Parallel()
 	fleet := start(t).Populate(0)
 	s := fleet.Risky.Server
-	if pod := one[corev1.Pod](t, s, kindPod, ""); len(pod.OwnerReferences) > 0 || pod.Spec.Volumes[0].EmptyDir == nil {
+	if pod := one[corev1.Pod](t, s, kindPod, "metadata.namespace=reports"); len(pod.OwnerReferences) > 0 || pod.Spec.Volumes[0].EmptyDir == nil {
 		t.Errorf("the bare pod is %+v", pod)
 	}
 	hook := one[admissionv1.ValidatingWebhookConfiguration](t, s, kindValidatingWebhook, "").Webhooks[0]

@@ -131,6 +131,9 @@ func (s *Simulator) InstallCluster(ctx context.Context, c Cluster) error {
 			spec.Etcd = &g
 		case kindDeployment:
 			g.Name, g.Pin = strings.TrimPrefix(o.Name, s.cfg.Name+"-"), unless(minorOf(version) == spec.Version, minorOf(version))
+			if o.has("cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size") {
+				g.Autoscaling = &struct{}{}
+			}
 			spec.Workers = append(spec.Workers, g)
 		default:
 			g.Config.Name = s.cfg.Name + "-cp"

@@ -46,7 +46,7 @@ func (s *Simulator) InstallEtcd(ctx context.Context, e Etcd) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := s.setHealth(ctx, m, true); err != nil {
+		if err := s.join(ctx, m); err != nil {
 			return nil, err
 		}
 	}
@@ -101,7 +101,7 @@ func (s *Simulator) reconcileEtcd(ctx context.Context) error {
 	}
 
 	switch {
-	case len(current.where(healthy)) < len(current) || reason == reasonCapped:
+	case len(current.where(s.healthy)) < len(current) || reason == reasonCapped:
 	case len(current) < etcd.Spec.Replicas:
 		last := 0
 		if len(all) > 0 {
@@ -118,7 +118,7 @@ func (s *Simulator) reconcileEtcd(ctx context.Context) error {
 func (s *Simulator) reportEtcd(ctx context.Context, etcd *object, all members, reason string) error {
 	st := etcd.Status
 	current := all.where(owned)
-	up := current.where(healthy)
+	up := current.where(s.healthy)
 	whole := len(up) == len(current) && len(up) == etcd.Spec.Replicas
 	// Neither is taken back when a member fails.
 	if whole {

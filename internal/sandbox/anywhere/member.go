@@ -41,7 +41,10 @@ func (ms members) endpoints() (urls []string) {
 
 func owned(m *object) bool    { return len(m.OwnerReferences) > 0 }
 func disowned(m *object) bool { return !owned(m) }
-func healthy(m *object) bool  { return metav1.HasLabel(m.ObjectMeta, labelHealthy) }
+func joined(m *object) bool   { return metav1.HasLabel(m.ObjectMeta, labelHealthy) }
+
+// healthy cannot go by the label alone, which etcdadm never removes.
+func (s *Simulator) healthy(m *object) bool { return joined(m) && m.Name != s.down }
 
 // serial is the number that ends a member's name, or 0 for a Machine that someone else made.
 func serial(m *object) int {
@@ -84,25 +87,26 @@ func (s *Simulator) addMember(ctx context.Context, etcd *object, n int) (*object
 	return m, machines.setStatus(ctx, name, `{"phase":"Provisioned"}`)
 }
 
-func (s *Simulator) setHealth(ctx context.Context, m *object, on bool) error {
+func (s *Simulator) join(ctx context.Context, m *object) error {
 	machines := s.capi(kindMachine)
 	if err := machines.setStatus(ctx, m.Name, fmt.Sprintf(`{"phase":"Running","addresses":[{"type":"ExternalIP","address":%q}]}`, address(m))); err != nil {
 		return err
 	}
-	return machines.patch(ctx, m.Name, fmt.Sprintf(`{"metadata":{"labels":{%q:%s}}}`, labelHealthy, flag(on)))
+	return machines.patch(ctx, m.Name, fmt.Sprintf(`{"metadata":{"labels":{%q:"true"}}}`, labelHealthy))
 }
 
 // checkHealth lets new members join, and applies the faults.
 func (s *Simulator) checkHealth(ctx context.Context, current members) (err error) {
 	was := s.down
-	if up := current.where(healthy); !s.breakMember.Load() {
+	if up := current.where(joined); !s.breakMember.Load() {
 		s.down = ""
 	} else if s.down == "" && len(up) > 0 {
 		s.down = up[len(up)-1].Name
 	}
+	s.again = s.again || s.down != was
 	for _, m := range current {
-		if well := m.Name != s.down && (healthy(m) || m.Name == was || !s.stickMember.Load()); well != healthy(m) {
-			err = errors.Join(err, s.setHealth(ctx, m, well))
+		if !joined(m) && !s.stickMember.Load() {
+			err = errors.Join(err, s.join(ctx, m))
 		}
 	}
 	return err
