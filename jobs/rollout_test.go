@@ -131,7 +131,7 @@ func TestOnlyANewAilmentHaltsTheSoak(t *testing.T) {
 		words string
 	}{
 		"a Node":    {func(c *sandbox.Cluster) { c.SetNode(sandbox.NodeSpec{Name: "extra", Version: newVersion}) }, "not ready: extra"},
-		"the CNI":   {func(c *sandbox.Cluster) { c.BreakCNI(true) }, "CNI is not healthy"},
+		"the CNI":   {func(c *sandbox.Cluster) { c.BreakCNI(true); c.Step(); c.Step() }, "CNI is not healthy"},
 		"a utility": {func(c *sandbox.Cluster) { c.Deploy("ingress", "nginx", 2, 0) }, "not ready in namespace ingress"},
 		"silence":   {func(c *sandbox.Cluster) { c.SetFault(sandbox.Down) }, "does not answer"},
 	} {
