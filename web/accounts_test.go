@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/loopback"
 	"slipway/internal/testkit"
 	"slipway/jobs"
 )
@@ -202,7 +203,7 @@ func TestARequestWhoseBodyComesLateHasTheRoleOfThatMoment(t *testing.T) {
 	request := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodPut, s.url+"/api/v1/users/"+id+"/roles", body))
 	// With this, the body waits until the server has admitted the request and asks for it.
 	request.Header = admin.with("Content-Type", "application/json").with("Expect", "100-continue").header
-	response, err := (&http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: patience}).RoundTrip(request)
+	response, err := (&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true, ExpectContinueTimeout: patience}).RoundTrip(request)
 	testkit.Check(err)
 	defer response.Body.Close()
 	admin.read("the late request", response).problem(http.StatusForbidden, "admin role")

@@ -17,6 +17,7 @@ import (
 	"slipway/handlers/api"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
+	"slipway/internal/loopback"
 	"slipway/internal/testkit"
 )
 
@@ -57,7 +58,7 @@ func (c client) send(method, path, contentType string, body io.Reader) reply {
 	c.t.Helper()
 	request := testkit.Must(http.NewRequestWithContext(c.t.Context(), method, c.url+path, body))
 	request.Header, request.Host = c.with("Content-Type", contentType).header, c.header.Get("Host")
-	response, err := (&http.Transport{DisableKeepAlives: true, ResponseHeaderTimeout: patience}).RoundTrip(request)
+	response, err := (&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true, ResponseHeaderTimeout: patience}).RoundTrip(request)
 	if err != nil {
 		c.t.Fatalf("%s %s: %v", method, path, err)
 	}
@@ -207,7 +208,7 @@ type socket struct {
 func (c client) dial(page string) (socket, reply) {
 	c.t.Helper()
 	path := socketPath + "?" + url.Values{"page": {page}}.Encode()
-	conn, response, err := new(websocket.Dialer).DialContext(c.t.Context(), "ws"+strings.TrimPrefix(c.url, "http")+path, c.header)
+	conn, response, err := (&websocket.Dialer{Proxy: loopback.Proxy(nil)}).DialContext(c.t.Context(), "ws"+strings.TrimPrefix(c.url, "http")+path, c.header)
 	if response == nil {
 		c.t.Fatalf("dial %s: %v", path, err)
 	}

@@ -13,18 +13,19 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/internal/fleet"
+	"slipway/internal/loopback"
 	"slipway/internal/testkit"
 )
 
 const outside = "https://slipway.example"
 
-var loopback = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}
+var thisHost = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}
 
 // behindProxy starts a site whose clients go through a proxy that rewrites Host and appends to X-Forwarded-For.
 func behindProxy(t *testing.T, front Front) *site {
 	s := startWith(t, setting{frozen: true, adjust: func(s *Server) { s.Front = front }})
 	target := testkit.Must(url.Parse(s.url))
-	proxy := httptest.NewServer(&httputil.ReverseProxy{Transport: &http.Transport{DisableKeepAlives: true}, Rewrite: func(r *httputil.ProxyRequest) {
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Transport: &http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true}, Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(target)
 		r.Out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
 		r.SetXForwarded()
@@ -36,7 +37,7 @@ func behindProxy(t *testing.T, front Front) *site {
 
 func TestFormsAndSocketsWorkFromTheExternalURLWhenAProxyRewritesTheHost(t *testing.T) {
 	t.Parallel()
-	s := behindProxy(t, Front{URL: outside, Proxies: loopback})
+	s := behindProxy(t, Front{URL: outside, Proxies: thisHost})
 	s.withPassword("ada")
 	cookie := s.stranger().with("Origin", outside).with("X-Forwarded-For", "198.51.100.1, 192.0.2.7").
 		post("/login", fields{"name": "ada", "password": password}).want(http.StatusSeeOther).cookie()
@@ -91,7 +92,7 @@ func TestASignInThroughAPortForwardGetsACookieThatComesBack(t *testing.T) {
 
 func TestARequestIDIsTakenOnlyFromATrustedProxyAndOnlyIfSane(t *testing.T) {
 	t.Parallel()
-	trusted, untrusted := behindProxy(t, Front{Proxies: loopback}), behindProxy(t, Front{})
+	trusted, untrusted := behindProxy(t, Front{Proxies: thisHost}), behindProxy(t, Front{})
 	for _, c := range []struct {
 		site  *site
 		id    string

@@ -14,6 +14,7 @@ import (
 	"slipway/handlers"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
+	"slipway/internal/loopback"
 	"slipway/internal/testkit"
 	"slipway/jobs"
 )
@@ -65,7 +66,7 @@ func (f federated) begin(who mockoidc.User, next string, meddle ...func(url.Valu
 		change(asked)
 	}
 	location.RawQuery = asked.Encode()
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(testkit.Must(http.NewRequestWithContext(f.t.Context(), http.MethodGet, location.String(), nil)))
+	response, err := (&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true}).RoundTrip(testkit.Must(http.NewRequestWithContext(f.t.Context(), http.MethodGet, location.String(), nil)))
 	testkit.Check(err)
 	defer response.Body.Close()
 	return attempt{f.stranger().with("Cookie", sent.cookie().Name+"="+sent.cookie().Value), asked, testkit.Must(response.Location()).Query()}

@@ -16,6 +16,7 @@ import (
 
 	"slipway/handlers"
 	"slipway/internal/fleet"
+	"slipway/internal/loopback"
 	"slipway/internal/testkit"
 )
 
@@ -206,7 +207,7 @@ func TestAProviderThatDoesNotAnswerIsLoggedOnceAndTheServerRuns(t *testing.T) {
 func TestAClientSecretThatTheProviderRefusesAndRepeatsReachesNeitherPageNorLog(t *testing.T) {
 	t.Parallel()
 	s := serveWithIssuer(t, startProvider(t).Issuer()).serves(t)
-	browser := http.Client{Jar: testkit.Must(cookiejar.New(nil)), Transport: &http.Transport{DisableKeepAlives: true}}
+	browser := http.Client{Jar: testkit.Must(cookiejar.New(nil)), Transport: &http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true}}
 	response, err := browser.Get(s.address + handlers.SSOPath)
 	testkit.Check(err)
 	defer response.Body.Close()

@@ -14,6 +14,7 @@ import (
 	"slipway/internal/aws"
 	"slipway/internal/fleet"
 	"slipway/internal/lifecycle"
+	"slipway/internal/loopback"
 	"slipway/internal/sandbox"
 )
 
@@ -40,6 +41,7 @@ func demoCommand() *cobra.Command {
 				return fmt.Errorf("--tick must be at least 10ms, not %s", tick)
 			}
 			s.eksPoll = tick / 4
+			loopback.Only() // its admin can import any address
 			if err := s.keepToLoopback(); err != nil {
 				return err
 			}

@@ -32,6 +32,7 @@ import (
 	"slipway/db"
 	"slipway/handlers"
 	"slipway/handlers/api"
+	"slipway/internal/loopback"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 )
@@ -173,7 +174,7 @@ func spellings(secret string) []string {
 }
 
 func (o *tour) useAccounts(planted *secrets, provider *mockoidc.MockOIDC) {
-	browser := http.Client{Jar: testkit.Must(cookiejar.New(nil)), Transport: &http.Transport{DisableKeepAlives: true}}
+	browser := http.Client{Jar: testkit.Must(cookiejar.New(nil)), Transport: &http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true}}
 	browse := func(status int, response *http.Response, err error) {
 		o.t.Helper()
 		testkit.Check(err)

@@ -21,6 +21,7 @@ import (
 	"slipway/handlers/api"
 	"slipway/internal/aws"
 	"slipway/internal/fleet"
+	"slipway/internal/loopback"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 )
@@ -132,7 +133,7 @@ func (o *tour) ask(request string, body any) (int, string) {
 	method, path, _ := strings.Cut(request, " ")
 	r := testkit.Must(http.NewRequestWithContext(o.t.Context(), method, o.address+path, strings.NewReader(text)))
 	r.Header = http.Header{"Content-Type": {kind}, "Authorization": {"Bearer " + o.token}}
-	return o.keep(request, testkit.Must((&http.Transport{DisableKeepAlives: true, ResponseHeaderTimeout: patience}).RoundTrip(r))) //nolint:bodyclose // keep closes it
+	return o.keep(request, testkit.Must((&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true, ResponseHeaderTimeout: patience}).RoundTrip(r))) //nolint:bodyclose // keep closes it
 }
 
 func (o *tour) keep(where string, response *http.Response) (int, string) {
@@ -205,7 +206,7 @@ func (o *tour) lookAtPages() {
 
 func (o *tour) lookAtSocket(page string) {
 	address := "ws" + strings.TrimPrefix(o.address, "http") + "/ws?page=" + url.QueryEscape(page)
-	conn, response, err := new(websocket.Dialer).DialContext(o.t.Context(), address, http.Header{"Authorization": {"Bearer " + o.token}})
+	conn, response, err := (&websocket.Dialer{Proxy: loopback.Proxy(nil)}).DialContext(o.t.Context(), address, http.Header{"Authorization": {"Bearer " + o.token}})
 	if err != nil { // the page is not one that keeps itself current
 		o.keep("the socket of "+page, response)
 		return

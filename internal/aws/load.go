@@ -13,10 +13,12 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	sdkconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
 	"github.com/aws/smithy-go/logging"
 
 	"slipway/internal/calls"
 	"slipway/internal/fleet"
+	"slipway/internal/loopback"
 )
 
 const (
@@ -32,14 +34,17 @@ type loader func(context.Context) (sdk.Config, error)
 
 func defaultChain(config Config) loader {
 	return func(ctx context.Context) (sdk.Config, error) {
+		client := httpClient(http.ProxyFromEnvironment)
 		settings, err := sdkconfig.LoadDefaultConfig(ctx,
-			sdkconfig.WithLogger(logging.Nop{}), sdkconfig.WithHTTPClient(httpClient()), sdkconfig.WithCredentialsCacheOptions(renewEarly))
+			sdkconfig.WithLogger(logging.Nop{}), sdkconfig.WithHTTPClient(client), sdkconfig.WithCredentialsCacheOptions(renewEarly),
+			// Of the chain's sources, only a container's agent does not get the client by itself.
+			sdkconfig.WithEndpointCredentialOptions(func(o *endpointcreds.Options) { o.HTTPClient = client }))
 		if err != nil {
 			return sdk.Config{}, fleet.Errorf(fleet.Refused, "the AWS settings cannot be loaded: %s", fleet.Quote(err.Error()))
 		}
 		// Unless it is frozen, each client of a service makes its own copy, with a pool of connections of its own.
-		if client, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
-			settings.HTTPClient = guarded{plainBodies{client.Freeze()}}
+		if loaded, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
+			settings.HTTPClient = guarded{plainBodies{loaded.Freeze()}}
 		}
 		settings.Retryer = retryer(config, maxBackoff)
 		return settings, nil
@@ -52,14 +57,14 @@ func simulated(endpoint string, config Config) loader {
 			BaseEndpoint: &endpoint,
 			Region:       cmp.Or(config.Regions...),
 			Credentials:  sdk.NewCredentialsCache(credentials.NewStaticCredentialsProvider("dummy", "dummy", "")),
-			HTTPClient:   guarded{plainBodies{httpClient().WithTransportOptions(func(t *http.Transport) { t.Proxy = nil }).Freeze()}},
+			HTTPClient:   guarded{plainBodies{httpClient(nil).Freeze()}},
 			Retryer:      retryer(config, maxSimulatedBackoff),
 		}, nil
 	}
 }
 
-func httpClient() *awshttp.BuildableClient {
-	return awshttp.NewBuildableClient().WithTimeout(attemptTimeout)
+func httpClient(proxy loopback.ProxyFunc) *awshttp.BuildableClient {
+	return awshttp.NewBuildableClient().WithTimeout(attemptTimeout).WithTransportOptions(func(t *http.Transport) { t.Proxy = loopback.Proxy(proxy) })
 }
 
 // plainBodies hides the WriteTo method of a request's body. The SDK closes the body when the answer begins, and

@@ -14,6 +14,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"slipway/internal/loopback"
 )
 
 // binary is the slipway command, with a data directory of its own.
@@ -49,9 +51,12 @@ func noAWS(t *testing.T) []string {
 	}
 }
 
+// confined is the variable that keeps a slipway process to loopback.
+const confined = loopback.Variable + "=1"
+
 func newBinary(t *testing.T) binary {
 	dir := t.TempDir()
-	return binary{t, []string{"SLIPWAY_DATA_DIR=" + filepath.Join(dir, "data"), "TMPDIR=" + dir}}
+	return binary{t, []string{"SLIPWAY_DATA_DIR=" + filepath.Join(dir, "data"), "TMPDIR=" + dir, confined}}
 }
 
 func (b binary) command(args ...string) *exec.Cmd {

@@ -163,7 +163,7 @@ func TestTheFirstStepsLeadFromTheArchiveToAnUpgradeAndBackFromABackup(t *testing
 		address: "127.0.0.1:0", "https://login.example.com": provider.Issuer(), "THE-CLIENT-SECRET": provider.ClientSecret,
 		"shop": name, "ami-0123456789abcdef0": "node:" + newVersion,
 	})
-	folder, env := t.TempDir(), slices.Concat(management.KubectlEnv(t), noAWS(t))
+	folder, env := t.TempDir(), slices.Concat(management.KubectlEnv(t), noAWS(t), []string{confined})
 	must(t, os.CopyFS(folder, os.DirFS(distDir)))
 	servers, adas, bens := newTerminal(t, folder, env), newTerminal(t, folder, env), newTerminal(t, folder, env)
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"slipway/internal/fleet"
+	"slipway/internal/loopback"
 )
 
 // access is the allow-list: a client is built from these fields of a kubeconfig, and from no other.
@@ -101,7 +102,7 @@ func (a access) restConfig() (*rest.Config, error) {
 		if err != nil || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme) {
 			return nil, invalid("the kubeconfig's proxy-url must be an http, https or socks5 URL")
 		}
-		config.Proxy = http.ProxyURL(proxy)
+		config.Proxy = loopback.Proxy(http.ProxyURL(proxy))
 	}
 	return config, nil
 }

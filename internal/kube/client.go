@@ -22,6 +22,7 @@ import (
 
 	"slipway/internal/calls"
 	"slipway/internal/fleet"
+	"slipway/internal/loopback"
 )
 
 const (
@@ -88,6 +89,11 @@ type guarded struct {
 }
 
 func (g guarded) RoundTrip(r *http.Request) (*http.Response, error) {
+	// client-go shares no connections between configurations with a proxy function, so loopback.Proxy is not
+	// used for all. The environment's proxy needs no check: net/http never takes it to loopback.
+	if err := loopback.Check(r.URL); err != nil {
+		return nil, err
+	}
 	answer, err := calls.Kubernetes.Do(r, g.next.RoundTrip)
 	if err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/loopback"
 )
 
 // Courier sends to a fixed set of endpoints.
@@ -36,7 +37,7 @@ func New(base string, endpoints []Endpoint) *Courier {
 
 // A redirect would take the notice to a place that nobody configured. Notices are too rare to keep a connection for.
 var client = &http.Client{
-	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, MaxResponseHeaderBytes: maxAnswer},
+	Transport:     &http.Transport{Proxy: loopback.Proxy(http.ProxyFromEnvironment), DisableKeepAlives: true, MaxResponseHeaderBytes: maxAnswer},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
@@ -96,6 +97,8 @@ func (c *Courier) explain(err error) string {
 		return "the receiver did not answer within " + c.Timeout.String()
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return "the receiver refused the connection"
+	case errors.Is(err, loopback.ErrRefused):
+		return loopback.ErrRefused.Error()
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return "the receiver does not speak TLS"
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -30,7 +31,7 @@ const otherRole = "arn:aws:iam::222222222222:role/slipway"
 // config reaches the default account in eu-west-1, and never retries.
 func (a *AWS) config() aws.Config {
 	return aws.Config{
-		Region: homeEU.region, BaseEndpoint: &a.URL, RetryMaxAttempts: 1,
+		Region: homeEU.region, BaseEndpoint: &a.URL, RetryMaxAttempts: 1, HTTPClient: http.DefaultClient,
 		Credentials: credentials.NewStaticCredentialsProvider("dummy", "dummy", ""),
 	}
 }

@@ -19,6 +19,7 @@ import (
 
 	"slipway/handlers/api"
 	"slipway/internal/fleet"
+	"slipway/internal/loopback"
 )
 
 // A read never waits for a cluster or for AWS, and a write may.
@@ -45,10 +46,11 @@ func newClient(server, token, caFile string) (*client, error) {
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, fail(exitDenied, "the token has a space or another character that no token has: copy it again")
 	}
-	transport := &http.Transport{TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}}
+	var proxy loopback.ProxyFunc
 	if address.Scheme == "https" { // a proxy could read plain HTTP
-		transport.Proxy = http.ProxyFromEnvironment
+		proxy = http.ProxyFromEnvironment
 	}
+	transport := &http.Transport{Proxy: loopback.Proxy(proxy), TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}}
 	if caFile != "" {
 		pem, err := os.ReadFile(caFile)
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"slipway/handlers/api"
+	"slipway/internal/loopback"
 	"slipway/internal/sandbox"
 )
 
@@ -74,7 +75,7 @@ func churnPages(s server, f *fleet, round int) {
 	c := get[api.List[api.Cluster]](s, "/clusters?q="+f.clusters[round+10].Name).Items[0]
 	for _, page := range append([]string{"/clusters/" + c.ID}, pages...) {
 		s.view(page)
-		conn := s.openSocket(new(websocket.Dialer), page, s.token)
+		conn := s.openSocket(&websocket.Dialer{Proxy: loopback.Proxy(nil)}, page, s.token)
 		_, _, err := conn.ReadMessage()
 		must(s.b, err)
 		must(s.b, conn.Close())

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"slipway/handlers/api"
+	"slipway/internal/loopback"
 )
 
 // install is a data directory with an admin. Each benchmark starts a server of its own on it.
@@ -33,7 +34,7 @@ func newInstall(b *testing.B, awsURL, config string) install {
 	in := install{env: []string{
 		"SLIPWAY_DATA_DIR=" + filepath.Join(dir, "data"), "SLIPWAY_CONFIG=" + filepath.Join(dir, "config.yaml"),
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy",
-		"AWS_ENDPOINT_URL=" + awsURL, "AWS_ENDPOINT_URL_STS=" + awsURL,
+		"AWS_ENDPOINT_URL=" + awsURL, "AWS_ENDPOINT_URL_STS=" + awsURL, loopback.Variable + "=1",
 	}}
 	add := in.command(b, "user", "add", "ada", "--role", "admin", "--password-stdin")
 	add.Stdin = strings.NewReader("correct horse battery")

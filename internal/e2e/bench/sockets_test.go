@@ -19,6 +19,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"slipway/handlers/api"
+	"slipway/internal/loopback"
 )
 
 func measureSockets(b *testing.B, f *fleet) {
@@ -81,10 +82,10 @@ func gather(s server, tokens []string) *audience {
 	a := &audience{b: s.b, arrivals: make(chan time.Time, *socketCount)}
 	for i := range *socketCount {
 		if token := tokens[i%len(tokens)]; i < *socketCount/20 {
-			s.openSocket(&websocket.Dialer{NetDialContext: (&net.Dialer{Control: shrinkBuffers}).DialContext}, "/audit", token)
+			s.openSocket(&websocket.Dialer{Proxy: loopback.Proxy(nil), NetDialContext: (&net.Dialer{Control: shrinkBuffers}).DialContext}, "/audit", token)
 		} else {
 			a.readers++
-			go a.listen(s.openSocket(new(websocket.Dialer), "/audit", token))
+			go a.listen(s.openSocket(&websocket.Dialer{Proxy: loopback.Proxy(nil)}, "/audit", token))
 		}
 	}
 	return a

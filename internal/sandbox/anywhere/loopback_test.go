@@ -1,0 +1,3 @@
+package anywhere
+
+import _ "slipway/internal/testkit" // keeps these tests to loopback
