@@ -26,7 +26,7 @@ DIST    := dist
 TRIM    := -trimpath
 RELEASE  = slipway_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 
-.PHONY: help build dist demo test e2e soak fuzz lint generate verify bench microbench
+.PHONY: help build dist demo test race e2e soak fuzz lint generate verify bench microbench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,12 +43,20 @@ dist: ## Write an archive for this platform, and its checksum, to dist/
 demo: build ## Start Slipway over a simulated fleet
 	./slipway demo
 
-# These go over paths that other tests race, many times each, and the race detector makes them five times slower.
-SWEEPS := ^(TestEveryCrashPoint|TestEveryCommitThatFails|TestSimulation|TestMarkupAndControlCharactersFromAClusterOrAWSStayText|TestNoCredentialGetsOutOfAnyFlow)$$
+test: ## Run the quick tier: every test, with a few seeds or points of each sweep
+	go test -short ./...
 
-test: ## Run the tests that need only Go and a C compiler
-	go test -race -timeout 20m -skip '$(SWEEPS)' ./...
-	go test -timeout 20m -run '$(SWEEPS)' ./jobs ./cmd/slipway
+# Both lists go over paths that other tests race, many times each, and the race detector makes them five times slower.
+# -short cuts the sweeps down. It leaves the tours whole, so make test has done all of those.
+SWEEPS := TestEveryCrashPoint|TestEveryCommitThatFails|TestSimulation
+TOURS  := TestMarkupAndControlCharactersFromAClusterOrAWSStayText|TestNoCredentialGetsOutOfAnyFlow|TestTheDefaultDemoIsMostlyHealthyAndShowsItsTroubles|TestTheSimulation.*
+# These are raced with the few cases of -short.
+PROPERTIES := TestTagsAndDatabaseAgreeAfterAnyHistory.*|TestOrderCapsWindowsAndApprovalsHold.*
+
+race: ## Run what make test leaves out: the race detector, and each sweep in full
+	go test -race -short -timeout 20m -skip '^($(SWEEPS)|$(TOURS))$$' ./...
+	go test -timeout 20m -run '^($(SWEEPS)|$(PROPERTIES))$$' ./jobs
+	go test ./internal/fleet
 
 e2e: $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) ## Run the tests on real API servers, controllers, moto and Chromium
 	$(RIG) SLIPWAY_E2E_MOTO=$(SLIPWAY_E2E_MOTO) go test -tags e2e -count=1 -timeout 45m $(E2E_FLAGS) ./internal/e2e/...

@@ -28,9 +28,15 @@ func TestEveryCrashPoint(t *testing.T) { atEveryPoint(t, kill) }
 // TestEveryCommitThatFails does the same with a disk that refuses each commit once, and a process that lives on.
 func TestEveryCommitThatFails(t *testing.T) { atEveryPoint(t, refuseCommit) }
 
+// quickStories are those that the quick tier tells: one that writes to a cluster, and one that writes to AWS.
+var quickStories = []string{"Cluster API with new images", "an import that claims, and its removal"}
+
 func atEveryPoint(t *testing.T, blow blow) {
 	t.Parallel()
 	for name, tell := range stories {
+		if testing.Short() && !slices.Contains(quickStories, name) {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			recorded := &saboteur{points: map[string]bool{}}

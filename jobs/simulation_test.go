@@ -25,7 +25,11 @@ var seeds = flag.Int("seeds", 2*len(subjects), "how many seeds TestSimulation ru
 // Discovery follows the cluster by itself meanwhile, over watches that break.
 func TestSimulation(t *testing.T) {
 	t.Parallel()
-	for seed := range *seeds {
+	count := *seeds
+	if testing.Short() {
+		count = len(subjects) // one for each
+	}
+	for seed := range count {
 		simulate(t, seed)
 	}
 }
