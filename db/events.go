@@ -45,3 +45,8 @@ func (t Tx) audited(ctx context.Context, why []fleet.Event, query string, args .
 func (r Reader) Timeline(ctx context.Context, upgradeID string, q fleet.Query) (fleet.List[fleet.Event], error) {
 	return events.list(ctx, r, q, filter{}.and(`upgrade_id = ?`, upgradeID))
 }
+
+// Decisions returns all that people did to an upgrade after its request, oldest first.
+func (r Reader) Decisions(ctx context.Context, upgradeID string) ([]fleet.Event, error) {
+	return all(ctx, r, events.fields, events.query(`WHERE upgrade_id = ? AND actor != ? AND action != 'upgrade.request' ORDER BY id`), upgradeID, fleet.System)
+}

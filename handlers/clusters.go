@@ -20,6 +20,15 @@ func (p *Pages) ClusterList(c echo.Context) error {
 func (p *Pages) Cluster(c echo.Context) error { return p.cluster(c, nil) }
 
 func (p *Pages) cluster(c echo.Context, problem error) error {
+	page, err := p.clusterPage(c)
+	if err != nil {
+		return err
+	}
+	v := p.visit(c)
+	return render(c, v, v.Cluster(page), problem)
+}
+
+func (p *Pages) clusterPage(c echo.Context) (views.Cluster, error) {
 	ctx, id := c.Request().Context(), c.Param("id")
 	cluster, err1 := p.Read(ctx).Cluster(ctx, id)
 	nodes, err2 := p.Read(ctx).Nodes(ctx, id)
@@ -27,24 +36,23 @@ func (p *Pages) cluster(c echo.Context, problem error) error {
 	upgrades, err4 := p.Read(ctx).Upgrades(ctx, fleet.Query{ClusterID: id, Limit: 5})
 	versions, err5 := p.Read(ctx).Versions(ctx)
 	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
-		return err
+		return views.Cluster{}, err
 	}
 	page := views.Cluster{Cluster: cluster, Nodes: nodes, Managed: managed, Upgrades: upgrades, Versions: versions, DefaultUtilities: p.Clusters.Utilities}
 	page.Calendar = p.Rules.Calendar.For(cluster.Labels)
 	var err error
 	if page.Rollout, page.Member, err = p.pendingIn(ctx, cluster); err != nil {
-		return err
+		return page, err
+	}
+	if page.Repair, err = p.repairOfCluster(ctx, cluster, upgrades.Items); err != nil {
+		return page, err
 	}
 	if cluster.VPCID != "" {
 		page.VPC, err = p.Read(ctx).VPC(ctx, cluster.VPCID)
 	} else {
 		page.FreeVPCs, err = p.freeVPCs(c)
 	}
-	if err != nil {
-		return err
-	}
-	v := p.visit(c)
-	return render(c, v, v.Cluster(page), problem)
+	return page, err
 }
 
 // RefreshCluster has a cluster checked now.

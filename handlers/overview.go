@@ -2,6 +2,8 @@ package handlers
 
 import (
 	"cmp"
+	"context"
+	"slices"
 
 	"github.com/labstack/echo/v4"
 
@@ -26,11 +28,38 @@ func (p *Pages) overview(c echo.Context, problem error) error {
 	onEKS, err2 := p.Read(ctx).VersionsOnEKS(ctx)
 	rollouts, err3 := p.Read(ctx).ActiveRollouts(ctx)
 	v, err4 := p.visitWithStop(c)
-	if err := cmp.Or(err1, err2, err3, err4); err != nil {
+	unfinished, more, err5 := p.unfinished(ctx)
+	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return err
 	}
 	return render(c, v, v.Overview(views.Overview{
 		Active: active, Rollouts: rollouts, Unreachable: unreachable, Versions: versions, OnEKS: onEKS,
-		Recent: recent, Warnings: warnings, Surcharges: surcharges,
+		Recent: recent, Warnings: warnings, Surcharges: surcharges, Unfinished: unfinished, MoreUnfinished: more,
 	}), problem)
+}
+
+// unfinished returns the first clusters that have a warning of an unfinished roll that is not snoozed. It reports whether there are more.
+func (p *Pages) unfinished(ctx context.Context) (first []views.Unfinished, more bool, err error) {
+	const most = 8
+	warnings, err := p.Read(ctx).Warnings(ctx, fleet.Query{Kind: string(fleet.CheckRoll), State: fleet.WarningsActive, Sort: "since"}, p.Now())
+	for _, w := range warnings.Items {
+		if slices.ContainsFunc(first, func(u views.Unfinished) bool { return u.Cluster.ID == w.ClusterID }) {
+			continue
+		}
+		if len(first) == most {
+			return first, true, nil
+		}
+		c, err := p.Read(ctx).Cluster(ctx, w.ClusterID)
+		if fleet.CodeOf(err) == fleet.NotFound { // it was removed between the two reads
+			continue
+		} else if err != nil {
+			return nil, false, err
+		}
+		repair, err := p.repairOfCluster(ctx, c, nil)
+		if err != nil {
+			return nil, false, err
+		}
+		first = append(first, views.Unfinished{Cluster: c, Repair: repair})
+	}
+	return first, warnings.Next != "", err
 }

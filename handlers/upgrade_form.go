@@ -15,15 +15,18 @@ import (
 )
 
 // RequestUpgrade plans an upgrade of a cluster.
-func (p *Pages) RequestUpgrade(c echo.Context) error {
+func (p *Pages) RequestUpgrade(c echo.Context) error { return p.requestUpgrade(c, p.cluster) }
+
+// requestUpgrade shows a refusal on the page that the form is on.
+func (p *Pages) requestUpgrade(c echo.Context, refuse func(echo.Context, error) error) error {
 	ctx := c.Request().Context()
 	request, err := submittedRequest(c)
 	if err != nil {
-		return p.cluster(c, err)
+		return refuse(c, err)
 	}
 	u, err := p.Upgrades.Request(ctx, CallerOf(ctx).User, c.Param("id"), request)
 	if err != nil {
-		return p.cluster(c, err)
+		return refuse(c, err)
 	}
 	return seeOther(c, views.UpgradePath(u.ID))
 }
@@ -39,9 +42,10 @@ func submittedRequest(c echo.Context) (fleet.Request, error) {
 	options := fleet.Options{
 		Order: order, EtcdVersion: c.FormValue("etcdVersion"), EtcdReleaseURL: c.FormValue("etcdReleaseUrl"),
 		LaunchTemplates: byGroup(c, views.LaunchTemplateField), Force: slices.Sorted(maps.Keys(byGroup(c, views.ForceField))),
+		ControlPlaneTemplate: c.FormValue("controlPlaneTemplate"), WorkerTemplates: byGroup(c, views.WorkerTemplateField),
 	}
 	request, err := ParseUpgrade(c.FormValue("version"), images, checked(c, "holdWorkers"), options)
-	if err == nil {
+	if request.Supersedes = c.FormValue("supersedes"); err == nil {
 		request.StartAt, err = parseStart(c.FormValue("startAt"))
 	}
 	return request, err

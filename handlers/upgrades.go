@@ -27,17 +27,19 @@ func (p *Pages) upgrade(c echo.Context, problem error) error {
 	ctx, id := c.Request().Context(), c.Param("id")
 	u, err1 := p.Read(ctx).Upgrade(ctx, id)
 	timeline, err2 := p.Read(ctx).Timeline(ctx, id, fleet.Query{Cursor: c.QueryParam("cursor"), Limit: 100})
-	if err := cmp.Or(err1, err2); err != nil {
+	decisions, err3 := p.Read(ctx).Decisions(ctx, id)
+	if err := cmp.Or(err1, err2, err3); err != nil {
 		return err
 	}
 	left, err1 := p.TimeLeft(ctx, &u)
 	labels, err2 := p.Read(ctx).Labels(ctx, u.ClusterID)
 	v, err3 := p.visitWithStop(c)
-	if err := cmp.Or(err1, err2, err3); err != nil {
+	repair, err4 := p.RepairOf(ctx, &u)
+	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err
 	}
 	u.Meet(fleet.Traffic{Stop: v.Stop, Calendar: p.Rules.Calendar.For(labels), Policy: p.Rules.PolicyFor(labels)}) // as an approval would find it
-	return render(c, v, v.Upgrade(&u, timeline, left), problem)
+	return render(c, v, v.Upgrade(views.Upgrade{Upgrade: &u, Timeline: timeline, Decisions: decisions, Left: left, Repair: repair}), problem)
 }
 
 // Causes explains every cause that a finding or a diagnosis can have.
@@ -75,6 +77,6 @@ func submittedDecision(c echo.Context, action fleet.Action) fleet.Decision {
 	return fleet.Decision{
 		Action: action, By: CallerOf(c.Request().Context()).User,
 		PlanHash: c.FormValue("planHash"), Stage: fleet.Stage(c.FormValue("stage")), Reason: c.FormValue("reason"),
-		BlockersHash: c.FormValue("blockersHash"), ClusterID: c.FormValue("clusterId"),
+		BlockersHash: c.FormValue("blockersHash"), IssuesHash: c.FormValue("issuesHash"), ClusterID: c.FormValue("clusterId"),
 	}
 }

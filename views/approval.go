@@ -17,6 +17,7 @@ type ballot struct {
 	given     []fleet.Approval
 	covers    string // a sentence on what an approval allows
 	button    string
+	begun     *fleet.Upgrade // the upgrade, if to reject it would leave it half done
 }
 
 // approvers names those whose approval counts at a time.
@@ -59,6 +60,9 @@ func (v Visit) upgradeBallot(u *fleet.Upgrade) ballot {
 	b := ballot{
 		path: UpgradePath(u.ID), hash: u.Plan.Hash(), stage: u.Stage(), requester: u.Requester, policy: u.Terms.Policy, given: u.Approvals,
 		covers: "An approval covers exactly this plan, and lets its steps begin for " + lifetimeOf(u.Terms.Policy, "a day") + ".", button: "Approve and start",
+	}
+	if u.Begun() {
+		b.begun = u
 	}
 	if b.stage == fleet.StageWorkers {
 		b.button = "Approve the workers"

@@ -25,6 +25,9 @@ type lane struct {
 	more     int // quicker passages that are left out
 }
 
+// end returns where a passage's bar stops. One that had not ended is drawn for as long as it was watched.
+func (l lane) end(p fleet.Passage) time.Time { return cmp.Or(p.To, l.EndedAt) }
+
 // chartOf returns a chart with no lanes if the upgrade has not ended, or never began.
 func chartOf(u *fleet.Upgrade) chart {
 	c := chart{to: u.EndedAt}
@@ -40,13 +43,11 @@ func chartOf(u *fleet.Upgrade) chart {
 		for _, i := range phase.Steps {
 			all = append(all, u.Progress[i].Passages...)
 		}
-		for i := range all {
-			all[i].To = cmp.Or(all[i].To, phase.EndedAt)
-		}
-		slices.SortStableFunc(all, func(a, b fleet.Passage) int { return cmp.Compare(b.To.Sub(b.From), a.To.Sub(a.From)) })
-		slowest := all[:min(len(all), maxBars)]
-		slices.SortStableFunc(slowest, func(a, b fleet.Passage) int { return a.From.Compare(b.From) })
-		c.lanes = append(c.lanes, lane{phase, slowest, len(all) - len(slowest)})
+		l := lane{Phase: phase, more: max(0, len(all)-maxBars)}
+		slices.SortStableFunc(all, func(a, b fleet.Passage) int { return cmp.Compare(l.end(b).Sub(b.From), l.end(a).Sub(a.From)) })
+		l.passages = all[:len(all)-l.more]
+		slices.SortStableFunc(l.passages, func(a, b fleet.Passage) int { return a.From.Compare(b.From) })
+		c.lanes = append(c.lanes, l)
 	}
 	return c
 }

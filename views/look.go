@@ -31,6 +31,7 @@ var looks = map[string]look{
 	string(fleet.Upgrading):   busy,
 	string(fleet.Unreachable): alarm,
 	notReady:                  alarm,
+	string(fleet.CheckRoll):   caution,
 
 	fleet.EKSImported: good,
 

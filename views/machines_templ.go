@@ -17,8 +17,8 @@ import (
 
 // rollsUnfollowed reports whether something rolls that no upgrade's page accounts for.
 func (c Cluster) rollsUnfollowed() bool {
-	ours := c.UpgradeID != "" && len(c.Upgrades.Items) > 0 && !c.Upgrades.Items[0].StartedAt.IsZero()
-	return c.Source.Rolling != "" && !ours
+	u, active := c.active()
+	return c.Source.Rolling != "" && (!active || u.StartedAt.IsZero())
 }
 
 func roll(c Cluster) templ.Component {
@@ -38,15 +38,15 @@ func roll(c Cluster) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<section class=\"card\" id=\"roll\"><h2>A roll is under way <span class=\"muted\">outside Slipway</span></h2><div class=\"body stack\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<section class=\"card\" id=\"roll\"><h2>A roll is unfinished <span class=\"muted\">outside Slipway</span></h2><div class=\"body stack\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = remark(busy, fleet.Capitalize(c.Source.Rolling)+".").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = remark(waiting, fleet.Capitalize(c.Source.Rolling)+".").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p class=\"muted\">Someone began it with another tool, or an upgrade that has stopped left it running. It blocks a request until it has settled.</p>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p class=\"muted\">Someone began it with another tool, or an upgrade that has stopped left it behind. A request must wait for it, or mend it with another image or template.</p>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -345,7 +345,7 @@ func managed(c Cluster) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = badge(string(each.State)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = badge(clusterState(each)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

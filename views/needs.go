@@ -14,6 +14,7 @@ type urgency int
 const (
 	attention urgency = iota
 	alarming
+	leftUnfinished
 	commitDue
 	approvalBlocked
 	approvalDue
@@ -39,6 +40,9 @@ func (n need) id() string {
 	}
 	if n.rollout != nil {
 		return "rollout-" + n.rollout.ID
+	}
+	if n.urgency == leftUnfinished { // it may be unreachable too
+		return "unfinished-" + n.cluster.ID
 	}
 	return "cluster-" + n.cluster.ID
 }
@@ -74,6 +78,9 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 	case u.State == fleet.Running:
 		n.state, n.cause = heldUp, explain(diagnoses[0])
 		do(alarming, "See the remedy", "#diagnoses")
+	case u.Stalled() && u.Allows(fleet.Waive):
+		n.state = stalled
+		do(attention, "Review the health issues", "#issues")
 	case u.Stalled() && len(diagnoses) > 0:
 		n.state, n.cause = stalled, explain(diagnoses[0])
 		do(attention, "See the remedy", "#diagnoses")
@@ -100,6 +107,24 @@ func needOfRollout(r *fleet.Rollout) (need, bool) {
 	return n, n.action != ""
 }
 
+func (v Visit) needOfUnfinished(u Unfinished) need {
+	var causes []string
+	for _, w := range u.Cluster.Warnings {
+		if w.Check == fleet.CheckRoll && !w.Snooze.Active(v.Now) {
+			causes = append(causes, w.Message)
+		}
+	}
+	n := need{
+		urgency: leftUnfinished, state: string(fleet.CheckRoll), cause: strings.Join(causes, ". "),
+		action: "Open the cluster", href: ClusterPath(u.Cluster.ID), cluster: &u.Cluster,
+	}
+	// A role for some clusters may not reach this one.
+	if r := u.Repair; r.offered() && r.RolloutID == "" && r.Refusal == "" && v.User.Reach(fleet.Operator).Has(u.Cluster.Labels) {
+		n.action, n.href = r.button(), RequestPath(r.ClusterID, "")
+	}
+	return n
+}
+
 // calm is what needs nobody.
 type calm struct {
 	rollouts          []fleet.Rollout
@@ -109,7 +134,7 @@ type calm struct {
 func explain(d fleet.Diagnosis) string { return d.Cause.Advice().Title + ": " + d.Summary }
 
 // triage returns what needs a person, in order, and the rest.
-func (o Overview) triage() (needs []need, rest calm) {
+func (v Visit) triage(o Overview) (needs []need, rest calm) {
 	for _, r := range o.Rollouts {
 		if n, ok := needOfRollout(&r); ok {
 			needs = append(needs, n)
@@ -125,6 +150,9 @@ func (o Overview) triage() (needs []need, rest calm) {
 		} else {
 			rest.moving = append(rest.moving, u)
 		}
+	}
+	for _, u := range o.Unfinished {
+		needs = append(needs, v.needOfUnfinished(u))
 	}
 	for _, c := range o.Unreachable.Items {
 		needs = append(needs, need{

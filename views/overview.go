@@ -17,6 +17,15 @@ type Overview struct {
 	Recent      []fleet.Event
 	OnEKS       map[string]fleet.List[fleet.Cluster] // by version: how many are on EKS, and the first of them
 	Surcharges  fleet.Surcharges
+
+	Unfinished     []Unfinished
+	MoreUnfinished bool
+}
+
+// Unfinished is a cluster that has a warning of a roll that is stuck or half done.
+type Unfinished struct {
+	Cluster fleet.Cluster
+	Repair  Repair
 }
 
 // Overview is the front page.

@@ -38,7 +38,7 @@ func (v Visit) stepper(u *fleet.Upgrade) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		for _, phase := range u.Phases() {
-			l, state := progressLook(u, phase.State)
+			l, state := phaseLook(u, phase)
 			{
 				templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 				templ_7745c5c3_Buffer := templ.GetBuffer()

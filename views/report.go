@@ -12,9 +12,9 @@ import (
 )
 
 // Report writes an upgrade up in Markdown, for a change ticket.
-func Report(u *fleet.Upgrade) []byte {
+func Report(u *fleet.Upgrade, decisions []fleet.Event) []byte {
 	var m markdown
-	m.line("# Upgrade of %s from %s to %s\n", u.ClusterName, u.Plan.From, u.Plan.To)
+	m.line("# Upgrade of %s %s\n", u.ClusterName, versions(u.Plan))
 	m.line("- **%s**: %s", label(u.State), u.Status)
 	m.line("- Upgrade %s, plan %s", u.ID, u.Plan.Hash())
 	m.line("- Requested by %s at %s", u.Requester.Name, stamp(u.CreatedAt))
@@ -31,19 +31,32 @@ func Report(u *fleet.Upgrade) []byte {
 	for _, l := range u.Leftovers() {
 		m.line("- Left in place on %s: %s is %s", objectName(l.Object), l.Path, l.Value)
 	}
+	m.decisions(decisions)
 	m.plan(u)
 	m.preflight(u.Preflight)
+	m.health(u)
 	m.phases(u)
 	m.updates(u)
 	m.machines(u)
 	return m
 }
 
+func (m *markdown) decisions(events []fleet.Event) {
+	if len(events) == 0 {
+		return
+	}
+	m.line("\n## Decisions\n")
+	m.header("At", "By", "Decision and reason")
+	for _, e := range events {
+		m.row(stamp(e.At), e.Actor, e.Message)
+	}
+}
+
 func (m *markdown) plan(u *fleet.Upgrade) {
 	m.line("\n## Plan\n")
 	m.header("Step", "State", "Object", "Field", "From", "To")
 	for i, step := range u.Plan.Steps {
-		state := label(u.Progress[i].State)
+		state := StepLabel(u, i)
 		if len(step.Changes) == 0 {
 			m.row(step.Title, state, "reads only", "", "", "")
 		}
@@ -74,12 +87,31 @@ func (m *markdown) preflight(p fleet.Preflight) {
 	}
 }
 
+func (m *markdown) health(u *fleet.Upgrade) {
+	p, open := u.Preflight, u.Progress[u.Current()].Issues
+	if len(p.Baseline)+len(p.Waivers)+len(open) == 0 {
+		return
+	}
+	m.line("\n## Health issues\n")
+	m.header("Issue", "Standing")
+	for _, issue := range p.Baseline {
+		m.row(issue.Message, "Already wrong before the first write")
+	}
+	for _, w := range p.Waivers {
+		for _, issue := range w.Issues {
+			m.row(issue.Message, fmt.Sprintf("Waived by %s at %s: %s", w.By, stamp(w.At), w.Reason))
+		}
+	}
+	for _, issue := range open {
+		m.row(issue.Message, "Arose during the upgrade, and was not waived")
+	}
+}
+
 func (m *markdown) phases(u *fleet.Upgrade) {
 	m.line("\n## Phases\n")
 	m.header("Phase", "State", "Began", "Ended", "Took")
 	for _, phase := range u.Phases() {
-		_, state := progressLook(u, phase.State)
-		m.timedRow(phase.StartedAt, phaseEnd(u, phase), label(phase.Name), state)
+		m.timedRow(phase.StartedAt, phaseEnd(u, phase), label(phase.Name), PhaseLabel(u, phase))
 	}
 }
 
@@ -107,7 +139,12 @@ func (m *markdown) machines(u *fleet.Upgrade) {
 				m.header("Machine", "Phase", "Move", "Began", "Ended", "Took")
 				headed = true
 			}
-			m.timedRow(passage.From, passage.To, passage.Machine, label(u.Plan.Steps[i].Phase), label(moveOf(passage)))
+			phase, move := label(u.Plan.Steps[i].Phase), label(moveOf(passage))
+			if why := unfinished(passage); why != "" {
+				m.row(passage.Machine, phase, move, stamp(passage.From), why, "")
+			} else {
+				m.timedRow(passage.From, passage.To, passage.Machine, phase, move)
+			}
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 // Followed by a group's name, these are the form fields that hold what a request says of that group.
 const (
 	WorkerImageField    = "workerImage."
+	WorkerTemplateField = "workerTemplate."
 	OrderField          = "order."
 	LaunchTemplateField = "launchTemplate."
 	ForceField          = "force."
@@ -47,6 +48,8 @@ func (c Cluster) versionAdvice() string {
 	switch next, workers := c.nextVersions(), c.lagging(); {
 	case c.OnEKS():
 		return c.eksAdvice()
+	case c.Repair.Mends():
+		return "Its control plane is set to " + c.Repair.Version + ". Keep that to mend the roll, or give a later patch."
 	case workers != "":
 		return "It runs " + c.Version + ", with workers still at " + workers + ". Give " + next[0] + " to bring them level."
 	case c.Kind == fleet.EKSAnywhere && next != nil:
@@ -80,8 +83,56 @@ func (c Cluster) workers() (groups []string) {
 	return groups
 }
 
+func (c Cluster) active() (u fleet.Upgrade, ok bool) {
+	if len(c.Upgrades.Items) == 0 {
+		return u, false
+	}
+	return c.Upgrades.Items[0], c.Upgrades.Items[0].ID == c.UpgradeID
+}
+
 func (c Cluster) takesImages() bool {
 	return slices.ContainsFunc(c.Source.Groups, func(g fleet.Group) bool { return g.TakesImage })
+}
+
+// takesTemplate is false under an owner, which would put its own template back.
+func (c Cluster) takesTemplate(g fleet.Group) bool {
+	return c.Source.Owner == "" && strings.HasSuffix(g.TemplateKind, "Template")
+}
+
+// templateGroups returns the groups that take a template, but for those that a repair has asked about.
+func (c Cluster) templateGroups(r Repair) []fleet.Group {
+	return slices.DeleteFunc(slices.Clone(c.Source.Groups), func(g fleet.Group) bool { return !c.takesTemplate(g) || r.has(g) })
+}
+
+// unknownKinds returns the kinds of template whose image Slipway cannot set.
+func unknownKinds(groups []fleet.Group) (kinds []string) {
+	for _, g := range groups {
+		if !g.TakesImage && !slices.Contains(kinds, g.TemplateKind) {
+			kinds = append(kinds, g.TemplateKind)
+		}
+	}
+	return kinds
+}
+
+func imageField(g fleet.Group) string {
+	if g.ControlPlane {
+		return "controlPlaneImage"
+	}
+	return WorkerImageField + g.Name
+}
+
+func templateField(g fleet.Group) string {
+	if g.ControlPlane {
+		return "controlPlaneTemplate"
+	}
+	return WorkerTemplateField + g.Name
+}
+
+func groupName(g fleet.Group) string {
+	if g.ControlPlane {
+		return "the control plane"
+	}
+	return g.Name
 }
 
 // takesEtcdVersion is false under an owner: EKS Anywhere picks the version, and a ClusterClass would undo the pause that a roll needs.

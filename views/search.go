@@ -50,14 +50,14 @@ func hitsOf[T any](s section, noun string, list fleet.List[T], describe func(T) 
 func (v Visit) matches(f Found) []hits {
 	return slices.DeleteFunc([]hits{
 		hitsOf(section{"/clusters", "Clusters"}, "cluster", f.Clusters, func(c fleet.Cluster) hit {
-			return hit{ClusterPath(c.ID), c.Name, details(c.Version, kindOf(c)), string(c.State)}
+			return hit{ClusterPath(c.ID), c.Name, details(c.Version, kindOf(c)), clusterState(c)}
 		}),
 		hitsOf(section{"/vpcs", "VPCs"}, "VPC", f.VPCs, func(vpc fleet.VPC) hit {
 			return hit{VPCPath(vpc.ID), cmp.Or(vpc.Name, vpc.ID), details(vpc.ID, vpc.Scope.Region), string(vpc.State())}
 		}),
 		hitsOf(section{"/upgrades", "Upgrades"}, "upgrade", f.Upgrades, func(u fleet.Upgrade) hit {
 			age := fleet.Span(v.Now.Sub(u.CreatedAt)) + " ago"
-			return hit{UpgradePath(u.ID), u.ClusterName, details(u.Plan.From+" to "+u.Plan.To, age), string(u.State)}
+			return hit{UpgradePath(u.ID), u.ClusterName, details(versions(u.Plan), age), string(u.State)}
 		}),
 	}, func(h hits) bool { return h.total == 0 })
 }

@@ -7,12 +7,29 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Upgrade is an upgrade's page. The time left is zero if it is not known.
-func (v Visit) Upgrade(u *fleet.Upgrade, timeline fleet.List[fleet.Event], left time.Duration) Page {
+// Upgrade is what an upgrade's page shows.
+type Upgrade struct {
+	*fleet.Upgrade
+	Timeline  fleet.List[fleet.Event]
+	Decisions []fleet.Event // all that people did to it, oldest first
+	Left      time.Duration // zero if it is not known
+	Repair    Repair
+}
+
+// Upgrade is an upgrade's page.
+func (v Visit) Upgrade(u Upgrade) Page {
 	return Page{
 		Title: u.ClusterName + " to " + u.Plan.To, Section: "/upgrades",
-		Live: UpgradePath(u.ID) + v.with("cursor", v.param("cursor")), Content: v.upgrade(u, timeline, left),
+		Live: UpgradePath(u.ID) + v.with("cursor", v.param("cursor")), Content: v.upgrade(u),
 	}
+}
+
+// versions says where a plan takes its cluster. One that mends a roll, or changes only an image, stays at its version.
+func versions(p fleet.Plan) string {
+	if p.From == p.To {
+		return "at " + p.To
+	}
+	return "from " + p.From + " to " + p.To
 }
 
 // progressLook draws and names the state of a phase or a step. What is under
@@ -21,6 +38,8 @@ func progressLook(u *fleet.Upgrade, state fleet.StepState) (look, string) {
 	switch {
 	case state == fleet.StepFailed && u.State != fleet.Failed:
 		return look{"warn", "slash"}, "Stopped"
+	case state == fleet.StepPending && u.State.Final():
+		return idle, label(notStarted)
 	case state == fleet.StepRunning && u.State != fleet.Running:
 		return lookOf(u.State), label(u.State)
 	case state == fleet.StepRunning && !u.UnobservedSince.IsZero():
@@ -31,6 +50,26 @@ func progressLook(u *fleet.Upgrade, state fleet.StepState) (look, string) {
 		return lookOf(heldUp), label(heldUp)
 	}
 	return lookOf(state), label(state)
+}
+
+// phaseLook tells a phase that the upgrade never reached from one that had nothing to do.
+func phaseLook(u *fleet.Upgrade, phase fleet.Phase) (look, string) {
+	if phase.State == fleet.StepSkipped && phase.StartedAt.IsZero() {
+		return progressLook(u, fleet.StepPending)
+	}
+	return progressLook(u, phase.State)
+}
+
+// StepLabel words the state of step i, for the page, the API and the report alike.
+func StepLabel(u *fleet.Upgrade, i int) string {
+	_, state := progressLook(u, u.Progress[i].State)
+	return state
+}
+
+// PhaseLabel is StepLabel for a phase.
+func PhaseLabel(u *fleet.Upgrade, phase fleet.Phase) string {
+	_, state := phaseLook(u, phase)
+	return state
 }
 
 // statusLook draws the sentence at the top of the page.
@@ -74,6 +113,17 @@ func outcomeOf(p fleet.Preflight, r fleet.Result) string {
 		return overridden
 	}
 	return string(r.Outcome)
+}
+
+// unfinished says why a passage has no end, or returns "" if it has one.
+func unfinished(p fleet.Passage) string {
+	switch {
+	case p.Abandoned:
+		return "never joined"
+	case p.To.IsZero():
+		return "not seen to end"
+	}
+	return ""
 }
 
 // moveOf returns the state that a machine was in during a passage.

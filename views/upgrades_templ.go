@@ -306,7 +306,7 @@ func phaseStrip(u *fleet.Upgrade) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		for _, phase := range u.Phases() {
-			l, state := progressLook(u, phase.State)
+			l, state := phaseLook(u, phase)
 			{
 				templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 				templ_7745c5c3_Buffer := templ.GetBuffer()

@@ -84,6 +84,11 @@ var leastRole = map[string]string{
 	"POST /upgrades/:id/override":        "approver",
 	"POST /api/v1/upgrades/:id/override": "approver",
 
+	"GET /clusters/:id/request":       "operator",
+	"POST /clusters/:id/request":      "operator",
+	"POST /upgrades/:id/waive":        "approver",
+	"POST /api/v1/upgrades/:id/waive": "approver",
+
 	"GET /api/v1/audit":                  "viewer",
 	"GET /api/v1/audit/export":           "viewer",
 	"GET /api/v1/clusters":               "viewer",

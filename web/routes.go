@@ -65,6 +65,8 @@ func (s *Server) addRoutes() {
 	post("/clusters/:id/credentials", admin, p.ReplaceCredentials)
 	post("/clusters/:id/vpc", admin, p.ClaimForCluster)
 	post("/clusters/:id/upgrades", operator, p.RequestUpgrade)
+	get("/clusters/:id/request", operator, p.RequestForm)
+	post("/clusters/:id/request", operator, p.SubmitRequestForm)
 	get("/eks-clusters", livePage, p.EKSList)
 	post("/eks-clusters", admin, p.ImportPicked)
 	post("/eks-clusters/refresh", operator, p.RefreshVPCs)

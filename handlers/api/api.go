@@ -77,6 +77,8 @@ func actionOn(kind, noun, collection string, action fleet.Action) operation {
 	switch action {
 	case fleet.OverrideWindow:
 		id, verb = "overrideWindowOf", "Override the windows and freezes of"
+	case fleet.Waive:
+		verb = "Waive the health issues that hold"
 	case fleet.Skip:
 		id, verb = "skipClusterOf", "Skip one cluster of"
 	}

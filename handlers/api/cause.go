@@ -13,6 +13,16 @@ type Preflight struct {
 	BlockersHash string     `json:"blockersHash" doc:"Identifies the findings that block, for an override."`
 	Findings     []Result   `json:"findings" nullable:"false" doc:"The gravest first."`
 	Overrides    []Override `json:"overrides" nullable:"false"`
+	Baseline     []string   `json:"baseline" nullable:"false" doc:"The health issues from before the first write. They hold no step."`
+	Waivers      []Waiver   `json:"waivers" nullable:"false"`
+}
+
+// Waiver lets an upgrade go past the health issues that an approver saw.
+type Waiver struct {
+	By     string    `json:"by"`
+	Reason string    `json:"reason"`
+	At     time.Time `json:"at"`
+	Issues []string  `json:"issues" nullable:"false"`
 }
 
 // Result is one finding of a preflight.
@@ -57,7 +67,15 @@ func preflightOf(p fleet.Preflight) Preflight {
 			}
 		}),
 		Overrides: each(p.Overrides, func(w fleet.BlockerOverride) Override { return Override{By: w.By, Reason: w.Reason, At: w.At} }),
+		Baseline:  messagesOf(p.Baseline),
+		Waivers: each(p.Waivers, func(w fleet.Waiver) Waiver {
+			return Waiver{By: w.By, Reason: w.Reason, At: w.At, Issues: messagesOf(w.Issues)}
+		}),
 	}
+}
+
+func messagesOf(issues []fleet.HealthIssue) []string {
+	return each(issues, func(issue fleet.HealthIssue) string { return issue.Message })
 }
 
 func diagnosisOf(d fleet.Diagnosis) Diagnosis {

@@ -41,7 +41,9 @@ type Cluster struct {
 	Owner   string `json:"owner,omitempty" doc:"What passes changes down to its groups: a ClusterClass, or EKS Anywhere."`
 	GitOps  string `json:"gitOps,omitempty" doc:"The tool that applies it from Git. Slipway then writes nothing."`
 	Etcd    Etcd   `json:"etcd,omitzero"`
-	Rolling string `json:"rolling,omitempty" doc:"What is under way, whoever began it. It blocks a request."`
+	Rolling string `json:"rolling,omitempty" doc:"What is under way, whoever began it. A request must wait for it, or mend it."`
+
+	Repair *Repair `json:"repair,omitempty" doc:"Set if a roll is stuck or half done, and no upgrade is active."`
 
 	Support Support `json:"support"`
 	EKS     *EKS    `json:"eks,omitempty" doc:"Only for the kind eks."`
@@ -92,6 +94,10 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 	labels := map[string]string{}
 	maps.Copy(labels, c.Labels)
 	support := a.Lifecycle.SupportOf(c, a.Now())
+	var repair *Repair
+	if r, ok := c.Repair(a.Now()); ok {
+		repair = repairOf(r)
+	}
 	return Cluster{
 		ID: c.ID, Name: c.Name, Kind: string(c.Kind), State: string(c.State), Version: c.Version, Labels: labels,
 		Endpoint: c.Report.Endpoint, ManagementID: c.ManagementID, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady,
@@ -103,7 +109,7 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
 		Utilities: c.Utilities, SecretName: c.Access.SecretName, EKSName: c.Access.EKSName, InCluster: c.Access.InCluster, Scope: Scope(c.Access.Scope),
 		Owner: c.Source.Owner, GitOps: c.Source.Git, Etcd: etcdOf(c.Source.Etcd), Rolling: c.Source.Rolling,
-		Support: Support{State: string(support.State), EndsAt: support.End}, EKS: eksOf(c),
+		Support: Support{State: string(support.State), EndsAt: support.End}, EKS: eksOf(c), Repair: repair,
 	}
 }
 

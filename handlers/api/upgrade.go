@@ -30,11 +30,16 @@ type Upgrade struct {
 	ObservedAt  time.Time  `json:"observedAt,omitzero" doc:"When the cluster last answered the runner."`
 
 	LeftInPlace []Leftover `json:"leftInPlace" nullable:"false" doc:"What stays set if the upgrade goes no further."`
+	LeftBehind  []string   `json:"leftBehind" nullable:"false" doc:"The groups of workers that stay behind the rest if it goes no further."`
 
 	Preflight   Preflight   `json:"preflight"`
 	Diagnoses   []Diagnosis `json:"diagnoses" nullable:"false" doc:"Why the current step waits, the likeliest cause first."`
 	Stalled     bool        `json:"stalled" doc:"It needs attention only for lack of progress, and goes on by itself."`
 	SecondsLeft int         `json:"secondsLeft,omitempty" doc:"An estimate. Only when there is data, and only in the answer to a GET of one upgrade."`
+
+	HealthIssues []string `json:"healthIssues" nullable:"false" doc:"What has turned bad since the first write, while nothing else holds the step. An approver can waive them."`
+	IssuesHash   string   `json:"issuesHash,omitempty" doc:"Identifies those issues, for a waiver."`
+	Repair       *Repair  `json:"repair,omitempty" doc:"The way out, if it is stuck or ended half way. Only in the answer to a GET of one upgrade."`
 
 	RolloutID       string    `json:"rolloutId,omitempty"`
 	Covered         bool      `json:"covered,omitempty" doc:"Its rollout's approval speaks for it, so it takes none of its own."`
@@ -55,6 +60,7 @@ type Leftover struct {
 type Phase struct {
 	Name      string    `json:"name" doc:"etcd, control-plane, cni, addons, workers or verify."`
 	State     string    `json:"state" doc:"pending, running, done, skipped or failed."`
+	Label     string    `json:"label" doc:"The state in the words of the page and the report, such as Stopped or Not started."`
 	Steps     []Step    `json:"steps" nullable:"false"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`
@@ -64,6 +70,7 @@ type Phase struct {
 type Step struct {
 	Title    string    `json:"title"`
 	State    string    `json:"state"`
+	Label    string    `json:"label" doc:"The state in the words of the page and the report."`
 	Object   Object    `json:"object,omitzero"`
 	CopyOf   Object    `json:"copyOf,omitzero" doc:"Set if the step creates its object as a copy of this one."`
 	Changes  []Change  `json:"changes" nullable:"false"`
@@ -127,15 +134,20 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 	if u.State == fleet.Scheduled {
 		out.StartsAt = u.Terms.Opens
 	}
+	if out.HealthIssues = []string{}; u.Allows(fleet.Waive) {
+		p := u.Progress[u.Current()]
+		out.HealthIssues, out.IssuesHash = messagesOf(p.Issues), p.IssuesHash()
+	}
 	if u.State.Final() {
 		out.WaitingFor, out.Outcome = "", u.Status
 	}
 	out.LeftInPlace = each(u.Leftovers(), func(l fleet.Leftover) Leftover {
 		return Leftover{Object: Object(l.Object), Field: l.Path, Value: l.Value}
 	})
+	out.LeftBehind = orEmpty(u.GroupsLeftBehind())
 	out.Phases = each(u.Phases(), func(p fleet.Phase) Phase {
-		steps := each(p.Steps, func(i int) Step { return stepOf(u.Plan.Steps[i], u.Progress[i]) })
-		return Phase{Name: string(p.Name), State: string(p.State), Steps: steps, StartedAt: p.StartedAt, EndedAt: p.EndedAt}
+		steps := each(p.Steps, func(i int) Step { return stepOf(&u, i) })
+		return Phase{Name: string(p.Name), State: string(p.State), Label: views.PhaseLabel(&u, p), Steps: steps, StartedAt: p.StartedAt, EndedAt: p.EndedAt}
 	})
 	return out
 }
@@ -144,10 +156,11 @@ func approvalOf(a fleet.Approval) Approval {
 	return Approval{By: a.By, Stage: string(a.Stage), Reason: a.Reason, Self: a.Self, At: a.At, ExpiresAt: a.ExpiresAt}
 }
 
-func stepOf(s fleet.Step, p fleet.Progress) Step {
+func stepOf(u *fleet.Upgrade, i int) Step {
+	s, p := u.Plan.Steps[i], u.Progress[i]
 	return Step{
-		Title: s.Title, State: string(p.State), Object: Object(s.Object), CopyOf: Object(s.CopyOf), Summary: p.Summary,
-		Changes:  each(s.Changes, func(c fleet.Change) Change { return Change(c) }),
+		Title: s.Title, State: string(p.State), Label: views.StepLabel(u, i), Object: Object(s.Object), CopyOf: Object(s.CopyOf), Summary: p.Summary,
+		Changes:  each(s.Changes, func(c fleet.Change) Change { return Change{Field: c.Field, Old: c.Old, New: c.New} }),
 		Machines: each(p.Machines, machineOf),
 		Awaits:   Object(s.Awaits), GitOps: s.Git, Commit: s.Commit, Early: p.Early, AwaitsCommit: p.AwaitsCommit,
 		UpdateID: p.Call.Job,

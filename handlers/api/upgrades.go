@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -9,7 +10,6 @@ import (
 
 	"slipway/handlers"
 	"slipway/internal/fleet"
-	"slipway/views"
 )
 
 // UpgradeRequest asks for a plan.
@@ -24,6 +24,10 @@ type UpgradeRequest struct {
 	EtcdVersion       string            `json:"etcdVersion,omitempty" example:"3.5.21" doc:"Of managed etcd, on a cluster that has no owner."`
 	EtcdReleaseURL    string            `json:"etcdReleaseUrl,omitempty" doc:"Where that version is downloaded from, if the old one was."`
 
+	ControlPlaneTemplate string            `json:"controlPlaneTemplate,omitempty" doc:"A machine template that you made, in place of an image."`
+	WorkerTemplates      map[string]string `json:"workerTemplates,omitempty" doc:"Such templates by the name of the group."`
+	Supersedes           string            `json:"supersedes,omitempty" doc:"The ID of the cluster's active upgrade. It is cancelled if this request is accepted."`
+
 	StartAt time.Time `json:"startAt,omitzero" doc:"The earliest start. Absent means as soon as it is approved."`
 
 	LaunchTemplateVersions map[string]string `json:"launchTemplateVersions,omitempty" doc:"On EKS, by the name of each group with a custom AMI: the number of a version of its launch template."`
@@ -34,9 +38,10 @@ type UpgradeRequest struct {
 type Decision struct {
 	PlanHash string `json:"planHash,omitempty" doc:"Required to approve, and checked whenever it is given."`
 	Stage    string `json:"stage,omitempty" doc:"plan or workers. If given, it must be the upgrade's stage."`
-	Reason   string `json:"reason,omitempty" doc:"Required for an admin to approve their own request, and to override."`
+	Reason   string `json:"reason,omitempty" doc:"Required for an admin to approve their own request, to override and to waive."`
 
 	BlockersHash string `json:"blockersHash,omitempty" doc:"Required to override: that of the preflight that was read."`
+	IssuesHash   string `json:"issuesHash,omitempty" doc:"To waive only the health issues that were read. Checked if it is given."`
 }
 
 func (a *api) upgradeRoutes() {
@@ -59,12 +64,15 @@ func (a *api) requestUpgrade(ctx context.Context, in *struct {
 ) (Upgrade, error) {
 	r := in.Body
 	images := fleet.Images{Default: r.Image, Etcd: r.EtcdImage, ControlPlane: r.ControlPlaneImage, Workers: r.WorkerImages}
-	options := fleet.Options{Order: r.Order, EtcdVersion: r.EtcdVersion, EtcdReleaseURL: r.EtcdReleaseURL, LaunchTemplates: r.LaunchTemplateVersions, Force: r.Force}
+	options := fleet.Options{
+		Order: r.Order, EtcdVersion: r.EtcdVersion, EtcdReleaseURL: r.EtcdReleaseURL, LaunchTemplates: r.LaunchTemplateVersions, Force: r.Force,
+		ControlPlaneTemplate: r.ControlPlaneTemplate, WorkerTemplates: r.WorkerTemplates,
+	}
 	request, err := handlers.ParseUpgrade(r.Version, images, r.HoldWorkers, options)
 	if err != nil {
 		return Upgrade{}, err
 	}
-	request.StartAt = r.StartAt
+	request.StartAt, request.Supersedes = r.StartAt, r.Supersedes
 	return answer(a.Upgrades.Request(ctx, caller(ctx), in.ID, request))
 }
 
@@ -85,10 +93,11 @@ func (a *api) getUpgrade(ctx context.Context, in *byID) (Upgrade, error) {
 	if err != nil {
 		return Upgrade{}, err
 	}
-	left, err := a.TimeLeft(ctx, &u)
+	left, err1 := a.TimeLeft(ctx, &u)
+	repair, err2 := a.RepairOf(ctx, &u)
 	out := upgradeOf(u)
-	out.SecondsLeft = int(left.Seconds())
-	return out, err
+	out.SecondsLeft, out.Repair = int(left.Seconds()), repairOf(repair.Repair)
+	return out, cmp.Or(err1, err2)
 }
 
 type document struct {
@@ -97,11 +106,11 @@ type document struct {
 }
 
 func (a *api) getReport(ctx context.Context, in *byID) (*document, error) {
-	u, err := a.Read(ctx).Upgrade(ctx, in.ID)
+	report, err := a.ReportOf(ctx, in.ID)
 	if err != nil {
 		return nil, err
 	}
-	return &document{handlers.Markdown, views.Report(&u)}, nil
+	return &document{handlers.Markdown, report}, nil
 }
 
 type decisionInput struct {
@@ -114,7 +123,7 @@ func (a *api) decide(action fleet.Action) func(context.Context, *decisionInput) 
 		d := fleet.Decision{Action: action, By: caller(ctx)}
 		if in.Body != nil {
 			d.PlanHash, d.Stage, d.Reason = in.Body.PlanHash, fleet.Stage(in.Body.Stage), in.Body.Reason
-			d.BlockersHash = in.Body.BlockersHash
+			d.BlockersHash, d.IssuesHash = in.Body.BlockersHash, in.Body.IssuesHash
 		}
 		return answer(a.Upgrades.Decide(ctx, in.ID, d))
 	}

@@ -144,7 +144,7 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		return err
 	}
 
-	action, message, mark := "upgrade."+string(d.Action), "", len(u.Events)
+	action, message, left, mark := "upgrade."+string(d.Action), "", "", len(u.Events)
 	switch d.Action {
 	case Approve:
 		opens, _ := u.opens(now)
@@ -165,7 +165,7 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		}
 	case Reject:
 		u.end(Rejected, "Rejected by "+d.By.Name+u.leftBehind()+u.stillInPlace(), now)
-		message = "Rejected" + u.stillInPlace()
+		message, left = "Rejected", u.stillInPlace()
 	case Pause:
 		u.State, u.Status = Paused, u.pausedStatus()
 		message = "Paused"
@@ -192,9 +192,9 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		u.Wake(now)
 	case Cancel:
 		u.end(Cancelled, "Cancelled by "+d.By.Name+u.leftBehind()+u.stillInPlace(), now)
-		message = "Cancelled" + u.stillInPlace()
+		message, left = "Cancelled", u.stillInPlace()
 	}
-	u.Events = slices.Insert(u.Events, mark, u.event(now, d.By.Name, action, d.explain(message))) // before what follows from it
+	u.Events = slices.Insert(u.Events, mark, u.event(now, d.By.Name, action, d.explain(message)+left)) // before what follows from it
 	return nil
 }
 
@@ -234,12 +234,4 @@ func (u *Upgrade) run(now time.Time) {
 
 func (u *Upgrade) nextStatus() string {
 	return "Reading the cluster for the step “" + u.Plan.Steps[u.Current()].Title + "”"
-}
-
-func (u *Upgrade) pausedStatus() string {
-	i := u.Current()
-	if u.Progress[i].Write != "" {
-		return "Paused: the change to " + u.Plan.Steps[i].Object.String() + " that is under way runs to its end, and no further step starts"
-	}
-	return "Paused before the step “" + u.Plan.Steps[i].Title + "”, until someone resumes"
 }

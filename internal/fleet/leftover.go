@@ -1,25 +1,6 @@
 package fleet
 
-import (
-	"slices"
-)
-
-// leftBehind completes a sentence with what stopping now does not undo.
-func (u *Upgrade) leftBehind() string {
-	written := func(p Progress) bool { return p.Write != "" }
-	switch i := u.Current(); {
-	case u.Progress[i].Write == WriteAsked:
-		return "; what is committed still takes effect, and Slipway asks for nothing further"
-	case written(u.Progress[i]) && u.Plan.Steps[i].Phase == PhaseEtcd && u.Plan.Steps[i].Awaits != Ref{}:
-		return "; " + u.Plan.Steps[i].Object.String() + " has the change, so etcd and then the control plane still roll, and nothing further is written"
-	case written(u.Progress[i]):
-		return "; a roll of " + u.Plan.Steps[i].Object.String() + " that is under way runs to its end, and nothing further is written"
-	case u.written():
-		return "; the steps already done stay done, and nothing further is written"
-	default:
-		return "; nothing was written"
-	}
-}
+import "slices"
 
 // Leftover is a pause, a hold or a pin that one step set, and that a later step has yet to remove.
 type Leftover struct {

@@ -17,9 +17,11 @@ func (u *Upgrade) observed(seen Observation, now time.Time) {
 		}
 		u.log(now, System, "upgrade.follow", "Following the update "+seen.Job+", which already makes this change")
 	}
-	p.Call.Spent = seen.Spent
+	p.Call.Spent, p.Drifted = seen.Spent, seen.Verdict == Drifted || seen.Verdict == NotStarted && p.Write == WriteAccepted
 	if p.Write != "" || p.Call.Job != "" || u.Plan.Steps[u.Current()].Awaits != (Ref{}) {
-		p.track(seen.Machines, now)
+		if len(seen.Machines) > 0 || seen.Want > 0 || seen.Verdict == Done { // otherwise the read may not have got as far as the machines
+			p.track(seen.Machines, now)
+		}
 		before := make(map[string]MachineState, len(p.Machines))
 		for _, m := range p.Machines {
 			before[m.Name] = m.State

@@ -10,7 +10,9 @@ type Passage struct {
 	Machine string    `json:"machine"`
 	Leaving bool      `json:"leaving,omitempty"`
 	From    time.Time `json:"from"`
-	To      time.Time `json:"to,omitzero"` // zero while it lasts
+	To      time.Time `json:"to,omitzero"` // zero while it lasts, and for good if the upgrade ended first
+	// Abandoned is set if the machine was given up at To, and never joined.
+	Abandoned bool `json:"abandoned,omitempty"`
 }
 
 // maxPassages bounds the record of a group that replaces machines without end.
@@ -18,8 +20,9 @@ const maxPassages = 4000
 
 // track opens a passage for each machine that begins to join or to leave, and closes those that are over.
 func (p *Progress) track(machines []Machine, now time.Time) {
-	moving := make(map[string]MachineState, len(machines))
+	moving, ready := make(map[string]MachineState, len(machines)), make(map[string]bool, len(machines))
 	for _, m := range machines {
+		ready[m.Name] = m.State == MachineReady
 		if m.State == MachineJoining || m.State == MachineDraining {
 			moving[m.Name] = m.State
 		}
@@ -30,7 +33,7 @@ func (p *Progress) track(machines []Machine, now time.Time) {
 		case moves && passage.Leaving == (state == MachineDraining):
 			delete(moving, passage.Machine)
 		default:
-			p.Passages[i].To = now
+			p.Passages[i].To, p.Passages[i].Abandoned = now, !passage.Leaving && !ready[passage.Machine]
 		}
 	}
 	for _, m := range machines {
@@ -43,7 +46,7 @@ func (p *Progress) track(machines []Machine, now time.Time) {
 // joined counts the new machines that are ready. Where only the image changes, old ones can pass for ready too.
 func (p Progress) joined() (n int) {
 	for _, passage := range p.Passages {
-		if !passage.Leaving && !passage.To.IsZero() {
+		if !passage.Leaving && !passage.To.IsZero() && !passage.Abandoned {
 			n++
 		}
 	}

@@ -72,7 +72,7 @@ func TestAnUpgradeThatIsNotMovingHasNoTimeLeft(t *testing.T) {
 	}
 }
 
-func TestEachJoinAndEachDrainIsOnePassageAndACancelClosesIt(t *testing.T) {
+func TestEachJoinAndEachDrainIsOnePassageAndACancelEndsNone(t *testing.T) {
 	u := halfway(t)
 	look(u, 11, "a:draining b:old c:ready d:joining")
 	look(u, 12, "a:draining b:old c:ready d:draining")
@@ -81,9 +81,18 @@ func TestEachJoinAndEachDrainIsOnePassageAndACancelClosesIt(t *testing.T) {
 	wantEqual(t, u.Progress[0].Passages, []fleet.Passage{
 		{Machine: "c", From: noon, To: minute(10)},
 		{Machine: "a", Leaving: true, From: minute(11), To: minute(13)},
-		{Machine: "d", From: minute(11), To: minute(12)},
-		{Machine: "d", Leaving: true, From: minute(12), To: minute(14)},
+		{Machine: "d", From: minute(11), To: minute(12), Abandoned: true},
+		{Machine: "d", Leaving: true, From: minute(12)},
 	})
+}
+
+func TestAReadThatSawNoMachinesEndsNoPassage(t *testing.T) {
+	for _, verdict := range []fleet.Verdict{fleet.Waiting, fleet.Drifted} {
+		u := rolling(t)
+		look(u, 1, "a:draining b:joining")
+		see(u, verdict, minute(2))
+		wantEqual(t, u.Progress[0].Passages, []fleet.Passage{{Machine: "a", Leaving: true, From: minute(1)}, {Machine: "b", From: minute(1)}})
+	}
 }
 
 func TestTheRecordOfPassagesIsBounded(t *testing.T) {

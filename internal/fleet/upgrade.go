@@ -99,6 +99,7 @@ type Progress struct {
 	MovedAt      time.Time   `json:"movedAt,omitzero"`  // when it got there
 	Stalled      bool        `json:"stalled,omitempty"`
 	Failing      bool        `json:"failing,omitempty"` // see Observation
+	Drifted      bool        `json:"drifted,omitempty"` // the last read found its change undone, altered or failed
 
 	Issues []HealthIssue `json:"issues,omitempty"` // that have arisen since the first write, if nothing else holds the step
 	Size   int           `json:"size,omitempty"`   // the smallest that its group has been since the write
@@ -130,7 +131,11 @@ func NewUpgrade(cluster Cluster, plan Plan, terms Terms, by User, now time.Time)
 		Progress:    slices.Repeat([]Progress{{State: StepPending}}, len(plan.Steps)),
 		CreatedAt:   now,
 	}
-	u.log(now, by.Name, "upgrade.request", fmt.Sprintf("Requested %s → %s, plan %.12s", plan.From, plan.To, plan.Hash()))
+	change := plan.From + " → " + plan.To
+	if plan.From == plan.To {
+		change = "a roll at " + plan.To
+	}
+	u.log(now, by.Name, "upgrade.request", fmt.Sprintf("Requested %s, plan %.12s", change, plan.Hash()))
 	return u
 }
 
@@ -210,7 +215,6 @@ func (u *Upgrade) end(state UpgradeState, status string, now time.Time) {
 	u.State, u.Status, u.EndedAt, u.UnobservedSince = state, status, now, time.Time{}
 	if p := &u.Progress[u.Current()]; p.State == StepRunning {
 		p.State, p.EndedAt, p.AwaitsCommit = StepFailed, now, false
-		p.track(nil, now)
 	}
 }
 

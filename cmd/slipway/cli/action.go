@@ -21,6 +21,7 @@ type status struct {
 	sentence        string // what it waits for, or how it ended
 	stage, planHash string
 	blockersHash    string
+	issuesHash      string
 	stalled         bool
 }
 
@@ -76,6 +77,8 @@ func (k subject[T]) actionCommand(a *app, action fleet.Action, short string) *co
 		flags.StringVar(&d.Stage, "stage", "", "the `stage` to approve, as show names it (default plan, with --plan-hash)")
 	case fleet.Override:
 		flags.StringVar(&d.BlockersHash, "blockers-hash", "", "the `hash` of the blockers that you read; without it, a terminal shows them and asks")
+	case fleet.Waive:
+		flags.StringVar(&d.IssuesHash, "issues-hash", "", "the `hash` of the health issues that you read; without it, a terminal shows them and asks")
 	}
 	if action != fleet.Reject && action != fleet.Cancel && action != fleet.Pause {
 		w.addOptionalFlags(flags)
@@ -107,6 +110,14 @@ func (k subject[T]) prepare(ctx context.Context, s *session, action fleet.Action
 		d.BlockersHash = now.blockersHash
 		return s.confirm(ctx, describe, "Override these blockers?",
 			fmt.Sprintf("read the blockers with slipway %s show %s, and pass their hash as --blockers-hash", k.noun, now.id))
+	case action == fleet.Waive && d.Reason == "":
+		return errors.New("say with --reason why the health issues do not matter")
+	case action == fleet.Waive && d.IssuesHash == "" && now.issuesHash == "":
+		return fail(exitConflict, "there is nothing to waive: no health issue alone holds this %s", k.noun)
+	case action == fleet.Waive && d.IssuesHash == "":
+		d.IssuesHash = now.issuesHash
+		return s.confirm(ctx, describe, "Waive these health issues?",
+			fmt.Sprintf("read the health issues with slipway %s show %s, and pass their hash as --issues-hash", k.noun, now.id))
 	}
 	return nil
 }

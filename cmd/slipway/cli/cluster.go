@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"slipway/handlers/api"
+	"slipway/internal/fleet"
 )
 
 func (a *app) clusterList() *cobra.Command {
@@ -14,7 +16,7 @@ func (a *app) clusterList() *cobra.Command {
 		filters: map[string]string{"kind": "only those of this `kind`: external, capi, eks-anywhere or eks"},
 		heading: []string{"NAME", "KIND", "STATE", "VERSION", "SUPPORT", "NODES", "WARNINGS", "LABELS"},
 		row: func(c api.Cluster) []string {
-			return []string{c.Name, c.Kind, c.State, c.Version, c.Support.State, ratio(c.NodesReady, c.Nodes), strconv.Itoa(len(c.Warnings)), pairsOf(c.Labels)}
+			return []string{c.Name, c.Kind, clusterState(c), c.Version, c.Support.State, ratio(c.NodesReady, c.Nodes), strconv.Itoa(len(c.Warnings)), pairsOf(c.Labels)}
 		},
 	}.command(a)
 }
@@ -27,7 +29,7 @@ func describeCluster(p *printer, c api.Cluster) {
 	p.field("Name", c.Name)
 	p.field("ID", c.ID)
 	p.field("Kind", c.Kind)
-	p.field("State", joined(": ", c.State, c.Problem))
+	p.field("State", joined(": ", clusterState(c), c.Problem))
 	p.field("Version", c.Version)
 	p.field("Support", c.Support.State+when(!c.Support.EndsAt.IsZero(), " (end: "+c.Support.EndsAt.Format("2006-01-02")+")"))
 	p.field("Endpoint", c.Endpoint)
@@ -56,4 +58,13 @@ func describeCluster(p *printer, c api.Cluster) {
 	for _, w := range c.Warnings {
 		p.row(w.Check, w.Message+when(w.Snooze != nil, " (snoozed)"))
 	}
+	describeRepair(p, c.ID, c.Repair)
+}
+
+// clusterState never calls a cluster with an unfinished roll stable.
+func clusterState(c api.Cluster) string {
+	if c.State == string(fleet.Stable) && slices.ContainsFunc(c.Warnings, func(w api.Warning) bool { return w.Check == string(fleet.CheckRoll) }) {
+		return string(fleet.CheckRoll)
+	}
+	return c.State
 }

@@ -35,15 +35,16 @@ func (a *app) upgradeCommands() []*cobra.Command {
 		upgrades.actionCommand(a, fleet.Pause, "Start no further step"),
 		upgrades.actionCommand(a, fleet.Resume, "Go on after a pause"),
 		upgrades.actionCommand(a, fleet.Retry, "Try again the step that needs attention"),
-		upgrades.actionCommand(a, fleet.Cancel, "End an upgrade; a roll that is under way runs to its end"),
+		upgrades.actionCommand(a, fleet.Cancel, "End an upgrade; nothing is undone"),
 		upgrades.actionCommand(a, fleet.Override, "Override the blockers of preflight, with a reason"),
+		upgrades.actionCommand(a, fleet.Waive, "Go past the health issues that hold a step, with a reason"),
 		upgrades.actionCommand(a, fleet.OverrideWindow, "Let it start outside windows and during freezes, with a reason"),
 	}
 }
 
 func (a *app) upgradeRequest() *cobra.Command {
 	var request api.UpgradeRequest
-	var workerImages, launchTemplates repeated
+	var workerImages, workerTemplates, launchTemplates repeated
 	var startAt string
 	var w watching
 	cmd := a.command("request CLUSTER VERSION", "Plan an upgrade, to await approval", func(ctx context.Context, s *session, args []string) (err error) {
@@ -52,6 +53,9 @@ func (a *app) upgradeRequest() *cobra.Command {
 			return err
 		}
 		if request.WorkerImages, err = workerImages.pairs("worker-image"); err != nil {
+			return err
+		}
+		if request.WorkerTemplates, err = workerTemplates.pairs("worker-template"); err != nil {
 			return err
 		}
 		if request.LaunchTemplateVersions, err = launchTemplates.pairs("launch-template-version"); err != nil {
@@ -77,6 +81,9 @@ func (a *app) upgradeRequest() *cobra.Command {
 	flags.StringVar(&request.Image, "machine-image", "", "the machine `image` of every group that is given none of its own")
 	flags.StringVar(&request.ControlPlaneImage, "control-plane-image", "", "the machine `image` of the control plane")
 	flags.Var(&workerImages, "worker-image", "the machine image of one group, as `GROUP=IMAGE`; repeat it for more")
+	flags.StringVar(&request.ControlPlaneTemplate, "control-plane-template", "", "a machine `template` that you made for the control plane, in place of an image")
+	flags.Var(&workerTemplates, "worker-template", "a machine template that you made for one group, as `GROUP=TEMPLATE`; repeat it for more")
+	flags.StringVar(&request.Supersedes, "supersedes", "", "the `ID` of the cluster's active upgrade, which this request cancels")
 	flags.StringVar(&request.EtcdImage, "etcd-image", "", "the machine `image` of managed etcd")
 	flags.StringVar(&request.EtcdVersion, "etcd-version", "", "the `version` to roll managed etcd to")
 	flags.StringVar(&request.EtcdReleaseURL, "etcd-release-url", "", "the `URL` that this version of etcd is downloaded from")

@@ -12,9 +12,13 @@ import (
 )
 
 func upgradeStatus(u api.Upgrade) status {
+	title := fmt.Sprintf("%s %s → %s", u.ClusterName, u.From, u.Version)
+	if u.From == u.Version {
+		title = u.ClusterName + " at " + u.Version
+	}
 	return status{
-		id: u.ID, title: fmt.Sprintf("%s %s → %s", u.ClusterName, u.From, u.Version), state: fleet.UpgradeState(u.State), sentence: cmp.Or(u.Outcome, u.WaitingFor),
-		stage: u.Stage, planHash: u.PlanHash, blockersHash: u.Preflight.BlockersHash, stalled: u.Stalled,
+		id: u.ID, title: title, state: fleet.UpgradeState(u.State), sentence: cmp.Or(u.Outcome, u.WaitingFor),
+		stage: u.Stage, planHash: u.PlanHash, blockersHash: u.Preflight.BlockersHash, issuesHash: u.IssuesHash, stalled: u.Stalled,
 	}
 }
 
@@ -30,17 +34,28 @@ func describeUpgrade(p *printer, u api.Upgrade) {
 	for _, o := range u.Preflight.Overrides {
 		p.field("Overridden", "by "+o.By+": "+o.Reason)
 	}
+	p.field("Issues hash", now.issuesHash)
+	for _, w := range u.Preflight.Waivers {
+		p.field("Waived", "by "+w.By+" ("+strings.Join(w.Issues, "; ")+"): "+w.Reason)
+	}
 	p.section(1, "Plan:")
 	describePlan(p, u)
 
-	notes := slices.Concat(diagnoses(u), commits(u))
-	p.section(len(notes), "Why it waits:")
-	for _, note := range notes {
-		p.line("  %s", note)
-	}
+	describeList(p, "Already wrong before the first write, and holding no step:", u.Preflight.Baseline)
+	describeList(p, "Why it waits:", slices.Concat(diagnoses(u), commits(u)))
+	describeList(p, "Health issues that hold the step, unless they are waived:", u.HealthIssues)
+	describeList(p, "Left behind if it goes no further:", u.LeftBehind)
 	p.section(len(u.LeftInPlace), "Stays in place if it goes no further:")
 	for _, l := range u.LeftInPlace {
 		p.line("  %s: %s = %s", objectName(l.Object), l.Field, l.Value)
+	}
+	describeRepair(p, u.ClusterID, u.Repair)
+}
+
+func describeList(p *printer, heading string, lines []string) {
+	p.section(len(lines), heading)
+	for _, line := range lines {
+		p.line("  %s", line)
 	}
 }
 
@@ -59,7 +74,7 @@ func describeStatus(p *printer, now status, requester string, requested time.Tim
 func describePlan(p *printer, u api.Upgrade) {
 	for _, phase := range u.Phases {
 		for _, step := range phase.Steps {
-			p.line("  [%s] %s: %s", step.State, phase.Name, step.Title)
+			p.line("  [%s] %s: %s", cmp.Or(strings.ToLower(step.Label), step.State), phase.Name, step.Title)
 			if len(step.Changes) > 0 {
 				p.line("      %s", joined(", ", objectName(step.Object), when(step.CopyOf.Name != "", "a copy of "+step.CopyOf.Name), when(step.GitOps != "", "through "+step.GitOps)))
 			}
@@ -125,6 +140,9 @@ func upgradeProgress(u api.Upgrade) frame {
 	if len(commits(u)) > 0 {
 		f.notes = append(f.notes, "For the change to commit, run slipway upgrade show "+u.ID)
 	}
+	if u.Stalled && len(u.HealthIssues) > 0 || u.Repair != nil {
+		f.notes = append(f.notes, "For the way on, run slipway upgrade show "+u.ID)
+	}
 	if u.SecondsLeft >= 60 {
 		f.notes = append(f.notes, "About "+fleet.Span(time.Duration(u.SecondsLeft)*time.Second)+" left")
 	}
@@ -133,13 +151,13 @@ func upgradeProgress(u api.Upgrade) frame {
 
 // phaseBar counts each step alike, and a step that runs by its new machines. It does not repeat what is said below it.
 func phaseBar(phase api.Phase, said string) bar {
-	b := bar{label: phase.Name, text: phase.State}
+	b := bar{label: phase.Name, text: cmp.Or(strings.ToLower(phase.Label), phase.State)}
 	for _, step := range phase.Steps {
 		switch step.State {
 		case "done", "skipped":
 			b.done += 1 / float64(len(phase.Steps))
 		case "running":
-			b.text = joined(", ", phase.State, when(step.Summary != said, step.Summary))
+			b.text = joined(", ", b.text, when(step.Summary != said, step.Summary))
 			for _, m := range step.Machines {
 				if m.State == "ready" {
 					b.done += 1 / float64(len(step.Machines)*len(phase.Steps))
@@ -147,7 +165,7 @@ func phaseBar(phase api.Phase, said string) bar {
 			}
 		}
 	}
-	if phase.State == "done" || phase.State == "skipped" {
+	if phase.State == "done" || phase.State == "skipped" && !phase.StartedAt.IsZero() {
 		b.done = 1
 	}
 	return b

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"slipway/handlers/api"
+)
+
+// describeRepair names the groups that are stuck or behind, and the request that takes them on.
+func describeRepair(p *printer, clusterID string, r *api.Repair) {
+	if r == nil {
+		return
+	}
+	p.section(1, "Unfinished:")
+	command := []string{"slipway upgrade request", clusterID, r.Version, when(r.Supersedes != "", "--supersedes "+r.Supersedes)}
+	for _, g := range r.Groups {
+		p.line("  %s", g.Why)
+		if g.Stuck && g.ControlPlane {
+			command = append(command, "--control-plane-image IMAGE")
+		} else if g.Stuck {
+			command = append(command, "--worker-image "+quoted(g.Name+"=IMAGE"))
+		}
+	}
+	for _, group := range slices.Sorted(maps.Keys(r.WorkerImages)) {
+		command = append(command, "--worker-image "+quoted(group+"="+r.WorkerImages[group]))
+	}
+	p.line("  Go on with: %s", joined(" ", command...))
+}
+
+// quoted makes text one word to a shell.
+func quoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

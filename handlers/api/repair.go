@@ -1,0 +1,32 @@
+package api
+
+import "slipway/internal/fleet"
+
+// Repair is the request that takes a stuck or half upgraded cluster on, as far as Slipway can fill it in.
+type Repair struct {
+	Version      string            `json:"version"`
+	Supersedes   string            `json:"supersedes,omitempty" doc:"The active upgrade, which the request must name."`
+	WorkerImages map[string]string `json:"workerImages,omitempty" doc:"The images that were asked for before, and that no stuck group has."`
+	Groups       []UnfinishedGroup `json:"groups" nullable:"false"`
+}
+
+// UnfinishedGroup is a group whose roll is stuck, or that is behind its control plane.
+type UnfinishedGroup struct {
+	Kind         string `json:"kind"`
+	Name         string `json:"name"`
+	ControlPlane bool   `json:"controlPlane"`
+	Why          string `json:"why"`
+	Stuck        bool   `json:"stuck" doc:"Its roll has begun, so it takes another image or template to mend it. Otherwise it is only behind."`
+}
+
+func repairOf(r fleet.Repair) *Repair {
+	if len(r.Groups) == 0 {
+		return nil
+	}
+	return &Repair{
+		Version: r.Version, Supersedes: r.Supersedes, WorkerImages: r.Images.Workers,
+		Groups: each(r.Groups, func(g fleet.UnfinishedGroup) UnfinishedGroup {
+			return UnfinishedGroup{Kind: g.Kind, Name: g.Name, ControlPlane: g.ControlPlane, Why: g.Why, Stuck: g.Stuck}
+		}),
+	}
+}

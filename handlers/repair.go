@@ -1,0 +1,74 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/internal/fleet"
+	"slipway/views"
+)
+
+// RepairOf returns the way out of an upgrade that is stuck or half done. It has no groups if there is none.
+func (s Services) RepairOf(ctx context.Context, u *fleet.Upgrade) (views.Repair, error) {
+	if !u.Begun() || u.State == fleet.Succeeded {
+		return views.Repair{}, nil
+	}
+	c, err := s.Read(ctx).Cluster(ctx, u.ClusterID)
+	if fleet.CodeOf(err) == fleet.NotFound { // an upgrade outlives its cluster
+		return views.Repair{}, nil
+	} else if err != nil {
+		return views.Repair{}, err
+	}
+	repair, ok := u.Repair(c, s.Now())
+	if !ok {
+		return views.Repair{}, nil
+	}
+	return s.offer(ctx, c, repair)
+}
+
+// repairOfCluster prefers the way out of the last upgrade that wrote, since that knows the images. The upgrades are newest first.
+func (s Services) repairOfCluster(ctx context.Context, c fleet.Cluster, upgrades []fleet.Upgrade) (views.Repair, error) {
+	repair, ok := c.Repair(s.Now())
+	for _, u := range upgrades {
+		if !u.Begun() {
+			continue
+		}
+		if better, found := u.Repair(c, s.Now()); found {
+			repair, ok = better, true
+		}
+		break
+	}
+	if !ok {
+		return views.Repair{}, nil
+	}
+	return s.offer(ctx, c, repair)
+}
+
+// offer adds what stands between a person and the request.
+func (s Services) offer(ctx context.Context, c fleet.Cluster, repair fleet.Repair) (views.Repair, error) {
+	offer := views.Repair{Repair: repair, ClusterID: c.ID, Refusal: c.WhyNotUpgradable()}
+	m, err := s.Read(ctx).Reservation(ctx, c.ID)
+	if fleet.CodeOf(err) == fleet.NotFound {
+		return offer, nil
+	}
+	if err == nil && m.Pending() {
+		offer.RolloutID = c.RolloutID
+	}
+	return offer, err
+}
+
+// RequestForm shows the request on a page of its own, filled in if the cluster has something to repair.
+func (p *Pages) RequestForm(c echo.Context) error { return p.requestPage(c, nil) }
+
+// SubmitRequestForm plans what was asked for on that page.
+func (p *Pages) SubmitRequestForm(c echo.Context) error { return p.requestUpgrade(c, p.requestPage) }
+
+func (p *Pages) requestPage(c echo.Context, problem error) error {
+	page, err := p.clusterPage(c)
+	if err != nil {
+		return err
+	}
+	v := p.visit(c)
+	return render(c, v, v.Request(page, c.FormValue("supersedes")), problem)
+}

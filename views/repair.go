@@ -1,0 +1,74 @@
+package views
+
+import (
+	"net/url"
+	"slices"
+
+	"slipway/internal/fleet"
+)
+
+// Repair is the way out that a page offers. The zero Repair is none.
+type Repair struct {
+	fleet.Repair
+	ClusterID string
+	RolloutID string // of the rollout that must skip the cluster first
+	Refusal   string // why Slipway takes no request for the cluster as it stands
+}
+
+func (r Repair) offered() bool { return len(r.Groups) > 0 }
+
+func (r Repair) button() string {
+	if r.Mends() {
+		return "Mend the roll"
+	}
+	return "Finish the upgrade"
+}
+
+func (r Repair) has(g fleet.Group) bool {
+	return slices.ContainsFunc(r.Groups, func(u fleet.UnfinishedGroup) bool { return u.String() == g.String() })
+}
+
+// values fills in the request form.
+func (r Repair) values() url.Values {
+	values := url.Values{"version": {r.Version}}
+	for group, image := range r.Images.Workers {
+		values.Set(WorkerImageField+group, image)
+	}
+	return values
+}
+
+func unfinishedLook(g fleet.UnfinishedGroup) look {
+	if g.Stuck {
+		return alarm
+	}
+	return caution
+}
+
+// RequestPath returns the address of a cluster's request form. It names the upgrade
+// to supersede, so that a form from the browser's history never cancels a later one.
+func RequestPath(clusterID, supersedes string) string {
+	if supersedes == "" {
+		return ClusterPath(clusterID) + "/request"
+	}
+	return ClusterPath(clusterID) + "/request?supersedes=" + url.QueryEscape(supersedes)
+}
+
+// Request is the request form on a page of its own.
+func (v Visit) Request(c Cluster, supersedes string) Page {
+	title := "Request an upgrade"
+	if c.Repair.offered() {
+		title = c.Repair.button()
+	}
+	if len(v.Typed) == 0 {
+		v.Typed = c.Repair.values()
+	}
+	return Page{Title: title + " of " + c.Name, Section: "/clusters", Content: v.request(c, title, supersedes)}
+}
+
+// clusterState is the state to show. A cluster with an unfinished roll is not stable, snoozed or not.
+func clusterState(c fleet.Cluster) string {
+	if c.State == fleet.Stable && slices.ContainsFunc(c.Warnings, func(w fleet.Warning) bool { return w.Check == fleet.CheckRoll }) {
+		return string(fleet.CheckRoll)
+	}
+	return string(c.State)
+}
