@@ -10,6 +10,10 @@ import (
 type Lifecycle struct {
 	Releases []Release
 	Removals []Removal
+	Flags    []RemovedFlag
+	// Anywhere is EKS Anywhere's own calendar.
+	Anywhere   []Release
+	ClusterAPI []ClusterAPIRelease // oldest first
 	// ExtendedRate is what EKS adds to a cluster's price in extended support, in US dollars an hour.
 	ExtendedRate float64
 }
@@ -18,6 +22,26 @@ type Lifecycle struct {
 type Release struct {
 	Series string // as in "v1.34"
 	End    time.Time
+	// ExtendedEnd is the end of the support that a license buys after End. It is zero if there is none.
+	ExtendedEnd time.Time
+}
+
+// ClusterAPIRelease is the range of minors that Cluster API supports, from one of its patches on.
+type ClusterAPIRelease struct{ Since, Oldest, Newest Version }
+
+// ClusterAPIRange looks up an installed version of Cluster API.
+func (l Lifecycle) ClusterAPIRange(installed Version) (r ClusterAPIRelease, found bool) {
+	for _, each := range l.ClusterAPI {
+		if each.Since.Series() == installed.Series() && each.Since.Compare(installed) <= 0 {
+			r, found = each, true
+		}
+	}
+	return r, found
+}
+
+// Supports reports whether a workload cluster may be at that minor.
+func (r ClusterAPIRelease) Supports(v Version) bool {
+	return r.Oldest.Minor <= v.Minor && v.Minor <= r.Newest.Minor
 }
 
 // Removal is an API that a minor version no longer serves.
@@ -40,7 +64,7 @@ const (
 	SupportUnknown  SupportState = "unknown"
 	Supported       SupportState = "supported"
 	SupportEnding   SupportState = "ending"
-	SupportExtended SupportState = "extended" // on EKS, and charged for
+	SupportExtended SupportState = "extended" // on EKS and EKS Anywhere, and charged for
 	SupportEnded    SupportState = "ended"
 )
 
@@ -65,10 +89,24 @@ func (l Lifecycle) Support(version string, now time.Time) Support {
 
 // SupportOf goes by the calendar that holds for the cluster.
 func (l Lifecycle) SupportOf(c Cluster, now time.Time) Support {
-	if c.OnEKS() {
+	switch {
+	case c.OnEKS():
 		return c.EKS.Support.at(now)
+	case c.Kind == EKSAnywhere:
+		return l.AnywhereSupport(c.Version, now)
 	}
 	return l.Support(c.Version, now)
+}
+
+// AnywhereSupport looks a version, or a minor, up in EKS Anywhere's calendar.
+func (l Lifecycle) AnywhereSupport(version string, now time.Time) Support {
+	v, _, err := ParseTarget(version)
+	i := slices.IndexFunc(l.Anywhere, func(r Release) bool { return r.Series == v.Series() })
+	if err != nil || i < 0 {
+		return Support{State: SupportUnknown}
+	}
+	r := l.Anywhere[i]
+	return EKSSupport{StandardEnd: r.End, ExtendedEnd: r.ExtendedEnd, Declined: r.ExtendedEnd.IsZero()}.at(now)
 }
 
 func supportUntil(end, now time.Time) Support {
@@ -89,10 +127,20 @@ func (l Lifecycle) Findings(c Cluster, now time.Time) []Finding {
 		f.eksSupport(c.EKS, now)
 		return f.list
 	}
-	support := l.Support(c.Version, now)
-	if verb := map[SupportState]string{SupportEnding: "ends", SupportEnded: "ended"}[support.State]; verb != "" {
-		v, _ := ParseVersion(c.Version) // it was found
-		f.add(CheckSupport, v.Series(), "upstream support for Kubernetes %s %s on %s", v.Series(), verb, support.End.Format(time.DateOnly))
+	support := l.SupportOf(c, now)
+	v, _ := ParseVersion(c.Version) // if it cannot be read, its support is unknown
+	series, day := v.Series(), support.End.Format(time.DateOnly)
+	switch anywhere := c.Kind == EKSAnywhere; {
+	case support.State == SupportExtended:
+		f.add(CheckSupport, series, "Kubernetes %s is in EKS Anywhere's extended support, which needs a license and ends on %s", series, day)
+	case support.State == SupportEnding && anywhere:
+		f.add(CheckSupport, series, "EKS Anywhere's standard support for Kubernetes %s ends on %s", series, day)
+	case support.State == SupportEnded && anywhere:
+		f.add(CheckSupport, series, "EKS Anywhere's support for Kubernetes %s ended on %s", series, day)
+	case support.State == SupportEnding:
+		f.add(CheckSupport, series, "upstream support for Kubernetes %s ends on %s", series, day)
+	case support.State == SupportEnded:
+		f.add(CheckSupport, series, "upstream support for Kubernetes %s ended on %s", series, day)
 	}
 	return f.list
 }

@@ -1,9 +1,12 @@
-// Package lifecycle knows when each Kubernetes minor's support ends, and which APIs it removes.
-// The facts are in lifecycle.yaml, and the config file can add to them.
+// Package lifecycle knows when each Kubernetes minor's support ends, which APIs, flags and feature gates it
+// removes, and which Cluster API supports it. The facts are in lifecycle.yaml and flags.yaml,
+// and the config file can add to them.
 package lifecycle
 
 import (
-	_ "embed" // for the data file
+	"cmp"
+	_ "embed" // for the data files
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,14 +18,21 @@ import (
 	"slipway/internal/fleet"
 )
 
-//go:embed lifecycle.yaml
-var builtIn []byte
+var (
+	//go:embed lifecycle.yaml
+	builtIn []byte
+	//go:embed flags.yaml
+	builtInFlags []byte
+)
 
-// File is the shape of the data file, and of its extension in the config.
+// File is the shape of the data files, and of their extension in the config.
 // Versions are text, so that an unquoted 1.30 is not read as 1.3.
 type File struct {
-	Releases    []Release    `yaml:"releases"`
-	RemovedAPIs []RemovedAPI `yaml:"removedApis"`
+	Releases     []Release           `yaml:"releases"`
+	RemovedAPIs  []RemovedAPI        `yaml:"removedApis"`
+	RemovedFlags []RemovedFlags      `yaml:"removedFlags"`
+	ClusterAPI   []ClusterAPIRelease `yaml:"clusterApiReleases"`
+	Anywhere     []AnywhereRelease   `yaml:"eksAnywhereReleases"`
 }
 
 // Release is a minor version's end of support.
@@ -39,41 +49,48 @@ type RemovedAPI struct {
 	Successor  string   `yaml:"successor"` // empty if there is none
 }
 
-// Load returns the built-in facts with the extra ones. An extra entry replaces
-// the built-in one for the same minor, or for the same resource of an API version.
+// Load returns the built-in facts with the extra ones. An extra entry replaces the built-in one
+// for the same minor, resource of an API version, flag of a component, or version of Cluster API.
 func Load(extra File) (fleet.Lifecycle, error) {
 	var base File
-	if err := yaml.Unmarshal(builtIn, &base); err != nil {
+	if err := errors.Join(yaml.Unmarshal(builtIn, &base), yaml.Unmarshal(builtInFlags, &base)); err != nil {
 		return fleet.Lifecycle{}, err
 	}
 	var l fleet.Lifecycle
 	for _, file := range []File{base, extra} {
-		for i, entry := range file.Releases {
-			if err := entry.addTo(&l); err != nil {
-				return fleet.Lifecycle{}, fleet.Errorf(fleet.Invalid, "entry %d of releases: %v", i+1, err)
-			}
-		}
-		for i, entry := range file.RemovedAPIs {
-			if err := entry.addTo(&l); err != nil {
-				return fleet.Lifecycle{}, fleet.Errorf(fleet.Invalid, "entry %d of removedApis: %v", i+1, err)
-			}
+		if err := cmp.Or(
+			addAll(&l, "releases", file.Releases),
+			addAll(&l, "removedApis", file.RemovedAPIs),
+			addAll(&l, "removedFlags", file.RemovedFlags),
+			addAll(&l, "clusterApiReleases", file.ClusterAPI),
+			addAll(&l, "eksAnywhereReleases", file.Anywhere),
+		); err != nil {
+			return fleet.Lifecycle{}, err
 		}
 	}
 	return l, nil
 }
 
-func (r Release) addTo(l *fleet.Lifecycle) error {
-	v, err := parseMinor("version", r.Version)
-	if err != nil {
-		return err
+type entry interface{ addTo(*fleet.Lifecycle) error }
+
+func addAll[E entry](l *fleet.Lifecycle, key string, entries []E) error {
+	for i, e := range entries {
+		if err := e.addTo(l); err != nil {
+			return fleet.Errorf(fleet.Invalid, "entry %d of %s: %v", i+1, key, err)
+		}
 	}
-	end, err := time.Parse(time.DateOnly, strings.TrimSpace(r.EndOfSupport))
-	if err != nil {
-		return fmt.Errorf("endOfSupport is %q, and must be a date such as 2026-10-27", r.EndOfSupport)
-	}
-	l.Releases = slices.DeleteFunc(l.Releases, func(old fleet.Release) bool { return old.Series == v.Series() })
-	l.Releases = append(l.Releases, fleet.Release{Series: v.Series(), End: end})
 	return nil
+}
+
+func (r Release) addTo(l *fleet.Lifecycle) error {
+	v, badVersion := parseMinor("version", r.Version)
+	end, badEnd := parseDay("endOfSupport", r.EndOfSupport)
+	l.Releases = withRelease(l.Releases, fleet.Release{Series: v.Series(), End: end})
+	return cmp.Or(badVersion, badEnd)
+}
+
+func withRelease(releases []fleet.Release, r fleet.Release) []fleet.Release {
+	return append(slices.DeleteFunc(releases, func(old fleet.Release) bool { return old.Series == r.Series }), r)
 }
 
 var (
@@ -115,4 +132,12 @@ func parseMinor(field, text string) (fleet.Version, error) {
 		return v, fmt.Errorf("%s is %q, and must be a minor version such as 1.34", field, text)
 	}
 	return v, nil
+}
+
+func parseDay(field, text string) (time.Time, error) {
+	day, err := time.Parse(time.DateOnly, strings.TrimSpace(text))
+	if err != nil {
+		return day, fmt.Errorf("%s is %q, and must be a date such as 2026-10-27", field, text)
+	}
+	return day, nil
 }

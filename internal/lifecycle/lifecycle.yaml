@@ -16,6 +16,51 @@ releases:
   - {version: "1.36", endOfSupport: 2027-06-28}
   - {version: "1.37", endOfSupport: 2027-10-28}
 
+# Source: https://github.com/aws/eks-anywhere/blob/main/docs/data/version_support.yml
+# Up to 1.27 it gives no date, but the release of EKS Anywhere that dropped the minor. Those are that release's dates.
+eksAnywhereReleases:
+  - {version: "1.25", endOfStandardSupport: 2024-06-28}
+  - {version: "1.26", endOfStandardSupport: 2024-10-30}
+  - {version: "1.27", endOfStandardSupport: 2025-02-28}
+  - {version: "1.28", endOfStandardSupport: 2024-12-31, endOfExtendedSupport: 2025-12-31}
+  - {version: "1.29", endOfStandardSupport: 2025-04-30, endOfExtendedSupport: 2026-04-30}
+  - {version: "1.30", endOfStandardSupport: 2025-08-31, endOfExtendedSupport: 2026-08-31}
+  - {version: "1.31", endOfStandardSupport: 2025-12-31, endOfExtendedSupport: 2026-12-31}
+  - {version: "1.32", endOfStandardSupport: 2026-04-30, endOfExtendedSupport: 2027-04-30}
+  - {version: "1.33", endOfStandardSupport: 2026-08-31, endOfExtendedSupport: 2027-08-31}
+  - {version: "1.34", endOfStandardSupport: 2026-12-31, endOfExtendedSupport: 2027-12-31}
+  - {version: "1.35", endOfStandardSupport: 2027-04-30, endOfExtendedSupport: 2028-04-30}
+  - {version: "1.36", endOfStandardSupport: 2027-08-31, endOfExtendedSupport: 2028-08-31}
+
+# The minors that a workload cluster may have. An entry holds from its patch on, within that release of Cluster API.
+# Source: docs/book/src/reference/versions.md of https://github.com/kubernetes-sigs/cluster-api, on each release branch and at v1.14.2
+clusterApiReleases:
+  - {version: v1.3.0, oldest: "1.18", newest: "1.26"}
+  - {version: v1.4.0, oldest: "1.21", newest: "1.26"}
+  - {version: v1.4.2, oldest: "1.21", newest: "1.27"}
+  - {version: v1.5.0, oldest: "1.22", newest: "1.27"}
+  - {version: v1.5.1, oldest: "1.22", newest: "1.28"}
+  - {version: v1.6.0, oldest: "1.23", newest: "1.28"}
+  - {version: v1.6.1, oldest: "1.23", newest: "1.29"}
+  - {version: v1.7.0, oldest: "1.24", newest: "1.29"}
+  - {version: v1.7.1, oldest: "1.24", newest: "1.30"}
+  - {version: v1.8.0, oldest: "1.25", newest: "1.30"}
+  - {version: v1.8.1, oldest: "1.25", newest: "1.31"}
+  - {version: v1.9.0, oldest: "1.26", newest: "1.31"}
+  - {version: v1.9.1, oldest: "1.26", newest: "1.32"}
+  - {version: v1.10.0, oldest: "1.27", newest: "1.32"}
+  - {version: v1.10.1, oldest: "1.27", newest: "1.33"}
+  - {version: v1.11.0, oldest: "1.28", newest: "1.33"}
+  - {version: v1.11.1, oldest: "1.28", newest: "1.34"}
+  - {version: v1.12.0, oldest: "1.29", newest: "1.34"}
+  - {version: v1.12.1, oldest: "1.29", newest: "1.35"}
+  - {version: v1.12.8, oldest: "1.29", newest: "1.36"}
+  - {version: v1.13.0, oldest: "1.30", newest: "1.35"}
+  - {version: v1.13.1, oldest: "1.30", newest: "1.36"}
+  - {version: v1.13.6, oldest: "1.30", newest: "1.37"}
+  - {version: v1.14.0, oldest: "1.31", newest: "1.36"}
+  - {version: v1.14.1, oldest: "1.31", newest: "1.37"}
+
 # A successor is one that the minor before the removal already serves: preflight lists objects through it.
 removedApis:
   # Source: https://github.com/kubernetes/website/blob/main/content/en/docs/reference/using-api/deprecation-guide.md
