@@ -31,6 +31,7 @@ func blocked(ctx context.Context, c *kube.Client, pods []kube.Pod, late bool) (f
 	if len(refusing) == 0 {
 		return nothing(nil)
 	}
+	var operated []fleet.Diagnosis
 	for i, b := range refusing {
 		replicas := 0
 		if err := kube.Each(ctx, c, b.Pods(), func(p kube.Pod) {
@@ -40,21 +41,33 @@ func blocked(ctx context.Context, c *kube.Client, pods []kube.Pod, late bool) (f
 		}); err != nil {
 			return nothing(err)
 		}
-		if why := b.Impasse(replicas); why != "" {
-			return refused(b, held[i], true, "It can never allow an eviction: "+why)
+		why := b.Impasse(replicas)
+		if why == "" {
+			continue
+		}
+		switch operator := c.OperatorOf(ctx, b, held[i]); {
+		case operator.Opens:
+			operated = append(operated, refused(fleet.CauseOperatorBudget, b, held[i], late, operator.String()))
+		case operator.Name != "":
+			return found(refused(fleet.CauseDrain, b, held[i], true, operator.String()))
+		default:
+			return found(refused(fleet.CauseDrain, b, held[i], true, "It can never allow an eviction: "+why))
 		}
 	}
-	return refused(refusing[0], held[0], late)
+	if len(operated) > 0 {
+		return found(operated[0])
+	}
+	return found(refused(fleet.CauseDrain, refusing[0], held[0], late))
 }
 
-func refused(b *kube.Budget, p kube.Pod, alarm bool, evidence ...string) (fleet.Diagnosis, bool, error) {
-	return found(fleet.Diagnosis{
-		Cause:    fleet.CauseDrain,
+func refused(cause fleet.Cause, b *kube.Budget, p kube.Pod, alarm bool, evidence ...string) fleet.Diagnosis {
+	return fleet.Diagnosis{
+		Cause:    cause,
 		Summary:  fmt.Sprintf("budget %s blocks the eviction of pod %s from Node %s", b, p, p.Spec.NodeName),
 		Evidence: append(evidence, "It allows no eviction now: "+b.Standing()),
 		Command:  fleet.Kubectl("-n", b.Meta.Namespace, "describe", "poddisruptionbudget", b.Meta.Name),
 		Alarm:    alarm,
-	})
+	}
 }
 
 func doubled(p kube.Pod, covering []*kube.Budget) (fleet.Diagnosis, bool, error) {

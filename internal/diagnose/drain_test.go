@@ -26,6 +26,7 @@ func TestDrain(t *testing.T) {
 	pod, budget, counted := kubetest.Pod, kubetest.Budget, kubetest.Counted
 	tight := list{budget("web", minOne, counted(2, 1, 1))}
 	moving := list{pod("a"), pod("b", elsewhere, kubetest.Pending, kubetest.Unready)}
+	primary := kubetest.OwnedBy("postgresql.cnpg.io/v1", "Cluster")
 	stuck := pod("a", kubetest.Deleted, finalized)
 	volume := list{attachment("w-1", `{}`)}
 	for _, c := range []struct {
@@ -37,6 +38,13 @@ func TestDrain(t *testing.T) {
 		{"nothing is left", list{pod("a", elsewhere)}, tight, list{attachment("w-2", `{}`)}, time.Hour, want{}},
 		{"a budget never allows one", list{pod("a")}, list{budget("web", minOne)}, nil, 0, alarm(fleet.CauseDrain,
 			"budget shop/web blocks the eviction of pod shop/a from Node w-1", "never allow an eviction: minAvailable is 1, of 1 pod", "kubectl -n shop describe poddisruptionbudget web")},
+		{"an operator is about to open it", list{pod("a", primary)}, list{budget("web", minOne)}, nil, patience - 1,
+			calm(fleet.CauseOperatorBudget, "budget shop/web", "CloudNativePG switches over")},
+		{"the operator takes too long", list{pod("a", primary)}, list{budget("web", minOne)}, nil, patience, alarm(fleet.CauseOperatorBudget)},
+		{"the operator cannot open it", list{pod("a")}, list{budget("web", minOne, kubetest.OwnedBy("kafka.strimzi.io/v1", "Kafka"))}, nil, 0,
+			alarm(fleet.CauseDrain, "only with its Drain Cleaner")},
+		{"a hopeless budget comes before an operator's", list{pod("a", primary), pod("c", `{metadata: {labels: {app: db}}}`)},
+			list{budget("web", minOne), budget("db", `{spec: {maxUnavailable: 0, selector: {matchLabels: {app: db}}}}`)}, nil, 0, alarm(fleet.CauseDrain, "budget shop/db")},
 		{"a budget waits for a pod on another Node", moving, tight, nil, patience - 1, calm(fleet.CauseDrain, "needs 1 healthy pod and has 1")},
 		{"it has waited too long", moving, tight, nil, patience, alarm(fleet.CauseDrain)},
 		{"a budget allows one", moving, list{budget("web", minOne, counted(2, 2, 1))}, nil, time.Hour, want{}},

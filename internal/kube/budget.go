@@ -14,7 +14,12 @@ import (
 
 // Budget is a PodDisruptionBudget. Its methods follow the eviction API and the disruption controller.
 type Budget struct {
-	Meta   Meta                             `json:"metadata"`
+	Meta struct {
+		Namespace  string                  `json:"namespace"`
+		Name       string                  `json:"name"`
+		Generation int64                   `json:"generation"`
+		Owners     []metav1.OwnerReference `json:"ownerReferences"`
+	} `json:"metadata"`
 	Spec   policyv1.PodDisruptionBudgetSpec `json:"spec"`
 	Status struct {
 		ObservedGeneration int64      `json:"observedGeneration"`

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"context"
 	"fmt"
 
 	"slipway/internal/fleet"
@@ -22,19 +23,19 @@ type tally struct {
 
 // sample counts pods, and names the first.
 type sample struct {
-	first string
+	first *kube.Pod
 	count int
 }
 
 func (s *sample) add(p kube.Pod) {
 	if s.count++; s.count == 1 {
-		s.first = p.String()
+		s.first = new(p)
 	}
 }
 
 func (s sample) String() string {
 	if s.count == 1 {
-		return "pod " + s.first
+		return "pod " + s.first.String()
 	}
 	return fmt.Sprintf("pod %s and %d more", s.first, s.count-1)
 }
@@ -66,19 +67,29 @@ func (c coverage) add(p kube.Pod) {
 	}
 }
 
-// refusing returns the budgets that can never allow an eviction, and the others that allow none now.
-func (c coverage) refusing() (never, notNow []fleet.Culprit) {
+// refusing returns the budgets that can never allow an eviction, those that an operator opens, and the others that allow none now.
+func (c coverage) refusing(ctx context.Context, client *kube.Client) (never, operated, notNow []fleet.Culprit) {
 	for b, t := range c.tallies {
 		culprit := func(why string, pods sample) fleet.Culprit {
 			return fleet.Culprit{Name: "PodDisruptionBudget " + b.String(), Detail: fmt.Sprintf("%s; it covers %s", why, pods)}
 		}
-		if why := b.Impasse(t.replicas); why != "" && t.guarded.count > 0 {
+		why := b.Impasse(t.replicas)
+		if why == "" || t.guarded.count == 0 {
+			if t.refused.count > 0 {
+				notNow = append(notNow, culprit(b.Standing(), t.refused))
+			}
+			continue
+		}
+		switch operator := client.OperatorOf(ctx, b, *t.guarded.first); {
+		case operator.Opens:
+			operated = append(operated, culprit(operator.String(), t.guarded))
+		case operator.Name != "":
+			never = append(never, culprit(operator.String(), t.guarded))
+		default:
 			never = append(never, culprit(why, t.guarded))
-		} else if t.refused.count > 0 {
-			notNow = append(notNow, culprit(b.Standing(), t.refused))
 		}
 	}
-	return never, notNow
+	return never, operated, notNow
 }
 
 func (c coverage) overlapping() []fleet.Culprit {

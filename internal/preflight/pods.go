@@ -15,6 +15,7 @@ import (
 // checkPods makes every check that needs the pods from one pass over them, and keeps none.
 func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	blocking, doubled := Check{Cause: fleet.CauseBudget}, Check{Cause: fleet.CauseTwoBudgets}
+	operated := Check{Cause: fleet.CauseOperatorBudget} // it has no pass of its own
 	bare, local := Check{Cause: fleet.CauseBarePod}, Check{Cause: fleet.CauseLocalData}
 
 	budgets, err := c.Budgets(ctx)
@@ -31,9 +32,10 @@ func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	}
 
 	if err == nil { // a budget cannot be judged on some of its pods
-		never, notNow := cover.refusing()
+		never, opened, notNow := cover.refusing(ctx, c)
 		blocking.Found(fleet.Blocker, "A drain would wait for ever on "+fleet.Count(len(never), "disruption budget"), never)
 		blocking.Found(fleet.Caution, "No eviction is allowed right now by "+fleet.Count(len(notNow), "disruption budget"), notNow)
+		operated.Found(fleet.Caution, "An operator is expected to open "+fleet.Count(len(opened), "disruption budget")+" during the drain", opened)
 	}
 	doubled.Found(fleet.Blocker, "A drain cannot evict a pod that more than one budget covers", cover.overlapping())
 	bare.Found(fleet.Caution, "A drain would end "+fleet.Count(len(lost.bare), "pod")+" that no controller starts again", lost.bare)
@@ -42,6 +44,7 @@ func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	among := " among the " + fleet.Count(lost.guests, "pod") + " that a drain would move"
 	return slices.Concat(
 		blocking.OrPass("Found no blocking budget, of "+fleet.Count(len(cover.tallies), "disruption budget")+" with pods"),
+		operated.results,
 		doubled.OrPass("Found no pod with two budgets"+among),
 		bare.OrPass("Found no pod without a controller"+among),
 		local.OrPass("Found no local data"+among),

@@ -46,3 +46,8 @@ func patched(object string, patches []string) string {
 	}
 	return string(text)
 }
+
+// OwnedBy is the patch that gives a pod or a budget a controller named "db".
+func OwnedBy(apiVersion, kind string) string {
+	return fmt.Sprintf(`{metadata: {ownerReferences: [{apiVersion: %s, kind: %s, name: db, controller: true}]}}`, apiVersion, kind)
+}
