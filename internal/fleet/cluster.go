@@ -167,16 +167,3 @@ type Report struct {
 	Fingerprint   Fingerprint `json:"fingerprint,omitzero"`    // of the kubeconfig that it was read with
 	ImportProblem string      `json:"importProblem,omitempty"` // why that was not the one of its import
 }
-
-// Node is a Kubernetes Node.
-type Node struct {
-	Name         string `json:"name"`
-	ControlPlane bool   `json:"controlPlane"`
-	Version      string `json:"version"`
-	Ready        bool   `json:"ready"`
-	Cordoned     bool   `json:"cordoned"`
-	Address      string `json:"address,omitempty"` // its internal IP
-
-	Manager Manager `json:"manager,omitempty"`
-	Pool    string  `json:"pool,omitempty"` // its node group or its NodePool
-}
