@@ -78,13 +78,26 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources:
       - awsmachinetemplates
+      - azuremachinetemplates
       - cloudstackmachinetemplates
       - devmachinetemplates
       - dockermachinetemplates
+      - gcpmachinetemplates
+      - hcloudmachinetemplates
+      - kubevirtmachinetemplates
+      - metal3machinetemplates
       - nutanixmachinetemplates
+      - openstackmachinetemplates
+      - proxmoxmachinetemplates
       - tinkerbellmachinetemplates
       - vspheremachinetemplates
     verbs: [get, create]
+  - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
+    resources: [vspheremachinetemplates]
+    verbs: [get, create]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsmachinepools, azuremachinepools, dockermachinepools, gcpmachinepools]
+    verbs: [get, list, patch]
   - apiGroups: [anywhere.eks.amazonaws.com]
     resources: [cloudstackmachineconfigs, nutanixmachineconfigs, tinkerbellmachineconfigs, vspheremachineconfigs]
     verbs: [get, create]
@@ -117,13 +130,26 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources:
       - awsmachinetemplates
+      - azuremachinetemplates
       - cloudstackmachinetemplates
       - devmachinetemplates
       - dockermachinetemplates
+      - gcpmachinetemplates
+      - hcloudmachinetemplates
+      - kubevirtmachinetemplates
+      - metal3machinetemplates
       - nutanixmachinetemplates
+      - openstackmachinetemplates
+      - proxmoxmachinetemplates
       - tinkerbellmachinetemplates
       - vspheremachinetemplates
     verbs: [get, list, watch]
+  - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
+    resources: [vspheremachinetemplates]
+    verbs: [get, list, watch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsmachinepools, azuremachinepools, dockermachinepools, gcpmachinepools]
+    verbs: [get, list]
   - apiGroups: [anywhere.eks.amazonaws.com]
     resources: [cloudstackmachineconfigs, nutanixmachineconfigs, tinkerbellmachineconfigs, vspheremachineconfigs]
     verbs: [get, list, watch]

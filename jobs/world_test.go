@@ -86,7 +86,7 @@ func openWorld(t testing.TB, adjust ...func(*world)) *world {
 	w.cloud = cloud
 	w.network = cloud
 	w.options = ClusterOptions{
-		Key: testkit.Must(auth.ReadKeyFile(filepath.Join(dir, "key"))), Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(),
+		Key: testkit.Must(auth.ReadKeyFile(filepath.Join(dir, "key"))), Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(nil),
 		Vault: cloud, Interval: time.Hour, Timeout: patience,
 	}
 	for _, change := range adjust {

@@ -92,7 +92,7 @@ func startWith(t *testing.T, with setting) *site {
 	onEKS := eks.NewDriver(cloud, 20*time.Millisecond)
 	s.VPCs = jobs.NewVPCs(s.Env, jobs.VPCOptions{Network: cloud, Owner: "slipway", Interval: time.Hour})
 	s.Clusters = jobs.NewClusters(s.Env, jobs.ClusterOptions{
-		Key: testkit.Must(auth.ReadKeyFile(keyFile)), Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(), Vault: cloud, EKS: onEKS, VPCs: s.VPCs,
+		Key: testkit.Must(auth.ReadKeyFile(keyFile)), Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(nil), Vault: cloud, EKS: onEKS, VPCs: s.VPCs,
 		Interval: time.Hour, Timeout: patience,
 	})
 	s.Upgrades = jobs.NewUpgrades(s.Env, s.Clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver(), fleet.AmazonEKS: onEKS})

@@ -25,6 +25,8 @@ type config struct {
 	Freezes    []freezeConfig  `yaml:"freezes"`
 	Policies   []policyConfig  `yaml:"approvalPolicies"`
 
+	MachineTemplates []machineTemplateConfig `yaml:"machineTemplates"`
+
 	OIDC        *oidcConfig `yaml:"oidc"`
 	LocalSignIn *bool       `yaml:"localSignIn"` // nil means true
 
@@ -58,6 +60,9 @@ func (s *server) configure(file io.Reader, getenv func(string) string) (err erro
 		return err
 	}
 	s.lifecycle.ExtendedRate = *s.config.AWS.orDefault().ExtendedRate
+	if s.imageFields, err = s.config.imageFields(); err != nil {
+		return err
+	}
 	if s.rules, err = s.config.rules(); err != nil {
 		return err
 	}

@@ -46,23 +46,23 @@ func (c config) rules() (r fleet.Rules, err error) {
 	if r.Policies, err = readList("approvalPolicies", c.Policies, maxRules, policyConfig.read); err != nil {
 		return r, err
 	}
-	if r.Catalog, err = readList("catalog", c.Catalog, maxCatalog, catalogConfig.read); err != nil {
+	if r.Catalog, err = readList("catalog", c.Catalog, maxCatalog, c.readCatalogEntry); err != nil {
 		return r, err
 	}
 	return r, checkReach(r.Catalog)
 }
 
-func (c catalogConfig) read(e *entry) fleet.CatalogEntry {
-	read := fleet.CatalogEntry{Version: value(e, "version", c.Version, fleet.ParseVersion), Selector: value(e, "selector", c.Selector, parseSelector)}
-	if len(c.Images) > 0 {
+func (c config) readCatalogEntry(item catalogConfig, e *entry) fleet.CatalogEntry {
+	read := fleet.CatalogEntry{Version: value(e, "version", item.Version, fleet.ParseVersion), Selector: value(e, "selector", item.Selector, parseSelector)}
+	if len(item.Images) > 0 {
 		read.Images = map[string]string{}
 	}
-	for _, typed := range slices.Sorted(maps.Keys(c.Images)) {
-		provider := value(e, "images", typed, oneOf("provider", fleet.Providers))
+	for _, typed := range slices.Sorted(maps.Keys(item.Images)) {
+		provider := value(e, "images", typed, c.parseProvider)
 		if read.Images[provider] != "" {
 			e.refuse("images", "%s is listed twice", provider)
 		}
-		if read.Images[provider] = value(e, "images."+provider, c.Images[typed], fleet.CleanImage); read.Images[provider] == "" {
+		if read.Images[provider] = value(e, "images."+provider, item.Images[typed], fleet.CleanImage); read.Images[provider] == "" {
 			e.refuse("images."+provider, "the image is empty")
 		}
 	}

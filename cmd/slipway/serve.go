@@ -24,6 +24,7 @@ import (
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/machineimage"
 	"slipway/internal/notify"
 	"slipway/jobs"
 	"slipway/web"
@@ -44,6 +45,7 @@ type server struct {
 	eksPoll       time.Duration // zero means the default
 	lifecycle     fleet.Lifecycle
 	rules         fleet.Rules
+	imageFields   machineimage.Kinds
 	endpoints     []notify.Endpoint
 	externalURL   string // empty means the address that it listens on
 	signIn        signIn
@@ -189,10 +191,14 @@ func (s *server) wire(env jobs.Env, key *auth.Key, address string) handlers.Serv
 	}
 	onEKS := eks.NewDriver(s.cloud, cmp.Or(s.eksPoll, eks.DefaultPoll))
 	clusters := jobs.NewClusters(env, jobs.ClusterOptions{
-		Key: key, Inspector: kube.Inspector{Pod: s.pod}, Discoverer: eksa.NewDiscoverer(), Vault: s.cloud, EKS: onEKS, VPCs: vpcs,
+		Key: key, Inspector: kube.Inspector{Pod: s.pod}, Discoverer: eksa.NewDiscoverer(s.imageFields), Vault: s.cloud, EKS: onEKS, VPCs: vpcs,
 		Utilities: s.config.Utilities, Interval: s.checkInterval,
 	})
-	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver(), fleet.AmazonEKS: onEKS})
+	anywhere := eksa.NewDriver()
+	anywhere.ImageFields = s.imageFields
+	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{
+		fleet.CAPI: capi.Driver{ImageFields: s.imageFields}, fleet.EKSAnywhere: anywhere, fleet.AmazonEKS: onEKS,
+	})
 	upgrades.StallAfter = s.stallAfter
 	return handlers.Services{
 		Env: env, Accounts: jobs.NewAccounts(env), Clusters: clusters, VPCs: vpcs, Upgrades: upgrades, Rollouts: jobs.NewRollouts(env, upgrades),

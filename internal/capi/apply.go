@@ -42,7 +42,7 @@ func change(step fleet.Step) func(kube.Document) error {
 			return nil
 		}
 		for _, c := range step.Changes {
-			if err := object.Set(c.Field, c.New); err != nil {
+			if err := object.Apply(c); err != nil {
 				return err
 			}
 		}

@@ -8,12 +8,15 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/machineimage"
 )
 
 // Driver upgrades clusters that have a KubeadmControlPlane, by writing to their topmost owner.
 // It keeps no state: each call reads what it needs from the API server.
 type Driver struct {
 	Overseer Overseer // nil for clusters that nothing owns from outside Cluster API
+	// ImageFields are those that the config declares, beside the ones that are built in.
+	ImageFields machineimage.Kinds
 }
 
 // Plan works out every write that the request takes. It stores nothing.
@@ -30,7 +33,11 @@ func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request)
 	if p.objects, err = d.read(ctx, m, t.Cluster.Source); err != nil {
 		return fleet.Plan{}, err
 	}
+	p.imageFields = d.ImageFields
 	plan, err := p.plan(time.Now())
+	if err == nil {
+		err = m.tryImages(ctx, &p, plan)
+	}
 	if err == nil && p.owner != nil {
 		err = m.dryRun(ctx, plan)
 	}

@@ -77,7 +77,7 @@ func TestPlanAndObserveOnlyRead(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		s := simulate(t, apiVersion, small, pinned)
 		s.intercept(func(r *http.Request) int {
-			if r.Method != http.MethodGet {
+			if r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") {
 				t.Errorf("sent %s %s", r.Method, r.URL)
 			}
 			return 0

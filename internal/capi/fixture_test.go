@@ -12,6 +12,8 @@ import (
 	"slipway/internal/testkit"
 )
 
+const infrastructureGroup = "infrastructure.cluster.x-k8s.io"
+
 var noon = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
 
 func ago(d time.Duration) *metav1.Time { return new(metav1.NewTime(noon.Add(-d))) }
@@ -31,7 +33,7 @@ func settled(controlPlaneVersion, workerVersion string) objects {
 
 	cp := &controlPlane{APIVersion: controlPlaneGroup + "/v1beta2", Meta: metaOf("cp"), Status: settledStatus()}
 	cp.Spec.Replicas, cp.Spec.Version, cp.Status.Version = 2, controlPlaneVersion, controlPlaneVersion
-	cp.Spec.MachineTemplate.Spec.Infrastructure = ref{Kind: "AWSMachineTemplate", Name: "cp-template"}
+	cp.Spec.MachineTemplate.Spec.Infrastructure = ref{APIGroup: infrastructureGroup, Kind: "AWSMachineTemplate", Name: "cp-template"}
 	o.controlPlane = cp
 	for i := range 2 {
 		m := joined(fmt.Sprint("cp-", i), controlPlaneVersion)
@@ -45,7 +47,7 @@ func settled(controlPlaneVersion, workerVersion string) objects {
 func (o *objects) addWorkers(name, version string) {
 	d := deployment{APIVersion: kube.ClusterAPIGroup + "/v1beta2", Meta: metaOf(name), Status: settledStatus()}
 	d.Spec.Replicas = 2
-	d.Spec.Template.Spec = machineSpec{Version: version, Infrastructure: ref{Kind: "AWSMachineTemplate", Name: "md-template"}}
+	d.Spec.Template.Spec = machineSpec{Version: version, Infrastructure: ref{APIGroup: infrastructureGroup, Kind: "AWSMachineTemplate", Name: "md-template"}}
 	set := d
 	set.Meta = metaOf(name + "-set")
 	set.Meta.Owners = []kube.Owner{{Kind: deploymentKind, Name: name}}
@@ -60,7 +62,7 @@ func (o *objects) addWorkers(name, version string) {
 // addPool adds the MachinePool pool, which has no replicas.
 func (o *objects) addPool(version string) {
 	pool := machinePool{Meta: metaOf("pool"), Status: groupStatus{ObservedGeneration: 2}}
-	pool.Spec.Template.Spec.Version = version
+	pool.Spec.Template.Spec = machineSpec{Version: version, Infrastructure: ref{APIGroup: infrastructureGroup, Kind: "AWSMachinePool", Name: "asg"}}
 	o.pools = append(o.pools, pool)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/machineimage"
 )
 
 // objects is everything that a management cluster holds about one cluster.
@@ -25,6 +26,8 @@ type objects struct {
 
 	owner    Owner // nil if its groups are written directly
 	overseen bool  // EKS Anywhere owns it
+
+	imageFields machineimage.Kinds
 }
 
 // group is a KubeadmControlPlane, a MachineDeployment or a MachinePool with its machines,

@@ -84,7 +84,8 @@ func (p *Planner) etcdRoll() (roll fleet.Step, template *fleet.Step, err error) 
 		return roll, nil, err
 	}
 	if image := p.Request.Images.Etcd; image != "" {
-		if template, err = p.Reimage(e.Meta.Name, templateAt(e.Spec.Template, e.Meta.Namespace), image, false); err != nil {
+		next, err := p.Reimage(Machines{Name: e.Meta.Name, Template: templateAt(e.Spec.Template, e.Meta.Namespace), Image: image, etcd: true})
+		if template = next.Copy; err != nil {
 			return roll, nil, err
 		}
 	}

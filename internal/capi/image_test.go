@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"slipway/internal/fleet"
 )
@@ -27,16 +27,9 @@ func TestACopyDiffersFromItsTemplateInTheImageAlone(t *testing.T) {
 	t.Parallel()
 	const workflow = `templateOverride: "env:\n  IMG_URL: '%s'\n  PASSWORD: hunter2\nfirmware:\n  IMG_URL: bios\n"`
 	for _, c := range []struct{ name, kind, before, after string }{
-		{"AWS", "AWS", "{ami: {id: old}, instanceType: m5}", "{ami: {id: new}, instanceType: m5}"},
-		{"AWS with no pin", "AWS", "{instanceType: m5}", "{ami: {id: new}, instanceType: m5}"},
 		{"vSphere", "VSphere", "{template: old, numCPUs: 4}", "{template: new, numCPUs: 4}"},
-		{"CloudStack by name", "CloudStack", "template: {name: old}", "template: {name: new}"},
-		{"CloudStack by ID", "CloudStack", "template: {id: old}", "template: {id: new}"},
 		{"CloudStack by both", "CloudStack", "template: {name: old, id: old-id}", "template: {name: new}"},
-		{"Nutanix by name", "Nutanix", "image: {type: name, name: old}", "image: {type: name, name: new}"},
-		{"Nutanix by UUID", "Nutanix", "image: {type: uuid, uuid: old}", "image: {type: uuid, uuid: new}"},
-		{"Docker", "Docker", "customImage: old", "customImage: new"},
-		{"Dev", "Dev", "backend: {docker: {customImage: old}}", "backend: {docker: {customImage: new}}"},
+		{"OpenStack", "OpenStack", "image: {filter: {name: old}}", "image: {filter: {name: new}}"},
 		{"Tinkerbell", "Tinkerbell", fmt.Sprintf(workflow, "old"), fmt.Sprintf(workflow, "new")},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -68,7 +61,7 @@ func TestATemplateWithNoPlaceForTheImageIsRefused(t *testing.T) {
 	t.Parallel()
 	const kind = "AWSMachineTemplate"
 	for _, odd := range []template{{Kind: kind}, templateOf(t, kind, "odd", "ami: text")} {
-		_, err := odd.copyFor(fleet.Step{Changes: odd.imageChanges(templateAt(ref{Kind: kind}, "").Fields, "new")})
+		_, err := odd.copyFor(fleet.Step{Changes: []fleet.Change{{Field: "spec.template.spec.ami.id", New: "ami-1"}}})
 		expectError(t, err, fleet.Refused, "has no place for spec.template.spec.ami.id")
 	}
 }

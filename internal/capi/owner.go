@@ -63,6 +63,8 @@ type Edits struct {
 type Edit struct {
 	Copy    *fleet.Step // creates the template that it switches to, if any
 	Changes []fleet.Change
+	// Reimages is set if the group's machines are replaced even if their version stays.
+	Reimages bool
 }
 
 // adopt gives the objects their topmost owner.
@@ -99,7 +101,7 @@ func (p *Planner) throughOwner(groups []group) error {
 		p.addCopy(fleet.PhaseControlPlane, e.ControlPlane.Copy)
 	} else {
 		start.Changes, start.Awaits = append(start.Changes, e.Etcd.Changes...), p.etcd.ref()
-		if e.Etcd.Copy != nil {
+		if e.Etcd.Reimages {
 			start.Replaces = p.etcdMembers()
 		}
 		p.addCopy(fleet.PhaseEtcd, e.Etcd.Copy)
@@ -135,7 +137,7 @@ func (p *Planner) throughOwner(groups []group) error {
 
 // awaiting has a step that writes to the owner wait for a group.
 func awaiting(step fleet.Step, g group, edit Edit) fleet.Step {
-	if step.Awaits = g.ref; edit.Copy != nil {
+	if step.Awaits = g.ref; edit.Reimages {
 		step.Replaces = []string{g.spec.Infrastructure.Name}
 	}
 	return step

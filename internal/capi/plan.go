@@ -3,7 +3,6 @@ package capi
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -24,12 +23,14 @@ type Planner struct {
 	settled  fleet.Step
 	left     []string // the groups that stay as they are
 	warnings []string
-	images   []fleet.Image
-	unnamed  []string // pinned images for which the request names no successor
+	imageNotes
 }
 
 func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 	groups, err := p.check(now)
+	if err == nil {
+		err = p.checkTemplates(groups)
+	}
 	if err != nil {
 		return fleet.Plan{}, err
 	}
@@ -44,15 +45,11 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 	p.add(fleet.PhaseVerify, "Verify every Node", p.settled)
 
 	plan := fleet.Plan{To: p.target(), HoldWorkers: p.Request.HoldWorkers, Steps: p.steps}
-	if err := p.checkVersions(groups); err != nil {
+	if err := cmp.Or(p.checkVersions(groups), p.checkImages()); err != nil {
 		return fleet.Plan{}, err
 	}
-	switch {
-	case len(p.unnamed) > 0:
-		return fleet.Plan{}, fleet.Errorf(fleet.Invalid,
-			"name the machine image for %s, or new machines would boot the old kubelet: %s", plan.To, fleet.Enumerate(p.unnamed))
-	case !slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 }):
-		return fleet.Plan{}, fleet.Errorf(fleet.Invalid, "the cluster is already at %s, so there is nothing to change", plan.To)
+	if !slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 }) {
+		return fleet.Plan{}, p.nothingToChange(groups)
 	}
 	for _, g := range groups {
 		if !p.leaves(g) {
@@ -60,11 +57,19 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 		}
 	}
 	p.warnOfHealth(groups, now)
-	plan.Warnings, plan.Images = p.warnings, p.images
+	plan.Warnings, plan.Images, plan.Unseen, plan.Templates = p.warnings, p.images, p.unseen, p.templates
 	if err := p.finish(); err != nil {
 		return fleet.Plan{}, err
 	}
 	return plan, nil
+}
+
+// nothingToChange names what the plan leaves out, since that may be what the request was for.
+func (p *Planner) nothingToChange(groups []group) error {
+	if slices.ContainsFunc(groups, p.leaves) {
+		return fleet.Errorf(fleet.Invalid, "the cluster is already at %s, so there is nothing to change; %s", p.target(), strings.Join(p.warnings, "; "))
+	}
+	return fleet.Errorf(fleet.Invalid, "the cluster is already at %s, so there is nothing to change", p.target())
 }
 
 // finish tells each step what only the whole plan knows.
@@ -125,15 +130,23 @@ func (p *Planner) roll(g group, also ...fleet.Change) error {
 		roll.Changes = []fleet.Change{{Field: versionField(g.ref.Kind), Old: g.spec.Version, New: version}}
 	}
 
-	image := p.imageOf(g)
-	template, err := p.Reimage(g.ref.Name, templateAt(g.spec.Infrastructure, g.ref.Namespace), image, g.spec.Version != version)
-	if template != nil {
-		roll.Changes = append(roll.Changes, fleet.Change{Field: g.templateField, Old: g.spec.Infrastructure.Name, New: template.Object.Name})
+	var next Reimaged
+	var err error
+	if m := p.machinesOf(g); m.pool && !m.Template.isTemplate() {
+		err = p.reimagePool(g, m)
+	} else {
+		next, err = p.Reimage(m)
+	}
+	if err != nil || p.leaves(g) {
+		return err
+	}
+	if next.Template != "" {
+		roll.Changes = append(roll.Changes, fleet.Change{Field: g.templateField, Old: g.spec.Infrastructure.Name, New: next.Template})
 	}
 	roll.Changes = append(roll.Changes, also...)
-	p.addCopy(phase, template)
+	p.addCopy(phase, next.Copy)
 	p.add(phase, p.title(g, roll), roll)
-	return err
+	return nil
 }
 
 func (p *Planner) title(g group, step fleet.Step) string {
@@ -158,39 +171,6 @@ func (p *Planner) addCopy(phase fleet.PhaseName, step *fleet.Step) {
 }
 
 func (p *Planner) checkCNI() { p.add(fleet.PhaseCNI, "Check the CNI", p.settled) }
-
-// imageOf returns the image that the request names for a group, or "".
-func (p *Planner) imageOf(g group) string {
-	if g.isControlPlane() {
-		return strings.TrimSpace(cmp.Or(p.Request.Images.ControlPlane, p.Request.Images.Default))
-	}
-	// A pool has no template to copy, and that is no reason to refuse the other groups their image.
-	if g.ref.Kind == poolKind {
-		return strings.TrimSpace(p.workerImage(g))
-	}
-	return strings.TrimSpace(cmp.Or(p.workerImage(g), p.Request.Images.Default))
-}
-
-// workerImage prefers the entry under the group's full name.
-func (p *Planner) workerImage(g group) string {
-	images := p.Request.Images.Workers
-	for _, name := range slices.Sorted(maps.Keys(images)) {
-		if p.means(name, g) {
-			return cmp.Or(images[g.ref.Name], images[name])
-		}
-	}
-	return ""
-}
-
-// Deployment returns the key in Edits.Workers of the named MachineDeployment, and the image that the request names for it.
-func (p *Planner) Deployment(name string) (key, image string, err error) {
-	i := slices.IndexFunc(p.deployments, func(d deployment) bool { return d.Meta.Name == name })
-	if i < 0 {
-		return "", "", fleet.Errorf(fleet.Conflict, "%s %s does not exist yet: ask again once the cluster has settled", deploymentKind, fleet.Quote(name))
-	}
-	g := p.deployments[i].group(deploymentKind)
-	return g.ref.String(), p.imageOf(g), nil
-}
 
 // HasManagedEtcd reports whether the cluster has an EtcdadmCluster.
 func (p *Planner) HasManagedEtcd() bool { return p.etcd != nil }

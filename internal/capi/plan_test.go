@@ -152,7 +152,6 @@ func TestThePlannerGoesOn(t *testing.T) {
 		edit    func(*Planner)
 		warning string // "" means none
 	}{
-		{"for an unknown provider", func(p *Planner) { p.provide(t, "FakeMachineTemplate", "") }, "FakeMachineTemplate md-template is of an unknown provider"},
 		{"when asked to keep a pinned image", func(p *Planner) {
 			p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}")
 			p.Request.Images.Default = "ami-1"
@@ -218,7 +217,7 @@ func TestOneObjectInGitTurnsEveryWriteIntoACommit(t *testing.T) {
 func TestTheVersionAndTheTemplateChangeInOneStep(t *testing.T) {
 	t.Parallel()
 	p := newPlanner(t)
-	p.Request.Images = fleet.Images{Default: "unused", ControlPlane: " ami-cp\n", Workers: map[string]string{"md": "ami-md"}}
+	p.Request.Images = fleet.Images{Default: "ami-unused", ControlPlane: " ami-cp\n", Workers: map[string]string{"md": "ami-md"}}
 	plan := p.mustPlan(t)
 	expectTitles(t, plan, "Copy the template of cp", "Roll the control plane", "Check the CNI", "Copy the template of md", "Roll md", "Verify every Node")
 

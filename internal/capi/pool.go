@@ -2,6 +2,7 @@ package capi
 
 import (
 	"slices"
+	"strings"
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -54,5 +55,59 @@ func (p *Planner) leavePools() error {
 			}
 		}
 	}
+	return nil
+}
+
+// isTemplate tells a template from the infrastructure of a MachinePool, which is changed in place.
+func (t Template) isTemplate() bool { return strings.HasSuffix(t.Kind, "Template") }
+
+// reimagePool adds the step that sets the image on a pool's infrastructure object, or leaves the pool out.
+// The image goes first: with a pinned one, a new version replaces no instance, so its gate would never open.
+func (p *Planner) reimagePool(g group, m Machines) error {
+	if m.ownTemplate != "" {
+		return fleet.Errorf(fleet.Invalid, "%s has no machine template to switch, only its %s: name an image for it", g.ref, m.Template)
+	}
+	// Only a Node's kubelet tells an old instance from a new one.
+	if !m.Moves && len(g.machines) >= g.replicas && !slices.ContainsFunc(g.machines, func(n *machine) bool { return !runs(n, g.spec.Version) }) {
+		if m.Image != "" {
+			return fleet.Errorf(fleet.Invalid, "every Node of %s is at %s, so Slipway could not tell when a new image alone has reached them: raise the version too", g.ref, p.target())
+		}
+		if p.Request.Images.Default != "" {
+			p.Warn("%s keeps its image: every Node of it is at %s, so Slipway could not tell when a new one has reached them", g.ref, p.target())
+		}
+		return nil
+	}
+
+	noted := p.imageNotes
+	leave := func(why string) error {
+		p.imageNotes = noted
+		p.leave(g, why)
+		return nil
+	}
+	c, err := p.choose(m, true)
+	switch {
+	case fleet.CodeOf(err) == fleet.Refused:
+		return leave("Slipway may not read its image: " + fleet.MessageOf(err))
+	case err != nil:
+		return err
+	case m.Moves && c.pin.Image != "" && c.image == "":
+		return leave(m.Template.String() + " pins " + fleet.Quote(c.pin.Image) + ", and the request names no image for it")
+	case len(c.changes) == 0:
+		p.keepsImage(m, c)
+		return nil
+	}
+	step := fleet.Step{Object: m.Template.found(c.from), Changes: c.changes}
+	if p.git() == "" {
+		if err := p.mayPatch(step.Object); fleet.CodeOf(err) == fleet.Refused {
+			return leave("Slipway may not patch " + m.Template.String() + ": " + fleet.MessageOf(err))
+		} else if err != nil {
+			return err
+		}
+	}
+	if c.from.get("spec.refreshPreferences.disable") == "true" {
+		p.Warn("%s has its instance refresh disabled, so the roll of %s waits until you replace each instance", m.Template, g.ref.Name)
+	}
+	p.add(fleet.PhaseWorkers, "Set the image of "+g.ref.Name, step)
+	p.poolImages = append(p.poolImages, step.Object)
 	return nil
 }

@@ -32,19 +32,6 @@ func TestAPoolIsJudgedByItsNodesWhateverItsCountsSay(t *testing.T) {
 	}
 }
 
-func TestTheDefaultImagePassesAPoolByAndItsOwnIsRefused(t *testing.T) {
-	t.Parallel()
-	plan := func(images fleet.Images) error {
-		p := newPlanner(t)
-		p.addPool(oldVersion)
-		p.Request.Images = images
-		_, err := p.plan(noon)
-		return err
-	}
-	check(t, plan(fleet.Images{Default: "new"}))
-	expectError(t, plan(fleet.Images{Workers: map[string]string{"pool": "new"}}), fleet.Invalid, "cannot set one for pool")
-}
-
 func TestAStoredPlanThatNamesNoPoolsRunsPastThem(t *testing.T) {
 	t.Parallel()
 	before, after := settled(oldVersion, oldVersion), settled(newVersion, newVersion)

@@ -33,8 +33,12 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 		return nil, err
 	}
 	results := []fleet.Result{o.settledResult(time.Now()), preflight.Skew(plan.To, o.kubelets(nodes), err), preflight.Images(plan), permitted}
+	missing, err := m.missingTemplates(ctx, plan)
+	if err != nil {
+		return nil, err
+	}
 	own, err := preflight.Workload(ctx, workload, removed)
-	return append(results, own...), err
+	return slices.Concat(results, missing, own), err
 }
 
 // settledResult blocks on the control plane and etcd. A sick worker is replaced by the roll, so the cluster's own check only warns of it.

@@ -1,77 +1,160 @@
 package capi
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"slipway/internal/fleet"
+	"slipway/internal/machineimage"
 )
 
 // Template names an object that machines are made from.
-type Template struct {
-	APIGroup, Kind, Namespace, Name string
-	// Fields are where it can pin an image. They are nil for an unknown provider.
-	Fields []string
-}
+type Template struct{ APIGroup, Kind, Namespace, Name string }
 
 func (t Template) String() string { return fleet.Quote(t.Kind + " " + t.Name) }
 
 func templateAt(r ref, namespace string) Template {
-	t := Template{APIGroup: r.group(), Kind: r.Kind, Namespace: namespace, Name: r.Name}
-	for _, field := range imageFields[r.Kind] {
-		t.Fields = append(t.Fields, templatePrefix+field)
-	}
-	return t
+	return Template{APIGroup: r.group(), Kind: r.Kind, Namespace: namespace, Name: r.Name}
 }
 
-// Reimage returns the step that copies a template with a new image, or nil if the machines of
-// the user need no copy. Templates are immutable, and a roll follows from a new name.
-func (p *Planner) Reimage(user string, from Template, image string, versionMoves bool) (*fleet.Step, error) {
-	if from.Fields == nil {
-		if image != "" {
-			return nil, fleet.Errorf(fleet.Invalid, "Slipway does not know where %s keeps its image, so it cannot set one for %s", from, user)
-		}
-		if versionMoves {
-			p.Warn("%s is of an unknown provider: if it pins an image, the new machines of %s will boot the old kubelet", from, user)
-		}
-		return nil, nil
-	}
-	original, err := p.fetch(user, from)
-	if err != nil {
-		return nil, err
-	}
+// found returns the reference to the object that was read under this name.
+func (t Template) found(object template) fleet.Ref {
+	return fleet.Ref{APIVersion: object.APIVersion, Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, UID: object.Meta.UID}
+}
 
-	if image == "" && versionMoves && original.imageChanges(from.Fields, "")[0].Old != "" {
-		image = p.catalogImage(from)
+// Reimaged is how a group comes by its new image. It is zero if the group keeps its template.
+type Reimaged struct {
+	Template string      // the name of the one to switch to
+	Copy     *fleet.Step // creates it, unless the user did
+	Image    string      // what it pins, if that is known and new
+}
+
+// Reimage works out the template that the machines switch to. Templates are immutable, and a roll follows from a new name.
+func (p *Planner) Reimage(m Machines) (Reimaged, error) {
+	if m.ownTemplate != "" {
+		return p.useTemplate(m)
 	}
-	p.noteImage(user, image)
-	changes := original.imageChanges(from.Fields, image)
-	switch pinned := changes[0].Old; {
-	case !fits(changes[0]):
-		return nil, fleet.Errorf(fleet.Invalid, "the image %q has a character that %s cannot hold", fleet.Quote(image), from)
-	case image != "" && pinned == "" && changes[0].Field == templatePrefix+tinkerbellField:
-		return nil, fleet.Errorf(fleet.Invalid, "%s has no IMG_URL in its templateOverride for the image to replace", from)
-	case image == "" || image == pinned:
-		p.keepsImage(user, pinned, image, versionMoves)
-		return nil, nil
+	c, err := p.choose(m, true)
+	if err != nil || len(c.changes) == 0 {
+		p.keepsImage(m, c)
+		return Reimaged{}, err
 	}
-	source := fleet.Ref{APIVersion: original.APIVersion, Kind: from.Kind, Namespace: from.Namespace, Name: from.Name, UID: original.Meta.UID}
+	source := m.Template.found(c.from)
 	created := source
-	created.Name, created.UID = copyName(source, p.target(), image), ""
-	return &fleet.Step{Title: "Copy the template of " + user, Object: created, CopyOf: source, Changes: changes}, nil
+	created.Name, created.UID = copyName(source, p.target(), newValues(c.changes)), ""
+	step := &fleet.Step{Title: "Copy the template of " + m.Name, Object: created, CopyOf: source, Changes: c.changes}
+	return Reimaged{Template: created.Name, Copy: step, Image: c.image}, nil
 }
 
-func (p *Planner) catalogImage(t Template) string {
-	return p.Request.Images.ByProvider[fleet.ProviderOf(t.Kind)]
+// choice is the image that a group is to have.
+type choice struct {
+	from    template
+	pin     machineimage.Pin // what the template has now
+	image   string           // empty if the request has none for the group
+	changes []fleet.Change   // none if the template has that image
+}
+
+// choose picks the group's own image, or else the default, or else the catalog's.
+func (p *Planner) choose(m Machines, fromCatalog bool) (c choice, err error) {
+	field, known := p.imageFields.Of(m.Template.APIGroup, m.Template.Kind)
+	if field.Settable() {
+		if c.from, err = p.fetch(m.Name, m.Template); err != nil {
+			return c, err
+		}
+	}
+	c.pin = machineimage.Pin{Unknown: "is of a provider that Slipway does not know"}
+	if known {
+		c.pin = field.Read(c.from.document())
+	}
+
+	image, pinned := m.Image, c.pin.Image != ""
+	if image == "" && (pinned || !m.pool) { // a pool that looks its image up goes on doing so
+		image = strings.TrimSpace(p.Request.Images.Default)
+	}
+	if image == "" && pinned && m.Moves && fromCatalog {
+		image = p.Request.Images.ByProvider[fleet.ProviderOf(m.Template.Kind)]
+	}
+	switch {
+	case image == "":
+		p.noteUnseen(m, c.pin)
+		return c, nil
+	case c.pin.Unknown != "" || !field.Settable():
+		return c, fleet.Errorf(fleet.Invalid, "Slipway does not know where %s keeps its image, so it cannot set one for %s: it %s. To go on, %s",
+			m.Template, m.Name, cmp.Or(c.pin.Unknown, c.pin.Assumed), m.waysOn())
+	}
+
+	changes, after, err := field.Changes(c.from.document(), image)
+	if err != nil {
+		return c, fleet.Errorf(fleet.Invalid, "%q cannot be the image of %s, for %s: %s", fleet.Quote(image), m.Template, m.Name, fleet.MessageOf(err))
+	}
+	c.image, c.changes = after.Image, changes
+	p.noteImage(m, c.image)
+	if m.Image == "" {
+		p.defaulted = append(p.defaulted, defaulted{m, c})
+	}
+	return c, nil
+}
+
+// useTemplate switches the machines to a template that the user made.
+func (p *Planner) useTemplate(m Machines) (r Reimaged, err error) {
+	named := m.Template
+	named.Name = m.ownTemplate
+	object, err := p.template(named)
+	switch {
+	case fleet.CodeOf(err) == fleet.NotFound:
+		return r, fleet.Errorf(fleet.Invalid, "%s makes its machines from a %s, and the namespace %s has none named %s",
+			m.Name, fleet.Quote(named.Kind), named.Namespace, named.Name)
+	case fleet.CodeOf(err) == fleet.Refused:
+		return r, fleet.Errorf(fleet.Refused, "Slipway must be able to get %s, to see that it exists: %s", named, fleet.MessageOf(err))
+	case err != nil:
+		return r, err
+	}
+	if named != m.Template {
+		r.Template, p.templates = named.Name, append(p.templates, named.found(object))
+	}
+
+	pin := machineimage.Pin{Assumed: "was named in the request, and Slipway cannot read its image"}
+	field, _ := p.imageFields.Of(named.APIGroup, named.Kind)
+	if field.Settable() && field.Read(object.document()).Unknown == "" {
+		pin = field.Read(object.document())
+	}
+	if pin.Image == "" {
+		m.Template = named
+		p.noteUnseen(m, pin)
+		return r, nil
+	}
+	p.noteImage(m, pin.Image)
+	// The old template may be gone, which is one reason to name another.
+	old, err := p.template(m.Template)
+	if err != nil && fleet.CodeOf(err) != fleet.NotFound {
+		return r, err
+	}
+	if field.Read(old.document()).Image == pin.Image {
+		p.keepsImage(m, choice{pin: pin, image: pin.Image})
+	} else {
+		r.Image = pin.Image
+	}
+	return r, nil
 }
 
 // noteImage has preflight check an image's name. The members of an etcd that rolls by itself run no kubelet.
-func (p *Planner) noteImage(user, image string) {
-	if image != "" && (p.etcd == nil || user != p.etcd.Meta.Name) {
-		p.images = append(p.images, fleet.Image{Of: user, Name: fleet.Quote(image)})
+func (p *Planner) noteImage(m Machines, image string) {
+	if !m.etcd || p.owner != nil {
+		p.images = append(p.images, fleet.Image{Of: m.Name, Name: fleet.Quote(image)})
+	}
+}
+
+// noteUnseen tells preflight of a new version whose image it cannot check.
+func (p *Planner) noteUnseen(m Machines, pin machineimage.Pin) {
+	switch {
+	case !m.Moves:
+	case pin.Unknown != "":
+		p.unseen = append(p.unseen, fleet.UnseenImage{Of: m.Name, Why: fmt.Sprintf("%s %s; %s", m.Template, pin.Unknown, m.waysOn())})
+	case pin.Assumed != "":
+		p.unseen = append(p.unseen, fleet.UnseenImage{Of: m.Name, Why: fmt.Sprintf("%s %s", m.Template, pin.Assumed), Vouched: true})
 	}
 }
 
@@ -84,16 +167,22 @@ func (p *Planner) fetch(user string, from Template) (template, error) {
 }
 
 // keepsImage notes that a pinned image would outlast the version that it was built for.
-func (p *Planner) keepsImage(user, pinned, asked string, versionMoves bool) {
+func (p *Planner) keepsImage(m Machines, c choice) {
 	switch {
-	case !versionMoves || pinned == "":
-	case asked == "" && p.owner == nil && slices.ContainsFunc(p.pools, func(pool machinePool) bool { return pool.Meta.Name == user }):
-		p.unnamed = append(p.unnamed, fmt.Sprintf("%s pins %s (a %s takes no default, so it needs its own entry)", user, fleet.Quote(pinned), poolKind))
-	case asked == "":
-		p.unnamed = append(p.unnamed, fmt.Sprintf("%s pins %s", user, fleet.Quote(pinned)))
+	case !m.Moves || c.pin.Image == "":
+	case c.image == "":
+		p.unnamed = append(p.unnamed, fmt.Sprintf("%s pins %s", m.Name, fleet.Quote(c.pin.Image)))
 	default:
-		p.Warn("%s keeps the image %s: its machines must install the new kubelet when they boot", user, fleet.Quote(pinned))
+		p.Warn("%s keeps the image %s: its machines must install the new kubelet when they boot", m.Name, fleet.Quote(c.pin.Image))
 	}
+}
+
+func newValues(changes []fleet.Change) string {
+	values := make([]string, len(changes))
+	for i, c := range changes {
+		values[i] = c.New
+	}
+	return strings.TrimSpace(strings.Join(values, "\n"))
 }
 
 var (

@@ -28,7 +28,7 @@ func (o objects) source(now time.Time) fleet.Source {
 			Kind: g.ref.Kind, Name: g.ref.Name, ControlPlane: g.isControlPlane(),
 			Version: fleet.Quote(g.spec.Version), Replicas: g.replicas, Ready: g.status.Ready, Rolling: i < len(judged) && g.rolling(now) != "",
 			TemplateKind: g.spec.Infrastructure.Kind, Template: g.spec.Infrastructure.Name,
-			TakesImage: imageFields[g.spec.Infrastructure.Kind] != nil,
+			TakesImage: o.imageFields.Settable(g.spec.Infrastructure.group(), g.spec.Infrastructure.Kind),
 		}
 		if described.Rolling {
 			described.Machines = g.tiles(now)

@@ -99,8 +99,8 @@ func TestTheImageOfEtcdIsNotHeldToTheVersionOfKubernetes(t *testing.T) {
 	t.Parallel()
 	p := newPlanner(t)
 	p.addEtcd()
-	p.noteImage("etcd", "kube-v1.30.1")
-	p.noteImage("md", "kube-v1.34.1")
+	p.noteImage(p.Etcd(), "kube-v1.30.1")
+	p.noteImage(Machines{Name: "md"}, "kube-v1.34.1")
 	if len(p.images) != 1 || p.images[0].Of != "md" {
 		t.Errorf("got %+v", p.images)
 	}

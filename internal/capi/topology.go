@@ -151,6 +151,10 @@ func (t topology) Edits(p *Planner) (Edits, error) {
 
 	e.ControlPlane.Changes = slices.DeleteFunc(images.changes, func(c fleet.Change) bool { return c.Old == c.New })
 	if len(e.ControlPlane.Changes) > 0 && e.Version.Old == version {
+		// With all the workers still held, as after a bad image, the change reaches the control plane alone.
+		if e.ControlPlane.Reimages = slices.Equal(images.unheld, []string{t.controlPlane.Meta.Name}); e.ControlPlane.Reimages {
+			return e, nil
+		}
 		return e, fleet.Errorf(fleet.Invalid, "a topology holds back only a new version, so a new image alone would roll every group at once: raise the version too")
 	}
 	return e, nil

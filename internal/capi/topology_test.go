@@ -15,7 +15,7 @@ import (
 func classPlanner(t *testing.T, variables ...variable) *Planner {
 	t.Helper()
 	p := newPlanner(t)
-	p.provide(t, "AWSMachineTemplate", "ami: {id: old}")
+	p.provide(t, "VSphereMachineTemplate", "template: old")
 	p.cluster.Spec.Topology = &topologySpec{Class: "standard", Version: oldVersion, Variables: variables}
 	p.cluster.Spec.Topology.Workers.Deployments = []entry{{Name: "md"}}
 	p.deployments[0].Meta.Labels["topology.cluster.x-k8s.io/deployment-name"] = "md"
@@ -46,7 +46,7 @@ func TestACatalogsImageServesAVariableAndLeavesAClassThatSetsItsOwnAlone(t *test
 	want := fleet.Change{Field: "spec.topology.variables[name=ami].value", Old: "old", New: "listed"}
 	for variables, changed := range map[variable]bool{{"ami", "old"}: true, {"region", "eu"}: false} {
 		p := classPlanner(t, variables)
-		p.Request.Images.ByProvider = map[string]string{"aws": "listed"}
+		p.Request.Images.ByProvider = map[string]string{"vsphere": "listed"}
 		if changes := p.mustPlan(t).Steps[0].Changes; slices.Contains(changes, want) != changed {
 			t.Errorf("with the variable %v, the changes are %v", variables, changes)
 		}

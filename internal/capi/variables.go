@@ -1,8 +1,12 @@
 package capi
 
 import (
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -14,16 +18,26 @@ type variable struct {
 	Value any    `json:"value"`
 }
 
-// holding returns the path of each field in value that has the text.
-func holding(text, path string, value any) (paths []string) {
-	if fields, ok := value.(map[string]any); ok {
-		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			paths = append(paths, holding(text, path+kube.Key(key), fields[key])...)
+// namesAnImage tells the number of a VM template from a disk's size that happens to equal it.
+var namesAnImage = regexp.MustCompile(`(?i)(template|image|vm_?id)[^.\[]*(\]\.value|"\])$`)
+
+// holding returns each field in value that has the text, as a change that has yet to get its new value.
+func holding(text, path string, value any) (found []fleet.Change) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			found = append(found, holding(text, path+kube.Key(key), value[key])...)
 		}
-	} else if value == text {
-		paths = []string{path}
+	case string:
+		if value == text {
+			return []fleet.Change{{Field: path, Old: text}}
+		}
+	case int64:
+		if strconv.FormatInt(value, 10) == text && namesAnImage.MatchString(path) {
+			return []fleet.Change{{Field: path, Old: text, JSON: true}}
+		}
 	}
-	return paths
+	return found
 }
 
 // variableImages gathers the changes to the variables that hold a topology's images. A class may name
@@ -32,60 +46,94 @@ type variableImages struct {
 	*Planner
 	class   topologySpec
 	changes []fleet.Change // also those that keep their value
+	unheld  []string       // the groups that a new image would roll at once
 }
 
 func (v *variableImages) add(g group, l listed) error {
-	image, from := v.imageOf(g), templateAt(g.spec.Infrastructure, g.ref.Namespace)
-	moves := g.spec.Version != v.Request.Version.String()
-	if from.Fields == nil {
-		_, err := v.Reimage(g.ref.Name, from, image, moves)
-		return err
+	m := v.machinesOf(g)
+	if m.ownTemplate != "" {
+		return fleet.Errorf(fleet.Invalid, "%s makes the templates of %s, and would undo a switch to %s: name an image, or change the class", v.class.class(), m.Name, m.ownTemplate)
 	}
-	t, err := v.fetch(g.ref.Name, from)
-	if err != nil {
-		return err
+	m.inClass = true
+	// A catalog's image serves only a variable, and the first look tells whether there is one.
+	c, err := v.choose(m, false)
+	held := v.variablesOf(c.pin.Value, l)
+	if err == nil && c.image == "" && len(held) > 0 {
+		c, err = v.choose(m, true)
 	}
-	pinned := t.imageChanges(from.Fields, "")[0].Old
-	paths := v.pathsOf(pinned, l)
-	if image == "" && moves && len(paths) > 0 {
-		image = v.catalogImage(from)
+	if len(c.changes) > 0 && (m.controlPlane || !m.Moves) {
+		v.unheld = append(v.unheld, m.Name)
 	}
-	v.noteImage(g.ref.Name, image)
-
 	switch {
-	case len(paths) == 0 && len(v.pathsOf(image, l)) > 0:
+	case err != nil:
+		return err
+	case len(c.changes) > 0 && len(v.variablesOf(c.changes[0].Old, l)) == 0 && v.willHold(c.changes[0].New, l):
 		return nil // an upgrade that was stopped has set the variable, and the group is still held
-	case len(paths) == 0 && image != "" && image != pinned:
-		return fleet.Errorf(fleet.Invalid, "no variable of the topology holds the image of %s, so only %s can change it", g.ref.Name, v.class.class())
-	case len(paths) == 0 && pinned != "" && moves:
-		v.Warn("%s sets the image of %s, now %s: unless that follows the version, new machines will boot the old kubelet", v.class.class(), g.ref.Name, fleet.Quote(pinned))
-	case len(paths) > 0 && (image == "" || image == pinned):
-		v.keepsImage(g.ref.Name, pinned, image, moves)
+	case len(c.changes) > 0:
+		return v.change(m, c.changes, l)
+	case len(held) > 0:
+		v.keepsImage(m, c)
+	case c.image == "" && c.pin.Image != "" && m.Moves:
+		v.Warn("%s sets the image of %s, now %s: unless that follows the version, new machines will boot the old kubelet", v.class.class(), m.Name, fleet.Quote(c.pin.Image))
+		v.unseen = append(v.unseen, fleet.UnseenImage{Of: m.Name, Why: fmt.Sprintf("%s sets it, now to %s", v.class.class(), fleet.Quote(c.pin.Image)), Vouched: true})
 	}
-	for _, path := range paths {
-		switch i := slices.IndexFunc(v.changes, func(c fleet.Change) bool { return c.Field == path }); {
-		case image == "":
-		case i < 0:
-			v.changes = append(v.changes, fleet.Change{Field: path, Old: pinned, New: image})
-		case v.changes[i].New != image:
-			return fleet.Errorf(fleet.Invalid, "%s shares %s with another group, so they cannot have different images", g.ref.Name, path)
+	if c.image == "" && m.Moves {
+		return nil
+	}
+	return v.set(m, held, c.pin.Value)
+}
+
+// change moves the variable behind each field that changes, such as a URL and its checksum.
+func (v *variableImages) change(m Machines, changes []fleet.Change, l listed) error {
+	image := changes[0]
+	for _, c := range changes {
+		held := v.variablesOf(c.Old, l)
+		switch {
+		case len(held) > 0 && c.New != "":
+			if err := v.set(m, held, c.New); err != nil {
+				return err
+			}
+		case c == image:
+			return fleet.Errorf(fleet.Invalid, "no variable of the topology holds the image of %s, so only %s can change it", m.Name, v.class.class())
+		case c.Old == "" || strings.Replace(c.Old, image.Old, image.New, 1) != c.New: // else the class derives it from the image
+			return fleet.Errorf(fleet.Invalid, "the new image of %s also changes %s, which no variable of the topology can, so only %s can change it", m.Name, c.Field, v.class.class())
 		}
 	}
 	return nil
 }
 
-// pathsOf returns the fields that hold the image, among the variables that reach a group.
-func (v *variableImages) pathsOf(image string, l listed) (paths []string) {
-	if image == "" {
+func (v *variableImages) set(m Machines, variables []fleet.Change, value string) error {
+	for _, c := range variables {
+		c.New = value
+		switch i := slices.IndexFunc(v.changes, func(other fleet.Change) bool { return other.Field == c.Field }); {
+		case i < 0:
+			v.changes = append(v.changes, c)
+		case v.changes[i].New != value:
+			return fleet.Errorf(fleet.Invalid, "%s shares %s with another group, so they cannot have different images", m.Name, c.Field)
+		}
+	}
+	return nil
+}
+
+// willHold reports whether a variable that reaches the group has the value, or gets it for another group's sake.
+func (v *variableImages) willHold(value string, l listed) bool {
+	return len(v.variablesOf(value, l)) > 0 || slices.ContainsFunc(v.changes, func(c fleet.Change) bool {
+		return c.New == value && slices.ContainsFunc(v.variablesOf(c.Old, l), func(own fleet.Change) bool { return own.Field == c.Field })
+	})
+}
+
+// variablesOf returns the fields that hold the value, among the variables that reach a group.
+func (v *variableImages) variablesOf(value string, l listed) (found []fleet.Change) {
+	if value == "" {
 		return nil
 	}
 	for _, own := range l.Variables.Overrides {
-		paths = append(paths, holding(image, l.path+".variables.overrides"+kube.Named(own.Name)+".value", own.Value)...)
+		found = append(found, holding(value, l.path+".variables.overrides"+kube.Named(own.Name)+".value", own.Value)...)
 	}
 	for _, shared := range v.class.Variables {
 		if !slices.ContainsFunc(l.Variables.Overrides, func(own variable) bool { return own.Name == shared.Name }) {
-			paths = append(paths, holding(image, "spec.topology.variables"+kube.Named(shared.Name)+".value", shared.Value)...)
+			found = append(found, holding(value, "spec.topology.variables"+kube.Named(shared.Name)+".value", shared.Value)...)
 		}
 	}
-	return paths
+	return found
 }

@@ -89,6 +89,8 @@ func (p *planner) checkOptions() error {
 	switch {
 	case r.Images.Default+r.Images.ControlPlane+r.Images.Etcd != "" || len(r.Images.Workers) > 0:
 		return fleet.Errorf(fleet.Invalid, "EKS picks the images itself: for a group with a custom AMI, give a version of its launch template")
+	case r.ControlPlaneTemplate != "" || len(r.WorkerTemplates) > 0:
+		return fleet.Errorf(fleet.Invalid, "EKS has no machine templates: for a group with a custom AMI, give a version of its launch template")
 	case r.EtcdVersion != "":
 		return fleet.Errorf(fleet.Invalid, "EKS upgrades etcd itself, so it takes no version for that")
 	}

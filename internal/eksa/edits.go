@@ -37,14 +37,13 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 		Version: fleet.Change{Field: "spec.kubernetesVersion", Old: from, New: to},
 		Workers: map[string]capi.Edit{},
 	}
-	images := p.Request.Images
 	if p.HasManagedEtcd() {
 		e.Etcd = new(capi.Edit)
-		if *e.Etcd, err = o.reimage(p, "etcd", "spec.externalEtcdConfiguration", *o.Spec.Etcd, cmp.Or(images.Etcd, images.Default)); err != nil {
+		if *e.Etcd, err = o.reimage(p, p.Etcd(), "spec.externalEtcdConfiguration", *o.Spec.Etcd); err != nil {
 			return e, err
 		}
 	}
-	e.ControlPlane, err = o.reimage(p, "the control plane", "spec.controlPlaneConfiguration", o.Spec.ControlPlane, cmp.Or(images.ControlPlane, images.Default))
+	e.ControlPlane, err = o.reimage(p, p.ControlPlane(), "spec.controlPlaneConfiguration", o.Spec.ControlPlane)
 	if err != nil {
 		return e, err
 	}
@@ -54,12 +53,12 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 	for _, g := range o.Spec.Workers {
 		names = append(names, g.Name)
 		path, name := workersField+kube.Named(g.Name), o.Meta.Name+"-"+g.Name
-		key, image, err := p.Deployment(name)
+		key, machines, err := p.Deployment(name)
 		if err != nil {
 			return e, err
 		}
 		// A pinned group keeps its old image until its turn, since an image suits only one minor.
-		release, err := o.reimage(p, name, path, g, image)
+		release, err := o.reimage(p, machines, path, g)
 		if err != nil {
 			return e, err
 		}

@@ -10,6 +10,7 @@ import (
 	"slipway/internal/capi"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/machineimage"
 )
 
 // Driver upgrades EKS Anywhere clusters.
@@ -63,9 +64,13 @@ func unclear(name string, found []cluster) string {
 }
 
 // NewDiscoverer returns a discoverer of Cluster API's clusters that tells which of them EKS Anywhere owns.
-func NewDiscoverer() capi.Discoverer { return capi.Discoverer{Amender: amender} }
+func NewDiscoverer(declared machineimage.Kinds) capi.Discoverer {
+	return capi.Discoverer{Amender: amender{declared}.mirror}
+}
 
-func amender(ctx context.Context, client *kube.Client, mirrors *kube.Mirrors) (func([]fleet.Source), error) {
+type amender struct{ imageFields machineimage.Kinds }
+
+func (a amender) mirror(ctx context.Context, client *kube.Client, mirrors *kube.Mirrors) (func([]fleet.Source), error) {
 	apis, err := client.APIs(ctx)
 	if err != nil {
 		return nil, err
@@ -83,13 +88,13 @@ func amender(ctx context.Context, client *kube.Client, mirrors *kube.Mirrors) (f
 			case denied != "":
 				s.Refusal = "EKS Anywhere may own it, and its Clusters cannot be read: " + denied
 			case len(named[s.Name]) > 0:
-				describe(s, named[s.Name])
+				a.describe(s, named[s.Name])
 			}
 		}
 	}, err
 }
 
-func describe(s *fleet.Source, found []cluster) {
+func (a amender) describe(s *fleet.Source, found []cluster) {
 	s.Kind, s.Owner = fleet.EKSAnywhere, "EKS Anywhere"
 	if why := unclear(s.Name, found); why != "" {
 		s.Refusal = why
@@ -98,7 +103,7 @@ func describe(s *fleet.Source, found []cluster) {
 	standing := found[0].Standing()
 	s.Git, s.Rolling = standing.Git, cmp.Or(s.Rolling, standing.Behind)
 	s.Refusal = cmp.Or(standing.Failure, standing.Paused, s.Refusal)
-	takesImage := imageFields[found[0].Spec.ControlPlane.Machines.Kind] != nil
+	takesImage := a.imageFields.Settable(capi.EKSAnywhereClusters.Group, found[0].Spec.ControlPlane.Machines.Kind)
 	for i := range s.Groups {
 		s.Groups[i].TakesImage = takesImage
 	}

@@ -8,39 +8,39 @@ import (
 	"slipway/internal/capi"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/machineimage"
 )
 
-// imageFields lists where each provider's machine config can pin an image.
-var imageFields = map[string][]string{
-	"CloudStackMachineConfig": {"spec.template.name", "spec.template.id"},
-	"NutanixMachineConfig":    {"spec.image.name", "spec.image.uuid"},
-	"TinkerbellMachineConfig": {"spec.osImageURL"},
-	"VSphereMachineConfig":    {"spec.template"},
-}
-
-// namesTheMinor holds the fields in which the controller wants to find the minor. No webhook checks that, so no dry run would.
-var namesTheMinor = map[string]bool{"spec.template.name": true, "spec.image.name": true, "spec.osImageURL": true}
+// namesTheMinor holds the kinds in whose image the controller wants to find the minor, unless that is a UUID.
+// No webhook checks that, so no dry run would.
+var namesTheMinor = map[string]bool{"CloudStackMachineConfig": true, "NutanixMachineConfig": true, "TinkerbellMachineConfig": true}
 
 var separators = strings.NewReplacer(".", "", "-", "", "_", "")
 
-// reimage returns what gives one group a new image: a copy of its machine config, since editing that would start a roll of its own.
-func (o owner) reimage(p *capi.Planner, user, path string, g group, image string) (capi.Edit, error) {
-	if g.Machines.Name == "" && image == "" {
+// reimage returns what gives one group a new image: another machine config, since editing its own would start a roll at once.
+func (o owner) reimage(p *capi.Planner, m capi.Machines, path string, g group) (capi.Edit, error) {
+	if g.Machines.Name == "" && m.NamesTemplate() {
+		return capi.Edit{}, fleet.Errorf(fleet.Invalid, "%s has no machineGroupRef, so it takes no machine config", m.Name)
+	} else if g.Machines.Name == "" && m.Image+p.Request.Images.Default == "" {
 		return capi.Edit{}, nil // the bundle picks it
 	}
-	config := capi.Template{
-		APIGroup: capi.EKSAnywhereClusters.Group, Kind: g.Machines.Kind, Namespace: o.Meta.Namespace, Name: g.Machines.Name, Fields: imageFields[g.Machines.Kind],
-	}
 	minor := strings.TrimPrefix(p.Request.Version.Series(), "v")
-	step, err := p.Reimage(user, config, image, cmp.Or(g.Pin, o.Spec.Version) != minor)
-	if step == nil {
+	m.Template = capi.Template{APIGroup: capi.EKSAnywhereClusters.Group, Kind: g.Machines.Kind, Namespace: o.Meta.Namespace, Name: g.Machines.Name}
+	m.Moves = cmp.Or(g.Pin, o.Spec.Version) != minor
+	next, err := p.Reimage(m)
+	switch {
+	case next.Template == "" || err != nil:
 		return capi.Edit{}, err
+	case next.Image == "" && !m.Moves:
+		return capi.Edit{}, fleet.Errorf(fleet.Invalid,
+			"%s keeps its version, and Slipway sees no new image in %s, so it could not tell whether EKS Anywhere replaces the machines", m.Name, next.Template)
+	case next.Image != "" && namesTheMinor[g.Machines.Kind] && !machineimage.IsUUID(next.Image) && !strings.Contains(separators.Replace(next.Image), separators.Replace(minor)):
+		return capi.Edit{}, fleet.Errorf(fleet.Invalid, "EKS Anywhere would refuse the image %q for %s: its name must contain %s", fleet.Quote(next.Image), m.Name, minor)
+	case next.Copy != nil:
+		next.Copy.Title = "Copy the machine config of " + m.Name
 	}
-	if image = step.Changes[0].New; namesTheMinor[step.Changes[0].Field] && !strings.Contains(separators.Replace(image), separators.Replace(minor)) {
-		return capi.Edit{}, fleet.Errorf(fleet.Invalid, "EKS Anywhere would refuse the image %q for %s: its name must contain %s", fleet.Quote(image), user, minor)
-	}
-	step.Title = "Copy the machine config of " + user
-	return capi.Edit{Copy: step, Changes: []fleet.Change{{Field: path + ".machineGroupRef.name", Old: g.Machines.Name, New: step.Object.Name}}}, nil
+	switched := fleet.Change{Field: path + ".machineGroupRef.name", Old: g.Machines.Name, New: next.Template}
+	return capi.Edit{Copy: next.Copy, Changes: []fleet.Change{switched}, Reimages: next.Image != ""}, nil
 }
 
 type datacenter struct {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -16,13 +17,15 @@ type CatalogEntry struct {
 // Catalog lets a rollout name only a minor. The first entry that matches counts.
 type Catalog []CatalogEntry
 
-// Providers lists those that a catalog can have images for.
-var Providers = []string{"aws", "cloudstack", "dev", "docker", "nutanix", "tinkerbell", "vsphere"}
+// Providers lists those that a catalog can have images for, beside any that the config declares.
+var Providers = []string{
+	"aws", "azure", "cloudstack", "dev", "docker", "gcp", "hcloud", "kubevirt", "metal3", "nutanix", "openstack", "proxmox", "tinkerbell", "vsphere",
+}
 
 // ProviderOf returns the provider of a kind such as AWSMachineTemplate or VSphereMachineConfig.
 func ProviderOf(kind string) string {
-	provider, _, _ := strings.Cut(kind, "Machine")
-	return strings.ToLower(provider)
+	provider, _, _ := strings.Cut(strings.ToLower(kind), "machine")
+	return cmp.Or(provider, strings.ToLower(kind))
 }
 
 // Hop is one upgrade on a cluster's way to the target of a rollout.

@@ -22,12 +22,24 @@ type Plan struct {
 	Steps       []Step   `json:"steps"`
 	Warnings    []string `json:"warnings,omitempty"` // for the approver; they never block
 	Images      []Image  `json:"images,omitempty"`   // those that the request names, for preflight
+	// Unseen are the groups that get a new version with an image that Slipway has not seen.
+	Unseen []UnseenImage `json:"unseen,omitempty"`
+	// Templates are those that the user made. They must still be there when their turn comes.
+	Templates []Ref `json:"templates,omitempty"`
 }
 
 // Image is the machine image of one group.
 type Image struct {
 	Of   string `json:"of"`
 	Name string `json:"name"`
+}
+
+// UnseenImage is why the image of one group is not known.
+type UnseenImage struct {
+	Of  string `json:"of"`
+	Why string `json:"why"` // names the template
+	// Vouched is set if the request, the config or a ClusterClass answers for the image. Otherwise preflight blocks.
+	Vouched bool `json:"vouched,omitempty"`
 }
 
 // Hash identifies the plan. An approval names it.
@@ -145,6 +157,7 @@ type Change struct {
 	Field string `json:"field"` // a path, as in spec.groups[name=a].metadata.annotations["b/c"]
 	Old   string `json:"old"`
 	New   string `json:"new"`
+	JSON  bool   `json:"json,omitempty"` // New is a number or a list, and not a string
 }
 
 func (c Change) String() string {

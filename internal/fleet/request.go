@@ -57,7 +57,7 @@ func ParseRequest(version string, images Images, holdWorkers bool) (Request, err
 	}}
 	for _, name := range slices.Sorted(maps.Keys(images.Workers)) {
 		if image := clean(images.Workers[name]); image != "" {
-			r.Images.Workers[strings.TrimSpace(name)] = image
+			r.Images.Workers[plain(name)] = image
 		}
 	}
 	return r, err
@@ -67,7 +67,7 @@ const maxGroups = 1000
 
 // ParseOptions reads options as a person typed them.
 func ParseOptions(typed Options) (o Options, err error) {
-	if max(len(typed.Order), len(typed.Force), len(typed.LaunchTemplates)) > maxGroups {
+	if max(len(typed.Order), len(typed.Force), len(typed.LaunchTemplates), len(typed.WorkerTemplates)) > maxGroups {
 		return o, Errorf(Invalid, "the request names more groups than the limit of %d", maxGroups)
 	}
 	for _, name := range typed.Force {
@@ -76,6 +76,9 @@ func ParseOptions(typed Options) (o Options, err error) {
 		}
 	}
 	if o.LaunchTemplates, err = parseTemplateVersions(typed.LaunchTemplates); err != nil {
+		return o, err
+	}
+	if o.ControlPlaneTemplate, o.WorkerTemplates, err = parseTemplates(typed); err != nil {
 		return o, err
 	}
 	for _, name := range typed.Order {
@@ -94,6 +97,28 @@ func ParseOptions(typed Options) (o Options, err error) {
 		return o, Errorf(Invalid, "a release URL for etcd needs the version that it holds")
 	}
 	return o, err
+}
+
+var objectName = regexp.MustCompile(`^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?)?$`)
+
+// parseTemplates reads the names of the machine templates that the user made.
+func parseTemplates(typed Options) (controlPlane string, workers map[string]string, err error) {
+	clean := func(name string) string {
+		if !objectName.MatchString(plain(name)) {
+			err = cmp.Or(err, Errorf(Invalid, "the template %q is not an object's name: give the name alone, with no kind or namespace", Quote(name)))
+		}
+		return plain(name)
+	}
+	controlPlane = clean(typed.ControlPlaneTemplate)
+	for _, group := range slices.Sorted(maps.Keys(typed.WorkerTemplates)) {
+		if name := clean(typed.WorkerTemplates[group]); name != "" {
+			if workers == nil {
+				workers = map[string]string{}
+			}
+			workers[plain(group)] = name
+		}
+	}
+	return controlPlane, workers, err
 }
 
 // parseTemplateVersions takes numbers only, since what $Latest stands for can change after the approval.

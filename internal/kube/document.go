@@ -1,13 +1,15 @@
 package kube
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"slipway/internal/fleet"
 )
@@ -15,7 +17,7 @@ import (
 // Document is a whole object, for reading and changing fields that a plan names.
 //
 // A path has keys joined by dots. ["a.b/c"] is a key that has dots of its own, [name=a]
-// is the element of a list that has that name, and [*] at the end is the names of all its elements.
+// is the element of a list that has that name, [0] is its first, and [*] at the end is the names of all its elements.
 type Document map[string]any
 
 // Empty is the value of a field that is set to no text. An annotation can matter by being there.
@@ -44,8 +46,8 @@ func child(node any, part string) any {
 		return node[keyOf(part)]
 	case []any:
 		var names []string
-		for _, element := range node {
-			if Named(nameOf(element)) == part {
+		for i, element := range node {
+			if Named(nameOf(element)) == part || "["+strconv.Itoa(i)+"]" == part {
 				return element
 			}
 			names = append(names, nameOf(element))
@@ -60,38 +62,65 @@ func child(node any, part string) any {
 // NameList returns what [*] gives for a list with these names.
 func NameList(names []string) string { return strings.Join(slices.Sorted(slices.Values(names)), ", ") }
 
-// Get returns a field as text, or "" if it is not set.
-func (d Document) Get(path string) string {
+// Value returns a field as it was decoded, or nil if it is not set.
+func (d Document) Value(path string) any {
 	var node any = map[string]any(d)
 	for _, part := range pathPart.FindAllString(path, -1) {
 		node = child(node, part)
 	}
-	switch node {
+	return node
+}
+
+// Get returns a field as text, or "" if it is not set. What is no string comes as JSON.
+func (d Document) Get(path string) string {
+	switch value := d.Value(path).(type) {
 	case nil:
 		return ""
-	case "":
-		return Empty
+	case string:
+		return cmp.Or(value, Empty)
+	default:
+		text, _ := json.Marshal(value) // it was decoded from JSON
+		return string(text)
 	}
-	return fmt.Sprint(node)
 }
 
 // Set gives a field a text, or with "" removes it. It makes the maps on the way, but no element of a list.
 func (d Document) Set(path, value string) error {
-	if !set(map[string]any(d), pathPart.FindAllString(path, -1), value) {
-		return fleet.Errorf(fleet.Refused, "%s %s has no place for %s", fleet.Quote(d.Get("kind")), fleet.Quote(d.Get("metadata.name")), path)
+	return d.Apply(fleet.Change{Field: path, New: value})
+}
+
+// Apply is Set for a change, whose new value may be a number or a list.
+func (d Document) Apply(c fleet.Change) error {
+	if !set(map[string]any(d), pathPart.FindAllString(c.Field, -1), newValue(c)) {
+		return fleet.Errorf(fleet.Refused, "%s %s has no place for %s", fleet.Quote(d.Get("kind")), fleet.Quote(d.Get("metadata.name")), c.Field)
 	}
 	return nil
 }
 
-func set(node any, parts []string, value string) bool {
+// newValue returns what a change writes, or nil if it removes its field.
+func newValue(c fleet.Change) (value any) {
+	if c.New == "" || c.JSON && json.Unmarshal([]byte(c.New), &value) == nil {
+		return value
+	}
+	return c.New
+}
+
+// indexOf returns the number in a part such as [0].
+func indexOf(part string) (int, bool) {
+	i, err := strconv.ParseUint(strings.Trim(part, "[]"), 10, 8)
+	return int(i), err == nil && part[0] == '['
+}
+
+func set(node any, parts []string, value any) bool {
 	fields, isMap := node.(map[string]any)
 	key, next := keyOf(parts[0]), child(node, parts[0])
+	_, isIndex := indexOf(parts[0])
 	switch {
-	case next == nil && value == "":
+	case next == nil && value == nil:
 		return true
-	case len(parts) == 1 && !isMap, next == nil && (!isMap || strings.HasPrefix(parts[0], "[name=")):
+	case len(parts) == 1 && !isMap, next == nil && (!isMap || isIndex || strings.HasPrefix(parts[0], "[name=")):
 		return false
-	case len(parts) == 1 && value == "":
+	case len(parts) == 1 && value == nil:
 		delete(fields, key)
 		return true
 	case len(parts) == 1:
@@ -115,11 +144,7 @@ func Fragment(step fleet.Step) (string, error) {
 		"metadata": map[string]any{"namespace": step.Object.Namespace, "name": step.Object.Name},
 	}
 	for _, c := range step.Changes {
-		var value any
-		if c.New != "" {
-			value = c.New
-		}
-		root = graft(root, pathPart.FindAllString(c.Field, -1), value)
+		root = graft(root, pathPart.FindAllString(c.Field, -1), newValue(c))
 	}
 	var text strings.Builder
 	if step.Copies() {
@@ -143,6 +168,14 @@ func graft(node any, parts []string, value any) any {
 			list = append(list, map[string]any{"name": strings.TrimSuffix(name, "]")})
 		}
 		graft(child(list, parts[0]), parts[1:], value)
+		return list
+	}
+	if i, isIndex := indexOf(parts[0]); isIndex {
+		list, _ := node.([]any)
+		for len(list) <= i {
+			list = append(list, map[string]any{})
+		}
+		list[i] = graft(list[i], parts[1:], value)
 		return list
 	}
 	fields, ok := node.(map[string]any)

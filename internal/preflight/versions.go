@@ -2,9 +2,6 @@ package preflight
 
 import (
 	"fmt"
-	"regexp"
-	"slices"
-	"strconv"
 
 	"slipway/internal/fleet"
 )
@@ -35,37 +32,4 @@ func Skew(target string, kubelets []Kubelets, unread error) fleet.Result {
 		return fleet.NewResult(fleet.CauseSkew, fleet.Unchecked, "Some kubelets have no version that can be read", unknown...)
 	}
 	return fleet.NewResult(fleet.CauseSkew, fleet.Pass, "Every kubelet is "+rule)
-}
-
-// versionInName finds a version of Kubernetes as image builders spell it. A patch counts only after a dot, since "1-34-9" may be a build.
-var versionInName = regexp.MustCompile(`(?:^|[^\d.])1(?:\.([2-5]\d)(?:\.(\d{1,2}))?|[-_]([2-5]\d))(?:\D|$)`)
-
-// otherVersion finds Bottlerocket's own version, which looks like one of Kubernetes.
-var otherVersion = regexp.MustCompile(`(?i)(bottlerocket|x86_64|aarch64)-v?1\.\d+\.\d+`)
-
-// Images checks the names of the plan's images against its target. An ID says nothing, so it cannot be checked.
-func Images(plan fleet.Plan) fleet.Result {
-	to, anyPatch, _ := fleet.ParseTarget(plan.To) // the driver wrote it
-	agrees := func(match []string) bool {
-		return match[1]+match[3] == strconv.Itoa(to.Minor) && (anyPatch || match[2] == "" || match[2] == strconv.Itoa(to.Patch))
-	}
-	var wrong, silent []fleet.Culprit
-	for _, image := range plan.Images {
-		culprit := fleet.Culprit{Name: "The image of " + image.Of, Detail: image.Name}
-		switch named := versionInName.FindAllStringSubmatch(otherVersion.ReplaceAllString(image.Name, ""), -1); {
-		case len(named) == 0:
-			silent = append(silent, culprit)
-		case !slices.ContainsFunc(named, agrees):
-			wrong = append(wrong, culprit)
-		}
-	}
-	switch {
-	case len(wrong) > 0:
-		return fleet.NewResult(fleet.CauseImage, fleet.Blocker, "An image's name has another version than "+plan.To, wrong...)
-	case len(silent) > 0:
-		return fleet.NewResult(fleet.CauseImage, fleet.Unchecked, "An image's name has no version, so make sure that it was built for "+plan.To, silent...)
-	case len(plan.Images) == 0:
-		return fleet.NewResult(fleet.CauseImage, fleet.Pass, "The request names no image")
-	}
-	return fleet.NewResult(fleet.CauseImage, fleet.Pass, "Every image's name agrees with "+plan.To)
 }

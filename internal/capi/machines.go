@@ -1,0 +1,115 @@
+package capi
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+// Machines are those of one group, with what the request names for them alone.
+type Machines struct {
+	Name     string   // as messages call them
+	Template Template // what they are made from now
+	Moves    bool     // they get a new version
+	Image    string   // empty if they take the default
+
+	ownTemplate  string
+	controlPlane bool
+	etcd         bool
+	pool         bool
+	inClass      bool // a ClusterClass makes their template
+	failing      bool // none of them has joined as the spec says, so their image may be a bad one
+}
+
+// imageNotes are what a plan learns of images on its way through the groups.
+type imageNotes struct {
+	images    []fleet.Image
+	unseen    []fleet.UnseenImage
+	templates []fleet.Ref
+	unnamed   []string // pinned images for which the request names no successor
+	defaulted []defaulted
+	// poolImages are the infrastructure objects that get their image in place.
+	poolImages []fleet.Ref
+}
+
+// NamesTemplate reports whether the request names a template that the user made for them.
+func (m Machines) NamesTemplate() bool { return m.ownTemplate != "" }
+
+// waysOn says what a person can do about a template whose image Slipway cannot set.
+func (m Machines) waysOn() string {
+	const declare = "give its imageField, or none, in the config's machineTemplates"
+	switch {
+	case m.inClass || m.pool || m.etcd:
+		return declare
+	case m.controlPlane:
+		return "name your own template in controlPlaneTemplate, or " + declare
+	}
+	return "name your own template in workerTemplates, or " + declare
+}
+
+func (p *Planner) machinesOf(g group) Machines {
+	m := Machines{
+		Name: g.ref.Name, Template: templateAt(g.spec.Infrastructure, g.ref.Namespace), Moves: g.spec.Version != p.Request.Version.String(),
+		controlPlane: g.isControlPlane(), pool: g.ref.Kind == poolKind,
+		failing: len(g.machines) > 0 && !slices.ContainsFunc(g.machines, func(m *machine) bool { return runs(m, g.spec.Version) && !g.outdated(m) && !m.sick() }),
+	}
+	if m.Image, m.ownTemplate = p.Request.Images.ControlPlane, p.Request.ControlPlaneTemplate; !m.controlPlane {
+		m.Image, m.ownTemplate = p.entryFor(g, p.Request.Images.Workers), p.entryFor(g, p.Request.WorkerTemplates)
+	}
+	m.Image = strings.TrimSpace(m.Image)
+	return m
+}
+
+func runs(m *machine, version string) bool {
+	return fleet.SameRelease(m.Status.NodeInfo.KubeletVersion, version)
+}
+
+// entryFor prefers the entry under the group's full name.
+func (p *Planner) entryFor(g group, entries map[string]string) string {
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		if p.means(name, g) {
+			return cmp.Or(entries[g.ref.Name], entries[name])
+		}
+	}
+	return ""
+}
+
+// ControlPlane returns the control plane's machines, for an owner.
+func (p *Planner) ControlPlane() Machines {
+	m := p.machinesOf(p.groups()[0])
+	m.Name = "the control plane"
+	return m
+}
+
+// Etcd returns etcd's machines, for an owner that rolls them with the control plane.
+func (p *Planner) Etcd() Machines {
+	return Machines{Name: "etcd", Image: p.Request.Images.Etcd, controlPlane: true, etcd: true}
+}
+
+// Deployment returns the key in Edits.Workers of the named MachineDeployment, and its machines.
+func (p *Planner) Deployment(name string) (key string, m Machines, err error) {
+	for _, g := range p.groups() {
+		if g.ref.Kind == deploymentKind && g.ref.Name == name {
+			return g.ref.String(), p.machinesOf(g), nil
+		}
+	}
+	return "", m, fleet.Errorf(fleet.Conflict, "%s %s does not exist yet: ask again once the cluster has settled", deploymentKind, fleet.Quote(name))
+}
+
+// checkTemplates refuses a template for no group, or for one that is given an image too.
+func (p *Planner) checkTemplates(groups []group) error {
+	for _, name := range slices.Sorted(maps.Keys(p.Request.WorkerTemplates)) {
+		if !slices.ContainsFunc(groups[1:], func(g group) bool { return p.means(name, g) }) {
+			return fleet.Errorf(fleet.Invalid, "a template is given for %q, but the cluster has no workers of that name", fleet.Quote(name))
+		}
+	}
+	for _, g := range groups {
+		if m := p.machinesOf(g); m.Image != "" && m.ownTemplate != "" {
+			return fleet.Errorf(fleet.Invalid, "both an image and a template are given for %s: a template comes with its own image, so leave one out", m.Name)
+		}
+	}
+	return nil
+}

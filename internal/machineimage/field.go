@@ -1,0 +1,135 @@
+// Package machineimage knows where each provider pins a machine's image, and which changes pin another. It does no I/O.
+package machineimage
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// Field is where one kind of object pins its image.
+type Field struct {
+	root  string // the path of the machine's own spec, with its final dot
+	read  func(*spec) Pin
+	write func(s *spec, image string) error // nil if the config says that the kind pins none
+}
+
+// Pin is what an object says of its image.
+type Pin struct {
+	// Image is spelled as a request would name it. It is empty if none is pinned.
+	Image string
+	// Value is that of the one field which tells the image from its successor, such as a gallery image's version.
+	Value string
+	// Lookup tells apart the images that a provider picks by itself.
+	Lookup string
+	// Platform is "arm64" or "Windows", where the object shows that no ordinary image would boot.
+	Platform string
+	// Unknown says why the image cannot be told, and Assumed why Slipway goes on without having seen one. Both follow the object's name.
+	Unknown, Assumed string
+}
+
+func pinOf(image string) Pin { return Pin{Image: image, Value: image} }
+
+// Settable reports whether the field can take an image.
+func (f Field) Settable() bool { return f.write != nil }
+
+// Read returns what the object pins.
+func (f Field) Read(object kube.Document) Pin { return f.read(&spec{object: object, root: f.root}) }
+
+// Changes returns what pins the image in the object, and what it pins then. The first change sets the image.
+// The rest move what belongs to it, and clear what would compete with it. An error says why the image does not fit.
+func (f Field) Changes(object kube.Document, image string) ([]fleet.Change, Pin, error) {
+	if strings.ContainsFunc(image, func(r rune) bool { return !unicode.IsPrint(r) && r != '\t' }) {
+		return nil, Pin{}, unfit("it has a character that the field cannot hold")
+	}
+	s := &spec{object: runtime.DeepCopyJSON(object), root: f.root}
+	if image == f.read(s).Image {
+		return nil, f.read(s), nil
+	}
+	if err := f.write(s, image); err != nil {
+		return nil, Pin{}, err
+	}
+	return s.changes, f.read(s), s.err
+}
+
+func unfit(format string, args ...any) error { return fleet.Errorf(fleet.Invalid, format, args...) }
+
+// Get returns the value of a field that one of the changes names.
+func Get(object kube.Document, field string) string {
+	if workflow, ok := strings.CutSuffix(field, workflowImage); ok {
+		return imageIn(object.Get(workflow))
+	}
+	if value := object.Get(field); value != kube.Empty {
+		return value
+	}
+	return ""
+}
+
+// Apply makes one of the changes.
+func Apply(object kube.Document, c fleet.Change) error {
+	if workflow, ok := strings.CutSuffix(c.Field, workflowImage); ok {
+		return object.Set(workflow, withImage(object.Get(workflow), c))
+	}
+	return object.Apply(c)
+}
+
+// spec is a machine's spec within an object. It records each change that is made to it.
+type spec struct {
+	object  kube.Document
+	root    string
+	changes []fleet.Change
+	err     error
+}
+
+func (s *spec) get(field string) string { return Get(s.object, s.root+field) }
+
+func (s *spec) has(field string) bool { return s.get(field) != "" }
+
+func (s *spec) list(field string) []any {
+	list, _ := s.object.Value(s.root + field).([]any)
+	return list
+}
+
+func (s *spec) set(field, value string) { s.change(fleet.Change{Field: field, New: value}) }
+
+// setJSON sets a number or a list.
+func (s *spec) setJSON(field, value string) {
+	s.change(fleet.Change{Field: field, New: value, JSON: true})
+}
+
+// setAs sets a field to a value of the form.
+func (s *spec) setAs(f form, field, value string) error {
+	if !f.fits(value) {
+		return unfit("%s takes %s", field, f.name)
+	}
+	s.set(field, value)
+	return nil
+}
+
+// clear removes fields value by value, so that a plan shows each.
+func (s *spec) clear(fields ...string) {
+	for _, field := range fields {
+		inner, _ := s.object.Value(s.root + field).(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(inner)) {
+			s.clear(field + "." + key)
+		}
+		s.set(field, "")
+	}
+}
+
+func (s *spec) change(c fleet.Change) {
+	c.Old, c.Field = s.get(c.Field), s.root+c.Field
+	if c.Old == c.New {
+		return
+	}
+	s.changes = append(s.changes, c)
+	if Apply(s.object, c) != nil {
+		s.err = unfit("it has no place for %s", c.Field)
+	}
+}

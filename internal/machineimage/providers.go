@@ -1,0 +1,158 @@
+package machineimage
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const arm64 = "arm64"
+
+var (
+	docker  = single("customImage", aContainerImage)
+	vSphere = single("template", aName)
+
+	supervisor = single("imageName", form{"the name of a VirtualMachineImage, and no inventory path", func(v string) bool {
+		return aName.fits(v) && !strings.Contains(v, "/")
+	}})
+)
+
+// fixedLookup returns the format of a lookup that finds the same image for every version, or "".
+func fixedLookup(format string) string {
+	if strings.Contains(format, "K8sVersion") {
+		return ""
+	}
+	return format
+}
+
+var graviton = regexp.MustCompile(`^(a1|[a-z]+\d+g[a-z]*)\.`)
+
+var aws = Field{
+	read: func(s *spec) Pin {
+		pin := pinOf(cmp.Or(s.get("ami.id"), fixedLookup(s.get("imageLookupFormat"))))
+		pin.Lookup = strings.Join(strings.Fields(s.get("ami.eksLookupType")+" "+s.get("imageLookupBaseOS")+" "+s.get("imageLookupFormat")), " ")
+		if graviton.MatchString(s.get("instanceType")) {
+			pin.Platform = arm64
+		}
+		return pin
+	},
+	write: func(s *spec, image string) error { return s.setAs(anAMI, "ami.id", image) },
+}
+
+var cloudStack = Field{
+	read: func(s *spec) Pin { return pinOf(cmp.Or(s.get("template.name"), s.get("template.id"))) },
+	write: func(s *spec, image string) error {
+		if aUUID.fits(image) || s.has("template.id") && !s.has("template.name") {
+			defer s.clear("template.name")
+			return s.setAs(aUUID, "template.id", strings.ToLower(image))
+		}
+		defer s.clear("template.id")
+		return s.setAs(aName, "template.name", image)
+	},
+}
+
+var (
+	aGCPImage = matching("a reference such as projects/PROJECT/global/images/NAME", `^(https://[\w./-]+/)?[\w.:-]+(/[\w.:-]+)*$`)
+	gcpArm    = regexp.MustCompile(`^[a-z]\da-`)
+)
+
+var gcp = Field{
+	read: func(s *spec) Pin {
+		pin := pinOf(cmp.Or(s.get("image"), s.get("imageFamily")))
+		if gcpArm.MatchString(s.get("instanceType")) {
+			pin.Platform = arm64
+		}
+		return pin
+	},
+	write: func(s *spec, image string) error {
+		old := cmp.Or(s.get("image"), s.get("imageFamily"))
+		if !strings.Contains(image, "/") { // Compute Engine wants a reference, so a name alone is taken to lie beside the old one
+			if old == "" || !aName.fits(image) {
+				return unfit("image takes %s", aGCPImage.name)
+			}
+			image = old[:strings.LastIndex(old, "/")+1] + image
+		}
+		if !s.has("image") && strings.Contains(image, "/family/") {
+			return s.setAs(aGCPImage, "imageFamily", image)
+		}
+		defer s.clear("imageFamily")
+		return s.setAs(aGCPImage, "image", image)
+	},
+}
+
+// A URL needs the imageURLCommand that installs it, so a template keeps the field that it has.
+var hetzner = Field{
+	read: func(s *spec) Pin { return pinOf(cmp.Or(s.get("imageURL"), s.get("imageName"))) },
+	write: func(s *spec, image string) error {
+		if s.has("imageURL") {
+			return s.setAs(aURL, "imageURL", image)
+		}
+		return s.setAs(aName, "imageName", image)
+	},
+}
+
+// The schema wants exactly one of image and imageLookup, and in image the one field that its type names.
+var nutanix = Field{
+	read: func(s *spec) Pin {
+		pin := pinOf(cmp.Or(s.get("image.name"), s.get("image.uuid"), fixedLookup(s.get("imageLookup.format"))))
+		pin.Lookup = strings.TrimSpace(s.get("imageLookup.baseOS") + " " + s.get("imageLookup.format"))
+		return pin
+	},
+	write: func(s *spec, image string) error {
+		f, by, other := aName, "name", "image.uuid"
+		if aUUID.fits(image) || s.get("image.type") == "uuid" {
+			f, by, other, image = aUUID, "uuid", "image.name", strings.ToLower(image)
+		}
+		err := s.setAs(f, "image."+by, image)
+		s.set("image.type", by)
+		s.clear(other, "imageLookup")
+		return err
+	},
+}
+
+var versionTag = regexp.MustCompile(`(^|[^\d.])1[._-][2-5]\d(\D|$)`)
+
+// The schema allows one of id, imageRef and filter. A filter's name and tags must all match.
+var openStack = Field{
+	read: func(s *spec) Pin {
+		return pinOf(cmp.Or(s.get("image.id"), s.get("image.imageRef.name"), s.get("image.filter.name"), spellTags(s.tags("image.filter.tags"))))
+	},
+	write: func(s *spec, image string) error {
+		switch tags := parseTags(image); {
+		case tags != nil:
+			s.setTags("image.filter.tags", tags)
+			s.clear("image.filter.name", "image.id", "image.imageRef")
+			return nil
+		case aUUID.fits(image), s.has("image.id"):
+			defer s.clear("image.filter", "image.imageRef")
+			return s.setAs(aUUID, "image.id", strings.ToLower(image))
+		case s.has("image.imageRef"):
+			return s.setAs(anObject, "image.imageRef.name", image)
+		}
+		// The tags that picked the old image would rule out the new one.
+		var kept []string
+		if s.has("image.filter.name") {
+			kept = slices.DeleteFunc(s.tags("image.filter.tags"), versionTag.MatchString)
+		}
+		defer s.setTags("image.filter.tags", kept)
+		return s.setAs(aName, "image.filter.name", image)
+	},
+}
+
+var proxmox = Field{
+	read: func(s *spec) Pin {
+		return pinOf(cmp.Or(s.get("templateID"), spellTags(s.tags("templateSelector.matchTags"))))
+	},
+	write: func(s *spec, image string) error {
+		switch tags := parseTags(image); {
+		case tags != nil && !s.has("templateID"):
+			s.setTags("templateSelector.matchTags", tags)
+			return nil
+		case !s.has("templateID") && !s.has("sourceNode"):
+			return unfit("it has no sourceNode for a templateID, so its templateSelector takes tags, as in tags:ubuntu,v1.34.1")
+		}
+		defer s.clear("templateSelector")
+		return s.setNumber("templateID", image)
+	},
+}

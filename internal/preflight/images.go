@@ -1,0 +1,58 @@
+package preflight
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+
+	"slipway/internal/fleet"
+)
+
+// versionInName finds a version of Kubernetes as image builders spell it. A patch counts only after a dot, since "1-34-9" may be a build.
+var versionInName = regexp.MustCompile(`(?:^|[^\d.])1(?:\.([2-5]\d)(?:\.(\d{1,2}))?|[-_]([2-5]\d))(?:\D|$)`)
+
+// otherVersion finds Bottlerocket's own version, which looks like one of Kubernetes.
+var otherVersion = regexp.MustCompile(`(?i)(bottlerocket|x86_64|aarch64)-v?1\.\d+\.\d+`)
+
+// Images checks the names of the plan's images against its target. An ID says nothing, so it cannot be checked.
+func Images(plan fleet.Plan) fleet.Result {
+	to, anyPatch, _ := fleet.ParseTarget(plan.To) // the driver wrote it
+	agrees := func(match []string) bool {
+		return match[1]+match[3] == strconv.Itoa(to.Minor) && (anyPatch || match[2] == "" || match[2] == strconv.Itoa(to.Patch))
+	}
+	var wrong, unknown, silent []fleet.Culprit
+	vouched := false
+	for _, image := range plan.Unseen {
+		culprit := fleet.Culprit{Name: "The image of " + image.Of, Detail: image.Why}
+		if image.Vouched {
+			silent, vouched = append(silent, culprit), true
+		} else {
+			unknown = append(unknown, culprit)
+		}
+	}
+	for _, image := range plan.Images {
+		culprit := fleet.Culprit{Name: "The image of " + image.Of, Detail: image.Name}
+		switch named := versionInName.FindAllStringSubmatch(otherVersion.ReplaceAllString(image.Name, ""), -1); {
+		case len(named) == 0:
+			silent = append(silent, culprit)
+		case !slices.ContainsFunc(named, agrees):
+			wrong = append(wrong, culprit)
+		}
+	}
+	switch {
+	case len(wrong) > 0 && len(unknown) > 0: // an override must name both
+		return fleet.NewResult(fleet.CauseImage, fleet.Blocker, "An image's name has another version than "+plan.To+", and Slipway cannot tell another's", append(wrong, unknown...)...)
+	case len(unknown) > 0:
+		return fleet.NewResult(fleet.CauseImage, fleet.Blocker, "Slipway cannot tell which image new machines boot, so they may run the old kubelet: "+
+			"name your own templates in controlPlaneTemplate and workerTemplates, or list the kind in the config's machineTemplates", unknown...)
+	case len(wrong) > 0:
+		return fleet.NewResult(fleet.CauseImage, fleet.Blocker, "An image's name has another version than "+plan.To, wrong...)
+	case vouched:
+		return fleet.NewResult(fleet.CauseImage, fleet.Unchecked, "Slipway has not seen the version of every image, so make sure that new machines run "+plan.To, silent...)
+	case len(silent) > 0:
+		return fleet.NewResult(fleet.CauseImage, fleet.Unchecked, "An image's name has no version, so make sure that it was built for "+plan.To, silent...)
+	case len(plan.Images) == 0:
+		return fleet.NewResult(fleet.CauseImage, fleet.Pass, "No group that gets a new version pins an image, so its provider picks one")
+	}
+	return fleet.NewResult(fleet.CauseImage, fleet.Pass, "Every image's name agrees with "+plan.To)
+}
