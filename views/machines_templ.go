@@ -46,7 +46,7 @@ func roll(c Cluster) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p class=\"muted\">Someone began it with another tool, or an upgrade that has stopped left it behind. A request must wait for it, or mend it with another image or template.</p>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p class=\"muted\">Someone began it with another tool, or an upgrade that has stopped left it behind. It blocks a request until it has settled, unless that request mends it.</p>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -186,6 +186,16 @@ func (v Visit) upgrade(page Upgrade) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
+		if u.Allows(fleet.Waive) {
+			templ_7745c5c3_Err = v.healthIssues(u).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+		}
+		templ_7745c5c3_Err = v.diagnoses(u).Render(ctx, templ_7745c5c3_Buffer)
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
 		if page.Repair.offered() {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "<div class=\"diagnoses stack\" id=\"repair\">")
 			if templ_7745c5c3_Err != nil {
@@ -199,16 +209,6 @@ func (v Visit) upgrade(page Upgrade) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		}
-		if u.Allows(fleet.Waive) {
-			templ_7745c5c3_Err = v.healthIssues(u).Render(ctx, templ_7745c5c3_Buffer)
-			if templ_7745c5c3_Err != nil {
-				return templ_7745c5c3_Err
-			}
-		}
-		templ_7745c5c3_Err = v.diagnoses(u).Render(ctx, templ_7745c5c3_Buffer)
-		if templ_7745c5c3_Err != nil {
-			return templ_7745c5c3_Err
 		}
 		if u.State != fleet.AwaitingApproval && !u.StartedAt.IsZero() && (u.Begun() || !u.Allows(fleet.Override)) {
 			templ_7745c5c3_Err = v.steps(u).Render(ctx, templ_7745c5c3_Buffer)

@@ -20,7 +20,7 @@ func TestAnEKSAnywhereUpgradeShowsEtcdAndWhatItLeavesInPlace(t *testing.T) {
 	operator.watch(page).until(`data-state="joining"`)
 	operator.get(page).wantInert().wantNot("Left in place").part("steps").want(http.StatusOK, "Joining prod-etcd-")
 	s.awaitSource(w, "the roll to be seen", func(s fleet.Source) bool { return s.Rolling != "" })
-	operator.get("/clusters/" + w.id).wantNot("A roll is under way")
+	operator.get("/clusters/" + w.id).wantNot("A roll is unfinished")
 
 	const pin = "workerNodeGroupConfigurations [name=general]. kubernetesVersion: 1.33 EKS Anywhere Cluster default/prod"
 	w.FailEKSAnywhere("no <marquee> hardware")

@@ -80,7 +80,7 @@ func TestAClusterShowsItsOwnerAndItsEtcdAndAsksOnlyWhatApplies(t *testing.T) {
 			s := start(t)
 			w := s.workload(c.spec)
 			s.program(fleet.Viewer).call("GET /clusters/"+w.id, nil).want(http.StatusOK).wantJSON(c.json)
-			page := s.browser(fleet.Operator).get("/clusters/"+w.id).want(http.StatusOK, c.says...).wantNot("A roll is under way").wantInert()
+			page := s.browser(fleet.Operator).get("/clusters/"+w.id).want(http.StatusOK, c.says...).wantNot("A roll is unfinished").wantInert()
 			var asked []string
 			for _, input := range elements(page.part("request").document(), "input") {
 				if field := attr(input, "name"); strings.HasPrefix(field, "etcd") {
@@ -138,7 +138,7 @@ func TestARollBegunElsewhereShowsItsMachinesAndBlocksARequest(t *testing.T) {
 
 	w.BlockDrain(false)
 	s.awaitSource(w, "the roll to end", func(s fleet.Source) bool { return s.Rolling == "" })
-	operator.get("/clusters/" + w.id).wantNot("A roll is under way")
+	operator.get("/clusters/" + w.id).wantNot("A roll is unfinished")
 }
 
 func TestTheFormAndTheAPIOrderTheWorkersAndRollEtcd(t *testing.T) {

@@ -1,0 +1,201 @@
+package web
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+const (
+	goodImage  = "ubuntu-kube-v1.34.1"
+	badImage   = "ubuntu-kube-v1.34.1-rc1"
+	otherImage = "ubuntu-gpu-kube-v1.34.1"
+)
+
+// pinned has a pinned image, and the workers general and gpu.
+func pinned(c *sandbox.ClusterSpec) {
+	c.TemplateKind, c.Image = "VSphereMachineTemplate", "ubuntu-kube-v1.33.5"
+	c.Workers = append(c.Workers, sandbox.Pool{Name: "gpu", Replicas: 1})
+}
+
+// click follows the link with that text.
+func (r reply) click(text string) reply {
+	r.client.t.Helper()
+	for _, a := range elements(r.document(), "a") {
+		if textOf(a) == text {
+			return r.client.get(attr(a, "href"))
+		}
+	}
+	r.client.t.Fatalf("%s: no link %q in: %.3000s", r.request, text, textOf(r.document()))
+	return r
+}
+
+// awaitPage loads a page until it says something.
+func (c client) awaitPage(path, text string) (page reply) {
+	c.t.Helper()
+	c.await(path+" to say "+text, func() bool { page = c.get(path); return strings.Contains(textOf(page.document()), text) })
+	return page
+}
+
+// created returns the ID of the upgrade that a form has led to.
+func (r reply) created() string {
+	r.client.t.Helper()
+	return strings.TrimPrefix(r.want(http.StatusSeeOther).headers.Get("Location"), "/upgrades/")
+}
+
+// stuck returns an upgrade that has stalled on a machine that never joins.
+func (s *site) stuck(w workload, request object) string {
+	w.BreakImage(badImage)
+	request["version"] = "v1.34.1"
+	id := s.program(fleet.Operator).call("POST /clusters/"+w.id+"/upgrades", request).want(http.StatusCreated).at("id")
+	s.decide(id, fleet.Approve)
+	s.await("a machine of the bad image", func() bool {
+		u := s.upgrade(id)
+		step, p := u.Plan.Steps[max(u.Current()-1, 0)], u.Progress[u.Current()]
+		return slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.New == badImage }) &&
+			slices.ContainsFunc(p.Machines, func(m fleet.Machine) bool { return m.State == fleet.MachineJoining })
+	})
+	s.stall(id)
+	return id
+}
+
+// stall moves the clock on until an upgrade that cannot move has stalled.
+func (s *site) stall(id string) {
+	s.t.Helper()
+	s.await("the stall", func() bool {
+		u := s.upgrade(id)
+		if !u.Stalled() && s.Now().Sub(u.Progress[u.Current()].MovedAt) < s.Upgrades.StallAfter {
+			s.skew.Add(int64(s.Upgrades.StallAfter))
+		}
+		return u.Stalled()
+	})
+}
+
+func stuckWorkers() object {
+	return object{"controlPlaneImage": goodImage, "workerImages": object{"general": badImage, "gpu": otherImage}}
+}
+
+func TestAStuckUpgradeIsMendedFromItsPage(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w := s.workload(pinned)
+	id, operator := s.stuck(w, stuckWorkers()), s.browser(fleet.Operator)
+	page := operator.awaitPage("/upgrades/"+id, "Mend the roll").want(http.StatusOK, "the roll of MachineDeployment prod-general is stuck").wantNot("runs to its end").wantInert()
+	s.browser(fleet.Viewer).get("/upgrades/"+id).want(http.StatusOK, "prod-general has not finished its roll", "operator role").wantNot("Mend the roll")
+	s.program(fleet.Viewer).call("GET /upgrades/"+id, nil).wantJSON(fields{
+		"repair.supersedes": id, "repair.version": "v1.34.1", "repair.groups.0.stuck": "true", "repair.groups.1.stuck": "false", "repair.workerImages.prod-gpu": otherImage,
+	})
+
+	filled := fields{"version": "v1.34.1", "supersedes": id, "workerImage.prod-general": "", "workerImage.prod-gpu": otherImage}
+	operator.get("/clusters/"+w.id).click("Mend the roll").wantKept("/request", filled)
+	form := page.click("Mend the roll").wantInOrder("cancels the active upgrade", "prod-general has not finished", "prod-gpu is at v1.33.5").wantKept("/request", filled).wantInert()
+
+	form.submit("/request", fields{"version": "v1.36.0", "workerImage.prod-general": goodImage}).want(http.StatusUnprocessableEntity).
+		wantKept("/request", fields{"version": "v1.36.0", "supersedes": id, "workerImage.prod-general": goodImage})
+	s.awaitState(id, fleet.NeedsAttention) // a refusal cancels nothing
+
+	mend := form.submit("/request", fields{"workerImage.prod-general": goodImage}).created()
+	s.awaitState(id, fleet.Cancelled)
+	// Neither a second click nor the Back button reaches the new upgrade.
+	form.submit("/request", fields{"workerImage.prod-general": goodImage}).want(http.StatusConflict, "Open the upgrade").wantNoForm("/request")
+	page.click("Mend the roll").want(http.StatusOK, "Open the upgrade").wantNoForm("/request")
+
+	s.decide(mend, fleet.Approve)
+	s.awaitState(mend, fleet.Succeeded)
+	operator.awaitPage("/", "Nothing right now")
+	operator.get("/upgrades/"+id).wantInOrder("joining, not seen to end", "superseded by the upgrade "+mend).wantNot("Mend the roll")
+}
+
+func TestThePlanThatMendsAControlPlaneSaysWhatItMarks(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w := s.workload(pinned)
+	id, operator := s.stuck(w, object{"image": goodImage, "controlPlaneImage": badImage}), s.browser(fleet.Operator)
+	mend := operator.awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").wantKept("/request", fields{"workerImage.prod-gpu": goodImage}).
+		submit("/request", fields{"controlPlaneImage": goodImage}).created()
+	operator.get("/upgrades/"+mend).wantInOrder("Mark Machine", "for deletion", "It never joined").wantInert()
+	s.decide(mend, fleet.Approve)
+	s.awaitState(mend, fleet.Succeeded)
+}
+
+func TestACancelledRollNeedsAPersonAndNeverLooksStable(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w := s.workload(pinned)
+	id, operator := s.stuck(w, stuckWorkers()), s.browser(fleet.Operator)
+	operator.get("/upgrades/"+id).wantInOrder("If you cancel now", "is stuck", "Left behind", "MachineDeployment prod-gpu", "Cancel the upgrade").
+		submit("/cancel", nil).follow().want(http.StatusOK, "Mend the roll")
+
+	front := operator.awaitPage("/", "Mend the roll").wantInOrder("Needs a person", "prod", "Unfinished roll", "prod-general", "Mend the roll", "Under way").wantInert()
+	front.click("Mend the roll").wantKept("/request", fields{"version": "v1.34.1", "supersedes": "", "workerImage.prod-gpu": otherImage})
+	s.browser(fleet.Viewer).get("/").wantInOrder("Needs a person", "prod-general", "Open the cluster")
+
+	for _, warning := range testkit.Must(s.DB.Cluster(t.Context(), w.id)).Warnings {
+		operator.post("/warnings/"+warning.ID+"/snooze", fields{"reason": "tomorrow", "length": "24h"}).want(http.StatusSeeOther)
+	}
+	operator.get("/").wantNot("Mend the roll")
+	for _, path := range []string{"/clusters/" + w.id, "/clusters?q=prod", "/search?q=prod"} {
+		operator.get(path).want(http.StatusOK, "Unfinished roll").wantNot("Stable")
+	}
+}
+
+func TestRejectedWorkersAreNamedBeforehandAndFinishedWithOneButton(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w, operator := s.workload(pinned), s.browser(fleet.Operator)
+	id := operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "1.34.1", "image": goodImage, "holdWorkers": "on"}).created()
+	s.decide(id, fleet.Approve)
+	s.browser(fleet.Approver).awaitPage("/upgrades/"+id, "Approve the workers").wantInOrder("If you reject", "Left behind", "prod-general", "prod-gpu").
+		submit("/reject", nil).want(http.StatusSeeOther)
+
+	operator.awaitPage("/", "Finish the upgrade")
+	s.program(fleet.Viewer).call("GET /clusters/"+w.id, nil).wantJSON(fields{"repair.version": "v1.34.1", "repair.groups.#": "2"})
+	rest := operator.get("/upgrades/"+id).click("Finish the upgrade").submit("/request", nil).created()
+	s.decide(rest, fleet.Approve)
+	s.awaitState(rest, fleet.Succeeded)
+}
+
+func TestAStuckClusterOfARolloutIsSkippedThereFirst(t *testing.T) {
+	t.Parallel()
+	s := startWith(t, withCatalog(fleet.Rules{}))
+	w, operator := s.workload(), s.browser(fleet.Operator)
+	w.StopJoining(true)
+	rollout := s.previewed([]object{{"clusterIds": []string{w.id}}})
+	s.browser(fleet.Approver).awaitPage(rollout, "Approve the rollout").submit("/approve", nil).want(http.StatusSeeOther)
+	var id string
+	s.await("a machine that does not join", func() bool {
+		id = testkit.Must(s.DB.Cluster(t.Context(), w.id)).UpgradeID
+		return id != "" && len(s.upgrade(id).Progress[0].Passages) > 0
+	})
+	s.stall(id)
+
+	page := operator.awaitPage("/upgrades/"+id, "Skip it there").wantNot("Mend the roll")
+	operator.get("/clusters/" + w.id + "/request?supersedes=" + id).wantNoForm("/request")
+	page.click("Skip it there").submit("/skip", fields{"clusterId": w.id, "reason": "bad image"}).want(http.StatusSeeOther)
+	operator.awaitPage("/upgrades/"+id, "Mend the roll").want(http.StatusOK, "bad image")
+}
+
+func TestAnyActiveUpgradeCanBeSupersededFromTheClustersPage(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w := s.workload()
+	id := s.requested(w)
+	next := s.browser(fleet.Operator).get("/clusters/"+w.id).click("Supersede it with another request…").submit("/request", fields{"version": "v1.34.2"}).created()
+	s.awaitState(id, fleet.Cancelled)
+	s.program(fleet.Operator).call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.3", "supersedes": next}).want(http.StatusCreated)
+	s.awaitState(next, fleet.Cancelled)
+}
+
+func TestAPlanThatKeepsItsVersionShowsNoHop(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w, operator := s.workload(pinned), s.browser(fleet.Operator)
+	id := operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "v1.33.5", "image": "patched-kube-v1.33.5"}).created()
+	operator.get("/upgrades/"+id).want(http.StatusOK, "prod at v1.33.5").wantNot("v1.33.5 → v1.33.5")
+	operator.get("/upgrades/"+id+"/report").want(http.StatusOK, "# Upgrade of prod at v1.33.5")
+}
