@@ -450,7 +450,7 @@ func (v Visit) rolloutActions(r Rollout) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 35, "<p>The rollout goes on without it, and its upgrade is cancelled. A roll that is under way runs to its end.</p><label>Cluster <select name=\"clusterId\" required><option value=\"\">Choose one</option> ")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 35, "<p>The rollout goes on without it, and its upgrade is cancelled. That upgrade's page says what it leaves.</p><label>Cluster <select name=\"clusterId\" required><option value=\"\">Choose one</option> ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -555,7 +555,7 @@ func (v Visit) rolloutActions(r Rollout) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 46, "<p>No further step starts on any of its clusters. A roll that is under way runs to its end, and nothing is undone.</p><label>Reason <input name=\"reason\" autocomplete=\"off\"></label> <button class=\"danger\">Cancel the rollout</button>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 46, "<p>No further step starts on any of its clusters. No roll is stopped, and nothing is undone, so a cluster may stay half upgraded. Each upgrade's page says what it leaves.</p><label>Reason <input name=\"reason\" autocomplete=\"off\"></label> <button class=\"danger\">Cancel the rollout</button>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -19,6 +19,7 @@ func (s *site) blockedDrain(w workload) string {
 	s.await("the first write", func() bool { u := s.upgrade(id); return u.Begun() })
 	w.BlockDrain(true)
 	w.Freeze(false)
+	s.browser(fleet.Approver).awaitPage("/upgrades/"+id, "Reason to override").submit("/override", fields{"reason": "it will open"}).want(http.StatusSeeOther)
 	s.await("the alarm", func() bool {
 		u := s.upgrade(id)
 		found := u.Progress[u.Current()].Diagnoses

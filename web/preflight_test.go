@@ -123,7 +123,7 @@ func TestMarkupInFindingsStaysTextOnThePageAndInTheReport(t *testing.T) {
 		t.Error("the markup was sent as markup")
 	}
 	report := approver.get("/upgrades/" + id + "/report").body
-	if n := strings.Count(report, escaped); n != 4 || strings.Count(report, "marquee") != n {
-		t.Errorf("want the text escaped as a message, an object, a reason and a machine:\n%s", report)
+	if n := strings.Count(report, escaped); n != 8 || strings.Count(report, "marquee") != n {
+		t.Errorf("want the text escaped as a message, an object, a reason and a machine, and four times in the decisions:\n%s", report)
 	}
 }

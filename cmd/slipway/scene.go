@@ -132,7 +132,7 @@ func (s scene) startSome(ctx context.Context, simulated sandbox.Fleet) error {
 	return nil
 }
 
-// blockOne adds a budget only after the first write, since preflight would have caught it before.
+// blockOne adds a budget only after the first write, so that the control plane has rolled by the time that it blocks.
 func (s scene) blockOne(ctx context.Context, simulated sandbox.Fleet) error {
 	if simulated.Blocked == nil {
 		return nil
@@ -144,9 +144,26 @@ func (s scene) blockOne(ctx context.Context, simulated sandbox.Fleet) error {
 	if err := s.approve(ctx, u); err != nil {
 		return err
 	}
-	err = s.begun(ctx, u)
+	if err := s.begun(ctx, u); err != nil {
+		return err
+	}
 	simulated.Blocked.BlockDrain(true)
-	simulated.Blocked.SetTick(s.tick / 10) // so that it reaches the workers while the visitor signs in
+	simulated.Blocked.SetTick(min(s.tick/10, 50*time.Millisecond))
+	return s.overrideBeforeWorkers(ctx, u)
+}
+
+// overrideBeforeWorkers waits for preflight to block the workers, and plays an approver who should know better.
+func (s scene) overrideBeforeWorkers(ctx context.Context, u fleet.Upgrade) error {
+	err := s.await(ctx, func() (done bool, err error) {
+		u, err = s.DB.Upgrade(ctx, u.ID)
+		return u.Allows(fleet.Override) || u.State.Final(), err
+	})
+	if err != nil || u.State.Final() {
+		return err
+	}
+	_, err = s.Upgrades.Decide(ctx, u.ID, fleet.Decision{
+		Action: fleet.Override, By: s.users[fleet.Approver], BlockersHash: u.Preflight.Hash(), Reason: "The shop team will relax the budget",
+	})
 	return err
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"time"
 
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -44,8 +45,10 @@ func (s scene) failEviction(ctx context.Context, simulated sandbox.Fleet) error 
 	if err := s.approve(ctx, u); err != nil {
 		return err
 	}
-	err = s.begun(ctx, u)
+	if err := s.begun(ctx, u); err != nil {
+		return err
+	}
 	simulated.EKSBlocked.BlockDrain("general", true)
-	simulated.EKSBlocked.SetTick(s.tick / 10)
-	return err
+	simulated.EKSBlocked.SetTick(min(s.tick/10, 50*time.Millisecond))
+	return s.overrideBeforeWorkers(ctx, u)
 }

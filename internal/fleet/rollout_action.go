@@ -66,14 +66,14 @@ func (r *Rollout) Decide(d Decision, now time.Time) (orders []Order, err error) 
 	case Reject, Cancel:
 		state := map[Action]UpgradeState{Reject: Rejected, Cancel: Cancelled}[d.Action]
 		message = Capitalize(string(state))
-		r.end(state, fmt.Sprintf("%s by %s, with %s upgraded; a roll that is under way runs to its end, and nothing further is written",
+		r.end(state, fmt.Sprintf("%s by %s, with %s upgraded; no roll is stopped or undone, and nothing further is written",
 			message, d.By.Name, Count(Tally(r.Members)[StandingDone], "cluster")), now)
 		order(r.Members, Cancel)
 		for _, m := range r.Members {
 			m.Cancelled = m.Pending() && m.Standing() != StandingTroubled
 		}
 	case Pause:
-		r.State, r.Status, message = Paused, "Paused: a roll that is under way runs to its end, and no further step starts", "Paused"
+		r.State, r.Status, message = Paused, "Paused: no roll is stopped, and no further step starts", "Paused"
 	case Resume:
 		r.State, message = Running, "Resumed"
 	case Retry:

@@ -78,7 +78,7 @@ func (k subject[T]) actionCommand(a *app, action fleet.Action, short string) *co
 	case fleet.Override:
 		flags.StringVar(&d.BlockersHash, "blockers-hash", "", "the `hash` of the blockers that you read; without it, a terminal shows them and asks")
 	case fleet.Waive:
-		flags.StringVar(&d.IssuesHash, "issues-hash", "", "the `hash` of the health issues that you read; without it, a terminal shows them and asks")
+		flags.StringVar(&d.IssuesHash, "issues-hash", "", "the `hash` of the health issues that you read; without it, a terminal shows them and asks, and a script waives the present ones")
 	}
 	if action != fleet.Reject && action != fleet.Cancel && action != fleet.Pause {
 		w.addOptionalFlags(flags)
@@ -112,19 +112,21 @@ func (k subject[T]) prepare(ctx context.Context, s *session, action fleet.Action
 			fmt.Sprintf("read the blockers with slipway %s show %s, and pass their hash as --blockers-hash", k.noun, now.id))
 	case action == fleet.Waive && d.Reason == "":
 		return errors.New("say with --reason why the health issues do not matter")
-	case action == fleet.Waive && d.IssuesHash == "" && now.issuesHash == "":
-		return fail(exitConflict, "there is nothing to waive: no health issue alone holds this %s", k.noun)
-	case action == fleet.Waive && d.IssuesHash == "":
+	case action == fleet.Waive && d.IssuesHash == "" && now.issuesHash != "" && s.canAsk():
 		d.IssuesHash = now.issuesHash
-		return s.confirm(ctx, describe, "Waive these health issues?",
-			fmt.Sprintf("read the health issues with slipway %s show %s, and pass their hash as --issues-hash", k.noun, now.id))
+		return s.confirm(ctx, describe, "Waive these health issues?", "pass --issues-hash")
 	}
 	return nil
 }
 
-// confirm shows something and asks, if a person can both see it and answer.
+// canAsk reports whether a person can both see a question and answer it.
+func (s *session) canAsk() bool {
+	return terminal(s.cmd.InOrStdin()) != nil && terminal(s.cmd.ErrOrStderr()) != nil
+}
+
+// confirm shows something and asks, or else says what to do otherwise.
 func (s *session) confirm(ctx context.Context, describe func(*printer), question, otherwise string) error {
-	if terminal(s.cmd.InOrStdin()) == nil || terminal(s.cmd.ErrOrStderr()) == nil {
+	if !s.canAsk() {
 		return fail(exitOther, "there is no terminal to ask in: %s", otherwise)
 	}
 	if err := printTo(s.cmd.ErrOrStderr(), describe); err != nil {

@@ -36,7 +36,7 @@ func (a *app) rolloutCommands() []*cobra.Command {
 		rollouts.actionCommand(a, fleet.Pause, "Start no further step in any of its clusters"),
 		rollouts.actionCommand(a, fleet.Resume, "Go on after a pause or a halt"),
 		rollouts.actionCommand(a, fleet.Retry, "Give each cluster in trouble another go"),
-		rollouts.actionCommand(a, fleet.Cancel, "End a rollout; a roll that is under way runs to its end"),
+		rollouts.actionCommand(a, fleet.Cancel, "End a rollout; nothing is undone"),
 		rollouts.actionCommand(a, fleet.Skip, "Take one cluster out, with a reason"),
 		rollouts.actionCommand(a, fleet.OverrideWindow, "Let it run outside windows and during freezes for a day, with a reason"),
 	}
