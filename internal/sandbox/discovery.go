@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -34,6 +33,7 @@ const (
 	kindMachineSet        = "MachineSet"
 	kindMachinePool       = "MachinePool"
 	kindMachine           = "Machine"
+	kindProvider          = "Provider"
 	kindEtcd              = "EtcdadmCluster"
 	kindAnywhere          = "EKSAnywhereCluster" // only in keys: on the wire it is a Cluster too
 
@@ -61,12 +61,14 @@ var builtin = slices.Concat(
 func withClusterAPI(version string) api {
 	return slices.Concat(
 		builtin,
-		apiGroup("cluster.x-k8s.io", version, kindCluster, kindMachineDeployment, kindMachineSet, kindMachinePool, kindMachine),
+		apiGroup("cluster.x-k8s.io", version, kindCluster, kindMachineDeployment, kindMachineSet, kindMachinePool, kindMachine, "ClusterClass"),
+		apiGroup("bootstrap.cluster.x-k8s.io", version, "KubeadmConfigTemplate", "KubeadmConfig"),
+		apiGroup("clusterctl.cluster.x-k8s.io", "v1alpha3", kindProvider),
 		apiGroup("controlplane.cluster.x-k8s.io", version, kindControlPlane),
 		apiGroup("infrastructure.cluster.x-k8s.io", version, kindAWSTemplate, kindVSphereTemplate, kindDockerTemplate, kindFakeTemplate,
 			"CloudStackMachineTemplate", "NutanixMachineTemplate", "TinkerbellMachineTemplate"),
 		apiGroup(anywhere.EtcdGroup, "v1beta1", kindEtcd),
-		apiGroup(anywhere.Group, "v1alpha1", kindCluster,
+		apiGroup(anywhere.Group, "v1alpha1", kindCluster, "Bundles", "EKSARelease", "TinkerbellTemplateConfig",
 			"VSphereMachineConfig", "CloudStackMachineConfig", "NutanixMachineConfig", "TinkerbellMachineConfig"),
 	)
 }
@@ -79,7 +81,7 @@ func apiGroup(name, version string, kinds ...string) (a api) {
 }
 
 func groupResource(gvk schema.GroupVersionKind) schema.GroupResource {
-	return schema.GroupResource{Group: gvk.Group, Resource: strings.ToLower(gvk.Kind) + "s"}
+	return schema.GroupResource{Group: gvk.Group, Resource: anywhere.Plural(gvk.Kind)}
 }
 
 // storedKind tells apart the two kinds that are named Cluster.

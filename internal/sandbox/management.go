@@ -30,8 +30,19 @@ func (s *Sandbox) AddManagement(name, apiVersion string) *Management {
 		clusters: map[key]*Cluster{},
 	}
 	m.furnish(3)
+	m.SetClusterAPI("v1.14.2")
 	m.store.onChange, m.admit = m.dispatch, m.validate
 	return m
+}
+
+// SetClusterAPI changes the version of Cluster API in clusterctl's inventory.
+func (m *Management) SetClusterAPI(version string) {
+	m.Put(kindProvider, "capi-system", "cluster-api", `{"providerName":"cluster-api","type":"CoreProvider","version":"`+version+`"}`)
+}
+
+// Put creates an object that no controller here acts on, in place of any of its name. The body is JSON.
+func (m *Management) Put(kind, namespace, name, body string) {
+	m.put(manifest{m.newObject(kind, namespace, name), body})
 }
 
 // dispatch tells the clusters that a change concerns.

@@ -8,12 +8,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"slipway/internal/sandbox/anywhere"
 )
 
 // crd describes a kind whose controller does not run here.
@@ -23,7 +24,7 @@ type crd struct {
 }
 
 // Plural is the name of the kind's resource.
-func (c crd) Plural() string { return strings.ToLower(c.Kind) + "s" }
+func (c crd) Plural() string { return anywhere.Plural(c.Kind) }
 
 var (
 	anywhereV1alpha1 = schema.GroupVersion{Group: "anywhere.eks.amazonaws.com", Version: "v1alpha1"}
@@ -38,7 +39,10 @@ var (
 		{anywhereV1alpha1, "VSphereMachineConfig"},
 	}
 	schemaless = []crd{
+		{anywhereV1alpha1, "Bundles"},
+		{anywhereV1alpha1, "EKSARelease"},
 		{anywhereV1alpha1, "TinkerbellDatacenterConfig"},
+		{anywhereV1alpha1, "TinkerbellTemplateConfig"},
 		{dockerClusters.GroupVersion(), "DockerClusterTemplate"},
 		{dockerClusters.GroupVersion(), "DockerMachinePool"},
 	}

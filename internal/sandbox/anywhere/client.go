@@ -31,7 +31,19 @@ type resource struct {
 
 func newResource(client dynamic.Interface, group, version, kind, namespace string) resource {
 	gv := schema.GroupVersion{Group: group, Version: version}
-	return resource{gv.WithKind(kind), client.Resource(gv.WithResource(strings.ToLower(kind) + "s")).Namespace(namespace)}
+	return resource{gv.WithKind(kind), client.Resource(gv.WithResource(Plural(kind))).Namespace(namespace)}
+}
+
+// Plural returns the name of a kind's resource.
+func Plural(kind string) string {
+	switch name := strings.ToLower(kind); {
+	case kind == "Bundles":
+		return name
+	case strings.HasSuffix(name, "s"):
+		return name + "es"
+	default:
+		return name + "s"
+	}
 }
 
 func (s *Simulator) capi(kind string) resource {

@@ -77,7 +77,7 @@ type Cluster struct {
 	GitOps     bool
 }
 
-// installation is what the simulator remembers in place of EKS Anywhere's bundle and templates.
+// installation is what the simulator remembers in place of EKS Anywhere's templates.
 type installation struct {
 	Cluster
 	first map[string]origin // by the name of the control plane, MachineDeployment or EtcdadmCluster
@@ -94,6 +94,9 @@ func (s *Simulator) InstallCluster(ctx context.Context, c Cluster) error {
 	p, known := providers[c.Provider]
 	if !known {
 		return fmt.Errorf("unknown provider %q", c.Provider)
+	}
+	if err := s.installBundle(ctx); err != nil {
+		return err
 	}
 	kcp, err := s.controlPlanes().get(ctx, s.cfg.ControlPlane)
 	if err != nil {

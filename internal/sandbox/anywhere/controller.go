@@ -57,6 +57,10 @@ func (s *Simulator) reconcileCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	unbundled, err := s.unbundled(ctx, c)
+	if err != nil {
+		return err
+	}
 	st := &c.Status
 	fresh := st.Observed != c.Generation
 	if fresh && found.missing == "" && s.lags("cluster") {
@@ -68,6 +72,8 @@ func (s *Simulator) reconcileCluster(ctx context.Context) error {
 		st.Observed = c.Generation
 	case found.missing != "":
 		st.FailureReason, st.FailureMessage = new("MissingDependentObjects"), &found.missing
+	case unbundled != "":
+		st.Observed, st.FailureReason, st.FailureMessage = c.Generation, new("ExtendedKubernetesVersionSupportNotSupported"), &unbundled
 	case invalid != "":
 		st.Observed, st.FailureReason, st.FailureMessage = c.Generation, new("MachineConfigInvalid"), &invalid
 	default:
