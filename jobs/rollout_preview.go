@@ -60,5 +60,10 @@ func (s *Rollouts) firstHop(ctx context.Context, r *fleet.Rollout, m *fleet.Memb
 		return c, nil, u, err
 	}
 	u, err = s.upgrades.draft(ctx, r.Requester, c.ID, hops[0].Request(), fleet.Upgrade{})
+	if err == nil && len(hops) > 1 { // the approval covers the last hop too, which is planned only later
+		var unknown []fleet.Result
+		unknown, err = s.upgrades.unknownVersion(ctx, hops[len(hops)-1].Version)
+		u.Preflight.Set(append(u.Preflight.Results, unknown...), u.Preflight.At)
+	}
 	return c, hops, u, cmp.Or(err, fleet.CheckImages(hops, u.Plan))
 }

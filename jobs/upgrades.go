@@ -161,7 +161,17 @@ func (s *Upgrades) preflight(ctx context.Context, driver Driver, t fleet.Target,
 	from, _ := fleet.ParseVersion(t.Cluster.Version) // if it is unknown, every removal is looked for
 	to, _, _ := fleet.ParseTarget(plan.To)           // the driver wrote it
 	err = safely.Run(func() error { results, err = driver.Preflight(ctx, t, plan, s.Lifecycle.Removed(from, to)); return err })
-	return results, err
+	if err != nil {
+		return nil, err
+	}
+	unknown, err := s.unknownVersion(ctx, plan.To)
+	return append(results, unknown...), err
+}
+
+// unknownVersion warns of a target that may be a typing mistake.
+func (s *Upgrades) unknownVersion(ctx context.Context, target string) ([]fleet.Result, error) {
+	running, err := s.DB.Versions(ctx)
+	return s.Rules.Catalog.WarnOfUnknown(target, running), err
 }
 
 // Decide takes a person's action on an upgrade.

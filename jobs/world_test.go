@@ -103,8 +103,10 @@ func (w *world) build() {
 	onEKS := eks.NewDriver(w.cloud, w.poll)
 	w.options.VPCs, w.options.EKS = w.vpcs, onEKS
 	w.clusters = NewClusters(w.Env, w.options)
+	onAnywhere := eksa.NewDriver()
+	onAnywhere.Lifecycle = w.Lifecycle
 	w.upgrades = NewUpgrades(w.Env, w.clusters, map[fleet.Kind]Driver{
-		fleet.CAPI: spied{capi.Driver{}, w.driver}, fleet.EKSAnywhere: spied{eksa.NewDriver(), w.driver}, fleet.AmazonEKS: spied{onEKS, w.driver},
+		fleet.CAPI: spied{capi.Driver{Lifecycle: w.Lifecycle}, w.driver}, fleet.EKSAnywhere: spied{onAnywhere, w.driver}, fleet.AmazonEKS: spied{onEKS, w.driver},
 	})
 	w.upgrades.resync = w.resync
 	w.rollouts = NewRollouts(w.Env, w.upgrades)

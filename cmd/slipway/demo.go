@@ -86,6 +86,11 @@ func demoLifecycle(now time.Time) (fleet.Lifecycle, error) {
 	for i := range l.Releases {
 		l.Releases[i].End = l.Releases[i].End.Add(shift)
 	}
+	for i, r := range l.Anywhere {
+		if l.Anywhere[i].End = r.End.Add(shift); !r.ExtendedEnd.IsZero() {
+			l.Anywhere[i].ExtendedEnd = r.ExtendedEnd.Add(shift)
+		}
+	}
 	return l, err
 }
 

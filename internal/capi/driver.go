@@ -9,6 +9,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/machineimage"
+	"slipway/internal/preflight"
 )
 
 // Driver upgrades clusters that have a KubeadmControlPlane, by writing to their topmost owner.
@@ -17,6 +18,7 @@ type Driver struct {
 	Overseer Overseer // nil for clusters that nothing owns from outside Cluster API
 	// ImageFields are those that the config declares, beside the ones that are built in.
 	ImageFields machineimage.Kinds
+	Lifecycle   fleet.Lifecycle
 }
 
 // Plan works out every write that the request takes. It stores nothing.
@@ -26,9 +28,11 @@ func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request)
 		return fleet.Plan{}, err
 	}
 	p := Planner{
-		Request:  request,
-		template: func(t Template) (template, error) { return m.findTemplate(ctx, t) },
-		mayPatch: func(r fleet.Ref) error { return m.mayPatch(ctx, r) },
+		Request:   request,
+		Lifecycle: d.Lifecycle,
+		config:    func(g group) (preflight.Config, error) { return m.readConfig(ctx, g) },
+		template:  func(t Template) (template, error) { return m.findTemplate(ctx, t) },
+		mayPatch:  func(r fleet.Ref) error { return m.mayPatch(ctx, r) },
 	}
 	if p.objects, err = d.read(ctx, m, t.Cluster.Source); err != nil {
 		return fleet.Plan{}, err

@@ -34,6 +34,7 @@ type ref struct {
 	APIVersion string `json:"apiVersion"`
 	APIGroup   string `json:"apiGroup"`
 	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"` // only where it may be another than the referrer's
 	Name       string `json:"name"`
 }
 
@@ -62,7 +63,8 @@ type machineSpec struct {
 	ProviderID     string `json:"providerID"` // of a Machine, once it is provisioned
 	Infrastructure ref    `json:"infrastructureRef"`
 	Bootstrap      struct {
-		Config ref `json:"configRef"`
+		Config ref    `json:"configRef"`
+		Secret string `json:"dataSecretName"`
 	} `json:"bootstrap"`
 }
 

@@ -9,14 +9,17 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/preflight"
 )
 
 // Planner turns a request into a plan, from objects that have been read already.
 type Planner struct {
 	objects
-	Request  fleet.Request
-	template func(Template) (template, error)
-	mayPatch func(fleet.Ref) error
+	Request   fleet.Request
+	Lifecycle fleet.Lifecycle
+	config    func(group) (preflight.Config, error)
+	template  func(Template) (template, error)
+	mayPatch  func(fleet.Ref) error
 
 	steps []fleet.Step
 	// settled is what a step that only checks requires of the owner, once that has the version.
@@ -105,9 +108,13 @@ func (p *Planner) target() string {
 
 // directly plans an upgrade whose writes go to the groups themselves.
 func (p *Planner) directly(groups []group) error {
+	drops, err := p.dropFlags(groups[0])
+	if err != nil {
+		return err
+	}
 	unpause, err := p.planEtcd(groups[0])
 	if err == nil {
-		err = p.roll(groups[0], unpause...)
+		err = p.roll(groups[0], slices.Concat(drops, unpause)...)
 	}
 	p.checkCNI()
 	for _, g := range groups[1:] {

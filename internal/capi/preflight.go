@@ -18,7 +18,7 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 	}
 	o, err := d.read(ctx, m, t.Cluster.Source)
 	if err != nil {
-		return nil, err
+		return blockOnDenial(err)
 	}
 	permitted, err := m.permissions(ctx, plan)
 	if err != nil {
@@ -26,7 +26,7 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 	}
 	workload, err := m.workload(ctx, t.Cluster.Source)
 	if err != nil {
-		return nil, err
+		return blockOnDenial(err)
 	}
 	nodes, err := workload.Nodes(ctx)
 	if err != nil && fleet.CauseOf(err) != fleet.CausePermission {
@@ -37,8 +37,12 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 	if err != nil {
 		return nil, err
 	}
+	ahead, err := d.foresee(ctx, m, workload, o, plan)
+	if err != nil {
+		return nil, err
+	}
 	own, err := preflight.Workload(ctx, workload, removed)
-	return slices.Concat(results, missing, own), err
+	return slices.Concat(results, missing, ahead, own), err
 }
 
 // settledResult blocks on the control plane and etcd. A sick worker is replaced by the roll, so the cluster's own check only warns of it.

@@ -15,12 +15,13 @@ const (
 )
 
 type topologySpec struct {
-	Class        string     `json:"class"`    // v1beta1
-	ClassRef     ref        `json:"classRef"` // v1beta2
-	Version      string     `json:"version"`
-	Variables    []variable `json:"variables"`
-	ControlPlane entry      `json:"controlPlane"`
-	Workers      struct {
+	Class          string     `json:"class"`          // v1beta1
+	ClassRef       ref        `json:"classRef"`       // v1beta2
+	ClassNamespace string     `json:"classNamespace"` // v1beta1
+	Version        string     `json:"version"`
+	Variables      []variable `json:"variables"`
+	ControlPlane   entry      `json:"controlPlane"`
+	Workers        struct {
 		Deployments []entry `json:"machineDeployments"`
 		Pools       []entry `json:"machinePools"`
 	} `json:"workers"`

@@ -7,6 +7,7 @@ import (
 	"slipway/internal/capi"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/preflight"
 )
 
 // cluster is an EKS Anywhere Cluster.
@@ -19,6 +20,9 @@ type cluster struct {
 		Workers      []group `json:"workerNodeGroupConfigurations"`
 		Datacenter   ref     `json:"datacenterRef"`
 		GitOps       ref     `json:"gitOpsRef"`
+		Release      string  `json:"eksaVersion"`
+		Bundles      ref     `json:"bundlesRef"`
+		License      license `json:"licenseToken"`
 	} `json:"spec"`
 	Status struct {
 		Observed       int64           `json:"observedGeneration"`   // advances even while it is paused
@@ -33,14 +37,24 @@ type group struct {
 	Name     string `json:"name"`
 	Pin      string `json:"kubernetesVersion"` // empty if it follows the cluster's
 	Machines ref    `json:"machineGroupRef"`
+
+	APIServerArgs preflight.Args `json:"apiServerExtraArgs"`
+	Kubelet       struct {
+		Gates preflight.Args `json:"featureGates"`
+	} `json:"kubeletConfiguration"`
 }
 
 type ref struct {
-	Kind string `json:"kind"`
-	Name string `json:"name"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
 }
 
 func (c cluster) String() string { return "the EKS Anywhere Cluster " + c.Meta.Name }
+
+func (c cluster) ref() fleet.Ref {
+	return fleet.Ref{APIVersion: capi.EKSAnywhereClusters.GroupVersion().String(), Kind: "Cluster", Namespace: c.Meta.Namespace, Name: c.Meta.Name, UID: c.Meta.UID}
+}
 
 // Standing says how the controller is doing. None of its conditions compares versions, so they only ever hold verify up.
 func (c cluster) Standing() capi.Standing {

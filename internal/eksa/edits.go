@@ -11,7 +11,9 @@ import (
 )
 
 const (
-	workersField = "spec.workerNodeGroupConfigurations"
+	etcdField         = "spec.externalEtcdConfiguration"
+	controlPlaneField = "spec.controlPlaneConfiguration"
+	workersField      = "spec.workerNodeGroupConfigurations"
 
 	// pinsAnnotation names the groups that Slipway has pinned, so that a later upgrade can tell those pins from a person's.
 	pinsAnnotation = "slipway/pinned-groups"
@@ -31,22 +33,21 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 		return e, err
 	}
 	e = capi.Edits{
-		Object: fleet.Ref{
-			APIVersion: capi.EKSAnywhereClusters.GroupVersion().String(), Kind: "Cluster", Namespace: o.Meta.Namespace, Name: o.Meta.Name, UID: o.Meta.UID,
-		},
+		Object:  o.ref(),
 		Version: fleet.Change{Field: "spec.kubernetesVersion", Old: from, New: to},
 		Workers: map[string]capi.Edit{},
 	}
 	if p.HasManagedEtcd() {
 		e.Etcd = new(capi.Edit)
-		if *e.Etcd, err = o.reimage(p, p.Etcd(), "spec.externalEtcdConfiguration", *o.Spec.Etcd); err != nil {
+		if *e.Etcd, err = o.reimage(p, p.Etcd(), etcdField, *o.Spec.Etcd); err != nil {
 			return e, err
 		}
 	}
-	e.ControlPlane, err = o.reimage(p, p.ControlPlane(), "spec.controlPlaneConfiguration", o.Spec.ControlPlane)
+	e.ControlPlane, err = o.reimage(p, p.ControlPlane(), controlPlaneField, o.Spec.ControlPlane)
 	if err != nil {
 		return e, err
 	}
+	e.ControlPlane.Changes = append(e.ControlPlane.Changes, o.config(controlPlaneField, o.Spec.ControlPlane).Drops(p.Lifecycle, p.Request.Version)...)
 
 	var names, pinned []string
 	marked := o.Meta.Annotations[pinsAnnotation]
@@ -62,6 +63,7 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 		if err != nil {
 			return e, err
 		}
+		release.Changes = append(release.Changes, o.config(path, g).Drops(p.Lifecycle, p.Request.Version)...)
 		pin, at := path+".kubernetesVersion", cmp.Or(g.Pin, from)
 		if at != to {
 			release.Changes = append([]fleet.Change{{Field: pin, Old: at, New: to}}, release.Changes...)

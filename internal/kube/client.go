@@ -123,12 +123,12 @@ func (c *Client) resource(q Query) dynamic.ResourceInterface {
 	return c.dynamic.Resource(q.Resource).Namespace(q.Namespace)
 }
 
-// Get reads the named object into a struct that has only the fields in use.
+// Get reads the named object into a struct that has only the fields in use. A refusal by RBAC is a [DeniedError].
 func Get[T any](ctx context.Context, c *Client, q Query) (T, error) {
 	var object T
 	found, err := c.resource(q).Get(ctx, q.Name, metav1.GetOptions{})
 	if err != nil {
-		return object, c.explain(err)
+		return object, c.explainDenial(err, Rule("get", q.Resource))
 	}
 	return object, decode(found, &object)
 }

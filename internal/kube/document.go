@@ -18,6 +18,7 @@ import (
 //
 // A path has keys joined by dots. ["a.b/c"] is a key that has dots of its own, [name=a]
 // is the element of a list that has that name, [0] is its first, and [*] at the end is the names of all its elements.
+// An element with only a name and a value, such as one of extraArgs, reads as its value, like the entry of a map.
 type Document map[string]any
 
 // Empty is the value of a field that is set to no text. An annotation can matter by being there.
@@ -73,7 +74,11 @@ func (d Document) Value(path string) any {
 
 // Get returns a field as text, or "" if it is not set. What is no string comes as JSON.
 func (d Document) Get(path string) string {
-	switch value := d.Value(path).(type) {
+	value := d.Value(path)
+	if pair, _ := value.(map[string]any); len(pair) == 2 && pair["value"] != nil && strings.HasSuffix(path, Named(nameOf(pair))) {
+		value = pair["value"]
+	}
+	switch value := value.(type) {
 	case nil:
 		return ""
 	case string:
@@ -130,6 +135,13 @@ func set(node any, parts []string, value any) bool {
 		next = map[string]any{}
 		fields[key] = next
 	}
+	if list, isList := next.([]any); isList && isMap && value == nil && len(parts) == 2 && strings.HasPrefix(parts[1], "[name=") {
+		list = slices.DeleteFunc(list, func(element any) bool { return Named(nameOf(element)) == parts[1] })
+		if fields[key] = list; len(list) == 0 {
+			delete(fields, key) // some schemas allow no empty list
+		}
+		return true
+	}
 	done := set(next, parts[1:], value)
 	if emptied, ok := next.(map[string]any); ok && len(emptied) == 0 {
 		delete(fields, key) // some schemas allow no empty map
@@ -137,7 +149,8 @@ func set(node any, parts []string, value any) bool {
 	return done
 }
 
-// Fragment writes a step's changes as YAML, to be merged into the object's manifest. A field to remove is null.
+// Fragment writes a step's changes as YAML, to be merged into the object's manifest. A field to remove is null,
+// and an element to remove is marked as in a strategic merge patch.
 func Fragment(step fleet.Step) (string, error) {
 	var root any = map[string]any{
 		"apiVersion": step.Object.APIVersion, "kind": step.Object.Kind,
@@ -167,7 +180,11 @@ func graft(node any, parts []string, value any) any {
 		if child(list, parts[0]) == nil {
 			list = append(list, map[string]any{"name": strings.TrimSuffix(name, "]")})
 		}
-		graft(child(list, parts[0]), parts[1:], value)
+		if len(parts) == 1 && value == nil {
+			graft(child(list, parts[0]), []string{"$patch"}, "delete")
+		} else {
+			graft(child(list, parts[0]), parts[1:], value)
+		}
 		return list
 	}
 	if i, isIndex := indexOf(parts[0]); isIndex {

@@ -137,3 +137,18 @@ func TestAnEditThatAlwaysComesSecondEndsInAConflict(t *testing.T) {
 	_, err := edit(t, "new", false, 100)
 	wantError(t, err, fleet.Conflict)
 }
+
+func TestANamedElementIsReadAndRemovedLikeTheEntryOfAMap(t *testing.T) {
+	d := documentOf(t, `{kind: K, spec: {server: {args: [{name: a, value: x}, {name: b, value: ""}]}}}`)
+	wantEqual(t, []string{d.Get("spec.server.args[name=a]"), d.Get("spec.server.args[name=b]")}, []string{"x", Empty})
+	for range 2 {
+		must(t, d.Set("spec.server.args[name=a]", ""))
+		wantEqual(t, d, documentOf(t, `{kind: K, spec: {server: {args: [{name: b, value: ""}]}}}`))
+	}
+	must(t, d.Set("spec.server.args[name=b]", ""))
+	wantEqual(t, d, documentOf(t, `{kind: K}`))
+
+	text, err := Fragment(fleet.Step{Changes: []fleet.Change{{Field: "spec.args[name=a]", Old: "x"}}})
+	must(t, err)
+	wantEqual(t, documentOf(t, text).Get("spec.args"), `[{"$patch":"delete","name":"a"}]`)
+}

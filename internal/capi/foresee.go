@@ -1,0 +1,65 @@
+package capi
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+	"slipway/internal/preflight"
+)
+
+// foresee looks for what would stop the upgrade only after its first write: a config that
+// the target cannot boot from, a Cluster API that is too old, and a read that a gate may not make.
+func (d Driver) foresee(ctx context.Context, m management, workload *kube.Client, o objects, plan fleet.Plan) ([]fleet.Result, error) {
+	checks := []func() ([]fleet.Result, error){
+		func() ([]fleet.Result, error) { return preflight.GateRights(ctx, workload) },
+		func() ([]fleet.Result, error) { return m.checkCopyRights(ctx, plan) },
+	}
+	// An overseer writes the configs anew for each version, and brings a Cluster API of its own.
+	if d.Overseer == nil {
+		checks = append(checks,
+			func() ([]fleet.Result, error) { return m.checkConfigs(ctx, d.Lifecycle, o, plan) },
+			func() ([]fleet.Result, error) { return m.checkRelease(ctx, d.Lifecycle, o, plan) },
+		)
+	}
+	var all []fleet.Result
+	for _, check := range checks {
+		results, err := check()
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, results...)
+	}
+	return all, nil
+}
+
+// checkCopyRights reads the templates as their steps will. Preflight has read all else that a gate does on the management cluster.
+func (m management) checkCopyRights(ctx context.Context, plan fleet.Plan) ([]fleet.Result, error) {
+	var missing []string
+	for _, step := range plan.Steps {
+		if !step.Copies() {
+			continue
+		}
+		for _, r := range []fleet.Ref{step.CopyOf, step.Object} {
+			_, err := m.readTemplate(ctx, r)
+			if denied, ok := errors.AsType[*kube.DeniedError](err); ok {
+				missing = append(missing, denied.Rule+", in namespace "+r.Namespace)
+			} else if err != nil && fleet.CodeOf(err) != fleet.NotFound {
+				return nil, err
+			}
+		}
+	}
+	slices.Sort(missing)
+	return preflight.Lacking("on the management cluster", slices.Compact(missing)...), nil
+}
+
+// blockOnDenial turns a denied read of the cluster's objects or its kubeconfig into a blocker, since every gate makes those reads.
+func blockOnDenial(err error) ([]fleet.Result, error) {
+	if fleet.CauseOf(err) != fleet.CausePermission {
+		return nil, err
+	}
+	const message = "Slipway may not read the cluster's objects on the management cluster, so it could check nothing else"
+	return []fleet.Result{fleet.NewResult(fleet.CausePermission, fleet.Blocker, message, fleet.Culprit{Name: fleet.MessageOf(err)})}, nil
+}

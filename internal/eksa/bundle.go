@@ -1,0 +1,133 @@
+package eksa
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/internal/capi"
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+	"slipway/internal/preflight"
+)
+
+// bundles lists the minors of one release of EKS Anywhere.
+type bundles struct {
+	Meta kube.Meta `json:"metadata"`
+	Spec struct {
+		Versions []versionsBundle `json:"versionsBundles"`
+	} `json:"spec"`
+}
+
+type versionsBundle struct {
+	Minor       string `json:"kubeVersion"`
+	StandardEnd string `json:"endOfStandardSupport"` // a date
+}
+
+type release struct {
+	Spec struct {
+		Bundles ref `json:"bundlesRef"`
+	} `json:"spec"`
+}
+
+// readBundles finds the cluster's Bundles as the controller does: by their name, or else through the release.
+func (c cluster) readBundles(ctx context.Context, client *kube.Client) (bundles, error) {
+	at := c.Spec.Bundles
+	if at.Name == "" && c.Spec.Release != "" {
+		name := "eksa-" + strings.NewReplacer("+", "-plus-", ".", "-").Replace(c.Spec.Release)
+		r, err := read[release](ctx, client, "EKSARelease", capi.EKSAnywhereNamespace, name)
+		if err != nil {
+			return bundles{}, err
+		}
+		at = r.Spec.Bundles
+	}
+	return read[bundles](ctx, client, "Bundles", cmp.Or(at.Namespace, c.Meta.Namespace), cmp.Or(at.Name, c.Meta.Name))
+}
+
+// checkBundle checks that the bundle has the target, and that the cluster has the license which that takes.
+func (c cluster) checkBundle(ctx context.Context, client *kube.Client, l fleet.Lifecycle, plan fleet.Plan, now time.Time) ([]fleet.Result, error) {
+	minor := strings.TrimPrefix(plan.To, "v")
+	if c.Spec.Version == minor {
+		return []fleet.Result{fleet.NewResult(fleet.CauseBundle, fleet.Pass, "The cluster has "+plan.To+" already, so EKS Anywhere itself checks its bundle and its license")}, nil
+	}
+	b, err := c.readBundles(ctx, client)
+	why, err := preflight.Gap(err)
+	if err != nil {
+		return nil, err
+	}
+	var has []string
+	for _, v := range b.Spec.Versions {
+		has = append(has, v.Minor)
+	}
+	name := "Bundles " + b.Meta.Namespace + "/" + b.Meta.Name
+	result := fleet.NewResult(fleet.CauseBundle, fleet.Pass, name+" has "+minor)
+	// The bundle's date is the one that the controller goes by.
+	var standardEnd time.Time
+	if i := slices.IndexFunc(l.Anywhere, func(r fleet.Release) bool { return r.Series == plan.To }); i >= 0 {
+		standardEnd = l.Anywhere[i].End
+	}
+	switch i := slices.Index(has, minor); {
+	case why != "":
+		result = fleet.NewResult(fleet.CauseBundle, fleet.Unchecked, "The cluster's bundle could not be read: "+why)
+	case i < 0:
+		result = fleet.NewResult(fleet.CauseBundle, fleet.Blocker, "The cluster's bundle lacks "+minor, fleet.Culprit{Name: name, Detail: "has only " + strings.Join(has, ", ")})
+	default:
+		if day, err := time.Parse(time.DateOnly, b.Spec.Versions[i].StandardEnd); err == nil {
+			standardEnd = day
+		}
+	}
+	return []fleet.Result{result, c.checkLicense(minor, standardEnd, now)}, nil
+}
+
+// licensedSince is the first release whose controller asks for a license.
+var licensedSince = fleet.Version{Minor: 22}
+
+// checkLicense does not verify the token's signature, and never shows it.
+func (c cluster) checkLicense(minor string, standardEnd, now time.Time) fleet.Result {
+	result := func(outcome fleet.Outcome, message string, culprits ...fleet.Culprit) fleet.Result {
+		return fleet.NewResult(fleet.CauseLicense, outcome, message, culprits...)
+	}
+	release, err := fleet.ParseVersion(c.Spec.Release)
+	today, day := now.UTC().Truncate(24*time.Hour), standardEnd.Format(time.DateOnly)
+	needs, field := fmt.Sprintf("Standard support for %s ended on %s, so it needs a license", minor, day), "spec.licenseToken of "+c.String()
+	switch token := c.Spec.License; {
+	case err != nil || release.Compare(licensedSince) < 0 || c.Spec.Datacenter.Kind == "SnowDatacenterConfig":
+		return result(fleet.Pass, "EKS Anywhere asks this cluster for no license")
+	case standardEnd.IsZero():
+		return result(fleet.Unchecked, "Slipway does not know when standard support for "+minor+" ends, after which it needs a license")
+	case !standardEnd.Before(today):
+		return result(fleet.Pass, minor+" needs no license until "+day)
+	case !token.set:
+		return result(fleet.Blocker, needs, fleet.Culprit{Name: field, Detail: "is not set"})
+	case token.end.IsZero():
+		return result(fleet.Unchecked, needs, fleet.Culprit{Name: field, Detail: "is set, but its end of validity cannot be read"})
+	case token.end.Before(today):
+		return result(fleet.Blocker, needs, fleet.Culprit{Name: field, Detail: "expired on " + token.end.Format(time.DateOnly)})
+	}
+	return result(fleet.Pass, needs+", and the cluster has one")
+}
+
+// license is what a licenseToken says of itself. The token is not kept.
+type license struct {
+	set bool
+	end time.Time // zero if it cannot be read
+}
+
+func (l *license) UnmarshalJSON(text []byte) error {
+	var token string
+	var claims struct {
+		End time.Time `json:"endValidity"`
+	}
+	_ = json.Unmarshal(text, &token) // the schema admits only a string
+	if parts := strings.Split(token, "."); len(parts) == 3 {
+		payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
+		_ = json.Unmarshal(payload, &claims) // what is no JWT has no end
+	}
+	*l = license{set: strings.TrimSpace(token) != "", end: claims.End}
+	return nil
+}

@@ -1,0 +1,110 @@
+package eksa
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+	"slipway/internal/preflight"
+)
+
+const tinkerbellConfig = "TinkerbellMachineConfig"
+
+type machineConfig struct {
+	Spec struct {
+		Image    string `json:"osImageURL"`
+		Template ref    `json:"templateRef"`
+	} `json:"spec"`
+}
+
+type templateConfig struct {
+	Spec struct {
+		Template struct {
+			Tasks []struct {
+				Actions []struct {
+					Environment map[string]string `json:"environment"`
+				} `json:"actions"`
+			} `json:"tasks"`
+		} `json:"template"`
+	} `json:"spec"`
+}
+
+// streams reports whether one of the template's actions is given the image or, for "", one that is named for the minor.
+func (t templateConfig) streams(image, minor string) bool {
+	for _, task := range t.Spec.Template.Tasks {
+		for _, action := range task.Actions {
+			url := action.Environment["IMG_URL"]
+			if image != "" && url == image || image == "" && strings.Contains(separators.Replace(url), separators.Replace(minor)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// checkTemplateRefs blocks where Tinkerbell would take a group's image from a template of the user's, and not from its machine config.
+func (c cluster) checkTemplateRefs(ctx context.Context, client *kube.Client, plan fleet.Plan) ([]fleet.Result, error) {
+	if c.Spec.ControlPlane.Machines.Kind != tinkerbellConfig {
+		return nil, nil
+	}
+	groups := map[string]group{controlPlaneField: c.Spec.ControlPlane}
+	if c.Spec.Etcd != nil {
+		groups[etcdField] = *c.Spec.Etcd
+	}
+	for _, g := range c.Spec.Workers {
+		groups[workersField+kube.Named(g.Name)] = g
+	}
+	minor := strings.TrimPrefix(plan.To, "v")
+	var ignored, unread []fleet.Culprit
+	for path, g := range groups {
+		next, source, image := nextConfig(plan, path, g)
+		if next == g.Machines.Name && cmp.Or(g.Pin, c.Spec.Version) == minor {
+			continue
+		}
+		name := tinkerbellConfig + " " + source
+		config, err := read[machineConfig](ctx, client, tinkerbellConfig, c.Meta.Namespace, source)
+		if why, err := preflight.Gap(err); err != nil {
+			return nil, err
+		} else if why != "" {
+			unread = append(unread, fleet.Culprit{Name: name, Detail: why})
+		}
+		if config.Spec.Template.Name == "" {
+			continue
+		}
+		template, err := read[templateConfig](ctx, client, "TinkerbellTemplateConfig", c.Meta.Namespace, config.Spec.Template.Name)
+		why, err := preflight.Gap(err)
+		if err != nil {
+			return nil, err
+		}
+		culprit := fleet.Culprit{
+			Name: name, Detail: "its templateRef names TinkerbellTemplateConfig " + config.Spec.Template.Name + ": " + cmp.Or(why, "that does not have the new image"),
+		}
+		if !template.streams(cmp.Or(image, config.Spec.Image), minor) && !slices.Contains(ignored, culprit) {
+			ignored = append(ignored, culprit)
+		}
+	}
+	k := preflight.Check{Cause: fleet.CauseTemplateRef}
+	k.Found(fleet.Blocker, "Tinkerbell would ignore osImageURL, and new machines would boot the old image", ignored)
+	k.Found(fleet.Unchecked, "Not every machine config could be read", unread)
+	return k.OrPass("No templateRef stands in the way of the new image"), nil
+}
+
+// nextConfig names the machine config that the plan leaves a group with. If the plan makes
+// that as a copy, source is the original and image the copy's; otherwise source is itself.
+func nextConfig(plan fleet.Plan, path string, g group) (next, source, image string) {
+	next = g.Machines.Name
+	for _, step := range plan.Steps {
+		for _, c := range step.Changes {
+			if c.Field == path+".machineGroupRef.name" {
+				next = c.New
+			}
+		}
+	}
+	if i := slices.IndexFunc(plan.Steps, func(s fleet.Step) bool { return s.Copies() && s.Object.Name == next }); i >= 0 {
+		return next, plan.Steps[i].CopyOf.Name, plan.Steps[i].Changes[0].New
+	}
+	return next, next, ""
+}

@@ -1,0 +1,61 @@
+package preflight
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// Args are a component's flags or feature gates. Cluster API has flags in a map in v1beta1, and in a list in v1beta2.
+type Args []arg
+
+type arg struct {
+	Name   string `json:"name"`
+	Value  string `json:"value"`
+	listed bool
+}
+
+// UnmarshalJSON takes either shape, and sees nothing in any other: some configs have no schema.
+func (a *Args) UnmarshalJSON(text []byte) error {
+	var list []arg
+	var named map[string]json.RawMessage
+	switch *a = nil; {
+	case json.Unmarshal(text, &list) == nil:
+		for _, each := range list {
+			*a = append(*a, arg{each.Name, each.Value, true})
+		}
+	case json.Unmarshal(text, &named) == nil:
+		for _, name := range slices.Sorted(maps.Keys(named)) {
+			var value string
+			if json.Unmarshal(named[name], &value) != nil {
+				value = string(named[name]) // a gate's true or false
+			}
+			*a = append(*a, arg{Name: name, Value: value})
+		}
+	}
+	return nil
+}
+
+// flag spells the name as the components do, which take underscores too.
+func (a arg) flag() string {
+	return strings.ReplaceAll(strings.TrimLeft(strings.TrimSpace(a.Name), "-"), "_", "-")
+}
+
+// change gives the entry of a field a new value, or with "" removes it.
+func (a arg) change(field, value string) fleet.Change {
+	c := fleet.Change{Field: field + kube.Key(a.Name), Old: a.Value, New: value}
+	if a.listed {
+		c.Field = field + kube.Named(a.Name)
+	}
+	if a.listed && value != "" {
+		c.Field += ".value"
+	}
+	if c.Old == "" {
+		c.Old = kube.Empty
+	}
+	return c
+}

@@ -1,0 +1,55 @@
+package preflight
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"slipway/internal/fleet"
+)
+
+// OldVersion blocks where a command or a file has the version that its group is leaving.
+// Some templates install the kubelet by it, whatever the Machine's version is.
+func OldVersion(plan fleet.Plan, configs []Config, unread []fleet.Culprit) []fleet.Result {
+	to, _, _ := fleet.ParseTarget(plan.To) // the driver wrote it
+	var written, templated []fleet.Culprit
+	unread = slices.Clone(unread)
+	add := func(list *[]fleet.Culprit, c fleet.Culprit) {
+		if !slices.Contains(*list, c) { // groups may share a config
+			*list = append(*list, c)
+		}
+	}
+	for _, c := range configs {
+		for _, t := range c.Texts {
+			place := c.Object.String() + ", " + t.Path
+			switch old := versionIn(t.code(), c.From, to); {
+			case t.Unread != "":
+				add(&unread, fleet.Culprit{Name: place, Detail: t.Unread})
+			case old != "" && c.Templated:
+				add(&templated, fleet.Culprit{Name: place, Detail: "has " + old + c.hint()})
+			case old != "":
+				add(&written, fleet.Culprit{Name: place, Detail: "has " + old + c.hint()})
+			}
+		}
+	}
+	k := Check{Cause: fleet.CauseOldVersion}
+	k.Found(fleet.Blocker, "The old version is written into a bootstrap config, in "+fleet.Count(len(written), "place"), written)
+	k.Found(fleet.Unchecked, "A bootstrap config has the old version, so make sure that a patch of its ClusterClass puts in the new one", templated)
+	k.Found(fleet.Unchecked, "Not every bootstrap config could be searched for the old version", unread)
+	return k.OrPass("No group that is still to be upgraded has its old version in a command or a file")
+}
+
+// versionIn returns the old version, or its minor, if the text has it.
+func versionIn(text string, old, to fleet.Version) string {
+	// It is no part of a longer number: v1.33.50 is another version, and 10.1.33.5 an address.
+	exact := regexp.MustCompile(fmt.Sprintf(`(?:^|[^\d.]|\D\.)%d\.%d\.%d(?:$|[^\d.]|\.$|\.\D)`, old.Major, old.Minor, old.Patch))
+	// Many tools share Kubernetes' minors, so a minor counts only after a word that says whose it is, as in a package repository.
+	minor := regexp.MustCompile(fmt.Sprintf(`(?i)(?:stable|kubernetes|kubelet|kubeadm|k8s)(?:[-_]?(?:minor[-_]?)?version)?[-_:/="']{1,3} ?v?%d\.%d(?:$|\D)`, old.Major, old.Minor))
+	switch {
+	case old.Compare(to) != 0 && exact.MatchString(text):
+		return fleet.Version{Major: old.Major, Minor: old.Minor, Patch: old.Patch}.String()
+	case old.Minor != to.Minor && minor.MatchString(text):
+		return old.Series()
+	}
+	return ""
+}

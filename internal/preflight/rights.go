@@ -1,0 +1,62 @@
+package preflight
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// GateRights blocks unless Slipway may read what the gates of the CNI and of the Nodes read in the cluster
+// itself. They come after the control plane has moved, and would wait for ever.
+func GateRights(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
+	var missing []string
+	note := func(err error) error {
+		denied, ok := errors.AsType[*kube.DeniedError](err)
+		if !ok {
+			return err
+		}
+		if !slices.Contains(missing, denied.Rule) {
+			missing = append(missing, denied.Rule)
+		}
+		return nil
+	}
+	for _, q := range []kube.Query{
+		{Resource: corev1.SchemeGroupVersion.WithResource("nodes")},
+		{Resource: appsv1.SchemeGroupVersion.WithResource("daemonsets")},
+		{Resource: appsv1.SchemeGroupVersion.WithResource("deployments")},
+	} {
+		if err := note(c.MayList(ctx, q)); err != nil {
+			return nil, err
+		}
+	}
+	// The CNI's pods are listed in its own namespace, and a right there is enough.
+	if err := note(c.EachCNIPod(ctx, func(kube.Pod) {})); err != nil {
+		return nil, err
+	}
+	return Lacking("in the cluster itself", missing...), nil
+}
+
+// Lacking blocks on the RBAC rules that a gate needs and Slipway lacks, if there are any.
+func Lacking(where string, rules ...string) []fleet.Result {
+	var missing []fleet.Culprit
+	for _, rule := range rules {
+		missing = append(missing, fleet.Culprit{Name: "RBAC rule " + where + ": " + rule})
+	}
+	k := Check{Cause: fleet.CausePermission}
+	k.Found(fleet.Blocker, "Slipway lacks "+fleet.Count(len(missing), "RBAC rule")+" "+where+", without which it could not follow the upgrade", missing)
+	return k.results
+}
+
+// Gap returns why a read failed, if it was denied or found nothing, and any other error as it is.
+func Gap(err error) (why string, outage error) {
+	if _, denied := errors.AsType[*kube.DeniedError](err); denied || fleet.CodeOf(err) == fleet.NotFound {
+		return fleet.MessageOf(err), nil
+	}
+	return "", err
+}
