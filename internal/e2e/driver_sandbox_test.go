@@ -20,7 +20,7 @@ func TestTheDriverOnTheSandbox(t *testing.T) {
 		m := simulated.AddManagement("management", spec.apiVersion)
 		m.AddCluster(sandbox.ClusterSpec{
 			Name: spec.name, Version: oldVersion, ControlPlane: 1, Workers: []sandbox.Pool{{Name: "md-0", Replicas: 1}},
-			CNI: "kindnet", TemplateKind: "DockerMachineTemplate", Image: spec.image,
+			CNI: "cilium", TemplateKind: "DockerMachineTemplate", Image: spec.image,
 		})
 		admin, err := clientcmd.RESTConfigFromKubeConfig(m.Kubeconfig())
 		if err != nil {

@@ -21,7 +21,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// subjectSpec asks for a settled cluster at oldVersion in the namespace "default", with kindnet and one
+// subjectSpec asks for a settled cluster at oldVersion in the namespace "default", with Cilium and one
 // machine in each of the KubeadmControlPlane NAME-cp and the MachineDeployment NAME-md-0.
 type subjectSpec struct {
 	name       string

@@ -22,6 +22,9 @@ import (
 // StaleImage holds the kubelet that its cluster was created with, and its name does not say so.
 const StaleImage = "kindest/node:latest"
 
+// BrokenImage, with any tag, boots a machine that never joins.
+const BrokenImage = "broken/node"
+
 // provider stands in for one cluster's infrastructure provider: it boots a
 // simulated machine for each Machine. Cluster API deletes the Nodes itself.
 type provider struct {
@@ -103,13 +106,16 @@ func (p *provider) boot(ctx context.Context, machine *unstructured.Unstructured)
 		version:      specVersion(machine),
 		controlPlane: isControlPlane(machine),
 	}
-	if image := field[string](infra, "spec", "customImage"); image == StaleImage {
+	image := field[string](infra, "spec", "customImage")
+	if image == StaleImage {
 		n.version = p.cluster.spec.Version
 	} else if image != "" {
 		n.version = image[strings.LastIndex(image, ":")+1:]
 	}
-	if err := p.cluster.joinOrHold(ctx, n); err != nil {
-		return err
+	if !strings.HasPrefix(image, BrokenImage) {
+		if err := p.cluster.joinOrHold(ctx, n); err != nil {
+			return err
+		}
 	}
 
 	patch := fmt.Appendf(nil, `{"spec": {"providerID": %q}}`, n.providerID)

@@ -6,10 +6,7 @@ import (
 	"context"
 	"errors"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -70,7 +67,7 @@ func (w *workload) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(w.reapPods(ctx, nodes.Items), w.reportCNI(ctx, nodes.Items))
+	return errors.Join(w.reapPods(ctx, nodes.Items), w.runCNI(ctx, nodes.Items))
 }
 
 // reapPods removes the pods that were evicted or have lost their Node.
@@ -94,31 +91,4 @@ func (w *workload) reapPods(ctx context.Context, nodes []corev1.Node) error {
 		}
 	}
 	return nil
-}
-
-// reportCNI has the kindnet DaemonSet report a ready pod on every Node.
-func (w *workload) reportCNI(ctx context.Context, nodes []corev1.Node) error {
-	cni, err := w.informers.Apps().V1().DaemonSets().Lister().DaemonSets(metav1.NamespaceSystem).Get("kindnet")
-	if err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	n := int32(len(nodes))
-	want := appsv1.DaemonSetStatus{
-		ObservedGeneration:     cni.Generation,
-		DesiredNumberScheduled: n,
-		CurrentNumberScheduled: n,
-		UpdatedNumberScheduled: n,
-		NumberReady:            n,
-		NumberAvailable:        n,
-	}
-	if equality.Semantic.DeepEqual(cni.Status, want) {
-		return nil
-	}
-	cni = cni.DeepCopy()
-	cni.Status = want
-	_, err = w.client.AppsV1().DaemonSets(cni.Namespace).UpdateStatus(ctx, cni, metav1.UpdateOptions{})
-	if apierrors.IsConflict(err) {
-		return nil // The newer version is on its way, and brings another sync.
-	}
-	return err
 }

@@ -19,16 +19,16 @@ data:
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
-  name: kindnet
+  name: cilium
   namespace: kube-system
-  labels: {k8s-app: kindnet}
+  labels: {k8s-app: cilium}
 spec:
   selector:
-    matchLabels: {k8s-app: kindnet}
+    matchLabels: {k8s-app: cilium}
   template:
     metadata:
-      labels: {k8s-app: kindnet}
+      labels: {k8s-app: cilium}
     spec:
       containers:
-        - name: kindnet-cni
-          image: docker.io/kindest/kindnetd:v20250512-df8de77b
+        - name: cilium-agent
+          image: cilium:v1.17.6
