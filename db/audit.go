@@ -14,7 +14,7 @@ var auditKinds = []string{"cluster", "fleet", "rollout", "upgrade", "user", "vpc
 func auditFilter(q fleet.Query) (filter, error) {
 	kind, err := fleet.ParseChoice("kind", q.Kind, auditKinds)
 	where := filter{}.and(`action != ''`).
-		given(`cluster_id = ?`, q.ClusterID).
+		ofCluster(q.ClusterID).
 		given(`instr(action, ? || '.') = 1`, kind).
 		given(`fold(actor) = ?`, Fold(q.Trail.Actor)).
 		given(`fold(cluster_name) = ?`, Fold(q.Trail.ClusterName)).

@@ -7,8 +7,9 @@ import (
 	"slipway/internal/fleet"
 )
 
-// clusterState is derived on each read, so it cannot fall out of step. Unreachable wins: it must never look healthy.
+// clusterState is derived on each read, so it cannot fall out of step. Missing and unreachable win: they must never look healthy.
 const clusterState = `CASE
+	WHEN c.missing_since != 0 THEN 'missing'
 	WHEN c.problem != '' THEN 'unreachable'
 	WHEN u.started_at > 0 THEN 'upgrading'
 	WHEN c.checked_at = 0 THEN 'importing'
@@ -20,7 +21,8 @@ const acceptsInstallations = `c.allow_installations AND ` + clusterState + ` IN 
 var clusters = table[fleet.Cluster]{
 	columns: `c.id, c.name, c.labels, c.kind, ` + clusterState + `, c.version, coalesce(c.management_id, ''), coalesce(m.name, ''),
 		c.source, c.report, c.problem, coalesce(u.id, ''), c.created_at, c.checked_at, c.seen_at,
-		c.access, c.eks, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), coalesce(r.rollout_id, ''), ` + clusterWarnings,
+		c.access, c.eks, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), coalesce(r.rollout_id, ''),
+		c.also_imported, c.own_labels, c.missing_since, c.discovery, ` + clusterWarnings,
 	from: `clusters c
 		LEFT JOIN clusters m ON m.id = c.management_id
 		LEFT JOIN upgrades u ON u.cluster_id = c.id AND u.ended_at = 0
@@ -30,7 +32,8 @@ var clusters = table[fleet.Cluster]{
 		return []any{
 			&c.ID, &c.Name, asJSON(&c.Labels), &c.Kind, &c.State, &c.Version, &c.ManagementID, &c.ManagementName,
 			asJSON(&c.Source), asJSON(&c.Report), &c.Problem, &c.UpgradeID, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
-			asJSON(&c.Access), asJSON(&c.EKS), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, &c.RolloutID, asJSON(&c.Warnings),
+			asJSON(&c.Access), asJSON(&c.EKS), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, &c.RolloutID,
+			&c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), asJSON(&c.Warnings),
 		}
 	},
 	name:        "clusters",
@@ -59,8 +62,8 @@ func (r Reader) Clusters(ctx context.Context, q fleet.Query) (fleet.List[fleet.C
 	if q.Accepting != nil {
 		where = where.and(`(`+acceptsInstallations+`) = ?`, *q.Accepting)
 	}
-	if state == fleet.Unreachable { // the front page asks, so it has an index
-		where = where.and(`c.problem != ''`)
+	if state == fleet.Unreachable || state == fleet.Missing { // the front page asks, so they have an index
+		where = where.and(`c.problem != '' AND (c.missing_since != 0) = ?`, state == fleet.Missing)
 	} else {
 		where = where.given(clusterState+` = ?`, string(state))
 	}
@@ -75,11 +78,6 @@ func (r Reader) ClusterIDs(ctx context.Context) ([]string, error) {
 // Managed returns every cluster that was discovered in a management cluster.
 func (r Reader) Managed(ctx context.Context, managementID string) ([]fleet.Cluster, error) {
 	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.management_id = ?`), managementID)
-}
-
-// Identified returns the clusters that answered with this identity, the first known first.
-func (r Reader) Identified(ctx context.Context, identity string) ([]fleet.Cluster, error) {
-	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.report ->> 'identity' = ? ORDER BY c.created_at`), identity)
 }
 
 // NameTaken reports whether a cluster has this name, in any letter case.
@@ -97,11 +95,12 @@ func (r Reader) Versions(ctx context.Context) ([]fleet.VersionCount, error) {
 func (t Tx) AddCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
 	err := t.audited(ctx, why, `
 		INSERT INTO clusters (id, name, name_key, labels, kind, version, version_key, management_id, source, report, problem, created_at, checked_at, seen_at,
-			access, eks, allow_installations, utilities)
-		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			access, eks, allow_installations, utilities, also_imported, own_labels, missing_since, discovery)
+		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		c.ID, c.Name, Fold(c.Name), asJSON(&c.Labels), c.Kind, c.Version, versionKey(c.Version), c.ManagementID,
 		asJSON(&c.Source), asJSON(&c.Report), c.Problem, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
-		asJSON(&c.Access), asJSON(&c.EKS), c.AllowInstallations, asJSON(&c.Utilities))
+		asJSON(&c.Access), asJSON(&c.EKS), c.AllowInstallations, asJSON(&c.Utilities),
+		c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery))
 	return ifTaken(err, "Slipway already has this cluster, or one named %s", c.Name)
 }
 
@@ -109,10 +108,12 @@ func (t Tx) AddCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event)
 func (t Tx) SaveCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
 	return t.audited(ctx, why, `
 		UPDATE clusters SET kind = ?, labels = ?, version = ?, version_key = ?, source = ?, report = ?, problem = ?, checked_at = ?, seen_at = ?,
-			access = ?, eks = ?, allow_installations = ?, utilities = ?
+			access = ?, eks = ?, allow_installations = ?, utilities = ?,
+			management_id = nullif(?, ''), also_imported = ?, own_labels = ?, missing_since = ?, discovery = ?
 		WHERE id = ?`,
 		c.Kind, asJSON(&c.Labels), c.Version, versionKey(c.Version), asJSON(&c.Source), asJSON(&c.Report), c.Problem,
-		millis{&c.CheckedAt}, millis{&c.SeenAt}, asJSON(&c.Access), asJSON(&c.EKS), c.AllowInstallations, asJSON(&c.Utilities), c.ID)
+		millis{&c.CheckedAt}, millis{&c.SeenAt}, asJSON(&c.Access), asJSON(&c.EKS), c.AllowInstallations, asJSON(&c.Utilities),
+		c.ManagementID, c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), c.ID)
 }
 
 // DeleteCluster forgets a cluster, its credential, and the clusters that were discovered in it. Their claims begin to be released.

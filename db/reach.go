@@ -12,7 +12,8 @@ import (
 // No query has to remember the limit, so none can forget it. A rollout is within reach only if all its clusters are.
 const inReach = `WITH
 	reached AS MATERIALIZED (
-		SELECT id FROM main.clusters WHERE reaches(?1, labels) UNION ALL SELECT id FROM former_clusters WHERE reaches(?1, labels)),
+		SELECT id FROM main.clusters WHERE reaches(?1, labels) UNION ALL
+		SELECT f.id FROM former_clusters f LEFT JOIN main.clusters c ON c.id = f.merged_into WHERE reaches(?1, coalesce(c.labels, f.labels))),
 	clusters AS NOT MATERIALIZED (SELECT * FROM main.clusters WHERE reaches(?1, labels)),
 	upgrades AS NOT MATERIALIZED (SELECT * FROM main.upgrades WHERE cluster_id IN reached),
 	warnings AS NOT MATERIALIZED (SELECT * FROM main.warnings WHERE cluster_id IN reached),

@@ -22,6 +22,7 @@ var moved = []string{"sessions", "tokens"}
 var documents = map[string]reflect.Type{
 	"clusters.labels": reflect.TypeFor[map[string]string](), "clusters.source": reflect.TypeFor[fleet.Source](), "clusters.report": reflect.TypeFor[fleet.Report](),
 	"clusters.access": reflect.TypeFor[fleet.Access](), "clusters.eks": reflect.TypeFor[fleet.EKSCluster](), "clusters.utilities": reflect.TypeFor[[]string](),
+	"clusters.own_labels": reflect.TypeFor[map[string]string](), "clusters.discovery": reflect.TypeFor[fleet.Discovery](),
 	"former_clusters.labels": reflect.TypeFor[map[string]string](), "eks_clusters.cluster": reflect.TypeFor[fleet.EKSCluster](), "nodes.nodes": reflect.TypeFor[[]fleet.Node](),
 	"upgrades.plan": reflect.TypeFor[fleet.Plan](), "upgrades.approvals": reflect.TypeFor[[]fleet.Approval](), "upgrades.progress": reflect.TypeOf(fleet.Upgrade{}.Progress),
 	"upgrades.preflight": reflect.TypeFor[fleet.Preflight](), "upgrades.terms": reflect.TypeFor[fleet.Terms](),

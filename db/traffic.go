@@ -27,7 +27,7 @@ func (r Reader) Labels(ctx context.Context, clusterID string) (map[string]string
 }
 
 // UnderWay counts the other clusters' upgrades that have started and not ended. It also names one of those clusters that
-// manages this one, or is managed by it. That goes by identity, since a management cluster may be listed again as one that it manages.
+// manages this one, or is managed by it. That goes by identity, since two entries of one cluster may be waiting to be merged.
 func (r Reader) UnderWay(ctx context.Context, clusterID string) (count int, kin string, err error) {
 	err = r.q.QueryRowContext(ctx, `
 		WITH own AS (

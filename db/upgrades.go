@@ -37,7 +37,7 @@ func (r Reader) Upgrades(ctx context.Context, q fleet.Query) (fleet.List[fleet.U
 	if err != nil {
 		return fleet.List[fleet.Upgrade]{}, err
 	}
-	return upgrades.list(ctx, r, q, filter{}.given(`state = ?`, string(state)).given(`cluster_id = ?`, q.ClusterID))
+	return upgrades.list(ctx, r, q, filter{}.given(`state = ?`, string(state)).ofCluster(q.ClusterID))
 }
 
 // ActiveUpgrades returns every upgrade that has not ended, oldest first, but for those that wait for their rollout to start them.

@@ -1,7 +1,9 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -18,6 +20,8 @@ const (
 	// A check that waits longer than this for its cluster gives up its slot, so that clusters which hang delay no other.
 	// One that waits for the database keeps it: more checks would only lengthen that queue, each with its answer in memory.
 	slotPatience = 500 * time.Millisecond
+	// A move creates a paused Cluster before its kubeconfig Secret, and deletes the Secret first. For so long, that is no outage.
+	moveGrace = 2 * time.Minute
 )
 
 // check asks one cluster how it is, records the answer or the silence, and schedules the next check.
@@ -40,8 +44,17 @@ func (s *Clusters) check(ctx context.Context, id string) error {
 		s.followers.stop(id)
 		return nil
 	}
-	s.queue.AddAfter(id, wait.Jitter(s.Interval, 0.2))
+	interval := s.Interval
+	if c.Discovered() && c.SeenAt.IsZero() && s.unidentified(ctx, id) { // it may be a cluster that is listed as missing
+		interval = min(interval, max(s.Now().Sub(c.CreatedAt), time.Second))
+	}
+	s.queue.AddAfter(id, wait.Jitter(interval, 0.2))
 	return err
+}
+
+func (s *Clusters) unidentified(ctx context.Context, id string) bool {
+	c, err := s.DB.Cluster(ctx, id)
+	return err == nil && c.Report.Identity == ""
 }
 
 func (s *Clusters) takeSlot(ctx context.Context) (release func(), err error) {
@@ -62,34 +75,95 @@ func (s *Clusters) visit(ctx context.Context, before fleet.Cluster, inspected fu
 		s.Log.Error("cannot check a cluster", "cluster", before.Name, "error", failure)
 	}
 
+	if _, noSecret := errors.AsType[secretError](failure); noSecret && before.Source.Paused && before.Problem == "" &&
+		s.Now().Sub(cmp.Or(before.SeenAt, before.CreatedAt)) < moveGrace {
+		s.queue.AddAfter(before.ID, 5*time.Second)
+		return nil
+	}
+
 	var c fleet.Cluster
-	err := s.DB.Update(ctx, func(tx db.Tx) (err error) {
-		if c, err = tx.Cluster(ctx, before.ID); err != nil { // discovery may have changed it meanwhile
+	err := s.edit(ctx, func(e *editor) (err error) {
+		if c, err = e.Cluster(ctx, before.ID); err != nil { // discovery may have changed it meanwhile
 			return err
 		}
 		if c.Access != before.Access { // the credentials were replaced meanwhile
 			seen.issued = nil
 		}
-		if failure == nil {
-			return s.answered(ctx, tx, &c, seen)
+		if c.ManagementID != before.ManagementID || c.Source.UID != before.Source.UID || c.Missing() != before.Missing() || c.Imported() != before.Imported() {
+			e.recheck(c.ID) // this answer came by a way that it no longer has
+			c = fleet.Cluster{}
+			return nil
 		}
-		events := c.Unanswered(failure, s.Now())
-		if c.OnEKS() { // only a cluster that answers, and as itself, gains the driver
-			c.DescribedByEKS(seen.eks, s.Now())
-		}
-		if err := tx.SaveCluster(ctx, c, events...); err != nil {
-			return err
-		}
-		return s.review(ctx, tx, c.ID)
+		return e.checked(ctx, &c, seen, failure)
 	})
-	if err != nil || !c.Imported() {
+	if err != nil || c.ID == "" {
 		return err
 	}
-	s.follow(ctx, c, seen)
+	if !c.Imported() {
+		s.followers.stop(c.ID) // its import may have been removed
+		return nil
+	}
+	if err := s.follow(ctx, c, seen, before.SeenAt); err != nil {
+		return err
+	}
 	if (c.Problem == "") == (before.Problem == "") {
 		return nil
 	}
 	return s.checkManaged(ctx, c.ID)
+}
+
+// checked stores the outcome of a check.
+func (e *editor) checked(ctx context.Context, c *fleet.Cluster, seen inspection, failure error) error {
+	switch {
+	case seen.strays(*c):
+		return e.split(ctx, c)
+	case seen.viaSource.Identity != "":
+		c.Discovery.Fingerprint = seen.viaSource.Fingerprint
+	}
+
+	// An identity is stored only if no other entry has it, so a later entry can never pass for the earlier.
+	identified := *c
+	if failure == nil {
+		identified.Report = seen.report
+	}
+	first, err := e.firstTwin(ctx, identified, c.Report.Identity == "")
+	if err != nil {
+		return err
+	}
+	if c.Discovery.Duplicate = ""; first.ID != "" {
+		merged, obstacle := first.Merged(identified)
+		if obstacle == nil {
+			return e.merge(ctx, merged, first, identified)
+		}
+		if c.Discovery.Duplicate = fleet.MessageOf(obstacle); c.Report.Identity == "" {
+			failure = obstacle
+		}
+	}
+
+	switch {
+	case c.Missing():
+		c.CheckedAt = e.Now()
+		return e.store(ctx, c)
+	case failure == nil:
+		err = e.answered(ctx, e.Tx, c, seen)
+	default:
+		err = e.unanswered(ctx, c, seen, failure)
+	}
+	if _, due := c.Successor(); err != nil || !due {
+		return err
+	}
+	return e.store(ctx, c)
+}
+
+func (e *editor) unanswered(ctx context.Context, c *fleet.Cluster, seen inspection, failure error) error {
+	events := c.Unanswered(failure, e.Now())
+	if c.OnEKS() { // only a cluster that answers, and as itself, gains the driver
+		c.DescribedByEKS(seen.eks, e.Now())
+	}
+	if err := e.SaveCluster(ctx, *c, events...); err != nil {
+		return err
+	}
+	return e.review(ctx, e.Tx, c.ID)
 }
 
 // checkManaged has the clusters that are reached through a management cluster share its fate at once.

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"slipway/db"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
 )
@@ -32,9 +31,9 @@ type Inspector interface {
 type Discoverer interface {
 	// Probe checks that Follow has the permissions that it needs, and names the resources that it would watch.
 	Probe(context.Context, fleet.Kubeconfig) (resources []string, err error)
-	// Follow reports all the clusters, at first and after each change, until ctx ends or report fails.
+	// Follow reports all the clusters, at first, after each change and when its watch breaks, until ctx ends or report fails.
 	// Their order is fixed, since it decides which of two namesakes keeps the plain name.
-	Follow(ctx context.Context, management fleet.Kubeconfig, report func([]fleet.Source) error) error
+	Follow(ctx context.Context, management fleet.Kubeconfig, report func(fleet.Listing) error) error
 	// Kubeconfig returns the means to reach a discovered cluster itself.
 	Kubeconfig(context.Context, fleet.Target) (fleet.Kubeconfig, error)
 }
@@ -107,41 +106,4 @@ func (s *Clusters) Refresh(ctx context.Context, id string) (fleet.Cluster, error
 func (s *Clusters) checkAfresh(id string) {
 	s.stale.Store(id, true)
 	s.queue.Add(id)
-}
-
-// Remove forgets an imported cluster and those discovered in it, and releases their VPCs. It changes nothing in any cluster.
-func (s *Clusters) Remove(ctx context.Context, by fleet.User, id string) error {
-	defer s.queue.Add(id) // its next check finds it gone, and stops following it
-	var c fleet.Cluster
-	err := s.DB.Update(ctx, func(tx db.Tx) (err error) {
-		if c, err = tx.Cluster(ctx, id); err != nil {
-			return err
-		}
-		if !c.Imported() {
-			return fleet.Errorf(fleet.Conflict, "%s was discovered in %s and would only come back: it leaves with its Cluster object, or with %[2]s", c.Name, c.ManagementName)
-		}
-		managed, err := tx.Managed(ctx, id)
-		if err != nil {
-			return err
-		}
-		for _, each := range append(managed, c) {
-			if each.UpgradeID != "" {
-				return fleet.Errorf(fleet.Conflict, "%s has an active upgrade: let it end, or cancel it first", each.Name)
-			}
-		}
-		message := "Removed from Slipway"
-		if len(managed) > 0 {
-			message += ", with " + fleet.Count(len(managed), "discovered cluster")
-		}
-		return tx.DeleteCluster(ctx, id, c.Event(s.Now(), by.Name, "cluster.remove", message))
-	})
-	if err != nil {
-		return err
-	}
-	s.secrets.forget(c.Access)
-	if c.VPCID != "" {
-		// The release is stored, so AWS cannot hold up the removal: a failure shows on the VPC, and is tried again.
-		_, _ = s.VPCs.work(ctx, c.VPCID, nil)
-	}
-	return s.VPCs.resume(ctx)
 }

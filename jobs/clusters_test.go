@@ -92,23 +92,24 @@ func TestMoreHungClustersThanSlotsDelayNoOther(t *testing.T) {
 	w.awaitCluster("last", fleet.Unreachable)
 }
 
-func TestRemovalWaitsForAnUpgradeAndThenTakesTheDiscoveredClustersToo(t *testing.T) {
+func TestRemovalWaitsForAnUpgradeAndThenTakesTheClustersWithNoHistoryToo(t *testing.T) {
 	v := newWorld(t).requestSmall()
+	v.management.AddCluster(smallCluster("scratch"))
+	v.awaitCluster("scratch", fleet.Stable)
 	management := v.named("mgmt-prod")
 	requireError(t, v.clusters.Remove(v.ctx(), admin, v.named("prod").ID), fleet.Conflict, "would only come back")
 	requireError(t, v.clusters.Remove(v.ctx(), admin, management.ID), fleet.Conflict, "prod has an active upgrade")
 	v.decide(fleet.Cancel)
 	testkit.Check(v.clusters.Remove(v.ctx(), admin, management.ID))
-	if ids := testkit.Must(v.DB.ClusterIDs(v.ctx())); len(ids) > 0 {
-		t.Errorf("%v are left", ids)
-	}
+	requireEqual(t, "what is left", v.entries(), []string{"prod"})
+	requireEqual(t, "the state of the cluster with a history", v.named("prod").State, fleet.Missing)
 	v.requireWrites(nil)
 }
 
 func TestAnUpgradeFailsWhenItsClusterIsDeleted(t *testing.T) {
 	v := newWorld(t).requestSmall()
 	v.stop()
-	testkit.Check(v.clusters.discovered(v.ctx(), v.named("mgmt-prod"), nil))
+	testkit.Check(v.clusters.discovered(v.ctx(), v.named("mgmt-prod").ID, fleet.Listing{Complete: true}))
 	if u := v.upgrade(); u.State != fleet.Failed || !strings.Contains(u.Status, "no longer in mgmt-prod") {
 		t.Errorf("the upgrade is %s: %s", u.State, u.Status)
 	}

@@ -21,6 +21,9 @@ func (s *Clusters) ReplaceCredentials(ctx context.Context, by fleet.User, id str
 	if err != nil {
 		return old, err
 	}
+	if old.Missing() {
+		return old, fleet.Errorf(fleet.Conflict, "%s is missing: import it, or the management cluster that has it now, and it keeps this entry", old.Name)
+	}
 	if !old.Imported() {
 		return old, fleet.Errorf(fleet.Conflict, "%s is reached through %s: replace the credentials of that cluster", old.Name, old.ManagementName)
 	}

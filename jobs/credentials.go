@@ -44,17 +44,28 @@ func (s *secrets) forget(access fleet.Access) {
 
 // target pairs a cluster with the kubeconfig through which it is managed, ready for use.
 func (s *Clusters) target(ctx context.Context, c fleet.Cluster) (t fleet.Target, err error) {
+	if c.Missing() {
+		return t, errMissing(c)
+	}
 	imported := c
-	if !c.Imported() {
+	if c.UpgradedByClusterAPI() {
 		if imported, err = s.DB.Cluster(ctx, c.ManagementID); err != nil {
 			return t, err
 		}
 	}
+	return s.through(ctx, imported, c)
+}
+
+func (s *Clusters) through(ctx context.Context, imported, c fleet.Cluster) (fleet.Target, error) {
 	kubeconfig, err := s.kubeconfig(ctx, imported)
 	if err == nil {
 		kubeconfig, err = s.signIn(ctx, kubeconfig, imported.Access.Scope)
 	}
 	return fleet.Target{Cluster: c, Kubeconfig: kubeconfig}, err
+}
+
+func errMissing(c fleet.Cluster) error {
+	return fleet.Errorf(fleet.Conflict, "%s is missing: %s", c.Name, c.Problem)
 }
 
 func (s *Clusters) kubeconfig(ctx context.Context, imported fleet.Cluster) (kubeconfig fleet.Kubeconfig, err error) {

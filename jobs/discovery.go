@@ -1,14 +1,15 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
+	"time"
 
-	"slipway/db"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
 )
@@ -16,49 +17,157 @@ import (
 // follow keeps a watch on a management cluster for as long as it answers.
 // After an outage a new watch begins at once, where the old one would sit out its backoff.
 // One also begins when a kind is installed or removed, or the right to list it is given or taken.
-func (s *Clusters) follow(ctx context.Context, management fleet.Cluster, seen inspection) {
+// Until a watch has listed the clusters, what is stored of them counts as no newer than lastSeen.
+func (s *Clusters) follow(ctx context.Context, management fleet.Cluster, seen inspection, lastSeen time.Time) error {
 	if management.Problem != "" || management.Report.ClusterAPI == "" {
 		s.followers.stop(management.ID)
-		return
+		why := management.Name + " is unreachable"
+		if management.Problem == "" {
+			why = management.Name + " no longer serves Cluster API"
+		}
+		if described, err := s.DB.DescribedIn(ctx, management.ID); err != nil || len(described) == 0 && management.Discovery.Watch.IsZero() {
+			return err
+		}
+		return s.discovered(ctx, management.ID, fleet.Listing{Stale: fleet.Staleness{Since: lastSeen, Why: why}})
 	}
 	subject := strings.Join(seen.watchable, " ") + auth.HashToken(string(seen.kubeconfig))
 	s.followers.ensure(ctx, management.ID, subject, func(ctx context.Context) error {
-		return s.Discoverer.Follow(ctx, seen.kubeconfig, func(sources []fleet.Source) error {
-			return s.discovered(ctx, management, sources)
+		err := s.Discoverer.Follow(ctx, seen.kubeconfig, func(listing fleet.Listing) error {
+			if listing.Complete {
+				lastSeen = s.Now()
+			} else {
+				listing.Stale.Since = lastSeen
+			}
+			return s.discovered(ctx, management.ID, listing)
 		})
+		stopped := fleet.Staleness{Since: lastSeen, Why: "discovery has stopped: " + fleet.MessageOf(err)}
+		return errors.Join(err, s.discovered(ctx, management.ID, fleet.Listing{Stale: stopped}))
 	})
+	return nil
 }
 
-// discovered makes the database agree with a complete report of a management cluster's clusters.
-func (s *Clusters) discovered(ctx context.Context, management fleet.Cluster, sources []fleet.Source) error {
-	var changed []string
-	err := s.DB.Update(ctx, func(tx db.Tx) error {
-		known, err := s.dropMissing(ctx, tx, management, sources)
+// discovered makes the database agree with what a management cluster says of its clusters.
+func (s *Clusters) discovered(ctx context.Context, managementID string, listing fleet.Listing) error {
+	return s.edit(ctx, func(e *editor) error {
+		management, err := e.watched(ctx, managementID, listing.Stale)
 		if err != nil {
 			return err
 		}
-		for _, source := range sources {
-			c, isKnown := known[source.UID]
+		described, err := e.DescribedIn(ctx, managementID)
+		if err != nil {
+			return err
+		}
+		r := newReconciliation(management, listing, e.Now())
+		var changed []fleet.Cluster
+		var orphans []string
+		for _, c := range described {
+			switch differs, gone := r.update(&c); {
+			case gone:
+				orphans = append(orphans, c.ID)
+				fallthrough
+			case differs:
+				changed = append(changed, c)
+			}
+		}
+		// New objects are added first, since one of them may turn out to be a cluster whose object has gone.
+		for _, source := range r.unknown() {
+			if err := e.add(ctx, fleet.Copy{ManagementID: management.ID, ManagementName: management.Name, Source: source}); err != nil {
+				return err
+			}
+		}
+		for _, c := range changed {
 			switch {
-			case !isKnown:
-				c, err = s.addDiscovered(ctx, tx, management, source)
-			case sameSource(c.Source, source):
-				continue
+			case slices.Contains(orphans, c.ID):
+				err = e.orphan(ctx, &c, fmt.Sprintf("%s is no longer in %s", c.Source.Object(), management.Name))
+			case c.Discovered() && c.Source.Stale.IsZero() && len(c.Discovery.Copies) == 0:
+				err = e.SaveCluster(ctx, c) // as in every step of every roll, so its warnings are left to its check
 			default:
-				c.Described(source)
-				err = tx.SaveCluster(ctx, c)
+				err = e.store(ctx, &c)
 			}
 			if err != nil {
 				return err
 			}
-			changed = append(changed, c.ID)
+			if listing.Complete {
+				e.recheck(c.ID) // its Nodes have probably changed too
+			}
 		}
 		return nil
 	})
-	for _, id := range changed {
-		s.queue.Add(id) // its Nodes have probably changed too
+}
+
+// watched records how current a management cluster's watch is, and returns that cluster.
+func (e *editor) watched(ctx context.Context, id string, stale fleet.Staleness) (fleet.Cluster, error) {
+	c, err := e.Cluster(ctx, id)
+	if err != nil {
+		return c, err
 	}
-	return cmp.Or(err, s.VPCs.resume(ctx)) // a cluster that is gone may have had a claim
+	if !c.Imported() {
+		return c, fleet.Errorf(fleet.NotFound, "the import of %s was removed", c.Name)
+	}
+	if c.Discovery.Watch.Why == stale.Why {
+		return c, nil
+	}
+	c.Discovery.Watch = c.Discovery.Watch.Then(stale)
+	return c, e.store(ctx, &c)
+}
+
+// reconciliation matches the Cluster objects of one listing with those that are stored.
+type reconciliation struct {
+	fleet.Listing
+	managementID string
+	now          time.Time
+	unmatched    map[string]fleet.Source // by UID
+}
+
+func newReconciliation(management fleet.Cluster, listing fleet.Listing, now time.Time) reconciliation {
+	r := reconciliation{listing, management.ID, now, make(map[string]fleet.Source, len(listing.Sources))}
+	for _, source := range listing.Sources {
+		r.unmatched[source.UID] = source
+	}
+	return r
+}
+
+// match returns what to keep of a stored object, or false if that has gone.
+func (r reconciliation) match(stored fleet.Source) (fleet.Source, bool) {
+	fresh, listed := r.unmatched[stored.UID]
+	if delete(r.unmatched, stored.UID); !r.Complete {
+		fresh, listed = stored, true
+	}
+	return stored.Then(fresh, r.Stale, r.now), listed
+}
+
+// update brings a cluster's Source and its copies up to date.
+func (r reconciliation) update(c *fleet.Cluster) (differs, gone bool) {
+	var copies []fleet.Copy
+	for _, other := range c.Discovery.Copies {
+		if other.ManagementID == r.managementID {
+			source, listed := r.match(other.Source)
+			if differs = differs || !listed || !sameSource(other.Source, source); !listed {
+				continue
+			}
+			other.Source = source
+		}
+		copies = append(copies, other)
+	}
+	if c.Discovery.Copies = copies; !c.Discovered() || c.ManagementID != r.managementID {
+		return differs, false
+	}
+	source, listed := r.match(c.Source)
+	if !listed || sameSource(c.Source, source) {
+		return differs, !listed
+	}
+	c.Described(source)
+	return true, false
+}
+
+// unknown returns the objects that no cluster has matched, in the order of the listing.
+func (r reconciliation) unknown() (sources []fleet.Source) {
+	for _, source := range r.Sources {
+		if _, is := r.unmatched[source.UID]; is {
+			sources = append(sources, fleet.Source{}.Then(source, r.Stale, r.now))
+		}
+	}
+	return sources
 }
 
 // sameSource takes no labels and an empty set of them for the same thing, as storage does.
@@ -66,50 +175,4 @@ func sameSource(a, b fleet.Source) bool {
 	sameLabels := maps.Equal(a.Labels, b.Labels)
 	a.Labels, b.Labels = nil, nil
 	return sameLabels && reflect.DeepEqual(a, b)
-}
-
-// dropMissing forgets the clusters whose objects are gone, and returns the rest by UID.
-func (s *Clusters) dropMissing(ctx context.Context, tx db.Tx, management fleet.Cluster, sources []fleet.Source) (map[string]fleet.Cluster, error) {
-	managed, err := tx.Managed(ctx, management.ID)
-	if err != nil {
-		return nil, err
-	}
-	present := make(map[string]bool, len(sources))
-	for _, source := range sources {
-		present[source.UID] = true
-	}
-	known := make(map[string]fleet.Cluster, len(managed))
-	for _, c := range managed {
-		if present[c.Source.UID] {
-			known[c.Source.UID] = c
-			continue
-		}
-		gone := fmt.Sprintf("Cluster %s/%s is no longer in %s", c.Source.Namespace, c.Source.Name, management.Name)
-		if c.UpgradeID != "" {
-			fail := func(u *fleet.Upgrade) error { u.Fail(gone, s.Now()); return nil }
-			if _, err := tx.ChangeUpgrade(ctx, c.UpgradeID, fail); err != nil {
-				return nil, err
-			}
-		}
-		if err := tx.DeleteCluster(ctx, c.ID, c.Event(s.Now(), fleet.System, "cluster.gone", gone)); err != nil {
-			return nil, err
-		}
-	}
-	return known, nil
-}
-
-func (s *Clusters) addDiscovered(ctx context.Context, tx db.Tx, management fleet.Cluster, source fleet.Source) (fleet.Cluster, error) {
-	c := fleet.Cluster{ID: fleet.NewID(), ManagementID: management.ID, CreatedAt: s.Now()}
-	c.Described(source)
-
-	full := management.Name + "/" + source.Namespace + "/" + source.Name
-	for _, c.Name = range []string{source.Name, management.Name + "/" + source.Name, full, full + "/" + c.ID} {
-		if taken, err := tx.NameTaken(ctx, c.Name); err != nil {
-			return c, err
-		} else if !taken {
-			break
-		}
-	}
-	message := fmt.Sprintf("Discovered Cluster %s/%s in %s", source.Namespace, source.Name, management.Name)
-	return c, tx.AddCluster(ctx, c, c.Event(c.CreatedAt, fleet.System, "cluster.discover", message))
 }

@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"slipway/db"
 	"slipway/internal/fleet"
@@ -19,6 +20,7 @@ type Import struct {
 }
 
 // Import connects to a cluster and, only if that works, stores it and claims its VPC.
+// One that is known by its Cluster object keeps that entry.
 func (s *Clusters) Import(ctx context.Context, by fleet.User, in Import) (fleet.Cluster, error) {
 	name, err := fleet.CleanName(in.Name)
 	if err != nil {
@@ -29,9 +31,16 @@ func (s *Clusters) Import(ctx context.Context, by fleet.User, in Import) (fleet.
 	if err != nil {
 		return fleet.Cluster{}, err
 	}
+	if known, err := entryFor(ctx, s.DB.Reader, c); err != nil {
+		return fleet.Cluster{}, err
+	} else if known.ID != "" {
+		return s.join(ctx, by, known, c, a, in.Claim)
+	}
 	add := func(tx db.Tx) error {
-		if err := refuseTwin(ctx, tx.Reader, c); err != nil {
+		if known, err := entryFor(ctx, tx.Reader, c); err != nil {
 			return err
+		} else if known.ID != "" {
+			return fleet.Errorf(fleet.Conflict, "this cluster has just been discovered as %s: import it again", known.Name)
 		}
 		if err := tx.AddCluster(ctx, c); err != nil {
 			return err
@@ -50,6 +59,35 @@ func (s *Clusters) Import(ctx context.Context, by fleet.User, in Import) (fleet.
 	return s.DB.Cluster(ctx, c.ID)
 }
 
+// join gives an entry that is known by its Cluster object the credentials of an import. It keeps its ID and its name.
+func (s *Clusters) join(ctx context.Context, by fleet.User, known, imported fleet.Cluster, a arrival, claim *fleet.ClaimRequest) (fleet.Cluster, error) {
+	if claim != nil {
+		r := *claim
+		if r.VPCID == "" && known.VPCID == "" && imported.Access.EKSName != "" {
+			r.VPCID, r.Scope = imported.EKS.VPCID, imported.EKS.Scope
+		}
+		if _, err := s.ClaimVPC(ctx, by, known.ID, r); err != nil {
+			return fleet.Cluster{}, err
+		}
+	}
+	err := s.edit(ctx, func(e *editor) error {
+		c, err := entryFor(ctx, e.Reader, imported)
+		if err != nil {
+			return err
+		} else if c.ID != known.ID {
+			return fleet.Errorf(fleet.Conflict, "%s has just left Slipway: import it again", known.Name)
+		}
+		c.Discovery.Fingerprint = cmp.Or(c.Discovery.Fingerprint, c.Report.Fingerprint)
+		c.Join(imported, s.Now())
+		e.recheck(c.ID)
+		return s.arrived(ctx, e.Tx, c, a, c.Event(s.Now(), by.Name, "cluster.import", "Imported "+a.String()+", which is this cluster"))
+	})
+	if err != nil {
+		return fleet.Cluster{}, err
+	}
+	return s.DB.Cluster(ctx, known.ID)
+}
+
 // undoImport removes a cluster that was stored with a claim, if that claim's tags could not be written.
 func (s *Clusters) undoImport(ctx context.Context, c fleet.Cluster, cause error) error {
 	return s.DB.Update(ctx, func(tx db.Tx) error {
@@ -63,6 +101,9 @@ func (s *Clusters) undoImport(ctx context.Context, c fleet.Cluster, cause error)
 // Test connects as Import would, and returns what it saw, with the warnings of the cluster itself. It stores and claims nothing.
 func (s *Clusters) Test(ctx context.Context, in Import) (fleet.Cluster, error) {
 	c, a, err := s.try(ctx, in)
+	if err == nil {
+		_, err = entryFor(ctx, s.DB.Reader, c)
+	}
 	for _, f := range s.findings(c, a.nodes, fleet.VPC{}) {
 		c.Warnings = append(c.Warnings, fleet.Warning{Finding: f})
 	}
@@ -87,28 +128,32 @@ func (s *Clusters) try(ctx context.Context, in Import) (fleet.Cluster, arrival, 
 	if c.Access = a.access; c.Access.EKSName != "" && len(labels) == 0 {
 		c.Labels = a.eks.Labels()
 	}
+	c.OwnLabels = c.Labels
 	c.DescribedByEKS(a.eks, s.Now())
 	c.Answered(a.report, s.Now())
-	return c, a, refuseTwin(ctx, s.DB.Reader, c)
+	return c, a, nil
 }
 
-// refuseTwin goes by the cluster's identity, so another address or credential makes no second cluster.
-func refuseTwin(ctx context.Context, r db.Reader, c fleet.Cluster) error {
-	twins, err := r.Identified(ctx, c.Report.Identity)
+// entryFor returns the entry that an import is to join, or the zero Cluster if it is to get its own.
+// It goes by the cluster's identity, so another address or credential makes no second cluster.
+func entryFor(ctx context.Context, r db.Reader, c fleet.Cluster) (fleet.Cluster, error) {
+	twins, err := r.Twins(ctx, c)
 	if err != nil {
-		return err
+		return fleet.Cluster{}, err
 	}
-	for _, twin := range twins {
-		switch {
-		case twin.Imported():
-			return fleet.Errorf(fleet.Conflict, "this cluster is already imported, as %s", twin.Name)
-		case c.Report.ClusterAPI == "": // one that manages others must be imported for them to be found
-			return fleet.Errorf(fleet.Conflict, "this cluster is already in Slipway as %s, discovered in %s", twin.Name, twin.ManagementName)
+	if i := slices.IndexFunc(twins, fleet.Cluster.Imported); i >= 0 {
+		return fleet.Cluster{}, fleet.Errorf(fleet.Conflict, "this cluster is already imported, as %s", twins[i].Name)
+	}
+	if len(twins) == 0 {
+		taken, err := r.NameTaken(ctx, c.Name)
+		if taken {
+			err = fleet.Errorf(fleet.Conflict, "another cluster is already named %s", c.Name)
 		}
+		return fleet.Cluster{}, err
 	}
-	taken, err := r.NameTaken(ctx, c.Name)
-	if taken {
-		return fleet.Errorf(fleet.Conflict, "another cluster is already named %s", c.Name)
+	known := twins[0]
+	if known.Discovered() && c.Report.ClusterAPI == "" { // one that manages others must be imported for them to be found
+		return fleet.Cluster{}, fleet.Errorf(fleet.Conflict, "this cluster is already in Slipway as %s, discovered in %s", known.Name, known.ManagementName)
 	}
-	return err
+	return known, nil
 }

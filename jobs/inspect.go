@@ -14,18 +14,54 @@ type inspection struct {
 	watchable  []string         // what discovery can follow in a management cluster
 	eks        fleet.EKSCluster // zero unless EKS was asked
 	issued     fleet.Kubeconfig // one to store in place of the old; nil if that stays
+	viaSource  fleet.Report     // what answered to the kubeconfig Secret of its Source; zero if nothing did
 }
 
-// inspect looks at a cluster that Slipway knows.
+// secretError is a failure to get at a discovered cluster's kubeconfig, before the cluster itself is asked.
+type secretError struct{ error }
+
+func (e secretError) Unwrap() error { return e.error }
+
+// inspect looks at a cluster that Slipway knows, by each way that it has to it.
 func (s *Clusters) inspect(ctx context.Context, c fleet.Cluster) (inspection, error) {
 	utilities := c.UtilitiesToCheck(s.Utilities)
-	if !c.Imported() {
-		kubeconfig, err := s.discoveredKubeconfig(ctx, c)
-		if err != nil {
-			return inspection{}, err
-		}
-		return s.ask(ctx, kubeconfig, utilities)
+	switch {
+	case c.Missing():
+		return inspection{}, errMissing(c)
+	case !c.Imported():
+		return s.inspectDiscovered(ctx, c, utilities)
+	case !c.Discovered():
+		return s.inspectImported(ctx, c, utilities)
 	}
+	seen, failure := s.inspectImported(ctx, c, utilities)
+	discovered, err := s.inspectDiscovered(ctx, c, utilities)
+	if failure != nil && err == nil && c.Report.ClusterAPI == "" && !c.OnEKS() { // those two cannot do without their import
+		discovered.report.ImportProblem = fleet.MessageOf(failure)
+		return discovered, nil
+	}
+	seen.viaSource = discovered.viaSource
+	return seen, failure
+}
+
+func (s *Clusters) inspectDiscovered(ctx context.Context, c fleet.Cluster, utilities []string) (inspection, error) {
+	kubeconfig, err := s.discoveredKubeconfig(ctx, c)
+	if err != nil {
+		return inspection{}, err
+	}
+	seen, err := s.ask(ctx, kubeconfig, utilities)
+	if seen.viaSource = seen.report; seen.strays(c) {
+		err = fleet.Errorf(fleet.Refused, "%s now leads to a different cluster", c.Source.Object())
+	}
+	return seen, err
+}
+
+// strays reports whether a cluster's Source has turned out to lead to another cluster.
+func (seen inspection) strays(c fleet.Cluster) bool {
+	was, is := c.Report.Identity, seen.viaSource.Identity
+	return was != "" && is != "" && was != is
+}
+
+func (s *Clusters) inspectImported(ctx context.Context, c fleet.Cluster, utilities []string) (inspection, error) {
 	if err := s.rereadSecret(ctx, c.Access); err != nil {
 		return inspection{}, err
 	}
@@ -63,13 +99,17 @@ func (s *Clusters) discoveredKubeconfig(ctx context.Context, c fleet.Cluster) (f
 	if management.Problem != "" {
 		return nil, fleet.Errorf(fleet.Unavailable, "its management cluster %s is unreachable", management.Name)
 	}
-	t, err := s.target(ctx, c)
+	t, err := s.through(ctx, management, c)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	return s.Discoverer.Kubeconfig(ctx, t)
+	kubeconfig, err := s.Discoverer.Kubeconfig(ctx, t)
+	if err != nil {
+		return nil, secretError{err}
+	}
+	return kubeconfig, nil
 }
 
 // askImported signs in, and also makes sure that the clusters of a management cluster can be followed.

@@ -95,7 +95,12 @@ func TestAPinThatWasThereBeforeIsRaisedAndStays(t *testing.T) {
 // kubernetes-sigs/cluster-api#2651: a cluster that hosts its own controllers lost its API in mid-roll.
 func TestAManagementClusterUpgradesItselfThroughItsOutages(t *testing.T) {
 	spec := prod(onVSphere, func(s *sandbox.ClusterSpec) { s.SelfManaged, s.ControlPlane = true, 3 })
-	v := newWorld(t).request("v1beta2", spec, newVSphereImage)
+	v := voyage{world: newWorld(t)}
+	v.management = v.sandbox.AddManagement("prod", "v1beta2")
+	v.cluster = v.management.AddCluster(spec)
+	v.imported(v.management.Server)
+	v.awaitEntry("prod", "to find itself", fleet.Cluster.Discovered)
+	v = v.ask(newVSphereImage)
 	release := v.approveUntil("Check the CNI")
 	v.management.SetFault(sandbox.Down) // the simulated outages may be over before the runner looks
 	release()

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -38,13 +40,19 @@ func (d Discoverer) Probe(ctx context.Context, kubeconfig fleet.Kubeconfig) (res
 }
 
 // Follow reports all the clusters of a management cluster by namespace and name, at first and after
-// each change, until ctx ends or report fails. A report is never partial.
-func (d Discoverer) Follow(ctx context.Context, kubeconfig fleet.Kubeconfig, report func([]fleet.Source) error) error {
+// each change, until ctx ends or report fails. Only a listing that is complete has any.
+func (d Discoverer) Follow(ctx context.Context, kubeconfig fleet.Kubeconfig, report func(fleet.Listing) error) error {
 	mirrors, sources, err := d.mirror(ctx, kubeconfig)
 	if err != nil {
 		return err
 	}
-	return mirrors.Run(ctx, discoveryPace, func() error { return report(sources()) })
+	return mirrors.Run(ctx, discoveryPace, func(sync kube.Sync) error {
+		listing := fleet.Listing{Complete: sync.Complete, Stale: sync.Stale}
+		if listing.Complete {
+			listing.Sources = sources()
+		}
+		return report(listing)
+	})
 }
 
 // mirror returns all that discovery follows, not yet running, and what reads the clusters from it.
@@ -76,6 +84,7 @@ type view struct {
 	pools         func() []*machinePool
 	etcds         func() []*etcdCluster
 	etcdUnread    string
+	undecodable   func() []kube.Undecodable
 }
 
 func (m management) view(ctx context.Context, mirrors *kube.Mirrors) (v view, err error) {
@@ -84,6 +93,7 @@ func (m management) view(ctx context.Context, mirrors *kube.Mirrors) (v view, er
 	if err := cmp.Or(err1, err2); err != nil {
 		return v, err
 	}
+	v.undecodable = mirrors.Undecodable
 	v.clusters = kube.AddMirror[cluster](mirrors, m.all("clusters"))
 	v.deployments = kube.AddMirror[deployment](mirrors, m.all("machinedeployments"))
 	v.sets = kube.AddMirror[machineSet](mirrors, m.all("machinesets"))
@@ -101,7 +111,13 @@ func (v view) sources(now time.Time) []fleet.Source {
 	type key struct{ namespace, kind, name string }
 	var all []*objects
 	byName := map[key]*objects{}
-	for _, c := range v.clusters() {
+	clusters, undecodable := v.clusters(), v.undecodable()
+	for _, u := range undecodable {
+		if u.Kind == (schema.GroupKind{Group: kube.ClusterAPIGroup, Kind: "Cluster"}) { // it has not gone
+			clusters = append(clusters, &cluster{Meta: u.Meta})
+		}
+	}
+	for _, c := range clusters {
 		o := &objects{cluster: *c, etcdUnread: v.etcdUnread}
 		all = append(all, o)
 		for _, named := range []ref{{Kind: "Cluster", Name: c.Meta.Name}, c.Spec.ControlPlane, c.Spec.ManagedEtcd} {
@@ -138,13 +154,33 @@ func (v view) sources(now time.Time) []fleet.Source {
 		}
 	}
 
+	spoiled := map[*objects][]string{}
+	for _, u := range undecodable {
+		o := of(u.Meta)
+		switch etcd := u.Meta.Labels[etcdLabel]; {
+		case u.Kind.Group == EKSAnywhereClusters.Group:
+			o = having(kube.Meta{Namespace: EKSAnywhereNamespace}, "Cluster", u.Meta.Name)
+		case u.Kind.Kind == "Machine" && etcd != "":
+			o = having(u.Meta, etcdKind, etcd)
+		case u.Kind.Kind == "Cluster", u.Kind.Kind == controlPlaneKind, u.Kind.Kind == etcdKind:
+			o = having(u.Meta, u.Kind.Kind, u.Meta.Name)
+		}
+		spoiled[o] = append(spoiled[o], u.Why)
+	}
+
 	sources := make([]fleet.Source, len(all))
 	for i, o := range all {
 		o.adopt(nil)
 		sources[i] = o.source(now)
+		sources[i].Paused, sources[i].Undecodable = isPaused(o.cluster), fleet.Enumerate(spoiled[o])
 	}
 	slices.SortFunc(sources, func(a, b fleet.Source) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return sources
+}
+
+func isPaused(c cluster) bool {
+	_, annotated := c.Meta.Annotations[pausedAnnotation]
+	return annotated || c.Spec.Paused
 }

@@ -21,8 +21,8 @@ func TestFollowReportsClustersAsTheyComeChangeAndGo(t *testing.T) {
 		var latest atomic.Pointer[[]fleet.Source]
 		var following sync.WaitGroup
 		following.Go(func() {
-			err := Discoverer{}.Follow(t.Context(), s.target.Kubeconfig, func(sources []fleet.Source) error {
-				latest.Store(&sources)
+			err := Discoverer{}.Follow(t.Context(), s.target.Kubeconfig, func(listing fleet.Listing) error {
+				latest.Store(&listing.Sources)
 				return nil
 			})
 			if t.Context().Err() == nil {
@@ -56,7 +56,7 @@ func TestFollowReportsClustersAsTheyComeChangeAndGo(t *testing.T) {
 		namesake.Namespace, namesake.Paused = "team", true
 		s.mgmt.AddCluster(namesake)
 		await("a paused namesake", func(all []fleet.Source) bool {
-			return len(all) == 2 && cmp.Equal(all[0], want) && all[1].Refusal == "Cluster prod is paused"
+			return len(all) == 2 && cmp.Equal(all[0], want) && all[1].Refusal == "Cluster prod is paused" && all[1].Paused
 		})
 
 		step := s.plan("").Steps[0]
@@ -76,7 +76,7 @@ func TestFollowReportsClustersAsTheyComeChangeAndGo(t *testing.T) {
 func TestFollowEndsWhenAReportFails(t *testing.T) {
 	t.Parallel()
 	s, full := simulate(t, "v1beta2", small), errors.New("the disk is full")
-	if err := (Discoverer{}).Follow(t.Context(), s.target.Kubeconfig, func([]fleet.Source) error { return full }); !errors.Is(err, full) {
+	if err := (Discoverer{}).Follow(t.Context(), s.target.Kubeconfig, func(fleet.Listing) error { return full }); !errors.Is(err, full) {
 		t.Errorf("got %v, want %v", err, full)
 	}
 }

@@ -59,8 +59,8 @@ func TestWithOnlyTheRightToListPoolsAClusterIsFoundAndUpgradedWithoutThem(t *tes
 	ctx, stop := context.WithTimeout(t.Context(), patience)
 	defer stop()
 	var found []fleet.Source
-	err := Discoverer{}.Follow(ctx, s.target.Kubeconfig, func(sources []fleet.Source) error {
-		found = sources
+	err := Discoverer{}.Follow(ctx, s.target.Kubeconfig, func(listing fleet.Listing) error {
+		found = listing.Sources
 		return context.Canceled
 	})
 	if len(found) != 1 || found[0].Refusal+found[0].Rolling != "" {

@@ -59,12 +59,12 @@ func newSubject(t *testing.T, spec subjectSpec, access subjectAccess) *subject {
 	_, refusal := capi.Discoverer{}.Probe(ctx, access.slipway)
 	s.must(refusal)
 	following.Go(func() {
-		err := capi.Discoverer{}.Follow(ctx, access.slipway, func(sources []fleet.Source) error {
+		err := capi.Discoverer{}.Follow(ctx, access.slipway, func(listing fleet.Listing) error {
 			select {
 			case <-s.reports:
 			default:
 			}
-			s.reports <- sources
+			s.reports <- listing.Sources
 			return nil
 		})
 		if ctx.Err() == nil {

@@ -25,9 +25,9 @@ func TestAKubeconfigIsLoggedAsAPlaceholder(t *testing.T) {
 func TestOnlyADiscoveredClusterWithoutARefusalCanBeUpgraded(t *testing.T) {
 	wantEqual(t, fleet.Cluster{Kind: fleet.CAPI}.WhyNotUpgradable(), "")
 	for cause, c := range map[string]fleet.Cluster{
-		"Flux owns it":            {Kind: fleet.CAPI, Source: fleet.Source{Refusal: "Flux owns it"}},
-		"this management cluster": {Kind: fleet.External, Report: fleet.Report{ClusterAPI: "v1beta2"}},
-		"remove this entry":       {Kind: fleet.External},
+		"Flux owns it":                  {Kind: fleet.CAPI, Source: fleet.Source{Refusal: "Flux owns it"}},
+		"this management cluster":       {Kind: fleet.External, Report: fleet.Report{ClusterAPI: "v1beta2"}},
+		"import its management cluster": {Kind: fleet.External},
 	} {
 		if why := c.WhyNotUpgradable(); !strings.Contains(why, cause) {
 			t.Errorf("the reason is %q, want %q in it", why, cause)

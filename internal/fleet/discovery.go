@@ -15,6 +15,13 @@ type Discovery struct {
 	Watch       Staleness   `json:"watch,omitzero"`      // of a management cluster
 }
 
+// Listing is what a management cluster says of its clusters.
+type Listing struct {
+	Sources  []Source
+	Complete bool // without it there are no Sources, and none has gone
+	Stale    Staleness
+}
+
 // Staleness says since when, and why, a management cluster's word is no longer kept current. It is zero while it is.
 type Staleness struct {
 	Since time.Time `json:"since"`

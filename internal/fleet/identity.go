@@ -126,6 +126,32 @@ func (c *Cluster) Join(imported Cluster, now time.Time) {
 	}
 }
 
+// ManagedElsewhere reports whether a management cluster other than itself describes the cluster, so that it outlives its import.
+func (c Cluster) ManagedElsewhere() bool { return c.Discovered() && c.ManagementID != c.ID }
+
+// Leave undoes Join for a cluster that is managed elsewhere.
+func (c *Cluster) Leave() {
+	c.AlsoImported, c.OwnLabels, c.Access, c.EKS, c.Discovery.Watch = false, nil, Access{}, EKSCluster{}, Staleness{}
+	c.Described(c.Source)
+}
+
+// DropCopiesIn forgets the copies in one management cluster.
+func (c *Cluster) DropCopiesIn(managementID string) {
+	c.Discovery.Copies = slices.DeleteFunc(slices.Clone(c.Discovery.Copies), func(o Copy) bool { return o.ManagementID == managementID })
+}
+
+// Rehome puts the entry that a management cluster was merged into in its place.
+func (c *Cluster) Rehome(managementID string, heir Cluster) {
+	if c.ManagementID == managementID {
+		c.ManagementID, c.ManagementName = heir.ID, heir.Name
+	}
+	for i := range c.Discovery.Copies {
+		if o := &c.Discovery.Copies[i]; o.ManagementID == managementID {
+			o.ManagementID, o.ManagementName = heir.ID, heir.Name
+		}
+	}
+}
+
 // or returns the settings, with those of other in place of each that was left at its default.
 func (s Settings) or(other Settings) Settings {
 	if s.AllowInstallations = s.AllowInstallations || other.AllowInstallations; s.Utilities == nil {

@@ -69,6 +69,7 @@ func (Inspector) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Repo
 		Version:           running,
 		ClusterAPI:        apis.ClusterAPI(),
 		CredentialExpires: c.credentialExpires(),
+		Fingerprint:       c.fingerprint(),
 	}
 	nodes, err := c.Nodes(ctx)
 	if err != nil {

@@ -33,6 +33,7 @@ func TestAnInspectionOnlyReadsAndReportsWhatItFound(t *testing.T) {
 	server := serveObjects(t, smallCluster)
 	report, nodes, err := Inspector{}.Inspect(t.Context(), kubeconfigWith(trusting(server), someToken))
 	must(t, err)
+	report.Fingerprint = fleet.Fingerprint{}
 	wantEqual(t, report, fleet.Report{Identity: "1234", Endpoint: server.URL, Version: "v1.34.1", ClusterAPI: "v1beta1", Nodes: 3, NodesReady: 1})
 	wantEqual(t, nodes, []fleet.Node{
 		{Name: "a", ControlPlane: true, Version: "v1.34.1", Ready: true, Address: "10.0.0.1"},
@@ -89,7 +90,7 @@ func TestNodesThatCannotBeListedAreReportedAndFailNoInspection(t *testing.T) {
 	report, nodes, err := Inspector{}.Inspect(t.Context(), kubeconfigWith(trusting(server), someToken))
 	must(t, err)
 	wantEqual(t, report, fleet.Report{
-		Identity: "1234", Endpoint: server.URL, Version: "v1.34.1", ClusterAPI: "v1beta1",
+		Identity: "1234", Endpoint: server.URL, Version: "v1.34.1", ClusterAPI: "v1beta1", Fingerprint: report.Fingerprint,
 		NodesProblem: `Slipway lacks an RBAC rule: verb list, resource nodes, API group "" (` + server.URL + " answered 403: nodes is forbidden)",
 	})
 	wantEqual(t, nodes, nil)

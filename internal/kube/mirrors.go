@@ -16,9 +16,15 @@ type Mirrors struct {
 	client    *Client
 	resources []string
 	required  []Query // of those, the ones that nobody has yet tried to list
-	all       []cache.Controller
+	all       []untyped
 	dirty     chan struct{}
-	fail      context.CancelCauseFunc // ends Run
+}
+
+// untyped is what a set needs of a mirror, whatever its objects.
+type untyped struct {
+	cache.Controller
+	*liveness
+	undecodable func() []Undecodable
 }
 
 // NewMirrors returns an empty set.
@@ -31,8 +37,8 @@ func AddMirror[T any](set *Mirrors, q Query) func() []*T {
 }
 
 func addMirror[T any](set *Mirrors, q Query) func() []*T {
-	m := newMirror[T](set.client, q, set.changed, func(err error) { set.fail(err) })
-	set.all, set.resources = append(set.all, m.informer), append(set.resources, q.Resource.String())
+	m := newMirror[T](set.client, q, set.changed)
+	set.all, set.resources = append(set.all, untyped{m.informer, m.liveness, m.undecodable}), append(set.resources, q.Resource.String())
 	return m.items
 }
 
@@ -61,6 +67,34 @@ func (set *Mirrors) Probe(ctx context.Context) (resources []string, err error) {
 	return set.resources, nil
 }
 
+// Undecodable returns the objects that the mirrors leave out of their lists, in no order.
+func (set *Mirrors) Undecodable() (found []Undecodable) {
+	for _, each := range set.all {
+		found = append(found, each.undecodable()...)
+	}
+	return found
+}
+
+// Sync is how far a set of mirrors agrees with its server.
+type Sync struct {
+	Complete bool            // every mirror has been listed
+	Stale    fleet.Staleness // of the mirror that has gone unwatched the longest
+	current  bool
+}
+
+func (set *Mirrors) sync() Sync {
+	whole := Sync{Complete: true, current: true}
+	for _, each := range set.all {
+		synced := each.HasSynced()
+		current, stale := each.state(synced, time.Now())
+		whole.Complete, whole.current = whole.Complete && synced, whole.current && current
+		if !stale.IsZero() && (whole.Stale.IsZero() || stale.Since.Before(whole.Stale.Since)) {
+			whole.Stale = stale
+		}
+	}
+	return whole
+}
+
 func (set *Mirrors) changed() {
 	select {
 	case set.dirty <- struct{}{}:
@@ -75,31 +109,44 @@ const (
 )
 
 // Run calls report once every mirror is complete, and after each change but at most once a pace, until ctx ends or report fails.
-// It also ends at an object that cannot be decoded, since a report without it would say that it is gone.
-func (set *Mirrors) Run(ctx context.Context, pace time.Duration, report func() error) error {
+// It is a change too when a watch breaks, and when all are back. Mirrors that stay incomplete are reported as stale.
+func (set *Mirrors) Run(ctx context.Context, pace time.Duration, report func(Sync) error) error {
 	var running sync.WaitGroup
 	defer running.Wait()
-	ctx, set.fail = context.WithCancelCause(ctx)
-	defer set.fail(nil)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	for _, each := range set.all {
 		running.Go(func() { each.RunWithContext(ctx) })
 	}
-	for _, each := range set.all {
-		synced := func(context.Context) (bool, error) { return each.HasSynced(), nil }
-		_ = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, synced) // it fails only with ctx
-	}
+	started := time.Now()
+	_ = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) { // it fails only with ctx
+		now := set.sync()
+		return now.current || !now.Stale.IsZero() && (now.Complete || time.Since(started) > failureGrace), nil
+	})
 
 	set.changed()
-	for {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for last := (Sync{}); ; {
+		var changed bool
 		select {
 		case <-set.dirty:
+			changed = true
+		case <-tick.C:
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil {
-			return context.Cause(ctx)
+			return ctx.Err()
 		}
-		began := time.Now()
-		if err := report(); err != nil {
+		began, now := time.Now(), set.sync()
+		if now.Stale.IsZero() && !now.current { // a grace period is no recovery
+			now.Stale = last.Stale
+		}
+		if !changed && now.Complete == last.Complete && now.Stale.IsZero() == last.Stale.IsZero() {
+			continue
+		}
+		last = now
+		if err := report(now); err != nil {
 			return err
 		}
 		// A report covers every object, so in a large fleet that is never still, reports would take all the time there is.

@@ -8,8 +8,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"slipway/internal/fleet"
 )
 
 func TestAMirrorFollowsEachChangeAndTellsOfIt(t *testing.T) {
@@ -34,7 +37,7 @@ func TestAMirrorFollowsEachChangeAndTellsOfIt(t *testing.T) {
 	}
 
 	changed := make(chan struct{}, 8)
-	mirror := newMirror[node](clientOf(t, server), Query{Resource: nodesQuery.Resource, Labels: "pool=b"}, func() { changed <- struct{}{} }, func(err error) { t.Error(err) })
+	mirror := newMirror[node](clientOf(t, server), Query{Resource: nodesQuery.Resource, Labels: "pool=b"}, func() { changed <- struct{}{} })
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
@@ -73,20 +76,83 @@ type landmine struct{}
 
 func (*landmine) UnmarshalJSON([]byte) error { panic("bad data") }
 
-func TestAnObjectThatCannotBeDecodedEndsItsMirrorsAndNotTheProcess(t *testing.T) {
-	const event = `{"type": "ADDED", "object": {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "resourceVersion": "1"}, %s}}`
-	for fields, want := range map[string]string{`"spec": {}`: "bad data", `"status": 1`: "Node a has an unexpected shape"} {
-		server := serve(t, func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, fmt.Sprintf(event, fields)) })
+const (
+	nodeAdded = `{"type": "ADDED", "object": {"apiVersion": "v1", "kind": "Node", "metadata": {"name": %q, "resourceVersion": "1"}, %s}}` + "\n"
+	allSent   = `{"type": "BOOKMARK", "object": {"apiVersion": "v1", "kind": "Node", "metadata": {"resourceVersion": "1", "annotations": {"k8s.io/initial-events-end": "true"}}}}` + "\n"
+)
+
+var errSeen = errors.New("the test has seen enough")
+
+func TestAnObjectThatCannotBeDecodedIsSetAsideAndEndsNothing(t *testing.T) {
+	for fields, want := range map[string]string{`"spec": {}`: "its decoder failed", `"status": 1`: "cannot restore struct"} {
+		server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			reply(w, http.StatusOK, fmt.Sprintf(nodeAdded+nodeAdded+allSent, "bad", fields, "good", `"status": {}`))
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		})
 		set := NewMirrors(clientOf(t, server))
-		AddMirror[struct {
-			Spec   landmine `json:"spec"`
-			Status struct{} `json:"status"`
+		items := AddMirror[struct {
+			Spec   *landmine `json:"spec"`
+			Status struct{}  `json:"status"`
 		}](set, nodesQuery)
 		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-		err := set.Run(ctx, time.Hour, func() error { return errors.New("a report without the object") })
-		if stop(); !strings.Contains(err.Error(), want) {
-			t.Errorf("got %q, want %q", err, want)
+		err := set.Run(ctx, time.Hour, func(Sync) error { return errSeen })
+		aside := set.Undecodable()
+		if stop(); !errors.Is(err, errSeen) || len(items()) != 1 || len(aside) != 1 {
+			t.Fatalf("got %d objects, %+v set aside, and %v", len(items()), aside, err)
 		}
+		if why := aside[0].Why; aside[0].Meta.Name != "bad" || !strings.Contains(why, "Node bad has an unexpected shape") || !strings.Contains(why, want) {
+			t.Errorf("got %+v, want %q", aside[0], want)
+		}
+	}
+}
+
+func TestMirrorsAreStaleFromWhenTheirWatchBreaksUntilItIsBack(t *testing.T) {
+	for why, refuse := range map[string]func(http.ResponseWriter){
+		"lacks an RBAC rule: verb watch": func(w http.ResponseWriter) { forbid(w, "nodes") },
+		"answered 500":                   func(w http.ResponseWriter) { w.WriteHeader(http.StatusInternalServerError) },
+		"ends as soon as it begins":      func(w http.ResponseWriter) { reply(w, http.StatusOK, allSent) },
+	} {
+		t.Run(why, func(t *testing.T) {
+			t.Parallel()
+			var broken atomic.Bool
+			cut := make(chan struct{})
+			server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+				switch {
+				case !r.URL.Query().Has("watch"):
+					reply(w, http.StatusOK, `{"apiVersion": "v1", "kind": "NodeList", "metadata": {"resourceVersion": "1"}}`)
+				case broken.Load():
+					refuse(w)
+				default:
+					reply(w, http.StatusOK, allSent)
+					_ = http.NewResponseController(w).Flush()
+					select {
+					case <-cut:
+					case <-r.Context().Done():
+					}
+				}
+			})
+			set := NewMirrors(clientOf(t, server))
+			AddMirror[struct{}](set, nodesQuery)
+			ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
+			defer stop()
+			var stale fleet.Staleness
+			err := set.Run(ctx, 0, func(now Sync) error {
+				switch {
+				case !now.Stale.IsZero():
+					stale = now.Stale
+					broken.Store(false)
+				case !stale.IsZero():
+					return errSeen
+				case !broken.Swap(true):
+					cut <- struct{}{}
+				}
+				return nil
+			})
+			if !errors.Is(err, errSeen) || !strings.Contains(stale.Why, why) || stale.Since.IsZero() {
+				t.Errorf("got %+v and %v", stale, err)
+			}
+		})
 	}
 }
 
@@ -132,7 +198,7 @@ func TestAMirrorHoldsEveryPageOfAPlainList(t *testing.T) {
 		Meta Meta `json:"metadata"`
 	}](set, nodesQuery)
 	var names []string
-	_ = set.Run(ctx, time.Hour, func() error { // it ends with the context
+	_ = set.Run(ctx, time.Hour, func(Sync) error { // it ends with the context
 		for _, n := range items() {
 			names = append(names, n.Meta.Name)
 		}

@@ -1,0 +1,67 @@
+package db
+
+import (
+	"context"
+
+	"slipway/internal/fleet"
+)
+
+// Twins returns the other entries that have answered with a cluster's identity, the oldest first.
+func (r Reader) Twins(ctx context.Context, c fleet.Cluster) ([]fleet.Cluster, error) {
+	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.report ->> 'identity' = ?1 AND ?1 != '' AND c.id != ?2 ORDER BY c.created_at, c.id`), c.Report.Identity, c.ID)
+}
+
+// DescribedIn returns every cluster that is listed under a management cluster, or has a copy there.
+func (r Reader) DescribedIn(ctx context.Context, managementID string) ([]fleet.Cluster, error) {
+	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.id IN (
+		SELECT id FROM clusters WHERE management_id = ?1
+		UNION SELECT x.id FROM main.clusters x INDEXED BY clusters_with_copies, json_each(discovery, '$.copies')
+			WHERE discovery ->> 'copies' IS NOT NULL AND value ->> 'managementId' = ?1)`), managementID)
+}
+
+// HasUnidentified reports whether a Cluster object of this name has been discovered, and has yet to say which cluster it is.
+func (r Reader) HasUnidentified(ctx context.Context, name string) (bool, error) {
+	return one(ctx, r, "cluster", itself[bool],
+		`SELECT EXISTS (SELECT 1 FROM clusters WHERE report ->> 'identity' = '' AND missing_since = 0 AND source ->> 'name' = ?)`, name)
+}
+
+// formerIDs selects a cluster's ID, given twice, and those of the entries that were merged into it.
+const formerIDs = `(SELECT ? AS id UNION ALL SELECT id FROM former_clusters WHERE merged_into = ?)`
+
+// ofCluster narrows to the history of one cluster, if an ID is given.
+func (f filter) ofCluster(id string) filter {
+	if id == "" {
+		return f
+	}
+	return f.and(`cluster_id IN `+formerIDs, id, id)
+}
+
+// HasHistory reports whether a cluster was ever in an upgrade or a rollout, or a person has done anything to it.
+func (r Reader) HasHistory(ctx context.Context, id string) (bool, error) {
+	return one(ctx, r, "cluster", itself[bool], `SELECT EXISTS (SELECT 1 FROM `+formerIDs+` AS ids WHERE
+		EXISTS (SELECT 1 FROM events WHERE cluster_id = ids.id AND (actor != ? OR upgrade_id != '')) OR EXISTS (SELECT 1 FROM members WHERE cluster_id = ids.id))`,
+		id, id, fleet.System)
+}
+
+// CurrentID returns the ID of the entry that a cluster was merged into, or else its own.
+func (r Reader) CurrentID(ctx context.Context, id string) (string, error) {
+	return one(ctx, r, "cluster", itself[string], `SELECT coalesce(nullif(max(merged_into), ''), ?) FROM former_clusters WHERE id = ?`, id, id)
+}
+
+// MergeCluster deletes an entry, and leaves its history and its snoozes to another. It must hold no VPC and manage no cluster.
+func (t Tx) MergeCluster(ctx context.Context, id string, into fleet.Cluster, why fleet.Event) error {
+	snoozed, err := all(ctx, t.Reader, warnings.fields, warnings.query(`WHERE w.cluster_id = ? AND w.snoozed_until > ? AND NOT EXISTS (
+		SELECT 1 FROM warnings WHERE cluster_id = ? AND check_name = w.check_name AND subject = w.subject AND snoozed_until >= w.snoozed_until)`),
+		id, millis{&why.At}, into.ID)
+	for i := 0; err == nil && i < len(snoozed); i++ {
+		snoozed[i].ClusterID, snoozed[i].ClusterName = into.ID, into.Name
+		err = t.SaveWarning(ctx, snoozed[i])
+	}
+	if err == nil {
+		err = t.DeleteCluster(ctx, id, why)
+	}
+	if err != nil {
+		return err
+	}
+	return t.exec(ctx, `UPDATE former_clusters SET merged_into = ?1 WHERE id = ?2 OR merged_into = ?2`, into.ID, id)
+}

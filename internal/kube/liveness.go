@@ -1,0 +1,89 @@
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/watch"
+
+	"slipway/internal/fleet"
+)
+
+// A watch ends every few minutes, and whenever an API server restarts. So an informer is stale only after a grace period without one.
+const (
+	failureGrace = 5 * time.Second  // while its calls fail
+	silenceGrace = 30 * time.Second // while they get no answer
+	shortWatch   = time.Second      // one that ends sooner was cut, and counts as a failure
+)
+
+var errCut = fleet.Errorf(fleet.Unavailable, "it ends as soon as it begins")
+
+// liveness tracks whether an informer has an open watch. Without one, client-go retries in silence and serves what it had.
+type liveness struct {
+	resource string
+
+	mu        sync.Mutex
+	trusted   time.Time // from when the open watch counts; zero if none is open
+	unwatched time.Time // when the last one that counted ended
+	cut       bool      // the last one did not
+	failure   error     // of the latest call since then
+}
+
+func newLiveness(resource string) *liveness {
+	return &liveness{resource: resource, unwatched: time.Now()}
+}
+
+func (l *liveness) failed(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.failure = err
+}
+
+// opened counts a watch as open until the informer stops it, which that does however it ends.
+func (l *liveness) opened(w watch.Interface) watch.Interface {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	began := time.Now()
+	if l.trusted = began; l.cut {
+		l.trusted = began.Add(shortWatch)
+	}
+	return trackedWatch{w, sync.OnceFunc(func() { l.closed(began) })}
+}
+
+func (l *liveness) closed(began time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.trusted, l.cut, l.failure = time.Time{}, time.Since(began) < shortWatch, errCut
+	if !l.cut {
+		l.unwatched, l.failure = time.Now(), nil
+	}
+}
+
+type trackedWatch struct {
+	watch.Interface
+	stopped func()
+}
+
+func (w trackedWatch) Stop() {
+	w.stopped()
+	w.Interface.Stop()
+}
+
+// state says whether an informer is current. One that is neither that nor stale is within its grace period.
+func (l *liveness) state(synced bool, now time.Time) (current bool, stale fleet.Staleness) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	open := !l.trusted.IsZero() && !now.Before(l.trusted)
+	_, denied := errors.AsType[*DeniedError](l.failure)
+	switch span := now.Sub(l.unwatched); {
+	case open && synced:
+		return true, stale
+	case !open && (denied || l.failure != nil && span > failureGrace):
+		return false, fleet.Staleness{Since: l.unwatched, Why: fmt.Sprintf("the watch on %s fails: %s", l.resource, fleet.MessageOf(l.failure))}
+	case span > silenceGrace:
+		return false, fleet.Staleness{Since: l.unwatched, Why: fmt.Sprintf("the watch on %s gets no answer", l.resource)}
+	}
+	return false, stale
+}

@@ -1,0 +1,101 @@
+package jobs
+
+import (
+	"net/http"
+	"regexp"
+	"sync/atomic"
+	"testing"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+var generationOfProd = regexp.MustCompile(`("name":"prod[^"]*",[^{}]*"generation":)(\d+)`)
+
+// misshaping sends the generation of each object of prod as a string.
+type misshaping struct{ http.ResponseWriter }
+
+func (m misshaping) Write(line []byte) (int, error) {
+	_, err := m.ResponseWriter.Write(generationOfProd.ReplaceAll(line, []byte(`$1"$2"`)))
+	return len(line), err
+}
+
+func (m misshaping) Unwrap() http.ResponseWriter { return m.ResponseWriter }
+
+func TestAnObjectThatCannotBeDecodedAffectsOnlyItsOwnCluster(t *testing.T) {
+	t.Parallel()
+	for path, kind := range map[string]string{
+		`/cluster.x-k8s.io/.*/clusters`: "Cluster", `/anywhere.*/clusters`: "Cluster", `/kubeadmcontrolplanes`: kindControlPlane, `/etcdadmclusters`: kindEtcd,
+		`/machinedeployments`: "MachineDeployment", `/machinesets`: "MachineSet", `/machines\b`: "Machine",
+	} {
+		t.Run(path, func(t *testing.T) {
+			v := newWorld(t).discover("v1beta2", prod(onVSphere, managedEtcd))
+			before, spoiled := v.named("prod"), regexp.MustCompile(path)
+			v.sandbox.SetWire(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+				if spoiled.MatchString(r.URL.Path) {
+					w = misshaping{w}
+				}
+				serve(w)
+			})
+			v.restart()
+			requireWords(t, v.awaitDiscoveryWarning("prod", "has an unexpected shape").Message, kind+" prod")
+			c := v.named("prod")
+			requireWords(t, c.WhyNotUpgradable(), "unexpected shape")
+			if c.ID != before.ID || c.Kind != fleet.EKSAnywhere || len(c.Source.Groups) != len(before.Source.Groups) {
+				t.Errorf("got %+v, want what was last whole", c)
+			}
+			_, err := v.try(newVSphereImage)
+			requireWords(t, fleet.MessageOf(err), "unexpected shape")
+
+			dev := voyage{world: v.world, management: v.management, cluster: v.management.AddCluster(smallCluster("dev"))}
+			requireEqual(t, "the warnings of dev", len(discoveryWarnings(v.awaitCluster("dev", fleet.Stable))), 0)
+			dev.ask(fleet.Request{})
+
+			v.sandbox.SetWire(func(w http.ResponseWriter, _ sandbox.Request, serve func(http.ResponseWriter)) { serve(w) })
+			v.restart()
+			v.awaitEntry("prod", "to recover", func(c fleet.Cluster) bool { return len(discoveryWarnings(c)) == 0 && c.WhyNotUpgradable() == "" })
+		})
+	}
+}
+
+func TestWhatABrokenWatchSaidShowsItsAgeAndAWarning(t *testing.T) {
+	t.Parallel()
+	for words, status := range map[string]int{"verb watch": http.StatusForbidden, "answered 500": http.StatusInternalServerError} {
+		t.Run(words, func(t *testing.T) {
+			v := newWorld(t).discover("v1beta2", prod())
+			var broken atomic.Bool
+			v.sandbox.SetWire(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+				if broken.Load() && r.URL.Query().Has("watch") && r.Name == "GET machines" {
+					w.WriteHeader(status)
+				} else {
+					serve(w)
+				}
+			})
+			broken.Store(true)
+			v.restart()
+			warning := v.awaitDiscoveryWarning("prod", words)
+			v.awaitDiscoveryWarning("mgmt-prod", "the watch on machines fails")
+
+			testkit.Must(v.clusters.Refresh(v.ctx(), warning.ClusterID))
+			c := v.awaitEntry("prod", "to answer again", func(c fleet.Cluster) bool { return c.SeenAt.After(warning.SeenAt) })
+			requireEqual(t, "the age of the warning after a check", discoveryWarnings(c)[0].SeenAt.Equal(warning.SeenAt), true)
+
+			broken.Store(false)
+			for _, name := range []string{"prod", "mgmt-prod"} {
+				v.awaitEntry(name, "to recover", func(c fleet.Cluster) bool { return len(discoveryWarnings(c)) == 0 && c.Source.Stale.IsZero() })
+			}
+		})
+	}
+}
+
+func TestAListingThatIsNotCompleteLosesNoCluster(t *testing.T) {
+	v := newWorld(t).discover("v1beta2", prod())
+	v.management.Forbid("machines")
+	management := v.named("mgmt-prod")
+	testkit.Must(v.clusters.Refresh(v.ctx(), management.ID))
+	warning := v.awaitDiscoveryWarning("prod", "mgmt-prod is unreachable")
+	if c := v.named("prod"); c.Missing() || len(c.Source.Groups) != 3 || warning.SeenAt.After(v.named("mgmt-prod").SeenAt) {
+		t.Errorf("got %+v", c)
+	}
+}

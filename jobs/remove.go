@@ -1,0 +1,77 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"slipway/internal/fleet"
+)
+
+// Remove forgets an imported or a missing cluster, and releases its VPC and no other. It changes nothing in any cluster.
+// One that another management cluster still describes loses only its import.
+func (s *Clusters) Remove(ctx context.Context, by fleet.User, id string) error {
+	var c fleet.Cluster
+	err := s.edit(ctx, func(e *editor) (err error) {
+		if c, err = e.Cluster(ctx, id); err != nil {
+			return err
+		}
+		e.recheck(id) // its next check stops following it
+		return e.remove(ctx, by, c)
+	})
+	if err != nil {
+		return err
+	}
+	s.secrets.forget(c.Access)
+	if c.VPCID != "" {
+		// The release is stored, so AWS cannot hold up the removal: a failure shows on the VPC, and is tried again.
+		_, _ = s.VPCs.work(ctx, c.VPCID, nil)
+	}
+	return s.VPCs.resume(ctx)
+}
+
+func (e *editor) remove(ctx context.Context, by fleet.User, c fleet.Cluster) error {
+	if !c.Imported() && !c.Missing() {
+		return fleet.Errorf(fleet.Conflict, "%s was discovered in %s and would only come back: delete its Cluster object first, or remove %[2]s", c.Name, c.ManagementName)
+	}
+	described, err := e.DescribedIn(ctx, c.ID)
+	if err != nil {
+		return err
+	}
+	described = slices.DeleteFunc(described, func(each fleet.Cluster) bool { return each.ID == c.ID })
+	for _, each := range append(described, c) {
+		if each.UpgradeID != "" && (each.ID == c.ID || each.ManagementID == c.ID && each.UpgradedByClusterAPI()) {
+			return fleet.Errorf(fleet.Conflict, "%s has an active upgrade: let it end, or cancel it first", each.Name)
+		}
+	}
+	for _, each := range described {
+		if err := e.abandon(ctx, each, c); err != nil {
+			return err
+		}
+	}
+
+	c.DropCopiesIn(c.ID)
+	if !c.ManagedElsewhere() {
+		return e.forget(ctx, c, c.Event(e.Now(), by.Name, "cluster.remove", "Removed from Slipway"))
+	}
+	c.Leave()
+	if err := e.DeleteCredential(ctx, c.ID); err != nil {
+		return err
+	}
+	return e.store(ctx, &c, c.Event(e.Now(), by.Name, "cluster.remove", "Removed its import: it stays, as discovered in "+c.ManagementName))
+}
+
+// abandon cuts a cluster loose from a management cluster that is being removed, as if its Cluster objects there had gone.
+func (e *editor) abandon(ctx context.Context, c, management fleet.Cluster) (err error) {
+	c.DropCopiesIn(management.ID)
+	if c.ManagementID == management.ID && c.Discovered() {
+		err = e.orphan(ctx, &c, fmt.Sprintf("%s was in %s, which has been removed from Slipway", c.Source.Object(), management.Name))
+	} else {
+		err = e.store(ctx, &c)
+	}
+	if err != nil || c.ManagementID != management.ID {
+		return err
+	}
+	c.ManagementID = "" // or it would be deleted with that
+	return e.SaveCluster(ctx, c)
+}
