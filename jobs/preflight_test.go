@@ -196,7 +196,9 @@ func TestNoUpgradeIsStoredIfPreflightCannotRun(t *testing.T) {
 	requireEqual(t, "the upgrade", v.named("prod").UpgradeID, "")
 }
 
-func TestAPoolThatPinsAnImageIsToldToHaveItsOwnEntry(t *testing.T) {
-	_, err := newWorld(t).discover("v1beta2", prod(pinsImage, bIsAPool)).try(withImage("ami-" + newVersion))
-	requireError(t, err, fleet.Invalid, "prod-b pins", "needs its own entry")
+func TestAPoolThatPinsAnImageTakesTheDefault(t *testing.T) {
+	u, err := newWorld(t).discover("v1beta2", prod(pinsImage, bIsAPool)).try(withImage("ami-" + newVersion))
+	if err != nil || !slices.Contains(u.Plan.Images, fleet.Image{Of: "prod-b", Name: "ami-" + newVersion}) {
+		t.Errorf("got the images %v, and %v", u.Plan.Images, err)
+	}
 }

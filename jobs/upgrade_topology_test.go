@@ -91,8 +91,8 @@ func TestWhatATopologyCannotDoInOrderIsRefusedAtTheRequest(t *testing.T) {
 		"name the machine image":        {},
 		"leave etcd out":                newEtcd,
 		"not a full Kubernetes version": {AnyPatch: true},
-		"raise the version too":         {Version: parsed(oldVersion), Images: fleet.Images{Default: "other"}},
-		"cannot have different images":  {Images: fleet.Images{Default: "one", Workers: map[string]string{"b": "other"}}},
+		"raise the version too":         {Version: parsed(oldVersion), Images: fleet.Images{Default: "ami-other"}},
+		"cannot have different images":  {Images: fleet.Images{Default: "ami-one", Workers: map[string]string{"b": "ami-other"}}},
 	} {
 		_, err := v.try(request)
 		requireError(t, err, fleet.Invalid, cause)

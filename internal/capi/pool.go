@@ -61,6 +61,11 @@ func (p *Planner) leavePools() error {
 // isTemplate tells a template from the infrastructure of a MachinePool, which is changed in place.
 func (t Template) isTemplate() bool { return strings.HasSuffix(t.Kind, "Template") }
 
+// unreadable reports whether an object is denied or missing, which no retry would change.
+func unreadable(err error) bool {
+	return fleet.CodeOf(err) == fleet.Refused || fleet.CodeOf(err) == fleet.Conflict
+}
+
 // reimagePool adds the step that sets the image on a pool's infrastructure object, or leaves the pool out.
 // The image goes first: with a pinned one, a new version replaces no instance, so its gate would never open.
 func (p *Planner) reimagePool(g group, m Machines) error {
@@ -86,8 +91,8 @@ func (p *Planner) reimagePool(g group, m Machines) error {
 	}
 	c, err := p.choose(m, true)
 	switch {
-	case fleet.CodeOf(err) == fleet.Refused:
-		return leave("Slipway may not read its image: " + fleet.MessageOf(err))
+	case unreadable(err):
+		return leave("Slipway cannot read its image: " + fleet.MessageOf(err))
 	case err != nil:
 		return err
 	case m.Moves && c.pin.Image != "" && c.image == "":

@@ -57,8 +57,9 @@ type choice struct {
 	changes []fleet.Change   // none if the template has that image
 }
 
-// choose picks the group's own image, or else the default, or else the catalog's.
-func (p *Planner) choose(m Machines, fromCatalog bool) (c choice, err error) {
+// choose picks the group's own image, or else the default, or else the catalog's. The catalog's, and a pool's default,
+// serve only a pin that the plan can replace. Under a ClusterClass, that is one which a variable holds.
+func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 	field, known := p.imageFields.Of(m.Template.APIGroup, m.Template.Kind)
 	if field.Settable() {
 		if c.from, err = p.fetch(m.Name, m.Template); err != nil {
@@ -70,11 +71,11 @@ func (p *Planner) choose(m Machines, fromCatalog bool) (c choice, err error) {
 		c.pin = field.Read(c.from.document())
 	}
 
-	image, pinned := m.Image, c.pin.Image != ""
+	image, pinned := m.Image, c.pin.Image != "" && replaceable
 	if image == "" && (pinned || !m.pool) { // a pool that looks its image up goes on doing so
 		image = strings.TrimSpace(p.Request.Images.Default)
 	}
-	if image == "" && pinned && m.Moves && fromCatalog {
+	if image == "" && pinned && m.Moves {
 		image = p.Request.Images.ByProvider[fleet.ProviderOf(m.Template.Kind)]
 	}
 	switch {
@@ -105,8 +106,8 @@ func (p *Planner) useTemplate(m Machines) (r Reimaged, err error) {
 	object, err := p.template(named)
 	switch {
 	case fleet.CodeOf(err) == fleet.NotFound:
-		return r, fleet.Errorf(fleet.Invalid, "%s makes its machines from a %s, and the namespace %s has none named %s",
-			m.Name, fleet.Quote(named.Kind), named.Namespace, named.Name)
+		return r, fleet.Errorf(fleet.Invalid, "the namespace %s has no %s: the template for %s must exist, and be of the kind that it has now",
+			named.Namespace, named, m.Name)
 	case fleet.CodeOf(err) == fleet.Refused:
 		return r, fleet.Errorf(fleet.Refused, "Slipway must be able to get %s, to see that it exists: %s", named, fleet.MessageOf(err))
 	case err != nil:

@@ -115,11 +115,11 @@ func TestAUsersTemplateChangesWithTheVersionAndWinsOverTheDefault(t *testing.T) 
 func TestAUsersTemplateIsRefused(t *testing.T) {
 	t.Parallel()
 	for want, edit := range map[string]func(*Planner){
-		"from a AWSMachineTemplate, and the namespace default has none named gone": func(p *Planner) { p.Request.ControlPlaneTemplate = "gone" },
-		`a template is given for "cp"`:                                             func(p *Planner) { p.Request.WorkerTemplates = map[string]string{"cp": "mine"} },
-		"both an image and a template are given for cp":                            func(p *Planner) { p.Request.ControlPlaneTemplate, p.Request.Images.ControlPlane = "mine", "ami-2" },
-		"MachinePool pool has no machine template":                                 func(p *Planner) { p.addPool(oldVersion); p.Request.WorkerTemplates = map[string]string{"pool": "mine"} },
-		"ClusterClass standard makes the templates of cp":                          func(p *Planner) { *p = *classPlanner(t); p.Request.ControlPlaneTemplate = "mine" },
+		"the namespace default has no AWSMachineTemplate gone": func(p *Planner) { p.Request.ControlPlaneTemplate = "gone" },
+		`a template is given for "cp"`:                         func(p *Planner) { p.Request.WorkerTemplates = map[string]string{"cp": "mine"} },
+		"both an image and a template are given for cp":        func(p *Planner) { p.Request.ControlPlaneTemplate, p.Request.Images.ControlPlane = "mine", "ami-2" },
+		"MachinePool pool has no machine template":             func(p *Planner) { p.addPool(oldVersion); p.Request.WorkerTemplates = map[string]string{"pool": "mine"} },
+		"ClusterClass standard makes the templates of cp":      func(p *Planner) { *p = *classPlanner(t); p.Request.ControlPlaneTemplate = "mine" },
 	} {
 		p := newPlanner(t)
 		p.store(t, map[string]string{"cp-template": "{}", "md-template": "{}", "mine": "{}"})
@@ -219,7 +219,7 @@ func TestAPoolWithAPinnedImageGetsANewOneOrIsLeftOut(t *testing.T) {
 				}
 				return read(from)
 			}
-		}, nil, "may not read its image"},
+		}, nil, "cannot read its image"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			p := newPlanner(t)

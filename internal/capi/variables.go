@@ -10,6 +10,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/machineimage"
 )
 
 // variable is a setting of a ClusterClass. Its schema is the class's own.
@@ -55,8 +56,11 @@ func (v *variableImages) add(g group, l listed) error {
 		return fleet.Errorf(fleet.Invalid, "%s makes the templates of %s, and would undo a switch to %s: name an image, or change the class", v.class.class(), m.Name, m.ownTemplate)
 	}
 	m.inClass = true
-	// A catalog's image serves only a variable, and the first look tells whether there is one.
-	c, err := v.choose(m, false)
+	c, err := v.choose(m, false) // which reads the pin, and so tells whether a variable holds it
+	if m.pool && m.Image == "" && unreadable(err) {
+		v.noteUnseen(m, machineimage.Pin{Assumed: "is the class's to set, and cannot be read: " + fleet.MessageOf(err)})
+		return nil
+	}
 	held := v.variablesOf(c.pin.Value, l)
 	if err == nil && c.image == "" && len(held) > 0 {
 		c, err = v.choose(m, true)
