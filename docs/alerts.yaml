@@ -31,6 +31,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} clusters do not answer."
+      - alert: SlipwayClustersMissing
+        expr: sum without (kind) (slipway_clusters{state="missing"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} clusters have lost their Cluster object."
       - alert: SlipwayChecksLate
         expr: slipway_oldest_check_age_seconds > 3 * slipway_check_interval_seconds + 120
         for: 10m

@@ -29,11 +29,12 @@ func (p *Pages) overview(c echo.Context, problem error) error {
 	rollouts, err3 := p.Read(ctx).ActiveRollouts(ctx)
 	v, err4 := p.visitWithStop(c)
 	unfinished, more, err5 := p.unfinished(ctx)
-	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
+	missing, err6 := p.Read(ctx).Clusters(ctx, fleet.Query{State: string(fleet.Missing), Sort: "-seen", Limit: 8})
+	if err := cmp.Or(err1, err2, err3, err4, err5, err6); err != nil {
 		return err
 	}
 	return render(c, v, v.Overview(views.Overview{
-		Active: active, Rollouts: rollouts, Unreachable: unreachable, Versions: versions, OnEKS: onEKS,
+		Active: active, Rollouts: rollouts, Unreachable: unreachable, Missing: missing, Versions: versions, OnEKS: onEKS,
 		Recent: recent, Warnings: warnings, Surcharges: surcharges, Unfinished: unfinished, MoreUnfinished: more,
 	}), problem)
 }

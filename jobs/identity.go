@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"slipway/db"
 	"slipway/internal/fleet"
@@ -32,6 +33,7 @@ func (e *editor) recheck(id string) { e.due = append(e.due, id) }
 
 // Adopt has a cluster follow the copy with this UID, on an admin's word that it is the right one.
 func (s *Clusters) Adopt(ctx context.Context, by fleet.User, id, uid string) (fleet.Cluster, error) {
+	uid = strings.TrimSpace(uid)
 	err := s.edit(ctx, func(e *editor) error {
 		c, err := e.Cluster(ctx, id)
 		if err != nil || c.Discovered() && c.Source.UID == uid {

@@ -30,6 +30,7 @@ var looks = map[string]look{
 	string(fleet.Stable):      good,
 	string(fleet.Upgrading):   busy,
 	string(fleet.Unreachable): alarm,
+	string(fleet.Missing):     alarm,
 	notReady:                  alarm,
 	string(fleet.CheckRoll):   caution,
 

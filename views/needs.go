@@ -159,6 +159,11 @@ func (v Visit) triage(o Overview) (needs []need, rest calm) {
 			urgency: outOfReach, state: string(c.State), cause: c.Problem, action: "Check the connection", href: ClusterPath(c.ID), cluster: &c,
 		})
 	}
+	for _, c := range o.Missing.Items {
+		needs = append(needs, need{
+			urgency: outOfReach, state: string(c.State), cause: c.Problem, action: "Find or remove it", href: ClusterPath(c.ID), cluster: &c,
+		})
+	}
 	slices.SortStableFunc(needs, func(a, b need) int { return cmp.Compare(a.urgency, b.urgency) })
 	return needs, rest
 }

@@ -12,6 +12,7 @@ type Overview struct {
 	Active      []fleet.Upgrade
 	Rollouts    []fleet.Rollout // those that are active
 	Unreachable fleet.List[fleet.Cluster]
+	Missing     fleet.List[fleet.Cluster]
 	Versions    []fleet.VersionCount
 	Warnings    fleet.List[fleet.Warning] // the newest that are not snoozed
 	Recent      []fleet.Event

@@ -33,6 +33,9 @@ func (s *Server) admit(next echo.HandlerFunc) echo.HandlerFunc {
 
 		caller, err := s.identify(r)
 		if err == nil && known {
+			err = s.resolveMerged(c)
+		}
+		if err == nil && known {
 			caller.User.Role, err = s.roleFor(c, caller.User, rule.role)
 		}
 		c.SetRequest(r.WithContext(handlers.WithCaller(r.Context(), caller)))

@@ -60,6 +60,7 @@ func (s *Server) addRoutes() {
 	get("/clusters/:id", livePage, p.Cluster)
 	post("/clusters/:id/refresh", operator, p.RefreshCluster)
 	post("/clusters/:id/remove", admin, p.RemoveCluster)
+	post("/clusters/:id/adopt", admin, p.AdoptCopy)
 	post("/clusters/:id/settings", admin, p.ConfigureCluster)
 	get("/clusters/:id/credentials", admin, p.CredentialsForm)
 	post("/clusters/:id/credentials", admin, p.ReplaceCredentials)

@@ -47,6 +47,7 @@ func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
 
 	a := &api{Services: services, huma: humaecho.NewV4(e, config)}
 	a.clusterRoutes()
+	a.identityRoutes()
 	a.importRoutes()
 	a.eksRoutes()
 	a.claimRoutes()

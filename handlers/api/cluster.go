@@ -12,7 +12,7 @@ type Cluster struct {
 	ID               string            `json:"id"`
 	Name             string            `json:"name"`
 	Kind             string            `json:"kind" doc:"external, capi, eks-anywhere or eks."`
-	State            string            `json:"state" doc:"importing, stable, upgrading or unreachable."`
+	State            string            `json:"state" doc:"importing, stable, upgrading, unreachable or missing."`
 	Version          string            `json:"version"`
 	Labels           map[string]string `json:"labels"`
 	Endpoint         string            `json:"endpoint,omitempty"`
@@ -20,7 +20,7 @@ type Cluster struct {
 	Nodes            int               `json:"nodes"`
 	NodesReady       int               `json:"nodesReady"`
 	Groups           []Group           `json:"groups" nullable:"false"`
-	Problem          string            `json:"problem,omitempty" doc:"Why it is unreachable."`
+	Problem          string            `json:"problem,omitempty" doc:"Why it is unreachable or missing."`
 	WhyNotUpgradable string            `json:"whyNotUpgradable,omitempty"`
 	UpgradeID        string            `json:"upgradeId,omitempty" doc:"The active upgrade."`
 	RolloutID        string            `json:"rolloutId,omitempty" doc:"The active rollout that has it."`
@@ -44,6 +44,11 @@ type Cluster struct {
 	Rolling string `json:"rolling,omitempty" doc:"What is under way, whoever began it. A request must wait for it, or mend it."`
 
 	Repair *Repair `json:"repair,omitempty" doc:"Set if a roll is stuck or half done, and no upgrade is active."`
+
+	Imported     bool      `json:"imported" doc:"Slipway has its own credentials. It may have a management cluster too."`
+	MissingSince time.Time `json:"missingSince,omitzero" doc:"When its Cluster object vanished."`
+	Stale        Staleness `json:"stale,omitzero" doc:"Set while its version and groups are not kept current."`
+	Copies       []Copy    `json:"copies,omitempty" nullable:"false" doc:"Other Cluster objects that lead to it, as during a move."`
 
 	Support Support `json:"support"`
 	EKS     *EKS    `json:"eks,omitempty" doc:"Only for the kind eks."`
@@ -109,6 +114,7 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
 		Utilities: c.Utilities, SecretName: c.Access.SecretName, EKSName: c.Access.EKSName, InCluster: c.Access.InCluster, Scope: Scope(c.Access.Scope),
 		Owner: c.Source.Owner, GitOps: c.Source.Git, Etcd: etcdOf(c.Source.Etcd), Rolling: c.Source.Rolling,
+		Imported: c.Imported(), MissingSince: c.MissingSince, Stale: Staleness(c.Source.Stale), Copies: each(c.Discovery.Copies, copyOf),
 		Support: Support{State: string(support.State), EndsAt: support.End}, EKS: eksOf(c), Repair: repair,
 	}
 }

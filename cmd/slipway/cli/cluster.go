@@ -12,7 +12,7 @@ import (
 
 func (a *app) clusterList() *cobra.Command {
 	return listing[api.Cluster]{
-		path: "/clusters", plural: "clusters", states: "importing, stable, upgrading or unreachable", orders: "name, kind, state, version or seen",
+		path: "/clusters", plural: "clusters", states: "importing, stable, upgrading, unreachable or missing", orders: "name, kind, state, version or seen",
 		filters: map[string]string{"kind": "only those of this `kind`: external, capi, eks-anywhere or eks"},
 		heading: []string{"NAME", "KIND", "STATE", "VERSION", "SUPPORT", "NODES", "WARNINGS", "LABELS"},
 		row: func(c api.Cluster) []string {
