@@ -116,8 +116,12 @@ rules:
   - apiGroups: [anywhere.eks.amazonaws.com]
     resources: [clusters]
     verbs: [patch]
+  # To mark a control plane's Machine that never joined for deletion, in a plan that mends its roll.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [patch]
 ---
-# For namespaces that Slipway must not write to: those under GitOps, and eksa-system.
+# For namespaces whose objects an owner writes: those under GitOps, and eksa-system.
 # Grant this too by a RoleBinding only.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -156,6 +160,10 @@ rules:
   - apiGroups: [anywhere.eks.amazonaws.com]
     resources: [tinkerbelldatacenterconfigs]
     verbs: [get]
+  # To mark a control plane's Machine that never joined for deletion, in a plan that mends its roll.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [patch]
 ---
 # Make one of these in each namespace that holds clusters for Slipway to upgrade.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -77,7 +77,9 @@ func (a *api) getRecord(ctx context.Context, in *byID) (fleet.Record, error) {
 
 func (a *api) listNodes(ctx context.Context, in *byID) (List[Node], error) {
 	nodes, err := a.Read(ctx).Nodes(ctx, in.ID)
-	return wholeList(nodes, func(n fleet.Node) Node { return Node(n) }), err
+	return wholeList(nodes, func(n fleet.Node) Node {
+		return Node{Name: n.Name, ControlPlane: n.ControlPlane, Version: n.Version, Ready: n.Ready, Cordoned: n.Cordoned, Address: n.Address, Manager: n.Manager, Pool: n.Pool}
+	}), err
 }
 
 func (a *api) refreshCluster(ctx context.Context, in *byID) (Cluster, error) {

@@ -41,10 +41,7 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 	if why := p.paused(p.besidesHandOff(groups)...); why != "" {
 		return nil, fleet.Errorf(fleet.Conflict, "%s, so its controllers would not act: unpause it first", why)
 	}
-	if why := p.underWay(slices.DeleteFunc(slices.Clone(groups), p.leaves), now); why != "" {
-		return nil, fleet.Errorf(fleet.Conflict, "%s; ask again once it has settled", why)
-	}
-	return groups, nil
+	return groups, p.refuseNextMinor(slices.DeleteFunc(slices.Clone(groups), p.leaves), now)
 }
 
 // order puts the workers that the request names first, and refuses a name that is no group's.
@@ -101,7 +98,7 @@ func (p *Planner) checkVersions(groups []group) error {
 func checkHops(groups []group, target string) error {
 	to, anyPatch, _ := fleet.ParseTarget(target) // the planner wrote it
 	for _, g := range groups {
-		from, err := fleet.ParseVersion(g.spec.Version)
+		from, err := g.hopsFrom(to)
 		if err != nil {
 			return fleet.Errorf(fleet.Conflict, "%s has no usable version in %s", g.ref, versionField(g.ref.Kind))
 		}
@@ -116,14 +113,11 @@ func checkHops(groups []group, target string) error {
 }
 
 // warnOfHealth tells the approver what may hold the upgrade up, or undo it.
-func (p *Planner) warnOfHealth(groups []group, now time.Time) {
+func (p *Planner) warnOfHealth(groups []group) {
 	if why := p.etcdUnsettled(nil); why != "" {
 		p.Warn("%s, so the upgrade will wait before it touches the control plane", why)
 	}
 	for _, g := range slices.DeleteFunc(slices.Clone(groups), p.leaves) {
-		if why := g.unhealthy(now); why != "" {
-			p.Warn("%s, which may hold up the roll", why)
-		}
 		if g.onDelete {
 			p.Warn("%s has the strategy OnDelete, so its roll waits until you delete each old Machine", g.ref)
 		}

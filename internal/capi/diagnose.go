@@ -19,7 +19,7 @@ func (o objects) explain(ctx context.Context, workload func(context.Context) (*k
 	defer cancel()
 	e := examiner{ctx: ctx, now: now, workload: sync.OnceValues(func() (*kube.Client, error) { return workload(ctx) })}
 	if step.Phase == fleet.PhaseCNI || step.Phase == fleet.PhaseVerify {
-		e.ask("", func(c *kube.Client) (fleet.Diagnosis, bool, error) { return diagnose.CNI(ctx, c) })
+		e.ask("", func(c *kube.Client) (fleet.Diagnosis, bool, error) { return diagnose.CNI(ctx, c, step.Tolerated) })
 	}
 	for _, g := range o.holdingUp(step, pending, now) {
 		if d, idle := o.idle(g, step.Object); idle {
@@ -32,7 +32,9 @@ func (o objects) explain(ctx context.Context, workload func(context.Context) (*k
 			e.add(d)
 		}
 		for _, each := range g.machines {
-			e.examine(g, each)
+			if g.blamable(each, step, seen.Issues) {
+				e.examine(g, each)
+			}
 		}
 	}
 
@@ -42,13 +44,22 @@ func (o objects) explain(ctx context.Context, workload func(context.Context) (*k
 		if !addsToTheGate(d) {
 			continue
 		}
-		if awaited, _, ok := strings.Cut(seen.Summary, ": "); ok && i == 0 {
+		if awaited, _, ok := strings.Cut(seen.Summary, ": "); ok && i == 0 && len(seen.Issues) < 2 {
 			seen.Summary = awaited + ": " + d.Summary
 		}
 		if j := slices.IndexFunc(seen.Machines, func(tile fleet.Machine) bool { return tile.Name == d.Machine }); j >= 0 {
 			seen.Machines[j].Detail = strings.TrimPrefix(d.Summary, d.Machine+" ")
 		}
 	}
+}
+
+// blamable reports whether a machine can be why a step waits. If health issues alone hold it, only theirs are.
+func (g group) blamable(m *machine, step fleet.Step, issues []fleet.HealthIssue) bool {
+	key := g.issue(m, time.Time{}).Key
+	if len(issues) > 0 {
+		return slices.ContainsFunc(issues, func(issue fleet.HealthIssue) bool { return issue.Key == key })
+	}
+	return g.stageOf(m) == leaving || !step.Tolerated[key] && !step.Tolerated[fleet.NodeKey(m.Status.Node.Name)]
 }
 
 func urgency(d fleet.Diagnosis) int {

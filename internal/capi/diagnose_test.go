@@ -71,7 +71,7 @@ func TestATroubledRecordedRollIsDiagnosed(t *testing.T) {
 		switch tr.name {
 		case "stuck":
 			last := tr.frames[len(tr.frames)-1]
-			found := last.explained(t.Context(), tr.controlPlane, false, tr.began().Add(last.at+joinGrace+time.Minute)).Diagnoses
+			found := last.explained(t.Context(), tr.controlPlane, false, tr.began().Add(last.at+fleet.JoinGrace+time.Minute)).Diagnoses
 			if len(found) != 1 || found[0].Cause != fleet.CauseNoNode || found[0].Machine != "demo-xljn7" || !found[0].Alarm {
 				t.Errorf("got %+v", found)
 			}

@@ -87,15 +87,17 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 	}
 
 	var seen fleet.Observation
-	switch failure := o.standing().Failure; {
-	case failure != "":
-		seen = fleet.Drifted.Because("%s", failure)
+	switch {
 	case step.Copies():
 		seen, err = m.observeCopy(ctx, o, step)
 	case step.Phase == fleet.PhaseCNI, step.Phase == fleet.PhaseVerify:
 		seen, err = m.observeNodes(ctx, t.Cluster.Source, o, step, object)
 	default:
 		seen = o.observe(step, object, time.Now())
+	}
+	// An owner checks its provider on every reconcile, and clears a failure at the next good one.
+	if failure := o.standing().Failure; failure != "" && seen.Verdict != fleet.Drifted {
+		return fleet.Observation{Verdict: fleet.Waiting, Failing: true, Summary: failure, Machines: seen.Machines, Want: seen.Want}, nil
 	}
 	if err == nil && seen.Verdict == fleet.Waiting {
 		workload := func(ctx context.Context) (*kube.Client, error) { return m.workload(ctx, t.Cluster.Source) }
@@ -138,14 +140,17 @@ func (m management) observeNodes(ctx context.Context, source fleet.Source, o obj
 	if err != nil {
 		return fleet.Observation{}, err
 	}
-	cni, err := workload.ObserveCNI(ctx, nodes)
-	if err != nil || step.Phase == fleet.PhaseCNI {
-		return cni, err
+	o.markLeaving(nodes)
+	network, err := workload.ReadNetwork(ctx, nodes)
+	if err != nil {
+		return fleet.Observation{}, err
 	}
-	verified := o.verify(step, nodes, time.Now())
-	if verified.Verdict == fleet.Done && cni.Verdict == fleet.Waiting {
-		return cni, nil // the new workers need their network too
+	cni := network.Gate(step)
+	if step.Phase == fleet.PhaseCNI {
+		return cni, nil
 	}
+	verified := o.verify(step, nodes, network.Issues(step), time.Now()) // the new workers need their network too
+	verified.Newest, verified.Headway = cni.Newest, cni.Headway
 	return verified, nil
 }
 

@@ -241,8 +241,8 @@ func TestABrokenCNIHoldsUpItsOwnStepAndTheLast(t *testing.T) {
 	s.run(steps...)
 
 	s.prod.BreakCNI(true)
-	s.await(steps[1], fleet.Waiting, "Waiting for Cilium")
-	s.await(steps[3], fleet.Waiting, "Waiting for Cilium")
+	s.await(steps[1], fleet.Waiting, "CNI pod kube-system/cilium-")
+	s.await(steps[3], fleet.Waiting, "CNI pod kube-system/cilium-")
 
 	s.prod.Freeze(true)
 	s.patch("machinedeployments", "prod-md", `{"spec": {"template": {"spec": {"version": "v1.34.0"}}}}`)

@@ -47,7 +47,7 @@ func TestOneDoubtAloneHoldsEtcdsGateShutAndTheControlPlaneBack(t *testing.T) {
 			edit(&o)
 			expect(t, o.observeRoll(etcdStep(), noon), fleet.Waiting, text)
 			expect(t, o.observeRoll(controlPlaneStep(), noon), fleet.Waiting, text)
-			expect(t, o.verify(fleet.Step{Version: oldVersion}, nil, noon), fleet.Waiting, text)
+			expect(t, o.verify(fleet.Step{Version: oldVersion}, nil, nil, noon), fleet.Waiting, text)
 		})
 	}
 }
@@ -88,7 +88,7 @@ func TestAControlPlaneWithStaleEndpointsIsNotDoneAndReleasesNoWorkers(t *testing
 	const stale = "uses etcd at https://a,https://b, but EtcdadmCluster etcd is at https://a,https://c"
 	expect(t, o.observeRoll(controlPlaneStep(), noon), fleet.Waiting, stale)
 	expect(t, o.observeRoll(workerStep(), noon), fleet.Waiting, stale)
-	expect(t, o.verify(fleet.Step{Version: newVersion}, nil, noon), fleet.Waiting, stale)
+	expect(t, o.verify(fleet.Step{Version: newVersion}, nil, nil, noon), fleet.Waiting, stale)
 }
 
 func TestEtcdRollsOnlyBehindSlipwaysPause(t *testing.T) {

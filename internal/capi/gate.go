@@ -10,71 +10,88 @@ import (
 	"slipway/internal/kube"
 )
 
-// unsettled is the gate. It returns the first reason to doubt that the group
-// runs exactly what its spec asks for, or "" if there is none. A pause is one,
-// since nothing keeps the status of a paused object true.
+// unsettled is the gate. It returns the first reason to doubt that the group has at least size machines, all of them
+// made from its spec, or "" if there is none. A pause is one, since nothing keeps the status of a paused object true.
+// Nobody can waive it. Whether those machines are well is asked apart, by healthIssues.
 //
 // Each signal below says "done" too early in some recorded roll. Only all of
 // them together never do: docs/upgrades.md has the measurements.
-func (o objects) unsettled(g group, now time.Time) string {
-	return cmp.Or(o.paused(g), g.rolling(now), g.unhealthy(now), g.dissenting(), o.staleEndpoints(g))
+func (o objects) unsettled(g group, size int, step fleet.Step, now time.Time) string {
+	if why := cmp.Or(o.paused(g), g.rolling(now), g.wrongKubelet(step, now), g.lacking(size, step, now)); why != "" {
+		return why
+	}
+	if size != g.replicas || g.scaling() {
+		return ""
+	}
+	return cmp.Or(g.contradictingCount(), g.contradictingCondition(), o.staleEndpoints(g))
 }
 
-// rolling says how the group is still on its way to its spec, or returns "".
-func (g group) rolling(now time.Time) string {
-	s := g.status
-	switch {
-	case g.meta.Deleted != nil:
-		return fmt.Sprintf("%s is being deleted", g.ref)
-	case s.ObservedGeneration != g.meta.Generation:
-		return fmt.Sprintf("%s has not yet observed generation %d, so its status is stale", g.ref, g.meta.Generation)
+// sizeFor returns how many machines the step that rolls the group waits for. What an autoscaler has added since is not its work.
+func (g group) sizeFor(step fleet.Step) int {
+	if g.isControlPlane() || step.Size == 0 {
+		return g.replicas
 	}
+	return min(step.Size, g.replicas)
+}
 
-	// What moves is the likeliest cause, so it is named before what merely waits its turn.
-	tiles := g.tiles(now)
-	for _, state := range []fleet.MachineState{fleet.MachineDraining, fleet.MachineJoining, fleet.MachineOld} {
-		for i, tile := range tiles {
-			if tile.State == state && !g.onlySick(g.machines[i]) {
-				return tile.Name + " " + tile.Detail
-			}
-		}
+// untolerated returns the machines at a stage, but for those that were so before the first write, or have been waived.
+func (g group) untolerated(at stage, step fleet.Step) []*machine {
+	return slices.DeleteFunc(g.at(at), func(m *machine) bool { return step.Tolerated[g.issue(m, time.Time{}).Key] })
+}
+
+func (g group) wrongKubelet(step fleet.Step, now time.Time) string {
+	return g.first(g.untolerated(otherKubelet, step), now)
+}
+
+// lacking says why fewer than size machines have joined, or returns "".
+func (g group) lacking(size int, step fleet.Step, now time.Time) string {
+	awaited := g.untolerated(unjoined, step)
+	if len(g.machines)-len(g.at(leaving))-len(awaited) >= size {
+		return ""
 	}
-	if len(g.machines) != g.replicas {
-		return fmt.Sprintf("%s has %s, and wants %d", g.ref, fleet.Count(len(g.machines), "Machine"), g.replicas)
+	return cmp.Or(g.first(g.at(leaving), now), g.first(awaited, now), g.miscounted())
+}
+
+// healthIssues returns the sick machines that hold a step of the group. A scale-up's new Nodes do not, once size others are well.
+func (g group) healthIssues(size int, step fleet.Step, now time.Time) (issues []fleet.HealthIssue) {
+	unwell := g.untolerated(sick, step)
+	if len(g.machines)-len(g.at(leaving))-len(g.untolerated(unjoined, step))-len(unwell) >= size {
+		return nil
 	}
-	for _, set := range g.sets {
-		if left := max(set.Spec.Replicas, set.Status.Replicas); left > 0 && !set.Spec.Template.Spec.sameMachines(g.spec) {
-			return fmt.Sprintf("the old MachineSet %s still has %s", set.Meta.Name, fleet.Count(left, "replica"))
-		}
+	for _, m := range unwell {
+		issues = append(issues, g.issue(m, now))
 	}
-	if g.ref.Kind == poolKind {
-		return "" // its count of up-to-date replicas is only a copy of its spec
-	}
-	if upToDate := max(s.Updated, s.UpToDate); s.Replicas != g.replicas || upToDate != g.replicas {
-		return fmt.Sprintf("%s counts %s with %d up to date, and wants %d", g.ref, fleet.Count(s.Replicas, "replica"), upToDate, g.replicas)
-	}
-	if s.Version != "" && !fleet.SameRelease(s.Version, g.spec.Version) {
+	return issues
+}
+
+// proven reports whether enough new machines are well to show that the roll itself worked: one worker, or most of a control plane.
+func (g group) proven() bool {
+	well := len(g.at(ready, otherKubelet))
+	return well > 0 && (!g.isControlPlane() || 2*well > g.replicas)
+}
+
+// contradictingCount names a count of the status that contradicts the Machines, or returns "".
+func (g group) contradictingCount() string {
+	s, unwell := g.status, g.unwell()
+	switch well := g.replicas - unwell; {
+	case len(g.machines) != g.replicas:
+		return g.miscounted()
+	case g.ref.Kind != poolKind && (s.Replicas != g.replicas || g.upToDate() < g.replicas):
+		return g.notUpToDate()
+	case s.Version != "" && !g.runs(s.Version) && len(g.at(otherKubelet)) == 0:
 		return fmt.Sprintf("%s still reports version %s", g.ref, fleet.Quote(s.Version))
-	}
-	return ""
-}
-
-// unhealthy says what is wrong with a group whose machines are all the right ones, or returns "".
-func (g group) unhealthy(now time.Time) string {
-	for _, tile := range g.tiles(now) {
-		if tile.State != fleet.MachineReady {
-			return tile.Name + " " + tile.Detail
-		}
-	}
-	switch s := g.status; {
-	case s.Ready != g.replicas:
+	case s.Ready < well:
 		return fmt.Sprintf("%s counts %d of %d replicas ready", g.ref, s.Ready, g.replicas)
-	case s.Available != nil && *s.Available != g.replicas:
+	case s.Available != nil && *s.Available < well:
 		return fmt.Sprintf("%s counts %d of %d replicas available", g.ref, *s.Available, g.replicas)
-	case s.Unavailable > 0:
+	case s.Unavailable > unwell:
 		return fmt.Sprintf("%s counts %s unavailable", g.ref, fleet.Count(s.Unavailable, "replica"))
 	}
 	return ""
+}
+
+func (g group) unwell() int {
+	return len(slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool { return !m.sick() }))
 }
 
 // settledConditions is what each condition says once a roll is over. No version of the API has them all.
@@ -87,15 +104,18 @@ var settledConditions = map[string]string{
 	"ScalingDown":      kube.False,
 }
 
-// dissenting names a condition that contradicts the counts, or returns "".
+// contradictingCondition names a condition that contradicts the counts, or returns "".
 // Conditions lag and flatter, so they may hold the gate shut but never open it.
-func (g group) dissenting() string {
+func (g group) contradictingCondition() string {
 	if g.replicas == 0 {
 		return "" // with no machines, some conditions stay unknown for good
 	}
+	// A condition that only repeats what a Machine shows would hold the gate for as long as that lasts.
+	unwell, faulted := g.unwell() > 0, g.faultedForKubelets() > 0
+	repeats := map[string]bool{"Ready": unwell, "Available": unwell, "MachinesUpToDate": faulted, "RollingOut": faulted}
 	for _, c := range g.status.Conditions {
 		switch want, matters := settledConditions[c.Type]; {
-		case !matters:
+		case !matters, repeats[c.Type]:
 		case c.ObservedGeneration != 0 && c.ObservedGeneration != g.meta.Generation:
 			return fmt.Sprintf("the condition %s of %s is from an earlier generation", c.Type, g.ref)
 		case c.Status != want:
@@ -105,72 +125,9 @@ func (g group) dissenting() string {
 	return ""
 }
 
-func (g group) tiles(now time.Time) []fleet.Machine {
-	tiles := make([]fleet.Machine, len(g.machines))
-	for i, m := range g.machines {
-		state, detail := g.judge(m, now)
-		version := cmp.Or(m.Status.NodeInfo.KubeletVersion, m.Spec.Version)
-		tiles[i] = fleet.Machine{Name: m.Meta.Name, State: state, Version: fleet.Quote(version), Detail: detail}
-	}
-	return tiles
-}
-
-// judge decides a machine's part in the roll, and says what keeps it from being ready.
-func (g group) judge(m *machine, now time.Time) (fleet.MachineState, string) {
-	kubelet := m.Status.NodeInfo.KubeletVersion
-	switch {
-	case m.Meta.Deleted != nil:
-		// v1beta2 explains a blocked drain in the first, and v1beta1 in the second.
-		why := cmp.Or(because(m.condition("Deleting")), because(m.condition("DrainingSucceeded")))
-		return fleet.MachineDraining, "is being drained and removed" + after(m.Meta.Deleted.Time, now) + why
-	case m.Spec.Version != g.spec.Version:
-		return fleet.MachineOld, "is still at " + fleet.Quote(m.Spec.Version)
-	case kubelet != "" && !fleet.SameRelease(kubelet, g.spec.Version):
-		return fleet.MachineJoining, fmt.Sprintf("runs kubelet %s instead of %s, so its image may be wrong", fleet.Quote(kubelet), g.spec.Version)
-	case g.outdated(m):
-		return fleet.MachineOld, "was made from an earlier template"
-	case m.Status.Node.Name == "" || kubelet == "":
-		return fleet.MachineJoining, "has no Node" + after(m.Meta.Created.Time, now)
-	case m.sick():
-		return fleet.MachineJoining, "has a Node that is not healthy" + because(m.condition("NodeHealthy"))
-	}
-	return fleet.MachineReady, ""
-}
-
-// outdated catches the old machines of a roll that changes only the image, where versions tell nothing.
-func (g group) outdated(m *machine) bool {
-	name := ownerName(m.Meta, "MachineSet")
-	return m.condition("UpToDate").Status == kube.False || slices.ContainsFunc(g.sets, func(set machineSet) bool {
-		return set.Meta.Name == name && !set.Spec.Template.Spec.sameMachines(g.spec)
-	})
-}
-
-func (m *machine) sick() bool { return m.condition("NodeHealthy").Status != kube.True }
-
-// onlySick reports whether the machine is the right one and has joined, but is unwell. That is no roll.
-func (g group) onlySick(m *machine) bool {
-	return m.sick() && m.Meta.Deleted == nil && m.Spec.Version == g.spec.Version && !g.outdated(m) &&
-		fleet.SameRelease(m.Status.NodeInfo.KubeletVersion, g.spec.Version)
-}
-
-// after says how long something has taken, once that is long enough to be news.
-func after(since, now time.Time) string {
-	if since.IsZero() || now.Sub(since) < time.Minute {
-		return ""
-	}
-	return " after " + fleet.Span(now.Sub(since))
-}
-
-func because(c kube.Condition) string {
-	if c.Message == "" {
-		return ""
-	}
-	return " (" + fleet.Quote(c.Message) + ")"
-}
-
 // remaining names what is left of a roll, as in "1 of 3 control plane machines".
-func (g group) remaining(now time.Time) string {
-	left := g.replicas - fleet.Progress{Machines: g.tiles(now)}.Ready()
+func (g group) remaining() string {
+	left := g.replicas - len(g.at(ready))
 	switch {
 	case left <= 0 && g.isControlPlane():
 		return "the control plane to settle"

@@ -133,7 +133,7 @@ func TestEachStepIsJudgedByItsOwnGroup(t *testing.T) {
 func TestASickMachineThatMustBeReplacedIsARoll(t *testing.T) {
 	t.Parallel()
 	for text, edit := range map[string]func(*machine){
-		"is being drained":    func(m *machine) { m.Meta.Deleted = ago(0) },
+		"is being drained":    func(m *machine) { m.Meta.Deleted, m.Spec.Version = ago(0), "v1.33.4" },
 		"is still at v1.33.4": func(m *machine) { m.Spec.Version = "v1.33.4" },
 		"was made from":       func(m *machine) { m.Status.Preview.Conditions = says("UpToDate", kube.False) },
 	} {

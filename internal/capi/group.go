@@ -24,8 +24,9 @@ type objects struct {
 	etcdMachines []*machine
 	etcdUnread   string // why its managed etcd could not be looked for
 
-	owner    Owner // nil if its groups are written directly
-	overseen bool  // EKS Anywhere owns it
+	owner     Owner // nil if its groups are written directly
+	overseen  bool  // EKS Anywhere owns it
+	minorOnly bool  // its owner picks the patch, and pins its images apart from that, so a kubelet need only be of the right minor
 
 	imageFields machineimage.Kinds
 }
@@ -33,15 +34,16 @@ type objects struct {
 // group is a KubeadmControlPlane, a MachineDeployment or a MachinePool with its machines,
 // in one shape for all kinds and both API versions, so that one gate serves them all.
 type group struct {
-	ref      fleet.Ref
-	meta     kube.Meta
-	replicas int
-	spec     machineSpec
-	paused   bool
-	onDelete bool // it replaces a machine only when someone deletes it
-	status   groupStatus
-	sets     []machineSet
-	machines []*machine
+	ref       fleet.Ref
+	meta      kube.Meta
+	replicas  int
+	spec      machineSpec
+	paused    bool
+	onDelete  bool // it replaces a machine only when someone deletes it
+	minorOnly bool
+	status    groupStatus
+	sets      []machineSet
+	machines  []*machine
 
 	templateField string
 }
@@ -80,10 +82,13 @@ func (o objects) groups() []group {
 	}
 
 	groups = append(groups, o.poolGroups()...)
-	if o.controlPlane == nil {
-		return groups
+	if o.controlPlane != nil {
+		groups = slices.Insert(groups, 0, o.controlPlane.group(controlPlaneMachines))
 	}
-	return slices.Insert(groups, 0, o.controlPlane.group(controlPlaneMachines))
+	for i := range groups {
+		groups[i].minorOnly = o.minorOnly
+	}
+	return groups
 }
 
 func (d deployment) group(kind string) group {

@@ -12,6 +12,9 @@ import (
 // observe judges a step that changes an object, or waits for a roll, or both. Its object is nil if that is gone.
 func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) fleet.Observation {
 	subject := step.Subject()
+	if subject.Kind == machineKind {
+		return o.observeMark(step, now)
+	}
 	groups := o.groups()
 	i := slices.IndexFunc(groups, func(g group) bool { return g.ref.Kind == subject.Kind && g.ref.Name == subject.Name })
 	var g group
@@ -76,18 +79,35 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 		return fleet.Drifted.Because("Someone has put %s or %s on %s since the plan was made, and Slipway lifts no hold but its own", sequenceAnnotation, deferAnnotation, g.ref)
 	case !direct && !g.given(step):
 		return fleet.Waiting.Because("Waiting for the change to reach %s: %s", g.ref, cmp.Or(o.paused(g), o.standing().Behind, step.Object.String()+" has not passed it on"))
+	case step.NoWait:
+		return o.reached(g)
 	}
-	if why := o.unsettled(g, now); why != "" {
-		return fleet.Waiting.Because("Waiting for %s: %s", g.remaining(now), why)
+
+	size := g.sizeFor(step)
+	if why := o.unsettled(g, size, step, now); why != "" {
+		return fleet.Waiting.Because("Waiting for %s: %s", g.remaining(), why)
 	}
-	return fleet.Done.Because("%s is done: %s ready at %s, and no old one left", g.ref, fleet.Count(g.replicas, "machine"), g.spec.Version)
+	if issues := g.healthIssues(size, step, now); len(issues) > 0 {
+		seen := fleet.Unhealthy(g.remaining(), issues)
+		if !g.proven() {
+			seen.Issues = nil // the roll itself may have failed, and nobody can waive that
+		}
+		return seen
+	}
+	well := len(g.at(ready, otherKubelet))
+	return fleet.Done.Because("%s is done: %s ready at %s, and no old one left", g.ref, fleet.Count(well, "machine"), g.spec.Version)
 }
 
 // given reports whether the group's own spec has the step's change. Until then, a group at rest is one that has not started.
 func (g group) given(step fleet.Step) bool {
+	return fleet.Reaches(g.spec.Version, step.Version) && !g.retemplatedBy(step)
+}
+
+// retemplatedBy reports whether the step replaces the template that the group has now.
+func (g group) retemplatedBy(step fleet.Step) bool {
 	template := g.spec.Infrastructure.Name
-	return fleet.Reaches(g.spec.Version, step.Version) && !slices.Contains(step.Replaces, template) &&
-		!slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.Field == g.templateField && c.Old == template })
+	return slices.Contains(step.Replaces, template) ||
+		slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.Field == g.templateField && c.Old == template })
 }
 
 // mayStart decides whether a write is safe now. An approval can be hours old,
@@ -110,7 +130,10 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 	if early {
 		rolled = o.besidesHandOff(groups[:1])
 	}
-	if why := cmp.Or(o.paused(rolled...), o.standing().Behind); why != "" {
+	if why := o.paused(rolled...); why != "" {
+		return fleet.Waiting.Because("Waiting to start: %s", why)
+	}
+	if why := o.standing().Behind; why != "" && len(step.Supersedes) == 0 { // an owner stays behind for as long as a roll is stuck
 		return fleet.Waiting.Because("Waiting to start: %s", why)
 	}
 
@@ -125,7 +148,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 		}
 		for _, g := range moving {
 			// Workers that someone has committed too early cannot finish before the control plane does.
-			if why := o.rollOf(g, now); why != "" && (step.Git == "" || g.isControlPlane()) {
+			if why := o.rollOf(g, now); why != "" && (step.Git == "" || g.isControlPlane()) && !slices.Contains(step.Supersedes, g.ref.String()) {
 				return fleet.Waiting.Because("Waiting to start until %s has stopped rolling: %s", g.ref, why)
 			}
 		}
@@ -138,8 +161,12 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 	if !fleet.Reaches(cp.spec.Version, step.Version) {
 		return fleet.Drifted.Because("Someone set %s to %s, so the workers may not go to %s", cp.ref, fleet.Quote(cp.spec.Version), step.Version)
 	}
-	if why := o.unsettled(cp, now); why != "" {
-		return fleet.Waiting.Because("Waiting for the control plane to settle before the workers start: %s", why)
+	const awaited = "the control plane to settle before the workers start"
+	if why := o.unsettled(cp, cp.replicas, step, now); why != "" {
+		return fleet.Waiting.Because("Waiting for %s: %s", awaited, why)
+	}
+	if issues := cp.healthIssues(cp.replicas, step, now); len(issues) > 0 {
+		return fleet.Unhealthy(awaited, issues)
 	}
 	return fleet.NotStarted.Because("%s is ready to be written", step.Object)
 }

@@ -62,7 +62,9 @@ func TestTheControlPlaneStartsOnlyInAClusterThatCouldStillBePlanned(t *testing.T
 		{"the cluster is paused", func(o *objects) { o.cluster.Spec.Paused = true }, fleet.Waiting, "Waiting to start: Cluster prod is paused"},
 		{"it is paused", func(o *objects) { o.controlPlane.Meta.Annotations[pausedAnnotation] = "" }, fleet.Waiting, "cp is paused"},
 		{"it is rolling", func(o *objects) { o.controlPlane.Meta.Generation++ }, fleet.Waiting, "until KubeadmControlPlane cp has stopped rolling"},
-		{"workers are rolling", func(o *objects) { o.machines[2].Meta.Deleted = ago(0) }, fleet.Waiting, "until MachineDeployment md has stopped rolling"},
+		{"workers are rolling", func(o *objects) { o.machines[2].Spec.Version = "v1.33.4" }, fleet.Waiting, "until MachineDeployment md has stopped rolling"},
+		{"workers are scaled down", func(o *objects) { o.machines[2].Meta.Deleted = ago(0) }, fleet.NotStarted, ""},
+		{"workers are scaled up", func(o *objects) { o.deployments[0].Spec.Replicas++; o.deployments[0].Meta.Generation++ }, fleet.NotStarted, ""},
 		{"Flux has taken over", func(o *objects) { o.cluster.Meta.Labels["kustomize.toolkit.fluxcd.io/name"] = "x" }, fleet.Drifted, "may no longer write to this cluster: Flux"},
 		{"much older workers were added", func(o *objects) { o.addWorkers("legacy", "v1.30.2") }, fleet.Drifted, "legacy is at v1.30.2, so v1.34.1 would skip a minor"},
 		{"a worker is merely sick", func(o *objects) { o.machines[2].Status.Conditions = says("NodeHealthy", kube.False) }, fleet.NotStarted, ""},
@@ -91,8 +93,8 @@ func TestVerifyChecksEveryMachineAgainstItsNode(t *testing.T) {
 	for _, c := range []observeCase{
 		{"all is well", func(*objects) {}, fleet.Done, "Verified 4 Nodes ready at v1.34.1"},
 		{"a kubelet has a suffix", func(*objects) { nodes[0].Version += "+k3s1" }, fleet.Done, "Verified 4 Nodes"},
-		{"a Node is missing", func(*objects) { nodes = nodes[:3] }, fleet.Waiting, "Node md-1: the cluster does not list it"},
-		{"a Node is not ready", func(*objects) { nodes[1].Ready = false }, fleet.Waiting, "Node cp-1: it is not ready"},
+		{"a Node is missing", func(*objects) { nodes = nodes[:3] }, fleet.Waiting, "Node md-1 is not listed by the cluster"},
+		{"a Node is not ready", func(*objects) { nodes[1].Ready = false }, fleet.Waiting, "Node cp-1 is not ready"},
 		{"a Node runs the old kubelet", func(*objects) { nodes[2].Version = oldVersion }, fleet.Waiting, "Node md-0: it runs kubelet v1.33.5"},
 		{"two Machines claim one Node", func(o *objects) { o.machines[3].Status.Node.Name = "md-0" }, fleet.Waiting, "Node md-0"},
 		{"a group is rolling again", func(o *objects) { o.deployments[0].Meta.Generation++ }, fleet.Waiting, "md has not yet observed"},
@@ -108,7 +110,7 @@ func TestVerifyChecksEveryMachineAgainstItsNode(t *testing.T) {
 				nodes = append(nodes, fleet.Node{Name: m.Meta.Name, Version: newVersion, Ready: true})
 			}
 			c.edit(&o)
-			expect(t, o.verify(fleet.Step{Version: newVersion}, nodes, noon), c.want, c.text)
+			expect(t, o.verify(fleet.Step{Version: newVersion}, nodes, nil, noon), c.want, c.text)
 		})
 	}
 }

@@ -37,7 +37,7 @@ type Overseer interface {
 type Standing struct {
 	Git     string // the tool that owns it in turn
 	Paused  string
-	Failure string // it has given up until a person acts
+	Failure string // it has stopped, until its cause clears
 	Behind  string // it has yet to pass its spec down to the groups
 	Unready string // it does not call the cluster ready
 }

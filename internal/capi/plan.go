@@ -23,9 +23,10 @@ type Planner struct {
 
 	steps []fleet.Step
 	// settled is what a step that only checks requires of the owner, once that has the version.
-	settled  fleet.Step
-	left     []string // the groups that stay as they are
-	warnings []string
+	settled    fleet.Step
+	left       []string // the groups that stay as they are
+	superseded []string // the groups whose roll the plan takes over
+	warnings   []string
 	imageNotes
 }
 
@@ -45,6 +46,9 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 	if err != nil {
 		return fleet.Plan{}, err
 	}
+	if err := p.supersede(groups, now); err != nil {
+		return fleet.Plan{}, err
+	}
 	p.add(fleet.PhaseVerify, "Verify every Node", p.settled)
 
 	plan := fleet.Plan{To: p.target(), HoldWorkers: p.Request.HoldWorkers, Steps: p.steps}
@@ -58,8 +62,11 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 		if !p.leaves(g) {
 			plan.From = fleet.Oldest(plan.From, g.spec.Version)
 		}
+		if slices.Contains(p.superseded, g.ref.String()) {
+			plan.From = fleet.Oldest(plan.From, g.runningVersion())
+		}
 	}
-	p.warnOfHealth(groups, now)
+	p.warnOfHealth(groups)
 	plan.Warnings, plan.Images, plan.Unseen, plan.Templates = p.warnings, p.images, p.unseen, p.templates
 	if err := p.finish(); err != nil {
 		return fleet.Plan{}, err
@@ -85,12 +92,13 @@ func (p *Planner) finish() (err error) {
 	for i := 0; i < len(p.steps) && err == nil; i++ {
 		step := &p.steps[i]
 		step.Version, step.Leaves, step.Pools, step.Owned = p.target(), p.left, pools, p.owner != nil
+		step.Supersedes = p.superseded
 		for _, c := range step.Changes {
 			if fleet.HasCredential(c.Old) || fleet.HasCredential(c.New) {
 				return fleet.Errorf(fleet.Invalid, "%s of %s is, or would be, a URL with a credential in it, and everyone can read a plan: use one without", c.Field, cmp.Or(step.CopyOf, step.Object))
 			}
 		}
-		if tool != "" && len(step.Changes) > 0 {
+		if tool != "" && len(step.Changes) > 0 && step.Object.Kind != machineKind { // no repository holds a Machine
 			step.Git = tool
 			step.Commit, err = kube.Fragment(*step)
 		}
@@ -158,7 +166,7 @@ func (p *Planner) roll(g group, also ...fleet.Change) error {
 
 func (p *Planner) title(g group, step fleet.Step) string {
 	switch {
-	case len(step.Changes) == 0:
+	case len(step.Changes)+len(step.Replaces) == 0:
 		return "Confirm that " + g.ref.Name + " is at " + p.target()
 	case g.isControlPlane():
 		return "Roll the control plane"

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"slipway/internal/fleet"
-	"slipway/internal/kube"
 )
 
 // newPlanner asks for newVersion of a settled cluster whose templates pin no image.
@@ -100,7 +99,7 @@ func TestThePlannerRefuses(t *testing.T) {
 		{"a paused control plane", func(p *Planner) { p.controlPlane.Meta.Annotations[pausedAnnotation] = "" }, fleet.Conflict, "cp is paused"},
 		{"paused workers", func(p *Planner) { p.deployments[0].Spec.Paused = true }, fleet.Conflict, "md is paused"},
 		{"a rolling control plane", func(p *Planner) { p.controlPlane.Meta.Generation++ }, fleet.Conflict, "cp is already rolling"},
-		{"rolling workers", func(p *Planner) { p.machines[2].Status.Node = ref{} }, fleet.Conflict, "md is already rolling: md-0 has no Node"},
+		{"rolling workers", func(p *Planner) { p.machines[2].Status.Node, p.machines[3].Spec.Version = ref{}, "v1.33.4" }, fleet.Conflict, "md is already rolling: md-0 has no Node"},
 
 		{"a missing etcd", func(p *Planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: etcdKind, Name: "e"} }, fleet.Conflict, "EtcdadmCluster e, which manages its etcd, does not exist"},
 		{"an unknown kind of etcd", func(p *Planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: "Other", Name: "e"} }, fleet.Conflict, "etcd is managed by Other e"},
@@ -158,7 +157,6 @@ func TestThePlannerGoesOn(t *testing.T) {
 		}, "keeps the image ami-1"},
 		{"when Tinkerbell looks its image up", func(p *Planner) { p.provide(t, "TinkerbellMachineTemplate", "{}") }, ""},
 		{"with a MachinePool of no version", func(p *Planner) { p.addPool("") }, "MachinePool pool stays at (unset)"},
-		{"with a sick Node", func(p *Planner) { p.machines[2].Status.Conditions = says("NodeHealthy", kube.False) }, "md-0 has a Node that is not healthy"},
 		{"with a MachinePool three minors behind", func(p *Planner) { p.addPool("v1.31.0") }, "MachinePool pool stays at v1.31.0"},
 		{"with OnDelete in v1beta1", func(p *Planner) { p.deployments[0].Spec.Strategy.Type = "OnDelete" }, "strategy OnDelete"},
 		{"with OnDelete in v1beta2", func(p *Planner) { p.deployments[0].Spec.Rollout.Strategy.Type = "OnDelete" }, "strategy OnDelete"},

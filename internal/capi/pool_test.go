@@ -26,7 +26,12 @@ func TestAPoolIsJudgedByItsNodesWhateverItsCountsSay(t *testing.T) {
 		o := objects{nodes: nodes}
 		o.addPool(newVersion)
 		o.pools[0].Spec.Replicas, o.pools[0].Status.Ready, o.pools[0].Status.Nodes = 1, 1, []ref{{Name: "n"}}
-		if got := o.unsettled(o.groups()[0], noon); got != text {
+		g := o.groups()[0]
+		got := o.unsettled(g, 1, fleet.Step{}, noon)
+		for _, issue := range g.healthIssues(1, fleet.Step{}, noon) {
+			got += issue.Message
+		}
+		if got != text {
 			t.Errorf("got %q, want %q", got, text)
 		}
 	}
@@ -42,8 +47,8 @@ func TestAStoredPlanThatNamesNoPoolsRunsPastThem(t *testing.T) {
 		nodes = append(nodes, fleet.Node{Name: m.Meta.Name, Version: newVersion, Ready: true})
 	}
 	expect(t, before.observeRoll(controlPlaneStep(), noon), fleet.NotStarted, "")
-	expect(t, after.verify(fleet.Step{Version: newVersion}, nodes, noon), fleet.Done, "")
-	expect(t, after.verify(fleet.Step{Version: newVersion, Pools: []string{"MachinePool pool"}}, nodes, noon), fleet.Drifted, "pool is at v1.32.9")
+	expect(t, after.verify(fleet.Step{Version: newVersion}, nodes, nil, noon), fleet.Done, "")
+	expect(t, after.verify(fleet.Step{Version: newVersion, Pools: []string{"MachinePool pool"}}, nodes, nil, noon), fleet.Drifted, "pool is at v1.32.9")
 }
 
 func TestWithOnlyTheRightToListPoolsAClusterIsFoundAndUpgradedWithoutThem(t *testing.T) {

@@ -14,7 +14,7 @@ func TestSickStackedEtcdOrStaticPodsBlockThoughEveryNodeIsReady(t *testing.T) {
 	for _, condition := range []string{"EtcdClusterHealthy", "ControlPlaneComponentsHealthy"} {
 		o := settled(oldVersion, oldVersion)
 		o.controlPlane.Status.Conditions = says(condition, kube.False)
-		if r := o.settledResult(noon); r.Outcome != fleet.Blocker || !strings.Contains(r.Objects[0], condition) {
+		if r := o.settledResult(fleet.Plan{}, noon); r.Outcome != fleet.Blocker || !strings.Contains(r.Objects[0], condition) {
 			t.Errorf("got %+v", r)
 		}
 	}
@@ -25,7 +25,7 @@ func TestEachSickControlPlaneMachineIsABlockerOfItsOwn(t *testing.T) {
 	keys := func(sick int) []string {
 		o := settled(oldVersion, oldVersion)
 		o.machines[sick].Status.Conditions = says("NodeHealthy", kube.False)
-		return o.settledResult(noon).Keys
+		return o.settledResult(fleet.Plan{}, noon).Keys
 	}
 	if first, second := keys(0), keys(1); len(first) != 1 || slices.Equal(first, second) {
 		t.Errorf("got the keys %q and %q", first, second)

@@ -21,7 +21,7 @@ func (d Driver) read(ctx context.Context, m management, source fleet.Source) (o 
 	}
 	o, err = m.readObjects(ctx, source)
 	o.adopt(above)
-	o.overseen = overseen
+	o.overseen, o.minorOnly = overseen, d.Overseer != nil
 	return o, err
 }
 

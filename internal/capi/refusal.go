@@ -2,7 +2,6 @@ package capi
 
 import (
 	"fmt"
-	"time"
 
 	"slipway/internal/fleet"
 )
@@ -22,28 +21,4 @@ func (o objects) refusal() string {
 		return fmt.Sprintf("%s %s does not exist", controlPlaneKind, fleet.Quote(c.Spec.ControlPlane.Name))
 	}
 	return o.etcdMissing()
-}
-
-// rollOf is the group's roll, as far as it is a reason to wait. Under Slipway's own pause none can end, until the next write lifts that.
-func (o objects) rollOf(g group, now time.Time) string {
-	if g.isControlPlane() && o.ownPause() {
-		return ""
-	}
-	return g.rolling(now)
-}
-
-// underWay says what is already rolling, whoever began it, or returns "".
-func (o objects) underWay(groups []group, now time.Time) string {
-	if why := o.etcdRolling(); why != "" {
-		return "etcd is already rolling: " + why
-	}
-	for _, g := range groups {
-		if why := o.rollOf(g, now); why != "" {
-			return fmt.Sprintf("%s is already rolling: %s", g.ref, why)
-		}
-	}
-	if why := o.standing().Behind; why != "" {
-		return "a change is under way: " + why
-	}
-	return ""
 }

@@ -2,6 +2,7 @@ package capi
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 // source describes the cluster for its page. Discovery reads no Nodes, so it cannot tell whether a MachinePool rolls.
 func (o objects) source(now time.Time) fleet.Source {
+	o.minorOnly = o.cluster.Meta.Namespace == EKSAnywhereNamespace // good enough to show; a gate asks the owner
 	meta, groups := o.cluster.Meta, o.groups()
 	judged := slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.ref.Kind == poolKind })
 	s := fleet.Source{
@@ -33,9 +35,31 @@ func (o objects) source(now time.Time) fleet.Source {
 		if described.Rolling {
 			described.Machines = g.tiles(now)
 		}
+		g.describeTrouble(&described, now)
 		s.Groups = append(s.Groups, described)
 	}
 	return s
+}
+
+// describeTrouble adds what the warnings of an unfinished roll go by.
+func (g group) describeTrouble(d *fleet.Group, now time.Time) {
+	if g.ref.Kind == poolKind {
+		for _, m := range g.machines {
+			d.Nodes = append(d.Nodes, m.Meta.Name)
+		}
+		return
+	}
+	wrongMinor, otherPatch := g.otherKubelets()
+	// A status that is only stale clears within seconds, and shows no machine left behind.
+	if d.Unfinished = g.first(wrongMinor, now); d.Rolling && (!g.stale() || slices.ContainsFunc(g.machines, g.outdated)) {
+		d.Unfinished = g.rolling(now)
+	}
+	if len(otherPatch) > 0 && !d.Rolling {
+		d.OtherPatch = fmt.Sprintf("%s runs kubelet %s", otherPatch[0].Meta.Name, fleet.Quote(otherPatch[0].Status.NodeInfo.KubeletVersion))
+	}
+	if waiting := g.at(unjoined); len(waiting) > 0 {
+		d.JoiningSince = waiting[0].Meta.Created.UTC()
+	}
 }
 
 func (o objects) describeEtcd(now time.Time) fleet.Etcd {
@@ -66,7 +90,7 @@ func (g group) runningVersion() string {
 		return ""
 	}
 	for _, m := range g.machines {
-		if v, err := fleet.ParseVersion(m.Status.NodeInfo.KubeletVersion); err == nil && v.Compare(oldest) < 0 {
+		if v, err := fleet.ParseVersion(m.Status.NodeInfo.KubeletVersion); err == nil && v.Compare(oldest) < 0 && (!g.runs(v.String()) || g.outdated(m)) {
 			oldest = v
 		}
 	}

@@ -12,11 +12,8 @@ import (
 	"slipway/internal/kube"
 )
 
-// How long a healthy machine may take to join, and to get past a deletion hook.
-const (
-	joinGrace = 10 * time.Minute
-	hookGrace = 5 * time.Minute
-)
+// hookGrace is how long a healthy machine may take to get past a deletion hook.
+const hookGrace = 5 * time.Minute
 
 // describe returns a diagnosis whose command shows an object of the management cluster.
 func describe(cause fleet.Cause, r fleet.Ref, format string, args ...any) fleet.Diagnosis {
@@ -37,13 +34,13 @@ func (o objects) idle(g group, owner fleet.Ref) (d fleet.Diagnosis, found bool) 
 	}
 	d = describe(fleet.CauseUnobserved, g.ref, "%s has not yet observed generation %d", g.ref, g.meta.Generation)
 	d.Evidence = []string{fmt.Sprintf("status.observedGeneration is %d", g.status.ObservedGeneration)}
-	return d, g.status.ObservedGeneration != g.meta.Generation
+	return d, g.stale()
 }
 
 // suspect says what the Machine itself shows to be holding it up, if anything.
 func (g group) suspect(m *machine, now time.Time) (d fleet.Diagnosis, found bool) {
-	r, kubelet := refTo(kube.ClusterAPIGroup+"/", "Machine", m.Meta), m.Status.NodeInfo.KubeletVersion
-	infrastructure, overdue := m.condition("InfrastructureReady"), now.Sub(m.Meta.Created.Time) >= joinGrace
+	r, kubelet := refTo(kube.ClusterAPIGroup+"/", machineKind, m.Meta), m.Status.NodeInfo.KubeletVersion
+	infrastructure, overdue := m.condition("InfrastructureReady"), now.Sub(m.Meta.Created.Time) >= fleet.JoinGrace
 	switch {
 	case m.Meta.UID == "": // it stands in for a pool's Node
 		return d, false
@@ -52,7 +49,7 @@ func (g group) suspect(m *machine, now time.Time) (d fleet.Diagnosis, found bool
 		d.Alarm, d.Evidence = now.Sub(m.leavingSince()) >= hookGrace, m.evidence("Deleting", "PreDrainDeleteHookSucceeded", "PreTerminateDeleteHookSucceeded")
 	case m.Meta.Deleted != nil, m.Spec.Version != g.spec.Version:
 		return d, false
-	case kubelet != "" && !fleet.SameRelease(kubelet, g.spec.Version):
+	case kubelet != "" && !g.runs(kubelet):
 		d = describe(fleet.CauseKubelet, r, "%s runs kubelet %s instead of %s, so its image may be wrong", m.Meta.Name, fleet.Quote(kubelet), g.spec.Version)
 		d.Alarm, d.Evidence = true, []string{"It was made from " + fleet.Quote(g.spec.Infrastructure.Kind+" "+g.spec.Infrastructure.Name)}
 	case m.Status.Node.Name != "":

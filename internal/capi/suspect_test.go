@@ -17,7 +17,7 @@ func (o objects) diagnoses(t *testing.T, step fleet.Step, pending bool) []fleet.
 	return seen.Diagnoses
 }
 
-func unjoined(m *machine, age time.Duration) {
+func withoutNode(m *machine, age time.Duration) {
 	m.Meta.Created, m.Spec.ProviderID, m.Status = *ago(age), "aws:///i-1", machine{}.Status
 }
 
@@ -30,7 +30,7 @@ func TestWhatAHealthyMachineShowsTooIsAnAlarmOnlyLater(t *testing.T) {
 		}
 	}
 	unprovisioned := func(age time.Duration, failure string) func(*machine) {
-		return func(m *machine) { unjoined(m, age); m.Spec.ProviderID, m.Status.FailureMessage = "", failure }
+		return func(m *machine) { withoutNode(m, age); m.Spec.ProviderID, m.Status.FailureMessage = "", failure }
 	}
 	for name, c := range map[string]struct {
 		change func(*machine)
@@ -44,11 +44,11 @@ func TestWhatAHealthyMachineShowsTooIsAnAlarmOnlyLater(t *testing.T) {
 			m.Status.Deletion.VolumesSince = *ago(time.Second)
 		}, fleet.CauseHook, false},
 		"a hook of a later stage":     {hooked("DrainingNode", time.Hour), "", false},
-		"a machine that boots":        {func(m *machine) { unjoined(m, joinGrace-1) }, fleet.CauseNoNode, false},
-		"an old one that has no Node": {func(m *machine) { unjoined(m, time.Hour); m.Spec.Version = oldVersion }, "", false},
-		"a pool's Node":               {func(m *machine) { unjoined(m, time.Hour); m.Meta.UID = "" }, "", false},
-		"a provider at work":          {unprovisioned(joinGrace-1, ""), fleet.CauseInfrastructure, false},
-		"a provider that is late":     {unprovisioned(joinGrace, ""), fleet.CauseInfrastructure, true},
+		"a machine that boots":        {func(m *machine) { withoutNode(m, fleet.JoinGrace-1) }, fleet.CauseNoNode, false},
+		"an old one that has no Node": {func(m *machine) { withoutNode(m, time.Hour); m.Spec.Version = oldVersion }, "", false},
+		"a pool's Node":               {func(m *machine) { withoutNode(m, time.Hour); m.Meta.UID = "" }, "", false},
+		"a provider at work":          {unprovisioned(fleet.JoinGrace-1, ""), fleet.CauseInfrastructure, false},
+		"a provider that is late":     {unprovisioned(fleet.JoinGrace, ""), fleet.CauseInfrastructure, true},
 		"a provider that gave up":     {unprovisioned(0, "no such image"), fleet.CauseInfrastructure, true},
 	} {
 		g := settled(newVersion, newVersion).groups()[0]
@@ -63,7 +63,7 @@ func TestOnlyTheGroupsThatAStepWaitsForAreBlamedAndAlarmsComeFirst(t *testing.T)
 	t.Parallel()
 	o := settled(newVersion, newVersion)
 	for i := range o.machines {
-		unjoined(o.machines[i], time.Minute)
+		withoutNode(o.machines[i], time.Minute)
 	}
 	worker := o.machines[len(o.machines)-1]
 	worker.Meta.Created = *ago(time.Hour)
@@ -88,7 +88,7 @@ func TestAPauseForEtcdsSakeIsNoFault(t *testing.T) {
 		o := settled(oldVersion, oldVersion)
 		o.addEtcd()
 		o.controlPlane.Meta.Annotations[pausedAnnotation] = mark
-		found, result := o.diagnoses(t, controlPlaneStep(), true), o.settledResult(noon)
+		found, result := o.diagnoses(t, controlPlaneStep(), true), o.settledResult(fleet.Plan{}, noon)
 		if (len(found) > 0) != faulty || (result.Outcome == fleet.Blocker) != faulty {
 			t.Errorf("paused with %q, got %+v and %+v", mark, found, result)
 		}
@@ -123,7 +123,7 @@ func TestACredentialThatIsRejectedAtTheSecretIsNoOutage(t *testing.T) {
 func TestTheMachinesOfAnIdleControllerAreNotBlamed(t *testing.T) {
 	t.Parallel()
 	o := settled(newVersion, oldVersion)
-	unjoined(o.machines[0], time.Hour)
+	withoutNode(o.machines[0], time.Hour)
 	o.controlPlane.Meta.Generation++
 	if found := o.diagnoses(t, controlPlaneStep(), false); len(found) != 1 || found[0].Cause != fleet.CauseUnobserved {
 		t.Errorf("got %+v", found)

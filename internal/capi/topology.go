@@ -151,12 +151,30 @@ func (t topology) Edits(p *Planner) (Edits, error) {
 	}
 
 	e.ControlPlane.Changes = slices.DeleteFunc(images.changes, func(c fleet.Change) bool { return c.Old == c.New })
-	if len(e.ControlPlane.Changes) > 0 && e.Version.Old == version {
-		// With all the workers still held, as after a bad image, the change reaches the control plane alone.
-		if e.ControlPlane.Reimages = slices.Equal(images.unheld, []string{t.controlPlane.Meta.Name}); e.ControlPlane.Reimages {
-			return e, nil
-		}
-		return e, fleet.Errorf(fleet.Invalid, "a topology holds back only a new version, so a new image alone would roll every group at once: raise the version too")
+	if len(e.ControlPlane.Changes) == 0 || e.Version.Old != version {
+		return e, nil
 	}
-	return e, nil
+	return e, t.reimageAlone(p, &e, images.unheld)
+}
+
+// reimageAlone has the plan wait for the groups that a new image reaches at once, since a topology holds back only a new version.
+// It allows more than one only to mend a roll.
+func (t topology) reimageAlone(p *Planner, e *Edits, unheld []string) error {
+	mends := false
+	for _, g := range slices.DeleteFunc(t.groups(), func(g group) bool { return !slices.Contains(unheld, g.ref.Name) }) {
+		wrongMinor, _ := g.otherKubelets()
+		mends = mends || len(wrongMinor)+len(g.at(unjoined, old)) > 0
+		if g.isControlPlane() {
+			e.ControlPlane.Reimages = true
+		} else {
+			e.Workers[g.ref.String()] = Edit{Changes: e.Workers[g.ref.String()].Changes, Reimages: true}
+		}
+	}
+	switch {
+	case len(unheld) > 1 && !mends:
+		return fleet.Errorf(fleet.Invalid, "a topology holds back only a new version, so a new image alone would roll every group at once: raise the version too")
+	case len(unheld) > 1:
+		p.Warn("%s roll at the same time, since a topology holds back only a new version", fleet.Enumerate(unheld))
+	}
+	return nil
 }

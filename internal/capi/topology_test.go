@@ -87,5 +87,5 @@ func TestATopologyThatFailsToReconcileHoldsVerifyUp(t *testing.T) {
 	p := classPlanner(t)
 	p.cluster.Status.Conditions = kube.Conditions{{Type: "TopologyReconciled", Status: kube.False, Reason: "ReconcileFailed", Message: "no class"}}
 	p.adopt(nil)
-	expect(t, p.verify(fleet.Step{Version: oldVersion}, nil, noon), fleet.Waiting, "the topology controller fails (no class)")
+	expect(t, p.verify(fleet.Step{Version: oldVersion}, nil, nil, noon), fleet.Waiting, "the topology controller fails (no class)")
 }

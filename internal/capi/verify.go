@@ -2,58 +2,88 @@ package capi
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"slipway/internal/fleet"
 )
 
 // verify judges the whole cluster at once, and checks what Cluster API says of each Node against the Node itself.
-func (o objects) verify(step fleet.Step, nodes []fleet.Node, now time.Time) fleet.Observation {
+// The issues are those that the cluster's own check has found.
+func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.HealthIssue, now time.Time) fleet.Observation {
 	if o.controlPlane == nil {
 		return fleet.Drifted.Because("Cluster %s no longer has a %s", o.cluster.Meta.Name, controlPlaneKind)
 	}
-	version := step.Version
-	if why := cmp.Or(o.etcdUnfinished(), o.standing().Unready); why != "" {
+	if why := cmp.Or(o.etcdUnfinished(), o.standing().Unready); why != "" && !o.unreadyForItsWorkers(why) {
 		return fleet.Waiting.Because("Waiting to verify: %s", why)
 	}
 	unclaimed := make(map[string]fleet.Node, len(nodes))
 	for _, n := range nodes {
 		unclaimed[n.Name] = n
 	}
-	for _, g := range o.groups() {
-		if g.outside(step) {
-			continue
+	verified := 0
+	for _, g := range slices.DeleteFunc(o.groups(), func(g group) bool { return g.outside(step) }) {
+		if !fleet.Reaches(g.spec.Version, step.Version) {
+			return fleet.Drifted.Because("%s is at %s instead of %s: it was added or changed after the plan was made", g.ref, fleet.Quote(g.spec.Version), step.Version)
 		}
-		if !fleet.Reaches(g.spec.Version, version) {
-			return fleet.Drifted.Because("%s is at %s instead of %s: it was added or changed after the plan was made", g.ref, fleet.Quote(g.spec.Version), version)
+		size := 0 // each group of workers has had its own step, and may have been scaled since
+		if g.isControlPlane() {
+			size = g.replicas
 		}
-		if why := o.unsettled(g, now); why != "" {
-			return fleet.Waiting.Because("Waiting for %s: %s", g.remaining(now), why)
+		if why := o.unsettled(g, size, step, now); why != "" {
+			return fleet.Waiting.Because("Waiting for %s: %s", g.remaining(), why)
 		}
 		for _, m := range g.machines {
 			name := m.Status.Node.Name
-			switch n, exists := unclaimed[name]; {
-			case !exists:
-				return fleet.Waiting.Because("Waiting for Node %s: the cluster does not list it", fleet.Quote(name))
-			case !n.Ready:
-				return fleet.Waiting.Because("Waiting for Node %s: it is not ready", name)
-			case !fleet.SameRelease(n.Version, g.spec.Version):
-				return fleet.Waiting.Because("Waiting for Node %s: it runs kubelet %s instead of %s", name, n.Version, g.spec.Version)
-			}
+			n, listed := unclaimed[name]
 			delete(unclaimed, name)
+			switch stage := g.stageOf(m); {
+			case stage == leaving, listed && step.Passes(n), stage == unjoined && now.Sub(m.Meta.Created.Time) < fleet.JoinGrace:
+			case listed && !g.runs(n.Version) && !step.Tolerated[kubeletKey(m)] && stage != unjoined:
+				return fleet.Waiting.Because("Waiting for Node %s: it runs kubelet %s instead of %s", name, n.Version, g.spec.Version)
+			case stage != unjoined && !listed:
+				issues = append(issues, fleet.NodeIssue(name, "is not listed by the cluster"))
+			case listed && !n.Ready:
+				issues = append(issues, fleet.NodeIssue(name, "is not ready"))
+			case stage != ready:
+				issues = append(issues, g.issue(m, now))
+			default:
+				verified++
+			}
 		}
+	}
+	if worse := step.Worse(issues); len(worse) > 0 {
+		return fleet.Unhealthy("the cluster to be healthy", worse)
 	}
 
 	var behind []string
+	controlPlane := o.groups()[0]
 	for _, n := range unclaimed {
-		if !fleet.SameRelease(n.Version, o.controlPlane.Spec.Version) {
+		if !controlPlane.runs(n.Version) {
 			behind = append(behind, n.Name)
 		}
 	}
-	verified := fleet.Count(len(nodes)-len(unclaimed), "Node")
+	seen := fleet.Done.Because("Verified %s ready at %s", fleet.Count(verified, "Node"), step.Version)
 	if len(behind) > 0 {
-		return fleet.Done.Because("Verified %s ready at %s; not upgraded, because no group of the plan owns them: %s",
-			verified, version, fleet.Enumerate(behind))
+		seen.Summary += "; not upgraded, because no group of the plan owns them: " + fleet.Enumerate(behind)
 	}
-	return fleet.Done.Because("Verified %s ready at %s", verified, version)
+	seen.Summary += fleet.Despite(issues)
+	return seen
+}
+
+// unreadyForItsWorkers reports whether an owner's doubt may be no more than a sick or scaling
+// group, which verify judges itself. An owner counts every worker, so to wait for it could be to wait for ever.
+func (o objects) unreadyForItsWorkers(why string) bool {
+	return o.minorOnly && why == o.standing().Unready && slices.ContainsFunc(o.groups(), func(g group) bool { return g.unwell() > 0 || g.scaling() })
+}
+
+// markLeaving marks the Nodes whose Machines are being deleted. Such a Node goes down before it goes.
+func (o objects) markLeaving(nodes []fleet.Node) {
+	deleted := map[string]bool{}
+	for _, m := range o.machines {
+		deleted[m.Status.Node.Name] = m.Meta.Deleted != nil
+	}
+	for i, n := range nodes {
+		nodes[i].Leaving = n.Leaving || deleted[n.Name]
+	}
 }

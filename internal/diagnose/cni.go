@@ -28,15 +28,15 @@ var faults = map[string]string{
 	"RunContainerError":          cannotStart,
 }
 
-// CNI finds a pod of the CNI that crashes or cannot pull its image.
-func CNI(ctx context.Context, c *kube.Client) (fleet.Diagnosis, bool, error) {
+// CNI finds a pod of the CNI that crashes or cannot pull its image, on a Node whose trouble is not tolerated.
+func CNI(ctx context.Context, c *kube.Client, tolerated map[string]bool) (fleet.Diagnosis, bool, error) {
 	var (
 		pod       kube.Pod
 		container kube.Container
 		fault     string
 	)
 	err := c.EachCNIPod(ctx, func(p kube.Pod) {
-		if fault == "" {
+		if node := p.Spec.NodeName; fault == "" && !tolerated[fleet.CNIKey(node)] && !tolerated[fleet.NodeKey(node)] {
 			pod = p
 			container, fault = failing(p)
 		}

@@ -49,7 +49,7 @@ func TestCNI(t *testing.T) {
 				"daemonsets": {selecting("cilium"), selecting("logs")}, "deployments": {selecting("cilium-operator")}, "pods": {c.pod, agent(`{metadata: {name: cilium-z}}`)},
 				"events": {`{metadata: {namespace: kube-system}, involvedObject: {kind: Pod, name: cilium-x}, type: Warning, reason: Failed, message: not found}`},
 			}, nil)
-			d, ok, err := CNI(t.Context(), s.Client)
+			d, ok, err := CNI(t.Context(), s.Client, nil)
 			c.want.check(t, d, ok, err)
 		})
 	}

@@ -33,7 +33,7 @@ func (x addon) confirm(ctx context.Context, client *kube.Client) (fleet.Observat
 	wait := func(why string) (fleet.Observation, error) {
 		seen := fleet.Waiting.Because("Waiting for %s %s: %s", x.name, x.version, why)
 		if seen.Headway = headway; x.name == vpcCNI {
-			seen.Diagnoses = examineCNI(ctx, client)
+			seen.Diagnoses = examineCNI(ctx, client, nil)
 		}
 		return seen, nil
 	}

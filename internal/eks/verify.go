@@ -19,7 +19,7 @@ func (r reading) confirmNodes(ctx context.Context, client *kube.Client, step fle
 	}
 	cni := fleet.Skipped.Because("The CNI was not checked: no Node runs it as a pod")
 	if slices.ContainsFunc(nodes, func(n fleet.Node) bool { return n.Manager != fleet.ByAutoMode && n.Manager != fleet.ByFargate }) {
-		if cni, err = client.ObserveCNI(ctx, nodes); err != nil {
+		if cni, err = client.ObserveCNI(ctx, step, nodes); err != nil {
 			return fleet.Observation{}, err
 		}
 	}
@@ -29,15 +29,15 @@ func (r reading) confirmNodes(ctx context.Context, client *kube.Client, step fle
 		}
 	}
 	if cni.Verdict == fleet.Waiting {
-		cni.Diagnoses = examineCNI(ctx, client)
+		cni.Diagnoses = examineCNI(ctx, client, step.Tolerated)
 	}
 	return cni, nil
 }
 
-func examineCNI(ctx context.Context, client *kube.Client) []fleet.Diagnosis {
+func examineCNI(ctx context.Context, client *kube.Client, tolerated map[string]bool) []fleet.Diagnosis {
 	ctx, cancel := context.WithTimeout(ctx, diagnose.Timeout)
 	defer cancel()
-	if d, ok, _ := diagnose.CNI(ctx, client); ok { // a question that fails finds nothing
+	if d, ok, _ := diagnose.CNI(ctx, client, tolerated); ok { // a question that fails finds nothing
 		return []fleet.Diagnosis{d}
 	}
 	return nil

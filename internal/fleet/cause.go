@@ -9,6 +9,7 @@ type Cause string
 const (
 	CauseUnsettled      Cause = "unsettled"
 	CauseSkew           Cause = "version-skew"
+	CauseUnowned        Cause = "unowned-node"
 	CauseBudget         Cause = "blocking-budget"
 	CauseOperatorBudget Cause = "operator-budget"
 	CauseTwoBudgets     Cause = "two-budgets"
@@ -80,6 +81,7 @@ type Advice struct {
 var Causes = []Advice{
 	{CauseUnsettled, "The cluster is not settled", "Repair or unpause what is named before you add a roll to it. A roll replaces a sick worker, but waits for a sick control plane."},
 	{CauseSkew, "A kubelet would be outside the supported skew", "Upgrade the workers that are behind first. This cannot be overridden."},
+	{CauseUnowned, "No group owns a Node", "Slipway cannot upgrade it. Replace or upgrade it with the tool that made it. If it would be outside the supported skew, do so first, or override this."},
 	{CauseBudget, "A disruption budget can never allow an eviction", "Add a replica, or relax the budget so that one pod may be down."},
 	{CauseTwoBudgets, "A pod is covered by two budgets", "Narrow one budget's selector. Kubernetes evicts no pod that has two."},
 	{CauseBarePod, "A pod has no controller", "Nothing will start it again after the drain. Give it a controller, or move its work first."},
@@ -108,7 +110,7 @@ var Causes = []Advice{
 	{CauseInfrastructure, "A machine is not provisioned", "Act on the provider's message. Quotas, capacity, credentials and a missing image are the usual causes."},
 	{CauseNoNode, "A machine has no Node", "Read the machine's console or its cloud-init log. It must reach the API server, and kubeadm must accept its version."},
 	{CauseNodeNotReady, "A Node is not ready", "Read the Node's conditions and its kubelet's log. A new Node usually waits for its CNI pod."},
-	{CauseKubelet, "A Node runs the wrong kubelet", "Its image was built for another version. Cancel, and point the group at a template with the right image."},
+	{CauseKubelet, "A Node runs the wrong kubelet", "Its image was built for another version. Mend the roll with the right image."},
 	{CauseCNI, "A CNI pod crashes or cannot pull its image", "Read the pod's events and its log. Its version must support the new Kubernetes, and the Node must reach its registry."},
 	{CausePaused, "An object is paused", "Find out who paused it and why, and then remove the pause."},
 	{CauseUnobserved, "A controller has not observed the change", "Check that the controller runs and holds its lease, and read its log for this object."},

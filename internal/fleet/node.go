@@ -1,5 +1,7 @@
 package fleet
 
+import "time"
+
 // Node is a Kubernetes Node.
 type Node struct {
 	Name         string `json:"name"`
@@ -11,4 +13,8 @@ type Node struct {
 
 	Manager Manager `json:"manager,omitempty"`
 	Pool    string  `json:"pool,omitempty"` // its node group or its NodePool
+
+	// These serve the gates, and are not stored.
+	Created time.Time `json:"-"`
+	Leaving bool      `json:"-"` // it is being removed
 }

@@ -71,6 +71,13 @@ func SameRelease(a, b string) bool {
 	return errA == nil && errB == nil && v.Compare(w) == 0
 }
 
+// SameMinor reports whether two versions are of one minor release.
+func SameMinor(a, b string) bool {
+	v, errA := ParseVersion(a)
+	w, errB := ParseVersion(b)
+	return errA == nil && errB == nil && v.Series() == w.Series()
+}
+
 // CheckHop refuses to move the named object to an older version, or past a minor.
 // Cluster API's webhooks accept downgrades, and any jump for workers.
 func CheckHop(object string, from, to Version) error {

@@ -13,6 +13,17 @@ type HealthIssue struct {
 	Message string `json:"message"` // a clause that names the object, as in "Node w-2 is not ready"
 }
 
+// NodeIssue returns an issue of a Node. It has one key, whether the Node reports it or its Machine.
+func NodeIssue(node, what string) HealthIssue {
+	return HealthIssue{NodeKey(node), "Node " + Quote(node) + " " + what}
+}
+
+// NodeKey is the key of a Node's own issue.
+func NodeKey(node string) string { return "Node " + node }
+
+// CNIKey is the key of an issue of the CNI's agent on a Node.
+func CNIKey(node string) string { return "CNI on Node " + node }
+
 // Waiver is an approver's word that some health issues shall not hold an upgrade.
 type Waiver struct {
 	By     string        `json:"by"`
@@ -34,6 +45,19 @@ func describeIssues(issues []HealthIssue) string {
 		messages[i] = issue.Message
 	}
 	return Enumerate(messages)
+}
+
+// Despite completes the sentence of a step that is done, with the issues that did not hold it.
+func Despite(issues []HealthIssue) string {
+	if len(issues) == 0 {
+		return ""
+	}
+	return ". Still so, as before the upgrade or as waived: " + describeIssues(distinct(issues))
+}
+
+// Passes reports whether a Node comes or goes beside the step, as under an autoscaler. To wait for those could be to wait for ever.
+func (s Step) Passes(n Node) bool {
+	return n.Leaving || !s.Newest.IsZero() && n.Created.After(s.Newest)
 }
 
 // Worse returns the issues that hold the step: those that were neither there before the first write, nor waived.

@@ -2,7 +2,7 @@ package kube
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"sync"
 
@@ -19,62 +19,66 @@ var (
 
 // knownCNIs maps an agent's DaemonSet to its CNI. Installers differ on the namespace, but not on the name.
 var knownCNIs = map[string]string{
-	"cilium":          "Cilium",
-	"calico-node":     "Calico",
-	"canal":           "Calico with Flannel",
-	"aws-node":        "the VPC CNI",
-	"kube-flannel-ds": "Flannel",
-	"kube-flannel":    "Flannel",
-	"kindnet":         "kindnet",
+	"antrea-agent":         "Antrea",
+	"antrea-agent-windows": "Antrea",
+	"aws-node":             "the VPC CNI",
+	"calico-node":          "Calico",
+	"calico-node-windows":  "Calico",
+	"canal":                "Calico with Flannel",
+	"cilium":               "Cilium",
+	"kindnet":              "kindnet",
+	"kube-flannel":         "Flannel",
+	"kube-flannel-ds":      "Flannel",
+	"kube-ovn-cni":         "Kube-OVN",
+	"kube-router":          "kube-router",
+	"ovnkube-node":         "OVN-Kubernetes",
+	"rke2-canal":           "Calico with Flannel",
+	"weave-net":            "Weave Net",
 }
 
-type daemonSet struct {
-	Meta Meta `json:"metadata"`
-	Spec struct {
-		Template podSpec `json:"template"`
-	} `json:"spec"`
-	Status struct {
-		ObservedGeneration int64 `json:"observedGeneration"`
-		Desired            int   `json:"desiredNumberScheduled"`
-		Updated            int   `json:"updatedNumberScheduled"`
-		Ready              int   `json:"numberReady"`
-		Available          int   `json:"numberAvailable"`
-	} `json:"status"`
+// ReadNetwork reads the state of the CNI on the Nodes. It changes nothing: a CNI's CRDs,
+// RBAC and configuration move with its image, so only its installer can upgrade it.
+func (c *Client) ReadNetwork(ctx context.Context, nodes []fleet.Node) (n Network, err error) {
+	n.nodes = nodes
+	if n.agents, err = List[daemonSet](ctx, c, daemonSetsQuery); err != nil {
+		return n, err
+	}
+	n.agents = slices.DeleteFunc(n.agents, func(ds daemonSet) bool { return knownCNIs[ds.Meta.Name] == "" })
+	if n.operators, err = List[deployment](ctx, c, ciliumOperatorQuery); err != nil {
+		return n, err
+	}
+	// Where the counts leave no doubt, the pods would add nothing.
+	if n.onEveryNode() && !slices.ContainsFunc(n.agents, func(ds daemonSet) bool { return ds.workload().Available < ds.Status.Desired }) {
+		return n, nil
+	}
+	n.pods = map[string][]agentPod{}
+	for _, ds := range n.agents {
+		err := c.eachPodOf(ctx, ds.Meta, ds.Spec.Selector, func(p Pod) {
+			if p.Spec.NodeName != "" && !p.Finished() {
+				n.pods[p.Spec.NodeName] = append(n.pods[p.Spec.NodeName], agentPod{name: p.String(), of: ds.String(), ready: p.ready()})
+			}
+		})
+		if _, denied := errors.AsType[*DeniedError](err); err != nil && !denied { // without the pods, the counts are still judged
+			return n, err
+		}
+	}
+	return n, nil
 }
 
-type deployment struct {
-	Meta Meta `json:"metadata"`
-	Spec struct {
-		Replicas int     `json:"replicas"`
-		Template podSpec `json:"template"`
-	} `json:"spec"`
-	Status struct {
-		ObservedGeneration int64 `json:"observedGeneration"`
-		Replicas           int   `json:"replicas"`
-		Updated            int   `json:"updatedReplicas"`
-		Available          int   `json:"availableReplicas"`
-	} `json:"status"`
-}
-
-// ObserveCNI checks that the network plugin is healthy on every Node. It changes
-// nothing: a CNI's CRDs, RBAC and configuration move with its image, so only its installer can upgrade it.
-func (c *Client) ObserveCNI(ctx context.Context, nodes []fleet.Node) (fleet.Observation, error) {
-	sets, err := List[daemonSet](ctx, c, daemonSetsQuery)
+// ObserveCNI judges a step that asks whether the upgrade has made any Node, or the CNI, worse.
+func (c *Client) ObserveCNI(ctx context.Context, step fleet.Step, nodes []fleet.Node) (fleet.Observation, error) {
+	n, err := c.ReadNetwork(ctx, nodes)
 	if err != nil {
 		return fleet.Observation{}, err
 	}
-	operators, err := List[deployment](ctx, c, ciliumOperatorQuery)
-	if err != nil {
-		return fleet.Observation{}, err
-	}
-	return cniGate(sets, operators, nodes), nil
+	return n.Gate(step), nil
 }
 
 // CNI says whether the network plugin is healthy, whatever the Nodes are. One that cannot be read is not.
 func (Inspector) CNI(ctx context.Context, text fleet.Kubeconfig) (seen fleet.Observation) {
 	c, err := Connect(text)
 	if err == nil {
-		seen, err = c.ObserveCNI(ctx, nil)
+		seen, err = c.ObserveCNI(ctx, fleet.Step{}, nil)
 	}
 	if err != nil {
 		return fleet.Observation{Verdict: fleet.Waiting, Summary: fleet.MessageOf(err)}
@@ -82,56 +86,11 @@ func (Inspector) CNI(ctx context.Context, text fleet.Kubeconfig) (seen fleet.Obs
 	return seen
 }
 
-// WatchNetwork calls changed whenever a Node, or anything that ObserveCNI reads, changes. It returns when ctx ends.
+// WatchNetwork calls changed whenever a Node, or a workload that ReadNetwork reads, changes. It returns when ctx ends.
 func (c *Client) WatchNetwork(ctx context.Context, changed func()) {
 	var watches sync.WaitGroup
 	for _, q := range []Query{nodesQuery, daemonSetsQuery, ciliumOperatorQuery} {
 		watches.Go(func() { Watch(ctx, c, q, changed) })
 	}
 	watches.Wait()
-}
-
-func cniGate(sets []daemonSet, operators []deployment, nodes []fleet.Node) fleet.Observation {
-	headway := 0
-	wait := func(format string, args ...any) fleet.Observation {
-		return fleet.Observation{Verdict: fleet.Waiting, Headway: headway, Summary: "Waiting for " + fmt.Sprintf(format, args...)}
-	}
-	agents := slices.DeleteFunc(sets, func(ds daemonSet) bool { return knownCNIs[ds.Meta.Name] == "" })
-	if len(agents) == 0 {
-		return fleet.Observation{
-			Verdict: fleet.Skipped,
-			Summary: "The CNI was not checked: found no DaemonSet of Cilium, Calico, the VPC CNI, Flannel or kindnet",
-		}
-	}
-
-	var healthy []string
-	for _, ds := range agents {
-		cni, s := knownCNIs[ds.Meta.Name], ds.Status
-		headway += s.Updated + s.Ready
-		if why := ds.workload().Unfinished(); why != "" {
-			return wait("%s: %s", cni, why)
-		}
-		if s.Desired > 0 { // a CNI that was replaced is often left in place, selecting no Node
-			healthy = append(healthy, fmt.Sprintf("%s (%s)", cni, fleet.Count(s.Desired, "pod")))
-		}
-	}
-	if len(healthy) == 0 {
-		return wait("%s: DaemonSet %s/%s runs on no Node", knownCNIs[agents[0].Meta.Name], agents[0].Meta.Namespace, agents[0].Meta.Name)
-	}
-	for _, d := range operators {
-		s, want := d.Status, d.Spec.Replicas
-		if s.ObservedGeneration != d.Meta.Generation || s.Replicas != want || s.Updated != want || s.Available != want {
-			return wait("Cilium: Deployment %s/%s has not rolled out, with %d of %d pods up to date and available",
-				d.Meta.Namespace, d.Meta.Name, min(s.Updated, s.Available), want)
-		}
-	}
-	for _, n := range nodes {
-		if !n.Ready {
-			return wait("the CNI: Node %s is not ready", n.Name)
-		}
-	}
-	return fleet.Observation{
-		Verdict: fleet.Done,
-		Summary: fmt.Sprintf("The CNI is healthy: %s, with %s ready", fleet.Enumerate(healthy), fleet.Count(len(nodes), "Node")),
-	}
 }

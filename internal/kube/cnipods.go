@@ -16,10 +16,8 @@ func (p Pod) RunsCNI() bool {
 // EachCNIPod hands over the pods of the CNI, and lists no others.
 func (c *Client) EachCNIPod(ctx context.Context, visit func(Pod)) error {
 	type workload struct {
-		Meta Meta `json:"metadata"`
-		Spec struct {
-			Selector metav1.LabelSelector `json:"selector"`
-		} `json:"spec"`
+		Meta Meta         `json:"metadata"`
+		Spec workloadSpec `json:"spec"`
 	}
 	var workloads []workload
 	if err := Each(ctx, c, daemonSetsQuery, func(w workload) {
@@ -33,13 +31,17 @@ func (c *Client) EachCNIPod(ctx context.Context, visit func(Pod)) error {
 		return err
 	}
 	for _, w := range workloads {
-		selector, err := metav1.LabelSelectorAsSelector(&w.Spec.Selector)
-		if err != nil {
-			continue // then it has no pods
-		}
-		if err := Each(ctx, c, Query{Resource: Pods, Namespace: w.Meta.Namespace, Labels: selector.String()}, visit); err != nil {
+		if err := c.eachPodOf(ctx, w.Meta, w.Spec.Selector, visit); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c *Client) eachPodOf(ctx context.Context, workload Meta, selects metav1.LabelSelector, visit func(Pod)) error {
+	selector, err := metav1.LabelSelectorAsSelector(&selects)
+	if err != nil {
+		return nil //nolint:nilerr // a selector that cannot be read has no pods
+	}
+	return Each(ctx, c, Query{Resource: Pods, Namespace: workload.Namespace, Labels: selector.String()}, visit)
 }

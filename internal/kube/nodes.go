@@ -15,7 +15,8 @@ var nodesQuery = Query{Resource: schema.GroupVersionResource{Version: "v1", Reso
 type node struct {
 	Meta Meta `json:"metadata"`
 	Spec struct {
-		Unschedulable bool `json:"unschedulable"`
+		Unschedulable bool    `json:"unschedulable"`
+		Taints        []taint `json:"taints"`
 	} `json:"spec"`
 	Status struct {
 		Conditions Conditions `json:"conditions"`
@@ -27,6 +28,17 @@ type node struct {
 			KubeletVersion string `json:"kubeletVersion"`
 		} `json:"nodeInfo"`
 	} `json:"status"`
+}
+
+type taint struct {
+	Key string `json:"key"`
+}
+
+// leaving reports whether the Node is being deleted, or an autoscaler has begun to remove it.
+func (n node) leaving() bool {
+	return n.Meta.Deleted != nil || slices.ContainsFunc(n.Spec.Taints, func(t taint) bool {
+		return t.Key == "ToBeDeletedByClusterAutoscaler" || t.Key == "karpenter.sh/disrupted"
+	})
 }
 
 func (n node) internalIP() string {
@@ -72,6 +84,8 @@ func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 			Ready:        n.Status.Conditions.Get("Ready").Status == True,
 			Cordoned:     n.Spec.Unschedulable,
 			Address:      n.internalIP(),
+			Created:      n.Meta.Created.UTC(),
+			Leaving:      n.leaving(),
 		}
 		nodes[i].Manager, nodes[i].Pool = n.manager()
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"slipway/internal/fleet"
 )
 
@@ -37,6 +39,38 @@ func (w Workload) Unfinished() string {
 	}
 	return ""
 }
+
+type workloadSpec struct {
+	Replicas int                  `json:"replicas"` // of a Deployment
+	Selector metav1.LabelSelector `json:"selector"`
+	Template podSpec              `json:"template"`
+}
+
+type daemonSet struct {
+	Meta   Meta         `json:"metadata"`
+	Spec   workloadSpec `json:"spec"`
+	Status struct {
+		ObservedGeneration int64 `json:"observedGeneration"`
+		Desired            int   `json:"desiredNumberScheduled"`
+		Updated            int   `json:"updatedNumberScheduled"`
+		Ready              int   `json:"numberReady"`
+		Available          int   `json:"numberAvailable"`
+	} `json:"status"`
+}
+
+type deployment struct {
+	Meta   Meta         `json:"metadata"`
+	Spec   workloadSpec `json:"spec"`
+	Status struct {
+		ObservedGeneration int64      `json:"observedGeneration"`
+		Replicas           int        `json:"replicas"`
+		Updated            int        `json:"updatedReplicas"`
+		Available          int        `json:"availableReplicas"`
+		Conditions         Conditions `json:"conditions"`
+	} `json:"status"`
+}
+
+func (ds daemonSet) String() string { return ds.workload().String() }
 
 func (ds daemonSet) workload() Workload {
 	s := ds.Status

@@ -139,9 +139,10 @@ func TestAKindThatIsNotServedIsUnchecked(t *testing.T) {
 
 func TestPoorHealthWarnsAndNeverBlocks(t *testing.T) {
 	s := serve(t, kubetest.Objects{"nodes": {readyNode, `{metadata: {name: w-2}}`}, "daemonsets": {cilium(0)}}, nil)
-	wantResults(t, run(t, s), fleet.CauseUnsettled,
-		"warning: Not ready: 1 of 2 Nodes; Node w-2",
-		"warning: The CNI is not healthy; Cilium: DaemonSet kube-system/cilium has 0 of 1 pods ready")
+	const warning = "warning: The Nodes or the CNI are not healthy. What is wrong before the first write holds no step; "
+	wantResults(t, run(t, s), fleet.CauseUnsettled, warning+"Node w-2 is not ready")
+	s = serve(t, kubetest.Objects{"daemonsets": {cilium(0)}}, nil)
+	wantResults(t, run(t, s), fleet.CauseUnsettled, warning+"DaemonSet kube-system/cilium has 0 of 1 pods ready")
 }
 
 func TestAnUnknownCNIIsUnchecked(t *testing.T) {

@@ -1,0 +1,149 @@
+package capi
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// stage is where a machine stands against the spec of its group.
+type stage int
+
+const (
+	ready        stage = iota
+	sick               // it has joined, and its Node is not healthy
+	otherKubelet       // it has joined with another kubelet than the spec names
+	unjoined
+	old // it has yet to be replaced
+	leaving
+)
+
+func (g group) stageOf(m *machine) stage {
+	switch kubelet := m.Status.NodeInfo.KubeletVersion; {
+	case m.Meta.Deleted != nil:
+		return leaving
+	case g.outdated(m):
+		return old
+	case kubelet != "" && !g.runs(kubelet):
+		return otherKubelet
+	case m.Status.Node.Name == "" || kubelet == "":
+		return unjoined
+	case m.sick():
+		return sick
+	}
+	return ready
+}
+
+// at returns the machines that are at any of the stages, oldest first.
+func (g group) at(stages ...stage) []*machine {
+	return slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool { return !slices.Contains(stages, g.stageOf(m)) })
+}
+
+// runs reports whether a kubelet is the one that the spec asks for.
+func (g group) runs(kubelet string) bool {
+	return kubelet == g.spec.Version || fleet.SameRelease(kubelet, g.spec.Version) || g.minorOnly && fleet.SameMinor(kubelet, g.spec.Version)
+}
+
+// outdated also catches the old machines of a roll that changes only the image, where versions tell nothing.
+func (g group) outdated(m *machine) bool {
+	name := ownerName(m.Meta, "MachineSet")
+	return m.Spec.Version != g.spec.Version || m.condition("UpToDate").Status == kube.False && !m.faultedForKubelet() ||
+		slices.ContainsFunc(g.sets, func(set machineSet) bool { return set.Meta.Name == name && !g.current(set) })
+}
+
+func (g group) current(set machineSet) bool { return set.Spec.Template.Spec.sameMachines(g.spec) }
+
+// faultedForKubelet reports whether Cluster API calls the machine out of date only for its kubelet.
+// Since 1.14 it does so for any difference in the text, and replaces nothing.
+func (m *machine) faultedForKubelet() bool {
+	c := m.condition("UpToDate")
+	return c.Status == kube.False && strings.Contains(c.Message, "nodeInfo.kubeletVersion")
+}
+
+func (m *machine) sick() bool { return m.condition("NodeHealthy").Status != kube.True }
+
+func (g group) tiles(now time.Time) []fleet.Machine {
+	tiles := make([]fleet.Machine, len(g.machines))
+	for i, m := range g.machines {
+		state, detail := g.judge(m, now)
+		version := cmp.Or(m.Status.NodeInfo.KubeletVersion, m.Spec.Version)
+		tiles[i] = fleet.Machine{Name: m.Meta.Name, State: state, Version: fleet.Quote(version), Detail: detail}
+	}
+	return tiles
+}
+
+// judge gives a machine's part in the roll, and says what keeps it from being ready.
+func (g group) judge(m *machine, now time.Time) (fleet.MachineState, string) {
+	switch stage := g.stageOf(m); {
+	case stage == leaving:
+		// v1beta2 explains a blocked drain in the first, and v1beta1 in the second.
+		why := cmp.Or(because(m.condition("Deleting")), because(m.condition("DrainingSucceeded")))
+		return fleet.MachineDraining, "is being drained and removed" + after(m.Meta.Deleted.Time, now) + why
+	case stage == old && m.Spec.Version != g.spec.Version:
+		return fleet.MachineOld, "is still at " + fleet.Quote(m.Spec.Version)
+	case stage == old:
+		return fleet.MachineOld, "was made from an earlier template"
+	case stage == otherKubelet:
+		return fleet.MachineJoining, fmt.Sprintf("runs kubelet %s instead of %s, so its image may be wrong", fleet.Quote(m.Status.NodeInfo.KubeletVersion), g.spec.Version)
+	case stage == unjoined:
+		return fleet.MachineJoining, "has no Node" + after(m.Meta.Created.Time, now)
+	case stage == sick:
+		return fleet.MachineJoining, "has a Node that is not healthy" + because(m.condition("NodeHealthy"))
+	}
+	return fleet.MachineReady, ""
+}
+
+// first names the first of the machines with what keeps it from being ready, or returns "" if there is none.
+func (g group) first(machines []*machine, now time.Time) string {
+	if len(machines) == 0 {
+		return ""
+	}
+	_, detail := g.judge(machines[0], now)
+	return machines[0].Meta.Name + " " + detail
+}
+
+// issue returns what is wrong with a machine that no roll is about to replace.
+func (g group) issue(m *machine, now time.Time) fleet.HealthIssue {
+	key := "Machine " + m.Meta.Name
+	switch g.stageOf(m) {
+	case sick:
+		key = fleet.NodeKey(m.Status.Node.Name)
+	case otherKubelet:
+		key = kubeletKey(m)
+	}
+	return fleet.HealthIssue{Key: key, Message: g.first([]*machine{m}, now)}
+}
+
+func kubeletKey(m *machine) string { return "kubelet of " + m.Meta.Name }
+
+// otherKubelets returns the machines whose kubelet is of another minor than the spec, and those that differ only in the patch.
+func (g group) otherKubelets() (minor, patch []*machine) {
+	for _, m := range g.at(otherKubelet) {
+		if fleet.SameMinor(m.Status.NodeInfo.KubeletVersion, g.spec.Version) {
+			patch = append(patch, m)
+		} else {
+			minor = append(minor, m)
+		}
+	}
+	return minor, patch
+}
+
+// after says how long something has taken, once that is long enough to be news.
+func after(since, now time.Time) string {
+	if since.IsZero() || now.Sub(since) < time.Minute {
+		return ""
+	}
+	return " after " + fleet.Span(now.Sub(since))
+}
+
+func because(c kube.Condition) string {
+	if c.Message == "" {
+		return ""
+	}
+	return " (" + fleet.Quote(c.Message) + ")"
+}

@@ -1,0 +1,115 @@
+package capi
+
+import (
+	"slices"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+	"slipway/internal/preflight"
+)
+
+// settledResult blocks on the control plane and etcd, since neither rolls while it is unwell.
+// Where the plan takes over the control plane's roll, only the machines that must carry it count.
+func (o objects) settledResult(plan fleet.Plan, now time.Time) fleet.Result {
+	var culprits []fleet.Culprit
+	blame := func(why string) { // which names its object
+		if why != "" {
+			culprits = append(culprits, fleet.Culprit{Name: why})
+		}
+	}
+	groups := o.groups()
+	blame(o.paused(o.besidesHandOff(groups)...))
+	blame(o.etcdUnsettled(nil))
+	superseded := false
+	if o.controlPlane != nil {
+		superseded = slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return slices.Contains(s.Supersedes, groups[0].ref.String()) })
+		culprits = append(culprits, groups[0].culprits(superseded, now)...)
+	}
+	switch {
+	case len(culprits) > 0:
+		return fleet.NewResult(fleet.CauseUnsettled, fleet.Blocker, "The cluster is not settled", culprits...)
+	case superseded:
+		return fleet.NewResult(fleet.CauseUnsettled, fleet.Caution, "The control plane is in the middle of a roll, which this plan takes over")
+	case o.etcd != nil:
+		return fleet.NewResult(fleet.CauseUnsettled, fleet.Pass, "The control plane and etcd are healthy, and nothing is paused")
+	}
+	return fleet.NewResult(fleet.CauseUnsettled, fleet.Pass, "The control plane is healthy, and nothing is paused")
+}
+
+// culprits lists each unwell machine of a control plane by itself, so that an override of one covers no other.
+func (g group) culprits(superseded bool, now time.Time) (culprits []fleet.Culprit) {
+	for _, m := range g.machines {
+		stage := g.stageOf(m)
+		_, detail := g.judge(m, now)
+		switch {
+		case superseded && stage == old && m.Status.Node.Name != "" && m.sick():
+			detail = "has a Node that is not healthy" + because(m.condition("NodeHealthy"))
+		case superseded, stage == ready, stage == otherKubelet && !m.sick():
+			continue
+		}
+		culprits = append(culprits, fleet.Culprit{Name: "Machine " + m.Meta.Name, Detail: detail})
+	}
+	if superseded { // its counts and conditions tell of the machines that the plan replaces
+		return culprits
+	}
+	if why := g.contradictingCount(); why != "" && len(culprits) == 0 {
+		culprits = append(culprits, fleet.Culprit{Name: why})
+	}
+	// A Node can be ready while the member of stacked etcd on it, or a static pod, is not.
+	for _, name := range []string{"EtcdClusterHealthy", "ControlPlaneComponentsHealthy"} {
+		if c := g.status.Conditions.Get(name); c.Status == kube.False {
+			culprits = append(culprits, fleet.Culprit{Name: g.ref.String() + " reports " + name + "=False", Detail: c.Message})
+		}
+	}
+	return culprits
+}
+
+// baseline warns of what is wrong with Machines whose Nodes, if they have any, do not show it. A kubelet of another minor is never part of it.
+func (o objects) baseline(nodes []fleet.Node, now time.Time) []fleet.Result {
+	down := map[string]bool{}
+	for _, n := range nodes {
+		down[n.Name] = !n.Ready
+	}
+	var issues []fleet.HealthIssue
+	for _, g := range o.groups() {
+		_, otherPatch := g.otherKubelets()
+		for _, m := range slices.Concat(g.at(sick, unjoined), otherPatch) {
+			if !down[m.Status.Node.Name] || g.stageOf(m) != sick {
+				issues = append(issues, g.issue(m, now))
+			}
+		}
+	}
+	if len(issues) == 0 {
+		return nil
+	}
+	return []fleet.Result{fleet.HealthResult("Some Machines are not as they should be. What is wrong before the first write holds no step", issues)}
+}
+
+// skew judges the groups, and apart from them the Nodes that no group owns: Slipway cannot upgrade those, so their blocker can be overridden.
+func (o objects) skew(target string, nodes []fleet.Node, unread error) []fleet.Result {
+	var groups, unowned []preflight.Kubelets
+	owned := map[string]bool{}
+	for _, g := range o.groups() {
+		groups = append(groups, preflight.Kubelets{Name: g.ref.String(), Version: g.runningVersion()})
+		for _, m := range g.machines {
+			owned[m.Status.Node.Name] = true
+		}
+	}
+	var culprits []fleet.Culprit
+	for _, n := range nodes {
+		if !owned[n.Name] && !n.Leaving {
+			unowned = append(unowned, preflight.Kubelets{Name: "Node " + n.Name, Version: n.Version})
+			culprits = append(culprits, fleet.Culprit{Name: "Node " + n.Name, Detail: "at " + n.Version})
+		}
+	}
+	results := []fleet.Result{preflight.Skew(target, groups, unread)}
+	if len(unowned) == 0 {
+		return results
+	}
+	if r := preflight.Skew(target, unowned, nil); r.Outcome == fleet.Blocker {
+		r.Cause = fleet.CauseUnowned
+		results = append(results, r)
+	}
+	return append(results, fleet.NewResult(fleet.CauseUnowned, fleet.Caution, "The plan does not upgrade "+fleet.Count(len(unowned), "Node")+" that no group owns", culprits...))
+}

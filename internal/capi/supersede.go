@@ -1,0 +1,148 @@
+package capi
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+const (
+	machineKind = "Machine"
+	// deleteAnnotation has a control plane remove this Machine first, and not wait for its health.
+	deleteAnnotation = "cluster.x-k8s.io/delete-machine"
+)
+
+func alreadyRolling(why string) error {
+	return fleet.Errorf(fleet.Conflict, "%s; ask again once it has settled, or mend it first with another image or template at its own version", why)
+}
+
+// refuseNextMinor refuses to begin a minor while the last change is still under way. Within a minor, supersede decides.
+func (p *Planner) refuseNextMinor(groups []group, now time.Time) error {
+	if why := p.etcdRolling(); why != "" {
+		return fleet.Errorf(fleet.Conflict, "etcd is already rolling: %s; ask again once it has settled", why)
+	}
+	if why := p.underWay(groups, now); why != "" && !fleet.SameMinor(groups[0].spec.Version, p.Request.Version.String()) {
+		return alreadyRolling(why)
+	}
+	return nil
+}
+
+// supersede has the plan take over each roll that is under way. It refuses if the plan would leave one as it is, and only wait for it.
+func (p *Planner) supersede(groups []group, now time.Time) error {
+	controlPlaneMoves := !fleet.Reaches(groups[0].spec.Version, p.target())
+	for _, g := range groups {
+		i := slices.IndexFunc(p.steps, func(s fleet.Step) bool { return s.Phase != fleet.PhaseEtcd && s.Subject() == g.ref })
+		if i < 0 {
+			continue // the plan leaves it
+		}
+		step, why := p.steps[i], p.rollOf(g, now)
+		wrongMinor, _ := g.otherKubelets()
+		switch {
+		case why == "" && len(wrongMinor) > 0 && g.given(step):
+			return fleet.Errorf(fleet.Conflict, "%s: name another image or template for %s", g.first(wrongMinor, now), g.ref)
+		case why == "":
+			continue
+		case g.given(step),
+			g.isControlPlane() && !g.untried() && !g.retemplatedBy(step),
+			!g.isControlPlane() && controlPlaneMoves && !slices.Contains(p.superseded, groups[0].ref.String()):
+			return alreadyRolling(g.ref.String() + " is already rolling: " + why)
+		}
+		p.superseded = append(p.superseded, g.ref.String())
+		p.Warn("%s has not finished its last roll, and this plan takes that over", g.ref)
+		if g.isControlPlane() {
+			p.steps = slices.Replace(p.steps, i, i+1, p.repair(g, step)...)
+		}
+	}
+	if why := p.standing().Behind; why != "" && len(p.superseded) == 0 {
+		return alreadyRolling("a change is under way: " + why)
+	}
+	return nil
+}
+
+// untried reports whether the group has machines at work, and none has joined at the version of its spec. That may not even exist.
+func (g group) untried() bool {
+	joined := slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool { return m.Status.Node.Name == "" })
+	return len(joined) > 0 && g.ref.Kind != poolKind && !slices.ContainsFunc(joined, func(m *machine) bool { return m.Spec.Version == g.spec.Version })
+}
+
+// hopsFrom returns the version that the rules on hops start from. A patch that no machine has ever run may be swapped for an earlier one.
+func (g group) hopsFrom(target fleet.Version) (fleet.Version, error) {
+	from, err := fleet.ParseVersion(g.spec.Version)
+	if err != nil || !g.untried() || from.Series() != target.Series() {
+		return from, err
+	}
+	from = fleet.Version{Major: from.Major, Minor: from.Minor, Suffix: target.Suffix}
+	for _, m := range g.machines {
+		if v, err := fleet.ParseVersion(m.Spec.Version); err == nil && m.Status.Node.Name != "" && v.Compare(from) >= 0 {
+			from = v
+		}
+	}
+	return from, nil
+}
+
+// stuckMachines returns the control plane's new machines that never came up. It replaces nothing for as long as one is there.
+func (g group) stuckMachines() []*machine {
+	return slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool {
+		_, marked := m.Meta.Annotations[deleteAnnotation]
+		stage := g.stageOf(m)
+		return marked || stage == leaving || m.Status.Node.Name != "" && (stage == old || !m.sick())
+	})
+}
+
+// repair splits the control plane's step around the marks. The patch goes first, or a marked Machine would be made again as it was.
+func (p *Planner) repair(g group, roll fleet.Step) []fleet.Step {
+	stuck := g.stuckMachines()
+	if len(stuck) == 0 {
+		return []fleet.Step{roll}
+	}
+	patch := roll
+	patch.Title, patch.NoWait = "Change the control plane", true
+	steps := []fleet.Step{patch}
+	for _, m := range stuck {
+		steps = append(steps, fleet.Step{
+			Phase: roll.Phase, Title: "Mark Machine " + m.Meta.Name + " for deletion",
+			Object:  refTo(p.cluster.APIVersion, machineKind, m.Meta),
+			Changes: []fleet.Change{{Field: annotationField(deleteAnnotation), New: ownMark}},
+		})
+	}
+	roll.Changes, roll.Requires = nil, p.settled.Requires
+	if g.retemplatedBy(patch) {
+		roll.Replaces = []string{g.spec.Infrastructure.Name}
+	}
+	return append(steps, roll)
+}
+
+// observeMark judges a step that marks a Machine for deletion.
+func (o objects) observeMark(step fleet.Step, now time.Time) (seen fleet.Observation) {
+	if why := o.refusal(); why != "" {
+		return fleet.Drifted.Because("Slipway may no longer write to this cluster: %s", why)
+	}
+	g := o.groups()[0]
+	i := slices.IndexFunc(g.machines, func(m *machine) bool { return m.Meta.UID == step.Object.UID })
+	if i < 0 {
+		return fleet.Done.Because("%s is gone", step.Object)
+	}
+	m := g.machines[i]
+	switch _, marked := m.Meta.Annotations[deleteAnnotation]; {
+	case marked || m.Meta.Deleted != nil:
+		seen = fleet.Done.Because("%s is marked for deletion", step.Object)
+	case m.Status.Node.Name != "" && !m.sick():
+		seen = fleet.Skipped.Because("%s has come up since the plan was made, so it is replaced in its turn", step.Object)
+	case o.paused(g) != "":
+		seen = fleet.Waiting.Because("Waiting to start: %s", o.paused(g))
+	default:
+		seen = fleet.NotStarted.Because("%s is ready to be written", step.Object)
+	}
+	seen.Machines, seen.Want = g.tiles(now), g.replicas
+	return seen
+}
+
+// reached judges a step that only hands a change to its group.
+func (o objects) reached(g group) fleet.Observation {
+	if g.status.ObservedGeneration != g.meta.Generation {
+		return fleet.Waiting.Because("Waiting for %s: %s", g.ref, cmp.Or(o.paused(g), "its controller has not yet observed the change"))
+	}
+	return fleet.Done.Because("%s has the change", g.ref)
+}

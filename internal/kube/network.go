@@ -1,0 +1,166 @@
+package kube
+
+import (
+	"fmt"
+	"slices"
+
+	"slipway/internal/fleet"
+)
+
+// Network is the CNI of a cluster, with the Nodes that it must serve.
+type Network struct {
+	nodes     []fleet.Node
+	agents    []daemonSet
+	operators []deployment
+	pods      map[string][]agentPod // by Node; empty unless they were needed, and could be listed
+}
+
+type agentPod struct {
+	name, of string
+	ready    bool
+}
+
+// coverageKey is one key for all Nodes, since those that replace a Node without an agent have other names.
+const coverageKey = "CNI coverage"
+
+// UnknownCNI is what is said of a cluster that runs no agent that Slipway knows.
+const UnknownCNI = "The CNI was not checked: found no DaemonSet of Cilium, Calico, Flannel or another CNI that Slipway knows"
+
+// Known reports whether the cluster has any CNI that can be checked.
+func (n Network) Known() bool { return len(n.agents) > 0 }
+
+// Issues lists what is wrong with the Nodes and the CNI, object by object. It leaves out Nodes that come or go beside the step.
+func (n Network) Issues(step fleet.Step) (issues []fleet.HealthIssue) {
+	var serving []fleet.Node
+	for _, node := range n.nodes {
+		switch {
+		case step.Passes(node):
+		case node.Ready:
+			serving = append(serving, node)
+		default:
+			issues = append(issues, fleet.NodeIssue(node.Name, "is not ready"))
+		}
+	}
+	for _, ds := range n.agents {
+		issues = append(issues, n.agentIssues(ds, serving)...)
+	}
+	for _, d := range n.operators {
+		issues = append(issues, d.issues()...)
+	}
+	if gap := n.gap(serving); gap != "" {
+		issues = append(issues, fleet.HealthIssue{Key: coverageKey, Message: gap})
+	}
+	return issues
+}
+
+// agentIssues names each unready pod on a serving Node, and then what its DaemonSet's counts lack beyond those.
+func (n Network) agentIssues(ds daemonSet, serving []fleet.Node) (issues []fleet.HealthIssue) {
+	name := ds.String()
+	for _, node := range serving {
+		for _, p := range n.pods[node.Name] {
+			if p.of == name && !p.ready {
+				issues = append(issues, fleet.HealthIssue{Key: fleet.CNIKey(node.Name), Message: fmt.Sprintf("CNI pod %s on Node %s is not ready", p.name, node.Name)})
+			}
+		}
+	}
+	// A pod on a Node that is down can be neither ready nor replaced, and that is the Node's issue.
+	w, excused := ds.workload(), len(n.nodes)-len(serving)
+	add := func(key, format string, args ...any) {
+		issues = append(issues, fleet.HealthIssue{Key: name + key, Message: name + " " + fmt.Sprintf(format, args...)})
+	}
+	if w.Want-w.Available > excused+len(issues) {
+		add("", "has %d of %d pods ready", w.Available, w.Want)
+	}
+	if w.Observed != w.Meta.Generation {
+		add(" status", "has not observed generation %d", w.Meta.Generation)
+	} else if w.Want-w.Updated > excused {
+		add(" rollout", "has %d of %d pods up to date", w.Updated, w.Want)
+	}
+	return issues
+}
+
+// issues goes by the Deployment's own availability: a second replica may have no Node to run on.
+func (d deployment) issues() (issues []fleet.HealthIssue) {
+	s, name := d.Status, Deployment+" "+d.Meta.Namespace+"/"+d.Meta.Name
+	available := s.Conditions.Get("Available").Status
+	if available == False || available != True && s.Available < d.Spec.Replicas {
+		issues = append(issues, fleet.HealthIssue{Key: name, Message: fmt.Sprintf("%s is not available, with %d of %d pods", name, s.Available, d.Spec.Replicas)})
+	}
+	if s.ObservedGeneration != d.Meta.Generation || s.Updated != d.Spec.Replicas || s.Replicas > s.Updated {
+		issues = append(issues, fleet.HealthIssue{Key: name + " rollout", Message: name + " has not rolled out"})
+	}
+	return issues
+}
+
+// needsAgent is false where AWS provides the network itself.
+func needsAgent(node fleet.Node) bool {
+	return node.Manager != fleet.ByAutoMode && node.Manager != fleet.ByFargate
+}
+
+func countNeeding(nodes []fleet.Node) int {
+	return len(slices.DeleteFunc(slices.Clone(nodes), func(node fleet.Node) bool { return !needsAgent(node) }))
+}
+
+// onEveryNode reports whether one agent alone wants a pod on each Node. Two that share them out may overlap.
+func (n Network) onEveryNode() bool {
+	needed := max(1, countNeeding(n.nodes))
+	return slices.ContainsFunc(n.agents, func(ds daemonSet) bool { return ds.Status.Desired >= needed })
+}
+
+// gap says which serving Nodes have no agent, or returns "".
+func (n Network) gap(serving []fleet.Node) string {
+	wanted := 0
+	for _, ds := range n.agents {
+		wanted += ds.Status.Desired
+	}
+	var bare []string
+	for _, node := range serving {
+		if needsAgent(node) && len(n.pods[node.Name]) == 0 {
+			bare = append(bare, node.Name)
+		}
+	}
+	switch {
+	case !n.Known(), n.onEveryNode():
+	case wanted == 0:
+		return n.agents[0].String() + " runs on no Node"
+	case len(n.pods) > 0 && len(bare) > 0:
+		return "no CNI agent that Slipway knows runs on " + fleet.Count(len(bare), "ready Node") + " (" + fleet.Enumerate(bare) + ")"
+	case wanted < countNeeding(serving):
+		return fmt.Sprintf("the CNI agents that Slipway knows run on only %d of %s", wanted, fleet.Count(countNeeding(serving), "ready Node"))
+	}
+	return ""
+}
+
+// Gate judges a step that asks the network. It says "healthy" only of a network that has no issue at all.
+func (n Network) Gate(step fleet.Step) (seen fleet.Observation) {
+	var running []string
+	headway := 0
+	for _, ds := range n.agents {
+		headway += ds.Status.Updated + ds.Status.Ready
+		if ds.Status.Desired > 0 { // a CNI that was replaced is often left in place, selecting no Node
+			running = append(running, fmt.Sprintf("%s (%s)", knownCNIs[ds.Meta.Name], fleet.Count(ds.Status.Desired, "pod")))
+		}
+	}
+	issues := n.Issues(step)
+	gap := slices.IndexFunc(issues, func(issue fleet.HealthIssue) bool { return issue.Key == coverageKey })
+	switch worse := step.Worse(issues); {
+	case len(worse) > 0:
+		seen = fleet.Unhealthy("the Nodes and the CNI", worse)
+	case !n.Known():
+		seen = fleet.Skipped.Because(UnknownCNI)
+	case gap >= 0:
+		seen = fleet.Skipped.Because("The CNI was not checked everywhere: %s", issues[gap].Message)
+	case len(issues) > 0:
+		seen = fleet.Done.Because("The CNI is no worse: %s%s", fleet.Enumerate(running), fleet.Despite(issues))
+	default:
+		ready := slices.DeleteFunc(slices.Clone(n.nodes), func(node fleet.Node) bool { return !node.Ready })
+		seen = fleet.Done.Because("The CNI is healthy: %s, with %s ready", fleet.Enumerate(running), fleet.Count(len(ready), "Node"))
+	}
+	seen.Headway = headway
+	for _, node := range n.nodes {
+		if node.Created.After(seen.Newest) {
+			seen.Newest = node.Created
+		}
+	}
+	return seen
+}

@@ -1,0 +1,162 @@
+package jobs
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+)
+
+const (
+	badImage  = "ami-bad-" + newVersion
+	goodImage = "ami-" + newVersion
+)
+
+// warningsOf returns the subjects of a check's warnings.
+func (v voyage) warningsOf(check fleet.Check) (subjects []string) {
+	for _, w := range v.named(v.cluster.Name).Warnings {
+		if w.Check == check {
+			subjects = append(subjects, w.Subject)
+		}
+	}
+	slices.Sort(subjects)
+	return subjects
+}
+
+func (v voyage) awaitUnfinished(groups ...string) {
+	v.t.Helper()
+	v.await("warnings of "+strings.Join(groups, ", "), func() bool { return slices.Equal(v.warningsOf(fleet.CheckRoll), groups) })
+}
+
+// getStuck approves, and returns once the step of that title waits for a machine that will never join.
+func (v voyage) getStuck(title string) {
+	v.t.Helper()
+	v.cluster.BreakImage("bad")
+	v.decide(fleet.Approve)
+	v.awaitUpgrade(title+" to be stuck", func(u fleet.Upgrade) bool {
+		return u.Plan.Steps[u.Current()].Title == title && strings.Contains(u.Status, "has no Node")
+	})
+}
+
+func (v voyage) requireMended() {
+	v.t.Helper()
+	requireEqual(v.t, "the blockers", v.upgrade().Preflight.Blockers(), []fleet.Result{})
+	v.decide(fleet.Approve)
+	v.awaitState(fleet.Succeeded)
+	for group, versions := range v.cluster.Versions() {
+		if slices.ContainsFunc(versions, func(version string) bool { return !fleet.SameMinor(version, newVersion) }) {
+			v.t.Errorf("%s runs %v", group, versions)
+		}
+	}
+	v.awaitUnfinished()
+}
+
+func TestWorkersThatAreStuckAfterACancelAreAWarningAndARequestMendsThem(t *testing.T) {
+	inBothVersions(t, func(t *testing.T, apiVersion string) {
+		v := newWorld(t).request(apiVersion, prod(pinsImage), fleet.Request{Images: fleet.Images{Default: badImage, ControlPlane: goodImage}})
+		v.getStuck("Roll prod-a")
+		requireEqual(t, "the warnings while the upgrade runs", v.warningsOf(fleet.CheckRoll), nil)
+		v.decide(fleet.Cancel)
+		v.awaitUnfinished("MachineDeployment prod-a", "MachineDeployment prod-b")
+
+		_, err := v.try(fleet.Request{Images: fleet.Images{Workers: map[string]string{"b": goodImage}}})
+		requireError(t, err, fleet.Conflict, "prod-a is already rolling")
+		_, err = v.try(fleet.Request{Version: parsed("v1.34.9"), Images: fleet.Images{Default: "ami-v1.34.9"}})
+		requireError(t, err, fleet.Conflict, "mend it first")
+		v.ask(withImage(goodImage)).requireMended()
+	})
+}
+
+func TestAStuckRollIsSupersededUnderEveryOwner(t *testing.T) {
+	t.Parallel()
+	threeInControlPlane := func(s *sandbox.ClusterSpec) { s.ControlPlane = 3 }
+	const good, bad = "ubuntu-1-34", "ubuntu-1-34-bad"
+	for name, c := range map[string]struct {
+		spec      sandbox.ClusterSpec
+		images    fleet.Images
+		stuckAt   string
+		wantMarks int
+	}{
+		"a control plane":                       {prod(pinsImage, threeInControlPlane), fleet.Images{Default: bad}, "Roll the control plane", 1},
+		"a control plane with managed etcd":     {prod(pinsImage, managedEtcd), fleet.Images{Default: bad}, "Roll the control plane", 1},
+		"a control plane from a class":          {prod(pinsImage, fromClass), fleet.Images{Default: bad}, "Roll the control plane", 1},
+		"a control plane under EKS Anywhere":    {prod(onVSphere), fleet.Images{Default: bad}, "Roll the control plane", 1},
+		"the same, with etcd":                   {prod(onVSphere, managedEtcd), fleet.Images{Default: bad, Etcd: good}, "Roll the control plane", 1},
+		"the second workers under EKS Anywhere": {prod(onVSphere), fleet.Images{Default: good, Workers: map[string]string{"b": bad}}, "Roll prod-b", 0},
+		"the first workers under EKS Anywhere":  {prod(onVSphere), fleet.Images{Default: bad, ControlPlane: good}, "Roll prod-a", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			stuck := newWorld(t).request("v1beta2", c.spec, fleet.Request{Images: c.images})
+			stuck.getStuck(c.stuckAt)
+			v := stuck.ask(fleet.Request{Images: fleet.Images{Default: good}, Supersedes: " " + strings.ToUpper(stuck.id)})
+			requireEqual(t, "the stuck upgrade", stuck.upgrade().State, fleet.Cancelled)
+			v.requireMended()
+			marks := slices.DeleteFunc(v.writes(), func(write string) bool { return write != "patch machines" })
+			requireEqual(t, "the marks", len(marks), c.wantMarks)
+		})
+	}
+}
+
+func TestAVersionThatDoesNotExistGivesWayToAnEarlierPatch(t *testing.T) {
+	stuck := newWorld(t).request("v1beta2", prod(), fleet.Request{Version: parsed("v1.34.99")})
+	stuck.cluster.StopJoining(true)
+	stuck.getStuck("Roll the control plane")
+	stuck.cluster.Freeze(true)
+	_, err := stuck.try(fleet.Request{Version: parsed("v1.33.9"), Supersedes: stuck.id})
+	requireError(t, err, fleet.Invalid, "downgrade")
+
+	v := stuck.ask(fleet.Request{Supersedes: stuck.id})
+	v.decide(fleet.Approve)
+	v.cluster.Freeze(false)
+	v.awaitUpgrade("the mark", func(u fleet.Upgrade) bool { return u.Plan.Steps[u.Current()].Title == "Roll the control plane" })
+	v.cluster.StopJoining(false)
+	v.awaitState(fleet.Succeeded)
+}
+
+func TestMachinesThatBootedTheOldKubeletAreAWarningUntilAnotherImageReplacesThem(t *testing.T) {
+	v := newWorld(t).request("v1beta2", prod(pinsImage), fleet.Request{Images: fleet.Images{Default: goodImage, Workers: map[string]string{"a": "ami-" + oldVersion}}})
+	u := v.upgrade()
+	if _, err := v.upgrades.Decide(v.ctx(), v.id, fleet.Decision{Action: fleet.Override, By: approver, Reason: "trust me", BlockersHash: u.Preflight.Hash()}); err != nil {
+		t.Fatal(err)
+	}
+	v.decide(fleet.Approve)
+	v.awaitStatus("so its image may be wrong")
+	v.decide(fleet.Cancel)
+	v.awaitSource("the roll to end", func(s fleet.Source) bool { return s.Rolling == "" })
+	v.awaitUnfinished("MachineDeployment prod-a", "MachineDeployment prod-b")
+
+	_, err := v.try(fleet.Request{Images: fleet.Images{Workers: map[string]string{"b": goodImage}}})
+	requireError(t, err, fleet.Conflict, "name another image or template for MachineDeployment prod-a")
+	v.ask(withImage(goodImage)).requireMended()
+}
+
+func TestHeldWorkersThatAreRejectedAreAWarningAndARequestFinishesThem(t *testing.T) {
+	v := newWorld(t).request("v1beta2", prod(bIsAPool), fleet.Request{HoldWorkers: true})
+	v.decide(fleet.Approve)
+	v.awaitUpgrade("the second approval", func(u fleet.Upgrade) bool {
+		return u.Stage() == fleet.StageWorkers && u.State == fleet.AwaitingApproval
+	})
+	v.decide(fleet.Reject)
+	v.cluster.Scale("a", 3) // which cannot succeed at the old minor, so the group never settles
+	v.awaitUnfinished("MachineDeployment prod-a", "MachinePool prod-b")
+
+	repair, offered := v.named("prod").Repair(v.upgrades.Now())
+	requireEqual(t, "the way out", []any{offered, repair.Version, repair.Mends()}, []any{true, newVersion, false})
+	v.ask(fleet.Request{}).requireMended()
+}
+
+func TestARequestThatIsRefusedSupersedesNothing(t *testing.T) {
+	v := newWorld(t).request("v1beta2", prod(pinsImage), withImage(badImage))
+	v.getStuck("Roll the control plane")
+	other := v.request("v1beta2", smallCluster("other"), fleet.Request{})
+
+	_, err := v.try(withImage(goodImage))
+	requireError(t, err, fleet.Conflict, "already has an active upgrade")
+	_, err = v.try(fleet.Request{Images: fleet.Images{Default: goodImage}, Supersedes: other.id})
+	requireError(t, err, fleet.Invalid, "no upgrade of this cluster")
+	_, err = v.try(fleet.Request{Images: fleet.Images{Default: badImage}, Supersedes: v.id})
+	requireError(t, err, fleet.Conflict, "already rolling")
+	requireEqual(t, "the states", []fleet.UpgradeState{v.upgrade().State, other.upgrade().State}, []fleet.UpgradeState{fleet.Running, fleet.AwaitingApproval})
+}
