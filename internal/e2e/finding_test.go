@@ -22,7 +22,7 @@ func requireFindings(t *testing.T, p api.Preflight, want map[string]string) {
 	}
 	got := map[string]string{}
 	for _, f := range p.Findings {
-		if f.Outcome != "pass" {
+		if f.Outcome != "pass" && f.Check != "unknown-version" { // which goes by how far the other tests' clusters have got
 			got[f.Check] += f.Outcome // a second finding must not hide the first
 		}
 	}

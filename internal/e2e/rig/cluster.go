@@ -28,6 +28,8 @@ type ClusterSpec struct {
 	// Image is the customImage of both machine templates. Its tag is the
 	// kubelet's version; without one, a kubelet runs its Machine's version.
 	Image string
+	// APIServerArgs are the control plane's extraArgs.
+	APIServerArgs map[string]string
 
 	// Topology, if set, makes the cluster from the ClusterClass NAME.
 	// Image is then the variable "image", and must be set.

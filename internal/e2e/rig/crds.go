@@ -50,7 +50,7 @@ var (
 
 // installSimulatedKinds adds the kinds of the infrastructure provider, etcdadm and EKS Anywhere.
 func (r *Rig) installSimulatedKinds(ctx context.Context) error {
-	if err := errors.Join(applyTemplate(ctx, r.client, "provider.yaml", nil), applyTemplate(ctx, r.client, "schemaless.yaml", schemaless)); err != nil {
+	if err := errors.Join(applyTemplate(ctx, r.client, "provider.yaml", nil), applyTemplate(ctx, r.client, "schemaless.yaml", schemaless), r.installInventory(ctx)); err != nil {
 		return err
 	}
 	if r.inputs.crds == "" {

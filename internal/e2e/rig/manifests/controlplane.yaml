@@ -7,7 +7,9 @@
 
 # The controller manages no members of an external etcd, and never dials it.
 {{define "kubeadmConfigSpec" -}}
-{clusterConfiguration: {etcd: {external: {
+{clusterConfiguration: {
+          {{- with .APIServerArgs}}apiServer: {extraArgs: [{{range $name, $value := .}}{name: "{{$name}}", value: "{{$value}}"}, {{end}}]}, {{end -}}
+          etcd: {external: {
           endpoints: [{{range .EtcdEndpoints}}"{{.}}", {{end}}],
           caFile: /etc/kubernetes/pki/etcd/ca.crt,
           certFile: /etc/kubernetes/pki/apiserver-etcd-client.crt,
