@@ -34,6 +34,9 @@ func (r Repair) values() url.Values {
 	for group, image := range r.Images.Workers {
 		values.Set(WorkerImageField+group, image)
 	}
+	for group, template := range r.Templates {
+		values.Set(WorkerTemplateField+group, template)
+	}
 	return values
 }
 

@@ -435,7 +435,7 @@ func (v Visit) repairFields(c Cluster, r Repair) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if g.Stuck && g.TakesImage {
+			if g.Stuck && c.takesImage(g.Group) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 35, "If its new machines cannot work, name another image or template. ")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -445,7 +445,7 @@ func (v Visit) repairFields(c Cluster, r Repair) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			} else if g.TakesImage {
+			} else if c.takesImage(g.Group) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 37, "If its template pins an image, it needs one of ")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -474,14 +474,14 @@ func (v Visit) repairFields(c Cluster, r Repair) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if g.TakesImage {
+			if c.takesImage(g.Group) {
 				templ_7745c5c3_Err = v.requestField(imageField(g.Group), "Image of "+groupName(g.Group), "").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
 			if c.takesTemplate(g.Group) {
-				templ_7745c5c3_Err = v.requestField(templateField(g.Group), "Template of "+groupName(g.Group), "A "+g.TemplateKind+" of your own, in place of an image. It has "+g.Template+" now.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = v.requestField(templateField(g.Group), "Template of "+groupName(g.Group), c.templateHint(g.Group)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

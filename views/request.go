@@ -90,13 +90,24 @@ func (c Cluster) active() (u fleet.Upgrade, ok bool) {
 	return c.Upgrades.Items[0], c.Upgrades.Items[0].ID == c.UpgradeID
 }
 
-func (c Cluster) takesImages() bool {
-	return slices.ContainsFunc(c.Source.Groups, func(g fleet.Group) bool { return g.TakesImage })
+func (c Cluster) takesImages() bool { return slices.ContainsFunc(c.Source.Groups, c.takesImage) }
+
+// takesImage is true under a ClusterClass whatever the provider, since a variable may hold the image.
+func (c Cluster) takesImage(g fleet.Group) bool { return g.TakesImage || c.hasClass() }
+
+func (c Cluster) hasClass() bool { return c.Source.Owner != "" && c.Kind != fleet.EKSAnywhere }
+
+// takesTemplate is false for a MachinePool, which has none, and under a ClusterClass, which would put its own back.
+func (c Cluster) takesTemplate(g fleet.Group) bool {
+	return !c.hasClass() && strings.HasSuffix(g.TemplateKind, "Template")
 }
 
-// takesTemplate is false under an owner, which would put its own template back.
-func (c Cluster) takesTemplate(g fleet.Group) bool {
-	return c.Source.Owner == "" && strings.HasSuffix(g.TemplateKind, "Template")
+// templateHint says what may be named as a group's template.
+func (c Cluster) templateHint(g fleet.Group) string {
+	if c.Kind == fleet.EKSAnywhere {
+		return "A machine config that you made."
+	}
+	return "Your own " + g.TemplateKind + ". It has " + g.Template + " now."
 }
 
 // templateGroups returns the groups that take a template, but for those that a repair has asked about.

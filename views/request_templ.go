@@ -434,7 +434,7 @@ func (v Visit) requestForm(c Cluster, action string, r Repair) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = v.templateFields(groups).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.templateFields(c, groups).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -710,7 +710,7 @@ func (v Visit) imageFields(c Cluster, r Repair) templ.Component {
 			}
 		}
 		for _, g := range c.Source.Groups {
-			if g.TakesImage && !r.has(g) {
+			if c.takesImage(g) && !r.has(g) {
 				templ_7745c5c3_Err = v.requestField(imageField(g), "Only "+groupName(g), "").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -725,7 +725,7 @@ func (v Visit) imageFields(c Cluster, r Repair) templ.Component {
 	})
 }
 
-func (v Visit) templateFields(groups []fleet.Group) templ.Component {
+func (v Visit) templateFields(c Cluster, groups []fleet.Group) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -765,13 +765,13 @@ func (v Visit) templateFields(groups []fleet.Group) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 75, "<small>In place of an image: a template that you made, of the same kind and in the same namespace.</small> ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 75, "<small>Each takes the place of an image, and must be in the namespace of the present one.</small> ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
 		for _, g := range groups {
-			templ_7745c5c3_Err = v.requestField(templateField(g), "Template of "+groupName(g), "It has "+g.Template+" now.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.requestField(templateField(g), "Template of "+groupName(g), c.templateHint(g)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -199,3 +199,20 @@ func TestAPlanThatKeepsItsVersionShowsNoHop(t *testing.T) {
 	operator.get("/upgrades/"+id).want(http.StatusOK, "prod at v1.33.5").wantNot("v1.33.5 → v1.33.5")
 	operator.get("/upgrades/"+id+"/report").want(http.StatusOK, "# Upgrade of prod at v1.33.5")
 }
+
+func TestAnUnknownProviderIsUpgradedWithTemplatesOfOnesOwn(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w := s.workload(func(c *sandbox.ClusterSpec) { c.TemplateKind = "FakeMachineTemplate" })
+	w.AddTemplate("mine", "")
+	operator, typed := s.browser(fleet.Operator), fields{"version": "v1.34.1", "controlPlaneTemplate": " mine ", "workerTemplate.prod-general": "gone", "holdWorkers": "on"}
+	id := operator.get("/clusters/"+w.id).want(http.StatusOK, "Slipway sets no image in a FakeMachineTemplate", "machineTemplates").
+		submit("/upgrades", typed).want(http.StatusUnprocessableEntity, "FakeMachineTemplate gone").wantKept("/upgrades", typed).
+		submit("/upgrades", fields{"workerTemplate.prod-general": "mine"}).created()
+	s.decide(id, fleet.Approve)
+	s.browser(fleet.Approver).awaitPage("/upgrades/"+id, "Approve the workers").submit("/reject", nil).want(http.StatusSeeOther)
+
+	operator.awaitPage("/upgrades/"+id, "Finish the upgrade").click("Finish the upgrade").wantKept("/request", fields{"workerTemplate.prod-general": "mine"})
+	s.program(fleet.Operator).call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.1", "workerTemplates": object{"general": "mine"}}).
+		want(http.StatusCreated, `"new":"mine"`)
+}

@@ -123,3 +123,47 @@ func TestAPipelineRequestsApprovesAndWatchesARollout(t *testing.T) {
 	wantTexts(t, m.admin.do("rollout watch --interval 20ms", r.ID).succeeds(t), "Canary: 1/1 done", "Wave 2: 1/1 done", "succeeded")
 	wantTexts(t, m.admin.do("rollout list --state succeeded").succeeds(t), r.ID)
 }
+
+func TestShowGivesTheRequestThatMendsARoll(t *testing.T) {
+	t.Parallel()
+	m := newTeam(t, "shop")
+	m.clusters["shop"].AddTemplate("bad", "ami-bad")
+	m.clusters["shop"].AddTemplate("good", "ami-good")
+	m.clusters["shop"].BreakImage("ami-bad")
+	u := decoded[api.Upgrade](t, m.admin.do("upgrade request shop 1.34.1 --control-plane-template good --worker-template general=bad"))
+	m.approver.do("upgrade approve shop --plan-hash", u.PlanHash).succeeds(t)
+	await(t, "a worker that never joins", func() bool {
+		return strings.Contains(decoded[api.Upgrade](t, m.admin.do("upgrade show shop")).WaitingFor, "shop-general-")
+	})
+	m.admin.do("upgrade pause shop").succeeds(t)
+	await(t, "the way out", func() bool { return decoded[api.Upgrade](t, m.admin.do("upgrade show shop")).Repair != nil })
+	wantTexts(t, m.admin.do("upgrade show shop").succeeds(t), "v1.34.1 --supersedes "+u.ID+" --worker-image 'shop-general=IMAGE'")
+
+	mend := decoded[api.Upgrade](t, m.admin.do("upgrade request shop v1.34.1 --worker-template general=good --supersedes", u.ID))
+	wantTexts(t, m.admin.do("upgrade show", u.ID).succeeds(t), "[stopped] workers", "[not started] verify")
+	m.approver.do("upgrade reject", mend.ID).succeeds(t)
+	await(t, "the warning", func() bool {
+		return strings.Contains(m.admin.do("cluster list --kind capi").succeeds(t), "unfinished-roll")
+	})
+	wantTexts(t, m.admin.do("cluster show shop").succeeds(t), "State: unfinished-roll", "Go on with: slipway upgrade request")
+}
+
+func TestHealthIssuesAreShownAndWaived(t *testing.T) {
+	t.Parallel()
+	m := newTeam(t, "shop")
+	shop := m.clusters["shop"]
+	node := shop.Nodes("general")[0]
+	u := decoded[api.Upgrade](t, m.admin.do("upgrade request shop 1.34.1"))
+	shop.Freeze(true)
+	m.approver.do("upgrade approve shop --plan-hash", u.PlanHash).succeeds(t)
+	await(t, "the first write", func() bool { return len(decoded[api.Upgrade](t, m.admin.do("upgrade show shop")).LeftBehind) > 0 })
+	shop.StopKubelet(node, true)
+	shop.Freeze(false)
+	await(t, "the issue", func() bool { u = decoded[api.Upgrade](t, m.admin.do("upgrade show shop")); return u.IssuesHash != "" })
+
+	wantTexts(t, m.admin.do("upgrade show shop").succeeds(t), "Health issues that hold the step", node, "Issues hash:")
+	m.approver.do("upgrade waive shop").start(t).exits(1, "--reason")
+	m.approver.do("upgrade waive shop --reason dead --issues-hash 0123").start(t).exits(5, "have changed")
+	m.approver.do("upgrade waive shop --reason dead").succeeds(t)
+	wantTexts(t, m.admin.do("upgrade show shop").succeeds(t), "Waived: by ben (Node "+node, "): dead")
+}

@@ -3,6 +3,7 @@ package fleet
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -15,6 +16,8 @@ type Repair struct {
 	Supersedes string // the active upgrade, which the request cancels
 	Groups     []UnfinishedGroup
 	Images     Images // that an earlier plan named for the groups that are behind, unless a stuck group has the same
+	// Templates are those of the user's own that it named for them instead, by the group's name.
+	Templates map[string]string
 }
 
 // UnfinishedGroup is a group that does not yet run the version of its control plane on all its machines.
@@ -70,12 +73,17 @@ func (u *Upgrade) Repair(c Cluster, now time.Time) (Repair, bool) {
 	var suspect []string
 	for _, g := range r.Groups {
 		if g.Stuck {
-			suspect = append(suspect, u.Plan.imageOf(g.Group))
+			suspect = append(suspect, u.Plan.imageOf(g.Group), g.Template)
 		}
 	}
-	r.Images.Workers = map[string]string{}
+	suspect = slices.DeleteFunc(suspect, func(name string) bool { return name == "" })
+	r.Images.Workers, r.Templates = map[string]string{}, map[string]string{}
 	for _, g := range r.Groups {
-		if image := u.Plan.imageOf(g.Group); image != "" && !slices.Contains(suspect, image) {
+		switch image, template := u.Plan.imageOf(g.Group), u.Plan.ownTemplateOf(g.Group); {
+		case g.Stuck, slices.Contains(suspect, image), slices.Contains(suspect, template):
+		case template != "":
+			r.Templates[g.Name] = template
+		case image != "":
 			r.Images.Workers[g.Name] = image
 		}
 	}
@@ -87,6 +95,20 @@ func (p Plan) imageOf(g Group) string {
 	for _, image := range p.Images {
 		if image.Of == g.Name || g.ControlPlane && image.Of == TheControlPlane {
 			return image.Name
+		}
+	}
+	return ""
+}
+
+// ownTemplateOf returns the template that the plan switches a group to and does not create, or "".
+func (p Plan) ownTemplateOf(g Group) string {
+	for _, step := range p.Steps {
+		i := slices.IndexFunc(step.Changes, func(c Change) bool {
+			return strings.HasSuffix(c.Field, "infrastructureRef.name") || strings.HasSuffix(c.Field, "machineGroupRef.name")
+		})
+		if i >= 0 && step.Subject().String() == g.String() &&
+			!slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Copies() && s.Object.Name == step.Changes[i].New }) {
+			return step.Changes[i].New
 		}
 	}
 	return ""

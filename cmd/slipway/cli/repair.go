@@ -26,6 +26,9 @@ func describeRepair(p *printer, clusterID string, r *api.Repair) {
 	for _, group := range slices.Sorted(maps.Keys(r.WorkerImages)) {
 		command = append(command, "--worker-image "+quoted(group+"="+r.WorkerImages[group]))
 	}
+	for _, group := range slices.Sorted(maps.Keys(r.WorkerTemplates)) {
+		command = append(command, "--worker-template "+quoted(group+"="+r.WorkerTemplates[group]))
+	}
 	p.line("  Go on with: %s", joined(" ", command...))
 }
 
