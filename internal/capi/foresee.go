@@ -60,6 +60,6 @@ func blockOnDenial(err error) ([]fleet.Result, error) {
 	if fleet.CauseOf(err) != fleet.CausePermission {
 		return nil, err
 	}
-	const message = "Slipway may not read the cluster's objects on the management cluster, so it could check nothing else"
+	const message = "Slipway cannot read the cluster's objects on the management cluster, so it could check nothing else"
 	return []fleet.Result{fleet.NewResult(fleet.CausePermission, fleet.Blocker, message, fleet.Culprit{Name: fleet.MessageOf(err)})}, nil
 }

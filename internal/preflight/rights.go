@@ -3,41 +3,30 @@ package preflight
 import (
 	"context"
 	"errors"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
 
 // GateRights blocks unless Slipway may read what the gates of the CNI and of the Nodes read in the cluster
-// itself. They come after the control plane has moved, and would wait for ever.
+// itself. They come after the control plane has moved, and would wait for ever. Without the CNI's pods, they go by its counts.
 func GateRights(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	var missing []string
-	note := func(err error) error {
-		denied, ok := errors.AsType[*kube.DeniedError](err)
-		if !ok {
-			return err
-		}
-		if !slices.Contains(missing, denied.Rule) {
-			missing = append(missing, denied.Rule)
-		}
-		return nil
-	}
-	for _, q := range []kube.Query{
-		{Resource: corev1.SchemeGroupVersion.WithResource("nodes")},
-		{Resource: appsv1.SchemeGroupVersion.WithResource("daemonsets")},
-		{Resource: appsv1.SchemeGroupVersion.WithResource("deployments")},
+	for _, resource := range []schema.GroupVersionResource{
+		corev1.SchemeGroupVersion.WithResource("nodes"),
+		appsv1.SchemeGroupVersion.WithResource("daemonsets"),
+		appsv1.SchemeGroupVersion.WithResource("deployments"),
 	} {
-		if err := note(c.MayList(ctx, q)); err != nil {
+		err := c.MayList(ctx, kube.Query{Resource: resource})
+		if denied, ok := errors.AsType[*kube.DeniedError](err); ok {
+			missing = append(missing, denied.Rule)
+		} else if err != nil {
 			return nil, err
 		}
-	}
-	// The CNI's pods are listed in its own namespace, and a right there is enough.
-	if err := note(c.EachCNIPod(ctx, func(kube.Pod) {})); err != nil {
-		return nil, err
 	}
 	return Lacking("in the cluster itself", missing...), nil
 }
