@@ -38,6 +38,7 @@ func (p *Pages) clusterPage(c echo.Context) (views.Cluster, error) {
 	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return views.Cluster{}, err
 	}
+	cluster = p.Rules.ManagedBy.Resolve(cluster)
 	page := views.Cluster{Cluster: cluster, Nodes: nodes, Managed: managed, Upgrades: upgrades, Versions: versions, DefaultUtilities: p.Clusters.Utilities}
 	page.Calendar = p.Rules.Calendar.For(cluster.Labels)
 	var err error

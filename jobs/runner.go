@@ -66,7 +66,7 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 
 	next, followed := fleet.Wait, true
 	if err := s.record(ctx, id, func(u *fleet.Upgrade) {
-		if next = u.Advance(i, seen, s.Now()); next != fleet.Recheck {
+		if next = u.Advance(i, target.Cluster.HoldToConfig(u.Plan, seen), s.Now()); next != fleet.Recheck {
 			u.Watchdog(s.StallAfter, s.Now())
 		}
 		step, followed = u.Step(i), u.Followed()

@@ -133,6 +133,9 @@ func (s *Upgrades) draft(ctx context.Context, by fleet.User, clusterID string, r
 	if c.UpgradeID != active.ID {
 		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s already has an active upgrade, %s: let it end, cancel it, or supersede it", c.Name, c.UpgradeID)
 	}
+	if why := c.ToolRefusal(); why != "" {
+		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "Slipway cannot upgrade %s: %s", c.Name, why)
+	}
 	if c.Problem != "" { // its control plane would roll, and the upgrade then hang before the CNI
 		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s is unreachable, so an upgrade could not be verified: %s", c.Name, c.Problem)
 	}
@@ -189,6 +192,7 @@ func (s *Upgrades) reach(ctx context.Context, clusterID string) (Driver, fleet.T
 	if err != nil {
 		return nil, fleet.Target{}, err
 	}
+	c = s.Rules.ManagedBy.Resolve(c)
 	driver, ok := s.drivers[c.Kind]
 	if !ok {
 		return nil, fleet.Target{}, fleet.Errorf(fleet.Conflict, "Slipway cannot upgrade %s: %s", c.Name, c.WhyNotUpgradable())

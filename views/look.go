@@ -18,6 +18,7 @@ var (
 const (
 	notReady    = "not-ready"
 	needsCommit = "needs-a-commit"
+	needsChange = "needs-a-change"
 	overridden  = "overridden-blocker"
 	heldUp      = "held-up"
 	stalled     = "stalled"
@@ -46,6 +47,7 @@ var looks = map[string]look{
 
 	string(fleet.AwaitingApproval): waiting,
 	needsCommit:                    waiting,
+	needsChange:                    waiting,
 	string(fleet.Running):          busy, // of a step too
 	string(fleet.Paused):           {"warn", "pause"},
 	string(fleet.NeedsAttention):   alarm,

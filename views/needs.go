@@ -71,8 +71,8 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 	case u.State == fleet.Scheduled:
 		return need{}, false
 	case awaitsCommit(u):
-		n.state = needsCommit
-		do(commitDue, "Commit the change", "#commit")
+		n.state = askedState(u)
+		do(commitDue, fleet.Capitalize(u.Plan.Tool().Verb())+" the change", "#commit")
 	case u.State == fleet.Running && len(diagnoses) == 0:
 		return need{}, false
 	case u.State == fleet.Running:

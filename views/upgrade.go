@@ -45,7 +45,7 @@ func progressLook(u *fleet.Upgrade, state fleet.StepState) (look, string) {
 	case state == fleet.StepRunning && !u.UnobservedSince.IsZero():
 		return look{"warn", "alert"}, "Out of sight"
 	case state == fleet.StepRunning && awaitsCommit(u):
-		return lookOf(needsCommit), label(needsCommit)
+		return lookOf(askedState(u)), label(askedState(u))
 	case state == fleet.StepRunning && len(pressing(u)) > 0:
 		return lookOf(heldUp), label(heldUp)
 	}

@@ -19,11 +19,12 @@ type config struct {
 	Utilities      []string   `yaml:"utilities"` // nil means the default
 	lifecycle.File `yaml:",inline"`
 
-	MaxRunning string          `yaml:"maxRunningUpgrades"`
-	Catalog    []catalogConfig `yaml:"catalog"`
-	Windows    []windowConfig  `yaml:"windows"`
-	Freezes    []freezeConfig  `yaml:"freezes"`
-	Policies   []policyConfig  `yaml:"approvalPolicies"`
+	MaxRunning string            `yaml:"maxRunningUpgrades"`
+	Catalog    []catalogConfig   `yaml:"catalog"`
+	Windows    []windowConfig    `yaml:"windows"`
+	Freezes    []freezeConfig    `yaml:"freezes"`
+	Policies   []policyConfig    `yaml:"approvalPolicies"`
+	ManagedBy  []managedByConfig `yaml:"managedBy"`
 
 	MachineTemplates []machineTemplateConfig `yaml:"machineTemplates"`
 

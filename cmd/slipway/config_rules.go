@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	maxRules     = 200 // in each of windows, freezes and approvalPolicies
+	maxRules     = 200 // in each of windows, freezes, approvalPolicies and managedBy
 	maxCatalog   = 1000
 	maxRunning   = 10_000
 	maxApprovals = 10
@@ -46,6 +46,9 @@ func (c config) rules() (r fleet.Rules, err error) {
 	if r.Policies, err = readList("approvalPolicies", c.Policies, maxRules, policyConfig.read); err != nil {
 		return r, err
 	}
+	if r.ManagedBy, err = readManagedBy(c.ManagedBy); err != nil {
+		return r, err
+	}
 	if r.Catalog, err = readList("catalog", c.Catalog, maxCatalog, c.readCatalogEntry); err != nil {
 		return r, err
 	}
@@ -72,18 +75,23 @@ func (c config) readCatalogEntry(item catalogConfig, e *entry) fleet.CatalogEntr
 // checkReach refuses an entry that an earlier one always beats. Another patch of the same minor is reached by a rollout that names it.
 func checkReach(catalog fleet.Catalog) error {
 	for i, later := range catalog {
-		least := leastMatch(later.Selector)
-		// What the least labels lack, other clusters may have, so a negation counts only if the later entry has it too.
-		implied := func(condition string) bool {
-			return slices.Contains(conditions(later.Selector), condition) || !strings.Contains(condition, "!") && fleet.Selector(condition).Matches(least)
-		}
 		for j, earlier := range catalog[:i] {
-			if earlier.Version == later.Version && len(slices.DeleteFunc(conditions(earlier.Selector), implied)) == 0 {
+			if earlier.Version == later.Version && covers(earlier.Selector, later.Selector) {
 				return fmt.Errorf("catalog[%d]: it is never reached, since catalog[%d] has %s for all the same clusters: put the narrower selector first, or join the two", i, j, later.Version)
 			}
 		}
 	}
 	return nil
+}
+
+// covers reports whether wide matches every cluster that narrow does.
+func covers(wide, narrow fleet.Selector) bool {
+	least := leastMatch(narrow)
+	// What the least labels lack, other clusters may have, so a negation counts only if narrow has it too.
+	implied := func(condition string) bool {
+		return slices.Contains(conditions(narrow), condition) || !strings.Contains(condition, "!") && fleet.Selector(condition).Matches(least)
+	}
+	return len(slices.DeleteFunc(conditions(wide), implied)) == 0
 }
 
 func (c policyConfig) read(e *entry) fleet.PolicyRule {

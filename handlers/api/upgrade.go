@@ -78,11 +78,11 @@ type Step struct {
 	Machines []Machine `json:"machines" nullable:"false"`
 
 	Awaits Object `json:"awaits,omitzero" doc:"What does the work, where the object is an owner that passes the change down."`
-	GitOps string `json:"gitOps,omitempty" doc:"The tool that applies the object from Git. Slipway then writes nothing."`
-	Commit string `json:"commit,omitempty" doc:"The changes as YAML, for a person to commit."`
+	GitOps string `json:"gitOps,omitempty" doc:"The tool that applies the object, from Git or not. Slipway then writes nothing."`
+	Commit string `json:"commit,omitempty" doc:"The changes as YAML, for a person to commit, or to apply with the tool. It has the API version that the tool applies."`
 	Early  bool   `json:"early,omitempty" doc:"Its workers moved before their turn."`
 
-	AwaitsCommit bool `json:"awaitsCommit" doc:"Its commit was asked for, and has not arrived."`
+	AwaitsCommit bool `json:"awaitsCommit" doc:"Its change was asked for, and has not arrived."`
 
 	UpdateID string `json:"updateId,omitempty" doc:"The EKS update that carries it out, once that is known."`
 }
@@ -162,7 +162,7 @@ func stepOf(u *fleet.Upgrade, i int) Step {
 		Title: s.Title, State: string(p.State), Label: views.StepLabel(u, i), Object: Object(s.Object), CopyOf: Object(s.CopyOf), Summary: p.Summary,
 		Changes:  each(s.Changes, func(c fleet.Change) Change { return Change{Field: c.Field, Old: c.Old, New: c.New} }),
 		Machines: each(p.Machines, machineOf),
-		Awaits:   Object(s.Awaits), GitOps: s.Git, Commit: s.Commit, Early: p.Early, AwaitsCommit: p.AwaitsCommit,
+		Awaits:   Object(s.Awaits), GitOps: string(s.Git), Commit: s.Commit, Early: p.Early, AwaitsCommit: p.AwaitsCommit,
 		UpdateID: p.Call.Job,
 	}
 }

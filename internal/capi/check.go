@@ -112,7 +112,7 @@ func checkHops(groups []group, target string) error {
 	return nil
 }
 
-// warnOfHealth tells the approver what may hold the upgrade up, or undo it.
+// warnOfHealth tells the approver what may hold the upgrade up.
 func (p *Planner) warnOfHealth(groups []group) {
 	if why := p.etcdUnsettled(nil); why != "" {
 		p.Warn("%s, so the upgrade will wait before it touches the control plane", why)
@@ -121,8 +121,5 @@ func (p *Planner) warnOfHealth(groups []group) {
 		if g.onDelete {
 			p.Warn("%s has the strategy OnDelete, so its roll waits until you delete each old Machine", g.ref)
 		}
-	}
-	if p.cluster.Meta.Labels["app.kubernetes.io/instance"] != "" && p.git() == "" {
-		p.Warn("Cluster %s has the label app.kubernetes.io/instance, which Helm and Argo CD 2 both set: make sure that no sync reverts the version", p.cluster.Meta.Name)
 	}
 }

@@ -34,13 +34,16 @@ func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request)
 		template:  func(t Template) (template, error) { return m.findTemplate(ctx, t) },
 		mayPatch:  func(r fleet.Ref) error { return m.mayPatch(ctx, r) },
 	}
-	if p.objects, err = d.read(ctx, m, t.Cluster.Source); err != nil {
+	if p.objects, err = d.read(ctx, m, t.Cluster); err != nil {
 		return fleet.Plan{}, err
 	}
 	p.imageFields = d.ImageFields
 	plan, err := p.plan(time.Now())
 	if err == nil {
 		err = m.tryImages(ctx, &p, plan)
+	}
+	if err == nil {
+		err = m.showAsApplied(ctx, &plan)
 	}
 	if err == nil && p.owner != nil {
 		err = m.dryRun(ctx, plan)
@@ -79,7 +82,7 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 	if err != nil {
 		return fleet.Observation{}, err
 	}
-	o, err := d.read(ctx, m, t.Cluster.Source)
+	o, err := d.read(ctx, m, t.Cluster)
 	if fleet.CodeOf(err) == fleet.NotFound { // no outage, so waiting would not end it
 		return fleet.Drifted.Because("%s", fleet.MessageOf(err)), nil
 	} else if err != nil {
@@ -88,10 +91,14 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 
 	var seen fleet.Observation
 	switch {
+	case step.Copies() && len(step.Switches) > 0:
+		seen, err = m.observeAskedCopy(ctx, o, step)
 	case step.Copies():
 		seen, err = m.observeCopy(ctx, o, step)
 	case step.Phase == fleet.PhaseCNI, step.Phase == fleet.PhaseVerify:
 		seen, err = m.observeNodes(ctx, t.Cluster.Source, o, step, object)
+	case len(step.Switches) > 0:
+		step, seen, err = m.observeSwitch(ctx, o, step, object)
 	default:
 		seen = o.observe(step, object, time.Now())
 	}

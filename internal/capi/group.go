@@ -24,9 +24,10 @@ type objects struct {
 	etcdMachines []*machine
 	etcdUnread   string // why its managed etcd could not be looked for
 
-	owner     Owner // nil if its groups are written directly
-	overseen  bool  // EKS Anywhere owns it
-	minorOnly bool  // its owner picks the patch, and pins its images apart from that, so a kubelet need only be of the right minor
+	owner     Owner      // nil if its groups are written directly
+	managedBy fleet.Tool // what the config says of it
+	overseen  bool       // EKS Anywhere owns it
+	minorOnly bool       // its owner picks the patch, and pins its images apart from that, so a kubelet need only be of the right minor
 
 	imageFields machineimage.Kinds
 }

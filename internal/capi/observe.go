@@ -117,7 +117,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 		return fleet.Drifted.Because("Slipway may no longer write to this cluster: %s", why)
 	}
 	if tool := o.git(); tool != "" && step.Git == "" {
-		return fleet.Drifted.Because("Slipway may no longer write to this cluster: %s now owns it through GitOps; cancel, and request the upgrade again", tool)
+		return fleet.Drifted.Because("Slipway may no longer write to this cluster: %s now owns it; cancel, and request the upgrade again", tool)
 	}
 	if o.owner != nil && !step.Owned {
 		return fleet.Drifted.Because("Slipway may no longer write to this cluster: it has gained an owner that would revert the change; cancel, and request the upgrade again")

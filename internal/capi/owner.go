@@ -35,7 +35,7 @@ type Overseer interface {
 
 // Standing is how an owner is doing. Each field but Git is a clause for a person, and "" if all is well.
 type Standing struct {
-	Git     string // the tool that owns it in turn
+	Git     fleet.Tool // the tool that owns it in turn
 	Paused  string
 	Failure string // it has stopped, until its cause clears
 	Behind  string // it has yet to pass its spec down to the groups

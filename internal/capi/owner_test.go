@@ -38,9 +38,10 @@ func TestNoWriteStartsWhileAnOwnerIsPausedOrAtWork(t *testing.T) {
 func TestAStepFindsItsPlaceAmongChangesThatAreNotItsOwn(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		name, git string
-		object    kube.Document
-		want      position
+		name   string
+		git    fleet.Tool
+		object kube.Document
+		want   position
 	}{
 		{"half of a commit has arrived", "Flux", kube.Document{"version": "2", "image": "a", "hold": "x", "groups": "g"}, position{pending: true}},
 		{"someone has lifted the hold", "", kube.Document{"version": "1", "image": "a", "groups": "g"}, position{pending: true}},

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
-	"slipway/internal/kube"
 	"slipway/internal/preflight"
 )
 
@@ -67,6 +66,7 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 		}
 	}
 	p.warnOfHealth(groups)
+	p.warnOfTool()
 	plan.Warnings, plan.Images, plan.Unseen, plan.Templates = p.warnings, p.images, p.unseen, p.templates
 	if err := p.finish(); err != nil {
 		return fleet.Plan{}, err
@@ -83,13 +83,12 @@ func (p *Planner) nothingToChange(groups []group) error {
 }
 
 // finish tells each step what only the whole plan knows.
-func (p *Planner) finish() (err error) {
+func (p *Planner) finish() error {
 	var pools []string
 	for _, g := range slices.DeleteFunc(p.poolGroups(), p.leaves) {
 		pools = append(pools, g.ref.String())
 	}
-	tool := p.git()
-	for i := 0; i < len(p.steps) && err == nil; i++ {
+	for i := range p.steps {
 		step := &p.steps[i]
 		step.Version, step.Leaves, step.Pools, step.Owned = p.target(), p.left, pools, p.owner != nil
 		step.Supersedes = p.superseded
@@ -98,12 +97,8 @@ func (p *Planner) finish() (err error) {
 				return fleet.Errorf(fleet.Invalid, "%s of %s is, or would be, a URL with a credential in it, and everyone can read a plan: use one without", c.Field, cmp.Or(step.CopyOf, step.Object))
 			}
 		}
-		if tool != "" && len(step.Changes) > 0 && step.Object.Kind != machineKind { // no repository holds a Machine
-			step.Git = tool
-			step.Commit, err = kube.Fragment(*step)
-		}
 	}
-	return err
+	return p.askOfTool()
 }
 
 // target is the version that the groups' specs must reach.

@@ -189,7 +189,7 @@ func TestThePlannerGoesOn(t *testing.T) {
 func TestOneObjectInGitTurnsEveryWriteIntoACommit(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		tool string
+		tool fleet.Tool
 		mark func(*Planner)
 	}{
 		{"Flux", func(p *Planner) { p.cluster.Meta.Labels["kustomize.toolkit.fluxcd.io/name"] = "x" }},

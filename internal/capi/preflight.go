@@ -15,7 +15,7 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 	if err != nil {
 		return nil, err
 	}
-	o, err := d.read(ctx, m, t.Cluster.Source)
+	o, err := d.read(ctx, m, t.Cluster)
 	if err != nil {
 		return blockOnDenial(err)
 	}

@@ -8,7 +8,8 @@ import (
 )
 
 // read fetches one cluster's objects, beginning with whatever owns it from above.
-func (d Driver) read(ctx context.Context, m management, source fleet.Source) (o objects, err error) {
+func (d Driver) read(ctx context.Context, m management, c fleet.Cluster) (o objects, err error) {
+	source := c.Source
 	var above Owner
 	var overseen bool
 	if d.Overseer != nil {
@@ -21,6 +22,7 @@ func (d Driver) read(ctx context.Context, m management, source fleet.Source) (o 
 	}
 	o, err = m.readObjects(ctx, source)
 	o.adopt(above)
+	o.managedBy = c.ManagedBy
 	o.overseen, o.minorOnly = overseen, d.Overseer != nil
 	return o, err
 }

@@ -58,9 +58,9 @@ func (c cluster) ref() fleet.Ref {
 
 // Standing says how the controller is doing. None of its conditions compares versions, so they only ever hold verify up.
 func (c cluster) Standing() capi.Standing {
-	s, status := capi.Standing{Git: capi.GitOwner(c.Meta)}, c.Status
+	s, status := capi.Standing{Git: c.Meta.Tool("Cluster")}, c.Status
 	if c.Spec.GitOps.Name != "" {
-		s.Git = "Flux"
+		s.Git = fleet.Flux
 	}
 	if c.Meta.Annotations["anywhere.eks.amazonaws.com/paused"] == "true" {
 		s.Paused = fmt.Sprintf("%s is paused", c)

@@ -138,14 +138,19 @@ func (u *Upgrade) awaitApproval(now time.Time) {
 	u.log(now, System, "upgrade.hold", u.Status)
 }
 
-// askForCommit stands in for the write where GitOps would revert it.
+// askForCommit stands in for the write where a tool would revert it.
 func (u *Upgrade) askForCommit(now time.Time) {
 	u.start(now)
 	step, p := u.Plan.Steps[u.Current()], &u.Progress[u.Current()]
+	asked := "a commit"
 	u.Status = fmt.Sprintf("Waiting for you to commit the change to %s, and for %s to apply it", step.Object, step.Git)
+	if !step.Git.GitOps() {
+		asked = fmt.Sprintf("a change with %s", step.Git)
+		u.Status = fmt.Sprintf("Waiting for you to apply the change to %s with %s", step.Object, step.Git)
+	}
 	if p.AwaitsCommit = true; p.Write == "" {
 		p.Write = WriteAsked
-		u.log(now, System, "upgrade.commit", "Asking for a commit to "+step.describeWrite())
+		u.log(now, System, "upgrade.commit", "Asking for "+asked+" to "+step.describeWrite())
 	}
 }
 

@@ -56,6 +56,7 @@ type Cluster struct {
 	OwnLabels    map[string]string // those of its import, which win over those of its Source
 	Access       Access            // of an imported cluster
 	EKS          EKSCluster
+	ManagedBy    Tool // what the config says of it, once ManagedBy.Resolve has looked
 	Settings
 	VPCID    string // of its claim, if any
 	Warnings []Warning
@@ -95,7 +96,7 @@ func (c Cluster) WhyNotUpgradable() string {
 	case c.Missing():
 		return "it is missing: " + c.Problem
 	case c.Kind == AmazonEKS:
-		return ""
+		return c.ToolRefusal()
 	case c.Kind != External:
 		return c.Source.Refusal
 	case c.Report.ClusterAPI != "":

@@ -32,7 +32,7 @@ func (u *Upgrade) inFlight() string {
 	case p.Write == "" && p.Call.Job == "" && !handedOn:
 		return ""
 	case p.Write == WriteAsked && p.AwaitsCommit:
-		return "what is committed still takes effect"
+		return "what is " + step.Git.participle() + " still takes effect"
 	case p.Drifted:
 		return "the step “" + step.Title + "” stays unfinished"
 	case p.Write == WriteIntended:

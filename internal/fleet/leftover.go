@@ -53,7 +53,7 @@ func (u *Upgrade) stillInPlace() string {
 		return ""
 	}
 	if u.Progress[u.Current()].AwaitsCommit {
-		return ". Still in place if it was committed: " + Enumerate(left)
+		return ". Still in place if it was " + u.Plan.Tool().participle() + ": " + Enumerate(left)
 	}
 	return ". Still in place, until you remove it or finish with a new upgrade: " + Enumerate(left)
 }

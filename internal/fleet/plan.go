@@ -89,9 +89,11 @@ type Step struct {
 	// NoWait is set if the step is done once its change has reached the group. A later step waits for the roll.
 	NoWait bool `json:"noWait,omitempty"`
 
-	// Git names the tool that owns Object through GitOps. Slipway then writes nothing, and asks for Commit instead.
-	Git    string `json:"git,omitempty"`
+	// Git names the tool that applies Object. Slipway then writes nothing, and asks a person for Commit instead.
+	Git    Tool   `json:"git,omitempty"`
 	Commit string `json:"commit,omitempty"` // the changes, as YAML
+	// Switches are the references to templates that the step changes under a tool, or the one that its copy is for.
+	Switches []Switch `json:"switches,omitempty"`
 
 	// The rest is no part of the plan: Upgrade.Step fills it in.
 	Call      Call            `json:"-"`

@@ -87,6 +87,7 @@ type Rules struct {
 	Catalog    Catalog
 	Calendar   Calendar
 	Policies   []PolicyRule
+	ManagedBy  ManagedBy
 	MaxRunning int // zero means no limit
 }
 

@@ -14,7 +14,7 @@ type Source struct {
 
 	Kind     Kind   `json:"kind,omitempty"`  // empty means CAPI
 	Owner    string `json:"owner,omitempty"` // what passes changes down to its groups, as in "ClusterClass standard"; empty if nothing does
-	Git      string `json:"git,omitempty"`   // the tool that owns it through GitOps, if any
+	Git      Tool   `json:"git,omitempty"`   // the tool whose marks it has, if any. Cluster.Tool has the last word
 	Etcd     Etcd   `json:"etcd,omitzero"`
 	Rolling  string `json:"rolling,omitempty"`  // what is under way, whoever began it
 	OwnPause bool   `json:"ownPause,omitempty"` // its control plane has a pause that Slipway set

@@ -77,7 +77,7 @@ type WriteState string
 const (
 	WriteIntended WriteState = "intended" // stored before the call; whether it landed is unknown
 	WriteAccepted WriteState = "accepted"
-	WriteAsked    WriteState = "asked" // of a person, who commits it to Git
+	WriteAsked    WriteState = "asked" // of a person, who makes it through the cluster's tool
 )
 
 // Progress is the record of one step.

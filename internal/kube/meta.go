@@ -13,6 +13,12 @@ type Meta struct {
 	Created     metav1.Time       `json:"creationTimestamp"`
 	Deleted     *metav1.Time      `json:"deletionTimestamp"` // set while the object is being deleted
 	Owners      []Owner           `json:"ownerReferences"`
+	Managers    []Manager         `json:"managedFields"` // a mirror keeps only those that Tool reads
+}
+
+// Manager has written to an object.
+type Manager struct {
+	Name string `json:"manager"`
 }
 
 // Owner is an owner reference.

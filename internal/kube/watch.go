@@ -46,7 +46,7 @@ func (k *kept[T]) GetObjectMeta() metav1.Object {
 }
 
 func keep[T any](whole *unstructured.Unstructured) *kept[T] {
-	whole.SetManagedFields(nil) // most of an object, and never read
+	trimManagedFields(whole.Object)
 	shareStrings(whole.Object)
 	k := &kept[T]{namespace: whole.GetNamespace(), name: whole.GetName(), revision: whole.GetResourceVersion()}
 	// This runs in a goroutine of client-go's, where a panic would end the process.

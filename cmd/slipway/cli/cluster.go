@@ -42,7 +42,7 @@ func describeCluster(p *printer, c api.Cluster) {
 		p.field("EKS", joined("/", c.EKS.Account, c.EKS.Region, c.EKS.Name))
 	}
 	p.field("Owner", c.Owner)
-	p.field("GitOps", c.GitOps)
+	p.field("Managed by", c.GitOps)
 	p.field("etcd", joined(", ", c.Etcd.Mode, c.Etcd.Version, c.Etcd.Problem))
 	p.field("Rolling", c.Rolling)
 	p.field("Upgrade", c.UpgradeID)

@@ -124,7 +124,11 @@ func commits(u api.Upgrade) (lines []string) {
 	for _, phase := range u.Phases {
 		for _, step := range phase.Steps {
 			if step.AwaitsCommit {
-				lines = append(append(lines, "Commit this:"), strings.Split(strings.TrimRight(step.Commit, "\n"), "\n")...)
+				ask := "Commit this:"
+				if !fleet.Tool(step.GitOps).GitOps() {
+					ask = "Apply this with " + step.GitOps + ":"
+				}
+				lines = append(append(lines, ask), strings.Split(strings.TrimRight(step.Commit, "\n"), "\n")...)
 			}
 		}
 	}
@@ -138,7 +142,7 @@ func upgradeProgress(u api.Upgrade) frame {
 		f.bars = append(f.bars, phaseBar(phase, now.sentence))
 	}
 	if len(commits(u)) > 0 {
-		f.notes = append(f.notes, "For the change to commit, run slipway upgrade show "+u.ID)
+		f.notes = append(f.notes, "For the change that is due, run slipway upgrade show "+u.ID)
 	}
 	if u.Stalled && len(u.HealthIssues) > 0 || u.Repair != nil {
 		f.notes = append(f.notes, "For the way on, run slipway upgrade show "+u.ID)

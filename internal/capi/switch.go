@@ -1,0 +1,161 @@
+package capi
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// noteSwitches pairs each copy of a template with the change that refers to it. A chart names
+// its templates by checksum, so under a tool both steps go by the image, and not by Slipway's name.
+func (p *Planner) noteSwitches() {
+	for i, made := range p.steps {
+		for j := i + 1; made.Copies() && j < len(p.steps) && p.steps[i].Switches == nil; j++ {
+			user := &p.steps[j]
+			at := slices.IndexFunc(user.Changes, func(c fleet.Change) bool {
+				paired := slices.ContainsFunc(user.Switches, func(s fleet.Switch) bool { return s.Field == c.Field })
+				return c.Old == made.CopyOf.Name && c.New == made.Object.Name && !paired
+			})
+			if at < 0 {
+				continue
+			}
+			s := fleet.Switch{Object: user.Object, Field: user.Changes[at].Field, From: made.CopyOf, Image: made.Changes, InPlace: rollsAnyway(*user)}
+			p.steps[i].Switches, user.Switches = []fleet.Switch{s}, append(user.Switches, s)
+		}
+	}
+}
+
+// rollsAnyway reports whether a step replaces every machine even if the template keeps its name: for a new
+// version, or because the owner makes a template of its own from it.
+func rollsAnyway(step fleet.Step) bool {
+	return step.Awaits != fleet.Ref{} || slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.Field == versionField(step.Object.Kind) })
+}
+
+// reference is the template that an object refers to now. Its name is empty if the switch has yet to be made.
+type reference struct {
+	name     string
+	document kube.Document
+	seen     fleet.Observation // Done if it has the right image
+}
+
+func (m management) readReference(ctx context.Context, s fleet.Switch, object kube.Document) (reference, error) {
+	at := s.From
+	at.Name = object.Get(s.Field)
+	old := at.Name == s.From.Name
+	if at.Name == "" || old && !s.InPlace {
+		return reference{}, nil
+	}
+	q, err := m.query(ctx, at)
+	if err != nil {
+		return reference{}, err
+	}
+	r, name := reference{name: at.Name}, fleet.Quote(at.String())
+	switch r.document, err = kube.Get[kube.Document](ctx, m.client, q); {
+	case fleet.CodeOf(err) == fleet.NotFound: // a tool applies its objects in an order of its own
+		r.seen = fleet.Waiting.Because("Waiting for %s, which %s refers to: it does not exist", name, s.Object)
+	case err != nil:
+		return reference{}, err
+	default:
+		r.seen = judgeImage(s, name, r.document)
+	}
+	if old && r.seen.Verdict != fleet.Done {
+		return reference{}, nil
+	}
+	return r, nil
+}
+
+func judgeImage(s fleet.Switch, name string, document kube.Document) fleet.Observation {
+	spec, _ := document["spec"].(map[string]any)
+	for _, c := range s.Image {
+		value := template{Spec: spec}.get(c.Field)
+		if value == c.New {
+			continue
+		}
+		if fleet.HasCredential(value) {
+			value = "a URL with a credential"
+		}
+		return fleet.Drifted.Because("%s refers to %s, which has %s set to %s, where the plan sets %s: refer to a template with the plan's image and retry, or request the other image",
+			s.Object, name, c.Field, shown(value), shown(c.New))
+	}
+	return fleet.Done.Because("%s refers to %s, which has the image %s", s.Object, name, s.Image[0].New)
+}
+
+// observeAskedCopy judges a copy that a tool makes. Any template with its image will do, once that is referred to.
+func (m management) observeAskedCopy(ctx context.Context, o objects, step fleet.Step) (fleet.Observation, error) {
+	s := step.Switches[0]
+	object, err := m.readDocument(ctx, fleet.Step{Object: s.Object})
+	if err != nil {
+		return fleet.Observation{}, err
+	} else if object == nil {
+		return fleet.Skipped.Because("%s has been deleted, so it needs no template", s.Object), nil
+	}
+	r, err := m.readReference(ctx, s, object)
+	if err != nil || r.name != "" {
+		return r.seen, err
+	}
+	return m.observeCopy(ctx, o, step)
+}
+
+// observeSwitch judges a step as if it had been planned with the names that the tool has given its templates, and returns it so.
+func (m management) observeSwitch(ctx context.Context, o objects, step fleet.Step, object kube.Document) (fleet.Step, fleet.Observation, error) {
+	step.Changes = slices.Clone(step.Changes)
+	for _, s := range step.Switches {
+		r, err := m.readReference(ctx, s, object)
+		if err != nil {
+			return step, fleet.Observation{}, err
+		} else if r.name == "" {
+			continue
+		}
+		if stop := o.doubt(step, s, r); stop != nil {
+			return step, *stop, nil
+		}
+		at := slices.IndexFunc(step.Changes, func(c fleet.Change) bool { return c.Field == s.Field })
+		if step.Changes[at].New = r.name; r.name == s.From.Name {
+			step.Changes = slices.Delete(step.Changes, at, at+1)
+		}
+	}
+	return step, o.observe(step, object, time.Now()), nil
+}
+
+// doubt says why a roll onto the referenced template would not prove that the machines have its image, or returns nil.
+func (o objects) doubt(step fleet.Step, s fleet.Switch, r reference) *fleet.Observation {
+	if r.seen.Verdict != fleet.Done {
+		return &r.seen
+	}
+	groups := o.groups()
+	i := slices.IndexFunc(groups, func(g group) bool { return g.ref.Kind == s.Object.Kind && g.ref.Name == s.Object.Name })
+	if i < 0 {
+		return nil // the step names what must be replaced
+	}
+	g := groups[i]
+	if g.spec.Infrastructure.Name != r.name {
+		return new(fleet.Waiting.Because("Waiting for %s: its template changed while it was being read", g.ref))
+	}
+	var early []string
+	written := r.document.SpecWritten()
+	for _, m := range g.machines {
+		if r.name == s.From.Name && m.Spec.Version == step.Version && m.Meta.Deleted == nil && m.Meta.Created.Time.Before(written) {
+			early = append(early, m.Meta.Name)
+		}
+	}
+	if len(early) == 0 {
+		return nil
+	}
+	return new(fleet.Drifted.Because("%s got the image under its old name only after these Machines were made from it: %s. Refer to a template with a new name, or delete them, and retry",
+		s.From, fleet.Enumerate(early)))
+}
+
+// switchHint tells whoever reads the YAML that the name is theirs to choose.
+func switchHint(step fleet.Step) string {
+	switch {
+	case len(step.Switches) == 0:
+		return ""
+	case step.Copies():
+		return fmt.Sprintf("# If a chart names your templates, set the image there together with the coming change to %s.\n", fleet.Quote(step.Switches[0].Object.String()))
+	}
+	return "# A template of any name will do, if it has the plan's image.\n"
+}

@@ -1,0 +1,49 @@
+package web
+
+import (
+	"net/http"
+	"testing"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+func managedBy(tool fleet.Tool) setting {
+	return setting{rules: fleet.Rules{ManagedBy: fleet.ManagedBy{{Tool: tool}}}}
+}
+
+func TestUnderAToolThatIsNotGitOpsNobodyIsToldToCommit(t *testing.T) {
+	t.Parallel()
+	s := startWith(t, managedBy(fleet.Helm))
+	w, viewer := s.workload(flux), s.browser(fleet.Operator)
+	s.program(fleet.Viewer).call("GET /clusters/"+w.id, nil).wantJSON(fields{"gitOps": "Helm", "managedBy": "Helm"})
+	viewer.get("/clusters/"+w.id).want(http.StatusOK, "Owner Helm", "managedBy says Helm", "the change to apply", "to apply with Helm").wantNot("GitOps").wantNot("commit")
+
+	id := s.requested(w)
+	s.decide(id, fleet.Approve)
+	viewer.watch("/upgrades/" + id).until(`id="commit"`)
+	viewer.get("/upgrades/"+id).want(http.StatusOK, "Needs a change", "Apply this with Helm now", "apply it now", "do not apply it yet").
+		wantNot("from Git").wantNot("Commit ").wantNot("commit ").wantNot("committed").wantInert()
+	viewer.get("/").part("needs-you").want(http.StatusOK, "Apply the change")
+}
+
+func TestAClusterThatTheConfigFreesShowsNoTool(t *testing.T) {
+	t.Parallel()
+	s := startWith(t, managedBy(fleet.NoTool))
+	w := s.workload(flux)
+	s.program(fleet.Viewer).call("GET /clusters/"+w.id, nil).wantJSON(fields{"managedBy": "none"}).wantNot("gitOps")
+	s.browser(fleet.Viewer).get("/clusters/"+w.id).want(http.StatusOK, "Owner None", "managedBy says none", "Slipway writes to the control plane")
+}
+
+func TestTheAskForATemplateShowsWhatAChartChangesWithIt(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w := s.workload(flux, func(c *sandbox.ClusterSpec) { c.Image = "ami-old" })
+	s.program(fleet.Operator).call("POST /clusters/"+w.id+"/upgrades", map[string]string{"version": "v1.34.1", "image": "ami-new"}).want(http.StatusCreated)
+	id := testkit.Must(s.DB.Cluster(t.Context(), w.id)).UpgradeID
+	s.decide(id, fleet.Approve)
+	viewer := s.browser(fleet.Viewer)
+	viewer.watch("/upgrades/" + id).until(`id="commit"`)
+	viewer.get("/upgrades/"+id).part("commit").want(http.StatusOK, "id: ami-new", "If a chart names your templates", "Roll the control plane", "version: v1.34.1")
+}
