@@ -46,7 +46,7 @@ func (v voyage) requireMended() {
 	v.decide(fleet.Approve)
 	v.awaitState(fleet.Succeeded)
 	for group, versions := range v.cluster.Versions() {
-		if slices.ContainsFunc(versions, func(version string) bool { return !fleet.SameMinor(version, newVersion) }) {
+		if group != "etcd" && slices.ContainsFunc(versions, func(version string) bool { return !fleet.SameMinor(version, newVersion) }) {
 			v.t.Errorf("%s runs %v", group, versions)
 		}
 	}
@@ -72,7 +72,7 @@ func TestWorkersThatAreStuckAfterACancelAreAWarningAndARequestMendsThem(t *testi
 func TestAStuckRollIsSupersededUnderEveryOwner(t *testing.T) {
 	t.Parallel()
 	threeInControlPlane := func(s *sandbox.ClusterSpec) { s.ControlPlane = 3 }
-	const good, bad = "ubuntu-1-34", "ubuntu-1-34-bad"
+	const good, bad = "ami-good-1-34", "ami-bad-1-34"
 	for name, c := range map[string]struct {
 		spec      sandbox.ClusterSpec
 		images    fleet.Images

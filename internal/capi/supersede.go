@@ -38,13 +38,14 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 			continue // the plan leaves it
 		}
 		step, why := p.steps[i], p.rollOf(g, now)
+		unchanged := fleet.Reaches(g.spec.Version, p.target()) && !g.retemplatedBy(step)
 		wrongMinor, _ := g.otherKubelets()
 		switch {
-		case why == "" && len(wrongMinor) > 0 && g.given(step):
+		case why == "" && len(wrongMinor) > 0 && unchanged:
 			return fleet.Errorf(fleet.Conflict, "%s: name another image or template for %s", g.first(wrongMinor, now), g.ref)
 		case why == "":
 			continue
-		case g.given(step),
+		case unchanged,
 			g.isControlPlane() && !g.untried() && !g.retemplatedBy(step),
 			!g.isControlPlane() && controlPlaneMoves && !slices.Contains(p.superseded, groups[0].ref.String()):
 			return alreadyRolling(g.ref.String() + " is already rolling: " + why)
