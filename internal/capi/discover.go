@@ -10,6 +10,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
+	"slipway/internal/machineimage"
 )
 
 // discoveryPace gathers a burst of events into one report.
@@ -17,6 +18,8 @@ const discoveryPace = 250 * time.Millisecond
 
 // Discoverer finds the clusters of a management cluster. It never writes.
 type Discoverer struct {
+	// ImageFields are those that the config declares, beside the ones that are built in.
+	ImageFields machineimage.Kinds
 	// Amender, if set, adds the mirrors that it needs, and returns what corrects the sources by them.
 	Amender func(context.Context, *kube.Client, *kube.Mirrors) (amend func([]fleet.Source), err error)
 }
@@ -63,6 +66,7 @@ func (d Discoverer) mirror(ctx context.Context, kubeconfig fleet.Kubeconfig) (*k
 	}
 	mirrors := kube.NewMirrors(m.client)
 	v, err := m.view(ctx, mirrors)
+	v.imageFields = d.ImageFields
 	amend := func([]fleet.Source) {}
 	if err == nil && d.Amender != nil {
 		amend, err = d.Amender(ctx, m.client, mirrors)
@@ -85,6 +89,7 @@ type view struct {
 	etcds         func() []*etcdCluster
 	etcdUnread    string
 	undecodable   func() []kube.Undecodable
+	imageFields   machineimage.Kinds
 }
 
 func (m management) view(ctx context.Context, mirrors *kube.Mirrors) (v view, err error) {
@@ -118,7 +123,7 @@ func (v view) sources(now time.Time) []fleet.Source {
 		}
 	}
 	for _, c := range clusters {
-		o := &objects{cluster: *c, etcdUnread: v.etcdUnread}
+		o := &objects{cluster: *c, etcdUnread: v.etcdUnread, imageFields: v.imageFields}
 		all = append(all, o)
 		for _, named := range []ref{{Kind: "Cluster", Name: c.Meta.Name}, c.Spec.ControlPlane, c.Spec.ManagedEtcd} {
 			byName[key{c.Meta.Namespace, named.Kind, named.Name}] = o

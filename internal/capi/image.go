@@ -21,7 +21,12 @@ type templateMeta struct {
 	Labels map[string]string `json:"labels"`
 }
 
-func (t template) document() kube.Document { return kube.Document{"spec": t.Spec} }
+func (t template) document() kube.Document {
+	if t.Spec == nil { // as a pool's may be
+		return kube.Document{}
+	}
+	return kube.Document{"spec": t.Spec}
+}
 
 func (t template) get(field string) string { return machineimage.Get(t.document(), field) }
 

@@ -54,17 +54,13 @@ func (p *Planner) machinesOf(g group) Machines {
 	m := Machines{
 		Name: g.ref.Name, Template: templateAt(g.spec.Infrastructure, g.ref.Namespace), Moves: g.spec.Version != p.Request.Version.String(),
 		controlPlane: g.isControlPlane(), pool: g.ref.Kind == poolKind,
-		failing: len(g.machines) > 0 && !slices.ContainsFunc(g.machines, func(m *machine) bool { return runs(m, g.spec.Version) && !g.outdated(m) && !m.sick() }),
+		failing: len(g.machines) > 0 && !slices.ContainsFunc(g.machines, func(m *machine) bool { return g.runs(m.Status.NodeInfo.KubeletVersion) && !g.outdated(m) && !m.sick() }),
 	}
 	if m.Image, m.ownTemplate = p.Request.Images.ControlPlane, p.Request.ControlPlaneTemplate; !m.controlPlane {
 		m.Image, m.ownTemplate = p.entryFor(g, p.Request.Images.Workers), p.entryFor(g, p.Request.WorkerTemplates)
 	}
 	m.Image = strings.TrimSpace(m.Image)
 	return m
-}
-
-func runs(m *machine, version string) bool {
-	return fleet.SameRelease(m.Status.NodeInfo.KubeletVersion, version)
 }
 
 // entryFor prefers the entry under the group's full name.

@@ -66,16 +66,24 @@ func unreadable(err error) bool {
 	return fleet.CodeOf(err) == fleet.Refused || fleet.CodeOf(err) == fleet.Conflict
 }
 
+func (p *Planner) imageAlone(pool group) error {
+	return fleet.Errorf(fleet.Invalid, "every Node of %s is at %s, so Slipway could not tell when a new image alone has reached them: raise the version too", pool.ref, p.target())
+}
+
+// nodesAtVersion reports whether all the Nodes of a pool run its version. Nothing else tells an old instance from a new one.
+func (g group) nodesAtVersion() bool {
+	return len(g.machines) >= g.replicas && !slices.ContainsFunc(g.machines, func(n *machine) bool { return !g.runs(n.Status.NodeInfo.KubeletVersion) })
+}
+
 // reimagePool adds the step that sets the image on a pool's infrastructure object, or leaves the pool out.
 // The image goes first: with a pinned one, a new version replaces no instance, so its gate would never open.
 func (p *Planner) reimagePool(g group, m Machines) error {
 	if m.ownTemplate != "" {
 		return fleet.Errorf(fleet.Invalid, "%s has no machine template to switch, only its %s: name an image for it", g.ref, m.Template)
 	}
-	// Only a Node's kubelet tells an old instance from a new one.
-	if !m.Moves && len(g.machines) >= g.replicas && !slices.ContainsFunc(g.machines, func(n *machine) bool { return !runs(n, g.spec.Version) }) {
+	if !m.Moves && g.nodesAtVersion() {
 		if m.Image != "" {
-			return fleet.Errorf(fleet.Invalid, "every Node of %s is at %s, so Slipway could not tell when a new image alone has reached them: raise the version too", g.ref, p.target())
+			return p.imageAlone(g)
 		}
 		if p.Request.Images.Default != "" {
 			p.Warn("%s keeps its image: every Node of it is at %s, so Slipway could not tell when a new one has reached them", g.ref, p.target())

@@ -176,7 +176,7 @@ func TestOneDefaultImageReplacesNoDifferentOnes(t *testing.T) {
 					}
 				}
 				p.store(t, specs)
-				p.Request.Images, images.Workers = images, nil
+				p.Request.Images = images
 				p.Request.Images.Workers = c.own
 				for _, g := range p.groups() {
 					_, err := p.Reimage(p.machinesOf(g))
@@ -248,6 +248,17 @@ func TestANewImageAloneIsRefusedForAPoolWhoseNodesWouldNotShowIt(t *testing.T) {
 	p.Request.Images.Workers = map[string]string{"pool": "ami-2"}
 	_, err := p.plan(noon)
 	expectError(t, err, fleet.Invalid, "could not tell when a new image alone has reached them")
+}
+
+func TestAPoolWhoseInfrastructureHasNoSpecTakesItsOwnImage(t *testing.T) {
+	t.Parallel()
+	p := newPlanner(t)
+	p.addPool(oldVersion)
+	p.template = func(Template) (template, error) { return template{}, nil }
+	p.Request.Images.Workers = map[string]string{"pool": "ami-2"}
+	if got, want := p.mustPlan(t).Steps[3].Changes, (fleet.Change{Field: "spec.awsLaunchTemplate.ami.id", New: "ami-2"}); len(got) != 1 || got[0] != want {
+		t.Errorf("got %v", got)
+	}
 }
 
 func TestATopologysVariablesMoveAChecksumAndANumber(t *testing.T) {

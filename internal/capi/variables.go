@@ -65,8 +65,14 @@ func (v *variableImages) add(g group, l listed) error {
 	if err == nil && c.image == "" && len(held) > 0 {
 		c, err = v.choose(m, true)
 	}
-	if len(c.changes) > 0 && (m.controlPlane || !m.Moves) {
+	switch {
+	case len(c.changes) == 0, m.Moves && !m.controlPlane:
+	case !m.pool:
 		v.unheld = append(v.unheld, m.Name)
+	case g.nodesAtVersion() && (m.Image != "" || len(v.unheld) == 0):
+		return v.imageAlone(g)
+	case g.nodesAtVersion(): // it shares the variable with a group that is mended
+		v.Warn("%s gets the new image too, and Slipway cannot tell when that has reached its Nodes", g.ref)
 	}
 	switch {
 	case err != nil:

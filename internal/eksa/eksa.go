@@ -65,7 +65,7 @@ func unclear(name string, found []cluster) string {
 
 // NewDiscoverer returns a discoverer of Cluster API's clusters that tells which of them EKS Anywhere owns.
 func NewDiscoverer(declared machineimage.Kinds) capi.Discoverer {
-	return capi.Discoverer{Amender: amender{declared}.mirror}
+	return capi.Discoverer{ImageFields: declared, Amender: amender{declared}.mirror}
 }
 
 type amender struct{ imageFields machineimage.Kinds }

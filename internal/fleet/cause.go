@@ -88,7 +88,7 @@ var Causes = []Advice{
 	{CauseLocalData, "A pod keeps data on its Node", "The data goes with the machine. Move what must last to a volume that outlives it."},
 	{CauseRemovedAPI, "An API that the target removes is in use", "Move the client or its manifests to the newer API. The server's metric forgets a request only when the server restarts, and an object keeps a manager's entry until another takes over its fields. If the client has moved, override this."},
 	{CauseWebhook, "A webhook fails closed and has no endpoint", "Bring its pods back, or delete its configuration. Until then it refuses every request that it matches."},
-	{CauseImage, "An image's name contradicts the target", "Cancel, and request the upgrade with an image that was built for the target. The image holds the kubelet."},
+	{CauseImage, "An image is not known to suit the target", "The image holds the kubelet. Request the upgrade again with an image that was built for the target. If Slipway does not know the provider, name your own templates in the request, or the image's field in the config's machineTemplates."},
 	{CausePermission, "Slipway lacks a permission", "Grant the rule that is named to the account that Slipway uses."},
 	{CauseInsight, "EKS has found a problem for the target", "Open the insight in the EKS console, and follow its advice. A finding about a removed API lingers for 30 days after the last request, so override one that you have fixed."},
 	{CauseAddresses, "A subnet is short of addresses", "Free addresses in the subnet, or give the cluster or the group a larger one. EKS needs five in each cluster subnet, and more for new Nodes."},

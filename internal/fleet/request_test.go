@@ -35,10 +35,17 @@ func TestOptionsAreReadAsPeopleTypeThem(t *testing.T) {
 	wantEqual(t, got, fleet.Options{Order: []string{"b", "a"}, EtcdVersion: "3.5.21", EtcdReleaseURL: "https://etcd.invalid/a.tgz"})
 }
 
+func TestTemplatesAreReadAsPeopleTypeThem(t *testing.T) {
+	got, err := fleet.ParseOptions(fleet.Options{ControlPlaneTemplate: " Mine\r\n", WorkerTemplates: map[string]string{" GPU": "gpu.1 ", "blank": " "}})
+	wantEqual(t, err, nil)
+	wantEqual(t, got, fleet.Options{ControlPlaneTemplate: "mine", WorkerTemplates: map[string]string{"gpu": "gpu.1"}})
+}
+
 func TestOptionsThatCannotBeUsedAreRefusedWithTheCause(t *testing.T) {
 	for cause, typed := range map[string]fleet.Options{
 		"more groups than the limit":      {Order: make([]string, 1001)},
 		"not a full version of etcd":      {EtcdVersion: "3.5"},
+		"with no kind or namespace":       {WorkerTemplates: map[string]string{"a": "default/mine"}},
 		"needs the version that it holds": {EtcdReleaseURL: "https://etcd.invalid"},
 		"must be one line":                {EtcdVersion: "3.5.21", EtcdReleaseURL: "a\nb"},
 	} {

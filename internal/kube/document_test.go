@@ -28,6 +28,9 @@ func TestAPathReadsKeysWithDotsAndElementsByName(t *testing.T) {
 		"groups" + Named("z.1") + ".count": "3",
 		"groups[name=absent].count":        "",
 		"groups[*]":                        "a, z.1",
+		"groups[1].name":                   "a",
+		"groups[2].name":                   "",
+		"groups[1]":                        `{"name":"a"}`,
 		"none[*]":                          "",
 	} {
 		wantEqual(t, path+"="+d.Get(path), path+"="+want)
@@ -47,11 +50,24 @@ func TestSetMakesTheMapsOnTheWayAndRemovesThoseThatItEmpties(t *testing.T) {
 
 func TestSetMakesNoElementOfAListAndReplacesNoText(t *testing.T) {
 	const before = `{kind: K, metadata: {name: one}, groups: [{name: a}]}`
-	for _, path := range []string{"groups[name=b].count", "absent[name=b].count", "groups.count", "kind.deeper", "kind.deeper.still"} {
+	for _, path := range []string{"groups[name=b].count", "absent[name=b].count", "groups[1].count", "absent[0].count", "groups.count", "kind.deeper", "kind.deeper.still"} {
 		d := documentOf(t, before)
 		wantError(t, d.Set(path, "1"), fleet.Refused, "K one has no place for "+path)
 		wantEqual(t, d, documentOf(t, before))
 	}
+}
+
+func TestANumberAndAListKeepTheirTypeInAnObjectAndInAFragment(t *testing.T) {
+	step := fleet.Step{Changes: []fleet.Change{{Field: "spec.id", New: "9001", JSON: true}, {Field: "spec.disks[1].tags", New: `["a"]`, JSON: true}, {Field: "spec.name", New: "9001"}}}
+	d := documentOf(t, `{spec: {disks: [{}, {}]}}`)
+	for _, c := range step.Changes {
+		must(t, d.Apply(c))
+	}
+	const want = `{"disks":[{},{"tags":["a"]}],"id":9001,"name":"9001"}`
+	wantEqual(t, d.Get("spec"), want)
+	fragment, err := Fragment(step)
+	must(t, err)
+	wantEqual(t, documentOf(t, fragment).Get("spec"), want)
 }
 
 func TestAFragmentHoldsOnlyTheChangesAndWhatLeadsToThem(t *testing.T) {

@@ -103,9 +103,17 @@ func (c *cluster) create(object *unstructured.Unstructured) {
 		c.target.Cluster.Source.UID = string(created.GetUID())
 	}
 	if isGroup {
-		_, err := c.resource(kind).Patch(c.t.Context(), object.GetName(), types.MergePatchType, []byte(`{"status":{"observedGeneration":1}}`), metav1.PatchOptions{}, "status")
-		must(c.t, err)
+		c.settle(fleet.Ref{APIVersion: object.GetAPIVersion(), Kind: kind.Kind, Name: object.GetName()})
 	}
+}
+
+// settle has a group say that it has seen its spec.
+func (c *cluster) settle(group fleet.Ref) {
+	c.t.Helper()
+	resource := c.resource(schema.FromAPIVersionAndKind(group.APIVersion, group.Kind))
+	generation := testkit.Must(resource.Get(c.t.Context(), group.Name, metav1.GetOptions{})).GetGeneration()
+	_, err := resource.Patch(c.t.Context(), group.Name, types.MergePatchType, fmt.Appendf(nil, `{"status":{"observedGeneration":%d}}`, generation), metav1.PatchOptions{}, "status")
+	must(c.t, err)
 }
 
 // variable matches clusterctl's innermost ${NAME}, with its default or its prefix to cut.

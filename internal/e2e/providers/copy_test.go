@@ -162,6 +162,11 @@ spec:
 	if ami() != "ami-1" {
 		t.Errorf("the request has set %s", ami())
 	}
+	c.write(fleet.Plan{Steps: plan.Steps[:2]})
+	c.settle(plan.Steps[1].Object)
+	if seen := testkit.Must(c.driver.Observe(t.Context(), c.target, step)); seen.Verdict != fleet.NotStarted {
+		t.Errorf("once the control plane is done, the step is %+v", seen)
+	}
 	c.write(plan)
 	if seen := testkit.Must(c.driver.Observe(t.Context(), c.target, step)); ami() != "ami-2" || seen.Verdict != fleet.Done {
 		t.Errorf("the pool has %s, and its step is %+v", ami(), seen)
