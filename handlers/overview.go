@@ -21,7 +21,8 @@ func (p *Pages) overview(c echo.Context, problem error) error {
 	versions, err3 := p.Read(ctx).Versions(ctx)
 	recent, err4 := p.Read(ctx).LatestSteps(ctx, 6)
 	warnings, err5 := p.Read(ctx).Warnings(ctx, fleet.Query{State: fleet.WarningsActive, Sort: "-since", Limit: 6}, p.Now())
-	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
+	onAnywhere, err6 := p.Read(ctx).VersionsOnAnywhere(ctx)
+	if err := cmp.Or(err1, err2, err3, err4, err5, err6); err != nil {
 		return err
 	}
 	surcharges, err1 := p.Surcharges(ctx)
@@ -34,7 +35,7 @@ func (p *Pages) overview(c echo.Context, problem error) error {
 		return err
 	}
 	return render(c, v, v.Overview(views.Overview{
-		Active: active, Rollouts: rollouts, Unreachable: unreachable, Missing: missing, Versions: versions, OnEKS: onEKS,
+		Active: active, Rollouts: rollouts, Unreachable: unreachable, Missing: missing, Versions: versions, OnEKS: onEKS, OnAnywhere: onAnywhere,
 		Recent: recent, Warnings: warnings, Surcharges: surcharges, Unfinished: unfinished, MoreUnfinished: more,
 	}), problem)
 }

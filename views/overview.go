@@ -17,6 +17,7 @@ type Overview struct {
 	Warnings    fleet.List[fleet.Warning] // the newest that are not snoozed
 	Recent      []fleet.Event
 	OnEKS       map[string]fleet.List[fleet.Cluster] // by version: how many are on EKS, and the first of them
+	OnAnywhere  map[string]int                       // by version: how many EKS Anywhere owns
 	Surcharges  fleet.Surcharges
 
 	Unfinished     []Unfinished
@@ -60,15 +61,19 @@ type release struct {
 	clusters int
 }
 
-// Amazon's builds have calendars of their own. Slipway knows only that of EKS.
+// Amazon's builds have calendars of their own. Slipway knows only those of EKS and EKS Anywhere.
 const (
-	eksCalendar    = "EKS"
-	distroCalendar = "EKS-D"
+	eksCalendar      = "EKS"
+	anywhereCalendar = "EKS Anywhere"
+	distroCalendar   = "EKS-D"
 )
 
 func (r release) href() string {
-	if r.calendar == eksCalendar {
+	switch r.calendar {
+	case eksCalendar:
 		return "/clusters?kind=eks&q=" + r.series + "."
+	case anywhereCalendar:
+		return "/clusters?kind=" + string(fleet.EKSAnywhere) + "&q=" + r.series + "."
 	}
 	return "/clusters?q=" + r.series + "."
 }
@@ -99,7 +104,9 @@ func (v Visit) releases(o Overview) (all []release, most int) {
 			c.EKS.Support.Declined = false // that is one cluster's choice, and the row is of them all
 			add(release{series: r.series, calendar: eksCalendar, support: v.supportOf(c)}, min(hosted.Total, count.Clusters))
 		}
-		add(r, count.Clusters-hosted.Total)
+		anywhere := min(o.OnAnywhere[count.Version], count.Clusters)
+		add(release{series: r.series, calendar: anywhereCalendar, support: v.Lifecycle.AnywhereSupport(count.Version, v.Now)}, anywhere)
+		add(r, count.Clusters-hosted.Total-anywhere)
 	}
 	return all, most
 }

@@ -1,0 +1,23 @@
+package web
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+func TestAnEKSAnywhereClusterShowsItsOwnEndOfSupport(t *testing.T) {
+	t.Parallel()
+	in := func(days int) time.Time { return time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, days) }
+	s := startWith(t, setting{lifecycle: fleet.Lifecycle{
+		Releases: []fleet.Release{{Series: "v1.33", End: in(-90)}},
+		Anywhere: []fleet.Release{{Series: "v1.33", End: in(-30), ExtendedEnd: in(335)}},
+	}})
+	path, extended := "/clusters/"+s.workload(anywhere).id, "extended to "+in(335).Format(time.DateOnly)
+	viewer := s.browser(fleet.Viewer)
+	viewer.get(path).want(http.StatusOK, "Support "+extended, "needs a license")
+	viewer.get("/").want(http.StatusOK, "v1.33 EKS Anywhere 1 "+extended).wantNot("EKS-D")
+	s.program(fleet.Viewer).call("GET "+path, nil).wantJSON(fields{"support.state": "extended"})
+}
