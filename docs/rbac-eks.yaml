@@ -32,6 +32,9 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments]
     verbs: [list]
+  - apiGroups: [postgresql.cnpg.io]
+    resources: [clusters]
+    verbs: [list]
   - nonResourceURLs: [/metrics]
     verbs: [get]
   # The successors of the APIs that v1.32 and later remove.
