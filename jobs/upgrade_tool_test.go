@@ -56,7 +56,7 @@ func (v voyage) release() {
 		if step.Copies() {
 			continue
 		}
-		if len(step.Changes) > 0 {
+		if step.Git != "" {
 			v.awaitAsk(first)
 			for _, each := range plan.Steps[first : i+1] {
 				v.sync(renamed(plan, each))
@@ -88,6 +88,20 @@ func TestAChartThatNamesItsOwnTemplatesGoesUp(t *testing.T) {
 			})
 		}
 	})
+}
+
+func TestAStuckControlPlaneIsMendedThroughTheConfigsTool(t *testing.T) {
+	stuck := newWorld(t, resyncs, managedBy(fleet.Helm)).request("v1beta2", prod(pinsImage), withImage(badImage))
+	stuck.cluster.BreakImage("bad")
+	stuck.decide(fleet.Approve)
+	stuck.syncWhenAsked(0, 2)
+	stuck.awaitStatus("has no Node")
+
+	v := stuck.ask(fleet.Request{Images: fleet.Images{Default: goodImage}, Supersedes: stuck.id})
+	v.decide(fleet.Approve)
+	v.release()
+	v.awaitState(fleet.Succeeded)
+	requireEqual(t, "the writes", v.writes(), []string{"patch machines"})
 }
 
 // resyncs has the runner find what no watch covers, such as a template under a name that it does not know.

@@ -1,6 +1,15 @@
 package views
 
-import "slipway/internal/fleet"
+import (
+	"slices"
+
+	"slipway/internal/fleet"
+)
+
+// writesBesideTool reports whether Slipway makes a change of the plan itself, to an object that is in no manifest.
+func writesBesideTool(p fleet.Plan) bool {
+	return slices.ContainsFunc(p.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 && s.Git == "" })
+}
 
 // awaitsCommit reports whether the upgrade stands still until a person makes the current step's change.
 func awaitsCommit(u *fleet.Upgrade) bool {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -46,4 +47,22 @@ func TestTheAskForATemplateShowsWhatAChartChangesWithIt(t *testing.T) {
 	viewer := s.browser(fleet.Viewer)
 	viewer.watch("/upgrades/" + id).until(`id="commit"`)
 	viewer.get("/upgrades/"+id).part("commit").want(http.StatusOK, "id: ami-new", "If a chart names your templates", "Roll the control plane", "version: v1.34.1")
+}
+
+func TestAnEKSClusterThatTheConfigGivesToAToolSaysSoAndRefusesARequest(t *testing.T) {
+	t.Parallel()
+	s := startWith(t, managedBy("Terraform"))
+	h := s.hosted(mixed("shop"))
+	s.browser(fleet.Operator).get("/clusters/"+h.id).want(http.StatusOK, "upgrade it with Terraform").wantNot("Request the upgrade")
+	s.program(fleet.Operator).call("POST /clusters/"+h.id+"/upgrades", object{"version": "1.34"}).want(http.StatusConflict, "upgrade it with Terraform")
+}
+
+func TestAPlanUnderAToolOwnsUpToItsMarks(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	u := s.upgrade(s.requested(s.workload(flux)))
+	s.decide(u.ID, fleet.Cancel)
+	u.ID, u.Plan.Steps[0].Git = fleet.NewID(), ""
+	s.update(func(tx db.Tx) error { return tx.AddUpgrade(t.Context(), &u) })
+	s.browser(fleet.Viewer).get("/upgrades/"+u.ID).want(http.StatusOK, "Slipway only marks the Machines").wantNot("writes nothing")
 }

@@ -60,16 +60,15 @@ func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err erro
 	if _, tag := p.etcd.image(); strings.Contains(tag, "-") && p.Request.EtcdVersion != "" && !strings.Contains(p.Request.EtcdVersion, "-") {
 		p.Warn("%s is at %s, and %s has no such suffix: make sure that your registry has this tag", p.etcd.ref(), fleet.Quote(tag), p.Request.EtcdVersion)
 	}
-	// A chart makes a template and refers to it in one go, which must find the control plane paused.
-	before, after := template, (*fleet.Step)(nil)
-	if p.git() != "" {
-		before, after = after, before
+	if p.git() == "" {
+		p.addCopy(fleet.PhaseEtcd, template)
 	}
-	p.addCopy(fleet.PhaseEtcd, before)
 	if len(pause.Changes) > 0 {
 		p.add(fleet.PhaseEtcd, "Pause the control plane", pause)
 	}
-	p.addCopy(fleet.PhaseEtcd, after)
+	if p.git() != "" { // a chart makes a template and refers to it in one go, which must find the control plane paused
+		p.addCopy(fleet.PhaseEtcd, template)
+	}
 	p.add(fleet.PhaseEtcd, "Roll etcd", roll)
 	return unpause, nil
 }
