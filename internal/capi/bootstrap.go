@@ -134,7 +134,7 @@ var builtinVersion = regexp.MustCompile(`builtin\.\w+\.(?:topology\.)?version`)
 // A class that cannot be read is taken to have none.
 func (m management) classUsesVersion(ctx context.Context, c cluster) (bool, error) {
 	t, q := c.Spec.Topology, m.all("clusterclasses")
-	q.Namespace, q.Name = cmp.Or(t.ClassRef.Namespace, c.Meta.Namespace), cmp.Or(t.ClassRef.Name, t.Class)
+	q.Namespace, q.Name = cmp.Or(t.ClassRef.Namespace, t.ClassNamespace, c.Meta.Namespace), cmp.Or(t.ClassRef.Name, t.Class)
 	if _, err := m.client.ResourceOf(ctx, q.Resource.Group, "ClusterClass", q.Resource.Version); err != nil {
 		_, err = preflight.Gap(err)
 		return false, err
