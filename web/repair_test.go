@@ -140,7 +140,9 @@ func TestACancelledRollNeedsAPersonAndNeverLooksStable(t *testing.T) {
 	}
 	operator.get("/").wantNot("Mend the roll")
 	for _, path := range []string{"/clusters/" + w.id, "/clusters?q=prod", "/search?q=prod"} {
-		operator.get(path).want(http.StatusOK, "Unfinished roll").wantNot("Stable")
+		if page := operator.get(path).want(http.StatusOK, "Unfinished roll"); strings.Contains(page.body, `data-state="stable"`) {
+			t.Errorf("%s shows it as stable", path)
+		}
 	}
 }
 
