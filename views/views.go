@@ -26,6 +26,8 @@ type Visit struct {
 	Simulated bool
 	Lifecycle fleet.Lifecycle
 	Stop      fleet.Stop // read only for the pages that show it
+
+	prefilled bool // Typed is what Slipway suggests, and no form was sent
 }
 
 // Page is content, and what the layout needs to know of it.
@@ -73,7 +75,9 @@ func (v Visit) mayAcrossFleet(role fleet.Role) bool { return v.User.Reach(role).
 func (v Visit) param(name string) string { return v.URL.Query().Get(name) }
 
 // sent reports whether the page answers the form with this action, on a page that has several.
-func (v Visit) sent(action string) bool { return v.URL.Path == action && len(v.Typed) > 0 }
+func (v Visit) sent(action string) bool {
+	return v.URL.Path == action && len(v.Typed) > 0 && !v.prefilled
+}
 
 // with returns the query of the present address with one parameter changed. Any other change goes back to the first page.
 func (v Visit) with(name, value string) string {
