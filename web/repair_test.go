@@ -132,7 +132,8 @@ func TestACancelledRollNeedsAPersonAndNeverLooksStable(t *testing.T) {
 		submit("/cancel", nil).follow().want(http.StatusOK, "Mend the roll")
 
 	front := operator.awaitPage("/", "Mend the roll").wantInOrder("Needs a person", "prod", "Unfinished roll", "prod-general", "Mend the roll", "Under way").wantInert()
-	front.click("Mend the roll").wantKept("/request", fields{"version": "v1.34.1", "supersedes": "", "workerImage.prod-gpu": otherImage})
+	front.click("Mend the roll").wantKept("/request", fields{"version": "v1.34.1", "supersedes": "", "workerImage.prod-gpu": otherImage}).
+		submit("/request", nil).want(http.StatusConflict, "prod-general is already rolling", "another image")
 	s.browser(fleet.Viewer).get("/").wantInOrder("Needs a person", "prod-general", "Open the cluster")
 
 	for _, warning := range testkit.Must(s.DB.Cluster(t.Context(), w.id)).Warnings {
@@ -160,6 +161,15 @@ func TestRejectedWorkersAreNamedBeforehandAndFinishedWithOneButton(t *testing.T)
 	rest := operator.get("/upgrades/"+id).click("Finish the upgrade").submit("/request", nil).created()
 	s.decide(rest, fleet.Approve)
 	s.awaitState(rest, fleet.Succeeded)
+}
+
+func TestAStuckRollIsNeverSaidToHaveNothingToChange(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w := s.workload(pinned)
+	id := s.stuck(w, object{"image": goodImage, "workerImages": object{"gpu": badImage}})
+	s.browser(fleet.Operator).awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").submit("/request", nil).
+		want(http.StatusConflict, "prod-gpu is already rolling", "another image")
 }
 
 func TestAStuckClusterOfARolloutIsSkippedThereFirst(t *testing.T) {

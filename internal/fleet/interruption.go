@@ -42,7 +42,9 @@ func (u *Upgrade) inFlight() string {
 	case !u.UnobservedSince.IsZero():
 		return "Slipway cannot see whether " + roll + " goes on"
 	case p.stuck():
-		return roll + " is stuck, and stays so until its cause is fixed or it is mended"
+		return roll + " is stuck and will not end by itself"
+	case slices.ContainsFunc(p.Diagnoses, func(d Diagnosis) bool { return d.Cause == CauseNoNode }): // a bad image looks like a slow boot at first
+		return roll + " goes on only if its new machines join"
 	case step.Phase == PhaseEtcd && step.Awaits != Ref{}:
 		return step.Object.String() + " has the change, so etcd and then the control plane still roll"
 	}

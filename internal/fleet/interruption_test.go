@@ -59,18 +59,19 @@ func TestNothingIsSaidToRunToItsEndUnlessItRuns(t *testing.T) {
 		upgrade func() *fleet.Upgrade
 		want    string
 	}{
-		"a copy of a template": {first(fleet.Step{CopyOf: fleet.Ref{Name: "old"}, Changes: []fleet.Change{{Field: "spec.image", New: "new"}}}), "stay done"},
-		"a pause":              {first(pausingPlan().Steps[0]), "stay done"},
-		"the removal of pins":  {first(fleet.Step{Owned: true, Changes: []fleet.Change{{Field: "spec.pin", Old: "1.33"}}}), "stay done"},
-		"a sure fault":         {diagnosed(fleet.Diagnosis{Alarm: true}), "prod-cp is stuck"},
-		"a paused group":       {diagnosed(fleet.Diagnosis{Cause: fleet.CausePaused}), "prod-cp is stuck"},
-		"a wait on health":     {after(func(u *fleet.Upgrade) { u.Advance(0, fleet.Unhealthy("prod-cp", unready("a")), noon) }), "stay done"},
-		"a stall":              {after(func(u *fleet.Upgrade) { u.Watchdog(time.Minute, noon.Add(time.Hour)) }), "prod-cp is stuck"},
-		"an outage":            {after(func(u *fleet.Upgrade) { u.Unobserved(fleet.Errorf(fleet.Unavailable, "down"), noon) }), "cannot see whether"},
-		"an undone write":      {after(func(u *fleet.Upgrade) { see(u, fleet.NotStarted, noon) }), "stays unfinished"},
-		"another's change":     {after(func(u *fleet.Upgrade) { see(u, fleet.Drifted, noon) }), "stays unfinished"},
-		"a refused write":      {answered(fleet.Errorf(fleet.Refused, "no")), "nothing was written"},
-		"an unanswered write":  {answered(fleet.Errorf(fleet.Unavailable, "down")), "may or may not have been made"},
+		"a copy of a template":   {first(fleet.Step{CopyOf: fleet.Ref{Name: "old"}, Changes: []fleet.Change{{Field: "spec.image", New: "new"}}}), "stay done"},
+		"a pause":                {first(pausingPlan().Steps[0]), "stay done"},
+		"the removal of pins":    {first(fleet.Step{Owned: true, Changes: []fleet.Change{{Field: "spec.pin", Old: "1.33"}}}), "stay done"},
+		"a sure fault":           {diagnosed(fleet.Diagnosis{Alarm: true}), "prod-cp is stuck"},
+		"a machine with no Node": {diagnosed(fleet.Diagnosis{Cause: fleet.CauseNoNode}), "only if its new machines join"},
+		"a paused group":         {diagnosed(fleet.Diagnosis{Cause: fleet.CausePaused}), "prod-cp is stuck"},
+		"a wait on health":       {after(func(u *fleet.Upgrade) { u.Advance(0, fleet.Unhealthy("prod-cp", unready("a")), noon) }), "stay done"},
+		"a stall":                {after(func(u *fleet.Upgrade) { u.Watchdog(time.Minute, noon.Add(time.Hour)) }), "prod-cp is stuck"},
+		"an outage":              {after(func(u *fleet.Upgrade) { u.Unobserved(fleet.Errorf(fleet.Unavailable, "down"), noon) }), "cannot see whether"},
+		"an undone write":        {after(func(u *fleet.Upgrade) { see(u, fleet.NotStarted, noon) }), "stays unfinished"},
+		"another's change":       {after(func(u *fleet.Upgrade) { see(u, fleet.Drifted, noon) }), "stays unfinished"},
+		"a refused write":        {answered(fleet.Errorf(fleet.Refused, "no")), "nothing was written"},
+		"an unanswered write":    {answered(fleet.Errorf(fleet.Unavailable, "down")), "may or may not have been made"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := c.upgrade()
