@@ -405,7 +405,7 @@ func aftermath(u *fleet.Upgrade, opening string) templ.Component {
 			}
 		}
 		if left := u.Leftovers(); len(left) > 0 {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 30, "<div><strong>Left in place, until you or a new upgrade remove it</strong>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 30, "<div><strong>Stays in place, until you or a new upgrade remove it</strong>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -18,7 +18,8 @@ func TestAnEKSAnywhereUpgradeShowsEtcdAndWhatItLeavesInPlace(t *testing.T) {
 	s.decide(id, fleet.Approve)
 	page := "/upgrades/" + id
 	operator.watch(page).until(`data-state="joining"`)
-	operator.get(page).wantInert().wantNot("Left in place").part("steps").want(http.StatusOK, "Joining prod-etcd-")
+	operator.get(page).wantInert().wantNot("Left in place").
+		wantInOrder("If you cancel now", "Left behind", "prod-general", "Stays in place", "kubernetesVersion", "Cancel the upgrade").part("steps").want(http.StatusOK, "Joining prod-etcd-")
 	s.awaitSource(w, "the roll to be seen", func(s fleet.Source) bool { return s.Rolling != "" })
 	operator.get("/clusters/" + w.id).wantNot("A roll is unfinished")
 
