@@ -140,7 +140,7 @@ func TestAFailureMessageStopsTheRunAtOnceAndBlocksARequest(t *testing.T) {
 	v.cluster.FailEKSAnywhere(failure)
 	v.cluster.Freeze(false)
 	requireWords(t, v.awaitState(fleet.NeedsAttention).Status, failure)
-	v.awaitSource("the failure", func(s fleet.Source) bool { return strings.Contains(s.Refusal, failure) })
+	v.awaitSource("the failure", func(s fleet.Source) bool { return strings.Contains(s.Rolling, failure) })
 
 	v.decide(fleet.Cancel)
 	_, err := v.try(newVSphereImage)

@@ -160,3 +160,37 @@ func TestARequestThatIsRefusedSupersedesNothing(t *testing.T) {
 	requireError(t, err, fleet.Conflict, "already rolling")
 	requireEqual(t, "the states", []fleet.UpgradeState{v.upgrade().State, other.upgrade().State}, []fleet.UpgradeState{fleet.Running, fleet.AwaitingApproval})
 }
+
+// The webhook lets in an image that vCenter lacks, and the controller then fails without touching Cluster API's objects.
+func TestAnImageThatEKSAnywhereFailsOnIsMended(t *testing.T) {
+	t.Parallel()
+	const good, missing = "ubuntu-1-34", "ubuntu-missing"
+	for name, c := range map[string]struct {
+		spec   sandbox.ClusterSpec
+		images fleet.Images
+		group  string
+	}{
+		"of the control plane": {prod(onVSphere), fleet.Images{Default: good, ControlPlane: missing}, "KubeadmControlPlane prod"},
+		"of etcd":              {prod(onVSphere, managedEtcd), fleet.Images{Default: good, Etcd: missing}, "KubeadmControlPlane prod"},
+		"of workers":           {prod(onVSphere, managedEtcd), fleet.Images{Default: good, Workers: map[string]string{"a": missing}}, "MachineDeployment prod-a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			stuck := newWorld(t).request("v1beta2", c.spec, fleet.Request{Images: c.images})
+			stuck.decide(fleet.Approve)
+			u := stuck.awaitState(fleet.NeedsAttention)
+			var repair fleet.Repair
+			stuck.await("the way out", func() (offered bool) {
+				repair, offered = u.Repair(stuck.named("prod"), stuck.upgrades.Now())
+				return offered && repair.Groups[0].Rejected != ""
+			})
+			requireEqual(t, "the way out", []string{repair.Version, repair.Groups[0].String(), stuck.named("prod").WhyNotUpgradable()}, []string{"v1.34", c.group, ""})
+
+			_, err := stuck.try(fleet.Request{Images: c.images, Supersedes: stuck.id})
+			requireError(t, err, fleet.Conflict, missing)
+			v := stuck.ask(fleet.Request{Images: fleet.Images{Default: good}, Supersedes: stuck.id})
+			v.decide(fleet.Approve)
+			v.await("the upgrade to succeed", func() bool { return v.upgrade().State == fleet.Succeeded }) // the failure outlasts the write for a moment
+			v.awaitUnfinished()
+		})
+	}
+}

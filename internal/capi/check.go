@@ -1,7 +1,6 @@
 package capi
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -12,8 +11,11 @@ import (
 // check refuses a request that the cluster is in no state for. It returns the groups in the order that they roll.
 func (p *Planner) check(now time.Time) ([]group, error) {
 	groups := p.groups()
-	if why := cmp.Or(p.refusal(), p.standing().Failure); why != "" {
+	if why := p.refusal(); why != "" {
 		return nil, fleet.Errorf(fleet.Conflict, "Slipway cannot upgrade this cluster: %s", why)
+	}
+	if s := p.standing(); s.Failure != "" && s.Behind == "" { // no change of its spec is to blame
+		return nil, fleet.Errorf(fleet.Conflict, "Slipway cannot upgrade this cluster: %s", s.Failure)
 	}
 	_, hasClass := p.owner.(topology)
 	switch {

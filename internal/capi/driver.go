@@ -89,6 +89,7 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 		return fleet.Observation{}, err
 	}
 
+	o.excused = step.Mends && (step.Copies() || len(step.Changes) == 0 || locateStep(object, step).pending)
 	var seen fleet.Observation
 	switch {
 	case step.Copies() && len(step.Switches) > 0:

@@ -50,6 +50,9 @@ type Edits struct {
 	// Lists are the names of its groups. One that is added before the Holds are written would have none.
 	Lists []fleet.Field
 
+	// Reimages is set if a group that has been given the version already gets another image.
+	Reimages bool
+
 	// These three are written with the version, in one patch.
 	Etcd         *Edit // nil unless the owner rolls etcd itself
 	ControlPlane Edit
@@ -78,7 +81,11 @@ func (o objects) standing() Standing {
 	if o.owner == nil {
 		return Standing{}
 	}
-	return o.owner.Standing()
+	s := o.owner.Standing()
+	if o.excused {
+		s.Failure, s.Behind = "", ""
+	}
+	return s
 }
 
 // throughOwner plans an upgrade whose writes go to the owner.
@@ -87,6 +94,7 @@ func (p *Planner) throughOwner(groups []group) error {
 	if err != nil {
 		return err
 	}
+	p.excused = e.Reimages && p.standing().Failure != ""
 	p.settled = fleet.Step{Object: e.Object, Requires: []fleet.Field{{Path: e.Version.Field, Value: e.Version.New}}}
 	start := fleet.Step{Object: e.Object, Requires: e.Lists, Changes: slices.Concat(e.ControlPlane.Changes, e.Holds)}
 	if e.Version.Old == e.Version.New {

@@ -23,7 +23,7 @@ func (p *Planner) refuseNextMinor(groups []group, now time.Time) error {
 	if why := p.etcdRolling(); why != "" {
 		return fleet.Errorf(fleet.Conflict, "etcd is already rolling: %s; ask again once it has settled", why)
 	}
-	if why := p.underWay(groups, now); why != "" && !fleet.SameMinor(groups[0].spec.Version, p.Request.Version.String()) {
+	if why := p.underWay(groups, now); why != "" && p.standing().Failure == "" && !fleet.SameMinor(groups[0].spec.Version, p.Request.Version.String()) {
 		return alreadyRolling(why)
 	}
 	return nil
@@ -31,6 +31,9 @@ func (p *Planner) refuseNextMinor(groups []group, now time.Time) error {
 
 // supersede has the plan take over each roll that is under way. It refuses if the plan would leave one as it is, and only wait for it.
 func (p *Planner) supersede(groups []group, now time.Time) error {
+	if failure := p.standing().Failure; failure != "" {
+		return fleet.Errorf(fleet.Conflict, "%s. If an image is to blame, ask for its own version with another image for that group", failure)
+	}
 	controlPlaneMoves := !fleet.Reaches(groups[0].spec.Version, p.target())
 	for _, g := range groups {
 		i := slices.IndexFunc(p.steps, func(s fleet.Step) bool { return s.Phase != fleet.PhaseEtcd && s.Subject() == g.ref })
@@ -58,6 +61,11 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 	}
 	if why := p.standing().Behind; why != "" && len(p.superseded) == 0 {
 		return alreadyRolling("a change is under way: " + why)
+	}
+	for i := 0; p.excused && i < len(p.steps); i++ {
+		if p.steps[i].Mends = true; len(p.steps[i].Changes) > 0 && !p.steps[i].Copies() {
+			break
+		}
 	}
 	return nil
 }

@@ -49,6 +49,8 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 	}
 	e.ControlPlane.Changes = append(e.ControlPlane.Changes, o.config(controlPlaneField, o.Spec.ControlPlane).Drops(p.Lifecycle, p.Request.Version)...)
 
+	e.Reimages = from == to && (e.ControlPlane.Reimages || e.Etcd != nil && e.Etcd.Reimages)
+
 	var names, pinned []string
 	marked := o.Meta.Annotations[pinsAnnotation]
 	for _, g := range o.Spec.Workers {
@@ -68,6 +70,7 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 		if at != to {
 			release.Changes = append([]fleet.Change{{Field: pin, Old: at, New: to}}, release.Changes...)
 		}
+		e.Reimages = e.Reimages || at == to && release.Reimages
 		pins := at != to && g.Pin == ""
 		if pins {
 			e.Holds = append(e.Holds, fleet.Change{Field: pin, New: from})

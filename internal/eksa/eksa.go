@@ -102,6 +102,10 @@ func (a amender) describe(s *fleet.Source, found []cluster) {
 	}
 	standing := found[0].Standing()
 	s.Git, s.Rolling = standing.Git, cmp.Or(s.Rolling, standing.Behind)
+	if standing.Failure != "" && standing.Behind != "" { // a request may mend that
+		found[0].describeRejection(s, standing.Failure)
+		standing.Failure = ""
+	}
 	s.Refusal = cmp.Or(standing.Failure, standing.Paused, s.Refusal)
 	takesImage := a.imageFields.Settable(capi.EKSAnywhereClusters.Group, found[0].Spec.ControlPlane.Machines.Kind)
 	for i := range s.Groups {

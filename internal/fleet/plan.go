@@ -86,6 +86,8 @@ type Step struct {
 	Pools []string `json:"pools,omitempty"`
 	// Supersedes names the groups that were rolling when the plan was made. The plan takes their rolls over, and waits for none.
 	Supersedes []string `json:"supersedes,omitempty"`
+	// Mends is set on each step up to the write that replaces what the cluster's owner has failed on. Until then, that failure holds nothing.
+	Mends bool `json:"mends,omitempty"`
 	// NoWait is set if the step is done once its change has reached the group. A later step waits for the roll.
 	NoWait bool `json:"noWait,omitempty"`
 

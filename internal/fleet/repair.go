@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,7 +41,7 @@ func (c Cluster) Repair(now time.Time) (Repair, bool) {
 }
 
 func (c Cluster) repair(now time.Time) Repair {
-	r := Repair{Version: c.controlPlaneVersion(), Groups: c.unfinished(nil, now)}
+	r := Repair{Version: c.target(), Groups: c.unfinished(nil, now)}
 	if v, err := ParseVersion(r.Version); err == nil && c.Kind == EKSAnywhere {
 		r.Version = v.Series()
 	}
@@ -59,7 +60,7 @@ func (u *Upgrade) Repair(c Cluster, now time.Time) (Repair, bool) {
 	r := c.repair(now)
 	alarmed := slices.ContainsFunc(u.Progress[u.Current()].Diagnoses, func(d Diagnosis) bool { return d.Alarm })
 	switch {
-	case !u.Begun(), len(r.Groups) == 0, !Reaches(c.controlPlaneVersion(), u.Plan.To):
+	case !u.Begun(), len(r.Groups) == 0, !Reaches(c.target(), u.Plan.To):
 		return Repair{}, false
 	case u.State.Final() && (u.State == Succeeded || c.UpgradeID != ""):
 		return Repair{}, false
@@ -117,6 +118,9 @@ func (p Plan) ownTemplateOf(g Group) string {
 // TheControlPlane names the control plane in a plan whose owner gives it no name.
 const TheControlPlane = "the control plane"
 
+// target returns the version that the cluster is on its way to.
+func (c Cluster) target() string { return cmp.Or(c.Source.Target, c.controlPlaneVersion()) }
+
 func (c Cluster) controlPlaneVersion() string {
 	if i := slices.IndexFunc(c.Source.Groups, func(g Group) bool { return g.ControlPlane }); i >= 0 {
 		return c.Source.Groups[i].Version
@@ -137,6 +141,8 @@ func (c Cluster) unfinished(nodes []Node, now time.Time) (groups []UnfinishedGro
 			groups = append(groups, UnfinishedGroup{g, g.String() + " " + fmt.Sprintf(format, args...), stuck})
 		}
 		switch {
+		case g.Rejected != "":
+			add(true, "waits for a change that has failed. %s", g.Rejected)
 		case c.behind(g.Version, target):
 			add(false, "is at %s, behind the control plane's %s", g.Version, target)
 		case g.Unfinished != "":

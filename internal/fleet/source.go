@@ -17,6 +17,7 @@ type Source struct {
 	Git      Tool   `json:"git,omitempty"`   // the tool whose marks it has, if any. Cluster.Tool has the last word
 	Etcd     Etcd   `json:"etcd,omitzero"`
 	Rolling  string `json:"rolling,omitempty"`  // what is under way, whoever began it
+	Target   string `json:"target,omitempty"`   // the version of an owner that has failed to pass it on
 	OwnPause bool   `json:"ownPause,omitempty"` // its control plane has a pause that Slipway set
 
 	Paused      bool      `json:"paused,omitempty"` // its Cluster is, as all through a move
@@ -40,6 +41,7 @@ type Group struct {
 	Machines []Machine `json:"machines,omitempty"` // only while it rolls
 
 	Unfinished   string    `json:"unfinished,omitempty"`  // what is left of a roll, or shows that it went wrong
+	Rejected     string    `json:"rejected,omitempty"`    // why its owner will not pass a change on to it
 	JoiningSince time.Time `json:"joiningSince,omitzero"` // when its oldest machine without a Node was made
 	OtherPatch   string    `json:"otherPatch,omitempty"`  // which machines run another patch than its spec
 	Nodes        []string  `json:"nodes,omitempty"`       // of a MachinePool, which is judged by them
