@@ -55,9 +55,9 @@ type Cluster struct {
 	EKS     *EKS    `json:"eks,omitempty" doc:"Only for the kind eks."`
 }
 
-// Support is how long upstream, or EKS, supports a cluster's version.
+// Support is how long upstream, EKS or EKS Anywhere supports a cluster's version.
 type Support struct {
-	State  string    `json:"state" doc:"supported, ending (within 90 days), extended (on EKS, and charged for), ended or unknown."`
+	State  string    `json:"state" doc:"supported, ending (within 90 days), extended (on EKS or EKS Anywhere, and charged for), ended or unknown."`
 	EndsAt time.Time `json:"endsAt,omitzero"`
 }
 
