@@ -85,6 +85,21 @@ func TestAFlagThatIsAddedAfterThePlanHoldsTheFirstWriteUntilItIsGone(t *testing.
 	v.awaitState(fleet.Succeeded)
 }
 
+func TestAControlPlaneThatIsStuckOnTheFlagIsMendedByDroppingIt(t *testing.T) {
+	v := newWorld(t, knowsReleases).discover("v1beta2", prod(at132))
+	v.giveAPIServer(extraArgs("v1beta2", "cloud-provider", "external"))
+	v.cluster.StopJoining(true)
+	v.management.Edit(kindControlPlane, "default", "prod-cp", `{"spec":{"version":"v1.33.5"}}`)
+	v.awaitSource("the roll", func(s fleet.Source) bool { return s.Rolling != "" })
+	v.await("the new machine", func() bool { return v.field(kindControlPlane, "prod-cp", "status.replicas") == "2" })
+	v = v.ask(to133)
+	v.requireNoBlocker()
+	v.decide(fleet.Approve)
+	v.awaitUpgrade("the drop", func(fleet.Upgrade) bool { return v.field(kindControlPlane, "prod-cp", apiServerArgs) == "" })
+	v.cluster.StopJoining(false)
+	v.awaitState(fleet.Succeeded)
+}
+
 func TestGitIsAskedToDropTheFlagWithTheVersion(t *testing.T) {
 	v := newWorld(t, knowsReleases).discover("v1beta2", prod(at132, inGit))
 	v.giveAPIServer(extraArgs("v1beta2", "cloud-provider", "external"))

@@ -128,6 +128,11 @@ func (p *Planner) dropFlags(controlPlane group) ([]fleet.Change, error) {
 	return config.Drops(p.Lifecycle, p.Request.Version), err
 }
 
+// dropsFlags reports whether the step has such a change. That alone mends a roll whose new machine the flag has stopped.
+func dropsFlags(step fleet.Step) bool {
+	return slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return strings.HasPrefix(c.Field, kubeadmField+".") })
+}
+
 var builtinVersion = regexp.MustCompile(`builtin\.\w+\.(?:topology\.)?version`)
 
 // classUsesVersion reports whether a patch of the cluster's class can write the version into a config, and so would write the new one.

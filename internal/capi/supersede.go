@@ -41,7 +41,7 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 			continue // the plan leaves it
 		}
 		step, why := p.steps[i], p.rollOf(g, now)
-		unchanged := fleet.Reaches(g.spec.Version, p.target()) && !g.retemplatedBy(step)
+		unchanged := fleet.Reaches(g.spec.Version, p.target()) && !g.retemplatedBy(step) && !dropsFlags(step)
 		wrongMinor, _ := g.otherKubelets()
 		switch {
 		case why == "" && len(wrongMinor) > 0 && unchanged:
@@ -49,7 +49,7 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 		case why == "":
 			continue
 		case unchanged,
-			g.isControlPlane() && !g.untried() && !g.retemplatedBy(step),
+			g.isControlPlane() && !g.untried() && !g.retemplatedBy(step) && !dropsFlags(step),
 			!g.isControlPlane() && controlPlaneMoves && !slices.Contains(p.superseded, groups[0].ref.String()):
 			return alreadyRolling(g.ref.String() + " is already rolling: " + why)
 		}
