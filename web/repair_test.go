@@ -107,8 +107,9 @@ func TestAStuckUpgradeIsMendedFromItsPage(t *testing.T) {
 
 	s.decide(mend, fleet.Approve)
 	s.awaitState(mend, fleet.Succeeded)
+	s.await("discovery to catch up", func() bool { return !strings.Contains(operator.get("/upgrades/"+id).body, `id="repair"`) })
 	operator.awaitPage("/", "Nothing right now")
-	operator.get("/upgrades/"+id).wantInOrder("joining, not seen to end", "superseded by the upgrade "+mend).wantNot("Mend the roll")
+	operator.get("/upgrades/"+id).wantInOrder("joining, not seen to end", "superseded by the upgrade "+mend)
 }
 
 func TestThePlanThatMendsAControlPlaneSaysWhatItMarks(t *testing.T) {
