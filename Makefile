@@ -37,7 +37,7 @@ build: ## Build ./slipway
 dist: ## Write an archive for this platform, and its checksum, to dist/
 	rm -rf "$(DIST)"/slipway_*
 	go build $(TRIM) -ldflags "-s -w -X main.version=$(VERSION)" -o "$(DIST)/$(RELEASE)/slipway" ./cmd/slipway
-	cp -R README.md CONTRIBUTING.md docs "$(DIST)/$(RELEASE)"
+	cp -R README.md CHANGELOG.md CONTRIBUTING.md docs "$(DIST)/$(RELEASE)"
 	cd "$(DIST)" && tar -czf $(RELEASE).tar.gz $(RELEASE) && rm -r $(RELEASE) && shasum -a 256 *.tar.gz > checksums.txt
 
 demo: build ## Start Slipway over a simulated fleet

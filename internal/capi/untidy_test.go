@@ -195,4 +195,10 @@ func TestNoPatchGoesBackOnceAMachineHasRunTheLaterOne(t *testing.T) {
 	if _, err := p.plan(noon); fleet.CodeOf(err) != fleet.Invalid {
 		t.Errorf("got %v, want a downgrade refused", err)
 	}
+
+	empty := settled(newVersion, "v1.34.2")
+	empty.machines = empty.machines[:2]
+	if err := checkHops(empty.groups(), newVersion); fleet.CodeOf(err) != fleet.Invalid {
+		t.Errorf("got %v, want a downgrade refused for a group with no machines too", err)
+	}
 }
