@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,11 +18,13 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"slipway/handlers/api"
+	"slipway/internal/sandbox"
 )
 
 func measureList(b *testing.B, m management) {
 	n := *smallSize
-	for _, resource := range []schema.GroupVersionResource{secrets, clusters, controlPlanes, machineDeployments} {
+	addKubeconfigs(b, m, n-1)
+	for _, resource := range []schema.GroupVersionResource{clusters, controlPlanes, machineDeployments} {
 		copyOriginal(b, m, resource, n-1)
 	}
 	s := m.serveAtRest(b)
@@ -50,15 +53,27 @@ func measureList(b *testing.B, m management) {
 	})
 }
 
+func copyName(i int) string { return fmt.Sprintf("copy-%03d", i) }
+
+// addKubeconfigs gives each copy a simulated API server, since Clusters that lead to one server are one cluster.
+func addKubeconfigs(b *testing.B, m management, copies int) {
+	simulation, err := sandbox.Start(time.Hour)
+	must(b, err)
+	b.Cleanup(simulation.Close)
+	for i := range copies {
+		var secret unstructured.Unstructured
+		must(b, secret.UnmarshalJSON(fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": %q}, "stringData": {"value": %q}}`,
+			copyName(i)+"-kubeconfig", simulation.AddStandalone(copyName(i), "v1.34.0", 2).Kubeconfig())))
+		create(b, m.objects(secrets), &secret)
+	}
+}
+
 // copyOriginal repeats what the real controllers wrote, status and all, under other names.
 // The copies are paused and have no infrastructure, so the controllers leave them alone. They have no Machines, which neither list shows.
 func copyOriginal(b *testing.B, m management, resource schema.GroupVersionResource, copies int) {
 	found, err := m.objects(resource).List(b.Context(), metav1.ListOptions{})
 	must(b, err)
 	for _, object := range found.Items {
-		if resource == secrets && object.GetName() != original+"-kubeconfig" {
-			continue
-		}
 		if object.SetResourceVersion(""); resource == clusters {
 			must(b, unstructured.SetNestedField(object.Object, true, "spec", "paused"))
 			unstructured.RemoveNestedField(object.Object, "status", "initialization")
@@ -67,7 +82,7 @@ func copyOriginal(b *testing.B, m management, resource schema.GroupVersionResour
 		must(b, err)
 		for i := range copies {
 			var twin unstructured.Unstructured
-			must(b, twin.UnmarshalJSON(bytes.ReplaceAll(text, []byte(original), fmt.Appendf(nil, "copy-%03d", i))))
+			must(b, twin.UnmarshalJSON(bytes.ReplaceAll(text, []byte(original), []byte(copyName(i)))))
 			create(b, m.objects(resource), &twin)
 		}
 	}
