@@ -21,9 +21,9 @@ import (
 func (s *Clusters) follow(ctx context.Context, management fleet.Cluster, seen inspection, lastSeen time.Time) error {
 	if management.Problem != "" || management.Report.ClusterAPI == "" {
 		s.followers.stop(management.ID)
-		why := management.Name + " is unreachable"
+		why := "the management cluster " + management.Name + " is unreachable"
 		if management.Problem == "" {
-			why = management.Name + " no longer serves Cluster API"
+			why = "the management cluster " + management.Name + " no longer serves Cluster API"
 		}
 		if described, err := s.DB.DescribedIn(ctx, management.ID); err != nil || len(described) == 0 && management.Discovery.Watch.IsZero() {
 			return err

@@ -136,6 +136,17 @@ func TestAMovedClusterKeepsItsEntryAndUpgradesInItsNewHome(t *testing.T) {
 	c.requireWrites(nil)
 }
 
+func TestASecretThatAMoveHasTakenIsNoOutageForAWhile(t *testing.T) {
+	v := newWorld(t).discover("v1beta2", prod())
+	pause(v.management, true)
+	v.awaitSource("the pause", func(s fleet.Source) bool { return s.Paused })
+	v.management.Delete("Secret", "default", "prod-kubeconfig")
+	id := v.named("prod").ID
+	requireEqual(t, "the state at first", v.checked(id).State, fleet.Stable)
+	v.skew.Store(int64(moveGrace))
+	requireEqual(t, "the state later", v.checked(id).State, fleet.Unreachable)
+}
+
 func TestAClusterWhoseObjectVanishedIsMissingUntilItIsFoundAgain(t *testing.T) {
 	t.Parallel()
 	for name, restore := range map[string]func(tenant, sandbox.Backup) (home string){
