@@ -356,7 +356,7 @@ func TestAWriteThatLandsAfterItsReleaseIsSweptAway(t *testing.T) {
 	requireEqual(t, "the tags", v.AllTags(), before)
 }
 
-func TestADiscoveredClusterThatGoesReleasesItsVPC(t *testing.T) {
+func TestADiscoveredClusterReleasesItsVPCOnlyWithItsOwnRemoval(t *testing.T) {
 	w := newWorld(t).requestSmall()
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	testkit.Check(w.claim(w.named("prod"), v, fleet.Primary))
@@ -366,6 +366,8 @@ func TestADiscoveredClusterThatGoesReleasesItsVPC(t *testing.T) {
 	w.await("the first inventory", func() bool { return len(testkit.Must(w.DB.Surveys(w.ctx()))) > 0 })
 	w.decide(fleet.Cancel)
 	testkit.Check(w.clusters.Remove(w.ctx(), admin, w.named("mgmt-prod").ID))
+	requireEqual(t, "its VPC", w.named("prod").VPCID, v.ID)
+	testkit.Check(w.clusters.Remove(w.ctx(), admin, w.named("prod").ID))
 	w.await("the release", func() bool { return testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Free() })
 	requireTags(t, v, v.ID, tags{"Available": "true", "CloudClusterID": "none"})
 }

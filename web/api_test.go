@@ -179,6 +179,7 @@ func TestEveryOperationOnAnUnknownIDIsNotFound(t *testing.T) {
 	admin := start(t).program(fleet.Admin)
 	bodies := object{
 		"POST /clusters/x/upgrades":   object{"version": "v1.34.1"},
+		"POST /clusters/x/adopt":      object{"uid": "any"},
 		"PATCH /clusters/x":           object{},
 		"PUT /clusters/x/credentials": object{"secretName": "any"},
 		"POST /warnings/x/snooze":     object{"reason": "any"},

@@ -221,7 +221,9 @@ func TestAClusterIsCheckedAndRemovedThroughForms(t *testing.T) {
 	management := admin.get("/clusters/" + testkit.Must(s.DB.Cluster(t.Context(), w.id)).ManagementID)
 	management.submit("/remove", nil).want(http.StatusConflict, "prod has an active upgrade")
 	s.decide(id, fleet.Cancel)
-	management.submit("/remove", nil).follow().want(http.StatusOK, "No clusters yet")
+	management.submit("/remove", nil).follow().want(http.StatusOK, "prod", "Missing")
+	live.until(`data-state="missing"`)
+	admin.get("/clusters/"+w.id).submit("/remove", nil).follow().want(http.StatusOK, "No clusters yet")
 	live.until("404")
 	admin.get("/upgrades/"+id).want(http.StatusOK, "prod", "Cancelled")
 }
