@@ -243,7 +243,11 @@ func TestOnlyAnAdminsRemovalFreesTheVPCOfAMissingCluster(t *testing.T) {
 func TestAClusterOfTheSameNameWithAnotherUIDIsAnotherCluster(t *testing.T) {
 	t.Parallel()
 	for name, replace := range map[string]func(tenant){
-		"a new object": func(c tenant) { c.cluster.Orphan(); c.management.AddCluster(prod()) },
+		"a new object": func(c tenant) {
+			c.cluster.Orphan()
+			c.awaitCluster("prod", fleet.Missing)
+			c.management.AddCluster(prod())
+		},
 		"the same object": func(c tenant) {
 			giveSecret(c.management, c.sandbox.AddStandalone("other", oldVersion, 1).Kubeconfig())
 			testkit.Must(c.clusters.Refresh(c.ctx(), c.before.ID))

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -57,6 +58,9 @@ func BenchmarkChurn(b *testing.B) {
 func churnFleet(s server, f *fleet, round int) {
 	f.managerOf(round).Delete("Cluster", "default", f.clusters[round].Name)
 	f.addCluster(s.b)
+	for _, c := range s.clusters("state=missing") { // those with a history wait for an admin
+		s.send(http.MethodDelete, api.Prefix+"/clusters/"+c.ID, nil)
+	}
 
 	doomed := f.clusters[round+20]
 	if round%5 == 0 {
