@@ -74,13 +74,19 @@ func (p *Planner) checkDefault() error {
 func (p *Planner) clashing(groups []defaulted) []defaulted {
 	// An upgrade that stopped half-way has left its own image on some groups, and that says nothing of their hardware.
 	halfWay := slices.ContainsFunc(groups, func(d defaulted) bool { return d.Moves || d.failing })
+	reached := func(d defaulted) bool {
+		return d.version == "" || fleet.SameMinor(d.version, p.Request.Version.String())
+	}
+	minorBehind := slices.ContainsFunc(groups, func(d defaulted) bool { return !reached(d) })
+	// A request may mend it with a later patch than the one that it was for.
+	ahead := func(d defaulted) bool { return !d.Moves || minorBehind && d.version != "" && reached(d) }
 	interim, ordinary := map[string]bool{}, map[string]bool{}
 	for _, d := range groups {
-		interim[d.present()] = interim[d.present()] || !d.Moves && (d.failing || d.controlPlane && halfWay)
+		interim[d.present()] = interim[d.present()] || ahead(d) && (d.failing || d.controlPlane && halfWay)
 		ordinary[d.family()] = ordinary[d.family()] || !d.special(p.cluster.Meta.Name)
 	}
 	changing := slices.DeleteFunc(slices.Clone(groups), func(d defaulted) bool { return len(d.changes) == 0 })
-	counted := slices.DeleteFunc(slices.Clone(changing), func(d defaulted) bool { return !d.Moves && interim[d.present()] })
+	counted := slices.DeleteFunc(slices.Clone(changing), func(d defaulted) bool { return ahead(d) && interim[d.present()] })
 	if slices.ContainsFunc(counted, func(d defaulted) bool { return d.family() != counted[0].family() }) {
 		return counted
 	}

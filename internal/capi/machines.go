@@ -16,6 +16,7 @@ type Machines struct {
 	Moves    bool     // they get a new version
 	Image    string   // empty if they take the default
 
+	version      string // of their spec; empty for etcd
 	ownTemplate  string
 	controlPlane bool
 	etcd         bool
@@ -53,13 +54,14 @@ func (m Machines) waysOn() string {
 func (p *Planner) machinesOf(g group) Machines {
 	m := Machines{
 		Name: g.ref.Name, Template: templateAt(g.spec.Infrastructure, g.ref.Namespace), Moves: g.spec.Version != p.Request.Version.String(),
-		controlPlane: g.isControlPlane(), pool: g.ref.Kind == poolKind,
+		version: g.spec.Version, controlPlane: g.isControlPlane(), pool: g.ref.Kind == poolKind,
 		failing: len(g.machines) > 0 && !slices.ContainsFunc(g.machines, func(m *machine) bool { return g.runs(m.Status.NodeInfo.KubeletVersion) && !g.outdated(m) && !m.sick() }),
 	}
 	if m.Image, m.ownTemplate = p.Request.Images.ControlPlane, p.Request.ControlPlaneTemplate; !m.controlPlane {
 		m.Image, m.ownTemplate = p.entryFor(g, p.Request.Images.Workers), p.entryFor(g, p.Request.WorkerTemplates)
 	}
 	m.Image = strings.TrimSpace(m.Image)
+	m.failing = m.failing || p.standing().Failure != "" // an image that the owner fails on reaches no machine
 	return m
 }
 

@@ -124,3 +124,8 @@ func (p *Planner) reimagePool(g group, m Machines) error {
 	p.poolImages = append(p.poolImages, step.Object)
 	return nil
 }
+
+// reimagesPool reports whether the plan sets a new image on the group's infrastructure object.
+func (p *Planner) reimagesPool(g group) bool {
+	return slices.ContainsFunc(p.poolImages, func(r fleet.Ref) bool { return r.Kind == g.spec.Infrastructure.Kind && r.Name == g.spec.Infrastructure.Name })
+}

@@ -106,7 +106,7 @@ func TestAUsersTemplateChangesWithTheVersionAndWinsOverTheDefault(t *testing.T) 
 	p.Request.Images.Default, p.Request.WorkerTemplates = "ami-2", map[string]string{"md": "mine"}
 	plan := p.mustPlan(t)
 	expectTitles(t, plan, "Copy the template of cp", "Roll the control plane", "Check the CNI", "Roll md", "Verify every Node")
-	want := append(workerStep().Changes, fleet.Change{Field: "spec.template.spec.infrastructureRef.name", Old: "md-template", New: "mine"})
+	want := []fleet.Change{workerStep().Changes[0], {Field: "spec.template.spec.infrastructureRef.name", Old: "md-template", New: "mine"}}
 	if diff := cmp.Diff(want, plan.Steps[3].Changes); diff != "" || len(plan.Templates) != 1 || plan.Images[1].Name != "ami-mine" {
 		t.Errorf("the templates are %v and the images %v; (-want +got):\n%s", plan.Templates, plan.Images, diff)
 	}
@@ -152,6 +152,7 @@ func TestOneDefaultImageReplacesNoDifferentOnes(t *testing.T) {
 		{"the control plane is done", []group{done("cp", ami("new")), old("md", ami("a"))}, nil, ""},
 		{"the control plane is done, and the workers differ", []group{done("cp", ami("new")), old("md", ami("a")), old("x", ami("b"))}, nil, "ami-a of md; ami-b of x"},
 		{"the control plane has a bad one", []group{done("cp", ami("bad")), old("md", ami("a"))}, nil, ""},
+		{"the control plane has a bad one of an earlier patch", []group{{"cp", "v1.34.0", ami("bad"), true}, old("md", ami("a"))}, nil, ""},
 		{"some workers have a bad one", []group{done("cp", ami("good")), stuck("md", ami("bad-arm64")), old("x", ami("a"))}, nil, ""},
 		{"a GPU group is the last one left", []group{done("cp", ami("new")), done("md", ami("new")), old("gpu", ami("b"))}, nil, "ami-b of gpu"},
 		{"a group is done with its own", []group{done("cp", ami("new")), old("md", ami("a")), done("x", ami("b"))}, nil, "ami-a of md; ami-b of x"},
@@ -248,6 +249,18 @@ func TestANewImageAloneIsRefusedForAPoolWhoseNodesWouldNotShowIt(t *testing.T) {
 	p.Request.Images.Workers = map[string]string{"pool": "ami-2"}
 	_, err := p.plan(noon)
 	expectError(t, err, fleet.Invalid, "could not tell when a new image alone has reached them")
+}
+
+func TestANewImageMendsAPoolThatIsStuck(t *testing.T) {
+	t.Parallel()
+	p := newPlanner(t)
+	p.objects = settled(newVersion, newVersion)
+	p.addPool(newVersion)
+	p.nodes = []fleet.Node{{Name: "n", Version: oldVersion, Ready: true}, {Name: "sick", Version: newVersion}}
+	p.pools[0].Spec.Replicas, p.pools[0].Status.Nodes = 2, []ref{{Name: "n"}, {Name: "sick"}}
+	p.store(t, map[string]string{"cp-template": "ami: {id: ami-good}", "md-template": "ami: {id: ami-good}", "asg": "awsLaunchTemplate: {ami: {id: ami-bad}}"})
+	p.Request.Images.Default = "ami-good"
+	expectTitles(t, p.mustPlan(t), "Confirm that cp is at v1.34.1", "Check the CNI", "Confirm that md is at v1.34.1", "Set the image of pool", "Confirm that pool is at v1.34.1", "Verify every Node")
 }
 
 func TestAPoolWhoseInfrastructureHasNoSpecTakesItsOwnImage(t *testing.T) {

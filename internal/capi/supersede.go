@@ -41,7 +41,7 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 			continue // the plan leaves it
 		}
 		step, why := p.steps[i], p.rollOf(g, now)
-		unchanged := fleet.Reaches(g.spec.Version, p.target()) && !g.retemplatedBy(step) && !dropsFlags(step)
+		unchanged := fleet.Reaches(g.spec.Version, p.target()) && !g.retemplatedBy(step) && !dropsFlags(step) && !p.reimagesPool(g)
 		wrongMinor, _ := g.otherKubelets()
 		switch {
 		case why == "" && len(wrongMinor) > 0 && unchanged:

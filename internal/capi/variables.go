@@ -73,6 +73,8 @@ func (v *variableImages) add(g group, l listed) error {
 		return v.imageAlone(g)
 	case g.nodesAtVersion(): // it shares the variable with a group that is mended
 		v.Warn("%s gets the new image too, and Slipway cannot tell when that has reached its Nodes", g.ref)
+	default:
+		v.poolImages = append(v.poolImages, m.Template.found(c.from))
 	}
 	switch {
 	case err != nil:

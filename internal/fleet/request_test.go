@@ -36,7 +36,8 @@ func TestOptionsAreReadAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestTemplatesAreReadAsPeopleTypeThem(t *testing.T) {
-	got, err := fleet.ParseOptions(fleet.Options{ControlPlaneTemplate: " Mine\r\n", WorkerTemplates: map[string]string{" GPU": "gpu.1 ", "blank": " "}})
+	group := " GPU"
+	got, err := fleet.ParseOptions(fleet.Options{ControlPlaneTemplate: " Mine\r\n", WorkerTemplates: map[string]string{group: "gpu.1 ", "blank": " "}})
 	wantEqual(t, err, nil)
 	wantEqual(t, got, fleet.Options{ControlPlaneTemplate: "mine", WorkerTemplates: map[string]string{"gpu": "gpu.1"}})
 }

@@ -175,30 +175,31 @@ func graft(node any, parts []string, value any) any {
 	if len(parts) == 0 {
 		return value
 	}
-	if name, isElement := strings.CutPrefix(parts[0], "[name="); isElement {
+	part, rest := parts[0], parts[1:]
+	if name, isElement := strings.CutPrefix(part, "[name="); isElement {
 		list, _ := node.([]any)
-		if child(list, parts[0]) == nil {
+		if child(list, part) == nil {
 			list = append(list, map[string]any{"name": strings.TrimSuffix(name, "]")})
 		}
 		if len(parts) == 1 && value == nil {
-			graft(child(list, parts[0]), []string{"$patch"}, "delete")
+			graft(child(list, part), []string{"$patch"}, "delete")
 		} else {
-			graft(child(list, parts[0]), parts[1:], value)
+			graft(child(list, part), rest, value)
 		}
 		return list
 	}
-	if i, isIndex := indexOf(parts[0]); isIndex {
+	if i, isIndex := indexOf(part); isIndex {
 		list, _ := node.([]any)
 		for len(list) <= i {
 			list = append(list, map[string]any{})
 		}
-		list[i] = graft(list[i], parts[1:], value)
+		list[i] = graft(list[i], rest, value)
 		return list
 	}
 	fields, ok := node.(map[string]any)
 	if !ok {
 		fields = map[string]any{}
 	}
-	fields[keyOf(parts[0])] = graft(fields[keyOf(parts[0])], parts[1:], value)
+	fields[keyOf(part)] = graft(fields[keyOf(part)], rest, value)
 	return fields
 }
