@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -68,7 +69,15 @@ func (b browser) open(url string) {
 
 func (b browser) fill(name, text string) {
 	b.t.Helper()
-	b.do(chromedp.SendKeys(chromedp.CSS("[name="+name+"]"), text))
+	b.do(chromedp.SendKeys(chromedp.CSS(fmt.Sprintf("[name=%q]", name)), text))
+}
+
+// photograph saves the whole page among the test's artifacts, which go test -artifacts keeps.
+func (b browser) photograph(name string) {
+	b.t.Helper()
+	png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+	must(b.t, err)
+	must(b.t, os.WriteFile(filepath.Join(b.t.ArtifactDir(), name+".png"), png, 0o600))
 }
 
 // follow clicks a link or a button, and waits for the page that it leads to.

@@ -64,6 +64,7 @@ const (
 	patchCluster      = "patch clusters.cluster.x-k8s.io"
 	patchControlPlane = "patch kubeadmcontrolplanes.controlplane.cluster.x-k8s.io"
 	patchDeployment   = "patch machinedeployments.cluster.x-k8s.io"
+	patchMachine      = "patch machines.cluster.x-k8s.io"
 	patchPool         = "patch machinepools.cluster.x-k8s.io"
 	patchEtcd         = "patch etcdadmclusters.etcdcluster.cluster.x-k8s.io"
 	patchAnywhere     = "patch clusters.anywhere.eks.amazonaws.com"

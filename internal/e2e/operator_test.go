@@ -55,8 +55,18 @@ func (o *operator) refused(request api.UpgradeRequest) string {
 // begin requests an upgrade and approves it. Until the next read, o.upgrade is the answer to the request.
 func (o *operator) begin(request api.UpgradeRequest) {
 	o.t.Helper()
-	o.upgrade = call[api.Upgrade](o.program, http.StatusCreated, "POST /clusters/"+o.cluster.ID+"/upgrades", encode(request))
+	o.request(request)
 	requireWrites(o.t, o.cluster.Name)
+	o.approve()
+}
+
+func (o *operator) request(request api.UpgradeRequest) {
+	o.t.Helper()
+	o.upgrade = call[api.Upgrade](o.program, http.StatusCreated, "POST /clusters/"+o.cluster.ID+"/upgrades", encode(request))
+}
+
+func (o *operator) approve() {
+	o.t.Helper()
 	call[struct{}](o.program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/approve", encode(api.Decision{PlanHash: o.upgrade.PlanHash, Reason: "nobody else is here"}))
 }
 
