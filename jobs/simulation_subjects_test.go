@@ -29,20 +29,22 @@ type subject interface {
 
 var subjects = []struct {
 	name string
-	make func(*world) subject
+	make func(*world, trouble) subject
 }{
-	{"Cluster API", func(w *world) subject { return newCAPISubject(w, "v1beta2", prod(), fleet.Request{}) }},
-	{"Cluster API v1beta1 with images", func(w *world) subject {
-		return newCAPISubject(w, "v1beta1", prod(pinsImage), withImage("ami-"+newVersion))
+	{"Cluster API", func(w *world, t trouble) subject { return newCAPISubject(w, t, "v1beta2", prod(), fleet.Request{}) }},
+	{"Cluster API v1beta1 with images", func(w *world, t trouble) subject {
+		return newCAPISubject(w, t, "v1beta1", prod(pinsImage), withImage("ami-"+newVersion))
 	}},
-	{"ClusterClass", func(w *world) subject { return newCAPISubject(w, "v1beta2", prod(fromClass), fleet.Request{}) }},
-	{"external etcd", func(w *world) subject {
-		return newCAPISubject(w, "v1beta2", prod(managedEtcd), fleet.Request{Options: fleet.Options{EtcdVersion: "3.5.24"}})
+	{"ClusterClass", func(w *world, t trouble) subject {
+		return newCAPISubject(w, t, "v1beta2", prod(fromClass), fleet.Request{})
 	}},
-	{"EKS Anywhere", func(w *world) subject {
-		return newCAPISubject(w, "v1beta2", prod(onVSphere), withImage("ubuntu-kube-"+newVersion))
+	{"external etcd", func(w *world, t trouble) subject {
+		return newCAPISubject(w, t, "v1beta2", prod(managedEtcd), fleet.Request{Options: fleet.Options{EtcdVersion: "3.5.24"}})
 	}},
-	{"EKS", func(w *world) subject {
+	{"EKS Anywhere", func(w *world, t trouble) subject {
+		return newCAPISubject(w, t, "v1beta2", prod(onVSphere), withImage("ubuntu-kube-"+newVersion))
+	}},
+	{"EKS", func(w *world, _ trouble) subject {
 		f := w.importEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
 		f.eks.Hold(true)
 		return eksSubject{f}
@@ -54,24 +56,41 @@ type capiSubject struct {
 	asked     fleet.Request
 	namespace string
 	plain     bool // nothing owns its groups, or would put an edit of them back
+
+	trouble trouble
+	dead    string // the worker that was dead before the request
+	steps   int
+	mended  bool // a second request has been made
 }
 
-func newCAPISubject(w *world, apiVersion string, spec sandbox.ClusterSpec, request fleet.Request) subject {
+func newCAPISubject(w *world, t trouble, apiVersion string, spec sandbox.ClusterSpec, request fleet.Request) subject {
+	t.shape(&spec)
 	v := w.discover(apiVersion, spec)
 	v.cluster.SetTick(time.Hour)
-	return capiSubject{v, request, w.named(spec.Name).Source.Namespace, !spec.ClusterClass && spec.EKSAnywhere == ""}
+	source := w.named(spec.Name).Source
+	s := &capiSubject{voyage: v, asked: request, namespace: source.Namespace, plain: !spec.ClusterClass && spec.EKSAnywhere == "", trouble: t}
+	if t.badImage != "" {
+		v.cluster.BreakImage(brokenImage)
+		s.asked.Images = t.images(spec, source)
+	}
+	if t.deadWorker {
+		s.dead = s.killWorker()
+		v.cluster.Step()
+		v.cluster.Step() // for the CNI's count
+	}
+	return s
 }
 
-func (s capiSubject) request() (fleet.Upgrade, error) { return s.try(s.asked) }
-func (s capiSubject) step()                           { s.cluster.Step() }
-func (s capiSubject) relent()                         { s.edit("Cluster", "prod", `{"spec":{"paused":false}}`) }
-func (s capiSubject) effects() int                    { return len(effectsOn(s.management)) }
+func (s *capiSubject) request() (fleet.Upgrade, error) { return s.try(s.asked) }
+func (s *capiSubject) step()                           { s.autoscale(); s.cluster.Step() }
+func (s *capiSubject) relent()                         { s.edit("Cluster", "prod", `{"spec":{"paused":false}}`) }
+func (s *capiSubject) effects() int                    { return len(effectsOn(s.management)) }
 
-func (s capiSubject) edit(kind, name, patch string, values ...any) {
+func (s *capiSubject) edit(kind, name, patch string, values ...any) {
 	s.management.Edit(kind, s.namespace, name, fmt.Sprintf(patch, values...))
 }
 
-func (s capiSubject) meddle(dice *rand.Rand, u fleet.Upgrade) (what string, undoing bool) {
+func (s *capiSubject) meddle(dice *rand.Rand, u fleet.Upgrade) (what string, undoing bool) {
 	step, progress := u.Plan.Steps[u.Current()], u.Progress[u.Current()]
 	controlPlane := s.named("prod").Source.Groups[0].Name
 	switch roll := dice.IntN(6); {
@@ -99,13 +118,13 @@ func (s capiSubject) meddle(dice *rand.Rand, u fleet.Upgrade) (what string, undo
 	}
 }
 
-func (s capiSubject) behind(phase fleet.PhaseName) bool {
+func (s *capiSubject) behind(phase fleet.PhaseName) bool {
 	if phase == fleet.PhaseEtcd { // the old members go only after the control plane, so it is the new ones that count
 		joined := slices.DeleteFunc(s.cluster.Log(), func(e sandbox.Event) bool { return e.Role != "etcd" || e.Type != kubewatch.Added })
 		return s.asked.EtcdVersion != "" && len(joined) < 3
 	}
 	role := map[fleet.PhaseName]string{fleet.PhaseControlPlane: "control-plane", fleet.PhaseWorkers: "worker"}[phase]
-	return role != "" && slices.Contains(s.cluster.Versions()[role], oldVersion)
+	return role != "" && s.has(oldVersion, role)
 }
 
 type eksSubject struct{ flight }

@@ -43,7 +43,7 @@ func TestTheSimulationOfAnOldListAfterTwoRetries(t *testing.T) {
 func simulate(t *testing.T, seed int) {
 	t.Run(strconv.Itoa(seed), func(t *testing.T) {
 		t.Parallel()
-		s := newSimulation(t, seed, inLockstep)
+		s := newSimulation(t, seed, troubleOf(seed), inLockstep)
 		s.run()
 		if t.Log(strings.Join(s.history, "\n")); s.broken != "" {
 			t.Errorf("%s\nTo see it again: go test ./jobs -run 'TestSimulation$/^%d$' -seeds %d", s.broken, seed, seed+1)
@@ -54,7 +54,7 @@ func simulate(t *testing.T, seed int) {
 // TestTheRunnerByItselfGetsThroughBrokenWatches leaves it to the watches and the resync when the runner looks.
 func TestTheRunnerByItselfGetsThroughBrokenWatches(t *testing.T) {
 	t.Parallel()
-	s := newSimulation(t, 0, func(w *world) { w.resync = 100 * time.Millisecond })
+	s := newSimulation(t, 0, trouble{}, func(w *world) { w.resync = 100 * time.Millisecond })
 	s.wire.set(weather{salt: 1})
 	ended := testkit.Eventually(patience, func() bool {
 		s.attend()
@@ -74,7 +74,7 @@ func TestTheSimulationMeetsEveryFault(t *testing.T) {
 	unmet := []string{"an old read", "a throttled call", "a lost reply", "a dropped event", "a delayed event", "a repeated event", "an expired watch"}
 	for seed := 0; len(unmet) > 0 && seed < 2*len(subjects); seed++ {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
-			s := newSimulation(t, seed, inLockstep)
+			s := newSimulation(t, seed, trouble{}, inLockstep)
 			s.run()
 			unmet = slices.DeleteFunc(unmet, s.wire.struck)
 		})
@@ -101,8 +101,8 @@ func TestTheSimulationCatchesAWeakenedGate(t *testing.T) {
 	var broken string
 	for seed := 0; broken == "" && seed < 5*len(subjects); seed += len(subjects) {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
-			s := newSimulation(t, seed, inLockstep)
-			s.upgrades.drivers[fleet.CAPI] = credulous{s.upgrades.drivers[fleet.CAPI], s.subject.(capiSubject).voyage}
+			s := newSimulation(t, seed, trouble{}, inLockstep)
+			s.upgrades.drivers[fleet.CAPI] = credulous{s.upgrades.drivers[fleet.CAPI], s.subject.(*capiSubject).voyage}
 			s.run()
 			broken = s.broken
 		})
@@ -119,44 +119,60 @@ type simulation struct {
 	wire    *badWire
 	subject subject
 	upgrade fleet.Upgrade // as of the last check
-	undone  int           // writes that someone took back, which may thus be made again
+	spare   int           // writes beside the plan's own: those of earlier plans, and those that someone took back
 	history []string
+
+	patience     time.Duration // for what discovery brings about
+	missedEvents bool          // its watches have been through a storm
+	mayWaive     bool          // a worker has died since the first write
 
 	mu     sync.Mutex
 	broken string // the first promise that was
 }
 
-func newSimulation(t *testing.T, seed int, pace func(*world)) *simulation {
+func newSimulation(t *testing.T, seed int, wrong trouble, pace func(*world)) *simulation {
 	kind := subjects[seed%len(subjects)]
-	s := &simulation{world: openWorld(t, silent, pace), dice: rand.New(rand.NewPCG(uint64(seed), 0)), history: []string{kind.name}}
+	s := &simulation{world: openWorld(t, silent, pace), dice: rand.New(rand.NewPCG(uint64(seed), 0)), patience: patience}
+	s.note(fmt.Sprintf("%s, with %+v", kind.name, wrong))
 	s.wire = newBadWire(uint64(seed), s.checkWrite)
 	s.sandbox.SetWire(s.wire.carry) // first, so that discovery's watches run over it
-	s.subject = kind.make(s.world)
+	s.subject = kind.make(s.world, wrong)
 	s.DB.AroundCommit(s.checkCommit)
 	// A check that is still under way would meet whichever weather the timing gave it.
 	idle := func() bool { return s.clusters.queue.Len() == 0 && s.clusters.queue.inHand.Load() == 0 }
 	s.require(testkit.Eventually(patience, idle), "the first checks never end")
+	s.wire.forget()
 	return s
 }
 
 func (s *simulation) run() {
-	for turn := 0; !s.check() && s.upgrade.State != fleet.Succeeded; turn++ {
+	for turn := 0; !s.check() && !s.over(); turn++ {
 		switch {
-		case turn < stormyTurns:
+		case s.strike():
+		case turn < stormyTurns && !s.upgrade.State.Final():
 			s.storm()
 		case turn < stormyTurns+calmTurns:
 			s.wire.set(weather{})
 			s.subject.relent()
+			if s.takeOn() {
+				turn = stormyTurns / 2 // the second plan gets bad weather too
+			}
 			s.attend()
 			s.subject.step()
 			s.look()
 		default:
-			s.require(false, "the upgrade never ends, though all is calm")
+			s.require(false, "promise 10: the upgrade never ends, though all is calm")
 		}
 	}
 }
 
+// over is also true once the controllers have finished what was cancelled.
+func (s *simulation) over() bool {
+	return s.upgrade.State == fleet.Succeeded || s.upgrade.State.Final() && !s.subject.behind(fleet.PhaseControlPlane) && !s.subject.behind(fleet.PhaseWorkers)
+}
+
 func (s *simulation) storm() {
+	s.missedEvents = true
 	s.wire.set(weather{s.dice.Uint32(), []int{0, 0, 30, 100}[s.dice.IntN(4)], []int{0, 0, 0, 10}[s.dice.IntN(4)], 50})
 	switch roll := s.dice.IntN(100); {
 	case roll < 35:
@@ -169,7 +185,7 @@ func (s *simulation) storm() {
 	case roll < 95:
 		what, undoing := s.subject.meddle(s.dice, s.upgrade)
 		if s.note("someone " + what); undoing {
-			s.undone++
+			s.spare++
 			s.wire.forget()
 		}
 	case roll < 97:
@@ -206,13 +222,15 @@ func (s *simulation) attend() {
 		s.decide(fleet.Approve)
 	case u.Allows(fleet.Resume):
 		s.decide(fleet.Resume)
+	case u.Allows(fleet.Waive) && s.mayWaive:
+		s.decide(fleet.Waive)
 	case u.Allows(fleet.Retry):
 		s.decide(fleet.Retry)
 	}
 }
 
 func (s *simulation) decide(action fleet.Action) {
-	_, err := s.upgrades.Decide(s.ctx(), s.upgrade.ID, fleet.Decision{Action: action, By: approver, PlanHash: s.upgrade.Plan.Hash()})
+	_, err := s.upgrades.Decide(s.ctx(), s.upgrade.ID, fleet.Decision{Action: action, By: approver, PlanHash: s.upgrade.Plan.Hash(), Reason: "the dice say so"})
 	s.note(fmt.Sprintf("someone chooses to %s: %v", action, err))
 }
 
@@ -233,8 +251,12 @@ func (s *simulation) check() (broken bool) {
 		for _, phase := range s.upgrade.Phases() {
 			s.require(phase.State != fleet.StepDone || !s.subject.behind(phase.Name), "promise 4: the phase %s is done, and has something old left", phase.Name)
 		}
+		if capi, ok := s.subject.(*capiSubject); ok && capi.dead != "" {
+			issues := s.upgrade.Progress[s.upgrade.Current()].Issues
+			s.require(!strings.Contains(fmt.Sprint(issues), capi.dead), "promise 10: a worker that was dead before holds a step: %v", issues)
+		}
 		writes := slices.DeleteFunc(slices.Clone(s.upgrade.Plan.Steps), func(step fleet.Step) bool { return len(step.Changes) == 0 })
-		s.require(s.subject.effects() <= len(writes)+s.undone, "promise 3: %d writes took effect, where the plan has %d", s.subject.effects(), len(writes))
+		s.require(s.subject.effects() <= len(writes)+s.spare, "promise 3: %d writes took effect, where the plan has %d", s.subject.effects(), len(writes))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -248,20 +270,22 @@ func (s *simulation) checkWrite(r sandbox.Request) {
 		return
 	}
 	u := started[0]
-	valid := func(a fleet.Approval) bool { return a.PlanHash == u.Plan.Hash() && s.Now().Before(a.ExpiresAt) }
+	valid := func(a fleet.Approval) bool {
+		return a.PlanHash == u.Plan.Hash() && (s.Now().Before(a.ExpiresAt) || u.InHandOff())
+	}
 	s.require(u.Followed() && u.State != fleet.Paused && slices.ContainsFunc(u.Approvals, valid), "promise 1: %s while %s, approved by %+v", r.Name, u.State, u.Approvals)
 	s.require(u.Progress[u.Current()].Write == fleet.WriteIntended, "promise 3: %s has no stored intent", r.Name)
 	s.require(u.Plan.Steps[u.Current()].Phase != fleet.PhaseWorkers || !s.subject.behind(fleet.PhaseControlPlane), "promise 5: %s passes the control plane", r.Name)
 }
 
 func (s *simulation) checkCommit(pending db.Reader, commit func() error) error {
-	state := func(r db.Reader) (state fleet.UpgradeState) {
+	state := func(r db.Reader) (states []fleet.UpgradeState) {
 		for _, u := range testkit.Must(r.Upgrades(context.Background(), fleet.Query{})).Items {
-			state = u.State
+			states = append(states, u.State)
 		}
-		return state
+		return states
 	}
-	if from, to := state(s.DB.Reader), state(pending); from != to {
+	if from, to := state(s.DB.Reader), state(pending); !slices.Equal(from, to) {
 		s.require(len(trailOf(pending)) > len(trailOf(s.DB.Reader)), "promise 6: it goes from %s to %s with no audit row", from, to)
 	}
 	return commit()

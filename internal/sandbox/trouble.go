@@ -36,6 +36,13 @@ func (c *Cluster) BreakImage(image string) {
 	c.afflict(func(*trouble) { c.brokenImages = append(c.brokenImages, image) })
 }
 
+// Stranded reports whether any Machine was made from a broken image.
+func (c *Cluster) Stranded() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(c.objects(kindMachine), func(m *record) bool { return c.neverJoins(m.Annotations[annotationTemplate]) })
+}
+
 // KeepNodeUnready keeps any new Node from turning ready, for a reason other than its network.
 func (c *Cluster) KeepNodeUnready(on bool) { c.afflict(func(t *trouble) { t.nodeUnready = on }) }
 

@@ -1,0 +1,229 @@
+package jobs
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+// trouble is what is wrong with a simulated cluster of Cluster API. Unlike the weather, it never ends by itself.
+type trouble struct {
+	deadWorker bool // from before the request
+	autoscaled bool
+	badImage   fleet.PhaseName // the first phase whose new machines never join, or ""
+
+	// How far the first plan gets, in percent, before a worker dies and before someone cancels it. Zero means never.
+	death, cancel int
+}
+
+// troubleOf has dice of its own, so that a new trouble changes no seed's weather.
+func troubleOf(seed int) trouble {
+	dice := rand.New(rand.NewPCG(uint64(seed), 1))
+	sometimes := func() int { return max(0, dice.IntN(250)-150) }
+	return trouble{
+		deadWorker: dice.IntN(3) == 0, autoscaled: dice.IntN(3) == 0,
+		badImage: []fleet.PhaseName{"", "", fleet.PhaseControlPlane, fleet.PhaseWorkers}[dice.IntN(4)],
+		death:    sometimes(), cancel: sometimes(),
+	}
+}
+
+const joiningImage, brokenImage = "ubuntu-kube-" + newVersion, "broken-kube-" + newVersion
+
+func (t trouble) shape(spec *sandbox.ClusterSpec) {
+	spec.Workers[1].Autoscaled = t.autoscaled
+	if t.death > 0 { // a group with no healthy Node left counts as a failed roll
+		spec.Workers[0].Replicas = 2
+	}
+	if t.badImage != "" && spec.EKSAnywhere == "" {
+		spec.TemplateKind, spec.Image = "VSphereMachineTemplate", "ubuntu-kube-"+oldVersion
+	}
+}
+
+// images returns those of the first request. A ClusterClass has one variable for all its groups.
+func (t trouble) images(spec sandbox.ClusterSpec, source fleet.Source) fleet.Images {
+	if t.badImage == fleet.PhaseControlPlane || spec.ClusterClass {
+		return fleet.Images{Default: brokenImage}
+	}
+	return fleet.Images{Default: joiningImage, Workers: map[string]string{source.Groups[1].Name: brokenImage}}
+}
+
+// strike lets the troubles happen whose time has come, and reports whether one did.
+func (s *simulation) strike() bool {
+	capi, ok := s.subject.(*capiSubject)
+	if !ok || !s.upgrade.Begun() || s.upgrade.State.Final() {
+		return false
+	}
+	due := func(percent *int) bool {
+		now := *percent > 0 && s.upgrade.Current() >= *percent*len(s.upgrade.Plan.Steps)/100
+		if now {
+			*percent = 0
+		}
+		return now
+	}
+	switch {
+	case due(&capi.trouble.death):
+		s.note("a worker dies: " + capi.killWorker())
+		s.mayWaive = true
+	case due(&capi.trouble.cancel):
+		s.decide(fleet.Cancel)
+	default:
+		return false
+	}
+	return true
+}
+
+// takeOn is the person who finds an upgrade stuck or cancelled, and who has only what Slipway offers.
+// It reports whether they have made a new request.
+func (s *simulation) takeOn() bool {
+	capi, ok := s.subject.(*capiSubject)
+	abandoned := s.upgrade.State.Final()
+	if !ok || !abandoned && !capi.stuck() {
+		return false
+	}
+	if !abandoned {
+		s.skew.Add(int64(s.upgrades.StallAfter / 2))
+	}
+	s.upgrades.watches.stop(s.upgrade.ID) // it has the test's context, and would outlive the jobs
+	if s.missedEvents {
+		s.note("Slipway restarts, which makes up for the events that its watches lost")
+		s.restart()
+		s.missedEvents = false
+	}
+	if abandoned && capi.halfUpgraded() {
+		s.require(testkit.Eventually(s.patience, func() bool {
+			return slices.ContainsFunc(s.named("prod").Warnings, func(w fleet.Warning) bool { return w.Check == fleet.CheckRoll })
+		}), "promise 11: the cluster is half upgraded, with no upgrade behind it and no warning")
+	}
+
+	var repair fleet.Repair
+	offered := func() (ok bool) { repair, ok = s.upgrade.Repair(s.named("prod"), s.Now()); return ok }
+	switch {
+	case abandoned && capi.halfUpgraded(), s.upgrade.Stalled():
+		s.require(testkit.Eventually(s.patience, offered), "promise 10: the upgrade is %s, and Slipway offers no way on: %s", s.upgrade.State, s.upgrade.Status)
+	case !abandoned:
+		return false
+	}
+	u, err := capi.mend(repair)
+	if s.note("someone requests the rest: " + errorText(err)); err != nil {
+		return false
+	}
+	s.upgrade, s.spare = u, s.subject.effects()
+	return true
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return "accepted"
+	}
+	return err.Error()
+}
+
+func (s *capiSubject) killWorker() string {
+	node := s.cluster.Nodes("a")[0] // the oldest, since nothing but a MachineHealthCheck gets a roll past a new one that dies
+	s.cluster.StopKubelet(node, true)
+	return node
+}
+
+// autoscale never rests for as long as a new machine takes to boot.
+func (s *capiSubject) autoscale() {
+	if s.steps++; s.trouble.autoscaled && s.steps%3 == 0 {
+		s.cluster.Scale("b", 1+s.steps%2)
+	}
+}
+
+// stuck reports whether a machine of the bad image exists, and nobody has asked for the good one yet.
+func (s *capiSubject) stuck() bool { return !s.mended && s.cluster.Stranded() }
+
+func (s *capiSubject) halfUpgraded() bool {
+	return s.has("v1.34.", "control-plane", "worker") && s.has(oldVersion, "control-plane", "worker")
+}
+
+func (s *capiSubject) has(version string, roles ...string) bool {
+	return slices.ContainsFunc(roles, func(role string) bool {
+		return slices.ContainsFunc(s.cluster.Versions()[role], func(v string) bool { return strings.HasPrefix(v, version) })
+	})
+}
+
+// mend asks for what the repair offers, with the good image. Without one, it asks for the whole upgrade again.
+func (s *capiSubject) mend(repair fleet.Repair) (fleet.Upgrade, error) {
+	request := s.asked
+	if repair.Version != "" {
+		request = testkit.Must(fleet.ParseRequest(repair.Version, request.Images, false))
+		request.Supersedes = repair.Supersedes
+	}
+	if s.trouble.badImage != "" {
+		request.Images = fleet.Images{Default: joiningImage}
+	}
+	u, err := s.try(request)
+	s.mended = s.mended || err == nil
+	return u, err
+}
+
+func TestTheSimulationGetsThroughEachTrouble(t *testing.T) {
+	t.Parallel()
+	for name, wrong := range map[string]trouble{
+		"a dead worker and an autoscaler":   {deadWorker: true, autoscaled: true},
+		"a worker that dies on the way":     {death: 20},
+		"a bad image for the control plane": {badImage: fleet.PhaseControlPlane},
+		"a bad image, and a cancel":         {badImage: fleet.PhaseWorkers, cancel: 55},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSimulation(t, 0, wrong, inLockstep)
+			if s.run(); s.broken != "" || s.upgrade.State != fleet.Succeeded || s.subject.(*capiSubject).mended != (wrong.badImage != "") {
+				t.Errorf("the upgrade is %s. %s\n%s", s.upgrade.State, s.broken, strings.Join(s.history, "\n"))
+			}
+		})
+	}
+}
+
+// forgetful has health gates that know no baseline.
+type forgetful struct{ Driver }
+
+func (d forgetful) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+	step.Tolerated = nil
+	return d.Driver.Observe(ctx, t, step)
+}
+
+func TestTheSimulationCatchesADeadEnd(t *testing.T) {
+	t.Parallel()
+	s := newSimulation(t, 0, trouble{deadWorker: true}, inLockstep)
+	s.upgrades.drivers[fleet.CAPI] = forgetful{s.upgrades.drivers[fleet.CAPI]}
+	s.run()
+	requireWords(t, s.broken, "promise 10")
+}
+
+// complacent reports every group as done with its roll, and level with its control plane.
+type complacent struct{ Discoverer }
+
+func (d complacent) Follow(ctx context.Context, management fleet.Kubeconfig, report func(fleet.Listing) error) error {
+	return d.Discoverer.Follow(ctx, management, func(listing fleet.Listing) error {
+		listing.Sources = slices.Clone(listing.Sources)
+		for i := range listing.Sources {
+			groups := slices.Clone(listing.Sources[i].Groups)
+			for j := range groups {
+				groups[j].Version, groups[j].Unfinished = groups[0].Version, ""
+			}
+			listing.Sources[i].Groups = groups
+		}
+		return report(listing)
+	})
+}
+
+func TestTheSimulationCatchesAFalseCalm(t *testing.T) {
+	t.Parallel()
+	s := newSimulation(t, 0, trouble{cancel: 50}, func(w *world) {
+		inLockstep(w)
+		w.options.Discoverer = complacent{w.options.Discoverer}
+	})
+	s.patience = time.Second
+	s.run()
+	requireWords(t, s.broken, "promise 11")
+}
