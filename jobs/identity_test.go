@@ -38,8 +38,8 @@ func (w *world) tenant() tenant {
 	return tenant{v, vpc, before, vpc.AllTags()}
 }
 
-func (w *world) newManagement(name string) *sandbox.Management {
-	m := w.sandbox.AddManagement(name, "v1beta2")
+func (w *world) importWest() *sandbox.Management {
+	m := w.sandbox.AddManagement("west", "v1beta2")
 	w.imported(m.Server)
 	return m
 }
@@ -114,7 +114,7 @@ func (t tenant) awaitHome(management string) {
 // oracle/cluster-api-provider-oci#73
 func TestAMovedClusterKeepsItsEntryAndUpgradesInItsNewHome(t *testing.T) {
 	c := newWorld(t).tenant()
-	west := c.newManagement("west")
+	west := c.importWest()
 	pause(c.management, true)
 	moved := west.Restore(c.cluster.Backup())
 
@@ -151,7 +151,7 @@ func TestAClusterWhoseObjectVanishedIsMissingUntilItIsFoundAgain(t *testing.T) {
 	t.Parallel()
 	for name, restore := range map[string]func(tenant, sandbox.Backup) (home string){
 		"in the same management cluster": func(c tenant, b sandbox.Backup) string { c.management.Restore(b); return "east" },
-		"in another":                     func(c tenant, b sandbox.Backup) string { c.newManagement("west").Restore(b); return "west" },
+		"in another":                     func(c tenant, b sandbox.Backup) string { c.importWest().Restore(b); return "west" },
 		"in one that is imported later, after the first was removed": func(c tenant, b sandbox.Backup) string {
 			west := c.sandbox.AddManagement("west", "v1beta2")
 			west.Restore(b)
@@ -205,7 +205,7 @@ func TestARestoreTakesOverFromAManagementClusterThatIsDown(t *testing.T) {
 	c.management.SetFault(sandbox.Down)
 	testkit.Must(c.clusters.Refresh(c.ctx(), c.named("east").ID))
 	c.awaitCluster("prod", fleet.Unreachable)
-	c.newManagement("west").Restore(backup)
+	c.importWest().Restore(backup)
 	c.awaitEntry("prod", "to move", func(c fleet.Cluster) bool { return c.ManagementName == "west" && c.State == fleet.Stable })
 	c.awaitDiscoveryWarning("prod", "if that management cluster is gone for good, remove it")
 
@@ -334,7 +334,7 @@ func TestAnOlderEntryThatAnswersLaterDoesNotDisplaceTheCluster(t *testing.T) {
 
 func TestAnUpgradeAcrossAMoveFailsAndANewRequestDoesWhatIsLeft(t *testing.T) {
 	v := newWorld(t).request("v1beta2", prod(), fleet.Request{HoldWorkers: true})
-	west := v.newManagement("west")
+	west := v.importWest()
 	v.decide(fleet.Approve)
 	v.awaitUpgrade("the workers' approval", func(u fleet.Upgrade) bool { return u.State == fleet.AwaitingApproval && u.Current() > 0 })
 	pause(v.management, true)
