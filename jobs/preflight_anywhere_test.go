@@ -28,7 +28,9 @@ func TestABundleThatLacksTheMinorHoldsTheWriteThatTheWebhookWouldAccept(t *testi
 	v.requireHeld("bundle lacks 1.34", "Bundles eksa-system/"+anywhere.BundlesName+": has only 1.32, 1.33")
 
 	v.override()
-	requireWords(t, v.awaitSource("the failure", func(s fleet.Source) bool { return s.Refusal != "" }).Refusal, "1.34 is not supported by bundles manifest")
+	v.awaitUpgrade("the failure that it would have spared", func(u fleet.Upgrade) bool {
+		return strings.Contains(u.Status, "1.34 is not supported by bundles manifest")
+	})
 }
 
 func TestEKSAnywherePassesWithoutRegardToWhatItWritesItself(t *testing.T) {
