@@ -116,6 +116,7 @@ func TestAMovedClusterKeepsItsEntryAndUpgradesInItsNewHome(t *testing.T) {
 	c := newWorld(t).tenant()
 	west := c.importWest()
 	pause(c.management, true)
+	c.awaitSource("the pause", func(s fleet.Source) bool { return s.Paused }) // clusterctl takes longer than discovery's pace
 	moved := west.Restore(c.cluster.Backup())
 
 	c.awaitDiscoveryWarning("prod", "Cluster default/prod in west describes this cluster too")
