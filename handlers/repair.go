@@ -11,7 +11,7 @@ import (
 
 // RepairOf returns the way out of an upgrade that is stuck or half done. It has no groups if there is none.
 func (s Services) RepairOf(ctx context.Context, u *fleet.Upgrade) (views.Repair, error) {
-	if !u.Begun() || u.State == fleet.Succeeded {
+	if !u.Written() || u.State == fleet.Succeeded {
 		return views.Repair{}, nil
 	}
 	c, err := s.Read(ctx).Cluster(ctx, u.ClusterID)
@@ -31,7 +31,7 @@ func (s Services) RepairOf(ctx context.Context, u *fleet.Upgrade) (views.Repair,
 func (s Services) repairOfCluster(ctx context.Context, c fleet.Cluster, upgrades []fleet.Upgrade) (views.Repair, error) {
 	repair, ok := c.Repair(s.Now())
 	for _, u := range upgrades {
-		if !u.Begun() {
+		if !u.Written() {
 			continue
 		}
 		if better, found := u.Repair(c, s.Now()); found {

@@ -80,15 +80,15 @@ func (s *simulation) strike() bool {
 }
 
 // takeOn is the person who finds an upgrade stuck or cancelled, and who has only what Slipway offers.
-// It reports whether they have made a new request.
+// It reports whether they have made their first new request.
 func (s *simulation) takeOn() bool {
 	capi, ok := s.subject.(*capiSubject)
 	abandoned := s.upgrade.State.Final()
-	if !ok || !abandoned && !capi.stuck() {
+	if !ok || !abandoned && !capi.cluster.Stranded() {
 		return false
 	}
-	if !abandoned {
-		s.skew.Add(int64(s.upgrades.StallAfter / 2))
+	if strings.HasPrefix(s.upgrade.Status, "Waiting") { // time that passed between preflight and the write would only bring another preflight
+		s.skew.Add(int64(s.upgrades.StallAfter / 10))
 	}
 	s.upgrades.watches.stop(s.upgrade.ID) // it has the test's context, and would outlive the jobs
 	if s.missedEvents {
@@ -110,12 +110,13 @@ func (s *simulation) takeOn() bool {
 	case !abandoned:
 		return false
 	}
+	first := !capi.mended
 	u, err := capi.mend(repair)
 	if s.note("someone requests the rest: " + errorText(err)); err != nil {
 		return false
 	}
 	s.upgrade, s.spare = u, s.subject.effects()
-	return true
+	return first
 }
 
 func errorText(err error) string {
@@ -137,9 +138,6 @@ func (s *capiSubject) autoscale() {
 		s.cluster.Scale("b", 1+s.steps%2)
 	}
 }
-
-// stuck reports whether a machine of the bad image exists, and nobody has asked for the good one yet.
-func (s *capiSubject) stuck() bool { return !s.mended && s.cluster.Stranded() }
 
 func (s *capiSubject) halfUpgraded() bool {
 	return s.has("v1.34.", "control-plane", "worker") && s.has(oldVersion, "control-plane", "worker")
@@ -181,6 +179,14 @@ func TestTheSimulationGetsThroughEachTrouble(t *testing.T) {
 				t.Errorf("the upgrade is %s. %s\n%s", s.upgrade.State, s.broken, strings.Join(s.history, "\n"))
 			}
 		})
+	}
+}
+
+// In 32 the first write gets no answer, and its roll gets stuck. In 57 and 98 an old read has a repair skip its mark.
+func TestTheSimulationOfRepairsInBadWeather(t *testing.T) {
+	t.Parallel()
+	for _, seed := range []int{32, 57, 98} {
+		simulate(t, seed)
 	}
 }
 

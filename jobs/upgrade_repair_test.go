@@ -99,6 +99,30 @@ func TestAStuckRollIsSupersededUnderEveryOwner(t *testing.T) {
 	}
 }
 
+func TestARepairThatIsCancelledBeforeItsMarkIsFinishedWithTheSameImage(t *testing.T) {
+	t.Parallel()
+	const good, bad = "ami-good-1-34", "ami-bad-1-34"
+	for name, spec := range map[string]sandbox.ClusterSpec{
+		"v1beta1": prod(pinsImage), "v1beta2": prod(pinsImage), "v1beta2 ClusterClass": prod(pinsImage, fromClass), "v1beta2 EKS Anywhere": prod(onVSphere),
+	} {
+		t.Run(name, func(t *testing.T) {
+			stuck := newWorld(t).request(strings.Fields(name)[0], spec, withImage(bad))
+			stuck.getStuck("Roll the control plane")
+			first := stuck.ask(fleet.Request{Images: fleet.Images{Default: good}, Supersedes: stuck.id})
+			first.driver.onObserve(func(step fleet.Step, call func() error) error {
+				if step.Object.Kind == "Machine" && !first.upgrade().State.Final() {
+					first.decide(fleet.Cancel)
+				}
+				return call()
+			})
+			first.decide(fleet.Approve)
+			first.awaitState(fleet.Cancelled)
+			first.awaitWarning("prod", "has not finished")
+			first.ask(withImage(good)).requireMended()
+		})
+	}
+}
+
 func TestAVersionThatDoesNotExistGivesWayToAnEarlierPatch(t *testing.T) {
 	stuck := newWorld(t).request("v1beta2", prod(), fleet.Request{Version: parsed("v1.34.99")})
 	stuck.cluster.StopJoining(true)

@@ -48,6 +48,7 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 			return fleet.Errorf(fleet.Conflict, "%s: name another image or template for %s", g.first(wrongMinor, now), g.ref)
 		case why == "":
 			continue
+		case g.isControlPlane() && g.lacksOnlyMarks():
 		case unchanged,
 			g.isControlPlane() && !g.untried() && !g.retemplatedBy(step) && !dropsFlags(step),
 			!g.isControlPlane() && controlPlaneMoves && !slices.Contains(p.superseded, groups[0].ref.String()):
@@ -100,15 +101,25 @@ func (g group) stuckMachines() []*machine {
 	})
 }
 
+// lacksOnlyMarks reports whether a control plane is stuck on a machine of a spec that it no longer has.
+// In v1beta1 no Machine says that it is outdated, and only the count shows that all are.
+func (g group) lacksOnlyMarks() bool {
+	allOutdated := !g.stale() && g.status.Replicas == len(g.machines) && g.upToDate() == 0
+	return slices.ContainsFunc(g.stuckMachines(), func(m *machine) bool { return allOutdated || g.outdated(m) })
+}
+
 // repair splits the control plane's step around the marks. The patch goes first, or a marked Machine would be made again as it was.
 func (p *Planner) repair(g group, roll fleet.Step) []fleet.Step {
 	stuck := g.stuckMachines()
 	if len(stuck) == 0 {
 		return []fleet.Step{roll}
 	}
+	var steps []fleet.Step
 	patch := roll
 	patch.Title, patch.NoWait = "Change the control plane", true
-	steps := []fleet.Step{patch}
+	if len(patch.Changes) > 0 {
+		steps = append(steps, patch)
+	}
 	for _, m := range stuck {
 		steps = append(steps, fleet.Step{
 			Phase: roll.Phase, Title: "Mark Machine " + m.Meta.Name + " for deletion",

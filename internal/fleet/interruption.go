@@ -58,7 +58,7 @@ func (u *Upgrade) Aftermath() string {
 		return inFlight + ", and Slipway asks for nothing further"
 	case inFlight != "":
 		return inFlight + ", and nothing further is written"
-	case u.written():
+	case u.Written():
 		return "the steps already done stay done, and nothing further is written"
 	}
 	return "nothing was written"

@@ -60,7 +60,7 @@ func (u *Upgrade) Repair(c Cluster, now time.Time) (Repair, bool) {
 	r := c.repair(now)
 	alarmed := slices.ContainsFunc(u.Progress[u.Current()].Diagnoses, func(d Diagnosis) bool { return d.Alarm })
 	switch {
-	case !u.Begun(), len(r.Groups) == 0, !Reaches(c.target(), u.Plan.To):
+	case !u.Written(), len(r.Groups) == 0, !Reaches(c.target(), u.Plan.To):
 		return Repair{}, false
 	case u.State.Final() && (u.State == Succeeded || c.UpgradeID != ""):
 		return Repair{}, false

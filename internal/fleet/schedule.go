@@ -73,7 +73,7 @@ func (u *Upgrade) Hold(now time.Time) Hold {
 		return Hold{Why: fmt.Sprintf("Waiting: %s has paused all upgrades (%s)", t.Stop.By, t.Stop.Reason)}
 	case t.Rollout == Paused:
 		return Hold{Why: "Waiting: its rollout is paused"}
-	case t.Rollout == NeedsAttention && !u.written():
+	case t.Rollout == NeedsAttention && !u.Written():
 		return Hold{Why: "Waiting for its turn in the rollout"}
 	case opens.After(now) && !u.inPhase() && !u.InHandOff():
 		why := fmt.Sprintf("Waiting for %s: it goes on at %s", awaited, opens.UTC().Format("Mon 2006-01-02 15:04 UTC"))
@@ -150,13 +150,14 @@ func (u *Upgrade) yield(now time.Time) bool {
 	return true
 }
 
-func (u *Upgrade) written() bool {
+// Written reports whether any write may have been made, such as one that got no answer.
+func (u *Upgrade) Written() bool {
 	return slices.ContainsFunc(u.Progress, func(p Progress) bool { return p.Write != "" })
 }
 
 // stepBack gives up the turn of a rollout's upgrade that stops before it has touched its cluster. It gets a new one like any other.
 func (u *Upgrade) stepBack() {
-	if u.RolloutID != "" && !u.written() {
+	if u.RolloutID != "" && !u.Written() {
 		u.StartedAt = time.Time{}
 	}
 }
