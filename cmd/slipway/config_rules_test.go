@@ -114,7 +114,7 @@ func TestABadRuleNamesItsKeyOnOneLineAndRepeatsNoCredential(t *testing.T) {
 		{"v1.34.2", "1.34", `catalog[2].version: "1.34" is not a full`},
 		{"v1.34.2", "v1.34.1, selector: env=dev", "catalog[2]: it is never reached, since catalog[1]"},
 		{"{version: v1.34.1}", "{version: v1.34.1, selector: {region: eu, env: dev}}", "catalog[1]: it is never reached, since catalog[0]"},
-		{"aws:", "gcp:", `catalog[0].images: "gcp" is not a provider`},
+		{"aws:", "oci:", `catalog[0].images: "oci" is not a provider`},
 		{"vsphere:", "AWS:", "catalog[0].images: aws is listed twice"},
 		{"ami-1", `""`, "catalog[0].images.aws: the image is empty"},
 		{"ami-1", `'a"b'`, "catalog[0].images.aws: the image"},

@@ -162,6 +162,10 @@ func poisoning(sparedFields, sparedWords string) sandbox.Wire {
 	return func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 		r.URL.Path, r.URL.RawPath, r.URL.RawQuery = poisoned.ReplaceAllString(r.URL.Path, ""), "", poisoned.ReplaceAllString(r.URL.RawQuery, "")
 		r.Request.Body = io.NopCloser(bytes.NewReader(poisoned.ReplaceAll(r.Body, nil)))
+		if r.Method == http.MethodPost && r.URL.Query().Has("dryRun") { // Slipway refuses a request whose copy would be stored with another image
+			serve(w)
+			return
+		}
 		serve(rewriting{w, func(reply string) string {
 			var value any
 			if json.Unmarshal([]byte(reply), &value) != nil {
