@@ -22,7 +22,7 @@ import (
 // StaleImage holds the kubelet that its cluster was created with, and its name does not say so.
 const StaleImage = "kindest/node:latest"
 
-// BrokenImage, with any tag, boots a machine that never joins.
+// BrokenImage boots a machine that never joins, whatever its tag.
 const BrokenImage = "broken/node"
 
 // provider stands in for one cluster's infrastructure provider: it boots a
