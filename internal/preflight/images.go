@@ -11,8 +11,8 @@ import (
 // versionInName finds a version of Kubernetes as image builders spell it. A patch counts only after a dot, since "1-34-9" may be a build.
 var versionInName = regexp.MustCompile(`(?:^|[^\d.])1(?:\.([2-5]\d)(?:\.(\d{1,2}))?|[-_]([2-5]\d))(?:\D|$)`)
 
-// otherVersion finds Bottlerocket's own version, which looks like one of Kubernetes.
-var otherVersion = regexp.MustCompile(`(?i)(bottlerocket|x86_64|aarch64)-v?1\.\d+\.\d+`)
+// lookalike finds what may pass for a version of Kubernetes: Bottlerocket's own version, and a UUID.
+var lookalike = regexp.MustCompile(`(?i)(bottlerocket|x86_64|aarch64)-v?1\.\d+\.\d+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 
 // Images checks the names of the plan's images against its target. An ID says nothing, so it cannot be checked.
 func Images(plan fleet.Plan) fleet.Result {
@@ -32,7 +32,7 @@ func Images(plan fleet.Plan) fleet.Result {
 	}
 	for _, image := range plan.Images {
 		culprit := fleet.Culprit{Name: "The image of " + image.Of, Detail: image.Name}
-		switch named := versionInName.FindAllStringSubmatch(otherVersion.ReplaceAllString(image.Name, ""), -1); {
+		switch named := versionInName.FindAllStringSubmatch(lookalike.ReplaceAllString(image.Name, ""), -1); {
 		case len(named) == 0:
 			silent = append(silent, culprit)
 		case !slices.ContainsFunc(named, agrees):

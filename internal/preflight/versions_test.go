@@ -44,6 +44,9 @@ func TestAnImageBlocksOnlyIfItsNameContradictsTheTarget(t *testing.T) {
 		{"http://10.1.33.5:8080/ubuntu.gz", "v1.34", fleet.Unchecked},
 		{"ubuntu-2025-01-28", "v1.34", fleet.Unchecked},
 		{"ami-0abc", "v1.34.1", fleet.Unchecked},
+		{"3f2a9bc0-7ae1-42fb-9c3d-0a1b2c3d4e5f", "v1.34.3", fleet.Unchecked},
+		{"3F2A9BC1-34AB-4C0D-9C3D-0A1B2C3D4E5F", "v1.34.3", fleet.Unchecked},
+		{"/subscriptions/3f2a9bc1-34ab-4c0d-9c3d-0a1b2c3d4e5f/images/kube-v1.33.5", "v1.34.3", fleet.Blocker},
 	} {
 		if got := Images(fleet.Plan{To: c.target, Images: []fleet.Image{{Of: "a", Name: c.image}}}); got.Outcome != c.want {
 			t.Errorf("%s for %s: got %s, want %s", c.image, c.target, got.Outcome, c.want)
