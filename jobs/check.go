@@ -131,7 +131,11 @@ func (e *editor) checked(ctx context.Context, c *fleet.Cluster, seen inspection,
 		return err
 	}
 	if c.Discovery.Duplicate = ""; first.ID != "" {
-		merged, obstacle := first.Merged(identified)
+		history, err := e.HasHistory(ctx, c.ID)
+		if err != nil {
+			return err
+		}
+		merged, obstacle := first.Merged(identified, history)
 		if obstacle == nil {
 			return e.merge(ctx, merged, first, identified)
 		}

@@ -534,3 +534,36 @@ func TestADuplicateIsMergedOnlyOnceItsUpgradeHasEnded(t *testing.T) {
 	v.awaitState(fleet.Succeeded)
 	w.awaitEntries("dev", "mgmt")
 }
+
+func TestAnUnverifiedDuplicateWithSomethingOfItsOwnStaysApartUntilAnAdminRemovesIt(t *testing.T) {
+	t.Parallel()
+	for name, give := range map[string]func(w *world, id string){
+		"a claim": func(w *world, id string) { w.claimNew(id) },
+		"a setting": func(w *world, id string) {
+			testkit.Must(w.clusters.Configure(w.ctx(), admin, id, func(s *fleet.Settings) { s.AllowInstallations = true }))
+		},
+		"history alone": func(w *world, id string) { w.claimNew(id); testkit.Check(w.clusters.ReleaseVPC(w.ctx(), admin, id)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			before := w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
+			west := w.sandbox.AddManagement("west", "v1beta2")
+			west.AddCluster(smallCluster("drill")).SetFault(sandbox.Down)
+			w.imported(west.Server)
+			id := w.awaitCluster("drill", fleet.Unreachable).ID
+			give(w, id)
+			west.Edit("Secret", "default", "drill-kubeconfig", fmt.Sprintf(`{"data": {"value": %q}}`, base64.StdEncoding.EncodeToString(mislabelled(t, before.Report.Identity))))
+			testkit.Must(w.clusters.Refresh(w.ctx(), id))
+			w.awaitEntry("drill", "to answer", func(c fleet.Cluster) bool { return c.ID == "" || c.Discovery.Duplicate != "" || c.Imported() })
+			requireEqual(t, "the entries", w.entries(), []string{"drill", "prod", "west"})
+			w.awaitDiscoveryWarning("drill", "reports the UID of prod from another address and under another CA")
+
+			testkit.Check(w.clusters.Remove(w.ctx(), admin, id))
+			w.awaitDiscoveryWarning("prod", "only if an admin adopts it")
+			w.awaitEntries("prod", "west")
+			if c := w.named("prod"); c.ID != before.ID || c.VPCID != "" || c.AllowInstallations {
+				t.Errorf("prod has inherited from the duplicate: %+v", c)
+			}
+		})
+	}
+}

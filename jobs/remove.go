@@ -31,7 +31,7 @@ func (s *Clusters) Remove(ctx context.Context, by fleet.User, id string) error {
 }
 
 func (e *editor) remove(ctx context.Context, by fleet.User, c fleet.Cluster) error {
-	if !c.Imported() && !c.Missing() {
+	if !c.Imported() && !c.Missing() && !c.Surplus() {
 		return fleet.Errorf(fleet.Conflict, "%s was discovered in %s and would only come back: delete its Cluster object first, or remove %[2]s", c.Name, c.ManagementName)
 	}
 	described, err := e.DescribedIn(ctx, c.ID)
@@ -51,7 +51,10 @@ func (e *editor) remove(ctx context.Context, by fleet.User, c fleet.Cluster) err
 	}
 
 	c.DropCopiesIn(c.ID)
-	if !c.ManagedElsewhere() {
+	if c.Surplus() { // its object is discovered anew, with nothing to keep it from becoming a copy
+		c.Discovery.Copies = append(c.Discovery.Copies, fleet.Copy{ManagementID: c.ManagementID, ManagementName: c.ManagementName, Source: c.Source})
+	}
+	if c.Surplus() || !c.ManagedElsewhere() {
 		return e.forget(ctx, c, c.Event(e.Now(), by.Name, "cluster.remove", "Removed from Slipway"))
 	}
 	c.Leave()

@@ -170,10 +170,13 @@ func (c Cluster) Precedes(other Cluster) bool {
 
 // Merged returns the one entry that takes the place of c and of a duplicate that it precedes, or why there can be none yet.
 // It has c's ID and name, unless the duplicate holds a VPC, whose tags name the holder's ID.
-func (c Cluster) Merged(duplicate Cluster) (Cluster, error) {
+// A duplicate that only reports the UID may be a clone, so it must bring nothing of its own: no claim, no settings and no history.
+func (c Cluster) Merged(duplicate Cluster, hasHistory bool) (Cluster, error) {
 	const same = "it is the same cluster as %s, and the two entries become one "
 	busy := func(c Cluster) bool { return c.UpgradeID != "" || c.RolloutID != "" }
 	switch claims := duplicate.VPCID != ""; {
+	case !c.verifies(duplicate.asCopy()) && (claims || hasHistory || duplicate.AllowInstallations || duplicate.Utilities != nil):
+		return c, Errorf(Conflict, "it reports the UID of %s from another address and under another CA, so the two entries stay apart until an admin removes one", c.Name)
 	case claims && c.VPCID != "":
 		return c, Errorf(Conflict, same+"once either %s or %s is released", c.Name, c.VPCID, duplicate.VPCID)
 	case busy(duplicate), claims && busy(c):
@@ -187,6 +190,11 @@ func (c Cluster) Merged(duplicate Cluster) (Cluster, error) {
 		c.Discovery.Copies = append(c.Discovery.Copies, duplicate.asCopy())
 	}
 	return c, nil
+}
+
+// Surplus reports whether the cluster is a discovered duplicate that could not be merged, which an admin may therefore remove.
+func (c Cluster) Surplus() bool {
+	return c.Discovery.Duplicate != "" && c.Discovered() && !c.Imported()
 }
 
 // Moved says why an upgrade cannot go on under the Cluster object that its cluster now follows.
