@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"slipway/internal/fleet"
+	"slipway/internal/machineimage"
 )
 
 // defaulted is a group that takes the request's default image, or the catalog's.
@@ -26,7 +27,11 @@ func (d defaulted) present() string {
 	if d.pin.Image != "" {
 		return fleet.Quote(d.pin.Image)
 	}
-	return fleet.OneLine("the provider's " + d.pin.Lookup + " " + d.pin.Platform + " image")
+	platform := d.pin.Platform
+	if platform == machineimage.GPU { // a provider looks up the same image with and without one
+		platform = ""
+	}
+	return fleet.OneLine("the provider's " + d.pin.Lookup + " " + platform + " image")
 }
 
 // family is the same for the images that one recipe gives for different versions.

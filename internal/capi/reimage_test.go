@@ -155,6 +155,9 @@ func TestOneDefaultImageReplacesNoDifferentOnes(t *testing.T) {
 		{"the control plane has a bad one of an earlier patch", []group{{"cp", "v1.34.0", ami("bad"), true}, old("md", ami("a"))}, nil, ""},
 		{"some workers have a bad one", []group{done("cp", ami("good")), stuck("md", ami("bad-arm64")), old("x", ami("a"))}, nil, ""},
 		{"a GPU group is the last one left", []group{done("cp", ami("new")), done("md", ami("new")), old("gpu", ami("b"))}, nil, "ami-b of gpu"},
+		{"only its template shows the last group's GPUs", []group{done("cp", ami("new")), old("md", "{instanceType: p4d.24xlarge, "+ami("b")+"}")}, nil, "ami-b of md"},
+		{"GPUs share the others' image", []group{old("cp", ami("a")), old("md", "{instanceType: p4d.24xlarge, "+ami("a")+"}")}, nil, ""},
+		{"GPUs share the others' lookup", []group{old("cp", "{}"), old("md", "instanceType: p4d.24xlarge")}, nil, ""},
 		{"a group is done with its own", []group{done("cp", ami("new")), old("md", ami("a")), done("x", ami("b"))}, nil, "ami-a of md; ami-b of x"},
 	} {
 		for _, images := range []fleet.Images{{Default: "ami-new"}, {ByProvider: map[string]string{"aws": "ami-new"}}} {

@@ -41,6 +41,8 @@ func readAzure(s *spec) Pin {
 		pin.Platform = "Windows"
 	case azureArm.MatchString(s.get("vmSize")):
 		pin.Platform = arm64
+	case strings.HasPrefix(strings.ToLower(s.get("vmSize")), "standard_n"):
+		pin.Platform = GPU
 	}
 	return pin
 }

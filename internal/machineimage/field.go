@@ -28,7 +28,7 @@ type Pin struct {
 	Value string
 	// Lookup tells apart the images that a provider picks by itself.
 	Lookup string
-	// Platform is "arm64" or "Windows", where the object shows that no ordinary image would boot.
+	// Platform is "arm64", "Windows" or [GPU], where the object shows that an ordinary image may not do.
 	Platform string
 	// Unknown says why the image cannot be told, and Assumed why Slipway goes on without having seen one. Both follow the object's name.
 	Unknown, Assumed string

@@ -177,7 +177,17 @@ func TestWhatATemplateSaysOfItsImage(t *testing.T) {
 		want           Pin
 	}{
 		{"AWS", "{instanceType: m7g.large, imageLookupBaseOS: flatcar}", Pin{Lookup: "flatcar", Platform: "arm64"}},
-		{"AWS", "{instanceType: g5.xlarge}", Pin{}},
+		{"AWS", "{instanceType: m5.xlarge}", Pin{}},
+		{"AWS", "{instanceType: i4i.xlarge}", Pin{}},
+		{"AWS", "{instanceType: g5.xlarge}", Pin{Platform: "GPU"}},
+		{"AWS", "{instanceType: inf2.xlarge}", Pin{Platform: "GPU"}},
+		{"AWS", "{instanceType: trn1n.32xlarge}", Pin{Platform: "GPU"}},
+		{"AWS", "{instanceType: g5g.xlarge}", Pin{Platform: "arm64"}},
+		{"Azure", "vmSize: Standard_NC6s_v3", Pin{Platform: "GPU"}},
+		{"GCP", "guestAccelerators: [{type: nvidia-tesla-t4, count: 1}]", Pin{Platform: "GPU"}},
+		{"GCP", "instanceType: a2-highgpu-1g", Pin{Platform: "GPU"}},
+		{"GCP", "{instanceType: n2-standard-4, guestAccelerators: []}", Pin{}},
+		{"VSphere", "pciDevices: [{deviceId: 7864, vendorId: 4318}]", Pin{Platform: "GPU"}},
 		{"AWS", "imageLookupFormat: fixed-*", Pin{Image: "fixed-*", Value: "fixed-*", Lookup: "fixed-*"}},
 		{"Azure", "osDisk: {osType: Windows}", Pin{Platform: "Windows"}},
 		{"Azure", gallery, Pin{Image: "g/capi/1.33.5", Value: "1.33.5"}},

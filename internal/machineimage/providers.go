@@ -9,14 +9,27 @@ import (
 
 const arm64 = "arm64"
 
+// GPU is the platform of a machine with any accelerator. An ordinary image boots there, but may lack its drivers.
+const GPU = "GPU"
+
 var (
-	docker  = single("customImage", aContainerImage)
-	vSphere = single("template", aName)
+	docker = single("customImage", aContainerImage)
 
 	supervisor = single("imageName", form{"the name of a VirtualMachineImage, and no inventory path", func(v string) bool {
 		return aName.fits(v) && !strings.Contains(v, "/")
 	}})
 )
+
+var vSphere = Field{
+	read: func(s *spec) Pin {
+		pin := pinOf(s.get("template"))
+		if len(s.list("pciDevices")) > 0 {
+			pin.Platform = GPU
+		}
+		return pin
+	},
+	write: func(s *spec, image string) error { return s.setAs(aName, "template", image) },
+}
 
 // fixedLookup returns the format of a lookup that finds the same image for every version, or "".
 func fixedLookup(format string) string {
@@ -26,14 +39,20 @@ func fixedLookup(format string) string {
 	return format
 }
 
-var graviton = regexp.MustCompile(`^(a1|[a-z]+\d+g[a-z]*)\.`)
+var (
+	graviton = regexp.MustCompile(`^(a1|[a-z]+\d+g[a-z]*)\.`)
+	awsGPU   = regexp.MustCompile(`^(g|gr|p|dl|inf|trn|vt)\d`)
+)
 
 var aws = Field{
 	read: func(s *spec) Pin {
 		pin := pinOf(cmp.Or(s.get("ami.id"), fixedLookup(s.get("imageLookupFormat"))))
 		pin.Lookup = strings.Join(strings.Fields(s.get("ami.eksLookupType")+" "+s.get("imageLookupBaseOS")+" "+s.get("imageLookupFormat")), " ")
-		if graviton.MatchString(s.get("instanceType")) {
+		switch instance := s.get("instanceType"); {
+		case graviton.MatchString(instance):
 			pin.Platform = arm64
+		case awsGPU.MatchString(instance):
+			pin.Platform = GPU
 		}
 		return pin
 	},
@@ -55,13 +74,17 @@ var cloudStack = Field{
 var (
 	aGCPImage = matching("a reference such as projects/PROJECT/global/images/NAME", `^(https://[\w./-]+/)?[\w.:-]+(/[\w.:-]+)*$`)
 	gcpArm    = regexp.MustCompile(`^[a-z]\da-`)
+	gcpGPU    = regexp.MustCompile(`^[ag]\d`) // these series come with theirs
 )
 
 var gcp = Field{
 	read: func(s *spec) Pin {
 		pin := pinOf(cmp.Or(s.get("image"), s.get("imageFamily")))
-		if gcpArm.MatchString(s.get("instanceType")) {
+		switch instance := s.get("instanceType"); {
+		case gcpArm.MatchString(instance):
 			pin.Platform = arm64
+		case gcpGPU.MatchString(instance), len(s.list("guestAccelerators")) > 0:
+			pin.Platform = GPU
 		}
 		return pin
 	},
