@@ -12,13 +12,8 @@ import (
 type template struct {
 	APIVersion string         `json:"apiVersion"`
 	Kind       string         `json:"kind"`
-	Meta       templateMeta   `json:"metadata"`
+	Meta       kube.Meta      `json:"metadata"`
 	Spec       map[string]any `json:"spec"`
-}
-
-type templateMeta struct {
-	UID    string            `json:"uid"`
-	Labels map[string]string `json:"labels"`
 }
 
 func (t template) document() kube.Document {

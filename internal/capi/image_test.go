@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"slipway/internal/fleet"
+	"slipway/internal/kube"
 )
 
 // templateOf returns a template with the YAML under spec.template.spec.
@@ -18,7 +19,7 @@ func templateOf(t *testing.T, kind, name, spec string) template {
 	check(t, yaml.Unmarshal([]byte(spec), &fields))
 	return template{
 		APIVersion: "infrastructure.cluster.x-k8s.io/v1beta1", Kind: kind,
-		Meta: templateMeta{UID: "uid-" + name, Labels: map[string]string{clusterNameLabel: "prod", "owned-by": "helm"}},
+		Meta: kube.Meta{UID: "uid-" + name, Labels: map[string]string{clusterNameLabel: "prod", "owned-by": "helm"}},
 		Spec: map[string]any{"template": map[string]any{"spec": fields}},
 	}
 }

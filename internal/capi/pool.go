@@ -1,6 +1,7 @@
 package capi
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -111,6 +112,12 @@ func (p *Planner) reimagePool(g group, m Machines) error {
 	}
 	step := fleet.Step{Object: m.Template.found(c.from), Changes: c.changes}
 	if p.git() == "" {
+		marks := c.from.Meta.Tool(m.Template.Kind)
+		if tool := p.managedBy.Over(marks); tool != "" {
+			return leave(fmt.Sprintf("%s owns %s, and could revert its image: upgrade the pool with %[1]s, or name the cluster's tool in the config's managedBy", tool, m.Template))
+		} else if marks != "" {
+			p.Warn("%s has the marks of %s, and Slipway writes to it because the config's managedBy says none: make sure that nothing reverts the image", m.Template, marks)
+		}
 		if err := p.mayPatch(step.Object); fleet.CodeOf(err) == fleet.Refused {
 			return leave("Slipway may not patch " + m.Template.String() + ": " + fleet.MessageOf(err))
 		} else if err != nil {
@@ -127,5 +134,7 @@ func (p *Planner) reimagePool(g group, m Machines) error {
 
 // reimagesPool reports whether the plan sets a new image on the group's infrastructure object.
 func (p *Planner) reimagesPool(g group) bool {
-	return slices.ContainsFunc(p.poolImages, func(r fleet.Ref) bool { return r.Kind == g.spec.Infrastructure.Kind && r.Name == g.spec.Infrastructure.Name })
+	return slices.ContainsFunc(p.poolImages, func(r fleet.Ref) bool {
+		return r.Kind == g.spec.Infrastructure.Kind && r.Name == g.spec.Infrastructure.Name
+	})
 }
