@@ -97,17 +97,27 @@ func (c Cluster) Tool() Tool { return c.ManagedBy.Over(c.Source.Git) }
 
 // ToolRefusal explains why the cluster's tool rules an upgrade out, or returns "". Only a change to a manifest can be shown in place of a write.
 func (c Cluster) ToolRefusal() string {
-	if tool := c.ManagedBy.Over(""); tool != "" && c.Kind == AmazonEKS {
+	switch tool := c.Tool(); {
+	case tool == "" || c.Kind != AmazonEKS:
+		return ""
+	case c.ManagedBy == "":
+		return fmt.Sprintf("%s owns its %s, and that could undo a change of Slipway's: upgrade it with %[1]s, or say none in the config's managedBy", tool, c.Source.Object())
+	default:
 		return fmt.Sprintf("the config's managedBy says that %s owns its versions, and that could undo a change of Slipway's: upgrade it with %[1]s", tool)
 	}
-	return ""
 }
 
 // HoldToConfig stops a write that was planned before the config gave the cluster to a tool, whatever its driver.
+// The driver of EKS sees no Cluster object, so a tool's marks on that stop it here too.
 func (c Cluster) HoldToConfig(plan Plan, seen Observation) Observation {
-	if tool := c.ManagedBy.Over(""); tool != "" && plan.Tool() == "" && seen.Verdict == NotStarted {
-		seen.Verdict = Drifted
-		seen.Summary = fmt.Sprintf("Slipway may no longer write to this cluster: the config's managedBy now says that %s owns its versions; cancel the upgrade, or change the config and retry", tool)
+	if plan.Tool() != "" || seen.Verdict != NotStarted {
+		return seen
+	}
+	const stop = "Slipway may no longer write to this cluster: %s; cancel the upgrade, or change the config and retry"
+	if tool := c.ManagedBy.Over(""); tool != "" {
+		seen.Verdict, seen.Summary = Drifted, fmt.Sprintf(stop, "the config's managedBy now says that "+string(tool)+" owns its versions")
+	} else if c.ToolRefusal() != "" {
+		seen.Verdict, seen.Summary = Drifted, fmt.Sprintf(stop, string(c.Tool())+" now owns its "+c.Source.Object()+", and the config's managedBy does not say none")
 	}
 	return seen
 }

@@ -48,3 +48,16 @@ func TestTheConfigStopsOnlyAWriteThatIsDue(t *testing.T) {
 		wantEqual(t, fleet.Cluster{ManagedBy: c.config}.HoldToConfig(plan, fleet.Observation{Verdict: c.seen}).Verdict, c.want)
 	}
 }
+
+func TestAnEKSClusterWhoseClusterObjectAToolOwnsIsNotWritten(t *testing.T) {
+	c := fleet.Cluster{Kind: fleet.AmazonEKS, ManagementID: "m", AlsoImported: true, Source: fleet.Source{Namespace: "default", Name: "prod", Git: fleet.Flux}}
+	due := fleet.Observation{Verdict: fleet.NotStarted}
+	if why := c.WhyNotUpgradable(); !strings.Contains(why, "Flux owns its Cluster default/prod") {
+		t.Errorf("got the refusal %q", why)
+	}
+	wantEqual(t, c.HoldToConfig(fleet.Plan{}, due).Verdict, fleet.Drifted)
+
+	c.ManagedBy = fleet.NoTool
+	wantEqual(t, c.WhyNotUpgradable(), "")
+	wantEqual(t, c.HoldToConfig(fleet.Plan{}, due).Verdict, fleet.NotStarted)
+}
