@@ -225,3 +225,20 @@ func TestAPreviewWarnsOfAnUnknownVersionAtAnyHop(t *testing.T) {
 	}
 	requireEqual(t, "the first hop", testkit.Must(c.DB.Upgrade(c.ctx(), c.voyage("far").id)).Plan.To, oldVersion)
 }
+
+func TestAClassesOldImageBlocksUnlessAPatchMayFollowTheVersion(t *testing.T) {
+	t.Parallel()
+	for patch, want := range map[string]fleet.Outcome{
+		`{"definitions":[{"jsonPatches":[{"valueFrom":{"variable":"region"}}]}]}`:                       fleet.Blocker,
+		`{"definitions":[{"jsonPatches":[{"valueFrom":{"variable":"builtin.controlPlane.version"}}]}]}`: fleet.Unchecked,
+		`{"enabledIf":"{{ eq .builtin.cluster.topology.version .next }}"}`:                              fleet.Unchecked,
+		`{"external":{}}`: fleet.Unchecked,
+	} {
+		t.Run(string(want), func(t *testing.T) {
+			v := newWorld(t).discover("v1beta2", prod(fromClass))
+			v.management.Edit("AWSMachineTemplate", "default", "prod-cp", `{"spec":{"template":{"spec":{"ami":{"id":"ami-`+oldVersion+`"}}}}}`)
+			v.management.Put("ClusterClass", "default", "standard", `{"spec":{"patches":[`+patch+`]}}`)
+			v.askOnceSettled(fleet.Request{}).requireFinding(fleet.CauseImage, want, "ClusterClass standard", "ami-"+oldVersion)
+		})
+	}
+}

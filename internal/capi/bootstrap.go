@@ -3,8 +3,6 @@ package capi
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -36,11 +34,12 @@ func (g group) leaving(target string) (from fleet.Version, behind bool) {
 func (m management) checkConfigs(ctx context.Context, l fleet.Lifecycle, o objects, plan fleet.Plan) ([]fleet.Result, error) {
 	t, hasClass := o.owner.(topology)
 	var templated bool
-	var err error
 	if hasClass {
-		if templated, err = m.classUsesVersion(ctx, o.cluster); err != nil {
+		patches, err := m.classPatches(ctx, o.cluster)
+		if _, err := preflight.Gap(err); err != nil { // a class that cannot be read is taken to have none
 			return nil, err
 		}
+		templated = slices.ContainsFunc(patches, classPatch.writesVersionToConfig)
 	}
 	var configs []preflight.Config
 	var unread []fleet.Culprit
@@ -131,36 +130,4 @@ func (p *Planner) dropFlags(controlPlane group) ([]fleet.Change, error) {
 // dropsFlags reports whether the step has such a change. That alone mends a roll whose new machine the flag has stopped.
 func dropsFlags(step fleet.Step) bool {
 	return slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return strings.HasPrefix(c.Field, kubeadmField+".") })
-}
-
-var builtinVersion = regexp.MustCompile(`builtin\.\w+\.(?:topology\.)?version`)
-
-// classUsesVersion reports whether a patch of the cluster's class can write the version into a config, and so would write the new one.
-// A class that cannot be read is taken to have none.
-func (m management) classUsesVersion(ctx context.Context, c cluster) (bool, error) {
-	t, q := c.Spec.Topology, m.all("clusterclasses")
-	q.Namespace, q.Name = cmp.Or(t.ClassRef.Namespace, t.ClassNamespace, c.Meta.Namespace), cmp.Or(t.ClassRef.Name, t.Class)
-	if _, err := m.client.ResourceOf(ctx, q.Resource.Group, "ClusterClass", q.Resource.Version); err != nil {
-		_, err = preflight.Gap(err)
-		return false, err
-	}
-	type definition struct {
-		Selector ref             `json:"selector"`
-		Patches  json.RawMessage `json:"jsonPatches"`
-	}
-	class, err := kube.Get[holder[struct {
-		Patches []struct {
-			External    *struct{}    `json:"external"`
-			Definitions []definition `json:"definitions"`
-		} `json:"patches"`
-	}]](ctx, m.client, q)
-	for _, patch := range class.Spec.Patches {
-		if patch.External != nil || slices.ContainsFunc(patch.Definitions, func(d definition) bool {
-			return strings.HasPrefix(d.Selector.Kind, "Kubeadm") && builtinVersion.Match(d.Patches)
-		}) {
-			return true, nil
-		}
-	}
-	_, err = preflight.Gap(err)
-	return false, err
 }

@@ -32,7 +32,11 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 		return nil, err
 	}
 	results := slices.Concat([]fleet.Result{o.settledResult(plan, time.Now())}, o.baseline(nodes, time.Now()), o.skew(plan.To, nodes, err))
-	results = append(results, preflight.Images(plan), permitted)
+	images, err := m.checkImages(ctx, o.cluster, plan)
+	if err != nil {
+		return nil, err
+	}
+	results = append(results, images, permitted)
 	missing, err := m.missingTemplates(ctx, plan)
 	if err != nil {
 		return nil, err

@@ -40,6 +40,8 @@ type UnseenImage struct {
 	Why string `json:"why"` // names the template
 	// Vouched is set if the request, the config or a ClusterClass answers for the image. Otherwise preflight blocks.
 	Vouched bool `json:"vouched,omitempty"`
+	// Present is the image that a ClusterClass sets now. It stays, unless a patch of the class follows the version.
+	Present string `json:"present,omitempty"`
 }
 
 // Hash identifies the plan. An approval names it.

@@ -1,0 +1,75 @@
+package capi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+	"slipway/internal/preflight"
+)
+
+// classPatch is a patch of a ClusterClass.
+type classPatch struct {
+	External    *struct{}         `json:"external"`
+	EnabledIf   string            `json:"enabledIf"`
+	Definitions []patchDefinition `json:"definitions"`
+}
+
+type patchDefinition struct {
+	Selector ref             `json:"selector"`
+	Patches  json.RawMessage `json:"jsonPatches"`
+}
+
+var builtinVersion = regexp.MustCompile(`builtin\.\w+\.(?:topology\.)?version`)
+
+func (d patchDefinition) usesVersion() bool { return builtinVersion.Match(d.Patches) }
+
+// followsVersion reports whether the patch may give another result at another version.
+func (p classPatch) followsVersion() bool {
+	return p.External != nil || builtinVersion.MatchString(p.EnabledIf) || slices.ContainsFunc(p.Definitions, patchDefinition.usesVersion)
+}
+
+// writesVersionToConfig reports whether the patch can write the version into a kubeadm config, and so would write the new one.
+func (p classPatch) writesVersionToConfig() bool {
+	return p.External != nil || slices.ContainsFunc(p.Definitions, func(d patchDefinition) bool {
+		return strings.HasPrefix(d.Selector.Kind, "Kubeadm") && d.usesVersion()
+	})
+}
+
+func (m management) classPatches(ctx context.Context, c cluster) ([]classPatch, error) {
+	t, q := c.Spec.Topology, m.all("clusterclasses")
+	q.Namespace, q.Name = cmp.Or(t.ClassRef.Namespace, t.ClassNamespace, c.Meta.Namespace), cmp.Or(t.ClassRef.Name, t.Class)
+	if _, err := m.client.ResourceOf(ctx, q.Resource.Group, "ClusterClass", q.Resource.Version); err != nil {
+		return nil, err
+	}
+	class, err := kube.Get[holder[struct {
+		Patches []classPatch `json:"patches"`
+	}]](ctx, m.client, q)
+	return class.Spec.Patches, err
+}
+
+// checkImages checks the plan's images, and with them those that its ClusterClass is seen to keep at any version.
+func (m management) checkImages(ctx context.Context, c cluster, plan fleet.Plan) (fleet.Result, error) {
+	ofClass := func(image fleet.UnseenImage) bool { return image.Present != "" }
+	if c.Spec.Topology == nil || !slices.ContainsFunc(plan.Unseen, ofClass) {
+		return preflight.Images(plan), nil
+	}
+	patches, err := m.classPatches(ctx, c)
+	if err != nil || slices.ContainsFunc(patches, classPatch.followsVersion) {
+		_, err = preflight.Gap(err)
+		return preflight.Images(plan), err
+	}
+	plan.Images = slices.Clone(plan.Images)
+	for _, image := range plan.Unseen {
+		if ofClass(image) {
+			plan.Images = append(plan.Images, fleet.Image{Of: image.Of + " in " + c.Spec.Topology.class(), Name: image.Present})
+		}
+	}
+	plan.Unseen = slices.DeleteFunc(slices.Clone(plan.Unseen), ofClass)
+	return preflight.Images(plan), nil
+}
