@@ -96,7 +96,7 @@ func (m management) readConfig(ctx context.Context, g group) (preflight.Config, 
 	if r.Kind == "KubeadmConfig" {
 		spec, path = found.Spec.kubeadmSpec, "spec"
 	}
-	return preflight.Config{Object: refTo(found.APIVersion, r.Kind, found.Meta), Fields: spec.flagFields(path, false), Texts: spec.texts(path)}, err
+	return preflight.Config{Object: refTo(found.APIVersion, r.Kind, found.Meta), Fields: spec.flagFields(path, false), Texts: spec.texts(path), Worker: true}, err
 }
 
 // readControlPlaneConfig lists by name, as every other read of a control plane does, and so takes no other right.

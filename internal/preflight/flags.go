@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +19,8 @@ type Config struct {
 	Origin string
 	// Templated is set if its origin may put the group's version into its texts.
 	Templated bool
+	// Worker is set if its machines run only the kubelet, whatever patches they are given.
+	Worker bool
 }
 
 // FlagField is a field that holds a component's flags, or its feature gates.
@@ -60,7 +61,7 @@ func (c Config) Drops(l fleet.Lifecycle, to fleet.Version) (drops []fleet.Change
 func Flags(l fleet.Lifecycle, plan fleet.Plan, configs []Config, unread []fleet.Culprit) []fleet.Result {
 	to, _, _ := fleet.ParseTarget(plan.To) // the driver wrote it
 	k := Check{Cause: fleet.CauseRemovedFlag}
-	var left, dropped []fleet.Culprit
+	var left, dropped, hidden []fleet.Culprit
 	for _, c := range configs {
 		removed, unknown := l.RemovedFlags(c.From, to)
 		if len(unknown) > 0 {
@@ -75,9 +76,15 @@ func Flags(l fleet.Lifecycle, plan fleet.Plan, configs []Config, unread []fleet.
 				*list = append(*list, culprit)
 			}
 		}
+		for _, culprit := range c.hidden(removed) {
+			if !slices.Contains(hidden, culprit) {
+				hidden = append(hidden, culprit)
+			}
+		}
 	}
 	k.Found(fleet.Blocker, "New machines would not start with "+fleet.Count(len(left), "setting")+" that "+to.Series()+" refuses", left)
 	k.Found(fleet.Unchecked, "The flags of "+fleet.Count(len(unread), "group")+" could not be read", unread)
+	k.Found(fleet.Unchecked, "The flags in "+fleet.Count(len(hidden), "file")+" could not be read", hidden)
 	k.Found(fleet.Pass, "The plan drops "+fleet.Count(len(dropped), "setting")+" that "+to.Series()+" refuses, in the patch that raises the version", dropped)
 	return k.OrPass("No group that is still to be upgraded has a flag or feature gate that the upgrade removes")
 }
@@ -119,7 +126,7 @@ func (c Config) stale(removed []fleet.RemovedFlag) (found []stale) {
 		}
 	}
 	for _, t := range c.Texts {
-		found = append(found, t.staleInKubelet(removed)...)
+		found = append(found, c.staleIn(t, removed)...)
 	}
 	return found
 }
@@ -176,37 +183,3 @@ func (f FlagField) addressable(a arg) bool {
 	namesakes := slices.DeleteFunc(slices.Clone(f.Args), func(other arg) bool { return other.Name != a.Name })
 	return len(namesakes) == 1 && !fleet.HasCredential(a.Value)
 }
-
-var (
-	kubeletArgs   = regexp.MustCompile(`KUBELET_\w*ARGS=.*`)
-	kubeletConfig = regexp.MustCompile(`(?i)kubeletconfiguration`) // its kind, or the name of kubeadm's patch for it
-	flagInText    = regexp.MustCompile(`--([a-z][\w-]*)`)
-	gateInText    = regexp.MustCompile(`(\w+)"?\s*[:=]\s*"?(?i:(true|false))`)
-)
-
-// staleInKubelet looks where a command or a file is plainly the kubelet's. Other programs have flags of the same names.
-func (t Text) staleInKubelet(removed []fleet.RemovedFlag) (found []stale) {
-	removed = slices.DeleteFunc(slices.Clone(removed), func(r fleet.RemovedFlag) bool { return !r.Of(fleet.Kubelet) })
-	look := func(gate bool, name, value string) {
-		if r, _, refused := refusal(removed, gate, name, strings.ToLower(value)); refused {
-			found = append(found, stale{RemovedFlag: r, field: t.Path})
-		}
-	}
-	content := t.code()
-	args := strings.Join(kubeletArgs.FindAllString(content, -1), " ")
-	for _, match := range flagInText.FindAllStringSubmatch(args, -1) {
-		look(false, arg{Name: match[1]}.flag(), "")
-	}
-	if !kubeletConfig.MatchString(t.Path + content) {
-		content = args
-	}
-	for _, match := range gateInText.FindAllStringSubmatch(content, -1) {
-		look(true, match[1], match[2])
-	}
-	return found
-}
-
-var commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
-
-// code is the content without its lines of comment.
-func (t Text) code() string { return commentLine.ReplaceAllString(t.Content, "") }

@@ -89,11 +89,33 @@ func TestTheKubeletsFlagsAndGatesAreFoundInFiles(t *testing.T) {
 		{"/patches/kubeletconfiguration0+strategic.json", `{"featureGates": {"ComponentSLIs": true}}`, "blocker: *gate ComponentSLIs*"},
 		{"/k.yaml", "kind: KubeletConfiguration\nfeatureGates:\n  InPlacePodVerticalScaling: false\n", "blocker: *refuses the value false"},
 		{"/k.yaml", "kind: KubeletConfiguration\nfeatureGates:\n  InPlacePodVerticalScaling: true\n  # ComponentSLIs: true\n", "pass: *"},
+		{"/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--v=2 \\\r\n  --pod-infra-container-image=pause", "blocker: *the flag --pod-infra-container-image*"},
+		{"/etc/default/kubelet", "KUBELET_EXTRA_ARGS=\"--v=2\n  --pod-infra-container-image=pause\"", "blocker: *the flag --pod-infra-container-image*"},
+		{"/a.sh", "KUBELET_EXTRA_ARGS=\"--v=2\"\nother --pod-infra-container-image=\"pause\"", "pass: *"},
 		{"/other.sh", "other --pod-infra-container-image=pause ComponentSLIs=true", "pass: *"},
 	} {
 		config := Config{Object: controlPlane, From: minor(34), Texts: []Text{{Path: c.path, Content: c.content}}}
 		wantResults(t, Flags(known, fleet.Plan{To: "v1.35.0"}, []Config{config}, nil), fleet.CauseRemovedFlag, c.want)
 	}
+}
+
+func TestAPatchIsSearchedAsItsComponentsAndAnUnreadOneIsNoPass(t *testing.T) {
+	const patch, secret = `[{"op":"add","path":"/spec/containers/0/command/-","value":"--cloud-provider=external"}]`, "its content is in Secret s"
+	for _, c := range []struct{ path, content, unread, want string }{
+		{"/patches/kube-apiserver+json.json", patch, "", "blocker: *the flag --cloud-provider in files*"},
+		{"/patches/kube-scheduler0.yaml", "command:\n- --feature-gates=AppArmor=true", "", "blocker: *gate AppArmor*"},
+		{"/patches/kube-controller-manager+json.json", patch, "", "pass: *"},
+		{"/patches/kube-apiserver.yaml", "", secret, "could-not-check: *kube-apiserver.yaml*Secret s"},
+		{"/patches/kubeletconfiguration.yaml", "", secret, "could-not-check: *Secret s"},
+		{"/var/lib/kubelet/config.yaml", "", secret, "could-not-check: *Secret s"},
+		{"/var/lib/kubelet/pki/kubelet.key", "", secret, "pass: *"},
+		{"/etc/kubernetes/azure.json", "", secret, "pass: *"},
+	} {
+		config := Config{Object: controlPlane, From: minor(32), Texts: []Text{{Path: "files[path=" + c.path + "]", Content: c.content, Unread: c.unread}}}
+		wantResults(t, Flags(known, fleet.Plan{To: "v1.33.0"}, []Config{config, config}, nil), fleet.CauseRemovedFlag, c.want)
+	}
+	worker := Config{From: minor(32), Worker: true, Texts: []Text{{Path: "files[path=/patches/kube-apiserver+json.json]", Content: patch}}}
+	wantResults(t, Flags(known, fleet.Plan{To: "v1.33.0"}, []Config{worker}, nil), fleet.CauseRemovedFlag, "pass: *")
 }
 
 func TestTheOldVersionIsFoundAndNeverQuoted(t *testing.T) {

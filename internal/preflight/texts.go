@@ -1,0 +1,70 @@
+package preflight
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+var (
+	commentLine   = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
+	continuedLine = regexp.MustCompile(`\\\r?\n`)
+	kubeletArgs   = regexp.MustCompile(`KUBELET_\w*ARGS=(?:"\s*--[^"]*"|'\s*--[^']*')?.*`) // a quote may span lines
+	kubeletConfig = regexp.MustCompile(`(?i)kubeletconfiguration`)                         // its kind, or the name of kubeadm's patch for it
+	flagInText    = regexp.MustCompile(`--([a-z][\w-]*)(?:=([\w.-]*))?`)
+	gateInText    = regexp.MustCompile(`(\w+)"?\s*[:=]\s*"?(?i:(true|false))`)
+
+	// These match a Text's path, which has a file's in brackets. kubeadm knows the target of a patch by how its name begins.
+	podPatch    = regexp.MustCompile(`/(kube-apiserver|kube-controller-manager|kube-scheduler)[^/]*\.(?:json|yaml)\]$`)
+	kubeletFile = regexp.MustCompile(`(?i)kubelet(?:[^.]*|.*\.(?:json|ya?ml|conf|env|service))\]$`)
+)
+
+// code is the content without its lines of comment.
+func (t Text) code() string { return commentLine.ReplaceAllString(t.Content, "") }
+
+// componentOf returns the component whose flags the text may set, and those of them that are removed.
+func (c Config) componentOf(t Text, removed []fleet.RemovedFlag) (fleet.Component, []fleet.RemovedFlag) {
+	component := fleet.Kubelet
+	if match := podPatch.FindStringSubmatch(t.Path); match != nil && !c.Worker {
+		component = fleet.Component(match[1])
+	}
+	return component, slices.DeleteFunc(slices.Clone(removed), func(r fleet.RemovedFlag) bool { return !r.Of(component) })
+}
+
+// staleIn looks where a command or a file is plainly a component's. Other programs have flags of the same names.
+func (c Config) staleIn(t Text, removed []fleet.RemovedFlag) (found []stale) {
+	component, removed := c.componentOf(t, removed)
+	look := func(gate bool, name, value string) {
+		if r, _, refused := refusal(removed, gate, name, strings.ToLower(value)); refused {
+			found = append(found, stale{RemovedFlag: r, field: t.Path})
+		}
+	}
+	content := continuedLine.ReplaceAllString(t.code(), " ")
+	args := content
+	if component == fleet.Kubelet {
+		args = strings.Join(kubeletArgs.FindAllString(content, -1), " ")
+	}
+	for _, match := range flagInText.FindAllStringSubmatch(args, -1) {
+		look(false, arg{Name: match[1]}.flag(), match[2])
+	}
+	if !kubeletConfig.MatchString(t.Path + content) {
+		content = args
+	}
+	for _, match := range gateInText.FindAllStringSubmatch(content, -1) {
+		look(true, match[1], match[2])
+	}
+	return found
+}
+
+// hidden names the files that could not be read, and by their names may set what is removed.
+func (c Config) hidden(removed []fleet.RemovedFlag) (files []fleet.Culprit) {
+	for _, t := range c.Texts {
+		component, own := c.componentOf(t, removed)
+		if t.Unread != "" && len(own) > 0 && (component != fleet.Kubelet || kubeletFile.MatchString(t.Path)) {
+			files = append(files, fleet.Culprit{Name: c.Object.String() + ", " + t.Path, Detail: t.Unread})
+		}
+	}
+	return files
+}
