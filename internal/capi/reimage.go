@@ -92,7 +92,11 @@ func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 		return c, fleet.Errorf(fleet.Invalid, "%q cannot be the image of %s, for %s: %s", fleet.Quote(image), m.Template, m.Name, fleet.MessageOf(err))
 	}
 	c.image, c.changes = after.Image, changes
-	p.noteImage(m, c.image)
+	if url, checksum, _ := strings.Cut(fleet.OneLine(image), " "); url == c.image && checksum != "" {
+		p.noteImage(m, url+" "+checksum) // a repair must name both again
+	} else {
+		p.noteImage(m, c.image)
+	}
 	if m.Image == "" {
 		p.defaulted = append(p.defaulted, defaulted{m, c})
 	}
@@ -144,7 +148,11 @@ func (p *Planner) useTemplate(m Machines) (r Reimaged, err error) {
 // noteImage has preflight check an image's name. The members of an etcd that rolls by itself run no kubelet.
 func (p *Planner) noteImage(m Machines, image string) {
 	if !m.etcd || p.owner != nil {
-		p.images = append(p.images, fleet.Image{Of: m.Name, Name: fleet.Quote(image)})
+		words := strings.Fields(image)
+		for i, word := range words { // each by itself, since a long URL would cut its checksum short
+			words[i] = fleet.Quote(word)
+		}
+		p.images = append(p.images, fleet.Image{Of: m.Name, Name: strings.Join(words, " ")})
 	}
 }
 

@@ -31,7 +31,7 @@ type Plan struct {
 // Image is the machine image of one group.
 type Image struct {
 	Of   string `json:"of"`
-	Name string `json:"name"`
+	Name string `json:"name"` // as a request spells it, so a URL may have its checksum after it
 }
 
 // UnseenImage is why the image of one group is not known.

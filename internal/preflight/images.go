@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"slipway/internal/fleet"
 )
@@ -13,6 +14,14 @@ var versionInName = regexp.MustCompile(`(?:^|[^\d.])1(?:\.([2-5]\d)(?:\.(\d{1,2}
 
 // lookalike finds what may pass for a version of Kubernetes: Bottlerocket's own version, and a UUID.
 var lookalike = regexp.MustCompile(`(?i)(bottlerocket|x86_64|aarch64)-v?1\.\d+\.\d+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
+// versionsIn returns the matches of versionInName. A URL's checksum says nothing of the image.
+func versionsIn(image string) [][]string {
+	if url, _, _ := strings.Cut(image, " "); strings.Contains(url, "://") {
+		image = url
+	}
+	return versionInName.FindAllStringSubmatch(lookalike.ReplaceAllString(image, ""), -1)
+}
 
 // Images checks the names of the plan's images against its target. An ID says nothing, so it cannot be checked.
 func Images(plan fleet.Plan) fleet.Result {
@@ -32,7 +41,7 @@ func Images(plan fleet.Plan) fleet.Result {
 	}
 	for _, image := range plan.Images {
 		culprit := fleet.Culprit{Name: "The image of " + image.Of, Detail: image.Name}
-		switch named := versionInName.FindAllStringSubmatch(lookalike.ReplaceAllString(image.Name, ""), -1); {
+		switch named := versionsIn(image.Name); {
 		case len(named) == 0:
 			silent = append(silent, culprit)
 		case !slices.ContainsFunc(named, agrees):
