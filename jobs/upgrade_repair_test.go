@@ -148,7 +148,7 @@ func TestMachinesThatBootedTheOldKubeletAreAWarningUntilAnotherImageReplacesThem
 	v.decide(fleet.Approve)
 	v.awaitStatus("so its image may be wrong")
 	v.decide(fleet.Cancel)
-	v.awaitSource("the roll to end", func(s fleet.Source) bool { return s.Rolling == "" })
+	v.awaitSource("the roll to end", func(s fleet.Source) bool { return s.Groups[1].Version == newVersion && s.Rolling == "" })
 	v.awaitUnfinished("MachineDeployment prod-a", "MachineDeployment prod-b")
 
 	_, err := v.try(fleet.Request{Images: fleet.Images{Workers: map[string]string{"b": goodImage}}})
@@ -214,6 +214,35 @@ func TestAnImageThatEKSAnywhereFailsOnIsMended(t *testing.T) {
 			v := stuck.ask(fleet.Request{Images: fleet.Images{Default: good}, Supersedes: stuck.id})
 			v.decide(fleet.Approve)
 			v.await("the upgrade to succeed", func() bool { return v.upgrade().State == fleet.Succeeded }) // the failure outlasts the write for a moment
+			v.awaitUnfinished()
+		})
+	}
+}
+
+func TestARollOfEtcdThatIsStuckAtItsFirstMemberIsSuperseded(t *testing.T) {
+	t.Parallel()
+	const good, bad = "ami-good-1-34", "ami-bad-1-34"
+	for name, trait := range map[string]func(*sandbox.ClusterSpec){"plain": pinsImage, "under EKS Anywhere": onVSphere} {
+		t.Run(name, func(t *testing.T) {
+			images := fleet.Images{Default: good, Etcd: bad}
+			stuck := newWorld(t).request("v1beta2", prod(trait, managedEtcd), fleet.Request{Images: images})
+			stuck.cluster.StickEtcdMember(true)
+			stuck.decide(fleet.Approve)
+			stuck.awaitStatus("prod-etcd-4 is not a healthy member")
+			stuck.decide(fleet.Cancel)
+			stuck.awaitUnfinished("EtcdadmCluster prod-etcd")
+			repair, _ := new(stuck.upgrade()).Repair(stuck.named("prod"), stuck.upgrades.Now())
+			requireEqual(t, "the version to ask for", repair.Version, stuck.upgrade().Plan.To)
+
+			_, err := stuck.try(fleet.Request{Images: images})
+			requireError(t, err, fleet.Conflict, "mend it with another image for etcd")
+			v := stuck.ask(fleet.Request{Images: fleet.Images{Default: good, Etcd: good}})
+			v.decide(fleet.Approve)
+			requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "kubectl delete machine.cluster.x-k8s.io prod-etcd-4")
+
+			v.management.Delete("Machine", v.named("prod").Source.Namespace, "prod-etcd-4")
+			v.cluster.StickEtcdMember(false)
+			v.await("the upgrade to succeed", func() bool { return v.upgrade().State == fleet.Succeeded })
 			v.awaitUnfinished()
 		})
 	}

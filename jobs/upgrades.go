@@ -71,6 +71,9 @@ func (s *Upgrades) Request(ctx context.Context, by fleet.User, clusterID string,
 	if err != nil {
 		return u, err
 	}
+	if stuck != "" {
+		u.Events[0].Message += ", in place of the upgrade " + stuck
+	}
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
 		if err := refuseMember(ctx, tx.Reader, clusterID); err != nil {
 			return err

@@ -107,7 +107,7 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 	if failure := o.standing().Failure; failure != "" && seen.Verdict != fleet.Drifted {
 		return fleet.Observation{Verdict: fleet.Waiting, Failing: true, Summary: failure, Machines: seen.Machines, Want: seen.Want}, nil
 	}
-	if err == nil && seen.Verdict == fleet.Waiting {
+	if err == nil && seen.Verdict == fleet.Waiting && !seen.Failing {
 		workload := func(ctx context.Context) (*kube.Client, error) { return m.workload(ctx, t.Cluster.Source) }
 		o.explain(ctx, workload, step, step.Copies() || locateStep(object, step).pending, time.Now(), &seen)
 	}

@@ -11,6 +11,8 @@ import (
 // Without this annotation, AWS's fork pauses and unpauses a control plane by itself, and would undo Slipway's pause.
 const skipPauseAnnotation = "cluster.x-k8s.io/skip-pause-cp-managed-etcd"
 
+const etcdTemplateField = "spec.infrastructureTemplate.name"
+
 func annotationField(key string) string { return "metadata.annotations" + kube.Key(key) }
 
 // ownPause reports whether the control plane has a pause that Slipway set.
@@ -54,7 +56,7 @@ func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err erro
 		p.checkEtcd()
 		return unpause, nil
 	}
-	if old := p.oldEtcdMembers(); len(old) > 0 {
+	if old := p.oldEtcdMembers(); len(old) > 0 && p.stuckEtcdMember() == nil {
 		return nil, fleet.Errorf(fleet.Conflict, "%s", unfinishedHandOff(old))
 	}
 	if _, tag := p.etcd.image(); strings.Contains(tag, "-") && p.Request.EtcdVersion != "" && !strings.Contains(p.Request.EtcdVersion, "-") {
@@ -95,7 +97,7 @@ func (p *Planner) etcdRoll() (roll fleet.Step, template *fleet.Step, err error) 
 		}
 	}
 	if template != nil {
-		roll.Changes = append(roll.Changes, fleet.Change{Field: "spec.infrastructureTemplate.name", Old: e.Spec.Template.Name, New: template.Object.Name})
+		roll.Changes = append(roll.Changes, fleet.Change{Field: etcdTemplateField, Old: e.Spec.Template.Name, New: template.Object.Name})
 	}
 	// The controller removes this mark when it is done, and a sync from Git would put it back for good.
 	if len(roll.Changes) > 0 && p.git() == "" {
@@ -147,6 +149,9 @@ func spelledAs(old string, v fleet.Version) string {
 
 // observeEtcd judges a step that waits for etcd, once its write, if it has one, is made.
 func (o objects) observeEtcd(step fleet.Step) fleet.Observation {
+	if request := o.awaitedDeletion(step); request != "" {
+		return fleet.Observation{Verdict: fleet.Waiting, Failing: true, Summary: request}
+	}
 	if why := o.etcdUnsettled(step.Replaces); why != "" {
 		return fleet.Waiting.Because("Waiting for etcd: %s", cmp.Or(o.paused(), why))
 	}

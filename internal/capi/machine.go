@@ -114,12 +114,15 @@ func (g group) issue(m *machine, now time.Time) fleet.HealthIssue {
 	case sick:
 		key = fleet.NodeKey(m.Status.Node.Name)
 	case otherKubelet:
-		key = kubeletKey(m)
+		key = g.kubeletKey(m.Status.NodeInfo.KubeletVersion)
 	}
 	return fleet.HealthIssue{Key: key, Message: g.first([]*machine{m}, now)}
 }
 
-func kubeletKey(m *machine) string { return "kubelet of " + m.Meta.Name }
+// kubeletKey names what a machine is made from, and not the machine: a scale-up makes more of the same, and a roll changes it.
+func (g group) kubeletKey(kubelet string) string {
+	return fmt.Sprintf("kubelet %s of %s at %s from %s", kubelet, g.ref, g.spec.Version, g.spec.Infrastructure.Name)
+}
 
 // otherKubelets returns the machines whose kubelet is of another minor than the spec, and those that differ only in the patch.
 func (g group) otherKubelets() (minor, patch []*machine) {

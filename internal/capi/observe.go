@@ -143,7 +143,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 			return fleet.Drifted.Because("The cluster has changed since the plan was made: %s", fleet.MessageOf(err))
 		}
 		// Etcd's gate is judged again on the very read that releases the control plane.
-		if why := o.etcdUnsettled(nil); why != "" {
+		if why := o.etcdUnsettled(nil); why != "" && !o.mendsEtcd(step) {
 			return fleet.Waiting.Because("Waiting to start until etcd has settled: %s", why)
 		}
 		for _, g := range moving {

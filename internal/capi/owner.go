@@ -33,13 +33,15 @@ type Overseer interface {
 	Query(fleet.Source) kube.Query
 }
 
-// Standing is how an owner is doing. Each field but Git is a clause for a person, and "" if all is well.
+// Standing is how an owner is doing. Each text but Git is a clause for a person, and "" if all is well.
 type Standing struct {
 	Git     fleet.Tool // the tool that owns it in turn
 	Paused  string
 	Failure string // it has stopped, until its cause clears
 	Behind  string // it has yet to pass its spec down to the groups
 	Unready string // it does not call the cluster ready
+
+	OnlyWorkersUnready bool // nothing but its workers keeps it from that
 }
 
 // Edits are the changes to an owner that upgrade its cluster one group at a time.

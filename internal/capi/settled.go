@@ -20,7 +20,10 @@ func (o objects) settledResult(plan fleet.Plan, now time.Time) fleet.Result {
 	}
 	groups := o.groups()
 	blame(o.paused(o.besidesHandOff(groups)...))
-	blame(o.etcdUnsettled(nil))
+	mendsEtcd := slices.ContainsFunc(plan.Steps, o.mendsEtcd)
+	if !mendsEtcd {
+		blame(o.etcdUnsettled(nil))
+	}
 	superseded := false
 	if o.controlPlane != nil {
 		superseded = slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return slices.Contains(s.Supersedes, groups[0].ref.String()) })
@@ -31,6 +34,8 @@ func (o objects) settledResult(plan fleet.Plan, now time.Time) fleet.Result {
 		return fleet.NewResult(fleet.CauseUnsettled, fleet.Blocker, "The cluster is not settled", culprits...)
 	case superseded:
 		return fleet.NewResult(fleet.CauseUnsettled, fleet.Caution, "The control plane is in the middle of a roll, which this plan takes over")
+	case mendsEtcd:
+		return fleet.NewResult(fleet.CauseUnsettled, fleet.Caution, "Etcd is in the middle of a roll, which this plan takes over")
 	case o.etcd != nil:
 		return fleet.NewResult(fleet.CauseUnsettled, fleet.Pass, "The control plane and etcd are healthy, and nothing is paused")
 	}

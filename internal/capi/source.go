@@ -71,6 +71,8 @@ func (o objects) describeEtcd(now time.Time) fleet.Etcd {
 		}
 		if o.etcdRolling() == "" { // a member that joins is not ill
 			etcd.Problem = o.etcdUnhealthy()
+		} else {
+			etcd.Rolling = o.etcdUnsettled(nil)
 		}
 		return etcd
 	case named != "":

@@ -20,6 +20,9 @@ func alreadyRolling(why string) error {
 
 // refuseNextMinor refuses to begin a minor while the last change is still under way. Within a minor, supersede decides.
 func (p *Planner) refuseNextMinor(groups []group, now time.Time) error {
+	if p.stuckEtcdMember() != nil {
+		return nil // the roll of this very minor has stopped there
+	}
 	if why := p.etcdRolling(); why != "" {
 		return fleet.Errorf(fleet.Conflict, "etcd is already rolling: %s; ask again once it has settled", why)
 	}
@@ -34,6 +37,9 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 	if failure := p.standing().Failure; failure != "" {
 		return fleet.Errorf(fleet.Conflict, "%s. If an image is to blame, ask for its own version with another image for that group", failure)
 	}
+	if err := p.supersedeEtcd(); err != nil {
+		return err
+	}
 	controlPlaneMoves := !fleet.Reaches(groups[0].spec.Version, p.target())
 	for _, g := range groups {
 		i := slices.IndexFunc(p.steps, func(s fleet.Step) bool { return s.Phase != fleet.PhaseEtcd && s.Subject() == g.ref })
@@ -47,6 +53,10 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 		case why == "" && len(wrongMinor) > 0 && unchanged:
 			return fleet.Errorf(fleet.Conflict, "%s: name another image or template for %s", g.first(wrongMinor, now), g.ref)
 		case why == "":
+			if hopeless := g.hopeless(); hopeless != "" && unchanged && len(step.Changes) == 0 {
+				p.leave(g, hopeless+", and the request gives it no other image or template")
+				p.steps = slices.Delete(p.steps, i, i+1)
+			}
 			continue
 		case g.isControlPlane() && g.lacksOnlyMarks():
 		case unchanged,
@@ -69,6 +79,18 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 		}
 	}
 	return nil
+}
+
+// hopeless says why a group of workers at rest would never pass its gate as it is, or returns "".
+func (g group) hopeless() string {
+	switch {
+	case g.isControlPlane():
+	case len(g.at(old)) > 0:
+		return "its Nodes have another version"
+	case g.replicas > 0 && len(g.at(ready, otherKubelet)) == 0:
+		return "none of its machines is ready"
+	}
+	return ""
 }
 
 // untried reports whether the group has machines at work, and none has joined at the version of its spec. That may not even exist.

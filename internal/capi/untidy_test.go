@@ -2,6 +2,7 @@ package capi
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"slipway/internal/fleet"
@@ -201,4 +202,61 @@ func TestNoPatchGoesBackOnceAMachineHasRunTheLaterOne(t *testing.T) {
 	if err := checkHops(empty.groups(), newVersion); fleet.CodeOf(err) != fleet.Invalid {
 		t.Errorf("got %v, want a downgrade refused for a group with no machines too", err)
 	}
+}
+
+func TestAScaleUpOfAGroupWithAnotherPatchIsAsTolerableAsTheGroupWas(t *testing.T) {
+	t.Parallel()
+	o := settled(newVersion, newVersion)
+	o.machines[2].Status.NodeInfo.KubeletVersion = "v1.34.0"
+	u := fleet.Upgrade{Plan: fleet.Plan{Steps: []fleet.Step{{Version: newVersion}}}, Progress: make([]fleet.Progress, 1)}
+	u.Preflight.Set(o.baseline(o.listNodes(), noon), noon)
+
+	o.scaleUp().Status = joined("md-new", "v1.34.0").Status
+	expect(t, o.verify(u.Step(0), o.listNodes(), nil, noon), fleet.Done, "")
+	o.deployments[0].Spec.Template.Spec.Infrastructure.Name, o.sets[0].Spec.Template.Spec.Infrastructure.Name = "copy", "copy"
+	expect(t, o.verify(u.Step(0), o.listNodes(), nil, noon), fleet.Waiting, "runs kubelet v1.34.0") // a roll has made these
+}
+
+func TestAGroupThatThePlanCouldOnlyWaitForIsLeftOut(t *testing.T) {
+	t.Parallel()
+	for why, spoil := range map[string]func(*Planner){
+		"MachineDeployment md stays at v1.34.1: none of its machines is ready": func(p *Planner) {
+			p.machines[2].Status, p.machines[3].Status.Conditions = machine{}.Status, nil
+		},
+		"MachinePool pool stays at v1.34.1: its Nodes have another version": func(p *Planner) {
+			p.addPool(newVersion)
+			p.pools[0].Spec.Replicas, p.pools[0].Status.Nodes, p.nodes = 1, []ref{{Name: "n"}}, []fleet.Node{{Name: "n", Version: oldVersion, Ready: true}}
+		},
+	} {
+		p := newPlanner(t)
+		p.objects = settled(newVersion, newVersion)
+		p.addWorkers("z", oldVersion)
+		spoil(p)
+		plan := p.mustPlan(t)
+		left := plan.Steps[0].Leaves
+		if len(left) != 1 || !strings.HasPrefix(why, left[0]) || !strings.Contains(strings.Join(plan.Warnings, "\n"), why) ||
+			slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return s.Object.String() == left[0] }) {
+			t.Errorf("got %+v, want it to say %q", plan, why)
+		}
+	}
+}
+
+type unreadyOwner struct {
+	Owner
+	onlyWorkers bool
+}
+
+func (o unreadyOwner) Standing() Standing {
+	return Standing{Unready: "it is not ready", OnlyWorkersUnready: o.onlyWorkers}
+}
+
+func TestAnAutoscalerExcusesAnOwnersDoubtOnlyIfThatIsOfTheWorkers(t *testing.T) {
+	t.Parallel()
+	o, step := settled(newVersion, newVersion), fleet.Step{Version: newVersion}
+	o.minorOnly, o.owner = true, unreadyOwner{onlyWorkers: true}
+	expect(t, o.verify(step, o.listNodes(), nil, noon), fleet.Waiting, "it is not ready")
+	o.deployments[0].Meta.Annotations[autoscalerAnnotation] = "5"
+	expect(t, o.verify(step, o.listNodes(), nil, noon), fleet.Done, "")
+	o.owner = unreadyOwner{}
+	expect(t, o.verify(step, o.listNodes(), nil, noon), fleet.Waiting, "it is not ready")
 }

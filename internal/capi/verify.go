@@ -14,7 +14,7 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.Heal
 	if o.controlPlane == nil {
 		return fleet.Drifted.Because("Cluster %s no longer has a %s", o.cluster.Meta.Name, controlPlaneKind)
 	}
-	if why := cmp.Or(o.etcdUnfinished(), o.standing().Unready); why != "" && !o.unreadyForItsWorkers(why) {
+	if why := cmp.Or(o.etcdUnfinished(), o.ownerUnready()); why != "" {
 		return fleet.Waiting.Because("Waiting to verify: %s", why)
 	}
 	unclaimed := make(map[string]fleet.Node, len(nodes))
@@ -39,7 +39,7 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.Heal
 			delete(unclaimed, name)
 			switch stage := g.stageOf(m); {
 			case stage == leaving, listed && step.Passes(n), stage == unjoined && now.Sub(m.Meta.Created.Time) < fleet.JoinGrace:
-			case listed && !g.runs(n.Version) && !step.Tolerated[kubeletKey(m)] && stage != unjoined:
+			case listed && !g.runs(n.Version) && !step.Tolerated[g.kubeletKey(n.Version)] && stage != unjoined:
 				return fleet.Waiting.Because("Waiting for Node %s: it runs kubelet %s instead of %s", name, n.Version, g.spec.Version)
 			case stage != unjoined && !listed:
 				issues = append(issues, fleet.NodeIssue(name, "is not listed by the cluster"))
@@ -71,10 +71,17 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.Heal
 	return seen
 }
 
-// unreadyForItsWorkers reports whether an owner's doubt may be no more than a sick or scaling
-// group, which verify judges itself. An owner counts every worker, so to wait for it could be to wait for ever.
-func (o objects) unreadyForItsWorkers(why string) bool {
-	return o.minorOnly && why == o.standing().Unready && slices.ContainsFunc(o.groups(), func(g group) bool { return g.unwell() > 0 || g.scaling() })
+// ownerUnready is the owner's doubt, unless it may be no more than a sick or scaling group, which verify judges itself.
+// EKS Anywhere counts every machine, so to wait for it could be to wait for ever.
+func (o objects) ownerUnready() string {
+	s := o.standing()
+	explains := func(g group) bool {
+		return (g.unwell() > 0 || g.scaling()) && (g.isControlPlane() || s.OnlyWorkersUnready)
+	}
+	if o.minorOnly && slices.ContainsFunc(o.groups(), explains) {
+		return ""
+	}
+	return s.Unready
 }
 
 // markLeaving marks the Nodes whose Machines are being deleted. Such a Node goes down before it goes.

@@ -226,8 +226,8 @@ func TestAnAddonIsDoneOnlyWhenItIsActiveAndItsPodsRunItsVersion(t *testing.T) {
 
 func TestTheLastStepWaitsForEveryNodeAndForTheCNI(t *testing.T) {
 	for words, objects := range map[string]kubetest.Objects{
-		"Node a: it is not ready": {"nodes": {newNode("a", "False")}},
-		"0 of 1 pods ready":       {"nodes": {newNode("a", "True")}, "daemonsets": {daemonSet("aws-node", "v1.21.1", 0)}},
+		"Node a is not ready": {"nodes": {newNode("a", "False")}},
+		"0 of 1 pods ready":   {"nodes": {newNode("a", "True")}, "daemonsets": {daemonSet("aws-node", "v1.21.1", 0)}},
 	} {
 		wantVerdict(t, testkit.Must(reading{}.confirmNodes(t.Context(), kubetest.Serve(t, objects, nil).Client, verifyStep)), fleet.Waiting, words)
 	}

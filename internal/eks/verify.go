@@ -67,10 +67,19 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 			return fleet.Waiting.Because("Waiting for you to upgrade or delete %s: it is at %s, and the plan does not cover it", g.ref, g.Version)
 		}
 	}
-	if i := slices.IndexFunc(nodes, func(n fleet.Node) bool { return !n.Ready }); i >= 0 {
-		return fleet.Waiting.Because("Waiting for Node %s: it is not ready", nodes[i].Name)
+	var down []fleet.HealthIssue
+	ready := 0
+	for _, n := range nodes {
+		if n.Ready {
+			ready++
+		} else if !step.Passes(n) {
+			down = append(down, fleet.NodeIssue(n.Name, "is not ready"))
+		}
 	}
-	return fleet.Done.Because("Verified %s ready at %s", fleet.Count(len(nodes), "Node"), step.Version)
+	if worse := step.Worse(down); len(worse) > 0 {
+		return fleet.Unhealthy("the cluster to be healthy", worse)
+	}
+	return fleet.Done.Because("Verified %s ready at %s%s", fleet.Count(ready, "Node"), step.Version, fleet.Despite(down))
 }
 
 // straggler is the old Nodes of one manager.

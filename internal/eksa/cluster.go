@@ -73,6 +73,7 @@ func (c cluster) Standing() capi.Standing {
 	}
 	if ready := status.Conditions.Get("Ready"); ready.Status != kube.True {
 		s.Unready = fmt.Sprintf("%s is not ready (%s)", c, fleet.Quote(cmp.Or(ready.Message, ready.Reason, "it gives no reason")))
+		s.OnlyWorkersUnready = status.Conditions.Get("ControlPlaneReady").Status != kube.False && status.Conditions.Get("WorkersReady").Status == kube.False
 	}
 	return s
 }

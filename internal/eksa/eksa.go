@@ -102,6 +102,9 @@ func (a amender) describe(s *fleet.Source, found []cluster) {
 	}
 	standing := found[0].Standing()
 	s.Git, s.Rolling = standing.Git, cmp.Or(s.Rolling, standing.Behind)
+	if standing.Behind != "" {
+		s.Target = "v" + found[0].Spec.Version
+	}
 	if standing.Failure != "" && standing.Behind != "" { // a request may mend that
 		found[0].describeRejection(s, standing.Failure)
 		standing.Failure = ""

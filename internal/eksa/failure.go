@@ -14,7 +14,7 @@ func (c cluster) describeRejection(s *fleet.Source, failure string) {
 	for _, g := range c.Spec.Workers {
 		wanted[c.Meta.Name+"-"+g.Name] = cmp.Or(g.Pin, c.Spec.Version)
 	}
-	s.Rolling, s.Target = failure, "v"+c.Spec.Version
+	s.Rolling = failure
 	for i, g := range s.Groups {
 		minor := wanted[g.Name]
 		if g.ControlPlane {

@@ -50,6 +50,14 @@ func (s Source) Then(next Source, watch Staleness, now time.Time) Source {
 		}
 		next.Refusal, next.Undecodable = why, ""
 	}
+	before := make(map[string]Group, len(s.Groups))
+	for _, g := range s.Groups {
+		before[g.String()] = g
+	}
+	next.Groups = slices.Clone(next.Groups)
+	for i, g := range next.Groups {
+		next.Groups[i] = before[g.String()].then(g, now)
+	}
 	next.Stale = s.Stale.Then(watch)
 	return next
 }

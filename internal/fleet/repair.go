@@ -58,9 +58,15 @@ func (c Cluster) repair(now time.Time) Repair {
 // Repair returns the way out of an upgrade that is stuck in a roll, or that has ended half way, and false if it is neither.
 func (u *Upgrade) Repair(c Cluster, now time.Time) (Repair, bool) {
 	r := c.repair(now)
+	if g, stuck := u.rollingGroup(c); stuck && !slices.ContainsFunc(r.Groups, func(known UnfinishedGroup) bool { return known.String() == g.String() }) {
+		r.Groups = slices.Insert(r.Groups, 0, UnfinishedGroup{g, g.String() + " has not finished its roll to " + g.Version, true})
+	}
+	if c.Source.Etcd.Rolling != "" && u.Plan.Steps[u.Current()].Phase == PhaseEtcd { // the control plane has yet to get the version
+		r.Version = u.Plan.To
+	}
 	alarmed := slices.ContainsFunc(u.Progress[u.Current()].Diagnoses, func(d Diagnosis) bool { return d.Alarm })
 	switch {
-	case !u.Written(), len(r.Groups) == 0, !Reaches(c.target(), u.Plan.To):
+	case !u.Written(), len(r.Groups) == 0, r.Version != u.Plan.To && !Reaches(c.target(), u.Plan.To):
 		return Repair{}, false
 	case u.State.Final() && (u.State == Succeeded || c.UpgradeID != ""):
 		return Repair{}, false
@@ -89,6 +95,16 @@ func (u *Upgrade) Repair(c Cluster, now time.Time) (Repair, bool) {
 		}
 	}
 	return r, true
+}
+
+// rollingGroup returns the group whose machines the current step still waits for. Discovery cannot see every such roll.
+func (u *Upgrade) rollingGroup(c Cluster) (Group, bool) {
+	step, p := u.Plan.Steps[u.Current()], u.Progress[u.Current()]
+	i := slices.IndexFunc(c.Source.Groups, func(g Group) bool { return g.String() == step.Subject().String() })
+	if i < 0 || u.State.Final() || p.Ready() >= p.Want || !Reaches(c.Source.Groups[i].Version, step.Version) {
+		return Group{}, false
+	}
+	return c.Source.Groups[i], true
 }
 
 // imageOf returns the image that the plan gives a group, or "".
@@ -134,6 +150,10 @@ func (c Cluster) unfinished(nodes []Node, now time.Time) (groups []UnfinishedGro
 	for _, n := range nodes {
 		kubelets[n.Name] = n.Version
 	}
+	if etcd := c.Source.Etcd; etcd.Rolling != "" {
+		g := Group{Kind: EtcdKind, Name: etcd.Name}
+		groups = append(groups, UnfinishedGroup{g, g.String() + " has not finished its roll: " + etcd.Rolling, true})
+	}
 	target := c.controlPlaneVersion()
 	for _, g := range c.Source.Groups {
 		old := slices.DeleteFunc(slices.Clone(g.Nodes), func(name string) bool { return kubelets[name] == "" || !c.behind(kubelets[name], g.Version) })
@@ -149,6 +169,8 @@ func (c Cluster) unfinished(nodes []Node, now time.Time) (groups []UnfinishedGro
 			add(true, "has not finished its roll to %s: %s", g.Version, g.Unfinished)
 		case !g.JoiningSince.IsZero() && now.Sub(g.JoiningSince) >= JoinGrace:
 			add(true, "has a machine that has not joined in %s", Span(JoinGrace))
+		case !g.EmptySince.IsZero() && now.Sub(g.EmptySince) >= JoinGrace:
+			add(true, "has had no ready machine for %s", Span(JoinGrace))
 		case len(old) > 0:
 			add(true, "has not finished its roll to %s: %s still older (%s)", g.Version, Count(len(old), "Node"), Enumerate(old))
 		}

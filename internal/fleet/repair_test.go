@@ -75,3 +75,50 @@ func TestTheWayOutKeepsTheImagesThatAreNotInDoubt(t *testing.T) {
 	_, offered = u.Repair(halfWay(workers("prod-a", "v1.34.1")), noon)
 	wantEqual(t, offered, false)
 }
+
+func TestAGroupWithNoReadyMachineIsAWarning(t *testing.T) {
+	described := func(c *fleet.Cluster, g fleet.Group, at time.Time) {
+		c.Source = c.Source.Then(halfWay(g).Source, fleet.Staleness{}, at)
+	}
+	empty := workers("a", "v1.34.1")
+	empty.Replicas = 2
+
+	c := halfWay()
+	described(&c, empty, noon.Add(-time.Minute))
+	wantEqual(t, unfinishedRolls(c), nil) // it may be scaling up from zero
+
+	c = halfWay()
+	described(&c, empty, noon.Add(-fleet.JoinGrace))
+	empty.JoiningSince = noon // a MachineHealthCheck keeps making new ones
+	described(&c, empty, noon)
+	wantEqual(t, unfinishedRolls(c), []string{"Health Check: no upgrade is under way, and MachineDeployment a has had no ready machine for 10 min"})
+
+	rolling := empty
+	rolling.Unfinished = "a-1 is being drained"
+	c = halfWay(rolling)
+	described(&c, empty, noon)
+	wantEqual(t, len(unfinishedRolls(c)), 1)
+	empty.Ready = 1
+	described(&c, empty, noon)
+	wantEqual(t, unfinishedRolls(c), nil)
+}
+
+func TestARollOfEtcdWithNoUpgradeBehindItIsAWarning(t *testing.T) {
+	c := halfWay()
+	c.Source.Etcd = fleet.Etcd{Name: "prod-etcd", Rolling: "prod-etcd-4 is not a healthy member of etcd"}
+	wantEqual(t, unfinishedRolls(c), []string{
+		"Health Check: no upgrade is under way, and EtcdadmCluster prod-etcd has not finished its roll: prod-etcd-4 is not a healthy member of etcd",
+	})
+}
+
+// Discovery sees no roll in a pool, nor in a group whose new machines all run the wrong patch or are unwell.
+func TestAStalledRollOffersTheWayOutWhateverDiscoverySees(t *testing.T) {
+	c, u := halfWay(workers("prod-a", "v1.34.1")), beforeWorkers(t)
+	see(u, fleet.NotStarted, noon)
+	u.Wrote(firstPoolStep, "", nil, noon)
+	u.Advance(firstPoolStep, fleet.Observation{Want: 1, Machines: []fleet.Machine{{Name: "a-1", State: fleet.MachineJoining}}}, noon)
+	u.Watchdog(time.Hour, noon.Add(time.Hour))
+	c.UpgradeID = u.ID
+	r, offered := u.Repair(c, noon)
+	wantEqual(t, offered && r.Mends() && r.Groups[0].Name == "prod-a", true)
+}

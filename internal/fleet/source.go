@@ -1,6 +1,9 @@
 package fleet
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Source is a cluster as its management cluster describes it.
 type Source struct {
@@ -17,7 +20,7 @@ type Source struct {
 	Git      Tool   `json:"git,omitempty"`   // the tool whose marks it has, if any. Cluster.Tool has the last word
 	Etcd     Etcd   `json:"etcd,omitzero"`
 	Rolling  string `json:"rolling,omitempty"`  // what is under way, whoever began it
-	Target   string `json:"target,omitempty"`   // the version of an owner that has failed to pass it on
+	Target   string `json:"target,omitempty"`   // the version of an owner that has yet to pass it on
 	OwnPause bool   `json:"ownPause,omitempty"` // its control plane has a pause that Slipway set
 
 	Paused      bool      `json:"paused,omitempty"` // its Cluster is, as all through a move
@@ -43,8 +46,21 @@ type Group struct {
 	Unfinished   string    `json:"unfinished,omitempty"`  // what is left of a roll, or shows that it went wrong
 	Rejected     string    `json:"rejected,omitempty"`    // why its owner will not pass a change on to it
 	JoiningSince time.Time `json:"joiningSince,omitzero"` // when its oldest machine without a Node was made
+	EmptySince   time.Time `json:"emptySince,omitzero"`   // since when it has wanted machines, and had none ready
 	OtherPatch   string    `json:"otherPatch,omitempty"`  // which machines run another patch than its spec
 	Nodes        []string  `json:"nodes,omitempty"`       // of a MachinePool, which is judged by them
+}
+
+// then returns the group's fresh description, with what only the two together show.
+func (g Group) then(fresh Group, now time.Time) Group {
+	if fresh.Replicas == 0 || fresh.Ready > 0 {
+		return fresh
+	}
+	fresh.EmptySince = cmp.Or(g.EmptySince, now.UTC().Truncate(time.Second))
+	if fresh.Unfinished == "" && g.Unfinished != "" { // the last old machine has gone, but that does not end a roll
+		fresh.Unfinished = "none of its new machines is ready"
+	}
+	return fresh
 }
 
 func (g Group) String() string { return g.Kind + " " + g.Name }
@@ -72,6 +88,7 @@ type Etcd struct {
 	Replicas int       `json:"replicas,omitempty"`
 	Members  []Machine `json:"members,omitempty"`
 	Problem  string    `json:"problem,omitempty"` // why it is unhealthy, missing or unreadable
+	Rolling  string    `json:"rolling,omitempty"` // what is left of its roll
 }
 
 // MachinesOf returns the size of the group or the etcd that r names, or 0 if it is neither.

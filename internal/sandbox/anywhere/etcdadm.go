@@ -76,6 +76,9 @@ func (s *Simulator) reconcileEtcd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if len(all) > 0 {
+		s.lastMember = max(s.lastMember, serial(all[len(all)-1]))
+	}
 	current, old := all.where(owned), all.where(disowned)
 	outdated := current.where(func(m *object) bool { return m.Annotations[annotationSpec] != specHash(etcd) })
 	reason := unless(len(outdated) == 0, reasonRolling)
@@ -103,11 +106,8 @@ func (s *Simulator) reconcileEtcd(ctx context.Context) error {
 	switch {
 	case len(current.where(s.healthy)) < len(current) || reason == reasonCapped:
 	case len(current) < etcd.Spec.Replicas:
-		last := 0
-		if len(all) > 0 {
-			last = serial(all[len(all)-1])
-		}
-		_, err = s.addMember(ctx, etcd, last+1)
+		s.lastMember++
+		_, err = s.addMember(ctx, etcd, s.lastMember)
 	case len(outdated) > 0:
 		err = s.capi(kindMachine).patch(ctx, outdated[0].Name, `{"metadata":{"ownerReferences":null}}`)
 	}

@@ -55,9 +55,10 @@ type Simulator struct {
 	breakMember, stickMember, leaveMembers atomic.Bool
 	failure                                atomic.Pointer[string]
 
-	down    string          // the member that is broken
-	lagging map[string]bool // what has been put off until the next step
-	again   bool            // this step put something off
+	down       string          // the member that is broken
+	lastMember int             // the highest number that a member has had, since etcdadm uses no name twice
+	lagging    map[string]bool // what has been put off until the next step
+	again      bool            // this step put something off
 }
 
 // New returns a simulator that has nothing to run until something is installed.

@@ -1,0 +1,58 @@
+package capi
+
+import (
+	"fmt"
+	"slices"
+
+	"slipway/internal/fleet"
+)
+
+// stuckEtcdMember returns the first new member of a roll if that has never been healthy while the others are, and nil otherwise.
+// A roll that has got further cannot begin again: etcdadm allows only twice as many Machines as members.
+func (o objects) stuckEtcdMember() *machine {
+	waiting := slices.DeleteFunc(slices.Clone(o.etcdMachines), func(m *machine) bool {
+		_, healthy := m.Meta.Labels[etcdReadyLabel]
+		return healthy || replaced(m) || m.Meta.Deleted != nil
+	})
+	if o.etcd == nil || len(waiting) != 1 || len(o.oldEtcdMembers()) != 1 || o.etcd.Status.Replicas < o.etcd.Spec.Replicas-1 {
+		return nil
+	}
+	return waiting[0]
+}
+
+func (e etcdCluster) template() string { return e.Spec.Template.Kind + " " + e.Spec.Template.Name }
+
+// supersedeEtcd has the plan take over a roll of etcd that is stuck, and refuses one that would leave it so.
+func (p *Planner) supersedeEtcd() error {
+	stuck := p.stuckEtcdMember()
+	if stuck == nil {
+		return nil
+	}
+	i := slices.IndexFunc(p.steps, func(s fleet.Step) bool { return s.Subject() == p.etcd.ref() && len(s.Replaces) > 0 })
+	if i < 0 {
+		return fleet.Errorf(fleet.Conflict, "etcd is already rolling: %s; ask again once it has settled, or mend it with another image for etcd", p.etcdUnsettled(nil))
+	}
+	if slices.ContainsFunc(p.steps[i].Changes, func(c fleet.Change) bool { return c.Field == etcdTemplateField }) || p.owner != nil {
+		p.steps[i].Replaces = append(p.steps[i].Replaces, p.etcd.template())
+	}
+	p.superseded = append(p.superseded, p.etcd.ref().String())
+	p.Warn("%s has not finished its last roll, and this plan takes that over. It will ask you to delete Machine %s, which has never been a healthy member", p.etcd.ref(), stuck.Meta.Name)
+	return nil
+}
+
+// mendsEtcd reports whether the step comes before etcd's roll is taken over, so that etcd cannot have settled.
+func (o objects) mendsEtcd(step fleet.Step) bool {
+	return step.Phase == fleet.PhaseEtcd && o.stuckEtcdMember() != nil && slices.Contains(step.Supersedes, o.etcd.ref().String())
+}
+
+// awaitedDeletion asks for the stuck member to be deleted, once its successor would be made from the new spec.
+// etcdadm honours no mark for that, and Slipway deletes no Machine.
+func (o objects) awaitedDeletion(step fleet.Step) string {
+	stuck := o.stuckEtcdMember()
+	if stuck == nil || !o.mendsEtcd(step) || !slices.Contains(step.Replaces, stuck.Meta.Name) ||
+		slices.Contains(step.Replaces, o.etcd.template()) || o.etcd.Status.ObservedGeneration != o.etcd.Meta.Generation {
+		return ""
+	}
+	return fmt.Sprintf("Waiting for you to delete Machine %s, which has never been a healthy member of etcd. In the management cluster: %s",
+		stuck.Meta.Name, fleet.Kubectl("delete", "machine.cluster.x-k8s.io", stuck.Meta.Name, "-n", stuck.Meta.Namespace))
+}
