@@ -176,7 +176,7 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		// A person has looked, so a write that was undone may be made again. A stall undid nothing.
 		p := &u.Progress[u.Current()]
 		if p.Write == WriteAccepted && !p.Stalled {
-			p.Write = WriteIntended
+			p.Write, p.Rewrite = WriteIntended, true
 		}
 		if p.Call.Spent { // any other job still stands, and to forget it would let an old read start a second
 			p.Call = Call{After: p.Call.Job}

@@ -106,7 +106,8 @@ func (p Progress) begun() bool {
 // atCheckpoint reports whether the next write is the upgrade's first, or its first to the workers. Preflight runs before both.
 func (u *Upgrade) atCheckpoint() bool {
 	workers := slices.IndexFunc(u.Plan.Steps, func(s Step) bool { return s.Phase == PhaseWorkers })
-	return !u.Begun() || u.Plan.Steps[u.Current()].Phase == PhaseWorkers && !slices.ContainsFunc(u.Progress[workers:], Progress.begun)
+	touched := func(p Progress) bool { return p.begun() || p.Rewrite }
+	return !u.Begun() || u.Plan.Steps[u.Current()].Phase == PhaseWorkers && !slices.ContainsFunc(u.Progress[workers:], touched)
 }
 
 // checkpoint names the write that preflight runs for.

@@ -68,6 +68,15 @@ func TestANewBlockerHoldsTheWorkersUntilItIsOverridden(t *testing.T) {
 	wantNext(t, see(u, fleet.NotStarted, noon, budgets("web")...), fleet.Write)
 }
 
+func TestARetryOfTheFirstWorkersIsNotTheirFirstWrite(t *testing.T) {
+	u := beforeWorkers(t)
+	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
+	u.Wrote(firstPoolStep, "", nil, noon)
+	see(u, fleet.Drifted, noon)
+	act(t, u, fleet.Retry, noon)
+	wantNext(t, see(u, fleet.NotStarted, noon, budgets("web")...), fleet.Write)
+}
+
 func TestNeitherHealthNorSkewBlocksTheWorkers(t *testing.T) {
 	sick := fleet.NewResult(fleet.CauseUnsettled, fleet.Blocker, "The cluster is not settled")
 	wantNext(t, see(beforeWorkers(t), fleet.NotStarted, noon, skew, sick), fleet.Write)

@@ -84,6 +84,7 @@ const (
 type Progress struct {
 	State     StepState  `json:"state"`
 	Write     WriteState `json:"write,omitempty"`
+	Rewrite   bool       `json:"rewrite,omitempty"` // its write was accepted once, and a retry has asked for it again
 	Call      Call       `json:"call,omitzero"`
 	Early     bool       `json:"early,omitempty"` // its workers moved before their turn
 	Summary   string     `json:"summary,omitempty"`
