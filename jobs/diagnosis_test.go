@@ -61,9 +61,7 @@ func TestEachCauseIsNamedAndTheUpgradeFinishesOnceItIsGone(t *testing.T) {
 				spec := smallCluster("prod")
 				spec.ControlPlane, spec.Workers[0].Replicas = 1, 1
 				v := newWorld(t, looksOften).request(apiVersion, spec, fleet.Request{})
-				release := v.approveUntil(c.step)
-				c.set(v.cluster, true)
-				release()
+				v.approveWithTrouble(c.step, func() { c.set(v.cluster, true) })
 
 				d, u := v.awaitDiagnosis(c.cause, c.words)
 				if requireEqual(t, "the alarm", d.Alarm, c.alarm); c.step == workers {
@@ -133,10 +131,10 @@ func TestAnOutageAndARejectedCredentialAreToldApart(t *testing.T) {
 
 func TestADiagnosisThatLacksPermissionSaysSoAndLeavesTheGatesReason(t *testing.T) {
 	v := newWorld(t, looksOften).requestSmall()
-	release := v.approveUntil("Roll prod-general")
-	v.cluster.BlockDrain(true)
-	v.cluster.Forbid("pods")
-	release()
+	v.approveWithTrouble("Roll prod-general", func() {
+		v.cluster.BlockDrain(true)
+		v.cluster.Forbid("pods")
+	})
 	u := v.awaitStatus("disruption budget")
 	requireWords(t, u.Progress[u.Current()].Diagnoses[0].Summary, "verb list, resource pods")
 }
@@ -145,9 +143,7 @@ func TestADiagnosisThatLacksPermissionSaysSoAndLeavesTheGatesReason(t *testing.T
 func stall(t *testing.T) voyage {
 	t.Helper()
 	v := newWorld(t, looksOften).requestSmall()
-	release := v.approveUntil("Roll prod-general")
-	v.cluster.BlockDrain(true)
-	release()
+	v.approveWithTrouble("Roll prod-general", func() { v.cluster.BlockDrain(true) })
 	v.awaitDiagnosis(fleet.CauseDrain, "shop/web")
 	v.await("a stall", func() bool {
 		stalled := new(v.upgrade()).Stalled()

@@ -58,8 +58,12 @@ func TestAHealthyClusterPassesEveryCheck(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		v := newWorld(t, knowsReleases).request(apiVersion, prod(managedEtcd, pinsImage), withImage("ami-"+newVersion))
 		for _, advice := range fleet.Causes[:slices.Index(fleet.Causes, fleet.CauseInsight.Advice())] {
-			v.requireFinding(advice.Cause, fleet.Pass)
+			if advice.Cause != fleet.CauseUnowned { // the check of skew finds it, and passes for both
+				v.requireFinding(advice.Cause, fleet.Pass)
+			}
 		}
+		findings := slices.DeleteFunc(v.upgrade().Preflight.Results, func(r fleet.Result) bool { return r.Outcome == fleet.Pass })
+		requireEqual(t, "what did not pass", findings, []fleet.Result{})
 		v.requireWrites(nil)
 	})
 }
@@ -74,14 +78,17 @@ func TestEachRiskIsFoundAtTheRequest(t *testing.T) {
 	v.cluster.AddDeadWebhook("gate.example.com")
 	v.cluster.UseRemovedAPI("old-operator")
 	v.cluster.SetNode(sandbox.NodeSpec{Name: "relic", Version: "v1.28.9"})
-	v = v.ask(fleet.Request{Version: parsed(to), Images: fleet.Images{Default: "ubuntu-2204-kube-v1.31.9"}})
+	v.cluster.Freeze(true)
+	v.management.Edit("Machine", "default", v.cluster.Nodes("b")[0], `{"status": {"nodeInfo": {"kubeletVersion": "v1.28.9"}}}`)
+	v = v.ask(fleet.Request{Version: parsed(to), Images: fleet.Images{Default: "ami-kube-v1.31.9"}})
 
 	v.requireFinding(fleet.CauseBudget, fleet.Blocker, "shop/web")
 	v.requireFinding(fleet.CauseBarePod, fleet.Caution, "lab/debug")
 	v.requireFinding(fleet.CauseLocalData, fleet.Caution, "lab/debug", "scratch")
 	v.requireFinding(fleet.CauseWebhook, fleet.Blocker, "gate.example.com")
 	v.requireFinding(fleet.CauseRemovedAPI, fleet.Blocker, "old-operator", "requested since")
-	v.requireFinding(fleet.CauseSkew, fleet.Blocker, "Node relic: at v1.28.9")
+	v.requireFinding(fleet.CauseSkew, fleet.Blocker, "prod-b: at v1.28.9")
+	v.requireFinding(fleet.CauseUnowned, fleet.Blocker, "Node relic: at v1.28.9")
 	v.requireFinding(fleet.CauseUnsettled, fleet.Caution, "Node relic")
 	v.requireFinding(fleet.CauseImage, fleet.Blocker, "prod-a", "kube-v1.31.9")
 

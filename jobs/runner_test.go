@@ -174,7 +174,7 @@ func TestAnUnhealthyCNIHoldsTheWorkersBack(t *testing.T) {
 	v.startFrozen()
 	v.cluster.BreakCNI(true)
 	v.cluster.Freeze(false)
-	v.awaitStatus("Waiting for Cilium")
+	requireWords(t, v.awaitStatus("crashes").Status, "Waiting for the Nodes and the CNI", "CNI pod kube-system/cilium-")
 	v.requireWrites(controlPlaneOnly)
 	v.cluster.BreakCNI(false)
 	v.requireSuccess(bothPatches)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -139,6 +140,22 @@ func (v voyage) approveUntil(title string) (release func()) {
 	v.decide(fleet.Approve)
 	v.awaitUpgrade("the step "+title, func(u fleet.Upgrade) bool { return u.Plan.Steps[u.Current()].Title == title })
 	return func() { close(released) }
+}
+
+// approveWithTrouble approves, and returns once trouble has run just before the write of the step of that title, too late for preflight to see it.
+func (v voyage) approveWithTrouble(title string, trouble func()) {
+	v.t.Helper()
+	var once sync.Once
+	v.driver.onApply(func(step fleet.Step, apply func() error) error {
+		if step.Title == title {
+			once.Do(trouble)
+		}
+		return apply()
+	})
+	v.decide(fleet.Approve)
+	v.awaitUpgrade("the write of "+title, func(u fleet.Upgrade) bool {
+		return u.Plan.Steps[u.Current()].Title == title && u.Progress[u.Current()].Write == fleet.WriteAccepted
+	})
 }
 
 // cancelAt cancels just before a step, and returns what the upgrade then says.

@@ -237,7 +237,7 @@ func TestMarkupFromAClusterOrAPersonStaysText(t *testing.T) {
 	admin := s.browser(fleet.Admin)
 	cluster := admin.get("/clusters/" + w.id)
 	badVersion := cluster.submit("/upgrades", fields{"version": breakout, "image": breakout})
-	plan := cluster.submit("/upgrades", fields{"version": "v1.34.1", "image": markup + "2"}).follow()
+	plan := cluster.submit("/upgrades", fields{"version": "v1.34.1", "image": "resolve:ssm:<marquee/onstart=x>"}).follow()
 	id := plan.upgradeID()
 	named := strings.ReplaceAll(s.kubeconfig(s.sandbox.AddStandalone("lab", "v1.33.5", 1)), `"lab"`, fmt.Sprintf("%q", breakout))
 
