@@ -134,10 +134,14 @@ func (u *Upgrade) Rechecked(results []Result, now time.Time) {
 		u.moved(now)
 	}
 	blocks := "Preflight blocks this upgrade, and nothing was written: "
-	if u.Begun() {
+	switch {
+	case u.Begun():
 		blocks = "Preflight blocks the workers, and none has been touched: "
 		u.Preflight.setAgain(results, now)
-	} else {
+	case u.Progress[u.Current()].Rewrite: // what its first attempt has broken is no part of the baseline
+		blocks = "Preflight blocks a second attempt at the first write: "
+		u.Preflight.show(results, now)
+	default:
 		u.Preflight.Set(results, now)
 	}
 	if u.Preflight.Final, u.Preflight.Step = true, u.Current(); len(u.Preflight.Blockers()) > 0 {

@@ -142,3 +142,12 @@ func TestEtcdsHandOffOutlastsItsWindowAndItsApproval(t *testing.T) {
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Wait)
 	wantEqual(t, strings.HasSuffix(u.Status, "The control plane stays paused until then"), true)
 }
+
+func TestARetryOfTheFirstWriteKeepsTheBaselineAndOwnsUpToTheFirstAttempt(t *testing.T) {
+	u := rolling(t)
+	see(u, fleet.Drifted, noon)
+	act(t, u, fleet.Retry, noon)
+	wantNext(t, see(u, fleet.NotStarted, noon, append(budgets("web"), fleet.HealthResult("Not ready", unready("a")))...), fleet.Wait)
+	wantState(t, u, fleet.NeedsAttention, "a second attempt at the first write")
+	wantEqual(t, u.Preflight.Baseline, nil)
+}
