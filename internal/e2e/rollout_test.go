@@ -76,7 +76,7 @@ func TestTheFormShowsAWavesClustersAsItIsFilledIn(t *testing.T) {
 	demo := newBinary(t).start("demo", "--listen", "127.0.0.1:0", "--clusters", "8")
 	operator := demoAs(t, demo, "operator")
 	operator.open(demo.url + "/rollouts/new")
-	operator.fill(`"wave.0.selector"`, "env=prod")
+	operator.fill("wave.0.selector", "env=prod")
 	operator.reads("#matches-0", "api-prod-eu")
 	operator.await(`document.activeElement.value === "env=prod"`)
 }

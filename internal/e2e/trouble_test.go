@@ -37,14 +37,17 @@ func TestBlockersHoldTheFirstWriteAndALateBudgetIsNamedUntilItIsDeleted(t *testi
 	t.Log("With the blockers gone, a retry checks again")
 	management.Bind(t, slipwayUser, "slipway-upgrader", namespace)
 	shop.remove(budget, webhook)
-	cluster.HoldJoins() // so that the budget is back before the drain
+	cluster.HoldJoins() // so that the budget is back before the workers
 	call[struct{}](o.program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/retry", "{}")
 	o.follow("the first new machine", func(u api.Upgrade) bool { return len(controlPlaneMachines(u)) > 1 })
 	requireFindings(t, o.upgrade.Preflight, map[string]string{"bare-pod": "warning"})
 
-	t.Log("The budget comes back, and blocks the worker's drain")
+	t.Log("The budget comes back, and holds the workers. Overridden, it blocks the worker's drain")
 	budget = shop.addBudget()
 	cluster.ReleaseJoins(t)
+	o.follow("the preflight before the workers", func(u api.Upgrade) bool { return u.State == "needs-attention" })
+	requireWrites(t, name, patchControlPlane)
+	call[struct{}](o.program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/override", encode(api.Decision{BlockersHash: o.upgrade.Preflight.BlockersHash, Reason: "it may open"}))
 	d := o.diagnoses("drain-blocked", cluster, func(e rig.Event) bool { return e.Deleting })
 	if d.Machine != worker || !d.Alarm {
 		t.Errorf("the diagnosis is %+v, want an alarm on %s", d, worker)
