@@ -77,7 +77,7 @@ linters:
           allow: [slipway/handlers, slipway/jobs, slipway/static, slipway/db, slipway/internal/fleet, slipway/internal/auth, slipway/internal/calls]
           deny: [{ pkg: slipway, desc: no page calls a cluster }]
         sandbox:
-          files: ["!**/cmd/**", "!**/internal/sandbox/**", "!$test"]
+          files: ["!**/cmd/**", "!**/internal/sandbox/**", "!**/internal/e2e/**", "!$test"]
           deny: [{ pkg: slipway/internal/sandbox, desc: only cmd and tests may know of the simulation }]
   exclusions:
     generated: strict

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"slipway/internal/sandbox/anywhere" //nolint:depguard // only tests use the rig
+	"slipway/internal/sandbox/anywhere"
 )
 
 // crd describes a kind whose controller does not run here.
