@@ -60,6 +60,9 @@ func (s *site) stuck(w workload, request object) string {
 		return slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.New == badImage }) &&
 			slices.ContainsFunc(p.Machines, func(m fleet.Machine) bool { return m.State == fleet.MachineJoining })
 	})
+	s.await("discovery to see the roll", func() bool {
+		return slices.ContainsFunc(testkit.Must(s.DB.Cluster(s.t.Context(), w.id)).Source.Groups, func(g fleet.Group) bool { return g.Unfinished != "" })
+	})
 	s.stall(id)
 	return id
 }
