@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -234,13 +235,18 @@ func TestARollOfEtcdThatIsStuckAtItsFirstMemberIsSuperseded(t *testing.T) {
 			repair, _ := new(stuck.upgrade()).Repair(stuck.named("prod"), stuck.upgrades.Now())
 			requireEqual(t, "the version to ask for", repair.Version, stuck.upgrade().Plan.To)
 
-			_, err := stuck.try(fleet.Request{Images: images})
+			mend := fleet.Request{Images: fleet.Images{Default: good, Etcd: good}}
+			_, err := stuck.try(mend)
+			requireError(t, err, fleet.Conflict, "prod-etcd-4 may still be booting")
+			namespace, made := stuck.named("prod").Source.Namespace, time.Now().Add(-fleet.JoinGrace).Format(time.RFC3339)
+			stuck.management.Edit("Machine", namespace, "prod-etcd-4", `{"metadata": {"creationTimestamp": "`+made+`"}}`)
+			_, err = stuck.try(fleet.Request{Images: images})
 			requireError(t, err, fleet.Conflict, "mend it with another image for etcd")
-			v := stuck.ask(fleet.Request{Images: fleet.Images{Default: good, Etcd: good}})
+			v := stuck.ask(mend)
 			v.decide(fleet.Approve)
 			requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "kubectl delete machine.cluster.x-k8s.io prod-etcd-4")
 
-			v.management.Delete("Machine", v.named("prod").Source.Namespace, "prod-etcd-4")
+			v.management.Delete("Machine", namespace, "prod-etcd-4")
 			v.cluster.StickEtcdMember(false)
 			v.await("the upgrade to succeed", func() bool { return v.upgrade().State == fleet.Succeeded })
 			v.awaitUnfinished()

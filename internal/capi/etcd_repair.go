@@ -3,6 +3,7 @@ package capi
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"slipway/internal/fleet"
 )
@@ -23,10 +24,15 @@ func (o objects) stuckEtcdMember() *machine {
 func (e etcdCluster) template() string { return e.Spec.Template.Kind + " " + e.Spec.Template.Name }
 
 // supersedeEtcd has the plan take over a roll of etcd that is stuck, and refuses one that would leave it so.
-func (p *Planner) supersedeEtcd() error {
+func (p *Planner) supersedeEtcd(now time.Time) error {
 	stuck := p.stuckEtcdMember()
 	if stuck == nil {
 		return nil
+	}
+	// A member that came up after all would be one Machine too many for a second roll.
+	if now.Sub(stuck.Meta.Created.Time) < fleet.JoinGrace {
+		return fleet.Errorf(fleet.Conflict, "etcd is already rolling, and %s may still be booting; ask again once it has settled, or once that Machine is %s old",
+			stuck.Meta.Name, fleet.Span(fleet.JoinGrace))
 	}
 	i := slices.IndexFunc(p.steps, func(s fleet.Step) bool { return s.Subject() == p.etcd.ref() && len(s.Replaces) > 0 })
 	if i < 0 {

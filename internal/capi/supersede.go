@@ -37,7 +37,7 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 	if failure := p.standing().Failure; failure != "" {
 		return fleet.Errorf(fleet.Conflict, "%s. If an image is to blame, ask for its own version with another image for that group", failure)
 	}
-	if err := p.supersedeEtcd(); err != nil {
+	if err := p.supersedeEtcd(now); err != nil {
 		return err
 	}
 	controlPlaneMoves := !fleet.Reaches(groups[0].spec.Version, p.target())

@@ -143,7 +143,10 @@ func revise(k key, before *record, raw []byte, revision uint64) (*record, error)
 	case r.ResourceVersion != "" && r.ResourceVersion != before.ResourceVersion:
 		return nil, apierrors.NewConflict(groupResource(r.GroupVersionKind()), r.Name, errModified)
 	default:
-		r.UID, r.CreationTimestamp, r.Generation = before.UID, before.CreationTimestamp, before.Generation
+		r.UID, r.Generation = before.UID, before.Generation
+		if r.CreationTimestamp.IsZero() || before.CreationTimestamp.Before(&r.CreationTimestamp) { // a test may only make it older
+			r.CreationTimestamp = before.CreationTimestamp
+		}
 		if !sameJSON(topLevel(before.raw)["spec"], fields["spec"]) {
 			r.Generation++
 		}
