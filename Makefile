@@ -43,8 +43,12 @@ dist: ## Write an archive for this platform, and its checksum, to dist/
 demo: build ## Start Slipway over a simulated fleet
 	./slipway demo
 
+# ./jobs takes longest, so it starts first. One package more than there are cores runs at a time, since the demo's tests mostly wait.
+PACKAGES := -p $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1) ./jobs ./...
+
+# The tests make much garbage and keep little, so collecting less often saves a tenth of their time.
 test: ## Run the quick tier: every test, with a few seeds or points of each sweep
-	go test -short ./...
+	GOGC=400 go test -short $(PACKAGES)
 
 # Both lists go over paths that other tests race, many times each, and the race detector makes them five times slower.
 # -short cuts the sweeps down. It leaves the tours whole, so make test has done all of those.
@@ -54,7 +58,7 @@ TOURS  := TestMarkupAndControlCharactersFromAClusterOrAWSStayText|TestNoCredenti
 PROPERTIES := TestTagsAndDatabaseAgreeAfterAnyHistory.*|TestOrderCapsWindowsAndApprovalsHold.*
 
 race: ## Run what make test leaves out: the race detector, and each sweep in full
-	go test -race -short -timeout 20m -skip '^($(SWEEPS)|$(TOURS))$$' ./...
+	go test -race -short -timeout 20m -skip '^($(SWEEPS)|$(TOURS))$$' $(PACKAGES)
 	go test -timeout 20m -run '^($(SWEEPS)|$(PROPERTIES))$$' ./jobs
 	go test ./internal/fleet
 
