@@ -66,6 +66,7 @@ const (
 	patchDeployment   = "patch machinedeployments.cluster.x-k8s.io"
 	patchMachine      = "patch machines.cluster.x-k8s.io"
 	patchPool         = "patch machinepools.cluster.x-k8s.io"
+	patchPoolImage    = "patch dockermachinepools.infrastructure.cluster.x-k8s.io"
 	patchEtcd         = "patch etcdadmclusters.etcdcluster.cluster.x-k8s.io"
 	patchAnywhere     = "patch clusters.anywhere.eks.amazonaws.com"
 	createConfig      = "create vspheremachineconfigs.anywhere.eks.amazonaws.com"

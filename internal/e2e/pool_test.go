@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"net/http"
 	"testing"
 
 	"slipway/handlers/api"
@@ -28,4 +29,29 @@ func TestAMachinePoolIsDoneOnlyOnceItsNodesAre(t *testing.T) {
 	requireTurns(t, cluster, created, rig.ControlPlane, "mp-0", "md-0")
 	requireWrites(t, name, patchControlPlane, patchPool, patchDeployment)
 	requireKubelets(t, cluster, newVersion, newVersion, newVersion)
+}
+
+func TestAMachinePoolGetsItsImageAndIsMendedOfABadOne(t *testing.T) {
+	t.Parallel()
+	const name = "scaleset"
+	kubeconfig := slipwayKubeconfig(t)
+	cluster := management.NewCluster(t, rig.ClusterSpec{Name: name, Version: oldVersion, ControlPlane: 1, Workers: 1, Image: oldImage})
+	oldNode := cluster.AddPool(t)
+	o := newOperator(t, kubeconfig, name)
+
+	// No instance of the bad image joins, so the provider keeps the old one.
+	o.begin(api.UpgradeRequest{Version: newVersion, Image: newImage, WorkerImages: map[string]string{"mp-0": brokenImage}})
+	o.waitsFor(oldNode)
+	call[struct{}](o.program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/cancel", encode(api.Decision{Reason: "the image is bad"}))
+	requireMentions(t, o.rollWarning(true), "MachinePool "+name+"-mp-0")
+
+	o.discovered(name)
+	o.request(api.UpgradeRequest{Version: newVersion, Image: newImage})
+	o.approve()
+	o.waitsFor(oldNode)
+	cluster.RollPool(t)
+	o.follow("its success", func(u api.Upgrade) bool { return u.State == "succeeded" })
+	requireWrites(t, name, createTemplate, patchControlPlane, createTemplate, patchDeployment, patchPoolImage, patchPool, patchPoolImage)
+	requireKubelets(t, cluster, newVersion, newVersion, newVersion)
+	o.rollWarning(false)
 }

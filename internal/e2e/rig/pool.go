@@ -21,7 +21,7 @@ func (c *Cluster) AddPool(t testing.TB) string {
 }
 
 // RollPool acts as the pool's provider, which does nothing until it is called: it replaces the
-// instance by one at the pool's version. It returns the new Node's name once the pool lists it.
+// instance by one of the pool's image, or else of its version. It returns the new Node's name once the pool lists it.
 func (c *Cluster) RollPool(t testing.TB) string {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -29,8 +29,11 @@ func (c *Cluster) RollPool(t testing.TB) string {
 	name := c.spec.Name + "-mp-0"
 	pool, err := c.objects(machinePools).Get(ctx, name, metav1.GetOptions{})
 	must(t, err)
+	infra, err := c.objects(dockerPools).Get(ctx, name, metav1.GetOptions{})
+	must(t, err)
 
-	n := node{name: fmt.Sprintf("%s-%d", name, pool.GetGeneration()), version: specVersion(pool), pool: name}
+	version := c.kubeletOf(field[string](infra, "spec", "template", "customImage"), specVersion(pool))
+	n := node{name: fmt.Sprintf("%s-%d", name, pool.GetGeneration()), version: version, pool: name}
 	n.providerID = "docker:////" + n.name
 	must(t, c.workload.join(ctx, n))
 	patch := fmt.Appendf(nil, `{"spec": {"providerIDList": [%q]}, "status": {"ready": true, "replicas": 1}}`, n.providerID)

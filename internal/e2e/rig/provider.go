@@ -100,17 +100,12 @@ func (p *provider) boot(ctx context.Context, machine *unstructured.Unstructured)
 		return err
 	}
 
+	image := field[string](infra, "spec", "customImage")
 	n := node{
 		name:         machine.GetName(),
 		providerID:   "docker:////" + name,
-		version:      specVersion(machine),
+		version:      p.cluster.kubeletOf(image, specVersion(machine)),
 		controlPlane: isControlPlane(machine),
-	}
-	image := field[string](infra, "spec", "customImage")
-	if image == StaleImage {
-		n.version = p.cluster.spec.Version
-	} else if image != "" {
-		n.version = image[strings.LastIndex(image, ":")+1:]
 	}
 	if !strings.HasPrefix(image, BrokenImage) {
 		if err := p.cluster.joinOrHold(ctx, n); err != nil {
@@ -123,6 +118,17 @@ func (p *provider) boot(ctx context.Context, machine *unstructured.Unstructured)
 		return err
 	}
 	return p.cluster.markProvisioned(ctx, dockerMachines, name)
+}
+
+// kubeletOf returns the version of the kubelet that an image boots, on a machine whose spec has another or the same.
+func (c *Cluster) kubeletOf(image, specVersion string) string {
+	switch image {
+	case "":
+		return specVersion
+	case StaleImage:
+		return c.spec.Version
+	}
+	return image[strings.LastIndex(image, ":")+1:]
 }
 
 func (c *Cluster) markProvisioned(ctx context.Context, resource schema.GroupVersionResource, name string) error {

@@ -5,6 +5,9 @@ kind: DockerMachinePool
 metadata:
   name: {{.Name}}-mp-0
   namespace: {{.Namespace}}
+{{- with .Image}}
+spec: {template: {customImage: "{{.}}"}}
+{{- end}}
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachinePool
