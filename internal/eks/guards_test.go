@@ -233,6 +233,14 @@ func TestTheLastStepWaitsForEveryNodeAndForTheCNI(t *testing.T) {
 	}
 }
 
+// With no CNI to check, as on Fargate, nothing else looks at the Nodes.
+func TestTheLastStepWaitsOnlyForANodeThatWasReadyBefore(t *testing.T) {
+	step, nodes := verifyStep, []fleet.Node{{Name: "a", Version: verifyStep.Version, Manager: fleet.ByFargate}}
+	wantVerdict(t, reading{}.verify(step, nodes), fleet.Waiting, "Node a is not ready")
+	step.Tolerated = map[string]bool{fleet.NodeKey("a"): true}
+	wantVerdict(t, reading{}.verify(step, nodes), fleet.Done, "as before the upgrade or as waived: Node a")
+}
+
 func wantBlocker(t *testing.T, results []fleet.Result, words string) {
 	t.Helper()
 	if !slices.ContainsFunc(results, func(r fleet.Result) bool {
