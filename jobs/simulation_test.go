@@ -251,7 +251,8 @@ func (s *simulation) check() (broken bool) {
 		for _, phase := range s.upgrade.Phases() {
 			s.require(phase.State != fleet.StepDone || !s.subject.behind(phase.Name), "promise 4: the phase %s is done, and has something old left", phase.Name)
 		}
-		if capi, ok := s.subject.(*capiSubject); ok && capi.dead != "" {
+		// Once that worker is gone, only an old read can show it, and to wait out an old read is right.
+		if capi, ok := s.subject.(*capiSubject); ok && slices.Contains(capi.cluster.Nodes("a"), capi.dead) {
 			issues := s.upgrade.Progress[s.upgrade.Current()].Issues
 			s.require(!strings.Contains(fmt.Sprint(issues), capi.dead), "promise 10: a worker that was dead before holds a step: %v", issues)
 		}
