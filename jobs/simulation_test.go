@@ -40,6 +40,12 @@ func TestTheSimulationOfAnOldListAfterTwoRetries(t *testing.T) {
 	simulate(t, 6137)
 }
 
+// In this seed, a cancel leaves the control plane paused, with a status that is wrong and that nothing corrects.
+func TestTheSimulationOfAFrozenStatus(t *testing.T) {
+	t.Parallel()
+	simulate(t, 441)
+}
+
 func simulate(t *testing.T, seed int) {
 	t.Run(strconv.Itoa(seed), func(t *testing.T) {
 		t.Parallel()

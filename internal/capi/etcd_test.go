@@ -159,3 +159,20 @@ func TestANewVersionOfEtcdGoesWhereItsSystemKeepsIt(t *testing.T) {
 		})
 	}
 }
+
+func TestAStatusThatSlipwaysOwnPauseHasFrozenDoesNotBlockThePlanThatLiftsIt(t *testing.T) {
+	t.Parallel()
+	o := withEtcd(oldVersion)
+	o.controlPlane.Status.Ready, o.controlPlane.Status.Conditions = 1, says("ControlPlaneComponentsHealthy", kube.False)
+	want := func(outcome fleet.Outcome) {
+		t.Helper()
+		if got := o.settledResult(fleet.Plan{}, noon); got.Outcome != outcome {
+			t.Errorf("got %+v, want %s", got, outcome)
+		}
+	}
+	want(fleet.Blocker)
+	o.controlPlane.Meta.Annotations[pausedAnnotation] = ownMark
+	want(fleet.Caution)
+	o.machines[0].Status.Conditions = says("NodeHealthy", kube.False)
+	want(fleet.Blocker)
+}

@@ -27,7 +27,11 @@ func (o objects) settledResult(plan fleet.Plan, now time.Time) fleet.Result {
 	superseded := false
 	if o.controlPlane != nil {
 		superseded = slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return slices.Contains(s.Supersedes, groups[0].ref.String()) })
-		culprits = append(culprits, groups[0].culprits(superseded, now)...)
+		unwell := groups[0].unwellMachines(superseded, now)
+		// The status tells of machines that the plan replaces, or stands still under a pause that only the plan lifts.
+		if culprits = append(culprits, unwell...); !superseded && !o.ownPause() {
+			culprits = append(culprits, groups[0].unwellStatus(len(unwell) > 0)...)
+		}
 	}
 	switch {
 	case len(culprits) > 0:
@@ -36,14 +40,16 @@ func (o objects) settledResult(plan fleet.Plan, now time.Time) fleet.Result {
 		return fleet.NewResult(fleet.CauseUnsettled, fleet.Caution, "The control plane is in the middle of a roll, which this plan takes over")
 	case mendsEtcd:
 		return fleet.NewResult(fleet.CauseUnsettled, fleet.Caution, "Etcd is in the middle of a roll, which this plan takes over")
+	case o.ownPause():
+		return fleet.NewResult(fleet.CauseUnsettled, fleet.Caution, "The control plane still has Slipway's pause, which this plan lifts. Its Machines are healthy, and its own status is not current")
 	case o.etcd != nil:
 		return fleet.NewResult(fleet.CauseUnsettled, fleet.Pass, "The control plane and etcd are healthy, and nothing is paused")
 	}
 	return fleet.NewResult(fleet.CauseUnsettled, fleet.Pass, "The control plane is healthy, and nothing is paused")
 }
 
-// culprits lists each unwell machine of a control plane by itself, so that an override of one covers no other.
-func (g group) culprits(superseded bool, now time.Time) (culprits []fleet.Culprit) {
+// unwellMachines lists each unwell machine of a control plane by itself, so that an override of one covers no other.
+func (g group) unwellMachines(superseded bool, now time.Time) (culprits []fleet.Culprit) {
 	for _, m := range g.machines {
 		stage := g.stageOf(m)
 		_, detail := g.judge(m, now)
@@ -55,10 +61,12 @@ func (g group) culprits(superseded bool, now time.Time) (culprits []fleet.Culpri
 		}
 		culprits = append(culprits, fleet.Culprit{Name: "Machine " + m.Meta.Name, Detail: detail})
 	}
-	if superseded { // its counts and conditions tell of the machines that the plan replaces
-		return culprits
-	}
-	if why := g.contradictingCount(); why != "" && len(culprits) == 0 {
+	return culprits
+}
+
+// unwellStatus lists what a control plane's status has against it. Its counts add nothing where a Machine has explained them.
+func (g group) unwellStatus(explained bool) (culprits []fleet.Culprit) {
+	if why := g.contradictingCount(); why != "" && !explained {
 		culprits = append(culprits, fleet.Culprit{Name: why})
 	}
 	// A Node can be ready while the member of stacked etcd on it, or a static pod, is not.
