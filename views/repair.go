@@ -24,17 +24,13 @@ func (r Repair) button() string {
 	return "Finish the upgrade"
 }
 
-func (r Repair) has(g fleet.Group) bool {
-	return slices.ContainsFunc(r.Groups, func(u fleet.UnfinishedGroup) bool { return u.String() == g.String() })
-}
-
 func (r Repair) hasEtcd() bool {
 	return slices.ContainsFunc(r.Groups, func(u fleet.UnfinishedGroup) bool { return u.Kind == fleet.EtcdKind })
 }
 
 // values fills in the request form.
 func (r Repair) values() url.Values {
-	values := url.Values{"version": {r.Version}}
+	values := url.Values{"version": {r.Version}, "controlPlaneImage": {r.Images.ControlPlane}}
 	for group, image := range r.Images.Workers {
 		values.Set(WorkerImageField+group, image)
 	}

@@ -49,7 +49,7 @@ func (c Cluster) versionAdvice() string {
 	case c.OnEKS():
 		return c.eksAdvice()
 	case c.Repair.Mends():
-		return "Its control plane is set to " + c.Repair.Version + ". Keep that to mend the roll, or give a later patch."
+		return "It is on its way to " + c.Repair.Version + ". Keep that to mend the roll, or give a later patch."
 	case workers != "":
 		return "It runs " + c.Version + ", with workers still at " + workers + ". Give " + next[0] + " to bring them level."
 	case c.Kind == fleet.EKSAnywhere && next != nil:
@@ -112,7 +112,7 @@ func (c Cluster) templateHint(g fleet.Group) string {
 
 // templateGroups returns the groups that take a template, but for those that a repair has asked about.
 func (c Cluster) templateGroups(r Repair) []fleet.Group {
-	return slices.DeleteFunc(slices.Clone(c.Source.Groups), func(g fleet.Group) bool { return !c.takesTemplate(g) || r.has(g) })
+	return slices.DeleteFunc(slices.Clone(c.Source.Groups), func(g fleet.Group) bool { return !c.takesTemplate(g) || r.Has(g) })
 }
 
 // unknownKinds returns the kinds of template whose image Slipway cannot set.

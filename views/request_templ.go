@@ -742,7 +742,7 @@ func (v Visit) imageFields(c Cluster, r Repair) templ.Component {
 			}
 		}
 		for _, g := range c.Source.Groups {
-			if c.takesImage(g) && !r.has(g) {
+			if c.takesImage(g) && !r.Has(g) {
 				templ_7745c5c3_Err = v.requestField(imageField(g), "Only "+groupName(g), "").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

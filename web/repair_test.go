@@ -232,3 +232,23 @@ func TestAnUnknownProviderIsUpgradedWithTemplatesOfOnesOwn(t *testing.T) {
 	s.program(fleet.Operator).call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.1", "workerTemplates": object{"general": "mine"}}).
 		want(http.StatusCreated, `"new":"mine"`)
 }
+
+func TestAStuckRollOfEtcdIsMendedFromItsPage(t *testing.T) {
+	t.Parallel()
+	for others, kept := range map[string]string{goodImage: goodImage, badImage: ""} {
+		s := start(t)
+		w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true }), s.browser(fleet.Operator)
+		w.StickEtcdMember(true)
+		id := operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "v1.34.1", "image": others, "etcdImage": badImage}).created()
+		s.decide(id, fleet.Approve)
+		operator.awaitPage("/upgrades/"+id, "prod-etcd-4 is not a healthy member")
+		s.stall(id)
+		w.management.Edit("Machine", "default", "prod-etcd-4", `{"metadata": {"creationTimestamp": "2020-01-01T00:00:00Z"}}`)
+
+		form := operator.awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").want(http.StatusOK, "another image for etcd").wantInert().
+			wantKept("/request", fields{"version": "v1.34.1", "supersedes": id, "etcdImage": "", "controlPlaneImage": kept, "workerImage.prod-gpu": kept})
+		mend := form.submit("/request", fields{"image": goodImage, "etcdImage": goodImage}).created()
+		s.decide(mend, fleet.Approve)
+		operator.awaitPage("/upgrades/"+mend, "kubectl delete machine.cluster.x-k8s.io prod-etcd-4")
+	}
+}

@@ -34,6 +34,11 @@ func (r Repair) Mends() bool {
 	return slices.ContainsFunc(r.Groups, func(g UnfinishedGroup) bool { return g.Stuck })
 }
 
+// Has reports whether the group is among the unfinished.
+func (r Repair) Has(g Group) bool {
+	return slices.ContainsFunc(r.Groups, func(u UnfinishedGroup) bool { return u.String() == g.String() })
+}
+
 // Repair returns what would finish the cluster, and false if there is nothing to finish or an upgrade is active.
 func (c Cluster) Repair(now time.Time) (Repair, bool) {
 	r := c.repair(now)
@@ -48,7 +53,7 @@ func (c Cluster) repair(now time.Time) Repair {
 	// Only a health check has the Nodes by which a MachinePool is judged.
 	for _, g := range c.Source.Groups {
 		i := slices.IndexFunc(c.Warnings, func(w Warning) bool { return w.Check == CheckRoll && w.Subject == g.String() })
-		if i >= 0 && len(g.Nodes) > 0 && !slices.ContainsFunc(r.Groups, func(u UnfinishedGroup) bool { return u.String() == g.String() }) {
+		if i >= 0 && len(g.Nodes) > 0 && !r.Has(g) {
 			r.Groups = append(r.Groups, UnfinishedGroup{g, g.String() + " has Nodes that are not at " + g.Version, true})
 		}
 	}
@@ -58,11 +63,16 @@ func (c Cluster) repair(now time.Time) Repair {
 // Repair returns the way out of an upgrade that is stuck in a roll, or that has ended half way, and false if it is neither.
 func (u *Upgrade) Repair(c Cluster, now time.Time) (Repair, bool) {
 	r := c.repair(now)
-	if g, stuck := u.rollingGroup(c); stuck && !slices.ContainsFunc(r.Groups, func(known UnfinishedGroup) bool { return known.String() == g.String() }) {
+	if g, stuck := u.rollingGroup(c); stuck && !r.Has(g) {
 		r.Groups = slices.Insert(r.Groups, 0, UnfinishedGroup{g, g.String() + " has not finished its roll to " + g.Version, true})
 	}
-	if c.Source.Etcd.Rolling != "" && u.Plan.Steps[u.Current()].Phase == PhaseEtcd { // the control plane has yet to get the version
+	if c.Source.Etcd.Rolling != "" && u.Plan.Steps[u.Current()].Phase == PhaseEtcd { // no group has got the version yet
 		r.Version = u.Plan.To
+		for _, g := range c.Source.Groups {
+			if c.behind(g.Version, r.Version) && !r.Has(g) {
+				r.Groups = append(r.Groups, UnfinishedGroup{g, g.String() + " is still at " + g.Version, false})
+			}
+		}
 	}
 	alarmed := slices.ContainsFunc(u.Progress[u.Current()].Diagnoses, func(d Diagnosis) bool { return d.Alarm })
 	switch {
@@ -76,25 +86,33 @@ func (u *Upgrade) Repair(c Cluster, now time.Time) (Repair, bool) {
 	default:
 		return Repair{}, false
 	}
+	r.fillIn(u.Plan)
+	return r, true
+}
 
+// fillIn keeps each image and template of the last plan that no stuck group has.
+func (r *Repair) fillIn(p Plan) {
 	var suspect []string
 	for _, g := range r.Groups {
-		if g.Stuck {
-			suspect = append(suspect, u.Plan.imageOf(g.Group), g.Template)
+		if g.Kind == EtcdKind {
+			suspect = append(suspect, p.imagesOfEtcd()...)
+		} else if g.Stuck {
+			suspect = append(suspect, p.imageOf(g.Group), g.Template)
 		}
 	}
 	suspect = slices.DeleteFunc(suspect, func(name string) bool { return name == "" })
 	r.Images.Workers, r.Templates = map[string]string{}, map[string]string{}
 	for _, g := range r.Groups {
-		switch image, template := u.Plan.imageOf(g.Group), u.Plan.ownTemplateOf(g.Group); {
+		switch image, template := p.imageOf(g.Group), p.ownTemplateOf(g.Group); {
 		case g.Stuck, slices.Contains(suspect, image), slices.Contains(suspect, template):
+		case g.ControlPlane:
+			r.Images.ControlPlane = image
 		case template != "":
 			r.Templates[g.Name] = template
 		case image != "":
 			r.Images.Workers[g.Name] = image
 		}
 	}
-	return r, true
 }
 
 // rollingGroup returns the group whose machines the current step still waits for. Discovery cannot see every such roll.
@@ -115,6 +133,18 @@ func (p Plan) imageOf(g Group) string {
 		}
 	}
 	return ""
+}
+
+// imagesOfEtcd returns what the plan writes into the templates that it copies for etcd's phase.
+func (p Plan) imagesOfEtcd() (images []string) {
+	for _, step := range p.Steps {
+		for _, c := range step.Changes {
+			if step.Phase == PhaseEtcd && step.Copies() {
+				images = append(images, c.New)
+			}
+		}
+	}
+	return images
 }
 
 // ownTemplateOf returns the template that the plan switches a group to and does not create, or "".

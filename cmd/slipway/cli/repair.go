@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"slipway/handlers/api"
+	"slipway/internal/fleet"
 )
 
 // describeRepair names the groups that are stuck or behind, and the request that takes them on.
@@ -17,12 +18,17 @@ func describeRepair(p *printer, clusterID string, r *api.Repair) {
 	command := []string{"slipway upgrade request", clusterID, r.Version, when(r.Supersedes != "", "--supersedes "+r.Supersedes)}
 	for _, g := range r.Groups {
 		p.line("  %s", g.Why)
-		if g.Stuck && g.ControlPlane {
+		switch {
+		case !g.Stuck:
+		case g.ControlPlane:
 			command = append(command, "--control-plane-image IMAGE")
-		} else if g.Stuck {
+		case g.Kind == fleet.EtcdKind:
+			command = append(command, "--etcd-image IMAGE")
+		default:
 			command = append(command, "--worker-image "+quoted(g.Name+"=IMAGE"))
 		}
 	}
+	command = append(command, when(r.ControlPlaneImage != "", "--control-plane-image "+quoted(r.ControlPlaneImage)))
 	for _, group := range slices.Sorted(maps.Keys(r.WorkerImages)) {
 		command = append(command, "--worker-image "+quoted(group+"="+r.WorkerImages[group]))
 	}
