@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -92,7 +93,10 @@ func serve(t *testing.T, kind schema.GroupVersionKind) {
 		list, err := apis.ServerResourcesForGroupVersion(kind.Group + "/" + version)
 		return err == nil && slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Kind == kind.Kind })
 	}
-	must(t, wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) {
-		return has(kind.Version) && (before == "" || !has(before)), nil
+	// Discovery can list a version before its storage is there.
+	objects := dynamic.NewForConfigOrDie(server.Admin).Resource(kind.GroupVersion().WithResource(plural(kind.Kind))).Namespace("default")
+	must(t, wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
+		_, err := objects.List(ctx, metav1.ListOptions{})
+		return err == nil && has(kind.Version) && (before == "" || !has(before)), nil
 	}))
 }
