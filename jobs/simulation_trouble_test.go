@@ -105,7 +105,7 @@ func (s *simulation) takeOn() bool {
 	var repair fleet.Repair
 	offered := func() (ok bool) { repair, ok = s.upgrade.Repair(s.named("prod"), s.Now()); return ok }
 	switch {
-	case abandoned && capi.halfUpgraded(), s.upgrade.Stalled():
+	case abandoned && capi.halfUpgraded(), s.upgrade.Stalled() && s.upgrade.Written(): // before its first write, the way on is to retry
 		s.require(testkit.Eventually(s.patience, offered), "promise 10: the upgrade is %s, and Slipway offers no way on: %s", s.upgrade.State, s.upgrade.Status)
 	case !abandoned:
 		return false
