@@ -63,7 +63,7 @@ func TestTheRealComponentsRefuseJustTheFlagsThatAreRemovedByTheirMinor(t *testin
 	}
 	installed := testkit.Must(fleet.ParseVersion(strings.TrimPrefix(run(fleet.APIServer), "Kubernetes ")))
 	for _, f := range testkit.Must(lifecycle.Load(lifecycle.File{})).Flags {
-		if f.Gate || f.Component != fleet.APIServer && f.Component != fleet.ControllerManager {
+		if f.Gate || f.Only != "" || f.Component != fleet.APIServer && f.Component != fleet.ControllerManager {
 			continue // the rig needs no other binary
 		}
 		if out := run(f.Component, "--"+f.Name+"=1"); strings.Contains(out, "unknown flag") != (f.In.Minor <= installed.Minor) {

@@ -26,6 +26,14 @@ removedFlags:
     component: kubelet
     dropIf: "*"
     flags: [iptables-drop-bit, iptables-masquerade-bit]
+  - removedIn: "1.31" # the last of the cloud providers that were built in
+    component: kubelet
+    only: gce
+    flags: [cloud-provider]
+  - removedIn: "1.31"
+    component: kube-controller-manager
+    only: gce
+    flags: [cloud-provider]
   - removedIn: "1.33"
     component: kube-apiserver
     dropIf: external

@@ -91,6 +91,9 @@ func TestTheKubeletsFlagsAndGatesAreFoundInFiles(t *testing.T) {
 		{"/k.yaml", "kind: KubeletConfiguration\nfeatureGates:\n  InPlacePodVerticalScaling: true\n  # ComponentSLIs: true\n", "pass: *"},
 		{"/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--v=2 \\\r\n  --pod-infra-container-image=pause", "blocker: *the flag --pod-infra-container-image*"},
 		{"/etc/default/kubelet", "KUBELET_EXTRA_ARGS=\"--v=2\n  --pod-infra-container-image=pause\"", "blocker: *the flag --pod-infra-container-image*"},
+		{"/kubelet.service.d/20.conf", "ExecStart=\nExecStart=/usr/bin/kubelet --pod-infra-container-image=pause", "blocker: *the flag --pod-infra-container-image*"},
+		{"/patches/kubeletconfiguration0+json.json", `[{"op": "add", "path": "/featureGates/InPlacePodVerticalScaling", "value": false}]`, "blocker: *refuses the value false"},
+		{"/patches/kubeletconfiguration0+json.yaml", "- op: add\n  value: true\n  path: /featureGates/ComponentSLIs", "blocker: *gate ComponentSLIs*"},
 		{"/a.sh", "KUBELET_EXTRA_ARGS=\"--v=2\"\nother --pod-infra-container-image=\"pause\"", "pass: *"},
 		{"/other.sh", "other --pod-infra-container-image=pause ComponentSLIs=true", "pass: *"},
 	} {
@@ -120,6 +123,7 @@ func TestAPatchIsSearchedAsItsComponentsAndAnUnreadOneIsNoPass(t *testing.T) {
 
 func TestTheOldVersionIsFoundAndNeverQuoted(t *testing.T) {
 	const exact, series, none = "blocker: *; KubeadmControlPlane cp, place: has v1.33.5", "blocker: *; KubeadmControlPlane cp, place: has v1.33", "pass: *"
+	const earlier = "blocker: *; KubeadmControlPlane cp, place: has v1.33.2"
 	for _, c := range []struct{ content, to, want string }{
 		{"export TOKEN=hunter2 KUBERNETES_VERSION=v1.33.5", "v1.34.1", exact},
 		{"apt-get install kubelet=1.33.5-1.1", "v1.33.6", exact},
@@ -128,7 +132,16 @@ func TestTheOldVersionIsFoundAndNeverQuoted(t *testing.T) {
 		{"1.33.5", "v1.34.1", exact},
 		{"deb https://pkgs.k8s.io/core:/stable:/v1.33/deb/ /", "v1.34.1", series},
 		{"/etc/sysupdate.kubernetes.d/kubernetes-v1.33.conf", "v1.34.1", series},
-		{`K8S_VERSION="1.33.2"`, "v1.34.1", series},
+		{`K8S_VERSION="1.33.2"`, "v1.34.1", earlier},
+		{"export KUBERNETES_VERSION=1.33.2", "v1.33.6", earlier},
+		{"curl -LO https://dl.k8s.io/release/v1.33.2/bin/linux/amd64/kubelet", "v1.34.1", earlier},
+		{"export KUBERNETES_VERSION=1.32.9", "v1.33.6", "blocker: *has v1.32.9"},
+		{"KUBE_VERSION=v1.33; echo deb https://pkgs.k8s.io/core:/stable:/$KUBE_VERSION/deb/ /", "v1.34.1", series},
+		{"KUBERNETES_MINOR=1.33", "v1.34.1", series},
+		{"dnf install -y kubernetes1.33-kubeadm", "v1.34.1", series},
+		{"snap install kubelet --classic --channel=1.33/stable", "v1.34.1", series},
+		{"curl -LO https://dl.k8s.io/release/v1.33.2/bin/linux/amd64/kubectl", "v1.34.1", none},
+		{"export KUBERNETES_VERSION=1.34.1 GO=stable/1.24 CCM=registry.k8s.io/provider-aws/ccm:v1.33.2", "v1.34.1", none},
 		{"deb https://pkgs.k8s.io/core:/stable:/v1.33/deb/ /", "v1.33.6", none},
 		{"install v1.33.50", "v1.33.51", none},
 		{"install v11.33.5 and v1.33.50", "v1.34.1", none},

@@ -11,10 +11,11 @@ import (
 var (
 	commentLine   = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
 	continuedLine = regexp.MustCompile(`\\\r?\n`)
-	kubeletArgs   = regexp.MustCompile(`KUBELET_\w*ARGS=(?:"\s*--[^"]*"|'\s*--[^']*')?.*`) // a quote may span lines
-	kubeletConfig = regexp.MustCompile(`(?i)kubeletconfiguration`)                         // its kind, or the name of kubeadm's patch for it
+	kubeletArgs   = regexp.MustCompile(`KUBELET_\w*ARGS=(?:"\s*--[^"]*"|'\s*--[^']*')?.*|ExecStart=\S*/kubelet\s.*`) // a quote may span lines
+	kubeletConfig = regexp.MustCompile(`(?i)kubeletconfiguration`)                                                   // its kind, or the name of kubeadm's patch for it
 	flagInText    = regexp.MustCompile(`--([a-z][\w-]*)(?:=([\w.-]*))?`)
 	gateInText    = regexp.MustCompile(`(\w+)"?\s*[:=]\s*"?(?i:(true|false))`)
+	gateInPatch   = regexp.MustCompile(`/featureGates/(\w+)(?:["',\s]+value["']?:\s*(true|false))?`) // a JSON patch
 
 	// These match a Text's path, which has a file's in brackets. kubeadm knows the target of a patch by how its name begins.
 	podPatch    = regexp.MustCompile(`/(kube-apiserver|kube-controller-manager|kube-scheduler)[^/]*\.(?:json|yaml)\]$`)
@@ -52,7 +53,7 @@ func (c Config) staleIn(t Text, removed []fleet.RemovedFlag) (found []stale) {
 	if !kubeletConfig.MatchString(t.Path + content) {
 		content = args
 	}
-	for _, match := range gateInText.FindAllStringSubmatch(content, -1) {
+	for _, match := range append(gateInText.FindAllStringSubmatch(content, -1), gateInPatch.FindAllStringSubmatch(content, -1)...) {
 		look(true, match[1], match[2])
 	}
 	return found
