@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -47,6 +48,14 @@ func (s *server) summary() [][2]string {
 		utilities = cmp.Or(strings.Join(s.config.Utilities, ", "), "none")
 	}
 	r := s.rules
+	var kinds, tools []string
+	for kind := range s.imageFields {
+		kinds = append(kinds, kind.String())
+	}
+	slices.Sort(kinds)
+	for _, rule := range r.ManagedBy {
+		tools = append(tools, fmt.Sprintf("%s (%s)", rule.Tool, cmp.Or(string(rule.Selector), "all clusters")))
+	}
 	return [][2]string{
 		{"External URL", cmp.Or(s.externalURL, "none")},
 		{"Sign-in", s.signIn.summary()},
@@ -54,6 +63,8 @@ func (s *server) summary() [][2]string {
 		{"Utilities", utilities},
 		{"Lifecycle", fmt.Sprintf("releases %d, removed APIs %d, with those built in", len(s.lifecycle.Releases), len(s.lifecycle.Removals))},
 		{"Upgrades", fmt.Sprintf("at most %d at once; catalog entries %d, approval policies %d", r.MaxRunning, len(r.Catalog), len(r.Policies))},
+		{"Templates", cmp.Or(strings.Join(kinds, ", "), "only the kinds that are built in")},
+		{"Managed by", cmp.Or(strings.Join(tools, ", "), "what is detected")},
 		{"Calendar", fleet.Count(len(r.Calendar.Windows), "window") + ", " + fleet.Count(len(r.Calendar.Freezes), "freeze")},
 		{"Notifications", cmp.Or(strings.Join(receivers, ", "), "none")},
 	}

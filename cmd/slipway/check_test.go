@@ -11,11 +11,16 @@ func TestConfigCheckSaysWhatItUnderstoodAndNoSecret(t *testing.T) {
 externalUrl: https://Slipway.example.com:443/
 aws: {regions: [eu-west-1]}
 maxRunningUpgrades: 3
+managedBy: [{selector: env=prod, tool: argocd}, {tool: None}]
+machineTemplates: [{group: Infrastructure.cluster.x-k8s.io, kind: OCIMachineTemplate, imageField: none}]
 notifications: [{name: oncall, type: slack, urlFromEnv: CHAT}]`))
 	check.fails(t, "notifications[0].urlFromEnv")
 	check.env = map[string]string{"CHAT": "https://chat.example/hush"}
 	got := check.succeeds(t)
-	for _, want := range []string{"is valid", "https://slipway.example.com\n", "regions eu-west-1", "at most 3 at once", "oncall (slack)"} {
+	for _, want := range []string{
+		"is valid", "https://slipway.example.com\n", "regions eu-west-1", "at most 3 at once", "oncall (slack)",
+		"Argo CD (env=prod), none (all clusters)", "OCIMachineTemplate.infrastructure.cluster.x-k8s.io",
+	} {
 		if !strings.Contains(got, want) || strings.Contains(got, "hush") {
 			t.Errorf("want %q and no secret in:\n%s", want, got)
 		}

@@ -54,6 +54,10 @@ func describeCluster(p *printer, c api.Cluster) {
 	for _, g := range c.Groups {
 		p.row(g.Name, g.Kind, g.Version, ratio(g.Ready, g.Replicas), when(g.Rolling, "yes"))
 	}
+	p.section(len(c.Copies), "COPY", "UID", "MANAGEMENT CLUSTER", "PAUSED")
+	for _, other := range c.Copies {
+		p.row(other.Namespace+"/"+other.Name, other.UID, other.ManagementID, when(other.Paused, "yes"))
+	}
 	p.section(len(c.Warnings), "WARNING", "MESSAGE")
 	for _, w := range c.Warnings {
 		p.row(w.Check, w.Message+when(w.Snooze != nil, " (snoozed)"))
