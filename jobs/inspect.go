@@ -88,7 +88,7 @@ func (s *Clusters) ailments(ctx context.Context, id string) ([]fleet.HealthIssue
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	return fleet.Ailments(seen.report, seen.nodes, s.Inspector.CNI(ctx, seen.kubeconfig)), nil
+	return fleet.Ailments(seen.report, seen.nodes, s.Inspector.CNI(ctx, seen.kubeconfig, seen.nodes)), nil
 }
 
 func (s *Clusters) discoveredKubeconfig(ctx context.Context, c fleet.Cluster) (fleet.Kubeconfig, error) {

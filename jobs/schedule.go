@@ -32,12 +32,20 @@ func (e Env) meet(ctx context.Context, r db.Reader, u *fleet.Upgrade, turn bool)
 
 // changeUpgrade works on an upgrade as it and its traffic stand in the transaction, so no two starts can both take the last place.
 func (e Env) changeUpgrade(ctx context.Context, tx db.Tx, id string, turn bool, change func(*fleet.Upgrade) error) (fleet.Upgrade, error) {
-	return tx.ChangeUpgrade(ctx, id, func(u *fleet.Upgrade) error {
+	var wasUnderWay bool
+	u, err := tx.ChangeUpgrade(ctx, id, func(u *fleet.Upgrade) error {
 		if err := e.meet(ctx, tx.Reader, u, turn); err != nil {
 			return err
 		}
+		wasUnderWay = u.UnderWay()
 		return change(u)
 	})
+	// A roll is a warning only while no upgrade sees to it. After a success, what is stored of the cluster is
+	// older than what the last gate saw, so the warnings are left to the check that follows.
+	if err == nil && u.UnderWay() != wasUnderWay && u.State != fleet.Succeeded {
+		err = e.review(ctx, tx, u.ClusterID)
+	}
+	return u, err
 }
 
 // change stores a change of an upgrade. If its state has changed, those that wait for it get another look.

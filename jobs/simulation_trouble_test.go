@@ -194,7 +194,7 @@ func TestTheSimulationOfRepairsInBadWeather(t *testing.T) {
 type forgetful struct{ Driver }
 
 func (d forgetful) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
-	step.Tolerated = nil
+	step = step.Tolerating(nil, nil)
 	return d.Driver.Observe(ctx, t, step)
 }
 

@@ -45,7 +45,8 @@ func TestAWorkerThatWasDownBeforeIsAWarningAndIsReplaced(t *testing.T) {
 			dead := []string{v.takeDown("a"), v.takeDown("b")}
 			v = v.ask(c.request)
 			for _, node := range dead {
-				if p := v.upgrade().Preflight; !slices.Contains(p.Baseline, fleet.NodeIssue(node, "is not ready")) || len(p.Blockers()) > 0 {
+				warns := func(issue fleet.HealthIssue) bool { return issue.Message == "Node "+node+" is not ready" }
+				if p := v.upgrade().Preflight; !slices.ContainsFunc(p.Baseline, warns) || len(p.Blockers()) > 0 {
 					t.Errorf("preflight does not merely warn of %s: %+v", node, p)
 				}
 			}
@@ -78,6 +79,31 @@ func TestVerifyHoldsForANewNodeThatGoesDownAndSaysWhatWasWaived(t *testing.T) {
 	v.awaitIssue(node)
 	testkit.Check(v.waive())
 	requireWords(t, v.awaitState(fleet.Succeeded).Status, "Verified 4 Nodes", "as waived: Node "+node+" is not ready")
+}
+
+// On bare metal, a Node has the name of its host.
+func TestANewMachineDoesNotInheritTheExcuseOfADeadNodeOfItsName(t *testing.T) {
+	v := newWorld(t).discover("v1beta2", prod())
+	host := v.takeDown("a")
+	v = v.ask(fleet.Request{})
+	release := v.approveUntil("Verify every Node")
+	v.cluster.Freeze(true)
+	v.management.Edit("Machine", "default", v.cluster.Nodes("a")[0], `{"status": {"nodeRef": {"name": "`+host+`"}}}`)
+	v.cluster.SetNode(sandbox.NodeSpec{Name: host, Version: newVersion})
+	release()
+	v.awaitIssue(host)
+	testkit.Check(v.waive())
+	v.awaitState(fleet.Succeeded)
+}
+
+func TestACNIThatGoesDuringTheUpgradeHoldsTheWorkers(t *testing.T) {
+	v := newWorld(t).request("v1beta2", prod(), fleet.Request{})
+	release := v.approveUntil("Check the CNI")
+	v.cluster.Freeze(true)
+	v.cluster.Delete("DaemonSet", "kube-system", "cilium")
+	release()
+	v.awaitStatus("the DaemonSet of the CNI has gone")
+	v.requireWrites(controlPlaneOnly)
 }
 
 func TestAMachineThatDoesNotJoinCannotBeWaived(t *testing.T) {

@@ -231,7 +231,7 @@ func TestARollOfEtcdThatIsStuckAtItsFirstMemberIsSuperseded(t *testing.T) {
 			stuck.decide(fleet.Approve)
 			stuck.awaitStatus("prod-etcd-4 is not a healthy member")
 			stuck.decide(fleet.Cancel)
-			stuck.awaitUnfinished("EtcdadmCluster prod-etcd")
+			stuck.awaitWarning("prod", "EtcdadmCluster prod-etcd has not finished its roll")
 			repair, _ := new(stuck.upgrade()).Repair(stuck.named("prod"), stuck.upgrades.Now())
 			requireEqual(t, "the version to ask for", repair.Version, stuck.upgrade().Plan.To)
 
@@ -252,4 +252,20 @@ func TestARollOfEtcdThatIsStuckAtItsFirstMemberIsSuperseded(t *testing.T) {
 			v.awaitUnfinished()
 		})
 	}
+}
+
+// The runner stands still here, so no check follows a decision, as when the cluster is slow to answer one.
+func TestTheWarningOfAnUnfinishedRollComesAndGoesWithTheDecision(t *testing.T) {
+	v := newWorld(t).request("v1beta2", prod(), fleet.Request{HoldWorkers: true})
+	v.decide(fleet.Approve)
+	v.awaitUpgrade("the second approval", func(u fleet.Upgrade) bool {
+		return u.Stage() == fleet.StageWorkers && u.State == fleet.AwaitingApproval
+	})
+	v.awaitSource("the roll to end", func(s fleet.Source) bool { return s.Groups[0].Version == newVersion && s.Rolling == "" })
+	v.stop()
+
+	v.decide(fleet.Cancel)
+	requireEqual(t, "the warnings after the cancel", v.warningsOf(fleet.CheckRoll), []string{"MachineDeployment prod-a", "MachineDeployment prod-b"})
+	v.ask(fleet.Request{}).decide(fleet.Approve)
+	requireEqual(t, "the warnings once another upgrade has started", v.warningsOf(fleet.CheckRoll), nil)
 }

@@ -257,3 +257,17 @@ func TestAnEKSClusterThatTheConfigGivesToAToolIsNeverWritten(t *testing.T) {
 	requireWords(t, fleet.MessageOf(err), "managedBy", "upgrade it with CloudFormation")
 	f.requireUpdates()
 }
+
+func TestAChangeThatIsCommittedInPartIsStillAskedFor(t *testing.T) {
+	v := newWorld(t, knowsReleases, resyncs).discover("v1beta2", prod(at132, inGit))
+	v.giveAPIServer(extraArgs("v1beta2", "cloud-provider", "external"))
+	v = v.askOnceSettled(to133)
+	v.decide(fleet.Approve)
+	v.awaitAsk(0)
+	v.cluster.StopJoining(true) // the new API server exits on the flag
+	v.set(kindControlPlane, "prod-cp", "spec.version", "v1.33.5")
+
+	u := v.awaitUpgrade("the new machine", func(u fleet.Upgrade) bool { return len(u.Progress[0].Machines) == 2 })
+	requireWords(t, u.Status, "Waiting for you to commit", "lacks that of spec.kubeadmConfigSpec.clusterConfiguration.apiServer.extraArgs[name=cloud-provider]")
+	requireEqual(t, "whether the change is shown", u.Progress[0].AwaitsCommit, true)
+}

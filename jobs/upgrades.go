@@ -80,7 +80,7 @@ func (s *Upgrades) Request(ctx context.Context, by fleet.User, clusterID string,
 		}
 		if stuck != "" {
 			cancel := fleet.Decision{Action: fleet.Cancel, By: by, Reason: "superseded by the upgrade " + u.ID}
-			if _, err := tx.ChangeUpgrade(ctx, stuck, func(old *fleet.Upgrade) error { return old.Decide(cancel, s.Now()) }); err != nil {
+			if _, err := s.changeUpgrade(ctx, tx, stuck, false, func(old *fleet.Upgrade) error { return old.Decide(cancel, s.Now()) }); err != nil {
 				return err
 			}
 		}
@@ -143,6 +143,9 @@ func (s *Upgrades) draft(ctx context.Context, by fleet.User, clusterID string, r
 		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s is unreachable, so an upgrade could not be verified: %s", c.Name, c.Problem)
 	}
 
+	if request.Earlier, err = s.earlierChanges(ctx, c); err != nil {
+		return fleet.Upgrade{}, err
+	}
 	planning, cancel := context.WithTimeout(ctx, driverTimeout)
 	defer cancel()
 	var plan fleet.Plan
@@ -159,6 +162,20 @@ func (s *Upgrades) draft(ctx context.Context, by fleet.User, clusterID string, r
 	u := fleet.NewUpgrade(c, plan, fleet.Terms{Policy: s.Rules.PolicyFor(c.Labels), StartAt: request.StartAt}, by, s.Now())
 	u.Preflight.Set(results, u.CreatedAt)
 	return u, nil
+}
+
+// earlierChanges returns what the latest plans changed in a cluster with an owner, which may not have passed it all on.
+func (s *Upgrades) earlierChanges(ctx context.Context, c fleet.Cluster) (changes []fleet.Change, err error) {
+	if c.Source.Owner == "" {
+		return nil, nil
+	}
+	latest, err := s.DB.Upgrades(ctx, fleet.Query{ClusterID: c.ID, Limit: 10})
+	for _, u := range latest.Items {
+		for _, step := range u.Plan.Steps {
+			changes = append(changes, step.Changes...)
+		}
+	}
+	return changes, err
 }
 
 func (s *Upgrades) preflight(ctx context.Context, driver Driver, t fleet.Target, plan fleet.Plan) (results []fleet.Result, err error) {

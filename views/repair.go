@@ -30,11 +30,11 @@ func (r Repair) hasEtcd() bool {
 
 // values fills in the request form.
 func (r Repair) values() url.Values {
-	values := url.Values{"version": {r.Version}, "controlPlaneImage": {r.Images.ControlPlane}}
+	values := url.Values{"version": {r.Version}, "controlPlaneImage": {r.Images.ControlPlane}, "controlPlaneTemplate": {r.ControlPlaneTemplate}}
 	for group, image := range r.Images.Workers {
 		values.Set(WorkerImageField+group, image)
 	}
-	for group, template := range r.Templates {
+	for group, template := range r.WorkerTemplates {
 		values.Set(WorkerTemplateField+group, template)
 	}
 	return values

@@ -182,7 +182,7 @@ func TestAClusterLeftHalfUpgradedIsOfferedTheRest(t *testing.T) {
 	s.decide(id, fleet.Approve)
 	s.awaitState(id, fleet.AwaitingApproval)
 	s.decide(id, fleet.Cancel)
-	s.await("the new control plane to be seen", func() bool { return testkit.Must(s.DB.Cluster(t.Context(), w.id)).Version == "v1.34.1" })
+	s.awaitCluster(w.id, "the new control plane to be seen", func(c fleet.Cluster) bool { return c.Version == "v1.34.1" && c.Source.Rolling == "" })
 
 	operator.get("/clusters/"+w.id).want(http.StatusOK, "workers still at v1.33.5. Give v1.34.1").submit("/upgrades", fields{"version": "v1.34.1"})
 	if plan := s.upgrade(testkit.Must(s.DB.Cluster(t.Context(), w.id)).UpgradeID).Plan; plan.From != "v1.33.5" {

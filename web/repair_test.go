@@ -60,8 +60,8 @@ func (s *site) stuck(w workload, request object) string {
 		return slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.New == badImage }) &&
 			slices.ContainsFunc(p.Machines, func(m fleet.Machine) bool { return m.State == fleet.MachineJoining })
 	})
-	s.await("discovery to see the roll", func() bool {
-		return slices.ContainsFunc(testkit.Must(s.DB.Cluster(s.t.Context(), w.id)).Source.Groups, func(g fleet.Group) bool { return g.Unfinished != "" })
+	s.awaitCluster(w.id, "discovery to see the roll", func(c fleet.Cluster) bool {
+		return slices.ContainsFunc(c.Source.Groups, func(g fleet.Group) bool { return g.Unfinished != "" })
 	})
 	s.stall(id)
 	return id
@@ -251,4 +251,45 @@ func TestAStuckRollOfEtcdIsMendedFromItsPage(t *testing.T) {
 		s.decide(mend, fleet.Approve)
 		operator.awaitPage("/upgrades/"+mend, "kubectl delete machine.cluster.x-k8s.io prod-etcd-4")
 	}
+}
+
+func TestTheFormThatMendsEtcdKeepsTheControlPlanesOwnTemplate(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true }), s.browser(fleet.Operator)
+	w.StickEtcdMember(true)
+	w.AddTemplate("mine", goodImage)
+	id := operator.get("/clusters/"+w.id).
+		submit("/upgrades", fields{"version": "v1.34.1", "image": goodImage, "etcdImage": badImage, "controlPlaneTemplate": "mine"}).created()
+	s.decide(id, fleet.Approve)
+	operator.awaitPage("/upgrades/"+id, "prod-etcd-4 is not a healthy member")
+	s.stall(id)
+
+	operator.awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").wantKept("/request", fields{"controlPlaneTemplate": "mine", "controlPlaneImage": ""})
+	s.program(fleet.Viewer).call("GET /upgrades/"+id, nil).wantJSON(fields{"repair.controlPlaneTemplate": "mine"})
+}
+
+func TestUnderAClassTheFormThatMendsAsksForTheSharedImageFirst(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ClusterClass = true }), s.browser(fleet.Operator)
+	id := operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "v1.34.1", "image": badImage, "holdWorkers": "on"}).created()
+	s.decide(id, fleet.Approve)
+	s.awaitState(id, fleet.AwaitingApproval)
+	w.BreakImage(badImage)
+	s.decide(id, fleet.Approve)
+	s.awaitCluster(w.id, "the workers' roll", func(c fleet.Cluster) bool { return c.Source.Groups[1].Unfinished != "" && c.Source.Rolling != "" })
+	operator.awaitPage("/upgrades/"+id, "has no Node")
+	s.stall(id)
+
+	form := operator.awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").want(http.StatusOK, "Image of every group").wantNot("For each that is given none")
+	form.submit("/request", fields{"workerImage.prod-general": goodImage, "workerImage.prod-gpu": goodImage}).want(http.StatusUnprocessableEntity, "name one for every group")
+	form.submit("/request", fields{"image": goodImage}).created()
+}
+
+func TestThePageOffersNoButtonWhereNoRequestWouldBeTaken(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w := s.workload(func(c *sandbox.ClusterSpec) { c.Workers[0].Version = "v1.31.9" })
+	s.browser(fleet.Operator).awaitPage("/clusters/"+w.id, "upgrade that group yourself").wantNot("Finish the upgrade")
 }

@@ -4,12 +4,13 @@ import "slipway/internal/fleet"
 
 // Repair is the request that takes a stuck or half upgraded cluster on, as far as Slipway can fill it in.
 type Repair struct {
-	Version           string            `json:"version"`
-	Supersedes        string            `json:"supersedes,omitempty" doc:"The active upgrade, which the request must name."`
-	ControlPlaneImage string            `json:"controlPlaneImage,omitempty" doc:"Where etcd is stuck, the image that was asked for before, unless etcd has it too."`
-	WorkerImages      map[string]string `json:"workerImages,omitempty" doc:"The images that were asked for before, and that no stuck group has."`
-	WorkerTemplates   map[string]string `json:"workerTemplates,omitempty" doc:"Likewise, the templates of your own."`
-	Groups            []UnfinishedGroup `json:"groups" nullable:"false"`
+	Version              string            `json:"version"`
+	Supersedes           string            `json:"supersedes,omitempty" doc:"The active upgrade, which the request must name."`
+	ControlPlaneImage    string            `json:"controlPlaneImage,omitempty" doc:"Where etcd is stuck, the image that was asked for before, unless etcd has it too."`
+	ControlPlaneTemplate string            `json:"controlPlaneTemplate,omitempty" doc:"Likewise, the template of your own."`
+	WorkerImages         map[string]string `json:"workerImages,omitempty" doc:"The images that were asked for before, and that no stuck group has."`
+	WorkerTemplates      map[string]string `json:"workerTemplates,omitempty" doc:"Likewise, the templates of your own."`
+	Groups               []UnfinishedGroup `json:"groups" nullable:"false"`
 }
 
 // UnfinishedGroup is a group whose roll is stuck, or that is behind its control plane.
@@ -27,7 +28,8 @@ func repairOf(r fleet.Repair) *Repair {
 	}
 	return &Repair{
 		Version: r.Version, Supersedes: r.Supersedes,
-		ControlPlaneImage: r.Images.ControlPlane, WorkerImages: r.Images.Workers, WorkerTemplates: r.Templates,
+		ControlPlaneImage: r.Images.ControlPlane, ControlPlaneTemplate: r.ControlPlaneTemplate,
+		WorkerImages: r.Images.Workers, WorkerTemplates: r.WorkerTemplates,
 		Groups: each(r.Groups, func(g fleet.UnfinishedGroup) UnfinishedGroup {
 			return UnfinishedGroup{Kind: g.Kind, Name: g.Name, ControlPlane: g.ControlPlane, Why: g.Why, Stuck: g.Stuck}
 		}),

@@ -1,6 +1,7 @@
 package capi
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -14,7 +15,7 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 	if why := p.refusal(); why != "" {
 		return nil, fleet.Errorf(fleet.Conflict, "Slipway cannot upgrade this cluster: %s", why)
 	}
-	if s := p.standing(); s.Failure != "" && s.Behind == "" { // no change of its spec is to blame
+	if s := p.standing(); s.Failure != "" && s.Rejection == "" { // no change of its spec is to blame
 		return nil, fleet.Errorf(fleet.Conflict, "Slipway cannot upgrade this cluster: %s", s.Failure)
 	}
 	_, hasClass := p.owner.(topology)
@@ -33,7 +34,7 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 	}
 	// Which workers an owner leaves behind is known only later.
 	certain := slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return p.leaves(g) || p.owner != nil && !g.isControlPlane() })
-	if err := checkHops(certain, p.target()); err != nil {
+	if err := cmp.Or(p.checkStranded(certain), checkHops(certain, p.target())); err != nil {
 		return nil, err
 	}
 	groups, err := p.order(groups)
@@ -86,11 +87,21 @@ func (p *Planner) checkVersions(groups []group) error {
 			}
 			continue
 		}
-		if err := checkHops([]group{g}, p.target()); err != nil {
+		if err := cmp.Or(p.checkStranded([]group{g}), checkHops([]group{g}, p.target())); err != nil {
 			return err
 		}
 		if from.Suffix != "" && p.Request.Version.Suffix == "" && !p.Request.AnyPatch {
 			p.Warn("%s is at %s, and %s has no such suffix: make sure that your distribution has this version", g.ref, from, p.target())
+		}
+	}
+	return nil
+}
+
+// checkStranded names the way on for workers that no hop can reach, since the next minor is not one.
+func (p *Planner) checkStranded(groups []group) error {
+	for _, g := range groups {
+		if why := fleet.Stranded(g.ref.String(), g.spec.Version, p.controlPlane.Spec.Version); why != "" {
+			return fleet.Errorf(fleet.Invalid, "%s", why)
 		}
 	}
 	return nil

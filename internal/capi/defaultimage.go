@@ -11,96 +11,124 @@ import (
 	"slipway/internal/machineimage"
 )
 
-// defaulted is a group that takes the request's default image, or the catalog's.
-type defaulted struct {
+// groupChoice is a group with the image that it has, and the one that it gets.
+type groupChoice struct {
 	Machines
 	choice
 }
 
 var (
 	kubernetesInName = regexp.MustCompile(`\bv?1[._-][2-5]\d(\.\d+|-\d\d?\b)?`)
-	hardwareInName   = regexp.MustCompile(`gpu|nvidia|cuda|arm64|aarch64|graviton|windows|\b(arm|win)\b`)
+	armInName        = regexp.MustCompile(`(?i)arm64|aarch64|graviton|\barm\b`)
+	hardwareInName   = regexp.MustCompile(`(?i)gpu|nvidia|cuda|windows|\bwin\b|` + armInName.String())
 )
 
-// present describes the image that the group has now.
-func (d defaulted) present() string {
-	if d.pin.Image != "" {
-		return fleet.Quote(d.pin.Image)
+// defaulted reports whether the group takes the request's default image, or the catalog's.
+func (g groupChoice) defaulted() bool { return g.image != "" && g.Image == "" }
+
+func describePin(pin machineimage.Pin) string {
+	if pin.Image != "" {
+		return fleet.Quote(pin.Image + " " + pin.Lookup)
 	}
-	platform := d.pin.Platform
+	platform := pin.Platform
 	if platform == machineimage.GPU { // a provider looks up the same image with and without one
 		platform = ""
 	}
-	return fleet.OneLine("the provider's " + d.pin.Lookup + " " + platform + " image")
+	return fleet.OneLine("the provider's " + pin.Lookup + " " + platform + " image")
 }
 
 // family is the same for the images that one recipe gives for different versions.
-func (d defaulted) family() string { return kubernetesInName.ReplaceAllString(d.present(), "") }
+func family(pin machineimage.Pin) string {
+	return kubernetesInName.ReplaceAllString(describePin(pin), "")
+}
 
 // special reports whether the group's template, image or name shows that it is for other hardware, or for Windows.
-func (d defaulted) special(cluster string) bool {
-	names := strings.TrimPrefix(d.Name, cluster)
-	if d.Moves || !d.failing { // else the wrong architecture may be just what is bad about its image
-		names += " " + d.pin.Image
+func (g groupChoice) special(cluster string) bool {
+	image := g.pin.Image + " " + g.pin.Lookup
+	if g.failing && !g.Moves { // the wrong architecture may be just what is bad about it
+		image = armInName.ReplaceAllString(image, "")
 	}
-	return d.pin.Platform != "" || hardwareInName.MatchString(strings.ToLower(names))
+	return g.pin.Platform != "" || hardwareInName.MatchString(strings.TrimPrefix(g.Name, cluster)+" "+image)
+}
+
+// suited reports whether the new image's name shows that it is of the old one's kind.
+func (g groupChoice) suited() bool {
+	hardware := hardwareInName.FindAllString(describePin(g.pin), -1)
+	return family(g.next) == family(g.pin) || len(hardware) > 0 && slices.Equal(hardware, hardwareInName.FindAllString(describePin(g.next), -1))
 }
 
 // checkDefault refuses to give one image to groups that have different ones, since those differ for a reason.
 func (p *Planner) checkDefault() error {
-	byImage := map[string][]defaulted{}
-	for _, d := range p.defaulted {
-		byImage[d.image] = append(byImage[d.image], d)
+	byImage := map[string][]groupChoice{}
+	for _, g := range p.choices {
+		if g.defaulted() {
+			byImage[describePin(g.next)] = append(byImage[describePin(g.next)], g)
+		}
 	}
 	for _, image := range slices.Sorted(maps.Keys(byImage)) {
-		clash := p.clashing(byImage[image])
+		clash, what := p.differing(byImage[image]), "different images"
+		if len(clash) == 0 {
+			clash, what = p.unlikeTheRest(byImage[image]), "an image unlike the other groups'"
+		}
 		if len(clash) == 0 {
 			continue
-		}
-		groups := map[string][]string{}
-		for _, d := range clash {
-			groups[d.present()] = append(groups[d.present()], d.Name)
-		}
-		var listed []string
-		for _, present := range slices.Sorted(maps.Keys(groups)) {
-			listed = append(listed, present+" of "+fleet.Enumerate(groups[present]))
 		}
 		source, remedy := "the default image", "give the groups that differ an image of their own"
 		if p.Request.Images.Default == "" {
 			source, remedy = "the catalog's image", "request this cluster's upgrade by itself, and "+remedy
 		}
-		return fleet.Errorf(fleet.Invalid, "%s %s would replace different images (%s), which may be for GPUs, arm64 or Windows: %s",
-			source, fleet.Quote(image), strings.Join(listed, "; "), remedy)
+		return fleet.Errorf(fleet.Invalid, "%s %s would replace %s (%s), which may be for GPUs, arm64 or Windows: %s", source, image, what, listImages(clash), remedy)
 	}
 	return nil
 }
 
-// clashing returns those of the groups that must not share their next image, or nil.
-func (p *Planner) clashing(groups []defaulted) []defaulted {
+func listImages(groups []groupChoice) string {
+	names := map[string][]string{}
+	for _, g := range groups {
+		names[describePin(g.pin)] = append(names[describePin(g.pin)], g.Name)
+	}
+	var listed []string
+	for _, image := range slices.Sorted(maps.Keys(names)) {
+		listed = append(listed, image+" of "+fleet.Enumerate(names[image]))
+	}
+	return strings.Join(listed, "; ")
+}
+
+// differing returns the groups that would come to share an image if they have different ones now, and nil otherwise.
+func (p *Planner) differing(groups []groupChoice) []groupChoice {
 	// An upgrade that stopped half-way has left its own image on some groups, and that says nothing of their hardware.
-	halfWay := slices.ContainsFunc(groups, func(d defaulted) bool { return d.Moves || d.failing })
-	reached := func(d defaulted) bool {
-		return d.version == "" || fleet.SameMinor(d.version, p.Request.Version.String())
+	halfWay := slices.ContainsFunc(groups, func(g groupChoice) bool { return g.Moves || g.failing })
+	reached := func(g groupChoice) bool {
+		return g.version == "" || fleet.SameMinor(g.version, p.Request.Version.String())
 	}
-	minorBehind := slices.ContainsFunc(groups, func(d defaulted) bool { return !reached(d) })
+	minorBehind := slices.ContainsFunc(groups, func(g groupChoice) bool { return !reached(g) })
 	// A request may mend it with a later patch than the one that it was for.
-	ahead := func(d defaulted) bool { return !d.Moves || minorBehind && d.version != "" && reached(d) }
-	interim, ordinary := map[string]bool{}, map[string]bool{}
-	for _, d := range groups {
-		interim[d.present()] = interim[d.present()] || ahead(d) && (d.failing || d.controlPlane && halfWay)
-		ordinary[d.family()] = ordinary[d.family()] || !d.special(p.cluster.Meta.Name)
+	ahead := func(g groupChoice) bool { return !g.Moves || minorBehind && g.version != "" && reached(g) }
+	interim := map[string]bool{}
+	for _, g := range groups {
+		if ahead(g) && (g.failing || g.controlPlane && halfWay) {
+			interim[describePin(g.pin)] = true
+		}
 	}
-	changing := slices.DeleteFunc(slices.Clone(groups), func(d defaulted) bool { return len(d.changes) == 0 })
-	counted := slices.DeleteFunc(slices.Clone(changing), func(d defaulted) bool { return ahead(d) && interim[d.present()] })
-	if slices.ContainsFunc(counted, func(d defaulted) bool { return d.family() != counted[0].family() }) {
+	counted := slices.DeleteFunc(slices.Clone(groups), func(g groupChoice) bool { return len(g.changes) == 0 || ahead(g) && interim[describePin(g.pin)] })
+	if slices.ContainsFunc(counted, func(g groupChoice) bool { return family(g.pin) != family(counted[0].pin) }) {
 		return counted
 	}
-	// A special group may be the only one that is left to change.
-	anyOrdinary := slices.Contains(slices.Collect(maps.Values(ordinary)), true)
-	if anyOrdinary && slices.ContainsFunc(changing, func(d defaulted) bool { return !ordinary[d.family()] }) {
-		return groups
-	}
 	return nil
+}
+
+// unlikeTheRest returns the special groups that would lose an image which no ordinary group of the cluster shares.
+// Such a group may be the only one that takes the default, since the others are done, look theirs up, or have their own.
+func (p *Planner) unlikeTheRest(groups []groupChoice) []groupChoice {
+	ordinary := map[string]bool{}
+	for _, g := range p.choices {
+		if !g.special(p.cluster.Meta.Name) {
+			ordinary[family(g.pin)] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(groups), func(g groupChoice) bool {
+		return len(g.changes) == 0 || len(ordinary) == 0 || ordinary[family(g.pin)] || g.suited()
+	})
 }
 
 // checkImages refuses a plan that leaves a pinned image behind, or that gives one image to groups that need different ones.

@@ -37,7 +37,6 @@ func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request)
 	if p.objects, err = d.read(ctx, m, t.Cluster); err != nil {
 		return fleet.Plan{}, err
 	}
-	p.imageFields = d.ImageFields
 	plan, err := p.plan(time.Now())
 	if err == nil {
 		err = m.tryImages(ctx, &p, plan)
@@ -89,6 +88,8 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 		return fleet.Observation{}, err
 	}
 
+	machines := o.machinesByIssue()
+	step = step.Tolerating(step.Excused, machines)
 	o.excused = step.Mends && (step.Copies() || len(step.Changes) == 0 || locateStep(object, step).pending)
 	var seen fleet.Observation
 	switch {
@@ -111,6 +112,7 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 		workload := func(ctx context.Context) (*kube.Client, error) { return m.workload(ctx, t.Cluster.Source) }
 		o.explain(ctx, workload, step, step.Copies() || locateStep(object, step).pending, time.Now(), &seen)
 	}
+	attribute(seen.Issues, machines)
 	seen.Workers = o.workerVersions()
 	return seen, err
 }

@@ -119,6 +119,24 @@ func (g group) issue(m *machine, now time.Time) fleet.HealthIssue {
 	return fleet.HealthIssue{Key: key, Message: g.first([]*machine{m}, now)}
 }
 
+// machinesByIssue names the Machine behind each key that a Node's name makes. Of two that share a Node, it is the younger.
+func (o objects) machinesByIssue() map[string]string {
+	names := make(map[string]string, 2*len(o.machines))
+	for _, m := range slices.SortedFunc(slices.Values(o.machines), byAge) {
+		if node := m.Status.Node.Name; node != "" {
+			names[fleet.NodeKey(node)], names[fleet.CNIKey(node)] = m.Meta.Name, m.Meta.Name
+		}
+	}
+	return names
+}
+
+// attribute ties each issue to its Machine.
+func attribute(issues []fleet.HealthIssue, machines map[string]string) {
+	for i := range issues {
+		issues[i].Machine = machines[issues[i].Key]
+	}
+}
+
 // kubeletKey names what a machine is made from, and not the machine: a scale-up makes more of the same, and a roll changes it.
 func (g group) kubeletKey(kubelet string) string {
 	return fmt.Sprintf("kubelet %s of %s at %s from %s", kubelet, g.ref, g.spec.Version, g.spec.Infrastructure.Name)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"slipway/internal/fleet"
+	"slipway/internal/machineimage"
 )
 
 // Machines are those of one group, with what the request names for them alone.
@@ -28,12 +29,20 @@ type Machines struct {
 // imageNotes are what a plan learns of images on its way through the groups.
 type imageNotes struct {
 	images    []fleet.Image
+	etcdImage string
 	unseen    []fleet.UnseenImage
 	templates []fleet.Ref
 	unnamed   []string // pinned images for which the request names no successor
-	defaulted []defaulted
+	choices   []groupChoice
+	copies    []copied
 	// poolImages are the infrastructure objects that get their image in place.
 	poolImages []fleet.Ref
+}
+
+// copied is a template that the plan creates, with what it pins.
+type copied struct {
+	ref fleet.Ref
+	pin machineimage.Pin
 }
 
 // NamesTemplate reports whether the request names a template that the user made for them.
@@ -55,13 +64,13 @@ func (p *Planner) machinesOf(g group) Machines {
 	m := Machines{
 		Name: g.ref.Name, Template: templateAt(g.spec.Infrastructure, g.ref.Namespace), Moves: g.spec.Version != p.Request.Version.String(),
 		version: g.spec.Version, controlPlane: g.isControlPlane(), pool: g.ref.Kind == poolKind,
-		failing: len(g.machines) > 0 && !slices.ContainsFunc(g.machines, func(m *machine) bool { return g.runs(m.Status.NodeInfo.KubeletVersion) && !g.outdated(m) && !m.sick() }),
+		failing: len(g.machines) > 0 && !slices.ContainsFunc(g.machines, func(m *machine) bool { return g.runs(m.Status.NodeInfo.KubeletVersion) && !g.outdated(m) }),
 	}
 	if m.Image, m.ownTemplate = p.Request.Images.ControlPlane, p.Request.ControlPlaneTemplate; !m.controlPlane {
 		m.Image, m.ownTemplate = p.entryFor(g, p.Request.Images.Workers), p.entryFor(g, p.Request.WorkerTemplates)
 	}
 	m.Image = strings.TrimSpace(m.Image)
-	m.failing = m.failing || p.standing().Failure != "" // an image that the owner fails on reaches no machine
+	m.failing = m.failing || p.standing().Rejection != "" // an image that the owner fails on reaches no machine
 	return m
 }
 

@@ -67,6 +67,11 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 	case rollsEtcd && !o.ownPause() && (at.pending || o.etcdUnsettled(step.Replaces) != ""):
 		return fleet.Drifted.Because("Someone set %s of %s %s to %s, where the plan expects %s while etcd rolls", annotationField(pausedAnnotation),
 			controlPlaneKind, o.controlPlane.Meta.Name, shown(o.controlPlane.Meta.Annotations[pausedAnnotation]), ownMark)
+	case at.lacks != "" && o.controlPlane != nil: // the roll that the first part has begun may never end without the rest
+		step.Supersedes = append(slices.Clone(step.Supersedes), o.groups()[0].ref.String())
+		seen := o.mayStart(step, now, g)
+		seen.Lacks = at.lacks
+		return seen
 	case at.pending:
 		return o.mayStart(step, now, g)
 	case step.Subject().Kind == etcdKind:

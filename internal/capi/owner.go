@@ -40,6 +40,8 @@ type Standing struct {
 	Failure string // it has stopped, until its cause clears
 	Behind  string // it has yet to pass its spec down to the groups
 	Unready string // it does not call the cluster ready
+	// Rejection is why it fails to pass its spec down. Another image may mend that.
+	Rejection string
 
 	OnlyWorkersUnready bool // nothing but its workers keeps it from that
 }
@@ -85,7 +87,7 @@ func (o objects) standing() Standing {
 	}
 	s := o.owner.Standing()
 	if o.excused {
-		s.Failure, s.Behind = "", ""
+		s.Failure, s.Behind, s.Rejection = "", "", ""
 	}
 	return s
 }
@@ -96,7 +98,7 @@ func (p *Planner) throughOwner(groups []group) error {
 	if err != nil {
 		return err
 	}
-	p.excused = e.Reimages && p.standing().Failure != ""
+	p.excused = e.Reimages && p.standing().Rejection != ""
 	p.settled = fleet.Step{Object: e.Object, Requires: []fleet.Field{{Path: e.Version.Field, Value: e.Version.New}}}
 	start := fleet.Step{Object: e.Object, Requires: e.Lists, Changes: slices.Concat(e.ControlPlane.Changes, e.Holds)}
 	if e.Version.Old == e.Version.New {

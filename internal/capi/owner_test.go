@@ -43,7 +43,7 @@ func TestAStepFindsItsPlaceAmongChangesThatAreNotItsOwn(t *testing.T) {
 		object kube.Document
 		want   position
 	}{
-		{"half of a commit has arrived", "Flux", kube.Document{"version": "2", "image": "a", "hold": "x", "groups": "g"}, position{pending: true}},
+		{"half of a commit has arrived", "Flux", kube.Document{"version": "2", "image": "a", "hold": "x", "groups": "g"}, position{pending: true, lacks: "image"}},
 		{"someone has lifted the hold", "", kube.Document{"version": "1", "image": "a", "groups": "g"}, position{pending: true}},
 		{"a group was added after the write", "", kube.Document{"version": "2", "image": "b", "groups": "g, h"}, position{}},
 	} {

@@ -33,7 +33,9 @@ func (o objects) poolGroups() (groups []group) {
 // standIn returns the machine that a pool's Node would have. The zero Node is one that the cluster does not list.
 func (g group) standIn(name string, n fleet.Node) *machine {
 	m := &machine{Meta: kube.Meta{Name: name}, Spec: g.spec}
-	if n.Version != "" && !fleet.SameRelease(n.Version, g.spec.Version) {
+	// A later patch is the image's doing, and not what a roll has left.
+	laterPatch := fleet.SameMinor(n.Version, g.spec.Version) && fleet.Oldest(g.spec.Version, n.Version) == g.spec.Version
+	if n.Version != "" && !laterPatch {
 		m.Spec.Version = n.Version
 	}
 	m.Status.Node.Name, m.Status.NodeInfo.KubeletVersion = n.Name, n.Version

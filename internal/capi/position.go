@@ -12,6 +12,7 @@ import (
 // position is where an object stands between a step's old values and its new ones.
 type position struct {
 	pending bool   // the write has yet to be made
+	lacks   string // a field that a tool has yet to change, where it has changed another
 	drift   string // how someone else has changed it, with both values; empty if nobody has
 }
 
@@ -43,7 +44,10 @@ func locateStep(object kube.Document, step fleet.Step) position {
 			return drifted("Someone set %s of %s to %s, where the plan expects %s", f.Path, step.Object, shown(value), shown(f.Value))
 		}
 	}
-	return position{pending: old != ""}
+	if changed == "" {
+		return position{pending: old != ""}
+	}
+	return position{pending: old != "", lacks: old}
 }
 
 // required adds a group's version to a step that does not change it, since an image suits only one.

@@ -31,7 +31,7 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 	if err != nil && fleet.CauseOf(err) != fleet.CausePermission {
 		return nil, err
 	}
-	results := slices.Concat([]fleet.Result{o.settledResult(plan, time.Now())}, o.baseline(nodes, time.Now()), o.skew(plan.To, nodes, err))
+	results := slices.Concat([]fleet.Result{o.settledResult(plan, time.Now())}, o.stuckDeletions(plan, time.Now()), o.baseline(nodes, time.Now()), o.skew(plan.To, nodes, err))
 	images, err := m.checkImages(ctx, o.cluster, plan)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,12 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 		return nil, err
 	}
 	own, err := preflight.Workload(ctx, workload, removed)
-	return slices.Concat(results, missing, ahead, own), err
+	results = slices.Concat(results, missing, ahead, own)
+	machines := o.machinesByIssue()
+	for _, r := range results {
+		attribute(r.Issues, machines)
+	}
+	return results, err
 }
 
 func (m management) permissions(ctx context.Context, plan fleet.Plan) (fleet.Result, error) {

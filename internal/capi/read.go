@@ -22,7 +22,7 @@ func (d Driver) read(ctx context.Context, m management, c fleet.Cluster) (o obje
 	}
 	o, err = m.readObjects(ctx, source)
 	o.adopt(above)
-	o.managedBy = c.ManagedBy
+	o.managedBy, o.imageFields = c.ManagedBy, d.ImageFields
 	o.overseen, o.minorOnly = overseen, d.Overseer != nil
 	return o, err
 }

@@ -46,6 +46,7 @@ func (p *Planner) Reimage(m Machines) (Reimaged, error) {
 	created := source
 	created.Name, created.UID = copyName(source, p.target(), newValues(c.changes)), ""
 	step := &fleet.Step{Title: "Copy the template of " + m.Name, Object: created, CopyOf: source, Changes: c.changes}
+	p.copies = append(p.copies, copied{created, c.next})
 	return Reimaged{Template: created.Name, Copy: step, Image: c.image}, nil
 }
 
@@ -54,6 +55,7 @@ type choice struct {
 	from    template
 	pin     machineimage.Pin // what the template has now
 	image   string           // empty if the request has none for the group
+	next    machineimage.Pin // what the template has with that image
 	changes []fleet.Change   // none if the template has that image
 }
 
@@ -81,6 +83,7 @@ func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 	switch {
 	case image == "":
 		p.noteUnseen(m, c.pin)
+		p.choices = append(p.choices, groupChoice{m, c})
 		return c, nil
 	case c.pin.Unknown != "" || !field.Settable():
 		return c, fleet.Errorf(fleet.Invalid, "Slipway does not know where %s keeps its image, so it cannot set one for %s: it %s. To go on, %s",
@@ -91,15 +94,13 @@ func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 	if err != nil {
 		return c, fleet.Errorf(fleet.Invalid, "%q cannot be the image of %s, for %s: %s", fleet.Quote(image), m.Template, m.Name, fleet.MessageOf(err))
 	}
-	c.image, c.changes = after.Image, changes
+	c.image, c.next, c.changes = after.Image, after, changes
 	if url, checksum, _ := strings.Cut(fleet.OneLine(image), " "); url == c.image && checksum != "" {
 		p.noteImage(m, url+" "+checksum) // a repair must name both again
 	} else {
 		p.noteImage(m, c.image)
 	}
-	if m.Image == "" {
-		p.defaulted = append(p.defaulted, defaulted{m, c})
-	}
+	p.choices = append(p.choices, groupChoice{m, c})
 	return c, nil
 }
 
@@ -126,7 +127,7 @@ func (p *Planner) useTemplate(m Machines) (r Reimaged, err error) {
 	if field.Settable() && field.Read(object.document()).Unknown == "" {
 		pin = field.Read(object.document())
 	}
-	if pin.Image == "" {
+	if p.choices = append(p.choices, groupChoice{m, choice{pin: pin}}); pin.Image == "" {
 		m.Template = named
 		p.noteUnseen(m, pin)
 		return r, nil
@@ -147,12 +148,15 @@ func (p *Planner) useTemplate(m Machines) (r Reimaged, err error) {
 
 // noteImage has preflight check an image's name. The members of an etcd that rolls by itself run no kubelet.
 func (p *Planner) noteImage(m Machines, image string) {
+	words := strings.Fields(image)
+	for i, word := range words { // each by itself, since a long URL would cut its checksum short
+		words[i] = fleet.Quote(word)
+	}
+	if image = strings.Join(words, " "); m.etcd {
+		p.etcdImage = image
+	}
 	if !m.etcd || p.owner != nil {
-		words := strings.Fields(image)
-		for i, word := range words { // each by itself, since a long URL would cut its checksum short
-			words[i] = fleet.Quote(word)
-		}
-		p.images = append(p.images, fleet.Image{Of: m.Name, Name: strings.Join(words, " ")})
+		p.images = append(p.images, fleet.Image{Of: m.Name, Name: image})
 	}
 }
 

@@ -87,6 +87,8 @@ func TestTheImageCheckPassesOnlyOnWhatItSaw(t *testing.T) {
 		{"a declared field that is empty", other, "image: a", func(p *Planner) { p.declare(other, "imgae") }, fleet.Unchecked, []string{"nothing in spec.template.spec.imgae"}},
 		{"a declared field", other, "image: a", func(p *Planner) { p.declare(other, "image"); p.Request.Images.Default = "v1.34.1" }, fleet.Pass, nil},
 		{"a disk that is no containerDisk", "KubevirtMachineTemplate", "{}", func(*Planner) {}, fleet.Blocker, []string{"containerDisk"}},
+		{"an older shape of a known kind", "OpenStackMachineTemplate", "image: kube-v1.33.5", func(*Planner) {}, fleet.Blocker, []string{"picks none"}},
+		{"another provider's kind of the same name", "ProxmoxMachineTemplate", "image: {url: 'http://i/a.img'}", func(*Planner) {}, fleet.Blocker, []string{"picks none"}},
 		{"a user's template with the old image", "VSphereMachineTemplate", "template: kube-v1.33.5", own, fleet.Blocker, []string{"kube-v1.33.5"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -138,6 +140,8 @@ func TestOneDefaultImageReplacesNoDifferentOnes(t *testing.T) {
 	ami := func(id string) string { return "ami: {id: ami-" + id + "}" }
 	old, done := func(name, spec string) group { return group{name, oldVersion, spec, false} }, func(name, spec string) group { return group{name, newVersion, spec, false} }
 	stuck := func(name, spec string) group { return group{name, newVersion, spec, true} }
+	// A catalog serves only the pinned images of groups that move.
+	beyondACatalog := []string{"one is looked up for arm64", "a GPU group's own image fails", "a group is done with its own"}
 	for _, c := range []struct {
 		name    string
 		groups  []group // cp, md and any more
@@ -158,11 +162,15 @@ func TestOneDefaultImageReplacesNoDifferentOnes(t *testing.T) {
 		{"only its template shows the last group's GPUs", []group{done("cp", ami("new")), old("md", "{instanceType: p4d.24xlarge, "+ami("b")+"}")}, nil, "ami-b of md"},
 		{"GPUs share the others' image", []group{old("cp", ami("a")), old("md", "{instanceType: p4d.24xlarge, "+ami("a")+"}")}, nil, ""},
 		{"GPUs share the others' lookup", []group{old("cp", "{}"), old("md", "instanceType: p4d.24xlarge")}, nil, ""},
+		{"only a GPU group pins one", []group{old("cp", "{}"), old("md", "{}"), old("gpu", ami("b"))}, nil, "ami-b of gpu"},
+		{"only a GPU group has none of its own", []group{old("cp", ami("a")), old("md", ami("a")), old("gpu", ami("b"))}, map[string]string{"cp": "ami-c", "md": "ami-c"}, "ami-b of gpu"},
+		{"every group is for arm64", []group{old("cp", ami("arm64")), old("md", ami("arm64"))}, nil, ""},
+		{"a GPU group's own image fails", []group{done("cp", ami("good")), stuck("md", ami("nvidia"))}, nil, "ami-nvidia of md"},
 		{"a group is done with its own", []group{done("cp", ami("new")), old("md", ami("a")), done("x", ami("b"))}, nil, "ami-a of md; ami-b of x"},
 	} {
 		for _, images := range []fleet.Images{{Default: "ami-new"}, {ByProvider: map[string]string{"aws": "ami-new"}}} {
-			if images.Default == "" && c.groups[0].version == newVersion || images.Default == "" && c.groups[0].spec == "{}" {
-				continue // a catalog serves only the pinned images of groups that move
+			if images.Default == "" && slices.Contains(beyondACatalog, c.name) {
+				c.refusal = ""
 			}
 			t.Run(c.name, func(t *testing.T) {
 				p, specs := newPlanner(t), map[string]string{}
@@ -181,7 +189,7 @@ func TestOneDefaultImageReplacesNoDifferentOnes(t *testing.T) {
 				}
 				p.store(t, specs)
 				p.Request.Images = images
-				p.Request.Images.Workers = c.own
+				p.Request.Images.ControlPlane, p.Request.Images.Workers = c.own["cp"], c.own
 				for _, g := range p.groups() {
 					_, err := p.Reimage(p.machinesOf(g))
 					check(t, err)
@@ -194,6 +202,50 @@ func TestOneDefaultImageReplacesNoDifferentOnes(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestADefaultImageIsJudgedByTagsAndNames(t *testing.T) {
+	t.Parallel()
+	const amd64, arm64 = "image: {filter: {name: kube-v1.33.5, tags: [amd64]}}", "image: {filter: {name: kube-v1.33.5, tags: [arm64]}}"
+	for _, c := range []struct {
+		name, provider, cp, md string
+		images                 fleet.Images
+		refusal                string
+	}{
+		{"a UUID drops the tags", "OpenStack", amd64, arm64, fleet.Images{Default: "12345678-1234-1234-1234-123456789012"}, "kube-v1.33.5 tags:arm64 of md"},
+		{"a name keeps them", "OpenStack", amd64, arm64, fleet.Images{Default: "noble-v1.34.1"}, ""},
+		{"a default for Windows", "VSphere", "template: ubuntu", "template: windows-2019", fleet.Images{ControlPlane: "ubuntu-2", Default: "windows-2022"}, ""},
+		{"a default for Linux", "VSphere", "template: ubuntu", "template: windows-2019", fleet.Images{ControlPlane: "ubuntu-2", Default: "ubuntu-2"}, "windows-2019 of md"},
+		{
+			"each gallery's own next version", "Azure", "image: {computeGallery: {gallery: g, name: a, version: 1.33.5}}",
+			"{vmSize: Standard_NC6, image: {computeGallery: {gallery: g, name: b, version: 1.33.5}}}", fleet.Images{Default: "1.34.1"}, "",
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			p := newPlanner(t)
+			p.provide(t, c.provider+"MachineTemplate", "{}")
+			p.store(t, map[string]string{"cp-template": c.cp, "md-template": c.md})
+			p.Request.Images = c.images
+			if _, err := p.plan(noon); c.refusal == "" {
+				check(t, err)
+			} else {
+				expectError(t, err, fleet.Invalid, c.refusal)
+			}
+		})
+	}
+}
+
+func TestAGroupWhoseMachinesHaveJoinedAndDiedKeepsItsImage(t *testing.T) {
+	t.Parallel()
+	p := newPlanner(t)
+	p.objects = settled(newVersion, newVersion)
+	p.store(t, map[string]string{"cp-template": "ami: {id: ami-a}", "md-template": "ami: {id: ami-b}"})
+	for _, m := range p.machines[2:] {
+		m.Status.Conditions = nil
+	}
+	p.Request.Images.Default = "ami-c"
+	_, err := p.plan(noon)
+	expectError(t, err, fleet.Invalid, "ami-a of cp; ami-b of md")
 }
 
 func TestAPoolWithAPinnedImageGetsANewOneOrIsLeftOut(t *testing.T) {

@@ -30,7 +30,10 @@ func (o objects) settledResult(plan fleet.Plan, now time.Time) fleet.Result {
 		unwell := groups[0].unwellMachines(superseded, now)
 		// The status tells of machines that the plan replaces, or stands still under a pause that only the plan lifts.
 		if culprits = append(culprits, unwell...); !superseded && !o.ownPause() {
-			culprits = append(culprits, groups[0].unwellStatus(len(unwell) > 0)...)
+			if len(unwell) == 0 { // its counts add nothing where a Machine has explained them
+				blame(groups[0].contradictingCount())
+			}
+			culprits = append(culprits, groups[0].unwellComponents()...)
 		}
 	}
 	switch {
@@ -64,18 +67,36 @@ func (g group) unwellMachines(superseded bool, now time.Time) (culprits []fleet.
 	return culprits
 }
 
-// unwellStatus lists what a control plane's status has against it. Its counts add nothing where a Machine has explained them.
-func (g group) unwellStatus(explained bool) (culprits []fleet.Culprit) {
-	if why := g.contradictingCount(); why != "" && !explained {
-		culprits = append(culprits, fleet.Culprit{Name: why})
-	}
-	// A Node can be ready while the member of stacked etcd on it, or a static pod, is not.
+// unwellComponents asks a control plane's status, since a Node can be ready while the member of stacked etcd on it, or a static pod, is not.
+func (g group) unwellComponents() (culprits []fleet.Culprit) {
 	for _, name := range []string{"EtcdClusterHealthy", "ControlPlaneComponentsHealthy"} {
 		if c := g.status.Conditions.Get(name); c.Status == kube.False {
 			culprits = append(culprits, fleet.Culprit{Name: g.ref.String() + " reports " + name + "=False", Detail: c.Message})
 		}
 	}
 	return culprits
+}
+
+// deletionGrace is how long a healthy worker may take to be drained and removed.
+const deletionGrace = 30 * time.Minute
+
+// stuckDeletions blocks on workers that do not go away. The gate of their group waits for them, and nobody can waive that.
+func (o objects) stuckDeletions(plan fleet.Plan, now time.Time) []fleet.Result {
+	var culprits []fleet.Culprit
+	for _, g := range o.groups() {
+		if g.isControlPlane() || !slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return s.Subject().String() == g.ref.String() }) {
+			continue
+		}
+		for _, m := range g.at(leaving) {
+			if _, detail := g.judge(m, now); now.Sub(m.Meta.Deleted.Time) >= deletionGrace {
+				culprits = append(culprits, fleet.Culprit{Name: "Machine " + m.Meta.Name, Detail: detail})
+			}
+		}
+	}
+	if len(culprits) == 0 {
+		return nil
+	}
+	return []fleet.Result{fleet.NewResult(fleet.CauseUnsettled, fleet.Blocker, "The workers' roll would wait for "+fleet.Count(len(culprits), "Machine")+" whose deletion does not end", culprits...)}
 }
 
 // baseline warns of what is wrong with Machines whose Nodes, if they have any, do not show it. A kubelet of another minor is never part of it.

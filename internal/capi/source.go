@@ -19,8 +19,13 @@ func (o objects) source(now time.Time) fleet.Source {
 		Refusal: cmp.Or(o.refusal(), o.paused(o.besidesHandOff(groups)...)), Rolling: o.underWay(judged, now),
 		Git: o.git(), Etcd: o.describeEtcd(now), OwnPause: o.ownPause(),
 	}
-	if class := o.cluster.Spec.Topology; class != nil {
-		s.Owner = class.class()
+	class, hasClass := o.owner.(topology)
+	standing := o.standing()
+	if hasClass {
+		s.Owner = o.cluster.Spec.Topology.class()
+	}
+	if hasClass && standing.Behind != "" {
+		s.Target = fleet.Quote(o.cluster.Spec.Topology.Version)
 	}
 	for i, g := range groups {
 		if g.isControlPlane() {
@@ -35,6 +40,9 @@ func (o objects) source(now time.Time) fleet.Source {
 		if described.Rolling {
 			described.Machines = g.tiles(now)
 		}
+		if hasClass && class.owes(g) {
+			described.Rejected = standing.Rejection
+		}
 		g.describeTrouble(&described, now)
 		s.Groups = append(s.Groups, described)
 	}
@@ -47,6 +55,8 @@ func (g group) describeTrouble(d *fleet.Group, now time.Time) {
 		for _, m := range g.machines {
 			d.Nodes = append(d.Nodes, m.Meta.Name)
 		}
+		// Its counts may be a copy of its spec.
+		d.Ready, d.LacksNodes = min(d.Ready, len(d.Nodes)), len(d.Nodes) < g.replicas
 		return
 	}
 	wrongMinor, otherPatch := g.otherKubelets()

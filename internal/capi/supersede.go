@@ -26,7 +26,7 @@ func (p *Planner) refuseNextMinor(groups []group, now time.Time) error {
 	if why := p.etcdRolling(); why != "" {
 		return fleet.Errorf(fleet.Conflict, "etcd is already rolling: %s; ask again once it has settled", why)
 	}
-	if why := p.underWay(groups, now); why != "" && p.standing().Failure == "" && !fleet.SameMinor(groups[0].spec.Version, p.Request.Version.String()) {
+	if why := p.underWay(groups, now); why != "" && p.standing().Rejection == "" && !fleet.SameMinor(groups[0].spec.Version, p.Request.Version.String()) {
 		return alreadyRolling(why)
 	}
 	return nil
@@ -34,8 +34,8 @@ func (p *Planner) refuseNextMinor(groups []group, now time.Time) error {
 
 // supersede has the plan take over each roll that is under way. It refuses if the plan would leave one as it is, and only wait for it.
 func (p *Planner) supersede(groups []group, now time.Time) error {
-	if failure := p.standing().Failure; failure != "" {
-		return fleet.Errorf(fleet.Conflict, "%s. If an image is to blame, ask for its own version with another image for that group", failure)
+	if why := p.standing().Rejection; why != "" {
+		return fleet.Errorf(fleet.Conflict, "%s. If an image is to blame, ask for its own version with another image for that group", why)
 	}
 	if err := p.supersedeEtcd(now); err != nil {
 		return err
@@ -149,7 +149,7 @@ func (p *Planner) repair(g group, roll fleet.Step) []fleet.Step {
 			Changes: []fleet.Change{{Field: annotationField(deleteAnnotation), New: ownMark}},
 		})
 	}
-	roll.Changes, roll.Requires = nil, p.settled.Requires
+	roll.Changes, roll.Requires, roll.Awaits = nil, p.settled.Requires, g.ref
 	if g.retemplatedBy(patch) {
 		roll.Replaces = []string{g.spec.Infrastructure.Name}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"slipway/internal/fleet"
@@ -23,7 +24,8 @@ func (p *Planner) noteSwitches() {
 			if at < 0 {
 				continue
 			}
-			s := fleet.Switch{Object: user.Object, Field: user.Changes[at].Field, From: made.CopyOf, Image: made.Changes, InPlace: rollsAnyway(*user)}
+			pin := p.copies[slices.IndexFunc(p.copies, func(c copied) bool { return c.ref == made.Object })].pin
+			s := fleet.Switch{Object: user.Object, Field: user.Changes[at].Field, From: made.CopyOf, Image: pin.String(), InPlace: rollsAnyway(*user)}
 			p.steps[i].Switches, user.Switches = []fleet.Switch{s}, append(user.Switches, s)
 		}
 	}
@@ -42,7 +44,7 @@ type reference struct {
 	seen     fleet.Observation // Done if it has the right image
 }
 
-func (m management) readReference(ctx context.Context, s fleet.Switch, object kube.Document) (reference, error) {
+func (m management) readReference(ctx context.Context, o objects, s fleet.Switch, object kube.Document) (reference, error) {
 	at := s.From
 	at.Name = object.Get(s.Field)
 	old := at.Name == s.From.Name
@@ -60,7 +62,7 @@ func (m management) readReference(ctx context.Context, s fleet.Switch, object ku
 	case err != nil:
 		return reference{}, err
 	default:
-		r.seen = judgeImage(s, name, r.document)
+		r.seen = o.judgeImage(s, name, r.document)
 	}
 	if old && r.seen.Verdict != fleet.Done {
 		return reference{}, nil
@@ -68,20 +70,21 @@ func (m management) readReference(ctx context.Context, s fleet.Switch, object ku
 	return r, nil
 }
 
-func judgeImage(s fleet.Switch, name string, document kube.Document) fleet.Observation {
-	spec, _ := document["spec"].(map[string]any)
-	for _, c := range s.Image {
-		value := template{Spec: spec}.get(c.Field)
-		if value == c.New {
-			continue
-		}
-		if fleet.HasCredential(value) {
-			value = "a URL with a credential"
-		}
-		return fleet.Drifted.Because("%s refers to %s, which has %s set to %s, where the plan sets %s: refer to a template with the plan's image and retry, or request the other image",
-			s.Object, name, c.Field, shown(value), shown(c.New))
+// judgeImage goes by the image that the template would boot, since a chart may spell that with other fields than the plan.
+func (o objects) judgeImage(s fleet.Switch, name string, document kube.Document) fleet.Observation {
+	field, known := o.imageFields.Of(ref{APIVersion: s.From.APIVersion}.group(), s.From.Kind)
+	if !known {
+		return fleet.Drifted.Because("The config's machineTemplates no longer says where %s keeps its image: put that back and retry", name)
 	}
-	return fleet.Done.Because("%s refers to %s, which has the image %s", s.Object, name, s.Image[0].New)
+	image := field.Read(document).String()
+	if image == s.Image {
+		return fleet.Done.Because("%s refers to %s, which has the image %s", s.Object, name, fleet.Quote(image))
+	}
+	if slices.ContainsFunc(strings.Fields(image), fleet.HasCredential) {
+		image = "a URL with a credential"
+	}
+	return fleet.Drifted.Because("%s refers to %s, whose image is %s, where the plan sets %s: refer to a template with the plan's image and retry, or request the other image",
+		s.Object, name, shown(image), shown(s.Image))
 }
 
 // observeAskedCopy judges a copy that a tool makes. Any template with its image will do, once that is referred to.
@@ -93,7 +96,7 @@ func (m management) observeAskedCopy(ctx context.Context, o objects, step fleet.
 	} else if object == nil {
 		return fleet.Skipped.Because("%s has been deleted, so it needs no template", s.Object), nil
 	}
-	r, err := m.readReference(ctx, s, object)
+	r, err := m.readReference(ctx, o, s, object)
 	if err != nil || r.name != "" {
 		return r.seen, err
 	}
@@ -104,7 +107,7 @@ func (m management) observeAskedCopy(ctx context.Context, o objects, step fleet.
 func (m management) observeSwitch(ctx context.Context, o objects, step fleet.Step, object kube.Document) (fleet.Step, fleet.Observation, error) {
 	step.Changes = slices.Clone(step.Changes)
 	for _, s := range step.Switches {
-		r, err := m.readReference(ctx, s, object)
+		r, err := m.readReference(ctx, o, s, object)
 		if err != nil {
 			return step, fleet.Observation{}, err
 		} else if r.name == "" {

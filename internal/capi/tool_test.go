@@ -58,11 +58,34 @@ func TestARollOntoAReferencedTemplateMustProveItsImage(t *testing.T) {
 	}
 }
 
-func TestAWrongImageWithACredentialIsNotShown(t *testing.T) {
+func TestAToolsTemplateIsJudgedByTheImageThatItWouldBoot(t *testing.T) {
 	t.Parallel()
-	s := fleet.Switch{Image: []fleet.Change{{Field: "spec.url", New: "https://images.invalid/new"}}}
-	seen := judgeImage(s, "Template t", kube.Document{"spec": map[string]any{"url": "https://ada:hunter2@images.invalid/new"}})
-	expect(t, seen, fleet.Drifted, "Template t, which has spec.url set to a URL with a credential")
+	const images, family = "projects/p/global/images/", "projects/p/global/images/family/"
+	const metal3 = "image: {url: 'http://i/old.raw', checksum: 'http://i/old.sha256sum'}"
+	sum := strings.Repeat("ab", 32)
+	for name, c := range map[string]struct {
+		provider, old, image, chart string
+		want                        fleet.Verdict
+		words                       string
+	}{
+		"no optional checksumType": {"Metal3", metal3, "http://i/new.raw " + sum, "image: {url: 'http://i/new.raw', checksum: " + strings.ToUpper(sum) + "}", fleet.Done, "new.raw"},
+		"the old checksum":         {"Metal3", metal3, "http://i/new.raw " + sum, "image: {url: 'http://i/new.raw', checksum: 'http://i/old.sha256sum'}", fleet.Drifted, "old.sha256sum"},
+		"a credential":             {"Metal3", metal3, "http://i/new.raw " + sum, "image: {url: 'http://ada:hunter2@i/new.raw'}", fleet.Drifted, "whose image is a URL with a credential,"},
+		"another image of that version": {
+			"Azure", "image: {computeGallery: {gallery: g, name: nvidia, version: 1.33.5}}", "1.34.1", "image: {computeGallery: {gallery: g, name: plain, version: 1.34.1}}",
+			fleet.Drifted, "g/plain/1.34.1, where the plan sets g/nvidia/1.34.1",
+		},
+		"an image that wins over the family": {"GCP", "imageFamily: " + family + "a", family + "b", "{imageFamily: " + family + "b, image: " + images + "old}", fleet.Drifted, "images/old"},
+		"a family that has no effect":        {"GCP", "{imageFamily: " + family + "a, image: " + images + "old}", images + "new", "{imageFamily: " + family + "a, image: " + images + "new}", fleet.Done, "images/new"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPlanner(t)
+			p.provide(t, c.provider+"MachineTemplate", c.old)
+			p.managedBy, p.Request.Images.Default = fleet.Helm, c.image
+			s := p.mustPlan(t).Steps[0].Switches[0]
+			expect(t, p.judgeImage(s, "chart-abc", templateOf(t, c.provider, "chart-abc", c.chart).document()), c.want, c.words)
+		})
+	}
 }
 
 func TestAControlPlanesFieldsHaveAPathInEachAPIVersion(t *testing.T) {

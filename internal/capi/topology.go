@@ -91,19 +91,24 @@ func (o objects) heldByUser(g group) bool {
 	return found && l.userHold
 }
 
-func (t topology) Standing() Standing {
-	s, version := Standing{}, t.cluster.Spec.Topology.Version
+// Standing never has a Failure: the controller also fails for a moment on each conflict, and nothing shows for how long it has.
+func (t topology) Standing() (s Standing) {
 	reconciled := t.cluster.Status.Conditions.Get("TopologyReconciled")
 	if reconciled.Status == kube.False && reconciled.Reason == "ReconcileFailed" {
 		s.Unready = "the topology controller fails" + because(reconciled)
 	}
-	for _, g := range t.groups() {
-		if e, found := t.entryOf(g); found && !e.ownHold && !e.userHold && g.spec.Version != version {
-			s.Behind = cmp.Or(s.Unready, fmt.Sprintf("the topology controller has yet to pass %s to %s%s", fleet.Quote(version), g.ref, because(reconciled)))
-			break
-		}
+	groups := t.groups()
+	if i := slices.IndexFunc(groups, t.owes); i >= 0 {
+		s.Rejection = s.Unready
+		s.Behind = cmp.Or(s.Unready, fmt.Sprintf("the topology controller has yet to pass %s to %s%s", fleet.Quote(t.cluster.Spec.Topology.Version), groups[i].ref, because(reconciled)))
 	}
 	return s
+}
+
+// owes reports whether the controller has yet to give the topology's version to a group that nobody holds.
+func (t topology) owes(g group) bool {
+	e, found := t.entryOf(g)
+	return found && !e.ownHold && !e.userHold && g.spec.Version != t.cluster.Spec.Topology.Version
 }
 
 // Edits defers every group in the patch that raises the version, and then releases one at a time.
@@ -154,13 +159,14 @@ func (t topology) Edits(p *Planner) (Edits, error) {
 	if len(e.ControlPlane.Changes) == 0 || e.Version.Old != version {
 		return e, nil
 	}
+	e.Reimages = true
 	return e, t.reimageAlone(p, &e, images.unheld)
 }
 
 // reimageAlone has the plan wait for the groups that a new image reaches at once, since a topology holds back only a new version.
 // It allows more than one only to mend a roll.
 func (t topology) reimageAlone(p *Planner, e *Edits, unheld []string) error {
-	mends := false
+	mends := p.standing().Rejection != ""
 	for _, g := range slices.DeleteFunc(t.groups(), func(g group) bool { return !slices.Contains(unheld, g.ref.Name) }) {
 		wrongMinor, _ := g.otherKubelets()
 		mends = mends || len(wrongMinor)+len(g.at(unjoined, old)) > 0

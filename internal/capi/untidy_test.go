@@ -260,3 +260,29 @@ func TestAnAutoscalerExcusesAnOwnersDoubtOnlyIfThatIsOfTheWorkers(t *testing.T) 
 	o.owner = unreadyOwner{}
 	expect(t, o.verify(step, o.listNodes(), nil, noon), fleet.Waiting, "it is not ready")
 }
+
+func TestAWorkerWhoseDeletionDoesNotEndBlocks(t *testing.T) {
+	t.Parallel()
+	p := newPlanner(t)
+	plan := p.mustPlan(t)
+	p.machines[2].Meta.Deleted = ago(deletionGrace / 2)
+	if got := p.stuckDeletions(plan, noon); got != nil {
+		t.Errorf("a drain that may still end gives %+v", got)
+	}
+	p.machines[2].Meta.Deleted = ago(deletionGrace)
+	if got := p.stuckDeletions(plan, noon); len(got) != 1 || got[0].Outcome != fleet.Blocker || !strings.Contains(got[0].Objects[0], p.machines[2].Meta.Name) {
+		t.Errorf("got %+v, want a blocker that names the Machine", got)
+	}
+	if got := p.stuckDeletions(fleet.Plan{Steps: plan.Steps[:1]}, noon); got != nil {
+		t.Errorf("a plan that leaves the group out gives %+v", got)
+	}
+}
+
+func TestAPoolWithANodeOfALaterPatchIsNotRolling(t *testing.T) {
+	t.Parallel()
+	p := newPlanner(t)
+	p.addPool(oldVersion)
+	p.pools[0].Spec.Replicas, p.pools[0].Status.Nodes = 2, []ref{{Name: "n"}, {Name: "m"}}
+	p.nodes = []fleet.Node{{Name: "n", Version: oldVersion, Ready: true}, {Name: "m", Version: "v1.33.7", Ready: true}}
+	p.mustPlan(t)
+}

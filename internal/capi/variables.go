@@ -104,6 +104,9 @@ func (v *variableImages) change(m Machines, changes []fleet.Change, l listed) er
 	image := changes[0]
 	for _, c := range changes {
 		held := v.variablesOf(c.Old, l)
+		if len(held) == 0 && l.ownHold {
+			held = v.formerHoldersOf(c.Old, l)
+		}
 		switch {
 		case len(held) > 0 && c.New != "":
 			if err := v.set(m, held, c.New); err != nil {
@@ -125,7 +128,7 @@ func (v *variableImages) set(m Machines, variables []fleet.Change, value string)
 		case i < 0:
 			v.changes = append(v.changes, c)
 		case v.changes[i].New != value:
-			return fleet.Errorf(fleet.Invalid, "%s shares %s with another group, so they cannot have different images", m.Name, c.Field)
+			return fleet.Errorf(fleet.Invalid, "%s shares %s with another group, so they cannot have different images: name one for every group, as the default image", m.Name, c.Field)
 		}
 	}
 	return nil
@@ -143,6 +146,25 @@ func (v *variableImages) variablesOf(value string, l listed) (found []fleet.Chan
 	if value == "" {
 		return nil
 	}
+	if found = v.holdersOf(value, l); len(found) > 0 || v.standing().Rejection == "" {
+		return found
+	}
+	return v.formerHoldersOf(value, l)
+}
+
+// formerHoldersOf returns the fields that an earlier plan took the value from. A template that is held, or that the controller fails to replace, still has it.
+func (v *variableImages) formerHoldersOf(value string, l listed) (found []fleet.Change) {
+	for _, took := range v.Request.Earlier {
+		for _, gave := range v.Request.Earlier {
+			if value != "" && took.Old == value && gave.Field == took.Field && !slices.ContainsFunc(found, func(c fleet.Change) bool { return c.Field == took.Field }) {
+				found = append(found, slices.DeleteFunc(v.holdersOf(gave.New, l), func(c fleet.Change) bool { return c.Field != took.Field })...)
+			}
+		}
+	}
+	return found
+}
+
+func (v *variableImages) holdersOf(value string, l listed) (found []fleet.Change) {
 	for _, own := range l.Variables.Overrides {
 		found = append(found, holding(value, l.path+".variables.overrides"+kube.Named(own.Name)+".value", own.Value)...)
 	}

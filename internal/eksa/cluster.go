@@ -70,6 +70,7 @@ func (c cluster) Standing() capi.Standing {
 	}
 	if status.Observed != c.Meta.Generation || status.Reconciled != c.Meta.Generation {
 		s.Behind = fmt.Sprintf("EKS Anywhere is still working on generation %d of %s", c.Meta.Generation, c.Meta.Name)
+		s.Rejection = s.Failure
 	}
 	if ready := status.Conditions.Get("Ready"); ready.Status != kube.True {
 		s.Unready = fmt.Sprintf("%s is not ready (%s)", c, fleet.Quote(cmp.Or(ready.Message, ready.Reason, "it gives no reason")))

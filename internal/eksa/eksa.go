@@ -105,8 +105,8 @@ func (a amender) describe(s *fleet.Source, found []cluster) {
 	if standing.Behind != "" {
 		s.Target = "v" + found[0].Spec.Version
 	}
-	if standing.Failure != "" && standing.Behind != "" { // a request may mend that
-		found[0].describeRejection(s, standing.Failure)
+	if standing.Rejection != "" {
+		found[0].describeRejection(s, standing.Rejection)
 		standing.Failure = ""
 	}
 	s.Refusal = cmp.Or(standing.Failure, standing.Paused, s.Refusal)

@@ -67,7 +67,7 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 			u.awaitApproval(now)
 		case u.yield(now):
 		case u.Plan.Steps[step].Git != "":
-			u.askForCommit(now)
+			u.askForCommit(seen.Lacks, now)
 		default:
 			u.start(now)
 			u.Status = "Writing to " + object.String()
@@ -139,7 +139,7 @@ func (u *Upgrade) awaitApproval(now time.Time) {
 }
 
 // askForCommit stands in for the write where a tool would revert it.
-func (u *Upgrade) askForCommit(now time.Time) {
+func (u *Upgrade) askForCommit(lacks string, now time.Time) {
 	u.start(now)
 	step, p := u.Plan.Steps[u.Current()], &u.Progress[u.Current()]
 	asked := "a commit"
@@ -147,6 +147,9 @@ func (u *Upgrade) askForCommit(now time.Time) {
 	if !step.Git.GitOps() {
 		asked = fmt.Sprintf("a change with %s", step.Git)
 		u.Status = fmt.Sprintf("Waiting for you to apply the change to %s with %s", step.Object, step.Git)
+	}
+	if lacks != "" {
+		u.Status += ". It has part of the change, and lacks that of " + lacks
 	}
 	if p.AwaitsCommit = true; p.Write == "" {
 		p.Write = WriteAsked

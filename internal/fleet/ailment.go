@@ -6,18 +6,26 @@ import (
 	"time"
 )
 
-// Ailments returns what a soak looks for in a cluster that has just answered.
+// Ailments returns what a soak looks for in a cluster that has just answered. Each Node counts by itself, so one that was down excuses no other.
 func Ailments(report Report, nodes []Node, cni Observation) (found []HealthIssue) {
+	for _, n := range nodes {
+		if !n.Ready && !n.Leaving {
+			found = append(found, HealthIssue{Key: NodeKey(n.Name), Message: "a Node is not ready: " + Quote(n.Name)})
+		}
+	}
 	var f findings
-	f.nodes(report, nodes)
+	f.nodes(report, nil) // which only says if they could not be read
 	f.utilities(report.Utilities)
 	for _, each := range f.list {
-		found = append(found, HealthIssue{string(each.Check) + " " + each.Subject, strings.TrimPrefix(each.Message, healthCheck)})
+		found = append(found, HealthIssue{Key: string(each.Check) + " " + each.Subject, Message: strings.TrimPrefix(each.Message, healthCheck)})
 	}
-	if cni.Verdict == Waiting {
-		found = append(found, HealthIssue{"cni", "the CNI is not healthy: " + strings.TrimPrefix(cni.Summary, "Waiting for ")})
+	if cni.Verdict == Waiting && len(cni.Issues) == 0 {
+		found = append(found, HealthIssue{Key: "cni", Message: "the CNI cannot be read: " + cni.Summary})
 	}
-	return found
+	for _, issue := range cni.Issues {
+		found = append(found, HealthIssue{Key: issue.Key, Message: "the CNI is not healthy: " + issue.Message})
+	}
+	return distinct(found) // the CNI's check has the Nodes too
 }
 
 // SetBaseline keeps what ails the cluster before its first hop, so that the soak does not blame the upgrade for it.

@@ -79,7 +79,7 @@ type Advice struct {
 
 // Causes lists every cause. docs/causes.md says the same, and a test holds it to that.
 var Causes = []Advice{
-	{CauseUnsettled, "The cluster is not settled", "A warning needs nothing from you: a roll replaces a sick worker. For a blocker, repair or unpause what is named first, since a roll waits for a sick control plane."},
+	{CauseUnsettled, "The cluster is not settled", "A warning needs nothing from you: a roll replaces a sick worker. For a blocker, repair or unpause what is named first, since a roll waits for a sick control plane, and for a Machine that is being deleted."},
 	{CauseSkew, "A kubelet would be outside the supported skew", "Upgrade the workers that are behind first. This cannot be overridden."},
 	{CauseUnowned, "No group owns a Node", "Slipway cannot upgrade it. Replace or upgrade it with the tool that made it. If it would be outside the supported skew, do so first, or override this."},
 	{CauseBudget, "A disruption budget can never allow an eviction", "Add a replica, or relax the budget so that one pod may be down."},

@@ -25,8 +25,12 @@ func (p Progress) stuck() bool {
 func (u *Upgrade) inFlight() string {
 	i := u.Current()
 	step, p := u.Plan.Steps[i], u.Progress[i]
-	// Under an owner, the write that starts etcd's roll starts that of the control plane too.
-	handedOn := step.Phase == PhaseControlPlane && step.Awaits != Ref{} && i > 0 && u.Plan.Steps[i-1].Awaits != Ref{} && u.Progress[i-1].Write != ""
+	// An earlier write may have started the control plane's roll: an owner's for etcd, or those of a repair.
+	handedOn := false
+	for j := 0; j < i && step.Phase == PhaseControlPlane && step.Awaits != (Ref{}) && len(step.Changes) == 0; j++ {
+		handedOn = handedOn || u.Progress[j].Write != "" && !u.Plan.Steps[j].Copies()
+	}
+	replacing := slices.ContainsFunc(p.Machines, func(m Machine) bool { return m.State == MachineJoining || m.State == MachineDraining })
 	roll := "the roll of " + step.Subject().String()
 	switch {
 	case p.Write == "" && p.Call.Job == "" && !handedOn:
@@ -43,10 +47,14 @@ func (u *Upgrade) inFlight() string {
 		return "Slipway cannot see whether " + roll + " goes on"
 	case p.stuck():
 		return roll + " is stuck and will not end by itself"
-	case slices.ContainsFunc(p.Diagnoses, func(d Diagnosis) bool { return d.Cause == CauseNoNode }): // a bad image looks like a slow boot at first
+	case slices.ContainsFunc(p.Diagnoses, func(d Diagnosis) bool { return d.Cause == CauseNoNode || d.Cause == CauseInfrastructure }): // a bad image looks like a slow boot at first
 		return roll + " goes on only if its new machines join"
+	case len(p.Diagnoses) > 0:
+		return roll + " goes on only once this has passed (" + p.Diagnoses[0].Summary + ")"
 	case step.Phase == PhaseEtcd && step.Awaits != Ref{}:
-		return step.Object.String() + " has the change, so etcd and then the control plane still roll"
+		return step.Object.String() + " has the change, so etcd and then the control plane may still roll"
+	case p.Call.Job == "" && p.Want > 0 && !replacing:
+		return roll + " has been asked for, though no machine is being replaced just now"
 	}
 	return "a roll of " + step.Subject().String() + " that is under way runs to its end"
 }

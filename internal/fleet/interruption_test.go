@@ -64,14 +64,18 @@ func TestNothingIsSaidToRunToItsEndUnlessItRuns(t *testing.T) {
 		"the removal of pins":    {first(fleet.Step{Owned: true, Changes: []fleet.Change{{Field: "spec.pin", Old: "1.33"}}}), "stay done"},
 		"a sure fault":           {diagnosed(fleet.Diagnosis{Alarm: true}), "prod-cp is stuck"},
 		"a machine with no Node": {diagnosed(fleet.Diagnosis{Cause: fleet.CauseNoNode}), "only if its new machines join"},
-		"a paused group":         {diagnosed(fleet.Diagnosis{Cause: fleet.CausePaused}), "prod-cp is stuck"},
-		"a wait on health":       {after(func(u *fleet.Upgrade) { u.Advance(0, fleet.Unhealthy("prod-cp", unready("a")), noon) }), "stay done"},
-		"a stall":                {after(func(u *fleet.Upgrade) { u.Watchdog(time.Minute, noon.Add(time.Hour)) }), "prod-cp is stuck"},
-		"an outage":              {after(func(u *fleet.Upgrade) { u.Unobserved(fleet.Errorf(fleet.Unavailable, "down"), noon) }), "cannot see whether"},
-		"an undone write":        {after(func(u *fleet.Upgrade) { see(u, fleet.NotStarted, noon) }), "stays unfinished"},
-		"another's change":       {after(func(u *fleet.Upgrade) { see(u, fleet.Drifted, noon) }), "stays unfinished"},
-		"a refused write":        {answered(fleet.Errorf(fleet.Refused, "no")), "nothing was written"},
-		"an unanswered write":    {answered(fleet.Errorf(fleet.Unavailable, "down")), "may or may not have been made"},
+		"a deletion hook":        {diagnosed(fleet.Diagnosis{Cause: fleet.CauseHook, Summary: "a waits for a hook"}), "only once this has passed (a waits for a hook)"},
+		"the strategy OnDelete": {after(func(u *fleet.Upgrade) {
+			u.Advance(0, fleet.Observation{Want: 1, Machines: []fleet.Machine{{Name: "a", State: fleet.MachineOld}}}, noon)
+		}), "no machine is being replaced just now"},
+		"a paused group":      {diagnosed(fleet.Diagnosis{Cause: fleet.CausePaused}), "prod-cp is stuck"},
+		"a wait on health":    {after(func(u *fleet.Upgrade) { u.Advance(0, fleet.Unhealthy("prod-cp", unready("a")), noon) }), "stay done"},
+		"a stall":             {after(func(u *fleet.Upgrade) { u.Watchdog(time.Minute, noon.Add(time.Hour)) }), "prod-cp is stuck"},
+		"an outage":           {after(func(u *fleet.Upgrade) { u.Unobserved(fleet.Errorf(fleet.Unavailable, "down"), noon) }), "cannot see whether"},
+		"an undone write":     {after(func(u *fleet.Upgrade) { see(u, fleet.NotStarted, noon) }), "stays unfinished"},
+		"another's change":    {after(func(u *fleet.Upgrade) { see(u, fleet.Drifted, noon) }), "stays unfinished"},
+		"a refused write":     {answered(fleet.Errorf(fleet.Refused, "no")), "nothing was written"},
+		"an unanswered write": {answered(fleet.Errorf(fleet.Unavailable, "down")), "may or may not have been made"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := c.upgrade()

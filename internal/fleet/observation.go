@@ -34,6 +34,8 @@ type Observation struct {
 	Diagnoses []Diagnosis // why it waits, the likeliest cause first
 	// Issues are set if nothing but they hold the step. An approver may waive them.
 	Issues []HealthIssue
+	// Lacks is a field that a tool has yet to change, where it has made part of the step's change.
+	Lacks string
 	// Failing is set on a wait for a failure that a person should know of at once, and that may clear by itself.
 	Failing bool
 	Newest  time.Time // when the youngest Node was made, by the cluster's clock; zero unless the step asks the Nodes

@@ -92,7 +92,7 @@ func (u *Upgrade) TimeLeft(c Cluster, earlier []Upgrade, now time.Time) (left ti
 	for i := u.Current(); i < len(u.Progress); i++ {
 		step, p := u.Plan.Steps[i], u.Progress[i]
 		machines := c.MachinesOf(step.Subject()) - p.joined()
-		if rolls := len(step.Changes) > 0 || step.Awaits != (Ref{}); !rolls || machines <= 0 || step.Phase == PhaseEtcd && step.Subject().Name != c.Source.Etcd.Name {
+		if rolls := len(step.Changes) > 0 || step.Awaits != (Ref{}); !rolls || step.NoWait || machines <= 0 || step.Phase == PhaseEtcd && step.Subject().Name != c.Source.Etcd.Name {
 			continue
 		}
 		pace, timed := u.pace(step.Phase, earlier)

@@ -22,6 +22,8 @@ type Plan struct {
 	Steps       []Step   `json:"steps"`
 	Warnings    []string `json:"warnings,omitempty"` // for the approver; they never block
 	Images      []Image  `json:"images,omitempty"`   // those that the request names, for preflight
+	// EtcdImage is the one that it names for managed etcd. A repair offers it to no other group if etcd is stuck.
+	EtcdImage string `json:"etcdImage,omitempty"`
 	// Unseen are the groups that get a new version with an image that Slipway has not seen.
 	Unseen []UnseenImage `json:"unseen,omitempty"`
 	// Templates are those that the user made. They must still be there when their turn comes.
@@ -78,7 +80,7 @@ type Step struct {
 	Requires []Field `json:"requires,omitempty"`
 
 	Owned bool `json:"owned,omitempty"` // the cluster had an owner when the plan was made
-	// Awaits does the work, where Object is an owner that only passes the change down.
+	// Awaits does the work, where Object is an owner that only passes the change down, or an earlier step has made the write.
 	Awaits Ref    `json:"awaits,omitzero"`
 	From   string `json:"from,omitempty"` // the version of the workers before the step
 	// Replaces names the machines, or the template, that must be gone. It proves a roll where no version does.
@@ -101,7 +103,9 @@ type Step struct {
 
 	// The rest is no part of the plan: Upgrade.Step fills it in.
 	Call      Call            `json:"-"`
-	Tolerated map[string]bool `json:"-"` // the keys of the health issues that hold no step
+	Excused   []HealthIssue   `json:"-"` // the baseline, and what has been waived
+	Tolerated map[string]bool `json:"-"` // the keys of those that still hold no step
+	HadCNI    bool            `json:"-"` // the cluster had a known CNI before the first write
 	Size      int             `json:"-"` // machines past this many are a scale-up's, and are not waited for; zero means all are
 	Newest    time.Time       `json:"-"` // Nodes made after this are not waited for either; zero means all are
 }

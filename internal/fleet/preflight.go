@@ -19,6 +19,7 @@ type Preflight struct {
 	// Baseline is what was already wrong before the first write. It holds no step, and neither does what has been waived.
 	Baseline []HealthIssue `json:"baseline,omitempty"`
 	Waivers  []Waiver      `json:"waivers,omitempty"`
+	HadCNI   bool          `json:"hadCni,omitempty"` // one that Slipway knows was there before the first write
 }
 
 // BlockerOverride is an approver's override of the blockers that they saw.
@@ -38,7 +39,7 @@ func (p *Preflight) Set(results []Result, now time.Time) {
 	for _, r := range results {
 		issues = append(issues, r.Issues...)
 	}
-	p.Baseline = distinct(issues)
+	p.Baseline, p.HadCNI = distinct(issues), slices.ContainsFunc(results, func(r Result) bool { return r.SawCNI })
 	p.show(results, now)
 }
 

@@ -1,15 +1,10 @@
 package fleet
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 )
-
-// JoinGrace is how long a healthy machine may take to join.
-const JoinGrace = 10 * time.Minute
 
 // Repair is the request that takes a stuck or half upgraded cluster on, as far as Slipway can fill it in.
 type Repair struct {
@@ -17,8 +12,9 @@ type Repair struct {
 	Supersedes string // the active upgrade, which the request cancels
 	Groups     []UnfinishedGroup
 	Images     Images // that an earlier plan named for the groups that are behind, unless a stuck group has the same
-	// Templates are those of the user's own that it named for them instead, by the group's name.
-	Templates map[string]string
+	// The templates of the user's own that it named for them instead.
+	ControlPlaneTemplate string
+	WorkerTemplates      map[string]string
 }
 
 // UnfinishedGroup is a group that does not yet run the version of its control plane on all its machines.
@@ -66,7 +62,7 @@ func (u *Upgrade) Repair(c Cluster, now time.Time) (Repair, bool) {
 	if g, stuck := u.rollingGroup(c); stuck && !r.Has(g) {
 		r.Groups = slices.Insert(r.Groups, 0, UnfinishedGroup{g, g.String() + " has not finished its roll to " + g.Version, true})
 	}
-	if c.Source.Etcd.Rolling != "" && u.Plan.Steps[u.Current()].Phase == PhaseEtcd { // no group has got the version yet
+	if c.Source.OwnPause || c.Source.Etcd.Rolling != "" && u.Plan.Steps[u.Current()].Phase == PhaseEtcd { // no group has got the version yet
 		r.Version = u.Plan.To
 		for _, g := range c.Source.Groups {
 			if c.behind(g.Version, r.Version) && !r.Has(g) {
@@ -95,20 +91,22 @@ func (r *Repair) fillIn(p Plan) {
 	var suspect []string
 	for _, g := range r.Groups {
 		if g.Kind == EtcdKind {
-			suspect = append(suspect, p.imagesOfEtcd()...)
+			suspect = append(suspect, p.EtcdImage)
 		} else if g.Stuck {
 			suspect = append(suspect, p.imageOf(g.Group), g.Template)
 		}
 	}
 	suspect = slices.DeleteFunc(suspect, func(name string) bool { return name == "" })
-	r.Images.Workers, r.Templates = map[string]string{}, map[string]string{}
+	r.Images.Workers, r.WorkerTemplates = map[string]string{}, map[string]string{}
 	for _, g := range r.Groups {
 		switch image, template := p.imageOf(g.Group), p.ownTemplateOf(g.Group); {
 		case g.Stuck, slices.Contains(suspect, image), slices.Contains(suspect, template):
+		case g.ControlPlane && template != "":
+			r.ControlPlaneTemplate = template
 		case g.ControlPlane:
 			r.Images.ControlPlane = image
 		case template != "":
-			r.Templates[g.Name] = template
+			r.WorkerTemplates[g.Name] = template
 		case image != "":
 			r.Images.Workers[g.Name] = image
 		}
@@ -135,18 +133,6 @@ func (p Plan) imageOf(g Group) string {
 	return ""
 }
 
-// imagesOfEtcd returns what the plan writes into the templates that it copies for etcd's phase.
-func (p Plan) imagesOfEtcd() (images []string) {
-	for _, step := range p.Steps {
-		for _, c := range step.Changes {
-			if step.Phase == PhaseEtcd && step.Copies() {
-				images = append(images, c.New)
-			}
-		}
-	}
-	return images
-}
-
 // ownTemplateOf returns the template that the plan switches a group to and does not create, or "".
 func (p Plan) ownTemplateOf(g Group) string {
 	for _, step := range p.Steps {
@@ -163,72 +149,3 @@ func (p Plan) ownTemplateOf(g Group) string {
 
 // TheControlPlane names the control plane in a plan whose owner gives it no name.
 const TheControlPlane = "the control plane"
-
-// target returns the version that the cluster is on its way to.
-func (c Cluster) target() string { return cmp.Or(c.Source.Target, c.controlPlaneVersion()) }
-
-func (c Cluster) controlPlaneVersion() string {
-	if i := slices.IndexFunc(c.Source.Groups, func(g Group) bool { return g.ControlPlane }); i >= 0 {
-		return c.Source.Groups[i].Version
-	}
-	return ""
-}
-
-// unfinished lists the groups that are in the middle of a roll, or behind their control plane.
-func (c Cluster) unfinished(nodes []Node, now time.Time) (groups []UnfinishedGroup) {
-	kubelets := make(map[string]string, len(nodes))
-	for _, n := range nodes {
-		kubelets[n.Name] = n.Version
-	}
-	if etcd := c.Source.Etcd; etcd.Rolling != "" {
-		g := Group{Kind: EtcdKind, Name: etcd.Name}
-		groups = append(groups, UnfinishedGroup{g, g.String() + " has not finished its roll: " + etcd.Rolling, true})
-	}
-	target := c.controlPlaneVersion()
-	for _, g := range c.Source.Groups {
-		old := slices.DeleteFunc(slices.Clone(g.Nodes), func(name string) bool { return kubelets[name] == "" || !c.behind(kubelets[name], g.Version) })
-		add := func(stuck bool, format string, args ...any) {
-			groups = append(groups, UnfinishedGroup{g, g.String() + " " + fmt.Sprintf(format, args...), stuck})
-		}
-		switch {
-		case g.Rejected != "":
-			add(true, "waits for a change that has failed. %s", g.Rejected)
-		case c.behind(g.Version, target):
-			add(false, "is at %s, behind the control plane's %s", g.Version, target)
-		case g.Unfinished != "":
-			add(true, "has not finished its roll to %s: %s", g.Version, g.Unfinished)
-		case !g.JoiningSince.IsZero() && now.Sub(g.JoiningSince) >= JoinGrace:
-			add(true, "has a machine that has not joined in %s", Span(JoinGrace))
-		case !g.EmptySince.IsZero() && now.Sub(g.EmptySince) >= JoinGrace:
-			add(true, "has had no ready machine for %s", Span(JoinGrace))
-		case len(old) > 0:
-			add(true, "has not finished its roll to %s: %s still older (%s)", g.Version, Count(len(old), "Node"), Enumerate(old))
-		}
-	}
-	return groups
-}
-
-// behind reports whether a version is older than another. Under EKS Anywhere the bundle picks each patch, so only minors count.
-func (c Cluster) behind(version, target string) bool {
-	v, errV := ParseVersion(version)
-	t, errT := ParseVersion(target)
-	if c.Kind == EKSAnywhere {
-		v.Patch = t.Patch
-	}
-	return errV == nil && errT == nil && v.Compare(t) < 0
-}
-
-// rolls warns of what no upgrade is seeing to its end.
-func (f *findings) rolls(c Cluster, nodes []Node, now time.Time) {
-	if c.UpgradeID != "" && c.State != Stable {
-		return
-	}
-	for _, g := range c.unfinished(nodes, now) {
-		f.add(CheckRoll, g.String(), "no upgrade is under way, and %s", g.Why)
-	}
-	for _, g := range c.Source.Groups {
-		if g.OtherPatch != "" {
-			f.add(CheckSkew, g.String(), "%s is set to %s, but %s", g, g.Version, g.OtherPatch)
-		}
-	}
-}

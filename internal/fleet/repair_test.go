@@ -39,6 +39,7 @@ func TestARollWithNoUpgradeBehindItIsAWarningThatNamesTheGroup(t *testing.T) {
 		"MachineDeployment a is at v1.34.0, behind the control plane's v1.34.1":          workers("a", "v1.34.0"),
 		"MachineDeployment a has not finished its roll to v1.34.1: a-1 has no Node":      stuck,
 		"MachineDeployment a has a machine that has not joined in 10 min":                late,
+		"MachinePool spot has none of its Nodes left":                                    {Kind: "MachinePool", Name: "spot", Version: "v1.34.1", Nodes: []string{"gone"}},
 		"MachinePool spot has not finished its roll to v1.34.1: 1 Node still older (n1)": pool,
 	} {
 		c := halfWay(g)

@@ -19,6 +19,9 @@ type Request struct {
 	StartAt     time.Time // zero means as soon as it is approved
 	Supersedes  string    // the cluster's active upgrade, which is cancelled to make way for this one
 	Options
+
+	// Earlier is what the cluster's latest plans changed. Slipway fills it in.
+	Earlier []Change
 }
 
 // Options are the parts of a request that only some clusters have a use for.

@@ -32,6 +32,7 @@ type Result struct {
 	Keys []string `json:"keys,omitempty"`
 	// Issues are all that a check of health found. They are stored as the Baseline.
 	Issues []HealthIssue `json:"-"`
+	SawCNI bool          `json:"-"` // the check found a CNI that Slipway knows
 }
 
 // Culprit is an object that a check found.

@@ -123,14 +123,19 @@ const PauseField = `metadata.annotations["cluster.x-k8s.io/paused"]`
 // InHandOff reports whether the upgrade has paused the control plane for etcd's sake, and has yet to unpause it.
 // Those steps are one unit, since a paused control plane repairs nothing.
 func (u *Upgrade) InHandOff() bool {
-	paused := false
+	begun := false
 	for i, step := range u.Plan.Steps {
-		j := slices.IndexFunc(step.Changes, func(c Change) bool { return c.Field == PauseField })
-		if p := u.Progress[i]; j >= 0 && (p.State == StepDone || p.Write == WriteAccepted && step.Changes[j].New == "") {
-			paused = step.Changes[j].New != ""
+		p, j := u.Progress[i], slices.IndexFunc(step.Changes, func(c Change) bool { return c.Field == PauseField })
+		switch written := p.State == StepDone || p.Write == WriteAccepted; {
+		case j >= 0 && step.Changes[j].New == "":
+			return begun && !written
+		case j >= 0:
+			begun = p.State == StepDone
+		case step.Phase == PhaseEtcd && step.rolls(): // a plan that finds the pause in place begins here
+			begun = begun || written
 		}
 	}
-	return paused
+	return false
 }
 
 // yield makes the upgrade scheduled if anything holds it, and reports whether that is so.

@@ -49,10 +49,14 @@ type Group struct {
 	EmptySince   time.Time `json:"emptySince,omitzero"`   // since when it has wanted machines, and had none ready
 	OtherPatch   string    `json:"otherPatch,omitempty"`  // which machines run another patch than its spec
 	Nodes        []string  `json:"nodes,omitempty"`       // of a MachinePool, which is judged by them
+	LacksNodes   bool      `json:"lacksNodes,omitempty"`  // a MachinePool has fewer than it wants
 }
 
 // then returns the group's fresh description, with what only the two together show.
 func (g Group) then(fresh Group, now time.Time) Group {
+	if fresh.LacksNodes { // a pool has no Machines to tell since when
+		fresh.JoiningSince = cmp.Or(g.JoiningSince, now.UTC().Truncate(time.Second))
+	}
 	if fresh.Replicas == 0 || fresh.Ready > 0 {
 		return fresh
 	}

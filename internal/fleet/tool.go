@@ -147,8 +147,7 @@ type Switch struct {
 	Object Ref    `json:"object"` // what refers to the template
 	Field  string `json:"field"`  // where it has the template's name
 	From   Ref    `json:"from"`   // the old template
-	// Image are the fields of the new template that make up its image.
-	Image []Change `json:"image"`
+	Image  string `json:"image"`  // what the new one must pin
 	// InPlace is set if the old template may get the image itself, since the step replaces every machine anyway.
 	InPlace bool `json:"inPlace,omitempty"`
 }

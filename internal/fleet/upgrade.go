@@ -153,9 +153,12 @@ func (u *Upgrade) Current() int {
 // Step returns a step of the plan as a driver gets it, with what the run has added to it.
 func (u *Upgrade) Step(i int) Step {
 	step, p := u.Plan.Steps[i], u.Progress[i]
-	step.Call, step.Size, step.Newest, step.Tolerated = p.Call, p.Size, p.Newest, u.Preflight.tolerated()
-	return step
+	step.Call, step.Size, step.Newest, step.HadCNI = p.Call, p.Size, p.Newest, u.Preflight.HadCNI
+	return step.Tolerating(u.Preflight.tolerated(), nil)
 }
+
+// UnderWay reports whether the upgrade has started and not ended.
+func (u *Upgrade) UnderWay() bool { return !u.StartedAt.IsZero() && !u.State.Final() }
 
 // Followed reports whether the runner has anything to observe. A pause stops
 // the next step, but the one under way is still followed to its end.

@@ -11,11 +11,13 @@ import (
 type HealthIssue struct {
 	Key     string `json:"key"`     // the same for as long as it is the same trouble
 	Message string `json:"message"` // a clause that names the object, as in "Node w-2 is not ready"
+	// Machine is the one behind the Node, if there is one. On bare metal its successor gets a Node of the same name.
+	Machine string `json:"machine,omitempty"`
 }
 
 // NodeIssue returns an issue of a Node. It has one key, whether the Node reports it or its Machine.
 func NodeIssue(node, what string) HealthIssue {
-	return HealthIssue{NodeKey(node), "Node " + Quote(node) + " " + what}
+	return HealthIssue{Key: NodeKey(node), Message: "Node " + Quote(node) + " " + what}
 }
 
 // NodeKey is the key of a Node's own issue.
@@ -76,19 +78,28 @@ func distinct(issues []HealthIssue) (kept []HealthIssue) {
 	return kept
 }
 
-// tolerated returns the keys of the baseline and of every waiver, or nil if there are none.
-func (p Preflight) tolerated() (keys map[string]bool) {
+// tolerated returns the issues of the baseline and of every waiver.
+func (p Preflight) tolerated() []HealthIssue {
 	issues := slices.Clone(p.Baseline)
 	for _, w := range p.Waivers {
 		issues = append(issues, w.Issues...)
 	}
+	return issues
+}
+
+// Tolerating returns the step with the issues that do not hold it. The machines are those behind the keys now:
+// an issue that was recorded of another is not the same trouble.
+func (s Step) Tolerating(issues []HealthIssue, machines map[string]string) Step {
+	s.Excused, s.Tolerated = issues, nil
 	if len(issues) > 0 {
-		keys = make(map[string]bool, len(issues))
+		s.Tolerated = make(map[string]bool, len(issues))
 	}
 	for _, issue := range issues {
-		keys[issue.Key] = true
+		if now := machines[issue.Key]; now == "" || issue.Machine == "" || issue.Machine == now {
+			s.Tolerated[issue.Key] = true
+		}
 	}
-	return keys
+	return s
 }
 
 // IssuesHash identifies the issues that hold the step, so that a waiver covers only those that were read.

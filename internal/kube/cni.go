@@ -75,10 +75,10 @@ func (c *Client) ObserveCNI(ctx context.Context, step fleet.Step, nodes []fleet.
 }
 
 // CNI says whether the network plugin is healthy, whatever the Nodes are. One that cannot be read is not.
-func (Inspector) CNI(ctx context.Context, text fleet.Kubeconfig) (seen fleet.Observation) {
+func (Inspector) CNI(ctx context.Context, text fleet.Kubeconfig, nodes []fleet.Node) (seen fleet.Observation) {
 	c, err := Connect(text)
 	if err == nil {
-		seen, err = c.ObserveCNI(ctx, fleet.Step{}, nil)
+		seen, err = c.ObserveCNI(ctx, fleet.Step{}, nodes)
 	}
 	if err != nil {
 		return fleet.Observation{Verdict: fleet.Waiting, Summary: fleet.MessageOf(err)}

@@ -47,6 +47,9 @@ func (n Network) Issues(step fleet.Step) (issues []fleet.HealthIssue) {
 	for _, d := range n.operators {
 		issues = append(issues, d.issues()...)
 	}
+	if step.HadCNI && !n.Known() {
+		issues = append(issues, fleet.HealthIssue{Key: "CNI", Message: "the DaemonSet of the CNI has gone since the upgrade began"})
+	}
 	if gap := n.gap(serving); gap != "" {
 		issues = append(issues, fleet.HealthIssue{Key: coverageKey, Message: gap})
 	}

@@ -26,8 +26,10 @@ type Pin struct {
 	Image string
 	// Value is that of the one field which tells the image from its successor, such as a gallery image's version.
 	Value string
-	// Lookup tells apart the images that a provider picks by itself.
+	// Lookup tells apart the images that a provider picks by itself, or that share a name.
 	Lookup string
+	// Checksum is what the image must match, or the URL of that.
+	Checksum string
 	// Platform is "arm64", "Windows" or [GPU], where the object shows that an ordinary image may not do.
 	Platform string
 	// Unknown says why the image cannot be told, and Assumed why Slipway goes on without having seen one. Both follow the object's name.
@@ -35,6 +37,22 @@ type Pin struct {
 }
 
 func pinOf(image string) Pin { return Pin{Image: image, Value: image} }
+
+// String is the same for two objects just if they boot the same image, however else their fields differ.
+func (p Pin) String() string { return fleet.OneLine(p.Image + " " + p.Lookup + " " + p.Checksum) }
+
+// required is for a provider that picks no image by itself. An object without one has it in a field that Slipway does not know.
+func (f Field) required() Field {
+	read := f.read
+	f.read = func(s *spec) Pin {
+		pin := read(s)
+		if pin.Image == "" && pin.Unknown == "" {
+			pin.Unknown = "has no image where Slipway expects one, and its provider picks none"
+		}
+		return pin
+	}
+	return f
+}
 
 // Settable reports whether the field can take an image.
 func (f Field) Settable() bool { return f.write != nil }

@@ -19,7 +19,11 @@ var metal3 = Field{
 		if !s.has("image.url") && s.has("customDeploy") {
 			return Pin{Unknown: "is provisioned by its customDeploy, and names no image"}
 		}
-		return pinOf(s.get("image.url"))
+		pin := pinOf(s.get("image.url"))
+		if pin.Checksum = s.get("image.checksum"); !aURL.fits(pin.Checksum) {
+			pin.Checksum = strings.ToLower(pin.Checksum)
+		}
+		return pin
 	},
 	write: writeMetal3,
 }

@@ -47,7 +47,9 @@ var (
 var aws = Field{
 	read: func(s *spec) Pin {
 		pin := pinOf(cmp.Or(s.get("ami.id"), fixedLookup(s.get("imageLookupFormat"))))
-		pin.Lookup = strings.Join(strings.Fields(s.get("ami.eksLookupType")+" "+s.get("imageLookupBaseOS")+" "+s.get("imageLookupFormat")), " ")
+		if pin.Image == "" {
+			pin.Lookup = strings.Join(strings.Fields(s.get("ami.eksLookupType")+" "+s.get("imageLookupBaseOS")+" "+s.get("imageLookupFormat")), " ")
+		}
 		switch instance := s.get("instanceType"); {
 		case graviton.MatchString(instance):
 			pin.Platform = arm64
@@ -119,7 +121,9 @@ var hetzner = Field{
 var nutanix = Field{
 	read: func(s *spec) Pin {
 		pin := pinOf(cmp.Or(s.get("image.name"), s.get("image.uuid"), fixedLookup(s.get("imageLookup.format"))))
-		pin.Lookup = strings.TrimSpace(s.get("imageLookup.baseOS") + " " + s.get("imageLookup.format"))
+		if pin.Image == "" {
+			pin.Lookup = strings.TrimSpace(s.get("imageLookup.baseOS") + " " + s.get("imageLookup.format"))
+		}
 		return pin
 	},
 	write: func(s *spec, image string) error {
@@ -139,7 +143,12 @@ var versionTag = regexp.MustCompile(`(^|[^\d.])1[._-][2-5]\d(\D|$)`)
 // The schema allows one of id, imageRef and filter. A filter's name and tags must all match.
 var openStack = Field{
 	read: func(s *spec) Pin {
-		return pinOf(cmp.Or(s.get("image.id"), s.get("image.imageRef.name"), s.get("image.filter.name"), spellTags(s.tags("image.filter.tags"))))
+		tags := s.tags("image.filter.tags")
+		pin := pinOf(cmp.Or(s.get("image.id"), s.get("image.imageRef.name"), s.get("image.filter.name"), spellTags(tags)))
+		if s.has("image.filter.name") {
+			pin.Lookup = spellTags(slices.Sorted(slices.Values(slices.DeleteFunc(tags, versionTag.MatchString))))
+		}
+		return pin
 	},
 	write: func(s *spec, image string) error {
 		switch tags := parseTags(image); {

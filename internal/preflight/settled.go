@@ -24,5 +24,7 @@ func checkSettled(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	if issues := network.Issues(fleet.Step{}); len(issues) > 0 {
 		k.Add(fleet.HealthResult("The Nodes or the CNI are not healthy. What is wrong before the first write holds no step", issues))
 	}
-	return k.OrPass("The CNI is healthy, with " + fleet.Count(len(nodes), "Node") + " ready"), nil
+	results := k.OrPass("The CNI is healthy, with " + fleet.Count(len(nodes), "Node") + " ready")
+	results[0].SawCNI = network.Known()
+	return results, nil
 }

@@ -84,7 +84,7 @@ func (m *Management) Get(kind, namespace, name string) *unstructured.Unstructure
 }
 
 // Delete removes an object as someone else would.
-func (m *Management) Delete(kind, namespace, name string) { m.store.remove(key{kind, namespace, name}) }
+func (s *Server) Delete(kind, namespace, name string) { s.store.remove(key{kind, namespace, name}) }
 
 func (r *record) unstructured() *unstructured.Unstructured {
 	if r == nil {

@@ -28,7 +28,8 @@ func describeRepair(p *printer, clusterID string, r *api.Repair) {
 			command = append(command, "--worker-image "+quoted(g.Name+"=IMAGE"))
 		}
 	}
-	command = append(command, when(r.ControlPlaneImage != "", "--control-plane-image "+quoted(r.ControlPlaneImage)))
+	command = append(command, when(r.ControlPlaneImage != "", "--control-plane-image "+quoted(r.ControlPlaneImage)),
+		when(r.ControlPlaneTemplate != "", "--control-plane-template "+quoted(r.ControlPlaneTemplate)))
 	for _, group := range slices.Sorted(maps.Keys(r.WorkerImages)) {
 		command = append(command, "--worker-image "+quoted(group+"="+r.WorkerImages[group]))
 	}

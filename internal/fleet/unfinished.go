@@ -1,0 +1,118 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// JoinGrace is how long a healthy machine may take to join.
+const JoinGrace = 10 * time.Minute
+
+// target returns the version that the cluster is on its way to.
+func (c Cluster) target() string { return cmp.Or(c.Source.Target, c.controlPlaneVersion()) }
+
+func (c Cluster) controlPlaneVersion() string {
+	if i := slices.IndexFunc(c.Source.Groups, func(g Group) bool { return g.ControlPlane }); i >= 0 {
+		return c.Source.Groups[i].Version
+	}
+	return ""
+}
+
+// unfinished lists the groups that are in the middle of a roll, or behind their control plane.
+func (c Cluster) unfinished(nodes []Node, now time.Time) (groups []UnfinishedGroup) {
+	kubelets := kubeletsOf(nodes)
+	if etcd := c.Source.Etcd; etcd.Rolling != "" {
+		g := Group{Kind: EtcdKind, Name: etcd.Name}
+		groups = append(groups, UnfinishedGroup{g, g.String() + " has not finished its roll: " + etcd.Rolling, true})
+	}
+	target := c.controlPlaneVersion()
+	for _, g := range c.Source.Groups {
+		old := slices.DeleteFunc(slices.Clone(g.Nodes), func(name string) bool { return kubelets[name] == "" || !c.behind(kubelets[name], g.Version) })
+		add := func(stuck bool, format string, args ...any) {
+			groups = append(groups, UnfinishedGroup{g, g.String() + " " + fmt.Sprintf(format, args...), stuck})
+		}
+		switch {
+		case g.Rejected != "":
+			add(true, "waits for a change that has failed. %s", g.Rejected)
+		case g.ControlPlane && c.Source.OwnPause:
+			add(false, "is still paused for etcd's hand-off")
+		case g.ControlPlane && !Reaches(g.Version, c.target()):
+			add(false, "is at %s, and its owner has yet to give it %s", g.Version, c.target())
+		case c.behind(g.Version, target):
+			add(false, "is at %s, behind the control plane's %s", g.Version, target)
+		case g.Unfinished != "":
+			add(true, "has not finished its roll to %s: %s", g.Version, g.Unfinished)
+		case !g.JoiningSince.IsZero() && now.Sub(g.JoiningSince) >= JoinGrace:
+			add(true, "has a machine that has not joined in %s", Span(JoinGrace))
+		case !g.EmptySince.IsZero() && now.Sub(g.EmptySince) >= JoinGrace:
+			add(true, "has had no ready machine for %s", Span(JoinGrace))
+		case len(nodes) > 0 && len(g.Nodes) > 0 && !slices.ContainsFunc(g.Nodes, func(name string) bool { _, listed := kubelets[name]; return listed }):
+			add(true, "has none of its Nodes left") // Cluster API keeps a pool's old references until it finds a new Node
+		case len(old) > 0:
+			add(true, "has not finished its roll to %s: %s still older (%s)", g.Version, Count(len(old), "Node"), Enumerate(old))
+		}
+	}
+	return groups
+}
+
+// behind reports whether a version is older than another. Under EKS Anywhere the bundle picks each patch, so only minors count.
+func (c Cluster) behind(version, target string) bool {
+	v, errV := ParseVersion(version)
+	t, errT := ParseVersion(target)
+	if c.Kind == EKSAnywhere {
+		v.Patch = t.Patch
+	}
+	return errV == nil && errT == nil && v.Compare(t) < 0
+}
+
+// rolls warns of what no upgrade is seeing to its end.
+func (f *findings) rolls(c Cluster, nodes []Node, now time.Time) {
+	if c.UpgradeID != "" && c.State != Stable {
+		return
+	}
+	for _, g := range c.unfinished(nodes, now) {
+		f.add(CheckRoll, g.String(), "no upgrade is under way, and %s", g.Why)
+	}
+	kubelets := kubeletsOf(nodes)
+	for _, g := range c.Source.Groups {
+		for _, name := range g.Nodes { // an earlier patch may be what a roll has left
+			if SameMinor(kubelets[name], g.Version) && c.behind(g.Version, kubelets[name]) {
+				g.OtherPatch = name + " runs kubelet " + kubelets[name]
+			}
+		}
+		if g.OtherPatch != "" {
+			f.add(CheckSkew, g.String(), "%s is set to %s, but %s", g, g.Version, g.OtherPatch)
+		}
+	}
+}
+
+func kubeletsOf(nodes []Node) map[string]string {
+	kubelets := make(map[string]string, len(nodes))
+	for _, n := range nodes {
+		kubelets[n.Name] = n.Version
+	}
+	return kubelets
+}
+
+// Stranded says why no request can bring a group of workers level with its control plane, or returns "".
+func Stranded(group, version, controlPlane string) string {
+	from, errFrom := ParseVersion(version)
+	to, errTo := ParseVersion(controlPlane)
+	if errFrom != nil || errTo != nil || to.Minor-from.Minor < 2 {
+		return ""
+	}
+	return fmt.Sprintf("%s is at %s, so %s would skip a minor version, which Slipway never does, and kubeadm joins machines only at the control plane's: "+
+		"upgrade that group yourself, or replace it with a new one", group, version, to.Series())
+}
+
+// Obstacle says why no request would finish the cluster, or returns "".
+func (c Cluster) Obstacle() string {
+	for _, g := range c.Source.Groups {
+		if why := Stranded(g.String(), g.Version, c.controlPlaneVersion()); why != "" && g.Kind != "MachinePool" { // a plan leaves a pool out
+			return why
+		}
+	}
+	return ""
+}
