@@ -26,6 +26,14 @@ var (
 // defaulted reports whether the group takes the request's default image, or the catalog's.
 func (g groupChoice) defaulted() bool { return g.image != "" && g.Image == "" }
 
+// replaced is what the new image takes the place of. Tags that stay beside a new name are no part of that.
+func (g groupChoice) replaced() machineimage.Pin {
+	if g.pin.Image != "" && g.next.Lookup == g.pin.Lookup {
+		g.pin.Lookup = ""
+	}
+	return g.pin
+}
+
 func describePin(pin machineimage.Pin) string {
 	if pin.Image != "" {
 		return fleet.Quote(pin.Image + " " + pin.Lookup)
@@ -53,8 +61,8 @@ func (g groupChoice) special(cluster string) bool {
 
 // suited reports whether the new image's name shows that it is of the old one's kind.
 func (g groupChoice) suited() bool {
-	hardware := hardwareInName.FindAllString(describePin(g.pin), -1)
-	return family(g.next) == family(g.pin) || len(hardware) > 0 && slices.Equal(hardware, hardwareInName.FindAllString(describePin(g.next), -1))
+	hardware := hardwareInName.FindAllString(describePin(g.replaced()), -1)
+	return family(g.next) == family(g.pin) || len(hardware) > 0 && slices.Equal(hardware, hardwareInName.FindAllString(g.image, -1))
 }
 
 // checkDefault refuses to give one image to groups that have different ones, since those differ for a reason.
@@ -62,7 +70,7 @@ func (p *Planner) checkDefault() error {
 	byImage := map[string][]groupChoice{}
 	for _, g := range p.choices {
 		if g.defaulted() {
-			byImage[describePin(g.next)] = append(byImage[describePin(g.next)], g)
+			byImage[g.image] = append(byImage[g.image], g)
 		}
 	}
 	for _, image := range slices.Sorted(maps.Keys(byImage)) {
@@ -77,7 +85,8 @@ func (p *Planner) checkDefault() error {
 		if p.Request.Images.Default == "" {
 			source, remedy = "the catalog's image", "request this cluster's upgrade by itself, and "+remedy
 		}
-		return fleet.Errorf(fleet.Invalid, "%s %s would replace %s (%s), which may be for GPUs, arm64 or Windows: %s", source, image, what, listImages(clash), remedy)
+		return fleet.Errorf(fleet.Invalid, "%s %s would replace %s (%s), which may be for GPUs, arm64 or Windows: %s",
+			source, fleet.Quote(image), what, listImages(clash), remedy)
 	}
 	return nil
 }
@@ -111,7 +120,7 @@ func (p *Planner) differing(groups []groupChoice) []groupChoice {
 		}
 	}
 	counted := slices.DeleteFunc(slices.Clone(groups), func(g groupChoice) bool { return len(g.changes) == 0 || ahead(g) && interim[describePin(g.pin)] })
-	if slices.ContainsFunc(counted, func(g groupChoice) bool { return family(g.pin) != family(counted[0].pin) }) {
+	if slices.ContainsFunc(counted, func(g groupChoice) bool { return family(g.replaced()) != family(counted[0].replaced()) }) {
 		return counted
 	}
 	return nil
@@ -123,11 +132,11 @@ func (p *Planner) unlikeTheRest(groups []groupChoice) []groupChoice {
 	ordinary := map[string]bool{}
 	for _, g := range p.choices {
 		if !g.special(p.cluster.Meta.Name) {
-			ordinary[family(g.pin)] = true
+			ordinary[family(g.replaced())] = true
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(groups), func(g groupChoice) bool {
-		return len(g.changes) == 0 || len(ordinary) == 0 || ordinary[family(g.pin)] || g.suited()
+		return len(g.changes) == 0 || len(ordinary) == 0 || ordinary[family(g.replaced())] || g.suited()
 	})
 }
 

@@ -70,7 +70,9 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 	case at.lacks != "" && o.controlPlane != nil: // the roll that the first part has begun may never end without the rest
 		step.Supersedes = append(slices.Clone(step.Supersedes), o.groups()[0].ref.String())
 		seen := o.mayStart(step, now, g)
-		seen.Lacks = at.lacks
+		if seen.Lacks = at.lacks; seen.Verdict != fleet.NotStarted {
+			seen.Summary += ". " + step.Object.String() + " has part of the change, and lacks that of " + at.lacks
+		}
 		return seen
 	case at.pending:
 		return o.mayStart(step, now, g)

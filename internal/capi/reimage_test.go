@@ -214,6 +214,11 @@ func TestADefaultImageIsJudgedByTagsAndNames(t *testing.T) {
 	}{
 		{"a UUID drops the tags", "OpenStack", amd64, arm64, fleet.Images{Default: "12345678-1234-1234-1234-123456789012"}, "kube-v1.33.5 tags:arm64 of md"},
 		{"a name keeps them", "OpenStack", amd64, arm64, fleet.Images{Default: "noble-v1.34.1"}, ""},
+		{"another name with other tags", "OpenStack", amd64, "image: {filter: {name: flatcar, tags: [b]}}", fleet.Images{Default: "noble-v1.34.1"}, "flatcar tags:b of md"},
+		{
+			"a tag that stays says nothing of the new name", "OpenStack", amd64, "image: {filter: {name: drivers, tags: [gpu]}}",
+			fleet.Images{ControlPlane: "noble-v1.34.1", Default: "noble-v1.34.1"}, "drivers tags:gpu of md",
+		},
 		{"a default for Windows", "VSphere", "template: ubuntu", "template: windows-2019", fleet.Images{ControlPlane: "ubuntu-2", Default: "windows-2022"}, ""},
 		{"a default for Linux", "VSphere", "template: ubuntu", "template: windows-2019", fleet.Images{ControlPlane: "ubuntu-2", Default: "ubuntu-2"}, "windows-2019 of md"},
 		{

@@ -84,7 +84,9 @@ const deletionGrace = 30 * time.Minute
 func (o objects) stuckDeletions(plan fleet.Plan, now time.Time) []fleet.Result {
 	var culprits []fleet.Culprit
 	for _, g := range o.groups() {
-		if g.isControlPlane() || !slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return s.Subject().String() == g.ref.String() }) {
+		i := slices.IndexFunc(plan.Steps, func(s fleet.Step) bool { return s.Subject().String() == g.ref.String() })
+		// A drain in a roll that is stuck may only be waiting for the room that its repair brings.
+		if g.isControlPlane() || i < 0 || slices.Contains(plan.Steps[i].Supersedes, g.ref.String()) {
 			continue
 		}
 		for _, m := range g.at(leaving) {

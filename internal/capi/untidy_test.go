@@ -276,6 +276,11 @@ func TestAWorkerWhoseDeletionDoesNotEndBlocks(t *testing.T) {
 	if got := p.stuckDeletions(fleet.Plan{Steps: plan.Steps[:1]}, noon); got != nil {
 		t.Errorf("a plan that leaves the group out gives %+v", got)
 	}
+	mend := workerStep()
+	mend.Supersedes = []string{mend.Object.String()}
+	if got := p.stuckDeletions(fleet.Plan{Steps: []fleet.Step{mend}}, noon); got != nil {
+		t.Errorf("a plan that mends the group gives %+v", got)
+	}
 }
 
 func TestAPoolWithANodeOfALaterPatchIsNotRolling(t *testing.T) {

@@ -6,11 +6,18 @@ import (
 	"time"
 )
 
-// Ailments returns what a soak looks for in a cluster that has just answered. Each Node counts by itself, so one that was down excuses no other.
+// In a baseline, these keys stand for all the Nodes and for all of the CNI, of which nothing more is known.
+const (
+	allNodes = string(CheckNodes) + " "
+	allCNI   = "cni"
+)
+
+// Ailments returns what a soak looks for in a cluster that has just answered. Each object counts by itself, so one that was down excuses no other.
 func Ailments(report Report, nodes []Node, cni Observation) (found []HealthIssue) {
+	down := map[string]bool{}
 	for _, n := range nodes {
 		if !n.Ready && !n.Leaving {
-			found = append(found, HealthIssue{Key: NodeKey(n.Name), Message: "a Node is not ready: " + Quote(n.Name)})
+			found, down[NodeKey(n.Name)] = append(found, HealthIssue{Key: allNodes + n.Name, Message: "a Node is not ready: " + Quote(n.Name)}), true
 		}
 	}
 	var f findings
@@ -20,12 +27,21 @@ func Ailments(report Report, nodes []Node, cni Observation) (found []HealthIssue
 		found = append(found, HealthIssue{Key: string(each.Check) + " " + each.Subject, Message: strings.TrimPrefix(each.Message, healthCheck)})
 	}
 	if cni.Verdict == Waiting && len(cni.Issues) == 0 {
-		found = append(found, HealthIssue{Key: "cni", Message: "the CNI cannot be read: " + cni.Summary})
+		found = append(found, HealthIssue{Key: allCNI, Message: "the CNI cannot be read: " + cni.Summary})
 	}
 	for _, issue := range cni.Issues {
-		found = append(found, HealthIssue{Key: issue.Key, Message: "the CNI is not healthy: " + issue.Message})
+		if !down[issue.Key] {
+			found = append(found, HealthIssue{Key: allCNI + " " + issue.Key, Message: "the CNI is not healthy: " + issue.Message})
+		}
 	}
-	return distinct(found) // the CNI's check has the Nodes too
+	return found
+}
+
+// isNew reports whether the baseline has no excuse for an ailment.
+func (m *Member) isNew(a HealthIssue) bool {
+	return !slices.ContainsFunc(m.Baseline, func(key string) bool {
+		return key == a.Key || (key == allNodes || key == allCNI) && strings.HasPrefix(a.Key, key)
+	})
 }
 
 // SetBaseline keeps what ails the cluster before its first hop, so that the soak does not blame the upgrade for it.
@@ -39,7 +55,7 @@ func (m *Member) SetBaseline(ailments []HealthIssue) {
 // Probed records a look that began at a time. A new ailment gets patience, since a Node that has just been added is not ready either.
 func (m *Member) Probed(ailments []HealthIssue, patience time.Duration, at time.Time) {
 	m.ProbedAt = at
-	if i := slices.IndexFunc(ailments, func(a HealthIssue) bool { return !slices.Contains(m.Baseline, a.Key) }); i >= 0 {
+	if i := slices.IndexFunc(ailments, m.isNew); i >= 0 {
 		m.Ailing.note(ailments[i].Message, patience, at)
 	} else {
 		m.Ailing = Setback{}

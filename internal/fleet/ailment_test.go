@@ -18,3 +18,15 @@ func TestANodeThatWasDownBeforeExcusesNoOtherInASoak(t *testing.T) {
 	m.Probed(ailments(fleet.Node{Name: "old"}, fleet.Node{Name: "new"}), time.Minute, noon)
 	wantEqual(t, m.Ailing.Message, "a Node is not ready: new")
 }
+
+// A release stored these keys for any trouble of the Nodes or the CNI.
+func TestABaselineThatNamesNoObjectExcusesAllOfItsKind(t *testing.T) {
+	cni := fleet.Unhealthy("the CNI", []fleet.HealthIssue{fleet.NodeIssue("a", "is not ready"), {Key: "operator", Message: "it is down"}})
+	for baseline, want := range map[[2]string]string{
+		{"nodes ", "cni"}: "", {"nodes "}: "the CNI is not healthy: it is down", {"cni"}: "a Node is not ready: a",
+	} {
+		m := fleet.Member{Baseline: baseline[:]}
+		m.Probed(fleet.Ailments(fleet.Report{}, []fleet.Node{{Name: "a"}}, cni), time.Minute, noon)
+		wantEqual(t, m.Ailing.Message, want)
+	}
+}

@@ -77,6 +77,14 @@ func TestTheWayOutKeepsTheImagesThatAreNotInDoubt(t *testing.T) {
 	wantEqual(t, offered, false)
 }
 
+func TestWorkersTwoMinorsBehindAreAnObstacleUnlessAPlanMayLeaveThemOut(t *testing.T) {
+	c := halfWay(workers("a", "v1.32.9"))
+	wantEqual(t, c.Obstacle() != "", true)
+	c.Source.Owner = "ClusterClass standard"
+	wantEqual(t, c.Obstacle(), "")
+	wantEqual(t, halfWay(fleet.Group{Kind: "MachinePool", Version: "v1.32.9"}, workers("b", "v1.33.5")).Obstacle(), "")
+}
+
 func TestAGroupWithNoReadyMachineIsAWarning(t *testing.T) {
 	described := func(c *fleet.Cluster, g fleet.Group, at time.Time) {
 		c.Source = c.Source.Then(halfWay(g).Source, fleet.Staleness{}, at)

@@ -109,6 +109,9 @@ func Stranded(group, version, controlPlane string) string {
 
 // Obstacle says why no request would finish the cluster, or returns "".
 func (c Cluster) Obstacle() string {
+	if c.Kind == CAPI && c.Source.Owner != "" {
+		return "" // its topology may hold the group, and a plan then leaves it out
+	}
 	for _, g := range c.Source.Groups {
 		if why := Stranded(g.String(), g.Version, c.controlPlaneVersion()); why != "" && g.Kind != "MachinePool" { // a plan leaves a pool out
 			return why

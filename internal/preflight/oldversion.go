@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"slipway/internal/fleet"
 )
@@ -40,32 +39,41 @@ func OldVersion(plan fleet.Plan, configs []Config, unread []fleet.Culprit) []fle
 	return k.OrPass("No group that is still to be upgraded has its old version in a command or a file")
 }
 
-var (
-	// Many tools share Kubernetes' numbers, so any version but the group's own counts only after a word that says whose it is.
-	namedVersion = regexp.MustCompile(`(?i)(?:stable|k8s|kube(?:rnetes|let|adm)?|(?:k8s\.io|kubernetes-release)(?:/release)?|snap install kube\w+[^\n;&|]*--channel)` +
-		`(?:[-_]?(?:minor|version|ver|release))*[-_:/="']{0,3} ?v?1\.(\d\d)(?:\.(\d+))?(?:$|\D)`)
-	// An old kubectl keeps no machine from joining.
-	kubectlURL = regexp.MustCompile(`/v1[\d.]+/bin/\S+/kubectl\b`)
-)
+const anyVersion = `v?(1\.\d\d(?:\.\d+)?)`
 
-// versionIn returns the group's version, or another of Kubernetes that is older than the target, if the text has one.
+// installers match the usual ways to name the kubelet that a machine installs. Prose, thresholds and other tools name versions too.
+var installers = []*regexp.Regexp{
+	regexp.MustCompile(`(?i)\b(?:k8s|kube|kubernetes|kubelet|kubeadm)(?:_minor|_version|_ver|_release)+=["']?` + anyVersion + `\b`),
+	regexp.MustCompile(`\b(?:kube(?:let|adm)[=-]|kubernetes-?|snap install kube(?:let|adm)\b[^\n;&|]*--channel[= ])` + anyVersion + `\b`),
+	regexp.MustCompile(`/` + anyVersion + `/bin/linux/[^\n;&|]*kube(?:let|adm)`),
+}
+
+// versionIn returns the group's version or its minor, or another that is installed and older than the target, if the text has one.
 func versionIn(text string, old, to fleet.Version) string {
-	if old.Compare(to) == 0 {
-		return ""
-	}
 	// It is no part of a longer number: v1.33.50 is another version, and 10.1.33.5 an address.
 	exact := regexp.MustCompile(fmt.Sprintf(`(?:^|[^\d.]|\D\.)%d\.%d\.%d(?:$|[^\d.]|\.$|\.\D)`, old.Major, old.Minor, old.Patch))
-	if exact.MatchString(text) {
+	// Many tools share Kubernetes' minors, so a minor counts only after a word that says whose it is, as in a package repository.
+	minor := regexp.MustCompile(fmt.Sprintf(`(?i)(?:stable|kubernetes|kubelet|kubeadm|k8s)(?:[-_]?(?:minor[-_]?)?version)?[-_:/="']{1,3} ?v?%d\.%d(?:$|\D)`, old.Major, old.Minor))
+	switch installed := installedBefore(text, to); {
+	case old.Compare(to) == 0:
+	case exact.MatchString(text):
 		return fleet.Version{Major: old.Major, Minor: old.Minor, Patch: old.Patch}.String()
+	case installed != "":
+		return installed
+	case old.Minor != to.Minor && minor.MatchString(text):
+		return old.Series()
 	}
-	for _, match := range namedVersion.FindAllStringSubmatch(kubectlURL.ReplaceAllString(text, ""), -1) {
-		named, minorOnly, err := fleet.ParseTarget(strings.TrimSuffix("1."+match[1]+"."+match[2], "."))
-		switch {
-		case err != nil, named.Minor < old.Minor-fleet.MaxSkew: // no kubelet of the group can be so old
-		case minorOnly && named.Minor < to.Minor:
-			return named.Series()
-		case !minorOnly && named.Compare(to) < 0:
-			return named.String()
+	return ""
+}
+
+// installedBefore finds what an earlier upgrade has left behind in a config: a kubelet that is older than the target.
+func installedBefore(text string, to fleet.Version) string {
+	for _, installer := range installers {
+		for _, match := range installer.FindAllStringSubmatch(text, -1) {
+			v, minorOnly, err := fleet.ParseTarget(match[1])
+			if err == nil && (v.Minor < to.Minor || !minorOnly && v.Compare(to) < 0) {
+				return "v" + match[1]
+			}
 		}
 	}
 	return ""
