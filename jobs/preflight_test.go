@@ -209,3 +209,11 @@ func TestAPoolThatPinsAnImageTakesTheDefault(t *testing.T) {
 		t.Errorf("got the images %v, and %v", u.Plan.Images, err)
 	}
 }
+
+func TestAWorkerWhoseDeletionDoesNotEndBlocksBeforeTheFirstWrite(t *testing.T) {
+	v := newWorld(t).discover("v1beta2", prod(threeInA))
+	v.cluster.Freeze(true)
+	worker := v.cluster.Nodes("a")[0]
+	v.management.Edit("Machine", "default", worker, `{"metadata": {"deletionTimestamp": "2020-01-01T00:00:00Z"}}`)
+	v.ask(fleet.Request{}).requireFinding(fleet.CauseUnsettled, fleet.Blocker, "whose deletion does not end", worker)
+}
