@@ -48,6 +48,8 @@ func (c Cluster) versionAdvice() string {
 	switch next, workers := c.nextVersions(), c.lagging(); {
 	case c.OnEKS():
 		return c.eksAdvice()
+	case c.Obstacle() != "":
+		return "It runs " + c.Version + ", with workers too far behind for a request to bring level."
 	case c.Repair.Mends():
 		return "It is on its way to " + c.Repair.Version + ". Keep that to mend the roll, or give a later patch."
 	case workers != "":

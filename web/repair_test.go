@@ -291,5 +291,5 @@ func TestThePageOffersNoButtonWhereNoRequestWouldBeTaken(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload(func(c *sandbox.ClusterSpec) { c.Workers[0].Version = "v1.31.9" })
-	s.browser(fleet.Operator).awaitPage("/clusters/"+w.id, "upgrade that group yourself").wantNot("Finish the upgrade")
+	s.browser(fleet.Operator).awaitPage("/clusters/"+w.id, "upgrade that group yourself").wantNot("Finish the upgrade").wantNot("to bring them level")
 }
