@@ -71,6 +71,13 @@ const (
 	CauseOldNodes       Cause = "old-nodes"
 )
 
+// What preflight and a diagnosis find of Karpenter.
+const (
+	CauseKarpenterAMI     Cause = "karpenter-ami"
+	CauseKarpenterBlocked Cause = "karpenter-disruption"
+	CauseKarpenterLaunch  Cause = "karpenter-launch"
+)
+
 // Advice is what a person should know of a cause.
 type Advice struct {
 	Cause         Cause
@@ -89,7 +96,7 @@ var Causes = []Advice{
 	{CauseRemovedAPI, "An API that the target removes is in use", "Move the client or its manifests to the newer API. The server's metric forgets a request only when the server restarts, and an object keeps a manager's entry until another takes over its fields. If the client has moved, override this."},
 	{CauseWebhook, "A webhook fails closed and has no endpoint", "Bring its pods back, or delete its configuration. Until then it refuses every request that it matches."},
 	{CauseImage, "An image is not known to suit the target", "The image holds the kubelet. Request the upgrade again with an image that was built for the target. If Slipway does not know the provider, name your own templates in the request, or the image's field in the config's machineTemplates."},
-	{CausePermission, "Slipway lacks a permission", "Grant the rule that is named to the account that Slipway uses."},
+	{CausePermission, "Slipway lacks a permission", "Grant the rule or the IAM action that is named to the account that Slipway uses. IAM's simulation can be wrong about a policy with conditions, so override a denial that you know to be false."},
 	{CauseInsight, "EKS has found a problem for the target", "Open the insight in the EKS console, and follow its advice. A finding about a removed API lingers for 30 days after the last request, so override one that you have fixed."},
 	{CauseAddresses, "A subnet is short of addresses", "Free addresses in the subnet, or give the cluster or the group a larger one. EKS needs five in each cluster subnet, and more for new Nodes."},
 	{CauseAL2, "A node group runs Amazon Linux 2", "EKS has no such AMI after 1.32. Make a group on AL2023 or Bottlerocket, move the pods to it, and delete the old group."},
@@ -131,6 +138,10 @@ var Causes = []Advice{
 	{CauseEKSUnreachable, "EKS cannot reach the cluster", "Check the cluster's health in the EKS console, its KMS key, and webhooks that time out. Then retry."},
 	{CauseUpdateFailed, "An update did not finish", "Read the update in the EKS console. Retry, and ask AWS Support if it fails again."},
 	{CauseOldNodes, "Nodes outside the plan are still old", "Replace them as the evidence says. The upgrade ends by itself once the last one has gone."},
+
+	{CauseKarpenterAMI, "Karpenter's AMIs do not follow the target", "Give the EC2NodeClass an alias that has an AMI for the target, such as a newer release of AL2023 or Bottlerocket. That replaces its Nodes. If it selects AMIs by ID, name, tag or SSM parameter, point it at AMIs for the target once the control plane has moved."},
+	{CauseKarpenterBlocked, "Karpenter may not disrupt a Node", "Let the NodePool's disruption budgets allow Drifted, or remove the karpenter.sh/do-not-disrupt annotation that is named. You can also delete the Node's NodeClaim, which no such budget holds back."},
+	{CauseKarpenterLaunch, "Karpenter cannot start a Node", "Act on the condition that is named, and read Karpenter's log. It removes no Node whose pods would have nowhere to go."},
 }
 
 // Advice returns the cause's title and remedy.
