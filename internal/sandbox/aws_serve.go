@@ -25,6 +25,7 @@ type service struct {
 // services are keyed by the name that requests are signed for.
 var services = map[string]service{
 	"ec2": ec2Service, "eks": eksService, "tagging": taggingService, "secretsmanager": secretsService, "sts": stsService,
+	"ssm": ssmService,
 }
 
 type awsRequest struct {

@@ -95,6 +95,7 @@ func storedKind(gvk schema.GroupVersionKind) string {
 func namespaced(kind string) bool {
 	return !slices.Contains([]string{
 		kindNamespace, kindNode, kindValidatingWebhook, kindMutatingWebhook, kindVolumeAttachment, kindFlowSchema, kindPriorityLevel,
+		kindNodePool, kindNodeClaim, kindNodeClass,
 	}, kind)
 }
 

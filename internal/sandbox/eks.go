@@ -16,6 +16,7 @@ type EKSSpec struct {
 	Groups  []EKSGroup        // nil means "general" with three Nodes and "memory" with two
 	Addons  []EKSAddon        // nil means vpc-cni, coredns and kube-proxy, which run even if EKS does not manage them
 	Nodes   map[NodeKind]int  // those that no group has
+	Alias   string            // of the class of the Karpenter Nodes; empty means "al2023@latest"
 
 	SupportType string // empty means "EXTENDED"
 }
@@ -43,6 +44,7 @@ type EKSCluster struct {
 	unmanaged map[string]NodeKind // by the Node's name
 	serial    uint32              // Nodes made so far
 	blocked   bool
+	pools     map[NodeKind]*karpenterPool
 
 	updates           []*eksUpdate // oldest first
 	failures          map[EKSResource]string
@@ -70,7 +72,7 @@ func (r *Region) AddEKSCluster(es EKSSpec) *EKSCluster {
 		}
 	}
 	c := newEKSCluster(es)
-	c.Server = r.aws.sandbox.newServer(es.Name, eksBuild(c.version), builtin)
+	c.Server = r.aws.sandbox.newServer(es.Name, eksBuild(c.version), es.api())
 	c.endpoint = c.Endpoint()
 	c.RevokeAccess(false)
 	es.VPC.AddSharedEKS(es.Name)
@@ -85,6 +87,7 @@ func (r *Region) AddEKSCluster(es EKSSpec) *EKSCluster {
 			c.addUnmanaged(kind, c.version)
 		}
 	}
+	c.reportKarpenter()
 	c.installAddons(es.Addons)
 	c.reportWorkloads()
 	es.VPC.add(awsEKS, es.Name, nil).eks = c

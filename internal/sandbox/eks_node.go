@@ -105,7 +105,7 @@ func (c *EKSCluster) replaceOne(kinds ...NodeKind) bool {
 }
 
 func (c *EKSCluster) driftUnmanaged(age int) (done bool) {
-	return age%2 == 0 && !c.replaceOne(Karpenter, AutoMode)
+	return age%2 == 0 && !c.driftKarpenter() && !c.replaceOne(AutoMode)
 }
 
 // ReplaceNodes brings every Node of a kind to the control plane's version at once, as its owner would.
@@ -114,5 +114,6 @@ func (c *EKSCluster) ReplaceNodes(kind NodeKind) {
 		for c.replaceOne(kind) {
 			c.reportWorkloads()
 		}
+		c.reportKarpenter()
 	})
 }
