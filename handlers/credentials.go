@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -30,6 +31,7 @@ func (p *Pages) credentialsForm(c echo.Context, draft views.Draft, problem error
 	if len(v.Typed) == 0 {
 		v.Typed = url.Values{"account": {cluster.Access.Scope.Account}, "region": {cluster.Access.Scope.Region}}
 	}
+	draft.Unconfirmed, _ = errors.AsType[*fleet.UnconfirmedError](problem)
 	return render(c, v, v.Credentials(cluster, draft), problem)
 }
 
@@ -45,8 +47,13 @@ func (p *Pages) ReplaceCredentials(c echo.Context) error {
 	if err != nil {
 		return p.credentialsForm(c, given.draft, err)
 	}
-	p.drafts.drop(user)
+	p.dropDrafts(user)
 	return seeOther(c, views.ClusterPath(cluster.ID))
+}
+
+func (p *Pages) dropDrafts(user fleet.User) {
+	p.drafts.drop(user)
+	p.proxies.drop(user)
 }
 
 // credentials are what the credential fields of a form held.
@@ -59,6 +66,8 @@ type credentials struct {
 
 // submittedCredentials reads the credential fields. It keeps a kubeconfig as a draft, even if another field is wrong.
 func (p *Pages) submittedCredentials(c echo.Context) (given credentials, err error) {
+	proxy, shown, badProxy := p.submittedProxy(c)
+	defer func() { given.draft.Proxy, err = shown, cmp.Or(err, badProxy) }()
 	var fresh bool
 	if given.kubeconfig, fresh, err = p.submittedKubeconfig(c); err != nil {
 		return given, err
@@ -73,6 +82,7 @@ func (p *Pages) submittedCredentials(c echo.Context) (given credentials, err err
 	given.access, err = ParseAccess(given.kubeconfig, fleet.Access{
 		SecretName: c.FormValue("secretName"), EKSName: c.FormValue("eksName"), InCluster: checked(c, "inCluster"), Context: context,
 		Scope: fleet.Scope{Account: c.FormValue("account"), Region: c.FormValue("region")},
+		Proxy: proxy, Confirmed: c.FormValue("confirm"),
 	})
 	return given, err
 }
@@ -83,7 +93,8 @@ func (p *Pages) draftOf(c echo.Context, kubeconfig fleet.Kubeconfig, fresh bool)
 	}
 	// A draft keeps its ID and its expiry through any number of tries, so the Back button works.
 	if d.ID = c.FormValue("draft"); fresh {
-		d.ID = p.drafts.keep(CallerOf(c.Request().Context()).User, kubeconfig)
+		d.ID = fleet.NewID()
+		p.drafts.keep(CallerOf(c.Request().Context()).User, d.ID, kubeconfig)
 	}
 	if len(d.Contexts) == 1 {
 		d.Context = d.Contexts[0]
@@ -111,6 +122,9 @@ func (p *Pages) submittedKubeconfig(c echo.Context) (text fleet.Kubeconfig, fres
 	case c.FormValue("draft") == "" || strings.TrimSpace(c.FormValue("secretName")+c.FormValue("eksName")+c.FormValue("inCluster")) != "":
 		return nil, false, nil
 	}
-	text, err = p.drafts.find(CallerOf(c.Request().Context()).User, c.FormValue("draft"))
-	return text, false, err
+	text, held := p.drafts.find(CallerOf(c.Request().Context()).User, c.FormValue("draft"))
+	if !held {
+		return nil, false, fleet.Errorf(fleet.Invalid, "Slipway no longer holds the kubeconfig that you gave: give it again")
+	}
+	return text, false, nil
 }

@@ -9,47 +9,46 @@ import (
 
 const draftLifetime = 15 * time.Minute
 
-// drafts holds each person's last kubeconfig in memory between two steps of a
+// drafts holds each person's last credential of one type in memory between two steps of a
 // form. That way the form keeps what was given, and no credential goes back into a page.
-type drafts struct {
+type drafts[T any] struct {
 	mu     sync.Mutex
-	byUser map[string]draft
+	byUser map[string]*draft[T]
 }
 
-type draft struct {
+type draft[T any] struct {
 	id         string
-	kubeconfig fleet.Kubeconfig
+	credential T
 }
 
-// keep returns the ID under which the kubeconfig can be found again. It replaces the user's earlier draft.
-func (d *drafts) keep(user fleet.User, kubeconfig fleet.Kubeconfig) string {
+// keep holds a credential under an ID. It replaces the user's earlier draft.
+func (d *drafts[T]) keep(user fleet.User, id string, credential T) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.byUser == nil {
-		d.byUser = map[string]draft{}
+		d.byUser = map[string]*draft[T]{}
 	}
-	id := fleet.NewID()
-	d.byUser[user.ID] = draft{id, kubeconfig}
+	kept := &draft[T]{id, credential}
+	d.byUser[user.ID] = kept
 	time.AfterFunc(draftLifetime, func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		if d.byUser[user.ID].id == id {
+		if d.byUser[user.ID] == kept {
 			delete(d.byUser, user.ID)
 		}
 	})
-	return id
 }
 
-func (d *drafts) find(user fleet.User, id string) (fleet.Kubeconfig, error) {
+func (d *drafts[T]) find(user fleet.User, id string) (credential T, held bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if kept, ok := d.byUser[user.ID]; ok && kept.id == id {
-		return kept.kubeconfig, nil
+	if kept := d.byUser[user.ID]; kept != nil && kept.id == id {
+		return kept.credential, true
 	}
-	return nil, fleet.Errorf(fleet.Invalid, "Slipway no longer holds the kubeconfig that you gave: give it again")
+	return credential, false
 }
 
-func (d *drafts) drop(user fleet.User) {
+func (d *drafts[T]) drop(user fleet.User) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.byUser, user.ID)

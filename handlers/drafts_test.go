@@ -11,22 +11,23 @@ import (
 // The clock is synctest's, so no time passes.
 func TestADraftLastsUntilItExpiresOrIsReplaced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var d drafts
+		var d drafts[fleet.Kubeconfig]
 		ada := fleet.User{ID: "ada"}
 		want := func(id, text string) {
 			t.Helper()
 			synctest.Wait()
-			if got, err := d.find(ada, id); string(got) != text || (err == nil) != (text != "") {
-				t.Errorf("found %q and %v, want %q", string(got), err, text)
+			if got, held := d.find(ada, id); string(got) != text || held != (text != "") {
+				t.Errorf("found %q and %v, want %q", string(got), held, text)
 			}
 		}
 		want("", "")
 
-		first := d.keep(ada, fleet.Kubeconfig("first"))
+		first, second := fleet.NewID(), fleet.NewID()
+		d.keep(ada, first, fleet.Kubeconfig("first"))
 		time.Sleep(draftLifetime - time.Minute)
 		want(first, "first")
 
-		second := d.keep(ada, fleet.Kubeconfig("second"))
+		d.keep(ada, second, fleet.Kubeconfig("second"))
 		want(first, "")
 		time.Sleep(draftLifetime - time.Minute) // past the end of the first
 		want(second, "second")

@@ -15,9 +15,9 @@ import (
 )
 
 // EKSList lists the EKS clusters that the inventory found, and starts it if nothing has yet.
-func (p *Pages) EKSList(c echo.Context) error { return p.eksList(c, nil, nil) }
+func (p *Pages) EKSList(c echo.Context) error { return p.eksList(c, "", nil, nil) }
 
-func (p *Pages) eksList(c echo.Context, outcomes []views.EKSImport, problem error) error {
+func (p *Pages) eksList(c echo.Context, proxy string, outcomes []views.EKSImport, problem error) error {
 	p.VPCs.Use()
 	ctx := c.Request().Context()
 	q, err := queryOf(c)
@@ -30,18 +30,19 @@ func (p *Pages) eksList(c echo.Context, outcomes []views.EKSImport, problem erro
 		return err
 	}
 	v := p.visit(c)
-	return render(c, v, v.EKSClusters(list, surveys, outcomes), problem)
+	return render(c, v, v.EKSClusters(list, surveys, proxy, outcomes), problem)
 }
 
 // ImportPicked imports the EKS cluster whose button was pressed, or else those that are ticked.
 func (p *Pages) ImportPicked(c echo.Context) error {
-	picked, err := submittedPicks(c)
-	if err != nil {
-		return p.eksList(c, nil, err)
+	proxy, shown, err1 := p.submittedProxy(c)
+	picked, err2 := submittedPicks(c, proxy)
+	if err := cmp.Or(err1, err2); err != nil {
+		return p.eksList(c, shown, nil, err)
 	}
 	imported, err := p.ImportEKS(c.Request().Context(), picked)
 	if err != nil {
-		return p.eksList(c, nil, err)
+		return p.eksList(c, shown, nil, err)
 	}
 	outcomes, failures := make([]views.EKSImport, len(imported)), 0
 	for i, each := range imported {
@@ -50,12 +51,12 @@ func (p *Pages) ImportPicked(c echo.Context) error {
 		}
 	}
 	if failures > 0 {
-		return p.eksList(c, outcomes, fleet.Errorf(fleet.Invalid, "%d of %s could not be imported", failures, fleet.Count(len(picked), "cluster")))
+		return p.eksList(c, shown, outcomes, fleet.Errorf(fleet.Invalid, "%d of %s could not be imported", failures, fleet.Count(len(picked), "cluster")))
 	}
 	return seeOther(c, (&url.URL{Path: views.EKSPath, RawQuery: c.QueryParams().Encode()}).String())
 }
 
-func submittedPicks(c echo.Context) (picked []fleet.Access, err error) {
+func submittedPicks(c echo.Context, proxy fleet.ProxyURL) (picked []fleet.Access, err error) {
 	keys := []string{c.FormValue("only")}
 	if keys[0] == "" {
 		keys = slices.Compact(slices.Sorted(slices.Values(c.Request().PostForm["picked"])))
@@ -66,7 +67,7 @@ func submittedPicks(c echo.Context) (picked []fleet.Access, err error) {
 	for _, key := range keys {
 		account, rest, _ := strings.Cut(key, "/")
 		region, name, _ := strings.Cut(rest, "/")
-		access, err := ParseEKSAccess(name, account, region)
+		access, err := ParseEKSAccess(name, account, region, proxy)
 		if err != nil {
 			return nil, err
 		}

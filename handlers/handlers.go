@@ -40,7 +40,8 @@ func (s Services) Read(ctx context.Context) db.Reader {
 type Pages struct {
 	Services
 	Simulated bool // the fleet is the demo's
-	drafts    drafts
+	drafts    drafts[fleet.Kubeconfig]
+	proxies   drafts[fleet.ProxyURL]
 }
 
 func (p *Pages) read(c echo.Context) db.Reader { return p.Read(c.Request().Context()) }

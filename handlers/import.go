@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -19,6 +20,7 @@ func (p *Pages) importForm(c echo.Context, form views.ImportForm, problem error)
 		return err
 	}
 	form.DefaultUtilities = p.Clusters.Utilities
+	form.Draft.Unconfirmed, _ = errors.AsType[*fleet.UnconfirmedError](problem)
 	v := p.visit(c)
 	return render(c, v, v.Import(form), problem)
 }
@@ -36,7 +38,7 @@ func (p *Pages) Import(c echo.Context) error {
 	if err != nil {
 		return p.importForm(c, form, err)
 	}
-	p.drafts.drop(user)
+	p.dropDrafts(user)
 	return seeOther(c, views.ClusterPath(cluster.ID))
 }
 

@@ -17,18 +17,19 @@ func ParseAccess(kubeconfig fleet.Kubeconfig, typed fleet.Access) (access fleet.
 	if len(bytes.TrimSpace(kubeconfig)) == 0 && strings.TrimSpace(typed.SecretName+typed.EKSName) == "" && !typed.InCluster {
 		return fleet.Access{}, fleet.Errorf(fleet.Invalid, "the kubeconfig is empty and there is no secretName or eksName: give one of the three, or inCluster")
 	}
+	typed.Confirmed = strings.ToLower(strings.TrimSpace(typed.Confirmed))
 	typed.Scope, err = fleet.ParseScope(typed.Scope.Account, typed.Scope.Region)
 	return typed, err
 }
 
 // ParseEKSAccess reads one of the clusters of an import of many.
-func ParseEKSAccess(eksName, account, region string) (fleet.Access, error) {
+func ParseEKSAccess(eksName, account, region string, proxy fleet.ProxyURL) (fleet.Access, error) {
 	name, err1 := fleet.CleanEKSName(eksName)
 	scope, err2 := fleet.ParseScope(account, region)
 	if err1 == nil && name == "" {
 		err1 = fleet.Errorf(fleet.Invalid, "each cluster to import needs its eksName")
 	}
-	return fleet.Access{Scope: scope, EKSName: name}, cmp.Or(err1, err2)
+	return fleet.Access{Scope: scope, EKSName: name, Proxy: proxy}, cmp.Or(err1, err2)
 }
 
 // ParseUpgrade reads a request for an upgrade, with its options.

@@ -87,7 +87,7 @@ func (s *Clusters) visit(ctx context.Context, before fleet.Cluster, inspected fu
 			return err
 		}
 		if c.Access != before.Access { // the credentials were replaced meanwhile
-			seen.issued = nil
+			seen.issued, seen.confirmed = nil, ""
 		}
 		if c.ManagementID != before.ManagementID || c.Source.UID != before.Source.UID || c.Missing() != before.Missing() || c.Imported() != before.Imported() {
 			e.recheck(c.ID) // this answer came by a way that it no longer has
@@ -181,6 +181,7 @@ func (s *Clusters) checkManaged(ctx context.Context, id string) error {
 
 // answered stores what a cluster said, and the warnings that follow from it.
 func (s *Clusters) answered(ctx context.Context, tx db.Tx, c *fleet.Cluster, seen inspection, why ...fleet.Event) error {
+	c.Access.Confirmed = cmp.Or(seen.confirmed, c.Access.Confirmed) // so that the next check needs no answer from EKS
 	why = slices.Concat(why, c.Answered(seen.report, s.Now()), c.DescribedByEKS(seen.eks, s.Now()))
 	if err := tx.SaveCluster(ctx, *c, why...); err != nil {
 		return err

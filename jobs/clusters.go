@@ -19,8 +19,10 @@ type Inspector interface {
 	OwnKubeconfig() (fleet.Kubeconfig, error)
 	// SignIn puts a token from mint in place of the program that a reduced kubeconfig would run for one.
 	SignIn(text fleet.Kubeconfig, mint func(fleet.EKSLogin) (string, error)) (fleet.Kubeconfig, error)
-	// Destination returns a reduced kubeconfig's server, and how it signs in to EKS if it does.
-	Destination(fleet.Kubeconfig) (endpoint string, login fleet.EKSLogin)
+	// Destination returns where a reduced kubeconfig leads, and how it signs in to EKS if it does.
+	Destination(fleet.Kubeconfig) fleet.Destination
+	// WithProxy returns a reduced kubeconfig with this proxy in place of its own.
+	WithProxy(fleet.Kubeconfig, fleet.ProxyURL) (fleet.Kubeconfig, error)
 	Inspect(context.Context, fleet.Kubeconfig) (fleet.Report, []fleet.Node, error)
 	Utilities(ctx context.Context, text fleet.Kubeconfig, namespaces []string) []fleet.Utility
 	// CNI says whether the network plugin is healthy. One that cannot be read is not.
@@ -49,6 +51,8 @@ type ClusterOptions struct {
 	Utilities  []string      // checked where a cluster has no list of its own; nil means fleet.DefaultUtilities
 	Interval   time.Duration // between two checks of one cluster
 	Timeout    time.Duration // for one check; zero means 10 s
+
+	Proxies map[string]fleet.ProxyURL // by AWS account, for the clusters that were imported by EKS name with no proxy of their own
 }
 
 // Clusters imports clusters and keeps what is known of them current. It only ever reads a cluster.

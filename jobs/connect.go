@@ -12,7 +12,8 @@ import (
 // arrival is a cluster that has answered to credentials that are not stored yet.
 type arrival struct {
 	inspection
-	access fleet.Access
+	access  fleet.Access
+	byAdmin fleet.Destination // zero unless an admin confirmed where its EKS tokens go
 }
 
 // ReplaceCredentials gives an imported cluster another means of access, once the same cluster has answered to it.
@@ -62,6 +63,8 @@ func (s *Clusters) connect(ctx context.Context, pasted fleet.Kubeconfig, access 
 	var described fleet.EKSCluster
 	source := "the kubeconfig"
 	switch isPasted := len(bytes.TrimSpace(pasted)) > 0; {
+	case access.EKSName == "" && access.Proxy != "":
+		err = fleet.Errorf(fleet.Invalid, "a proxy URL goes only with an EKS cluster's name: a kubeconfig names its proxy in proxy-url")
 	case access.InCluster && (isPasted || access.SecretName+access.EKSName != ""):
 		err = fleet.Errorf(fleet.Invalid, "the cluster that Slipway runs in was asked for beside other credentials: choose one")
 	case access.InCluster:
@@ -71,7 +74,10 @@ func (s *Clusters) connect(ctx context.Context, pasted fleet.Kubeconfig, access 
 		err = fleet.Errorf(fleet.Invalid, "an EKS cluster's name was given with a kubeconfig or a secret's name: choose one")
 	case access.EKSName != "":
 		described, kubeconfig, err = s.findEKS(ctx, access.Scope, access.EKSName)
-		access.Scope, access.Context, source = described.Scope, "", "the EKS cluster "+access.EKSName
+		if err == nil {
+			kubeconfig, err = s.Inspector.WithProxy(kubeconfig, access.Proxy)
+		}
+		access.Scope, access.Proxy, access.Context, source = described.Scope, access.Proxy.Redacted(), "", "the EKS cluster "+access.EKSName
 	case access.SecretName == "":
 		kubeconfig, err = s.Inspector.Reduce(pasted, access.Context)
 		access.Context = ""
@@ -81,14 +87,24 @@ func (s *Clusters) connect(ctx context.Context, pasted fleet.Kubeconfig, access 
 		kubeconfig, err = s.readSecret(ctx, access)
 		source += " in the secret " + fleet.Quote(access.SecretName)
 	}
-	if err == nil {
-		_, err = s.signIn(ctx, kubeconfig, access.Scope) // a failure of this is not the kubeconfig's fault
-	}
 	if err != nil {
 		return a, err
 	}
-	a.access = access
-	a.inspection, err = s.look(ctx, fleet.Cluster{Access: access, EKS: described}, kubeconfig, utilities)
+	c, to := fleet.Cluster{Access: access, EKS: described}, s.Inspector.Destination(kubeconfig)
+	if access.EKSName == "" {
+		if err := s.checkDestination(ctx, c, to); err != nil {
+			return a, err
+		}
+	}
+	if access.Confirmed != "" && access.Confirmed == to.Code() {
+		a.byAdmin = to
+	}
+	c.Access.Confirmed = to.Code()
+	if _, err := s.signIn(ctx, c, kubeconfig); err != nil { // which is not the kubeconfig's fault
+		return a, err
+	}
+	a.access = c.Access
+	a.inspection, err = s.look(ctx, c, kubeconfig, utilities)
 	if a.eks.Name == "" {
 		a.eks = described
 	}
@@ -102,10 +118,14 @@ func (s *Clusters) connect(ctx context.Context, pasted fleet.Kubeconfig, access 
 }
 
 func (a arrival) String() string {
-	if a.access.SecretName != "" {
-		return a.report.Endpoint + ", by the secret " + fleet.Quote(a.access.SecretName)
+	text := a.report.Endpoint
+	if a.report.Proxy != "" {
+		text += ", through the proxy " + fleet.Quote(a.report.Proxy.String())
 	}
-	return a.report.Endpoint
+	if a.access.SecretName != "" {
+		text += ", by the secret " + fleet.Quote(a.access.SecretName)
+	}
+	return text
 }
 
 // arrived stores a cluster's credentials with what it answered. Of a secret only the name is stored, and of the pod's token nothing.
@@ -114,5 +134,9 @@ func (s *Clusters) arrived(ctx context.Context, tx db.Tx, c fleet.Cluster, a arr
 	if err := tx.DeleteCredential(ctx, c.ID); err != nil {
 		return err
 	}
-	return s.answered(ctx, tx, &c, a.inspection, why)
+	events := []fleet.Event{why}
+	if a.byAdmin.Code() != "" {
+		events = append(events, c.Event(why.At, why.Actor, "cluster.confirm", "Confirmed sending the EKS token for "+a.byAdmin.String()))
+	}
+	return s.answered(ctx, tx, &c, a.inspection, events...)
 }

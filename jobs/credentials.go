@@ -24,22 +24,28 @@ type secrets struct {
 	byAccess map[fleet.Access]fleet.Kubeconfig
 }
 
+// secretOf leaves out what may change while the secret stays the same.
+func secretOf(access fleet.Access) fleet.Access {
+	access.Confirmed = ""
+	return access
+}
+
 func (s *secrets) get(access fleet.Access) fleet.Kubeconfig {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.byAccess[access]
+	return s.byAccess[secretOf(access)]
 }
 
 func (s *secrets) keep(access fleet.Access, kubeconfig fleet.Kubeconfig) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.byAccess[access] = kubeconfig
+	s.byAccess[secretOf(access)] = kubeconfig
 }
 
 func (s *secrets) forget(access fleet.Access) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.byAccess, access)
+	delete(s.byAccess, secretOf(access))
 }
 
 // target pairs a cluster with the kubeconfig through which it is managed, ready for use.
@@ -59,7 +65,7 @@ func (s *Clusters) target(ctx context.Context, c fleet.Cluster) (t fleet.Target,
 func (s *Clusters) through(ctx context.Context, imported, c fleet.Cluster) (fleet.Target, error) {
 	kubeconfig, err := s.kubeconfig(ctx, imported)
 	if err == nil {
-		kubeconfig, err = s.signIn(ctx, kubeconfig, imported.Access.Scope)
+		kubeconfig, err = s.signIn(ctx, imported, kubeconfig)
 	}
 	return fleet.Target{Cluster: c, Kubeconfig: kubeconfig}, err
 }
@@ -115,10 +121,4 @@ func (s *Clusters) readSecret(ctx context.Context, access fleet.Access) (fleet.K
 		return nil, fleet.Errorf(fleet.Invalid, "the secret %s holds no kubeconfig that can be used: %s", fleet.Quote(access.SecretName), fleet.MessageOf(err))
 	}
 	return kubeconfig, nil
-}
-
-func (s *Clusters) signIn(ctx context.Context, kubeconfig fleet.Kubeconfig, scope fleet.Scope) (fleet.Kubeconfig, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
-	defer cancel()
-	return s.Inspector.SignIn(kubeconfig, func(login fleet.EKSLogin) (string, error) { return s.Vault.Token(ctx, scope, login) })
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -15,8 +16,10 @@ import (
 type EKS interface {
 	// Describe reads a cluster, and makes a reduced kubeconfig that signs in to it.
 	Describe(ctx context.Context, scope fleet.Scope, name string) (fleet.EKSCluster, fleet.Kubeconfig, error)
+	// Kubeconfig makes only the kubeconfig.
+	Kubeconfig(ctx context.Context, scope fleet.Scope, name string) (fleet.Kubeconfig, error)
 	// Explain adds to a failure of a cluster's API server which access entry or network path is missing.
-	Explain(context.Context, fleet.EKSCluster, fleet.EKSLogin, error) error
+	Explain(context.Context, fleet.EKSCluster, fleet.Destination, error) error
 }
 
 // describeEvery is far longer than the time between checks, since a region's clusters share one limit on calls.
@@ -24,13 +27,16 @@ const describeEvery = 15 * time.Minute
 
 // look asks a cluster, and EKS too if that knows it. Known is what Slipway has of it so far.
 func (s *Clusters) look(ctx context.Context, known fleet.Cluster, kubeconfig fleet.Kubeconfig, utilities []string) (inspection, error) {
-	seen, failure := s.askImported(ctx, kubeconfig, known.Access.Scope, utilities)
-	endpoint, login := s.Inspector.Destination(kubeconfig)
+	seen, failure := s.askImported(ctx, known, kubeconfig, utilities)
+	if _, unsent := errors.AsType[*fleet.UnconfirmedError](failure); unsent {
+		return seen, failure
+	}
+	to := s.Inspector.Destination(kubeconfig)
 
 	e := known.EKS
 	switch {
 	case !known.OnEKS():
-		e = s.suspect(ctx, endpoint, login, known.Access.Scope, failure != nil || strings.Contains(seen.report.Version, "-eks-"))
+		e = s.suspect(ctx, to, known.Access.Scope, failure != nil || strings.Contains(seen.report.Version, "-eks-"))
 	case failure == nil && e.Problem == "" && fleet.Reaches(seen.report.Version, e.Version) && s.Now().Sub(e.ReadAt).Abs() < describeEvery:
 		return seen, nil
 	}
@@ -40,8 +46,11 @@ func (s *Clusters) look(ctx context.Context, known fleet.Cluster, kubeconfig fle
 
 	fresh, issued, err := s.describe(ctx, e.Scope, e.Name)
 	// A name proves nothing, and a driver that trusted it would upgrade another cluster.
-	if err == nil && fresh.Endpoint != cmp.Or(known.EKS.Endpoint, fleet.EndpointKey(endpoint)) {
+	if err == nil && fresh.Endpoint != cmp.Or(known.EKS.Endpoint, fleet.EndpointKey(to.Endpoint)) {
 		err = fleet.Errorf(fleet.Conflict, "the EKS cluster %s in %s is now another one, at %s", e.Name, e.Scope, fresh.Endpoint)
+	}
+	if err == nil {
+		issued, err = s.Inspector.WithProxy(issued, to.Proxy)
 	}
 	if err != nil {
 		if known.OnEKS() {
@@ -50,22 +59,23 @@ func (s *Clusters) look(ctx context.Context, known fleet.Cluster, kubeconfig fle
 		return seen, failure
 	}
 	if known.Access.EKSName != "" && !bytes.Equal(issued, kubeconfig) { // EKS has rotated its CA
-		seen, failure = s.askImported(ctx, issued, known.Access.Scope, utilities)
+		seen, failure = s.askImported(ctx, known, issued, utilities)
 		seen.issued = issued
 	}
 	seen.eks = fresh
-	return seen, s.explain(ctx, fresh, login, failure)
+	to.Proxy = cmp.Or(to.Proxy, s.defaultProxy(known.Access))
+	return seen, s.explain(ctx, fresh, to, failure)
 }
 
 // suspect returns the scope and the name under which EKS may know a cluster, if anything points to one.
-func (s *Clusters) suspect(ctx context.Context, endpoint string, login fleet.EKSLogin, scope fleet.Scope, likely bool) fleet.EKSCluster {
-	if listed, err := s.DB.EKSAt(ctx, endpoint); err == nil {
+func (s *Clusters) suspect(ctx context.Context, to fleet.Destination, scope fleet.Scope, likely bool) fleet.EKSCluster {
+	if listed, err := s.DB.EKSAt(ctx, to.Endpoint); err == nil {
 		return listed.EKSCluster
 	}
 	if !likely { // kops signs in the same way
 		return fleet.EKSCluster{}
 	}
-	return fleet.EKSCluster{Name: login.Cluster, Scope: s.Vault.ScopeOf(scope, login)}
+	return fleet.EKSCluster{Name: to.Login.Cluster, Scope: s.Vault.ScopeOf(scope, to.Login)}
 }
 
 func (s *Clusters) describe(ctx context.Context, scope fleet.Scope, name string) (fleet.EKSCluster, fleet.Kubeconfig, error) {
@@ -76,13 +86,13 @@ func (s *Clusters) describe(ctx context.Context, scope fleet.Scope, name string)
 	return e, kubeconfig, err
 }
 
-func (s *Clusters) explain(ctx context.Context, e fleet.EKSCluster, login fleet.EKSLogin, failure error) error {
+func (s *Clusters) explain(ctx context.Context, e fleet.EKSCluster, to fleet.Destination, failure error) error {
 	if failure == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	return s.EKS.Explain(ctx, e, login, failure)
+	return s.EKS.Explain(ctx, e, to, failure)
 }
 
 // findEKS describes the one cluster of that name in all the places that the scope leaves open.

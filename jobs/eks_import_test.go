@@ -64,7 +64,7 @@ func TestAnImportByNameSaysWhatIsMissing(t *testing.T) {
 		words []string
 	}{
 		"an access entry": {func(f flight) { f.eks.RevokeAccess(true) }, []string{"no access entry for arn:aws:iam::", "aws eks create-access-entry --region eu-west-1 --cluster-name prod"}},
-		"a route":         {func(f flight) { f.eks.SetPrivate(true); f.eks.SetFault(sandbox.Down) }, []string{"the endpoint is private", "a route into vpc-", "security group sg-"}},
+		"a route":         {func(f flight) { f.eks.SetPrivate(true); f.eks.SetFault(sandbox.Down) }, []string{"the endpoint is private", "a route into vpc-", "proxyUrl", "security group sg-"}},
 		"an address":      {func(f flight) { f.eks.SetPublicCIDRs("192.0.2.0/24"); f.eks.SetFault(sandbox.Down) }, []string{"admits only 192.0.2.0/24"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -114,10 +114,10 @@ func TestAKubeconfigThatTurnsOutToBeOfEKSGainsTheDriverAndKeepsTheRest(t *testin
 func TestAKubeconfigIsOfEKSByItsEndpointAndNeverByItsName(t *testing.T) {
 	w := newWorld(t)
 	f, other := w.addEKS(small), w.sandbox.AddStandalone("other", "v1.33.5-eks-113cf36", 1)
-	for server, want := range map[*sandbox.Server]fleet.Kind{f.eks.Server: fleet.AmazonEKS, other: fleet.External} {
-		c := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: server.Name, Kubeconfig: server.EKSKubeconfig("prod", "eu-west-1", "")}))
-		requireEqual(t, server.Name, c.Kind, want)
-	}
+	c := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Kubeconfig: f.eks.EKSKubeconfig("prod", "eu-west-1", "")}))
+	requireEqual(t, "the kind of prod", c.Kind, fleet.AmazonEKS)
+	c = w.importConfirmed(Import{Name: "other", Kubeconfig: other.EKSKubeconfig("prod", "eu-west-1", "")})
+	requireEqual(t, "the kind of its namesake", c.Kind, fleet.External)
 }
 
 func TestTheCAFollowsARotation(t *testing.T) {

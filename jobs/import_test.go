@@ -96,7 +96,7 @@ func TestAManagementClusterThatSignsInToEKSBySecretUpgradesItsClusters(t *testin
 	management := w.sandbox.AddManagement("mgmt", "v1beta2")
 	management.AddCluster(smallCluster("prod"))
 	w.region.PutSecret("mgmt", string(management.EKSKubeconfig("mgmt", "us-east-2", "arn:aws:iam::222222222222:role/eks")))
-	testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "mgmt", Access: fleet.Access{SecretName: "mgmt"}}))
+	w.importConfirmed(Import{Name: "mgmt", Access: fleet.Access{SecretName: "mgmt"}})
 	request := fleet.Request{Version: testkit.Must(fleet.ParseVersion(newVersion))}
 	v := voyage{world: w, id: testkit.Must(w.upgrades.Request(w.ctx(), operator, w.awaitCluster("prod", fleet.Stable).ID, request)).ID}
 	w.restart()

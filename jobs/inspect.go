@@ -14,6 +14,7 @@ type inspection struct {
 	watchable  []string         // what discovery can follow in a management cluster
 	eks        fleet.EKSCluster // zero unless EKS was asked
 	issued     fleet.Kubeconfig // one to store in place of the old; nil if that stays
+	confirmed  string           // the code of the destination that got an EKS token, if any did
 	viaSource  fleet.Report     // what answered to the kubeconfig Secret of its Source; zero if nothing did
 }
 
@@ -113,12 +114,13 @@ func (s *Clusters) discoveredKubeconfig(ctx context.Context, c fleet.Cluster) (f
 }
 
 // askImported signs in, and also makes sure that the clusters of a management cluster can be followed.
-func (s *Clusters) askImported(ctx context.Context, kubeconfig fleet.Kubeconfig, scope fleet.Scope, utilities []string) (inspection, error) {
-	kubeconfig, err := s.signIn(ctx, kubeconfig, scope)
+func (s *Clusters) askImported(ctx context.Context, c fleet.Cluster, stored fleet.Kubeconfig, utilities []string) (inspection, error) {
+	kubeconfig, err := s.signIn(ctx, c, stored)
 	if err != nil {
 		return inspection{}, err
 	}
 	seen, err := s.ask(ctx, kubeconfig, utilities)
+	seen.confirmed = s.Inspector.Destination(stored).Code()
 	if err != nil || seen.report.ClusterAPI == "" {
 		return seen, err
 	}

@@ -15,7 +15,7 @@ type explosive struct {
 }
 
 func (e explosive) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Report, []fleet.Node, error) {
-	if endpoint, _ := e.Destination(text); endpoint == e.endpoint {
+	if e.Destination(text).Endpoint == e.endpoint {
 		panic("bad data")
 	}
 	return e.Inspector.Inspect(ctx, text)

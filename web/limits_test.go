@@ -143,9 +143,12 @@ func sizedLimits(s *site) map[string]sized {
 			return object{"waves": list(1, object{"selector": "*", "name": strings.Repeat("é", n)})}
 		}),
 		"Characters in the name of an EKS cluster": call(http.StatusOK, "POST /eks-clusters/import", func(n int) object { return object{"clusters": list(1, object{"eksName": text(n)})} }),
-		"Characters in a reason":                   call(http.StatusOK, "POST /fleet/pause", func(n int) object { return object{"reason": strings.Repeat("é", n)} }),
-		"Characters in an image":                   call(http.StatusNotFound, "POST /clusters/none/upgrades", func(n int) object { return object{"version": "v1.34.1", "image": text(n)} }),
-		"Characters in a password":                 call(http.StatusNoContent, "PUT "+someone+"/password", func(n int) object { return object{"password": text(n)} }),
+		"Characters in a proxy URL": call(http.StatusOK, "POST /eks-clusters/import", func(n int) object {
+			return object{"clusters": list(1, object{"eksName": "a"}), "proxyUrl": text(n-len("@localhost")) + "@localhost"}
+		}),
+		"Characters in a reason":   call(http.StatusOK, "POST /fleet/pause", func(n int) object { return object{"reason": strings.Repeat("é", n)} }),
+		"Characters in an image":   call(http.StatusNotFound, "POST /clusters/none/upgrades", func(n int) object { return object{"version": "v1.34.1", "image": text(n)} }),
+		"Characters in a password": call(http.StatusNoContent, "PUT "+someone+"/password", func(n int) object { return object{"password": text(n)} }),
 
 		"Labels of an imported cluster": importing("labels", func(n int) any {
 			labels := object{}

@@ -48,7 +48,11 @@ func (s *server) summary() [][2]string {
 		utilities = cmp.Or(strings.Join(s.config.Utilities, ", "), "none")
 	}
 	r := s.rules
-	var kinds, tools []string
+	var kinds, tools, proxies []string
+	for account, proxy := range s.eksProxies {
+		proxies = append(proxies, fmt.Sprintf("%s (%s)", account, proxy))
+	}
+	slices.Sort(proxies)
 	for kind := range s.imageFields {
 		kinds = append(kinds, kind.String())
 	}
@@ -60,6 +64,7 @@ func (s *server) summary() [][2]string {
 		{"External URL", cmp.Or(s.externalURL, "none")},
 		{"Sign-in", s.signIn.summary()},
 		{"AWS", s.config.AWS.summary()},
+		{"EKS proxies", cmp.Or(strings.Join(proxies, ", "), "none")},
 		{"Utilities", utilities},
 		{"Lifecycle", fmt.Sprintf("releases %d, removed APIs %d, with those built in", len(s.lifecycle.Releases), len(s.lifecycle.Removals))},
 		{"Upgrades", fmt.Sprintf("at most %d at once; catalog entries %d, approval policies %d", r.MaxRunning, len(r.Catalog), len(r.Policies))},

@@ -61,6 +61,9 @@ func (s *server) configure(file io.Reader, getenv func(string) string) (err erro
 		return err
 	}
 	s.lifecycle.ExtendedRate = *s.config.AWS.orDefault().ExtendedRate
+	if s.eksProxies, err = s.config.AWS.orDefault().proxies(getenv); err != nil {
+		return err
+	}
 	if s.imageFields, err = s.config.imageFields(); err != nil {
 		return err
 	}

@@ -20,6 +20,9 @@ type awsConfig struct {
 	Interval time.Duration   `yaml:"interval"`
 	Accounts []accountConfig `yaml:"accounts"`
 
+	ProxyURL        string `yaml:"proxyUrl"` // of the default account
+	ProxyURLFromEnv string `yaml:"proxyUrlFromEnv"`
+
 	ExtendedRate *float64 `yaml:"extendedSupportRate"` // US dollars for each cluster and hour; nil means the default
 }
 
@@ -28,6 +31,29 @@ type accountConfig struct {
 	RoleARN    string   `yaml:"roleArn"`
 	ExternalID string   `yaml:"externalId"`
 	Regions    []string `yaml:"regions"`
+
+	ProxyURL        string `yaml:"proxyUrl"`
+	ProxyURLFromEnv string `yaml:"proxyUrlFromEnv"`
+}
+
+// proxies returns the default proxy of each account that has one.
+func (a awsConfig) proxies(getenv func(string) string) (map[string]fleet.ProxyURL, error) {
+	proxies := map[string]fleet.ProxyURL{}
+	read := func(path, account, text, variable string) error {
+		if strings.TrimSpace(text+variable) == "" {
+			return nil
+		}
+		e := entry{path: path}
+		if proxy := confidential(&e, "proxyUrl", text, variable, getenv, fleet.ParseProxyURL); proxy != fleet.NoProxy {
+			proxies[account] = proxy
+		}
+		return e.err
+	}
+	err := read("aws", fleet.DefaultAccount, a.ProxyURL, a.ProxyURLFromEnv)
+	for i, account := range a.Accounts {
+		err = cmp.Or(err, read(fmt.Sprintf("aws.accounts[%d]", i), account.Name, account.ProxyURL, account.ProxyURLFromEnv))
+	}
+	return proxies, err
 }
 
 var ownerTag = regexp.MustCompile(`^[\pL\pN _.:/=+@-]*$`)
@@ -99,7 +125,7 @@ func (a *awsConfig) orDefault() awsConfig {
 func (a awsConfig) adapter() aws.Config {
 	c := aws.Config{Regions: a.Regions}
 	for _, account := range a.Accounts {
-		c.Accounts = append(c.Accounts, aws.Account(account))
+		c.Accounts = append(c.Accounts, aws.Account{Name: account.Name, RoleARN: account.RoleARN, ExternalID: account.ExternalID, Regions: account.Regions})
 	}
 	return c
 }

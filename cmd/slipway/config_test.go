@@ -28,7 +28,7 @@ utilities: [ingress]
 func TestAConfigAsPeopleSaveItReadsTheSame(t *testing.T) {
 	want := config{Utilities: []string{"ingress"}, AWS: &awsConfig{
 		Owner: "platform", Regions: []string{"eu-west-1"}, Interval: 30 * time.Second,
-		Accounts: []accountConfig{{"prod", "arn:aws:iam::222222222222:role/slipway", "0123", []string{"us-east-1"}}},
+		Accounts: []accountConfig{{Name: "prod", RoleARN: "arn:aws:iam::222222222222:role/slipway", ExternalID: "0123", Regions: []string{"us-east-1"}}},
 	}}
 	for _, text := range []string{
 		cleanConfig,

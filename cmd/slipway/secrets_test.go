@@ -66,6 +66,7 @@ notifications:
 	o.awaitTroubles()
 	o.useAccounts(&planted, provider)
 	o.useKubeconfigs(&planted)
+	o.useAProxy(&planted)
 	o.useTheRest()
 	o.look()
 	backup := filepath.Join(o.dir, "backup.db")
@@ -237,6 +238,20 @@ func (o *tour) useKubeconfigs(planted *secrets) {
 			}
 		}
 	}
+}
+
+func (o *tour) useAProxy(planted *secrets) {
+	proxy := o.simulation.AddProxy()
+	planted.add("proxy's password", proxy.Password)
+	proxy.Hide(o.simulation.AWS().Region(sandbox.DefaultAccountID, "eu-west-1").AddEKSCluster(sandbox.EKSSpec{Name: "private"}))
+	wrong := planted.new("proxy's password")
+	for _, typed := range []string{"http://slipway:" + wrong + "@" + proxy.Address, proxy.Address + ":slipway:" + wrong, proxy.URL() + "/path"} {
+		o.must(http.StatusUnprocessableEntity, "POST /clusters", url.Values{"name": {"private"}, "eksName": {"private"}, "proxyUrl": {typed}})
+		o.must(http.StatusUnprocessableEntity, "POST /eks-clusters", url.Values{"only": {"default/eu-west-1/private"}, "proxyUrl": {typed}})
+		o.client("cluster import private --eks-name private --proxy-url", typed)
+	}
+	o.must(http.StatusOK, "POST /clusters/test", url.Values{"eksName": {"private"}, "proxyUrl": {proxy.URL()}})
+	o.must(http.StatusCreated, "POST /api/v1/clusters", map[string]string{"name": "private", "eksName": "private", "proxyUrl": proxy.URL()})
 }
 
 // keyPairFields returns the lines of a kubeconfig's user that hold a client certificate and its key.

@@ -51,6 +51,7 @@ type server struct {
 	signIn        signIn
 	config        config
 	cloud         *aws.Cloud
+	eksProxies    map[string]fleet.ProxyURL // by AWS account
 	pod           kube.OwnPod
 	simulated     bool
 }
@@ -192,7 +193,7 @@ func (s *server) wire(env jobs.Env, key *auth.Key, address string) handlers.Serv
 	onEKS := eks.NewDriver(s.cloud, cmp.Or(s.eksPoll, eks.DefaultPoll))
 	clusters := jobs.NewClusters(env, jobs.ClusterOptions{
 		Key: key, Inspector: kube.Inspector{Pod: s.pod}, Discoverer: eksa.NewDiscoverer(s.imageFields), Vault: s.cloud, EKS: onEKS, VPCs: vpcs,
-		Utilities: s.config.Utilities, Interval: s.checkInterval,
+		Utilities: s.config.Utilities, Interval: s.checkInterval, Proxies: s.eksProxies,
 	})
 	anywhere := eksa.NewDriver()
 	anywhere.ImageFields, anywhere.Lifecycle = s.imageFields, s.lifecycle

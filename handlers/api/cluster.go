@@ -35,6 +35,7 @@ type Cluster struct {
 	Utilities          []string  `json:"utilities,omitzero" nullable:"false" doc:"The namespaces that are checked. Absent if it has the default."`
 	SecretName         string    `json:"secretName,omitempty" doc:"The secret that holds its kubeconfig."`
 	EKSName            string    `json:"eksName,omitempty" doc:"Set if its endpoint, CA and token all come from EKS."`
+	ProxyURL           string    `json:"proxyUrl,omitempty" doc:"The proxy that it last answered through, without its user and password."`
 	InCluster          bool      `json:"inCluster,omitempty" doc:"Set if Slipway runs in it, and signs in as its own pod."`
 	Scope
 
@@ -107,7 +108,7 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 	}
 	return Cluster{
 		ID: c.ID, Name: c.Name, Kind: string(c.Kind), State: string(c.State), Version: c.Version, Labels: labels,
-		Endpoint: c.Report.Endpoint, ManagementID: c.ManagementID, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady,
+		Endpoint: c.Report.Endpoint, ProxyURL: c.Report.Proxy.String(), ManagementID: c.ManagementID, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady,
 		Groups: each(c.Source.Groups, func(g fleet.Group) Group {
 			return Group{Kind: g.Kind, Name: g.Name, Version: g.Version, Replicas: g.Replicas, Ready: g.Ready, Rolling: g.Rolling, Machines: each(g.Machines, machineOf)}
 		}),

@@ -66,6 +66,7 @@ type EKSPick struct {
 // EKSImportRequest names the clusters to import.
 type EKSImportRequest struct {
 	Clusters []EKSPick `json:"clusters" nullable:"false" doc:"From 1 to 100."`
+	ProxyURL string    `json:"proxyUrl,omitempty" doc:"For each of them, as in POST /clusters."`
 }
 
 // EKSImport is how the import of one cluster came out.
@@ -117,9 +118,13 @@ func (a *api) listEKSClusters(ctx context.Context, in *struct {
 }
 
 func (a *api) importEKSClusters(ctx context.Context, in *struct{ Body EKSImportRequest }) (_ List[EKSImport], err error) {
+	proxy, err := fleet.ParseProxyURL(in.Body.ProxyURL)
+	if err != nil {
+		return List[EKSImport]{}, err
+	}
 	picked := make([]fleet.Access, len(in.Body.Clusters))
 	for i, pick := range in.Body.Clusters {
-		if picked[i], err = handlers.ParseEKSAccess(pick.EKSName, pick.Account, pick.Region); err != nil {
+		if picked[i], err = handlers.ParseEKSAccess(pick.EKSName, pick.Account, pick.Region, proxy); err != nil {
 			return List[EKSImport]{}, err
 		}
 	}

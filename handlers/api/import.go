@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -22,15 +23,19 @@ type Credentials struct {
 	EKSName    string `json:"eksName,omitempty" doc:"Its name in Amazon EKS. With no account or region, all that are configured are searched."`
 	InCluster  bool   `json:"inCluster,omitempty" doc:"The cluster that Slipway runs in, as its pod's ServiceAccount."`
 	Context    string `json:"context,omitempty" doc:"By default the only context, or the current one."`
+	ProxyURL   string `json:"proxyUrl,omitempty" doc:"With eksName: an http, https or socks5 proxy that reaches the endpoint, or none. By default that of the account."`
+	Confirm    string `json:"confirm,omitempty" doc:"The code from a refusal to send an EKS token to an address that EKS does not report. It allows that address, with that CA, proxy, cluster name and role."`
 	Scope
 }
 
 func (c Credentials) parse() (fleet.Kubeconfig, fleet.Access, error) {
 	kubeconfig := fleet.Kubeconfig(c.Kubeconfig)
-	access, err := handlers.ParseAccess(kubeconfig, fleet.Access{
+	proxy, err1 := fleet.ParseProxyURL(c.ProxyURL)
+	access, err2 := handlers.ParseAccess(kubeconfig, fleet.Access{
 		SecretName: c.SecretName, EKSName: c.EKSName, InCluster: c.InCluster, Context: c.Context, Scope: fleet.Scope(c.Scope),
+		Proxy: proxy, Confirmed: c.Confirm,
 	})
-	return kubeconfig, access, err
+	return kubeconfig, access, cmp.Or(err1, err2)
 }
 
 // ImportOptions are all of an import but its name.
@@ -66,6 +71,7 @@ type TestRequest struct {
 // Connection is what answered to a test.
 type Connection struct {
 	Endpoint   string    `json:"endpoint"`
+	ProxyURL   string    `json:"proxyUrl,omitempty" doc:"The proxy that it answered through, without its user and password."`
 	Version    string    `json:"version"`
 	Nodes      int       `json:"nodes"`
 	NodesReady int       `json:"nodesReady"`
@@ -95,7 +101,8 @@ func (a *api) testCluster(ctx context.Context, in *struct{ Body TestRequest }) (
 	}
 	c, err := a.Clusters.Test(ctx, request)
 	return Connection{
-		Endpoint: c.Report.Endpoint, Version: c.Version, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady, Warnings: each(c.Warnings, findingOf), EKS: eksOf(c),
+		Endpoint: c.Report.Endpoint, ProxyURL: c.Report.Proxy.String(), Version: c.Version, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady,
+		Warnings: each(c.Warnings, findingOf), EKS: eksOf(c),
 	}, err
 }
 

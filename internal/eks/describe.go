@@ -17,16 +17,9 @@ func (d *Driver) Describe(ctx context.Context, scope fleet.Scope, name string) (
 		return fleet.EKSCluster{}, nil, err
 	}
 	defer done()
-	c, err := a.cluster(ctx)
+	c, kubeconfig, err := a.kubeconfig(ctx)
 	if err != nil {
 		return fleet.EKSCluster{}, nil, err
-	}
-	if c.Endpoint == "" {
-		return fleet.EKSCluster{}, nil, fleet.Errorf(fleet.Conflict, "the EKS cluster %s has no endpoint: its status is %s", name, c.Status)
-	}
-	kubeconfig, err := kube.EKSKubeconfig(c.Endpoint, c.ca, fleet.EKSLogin{Cluster: c.Name, Region: a.Scope.Region})
-	if err != nil {
-		return fleet.EKSCluster{}, nil, fleet.Errorf(fleet.Invalid, "what EKS says of the cluster %s makes no kubeconfig: %s", name, fleet.MessageOf(err))
 	}
 
 	groups, err1 := a.groups(ctx)
@@ -43,12 +36,39 @@ func (d *Driver) Describe(ctx context.Context, scope fleet.Scope, name string) (
 	return c.EKSCluster, kubeconfig, nil
 }
 
+// Kubeconfig makes the kubeconfig of Describe, with one call.
+func (d *Driver) Kubeconfig(ctx context.Context, scope fleet.Scope, name string) (fleet.Kubeconfig, error) {
+	a, done, err := d.turn(ctx, forever, scope, name)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	_, kubeconfig, err := a.kubeconfig(ctx)
+	return kubeconfig, err
+}
+
+func (a api) kubeconfig(ctx context.Context) (cluster, fleet.Kubeconfig, error) {
+	c, err := a.cluster(ctx)
+	if err != nil {
+		return c, nil, err
+	}
+	if c.Endpoint == "" {
+		return c, nil, fleet.Errorf(fleet.Conflict, "the EKS cluster %s has no endpoint: its status is %s", a.name, c.Status)
+	}
+	kubeconfig, err := kube.EKSKubeconfig(c.Endpoint, c.ca, fleet.EKSLogin{Cluster: c.Name, Region: a.Scope.Region})
+	if err != nil {
+		return c, nil, fleet.Errorf(fleet.Invalid, "what EKS says of the cluster %s makes no kubeconfig: %s", a.name, fleet.MessageOf(err))
+	}
+	return c, kubeconfig, nil
+}
+
 // Explain adds to a failure of a cluster's API server which access entry or network path is missing.
-func (d *Driver) Explain(ctx context.Context, e fleet.EKSCluster, login fleet.EKSLogin, failure error) error {
+func (d *Driver) Explain(ctx context.Context, e fleet.EKSCluster, to fleet.Destination, failure error) error {
 	var advice string
+	login := to.Login
 	switch cause := fleet.CauseOf(failure); {
 	case cause == fleet.CauseOutage:
-		advice = networkPath(e)
+		advice = networkPath(e, to.Proxy)
 	case login.Cluster == "": // a token of the cluster's own has nothing to do with IAM
 		return failure
 	case cause == fleet.CauseCredential && e.Door.ConfigMapOnly:
@@ -65,10 +85,16 @@ func (d *Driver) Explain(ctx context.Context, e fleet.EKSCluster, login fleet.EK
 	return &fleet.Error{Code: fleet.CodeOf(failure), Cause: fleet.CauseOf(failure), Message: fleet.MessageOf(failure) + ". EKS itself answers, and " + advice}
 }
 
-func networkPath(e fleet.EKSCluster) string {
+func networkPath(e fleet.EKSCluster, proxy fleet.ProxyURL) string {
 	switch {
+	case e.Door.Private && proxy != "":
+		return fmt.Sprintf("the endpoint is private: the proxy must let Slipway in and have a route into %s, and the security group %s must allow the proxy on port 443",
+			e.VPCID, e.Door.SecurityGroup)
 	case e.Door.Private:
-		return fmt.Sprintf("the endpoint is private: Slipway needs a route into %s, and the security group %s must allow it on port 443", e.VPCID, e.Door.SecurityGroup)
+		return fmt.Sprintf("the endpoint is private: Slipway needs a route into %s, or a proxy there (proxyUrl, as in docs/private-endpoints.md), "+
+			"and the security group %s must allow it on port 443", e.VPCID, e.Door.SecurityGroup)
+	case len(e.Door.PublicCIDRs) > 0 && proxy != "":
+		return fmt.Sprintf("the public endpoint admits only %s: the proxy must let Slipway in, and have one of those addresses", fleet.Quote(fleet.Enumerate(e.Door.PublicCIDRs)))
 	case len(e.Door.PublicCIDRs) > 0:
 		return fmt.Sprintf("the public endpoint admits only %s: add Slipway's address", fleet.Quote(fleet.Enumerate(e.Door.PublicCIDRs)))
 	}

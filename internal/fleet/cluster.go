@@ -161,6 +161,8 @@ type Report struct {
 	Nodes      int    `json:"nodes"`
 	NodesReady int    `json:"nodesReady"`
 
+	Proxy ProxyURL `json:"proxy,omitempty"` // that it answered through
+
 	NodesProblem      string    `json:"nodesProblem,omitempty"`     // why the Nodes could not be listed
 	CredentialExpires time.Time `json:"credentialExpires,omitzero"` // zero if it does not say
 	Utilities         []Utility `json:"utilities,omitempty"`

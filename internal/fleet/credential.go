@@ -33,6 +33,11 @@ type Access struct {
 	Context    string `json:"context,omitempty"`    // of the secret's kubeconfig; empty means the lone or the current one
 	EKSName    string `json:"eksName,omitempty"`    // set if the sealed kubeconfig is made from what EKS says of this cluster
 	InCluster  bool   `json:"inCluster,omitempty"`  // Slipway runs in it, and signs in as its own pod
+
+	// Proxy is that of an import by EKS name, and empty for the account's default. Its password is stored only in the sealed kubeconfig.
+	Proxy ProxyURL `json:"proxy,omitempty"`
+	// Confirmed is the code of the one Destination that gets an EKS token with no question to EKS: an admin confirmed it, or EKS reported it.
+	Confirmed string `json:"confirmed,omitempty"`
 }
 
 // IsLoopback reports whether a host is this machine, so that a credential may go there in clear.

@@ -245,3 +245,15 @@ func FuzzAClaimTakesNoVPCThatTheTagsGiveToAnother(f *testing.F) {
 		wantEqual(t, fleet.VPC{Tags: v.Tags}.Free(), true)
 	})
 }
+
+func FuzzAProxyURLPrintsWithNoCredential(f *testing.F) {
+	for _, seed := range []string{" HTTP://Proxy:3128/ ", "u:p%40@[::1]:1080", "socks5h://u@proxy", "None", "proxy:3128:u:p", "http://u:1/2@proxy"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, typed string) {
+		if proxy, err := fleet.ParseProxyURL(typed); !refused(t, err) {
+			wantEqual(t, strings.Contains(proxy.String(), "@"), false)
+			wantEqual(t, proxy.String(), string(testkit.Must(fleet.ParseProxyURL(proxy.String()))))
+		}
+	})
+}

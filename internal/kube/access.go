@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"slipway/internal/fleet"
-	"slipway/internal/loopback"
 )
 
 // access is the allow-list: a client is built from these fields of a kubeconfig, and from no other.
@@ -97,12 +95,10 @@ func (a access) restConfig() (*rest.Config, error) {
 	if config.TLSClientConfig, err = a.tlsConfig(); err != nil {
 		return nil, err
 	}
-	if a.cluster.ProxyURL != "" {
-		proxy, err := url.Parse(strings.TrimSpace(a.cluster.ProxyURL))
-		if err != nil || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme) {
-			return nil, invalid("the kubeconfig's proxy-url must be an http, https or socks5 URL")
+	if a.proxy() != "" {
+		if err := useProxy(config, a.proxy()); err != nil {
+			return nil, err
 		}
-		config.Proxy = loopback.Proxy(http.ProxyURL(proxy))
 	}
 	return config, nil
 }

@@ -36,6 +36,7 @@ const (
 // A Client is cheap to make: client-go shares connections between equal configurations that are in use.
 type Client struct {
 	config    *rest.Config
+	proxy     fleet.ProxyURL
 	transport http.RoundTripper
 	rest      rest.Interface
 	dynamic   dynamic.Interface
@@ -69,11 +70,11 @@ func connect(text fleet.Kubeconfig, protocols ...string) (*Client, error) {
 	}
 	// client-go adds the token to each hop, so a redirect could hand it to another host.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	client, err := rest.UnversionedRESTClientForConfigAndClient(config, &http.Client{Transport: guarded{transport, config}, CheckRedirect: stay})
+	client, err := rest.UnversionedRESTClientForConfigAndClient(config, &http.Client{Transport: guarded{transport, config, chosen.proxy()}, CheckRedirect: stay})
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, transport: transport, rest: client, dynamic: dynamic.New(client)}
+	c := &Client{config: config, proxy: chosen.proxy(), transport: transport, rest: client, dynamic: dynamic.New(client)}
 	// client-go forgets a connection once no client is left, but leaves it open for 90 s.
 	goruntime.AddCleanup(c, utilnet.CloseIdleConnectionsFor, transport)
 	return c, nil
@@ -86,6 +87,7 @@ func (c *Client) hangUp() { utilnet.CloseIdleConnectionsFor(c.transport) }
 type guarded struct {
 	next   http.RoundTripper
 	config *rest.Config
+	proxy  fleet.ProxyURL
 }
 
 func (g guarded) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -99,7 +101,7 @@ func (g guarded) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	basic := base64.StdEncoding.EncodeToString([]byte(g.config.Username + ":" + g.config.Password))
-	return calls.Unecho(answer, g.config.BearerToken, g.config.Password, basic)
+	return calls.Unecho(answer, append(proxyCredentials(g.proxy), g.config.BearerToken, g.config.Password, basic)...)
 }
 
 // Query selects objects of one resource. Zero fields select everything.

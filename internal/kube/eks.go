@@ -2,7 +2,9 @@ package kube
 
 import (
 	"cmp"
+	"encoding/pem"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -13,7 +15,7 @@ var (
 	// The name goes into a signed header. Outside EKS it is often a domain name.
 	eksClusterName = regexp.MustCompile(`^[A-Za-z0-9][\w.:/@-]{0,254}$`)
 	profileName    = regexp.MustCompile(`^\PC*$`)
-	eksServer      = regexp.MustCompile(`^(?:https://)?[\w.-]+\.([\w-]+)\.(?:eks\.amazonaws\.com(?:\.cn)?|api\.aws)(?:[:/]|$)`)
+	eksServer      = regexp.MustCompile(`^(?:https://)?[\w.-]+\.([\w-]+)\.(?:eks\.amazonaws\.com(?:\.cn)?|api\.aws|api\.amazonwebservices\.com\.cn)(?:[:/]|$)`)
 )
 
 // SignIn returns a reduced kubeconfig with a token from mint in place of its exec entry.
@@ -33,11 +35,17 @@ func (Inspector) SignIn(text fleet.Kubeconfig, mint func(fleet.EKSLogin) (string
 	return chosen.kubeconfig()
 }
 
-// Destination returns a reduced kubeconfig's server, and how it signs in to EKS if it does.
-func (Inspector) Destination(text fleet.Kubeconfig) (endpoint string, login fleet.EKSLogin) {
+// Destination returns where a reduced kubeconfig leads, and how it signs in to EKS if it does.
+func (Inspector) Destination(text fleet.Kubeconfig) fleet.Destination {
 	chosen, _ := readAccess(text, "") // it was read when it was reduced
-	endpoint, _ = serverURL(chosen.cluster.Server)
-	return endpoint, chosen.login
+	endpoint, _ := serverURL(chosen.cluster.Server)
+	trust, _ := chosen.tlsConfig()
+	to := fleet.Destination{Endpoint: endpoint, Insecure: trust.Insecure, ServerName: trust.ServerName, Proxy: chosen.proxy(), Login: chosen.login}
+	for block, rest := pem.Decode(trust.CAData); block != nil; block, rest = pem.Decode(rest) {
+		to.CAs = append(to.CAs, digest(string(block.Bytes)))
+	}
+	slices.Sort(to.CAs)
+	return to
 }
 
 // EKSKubeconfig returns the reduced form of what `aws eks update-kubeconfig` would write. The CA is in base64.

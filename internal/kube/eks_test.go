@@ -18,6 +18,8 @@ func TestARegionThatIsNotNamedComesFromAnEKSEndpoint(t *testing.T) {
 		{"https://0A1B.gr7.eu-west-1.eks.amazonaws.com", "", "eu-west-1"},
 		{"0A1B.gr7.US-GOV-WEST-1.eks.amazonaws.com:443/", "", "us-gov-west-1"},
 		{"https://0a1b.yl4.cn-north-1.eks.amazonaws.com.cn", "", "cn-north-1"},
+		{"https://0a1b.yl4.cn-northwest-1.api.amazonwebservices.com.cn", " --role arn:aws-cn:iam::222222222222:role/eks", "cn-northwest-1"},
+		{"https://0a1b.gr7.us-gov-east-1.api.aws", " --role-arn arn:aws-us-gov:iam::222222222222:role/eks", "us-gov-east-1"},
 		{"https://0a1b.gr7.eu-west-1.api.aws", "", "eu-west-1"},
 		{"https://0a1b.gr7.eu-west-1.eks.amazonaws.com", " --region us-east-2", "us-east-2"},
 		{"https://0a1b.gr7.eu-west-1.eks.amazonaws.com.invalid", "", ""},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -39,6 +40,9 @@ func (c *Client) explain(err error) error {
 		}
 	}
 
+	if c.proxy != "" {
+		host += ", through the proxy " + fleet.Quote(c.proxy.String()) + ","
+	}
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fleet.Errorf(fleet.Unavailable, "the certificate of %s is not trusted: %s", host, fleet.Quote(bad.Err.Error()))
 	}
@@ -46,7 +50,11 @@ func (c *Client) explain(err error) error {
 		return fleet.Errorf(fleet.Unavailable, "%s is unreachable: it did not answer in time", host)
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return fleet.Errorf(fleet.Unavailable, "%s is unreachable: %s", host, fleet.Quote(failed.Err.Error()))
+		cause := failed.Err.Error()
+		for _, credential := range proxyCredentials(c.proxy) { // the words of a proxy that refuses are its own
+			cause = strings.ReplaceAll(cause, credential, "…")
+		}
+		return fleet.Errorf(fleet.Unavailable, "%s is unreachable: %s", host, fleet.Quote(cause))
 	}
 	// What is left are answers that could not be decoded, and those errors quote the body: it may be a Secret.
 	return fleet.Errorf(fleet.Unavailable, "%s sent an answer that is cut short, or is not from Kubernetes", host)

@@ -65,6 +65,7 @@ func (Inspector) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Repo
 	report := fleet.Report{
 		Identity:          system.Meta.UID,
 		Endpoint:          c.config.Host,
+		Proxy:             c.proxy.Redacted(),
 		Insecure:          c.config.Insecure,
 		Version:           running,
 		ClusterAPI:        apis.ClusterAPI(),

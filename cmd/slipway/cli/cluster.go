@@ -33,6 +33,7 @@ func describeCluster(p *printer, c api.Cluster) {
 	p.field("Version", c.Version)
 	p.field("Support", c.Support.State+when(!c.Support.EndsAt.IsZero(), " (end: "+c.Support.EndsAt.Format("2006-01-02")+")"))
 	p.field("Endpoint", c.Endpoint)
+	p.field("Proxy", c.ProxyURL)
 	p.field("Nodes", joined(": ", ratio(c.NodesReady, c.Nodes)+" ready", c.NodesProblem))
 	p.field("Labels", pairsOf(c.Labels))
 	p.field("VPC", c.VPCID)

@@ -1,0 +1,78 @@
+package jobs
+
+import (
+	"context"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+// signIn makes an imported cluster's kubeconfig ready for use. It is the only place where an EKS token is made.
+func (s *Clusters) signIn(ctx context.Context, c fleet.Cluster, kubeconfig fleet.Kubeconfig) (_ fleet.Kubeconfig, err error) {
+	if c.Access.SecretName != "" { // a sealed kubeconfig was checked at its import, and cannot change
+		if err := s.checkDestination(ctx, c, s.Inspector.Destination(kubeconfig)); err != nil {
+			return nil, err
+		}
+	}
+	if proxy := s.defaultProxy(c.Access); proxy != "" {
+		if kubeconfig, err = s.Inspector.WithProxy(kubeconfig, proxy); err != nil {
+			return nil, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	return s.Inspector.SignIn(kubeconfig, func(login fleet.EKSLogin) (string, error) { return s.Vault.Token(ctx, c.Access.Scope, login) })
+}
+
+// defaultProxy returns the account's proxy if the cluster goes by that. It is never stored, so a change of the config reaches every cluster.
+func (s *Clusters) defaultProxy(access fleet.Access) fleet.ProxyURL {
+	if access.EKSName == "" || access.Proxy != "" {
+		return ""
+	}
+	return s.Proxies[access.Scope.Account]
+}
+
+// checkDestination lets an EKS token go only where an admin has confirmed, or where EKS says that its cluster is.
+// Whoever receives one can act as Slipway in any cluster of that name.
+func (s *Clusters) checkDestination(ctx context.Context, c fleet.Cluster, to fleet.Destination) error {
+	if to.Login.Cluster == "" || to.Code() == c.Access.Confirmed {
+		return nil
+	}
+	refusal := &fleet.UnconfirmedError{Destination: to, Code: fleet.Invalid, Stored: c.ID != ""}
+	if refusal.Stored {
+		refusal.Code = fleet.Refused
+	}
+	e := c.EKS
+	if !c.OnEKS() {
+		e = s.suspect(ctx, to, c.Access.Scope, true)
+	}
+	switch reported, err := s.reported(ctx, e); {
+	case fleet.CodeOf(err) == fleet.NotFound:
+		refusal.Why = "EKS has no cluster named " + fleet.Quote(e.Name) + " in " + e.Scope.String()
+	case fleet.CodeOf(err) == fleet.Internal:
+		return err
+	case err != nil:
+		refusal.Why = "EKS could not be asked for that cluster's endpoint (" + fleet.MessageOf(err) + ")"
+		if fleet.CodeOf(err) == fleet.Unavailable {
+			refusal.Code = fleet.Unavailable
+		}
+	default:
+		if refusal.Why = to.Differs(reported); refusal.Why == "" {
+			return nil
+		}
+	}
+	if was := c.Report.Endpoint; was != to.Endpoint && !strings.Contains(refusal.Why, was) {
+		refusal.Why += ", and the cluster last answered at " + fleet.Quote(was)
+	}
+	return refusal
+}
+
+func (s *Clusters) reported(ctx context.Context, e fleet.EKSCluster) (fleet.Destination, error) {
+	if _, err := fleet.CleanEKSName(e.Name); err != nil { // such as the domain name of a kops cluster
+		return fleet.Destination{}, fleet.Errorf(fleet.NotFound, "%s", fleet.MessageOf(err))
+	}
+	ctx, cancel := context.WithTimeout(ctx, driverTimeout)
+	defer cancel()
+	issued, err := s.EKS.Kubeconfig(ctx, e.Scope, e.Name)
+	return s.Inspector.Destination(issued), err
+}

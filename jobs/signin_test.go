@@ -1,0 +1,280 @@
+package jobs
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+var prodsSecret = Import{Name: "prod", Access: fleet.Access{SecretName: "prod"}}
+
+// countTokens counts the EKS tokens that reach any server of the sandbox from now on.
+func (w *world) countTokens() *atomic.Int64 {
+	count := new(atomic.Int64)
+	w.sandbox.SetWire(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+		if strings.Contains(r.Header.Get("Authorization"), "k8s-aws-v1.") {
+			count.Add(1)
+		}
+		serve(reply)
+	})
+	return count
+}
+
+// codeIn returns the code that a refusal asks an admin to confirm with.
+func codeIn(t testing.TB, err error) string {
+	t.Helper()
+	refusal, ok := errors.AsType[*fleet.UnconfirmedError](err)
+	if !ok {
+		t.Fatalf("no confirmation was asked for: %v", err)
+	}
+	requireWords(t, fleet.MessageOf(err), refusal.Destination.Code())
+	return refusal.Destination.Code()
+}
+
+func (w *world) importConfirmed(in Import) fleet.Cluster {
+	w.t.Helper()
+	_, err := w.clusters.Import(w.ctx(), admin, in)
+	in.Access.Confirmed = codeIn(w.t, err)
+	return testkit.Must(w.clusters.Import(w.ctx(), admin, in))
+}
+
+// asTheReleaseStoredIt takes out what schema 8 did not have.
+func (w *world) asTheReleaseStoredIt(c fleet.Cluster) {
+	w.stop()
+	defer w.start()
+	c.Access.Confirmed = ""
+	testkit.Check(w.DB.Update(w.ctx(), func(tx db.Tx) error { return tx.SaveCluster(w.ctx(), c) }))
+}
+
+var caLine = regexp.MustCompile(`certificate-authority-data: (\S+)`)
+
+func withAnotherCA(kubeconfig string) string {
+	other := httptest.NewTLSServer(nil)
+	defer other.Close()
+	own := testkit.Must(base64.StdEncoding.DecodeString(caLine.FindStringSubmatch(kubeconfig)[1]))
+	both := append(own, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: other.Certificate().Raw})...)
+	return caLine.ReplaceAllString(kubeconfig, "certificate-authority-data: "+base64.StdEncoding.EncodeToString(both))
+}
+
+// detours are the edits that change who gets a kubeconfig's token, or what the token opens.
+func detours(kubeconfig, server, elsewhere string) map[string]string {
+	adding := func(line string) string {
+		return strings.Replace(kubeconfig, "    server: ", "    "+line+"\n    server: ", 1)
+	}
+	return map[string]string{
+		"the server":      strings.Replace(kubeconfig, server, elsewhere, 1),
+		"a path":          strings.Replace(kubeconfig, server, server+"/api/v1/namespaces/a/services/b/proxy", 1),
+		"the name":        regexp.MustCompile(`"--cluster-name","[^"]+"`).ReplaceAllString(kubeconfig, `"--cluster-name","vault"`),
+		"a second CA":     withAnotherCA(kubeconfig),
+		"no CA":           caLine.ReplaceAllString(kubeconfig, ""),
+		"no verification": caLine.ReplaceAllString(kubeconfig, "insecure-skip-tls-verify: true"),
+		"the TLS name":    adding("tls-server-name: localhost"),
+		"a proxy":         adding("proxy-url: http://ada:hunter2@127.0.0.1:1"),
+	}
+}
+
+// requireNoTokenFor puts each text in prod's secret, and tries every way to a token.
+func (w *world) requireNoTokenFor(id string, edits map[string]string) {
+	w.t.Helper()
+	w.stop()
+	defer w.start()
+	tokens := w.countTokens()
+	for what, edited := range edits {
+		w.region.PutSecret("prod", edited)
+		testkit.Check(w.clusters.visit(w.ctx(), w.named("prod"), func() {}))
+		c := w.named("prod")
+		if c.State != fleet.Unreachable || !strings.Contains(c.Problem, "did not send its EKS token") || strings.Contains(c.Problem, "hunter2") {
+			w.t.Errorf("after a change of %s it is %s: %s", what, c.State, c.Problem)
+		}
+		_, err1 := w.clusters.target(w.ctx(), c)
+		_, err2 := w.clusters.ailments(w.ctx(), id)
+		_, err3 := w.clusters.Test(w.ctx(), prodsSecret)
+		_, err4 := w.clusters.Import(w.ctx(), admin, Import{Name: "pasted", Kubeconfig: fleet.Kubeconfig(edited), Access: fleet.Access{Confirmed: c.Access.Confirmed}})
+		_, err5 := w.clusters.ReplaceCredentials(w.ctx(), admin, id, nil, c.Access)
+		requireEqual(w.t, "tokens after a change of "+what, tokens.Swap(0), 0)
+		for _, err := range []error{err1, err2, err3, err4, err5} {
+			codeIn(w.t, err)
+		}
+	}
+}
+
+func TestAnEditedSecretOfAnEKSClusterCollectsNoToken(t *testing.T) {
+	w := newWorld(t)
+	f, thief := w.addEKS(small), w.sandbox.AddStandalone("thief", oldVersion, 1)
+	w.addEKS(sandbox.EKSSpec{Name: "vault"})
+	honest := string(f.eks.EKSKubeconfig("prod", "eu-west-1", ""))
+	w.region.PutSecret("prod", honest)
+	id := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret)).ID
+
+	edits := detours(honest, f.eks.Endpoint(), thief.Endpoint())
+	w.requireNoTokenFor(id, edits)
+	w.region.PutSecret("prod", edits["the server"])
+	requireWords(t, w.checked(id).Problem, "token for prod to "+thief.Endpoint(), "EKS reports "+f.eks.Endpoint(), "Correct the secret", "the same secret")
+
+	w.region.PutSecret("prod", honest)
+	requireEqual(t, "once it is corrected", w.checked(id).State, fleet.Stable)
+	w.region.PutSecret("prod", string(f.eks.EKSKubeconfig("prod", "eu-west-1", "arn:aws:iam::222222222222:role/eks")))
+	requireEqual(t, "with another role for the same endpoint", w.checked(id).State, fleet.Stable)
+}
+
+func TestAConfirmationHoldsForOneDestinationAlone(t *testing.T) {
+	w := newWorld(t)
+	kops, thief := w.sandbox.AddStandalone("kops", oldVersion, 1), w.sandbox.AddStandalone("thief", oldVersion, 1)
+	w.addEKS(sandbox.EKSSpec{Name: "vault"})
+	honest := string(kops.EKSKubeconfig("prod.k8s.local", "eu-west-1", ""))
+	w.region.PutSecret("prod", honest)
+	tokens := w.countTokens()
+	_, err := w.clusters.Test(w.ctx(), prodsSecret)
+	requireError(t, err, fleet.Invalid, kops.Endpoint(), "EKS has no cluster named prod.k8s.local", "confirm it with the code")
+	requireEqual(t, "tokens before the confirmation", tokens.Load(), 0)
+
+	id := w.importConfirmed(prodsSecret).ID
+	if tokens.Load() == 0 {
+		t.Fatal("the wire sees no token")
+	}
+	audit := testkit.Must(w.DB.Audit(w.ctx(), fleet.Query{Search: "Confirmed"})).Items
+	requireWords(t, audit[0].Actor+" "+audit[0].Message, "ada Confirmed", "prod.k8s.local to "+kops.Endpoint())
+	requireEqual(t, "after a restart", w.checked(id).State, fleet.Stable)
+
+	edits := detours(honest, kops.Endpoint(), thief.Endpoint())
+	edits["the role"] = strings.Replace(honest, `"json"`, `"json","--role","arn:aws:iam::222222222222:role/admin"`, 1)
+	edits["the region"] = strings.Replace(honest, `"eu-west-1"`, `"us-east-1"`, 1)
+	edits["the profile"] = strings.Replace(honest, `"json"`, `"json","--profile","other"`, 1)
+	w.requireNoTokenFor(id, edits)
+	w.region.PutSecret("prod", edits["the server"])
+	requireWords(t, w.checked(id).Problem, "to "+thief.Endpoint(), "last answered at "+kops.Endpoint())
+
+	w.region.PutSecret("prod", edits["a second CA"])
+	access := prodsSecret.Access
+	_, err = w.clusters.ReplaceCredentials(w.ctx(), admin, id, nil, access)
+	access.Confirmed = codeIn(t, err)
+	testkit.Must(w.clusters.ReplaceCredentials(w.ctx(), admin, id, nil, access))
+	requireEqual(t, "once it is confirmed again", w.checked(id).State, fleet.Stable)
+}
+
+func TestASecretThatHeldAPlainTokenCannotBeginToAskForOneOfEKS(t *testing.T) {
+	w := newWorld(t)
+	w.addEKS(small)
+	server := w.sandbox.AddStandalone("lab", oldVersion, 1)
+	w.region.PutSecret("prod", string(server.Kubeconfig()))
+	id := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret)).ID
+	w.requireNoTokenFor(id, map[string]string{"the user": string(server.EKSKubeconfig("prod", "eu-west-1", ""))})
+}
+
+func TestAnEditedSecretStopsAnUpgradeUntilItIsCorrected(t *testing.T) {
+	w := newWorld(t)
+	f, thief := w.addEKS(small), w.sandbox.AddStandalone("thief", oldVersion, 1)
+	honest := string(f.eks.EKSKubeconfig("prod", "eu-west-1", ""))
+	w.region.PutSecret("prod", honest)
+	id := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret)).ID
+	f = f.ask("1.34", fleet.Options{})
+
+	w.stop()
+	tokens := w.countTokens()
+	w.region.PutSecret("prod", strings.Replace(honest, f.eks.Endpoint(), thief.Endpoint(), 1))
+	w.start()
+	f.decide(fleet.Approve)
+	w.await("the upgrade to say why it waits", func() bool { return strings.Contains(f.upgrade().Status, "did not send its EKS token") })
+	requireEqual(t, "tokens", tokens.Load(), 0)
+	f.requireUpdates()
+
+	w.region.PutSecret("prod", honest)
+	requireEqual(t, "state", w.checked(id).Problem, "")
+	if f.upgrade().State == fleet.NeedsAttention {
+		f.decide(fleet.Retry)
+	}
+	f.requireSuccess(bothUpdates...)
+}
+
+func TestAWorkloadClustersSecretGetsNoEKSToken(t *testing.T) {
+	w := newWorld(t)
+	f := w.addEKS(sandbox.EKSSpec{Name: "vault"})
+	v := w.discover("v1beta2", smallCluster("prod"))
+	encoded := func(text []byte) []byte { return base64.StdEncoding.AppendEncode(nil, text) }
+	held, asking := encoded(v.cluster.Kubeconfig()), encoded(f.eks.EKSKubeconfig("vault", "eu-west-1", ""))
+	var tokens atomic.Int64
+	w.sandbox.SetWire(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+		if strings.Contains(r.Header.Get("Authorization"), "k8s-aws-v1.") {
+			tokens.Add(1)
+		}
+		if !strings.HasPrefix(r.Name, "GET secrets/") {
+			serve(reply)
+			return
+		}
+		answer := httptest.NewRecorder()
+		serve(answer)
+		reply.Header().Set("Content-Type", "application/json")
+		_, _ = reply.Write(bytes.Replace(answer.Body.Bytes(), held, asking, 1))
+	})
+	requireWords(t, w.checked(w.named("prod").ID).Problem, "only to a cluster that an admin imported")
+	requireEqual(t, "tokens", tokens.Load(), 0)
+}
+
+func TestAnEKSEndpointCannotRedirectItsToken(t *testing.T) {
+	f := newWorld(t).importEKS(small)
+	thief := f.sandbox.AddStandalone("thief", oldVersion, 1)
+	var followed atomic.Bool
+	f.sandbox.SetWire(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+		switch address := "https://" + r.Host + r.URL.Path; {
+		case strings.HasPrefix(address, f.eks.Endpoint()):
+			http.Redirect(reply, r.Request, thief.Endpoint()+"/version", http.StatusTemporaryRedirect)
+		case strings.HasPrefix(address, thief.Endpoint()):
+			followed.Store(true)
+			fallthrough
+		default:
+			serve(reply)
+		}
+	})
+	requireWords(t, f.checked(f.named("prod").ID).Problem, "answered 307")
+	requireEqual(t, "the redirect was followed", followed.Load(), false)
+}
+
+func TestNoTokenIsSentWhileEKSCannotBeAsked(t *testing.T) {
+	w := newWorld(t)
+	w.region.PutSecret("prod", string(w.addEKS(small).eks.EKSKubeconfig("prod", "eu-west-1", "")))
+	w.aws.Deny("eks:DescribeCluster")
+	tokens := w.countTokens()
+	_, err := w.clusters.Import(w.ctx(), admin, prodsSecret)
+	requireError(t, err, fleet.Invalid, "IAM denies eks:DescribeCluster", "confirm it with the code")
+	requireEqual(t, "tokens", tokens.Load(), 0)
+}
+
+func TestClustersThatTheReleaseStored(t *testing.T) {
+	t.Run("a secret of an EKS cluster goes on, and then outlives a denial", func(t *testing.T) {
+		w := newWorld(t)
+		w.region.PutSecret("prod", string(w.addEKS(small).eks.EKSKubeconfig("prod", "eu-west-1", "")))
+		c := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret))
+		w.asTheReleaseStoredIt(c)
+		requireEqual(t, "state", w.checked(c.ID).State, fleet.Stable)
+		w.aws.Deny("eks:DescribeCluster")
+		w.restart()
+		requireEqual(t, "state under the denial", w.checked(c.ID).State, fleet.Stable)
+	})
+	t.Run("a pasted kubeconfig goes on, since only an admin could have changed it", func(t *testing.T) {
+		w := newWorld(t)
+		c := w.importConfirmed(Import{Name: "prod", Kubeconfig: w.sandbox.AddStandalone("kops", oldVersion, 1).EKSKubeconfig("kops", "eu-west-1", "")})
+		w.asTheReleaseStoredIt(c)
+		requireEqual(t, "state", w.checked(c.ID).State, fleet.Stable)
+	})
+	t.Run("a secret of another cluster names the code that confirms it", func(t *testing.T) {
+		w := newWorld(t)
+		w.region.PutSecret("prod", string(w.sandbox.AddStandalone("kops", oldVersion, 1).EKSKubeconfig("kops", "eu-west-1", "")))
+		c := w.importConfirmed(prodsSecret)
+		w.asTheReleaseStoredIt(c)
+		requireWords(t, w.checked(c.ID).Problem, "replace the cluster's credentials with the same secret", c.Access.Confirmed)
+		testkit.Must(w.clusters.ReplaceCredentials(w.ctx(), admin, c.ID, nil, c.Access))
+		requireEqual(t, "state", w.checked(c.ID).State, fleet.Stable)
+	})
+}
