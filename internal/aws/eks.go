@@ -112,7 +112,7 @@ func (s *session) listEKS(ctx context.Context, now time.Time, remembered bool) (
 
 func (s *session) describe(ctx context.Context, client *eks.Client, name string, now time.Time) (eksCluster, error) {
 	out, err := client.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &name})
-	if codeOf(err) == "ResourceNotFoundException" {
+	if notFound(err) {
 		return eksCluster{}, nil // deleted since it was listed
 	}
 	task := "describe the EKS cluster " + fleet.Quote(name)

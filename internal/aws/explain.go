@@ -20,7 +20,7 @@ import (
 
 const whatToSet = "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give Slipway an IAM role"
 
-// AWS's words for these are never shown: they hold an encoded authorization message, or echo the session token.
+// AWS's words for these are never shown whole: they hold an encoded authorization message, or echo the session token.
 var (
 	denials    = []string{"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"}
 	rejections = []string{
@@ -50,7 +50,7 @@ func diagnose(err error) (code fleet.Code, cause string) {
 
 // refusal classes an error that AWS answered with.
 func refusal(err error, answer smithy.APIError) (fleet.Code, string) {
-	status, code := statusOf(err), fleet.Quote(answer.ErrorCode())
+	status, code, denied := statusOf(err), fleet.Quote(answer.ErrorCode()), denial(answer.ErrorMessage())
 	switch {
 	case throttled(err):
 		return fleet.Unavailable, "AWS is throttling " + actionOf(err)
@@ -60,8 +60,10 @@ func refusal(err error, answer smithy.APIError) (fleet.Code, string) {
 		return fleet.Refused, fmt.Sprintf("AWS rejected the credentials (%s): they are wrong or have expired, or the region is not enabled", code)
 	case code == "DecryptionFailure":
 		return fleet.Refused, "its KMS key is disabled, or IAM denies kms:Decrypt"
+	case denied != "":
+		return fleet.Refused, denied
 	case slices.Contains(denials, code) && actionOf(err) == "secretsmanager:GetSecretValue":
-		// Both denials come with the same code.
+		// Both denials come with the same code, and this message names neither.
 		return fleet.Refused, "IAM denies secretsmanager:GetSecretValue, or kms:Decrypt on the secret's key"
 	case slices.Contains(denials, code):
 		return fleet.Refused, "IAM denies " + actionOf(err)
@@ -119,6 +121,13 @@ func codeOf(err error) string {
 		return answer.ErrorCode()
 	}
 	return ""
+}
+
+// notFound reports whether EKS says that a resource does not exist. Of a cluster, it says so in two ways.
+func notFound(err error) bool {
+	answer, ok := errors.AsType[smithy.APIError](err)
+	return ok && (answer.ErrorCode() == "ResourceNotFoundException" ||
+		answer.ErrorCode() == "ClientException" && strings.Contains(answer.ErrorMessage(), "No cluster found for name"))
 }
 
 // actionOf returns the IAM action of the call that failed.

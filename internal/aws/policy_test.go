@@ -6,9 +6,11 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"testing"
 
 	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 )
 
@@ -41,7 +43,9 @@ func TestThePolicyAllowsExactlyTheActionsInUse(t *testing.T) {
 		allowed = append(allowed, s.Action...)
 	}
 	slices.Sort(allowed)
-	equal(t, "actions", allowed, slices.Sorted(maps.Keys(w.newCalls())))
+	used := w.newCalls()
+	used["sts:TagSession"]++ // AWS asks for it on the way, under Pod Identity
+	equal(t, "actions", allowed, slices.Sorted(maps.Keys(used)))
 }
 
 func TestThePolicyAllowsExactlyTheTagsOfClaims(t *testing.T) {
@@ -65,4 +69,62 @@ func TestThePolicyAllowsExactlyTheTagsOfClaims(t *testing.T) {
 		}
 	}
 	equal(t, "keys", slices.Sorted(slices.Values(patterns)), slices.Sorted(maps.Keys(used)))
+}
+
+func document(name string) string { return string(testkit.Must(os.ReadFile("../../docs/" + name))) }
+
+// enterUnderPolicies has Slipway enter the account prod under the documented policies, as edit leaves them.
+func (w *world) enterUnderPolicies(edit func(policy string) string) {
+	const self = "arn:aws:iam::" + sandbox.DefaultAccountID + ":user/sandbox"
+	trust := strings.Replace(document("iam-trust-policy.json"), "arn:aws:iam::123456789012:role/slipway", self, 1)
+	testkit.Check(w.SetPolicies(self, document("iam-policy.json")))
+	testkit.Check(w.SetPolicies(prodRole, document("iam-policy.json"), document("iam-policy-eks.json")))
+	testkit.Check(w.SetTrustPolicy(prodRole, edit(trust)))
+	w.SetPodIdentity(true)
+}
+
+func TestThePoliciesAllowASurveyASecretAndAClaimAndNoOtherTag(t *testing.T) {
+	w := newWorld(t)
+	w.enterUnderPolicies(func(policy string) string { return policy })
+	region := w.Region(prodID, prod.Region)
+	region.AddVPC(sandbox.VPCSpec{}).AddEKS("a", "https://a")
+	vpc := testkit.Must(w.cloud.Survey(t.Context(), prod, ""))[0]
+	equal(t, "problem", vpc.OccupantsProblem, "")
+	testkit.Must(w.cloud.Secret(t.Context(), prod, region.PutSecret("kubeconfig-prod", yamlConfig)))
+	_, err := w.cloud.Secret(t.Context(), prod, region.PutSecret("database", yamlConfig))
+	fails(t, err, fleet.Refused, "IAM denies secretsmanager:GetSecretValue on arn:aws:secretsmanager:us-east-1:"+prodID+":secret:database-")
+
+	writes := vpc.Writes(fleet.Claim{ClusterID: "abc", Slot: fleet.Primary, State: fleet.Claimed, Owner: "slipway"})
+	equal(t, "a claim writes", len(writes) > 0, true)
+	for _, write := range writes {
+		testkit.Check(w.cloud.WriteTags(t.Context(), prod, write))
+	}
+	// The statement for launch templates must not undo that of claims.
+	err = w.cloud.WriteTags(t.Context(), prod, fleet.TagWrite{Resources: []string{vpc.ID}, Tags: fleet.Tags{"Name": "mine"}})
+	fails(t, err, fleet.Refused, "IAM denies ec2:CreateTags on arn:aws:ec2:us-east-1:"+prodID+":vpc/"+vpc.ID)
+}
+
+func TestUnderPodIdentityARoleMustTrustTheTagsOfTheSession(t *testing.T) {
+	w := newWorld(t)
+	w.enterUnderPolicies(func(policy string) string { return strings.Replace(policy, `, "sts:TagSession"`, "", 1) })
+	_, err := w.cloud.Survey(t.Context(), prod, "")
+	fails(t, err, fleet.Refused, "IAM denies sts:TagSession on "+prodRole)
+}
+
+func TestThePolicyPassesTheUsualRolesOfAddonsAndNoOthers(t *testing.T) {
+	w := newWorld(t)
+	w.enterUnderPolicies(func(policy string) string { return policy })
+	passes := func(role, service string) bool {
+		return len(testkit.Must(w.simulate(Permission{
+			Actions: []string{"iam:PassRole"}, Resource: "arn:aws:iam::" + prodID + ":role/" + role, Key: "iam:PassedToService", Value: service,
+		}))) == 0
+	}
+	for role, want := range map[string]bool{
+		"AmazonEKS_EBS_CSI_DriverRole": true, "AmazonEKS_EFS_CSI_DriverRole": true, "AmazonEKS_Observability_Role": true, "AmazonEKSVPCCNIRole": true,
+		"eksctl-prod-addon-coredns-Role1-1A2B": true, "irsa/prod-ebs-csi-20260101": true, "eks-addon-dns": true,
+		"AmazonEKSNodeRole": false, "AmazonEKSAutoClusterRole": false, "eksctl-prod-nodegroup-a-NodeInstanceRole-1A2B": false, "Admin": false,
+	} {
+		equal(t, role, passes(role, "eks.amazonaws.com"), want)
+	}
+	equal(t, "to another service", passes("AmazonEKSVPCCNIRole", "lambda.amazonaws.com"), false)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"regexp"
+	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -44,12 +45,12 @@ func (r Region) Explain(err error, task string) error {
 	}
 	explained := r.session.explain(err, task)
 	e := &fleet.Error{Code: fleet.CodeOf(explained), Message: fleet.MessageOf(explained), Cause: fleet.CauseAWS}
-	switch codeOf(err) {
-	case "ResourceNotFoundException":
+	switch code := codeOf(err); {
+	case notFound(err):
 		e.Code = fleet.NotFound
-	case "ResourceInUseException":
+	case code == "ResourceInUseException":
 		e.Code, e.Cause = fleet.Unavailable, fleet.CauseBusy
-	case "InvalidLaunchTemplateId.VersionNotFound":
+	case code == "InvalidLaunchTemplateId.VersionNotFound":
 		e.Code = fleet.Invalid
 	}
 	return e
@@ -62,13 +63,33 @@ func (r Region) WriteEKS(task string, send func(*eks.Client) error) error {
 	return attempts.qualify(r.Explain(send(client), task))
 }
 
+// optionalTimeout leaves preflight the time for its other checks.
+const optionalTimeout = 15 * time.Second
+
+// optional makes a call to a service that an upgrade can do without. A network may let Slipway reach EKS and
+// never IAM or SSM, so no answer at all is Refused. Throttling and a failure in AWS pass, and stay Unavailable.
+func (r Region) optional(ctx context.Context, task string, call func(context.Context) error) error {
+	bounded, cancel := context.WithTimeout(ctx, optionalTimeout)
+	defer cancel()
+	err := call(bounded)
+	if err == nil || codeOf(err) != "" || ctx.Err() != nil {
+		return r.Explain(err, task)
+	}
+	return &fleet.Error{Code: fleet.Refused, Cause: fleet.CauseAWS, Message: fleet.MessageOf(r.Explain(err, task))}
+}
+
 var assumedRole = regexp.MustCompile(`^(arn:[\w-]+):sts(::\d+:)assumed-role/([^/]+)/.*`)
 
 // Principal returns the role or the user that Slipway acts as. The ARN of a role lacks its path, which STS does not tell.
 func (r Region) Principal(ctx context.Context) (string, error) {
+	principal, err := r.principal(ctx)
+	return principal, r.Explain(err, "ask for Slipway's identity")
+}
+
+func (r Region) principal(ctx context.Context) (string, error) {
 	out, err := sts.NewFromConfig(r.session.settings).GetCallerIdentity(ctx, nil)
 	if err != nil {
-		return "", r.Explain(err, "ask for Slipway's identity")
+		return "", err
 	}
 	return assumedRole.ReplaceAllString(Text(out.Arn), "${1}:iam${2}role/${3}"), nil
 }

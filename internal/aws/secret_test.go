@@ -91,6 +91,8 @@ func TestASecretThatAWSWithholds(t *testing.T) {
 	}
 	read(fleet.Invalid, "does not exist")
 	w.Deny("secretsmanager:GetSecretValue")
+	read(fleet.Refused, "IAM denies secretsmanager:GetSecretValue")
+	w.answer("GetSecretValue", http.StatusBadRequest, `{"__type": "AccessDeniedException", "message": "Access to KMS is not allowed"}`)
 	read(fleet.Refused, "secretsmanager:GetSecretValue", "kms:Decrypt")
 	w.answer("GetSecretValue", http.StatusBadRequest, `{"__type": "InvalidRequestException"}`)
 	read(fleet.Invalid, "scheduled for deletion")

@@ -15,11 +15,15 @@ const maxQuoted = 300
 // urlCredential matches a URL's user and password, or a query that signs it.
 var urlCredential = regexp.MustCompile(`(?i)(://)[^/?#@\s]+(@)|(://[^?\s]+\?)\S*(?:sig|token|key|credential|password)\w*=[^\s"]*`)
 
+// encodedDenial matches what EC2 adds to a denial. It holds the caller's policies and the request, and reaches conditions and events too.
+var encodedDenial = regexp.MustCompile(`(Encoded authorization failure message:)\s*\S+`)
+
 // HasCredential reports whether the text has a URL that carries a credential.
 func HasCredential(text string) bool { return urlCredential.MatchString(text) }
 
-// Quote makes text from a cluster fit inside a sentence: one line, printable, short, and with no URL's credential.
+// Quote makes text from a cluster fit inside a sentence: one line, printable, short, and with no URL's credential and no encoded message of AWS.
 func Quote(text string) string {
+	text = encodedDenial.ReplaceAllString(text, "$1 …")
 	return Shorten(OneLine(urlCredential.ReplaceAllString(text, "${1}${3}…${2}")), maxQuoted)
 }
 

@@ -30,6 +30,9 @@ type AWS struct {
 	lag                time.Duration
 	denied             []string
 	decide             func(Call) Fate
+
+	policies, trusts map[string]policy // by the ARN of a user or a role
+	podIdentity      bool
 }
 
 type place struct{ accountID, region string }
@@ -53,6 +56,7 @@ const (
 func newAWS() *AWS {
 	return &AWS{
 		regions: map[place]*Region{}, sessions: map[string]identity{}, pageSize: 5,
+		policies: map[string]policy{}, trusts: map[string]policy{},
 		eksVersions: newEKSVersions(), addonVersions: newAddonVersions(),
 	}
 }

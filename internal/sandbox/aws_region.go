@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -51,7 +52,17 @@ func (r *Region) unique() string {
 func (r *Region) newID(kind string) string { return kind + "-0" + r.unique() }
 
 func (r *Region) arn(service, name string) string {
-	return fmt.Sprintf("arn:aws:%s:%s:%s:%s", service, r.region, r.accountID, name)
+	return fmt.Sprintf("arn:%s:%s:%s:%s:%s", r.partition(), service, r.region, r.accountID, name)
+}
+
+func (r *Region) partition() string {
+	switch {
+	case strings.HasPrefix(r.region, "cn-"):
+		return "aws-cn"
+	case strings.HasPrefix(r.region, "us-gov-"):
+		return "aws-us-gov"
+	}
+	return "aws"
 }
 
 // find returns nil if there is no such resource.

@@ -1,12 +1,10 @@
 package sandbox
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,7 +23,7 @@ type service struct {
 // services are keyed by the name that requests are signed for.
 var services = map[string]service{
 	"ec2": ec2Service, "eks": eksService, "tagging": taggingService, "secretsmanager": secretsService, "sts": stsService,
-	"ssm": ssmService,
+	"ssm": ssmService, "iam": iamService,
 }
 
 type awsRequest struct {
@@ -56,6 +54,7 @@ func (a *AWS) serve(w http.ResponseWriter, r *http.Request) {
 	request := awsRequest{Request: r, body: body, caller: a.identify(scope[1])}
 	request.params, _ = url.ParseQuery(string(body)) // the other services' bodies are no forms
 	request.region = a.Region(request.caller.accountID, scope[2])
+	request.caller.arn = strings.Replace(request.caller.arn, "arn:aws:", "arn:"+request.region.partition()+":", 1)
 	a.answer(services[scope[3]], request).write(w)
 }
 
@@ -77,10 +76,8 @@ func (a *AWS) answer(s service, r awsRequest) reply {
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	// No policy can deny a caller its own name.
-	if slices.Contains(a.denied, call.Action) && name != "GetCallerIdentity" {
-		return s.refuse(s.denied, fmt.Sprintf(
-			"User: %s is not authorized to perform: %s because no identity-based policy allows the %[2]s action", r.caller.arn, call.Action))
+	if refusal, ok := a.authorize(s, r, call.Action); !ok {
+		return refusal
 	}
 	switch fate {
 	case Serve:

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"net/http"
@@ -25,6 +26,9 @@ type identity struct {
 	keys           accessKeys
 }
 
+// principal returns the ARN of the role or the user.
+func (i identity) principal() string { return cmp.Or(i.role, i.arn) }
+
 type accessKeys struct {
 	ID         string `xml:"AccessKeyId"`
 	Secret     string `xml:"SecretAccessKey"`
@@ -46,7 +50,7 @@ func (a *AWS) identify(accessKey string) identity {
 }
 
 // roleARN captures the account and the role's name.
-var roleARN = regexp.MustCompile(`^arn:aws:iam::(\d{12}):role/(?:.+/)?([^/]+)$`)
+var roleARN = regexp.MustCompile(`^arn:[\w-]+:iam::(\d{12}):role/(?:.+/)?([^/]+)$`)
 
 func assumeRole(r awsRequest) reply {
 	role := roleARN.FindStringSubmatch(r.params.Get("RoleArn"))
