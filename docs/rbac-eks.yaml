@@ -35,6 +35,12 @@ rules:
   - apiGroups: [postgresql.cnpg.io]
     resources: [clusters]
     verbs: [list]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims, nodepools]
+    verbs: [list]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses]
+    verbs: [list]
   - nonResourceURLs: [/metrics]
     verbs: [get]
   # The successors of the APIs that v1.32 and later remove.

@@ -310,10 +310,10 @@ func TestAFailedEvictionNamesThePodAndTheBudgetAndOnlyAnApprovedPlanForcesIt(t *
 
 func TestADeniedCallNamesItsActionAndTheUpgradeGoesOnOnceItIsGranted(t *testing.T) {
 	f := newWorld(t).requestEKS(small)
-	f.aws.Deny("eks:UpdateClusterVersion")
+	f.aws.Deny("eks:UpdateClusterVersion", "iam:SimulatePrincipalPolicy") // or preflight would tell
 	f.decide(fleet.Approve)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "IAM denies eks:UpdateClusterVersion")
-	f.aws.Deny("eks:DescribeUpdate")
+	f.aws.Deny("eks:DescribeUpdate", "iam:SimulatePrincipalPolicy")
 	f.decide(fleet.Retry)
 	requireEqual(t, "cause", diagnosis(f.awaitStatus("IAM denies eks:DescribeUpdate")).Cause, fleet.CauseAWS)
 	f.aws.Deny()
@@ -334,19 +334,20 @@ func TestLooksAtAnUpdateBackOffHoweverOftenTheRunnerAsks(t *testing.T) {
 func TestThePolicyForEKSAllowsExactlyTheActionsInUse(t *testing.T) {
 	spec := customAMI
 	spec.Addons = []sandbox.EKSAddon{{Name: "coredns"}}
+	spec.Nodes = map[sandbox.NodeKind]int{sandbox.Karpenter: 1}
 	f := newWorld(t).importEKS(spec)
 	f = f.ask("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.Succeeded)
-	// AWS asks for these on the way, with no call of Slipway's.
-	used := []string{"iam:PassRole", "ec2:RunInstances", "ec2:CreateTags"}
+	// AWS asks for the first three on the way, with no call of Slipway's. Only a role calls the last.
+	used := []string{"iam:PassRole", "ec2:RunInstances", "ec2:CreateTags", "iam:GetRole"}
 	for _, c := range f.aws.Calls() {
 		used = append(used, c.Action)
 	}
 
 	var policy struct{ Statement []struct{ Action []string } }
 	testkit.Check(json.Unmarshal(testkit.Must(os.ReadFile("../docs/iam-policy-eks.json")), &policy))
-	var allowed []string
+	allowed := []string{"sts:GetCallerIdentity"} // which needs no statement
 	for _, s := range policy.Statement {
 		allowed = append(allowed, s.Action...)
 	}

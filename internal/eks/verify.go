@@ -25,13 +25,30 @@ func (r reading) confirmNodes(ctx context.Context, client *kube.Client, step fle
 	}
 	if step.Phase == fleet.PhaseVerify {
 		if verified := r.verify(step, nodes); verified.Verdict != fleet.Done || cni.Verdict != fleet.Waiting {
-			return verified, nil
+			return explained(verified, r.examineKarpenter(ctx, client, step.Version, nodes)), nil
 		}
 	}
 	if cni.Verdict == fleet.Waiting {
 		cni.Diagnoses = examineCNI(ctx, client, step.Tolerated)
 	}
 	return cni, nil
+}
+
+// explained adds diagnoses to a wait, and the first to its sentence if that is an alarm.
+func explained(seen fleet.Observation, found []fleet.Diagnosis) fleet.Observation {
+	if len(found) > 0 && found[0].Alarm {
+		seen.Summary += "; " + found[0].Summary
+	}
+	seen.Diagnoses = append(found, seen.Diagnoses...)
+	slices.SortStableFunc(seen.Diagnoses, alarmsFirst)
+	return seen
+}
+
+func alarmsFirst(d, e fleet.Diagnosis) int { return trueFirst(d.Alarm, e.Alarm) }
+
+func trueFirst(a, b bool) int {
+	rank := map[bool]int{false: 1}
+	return rank[a] - rank[b]
 }
 
 func examineCNI(ctx context.Context, client *kube.Client, tolerated map[string]bool) []fleet.Diagnosis {
@@ -48,9 +65,11 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 	seen := fleet.Observation{Verdict: fleet.Waiting}
 	var waits []string
 	for _, left := range stragglers(nodes, step.Version, true) {
-		waits = append(waits, left.summary)
+		if waits = append(waits, left.summary); left.manager == fleet.ByKarpenter {
+			continue // only its own objects tell whether these will go
+		}
 		seen.Diagnoses = append(seen.Diagnoses, fleet.Diagnosis{
-			Cause: fleet.CauseOldNodes, Summary: left.summary, Alarm: !left.byItself,
+			Cause: fleet.CauseOldNodes, Summary: left.summary, Alarm: left.manager != fleet.ByAutoMode,
 			Evidence: []string{left.outlook, fleet.Quote(fleet.Enumerate(left.names))}, Command: fleet.Kubectl("get", "nodes", "-o", "wide"),
 		})
 	}
@@ -84,23 +103,20 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 
 // straggler is the old Nodes of one manager.
 type straggler struct {
-	names    []string
-	summary  string // as in "2 Fargate Nodes"
-	outlook  string // what happens by itself, and what is left to the user
-	byItself bool
+	manager fleet.Manager
+	names   []string
+	summary string // as in "2 Fargate Nodes"
+	outlook string // what happens by itself, and what is left to the user
 }
 
-var outlooks = map[fleet.Manager]struct {
-	noun, advice string
-	byItself     bool
-}{
-	fleet.ByAutoMode: {"Auto Mode Node", "EKS replaces them by itself after the control plane, as fast as your disruption budgets allow", true},
-	fleet.ByKarpenter: {"Karpenter Node", "If the EC2NodeClass names an AMI alias, Karpenter begins to replace them right after the control plane, " +
-		"whatever else waits. If it names AMI IDs, you must change those", true},
-	fleet.ByFargate:   {"Fargate Node", "You must restart their pods after the control plane, as with kubectl rollout restart", false},
-	fleet.ByHybrid:    {"hybrid Node", "You must replace them after the control plane, or run nodeadm upgrade on each", false},
-	"":                {"self-managed Node", "You must replace them with instances of a newer AMI after the control plane", false},
-	fleet.ByNodeGroup: {"managed Node", "The plan does not cover their group, so you must upgrade or replace it", false},
+var outlooks = map[fleet.Manager]struct{ noun, advice string }{
+	fleet.ByAutoMode: {"Auto Mode Node", "EKS replaces them by itself after the control plane, as fast as your disruption budgets allow"},
+	fleet.ByKarpenter: {"Karpenter Node", "If the EC2NodeClass names an alias with an AMI for the target, Karpenter replaces them after the control plane, " +
+		"whatever else waits, as far as it may disrupt them. Otherwise you must change the class: preflight says which holds"},
+	fleet.ByFargate:   {"Fargate Node", "You must restart their pods after the control plane, as with kubectl rollout restart"},
+	fleet.ByHybrid:    {"hybrid Node", "You must replace them after the control plane, or run nodeadm upgrade on each"},
+	"":                {"self-managed Node", "You must replace them with instances of a newer AMI after the control plane"},
+	fleet.ByNodeGroup: {"managed Node", "The plan does not cover their group, so you must upgrade or replace it"},
 }
 
 // stragglers sorts the Nodes that are not at a version by their manager, with or without those of managed groups.
@@ -115,7 +131,7 @@ func stragglers(nodes []fleet.Node, version string, managed bool) (all []straggl
 		o := outlooks[manager]
 		// It has no count, since Nodes come and go and a plan's hash should not.
 		outlook := fmt.Sprintf("No step replaces the %ss. %s. The upgrade ends only once all are at %s", o.noun, o.advice, version)
-		all = append(all, straggler{old[manager], fleet.Count(len(old[manager]), o.noun), outlook, o.byItself})
+		all = append(all, straggler{manager, old[manager], fleet.Count(len(old[manager]), o.noun), outlook})
 	}
 	return all
 }

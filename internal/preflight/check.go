@@ -40,6 +40,9 @@ func (k *Check) excuse(err error) error {
 	return err
 }
 
+// Results returns the findings and the gaps, for a check that is silent where it has none.
+func (k *Check) Results() []fleet.Result { return k.results }
+
 // OrPass returns the results, or a pass if there is neither a finding nor a gap.
 func (k *Check) OrPass(message string) []fleet.Result {
 	if len(k.results) == 0 {

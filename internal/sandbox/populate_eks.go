@@ -29,7 +29,7 @@ var eksParts = []eksPart{
 		Groups: []EKSGroup{{Name: "general", Nodes: 3, AMIType: "AL2_x86_64"}, {Name: "memory", Nodes: 2}},
 	}},
 	{at: homeUS, affect: func(_ *Fleet, c *EKSCluster) { c.AddTemplateVersion("hardened", "1.33") }, spec: EKSSpec{
-		Name: "inference-prod-us", Version: "1.32", Nodes: map[NodeKind]int{Karpenter: 3, Fargate: 2},
+		Name: "inference-prod-us", Version: "1.32", Nodes: map[NodeKind]int{Karpenter: 3, Fargate: 2}, Alias: "al2023@v20250610",
 		Groups: []EKSGroup{{Name: "general", Nodes: 2}, {Name: "hardened", Nodes: 2, AMIType: amiCustom}},
 		Addons: []EKSAddon{{Name: addonCNI}, {Name: addonDNS}, {Name: addonProxy}, {Name: addonEBS}},
 	}},

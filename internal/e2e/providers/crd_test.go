@@ -12,6 +12,7 @@ import (
 	"time"
 
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -37,7 +38,10 @@ var coreKinds = []schema.GroupKind{
 	{Group: "bootstrap.cluster.x-k8s.io", Kind: "KubeadmConfigTemplate"},
 }
 
-func plural(kind string) string { return strings.ToLower(kind) + "s" }
+func plural(kind string) string {
+	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: kind})
+	return resource.Resource
+}
 
 // definition returns the real CRD of a kind, or else one that takes any spec in the version.
 func definition(t *testing.T, kind schema.GroupVersionKind) (crd apiextensions.CustomResourceDefinition) {
@@ -62,6 +66,11 @@ func definition(t *testing.T, kind schema.GroupVersionKind) (crd apiextensions.C
 			crd.Spec.Versions = append(crd.Spec.Versions, apiextensions.CustomResourceDefinitionVersion{
 				Name: version, Schema: &apiextensions.CustomResourceValidation{OpenAPIV3Schema: anything},
 			})
+		}
+		if strings.HasPrefix(kind.Group, "karpenter.") {
+			v := crd.Spec.Versions[0]
+			v.Name, v.Subresources = kind.Version, &apiextensions.CustomResourceSubresources{Status: &apiextensions.CustomResourceSubresourceStatus{}}
+			crd.Spec.Scope, crd.Spec.Versions = apiextensions.ClusterScoped, []apiextensions.CustomResourceDefinitionVersion{v}
 		}
 		return crd
 	}
@@ -94,7 +103,7 @@ func serve(t *testing.T, kind schema.GroupVersionKind) {
 		return err == nil && slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Kind == kind.Kind })
 	}
 	// Discovery can list a version before its storage is there.
-	objects := dynamic.NewForConfigOrDie(server.Admin).Resource(kind.GroupVersion().WithResource(plural(kind.Kind))).Namespace("default")
+	objects := dynamic.NewForConfigOrDie(server.Admin).Resource(kind.GroupVersion().WithResource(plural(kind.Kind)))
 	must(t, wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
 		_, err := objects.List(ctx, metav1.ListOptions{})
 		return err == nil && has(kind.Version) && (before == "" || !has(before)), nil

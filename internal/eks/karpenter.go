@@ -1,0 +1,76 @@
+package eks
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+)
+
+// karpenterNode is a Node with the objects that decide whether Karpenter replaces it. Each is nil if it does not exist.
+type karpenterNode struct {
+	fleet.Node
+	claim *kube.NodeClaim
+	pool  *kube.NodePool
+	class *kube.NodeClass
+}
+
+// oldKarpenterNodes returns those that are not at a version.
+func oldKarpenterNodes(k kube.Karpenter, nodes []fleet.Node, version string) (old []karpenterNode) {
+	for _, n := range nodes {
+		if !isOldKarpenterNode(n, version) {
+			continue
+		}
+		each := karpenterNode{Node: n}
+		each.claim = first(k.Claims, func(c kube.NodeClaim) bool { return c.Status.NodeName == n.Name })
+		if each.pool = first(k.Pools, func(p kube.NodePool) bool { return p.Meta.Name == n.Pool }); each.pool != nil {
+			each.class = first(k.Classes, func(c kube.NodeClass) bool { return c.Meta.Name == each.pool.Class().Name })
+		}
+		old = append(old, each)
+	}
+	return old
+}
+
+func isOldKarpenterNode(n fleet.Node, version string) bool {
+	return n.Manager == fleet.ByKarpenter && !fleet.Reaches(n.Version, version)
+}
+
+func first[T any](all []T, match func(T) bool) *T {
+	if i := slices.IndexFunc(all, match); i >= 0 {
+		return &all[i]
+	}
+	return nil
+}
+
+// lacks names the object without which Karpenter never replaces the Node, or returns "".
+func (n karpenterNode) lacks() string {
+	switch {
+	case n.claim == nil:
+		return "NodeClaim"
+	case n.pool == nil:
+		return "NodePool"
+	case n.class == nil:
+		return "EC2NodeClass"
+	}
+	return ""
+}
+
+// selection words how a class with no alias selects its AMIs. None of these ways follows the control plane.
+func selection(c kube.NodeClass) string {
+	ways := map[string]bool{}
+	for _, term := range c.Spec.Terms {
+		switch {
+		case term.ID != "":
+			ways[term.ID] = true
+		case term.SSMParameter != "":
+			ways["the SSM parameter "+term.SSMParameter] = true
+		case term.Name != "":
+			ways["the name "+term.Name] = true
+		case len(term.Tags) > 0:
+			ways["tags"] = true
+		}
+	}
+	return "selects AMIs by " + cmp.Or(fleet.Quote(fleet.Enumerate(slices.Collect(maps.Keys(ways)))), "no term that Slipway knows")
+}

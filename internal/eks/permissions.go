@@ -1,0 +1,90 @@
+package eks
+
+import (
+	"context"
+	"slices"
+
+	"slipway/internal/aws"
+	"slipway/internal/fleet"
+	"slipway/internal/preflight"
+)
+
+// checkPermissions has IAM simulate the writes that the plan has yet to make. EKS has no dry run.
+func (s survey) checkPermissions(ctx context.Context, plan fleet.Plan) ([]fleet.Result, error) {
+	needed := s.permissions(plan)
+	k := preflight.Check{Cause: fleet.CausePermission}
+	if len(needed) == 0 {
+		return k.OrPass("Slipway has nothing to write"), nil
+	}
+	denials, err := s.api.Simulate(ctx, needed)
+	if fleet.CodeOf(err) == fleet.Refused {
+		k.Found(fleet.Unchecked, "Make sure that IAM allows these, since Slipway "+fleet.MessageOf(err), byAction(needed))
+	} else if err != nil {
+		return nil, err
+	}
+	var denied []fleet.Culprit
+	for _, d := range denials {
+		denied = append(denied, fleet.Culprit{Name: d.Action + " on " + d.Resource, Detail: d.Why})
+	}
+	k.Found(fleet.Blocker, "IAM's simulation denies what the plan needs", denied)
+	return k.OrPass("IAM's simulation allows every write of the plan"), nil
+}
+
+// permissions lists each once. With a write come the reads that follow its update, which preflight itself never makes.
+func (s survey) permissions(plan fleet.Plan) (needed []aws.Permission) {
+	need := func(p aws.Permission) {
+		if !slices.ContainsFunc(needed, func(q aws.Permission) bool { return q.Resource == p.Resource }) {
+			needed = append(needed, p)
+		}
+	}
+	update := func(action, resource string) {
+		need(aws.Permission{Actions: []string{action, "eks:ListUpdates", "eks:DescribeUpdate"}, Resource: resource})
+	}
+	if pending(plan, s.cluster.resource()) {
+		update("eks:UpdateClusterVersion", "cluster/"+s.cluster.Name)
+	}
+	for _, x := range s.addons {
+		if !pending(plan, x.resource) {
+			continue
+		}
+		if update("eks:UpdateAddon", x.ref.UID); x.role != nil {
+			need(aws.Permission{Actions: []string{"iam:PassRole"}, Resource: aws.Text(x.role), Key: "iam:PassedToService", Value: "eks.amazonaws.com"})
+		}
+	}
+	for _, g := range s.groups {
+		if !pending(plan, g.resource) {
+			continue
+		}
+		if update("eks:UpdateNodegroupVersion", g.ref.UID); g.templateID != "" { // EKS checks that the caller could launch from it
+			need(aws.Permission{Actions: []string{"ec2:RunInstances"}, Resource: "launch-template/" + fleet.Quote(g.templateID)})
+			need(aws.Permission{Actions: []string{"ec2:CreateTags"}, Resource: "instance/*", Key: "ec2:CreateAction", Value: "RunInstances"})
+		}
+	}
+	return needed
+}
+
+// pending reports whether Slipway has yet to make the plan's last write to a resource.
+func pending(plan fleet.Plan, r resource) bool {
+	for _, step := range slices.Backward(plan.Steps) {
+		if step.Object == r.ref && len(step.Changes) > 0 && step.Git == "" {
+			change := changeOf(step)
+			return r.fields[change.Field] != change.New || change.Old == change.New
+		}
+	}
+	return false
+}
+
+// byAction names each action once, and each role to pass.
+func byAction(needed []aws.Permission) (all []fleet.Culprit) {
+	for _, p := range needed {
+		for _, action := range p.Actions {
+			if action == "iam:PassRole" {
+				action += " on " + p.Resource
+			}
+			if c := (fleet.Culprit{Name: action}); !slices.Contains(all, c) {
+				all = append(all, c)
+			}
+		}
+	}
+	return all
+}

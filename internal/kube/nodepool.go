@@ -1,0 +1,83 @@
+package kube
+
+import (
+	"slices"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"slipway/internal/fleet"
+)
+
+// NodePool is one of Karpenter's.
+type NodePool struct {
+	Meta Meta `json:"metadata"`
+	Spec struct {
+		Template struct {
+			Spec struct {
+				Class NodeClassRef `json:"nodeClassRef"`
+			} `json:"spec"`
+		} `json:"template"`
+		Disruption struct {
+			Budgets []disruptionBudget `json:"budgets"`
+		} `json:"disruption"`
+	} `json:"spec"`
+	Status struct {
+		Conditions Conditions `json:"conditions"`
+	} `json:"status"`
+}
+
+type disruptionBudget struct {
+	Nodes    string          `json:"nodes"`    // a count or a percentage
+	Reasons  []string        `json:"reasons"`  // none means all
+	Schedule string          `json:"schedule"` // a cron expression in UTC; empty means always
+	Duration metav1.Duration `json:"duration"`
+}
+
+func (p NodePool) String() string { return "NodePool " + fleet.Quote(p.Meta.Name) }
+
+// Class returns the class of the pool's new Nodes.
+func (p NodePool) Class() NodeClassRef { return p.Spec.Template.Spec.Class }
+
+// budgetHorizon is long enough for a weekly schedule to come round.
+const budgetHorizon = 8 * 24 * time.Hour
+
+// NextDrift returns when the pool's budgets next let Karpenter replace a drifted Node, given how many Nodes it has and
+// how many of those are not ready. That is now if they do so already, and zero if they never do within the horizon.
+func (p NodePool) NextDrift(nodes, unready int, now time.Time) time.Time {
+	var shut []func(time.Time) (until time.Time)
+	for _, b := range p.Spec.Disruption.Budgets {
+		size := intstr.Parse(b.Nodes)
+		allowed, err := intstr.GetScaledValueFromIntOrPercent(&size, nodes, true)
+		var schedule cron.Schedule
+		if err == nil && b.Schedule != "" {
+			schedule, err = cron.ParseStandard("TZ=UTC " + b.Schedule)
+		}
+		switch {
+		case err != nil: // Karpenter then allows nothing, whatever the budget's reasons
+			return time.Time{}
+		case allowed > unready, b.Reasons != nil && !slices.Contains(b.Reasons, "Drifted"):
+		case schedule == nil, schedule.Next(now).IsZero(): // Karpenter takes a date that never comes for one that has
+			return time.Time{}
+		default:
+			shut = append(shut, func(at time.Time) time.Time {
+				if began := schedule.Next(at.Add(-b.Duration.Duration)); !began.After(at) {
+					return began.Add(b.Duration.Duration)
+				}
+				return at
+			})
+		}
+	}
+	for at := now; at.Sub(now) < budgetHorizon; {
+		before := at
+		for _, until := range shut {
+			at = until(at)
+		}
+		if !at.After(before) {
+			return before
+		}
+	}
+	return time.Time{}
+}

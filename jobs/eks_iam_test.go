@@ -1,0 +1,113 @@
+package jobs
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"slipway/internal/aws"
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+// underPolicies imports a cluster through a role that has only the documented policies, with the change for a partition that docs/iam.md asks for.
+func underPolicies(t *testing.T, partition, region string, spec sandbox.EKSSpec) flight {
+	role := "arn:" + partition + ":iam::222222222222:role/platform/slipway"
+	w := newWorld(t, func(w *world) {
+		w.cloud = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{region}, Accounts: []aws.Account{{Name: "prod", RoleARN: role}}, Attempts: 1, EKSRate: 1e6})
+		w.network, w.options.Vault, w.region = w.cloud, w.cloud, w.aws.Region("222222222222", region)
+	})
+	var policies []string
+	for _, name := range []string{"iam-policy.json", "iam-policy-eks.json"} {
+		policies = append(policies, strings.ReplaceAll(string(testkit.Must(os.ReadFile("../docs/"+name))), "arn:aws:", "arn:"+partition+":"))
+	}
+	testkit.Check(w.aws.SetPolicies(role, policies...))
+	f := w.addEKS(spec)
+	testkit.Must(f.clusters.Import(f.ctx(), admin, Import{Name: f.eks.Name, Access: fleet.Access{Scope: fleet.Scope{Account: "prod"}, EKSName: f.eks.Name}}))
+	return f
+}
+
+func withDNSRole(role string) sandbox.EKSSpec {
+	return sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns", Role: role}}}
+}
+
+func (f flight) overrideBlockers() {
+	decision := fleet.Decision{Action: fleet.Override, By: approver, Reason: "known", BlockersHash: f.upgrade().Preflight.Hash()}
+	testkit.Must(f.upgrades.Decide(f.ctx(), f.id, decision))
+}
+
+func TestAWholeUpgradeRunsUnderTheDocumentedPoliciesInEachPartition(t *testing.T) {
+	for partition, region := range map[string]string{"aws": "eu-west-1", "aws-us-gov": "us-gov-west-1", "aws-cn": "cn-north-1"} {
+		t.Run(partition, func(t *testing.T) {
+			spec := withDNSRole("arn:" + partition + ":iam::222222222222:role/AmazonEKS_DNS_Role")
+			spec.Groups, spec.Nodes = customAMI.Groups, map[sandbox.NodeKind]int{sandbox.Karpenter: 1}
+			f := underPolicies(t, partition, region, spec)
+			f = f.ask("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
+			requireWords(t, f.finding(fleet.CausePermission, fleet.Pass), "IAM's simulation allows")
+			f.finding(fleet.CauseKarpenterAMI, fleet.Pass)
+			for _, r := range f.upgrade().Preflight.Results {
+				if strings.Contains(r.Message, "IAM denies") {
+					t.Errorf("preflight says: %s", r.Message)
+				}
+			}
+			f.decide(fleet.Approve)
+			f.awaitState(fleet.Succeeded)
+		})
+	}
+}
+
+func TestARoleThatMayNotBePassedBlocksTheFirstWriteAndIsNamedAtItsOwn(t *testing.T) {
+	const role = "arn:aws:iam::222222222222:role/our-dns"
+	f := underPolicies(t, "aws", "eu-west-1", withDNSRole(role)).ask("1.34", fleet.Options{})
+	requireEqual(t, "blocker", f.finding(fleet.CausePermission, fleet.Blocker), "IAM's simulation denies what the plan needs: iam:PassRole on "+role+": no policy allows it")
+	f.decide(fleet.Approve)
+	f.awaitState(fleet.NeedsAttention)
+	f.requireUpdates()
+
+	f.overrideBlockers()
+	f.awaitStatus("IAM denies iam:PassRole on " + role + ": no identity-based policy allows it")
+	f.requireUpdates("1.34")
+}
+
+func TestALaunchTemplateTakesTheRightToLaunchFromIt(t *testing.T) {
+	f := newWorld(t).importEKS(sandbox.EKSSpec{Addons: noAddons, Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 1, TemplateVersion: "1"}}})
+	f.aws.Deny("ec2:RunInstances", "ec2:CreateTags")
+	f = f.ask("1.34", fleet.Options{})
+	requireWords(t, f.finding(fleet.CausePermission, fleet.Blocker), "ec2:RunInstances on arn:aws:ec2:eu-west-1:111111111111:launch-template/lt-", "ec2:CreateTags on ")
+	f.overrideBlockers()
+	f.decide(fleet.Approve)
+	if u := f.awaitStatus("IAM denies ec2:RunInstances or ec2:CreateTags"); strings.Contains(u.Status, "Encoded") {
+		t.Errorf("the status is %q", u.Status)
+	}
+	f.aws.Deny()
+	f.decide(fleet.Retry)
+	f.requireSuccess(bothUpdates...)
+}
+
+func TestWithoutASimulationPreflightSaysOnceWhatIsUnchecked(t *testing.T) {
+	const role = "arn:aws:iam::111111111111:role/our-dns"
+	f := newWorld(t).importEKS(withDNSRole(role))
+	f.aws.Deny("iam:SimulatePrincipalPolicy")
+	f = f.ask("1.34", fleet.Options{})
+	requireWords(t, f.finding(fleet.CausePermission, fleet.Unchecked),
+		"IAM denies iam:SimulatePrincipalPolicy", "eks:UpdateClusterVersion", "eks:UpdateAddon", "eks:UpdateNodegroupVersion", "iam:PassRole on "+role)
+	others := func(r fleet.Result) bool { return r.Cause != fleet.CausePermission }
+	requireEqual(t, "results", len(slices.DeleteFunc(f.upgrade().Preflight.Results, others)), 1)
+	f.decide(fleet.Approve)
+	f.awaitState(fleet.Succeeded)
+}
+
+func TestARightThatIsNoLongerNeededDoesNotHoldTheWorkers(t *testing.T) {
+	f := newWorld(t).requestEKS(withDNSRole("arn:aws:iam::111111111111:role/our-dns"))
+	f.driver.onApply(func(step fleet.Step, apply func() error) error {
+		err := apply()
+		if step.Object.Name == "coredns" && err == nil {
+			f.aws.Deny("eks:UpdateClusterVersion", "eks:UpdateAddon", "iam:PassRole")
+		}
+		return err
+	})
+	f.decide(fleet.Approve)
+	f.awaitState(fleet.Succeeded)
+}

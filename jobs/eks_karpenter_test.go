@@ -1,0 +1,82 @@
+package jobs
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+)
+
+func withKarpenter(version, alias string, kind sandbox.NodeKind) sandbox.EKSSpec {
+	spec := small
+	spec.Version, spec.Alias, spec.Nodes = version, alias, map[sandbox.NodeKind]int{kind: 2}
+	return spec
+}
+
+func TestAnAL2AliasBlocksAnUpgradePast132UntilItIsChanged(t *testing.T) {
+	f := newWorld(t).importEKS(withKarpenter("1.32", "al2@latest", sandbox.Karpenter)).ask("1.33", fleet.Options{})
+	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Blocker), "has no AMI for v1.33", "EC2NodeClass default: al2@latest: Amazon Linux 2 ends at v1.32")
+	f.decide(fleet.Approve)
+	f.awaitState(fleet.NeedsAttention)
+	f.requireUpdates()
+
+	f.eks.SetAlias("al2023@latest")
+	f.decide(fleet.Retry)
+	f.requireSuccess("1.33", "general 1.33")
+}
+
+func TestAnAliasThatLosesItsAMIAfterTheControlPlaneHoldsOnlyVerify(t *testing.T) {
+	f := newWorld(t).requestEKS(withKarpenter("1.33", "al2023@v20251007", sandbox.Karpenter))
+	f.before("Cluster", func() { f.eks.SetAlias("al2023@v20250610") })
+	f.decide(fleet.Approve)
+	u := f.awaitUpgrade("the class to be blamed", func(u fleet.Upgrade) bool { return diagnosis(u).Cause == fleet.CauseKarpenterAMI })
+	f.requireUpdates(bothUpdates...)
+	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Caution), "SSM has no /aws/service/eks/optimized-ami/1.34/")
+	requireWords(t, diagnosis(u).Summary, "still resolves al2023@v20250610 to the AMI of its old Nodes")
+	requireEqual(t, "an alarm so soon after the control plane", diagnosis(u).Alarm, false)
+
+	f.eks.SetAlias("al2023@v20251007")
+	f.awaitState(fleet.Succeeded)
+}
+
+func TestFixedAMIsAndAShutBudgetAreWarnedOfAndThenExplainTheWait(t *testing.T) {
+	f := newWorld(t).importEKS(withKarpenter("1.33", "", sandbox.KarpenterPinned))
+	f.eks.SetDisruptionBudget(sandbox.KarpenterPinned, "0")
+	f = f.ask("1.34", fleet.Options{})
+	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Caution), "are fixed", "EC2NodeClass pinned: it selects AMIs by ami-")
+	requireWords(t, f.finding(fleet.CauseKarpenterBlocked, fleet.Caution), "NodePool pinned")
+	f.decide(fleet.Approve)
+	requireEqual(t, "alarm", diagnosis(f.awaitStatus("2 Karpenter Nodes; EC2NodeClass pinned selects AMIs by ami-")).Alarm, true)
+	f.eks.PinAMI("1.34")
+	f.awaitStatus("the disruption budgets of NodePool pinned allow no drifted Node to be replaced")
+	f.eks.SetDisruptionBudget(sandbox.KarpenterPinned, "1")
+	f.requireSuccess(bothUpdates...)
+}
+
+func TestPreflightSaysNothingOfKarpenterWhereItDoesNotRun(t *testing.T) {
+	w := newWorld(t)
+	for name, nodes := range map[string]map[sandbox.NodeKind]int{"plain": nil, "auto": {sandbox.AutoMode: 1}} {
+		f := w.importEKS(sandbox.EKSSpec{Name: name, Nodes: nodes})
+		f.eks.Forbid("nodepools", "nodeclaims")
+		results := f.ask("1.34", fleet.Options{}).upgrade().Preflight.Results
+		if slices.ContainsFunc(results, func(r fleet.Result) bool { return strings.Contains(string(r.Cause)+r.Message, "arpenter") }) || f.calls("ssm:") > 0 {
+			t.Errorf("%s has %+v", name, results)
+		}
+	}
+}
+
+func TestADeniedReadOfKarpenterOrSSMIsUncheckedAndNamesTheRule(t *testing.T) {
+	f := newWorld(t).importEKS(withKarpenter("1.33", "", sandbox.Karpenter))
+	f.aws.Deny("ssm:GetParameter")
+	f = f.ask("1.34", fleet.Options{})
+	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Unchecked), "IAM denies ssm:GetParameter on arn:aws:ssm:eu-west-1::parameter/aws/service/", "EC2NodeClass default")
+	f.decide(fleet.Cancel)
+
+	f.eks.Forbid("ec2nodeclasses")
+	f = f.ask("1.34", fleet.Options{})
+	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Unchecked), `verb list, resource ec2nodeclasses, API group "karpenter.k8s.aws"`)
+	f.decide(fleet.Approve)
+	f.requireSuccess(bothUpdates...)
+}
