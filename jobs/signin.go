@@ -61,8 +61,12 @@ func (s *Clusters) checkDestination(ctx context.Context, c fleet.Cluster, to fle
 			return nil
 		}
 	}
-	if was := c.Report.Endpoint; was != to.Endpoint && !strings.Contains(refusal.Why, was) {
+	switch was := c.Report.Endpoint; {
+	case strings.Contains(strings.ToLower(refusal.Why), fleet.EndpointKey(was)): // which holds for a new cluster too
+	case was != to.Endpoint:
 		refusal.Why += ", and the cluster last answered at " + fleet.Quote(was)
+	case c.Access.Confirmed != "":
+		refusal.Why += ", and the secret's CA, proxy or sign-in has changed"
 	}
 	return refusal
 }

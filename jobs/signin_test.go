@@ -157,6 +157,7 @@ func TestAConfirmationHoldsForOneDestinationAlone(t *testing.T) {
 	requireWords(t, w.checked(id).Problem, "to "+thief.Endpoint(), "last answered at "+kops.Endpoint())
 
 	w.region.PutSecret("prod", edits["a second CA"])
+	requireWords(t, w.checked(id).Problem, "the secret's CA, proxy or sign-in has changed")
 	access := prodsSecret.Access
 	_, err = w.clusters.ReplaceCredentials(w.ctx(), admin, id, nil, access)
 	access.Confirmed = codeIn(t, err)
@@ -251,6 +252,22 @@ func TestNoTokenIsSentWhileEKSCannotBeAsked(t *testing.T) {
 	requireEqual(t, "tokens", tokens.Load(), 0)
 }
 
+func TestACheckThatBeganEarlierKeepsANewConfirmation(t *testing.T) {
+	w := newWorld(t)
+	kops := w.sandbox.AddStandalone("kops", oldVersion, 1)
+	w.region.PutSecret("prod", string(kops.EKSKubeconfig("kops", "eu-west-1", "")))
+	before := w.importConfirmed(prodsSecret)
+	w.stop()
+	defer w.start()
+	w.region.PutSecret("new", withAnotherCA(string(kops.EKSKubeconfig("kops", "eu-west-1", ""))))
+	access := fleet.Access{SecretName: "new"}
+	_, err := w.clusters.ReplaceCredentials(w.ctx(), admin, before.ID, nil, access)
+	access.Confirmed = codeIn(t, err)
+	testkit.Must(w.clusters.ReplaceCredentials(w.ctx(), admin, before.ID, nil, access))
+	testkit.Check(w.clusters.visit(w.ctx(), before, func() {}))
+	requireEqual(t, "the access", w.named("prod").Access, access)
+}
+
 func TestClustersThatTheReleaseStored(t *testing.T) {
 	t.Run("a secret of an EKS cluster goes on, and then outlives a denial", func(t *testing.T) {
 		w := newWorld(t)
@@ -261,6 +278,25 @@ func TestClustersThatTheReleaseStored(t *testing.T) {
 		w.aws.Deny("eks:DescribeCluster")
 		w.restart()
 		requireEqual(t, "state under the denial", w.checked(c.ID).State, fleet.Stable)
+	})
+	t.Run("a secret of an EKS cluster waits out an outage of EKS", func(t *testing.T) {
+		w := newWorld(t)
+		w.region.PutSecret("prod", string(w.addEKS(small).eks.EKSKubeconfig("prod", "eu-west-1", "")))
+		c := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret))
+		var down atomic.Bool
+		w.sandbox.SetWire(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+			if down.Load() && strings.HasPrefix(r.Name, "eks:") {
+				reply.WriteHeader(http.StatusServiceUnavailable)
+			} else {
+				serve(reply)
+			}
+		})
+		down.Store(true)
+		w.asTheReleaseStoredIt(c)
+		_, err := w.clusters.target(w.ctx(), w.named("prod"))
+		requireError(t, err, fleet.Unavailable, "It goes on once EKS answers")
+		down.Store(false)
+		requireEqual(t, "state", w.checked(c.ID).State, fleet.Stable)
 	})
 	t.Run("a pasted kubeconfig goes on, since only an admin could have changed it", func(t *testing.T) {
 		w := newWorld(t)

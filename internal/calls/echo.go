@@ -1,10 +1,10 @@
 package calls
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 )
 
 const (
@@ -23,11 +23,17 @@ func Unecho(answer *http.Response, credentials ...string) (*http.Response, error
 	if err := errors.Join(err, answer.Body.Close()); err != nil {
 		return nil, err
 	}
+	text := Redact(string(body), credentials...)
+	answer.Body, answer.ContentLength = io.NopCloser(strings.NewReader(text)), int64(len(text))
+	return answer, nil
+}
+
+// Redact takes credentials out of what another program said.
+func Redact(text string, credentials ...string) string {
 	for _, credential := range credentials {
 		if len(credential) >= shortestCredential {
-			body = bytes.ReplaceAll(body, []byte(credential), []byte("…"))
+			text = strings.ReplaceAll(text, credential, "…")
 		}
 	}
-	answer.Body, answer.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	return answer, nil
+	return text
 }

@@ -77,7 +77,10 @@ func (e *UnconfirmedError) Error() string { return e.Unwrap().Error() }
 // Unwrap returns the message, with the way on.
 func (e *UnconfirmedError) Unwrap() error {
 	next := "If you trust that address, confirm it with the code "
-	if e.Stored {
+	switch {
+	case e.Stored && e.Code == Unavailable:
+		next = "It goes on once EKS answers, or once an admin replaces the cluster's credentials with the same secret, and confirms the address with the code "
+	case e.Stored:
 		next = "Correct the secret, or have an admin replace the cluster's credentials with the same secret, and confirm the address with the code "
 	}
 	return &Error{Code: e.Code, Cause: CauseCredential, Message: fmt.Sprintf(

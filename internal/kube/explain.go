@@ -6,10 +6,10 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"slipway/internal/calls"
 	"slipway/internal/fleet"
 )
 
@@ -50,10 +50,7 @@ func (c *Client) explain(err error) error {
 		return fleet.Errorf(fleet.Unavailable, "%s is unreachable: it did not answer in time", host)
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		cause := failed.Err.Error()
-		for _, credential := range proxyCredentials(c.proxy) { // the words of a proxy that refuses are its own
-			cause = strings.ReplaceAll(cause, credential, "…")
-		}
+		cause := calls.Redact(failed.Err.Error(), proxyCredentials(c.proxy)...) // the words of a proxy that refuses are its own
 		return fleet.Errorf(fleet.Unavailable, "%s is unreachable: %s", host, fleet.Quote(cause))
 	}
 	// What is left are answers that could not be decoded, and those errors quote the body: it may be a Secret.

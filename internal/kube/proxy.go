@@ -35,7 +35,7 @@ func (a access) proxy() fleet.ProxyURL { return fleet.ProxyURL(strings.TrimSpace
 // useProxy sends a client's connections through a proxy. The config's TLS settings must be in place.
 func useProxy(config *rest.Config, address fleet.ProxyURL) error {
 	proxy, err := url.Parse(string(address))
-	if err != nil || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme) || proxy.Hostname() == "" {
+	if err != nil || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme) || proxy.Host == "" {
 		return invalid("the kubeconfig's proxy-url must be an http, https or socks5 URL")
 	}
 	// net/http would hold the proxy's certificate to the cluster's CA and name. So it is given a plain proxy, on connections that are TLS already.
@@ -61,5 +61,5 @@ func proxyCredentials(address fleet.ProxyURL) []string {
 	}
 	password, _ := proxy.User.Password()
 	basic := base64.StdEncoding.EncodeToString([]byte(proxy.User.Username() + ":" + password))
-	return []string{basic, cmp.Or(password, proxy.User.Username(), basic)}
+	return []string{basic, cmp.Or(password, proxy.User.Username())}
 }
