@@ -75,6 +75,10 @@ func (r Reader) Unfinished(ctx context.Context) (bool, error) {
 }
 
 // RecordRestore ends every session, since a backup brings back those that have been ended after it.
+// It forgets the released claims of clusters too: tags that name one may be a later claim, which the late sweep would undo.
 func (t Tx) RecordRestore(ctx context.Context, why fleet.Event) error {
+	if err := t.exec(ctx, `DELETE FROM claims WHERE state = 'released' AND cluster_id IN (SELECT id FROM clusters)`); err != nil {
+		return err
+	}
 	return t.audited(ctx, []fleet.Event{why}, `DELETE FROM tickets WHERE kind = 'session'`)
 }

@@ -19,14 +19,17 @@ var vpcs = table[fleet.VPC]{
 	defaultSort: "account",
 }
 
-const claimColumns = `cluster_id, cluster_name, slot, state, owner, added_owner, confirmed, problem, changed_at`
+const claimColumns = `cluster_id, cluster_name, slot, state, owner, added_owner, confirmed, problem, changed_at, importing, heir`
 
 func claimFields(c *fleet.Claim) []any {
-	return []any{&c.ClusterID, &c.ClusterName, &c.Slot, &c.State, &c.Owner, &c.AddedOwner, &c.Confirmed, &c.Problem, millis{&c.ChangedAt}}
+	return []any{&c.ClusterID, &c.ClusterName, &c.Slot, &c.State, &c.Owner, &c.AddedOwner, &c.Confirmed, &c.Problem, millis{&c.ChangedAt}, &c.Importing, &c.Heir}
 }
 
 func (r Reader) addClaims(ctx context.Context, v *fleet.VPC) (err error) {
-	v.Claims, err = all(ctx, r, claimFields, `SELECT `+claimColumns+` FROM claims WHERE vpc_id = ? ORDER BY slot, cluster_id`, v.ID)
+	// The real name is the cluster's, since EKS may describe it only after its claim.
+	v.Claims, err = all(ctx, r, func(c *fleet.Claim) []any { return append(claimFields(c), &c.RealName) }, `
+		SELECT `+claimColumns+`, coalesce((SELECT eks ->> 'name' FROM clusters WHERE id = cluster_id), '')
+		FROM claims WHERE vpc_id = ? ORDER BY slot, cluster_id`, v.ID)
 	return err
 }
 
@@ -61,6 +64,13 @@ func (r Reader) UnsettledVPCs(ctx context.Context) ([]string, error) {
 	return all(ctx, r, itself[string], `SELECT DISTINCT vpc_id FROM claims WHERE state != 'claimed'`)
 }
 
+// UsedSinceImport reports whether a person has done anything to a cluster but import it and claim its VPC.
+func (r Reader) UsedSinceImport(ctx context.Context, clusterID string) (bool, error) {
+	return one(ctx, r, "cluster", itself[bool], `SELECT
+		EXISTS (SELECT 1 FROM events WHERE cluster_id = ?1 AND actor != ?2 AND action NOT IN ('cluster.import', 'vpc.claim')) OR
+		EXISTS (SELECT 1 FROM members WHERE cluster_id = ?1)`, clusterID, fleet.System)
+}
+
 // ChangeVPC loads a VPC, or starts one that has only its ID, lets change work on it, and stores it with its claims and events.
 func (t Tx) ChangeVPC(ctx context.Context, id string, change func(*fleet.VPC) error) (fleet.VPC, error) {
 	v, err := t.VPC(ctx, id)
@@ -85,7 +95,7 @@ func (t Tx) ChangeVPC(ctx context.Context, id string, change func(*fleet.VPC) er
 		id, v.Scope.Account, v.Scope.Region, v.Name, v.State(), words(v), asJSON(&v))
 	for i := 0; err == nil && i < len(v.Claims); i++ {
 		c := &v.Claims[i]
-		err = t.exec(ctx, `INSERT INTO claims (`+claimColumns+`, vpc_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, append(claimFields(c), id)...)
+		err = t.exec(ctx, `INSERT INTO claims (`+claimColumns+`, vpc_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, append(claimFields(c), id)...)
 		err = ifTaken(err, "either the %s slot of %s is taken, or %s already has a VPC", c.Slot, id, c.ClusterName)
 	}
 	return v, err

@@ -51,7 +51,7 @@ func (p *Pages) clusterPage(c echo.Context) (views.Cluster, error) {
 	if cluster.VPCID != "" {
 		page.VPC, err = p.Read(ctx).VPC(ctx, cluster.VPCID)
 	} else {
-		page.FreeVPCs, err = p.freeVPCs(c)
+		page.FreeVPCs, err = p.vpcsFor(c, cluster)
 	}
 	return page, err
 }
@@ -92,11 +92,15 @@ func submittedSettings(c echo.Context) (fleet.Settings, error) {
 	return s, nil
 }
 
-// RemoveCluster forgets a cluster.
+// RemoveCluster forgets a cluster. If its VPC is still held, it goes on to the page that says so.
 func (p *Pages) RemoveCluster(c echo.Context) error {
 	ctx := c.Request().Context()
-	if err := p.Clusters.Remove(ctx, CallerOf(ctx).User, c.Param("id")); err != nil {
+	held, err := p.Clusters.Remove(ctx, CallerOf(ctx).User, c.Param("id"))
+	if err != nil {
 		return p.cluster(c, err)
+	}
+	if held != "" {
+		return seeOther(c, views.VPCPath(held))
 	}
 	return seeOther(c, "/clusters")
 }

@@ -45,6 +45,18 @@ func (p *Pages) vpc(c echo.Context, problem error) error {
 	return render(c, v, v.VPC(page), problem)
 }
 
+// vpcsFor returns the VPCs to suggest for a cluster. For one on EKS that is the one that it lives in, free or not, if the inventory has it.
+func (p *Pages) vpcsFor(c echo.Context, cluster fleet.Cluster) ([]fleet.VPC, error) {
+	if cluster.EKS.VPCID == "" {
+		return p.freeVPCs(c)
+	}
+	home, err := p.read(c).VPC(c.Request().Context(), cluster.EKS.VPCID)
+	if fleet.CodeOf(err) == fleet.NotFound {
+		return nil, nil
+	}
+	return []fleet.VPC{home}, err
+}
+
 // freeVPCs returns some VPCs to suggest to someone who may claim one. It does not start the inventory.
 func (p *Pages) freeVPCs(c echo.Context) ([]fleet.VPC, error) {
 	ctx := c.Request().Context()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"slipway/db"
 	"slipway/internal/fleet"
@@ -27,6 +28,15 @@ func (s *Clusters) ClaimVPC(ctx context.Context, by fleet.User, id string, r fle
 	}
 	s.queue.Add(id) // it may have utilities to check now
 	return s.DB.Cluster(ctx, id)
+}
+
+// ClaimWarnings returns what to know before a claim, by the last reading of the VPC. With no ID, that is the one that the cluster lives in, if known.
+func ClaimWarnings(ctx context.Context, read db.Reader, c fleet.Cluster, vpcID string) ([]string, error) {
+	v, err := read.VPC(ctx, cmp.Or(vpcID, c.EKS.VPCID))
+	if fleet.CodeOf(err) == fleet.NotFound {
+		v, err = fleet.VPC{}, nil
+	}
+	return v.ClaimWarnings(c), err
 }
 
 // ReleaseVPC undoes a cluster's claim, if it has one.
@@ -54,6 +64,26 @@ func (s *VPCs) release(ctx context.Context, by fleet.User, c fleet.Cluster) erro
 	return err
 }
 
+// awaitRelease gives the release of a cluster's claim a moment, and reports whether that is done. It goes on in the background either way.
+func (s *VPCs) awaitRelease(ctx context.Context, c fleet.Cluster) (bool, error) {
+	timeout := time.After(s.RemovalWait)
+	for {
+		changed := s.DB.Changed()
+		v, err := s.DB.VPC(ctx, c.VPCID)
+		if err != nil && fleet.CodeOf(err) != fleet.NotFound {
+			return false, err
+		}
+		if claim, _ := v.ClaimOf(c.ID); claim.State != fleet.Releasing || claim.Problem != "" {
+			return claim.State != fleet.Releasing, nil
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			return false, nil
+		}
+	}
+}
+
 // claim takes the VPC that is asked for, or the best free one. It calls admit in the transaction that stores the claim.
 func (s *VPCs) claim(ctx context.Context, by fleet.User, c fleet.Cluster, r fleet.ClaimRequest, admit func(db.Tx) error) error {
 	defer s.Use()
@@ -61,7 +91,9 @@ func (s *VPCs) claim(ctx context.Context, by fleet.User, c fleet.Cluster, r flee
 		r.VPCID, r.Scope = c.EKS.VPCID, c.EKS.Scope
 	}
 	candidates, err := s.candidates(ctx, r)
-	if err != nil {
+	if now, _ := s.DB.Cluster(ctx, c.ID); r.VPCID == "" && now.VPCID != "" {
+		return nil // the survey for a free one has taken up its claim
+	} else if err != nil {
 		return err
 	}
 	for _, v := range candidates {
@@ -85,6 +117,9 @@ func (s *VPCs) take(ctx context.Context, by fleet.User, c fleet.Cluster, v fleet
 	}
 	if v, err = s.read(ctx, v); err != nil {
 		return false, err
+	}
+	if held, _ := v.ClaimOf(c.ID); held.Holds() { // the reading has taken it up
+		return false, nil
 	}
 
 	fresh := v

@@ -136,7 +136,7 @@ func TestAClusterThatIsRemovedWhileItsVPCIsReadClaimsNothing(t *testing.T) {
 	w, m := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
-	m.survey = sync.OnceValue(func() bool { testkit.Check(w.clusters.Remove(w.ctx(), admin, c.ID)); return false })
+	m.survey = sync.OnceValue(func() bool { testkit.Must(w.clusters.Remove(w.ctx(), admin, c.ID)); return false })
 	requireError(t, w.claim(c, v, fleet.Primary), fleet.NotFound)
 	w.requireNothingLeft(v, before)
 }

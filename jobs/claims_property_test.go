@@ -78,6 +78,8 @@ type pool struct {
 	ids       []string                                // of Slipway's clusters
 	strangers map[string]string                       // the VPC of each of the other provisioner's clusters
 	made      int
+	unseen    bool // the other provisioner's writes lag too
+	unmarked  bool // it tags only the VPC itself
 }
 
 func newPool(t *testing.T, cleanup func(func())) *pool {
@@ -95,12 +97,16 @@ func newPool(t *testing.T, cleanup func(func())) *pool {
 	p := &pool{world: w, luck: &unlucky{Network: aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, EKSRate: 1e6})}}
 	w.network = p.luck
 	w.build()
+	w.vpcs.RemovalWait = 0 // no job runs that it could wait for
 	cleanup(p.discard)
 
 	p.all = []*sandbox.VPC{
 		w.region.AddVPC(sandbox.VPCSpec{}),
 		w.region.AddVPC(sandbox.VPCSpec{Tags: map[string]string{"Available": "true", "CloudClusterID": "none"}}),
 	}
+	p.all[0].AddKops("lodger")
+	p.all[1].AddKops("lodger")
+	w.region.SetTags(p.all[1].PublicSubnets[1], tags{"kubernetes.io/cluster/c1": "owned"})
 	p.untouched, p.strangers = map[string]map[string]map[string]string{}, map[string]string{}
 	for _, v := range p.all {
 		p.untouched[v.ID] = v.AllTags()
@@ -118,12 +124,15 @@ func (w *world) discard() {
 
 func (p *pool) addCluster() string {
 	p.made++
+	if p.made%2 == 1 {
+		return p.listedOnEKS(fmt.Sprint("c", p.made)).ID
+	}
 	return p.listed(fmt.Sprint("c", p.made)).ID
 }
 
 // attempt runs a job, perhaps with a mishap. After a crash, only the database is left.
 func (p *pool) attempt(t *rapid.T, job func() error) {
-	p.luck.calls = rapid.SampledFrom([]int{0, 0, 0, 1, 2, 2, 3, 3, 4, 5}).Draw(t, "unlucky call")
+	p.luck.calls = rapid.SampledFrom([]int{0, 0, 0, 0, 1, 2, 2, 3, 3, 4, 4, 5, 6}).Draw(t, "unlucky call")
 	p.luck.mishap = rapid.SampledFrom([]mishap{denied, failed, replyLost, crashBefore, crashAfter}).Draw(t, "mishap")
 	err := safely.Run(job)
 	p.luck.calls = 0
@@ -135,6 +144,7 @@ func (p *pool) attempt(t *rapid.T, job func() error) {
 	}
 	p.discard()
 	p.build()
+	p.vpcs.RemovalWait = 0
 }
 
 // background does what Run would.
@@ -155,32 +165,89 @@ func (p *pool) wait() {
 	p.skew.Add(int64(fleet.TagLag))
 }
 
+// strangerWrites changes tags as another provisioner does. An empty value deletes its tag.
+func (p *pool) strangerWrites(resource string, changed tags) {
+	if !p.unseen {
+		p.region.SetTags(resource, changed)
+		return
+	}
+	for key, value := range changed {
+		write := fleet.TagWrite{Resources: []string{resource}, Tags: fleet.Tags{key: value}}
+		if value == "" {
+			write.Tags[key], write.Delete = "shared", true
+		}
+		testkit.Check(p.luck.Network.WriteTags(p.ctx(), fleet.Scope{}, write))
+	}
+}
+
 // strangerClaims follows the protocol as another provisioner does, on the tags as they really are.
 func (p *pool) strangerClaims(v *sandbox.VPC) {
 	p.made++
-	id := fmt.Sprint("stranger", p.made)
-	switch tags := v.AllTags()[v.ID]; {
-	case tags["Available"] == "true" && tags["CloudClusterID"] == "none" && tags["CloudClusterOwner"] == "none":
-		p.region.SetTags(v.ID, map[string]string{"Available": "false", "CloudClusterID": id, "CloudClusterOwner": "other"})
-	case tags["Available"] == "false" && tags["CloudSecondaryClusterID"] == "none":
-		p.region.SetTags(v.ID, map[string]string{"CloudSecondaryClusterID": id})
+	id := fmt.Sprintf("stranger%03d", p.made)
+	switch now := v.AllTags()[v.ID]; {
+	case now["Available"] == "true" && now["CloudClusterID"] == "none" && now["CloudClusterOwner"] == "none":
+		p.strangerWrites(v.ID, tags{"Available": "false", "CloudClusterID": id, "CloudClusterOwner": "other"})
+	case now["Available"] == "false" && now["CloudSecondaryClusterID"] == "none":
+		p.strangerWrites(v.ID, tags{"CloudSecondaryClusterID": id})
 	default:
 		return
 	}
 	p.strangers[id] = v.ID
+	if !p.unmarked {
+		p.strangerWrites(v.CallsGroup, tags{"kubernetes.io/cluster/" + id + "-kops.k8s.local": "shared"})
+	}
 }
 
 func (p *pool) strangerReleases(id string) {
 	vpcID := p.strangers[id]
 	delete(p.strangers, id)
-	switch tags := p.tags(vpcID); {
-	case tags["CloudSecondaryClusterID"] == id:
-		p.region.SetTags(vpcID, map[string]string{"CloudSecondaryClusterID": "none"})
-	case tags["CloudSecondaryClusterID"] != "none":
-		p.region.SetTags(vpcID, map[string]string{"CloudClusterID": tags["CloudSecondaryClusterID"], "CloudSecondaryClusterID": "none"})
+	p.strangerWrites(p.all[0].CallsGroup, tags{"kubernetes.io/cluster/" + id + "-kops.k8s.local": ""})
+	switch now := p.tags(vpcID); {
+	case now["CloudSecondaryClusterID"] == id:
+		p.strangerWrites(vpcID, tags{"CloudSecondaryClusterID": "none"})
+	case now["CloudSecondaryClusterID"] != "none":
+		p.strangerWrites(vpcID, tags{"CloudClusterID": now["CloudSecondaryClusterID"], "CloudSecondaryClusterID": "none"})
 	default:
-		p.region.SetTags(vpcID, map[string]string{"Available": "true", "CloudClusterID": "none", "CloudClusterOwner": "none"})
+		p.strangerWrites(vpcID, tags{"Available": "true", "CloudClusterID": "none", "CloudClusterOwner": "none"})
 	}
+}
+
+func (p *pool) strangerActs(t *rapid.T) {
+	if ids := slices.Sorted(maps.Keys(p.strangers)); len(ids) > 0 && rapid.Bool().Draw(t, "releases") {
+		p.strangerReleases(rapid.SampledFrom(ids).Draw(t, "stranger"))
+	} else {
+		p.strangerClaims(p.all[0])
+	}
+}
+
+// releaseUnaware releases Slipway's primary just after another provisioner's secondary has come or gone, too soon for a read to show that.
+func (p *pool) releaseUnaware(t *rapid.T) {
+	p.heal(t)
+	primary, _ := testkit.Must(p.DB.VPC(p.ctx(), p.all[0].ID)).Holder(fleet.Primary)
+	if primary.Foreign || !primary.Holds() {
+		return
+	}
+	p.unseen = true
+	p.strangerActs(t)
+	p.unseen = false
+	p.attempt(t, func() error { return p.clusters.ReleaseVPC(p.ctx(), admin, primary.ClusterID) })
+	p.wait()
+	p.attempt(t, p.background)
+	p.heal(t)
+	p.requireAgreement(t, p.all[0])
+}
+
+// restore takes the database back to before all claims.
+func (p *pool) restore(t *rapid.T) {
+	p.heal(t)
+	for _, v := range p.all {
+		testkit.Must(p.vpcs.change(p.ctx(), v.ID, func(v *fleet.VPC) error {
+			// A restore cannot know that a claim added the owner tag.
+			v.Claims = slices.DeleteFunc(v.Claims, func(c fleet.Claim) bool { return !c.AddedOwner })
+			return nil
+		}))
+	}
+	testkit.Check(p.background())
 }
 
 func (p *pool) tags(vpcID string) map[string]string {
@@ -204,7 +271,7 @@ func (p *pool) actions() map[string]func(*rapid.T) {
 		},
 		"remove": func(t *rapid.T) {
 			id := cluster(t)
-			p.attempt(t, func() error { return p.clusters.Remove(p.ctx(), admin, *id) })
+			p.attempt(t, func() error { return p.remove(*id) })
 			*id = p.addCluster()
 		},
 		"background": func(t *rapid.T) {
@@ -213,14 +280,19 @@ func (p *pool) actions() map[string]func(*rapid.T) {
 			}
 			p.attempt(t, p.background)
 		},
-		"stranger": func(t *rapid.T) {
-			if ids := slices.Sorted(maps.Keys(p.strangers)); len(ids) > 0 && rapid.Bool().Draw(t, "releases") {
-				p.strangerReleases(rapid.SampledFrom(ids).Draw(t, "stranger"))
-			} else {
-				p.strangerClaims(p.all[0])
-			}
-		},
-		"": func(t *rapid.T) { p.requireStrangersKept(t) },
+		"stranger":        p.strangerActs,
+		"release unaware": p.releaseUnaware,
+		"restore":         p.restore,
+		"":                func(t *rapid.T) { p.requireStrangersKept(t); p.requireLodgerServed(t) },
+	}
+}
+
+// requireLodgerServed holds between any two writes: a cluster that only lives in the VPC never loses a subnet.
+func (p *pool) requireLodgerServed(t rapid.TB) {
+	for _, v := range p.all {
+		if all := v.AllTags()[v.PublicSubnets[0]]; !usableBy("lodger", all) {
+			t.Fatalf("a subnet is hidden from a cluster that lives in %s: %v", v.ID, all)
+		}
 	}
 }
 
@@ -257,6 +329,11 @@ func (p *pool) requireAgreement(t rapid.TB, simulated *sandbox.VPC) {
 		if slots[c.Slot] != c.ClusterID || all[simulated.PublicSubnets[0]]["kubernetes.io/cluster/"+c.ClusterID+"-external-k8s"] != "shared" {
 			t.Fatalf("the claim %+v is not in the tags %v", c, all)
 		}
+		for _, subnet := range simulated.PublicSubnets {
+			if name := p.named(c.ClusterName).EKS.Name; name != "" && !usableBy(name, all[subnet]) {
+				t.Fatalf("%s is hidden from %s: %v", subnet, name, all[subnet])
+			}
+		}
 		delete(slots, c.Slot)
 	}
 	for _, id := range slots {
@@ -280,7 +357,7 @@ func TestTagsAndDatabaseAgreeAfterAnyHistoryOfClaimsFailuresAndCrashes(t *testin
 			p.strangerReleases(id)
 		}
 		for _, id := range p.ids {
-			testkit.Check(p.clusters.Remove(p.ctx(), admin, id))
+			testkit.Must(p.clusters.Remove(p.ctx(), admin, id))
 		}
 		p.heal(rt)
 		for _, v := range p.all {
@@ -324,4 +401,72 @@ func TestAnotherProvisionerThatActsWhileSlipwayIsDownIsRespected(t *testing.T) {
 			p.requireAgreement(t, p.all[0])
 		})
 	}
+}
+
+func TestTheLateSweepRepairsWhatALaggingViewOfAnotherProvisionersSecondaryLeftWrong(t *testing.T) {
+	leaves := func(p *pool) { p.strangerReleases(slices.Collect(maps.Keys(p.strangers))[0]) }
+	comes := func(p *pool) { p.strangerClaims(p.all[0]) }
+	for name, history := range map[string]struct{ seen, unseen []func(*pool) }{
+		"it has come":              {nil, []func(*pool){comes}},
+		"it has left":              {[]func(*pool){comes}, []func(*pool){leaves}},
+		"it is there, as it seems": {[]func(*pool){comes}, nil},
+	} {
+		for _, unmarked := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, ", unmarked: ", unmarked), func(t *testing.T) {
+				p := newPool(t, t.Cleanup)
+				v, c := p.all[0], fleet.Cluster{ID: p.ids[0]}
+				testkit.Check(p.claim(c, v, fleet.Primary))
+				p.unmarked = unmarked
+				for _, act := range history.seen {
+					act(p)
+				}
+				p.heal(t)
+				p.unseen = true
+				for _, act := range history.unseen {
+					act(p)
+				}
+				p.release(c)
+
+				p.heal(t)
+				want := tags{"Available": "true", "CloudClusterID": "none", "CloudClusterOwner": "none", "CloudSecondaryClusterID": "none"}
+				for id := range p.strangers {
+					want["Available"], want["CloudClusterID"], want["CloudClusterOwner"] = "false", id, "slipway"
+				}
+				requireEqual(t, "the tags", p.tags(v.ID), want)
+			})
+		}
+	}
+}
+
+func TestAPromotionInTwoWritesSurvivesAMishapAtEachCall(t *testing.T) {
+	for _, mishap := range []mishap{failed, replyLost, crashBefore, crashAfter} {
+		for call := 1; call <= 7; call++ {
+			t.Run(fmt.Sprint(mishap, " at ", call), func(t *testing.T) {
+				p := newPool(t, t.Cleanup)
+				p.aws.SetLag(0)
+				v := p.all[0]
+				testkit.Check(p.claim(fleet.Cluster{ID: p.ids[0]}, v, fleet.Primary))
+				p.unmarked = true
+				p.strangerClaims(v)
+				p.luck.calls, p.luck.mishap = call, mishap
+				_ = safely.Run(func() error { return p.clusters.ReleaseVPC(p.ctx(), admin, p.ids[0]) })
+				requireEqual(t, "the mishap has happened", p.luck.calls <= 0, true)
+				p.heal(t)
+				requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": slices.Collect(maps.Keys(p.strangers))[0], "CloudSecondaryClusterID": "none"})
+			})
+		}
+	}
+}
+
+func TestNobodyJoinsAPrimaryWhosePromotionIsInDoubt(t *testing.T) {
+	p := newPool(t, t.Cleanup)
+	v, c := p.all[0], fleet.Cluster{ID: p.ids[0]}
+	testkit.Check(p.claim(c, v, fleet.Primary))
+	p.unmarked = true
+	p.strangerClaims(v)
+	p.unseen = true
+	p.strangerReleases(slices.Collect(maps.Keys(p.strangers))[0])
+	p.release(c)
+	p.aws.CatchUp()
+	requireError(t, p.claim(c, v, fleet.Secondary), fleet.Conflict, "may have left")
 }

@@ -19,7 +19,15 @@ type tags = map[string]string
 
 // listed adds a cluster that nothing checks, for tests that only need someone to claim.
 func (w *world) listed(name string) fleet.Cluster {
-	c := fleet.Cluster{ID: fleet.NewID(), Name: name, Kind: fleet.External, Report: fleet.Report{Identity: name}, CreatedAt: w.Now()}
+	return w.list(fleet.Cluster{Name: name, Kind: fleet.External})
+}
+
+func (w *world) listedOnEKS(name string) fleet.Cluster {
+	return w.list(fleet.Cluster{Name: name, Kind: fleet.AmazonEKS, EKS: fleet.EKSCluster{Name: name}})
+}
+
+func (w *world) list(c fleet.Cluster) fleet.Cluster {
+	c.ID, c.Report.Identity, c.CreatedAt = fleet.NewID(), c.Name, w.Now()
 	testkit.Check(w.DB.Update(w.ctx(), func(tx db.Tx) error { return tx.AddCluster(w.ctx(), c) }))
 	return c
 }
@@ -30,6 +38,11 @@ func (w *world) claim(c fleet.Cluster, v *sandbox.VPC, slot fleet.Slot) error {
 }
 
 func (w *world) release(c fleet.Cluster) { testkit.Check(w.clusters.ReleaseVPC(w.ctx(), admin, c.ID)) }
+
+func (w *world) remove(id string) error {
+	_, err := w.clusters.Remove(w.ctx(), admin, id)
+	return err
+}
 
 // awaitVPC has the inventory taken, and waits for a VPC to be as wanted.
 func (w *world) awaitVPC(simulated *sandbox.VPC, what string, done func(fleet.VPC) bool) (v fleet.VPC) {
@@ -330,7 +343,8 @@ func TestAReleaseThatAWSRefusesIsFinishedAfterARestart(t *testing.T) {
 	w.awaitCluster("prod", fleet.Unreachable)
 
 	w.aws.Deny("ec2:DeleteTags")
-	testkit.Check(w.clusters.Remove(w.ctx(), admin, c.ID))
+	requireEqual(t, "the VPC that is still held", testkit.Must(w.clusters.Remove(w.ctx(), admin, c.ID)), v.ID)
+	w.await("the refusal", func() bool { return testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Claims[0].Problem != "" })
 	holder, _ := testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Holder(fleet.Primary)
 	requireError(t, fleet.Errorf(fleet.Refused, "%s", holder.Problem), fleet.Refused, "ec2:DeleteTags")
 	requireError(t, w.claim(w.listed("next"), v, fleet.Primary), fleet.Conflict, "its primary is prod")
@@ -360,14 +374,14 @@ func TestADiscoveredClusterReleasesItsVPCOnlyWithItsOwnRemoval(t *testing.T) {
 	w := newWorld(t).requestSmall()
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	testkit.Check(w.claim(w.named("prod"), v, fleet.Primary))
-	requireError(t, w.clusters.Remove(w.ctx(), admin, w.named("mgmt-prod").ID), fleet.Conflict, "active upgrade")
+	requireError(t, w.remove(w.named("mgmt-prod").ID), fleet.Conflict, "active upgrade")
 	requireTags(t, v, v.ID, tags{"Available": "false"})
 
 	w.await("the first inventory", func() bool { return len(testkit.Must(w.DB.Surveys(w.ctx()))) > 0 })
 	w.decide(fleet.Cancel)
-	testkit.Check(w.clusters.Remove(w.ctx(), admin, w.named("mgmt-prod").ID))
+	testkit.Must(w.clusters.Remove(w.ctx(), admin, w.named("mgmt-prod").ID))
 	requireEqual(t, "its VPC", w.named("prod").VPCID, v.ID)
-	testkit.Check(w.clusters.Remove(w.ctx(), admin, w.named("prod").ID))
+	testkit.Must(w.clusters.Remove(w.ctx(), admin, w.named("prod").ID))
 	w.await("the release", func() bool { return testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Free() })
 	requireTags(t, v, v.ID, tags{"Available": "true", "CloudClusterID": "none"})
 }

@@ -34,7 +34,9 @@ var stories = map[string]func(*world) story{
 	"EKS":                                    eksStory,
 	"a claim":                                claimStory,
 	"an import that claims, and its removal": importStory,
-	"a rollout":                              rolloutStory,
+	"an import whose claim is refused":       refusedImportStory,
+	"a release that promotes another provisioner's cluster": promotionStory,
+	"a rollout": rolloutStory,
 }
 
 // seeThrough requests an upgrade and approves it, and reports whether it has succeeded.
@@ -106,11 +108,43 @@ func claimStory(w *world) story {
 
 func importStory(w *world) story {
 	vpc, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
+	vpc.AddKops("lodger") // so that real names are written too
 	return vpcStory(w, vpc,
 		func(r fleet.ClaimRequest) {
 			_, _ = w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Kubeconfig: server.Kubeconfig(), Claim: &r})
 		},
-		func(id string) { _ = w.clusters.Remove(w.ctx(), admin, id) })
+		func(id string) { _ = w.remove(id) })
+}
+
+// refusedImportStory ends with nothing left, though nobody asks again once the import has been stored.
+func refusedImportStory(w *world) story {
+	vpc, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
+	vpc.AddKops("lodger")
+	full := tags{}
+	for i := range 49 { // with its own tag, as many as EC2 allows
+		full[fmt.Sprint("tag-", i)] = "x"
+	}
+	w.region.SetTags(vpc.CallsGroup, full)
+	return story{func() bool {
+		trail := trailOf(w.DB.Reader)
+		if len(trail) == 0 {
+			_, _ = w.clusters.Import(w.ctx(), admin, w.withVPC(server, vpc))
+		}
+		return slices.Contains(trail, "vpc.released prod")
+	}, func() ending {
+		return ending{trailOf(w.DB.Reader), []string{fmt.Sprint(vpc.AllTags()), fmt.Sprint("clusters: ", testkit.Must(w.DB.ClusterIDs(w.ctx())))}}
+	}}
+}
+
+func promotionStory(w *world) story {
+	vpc, c := w.region.AddVPC(sandbox.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
+	testkit.Check(w.claim(c, vpc, fleet.Primary))
+	w.region.SetTags(vpc.ID, tags{"CloudSecondaryClusterID": "theirs"})
+	return story{func() bool {
+		_ = w.clusters.ReleaseVPC(w.ctx(), admin, c.ID)
+		claim, _ := testkit.Must(w.DB.VPC(w.ctx(), vpc.ID)).ClaimOf(c.ID)
+		return claim.State == fleet.Released && claim.Heir == ""
+	}, func() ending { return ending{trailOf(w.DB.Reader), []string{fmt.Sprint(vpc.AllTags())}} }}
 }
 
 // vpcStory has the cluster prod take a VPC, and give it back.
@@ -120,7 +154,9 @@ func vpcStory(w *world, vpc *sandbox.VPC, take func(fleet.ClaimRequest), giveBac
 	keep := func() {
 		var tags []string
 		for resource, each := range vpc.AllTags() {
-			tags = append(tags, strings.NewReplacer(id, "CLUSTER", vpc.ID, "VPC").Replace(fmt.Sprint(strings.Split(resource, "-")[0], each)))
+			for key, value := range each {
+				tags = append(tags, strings.NewReplacer(id, "CLUSTER", vpc.ID, "VPC").Replace(strings.Split(resource, "-")[0]+" "+key+"="+value))
+			}
 		}
 		stages = append(stages, strings.Join(slices.Sorted(slices.Values(tags)), "\n"))
 	}

@@ -145,6 +145,12 @@ func (s *saboteur) carry(w *world, reply http.ResponseWriter, r sandbox.Request,
 	point := r.Name + " after " + placeIn(trailOf(w.DB.Reader))
 	if _, resource, ok := strings.Cut(string(r.Body), "ResourceId.1="); ok { // a claim tags several kinds of resource in a row
 		point += " of " + strings.Split(resource, "-")[0]
+		if strings.Contains(resource, "added-cluster") {
+			point += ", with real names"
+		}
+		if strings.Contains(resource, "Tag.1.Key=CloudSecondaryClusterID") {
+			point += ", in its second slot"
+		}
 	}
 	if s.strikes("before "+point, true) {
 		panic(http.ErrAbortHandler)

@@ -156,7 +156,7 @@ func TestAClusterWhoseObjectVanishedIsMissingUntilItIsFoundAgain(t *testing.T) {
 		"in one that is imported later, after the first was removed": func(c tenant, b sandbox.Backup) string {
 			west := c.sandbox.AddManagement("west", "v1beta2")
 			west.Restore(b)
-			testkit.Check(c.clusters.Remove(c.ctx(), admin, c.named("east").ID))
+			testkit.Must(c.clusters.Remove(c.ctx(), admin, c.named("east").ID))
 			c.restart()
 			c.imported(west.Server)
 			return "west"
@@ -213,7 +213,7 @@ func TestARestoreTakesOverFromAManagementClusterThatIsDown(t *testing.T) {
 	c.management.SetFault(sandbox.Healthy)
 	testkit.Must(c.clusters.Refresh(c.ctx(), c.named("east").ID))
 	c.awaitDiscoveryWarning("prod", "in east describes this cluster too, and neither is paused")
-	testkit.Check(c.clusters.Remove(c.ctx(), admin, c.named("east").ID))
+	testkit.Must(c.clusters.Remove(c.ctx(), admin, c.named("east").ID))
 	c.awaitHome("west")
 }
 
@@ -221,7 +221,7 @@ func TestOnlyAnAdminsRemovalFreesTheVPCOfAMissingCluster(t *testing.T) {
 	t.Parallel()
 	for name, lose := range map[string]func(tenant){
 		"its object vanishes":               func(c tenant) { c.cluster.Orphan() },
-		"its management cluster is removed": func(c tenant) { testkit.Check(c.clusters.Remove(c.ctx(), admin, c.named("east").ID)) },
+		"its management cluster is removed": func(c tenant) { testkit.Must(c.clusters.Remove(c.ctx(), admin, c.named("east").ID)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newWorld(t).tenant()
@@ -234,7 +234,7 @@ func TestOnlyAnAdminsRemovalFreesTheVPCOfAMissingCluster(t *testing.T) {
 			c.awaitDiscoveryWarning("prod", "keeps "+c.vpc.ID+" until an admin removes it")
 			requireEqual(t, "the state after a check", c.checked(c.before.ID).State, fleet.Missing)
 			c.requireKept()
-			testkit.Check(c.clusters.Remove(c.ctx(), admin, c.before.ID))
+			testkit.Must(c.clusters.Remove(c.ctx(), admin, c.before.ID))
 			requireEqual(t, "the VPC is free", c.vpc.AllTags()[c.vpc.ID]["Available"], "true")
 			requireEqual(t, "the entry", c.named("prod").ID, "")
 		})
@@ -391,7 +391,7 @@ func TestAClusterOutlivesItsImportForAsLongAsItIsDiscovered(t *testing.T) {
 	if _, warned := warningWith(c, "the credentials of its import fail"); c.State != fleet.Stable || !warned {
 		t.Errorf("with its secret gone, got %+v", c)
 	}
-	testkit.Check(w.clusters.Remove(w.ctx(), admin, id))
+	testkit.Must(w.clusters.Remove(w.ctx(), admin, id))
 	if c = w.checked(id); c.State != fleet.Stable || c.Imported() || c.VPCID != vpc.ID || c.Report.ImportProblem != "" {
 		t.Errorf("with its import removed, got %+v", c)
 	}
@@ -422,7 +422,7 @@ func TestAManagementClusterThatManagesItselfIsOneEntry(t *testing.T) {
 	}
 	w.restart()
 	w.awaitEntries("dev", "mgmt")
-	testkit.Check(w.clusters.Remove(w.ctx(), admin, id))
+	testkit.Must(w.clusters.Remove(w.ctx(), admin, id))
 	w.awaitEntries()
 }
 
@@ -558,7 +558,7 @@ func TestAnUnverifiedDuplicateWithSomethingOfItsOwnStaysApartUntilAnAdminRemoves
 			requireEqual(t, "the entries", w.entries(), []string{"drill", "prod", "west"})
 			w.awaitDiscoveryWarning("drill", "reports the UID of prod from another address and under another CA")
 
-			testkit.Check(w.clusters.Remove(w.ctx(), admin, id))
+			testkit.Must(w.clusters.Remove(w.ctx(), admin, id))
 			w.awaitDiscoveryWarning("prod", "only if an admin adopts it")
 			w.awaitEntries("prod", "west")
 			if c := w.named("prod"); c.ID != before.ID || c.VPCID != "" || c.AllowInstallations {

@@ -49,8 +49,10 @@ func (s *Clusters) Import(ctx context.Context, by fleet.User, in Import) (fleet.
 	}
 	if in.Claim == nil {
 		err = s.DB.Update(ctx, add)
-	} else if err = s.VPCs.claim(ctx, by, c, *in.Claim, add); err != nil {
-		err = cmp.Or(s.undoImport(context.WithoutCancel(ctx), c, err), err)
+	} else {
+		r := *in.Claim
+		r.Importing = true
+		err = s.VPCs.claim(ctx, by, c, r, add)
 	}
 	if err != nil {
 		return fleet.Cluster{}, err
@@ -88,17 +90,19 @@ func (s *Clusters) join(ctx context.Context, by fleet.User, known, imported flee
 	return s.DB.Cluster(ctx, known.ID)
 }
 
-// undoImport removes a cluster that was stored with a claim, if that claim's tags could not be written.
-func (s *Clusters) undoImport(ctx context.Context, c fleet.Cluster, cause error) error {
-	return s.DB.Update(ctx, func(tx db.Tx) error {
-		if _, err := tx.Cluster(ctx, c.ID); fleet.CodeOf(err) == fleet.NotFound {
-			return nil
-		}
-		return tx.DeleteCluster(ctx, c.ID, c.Event(s.Now(), fleet.System, "cluster.remove", "The import was undone: "+fleet.MessageOf(cause)))
-	})
+// undoImport removes a cluster in the transaction that gives up the claim that it came with, so no crash can part the two.
+// After a crash that may be much later, and a cluster that has been put to use by then stays.
+func (s *VPCs) undoImport(ctx context.Context, tx db.Tx, failed fleet.FailedImport) error {
+	c, err1 := tx.Cluster(ctx, failed.ClusterID)
+	used, err2 := tx.UsedSinceImport(ctx, failed.ClusterID)
+	described, err3 := tx.DescribedIn(ctx, failed.ClusterID)
+	if err := cmp.Or(err1, err2, err3); err != nil || used || len(described) > 0 {
+		return err
+	}
+	return tx.DeleteCluster(ctx, c.ID, c.Event(s.Now(), fleet.System, "cluster.remove", "The import was undone: "+failed.Cause))
 }
 
-// Test connects as Import would, and returns what it saw, with the warnings of the cluster itself. It stores and claims nothing.
+// Test connects as Import would, and returns what it saw, with the warnings of the cluster itself and those before its claim. It stores and claims nothing.
 func (s *Clusters) Test(ctx context.Context, in Import) (fleet.Cluster, error) {
 	c, a, err := s.try(ctx, in)
 	if err == nil {
@@ -106,6 +110,13 @@ func (s *Clusters) Test(ctx context.Context, in Import) (fleet.Cluster, error) {
 	}
 	for _, f := range s.findings(c, a.nodes, fleet.VPC{}) {
 		c.Warnings = append(c.Warnings, fleet.Warning{Finding: f})
+	}
+	if err == nil && in.Claim != nil {
+		var messages []string
+		messages, err = ClaimWarnings(ctx, s.DB.Reader, c, in.Claim.VPCID)
+		for _, message := range messages {
+			c.Warnings = append(c.Warnings, fleet.Warning{Finding: fleet.Finding{Check: fleet.CheckVPC, Message: message, SeenAt: s.Now()}})
+		}
 	}
 	return c, err
 }

@@ -161,7 +161,7 @@ func TestATestOfTheConnectionStoresAndClaimsNothing(t *testing.T) {
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	before := v.AllTags()
 	c := testkit.Must(w.clusters.Test(w.ctx(), w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v)))
-	requireEqual(t, "warnings", len(c.Warnings), 3)
+	requireEqual(t, "warnings, of three utilities and before the claim", len(c.Warnings), 4)
 	w.requireNothingLeft(v, before)
 }
 

@@ -94,7 +94,7 @@ func (s *VPCs) survey(ctx context.Context, scope fleet.Scope) (vpcs []fleet.VPC,
 		}
 		slices.Sort(ids)
 		for _, id := range slices.Compact(ids) {
-			v, err := s.changeIn(ctx, tx, id, r.apply)
+			v, err := s.store(ctx, tx, id, r)
 			if err != nil {
 				return err
 			}
@@ -110,8 +110,39 @@ func (s *VPCs) survey(ctx context.Context, scope fleet.Scope) (vpcs []fleet.VPC,
 // read reads and stores one VPC, of which it needs the ID and the scope.
 func (s *VPCs) read(ctx context.Context, v fleet.VPC) (fleet.VPC, error) {
 	r := s.ask(ctx, v.Scope, v.ID)
-	v, err := s.change(ctx, v.ID, r.apply)
+	ctx = context.WithoutCancel(ctx) // a call that ran out of time is worth recording
+	err := s.DB.Update(ctx, func(tx db.Tx) (err error) { v, err = s.store(ctx, tx, v.ID, r); return err })
 	return v, cmp.Or(err, r.failure)
+}
+
+// store changes a VPC by a reading, and takes up the claims that its tags show for Slipway's own clusters.
+func (s *VPCs) store(ctx context.Context, tx db.Tx, id string, r reading) (fleet.VPC, error) {
+	return s.changeIn(ctx, tx, id, func(v *fleet.VPC) error {
+		if r.apply(v); r.failure != nil {
+			return nil
+		}
+		for _, h := range v.Unclaimed() {
+			if err := s.takeUp(ctx, tx, v, h); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *VPCs) takeUp(ctx context.Context, tx db.Tx, v *fleet.VPC, named fleet.Holder) error {
+	c, err := tx.Cluster(ctx, named.ClusterID)
+	if fleet.CodeOf(err) == fleet.NotFound {
+		return nil // it is another provisioner's
+	}
+	free := c.VPCID == ""
+	if err == nil && !free {
+		_, err = s.changeIn(ctx, tx, c.VPCID, func(held *fleet.VPC) error { free = held.Supersede(c.ID, s.Now()); return nil })
+	}
+	if err == nil && free {
+		v.TakeUp(named, c, s.Now())
+	}
+	return err
 }
 
 // reading is what AWS said of one scope.
@@ -134,7 +165,7 @@ func (s *VPCs) ask(ctx context.Context, scope fleet.Scope, id string) reading {
 }
 
 // apply changes a stored VPC by the reading.
-func (r reading) apply(v *fleet.VPC) error {
+func (r reading) apply(v *fleet.VPC) {
 	fresh, found := r.found[v.ID]
 	switch {
 	case v.Scope != r.scope && !v.Gone && (v.Pooled() || len(v.Claims) > 0 || !fresh.Pooled()):
@@ -149,5 +180,4 @@ func (r reading) apply(v *fleet.VPC) error {
 		fresh.ReadAt = r.at
 		v.Read(fresh, r.now())
 	}
-	return nil
 }

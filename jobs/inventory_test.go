@@ -137,7 +137,7 @@ func TestAVPCThatTwoAccountsSeeStaysWithTheOneThatSeesItsTags(t *testing.T) {
 	for _, order := range [][]reading{{owner, guest}, {guest, owner}} {
 		v := fleet.VPC{ID: "vpc-1", Gone: true}
 		for _, r := range slices.Repeat(order, 2) {
-			testkit.Check(r.apply(&v))
+			r.apply(&v)
 		}
 		requireEqual(t, "the scope", v.Scope, owner.scope)
 	}
@@ -145,6 +145,6 @@ func TestAVPCThatTwoAccountsSeeStaysWithTheOneThatSeesItsTags(t *testing.T) {
 
 func TestAReadingThatWasOvertakenIsDropped(t *testing.T) {
 	v := fleet.VPC{ID: "vpc-1", ReadAt: time.Unix(2, 0)}
-	testkit.Check(reading{at: time.Unix(1, 0), now: time.Now}.apply(&v))
+	reading{at: time.Unix(1, 0), now: time.Now}.apply(&v)
 	requireEqual(t, "gone", v.Gone, false)
 }

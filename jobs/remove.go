@@ -10,9 +10,10 @@ import (
 
 // Remove forgets an imported or a missing cluster, and releases its VPC and no other. It changes nothing in any cluster.
 // One that another management cluster still describes loses only its import.
-func (s *Clusters) Remove(ctx context.Context, by fleet.User, id string) error {
+// AWS cannot hold it up: if the release is not done in a moment, Remove returns the ID of the VPC that is still held.
+func (s *Clusters) Remove(ctx context.Context, by fleet.User, id string) (heldVPC string, err error) {
 	var c fleet.Cluster
-	err := s.edit(ctx, func(e *editor) (err error) {
+	err = s.edit(ctx, func(e *editor) (err error) {
 		if c, err = e.Cluster(ctx, id); err != nil {
 			return err
 		}
@@ -20,14 +21,17 @@ func (s *Clusters) Remove(ctx context.Context, by fleet.User, id string) error {
 		return e.remove(ctx, by, c)
 	})
 	if err != nil {
-		return err
+		return "", err
 	}
 	s.secrets.forget(c.Access)
-	if c.VPCID != "" {
-		// The release is stored, so AWS cannot hold up the removal: a failure shows on the VPC, and is tried again.
-		_, _ = s.VPCs.work(ctx, c.VPCID, nil)
+	ctx = context.WithoutCancel(ctx) // the release must begin even if the caller has hung up
+	if err := s.VPCs.resume(ctx); err != nil || c.VPCID == "" {
+		return "", err
 	}
-	return s.VPCs.resume(ctx)
+	if released, err := s.VPCs.awaitRelease(ctx, c); released || err != nil {
+		return "", err
+	}
+	return c.VPCID, nil
 }
 
 func (e *editor) remove(ctx context.Context, by fleet.User, c fleet.Cluster) error {

@@ -29,10 +29,15 @@ type VPCOptions struct {
 	Network  Network
 	Owner    string        // what a claim writes in the owner tag
 	Interval time.Duration // between two passes of the inventory
+	// RemovalWait is how long the removal of a cluster waits for the release of its VPC; zero means 2 s.
+	RemovalWait time.Duration
 }
 
 // awsTimeout bounds the reading of one scope, and all the work on one VPC.
 const awsTimeout = 2 * time.Minute
+
+// heirPoll is the time between two readings of a VPC whose promotion is half made. That ends with fleet.TagLag at the latest.
+const heirPoll = 15 * time.Second
 
 // VPCs keeps the inventory of VPCs, and makes their tags agree with the claims in the database.
 type VPCs struct {
@@ -46,6 +51,7 @@ type VPCs struct {
 
 // NewVPCs returns the VPCs in env's database. It does not call AWS.
 func NewVPCs(env Env, options VPCOptions) *VPCs {
+	options.RemovalWait = cmp.Or(options.RemovalWait, 2*time.Second)
 	return &VPCs{Env: env, VPCOptions: options, queue: newQueue(), locks: keymutex.NewHashed(256)}
 }
 
@@ -127,12 +133,25 @@ func (s *VPCs) lock(ctx context.Context, id string) (locked context.Context, unl
 func (s *VPCs) writeDue(ctx context.Context, v fleet.VPC) (_ fleet.VPC, err error) {
 	for c, due := v.Due(); due && err == nil; c, due = v.Due() {
 		v, _, err = s.write(ctx, v, c)
+		// A crash has cut this import off from its request, which would have undone it now. A shutdown is no reason to.
+		if err != nil && c.Importing && c.Holds() && fleet.CodeOf(err) != fleet.Internal && ctx.Err() == nil {
+			return v, s.abandon(ctx, v.ID, c.ClusterID, err, false)
+		}
+	}
+	if v.AwaitsHeir() {
+		s.queue.AddAfter(v.ID, heirPoll)
 	}
 	return v, err
 }
 
 // write makes the writes of a claim, whose intent is stored, and reports how many went through.
 func (s *VPCs) write(ctx context.Context, v fleet.VPC, c fleet.Claim) (_ fleet.VPC, made int, err error) {
+	if heir := v.NextHeir(c); heir != c.Heir {
+		c.Heir = heir
+		if _, err := s.change(ctx, v.ID, func(v *fleet.VPC) error { v.SetHeir(c.ClusterID, heir); return nil }); err != nil {
+			return v, 0, err
+		}
+	}
 	for _, w := range v.Writes(c) {
 		failure := s.Network.WriteTags(ctx, v.Scope, w)
 		if failure != nil && (!w.InCase || fleet.CodeOf(failure) != fleet.Refused) {
@@ -154,9 +173,12 @@ func (s *VPCs) change(ctx context.Context, id string, change func(*fleet.VPC) er
 	return v, err
 }
 
-// changeIn keeps the warnings of the VPC's clusters in step with it.
+// changeIn keeps the VPC's clusters and their warnings in step with it.
 func (s *VPCs) changeIn(ctx context.Context, tx db.Tx, id string, change func(*fleet.VPC) error) (fleet.VPC, error) {
 	v, err := tx.ChangeVPC(ctx, id, change)
+	for i := 0; err == nil && i < len(v.FailedImports); i++ {
+		err = s.undoImport(ctx, tx, v.FailedImports[i])
+	}
 	for i := 0; err == nil && i < len(v.Claims); i++ {
 		err = s.review(ctx, tx, v.Claims[i].ClusterID)
 	}

@@ -165,6 +165,7 @@ var leastRole = map[string]string{
 	"POST /api/v1/clusters/test":           "admin",
 	"PATCH /api/v1/clusters/:id":           "admin",
 	"PUT /api/v1/clusters/:id/credentials": "admin",
+	"GET /api/v1/clusters/:id/vpc/preview": "viewer",
 	"POST /api/v1/clusters/:id/vpc":        "admin",
 	"DELETE /api/v1/clusters/:id/vpc":      "admin",
 	"POST /api/v1/vpcs/:id/repair":         "admin",

@@ -1,8 +1,10 @@
 package web
 
 import (
+	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"slipway/db"
@@ -55,4 +57,86 @@ func TestTheClaimFormFindsAClusterPastItsFirstPage(t *testing.T) {
 		submit("/claim?q=zoo", fields{"cluster": last.ID, "clusterType": "odd"}).want(http.StatusUnprocessableEntity).
 		submit("/claim?q=zoo", fields{"clusterType": ""}).want(http.StatusSeeOther)
 	s.wantHolder(vpc, last.ID)
+}
+
+func TestClaimAsSecondaryDoesThat(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	e, lab := s.external(), s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1))
+	s.browser(fleet.Admin).get("/vpcs/"+e.vpc.ID).want(http.StatusOK, "Claim as secondary").
+		submit("/claim", fields{"cluster": lab.ID}).follow().want(http.StatusOK, "lab secondary")
+	s.wantHolder(e.vpc, e.id)
+}
+
+func TestTheFormOfAnEKSClusterOffersTheVPCThatItLivesIn(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	spare, home := s.region().AddVPC(sandbox.VPCSpec{}), s.region().AddVPC(sandbox.VPCSpec{})
+	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "prod", VPC: home})
+	id := s.program(fleet.Admin).call("POST /clusters", object{"name": "prod", "eksName": "prod"}).want(http.StatusCreated).at("id")
+	s.region().SetTags(home.ID, heldBy("theirs", "them"))
+	s.surveyed()
+
+	page := s.browser(fleet.Admin).get("/clusters/"+id).want(http.StatusOK, "its primary is cluster theirs").wantNot("does not know the AWS name")
+	if strings.Contains(page.body, spare.ID) {
+		t.Error("it offers a VPC that the cluster does not live in")
+	}
+	page.wantKept("/vpc", fields{"vpcId": home.ID}).submit("/vpc", fields{"secondary": "on"}).follow().want(http.StatusOK, home.ID, "Slot Secondary")
+	if got := home.AllTags()[home.PublicSubnets[0]]; got["kubernetes.io/cluster/prod"] != "shared" {
+		t.Errorf("the subnet's tags are %v", got)
+	}
+}
+
+func TestEachWayToClaimSaysFirstThatANameIsUnknown(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	vpc, bare := s.region().AddVPC(sandbox.VPCSpec{}), s.region().AddVPC(sandbox.VPCSpec{Bare: true})
+	vpc.AddKops("old.k8s.local")
+	vpc.AddKops("no name, <b>but text")
+	lab := s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1))
+	s.inSecret("next")
+	s.sandbox.AWS().Deny("ec2:DescribeNetworkInterfaces")
+	s.surveyed()
+
+	const unknown, unseen = "does not know the AWS name", "cannot see all the clusters"
+	admin, program := s.browser(fleet.Admin), s.program(fleet.Admin)
+	admin.get("/clusters/import").want(http.StatusOK, unknown)
+	admin.get("/clusters/"+lab.ID).want(http.StatusOK, unknown+" of lab")
+	admin.get("/vpcs/"+vpc.ID).want(http.StatusOK, unknown, "(old.k8s.local)", unseen)
+	program.call("POST /clusters/test", object{"secretName": "kubeconfig-next", "vpcId": vpc.ID}).want(http.StatusOK, unknown, unseen)
+
+	preview := "GET /clusters/" + lab.ID + "/vpc/preview"
+	program.call(preview, nil).want(http.StatusOK, unknown)
+	program.call(preview+"?vpcId=+"+strings.ToUpper(vpc.ID), nil).want(http.StatusOK, unknown, unseen)
+	program.call(preview+"?vpcId="+bare.ID, nil).want(http.StatusOK, `"warnings":[]`)
+	program.call(preview+"?vpcId=subnet-1", nil).problem(http.StatusUnprocessableEntity, "not a VPC's ID")
+	s.wantHolder(vpc, "none")
+}
+
+func TestARemovalWhileAWSHangsSaysThatTheVPCIsStillHeld(t *testing.T) {
+	t.Parallel()
+	for name, remove := range map[string]func(*site, external){
+		"on the page": func(s *site, e external) {
+			s.browser(fleet.Admin).get("/clusters/"+e.id).submit("/remove", nil).follow().want(http.StatusOK, e.vpc.ID+" is still held for prod", "AWS has not answered")
+		},
+		"in the API": func(s *site, e external) {
+			if got := s.program(fleet.Admin).call("DELETE /clusters/"+e.id, nil).want(http.StatusNoContent).headers.Get("Slipway-Held-VPC"); got != e.vpc.ID {
+				s.t.Errorf("the header names %q", got)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := start(t)
+			e := s.external()
+			hanging, answer := context.WithCancel(t.Context())
+			defer answer()
+			s.sandbox.AWS().Intercept(func(sandbox.Call) sandbox.Fate { <-hanging.Done(); return sandbox.Serve })
+			remove(s, e)
+			live := s.browser(fleet.Viewer).watch("/vpcs/" + e.vpc.ID)
+			answer()
+			live.until(`data-state="free"`)
+			s.wantHolder(e.vpc, "none")
+		})
+	}
 }

@@ -49,7 +49,9 @@ func TestTheClientListsShowsClaimsAndReleasesInTheDemo(t *testing.T) {
 		return len(free) > 0
 	})
 	v := free[0]
-	wantTexts(t, admin.do("vpc claim mgmt-eu", v.ID, "--account", v.Account, "--region", v.Region).succeeds(t), "mgmt-eu holds "+v.ID)
+	wantTexts(t, admin.do("vpc claim mgmt-eu --dry-run", v.ID).succeeds(t), "does not know the AWS name of mgmt-eu", "Nothing was claimed")
+	wantTexts(t, admin.do("vpc release mgmt-eu").succeeds(t), "mgmt-eu holds no VPC")
+	wantTexts(t, admin.do("vpc claim mgmt-eu", v.ID, "--account", v.Account, "--region", v.Region).start(t).exits(0, ""), "Warning: Load balancer", "mgmt-eu holds "+v.ID)
 	wantTexts(t, admin.do("vpc show", v.ID).succeeds(t), "mgmt-eu primary")
 	admin.do("vpc claim datacenter-prod-eu", v.ID, "--account", v.Account, "--region", v.Region).start(t).exits(5, v.ID)
 	admin.do("vpc claim datacenter-prod-eu", "").start(t).exits(1, "VPC is empty")

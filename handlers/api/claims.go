@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"slipway/internal/fleet"
+	"slipway/jobs"
 )
 
 // ClaimOptions say which VPC to claim, and how.
@@ -28,10 +29,33 @@ func (r ClaimRequest) parse() (fleet.ClaimRequest, error) {
 	return fleet.ParseClaimRequest(r.VPCID, scope, r.Secondary, r.ClusterType)
 }
 
+// ClaimPreview is what to know before a claim.
+type ClaimPreview struct {
+	Warnings []string `json:"warnings" nullable:"false" doc:"Whose load balancers the claim could cost the public subnets, and what to do first."`
+}
+
 func (a *api) claimRoutes() {
-	handle(a, operation{"claimVPC", http.MethodPost, "/clusters/{id}/vpc", fleet.Admin, "Claim a VPC for a cluster", 0}, a.claimVPC)
+	handle(a, operation{"previewClaim", http.MethodGet, "/clusters/{id}/vpc/preview", fleet.Viewer, "Get the warnings before a claim", 0}, a.previewClaim)
+	handle(a, operation{"claimVPC", http.MethodPost, "/clusters/{id}/vpc", fleet.Admin, "Claim a VPC for a cluster. Read the preview first: the tags can hide subnets from load balancers", 0}, a.claimVPC)
 	register(a, operation{"releaseVPC", http.MethodDelete, "/clusters/{id}/vpc", fleet.Admin, "Release a cluster's VPC", 0}, a.releaseVPC)
 	handle(a, operation{"getResources", http.MethodGet, "/clusters/{id}/resources", fleet.Viewer, "Get what was found in a cluster's VPC", 0}, a.getResources)
+}
+
+func (a *api) previewClaim(ctx context.Context, in *struct {
+	ID    string `path:"id"`
+	VPCID string `query:"vpcId" doc:"By default the one that the cluster lives in, if that is known."`
+},
+) (ClaimPreview, error) {
+	request, err := fleet.ParseClaimRequest(in.VPCID, fleet.Scope{}, false, "")
+	if err != nil {
+		return ClaimPreview{}, err
+	}
+	c, err := a.Read(ctx).Cluster(ctx, in.ID)
+	if err != nil {
+		return ClaimPreview{}, err
+	}
+	warnings, err := jobs.ClaimWarnings(ctx, a.Read(ctx), c, request.VPCID)
+	return ClaimPreview{Warnings: orEmpty(warnings)}, err
 }
 
 func (a *api) claimVPC(ctx context.Context, in *struct {

@@ -21,7 +21,7 @@ func (a *api) clusterRoutes() {
 	handle(a, operation{"getRecord", http.MethodGet, "/clusters/{id}/metadata", fleet.Viewer, "Get a cluster's record, in the form of mattermost-cloud", 0}, a.getRecord)
 	handle(a, operation{"listNodes", http.MethodGet, "/clusters/{id}/nodes", fleet.Viewer, "List all of a cluster's Nodes", 0}, a.listNodes)
 	handle(a, operation{"refreshCluster", http.MethodPost, "/clusters/{id}/refresh", fleet.Operator, "Have a cluster checked now", http.StatusAccepted}, a.refreshCluster)
-	register(a, operation{"removeCluster", http.MethodDelete, "/clusters/{id}", fleet.Admin, "Forget a cluster", 0}, a.removeCluster)
+	register(a, operation{"removeCluster", http.MethodDelete, "/clusters/{id}", fleet.Admin, "Forget a cluster. The header Slipway-Held-VPC names its VPC, if that is not released yet", 0}, a.removeCluster)
 }
 
 func (a *api) listClusters(ctx context.Context, in *struct {
@@ -87,6 +87,12 @@ func (a *api) refreshCluster(ctx context.Context, in *byID) (Cluster, error) {
 	return a.clusterOf(c), err
 }
 
-func (a *api) removeCluster(ctx context.Context, in *byID) (*struct{}, error) {
-	return nil, a.Clusters.Remove(ctx, caller(ctx), in.ID)
+// removal has no body, since programs expect a 204.
+type removal struct {
+	HeldVPC string `header:"Slipway-Held-VPC" doc:"The cluster's VPC, if that is still held. Slipway goes on with the release, and GET /vpcs/{id} shows it."`
+}
+
+func (a *api) removeCluster(ctx context.Context, in *byID) (*removal, error) {
+	held, err := a.Clusters.Remove(ctx, caller(ctx), in.ID)
+	return &removal{held}, err
 }

@@ -75,7 +75,7 @@ type Connection struct {
 	Version    string    `json:"version"`
 	Nodes      int       `json:"nodes"`
 	NodesReady int       `json:"nodesReady"`
-	Warnings   []Finding `json:"warnings" nullable:"false" doc:"Of the cluster itself. A test does not look at the VPC."`
+	Warnings   []Finding `json:"warnings" nullable:"false" doc:"Of the cluster itself, and with the check vpc, those before its claim. A test does not try the claim."`
 	EKS        *EKS      `json:"eks,omitempty" doc:"Set if it is an EKS cluster."`
 }
 

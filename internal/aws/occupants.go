@@ -87,7 +87,7 @@ func clusterOf(tags fleet.Tags) (fleet.Occupant, bool) {
 	case capa != "":
 		return fleet.Occupant{Type: fleet.CAPA, Name: capa}, true
 	case legacy != "", tags["kops.k8s.io/instancegroup"] != "", after("k8s.io/role/") != "":
-		return fleet.Occupant{Type: fleet.Kops, Name: cmp.Or(legacy, common, "unnamed")}, true
+		return fleet.Occupant{Type: fleet.Kops, Name: cmp.Or(legacy, common, fleet.Unnamed)}, true
 	default:
 		return fleet.Occupant{Type: fleet.OtherType, Name: common}, common != ""
 	}

@@ -58,7 +58,7 @@ func TestThePolicyAllowsExactlyTheTagsOfClaims(t *testing.T) {
 	vpc, patterns, used := w.survey("")[0], condition.Allowed["aws:TagKeys"], map[string]bool{}
 	for _, slot := range []fleet.Slot{fleet.Primary, fleet.Secondary} {
 		for _, state := range []fleet.ClaimState{fleet.Claimed, fleet.Releasing} {
-			for _, write := range vpc.Writes(fleet.Claim{ClusterID: "abc", Slot: slot, State: state, Owner: "slipway"}) {
+			for _, write := range vpc.Writes(fleet.Claim{ClusterID: "abc", RealName: "prod", Slot: slot, State: state, Owner: "slipway"}) {
 				for key := range write.Tags {
 					if i := slices.IndexFunc(patterns, func(p string) bool { return testkit.Must(path.Match(p, key)) }); i >= 0 {
 						key = patterns[i]

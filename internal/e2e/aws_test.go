@@ -34,6 +34,7 @@ func TestTheAWSAdapterOnMoto(t *testing.T) {
 	t.Run("a survey finds who lives in a VPC and what they share", func(t *testing.T) { testMotoSurvey(t, moto, cloud) })
 	t.Run("EKS clusters are discovered", func(t *testing.T) { testMotoDiscovery(t, moto, cloud) })
 	t.Run("a tag is removed only where it has the value", func(t *testing.T) { testMotoTags(t, moto, cloud) })
+	t.Run("a claim adds real names, and its release removes only those", func(t *testing.T) { testMotoRealNames(t, moto, cloud) })
 	t.Run("a secret is read in each form", func(t *testing.T) { testMotoSecrets(t, moto, cloud) })
 	t.Run("a named account sees only its own VPCs", func(t *testing.T) {
 		elsewhere := moto.AddVPC(t, "elsewhere")
@@ -108,6 +109,32 @@ func testMotoTags(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
 	err := cloud.WriteTags(t.Context(), fleet.Scope{}, fleet.TagWrite{Resources: []string{"vpc-0123"}, Tags: fleet.Tags{"a": "b"}})
 	if fleet.CodeOf(err) != fleet.Refused || !strings.Contains(err.Error(), "vpc-0123") {
 		t.Errorf("tagging an unknown VPC gave %v", err)
+	}
+}
+
+func testMotoRealNames(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
+	vpc := moto.AddVPC(t, "named")
+	testkit.Must(ec2.NewFromConfig(moto.Config).CreateNetworkInterface(t.Context(), &ec2.CreateNetworkInterfaceInput{
+		SubnetId: &vpc.PrivateSubnet, Description: new("Amazon EKS neighbour"),
+	}))
+	settle := func(state fleet.ClaimState) map[string]string {
+		v := testkit.Must(cloud.Survey(t.Context(), fleet.Scope{}, vpc.ID))[0]
+		v.Claims = []fleet.Claim{{ClusterID: "abc", RealName: "prod", Slot: fleet.Primary, State: state}}
+		for _, w := range v.Writes(v.Claims[0]) {
+			must(t, cloud.WriteTags(t.Context(), fleet.Scope{}, w))
+		}
+		return moto.Tags(t, vpc.PublicSubnet)
+	}
+	// At first the subnet is open to all. Then it is set aside for prod, by a tag that is not Slipway's.
+	for _, neighbour := range []string{"shared", ""} {
+		before := moto.Tags(t, vpc.PublicSubnet)
+		if got := settle(fleet.Claiming); got["kubernetes.io/cluster/prod"] != "shared" || got["kubernetes.io/cluster/neighbour"] != neighbour {
+			t.Errorf("a claim turned %v into %v", before, got)
+		}
+		if got := settle(fleet.Releasing); !maps.Equal(got, before) {
+			t.Errorf("a release left %v of %v", got, before)
+		}
+		moto.SetTags(t, vpc.PublicSubnet, map[string]string{"kubernetes.io/cluster/prod": "shared"})
 	}
 }
 

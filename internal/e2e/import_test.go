@@ -121,7 +121,7 @@ func TestImportingBySecretClaimsTheVPCAndWarnsOfBifrostUntilItIsDeployed(t *test
 	}
 
 	call[struct{}](admin, http.StatusNoContent, "DELETE /clusters/"+id, "")
-	if diff := cmp.Diff(before, tags()); diff != "" {
-		t.Errorf("the tags after the removal (-want +got):\n%s", diff)
+	if !testkit.Eventually(time.Minute, func() bool { return cmp.Equal(before, tags()) }) {
+		t.Errorf("the tags after the removal (-want +got):\n%s", cmp.Diff(before, tags()))
 	}
 }

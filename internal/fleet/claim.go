@@ -36,12 +36,15 @@ const TagLag = 5 * time.Minute
 type Claim struct {
 	ClusterID   string
 	ClusterName string
+	RealName    string // the name that the cluster's load balancer controller goes by; empty if Slipway does not know it
 	Slot        Slot
 	State       ClaimState
 	Owner       string // what it writes in the owner tag; empty if it leaves that alone
 	AddedOwner  bool   // the VPC had no owner tag before
-	Confirmed   bool   // a read has shown its tags, so one that differs is no mere lag
+	Confirmed   bool   // a read has shown its tags, so one that differs is no mere lag; once released, that its Heir was there
 	Problem     string // why its tags are not written or undone yet
+	Importing   bool   // it came with its cluster's import, which stands or falls with it
+	Heir        string // the other provisioner's cluster that its release promotes, until that is settled
 	ChangedAt   time.Time
 }
 
@@ -54,6 +57,7 @@ type ClaimRequest struct {
 	Scope       Scope  // where to look for it
 	Slot        Slot
 	ClusterType ClusterType // empty if not given
+	Importing   bool        // the cluster is stored with the claim
 }
 
 // ParseClaimRequest reads a request as a person typed it.
@@ -173,6 +177,8 @@ func (v VPC) refuseSlot(slot Slot) error {
 		return Errorf(Conflict, "%s is held back: it names no holder, but is tagged %s=%s", v.ID, tagAvailable, Quote(v.Tags[tagAvailable]))
 	case slot == Secondary && !hasPrimary:
 		return Errorf(Conflict, "%s has no primary to be secondary to: claim it as primary", v.ID)
+	case slot == Secondary && v.AwaitsHeir():
+		return Errorf(Conflict, "%s may have left %s just as it was promoted: try again in %s", primary, v.ID, Span(TagLag))
 	case slot == Secondary && primary.State != Claimed:
 		return Errorf(Conflict, "%s is still %s %s: try again once that is done", primary, primary.State, v.ID)
 	}

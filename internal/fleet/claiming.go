@@ -14,7 +14,7 @@ func (v *VPC) Claim(c Cluster, r ClaimRequest, owner string, by User, now time.T
 	if err := v.Refusal(r); err != nil {
 		return err
 	}
-	claim := Claim{ClusterID: c.ID, ClusterName: c.Name, Slot: r.Slot}
+	claim := Claim{ClusterID: c.ID, ClusterName: c.Name, RealName: c.EKS.Name, Slot: r.Slot, Importing: r.Importing}
 	if r.Slot == Primary {
 		_, hasOwner := v.Tags[tagOwner]
 		// The owner tag on show may be one that a release has just deleted.
@@ -62,9 +62,9 @@ func (v *VPC) Read(fresh VPC, now time.Time) {
 		return
 	}
 	drifted := len(v.Drift()) > 0
-	fresh.Claims, fresh.Events = v.Claims, v.Events
+	fresh.Claims, fresh.Events, fresh.FailedImports = v.Claims, v.Events, v.FailedImports
 	*v = fresh
-	v.Claims = slices.DeleteFunc(v.Claims, fresh.forgets)
+	v.Claims = slices.DeleteFunc(slices.Clone(v.Claims), fresh.forgets) // forgets reads the other claims too
 
 	for _, c := range slices.Clone(v.Claims) {
 		_, taken := v.stranger(c.Slot)
@@ -74,7 +74,7 @@ func (v *VPC) Read(fresh VPC, now time.Time) {
 			v.promote(c, v.ReadAt)
 		case c.State == Claiming && (taken || !hasPrimary):
 			v.Abandon(c.ClusterID, v.Lost(c), v.ReadAt)
-		case c.State == Claimed && len(v.differences(c)) == 0:
+		case c.State == Claimed && len(v.differences(c)) == 0, v.heirInBothSlots(c):
 			c.Confirmed = true
 			v.put(c)
 		case !drifted && len(v.DriftOf(c)) > 0:
@@ -111,7 +111,7 @@ func (v VPC) Lost(c Claim) error {
 // Due returns a claim that has tags to write or to undo.
 func (v VPC) Due() (Claim, bool) {
 	for _, c := range v.Claims {
-		if c.State == Claiming || c.State == Releasing || c.State == Released && v.lagOver(c) && !v.Gone {
+		if c.State == Claiming || c.State == Releasing || c.State == Released && (v.lagOver(c) || c.Confirmed) && !v.Gone {
 			return c, true
 		}
 	}
@@ -121,15 +121,20 @@ func (v VPC) Due() (Claim, bool) {
 // lagOver reports whether the latest reading is late enough to show all that was written for the claim.
 func (v VPC) lagOver(c Claim) bool { return v.ReadAt.Sub(c.ChangedAt) >= TagLag }
 
-// lingers reports whether any tag names the claim's cluster.
-func (v VPC) lingers(c Claim) bool {
+// names reports whether any tag names the claim's cluster.
+func (v VPC) names(c Claim) bool {
 	return v.tagged(Primary) == c.ClusterID || v.tagged(Secondary) == c.ClusterID || len(v.marked(c)) > 0
+}
+
+// lingers reports whether a release has left anything for the late sweep.
+func (v VPC) lingers(c Claim) bool {
+	return v.names(c) || len(v.removeNames(c)) > 0 || len(v.vacate(c)) > 0
 }
 
 // Wrote records that all the Writes of a claim were made.
 func (v *VPC) Wrote(written Claim, now time.Time) {
-	if written.State == Released {
-		v.log(written, now, System, "vpc.released", "Released %s again, since its tags still named this cluster", v.ID)
+	if written.State == Released && !written.Confirmed {
+		v.log(written, now, System, "vpc.released", "Released %s again, since a late reading of its tags showed what the release had missed", v.ID)
 	}
 	c, _ := v.ClaimOf(written.ClusterID)
 	if c.State != written.State || c.Slot != written.Slot {
@@ -137,18 +142,21 @@ func (v *VPC) Wrote(written Claim, now time.Time) {
 	}
 	switch c.State {
 	case Claiming:
-		c.State, c.ChangedAt, c.Confirmed, c.Problem = Claimed, now, len(v.differences(c)) == 0, ""
+		c.State, c.ChangedAt, c.Confirmed, c.Problem, c.Importing = Claimed, now, len(v.differences(c)) == 0, "", false
 		v.put(c)
 		v.log(c, now, System, "vpc.claimed", "Tagged %s", v.ID)
 	case Releasing:
 		slot, held := v.vacates(c)
-		v.move(c, Released, now)
+		c.State, c.ChangedAt, c.Problem = Released, now, ""
+		c.Confirmed = v.heirInBothSlots(c)
+		v.put(c)
 		v.log(c, now, System, "vpc.released", "Released %s", v.ID)
 		if heir, ok := v.Holder(Secondary); ok && held && slot == Primary && !heir.Foreign {
 			heir.Owner, heir.AddedOwner = c.Owner, c.AddedOwner
 			v.promote(heir.Claim, now)
 		}
 	default:
+		c.Heir = ""
 		v.move(c, Released, now) // these writes may lag too
 	}
 }
@@ -162,11 +170,14 @@ func (v *VPC) Stalled(cause error) {
 	}
 }
 
-// Abandon gives up a claim that could not be made. What it may have written is undone, like any release.
+// Abandon gives up a claim that could not be made. What it may have written is undone, like any release, and so is an import that it came with.
 func (v *VPC) Abandon(clusterID string, cause error, now time.Time) {
 	if c, ok := v.ClaimOf(clusterID); ok && c.Holds() {
 		v.move(c, Releasing, now)
 		v.log(c, now, System, "vpc.abandon", "Gave up the claim on %s: %s", v.ID, MessageOf(cause))
+		if c.Importing {
+			v.FailedImports = append(v.FailedImports, FailedImport{c.ClusterID, MessageOf(cause)})
+		}
 	}
 }
 

@@ -1,6 +1,9 @@
 package fleet
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // The tags by which provisioners share out VPCs. docs/vpcs.md describes the protocol.
 const (
@@ -13,12 +16,18 @@ const (
 	tagNodeType    = "NodeType"
 	tagCluster     = "KubernetesCluster"
 	tagSharedWith  = "kubernetes.io/cluster/" // and the cluster's name
+	tagAdded       = "slipway/added-cluster/" // and a name whose tagSharedWith a claim added
 
 	none = "none"
 )
 
 // provisionerName is the name that a cluster has in tags and in its record.
 func provisionerName(clusterID string) string { return clusterID + "-external-k8s" }
+
+// ownName reports whether a name is the provisionerName of one of the VPC's claims.
+func (v VPC) ownName(name string) bool {
+	return slices.ContainsFunc(v.Claims, func(c Claim) bool { return provisionerName(c.ClusterID) == name })
+}
 
 func (s Slot) tag() string {
 	if s == Primary {

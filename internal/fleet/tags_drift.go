@@ -32,7 +32,7 @@ func (v VPC) differences(c Claim) (found []string) {
 		found = append(found, v.ID+" has lost its primary, so any provisioner may take it")
 	}
 	actual := v.tagsByID()
-	for _, w := range v.claimWrites(c) {
+	for _, w := range []TagWrite{v.slotWrite(c), v.sharedWrite(c)} {
 		for _, id := range w.Resources {
 			for _, key := range slices.Sorted(maps.Keys(w.Tags)) {
 				if value, ok := actual[id][key]; !ok {
@@ -43,5 +43,5 @@ func (v VPC) differences(c Claim) (found []string) {
 			}
 		}
 	}
-	return found
+	return append(found, v.hidden(c)...)
 }

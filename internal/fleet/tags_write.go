@@ -1,6 +1,9 @@
 package fleet
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // TagWrite is one call to EC2. Made twice, it has no second effect.
 type TagWrite struct {
@@ -16,15 +19,17 @@ func (v VPC) Writes(c Claim) (writes []TagWrite) {
 	switch {
 	case v.Gone:
 	case c.Holds():
-		writes = append(v.claimWrites(c), v.nameWrite(c))
+		// The VPC comes first, since it is what others race for. The real names come before the tag that would hide a subnet without them.
+		writes = slices.Concat([]TagWrite{v.slotWrite(c)}, v.addNames(c), []TagWrite{v.sharedWrite(c), v.groupWrite(c)})
 	default:
-		writes = v.releaseWrites(c)
+		// The slot comes last, so that nobody finds the VPC free with the marks still on it.
+		writes = slices.Concat([]TagWrite{v.unmark(c)}, v.removeNames(c), v.vacate(c))
 	}
 	return slices.DeleteFunc(writes, func(w TagWrite) bool { return len(w.Resources) == 0 })
 }
 
-// claimWrites begins with the VPC's own tags. They go in one call, so no failure leaves it neither free nor held.
-func (v VPC) claimWrites(c Claim) []TagWrite {
+// slotWrite has the VPC's own tags. They go in one call, so no failure leaves it neither free nor held.
+func (v VPC) slotWrite(c Claim) TagWrite {
 	tags := Tags{c.Slot.tag(): c.ClusterID}
 	if c.Slot == Primary {
 		tags[tagAvailable] = "false"
@@ -35,7 +40,11 @@ func (v VPC) claimWrites(c Claim) []TagWrite {
 	if c.Owner != "" {
 		tags[tagOwner] = c.Owner
 	}
-	return []TagWrite{{Resources: []string{v.ID}, Tags: tags}, {Resources: v.shared(), Tags: Tags{sharedKey(c): "shared"}}}
+	return TagWrite{Resources: []string{v.ID}, Tags: tags}
+}
+
+func (v VPC) sharedWrite(c Claim) TagWrite {
+	return TagWrite{Resources: v.shared(), Tags: Tags{sharedKey(c): "shared"}}
 }
 
 // shared lists the subnets and security groups that a cluster's load balancers use.
@@ -53,52 +62,66 @@ func (v VPC) shared() (ids []string) {
 	return ids
 }
 
-// nameWrite names the primary on the calls groups. That tag has room for one cluster, so it never replaces a stranger's name.
-func (v VPC) nameWrite(c Claim) TagWrite {
+// groupWrite names the primary on the calls groups. That tag has room for one cluster, so it never replaces a stranger's name.
+func (v VPC) groupWrite(c Claim) TagWrite {
 	w := TagWrite{Tags: Tags{tagCluster: provisionerName(c.ClusterID)}}
 	for _, g := range v.SecurityGroups {
 		name, named := g.Tags[tagCluster]
-		own := slices.ContainsFunc(v.Claims, func(c Claim) bool { return provisionerName(c.ClusterID) == name })
-		if c.Slot == Primary && g.NodeType() == "calls" && (!named || own) {
+		if c.Slot == Primary && g.NodeType() == "calls" && (!named || v.ownName(name)) {
 			w.Resources = append(w.Resources, g.ID)
 		}
 	}
 	return w
 }
 
-// releaseWrites frees the slot after the marks are gone, so that nobody finds the VPC free with them still on it.
-// It does not wait to see the claim's tags, since a read may be too early for them.
-func (v VPC) releaseWrites(c Claim) []TagWrite {
+// unmark does not wait to see the claim's tags, since a read may be too early for them.
+func (v VPC) unmark(c Claim) TagWrite {
 	seen := v.marked(c)
 	marked := slices.Sorted(slices.Values(slices.Concat(v.shared(), seen)))
-	writes := []TagWrite{{
+	return TagWrite{
 		Resources: slices.Compact(marked), Delete: true, InCase: len(seen) == 0,
 		Tags: Tags{sharedKey(c): "shared", tagCluster: provisionerName(c.ClusterID)},
-	}}
-	onVPC := func(tags Tags) TagWrite { return TagWrite{Resources: []string{v.ID}, Tags: tags} }
+	}
+}
 
+// vacate frees the claim's slot, or gives it to the secondary.
+func (v VPC) vacate(c Claim) []TagWrite {
+	// A claim that AWS never let write must not stay for want of the right to undo nothing.
+	unwritten := c.State == Releasing && v.lagOver(c) && !v.names(c)
+	onVPC := func(tags Tags) TagWrite { return TagWrite{Resources: []string{v.ID}, Tags: tags, InCase: unwritten} }
+
+	if v.heirInBothSlots(c) {
+		return []TagWrite{onVPC(Tags{tagSecondary: none})}
+	}
+	if heir, missed := v.missedHeir(c); missed {
+		return []TagWrite{onVPC(Tags{tagAvailable: "false", tagPrimary: heir.ClusterID, tagSecondary: none, tagOwner: cmp.Or(c.Owner, none)})}
+	}
 	slot, held := v.vacates(c)
 	heir, hasHeir := v.Holder(Secondary)
 	switch {
 	case !held:
-		return writes
+		return nil
 	case slot == Secondary:
-		return append(writes, onVPC(Tags{tagSecondary: none}))
+		return []TagWrite{onVPC(Tags{tagSecondary: none})}
 	case hasHeir && heir.ClusterID != c.ClusterID:
 		promotion := Tags{tagPrimary: heir.ClusterID, tagSecondary: none}
 		if heir.Foreign {
-			return append(writes, onVPC(promotion))
+			if heir.ClusterID == c.Heir && !v.shows(c.Heir) {
+				delete(promotion, tagSecondary)
+			}
+			return []TagWrite{onVPC(promotion)}
 		}
 		if _, taken := v.stranger(Secondary); taken { // it moved in after an earlier try at this release
 			delete(promotion, tagSecondary)
 		}
 		heir.Slot = Primary
-		return append(writes, onVPC(promotion), v.nameWrite(heir.Claim))
+		return []TagWrite{onVPC(promotion), v.groupWrite(heir.Claim)}
 	case c.AddedOwner:
-		owner := TagWrite{Resources: []string{v.ID}, Tags: Tags{tagOwner: c.Owner}, Delete: true}
-		return append(writes, owner, onVPC(Tags{tagAvailable: "true", tagPrimary: none}))
+		owner := onVPC(Tags{tagOwner: c.Owner})
+		owner.Delete = true
+		return []TagWrite{owner, onVPC(Tags{tagAvailable: "true", tagPrimary: none})}
 	default:
-		return append(writes, onVPC(Tags{tagAvailable: "true", tagPrimary: none, tagOwner: none}))
+		return []TagWrite{onVPC(Tags{tagAvailable: "true", tagPrimary: none, tagOwner: none})}
 	}
 }
 
@@ -107,6 +130,9 @@ func (v VPC) vacates(c Claim) (Slot, bool) {
 	if c.State == Releasing {
 		_, lost := v.stranger(c.Slot)
 		return c.Slot, !lost
+	}
+	if v.heirLeft(c) {
+		return Primary, true
 	}
 	// Once released, only a tag that still shows it counts: a write that landed late, or a promotion that was not seen.
 	for _, slot := range []Slot{Primary, Secondary} {

@@ -36,7 +36,12 @@ type VPC struct {
 
 	Claims []Claim `json:"-"`
 	Events []Event `json:"-"` // raised since it was loaded, to be stored with it
+	// FailedImports lost their claims since it was loaded, and are undone as it is stored.
+	FailedImports []FailedImport `json:"-"`
 }
+
+// FailedImport is an import whose claim had to be given up.
+type FailedImport struct{ ClusterID, Cause string }
 
 // VPCState sums up a VPC for a list.
 type VPCState string
@@ -111,6 +116,9 @@ const (
 
 // ClusterTypes lists every type of cluster.
 var ClusterTypes = []ClusterType{EKS, Kops, CAPA, OtherType}
+
+// Unnamed stands for the name of an occupant whose instances give none.
+const Unnamed = "unnamed"
 
 // Occupant is a cluster that really lives in a VPC, whatever the VPC's tags say.
 type Occupant struct {

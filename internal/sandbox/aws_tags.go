@@ -7,9 +7,14 @@ import (
 	"strings"
 )
 
-const maxTags = 50
+const maxTags, maxTagKey = 50, 127
 
 func createTags(r awsRequest) reply {
+	for _, key := range numbered(r.params, "Tag.%d.Key") {
+		if len(key) > maxTagKey {
+			return ec2Error(badRequest("InvalidParameterValue"), fmt.Sprintf("Tag key exceeds the maximum length of %d characters", maxTagKey))
+		}
+	}
 	return retag(r, func(tags map[string]string) {
 		for i, key := range numbered(r.params, "Tag.%d.Key") {
 			tags[key] = r.params.Get(tagValue(i))

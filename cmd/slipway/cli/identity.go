@@ -38,6 +38,7 @@ func (a *app) clusterRemove() *cobra.Command {
 		if _, err := s.do(ctx, http.MethodDelete, pathOf("/clusters", c.value.ID), nil); err != nil {
 			return err
 		}
+		s.warnIfHeld(ctx, c.value)
 		return show(s, c, func(p *printer, _ api.Cluster) { p.line("Removed %s", what) })
 	})
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask first")

@@ -33,6 +33,9 @@ func (a *app) clusterImport() *cobra.Command {
 			}
 			return show(s, connection, describeConnection)
 		}
+		if err := s.warnBeforeClaim(ctx, request); err != nil {
+			return err
+		}
 		c, err := post[api.Cluster](ctx, s.client, "/clusters", request)
 		if err != nil {
 			return err

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"slipway/handlers/api"
+	"slipway/internal/fleet"
 )
 
 func (a *app) vpcList() *cobra.Command {
@@ -57,6 +59,7 @@ func addClaimFlags(flags *pflag.FlagSet, claim *api.ClaimOptions, scope *api.Sco
 
 func (a *app) vpcClaim() *cobra.Command {
 	var request api.ClaimRequest
+	var dryRun bool
 	cmd := a.command("claim CLUSTER [VPC]", "Claim that VPC for a cluster, or a free one", func(ctx context.Context, s *session, args []string) error {
 		c, err := s.cluster(ctx, args[0])
 		if err != nil {
@@ -65,13 +68,62 @@ func (a *app) vpcClaim() *cobra.Command {
 		if len(args) > 1 {
 			request.VPCID = args[1]
 		}
-		if c, err = post[api.Cluster](ctx, s.client, pathOf("/clusters", c.value.ID)+"/vpc", request); err != nil {
+		path := pathOf("/clusters", c.value.ID) + "/vpc"
+		preview, err := get[api.ClaimPreview](ctx, s.client, path+"/preview?vpcId="+url.QueryEscape(request.VPCID))
+		if err != nil {
+			return err
+		}
+		if dryRun {
+			return show(s, preview, describeClaimPreview)
+		}
+		for _, warning := range preview.value.Warnings {
+			s.note("Warning: %s", warning)
+		}
+		if c, err = post[api.Cluster](ctx, s.client, path, request); err != nil {
 			return err
 		}
 		return show(s, c, func(p *printer, c api.Cluster) { p.line("%s holds %s", c.Name, c.VPCID) })
 	})
 	addClaimFlags(cmd.Flags(), &request.ClaimOptions, &request.Scope)
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the warnings before the claim, and claim nothing")
 	return cmd
+}
+
+func describeClaimPreview(p *printer, preview api.ClaimPreview) {
+	for _, warning := range preview.Warnings {
+		p.line("Warning: %s", warning)
+	}
+	p.line("Nothing was claimed")
+}
+
+// warnBeforeClaim says before an import what its claim could do to the cluster's load balancers.
+func (s *session) warnBeforeClaim(ctx context.Context, request api.ImportRequest) error {
+	if request.VPCID == "" && !request.PickVPC {
+		return nil
+	}
+	connection, err := post[api.Connection](ctx, s.client, "/clusters/test", request)
+	for _, w := range connection.value.Warnings {
+		if w.Check == string(fleet.CheckVPC) {
+			s.note("Warning: %s", w.Message)
+		}
+	}
+	return err
+}
+
+// warnIfHeld says so if a cluster that was removed still holds its VPC.
+func (s *session) warnIfHeld(ctx context.Context, c api.Cluster) {
+	if c.VPCID == "" {
+		return
+	}
+	v, err := get[api.VPC](ctx, s.client, pathOf("/vpcs", c.VPCID))
+	if err != nil && !failedWith(err, exitNotFound) { // a limited role sees no VPC once it is released
+		s.note("Could not check that %s is released: %v", c.VPCID, err)
+	}
+	for _, claim := range v.value.Claims {
+		if claim.ClusterID == c.ID && claim.State == string(fleet.Releasing) {
+			s.note("%s is still held: %s. Slipway keeps trying; follow it with slipway vpc show %[1]s", c.VPCID, cmp.Or(claim.Problem, "AWS has not answered yet"))
+		}
+	}
 }
 
 func (a *app) vpcRelease() *cobra.Command {

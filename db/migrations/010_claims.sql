@@ -1,0 +1,5 @@
+-- +goose Up
+-- An import stands or falls with the claim that it came with.
+ALTER TABLE claims ADD COLUMN importing INTEGER NOT NULL DEFAULT 0;
+-- The other provisioner's cluster that a release is promoting.
+ALTER TABLE claims ADD COLUMN heir TEXT NOT NULL DEFAULT '';

@@ -1,0 +1,146 @@
+package fleet
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The AWS Load Balancer Controller and the AWS cloud provider use a subnet that has their cluster's tag, or no cluster's.
+// A claim's tag has a name that no controller goes by, so alone it would hide the subnet from them all. A claim therefore
+// adds real names too. Each comes with tagAdded, so a release can tell it from one that was there before, even after a restore.
+
+// taggable matches the names of clusters that fit in a key of 127 characters. An occupant's name is from a tag or a description, and can be any text.
+var taggable = regexp.MustCompile(`^[\w.-]{1,105}$`)
+
+// added reports whether the subnet's tag for a name is a claim's doing. One whose value someone has changed is theirs.
+func (s Subnet) added(name string) bool {
+	value, tagged := s.Tags[tagSharedWith+name]
+	return s.Tags[tagAdded+name] == "true" && (!tagged || value == "shared")
+}
+
+func (s Subnet) taggedFor(name string) bool {
+	_, tagged := s.Tags[tagSharedWith+name]
+	return tagged
+}
+
+// namesAfter lists what follows the prefix in the subnet's keys.
+func (s Subnet) namesAfter(prefix string) (names []string) {
+	for _, key := range slices.Sorted(maps.Keys(s.Tags)) {
+		if name, ok := strings.CutPrefix(key, prefix); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// reserved reports whether the subnet has a cluster's tag that none of Slipway's claims wrote.
+func (v VPC) reserved(s Subnet) bool {
+	return slices.ContainsFunc(s.namesAfter(tagSharedWith), func(name string) bool { return !s.added(name) && !v.ownName(name) })
+}
+
+// occupantNames lists the names of the clusters that live in the VPC, as far as a tag can hold them.
+func (v VPC) occupantNames() (names []string) {
+	for _, o := range v.Occupants {
+		if o.Name != Unnamed && !v.ownName(o.Name) && taggable.MatchString(o.Name) {
+			names = append(names, o.Name)
+		}
+	}
+	return names
+}
+
+// namesFor lists the clusters that a subnet must be tagged for while the claim lasts: its own, and those that could use the subnet without it.
+func (v VPC) namesFor(s Subnet, c Claim) (names []string) {
+	if s.Type() != "public" {
+		return nil
+	}
+	if !v.reserved(s) {
+		names = v.occupantNames()
+	}
+	if c.RealName != "" && !slices.Contains(names, c.RealName) {
+		names = append(names, c.RealName)
+	}
+	return names
+}
+
+// addNames writes again the names that a claim has added, since a release may have just deleted those on show.
+func (v VPC) addNames(c Claim) []TagWrite {
+	return v.nameWrites(TagWrite{}, func(s Subnet) []string {
+		return slices.DeleteFunc(v.namesFor(s, c), func(name string) bool { return s.taggedFor(name) && !s.added(name) })
+	})
+}
+
+// removeNames deletes the names that claims have added, once the last claim goes.
+func (v VPC) removeNames(c Claim) []TagWrite {
+	if slices.ContainsFunc(v.Claims, func(other Claim) bool { return other.ClusterID != c.ClusterID && other.State != Released }) {
+		return nil
+	}
+	// Where someone else's tag stays, a cluster that still lives here would lose the subnet with its name.
+	spare := func(s Subnet, names []string) []string {
+		return slices.DeleteFunc(names, func(name string) bool {
+			return v.reserved(s) && (v.OccupantsProblem != "" || slices.Contains(v.occupantNames(), name)) && (s.added(name) || !s.taggedFor(name))
+		})
+	}
+	seen := v.nameWrites(TagWrite{Delete: true}, func(s Subnet) []string { return spare(s, s.namesAfter(tagAdded)) })
+	unseen := v.nameWrites(TagWrite{Delete: true, InCase: true}, func(s Subnet) []string {
+		if c.State != Releasing || s.taggedFor(provisionerName(c.ClusterID)) { // the reading is late enough to show all its names
+			return nil
+		}
+		return spare(s, slices.DeleteFunc(v.namesFor(s, c), s.taggedFor))
+	})
+	return append(seen, unseen...)
+}
+
+// nameWrites puts all the names of a subnet in one call, so that it never has some without the rest. Subnets with the same names share a call.
+func (v VPC) nameWrites(kind TagWrite, namesOf func(Subnet) []string) (writes []TagWrite) {
+	for _, s := range v.Subnets {
+		w := kind
+		w.Resources, w.Tags = []string{s.ID}, Tags{}
+		for _, name := range namesOf(s) {
+			w.Tags[tagSharedWith+name], w.Tags[tagAdded+name] = "shared", "true"
+		}
+		if i := slices.IndexFunc(writes, func(other TagWrite) bool { return maps.Equal(other.Tags, w.Tags) }); i >= 0 {
+			writes[i].Resources = append(writes[i].Resources, s.ID)
+		} else if len(w.Tags) > 0 {
+			writes = append(writes, w)
+		}
+	}
+	return writes
+}
+
+// hidden lists where a subnet lacks a name that the claim needs it to have.
+func (v VPC) hidden(c Claim) (found []string) {
+	for _, s := range v.Subnets {
+		for _, name := range slices.DeleteFunc(v.namesFor(s, c), s.taggedFor) {
+			found = append(found, fmt.Sprintf("%s lacks %s%s, which that cluster's load balancers need", s.ID, tagSharedWith, Quote(name)))
+		}
+	}
+	return found
+}
+
+// ClaimWarnings says whose load balancers a claim for the cluster could cost the public subnets. A zero VPC or Cluster is one that is not chosen yet.
+func (v VPC) ClaimWarnings(c Cluster) (warnings []string) {
+	if v.ID != "" && !slices.ContainsFunc(v.Subnets, func(s Subnet) bool { return s.Type() == "public" }) {
+		return nil
+	}
+	const (
+		danger = "Load balancer controllers pass over a subnet that is tagged for other names only"
+		remedy = "first tag the public subnets " + tagSharedWith + "NAME=shared"
+	)
+	if !c.OnEKS() {
+		whose, found := "of "+c.Name, "the clusters that it finds in the VPC"
+		if c.ID == "" {
+			whose = "of a cluster that is not on EKS"
+		}
+		if names := v.occupantNames(); len(names) > 0 {
+			found += " (" + Enumerate(names) + ")"
+		}
+		warnings = append(warnings, fmt.Sprintf("%s, and Slipway does not know the AWS name %s. A claim tags the public subnets for its ID and for %s. For any other, %s.", danger, whose, found, remedy))
+	}
+	if v.OccupantsProblem != "" {
+		warnings = append(warnings, fmt.Sprintf("%s, and Slipway cannot see all the clusters in %s: %s. For each, %s.", danger, v.ID, v.OccupantsProblem, remedy))
+	}
+	return warnings
+}

@@ -1,0 +1,153 @@
+package jobs
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+// usableBy is the rule of the AWS Load Balancer Controller and of the AWS cloud provider.
+func usableBy(cluster string, subnet tags) bool {
+	if _, own := subnet["kubernetes.io/cluster/"+cluster]; own {
+		return true
+	}
+	for key := range subnet {
+		if strings.HasPrefix(key, "kubernetes.io/cluster/") {
+			return false
+		}
+	}
+	return true
+}
+
+func requireUsable(t *testing.T, v *sandbox.VPC, subnet, cluster string, want bool) {
+	t.Helper()
+	if all := v.AllTags()[subnet]; usableBy(cluster, all) != want {
+		t.Errorf("whether %s can use %s is not %t: %v", cluster, subnet, want, all)
+	}
+}
+
+func TestAnEKSClustersClaimWritesItsRealNameAndHidesNoSubnetAtAnyMoment(t *testing.T) {
+	for name, lag := range map[string]time.Duration{"reads are current": 0, "reads lag": time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			w, m := quietWorld(t)
+			v := w.region.AddVPC(sandbox.VPCSpec{})
+			v.AddKops("neighbour")
+			v.AddKops(strings.Repeat("too-long-for-a-key", 7))
+			w.importEKS(sandbox.EKSSpec{VPC: v})
+			before, c := v.AllTags(), w.named("prod")
+			w.aws.SetLag(lag)
+			m.write = func(fleet.TagWrite) error {
+				requireUsable(t, v, v.PublicSubnets[0], "prod", true)
+				requireUsable(t, v, v.PublicSubnets[0], "neighbour", true)
+				return nil
+			}
+
+			testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{Slot: fleet.Primary}))
+			for _, subnet := range v.PublicSubnets {
+				requireTags(t, v, subnet, tags{"kubernetes.io/cluster/prod": "shared", "kubernetes.io/cluster/" + c.ID + "-external-k8s": "shared"})
+			}
+			requireTags(t, v, v.CallsGroup, tags{"kubernetes.io/cluster/prod": ""}) // a Node may have only one group with that tag
+			requireEqual(t, "a private subnet", v.AllTags()[v.Subnets()[0]], before[v.Subnets()[0]])
+			w.release(c)
+			requireEqual(t, "the tags", v.AllTags(), before)
+		})
+	}
+}
+
+func TestANameThatWasThereBeforeAClaimIsNeitherChangedNorRemoved(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/prod": "shared"})
+	w.region.SetTags(v.PublicSubnets[1], tags{"kubernetes.io/cluster/prod": "owned"})
+	before := v.AllTags()
+	w.aws.SetLag(time.Hour)
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	requireTags(t, v, v.PublicSubnets[1], tags{"kubernetes.io/cluster/prod": "owned"})
+	w.release(c)
+	requireEqual(t, "the tags", v.AllTags(), before)
+}
+
+func TestASubnetThatIsSetAsideIsOpenedToTheClaimsClusterOnly(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+	v.AddKops("neighbour")
+	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/theirs": "shared"})
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	requireUsable(t, v, v.PublicSubnets[0], "prod", true)
+	requireUsable(t, v, v.PublicSubnets[0], "neighbour", false)
+	requireUsable(t, v, v.PublicSubnets[1], "neighbour", true)
+}
+
+func TestAReleaseKeepsTheNamesThatAnotherTagWouldHideASubnetWithout(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("first"), w.listedOnEKS("second")
+	v.AddSharedEKS("first")
+	before := v.AllTags()
+	testkit.Check(w.claim(first, v, fleet.Primary))
+	testkit.Check(w.claim(second, v, fleet.Secondary))
+	w.release(first)
+	requireUsable(t, v, v.PublicSubnets[0], "first", true)
+	requireUsable(t, v, v.PublicSubnets[0], "second", true)
+
+	w.region.SetTags(v.PublicSubnets[1], tags{"kubernetes.io/cluster/newcomer": "shared"})
+	w.release(second)
+	requireEqual(t, "claims that are remembered", len(w.later(fleet.TagLag, v).Claims), 0)
+	requireEqual(t, "the subnet that nobody else tagged", v.AllTags()[v.PublicSubnets[0]], before[v.PublicSubnets[0]])
+	requireUsable(t, v, v.PublicSubnets[1], "first", true)
+	requireUsable(t, v, v.PublicSubnets[1], "second", false) // it does not live here
+}
+
+func TestAClaimRightAfterAReleaseWritesTheNamesThatItStillSees(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	w.aws.SetLag(time.Hour)
+	w.release(c)
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	requireUsable(t, v, v.PublicSubnets[0], "prod", true)
+}
+
+func TestTheLateSweepRemovesTheNamesThatAReleaseCouldNotSee(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+	before := v.AllTags()
+	w.aws.SetLag(time.Hour)
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.remove(c.ID)) // and its real name with it
+	w.later(0, v)
+	w.aws.CatchUp()
+	w.later(fleet.TagLag, v)
+	requireEqual(t, "the tags", v.AllTags(), before)
+}
+
+func TestAClaimFromBeforeRealNamesShowsWhatItHidesAndReleasesUnderItsOldPolicy(t *testing.T) {
+	w, m := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	before := v.AllTags()
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	v.AddSharedEKS("prod")
+	requireError(t, fleet.Errorf(fleet.Conflict, "%s", w.later(0, v).Drift()), fleet.Conflict, v.PublicSubnets[0]+" lacks kubernetes.io/cluster/prod")
+
+	m.write = func(write fleet.TagWrite) error {
+		if write.Tags["kubernetes.io/cluster/prod"] != "" {
+			return fleet.Errorf(fleet.Refused, "IAM denies it")
+		}
+		return nil
+	}
+	w.release(c)
+	requireEqual(t, "the tags", v.AllTags(), before)
+}
+
+func TestARepairOpensTheSubnetsToAClusterThatHasMovedIn(t *testing.T) {
+	w, _ := quietWorld(t)
+	v := w.region.AddVPC(sandbox.VPCSpec{})
+	testkit.Check(w.claim(w.listedOnEKS("prod"), v, fleet.Primary))
+	v.AddKops("newcomer")
+	requireEqual(t, "the state", w.later(0, v).State(), fleet.VPCDrifted)
+	requireEqual(t, "the state", testkit.Must(w.vpcs.Repair(w.ctx(), admin, v.ID)).State(), fleet.VPCClaimed)
+	requireUsable(t, v, v.PublicSubnets[0], "newcomer", true)
+}

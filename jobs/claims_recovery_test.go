@@ -1,0 +1,165 @@
+package jobs
+
+import (
+	"path/filepath"
+	"testing"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+	"slipway/internal/safely"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+// backUp returns the means to go on, with no job running, from the database as it is now.
+func (w *world) backUp() (restore func()) {
+	dir := w.t.TempDir()
+	backup := filepath.Join(dir, "backup.db")
+	testkit.Must(db.Backup(w.ctx(), w.dbFile, backup))
+	return func() {
+		testkit.Check(w.DB.Close())
+		w.DB = testkit.Must(db.OpenCopy(w.ctx(), backup, filepath.Join(dir, "restored.db")))
+		testkit.Check(w.DB.Update(w.ctx(), func(tx db.Tx) error { return tx.RecordRestore(w.ctx(), fleet.Event{Action: "fleet.restore"}) }))
+		w.build()
+		w.t.Cleanup(w.discard)
+	}
+}
+
+func TestAClaimThatARestoreLostIsTakenUp(t *testing.T) {
+	for name, notice := range map[string]func(*world, fleet.Cluster, *sandbox.VPC){
+		"by a survey":          func(w *world, _ fleet.Cluster, v *sandbox.VPC) { w.later(0, v) },
+		"by claiming it again": func(w *world, c fleet.Cluster, v *sandbox.VPC) { testkit.Check(w.claim(c, v, fleet.Primary)) },
+		"by claiming any": func(w *world, c fleet.Cluster, _ *sandbox.VPC) {
+			w.region.AddVPC(sandbox.VPCSpec{})
+			testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{Slot: fleet.Primary}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, _ := quietWorld(t)
+			v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("first"), w.listed("second")
+			before, restore := v.AllTags(), w.backUp()
+			testkit.Check(w.claim(first, v, fleet.Primary))
+			testkit.Check(w.claim(second, v, fleet.Secondary))
+			restore()
+
+			writes := w.tagWrites()
+			notice(w, first, v)
+			requireEqual(t, "their VPCs", []string{w.named("first").VPCID, w.named("second").VPCID}, []string{v.ID, v.ID})
+			requireEqual(t, "the state", w.later(fleet.TagLag, v).State(), fleet.VPCClaimed)
+			requireEqual(t, "writes", w.tagWrites(), writes)
+			w.release(first)
+			w.release(second)
+			requireEqual(t, "the tags", v.AllTags(), before)
+		})
+	}
+}
+
+func TestClaimsThatWereSwappedSinceTheBackupFollowTheTags(t *testing.T) {
+	w, _ := quietWorld(t)
+	here, there, a, b := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("a"), w.listed("b")
+	testkit.Check(w.claim(a, here, fleet.Primary))
+	testkit.Check(w.claim(b, there, fleet.Primary))
+	restore := w.backUp()
+	w.release(a)
+	w.release(b)
+	testkit.Check(w.claim(a, there, fleet.Primary))
+	testkit.Check(w.claim(b, here, fleet.Primary))
+	restore()
+	w.later(0, here)
+	w.later(0, there)
+	requireEqual(t, "their VPCs", []string{w.named("a").VPCID, w.named("b").VPCID}, []string{there.ID, here.ID})
+}
+
+func TestTagsOnAnotherVPCDoNotEndAClaimThatStillHasSomeOfItsOwn(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, other, c := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	w.region.SetTags(v.ID, tags{"CloudClusterID": "none"})
+	w.region.SetTags(other.ID, tags{"Available": "false", "CloudClusterID": c.ID})
+	w.later(0, v)
+	w.later(0, other)
+	requireEqual(t, "its VPC", w.named("prod").VPCID, v.ID)
+}
+
+func TestAReleaseInTheBackupDoesNotSweepAwayALaterClaim(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	w.release(c)
+	restore := w.backUp()
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	restore()
+	w.later(fleet.TagLag, v)
+	requireTags(t, v, v.ID, tags{"CloudClusterID": c.ID})
+	requireEqual(t, "its VPC", w.named("prod").VPCID, v.ID)
+}
+
+// crashImport has an import die at its first write of tags.
+func (w *world) crashImport(m *meddler, v *sandbox.VPC) fleet.Cluster {
+	in := w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v)
+	m.write = func(fleet.TagWrite) error { panic("crash") }
+	requireError(w.t, safely.Run(func() error { _, err := w.clusters.Import(w.ctx(), admin, in); return err }), fleet.Internal)
+	m.write = nil
+	requireEqual(w.t, "the VPC of what the crash left", w.named("prod").VPCID, v.ID)
+	return w.named("prod")
+}
+
+func TestAnImportThatACrashCutShortIsUndoneIfItsClaimThenFails(t *testing.T) {
+	for name, thwart := range map[string]func(*world, *sandbox.VPC){
+		"AWS denies every write": func(w *world, _ *sandbox.VPC) { w.aws.Deny("ec2:CreateTags", "ec2:DeleteTags") },
+		"the slot has been taken": func(w *world, v *sandbox.VPC) {
+			w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, m := quietWorld(t)
+			v := w.region.AddVPC(sandbox.VPCSpec{})
+			c := w.crashImport(m, v)
+			thwart(w, v)
+			want := v.AllTags()
+
+			_, _ = w.vpcs.work(w.ctx(), v.ID, nil) // what it says, it says to nobody
+			requireEqual(t, "clusters", len(testkit.Must(w.DB.ClusterIDs(w.ctx()))), 0)
+			claim, _ := w.later(fleet.TagLag, v).ClaimOf(c.ID)
+			requireEqual(t, "it is still being released", claim.State == fleet.Releasing, false)
+			requireEqual(t, "the tags", v.AllTags(), want)
+		})
+	}
+}
+
+func TestAClusterThatWasPutToUseAfterSuchACrashLosesOnlyItsClaim(t *testing.T) {
+	w, m := quietWorld(t)
+	v := w.region.AddVPC(sandbox.VPCSpec{})
+	c := w.crashImport(m, v)
+	testkit.Must(w.clusters.Configure(w.ctx(), admin, c.ID, func(s *fleet.Settings) { s.Utilities = []string{"shop"} }))
+	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
+	w.later(0, v)
+	requireEqual(t, "its ID and its VPC", []string{w.named("prod").ID, w.named("prod").VPCID}, []string{c.ID, ""})
+}
+
+func TestARepairThatFailsNeverUndoesAnImport(t *testing.T) {
+	w, _ := quietWorld(t)
+	v := w.region.AddVPC(sandbox.VPCSpec{})
+	testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v)))
+	w.region.SetTags(v.ID, tags{"Available": "true"})
+	w.aws.Deny("ec2:CreateTags")
+	_, err := w.vpcs.Repair(w.ctx(), admin, v.ID)
+	requireError(t, err, fleet.Refused)
+	requireEqual(t, "its VPC", w.named("prod").VPCID, v.ID)
+}
+
+func TestARemovalAnswersWhileAWSHangsAndItsReleaseEndsAfterwards(t *testing.T) {
+	w := newWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	before := v.AllTags()
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	answer := make(chan struct{})
+	w.aws.Intercept(func(sandbox.Call) sandbox.Fate { <-answer; return sandbox.Serve })
+	held, err := w.clusters.Remove(w.ctx(), admin, c.ID)
+	claim, _ := testkit.Must(w.DB.VPC(w.ctx(), v.ID)).ClaimOf(c.ID)
+	close(answer)
+	testkit.Check(err)
+	requireEqual(t, "what is held, and the failure that it waited for", []string{held, claim.Problem}, []string{v.ID, ""})
+	w.await("the release", func() bool { return testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Free() })
+	requireEqual(t, "the tags", v.AllTags(), before)
+}
