@@ -71,3 +71,15 @@ func TestAMissingClusterIsNotFoundInBothOfItsForms(t *testing.T) {
 	w.answer("/clusters/a", http.StatusBadRequest, `{"__type": "ClientException", "message": "`+missing+`"}`)
 	equal(t, "a survey's problem", w.survey("")[0].OccupantsProblem, "")
 }
+
+func FuzzADenialKeepsNothingOfAnEncodedMessage(f *testing.F) {
+	f.Add("User: a is not authorized to perform: iam:PassRole on resource: arn:aws:iam::1:role/a.")
+	f.Add(`not authorized to perform ec2:RunInstances on resource "arn:a" with an explicit deny in a session policy` + "\n")
+	f.Fuzz(func(t *testing.T, message string) {
+		const secret = "hunter2"
+		got := denial(message + " Encoded authorization failure message: " + secret)
+		if !testkit.IsOneLine(got) || strings.Contains(got, secret) && !strings.Contains(message, secret) {
+			t.Errorf("got %q", got)
+		}
+	})
+}

@@ -128,3 +128,12 @@ func TestThePolicyPassesTheUsualRolesOfAddonsAndNoOthers(t *testing.T) {
 	}
 	equal(t, "to another service", passes("AmazonEKSVPCCNIRole", "lambda.amazonaws.com"), false)
 }
+
+func TestEachPolicyFitsAnotherPartitionOnlyOnceItIsRewritten(t *testing.T) {
+	w := newWorld(t)
+	const role = "arn:aws-cn:iam::" + prodID + ":role/slipway"
+	for _, name := range []string{"iam-policy.json", "iam-policy-eks.json", "iam-trust-policy.json"} {
+		equal(t, name+" is refused as it is", w.SetPolicies(role, document(name)) != nil, true)
+		testkit.Check(w.SetPolicies(role, strings.ReplaceAll(document(name), "arn:aws:", "arn:aws-cn:")))
+	}
+}

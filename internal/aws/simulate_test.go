@@ -95,3 +95,13 @@ func TestAServiceThatNeverAnswersIsDoneWithoutAndOneThatFailsIsWaitedFor(t *test
 		fails(t, err, fleet.Refused, "AWS is unreachable")
 	}
 }
+
+func TestAnOptionalCallHasADeadlineOfItsOwn(t *testing.T) {
+	r := testkit.Must(newWorld(t).cloud.Region(t.Context(), home))
+	err := r.optional(t.Context(), "ask", func(ctx context.Context) error {
+		_, bounded := ctx.Deadline()
+		equal(t, "it has a deadline", bounded, true)
+		return context.DeadlineExceeded
+	})
+	fails(t, err, fleet.Refused, "did not answer in time")
+}

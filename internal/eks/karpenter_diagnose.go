@@ -77,7 +77,7 @@ func (w karpenterWait) diagnose(ctx context.Context) (found []fleet.Diagnosis) {
 	found = found[:min(len(found), diagnose.Most)]
 	for i, d := range found {
 		if d.Machine == "" {
-			found[i].Evidence = append(d.Evidence, fleet.Quote("Still old: "+fleet.Enumerate(named[d.Summary])))
+			found[i].Evidence = append(found[i].Evidence, fleet.Quote("Still old: "+fleet.Enumerate(named[d.Summary])))
 		}
 	}
 	return found
