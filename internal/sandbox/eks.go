@@ -36,7 +36,7 @@ type EKSCluster struct {
 	version, status string
 	private         bool
 	publicCIDRs     []string
-	insights        []EKSInsight // nil means one that passes
+	insights        eksInsights
 
 	groups    []*eksGroup
 	addons    []*eksAddon

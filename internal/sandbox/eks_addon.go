@@ -2,9 +2,11 @@ package sandbox
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"sigs.k8s.io/yaml"
 )
 
 const (
@@ -22,7 +24,9 @@ type EKSAddon struct {
 	Version       string // empty means the default for the cluster's version
 	Role          string // its service account's
 	Configuration string
-	Edited        bool // someone changed it with kubectl, and only PRESERVE keeps that
+	Edited        bool   // someone changed it with kubectl, and only PRESERVE keeps that
+	Namespace     string // empty means its default, which is kube-system
+	Tags          map[string]string
 
 	Status string // only reported
 }
@@ -49,6 +53,7 @@ func (c *EKSCluster) installAddons(specs []EKSAddon) {
 	}
 	for _, w := range addonWorkloads {
 		if a := c.addon(w.addon); a != nil {
+			w.namespace = a.Namespace
 			c.install(w, a.Version)
 		} else if w.addon != addonEBS {
 			c.install(w, c.aws.defaultAddon(w.addon, c.version))
@@ -71,17 +76,23 @@ func (c *EKSCluster) describeAddon(r eksRequest) (reply, error) {
 		return reply{}, eksNotFound("addon", r.name)
 	}
 	type addon struct {
-		Name          string    `json:"addonName"`
-		ARN           string    `json:"addonArn"`
-		Cluster       string    `json:"clusterName"`
-		Version       string    `json:"addonVersion"`
-		Status        string    `json:"status"`
-		Role          string    `json:"serviceAccountRoleArn,omitzero"`
-		Configuration string    `json:"configurationValues,omitzero"`
-		Health        eksHealth `json:"health"`
+		Name          string            `json:"addonName"`
+		ARN           string            `json:"addonArn"`
+		Cluster       string            `json:"clusterName"`
+		Version       string            `json:"addonVersion"`
+		Status        string            `json:"status"`
+		Role          string            `json:"serviceAccountRoleArn,omitzero"`
+		Configuration string            `json:"configurationValues,omitzero"`
+		Health        eksHealth         `json:"health"`
+		Namespace     map[string]string `json:"namespaceConfig,omitzero"`
+		Tags          map[string]string `json:"tags,omitzero"`
 	}
 	health := eksHealth{append([]eksIssue{}, a.issues...)}
-	return jsonReply(map[string]addon{"addon": {a.Name, a.arn, c.Name, a.Version, a.Status, a.Role, a.Configuration, health}}), nil
+	body := addon{a.Name, a.arn, c.Name, a.Version, a.Status, a.Role, a.Configuration, health, nil, a.Tags}
+	if a.Namespace != "" {
+		body.Namespace = map[string]string{"namespace": a.Namespace}
+	}
+	return jsonReply(map[string]addon{"addon": body}), nil
 }
 
 func (c *EKSCluster) updateAddon(r eksRequest) (reply, error) {
@@ -91,10 +102,12 @@ func (c *EKSCluster) updateAddon(r eksRequest) (reply, error) {
 func (c *EKSCluster) beginAddon(u *eksUpdate, in eksInput) error {
 	a := c.addon(u.Resource.Addon)
 	target := cmp.Or(in.AddonVersion, a.Version)
-	if !slices.ContainsFunc(c.aws.addonVersions[a.Name], func(v AddonVersion) bool {
-		return v.Version == target && slices.Contains(v.Kubernetes, c.version)
-	}) {
+	release, _ := c.aws.addonVersion(a.Name, target)
+	if !slices.Contains(release.Kubernetes, c.version) {
 		return eksInvalid("Addon version specified is not supported")
+	}
+	if err := release.check(in.ConfigurationValues); err != nil {
+		return err
 	}
 	if jump := minorOf(target) - minorOf(a.Version); a.Name == addonCNI && max(jump, -jump) > 1 {
 		return eksInvalid("Updating VPC-CNI can only go up or down 1 minor version at a time")
@@ -114,6 +127,20 @@ func (c *EKSCluster) beginAddon(u *eksUpdate, in eksInput) error {
 		u.Status, a.Status, a.issues = updateSuccessful, eksActive, nil
 		c.rollOut(a.Name, target)
 	})
+	return nil
+}
+
+// check takes a configuration as JSON or as YAML, as EKS does.
+func (v AddonVersion) check(configuration string) error {
+	var settings map[string]json.RawMessage
+	if err := yaml.Unmarshal([]byte(configuration), &settings); err != nil {
+		return err
+	}
+	for setting := range settings {
+		if !admits(v.Settings, setting) {
+			return eksInvalid("ConfigurationValue provided in request is not supported: $.%s is not defined in the schema", setting)
+		}
+	}
 	return nil
 }
 

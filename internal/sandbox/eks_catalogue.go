@@ -20,6 +20,10 @@ type AddonVersion struct {
 	Version    string
 	Kubernetes []string // the versions that it supports
 	DefaultFor []string // those of them that it is the default for
+
+	Settings []string // the keys that its configuration may have; nil means any
+
+	RequiresConfiguration, RequiresIAM bool
 }
 
 var eksPatches = map[string]int{"1.30": 14, "1.31": 13, "1.32": 9, "1.33": 5, "1.34": 1}
@@ -107,6 +111,14 @@ func (a *AWS) defaultAddon(addon, kubernetes string) string {
 	return "v1.0.0-eksbuild.1"
 }
 
+func (a *AWS) addonVersion(addon, version string) (AddonVersion, bool) {
+	i := slices.IndexFunc(a.addonVersions[addon], func(v AddonVersion) bool { return v.Version == version })
+	if i < 0 {
+		return AddonVersion{}, false
+	}
+	return a.addonVersions[addon][i], true
+}
+
 // admits says whether a value passes a filter, which an empty one lets all do.
 func admits(filter []string, value string) bool {
 	return len(filter) == 0 || slices.Contains(filter, value)
@@ -139,6 +151,8 @@ func describeAddonVersions(r awsRequest) reply {
 	type release struct {
 		Version         string          `json:"addonVersion"`
 		Compatibilities []compatibility `json:"compatibilities"`
+		Configuration   bool            `json:"requiresConfiguration"`
+		IAM             bool            `json:"requiresIamPermissions"`
 	}
 	type addon struct {
 		Name     string    `json:"addonName"`
@@ -149,7 +163,7 @@ func describeAddonVersions(r awsRequest) reply {
 	for _, name := range slices.Sorted(maps.Keys(catalogue)) {
 		found := addon{Name: name}
 		for _, v := range catalogue[name] {
-			rel := release{Version: v.Version}
+			rel := release{Version: v.Version, Configuration: v.RequiresConfiguration, IAM: v.RequiresIAM}
 			for _, kubernetes := range v.Kubernetes {
 				if admits(query["kubernetesVersion"], kubernetes) {
 					rel.Compatibilities = append(rel.Compatibilities, compatibility{kubernetes, slices.Contains(v.DefaultFor, kubernetes)})
@@ -164,4 +178,19 @@ func describeAddonVersions(r awsRequest) reply {
 		}
 	}
 	return eksPage(r.region.aws, "addons", all, query.Get("nextToken"))
+}
+
+// describeAddonConfiguration gives a schema of the shape that vpc-cni's has: draft 6, with its root among the definitions.
+func describeAddonConfiguration(r awsRequest) reply {
+	v, known := r.region.aws.addonVersion(r.query("addonName"), r.query("addonVersion"))
+	if !known {
+		return eksRefusal(eksInvalid("Addon version specified is not supported"))
+	}
+	properties := map[string]struct{}{}
+	for _, setting := range v.Settings {
+		properties[setting] = struct{}{}
+	}
+	schema := fmt.Sprintf(`{"$ref": "#/definitions/Root", "$schema": "http://json-schema.org/draft-06/schema#",
+		"definitions": {"Root": {"type": "object", "additionalProperties": %t, "properties": %s}}}`, v.Settings == nil, encode(properties))
+	return jsonReply(map[string]string{"addonName": r.query("addonName"), "addonVersion": v.Version, "configurationSchema": schema})
 }

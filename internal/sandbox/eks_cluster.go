@@ -73,6 +73,10 @@ func (c *EKSCluster) beginCluster(u *eksUpdate, in eksInput) error {
 		return eksInvalid("Unsupported Kubernetes minor version update from %s to %s", c.version, in.Version)
 	}
 
+	if c.insights.block() && !in.Force {
+		return eksError{badRequest("InvalidStateException"), "Upgrade readiness issues detected. List the insights, or pass the force flag"}
+	}
+
 	c.run(func(age int) bool {
 		switch age {
 		case 2:
@@ -118,6 +122,9 @@ func (c *EKSCluster) Version() (v string) {
 	c.aws.locked(func() { v = c.version })
 	return v
 }
+
+// SetTags replaces the cluster's tags.
+func (c *EKSCluster) SetTags(tags map[string]string) { c.aws.locked(func() { c.spec.Tags = tags }) }
 
 // RevokeAccess makes the API server answer every EKS token with a 401, as it does without an access entry.
 func (c *EKSCluster) RevokeAccess(on bool) {

@@ -23,7 +23,10 @@ type EKSGroup struct {
 	// TemplateVersion is empty without a launch template. To add a group with one, give "1". CUSTOM implies it.
 	TemplateVersion string
 
-	TemplateID, Status string // only reported
+	Status string // empty means ACTIVE
+	Tags   map[string]string
+
+	TemplateID string // only reported
 }
 
 type eksGroup struct {
@@ -47,7 +50,7 @@ func (c *EKSCluster) mustGroup(name string) *eksGroup {
 func (c *EKSCluster) addGroup(spec EKSGroup) {
 	region := c.VPC.region
 	g := &eksGroup{spec, region.arn("eks", "nodegroup/"+c.Name+"/"+spec.Name+"/"+string(uuid.NewUUID()))}
-	g.Version, g.AMIType, g.Status = cmp.Or(g.Version, c.version), cmp.Or(g.AMIType, "AL2023_x86_64_STANDARD"), eksActive
+	g.Version, g.AMIType, g.Status = cmp.Or(g.Version, c.version), cmp.Or(g.AMIType, "AL2023_x86_64_STANDARD"), cmp.Or(g.Status, eksActive)
 	if g.AMIType == amiCustom || g.TemplateVersion != "" {
 		g.TemplateID = region.newID("lt")
 		region.templates[g.TemplateID] = &launchTemplate{name: c.Name + "-" + g.Name}
@@ -88,20 +91,21 @@ func (c *EKSCluster) describeNodegroup(r eksRequest) (reply, error) {
 		return reply{}, eksNotFound("node group", r.name)
 	}
 	type nodegroup struct {
-		Name     string         `json:"nodegroupName"`
-		ARN      string         `json:"nodegroupArn"`
-		Cluster  string         `json:"clusterName"`
-		Version  string         `json:"version"`
-		AMIType  string         `json:"amiType"`
-		Status   string         `json:"status"`
-		Scaling  map[string]int `json:"scalingConfig"`
-		Template eksTemplateRef `json:"launchTemplate,omitzero"`
-		Health   eksHealth      `json:"health"`
+		Name     string            `json:"nodegroupName"`
+		ARN      string            `json:"nodegroupArn"`
+		Cluster  string            `json:"clusterName"`
+		Version  string            `json:"version"`
+		AMIType  string            `json:"amiType"`
+		Status   string            `json:"status"`
+		Scaling  map[string]int    `json:"scalingConfig"`
+		Template eksTemplateRef    `json:"launchTemplate,omitzero"`
+		Health   eksHealth         `json:"health"`
+		Tags     map[string]string `json:"tags,omitzero"`
 	}
 	body := nodegroup{
 		Name: g.Name, ARN: g.arn, Cluster: c.Name, Version: g.Version, AMIType: g.AMIType, Status: g.Status,
 		Scaling: map[string]int{"minSize": min(1, g.Nodes), "desiredSize": g.Nodes, "maxSize": 2*g.Nodes + 1},
-		Health:  eksHealth{[]eksIssue{}},
+		Health:  eksHealth{[]eksIssue{}}, Tags: g.Tags,
 	}
 	if t := r.region.templates[g.TemplateID]; t != nil {
 		body.Template = eksTemplateRef{g.TemplateID, t.name, g.TemplateVersion}
@@ -155,6 +159,11 @@ func (c *EKSCluster) beginGroup(u *eksUpdate, in eksInput) error {
 func (c *EKSCluster) Group(name string) (g EKSGroup) {
 	c.aws.locked(func() { g = c.mustGroup(name).EKSGroup })
 	return g
+}
+
+// SetGroupStatus changes only the description.
+func (c *EKSCluster) SetGroupStatus(name, status string) {
+	c.aws.locked(func() { c.mustGroup(name).Status = status })
 }
 
 // AddGroup adds a group and its Nodes. One that was deleted comes back with another ARN.

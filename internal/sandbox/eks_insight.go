@@ -3,10 +3,13 @@ package sandbox
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 )
 
-// EKSInsight is one of EKS's findings. None of them holds up an update.
+const refreshSteps = 3
+
+// EKSInsight is one of EKS's findings.
 type EKSInsight struct {
 	Name, Reason string
 	Status       string // PASSING, WARNING, ERROR or UNKNOWN
@@ -14,9 +17,47 @@ type EKSInsight struct {
 	Version      string // empty means the minor after the cluster's
 }
 
+// eksInsights is what EKS has found, and what it would find now. Only a refresh makes the two the same.
+type eksInsights struct {
+	shown, current []EKSInsight // nil means one that passes
+	refreshed      time.Time    // zero means a moment ago
+	refresh        eksRefresh   // the latest that was asked for
+	refreshes      int
+	enforced       bool
+	doomed         bool // the next refresh fails
+}
+
+type eksRefresh struct {
+	Status    string  `json:"status"`
+	StartedAt float64 `json:"startedAt"`
+}
+
 // SetInsights replaces the cluster's insights. At first it has one, which passes.
 func (c *EKSCluster) SetInsights(insights ...EKSInsight) {
-	c.aws.locked(func() { c.insights = append([]EKSInsight{}, insights...) })
+	c.aws.locked(func() {
+		c.insights.shown, c.insights.current = append([]EKSInsight{}, insights...), append([]EKSInsight{}, insights...)
+	})
+}
+
+// AgeInsights makes the insights that old. A refresh then finds the ones that are given here.
+func (c *EKSCluster) AgeInsights(age time.Duration, current ...EKSInsight) {
+	c.aws.locked(func() { c.insights.refreshed, c.insights.current = time.Now().Add(-age), slices.Clone(current) })
+}
+
+// EnforceInsights has an error refuse an update of the control plane that is not forced, as EKS did in March 2025.
+func (c *EKSCluster) EnforceInsights(on bool) { c.aws.locked(func() { c.insights.enforced = on }) }
+
+// FailNextRefresh makes the next refresh of the insights fail.
+func (c *EKSCluster) FailNextRefresh() { c.aws.locked(func() { c.insights.doomed = true }) }
+
+// Refreshes counts the refreshes of the insights that EKS has begun.
+func (c *EKSCluster) Refreshes() (n int) {
+	c.aws.locked(func() { n = c.insights.refreshes })
+	return n
+}
+
+func (in eksInsights) block() bool {
+	return in.enforced && slices.ContainsFunc(in.shown, func(each EKSInsight) bool { return each.Status == "ERROR" })
 }
 
 func (c *EKSCluster) listInsights(r eksRequest) (reply, error) {
@@ -29,7 +70,7 @@ func (c *EKSCluster) listInsights(r eksRequest) (reply, error) {
 		Refreshed   float64           `json:"lastRefreshTime"`
 		Status      map[string]string `json:"insightStatus"`
 	}
-	insights := c.insights
+	insights := c.insights.shown
 	if insights == nil {
 		insights = []EKSInsight{{Name: "Cluster health issues", Status: "PASSING", Reason: "No cluster health issues detected."}}
 	}
@@ -39,9 +80,29 @@ func (c *EKSCluster) listInsights(r eksRequest) (reply, error) {
 		if f := r.Filter; admits(f.Categories, category) && admits(f.KubernetesVersions, version) && admits(f.Statuses, in.Status) {
 			all = append(all, summary{
 				string(key{category, c.Name, in.Name}.uid()), in.Name, category, version, "Checks for: " + in.Name,
-				epoch(time.Now().Truncate(time.Hour)), map[string]string{"status": in.Status, "reason": in.Reason},
+				epoch(cmp.Or(c.insights.refreshed, time.Now())), map[string]string{"status": in.Status, "reason": in.Reason},
 			})
 		}
 	}
 	return eksPage(c.aws, "insights", all, r.NextToken), nil
+}
+
+func (c *EKSCluster) startInsightsRefresh(eksRequest) (reply, error) {
+	in := &c.insights
+	in.refresh = eksRefresh{"IN_PROGRESS", epoch(time.Now())}
+	in.refreshes++
+	c.after(refreshSteps, func() {
+		if in.refresh.Status = "FAILED"; !in.doomed {
+			in.refresh.Status, in.shown, in.refreshed = "COMPLETED", in.current, time.Now()
+		}
+		in.doomed = false
+	})
+	return jsonReply(in.refresh), nil
+}
+
+func (c *EKSCluster) describeInsightsRefresh(eksRequest) (reply, error) {
+	if c.insights.refreshes == 0 {
+		return reply{}, eksNotFound("insights refresh", c.Name)
+	}
+	return jsonReply(c.insights.refresh), nil
 }

@@ -1,10 +1,14 @@
 package sandbox
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 const evictionPatience = 3 // steps
 
-// eksRoll is one update of a group. It surges, cordons and removes one Node at a time.
+// eksRoll is one update of a group. Once the first new Node is ready it cordons every old one,
+// and then drains them one at a time, in an order that no client can foresee.
 type eksRoll struct {
 	cluster *EKSCluster
 	group   *eksGroup
@@ -29,6 +33,11 @@ func (r *eksRoll) step(age int) (done bool) {
 	}
 
 	c.setReady(r.arriving)
+	if r.arriving != "" {
+		for _, node := range old {
+			c.store.merge(nodeKey(node), object{Spec: spec{Unschedulable: true}})
+		}
+	}
 	if c.blocks(r.leaving) && !u.Force {
 		r.waited++
 		return r.waited == evictionPatience &&
@@ -43,7 +52,6 @@ func (r *eksRoll) step(age int) (done bool) {
 	}
 	c.removeNode(r.leaving)
 	r.leaving, r.arriving = old[0], c.addNode(groupLabels(r.group.Name, r.template), r.kubelet, false)
-	c.store.merge(nodeKey(r.leaving), object{Spec: spec{Unschedulable: true}})
 	return false
 }
 
@@ -53,6 +61,7 @@ func (r *eksRoll) outdated() (names []string) {
 			names = append(names, node.Name)
 		}
 	}
+	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(nodeKey(a).uid(), nodeKey(b).uid()) })
 	return names
 }
 
@@ -61,7 +70,9 @@ func (r *eksRoll) fail(p eksProblem) (done bool) {
 	r.update.fail(p)
 	r.group.Status = eksActive
 	r.cluster.removeNode(r.arriving)
-	r.cluster.store.patch(nodeKey(r.leaving), []byte(`{"spec": {"unschedulable": null}}`))
+	for _, node := range r.outdated() {
+		r.cluster.store.patch(nodeKey(node), []byte(`{"spec": {"unschedulable": null}}`))
+	}
 	return true
 }
 
@@ -84,4 +95,9 @@ func (c *EKSCluster) BlockDrain(group string, on bool) {
 	}
 	// The oldest Node is one that a roll under way has yet to replace.
 	c.put(c.newBudget(blockingPod.namespace, "web", []string{c.groupNodes(c.mustGroup(group).Name)[0].Name}, 1)...)
+}
+
+// BlockDrainOf is BlockDrain for one Node.
+func (c *EKSCluster) BlockDrainOf(node string) {
+	c.aws.locked(func() { c.blocked = true; c.put(c.newBudget(blockingPod.namespace, "web", []string{node}, 1)...) })
 }

@@ -39,6 +39,18 @@ func (c *EKSCluster) AddTemplateVersion(group, kubernetes string) (number string
 	return number
 }
 
+// CopyTemplateVersion adds a version that has the image of the group's present one, as a change of its user data does.
+func (c *EKSCluster) CopyTemplateVersion(group string) (number string) {
+	c.aws.locked(func() {
+		g := c.mustGroup(group)
+		t := c.VPC.region.templates[g.TemplateID]
+		image, _ := t.version(g.TemplateVersion)
+		t.versions = append(t.versions, image)
+		number = strconv.Itoa(len(t.versions))
+	})
+	return number
+}
+
 // SetTemplateVersion moves a group and its Nodes to a version of its launch template at once, and leaves no update.
 func (c *EKSCluster) SetTemplateVersion(group, number string) {
 	c.aws.mu.Lock()

@@ -131,13 +131,31 @@ func TestABlockedDrainFailsAGroupUnlessForced(t *testing.T) {
 	r.Settle()
 	problem := r.follow(eks.DescribeUpdateInput{UpdateId: id, NodegroupName: new("general")}).Errors[0]
 	r.want("error", []any{problem.ErrorCode, problem.ResourceIds}, "[PodEvictionFailure ["+r.store.get(blockingPod).Spec.NodeName+"]]")
-	r.want("after the failure", []any{r.Group("general").Status, r.Group("general").Version, r.nodesAt("1.32"), r.nodesAt("1.33")}, "[ACTIVE 1.32 3 0]")
+	r.want("after the failure", []any{r.Group("general").Status, r.Group("general").Version, r.nodesAt("1.32"), r.nodesAt("1.33")}, "[ACTIVE 1.32 2 1]")
+	r.want("cordoned after the failure", r.cordoned(), "0")
 
 	testkit.Must(r.roll("general", eks.UpdateNodegroupVersionInput{Force: true}))
-	r.Step(4)
+	r.Step(3)
 	r.want("at success", []any{r.Updates()[1].Status, r.nodesAt("1.32"), r.nodesAt("1.33")}, "[Successful 1 3]")
 	r.Settle()
 	r.want("old Nodes in the end", r.nodesAt("1.32"), "0")
+}
+
+func (r eksRig) cordoned() (n int) {
+	nodes, _ := r.store.list(kindNode)
+	for _, node := range nodes {
+		n += count(node.Spec.Unschedulable)
+	}
+	return n
+}
+
+func TestAGroupsUpdateCordonsEveryOldNodeOnceANewOneIsReady(t *testing.T) {
+	r := startEKS(t, EKSSpec{Groups: []EKSGroup{{Name: "general", Nodes: 6, Version: "1.32"}}})
+	testkit.Must(r.roll("general", eks.UpdateNodegroupVersionInput{}))
+	r.Step(1)
+	r.want("before", r.cordoned(), "0")
+	r.Step(1)
+	r.want("old and cordoned", []int{r.nodesAt("1.32"), r.cordoned()}, "[5 5]")
 }
 
 func TestAGroupsImageDecidesWhatItTakes(t *testing.T) {

@@ -1,6 +1,10 @@
 package sandbox
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 const (
 	addonRegistry = "602401143452.dkr.ecr.eu-west-1.amazonaws.com/"
@@ -8,9 +12,10 @@ const (
 	rolloutSteps  = 2
 )
 
-// eksWorkload is a DaemonSet or a Deployment that an add-on runs in kube-system.
+// eksWorkload is a DaemonSet or a Deployment that an add-on runs.
 type eksWorkload struct {
 	addon, kind, name, image string
+	namespace                string // empty means kube-system
 
 	behind int // steps until its rollout is over
 }
@@ -24,7 +29,7 @@ var addonWorkloads = []eksWorkload{
 }
 
 func (c *EKSCluster) manifestOf(w *eksWorkload, tag string) object {
-	o := c.newWorkload(w.kind, metav1.NamespaceSystem, w.name, addonRegistry+w.image+":"+tag)
+	o := c.newWorkload(w.kind, cmp.Or(w.namespace, metav1.NamespaceSystem), w.name, addonRegistry+w.image+":"+tag)
 	if w.kind == kindDeployment {
 		o.Spec.Replicas = new(addonReplicas)
 	}
@@ -58,7 +63,7 @@ func (c *EKSCluster) reportWorkloads() {
 		}
 	}
 	for _, w := range c.workloads {
-		if r := c.store.get(key{w.kind, metav1.NamespaceSystem, w.name}); r != nil && w.behind < rolloutSteps {
+		if r := c.store.get(key{w.kind, cmp.Or(w.namespace, metav1.NamespaceSystem), w.name}); r != nil && w.behind < rolloutSteps {
 			c.store.setStatus(r.key(), w.status(r.Generation, daemons))
 		}
 	}
