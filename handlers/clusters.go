@@ -79,7 +79,8 @@ func (p *Pages) ConfigureCluster(c echo.Context) error {
 }
 
 func submittedSettings(c echo.Context) (fleet.Settings, error) {
-	s := fleet.Settings{AllowInstallations: checked(c, "allowInstallations")}
+	tool, err := fleet.ParseVersionTool(c.FormValue("versionTool"))
+	s := fleet.Settings{AllowInstallations: checked(c, "allowInstallations"), VersionTool: tool}
 	utilities, none := strings.Fields(strings.ReplaceAll(c.FormValue("utilities"), ",", " ")), checked(c, "noUtilities")
 	switch {
 	case none && len(utilities) > 0:
@@ -89,7 +90,7 @@ func submittedSettings(c echo.Context) (fleet.Settings, error) {
 	case len(utilities) > 0:
 		s.Utilities = utilities
 	}
-	return s, nil
+	return s, err
 }
 
 // RemoveCluster forgets a cluster. If its VPC is still held, it goes on to the page that says so.

@@ -37,10 +37,11 @@ func (p *Pages) eksList(c echo.Context, proxy string, outcomes []views.EKSImport
 func (p *Pages) ImportPicked(c echo.Context) error {
 	proxy, shown, err1 := p.submittedProxy(c)
 	picked, err2 := submittedPicks(c, proxy)
-	if err := cmp.Or(err1, err2); err != nil {
+	tool, err3 := fleet.ParseVersionTool(c.FormValue("versionTool"))
+	if err := cmp.Or(err1, err2, err3); err != nil {
 		return p.eksList(c, shown, nil, err)
 	}
-	imported, err := p.ImportEKS(c.Request().Context(), picked)
+	imported, err := p.ImportEKS(c.Request().Context(), picked, tool)
 	if err != nil {
 		return p.eksList(c, shown, nil, err)
 	}
@@ -77,8 +78,8 @@ func submittedPicks(c echo.Context, proxy fleet.ProxyURL) (picked []fleet.Access
 }
 
 // ImportEKS imports for the caller. It logs the failures that the caller is told nothing about.
-func (s Services) ImportEKS(ctx context.Context, picked []fleet.Access) ([]jobs.Imported, error) {
-	outcomes, err := s.Clusters.ImportEKS(ctx, CallerOf(ctx).User, picked)
+func (s Services) ImportEKS(ctx context.Context, picked []fleet.Access, tool fleet.Tool) ([]jobs.Imported, error) {
+	outcomes, err := s.Clusters.ImportEKS(ctx, CallerOf(ctx).User, picked, tool)
 	for _, each := range outcomes {
 		if fleet.CodeOf(each.Failure) == fleet.Internal && ctx.Err() == nil {
 			s.Log.ErrorContext(ctx, "import failed", "eksName", each.Access.EKSName, "scope", each.Access.Scope.String(), "error", each.Failure)

@@ -43,6 +43,7 @@ func submittedRequest(c echo.Context) (fleet.Request, error) {
 		Order: order, EtcdVersion: c.FormValue("etcdVersion"), EtcdReleaseURL: c.FormValue("etcdReleaseUrl"),
 		LaunchTemplates: byGroup(c, views.LaunchTemplateField), Force: slices.Sorted(maps.Keys(byGroup(c, views.ForceField))),
 		ControlPlaneTemplate: c.FormValue("controlPlaneTemplate"), WorkerTemplates: byGroup(c, views.WorkerTemplateField),
+		AddonVersions: byGroup(c, views.AddonVersionField),
 	}
 	request, err := ParseUpgrade(c.FormValue("version"), images, checked(c, "holdWorkers"), options)
 	if request.Supersedes = c.FormValue("supersedes"); err == nil {

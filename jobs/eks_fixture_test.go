@@ -123,3 +123,26 @@ func (f flight) finding(cause fleet.Cause, outcome fleet.Outcome) string {
 func diagnosis(u fleet.Upgrade) fleet.Diagnosis {
 	return append(u.Progress[u.Current()].Diagnoses, fleet.Diagnosis{})[0]
 }
+
+func (f flight) override() {
+	testkit.Must(f.upgrades.Decide(f.ctx(), f.id, fleet.Decision{Action: fleet.Override, By: approver, Reason: "known", BlockersHash: f.upgrade().Preflight.Hash()}))
+}
+
+// release is a version of an add-on for some minors. A * marks those that it is the default for.
+func release(version string, minors ...string) (v sandbox.AddonVersion) {
+	v.Version = version
+	for _, minor := range minors {
+		minor, byDefault := strings.CutSuffix(minor, "*")
+		if v.Kubernetes = append(v.Kubernetes, minor); byDefault {
+			v.DefaultFor = append(v.DefaultFor, minor)
+		}
+	}
+	return v
+}
+
+// oldDNS is a version that supports 1.33 and not 1.34, so it moves before the control plane: to newDNS, which supports both.
+const oldDNS, newDNS = "v1.11.4-eksbuild.2", "v1.12.3-eksbuild.10"
+
+func withOldDNS() sandbox.EKSSpec {
+	return sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns", Version: oldDNS}}}
+}

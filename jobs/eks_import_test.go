@@ -47,7 +47,7 @@ func TestTheInventoryListsEveryPageAndManyAreImportedAtOnce(t *testing.T) {
 	for _, each := range w.awaitListing(fleet.EKSNotImported, 5).Items[:4] {
 		picked = append(picked, fleet.Access{Scope: each.Scope, EKSName: each.Name})
 	}
-	outcomes := testkit.Must(w.clusters.ImportEKS(w.ctx(), admin, picked))
+	outcomes := testkit.Must(w.clusters.ImportEKS(w.ctx(), admin, picked, ""))
 	requireError(t, outcomes[2].Failure, fleet.Invalid, "access entry")
 	requireEqual(t, "the name that was taken", outcomes[0].Cluster.Name, "default/eu-west-1/a")
 	requireEqual(t, "the listing's cluster", w.awaitListing(fleet.EKSImported, 3).Items[1].ClusterID, outcomes[1].Cluster.ID)

@@ -87,7 +87,7 @@ func TestPreflightBlocksWhatEKSWouldAcceptAndThenFail(t *testing.T) {
 	)
 	f = f.ask("1.34", fleet.Options{})
 	requireEqual(t, "addresses", f.finding(fleet.CauseAddresses, fleet.Blocker), "EKS needs five free addresses in each cluster subnet: Subnet "+subnets[0]+": 4 free")
-	requireEqual(t, "insights", f.finding(fleet.CauseInsight, fleet.Blocker), "EKS reports errors for v1.34: Insight “Deprecated APIs”: in use")
+	requireWords(t, f.finding(fleet.CauseInsight, fleet.Blocker), "EKS reports errors for v1.34, as of ", "before this check): Insight “Deprecated APIs”: in use")
 	requireWords(t, f.finding(fleet.CauseInsight, fleet.Caution), "Skew")
 	requireWords(t, f.finding(fleet.CauseInsight, fleet.Unchecked), "Health")
 	f.finding(fleet.CauseBudget, fleet.Pass) // one of those that any cluster gets
@@ -116,7 +116,7 @@ func TestAnAL2GroupBlocksOnlyPast132(t *testing.T) {
 func TestALaggingGroupBlocksUntilAPlanHasBroughtItUp(t *testing.T) {
 	spec := sandbox.EKSSpec{Addons: noAddons, Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 1, Version: "1.32"}, {Name: "new", Nodes: 1}}}
 	f := newWorld(t).requestEKS(spec)
-	requireWords(t, f.finding(fleet.CauseSkew, fleet.Blocker), "request v1.33", "Nodegroup general: at v1.32")
+	requireWords(t, f.finding(fleet.CauseLaggingGroup, fleet.Blocker), "request v1.33", "Nodegroup general: at v1.32")
 	requireWords(t, strings.Join(messages(f.named("prod")), ""), "1 Node not yet at the control plane's v1.33")
 	f.decide(fleet.Cancel)
 
@@ -129,9 +129,10 @@ func TestALaggingGroupBlocksUntilAPlanHasBroughtItUp(t *testing.T) {
 func TestPreflightSaysWhichAddonsDoNotSupportTheTarget(t *testing.T) {
 	w := newWorld(t)
 	w.aws.SetAddonVersions("coredns", sandbox.AddonVersion{Version: "v1.12.1-eksbuild.2", Kubernetes: []string{"1.33"}, DefaultFor: []string{"1.33"}})
+	w.aws.SetAddonVersions("vpc-cni", release("v1.18.6-eksbuild.1", "1.33"), release("v1.19.0-eksbuild.1", "1.34*"))
 	f := w.requestEKS(sandbox.EKSSpec{Addons: []sandbox.EKSAddon{{Name: "coredns"}, {Name: "vpc-cni", Version: "v1.18.6-eksbuild.1"}}})
 	requireWords(t, f.finding(fleet.CauseAddon, fleet.Blocker), "Addon coredns: EKS offers no version")
-	requireWords(t, f.finding(fleet.CauseAddon, fleet.Caution), "Addon vpc-cni: v1.18.6-eksbuild.1, to become v1.21.1-eksbuild.1")
+	requireWords(t, f.finding(fleet.CauseAddon, fleet.Caution), "Addon vpc-cni: v1.18.6-eksbuild.1, to become v1.19.0-eksbuild.1")
 	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, ""), "yours to upgrade if you run them: kube-proxy")
 }
 

@@ -298,7 +298,7 @@ func TestAFailedEvictionNamesThePodAndTheBudgetAndOnlyAnApprovedPlanForcesIt(t *
 	f = f.ask("1.34", fleet.Options{Force: []string{" general "}})
 	u = f.upgrade()
 	requireWords(t, strings.Join(u.Plan.Warnings, ""), "Nodegroup general is forced")
-	testkit.Must(f.upgrades.Decide(f.ctx(), f.id, fleet.Decision{Action: fleet.Override, By: approver, Reason: "known", BlockersHash: u.Preflight.Hash()}))
+	f.override()
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.Succeeded)
 	var forced []bool
@@ -333,9 +333,10 @@ func TestLooksAtAnUpdateBackOffHoweverOftenTheRunnerAsks(t *testing.T) {
 
 func TestThePolicyForEKSAllowsExactlyTheActionsInUse(t *testing.T) {
 	spec := customAMI
-	spec.Addons = []sandbox.EKSAddon{{Name: "coredns"}}
+	spec.Addons = []sandbox.EKSAddon{{Name: "coredns", Configuration: "{}"}}
 	spec.Nodes = map[sandbox.NodeKind]int{sandbox.Karpenter: 1}
 	f := newWorld(t).importEKS(spec)
+	f.eks.AgeInsights(20 * time.Hour)
 	f = f.ask("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.Succeeded)

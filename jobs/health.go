@@ -62,7 +62,11 @@ func describeSettings(s fleet.Settings) string {
 	if s.Utilities != nil {
 		utilities = cmp.Or(strings.Join(s.Utilities, ", "), "(none)")
 	}
-	return fmt.Sprintf("Installations are %s; utilities: %s", installations, utilities)
+	described := fmt.Sprintf("Installations are %s; utilities: %s", installations, utilities)
+	if s.VersionTool != "" {
+		described += "; its version is managed by: " + string(s.VersionTool)
+	}
+	return described
 }
 
 // Snooze keeps a warning off the front page for a while.

@@ -21,7 +21,7 @@ type Imported struct {
 }
 
 // ImportEKS imports several clusters under their own names. One that fails stops no other.
-func (s *Clusters) ImportEKS(ctx context.Context, by fleet.User, picked []fleet.Access) ([]Imported, error) {
+func (s *Clusters) ImportEKS(ctx context.Context, by fleet.User, picked []fleet.Access, tool fleet.Tool) ([]Imported, error) {
 	if len(picked) == 0 || len(picked) > MaxEKSImports {
 		return nil, fleet.Errorf(fleet.Invalid, "choose between 1 and %d EKS clusters to import, not %d", MaxEKSImports, len(picked))
 	}
@@ -35,7 +35,7 @@ func (s *Clusters) ImportEKS(ctx context.Context, by fleet.User, picked []fleet.
 	}
 	outcomes := make([]Imported, len(picked))
 	failures := safely.Each(picked, importsAtOnce, func(i int, access fleet.Access) (err error) {
-		outcomes[i].Cluster, err = s.Import(ctx, by, Import{Name: names[i], Access: access})
+		outcomes[i].Cluster, err = s.Import(ctx, by, Import{Name: names[i], Access: access, Settings: fleet.Settings{VersionTool: tool}})
 		return err
 	})
 	for i := range outcomes {

@@ -10,6 +10,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
 )
 
 // subject is a cluster as the simulation knows it: from the inside, whatever any status says.
@@ -48,6 +49,17 @@ var subjects = []struct {
 		f := w.importEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
 		f.eks.Hold(true)
 		return eksSubject{f}
+	}},
+	{"EKS with stale insights and an add-on that goes first", func(w *world, _ trouble) subject {
+		f := w.importEKS(withOldDNS())
+		f.eks.Hold(true)
+		f.eks.AgeInsights(20 * time.Hour)
+		return eksSubject{f}
+	}},
+	{"EKS under Terraform", func(w *world, _ trouble) subject {
+		f := w.importEKS(tagged(withOldDNS(), inTerraform))
+		f.eks.Hold(true)
+		return terraformSubject{eksSubject{f}}
 	}},
 }
 
@@ -158,6 +170,28 @@ func (s eksSubject) meddle(dice *rand.Rand, _ fleet.Upgrade) (what string, undoi
 }
 
 func (s eksSubject) behind(phase fleet.PhaseName) bool {
-	of, known := map[fleet.PhaseName]sandbox.EKSResource{fleet.PhaseControlPlane: theControlPlane, fleet.PhaseAddons: theDNS, fleet.PhaseWorkers: theGroup}[phase]
+	of, known := map[fleet.PhaseName]sandbox.EKSResource{
+		fleet.PhaseEarlyAddons: theDNS, fleet.PhaseControlPlane: theControlPlane, fleet.PhaseAddons: theDNS, fleet.PhaseWorkers: theGroup,
+	}[phase]
 	return known && !slices.ContainsFunc(s.eks.Updates(), func(u sandbox.EKSUpdate) bool { return u.Resource == of && u.Status == "Successful" })
+}
+
+// terraformSubject has one apply make every change, in its own order, from the moment that Slipway asks for the first.
+type terraformSubject struct{ eksSubject }
+
+func (s terraformSubject) step() {
+	s.eksSubject.step()
+	all := testkit.Must(s.DB.Upgrades(s.ctx(), fleet.Query{})).Items
+	switch updates := s.eks.Updates(); {
+	case len(all) == 0 || !all[0].Begun():
+	case len(updates) == 0:
+		s.eks.ConsoleUpdate(theControlPlane, "1.34")
+	case len(updates) == 1 && updates[0].Status == "Successful":
+		s.eks.ConsoleUpdate(theDNS, newDNS)
+		s.eks.ConsoleUpdate(theGroup, "1.34")
+	}
+}
+
+func (s terraformSubject) meddle(*rand.Rand, fleet.Upgrade) (what string, undoing bool) {
+	return "leaves it to the apply", false
 }

@@ -34,6 +34,9 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
+// pinnedSeeds keeps each seed that once found a fault on its subject, however the list grows.
+var pinnedSeeds = map[int]int{6137: 5, 441: 3}
+
 // In this seed, EKS fails an update twice, loses the answer to the third, and then lists only the first two.
 func TestTheSimulationOfAnOldListAfterTwoRetries(t *testing.T) {
 	t.Parallel()
@@ -138,6 +141,9 @@ type simulation struct {
 
 func newSimulation(t *testing.T, seed int, wrong trouble, pace func(*world)) *simulation {
 	kind := subjects[seed%len(subjects)]
+	if i, pinned := pinnedSeeds[seed]; pinned {
+		kind = subjects[i]
+	}
 	s := &simulation{world: openWorld(t, silent, pace), dice: rand.New(rand.NewPCG(uint64(seed), 0)), patience: patience}
 	s.note(fmt.Sprintf("%s, with %+v", kind.name, wrong))
 	s.wire = newBadWire(uint64(seed), s.checkWrite)
@@ -271,6 +277,9 @@ func (s *simulation) check() (broken bool) {
 }
 
 func (s *simulation) checkWrite(r sandbox.Request) {
+	if strings.HasPrefix(r.Name, "eks:StartInsightsRefresh") { // it changes nothing in the cluster, so a request may ask for it
+		return
+	}
 	started := testkit.Must(s.DB.StartedUpgrades(context.Background()))
 	if len(started) == 0 {
 		s.require(false, "promise 1: %s, with no upgrade under way", r.Name)

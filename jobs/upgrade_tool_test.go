@@ -246,18 +246,6 @@ func TestAPlanFromBeforeTheConfigNamedAToolIsNotWritten(t *testing.T) {
 	v.requireWrites(nil)
 }
 
-func TestAnEKSClusterThatTheConfigGivesToAToolIsNeverWritten(t *testing.T) {
-	f := newWorld(t).requestEKS(small)
-	f.restartWith(managedBy("CloudFormation"))
-	f.decide(fleet.Approve)
-	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "managedBy", "CloudFormation")
-	f.decide(fleet.Cancel)
-	_, err := f.try("1.34", fleet.Options{})
-	requireEqual(t, "the refusal", fleet.CodeOf(err), fleet.Conflict)
-	requireWords(t, fleet.MessageOf(err), "managedBy", "upgrade it with CloudFormation")
-	f.requireUpdates()
-}
-
 func TestAChangeThatIsCommittedInPartIsStillAskedFor(t *testing.T) {
 	v := newWorld(t, knowsReleases, resyncs).discover("v1beta2", prod(at132, inGit))
 	v.giveAPIServer(extraArgs("v1beta2", "cloud-provider", "external"))

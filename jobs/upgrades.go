@@ -14,7 +14,7 @@ import (
 type Driver interface {
 	// Plan works out every write that the request takes. It only reads.
 	Plan(context.Context, fleet.Target, fleet.Request) (fleet.Plan, error)
-	// Preflight looks for what could go wrong with a plan. It fails only if that cannot be told just now. It only reads.
+	// Preflight looks for what could go wrong with a plan. It fails only if that cannot be told just now. It changes nothing in the cluster.
 	Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error)
 	// Observe says where a step stands, from the API server and never from a cache. It only reads.
 	Observe(context.Context, fleet.Target, fleet.Step) (fleet.Observation, error)
@@ -135,9 +135,6 @@ func (s *Upgrades) draft(ctx context.Context, by fleet.User, clusterID string, r
 	c := target.Cluster
 	if c.UpgradeID != active.ID {
 		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s already has an active upgrade, %s: let it end, cancel it, or supersede it", c.Name, c.UpgradeID)
-	}
-	if why := c.ToolRefusal(); why != "" {
-		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "Slipway cannot upgrade %s: %s", c.Name, why)
 	}
 	if c.Problem != "" { // its control plane would roll, and the upgrade then hang before the CNI
 		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s is unreachable, so an upgrade could not be verified: %s", c.Name, c.Problem)

@@ -268,7 +268,7 @@ func (v Visit) cluster(c Cluster) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if c.OnEKS() {
-			templ_7745c5c3_Err = v.eksFacts(c.EKS).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.eksFacts(c.Cluster).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -6,7 +6,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// writesBesideTool reports whether Slipway makes a change of the plan itself, to an object that is in no manifest.
+// writesBesideTool reports whether Slipway makes a change of the plan itself, to an object that the tool does not own.
 func writesBesideTool(p fleet.Plan) bool {
 	return slices.ContainsFunc(p.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 && s.Git == "" })
 }
@@ -18,7 +18,7 @@ func awaitsCommit(u *fleet.Upgrade) bool {
 
 // askedState is the state in which such an upgrade is shown.
 func askedState(u *fleet.Upgrade) string {
-	if u.Plan.Tool().GitOps() {
+	if u.Plan.Steps[u.Current()].Git.GitOps() {
 		return needsCommit
 	}
 	return needsChange

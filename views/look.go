@@ -68,6 +68,7 @@ var looks = map[string]look{
 	string(fleet.StepDone):    good,
 	string(fleet.StepSkipped): {"idle", "slash"},
 
+	string(fleet.MachineWaiting):  {"idle", "clock"},
 	string(fleet.MachineJoining):  busy,
 	string(fleet.MachineReady):    good,
 	string(fleet.MachineDraining): {"warn", "down"},

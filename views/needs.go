@@ -72,7 +72,7 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 		return need{}, false
 	case awaitsCommit(u):
 		n.state = askedState(u)
-		do(commitDue, fleet.Capitalize(u.Plan.Tool().Verb())+" the change", "#commit")
+		do(commitDue, fleet.Capitalize(u.Plan.Steps[u.Current()].Git.Verb())+" the change", "#commit")
 	case u.State == fleet.Running && len(diagnoses) == 0:
 		return need{}, false
 	case u.State == fleet.Running:

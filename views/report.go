@@ -33,6 +33,7 @@ func Report(u *fleet.Upgrade, decisions []fleet.Event) []byte {
 	}
 	m.decisions(decisions)
 	m.plan(u)
+	m.valuesToRecord(u.ValuesToRecord())
 	m.preflight(u.Preflight)
 	m.health(u)
 	m.phases(u)
@@ -66,6 +67,17 @@ func (m *markdown) plan(u *fleet.Upgrade) {
 	}
 	for _, warning := range u.Plan.Warnings {
 		m.line("\nWarning: %s.", warning)
+	}
+}
+
+func (m *markdown) valuesToRecord(values []fleet.CodeValue) {
+	if len(values) == 0 {
+		return
+	}
+	m.line("\n## Values to record in code\n\n%s\n", recordAdvice)
+	m.header("Object", "Field", "Value")
+	for _, v := range values {
+		m.row(objectName(v.Object), v.Field, v.Value)
 	}
 }
 

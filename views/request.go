@@ -14,6 +14,7 @@ const (
 	OrderField          = "order."
 	LaunchTemplateField = "launchTemplate."
 	ForceField          = "force."
+	AddonVersionField   = "addonVersion." // followed by an add-on's name
 )
 
 // nextVersions suggests the versions that this cluster may go to, newest first.

@@ -18,15 +18,19 @@ import (
 // maxTiles bounds a page for a pool of a thousand machines.
 const maxTiles = 120
 
-// drawn returns the machines that get a tile. If there are too many, those that move come first.
-func drawn(machines []fleet.Machine) []fleet.Machine {
+// drawn returns the machines that get a tile. If there are too many, those with a diagnosis come first, and then those that move.
+func drawn(machines []fleet.Machine, diagnoses []fleet.Diagnosis) []fleet.Machine {
 	if len(machines) <= maxTiles {
 		return machines
 	}
-	order := []fleet.MachineState{fleet.MachineDraining, fleet.MachineJoining, fleet.MachineOld, fleet.MachineReady}
-	return slices.SortedStableFunc(slices.Values(machines), func(a, b fleet.Machine) int {
-		return slices.Index(order, a.State) - slices.Index(order, b.State)
-	})[:maxTiles]
+	order := []fleet.MachineState{fleet.MachineDraining, fleet.MachineJoining, fleet.MachineWaiting, fleet.MachineOld, fleet.MachineReady}
+	rank := func(m fleet.Machine) int {
+		if slices.ContainsFunc(diagnoses, func(d fleet.Diagnosis) bool { return d.Machine == m.Name }) {
+			return -1
+		}
+		return slices.Index(order, m.State)
+	}
+	return slices.SortedStableFunc(slices.Values(machines), func(a, b fleet.Machine) int { return rank(a) - rank(b) })[:maxTiles]
 }
 
 func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) templ.Component {
@@ -86,8 +90,9 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		for _, m := range drawn(machines) {
+		for _, m := range drawn(machines, diagnoses) {
 			i := slices.IndexFunc(diagnoses, func(d fleet.Diagnosis) bool { return d.Machine == m.Name })
+			alarmed := i >= 0 && diagnoses[i].Alarm
 			{
 				templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 				templ_7745c5c3_Buffer := templ.GetBuffer()
@@ -96,7 +101,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				var templ_7745c5c3_Var4 = []any{lookOf(m.State).tone, templ.KV("bad", i >= 0 && diagnoses[i].Alarm)}
+				var templ_7745c5c3_Var4 = []any{templ.KV(lookOf(m.State).tone, !alarmed), templ.KV("bad", alarmed)}
 				templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var4...)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -117,7 +122,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 				var templ_7745c5c3_Var6 string
 				templ_7745c5c3_Var6, templ_7745c5c3_Err = templruntime.NewAttributeExpression("machine-" + m.Name).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 27, Col: 109}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 32, Col: 108}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var6)
 				if templ_7745c5c3_Err != nil {
@@ -130,7 +135,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 				var templ_7745c5c3_Var7 string
 				templ_7745c5c3_Var7, templ_7745c5c3_Err = templruntime.NewAttributeExpression(string(m.State)).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 27, Col: 140}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 32, Col: 139}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var7)
 				if templ_7745c5c3_Err != nil {
@@ -165,7 +170,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 			var templ_7745c5c3_Var8 string
 			templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(label(m.State))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 30, Col: 21}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 35, Col: 21}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 			if templ_7745c5c3_Err != nil {
@@ -178,7 +183,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 			var templ_7745c5c3_Var9 string
 			templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(m.Version)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 32, Col: 40}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 37, Col: 40}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 			if templ_7745c5c3_Err != nil {
@@ -191,7 +196,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 			var templ_7745c5c3_Var10 string
 			templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(m.Name)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 33, Col: 33}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 38, Col: 33}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 			if templ_7745c5c3_Err != nil {
@@ -217,7 +222,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 				var templ_7745c5c3_Var11 string
 				templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(diagnoses[i].Cause.Advice().Title)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 37, Col: 41}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 42, Col: 41}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 				if templ_7745c5c3_Err != nil {
@@ -236,7 +241,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 				var templ_7745c5c3_Var12 string
 				templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(m.Detail)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 42, Col: 22}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 47, Col: 22}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 				if templ_7745c5c3_Err != nil {
@@ -264,7 +269,7 @@ func tiles(machines []fleet.Machine, stale bool, diagnoses ...fleet.Diagnosis) t
 			var templ_7745c5c3_Var13 string
 			templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Count(hidden, "more machine"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 48, Col: 50}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `tiles.templ`, Line: 53, Col: 50}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 			if templ_7745c5c3_Err != nil {

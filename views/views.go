@@ -96,7 +96,7 @@ func (v Visit) filtered() bool {
 }
 
 var labels = map[string]string{
-	"addons": "Add-ons", "capi": "Cluster API", "capa": "Cluster API", "cni": "CNI", "eks": "EKS", "eks-anywhere": "EKS Anywhere",
+	"addons": "Add-ons", "early-addons": "Early add-ons", "capi": "Cluster API", "capa": "Cluster API", "cni": "CNI", "eks": "EKS", "eks-anywhere": "EKS Anywhere",
 	"etcd": "etcd", "kops": "kops", "vpc": "VPC", "vpc-drift": "VPC drift", "troubled": "In trouble",
 }
 

@@ -162,7 +162,14 @@ func sizedLimits(s *site) map[string]sized {
 		"Conditions of a selector":      waves(func(n int) []any { return list(1, object{"selector": strings.Repeat("a,", n-1) + "a"}) }),
 		"Utilities of a cluster":        call(http.StatusOK, "PATCH /clusters/"+w.id, func(n int) object { return object{"utilities": list(n, "a")} }),
 
-		"EKS clusters in one import":        call(http.StatusOK, "POST /eks-clusters/import", func(n int) object { return object{"clusters": list(n, object{"eksName": "a"})} }),
+		"EKS clusters in one import": call(http.StatusOK, "POST /eks-clusters/import", func(n int) object { return object{"clusters": list(n, object{"eksName": "a"})} }),
+		"Add-ons in a request": call(http.StatusNotFound, "POST /clusters/none/upgrades", func(n int) object {
+			versions := object{}
+			for i := range n {
+				versions[strconv.Itoa(i)] = "keep"
+			}
+			return object{"version": "1.34", "addonVersions": versions}
+		}),
 		"Groups in the order of an upgrade": call(http.StatusNotFound, "POST /clusters/none/upgrades", func(n int) object { return object{"version": "v1.34.1", "order": list(n, "a")} }),
 		"Waves of a rollout":                waves(func(n int) []any { return list(n, object{"selector": "*"}) }),
 		"Clusters of a wave":                waves(func(n int) []any { return list(1, object{"clusterIds": list(n, w.id)}) }),

@@ -49,14 +49,6 @@ func TestTheAskForATemplateShowsWhatAChartChangesWithIt(t *testing.T) {
 	viewer.get("/upgrades/"+id).part("commit").want(http.StatusOK, "id: ami-new", "If a chart names your templates", "Roll the control plane", "version: v1.34.1")
 }
 
-func TestAnEKSClusterThatTheConfigGivesToAToolSaysSoAndRefusesARequest(t *testing.T) {
-	t.Parallel()
-	s := startWith(t, managedBy("Terraform"))
-	h := s.hosted(mixed("shop"))
-	s.browser(fleet.Operator).get("/clusters/"+h.id).want(http.StatusOK, "upgrade it with Terraform").wantNot("Request the upgrade")
-	s.program(fleet.Operator).call("POST /clusters/"+h.id+"/upgrades", object{"version": "1.34"}).want(http.StatusConflict, "upgrade it with Terraform")
-}
-
 func TestAPlanUnderAToolOwnsUpToItsMarks(t *testing.T) {
 	t.Parallel()
 	s := start(t)

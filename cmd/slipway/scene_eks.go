@@ -20,7 +20,7 @@ func (s scene) importEKS(ctx context.Context, simulated sandbox.Fleet) error {
 	for _, e := range simulated.EKS {
 		picked = append(picked, fleet.Access{Scope: demoScope(e.AccountID, e.Region), EKSName: e.Name})
 	}
-	outcomes, err := s.Clusters.ImportEKS(ctx, s.users[fleet.Admin], picked)
+	outcomes, err := s.Clusters.ImportEKS(ctx, s.users[fleet.Admin], picked, "")
 	for _, each := range outcomes {
 		if each.Failure != nil {
 			return each.Failure

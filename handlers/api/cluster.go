@@ -39,11 +39,12 @@ type Cluster struct {
 	InCluster          bool      `json:"inCluster,omitempty" doc:"Set if Slipway runs in it, and signs in as its own pod."`
 	Scope
 
-	Owner     string `json:"owner,omitempty" doc:"What passes changes down to its groups: a ClusterClass, or EKS Anywhere."`
-	GitOps    string `json:"gitOps,omitempty" doc:"The tool that owns its versions, from Git or not: Flux, Argo CD, Rancher Fleet, Helm, or what managedBy names. Slipway then writes nothing."`
-	ManagedBy string `json:"managedBy,omitempty" doc:"What the config says of it: a tool, or none."`
-	Etcd      Etcd   `json:"etcd,omitzero"`
-	Rolling   string `json:"rolling,omitempty" doc:"What is under way, whoever began it. A request must wait for it, or mend it."`
+	Owner       string `json:"owner,omitempty" doc:"What passes changes down to its groups: a ClusterClass, or EKS Anywhere."`
+	GitOps      string `json:"gitOps,omitempty" doc:"The tool that owns its versions, from Git or not: Flux, Argo CD, Rancher Fleet, Helm, or what managedBy names. Slipway then writes nothing."`
+	ManagedBy   string `json:"managedBy,omitempty" doc:"What the config says of it: a tool, or none."`
+	VersionTool string `json:"versionTool,omitempty" doc:"On EKS, what its settings say of that. The config wins."`
+	Etcd        Etcd   `json:"etcd,omitzero"`
+	Rolling     string `json:"rolling,omitempty" doc:"What is under way, whoever began it. A request must wait for it, or mend it."`
 
 	Repair *Repair `json:"repair,omitempty" doc:"Set if a roll is stuck or half done, and no upgrade is active."`
 
@@ -116,7 +117,7 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 		CreatedAt: c.CreatedAt, CheckedAt: c.CheckedAt, LastSeenAt: c.SeenAt,
 		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
 		Utilities: c.Utilities, SecretName: c.Access.SecretName, EKSName: c.Access.EKSName, InCluster: c.Access.InCluster, Scope: Scope(c.Access.Scope),
-		Owner: c.Source.Owner, GitOps: string(c.Tool()), ManagedBy: string(c.ManagedBy), Etcd: etcdOf(c.Source.Etcd), Rolling: c.Source.Rolling,
+		Owner: c.Source.Owner, GitOps: string(c.Tool()), ManagedBy: string(c.ManagedBy), VersionTool: string(c.VersionTool), Etcd: etcdOf(c.Source.Etcd), Rolling: c.Source.Rolling,
 		Imported: c.Imported(), MissingSince: c.MissingSince, Stale: Staleness(c.Source.Stale), Copies: each(c.Discovery.Copies, copyOf),
 		Support: Support{State: string(support.State), EndsAt: support.End}, EKS: eksOf(c), Repair: repair,
 	}

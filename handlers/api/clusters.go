@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -9,6 +10,7 @@ import (
 
 // SettingsChange changes the settings that it names, and leaves the rest.
 type SettingsChange struct {
+	VersionTool        *string  `json:"versionTool,omitempty" doc:"On EKS, who manages its version: a tool such as Terraform, or none for Slipway. Empty lets its tags decide."`
 	AllowInstallations *bool    `json:"allowInstallations,omitempty"`
 	Utilities          []string `json:"utilities,omitzero" doc:"The namespaces to check. An empty list means none."`
 	DefaultUtilities   bool     `json:"defaultUtilities,omitempty" doc:"Go back to the default utilities."`
@@ -59,7 +61,14 @@ func (a *api) configureCluster(ctx context.Context, in *struct {
 	if change.DefaultUtilities && change.Utilities != nil {
 		return Cluster{}, fleet.Errorf(fleet.Invalid, "both utilities and defaultUtilities were given: choose one")
 	}
+	tool, err := fleet.ParseVersionTool(*cmp.Or(change.VersionTool, new("")))
+	if err != nil {
+		return Cluster{}, err
+	}
 	c, err := a.Clusters.Configure(ctx, caller(ctx), in.ID, func(s *fleet.Settings) {
+		if change.VersionTool != nil {
+			s.VersionTool = tool
+		}
 		if change.AllowInstallations != nil {
 			s.AllowInstallations = *change.AllowInstallations
 		}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -65,8 +66,9 @@ type EKSPick struct {
 
 // EKSImportRequest names the clusters to import.
 type EKSImportRequest struct {
-	Clusters []EKSPick `json:"clusters" nullable:"false" doc:"From 1 to 100."`
-	ProxyURL string    `json:"proxyUrl,omitempty" doc:"For each of them, as in POST /clusters."`
+	VersionTool string    `json:"versionTool,omitempty" doc:"Who manages their versions: a tool such as Terraform, or none for Slipway. By default the tags of each decide."`
+	Clusters    []EKSPick `json:"clusters" nullable:"false" doc:"From 1 to 100."`
+	ProxyURL    string    `json:"proxyUrl,omitempty" doc:"For each of them, as in POST /clusters."`
 }
 
 // EKSImport is how the import of one cluster came out.
@@ -118,8 +120,9 @@ func (a *api) listEKSClusters(ctx context.Context, in *struct {
 }
 
 func (a *api) importEKSClusters(ctx context.Context, in *struct{ Body EKSImportRequest }) (_ List[EKSImport], err error) {
-	proxy, err := fleet.ParseProxyURL(in.Body.ProxyURL)
-	if err != nil {
+	proxy, err1 := fleet.ParseProxyURL(in.Body.ProxyURL)
+	tool, err2 := fleet.ParseVersionTool(in.Body.VersionTool)
+	if err := cmp.Or(err1, err2); err != nil {
 		return List[EKSImport]{}, err
 	}
 	picked := make([]fleet.Access, len(in.Body.Clusters))
@@ -128,7 +131,7 @@ func (a *api) importEKSClusters(ctx context.Context, in *struct{ Body EKSImportR
 			return List[EKSImport]{}, err
 		}
 	}
-	outcomes, err := a.ImportEKS(ctx, picked)
+	outcomes, err := a.ImportEKS(ctx, picked, tool)
 	return wholeList(outcomes, func(o jobs.Imported) EKSImport {
 		pick := EKSPick{o.Access.EKSName, Scope(o.Access.Scope)}
 		if o.Failure != nil {

@@ -46,10 +46,14 @@ type ImportOptions struct {
 	Labels             map[string]string `json:"labels,omitempty"`
 	Utilities          []string          `json:"utilities,omitzero" doc:"The namespaces to check. Absent means the default, and an empty list none."`
 	AllowInstallations bool              `json:"allowInstallations,omitempty"`
+	VersionTool        string            `json:"versionTool,omitempty" doc:"On EKS, who manages its version: a tool such as Terraform, or none for Slipway. By default its tags decide."`
 }
 
 func (o ImportOptions) parse(name string) (in jobs.Import, err error) {
 	in = jobs.Import{Name: name, Labels: o.Labels, Settings: fleet.Settings{AllowInstallations: o.AllowInstallations, Utilities: o.Utilities}}
+	if in.Settings.VersionTool, err = fleet.ParseVersionTool(o.VersionTool); err != nil {
+		return in, err
+	}
 	if in.Kubeconfig, in.Access, err = o.Credentials.parse(); err == nil {
 		in.Claim, err = handlers.ParseImportClaim(o.VPCID, o.PickVPC, in.Access.Scope, o.Secondary, o.ClusterType)
 	}

@@ -32,6 +32,8 @@ type Upgrade struct {
 	LeftInPlace []Leftover `json:"leftInPlace" nullable:"false" doc:"What stays set if the upgrade goes no further."`
 	LeftBehind  []string   `json:"leftBehind" nullable:"false" doc:"The groups of workers that stay behind the rest if it goes no further."`
 
+	ValuesToRecord []CodeValue `json:"valuesToRecord" nullable:"false" doc:"What Slipway writes to EKS, to record in any code that describes the cluster. Once it has ended, only what may have taken effect."`
+
 	Preflight   Preflight   `json:"preflight"`
 	Diagnoses   []Diagnosis `json:"diagnoses" nullable:"false" doc:"Why the current step waits, the likeliest cause first."`
 	Stalled     bool        `json:"stalled" doc:"It needs attention only for lack of progress, and goes on by itself."`
@@ -56,9 +58,16 @@ type Leftover struct {
 	Value  string `json:"value"`
 }
 
+// CodeValue is what a field of a resource of EKS must be in code.
+type CodeValue struct {
+	Object Object `json:"object"`
+	Field  string `json:"field"`
+	Value  string `json:"value"`
+}
+
 // Phase is a run of steps.
 type Phase struct {
-	Name      string    `json:"name" doc:"etcd, control-plane, cni, addons, workers or verify."`
+	Name      string    `json:"name" doc:"etcd, early-addons, control-plane, cni, addons, workers or verify."`
 	State     string    `json:"state" doc:"pending, running, done, skipped or failed."`
 	Label     string    `json:"label" doc:"The state in the words of the page and the report, such as Stopped or Not started."`
 	Steps     []Step    `json:"steps" nullable:"false"`
@@ -79,7 +88,8 @@ type Step struct {
 
 	Awaits Object `json:"awaits,omitzero" doc:"What does the work, where the object is an owner that passes the change down."`
 	GitOps string `json:"gitOps,omitempty" doc:"The tool that applies the object, from Git or not. Slipway then writes nothing."`
-	Commit string `json:"commit,omitempty" doc:"The changes as YAML, for a person to commit, or to apply with the tool. It has the API version that the tool applies."`
+	Commit string `json:"commit,omitempty" doc:"The changes as YAML, for a person to commit, or to apply with the tool. It has the API version that the tool applies. On EKS, they are in the tool's own language."`
+	Where  string `json:"where,omitempty" doc:"On EKS, the place in the tool's code that they belong in."`
 	Early  bool   `json:"early,omitempty" doc:"Its workers moved before their turn."`
 
 	AwaitsCommit bool `json:"awaitsCommit" doc:"Its change was asked for, and has not arrived."`
@@ -106,7 +116,7 @@ type Change struct {
 // Machine is one machine of a group that rolls.
 type Machine struct {
 	Name    string `json:"name"`
-	State   string `json:"state" doc:"old, joining, ready or draining."`
+	State   string `json:"state" doc:"old, waiting, joining, ready or draining. One that is waiting is cordoned, and EKS has yet to drain it."`
 	Version string `json:"version"`
 	Detail  string `json:"detail,omitempty"`
 }
@@ -144,6 +154,7 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 	out.LeftInPlace = each(u.Leftovers(), func(l fleet.Leftover) Leftover {
 		return Leftover{Object: Object(l.Object), Field: l.Path, Value: l.Value}
 	})
+	out.ValuesToRecord = each(u.ValuesToRecord(), func(v fleet.CodeValue) CodeValue { return CodeValue{Object(v.Object), v.Field, v.Value} })
 	out.LeftBehind = orEmpty(u.GroupsLeftBehind())
 	out.Phases = each(u.Phases(), func(p fleet.Phase) Phase {
 		steps := each(p.Steps, func(i int) Step { return stepOf(&u, i) })
@@ -162,7 +173,7 @@ func stepOf(u *fleet.Upgrade, i int) Step {
 		Title: s.Title, State: string(p.State), Label: views.StepLabel(u, i), Object: Object(s.Object), CopyOf: Object(s.CopyOf), Summary: p.Summary,
 		Changes:  each(s.Changes, func(c fleet.Change) Change { return Change{Field: c.Field, Old: c.Old, New: c.New} }),
 		Machines: each(p.Machines, machineOf),
-		Awaits:   Object(s.Awaits), GitOps: string(s.Git), Commit: s.Commit, Early: p.Early, AwaitsCommit: p.AwaitsCommit,
+		Awaits:   Object(s.Awaits), GitOps: string(s.Git), Commit: s.Commit, Where: s.Where, Early: p.Early, AwaitsCommit: p.AwaitsCommit,
 		UpdateID: p.Call.Job,
 	}
 }

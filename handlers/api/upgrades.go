@@ -32,6 +32,7 @@ type UpgradeRequest struct {
 
 	LaunchTemplateVersions map[string]string `json:"launchTemplateVersions,omitempty" doc:"On EKS, by the name of each group with a custom AMI: the number of a version of its launch template."`
 	Force                  []string          `json:"force,omitempty" doc:"On EKS, the groups whose pods are ended even where a disruption budget forbids that."`
+	AddonVersions          map[string]string `json:"addonVersions,omitempty" doc:"On EKS, by the name of an add-on: a version, or keep. The others move to EKS's default, within their major."`
 }
 
 // Decision goes with an action on an upgrade.
@@ -66,7 +67,7 @@ func (a *api) requestUpgrade(ctx context.Context, in *struct {
 	images := fleet.Images{Default: r.Image, Etcd: r.EtcdImage, ControlPlane: r.ControlPlaneImage, Workers: r.WorkerImages}
 	options := fleet.Options{
 		Order: r.Order, EtcdVersion: r.EtcdVersion, EtcdReleaseURL: r.EtcdReleaseURL, LaunchTemplates: r.LaunchTemplateVersions, Force: r.Force,
-		ControlPlaneTemplate: r.ControlPlaneTemplate, WorkerTemplates: r.WorkerTemplates,
+		ControlPlaneTemplate: r.ControlPlaneTemplate, WorkerTemplates: r.WorkerTemplates, AddonVersions: r.AddonVersions,
 	}
 	request, err := handlers.ParseUpgrade(r.Version, images, r.HoldWorkers, options)
 	if err != nil {

@@ -63,6 +63,7 @@ func blocked(ctx context.Context, c *kube.Client, pods []kube.Pod, late bool) (f
 func refused(cause fleet.Cause, b *kube.Budget, p kube.Pod, alarm bool, evidence ...string) fleet.Diagnosis {
 	return fleet.Diagnosis{
 		Cause:    cause,
+		Machine:  p.Spec.NodeName,
 		Summary:  fmt.Sprintf("budget %s blocks the eviction of pod %s from Node %s", b, p, p.Spec.NodeName),
 		Evidence: append(evidence, "It allows no eviction now: "+b.Standing()),
 		Command:  fleet.Kubectl("-n", b.Meta.Namespace, "describe", "poddisruptionbudget", b.Meta.Name),
@@ -73,6 +74,7 @@ func refused(cause fleet.Cause, b *kube.Budget, p kube.Pod, alarm bool, evidence
 func doubled(p kube.Pod, covering []*kube.Budget) (fleet.Diagnosis, bool, error) {
 	d := fleet.Diagnosis{
 		Cause:   fleet.CauseTwoBudgets,
+		Machine: p.Spec.NodeName,
 		Summary: fmt.Sprintf("budgets %s each cover pod %s, which blocks its eviction from Node %s", kube.NameBudgets(covering), p, p.Spec.NodeName),
 		Command: fleet.Kubectl("-n", p.Meta.Namespace, "describe", "poddisruptionbudgets"),
 		Alarm:   true,

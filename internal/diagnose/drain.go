@@ -8,6 +8,7 @@ import (
 	"time"
 
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -26,11 +27,43 @@ func Drain(ctx context.Context, c *kube.Client, node string, since, now time.Tim
 	if ok {
 		return d, true, nil
 	}
-	if late := slices.DeleteFunc(pods, func(p kube.Pod) bool { return p.Meta.Deleted == nil || !now.After(p.Meta.Deleted.Time) }); len(late) > 0 {
-		longest := slices.MinFunc(late, func(a, b kube.Pod) int { return a.Meta.Deleted.Compare(b.Meta.Deleted.Time) })
-		return terminating(ctx, c, longest, now)
+	if p, late := longestOverdue(pods, now); late {
+		return terminating(ctx, c, p, now)
 	}
 	return nothing(err)
+}
+
+// Drains says what would hold the drain of any of the Nodes, the alarming first. It lists all pods once, however many Nodes there are.
+func Drains(ctx context.Context, c *kube.Client, nodes []string, now time.Time) (all []fleet.Diagnosis, err error) {
+	var pods []kube.Pod
+	suspects := sets.New(nodes...)
+	if err := kube.Each(ctx, c, kube.Query{Resource: kube.Pods}, func(p kube.Pod) {
+		if suspects.Has(p.Spec.NodeName) && p.Drained() {
+			pods = append(pods, p)
+		}
+	}); err != nil {
+		return nil, err
+	}
+	d, ok, err := blocked(ctx, c, pods, false)
+	if ok {
+		all = append(all, d)
+	}
+	if p, late := longestOverdue(pods, now); late {
+		stuck, _, _ := terminating(ctx, c, p, now)
+		if all = append(all, stuck); !d.Alarm {
+			slices.Reverse(all)
+		}
+	}
+	return all, err
+}
+
+// longestOverdue returns the pod that is furthest past its grace period.
+func longestOverdue(pods []kube.Pod, now time.Time) (kube.Pod, bool) {
+	late := slices.DeleteFunc(slices.Clone(pods), func(p kube.Pod) bool { return p.Meta.Deleted == nil || !now.After(p.Meta.Deleted.Time) })
+	if len(late) == 0 {
+		return kube.Pod{}, false
+	}
+	return slices.MinFunc(late, func(a, b kube.Pod) int { return a.Meta.Deleted.Compare(b.Meta.Deleted.Time) }), true
 }
 
 func terminating(ctx context.Context, c *kube.Client, p kube.Pod, now time.Time) (fleet.Diagnosis, bool, error) {
@@ -41,6 +74,7 @@ func terminating(ctx context.Context, c *kube.Client, p kube.Pod, now time.Time)
 	evidence := []string{fmt.Sprintf("Its grace period ended at %s, and its phase is %s", p.Meta.Deleted.UTC().Format(time.RFC3339), p.Status.Phase)}
 	return found(fleet.Diagnosis{
 		Cause:    fleet.CauseTerminating,
+		Machine:  p.Spec.NodeName,
 		Summary:  fmt.Sprintf("pod %s is still terminating on Node %s: %s", p, p.Spec.NodeName, holder),
 		Evidence: append(evidence, warnings(ctx, c, "Pod", p.Meta.Namespace, p.Meta.Name)...),
 		Command:  fleet.Kubectl("-n", p.Meta.Namespace, "get", "pod", p.Meta.Name, "-o", "yaml"),

@@ -83,7 +83,7 @@ func TestTheManifestForEKSAllowsWhatItsDriverReads(t *testing.T) {
 	}
 	client := testkit.Must(kube.Connect(kubeconfig))
 	for _, kind := range []string{kube.DaemonSet, kube.Deployment} {
-		_, err := client.Workloads(t.Context(), kind, "coredns")
+		_, err := client.Workloads(t.Context(), kind, "kube-system", "coredns")
 		must(t, err)
 	}
 	removed := testkit.Must(lifecycle.Load(lifecycle.File{})).Removed(fleet.Version{Major: 1, Minor: 31}, fleet.Version{Major: 1, Minor: 99})

@@ -26,41 +26,87 @@ var parts = map[string][]part{
 	"metrics-server":         {{kube.Deployment, "metrics-server", false}},
 }
 
-// confirm checks that an add-on's pods have followed its update.
-func (x addon) confirm(ctx context.Context, client *kube.Client) (fleet.Observation, error) {
-	var rolled []string
-	headway := 0
-	wait := func(why string) (fleet.Observation, error) {
-		seen := fleet.Waiting.Because("Waiting for %s %s: %s", x.name, x.version, why)
-		if seen.Headway = headway; x.name == vpcCNI {
-			seen.Diagnoses = examineCNI(ctx, client, nil)
-		}
-		return seen, nil
+// confirm checks that an add-on's pods have followed its update. What was wrong before the upgrade does not hold it, and the rest can be waived.
+func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step) (seen fleet.Observation, err error) {
+	nodes, err := client.Nodes(ctx)
+	if err != nil {
+		return seen, err
 	}
+	var rolled, pending []string
+	var issues []fleet.HealthIssue
+	headway := 0
 	for _, p := range parts[x.name] {
-		workloads, err := client.Workloads(ctx, p.kind, p.name)
+		workloads, err := client.Workloads(ctx, p.kind, x.namespace, p.name)
 		if err != nil {
-			return fleet.Observation{}, err
+			return seen, err
 		}
 		if len(workloads) == 0 && p.versioned { // the others can be turned off
-			return wait(fmt.Sprintf("the cluster has no %s %s", p.kind, p.name))
+			issues = append(issues, x.issue(p.name, fmt.Sprintf("the cluster has no %s %s/%s", p.kind, x.namespace, p.name)))
 		}
 		for _, w := range workloads {
-			if headway += w.Updated + w.Available; p.versioned && contradicts(w.Image, x.version) {
-				return wait(fmt.Sprintf("%s still has the image %s", w, w.Image))
-			} else if why := w.Unfinished(); why != "" {
-				return wait(why)
+			excused := 0
+			if w.Kind == kube.DaemonSet {
+				down, n := x.excuse(step, nodes)
+				issues, excused = append(issues, down...), n
 			}
-			rolled = append(rolled, w.String())
+			switch why := w.Unfinished(excused); {
+			case p.versioned && contradicts(w.Image, x.version):
+				pending = append(pending, fmt.Sprintf("%s still has the image %s", w, w.Image))
+			case w.Observed != w.Meta.Generation:
+				pending = append(pending, why)
+			case why != "":
+				issues = append(issues, x.issue(p.name, why))
+			}
+			rolled, headway = append(rolled, w.String()), headway+w.Updated+w.Available
 		}
 	}
-	switch {
-	case x.status != "ACTIVE":
-		return wait(strings.Join(append([]string{"its status is " + x.status}, x.issues...), "; "))
-	case len(rolled) == 0:
-		return fleet.Done.Because("EKS has %s at %s and active; Slipway knows no workload of it to check", x.name, x.version), nil
+	if passing(x.status) {
+		pending = append(pending, "its status is "+x.status)
+	} else if x.status != active {
+		issues = append(issues, x.statusIssue())
 	}
-	return fleet.Done.Because("%s is at %s, with %s rolled out", x.name, x.version, fleet.Enumerate(rolled)), nil
+
+	switch worse := step.Worse(issues); {
+	case len(pending) > 0:
+		seen = fleet.Waiting.Because("Waiting for %s %s: %s", x.name, x.version, pending[0])
+	case len(worse) > 0:
+		seen = fleet.Unhealthy(x.name+" "+x.version, worse)
+	case len(rolled) == 0:
+		seen = fleet.Done.Because("EKS has %s at %s; Slipway knows no workload of it to check%s", x.name, x.version, fleet.Despite(issues))
+	default:
+		seen = fleet.Done.Because("%s is at %s, with %s rolled out%s", x.name, x.version, fleet.Enumerate(rolled), fleet.Despite(issues))
+	}
+	if seen.Headway = headway; seen.Verdict == fleet.Waiting && x.name == vpcCNI {
+		seen.Diagnoses = examineCNI(ctx, client, step.Tolerated)
+	}
+	for _, n := range nodes {
+		if n.Created.After(seen.Newest) {
+			seen.Newest = n.Created
+		}
+	}
+	return seen, nil
+}
+
+// excuse counts the Nodes on which a DaemonSet's pod need not be ready. One that is down is an issue of its own.
+func (x addon) excuse(step fleet.Step, nodes []fleet.Node) (down []fleet.HealthIssue, excused int) {
+	for _, n := range nodes {
+		if !n.Ready && !step.Passes(n) {
+			down = append(down, fleet.NodeIssue(n.Name, "is not ready"))
+		}
+		if !n.Ready || x.name == vpcCNI && step.Tolerated[fleet.CNIKey(n.Name)] {
+			excused++
+		}
+	}
+	return down, excused
+}
+
+// issue has the version in its key, so that a waiver does not cover the next.
+func (x addon) issue(workload, message string) fleet.HealthIssue {
+	return fleet.HealthIssue{Key: x.name + " " + x.version + " " + workload, Message: message}
+}
+
+func (x addon) statusIssue() fleet.HealthIssue {
+	return fleet.HealthIssue{Key: x.name + " " + x.status, Message: strings.Join(append([]string{"the status of " + x.name + " is " + x.status}, x.issues...), "; ")}
 }
 
 // contradicts holds only for a tag that is a version, and another. A digest says nothing.

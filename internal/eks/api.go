@@ -33,6 +33,7 @@ type resource struct {
 	status  string
 	created time.Time
 	issues  []string
+	tags    map[string]string // none for the control plane, whose tags speak for the whole cluster
 }
 
 type cluster struct {
@@ -59,6 +60,7 @@ type group struct {
 	fleet.NodeGroup
 	resource
 	templateID string
+	ami        ami // read only of a custom AMI whose group is at size zero, since no Node can show its kubelet
 }
 
 func (a api) group(ctx context.Context, name string) (group, error) {
@@ -76,12 +78,15 @@ func (a api) group(ctx context.Context, name string) (group, error) {
 	g.resource = resource{
 		ref:    ref(fleet.NodeGroupKind, g.Name, aws.Text(found.NodegroupArn)),
 		fields: map[string]string{versionField: g.Version, templateField: g.LaunchTemplateVersion},
-		status: fleet.Quote(string(found.Status)), created: sdk.ToTime(found.CreatedAt),
+		status: fleet.Quote(string(found.Status)), created: sdk.ToTime(found.CreatedAt), tags: found.Tags,
 	}
 	for _, issue := range orZero(found.Health).Issues {
 		g.issues = append(g.issues, fleet.Quote(string(issue.Code)+": "+sdk.ToString(issue.Message)))
 	}
-	return g, nil
+	if g.Custom() && g.Size == 0 {
+		g.ami, err = a.amiIfReadable(ctx, g, g.LaunchTemplateVersion)
+	}
+	return g, err
 }
 
 func (a api) groups(ctx context.Context) ([]group, error) {
@@ -96,7 +101,9 @@ func (a api) groups(ctx context.Context) ([]group, error) {
 type addon struct {
 	resource
 	name, version string
+	namespace     string
 	role          *string
+	podIdentity   bool
 	configuration *string // it may hold a credential, so it goes nowhere but back to EKS
 }
 
@@ -107,9 +114,10 @@ func (a api) addon(ctx context.Context, name string) (addon, error) {
 	}
 	found := orZero(out.Addon)
 	x := addon{name: fleet.Quote(name), version: aws.Text(found.AddonVersion), role: found.ServiceAccountRoleArn, configuration: found.ConfigurationValues}
+	x.namespace, x.podIdentity = cmp.Or(aws.Text(orZero(found.NamespaceConfig).Namespace), "kube-system"), len(found.PodIdentityAssociations) > 0
 	x.resource = resource{
 		ref: ref(addonKind, x.name, aws.Text(found.AddonArn)), fields: map[string]string{addonField: x.version},
-		status: fleet.Quote(string(found.Status)), created: sdk.ToTime(found.CreatedAt),
+		status: fleet.Quote(string(found.Status)), created: sdk.ToTime(found.CreatedAt), tags: found.Tags,
 	}
 	if sdk.ToString(x.role) == "" { // which EKS would take for a role of another account
 		x.role = nil

@@ -2,6 +2,7 @@ package eks
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -19,7 +20,7 @@ func (d *Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (jo
 	// It takes no turn, since its time runs from the observation that allowed it.
 	a, err := d.api(ctx, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
 	if err == nil {
-		job, err = a.apply(ctx, step, t.Cluster.EKS.Endpoint, m.reading != nil && m.reading.again(step))
+		job, err = a.apply(ctx, step, t.Cluster, m.reading != nil && m.reading.again(step))
 	}
 	if fleet.CodeOf(err) == fleet.Unavailable {
 		m.refusal = err
@@ -28,7 +29,7 @@ func (d *Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (jo
 	return job, err
 }
 
-func (a api) apply(ctx context.Context, step fleet.Step, endpoint string, again bool) (string, error) {
+func (a api) apply(ctx context.Context, step fleet.Step, known fleet.Cluster, again bool) (string, error) {
 	if step.Call.Token == "" { // the SDK would make up its own
 		return "", fleet.Errorf(fleet.Refused, "no request token is stored for %s", step.Object)
 	}
@@ -39,7 +40,7 @@ func (a api) apply(ctx context.Context, step fleet.Step, endpoint string, again 
 	}
 	change := changeOf(step)
 	value := r.object.fields[change.Field]
-	if r.misfit(step, endpoint) != "" || value != change.Old && (value != change.New || !again) {
+	if r.misfit(step, known.EKS.Endpoint) != "" || ownerOf(known, r.cluster, r.object).Tool != "" || value != change.Old && (value != change.New || !again) {
 		return "", fleet.Errorf(fleet.Conflict, "%s changed just before the write", step.Object)
 	}
 
@@ -63,7 +64,10 @@ func (a api) send(ctx context.Context, client *eks.Client, step fleet.Step, r re
 	version := strings.TrimPrefix(change.New, "v")
 	switch step.Object.Kind {
 	case clusterKind:
-		out, err := client.UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{Name: &a.name, Version: &version, ClientRequestToken: &token})
+		// Where EKS enforces its insights, an approver's override of them would be worth nothing without the force.
+		out, err := client.UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{
+			Name: &a.name, Version: &version, ClientRequestToken: &token, Force: slices.Contains(step.Overridden, fleet.CauseInsight),
+		})
 		return orZero(out).Update, err
 	case addonKind:
 		// Left out, the role falls back to the Node's. Pod identities stay only if they are left out.

@@ -1,7 +1,6 @@
 package eks
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"slipway/internal/aws"
-	"slipway/internal/fleet"
 )
 
 const catalogueLife = 10 * time.Minute
@@ -56,11 +54,18 @@ func (a api) releases(ctx context.Context) (map[string]release, error) {
 type offer struct {
 	versions  []string // the oldest first
 	byDefault string
+	needs     map[string]needs // by version
 }
+
+// needs are what a version of an add-on cannot run without.
+type needs struct{ configuration, iam bool }
+
+func (o offer) has(version string) bool { return slices.Contains(o.versions, version) }
 
 func (a api) offer(ctx context.Context, addon, series string) (offer, error) {
 	minor := strings.TrimPrefix(series, "v")
 	return remembered(a, addon+" "+minor, func() (o offer, err error) {
+		o.needs = map[string]needs{}
 		pages := eks.NewDescribeAddonVersionsPaginator(a.EKS, &eks.DescribeAddonVersionsInput{AddonName: &addon, KubernetesVersion: &minor})
 		err = aws.EachPage(ctx, pages, func(page *eks.DescribeAddonVersionsOutput) {
 			for _, info := range page.Addons {
@@ -80,50 +85,9 @@ func (o *offer) add(v types.AddonVersionInfo, minor string) {
 			continue
 		}
 		o.versions = append(o.versions, aws.Text(v.AddonVersion))
+		o.needs[aws.Text(v.AddonVersion)] = needs{v.RequiresConfiguration, v.RequiresIamPermissions}
 		if c.DefaultVersion {
 			o.byDefault = aws.Text(v.AddonVersion)
 		}
 	}
-}
-
-// compareAddons orders versions such as v1.19.2-eksbuild.10, the build by its number.
-func compareAddons(a, b string) int {
-	v, _ := fleet.ParseVersion(a)
-	w, _ := fleet.ParseVersion(b)
-	return cmp.Or(v.Compare(w), fleet.CompareBuilds(v.Suffix, w.Suffix))
-}
-
-const vpcCNI = "vpc-cni"
-
-// path returns the versions that an add-on is to pass through, or why no path ends on one that is offered.
-// It ends on EKS's default, or else stays where it is, or else moves as little as it must.
-func (o offer) path(x addon) (path []string, whyNot string) {
-	if _, err := fleet.ParseVersion(x.version); err != nil && !slices.Contains(o.versions, x.version) {
-		return nil, "its version " + x.version + " cannot be compared with those on offer"
-	} else if err != nil {
-		return nil, ""
-	}
-	newer := slices.DeleteFunc(slices.Clone(o.versions), func(v string) bool { return compareAddons(v, x.version) <= 0 })
-	supported := slices.Contains(o.versions, x.version)
-	goal := o.byDefault
-	switch {
-	case slices.Contains(newer, goal):
-	case supported:
-		return nil, ""
-	case len(newer) == 0:
-		return nil, "EKS offers no version from " + x.version + " on"
-	default:
-		goal = newer[0]
-	}
-
-	for minor := minorOf(x.version) + 1; x.name == vpcCNI && minor < minorOf(goal); minor++ {
-		builds := slices.DeleteFunc(slices.Clone(newer), func(v string) bool { return minorOf(v) != minor })
-		if len(builds) == 0 && supported {
-			return path, ""
-		} else if len(builds) == 0 {
-			return nil, "it moves one minor at a time, and EKS does not offer each of those between " + x.version + " and " + goal
-		}
-		path = append(path, builds[len(builds)-1])
-	}
-	return append(path, goal), ""
 }

@@ -48,7 +48,7 @@ const (
 )
 
 func ref(kind, name, uid string) fleet.Ref {
-	return fleet.Ref{APIVersion: "eks.amazonaws.com", Kind: kind, Name: name, UID: uid}
+	return fleet.Ref{APIVersion: fleet.EKSAPI, Kind: kind, Name: name, UID: uid}
 }
 
 // minorOf returns 33 for "1.33", "v1.33" and "v1.33.5-eks-113cf36", and 0 for what is no version.

@@ -1,8 +1,6 @@
 package eks
 
 import (
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -15,30 +13,6 @@ func TestEveryErrorCodeHasACauseWithARemedy(t *testing.T) {
 	for _, code := range types.ErrorCodeUnknown.Values() {
 		if causes[code].Advice().Remedy == "" {
 			t.Errorf("%s has none", code)
-		}
-	}
-}
-
-func TestAnAddonMovesToTheDefaultAndNeverBack(t *testing.T) {
-	offered := []string{"v1.19.0-eksbuild.1", "v1.20.4-eksbuild.9", "v1.20.4-eksbuild.10", "v1.21.1-eksbuild.1", "v1.23.0-eksbuild.1"}
-	for _, test := range []struct {
-		name, addon, installed, byDefault string
-		want                              []string
-		whyNot                            string
-	}{
-		{"straight to the default", "coredns", "v1.19.0-eksbuild.1", offered[3], offered[3:4], ""},
-		{"to a later build, by its number", "coredns", offered[1], offered[2], offered[2:3], ""},
-		{"not to an earlier build", "coredns", offered[2], offered[1], nil, ""},
-		{"past an older default, as little as it must", "coredns", "v1.20.5-eksbuild.1", offered[0], offered[3:4], ""},
-		{"nowhere from beyond them all", "coredns", "v1.24.0-eksbuild.1", offered[3], nil, "offers no version"},
-		{"nowhere from what is no version", "coredns", "latest", offered[3], nil, "cannot be compared"},
-		{"the CNI by the last build of each minor", vpcCNI, "v1.18.0-eksbuild.1", offered[3], []string{offered[0], offered[2], offered[3]}, ""},
-		{"the CNI up to a gap, if it is supported", vpcCNI, offered[2], offered[4], offered[3:4], ""},
-		{"the CNI not over a gap", vpcCNI, "v1.16.0-eksbuild.1", offered[3], nil, "one minor at a time"},
-	} {
-		got, whyNot := offer{offered, test.byDefault}.path(addon{name: test.addon, version: test.installed})
-		if !slices.Equal(got, test.want) || !strings.Contains(whyNot, test.whyNot) || (whyNot == "") != (test.whyNot == "") {
-			t.Errorf("%s: got %q, %q", test.name, got, whyNot)
 		}
 	}
 }

@@ -58,6 +58,9 @@ func (u update) failure(step fleet.Step, e fleet.EKSCluster) fleet.Observation {
 
 func failed(step fleet.Step, why []fleet.Diagnosis) fleet.Observation {
 	seen := fleet.Drifted.Because("The update of %s failed: %s. Retry starts it again", step.Object, why[0].Summary)
+	if step.Git != "" {
+		seen.Summary = fmt.Sprintf("The update of %s failed: %s. Retry asks for it again", step.Object, why[0].Summary)
+	}
 	seen.Diagnoses = why
 	return seen
 }

@@ -16,6 +16,9 @@ type reading struct {
 	object  resource // zero if it is gone, or the step has none
 	addon   addon
 	groups  []group // the step's own, or all of them to verify
+	before  ami     // of the step's group, if only its AMI can show that it has moved
+
+	drains *[]fleet.Diagnosis // nil until the cluster has been asked, which takes a list of all its pods
 }
 
 // read asks for the updates before the object, so that the object is never older than an update that has ended.
@@ -54,6 +57,9 @@ func (a api) readObjects(ctx context.Context, step fleet.Step, r *reading) (err 
 		var g group
 		g, err = a.group(ctx, step.Object.Name)
 		r.object, r.groups = g.resource, []group{g}
+		if change := changeOf(step); err == nil && g.Size == 0 && change.Field == templateField {
+			r.before, err = a.amiIfReadable(ctx, g, change.Old)
+		}
 	case step.Phase == fleet.PhaseVerify:
 		r.groups, err = a.groups(ctx)
 		return err
@@ -100,7 +106,7 @@ func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
 // jobOf returns the step's own update, or else one that makes the same change: from the console, or from a call whose answer was lost.
 func (r reading) jobOf(step fleet.Step) update {
 	change, latest := changeOf(step), r.latest(step)
-	if step.Call.Job != "" || len(step.Changes) == 0 || latest.sets[change.Field] != change.New {
+	if step.Call.Job != "" || len(step.Changes) == 0 || !takes(step, latest.sets[change.Field]) {
 		return r.job
 	}
 	sinceTheWrite := step.Call.Token != "" && latest.id != step.Call.After
@@ -133,9 +139,9 @@ func (r reading) misfit(step fleet.Step, endpoint string) string {
 	switch {
 	case r.cluster.Endpoint != endpoint:
 		return "The EKS cluster was deleted or replaced after the plan was made"
-	case step.Object.Kind != clusterKind && r.cluster.Version != step.Version:
+	case step.Object.Kind != clusterKind && r.cluster.Version != step.Version && r.cluster.Version != step.From:
 		return "The control plane is at " + r.cluster.Version + " instead of " + step.Version + ": someone changed it after its step"
-	case r.object.ref.Name != "" && r.object.ref != step.Object:
+	case r.object.ref.Name != "" && r.object.ref != step.Object && step.Git == "": // a tool may make it anew
 		return step.Object.String() + " was replaced after the plan was made"
 	}
 	return ""
@@ -149,9 +155,9 @@ func (r reading) locate(step fleet.Step, job update) fleet.Observation {
 	switch {
 	case other >= 0:
 		return busy("Waiting to update %s: the update %s (%s) is in progress", step.Object, r.updates[other].id, r.updates[other].kind)
-	case r.reached(change) && (job.succeeded() || !r.again(step)):
+	case reaches(step, value) && (job.succeeded() || !r.again(step)):
 		return fleet.Observation{Verdict: fleet.Done, Headway: 2}
-	case value != change.Old && value != change.New:
+	case value != change.Old && !takes(step, value) && (step.Git == "" || step.Object.Kind == clusterKind): // a tool may get there in stages
 		return fleet.Drifted.Because("%s has %s %s, where the plan goes from %s to %s: someone else changed it", step.Object, change.Field, value, change.Old, change.New)
 	case job.succeeded() && latest.created.After(job.created):
 		seen := fleet.Drifted.Because("Someone took %s back to %s, with the update %s; retry to upgrade it again", step.Object, value, latest.id)
@@ -169,13 +175,29 @@ func (r reading) locate(step fleet.Step, job update) fleet.Observation {
 	return seen
 }
 
-// reached also holds for an add-on that someone has taken further, since going back would be a downgrade.
-func (r reading) reached(change fleet.Change) bool {
-	value := r.object.fields[change.Field]
-	return value == change.New || change.Field == addonField && compareAddons(value, change.New) > 0
+// reaches also holds for an add-on that someone has taken further, since going back would be a downgrade.
+func reaches(step fleet.Step, value string) bool {
+	change := changeOf(step)
+	return takes(step, value) || change.Field == addonField && compareAddons(value, change.New) > 0
 }
 
-const updateFailed = "UPDATE_FAILED"
+// takes reports whether a value makes the step's change. A tool numbers its launch templates itself, and one apply may take an add-on past several steps.
+func takes(step fleet.Step, value string) bool {
+	switch change := changeOf(step); {
+	case value == "" || step.Git == "" || change.Field == versionField:
+		return value == change.New
+	case change.Field == templateField:
+		return fleet.CompareBuilds(value, change.Old) > 0
+	default:
+		return compareAddons(value, change.New) >= 0
+	}
+}
+
+// The statuses that a gate or a check asks for.
+const (
+	active       = "ACTIVE"
+	updateFailed = "UPDATE_FAILED"
+)
 
 // passing holds for CREATING, UPDATING, DELETING and PENDING.
 func passing(status string) bool { return strings.HasSuffix(status, "ING") }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
-	"slipway/internal/diagnose"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -20,6 +18,8 @@ func tiles(nodes []fleet.Node, version string) []fleet.Machine {
 	for i, n := range nodes {
 		m := fleet.Machine{Name: n.Name, State: fleet.MachineReady, Version: n.Version}
 		switch current := fleet.Reaches(n.Version, version); {
+		case n.Cordoned && !current && n.Manager == fleet.ByNodeGroup: // EKS cordons them all at once, and does not tell which it drains
+			m.State, m.Detail = fleet.MachineWaiting, "is cordoned until EKS has drained it"
 		case n.Cordoned && !current:
 			m.State, m.Detail = fleet.MachineDraining, "is being drained"
 		case !n.Ready && (current || n.Version == ""):
@@ -33,7 +33,7 @@ func tiles(nodes []fleet.Node, version string) []fleet.Machine {
 }
 
 // judgeGroup lets a group's Nodes have the last word. Want is its size, for as long as EKS is not asked for that.
-func (r reading) judgeGroup(ctx context.Context, client *kube.Client, step fleet.Step, want int, seen fleet.Observation) (fleet.Observation, error) {
+func (r *reading) judgeGroup(ctx context.Context, client *kube.Client, step fleet.Step, want int, seen fleet.Observation) (fleet.Observation, error) {
 	nodes, err := client.Nodes(ctx)
 	if seen.Verdict == fleet.Skipped || err != nil && seen.Verdict == fleet.Drifted {
 		return seen, nil
@@ -50,7 +50,7 @@ func (r reading) judgeGroup(ctx context.Context, client *kube.Client, step fleet
 	job := r.jobOf(step)
 	switch {
 	case job.running():
-		seen.Diagnoses = examine(ctx, client, behind)
+		seen.Diagnoses = r.examine(ctx, client, behind)
 		seen.Summary = fmt.Sprintf("Waiting for EKS to replace the Nodes of %s, with %d of %d new and ready", step.Object, min(ready, want), want)
 		if len(seen.Diagnoses) > 0 {
 			seen.Summary += ": " + seen.Diagnoses[0].Summary
@@ -59,13 +59,16 @@ func (r reading) judgeGroup(ctx context.Context, client *kube.Client, step fleet
 		seen = blameBudget(ctx, client, step, job, behind, seen)
 	case seen.Verdict != fleet.Done:
 	case len(behind) > 0:
-		seen.Verdict, seen.Diagnoses = fleet.Waiting, examine(ctx, client, behind)
+		seen.Verdict, seen.Diagnoses = fleet.Waiting, r.examine(ctx, client, behind)
 		seen.Summary = fmt.Sprintf("Waiting for %s of %s: %s %s", fleet.Count(len(behind), "Node"), step.Object, behind[0].Name, behind[0].Detail)
 		if i := slices.IndexFunc(behind, func(m fleet.Machine) bool { return m.State == fleet.MachineOld }); i >= 0 && r.groups[0].Custom() && ready == 0 {
 			seen.Diagnoses = append(seen.Diagnoses, wrongKubelet(step, behind[i]))
 		}
 	case ready < want:
 		seen.Verdict, seen.Summary = fleet.Waiting, fmt.Sprintf("Waiting for the Nodes of %s: %d of %d have joined", step.Object, ready, want)
+	case r.groups[0].empty(nodes):
+		seen = r.groups[0].judgeEmpty(step, r.before)
+		seen.Job = job.id
 	default:
 		seen.Summary, want = fmt.Sprintf("%s has %s ready at %s", step.Object, fleet.Count(ready, "Node"), step.Version), ready
 	}
@@ -79,52 +82,4 @@ func wrongKubelet(step fleet.Step, m fleet.Machine) fleet.Diagnosis {
 		Summary:  fmt.Sprintf("Node %s runs kubelet %s instead of %s", m.Name, m.Version, step.Version),
 		Evidence: []string{"EKS has finished with version " + changeOf(step).New + " of the launch template, and no Node of the group has the new kubelet"},
 	}
-}
-
-// examine asks the cluster why Nodes are slow to leave or to join. A question that fails finds nothing.
-func examine(ctx context.Context, client *kube.Client, machines []fleet.Machine) (found []fleet.Diagnosis) {
-	ctx, cancel := context.WithTimeout(ctx, diagnose.Timeout)
-	defer cancel()
-	moving := slices.DeleteFunc(slices.Clone(machines), func(m fleet.Machine) bool { return m.State == fleet.MachineOld })
-	for _, m := range moving[:min(len(moving), diagnose.Most)] {
-		var d fleet.Diagnosis
-		var ok bool
-		if m.State == fleet.MachineDraining {
-			d, ok, _ = diagnose.Drain(ctx, client, m.Name, time.Time{}, time.Now()) // EKS does not tell when the drain began
-		} else {
-			d, ok, _ = diagnose.Node(ctx, client, m.Name, time.Now())
-		}
-		if d.Machine = m.Name; ok {
-			found = append(found, d)
-		}
-	}
-	return found
-}
-
-// blameBudget names the pod and the budget behind a failed eviction, where EKS names at most the Node.
-func blameBudget(ctx context.Context, client *kube.Client, step fleet.Step, job update, old []fleet.Machine, seen fleet.Observation) fleet.Observation {
-	ctx, cancel := context.WithTimeout(ctx, 2*diagnose.Timeout)
-	defer cancel()
-	var suspects []string
-	for _, detail := range job.errors {
-		suspects = append(suspects, detail.ResourceIds...)
-	}
-	for _, m := range old {
-		suspects = append(suspects, m.Name)
-	}
-	for _, node := range suspects {
-		d, ok, err := diagnose.Drain(ctx, client, node, time.Time{}, time.Now())
-		if err != nil {
-			seen.Diagnoses[0].Evidence = append(seen.Diagnoses[0].Evidence, "The cluster itself cannot be asked why: "+fleet.MessageOf(err))
-			break
-		}
-		if ok && d.Cause != fleet.CauseVolume { // a Node that still has its volumes has no pod left to evict
-			d.Cause, d.Machine, d.Alarm = fleet.CauseEviction, node, true
-			d.Evidence = append(d.Evidence, "EKS reports "+seen.Diagnoses[0].Summary)
-			blamed := failed(step, []fleet.Diagnosis{d})
-			seen.Summary, seen.Diagnoses = blamed.Summary, blamed.Diagnoses
-			break
-		}
-	}
-	return seen
 }

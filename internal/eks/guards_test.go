@@ -214,14 +214,26 @@ func TestAnAddonIsDoneOnlyWhenItIsActiveAndItsPodsRunItsVersion(t *testing.T) {
 		words  string
 	}{
 		{"ACTIVE", []string{daemonSet("kube-proxy", "v1.34.0", 1)}, fleet.Done, "rolled out"},
-		{"ACTIVE", nil, fleet.Waiting, "has no DaemonSet kube-proxy"},
+		{"ACTIVE", nil, fleet.Waiting, "has no DaemonSet kube-system/kube-proxy"},
 		{"ACTIVE", []string{daemonSet("kube-proxy", "v1.33.3", 1)}, fleet.Waiting, "still has the image"},
-		{"DEGRADED", []string{daemonSet("kube-proxy", "v1.34.0", 1)}, fleet.Waiting, "its status is DEGRADED"},
+		{"DEGRADED", []string{daemonSet("kube-proxy", "v1.34.0", 1)}, fleet.Waiting, "the status of kube-proxy is DEGRADED"},
 	} {
-		x := addon{name: "kube-proxy", version: "v1.34.0-eksbuild.2", resource: resource{status: test.status}}
+		x := addon{name: "kube-proxy", version: "v1.34.0-eksbuild.2", namespace: "kube-system", resource: resource{status: test.status}}
 		client := kubetest.Serve(t, kubetest.Objects{"daemonsets": test.sets}, nil).Client
-		wantVerdict(t, testkit.Must(x.confirm(t.Context(), client)), test.want, test.words)
+		wantVerdict(t, testkit.Must(x.confirm(t.Context(), client, fleet.Step{})), test.want, test.words)
 	}
+}
+
+func TestAnAddonIsNotHeldByWhatWasWrongBefore(t *testing.T) {
+	x := addon{name: "kube-proxy", version: "v1.34.0-eksbuild.2", namespace: "kube-system", resource: resource{status: "DEGRADED"}}
+	client := kubetest.Serve(t, kubetest.Objects{"nodes": {newNode("a", "False")}, "daemonsets": {daemonSet("kube-proxy", "v1.34.0", 0)}}, nil).Client
+	seen := testkit.Must(x.confirm(t.Context(), client, fleet.Step{}))
+	if wantVerdict(t, seen, fleet.Waiting, "Node a is not ready"); len(seen.Issues) != 2 {
+		t.Fatalf("got the issues %v, want those of the Node and of the status", seen.Issues)
+	}
+	baseline := survey{addons: []addon{x}}.checkHealth()[0].Issues
+	step := fleet.Step{}.Tolerating(append(baseline, fleet.NodeIssue("a", "is not ready")), nil)
+	wantVerdict(t, testkit.Must(x.confirm(t.Context(), client, step)), fleet.Done, "as before the upgrade")
 }
 
 func TestTheLastStepWaitsForEveryNodeAndForTheCNI(t *testing.T) {
@@ -258,7 +270,7 @@ func TestAKubeletThatWouldFallTooFarBehindBlocksThoughNoGroupHasIt(t *testing.T)
 func TestAnUnsupportedAddonThatThePlanLeavesOutBlocks(t *testing.T) {
 	s := survey{
 		addons: []addon{{name: "coredns", version: "v1.11.0-eksbuild.1"}},
-		offers: map[string]offer{"coredns": {versions: []string{"v1.12.0-eksbuild.1"}}},
+		offers: map[string]offers{"coredns": {target: offerOf("v1.12.0-eksbuild.1")}},
 	}
 	wantBlocker(t, s.checkAddons(fleet.Plan{To: "v1.34"}), "the plan leaves it at v1.11.0-eksbuild.1")
 }

@@ -58,7 +58,7 @@ func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (
 	m := d.memo(t, step)
 	defer m.mu.Unlock()
 	if time.Now().Before(m.due) {
-		if seen, err := m.recall(ctx, t, step); err != nil || seen.Verdict == fleet.Waiting {
+		if seen, err := m.recall(ctx, t, step); err != nil || waits(step, seen) && m.reading != nil {
 			return seen, err
 		}
 	}
@@ -76,12 +76,17 @@ func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (
 	m.reading, m.refusal = &fresh, nil
 	seen, err := fresh.judge(ctx, t, step)
 	switch {
-	case err != nil, seen.Verdict == fleet.Waiting:
+	case err != nil, waits(step, seen):
 		m.backOff(d.poll)
 	case step.Phase == fleet.PhaseVerify:
 		d.forget(t)
 	}
 	return seen, err
+}
+
+// waits also holds for a change that a person is to make, which may take days and releases no write.
+func waits(step fleet.Step, seen fleet.Observation) bool {
+	return seen.Verdict == fleet.Waiting || seen.Verdict == fleet.NotStarted && step.Git != ""
 }
 
 // read defers the end of its turn, or a few panics would leave the other clusters of the region with none.
@@ -109,8 +114,11 @@ func (m *memo) recall(ctx context.Context, t fleet.Target, step fleet.Step) (fle
 }
 
 // judge puts what the cluster itself shows beside what EKS says.
-func (r reading) judge(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+func (r *reading) judge(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	seen := r.gate(step, t.Cluster.EKS.Endpoint)
+	if why := r.disowned(t.Cluster, step); why != "" && seen.Verdict == fleet.NotStarted {
+		return fleet.Drifted.Because("%s", why), nil
+	}
 	client, err := kube.Connect(t.Kubeconfig)
 	switch {
 	case err != nil:
@@ -125,7 +133,7 @@ func (r reading) judge(ctx context.Context, t fleet.Target, step fleet.Step) (fl
 	case clusterKind:
 		confirmed, err = confirmControlPlane(ctx, client, step)
 	case addonKind:
-		confirmed, err = r.addon.confirm(ctx, client)
+		confirmed, err = r.addon.confirm(ctx, client, step)
 	default:
 		confirmed, err = r.confirmNodes(ctx, client, step)
 	}

@@ -14,7 +14,7 @@ import (
 // Plan works out every write that the request takes. It only reads.
 // For the version that the control plane already has, the plan brings the add-ons and the groups up to it.
 func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request) (fleet.Plan, error) {
-	p := planner{request: request, to: request.Version.Series()}
+	p := planner{known: t.Cluster, request: request, to: request.Version.Series()}
 	if err := d.survey(ctx, t, func(s survey) error {
 		p.survey = s
 		return p.planSteps(ctx)
@@ -33,6 +33,7 @@ func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request
 
 type planner struct {
 	survey
+	known   fleet.Cluster // as Slipway has it
 	request fleet.Request
 	to      string
 	plan    fleet.Plan
@@ -46,12 +47,24 @@ func (p *planner) planSteps(ctx context.Context) error {
 		return err
 	}
 	p.plan = fleet.Plan{From: p.cluster.Version, To: p.to, HoldWorkers: p.request.HoldWorkers}
+	routes, err := p.routeAddons()
+	if err != nil {
+		return err
+	}
+	p.planEarlyAddons(routes)
 	p.planControlPlane()
-	p.planAddons()
+	p.planLateAddons(routes)
 	if err := p.planGroups(ctx); err != nil {
 		return err
 	}
-	p.add(fleet.Step{Phase: fleet.PhaseVerify, Title: "Verify every Node"})
+	verify := fleet.Step{Phase: fleet.PhaseVerify, Title: "Verify every Node"}
+	for _, step := range p.plan.Steps {
+		if step.Phase == fleet.PhaseWorkers {
+			verify.Pools = append(verify.Pools, step.Object.Name)
+		}
+	}
+	p.add(verify)
+	p.warnOfOwner()
 	return nil
 }
 
@@ -124,43 +137,13 @@ func (p *planner) place(names []string, g group) int {
 }
 
 func (p *planner) planControlPlane() {
-	step := fleet.Step{Phase: fleet.PhaseControlPlane, Title: "Confirm the control plane", Object: p.cluster.resource().ref}
-	if p.cluster.Version != p.to {
-		step.Title, step.Changes = "Upgrade the control plane", []fleet.Change{{Field: versionField, Old: p.cluster.Version, New: p.to}}
+	if p.cluster.Version == p.to {
+		p.add(fleet.Step{Phase: fleet.PhaseControlPlane, Title: "Confirm the control plane", Object: p.cluster.resource().ref})
+	} else {
+		changes := []fleet.Change{{Field: versionField, Old: p.cluster.Version, New: p.to}}
+		p.change(fleet.Step{Phase: fleet.PhaseControlPlane, Title: "Upgrade the control plane", Changes: changes}, p.cluster.resource())
 	}
-	p.add(step)
 	if !p.request.AnyPatch {
 		p.warn("EKS picks the patch of %s itself, so it may not be %s", p.to, p.request.Version)
-	}
-}
-
-func (p *planner) planAddons() {
-	for _, x := range p.addons {
-		if x.name == vpcCNI {
-			p.planAddon(fleet.PhaseCNI, x)
-		}
-	}
-	p.add(fleet.Step{Phase: fleet.PhaseCNI, Title: "Check the CNI"})
-	for _, x := range p.addons {
-		if x.name != vpcCNI {
-			p.planAddon(fleet.PhaseAddons, x)
-		}
-	}
-	own := slices.DeleteFunc([]string{vpcCNI, "coredns", "kube-proxy"}, func(name string) bool { _, managed := p.offers[name]; return managed })
-	if len(own) > 0 && !p.cluster.AutoMode {
-		p.warn("Not installed as EKS add-ons, and so yours to upgrade if you run them: %s", fleet.Enumerate(own))
-	}
-}
-
-// planAddon leaves out one that has no path. Preflight blocks on that.
-func (p *planner) planAddon(phase fleet.PhaseName, x addon) {
-	path, _ := p.offers[x.name].path(x)
-	if x.status == updateFailed && slices.Contains(p.offers[x.name].versions, x.version) { // it shows the version that it failed to reach
-		path = slices.Insert(path, 0, x.version)
-	}
-	from := x.version
-	for _, to := range path {
-		p.add(fleet.Step{Phase: phase, Title: "Update " + x.name + " to " + to, Object: x.ref, Changes: []fleet.Change{{Field: addonField, Old: from, New: to}}})
-		from = to
 	}
 }

@@ -5,13 +5,8 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-
-	"slipway/internal/aws"
 	"slipway/internal/fleet"
 )
 
@@ -34,33 +29,44 @@ func (p *planner) planGroups(ctx context.Context) error {
 			template = p.request.LaunchTemplates[templated[i]]
 		}
 		change := fleet.Change{Field: versionField, Old: g.Version, New: p.to}
+		owner := p.ownerOf(g.resource).Tool
+		unknown := g.empty(p.nodes) && g.ami.minor() == 0
 		switch behind := minorOf(p.to) - g.minor(p.nodes); {
 		case template != "" && !g.Custom():
 			return fleet.Errorf(fleet.Invalid, "EKS picks the AMI of %s, so it takes no launch template version", g.ref)
 		case g.stranded(p.to):
 			p.warn("%s is left out, since it runs Amazon Linux 2. The upgrade ends only once you have replaced it", g.ref)
 			continue
+		case behind <= 0 && unknown && template != "": // whoever names one knows more than EKS does
+		case behind <= 0 && unknown:
+			p.warn("%s is left out, though nothing tells whether its custom AMI is for %s. If it is not, name a version of its launch template", g.ref, p.to)
+			continue
 		case behind <= 0 && template != "":
 			return fleet.Errorf(fleet.Invalid, "%s already runs %s, and another launch template version could be a downgrade: leave it out", g.ref, p.to)
 		case behind <= 0:
+			continue
+		case owner != "" && !g.Custom() && g.Version == p.to:
+			p.warn("%s is at %s and still has older Nodes, so there is no value to change. The upgrade ends only once you have replaced them", g.ref, p.to)
 			continue
 		case behind > 1:
 			p.warn("%s goes from v1.%d straight to %s: EKS updates a group only to its cluster's version, on new Nodes", g.ref, g.minor(p.nodes), p.to)
 		}
 		if g.Custom() {
-			change = fleet.Change{Field: templateField, Old: g.LaunchTemplateVersion, New: template}
-			if err := p.checkTemplate(ctx, g, template); err != nil {
+			change = fleet.Change{Field: templateField, Old: g.LaunchTemplateVersion, New: cmp.Or(template, laterTemplate)}
+			if owner != "" && template == "" { // the apply that sets the AMI also makes the version
+				p.plan.Unseen = append(p.plan.Unseen, fleet.UnseenImage{Of: g.ref.String(), Why: "you will set it with " + string(owner), Vouched: true})
+			} else if err := p.checkTemplate(ctx, g, template); err != nil {
 				return err
 			}
 		}
 
-		step := fleet.Step{Phase: fleet.PhaseWorkers, Title: "Upgrade the node group " + g.Name, Object: g.ref, Changes: []fleet.Change{change}}
+		step := fleet.Step{Phase: fleet.PhaseWorkers, Title: "Upgrade the node group " + g.Name, Changes: []fleet.Change{change}}
 		if p.place(p.request.Force, g) >= 0 {
 			step.Title += ", by force"
 			step.Changes = append(step.Changes, fleet.Change{Field: fleet.ForceField, Old: "false", New: "true"})
 			p.warn("%s is forced: EKS ends its pods even where a disruption budget forbids that", g.ref)
 		}
-		p.add(step)
+		p.change(step, g.resource)
 	}
 	return nil
 }
@@ -74,36 +80,16 @@ func (p *planner) checkTemplate(ctx context.Context, g group, version string) er
 	if fleet.CompareBuilds(version, g.LaunchTemplateVersion) < 0 {
 		return fleet.Errorf(fleet.Invalid, "%s has version %s of its launch template, so %s could be a downgrade: make a new version", g.ref, g.LaunchTemplateVersion, version)
 	}
-	out, err := p.api.EC2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
-		LaunchTemplateId: &g.templateID, Versions: slices.Compact([]string{g.LaunchTemplateVersion, version}),
-	})
-	if err != nil {
-		return p.api.Explain(err, "read version "+version+" of the launch template "+g.LaunchTemplate)
-	}
-	images := map[string]string{}
-	for _, v := range out.LaunchTemplateVersions {
-		images[strconv.FormatInt(orZero(v.VersionNumber), 10)] = aws.Text(orZero(v.LaunchTemplateData).ImageId)
-	}
-	switch image := images[version]; image {
-	case "":
-		return fleet.Errorf(fleet.Invalid, "the launch template %s has no version %s that names an AMI", g.LaunchTemplate, version)
-	case images[g.LaunchTemplateVersion]:
-		return fleet.Errorf(fleet.Invalid, "version %s of the launch template %s has the AMI that %s already runs, %s", version, g.LaunchTemplate, g.ref, image)
-	default:
-		name, err := p.api.imageName(ctx, image)
-		p.plan.Images = append(p.plan.Images, fleet.Image{Of: g.ref.String(), Name: name})
+	present, err1 := p.api.ami(ctx, g, g.LaunchTemplateVersion)
+	next, err2 := p.api.ami(ctx, g, version)
+	switch err := cmp.Or(err1, err2); {
+	case err != nil:
 		return err
+	case next.id == "":
+		return fleet.Errorf(fleet.Invalid, "the launch template %s has no version %s that names an AMI", g.LaunchTemplate, version)
+	case next.id == present.id:
+		return fleet.Errorf(fleet.Invalid, "version %s of the launch template %s has the AMI that %s already runs, %s", version, g.LaunchTemplate, g.ref, next.id)
 	}
-}
-
-// imageName lets preflight hold an AMI against the target. Where it has no name that Slipway may read, its ID does.
-func (a api) imageName(ctx context.Context, id string) (string, error) {
-	out, err := a.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{Filters: []types.Filter{{Name: new("image-id"), Values: []string{id}}}})
-	if err = a.Explain(err, "read the AMI "+id); fleet.CodeOf(err) == fleet.Unavailable {
-		return "", err
-	}
-	if images := orZero(out).Images; len(images) > 0 {
-		return aws.Text(images[0].Name) + " (" + id + ")", nil
-	}
-	return id, nil
+	p.plan.Images = append(p.plan.Images, fleet.Image{Of: g.ref.String(), Name: next.String()})
+	return nil
 }

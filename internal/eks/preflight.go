@@ -8,7 +8,7 @@ import (
 	"slipway/internal/preflight"
 )
 
-// Preflight looks for what could go wrong with a plan. It only reads.
+// Preflight looks for what could go wrong with a plan. It changes nothing in the cluster.
 func (d *Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error) {
 	var s survey
 	var results []fleet.Result

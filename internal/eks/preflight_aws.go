@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"slipway/internal/fleet"
 	"slipway/internal/preflight"
@@ -14,17 +15,18 @@ func (s survey) check(ctx context.Context, plan fleet.Plan) ([]fleet.Result, err
 	if err := s.readOffers(ctx, plan.To); err != nil {
 		return nil, err
 	}
-	results := slices.Concat(s.checkAddons(plan), s.checkSkew(plan.To), s.checkAL2(plan.To), s.checkHealth())
-	if s.cluster.Version == plan.To {
-		return results, nil // the rest is about a control plane that has yet to move
-	}
-	for _, check := range []struct {
+	results := slices.Concat(s.checkAddons(plan), s.checkSkew(plan.To), s.checkStatus(plan), s.checkAL2(plan.To), s.checkHealth())
+	type check struct {
 		cause fleet.Cause
 		run   func() ([]fleet.Result, error)
-	}{
-		{fleet.CauseInsight, func() ([]fleet.Result, error) { return s.api.checkInsights(ctx, plan.To) }},
-		{fleet.CauseAddresses, func() ([]fleet.Result, error) { return s.api.checkSubnets(ctx, s.cluster.subnets) }},
-	} {
+	}
+	checks := []check{{fleet.CauseAddonConfig, func() ([]fleet.Result, error) { return s.checkConfigurations(ctx, plan) }}}
+	if s.cluster.Version != plan.To { // the control plane has yet to move
+		checks = append(checks,
+			check{fleet.CauseInsight, func() ([]fleet.Result, error) { return s.checkInsights(ctx, plan.To) }},
+			check{fleet.CauseAddresses, func() ([]fleet.Result, error) { return s.api.checkSubnets(ctx, s.cluster.subnets) }})
+	}
+	for _, check := range checks {
 		found, err := check.run()
 		if fleet.CodeOf(err) == fleet.Refused {
 			found = []fleet.Result{fleet.NewResult(check.cause, fleet.Unchecked, fleet.Capitalize(fleet.MessageOf(err)))}
@@ -36,53 +38,47 @@ func (s survey) check(ctx context.Context, plan fleet.Plan) ([]fleet.Result, err
 	return results, nil
 }
 
-// checkAddons judges the version that each add-on has now, and the one that the plan leaves it at.
-func (s survey) checkAddons(plan fleet.Plan) []fleet.Result {
-	var stuck, briefly []fleet.Culprit
-	for _, x := range s.addons {
-		o, final := s.offers[x.name], x.version
-		for _, step := range plan.Steps {
-			if step.Object == x.ref && compareAddons(step.Changes[0].New, final) > 0 {
-				final = step.Changes[0].New
-			}
-		}
-		switch _, whyNot := o.path(x); {
-		case !slices.Contains(o.versions, final) && whyNot == "":
-			whyNot = "the plan leaves it at " + final + ": cancel, and request the upgrade again"
-			fallthrough
-		case !slices.Contains(o.versions, final):
-			stuck = append(stuck, fleet.Culprit{Name: x.ref.String(), Detail: whyNot})
-		case !slices.Contains(o.versions, x.version):
-			briefly = append(briefly, fleet.Culprit{Name: x.ref.String(), Detail: x.version + ", to become " + final})
-		}
-	}
-	k := preflight.Check{Cause: fleet.CauseAddon}
-	k.Found(fleet.Blocker, "Some add-ons cannot be brought to a version that supports "+plan.To, stuck)
-	k.Found(fleet.Caution, "Some add-ons do not support "+plan.To+" until their own step", briefly)
-	return k.OrPass("Every add-on supports " + plan.To)
-}
-
+// checkSkew lets a group that lags be overridden, since AWS's texts differ on it. The skew that Kubernetes allows cannot be.
 func (s survey) checkSkew(target string) []fleet.Result {
 	const pass = "The plan puts no kubelet further behind the control plane"
-	k := preflight.Check{Cause: fleet.CauseSkew}
+	skew, lag := preflight.Check{Cause: fleet.CauseSkew}, preflight.Check{Cause: fleet.CauseLaggingGroup}
 	if s.cluster.Version == target { // the plan is the very remedy
-		return k.OrPass(pass)
+		return skew.OrPass(pass)
 	}
 	var lagging []fleet.Culprit
+	var kubelets []preflight.Kubelets
 	for _, g := range s.groups {
-		if minor := g.minor(s.nodes); minor < minorOf(s.cluster.Version) {
+		minor := g.minor(s.nodes)
+		if minor < minorOf(s.cluster.Version) {
 			lagging = append(lagging, fleet.Culprit{Name: g.ref.String(), Detail: fmt.Sprintf("at v1.%d", minor)})
 		}
+		if len(nodesOf(g.Name, s.nodes)) == 0 { // it may scale up at any time
+			kubelets = append(kubelets, preflight.Kubelets{Name: g.ref.String(), Version: fmt.Sprintf("v1.%d.0", minor)})
+		}
 	}
-	k.Found(fleet.Blocker, "Every node group must first match the control plane: cancel, and request "+s.cluster.Version+" to bring these up to it", lagging)
-	var kubelets []preflight.Kubelets
+	lag.Found(fleet.Blocker, "Some node groups are behind the control plane: request "+s.cluster.Version+" first to bring them up to it", lagging)
 	for _, n := range s.nodes {
 		kubelets = append(kubelets, preflight.Kubelets{Name: "Node " + n.Name, Version: n.Version})
 	}
 	if len(kubelets) > 0 {
-		k.Add(preflight.Skew(target, kubelets, nil))
+		skew.Add(preflight.Skew(target, kubelets, nil))
 	}
-	return k.OrPass(pass)
+	return slices.Concat(skew.OrPass(pass), lag.OrPass("No node group is behind the control plane"))
+}
+
+// checkStatus blocks on a group that is not active. Once the control plane has moved, only those count that the plan has yet to
+// change, and a status that passes by itself is left to their gates.
+func (s survey) checkStatus(plan fleet.Plan) []fleet.Result {
+	var inactive []fleet.Culprit
+	for _, g := range s.groups {
+		due := slices.ContainsFunc(plan.Steps, func(step fleet.Step) bool { return step.Object == g.ref })
+		if g.status != active && (s.cluster.Version != plan.To || due && !passing(g.status)) {
+			inactive = append(inactive, fleet.Culprit{Name: g.ref.String(), Detail: strings.Join(append([]string{g.status}, g.issues...), "; ")})
+		}
+	}
+	k := preflight.Check{Cause: fleet.CauseGroupStatus}
+	k.Found(fleet.Blocker, "Some node groups are not ACTIVE", inactive)
+	return k.OrPass("No node group's status stands in the way")
 }
 
 func (s survey) checkAL2(target string) []fleet.Result {
@@ -113,5 +109,14 @@ func (s survey) checkHealth() []fleet.Result {
 	}
 	k := preflight.Check{Cause: fleet.CauseUnsettled}
 	k.Found(fleet.Caution, "EKS reports health issues", sick)
-	return k.OrPass("EKS reports no health issue of a node group or an add-on")
+	var degraded []fleet.HealthIssue
+	for _, x := range s.addons {
+		if x.status == "DEGRADED" {
+			degraded = append(degraded, x.statusIssue())
+		}
+	}
+	if len(degraded) > 0 {
+		k.Add(fleet.HealthResult("Some add-ons are degraded. That status alone holds no step", degraded))
+	}
+	return k.OrPass("EKS reports no health issue of a node group or an EKS-managed add-on")
 }

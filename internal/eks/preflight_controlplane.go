@@ -3,47 +3,15 @@ package eks
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
-	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"slipway/internal/aws"
 	"slipway/internal/fleet"
 	"slipway/internal/preflight"
 )
-
-// checkInsights blocks on an error, which EKS itself does not.
-func (a api) checkInsights(ctx context.Context, target string) ([]fleet.Result, error) {
-	byStatus := map[types.InsightStatusValue][]fleet.Culprit{}
-	pages := eks.NewListInsightsPaginator(a.EKS, &eks.ListInsightsInput{ClusterName: &a.name, Filter: &types.InsightsFilter{
-		Categories: []types.Category{types.CategoryUpgradeReadiness}, KubernetesVersions: []string{strings.TrimPrefix(target, "v")},
-	}})
-	err := aws.EachPage(ctx, pages, func(page *eks.ListInsightsOutput) {
-		for _, insight := range page.Insights {
-			found := orZero(insight.InsightStatus)
-			if !slices.Contains(found.Status.Values(), found.Status) {
-				found.Status = types.InsightStatusValueUnknown
-			}
-			byStatus[found.Status] = append(byStatus[found.Status], fleet.Culprit{Name: "Insight “" + aws.Text(insight.Name) + "”", Detail: aws.Text(found.Reason)})
-		}
-	})
-	if err != nil {
-		return nil, a.Explain(err, "list the insights of "+a.name)
-	}
-	if len(byStatus) == 0 {
-		return []fleet.Result{fleet.NewResult(fleet.CauseInsight, fleet.Unchecked, "EKS has no upgrade insights for "+target+" yet")}, nil
-	}
-	k := preflight.Check{Cause: fleet.CauseInsight}
-	k.Found(fleet.Blocker, "EKS reports errors for "+target, byStatus[types.InsightStatusValueError])
-	k.Found(fleet.Caution, "EKS reports warnings for "+target, byStatus[types.InsightStatusValueWarning])
-	k.Found(fleet.Unchecked, "EKS could not judge some insights", byStatus[types.InsightStatusValueUnknown])
-	return k.OrPass("Every upgrade insight for " + target + " passes"), nil
-}
 
 const freeAddresses = 5
 

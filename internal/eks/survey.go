@@ -1,7 +1,9 @@
 package eks
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -14,13 +16,14 @@ type survey struct {
 	cluster cluster
 	groups  []group
 	addons  []addon
-	offers  map[string]offer // by the add-on's name, for the target
+	offers  map[string]offers // by the add-on's name
 	nodes   []fleet.Node
+	poll    time.Duration
 }
 
 // survey reads a cluster, and keeps its turn at EKS until use returns.
 func (d *Driver) survey(ctx context.Context, t fleet.Target, use func(survey) error) (err error) {
-	var s survey
+	s := survey{poll: d.poll}
 	if s.client, err = kube.Connect(t.Kubeconfig); err != nil {
 		return err
 	}
@@ -48,17 +51,20 @@ func (d *Driver) survey(ctx context.Context, t fleet.Target, use func(survey) er
 	return use(s)
 }
 
-func (s *survey) readOffers(ctx context.Context, series string) (err error) {
-	s.offers = map[string]offer{}
+func (s *survey) readOffers(ctx context.Context, target string) error {
+	s.offers = map[string]offers{}
 	for _, x := range s.addons {
-		if s.offers[x.name], err = s.api.offer(ctx, x.name, series); err != nil {
+		present, err1 := s.api.offer(ctx, x.name, s.cluster.Version)
+		next, err2 := s.api.offer(ctx, x.name, target)
+		if err := cmp.Or(err1, err2); err != nil {
 			return err
 		}
+		s.offers[x.name] = offers{present, next}
 	}
 	return nil
 }
 
-// minor returns the oldest minor that a group runs. Of a custom AMI, only the Nodes can tell.
+// minor returns the oldest minor that a group runs. Of a custom AMI, only the Nodes can tell, or else its name.
 func (g group) minor(nodes []fleet.Node) int {
 	var versions []string
 	for _, n := range nodesOf(g.Name, nodes) {
@@ -66,7 +72,7 @@ func (g group) minor(nodes []fleet.Node) int {
 	}
 	switch kubelet := minorOf(fleet.Oldest(versions...)); {
 	case kubelet == 0:
-		return minorOf(g.Version)
+		return cmp.Or(g.ami.minor(), minorOf(g.Version))
 	case g.Custom():
 		return kubelet
 	default:

@@ -86,6 +86,9 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 			return fleet.Waiting.Because("Waiting for you to upgrade or delete %s: it is at %s, and the plan does not cover it", g.ref, g.Version)
 		}
 	}
+	if seen := verifyEmpty(step, r.groups, nodes); seen.Verdict != fleet.Done {
+		return seen
+	}
 	var down []fleet.HealthIssue
 	ready := 0
 	for _, n := range nodes {

@@ -225,7 +225,7 @@ func (u *Upgrade) check(d Decision, now time.Time) error {
 }
 
 func (u *Upgrade) run(now time.Time) {
-	u.State, u.Status, u.Preflight.Final = Running, u.nextStatus(), false
+	u.State, u.Status, u.Preflight.Final, u.Preflight.Pending = Running, u.nextStatus(), false, PendingCheck{}
 	u.moved(now) // a wait for a person is no stall
 	if u.StartedAt.IsZero() && !u.yield(now) {
 		u.StartedAt = now

@@ -23,7 +23,10 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	if !u.Followed() || step != u.Current() {
 		return Wait // a person acted while the cluster was being read
 	}
-	if seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.cleared(now) && u.Hold(now).Why == "" {
+	due := seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.cleared(now) && u.Hold(now).Why == ""
+	if due && u.Preflight.resting(now) {
+		seen.Verdict, seen.Summary = Waiting, u.pendingStatus()
+	} else if due {
 		// Preflight reads more than a step does, so until it has run, an outage is not over and nothing has moved.
 		if u.UnobservedSince.IsZero() {
 			u.Status = "Running preflight again before " + u.checkpoint()

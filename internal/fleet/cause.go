@@ -23,6 +23,9 @@ const (
 	CauseAddresses      Cause = "free-addresses"
 	CauseAL2            Cause = "amazon-linux-2"
 	CauseAddon          Cause = "addon-version"
+	CauseAddonConfig    Cause = "addon-configuration"
+	CauseGroupStatus    Cause = "node-group-status"
+	CauseLaggingGroup   Cause = "lagging-node-group"
 )
 
 // What preflight looks for in a cluster's configuration and its management cluster.
@@ -100,7 +103,10 @@ var Causes = []Advice{
 	{CauseInsight, "EKS has found a problem for the target", "Open the insight in the EKS console, and follow its advice. A finding about a removed API lingers for 30 days after the last request, so override one that you have fixed."},
 	{CauseAddresses, "A subnet is short of addresses", "Free addresses in the subnet, or give the cluster or the group a larger one. EKS needs five in each cluster subnet, and more for new Nodes."},
 	{CauseAL2, "A node group runs Amazon Linux 2", "EKS has no such AMI after 1.32. Make a group on AL2023 or Bottlerocket, move the pods to it, and delete the old group."},
-	{CauseAddon, "An add-on does not support the target", "Request the cluster's current version first, which brings its add-ons up to date. If the add-on has no version for the target, wait for one or remove it."},
+	{CauseAddon, "An add-on does not support the target", "If the request keeps it, request again without that. If it is far behind, request the cluster's current version first, which brings its add-ons up to date. If it has no version for the target, wait for one or remove it."},
+	{CauseAddonConfig, "An add-on's configuration does not fit its new version", "Change the settings that are named so that both versions take them, and retry. Or pin the add-on to another version, or keep it, with addonVersions. Where a tool changes both in one apply, override."},
+	{CauseGroupStatus, "A node group is not active", "Wait for a group that is changing, and retry. Mend or delete one that is degraded or has failed: its health issues in EKS say how. EKS may refuse to update it, and the control plane cannot then go back."},
+	{CauseLaggingGroup, "A node group is behind the control plane", "Request the cluster's current version first, which brings it level. AWS allows three minors of skew, so an approver may override this: the group then goes straight to the target."},
 	{CauseRemovedFlag, "A flag or feature gate that the target removes is set", "A component does not start with a flag or a gate that it does not know. Take it out where it is named, or in the ClusterClass that writes it, and retry. Changing a bootstrap config rolls its machines."},
 	{CauseOldVersion, "A bootstrap config has the old version written into it", "New machines would install the old kubelet. Have the config take the version from the Machine or from its image, and retry. If the text only looks like the version, override this."},
 	{CauseClusterAPI, "The installed Cluster API does not support the target", "Upgrade Cluster API on the management cluster first, as with clusterctl upgrade apply, and retry."},

@@ -76,6 +76,7 @@ type Cluster struct {
 type Settings struct {
 	AllowInstallations bool
 	Utilities          []string // the namespaces to check; nil means the default
+	VersionTool        Tool     // on EKS, who manages its version; empty means that its tags decide
 }
 
 // Imported reports whether Slipway has the cluster's own kubeconfig.
@@ -96,7 +97,7 @@ func (c Cluster) WhyNotUpgradable() string {
 	case c.Missing():
 		return "it is missing: " + c.Problem
 	case c.Kind == AmazonEKS:
-		return c.ToolRefusal()
+		return ""
 	case c.Kind != External:
 		return c.Source.Refusal
 	case c.Report.ClusterAPI != "":

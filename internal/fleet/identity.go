@@ -157,6 +157,7 @@ func (s Settings) or(other Settings) Settings {
 	if s.AllowInstallations = s.AllowInstallations || other.AllowInstallations; s.Utilities == nil {
 		s.Utilities = other.Utilities
 	}
+	s.VersionTool = cmp.Or(s.VersionTool, other.VersionTool)
 	return s
 }
 
@@ -175,7 +176,7 @@ func (c Cluster) Merged(duplicate Cluster, hasHistory bool) (Cluster, error) {
 	const same = "it is the same cluster as %s, and the two entries become one "
 	busy := func(c Cluster) bool { return c.UpgradeID != "" || c.RolloutID != "" }
 	switch claims := duplicate.VPCID != ""; {
-	case !c.verifies(duplicate.asCopy()) && (claims || hasHistory || duplicate.AllowInstallations || duplicate.Utilities != nil):
+	case !c.verifies(duplicate.asCopy()) && (claims || hasHistory || duplicate.AllowInstallations || duplicate.Utilities != nil || duplicate.VersionTool != ""):
 		return c, Errorf(Conflict, "it reports the UID of %s from another address and under another CA, so the two entries stay apart until an admin removes one", c.Name)
 	case claims && c.VPCID != "":
 		return c, Errorf(Conflict, same+"once either %s or %s is released", c.Name, c.VPCID, duplicate.VPCID)

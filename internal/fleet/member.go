@@ -165,7 +165,7 @@ func (m *Member) Covers(hop int, p Plan) bool {
 	within := func(names, shown []string) bool {
 		return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(shown, name) })
 	}
-	return within(p.subjects(PhaseWorkers), m.Groups) && within(p.subjects(PhaseCNI, PhaseAddons), m.Addons)
+	return within(p.subjects(PhaseWorkers), m.Groups) && within(p.subjects(PhaseEarlyAddons, PhaseCNI, PhaseAddons), m.Addons)
 }
 
 // subjects names what the plan changes in some of its phases.

@@ -52,6 +52,7 @@ type MachineState string
 // The states of a machine.
 const (
 	MachineOld      MachineState = "old"
+	MachineWaiting  MachineState = "waiting" // old and cordoned, where nothing tells whether its drain has begun
 	MachineJoining  MachineState = "joining"
 	MachineReady    MachineState = "ready"
 	MachineDraining MachineState = "draining"

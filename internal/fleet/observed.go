@@ -27,7 +27,7 @@ func (u *Upgrade) observed(seen Observation, now time.Time) {
 			before[m.Name] = m.State
 		}
 		for _, m := range seen.Machines {
-			if m.State != before[m.Name] && m.State != MachineOld {
+			if m.State != before[m.Name] && m.State != MachineOld && m.State != MachineWaiting {
 				u.log(now, System, "", strings.TrimSuffix(fmt.Sprintf("Machine %s is %s (%s)", m.Name, m.State, m.Version), " ()"))
 			}
 		}

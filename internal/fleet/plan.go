@@ -59,6 +59,7 @@ type PhaseName string
 // The phases, in the order that they run.
 const (
 	PhaseEtcd         PhaseName = "etcd"
+	PhaseEarlyAddons  PhaseName = "early-addons" // those that must move before the control plane
 	PhaseControlPlane PhaseName = "control-plane"
 	PhaseCNI          PhaseName = "cni"
 	PhaseAddons       PhaseName = "addons"
@@ -82,11 +83,11 @@ type Step struct {
 	Owned bool `json:"owned,omitempty"` // the cluster had an owner when the plan was made
 	// Awaits does the work, where Object is an owner that only passes the change down, or an earlier step has made the write.
 	Awaits Ref    `json:"awaits,omitzero"`
-	From   string `json:"from,omitempty"` // the version of the workers before the step
+	From   string `json:"from,omitempty"` // the version of the workers before the step, or that of the control plane during an early add-on's
 	// Replaces names the machines, or the template, that must be gone. It proves a roll where no version does.
 	Replaces []string `json:"replaces,omitempty"`
 	Leaves   []string `json:"leaves,omitempty"` // the groups that the plan does not upgrade
-	// Pools are the MachinePools that the plan upgrades. One that was stored without the field upgrades none.
+	// Pools are the MachinePools, or the node groups of EKS, that the plan upgrades. One that was stored without the field upgrades none.
 	Pools []string `json:"pools,omitempty"`
 	// Supersedes names the groups that were rolling when the plan was made. The plan takes their rolls over, and waits for none.
 	Supersedes []string `json:"supersedes,omitempty"`
@@ -97,17 +98,19 @@ type Step struct {
 
 	// Git names the tool that applies Object. Slipway then writes nothing, and asks a person for Commit instead.
 	Git    Tool   `json:"git,omitempty"`
-	Commit string `json:"commit,omitempty"` // the changes, as YAML
+	Commit string `json:"commit,omitempty"` // the changes, as YAML or in the tool's own language
+	Where  string `json:"where,omitempty"`  // on EKS, a sentence on the place in the tool's code that they belong in
 	// Switches are the references to templates that the step changes under a tool, or the one that its copy is for.
 	Switches []Switch `json:"switches,omitempty"`
 
 	// The rest is no part of the plan: Upgrade.Step fills it in.
-	Call      Call            `json:"-"`
-	Excused   []HealthIssue   `json:"-"` // the baseline, and what has been waived
-	Tolerated map[string]bool `json:"-"` // the keys of those that still hold no step
-	HadCNI    bool            `json:"-"` // the cluster had a known CNI before the first write
-	Size      int             `json:"-"` // machines past this many are a scale-up's, and are not waited for; zero means all are
-	Newest    time.Time       `json:"-"` // Nodes made after this are not waited for either; zero means all are
+	Call       Call            `json:"-"`
+	Excused    []HealthIssue   `json:"-"` // the baseline, and what has been waived
+	Tolerated  map[string]bool `json:"-"` // the keys of those that still hold no step
+	Overridden []Cause         `json:"-"` // of the blockers that the latest preflight found, and an approver has overridden
+	HadCNI     bool            `json:"-"` // the cluster had a known CNI before the first write
+	Size       int             `json:"-"` // machines past this many are a scale-up's, and are not waited for; zero means all are
+	Newest     time.Time       `json:"-"` // Nodes made after this are not waited for either; zero means all are
 }
 
 // Call is one attempt at a write, where the other side carries it out as a job of its own.

@@ -1,13 +1,14 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 )
 
-// Preflight is the latest look at what could go wrong with a plan. It is taken at the request, before the first write, and before the workers.
+// Preflight is the latest look at what could go wrong with a plan. It is taken at the request, and at each checkpoint.
 type Preflight struct {
 	At      time.Time `json:"at,omitzero"` // zero if it has never run
 	Results []Result  `json:"results,omitempty"`
@@ -15,6 +16,7 @@ type Preflight struct {
 	Final     bool              `json:"final,omitempty"`
 	Step      int               `json:"step,omitempty"`
 	Overrides []BlockerOverride `json:"overrides,omitempty"`
+	Pending   PendingCheck      `json:"pending,omitzero"`
 
 	// Baseline is what was already wrong before the first write. It holds no step, and neither does what has been waived.
 	Baseline []HealthIssue `json:"baseline,omitempty"`
@@ -29,6 +31,16 @@ type BlockerOverride struct {
 	At     time.Time `json:"at"`
 	Keys   []string  `json:"keys"` // in order
 }
+
+// PendingCheck is a check that waits for fresh data. The zero value is none.
+type PendingCheck struct {
+	Why   string        `json:"why"`
+	Since time.Time     `json:"since"`
+	Pause time.Duration `json:"pause"` // between two runs of preflight
+}
+
+// maxPending ends that wait. The check's result then stands as it is.
+const maxPending = 10 * time.Minute
 
 // preflightLifetime is how long a clean preflight lets a write begin.
 const preflightLifetime = 2 * time.Minute
@@ -74,6 +86,30 @@ func (p Preflight) Blockers() []Result {
 	return slices.DeleteFunc(slices.Clone(p.Results), func(r Result) bool { return !p.Blocks(r) })
 }
 
+// overridden returns the causes of the blockers that no longer block.
+func (p Preflight) overridden() (causes []Cause) {
+	for _, r := range p.Results {
+		if r.Outcome == Blocker && !p.Blocks(r) {
+			causes = append(causes, r.Cause)
+		}
+	}
+	return causes
+}
+
+// await reports whether a check has asked for more time, and still gets it.
+func (p *Preflight) await(results []Result, now time.Time) bool {
+	i, since := slices.IndexFunc(results, func(r Result) bool { return r.RerunAfter > 0 }), cmp.Or(p.Pending.Since, now)
+	if p.Pending = (PendingCheck{}); i < 0 || now.Sub(since).Abs() >= maxPending {
+		return false
+	}
+	p.Pending, p.Final = PendingCheck{results[i].Message, since, results[i].RerunAfter}, false
+	p.show(results, now)
+	return true
+}
+
+// resting reports whether it is too early to run again for a pending check.
+func (p Preflight) resting(now time.Time) bool { return now.Sub(p.At).Abs() < p.Pending.Pause }
+
 func (p Preflight) blockingKeys() (keys []string) {
 	for _, r := range p.Blockers() {
 		keys = append(keys, r.Keys...)
@@ -104,19 +140,32 @@ func (p Progress) begun() bool {
 	return p.Write != "" && (p.Write != WriteIntended || p.State == StepDone)
 }
 
-// atCheckpoint reports whether the next write is the upgrade's first, or its first to the workers. Preflight runs before both.
+// atCheckpoint reports whether preflight runs before the next write: the upgrade's first, its first to the workers,
+// and that to the control plane if add-ons went before it.
 func (u *Upgrade) atCheckpoint() bool {
-	workers := slices.IndexFunc(u.Plan.Steps, func(s Step) bool { return s.Phase == PhaseWorkers })
+	i := u.Current()
 	touched := func(p Progress) bool { return p.begun() || p.Rewrite }
-	return !u.Begun() || u.Plan.Steps[u.Current()].Phase == PhaseWorkers && !slices.ContainsFunc(u.Progress[workers:], touched)
+	switch phase := u.Plan.Steps[i].Phase; {
+	case !u.Begun():
+		return true
+	case phase == PhaseControlPlane:
+		return i > 0 && u.Plan.Steps[i-1].Phase == PhaseEarlyAddons && !u.Progress[i].begun()
+	case phase == PhaseWorkers:
+		first := slices.IndexFunc(u.Plan.Steps, func(s Step) bool { return s.Phase == PhaseWorkers })
+		return !slices.ContainsFunc(u.Progress[first:], touched)
+	}
+	return false
 }
 
 // checkpoint names the write that preflight runs for.
 func (u *Upgrade) checkpoint() string {
-	if u.Begun() {
-		return "the workers"
+	switch {
+	case !u.Begun():
+		return "the first write"
+	case u.Plan.Steps[u.Current()].Phase == PhaseControlPlane:
+		return "the control plane"
 	}
-	return "the first write"
+	return "the workers"
 }
 
 // cleared reports whether preflight lets a write begin now.
@@ -131,11 +180,18 @@ func (u *Upgrade) Rechecked(results []Result, now time.Time) {
 		return // a person acted meanwhile
 	}
 	u.sighted(now)
+	if u.Preflight.await(results, now) {
+		u.Status = u.pendingStatus()
+		return
+	}
 	if u.Progress[u.Current()].Write == "" { // a write that keeps failing is checked for again and again, and that is no progress
 		u.moved(now)
 	}
 	blocks := "Preflight blocks this upgrade, and nothing was written: "
 	switch {
+	case u.Begun() && u.Plan.Steps[u.Current()].Phase == PhaseControlPlane:
+		blocks = "Preflight blocks the control plane, which has not been touched: "
+		u.Preflight.show(results, now)
 	case u.Begun():
 		blocks = "Preflight blocks the workers, and none has been touched: "
 		u.Preflight.setAgain(results, now)
@@ -150,6 +206,10 @@ func (u *Upgrade) Rechecked(results []Result, now time.Time) {
 		return
 	}
 	u.log(now, System, "", "Preflight ran again, and nothing blocks "+u.checkpoint())
+}
+
+func (u *Upgrade) pendingStatus() string {
+	return "Waiting before " + u.checkpoint() + ": " + u.Preflight.Pending.Why
 }
 
 // checkOverride holds an override to the rules of an approval. Nothing overrides the rules on versions.

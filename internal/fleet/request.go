@@ -36,7 +36,11 @@ type Options struct {
 
 	LaunchTemplates map[string]string // on EKS, the new version of the launch template of each group that has a custom AMI
 	Force           []string          // on EKS, the groups whose Nodes are ended even if a budget refuses the eviction
+	AddonVersions   map[string]string // on EKS, a version or KeepAddon by the add-on's name, both in lower case
 }
+
+// KeepAddon leaves an add-on at the version that it has.
+const KeepAddon = "keep"
 
 // Images names machine images. A group's own entry wins over the default.
 type Images struct {
@@ -72,6 +76,9 @@ const maxGroups = 1000
 func ParseOptions(typed Options) (o Options, err error) {
 	if max(len(typed.Order), len(typed.Force), len(typed.LaunchTemplates), len(typed.WorkerTemplates)) > maxGroups {
 		return o, Errorf(Invalid, "the request names more groups than the limit of %d", maxGroups)
+	}
+	if o.AddonVersions, err = parseAddonVersions(typed.AddonVersions); err != nil {
+		return o, err
 	}
 	for _, name := range typed.Force {
 		if name = strings.TrimSpace(name); name != "" {
@@ -139,6 +146,29 @@ func parseTemplateVersions(typed map[string]string) (versions map[string]string,
 			versions = map[string]string{}
 		}
 		versions[strings.TrimSpace(name)] = strconv.FormatUint(n, 10)
+	}
+	return versions, nil
+}
+
+const maxAddons = 200
+
+// parseAddonVersions leaves it to the driver which add-ons and versions there are.
+func parseAddonVersions(typed map[string]string) (versions map[string]string, err error) {
+	if len(typed) > maxAddons {
+		return nil, Errorf(Invalid, "the request names more add-ons than the limit of %d", maxAddons)
+	}
+	for _, name := range slices.Sorted(maps.Keys(typed)) {
+		version := plain(typed[name])
+		if version == "" {
+			continue
+		}
+		if earlier, twice := versions[plain(name)]; twice && earlier != version {
+			return nil, Errorf(Invalid, "the request names two versions of the add-on %q", Quote(plain(name)))
+		}
+		if versions == nil {
+			versions = map[string]string{}
+		}
+		versions[plain(name)] = version
 	}
 	return versions, nil
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
+	"time"
 )
 
 // Outcome is how one check of a preflight came out.
@@ -33,6 +34,8 @@ type Result struct {
 	// Issues are all that a check of health found. They are stored as the Baseline.
 	Issues []HealthIssue `json:"-"`
 	SawCNI bool          `json:"-"` // the check found a CNI that Slipway knows
+	// RerunAfter is set if the check has asked for fresh data. A write waits for that, and preflight runs again after this long.
+	RerunAfter time.Duration `json:"-"`
 }
 
 // Culprit is an object that a check found.

@@ -23,7 +23,7 @@ func (u *Upgrade) Watchdog(patience time.Duration, now time.Time) {
 
 // headway rises with each move of a roll. A machine that is replaced again and again, and never gets ready, adds nothing.
 func (o Observation) headway() int {
-	worth := map[MachineState]int{MachineOld: -2, MachineDraining: -1, MachineJoining: 1, MachineReady: 2}
+	worth := map[MachineState]int{MachineOld: -2, MachineWaiting: -1, MachineDraining: -1, MachineJoining: 1, MachineReady: 2}
 	sum := o.Headway
 	for _, m := range o.Machines {
 		sum += worth[m.State]

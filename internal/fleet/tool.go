@@ -6,47 +6,57 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
-// Tool applies a cluster's manifests, and would revert a change of Slipway's. The zero value is no tool.
+// Tool applies a cluster's manifests or its infrastructure code, and would revert a change of Slipway's. The zero value is no tool.
 type Tool string
 
-// The tools that Slipway detects. The config can name any other.
+// The tools.
 const (
-	Flux         Tool = "Flux"
-	ArgoCD       Tool = "Argo CD"
-	RancherFleet Tool = "Rancher Fleet"
-	Helm         Tool = "Helm"
+	Flux           Tool = "Flux"
+	ArgoCD         Tool = "Argo CD"
+	RancherFleet   Tool = "Rancher Fleet"
+	Helm           Tool = "Helm"
+	Terraform      Tool = "Terraform"
+	OpenTofu       Tool = "OpenTofu"
+	CloudFormation Tool = "CloudFormation"
+	Eksctl         Tool = "eksctl"
+	ClusterAPI     Tool = "Cluster API"
+	Pulumi         Tool = "Pulumi"
+	Crossplane     Tool = "Crossplane"
 
-	// NoTool is the config's word that Slipway may write, whatever it detects.
+	// OtherTool is any that Slipway has no name for.
+	OtherTool Tool = "your own tool"
+	// NoTool is a person's word that Slipway may write, whatever it detects.
 	NoTool Tool = "none"
 )
 
 // spellings gives the usual names of tools, by their letters and digits in lower case.
 var spellings = map[string]Tool{
-	"none": NoTool, "flux": Flux, "fluxcd": Flux, "argocd": ArgoCD, "argo": ArgoCD, "fleet": RancherFleet, "rancherfleet": RancherFleet,
-	"helm": Helm, "terraform": "Terraform", "opentofu": "OpenTofu", "cloudformation": "CloudFormation", "eksctl": "eksctl", "pulumi": "Pulumi",
+	"none": NoTool, "other": OtherTool, "yourowntool": OtherTool,
+	"flux": Flux, "fluxcd": Flux, "argocd": ArgoCD, "argo": ArgoCD, "fleet": RancherFleet, "rancherfleet": RancherFleet, "helm": Helm,
+	"terraform": Terraform, "terragrunt": Terraform, "tf": Terraform, "opentofu": OpenTofu, "tofu": OpenTofu,
+	"cloudformation": CloudFormation, "awscloudformation": CloudFormation, "cdk": CloudFormation, "awscdk": CloudFormation,
+	"eksctl": Eksctl, "clusterapi": ClusterAPI, "capi": ClusterAPI, "capa": ClusterAPI, "pulumi": Pulumi, "crossplane": Crossplane,
 }
 
-const maxToolName = 40
-
-// ParseTool reads the name of a tool, or "none".
+// ParseTool reads the name of a tool, or "none". A name that it does not know may be a misspelt "none", so it is refused.
 func ParseTool(typed string) (Tool, error) {
-	name := strings.Join(strings.Fields(typed), " ")
-	key := strings.Map(func(r rune) rune {
+	if tool, known := spellings[squeeze(typed)]; known {
+		return tool, nil
+	}
+	return "", Errorf(Invalid, "%q is no tool that Slipway knows: say Terraform, OpenTofu, CloudFormation, eksctl, Cluster API, Pulumi, Crossplane, "+
+		"Helm, Flux, Argo CD, Rancher Fleet or other, or say none to have Slipway write", Quote(typed))
+}
+
+// squeeze keeps the letters and digits of a name, in lower case.
+func squeeze(name string) string {
+	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)
 		}
 		return -1
 	}, name)
-	switch {
-	case key == "", slices.Contains([]string{"true", "false", "yes", "no", "off", "slipway"}, key):
-		return "", Errorf(Invalid, "name the tool that owns the versions, such as Helm or Terraform, or say none to have Slipway write")
-	case utf8.RuneCountInString(name) > maxToolName, strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }):
-		return "", Errorf(Invalid, "a tool's name has at most %d printable characters", maxToolName)
-	}
-	return cmp.Or(spellings[key], Tool(name)), nil
 }
 
 // GitOps reports whether the tool applies a commit by itself. Any other acts only when a person runs it.
@@ -93,36 +103,24 @@ func (rules ManagedBy) Resolve(c Cluster) Cluster {
 }
 
 // Tool returns the tool that owns the cluster's versions, or "" if Slipway may write them.
-func (c Cluster) Tool() Tool { return c.ManagedBy.Over(c.Source.Git) }
-
-// ToolRefusal explains why the cluster's tool rules an upgrade out, or returns "". Only a change to a manifest can be shown in place of a write.
-func (c Cluster) ToolRefusal() string {
-	switch tool := c.Tool(); {
-	case tool == "" || c.Kind != AmazonEKS:
-		return ""
-	case c.ManagedBy == "":
-		return fmt.Sprintf("%s owns its %s, and that could undo a change of Slipway's: upgrade it with %[1]s, or say none in the config's managedBy", tool, c.Source.Object())
-	default:
-		return fmt.Sprintf("the config's managedBy says that %s owns its versions, and that could undo a change of Slipway's: upgrade it with %[1]s", tool)
+func (c Cluster) Tool() Tool {
+	if c.Kind == AmazonEKS {
+		return c.OwnerOnEKS("", nil).Tool
 	}
+	return c.ManagedBy.Over(c.Source.Git)
 }
 
-// HoldToConfig stops a write that was planned before the config gave the cluster to a tool, whatever its driver.
-// The driver of EKS sees no Cluster object, so a tool's marks on that stop it here too.
+// HoldToConfig stops a write that was planned before the config gave the cluster to a tool.
+// On EKS each resource has an owner of its own, which the driver reads before each write.
 func (c Cluster) HoldToConfig(plan Plan, seen Observation) Observation {
-	if plan.Tool() != "" || seen.Verdict != NotStarted {
-		return seen
-	}
-	const stop = "Slipway may no longer write to this cluster: %s; cancel the upgrade, or change the config and retry"
-	if tool := c.ManagedBy.Over(""); tool != "" {
-		seen.Verdict, seen.Summary = Drifted, fmt.Sprintf(stop, "the config's managedBy now says that "+string(tool)+" owns its versions")
-	} else if c.ToolRefusal() != "" {
-		seen.Verdict, seen.Summary = Drifted, fmt.Sprintf(stop, string(c.Tool())+" now owns its "+c.Source.Object()+", and the config's managedBy does not say none")
+	if tool := c.ManagedBy.Over(""); tool != "" && c.Kind != AmazonEKS && plan.Tool() == "" && seen.Verdict == NotStarted {
+		seen.Verdict, seen.Summary = Drifted, fmt.Sprintf("Slipway may no longer write to this cluster: the config's managedBy now says that %s owns its versions; "+
+			"cancel the upgrade, or change the config and retry", tool)
 	}
 	return seen
 }
 
-// Tool names the tool that applies the plan's changes, or returns "" if Slipway writes them.
+// Tool names the first tool that applies any of the plan's changes, or returns "" if Slipway writes them all.
 func (p Plan) Tool() Tool {
 	if i := slices.IndexFunc(p.Steps, func(s Step) bool { return s.Git != "" }); i >= 0 {
 		return p.Steps[i].Git

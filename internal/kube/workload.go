@@ -27,14 +27,14 @@ type Workload struct {
 
 func (w Workload) String() string { return w.Kind + " " + w.Meta.Namespace + "/" + w.Meta.Name }
 
-// Unfinished says why the workload has not rolled out, or returns "" if it has.
-func (w Workload) Unfinished() string {
+// Unfinished says why the workload has not rolled out, or returns "" if it has. So many of its pods are excused, as those on Nodes that are down.
+func (w Workload) Unfinished(excused int) string {
 	switch {
 	case w.Observed != w.Meta.Generation:
 		return fmt.Sprintf("%s has not observed generation %d", w, w.Meta.Generation)
-	case w.Updated != w.Want || w.Have > w.Want:
+	case w.Updated < w.Want-excused || w.Have > w.Want:
 		return fmt.Sprintf("%s has %d of %d pods up to date", w, w.Updated, max(w.Want, w.Have))
-	case w.Available != w.Want:
+	case w.Available < w.Want-excused:
 		return fmt.Sprintf("%s has %d of %d pods ready", w, w.Available, w.Want)
 	}
 	return ""
@@ -92,15 +92,15 @@ func (p podSpec) image() string {
 	return fleet.Quote(p.Spec.Containers[0].Image)
 }
 
-// Workloads returns the DaemonSets or the Deployments of one name, in any namespace.
-func (c *Client) Workloads(ctx context.Context, kind, name string) (found []Workload, err error) {
+// Workloads returns the DaemonSet or the Deployment of that name, if there is one. It lists, so it needs no right to get.
+func (c *Client) Workloads(ctx context.Context, kind, namespace, name string) (found []Workload, err error) {
 	if kind == DaemonSet {
-		err = Each(ctx, c, Query{Resource: daemonSetsQuery.Resource, Name: name}, func(ds daemonSet) {
+		err = Each(ctx, c, Query{Resource: daemonSetsQuery.Resource, Namespace: namespace, Name: name}, func(ds daemonSet) {
 			found = append(found, ds.workload())
 		})
 		return found, err
 	}
-	err = Each(ctx, c, Query{Resource: deployments, Name: name}, func(d deployment) {
+	err = Each(ctx, c, Query{Resource: deployments, Namespace: namespace, Name: name}, func(d deployment) {
 		s := d.Status
 		found = append(found, Workload{kind, d.Meta, d.Spec.Template.image(), s.ObservedGeneration, d.Spec.Replicas, s.Replicas, s.Updated, s.Available})
 	})

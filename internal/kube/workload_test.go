@@ -12,6 +12,6 @@ func TestAWorkloadHasRolledOutOnlyWhenAllItsPodsAreNewAndAvailable(t *testing.T)
 	} {
 		w := Workload{Kind: Deployment, Meta: Meta{Namespace: "dns", Name: "coredns", Generation: 2}, Observed: 2, Want: 2, Have: 2, Updated: 2, Available: 2}
 		spoil(&w)
-		wantEqual(t, w.Unfinished(), want)
+		wantEqual(t, w.Unfinished(0), want)
 	}
 }

@@ -23,6 +23,18 @@ func versionsIn(image string) [][]string {
 	return versionInName.FindAllStringSubmatch(lookalike.ReplaceAllString(image, ""), -1)
 }
 
+// MinorIn returns the minor of Kubernetes that an image's name has, or 0 if it has none, or several.
+func MinorIn(image string) (minor int) {
+	for _, match := range versionsIn(image) {
+		named, _ := strconv.Atoi(match[1] + match[3]) // they are digits
+		if minor != 0 && named != minor {
+			return 0
+		}
+		minor = named
+	}
+	return minor
+}
+
 // Images checks the names of the plan's images against its target. An ID says nothing, so it cannot be checked.
 func Images(plan fleet.Plan) fleet.Result {
 	to, anyPatch, _ := fleet.ParseTarget(plan.To) // the driver wrote it

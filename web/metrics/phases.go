@@ -11,7 +11,7 @@ import (
 	"slipway/jobs"
 )
 
-var phaseNames = []fleet.PhaseName{fleet.PhaseEtcd, fleet.PhaseControlPlane, fleet.PhaseCNI, fleet.PhaseAddons, fleet.PhaseWorkers, fleet.PhaseVerify}
+var phaseNames = []fleet.PhaseName{fleet.PhaseEtcd, fleet.PhaseEarlyAddons, fleet.PhaseControlPlane, fleet.PhaseCNI, fleet.PhaseAddons, fleet.PhaseWorkers, fleet.PhaseVerify}
 
 // overlap is how far back each scrape reads again, since an upgrade's end is dated before it commits.
 const overlap = time.Minute

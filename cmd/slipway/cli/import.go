@@ -50,6 +50,7 @@ func (a *app) clusterImport() *cobra.Command {
 	addClaimFlags(flags, &request.ClaimOptions, &request.Scope)
 	flags.StringVar(&utilities, "utilities", "", "the `namespaces` to check, with commas; empty means none (default the server's)")
 	flags.BoolVar(&request.AllowInstallations, "allow-installations", false, "let the cluster accept installations")
+	flags.StringVar(&request.VersionTool, "version-tool", "", "on EKS, the `tool` that manages its version, such as Terraform, or none (default by its tags)")
 	flags.BoolVar(&dryRun, "dry-run", false, "have the server connect, and store nothing")
 	return cmd
 }

@@ -44,7 +44,7 @@ func (a *app) upgradeCommands() []*cobra.Command {
 
 func (a *app) upgradeRequest() *cobra.Command {
 	var request api.UpgradeRequest
-	var workerImages, workerTemplates, launchTemplates repeated
+	var workerImages, workerTemplates, launchTemplates, addonVersions repeated
 	var startAt string
 	var w watching
 	cmd := a.command("request CLUSTER VERSION", "Plan an upgrade, to await approval", func(ctx context.Context, s *session, args []string) (err error) {
@@ -59,6 +59,9 @@ func (a *app) upgradeRequest() *cobra.Command {
 			return err
 		}
 		if request.LaunchTemplateVersions, err = launchTemplates.pairs("launch-template-version"); err != nil {
+			return err
+		}
+		if request.AddonVersions, err = addonVersions.pairs("addon-version"); err != nil {
 			return err
 		}
 		if s.cmd.Flags().Changed("start-at") {
@@ -92,6 +95,7 @@ func (a *app) upgradeRequest() *cobra.Command {
 	flags.StringVar(&startAt, "start-at", "", "the earliest start, as a `time` in RFC 3339")
 	flags.Var(&launchTemplates, "launch-template-version", "on EKS, for a group with a custom AMI: `GROUP=NUMBER`; repeat it for more")
 	flags.Var((*repeated)(&request.Force), "force-group", "on EKS, a `group` whose pods are ended in spite of disruption budgets; repeat it for more")
+	flags.Var(&addonVersions, "addon-version", "on EKS, `ADDON=VERSION`, or ADDON=keep; repeat it for more")
 	w.addOptionalFlags(flags)
 	return cmd
 }

@@ -41,6 +41,10 @@ func describeUpgrade(p *printer, u api.Upgrade) {
 	p.section(1, "Plan:")
 	describePlan(p, u)
 
+	p.section(len(u.ValuesToRecord), "Record in any code that describes the cluster, or its next apply asks for a rollback:")
+	for _, v := range u.ValuesToRecord {
+		p.line("  %s: %s = %s", objectName(v.Object), v.Field, v.Value)
+	}
 	describeList(p, "Already wrong before the first write, and holding no step:", u.Preflight.Baseline)
 	describeList(p, "Why it waits:", slices.Concat(diagnoses(u), commits(u)))
 	describeList(p, "Health issues that hold the step, unless they are waived:", u.HealthIssues)
@@ -128,7 +132,7 @@ func commits(u api.Upgrade) (lines []string) {
 				if !fleet.Tool(step.GitOps).GitOps() {
 					ask = "Apply this with " + step.GitOps + ":"
 				}
-				lines = append(append(lines, ask), strings.Split(strings.TrimRight(step.Commit, "\n"), "\n")...)
+				lines = append(append(lines, joined(" ", ask, when(step.Where != "", "("+step.Where+")"))), strings.Split(strings.TrimRight(step.Commit, "\n"), "\n")...)
 			}
 		}
 	}

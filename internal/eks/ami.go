@@ -1,0 +1,119 @@
+package eks
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"slipway/internal/aws"
+	"slipway/internal/fleet"
+	"slipway/internal/preflight"
+)
+
+// ami is the custom AMI of one version of a launch template. The zero value is one that is not known.
+type ami struct {
+	id   string
+	name string // empty if Slipway may not read it
+}
+
+func (i ami) String() string {
+	if i.name == "" {
+		return i.id
+	}
+	return i.name + " (" + i.id + ")"
+}
+
+// minor is 0 unless the name tells it, which is all that can be known before a Node boots.
+func (i ami) minor() int { return preflight.MinorIn(i.name) }
+
+// ami reads one version of a group's launch template, which never changes.
+func (a api) ami(ctx context.Context, g group, version string) (ami, error) {
+	id, err := remembered(a, g.templateID+" "+version, func() (id string, err error) {
+		out, err := a.EC2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &g.templateID, Versions: []string{version}})
+		for _, v := range orZero(out).LaunchTemplateVersions {
+			id = aws.Text(orZero(v.LaunchTemplateData).ImageId)
+		}
+		return id, a.Explain(err, "read version "+version+" of the launch template "+g.LaunchTemplate)
+	})
+	if err != nil || id == "" {
+		return ami{}, err
+	}
+	name, err := remembered(a, id, func() (name string, err error) {
+		out, err := a.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{Filters: []types.Filter{{Name: new("image-id"), Values: []string{id}}}})
+		for _, image := range orZero(out).Images {
+			name = aws.Text(image.Name)
+		}
+		return name, a.Explain(err, "read the AMI "+id)
+	})
+	return ami{id, name}, onlyOutage(err)
+}
+
+// amiIfReadable leaves one unknown that AWS refuses to show.
+func (a api) amiIfReadable(ctx context.Context, g group, version string) (ami, error) {
+	image, err := a.ami(ctx, g, version)
+	return image, onlyOutage(err)
+}
+
+func onlyOutage(err error) error {
+	if fleet.CodeOf(err) != fleet.Unavailable {
+		return nil
+	}
+	return err
+}
+
+// empty reports whether the group has a custom AMI, and no Node to show which kubelet that has.
+func (g group) empty(nodes []fleet.Node) bool { return g.Custom() && len(nodesOf(g.Name, nodes)) == 0 }
+
+// judgeEmpty is the gate of such a group, once EKS has updated it. Before is the AMI that it had.
+func (g group) judgeEmpty(step fleet.Step, before ami) fleet.Observation {
+	switch minor := g.ami.minor(); {
+	case minor == minorOf(step.Version):
+		return fleet.Done.Because("%s has no Node, and its AMI %s is named for %s", g.ref, g.ami, step.Version)
+	case minor != 0, g.ami.id != "" && g.ami.id == before.id:
+		return g.awaitAMI(step)
+	case g.ami.id != "" && before.id != "":
+		return fleet.Done.Because("%s has the new AMI %s. Its kubelet was not checked, since it has no Node", g.ref, g.ami)
+	}
+	return g.doubt(step)
+}
+
+// verifyEmpty holds the last step for each such group that would start old Nodes. EKS gives it the cluster's version whatever its AMI is.
+func verifyEmpty(step fleet.Step, groups []group, nodes []fleet.Node) fleet.Observation {
+	for _, g := range groups {
+		seen := fleet.Observation{Verdict: fleet.Done}
+		switch minor := g.ami.minor(); {
+		case !g.empty(nodes), minor == minorOf(step.Version):
+		case minor != 0:
+			seen = g.awaitAMI(step)
+		case !slices.Contains(step.Pools, g.Name):
+			seen = g.doubt(step)
+		}
+		if seen.Verdict != fleet.Done {
+			return seen
+		}
+	}
+	return fleet.Observation{Verdict: fleet.Done}
+}
+
+func (g group) awaitAMI(step fleet.Step) fleet.Observation {
+	seen := fleet.Waiting.Because("Waiting for you to give %s an AMI for %s, or to delete it: it has no Node, and would start them from %s", g.ref, step.Version, g.ami)
+	seen.Diagnoses = []fleet.Diagnosis{{
+		Cause: fleet.CauseKubelet, Alarm: true, Summary: g.ref.String() + " would start Nodes from " + g.ami.String(),
+		Evidence: []string{"That is the AMI of version " + g.LaunchTemplateVersion + " of the launch template " + g.LaunchTemplate},
+	}}
+	return seen
+}
+
+// doubt leaves it to a Node, or to an approver's waiver, to vouch for an AMI.
+func (g group) doubt(step fleet.Step) fleet.Observation {
+	issues := []fleet.HealthIssue{{
+		Key:     g.ref.String() + " with launch template version " + g.LaunchTemplateVersion,
+		Message: g.ref.String() + " has no Node, and nothing else tells whether its custom AMI is for " + step.Version + ": scale it to one, or waive this",
+	}}
+	if len(step.Worse(issues)) > 0 {
+		return fleet.Unhealthy("proof of an AMI", issues)
+	}
+	return fleet.Done.Because("%s has no Node, and an approver has vouched for its AMI", g.ref)
+}

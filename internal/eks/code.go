@@ -1,0 +1,114 @@
+package eks
+
+import (
+	"fmt"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+// laterTemplate is the new version of a launch template that a tool has yet to make, and so has no number.
+const laterTemplate = "a later one"
+
+// dialect is how one tool spells the changes of a plan, by the kind and the field. Each text takes the new value.
+type dialect struct {
+	places map[string]string // by the kind; each takes the resource's name
+	values map[[2]string]string
+}
+
+var hcl = dialect{
+	places: map[string]string{
+		clusterKind:         "In the aws_eks_cluster named %s. The module terraform-aws-eks calls it kubernetes_version, or cluster_version before v21",
+		addonKind:           "In the aws_eks_addon whose addon_name is %s",
+		fleet.NodeGroupKind: "In the aws_eks_node_group named %s. A release_version that is pinned must move with it",
+	},
+	values: map[[2]string]string{
+		{clusterKind, versionField}:             "version = %q",
+		{addonKind, addonField}:                 "addon_version = %q",
+		{fleet.NodeGroupKind, versionField}:     "version = %q",
+		{fleet.NodeGroupKind, templateField}:    "launch_template {\n  version = %q\n}",
+		{fleet.NodeGroupKind, fleet.ForceField}: "force_update_version = %s",
+	},
+}
+
+var cloudFormation = dialect{
+	places: map[string]string{
+		clusterKind:         "In the Properties of the AWS::EKS::Cluster named %s, or in the CDK code that makes it",
+		addonKind:           "In the Properties of the AWS::EKS::Addon whose AddonName is %s",
+		fleet.NodeGroupKind: "In the Properties of the AWS::EKS::Nodegroup named %s. A ReleaseVersion that is pinned must move with it",
+	},
+	values: map[[2]string]string{
+		{clusterKind, versionField}:             "Version: %q",
+		{addonKind, addonField}:                 "AddonVersion: %q",
+		{fleet.NodeGroupKind, versionField}:     "Version: %q",
+		{fleet.NodeGroupKind, templateField}:    "LaunchTemplate:\n  Version: %q",
+		{fleet.NodeGroupKind, fleet.ForceField}: "ForceUpdateEnabled: %s",
+	},
+}
+
+// clusterAPI gives a patch because a MachinePool takes no minor alone. EKS ignores it. The provider has no way to force.
+var clusterAPI = dialect{
+	places: map[string]string{
+		clusterKind:         "In the AWSManagedControlPlane of %s",
+		addonKind:           "In the AWSManagedControlPlane, in the item of spec.addons that is named %s",
+		fleet.NodeGroupKind: "In the MachinePool of the node group %s",
+	},
+	values: map[[2]string]string{
+		{clusterKind, versionField}:         "spec:\n  version: v%s.0",
+		{addonKind, addonField}:             "version: %s",
+		{fleet.NodeGroupKind, versionField}: "spec:\n  template:\n    spec:\n      version: v%s.0",
+	},
+}
+
+// inCode returns a step's changes as its tool spells them, and a sentence on where they belong.
+func (p *planner) inCode(step fleet.Step) (where, code string) {
+	change := changeOf(step)
+	var d dialect
+	switch {
+	case step.Git == fleet.Eksctl:
+		return p.asCommand(step)
+	case step.Git == fleet.Terraform, step.Git == fleet.OpenTofu:
+		d = hcl
+	case step.Git == fleet.CloudFormation:
+		d = cloudFormation
+	case step.Git == fleet.ClusterAPI, p.known.Discovered():
+		d = clusterAPI
+	}
+	for _, c := range step.Changes {
+		value := c.New
+		if c.Field == versionField {
+			value = strings.TrimPrefix(value, "v")
+		}
+		switch format := d.values[[2]string{step.Object.Kind, c.Field}]; {
+		case c.New == laterTemplate:
+			code += "# An AMI that was built for " + p.to + ", in a new version of its launch template\n"
+		case format == "":
+			code += fmt.Sprintf("%s: %q\n", c.Field, value)
+		default:
+			code += fmt.Sprintf(format+"\n", value)
+		}
+	}
+	if place := d.places[step.Object.Kind]; place != "" && change.Field != templateField {
+		return fmt.Sprintf(place, step.Object.Name), code
+	}
+	return "Where your code describes " + step.Object.String(), code
+}
+
+// asCommand is for a node group in a stack of eksctl's, which would put an update that went past it back.
+func (p *planner) asCommand(step fleet.Step) (where, command string) {
+	args := []string{"upgrade", "nodegroup", "--region", p.api.Scope.Region, "--cluster", p.cluster.Name, "--name", step.Object.Name}
+	where = "Run this, which updates the group's stack"
+	switch change := changeOf(step); {
+	case change.New == laterTemplate:
+		args = append(args, "--launch-template-version", "NUMBER")
+		where += ", with a version that has an AMI for " + p.to + ". If eksctl made the launch template, replace the group instead"
+	case change.Field == templateField:
+		args = append(args, "--launch-template-version", change.New)
+	default:
+		args = append(args, "--kubernetes-version", strings.TrimPrefix(change.New, "v"))
+	}
+	if step.Forced() {
+		args = append(args, "--force-upgrade")
+	}
+	return where, fleet.Command("eksctl", args...) + "\n"
+}

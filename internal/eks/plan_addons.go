@@ -1,0 +1,131 @@
+package eks
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+// routeAddons works out the route of each add-on, by its name. One that has none is left out, and preflight blocks on that.
+func (p *planner) routeAddons() (map[string]route, error) {
+	var installed []string
+	for _, x := range p.addons {
+		installed = append(installed, strings.ToLower(x.name))
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.request.AddonVersions)) {
+		if !slices.Contains(installed, name) {
+			return nil, fleet.Errorf(fleet.Invalid, "%s has no EKS-managed add-on named %q: it has %s", p.cluster.Name, fleet.Quote(name), listOrNone(installed))
+		}
+	}
+	routes := map[string]route{}
+	for _, x := range p.addons {
+		wish := p.request.AddonVersions[strings.ToLower(x.name)]
+		if wish == fleet.KeepAddon {
+			p.warn("%s stays at %s, as requested", x.ref, x.version)
+			continue
+		}
+		pinned, err := p.pin(x, wish)
+		if err != nil {
+			return nil, err
+		}
+		o := p.offers[x.name]
+		if p.cluster.Version == p.to { // there is no control plane to go before
+			o.present = offer{}
+		}
+		r, whyNot := o.route(x, pinned)
+		if whyNot != "" && pinned != "" {
+			return nil, fleet.Errorf(fleet.Invalid, "%s cannot reach %s: %s", x.ref, pinned, whyNot)
+		}
+		if all := slices.Concat(r.early, r.late); len(all) > 0 && majorOf(all[len(all)-1]) != majorOf(x.version) {
+			p.warn("%s goes from %s to %s, which is another major version: read its release notes first", x.ref, x.version, all[len(all)-1])
+		}
+		// It shows the version that it failed to reach. A tool would see nothing to change.
+		if x.status == updateFailed && o.target.has(x.version) && p.ownerOf(x.resource).Tool == "" {
+			r.late = slices.Insert(r.late, 0, x.version)
+		}
+		routes[x.name] = r
+	}
+	return routes, nil
+}
+
+// pin returns the version that a request names for an add-on, as EKS spells it.
+func (p *planner) pin(x addon, typed string) (string, error) {
+	if typed == "" {
+		return "", nil
+	}
+	offered := p.offers[x.name].target
+	switch named := offered.named(typed); {
+	case len(named) == 0:
+		newest := offered.versions[max(0, len(offered.versions)-3):]
+		return "", fleet.Errorf(fleet.Invalid, "EKS has no version %q of %s for %s: its newest are %s. Name one, or say %s",
+			fleet.Quote(typed), x.name, p.to, listOrNone(newest), fleet.KeepAddon)
+	case len(named) > 1:
+		return "", fleet.Errorf(fleet.Invalid, "%s has several builds of %s: name one of %s", x.name, fleet.Quote(typed), fleet.Enumerate(named))
+	case compareAddons(named[0], x.version) < 0:
+		return "", fleet.Errorf(fleet.Invalid, "%s is at %s, so %s would be a downgrade", x.ref, x.version, named[0])
+	default:
+		return named[0], nil
+	}
+}
+
+func listOrNone(names []string) string {
+	if len(names) == 0 {
+		return "none"
+	}
+	return fleet.Enumerate(names)
+}
+
+// planEarlyAddons takes the CNI first, as after the control plane.
+func (p *planner) planEarlyAddons(routes map[string]route) {
+	for _, cni := range []bool{true, false} {
+		for _, x := range p.addons {
+			if (x.name == vpcCNI) == cni {
+				p.planAddon(fleet.Step{Phase: fleet.PhaseEarlyAddons, From: p.cluster.Version}, x, routes[x.name].early)
+			}
+		}
+	}
+}
+
+func (p *planner) planLateAddons(routes map[string]route) {
+	for _, x := range p.addons {
+		if x.name == vpcCNI {
+			p.planAddon(fleet.Step{Phase: fleet.PhaseCNI}, x, routes[x.name].late)
+		}
+	}
+	p.add(fleet.Step{Phase: fleet.PhaseCNI, Title: "Check the CNI"})
+	for _, x := range p.addons {
+		if x.name != vpcCNI {
+			p.planAddon(fleet.Step{Phase: fleet.PhaseAddons}, x, routes[x.name].late)
+		}
+	}
+	own := slices.DeleteFunc([]string{vpcCNI, "coredns", "kube-proxy"}, func(name string) bool { _, managed := p.offers[name]; return managed })
+	if len(own) > 0 && !p.cluster.AutoMode {
+		p.warn("Not installed as EKS add-ons, and so yours to upgrade if you run them: %s", fleet.Enumerate(own))
+	}
+}
+
+// planAddon adds a step like this one for each version.
+func (p *planner) planAddon(step fleet.Step, x addon, versions []string) {
+	for _, to := range versions {
+		step.Title, step.Changes = "Update "+x.name+" to "+to, []fleet.Change{{Field: addonField, Old: x.after(p.plan.Steps), New: to}}
+		p.change(step, x.resource)
+	}
+}
+
+// after returns the version that the add-on has once the steps are done. None takes it back.
+func (x addon) after(steps []fleet.Step) string {
+	version := x.version
+	for _, step := range steps {
+		if x.isChangedBy(step) && compareAddons(step.Changes[0].New, version) > 0 {
+			version = step.Changes[0].New
+		}
+	}
+	return version
+}
+
+// isChangedBy goes by the name, since a tool may have made the add-on anew.
+func (x addon) isChangedBy(step fleet.Step) bool {
+	return step.Object.Kind == addonKind && step.Object.Name == x.name
+}

@@ -1,0 +1,221 @@
+package jobs
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+)
+
+var (
+	inStack     = map[string]string{"aws:cloudformation:stack-name": "prod"}
+	inTerraform = map[string]string{"ManagedBy": "terraform"}
+	byEksctl    = map[string]string{"alpha.eksctl.io/cluster-name": "prod", "aws:cloudformation:stack-name": "eksctl-prod-cluster"}
+)
+
+func tagged(spec sandbox.EKSSpec, tags map[string]string) sandbox.EKSSpec {
+	spec.Tags = tags
+	return spec
+}
+
+// asks returns what the plan would ask a person for.
+func (f flight) asks() (code []string) {
+	for _, step := range f.upgrade().Plan.Steps {
+		if step.Git != "" {
+			code = append(code, strings.TrimSpace(step.Commit))
+		}
+	}
+	return code
+}
+
+// applyWhenAsked plays a person who makes each change of the plan, from a step on, once it is asked for.
+func (f flight) applyWhenAsked(from int) {
+	f.t.Helper()
+	for i, step := range f.upgrade().Plan.Steps {
+		if step.Git == "" || i < from {
+			continue
+		}
+		f.awaitAsk(i)
+		of := map[string]sandbox.EKSResource{"Addon": {Addon: step.Object.Name}, fleet.NodeGroupKind: {Group: step.Object.Name}}[step.Object.Kind]
+		target := step.Changes[0].New
+		if of.Addon == "" {
+			target = strings.TrimPrefix(target, "v")
+		}
+		f.eks.ConsoleUpdate(of, target)
+	}
+}
+
+// requireQuietSuccess also wants that Slipway wrote nothing, and alarmed nobody.
+func (f flight) requireQuietSuccess() {
+	f.t.Helper()
+	f.awaitState(fleet.Succeeded)
+	requireEqual(f.t, "writes", f.calls("eks:Update"), 0)
+	for _, line := range trailOf(f.DB.Reader) {
+		if action, _, _ := strings.Cut(line, " "); slices.Contains([]string{"upgrade.needs-attention", "upgrade.early", "upgrade.stall", "upgrade.write"}, action) {
+			f.t.Errorf("the trail has %s", line)
+		}
+	}
+}
+
+func TestAClusterThatCodeOwnsIsShownItsValuesAndNeverWritten(t *testing.T) {
+	for name, test := range map[string]struct {
+		tags map[string]string
+		said fleet.Tool
+		want []string
+	}{
+		"CloudFormation": {inStack, "", []string{`Version: "1.34"`, `AddonVersion: "` + newDNS + `"`, `Version: "1.34"`}},
+		"Terraform":      {inTerraform, "", []string{`version = "1.34"`, `addon_version = "` + newDNS + `"`, `version = "1.34"`}},
+		"Cluster API": {map[string]string{"sigs.k8s.io/cluster-api-provider-aws/cluster/prod": "owned"}, "",
+			[]string{"spec:\n  version: v1.34.0", "version: " + newDNS, "spec:\n  template:\n    spec:\n      version: v1.34.0"}},
+		"the config": {nil, fleet.Pulumi, []string{`version: "1.34"`, `addonVersion: "` + newDNS + `"`, `version: "1.34"`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newWorld(t, managedBy(test.said)).requestEKS(sandbox.EKSSpec{Tags: test.tags, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+			requireEqual(t, "the changes", f.asks(), test.want)
+			u := f.upgrade()
+			requireEqual(t, "values to record", len(u.ValuesToRecord()), 0)
+			f.decide(fleet.Approve)
+			f.applyWhenAsked(0)
+			f.requireQuietSuccess()
+		})
+	}
+}
+
+func TestTheGatesHoldUnderAToolAsTheyDoWithout(t *testing.T) {
+	f := newWorld(t).requestEKS(tagged(small, inTerraform))
+	f.eks.Hold(true)
+	f.decide(fleet.Approve)
+	f.awaitAsk(0)
+	f.eks.ConsoleUpdate(theControlPlane, "1.34")
+	f.eks.Step(5) // the update has succeeded, and the API server is still the old one
+	u := f.awaitStatus("its API server still answers as v1.33")
+	requireEqual(t, "the step", u.Current(), 0)
+}
+
+// Terraform takes the control plane first, and then the add-ons and the groups side by side, each straight to the version in its code.
+func TestOneApplyThatMakesEveryStepRaisesNoAlarm(t *testing.T) {
+	spec := sandbox.EKSSpec{Tags: inTerraform, Addons: []sandbox.EKSAddon{{Name: "coredns", Version: oldDNS}, {Name: "kube-proxy"}}}
+	f := newWorld(t).requestEKS(spec)
+	requireEqual(t, "the first phase", f.upgrade().Plan.Steps[0].Phase, fleet.PhaseEarlyAddons)
+	f.eks.Hold(true)
+	f.decide(fleet.Approve)
+	f.awaitAsk(0)
+	f.eks.ConsoleUpdate(theControlPlane, "1.34")
+	f.eks.Step(2)
+	f.awaitStatus("the cluster's status is UPDATING")
+	f.eks.Settle()
+	f.awaitAsk(0)
+	f.stop()
+	f.eks.SetGroupStatus("memory", "UPDATING") // and still so when preflight runs for the workers
+	f.eks.ConsoleUpdate(theDNS, newDNS)
+	f.eks.ConsoleUpdate(sandbox.EKSResource{Addon: "kube-proxy"}, "v1.34.1-eksbuild.2") // past the plan's
+	f.eks.Settle()
+	f.start()
+	f.awaitAsk(slices.IndexFunc(f.upgrade().Plan.Steps, func(s fleet.Step) bool { return s.Object.Name == "general" }))
+	f.eks.ConsoleUpdate(sandbox.EKSResource{Group: "memory"}, "1.34") // before its turn
+	f.eks.ConsoleUpdate(theGroup, "1.34")
+	f.eks.Hold(false)
+	f.requireQuietSuccess()
+}
+
+func TestAToolMayTakeAnAddonThereInStagesAndMakeAGroupAnew(t *testing.T) {
+	f := newWorld(t).requestEKS(sandbox.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+	f.decide(fleet.Approve)
+	f.awaitAsk(0)
+	f.eks.ConsoleUpdate(theControlPlane, "1.34")
+	f.awaitAsk(2)
+	f.eks.ConsoleUpdate(theDNS, "v1.12.3-eksbuild.9")
+	f.awaitUpgrade("the stage to be seen", func(u fleet.Upgrade) bool {
+		return strings.HasSuffix(u.Progress[2].Summary, "is at v1.12.3-eksbuild.9")
+	})
+	f.eks.ConsoleUpdate(theDNS, newDNS)
+	f.awaitAsk(3)
+	f.stop()
+	f.eks.DeleteGroup("general")
+	f.eks.AddGroup(sandbox.EKSGroup{Name: "general", Nodes: 2})
+	f.start()
+	f.requireQuietSuccess()
+}
+
+func TestAToolNumbersItsOwnLaunchTemplate(t *testing.T) {
+	f := newWorld(t).requestEKS(tagged(customAMI, inTerraform))
+	requireWords(t, f.asks()[1], "An AMI that was built for v1.34")
+	requireWords(t, f.finding(fleet.CauseImage, fleet.Unchecked), "you will set it with Terraform")
+	f.decide(fleet.Approve)
+	f.awaitAsk(0)
+	f.eks.ConsoleUpdate(theControlPlane, "1.34")
+	f.awaitAsk(2)
+	f.eks.AddTemplateVersion("general", "1.33")
+	f.eks.ConsoleUpdate(theGroup, f.eks.AddTemplateVersion("general", "1.34"))
+	f.requireQuietSuccess()
+}
+
+func TestAToolsUpdateThatFailsIsExplainedAndAskedForAgain(t *testing.T) {
+	f := newWorld(t).requestEKS(tagged(small, inStack))
+	f.eks.Hold(true)
+	f.eks.FailNext(theControlPlane, "EniLimitReached")
+	f.decide(fleet.Approve)
+	f.awaitAsk(0)
+	f.eks.ConsoleUpdate(theControlPlane, "1.34")
+	f.awaitStatus("is in progress")
+	f.eks.Hold(false)
+	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "EniLimitReached", "Retry asks for it again")
+	f.decide(fleet.Retry)
+	f.applyWhenAsked(0)
+	f.requireSuccess("1.34 (console)", "1.34 (console)", "general 1.34 (console)")
+}
+
+func TestUnderEksctlOnlyAGroupInAStackIsLeftToIt(t *testing.T) {
+	groups := []sandbox.EKSGroup{{Name: "general", Nodes: 1, Tags: map[string]string{"alpha.eksctl.io/nodegroup-name": "general"}}, {Name: "other", Nodes: 1}}
+	f := newWorld(t).importEKS(sandbox.EKSSpec{Tags: byEksctl, Groups: groups, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+	f = f.ask("1.34", fleet.Options{Force: []string{"general"}})
+	requireEqual(t, "the command", f.asks(), []string{"eksctl upgrade nodegroup --region eu-west-1 --cluster prod --name general --kubernetes-version 1.34 --force-upgrade"})
+	f.decide(fleet.Approve)
+	f.applyWhenAsked(0)
+	f.requireSuccess("1.34", "coredns "+newDNS, "general 1.34 (console)", "other 1.34")
+}
+
+func TestNoneRestoresTheWritesAndThePlanSaysWhatToRecord(t *testing.T) {
+	f := newWorld(t, managedBy(fleet.NoTool)).requestEKS(sandbox.EKSSpec{Tags: inStack, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "vpc-cni"}}})
+	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, ""), "CloudFormation seems to own this cluster, since it has the tag aws:cloudformation:stack-name=prod")
+	recorded := func(u fleet.Upgrade) string { return fmt.Sprint(u.ValuesToRecord()) }
+	const cluster, cni = "{Cluster prod version 1.34} ", "{Addon vpc-cni addonVersion v1.21.1-eksbuild.1}"
+	requireEqual(t, "the plan's values", recorded(f.upgrade()), "["+cluster+cni+" {Nodegroup general version 1.34}]")
+
+	f.eks.FailNext(theGroup, "NodeCreationFailure")
+	f.decide(fleet.Approve)
+	f.awaitState(fleet.NeedsAttention)
+	f.decide(fleet.Cancel)
+	requireEqual(t, "the values that took effect", recorded(f.upgrade()), "["+cluster+cni+"]")
+}
+
+func TestAPlanFromBeforeAToolOwnedTheClusterIsNotWritten(t *testing.T) {
+	for name, own := range map[string]func(flight){
+		"the config says so":                   func(f flight) { f.restartWith(managedBy(fleet.CloudFormation)) },
+		"it is tagged":                         func(f flight) { f.eks.SetTags(inStack) },
+		"it is tagged after the step was read": func(f flight) { f.before("Cluster", func() { f.eks.SetTags(inStack) }) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newWorld(t).requestEKS(small)
+			own(f)
+			f.decide(fleet.Approve)
+			requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "may no longer write to Cluster prod: CloudFormation owns", "Request the upgrade again")
+			f.requireUpdates()
+		})
+	}
+}
+
+func TestAWaitForAPersonBacksOffFromAWS(t *testing.T) {
+	f := newWorld(t, looksOften, func(w *world) { w.poll = time.Hour }).requestEKS(tagged(small, inStack))
+	f.decide(fleet.Approve)
+	f.awaitAsk(0)
+	var looks atomic.Int32
+	f.driver.onObserve(func(_ fleet.Step, observe func() error) error { looks.Add(1); return observe() })
+	f.await("five more looks", func() bool { return looks.Load() > 5 })
+	requireEqual(t, "calls", f.calls("eks:ListUpdates"), 1)
+}
