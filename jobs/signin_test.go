@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -64,7 +65,7 @@ func withAnotherCA(kubeconfig string) string {
 	other := httptest.NewTLSServer(nil)
 	defer other.Close()
 	own := testkit.Must(base64.StdEncoding.DecodeString(caLine.FindStringSubmatch(kubeconfig)[1]))
-	both := append(own, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: other.Certificate().Raw})...)
+	both := slices.Concat(own, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: other.Certificate().Raw}))
 	return caLine.ReplaceAllString(kubeconfig, "certificate-authority-data: "+base64.StdEncoding.EncodeToString(both))
 }
 
