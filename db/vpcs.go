@@ -26,9 +26,9 @@ func claimFields(c *fleet.Claim) []any {
 }
 
 func (r Reader) addClaims(ctx context.Context, v *fleet.VPC) (err error) {
-	// The real name is the cluster's, since EKS may describe it only after its claim.
+	// EKS may describe a cluster only after its claim, so the stored name counts only once the cluster is gone.
 	v.Claims, err = all(ctx, r, func(c *fleet.Claim) []any { return append(claimFields(c), &c.RealName) }, `
-		SELECT `+claimColumns+`, coalesce((SELECT eks ->> 'name' FROM clusters WHERE id = cluster_id), '')
+		SELECT `+claimColumns+`, coalesce((SELECT eks ->> 'name' FROM clusters WHERE id = cluster_id), real_name)
 		FROM claims WHERE vpc_id = ? ORDER BY slot, cluster_id`, v.ID)
 	return err
 }
@@ -95,7 +95,7 @@ func (t Tx) ChangeVPC(ctx context.Context, id string, change func(*fleet.VPC) er
 		id, v.Scope.Account, v.Scope.Region, v.Name, v.State(), words(v), asJSON(&v))
 	for i := 0; err == nil && i < len(v.Claims); i++ {
 		c := &v.Claims[i]
-		err = t.exec(ctx, `INSERT INTO claims (`+claimColumns+`, vpc_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, append(claimFields(c), id)...)
+		err = t.exec(ctx, `INSERT INTO claims (`+claimColumns+`, real_name, vpc_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, append(claimFields(c), c.RealName, id)...)
 		err = ifTaken(err, "either the %s slot of %s is taken, or %s already has a VPC", c.Slot, id, c.ClusterName)
 	}
 	return v, err

@@ -1,6 +1,8 @@
 package db
 
 import (
+	"os"
+	"regexp"
 	"testing"
 
 	"slipway/internal/fleet"
@@ -43,4 +45,36 @@ func TestTheClaimsOfARemovedClusterAndOfItsClustersBeginToBeReleased(t *testing.
 	s.update(func(tx Tx) error { return tx.DeleteCluster(t.Context(), management.ID, fleet.Event{}) })
 	expect(t, "claims being released", s.count("claims WHERE state = 'releasing'"), 2)
 	expect(t, "the other's VPC", s.cluster(other.ID).VPCID, "vpc-3")
+}
+
+// The release's IAM policy allows no other keys, and its claims must not need a newer one to go.
+func TestTheClaimsOfSchema8StandAndAreReleasedWithTheTagsOfThatRelease(t *testing.T) {
+	text, err := os.ReadFile("testdata/releases/schema-8.sql")
+	check(t, err)
+	s := openStore(t, load(t, string(text)))
+	vpcs, err := s.VPCs(t.Context(), fleet.Query{})
+	check(t, err)
+	oldKey := regexp.MustCompile(`^(Available|Cloud\w+|KubernetesCluster|kubernetes.io/cluster/\w+-external-k8s)$`)
+	released := 0
+	for _, v := range vpcs.Items {
+		for _, c := range v.Claims {
+			if !c.Holds() {
+				continue
+			}
+			expect(t, "the cluster's VPC", s.cluster(c.ClusterID).VPCID, v.ID)
+			v.Release(c.ClusterID, fleet.User{Name: "ada"}, v.ReadAt)
+			c, _ = v.ClaimOf(c.ClusterID)
+			for _, w := range v.Writes(c) {
+				for key := range w.Tags {
+					if !w.InCase && !oldKey.MatchString(key) {
+						t.Errorf("the release of %s depends on a write of %s", c.ClusterName, key)
+					}
+				}
+				if w.Resources[0] == v.ID && !w.Delete {
+					released++
+				}
+			}
+		}
+	}
+	expect(t, "slots that are given up", released, 4)
 }

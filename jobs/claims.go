@@ -66,7 +66,7 @@ func (s *VPCs) release(ctx context.Context, by fleet.User, c fleet.Cluster) erro
 
 // awaitRelease gives the release of a cluster's claim a moment, and reports whether that is done. It goes on in the background either way.
 func (s *VPCs) awaitRelease(ctx context.Context, c fleet.Cluster) (bool, error) {
-	timeout := time.After(s.RemovalWait)
+	timeout := time.After(s.removalWait)
 	for {
 		changed := s.DB.Changed()
 		v, err := s.DB.VPC(ctx, c.VPCID)

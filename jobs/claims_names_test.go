@@ -111,15 +111,27 @@ func TestAClaimRightAfterAReleaseWritesTheNamesThatItStillSees(t *testing.T) {
 	requireUsable(t, v, v.PublicSubnets[0], "prod", true)
 }
 
-func TestTheLateSweepRemovesTheNamesThatAReleaseCouldNotSee(t *testing.T) {
+func TestAReleaseThatSeesNoNameYetRemovesThoseOfEveryClaim(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("first"), w.listedOnEKS("second")
+	before := v.AllTags()
+	w.aws.SetLag(time.Hour)
+	testkit.Check(w.claim(first, v, fleet.Primary))
+	testkit.Check(w.claim(second, v, fleet.Secondary))
+	w.vpcs.removalWait = 0
+	testkit.Check(w.remove(second.ID))
+	w.later(0, v)
+	w.release(first)
+	requireEqual(t, "the tags", v.AllTags(), before)
+}
+
+func TestTheLateSweepRemovesNamesThatLandedLate(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
 	before := v.AllTags()
-	w.aws.SetLag(time.Hour)
 	testkit.Check(w.claim(c, v, fleet.Primary))
-	testkit.Check(w.remove(c.ID)) // and its real name with it
-	w.later(0, v)
-	w.aws.CatchUp()
+	w.release(c)
+	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/prod": "shared", "slipway/added-cluster/prod": "true"})
 	w.later(fleet.TagLag, v)
 	requireEqual(t, "the tags", v.AllTags(), before)
 }
@@ -150,4 +162,26 @@ func TestARepairOpensTheSubnetsToAClusterThatHasMovedIn(t *testing.T) {
 	requireEqual(t, "the state", w.later(0, v).State(), fleet.VPCDrifted)
 	requireEqual(t, "the state", testkit.Must(w.vpcs.Repair(w.ctx(), admin, v.ID)).State(), fleet.VPCClaimed)
 	requireUsable(t, v, v.PublicSubnets[0], "newcomer", true)
+}
+
+func TestAnAddedNameWhoseValueSomeoneChangesIsTheirs(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/prod": "owned"})
+	w.region.SetTags(v.ID, tags{"Available": "true"})
+	testkit.Must(w.vpcs.Repair(w.ctx(), admin, v.ID))
+	w.release(c)
+	requireEqual(t, "its tags", v.AllTags()[v.PublicSubnets[0]], tags{"SubnetType": "public", "kubernetes.io/cluster/prod": "owned"})
+}
+
+func TestAReleaseThatCannotSeeWhoLivesInTheVPCHidesASubnetFromNobody(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v.AddKops("neighbour")
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/newcomer": "shared"})
+	w.aws.Deny("ec2:DescribeInstances")
+	w.release(c)
+	requireUsable(t, v, v.PublicSubnets[0], "neighbour", true)
 }

@@ -97,7 +97,7 @@ func newPool(t *testing.T, cleanup func(func())) *pool {
 	p := &pool{world: w, luck: &unlucky{Network: aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, EKSRate: 1e6})}}
 	w.network = p.luck
 	w.build()
-	w.vpcs.RemovalWait = 0 // no job runs that it could wait for
+	w.vpcs.removalWait = 0 // no job runs that it could wait for
 	cleanup(p.discard)
 
 	p.all = []*sandbox.VPC{
@@ -144,7 +144,7 @@ func (p *pool) attempt(t *rapid.T, job func() error) {
 	}
 	p.discard()
 	p.build()
-	p.vpcs.RemovalWait = 0
+	p.vpcs.removalWait = 0
 }
 
 // background does what Run would.

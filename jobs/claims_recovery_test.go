@@ -1,8 +1,10 @@
 package jobs
 
 import (
+	"context"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"slipway/db"
 	"slipway/internal/fleet"
@@ -128,13 +130,51 @@ func TestAnImportThatACrashCutShortIsUndoneIfItsClaimThenFails(t *testing.T) {
 }
 
 func TestAClusterThatWasPutToUseAfterSuchACrashLosesOnlyItsClaim(t *testing.T) {
+	for name, use := range map[string]func(*world, fleet.Cluster){
+		"a person has changed it": func(w *world, c fleet.Cluster) {
+			testkit.Must(w.clusters.Configure(w.ctx(), admin, c.ID, func(s *fleet.Settings) { s.Utilities = []string{"shop"} }))
+		},
+		"it manages another": func(w *world, c fleet.Cluster) {
+			w.list(fleet.Cluster{Name: "shop", Kind: fleet.CAPI, ManagementID: c.ID})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, m := quietWorld(t)
+			v := w.region.AddVPC(sandbox.VPCSpec{})
+			c := w.crashImport(m, v)
+			use(w, c)
+			w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
+			w.later(0, v)
+			requireEqual(t, "its ID and its VPC", []string{w.named("prod").ID, w.named("prod").VPCID}, []string{c.ID, ""})
+		})
+	}
+}
+
+func TestAShutdownUndoesNoImportThatIsBeingFinished(t *testing.T) {
 	w, m := quietWorld(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
-	c := w.crashImport(m, v)
-	testkit.Must(w.clusters.Configure(w.ctx(), admin, c.ID, func(s *fleet.Settings) { s.Utilities = []string{"shop"} }))
-	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
-	w.later(0, v)
-	requireEqual(t, "its ID and its VPC", []string{w.named("prod").ID, w.named("prod").VPCID}, []string{c.ID, ""})
+	w.crashImport(m, v)
+	ctx, shutDown := context.WithCancel(w.ctx())
+	defer shutDown()
+	m.write = func(fleet.TagWrite) error { shutDown(); return nil }
+	_, err := w.vpcs.work(ctx, v.ID, nil)
+	requireError(t, err, fleet.Unavailable)
+	requireEqual(t, "its VPC", w.named("prod").VPCID, v.ID)
+}
+
+func TestAPromotionThatIsHalfMadeIsFinishedWithoutASurvey(t *testing.T) {
+	w := newWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	w.vpcs.heirPoll = time.Millisecond
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	w.await("the first survey", func() bool { return len(testkit.Must(w.DB.Surveys(w.ctx()))) > 0 })
+	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "theirs"})
+	w.aws.SetLag(time.Hour)
+	w.release(c)
+	requireTags(t, v, v.ID, tags{"CloudClusterID": "theirs", "CloudSecondaryClusterID": "theirs"})
+	w.aws.CatchUp()
+	w.await("the second write", func() bool { return !testkit.Must(w.DB.VPC(w.ctx(), v.ID)).AwaitsHeir() })
+	requireTags(t, v, v.ID, tags{"CloudClusterID": "theirs", "CloudSecondaryClusterID": "none"})
 }
 
 func TestARepairThatFailsNeverUndoesAnImport(t *testing.T) {

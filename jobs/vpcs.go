@@ -29,15 +29,10 @@ type VPCOptions struct {
 	Network  Network
 	Owner    string        // what a claim writes in the owner tag
 	Interval time.Duration // between two passes of the inventory
-	// RemovalWait is how long the removal of a cluster waits for the release of its VPC; zero means 2 s.
-	RemovalWait time.Duration
 }
 
 // awsTimeout bounds the reading of one scope, and all the work on one VPC.
 const awsTimeout = 2 * time.Minute
-
-// heirPoll is the time between two readings of a VPC whose promotion is half made. That ends with fleet.TagLag at the latest.
-const heirPoll = 15 * time.Second
 
 // VPCs keeps the inventory of VPCs, and makes their tags agree with the claims in the database.
 type VPCs struct {
@@ -47,12 +42,14 @@ type VPCs struct {
 	// locks let one caller at a time write a VPC's tags, so that the last write is the latest intent.
 	locks keymutex.KeyMutex
 	used  sync.Once
+
+	removalWait time.Duration // how long the removal of a cluster waits for the release of its VPC
+	heirPoll    time.Duration // between two readings while a promotion is half made, which the late sweep ends at the latest
 }
 
 // NewVPCs returns the VPCs in env's database. It does not call AWS.
 func NewVPCs(env Env, options VPCOptions) *VPCs {
-	options.RemovalWait = cmp.Or(options.RemovalWait, 2*time.Second)
-	return &VPCs{Env: env, VPCOptions: options, queue: newQueue(), locks: keymutex.NewHashed(256)}
+	return &VPCs{Env: env, VPCOptions: options, queue: newQueue(), locks: keymutex.NewHashed(256), removalWait: 2 * time.Second, heirPoll: 15 * time.Second}
 }
 
 // Run keeps the inventory once it is in use, and finishes what claims have left undone, until ctx ends.
@@ -139,7 +136,7 @@ func (s *VPCs) writeDue(ctx context.Context, v fleet.VPC) (_ fleet.VPC, err erro
 		}
 	}
 	if v.AwaitsHeir() {
-		s.queue.AddAfter(v.ID, heirPoll)
+		s.queue.AddAfter(v.ID, s.heirPoll)
 	}
 	return v, err
 }

@@ -67,7 +67,7 @@ func (v VPC) namesFor(s Subnet, c Claim) (names []string) {
 
 // addNames writes again the names that a claim has added, since a release may have just deleted those on show.
 func (v VPC) addNames(c Claim) []TagWrite {
-	return v.nameWrites(TagWrite{}, func(s Subnet) []string {
+	return v.nameWrites(func(s Subnet) []string {
 		return slices.DeleteFunc(v.namesFor(s, c), func(name string) bool { return s.taggedFor(name) && !s.added(name) })
 	})
 }
@@ -77,34 +77,39 @@ func (v VPC) removeNames(c Claim) []TagWrite {
 	if slices.ContainsFunc(v.Claims, func(other Claim) bool { return other.ClusterID != c.ClusterID && other.State != Released }) {
 		return nil
 	}
-	// Where someone else's tag stays, a cluster that still lives here would lose the subnet with its name.
-	spare := func(s Subnet, names []string) []string {
-		return slices.DeleteFunc(names, func(name string) bool {
-			return v.reserved(s) && (v.OccupantsProblem != "" || slices.Contains(v.occupantNames(), name)) && (s.added(name) || !s.taggedFor(name))
-		})
-	}
-	seen := v.nameWrites(TagWrite{Delete: true}, func(s Subnet) []string { return spare(s, s.namesAfter(tagAdded)) })
-	unseen := v.nameWrites(TagWrite{Delete: true, InCase: true}, func(s Subnet) []string {
-		if c.State != Releasing || s.taggedFor(provisionerName(c.ClusterID)) { // the reading is late enough to show all its names
-			return nil
+	writes := v.nameWrites(func(s Subnet) []string {
+		names := s.namesAfter(tagAdded)
+		if c.State == Releasing { // a read may be too early for some names, and one that stayed alone would hide the subnet
+			for _, each := range v.Claims {
+				names = append(names, slices.DeleteFunc(v.namesFor(s, each), s.taggedFor)...)
+			}
 		}
-		return spare(s, slices.DeleteFunc(v.namesFor(s, c), s.taggedFor))
+		return slices.DeleteFunc(names, func(name string) bool { return v.stillNeeds(s, name) })
 	})
-	return append(seen, unseen...)
+	inSight := slices.ContainsFunc(v.Subnets, func(s Subnet) bool { return len(s.namesAfter(tagAdded)) > 0 })
+	for i := range writes {
+		writes[i].Delete, writes[i].InCase = true, !inSight
+	}
+	return writes
+}
+
+// stillNeeds reports whether a cluster that lives in the VPC would lose the subnet with an added name, since someone else's tag stays on it.
+func (v VPC) stillNeeds(s Subnet, name string) bool {
+	mayLiveHere := v.OccupantsProblem != "" || slices.Contains(v.occupantNames(), name)
+	return mayLiveHere && v.reserved(s) && (s.added(name) || !s.taggedFor(name))
 }
 
 // nameWrites puts all the names of a subnet in one call, so that it never has some without the rest. Subnets with the same names share a call.
-func (v VPC) nameWrites(kind TagWrite, namesOf func(Subnet) []string) (writes []TagWrite) {
+func (v VPC) nameWrites(namesOf func(Subnet) []string) (writes []TagWrite) {
 	for _, s := range v.Subnets {
-		w := kind
-		w.Resources, w.Tags = []string{s.ID}, Tags{}
+		tags := Tags{}
 		for _, name := range namesOf(s) {
-			w.Tags[tagSharedWith+name], w.Tags[tagAdded+name] = "shared", "true"
+			tags[tagSharedWith+name], tags[tagAdded+name] = "shared", "true"
 		}
-		if i := slices.IndexFunc(writes, func(other TagWrite) bool { return maps.Equal(other.Tags, w.Tags) }); i >= 0 {
+		if i := slices.IndexFunc(writes, func(other TagWrite) bool { return maps.Equal(other.Tags, tags) }); i >= 0 {
 			writes[i].Resources = append(writes[i].Resources, s.ID)
-		} else if len(w.Tags) > 0 {
-			writes = append(writes, w)
+		} else if len(tags) > 0 {
+			writes = append(writes, TagWrite{Resources: []string{s.ID}, Tags: tags})
 		}
 	}
 	return writes
