@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -30,13 +31,15 @@ var stories = map[string]func(*world) story{
 	"external etcd": func(w *world) story {
 		return upgradeStory(w, prod(managedEtcd), fleet.Request{Options: fleet.Options{EtcdVersion: "3.5.24"}})
 	},
-	"EKS Anywhere":                           func(w *world) story { return upgradeStory(w, prod(onVSphere), withImage("ubuntu-kube-"+newVersion)) },
-	"EKS":                                    eksStory,
-	"a claim":                                claimStory,
-	"an import that claims, and its removal": importStory,
-	"an import whose claim is refused":       refusedImportStory,
+	"EKS Anywhere": func(w *world) story { return upgradeStory(w, prod(onVSphere), withImage("ubuntu-kube-"+newVersion)) },
+	"EKS":          eksStory,
+	"EKS with stale insights and an add-on that goes first": func(w *world) story { return untidyEKSStory(w, nil) },
+	"EKS under Terraform":                                   func(w *world) story { return untidyEKSStory(w, inTerraform) },
+	"a claim":                                               claimStory,
+	"an import that claims, and its removal":                importStory,
+	"an import whose claim is refused":                      refusedImportStory,
 	"a release that promotes another provisioner's cluster": promotionStory,
-	"a rollout": rolloutStory,
+	"a rollout":                                             rolloutStory,
 }
 
 // seeThrough requests an upgrade and approves it, and reports whether it has succeeded.
@@ -97,6 +100,24 @@ func eksStory(w *world) story {
 		},
 		func() ending { return ending{trailOf(w.DB.Reader), f.updates()} },
 	}
+}
+
+// untidyEKSStory has a person make each change that a tool owns, once it is asked for.
+func untidyEKSStory(w *world, tags map[string]string) story {
+	f := w.importEKS(tagged(withOldDNS(), tags))
+	f.eks.AgeInsights(20 * time.Hour)
+	applied := map[int]bool{}
+	return story{func() bool {
+		for _, u := range testkit.Must(w.DB.Upgrades(w.ctx(), fleet.Query{})).Items {
+			if i := u.Current(); u.Progress[i].AwaitsCommit && !applied[i] {
+				applied[i] = true
+				f.applyWithTool(u.Plan.Steps[i])
+			}
+		}
+		return w.seeThrough(func() (fleet.Upgrade, error) { return f.try("1.34", fleet.Options{}) })
+	}, func() ending {
+		return ending{trailOf(w.DB.Reader), append(f.updates(), fmt.Sprint(f.eks.Refreshes(), " refreshes"))}
+	}}
 }
 
 func claimStory(w *world) story {

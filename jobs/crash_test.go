@@ -155,7 +155,7 @@ func (s *saboteur) carry(w *world, reply http.ResponseWriter, r sandbox.Request,
 	if s.strikes("before "+point, true) {
 		panic(http.ErrAbortHandler)
 	}
-	if !intended(w) {
+	if !intended(w) && !refreshesInsights(r) {
 		w.t.Errorf("%s has no stored intent", point)
 	}
 	answer := httptest.NewRecorder()

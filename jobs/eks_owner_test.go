@@ -37,17 +37,20 @@ func (f flight) asks() (code []string) {
 func (f flight) applyWhenAsked(from int) {
 	f.t.Helper()
 	for i, step := range f.upgrade().Plan.Steps {
-		if step.Git == "" || i < from {
-			continue
+		if step.Git != "" && i >= from {
+			f.awaitAsk(i)
+			f.applyWithTool(step)
 		}
-		f.awaitAsk(i)
-		of := map[string]sandbox.EKSResource{"Addon": {Addon: step.Object.Name}, fleet.NodeGroupKind: {Group: step.Object.Name}}[step.Object.Kind]
-		target := step.Changes[0].New
-		if of.Addon == "" {
-			target = strings.TrimPrefix(target, "v")
-		}
-		f.eks.ConsoleUpdate(of, target)
 	}
+}
+
+func (f flight) applyWithTool(step fleet.Step) {
+	of := map[string]sandbox.EKSResource{"Addon": {Addon: step.Object.Name}, fleet.NodeGroupKind: {Group: step.Object.Name}}[step.Object.Kind]
+	target := step.Changes[0].New
+	if of.Addon == "" {
+		target = strings.TrimPrefix(target, "v")
+	}
+	f.eks.ConsoleUpdate(of, target)
 }
 
 // requireQuietSuccess also wants that Slipway wrote nothing, and alarmed nobody.

@@ -276,8 +276,13 @@ func (s *simulation) check() (broken bool) {
 	return s.broken != ""
 }
 
+// refreshesInsights holds for the one call that is no read, and takes no approval or intent. It changes nothing in the cluster, and EKS keeps its record.
+func refreshesInsights(r sandbox.Request) bool {
+	return strings.HasPrefix(r.Name, "eks:StartInsightsRefresh")
+}
+
 func (s *simulation) checkWrite(r sandbox.Request) {
-	if strings.HasPrefix(r.Name, "eks:StartInsightsRefresh") { // it changes nothing in the cluster, so a request may ask for it
+	if refreshesInsights(r) {
 		return
 	}
 	started := testkit.Must(s.DB.StartedUpgrades(context.Background()))

@@ -37,7 +37,7 @@ func (s *Sandbox) behindWire(handler http.Handler) http.Handler {
 }
 
 var (
-	awsRead      = regexp.MustCompile(`^(Describe|List|Get|AssumeRole)`)
+	awsRead      = regexp.MustCompile(`^(Describe|List|Get|Simulate|AssumeRole)`)
 	beforeObject = regexp.MustCompile(`^/clusters/\w+/(apis?/([^/]+/)?v[^/]+/(namespaces/[^/]+/)?)?`)
 )
 
