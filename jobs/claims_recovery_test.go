@@ -203,3 +203,15 @@ func TestARemovalAnswersWhileAWSHangsAndItsReleaseEndsAfterwards(t *testing.T) {
 	w.await("the release", func() bool { return testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Free() })
 	requireEqual(t, "the tags", v.AllTags(), before)
 }
+
+func TestTagsThatAreOnlyInTheBackupAreNotTakenUp(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	w.aws.SetLag(time.Hour)
+	w.release(c) // whose last reading still names the cluster
+	w.backUp()()
+	w.aws.Deny("ec2:DescribeVpcs")
+	testkit.Check(w.vpcs.inventory(w.ctx()))
+	requireEqual(t, "its VPC", w.named("prod").VPCID, "")
+}

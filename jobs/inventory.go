@@ -117,16 +117,13 @@ func (s *VPCs) read(ctx context.Context, v fleet.VPC) (fleet.VPC, error) {
 
 // store changes a VPC by a reading, and takes up the claims that its tags show for Slipway's own clusters.
 func (s *VPCs) store(ctx context.Context, tx db.Tx, id string, r reading) (fleet.VPC, error) {
-	return s.changeIn(ctx, tx, id, func(v *fleet.VPC) error {
-		if r.apply(v); r.failure != nil {
-			return nil
+	return s.changeIn(ctx, tx, id, func(v *fleet.VPC) (err error) {
+		r.apply(v)
+		unclaimed := v.Unclaimed()
+		for i := 0; err == nil && i < len(unclaimed); i++ {
+			err = s.takeUp(ctx, tx, v, unclaimed[i])
 		}
-		for _, h := range v.Unclaimed() {
-			if err := s.takeUp(ctx, tx, v, h); err != nil {
-				return err
-			}
-		}
-		return nil
+		return err
 	})
 }
 

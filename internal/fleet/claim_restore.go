@@ -4,10 +4,10 @@ import "time"
 
 // After a restore the database may be older than the tags. Those that name one of Slipway's own clusters are then its claim.
 
-// Unclaimed lists the clusters that the tags name, and that have no claim on the VPC.
+// Unclaimed lists the clusters that the tags name, and that have no claim on the VPC. Tags that could not be read again name nobody.
 func (v VPC) Unclaimed() (named []Holder) {
 	for _, slot := range []Slot{Primary, Secondary} {
-		if h, ok := v.stranger(slot); ok && !v.Gone {
+		if h, ok := v.stranger(slot); ok && !v.Gone && v.Problem == "" {
 			named = append(named, h)
 		}
 	}
