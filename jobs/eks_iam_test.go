@@ -4,7 +4,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"slipway/internal/aws"
 	"slipway/internal/fleet"
@@ -110,4 +112,45 @@ func TestARightThatIsNoLongerNeededDoesNotHoldTheWorkers(t *testing.T) {
 	})
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.Succeeded)
+}
+
+func TestADenialIsKeptIfTheSimulationThenFails(t *testing.T) {
+	f := newWorld(t).importEKS(small)
+	f.aws.Deny("eks:UpdateClusterVersion")
+	var simulations atomic.Int64
+	f.aws.Intercept(func(c sandbox.Call) sandbox.Fate {
+		if c.Action == "iam:SimulatePrincipalPolicy" && simulations.Add(1) > 1 {
+			return sandbox.Fail
+		}
+		return sandbox.Serve
+	})
+	f = f.ask("1.34", fleet.Options{})
+	requireWords(t, f.finding(fleet.CausePermission, fleet.Blocker), "eks:UpdateClusterVersion")
+	requireWords(t, f.finding(fleet.CausePermission, fleet.Unchecked), "AWS answered 500")
+}
+
+func TestTheFirstWriteWaitsTenMinutesForIAMAndSSM(t *testing.T) {
+	for _, action := range []string{"iam:SimulatePrincipalPolicy", "ssm:GetParameter"} {
+		t.Run(action, func(t *testing.T) {
+			f := newWorld(t).importEKS(withKarpenter("1.33", "", sandbox.Karpenter))
+			f.eks.Hold(true)
+			f.aws.Intercept(func(c sandbox.Call) sandbox.Fate { return map[string]sandbox.Fate{action: sandbox.Fail}[c.Action] })
+			f = f.ask("1.34", fleet.Options{})
+			f.decide(fleet.Approve)
+			requireWords(t, f.awaitStatus("Waiting before the first write").Status, "AWS answered 500")
+			f.requireUpdates()
+			f.skew.Add(int64(11 * time.Minute))
+			f.awaitStatus("is in progress")
+		})
+	}
+}
+
+func TestTheSimulationKnowsTheTagsOfWhatItUpdates(t *testing.T) {
+	tags := map[string]string{"env": "prod"}
+	spec := sandbox.EKSSpec{Tags: tags, Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 1, Tags: tags}}, Addons: []sandbox.EKSAddon{{Name: "coredns", Tags: tags}}}
+	f := underPolicies(t, "aws", "eu-west-1", spec)
+	testkit.Check(f.aws.SetPolicies("arn:aws:iam::222222222222:role/platform/slipway", `{"Statement": [
+		{"Effect": "Allow", "Action": "*", "Resource": "*"},
+		{"Effect": "Deny", "Action": "eks:Update*", "Resource": "*", "Condition": {"StringEquals": {"aws:ResourceTag/env": "prod"}}}]}`))
+	requireWords(t, f.ask("1.34", fleet.Options{}).finding(fleet.CausePermission, fleet.Blocker), "eks:UpdateClusterVersion", "eks:UpdateAddon", "eks:UpdateNodegroupVersion")
 }

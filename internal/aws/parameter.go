@@ -7,13 +7,10 @@ import (
 )
 
 // HasParameter reports whether SSM has a parameter. Refused means that it cannot be asked.
-func (r Region) HasParameter(ctx context.Context, name string) (exists bool, err error) {
-	err = r.optional(ctx, "read an SSM parameter", func(ctx context.Context) error {
-		_, err := ssm.NewFromConfig(r.session.settings).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
-		if exists = err == nil; codeOf(err) == "ParameterNotFound" {
-			return nil
-		}
-		return err
-	})
-	return exists, err
+func (r Region) HasParameter(ctx context.Context, name string) (bool, error) {
+	_, err := ssm.NewFromConfig(r.optionalSettings()).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
+	if codeOf(err) == "ParameterNotFound" {
+		return false, nil
+	}
+	return err == nil, r.explainOptional(err, "read an SSM parameter")
 }

@@ -116,12 +116,12 @@ func TestThePolicyPassesTheUsualRolesOfAddonsAndNoOthers(t *testing.T) {
 	w.enterUnderPolicies(func(policy string) string { return policy })
 	passes := func(role, service string) bool {
 		return len(testkit.Must(w.simulate(Permission{
-			Actions: []string{"iam:PassRole"}, Resource: "arn:aws:iam::" + prodID + ":role/" + role, Key: "iam:PassedToService", Value: service,
+			Actions: []string{"iam:PassRole"}, Resource: "arn:aws:iam::" + prodID + ":role/" + role, Context: map[string]string{"iam:PassedToService": service},
 		}))) == 0
 	}
 	for role, want := range map[string]bool{
 		"AmazonEKS_EBS_CSI_DriverRole": true, "AmazonEKS_EFS_CSI_DriverRole": true, "AmazonEKS_Observability_Role": true, "AmazonEKSVPCCNIRole": true,
-		"eksctl-prod-addon-coredns-Role1-1A2B": true, "irsa/prod-ebs-csi-20260101": true, "eks-addon-dns": true,
+		"eksctl-prod-addon-coredns-Role1-1A2B": true, "irsa/prod-ebs-csi-20260101": true, "eks-addon-dns": true, "AmazonEKSFSxLustreCSIDriverFullAccess": true,
 		"AmazonEKSNodeRole": false, "AmazonEKSAutoClusterRole": false, "eksctl-prod-nodegroup-a-NodeInstanceRole-1A2B": false, "Admin": false,
 	} {
 		equal(t, role, passes(role, "eks.amazonaws.com"), want)

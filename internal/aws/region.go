@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"regexp"
-	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -63,16 +62,20 @@ func (r Region) WriteEKS(task string, send func(*eks.Client) error) error {
 	return attempts.qualify(r.Explain(send(client), task))
 }
 
-// optionalTimeout leaves preflight the time for its other checks.
-const optionalTimeout = 15 * time.Second
+// optionalAttempts ends the retries of a throttled call before its caller's deadline, which would hide that AWS had answered.
+const optionalAttempts = 3
 
-// optional makes a call to a service that an upgrade can do without. A network may let Slipway reach EKS and
-// never IAM or SSM, so no answer at all is Refused. Throttling and a failure in AWS pass, and stay Unavailable.
-func (r Region) optional(ctx context.Context, task string, call func(context.Context) error) error {
-	bounded, cancel := context.WithTimeout(ctx, optionalTimeout)
-	defer cancel()
-	err := call(bounded)
-	if err == nil || codeOf(err) != "" || ctx.Err() != nil {
+// optionalSettings are for IAM and SSM, which an upgrade can do without.
+func (r Region) optionalSettings() sdk.Config {
+	settings := r.session.settings
+	settings.RetryMaxAttempts = min(settings.Retryer().MaxAttempts(), optionalAttempts)
+	return settings
+}
+
+// explainOptional takes no answer at all for Refused, since a network may let Slipway reach EKS and never IAM or SSM.
+// Throttling and a failure in AWS pass, and stay Unavailable.
+func (r Region) explainOptional(err error, task string) error {
+	if err == nil || codeOf(err) != "" {
 		return r.Explain(err, task)
 	}
 	return &fleet.Error{Code: fleet.Refused, Cause: fleet.CauseAWS, Message: fleet.MessageOf(r.Explain(err, task))}

@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -18,16 +19,17 @@ import (
 type Permission struct {
 	Actions  []string // all of one service
 	Resource string   // an ARN, or for a resource of this account and region only its end, as in "cluster/prod"
-	// Key and Value are a context key that the real call would come with, if any.
-	Key, Value string
+	// Context has the condition keys that the real call would come with, beside its region and its principal.
+	Context map[string]string
 }
 
 // Denial is an action that IAM's simulation does not allow.
 type Denial struct{ Action, Resource, Why string }
 
 // Simulate asks IAM whether Slipway's own identity has the permissions. Refused means that it cannot be asked.
+// With an error come the denials that were found before it.
 func (r Region) Simulate(ctx context.Context, needed []Permission) (denials []Denial, err error) {
-	client := iam.NewFromConfig(r.session.settings)
+	client := iam.NewFromConfig(r.optionalSettings())
 	self, err := r.policySource(ctx, client)
 	if err != nil {
 		return nil, err
@@ -39,12 +41,12 @@ func (r Region) Simulate(ctx context.Context, needed []Permission) (denials []De
 		}
 		results, err := r.simulate(ctx, client, self, p)
 		if err != nil {
-			return nil, err
+			return denials, err
 		}
 		for _, action := range p.Actions {
 			i := slices.IndexFunc(results, func(e types.EvaluationResult) bool { return sdk.ToString(e.EvalActionName) == action })
 			if i < 0 {
-				return nil, fleet.Errorf(fleet.Refused, "cannot read IAM's simulation: it says nothing of %s", action)
+				return denials, fleet.Errorf(fleet.Refused, "cannot read IAM's simulation: it says nothing of %s", action)
 			}
 			if results[i].EvalDecision != types.PolicyEvaluationDecisionTypeAllowed {
 				denials = append(denials, Denial{action, p.Resource, whyDenied(results[i])})
@@ -56,24 +58,16 @@ func (r Region) Simulate(ctx context.Context, needed []Permission) (denials []De
 
 // policySource returns Slipway's identity. STS leaves out a role's path, so IAM is asked for it where that is allowed.
 func (r Region) policySource(ctx context.Context, client *iam.Client) (self arn.ARN, err error) {
-	var principal string
-	if err := r.optional(ctx, "ask for its own identity", func(ctx context.Context) (err error) {
-		principal, err = r.principal(ctx)
-		return err
-	}); err != nil {
-		return self, err
+	principal, err := r.principal(ctx)
+	if err != nil {
+		return self, r.explainOptional(err, "ask for its own identity")
 	}
 	if strings.Contains(principal, ":role/") {
-		if err := r.optional(ctx, "read its own role", func(ctx context.Context) error {
-			out, err := client.GetRole(ctx, &iam.GetRoleInput{RoleName: new(path.Base(principal))})
-			if err == nil && out.Role != nil {
-				principal = Text(out.Role.Arn)
-			} else if slices.Contains(denials, codeOf(err)) {
-				return nil // most roles have no path
-			}
-			return err
-		}); err != nil {
-			return self, err
+		out, err := client.GetRole(ctx, &iam.GetRoleInput{RoleName: new(path.Base(principal))})
+		if err == nil && out.Role != nil {
+			principal = Text(out.Role.Arn)
+		} else if err != nil && !slices.Contains(denials, codeOf(err)) { // most roles have no path
+			return self, r.explainOptional(err, "read its own role")
 		}
 	}
 	if self, err = arn.Parse(principal); err != nil {
@@ -85,24 +79,23 @@ func (r Region) policySource(ctx context.Context, client *iam.Client) (self arn.
 // simulate asks about one resource, since IAM sums up its decisions on several.
 func (r Region) simulate(ctx context.Context, client *iam.Client, self arn.ARN, p Permission) (results []types.EvaluationResult, err error) {
 	in := &iam.SimulatePrincipalPolicyInput{PolicySourceArn: new(self.String()), ActionNames: p.Actions, ResourceArns: []string{p.Resource}}
-	for key, value := range map[string]string{"aws:RequestedRegion": r.Scope.Region, p.Key: p.Value} {
-		if key != "" {
-			in.ContextEntries = append(in.ContextEntries, types.ContextEntry{ContextKeyName: &key, ContextKeyType: types.ContextKeyTypeEnumString, ContextKeyValues: []string{value}})
-		}
+	keys := map[string]string{"aws:RequestedRegion": r.Scope.Region, "aws:PrincipalArn": self.String()}
+	maps.Copy(keys, p.Context)
+	for key, value := range keys {
+		in.ContextEntries = append(in.ContextEntries, types.ContextEntry{ContextKeyName: &key, ContextKeyType: types.ContextKeyTypeEnumString, ContextKeyValues: []string{value}})
 	}
-	err = r.optional(ctx, "simulate its own policies", func(ctx context.Context) error {
-		return EachPage(ctx, iam.NewSimulatePrincipalPolicyPaginator(client, in), func(page *iam.SimulatePrincipalPolicyOutput) {
-			results = append(results, page.EvaluationResults...)
-		})
+	err = EachPage(ctx, iam.NewSimulatePrincipalPolicyPaginator(client, in), func(page *iam.SimulatePrincipalPolicyOutput) {
+		results = append(results, page.EvaluationResults...)
 	})
-	return results, err
+	return results, r.explainOptional(err, "simulate its own policies")
 }
 
 func whyDenied(e types.EvaluationResult) string {
 	why := "no policy allows it"
 	switch {
 	case e.OrganizationsDecisionDetail != nil && !e.OrganizationsDecisionDetail.AllowedByOrganizations:
-		why = "a service control policy forbids it"
+		// IAM never lists the keys that such a policy missed.
+		why = "a service control policy forbids it, or has a condition that the simulation had no value for"
 	case e.PermissionsBoundaryDecisionDetail != nil && !e.PermissionsBoundaryDecisionDetail.AllowedByPermissionsBoundary:
 		why = "the permissions boundary forbids it"
 	case e.EvalDecision == types.PolicyEvaluationDecisionTypeExplicitDeny:

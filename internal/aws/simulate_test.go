@@ -24,13 +24,13 @@ func TestASimulationHasTheContextOfTheRealCall(t *testing.T) {
 	w.SetPageSize(1)
 	testkit.Check(w.SetPolicies(prodRole, `{"Statement": [
 		{"Effect": "Allow", "Action": ["iam:GetRole", "iam:Simulate*"], "Resource": "*"},
-		{"Effect": "Allow", "Action": "eks:Update*", "Resource": "`+prodCluster+`", "Condition": {"StringEquals": {"aws:RequestedRegion": "us-east-1"}}},
+		{"Effect": "Allow", "Action": "eks:Update*", "Resource": "`+prodCluster+`", "Condition": {"StringEquals": {"aws:RequestedRegion": "us-east-1", "aws:PrincipalArn": "`+prodRole+`"}}},
 		{"Effect": "Deny", "Action": "eks:UpdateAddon", "Resource": "*"},
 		{"Effect": "Allow", "Action": "eks:ListUpdates", "Resource": "*", "Condition": {"StringEquals": {"aws:SourceVpc": "vpc-1"}}},
 		{"Effect": "Allow", "Action": "iam:PassRole", "Resource": "*", "Condition": {"StringEquals": {"iam:PassedToService": "eks.amazonaws.com"}}}]}`))
 	equal(t, "denials", testkit.Must(w.simulate(
 		Permission{Actions: []string{"eks:UpdateClusterVersion", "eks:UpdateAddon", "eks:ListUpdates"}, Resource: "cluster/prod"},
-		Permission{Actions: []string{"iam:PassRole"}, Resource: prodRole, Key: "iam:PassedToService", Value: "eks.amazonaws.com"},
+		Permission{Actions: []string{"iam:PassRole"}, Resource: prodRole, Context: map[string]string{"iam:PassedToService": "eks.amazonaws.com"}},
 	)), []Denial{
 		{"eks:UpdateAddon", prodCluster, "a policy denies it"},
 		{"eks:ListUpdates", prodCluster, "no policy allows it, but the simulation had no value for aws:SourceVpc"},
@@ -60,7 +60,8 @@ func TestOnlyAnActionThatTheSimulationAllowsPasses(t *testing.T) {
 	}
 	const denied = "<EvalActionName>eks:UpdateClusterVersion</EvalActionName><EvalDecision>implicitDeny</EvalDecision>"
 	for why, fields := range map[string]string{
-		"a service control policy forbids it": denied + "<OrganizationsDecisionDetail><AllowedByOrganizations>false</AllowedByOrganizations></OrganizationsDecisionDetail>",
+		"a service control policy forbids it, or has a condition that the simulation had no value for": denied +
+			"<OrganizationsDecisionDetail><AllowedByOrganizations>false</AllowedByOrganizations></OrganizationsDecisionDetail>",
 		"the permissions boundary forbids it": denied +
 			"<PermissionsBoundaryDecisionDetail><AllowedByPermissionsBoundary>false</AllowedByPermissionsBoundary></PermissionsBoundaryDecisionDetail>",
 		"no policy allows it": "<EvalActionName>eks:UpdateClusterVersion</EvalActionName>",
@@ -83,25 +84,17 @@ func TestAServiceThatNeverAnswersIsDoneWithoutAndOneThatFailsIsWaitedFor(t *test
 	for _, err := range ask(t.Context(), w) {
 		fails(t, err, fleet.Unavailable, "500")
 	}
-	ended, cancel := context.WithCancel(t.Context())
-	cancel()
-	for _, err := range ask(ended, w) {
-		fails(t, err, fleet.Unavailable)
-	}
+	w.allowAttempts(defaultAttempts)
+	w.Intercept(func(c sandbox.Call) sandbox.Fate {
+		return map[string]sandbox.Fate{"iam:SimulatePrincipalPolicy": sandbox.Fail, "ssm:GetParameter": sandbox.Fail}[c.Action]
+	})
+	w.newCalls()
+	ask(t.Context(), w)
+	equal(t, "calls", w.newCalls(), map[string]int{"sts:GetCallerIdentity": 1, "iam:SimulatePrincipalPolicy": optionalAttempts, "ssm:GetParameter": optionalAttempts})
 	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer hangsUp.Close()
 	w.connect(hangsUp.URL)
 	for _, err := range ask(t.Context(), w) {
 		fails(t, err, fleet.Refused, "AWS is unreachable")
 	}
-}
-
-func TestAnOptionalCallHasADeadlineOfItsOwn(t *testing.T) {
-	r := testkit.Must(newWorld(t).cloud.Region(t.Context(), home))
-	err := r.optional(t.Context(), "ask", func(ctx context.Context) error {
-		_, bounded := ctx.Deadline()
-		equal(t, "it has a deadline", bounded, true)
-		return context.DeadlineExceeded
-	})
-	fails(t, err, fleet.Refused, "did not answer in time")
 }

@@ -2,10 +2,9 @@ package eks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
-
-	"slipway/internal/fleet"
 )
 
 // firstWindows2025 is the first minor for which Karpenter takes that family.
@@ -55,6 +54,8 @@ func (a alias) parameters(version string) (names []string) {
 	return names
 }
 
+var errUnknownFamily = errors.New("it does not know their family")
+
 // amiFinder asks SSM once for each parameter, and no more after a failure, since each try may take long.
 type amiFinder struct {
 	api     api
@@ -70,7 +71,7 @@ func (f *amiFinder) lacks(ctx context.Context, a alias) (why string, err error) 
 	}
 	names := a.parameters(f.version)
 	if len(names) == 0 {
-		return "", fleet.Errorf(fleet.Refused, "it does not know their family")
+		return "", errUnknownFamily
 	}
 	for _, name := range names {
 		if _, asked := f.exists[name]; !asked && f.failure == nil {

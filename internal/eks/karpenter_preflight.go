@@ -2,7 +2,7 @@ package eks
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"slices"
 	"time"
 
@@ -14,28 +14,19 @@ import (
 // checkKarpenter says of each EC2NodeClass in use what becomes of its Nodes. A cluster that has none gets no result.
 func (s survey) checkKarpenter(ctx context.Context, target string) ([]fleet.Result, error) {
 	k, err := s.client.Karpenter(ctx)
-	if err != nil {
-		return uncheckedIfRefused(fleet.CauseKarpenterAMI, "Karpenter's EC2NodeClasses were not checked", err)
+	if err != nil && ctx.Err() != nil {
+		return nil, err
+	} else if err != nil { // a conversion webhook that outlived Karpenter fails every list
+		return []fleet.Result{s.unchecked(fleet.CauseKarpenterAMI, "Karpenter's EC2NodeClasses were not checked: ", err)}, nil
 	}
 	old := oldKarpenterNodes(k, s.nodes, target)
-	classes, err := s.checkClasses(ctx, k, old, target)
-	if err != nil {
-		return nil, err
-	}
-	disruption, err := s.checkDisruption(ctx, k, old)
-	return append(classes, disruption...), err
+	return slices.Concat(s.checkClasses(ctx, k, old, target), s.checkDisruption(ctx, k, old)), nil
 }
 
-func uncheckedIfRefused(cause fleet.Cause, gap string, err error) ([]fleet.Result, error) {
-	if code := fleet.CodeOf(err); code != fleet.Refused && code != fleet.NotFound {
-		return nil, err
-	}
-	return []fleet.Result{fleet.NewResult(cause, fleet.Unchecked, gap+": "+fleet.MessageOf(err))}, nil
-}
-
-func (s survey) checkClasses(ctx context.Context, k kube.Karpenter, old []karpenterNode, target string) ([]fleet.Result, error) {
-	var follow, fixed, changed, lacking, unready []fleet.Culprit
-	unknown := map[string][]fleet.Culprit{} // by the reason
+func (s survey) checkClasses(ctx context.Context, k kube.Karpenter, old []karpenterNode, target string) []fleet.Result {
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
+	defer cancel()
+	var follow, fixed, changed, lacking, unready, foreign, unread []fleet.Culprit
 	moved := s.cluster.Version == target
 	finder := amiFinder{api: s.api, version: target, exists: map[string]bool{}}
 	for _, class := range k.Classes {
@@ -47,8 +38,9 @@ func (s survey) checkClasses(ctx context.Context, k kube.Karpenter, old []karpen
 			unready = append(unready, as(ready.Message))
 		}
 		if class.Alias() == "" {
-			// Once the control plane has moved, its owner may have changed it already.
-			if !moved || slices.ContainsFunc(old, func(n karpenterNode) bool {
+			// Once the control plane has moved, its owner may have changed it already. Only a Node can show that.
+			inUse := slices.ContainsFunc(k.Claims, func(c kube.NodeClaim) bool { return c.Spec.Class.Name == class.Meta.Name })
+			if !moved || !inUse || slices.ContainsFunc(old, func(n karpenterNode) bool {
 				return n.lacks() == "" && n.class.Meta.Name == class.Meta.Name && class.Selects(*n.claim)
 			}) {
 				fixed = append(fixed, as("it "+selection(class)))
@@ -58,10 +50,10 @@ func (s survey) checkClasses(ctx context.Context, k kube.Karpenter, old []karpen
 			continue
 		}
 		switch why, err := finder.lacks(ctx, alias(class.Alias())); {
-		case fleet.CodeOf(err) == fleet.Refused:
-			unknown[fleet.MessageOf(err)] = append(unknown[fleet.MessageOf(err)], as(class.Alias()))
+		case errors.Is(err, errUnknownFamily):
+			foreign = append(foreign, as(class.Alias()))
 		case err != nil:
-			return nil, err
+			unread = append(unread, as(class.Alias()))
 		case why != "":
 			lacking = append(lacking, as(class.Alias()+": "+why))
 		default:
@@ -75,29 +67,30 @@ func (s survey) checkClasses(ctx context.Context, k kube.Karpenter, old []karpen
 	}
 	amis := preflight.Check{Cause: fleet.CauseKarpenterAMI}
 	amis.Found(missing, "An alias has no AMI for "+target+", so Karpenter cannot bring its Nodes to it", lacking)
-	for _, why := range slices.Sorted(maps.Keys(unknown)) {
-		amis.Found(fleet.Unchecked, "Slipway cannot tell whether these aliases have an AMI for "+target+": "+why, unknown[why])
+	unknown := "Slipway cannot tell whether these aliases have an AMI for " + target + ": "
+	amis.Found(fleet.Unchecked, unknown+errUnknownFamily.Error(), foreign)
+	if finder.failure != nil {
+		amis.Add(s.unchecked(amis.Cause, unknown, finder.failure, unread...))
 	}
-	amis.Found(fleet.Caution, "The AMIs of these classes are fixed. The upgrade ends only once you have given them AMIs for "+target+", after the control plane", fixed)
+	amis.Found(fleet.Caution, "The AMIs of these classes are fixed. They start old Nodes until you give them AMIs for "+target+
+		", after the control plane, and the upgrade ends only once no Node is old", fixed)
 	amis.Found(fleet.Pass, "The Nodes of these classes will replace themselves, as far as Karpenter may disrupt them: each alias has an AMI for "+target, follow)
 	amis.Found(fleet.Pass, "The AMIs of these classes are fixed, and no old Node runs one of them", changed)
 	launch := preflight.Check{Cause: fleet.CauseKarpenterLaunch}
 	launch.Found(fleet.Caution, "Karpenter starts no Node from a class that is not ready", unready)
-	return slices.Concat(amis.Results(), launch.Results()), nil
+	return slices.Concat(amis.Results(), launch.Results())
 }
 
 // checkDisruption warns of what would keep an old Node although its class has a new AMI.
-func (s survey) checkDisruption(ctx context.Context, k kube.Karpenter, old []karpenterNode) ([]fleet.Result, error) {
+func (s survey) checkDisruption(ctx context.Context, k kube.Karpenter, old []karpenterNode) []fleet.Result {
 	if len(old) == 0 {
-		return nil, nil
+		return nil
 	}
 	now := time.Now()
 	pods, err := s.client.ProtectedPods(ctx, "", now)
 	var gap []fleet.Result
 	if err != nil {
-		if gap, err = uncheckedIfRefused(fleet.CauseKarpenterBlocked, "Pods with "+kube.DoNotDisrupt+" were not looked for", err); err != nil {
-			return nil, err
-		}
+		gap = append(gap, s.unchecked(fleet.CauseKarpenterBlocked, "Pods with "+kube.DoNotDisrupt+" were not looked for: ", err))
 	}
 	var orphans, kept []fleet.Culprit
 	for _, pool := range k.Pools {
@@ -123,5 +116,5 @@ func (s survey) checkDisruption(ctx context.Context, k kube.Karpenter, old []kar
 	blocked.Found(fleet.Caution, "These keep Karpenter from replacing old Nodes, and the upgrade ends only once all are new", kept)
 	owned := preflight.Check{Cause: fleet.CauseUnowned}
 	owned.Found(fleet.Caution, "Karpenter will not replace these Nodes, though they have its label", orphans)
-	return slices.Concat(gap, blocked.Results(), owned.Results()), nil
+	return slices.Concat(gap, blocked.Results(), owned.Results())
 }

@@ -118,6 +118,9 @@ func TestPreflightSaysWhatBecomesOfTheNodesOfEachClass(t *testing.T) {
 		"an ID that has been changed": {
 			changes: changes{"ec2nodeclasses": `{spec: {amiSelectorTerms: [{id: ami-new}]}}`}, moved: true, want: []string{"pass: no old Node runs one"},
 		},
+		"an ID that no Node runs, so that nothing shows a change": {
+			changes: changes{"nodes": "", "nodeclaims": "", "ec2nodeclasses": terms(`{id: ami-old}`)["ec2nodeclasses"]}, moved: true, want: []string{"warning: start old Nodes"},
+		},
 		"a class that no pool uses": {changes: changes{"+ec2nodeclasses": `{metadata: {name: spare}, spec: {amiSelectorTerms: [{alias: al2@latest}]}}`}, want: []string{pass}},
 		"a pool with no Node yet": {
 			changes: changes{"nodes": "", "nodeclaims": "", "ec2nodeclasses": terms(`{alias: al2@latest}`)["ec2nodeclasses"]}, want: []string{"blocker: al2@latest"},
@@ -150,18 +153,6 @@ func TestPreflightSaysWhatBecomesOfTheNodesOfEachClass(t *testing.T) {
 				t.Errorf("got %+v, want %q", results, test.want)
 			}
 		})
-	}
-}
-
-func TestAnOutageOfTheClusterOrOfSSMIsNoResult(t *testing.T) {
-	box, ssm := startSSM(t)
-	box.Intercept(func(sandbox.Call) sandbox.Fate { return sandbox.Fail })
-	for _, handlers := range []kubetest.Handlers{nil, {"nodepools": kubetest.Fail(http.StatusInternalServerError)}} {
-		s := serveKarpenter(t, nil, handlers)
-		s.api = ssm
-		if results, err := s.checkKarpenter(t.Context(), "v1.34"); fleet.CodeOf(err) != fleet.Unavailable {
-			t.Errorf("got %+v, %v", results, err)
-		}
 	}
 }
 

@@ -16,11 +16,13 @@ func (s survey) checkPermissions(ctx context.Context, plan fleet.Plan) ([]fleet.
 	if len(needed) == 0 {
 		return k.OrPass("Slipway has nothing to write"), nil
 	}
-	denials, err := s.api.Simulate(ctx, needed)
-	if fleet.CodeOf(err) == fleet.Refused {
-		k.Found(fleet.Unchecked, "Make sure that IAM allows these, since Slipway "+fleet.MessageOf(err), byAction(needed))
-	} else if err != nil {
+	bounded, cancel := context.WithTimeout(ctx, optionalTimeout)
+	defer cancel()
+	denials, err := s.api.Simulate(bounded, needed)
+	if err != nil && ctx.Err() != nil {
 		return nil, err
+	} else if err != nil {
+		k.Add(s.unchecked(k.Cause, "These permissions are unchecked, since Slipway ", err, byAction(needed)...))
 	}
 	var denied []fleet.Culprit
 	for _, d := range denials {
@@ -37,27 +39,32 @@ func (s survey) permissions(plan fleet.Plan) (needed []aws.Permission) {
 			needed = append(needed, p)
 		}
 	}
-	update := func(action, resource string) {
-		need(aws.Permission{Actions: []string{action, "eks:ListUpdates", "eks:DescribeUpdate"}, Resource: resource})
+	update := func(action, resource string, tags map[string]string) {
+		keys := map[string]string{}
+		for key, value := range tags {
+			keys["aws:ResourceTag/"+key] = value
+		}
+		need(aws.Permission{Actions: []string{action, "eks:ListUpdates", "eks:DescribeUpdate"}, Resource: resource, Context: keys})
 	}
 	if pending(plan, s.cluster.resource()) {
-		update("eks:UpdateClusterVersion", "cluster/"+s.cluster.Name)
+		update("eks:UpdateClusterVersion", "cluster/"+s.cluster.Name, s.cluster.Tags)
 	}
 	for _, x := range s.addons {
 		if !pending(plan, x.resource) {
 			continue
 		}
-		if update("eks:UpdateAddon", x.ref.UID); x.role != nil {
-			need(aws.Permission{Actions: []string{"iam:PassRole"}, Resource: aws.Text(x.role), Key: "iam:PassedToService", Value: "eks.amazonaws.com"})
+		if update("eks:UpdateAddon", x.ref.UID, x.tags); x.role != nil {
+			toEKS := map[string]string{"iam:PassedToService": "eks.amazonaws.com"} //nolint:gosec // a condition key, not a password
+			need(aws.Permission{Actions: []string{"iam:PassRole"}, Resource: aws.Text(x.role), Context: toEKS})
 		}
 	}
 	for _, g := range s.groups {
 		if !pending(plan, g.resource) {
 			continue
 		}
-		if update("eks:UpdateNodegroupVersion", g.ref.UID); g.templateID != "" { // EKS checks that the caller could launch from it
+		if update("eks:UpdateNodegroupVersion", g.ref.UID, g.tags); g.templateID != "" { // EKS checks that the caller could launch from it
 			need(aws.Permission{Actions: []string{"ec2:RunInstances"}, Resource: "launch-template/" + fleet.Quote(g.templateID)})
-			need(aws.Permission{Actions: []string{"ec2:CreateTags"}, Resource: "instance/*", Key: "ec2:CreateAction", Value: "RunInstances"})
+			need(aws.Permission{Actions: []string{"ec2:CreateTags"}, Resource: "instance/*", Context: map[string]string{"ec2:CreateAction": "RunInstances"}})
 		}
 	}
 	return needed

@@ -1,0 +1,20 @@
+package eks
+
+import (
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// optionalTimeout bounds all of a preflight's calls to IAM, and again those to SSM, so that its other checks have their time.
+var optionalTimeout = 20 * time.Second
+
+// unchecked reports a check that an upgrade can do without, and that has failed. The error completes the message.
+// If the failure may pass, a write waits a while for it, since the check may have found a blocker at the request.
+func (s survey) unchecked(cause fleet.Cause, message string, err error, culprits ...fleet.Culprit) fleet.Result {
+	r := fleet.NewResult(cause, fleet.Unchecked, message+fleet.MessageOf(err), culprits...)
+	if fleet.CodeOf(err) == fleet.Unavailable {
+		r.RerunAfter = 6 * s.poll
+	}
+	return r
+}
