@@ -114,3 +114,32 @@ func TestAnAddonIsJudgedByTheWorkloadsInItsOwnNamespace(t *testing.T) {
 	u := f.requireSuccess("1.34", "coredns "+newDNS, "general 1.34")
 	requireWords(t, u.Progress[2].Summary, "with Deployment dns/coredns rolled out")
 }
+
+func TestACancelAfterAnEarlyAddonLeavesNoGroupBehind(t *testing.T) {
+	f := newWorld(t).requestEKS(withOldDNS())
+	f.before("Addon", func() { f.eks.SetGroupStatus("general", "DEGRADED") })
+	f.decide(fleet.Approve)
+	f.awaitState(fleet.NeedsAttention)
+	f.decide(fleet.Cancel)
+	u := f.upgrade()
+	requireEqual(t, "the groups behind the control plane", len(u.GroupsLeftBehind()), 0)
+}
+
+// It shows the version that it failed to reach, so it seems to support the target already.
+func TestAnAddonWhoseUpdateFailedIsMendedBeforeTheControlPlane(t *testing.T) {
+	f := newWorld(t).requestEKS(withOldDNS())
+	f.eks.FailNext(theDNS, "ConfigurationConflict")
+	f.decide(fleet.Approve)
+	f.awaitState(fleet.NeedsAttention)
+	f.decide(fleet.Cancel)
+
+	f.eks.SetTags(inTerraform)
+	f = f.ask("1.34", fleet.Options{})
+	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, ""), "The last update of Addon coredns failed")
+	f.decide(fleet.Cancel)
+
+	f.eks.SetTags(nil)
+	f = f.ask("1.34", fleet.Options{})
+	f.decide(fleet.Approve)
+	f.requireSuccess("coredns "+newDNS, "coredns "+newDNS, "1.34", "general 1.34")
+}

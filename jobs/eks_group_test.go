@@ -126,3 +126,16 @@ func TestAToolsNewTemplateWithTheOldAMIDoesNotPassAnEmptyGroup(t *testing.T) {
 	f.applyWhenAsked(3)
 	requireWords(t, f.awaitState(fleet.Succeeded).Progress[2].Summary, "Its kubelet was not checked")
 }
+
+func TestAnEmptyGroupThatAToolMakesAnewIsNotHeldAgainstItsOwnAMI(t *testing.T) {
+	f := newWorld(t, hidesAMINames).importEKS(tagged(emptyGPUs, inTerraform)).ask("1.34", fleet.Options{Order: []string{"gpu"}})
+	f.decide(fleet.Approve)
+	f.awaitAsk(0)
+	f.eks.ConsoleUpdate(theControlPlane, "1.34")
+	f.awaitAsk(2)
+	f.stop()
+	f.eks.DeleteGroup("gpu")
+	f.eks.AddGroup(sandbox.EKSGroup{Name: "gpu", AMIType: "CUSTOM"})
+	f.start()
+	f.awaitStatus("scale it to one, or waive this")
+}

@@ -51,7 +51,7 @@ func TestARefreshThatDoesNotComeLeavesTheInsightsUnchecked(t *testing.T) {
 	for words, mishap := range map[string]func(flight){
 		"a refresh has just ended as FAILED": func(f flight) { f.eks.FailNextRefresh(); f.eks.Settle() },
 		"eks:DescribeInsightsRefresh":        func(f flight) { f.aws.Deny("eks:DescribeInsightsRefresh") },
-		"a refresh is under way":             func(f flight) { f.skew.Add(int64(11 * time.Minute)) },
+		"a refresh is under way":             func(f flight) { f.eks.AgeInsights(20 * time.Hour); f.skew.Add(int64(11 * time.Minute)) },
 	} {
 		t.Run(words, func(t *testing.T) {
 			f := newWorld(t).importEKS(small).withStaleInsights(20 * time.Hour)
@@ -89,4 +89,45 @@ func TestOnlyAnOverrideOfAnInsightForcesTheControlPlane(t *testing.T) {
 	f.override()
 	f.requireSuccess(bothUpdates...)
 	requireEqual(t, "forced", []bool{f.eks.Updates()[0].Force, f.eks.Updates()[1].Force}, []bool{true, false})
+}
+
+var oldAddons = sandbox.EKSInsight{Name: "EKS add-on version compatibility", Status: "ERROR", Reason: "coredns is not compatible"}
+
+func TestTheErrorThatAnEarlyAddonMendsTakesNoOverride(t *testing.T) {
+	f := newWorld(t).importEKS(withOldDNS())
+	f.eks.SetInsights(oldAddons)
+	f = f.ask("1.34", fleet.Options{})
+	requireWords(t, f.finding(fleet.CauseInsight, fleet.Caution), "before the control plane", oldAddons.Name)
+	f.decide(fleet.Approve)
+	f.requireSuccess("coredns "+newDNS, "1.34", "general 1.34")
+}
+
+func TestAnErrorThatNoEarlyAddonMendsStillBlocks(t *testing.T) {
+	for name, test := range map[string]struct {
+		addons  []sandbox.EKSAddon
+		insight sandbox.EKSInsight
+	}{
+		"it is about something else": {withOldDNS().Addons, deprecatedAPIs},
+		"no add-on goes first":       {[]sandbox.EKSAddon{{Name: "coredns"}}, oldAddons},
+		"another has to go after":    {append(withOldDNS().Addons, sandbox.EKSAddon{Name: watcher}), oldAddons},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.aws.SetAddonVersions(watcher, release("v1.0.0", "1.33*"), release("v1.1.0", "1.34*"))
+			f := w.importEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: test.addons})
+			f.eks.SetInsights(test.insight)
+			requireWords(t, f.ask("1.34", fleet.Options{}).finding(fleet.CauseInsight, fleet.Blocker), test.insight.Name)
+		})
+	}
+}
+
+// The refresh for one hop of a rollout says nothing of the next minor.
+func TestARefreshForTheLastUpgradeDoesNotStandInForThisOne(t *testing.T) {
+	f := newWorld(t).importEKS(small).withStaleInsights(20 * time.Hour)
+	f.eks.Hold(false)
+	f.requireSuccess(bothUpdates...)
+	f.eks.SetInsights()
+	f.eks.AgeInsights(30 * time.Minute)
+	f = f.ask("1.35", fleet.Options{})
+	requireWords(t, f.finding(fleet.CauseInsight, fleet.Unchecked), "no upgrade insights for v1.35 yet, and a refresh is under way")
 }

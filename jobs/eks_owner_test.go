@@ -222,3 +222,63 @@ func TestAWaitForAPersonBacksOffFromAWS(t *testing.T) {
 	f.await("five more looks", func() bool { return looks.Load() > 5 })
 	requireEqual(t, "calls", f.calls("eks:ListUpdates"), 1)
 }
+
+func TestAToolsUpdateThatFailsUnseenIsExplainedToo(t *testing.T) {
+	f := newWorld(t).requestEKS(sandbox.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+	f.decide(fleet.Approve)
+	f.awaitAsk(0)
+	f.stop()
+	f.eks.ConsoleUpdate(theControlPlane, "1.34")
+	f.eks.Settle()
+	f.eks.FailNext(theDNS, "ConfigurationConflict")
+	f.eks.FailNext(theGroup, "NodeCreationFailure")
+	f.eks.ConsoleUpdate(theDNS, newDNS)
+	f.eks.ConsoleUpdate(theGroup, "1.34")
+	f.eks.Settle()
+	f.start()
+	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "Addon coredns failed", "ConfigurationConflict")
+	f.decide(fleet.Retry)
+	f.awaitAsk(2)
+	f.eks.ConsoleUpdate(theDNS, newDNS)
+	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "Nodegroup general failed", "NodeCreationFailure")
+
+	f.decide(fleet.Cancel) // that failure is no news to the next request
+	f = f.ask("1.34", fleet.Options{})
+	f.decide(fleet.Approve)
+	f.applyWhenAsked(0)
+	f.awaitState(fleet.Succeeded)
+}
+
+func TestAToolMayMakeAGroupAnewWithALaunchTemplateOfItsOwn(t *testing.T) {
+	f := newWorld(t).requestEKS(tagged(customAMI, inTerraform))
+	f.decide(fleet.Approve)
+	f.awaitAsk(0)
+	f.eks.ConsoleUpdate(theControlPlane, "1.34")
+	f.awaitAsk(2)
+	f.stop()
+	f.eks.DeleteGroup("general")
+	f.eks.AddGroup(sandbox.EKSGroup{Name: "general", Nodes: 2, AMIType: "CUSTOM"}) // its template is at version 1, as the old one was
+	f.start()
+	f.requireQuietSuccess()
+}
+
+func TestAGroupThatReplacesAnotherMustComeUp(t *testing.T) {
+	f := newWorld(t).requestEKS(tagged(small, inTerraform))
+	f.decide(fleet.Approve)
+	f.awaitAsk(0)
+	f.eks.ConsoleUpdate(theControlPlane, "1.34")
+	f.awaitAsk(2)
+	f.eks.AddGroup(sandbox.EKSGroup{Name: "general-2", Status: "CREATING"})
+	f.eks.DeleteGroup("general")
+	f.awaitStatus("Nodegroup general-2 is being created")
+	f.eks.SetGroupStatus("general-2", "CREATE_FAILED")
+	f.awaitStatus("the status of Nodegroup general-2 is CREATE_FAILED")
+	f.eks.DeleteGroup("general-2")
+	f.requireQuietSuccess()
+}
+
+func TestClusterAPIIsNotAskedToForce(t *testing.T) {
+	f := newWorld(t).importEKS(tagged(small, map[string]string{"sigs.k8s.io/cluster-api-provider-aws/cluster/prod": "owned"}))
+	_, err := f.try("1.34", fleet.Options{Force: []string{"general"}})
+	requireError(t, err, fleet.Invalid, "Cluster API cannot force the update of Nodegroup general")
+}

@@ -63,7 +63,7 @@ func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step
 	if passing(x.status) {
 		pending = append(pending, "its status is "+x.status)
 	} else if x.status != active {
-		issues = append(issues, x.statusIssue())
+		issues = append(issues, x.statusIssue(x.name))
 	}
 
 	switch worse := step.Worse(issues); {
@@ -105,8 +105,8 @@ func (x addon) issue(workload, message string) fleet.HealthIssue {
 	return fleet.HealthIssue{Key: x.name + " " + x.version + " " + workload, Message: message}
 }
 
-func (x addon) statusIssue() fleet.HealthIssue {
-	return fleet.HealthIssue{Key: x.name + " " + x.status, Message: strings.Join(append([]string{"the status of " + x.name + " is " + x.status}, x.issues...), "; ")}
+func (r resource) statusIssue(name string) fleet.HealthIssue {
+	return fleet.HealthIssue{Key: name + " " + r.status, Message: strings.Join(append([]string{"the status of " + name + " is " + r.status}, r.issues...), "; ")}
 }
 
 // contradicts holds only for a tag that is a version, and another. A digest says nothing.

@@ -101,7 +101,10 @@ func (g group) awaitAMI(step fleet.Step) fleet.Observation {
 	seen := fleet.Waiting.Because("Waiting for you to give %s an AMI for %s, or to delete it: it has no Node, and would start them from %s", g.ref, step.Version, g.ami)
 	seen.Diagnoses = []fleet.Diagnosis{{
 		Cause: fleet.CauseKubelet, Alarm: true, Summary: g.ref.String() + " would start Nodes from " + g.ami.String(),
-		Evidence: []string{"That is the AMI of version " + g.LaunchTemplateVersion + " of the launch template " + g.LaunchTemplate},
+		Evidence: []string{
+			"That is the AMI of version " + g.LaunchTemplateVersion + " of the launch template " + g.LaunchTemplate,
+			"If the AMI's name misleads, scale the group to one: its Node then decides",
+		},
 	}}
 	return seen
 }

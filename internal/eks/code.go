@@ -49,7 +49,7 @@ var cloudFormation = dialect{
 // clusterAPI gives a patch because a MachinePool takes no minor alone. EKS ignores it. The provider has no way to force.
 var clusterAPI = dialect{
 	places: map[string]string{
-		clusterKind:         "In the AWSManagedControlPlane of %s",
+		clusterKind:         "In the AWSManagedControlPlane of %s. Under a ClusterClass, set spec.topology.version of the Cluster instead",
 		addonKind:           "In the AWSManagedControlPlane, in the item of spec.addons that is named %s",
 		fleet.NodeGroupKind: "In the MachinePool of the node group %s",
 	},
@@ -60,18 +60,21 @@ var clusterAPI = dialect{
 	},
 }
 
+// dialects has the tools whose code Slipway can spell.
+var dialects = map[fleet.Tool]dialect{fleet.Terraform: hcl, fleet.OpenTofu: hcl, fleet.CloudFormation: cloudFormation}
+
+// throughClusterAPI also holds for a tool that applies the objects of Cluster API.
+func (p *planner) throughClusterAPI(tool fleet.Tool) bool {
+	_, own := dialects[tool]
+	return tool == fleet.ClusterAPI || p.known.Discovered() && tool != "" && tool != fleet.Eksctl && !own
+}
+
 // inCode returns a step's changes as its tool spells them, and a sentence on where they belong.
 func (p *planner) inCode(step fleet.Step) (where, code string) {
-	change := changeOf(step)
-	var d dialect
-	switch {
-	case step.Git == fleet.Eksctl:
+	change, d := changeOf(step), dialects[step.Git]
+	if step.Git == fleet.Eksctl {
 		return p.asCommand(step)
-	case step.Git == fleet.Terraform, step.Git == fleet.OpenTofu:
-		d = hcl
-	case step.Git == fleet.CloudFormation:
-		d = cloudFormation
-	case step.Git == fleet.ClusterAPI, p.known.Discovered():
+	} else if p.throughClusterAPI(step.Git) {
 		d = clusterAPI
 	}
 	for _, c := range step.Changes {

@@ -57,7 +57,7 @@ func (a api) readObjects(ctx context.Context, step fleet.Step, r *reading) (err 
 		var g group
 		g, err = a.group(ctx, step.Object.Name)
 		r.object, r.groups = g.resource, []group{g}
-		if change := changeOf(step); err == nil && g.Size == 0 && change.Field == templateField {
+		if change := changeOf(step); err == nil && g.Size == 0 && change.Field == templateField && !r.remade(step) {
 			r.before, err = a.amiIfReadable(ctx, g, change.Old)
 		}
 	case step.Phase == fleet.PhaseVerify:
@@ -91,7 +91,7 @@ func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
 		seen.Verdict = fleet.Done
 	case r.object.ref.Name == "":
 		seen = fleet.Skipped.Because("%s no longer exists, so there is nothing to update", step.Object)
-	case step.Call.Job != "" && job.id == "":
+	case step.Call.Job != "" && job.id == "" && !r.remade(step):
 		seen = fleet.Waiting.Because("Waiting for EKS to know of the update %s", step.Call.Job)
 	case job.failed():
 		seen = job.failure(step, r.cluster.EKSCluster)
@@ -110,7 +110,9 @@ func (r reading) jobOf(step fleet.Step) update {
 		return r.job
 	}
 	sinceTheWrite := step.Call.Token != "" && latest.id != step.Call.After
-	if latest.running() || sinceTheWrite || latest.succeeded() && !r.again(step) {
+	// A tool's update may begin and fail between two reads, or before its step's turn.
+	failedUnseen := step.Git != "" && r.lastFailed(step) && latest.id != step.Call.After && latest.created.After(step.Requested)
+	if latest.running() || sinceTheWrite || failedUnseen || latest.succeeded() && !r.again(step) {
 		return latest
 	}
 	return update{}
@@ -121,7 +123,17 @@ func (r reading) jobOf(step fleet.Step) update {
 func (r reading) again(step fleet.Step) bool {
 	change, latest := changeOf(step), r.latest(step)
 	return step.Object.Kind != clusterKind && r.object.fields[change.Field] == change.New &&
-		(change.Old == change.New || r.object.status == updateFailed || latest.failed() && latest.sets[change.Field] == change.New)
+		(change.Old == change.New || r.object.status == updateFailed || r.lastFailed(step) && latest.sets[change.Field] == change.New)
+}
+
+// lastFailed reports whether the last update of the step's field has failed. Any later update of an add-on mends that, since each applies its version.
+func (r reading) lastFailed(step fleet.Step) bool {
+	return r.latest(step).failed() && (step.Object.Kind != addonKind || !r.updates[len(r.updates)-1].succeeded())
+}
+
+// remade reports whether another object now has the name of the step's.
+func (r reading) remade(step fleet.Step) bool {
+	return r.object.ref.Name != "" && r.object.ref != step.Object
 }
 
 // latest returns the last update that touched the step's field.
@@ -141,7 +153,7 @@ func (r reading) misfit(step fleet.Step, endpoint string) string {
 		return "The EKS cluster was deleted or replaced after the plan was made"
 	case step.Object.Kind != clusterKind && r.cluster.Version != step.Version && r.cluster.Version != step.From:
 		return "The control plane is at " + r.cluster.Version + " instead of " + step.Version + ": someone changed it after its step"
-	case r.object.ref.Name != "" && r.object.ref != step.Object && step.Git == "": // a tool may make it anew
+	case r.remade(step) && step.Git == "": // a tool may make it anew
 		return step.Object.String() + " was replaced after the plan was made"
 	}
 	return ""
@@ -155,7 +167,8 @@ func (r reading) locate(step fleet.Step, job update) fleet.Observation {
 	switch {
 	case other >= 0:
 		return busy("Waiting to update %s: the update %s (%s) is in progress", step.Object, r.updates[other].id, r.updates[other].kind)
-	case reaches(step, value) && (job.succeeded() || !r.again(step)):
+	case reaches(step, value) && (job.succeeded() || !r.again(step)),
+		change.Field == templateField && r.remade(step): // it may have another launch template, so only its Nodes can tell
 		return fleet.Observation{Verdict: fleet.Done, Headway: 2}
 	case value != change.Old && !takes(step, value) && (step.Git == "" || step.Object.Kind == clusterKind): // a tool may get there in stages
 		return fleet.Drifted.Because("%s has %s %s, where the plan goes from %s to %s: someone else changed it", step.Object, change.Field, value, change.Old, change.New)
@@ -196,6 +209,8 @@ func takes(step fleet.Step, value string) bool {
 // The statuses that a gate or a check asks for.
 const (
 	active       = "ACTIVE"
+	creating     = "CREATING"
+	createFailed = "CREATE_FAILED"
 	updateFailed = "UPDATE_FAILED"
 )
 

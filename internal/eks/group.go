@@ -62,7 +62,7 @@ func (r *reading) judgeGroup(ctx context.Context, client *kube.Client, step flee
 		seen.Verdict, seen.Diagnoses = fleet.Waiting, r.examine(ctx, client, behind)
 		seen.Summary = fmt.Sprintf("Waiting for %s of %s: %s %s", fleet.Count(len(behind), "Node"), step.Object, behind[0].Name, behind[0].Detail)
 		if i := slices.IndexFunc(behind, func(m fleet.Machine) bool { return m.State == fleet.MachineOld }); i >= 0 && r.groups[0].Custom() && ready == 0 {
-			seen.Diagnoses = append(seen.Diagnoses, wrongKubelet(step, behind[i]))
+			seen.Diagnoses = append(seen.Diagnoses, r.groups[0].wrongKubelet(step, behind[i]))
 		}
 	case ready < want:
 		seen.Verdict, seen.Summary = fleet.Waiting, fmt.Sprintf("Waiting for the Nodes of %s: %d of %d have joined", step.Object, ready, want)
@@ -76,10 +76,10 @@ func (r *reading) judgeGroup(ctx context.Context, client *kube.Client, step flee
 	return seen, nil
 }
 
-func wrongKubelet(step fleet.Step, m fleet.Machine) fleet.Diagnosis {
+func (g group) wrongKubelet(step fleet.Step, m fleet.Machine) fleet.Diagnosis {
 	return fleet.Diagnosis{
 		Cause: fleet.CauseKubelet, Machine: m.Name, Alarm: true, Command: fleet.Kubectl("get", "nodes", "-l", "eks.amazonaws.com/nodegroup="+step.Object.Name),
 		Summary:  fmt.Sprintf("Node %s runs kubelet %s instead of %s", m.Name, m.Version, step.Version),
-		Evidence: []string{"EKS has finished with version " + changeOf(step).New + " of the launch template, and no Node of the group has the new kubelet"},
+		Evidence: []string{"EKS has finished with version " + g.LaunchTemplateVersion + " of the launch template, and no Node of the group has the new kubelet"},
 	}
 }

@@ -280,3 +280,20 @@ func TestASubnetThatIsGoneBlocks(t *testing.T) {
 	a := testkit.Must(s.api(t.Context(), fleet.Scope{}, "prod"))
 	wantBlocker(t, testkit.Must(a.checkSubnets(t.Context(), []string{"subnet-1"})), "Subnet subnet-1: it does not exist")
 }
+
+func TestAnyLaterUpdateOfAnAddonMendsOneThatFailed(t *testing.T) {
+	step := fleet.Step{Version: "v1.34", Git: fleet.Terraform, Object: ref(addonKind, "coredns", "arn"), Changes: []fleet.Change{{Field: addonField, Old: "v1.0.0", New: "v1.1.0"}}}
+	fields := map[string]string{addonField: "v1.1.0"}
+	r := reading{cluster: prodAt("v1.34"), object: resource{ref: step.Object, fields: fields, status: active}}
+	r.updates = []update{{id: "a", status: types.UpdateStatusFailed, created: time.Now(), sets: fields}}
+	wantVerdict(t, r.gate(step, prodEndpoint), fleet.Drifted, "failed")
+	r.updates = append(r.updates, update{id: "b", status: types.UpdateStatusSuccessful}) // of its configuration alone
+	wantVerdict(t, r.gate(step, prodEndpoint), fleet.Done, "")
+}
+
+func TestTheUpdateOfAGroupThatAToolHasReplacedIsNotWaitedFor(t *testing.T) {
+	step := groupStep
+	step.Git, step.Call.Job = fleet.Terraform, "a"
+	r := reading{cluster: prodAt("v1.34"), object: resource{ref: ref(fleet.NodeGroupKind, "general", "new"), fields: map[string]string{versionField: "v1.34"}}}
+	wantVerdict(t, r.gate(step, prodEndpoint), fleet.Done, "")
+}

@@ -41,8 +41,13 @@ func (p *planner) routeAddons() (map[string]route, error) {
 		if all := slices.Concat(r.early, r.late); len(all) > 0 && majorOf(all[len(all)-1]) != majorOf(x.version) {
 			p.warn("%s goes from %s to %s, which is another major version: read its release notes first", x.ref, x.version, all[len(all)-1])
 		}
-		// It shows the version that it failed to reach. A tool would see nothing to change.
-		if x.status == updateFailed && o.target.has(x.version) && p.ownerOf(x.resource).Tool == "" {
+		switch { // after a failed update, an add-on shows the version that it did not reach
+		case x.status != updateFailed || !o.target.has(x.version):
+		case p.ownerOf(x.resource).Tool != "": // which would see nothing to change
+			p.warn("The last update of %s failed, so its pods may not run %s: mend that first", x.ref, x.version)
+		case o.present.has(x.version): // its pods may not support the target
+			r.early = []string{x.version}
+		default:
 			r.late = slices.Insert(r.late, 0, x.version)
 		}
 		routes[x.name] = r

@@ -62,6 +62,9 @@ func (p *planner) planGroups(ctx context.Context) error {
 
 		step := fleet.Step{Phase: fleet.PhaseWorkers, Title: "Upgrade the node group " + g.Name, Changes: []fleet.Change{change}}
 		if p.place(p.request.Force, g) >= 0 {
+			if p.throughClusterAPI(owner) {
+				return fleet.Errorf(fleet.Invalid, "Cluster API cannot force the update of %s: leave it out of force", g.ref)
+			}
 			step.Title += ", by force"
 			step.Changes = append(step.Changes, fleet.Change{Field: fleet.ForceField, Old: "false", New: "true"})
 			p.warn("%s is forced: EKS ends its pods even where a disruption budget forbids that", g.ref)

@@ -20,7 +20,7 @@ import (
 
 // checkAddons judges the version that each add-on has when the control plane moves, and the one that the plan leaves it at.
 func (s survey) checkAddons(plan fleet.Plan) []fleet.Result {
-	early := slices.DeleteFunc(slices.Clone(plan.Steps), func(step fleet.Step) bool { return step.Phase != fleet.PhaseEarlyAddons })
+	early := earlySteps(plan)
 	var stuck, briefly []fleet.Culprit
 	for _, x := range s.addons {
 		o, final := s.offers[x.name], x.after(plan.Steps)
@@ -35,6 +35,16 @@ func (s survey) checkAddons(plan fleet.Plan) []fleet.Result {
 	k.Found(fleet.Blocker, "Some add-ons would end at a version that does not support "+plan.To, stuck)
 	k.Found(fleet.Caution, "Some add-ons do not support "+plan.To+" until their own step", briefly)
 	return k.OrPass("Every EKS-managed add-on supports " + plan.To)
+}
+
+func earlySteps(plan fleet.Plan) []fleet.Step {
+	return slices.DeleteFunc(slices.Clone(plan.Steps), func(step fleet.Step) bool { return step.Phase != fleet.PhaseEarlyAddons })
+}
+
+// mendsAddonsFirst reports whether the plan has early steps, after which every add-on supports its target.
+func (s survey) mendsAddonsFirst(plan fleet.Plan) bool {
+	early := earlySteps(plan)
+	return len(early) > 0 && !slices.ContainsFunc(s.addons, func(x addon) bool { return !s.offers[x.name].target.has(x.after(early)) })
 }
 
 // checkConfigurations holds what each add-on has against every version that it is yet to take. EKS would refuse it only at that step.

@@ -23,7 +23,7 @@ func (s survey) check(ctx context.Context, plan fleet.Plan) ([]fleet.Result, err
 	checks := []check{{fleet.CauseAddonConfig, func() ([]fleet.Result, error) { return s.checkConfigurations(ctx, plan) }}}
 	if s.cluster.Version != plan.To { // the control plane has yet to move
 		checks = append(checks,
-			check{fleet.CauseInsight, func() ([]fleet.Result, error) { return s.checkInsights(ctx, plan.To) }},
+			check{fleet.CauseInsight, func() ([]fleet.Result, error) { return s.checkInsights(ctx, plan) }},
 			check{fleet.CauseAddresses, func() ([]fleet.Result, error) { return s.api.checkSubnets(ctx, s.cluster.subnets) }})
 	}
 	for _, check := range checks {
@@ -112,7 +112,7 @@ func (s survey) checkHealth() []fleet.Result {
 	var degraded []fleet.HealthIssue
 	for _, x := range s.addons {
 		if x.status == "DEGRADED" {
-			degraded = append(degraded, x.statusIssue())
+			degraded = append(degraded, x.statusIssue(x.name))
 		}
 	}
 	if len(degraded) > 0 {

@@ -22,6 +22,12 @@ const (
 	errorLife   = 10 * time.Minute
 )
 
+// refreshPause is the least time between two refreshes. One from before that may have been for the previous minor.
+const refreshPause = 10 * time.Minute
+
+// addonInsight is in the name of the insight that fails while an add-on does not support the target.
+const addonInsight = "add-on version compatibility"
+
 // insights are EKS's findings for one target.
 type insights struct {
 	byStatus map[types.InsightStatusValue][]fleet.Culprit
@@ -29,7 +35,8 @@ type insights struct {
 }
 
 // checkInsights blocks on an error, whether or not EKS itself would. It has stale ones refreshed, which changes nothing in the cluster.
-func (s survey) checkInsights(ctx context.Context, target string) ([]fleet.Result, error) {
+func (s survey) checkInsights(ctx context.Context, plan fleet.Plan) ([]fleet.Result, error) {
+	target := plan.To
 	// The refresh is read first, or one that ended between the two reads would seem to have left the insights stale.
 	refresh, unread := s.api.lastRefresh(ctx)
 	found, err := s.api.insights(ctx, target)
@@ -45,6 +52,10 @@ func (s survey) checkInsights(ctx context.Context, target string) ([]fleet.Resul
 		age = fmt.Sprintf(", as of %s (%s before this check)", found.oldest.UTC().Format("2006-01-02 15:04 UTC"), fleet.Span(max(0, time.Since(found.oldest))))
 	}
 	k := preflight.Check{Cause: fleet.CauseInsight}
+	if i := slices.IndexFunc(errs, func(c fleet.Culprit) bool { return strings.Contains(c.Name, addonInsight) }); i >= 0 && s.mendsAddonsFirst(plan) {
+		k.Found(fleet.Caution, "EKS reports an error that the plan mends before the control plane"+age, []fleet.Culprit{errs[i]})
+		errs = slices.Delete(errs, i, i+1)
+	}
 	k.Found(fleet.Blocker, "EKS reports errors for "+target+age, errs)
 	k.Found(fleet.Caution, "EKS reports warnings for "+target+age, found.byStatus[types.InsightStatusValueWarning])
 	k.Found(fleet.Unchecked, "EKS could not judge some insights"+age, found.byStatus[types.InsightStatusValueUnknown])
@@ -56,7 +67,8 @@ func (s survey) checkInsights(ctx context.Context, target string) ([]fleet.Resul
 	if len(found.byStatus) == 0 {
 		stale = "EKS has no upgrade insights for " + target + " yet"
 	}
-	recent := time.Since(sdk.ToTime(refresh.StartedAt)) < life
+	running := refresh.Status == types.InsightsRefreshStatusInProgress
+	recent := running || time.Since(sdk.ToTime(refresh.StartedAt)) < refreshPause
 	if unread == nil && !recent {
 		unread = s.api.refreshInsights(ctx)
 	}
@@ -66,7 +78,7 @@ func (s survey) checkInsights(ctx context.Context, target string) ([]fleet.Resul
 		return nil, unread
 	case unread != nil:
 		result.Message += ": " + fleet.MessageOf(unread)
-	case !recent, refresh.Status == types.InsightsRefreshStatusInProgress:
+	case !recent, running:
 		result.Message, result.RerunAfter = stale+", and a refresh is under way", 6*s.poll
 	default:
 		result.Message += ", though a refresh has just ended as " + fleet.Quote(string(refresh.Status))

@@ -81,15 +81,20 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 		seen.Want = len(seen.Machines)
 		return seen
 	}
-	for _, g := range r.groups { // one with no Node would start old ones
-		if !g.Custom() && g.Version != step.Version {
+	var down []fleet.HealthIssue
+	for _, g := range r.groups {
+		switch {
+		case g.status == creating: // it may replace one that the plan has skipped, and have no Node yet
+			return busy("Waiting to verify: %s is being created", g.ref)
+		case !g.Custom() && g.Version != step.Version: // one with no Node would start old ones
 			return fleet.Waiting.Because("Waiting for you to upgrade or delete %s: it is at %s, and the plan does not cover it", g.ref, g.Version)
+		case g.status == createFailed:
+			down = append(down, g.statusIssue(g.ref.String()))
 		}
 	}
 	if seen := verifyEmpty(step, r.groups, nodes); seen.Verdict != fleet.Done {
 		return seen
 	}
-	var down []fleet.HealthIssue
 	ready := 0
 	for _, n := range nodes {
 		if n.Ready {

@@ -74,7 +74,7 @@ func ownerByTags(tags map[string]string) Ownership {
 }
 
 // ownerKeys end the keys under which teams name their tool, as in ManagedBy or acme:provisioned-by.
-var ownerKeys = []string{"managedby", "managedwith", "managed", "provisionedby", "provisioner", "createdby", "deployedby", "builtby", "iac", "tool", "automation"}
+var ownerKeys = []string{"by", "with", "managed", "provisioner", "owner", "creator", "source", "iac", "tool", "automation"}
 
 func toolOfTag(key, value string) Tool {
 	name := squeeze(key)
@@ -87,17 +87,21 @@ func toolOfTag(key, value string) Tool {
 		return ClusterAPI
 	case key == "crossplane-kind":
 		return Crossplane
-	case strings.Contains(name, "terraform"), strings.Contains(name, "terragrunt"):
+	case namesTerraform(name):
 		if !slices.Contains([]string{"false", "no", "0", "none"}, squeeze(value)) {
 			return Terraform
 		}
 	case slices.ContainsFunc(ownerKeys, func(suffix string) bool { return strings.HasSuffix(name, suffix) }):
-		if strings.Contains(squeeze(value), "terraform") { // as in terraform-cloud
+		if namesTerraform(squeeze(value)) { // as in terraform-cloud
 			return Terraform
 		}
 		return spellings[squeeze(value)]
 	}
 	return ""
+}
+
+func namesTerraform(text string) bool {
+	return strings.Contains(text, "terraform") || strings.Contains(text, "terragrunt")
 }
 
 // EKSAPI is the API version of a plan's references to the resources of EKS.

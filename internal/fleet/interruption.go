@@ -77,7 +77,7 @@ func (u *Upgrade) GroupsLeftBehind() (groups []string) {
 	moved := false
 	for i, step := range u.Plan.Steps {
 		switch p := u.Progress[i]; {
-		case !step.rolls() || len(step.Changes) == 0 || step.Phase == PhaseEtcd && step.Awaits == Ref{}:
+		case !step.rolls() || len(step.Changes) == 0 || step.Phase == PhaseEarlyAddons || step.Phase == PhaseEtcd && step.Awaits == Ref{}:
 		case p.Write != "" && !p.AwaitsCommit || p.State == StepDone || p.Early:
 			moved = true
 		case moved && step.Phase == PhaseWorkers:

@@ -105,6 +105,7 @@ type Step struct {
 
 	// The rest is no part of the plan: Upgrade.Step fills it in.
 	Call       Call            `json:"-"`
+	Requested  time.Time       `json:"-"` // when the plan was made
 	Excused    []HealthIssue   `json:"-"` // the baseline, and what has been waived
 	Tolerated  map[string]bool `json:"-"` // the keys of those that still hold no step
 	Overridden []Cause         `json:"-"` // of the blockers that the latest preflight found, and an approver has overridden

@@ -69,6 +69,9 @@ func TestTagsShowWhoOwnsAnEKSCluster(t *testing.T) {
 		{tags{"ManagedBy": "terraform", stack: "eksctl-prod-cluster"}, fleet.Terraform},
 		{tags{"ManagedBy": "none", "Terraform": "yes"}, fleet.Terraform},
 		{tags{"crossplane-kind": "cluster.eks.aws.upbound.io"}, fleet.Crossplane},
+		{tags{"CreatedWith": "Terraform"}, fleet.Terraform},
+		{tags{"Owner": "terraform"}, fleet.Terraform},
+		{tags{"ManagedBy": "terragrunt-live"}, fleet.Terraform},
 		{tags{"Terraform": "False"}, ""},
 		{tags{"ManagedBy": "platform-team", "team": "terraform"}, ""},
 		{tags{"ManagedBy": "none"}, ""}, // or whoever can tag could overrule the other marks

@@ -154,7 +154,7 @@ func (u *Upgrade) Current() int {
 func (u *Upgrade) Step(i int) Step {
 	step, p := u.Plan.Steps[i], u.Progress[i]
 	step.Call, step.Size, step.Newest, step.HadCNI = p.Call, p.Size, p.Newest, u.Preflight.HadCNI
-	step.Overridden = u.Preflight.overridden()
+	step.Requested, step.Overridden = u.CreatedAt, u.Preflight.overridden()
 	return step.Tolerating(u.Preflight.tolerated(), nil)
 }
 

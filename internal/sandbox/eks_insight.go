@@ -39,9 +39,12 @@ func (c *EKSCluster) SetInsights(insights ...EKSInsight) {
 	})
 }
 
-// AgeInsights makes the insights that old. A refresh then finds the ones that are given here.
+// AgeInsights makes the insights, and their last refresh, that old. A new refresh then finds the ones that are given here.
 func (c *EKSCluster) AgeInsights(age time.Duration, current ...EKSInsight) {
-	c.aws.locked(func() { c.insights.refreshed, c.insights.current = time.Now().Add(-age), slices.Clone(current) })
+	c.aws.locked(func() {
+		c.insights.refreshed, c.insights.current = time.Now().Add(-age), slices.Clone(current)
+		c.insights.refresh.StartedAt = epoch(c.insights.refreshed)
+	})
 }
 
 // EnforceInsights has an error refuse an update of the control plane that is not forced, as EKS did in March 2025.
