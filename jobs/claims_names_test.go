@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -184,4 +185,41 @@ func TestAReleaseThatCannotSeeWhoLivesInTheVPCHidesASubnetFromNobody(t *testing.
 	w.aws.Deny("ec2:DescribeInstances")
 	w.release(c)
 	requireUsable(t, v, v.PublicSubnets[0], "neighbour", true)
+}
+
+func TestAClaimThatDoesNotFitInASubnetsFiftyTagsIsUndone(t *testing.T) {
+	for _, room := range []int{1, 2} { // too little for its name, and then for its ID
+		t.Run(fmt.Sprint("room for ", room), func(t *testing.T) {
+			w, _ := quietWorld(t)
+			v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+			for i := len(v.AllTags()[v.PublicSubnets[1]]); i < 50-room; i++ {
+				w.region.SetTags(v.PublicSubnets[1], tags{fmt.Sprint("key", i): "value"})
+			}
+			before := v.AllTags()
+			w.aws.SetLag(time.Hour)
+			requireError(t, w.claim(c, v, fleet.Primary), fleet.Refused, v.PublicSubnets[1], "maximum number of Tags")
+			requireEqual(t, "the tags", v.AllTags(), before)
+		})
+	}
+}
+
+func TestAnEKSClusterIsWarnedOfANeighbourWhoseNameNoTagCanHold(t *testing.T) {
+	for name, want := range map[string]int{"neighbour": 0, fleet.Unnamed: 1, strings.Repeat("too-long-for-a-key", 7): 1} {
+		t.Run(name[:7], func(t *testing.T) {
+			w, _ := quietWorld(t)
+			v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+			v.AddKops(name)
+			requireEqual(t, "warnings", len(w.later(0, v).ClaimWarnings(c)), want)
+		})
+	}
+}
+
+// Tagging a subnet for one name sets it aside, so a claim then adds no occupant's name.
+func TestTheWarningBeforeAClaimSaysToTagSubnetsForEveryClusterThatUsesThem(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("lab")
+	v.AddKops("neighbour")
+	if warning := w.later(0, v).ClaimWarnings(c)[0]; !strings.Contains(warning, "for every cluster that uses them") {
+		t.Errorf("whoever does as it says hides the subnets from the neighbour: %s", warning)
+	}
 }

@@ -72,6 +72,94 @@ func TestClaimsThatWereSwappedSinceTheBackupFollowTheTags(t *testing.T) {
 	requireEqual(t, "their VPCs", []string{w.named("a").VPCID, w.named("b").VPCID}, []string{there.ID, here.ID})
 }
 
+func TestSlotsThatChangedSinceTheBackupFollowTheTags(t *testing.T) {
+	for name, history := range map[string]struct{ shared, rejoins bool }{
+		"the secondary was promoted":         {true, false},
+		"the two changed places":             {true, true},
+		"the primary came back as secondary": {false, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, _ := quietWorld(t)
+			v, blue, green := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("blue"), w.listedOnEKS("green")
+			before := v.AllTags()
+			testkit.Check(w.claim(blue, v, fleet.Primary))
+			if history.shared {
+				testkit.Check(w.claim(green, v, fleet.Secondary))
+			}
+			restore := w.backUp()
+			testkit.Check(w.claim(green, v, fleet.Secondary))
+			w.release(blue)
+			want := []string{"green primary"}
+			if history.rejoins {
+				testkit.Check(w.claim(blue, v, fleet.Secondary))
+				want = append(want, "blue secondary")
+			}
+			restore()
+
+			writes := w.tagWrites()
+			now := w.later(fleet.TagLag, v)
+			var holders []string
+			for _, h := range now.Holders() {
+				holders = append(holders, h.String()+" "+string(h.Slot))
+			}
+			requireEqual(t, "the holders", holders, want)
+			requireEqual(t, "the drift", now.Drift(), nil)
+			requireEqual(t, "writes", w.tagWrites(), writes)
+			w.release(blue)
+			w.release(green)
+			requireEqual(t, "the tags", v.AllTags(), before)
+		})
+	}
+}
+
+func TestAReadThatLagsUndoesNoPromotion(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, blue, green := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("blue"), w.listed("green")
+	testkit.Check(w.claim(blue, v, fleet.Primary))
+	testkit.Check(w.claim(green, v, fleet.Secondary))
+	w.aws.SetLag(time.Hour)
+	w.release(blue)
+	claim, _ := w.later(0, v).ClaimOf(green.ID)
+	requireEqual(t, "its slot", claim.Slot, fleet.Primary)
+}
+
+func TestATagThatNamesTheSecondaryAsPrimaryDoesNotEndAClaimThatStillHasItsMarks(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, blue, green := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("blue"), w.listed("green")
+	testkit.Check(w.claim(blue, v, fleet.Primary))
+	testkit.Check(w.claim(green, v, fleet.Secondary))
+	w.region.SetTags(v.ID, tags{"CloudClusterID": green.ID, "CloudSecondaryClusterID": "none"})
+	requireEqual(t, "the state", w.later(fleet.TagLag, v).State(), fleet.VPCDrifted)
+	requireEqual(t, "its VPC", w.named("blue").VPCID, v.ID)
+}
+
+func TestTheLateSweepDoesNotFreeAVPCUnderAnHeirThatItCannotSee(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v.AddKops("theirs-kops.k8s.local") // so the claim adds that name, which is no mark of theirs
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "theirs"})
+	w.release(c)
+	w.aws.Deny("ec2:DescribeInstances")
+	w.later(fleet.TagLag, v)
+	requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": "theirs", "CloudSecondaryClusterID": "none"})
+}
+
+func TestTheLateSweepDoesNotFreeAVPCThatAnHeirWithNoMarksLeftStillLivesIn(t *testing.T) {
+	w, _ := quietWorld(t)
+	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	testkit.Check(w.claim(c, v, fleet.Primary))
+	v.AddKops("theirs-kops.k8s.local")
+	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "theirs"})
+	mark := fleet.TagWrite{Resources: []string{v.CallsGroup}, Tags: fleet.Tags{"kubernetes.io/cluster/theirs-kops.k8s.local": "shared"}}
+	testkit.Check(w.network.WriteTags(w.ctx(), fleet.Scope{}, mark))
+	w.release(c)
+	mark.Delete = true // as Terraform does to a tag that it does not know
+	testkit.Check(w.network.WriteTags(w.ctx(), fleet.Scope{}, mark))
+	w.later(fleet.TagLag, v)
+	requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
+}
+
 func TestTagsOnAnotherVPCDoNotEndAClaimThatStillHasSomeOfItsOwn(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, other, c := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")

@@ -113,6 +113,20 @@ func TestEachWayToClaimSaysFirstThatANameIsUnknown(t *testing.T) {
 	s.wantHolder(vpc, "none")
 }
 
+func TestTheAnswerToAClaimWarnsWhoeverSkippedThePreview(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	first, second := s.region().AddVPC(sandbox.VPCSpec{}), s.region().AddVPC(sandbox.VPCSpec{})
+	lab := s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1))
+	s.inSecret("next")
+
+	program := s.program(fleet.Admin)
+	program.call("POST /clusters/"+lab.ID+"/vpc", object{"vpcId": first.ID}).want(http.StatusOK, "claimWarnings", "does not know the AWS name of lab")
+	program.call("POST /clusters", object{"name": "next", "secretName": "kubeconfig-next", "vpcId": second.ID}).want(http.StatusCreated, "does not know the AWS name of next")
+	s.inSecret("last")
+	program.call("POST /clusters", object{"name": "last", "secretName": "kubeconfig-last"}).want(http.StatusCreated).wantNot("claimWarnings")
+}
+
 func TestARemovalWhileAWSHangsSaysThatTheVPCIsStillHeld(t *testing.T) {
 	t.Parallel()
 	for name, remove := range map[string]func(*site, external){

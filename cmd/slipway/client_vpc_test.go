@@ -48,3 +48,26 @@ func TestAnImportThatClaimsWarnsFirst(t *testing.T) {
 	})
 	wantTexts(t, remoteAt(server, "dummy").do("cluster import prod --secret-name prod --vpc vpc-1").start(t).exits(5, "came to the import"), "Warning: mind the subnets")
 }
+
+func TestAClaimSaysEachWarningOnceAlsoIfOnlyItsAnswerHasIt(t *testing.T) {
+	t.Parallel()
+	prod := api.Cluster{ID: "abc", Name: "prod", ClaimWarnings: []string{"known before", "found since"}}
+	server := standIn(t, func(w http.ResponseWriter, r *http.Request) {
+		var answer any = prod
+		switch r.Method + " " + strings.TrimPrefix(r.URL.Path, api.Prefix) {
+		case "GET /clusters":
+			answer = api.List[api.Cluster]{Items: []api.Cluster{prod}}
+		case "GET /clusters/abc/vpc/preview":
+			answer = api.ClaimPreview{Warnings: []string{"known before"}}
+		case "POST /clusters/test":
+			answer = api.Connection{Warnings: []api.Finding{{Check: "vpc", Message: "known before"}}}
+		}
+		testkit.Check(json.NewEncoder(w).Encode(answer))
+	})
+	for _, command := range []string{"vpc claim prod", "cluster import prod --secret-name prod --pick-vpc"} {
+		output := remoteAt(server, "dummy").do(command).start(t).exits(0, "")
+		if strings.Count(output, "known before") != 1 || !strings.Contains(output, "found since") {
+			t.Errorf("%s said:\n%s", command, output)
+		}
+	}
+}

@@ -71,7 +71,18 @@ func (a *api) claimVPC(ctx context.Context, in *struct {
 		return Cluster{}, err
 	}
 	c, err := a.Clusters.ClaimVPC(ctx, caller(ctx), in.ID, request)
-	return a.clusterOf(c), err
+	if err != nil {
+		return Cluster{}, err
+	}
+	return a.withClaimWarnings(ctx, c)
+}
+
+// withClaimWarnings answers a request that may have made a claim, since a program may have skipped the preview.
+func (a *api) withClaimWarnings(ctx context.Context, c fleet.Cluster) (answer Cluster, err error) {
+	if answer = a.clusterOf(c); c.VPCID != "" {
+		answer.ClaimWarnings, err = jobs.ClaimWarnings(ctx, a.Read(ctx), c, c.VPCID)
+	}
+	return answer, err
 }
 
 func (a *api) releaseVPC(ctx context.Context, in *byID) (*struct{}, error) {

@@ -32,6 +32,7 @@ type Cluster struct {
 	VPCID              string    `json:"vpcId" doc:"The VPC that it holds. Empty if none."`
 	AllowInstallations bool      `json:"allowInstallations"`
 	Warnings           []Warning `json:"warnings" nullable:"false"`
+	ClaimWarnings      []string  `json:"claimWarnings,omitempty" nullable:"false" doc:"Only in the answer to a claim, or to an import with one: whose load balancers it may have cost the public subnets, and what to do."`
 	Utilities          []string  `json:"utilities,omitzero" nullable:"false" doc:"The namespaces that are checked. Absent if it has the default."`
 	SecretName         string    `json:"secretName,omitempty" doc:"The secret that holds its kubeconfig."`
 	EKSName            string    `json:"eksName,omitempty" doc:"Set if its endpoint, CA and token all come from EKS."`

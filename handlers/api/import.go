@@ -95,7 +95,10 @@ func (a *api) importCluster(ctx context.Context, in *struct{ Body ImportRequest 
 		return Cluster{}, err
 	}
 	c, err := a.Clusters.Import(ctx, caller(ctx), request)
-	return a.clusterOf(c), err
+	if err != nil {
+		return Cluster{}, err
+	}
+	return a.withClaimWarnings(ctx, c)
 }
 
 func (a *api) testCluster(ctx context.Context, in *struct{ Body TestRequest }) (Connection, error) {

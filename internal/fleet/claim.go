@@ -16,6 +16,13 @@ const (
 	Secondary Slot = "secondary"
 )
 
+func (s Slot) other() Slot {
+	if s == Primary {
+		return Secondary
+	}
+	return Primary
+}
+
 // ClaimState says how far a claim's tags have come.
 type ClaimState string
 

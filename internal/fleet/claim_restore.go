@@ -1,6 +1,9 @@
 package fleet
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // After a restore the database may be older than the tags. Those that name one of Slipway's own clusters are then its claim.
 
@@ -26,6 +29,26 @@ func (v *VPC) TakeUp(named Holder, c Cluster, now time.Time) {
 	claim.ClusterName, claim.RealName = c.Name, c.EKS.Name
 	v.move(claim, Claimed, now)
 	v.log(claim, now, System, "vpc.claimed", "Took up its claim on %s as %s, which the tags show and the database did not have", v.ID, claim.Slot)
+}
+
+// followSlots moves each claim that the tags show only in its other slot, once lag cannot explain that. A migration since the backup leaves them so.
+func (v *VPC) followSlots() {
+	moved := slices.DeleteFunc(slices.Clone(v.Claims), func(c Claim) bool {
+		return c.State != Claimed || !v.lagOver(c) || v.tagged(c.Slot) == c.ClusterID || v.tagged(c.Slot.other()) != c.ClusterID
+	})
+	swapped := len(moved) == 2
+	for _, c := range moved {
+		if h, held := v.Holder(c.Slot.other()); held && !swapped && !v.Supersede(h.ClusterID, v.ReadAt) {
+			continue
+		}
+		if c.Slot == Secondary {
+			v.promote(c, v.ReadAt)
+			continue
+		}
+		c.Slot, c.Owner, c.AddedOwner = Secondary, "", false
+		v.move(c, Claimed, v.ReadAt)
+		v.log(c, v.ReadAt, System, "vpc.claimed", "Became the secondary of %s, as the tags show", v.ID)
+	}
 }
 
 // Supersede ends a claim that stands in the way of one to take up, and reports whether it did. It does so only if no tag of it is left.

@@ -65,6 +65,7 @@ func (v *VPC) Read(fresh VPC, now time.Time) {
 	fresh.Claims, fresh.Events, fresh.FailedImports = v.Claims, v.Events, v.FailedImports
 	*v = fresh
 	v.Claims = slices.DeleteFunc(slices.Clone(v.Claims), fresh.forgets) // forgets reads the other claims too
+	v.followSlots()
 
 	for _, c := range slices.Clone(v.Claims) {
 		_, taken := v.stranger(c.Slot)

@@ -126,26 +126,32 @@ func (v VPC) hidden(c Claim) (found []string) {
 }
 
 // ClaimWarnings says whose load balancers a claim for the cluster could cost the public subnets. A zero VPC or Cluster is one that is not chosen yet.
-func (v VPC) ClaimWarnings(c Cluster) (warnings []string) {
+func (v VPC) ClaimWarnings(c Cluster) []string {
 	if v.ID != "" && !slices.ContainsFunc(v.Subnets, func(s Subnet) bool { return s.Type() == "public" }) {
 		return nil
 	}
-	const (
-		danger = "Load balancer controllers pass over a subnet that is tagged for other names only"
-		remedy = "first tag the public subnets " + tagSharedWith + "NAME=shared"
-	)
-	if !c.OnEKS() {
-		whose, found := "of "+c.Name, "the clusters that it finds in the VPC"
-		if c.ID == "" {
-			whose = "of a cluster that is not on EKS"
-		}
-		if names := v.occupantNames(); len(names) > 0 {
-			found += " (" + Enumerate(names) + ")"
-		}
-		warnings = append(warnings, fmt.Sprintf("%s, and Slipway does not know the AWS name %s. A claim tags the public subnets for its ID and for %s. For any other, %s.", danger, whose, found, remedy))
+	var unknown []string
+	switch {
+	case c.ID == "" && !c.OnEKS():
+		unknown = append(unknown, "does not know the AWS name of a cluster that is not on EKS")
+	case !c.OnEKS():
+		unknown = append(unknown, "does not know the AWS name of "+c.Name)
+	}
+	if slices.ContainsFunc(v.Occupants, func(o Occupant) bool { return o.Name == Unnamed || !taggable.MatchString(o.Name) }) {
+		unknown = append(unknown, fmt.Sprintf("sees a cluster in %s with no name that fits in a tag", v.ID))
 	}
 	if v.OccupantsProblem != "" {
-		warnings = append(warnings, fmt.Sprintf("%s, and Slipway cannot see all the clusters in %s: %s. For each, %s.", danger, v.ID, v.OccupantsProblem, remedy))
+		unknown = append(unknown, fmt.Sprintf("cannot see all the clusters in %s: %s", v.ID, v.OccupantsProblem))
 	}
-	return warnings
+	if len(unknown) == 0 {
+		return nil
+	}
+	found := "the clusters that it finds in the VPC"
+	if names := v.occupantNames(); len(names) > 0 {
+		found += " (" + Enumerate(names) + ")"
+	}
+	// One name alone would set the subnets aside, and a claim would then add none for the occupants.
+	return []string{fmt.Sprintf("Load balancer controllers pass over a subnet that is tagged for other names only, and Slipway %s. "+
+		"A claim tags the public subnets for its ID and for %s. If any other uses them, tag them %sNAME=shared yourself, for every cluster that uses them.",
+		strings.Join(unknown, ", and "), found, tagSharedWith)}
 }

@@ -31,7 +31,7 @@ func (v *VPC) SetHeir(clusterID, heir string) {
 
 // AwaitsHeir reports whether a promotion is half made, so that the VPC is worth reading again soon.
 func (v VPC) AwaitsHeir() bool {
-	return !v.Gone && slices.ContainsFunc(v.Claims, func(c Claim) bool { return c.State == Released && c.Heir != "" && !v.shows(c.Heir) })
+	return !v.Gone && slices.ContainsFunc(v.Claims, func(c Claim) bool { return c.State == Released && c.Heir != "" && !v.hasMarkOf(c.Heir) })
 }
 
 // heirInBothSlots reports whether the reading shows the first write of a promotion, and that the heir was there to be promoted.
@@ -42,19 +42,21 @@ func (v VPC) heirInBothSlots(c Claim) bool {
 // heirLeft reports whether a release named a cluster as primary that had given up the VPC.
 func (v VPC) heirLeft(c Claim) bool {
 	primary, _ := v.Holder(Primary)
-	return primary.Foreign && primary.ClusterID == c.Heir && v.tagged(Secondary) != c.Heir && !c.Confirmed && !v.shows(c.Heir)
+	livesHere := slices.ContainsFunc(v.Occupants, func(o Occupant) bool { return strings.HasPrefix(o.Name, c.Heir) })
+	return primary.Foreign && primary.ClusterID == c.Heir && v.tagged(Secondary) != c.Heir && !c.Confirmed && !v.hasMarkOf(c.Heir) && !livesHere
 }
 
-// shows reports whether another provisioner's cluster has a mark in the VPC, or lives there. Its name is its ID and a suffix.
-func (v VPC) shows(clusterID string) bool {
+// hasMarkOf reports whether another provisioner has tagged anything in the VPC for its cluster, whose name is its ID and a suffix.
+// A name that a claim added is no such mark, and nor is an occupant: either may be out of sight at the late sweep with the cluster still there.
+func (v VPC) hasMarkOf(clusterID string) bool {
 	for _, tags := range v.tagsByID() {
 		for key := range tags {
-			if strings.HasPrefix(key, tagSharedWith+clusterID) {
+			if name, ok := strings.CutPrefix(key, tagSharedWith); ok && strings.HasPrefix(name, clusterID) && tags[tagAdded+name] != "true" {
 				return true
 			}
 		}
 	}
-	return slices.ContainsFunc(v.Occupants, func(o Occupant) bool { return strings.HasPrefix(o.Name, clusterID) })
+	return false
 }
 
 // missedHeir returns another provisioner's secondary that a release did not see, and so left in a VPC that is tagged as free.

@@ -106,7 +106,7 @@ func (v VPC) vacate(c Claim) []TagWrite {
 	case hasHeir && heir.ClusterID != c.ClusterID:
 		promotion := Tags{tagPrimary: heir.ClusterID, tagSecondary: none}
 		if heir.Foreign {
-			if heir.ClusterID == c.Heir && !v.shows(c.Heir) {
+			if heir.ClusterID == c.Heir && !v.hasMarkOf(c.Heir) {
 				delete(promotion, tagSecondary)
 			}
 			return []TagWrite{onVPC(promotion)}

@@ -33,13 +33,15 @@ func (a *app) clusterImport() *cobra.Command {
 			}
 			return show(s, connection, describeConnection)
 		}
-		if err := s.warnBeforeClaim(ctx, request); err != nil {
+		said, err := s.warnBeforeClaim(ctx, request)
+		if err != nil {
 			return err
 		}
 		c, err := post[api.Cluster](ctx, s.client, "/clusters", request)
 		if err != nil {
 			return err
 		}
+		s.warnOfClaim(c.value.ClaimWarnings, said)
 		return show(s, c, describeCluster)
 	})
 	flags := cmd.Flags()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -76,12 +77,11 @@ func (a *app) vpcClaim() *cobra.Command {
 		if dryRun {
 			return show(s, preview, describeClaimPreview)
 		}
-		for _, warning := range preview.value.Warnings {
-			s.note("Warning: %s", warning)
-		}
+		s.warnOfClaim(preview.value.Warnings, nil)
 		if c, err = post[api.Cluster](ctx, s.client, path, request); err != nil {
 			return err
 		}
+		s.warnOfClaim(c.value.ClaimWarnings, preview.value.Warnings)
 		return show(s, c, func(p *printer, c api.Cluster) { p.line("%s holds %s", c.Name, c.VPCID) })
 	})
 	addClaimFlags(cmd.Flags(), &request.ClaimOptions, &request.Scope)
@@ -96,18 +96,28 @@ func describeClaimPreview(p *printer, preview api.ClaimPreview) {
 	p.line("Nothing was claimed")
 }
 
+// warnOfClaim prints the warnings that are not said yet. The answer to a claim can have more than its preview, which may not have known the VPC.
+func (s *session) warnOfClaim(warnings, said []string) {
+	for _, warning := range warnings {
+		if !slices.Contains(said, warning) {
+			s.note("Warning: %s", warning)
+		}
+	}
+}
+
 // warnBeforeClaim says before an import what its claim could do to the cluster's load balancers.
-func (s *session) warnBeforeClaim(ctx context.Context, request api.ImportRequest) error {
+func (s *session) warnBeforeClaim(ctx context.Context, request api.ImportRequest) (said []string, err error) {
 	if request.VPCID == "" && !request.PickVPC {
-		return nil
+		return nil, nil
 	}
 	connection, err := post[api.Connection](ctx, s.client, "/clusters/test", request)
 	for _, w := range connection.value.Warnings {
 		if w.Check == string(fleet.CheckVPC) {
-			s.note("Warning: %s", w.Message)
+			said = append(said, w.Message)
 		}
 	}
-	return err
+	s.warnOfClaim(said, nil)
+	return said, err
 }
 
 // warnIfHeld says so if a cluster that was removed still holds its VPC.
