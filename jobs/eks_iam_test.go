@@ -154,3 +154,22 @@ func TestTheSimulationKnowsTheTagsOfWhatItUpdates(t *testing.T) {
 		{"Effect": "Deny", "Action": "eks:Update*", "Resource": "*", "Condition": {"StringEquals": {"aws:ResourceTag/env": "prod"}}}]}`))
 	requireWords(t, f.ask("1.34", fleet.Options{}).finding(fleet.CausePermission, fleet.Blocker), "eks:UpdateClusterVersion", "eks:UpdateAddon", "eks:UpdateNodegroupVersion")
 }
+
+func TestABlockerStandsWhileItsCheckGetsNoAnswer(t *testing.T) {
+	f := newWorld(t).importEKS(withKarpenter("1.33", "al2023@v20200101", sandbox.Karpenter))
+	f.eks.SetInsights(deprecatedAPIs)
+	f = f.ask("1.34", fleet.Options{})
+	f.aws.Deny("ssm:GetParameter", "eks:ListInsights")
+	f.decide(fleet.Approve)
+	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "has no AMI", "Deprecated APIs")
+	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Unchecked), "ssm:GetParameter")
+	f.requireUpdates()
+
+	f.aws.Deny("ssm:GetParameter")
+	f.eks.SetInsights(sandbox.EKSInsight{Name: deprecatedAPIs.Name, Status: "PASSING"})
+	f.decide(fleet.Retry)
+	u := f.awaitState(fleet.NeedsAttention)
+	requireEqual(t, "blockers", len(u.Preflight.Blockers()), 1)
+	f.override()
+	f.awaitStatus("Waiting for Nodes that are not at v1.34")
+}

@@ -13,7 +13,7 @@ var optionalTimeout = 20 * time.Second
 // If the failure may pass, a write waits a while for it, since the check may have found a blocker at the request.
 func (s survey) unchecked(cause fleet.Cause, message string, err error, culprits ...fleet.Culprit) fleet.Result {
 	r := fleet.NewResult(cause, fleet.Unchecked, message+fleet.MessageOf(err), culprits...)
-	if fleet.CodeOf(err) == fleet.Unavailable {
+	if r.Unanswered = true; fleet.CodeOf(err) == fleet.Unavailable {
 		r.RerunAfter = 6 * s.poll
 	}
 	return r

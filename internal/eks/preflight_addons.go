@@ -83,7 +83,11 @@ func (s survey) checkConfigurations(ctx context.Context, plan fleet.Plan) ([]fle
 	}
 	k := preflight.Check{Cause: fleet.CauseAddonConfig}
 	k.Found(fleet.Blocker, "The configuration of some add-ons does not fit their new version", refused)
-	k.Found(fleet.Unchecked, "The configuration of some add-ons could not be held against their new version", unknown)
+	if len(unknown) > 0 {
+		r := fleet.NewResult(k.Cause, fleet.Unchecked, "The configuration of some add-ons could not be held against their new version", unknown...)
+		r.Unanswered = true
+		k.Add(r)
+	}
 	k.Found(fleet.Caution, "Some add-ons newly need IAM permissions, and have no role but their Node's", roleless)
 	return k.OrPass("The configuration of every EKS-managed add-on that moves fits its new version"), nil
 }

@@ -30,6 +30,7 @@ func (s survey) check(ctx context.Context, plan fleet.Plan) ([]fleet.Result, err
 		found, err := check.run()
 		if fleet.CodeOf(err) == fleet.Refused {
 			found = []fleet.Result{fleet.NewResult(check.cause, fleet.Unchecked, fleet.Capitalize(fleet.MessageOf(err)))}
+			found[0].Unanswered = true
 		} else if err != nil {
 			return nil, err
 		}

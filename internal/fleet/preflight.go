@@ -66,9 +66,14 @@ func (p *Preflight) setAgain(results []Result, now time.Time) {
 	p.show(results, now)
 }
 
-// show keeps the results, the gravest first.
+// show keeps the results, the gravest first. Silence clears no blocker.
 func (p *Preflight) show(results []Result, now time.Time) {
-	p.At, p.Results = now, slices.Clone(results)
+	standing := slices.DeleteFunc(slices.Clone(p.Results), func(old Result) bool {
+		unanswered := func(r Result) bool { return r.Cause == old.Cause && r.Unanswered }
+		foundAgain := func(r Result) bool { return r.Cause == old.Cause && r.Outcome == Blocker }
+		return old.Outcome != Blocker || !slices.ContainsFunc(results, unanswered) || slices.ContainsFunc(results, foundAgain)
+	})
+	p.At, p.Results = now, slices.Concat(standing, results)
 	slices.SortStableFunc(p.Results, func(a, b Result) int {
 		return slices.Index(Outcomes, a.Outcome) - slices.Index(Outcomes, b.Outcome)
 	})
@@ -193,7 +198,7 @@ func (u *Upgrade) Rechecked(results []Result, now time.Time) {
 		blocks = "Preflight blocks the control plane, which has not been touched: "
 		u.Preflight.show(results, now)
 	case u.Begun():
-		blocks = "Preflight blocks the workers, and none has been touched: "
+		blocks = "Preflight blocks the workers, and Slipway has started on none: "
 		u.Preflight.setAgain(results, now)
 	case u.Progress[u.Current()].Rewrite: // what its first attempt has broken is no part of the baseline
 		blocks = "Preflight blocks a second attempt at the first write: "
