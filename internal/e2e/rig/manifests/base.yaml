@@ -10,7 +10,8 @@ metadata:
 type: Opaque
 data:
   value: {{base64 .Kubeconfig}}
-{{- range $purpose := list "ca" "etcd" "apiserver-etcd-client"}}
+# The cluster's API server is up already, so the control plane may count as initialized at once. It then generates no certificate.
+{{- range $purpose := list "ca" "sa" "proxy" "etcd" "apiserver-etcd-client"}}
 ---
 apiVersion: v1
 kind: Secret
