@@ -79,11 +79,7 @@ func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step
 	if seen.Headway = headway; seen.Verdict == fleet.Waiting && x.name == vpcCNI {
 		seen.Diagnoses = examineCNI(ctx, client, step.Tolerated)
 	}
-	for _, n := range nodes {
-		if n.Created.After(seen.Newest) {
-			seen.Newest = n.Created
-		}
-	}
+	seen.Newest = fleet.LastCreated(nodes)
 	return seen, nil
 }
 

@@ -57,10 +57,11 @@ func (u update) failure(step fleet.Step, e fleet.EKSCluster) fleet.Observation {
 }
 
 func failed(step fleet.Step, why []fleet.Diagnosis) fleet.Observation {
-	seen := fleet.Drifted.Because("The update of %s failed: %s. Retry starts it again", step.Object, why[0].Summary)
+	retry := "starts"
 	if step.Git != "" {
-		seen.Summary = fmt.Sprintf("The update of %s failed: %s. Retry asks for it again", step.Object, why[0].Summary)
+		retry = "asks for"
 	}
+	seen := fleet.Drifted.Because("The update of %s failed: %s. Retry %s it again", step.Object, why[0].Summary, retry)
 	seen.Diagnoses = why
 	return seen
 }

@@ -84,7 +84,7 @@ func (s survey) checkInsights(ctx context.Context, plan fleet.Plan) ([]fleet.Res
 		result.Message += ", though a refresh has just ended as " + fleet.Quote(string(refresh.Status))
 	}
 	k.Add(result)
-	return k.OrPass(""), nil
+	return k.Results(), nil
 }
 
 func (a api) insights(ctx context.Context, target string) (insights, error) {

@@ -18,3 +18,13 @@ type Node struct {
 	Created time.Time `json:"-"`
 	Leaving bool      `json:"-"` // it is being removed
 }
+
+// LastCreated returns when the youngest of the Nodes was made, or zero if there is none.
+func LastCreated(nodes []Node) (last time.Time) {
+	for _, n := range nodes {
+		if n.Created.After(last) {
+			last = n.Created
+		}
+	}
+	return last
+}

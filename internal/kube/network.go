@@ -159,11 +159,6 @@ func (n Network) Gate(step fleet.Step) (seen fleet.Observation) {
 		ready := slices.DeleteFunc(slices.Clone(n.nodes), func(node fleet.Node) bool { return !node.Ready })
 		seen = fleet.Done.Because("The CNI is healthy: %s, with %s ready", fleet.Enumerate(running), fleet.Count(len(ready), "Node"))
 	}
-	seen.Headway = headway
-	for _, node := range n.nodes {
-		if node.Created.After(seen.Newest) {
-			seen.Newest = node.Created
-		}
-	}
+	seen.Headway, seen.Newest = headway, fleet.LastCreated(n.nodes)
 	return seen
 }
