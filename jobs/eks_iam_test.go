@@ -137,7 +137,7 @@ func TestTheFirstWriteWaitsTenMinutesForIAMAndSSM(t *testing.T) {
 			f.aws.Intercept(func(c sandbox.Call) sandbox.Fate { return map[string]sandbox.Fate{action: sandbox.Fail}[c.Action] })
 			f = f.ask("1.34", fleet.Options{})
 			f.decide(fleet.Approve)
-			requireWords(t, f.awaitStatus("Waiting before the first write").Status, "AWS answered 500")
+			f.awaitStatus("Waiting before the first write", "AWS answered 500")
 			f.requireUpdates()
 			f.skew.Add(int64(11 * time.Minute))
 			f.awaitStatus("is in progress")

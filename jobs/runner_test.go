@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"database/sql"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -36,9 +37,12 @@ func (v voyage) requireSuccess(writes []string) {
 	}
 }
 
-func (v voyage) awaitStatus(words string) fleet.Upgrade {
+// awaitStatus returns once one status has all the words. Name all that matter, since one on the way may have only some.
+func (v voyage) awaitStatus(words ...string) fleet.Upgrade {
 	v.t.Helper()
-	return v.awaitUpgrade("the status to say "+words, func(u fleet.Upgrade) bool { return strings.Contains(u.Status, words) })
+	return v.awaitUpgrade(fmt.Sprintf("the status to say %q", words), func(u fleet.Upgrade) bool {
+		return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(u.Status, word) })
+	})
 }
 
 // startFrozen approves with the cluster's controllers stopped, and returns once the control plane has been written.
@@ -174,7 +178,7 @@ func TestAnUnhealthyCNIHoldsTheWorkersBack(t *testing.T) {
 	v.startFrozen()
 	v.cluster.BreakCNI(true)
 	v.cluster.Freeze(false)
-	requireWords(t, v.awaitStatus("crashes").Status, "Waiting for the Nodes and the CNI", "CNI pod kube-system/cilium-")
+	v.awaitStatus("Waiting for the Nodes and the CNI", "CNI pod kube-system/cilium-", "crashes")
 	v.requireWrites(controlPlaneOnly)
 	v.cluster.BreakCNI(false)
 	v.requireSuccess(bothPatches)

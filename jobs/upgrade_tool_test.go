@@ -129,7 +129,7 @@ func TestATemplateWithAnotherImageIsNamedWhicheverStepFindsIt(t *testing.T) {
 			wrong.Commit = strings.NewReplacer("5f3c9e1d", "wrong", "ami-"+newVersion, "ami-other").Replace(made.Commit)
 			wrongRoll.Commit = strings.ReplaceAll(roll.Commit, "5f3c9e1d", "wrong")
 			v.sync(wrongRoll)
-			requireWords(t, v.awaitStatus("it does not exist").Status, "-wrong")
+			v.awaitStatus("it does not exist", "-wrong")
 			v.sync(wrong)
 			u := v.awaitState(fleet.NeedsAttention)
 			requireWords(t, u.Status, kindTemplate+" "+made.CopyOf.Name+"-wrong", "ami-other", "ami-"+newVersion)
