@@ -178,6 +178,29 @@ func TestALaterHopThatWouldRollAnotherGroupWaitsForAnApprovalOfItsOwn(t *testing
 	f.requireUpdates("1.33", "general 1.33")
 }
 
+func TestALaterHopThatTakesAnAddonToAnotherMajorWaitsForAnApprovalOfItsOwn(t *testing.T) {
+	const v1, laterV1, v2 = "v1.11.4-eksbuild.2", "v1.12.3-eksbuild.1", "v2.0.0-eksbuild.1"
+	start := func(t *testing.T, next string) (flight, *convoy) {
+		w := newWorld(t, hasCatalog)
+		w.aws.SetAddonVersions("coredns", release(v1, "1.32*", "1.33*"), release(next, "1.34*"))
+		f := w.importEKS(sandbox.EKSSpec{Version: "1.32", Tags: map[string]string{"wave": "1"}, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+		return f, (&convoy{world: w}).launch(waves(1, "1"))
+	}
+	t.Run("another major", func(t *testing.T) {
+		f, c := start(t, v2)
+		c.awaitRollout(fleet.Running, "not the one that the rollout's approval covers")
+		f.requireUpdates("1.33", "general 1.33")
+		c.voyage("prod").decide(fleet.Approve)
+		c.awaitRollout(fleet.Succeeded, "1 cluster")
+		f.requireUpdates("1.33", "general 1.33", "1.34", "coredns "+v2, "general 1.34")
+	})
+	t.Run("the same major", func(t *testing.T) {
+		f, c := start(t, laterV1)
+		c.awaitRollout(fleet.Succeeded, "1 cluster")
+		f.requireUpdates("1.33", "general 1.33", "1.34", "coredns "+laterV1, "general 1.34")
+	})
+}
+
 func TestAWaveWaitsForItsOwnApproval(t *testing.T) {
 	gated := waves(1, "1", "2")
 	gated[1].Approval = true

@@ -385,7 +385,7 @@ func previewNotes(r Rollout, sum previewSummary) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 29, "</strong><p>The exact plan of a later hop is made once the hop before it has ended: from the version and the images shown here, for the groups and add-ons shown here. Each hop has its own preflight, workers and gates.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 29, "</strong><p>The exact plan of a later hop is made once the hop before it has ended: from the version and the images shown here, for the groups and add-ons shown here. Each hop has its own preflight, workers and gates. One that takes an add-on to another major waits for an approval of its own.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

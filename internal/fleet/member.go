@@ -158,6 +158,7 @@ func (m *Member) Previewed(c Cluster, hops []Hop, u *Upgrade) {
 
 // Covers reports whether the rollout's approval holds for a plan. That of a later hop cannot be known before the hop
 // before it has ended. It is made from the version and the images that were shown, and may touch the workers and the add-ons that were.
+// It may take no add-on to another major, since nobody has read the plan's warning of that.
 func (m *Member) Covers(hop int, p Plan) bool {
 	if hop == 0 {
 		return p.Hash() == m.PlanHash
@@ -165,7 +166,17 @@ func (m *Member) Covers(hop int, p Plan) bool {
 	within := func(names, shown []string) bool {
 		return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(shown, name) })
 	}
-	return within(p.subjects(PhaseWorkers), m.Groups) && within(p.subjects(PhaseEarlyAddons, PhaseCNI, PhaseAddons), m.Addons)
+	return within(p.subjects(PhaseWorkers), m.Groups) && within(p.subjects(PhaseEarlyAddons, PhaseCNI, PhaseAddons), m.Addons) &&
+		!slices.ContainsFunc(p.Steps, Step.crossesMajor)
+}
+
+// crossesMajor reports whether the step changes a version to one of another major.
+func (s Step) crossesMajor() bool {
+	return slices.ContainsFunc(s.Changes, func(c Change) bool {
+		from, err1 := ParseVersion(c.Old)
+		to, err2 := ParseVersion(c.New)
+		return err1 == nil && err2 == nil && from.Major != to.Major
+	})
 }
 
 // subjects names what the plan changes in some of its phases.
