@@ -10,6 +10,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
 )
 
 var (
@@ -274,7 +275,38 @@ func TestAGroupThatReplacesAnotherMustComeUp(t *testing.T) {
 	f.eks.SetGroupStatus("general-2", "CREATE_FAILED")
 	f.awaitStatus("the status of Nodegroup general-2 is CREATE_FAILED")
 	f.eks.DeleteGroup("general-2")
+	f.eks.AddGroup(sandbox.EKSGroup{Name: "general-3", Nodes: 2})
 	f.requireQuietSuccess()
+}
+
+func TestAGroupThatAToolDeletesHoldsTheLastStepUntilItIsReplacedOrWaived(t *testing.T) {
+	for name, wayOn := range map[string]func(flight){
+		"under its name": func(f flight) { f.eks.AddGroup(sandbox.EKSGroup{Name: "general", Nodes: 2}) },
+		"under another":  func(f flight) { f.eks.AddGroup(sandbox.EKSGroup{Name: "general-2", Nodes: 2}) },
+		"waived": func(f flight) {
+			testkit.Must(f.upgrades.Decide(f.ctx(), f.id, fleet.Decision{Action: fleet.Waive, By: approver, Reason: "Karpenter has its pods"}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newWorld(t).requestEKS(tagged(withGroups(oneGroup[0], sandbox.EKSGroup{Name: "system", Nodes: 1}), inTerraform))
+			f.decide(fleet.Approve)
+			f.awaitAsk(0)
+			f.eks.ConsoleUpdate(theControlPlane, "1.34")
+			f.awaitAsk(2)
+			f.eks.DeleteGroup("general")
+			f.applyWhenAsked(3)
+			f.awaitStatus("Nodegroup general is deleted, and no group has taken its place")
+			wayOn(f)
+			f.requireQuietSuccess()
+		})
+	}
+}
+
+func TestAGroupThatIsDeletedWithNoToolAboutHoldsNothing(t *testing.T) {
+	f := newWorld(t).requestEKS(sandbox.EKSSpec{Addons: noAddons})
+	f.eks.DeleteGroup("general")
+	f.decide(fleet.Approve)
+	f.requireSuccess("1.34", "memory 1.34")
 }
 
 func TestClusterAPIIsNotAskedToForce(t *testing.T) {

@@ -60,7 +60,7 @@ func (p *planner) planSteps(ctx context.Context) error {
 	verify := fleet.Step{Phase: fleet.PhaseVerify, Title: "Verify every Node"}
 	for _, step := range p.plan.Steps {
 		if step.Phase == fleet.PhaseWorkers {
-			verify.Pools = append(verify.Pools, step.Object.Name)
+			verify.Pools, verify.Owned = append(verify.Pools, step.Object.Name), verify.Owned || step.Git != ""
 		}
 	}
 	p.add(verify)

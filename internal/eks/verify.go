@@ -81,7 +81,7 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 		seen.Want = len(seen.Machines)
 		return seen
 	}
-	var down []fleet.HealthIssue
+	down := r.unreplaced(step)
 	for _, g := range r.groups {
 		switch {
 		case g.status == creating: // it may replace one that the plan has skipped, and have no Node yet
@@ -107,6 +107,21 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 		return fleet.Unhealthy("the cluster to be healthy", worse)
 	}
 	return fleet.Done.Because("Verified %s ready at %s%s", fleet.Count(ready, "Node"), step.Version, fleet.Despite(down))
+}
+
+// unreplaced names the plan's groups that are gone, while the cluster has too few to take their place.
+// A tool may delete a group before it creates the next, and in between no Node is old.
+func (r reading) unreplaced(step fleet.Step) (issues []fleet.HealthIssue) {
+	if !step.Owned || len(r.groups) >= len(step.Pools) {
+		return nil
+	}
+	for _, name := range step.Pools {
+		if !slices.ContainsFunc(r.groups, func(g group) bool { return g.Name == name }) {
+			gone := ref(fleet.NodeGroupKind, name, "").String()
+			issues = append(issues, fleet.HealthIssue{Key: gone + " is deleted", Message: gone + " is deleted, and no group has taken its place"})
+		}
+	}
+	return issues
 }
 
 // straggler is the old Nodes of one manager.

@@ -80,7 +80,7 @@ type Step struct {
 	// Requires are fields of Object that must keep their value until the write, or all through a step that has none.
 	Requires []Field `json:"requires,omitempty"`
 
-	Owned bool `json:"owned,omitempty"` // the cluster had an owner when the plan was made
+	Owned bool `json:"owned,omitempty"` // the cluster, or on EKS a group that the plan upgrades, had an owner when the plan was made
 	// Awaits does the work, where Object is an owner that only passes the change down, or an earlier step has made the write.
 	Awaits Ref    `json:"awaits,omitzero"`
 	From   string `json:"from,omitempty"` // the version of the workers before the step, or that of the control plane during an early add-on's
