@@ -17,6 +17,9 @@ import (
 // DefaultPoll is the first pause between two looks at an update.
 const DefaultPoll = 5 * time.Second
 
+// maxPolls is the longest pause, in polls.
+const maxPolls = 6
+
 // Driver upgrades EKS clusters. What it remembers only saves calls, so a new one takes over at any point.
 type Driver struct {
 	cloud *aws.Cloud
@@ -29,7 +32,7 @@ type Driver struct {
 	memos map[string]*memo // by the cluster's ID
 }
 
-// NewDriver returns a driver whose pauses begin at poll, and grow to six times that.
+// NewDriver returns a driver whose pauses begin at poll, and grow to maxPolls times that.
 func NewDriver(cloud *aws.Cloud, poll time.Duration) *Driver {
 	return &Driver{cloud: cloud, poll: poll, catalogues: cache.NewExpiring(), turns: map[fleet.Scope]chan struct{}{}, memos: map[string]*memo{}}
 }

@@ -46,7 +46,7 @@ func (d *Driver) forget(t fleet.Target) {
 }
 
 func (m *memo) backOff(poll time.Duration) {
-	m.pause = min(max(2*m.pause, poll), 6*poll)
+	m.pause = min(max(2*m.pause, poll), maxPolls*poll)
 	m.due = time.Now().Add(m.pause)
 }
 

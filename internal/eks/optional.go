@@ -14,7 +14,7 @@ var optionalTimeout = 20 * time.Second
 func (s survey) unchecked(cause fleet.Cause, message string, err error, culprits ...fleet.Culprit) fleet.Result {
 	r := fleet.NewResult(cause, fleet.Unchecked, message+fleet.MessageOf(err), culprits...)
 	if r.Unanswered = true; fleet.CodeOf(err) == fleet.Unavailable {
-		r.RerunAfter = 6 * s.poll
+		r.RerunAfter = maxPolls * s.poll
 	}
 	return r
 }

@@ -79,7 +79,7 @@ func (s survey) checkInsights(ctx context.Context, plan fleet.Plan) ([]fleet.Res
 	case unread != nil:
 		result.Message += ": " + fleet.MessageOf(unread)
 	case !recent, running:
-		result.Message, result.RerunAfter = stale+", and a refresh is under way", 6*s.poll
+		result.Message, result.RerunAfter = stale+", and a refresh is under way", maxPolls*s.poll
 	default:
 		result.Message += ", though a refresh has just ended as " + fleet.Quote(string(refresh.Status))
 	}
