@@ -153,9 +153,9 @@ func (v voyage) approveWithTrouble(title string, trouble func()) {
 		return apply()
 	})
 	v.decide(fleet.Approve)
-	v.awaitUpgrade("the write of "+title, func(u fleet.Upgrade) bool {
-		return u.Plan.Steps[u.Current()].Title == title && u.Progress[u.Current()].Write == fleet.WriteAccepted
-	})
+	// The step may be over by the first look, if the trouble holds only a later one.
+	i := slices.IndexFunc(v.upgrade().Plan.Steps, func(step fleet.Step) bool { return step.Title == title })
+	v.awaitUpgrade("the write of "+title, func(u fleet.Upgrade) bool { return u.Progress[i].Write == fleet.WriteAccepted })
 }
 
 // cancelAt cancels just before a step, and returns what the upgrade then says.
