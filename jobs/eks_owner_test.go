@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -143,6 +144,33 @@ func TestAToolMayTakeAnAddonThereInStagesAndMakeAGroupAnew(t *testing.T) {
 	f.eks.DeleteGroup("general")
 	f.eks.AddGroup(sandbox.EKSGroup{Name: "general", Nodes: 2})
 	f.start()
+	f.requireQuietSuccess()
+}
+
+// An add-on shows its new version, and is still ACTIVE, as soon as an update begins. Slipway knows no workload of this one.
+func TestAnUpdateThatBeginsBetweenTwoReadsIsNotTakenForDone(t *testing.T) {
+	const next = "v0.131.0-eksbuild.1"
+	w := newWorld(t)
+	w.aws.SetAddonVersions("adot", release("v0.117.0-eksbuild.1", "1.33*", "1.34"), release(next, "1.34*"))
+	f := w.requestEKS(sandbox.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "adot"}}})
+	f.decide(fleet.Approve)
+	f.awaitAsk(0)
+	f.eks.ConsoleUpdate(theControlPlane, "1.34")
+	f.awaitAsk(2)
+
+	f.eks.Hold(true)
+	apply := sync.OnceFunc(func() { f.eks.ConsoleUpdate(sandbox.EKSResource{Addon: "adot"}, next) })
+	f.aws.Intercept(func(c sandbox.Call) sandbox.Fate {
+		if c.Action == "eks:DescribeAddon" {
+			apply()
+		}
+		return sandbox.Serve
+	})
+	u := f.awaitUpgrade("the change to be seen", func(u fleet.Upgrade) bool { return u.Current() > 2 || u.Progress[2].Call.Job != "" })
+	requireWords(t, u.Progress[2].Summary, "is in progress")
+
+	f.eks.Hold(false)
+	f.applyWhenAsked(3)
 	f.requireQuietSuccess()
 }
 

@@ -38,9 +38,18 @@ func (a api) read(ctx context.Context, step fleet.Step, ended map[string]update)
 			return r, err
 		}
 	}
-	err = a.readObjects(ctx, step, &r)
+	if err = a.readObjects(ctx, step, &r); err == nil && r.unaccounted(step) { // its update may have begun since the list
+		r.updates, err = a.updates(ctx, step.Object, ended, step.Call.After)
+	}
 	r.updates = slices.DeleteFunc(r.updates, func(u update) bool { return u.created.Before(r.object.created) }) // of an earlier one of its name
 	return r, err
+}
+
+// unaccounted reports whether the object has a new value that the latest update did not set. An add-on shows one as soon as an update begins.
+func (r reading) unaccounted(step fleet.Step) bool {
+	change := changeOf(step)
+	value := r.object.fields[change.Field]
+	return value != "" && value != change.Old && value != r.latest(step).sets[change.Field]
 }
 
 func (a api) readObjects(ctx context.Context, step fleet.Step, r *reading) (err error) {
