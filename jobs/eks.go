@@ -59,8 +59,11 @@ func (s *Clusters) look(ctx context.Context, known fleet.Cluster, kubeconfig fle
 		return seen, failure
 	}
 	if known.Access.EKSName != "" && !bytes.Equal(issued, kubeconfig) { // EKS has rotated its CA
-		seen, failure = s.askImported(ctx, known, issued, utilities)
-		seen.issued = issued
+		// The API server may not use the new one yet. The old one then stays, for as long as it works.
+		if rotated, err := s.askImported(ctx, known, issued, utilities); err == nil || failure != nil {
+			seen, failure = rotated, err
+			seen.issued = issued
+		}
 	}
 	seen.eks = fresh
 	to.Proxy = cmp.Or(to.Proxy, s.defaultProxy(known.Access))

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -122,12 +123,27 @@ func TestAKubeconfigIsOfEKSByItsEndpointAndNeverByItsName(t *testing.T) {
 
 func TestTheCAFollowsARotation(t *testing.T) {
 	f := newWorld(t).importEKS(small)
+	f.stop() // so that each check is the test's own
+	c := f.named("prod")
+	check := func() fleet.Cluster {
+		f.skew.Add(int64(describeEvery))
+		testkit.Check(f.clusters.check(f.ctx(), c.ID))
+		return f.named("prod")
+	}
 	f.eks.SetStaleCA(true)
-	f.refresh("prod")
-	requireWords(t, f.awaitCluster("prod", fleet.Unreachable).Problem, "not trusted")
+	requireEqual(t, "the problem while the stored CA works", check().Problem, "")
+
+	_, untrusting, err := f.clusters.describe(f.ctx(), c.EKS.Scope, c.EKS.Name)
+	testkit.Check(err)
+	testkit.Check(f.DB.Update(f.ctx(), func(tx db.Tx) error {
+		return tx.SetCredential(f.ctx(), fleet.Credential{ClusterID: c.ID, Sealed: f.options.Key.Seal(untrusting, c.ID)})
+	}))
+	requireWords(t, check().Problem, "not trusted")
+
 	f.eks.SetStaleCA(false)
-	f.refresh("prod")
-	f.awaitCluster("prod", fleet.Stable)
+	requireEqual(t, "the problem once EKS has the new CA", check().Problem, "")
+	f.aws.Deny("eks:DescribeCluster")
+	requireEqual(t, "the problem with the new CA stored", check().Problem, "")
 }
 
 func TestACheckAsksEKSOnlyNowAndThenAndOutlivesItsDenial(t *testing.T) {
