@@ -122,8 +122,7 @@ func TestAKubeconfigIsOfEKSByItsEndpointAndNeverByItsName(t *testing.T) {
 }
 
 func TestTheCAFollowsARotation(t *testing.T) {
-	f := newWorld(t).importEKS(small)
-	f.stop() // so that each check is the test's own
+	f := newWorld(t, checksByHand).importEKS(small)
 	c := f.named("prod")
 	check := func() fleet.Cluster {
 		f.skew.Add(int64(describeEvery))
@@ -147,7 +146,7 @@ func TestTheCAFollowsARotation(t *testing.T) {
 }
 
 func TestACheckAsksEKSOnlyNowAndThenAndOutlivesItsDenial(t *testing.T) {
-	f := newWorld(t).importEKS(small)
+	f := newWorld(t, checksByHand).importEKS(small)
 	check := func() { testkit.Check(f.clusters.check(f.ctx(), f.named("prod").ID)) }
 	before := f.calls("eks:")
 	check()

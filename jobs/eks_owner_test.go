@@ -330,7 +330,7 @@ func TestAGroupThatAToolDeletesHoldsTheLastStepUntilItIsReplacedOrWaived(t *test
 	}
 }
 
-func TestAGroupThatIsDeletedWithNoToolAboutHoldsNothing(t *testing.T) {
+func TestADeletedGroupThatNoToolOwnsHoldsNothing(t *testing.T) {
 	f := newWorld(t).requestEKS(sandbox.EKSSpec{Addons: noAddons})
 	f.eks.DeleteGroup("general")
 	f.decide(fleet.Approve)

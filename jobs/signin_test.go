@@ -86,11 +86,9 @@ func detours(kubeconfig, server, elsewhere string) map[string]string {
 	}
 }
 
-// requireNoTokenFor puts each text in prod's secret, and tries every way to a token.
+// requireNoTokenFor puts each text in prod's secret, and tries every way to a token. The world needs checksByHand.
 func (w *world) requireNoTokenFor(id string, edits map[string]string) {
 	w.t.Helper()
-	w.stop()
-	defer w.start()
 	tokens := w.countTokens()
 	for what, edited := range edits {
 		w.region.PutSecret("prod", edited)
@@ -112,7 +110,7 @@ func (w *world) requireNoTokenFor(id string, edits map[string]string) {
 }
 
 func TestAnEditedSecretOfAnEKSClusterCollectsNoToken(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, checksByHand)
 	f, thief := w.addEKS(small), w.sandbox.AddStandalone("thief", oldVersion, 1)
 	w.addEKS(sandbox.EKSSpec{Name: "vault"})
 	honest := string(f.eks.EKSKubeconfig("prod", "eu-west-1", ""))
@@ -131,7 +129,7 @@ func TestAnEditedSecretOfAnEKSClusterCollectsNoToken(t *testing.T) {
 }
 
 func TestAConfirmationHoldsForOneDestinationAlone(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, checksByHand)
 	kops, thief := w.sandbox.AddStandalone("kops", oldVersion, 1), w.sandbox.AddStandalone("thief", oldVersion, 1)
 	w.addEKS(sandbox.EKSSpec{Name: "vault"})
 	honest := string(kops.EKSKubeconfig("prod.k8s.local", "eu-west-1", ""))
@@ -167,7 +165,7 @@ func TestAConfirmationHoldsForOneDestinationAlone(t *testing.T) {
 }
 
 func TestASecretThatHeldAPlainTokenCannotBeginToAskForOneOfEKS(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, checksByHand)
 	w.addEKS(small)
 	server := w.sandbox.AddStandalone("lab", oldVersion, 1)
 	w.region.PutSecret("prod", string(server.Kubeconfig()))
@@ -176,7 +174,7 @@ func TestASecretThatHeldAPlainTokenCannotBeginToAskForOneOfEKS(t *testing.T) {
 }
 
 func TestAnEditedSecretStopsAnUpgradeUntilItIsCorrected(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, checksByHand)
 	f, thief := w.addEKS(small), w.sandbox.AddStandalone("thief", oldVersion, 1)
 	honest := string(f.eks.EKSKubeconfig("prod", "eu-west-1", ""))
 	w.region.PutSecret("prod", honest)

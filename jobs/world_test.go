@@ -57,6 +57,7 @@ type world struct {
 	resync   time.Duration
 	poll     time.Duration // of EKS, which cannot be watched
 	handRun  bool          // the test calls the runner's advance, and nothing else does
+	noChecks bool          // the test checks the clusters, and nothing else does
 	stop     func()
 	skew     atomic.Int64 // how far the clock is ahead
 }
@@ -117,11 +118,14 @@ func (w *world) start() {
 	w.build()
 	ctx, cancel := context.WithCancel(kube.WithLog(context.Background(), w.Log))
 	var running sync.WaitGroup
-	runner := w.upgrades.Run
+	checker, runner := w.clusters.Run, w.upgrades.Run
+	if w.noChecks {
+		checker = func(ctx context.Context) error { <-ctx.Done(); w.clusters.queue.ShutDown(); return nil }
+	}
 	if w.handRun {
 		runner = w.idle
 	}
-	for _, run := range []func(context.Context) error{w.clusters.Run, w.vpcs.Run, runner, w.rollouts.Run} {
+	for _, run := range []func(context.Context) error{checker, w.vpcs.Run, runner, w.rollouts.Run} {
 		running.Go(func() {
 			if err := run(ctx); ctx.Err() == nil {
 				w.t.Errorf("a job ended by itself: %v", err)
@@ -138,6 +142,9 @@ func (w *world) idle(ctx context.Context) error {
 	w.upgrades.watches.running.Wait()
 	return nil
 }
+
+// checksByHand keeps checks out of the background. To stop them later is not enough: a request of theirs can still arrive.
+func checksByHand(w *world) { w.noChecks = true }
 
 func (w *world) restart() {
 	w.stop()
