@@ -111,7 +111,7 @@ func TestAnEmptyGroupWhoseAMITellsNothingTakesAWaiver(t *testing.T) {
 	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, ""), "Nodegroup gpu is left out, though nothing tells")
 	f.decide(fleet.Approve)
 	f.awaitStatus("scale it to one, or waive this")
-	testkit.Must(f.upgrades.Decide(f.ctx(), f.id, fleet.Decision{Action: fleet.Waive, By: approver, Reason: "it is for 1.34"}))
+	testkit.Check(f.waive())
 	f.awaitState(fleet.Succeeded)
 }
 

@@ -126,8 +126,7 @@ func TestTheCAFollowsARotation(t *testing.T) {
 	c := f.named("prod")
 	check := func() fleet.Cluster {
 		f.skew.Add(int64(describeEvery))
-		testkit.Check(f.clusters.check(f.ctx(), c.ID))
-		return f.named("prod")
+		return f.checked(c.ID)
 	}
 	f.eks.SetStaleCA(true)
 	requireEqual(t, "the problem while the stored CA works", check().Problem, "")

@@ -311,9 +311,7 @@ func TestAGroupThatAToolDeletesHoldsTheLastStepUntilItIsReplacedOrWaived(t *test
 	for name, wayOn := range map[string]func(flight){
 		"under its name": func(f flight) { f.eks.AddGroup(sandbox.EKSGroup{Name: "general", Nodes: 2}) },
 		"under another":  func(f flight) { f.eks.AddGroup(sandbox.EKSGroup{Name: "general-2", Nodes: 2}) },
-		"waived": func(f flight) {
-			testkit.Must(f.upgrades.Decide(f.ctx(), f.id, fleet.Decision{Action: fleet.Waive, By: approver, Reason: "Karpenter has its pods"}))
-		},
+		"waived":         func(f flight) { testkit.Check(f.waive()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newWorld(t).requestEKS(tagged(withGroups(oneGroup[0], sandbox.EKSGroup{Name: "system", Nodes: 1}), inTerraform))
