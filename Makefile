@@ -62,8 +62,9 @@ race: ## Run what make test leaves out: the race detector, and each sweep in ful
 	go test -timeout 20m -run '^($(SWEEPS)|$(PROPERTIES))$$' ./jobs
 	go test ./internal/fleet
 
+# One package runs at a time, since a crowd of browsers would starve the real controllers.
 e2e: $(CONTROLLERS)/core $(KUBEBUILDER_ASSETS)/kube-apiserver $(SLIPWAY_E2E_MOTO) ## Run the tests on real API servers, controllers, moto and Chromium
-	$(RIG) SLIPWAY_E2E_MOTO=$(SLIPWAY_E2E_MOTO) go test -tags e2e -count=1 -timeout 45m $(E2E_FLAGS) ./internal/e2e/...
+	$(RIG) SLIPWAY_E2E_MOTO=$(SLIPWAY_E2E_MOTO) go test -tags e2e -count=1 -p 1 -timeout 45m $(E2E_FLAGS) ./internal/e2e/...
 
 SEEDS ?= 10000
 soak: ## Run the simulation of stale and broken views with many seeds

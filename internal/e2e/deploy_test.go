@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"slipway/internal/e2e/binary"
 	"slipway/internal/testkit"
 )
 
@@ -43,10 +44,10 @@ func TestTheManifestsMakeARestrictedPodWhoseCommandAndProbesWork(t *testing.T) {
 			t.Fatalf("%s would listen beyond loopback", arg)
 		}
 	}
-	server := newBinary(t).start(container.Args...)
+	server := binary.New(t).Start(container.Args...)
 	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
 		await(t, probe.HTTPGet.Path, func() bool {
-			answer, err := http.DefaultClient.Do(testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, server.url+probe.HTTPGet.Path, nil)))
+			answer, err := http.DefaultClient.Do(testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+probe.HTTPGet.Path, nil)))
 			must(t, err)
 			defer answer.Body.Close()
 			return answer.StatusCode == http.StatusOK && answer.Request.URL.Path == probe.HTTPGet.Path

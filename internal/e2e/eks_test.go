@@ -14,6 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"slipway/internal/aws"
+	"slipway/internal/e2e/binary"
+	"slipway/internal/e2e/browser"
 	"slipway/internal/e2e/rig"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
@@ -49,23 +51,23 @@ func testMotoDiscovery(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
 
 func TestTwoPeopleUpgradeAnEKSClusterInTheBrowser(t *testing.T) {
 	t.Parallel()
-	demo := newBinary(t).start("demo", "--listen", "127.0.0.1:0", "--clusters", "8", "--tick", "700ms")
-	admin := demoAs(t, demo, "admin")
-	admin.open(demo.url + "/eks-clusters?q=mobile-dev-eu")
-	admin.follow(`button[name=only][value="default/eu-west-1/mobile-dev-eu"]`)
-	admin.open(demo.url + "/clusters?q=mobile-dev-eu")
-	admin.follow("#list a.name")
-	evaluate[string](admin, `document.querySelector("[name=version]").value = ""`)
-	admin.fill("version", "1.34")
-	admin.follow("#request button")
-	admin.reads("#plan", "v1.20.4-eksbuild.10")
+	demo := binary.Demo(t, "--tick", "700ms")
+	admin := browser.OnDemo(t, demo.URL, "admin")
+	admin.Open(demo.URL + "/eks-clusters?q=mobile-dev-eu")
+	admin.Follow(`button[name=only][value="default/eu-west-1/mobile-dev-eu"]`)
+	admin.Open(demo.URL + "/clusters?q=mobile-dev-eu")
+	admin.Follow("#list a.name")
+	browser.Evaluate[string](admin, `document.querySelector("[name=version]").value = ""`)
+	admin.Fill("version", "1.34")
+	admin.Follow("#request button")
+	admin.Reads("#plan", "v1.20.4-eksbuild.10")
 
-	approver := demoAs(t, demo, "approver")
-	approver.open(evaluate[string](admin, "location.href"))
-	approver.follow("#approve-plan button.primary")
-	admin.sees(`#phase-addons[aria-current]`)
-	admin.sees(`h1 [data-state="succeeded"]`)
-	admin.reads("#status", "Verified 5 Nodes ready at v1.34")
+	approver := browser.OnDemo(t, demo.URL, "approver")
+	approver.Open(browser.Evaluate[string](admin, "location.href"))
+	approver.Follow("#approve-plan button.primary")
+	admin.Sees(`#phase-addons[aria-current]`)
+	admin.Sees(`h1 [data-state="succeeded"]`)
+	admin.Reads("#status", "Verified 5 Nodes ready at v1.34")
 }
 
 func TestTheManifestForEKSAllowsWhatItsDriverReads(t *testing.T) {

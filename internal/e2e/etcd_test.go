@@ -26,9 +26,9 @@ func TestTheEtcdHandOffSurvivesACrashAndLeavesNoPause(t *testing.T) {
 	sim.StickEtcdMember(true) // so that the crash falls inside etcd's roll
 	o.begin(api.UpgradeRequest{Version: newVersion, EtcdVersion: "3.5.21"})
 	o.waitsFor(name + "-etcd-4 is not a healthy member")
-	o.server.kill()
+	o.server.Kill()
 	sim.StickEtcdMember(false)
-	o.slipway.start("serve", "--listen", o.server.address())
+	o.slipway.Start("serve", "--listen", o.server.Address())
 	o.succeeds("etcd", "control-plane", "cni", "workers", "verify")
 
 	requireTurns(t, cluster, created, rig.Etcd, rig.ControlPlane, "md-0")

@@ -43,11 +43,11 @@ func requireMentions(t *testing.T, text string, words ...string) {
 // diagnoses follows the upgrade until it names the cause, and logs how long that came after the
 // evidence: the first event that it accepts of the Machine that is blamed.
 func (o *operator) diagnoses(cause string, cluster *rig.Cluster, evidence func(rig.Event) bool) api.Diagnosis {
-	o.t.Helper()
+	o.T.Helper()
 	o.follow("the diagnosis "+cause, func(u api.Upgrade) bool { return len(u.Diagnoses) > 0 && u.Diagnoses[0].Cause == cause })
 	named, d := time.Now(), o.upgrade.Diagnoses[0]
-	e := awaitMachine(o.t, cluster, "the evidence against "+d.Machine, func(e rig.Event) bool { return e.Name == d.Machine && evidence(e) })
-	o.t.Logf("%s was named %s after its evidence", cause, named.Sub(e.At).Round(10*time.Millisecond))
+	e := awaitMachine(o.T, cluster, "the evidence against "+d.Machine, func(e rig.Event) bool { return e.Name == d.Machine && evidence(e) })
+	o.T.Logf("%s was named %s after its evidence", cause, named.Sub(e.At).Round(10*time.Millisecond))
 	return d
 }
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"slipway/handlers/api"
+	"slipway/internal/e2e/binary"
 	"slipway/internal/e2e/rig"
 	"slipway/internal/fleet"
 	"slipway/internal/lifecycle"
@@ -45,7 +46,7 @@ func TestARemovedFlagGoesInTheVersionsPatchAndAWorkersConfigBlocks(t *testing.T)
 	requireWrites(t, name)
 
 	configure(`{"preKubeadmCommands":null,"joinConfiguration":null}`)
-	call[struct{}](o.program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/retry", "{}")
+	binary.Call[struct{}](o.Program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/retry", "{}")
 	o.succeeds("control-plane", "cni", "workers", "verify")
 	if spec := encode(fetch(t, controlPlanes, controlPlane, "default", name+"-cp").Object["spec"]); strings.Contains(spec, "apiServer\"") {
 		t.Errorf("the flag is left: %s", spec)

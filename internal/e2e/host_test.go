@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"slipway/handlers/api"
+	"slipway/internal/e2e/binary"
 	"slipway/internal/e2e/rig"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -32,8 +33,8 @@ func TestAnUpgradeOnRealControllersEndsTheSameWhenKilledEveryFewSeconds(t *testi
 	kills, dice, due := 0, rand.New(rand.NewPCG(1, 0)), time.Now()
 	o.follow("its success", func(u api.Upgrade) bool {
 		if time.Now().After(due) {
-			o.server.kill()
-			o.server = o.slipway.start("serve", "--listen", o.server.address())
+			o.server.Kill()
+			o.server = o.slipway.Start("serve", "--listen", o.server.Address())
 			kills, due = kills+1, time.Now().Add(time.Duration(dice.Int64N(int64(4*time.Second))))
 		}
 		return u.State == "succeeded"
@@ -61,19 +62,19 @@ func TestAnUpgradeOnRealControllersEndsTheSameWhenKilledEveryFewSeconds(t *testi
 }
 
 // setDiskFull makes the kernel refuse every write of the server's to a file, or allow them again.
-func (s *server) setDiskFull(full bool) {
+func setDiskFull(s *binary.Server, full bool) {
 	limit := unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY}
 	if full {
 		limit.Cur = 0
 	}
-	must(s.t, unix.Prlimit(s.cmd.Process.Pid, unix.RLIMIT_FSIZE, &limit, nil))
+	testkit.Check(unix.Prlimit(s.Cmd.Process.Pid, unix.RLIMIT_FSIZE, &limit, nil))
 }
 
 func (o *operator) failedLooks() int {
-	r := testkit.Must(http.NewRequestWithContext(o.t.Context(), http.MethodGet, o.server.url+"/metrics", http.NoBody))
-	r.Header.Set("Authorization", "Bearer "+o.token)
+	r := testkit.Must(http.NewRequestWithContext(o.T.Context(), http.MethodGet, o.server.URL+"/metrics", http.NoBody))
+	r.Header.Set("Authorization", "Bearer "+o.Token)
 	response, err := http.DefaultClient.Do(r)
-	must(o.t, err)
+	must(o.T, err)
 	defer response.Body.Close()
 	count := regexp.MustCompile(`slipway_queue_retries_total{queue="upgrade"} (\d+)`).FindSubmatch(testkit.Must(io.ReadAll(response.Body)))
 	return testkit.Must(strconv.Atoi(string(count[1])))
@@ -92,8 +93,8 @@ func TestAFullDiskHoldsTheNextWriteUntilThereIsSpaceAgain(t *testing.T) {
 	o.begin(api.UpgradeRequest{Version: newVersion})
 	o.waitsFor("has not yet observed")
 
-	o.server.setDiskFull(true)
-	refusal := call[struct{ Detail string }](o.program, http.StatusInternalServerError, "POST /upgrades/"+o.upgrade.ID+"/pause", "{}")
+	setDiskFull(o.server, true)
+	refusal := binary.Call[struct{ Detail string }](o.Program, http.StatusInternalServerError, "POST /upgrades/"+o.upgrade.ID+"/pause", "{}")
 	if !strings.Contains(refusal.Detail, "disk is full") {
 		t.Errorf("a person is told %q", refusal.Detail)
 	}
@@ -106,7 +107,7 @@ func TestAFullDiskHoldsTheNextWriteUntilThereIsSpaceAgain(t *testing.T) {
 		t.Fatalf("with the disk full, the writes came to %+v", writes)
 	}
 
-	o.server.setDiskFull(false)
+	setDiskFull(o.server, false)
 	o.succeeds("control-plane", "cni", "workers", "verify")
 	if writes := owner.Writes(); len(writes) != 2 || cluster.WorkersStartedEarly() {
 		t.Errorf("the writes came to %+v", writes)

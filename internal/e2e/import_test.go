@@ -3,15 +3,11 @@
 package e2e
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -23,39 +19,9 @@ import (
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"slipway/internal/e2e/binary"
 	"slipway/internal/testkit"
 )
-
-// program uses the JSON API as an admin's script would.
-type program struct {
-	t          *testing.T
-	url, token string
-}
-
-func (b binary) adminOf(s *server) program {
-	b.run("correct horse battery", "user", "add", "root", "--role", "admin", "--password-stdin")
-	token := testkit.Must(b.command("token", "create", "--user", "root").Output())
-	return program{b.t, s.url + "/api/v1", strings.TrimSpace(string(token))}
-}
-
-// call checks the status of a request such as "GET /clusters", and decodes the answer.
-func call[T any](p program, status int, request, body string) (answer T) {
-	p.t.Helper()
-	method, path, _ := strings.Cut(request, " ")
-	r := testkit.Must(http.NewRequestWithContext(p.t.Context(), method, p.url+path, strings.NewReader(body)))
-	r.Header = http.Header{"Authorization": {"Bearer " + p.token}, "Content-Type": {"application/json"}}
-	response, err := http.DefaultClient.Do(r)
-	must(p.t, err)
-	defer response.Body.Close()
-	text := testkit.Must(io.ReadAll(response.Body))
-	if response.StatusCode != status {
-		p.t.Fatalf("%s: status %d, want %d: %s", request, response.StatusCode, status, text)
-	}
-	if len(bytes.TrimSpace(text)) > 0 {
-		must(p.t, json.Unmarshal(text, &answer))
-	}
-	return answer
-}
 
 // deploy makes a Deployment that is ready. No controller runs here that would say so.
 func deploy(t *testing.T, name string) {
@@ -98,12 +64,12 @@ func TestImportingBySecretClaimsTheVPCAndWarnsOfBifrostUntilItIsDeployed(t *test
 	moto.PutSecret(t, "kubeconfig-prod", string(slipwayKubeconfig(t)))
 	deploy(t, "mattermost-operator")
 	deploy(t, "pgbouncer")
-	slipway := newBinary(t)
-	slipway.env = append(slipway.env, moto.Env()...)
-	admin := slipway.adminOf(slipway.start("serve", "--listen", "127.0.0.1:0", "--config", endlessSupport(t)))
+	slipway := binary.New(t)
+	slipway.Env = append(slipway.Env, moto.Env()...)
+	admin := slipway.AdminOf(slipway.Start("serve", "--listen", "127.0.0.1:0", "--config", endlessSupport(t)))
 
-	id := call[struct{ ID string }](admin, http.StatusCreated, "POST /clusters", `{"name": "prod", "secretName": "kubeconfig-prod", "vpcId": "`+vpc.ID+`"}`).ID
-	read := func() record { return call[record](admin, http.StatusOK, "GET /clusters/"+id+"/metadata", "") }
+	id := binary.Call[struct{ ID string }](admin, http.StatusCreated, "POST /clusters", `{"name": "prod", "secretName": "kubeconfig-prod", "vpcId": "`+vpc.ID+`"}`).ID
+	read := func() record { return binary.Call[record](admin, http.StatusOK, "GET /clusters/"+id+"/metadata", "") }
 	got := read()
 	if details := got.ProvisionerMetadataExternal; got.State != "stable" || !got.ProviderMetadataExternal.HasAWSInfrastructure ||
 		details.SecretName != "kubeconfig-prod" || details.VPC != vpc.ID ||
@@ -115,12 +81,12 @@ func TestImportingBySecretClaimsTheVPCAndWarnsOfBifrostUntilItIsDeployed(t *test
 	}
 
 	deploy(t, "bifrost")
-	call[struct{}](admin, http.StatusAccepted, "POST /clusters/"+id+"/refresh", "")
+	binary.Call[struct{}](admin, http.StatusAccepted, "POST /clusters/"+id+"/refresh", "")
 	if !testkit.Eventually(time.Minute, func() bool { return len(read().ProvisionerMetadataExternal.Warnings) == 0 }) {
 		t.Errorf("with bifrost deployed, the record is %+v", read())
 	}
 
-	call[struct{}](admin, http.StatusNoContent, "DELETE /clusters/"+id, "")
+	binary.Call[struct{}](admin, http.StatusNoContent, "DELETE /clusters/"+id, "")
 	if !testkit.Eventually(time.Minute, func() bool { return cmp.Equal(before, tags()) }) {
 		t.Errorf("the tags after the removal (-want +got):\n%s", cmp.Diff(before, tags()))
 	}

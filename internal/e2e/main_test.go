@@ -9,6 +9,7 @@ import (
 	"os"
 	"testing"
 
+	"slipway/internal/e2e/binary"
 	"slipway/internal/e2e/rig"
 )
 
@@ -35,7 +36,7 @@ func runOnRig(m *testing.M) error {
 		return err
 	}
 	defer os.RemoveAll(bin)
-	if err := buildSlipway(bin); err != nil {
+	if err := binary.Build(bin); err != nil {
 		return err
 	}
 	logs, err := os.MkdirTemp("", "slipway-e2e-logs-")
@@ -70,4 +71,11 @@ func forbidNothing(t *testing.T) {
 			t.Errorf("docs/rbac.yaml forbids %d of Slipway's requests, first %s", len(denied), denied[0])
 		}
 	})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

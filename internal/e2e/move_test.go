@@ -17,6 +17,7 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"slipway/handlers/api"
+	"slipway/internal/e2e/binary"
 	"slipway/internal/e2e/rig"
 	"slipway/internal/testkit"
 )
@@ -29,12 +30,12 @@ type home struct {
 	secrets  coreclient.SecretInterface
 }
 
-func newHome(admin program, name string, server *rig.Rig) home {
-	kubeconfig := server.Kubeconfig(admin.t, "../../docs/rbac.yaml", "slipway", "slipway")
+func newHome(admin binary.Program, name string, server *rig.Rig) home {
+	kubeconfig := server.Kubeconfig(admin.T, "../../docs/rbac.yaml", "slipway", "slipway")
 	resource := schema.GroupVersionResource{Group: "cluster.x-k8s.io", Version: "v1beta2", Resource: "clusters"}
 	return home{
-		t:        admin.t,
-		id:       call[api.Cluster](admin, http.StatusCreated, "POST /clusters", encode(map[string]string{"name": name, "kubeconfig": string(kubeconfig)})).ID,
+		t:        admin.T,
+		id:       binary.Call[api.Cluster](admin, http.StatusCreated, "POST /clusters", encode(map[string]string{"name": name, "kubeconfig": string(kubeconfig)})).ID,
 		clusters: dynamic.NewForConfigOrDie(server.Admin).Resource(resource).Namespace("default"),
 		secrets:  coreclient.NewForConfigOrDie(server.Admin).Secrets("default"),
 	}
@@ -62,9 +63,9 @@ func TestAClusterThatMovesBetweenRealManagementClustersKeepsItsEntryAndItsVPC(t 
 	t.Parallel()
 	moto := management.StartMoto(t)
 	vpc := moto.AddVPC(t, "prod")
-	slipway := newBinary(t)
-	slipway.env = append(slipway.env, moto.Env()...)
-	admin := slipway.adminOf(slipway.start("serve", "--listen", "127.0.0.1:0"))
+	slipway := binary.New(t)
+	slipway.Env = append(slipway.Env, moto.Env()...)
+	admin := slipway.AdminOf(slipway.Start("serve", "--listen", "127.0.0.1:0"))
 	east, west := newHome(admin, "east", management.NewBareManagement(t, "east")), newHome(admin, "west", management.NewBareManagement(t, "west"))
 	workload := management.NewBareCluster(t, "moved")
 
@@ -72,7 +73,7 @@ func TestAClusterThatMovesBetweenRealManagementClustersKeepsItsEntryAndItsVPC(t 
 	awaitOnly := func(what string, state string, in home) {
 		t.Helper()
 		await(t, what, func() bool {
-			found := call[api.List[api.Cluster]](admin, http.StatusOK, "GET /clusters?kind=capi", "").Items
+			found := binary.Call[api.List[api.Cluster]](admin, http.StatusOK, "GET /clusters?kind=capi", "").Items
 			if len(found) != 1 {
 				return false
 			}
@@ -84,7 +85,7 @@ func TestAClusterThatMovesBetweenRealManagementClustersKeepsItsEntryAndItsVPC(t 
 	east.pause(false)
 	awaitOnly("its discovery", "stable", east)
 	id := prod.ID
-	call[struct{}](admin, http.StatusOK, "POST /clusters/"+id+"/vpc", `{"vpcId": "`+vpc.ID+`"}`)
+	binary.Call[struct{}](admin, http.StatusOK, "POST /clusters/"+id+"/vpc", `{"vpcId": "`+vpc.ID+`"}`)
 	claimed := moto.Tags(t, vpc.ID)
 	requireKept := func() {
 		t.Helper()
@@ -109,7 +110,7 @@ func TestAClusterThatMovesBetweenRealManagementClustersKeepsItsEntryAndItsVPC(t 
 
 	east.remove()
 	awaitOnly("it to be missing again", "missing", east)
-	call[struct{}](admin, http.StatusNoContent, "DELETE /clusters/"+id, "")
+	binary.Call[struct{}](admin, http.StatusNoContent, "DELETE /clusters/"+id, "")
 	if tags := moto.Tags(t, vpc.ID); tags["Available"] != "true" {
 		t.Errorf("after the removal, the tags are %v", tags)
 	}

@@ -11,14 +11,15 @@ import (
 	"time"
 
 	"slipway/handlers/api"
+	"slipway/internal/e2e/binary"
 	"slipway/internal/testkit"
 )
 
 // operator upgrades one cluster through the JSON API of a Slipway of its own.
 type operator struct {
-	program
-	slipway binary
-	server  *server
+	binary.Program
+	slipway binary.Binary
+	server  *binary.Server
 	cluster api.Cluster
 	upgrade api.Upgrade // as last seen
 }
@@ -26,18 +27,18 @@ type operator struct {
 // newOperator imports the management cluster, and waits until the named cluster is discovered.
 func newOperator(t *testing.T, kubeconfig []byte, name string, flags ...string) *operator {
 	t.Helper()
-	o := &operator{slipway: newBinary(t)}
-	o.server = o.slipway.start(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
-	o.program = o.slipway.adminOf(o.server)
-	call[struct{}](o.program, http.StatusCreated, "POST /clusters", encode(map[string]string{"name": "management", "kubeconfig": string(kubeconfig)}))
+	o := &operator{slipway: binary.New(t)}
+	o.server = o.slipway.Start(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
+	o.Program = o.slipway.AdminOf(o.server)
+	binary.Call[struct{}](o.Program, http.StatusCreated, "POST /clusters", encode(map[string]string{"name": "management", "kubeconfig": string(kubeconfig)}))
 	o.cluster = o.discovered(name)
 	return o
 }
 
 func (o *operator) discovered(name string) (c api.Cluster) {
-	o.t.Helper()
-	await(o.t, "the discovery of "+name, func() bool {
-		found := call[api.List[api.Cluster]](o.program, http.StatusOK, "GET /clusters?q="+name, "").Items
+	o.T.Helper()
+	await(o.T, "the discovery of "+name, func() bool {
+		found := binary.Call[api.List[api.Cluster]](o.Program, http.StatusOK, "GET /clusters?q="+name, "").Items
 		if len(found) == 1 {
 			c = found[0]
 		}
@@ -48,40 +49,40 @@ func (o *operator) discovered(name string) (c api.Cluster) {
 
 // refused returns why a request is bad.
 func (o *operator) refused(request api.UpgradeRequest) string {
-	o.t.Helper()
-	return call[struct{ Detail string }](o.program, http.StatusUnprocessableEntity, "POST /clusters/"+o.cluster.ID+"/upgrades", encode(request)).Detail
+	o.T.Helper()
+	return binary.Call[struct{ Detail string }](o.Program, http.StatusUnprocessableEntity, "POST /clusters/"+o.cluster.ID+"/upgrades", encode(request)).Detail
 }
 
 // begin requests an upgrade and approves it. Until the next read, o.upgrade is the answer to the request.
 func (o *operator) begin(request api.UpgradeRequest) {
-	o.t.Helper()
+	o.T.Helper()
 	o.request(request)
-	requireWrites(o.t, o.cluster.Name)
+	requireWrites(o.T, o.cluster.Name)
 	o.approve()
 }
 
 func (o *operator) request(request api.UpgradeRequest) {
-	o.t.Helper()
-	o.upgrade = call[api.Upgrade](o.program, http.StatusCreated, "POST /clusters/"+o.cluster.ID+"/upgrades", encode(request))
+	o.T.Helper()
+	o.upgrade = binary.Call[api.Upgrade](o.Program, http.StatusCreated, "POST /clusters/"+o.cluster.ID+"/upgrades", encode(request))
 }
 
 func (o *operator) approve() {
-	o.t.Helper()
-	call[struct{}](o.program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/approve", encode(api.Decision{PlanHash: o.upgrade.PlanHash, Reason: "nobody else is here"}))
+	o.T.Helper()
+	binary.Call[struct{}](o.Program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/approve", encode(api.Decision{PlanHash: o.upgrade.PlanHash, Reason: "nobody else is here"}))
 }
 
 // follow reads the upgrade until done says so. It fails if the upgrade stops first, which a stall does not.
 func (o *operator) follow(what string, done func(api.Upgrade) bool) {
-	o.t.Helper()
-	await(o.t, what, func() bool {
+	o.T.Helper()
+	await(o.T, what, func() bool {
 		last := o.upgrade.WaitingFor
-		o.upgrade = call[api.Upgrade](o.program, http.StatusOK, "GET /upgrades/"+o.upgrade.ID, "")
+		o.upgrade = binary.Call[api.Upgrade](o.Program, http.StatusOK, "GET /upgrades/"+o.upgrade.ID, "")
 		if o.upgrade.WaitingFor != last {
-			o.t.Log(o.upgrade.WaitingFor + o.upgrade.Outcome)
+			o.T.Log(o.upgrade.WaitingFor + o.upgrade.Outcome)
 		}
 		reached := done(o.upgrade)
 		if !reached && o.upgrade.State != "running" && !o.upgrade.Stalled {
-			o.t.Fatalf("before %s, the upgrade is %s: %s", what, o.upgrade.State, o.upgrade.WaitingFor+o.upgrade.Outcome)
+			o.T.Fatalf("before %s, the upgrade is %s: %s", what, o.upgrade.State, o.upgrade.WaitingFor+o.upgrade.Outcome)
 		}
 		return reached
 	})
@@ -89,16 +90,16 @@ func (o *operator) follow(what string, done func(api.Upgrade) bool) {
 
 // waitsFor follows the upgrade until it says that it waits for something.
 func (o *operator) waitsFor(text string) {
-	o.t.Helper()
+	o.T.Helper()
 	o.follow("a wait for "+text, func(u api.Upgrade) bool { return strings.Contains(u.WaitingFor, text) })
 }
 
 // succeeds follows the upgrade to its end, which it must reach by these phases.
 func (o *operator) succeeds(phases ...string) {
-	o.t.Helper()
+	o.T.Helper()
 	o.follow("its success", func(u api.Upgrade) bool { return u.State == "succeeded" })
 	if !slices.EqualFunc(o.upgrade.Phases, phases, func(p api.Phase, name string) bool { return p.Name == name && p.State == "done" }) {
-		o.t.Errorf("the phases are %+v, want %q done", o.upgrade.Phases, phases)
+		o.T.Errorf("the phases are %+v, want %q done", o.upgrade.Phases, phases)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"slipway/handlers/api"
+	"slipway/internal/e2e/binary"
 	"slipway/internal/e2e/rig"
 )
 
@@ -42,7 +43,7 @@ func TestAMachinePoolGetsItsImageAndIsMendedOfABadOne(t *testing.T) {
 	// No instance of the bad image joins, so the provider keeps the old one.
 	o.begin(api.UpgradeRequest{Version: newVersion, Image: newImage, WorkerImages: map[string]string{"mp-0": brokenImage}})
 	o.waitsFor(oldNode)
-	call[struct{}](o.program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/cancel", encode(api.Decision{Reason: "the image is bad"}))
+	binary.Call[struct{}](o.Program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/cancel", encode(api.Decision{Reason: "the image is bad"}))
 	requireMentions(t, o.rollWarning(true), "MachinePool "+name+"-mp-0")
 
 	o.discovered(name)

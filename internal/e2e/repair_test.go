@@ -13,6 +13,8 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"slipway/handlers/api"
+	"slipway/internal/e2e/binary"
+	"slipway/internal/e2e/browser"
 	"slipway/internal/e2e/rig"
 	"slipway/internal/fleet"
 )
@@ -21,9 +23,9 @@ const brokenImage = rig.BrokenImage + ":" + newVersion
 
 // rollWarning waits until the cluster has the warning of an unfinished roll, or has none, and returns its message.
 func (o *operator) rollWarning(want bool) (message string) {
-	o.t.Helper()
-	await(o.t, "the warning of an unfinished roll to come or go", func() bool {
-		warnings := call[api.Cluster](o.program, http.StatusOK, "GET /clusters/"+o.cluster.ID, "").Warnings
+	o.T.Helper()
+	await(o.T, "the warning of an unfinished roll to come or go", func() bool {
+		warnings := binary.Call[api.Cluster](o.Program, http.StatusOK, "GET /clusters/"+o.cluster.ID, "").Warnings
 		i := slices.IndexFunc(warnings, func(w api.Warning) bool { return w.Check == string(fleet.CheckRoll) })
 		if i >= 0 {
 			message = warnings[i].Message
@@ -43,7 +45,7 @@ func TestWorkersThatACancelLeftStuckAreAWarningAndANewRequestMendsThem(t *testin
 	o.begin(api.UpgradeRequest{Version: newVersion, Image: brokenImage, ControlPlaneImage: newImage})
 	stuck := awaitMachine(t, cluster, "a worker that never joins", func(e rig.Event) bool { return e.Group == "md-0" && isNewAndProvisioned(e) })
 	o.waitsFor(stuck.Name)
-	call[struct{}](o.program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/cancel", encode(api.Decision{Reason: "the image is bad"}))
+	binary.Call[struct{}](o.Program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/cancel", encode(api.Decision{Reason: "the image is bad"}))
 	requireMentions(t, o.rollWarning(true), name+"-md-0")
 
 	o.discovered(name)
@@ -71,7 +73,7 @@ func TestAControlPlaneStuckOnAMachineThatNeverJoinedIsMendedByARequestThatSupers
 	if plan := encode(o.upgrade.Phases); !strings.Contains(plan, stuck.Name) {
 		t.Errorf("the plan does not show the approver that it marks %s: %s", stuck.Name, plan)
 	}
-	if state := call[api.Upgrade](o.program, http.StatusOK, "GET /upgrades/"+first, "").State; state != "cancelled" {
+	if state := binary.Call[api.Upgrade](o.Program, http.StatusOK, "GET /upgrades/"+first, "").State; state != "cancelled" {
 		t.Errorf("the upgrade that was superseded is %s", state)
 	}
 	o.approve()
@@ -88,48 +90,48 @@ func TestARollThatABadImageHasStuckIsMendedFromItsPage(t *testing.T) {
 	must(t, os.WriteFile(kubeconfig, slipwayKubeconfig(t), 0o600))
 	cluster := management.NewCluster(t, rig.ClusterSpec{Name: name, Version: oldVersion, ControlPlane: 1, Workers: 2, Image: oldImage})
 	dead := cluster.StopWorker(t)
-	server := newBinary(t).start("serve", "--listen", "127.0.0.1:0", stallSoon)
-	ada := newBrowser(t)
+	server := binary.New(t).Start("serve", "--listen", "127.0.0.1:0", stallSoon)
+	ada := browser.New(t)
 	approve := func() {
-		ada.sees(`h1 [data-state="awaiting-approval"]`)
-		ada.reads("#preflight", dead)
-		ada.do(chromedp.SendKeys(chromedp.CSS("#approve-plan [name=reason]"), "nobody else is here"))
-		ada.follow("#approve-plan button.primary")
+		ada.Sees(`h1 [data-state="awaiting-approval"]`)
+		ada.Reads("#preflight", dead)
+		ada.Do(chromedp.SendKeys(chromedp.CSS("#approve-plan [name=reason]"), "nobody else is here"))
+		ada.Follow("#approve-plan button.primary")
 	}
 
 	t.Log("Ada requests an image whose machines never join, and is told of the dead worker")
-	ada.signIn(server.prints(`admin at (\S+)`), "ada", password)
-	ada.follow(`#welcome a[href="/clusters/import"]`)
-	ada.fill("name", "management")
-	ada.do(chromedp.SetUploadFiles(chromedp.CSS("[name=file]"), []string{kubeconfig}))
-	ada.follow("#import button.primary")
-	ada.reads("#managed", name)
-	ada.open(server.url + "/clusters?q=" + name)
-	ada.follow("#list a.name")
-	ada.fill("version", newVersion)
-	ada.do(chromedp.Click(chromedp.CSS("#images summary")))
-	ada.fill("image", brokenImage)
-	ada.follow("#request button")
+	ada.SignIn(server.Prints(`admin at (\S+)`), "ada", password)
+	ada.Follow(`#welcome a[href="/clusters/import"]`)
+	ada.Fill("name", "management")
+	ada.Do(chromedp.SetUploadFiles(chromedp.CSS("[name=file]"), []string{kubeconfig}))
+	ada.Follow("#import button.primary")
+	ada.Reads("#managed", name)
+	ada.Open(server.URL + "/clusters?q=" + name)
+	ada.Follow("#list a.name")
+	ada.Fill("version", newVersion)
+	ada.Do(chromedp.Click(chromedp.CSS("#images summary")))
+	ada.Fill("image", brokenImage)
+	ada.Follow("#request button")
 	approve()
 
 	t.Log("The page names the machine, and offers the way out")
 	stuck := awaitMachine(t, cluster, "a machine that never joins", isNewAndProvisioned)
-	ada.sees(`h1 [data-state="needs-attention"]`)
-	ada.reads("#status", stuck.Name)
-	ada.reads("#mend", "Mend the roll")
-	ada.photograph("stuck")
-	ada.follow("#mend")
-	ada.fill("controlPlaneImage", newImage)
-	ada.fill("workerImage."+name+"-md-0", newImage)
-	ada.photograph("form")
-	ada.follow("#request button")
-	ada.reads("#plan", stuck.Name)
-	ada.photograph("plan")
+	ada.Sees(`h1 [data-state="needs-attention"]`)
+	ada.Reads("#status", stuck.Name)
+	ada.Reads("#mend", "Mend the roll")
+	ada.Photograph("stuck")
+	ada.Follow("#mend")
+	ada.Fill("controlPlaneImage", newImage)
+	ada.Fill("workerImage."+name+"-md-0", newImage)
+	ada.Photograph("form")
+	ada.Follow("#request button")
+	ada.Reads("#plan", stuck.Name)
+	ada.Photograph("plan")
 	approve()
 
-	ada.sees(`h1 [data-state="succeeded"]`)
-	ada.reads("#status", "3 Nodes ready at "+newVersion)
-	ada.photograph("mended")
+	ada.Sees(`h1 [data-state="succeeded"]`)
+	ada.Reads("#status", "3 Nodes ready at "+newVersion)
+	ada.Photograph("mended")
 	requireKubelets(t, cluster, newVersion, newVersion, newVersion)
 	requireWrites(t, name, createTemplate, patchControlPlane, createTemplate, patchControlPlane, patchMachine, createTemplate, patchDeployment)
 	requireWorkersFollowed(t, cluster.Log(), 1)

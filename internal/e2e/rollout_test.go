@@ -12,37 +12,39 @@ import (
 	"testing"
 
 	"slipway/handlers/api"
+	"slipway/internal/e2e/binary"
+	"slipway/internal/e2e/browser"
 	"slipway/internal/e2e/rig"
 )
 
 // convoy runs one rollout through the JSON API.
 type convoy struct {
-	program
+	binary.Program
 	api.Rollout // as last seen
 }
 
-func launch(p program, request string) *convoy {
-	p.t.Helper()
-	c := &convoy{p, call[api.Rollout](p, http.StatusCreated, "POST /rollouts", request)}
+func launch(p binary.Program, request string) *convoy {
+	p.T.Helper()
+	c := &convoy{p, binary.Call[api.Rollout](p, http.StatusCreated, "POST /rollouts", request)}
 	c.await("previewing")
 	c.decide("approve", "")
 	return c
 }
 
 func (c *convoy) decide(action, clusterID string) {
-	c.t.Helper()
-	c.Rollout = call[api.Rollout](c.program, http.StatusOK, "POST /rollouts/"+c.ID+"/"+action,
+	c.T.Helper()
+	c.Rollout = binary.Call[api.Rollout](c.Program, http.StatusOK, "POST /rollouts/"+c.ID+"/"+action,
 		encode(api.RolloutDecision{PlanHash: c.PlanHash, ClusterID: clusterID, Reason: "nobody else is here"}))
 }
 
 // await reads the rollout until it has left a state.
 func (c *convoy) await(past string) {
-	c.t.Helper()
-	await(c.t, "the rollout to be past "+past, func() bool {
-		c.Rollout = call[api.Rollout](c.program, http.StatusOK, "GET /rollouts/"+c.ID, "")
+	c.T.Helper()
+	await(c.T, "the rollout to be past "+past, func() bool {
+		c.Rollout = binary.Call[api.Rollout](c.Program, http.StatusOK, "GET /rollouts/"+c.ID, "")
 		return c.State != past
 	})
-	c.t.Log(c.State, c.WaitingFor+c.Outcome)
+	c.T.Log(c.State, c.WaitingFor+c.Outcome)
 }
 
 func TestTwoRealClustersRollInTwoWaves(t *testing.T) {
@@ -57,7 +59,7 @@ func TestTwoRealClustersRollInTwoWaves(t *testing.T) {
 	o := newOperator(t, kubeconfig, names[0], "--config", config)
 	second := o.discovered(names[1])
 
-	c := launch(o.program, fmt.Sprintf(`{"version": "1.34", "waves": [{"clusterIds": [%q], "soak": "2s"}, {"clusterIds": [%q]}]}`, o.cluster.ID, second.ID))
+	c := launch(o.Program, fmt.Sprintf(`{"version": "1.34", "waves": [{"clusterIds": [%q], "soak": "2s"}, {"clusterIds": [%q]}]}`, o.cluster.ID, second.ID))
 	if c.await("running"); c.State != "succeeded" || c.Tally.Done != 2 {
 		t.Fatalf("the rollout is %+v", c.Rollout)
 	}
@@ -73,19 +75,19 @@ func TestTwoRealClustersRollInTwoWaves(t *testing.T) {
 
 func TestTheFormShowsAWavesClustersAsItIsFilledIn(t *testing.T) {
 	t.Parallel()
-	demo := newBinary(t).start("demo", "--listen", "127.0.0.1:0", "--clusters", "8")
-	operator := demoAs(t, demo, "operator")
-	operator.open(demo.url + "/rollouts/new")
-	operator.fill("wave.0.selector", "env=prod")
-	operator.reads("#matches-0", "api-prod-eu")
-	operator.await(`document.activeElement.value === "env=prod"`)
+	demo := binary.Demo(t)
+	operator := browser.OnDemo(t, demo.URL, "operator")
+	operator.Open(demo.URL + "/rollouts/new")
+	operator.Fill("wave.0.selector", "env=prod")
+	operator.Reads("#matches-0", "api-prod-eu")
+	operator.Await(`document.activeElement.value === "env=prod"`)
 }
 
 // It is not parallel, since forty quick clusters would starve the real API servers.
 func TestTheDemosFleetRollsInThreeWavesAndABrokenCanaryStopsIt(t *testing.T) {
-	demo := newBinary(t).start("demo", "--listen", "127.0.0.1:0", "--tick", "200ms")
-	admin := program{t: t, url: demo.url + api.Prefix, token: demo.prints(`API token: (\w+)`)}
-	for _, own := range call[api.List[api.Rollout]](admin, http.StatusOK, "GET /rollouts", "").Items {
+	demo := binary.Demo(t, "--clusters", "40", "--tick", "200ms")
+	admin := demo.Admin()
+	for _, own := range binary.Call[api.List[api.Rollout]](admin, http.StatusOK, "GET /rollouts", "").Items {
 		(&convoy{admin, own}).decide("cancel", "")
 	}
 
@@ -102,7 +104,7 @@ func TestTheDemosFleetRollsInThreeWavesAndABrokenCanaryStopsIt(t *testing.T) {
 	}
 
 	// Slipway may not read this one's Deployments, so it would only stall for a minute.
-	c.decide("skip", call[api.List[api.Cluster]](admin, http.StatusOK, "GET /clusters?q=calls-prod-us", "").Items[0].ID)
+	c.decide("skip", binary.Call[api.List[api.Cluster]](admin, http.StatusOK, "GET /clusters?q=calls-prod-us", "").Items[0].ID)
 	for ; c.State == "needs-attention"; c.await("running") {
 		for _, wave := range c.Waves {
 			for _, m := range wave.Clusters {
@@ -117,7 +119,7 @@ func TestTheDemosFleetRollsInThreeWavesAndABrokenCanaryStopsIt(t *testing.T) {
 	for _, wave := range c.Waves {
 		for _, m := range wave.Clusters {
 			if m.Standing == "done" {
-				kinds[call[api.Cluster](admin, http.StatusOK, "GET /clusters/"+m.ClusterID, "").Kind]++
+				kinds[binary.Call[api.Cluster](admin, http.StatusOK, "GET /clusters/"+m.ClusterID, "").Kind]++
 			} else {
 				t.Log(m.Name, m.Detail)
 			}

@@ -17,6 +17,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/oauth2-proxy/mockoidc"
 
+	"slipway/internal/e2e/binary"
+	"slipway/internal/e2e/browser"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 )
@@ -45,11 +47,11 @@ func startProvider(t *testing.T) *provider {
 }
 
 // signIn opens a page, and goes through the provider as NAME@example.com.
-func (p *provider) signIn(b browser, page, name string, groups ...string) {
+func (p *provider) signIn(b browser.Browser, page, name string, groups ...string) {
 	p.t.Helper()
 	p.QueueUser(&mockoidc.MockUser{Subject: "id-of-" + name, Email: name + "@example.com", EmailVerified: true, Groups: groups})
-	b.open(page)
-	b.follow("#sso")
+	b.Open(page)
+	b.Follow("#sso")
 }
 
 // requirePKCE checks the last sign-in. The provider itself refuses a verifier that does not fit the challenge.
@@ -61,7 +63,7 @@ func (p *provider) requirePKCE(redirectURI string) {
 }
 
 // serveWithoutPasswords starts a Slipway that only the provider lets people into.
-func (p *provider) serveWithoutPasswords() *server {
+func (p *provider) serveWithoutPasswords() *binary.Server {
 	config := filepath.Join(p.t.TempDir(), "slipway.yaml")
 	must(p.t, os.WriteFile(config, fmt.Appendf(nil, `
 localSignIn: false
@@ -72,9 +74,9 @@ oidc:
   clientSecret: %q
   roles: [{group: platform, role: admin}, {group: retail, role: viewer, selector: team=retail}]
 `, p.Issuer(), p.ClientSecret), 0o600))
-	slipway := newBinary(p.t)
-	slipway.env = append(slipway.env, noAWS(p.t)...)
-	return slipway.start("serve", "--listen", "127.0.0.1:0", "--config", config)
+	slipway := binary.New(p.t)
+	slipway.Env = append(slipway.Env, binary.NoAWS(p.t)...)
+	return slipway.Start("serve", "--listen", "127.0.0.1:0", "--config", config)
 }
 
 func sendKeys(selector, text string) chromedp.Action[chromedp.Void] {
@@ -82,20 +84,20 @@ func sendKeys(selector, text string) chromedp.Action[chromedp.Void] {
 }
 
 // createToken uses the account's page.
-func (b browser) createToken(page string) string {
-	b.t.Helper()
-	b.open(page)
-	b.do(sendKeys(`form[action="/account/tokens"] [name=name]`, "laptop"))
-	b.follow(`form[action="/account/tokens"] button`)
-	return b.text("#new-token pre")
+func createToken(b browser.Browser, page string) string {
+	b.T.Helper()
+	b.Open(page)
+	b.Do(sendKeys(`form[action="/account/tokens"] [name=name]`, "laptop"))
+	b.Follow(`form[action="/account/tokens"] button`)
+	return b.Text("#new-token pre")
 }
 
 // requireListed takes all the names that the page's list must have now.
-func (b browser) requireListed(want ...string) {
-	b.t.Helper()
-	b.sees("#list")
-	if got := evaluate[[]string](b, `[...document.querySelectorAll("#list a.name")].map((a) => a.innerText)`); !slices.Equal(got, want) {
-		b.t.Errorf("the page lists %q, want %q", got, want)
+func requireListed(b browser.Browser, want ...string) {
+	b.T.Helper()
+	b.Sees("#list")
+	if got := browser.Evaluate[[]string](b, `[...document.querySelectorAll("#list a.name")].map((a) => a.innerText)`); !slices.Equal(got, want) {
+		b.T.Errorf("the page lists %q, want %q", got, want)
 	}
 }
 
@@ -103,22 +105,22 @@ func TestWithLocalSignInOffOnlyAMappedGroupOfTheProviderGetsIn(t *testing.T) {
 	t.Parallel()
 	provider := startProvider(t)
 	server := provider.serveWithoutPasswords()
-	b := newBrowser(t)
-	b.open(server.url)
-	b.reads("#sso", "Sign in with Example ID")
-	if evaluate[bool](b, `Boolean(document.querySelector('form[action="/login"], [type=password]'))`) {
+	b := browser.New(t)
+	b.Open(server.URL)
+	b.Reads("#sso", "Sign in with Example ID")
+	if browser.Evaluate[bool](b, `Boolean(document.querySelector('form[action="/login"], [type=password]'))`) {
 		t.Error("the page asks for a password")
 	}
 
-	provider.signIn(b, server.url, "eve", "choir")
-	b.reads("main", "eve@example.com is in no group that has a role here: ask an admin")
-	b.reads("main", "named choir")
-	b.open(server.url + "/clusters")
-	b.sees("#sso")
+	provider.signIn(b, server.URL, "eve", "choir")
+	b.Reads("main", "eve@example.com is in no group that has a role here: ask an admin")
+	b.Reads("main", "named choir")
+	b.Open(server.URL + "/clusters")
+	b.Sees("#sso")
 
-	provider.signIn(b, server.url+"/users", "ada", "platform")
-	provider.requirePKCE(server.url + "/login/oidc/callback")
-	b.requireListed("ada@example.com")
+	provider.signIn(b, server.URL+"/users", "ada", "platform")
+	provider.requirePKCE(server.URL + "/login/oidc/callback")
+	requireListed(b, "ada@example.com")
 }
 
 func TestAPersonLimitedByLabelSeesOnlyTheirClustersLive(t *testing.T) {
@@ -127,36 +129,36 @@ func TestAPersonLimitedByLabelSeesOnlyTheirClustersLive(t *testing.T) {
 	t.Cleanup(simulation.Close)
 	provider := startProvider(t)
 	server := provider.serveWithoutPasswords()
-	ada, ben := newBrowser(t), newBrowser(t)
-	provider.signIn(ada, server.url, "ada", "platform")
-	admin := program{t, server.url + "/api/v1", ada.createToken(server.url + "/account")}
+	ada, ben := browser.New(t), browser.New(t)
+	provider.signIn(ada, server.URL, "ada", "platform")
+	admin := binary.Program{T: t, URL: server.URL + "/api/v1", Token: createToken(ada, server.URL+"/account")}
 	add := func(name, team string) string {
-		return call[struct{ ID string }](admin, http.StatusCreated, "POST /clusters", encode(map[string]any{
+		return binary.Call[struct{ ID string }](admin, http.StatusCreated, "POST /clusters", encode(map[string]any{
 			"name": name, "labels": map[string]string{"team": team}, "kubeconfig": string(simulation.AddStandalone(name, oldVersion, 1).Kubeconfig()),
 		})).ID
 	}
 	ledger, shop := add("ledger", "finance"), add("shop", "retail")
 
-	provider.signIn(ben, server.url+"/clusters", "ben", "retail")
-	ben.requireListed("shop")
-	ben.sees(".if-live")
-	evaluate[bool](ben, "window.neverReloaded = true")
+	provider.signIn(ben, server.URL+"/clusters", "ben", "retail")
+	requireListed(ben, "shop")
+	ben.Sees(".if-live")
+	browser.Evaluate[bool](ben, "window.neverReloaded = true")
 
 	// The rendering that brings the second would have brought the first.
 	add("payroll", "finance")
-	ben.sees("#cluster-" + add("till", "retail"))
-	ben.requireListed("shop", "till")
-	call[struct{}](admin, http.StatusNoContent, "DELETE /clusters/"+shop, "")
-	ben.await(fmt.Sprintf("window.neverReloaded && !document.getElementById(%q)", "cluster-"+shop))
-	ben.requireListed("till")
-	ada.open(server.url + "/clusters")
-	ada.requireListed("ledger", "payroll", "till")
+	ben.Sees("#cluster-" + add("till", "retail"))
+	requireListed(ben, "shop", "till")
+	binary.Call[struct{}](admin, http.StatusNoContent, "DELETE /clusters/"+shop, "")
+	ben.Await(fmt.Sprintf("window.neverReloaded && !document.getElementById(%q)", "cluster-"+shop))
+	requireListed(ben, "till")
+	ada.Open(server.URL + "/clusters")
+	requireListed(ada, "ledger", "payroll", "till")
 
 	for _, page := range []string{"/", "/clusters/" + ledger, "/warnings", "/audit"} {
-		ben.open(server.url + page)
-		if evaluate[bool](ben, `/ledger|payroll/.test(document.documentElement.outerHTML)`) {
-			t.Errorf("%s names a cluster of another team:\n%s", page, ben.text("body"))
+		ben.Open(server.URL + page)
+		if browser.Evaluate[bool](ben, `/ledger|payroll/.test(document.documentElement.outerHTML)`) {
+			t.Errorf("%s names a cluster of another team:\n%s", page, ben.Text("body"))
 		}
 	}
-	ben.reads("#list", "till")
+	ben.Reads("#list", "till")
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"slipway/handlers/api"
+	"slipway/internal/e2e/binary"
 	"slipway/internal/e2e/rig"
 )
 
@@ -38,7 +39,7 @@ func TestBlockersHoldTheFirstWriteAndALateBudgetIsNamedUntilItIsDeleted(t *testi
 	management.Bind(t, slipwayUser, "slipway-upgrader", namespace)
 	shop.remove(budget, webhook)
 	cluster.HoldJoins() // so that the budget is back before the workers
-	call[struct{}](o.program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/retry", "{}")
+	binary.Call[struct{}](o.Program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/retry", "{}")
 	o.follow("the first new machine", func(u api.Upgrade) bool { return len(controlPlaneMachines(u)) > 1 })
 	requireFindings(t, o.upgrade.Preflight, map[string]string{"bare-pod": "warning"})
 
@@ -47,7 +48,7 @@ func TestBlockersHoldTheFirstWriteAndALateBudgetIsNamedUntilItIsDeleted(t *testi
 	cluster.ReleaseJoins(t)
 	o.follow("the preflight before the workers", func(u api.Upgrade) bool { return u.State == "needs-attention" })
 	requireWrites(t, name, patchControlPlane)
-	call[struct{}](o.program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/override", encode(api.Decision{BlockersHash: o.upgrade.Preflight.BlockersHash, Reason: "it may open"}))
+	binary.Call[struct{}](o.Program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/override", encode(api.Decision{BlockersHash: o.upgrade.Preflight.BlockersHash, Reason: "it may open"}))
 	d := o.diagnoses("drain-blocked", cluster, func(e rig.Event) bool { return e.Deleting })
 	if d.Machine != worker || !d.Alarm {
 		t.Errorf("the diagnosis is %+v, want an alarm on %s", d, worker)

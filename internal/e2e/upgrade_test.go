@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"slipway/internal/e2e/binary"
+	"slipway/internal/e2e/browser"
 	"slipway/internal/e2e/rig"
 )
 
@@ -35,50 +37,50 @@ func TestTwoPeopleUpgradeARealClusterInTheBrowserAcrossACrash(t *testing.T) {
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	must(t, os.WriteFile(kubeconfig, slipwayKubeconfig(t), 0o600))
 	cluster := management.NewCluster(t, rig.ClusterSpec{Name: name, Version: oldVersion, ControlPlane: 3, Workers: 3, Image: "node:" + oldVersion})
-	slipway := newBinary(t)
-	server := slipway.start("serve", "--listen", "127.0.0.1:0")
+	slipway := binary.New(t)
+	server := slipway.Start("serve", "--listen", "127.0.0.1:0")
 	began := time.Now()
 
 	t.Log("Ada creates the first admin, imports the management cluster, and requests an upgrade")
-	ada := newBrowser(t)
-	ada.signIn(server.prints(`admin at (\S+)`), "ada", password)
-	ada.follow(`#welcome a[href="/clusters/import"]`)
-	ada.fill("name", "management")
-	ada.do(chromedp.SetUploadFiles(chromedp.CSS("[name=file]"), []string{kubeconfig}))
-	ada.follow("#import button.primary")
-	ada.reads("#managed", name)
-	ada.open(server.url + "/clusters?q=" + name)
-	ada.follow("#list a.name")
-	ada.fill("version", strings.TrimPrefix(newVersion, "v"))
-	ada.follow("#request button")
-	ada.reads("#problem", "name the machine image")
-	ada.fill("image", "node:"+newVersion)
-	ada.follow("#request button")
-	ada.sees(`h1 [data-state="awaiting-approval"]`)
-	evaluate[bool](ada, recordPhases)
+	ada := browser.New(t)
+	ada.SignIn(server.Prints(`admin at (\S+)`), "ada", password)
+	ada.Follow(`#welcome a[href="/clusters/import"]`)
+	ada.Fill("name", "management")
+	ada.Do(chromedp.SetUploadFiles(chromedp.CSS("[name=file]"), []string{kubeconfig}))
+	ada.Follow("#import button.primary")
+	ada.Reads("#managed", name)
+	ada.Open(server.URL + "/clusters?q=" + name)
+	ada.Follow("#list a.name")
+	ada.Fill("version", strings.TrimPrefix(newVersion, "v"))
+	ada.Follow("#request button")
+	ada.Reads("#problem", "name the machine image")
+	ada.Fill("image", "node:"+newVersion)
+	ada.Follow("#request button")
+	ada.Sees(`h1 [data-state="awaiting-approval"]`)
+	browser.Evaluate[bool](ada, recordPhases)
 
 	t.Log("Ben finds it on the front page, and approves it")
-	slipway.run(password, "user", "add", "ben", "--role", "approver", "--password-stdin")
-	ben := newBrowser(t)
-	ben.signIn(server.url, "ben", password)
-	ben.follow("#needs-you a.name")
-	ben.reads("#plan", "spec.version: "+newVersion)
+	slipway.Run(password, "user", "add", "ben", "--role", "approver", "--password-stdin")
+	ben := browser.New(t)
+	ben.SignIn(server.URL, "ben", password)
+	ben.Follow("#needs-you a.name")
+	ben.Reads("#plan", "spec.version: "+newVersion)
 	approved, beforeApproval := time.Now(), cluster.Log()
-	ben.follow("#approve-plan button.primary")
+	ben.Follow("#approve-plan button.primary")
 
 	t.Log("Slipway is killed in the middle of the control plane's roll, and started again")
-	ada.await(`document.querySelector("#phase-control-plane[aria-current]") && document.querySelector('.tiles [data-state="ready"]')`)
-	server.kill()
-	ada.sees(".if-lost")
-	slipway.start("serve", "--listen", server.address())
-	ada.sees(".if-live")
+	ada.Await(`document.querySelector("#phase-control-plane[aria-current]") && document.querySelector('.tiles [data-state="ready"]')`)
+	server.Kill()
+	ada.Sees(".if-lost")
+	slipway.Start("serve", "--listen", server.Address())
+	ada.Sees(".if-live")
 
-	for _, person := range []browser{ada, ben} {
-		person.sees(`h1 [data-state="succeeded"]`)
-		person.reads("#status", "Verified 6 Nodes ready at "+newVersion)
+	for _, person := range []browser.Browser{ada, ben} {
+		person.Sees(`h1 [data-state="succeeded"]`)
+		person.Reads("#status", "Verified 6 Nodes ready at "+newVersion)
 	}
 	// The two checks can pass between two renderings, so only their results are sure to be shown.
-	phases := evaluate[[]string](ada, "window.phases")
+	phases := browser.Evaluate[[]string](ada, "window.phases")
 	rest := phases
 	for _, want := range []string{"running pending pending pending", "done done running pending", "done done done done"} {
 		i := slices.Index(rest, want)

@@ -16,6 +16,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"slipway/handlers/api"
+	"slipway/internal/e2e/binary"
+	"slipway/internal/e2e/browser"
 	"slipway/internal/e2e/rig"
 	"slipway/internal/testkit"
 )
@@ -121,7 +123,7 @@ func (s terminal) finish(cmd *exec.Cmd, want []string) {
 }
 
 // serve runs a block that ends with the server, which takes the shell's place so that signals reach it.
-func (s terminal) serve(block string) *server {
+func (s terminal) serve(block string) *binary.Server {
 	s.t.Helper()
 	before, last, found := strings.Cut(block, "./slipway serve ")
 	if !found || !strings.Contains(last, "--listen 127.0.0.1:") {
@@ -129,7 +131,7 @@ func (s terminal) serve(block string) *server {
 	}
 	cmd := s.command(before + "export -p > ~/exports\nexec ./slipway serve " + last)
 	cmd.Stderr = s.t.Output()
-	return startServer(s.t, cmd)
+	return binary.StartServer(s.t, cmd)
 }
 
 // records is what a restore must bring back.
@@ -144,12 +146,12 @@ type auditRow struct {
 	Actor, Action, Message string
 }
 
-func recordsOf(admin program) records {
-	admin.t.Helper()
+func recordsOf(admin binary.Program) records {
+	admin.T.Helper()
 	return records{
-		call[api.List[api.User]](admin, http.StatusOK, "GET /users", "").Items,
-		call[api.List[api.Upgrade]](admin, http.StatusOK, "GET /upgrades", "").Items,
-		call[api.List[auditRow]](admin, http.StatusOK, "GET /audit?sort=time&limit=500", "").Items,
+		binary.Call[api.List[api.User]](admin, http.StatusOK, "GET /users", "").Items,
+		binary.Call[api.List[api.Upgrade]](admin, http.StatusOK, "GET /upgrades", "").Items,
+		binary.Call[api.List[auditRow]](admin, http.StatusOK, "GET /audit?sort=time&limit=500", "").Items,
 	}
 }
 
@@ -163,52 +165,52 @@ func TestTheFirstStepsLeadFromTheArchiveToAnUpgradeAndBackFromABackup(t *testing
 		address: "127.0.0.1:0", "https://login.example.com": provider.Issuer(), "THE-CLIENT-SECRET": provider.ClientSecret,
 		"shop": name, "ami-0123456789abcdef0": "node:" + newVersion,
 	})
-	folder, env := t.TempDir(), slices.Concat(management.KubectlEnv(t), noAWS(t), []string{confined})
-	must(t, os.CopyFS(folder, os.DirFS(distDir)))
+	folder, env := t.TempDir(), slices.Concat(management.KubectlEnv(t), binary.NoAWS(t), []string{binary.Confined})
+	must(t, os.CopyFS(folder, os.DirFS(binary.DistDir)))
 	servers, adas, bens := newTerminal(t, folder, env), newTerminal(t, folder, env), newTerminal(t, folder, env)
 
 	t.Log("Ada unpacks the archive, and starts the server")
 	servers.run(doc.next("tar -xzf"), ".tar.gz: OK", "slipway ")
 	must(t, os.WriteFile(filepath.Join(folder, doc.names("slipway.yaml")), []byte(doc.next("oidc:")), 0o600))
 	first := servers.serve(doc.next("config check"))
-	doc.values[address] = first.address()
+	doc.values[address] = first.Address()
 
 	t.Log("She creates the admin, Ben signs in through the provider, and each creates a token")
-	ada, ben := newBrowser(t), newBrowser(t)
-	ada.signIn(first.prints(`admin at (\S+)`), "ada", password)
+	ada, ben := browser.New(t), browser.New(t)
+	ada.SignIn(first.Prints(`admin at (\S+)`), "ada", password)
 	provider.signIn(ben, doc.names(home), "ben", doc.names("retail-leads"))
 	provider.requirePKCE(doc.names(home + "/login/oidc/callback"))
-	admin := program{t, first.url + "/api/v1", ada.createToken(doc.names(home + "/account"))}
-	approver := program{t, admin.url, ben.createToken(doc.names(home + "/account"))}
-	ben.reads("#access", "approver for team=retail")
-	doc.values["YOUR-TOKEN"], doc.values["THEIR-TOKEN"] = admin.token, approver.token
+	admin := binary.Program{T: t, URL: first.URL + "/api/v1", Token: createToken(ada, doc.names(home+"/account"))}
+	approver := binary.Program{T: t, URL: admin.URL, Token: createToken(ben, doc.names(home+"/account"))}
+	ben.Reads("#access", "approver for team=retail")
+	doc.values["YOUR-TOKEN"], doc.values["THEIR-TOKEN"] = admin.Token, approver.Token
 
 	t.Log("She imports the management cluster. Ben sees a cluster of it once that has his label")
 	adas.run(doc.next("kubectl apply"))
 	adas.run(doc.next("cluster import"), "mgmt")
-	id := (&operator{program: admin}).discovered(name).ID
-	ben.open(first.url + "/clusters")
-	ben.sees(".if-live")
-	ben.requireListed()
+	id := (&operator{Program: admin}).discovered(name).ID
+	ben.Open(first.URL + "/clusters")
+	ben.Sees(".if-live")
+	requireListed(ben)
 	adas.run(doc.next("kubectl -n default label"), "mgmt", name)
-	ben.sees("#cluster-" + id)
-	ben.requireListed(name)
+	ben.Sees("#cluster-" + id)
+	requireListed(ben, name)
 
 	t.Log("She requests the upgrade, and he approves and watches it")
 	adas.run(doc.next("upgrade request"), "awaiting-approval", "spec.version: "+oldVersion+" → "+newVersion)
-	upgradePage := first.url + "/upgrades/" + call[api.Cluster](admin, http.StatusOK, "GET /clusters/"+id, "").UpgradeID
-	ada.open(upgradePage)
-	ada.sees(`h1 [data-state="awaiting-approval"]`)
+	upgradePage := first.URL + "/upgrades/" + binary.Call[api.Cluster](admin, http.StatusOK, "GET /clusters/"+id, "").UpgradeID
+	ada.Open(upgradePage)
+	ada.Sees(`h1 [data-state="awaiting-approval"]`)
 	requireWrites(t, name)
 	bens.answer(doc.next("upgrade approve"), "y\n", "[y/N]", "succeeded")
-	ada.sees(`h1 [data-state="succeeded"]`)
+	ada.Sees(`h1 [data-state="succeeded"]`)
 	requireKubelets(t, cluster, newVersion, newVersion)
 
 	t.Log("She backs up, stops the server, deletes its data, and restores")
 	before := recordsOf(admin)
 	adas.run(doc.next("slipway backup"), "1 sealed credential")
-	must(t, first.cmd.Process.Signal(os.Interrupt))
-	must(t, first.cmd.Wait())
+	must(t, first.Cmd.Process.Signal(os.Interrupt))
+	must(t, first.Cmd.Wait())
 	witness := filepath.Join(folder, doc.names("slipway-data"), "witness")
 	must(t, os.WriteFile(witness, nil, 0o600))
 	restored := time.Now()
@@ -219,12 +221,12 @@ func TestTheFirstStepsLeadFromTheArchiveToAnUpgradeAndBackFromABackup(t *testing
 
 	t.Log("Everything is there")
 	await(t, "the sealed credential to reach both clusters again", func() bool {
-		return len(slices.DeleteFunc(call[api.List[api.Cluster]](admin, http.StatusOK, "GET /clusters", "").Items, func(c api.Cluster) bool {
+		return len(slices.DeleteFunc(binary.Call[api.List[api.Cluster]](admin, http.StatusOK, "GET /clusters", "").Items, func(c api.Cluster) bool {
 			return c.Name != "mgmt" && c.ID != id || c.State != "stable" || !c.LastSeenAt.After(restored)
 		})) == 2
 	})
 	adas.run(doc.next("upgrade show"), "mgmt", name, "succeeded", "ben@example.com")
-	if seen := call[api.List[api.Cluster]](approver, http.StatusOK, "GET /clusters", "").Items; len(seen) != 1 || seen[0].Version != newVersion {
+	if seen := binary.Call[api.List[api.Cluster]](approver, http.StatusOK, "GET /clusters", "").Items; len(seen) != 1 || seen[0].Version != newVersion {
 		t.Errorf("Ben's token shows %+v", seen)
 	}
 	after := recordsOf(admin)
@@ -239,14 +241,14 @@ func TestTheFirstStepsLeadFromTheArchiveToAnUpgradeAndBackFromABackup(t *testing
 	}
 
 	t.Log("Both must sign in again")
-	ada.sees(".if-signed-out")
-	ada.open(upgradePage)
-	ada.do(sendKeys(`form[action="/login"] [name=name]`, "ada"), sendKeys("[name=password]", password))
-	ada.follow(`form[action="/login"] button`)
+	ada.Sees(".if-signed-out")
+	ada.Open(upgradePage)
+	ada.Do(sendKeys(`form[action="/login"] [name=name]`, "ada"), sendKeys("[name=password]", password))
+	ada.Follow(`form[action="/login"] button`)
 	provider.signIn(ben, upgradePage, "ben", doc.names("retail-leads"))
-	for _, person := range []browser{ada, ben} {
-		person.sees(`h1 [data-state="succeeded"]`)
-		person.open(first.url + "/account")
-		person.reads("#tokens", "laptop")
+	for _, person := range []browser.Browser{ada, ben} {
+		person.Sees(`h1 [data-state="succeeded"]`)
+		person.Open(first.URL + "/account")
+		person.Reads("#tokens", "laptop")
 	}
 }

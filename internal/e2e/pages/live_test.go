@@ -1,0 +1,75 @@
+//go:build e2e
+
+package pages
+
+import (
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"slipway/internal/e2e/binary"
+	"slipway/internal/e2e/browser"
+)
+
+func TestALiveUpdateLeavesFocusTextAndScrollAlone(t *testing.T) {
+	t.Parallel()
+	demo := binary.Demo(t)
+	operator := browser.OnDemo(t, demo.URL, "operator")
+	operator.Follow("#under-way a.name")
+	operator.Sees(".if-live")
+	operator.Do(chromedp.Click(chromedp.CSS("#cancel summary")))
+	operator.Fill("reason", "half a thou")
+	browser.Evaluate[bool](operator, "scrollTo(0, 120), window.field = document.activeElement, true")
+
+	// A pause by someone else replaces the form next to this one, and much of the page.
+	colleague := browser.OnDemo(t, demo.URL, "approver")
+	colleague.Follow("#under-way a.name")
+	colleague.Follow("#pause button")
+	operator.Sees("#resume button")
+
+	type state struct {
+		Focused, Open bool
+		Text          string
+		Caret, Scroll int
+	}
+	got := browser.Evaluate[state](operator, `({
+		Focused: field === document.activeElement, Open: document.querySelector("#cancel").open,
+		Text: field.value, Caret: field.selectionStart, Scroll: scrollY,
+	})`)
+	if want := (state{true, true, "half a thou", 11, 120}); got != want {
+		t.Errorf("after the update: %+v, want %+v", got, want)
+	}
+
+	// The form that the socket brought must work like one that a page load brought.
+	operator.Do(chromedp.Click(chromedp.CSS("#cancel summary")))
+	operator.Follow("#resume button")
+	colleague.Sees(`h1 [data-state="running"]`)
+}
+
+func TestAPageSaysSoWhenItsSessionEnds(t *testing.T) {
+	t.Parallel()
+	slipway := binary.New(t)
+	slipway.Run("a long password", "user", "add", "vera", "--role", "viewer", "--password-stdin")
+	vera := browser.New(t)
+	vera.SignIn(slipway.Start("serve", "--listen", "127.0.0.1:0").URL, "vera", "a long password")
+	vera.Sees(".if-live")
+	slipway.Run("", "user", "revoke", "vera")
+	vera.Sees(".if-signed-out")
+}
+
+func TestEveryPageFitsAPhone(t *testing.T) {
+	t.Parallel()
+	demo := binary.Demo(t, "--clusters", "40")
+	admin := browser.OnDemo(t, demo.URL, "admin")
+	pages := browser.Evaluate[[]string](admin, `[...new Set([...document.querySelectorAll("nav a, a.name")].map((a) => a.href))]`)
+	if len(pages) < 7 {
+		t.Fatalf("the front page links only to %q", pages)
+	}
+	admin.Do(chromedp.EmulateViewport(375, 700))
+	for _, page := range append(pages, demo.URL+"/clusters/import") {
+		admin.Open(page)
+		if over := browser.Evaluate[int](admin, "document.documentElement.scrollWidth - innerWidth"); over > 0 {
+			t.Errorf("%s is %d px too wide", page, over)
+		}
+	}
+}
