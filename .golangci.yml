@@ -41,7 +41,7 @@ linters:
         fleet:
           files: ["**/internal/fleet/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd]
+          allow: [$gostd, k8s.io/apimachinery/pkg/labels, k8s.io/apimachinery/pkg/util/validation]
         adapters:
           files: ["**/internal/**", "!**/internal/e2e/**"]
           deny:

@@ -160,7 +160,14 @@ func sizedLimits(s *site) map[string]sized {
 		"Characters in a label's key":   importing("labels", func(n int) any { return object{text(n): ""} }),
 		"Characters in a label's value": importing("labels", func(n int) any { return object{"env": text(n)} }),
 		"Conditions of a selector":      waves(func(n int) []any { return list(1, object{"selector": strings.Repeat("a,", n-1) + "a"}) }),
-		"Utilities of a cluster":        call(http.StatusOK, "PATCH /clusters/"+w.id, func(n int) object { return object{"utilities": list(n, "a")} }),
+		"Values in one condition of a selector": waves(func(n int) []any {
+			values := make([]string, n)
+			for i := range values {
+				values[i] = fmt.Sprint(i)
+			}
+			return list(1, object{"selector": "a notin (" + strings.Join(values, ",") + ")"})
+		}),
+		"Utilities of a cluster": call(http.StatusOK, "PATCH /clusters/"+w.id, func(n int) object { return object{"utilities": list(n, "a")} }),
 
 		"EKS clusters in one import": call(http.StatusOK, "POST /eks-clusters/import", func(n int) object { return object{"clusters": list(n, object{"eksName": "a"})} }),
 		"Add-ons in a request": call(http.StatusNotFound, "POST /clusters/none/upgrades", func(n int) object {

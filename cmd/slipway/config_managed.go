@@ -22,7 +22,7 @@ func readManagedBy(entries []managedByConfig) (fleet.ManagedBy, error) {
 	rules, err := readList("managedBy", entries, maxRules, managedByConfig.read)
 	for i, later := range rules {
 		for j, earlier := range rules[:i] {
-			if earlier.Tool != later.Tool && covers(earlier.Selector, later.Selector) {
+			if earlier.Tool != later.Tool && earlier.Selector.Covers(later.Selector) {
 				return nil, fmt.Errorf("managedBy[%d]: it is never reached, since managedBy[%d] matches all the same clusters: put the narrower selector first", i, j)
 			}
 		}

@@ -76,22 +76,12 @@ func (c config) readCatalogEntry(item catalogConfig, e *entry) fleet.CatalogEntr
 func checkReach(catalog fleet.Catalog) error {
 	for i, later := range catalog {
 		for j, earlier := range catalog[:i] {
-			if earlier.Version == later.Version && covers(earlier.Selector, later.Selector) {
+			if earlier.Version == later.Version && earlier.Selector.Covers(later.Selector) {
 				return fmt.Errorf("catalog[%d]: it is never reached, since catalog[%d] has %s for all the same clusters: put the narrower selector first, or join the two", i, j, later.Version)
 			}
 		}
 	}
 	return nil
-}
-
-// covers reports whether wide matches every cluster that narrow does.
-func covers(wide, narrow fleet.Selector) bool {
-	least := leastMatch(narrow)
-	// What the least labels lack, other clusters may have, so a negation counts only if narrow has it too.
-	implied := func(condition string) bool {
-		return slices.Contains(conditions(narrow), condition) || !strings.Contains(condition, "!") && fleet.Selector(condition).Matches(least)
-	}
-	return len(slices.DeleteFunc(conditions(wide), implied)) == 0
 }
 
 func (c policyConfig) read(e *entry) fleet.PolicyRule {

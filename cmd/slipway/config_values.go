@@ -108,31 +108,8 @@ func parseSelector(node yaml.Node) (fleet.Selector, error) {
 		return "", errors.New("it must be text such as env=prod, or a map of labels")
 	}
 	selector, err := fleet.ParseSelector(text)
-	if err == nil && !selector.Matches(leastMatch(selector)) {
+	if err == nil && !selector.Satisfiable() {
 		return "", fmt.Errorf("no cluster can match %q, since every condition must hold", fleet.Quote(string(selector)))
 	}
 	return selector, err
-}
-
-func conditions(s fleet.Selector) []string {
-	if s == "" || s == fleet.Everything {
-		return nil
-	}
-	return strings.Split(string(s), ",")
-}
-
-// leastMatch returns the labels that a selector demands. If it does not match those, it matches none.
-func leastMatch(s fleet.Selector) map[string]string {
-	labels := map[string]string{}
-	for _, condition := range conditions(s) {
-		key, label, compares := strings.Cut(condition, "=")
-		switch _, has := labels[key]; {
-		case strings.Contains(key, "!"):
-		case compares:
-			labels[key] = label
-		case !has:
-			labels[key] = "(any)" // no condition can name this value
-		}
-	}
-	return labels
 }

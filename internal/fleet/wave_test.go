@@ -18,7 +18,7 @@ func TestASelectorReadsAsKubectlsDoes(t *testing.T) {
 			t.Errorf("%q gives %t", typed, got)
 		}
 	}
-	for _, typed := range []string{"env=prod,", "env in (a)", "=prod", "!env=prod", "env=a=b", "env: prod"} {
+	for _, typed := range []string{"env=prod,", "=prod", "!env=prod", "env=a=b", "env: prod"} {
 		_, err := fleet.ParseSelector(typed)
 		wantError(t, err, fleet.Invalid, "cannot be read")
 	}
