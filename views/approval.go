@@ -1,7 +1,6 @@
 package views
 
 import (
-	"slices"
 	"time"
 
 	"slipway/internal/fleet"
@@ -34,7 +33,7 @@ func (b ballot) last(now time.Time) bool { return len(b.approvers(now))+1 >= b.p
 // advice says whether the visitor may approve, and what they should know either way.
 func (v Visit) advice(b ballot) (may bool, text string) {
 	switch own := b.requester.ID == v.User.ID; {
-	case slices.Contains(b.approvers(v.Now), v.User.Name):
+	case fleet.HasApproved(b.policy.Counted(b.given, b.stage, b.hash, v.Now), v.User):
 		return false, "You have approved this. The rest must come from other people."
 	case own && b.policy.NoSelf:
 		return false, "This is your own request, and its approval policy lets nobody approve their own."

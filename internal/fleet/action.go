@@ -50,12 +50,30 @@ const (
 // Approval lets one stage of one exact plan be written, for a while.
 type Approval struct {
 	By        string    `json:"by"`
+	ByID      string    `json:"byId,omitempty"` // empty if it was stored with only a name
 	Stage     Stage     `json:"stage"`
 	PlanHash  string    `json:"planHash"`
 	Reason    string    `json:"reason,omitempty"`
 	Self      bool      `json:"self"` // an admin approved their own request
 	At        time.Time `json:"at"`
 	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+// Approver returns who gave the approval.
+func (a Approval) Approver() User { return User{ID: a.ByID, Name: a.By} }
+
+// GivenBy reports whether the approval is that account's. A name can pass to another account, and an
+// account from single sign-on can come back under another name, so the name decides only where there is no ID.
+func (a Approval) GivenBy(u User) bool {
+	if a.ByID == "" || u.ID == "" {
+		return strings.EqualFold(a.By, u.Name)
+	}
+	return a.ByID == u.ID
+}
+
+// HasApproved reports whether any of the approvals is that account's.
+func HasApproved(approvals []Approval, u User) bool {
+	return slices.ContainsFunc(approvals, func(a Approval) bool { return a.GivenBy(u) })
 }
 
 // ApprovalLifetime is how long an approval lets writes begin where no policy says. It counts from the scheduled start.
@@ -149,7 +167,7 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 	case Approve:
 		opens, _ := u.opens(now)
 		approval := Approval{
-			By: d.By.Name, Stage: u.Stage(), PlanHash: d.PlanHash, Reason: d.Reason,
+			By: d.By.Name, ByID: d.By.ID, Stage: u.Stage(), PlanHash: d.PlanHash, Reason: d.Reason,
 			Self: d.By.ID == u.Requester.ID, At: now, ExpiresAt: u.Terms.Policy.expiry(now, opens.Add(ApprovalLifetime)),
 		}
 		u.Approvals = append(u.Approvals, approval)

@@ -90,7 +90,7 @@ func TestAnApprovalNamesThePlanAndExpires(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantEqual(t, u.Approvals, []fleet.Approval{
-		{By: "arun", Stage: fleet.StagePlan, PlanHash: u.Plan.Hash(), At: noon, ExpiresAt: noon.Add(24 * time.Hour)},
+		{By: "arun", ByID: approver.ID, Stage: fleet.StagePlan, PlanHash: u.Plan.Hash(), At: noon, ExpiresAt: noon.Add(24 * time.Hour)},
 	})
 	wantEqual(t, u.StartedAt, noon)
 }

@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -34,7 +33,7 @@ func (p Policy) Needs() int { return max(p.Approvals, 1) }
 func (p Policy) Counted(approvals []Approval, stage Stage, hash string, now time.Time) (valid []Approval) {
 	for _, a := range approvals {
 		fresh := now.Before(a.ExpiresAt) && (p.Lifetime == 0 || now.Sub(a.At) < p.Lifetime)
-		if a.Stage == stage && a.PlanHash == hash && fresh && (!a.Self || !p.NoSelf) && !slices.ContainsFunc(valid, func(b Approval) bool { return b.By == a.By }) {
+		if a.Stage == stage && a.PlanHash == hash && fresh && (!a.Self || !p.NoSelf) && !HasApproved(valid, a.Approver()) {
 			valid = append(valid, a)
 		}
 	}
@@ -59,7 +58,7 @@ func (p Policy) checkApprover(d Decision, requester User, noun string, given []A
 	case own && d.Reason == "":
 		return Errorf(Forbidden, "you requested this %s: have someone else approve it, or give a reason to approve it yourself", noun)
 	case len(given) >= p.Needs(): // they had expired, and the clock was then set back. Someone must be able to end the wait
-	case slices.ContainsFunc(given, func(a Approval) bool { return a.By == d.By.Name }):
+	case HasApproved(given, d.By):
 		return Errorf(Conflict, "you have already approved this %s: it takes %d different people", noun, p.Needs())
 	}
 	return nil

@@ -181,7 +181,7 @@ func (r *Rollout) Start(u *Upgrade, now time.Time) {
 func (r *Rollout) handOver(u *Upgrade, now time.Time) {
 	for _, a := range r.Policy.Counted(r.Approvals, StagePlan, r.PlanHash, now) {
 		a.PlanHash = u.Plan.Hash()
-		if !slices.ContainsFunc(u.Approvals, func(b Approval) bool { return b.By == a.By && b.At.Equal(a.At) }) {
+		if !slices.ContainsFunc(u.Approvals, func(b Approval) bool { return b.GivenBy(a.Approver()) && b.At.Equal(a.At) }) {
 			u.Approvals = append(u.Approvals, a)
 			u.log(now, a.By, "upgrade.approve", fmt.Sprintf("Approved plan %.12s through the rollout's plan %.12s", a.PlanHash, r.PlanHash))
 		}

@@ -116,7 +116,7 @@ func (r *Rollout) check(d Decision, now time.Time) error {
 func (r *Rollout) approve(d Decision, now time.Time) (orders []Order, message string) {
 	stage := cmp.Or(r.Stage(now), StagePlan) // a skip may have taken away what was waiting
 	r.Approvals = append(r.Approvals, Approval{
-		By: d.By.Name, Stage: stage, PlanHash: r.PlanHash, Reason: d.Reason, Self: d.By.ID == r.Requester.ID,
+		By: d.By.Name, ByID: d.By.ID, Stage: stage, PlanHash: r.PlanHash, Reason: d.Reason, Self: d.By.ID == r.Requester.ID,
 		At: now, ExpiresAt: r.Policy.expiry(now, now.Add(RolloutApprovalLifetime)),
 	})
 	if message = fmt.Sprintf("Approved plan %.12s", r.PlanHash); stage != StagePlan {
