@@ -106,3 +106,16 @@ func TestEachAllowedFieldTakesEffectAfterAnImport(t *testing.T) {
 		})
 	}
 }
+
+func TestAKeyWithNoCertificateIsIgnoredBesideATokenAsKubectlDoes(t *testing.T) {
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		wantEqual(t, r.Header.Get("Authorization"), "Bearer "+canary)
+		reply(w, http.StatusOK, `{"gitVersion": "v1.34.1"}`)
+	})
+	_, key := keyPair(t, server)
+	text := kubeconfigWith(trusting(server), someToken+", client-key-data: "+key)
+	_, err := clientFrom(t, text).Version(t.Context())
+	must(t, err)
+	wantEqual(t, reduced(t, text, ""), reduced(t, kubeconfigWith(trusting(server), someToken), ""))
+	wantRefused(t, kubeconfigWith(trusting(server), "client-key-data: "+key), fleet.Invalid, "not a matching pair")
+}

@@ -96,6 +96,10 @@ func (k kubeconfig) choose(name string) (access, error) {
 			return access{}, err
 		}
 	}
+	// kubectl ignores a key that has no certificate. Where nothing else signs in, it is named as half of a pair.
+	if a.user.Cert == "" && (a.user.Token != "" || a.user.Username != "" || a.user.Exec != nil) {
+		a.user.Key = ""
+	}
 	if err := forbidden.refuse(fleet.Quote(name)); err != nil {
 		return access{}, err
 	}
