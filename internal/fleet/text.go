@@ -34,7 +34,7 @@ func OneLine(text string) string {
 
 // Shorten keeps at most so many characters, and marks a cut.
 func Shorten(text string, most int) string {
-	characters := []rune(text)
+	characters := []rune(text[:min(len(text), (most+1)*utf8.UTFMax)])
 	if len(characters) > most {
 		characters = append(characters[:most], '…')
 	}

@@ -83,7 +83,7 @@ func connect(text fleet.Kubeconfig, protocols ...string) (*Client, error) {
 // hangUp closes the connection now, unless another client is using it. A fleet's checks would open thousands between two collections.
 func (c *Client) hangUp() { utilnet.CloseIdleConnectionsFor(c.transport) }
 
-// guarded puts each call in the metrics, and keeps its credentials out of the answer.
+// guarded puts each call in the metrics, limits the size of the answer, and keeps the credentials out of it.
 type guarded struct {
 	next   http.RoundTripper
 	config *rest.Config
@@ -101,6 +101,9 @@ func (g guarded) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	basic := base64.StdEncoding.EncodeToString([]byte(g.config.Username + ":" + g.config.Password))
+	if answer.StatusCode < http.StatusMultipleChoices {
+		answer.Body = limitBody(r, answer.Body)
+	}
 	return calls.Unecho(answer, append(proxyCredentials(g.proxy), g.config.BearerToken, g.config.Password, basic)...)
 }
 
@@ -138,7 +141,7 @@ func Get[T any](ctx context.Context, c *Client, q Query) (T, error) {
 // List returns all that Each visits, or nothing.
 func List[T any](ctx context.Context, c *Client, q Query) ([]T, error) {
 	var objects []T
-	if err := Each(ctx, c, q, func(object T) { objects = append(objects, object) }); err != nil {
+	if err := each(ctx, c, q, maxListed, func(object T) { objects = append(objects, object) }); err != nil {
 		return nil, err
 	}
 	return objects, nil

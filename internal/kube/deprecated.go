@@ -10,10 +10,16 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"slipway/internal/fleet"
 )
 
-// metricsTimeout keeps a /metrics that hangs from using up the time of other reads.
-const metricsTimeout = 10 * time.Second
+const (
+	metricsPath = "/metrics"
+	// metricsTimeout keeps a /metrics that hangs from using up the time of other reads.
+	metricsTimeout = 10 * time.Second
+	maxDeprecated  = 1000 // Kubernetes has removed some 70 in all
+)
 
 var metricLabel = regexp.MustCompile(`(\w+)="([^"]*)"`)
 
@@ -21,7 +27,7 @@ var metricLabel = regexp.MustCompile(`(\w+)="([^"]*)"`)
 func (c *Client) RequestedDeprecated(ctx context.Context) (map[schema.GroupVersionResource]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, metricsTimeout)
 	defer cancel()
-	body, err := c.rest.Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").Stream(ctx)
+	body, err := c.rest.Get().AbsPath(metricsPath).SetHeader("Accept", "text/plain").Stream(ctx)
 	if err != nil {
 		return nil, c.explainDenial(err, "verb get, nonResourceURL /metrics")
 	}
@@ -38,6 +44,9 @@ func (c *Client) RequestedDeprecated(ctx context.Context) (map[schema.GroupVersi
 			labels[match[1]] = match[2]
 		}
 		requested[schema.GroupVersionResource{Group: labels["group"], Version: labels["version"], Resource: labels["resource"]}] = true
+		if len(requested) > maxDeprecated {
+			return nil, fleet.Errorf(fleet.Unavailable, "the API server's metrics name more deprecated APIs than the limit of %d", maxDeprecated)
+		}
 	}
 	return requested, c.explain(lines.Err())
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -25,15 +26,25 @@ type page[T any] struct {
 // Each hands over the selected objects one at a time, and holds only a page of them.
 // It decodes nothing but the fields that T has. A refusal by RBAC is a [DeniedError].
 func Each[T any](ctx context.Context, c *Client, q Query, visit func(T)) error {
-	for options := q.narrow(metav1.ListOptions{Limit: pageSize}); ; {
-		result := c.listRequest(q, options).Do(ctx)
-		if err := result.Error(); err != nil {
+	return each(ctx, c, q, maxSeen, visit)
+}
+
+func each[T any](ctx context.Context, c *Client, q Query, limit int, visit func(T)) error {
+	for seen, options := 0, q.narrow(metav1.ListOptions{Limit: pageSize}); ; {
+		body, err := fitPage(&options, func() ([]byte, error) {
+			result := c.listRequest(q, options).Do(ctx)
+			body, _ := result.Raw() // Error has the server's own words
+			return body, result.Error()
+		})
+		if err != nil {
 			return c.explainDenial(err, Rule("list", q.Resource))
 		}
-		body, _ := result.Raw() // its error is the one just checked
 		var list page[T]
 		if err := json.Unmarshal(body, &list); err != nil || list.Kind == "" { // any JSON object would pass for an empty list
 			return cmp.Or(misfit[T](body), fleet.Errorf(fleet.Unavailable, "%s did not answer with a list of %s", c.config.Host, q.Resource.Resource))
+		}
+		if seen += footprint(reflect.ValueOf(list.Items)); seen > limit {
+			return errListTooLarge(q.Resource.Resource, limit)
 		}
 		for _, object := range list.Items {
 			visit(object)

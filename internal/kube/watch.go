@@ -3,13 +3,13 @@ package kube
 import (
 	"context"
 	"errors"
+	"reflect"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
 	"slipway/internal/fleet"
@@ -28,6 +28,7 @@ type mirror[T any] struct {
 type kept[T any] struct {
 	namespace, name, revision string
 	value                     T
+	size                      int          // an estimate, in bytes
 	undecodable               *Undecodable // nil if it has a value
 }
 
@@ -57,6 +58,7 @@ func keep[T any](whole *unstructured.Unstructured) *kept[T] {
 		meta := Meta{Namespace: k.namespace, Name: k.name, UID: string(whole.GetUID()), Labels: whole.GetLabels()}
 		k.undecodable = &Undecodable{whole.GroupVersionKind().GroupKind(), meta, fleet.MessageOf(err)}
 	}
+	k.size = footprint(reflect.ValueOf(k)) + referenced(reflect.ValueOf(k.value)) + referenced(reflect.ValueOf(k.undecodable)) + len(k.namespace) + len(k.name) + len(k.revision)
 	return k
 }
 
@@ -77,53 +79,25 @@ func shareStrings(value any) any {
 	return value
 }
 
-// trimPage trims each page of a plain list as it comes. client-go would first gather every object whole.
-func trimPage[T any](whole *unstructured.UnstructuredList) *metav1.List {
-	page := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: whole.GetResourceVersion(), Continue: whole.GetContinue()}}
-	for _, object := range whole.Items {
-		page.Items = append(page.Items, runtime.RawExtension{Object: keep[T](&object)})
-	}
-	return page
-}
-
 // newMirror returns a mirror that calls changed after each event, once it runs.
 func newMirror[T any](c *Client, q Query, changed func()) mirror[T] {
-	live := newLiveness(q.Resource.Resource)
+	source := &source[T]{client: c, query: q, live: newLiveness(q.Resource.Resource), limit: maxSeen}
+	return source.mirror(changed)
+}
+
+func (s *source[T]) mirror(changed func()) mirror[T] {
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ObjectType: &unstructured.Unstructured{},
-		ListerWatcher: &cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				// client-go would take a list of any age, and a cluster that an old one lacks would go missing.
-				options.ResourceVersion = ""
-				page, err := c.resource(q).List(ctx, q.narrow(options))
-				if err != nil {
-					live.failed(c.explainDenial(err, Rule("list", q.Resource)))
-					return nil, err
-				}
-				return trimPage[T](page), nil
-			},
-			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				w, err := c.resource(q).Watch(ctx, q.narrow(options))
-				if err != nil {
-					live.failed(c.explainDenial(err, Rule("watch", q.Resource)))
-					return nil, err
-				}
-				return live.opened(w), nil
-			},
-		},
-		Transform: func(object any) (any, error) {
-			if whole, ok := object.(*unstructured.Unstructured); ok {
-				return keep[T](whole), nil
-			}
-			return object, nil
-		},
+		ObjectType:    &unstructured.Unstructured{},
+		ListerWatcher: &cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch},
+		Transform:     s.transform,
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(any) { changed() },
 			UpdateFunc: func(any, any) { changed() },
 			DeleteFunc: func(any) { changed() },
 		},
 	})
-	return mirror[T]{store: store, informer: informer, liveness: live}
+	s.store = store
+	return mirror[T]{store: store, informer: informer, liveness: s.live}
 }
 
 // items returns the objects that could be decoded, in no order. They are the mirror's own, so they may only be read.
