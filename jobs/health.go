@@ -90,7 +90,7 @@ func (s *Clusters) setSnooze(ctx context.Context, by fleet.User, id string, snoo
 		}
 		w.Snooze = snooze
 		return tx.SaveWarning(ctx, w, fleet.Event{
-			At: s.Now(), Actor: by.Name, Action: action, Message: message + ": " + w.Message, ClusterID: w.ClusterID, ClusterName: w.ClusterName,
+			At: s.Now(), Actor: by.Name, Action: action, Message: message + ": " + w.Sentence(), ClusterID: w.ClusterID, ClusterName: w.ClusterName,
 		})
 	})
 	return w, err

@@ -263,7 +263,7 @@ func tested(c fleet.Cluster) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		for _, w := range c.Warnings {
-			templ_7745c5c3_Err = remark(caution, w.Message).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = remark(caution, w.Sentence()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

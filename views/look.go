@@ -105,6 +105,7 @@ var icons = map[string]string{
 	"clock":   ring + "M8 4.75V8l2.25 1.5",
 	"pause":   ring + "M6.5 5.75v4.5M9.5 5.75v4.5",
 	"down":    ring + "M8 5v6M5.5 8.5L8 11l2.5-2.5",
+	"up":      ring + "M8 11V5M5.5 7.5L8 5l2.5 2.5",
 	"info":    ring + "M8 7.5V11M8 5v.01",
 	"lock":    "M3.25 7.25h9.5v6.5h-9.5zM5.25 7.25V5a2.75 2.75 0 0 1 5.5 0v2.25",
 	"spinner": "M8 1.75A6.25 6.25 0 1 1 1.75 8",

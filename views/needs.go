@@ -111,7 +111,7 @@ func (v Visit) needOfUnfinished(u Unfinished) need {
 	var causes []string
 	for _, w := range u.Cluster.Warnings {
 		if w.Check == fleet.CheckRoll && !w.Snooze.Active(v.Now) {
-			causes = append(causes, w.Message)
+			causes = append(causes, w.Sentence())
 		}
 	}
 	n := need{

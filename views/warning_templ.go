@@ -188,7 +188,7 @@ func (v Visit) warningRow(w fleet.Warning, withCluster bool, from string) templ.
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = remark(v.lookOfWarnings(w), w.Message).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = remark(v.lookOfWarnings(w), w.Sentence()).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -510,7 +510,7 @@ func (v Visit) snooze(w fleet.Warning, from string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = remark(caution, w.Message).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = remark(caution, w.Sentence()).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -24,10 +24,10 @@ func TestTheImportFormTestsFirstAndKeepsAllThatWasTyped(t *testing.T) {
 	}
 	failed := form.submit("/test", typed).want(http.StatusUnprocessableEntity, "absent").wantNot("The cluster answered").wantKept("/clusters", typed)
 	typed["secretName"] = "kubeconfig-lab"
-	tested := failed.submit("/test", typed).want(http.StatusOK, lab.Endpoint(), "v1.33.5", "1 of 1", noBifrost).wantInert().wantKept("/clusters", typed)
+	tested := failed.submit("/test", typed).want(http.StatusOK, lab.Endpoint(), "v1.33.5", "1 of 1", noBifrostShown).wantInert().wantKept("/clusters", typed)
 	s.wantClusters(0)
 	s.wantHolder(vpc, "none")
-	tested.submit("/clusters", nil).follow().want(http.StatusOK, "The secret kubeconfig-lab", vpc.ID, noBifrost, "Installations Allowed", "It releases "+vpc.ID)
+	tested.submit("/clusters", nil).follow().want(http.StatusOK, "The secret kubeconfig-lab", vpc.ID, noBifrostShown, "Installations Allowed", "It releases "+vpc.ID)
 }
 
 func TestATestedKubeconfigIsImportedWithoutBeingGivenAgain(t *testing.T) {
@@ -111,16 +111,16 @@ func TestASnoozedWarningLeavesOnlyTheFrontPage(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	e, operator := s.external(), s.browser(fleet.Operator)
-	operator.get("/").want(http.StatusOK, "New warnings", noBifrost)
-	operator.get("/warnings").want(http.StatusOK, "Utility "+noBifrost)
+	operator.get("/").want(http.StatusOK, "New warnings", noBifrostShown)
+	operator.get("/warnings").want(http.StatusOK, "Utility "+noBifrostShown)
 	operator.get("/warnings?check=nodes").want(http.StatusOK, "Nothing matches")
 
-	operator.get("/warnings?sort=cluster").want(http.StatusOK, "prod "+noBifrost).
+	operator.get("/warnings?sort=cluster").want(http.StatusOK, "prod "+noBifrostShown).
 		submit("/snooze", fields{"length": "24h"}).want(http.StatusUnprocessableEntity, "needs a reason").wantInert().wantKept("/snooze", fields{"length": "24h"}).
 		submit("/snooze", fields{"reason": "next sprint", "length": "9999999999h"}).want(http.StatusUnprocessableEntity, "within 90 days").
-		submit("/snooze", nil).follow().want(http.StatusOK, "prod "+noBifrost, "Snoozed by operator", "next sprint")
-	operator.get("/").wantNot(noBifrost)
-	operator.get("/clusters/"+e.id).submit("/wake", nil).follow().want(http.StatusOK, noBifrost).wantNot("next sprint")
+		submit("/snooze", nil).follow().want(http.StatusOK, "prod "+noBifrostShown, "Snoozed by operator", "next sprint")
+	operator.get("/").wantNot(noBifrostShown)
+	operator.get("/clusters/"+e.id).submit("/wake", nil).follow().want(http.StatusOK, noBifrostShown).wantNot("next sprint")
 	operator.get("/audit?kind=warning").want(http.StatusOK, "warning.snooze", "warning.wake")
 }
 

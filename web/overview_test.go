@@ -57,7 +57,7 @@ func TestEachClusterShowsItsEndOfSupport(t *testing.T) {
 	} {
 		path := "/clusters/" + s.imported(s.sandbox.AddStandalone(want.state, version, 1)).ID
 		viewer.get(path).want(http.StatusOK, "Support "+want.text)
-		viewer.get("/clusters").want(http.StatusOK, version+" support "+want.text)
+		viewer.get("/clusters").want(http.StatusOK, version+" "+want.text)
 		viewer.get("/").want(http.StatusOK, version[:5]+" 1 "+want.text)
 		s.program(fleet.Viewer).call("GET "+path, nil).wantJSON(fields{"support.state": want.state})
 	}

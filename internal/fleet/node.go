@@ -9,7 +9,8 @@ type Node struct {
 	Version      string `json:"version"`
 	Ready        bool   `json:"ready"`
 	Cordoned     bool   `json:"cordoned"`
-	Address      string `json:"address,omitempty"` // its internal IP
+	Address      string `json:"address,omitempty"`  // its internal IP
+	Provider     string `json:"provider,omitempty"` // the scheme of its provider ID, as in "aws"
 
 	Manager Manager `json:"manager,omitempty"`
 	Pool    string  `json:"pool,omitempty"` // its node group or its NodePool

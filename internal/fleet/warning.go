@@ -35,6 +35,15 @@ type Finding struct {
 	SeenAt  time.Time `json:"seenAt"` // the age of its evidence
 }
 
+// Sentence returns the message as people read it, without the prefix that provisioners look for.
+func (f Finding) Sentence() string {
+	text := strings.TrimPrefix(f.Message, healthCheck)
+	if first, _, _ := strings.Cut(text, " "); first == "etcd" || strings.ContainsAny(first, "-./0123456789") {
+		return text // it starts with a name
+	}
+	return Capitalize(text)
+}
+
 // Warning is a finding for as long as it lasts. It informs, and never blocks.
 type Warning struct {
 	Finding

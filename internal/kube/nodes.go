@@ -15,6 +15,7 @@ var nodesQuery = Query{Resource: schema.GroupVersionResource{Version: "v1", Reso
 type node struct {
 	Meta Meta `json:"metadata"`
 	Spec struct {
+		ProviderID    string  `json:"providerID"`
 		Unschedulable bool    `json:"unschedulable"`
 		Taints        []taint `json:"taints"`
 	} `json:"spec"`
@@ -46,6 +47,13 @@ func (n node) internalIP() string {
 		if a.Type == "InternalIP" {
 			return fleet.Quote(a.Address)
 		}
+	}
+	return ""
+}
+
+func (n node) provider() string {
+	if scheme, _, found := strings.Cut(n.Spec.ProviderID, "://"); found {
+		return fleet.Quote(scheme)
 	}
 	return ""
 }
@@ -84,6 +92,7 @@ func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 			Ready:        n.Status.Conditions.Get("Ready").Status == True,
 			Cordoned:     n.Spec.Unschedulable,
 			Address:      n.internalIP(),
+			Provider:     n.provider(),
 			Created:      n.Meta.Created.UTC(),
 			Leaving:      n.leaving(),
 		}
