@@ -22,7 +22,7 @@ var clusters = table[fleet.Cluster]{
 	columns: `c.id, c.name, c.labels, c.kind, ` + clusterState + `, c.version, coalesce(c.management_id, ''), coalesce(m.name, ''),
 		c.source, c.report, c.problem, coalesce(u.id, ''), c.created_at, c.checked_at, c.seen_at,
 		c.access, c.eks, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), coalesce(r.rollout_id, ''),
-		c.also_imported, c.own_labels, c.missing_since, c.discovery, c.version_tool, ` + clusterWarnings,
+		c.also_imported, c.own_labels, c.missing_since, c.discovery, c.version_tool, c.outage, ` + clusterWarnings,
 	from: `clusters c
 		LEFT JOIN clusters m ON m.id = c.management_id
 		LEFT JOIN upgrades u ON u.cluster_id = c.id AND u.ended_at = 0
@@ -33,7 +33,7 @@ var clusters = table[fleet.Cluster]{
 			&c.ID, &c.Name, asJSON(&c.Labels), &c.Kind, &c.State, &c.Version, &c.ManagementID, &c.ManagementName,
 			asJSON(&c.Source), asJSON(&c.Report), &c.Problem, &c.UpgradeID, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
 			asJSON(&c.Access), asJSON(&c.EKS), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, &c.RolloutID,
-			&c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), &c.VersionTool, asJSON(&c.Warnings),
+			&c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), &c.VersionTool, asJSON(&c.Outage), asJSON(&c.Warnings),
 		}
 	},
 	name:        "clusters",
@@ -95,12 +95,12 @@ func (r Reader) Versions(ctx context.Context) ([]fleet.VersionCount, error) {
 func (t Tx) AddCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
 	err := t.audited(ctx, why, `
 		INSERT INTO clusters (id, name, name_key, labels, kind, version, version_key, management_id, source, report, problem, created_at, checked_at, seen_at,
-			access, eks, allow_installations, utilities, also_imported, own_labels, missing_since, discovery, version_tool)
-		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			access, eks, allow_installations, utilities, also_imported, own_labels, missing_since, discovery, version_tool, outage)
+		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		c.ID, c.Name, Fold(c.Name), asJSON(&c.Labels), c.Kind, c.Version, versionKey(c.Version), c.ManagementID,
 		asJSON(&c.Source), asJSON(&c.Report), c.Problem, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
 		asJSON(&c.Access), asJSON(&c.EKS), c.AllowInstallations, asJSON(&c.Utilities),
-		c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), c.VersionTool)
+		c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), c.VersionTool, asJSON(&c.Outage))
 	return ifTaken(err, "Slipway already has this cluster, or one named %s", c.Name)
 }
 
@@ -109,11 +109,11 @@ func (t Tx) SaveCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event
 	return t.audited(ctx, why, `
 		UPDATE clusters SET kind = ?, labels = ?, version = ?, version_key = ?, source = ?, report = ?, problem = ?, checked_at = ?, seen_at = ?,
 			access = ?, eks = ?, allow_installations = ?, utilities = ?,
-			management_id = nullif(?, ''), also_imported = ?, own_labels = ?, missing_since = ?, discovery = ?, version_tool = ?
+			management_id = nullif(?, ''), also_imported = ?, own_labels = ?, missing_since = ?, discovery = ?, version_tool = ?, outage = ?
 		WHERE id = ?`,
 		c.Kind, asJSON(&c.Labels), c.Version, versionKey(c.Version), asJSON(&c.Source), asJSON(&c.Report), c.Problem,
 		millis{&c.CheckedAt}, millis{&c.SeenAt}, asJSON(&c.Access), asJSON(&c.EKS), c.AllowInstallations, asJSON(&c.Utilities),
-		c.ManagementID, c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), c.VersionTool, c.ID)
+		c.ManagementID, c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), c.VersionTool, asJSON(&c.Outage), c.ID)
 }
 
 // DeleteCluster forgets a cluster, its credential, and the clusters that were discovered in it. Their claims begin to be released.

@@ -12,7 +12,7 @@ func TestEveryFieldOfAClusterComesBack(t *testing.T) {
 	mgmt, labels := imported("mgmt"), map[string]string{"team": "a"}
 	want := fleet.Cluster{
 		ID: "id", Name: "Prød", Labels: labels, Kind: fleet.CAPI, State: fleet.Unreachable, Version: "v1.33.5-eks-1",
-		ManagementID: mgmt.ID, ManagementName: "mgmt", Problem: "down",
+		ManagementID: mgmt.ID, ManagementName: "mgmt", Problem: "down", Outage: fleet.Outage{Since: epoch, Failures: 3, Why: "down", Announced: true},
 		Source: fleet.Source{Namespace: "ns", Name: "prod", UID: "uid", Labels: labels, Version: "v1.33.5", Refusal: "paused", Groups: []fleet.Group{{
 			Kind: "K", Name: "cp", ControlPlane: true, Version: "v1.33.5", Replicas: 3, Ready: 2, Rolling: true, TemplateKind: "T", Template: "t", TakesImage: true,
 		}}},
@@ -47,7 +47,7 @@ func TestAClustersStateFollowsItsCheckAndItsUpgrade(t *testing.T) {
 	check(t, s.decide(u, fleet.Approve))
 	expect(t, "after the approval", s.cluster(c.ID).State, fleet.Upgrading)
 
-	c.Unanswered(errors.New("down"), epoch)
+	c.Unanswered(errors.New("down"), 0, epoch)
 	s.update(save)
 	expect(t, "in an outage", s.cluster(c.ID).State, fleet.Unreachable)
 

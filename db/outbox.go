@@ -71,8 +71,8 @@ func (t Tx) announce(ctx context.Context, e fleet.Event) error {
 // concerned returns the labels of the clusters that an event is about, and for a rollout its version. A cluster that is gone has no labels.
 func (r Reader) concerned(ctx context.Context, e fleet.Event) (version string, clusters []map[string]string, err error) {
 	if e.RolloutID == "" {
-		labels, err := r.Labels(ctx, e.ClusterID)
-		return "", []map[string]string{labels}, err
+		clusters, err = r.labelsConcerned(ctx, e)
+		return "", clusters, err
 	}
 	if version, err = one(ctx, r, "rollout", itself[string], `SELECT version FROM rollouts WHERE id = ?`, e.RolloutID); err != nil {
 		return "", nil, err
@@ -80,6 +80,17 @@ func (r Reader) concerned(ctx context.Context, e fleet.Event) (version string, c
 	clusters, err = all(ctx, r, func(labels *map[string]string) []any { return []any{asJSON(labels)} },
 		`SELECT DISTINCT coalesce(c.labels, '{}') FROM members m LEFT JOIN clusters c ON c.id = m.cluster_id WHERE m.rollout_id = ?`, e.RolloutID)
 	return version, clusters, err
+}
+
+// labelsConcerned counts a management cluster's outage as one of its clusters too, since no notice of theirs tells of it.
+func (r Reader) labelsConcerned(ctx context.Context, e fleet.Event) ([]map[string]string, error) {
+	own, err := r.Labels(ctx, e.ClusterID)
+	if occasion := e.Occasion(); err != nil || occasion != fleet.OnUnreachable && occasion != fleet.OnReachable {
+		return []map[string]string{own}, err
+	}
+	managed, err := all(ctx, r, func(labels *map[string]string) []any { return []any{asJSON(labels)} },
+		`SELECT DISTINCT labels FROM clusters WHERE management_id = ? AND missing_since = 0`, e.ClusterID)
+	return append(managed, own), err
 }
 
 // AddDelivery puts a delivery at the end of its receiver's line.

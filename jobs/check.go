@@ -42,6 +42,7 @@ func (s *Clusters) check(ctx context.Context, id string) error {
 	}
 	if fleet.CodeOf(err) == fleet.NotFound {
 		s.followers.stop(id)
+		s.workloads.forget(id)
 		return nil
 	}
 	interval := s.Interval
@@ -71,7 +72,10 @@ func (s *Clusters) visit(ctx context.Context, before fleet.Cluster, inspected fu
 	var seen inspection
 	failure := safely.Run(func() (err error) { seen, err = s.inspect(ctx, before); return err })
 	inspected()
-	if fleet.CodeOf(failure) == fleet.Internal && ctx.Err() == nil {
+	if ctx.Err() != nil { // Slipway is stopping, which says nothing of the cluster
+		return ctx.Err()
+	}
+	if fleet.CodeOf(failure) == fleet.Internal {
 		s.Log.Error("cannot check a cluster", "cluster", before.Name, "error", failure)
 	}
 
@@ -99,9 +103,18 @@ func (s *Clusters) visit(ctx context.Context, before fleet.Cluster, inspected fu
 	if err != nil || c.ID == "" {
 		return err
 	}
+	if c.Failing() {
+		s.queue.AddAfter(c.ID, wait.Jitter(max(c.Outage.Retry(s.UnreachableAfter, s.Now()), firstRetry), 0.2))
+	}
 	if !c.Imported() {
 		s.followers.stop(c.ID) // its import may have been removed
 		return nil
+	}
+	if c.Failing() {
+		return nil // its watch and its clusters stay as they are
+	}
+	if before.Failing() && !c.Discovery.Watch.IsZero() {
+		s.followers.stop(c.ID) // or the broken watch would sit out its backoff
 	}
 	if err := s.follow(ctx, c, seen, before.SeenAt); err != nil {
 		return err
@@ -160,7 +173,10 @@ func (e *editor) checked(ctx context.Context, c *fleet.Cluster, seen inspection,
 }
 
 func (e *editor) unanswered(ctx context.Context, c *fleet.Cluster, seen inspection, failure error) error {
-	events := c.Unanswered(failure, e.Now())
+	events, err := e.failed(ctx, c, failure)
+	if err != nil {
+		return err
+	}
 	if c.OnEKS() { // only a cluster that answers, and as itself, gains the driver
 		c.DescribedByEKS(seen.eks, e.Now())
 	}
@@ -170,7 +186,39 @@ func (e *editor) unanswered(ctx context.Context, c *fleet.Cluster, seen inspecti
 	return e.review(ctx, e.Tx, c.ID)
 }
 
-// checkManaged has the clusters that are reached through a management cluster share its fate at once.
+// failed puts a failure down to the cluster, or to the management cluster that is the only way to it.
+func (e *editor) failed(ctx context.Context, c *fleet.Cluster, failure error) ([]fleet.Event, error) {
+	if _, noSecret := errors.AsType[secretError](failure); noSecret {
+		management, err := e.Cluster(ctx, c.ManagementID)
+		if err != nil {
+			return nil, err
+		}
+		if management.Problem != "" || management.Failing() {
+			c.CutOff(management, failure, e.Now())
+			return nil, nil
+		}
+		if c.Outage.Failures == 0 && fleet.CauseOf(failure) == fleet.CauseOutage {
+			e.recheck(management.ID) // its own check may be a long way off
+		}
+	}
+
+	grace := e.UnreachableAfter
+	if _, other := errors.AsType[otherClusterError](failure); other {
+		grace = 0
+	}
+	events := c.Unanswered(failure, grace, e.Now())
+	if len(events) == 0 || c.Report.ClusterAPI == "" {
+		return events, nil
+	}
+	managed, err := e.Managed(ctx, c.ID)
+	managed = slices.DeleteFunc(managed, func(each fleet.Cluster) bool { return each.ID == c.ID || !each.UpgradedByClusterAPI() })
+	if len(managed) > 0 {
+		events[0].Message += ". Until it is back, the " + fleet.Count(len(managed), "cluster") + " that it manages cannot be upgraded"
+	}
+	return events, err
+}
+
+// checkManaged has the clusters that are reached through a management cluster checked now.
 func (s *Clusters) checkManaged(ctx context.Context, id string) error {
 	managed, err := s.DB.Managed(ctx, id)
 	for _, each := range managed {
@@ -191,8 +239,10 @@ func (s *Clusters) answered(ctx context.Context, tx db.Tx, c *fleet.Cluster, see
 			return err
 		}
 	}
-	if err := tx.SetNodes(ctx, c.ID, seen.nodes); err != nil {
-		return err
+	if seen.report.NodesProblem == "" { // or the last ones stay
+		if err := tx.SetNodes(ctx, c.ID, seen.nodes); err != nil {
+			return err
+		}
 	}
 	return s.review(ctx, tx, c.ID)
 }

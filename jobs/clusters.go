@@ -36,9 +36,12 @@ type Discoverer interface {
 	// Follow reports all the clusters, at first, after each change and when its watch breaks, until ctx ends or report fails.
 	// Their order is fixed, since it decides which of two namesakes keeps the plain name.
 	Follow(ctx context.Context, management fleet.Kubeconfig, report func(fleet.Listing) error) error
-	// Kubeconfig returns the means to reach a discovered cluster itself.
+	// Kubeconfig returns the means to reach a discovered cluster itself. The error is NotFound if its Secret has gone.
 	Kubeconfig(context.Context, fleet.Target) (fleet.Kubeconfig, error)
 }
+
+// DefaultUnreachableAfter outlasts the restart of an API server.
+const DefaultUnreachableAfter = time.Minute
 
 // ClusterOptions are the parts and the pace of [Clusters].
 type ClusterOptions struct {
@@ -52,6 +55,9 @@ type ClusterOptions struct {
 	Interval   time.Duration // between two checks of one cluster
 	Timeout    time.Duration // for one check; zero means 10 s
 
+	// UnreachableAfter is how long a cluster's checks must fail before it is unreachable. Zero means that one failure is enough.
+	UnreachableAfter time.Duration
+
 	Proxies map[string]fleet.ProxyURL // by AWS account, for the clusters that were imported by EKS name with no proxy of their own
 }
 
@@ -63,6 +69,7 @@ type Clusters struct {
 	slots     chan struct{}
 	followers *watches
 	secrets   secrets
+	workloads workloads
 	stale     sync.Map // the IDs of clusters that EKS is to describe at their next check
 }
 
@@ -75,7 +82,7 @@ func NewClusters(env Env, options ClusterOptions) *Clusters {
 	return &Clusters{
 		Env: env, ClusterOptions: options,
 		queue: newQueue(), slots: make(chan struct{}, checkSlots), followers: newWatches(env.Log),
-		secrets: secrets{byAccess: map[fleet.Access]fleet.Kubeconfig{}},
+		secrets: secrets{byAccess: map[fleet.Access]fleet.Kubeconfig{}}, workloads: workloads{byID: map[string]workload{}},
 	}
 }
 

@@ -65,18 +65,6 @@ func TestAnImportThatCannotConnectStoresNothing(t *testing.T) {
 	}
 }
 
-func TestClustersShareTheOutageOfTheirManagementClusterAndKeepWhenTheyWereSeen(t *testing.T) {
-	v := newWorld(t).requestSmall()
-	v.management.SetFault(sandbox.Down)
-	testkit.Must(v.clusters.Refresh(v.ctx(), v.named("mgmt-prod").ID))
-	if c := v.awaitCluster("prod", fleet.Unreachable); c.SeenAt.IsZero() || c.Version != oldVersion {
-		t.Errorf("got %+v, want what was last seen", c)
-	}
-	v.management.SetFault(sandbox.Healthy)
-	testkit.Must(v.clusters.Refresh(v.ctx(), v.named("mgmt-prod").ID))
-	v.awaitCluster("prod", fleet.Stable)
-}
-
 func TestMoreHungClustersThanSlotsDelayNoOther(t *testing.T) {
 	w := newWorld(t, func(w *world) { w.options.Timeout = 2 * patience })
 	for i := range checkSlots + 1 {

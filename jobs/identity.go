@@ -128,7 +128,7 @@ func (e *editor) orphan(ctx context.Context, c *fleet.Cluster, why string) error
 	if next, moved := c.Successor(); moved {
 		remedy = fmt.Sprintf(", and %s has taken its place: request the upgrade again, which does what is left", next)
 	} else if c.Missing() {
-		action = "cluster.missing"
+		action, c.Outage = "cluster.missing", fleet.Outage{Announced: true}
 	}
 	if err := e.failUpgrade(ctx, *c, planned, why+remedy); err != nil {
 		return err

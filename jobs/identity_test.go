@@ -205,7 +205,7 @@ func TestARestoreTakesOverFromAManagementClusterThatIsDown(t *testing.T) {
 	backup := c.cluster.Backup()
 	c.management.SetFault(sandbox.Down)
 	testkit.Must(c.clusters.Refresh(c.ctx(), c.named("east").ID))
-	c.awaitCluster("prod", fleet.Unreachable)
+	c.awaitDiscoveryWarning("prod", "east is unreachable")
 	c.importWest().Restore(backup)
 	c.awaitEntry("prod", "to move", func(c fleet.Cluster) bool { return c.ManagementName == "west" && c.State == fleet.Stable })
 	c.awaitDiscoveryWarning("prod", "if that management cluster is gone for good, remove it")

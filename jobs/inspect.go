@@ -18,16 +18,17 @@ type inspection struct {
 	viaSource  fleet.Report     // what answered to the kubeconfig Secret of its Source; zero if nothing did
 }
 
-// secretError is a failure to get at a discovered cluster's kubeconfig, before the cluster itself is asked.
-type secretError struct{ error }
+// otherClusterError is an answer from a cluster other than the one that was meant. It is no passing fault, so it gets no grace period.
+type otherClusterError struct{ error }
 
-func (e secretError) Unwrap() error { return e.error }
+func (e otherClusterError) Unwrap() error { return e.error }
 
 // inspect looks at a cluster that Slipway knows, by each way that it has to it.
 func (s *Clusters) inspect(ctx context.Context, c fleet.Cluster) (inspection, error) {
 	utilities := c.UtilitiesToCheck(s.Utilities)
 	switch {
 	case c.Missing():
+		s.workloads.forget(c.ID)
 		return inspection{}, errMissing(c)
 	case !c.Imported():
 		return s.inspectDiscovered(ctx, c, utilities)
@@ -45,13 +46,16 @@ func (s *Clusters) inspect(ctx context.Context, c fleet.Cluster) (inspection, er
 }
 
 func (s *Clusters) inspectDiscovered(ctx context.Context, c fleet.Cluster, utilities []string) (inspection, error) {
-	kubeconfig, err := s.discoveredKubeconfig(ctx, c)
+	kubeconfig, fresh, err := s.discoveredKubeconfig(ctx, c)
 	if err != nil {
 		return inspection{}, err
 	}
 	seen, err := s.ask(ctx, kubeconfig, utilities)
 	if seen.viaSource = seen.report; seen.strays(c) {
-		err = fleet.Errorf(fleet.Refused, "%s now leads to a different cluster", c.Source.Object())
+		err = otherClusterError{fleet.Errorf(fleet.Refused, "%s now leads to a different cluster", c.Source.Object())}
+	}
+	if !fresh { // only the Secret as it is now can part a cluster from its object
+		seen.viaSource = fleet.Report{}
 	}
 	return seen, err
 }
@@ -72,7 +76,8 @@ func (s *Clusters) inspectImported(ctx context.Context, c fleet.Cluster, utiliti
 	}
 	seen, err := s.look(ctx, c, kubeconfig, utilities)
 	if err == nil && seen.report.Identity != c.Report.Identity {
-		err = fleet.Errorf(fleet.Refused, "%s now answers as a different cluster: replace the credentials, or remove this cluster and import it again", seen.report.Endpoint)
+		err = otherClusterError{fleet.Errorf(fleet.Refused,
+			"%s now answers as a different cluster: replace the credentials, or remove this cluster and import it again", seen.report.Endpoint)}
 	}
 	return seen, err
 }
@@ -92,25 +97,27 @@ func (s *Clusters) ailments(ctx context.Context, id string) ([]fleet.HealthIssue
 	return fleet.Ailments(seen.report, seen.nodes, s.Inspector.CNI(ctx, seen.kubeconfig, seen.nodes)), nil
 }
 
-func (s *Clusters) discoveredKubeconfig(ctx context.Context, c fleet.Cluster) (fleet.Kubeconfig, error) {
-	management, err := s.DB.Cluster(ctx, c.ManagementID)
-	if err != nil {
-		return nil, err
+// verifiable says why an upgrade of the cluster could not be seen through, or returns nil. One whose latest check failed is asked again.
+func (s *Clusters) verifiable(ctx context.Context, c fleet.Cluster) error {
+	const unverifiable = "%s %s, so an upgrade could not be verified: %s"
+	if c.Problem != "" {
+		return fleet.Errorf(fleet.Conflict, unverifiable, c.Name, "is unreachable", c.Problem)
 	}
-	if management.Problem != "" {
-		return nil, fleet.Errorf(fleet.Unavailable, "its management cluster %s is unreachable", management.Name)
+	if c.UpgradedByClusterAPI() {
+		management, err := s.DB.Cluster(ctx, c.ManagementID)
+		if err != nil {
+			return err
+		}
+		if management.Problem != "" {
+			return fleet.Errorf(fleet.Conflict, "%s cannot be upgraded while its management cluster %s is unreachable", c.Name, management.Name)
+		}
 	}
-	t, err := s.through(ctx, management, c)
-	if err != nil {
-		return nil, err
+	if c.Failing() {
+		if _, err := s.inspect(ctx, c); err != nil {
+			return fleet.Errorf(fleet.Conflict, unverifiable, c.Name, "does not answer", fleet.MessageOf(err))
+		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
-	defer cancel()
-	kubeconfig, err := s.Discoverer.Kubeconfig(ctx, t)
-	if err != nil {
-		return nil, secretError{err}
-	}
-	return kubeconfig, nil
+	return nil
 }
 
 // askImported signs in, and also makes sure that the clusters of a management cluster can be followed.

@@ -136,8 +136,8 @@ func (s *Upgrades) draft(ctx context.Context, by fleet.User, clusterID string, r
 	if c.UpgradeID != active.ID {
 		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s already has an active upgrade, %s: let it end, cancel it, or supersede it", c.Name, c.UpgradeID)
 	}
-	if c.Problem != "" { // its control plane would roll, and the upgrade then hang before the CNI
-		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s is unreachable, so an upgrade could not be verified: %s", c.Name, c.Problem)
+	if err := s.clusters.verifiable(ctx, c); err != nil { // or its control plane would roll, and the upgrade then hang before the CNI
+		return fleet.Upgrade{}, err
 	}
 
 	if request.Earlier, err = s.earlierChanges(ctx, c); err != nil {

@@ -100,8 +100,13 @@ func (s scene) silenceOne(ctx context.Context, simulated sandbox.Fleet) error {
 		return err
 	}
 	simulated.Silent.SetFault(sandbox.Down)
-	_, err = s.Clusters.Refresh(ctx, c.ID)
-	return err
+	if _, err := s.Clusters.Refresh(ctx, c.ID); err != nil {
+		return err
+	}
+	return s.await(ctx, func() (bool, error) {
+		c, err := s.DB.Cluster(ctx, c.ID)
+		return c.State == fleet.Unreachable, err
+	})
 }
 
 // startSome leaves two upgrades awaiting approval, and starts one of each kind. Nobody commits for the one under GitOps.

@@ -33,27 +33,28 @@ import (
 
 // server is how a server is to run.
 type server struct {
-	listen        string
-	front         frontFlags
-	proxies       []netip.Prefix
-	logFormat     string
-	dataDir       dataDir
-	keyFile       string
-	logLevel      slog.Level
-	checkInterval time.Duration
-	stallAfter    time.Duration
-	eksPoll       time.Duration // zero means the default
-	lifecycle     fleet.Lifecycle
-	rules         fleet.Rules
-	imageFields   machineimage.Kinds
-	endpoints     []notify.Endpoint
-	externalURL   string // empty means the address that it listens on
-	signIn        signIn
-	config        config
-	cloud         *aws.Cloud
-	eksProxies    map[string]fleet.ProxyURL // by AWS account
-	pod           kube.OwnPod
-	simulated     bool
+	listen           string
+	front            frontFlags
+	proxies          []netip.Prefix
+	logFormat        string
+	dataDir          dataDir
+	keyFile          string
+	logLevel         slog.Level
+	checkInterval    time.Duration
+	unreachableAfter time.Duration
+	stallAfter       time.Duration
+	eksPoll          time.Duration // zero means the default
+	lifecycle        fleet.Lifecycle
+	rules            fleet.Rules
+	imageFields      machineimage.Kinds
+	endpoints        []notify.Endpoint
+	externalURL      string // empty means the address that it listens on
+	signIn           signIn
+	config           config
+	cloud            *aws.Cloud
+	eksProxies       map[string]fleet.ProxyURL // by AWS account
+	pod              kube.OwnPod
+	simulated        bool
 }
 
 func (s *server) addFlags(cmd *cobra.Command, logLevel slog.Level) {
@@ -72,6 +73,9 @@ func serveCommand(getenv func(string) string) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if s.checkInterval < time.Second {
 				return fmt.Errorf("--check-interval must be at least 1s, not %s", s.checkInterval)
+			}
+			if s.unreachableAfter < time.Second {
+				return fmt.Errorf("--unreachable-after must be at least 1s, not %s", s.unreachableAfter)
 			}
 			if s.stallAfter < time.Second {
 				return fmt.Errorf("--stall-after must be at least 1s, not %s", s.stallAfter)
@@ -102,6 +106,7 @@ func serveCommand(getenv func(string) string) *cobra.Command {
 	cmd.Flags().StringVar(&configFile, "config", "", "a YAML `file` with AWS accounts and other settings")
 	cmd.Flags().StringVar(&s.keyFile, "key-file", "", "the key that seals stored credentials (default slipway.key in the data directory)")
 	cmd.Flags().DurationVar(&s.checkInterval, "check-interval", time.Minute, "the time between two checks of a cluster")
+	cmd.Flags().DurationVar(&s.unreachableAfter, "unreachable-after", jobs.DefaultUnreachableAfter, "how long a cluster's checks must fail before it is unreachable")
 	cmd.Flags().DurationVar(&s.stallAfter, "stall-after", jobs.DefaultStallAfter, "how long a step may make no progress before its upgrade needs attention")
 	return cmd
 }
@@ -193,7 +198,7 @@ func (s *server) wire(env jobs.Env, key *auth.Key, address string) handlers.Serv
 	onEKS := eks.NewDriver(s.cloud, cmp.Or(s.eksPoll, eks.DefaultPoll))
 	clusters := jobs.NewClusters(env, jobs.ClusterOptions{
 		Key: key, Inspector: kube.Inspector{Pod: s.pod}, Discoverer: eksa.NewDiscoverer(s.imageFields), Vault: s.cloud, EKS: onEKS, VPCs: vpcs,
-		Utilities: s.config.Utilities, Interval: s.checkInterval, Proxies: s.eksProxies,
+		Utilities: s.config.Utilities, Interval: s.checkInterval, UnreachableAfter: s.unreachableAfter, Proxies: s.eksProxies,
 	})
 	anywhere := eksa.NewDriver()
 	anywhere.ImageFields, anywhere.Lifecycle = s.imageFields, s.lifecycle

@@ -130,6 +130,7 @@ func TestServeNamesASettingThatCannotWork(t *testing.T) {
 	for cause, flags := range map[string][]string{
 		"as the data directory":             nil,
 		"--listen is empty":                 {"--listen", ""},
+		"--unreachable-after must be at":    {"--unreachable-after", "0s"},
 		"--check-interval must be at least": {"--check-interval", "0s"},
 		"--log-level":                       {"--log-level", "loud"},
 	} {

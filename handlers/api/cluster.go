@@ -28,7 +28,10 @@ type Cluster struct {
 	CheckedAt        time.Time         `json:"checkedAt,omitzero"`
 	LastSeenAt       time.Time         `json:"lastSeenAt,omitzero"`
 
-	NodesProblem       string    `json:"nodesProblem,omitempty" doc:"Why the Nodes could not be listed."`
+	Failing Staleness `json:"failing,omitzero" doc:"Set while its checks fail, and have not yet failed for long enough to make it unreachable."`
+
+	NodesProblem       string    `json:"nodesProblem,omitempty" doc:"Why the Nodes could not be listed. They and their counts are then as of nodesSeenAt."`
+	NodesSeenAt        time.Time `json:"nodesSeenAt,omitzero" doc:"When the Nodes were last listed."`
 	VPCID              string    `json:"vpcId" doc:"The VPC that it holds. Empty if none."`
 	AllowInstallations bool      `json:"allowInstallations"`
 	Warnings           []Warning `json:"warnings" nullable:"false"`
@@ -108,6 +111,10 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 	if r, ok := c.Repair(a.Now()); ok {
 		repair = repairOf(r)
 	}
+	var failing Staleness
+	if c.Failing() && c.Problem == "" {
+		failing = Staleness{Since: c.Outage.Since, Why: c.Outage.Why}
+	}
 	return Cluster{
 		ID: c.ID, Name: c.Name, Kind: string(c.Kind), State: string(c.State), Version: c.Version, Labels: labels,
 		Endpoint: c.Report.Endpoint, ProxyURL: c.Report.Proxy.String(), ManagementID: c.ManagementID, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady,
@@ -115,7 +122,7 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 			return Group{Kind: g.Kind, Name: g.Name, Version: g.Version, Replicas: g.Replicas, Ready: g.Ready, Rolling: g.Rolling, Machines: each(g.Machines, machineOf)}
 		}),
 		Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: c.UpgradeID, RolloutID: c.RolloutID,
-		CreatedAt: c.CreatedAt, CheckedAt: c.CheckedAt, LastSeenAt: c.SeenAt,
+		CreatedAt: c.CreatedAt, CheckedAt: c.CheckedAt, LastSeenAt: c.SeenAt, Failing: failing, NodesSeenAt: c.NodesSeenAt(),
 		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
 		Utilities: c.Utilities, SecretName: c.Access.SecretName, EKSName: c.Access.EKSName, InCluster: c.Access.InCluster, Scope: Scope(c.Access.Scope),
 		Owner: c.Source.Owner, GitOps: string(c.Tool()), ManagedBy: string(c.ManagedBy), VersionTool: string(c.VersionTool), Etcd: etcdOf(c.Source.Etcd), Rolling: c.Source.Rolling,

@@ -13,7 +13,9 @@ import (
 
 func (m management) workload(ctx context.Context, source fleet.Source) (*kube.Client, error) {
 	kubeconfig, err := workloadKubeconfig(ctx, m.client, source)
-	if err != nil {
+	if fleet.CodeOf(err) == fleet.NotFound { // the Secret may come back, and the cluster has not gone
+		return nil, fleet.Errorf(fleet.Unavailable, "%s", fleet.MessageOf(err))
+	} else if err != nil {
 		return nil, err
 	}
 	return kube.Connect(kubeconfig)
@@ -27,8 +29,12 @@ func workloadKubeconfig(ctx context.Context, management *kube.Client, source fle
 		Data map[string]string `json:"data"`
 	}](ctx, management, kube.Query{Resource: schema.GroupVersionResource{Version: "v1", Resource: "secrets"}, Namespace: source.Namespace, Name: name})
 	if err != nil {
+		code := fleet.Unavailable
+		if fleet.CodeOf(err) == fleet.NotFound {
+			code = fleet.NotFound
+		}
 		return nil, &fleet.Error{
-			Code: fleet.Unavailable, Cause: fleet.CauseOf(err), Message: fmt.Sprintf("cannot read Secret %s/%s: %s", source.Namespace, name, fleet.MessageOf(err)),
+			Code: code, Cause: fleet.CauseOf(err), Message: fmt.Sprintf("cannot read Secret %s/%s: %s", source.Namespace, name, fleet.MessageOf(err)),
 		}
 	}
 	text, _ := base64.StdEncoding.DecodeString(secret.Data["value"]) // the API server did the encoding

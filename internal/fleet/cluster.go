@@ -21,7 +21,7 @@ const (
 // Kinds lists every kind of cluster.
 var Kinds = []Kind{CAPI, AmazonEKS, EKSAnywhere, External}
 
-// ClusterState is derived from the latest check and the active upgrade.
+// ClusterState is derived from the checks and the active upgrade.
 type ClusterState string
 
 // The states of a cluster.
@@ -62,7 +62,8 @@ type Cluster struct {
 	Warnings []Warning
 
 	Report  Report // from the last check that succeeded
-	Problem string // why the latest check failed, or why it is missing; otherwise empty
+	Problem string // why it is unreachable or missing; otherwise empty
+	Outage  Outage
 
 	UpgradeID string // the active upgrade, if any
 	RolloutID string // the active rollout that has it, if any
@@ -109,25 +110,6 @@ func (c Cluster) WhyNotUpgradable() string {
 	}
 }
 
-// Answered records a check that succeeded, and returns what the audit trail should say of it.
-func (c *Cluster) Answered(report Report, now time.Time) (events []Event) {
-	if c.Problem != "" {
-		events = append(events, c.Event(now, System, "cluster.reachable", "It answers again"))
-	}
-	c.Report, c.Problem, c.CheckedAt, c.SeenAt = report, "", now, now
-	c.Version = cmp.Or(c.Source.Version, report.Version)
-	return events
-}
-
-// Unanswered records a check that failed. What was last seen stays, with its time.
-func (c *Cluster) Unanswered(cause error, now time.Time) (events []Event) {
-	if c.Problem == "" {
-		events = append(events, c.Event(now, System, "cluster.unreachable", MessageOf(cause)))
-	}
-	c.Problem, c.CheckedAt = MessageOf(cause), now
-	return events
-}
-
 // Described records what the management cluster says of the cluster.
 func (c *Cluster) Described(source Source) {
 	c.Source, c.Version = source, cmp.Or(source.Version, c.Report.Version)
@@ -150,24 +132,4 @@ func (c *Cluster) keepOwnLabels() {
 // Event returns an audit event about the cluster.
 func (c Cluster) Event(at time.Time, actor, action, message string) Event {
 	return Event{At: at, Actor: actor, Action: action, Message: message, ClusterID: c.ID, ClusterName: c.Name}
-}
-
-// Report is what a cluster's own API server said about it.
-type Report struct {
-	Identity   string `json:"identity"` // the UID of kube-system, which no change of address or credential alters
-	Endpoint   string `json:"endpoint"`
-	Insecure   bool   `json:"insecure,omitempty"` // the server's certificate is not verified
-	Version    string `json:"version"`
-	ClusterAPI string `json:"clusterApi,omitempty"` // the version of Cluster API that it serves, if any
-	Nodes      int    `json:"nodes"`
-	NodesReady int    `json:"nodesReady"`
-
-	Proxy ProxyURL `json:"proxy,omitempty"` // that it answered through
-
-	NodesProblem      string    `json:"nodesProblem,omitempty"`     // why the Nodes could not be listed
-	CredentialExpires time.Time `json:"credentialExpires,omitzero"` // zero if it does not say
-	Utilities         []Utility `json:"utilities,omitempty"`
-
-	Fingerprint   Fingerprint `json:"fingerprint,omitzero"`    // of the kubeconfig that it was read with
-	ImportProblem string      `json:"importProblem,omitempty"` // why that was not the one of its import
 }

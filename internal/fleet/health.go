@@ -15,6 +15,8 @@ type Utility struct {
 	Deployments int      `json:"deployments"`
 	NotReady    []string `json:"notReady,omitempty"` // each as in "bifrost (0 of 2 pods)"
 	Problem     string   `json:"problem,omitempty"`  // why it could not be read
+
+	KeptFrom time.Time `json:"keptFrom,omitzero"` // with a Problem, when the rest was read; zero if never
 }
 
 // DefaultUtilities are the namespaces that installations depend on.

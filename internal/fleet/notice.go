@@ -16,11 +16,12 @@ const (
 	OnFinished       Occasion = "finished"
 	OnHalted         Occasion = "halted"
 	OnUnreachable    Occasion = "unreachable"
+	OnReachable      Occasion = "reachable"
 	OnTest           Occasion = "test" // goes only to the receiver that is tested
 )
 
 // Occasions lists those that a receiver can ask for.
-var Occasions = []Occasion{OnApprovalNeeded, OnStalled, OnFailed, OnFinished, OnHalted, OnUnreachable}
+var Occasions = []Occasion{OnApprovalNeeded, OnStalled, OnFailed, OnFinished, OnHalted, OnUnreachable, OnReachable}
 
 // announced has the actions that raise a notice, and how its title ends.
 var announced = map[string]struct {
@@ -39,6 +40,7 @@ var announced = map[string]struct {
 	"rollout.halt":            {OnHalted, "has halted"},
 	"cluster.unreachable":     {OnUnreachable, "is unreachable"},
 	"cluster.missing":         {OnUnreachable, "is missing"},
+	"cluster.reachable":       {OnReachable, "is back"},
 }
 
 // Occasion returns what the event is an occasion for, or "" if nobody is told of it.
@@ -95,6 +97,8 @@ type Receiver struct {
 }
 
 // Wants reports whether the receiver asks for an occasion that concerns clusters with these labels. One match is enough.
+// Whoever is told of an outage is told of its end.
 func (r Receiver) Wants(o Occasion, clusters []map[string]string) bool {
-	return slices.Contains(r.Occasions, o) && slices.ContainsFunc(clusters, r.Selector.Matches)
+	asked := slices.Contains(r.Occasions, o) || o == OnReachable && slices.Contains(r.Occasions, OnUnreachable)
+	return asked && slices.ContainsFunc(clusters, r.Selector.Matches)
 }

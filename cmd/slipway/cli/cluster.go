@@ -16,7 +16,7 @@ func (a *app) clusterList() *cobra.Command {
 		filters: map[string]string{"kind": "only those of this `kind`: external, capi, eks-anywhere or eks"},
 		heading: []string{"NAME", "KIND", "STATE", "VERSION", "SUPPORT", "NODES", "WARNINGS", "LABELS"},
 		row: func(c api.Cluster) []string {
-			return []string{c.Name, c.Kind, clusterState(c), c.Version, c.Support.State, ratio(c.NodesReady, c.Nodes), strconv.Itoa(len(c.Warnings)), pairsOf(c.Labels)}
+			return []string{c.Name, c.Kind, clusterState(c), c.Version, c.Support.State, when(c.NodesProblem == "", ratio(c.NodesReady, c.Nodes)), strconv.Itoa(len(c.Warnings)), pairsOf(c.Labels)}
 		},
 	}.command(a)
 }
@@ -30,11 +30,12 @@ func describeCluster(p *printer, c api.Cluster) {
 	p.field("ID", c.ID)
 	p.field("Kind", c.Kind)
 	p.field("State", joined(": ", clusterState(c), c.Problem))
+	p.field("Latest check", when(c.Failing.Why != "", "failed, and is being tried again: "+c.Failing.Why))
 	p.field("Version", c.Version)
 	p.field("Support", c.Support.State+when(!c.Support.EndsAt.IsZero(), " (end: "+c.Support.EndsAt.Format("2006-01-02")+")"))
 	p.field("Endpoint", c.Endpoint)
 	p.field("Proxy", c.ProxyURL)
-	p.field("Nodes", joined(": ", ratio(c.NodesReady, c.Nodes)+" ready", c.NodesProblem))
+	p.field("Nodes", joined(": ", nodesReady(c), c.NodesProblem))
 	p.field("Labels", pairsOf(c.Labels))
 	p.field("VPC", c.VPCID)
 	p.field("Installations", when(c.AllowInstallations, "allowed"))
@@ -64,6 +65,14 @@ func describeCluster(p *printer, c api.Cluster) {
 		p.row(w.Check, w.Message+when(w.Snooze != nil, " (snoozed)"))
 	}
 	describeRepair(p, c.ID, c.Repair)
+}
+
+// nodesReady gives the age of a count that the latest check could not renew.
+func nodesReady(c api.Cluster) string {
+	if c.NodesSeenAt.IsZero() {
+		return "unknown"
+	}
+	return ratio(c.NodesReady, c.Nodes) + " ready" + when(c.NodesProblem != "", " "+ago(c.NodesSeenAt))
 }
 
 // clusterState never calls a cluster with an unfinished roll stable.

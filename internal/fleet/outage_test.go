@@ -1,0 +1,65 @@
+package fleet_test
+
+import (
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+var errRefused = fleet.Errorf(fleet.Unavailable, "connection refused")
+
+func TestAClusterIsUnreachableOnlyOnceItsChecksHaveFailedForAWhile(t *testing.T) {
+	for name, c := range map[string]struct {
+		failures []time.Duration
+		notices  int
+	}{
+		"one failure":                       {[]time.Duration{0}, 0},
+		"many, within the grace period":     {[]time.Duration{0, time.Second, 2 * time.Second, 59 * time.Second}, 0},
+		"two, with Slipway stopped between": {[]time.Duration{0, time.Hour}, 0},
+		"three, over the grace period":      {[]time.Duration{0, time.Second, time.Minute}, 1},
+		"more after that":                   {[]time.Duration{0, time.Second, time.Minute, time.Hour}, 1},
+		"with the clock set back":           {[]time.Duration{time.Hour, 0, time.Minute}, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var cluster fleet.Cluster
+			cluster.Answered(fleet.Report{}, noon)
+			var events []fleet.Event
+			for _, after := range c.failures {
+				events = append(events, cluster.Unanswered(errRefused, time.Minute, noon.Add(after))...)
+			}
+			wantEqual(t, len(events), c.notices)
+			wantEqual(t, cluster.Problem != "", c.notices > 0)
+			wantEqual(t, cluster.Failing(), c.notices == 0)
+			wantEqual(t, len(cluster.Answered(fleet.Report{}, noon.Add(2*time.Hour))), c.notices)
+			wantEqual(t, cluster.Outage, fleet.Outage{})
+		})
+	}
+}
+
+func TestAFailedFirstCheckDoesNotCountAsACheck(t *testing.T) {
+	var c fleet.Cluster
+	c.Unanswered(errRefused, time.Minute, noon)
+	wantEqual(t, c.CheckedAt, time.Time{})
+}
+
+func TestRetriesSlowDownAndEndWithTheGracePeriod(t *testing.T) {
+	var at []int
+	for now := noon; now.Sub(noon) < time.Minute; at = append(at, int(now.Sub(noon).Seconds())) {
+		now = now.Add(fleet.Outage{Since: noon}.Retry(time.Minute, now))
+	}
+	wantEqual(t, at, []int{5, 10, 20, 40, 60})
+}
+
+func TestAClusterThatStaysSilentAfterItsManagementClusterIsBackGetsANoticeOfItsOwn(t *testing.T) {
+	var c fleet.Cluster
+	for i := range 5 {
+		c.CutOff(fleet.Cluster{Problem: "down"}, errRefused, noon.Add(time.Duration(i-5)*time.Hour))
+	}
+	var notices []int
+	for _, after := range []time.Duration{0, time.Second, time.Minute, time.Hour} {
+		notices = append(notices, len(c.Unanswered(errRefused, time.Minute, noon.Add(after))))
+		wantEqual(t, c.Problem, "connection refused")
+	}
+	wantEqual(t, notices, []int{0, 0, 1, 0})
+}

@@ -1,0 +1,213 @@
+package jobs
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+// hourOfGrace is passed only by the test's clock.
+func hourOfGrace(w *world) { w.options.UnreachableAfter = time.Hour }
+
+// managedFleet is a management cluster named mgmt, whose clusters take installations. A receiver listens for outages of those alone.
+type managedFleet struct {
+	*world
+	management *sandbox.Management
+	workloads  []*sandbox.Cluster
+}
+
+func (w *world) managedFleet(size int) managedFleet {
+	f := managedFleet{world: w, management: w.sandbox.AddManagement("mgmt", "v1beta2")}
+	for i := range size {
+		f.workloads = append(f.workloads, f.management.AddCluster(sandbox.ClusterSpec{
+			Name: fmt.Sprint("prod-", i), Version: oldVersion, ControlPlane: 1, Labels: map[string]string{"env": "prod"},
+		}))
+	}
+	w.imported(f.management.Server)
+	for _, each := range f.workloads {
+		id := w.awaitCluster(each.Name, fleet.Stable).ID
+		testkit.Must(w.clusters.Configure(w.ctx(), admin, id, func(s *fleet.Settings) { s.AllowInstallations, s.Utilities = true, []string{} }))
+	}
+	w.DB.Subscribe([]fleet.Receiver{{Name: "oncall", Occasions: []fleet.Occasion{fleet.OnUnreachable}, Selector: "env=prod"}})
+	return f
+}
+
+// checkAll checks the management cluster and then each of its clusters, with the jobs stopped.
+func (f managedFleet) checkAll() {
+	f.check("mgmt")
+	for _, each := range f.workloads {
+		f.check(each.Name)
+	}
+}
+
+func (w *world) check(name string) fleet.Cluster {
+	testkit.Check(w.clusters.visit(w.ctx(), w.named(name), func() {}))
+	w.clusters.followers.stop(w.named(name).ID)
+	w.clusters.followers.running.Wait()
+	return w.named(name)
+}
+
+// outlast has every check fail for longer than the grace period.
+func (f managedFleet) outlast() {
+	for range 3 {
+		f.checkAll()
+		f.skew.Add(int64(31 * time.Minute))
+	}
+}
+
+func (w *world) notices() (titles []string) {
+	for _, d := range slices.Backward(testkit.Must(w.DB.Deliveries(w.ctx(), fleet.Query{})).Items) {
+		titles = append(titles, d.Notice.Title)
+	}
+	return titles
+}
+
+func (w *world) auditRows() int { return testkit.Must(w.DB.Audit(w.ctx(), fleet.Query{})).Total }
+
+func TestABlipOfAManagementClusterChangesNothing(t *testing.T) {
+	f := newWorld(t, hourOfGrace).managedFleet(50)
+	f.stop()
+	rows := f.auditRows()
+	for _, fault := range []sandbox.Fault{sandbox.Down, sandbox.Healthy} {
+		f.management.SetFault(fault)
+		f.checkAll()
+		requireEqual(t, "whether its page tells of the failure", f.named("mgmt").Failing(), fault == sandbox.Down)
+		requireEqual(t, "its state", f.named("mgmt").State, fleet.Stable)
+		requireEqual(t, "clusters that take installations", f.accepting(), 50)
+		requireEqual(t, "notices", f.notices(), nil)
+		requireEqual(t, "audit rows", f.auditRows(), rows)
+		requireEqual(t, "discovery warnings", testkit.Must(f.DB.Warnings(f.ctx(), fleet.Query{Kind: "discovery"}, f.Now())).Total, 0)
+	}
+}
+
+func TestAManagementClustersOutageIsOneNoticeAndItsClustersThatAnswerStayUsable(t *testing.T) {
+	f := newWorld(t, hourOfGrace).managedFleet(3)
+	f.stop()
+	rows := f.auditRows()
+	f.management.SetFault(sandbox.Down)
+	f.outlast()
+	requireEqual(t, "notices", f.notices(), []string{"The cluster mgmt is unreachable"})
+	requireEqual(t, "audit rows", f.auditRows(), rows+1)
+	requireWords(t, testkit.Must(f.DB.Audit(f.ctx(), fleet.Query{})).Items[0].Message, "503", "the 3 clusters that it manages cannot be upgraded")
+	requireEqual(t, "clusters that take installations", f.accepting(), 3)
+	c := f.named("prod-0")
+	requireEqual(t, "whether it was seen during the outage", c.SeenAt.After(f.named("mgmt").Outage.Since), true)
+	_, err := voyage{world: f.world, cluster: f.workloads[0]}.try(fleet.Request{})
+	requireError(t, err, fleet.Conflict, "its management cluster mgmt is unreachable")
+
+	f.workloads[1].SetFault(sandbox.Down)
+	f.outlast()
+	f.management.SetFault(sandbox.Healthy)
+	f.checkAll()
+	requireEqual(t, "notices", f.notices(), []string{"The cluster mgmt is unreachable", "The cluster prod-1 is unreachable", "The cluster mgmt is back"})
+}
+
+func TestClustersThatCannotBeAskedShareTheNoticeOfTheirManagementCluster(t *testing.T) {
+	for name, cutOff := range map[string]func(managedFleet) (mend func()){
+		"after a restart": func(f managedFleet) func() {
+			f.management.SetFault(sandbox.Down)
+			f.clusters.workloads.byID = map[string]workload{}
+			return func() { f.management.SetFault(sandbox.Healthy) }
+		},
+		"when it refuses Slipway": func(f managedFleet) func() {
+			f.management.Forbid("machines")
+			return func() { f.management.Forbid() }
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newWorld(t, hourOfGrace).managedFleet(2)
+			f.stop()
+			rows, mend := f.auditRows(), cutOff(f)
+			f.outlast()
+			f.outlast()
+			requireEqual(t, "clusters that take installations", f.accepting(), 0)
+			requireWords(t, f.named("prod-0").Problem, "its management cluster mgmt is unreachable")
+			mend()
+			f.checkAll()
+			requireEqual(t, "clusters that take installations", f.accepting(), 2)
+			requireEqual(t, "notices", f.notices(), []string{"The cluster mgmt is unreachable", "The cluster mgmt is back"})
+			requireEqual(t, "audit rows", f.auditRows(), rows+2)
+		})
+	}
+}
+
+func TestAWithdrawnSecretIsNoLongerUsed(t *testing.T) {
+	for name, withdraw := range map[string]func(*sandbox.Management){
+		"deleted": func(m *sandbox.Management) { m.Delete("Secret", "default", "prod-0-kubeconfig") },
+		"denied":  func(m *sandbox.Management) { m.Forbid("secrets") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newWorld(t, hourOfGrace).managedFleet(1)
+			f.stop()
+			withdraw(f.management)
+			f.outlast()
+			requireEqual(t, "notices", f.notices(), []string{"The cluster prod-0 is unreachable"})
+		})
+	}
+}
+
+func TestAFailedCheckIsTriedAgainSoonUntilTheClusterIsUnreachable(t *testing.T) {
+	w := newWorld(t, func(w *world) { w.options.UnreachableAfter = 500 * time.Millisecond })
+	server := w.sandbox.AddStandalone("edge", oldVersion, 1)
+	id := w.imported(server).ID
+	server.SetFault(sandbox.Down)
+	testkit.Must(w.clusters.Refresh(w.ctx(), id))
+	requireWords(t, w.awaitCluster("edge", fleet.Unreachable).Problem, "503")
+}
+
+func TestARestartNeitherForgetsAnOutageNorAnnouncesItTwice(t *testing.T) {
+	w := newWorld(t, hourOfGrace, checksByHand)
+	w.DB.Subscribe([]fleet.Receiver{{Name: "all", Occasions: fleet.Occasions}})
+	server := w.sandbox.AddStandalone("edge", oldVersion, 1)
+	id := w.imported(server).ID
+	server.SetFault(sandbox.Down)
+	var states []fleet.ClusterState
+	for range 4 {
+		states = append(states, w.checked(id).State)
+		w.skew.Add(int64(31 * time.Minute))
+	}
+	requireEqual(t, "the states", states, []fleet.ClusterState{fleet.Stable, fleet.Stable, fleet.Unreachable, fleet.Unreachable})
+	server.SetFault(sandbox.Healthy)
+	w.checked(id)
+	requireEqual(t, "notices", w.notices(), []string{"The cluster edge is unreachable", "The cluster edge is back"})
+}
+
+func TestNeitherARequestNorASoakTakesAFailedCheckForAHealthyOne(t *testing.T) {
+	v := newWorld(t, hourOfGrace).discover("v1beta2", smallCluster("prod"))
+	v.stop()
+	v.cluster.SetFault(sandbox.Down)
+	c := v.check("prod")
+	requireEqual(t, "the state", c.State, fleet.Stable)
+	_, err := v.try(fleet.Request{})
+	requireError(t, err, fleet.Conflict, "prod does not answer, so an upgrade could not be verified", "503")
+	_, err = v.clusters.ailments(v.ctx(), c.ID)
+	requireError(t, err, fleet.Unavailable, "503")
+
+	v.cluster.SetFault(sandbox.Healthy)
+	v.ask(fleet.Request{}) // with no check in between
+}
+
+func TestAnAnswerFromAnotherClusterGetsNoGracePeriod(t *testing.T) {
+	w := newWorld(t, hourOfGrace, checksByHand)
+	c := w.imported(w.sandbox.AddStandalone("edge", oldVersion, 1))
+	other := testkit.Must(w.options.Inspector.Reduce(w.sandbox.AddStandalone("other", oldVersion, 1).Kubeconfig(), ""))
+	testkit.Check(w.clusters.edit(w.ctx(), func(e *editor) error {
+		return e.SetCredential(w.ctx(), fleet.Credential{ClusterID: c.ID, Sealed: w.options.Key.Seal(other, c.ID)})
+	}))
+	requireWords(t, w.checked(c.ID).Problem, "now answers as a different cluster")
+}
+
+func TestANoticeSaysWhenAMissingClusterIsBack(t *testing.T) {
+	c := newWorld(t).tenant()
+	c.DB.Subscribe([]fleet.Receiver{{Name: "all", Occasions: fleet.Occasions}})
+	backup := c.cluster.Backup()
+	c.cluster.Orphan()
+	c.awaitCluster("prod", fleet.Missing)
+	c.management.Restore(backup)
+	c.await("the notice of its return", func() bool { return slices.Contains(c.notices(), "The cluster prod is back") })
+}
