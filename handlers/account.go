@@ -18,9 +18,9 @@ func ownerOf(c echo.Context) (id, path string) {
 }
 
 // Account shows an account with its sessions and tokens.
-func (p *Pages) Account(c echo.Context) error { return p.account(c, "", nil) }
+func (p *Pages) Account(c echo.Context) error { return p.account(c, "") }
 
-func (p *Pages) account(c echo.Context, newToken string, problem error) error {
+func (p *Pages) account(c echo.Context, newToken string) error {
 	ctx, v := c.Request().Context(), p.visit(c)
 	id, path := ownerOf(c)
 	user, err1 := p.Read(ctx).User(ctx, id)
@@ -31,13 +31,13 @@ func (p *Pages) account(c echo.Context, newToken string, problem error) error {
 	}
 	return render(c, v, v.Account(views.Account{
 		User: user, Path: path, Sessions: sessions, Tokens: tokens, InUse: CallerOf(ctx).Ticket.ID, NewToken: newToken, Passwords: p.passwords(),
-	}), problem)
+	}), nil)
 }
 
 // changed answers a form on an account's page.
-func (p *Pages) changed(c echo.Context, what string, problem error) error {
+func changed(c echo.Context, what string, problem error) error {
 	if problem != nil {
-		return p.account(c, "", problem)
+		return problem
 	}
 	_, path := ownerOf(c)
 	return seeOther(c, path+"?changed="+what)
@@ -48,9 +48,9 @@ func (p *Pages) ChangePassword(c echo.Context) error {
 	ctx := c.Request().Context()
 	caller, password := CallerOf(ctx), c.FormValue("password")
 	if password != c.FormValue("again") {
-		return p.account(c, "", fleet.Errorf(fleet.Invalid, "the two new passwords differ"))
+		return fleet.Errorf(fleet.Invalid, "the two new passwords differ")
 	}
-	return p.changed(c, "password", p.Accounts.ChangePassword(ctx, caller.User, caller.Ticket, c.FormValue("present"), password))
+	return changed(c, "password", p.Accounts.ChangePassword(ctx, caller.User, caller.Ticket, c.FormValue("present"), password))
 }
 
 // CreateToken shows a new API token of the caller, this once.
@@ -58,10 +58,13 @@ func (p *Pages) CreateToken(c echo.Context) error {
 	ctx := c.Request().Context()
 	days, err := parseCount("number of days", c.FormValue("days"))
 	if err != nil {
-		return p.account(c, "", err)
+		return err
 	}
 	secret, _, err := p.Accounts.CreateToken(ctx, CallerOf(ctx).User, CallerOf(ctx).Ticket, c.FormValue("name"), days)
-	return p.account(c, secret, err)
+	if err != nil {
+		return err
+	}
+	return p.showOnce(c, func(c echo.Context) error { return p.account(c, secret) })
 }
 
 // EndTicket returns the handler that ends one session, or one token.
@@ -69,7 +72,7 @@ func (p *Pages) EndTicket(kind fleet.TicketKind) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		ctx := c.Request().Context()
 		id, _ := ownerOf(c)
-		return p.changed(c, string(kind), p.Accounts.EndTicket(ctx, CallerOf(ctx).User, id, kind, c.Param("ticket")))
+		return changed(c, string(kind), p.Accounts.EndTicket(ctx, CallerOf(ctx).User, id, kind, c.Param("ticket")))
 	}
 }
 
@@ -77,5 +80,5 @@ func (p *Pages) EndTicket(kind fleet.TicketKind) echo.HandlerFunc {
 func (p *Pages) EndSessions(c echo.Context) error {
 	ctx := c.Request().Context()
 	id, _ := ownerOf(c)
-	return p.changed(c, "sessions", p.Accounts.EndSessions(ctx, CallerOf(ctx).User, CallerOf(ctx).Ticket, id))
+	return changed(c, "sessions", p.Accounts.EndSessions(ctx, CallerOf(ctx).User, CallerOf(ctx).Ticket, id))
 }

@@ -10,7 +10,7 @@ import (
 func (p *Pages) AdoptCopy(c echo.Context) error {
 	ctx, id := c.Request().Context(), c.Param("id")
 	if _, err := p.Clusters.Adopt(ctx, CallerOf(ctx).User, id, c.FormValue("uid")); err != nil {
-		return p.cluster(c, err)
+		return err
 	}
 	return seeOther(c, views.ClusterPath(id))
 }

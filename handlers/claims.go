@@ -10,7 +10,7 @@ import (
 // ClaimForCluster claims a VPC from a cluster's page.
 func (p *Pages) ClaimForCluster(c echo.Context) error {
 	if err := p.claim(c, c.Param("id"), c.FormValue("vpcId")); err != nil {
-		return p.cluster(c, err)
+		return err
 	}
 	return seeOther(c, views.ClusterPath(c.Param("id")))
 }
@@ -18,10 +18,10 @@ func (p *Pages) ClaimForCluster(c echo.Context) error {
 // ClaimVPC claims a VPC from its own page.
 func (p *Pages) ClaimVPC(c echo.Context) error {
 	if c.FormValue("cluster") == "" {
-		return p.vpc(c, fleet.Errorf(fleet.Invalid, "choose the cluster that is to hold this VPC"))
+		return fleet.Errorf(fleet.Invalid, "choose the cluster that is to hold this VPC")
 	}
 	if err := p.claim(c, c.FormValue("cluster"), c.Param("id")); err != nil {
-		return p.vpc(c, err)
+		return err
 	}
 	return seeOther(c, views.VPCPath(c.Param("id")))
 }
@@ -47,7 +47,7 @@ func (p *Pages) ReleaseVPC(c echo.Context) error {
 		err = p.Clusters.ReleaseVPC(ctx, CallerOf(ctx).User, cluster.ID)
 	}
 	if err != nil {
-		return p.vpc(c, err)
+		return err
 	}
 	return seeOther(c, nextPage(c))
 }
@@ -56,7 +56,7 @@ func (p *Pages) ReleaseVPC(c echo.Context) error {
 func (p *Pages) RepairVPC(c echo.Context) error {
 	ctx := c.Request().Context()
 	if _, err := p.VPCs.Repair(ctx, CallerOf(ctx).User, c.Param("id")); err != nil {
-		return p.vpc(c, err)
+		return err
 	}
 	return seeOther(c, nextPage(c))
 }

@@ -22,15 +22,13 @@ func (p *Pages) ClusterList(c echo.Context) error {
 }
 
 // Cluster shows one cluster.
-func (p *Pages) Cluster(c echo.Context) error { return p.cluster(c, nil) }
-
-func (p *Pages) cluster(c echo.Context, problem error) error {
+func (p *Pages) Cluster(c echo.Context) error {
 	page, err := p.clusterPage(c)
 	if err != nil {
 		return err
 	}
 	v := p.visit(c)
-	return render(c, v, v.Cluster(page), problem)
+	return render(c, v, v.Cluster(page), nil)
 }
 
 func (p *Pages) clusterPage(c echo.Context) (views.Cluster, error) {
@@ -74,11 +72,17 @@ func (p *Pages) RefreshCluster(c echo.Context) error {
 func (p *Pages) ConfigureCluster(c echo.Context) error {
 	ctx, id := c.Request().Context(), c.Param("id")
 	settings, err := submittedSettings(c)
-	if err == nil {
-		_, err = p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(s *fleet.Settings) { *s = settings })
-	}
 	if err != nil {
-		return p.cluster(c, err)
+		return err
+	}
+	var stale error
+	_, err = p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(s *fleet.Settings) {
+		if stale = checkSeen(c, "the settings", views.SettingsValues(*s)); stale == nil {
+			*s = settings
+		}
+	})
+	if err := cmp.Or(err, stale); err != nil {
+		return err
 	}
 	return seeOther(c, views.ClusterPath(id))
 }
@@ -103,7 +107,7 @@ func (p *Pages) RemoveCluster(c echo.Context) error {
 	ctx := c.Request().Context()
 	held, err := p.Clusters.Remove(ctx, CallerOf(ctx).User, c.Param("id"))
 	if err != nil {
-		return p.cluster(c, err)
+		return err
 	}
 	if held != "" {
 		return seeOther(c, views.VPCPath(held))

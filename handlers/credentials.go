@@ -16,10 +16,16 @@ import (
 
 // CredentialsForm shows the form that replaces a cluster's credentials.
 func (p *Pages) CredentialsForm(c echo.Context) error {
-	return p.credentialsForm(c, views.Draft{}, nil)
+	return p.credentialsForm(c, views.Draft{})
 }
 
-func (p *Pages) credentialsForm(c echo.Context, draft views.Draft, problem error) error {
+// credentialsAgain leads back to the form, with its draft.
+func (p *Pages) credentialsAgain(c echo.Context, draft views.Draft, problem error) error {
+	draft.Unconfirmed, _ = errors.AsType[*fleet.UnconfirmedError](problem)
+	return p.showAgain(c, problem, func(c echo.Context) error { return p.credentialsForm(c, draft) })
+}
+
+func (p *Pages) credentialsForm(c echo.Context, draft views.Draft) error {
 	cluster, err := p.read(c).Cluster(c.Request().Context(), c.Param("id"))
 	if err != nil {
 		return err
@@ -31,8 +37,7 @@ func (p *Pages) credentialsForm(c echo.Context, draft views.Draft, problem error
 	if len(v.Typed) == 0 {
 		v.Typed = url.Values{"account": {cluster.Access.Scope.Account}, "region": {cluster.Access.Scope.Region}}
 	}
-	draft.Unconfirmed, _ = errors.AsType[*fleet.UnconfirmedError](problem)
-	return render(c, v, v.Credentials(cluster, draft), problem)
+	return render(c, v, v.Credentials(cluster, draft), nil)
 }
 
 // ReplaceCredentials gives a cluster another means of access.
@@ -41,11 +46,11 @@ func (p *Pages) ReplaceCredentials(c echo.Context) error {
 	user := CallerOf(ctx).User
 	given, err := p.submittedCredentials(c)
 	if err != nil || given.undecided {
-		return p.credentialsForm(c, given.draft, err)
+		return p.credentialsAgain(c, given.draft, err)
 	}
 	cluster, err := p.Clusters.ReplaceCredentials(ctx, user, c.Param("id"), given.kubeconfig, given.access)
 	if err != nil {
-		return p.credentialsForm(c, given.draft, err)
+		return p.credentialsAgain(c, given.draft, err)
 	}
 	p.dropDrafts(user)
 	return seeOther(c, views.ClusterPath(cluster.ID))

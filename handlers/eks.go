@@ -15,9 +15,9 @@ import (
 )
 
 // EKSList lists the EKS clusters that the inventory found, and starts it if nothing has yet.
-func (p *Pages) EKSList(c echo.Context) error { return p.eksList(c, "", nil, nil) }
+func (p *Pages) EKSList(c echo.Context) error { return p.eksList(c, "", nil) }
 
-func (p *Pages) eksList(c echo.Context, proxy string, outcomes []views.EKSImport, problem error) error {
+func (p *Pages) eksList(c echo.Context, proxy string, outcomes []views.EKSImport) error {
 	p.VPCs.Use()
 	ctx := c.Request().Context()
 	q, err := queryOf(c)
@@ -30,20 +30,23 @@ func (p *Pages) eksList(c echo.Context, proxy string, outcomes []views.EKSImport
 		return err
 	}
 	v := p.visit(c)
-	return render(c, v, v.EKSClusters(list, surveys, proxy, outcomes), problem)
+	return render(c, v, v.EKSClusters(list, surveys, proxy, outcomes), nil)
 }
 
 // ImportPicked imports the EKS cluster whose button was pressed, or else those that are ticked.
 func (p *Pages) ImportPicked(c echo.Context) error {
-	proxy, shown, err1 := p.submittedProxy(c)
+	proxy, redacted, err1 := p.submittedProxy(c)
+	refuse := func(outcomes []views.EKSImport, problem error) error {
+		return p.showAgain(c, problem, func(c echo.Context) error { return p.eksList(c, redacted, outcomes) })
+	}
 	picked, err2 := submittedPicks(c, proxy)
 	tool, err3 := fleet.ParseVersionTool(c.FormValue("versionTool"))
 	if err := cmp.Or(err1, err2, err3); err != nil {
-		return p.eksList(c, shown, nil, err)
+		return refuse(nil, err)
 	}
 	imported, err := p.ImportEKS(c.Request().Context(), picked, tool)
 	if err != nil {
-		return p.eksList(c, shown, nil, err)
+		return refuse(nil, err)
 	}
 	outcomes, failures := make([]views.EKSImport, len(imported)), 0
 	for i, each := range imported {
@@ -52,7 +55,7 @@ func (p *Pages) ImportPicked(c echo.Context) error {
 		}
 	}
 	if failures > 0 {
-		return p.eksList(c, shown, outcomes, fleet.Errorf(fleet.Invalid, "%d of %s could not be imported", failures, fleet.Count(len(picked), "cluster")))
+		return refuse(outcomes, fleet.Errorf(fleet.Invalid, "%d of %s could not be imported", failures, fleet.Count(len(picked), "cluster")))
 	}
 	return seeOther(c, (&url.URL{Path: views.EKSPath, RawQuery: c.QueryParams().Encode()}).String())
 }

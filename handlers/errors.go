@@ -29,9 +29,13 @@ func Status(err error) int {
 	return cmp.Or(statuses[fleet.CodeOf(err)], http.StatusInternalServerError)
 }
 
-// Error shows an error as a page of its own.
+// Error shows an error as a page of its own. If the page of a refused form cannot be shown either, it tells of the form.
 func (p *Pages) Error(c echo.Context, err error) error {
+	requestID := jobs.RequestID(c.Request().Context())
+	if form := p.recall(c); form.problem != nil {
+		err, requestID = form.problem, form.requestID
+	}
 	v, status := p.visit(c), Status(err)
-	failure := views.Failure{Status: status, Message: fleet.MessageOf(err), RequestID: jobs.RequestID(c.Request().Context())}
+	failure := views.Failure{Status: status, Message: fleet.MessageOf(err), RequestID: requestID}
 	return write(c, v, status, v.Error(failure))
 }

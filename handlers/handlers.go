@@ -7,7 +7,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
+	"net/url"
 	"strconv"
 
 	"github.com/a-h/templ"
@@ -40,8 +42,13 @@ func (s Services) Read(ctx context.Context) db.Reader {
 type Pages struct {
 	Services
 	Simulated bool // the fleet is the demo's
-	drafts    drafts[fleet.Kubeconfig]
-	proxies   drafts[fleet.ProxyURL]
+	// PageOf returns the address of the page that has the form with an action.
+	PageOf func(action *url.URL) url.URL
+
+	sent        sentForms
+	submissions submissions
+	drafts      drafts[fleet.Kubeconfig]
+	proxies     drafts[fleet.ProxyURL]
 }
 
 func (p *Pages) read(c echo.Context) db.Reader { return p.Read(c.Request().Context()) }
@@ -54,19 +61,25 @@ func (p *Pages) visit(c echo.Context) views.Visit {
 	}
 	caller := CallerOf(ctx)
 	v := views.Visit{User: caller.User, URL: c.Request().URL, Typed: c.Request().PostForm, Now: p.Now(), Simulated: p.Simulated, Lifecycle: p.Lifecycle}
+	if v.Action = shown(c).action; !IsLive(ctx) { // a nonce would make each rendering differ
+		v.Nonce = fleet.NewID()
+	}
 	if caller.Session != "" {
 		v.FormToken = auth.FormToken(caller.Session)
 	}
 	return v
 }
 
-// render sends a page. A problem is shown above its content, and sets the status.
+// render sends a page. A problem, or that of the form that the page answers, is shown above its content and sets the status.
 func render(c echo.Context, v views.Visit, page views.Page, problem error) error {
-	switch fleet.CodeOf(problem) {
-	case "":
-		return write(c, v, http.StatusOK, page)
-	case fleet.Internal:
+	if IsForm(c.Request()) {
+		return cmp.Or(problem, errors.New("the handler of a form must redirect"))
+	}
+	if fleet.CodeOf(problem) == fleet.Internal {
 		return problem
+	}
+	if problem = cmp.Or(problem, shown(c).problem); problem == nil {
+		return write(c, v, http.StatusOK, page)
 	}
 	page.Problem = fleet.MessageOf(problem)
 	return write(c, v, Status(problem), page)

@@ -13,16 +13,21 @@ import (
 )
 
 // ImportForm shows an empty import form.
-func (p *Pages) ImportForm(c echo.Context) error { return p.importForm(c, views.ImportForm{}, nil) }
+func (p *Pages) ImportForm(c echo.Context) error { return p.importForm(c, views.ImportForm{}) }
 
-func (p *Pages) importForm(c echo.Context, form views.ImportForm, problem error) (err error) {
+// importAgain leads back to the form, with its draft.
+func (p *Pages) importAgain(c echo.Context, form views.ImportForm, problem error) error {
+	form.Draft.Unconfirmed, _ = errors.AsType[*fleet.UnconfirmedError](problem)
+	return p.showAgain(c, problem, func(c echo.Context) error { return p.importForm(c, form) })
+}
+
+func (p *Pages) importForm(c echo.Context, form views.ImportForm) (err error) {
 	if form.FreeVPCs, err = p.freeVPCs(c); err != nil {
 		return err
 	}
 	form.DefaultUtilities = p.Clusters.Utilities
-	form.Draft.Unconfirmed, _ = errors.AsType[*fleet.UnconfirmedError](problem)
 	v := p.visit(c)
-	return render(c, v, v.Import(form), problem)
+	return render(c, v, v.Import(form), nil)
 }
 
 // Import brings a cluster in, first asking which context is meant if there are several.
@@ -32,11 +37,11 @@ func (p *Pages) Import(c echo.Context) error {
 	in, given, err := p.submittedImport(c)
 	form := views.ImportForm{Draft: given.draft}
 	if err != nil || given.undecided {
-		return p.importForm(c, form, err)
+		return p.importAgain(c, form, err)
 	}
 	cluster, err := p.Clusters.Import(ctx, user, in)
 	if err != nil {
-		return p.importForm(c, form, err)
+		return p.importAgain(c, form, err)
 	}
 	p.dropDrafts(user)
 	return seeOther(c, views.ClusterPath(cluster.ID))
@@ -47,13 +52,13 @@ func (p *Pages) TestImport(c echo.Context) error {
 	in, given, err := p.submittedImport(c)
 	form := views.ImportForm{Draft: given.draft}
 	if err != nil || given.undecided {
-		return p.importForm(c, form, err)
+		return p.importAgain(c, form, err)
 	}
 	cluster, err := p.Clusters.Test(c.Request().Context(), in)
 	if err == nil {
 		form.Tested = &cluster
 	}
-	return p.importForm(c, form, err)
+	return p.importAgain(c, form, err)
 }
 
 func (p *Pages) submittedImport(c echo.Context) (jobs.Import, credentials, error) {

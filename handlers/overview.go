@@ -12,9 +12,7 @@ import (
 )
 
 // Overview answers "what needs me now?".
-func (p *Pages) Overview(c echo.Context) error { return p.overview(c, nil) }
-
-func (p *Pages) overview(c echo.Context, problem error) error {
+func (p *Pages) Overview(c echo.Context) error {
 	ctx := c.Request().Context()
 	active, err1 := p.Read(ctx).ActiveUpgrades(ctx)
 	unreachable, err2 := p.Read(ctx).Clusters(ctx, fleet.Query{State: string(fleet.Unreachable), Sort: "-seen", Limit: 8})
@@ -37,7 +35,7 @@ func (p *Pages) overview(c echo.Context, problem error) error {
 	return render(c, v, v.Overview(views.Overview{
 		Active: active, Rollouts: rollouts, Unreachable: unreachable, Missing: missing, Versions: versions, OnEKS: onEKS, OnAnywhere: onAnywhere,
 		Recent: recent, Warnings: warnings, Surcharges: surcharges, Unfinished: unfinished, MoreUnfinished: more,
-	}), problem)
+	}), nil)
 }
 
 // unfinished returns the first clusters that have a warning of an unfinished roll that is not snoozed. It reports whether there are more.

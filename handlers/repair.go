@@ -60,16 +60,11 @@ func (s Services) offer(ctx context.Context, c fleet.Cluster, repair fleet.Repai
 }
 
 // RequestForm shows the request on a page of its own, filled in if the cluster has something to repair.
-func (p *Pages) RequestForm(c echo.Context) error { return p.requestPage(c, nil) }
-
-// SubmitRequestForm plans what was asked for on that page.
-func (p *Pages) SubmitRequestForm(c echo.Context) error { return p.requestUpgrade(c, p.requestPage) }
-
-func (p *Pages) requestPage(c echo.Context, problem error) error {
+func (p *Pages) RequestForm(c echo.Context) error {
 	page, err := p.clusterPage(c)
 	if err != nil {
 		return err
 	}
 	v := p.visit(c)
-	return render(c, v, v.Request(page, c.FormValue("supersedes")), problem)
+	return render(c, v, v.Request(page, c.FormValue("supersedes")), nil)
 }

@@ -14,10 +14,14 @@ import (
 
 // RolloutForm offers the form for a new rollout.
 func (p *Pages) RolloutForm(c echo.Context) error {
-	return p.withForm(c, func(f *views.RolloutForm, _ directory) error {
+	if redirected, err := p.nameForm(c); redirected {
+		return err
+	}
+	f := submittedForm(c)
+	if len(f.Waves) == 0 {
 		f.Waves = make([]views.WaveForm, 2)
-		return nil
-	})
+	}
+	return p.rolloutForm(c, f)
 }
 
 // EditRolloutForm answers every button of that form but the last. With no button, it only shows what the waves match.
@@ -71,19 +75,31 @@ func (p *Pages) RequestRollout(c echo.Context) error {
 		r, err = p.Rollouts.Request(ctx, CallerOf(ctx).User, fleet.RolloutRequest{Version: f.Version, Waves: waves, Tolerance: tolerance})
 	}
 	if err != nil {
-		return p.withForm(c, func(*views.RolloutForm, directory) error { return err })
+		return err
 	}
+	p.keepForBack(c)
 	return seeOther(c, views.RolloutPath(r.ID))
 }
 
-// withForm shows the form as it was sent, after an edit, with the clusters that each wave matches.
-func (p *Pages) withForm(c echo.Context, edit func(*views.RolloutForm, directory) error) (err error) {
-	ctx, f := c.Request().Context(), submittedForm(c)
+// withForm leads back to the form as it was sent, after an edit.
+func (p *Pages) withForm(c echo.Context, edit func(*views.RolloutForm, directory) error) error {
+	candidates, err := p.candidates(c.Request().Context())
+	if err != nil {
+		return err
+	}
+	f := submittedForm(c)
+	problem := edit(&f, directoryOf(candidates))
+	return p.showAgain(c, problem, func(c echo.Context) error { return p.rolloutForm(c, f) })
+}
+
+// rolloutForm shows the form, with the clusters that each wave matches.
+func (p *Pages) rolloutForm(c echo.Context, f views.RolloutForm) (err error) {
+	ctx := c.Request().Context()
+	f.Waves = slices.Clone(f.Waves) // each load of the page starts from the same form
 	if f.Fleet, err = p.candidates(ctx); err != nil {
 		return err
 	}
 	clusters := directoryOf(f.Fleet)
-	problem := edit(&f, clusters)
 	if f.Patterns, err = p.Read(ctx).Patterns(ctx); err != nil {
 		return err
 	}
@@ -102,7 +118,7 @@ func (p *Pages) withForm(c echo.Context, edit func(*views.RolloutForm, directory
 		f.Waves[i].Matches = picked[i]
 	}
 	v := p.visit(c)
-	return render(c, v, v.NewRollout(f), problem)
+	return render(c, v, v.NewRollout(f), nil)
 }
 
 // candidates returns the clusters that the caller may put in a rollout.

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -24,6 +25,9 @@ func (p *Pages) signInForm(c echo.Context, next string, problem error) error {
 		return err
 	}
 	v, form := p.visit(c), views.SignIn{Next: next, HasAdmin: hasAdmin, Passwords: !p.Accounts.NoPasswords}
+	if page, err := url.Parse(next); err == nil {
+		form.FormKept = p.sent.find(ownersOf(c.Request()), page.Query().Get(SentParam), page.Path, p.Now()).id != ""
+	}
 	if sso := p.Accounts.SSO; sso != nil {
 		form.Provider, form.ProviderURL = sso.Name, SSOPath+"?"+url.Values{"next": {form.Next}}.Encode()
 	}
@@ -38,7 +42,7 @@ func (p *Pages) SignIn(c echo.Context) error {
 		session, err = p.Accounts.SignInWith(ctx, proof, c.RealIP())
 	}
 	if err != nil {
-		return p.signInForm(c, nextPage(c), err)
+		return err
 	}
 	return enter(c, session, nextPage(c))
 }
@@ -60,7 +64,8 @@ func (p *Pages) SignInAs(c echo.Context) error {
 func (p *Pages) SignOut(c echo.Context) error {
 	ctx := c.Request().Context()
 	caller := CallerOf(ctx)
-	p.drafts.drop(caller.User)
+	p.dropDrafts(caller.User)
+	p.sent.drop(ownersOf(c.Request()), "")
 	if caller.Session != "" {
 		if err := p.Accounts.SignOut(ctx, caller.User, caller.Ticket); err != nil {
 			return err
@@ -71,21 +76,25 @@ func (p *Pages) SignOut(c echo.Context) error {
 }
 
 // SetupForm shows the page behind the one-time link.
-func (p *Pages) SetupForm(c echo.Context) error { return p.setupForm(c, nil) }
+func (p *Pages) SetupForm(c echo.Context) error { return p.setupForm(c, c.QueryParam("token")) }
 
-func (p *Pages) setupForm(c echo.Context, problem error) error {
-	if err := p.Accounts.CheckSetup(c.Request().Context(), c.FormValue("token")); err != nil {
+func (p *Pages) setupForm(c echo.Context, token string) error {
+	if err := p.Accounts.CheckSetup(c.Request().Context(), token); err != nil {
 		return err
 	}
 	v := p.visit(c)
-	return render(c, v, v.Setup(c.FormValue("token"), jobs.MinPassword), problem)
+	return render(c, v, v.Setup(token, jobs.MinPassword), nil)
 }
 
 // Setup creates the first admin, and signs them in.
 func (p *Pages) Setup(c echo.Context) error {
-	user, err := p.Accounts.Setup(c.Request().Context(), c.FormValue("token"), c.FormValue("name"), c.FormValue("password"))
+	ctx, token := c.Request().Context(), strings.Clone(c.FormValue("token")) // or it would keep the whole body in memory
+	if err := p.Accounts.CheckSetup(ctx, token); err != nil {
+		return err
+	}
+	user, err := p.Accounts.Setup(ctx, token, c.FormValue("name"), c.FormValue("password"))
 	if err != nil {
-		return p.setupForm(c, err)
+		return p.showAgain(c, err, func(c echo.Context) error { return p.setupForm(c, token) })
 	}
 	return p.startSession(c, user, nextPage(c))
 }
@@ -111,7 +120,7 @@ func setCookie(c echo.Context, name, value string, maxAge int) {
 }
 
 // localPath cannot match what a browser would read as another site, such as //host or /\host.
-var localPath = regexp.MustCompile(`^(/[\w-]+)+(\?[[:graph:]]*)?$`)
+var localPath = regexp.MustCompile(`^(/|(/[\w-]+)+)(\?[[:graph:]]*)?$`)
 
 // nextPage returns where a form asks to go once it has worked.
 func nextPage(c echo.Context) string { return localOrHome(c.FormValue("next")) }

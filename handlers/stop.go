@@ -17,7 +17,7 @@ func (p *Pages) visitWithStop(c echo.Context) (v views.Visit, err error) {
 func (p *Pages) PauseAll(c echo.Context) error {
 	ctx := c.Request().Context()
 	if _, err := p.Upgrades.PauseAll(ctx, CallerOf(ctx).User, c.FormValue("reason")); err != nil {
-		return p.overview(c, err)
+		return err
 	}
 	return seeOther(c, nextPage(c))
 }

@@ -15,18 +15,15 @@ import (
 )
 
 // RequestUpgrade plans an upgrade of a cluster.
-func (p *Pages) RequestUpgrade(c echo.Context) error { return p.requestUpgrade(c, p.cluster) }
-
-// requestUpgrade shows a refusal on the page that the form is on.
-func (p *Pages) requestUpgrade(c echo.Context, refuse func(echo.Context, error) error) error {
+func (p *Pages) RequestUpgrade(c echo.Context) error {
 	ctx := c.Request().Context()
 	request, err := submittedRequest(c)
 	if err != nil {
-		return refuse(c, err)
+		return err
 	}
 	u, err := p.Upgrades.Request(ctx, CallerOf(ctx).User, c.Param("id"), request)
 	if err != nil {
-		return refuse(c, err)
+		return err
 	}
 	return seeOther(c, views.UpgradePath(u.ID))
 }

@@ -21,9 +21,7 @@ func (p *Pages) UpgradeList(c echo.Context) error {
 }
 
 // Upgrade shows one upgrade.
-func (p *Pages) Upgrade(c echo.Context) error { return p.upgrade(c, nil) }
-
-func (p *Pages) upgrade(c echo.Context, problem error) error {
+func (p *Pages) Upgrade(c echo.Context) error {
 	ctx, id := c.Request().Context(), c.Param("id")
 	u, err1 := p.Read(ctx).Upgrade(ctx, id)
 	timeline, err2 := p.Read(ctx).Timeline(ctx, id, fleet.Query{Cursor: c.QueryParam("cursor"), Limit: 100})
@@ -39,7 +37,7 @@ func (p *Pages) upgrade(c echo.Context, problem error) error {
 		return err
 	}
 	u.Meet(fleet.Traffic{Stop: v.Stop, Calendar: p.Rules.Calendar.For(labels), Policy: p.Rules.PolicyFor(labels)}) // as an approval would find it
-	return render(c, v, v.Upgrade(views.Upgrade{Upgrade: &u, Timeline: timeline, Decisions: decisions, Left: left, Repair: repair}), problem)
+	return render(c, v, v.Upgrade(views.Upgrade{Upgrade: &u, Timeline: timeline, Decisions: decisions, Left: left, Repair: repair}), nil)
 }
 
 // Causes explains every cause that a finding or a diagnosis can have.
@@ -67,7 +65,7 @@ func (p *Pages) Decide(action fleet.Action) echo.HandlerFunc {
 		ctx := c.Request().Context()
 		u, err := p.Upgrades.Decide(ctx, c.Param("id"), submittedDecision(c, action))
 		if err != nil {
-			return p.upgrade(c, err)
+			return err
 		}
 		return seeOther(c, views.UpgradePath(u.ID))
 	}

@@ -11,9 +11,7 @@ import (
 )
 
 // UserList lists the accounts, above the form that adds one.
-func (p *Pages) UserList(c echo.Context) error { return p.userList(c, nil) }
-
-func (p *Pages) userList(c echo.Context, problem error) error {
+func (p *Pages) UserList(c echo.Context) error {
 	q, err := queryOf(c)
 	if err != nil {
 		return err
@@ -23,7 +21,7 @@ func (p *Pages) userList(c echo.Context, problem error) error {
 		return err
 	}
 	v := p.visit(c)
-	return render(c, v, v.Users(users, p.passwords()), problem)
+	return render(c, v, v.Users(users, p.passwords()), nil)
 }
 
 func (p *Pages) passwords() views.Passwords {
@@ -35,7 +33,7 @@ func (p *Pages) AddUser(c echo.Context) error {
 	ctx := c.Request().Context()
 	user, err := p.Accounts.Add(ctx, CallerOf(ctx).User, c.FormValue("name"), submittedGrants(c), c.FormValue("password"))
 	if err != nil {
-		return p.userList(c, err)
+		return err
 	}
 	return seeOther(c, views.UserPath(user.ID))
 }
@@ -57,20 +55,20 @@ func (p *Pages) SetRoles(c echo.Context) error {
 	if err == nil && user.ID == CallerOf(ctx).User.ID {
 		return seeOther(c, views.AccountPath) // they may be an admin no longer
 	}
-	return p.changed(c, "roles", err)
+	return changed(c, "roles", err)
 }
 
 // ResetPassword replaces someone else's password.
 func (p *Pages) ResetPassword(c echo.Context) error {
 	ctx := c.Request().Context()
-	return p.changed(c, "password", p.Accounts.ResetPassword(ctx, CallerOf(ctx).User, c.Param("id"), c.FormValue("password")))
+	return changed(c, "password", p.Accounts.ResetPassword(ctx, CallerOf(ctx).User, c.Param("id"), c.FormValue("password")))
 }
 
 // RemoveUser forgets an account.
 func (p *Pages) RemoveUser(c echo.Context) error {
 	ctx := c.Request().Context()
 	if err := p.Accounts.Remove(ctx, CallerOf(ctx).User, c.Param("id")); err != nil {
-		return p.account(c, "", err)
+		return err
 	}
 	return seeOther(c, views.UsersPath)
 }

@@ -27,10 +27,6 @@ func (p *Pages) RefreshVPCs(c echo.Context) error {
 // VPC shows one VPC.
 func (p *Pages) VPC(c echo.Context) error {
 	p.VPCs.Use()
-	return p.vpc(c, nil)
-}
-
-func (p *Pages) vpc(c echo.Context, problem error) error {
 	ctx, v := c.Request().Context(), p.visit(c)
 	vpc, err := p.Read(ctx).VPC(ctx, c.Param("id"))
 	if err != nil {
@@ -42,7 +38,7 @@ func (p *Pages) vpc(c echo.Context, problem error) error {
 			return err
 		}
 	}
-	return render(c, v, v.VPC(page), problem)
+	return render(c, v, v.VPC(page), nil)
 }
 
 // vpcsFor returns the VPCs to suggest for a cluster. For one on EKS that is the one that it lives in, free or not, if the inventory has it.

@@ -19,7 +19,7 @@ async function refresh(form) {
   asking?.abort();
   const { signal } = (asking = new AbortController());
   await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE));
-  const answer = await fetch(form.dataset.refresh, { method: "POST", body: new URLSearchParams(new FormData(form)), signal })
+  const answer = await fetch(form.dataset.refresh, { method: "POST", headers: { "X-Requested-With": "fetch" }, body: new URLSearchParams(new FormData(form)), signal })
     .then((response) => (response.ok ? response.text() : ""))
     .catch(() => "");
   if (signal.aborted) return;

@@ -63,7 +63,7 @@ func (v Visit) Request(c Cluster, supersedes string) Page {
 		title = c.Repair.button()
 	}
 	if len(v.Typed) == 0 {
-		v.Typed, v.prefilled = c.Repair.values(), true
+		v.Typed = c.Repair.values()
 	}
 	return Page{Title: title + " of " + c.Name, Section: "/clusters", Content: v.request(c, title, supersedes)}
 }

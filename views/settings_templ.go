@@ -17,16 +17,16 @@ import (
 	"slipway/internal/fleet"
 )
 
-// showing returns the visit with the settings form filled in as they stand.
-func (v Visit) showing(s fleet.Settings) Visit {
-	v.Typed = url.Values{"utilities": {strings.Join(s.Utilities, ", ")}, "versionTool": {string(s.VersionTool)}}
+// SettingsValues fills in the settings form.
+func SettingsValues(s fleet.Settings) url.Values {
+	values := url.Values{"utilities": {strings.Join(s.Utilities, ", ")}, "versionTool": {string(s.VersionTool)}}
 	if s.AllowInstallations {
-		v.Typed.Set("allowInstallations", "on")
+		values.Set("allowInstallations", "on")
 	}
 	if s.Utilities != nil && len(s.Utilities) == 0 {
-		v.Typed.Set("noUtilities", "on")
+		values.Set("noUtilities", "on")
 	}
-	return v
+	return values
 }
 
 func (v Visit) settings(c Cluster) templ.Component {
@@ -133,16 +133,9 @@ func (v Visit) settings(c Cluster) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if v.sent(action) {
-				templ_7745c5c3_Err = v.settingsOf(c).Render(ctx, templ_7745c5c3_Buffer)
-				if templ_7745c5c3_Err != nil {
-					return templ_7745c5c3_Err
-				}
-			} else {
-				templ_7745c5c3_Err = v.showing(c.Settings).settingsOf(c).Render(ctx, templ_7745c5c3_Buffer)
-				if templ_7745c5c3_Err != nil {
-					return templ_7745c5c3_Err
-				}
+			templ_7745c5c3_Err = v.editing(action, SettingsValues(c.Settings)).settingsOf(c).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
 			}
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "<button class=\"primary\">Save</button></form></details>")
 			if templ_7745c5c3_Err != nil {
@@ -174,6 +167,10 @@ func (v Visit) settingsOf(c Cluster) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
+		templ_7745c5c3_Err = v.seen().Render(ctx, templ_7745c5c3_Buffer)
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
 		templ_7745c5c3_Err = v.settingsFields(c.DefaultUtilities).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -212,7 +209,7 @@ func (v Visit) versionToolField(question string) templ.Component {
 		var templ_7745c5c3_Var6 string
 		templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(question)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings.templ`, Line: 75, Col: 12}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings.templ`, Line: 72, Col: 12}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 		if templ_7745c5c3_Err != nil {
@@ -268,7 +265,7 @@ func (v Visit) versionToolSelect() templ.Component {
 			var templ_7745c5c3_Var8 string
 			templ_7745c5c3_Var8, templ_7745c5c3_Err = templruntime.NewAttributeExpression(string(tool)).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings.templ`, Line: 94, Col: 31}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings.templ`, Line: 91, Col: 31}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var8)
 			if templ_7745c5c3_Err != nil {
@@ -303,7 +300,7 @@ func (v Visit) versionToolSelect() templ.Component {
 				var templ_7745c5c3_Var9 string
 				templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(tool)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings.templ`, Line: 101, Col: 12}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings.templ`, Line: 98, Col: 12}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 				if templ_7745c5c3_Err != nil {

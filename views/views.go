@@ -21,13 +21,13 @@ type Visit struct {
 	User      fleet.User // zero before sign-in
 	FormToken string
 	URL       *url.URL
-	Typed     url.Values // the form that was just sent, so that an error keeps it
+	Nonce     string     // tells this load of the page from any other; empty in a live update
+	Action    string     // the path that the form was sent to, if the page answers one
+	Typed     url.Values // that form's fields, so that an error keeps them
 	Now       time.Time
 	Simulated bool
 	Lifecycle fleet.Lifecycle
 	Stop      fleet.Stop // read only for the pages that show it
-
-	prefilled bool // Typed is what Slipway suggests, and no form was sent
 }
 
 // Page is content, and what the layout needs to know of it.
@@ -39,6 +39,12 @@ type Page struct {
 	Content templ.Component
 	Outcome templ.Component // more on the problem, where no live update takes it away; nil if there is no more
 }
+
+// The hidden fields that hold the nonce of a form's page, and the values that the form was first filled in with.
+const (
+	NonceField = "nonce"
+	SeenField  = "seen"
+)
 
 // EKSPath is the address of the EKS clusters that the inventory found.
 const EKSPath = "/eks-clusters"
@@ -75,8 +81,15 @@ func (v Visit) mayAcrossFleet(role fleet.Role) bool { return v.User.Reach(role).
 func (v Visit) param(name string) string { return v.URL.Query().Get(name) }
 
 // sent reports whether the page answers the form with this action, on a page that has several.
-func (v Visit) sent(action string) bool {
-	return v.URL.Path == action && len(v.Typed) > 0 && !v.prefilled
+func (v Visit) sent(action string) bool { return v.Action == action }
+
+// editing returns the visit for a form that edits something stored. Unless it was just sent, it is filled in with the present values.
+func (v Visit) editing(action string, present url.Values) Visit {
+	if !v.sent(action) {
+		v.Typed = maps.Clone(present)
+		v.Typed.Set(SeenField, present.Encode())
+	}
+	return v
 }
 
 // with returns the query of the present address with one parameter changed. Any other change goes back to the first page.

@@ -251,13 +251,15 @@ func TestEveryRouteAdmitsExactlyTheRolesInTheTable(t *testing.T) {
 			switch {
 			case need == 0 || !unknown && c.rank >= need:
 				want = admitted
+			case route.Method == http.MethodPost && !forPrograms && c.header.Get("Authorization") == "":
+				want = http.StatusSeeOther // back to the form
 			case unknown && route.Method == http.MethodGet && !forPrograms && route.Path != "/ws" && route.Path != "/metrics":
 				want = http.StatusSeeOther
 			case unknown:
 				want = http.StatusUnauthorized
 			}
 			form := strings.NewReader("csrf=" + auth.FormToken(c.session))
-			got := c.send(route.Method, strings.NewReplacer(":id", "x", "*", "x").Replace(route.Path), "application/x-www-form-urlencoded", form)
+			got := c.staying().send(route.Method, strings.NewReplacer(":id", "x", "*", "x").Replace(route.Path), "application/x-www-form-urlencoded", form)
 			if got.status != want {
 				t.Errorf("%s as %s: status %d, want %d", name, c.name, got.status, want)
 			}

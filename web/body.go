@@ -21,37 +21,43 @@ const (
 	maxJSONValues = 20_000
 )
 
-// readBody takes in the whole body within a limit, and parses a page's form. Nothing is spooled to disk.
 func readBody(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		r := c.Request()
-		if r.Method == http.MethodGet {
-			return next(c)
-		}
-		limit, tooLarge := int64(maxBody), fleet.Errorf(fleet.TooLarge, "the request is larger than the limit of %d KiB", maxBody>>10)
-		if handlers.CallerOf(r.Context()).User.Role == fleet.Admin {
-			limit, tooLarge = maxAdminBody, fleet.Errorf(fleet.TooLarge,
-				"the request is larger than the limit of %g MiB: a kubeconfig may be up to %d MiB", float64(maxAdminBody)/(1<<20), fleet.MaxKubeconfig>>20)
-		}
-		if r.ContentLength > limit {
-			return tooLarge
-		}
-		body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, r.Body, limit))
-		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-			return tooLarge
-		} else if err != nil {
-			return fleet.Errorf(fleet.Invalid, "the request was cut short")
-		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
-
-		if isAPI(r) && hasTooManyValues(body) {
-			return fleet.Errorf(fleet.TooLarge, "the request has more keys and values than the limit of %d", maxJSONValues)
-		}
-		if !isAPI(r) && parseForm(r, limit) != nil {
-			return fleet.Errorf(fleet.Invalid, "the form cannot be read")
+		if c.Request().Method != http.MethodGet {
+			if err := takeBody(c); err != nil {
+				return err
+			}
 		}
 		return next(c)
 	}
+}
+
+// takeBody takes in the whole body within a limit, and parses a page's form. Nothing is spooled to disk.
+func takeBody(c echo.Context) error {
+	r := c.Request()
+	limit, tooLarge := int64(maxBody), fleet.Errorf(fleet.TooLarge, "the request is larger than the limit of %d KiB", maxBody>>10)
+	if handlers.CallerOf(r.Context()).User.Role == fleet.Admin {
+		limit, tooLarge = maxAdminBody, fleet.Errorf(fleet.TooLarge,
+			"the request is larger than the limit of %g MiB: a kubeconfig may be up to %d MiB", float64(maxAdminBody)/(1<<20), fleet.MaxKubeconfig>>20)
+	}
+	if r.ContentLength > limit {
+		return tooLarge
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, r.Body, limit))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return tooLarge
+	} else if err != nil {
+		return fleet.Errorf(fleet.Invalid, "the request was cut short")
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+
+	if isAPI(r) && hasTooManyValues(body) {
+		return fleet.Errorf(fleet.TooLarge, "the request has more keys and values than the limit of %d", maxJSONValues)
+	}
+	if !isAPI(r) && parseForm(r, limit) != nil {
+		return fleet.Errorf(fleet.Invalid, "the form cannot be read")
+	}
+	return nil
 }
 
 // hasTooManyValues leaves what is not JSON for the API to refuse.

@@ -11,7 +11,9 @@ import (
 
 	"golang.org/x/net/html"
 
+	"slipway/internal/fleet"
 	"slipway/internal/testkit"
+	"slipway/views"
 )
 
 func (r reply) document() *html.Node { return testkit.Must(html.Parse(strings.NewReader(r.body))) }
@@ -102,13 +104,22 @@ func (r reply) wantKept(ending string, want fields) reply {
 	return r
 }
 
+// address returns the path and query that the reply answers.
+func (r reply) address() string {
+	_, address, _ := strings.Cut(r.request, " ")
+	return address
+}
+
 // submit fills in one of the page's forms and sends it, as a browser with no JavaScript does.
 // The field named "file" is sent as an upload.
 func (r reply) submit(ending string, typed fields) reply {
-	c := r.client.with("Origin", r.client.url).with("Sec-Fetch-Site", "same-origin")
+	c := r.client.with("Origin", r.client.url).with("Sec-Fetch-Site", "same-origin").with("Referer", r.client.url+r.address())
 	c.t.Helper()
 	form, action := r.mustForm(ending)
 	values := valuesOf(form)
+	if _, ok := values[views.NonceField]; ok { // so that a test may use one page many times, and each counts
+		values[views.NonceField] = fleet.NewID()
+	}
 	for name, value := range typed {
 		if !slices.ContainsFunc(elements(form), func(n *html.Node) bool { return attr(n, "name") == name }) {
 			c.t.Fatalf("%s: the form for %s has no field %s", r.request, ending, name)

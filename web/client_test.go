@@ -21,11 +21,12 @@ import (
 	"slipway/internal/testkit"
 )
 
-// client is someone who calls the site. It follows no redirect by itself.
+// client is someone who calls the site. The only redirect that it follows by itself leads back to a form, as after a refusal.
 type client struct {
 	*site
 	header  http.Header
 	session string
+	stays   bool // it follows none at all
 }
 
 func (s *site) stranger() client { return client{site: s, header: http.Header{}} }
@@ -63,7 +64,32 @@ func (c client) send(method, path, contentType string, body io.Reader) reply {
 		c.t.Fatalf("%s %s: %v", method, path, err)
 	}
 	defer response.Body.Close()
-	return c.read(method+" "+path, response)
+	answer := c.read(method+" "+path, response)
+	if to := testkit.Must(url.Parse(answer.headers.Get("Location"))); to.Query().Has(handlers.SentParam) && !c.stays && answer.cookie() == nil {
+		return answer.follow()
+	}
+	return answer
+}
+
+// staying returns a client that follows no redirect by itself.
+func (c client) staying() client {
+	c.stays = true
+	return c
+}
+
+// withCookie returns a client that sends this cookie, in place of any of that name.
+func (c client) withCookie(cookie *http.Cookie) client {
+	jar := &http.Request{Header: http.Header{}}
+	jar.AddCookie(cookie)
+	for _, old := range (&http.Request{Header: c.header}).Cookies() {
+		if old.Name != cookie.Name {
+			jar.AddCookie(old)
+		}
+	}
+	if cookie.Name == handlers.SessionCookie {
+		c.session = c.secret(cookie.Value)
+	}
+	return c.with("Cookie", jar.Header.Get("Cookie"))
 }
 
 func (c client) read(request string, response *http.Response) reply {
@@ -141,15 +167,22 @@ func (r reply) want(status int, texts ...string) reply {
 func (r reply) follow() reply {
 	r.client.t.Helper()
 	r.want(http.StatusSeeOther)
-	if cookie := r.cookie(); cookie != nil && cookie.Value != "" {
-		r.client = r.client.withSession(cookie.Value)
+	for _, cookie := range (&http.Response{Header: r.headers}).Cookies() {
+		if cookie.Value != "" {
+			r.client = r.client.withCookie(cookie)
+		}
 	}
 	return r.client.get(r.headers.Get("Location"))
 }
 
+// cookie returns the first cookie that the reply sets for signing in, or nil.
 func (r reply) cookie() *http.Cookie {
-	cookie, _ := http.ParseSetCookie(r.headers.Get("Set-Cookie"))
-	return cookie
+	for _, cookie := range (&http.Response{Header: r.headers}).Cookies() {
+		if cookie.Name != handlers.BrowserCookie {
+			return cookie
+		}
+	}
+	return nil
 }
 
 // problem checks for an RFC 9457 error whose detail names the cause.

@@ -36,6 +36,8 @@ func (s *Server) fail(err error, c echo.Context) {
 		err = c.JSON(handlers.Status(err), api.Problem(err))
 	case stranger && r.Method == http.MethodGet && !handlers.IsLive(r.Context()):
 		err = c.Redirect(http.StatusSeeOther, "/login?"+url.Values{"next": {r.URL.RequestURI()}}.Encode())
+	case s.isOwnForm(c):
+		err = s.refuseForm(c, err)
 	default:
 		err = s.pages.Error(c, err)
 	}

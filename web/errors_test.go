@@ -34,7 +34,7 @@ func TestAForbiddenPageNamesTheRoleThatItTakesAndWhomToAsk(t *testing.T) {
 		want(http.StatusForbidden, "takes the admin role", "You are signed in as viewer", "who can change your roles").wantLinks("/account", "/").wantInert()
 	f.signIn(person("ada", "shop")).get("/users").
 		want(http.StatusForbidden, "team=shop", "which group to join").wantNot("who can change your roles")
-	f.browser(fleet.Admin).post("/logout", fields{"csrf": "old"}).want(http.StatusForbidden, "reload the page").wantNot("ask an admin")
+	f.browser(fleet.Admin).post("/logout", fields{"csrf": "old"}).want(http.StatusForbidden, "send it again").wantNot("ask an admin")
 }
 
 func TestAPageThatIsNotFoundOffersItsListAndASearch(t *testing.T) {
@@ -72,9 +72,4 @@ func TestThePageOfAnInternalErrorHasTheIDThatFindsItsCause(t *testing.T) {
 	}) {
 		t.Errorf("no line has both the cause and the ID %q:\n%s", id, &s.log)
 	}
-}
-
-func TestAFormSentAfterItsSessionEndedLeadsToTheSignInPage(t *testing.T) {
-	t.Parallel()
-	start(t).stranger().post("/fleet/pause", nil).want(http.StatusUnauthorized, "You are signed out").wantLinks("/login").wantNot("overview")
 }

@@ -16,18 +16,21 @@ var errForeign = fleet.Errorf(fleet.Forbidden, "this request came from another s
 // checkForgery refuses a form that another site made the browser send. The
 // origin covers sign-in, which has no session yet; the token covers browsers that send no origin.
 func (s *Server) checkForgery(next echo.HandlerFunc) echo.HandlerFunc {
-	origins := http.NewCrossOriginProtection()
 	return func(c echo.Context) error {
 		r := c.Request()
-		if origins.Check(r) != nil && !s.Front.isOrigin(r) {
+		if s.isForeign(r) {
 			return errForeign
 		}
 		session := handlers.CallerOf(r.Context()).Session
 		if session != "" && r.Method != http.MethodGet && !auth.SameToken(r.PostFormValue("csrf"), auth.FormToken(session)) {
-			return fleet.Errorf(fleet.Forbidden, "this form is not from your present session: reload the page and try again")
+			return fleet.Errorf(fleet.Forbidden, "this form is not from your present session, so nothing was changed: check it, and send it again")
 		}
 		return next(c)
 	}
+}
+
+func (s *Server) isForeign(r *http.Request) bool {
+	return new(http.CrossOriginProtection).Check(r) != nil && !s.Front.isOrigin(r)
 }
 
 // onLoopback refuses a site that has pointed its own name at this machine, and so passes for the same origin.

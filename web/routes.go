@@ -67,7 +67,7 @@ func (s *Server) addRoutes() {
 	post("/clusters/:id/vpc", admin, p.ClaimForCluster)
 	post("/clusters/:id/upgrades", operator, p.RequestUpgrade)
 	get("/clusters/:id/request", operator, p.RequestForm)
-	post("/clusters/:id/request", operator, p.SubmitRequestForm)
+	post("/clusters/:id/request", operator, p.RequestUpgrade)
 	get("/eks-clusters", livePage, p.EKSList)
 	post("/eks-clusters", admin, p.ImportPicked)
 	post("/eks-clusters/refresh", operator, p.RefreshVPCs)

@@ -39,7 +39,9 @@ func New(services handlers.Services, simulated bool) *Server {
 	s.echo.IPExtractor = func(r *http.Request) string { return s.Front.client(r) }
 	s.echo.SchemeExtractor = func(r *http.Request) string { return s.Front.scheme(r) }
 	s.echo.HTTPErrorHandler = s.fail
-	s.echo.Use(s.nameRequests, s.logRequests, recoverPanics, secureHeaders, s.admit, readBody, s.admitAgain, s.checkForgery, awaitChanges)
+	s.pages.PageOf = s.pageOf
+	s.echo.Use(s.nameRequests, s.logRequests, recoverPanics, secureHeaders, s.leadToPages)
+	s.echo.Use(s.admit, readBody, s.admitAgain, s.checkForgery, s.awaitChanges, s.pages.ActOnce, s.pages.Recall)
 	s.addRoutes()
 	return s
 }
@@ -106,12 +108,20 @@ func (s *Server) logRequests(next echo.HandlerFunc) echo.HandlerFunc {
 const changeTimeout = 20 * time.Minute
 
 // awaitChanges keeps the server's own limit from dropping the outcome of a change that was made.
-func awaitChanges(next echo.HandlerFunc) echo.HandlerFunc {
+// A form is handled to its end even if the browser hangs up, as it does at a second click.
+func (s *Server) awaitChanges(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if !onlyReads(c.Request()) {
 			if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(changeTimeout)); err != nil {
 				return err
 			}
+		}
+		if r := c.Request(); handlers.IsForm(r) {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), changeTimeout)
+			defer cancel()
+			defer context.AfterFunc(s.hub.ctx, cancel)()
+			c.SetRequest(r.WithContext(ctx))
+			defer func() { c.SetRequest(c.Request().WithContext(r.Context())) }()
 		}
 		return next(c)
 	}

@@ -62,11 +62,11 @@ func TestABodyOverTheLimitIsRefusedBeforeItIsSent(t *testing.T) {
 	_, answer := s.program(fleet.Admin).begin("POST /api/v1/clusters", 100<<20)
 	answer().problem(http.StatusRequestEntityTooLarge, "4 MiB")
 	_, answer = s.browser(fleet.Admin).begin("POST /clusters", 100<<20)
-	answer().want(http.StatusRequestEntityTooLarge, "4 MiB")
+	answer().follow().want(http.StatusRequestEntityTooLarge, "4 MiB")
 	_, answer = s.program(fleet.Operator).begin("POST /api/v1/clusters/x/upgrades", 1<<20)
 	answer().problem(http.StatusRequestEntityTooLarge, "256 KiB")
 	_, answer = s.stranger().begin("POST /login", 1<<20)
-	answer().want(http.StatusRequestEntityTooLarge, "256 KiB")
+	answer().follow().want(http.StatusRequestEntityTooLarge, "256 KiB")
 }
 
 func TestABodyOfUnknownLengthIsHeldToTheLimitToo(t *testing.T) {
@@ -131,5 +131,4 @@ func TestAWrongMethodIsToldTheRightOnes(t *testing.T) {
 	if allowed := wrong.headers.Get("Allow"); !strings.Contains(allowed, "GET") || !strings.Contains(allowed, "POST") {
 		t.Errorf("Allow is %q", allowed)
 	}
-	s.browser(fleet.Admin).get("/upgrades/x/approve").want(http.StatusMethodNotAllowed)
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -45,6 +46,8 @@ func TestASocketFromAnotherOriginIsRefused(t *testing.T) {
 	viewer.with("Origin", s.url).watch("/").until("Overview")
 }
 
+var nonceValue = regexp.MustCompile(`(name="nonce" value=")\w+`)
+
 func TestANewSocketGetsAllThatAReloadWouldShow(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, setting{frozen: true})
@@ -59,7 +62,7 @@ func TestANewSocketGetsAllThatAReloadWouldShow(t *testing.T) {
 		}
 		for range 2 { // the second joins a view that has been rendered already
 			frame := testkit.Must(approver.watch(follows).next())
-			if !strings.Contains(frame, "prod") || strings.Contains(frame, "<html") || !strings.Contains(reload.body, frame) {
+			if !strings.Contains(frame, "prod") || strings.Contains(frame, "<html") || !strings.Contains(nonceValue.ReplaceAllString(reload.body, "$1"), frame) {
 				t.Errorf("the first frame of %s is not the page's content: %s", page, frame)
 			}
 		}

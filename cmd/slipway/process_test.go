@@ -155,6 +155,7 @@ func (s serving) call(status int, request, token string, body any) string {
 	method, path, _ := strings.Cut(request, " ")
 	r := testkit.Must(http.NewRequestWithContext(s.t.Context(), method, s.address+path, strings.NewReader(text)))
 	r.Header.Set("Content-Type", kind)
+	r.Header.Set("X-Requested-With", "test") // so that a form which is refused says why, and does not redirect
 	if token != "" {
 		r.Header.Set("Authorization", "Bearer "+token)
 	}

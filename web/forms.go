@@ -1,0 +1,87 @@
+package web
+
+import (
+	"net/http"
+	"net/url"
+	"path"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/handlers"
+	"slipway/internal/fleet"
+)
+
+// formPages has the forms that are not on the nearest page above their address, or whose query is no filter of that page.
+var formPages = map[string]string{
+	"/clusters":      "/clusters/import",
+	"/clusters/test": "/clusters/import",
+	"/rollouts":      "/rollouts/new",
+	"/rollouts/new":  "/rollouts/new",
+}
+
+// pageOf returns the address of the page that has the form with this action.
+func (s *Server) pageOf(action *url.URL) url.URL {
+	if page, listed := formPages[action.Path]; listed {
+		return url.URL{Path: page}
+	}
+	page := url.URL{Path: action.Path, RawQuery: action.RawQuery}
+	for page.Path != "/" && (!s.has(s.routeOf(http.MethodGet, &page)) || s.takesOnlyForms(&page)) {
+		page.Path = path.Dir(page.Path)
+	}
+	return page
+}
+
+func (s *Server) routeOf(method string, address *url.URL) route {
+	r := &http.Request{Method: method, URL: address}
+	c := s.echo.NewContext(r, nil)
+	s.echo.Router().Find(method, echo.GetPath(r), c)
+	return route{method, c.Path()}
+}
+
+func (s *Server) has(r route) bool {
+	_, known := s.rules[r]
+	return known
+}
+
+func (s *Server) takesOnlyForms(address *url.URL) bool {
+	form := s.routeOf(http.MethodPost, address)
+	return s.has(form) && !s.has(route{http.MethodGet, form.path})
+}
+
+// leadToPages sends whoever opens the action of a form to the form's page.
+func (s *Server) leadToPages(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		r := c.Request()
+		if r.Method != http.MethodGet || isAPI(r) || !s.takesOnlyForms(r.URL) {
+			return next(c)
+		}
+		page := s.pageOf(r.URL)
+		return c.Redirect(http.StatusSeeOther, page.RequestURI())
+	}
+}
+
+// isOwnForm reports whether a request is a form of Slipway's pages. What another site sends is refused on the spot, and never held.
+func (s *Server) isOwnForm(c echo.Context) bool {
+	r := c.Request()
+	return handlers.IsForm(r) && s.has(route{r.Method, c.Path()}) && !s.isForeign(r)
+}
+
+// refuseForm leads back to the form, by way of the sign-in page if its session has ended.
+func (s *Server) refuseForm(c echo.Context, problem error) error {
+	code := fleet.CodeOf(problem)
+	refuse := func(c echo.Context) error {
+		switch {
+		case code != fleet.Unauthenticated || s.rules[route{http.MethodPost, c.Path()}].public:
+			return s.pages.Refuse(c, problem)
+		case c.Path() == "/logout":
+			return c.Redirect(http.StatusSeeOther, "/login")
+		}
+		return s.pages.RefuseSignedOut(c)
+	}
+	// What admit refuses has not been read yet. It may be the second click on a button that took the sender's own access away.
+	unread := c.Request().PostForm == nil && (code == fleet.Unauthenticated || code == fleet.Forbidden || code == fleet.NotFound)
+	if unread && takeBody(c) == nil {
+		refuse = s.pages.ActOnce(refuse)
+	}
+	return refuse(c)
+}
