@@ -17,8 +17,12 @@ func auditFilter(q fleet.Query) (filter, error) {
 		ofCluster(q.ClusterID).
 		given(`instr(action, ? || '.') = 1`, kind).
 		given(`fold(actor) = ?`, Fold(q.Trail.Actor)).
-		given(`fold(cluster_name) = ?`, Fold(q.Trail.ClusterName)).
-		given(`action = ?`, Fold(q.Trail.Action))
+		given(`fold(cluster_name) = ?`, Fold(q.Trail.ClusterName))
+	if actions := q.Trail.Actions(); len(actions) > fleet.MaxActions {
+		return where, fleet.Errorf(fleet.Invalid, "a filter names at most %d actions", fleet.MaxActions)
+	} else if len(actions) > 0 {
+		where = where.and(`action IN (SELECT value FROM json_each(?))`, asJSON(&actions))
+	}
 	if !q.Trail.Since.IsZero() {
 		where = where.and(`at >= ?`, millis{&q.Trail.Since})
 	}
@@ -37,6 +41,23 @@ func (r Reader) Audit(ctx context.Context, q fleet.Query) (fleet.List[fleet.Even
 	return events.list(ctx, r, q, where)
 }
 
+// AuditActions returns each action that the audit trail has, sorted.
+func (r Reader) AuditActions(ctx context.Context) ([]string, error) {
+	return all(ctx, r, itself[string], `SELECT DISTINCT action FROM events WHERE action != '' ORDER BY action`)
+}
+
+// ClusterRef finds a cluster, or else the name that it last had in the audit trail.
+func (r Reader) ClusterRef(ctx context.Context, id string) (fleet.ClusterRef, error) {
+	id, err := r.CurrentID(ctx, id)
+	if err != nil {
+		return fleet.ClusterRef{}, err
+	}
+	return one(ctx, r, "cluster", func(c *fleet.ClusterRef) []any { return []any{&c.ID, &c.Name, &c.Removed} }, `
+		SELECT id, name, false AS removed FROM clusters WHERE id = ? UNION ALL
+		SELECT * FROM (SELECT cluster_id, cluster_name, true FROM events WHERE cluster_id = ? AND cluster_name != '' ORDER BY id DESC LIMIT 1)
+		ORDER BY removed LIMIT 1`, id, id)
+}
+
 // LatestSteps returns the newest rows of the audit trail that are about upgrades. Unlike a list, it does not count the rest.
 func (r Reader) LatestSteps(ctx context.Context, limit int) ([]fleet.Event, error) {
 	return all(ctx, r, events.fields, events.query(`WHERE action GLOB 'upgrade.*' ORDER BY id DESC LIMIT ?`), limit)
@@ -48,7 +69,9 @@ func (r Reader) WalkAudit(ctx context.Context, q fleet.Query, visit func([]fleet
 	if err != nil {
 		return err
 	}
-	where = where.given("instr(fold("+events.text+"), ?)", Fold(q.Search))
+	if where, err = events.narrow(where, q); err != nil {
+		return err
+	}
 	for last := int64(0); ; {
 		rest := where.and(`id > ?`, last)
 		batch, err := all(ctx, r, func(e *fleet.Event) []any { return append(events.fields(e), &last) },

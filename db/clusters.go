@@ -50,6 +50,15 @@ func (r Reader) Cluster(ctx context.Context, id string) (fleet.Cluster, error) {
 
 // Clusters lists clusters by name. A query's ClusterID picks those that this cluster manages.
 func (r Reader) Clusters(ctx context.Context, q fleet.Query) (fleet.List[fleet.Cluster], error) {
+	return r.listClusters(ctx, q, filter{})
+}
+
+// ClustersAmong is Clusters, narrowed to those with these IDs.
+func (r Reader) ClustersAmong(ctx context.Context, q fleet.Query, ids []string) (fleet.List[fleet.Cluster], error) {
+	return r.listClusters(ctx, q, filter{}.and(`c.id IN (SELECT value FROM json_each(?))`, asJSON(&ids)))
+}
+
+func (r Reader) listClusters(ctx context.Context, q fleet.Query, where filter) (fleet.List[fleet.Cluster], error) {
 	state, err := fleet.ParseChoice("state", q.State, fleet.ClusterStates)
 	if err != nil {
 		return fleet.List[fleet.Cluster]{}, err
@@ -58,7 +67,11 @@ func (r Reader) Clusters(ctx context.Context, q fleet.Query) (fleet.List[fleet.C
 	if err != nil {
 		return fleet.List[fleet.Cluster]{}, err
 	}
-	var where filter
+	calendar, err := fleet.ParseChoice("calendar", q.Calendar, fleet.SupportCalendars)
+	if err != nil {
+		return fleet.List[fleet.Cluster]{}, err
+	}
+	where = where.given(`calendar(c.kind, c.version) = ?`, string(calendar))
 	if q.Accepting != nil {
 		where = where.and(`(`+acceptsInstallations+`) = ?`, *q.Accepting)
 	}

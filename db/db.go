@@ -29,9 +29,13 @@ var migrations embed.FS
 const driverName = "slipway-sqlite"
 
 func init() {
-	// SQLite's own lower knows only ASCII. The schema uses neither of these, so any SQLite tool can open the file.
+	// SQLite's own lower knows only ASCII. The schema uses none of these, so any SQLite tool can open the file.
 	sql.Register(driverName, &sqlite3.SQLiteDriver{ConnectHook: func(c *sqlite3.SQLiteConn) error {
-		return errors.Join(c.RegisterFunc("fold", Fold, true), c.RegisterFunc("reaches", reaches, true))
+		return errors.Join(
+			c.RegisterFunc("fold", Fold, true), c.RegisterFunc("has_label", hasLabel, true),
+			c.RegisterFunc("minor", fleet.MinorOf, true), c.RegisterFunc("calendar", calendarOf, true),
+			c.RegisterFunc("reaches", onLabels(reaches), true), c.RegisterFunc("selects", onLabels(selects), true),
+		)
 	}})
 }
 

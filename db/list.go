@@ -17,7 +17,7 @@ import (
 type table[T any] struct {
 	columns, from string
 	fields        fields[T]
-	name          string            // marks its cursors
+	name          string            // marks its cursors, and finds its filters
 	id            string            // breaks ties in every order
 	text          string            // what a search looks through
 	sorts         map[string]string // the expression behind each name
@@ -88,7 +88,10 @@ func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filte
 		direction, beyond = "DESC", "<"
 	}
 
-	where = where.given("instr(fold("+t.text+"), ?)", Fold(q.Search))
+	where, err := t.narrow(where, q)
+	if err != nil {
+		return page, err
+	}
 	// SQLite drops the joins that no filter needs, but only from a query that does not itself count. The LIMIT keeps the two apart.
 	count := fmt.Sprintf("SELECT count(*) FROM (SELECT 1 FROM %s %s LIMIT -1)", t.from, where)
 	if err := r.q.QueryRowContext(ctx, count, where.args...).Scan(&page.Total); err != nil {

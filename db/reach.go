@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"slices"
 
 	"slipway/internal/fleet"
 )
@@ -47,15 +48,17 @@ func (l limited) QueryRowContext(ctx context.Context, query string, args ...any)
 	return l.whole.QueryRowContext(ctx, inReach+query, append([]any{asJSON(&l.reach)}, args...)...)
 }
 
-// reaches is the SQL function of that name.
-func reaches(reachJSON, labelsJSON string) (bool, error) {
+// reaches is the rule behind the SQL function of that name.
+func reaches(reachJSON string) (labelTest, error) {
 	var reach fleet.Reach
-	var labels map[string]string
-	if err := json.Unmarshal([]byte(reachJSON), &reach); err != nil {
-		return false, err
+	err := json.Unmarshal([]byte(reachJSON), &reach)
+	tests := make([]labelTest, len(reach))
+	for i, selector := range reach {
+		tests[i] = selector.Matcher()
 	}
-	err := json.Unmarshal([]byte(labelsJSON), &labels)
-	return reach.Has(labels), err
+	return func(labels map[string]string) bool {
+		return slices.ContainsFunc(tests, func(matches labelTest) bool { return matches(labels) })
+	}, err
 }
 
 // Subject is a kind of thing over which a role can be limited.

@@ -37,13 +37,20 @@ func (r Reader) Upgrades(ctx context.Context, q fleet.Query) (fleet.List[fleet.U
 	if err != nil {
 		return fleet.List[fleet.Upgrade]{}, err
 	}
-	return upgrades.list(ctx, r, q, filter{}.given(`state = ?`, string(state)).ofCluster(q.ClusterID))
+	where := filter{}.given(`state = ?`, string(state)).ofCluster(q.ClusterID)
+	if q.WaitsForRollout != nil {
+		where = where.and(waitsForRollout+` = ?`, *q.WaitsForRollout)
+	}
+	return upgrades.list(ctx, r, q, where)
 }
+
+// waitsForRollout holds for an upgrade that needs nothing but its rollout's approval, or its turn there.
+const waitsForRollout = `(rollout_id != '' AND started_at = 0 AND (state = 'scheduled' OR state = 'awaiting-approval' AND terms ->> 'covered' IS NOT NULL))`
 
 // ActiveUpgrades returns every upgrade that has not ended, oldest first, but for those that wait for their rollout to start them.
 func (r Reader) ActiveUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
 	return all(ctx, r, upgrades.fields, upgrades.query(`WHERE id IN (SELECT id FROM main.upgrades INDEXED BY upgrades_one_active WHERE ended_at = 0)
-		AND (rollout_id = '' OR started_at > 0 OR state != 'scheduled' AND (state != 'awaiting-approval' OR terms ->> 'covered' IS NULL)) ORDER BY created_at, id`))
+		AND NOT `+waitsForRollout+` ORDER BY created_at, id`))
 }
 
 // AddUpgrade stores a new upgrade with its events.

@@ -64,6 +64,8 @@ func rank(name, text string) int {
 		return 1
 	case strings.Contains(name, text):
 		return 2
+	case !slices.ContainsFunc(db.SearchWords(text), func(word string) bool { return !strings.Contains(name, word) }):
+		return 3
 	}
-	return 3
+	return 4
 }

@@ -98,9 +98,13 @@ func handle[In, Out any](a *api, op operation, call func(context.Context, *In) (
 
 func register[In, Out any](a *api, op operation, call func(context.Context, *In) (*Out, error)) {
 	a.routes = append(a.routes, Route{op.method, Prefix + strings.NewReplacer("{", ":", "}", "").Replace(op.path), op.role})
+	var before huma.Middlewares
+	if strings.HasPrefix(op.id, "list") || strings.HasPrefix(op.id, "export") {
+		before = append(before, a.refuseUnknownFilters)
+	}
 	huma.Register(a.huma, huma.Operation{
 		OperationID: op.id, Method: op.method, Path: Prefix + op.path, DefaultStatus: op.status,
-		Summary: op.summary, Description: "Takes the " + string(op.role) + " role.",
+		Summary: op.summary, Description: "Takes the " + string(op.role) + " role.", Middlewares: before,
 		MaxBodyBytes: -1, BodyReadTimeout: -1, // the server limits both, for every route
 	}, func(ctx context.Context, in *In) (*Out, error) {
 		out, err := call(ctx, in)

@@ -28,22 +28,23 @@ func (a *api) clusterRoutes() {
 
 func (a *api) listClusters(ctx context.Context, in *struct {
 	Paging
+	ByCluster
 	State        string `query:"state"`
 	Kind         string `query:"kind"`
 	ManagementID string `query:"managementId"`
 	Accepting    string `query:"acceptsInstallations" doc:"true or false. A cluster accepts them if it allows them and answers, whatever its warnings."`
+	Calendar     string `query:"calendar" doc:"Whose dates of support hold: upstream, eks, eks-anywhere or eks-d."`
+	Extended     string `query:"extendedSupport" doc:"now or soon: when it pays for extended support on EKS."`
 },
 ) (List[Cluster], error) {
-	accepting, err := fleet.ParseChoice("value of acceptsInstallations", in.Accepting, []string{"true", "false"})
+	accepting, err := fleet.ParseSwitch("acceptsInstallations", in.Accepting)
 	if err != nil {
 		return List[Cluster]{}, err
 	}
-	q := in.query()
-	if accepting != "" {
-		q.Accepting = new(accepting == "true")
-	}
+	q := in.narrow(in.query())
 	q.State, q.Kind, q.ClusterID = in.State, in.Kind, in.ManagementID
-	page, err := a.Read(ctx).Clusters(ctx, q)
+	q.Accepting, q.Calendar, q.ExtendedSupport = accepting, in.Calendar, in.Extended
+	page, err := a.ListClusters(ctx, q)
 	return listOf(page, a.clusterOf), err
 }
 

@@ -105,11 +105,12 @@ func (a *api) eksRoutes() {
 
 func (a *api) listEKSClusters(ctx context.Context, in *struct {
 	Paging
+	ByCluster
 	State string `query:"state" doc:"imported or not-imported."`
 },
 ) (List[EKSListing], error) {
 	a.VPCs.Use()
-	q := in.query()
+	q := in.narrow(in.query())
 	q.State = in.State
 	page, err := a.Read(ctx).EKSClusters(ctx, q)
 	return listOf(page, func(l fleet.EKSListing) EKSListing {

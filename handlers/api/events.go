@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humaecho"
@@ -27,8 +28,9 @@ func (a *api) eventRoutes() {
 
 // TrailFilter holds the parameters that narrow the audit trail.
 type TrailFilter struct {
+	BySelector
 	Kind        string `query:"kind" doc:"The part of an action before its dot."`
-	Action      string `query:"action" example:"upgrade.approve"`
+	Action      string `query:"action" example:"upgrade.approve" doc:"For any of several, repeat it, or join them with commas."`
 	Actor       string `query:"actor"`
 	ClusterID   string `query:"clusterId"`
 	ClusterName string `query:"clusterName"`
@@ -36,7 +38,15 @@ type TrailFilter struct {
 	Until       string `query:"until" doc:"A date is included, and a time is not."`
 }
 
-func (f TrailFilter) narrow(q fleet.Query) (_ fleet.Query, err error) {
+// Resolve gathers every action, where huma would keep only the first.
+func (f *TrailFilter) Resolve(ctx huma.Context) []error {
+	address := ctx.URL()
+	f.Action = strings.Join(address.Query()["action"], ",")
+	return nil
+}
+
+func (f *TrailFilter) narrow(q fleet.Query) (_ fleet.Query, err error) {
+	q.Selector = f.Selector
 	q.Kind, q.ClusterID, q.Trail = f.Kind, f.ClusterID, fleet.TrailFilter{Actor: f.Actor, ClusterName: f.ClusterName, Action: f.Action}
 	q.Trail.Since, q.Trail.Until, err = fleet.ParsePeriod(f.Since, f.Until)
 	return q, err
@@ -56,7 +66,7 @@ func (a *api) listAudit(ctx context.Context, in *struct {
 }
 
 func (a *api) exportAudit(ctx context.Context, in *struct {
-	Search string `query:"q" doc:"Text to look for, in any letter case."`
+	Search string `query:"q" doc:"Words to look for, in any order and letter case. One such as env=prod must be a whole label."`
 	Format string `query:"format" doc:"csv, the default, or jsonl."`
 	TrailFilter
 },

@@ -1,10 +1,15 @@
 package api
 
-import "slipway/internal/fleet"
+import (
+	"github.com/danielgtaylor/huma/v2"
+
+	"slipway/handlers"
+	"slipway/internal/fleet"
+)
 
 // Paging holds the parameters that every list takes.
 type Paging struct {
-	Search string `query:"q" doc:"Text to look for, in any letter case."`
+	Search string `query:"q" doc:"Words to look for, in any order and letter case. One such as env=prod must be a whole label."`
 	Sort   string `query:"sort" doc:"A column's name. A leading - reverses the order."`
 	Limit  int    `query:"limit" minimum:"1" maximum:"500" default:"50"`
 	Cursor string `query:"cursor" doc:"The next of the page before."`
@@ -12,6 +17,37 @@ type Paging struct {
 
 func (p Paging) query() fleet.Query {
 	return fleet.Query{Search: p.Search, Sort: p.Sort, Limit: p.Limit, Cursor: p.Cursor}
+}
+
+// BySelector holds the filter of each list whose items belong to clusters.
+type BySelector struct {
+	Selector string `query:"selector" example:"env in (prod,staging),!canary" doc:"Only what belongs to the clusters with these labels."`
+}
+
+// ByCluster holds the filters of each list whose items also have a version.
+type ByCluster struct {
+	BySelector
+	Minor string `query:"minor" example:"1.34" doc:"The minor that a cluster runs, or that an upgrade or a rollout goes to. It may be unknown."`
+}
+
+func (f ByCluster) narrow(q fleet.Query) fleet.Query {
+	q.Selector, q.Minor = f.Selector, f.Minor
+	return q
+}
+
+// refuseUnknownFilters goes before each list. Unlike huma's own check, it names what the list takes, and sees a filter that is given twice.
+func (a *api) refuseUnknownFilters(ctx huma.Context, next func(huma.Context)) {
+	var known []string
+	for _, p := range ctx.Operation().Parameters {
+		if p.In == "query" {
+			known = append(known, p.Name)
+		}
+	}
+	if err := handlers.CheckParameters(ctx.URL().RawQuery, known); err != nil {
+		_ = huma.WriteErr(a.huma, ctx, handlers.Status(err), fleet.MessageOf(err)) // it fails only if the caller has gone
+		return
+	}
+	next(ctx)
 }
 
 // List is one page of a list.

@@ -79,12 +79,18 @@ func (a *api) requestUpgrade(ctx context.Context, in *struct {
 
 func (a *api) listUpgrades(ctx context.Context, in *struct {
 	Paging
+	ByCluster
 	State     string `query:"state"`
 	ClusterID string `query:"clusterId"`
+	Waits     string `query:"waitsForRollout" doc:"true or false: whether it needs nothing but its rollout's approval, or its turn there."`
 },
 ) (List[Upgrade], error) {
-	q := in.query()
-	q.State, q.ClusterID = in.State, in.ClusterID
+	waits, err := fleet.ParseSwitch("waitsForRollout", in.Waits)
+	if err != nil {
+		return List[Upgrade]{}, err
+	}
+	q := in.narrow(in.query())
+	q.State, q.ClusterID, q.WaitsForRollout = in.State, in.ClusterID, waits
 	page, err := a.Read(ctx).Upgrades(ctx, q)
 	return listOf(page, upgradeOf), err
 }

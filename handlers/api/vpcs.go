@@ -17,12 +17,13 @@ func (a *api) vpcRoutes() {
 
 func (a *api) listVPCs(ctx context.Context, in *struct {
 	Paging
+	BySelector
 	State string `query:"state"`
 },
 ) (List[VPC], error) {
 	a.VPCs.Use()
 	q := in.query()
-	q.State = in.State
+	q.State, q.Selector = in.State, in.Selector
 	page, err := a.Read(ctx).VPCs(ctx, q)
 	return listOf(page, vpcOf), err
 }

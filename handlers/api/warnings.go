@@ -56,12 +56,13 @@ func (a *api) warningRoutes() {
 
 func (a *api) listWarnings(ctx context.Context, in *struct {
 	Paging
+	ByCluster
 	Check     string `query:"check"`
 	ClusterID string `query:"clusterId"`
 	State     string `query:"state" doc:"active or snoozed."`
 },
 ) (List[Warning], error) {
-	q := in.query()
+	q := in.narrow(in.query())
 	q.Kind, q.ClusterID, q.State = in.Check, in.ClusterID, in.State
 	page, err := a.Read(ctx).Warnings(ctx, q, a.Now())
 	return listOf(page, a.warningOf), err

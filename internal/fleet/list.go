@@ -13,16 +13,30 @@ const (
 
 // Query picks one page of a list. Each zero field means "no restriction" or "the default".
 type Query struct {
-	Search    string // part of a name or another text column, in any letter case
+	Search    string // words that are each part of a name or another text column, in any order and letter case
+	Selector  string // rows that belong to the clusters that it picks
+	Minor     string // the minor that a cluster runs, or that an upgrade goes to
 	State     string
 	Kind      string
 	ClusterID string // rows that belong to this cluster
-	Accepting *bool  // clusters that do, or do not, accept installations
-	Trail     TrailFilter
-	Sort      string // a column's name; "-" before it reverses the order
-	Limit     int
-	Cursor    string // the Next of the page before
+
+	Accepting       *bool  // clusters that do, or do not, accept installations
+	Calendar        string // clusters with this SupportCalendar
+	ExtendedSupport string // clusters that pay for it: PayingNow or PayingSoon
+	WaitsForRollout *bool  // upgrades that do, or do not, wait for their rollout to approve or start them
+
+	Trail TrailFilter
+
+	Sort   string // a column's name; "-" before it reverses the order
+	Limit  int
+	Cursor string // the Next of the page before
 }
+
+// The values of a query's ExtendedSupport.
+const (
+	PayingNow  = "now"
+	PayingSoon = "soon"
+)
 
 // List is one page of rows.
 type List[T any] struct {
@@ -42,6 +56,45 @@ func ParseChoice[T ~string](filter, text string, choices []T) (T, error) {
 		names[i] = string(c)
 	}
 	return "", Errorf(Invalid, "%q is not a %s: choose one of %s", Quote(text), filter, strings.Join(names, ", "))
+}
+
+// ParseSwitch reads a filter that is true or false. It returns nil for empty text.
+func ParseSwitch(filter, text string) (*bool, error) {
+	choice, err := ParseChoice("value of "+filter, text, []string{"true", "false"})
+	if choice == "" {
+		return nil, err
+	}
+	return new(choice == "true"), nil
+}
+
+// UnknownMinor is the minor of a cluster that has yet to tell its version.
+const UnknownMinor = "unknown"
+
+// MinorOf returns the minor of a version, as in "v1.34", or UnknownMinor.
+func MinorOf(version string) string {
+	v, _, err := ParseTarget(version)
+	if err != nil {
+		return UnknownMinor
+	}
+	return v.Series()
+}
+
+// ParseMinor reads a filter by minor, and returns it as MinorOf would. Empty text means no restriction.
+func ParseMinor(typed string) (string, error) {
+	if text := plain(typed); text == "" || text == UnknownMinor {
+		return text, nil
+	}
+	v, anyPatch, err := ParseTarget(typed)
+	if err != nil || !anyPatch {
+		return "", Errorf(Invalid, "%q is not a minor: give one such as 1.34, with no patch, or %s", Quote(typed), UnknownMinor)
+	}
+	return v.Series(), nil
+}
+
+// ClusterRef names a cluster, which may be gone.
+type ClusterRef struct {
+	ID, Name string
+	Removed  bool
 }
 
 // VersionCount is how many clusters run one version.

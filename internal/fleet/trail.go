@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -11,8 +12,19 @@ const TimelineRetention = 90 * day
 
 // TrailFilter narrows the audit trail. Each zero field means "no restriction".
 type TrailFilter struct {
-	Actor, ClusterName, Action string    // whole, in any letter case
-	Since, Until               time.Time // Until itself is left out
+	Actor, ClusterName string    // whole, in any letter case
+	Action             string    // any of several, with commas between
+	Since, Until       time.Time // Until itself is left out
+}
+
+// MaxActions is how many actions one filter may name.
+const MaxActions = 200
+
+// Actions returns the actions that the filter names, sorted, and each once.
+func (f TrailFilter) Actions() []string {
+	actions := strings.Fields(strings.ToLower(strings.ReplaceAll(f.Action, ",", " ")))
+	slices.Sort(actions)
+	return slices.Compact(actions)
 }
 
 // ParsePeriod reads two times in RFC 3339, or two dates in UTC, of which the second is included. Either may be empty.

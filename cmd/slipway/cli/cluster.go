@@ -13,7 +13,14 @@ import (
 func (a *app) clusterList() *cobra.Command {
 	return listing[api.Cluster]{
 		path: "/clusters", plural: "clusters", states: "importing, stable, upgrading, unreachable or missing", orders: "name, kind, state, version or seen",
-		filters: map[string]string{"kind": "only those of this `kind`: external, capi, eks-anywhere or eks"},
+		filters: []filter{
+			selectorFilter, minorFilter,
+			{"kind", "kind", "only those of this `kind`: external, capi, eks-anywhere or eks"},
+			{"calendar", "calendar", "only those with this `calendar` of support: upstream, eks, eks-anywhere or eks-d"},
+			{"extended-support", "extendedSupport", "only those that pay for extended support on EKS at this `time`: now or soon"},
+			{"management-id", "managementId", "only those that the cluster with this `ID` manages"},
+			{"accepts-installations", "acceptsInstallations", "only those that accept installations (`true`), or do not (false)"},
+		},
 		heading: []string{"NAME", "KIND", "STATE", "VERSION", "SUPPORT", "NODES", "WARNINGS", "LABELS"},
 		row: func(c api.Cluster) []string {
 			return []string{c.Name, c.Kind, clusterState(c), c.Version, c.Support.State, when(c.NodesProblem == "", ratio(c.NodesReady, c.Nodes)), strconv.Itoa(len(c.Warnings)), pairsOf(c.Labels)}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -11,15 +12,24 @@ import (
 // listing describes a command that prints one of the API's lists.
 type listing[T any] struct {
 	path, plural   string
-	states, orders string            // for the help
-	filters        map[string]string // the help of each further flag, which is named as its parameter
+	states, orders string // for the help
+	filters        []filter
 	byCluster      bool
 	heading        []string
 	row            func(T) []string
 }
 
+// filter is a flag that sets a parameter of a list.
+type filter struct{ flag, parameter, help string }
+
+var (
+	selectorFilter = filter{"selector", "selector", "only the clusters with these `labels`, such as 'env in (prod,staging),!canary'"}
+	minorFilter    = filter{"minor", "minor", "only the clusters that run this `minor`, such as 1.34"}
+	targetFilter   = filter{"minor", "minor", "only those that go to this `minor`, such as 1.34"}
+)
+
 func (l listing[T]) command(a *app) *cobra.Command {
-	parameters := map[string]*string{}
+	parameters := map[string]*repeated{} // the server refuses a second value that it would ignore
 	var cluster string
 	var limit int
 	cmd := a.command("list", "List "+l.plural, func(ctx context.Context, s *session, _ []string) error {
@@ -27,17 +37,15 @@ func (l listing[T]) command(a *app) *cobra.Command {
 			return errors.New("--limit must be 0, for all, or more")
 		}
 		query := url.Values{}
-		for name, value := range parameters {
-			if *value != "" {
-				query.Set(name, *value)
-			}
+		for name, values := range parameters {
+			query[name] = *values
 		}
-		if cluster != "" {
-			c, err := s.cluster(ctx, cluster)
+		if cluster = strings.TrimSpace(cluster); cluster != "" {
+			id, err := s.historyID(ctx, cluster)
 			if err != nil {
 				return err
 			}
-			query.Set("clusterId", c.value.ID)
+			query.Set("clusterId", id)
 		}
 		all, err := list[T](ctx, s.client, l.path, query, limit)
 		switch {
@@ -58,15 +66,20 @@ func (l listing[T]) command(a *app) *cobra.Command {
 	})
 	cmd.Aliases = []string{"ls"}
 	flags := cmd.Flags()
-	parameters["q"] = flags.String("search", "", "only those that contain this `text`")
-	parameters["state"] = flags.String("state", "", "only those in this `state`: "+l.states)
-	parameters["sort"] = flags.String("sort", "", "the `order`, which a leading - reverses: "+l.orders)
-	for name, help := range l.filters {
-		parameters[name] = flags.String(name, "", help)
+	filters := append([]filter{
+		{"search", "q", "only those that contain these `words`, in any order"},
+		{"sort", "sort", "the `order`, which a leading - reverses: " + l.orders},
+	}, l.filters...)
+	if l.states != "" {
+		filters = append(filters, filter{"state", "state", "only those in this `state`: " + l.states})
+	}
+	for _, f := range filters {
+		parameters[f.parameter] = &repeated{}
+		flags.VarP(parameters[f.parameter], f.flag, when(f == selectorFilter, "l"), f.help)
 	}
 	flags.IntVar(&limit, "limit", 0, "print at most this `number` (default all)")
 	if l.byCluster {
-		flags.StringVar(&cluster, "cluster", "", "only those of this `cluster`")
+		flags.StringVar(&cluster, "cluster", "", "only those of this `cluster`, which may have been removed")
 		_ = cmd.RegisterFlagCompletionFunc("cluster", a.completeClusters) // the flag exists
 	}
 	return cmd

@@ -21,6 +21,7 @@ func (a *app) upgradeCommands() []*cobra.Command {
 	return []*cobra.Command{
 		listing[api.Upgrade]{
 			path: "/upgrades", plural: "upgrades", states: upgradeStates, orders: "requested, cluster, state or requester", byCluster: true,
+			filters: []filter{selectorFilter, targetFilter, {"waits-for-rollout", "waitsForRollout", "only those that wait for their rollout (`true`), or do not (false)"}},
 			heading: []string{"ID", "CLUSTER", "FROM", "TO", "STATE", "REQUESTER", "REQUESTED"},
 			row: func(u api.Upgrade) []string {
 				return []string{u.ID, u.ClusterName, u.From, u.Version, u.State, u.Requester, ago(u.CreatedAt)}

@@ -18,6 +18,7 @@ import (
 func (a *app) vpcList() *cobra.Command {
 	return listing[api.VPC]{
 		path: "/vpcs", plural: "VPCs", states: "free, claimed, drifted, held-back or untagged", orders: "account, region, name, id or state",
+		filters: []filter{selectorFilter},
 		heading: []string{"ID", "NAME", "ACCOUNT", "REGION", "STATE", "CIDRS", "HELD BY"},
 		row: func(v api.VPC) []string {
 			return []string{v.ID, v.Name, v.Account, v.Region, v.State, strings.Join(v.CIDRs, ","), commas(v.Claims, holder)}

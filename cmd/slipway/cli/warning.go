@@ -9,7 +9,7 @@ import (
 func (a *app) warningList() *cobra.Command {
 	return listing[api.Warning]{
 		path: "/warnings", plural: "warnings", states: "active or snoozed", orders: "check, cluster or since", byCluster: true,
-		filters: map[string]string{"check": "only those of this `check`, such as nodes"},
+		filters: []filter{selectorFilter, minorFilter, {"check", "check", "only those of this `check`, such as nodes"}},
 		heading: []string{"ID", "CLUSTER", "CHECK", "SINCE", "MESSAGE"},
 		row: func(w api.Warning) []string {
 			return []string{w.ID, w.ClusterName, w.Check, ago(w.FirstSeenAt), w.Message + when(w.Snooze != nil, " (snoozed)")}
