@@ -16,7 +16,7 @@ import (
 
 // CredentialsForm shows the form that replaces a cluster's credentials.
 func (p *Pages) CredentialsForm(c echo.Context) error {
-	return p.credentialsForm(c, views.Draft{})
+	return p.credentialsForm(c, views.Draft{Proxy: typedProxy(c)})
 }
 
 // credentialsAgain leads back to the form, with its draft.

@@ -15,7 +15,7 @@ import (
 )
 
 // EKSList lists the EKS clusters that the inventory found, and starts it if nothing has yet.
-func (p *Pages) EKSList(c echo.Context) error { return p.eksList(c, "", nil) }
+func (p *Pages) EKSList(c echo.Context) error { return p.eksList(c, typedProxy(c), nil) }
 
 func (p *Pages) eksList(c echo.Context, proxy string, outcomes []views.EKSImport) error {
 	p.VPCs.Use()

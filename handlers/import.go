@@ -13,7 +13,9 @@ import (
 )
 
 // ImportForm shows an empty import form.
-func (p *Pages) ImportForm(c echo.Context) error { return p.importForm(c, views.ImportForm{}) }
+func (p *Pages) ImportForm(c echo.Context) error {
+	return p.importForm(c, views.ImportForm{Draft: views.Draft{Proxy: typedProxy(c)}})
+}
 
 // importAgain leads back to the form, with its draft.
 func (p *Pages) importAgain(c echo.Context, form views.ImportForm, problem error) error {

@@ -29,3 +29,6 @@ func (p *Pages) submittedProxy(c echo.Context) (proxy fleet.ProxyURL, shown stri
 	p.proxies.keep(user, shown, proxy)
 	return proxy, shown, nil
 }
+
+// typedProxy returns the proxy field of the form that a page answers. One with a password was not held.
+func typedProxy(c echo.Context) string { return c.Request().PostForm.Get("proxyUrl") }

@@ -30,8 +30,14 @@ const (
 	shownKey, heldKey = "shown form", "held form"
 )
 
-// secretFields are never held, and so never shown again.
-var secretFields = []string{"csrf", "password", "present", "again", "token", "kubeconfig", "proxyUrl"}
+// isSecret reports whether a field must never be held, and so never shown again.
+func isSecret(name string, values []string) bool {
+	if name == "proxyUrl" { // text that is no proxy URL may have a password anywhere in it
+		proxy, err := fleet.ParseProxyURL(values[0])
+		return len(values) > 1 || err != nil || proxy != proxy.Redacted()
+	}
+	return slices.Contains([]string{"csrf", "password", "present", "again", "token", "kubeconfig"}, name)
+}
 
 var isID = regexp.MustCompile(`^[a-z2-7]{26}$`).MatchString
 
@@ -109,7 +115,7 @@ func (p *Pages) nameForm(c echo.Context) (bool, error) {
 func (p *Pages) hold(c echo.Context, page url.URL, form sentForm) string {
 	r := c.Request()
 	typed := maps.Clone(r.PostForm)
-	maps.DeleteFunc(typed, func(name string, _ []string) bool { return slices.Contains(secretFields, name) })
+	maps.DeleteFunc(typed, isSecret)
 	form.typed, form.action, form.page, form.requestID = typed.Encode(), strings.Clone(r.URL.Path), page, jobs.RequestID(r.Context())
 	if form.id = sentFrom(r); form.id == "" || form.once {
 		form.id = fleet.NewID()

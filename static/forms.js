@@ -1,6 +1,7 @@
-// Copy buttons, and forms that answer while someone types.
+// Copy buttons, popovers, and what forms gain from a script.
 
 import { match, parse } from "./match.js";
+import { touched } from "./touched.js";
 
 const TYPING_PAUSE = 200;
 
@@ -27,5 +28,42 @@ async function refresh(form) {
   for (const part of parse(answer).querySelectorAll("[data-refreshed]")) match(document.getElementById(part.id), part);
 }
 
-document.addEventListener("input", ({ target }) => target.form?.dataset.refresh && refresh(target.form));
+// closePopovers keeps what was typed in them, and gives the focus back to the button that opened the one which had it.
+function closePopovers(event) {
+  if (event.key !== "Escape" || event.defaultPrevented || event.isComposing) return;
+  for (const popover of document.querySelectorAll("details.confirm[open]")) {
+    if (popover.contains(document.activeElement)) popover.querySelector("summary").focus();
+    popover.open = false;
+  }
+}
+
+// A live update brings no nonce, and a page that Back restores has used its own. So the script has one for each showing of the page.
+const newNonce = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+let nonce = newNonce();
+
+function beforeSubmit({ target: form }) {
+  asking?.abort();
+  if (form.elements.nonce) form.elements.nonce.value = nonce;
+}
+
+// signInAgain sends the form that is being filled in, since the server then keeps its text through the sign-in.
+// Without its token the form cannot take effect, even if another tab has signed in meanwhile.
+let lastEdited;
+function signInAgain(event) {
+  const forms = [...document.querySelectorAll("#content form[method=post]")].filter(touched);
+  const form = forms.includes(lastEdited) ? lastEdited : forms[0];
+  if (!form || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  form.elements.csrf.value = "";
+  form.submit();
+}
+
+addEventListener("pageshow", ({ persisted }) => persisted && (nonce = newNonce()));
+document.getElementById("sign-in-again").addEventListener("click", signInAgain);
+document.addEventListener("submit", beforeSubmit);
+document.addEventListener("keydown", closePopovers);
+document.addEventListener("input", ({ target }) => {
+  lastEdited = target.form;
+  if (target.form?.dataset.refresh) refresh(target.form);
+});
 document.addEventListener("click", ({ target }) => target.matches(".copy") && copy(target));

@@ -1,6 +1,7 @@
 // Edits the document to match HTML that the server sent.
 
 import { showTimes } from "./time.js";
+import { edited, touched } from "./touched.js";
 
 // parse rewrites the times first, so that what has not changed is equal to what is shown.
 export function parse(html) {
@@ -11,30 +12,35 @@ export function parse(html) {
 }
 
 // matchChildren reuses each node that it can, so focus, typed text and scroll position stay.
-export function matchChildren(parent, wanted) {
-  const key = (node) => node.nodeName + (node.getAttribute?.("id") ?? "");
+// Within a form that the reader has touched, keep is true and the fields stay as they are.
+export function matchChildren(parent, wanted, keep = false) {
+  const key = (node) => node.nodeName + (node.getAttribute?.("id") ?? node.getAttribute?.("name") ?? "");
   const spare = Map.groupBy(parent.childNodes, key);
   const pairs = [...wanted.childNodes].map((node) => [spare.get(key(node))?.shift(), node]);
   for (const unused of spare.values()) unused.forEach((node) => node.remove());
 
   pairs.forEach(([old, node], i) => {
-    if (old) match(old, node);
+    if (old) match(old, node, keep);
     if (parent.childNodes[i] !== (old ?? node)) parent.insertBefore(old ?? node, parent.childNodes[i] ?? null);
   });
 }
 
-export function match(old, node) {
+export function match(old, node, keep = false) {
   if (old.isEqualNode(node)) return;
   if (old.nodeType !== Node.ELEMENT_NODE) {
     old.nodeValue = node.nodeValue;
     return;
   }
-  if (old.matches("textarea, output, input:not([type=hidden])")) return;
+  const isForm = old.matches("form");
+  if (isForm) keep = touched(old);
+  // "seen" says what the fields were filled in from, so it stays with them. The server can then tell that they are out of date.
+  if (old.matches(keep ? "output, textarea, input:not([type=hidden]), [name=seen]" : "output")) return;
   for (const name of new Set([...old.getAttributeNames(), ...node.getAttributeNames()])) {
     const value = node.getAttribute(name);
-    if (name === "open" || name === "selected" || value === old.getAttribute(name)) continue; // the first two are the reader's
+    if (name === "open" || (keep && name === "selected") || value === old.getAttribute(name)) continue; // the first two are the reader's
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  matchChildren(old, node);
+  matchChildren(old, node, keep);
+  if (isForm && !keep && edited(old)) old.reset(); // a field that was changed and changed back no longer follows its default
 }
