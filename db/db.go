@@ -178,7 +178,7 @@ func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
 	d.mu.Lock()
 	sent, around := &mail{receivers: d.receivers}, d.aroundCommit
 	d.mu.Unlock()
-	if err = change(Tx{Reader{tx}, tx, sent}); err == nil {
+	if err = guarded(ctx, change)(Tx{Reader{tx}, tx, sent}); err == nil {
 		err = around(Reader{tx}, tx.Commit)
 	}
 	if cause, _ := errors.AsType[sqlite3.Error](err); cause.Code == sqlite3.ErrFull || cause.Code == sqlite3.ErrIoErr {

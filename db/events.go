@@ -50,3 +50,17 @@ func (r Reader) Timeline(ctx context.Context, upgradeID string, q fleet.Query) (
 func (r Reader) Decisions(ctx context.Context, upgradeID string) ([]fleet.Event, error) {
 	return all(ctx, r, events.fields, events.query(`WHERE upgrade_id = ? AND actor != ? AND action != 'upgrade.request' ORDER BY id`), upgradeID, fleet.System)
 }
+
+// LastPause returns the number of the event that last paused an upgrade, or zero.
+func (r Reader) LastPause(ctx context.Context, upgradeID string) (int64, error) {
+	return r.lastEvent(ctx, `upgrade_id = ? AND action = 'upgrade.pause'`, upgradeID)
+}
+
+// LastRolloutPause returns the number of the event that last paused or halted a rollout, or zero.
+func (r Reader) LastRolloutPause(ctx context.Context, rolloutID string) (int64, error) {
+	return r.lastEvent(ctx, `rollout_id = ? AND action IN ('rollout.pause', 'rollout.halt')`, rolloutID)
+}
+
+func (r Reader) lastEvent(ctx context.Context, where, id string) (int64, error) {
+	return one(ctx, r, "event", func(n *int64) []any { return []any{n} }, `SELECT coalesce(max(id), 0) FROM events WHERE `+where, id)
+}

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"context"
 	"maps"
 	"net/url"
 	"slices"
@@ -8,9 +9,22 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/views"
 )
+
+// unlessChanged returns a context in which a job changes nothing if checkSeen refuses the form. Present reads in the job's transaction.
+func unlessChanged(c echo.Context, what string, present func(context.Context, db.Reader) (url.Values, error)) context.Context {
+	ctx := c.Request().Context()
+	return db.WithPrecondition(ctx, func(r db.Reader) error {
+		values, err := present(ctx, r)
+		if err != nil || values == nil {
+			return err
+		}
+		return checkSeen(c, what, values)
+	})
+}
 
 // checkSeen refuses a form that edits something that has changed since the form was filled in, since it would undo that change.
 // Present is how the form would be filled in now. Call it in the transaction that makes the change.
@@ -32,5 +46,5 @@ func checkSeen(c echo.Context, what string, present url.Values) error {
 	}
 	merged.Set(views.SeenField, present.Encode())
 	c.Request().PostForm = merged
-	return fleet.Errorf(fleet.Conflict, "someone changed %s after this form was loaded, so nothing was saved. The form now has your changes on top of theirs: check it, and save again", what)
+	return fleet.Errorf(fleet.Conflict, "someone changed %s after the page was loaded, and this would have undone that. The page now shows their change: check it, and try again", what)
 }

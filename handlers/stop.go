@@ -1,8 +1,12 @@
 package handlers
 
 import (
+	"context"
+	"net/url"
+
 	"github.com/labstack/echo/v4"
 
+	"slipway/db"
 	"slipway/views"
 )
 
@@ -24,7 +28,10 @@ func (p *Pages) PauseAll(c echo.Context) error {
 
 // ResumeAll lets upgrades write again.
 func (p *Pages) ResumeAll(c echo.Context) error {
-	ctx := c.Request().Context()
+	ctx := unlessChanged(c, "the pause of all upgrades", func(ctx context.Context, r db.Reader) (url.Values, error) {
+		stop, err := r.Stop(ctx)
+		return views.StopValues(stop), err
+	})
 	if err := p.Upgrades.ResumeAll(ctx, CallerOf(ctx).User); err != nil {
 		return err
 	}
