@@ -26,7 +26,7 @@ var demoAWS = awsConfig{
 }
 
 func demoCommand() *cobra.Command {
-	s := server{simulated: true, stallAfter: time.Minute, checkInterval: 20 * time.Second, rules: demoRules(), config: config{AWS: &demoAWS}}
+	s := server{simulated: true, stallAfter: time.Minute, checkInterval: 20 * time.Second, rules: demoRules(time.Now()), config: config{AWS: &demoAWS}}
 	var clusters int
 	var tick time.Duration
 	cmd := &cobra.Command{
@@ -55,6 +55,13 @@ func demoCommand() *cobra.Command {
 			}
 			defer os.RemoveAll(dir)
 			s.dataDir = dataDir(dir)
+
+			receiver, stopReceiver, err := startDemoReceiver(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer stopReceiver()
+			s.endpoints = append(s.endpoints, receiver)
 
 			simulation, err := sandbox.Start(tick)
 			if err != nil {

@@ -36,6 +36,7 @@ func TestTheDemoSetsItsSceneAndLeavesNoFiles(t *testing.T) {
 			return strings.Contains(demo.call(http.StatusOK, "GET /api/v1/clusters"+query, token, nil), `"total":`+total+",")
 		})
 	}
+	requireFurnished(t, func(path string) []byte { return []byte(demo.call(http.StatusOK, "GET /api/v1"+path, token, nil)) })
 	demo.call(http.StatusOK, "GET /clusters/import", token, nil) // the token is an admin's
 
 	signIn := demo.call(http.StatusOK, "GET /login", "", nil)
@@ -72,6 +73,7 @@ func TestTheDefaultDemoIsMostlyHealthyAndShowsItsTroubles(t *testing.T) {
 			return strings.Contains(demo.call(http.StatusOK, "GET /api/v1/upgrades", token, nil), text)
 		})
 	}
+	requireFurnished(t, func(path string) []byte { return []byte(demo.call(http.StatusOK, "GET /api/v1"+path, token, nil)) })
 	for kind, want := range map[string]int{"capi": 6, "eks": 3} {
 		await(t, "idle clusters with no warning, of kind "+kind, func() bool {
 			var clusters api.List[api.Cluster]
@@ -114,4 +116,41 @@ func TestTheDemoRefusesAFleetOfNoUsableSize(t *testing.T) {
 	for _, n := range []string{"0", "10001"} {
 		slipway("demo", "--listen", "127.0.0.1:99999", "--clusters", n).fails(t, "--clusters must be between")
 	}
+}
+
+func TestTheDemosCalendarIsOpenForTenHoursFromAnyStart(t *testing.T) {
+	t.Parallel()
+	sunday := time.Date(2027, time.December, 26, 0, 0, 0, 0, time.FixedZone("", 5*3600+1800))
+	for start := sunday; start.Before(sunday.AddDate(0, 0, 8)); start = start.Add(29 * time.Minute) {
+		calendar := demoCalendar(start).For(map[string]string{"team": "chat"})
+		if len(calendar.Windows) != 1 || len(calendar.Freezes) != 1 {
+			t.Fatalf("the calendar is %+v", calendar)
+		}
+		for now := start; !now.After(start.Add(10 * time.Hour)); now = now.Add(30 * time.Minute) {
+			if _, awaited := calendar.Opens(now); awaited != "" {
+				t.Fatalf("begun at %s, it waits for %s at %s", start, awaited, now)
+			}
+		}
+	}
+}
+
+// requireFurnished checks that every cluster has labels, that no scene is under the calendar, and that notices arrive.
+func requireFurnished(t *testing.T, get func(path string) []byte) {
+	t.Helper()
+	var clusters api.List[api.Cluster]
+	testkit.Check(json.Unmarshal(get("/clusters"), &clusters))
+	bound := 0
+	for _, c := range clusters.Items {
+		calendar := demoCalendar(time.Now()).For(c.Labels)
+		entries := len(calendar.Windows) + len(calendar.Freezes)
+		if bound += entries; c.Labels["env"] == "" || c.Labels["region"] == "" || entries > 0 && c.UpgradeID+c.RolloutID != "" {
+			t.Errorf("%s has the labels %v, the upgrade %q and the rollout %q", c.Name, c.Labels, c.UpgradeID, c.RolloutID)
+		}
+	}
+	if bound == 0 {
+		t.Error("the calendar selects no cluster")
+	}
+	await(t, "a notice to be delivered", func() bool {
+		return strings.Contains(string(get("/notifications/deliveries?state=delivered")), `"event":"approval-needed"`)
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"slipway/handlers"
@@ -33,7 +34,8 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 		s.users[role] = user
 	}
 	for _, server := range simulated.Imports {
-		if _, err := s.Clusters.Import(ctx, s.users[fleet.Admin], jobs.Import{Name: server.Name, Kubeconfig: server.Kubeconfig()}); err != nil {
+		labels := map[string]string{"env": "management", "region": strings.TrimPrefix(server.Name, "mgmt-")}
+		if _, err := s.Clusters.Import(ctx, s.users[fleet.Admin], jobs.Import{Name: server.Name, Labels: labels, Kubeconfig: server.Kubeconfig()}); err != nil {
 			return "", err
 		}
 	}
@@ -49,7 +51,9 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 func (s scene) importExternal(ctx context.Context, simulated sandbox.Fleet) error {
 	for _, e := range simulated.External {
 		scope := demoScope(e.AccountID, e.Region)
-		in := jobs.Import{Name: e.Name, Access: fleet.Access{Scope: scope, SecretName: e.SecretName}, Settings: fleet.Settings{AllowInstallations: e.AllowInstallations}}
+		in := jobs.Import{
+			Name: e.Name, Labels: e.Labels, Access: fleet.Access{Scope: scope, SecretName: e.SecretName}, Settings: fleet.Settings{AllowInstallations: e.AllowInstallations},
+		}
 		if e.VPC != nil {
 			claim, err := fleet.ParseClaimRequest(e.VPC.ID, scope, e.Secondary, "")
 			if err != nil {

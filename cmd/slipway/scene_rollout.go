@@ -10,17 +10,6 @@ import (
 	"slipway/internal/sandbox"
 )
 
-// demoRules has a catalog and nothing that holds an upgrade back, so that any request in the demo runs at once.
-func demoRules() fleet.Rules {
-	rules := fleet.Rules{MaxRunning: fleet.DefaultMaxRunning}
-	for _, v := range []fleet.Version{{Major: 1, Minor: 32, Patch: 9}, {Major: 1, Minor: 33, Patch: 5}, {Major: 1, Minor: 34, Patch: 1}, {Major: 1, Minor: 35}} {
-		rules.Catalog = append(rules.Catalog, fleet.CatalogEntry{Version: v, Images: map[string]string{
-			"vsphere": "ubuntu-2404-kube-" + v.String(), "tinkerbell": "https://images.invalid/ubuntu-" + v.String() + ".gz",
-		}})
-	}
-	return rules
-}
-
 // startRollout takes a few clusters off the versions whose support is ending, and leaves the healthy ones to the visitor.
 func (s scene) startRollout(ctx context.Context, _ sandbox.Fleet) error {
 	s.Rollouts.ProbeEvery = 2 * s.tick

@@ -55,7 +55,7 @@ func newTour(t *testing.T, config string) *tour {
 func (o *tour) open() {
 	s := server{listen: "127.0.0.1:0", dataDir: dataDir(o.dir), logLevel: slog.LevelDebug, logFormat: o.logFormat, stallAfter: time.Minute, checkInterval: time.Hour, eksPoll: tourTick}
 	testkit.Check(s.readConfig(o.config, func(string) string { return "" }))
-	s.rules, s.lifecycle, s.config.AWS = demoRules(), testkit.Must(demoLifecycle(time.Now())), &demoAWS
+	s.rules, s.lifecycle, s.config.AWS = demoRules(time.Now()), testkit.Must(demoLifecycle(time.Now())), &demoAWS
 	accounts := demoAWS.adapter()
 	accounts.EKSRate = 1e6
 	s.cloud = aws.NewAt(o.simulation.AWS().URL, accounts)

@@ -10,6 +10,7 @@ import (
 // External is a cluster that another tool built, with its kubeconfig in Secrets Manager.
 type External struct {
 	Name, SecretName  string
+	Labels            map[string]string
 	AccountID, Region string // of the secret and the VPC
 	VPC               *VPC   // nil if it claims none
 
@@ -84,6 +85,12 @@ func (s *Sandbox) populateAWS(n int) (added []External) {
 	return added
 }
 
+// labelsOf reads a name of the form team-env-region.
+func labelsOf(name string) map[string]string {
+	words := strings.Split(name, "-")
+	return map[string]string{"team": words[0], "env": words[1], "region": words[2]}
+}
+
 // heldBy returns the tags of a VPC that another provisioner has claimed.
 func heldBy(clusterID string) map[string]string {
 	tags := freeTags()
@@ -105,10 +112,14 @@ func (s *Sandbox) addExternal(es externalSpec, vpc *VPC) External {
 	if !es.onPremise {
 		kubeconfig = server.EKSKubeconfig(es.name, es.at.region, es.role)
 	}
+	labels := labelsOf(es.name)
+	if es.onPremise { // its name has no environment
+		labels["env"], labels["region"] = "tools", "eu"
+	}
 	secretName := "kubeconfig-" + es.name
 	s.aws.Region(es.at.accountID, es.at.region).PutSecret(secretName, string(kubeconfig))
 	return External{
-		Name: es.name, SecretName: secretName, AccountID: es.at.accountID, Region: es.at.region,
+		Name: es.name, Labels: labels, SecretName: secretName, AccountID: es.at.accountID, Region: es.at.region,
 		VPC: vpc, Secondary: es.secondary, AllowInstallations: !es.onPremise,
 	}
 }

@@ -1,9 +1,6 @@
 package sandbox
 
-import (
-	"fmt"
-	"strings"
-)
+import "fmt"
 
 // FleetEKS is an EKS cluster for the demo to import by name.
 type FleetEKS struct {
@@ -11,7 +8,7 @@ type FleetEKS struct {
 	Cluster                 *EKSCluster
 }
 
-// eksPart describes one of the demo's EKS clusters. Its name ends in its env and region tags.
+// eksPart describes one of the demo's EKS clusters. Its name is made of its tags.
 type eksPart struct {
 	at     place
 	spec   EKSSpec
@@ -55,8 +52,8 @@ func (s *Sandbox) populateEKS(fleet *Fleet, n int) {
 	blocks := 200
 	add := func(part eksPart) *EKSCluster {
 		blocks++
-		region, words := s.aws.Region(part.at.accountID, part.at.region), strings.Split(part.spec.Name, "-")
-		part.spec.Tags = map[string]string{"env": words[1], "region": words[2]}
+		region := s.aws.Region(part.at.accountID, part.at.region)
+		part.spec.Tags = labelsOf(part.spec.Name)
 		part.spec.VPC = region.AddVPC(VPCSpec{Name: part.spec.Name, CIDR: fmt.Sprintf("10.%d.0.0/16", blocks), Tags: map[string]string{}})
 		c := region.AddEKSCluster(part.spec)
 		if part.affect != nil {

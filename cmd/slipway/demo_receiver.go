@@ -1,0 +1,31 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/notify"
+)
+
+// startDemoReceiver serves a webhook on loopback that accepts every notice, until it is stopped.
+func startDemoReceiver(ctx context.Context) (to notify.Endpoint, stop func(), err error) {
+	listener, err := listen(ctx, "the demo's receiver", "127.0.0.1:0")
+	if err != nil {
+		return to, nil, err
+	}
+	url, err1 := notify.ParseURL("http://" + listener.Addr().String())
+	secret, err2 := notify.ParseSecret(base64.StdEncoding.EncodeToString([]byte(rand.Text())))
+	if err := errors.Join(err1, err2); err != nil {
+		return to, nil, errors.Join(err, listener.Close())
+	}
+	accept := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }
+	server := &http.Server{Handler: http.HandlerFunc(accept), ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }() // if it fails, each delivery says so
+	receiver := fleet.Receiver{Name: "on-call", Kind: fleet.Webhook, Occasions: fleet.Occasions}
+	return notify.Endpoint{Receiver: receiver, URL: url, Secret: secret}, func() { _ = server.Close() }, nil
+}
