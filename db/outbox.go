@@ -9,10 +9,13 @@ import (
 )
 
 var outbox = table[fleet.Delivery]{
-	columns: `id, receiver, notice, state, attempts, problem, created_at, next_at, ended_at`,
+	columns: `id, receiver, notice, state, attempts, problem, created_at, next_at, ended_at, urgent, retry_after`,
 	from:    `outbox`,
 	fields: func(d *fleet.Delivery) []any {
-		return []any{&d.ID, &d.Receiver, asJSON(&d.Notice), &d.State, &d.Attempts, &d.Problem, millis{&d.CreatedAt}, millis{&d.NextAt}, millis{&d.EndedAt}}
+		return []any{
+			&d.ID, &d.Receiver, asJSON(&d.Notice), &d.State, &d.Attempts, &d.Problem, millis{&d.CreatedAt}, millis{&d.NextAt}, millis{&d.EndedAt},
+			&d.Urgent, millis{&d.RetryAfter},
+		}
 	},
 	name:        "deliveries",
 	id:          `position`,
@@ -93,16 +96,16 @@ func (r Reader) labelsConcerned(ctx context.Context, e fleet.Event) ([]map[strin
 	return append(managed, own), err
 }
 
-// AddDelivery puts a delivery at the end of its receiver's line.
+// AddDelivery puts a delivery in its receiver's line: at the end, or if it is urgent, behind the other urgent ones.
 func (t Tx) AddDelivery(ctx context.Context, d fleet.Delivery, why ...fleet.Event) error {
 	t.mail.posted = true
-	return t.audited(ctx, why, `INSERT INTO outbox (`+outbox.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`, outbox.fields(&d)...)
+	return t.audited(ctx, why, `INSERT INTO outbox (`+outbox.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, outbox.fields(&d)...)
 }
 
 // SaveDelivery stores how a delivery stands.
 func (t Tx) SaveDelivery(ctx context.Context, d fleet.Delivery) error {
-	return t.exec(ctx, `UPDATE outbox SET state = ?, attempts = ?, problem = ?, next_at = ?, ended_at = ? WHERE id = ?`,
-		d.State, d.Attempts, d.Problem, millis{&d.NextAt}, millis{&d.EndedAt}, d.ID)
+	return t.exec(ctx, `UPDATE outbox SET state = ?, attempts = ?, problem = ?, next_at = ?, ended_at = ?, retry_after = ? WHERE id = ?`,
+		d.State, d.Attempts, d.Problem, millis{&d.NextAt}, millis{&d.EndedAt}, millis{&d.RetryAfter}, d.ID)
 }
 
 // HurryDeliveries makes all that waits for a receiver due now.
@@ -122,7 +125,13 @@ func (r Reader) HasDeliveriesToPrune(ctx context.Context, before time.Time) (boo
 
 // NextDelivery returns the first in a receiver's line, whether or not it is due.
 func (r Reader) NextDelivery(ctx context.Context, receiver string) (fleet.Delivery, error) {
-	return one(ctx, r, "delivery", outbox.fields, outbox.query(`WHERE receiver = ? AND state = 'pending' ORDER BY position LIMIT 1`), receiver)
+	return one(ctx, r, "delivery", outbox.fields, outbox.query(`WHERE receiver = ? AND state = 'pending' ORDER BY urgent DESC, position LIMIT 1`), receiver)
+}
+
+// RetryAfter returns the latest time, up to a horizon, before which a receiver has asked to be sent nothing. It is zero if there is none.
+func (r Reader) RetryAfter(ctx context.Context, receiver string, horizon time.Time) (time.Time, error) {
+	return one(ctx, r, "delivery", func(at *time.Time) []any { return []any{millis{at}} },
+		`SELECT coalesce(max(retry_after), 0) FROM outbox WHERE receiver = ? AND retry_after > 0 AND retry_after <= ?`, receiver, millis{&horizon})
 }
 
 // StrayDeliveries returns those that wait for a receiver other than the named ones.

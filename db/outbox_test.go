@@ -38,7 +38,8 @@ func TestANoticeGoesToTheReceiversThatAskForItsOccasionAndLabels(t *testing.T) {
 		return s.drain()
 	}
 	for action, occasion := range map[string]string{
-		"request": "approval-needed", "hold": "approval-needed", "stall": "stalled", "needs-attention": "failed", "fail": "failed", "succeed": "finished",
+		"request": "approval-needed", "hold": "approval-needed",
+		"commit": "commit-needed", "remind": "commit-needed", "stall": "stalled", "needs-attention": "failed", "fail": "failed", "succeed": "finished",
 	} {
 		got := record(fleet.Event{Action: "upgrade." + action, ClusterID: prod.ID, UpgradeID: "u"})
 		expect(t, action, got, []string{"all " + occasion + " /upgrades/u", "prod " + occasion + " /upgrades/u"})

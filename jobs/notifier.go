@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
@@ -21,17 +23,30 @@ type Courier interface {
 // keepDeliveries is how long a delivery stays listed after its end.
 const keepDeliveries = 30 * 24 * time.Hour
 
-// Notifier sends what is in the outbox: in order for each receiver, and at least once.
+// Slack takes about one message a second. Routine notices keep to that, so that a storm earns no Retry-After for an urgent one to sit out.
+const (
+	chatPace  = time.Second
+	chatBurst = 5
+)
+
+// Notifier sends what is in the outbox at least once. Each receiver gets its urgent notices first, and otherwise all in order.
 type Notifier struct {
 	Env
 	Backoff fleet.Backoff
 	courier Courier
+	paces   map[string]*rate.Limiter // of the receivers that are chats
 }
 
 // NewNotifier subscribes the courier's receivers to env's database, so it comes before any job runs. Nothing is sent until Run.
 func NewNotifier(env Env, courier Courier) *Notifier {
 	env.DB.Subscribe(courier.Receivers())
-	return &Notifier{Env: env, Backoff: fleet.DefaultBackoff, courier: courier}
+	paces := map[string]*rate.Limiter{}
+	for _, r := range courier.Receivers() {
+		if r.Kind == fleet.Slack {
+			paces[r.Name] = rate.NewLimiter(rate.Every(chatPace), chatBurst)
+		}
+	}
+	return &Notifier{Env: env, Backoff: fleet.DefaultBackoff, courier: courier, paces: paces}
 }
 
 // Receivers returns those of the config file, in its order. A nil Notifier has none.
@@ -42,7 +57,7 @@ func (n *Notifier) Receivers() []fleet.Receiver {
 	return n.courier.Receivers()
 }
 
-// Test queues a test notice. What waits ahead of it is tried at once, so that the test does not sit out a backoff.
+// Test queues a test notice. What waits ahead of it is tried at once, so that the test does not sit out a backoff. A Retry-After still holds.
 func (n *Notifier) Test(ctx context.Context, by fleet.User, receiver string) (fleet.Delivery, error) {
 	if !slices.ContainsFunc(n.Receivers(), func(r fleet.Receiver) bool { return r.Name == receiver }) {
 		return fleet.Delivery{}, fleet.Errorf(fleet.NotFound, "there is no receiver named %q in the config file", fleet.Quote(receiver))
@@ -103,9 +118,11 @@ func (n *Notifier) sendNext(ctx context.Context, receiver string) (wait time.Dur
 	} else if err != nil {
 		return 0, err
 	}
-	// A wait that is longer than any backoff means that the clock was set back.
-	if wait = d.NextAt.Sub(n.Now()); wait > 0 && wait <= n.Backoff.Longest {
-		return wait, nil
+	if wait, err = n.untilDue(ctx, d); wait > 0 || err != nil {
+		return wait, err
+	}
+	if pace := n.paces[receiver]; pace != nil && !pace.AllowN(n.Now(), 1) && !d.Urgent {
+		return chatPace, nil
 	}
 	problem := safely.Run(func() error { return n.courier.Send(ctx, d, n.Now()) })
 	if ctx.Err() != nil {
@@ -115,6 +132,18 @@ func (n *Notifier) sendNext(ctx context.Context, receiver string) (wait time.Dur
 		n.Log.Warn("a notice was not delivered", "receiver", receiver, "delivery", d.ID, "attempts", d.Attempts, "state", d.State, "error", problem)
 	}
 	return 0, n.DB.Update(ctx, func(tx db.Tx) error { return tx.SaveDelivery(ctx, d) })
+}
+
+// untilDue returns what is left of a delivery's backoff, or of its receiver's Retry-After.
+// A time that is further off than the longest backoff means that the clock was set back, and is ignored.
+func (n *Notifier) untilDue(ctx context.Context, d fleet.Delivery) (time.Duration, error) {
+	now := n.Now()
+	horizon := now.Add(n.Backoff.Longest)
+	due, err := n.DB.RetryAfter(ctx, d.Receiver, horizon)
+	if d.NextAt.After(due) && !d.NextAt.After(horizon) {
+		due = d.NextAt
+	}
+	return due.Sub(now), err
 }
 
 // tidy ends what waits for a receiver that is gone, and forgets what is old. It reads first, since every commit renders every open page.

@@ -34,6 +34,7 @@ type postOffice struct {
 type inbox struct {
 	notify.Endpoint
 	status atomic.Int32
+	retry  string // its Retry-After
 	ids    testkit.Transcript
 }
 
@@ -50,6 +51,7 @@ func newInbox(t *testing.T, name string, status int32) *inbox {
 		case status == 0:
 			<-r.Context().Done()
 		default:
+			w.Header().Set("Retry-After", in.retry)
 			http.Error(w, r.URL.Path, int(status))
 		}
 	}))
@@ -81,8 +83,10 @@ func openPostOffice(t *testing.T, dir string, retry time.Duration, inboxes ...*i
 	return p
 }
 
-func (p *postOffice) raise(notices int) {
-	events := slices.Repeat([]fleet.Event{{At: p.Now(), Action: "cluster.unreachable", ClusterID: "c"}}, notices)
+func (p *postOffice) raise(notices int) { p.record("cluster.unreachable", notices) }
+
+func (p *postOffice) record(action string, times int) {
+	events := slices.Repeat([]fleet.Event{{At: p.Now(), Action: action, ClusterID: "c"}}, times)
 	testkit.Check(p.DB.Update(p.t.Context(), func(tx db.Tx) error { return tx.Record(p.t.Context(), events...) }))
 }
 

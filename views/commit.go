@@ -11,14 +11,17 @@ func writesBesideTool(p fleet.Plan) bool {
 	return slices.ContainsFunc(p.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 && s.Git == "" })
 }
 
-// awaitsCommit reports whether the upgrade stands still until a person makes the current step's change.
-func awaitsCommit(u *fleet.Upgrade) bool {
-	return u.State == fleet.Running && u.UnobservedSince.IsZero() && u.Progress[u.Current()].AwaitsCommit
+// upgradeState never calls an upgrade running while it waits for a person's change.
+func upgradeState(u *fleet.Upgrade) string {
+	if u.AwaitsCommit() {
+		return askedState(u.Plan.Steps[u.Current()].Git)
+	}
+	return string(u.State)
 }
 
-// askedState is the state in which such an upgrade is shown.
-func askedState(u *fleet.Upgrade) string {
-	if u.Plan.Steps[u.Current()].Git.GitOps() {
+// askedState is the state of whatever waits for a change through this tool.
+func askedState(tool fleet.Tool) string {
+	if tool.GitOps() {
 		return needsCommit
 	}
 	return needsChange

@@ -307,7 +307,7 @@ func commitInPlan(u *fleet.Upgrade, i int) templ.Component {
 			}
 		}
 		switch {
-		case i == u.Current() && awaitsCommit(u):
+		case i == u.Current() && u.AwaitsCommit():
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 27, "<span class=\"toned warn\">· ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -49,7 +49,7 @@ func (n need) id() string {
 
 // needOf reports false for an upgrade that moves without a person.
 func needOf(u *fleet.Upgrade) (need, bool) {
-	n := need{state: string(u.State), cause: u.Status, upgrade: u}
+	n := need{state: upgradeState(u), cause: u.Status, upgrade: u}
 	do := func(urgency urgency, action, anchor string) {
 		n.urgency, n.action, n.href = urgency, action, UpgradePath(u.ID)+anchor
 	}
@@ -70,8 +70,7 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 		do(attention, "Review the blockers", "#preflight")
 	case u.State == fleet.Scheduled:
 		return need{}, false
-	case awaitsCommit(u):
-		n.state = askedState(u)
+	case u.AwaitsCommit():
 		do(commitDue, fleet.Capitalize(u.Plan.Steps[u.Current()].Git.Verb())+" the change", "#commit")
 	case u.State == fleet.Running && len(diagnoses) == 0:
 		return need{}, false

@@ -281,7 +281,7 @@ func (v Visit) steps(u *fleet.Upgrade) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if current && awaitsCommit(u) {
+			if current && u.AwaitsCommit() {
 				templ_7745c5c3_Err = commitNow(u.Plan, i).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -369,7 +369,7 @@ func (v Visit) steps(u *fleet.Upgrade) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
-			if current && len(p.Machines) > 0 && !awaitsCommit(u) {
+			if current && len(p.Machines) > 0 && !u.AwaitsCommit() {
 				templ_7745c5c3_Err = v.machines(u, p).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -57,7 +57,7 @@ func (v Visit) matches(f Found) []hits {
 		}),
 		hitsOf(section{"/upgrades", "Upgrades"}, "upgrade", f.Upgrades, func(u fleet.Upgrade) hit {
 			age := fleet.Span(v.Now.Sub(u.CreatedAt)) + " ago"
-			return hit{UpgradePath(u.ID), u.ClusterName, details(versions(u.Plan), age), string(u.State)}
+			return hit{UpgradePath(u.ID), u.ClusterName, details(versions(u.Plan), age), upgradeState(&u)}
 		}),
 	}, func(h hits) bool { return h.total == 0 })
 }

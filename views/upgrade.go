@@ -44,8 +44,8 @@ func progressLook(u *fleet.Upgrade, state fleet.StepState) (look, string) {
 		return lookOf(u.State), label(u.State)
 	case state == fleet.StepRunning && !u.UnobservedSince.IsZero():
 		return look{"warn", "alert"}, "Out of sight"
-	case state == fleet.StepRunning && awaitsCommit(u):
-		return lookOf(askedState(u)), label(askedState(u))
+	case state == fleet.StepRunning && u.AwaitsCommit():
+		return lookOf(upgradeState(u)), label(upgradeState(u))
 	case state == fleet.StepRunning && len(pressing(u)) > 0:
 		return lookOf(heldUp), label(heldUp)
 	}

@@ -155,7 +155,7 @@ func (u *Upgrade) askForCommit(lacks string, now time.Time) {
 		u.Status += ". It has part of the change, and lacks that of " + lacks
 	}
 	if p.AwaitsCommit = true; p.Write == "" {
-		p.Write = WriteAsked
+		p.Write, p.AskedAt = WriteAsked, now
 		u.log(now, System, "upgrade.commit", "Asking for "+asked+" to "+step.describeWrite())
 	}
 }

@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"slipway/internal/fleet"
 )
@@ -72,4 +73,34 @@ func TestWorkersAreNotFlaggedInTheirTurnNorInThatOfTheirTemplate(t *testing.T) {
 	u := runningAt(t, stored, controlPlaneStep) // its steps do not say where the workers began
 	seeWorkers(u, "v1.33.5")
 	wantEqual(t, logged(u, "upgrade.early"), nil)
+}
+
+func TestAChangeThatDoesNotArriveIsAskedForAgainAfterAWhileAndThenDaily(t *testing.T) {
+	u := runningAt(t, gitPlan(), controlPlaneStep)
+	const first = 30 * time.Minute
+	for _, at := range []struct {
+		after     time.Duration
+		reminders int
+	}{{0, 0}, {first - time.Second, 0}, {first, 1}, {2 * first, 1}, {24 * time.Hour, 1}, {24*time.Hour + first, 2}} {
+		u.Approvals[0].ExpiresAt = noon.Add(at.after + time.Hour)
+		see(u, fleet.NotStarted, noon.Add(at.after))
+		u.Watchdog(first, noon.Add(at.after))
+		wantEqual(t, len(logged(u, "upgrade.remind")), at.reminders)
+	}
+	wantState(t, u, fleet.Running, "Waiting for you to commit")
+	wantEqual(t, logged(u, "upgrade.remind")[0], "Asked 30 min ago. "+u.Status)
+}
+
+func TestNobodyIsRemindedOfAChangeThatHasArrivedOrIsPaused(t *testing.T) {
+	for _, then := range []func(*fleet.Upgrade){
+		func(u *fleet.Upgrade) { see(u, fleet.Waiting, noon) },
+		func(u *fleet.Upgrade) { act(t, u, fleet.Pause, noon) },
+		func(u *fleet.Upgrade) { u.Unobserved(fleet.Errorf(fleet.Unavailable, "down"), noon) },
+	} {
+		u := runningAt(t, gitPlan(), controlPlaneStep)
+		see(u, fleet.NotStarted, noon)
+		then(u)
+		u.Watchdog(time.Minute, noon.Add(time.Hour))
+		wantEqual(t, logged(u, "upgrade.remind"), nil)
+	}
 }

@@ -1,6 +1,9 @@
 package fleet
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // DeliveryState is how far a notice has got.
 type DeliveryState string
@@ -20,17 +23,21 @@ type Delivery struct {
 	ID        string // the same in every attempt, so that a receiver can drop repeats
 	Receiver  string // its name
 	Notice    Notice
+	Urgent    bool // it goes ahead of all that are not
 	State     DeliveryState
 	Attempts  int
 	Problem   string // why the last attempt failed
 	CreatedAt time.Time
 	NextAt    time.Time // the earliest time of the next attempt; zero once it has ended
 	EndedAt   time.Time
+	// RetryAfter is the time before which the receiver asked, at the last attempt, to be sent nothing. Zero if it did not.
+	RetryAfter time.Time
 }
 
 // NewDelivery returns a delivery that is due at once.
 func NewDelivery(receiver string, n Notice) Delivery {
-	return Delivery{ID: NewID(), Receiver: receiver, Notice: n, State: DeliveryPending, CreatedAt: n.At, NextAt: n.At}
+	urgent := n.Occasion == OnFailed || n.Occasion == OnHalted
+	return Delivery{ID: NewID(), Receiver: receiver, Notice: n, Urgent: urgent, State: DeliveryPending, CreatedAt: n.At, NextAt: n.At}
 }
 
 // Backoff is how a delivery is retried: the wait doubles from First to Longest, until the notice is older than GiveUp.
@@ -41,9 +48,24 @@ type Backoff struct {
 // DefaultBackoff outlasts a receiver that is down overnight.
 var DefaultBackoff = Backoff{First: 5 * time.Second, Longest: 15 * time.Minute, GiveUp: day}
 
-// Attempted records how an attempt went. A problem that is Refused is not tried again.
+// Throttled is a failed attempt whose answer said how long to wait.
+type Throttled struct {
+	Err  error
+	Wait time.Duration
+}
+
+func (t Throttled) Error() string { return t.Err.Error() }
+func (t Throttled) Unwrap() error { return t.Err }
+
+// Attempted records how an attempt went. A problem that is Refused is not tried again, and no receiver gets a longer wait than the longest backoff.
 func (d *Delivery) Attempted(problem error, b Backoff, now time.Time) {
 	d.Attempts++
+	d.RetryAfter = time.Time{}
+	var asked time.Duration
+	if throttled, ok := errors.AsType[Throttled](problem); ok {
+		asked = min(throttled.Wait, b.Longest)
+		d.RetryAfter = now.Add(asked)
+	}
 	switch {
 	case problem == nil:
 		d.end(DeliveryDelivered, "", now)
@@ -51,7 +73,7 @@ func (d *Delivery) Attempted(problem error, b Backoff, now time.Time) {
 		d.end(DeliveryFailed, MessageOf(problem), now)
 	default:
 		const doublings = 20 // more could overflow
-		d.Problem, d.NextAt = MessageOf(problem), now.Add(min(b.First<<min(d.Attempts-1, doublings), b.Longest))
+		d.Problem, d.NextAt = MessageOf(problem), now.Add(max(asked, min(b.First<<min(d.Attempts-1, doublings), b.Longest)))
 	}
 }
 

@@ -11,6 +11,7 @@ type Occasion string
 // The occasions for a notice.
 const (
 	OnApprovalNeeded Occasion = "approval-needed"
+	OnCommitNeeded   Occasion = "commit-needed"
 	OnStalled        Occasion = "stalled"
 	OnFailed         Occasion = "failed"
 	OnFinished       Occasion = "finished"
@@ -21,7 +22,7 @@ const (
 )
 
 // Occasions lists those that a receiver can ask for.
-var Occasions = []Occasion{OnApprovalNeeded, OnStalled, OnFailed, OnFinished, OnHalted, OnUnreachable, OnReachable}
+var Occasions = []Occasion{OnApprovalNeeded, OnCommitNeeded, OnStalled, OnFailed, OnFinished, OnHalted, OnUnreachable, OnReachable}
 
 // announced has the actions that raise a notice, and how its title ends.
 var announced = map[string]struct {
@@ -31,6 +32,8 @@ var announced = map[string]struct {
 	"upgrade.request":         {OnApprovalNeeded, "needs approval"},
 	"upgrade.hold":            {OnApprovalNeeded, "needs approval"},
 	"rollout.hold":            {OnApprovalNeeded, "needs approval"},
+	"upgrade.commit":          {OnCommitNeeded, "is waiting for your change"},
+	"upgrade.remind":          {OnCommitNeeded, "is still waiting for your change"},
 	"upgrade.stall":           {OnStalled, "has stalled"},
 	"upgrade.needs-attention": {OnFailed, "needs attention"},
 	"upgrade.fail":            {OnFailed, "has failed"},

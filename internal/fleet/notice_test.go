@@ -20,3 +20,16 @@ func TestADeliveryBacksOffForADayAndThenFails(t *testing.T) {
 		t.Errorf("got %+v", d)
 	}
 }
+
+func TestRetryAfterLengthensTheWaitUpToTheLongestBackoff(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	for asked, want := range map[time.Duration]struct{ receiver, delivery time.Duration }{
+		time.Second: {time.Second, 5 * time.Second}, time.Minute: {time.Minute, time.Minute}, 400 * day: {15 * time.Minute, 15 * time.Minute},
+	} {
+		d := NewDelivery("r", Notice{At: now})
+		d.Attempted(Throttled{Errorf(Unavailable, "slow down"), asked}, DefaultBackoff, now)
+		if d.RetryAfter.Sub(now) != want.receiver || d.NextAt.Sub(now) != want.delivery || d.Problem != "slow down" {
+			t.Errorf("asked to wait %s, it is %+v", asked, d)
+		}
+	}
+}

@@ -9,8 +9,9 @@ import (
 // Stalled reports whether the upgrade needs attention only for lack of progress, or for a failure that may clear. It is still followed, and goes on by itself.
 func (u *Upgrade) Stalled() bool { return u.State == NeedsAttention && u.Progress[u.Current()].Stalled }
 
-// Watchdog asks for attention if the current step has made no progress for too long.
+// Watchdog asks for attention if the current step has made no progress for too long, and reminds people of a change that it waits for.
 func (u *Upgrade) Watchdog(patience time.Duration, now time.Time) {
+	u.remind(patience, now)
 	p := &u.Progress[u.Current()]
 	if p.MovedAt.IsZero() || p.MovedAt.After(now) { // a clock that is set back must not hide a stall
 		p.MovedAt = now

@@ -94,6 +94,8 @@ type Progress struct {
 	EndedAt   time.Time  `json:"endedAt,omitzero"`
 
 	AwaitsCommit bool        `json:"awaitsCommit,omitempty"` // it was asked for, and has not arrived
+	AskedAt      time.Time   `json:"askedAt,omitzero"`
+	RemindedAt   time.Time   `json:"remindedAt,omitzero"` // zero before the first reminder
 	Diagnoses    []Diagnosis `json:"diagnoses,omitempty"`
 	Passages     []Passage   `json:"passages,omitempty"`
 	Headway      int         `json:"headway,omitempty"` // the furthest that it has been

@@ -51,7 +51,7 @@ func (c *Courier) Receivers() (receivers []fleet.Receiver) {
 	return receivers
 }
 
-// Send makes one attempt. Its error is Refused if another would end the same way.
+// Send makes one attempt. Its error is Refused if another would end the same way, and Throttled if the receiver said when to come back.
 func (c *Courier) Send(ctx context.Context, d fleet.Delivery, now time.Time) error {
 	i := slices.IndexFunc(c.endpoints, func(e Endpoint) bool { return e.Receiver.Name == d.Receiver })
 	if i < 0 {
@@ -81,7 +81,11 @@ func (c *Courier) Send(ctx context.Context, d fleet.Delivery, now time.Time) err
 	}
 	defer answer.Body.Close()
 	_, _ = io.CopyN(io.Discard, answer.Body, maxAnswer) // the status has said it all
-	return judge(answer.StatusCode)
+	err = judge(answer.StatusCode)
+	if wait := retryAfter(answer.Header, now); wait > 0 && fleet.CodeOf(err) == fleet.Unavailable {
+		return fleet.Throttled{Err: err, Wait: wait}
+	}
+	return err
 }
 
 // explain uses words of its own, since those of net/http quote the URL.

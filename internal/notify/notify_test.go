@@ -2,9 +2,11 @@ package notify
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -109,5 +111,35 @@ func TestClusterTextMentionsNobodyAndLinksToNothing(t *testing.T) {
 	const plain = "No progress for 5 min. Waiting: prod-1 is at v1.34.1 (2 of 3)"
 	if got, long := inert(plain), inert(strings.Repeat("é", 1<<16)); got != plain || len([]rune(long)) != maxText+1 {
 		t.Errorf("got %q, and %d bytes", got, len(long))
+	}
+}
+
+func TestRetryAfterIsReadAsSecondsOrAsADate(t *testing.T) {
+	date := func(offset time.Duration) string { return at.Add(offset).UTC().Format(http.TimeFormat) }
+	for _, test := range []struct {
+		status      int
+		retry, date string
+		want        time.Duration
+	}{
+		{429, "30", "", 30 * time.Second},
+		{503, " 120 ", "", 2 * time.Minute},
+		{429, strings.Repeat("9", 40), "", math.MaxUint32 * time.Second},
+		{429, date(time.Minute), "", time.Minute},
+		{429, date(time.Hour + time.Minute), date(time.Hour), time.Minute}, // its clock is ahead
+		{429, date(-time.Minute), "", 0},
+		{429, "-5", "", 0},
+		{429, "soon", "", 0},
+		{429, "", "", 0},
+		{200, "30", "", 0},
+		{403, "30", "", 0},
+	} {
+		server := listen(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", test.retry)
+			w.Header().Set("Date", test.date)
+			w.WriteHeader(test.status)
+		})
+		if got, _ := errors.AsType[fleet.Throttled](courierTo(server.URL).Send(t.Context(), delivery, at)); got.Wait != test.want {
+			t.Errorf("%+v: got %s", test, got.Wait)
+		}
 	}
 }

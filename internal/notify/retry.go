@@ -1,0 +1,26 @@
+package notify
+
+import (
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// retryAfter returns how long an answer asks to be left alone, or zero if it does not say.
+// A date counts from the answer's own Date, since the two clocks may differ.
+func retryAfter(header http.Header, now time.Time) time.Duration {
+	text := header.Get("Retry-After")
+	// A number that is out of range comes back as the largest that fits.
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second //nolint:gosec // it has 32 bits
+	}
+	until, err := http.ParseTime(text)
+	if err != nil {
+		return 0
+	}
+	if theirs, err := http.ParseTime(header.Get("Date")); err == nil {
+		now = theirs
+	}
+	return max(until.Sub(now), 0)
+}
