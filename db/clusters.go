@@ -15,6 +15,10 @@ const clusterState = `CASE
 	WHEN c.checked_at = 0 THEN 'importing'
 	ELSE 'stable' END`
 
+// awaitedTool is [fleet.Upgrade.AwaitsCommit] for a list of clusters, with the tool of the step that waits.
+const awaitedTool = `coalesce(CASE WHEN u.state = 'running' AND u.unobserved_since = 0 THEN (
+	SELECT u.plan -> 'steps' -> step.key ->> 'git' FROM json_each(u.progress) step WHERE step.value ->> 'awaitsCommit') END, '')`
+
 // acceptsInstallations takes no account of warnings: they never block.
 const acceptsInstallations = `c.allow_installations AND ` + clusterState + ` IN ('stable', 'upgrading')`
 
@@ -22,7 +26,7 @@ var clusters = table[fleet.Cluster]{
 	columns: `c.id, c.name, c.labels, c.kind, ` + clusterState + `, c.version, coalesce(c.management_id, ''), coalesce(m.name, ''),
 		c.source, c.report, c.problem, coalesce(u.id, ''), c.created_at, c.checked_at, c.seen_at,
 		c.access, c.eks, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), coalesce(r.rollout_id, ''),
-		c.also_imported, c.own_labels, c.missing_since, c.discovery, c.version_tool, c.outage, ` + clusterWarnings,
+		c.also_imported, c.own_labels, c.missing_since, c.discovery, c.version_tool, c.outage, ` + awaitedTool + `, ` + clusterWarnings,
 	from: `clusters c
 		LEFT JOIN clusters m ON m.id = c.management_id
 		LEFT JOIN upgrades u ON u.cluster_id = c.id AND u.ended_at = 0
@@ -33,7 +37,7 @@ var clusters = table[fleet.Cluster]{
 			&c.ID, &c.Name, asJSON(&c.Labels), &c.Kind, &c.State, &c.Version, &c.ManagementID, &c.ManagementName,
 			asJSON(&c.Source), asJSON(&c.Report), &c.Problem, &c.UpgradeID, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
 			asJSON(&c.Access), asJSON(&c.EKS), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, &c.RolloutID,
-			&c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), &c.VersionTool, asJSON(&c.Outage), asJSON(&c.Warnings),
+			&c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), &c.VersionTool, asJSON(&c.Outage), &c.AwaitedTool, asJSON(&c.Warnings),
 		}
 	},
 	name:        "clusters",

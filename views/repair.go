@@ -73,5 +73,8 @@ func clusterState(c fleet.Cluster) string {
 	if c.State == fleet.Stable && slices.ContainsFunc(c.Warnings, func(w fleet.Warning) bool { return w.Check == fleet.CheckRoll }) {
 		return string(fleet.CheckRoll)
 	}
+	if c.State == fleet.Upgrading && c.AwaitedTool != "" {
+		return askedState(c.AwaitedTool)
+	}
 	return string(c.State)
 }

@@ -23,6 +23,7 @@ type Cluster struct {
 	Problem          string            `json:"problem,omitempty" doc:"Why it is unreachable or missing."`
 	WhyNotUpgradable string            `json:"whyNotUpgradable,omitempty"`
 	UpgradeID        string            `json:"upgradeId,omitempty" doc:"The active upgrade."`
+	AwaitsCommit     bool              `json:"awaitsCommit,omitempty" doc:"That upgrade waits for a person to commit or apply a change."`
 	RolloutID        string            `json:"rolloutId,omitempty" doc:"The active rollout that has it."`
 	CreatedAt        time.Time         `json:"createdAt"`
 	CheckedAt        time.Time         `json:"checkedAt,omitzero"`
@@ -121,7 +122,7 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 		Groups: each(c.Source.Groups, func(g fleet.Group) Group {
 			return Group{Kind: g.Kind, Name: g.Name, Version: g.Version, Replicas: g.Replicas, Ready: g.Ready, Rolling: g.Rolling, Machines: each(g.Machines, machineOf)}
 		}),
-		Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: c.UpgradeID, RolloutID: c.RolloutID,
+		Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: c.UpgradeID, AwaitsCommit: c.AwaitedTool != "", RolloutID: c.RolloutID,
 		CreatedAt: c.CreatedAt, CheckedAt: c.CheckedAt, LastSeenAt: c.SeenAt, Failing: failing, NodesSeenAt: c.NodesSeenAt(),
 		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
 		Utilities: c.Utilities, SecretName: c.Access.SecretName, EKSName: c.Access.EKSName, InCluster: c.Access.InCluster, Scope: Scope(c.Access.Scope),

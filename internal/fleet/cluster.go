@@ -65,8 +65,9 @@ type Cluster struct {
 	Problem string // why it is unreachable or missing; otherwise empty
 	Outage  Outage
 
-	UpgradeID string // the active upgrade, if any
-	RolloutID string // the active rollout that has it, if any
+	UpgradeID   string // the active upgrade, if any
+	AwaitedTool Tool   // through which a person must make the change that the upgrade waits for, if it does
+	RolloutID   string // the active rollout that has it, if any
 
 	CreatedAt time.Time
 	CheckedAt time.Time

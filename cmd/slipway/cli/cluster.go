@@ -87,5 +87,5 @@ func clusterState(c api.Cluster) string {
 	if c.State == string(fleet.Stable) && slices.ContainsFunc(c.Warnings, func(w api.Warning) bool { return w.Check == string(fleet.CheckRoll) }) {
 		return string(fleet.CheckRoll)
 	}
-	return c.State
+	return c.State + when(c.AwaitsCommit, needsChange)
 }

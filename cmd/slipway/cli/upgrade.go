@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,7 +25,7 @@ func (a *app) upgradeCommands() []*cobra.Command {
 			filters: []filter{selectorFilter, targetFilter, {"waits-for-rollout", "waitsForRollout", "only those that wait for their rollout (`true`), or do not (false)"}},
 			heading: []string{"ID", "CLUSTER", "FROM", "TO", "STATE", "REQUESTER", "REQUESTED"},
 			row: func(u api.Upgrade) []string {
-				return []string{u.ID, u.ClusterName, u.From, u.Version, u.State, u.Requester, ago(u.CreatedAt)}
+				return []string{u.ID, u.ClusterName, u.From, u.Version, u.State + when(awaitsCommit(u), needsChange), u.Requester, ago(u.CreatedAt)}
 			},
 		}.command(a),
 		showCommand(a, "UPGRADE", "Show an upgrade, with its plan and preflight", upgrades.find, describeUpgrade),
@@ -41,6 +42,15 @@ func (a *app) upgradeCommands() []*cobra.Command {
 		upgrades.actionCommand(a, fleet.Waive, "Go past the health issues that hold a step, with a reason"),
 		upgrades.actionCommand(a, fleet.OverrideWindow, "Let it start outside windows and during freezes, with a reason"),
 	}
+}
+
+// needsChange follows the state of whatever waits for a person's commit.
+const needsChange = " (needs your change)"
+
+func awaitsCommit(u api.Upgrade) bool {
+	return u.State == string(fleet.Running) && slices.ContainsFunc(u.Phases, func(p api.Phase) bool {
+		return slices.ContainsFunc(p.Steps, func(s api.Step) bool { return s.AwaitsCommit })
+	})
 }
 
 func (a *app) upgradeRequest() *cobra.Command {
