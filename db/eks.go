@@ -40,12 +40,18 @@ func (r Reader) EKSAt(ctx context.Context, endpoint string) (fleet.EKSListing, e
 	return one(ctx, r, "EKS cluster", eksClusters.fields, eksClusters.query(`WHERE e.endpoint = ? ORDER BY e.account`), fleet.EndpointKey(endpoint))
 }
 
-// SetEKSClusters replaces the EKS clusters of a scope.
+// SetEKSClusters replaces the EKS clusters of a scope. One with a Problem keeps what was last read of it, if anything was.
 func (t Tx) SetEKSClusters(ctx context.Context, scope fleet.Scope, found []fleet.EKSCluster) error {
-	err := t.exec(ctx, `DELETE FROM eks_clusters WHERE account = ? AND region = ?`, scope.Account, scope.Region)
+	err := t.exec(ctx, `DELETE FROM eks_clusters WHERE account = ? AND region = ?
+		AND name NOT IN (SELECT value ->> 'name' FROM json_each(?) WHERE value ->> 'problem' != '')`, scope.Account, scope.Region, asJSON(&found))
 	for i := 0; err == nil && i < len(found); i++ {
-		err = t.exec(ctx, `INSERT OR REPLACE INTO eks_clusters (account, region, name, endpoint, cluster) VALUES (?, ?, ?, ?, ?)`,
-			scope.Account, scope.Region, found[i].Name, found[i].Endpoint, asJSON(&found[i]))
+		if e := found[i]; e.Problem != "" {
+			err = t.exec(ctx, `UPDATE eks_clusters SET cluster = json_set(cluster, '$.problem', ?) WHERE account = ? AND region = ? AND name = ?`,
+				e.Problem, scope.Account, scope.Region, e.Name)
+		} else {
+			err = t.exec(ctx, `INSERT OR REPLACE INTO eks_clusters (account, region, name, endpoint, cluster) VALUES (?, ?, ?, ?, ?)`,
+				scope.Account, scope.Region, e.Name, e.Endpoint, asJSON(&e))
+		}
 	}
 	return err
 }

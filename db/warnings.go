@@ -58,7 +58,7 @@ func (t Tx) SaveWarning(ctx context.Context, w fleet.Warning, why ...fleet.Event
 }
 
 // SetFindings makes a cluster's warnings agree with all that its checks found.
-// A snooze outlasts its warning, so that one which comes and goes stays snoozed.
+// A snooze outlasts its warning, so that one which comes and goes stays snoozed until it grows.
 func (t Tx) SetFindings(ctx context.Context, c fleet.Cluster, findings []fleet.Finding, now time.Time) error {
 	before, err := all(ctx, t.Reader, warnings.fields, warnings.query(`WHERE w.cluster_id = ?`), c.ID)
 	if err != nil {
@@ -74,8 +74,8 @@ func (t Tx) SetFindings(ctx context.Context, c fleet.Cluster, findings []fleet.F
 				w = old
 			}
 		}
-		w.Finding = f
-		if err := t.SaveWarning(ctx, w); err != nil {
+		why := w.Found(f, now)
+		if err := t.SaveWarning(ctx, w, why...); err != nil {
 			return err
 		}
 	}

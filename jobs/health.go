@@ -88,10 +88,8 @@ func (s *Clusters) setSnooze(ctx context.Context, by fleet.User, id string, snoo
 		if w, err = tx.Warning(ctx, id); err != nil || w.Snooze == snooze {
 			return err
 		}
-		w.Snooze = snooze
-		return tx.SaveWarning(ctx, w, fleet.Event{
-			At: s.Now(), Actor: by.Name, Action: action, Message: message + ": " + w.Sentence(), ClusterID: w.ClusterID, ClusterName: w.ClusterName,
-		})
+		w.SetSnooze(snooze)
+		return tx.SaveWarning(ctx, w, w.Event(s.Now(), by.Name, action, message))
 	})
 	return w, err
 }

@@ -450,7 +450,7 @@ func (v Visit) snoozeForm(w fleet.Warning, from string) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 38, "</select> <small>It stays listed, but leaves the front page.</small></label> <button class=\"primary\">Snooze</button></form>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 38, "</select> <small>It stays listed, but leaves the front page. It comes back early if the problem grows.</small></label> <button class=\"primary\">Snooze</button></form>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

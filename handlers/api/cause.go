@@ -35,6 +35,8 @@ type Result struct {
 	Remedy  string   `json:"remedy"`
 	Link    string   `json:"link" doc:"The path of the page that explains it."`
 	Blocks  bool     `json:"blocks" doc:"It is a blocker that no override covers."`
+
+	KeptFrom time.Time `json:"keptFrom,omitzero" doc:"Set if an earlier run found it at this time, and its check has failed since."`
 }
 
 // Override lets an upgrade begin in spite of the blockers that an approver saw.
@@ -63,7 +65,7 @@ func preflightOf(p fleet.Preflight) Preflight {
 		Findings: each(p.Results, func(r fleet.Result) Result {
 			return Result{
 				Check: string(r.Cause), Outcome: string(r.Outcome), Message: r.Message, Objects: orEmpty(r.Objects), More: r.More,
-				Remedy: r.Cause.Advice().Remedy, Link: views.CausePath(r.Cause), Blocks: p.Blocks(r),
+				Remedy: r.Cause.Advice().Remedy, Link: views.CausePath(r.Cause), Blocks: p.Blocks(r), KeptFrom: r.KeptFrom,
 			}
 		}),
 		Overrides: each(p.Overrides, func(w fleet.BlockerOverride) Override { return Override{By: w.By, Reason: w.Reason, At: w.At} }),

@@ -8,19 +8,21 @@ import (
 
 // VPC is a VPC as it was last read.
 type VPC struct {
-	ID               string     `json:"id"`
-	Name             string     `json:"name"`
-	Account          string     `json:"account" doc:"Its name in the config file."`
-	AccountID        string     `json:"accountId"`
-	Region           string     `json:"region"`
-	CIDRs            []string   `json:"cidrs" nullable:"false"`
-	State            string     `json:"state" doc:"free, claimed, drifted, held-back or untagged."`
-	Claims           []Claim    `json:"claims" nullable:"false" doc:"Who holds it, the primary first."`
-	Occupants        []Occupant `json:"occupants" nullable:"false" doc:"The clusters that live in it, whatever its tags say."`
-	OccupantsProblem string     `json:"occupantsProblem,omitempty" doc:"Why there may be more occupants than are listed."`
-	Drift            []string   `json:"drift" nullable:"false" doc:"Where its tags differ from Slipway's claims."`
-	ReadAt           time.Time  `json:"readAt,omitzero"`
-	Problem          string     `json:"problem,omitempty" doc:"Why the latest reading failed."`
+	ID                string     `json:"id"`
+	Name              string     `json:"name"`
+	Account           string     `json:"account" doc:"Its name in the config file."`
+	AccountID         string     `json:"accountId"`
+	Region            string     `json:"region"`
+	CIDRs             []string   `json:"cidrs" nullable:"false"`
+	State             string     `json:"state" doc:"free, claimed, drifted, held-back or untagged."`
+	Claims            []Claim    `json:"claims" nullable:"false" doc:"Who holds it, the primary first."`
+	Occupants         []Occupant `json:"occupants" nullable:"false" doc:"The clusters that live in it, whatever its tags say."`
+	OccupantsProblem  string     `json:"occupantsProblem,omitempty" doc:"Why there may be more occupants than are listed."`
+	UnseenOccupants   []Occupant `json:"unseenOccupants,omitempty" nullable:"false" doc:"With that, those that it also had at occupantsKeptFrom."`
+	OccupantsKeptFrom time.Time  `json:"occupantsKeptFrom,omitzero" doc:"With that, when all occupants were last read."`
+	Drift             []string   `json:"drift" nullable:"false" doc:"Where its tags differ from Slipway's claims."`
+	ReadAt            time.Time  `json:"readAt,omitzero"`
+	Problem           string     `json:"problem,omitempty" doc:"Why the latest reading failed."`
 }
 
 // Claim is a cluster's hold on a slot of a VPC.
@@ -49,7 +51,7 @@ func vpcOf(v fleet.VPC) VPC {
 				Foreign: h.Foreign, Owner: h.Owner, Problem: h.Problem,
 			}
 		}),
-		Occupants:        each(v.Occupants, func(o fleet.Occupant) Occupant { return Occupant{Type: string(o.Type), Name: o.Name} }),
+		Occupants: each(v.Occupants, occupantOf), UnseenOccupants: each(v.UnseenOccupants(), occupantOf), OccupantsKeptFrom: v.OccupantsKeptFrom,
 		OccupantsProblem: v.OccupantsProblem, Drift: orEmpty(v.Drift()), ReadAt: v.ReadAt, Problem: v.Problem,
 	}
 }
@@ -64,6 +66,7 @@ type Resources struct {
 	Buckets        []Bucket        `json:"buckets" nullable:"false"`
 	Problem        string          `json:"problem,omitempty" doc:"Why these may be out of date."`
 	SharedProblem  string          `json:"sharedProblem,omitempty" doc:"Why the databases and buckets could not be looked up."`
+	SharedKeptFrom time.Time       `json:"sharedKeptFrom,omitzero" doc:"Set if some of them are therefore from this earlier time."`
 }
 
 // Subnet is a subnet of a VPC.
@@ -97,12 +100,14 @@ type Bucket struct {
 	ARN  string `json:"arn"`
 }
 
+func occupantOf(o fleet.Occupant) Occupant { return Occupant{Type: string(o.Type), Name: o.Name} }
+
 func resourcesOf(v fleet.VPC) Resources {
 	if v.Gone {
 		v.Problem = "AWS no longer lists " + v.ID
 	}
 	return Resources{
-		VPCID: v.ID, ReadAt: v.ReadAt, Problem: v.Problem, SharedProblem: v.SharedProblem,
+		VPCID: v.ID, ReadAt: v.ReadAt, Problem: v.Problem, SharedProblem: v.SharedProblem, SharedKeptFrom: v.SharedKeptFrom,
 		Subnets: each(v.Subnets, func(s fleet.Subnet) Subnet {
 			return Subnet{ID: s.ID, Type: s.Type(), Zone: s.Zone, CIDR: s.CIDR, FreeAddresses: s.FreeAddresses}
 		}),

@@ -60,16 +60,19 @@ func (m *eksMemory) keep(names []string) {
 	})
 }
 
-// EKSClusters lists a scope's clusters. With an error, it returns nil, or those that it could read.
+// EKSClusters lists a scope's clusters. With an error, it returns nil, or a list in which those that it could not read have a Problem.
 func (c *Cloud) EKSClusters(ctx context.Context, scope fleet.Scope) ([]fleet.EKSCluster, error) {
 	s, err := c.session(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
-	found, err := s.listEKS(ctx, c.now(), true)
+	found, listed, err := s.listEKS(ctx, c.now(), true)
+	if !listed {
+		return nil, err
+	}
 	var clusters []fleet.EKSCluster
 	for _, each := range found {
-		if !each.ReadAt.IsZero() {
+		if each.Name != "" {
 			clusters = append(clusters, each.EKSCluster)
 		}
 	}
@@ -78,14 +81,15 @@ func (c *Cloud) EKSClusters(ctx context.Context, scope fleet.Scope) ([]fleet.EKS
 
 func (s *survey) readEKS(ctx context.Context) error {
 	// A survey of one VPC decides whether kops may have it, so it takes nothing from memory.
-	clusters, err := s.listEKS(ctx, s.began, s.vpcID == "")
+	clusters, _, err := s.listEKS(ctx, s.began, s.vpcID == "")
 	for _, cluster := range clusters {
 		s.settle(s.homeOf(cluster), fleet.Occupant{Type: fleet.EKS, Name: cluster.Name, Endpoint: cluster.Endpoint})
 	}
 	return err
 }
 
-func (s *session) listEKS(ctx context.Context, now time.Time, remembered bool) ([]eksCluster, error) {
+// listEKS says whether it got all the names. A cluster that cannot be described has only its name and its Problem.
+func (s *session) listEKS(ctx context.Context, now time.Time, remembered bool) (_ []eksCluster, listed bool, _ error) {
 	client := s.eks()
 	var names []string
 	listErr := EachPage(ctx, eks.NewListClustersPaginator(client, &eks.ListClustersInput{}), func(page *eks.ListClustersOutput) {
@@ -104,10 +108,14 @@ func (s *session) listEKS(ctx context.Context, now time.Time, remembered bool) (
 			clusters[i] = known
 			continue
 		}
-		describes.Go(func() { clusters[i], errs[i] = s.describe(ctx, client, name, now) })
+		describes.Go(func() {
+			if clusters[i], errs[i] = s.describe(ctx, client, name, now); errs[i] != nil {
+				clusters[i].Name, clusters[i].Problem = fleet.Quote(name), fleet.MessageOf(errs[i])
+			}
+		})
 	}
 	describes.Wait() // the errors are kept in order, so that the same failures give the same message
-	return clusters, cmp.Or(s.explain(listErr, "list the EKS clusters"), cmp.Or(errs...))
+	return clusters, listErr == nil, cmp.Or(s.explain(listErr, "list the EKS clusters"), cmp.Or(errs...))
 }
 
 func (s *session) describe(ctx context.Context, client *eks.Client, name string, now time.Time) (eksCluster, error) {

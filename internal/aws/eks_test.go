@@ -56,6 +56,13 @@ func TestOddAnswersOfDescribeCluster(t *testing.T) {
 			got := w.survey("")[0]
 			equal(t, "problem", got.OccupantsProblem, c.problem)
 			equal(t, "occupants", got.Occupants, []fleet.Occupant{{Type: fleet.EKS, Name: "a"}, {Type: fleet.EKS, Name: "b", Endpoint: "https://b"}})
+
+			listed, _ := w.cloud.EKSClusters(t.Context(), home)
+			problems := map[string]string{}
+			for _, e := range listed {
+				problems[e.Name] = e.Problem
+			}
+			equal(t, "its problem in the listing", problems["a"], c.problem)
 		})
 	}
 }

@@ -88,6 +88,7 @@ type view struct {
 	pools         func() []*machinePool
 	etcds         func() []*etcdCluster
 	etcdUnread    string
+	poolsUnread   string
 	undecodable   func() []kube.Undecodable
 	imageFields   machineimage.Kinds
 }
@@ -107,7 +108,7 @@ func (m management) view(ctx context.Context, mirrors *kube.Mirrors) (v view, er
 	if hasControlPlanes {
 		v.controlPlanes = kube.AddMirror[controlPlane](mirrors, controlPlanes)
 	}
-	v.pools, _, err1 = kube.AddOptionalMirror[machinePool](ctx, mirrors, pools, hasPools)
+	v.pools, v.poolsUnread, err1 = kube.AddOptionalMirror[machinePool](ctx, mirrors, pools, hasPools)
 	v.etcds, v.etcdUnread, err2 = kube.AddOptionalMirror[etcdCluster](ctx, mirrors, kube.Query{Resource: etcdClusters}, len(m.apis[etcdClusters.Group]) > 0)
 	return v, cmp.Or(err1, err2)
 }
@@ -178,6 +179,7 @@ func (v view) sources(now time.Time) []fleet.Source {
 		o.adopt(nil)
 		sources[i] = o.source(now)
 		sources[i].Paused, sources[i].Undecodable = isPaused(o.cluster), fleet.Enumerate(spoiled[o])
+		sources[i].PoolsDenied, sources[i].EtcdDenied = v.poolsUnread, v.etcdUnread
 	}
 	slices.SortFunc(sources, func(a, b fleet.Source) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))

@@ -115,5 +115,5 @@ func TestADiscoveredClusterIsReachedThroughItsSecret(t *testing.T) {
 
 	s.remove("secrets", "prod-kubeconfig")
 	_, err = Discoverer{}.Kubeconfig(t.Context(), s.target)
-	expectError(t, err, fleet.Unavailable, "cannot read Secret default/prod-kubeconfig")
+	expectError(t, err, fleet.NotFound, "cannot read Secret default/prod-kubeconfig")
 }

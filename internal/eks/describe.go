@@ -31,7 +31,7 @@ func (d *Driver) Describe(ctx context.Context, scope fleet.Scope, name string) (
 	addons, err3 := a.addonNames(ctx)
 	c.Addons = addons
 	if err := cmp.Or(err1, err2, err3); err != nil {
-		c.Problem = fleet.MessageOf(err)
+		c.Problem, c.Unread = fleet.MessageOf(err), fleet.EKSParts{Groups: err1 != nil, Support: err2 != nil, Addons: err3 != nil}
 	}
 	return c.EKSCluster, kubeconfig, nil
 }

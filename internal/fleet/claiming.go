@@ -63,6 +63,7 @@ func (v *VPC) Read(fresh VPC, now time.Time) {
 	}
 	drifted := len(v.Drift()) > 0
 	fresh.Claims, fresh.Events, fresh.FailedImports = v.Claims, v.Events, v.FailedImports
+	fresh.keep(*v)
 	*v = fresh
 	v.Claims = slices.DeleteFunc(slices.Clone(v.Claims), fresh.forgets) // forgets reads the other claims too
 	v.followSlots()

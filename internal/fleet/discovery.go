@@ -50,6 +50,9 @@ func (s Source) Then(next Source, watch Staleness, now time.Time) Source {
 		}
 		next.Refusal, next.Undecodable = why, ""
 	}
+	if why := next.keepDenied(s); why != "" {
+		watch = watch.Then(Staleness{Since: now, Why: why})
+	}
 	before := make(map[string]Group, len(s.Groups))
 	for _, g := range s.Groups {
 		before[g.String()] = g
@@ -62,8 +65,26 @@ func (s Source) Then(next Source, watch Staleness, now time.Time) Source {
 	return next
 }
 
+// keepDenied keeps the pools and the etcd of the same object that may no longer be listed, and says why if it kept any.
+func (s *Source) keepDenied(old Source) (why string) {
+	if s.EtcdDenied != "" && s.UID == old.UID && s.Etcd.Name == old.Etcd.Name && old.Etcd.Replicas > 0 {
+		old.Etcd.Problem = cmp.Or(old.Etcd.Problem, s.Etcd.Problem)
+		s.Etcd, why = old.Etcd, s.EtcdDenied
+	}
+	for _, g := range old.Groups {
+		if s.PoolsDenied != "" && s.UID == old.UID && g.Kind == PoolKind {
+			s.Groups, why = append(slices.Clip(s.Groups), g), s.PoolsDenied
+		}
+	}
+	s.PoolsDenied, s.EtcdDenied = "", ""
+	return why
+}
+
 // Object names the Cluster object, as in "Cluster default/prod".
 func (s Source) Object() string { return fmt.Sprintf("Cluster %s/%s", s.Namespace, s.Name) }
+
+// active reports whether controllers are known to act on the object.
+func (o Copy) active() bool { return !o.Source.Paused && o.Source.Stale.IsZero() }
 
 // DiscoveryFindings returns what is amiss in how a cluster is discovered, or in how it discovers others.
 func (c Cluster) DiscoveryFindings() []Finding {
@@ -77,7 +98,8 @@ func (c Cluster) DiscoveryFindings() []Finding {
 	}
 	own := findings{at: c.CheckedAt}
 	for _, other := range c.Discovery.Copies {
-		own.add(CheckDiscovery, "copy "+other.Source.UID, "%s %s", other, c.Concern(other))
+		own.add(CheckDiscovery, "copy "+other.Source.UID, "%s %s", other, c.Concern(other)).
+			measures(Extent{"unverified": oneIf(!c.verifies(other)), "both active": oneIf(other.active() && c.asCopy().active())})
 	}
 	if why := c.Discovery.Duplicate; why != "" {
 		own.add(CheckDiscovery, "duplicate", "%s", why)

@@ -26,6 +26,25 @@ type EKSCluster struct {
 
 	ReadAt  time.Time `json:"readAt"`
 	Problem string    `json:"problem,omitempty"` // why the latest reading failed, whole or in part
+	Unread  EKSParts  `json:"-"`                 // of a reading that failed in part
+}
+
+// EKSParts picks among the parts of a cluster that take calls of their own.
+type EKSParts struct{ Groups, Addons, Support bool }
+
+// then returns a fresh reading, in which each part that could not be read is kept from e. It is as old as its oldest part.
+func (e EKSCluster) then(fresh EKSCluster) EKSCluster {
+	if fresh.Unread.Groups && len(e.Groups) > 0 {
+		fresh.Groups, fresh.ReadAt = e.Groups, e.ReadAt
+	}
+	if fresh.Unread.Addons && len(e.Addons) > 0 {
+		fresh.Addons, fresh.ReadAt = e.Addons, e.ReadAt
+	}
+	if fresh.Unread.Support && e.Version == fresh.Version && !e.Support.StandardEnd.IsZero() {
+		fresh.Support.StandardEnd, fresh.Support.ExtendedEnd, fresh.ReadAt = e.Support.StandardEnd, e.Support.ExtendedEnd, e.ReadAt
+	}
+	fresh.Unread = EKSParts{}
+	return fresh
 }
 
 // EKSDoor is who may reach a cluster's API server, and how they are let in.
@@ -105,7 +124,7 @@ func (c *Cluster) DescribedByEKS(e EKSCluster, now time.Time) (events []Event) {
 	if !c.OnEKS() {
 		events = append(events, c.Event(now, System, "cluster.recognize", "It is the EKS cluster "+e.Name+" in "+e.Scope.String()))
 	}
-	c.EKS, c.Kind = e, AmazonEKS
+	c.EKS, c.Kind = c.EKS.then(e), AmazonEKS
 	return events
 }
 
@@ -134,6 +153,7 @@ func (f *findings) eks(c Cluster, nodes []Node) {
 		}
 	}
 	if err == nil && c.OnEKS() && c.State != Upgrading && len(behind) > 0 {
-		f.add(CheckSkew, "unfinished", "%s not yet at the control plane's %s: %s", Count(len(behind), "Node"), control.Series(), Enumerate(behind))
+		f.add(CheckSkew, "unfinished", "%s not yet at the control plane's %s: %s", Count(len(behind), "Node"), control.Series(), Enumerate(behind)).
+			measures(Extent{"nodes": len(behind)}).asOf(c.NodesSeenAt())
 	}
 }

@@ -69,9 +69,8 @@ func (c Cluster) Concern(other Copy) string {
 // An object that still exists yields only to one with its very kubeconfig, and only while it is paused or out of sight.
 func (c Cluster) Successor() (Copy, bool) {
 	current := c.asCopy()
-	working := func(o Copy) bool { return !o.Source.Paused && o.Source.Stale.IsZero() }
 	heir := func(o Copy) bool { return o.Fingerprint.sameKubeconfig(current.Fingerprint) }
-	wanted := []func(Copy) bool{func(o Copy) bool { return heir(o) && working(o) && !working(current) }}
+	wanted := []func(Copy) bool{func(o Copy) bool { return heir(o) && o.active() && !current.active() }}
 	if !c.Discovered() {
 		wanted = append(wanted, heir, c.verifies)
 	}

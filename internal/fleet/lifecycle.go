@@ -122,12 +122,20 @@ func supportUntil(end, now time.Time) Support {
 
 // Findings warns of a cluster whose version is near or past its end of support.
 func (l Lifecycle) Findings(c Cluster, now time.Time) []Finding {
-	f := findings{at: c.SeenAt}
+	f, support := findings{at: c.SeenAt}, l.SupportOf(c, now)
 	if c.OnEKS() {
+		f.at = c.EKS.ReadAt
 		f.eksSupport(c.EKS, now)
-		return f.list
+	} else {
+		f.support(c, support)
 	}
-	support := l.SupportOf(c, now)
+	for i := range f.list {
+		f.list[i].Extent = Extent{"stage": 1 + slices.Index([]SupportState{SupportEnding, SupportExtended, SupportEnded}, support.State)}
+	}
+	return f.list
+}
+
+func (f *findings) support(c Cluster, support Support) {
 	v, _ := ParseVersion(c.Version) // if it cannot be read, its support is unknown
 	series, day := v.Series(), support.End.Format(time.DateOnly)
 	switch anywhere := c.Kind == EKSAnywhere; {
@@ -142,5 +150,4 @@ func (l Lifecycle) Findings(c Cluster, now time.Time) []Finding {
 	case support.State == SupportEnded:
 		f.add(CheckSupport, series, "upstream support for Kubernetes %s ended on %s", series, day)
 	}
-	return f.list
 }

@@ -51,7 +51,8 @@ func (p *Preflight) Set(results []Result, now time.Time) {
 	for _, r := range results {
 		issues = append(issues, r.Issues...)
 	}
-	p.Baseline, p.HadCNI = distinct(issues), slices.ContainsFunc(results, func(r Result) bool { return r.SawCNI })
+	p.Baseline = distinct(issues)
+	p.HadCNI = slices.ContainsFunc(results, func(r Result) bool { return r.SawCNI || p.HadCNI && r.Unanswered && r.Cause == CauseUnsettled })
 	p.show(results, now)
 }
 
@@ -66,13 +67,16 @@ func (p *Preflight) setAgain(results []Result, now time.Time) {
 	p.show(results, now)
 }
 
-// show keeps the results, the gravest first. Silence clears no blocker.
+// show keeps the results, the gravest first. Silence clears no blocker and no warning.
 func (p *Preflight) show(results []Result, now time.Time) {
 	standing := slices.DeleteFunc(slices.Clone(p.Results), func(old Result) bool {
 		unanswered := func(r Result) bool { return r.Cause == old.Cause && r.Unanswered }
-		foundAgain := func(r Result) bool { return r.Cause == old.Cause && r.Outcome == Blocker }
-		return old.Outcome != Blocker || !slices.ContainsFunc(results, unanswered) || slices.ContainsFunc(results, foundAgain)
+		foundAgain := func(r Result) bool { return r.Cause == old.Cause && (r.Outcome == Blocker || r.Outcome == old.Outcome) }
+		return old.Outcome != Blocker && old.Outcome != Caution || !slices.ContainsFunc(results, unanswered) || slices.ContainsFunc(results, foundAgain)
 	})
+	for i, r := range standing {
+		standing[i].KeptFrom = cmp.Or(r.KeptFrom, p.At)
+	}
 	p.At, p.Results = now, slices.Concat(standing, results)
 	slices.SortStableFunc(p.Results, func(a, b Result) int {
 		return slices.Index(Outcomes, a.Outcome) - slices.Index(Outcomes, b.Outcome)

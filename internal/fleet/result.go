@@ -34,8 +34,9 @@ type Result struct {
 	// Issues are all that a check of health found. They are stored as the Baseline.
 	Issues []HealthIssue `json:"-"`
 	SawCNI bool          `json:"-"` // the check found a CNI that Slipway knows
-	// Unanswered is set if a read failed. A blocker that an earlier run found for the cause then still stands.
-	Unanswered bool `json:"-"`
+	// Unanswered is set if a read failed. What an earlier run found for the cause then still stands, with that run's time in KeptFrom.
+	Unanswered bool      `json:"-"`
+	KeptFrom   time.Time `json:"keptFrom,omitzero"`
 	// RerunAfter is set if the check has asked for fresh data. A write waits for that, and preflight runs again after this long.
 	RerunAfter time.Duration `json:"-"`
 }

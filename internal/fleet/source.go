@@ -26,7 +26,13 @@ type Source struct {
 	Paused      bool      `json:"paused,omitempty"` // its Cluster is, as all through a move
 	Undecodable string    `json:"-"`                // which of its objects could not be decoded, so that the rest is partial
 	Stale       Staleness `json:"stale,omitzero"`
+
+	// These say why a kind that discovery can do without may not be listed.
+	PoolsDenied, EtcdDenied string `json:"-"`
 }
+
+// seenAt returns the age of what the management cluster said, which is as current as the cluster's own check unless it is stale.
+func (s Source) seenAt(checked time.Time) time.Time { return cmp.Or(s.Stale.Since, checked) }
 
 // Group is a set of machines that roll together: the control plane, or one pool of workers.
 type Group struct {
@@ -69,6 +75,9 @@ func (g Group) then(fresh Group, now time.Time) Group {
 
 func (g Group) String() string { return g.Kind + " " + g.Name }
 
+// PoolKind is the kind of a group that has Nodes and no Machines.
+const PoolKind = "MachinePool"
+
 // EtcdKind is the kind of managed etcd in a plan.
 const EtcdKind = "EtcdadmCluster"
 
@@ -93,6 +102,17 @@ type Etcd struct {
 	Members  []Machine `json:"members,omitempty"`
 	Problem  string    `json:"problem,omitempty"` // why it is unhealthy, missing or unreadable
 	Rolling  string    `json:"rolling,omitempty"` // what is left of its roll
+}
+
+func (e Etcd) extent() Extent {
+	if e.Replicas == 0 { // it is missing, or cannot be read
+		return Extent{"missing": 1}
+	}
+	lacking := e.Replicas
+	for _, m := range e.Members {
+		lacking -= oneIf(m.State == MachineReady)
+	}
+	return Extent{"members": lacking}
 }
 
 // MachinesOf returns the size of the group or the etcd that r names, or 0 if it is neither.

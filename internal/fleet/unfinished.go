@@ -73,7 +73,7 @@ func (f *findings) rolls(c Cluster, nodes []Node, now time.Time) {
 		return
 	}
 	for _, g := range c.unfinished(nodes, now) {
-		f.add(CheckRoll, g.String(), "no upgrade is under way, and %s", g.Why)
+		f.add(CheckRoll, g.String(), "no upgrade is under way, and %s", g.Why).measures(c.extentOf(g)).asOf(c.groupSeenAt(g.Group))
 	}
 	kubelets := kubeletsOf(nodes)
 	for _, g := range c.Source.Groups {
@@ -83,9 +83,31 @@ func (f *findings) rolls(c Cluster, nodes []Node, now time.Time) {
 			}
 		}
 		if g.OtherPatch != "" {
-			f.add(CheckSkew, g.String(), "%s is set to %s, but %s", g, g.Version, g.OtherPatch)
+			f.add(CheckSkew, g.String(), "%s is set to %s, but %s", g, g.Version, g.OtherPatch).asOf(c.groupSeenAt(g))
 		}
 	}
+}
+
+func (c Cluster) extentOf(g UnfinishedGroup) Extent {
+	if g.Kind == EtcdKind {
+		return c.Source.Etcd.extent()
+	}
+	e := Extent{"stuck": oneIf(g.Stuck), "not ready": g.Replicas - g.Ready}
+	from, errFrom := ParseVersion(g.Version)
+	to, errTo := ParseVersion(c.target())
+	if errFrom == nil && errTo == nil {
+		e["minors"] = to.Minor - from.Minor
+	}
+	return e
+}
+
+// groupSeenAt returns the age of the oldest evidence on a group. A pool is judged by its Nodes too.
+func (c Cluster) groupSeenAt(g Group) time.Time {
+	at := c.Source.seenAt(c.SeenAt)
+	if kept := c.Report.NodesKeptFrom; len(g.Nodes) > 0 && !kept.IsZero() && kept.Before(at) {
+		return kept
+	}
+	return at
 }
 
 func kubeletsOf(nodes []Node) map[string]string {
@@ -113,7 +135,7 @@ func (c Cluster) Obstacle() string {
 		return "" // its topology may hold the group, and a plan then leaves it out
 	}
 	for _, g := range c.Source.Groups {
-		if why := Stranded(g.String(), g.Version, c.controlPlaneVersion()); why != "" && g.Kind != "MachinePool" { // a plan leaves a pool out
+		if why := Stranded(g.String(), g.Version, c.controlPlaneVersion()); why != "" && g.Kind != PoolKind { // a plan leaves a pool out
 			return why
 		}
 	}

@@ -24,11 +24,16 @@ type VPC struct {
 	Occupants []Occupant `json:"occupants"`
 	// OccupantsProblem says why there may be more occupants than are listed.
 	OccupantsProblem string `json:"occupantsProblem,omitempty"`
+	// With that, these are the last whole list and its time. They are shown and warned of, and no claim goes by them.
+	KeptOccupants     []Occupant `json:"keptOccupants,omitempty"`
+	OccupantsKeptFrom time.Time  `json:"occupantsKeptFrom,omitzero"`
 
 	Databases []Database `json:"databases"`
 	Buckets   []Bucket   `json:"buckets"`
 	// SharedProblem says why the databases and buckets could not be looked up.
 	SharedProblem string `json:"sharedProblem,omitempty"`
+	// SharedKeptFrom is set if some of them are therefore from an earlier reading.
+	SharedKeptFrom time.Time `json:"sharedKeptFrom,omitzero"`
 
 	ReadAt  time.Time `json:"readAt"`            // when the reading began
 	Gone    bool      `json:"gone,omitempty"`    // AWS no longer lists it, and only a claim keeps it here

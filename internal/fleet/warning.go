@@ -3,7 +3,6 @@ package fleet
 import (
 	"strings"
 	"time"
-	"unicode/utf8"
 )
 
 // Check is one of the health checks.
@@ -33,6 +32,7 @@ type Finding struct {
 	Subject string    `json:"subject"` // tells one check's findings apart, and stays when the message changes
 	Message string    `json:"message"`
 	SeenAt  time.Time `json:"seenAt"` // the age of its evidence
+	Extent  Extent    `json:"extent,omitzero"`
 }
 
 // Sentence returns the message as people read it, without the prefix that provisioners look for.
@@ -52,32 +52,8 @@ type Warning struct {
 	ClusterName string    `json:"clusterName"`
 	FirstSeenAt time.Time `json:"firstSeenAt"`
 	Snooze      Snooze    `json:"snooze"`
-}
 
-// Snooze keeps a warning off the front page for a while. The zero Snooze does not.
-type Snooze struct {
-	Until  time.Time `json:"until,omitzero"`
-	By     string    `json:"by,omitempty"`
-	Reason string    `json:"reason,omitempty"`
-}
-
-// Active reports whether the snooze still lasts.
-func (s Snooze) Active(now time.Time) bool { return now.Before(s.Until) }
-
-// MaxSnooze is the longest that a warning can be snoozed for.
-const MaxSnooze = 90 * 24 * time.Hour
-
-// NewSnooze returns a snooze that begins now.
-func NewSnooze(by User, reason string, length time.Duration, now time.Time) (Snooze, error) {
-	switch reason = strings.TrimSpace(reason); {
-	case reason == "":
-		return Snooze{}, Errorf(Invalid, "a snooze needs a reason")
-	case utf8.RuneCountInString(reason) > MaxReason:
-		return Snooze{}, errLongReason
-	case length <= 0 || length > MaxSnooze:
-		return Snooze{}, Errorf(Invalid, "a snooze must end in the future, and within %s", Span(MaxSnooze))
-	}
-	return Snooze{Until: now.Add(length), By: by.Name, Reason: reason}, nil
+	SnoozedExtent Extent `json:"snoozedExtent,omitzero"` // what it had when it was snoozed
 }
 
 // The values of a Query's State in a list of warnings.

@@ -33,7 +33,7 @@ func TestUtilitiesAreOnlyReadAndComeInTheOrderGiven(t *testing.T) {
 	wantEqual(t, Inspector{}.Utilities(t.Context(), kubeconfigWith(trusting(server), someToken), []string{"ready", "empty", "mixed"}), []fleet.Utility{
 		{Namespace: "ready", Deployments: 2},
 		{Namespace: "empty"},
-		{Namespace: "mixed", Deployments: 4, NotReady: []string{"bifrost (0 of 2 pods)", "off (0 of 0 pods)", "short (1 of 2 pods)"}},
+		{Namespace: "mixed", Deployments: 4, NotReady: []string{"bifrost (0 of 2 pods)", "off (0 of 0 pods)", "short (1 of 2 pods)"}, Lacking: 3, Down: 2},
 	})
 }
 

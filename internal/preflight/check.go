@@ -24,20 +24,33 @@ func (k *Check) Found(outcome fleet.Outcome, message string, culprits []fleet.Cu
 	}
 }
 
-// unchecked reports a gap in the check, once.
-func (k *Check) unchecked(message string) {
-	if !slices.ContainsFunc(k.results, func(r fleet.Result) bool { return r.Message == message }) {
-		k.Add(fleet.NewResult(k.Cause, fleet.Unchecked, message))
+// unchecked reports a gap in the check.
+func (k *Check) unchecked(message string) { k.once(fleet.NewResult(k.Cause, fleet.Unchecked, message)) }
+
+// unanswered reports a gap that a failed read has left. What an earlier run found then still stands.
+func (k *Check) unanswered(message string) {
+	r := fleet.NewResult(k.Cause, fleet.Unchecked, message)
+	r.Unanswered = true
+	k.once(r)
+}
+
+func (k *Check) once(gap fleet.Result) {
+	if !slices.ContainsFunc(k.results, func(r fleet.Result) bool { return r.Message == gap.Message }) {
+		k.Add(gap)
 	}
 }
 
 // excuse reports a read that is denied or not served as a gap, and returns any other error.
 func (k *Check) excuse(err error) error {
-	if _, denied := errors.AsType[*kube.DeniedError](err); denied || fleet.CodeOf(err) == fleet.NotFound {
+	switch _, denied := errors.AsType[*kube.DeniedError](err); {
+	case denied:
+		k.unanswered(fleet.Capitalize(fleet.MessageOf(err)))
+	case fleet.CodeOf(err) == fleet.NotFound:
 		k.unchecked(fleet.Capitalize(fleet.MessageOf(err)))
-		return nil
+	default:
+		return err
 	}
-	return err
+	return nil
 }
 
 // Results returns the findings and the gaps, for a check that is silent where it has none.

@@ -38,7 +38,7 @@ func checkRemoved(ctx context.Context, c *kube.Client, removed []fleet.Removal) 
 	// Many a proxy keeps /metrics back. If this is an outage, the next read says so.
 	requested, err := c.RequestedDeprecated(ctx)
 	if err != nil {
-		k.unchecked("The API server's metrics could not be read: " + fleet.MessageOf(err))
+		k.unanswered("The API server's metrics could not be read: " + fleet.MessageOf(err))
 	}
 	apis, err := c.APIs(ctx)
 	if err != nil {

@@ -3,6 +3,7 @@ package preflight
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube/kubetest"
@@ -75,5 +76,27 @@ func TestAnUpgradeThatRemovesNothingPassesWithoutACall(t *testing.T) {
 	wantResults(t, testkit.Must(checkRemoved(t.Context(), s.Client, nil)), fleet.CauseRemovedAPI, "pass: *")
 	if calls := s.Calls(""); len(calls) > 0 {
 		t.Errorf("got %q", calls)
+	}
+}
+
+func TestABlockerStandsWithItsAgeWhileTheReadThatFoundItFails(t *testing.T) {
+	for name, c := range map[string]struct {
+		objects      kubetest.Objects
+		found, later kubetest.Handlers
+	}{
+		"the metrics": {nil, kubetest.Handlers{"/metrics": requested("v1beta1")}, kubetest.Handlers{"/metrics": kubetest.Fail(http.StatusInternalServerError)}},
+		"the objects": {nightly, nil, kubetest.Handlers{"/apis/batch/v1/cronjobs": kubetest.Fail(http.StatusForbidden)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var p fleet.Preflight
+			first := time.Now()
+			for i, handlers := range []kubetest.Handlers{c.found, c.later, c.later} {
+				p.Set(run(t, serve(t, c.objects, handlers)), first.Add(time.Duration(i)*time.Hour))
+			}
+			wantResults(t, p.Results, fleet.CauseRemovedAPI, "blocker: *", "could-not-check: *")
+			if kept := p.Results[0].KeptFrom; !kept.Equal(first) {
+				t.Errorf("it is kept from %s, and was found at %s", kept, first)
+			}
+		})
 	}
 }

@@ -1,0 +1,141 @@
+package fleet_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+)
+
+// patient is all that the warnings of a cluster are worked out from.
+type patient struct {
+	fleet.Cluster
+	nodes []fleet.Node
+	vpc   fleet.VPC
+	now   time.Time
+}
+
+func newPatient() *patient {
+	clean := cleanCheckup()
+	p := &patient{Cluster: fleet.Cluster{ID: "c1", Version: "v1.33.5", Report: clean.Report, SeenAt: noon}, vpc: clean.vpc, now: noon}
+	for _, name := range []string{"a", "b", "c"} {
+		p.nodes = append(p.nodes, fleet.Node{Name: name, Version: "v1.33.5", Ready: true, ControlPlane: name == "c"})
+	}
+	return p
+}
+
+func (p *patient) finding(t *testing.T, check fleet.Check) fleet.Finding {
+	t.Helper()
+	calendar := fleet.Lifecycle{Releases: []fleet.Release{{Series: "v1.33", End: noon.AddDate(0, 0, 30)}}}
+	all := slices.Concat(p.Findings(p.nodes, p.vpc, p.now), p.DiscoveryFindings(), calendar.Findings(p.Cluster, p.now))
+	if all = slices.DeleteFunc(all, func(f fleet.Finding) bool { return f.Check != check }); len(all) != 1 {
+		t.Fatalf("want one finding of %s, got %+v", check, all)
+	}
+	return all[0]
+}
+
+func TestASnoozeEndsWhenItsProblemGrowsAndNotOtherwise(t *testing.T) {
+	type state = func(*patient)
+	down := func(names ...string) state {
+		return func(p *patient) {
+			for i, n := range p.nodes {
+				p.nodes[i].Ready = !slices.Contains(names, n.Name)
+			}
+		}
+	}
+	kubelets := func(versions ...string) state {
+		return func(p *patient) {
+			for i, version := range versions {
+				p.nodes[i].Version = version
+			}
+		}
+	}
+	onEKS := func(then state) state { return func(p *patient) { p.EKS.Name = "prod"; then(p) } }
+	utility := func(u fleet.Utility) state {
+		u.Namespace = "bifrost"
+		return func(p *patient) { p.Report.Utilities = []fleet.Utility{u} }
+	}
+	short := func(lacking, down int, names ...string) state {
+		return utility(fleet.Utility{Deployments: 2, NotReady: names, Lacking: lacking, Down: down})
+	}
+	day := func(n int) state {
+		return func(p *patient) { p.Report.CredentialExpires, p.now = noon.AddDate(0, 0, 20), noon.AddDate(0, 0, n) }
+	}
+	etcd := func(healthy int) state {
+		members := slices.Repeat([]fleet.Machine{{State: fleet.MachineReady}}, healthy)
+		return func(p *patient) {
+			p.Source.Etcd = fleet.Etcd{Replicas: 3, Members: members, Problem: "e1 is not a healthy member of etcd"}
+		}
+	}
+	roll := func(ready int, unfinished, controlPlane string) state {
+		return func(p *patient) {
+			p.Source.Groups = []fleet.Group{{Name: "cp", ControlPlane: true, Version: controlPlane}, {Name: "md", Version: "v1.32.9", Replicas: 3, Ready: ready, Unfinished: unfinished}}
+		}
+	}
+	tags := func(changed fleet.Tags) state {
+		return func(p *patient) { p.vpc.Tags, p.vpc.Claims[0].Confirmed = changed, true }
+	}
+	groups := func(n int) state { return func(p *patient) { p.vpc.SecurityGroups = p.vpc.SecurityGroups[:n] } }
+	copied := func(paused bool) state {
+		return func(p *patient) { p.Discovery.Copies = []fleet.Copy{{Source: fleet.Source{Paused: paused}}} }
+	}
+
+	for name, c := range map[string]struct {
+		check         fleet.Check
+		small, larger state
+	}{
+		"1 of 3 Nodes, then 3 of 3":           {fleet.CheckNodes, down("a"), down("a", "b", "c")},
+		"1 of 3 Nodes, then 2":                {fleet.CheckNodes, down("a"), down("a", "b")},
+		"a worker, then a control plane Node": {fleet.CheckNodes, down("a"), down("c")},
+		"1 of 3 Nodes, then 1 of 1":           {fleet.CheckNodes, down("a"), func(p *patient) { p.nodes = []fleet.Node{{Name: "a"}} }},
+		"more old kubelets":                   {fleet.CheckSkew, kubelets("v1.31.0"), kubelets("v1.31.0", "v1.31.0")},
+		"an older kubelet":                    {fleet.CheckSkew, kubelets("v1.31.0"), kubelets("v1.30.0")},
+		"more new kubelets":                   {fleet.CheckSkew, kubelets("v1.34.0"), kubelets("v1.34.0", "v1.34.0")},
+		"more Nodes left behind on EKS":       {fleet.CheckSkew, onEKS(kubelets("v1.32.0")), onEKS(kubelets("v1.32.0", "v1.32.0"))},
+		"another deployment":                  {fleet.CheckUtility, short(2, 0, "x"), short(2, 0, "x", "y")},
+		"more pods":                           {fleet.CheckUtility, short(1, 0, "x"), short(2, 0, "x")},
+		"the last pod":                        {fleet.CheckUtility, short(1, 0, "x"), short(1, 1, "x")},
+		"all deployments gone":                {fleet.CheckUtility, short(1, 1, "x"), utility(fleet.Utility{})},
+		"a credential's last week":            {fleet.CheckCredential, day(0), day(14)},
+		"a credential's end":                  {fleet.CheckCredential, day(14), day(20)},
+		"the end of support":                  {fleet.CheckSupport, day(0), day(30)},
+		"another member of etcd":              {fleet.CheckEtcd, etcd(2), etcd(1)},
+		"fewer ready machines":                {fleet.CheckRoll, roll(2, "stuck", "v1.32.9"), roll(0, "stuck", "v1.32.9")},
+		"a group further behind":              {fleet.CheckRoll, roll(3, "", "v1.33.5"), roll(3, "", "v1.34.1")},
+		"another part of the VPC":             {fleet.CheckVPC, groups(2), groups(1)},
+		"another tag":                         {fleet.CheckDrift, tags(fleet.Tags{"Available": "true", "CloudClusterID": "c1"}), tags(fleet.Tags{"Available": "true"})},
+		"a copy that is no longer paused":     {fleet.CheckDiscovery, copied(true), copied(false)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := func(s state) fleet.Finding { p := newPatient(); s(p); return p.finding(t, c.check) }
+			w := fleet.Warning{Finding: in(c.small)}
+			wantEqual(t, in(c.larger).Subject, w.Subject)
+			w.SetSnooze(fleet.Snooze{Until: noon.Add(time.Hour)})
+			wantEqual(t, len(w.Found(in(c.small), noon)), 0)
+			wantEqual(t, len(w.Found(in(c.larger), noon)), 1)
+			wantEqual(t, w.Snooze.Active(noon), false)
+		})
+	}
+
+	t.Run("it shrinks, moves and comes back", func(t *testing.T) {
+		in := func(s state) fleet.Finding { p := newPatient(); s(p); return p.finding(t, fleet.CheckNodes) }
+		w := fleet.Warning{Finding: in(down("a", "c"))}
+		w.SetSnooze(fleet.Snooze{Until: noon.Add(time.Hour)})
+		for _, s := range []state{down("a"), down("b"), down("b", "c")} {
+			w.Found(in(s), noon)
+			wantEqual(t, w.Snooze.Active(noon), true)
+		}
+	})
+}
+
+func TestASnoozeThatWasStoredWithoutAnExtentHoldsOnlyForTheSameWords(t *testing.T) {
+	one, three := fleet.Finding{Message: "1 of 3", Extent: fleet.Extent{"nodes": 1}}, fleet.Finding{Message: "3 of 3", Extent: fleet.Extent{"nodes": 3}}
+	for _, checks := range [][]fleet.Finding{{three}, {one, one, three}} {
+		w := fleet.Warning{Finding: fleet.Finding{Message: "1 of 3"}, Snooze: fleet.Snooze{Until: noon.Add(time.Hour)}}
+		for _, f := range checks {
+			w.Found(f, noon)
+			wantEqual(t, w.Snooze.Active(noon), f.Message == one.Message)
+		}
+	}
+}

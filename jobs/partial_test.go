@@ -1,0 +1,124 @@
+package jobs
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+func TestANodeListThatTakesTooLongLeavesTheLastNodesAndTheirWarning(t *testing.T) {
+	w := newWorld(t, checksByHand)
+	server := w.sandbox.AddStandalone("prod", oldVersion, 2)
+	server.SetNode(sandbox.NodeSpec{Name: "sick", Version: oldVersion})
+	before := w.checked(w.imported(server).ID)
+	nodes := testkit.Must(w.DB.Nodes(w.ctx(), before.ID))
+
+	server.Stall("nodes")
+	w.options.Timeout = time.Second
+	w.restart()
+	w.await("a check in which only the Nodes run out of time", func() bool { c := w.checked(before.ID); return c.Problem == "" && c.Report.NodesProblem != "" })
+	server.Stall()
+	server.Forbid("nodes")
+	w.options.Timeout = patience
+	w.restart()
+
+	c := w.checked(before.ID)
+	requireEqual(t, "the Nodes", testkit.Must(w.DB.Nodes(w.ctx(), c.ID)), nodes)
+	requireEqual(t, "their counts", []int{c.Report.NodesReady, c.Report.Nodes}, []int{len(nodes) - 1, len(nodes)})
+	requireEqual(t, "their age", c.NodesSeenAt(), before.SeenAt)
+	requireEqual(t, "their warning", c.Warnings[0], before.Warnings[0])
+	requireWords(t, c.Warnings[1].Message, "could not check the Nodes")
+	issues := testkit.Must(w.clusters.ailments(w.ctx(), c.ID))
+	requireWords(t, issues[0].Message, "could not check the Nodes") // a soak takes nothing from an earlier check
+
+	server.Forbid()
+	server.SetNode(sandbox.NodeSpec{Name: "sick", Version: oldVersion, Ready: true})
+	c = w.checked(c.ID)
+	requireEqual(t, "the warnings", messages(c), nil)
+	requireEqual(t, "the age of the Nodes", c.NodesSeenAt(), c.SeenAt)
+}
+
+func TestAUtilityThatCannotBeReadKeepsItsWarning(t *testing.T) {
+	w := newWorld(t, checksByHand)
+	server := w.withoutBifrost()
+	before := w.checked(testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Kubeconfig: server.Kubeconfig(), Settings: fleet.Settings{Utilities: []string{"bifrost"}}})).ID)
+	server.Forbid("deployments")
+	for range 2 {
+		c := w.checked(before.ID)
+		requireEqual(t, "its warning", c.Warnings[0], before.Warnings[0])
+		requireWords(t, c.Warnings[1].Message, "could not check the deployments")
+	}
+}
+
+func TestEKSKeepsTheGroupsAddonsAndDatesThatItCouldNotReadAgain(t *testing.T) {
+	f := newWorld(t, checksByHand).importEKS(sandbox.EKSSpec{})
+	before := f.named("prod")
+	f.aws.Deny("eks:ListNodegroups", "eks:ListAddons", "eks:DescribeClusterVersions")
+	f.skew.Add(int64(describeEvery))
+	got := f.checked(before.ID).EKS
+	requireWords(t, got.Problem, "eks:ListNodegroups")
+	got.Problem = ""
+	requireEqual(t, "what EKS said", got, before.EKS)
+}
+
+func TestAListedEKSClusterThatCannotBeDescribedStaysListed(t *testing.T) {
+	w := newWorld(t)
+	w.addEKS(sandbox.EKSSpec{Name: "prod"})
+	w.addEKS(sandbox.EKSSpec{Name: "gone"})
+	w.vpcs.Refresh()
+	before := w.awaitListing("", 2).Items[1]
+	w.stop()
+	scope := before.Scope
+	testkit.Check(w.clusters.edit(w.ctx(), func(e *editor) error {
+		return e.SetEKSClusters(w.ctx(), scope, []fleet.EKSCluster{{Name: "prod", Problem: "throttled"}, {Name: "new", Problem: "throttled"}})
+	}))
+	before.Problem = "throttled"
+	requireEqual(t, "the listing", w.awaitListing("", 1).Items[0], before)
+}
+
+func TestPoolsAndEtcdThatMayNoLongerBeListedStayWithTheirAge(t *testing.T) {
+	for resource, spec := range map[string]sandbox.ClusterSpec{
+		"etcdadmclusters": prod(managedEtcd),
+		"machinepools": prod(func(s *sandbox.ClusterSpec) {
+			s.Workers = []sandbox.Pool{{Name: "spot", Replicas: 1, MachinePool: true}}
+		}),
+	} {
+		t.Run(resource, func(t *testing.T) {
+			v := newWorld(t).discover("v1beta2", spec)
+			before := v.named("prod").Source
+			v.management.Forbid(resource)
+			v.refresh("mgmt-prod")
+			v.awaitDiscoveryWarning("prod", "resource "+resource)
+			kept := v.named("prod").Source
+			requireEqual(t, "the groups", kept.Groups, before.Groups)
+			requireEqual(t, "the members of etcd", kept.Etcd.Members, before.Etcd.Members)
+
+			v.management.Forbid()
+			v.refresh("mgmt-prod")
+			v.awaitEntry("prod", "to be current", func(c fleet.Cluster) bool { return c.Source.Stale.IsZero() && c.Source.Etcd.Problem == "" })
+		})
+	}
+}
+
+func TestASnoozeOfOneNodeDoesNotHideThree(t *testing.T) {
+	w := newWorld(t, checksByHand)
+	server := w.sandbox.AddStandalone("prod", oldVersion, 3)
+	id := w.imported(server).ID
+	fail := func(nodes ...fleet.Node) fleet.Warning {
+		for _, n := range nodes {
+			server.SetNode(sandbox.NodeSpec{Name: n.Name, Version: oldVersion})
+		}
+		return w.checked(id).Warnings[0]
+	}
+	nodes := testkit.Must(w.DB.Nodes(w.ctx(), id))
+	testkit.Must(w.clusters.Snooze(w.ctx(), operator, fail(nodes[0]).ID, "a new disk is on order", time.Hour))
+	requireEqual(t, "snoozed while it stays the same", fail().Snooze.Active(w.Now()), true)
+	requireEqual(t, "snoozed once it has grown", fail(nodes...).Snooze.Active(w.Now()), false)
+	if !slices.ContainsFunc(testkit.Must(w.DB.Audit(w.ctx(), fleet.Query{Search: "grown"})).Items, func(e fleet.Event) bool { return e.Action == "warning.wake" }) {
+		t.Error("the audit trail does not say why the snooze ended")
+	}
+}
