@@ -13,7 +13,7 @@ import (
 // ClusterList lists the fleet.
 func (p *Pages) ClusterList(c echo.Context) error {
 	v := p.visit(c)
-	return table(c, v, p.read(c).Clusters, func(list fleet.List[fleet.Cluster]) views.Page {
+	return table(c, v, p.ListClusters, func(list fleet.List[fleet.Cluster]) views.Page {
 		for i, cluster := range list.Items {
 			list.Items[i] = p.Rules.ManagedBy.Resolve(cluster)
 		}

@@ -19,18 +19,12 @@ func (p *Pages) EKSList(c echo.Context) error { return p.eksList(c, typedProxy(c
 
 func (p *Pages) eksList(c echo.Context, proxy string, outcomes []views.EKSImport) error {
 	p.VPCs.Use()
-	ctx := c.Request().Context()
-	q, err := queryOf(c)
+	surveys, err := p.read(c).Surveys(c.Request().Context())
 	if err != nil {
 		return err
 	}
-	list, err1 := p.Read(ctx).EKSClusters(ctx, q)
-	surveys, err2 := p.Read(ctx).Surveys(ctx)
-	if err := cmp.Or(err1, err2); err != nil {
-		return err
-	}
 	v := p.visit(c)
-	return render(c, v, v.EKSClusters(list, surveys, proxy, outcomes), nil)
+	return table(c, v, p.read(c).EKSClusters, func(list fleet.List[fleet.EKSListing]) views.Page { return v.EKSClusters(list, surveys, proxy, outcomes) })
 }
 
 // ImportPicked imports the EKS cluster whose button was pressed, or else those that are ticked.

@@ -34,6 +34,8 @@ func (p *Pages) Error(c echo.Context, err error) error {
 	requestID := jobs.RequestID(c.Request().Context())
 	if form := p.recall(c); form.problem != nil {
 		err, requestID = form.problem, form.requestID
+	} else if history, removed := p.historyOfRemoved(c, err); removed {
+		return seeOther(c, history)
 	}
 	v, status := p.visit(c), Status(err)
 	failure := views.Failure{Status: status, Message: fleet.MessageOf(err), RequestID: requestID}

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"strconv"
 
 	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
@@ -64,6 +63,7 @@ func (p *Pages) visit(c echo.Context) views.Visit {
 	if v.Action = shown(c).action; !IsLive(ctx) { // a nonce would make each rendering differ
 		v.Nonce = fleet.NewID()
 	}
+	v.FilteredCluster = p.filteredCluster(c)
 	if caller.Session != "" {
 		v.FormToken = auth.FormToken(caller.Session)
 	}
@@ -107,27 +107,3 @@ func send(c echo.Context, status int, html templ.Component) error {
 func seeOther(c echo.Context, path string) error { return c.Redirect(http.StatusSeeOther, path) }
 
 func checked(c echo.Context, box string) bool { return c.FormValue(box) != "" }
-
-// table shows the page of a list that the URL's search, filters, order and cursor ask for.
-func table[T any](c echo.Context, v views.Visit, read func(context.Context, fleet.Query) (fleet.List[T], error), show func(fleet.List[T]) views.Page) error {
-	q, err := queryOf(c)
-	if err != nil {
-		return err
-	}
-	rows, err := read(c.Request().Context(), q)
-	if err != nil {
-		return err
-	}
-	return render(c, v, show(rows), nil)
-}
-
-func queryOf(c echo.Context) (fleet.Query, error) {
-	limit, err := strconv.Atoi(cmp.Or(c.QueryParam("limit"), "0"))
-	if err != nil {
-		return fleet.Query{}, fleet.Errorf(fleet.Invalid, "the limit must be a number")
-	}
-	return fleet.Query{
-		Search: c.QueryParam("q"), State: c.QueryParam("state"), Kind: c.QueryParam("kind"), ClusterID: c.QueryParam("cluster"),
-		Sort: c.QueryParam("sort"), Cursor: c.QueryParam("cursor"), Limit: limit,
-	}, nil
-}

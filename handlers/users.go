@@ -12,16 +12,8 @@ import (
 
 // UserList lists the accounts, above the form that adds one.
 func (p *Pages) UserList(c echo.Context) error {
-	q, err := queryOf(c)
-	if err != nil {
-		return err
-	}
-	users, err := p.read(c).Users(c.Request().Context(), q)
-	if err != nil {
-		return err
-	}
 	v := p.visit(c)
-	return render(c, v, v.Users(users, p.passwords()), nil)
+	return table(c, v, p.read(c).Users, func(users fleet.List[fleet.User]) views.Page { return v.Users(users, p.passwords()) })
 }
 
 func (p *Pages) passwords() views.Passwords {

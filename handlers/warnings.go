@@ -13,7 +13,6 @@ import (
 func (p *Pages) WarningList(c echo.Context) error {
 	v := p.visit(c)
 	return table(c, v, func(ctx context.Context, q fleet.Query) (fleet.List[fleet.Warning], error) {
-		q.Kind = c.QueryParam("check")
 		return p.Read(ctx).Warnings(ctx, q, v.Now)
 	}, v.Warnings)
 }

@@ -7,7 +7,6 @@ package views
 import (
 	"maps"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +27,8 @@ type Visit struct {
 	Simulated bool
 	Lifecycle fleet.Lifecycle
 	Stop      fleet.Stop // read only for the pages that show it
+
+	FilteredCluster fleet.ClusterRef // the one that the address narrows a list to
 }
 
 // Page is content, and what the layout needs to know of it.
@@ -100,12 +101,6 @@ func (v Visit) with(name, value string) string {
 		query.Del(name)
 	}
 	return "?" + query.Encode()
-}
-
-// filtered reports whether an empty table may be empty only because of its filters.
-func (v Visit) filtered() bool {
-	filters := []string{"q", "state", "kind", "check", "cluster", "cursor", "actor", "clusterName", "action", "since", "until"}
-	return slices.ContainsFunc(filters, func(name string) bool { return v.param(name) != "" })
 }
 
 var labels = map[string]string{

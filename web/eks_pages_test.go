@@ -188,7 +188,7 @@ func TestExtendedSupportIsSummed(t *testing.T) {
 	s.imported(s.sandbox.AddStandalone("distro", "v1.31.2-eks-1-31-9", 1))
 	viewer.get("/").wantInert().wantInOrder(
 		"$0.50 a cluster an hour", "Now, for 5 clusters $1,825 a month", "Soon, for 1 more cluster +$365 a month",
-		"old-0 v1.31 paying since "+day(-80)+", until "+day(285), "And 1 more cluster paying now", "aging v1.32 will pay from "+day(45),
+		"old-0 v1.31 paying since "+day(-80)+", until "+day(285), "All 5 clusters paying now", "aging v1.32 will pay from "+day(45),
 		"v1.32 EKS 2 ends "+day(45), "v1.31 EKS 5 extended to "+day(285), "v1.31 EKS-D 1 unknown")
 	viewer.get(old.path).want(http.StatusOK, "Support extended to "+day(285))
 	program.call("GET "+old.path, nil).wantJSON(fields{"support.state": "extended"})

@@ -1,0 +1,63 @@
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/internal/fleet"
+	"slipway/views"
+)
+
+// table shows the page of a list that the URL's search, filters, order and cursor ask for.
+// A filter that is refused stays in its form, under the reason.
+func table[T any](c echo.Context, v views.Visit, read func(context.Context, fleet.Query) (fleet.List[T], error), show func(fleet.List[T]) views.Page) error {
+	var rows fleet.List[T]
+	q, err := queryOf(c)
+	if err == nil {
+		rows, err = read(c.Request().Context(), q)
+	}
+	switch {
+	case err == nil:
+		return render(c, v, show(rows), nil)
+	case fleet.CodeOf(err) == fleet.Invalid && v.Filtered():
+		return render(c, v, views.Unlisted(show(fleet.List[T]{})), cmp.Or(shown(c).problem, err))
+	}
+	return err
+}
+
+// queryOf reads the address of a list. It refuses a filter that this list does not take.
+func queryOf(c echo.Context) (fleet.Query, error) {
+	q := fleet.Query{
+		Search: c.QueryParam("q"), Selector: c.QueryParam("selector"), Minor: c.QueryParam("minor"),
+		State: c.QueryParam("state"), Kind: cmp.Or(c.QueryParam("kind"), c.QueryParam("check")), ClusterID: c.QueryParam("cluster"),
+		Calendar: c.QueryParam("calendar"), ExtendedSupport: c.QueryParam("extendedSupport"),
+		Trail: fleet.TrailFilter{Actor: c.QueryParam("actor"), ClusterName: c.QueryParam("clusterName"), Action: strings.Join(c.QueryParams()["action"], ",")},
+		Sort:  c.QueryParam("sort"), Cursor: c.QueryParam("cursor"),
+	}
+	var err1, err2, err3, err4 error
+	q.Limit, err1 = strconv.Atoi(cmp.Or(c.QueryParam("limit"), "0"))
+	if err1 != nil {
+		err1 = fleet.Errorf(fleet.Invalid, "the limit must be a number")
+	}
+	q.Accepting, err2 = fleet.ParseSwitch("acceptsInstallations", c.QueryParam("acceptsInstallations"))
+	q.WaitsForRollout, err3 = fleet.ParseSwitch("waitsForRollout", c.QueryParam("waitsForRollout"))
+	q.Trail.Since, q.Trail.Until, err4 = fleet.ParsePeriod(c.QueryParam("since"), c.QueryParam("until"))
+	return q, cmp.Or(CheckParameters(c.QueryString(), views.ListParameters(c.Path())), err1, err2, err3, err4)
+}
+
+// filteredCluster names the cluster that the address narrows a list to. If that cannot be read, its ID stands in.
+func (p *Pages) filteredCluster(c echo.Context) fleet.ClusterRef {
+	id := c.QueryParam("cluster")
+	if id == "" {
+		return fleet.ClusterRef{}
+	}
+	ref, err := p.read(c).ClusterRef(c.Request().Context(), id)
+	if err != nil {
+		return fleet.ClusterRef{ID: id, Name: id}
+	}
+	return ref
+}
