@@ -7,10 +7,10 @@ import (
 	"slipway/internal/fleet"
 )
 
-const ticketColumns = `id, kind, user_id, label, created_at, expires_at`
+const ticketColumns = `id, kind, user_id, label, created_at, expires_at, coalesce(parent_id, '')`
 
 func ticketFields(p *fleet.Ticket) []any {
-	return []any{&p.ID, &p.Kind, &p.UserID, &p.Label, millis{&p.CreatedAt}, millis{&p.ExpiresAt}}
+	return []any{&p.ID, &p.Kind, &p.UserID, &p.Label, millis{&p.CreatedAt}, millis{&p.ExpiresAt}, &p.ParentID}
 }
 
 // TicketWith returns the ticket whose secret has this hash, even if it has expired.
@@ -35,10 +35,11 @@ func (t Tx) AddTicket(ctx context.Context, hash string, p fleet.Ticket) (fleet.T
 		return p, err
 	}
 	p.ID = fleet.NewID()
-	return p, t.exec(ctx, `INSERT INTO tickets (`+ticketColumns+`, hash) VALUES (?, ?, ?, ?, ?, ?, ?)`, append(ticketFields(&p), hash)...)
+	return p, t.exec(ctx, `INSERT INTO tickets (id, kind, user_id, label, created_at, expires_at, parent_id, hash)
+		VALUES (?, ?, ?, ?, ?, ?, nullif(?, ''), ?)`, append(ticketFields(&p), hash)...)
 }
 
-// DeleteTicket ends a session or a token.
+// DeleteTicket ends a session, or a token with all that were made with it.
 func (t Tx) DeleteTicket(ctx context.Context, id string) error {
 	return t.exec(ctx, `DELETE FROM tickets WHERE id = ?`, id)
 }

@@ -8,10 +8,10 @@ import (
 )
 
 var users = table[fleet.User]{
-	columns: `id, name, role, grants, issuer, groups`,
+	columns: `id, name, role, grants, issuer, groups, email, domain, signed_in_at`,
 	from:    `users`,
 	fields: func(u *fleet.User) []any {
-		return []any{&u.ID, &u.Name, &u.Role, asJSON(&u.Grants), &u.Issuer, asJSON(&u.Groups)}
+		return []any{&u.ID, &u.Name, &u.Role, asJSON(&u.Grants), &u.Issuer, asJSON(&u.Groups), &u.Email, &u.Domain, millis{&u.SignedInAt}}
 	},
 	name:        "users",
 	id:          `id`,
@@ -52,19 +52,20 @@ func (r Reader) HasAdmin(ctx context.Context) (bool, error) {
 
 // AddUser stores an account. Names that differ only in letter case are the same name.
 func (t Tx) AddUser(ctx context.Context, u fleet.User, passwordHash string, now time.Time) error {
-	err := t.exec(ctx, `INSERT INTO users (`+users.columns+`, name_key, password_hash, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+	err := t.exec(ctx, `INSERT INTO users (`+users.columns+`, name_key, password_hash, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		append(users.fields(&u), Fold(u.Name), passwordHash, millis{&now})...)
 	return ifTaken(err, "a user named %s already exists", u.Name)
 }
 
-// SaveUser stores what an account may do. Its name never changes, since approvals and the audit trail go by that.
+// SaveUser stores what an account may do. Its name never changes, since the audit trail goes by that.
 func (t Tx) SaveUser(ctx context.Context, u fleet.User) error {
-	return t.exec(ctx, `UPDATE users SET role = ?, grants = ?, groups = ? WHERE id = ?`, u.Role, asJSON(&u.Grants), asJSON(&u.Groups), u.ID)
+	return t.exec(ctx, `UPDATE users SET role = ?, grants = ?, groups = ?, email = ?, domain = ?, signed_in_at = ? WHERE id = ?`,
+		u.Role, asJSON(&u.Grants), asJSON(&u.Groups), u.Email, u.Domain, millis{&u.SignedInAt}, u.ID)
 }
 
 // SetPasswordHash replaces an account's password.
-func (t Tx) SetPasswordHash(ctx context.Context, userID, hash string) error {
-	return t.exec(ctx, `UPDATE users SET password_hash = ? WHERE id = ?`, hash, userID)
+func (t Tx) SetPasswordHash(ctx context.Context, userID, hash string, now time.Time) error {
+	return t.exec(ctx, `UPDATE users SET password_hash = ?, password_changed_at = ? WHERE id = ?`, hash, millis{&now}, userID)
 }
 
 // DeleteUser forgets an account, with its sessions and tokens.

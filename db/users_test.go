@@ -1,6 +1,7 @@
 package db
 
 import (
+	"os"
 	"testing"
 	"time"
 
@@ -37,4 +38,19 @@ func TestANewSessionSweepsOnlyTheExpiredOnes(t *testing.T) {
 	hashes, err := all(ctx, s.Reader, itself[string], `SELECT hash FROM tickets ORDER BY hash`)
 	check(t, err)
 	expect(t, "tickets", hashes, []string{"expired token", "live", "new"})
+}
+
+func TestWhatAnEarlierReleaseShowsOfSignInsAndOfTokensMadeWithTokensIsKept(t *testing.T) {
+	dump, err := os.ReadFile("testdata/releases/schema-8.sql")
+	check(t, err)
+	s := openStore(t, load(t, string(dump)+`
+		INSERT INTO users (id, name, name_key, role, password_hash, created_at, issuer) VALUES
+			('back', 'back', 'back', 'viewer', '', 10, 'issuer'), ('once', 'once', 'once', 'viewer', '', 20, 'issuer');
+		INSERT INTO events (at, actor, action, message, cluster_id, cluster_name, upgrade_id) VALUES
+			(30, 'back', 'user.sign-in', '', '', '', ''), (40, 'back', 'user.token', '', '', '', ''), (5, 'once', 'user.sign-in', '', '', '', '');
+		INSERT INTO tickets (hash, id, kind, user_id, label, created_at, expires_at) VALUES
+			('1', 'parent', 'token', 'back', '', 1, 900), ('2', 'child', 'token', 'back', '', 2, 900), ('3', 'apart', 'token', 'back', '', 3, 901),
+			('4', 'lasting', 'token', 'back', '', 4, 0), ('5', 'lasting too', 'token', 'back', '', 5, 0), ('6', 'theirs', 'token', 'once', '', 6, 900);`))
+	expect(t, "sign-ins", s.texts(`SELECT id || ' ' || signed_in_at FROM users WHERE issuer = 'issuer' ORDER BY id`), []string{"back 30", "once 20"})
+	expect(t, "parents", s.texts(`SELECT id || ' of ' || parent_id FROM tickets WHERE parent_id NOT NULL AND user_id IN ('back', 'once')`), []string{"child of parent"})
 }

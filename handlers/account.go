@@ -31,6 +31,7 @@ func (p *Pages) account(c echo.Context, newToken string) error {
 	}
 	return render(c, v, v.Account(views.Account{
 		User: user, Path: path, Sessions: sessions, Tokens: tokens, InUse: CallerOf(ctx).Ticket.ID, NewToken: newToken, Passwords: p.passwords(),
+		TokensStopAt: p.Accounts.TokensStopAt(user),
 	}), nil)
 }
 

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"time"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -15,6 +16,12 @@ import (
 
 // SessionCookie names the cookie that holds a session's secret.
 const SessionCookie = "slipway_session"
+
+// The device cookie keeps a browser that has signed in before clear of other people's wrong passwords.
+const (
+	deviceCookie   = "slipway_device"
+	deviceLifetime = 365 * 24 * time.Hour
+)
 
 // SignInForm shows the sign-in page.
 func (p *Pages) SignInForm(c echo.Context) error { return p.signInForm(c, nextPage(c), nil) }
@@ -36,15 +43,21 @@ func (p *Pages) signInForm(c echo.Context, next string, problem error) error {
 
 // SignIn starts a session for a name and a password.
 func (p *Pages) SignIn(c echo.Context) error {
-	ctx, session := c.Request().Context(), ""
-	proof, err := p.Accounts.Authenticate(ctx, c.FormValue("name"), c.FormValue("password"), c.RealIP())
-	if err == nil {
-		session, err = p.Accounts.SignInWith(ctx, proof, c.RealIP())
+	ctx, device := c.Request().Context(), ""
+	if cookie, err := c.Cookie(deviceCookie); err == nil {
+		device = cookie.Value
 	}
+	proof, err := p.Accounts.Authenticate(ctx, c.FormValue("name"), c.FormValue("password"), c.RealIP(), device)
 	if err != nil {
 		return err
 	}
-	return enter(c, session, nextPage(c))
+	session, err := p.Accounts.SignInWith(ctx, proof, c.RealIP())
+	if err != nil {
+		return err
+	}
+	setSession(c, session)
+	setCookie(c, deviceCookie, proof.DeviceToken(), int(deviceLifetime.Seconds()))
+	return seeOther(c, nextPage(c))
 }
 
 // SignInAs starts a session with no password, as the account that is named after a role. Only the demo routes to it.
@@ -104,12 +117,12 @@ func (p *Pages) startSession(c echo.Context, user fleet.User, next string) error
 	if err != nil {
 		return err
 	}
-	return enter(c, session, next)
+	setSession(c, session)
+	return seeOther(c, next)
 }
 
-func enter(c echo.Context, session, next string) error {
+func setSession(c echo.Context, session string) {
 	setCookie(c, SessionCookie, session, int(jobs.SessionLifetime.Seconds()))
-	return seeOther(c, next)
 }
 
 func setCookie(c echo.Context, name, value string, maxAge int) {

@@ -28,17 +28,14 @@ type Accounts struct {
 	SSO         *SSO // nil without single sign-on
 	NoPasswords bool // local accounts then act only through API tokens
 
-	setupToken        atomic.Pointer[string]
-	byName, byAddress *attempts
+	setupToken atomic.Pointer[string]
+	passwords  *passwordLimits
+	failedSSO  *attempts // by address. Wrong passwords do not count, and so keep nobody from single sign-on
 }
 
 // NewAccounts returns the accounts in env's database.
 func NewAccounts(env Env) *Accounts {
-	a := &Accounts{
-		Env:       env,
-		byName:    newAttempts(10, time.Minute),
-		byAddress: newAttempts(50, 10*time.Second), // an office or a proxy is many people
-	}
+	a := &Accounts{Env: env, passwords: newPasswordLimits(), failedSSO: newAttempts(50, 10*time.Second)}
 	a.renewSetupToken()
 	return a
 }
@@ -111,7 +108,15 @@ func (a *Accounts) ChangePassword(ctx context.Context, by fleet.User, with fleet
 	if by.External() {
 		return errHasNoPassword(by)
 	}
-	if _, err := a.Authenticate(ctx, by.Name, present, "the account "+by.ID); fleet.CodeOf(err) == fleet.Unauthenticated {
+	if a.NoPasswords {
+		return errNoPasswords
+	}
+	hash, err := a.DB.PasswordHash(ctx, by.ID)
+	if err != nil {
+		return err
+	}
+	// Guesses at the sign-in page must not keep the owner from changing a password that is under attack.
+	if err := a.checkPassword(ctx, Proof{by, hash}, present, a.passwords.ofDevice(by.ID), "a session or a token"); fleet.CodeOf(err) == fleet.Unauthenticated {
 		return fleet.Errorf(fleet.Invalid, "the present password is wrong") // they are still signed in
 	} else if err != nil {
 		return err
@@ -139,7 +144,7 @@ func (a *Accounts) setPassword(ctx context.Context, by fleet.User, id, password 
 		if err := checkHeld(ctx, tx, with); err != nil {
 			return "", err
 		}
-		if err := tx.SetPasswordHash(ctx, id, hash); err != nil {
+		if err := tx.SetPasswordHash(ctx, id, hash, a.Now()); err != nil {
 			return "", err
 		}
 		return "Changed the password of " + user.Name, tx.DeleteTickets(ctx, id, fleet.Session, with.ID)

@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// maxAttemptKeys bounds the memory of one limit, to about a megabyte.
+const maxAttemptKeys = 10_000
+
 // attempts limits failures for each key: a burst of them, and then one per interval.
 type attempts struct {
 	burst    int
@@ -13,33 +16,37 @@ type attempts struct {
 
 	mu       sync.Mutex
 	forgiven map[string]time.Time // when each key's failures will all have been forgotten
-	swept    time.Time
 }
 
 func newAttempts(burst int, interval time.Duration) *attempts {
 	return &attempts{burst: burst, interval: interval, forgiven: map[string]time.Time{}}
 }
 
-// charge counts a failure in advance, so that parallel guesses cannot slip past
-// the limit. If the key has none left, it returns how long to wait instead.
-func (a *attempts) charge(key string, now time.Time) time.Duration {
+// wait returns how long it is until the key may try again, or zero if it may now.
+func (a *attempts) wait(key string, now time.Time) time.Duration {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if now.Sub(a.swept) > a.interval {
-		maps.DeleteFunc(a.forgiven, func(_ string, at time.Time) bool { return at.Before(now) })
-		a.swept = now
-	}
-	debt := max(a.forgiven[key].Sub(now), 0) + a.interval
-	if wait := debt - time.Duration(a.burst)*a.interval; wait > 0 {
-		return wait
-	}
-	a.forgiven[key] = now.Add(debt)
-	return 0
+	return max(a.debt(key, now)-time.Duration(a.burst-1)*a.interval, 0)
 }
 
-// refund takes back a charge for what turned out to be no failure.
-func (a *attempts) refund(key string) {
+// fail counts a failure.
+func (a *attempts) fail(key string, now time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.forgiven[key] = a.forgiven[key].Add(-a.interval)
+	debt := min(a.debt(key, now)+a.interval, time.Duration(a.burst)*a.interval)
+	if len(a.forgiven) >= maxAttemptKeys {
+		a.shrink(now)
+	}
+	a.forgiven[key] = now.Add(debt)
+}
+
+func (a *attempts) debt(key string, now time.Time) time.Duration {
+	return max(a.forgiven[key].Sub(now), 0)
+}
+
+// shrink forgets the keys with the fewest failures first, so that a flood of new keys frees none that is at its limit.
+func (a *attempts) shrink(now time.Time) {
+	for upTo := now; len(a.forgiven) > maxAttemptKeys/2; upTo = upTo.Add(max(a.interval, upTo.Sub(now))) {
+		maps.DeleteFunc(a.forgiven, func(_ string, at time.Time) bool { return !at.After(upTo) })
+	}
 }

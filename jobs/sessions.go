@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"context"
-	"net/netip"
 	"time"
 
 	"slipway/db"
@@ -24,55 +23,14 @@ type Proof struct {
 	hash string
 }
 
-// Authenticate checks a password, within the limits on failed sign-ins for the name and for the address.
-func (a *Accounts) Authenticate(ctx context.Context, name, password, address string) (Proof, error) {
+// DeviceToken returns what the browser is to keep, and show at its next sign-in.
+func (p Proof) DeviceToken() string { return auth.NewDeviceToken(p.hash) }
+
+// Authenticate checks a password, within the limits on wrong ones. The device token is that of an earlier sign-in, or empty.
+func (a *Accounts) Authenticate(ctx context.Context, name, password, address, deviceToken string) (Proof, error) {
 	if a.NoPasswords {
 		return Proof{}, errNoPasswords
 	}
-	refund, err := a.charge(name, address)
-	if err != nil {
-		return Proof{}, err
-	}
-	proof, err := a.checkPassword(ctx, name, password, address)
-	if fleet.CodeOf(err) != fleet.Unauthenticated {
-		refund()
-	}
-	return proof, err
-}
-
-// charge counts a sign-in as failed, for its name and its address or for neither, until it is refunded.
-func (a *Accounts) charge(name, address string) (refund func(), err error) {
-	// Unknown names are limited too, or the limit would tell them from known ones.
-	name, address = auth.HashToken(db.Fold(name)), network(address)
-	wait := a.byAddress.charge(address, a.Now())
-	if wait == 0 {
-		if wait = a.byName.charge(name, a.Now()); wait > 0 {
-			a.byAddress.refund(address) // or one locked-out person who keeps trying would lock out their office
-		}
-	}
-	if wait > 0 {
-		return nil, errTooManyFailures(wait)
-	}
-	return func() { a.byAddress.refund(address); a.byName.refund(name) }, nil
-}
-
-func errTooManyFailures(wait time.Duration) error {
-	return fleet.Errorf(fleet.TooMany, "too many failed sign-ins: try again in %s", fleet.Span(wait+time.Second))
-}
-
-// network takes a whole IPv6 /64 for one address, since one host can use all of it.
-func network(address string) string {
-	ip, err := netip.ParseAddr(address)
-	if err != nil {
-		return address
-	}
-	if ip = ip.Unmap(); ip.Is4() {
-		return ip.String()
-	}
-	return netip.PrefixFrom(ip, 64).Masked().String()
-}
-
-func (a *Accounts) checkPassword(ctx context.Context, name, password, address string) (Proof, error) {
 	user, err := a.DB.UserNamed(ctx, name)
 	if err != nil && fleet.CodeOf(err) != fleet.NotFound {
 		return Proof{}, err
@@ -81,11 +39,22 @@ func (a *Accounts) checkPassword(ctx context.Context, name, password, address st
 	if err != nil {
 		return Proof{}, err
 	}
-	if !auth.CheckPassword(hash, password) {
-		a.Log.WarnContext(ctx, "failed sign-in", "user", user.Name, "address", address) // not what was typed, which is often the password
-		return Proof{}, errWrongPassword
+	proof, under := Proof{user, hash}, a.passwords.ofStranger(name, address)
+	if auth.IsDeviceToken(hash, deviceToken) {
+		under = a.passwords.ofDevice(auth.HashToken(deviceToken))
 	}
-	return Proof{user, hash}, nil
+	if err := a.checkPassword(ctx, proof, password, under, address); err != nil {
+		return Proof{}, err
+	}
+	return proof, nil
+}
+
+func (a *Accounts) checkPassword(ctx context.Context, of Proof, password string, under limitKeys, from string) error {
+	err := a.passwords.try(ctx, under, a.Now, func() bool { return auth.CheckPassword(of.hash, password) })
+	if fleet.CodeOf(err) == fleet.Unauthenticated {
+		a.Log.WarnContext(ctx, "failed sign-in", "user", of.user.Name, "address", from) // not what was typed, which is often the password
+	}
+	return err
 }
 
 // SignIn starts a session for a user who has proved who they are, and returns its secret.

@@ -1,20 +1,26 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
+	"slices"
+	"strings"
+	"time"
 
 	"slipway/db"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
 )
 
-// SSO is the identity provider, and what its groups may do.
+// SSO is the identity provider, and what its people may do.
 type SSO struct {
 	*auth.Provider
 	Name  string // as people know it
-	Roles []fleet.GroupGrant
+	Roles []fleet.RoleMapping
+	// TokensStopAfter is how long after a sign-in the account's API tokens work. Zero means the default.
+	TokensStopAfter time.Duration
 }
 
 var errNoSSO = fleet.Errorf(fleet.NotFound, "single sign-on is not set up here")
@@ -29,21 +35,23 @@ func (a *Accounts) BeginSSO(ctx context.Context) (attempt, location string, err 
 	return attempt, location, err
 }
 
-// FinishSSO returns the account of whoever the provider sent back, with the roles of their present groups. The first sign-in creates it.
+// FinishSSO returns the account of whoever the provider sent back, with the roles of their present claims. The first sign-in creates it.
 func (a *Accounts) FinishSSO(ctx context.Context, attempt string, answer url.Values, address string) (user fleet.User, err error) {
 	if a.SSO == nil {
 		return user, errNoSSO
 	}
-	if wait := a.byAddress.charge(network(address), a.Now()); wait > 0 { // each one is a call to the provider
-		return user, errTooManyFailures(wait)
+	under := limitKeys{a.failedSSO: network(address, hostBits)} // each one may be a call to the provider
+	if err := under.check(a.Now()); err != nil {
+		return user, err
 	}
 	who, err := a.SSO.Finish(ctx, attempt, answer)
 	if err == nil {
-		a.byAddress.refund(network(address))
 		err = a.DB.Update(ctx, func(tx db.Tx) (err error) { user, err = a.admit(ctx, tx, who); return err })
+	} else if fleet.CodeOf(err) != fleet.Forbidden { // which is said only to someone whom the provider vouches for
+		under.fail(a.Now())
 	}
 	if err == nil && user.Role == "" {
-		err = fleet.Errorf(fleet.Forbidden, "%s is in no group that has a role here: ask an admin for one. %s", fleet.Quote(who.Name), describeGroups(who.Groups, a.SSO.GroupsClaim))
+		err = a.SSO.errNoRole(who)
 	}
 	if err != nil {
 		a.Log.WarnContext(ctx, "failed single sign-on", "address", address, "error", err)
@@ -52,23 +60,43 @@ func (a *Accounts) FinishSSO(ctx context.Context, attempt string, answer url.Val
 	return user, nil
 }
 
-func describeGroups(groups []string, claim string) string {
-	if len(groups) == 0 {
-		return fmt.Sprintf("The identity provider named no groups in the claim %q", claim)
+// errNoRole tells what the provider said, as far as the config goes by it, so that an admin can see what to map.
+func (s *SSO) errNoRole(who auth.Identity) error {
+	maps := func(by func(fleet.RoleMapping) string) bool {
+		return slices.ContainsFunc(s.Roles, func(m fleet.RoleMapping) bool { return by(m) != "" })
 	}
-	return "The identity provider named " + fleet.Quote(fleet.Enumerate(groups))
+	lack, said := "has no role here", []string{}
+	if maps(func(m fleet.RoleMapping) string { return m.Group }) {
+		lack = "is in no group that has a role here"
+		said = append(said, cmp.Or(fleet.Quote(fleet.Enumerate(who.Groups)), fmt.Sprintf("no groups in the claim %q", s.GroupsClaim)))
+	}
+	if maps(func(m fleet.RoleMapping) string { return m.Email }) {
+		said = append(said, cmp.Or(fleet.Quote(who.Email), "no email that it vouches for"))
+	}
+	if maps(func(m fleet.RoleMapping) string { return m.Domain }) {
+		said = append(said, cmp.Or(fleet.Quote(who.Domain), "no Google Workspace domain"))
+	}
+	return fleet.Errorf(fleet.Forbidden, "%s %s: ask an admin for one. The identity provider named %s", fleet.Quote(who.Name), lack, cmp.Or(strings.Join(said, "; "), "nothing"))
+}
+
+// TokensStopAt returns when the user's API tokens stop unless they sign in again, or zero for a local account.
+func (a *Accounts) TokensStopAt(user fleet.User) time.Time {
+	if a.SSO == nil {
+		return user.TokensStopAt(0)
+	}
+	return user.TokensStopAt(a.SSO.TokensStopAfter)
 }
 
 func (a *Accounts) admit(ctx context.Context, tx db.Tx, who auth.Identity) (fleet.User, error) {
 	user, err := tx.User(ctx, who.ID)
 	if err == nil {
-		user.Groups = who.Groups
+		user.Claims, user.SignedInAt = who.Claims, a.Now()
 		return a.regrant(ctx, tx, user)
 	} else if fleet.CodeOf(err) != fleet.NotFound {
 		return user, err
 	}
 
-	user = fleet.User{ID: who.ID, Issuer: a.SSO.Issuer, Groups: who.Groups}.With(fleet.GrantsOf(who.Groups, a.SSO.Roles))
+	user = fleet.User{ID: who.ID, Issuer: a.SSO.Issuer, Claims: who.Claims, SignedInAt: a.Now()}.Mapped(a.SSO.Roles)
 	if user.Role == "" {
 		return user, nil
 	}
@@ -84,7 +112,7 @@ func (a *Accounts) admit(ctx context.Context, tx db.Tx, who auth.Identity) (flee
 	return user, a.record(ctx, tx, fleet.System, "user.add", fmt.Sprintf("Added %s as %s, by single sign-on", user.Name, user.Access()))
 }
 
-// ApplyRoles gives everyone who has used single sign-on the roles that the config now maps their groups to.
+// ApplyRoles gives everyone who has used single sign-on the roles that the config now maps their claims to.
 // Their tokens would otherwise keep the old ones until they next sign in.
 func (a *Accounts) ApplyRoles(ctx context.Context) error {
 	return a.DB.Update(ctx, func(tx db.Tx) error {
@@ -99,7 +127,7 @@ func (a *Accounts) ApplyRoles(ctx context.Context) error {
 func (a *Accounts) regrant(ctx context.Context, tx db.Tx, before fleet.User) (fleet.User, error) {
 	user := before.With(nil)
 	if a.SSO != nil && a.SSO.Issuer == user.Issuer {
-		user = user.With(fleet.GrantsOf(user.Groups, a.SSO.Roles))
+		user = user.Mapped(a.SSO.Roles)
 	}
 	if before.Role == fleet.Admin { // they may be the last, and the link in an old log would then work again
 		a.renewSetupToken()

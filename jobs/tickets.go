@@ -36,6 +36,9 @@ func (a *Accounts) ByToken(ctx context.Context, secret string) (fleet.User, flee
 		err = fleet.Errorf(fleet.Unauthenticated, "the API token expired on %s: create a new one on your account's page", ticket.ExpiresAt.Format(time.DateOnly))
 	case user.Role == "":
 		err = fleet.Errorf(fleet.Unauthenticated, "the API token's owner no longer has a role: ask an admin about their groups")
+	case user.External() && !a.Now().Before(a.TokensStopAt(user)):
+		err = fleet.Errorf(fleet.Unauthenticated, "the API token has stopped, since its owner has not signed in since %s: it works again once %s signs in to Slipway in a browser",
+			user.SignedInAt.Format(time.DateOnly), user.Name)
 	default:
 		return user, ticket, nil
 	}
@@ -94,7 +97,11 @@ func (a *Accounts) createToken(ctx context.Context, by fleet.User, ownerID strin
 			return "", fleet.Errorf(fleet.Conflict, "%s already has %d API tokens: revoke some", owner.Name, MaxTokens)
 		}
 		token, err = tx.AddTicket(ctx, auth.HashToken(secret), described)
-		return fmt.Sprintf("Created an API token for %s: %s", owner.Name, token.Label), err
+		message := fmt.Sprintf("Created an API token for %s: %s", owner.Name, token.Label)
+		if token.ParentID != "" {
+			message += ", with the token " + with.Label
+		}
+		return message, err
 	})
 	if err != nil {
 		return "", fleet.Ticket{}, err
@@ -102,14 +109,23 @@ func (a *Accounts) createToken(ctx context.Context, by fleet.User, ownerID strin
 	return secret, token, nil
 }
 
-// EndTicket ends one session or API token of an account.
+// EndTicket ends one session of an account, or one API token with all that were made with it.
 func (a *Accounts) EndTicket(ctx context.Context, by fleet.User, userID string, kind fleet.TicketKind, id string) error {
 	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user fleet.User) (string, error) {
-		ticket, err := tx.Ticket(ctx, userID, kind, id)
-		if err != nil {
+		ticket, err1 := tx.Ticket(ctx, userID, kind, id)
+		tokens, err2 := tx.Tickets(ctx, userID, fleet.Token, a.Now())
+		if err := cmp.Or(err1, err2); err != nil {
 			return "", err
 		}
-		return fmt.Sprintf("Revoked a %s of %s: %s", kind, user.Name, cmp.Or(ticket.Label, id)), tx.DeleteTicket(ctx, id)
+		message := fmt.Sprintf("Revoked a %s of %s: %s", kind, user.Name, cmp.Or(ticket.Label, id))
+		var labels []string
+		for _, token := range ticket.Descendants(tokens) {
+			labels = append(labels, token.Label)
+		}
+		if len(labels) > 0 {
+			message += fmt.Sprintf(", and %s made with it: %s", fleet.Count(len(labels), "token"), fleet.Enumerate(labels))
+		}
+		return message, tx.DeleteTicket(ctx, id)
 	})
 }
 

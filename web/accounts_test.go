@@ -214,7 +214,7 @@ func TestWhatIsUnderWayWhenAPasswordIsResetLeavesNoWayBackIn(t *testing.T) {
 	t.Parallel()
 	s, ctx := start(t), t.Context()
 	s.withPassword("ada")
-	proof := testkit.Must(s.Accounts.Authenticate(ctx, "ada", password, "127.0.0.1"))
+	proof := testkit.Must(s.Accounts.Authenticate(ctx, "ada", password, "127.0.0.1", ""))
 	ada, session, err := s.Accounts.BySession(ctx, testkit.Must(s.Accounts.SignInWith(ctx, proof, "127.0.0.1")))
 	testkit.Check(err)
 	testkit.Check(s.Accounts.ResetPassword(ctx, jobs.Host, ada.ID, password)) // the same one, so that ChangePassword gets as far as its write

@@ -200,6 +200,7 @@ func (c client) offer(operation, body string) reply {
 }
 
 func countedLimits(s *site) map[string]counted {
+	s.withPassword("ben")
 	from := func(address string) client { return s.stranger().with("X-Forwarded-For", address) }
 	approver, viewer := s.browser(fleet.Approver), s.program(fleet.Viewer)
 	operator := s.program(fleet.Operator)
@@ -219,7 +220,10 @@ func countedLimits(s *site) map[string]counted {
 			}
 			return handshake
 		}},
-		"Failed sign-ins for one name": {http.StatusUnauthorized, func(int) reply {
+		"Wrong passwords for one name, from all addresses": {http.StatusUnauthorized, func(i int) reply {
+			return from(fmt.Sprint("198.51.100.", i)).post("/login", fields{"name": "ben", "password": "a guess"})
+		}},
+		"Wrong passwords for one name, from one address": {http.StatusUnauthorized, func(int) reply {
 			return from("192.0.2.1").post("/login", fields{"name": "ada", "password": "a guess"})
 		}},
 		"Failed sign-ins from one address": {http.StatusUnauthorized, func(int) reply { return from("192.0.2.2").get(handlers.SSOReturnPath) }},

@@ -25,7 +25,7 @@ type federated struct {
 	provider *mockoidc.MockOIDC
 }
 
-var groupRoles = []fleet.GroupGrant{
+var groupRoles = []fleet.RoleMapping{
 	{Group: "platform", Grant: fleet.Grant{Role: fleet.Admin, Selector: fleet.Everything}},
 	{Group: "staff", Grant: fleet.Grant{Role: fleet.Viewer, Selector: fleet.Everything}},
 	{Group: "shop", Grant: fleet.Grant{Role: fleet.Approver, Selector: "team=shop"}},
@@ -41,7 +41,7 @@ func federate(t *testing.T, middleware ...func(http.Handler) http.Handler) feder
 	s := start(t)
 	s.Accounts.SSO = &jobs.SSO{Name: "Acme", Roles: groupRoles, Provider: &auth.Provider{
 		Issuer: provider.Issuer(), ClientID: provider.ClientID, ClientSecret: s.secret(provider.ClientSecret),
-		RedirectURL: s.url + handlers.SSOReturnPath, Scopes: []string{"openid", "profile", "email", "groups"}, GroupsClaim: "groups",
+		RedirectURL: s.url + handlers.SSOReturnPath, GroupsClaim: "groups",
 	}}
 	return federated{s, provider}
 }

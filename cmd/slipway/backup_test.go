@@ -124,7 +124,7 @@ func TestABackupOfARunningServerBringsEverythingBackOnceItsFolderIsDeleted(t *te
 
 	v.command("restore", backup).fails(t, "with --key-from")
 	wantAbsent(t, v.dir.path(databaseFile))
-	v.command("restore", backup, "--key-from", key).succeeds(t)
+	v.command("restore", backup, "--key-from", key, "--keep-tokens").succeeds(t)
 	for _, path := range []string{backup, key, v.keyPath(), v.dir.path(databaseFile)} {
 		if mode := testkit.Must(os.Stat(path)).Mode(); mode != 0o600 {
 			t.Errorf("%s has the mode %s", path, mode)

@@ -26,11 +26,14 @@ type oidcConfig struct {
 	Scopes              []string     `yaml:"scopes"` // nil means the default
 	NameClaim           string       `yaml:"nameClaim"`
 	GroupsClaim         string       `yaml:"groupsClaim"`
+	TokensStopAfter     string       `yaml:"tokensStopAfter"`
 	Roles               []roleConfig `yaml:"roles"`
 }
 
 type roleConfig struct {
 	Group    string    `yaml:"group"`
+	Email    string    `yaml:"email"`
+	Domain   string    `yaml:"domain"`
 	Role     string    `yaml:"role"`
 	Selector yaml.Node `yaml:"selector"`
 }
@@ -56,12 +59,12 @@ func (c oidcConfig) read(getenv func(string) string) (*jobs.SSO, error) {
 	provider := &auth.Provider{
 		Issuer: value(e, "issuer", c.Issuer, parseIssuer), ClientID: value(e, "clientId", c.ClientID, required),
 		NameClaim: strings.TrimSpace(c.NameClaim), GroupsClaim: cmp.Or(strings.TrimSpace(c.GroupsClaim), "groups"),
-		Scopes: strings.Fields(strings.Join(c.Scopes, " ")),
 	}
-	if c.Scopes == nil {
-		provider.Scopes = []string{"profile", "email", "groups"}
+	if c.Scopes != nil {
+		typed := strings.Fields(strings.Join(c.Scopes, " "))
+		provider.Scopes = append([]string{"openid"}, slices.DeleteFunc(typed, func(scope string) bool { return scope == "openid" })...)
 	}
-	provider.Scopes = append([]string{"openid"}, slices.DeleteFunc(provider.Scopes, func(scope string) bool { return scope == "openid" })...)
+	stopAfter := value(e, "tokensStopAfter", c.TokensStopAfter, parseLifetime)
 	var secret string
 	switch {
 	case c.ClientSecret.Decode(&secret) != nil:
@@ -75,15 +78,42 @@ func (c oidcConfig) read(getenv func(string) string) (*jobs.SSO, error) {
 		e.refuse("roles", "give at least one group a role, or nobody could sign in")
 	}
 	roles, err := readList("oidc.roles", c.Roles, fleet.MaxGrants, roleConfig.read)
-	return &jobs.SSO{Provider: provider, Name: cmp.Or(strings.TrimSpace(c.Name), "single sign-on"), Roles: roles}, cmp.Or(e.err, err)
+	return &jobs.SSO{Provider: provider, Name: cmp.Or(strings.TrimSpace(c.Name), "single sign-on"), Roles: roles, TokensStopAfter: stopAfter}, cmp.Or(e.err, err)
 }
 
-func (c roleConfig) read(e *entry) fleet.GroupGrant {
-	group, selector := value(e, "group", c.Group, required), value(e, "selector", c.Selector, parseSelector)
+func (c roleConfig) read(e *entry) fleet.RoleMapping {
+	m := fleet.RoleMapping{Group: strings.TrimSpace(c.Group), Email: value(e, "email", c.Email, parseEmail), Domain: value(e, "domain", c.Domain, parseDomain)}
+	switch named := slices.DeleteFunc([]string{m.Group, m.Email, m.Domain}, func(text string) bool { return text == "" }); {
+	case len(named) == 0:
+		e.refuse("group", "it is required, or else email or domain")
+	case len(named) > 1:
+		e.refuse("group", "name only one of group, email and domain: give each an entry of its own")
+	}
+	selector := value(e, "selector", c.Selector, parseSelector)
 	if selector == "" && !c.Selector.IsZero() { // as from a template whose variable is not set
 		e.refuse("selector", "it is empty: leave it out to give the role for the whole fleet")
 	}
-	return fleet.GroupGrant{Group: group, Grant: value(e, "role", fleet.Grant{Role: fleet.Role(c.Role), Selector: selector}, fleet.ParseGrant)}
+	m.Grant = value(e, "role", fleet.Grant{Role: fleet.Role(c.Role), Selector: selector}, fleet.ParseGrant)
+	return m
+}
+
+func parseEmail(typed string) (string, error) {
+	email := strings.TrimSpace(typed)
+	if name, host, _ := strings.Cut(email, "@"); email != "" && (name == "" || host == "" || strings.ContainsAny(name+host, "@*,<> ")) {
+		return "", errors.New("it must be one whole address, such as ada@example.com: for all of a Google Workspace, use domain")
+	}
+	return email, nil
+}
+
+func parseDomain(typed string) (string, error) {
+	switch domain := strings.ToLower(strings.TrimPrefix(strings.TrimSpace(typed), "@")); {
+	case domain == "gmail.com" || domain == "googlemail.com":
+		return "", errors.New("anyone can have a Gmail account: name each person by email")
+	case typed != "" && (!strings.Contains(domain, ".") || strings.ContainsAny(domain, "@*,/ ")):
+		return "", errors.New("it must be the domain of one Google Workspace, such as example.com")
+	default:
+		return domain, nil
+	}
 }
 
 func required(typed string) (string, error) {

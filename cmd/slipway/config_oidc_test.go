@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/oauth2-proxy/mockoidc"
@@ -46,7 +47,7 @@ func checkConfig(t *testing.T, text string) command {
 
 func TestSingleSignOnAsPeopleTypeItReadsTheSame(t *testing.T) {
 	t.Parallel()
-	wantRoles := []fleet.GroupGrant{
+	wantRoles := []fleet.RoleMapping{
 		{Group: "Platform", Grant: fleet.Grant{Role: fleet.Admin, Selector: fleet.Everything}},
 		{Group: "shop leads", Grant: fleet.Grant{Role: fleet.Approver, Selector: "team=shop"}},
 	}
@@ -81,8 +82,17 @@ func TestTheLeastSingleSignOnIsAPublicClientBesidePasswords(t *testing.T) {
 	s := testkit.Must(configured(t, "oidc: {issuer: "+unusedIssuer+"/, clientId: 0123, roles: [{group: 007, role: viewer}]}"))
 	sso := s.signIn.sso
 	got := append([]string{sso.Name, sso.Issuer, sso.ClientID, sso.ClientSecret, sso.GroupsClaim, sso.Roles[0].Group}, sso.Scopes...)
-	if want := []string{"single sign-on", unusedIssuer + "/", "0123", "", "groups", "007", "openid", "profile", "email", "groups"}; !slices.Equal(got, want) || s.signIn.noPasswords {
+	if want := []string{"single sign-on", unusedIssuer + "/", "0123", "", "groups", "007"}; !slices.Equal(got, want) || s.signIn.noPasswords {
 		t.Errorf("got %q, want %q; passwords are off: %t", got, want, s.signIn.noPasswords)
+	}
+}
+
+func TestEmailsDomainsAndTheStopOfTokensAreReadAsPeopleTypeThem(t *testing.T) {
+	t.Parallel()
+	text := ssoWith("group: Platform", `email: " Ada@example.com "`, "group: shop leads", `domain: "@Example.com "`, "nameClaim: upn", "tokensStopAfter: 14 D")
+	sso := testkit.Must(configured(t, text)).signIn.sso
+	if sso.Roles[0].Email != "Ada@example.com" || sso.Roles[1].Domain != "example.com" || sso.TokensStopAfter != 14*24*time.Hour {
+		t.Errorf("the roles are %+v, and tokens stop after %s", sso.Roles, sso.TokensStopAfter)
 	}
 }
 
@@ -119,12 +129,19 @@ func TestABadSignInSettingNamesItsKeyOnOneLineAndRepeatsNoSecret(t *testing.T) {
 		{"upn", "[upn]", "oidc.nameClaim: line 8: expected text"},
 		{"teams", "[teams]", "oidc.groupsClaim: line 9: expected text"},
 		{"group: Platform, ", "", "oidc.roles[0].group: it is required"},
+		{"group: Platform", "group: Platform, domain: example.com", "oidc.roles[0].group: name only one of"},
+		{"group: Platform", `email: "*@example.com"`, "oidc.roles[0].email: it must be one whole address"},
+		{"group: Platform", "email: example.com", "oidc.roles[0].email: it must be one whole address"},
+		{"group: Platform", `domain: "*"`, "oidc.roles[0].domain: it must be the domain of one Google Workspace"},
+		{"group: Platform", "domain: Gmail.com", "oidc.roles[0].domain: anyone can have a Gmail account"},
+		{"nameClaim: upn", "tokensStopAfter: never", "oidc.tokensStopAfter: it must be a duration"},
+		{"nameClaim: upn", "tokensStopAfter: 0", "oidc.tokensStopAfter: it must be a duration"},
 		{"admin", "owner", "oidc.roles[0].role: "},
 		{", role: admin", "", "oidc.roles[0].role: "},
 		{"approver", "admin", "oidc.roles[1].role: an admin manages accounts"},
 		{"team=shop", `""`, "oidc.roles[1].selector: it is empty"},
 		{"team=shop", "", "oidc.roles[1].selector: it is empty"},
-		{"team=shop", "team in (shop)", "oidc.roles[1].selector: "},
+		{"team=shop", "team in (shop", "oidc.roles[1].selector: "},
 		{"team=shop", `"team=shop,team=bank"`, "oidc.roles[1].selector: no cluster can match"},
 		{"selector", "labels", `oidc.roles[1]: line 12: unknown key "labels"`},
 	} {

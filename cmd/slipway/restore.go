@@ -13,6 +13,7 @@ import (
 	"slipway/db"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
+	"slipway/jobs"
 )
 
 // restoration puts one backup in the place of the database.
@@ -21,10 +22,13 @@ type restoration struct {
 	dir     dataDir
 	keyFile keyFile
 	keyFrom string // empty means that the key is in place
+	access  jobs.CarryOver
 
 	// These are set on the way.
 	stagedKey string // empty means that the key stays
 	paused    bool
+	accounts  []db.Account
+	unknown   string // why access is not carried over in full, if it is not
 }
 
 func restoreCommand() *cobra.Command {
@@ -33,6 +37,7 @@ func restoreCommand() *cobra.Command {
 	r.dir.addFlag(cmd)
 	named := addKeyFileFlag(cmd)
 	cmd.Flags().StringVar(&r.keyFrom, "key-from", "", "a saved copy of the backup's key, to put in place along with it")
+	cmd.Flags().BoolVar(&r.access.KeepTokens, "keep-tokens", false, "keep the backup's API tokens even if no database is left to say which have been revoked since")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		r.backup, r.keyFile = args[0], r.dir.keyFile(*named)
 		return r.run(cmd.Context(), cmd.Printf)
@@ -77,7 +82,7 @@ func (r *restoration) run(ctx context.Context, say func(format string, args ...a
 			say("The key that it replaced is in %s.\n", retired)
 		}
 	}
-	say("Everyone must sign in again. Accounts and API tokens are as they were then: revoke again what you have revoked since.\n")
+	r.reportAccess(say)
 	if r.paused {
 		say("All upgrades are paused, since the clusters may have moved on. Cancel those that are no longer wanted, then have an admin resume the rest.\n")
 	}
@@ -106,7 +111,11 @@ func (r *restoration) prepare(ctx context.Context, next string) error {
 		return err
 	}
 	defer database.Close()
+	defer r.openReplaced(ctx, next)()
 	if err := database.Update(ctx, func(tx db.Tx) error { return r.mark(ctx, tx) }); err != nil {
+		return err
+	}
+	if r.accounts, err = database.Accounts(ctx); err != nil {
 		return err
 	}
 	sealed, err := database.Credentials(ctx)
@@ -116,9 +125,13 @@ func (r *restoration) prepare(ctx context.Context, next string) error {
 	return r.stageKey(sealed)
 }
 
-// mark records the restore. It holds what was approved back then, which may since have been cancelled, or overtaken.
+// mark records the restore, and ends the access that has ended since. It holds what was approved back then, which may since have been cancelled, or overtaken.
 func (r *restoration) mark(ctx context.Context, tx db.Tx) error {
 	now := time.Now()
+	r.access.Now = now
+	if err := r.access.Apply(ctx, tx); err != nil {
+		return err
+	}
 	restored := fleet.Event{At: now, Actor: fleet.System, Action: "fleet.restore", Message: "Restored the backup " + filepath.Base(r.backup)}
 	if err := tx.RecordRestore(ctx, restored); err != nil {
 		return err

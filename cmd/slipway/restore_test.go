@@ -122,7 +122,7 @@ func TestWithTheKeyLostAClusterComesBackOnNewCredentials(t *testing.T) {
 	testkit.Check(keyless.Close())
 
 	fresh := t.TempDir()
-	slipway("restore", backup, "--data-dir", fresh).succeeds(t)
+	slipway("restore", backup, "--keep-tokens", "--data-dir", fresh).succeeds(t)
 	serveIn(fresh).serves(t).call(http.StatusOK, "PUT /api/v1/clusters/"+id+"/credentials", token, map[string]string{"kubeconfig": string(lab.Kubeconfig())})
 	slipway("backup", backup+".next", "--data-dir", fresh).start(t).printed(`Backed up to .*, with (1) sealed credential\.`)
 }

@@ -14,6 +14,7 @@ import (
 type Ticket struct {
 	ID        string    `json:"id"`
 	Name      string    `json:"name" doc:"What a token is for, or the address that a session began at."`
+	ParentID  string    `json:"parentId,omitempty" doc:"Of the token that this token was made with. To revoke that one revokes this one."`
 	CreatedAt time.Time `json:"createdAt"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero" doc:"Absent for a token that never expires."`
 }
@@ -21,7 +22,7 @@ type Ticket struct {
 // TokenRequest asks for an API token.
 type TokenRequest struct {
 	Name string `json:"name" doc:"What it is for."`
-	Days int    `json:"days,omitempty" minimum:"1" default:"30" doc:"Until it expires. It never outlasts the token that asks for it."`
+	Days int    `json:"days,omitempty" minimum:"1" default:"30" doc:"Until it expires. It never outlasts the token that asks for it, and is revoked with that."`
 }
 
 // NewToken is an API token that was just created.
@@ -37,7 +38,7 @@ type PasswordChange struct {
 }
 
 func ticketOf(t fleet.Ticket) Ticket {
-	return Ticket{ID: t.ID, Name: t.Label, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt}
+	return Ticket{ID: t.ID, Name: t.Label, ParentID: t.ParentID, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt}
 }
 
 func (a *api) accountRoutes() {
@@ -83,7 +84,7 @@ func (a *api) ticketRoutes(kind fleet.TicketKind) {
 }
 
 func (a *api) getAccount(ctx context.Context, _ *struct{}) (User, error) {
-	return userOf(caller(ctx)), nil
+	return a.userOf(caller(ctx)), nil
 }
 
 func (a *api) changePassword(ctx context.Context, in *struct{ Body PasswordChange }) (*struct{}, error) {

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"slipway/internal/fleet"
 )
@@ -15,6 +16,10 @@ type User struct {
 	Roles  []Grant  `json:"roles" nullable:"false"`
 	Issuer string   `json:"issuer,omitempty" doc:"Of the identity provider. Absent for a local account."`
 	Groups []string `json:"groups,omitempty" doc:"At its last single sign-on."`
+	Email  string   `json:"email,omitempty" doc:"That the identity provider vouched for then."`
+	Domain string   `json:"domain,omitempty" doc:"Of its Google Workspace."`
+
+	TokensStopAt time.Time `json:"tokensStopAt,omitzero" doc:"When its API tokens stop, unless it signs in again. Absent for a local account."`
 }
 
 // Grant is a role over some clusters.
@@ -40,9 +45,12 @@ type PasswordReset struct {
 	Password string `json:"password"`
 }
 
-func userOf(u fleet.User) User {
+func (a *api) userOf(u fleet.User) User {
 	roles := each(u.AllGrants(), func(g fleet.Grant) Grant { return Grant{string(g.Role), string(g.Selector)} })
-	return User{ID: u.ID, Name: u.Name, Role: string(u.Role), Roles: roles, Issuer: u.Issuer, Groups: u.Groups}
+	return User{
+		ID: u.ID, Name: u.Name, Role: string(u.Role), Roles: roles,
+		Issuer: u.Issuer, Groups: u.Groups, Email: u.Email, Domain: u.Domain, TokensStopAt: a.Accounts.TokensStopAt(u),
+	}
 }
 
 func (g Grant) typed() fleet.Grant {
@@ -60,17 +68,17 @@ func (a *api) userRoutes() {
 
 func (a *api) listUsers(ctx context.Context, in *Paging) (List[User], error) {
 	page, err := a.Read(ctx).Users(ctx, in.query())
-	return listOf(page, userOf), err
+	return listOf(page, a.userOf), err
 }
 
 func (a *api) addUser(ctx context.Context, in *struct{ Body NewUser }) (User, error) {
 	u, err := a.Accounts.Add(ctx, caller(ctx), in.Body.Name, each(in.Body.Roles, Grant.typed), in.Body.Password)
-	return userOf(u), err
+	return a.userOf(u), err
 }
 
 func (a *api) getUser(ctx context.Context, in *byID) (User, error) {
 	u, err := a.Read(ctx).User(ctx, in.ID)
-	return userOf(u), err
+	return a.userOf(u), err
 }
 
 func (a *api) setRoles(ctx context.Context, in *struct {
@@ -79,7 +87,7 @@ func (a *api) setRoles(ctx context.Context, in *struct {
 },
 ) (User, error) {
 	u, err := a.Accounts.SetGrants(ctx, caller(ctx), in.ID, each(in.Body.Roles, Grant.typed))
-	return userOf(u), err
+	return a.userOf(u), err
 }
 
 func (a *api) resetPassword(ctx context.Context, in *struct {

@@ -3,11 +3,12 @@ package auth
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -27,17 +28,17 @@ const providerTimeout = 10 * time.Second
 type Provider struct {
 	Issuer, ClientID, ClientSecret string // the secret is empty for a public client
 	RedirectURL                    string
-	Scopes                         []string
-	NameClaim, GroupsClaim         string // no NameClaim means the first of email, preferred_username and sub
+	Scopes                         []string // nil means those of profile, email and groups that the provider lists
+	NameClaim, GroupsClaim         string   // no NameClaim means the first of email, preferred_username and sub
 
 	discovered atomic.Pointer[oidc.Provider]
 }
 
 // Identity is whom the provider vouches for.
 type Identity struct {
-	ID     string // the same at each sign-in, whatever becomes of the name
-	Name   string
-	Groups []string
+	ID   string // the same at each sign-in, whatever becomes of the name
+	Name string
+	fleet.Claims
 }
 
 // Discover reads the provider's endpoints, unless that has worked before. An issuer that cannot be right is [fleet.Invalid].
@@ -60,7 +61,22 @@ func (p *Provider) discover(ctx context.Context) (provider *oidc.Provider, clien
 		return nil, client, fleet.Errorf(fleet.Unavailable, "%s does not answer as an OpenID Connect provider (%s): check that it is up, and that oidc.issuer is its issuer URL", p.Issuer, brief(err))
 	}
 	p.discovered.Store(provider)
-	return provider, oauth2.Config{ClientID: p.ClientID, ClientSecret: p.ClientSecret, Endpoint: provider.Endpoint(), RedirectURL: p.RedirectURL, Scopes: p.Scopes}, nil
+	return provider, oauth2.Config{ClientID: p.ClientID, ClientSecret: p.ClientSecret, Endpoint: provider.Endpoint(), RedirectURL: p.RedirectURL, Scopes: p.scopes(provider)}, nil
+}
+
+// scopes asks by default for none that the provider does not list: Google and Keycloak refuse the whole sign-in for one.
+func (p *Provider) scopes(provider *oidc.Provider) []string {
+	if p.Scopes != nil {
+		return p.Scopes
+	}
+	var listed struct {
+		Scopes []string `json:"scopes_supported"`
+	}
+	if provider.Claims(&listed) != nil || len(listed.Scopes) == 0 { // the list is optional, and these are in the standard
+		return []string{oidc.ScopeOpenID, "profile", "email"}
+	}
+	wanted := slices.DeleteFunc([]string{"profile", "email", "groups"}, func(scope string) bool { return !slices.Contains(listed.Scopes, scope) })
+	return append([]string{oidc.ScopeOpenID}, wanted...)
 }
 
 func derive(attempt, purpose string) string { return HashToken(purpose + " " + attempt) }
@@ -80,13 +96,16 @@ func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values
 		home, _ := url.Parse(p.RedirectURL) // cookies go by host, and one may have been left at another name of this server
 		return refuse("this sign-in did not begin in this browser, or took too long: start again at %s://%s", home.Scheme, home.Host)
 	}
-	if answer.Has("error") {
-		return refuse("the identity provider refused the sign-in: %s", fleet.Quote(cmp.Or(answer.Get("error_description"), answer.Get("error"))))
-	}
 	ctx = withClient(ctx)
 	provider, client, err := p.discover(ctx)
 	if err != nil {
 		return Identity{}, err
+	}
+	switch cause := fleet.Quote(cmp.Or(answer.Get("error_description"), answer.Get("error"))); {
+	case answer.Get("error") == "invalid_scope":
+		return refuse("the identity provider refused the scopes %q (%s): have an admin allow them for this client, or list others in oidc.scopes", strings.Join(client.Scopes, " "), cause)
+	case answer.Has("error"):
+		return refuse("the identity provider refused the sign-in: %s", cause)
 	}
 
 	tokens, err := client.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(derive(attempt, "verifier")))
@@ -110,8 +129,10 @@ func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values
 	if err := token.Claims(&said); err != nil {
 		return Identity{}, err
 	}
+	// An email counts only beside its own mark of being verified, so these never come from UserInfo.
+	who := Identity{ID: HashToken(p.Issuer + " " + token.Subject)[:26], Claims: fleet.Claims{Email: said.verifiedEmail(), Domain: said.text("hd")}}
 	// Some providers, Okta among them, keep an ID token thin.
-	if said[p.GroupsClaim] == nil && provider.UserInfoEndpoint() != "" {
+	if said[p.GroupsClaim] == nil && !said.omits(p.GroupsClaim) && provider.UserInfoEndpoint() != "" {
 		var more claims
 		info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 		if err != nil || info.Subject != token.Subject || info.Claims(&more) != nil { // the error may repeat the access token
@@ -120,38 +141,16 @@ func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values
 		maps.Copy(more, said)
 		said = more
 	}
-	return Identity{ID: HashToken(p.Issuer + " " + token.Subject)[:26], Name: said.name(p.NameClaim), Groups: said.list(p.GroupsClaim)}, nil
+	if said.omits(p.GroupsClaim) { // which is not to say that they have none
+		return Identity{}, fleet.Errorf(fleet.Forbidden, "the identity provider left out your groups, as Microsoft Entra does for a member of more than 200, so your roles cannot be worked out. "+
+			"Nothing about your account has changed. Have an admin set the provider to send only the groups that are assigned to this application, or app roles")
+	}
+	who.Name, who.Groups = said.name(p.NameClaim), said.groups(p.GroupsClaim)
+	return who, nil
 }
 
 // brief cuts an error short: it may end with a whole page that was sent in place of JSON.
 func brief(err error) string {
 	text := []rune(fleet.Quote(err.Error()))
 	return string(text[:min(len(text), 160)])
-}
-
-type claims map[string]json.RawMessage
-
-// text returns "" for a claim that is missing or is not text.
-func (c claims) text(claim string) (text string) {
-	_ = json.Unmarshal(c[claim], &text)
-	return text
-}
-
-// list also takes one text, which is how some providers write a list of one.
-func (c claims) list(claim string) (list []string) {
-	if one := c.text(claim); one != "" {
-		return []string{one}
-	}
-	_ = json.Unmarshal(c[claim], &list)
-	return list
-}
-
-func (c claims) name(claim string) string {
-	switch {
-	case claim != "":
-		return c.text(claim)
-	case string(c["email_verified"]) == "false" || c.text("email_verified") == "false": // it may be anyone's
-		return cmp.Or(c.text("preferred_username"), c.text("sub"))
-	}
-	return cmp.Or(c.text("email"), c.text("preferred_username"), c.text("sub"))
 }

@@ -18,9 +18,11 @@ func HashToken(token string) string {
 }
 
 // FormToken returns the anti-forgery token of a session. It can be put in a page without giving the session away.
-func FormToken(session string) string {
-	mac := hmac.New(sha256.New, []byte(session))
-	mac.Write([]byte("form"))
+func FormToken(session string) string { return sign(session, "form") }
+
+func sign(key, text string) string {
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write([]byte(text))
 	return hex.EncodeToString(mac.Sum(nil))
 }
 

@@ -106,19 +106,3 @@ func (r Reach) Whole() bool { return slices.Contains(r, Everything) }
 func (r Reach) Has(labels map[string]string) bool {
 	return slices.ContainsFunc(r, func(s Selector) bool { return s.Matches(labels) })
 }
-
-// GroupGrant gives a role to the members of one of the identity provider's groups.
-type GroupGrant struct {
-	Group string
-	Grant
-}
-
-// GrantsOf returns what the members of these groups are given. Letter case counts: two groups may differ only in that.
-func GrantsOf(groups []string, mapping []GroupGrant) (grants []Grant) {
-	for _, m := range mapping {
-		if slices.Contains(groups, m.Group) {
-			grants = append(grants, m.Grant)
-		}
-	}
-	return grants
-}

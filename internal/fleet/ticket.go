@@ -1,6 +1,9 @@
 package fleet
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // TicketKind says how a ticket is shown.
 type TicketKind string
@@ -22,6 +25,7 @@ type Ticket struct {
 	ID        string
 	Kind      TicketKind
 	UserID    string
+	ParentID  string // of the token that this token was made with, and is revoked with
 	Label     string // what a token is for, or the address that a session began at
 	CreatedAt time.Time
 	ExpiresAt time.Time // zero means never
@@ -44,7 +48,7 @@ func (u User) ErrTokenDays() error {
 }
 
 // NewToken describes an API token that lasts some days, or with zero for ever.
-// One that is asked for with another token ends no later than that, or no expiry would hold.
+// One that is asked for with another token ends no later than that, or neither an expiry nor a revocation would hold.
 func NewToken(owner User, label string, days int, askedWith Ticket, now time.Time) (Ticket, error) {
 	label, err := CleanName(label)
 	if err != nil {
@@ -57,8 +61,22 @@ func NewToken(owner User, label string, days int, askedWith Ticket, now time.Tim
 	if days > 0 {
 		t.ExpiresAt = now.Add(time.Duration(days) * day)
 	}
-	if limit := askedWith.ExpiresAt; askedWith.Kind == Token && !limit.IsZero() && (days == 0 || limit.Before(t.ExpiresAt)) {
+	if askedWith.Kind != Token {
+		return t, nil
+	}
+	t.ParentID = askedWith.ID
+	if limit := askedWith.ExpiresAt; !limit.IsZero() && (days == 0 || limit.Before(t.ExpiresAt)) {
 		t.ExpiresAt = limit
 	}
 	return t, nil
+}
+
+// Descendants returns those of the tokens that were made with this one, or with one of those.
+func (t Ticket) Descendants(tokens []Ticket) (found []Ticket) {
+	for _, child := range tokens {
+		if child.ParentID == t.ID {
+			found = slices.Concat(found, []Ticket{child}, child.Descendants(tokens))
+		}
+	}
+	return found
 }

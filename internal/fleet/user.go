@@ -1,6 +1,9 @@
 package fleet
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // Role is what a user may do. Each role includes the ones before it.
 type Role string
@@ -40,8 +43,9 @@ type User struct {
 	// Grants say which role holds where. Without any, Role holds for the whole fleet.
 	Grants []Grant
 
-	Issuer string   // of the identity provider that vouches for them; empty for a local account
-	Groups []string // as that provider last named them
+	Issuer     string    // of the identity provider that vouches for them; empty for a local account
+	Claims               // as that provider last gave them
+	SignedInAt time.Time // when it did
 }
 
 // External reports whether the identity provider, and not an admin, decides what the user may do.

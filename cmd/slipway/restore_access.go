@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+// openReplaced opens a copy of the database in place, beside next, since to open it migrates it.
+// One that cannot be read is often why there is a restore, so that is no error.
+func (r *restoration) openReplaced(ctx context.Context, next string) (closeIt func()) {
+	replaced, err := db.OpenCopy(ctx, r.dir.path(databaseFile), filepath.Join(filepath.Dir(next), "replaced.db"))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		r.unknown = "There was no database here"
+	case err != nil:
+		r.unknown = fmt.Sprintf("The database that it replaced cannot be read (%s)", err)
+	default:
+		r.access.Replaced, r.unknown = replaced, "The database that it replaced did not go on from this backup"
+		return func() { _ = replaced.Close() } // it is only a copy
+	}
+	return func() {}
+}
+
+// reportAccess says who can get in now.
+func (r *restoration) reportAccess(say func(format string, args ...any)) {
+	say("Everyone must sign in again.\n")
+	switch {
+	case len(r.accounts) == 0 && len(r.access.Changes) == 0:
+	case r.access.Complete && len(r.access.Changes) == 0:
+		say("No access has ended since the backup.\n")
+	case r.access.Complete:
+		say("Access that has ended since the backup stays ended:\n")
+	case r.access.KeepTokens:
+		say("%s, so what has been revoked since is not known. API tokens are kept: revoke again what you have revoked since.\n", r.unknown)
+	default:
+		say("%s, so what has been revoked since is not known. Every API token is revoked; --keep-tokens would have kept them.\n", r.unknown)
+	}
+	for _, change := range r.access.Changes {
+		say("  %s\n", change)
+	}
+	if !r.access.Complete && len(r.accounts) > 0 {
+		say("These accounts can sign in. Remove those that should not, and change again the roles and passwords that have changed since:\n")
+		for _, account := range r.accounts {
+			say("  %s: %s\n", account.Name, describeAccess(account.User))
+		}
+	}
+	if !slices.ContainsFunc(r.accounts, func(a db.Account) bool { return a.Role == fleet.Admin }) {
+		say("No account is an admin. Add one with slipway user add, or by the link that slipway serve prints.\n")
+	}
+}
+
+func describeAccess(user fleet.User) string {
+	way := "with a password"
+	if user.External() {
+		way = "if " + user.Issuer + " lets them"
+	}
+	return user.Access() + ", " + way
+}

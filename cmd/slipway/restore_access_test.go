@@ -1,0 +1,189 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"slipway/db"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+	"slipway/internal/testkit"
+	"slipway/jobs"
+)
+
+// office is a data directory with accounts. Each has its name for its ID, and a stand-in for a password's hash.
+type office struct {
+	vault
+	tokens map[string]string // by label
+	clock  *time.Time
+}
+
+func newOffice(t *testing.T) office {
+	return office{newVault(t), map[string]string{}, new(time.Now().Add(-time.Hour))}
+}
+
+func (o office) now() time.Time {
+	*o.clock = o.clock.Add(time.Second)
+	return *o.clock
+}
+
+func (o office) as(act func(*jobs.Accounts) error) {
+	o.with(func(database *db.DB, _ *auth.Key) {
+		testkit.Check(act(jobs.NewAccounts(jobs.Env{DB: database, Log: slog.New(slog.DiscardHandler), Now: o.now})))
+	})
+}
+
+// add gives a new account a token with its name.
+func (o office) add(name string, role fleet.Role) {
+	o.update(func(tx db.Tx) error {
+		return tx.AddUser(o.t.Context(), fleet.User{ID: name, Name: name, Role: role}, "first", o.now())
+	})
+	o.token(name, name)
+}
+
+func (o office) token(owner, label string) {
+	o.as(func(a *jobs.Accounts) (err error) {
+		o.tokens[label], err = a.CreateTokenFor(o.t.Context(), owner, label, 0)
+		return err
+	})
+}
+
+func (o office) revoke(label string) {
+	o.as(func(a *jobs.Accounts) error {
+		owner, token, err := a.ByToken(o.t.Context(), o.tokens[label])
+		testkit.Check(err)
+		return a.EndTicket(o.t.Context(), jobs.Host, owner.ID, fleet.Token, token.ID)
+	})
+}
+
+// endAccess removes ben, lowers cy, changes ada's password and revokes her token "leaked".
+func (o office) endAccess() {
+	ctx := o.t.Context()
+	o.revoke("leaked")
+	o.update(func(tx db.Tx) error { return tx.SetPasswordHash(ctx, "ada", "second", o.now()) })
+	o.as(func(a *jobs.Accounts) error {
+		testkit.Must(a.SetGrants(ctx, jobs.Host, "cy", []fleet.Grant{{Role: fleet.Viewer}}))
+		return a.Remove(ctx, jobs.Host, "ben")
+	})
+}
+
+// want takes each account as name:role:password, and the labels of the tokens that work.
+func (o office) want(accounts, tokens string) {
+	o.t.Helper()
+	var gotAccounts, gotTokens []string
+	o.as(func(a *jobs.Accounts) error {
+		for _, account := range testkit.Must(a.DB.Accounts(o.t.Context())) {
+			gotAccounts = append(gotAccounts, account.Name+":"+account.Access()+":"+account.PasswordHash)
+		}
+		for label, secret := range o.tokens {
+			if _, _, err := a.ByToken(o.t.Context(), secret); err == nil {
+				gotTokens = append(gotTokens, label)
+			}
+		}
+		return nil
+	})
+	slices.Sort(gotTokens)
+	if diff := cmp.Diff([]string{accounts, tokens}, []string{strings.Join(gotAccounts, " "), strings.Join(gotTokens, " ")}); diff != "" {
+		o.t.Errorf("accounts, and tokens that work (-want +got):\n%s", diff)
+	}
+}
+
+func backedUpOffice(t *testing.T) (o office, backup string) {
+	o = newOffice(t)
+	o.add("ada", fleet.Admin)
+	o.add("ben", fleet.Approver)
+	o.add("cy", fleet.Approver)
+	o.token("ada", "leaked")
+	backup, _ = o.backUp()
+	return o, backup
+}
+
+func TestARestoreBringsBackNoAccessThatHasEndedAndKeepsNoneThatIsNew(t *testing.T) {
+	t.Parallel()
+	o, backup := backedUpOffice(t)
+	wantSaid(t, o.command("restore", backup).succeeds(t), "No access has ended")
+	o.want("ada:admin:first ben:approver:first cy:approver:first", "ada ben cy leaked")
+
+	o.endAccess()
+	o.add("ben2", fleet.Admin)
+	o.token("cy", "newer")
+	for _, flags := range [][]string{nil, {"--keep-tokens"}} { // the second replaces what the first has left
+		said := o.command(append([]string{"restore", backup}, flags...)...).succeeds(t)
+		wantSaid(t, said, "stays ended", "Removed ben\n", "Changed cy from approver to viewer", "Kept the newer password of ada", "Revoked 1 API token of ada: leaked")
+		o.want("ada:admin:second cy:viewer:first", "ada cy")
+	}
+	o.with(func(database *db.DB, _ *auth.Key) {
+		rows := testkit.Must(database.Audit(t.Context(), fleet.Query{})).Items
+		if !slices.ContainsFunc(rows, func(e fleet.Event) bool { return e.Action == "user.remove" && e.Message == "At a restore: Removed ben" }) {
+			t.Errorf("the removal is not in %+v", rows)
+		}
+	})
+}
+
+func TestWhereTheReplacedDatabaseIsGoneARestoreRevokesEveryTokenAndListsTheAccounts(t *testing.T) {
+	t.Parallel()
+	original, backup := backedUpOffice(t)
+	for name, tc := range map[string]struct {
+		leave func(o office)
+		cause string
+	}{
+		"missing":                            {func(o office) { testkit.Check(os.RemoveAll(string(o.dir))) }, "There was no database here"},
+		"damaged":                            {func(o office) { testkit.Check(os.WriteFile(o.dir.path(databaseFile), []byte("a bad disk"), 0o600)) }, "cannot be read (it is damaged"},
+		"made anew by a server that started": {func(office) {}, "did not go on from this backup"},
+		"made anew, and given a first admin": {func(o office) { o.add("root", fleet.Admin) }, "did not go on from this backup"},
+	} {
+		for keep, tokens := range map[string]string{"false": "", "true": "ada ben cy leaked"} {
+			t.Run(name+"/keep="+keep, func(t *testing.T) {
+				t.Parallel()
+				o := newOffice(t)
+				tc.leave(o)
+				o.tokens = original.tokens
+				said := o.command("restore", backup, "--keep-tokens="+keep).succeeds(t)
+				wantSaid(t, said, tc.cause, "These accounts can sign in", "  ada: admin, with a password\n  ben: approver")
+				if strings.Contains(said, "Every API token is revoked") != (tokens == "") {
+					t.Errorf("it said:\n%s", said)
+				}
+				o.want("ada:admin:first ben:approver:first cy:approver:first", tokens)
+			})
+		}
+	}
+}
+
+func TestARestoreOverAnOlderRestoreRemovesOnlyWhatThatOneKnew(t *testing.T) {
+	t.Parallel()
+	o, monday := backedUpOffice(t)
+	o.add("di", fleet.Viewer)
+	tuesday, _ := o.backUp()
+	o.endAccess()
+	o.command("restore", monday).succeeds(t)
+
+	wantSaid(t, o.command("restore", tuesday, "--keep-tokens").succeeds(t), "did not go on from this backup", "  di: viewer")
+	o.want("ada:admin:second cy:viewer:first di:viewer:first", "ada cy di")
+}
+
+func TestARestoreOverAStaleCopyBringsNothingBackFromThat(t *testing.T) {
+	t.Parallel()
+	o, stale := backedUpOffice(t)
+	o.endAccess()
+	backup, _ := o.backUp()
+	testkit.Check(os.RemoveAll(string(o.dir)))
+	testkit.Check(os.Mkdir(string(o.dir), 0o700))
+	testkit.Check(db.CopyNew(stale, o.dir.path(databaseFile)))
+
+	o.command("restore", backup).succeeds(t)
+	o.want("ada:admin:second cy:viewer:first", "")
+}
+
+func TestARestoreThatLeavesNoAdminSaysHowToGetOne(t *testing.T) {
+	t.Parallel()
+	o, backup := backedUpOffice(t)
+	o.add("heir", fleet.Admin)
+	o.as(func(a *jobs.Accounts) error { return a.Remove(t.Context(), jobs.Host, "ada") })
+	wantSaid(t, o.command("restore", backup).succeeds(t), "Removed ada", "No account is an admin. Add one with slipway user add")
+}

@@ -1,0 +1,77 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"testing"
+
+	"slipway/handlers"
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+	"slipway/internal/testkit"
+	"slipway/jobs"
+)
+
+var rightPassword, wrongPassword = fields{"name": "ada", "password": password}, fields{"name": "ada", "password": "a guess"}
+
+// deviceCookie returns what a browser keeps of a sign-in once its session is over.
+func (r reply) deviceCookie() *http.Cookie {
+	for _, cookie := range (&http.Response{Header: r.headers}).Cookies() {
+		if cookie.Name != handlers.SessionCookie && cookie.MaxAge > 0 && cookie.HttpOnly {
+			return cookie
+		}
+	}
+	r.client.t.Fatalf("the browser is given nothing to keep: %v", r.headers)
+	return nil
+}
+
+func TestGuessesLockTheOwnerOutNeitherAtAnotherAddressNorInTheirOwnBrowser(t *testing.T) {
+	t.Parallel()
+	s := startWith(t, setting{frozen: true, adjust: func(s *Server) { s.Front.Proxies = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")} }})
+	s.withPassword("ada")
+	from := func(c client, host int) client { return c.with("X-Forwarded-For", fmt.Sprint("192.0.2.", host)) }
+	guessFrom := func(host int) {
+		for range 10 {
+			from(s.stranger(), host).post("/login", wrongPassword).want(http.StatusUnauthorized)
+		}
+	}
+
+	guessFrom(1)
+	from(s.stranger(), 1).post("/login", rightPassword).want(http.StatusTooManyRequests)
+	signedIn := from(s.stranger(), 99).post("/login", rightPassword).want(http.StatusSeeOther)
+
+	// The guesser now has many addresses, and the owner shares one of them, as behind a proxy that is not trusted.
+	for host := 2; host <= 10; host++ {
+		guessFrom(host)
+	}
+	from(s.stranger(), 99).post("/login", rightPassword).want(http.StatusTooManyRequests)
+	device := signedIn.deviceCookie()
+	anothers := &http.Cookie{Name: device.Name, Value: auth.NewDeviceToken("the hash of another password")}
+	from(s.stranger().withCookie(anothers), 1).post("/login", rightPassword).want(http.StatusTooManyRequests)
+	own := from(s.stranger().withCookie(device), 1)
+	own.post("/login", rightPassword).want(http.StatusSeeOther)
+
+	for range 10 {
+		own.post("/login", wrongPassword).want(http.StatusUnauthorized)
+	}
+	own.post("/login", rightPassword).want(http.StatusTooManyRequests)
+
+	program := s.bearer(testkit.Must(s.Accounts.CreateTokenFor(t.Context(), "ada", "laptop", 1)))
+	program.call("PUT /account/password", object{"present": password, "password": "short"}).problem(http.StatusUnprocessableEntity, fmt.Sprint("between ", jobs.MinPassword))
+}
+
+func TestWrongPasswordsKeepNobodyFromSingleSignOn(t *testing.T) {
+	t.Parallel()
+	f := federate(t)
+	for i := 0; ; i++ {
+		name := fmt.Sprint("user", i)
+		f.withPassword(name)
+		if _, err := f.Accounts.Authenticate(t.Context(), name, "a guess", "127.0.0.1", ""); fleet.CodeOf(err) == fleet.TooMany {
+			break
+		} else if i == 500 {
+			t.Fatal("the address is never limited")
+		}
+	}
+	f.signIn(person("ada", "staff"))
+}
