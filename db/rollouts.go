@@ -8,16 +8,16 @@ import (
 )
 
 var rollouts = table[fleet.Rollout]{
-	columns: `id, version, tolerance, requester_id, requester_name, created_at,
+	columns: `id, name, version, tolerance, requester_id, requester_name, created_at,
 		plan_hash, state, status, started_at, ended_at, waves, tally, policy, approvals, exemption`,
 	from: `rollouts`,
 	fields: func(r *fleet.Rollout) []any {
-		return append([]any{&r.ID, &r.Version, &r.Tolerance, &r.Requester.ID, &r.Requester.Name, millis{&r.CreatedAt}}, changingFields(r)...)
+		return append([]any{&r.ID, &r.Name, &r.Version, &r.Tolerance, &r.Requester.ID, &r.Requester.Name, millis{&r.CreatedAt}}, changingFields(r)...)
 	},
 	name:        "rollouts",
 	id:          `id`,
-	text:        `concat_ws(' ', version, requester_name, status)`,
-	sorts:       map[string]string{"requested": `created_at`, "version": `version`, "state": `state`, "requester": `requester_name COLLATE NOCASE`},
+	text:        `concat_ws(' ', name, version, requester_name, status, (SELECT group_concat(member ->> 'clusterName', ' ') FROM members WHERE rollout_id = rollouts.id))`,
+	sorts:       map[string]string{"requested": `created_at`, "name": `name COLLATE NOCASE`, "version": `version`, "state": `state`, "requester": `requester_name COLLATE NOCASE`},
 	defaultSort: "-requested",
 }
 
@@ -28,11 +28,14 @@ func changingFields(r *fleet.Rollout) []any {
 	}
 }
 
-const members = `SELECT m.member, coalesce(u.state, ''), coalesce(u.status, ''), coalesce(u.started_at > 0, 0), coalesce(u.terms ->> 'covered', 0)
+// members reads an upgrade's progress, which is long, only where its state leaves the answer open.
+const members = `SELECT m.member, coalesce(u.state, ''), coalesce(u.status, ''), coalesce(u.started_at > 0, 0), coalesce(u.terms ->> 'covered', 0),
+		CASE WHEN u.state = 'succeeded' THEN 1 WHEN u.started_at > 0 THEN EXISTS (SELECT 1 FROM json_each(u.progress) WHERE value ->> 'write' != '') ELSE 0 END,
+		coalesce(CASE WHEN u.state = 'running' THEN (SELECT u.plan -> 'steps' -> key ->> 'git' FROM json_each(u.progress) WHERE value ->> 'awaitsCommit') END, '')
 	FROM members m LEFT JOIN upgrades u ON u.id = m.member ->> 'upgradeId' `
 
 func memberFields(m *fleet.Member) []any {
-	return []any{asJSON(m), &m.Upgrade.State, &m.Upgrade.Status, &m.Upgrade.Started, &m.Upgrade.Covered}
+	return []any{asJSON(m), &m.Upgrade.State, &m.Upgrade.Status, &m.Upgrade.Started, &m.Upgrade.Covered, &m.Upgrade.Written, &m.Upgrade.Asked}
 }
 
 // RolloutHead returns one rollout without its members.
@@ -40,9 +43,11 @@ func (r Reader) RolloutHead(ctx context.Context, id string) (fleet.Rollout, erro
 	return one(ctx, r, "rollout", rollouts.fields, rollouts.query(`WHERE id = ?`), id)
 }
 
-// RolloutState returns a rollout's state and its exemption, and nothing else. Unlike its waves, those do not grow with the fleet.
+// RolloutState returns a rollout's state, its exemption and what tells whether it is approved. Unlike its waves, those do not grow with the fleet.
 func (r Reader) RolloutState(ctx context.Context, id string) (fleet.Rollout, error) {
-	return one(ctx, r, "rollout", func(r *fleet.Rollout) []any { return []any{&r.State, asJSON(&r.Exemption)} }, `SELECT state, exemption FROM rollouts WHERE id = ?`, id)
+	return one(ctx, r, "rollout", func(r *fleet.Rollout) []any {
+		return []any{&r.State, asJSON(&r.Exemption), &r.PlanHash, asJSON(&r.Policy), asJSON(&r.Approvals)}
+	}, `SELECT state, exemption, plan_hash, policy, approvals FROM rollouts WHERE id = ?`, id)
 }
 
 // Rollout returns one rollout with its members, and a tally of them that is current.
@@ -65,7 +70,11 @@ func (r Reader) Rollouts(ctx context.Context, q fleet.Query) (fleet.List[fleet.R
 	if err != nil {
 		return fleet.List[fleet.Rollout]{}, err
 	}
-	return rollouts.list(ctx, r, q, filter{}.given(`state = ?`, string(state)))
+	where := filter{}.given(`state = ?`, string(state))
+	if q.ClusterID != "" {
+		where = where.and(`EXISTS (SELECT 1 FROM members WHERE rollout_id = rollouts.id AND cluster_id IN `+formerIDs+`)`, q.ClusterID, q.ClusterID)
+	}
+	return rollouts.list(ctx, r, q, where)
 }
 
 // ActiveRollouts returns every rollout that has not ended, without its members, oldest first.
@@ -100,7 +109,7 @@ func (r Reader) Candidates(ctx context.Context) ([]fleet.Candidate, error) {
 // AddRollout stores a new rollout with its members and its events.
 func (t Tx) AddRollout(ctx context.Context, r *fleet.Rollout) error {
 	r.Tally = fleet.Tally(r.Members)
-	err := t.exec(ctx, `INSERT INTO rollouts (`+rollouts.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, rollouts.fields(r)...)
+	err := t.exec(ctx, `INSERT INTO rollouts (`+rollouts.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, rollouts.fields(r)...)
 	for i := 0; err == nil && i < len(r.Members); i++ {
 		m := r.Members[i]
 		err = ifTaken(t.exec(ctx, `INSERT INTO members (rollout_id, cluster_id, reserved, member) VALUES (?, ?, 1, ?)`, r.ID, m.ClusterID, asJSON(m)),
@@ -115,7 +124,7 @@ func (t Tx) AddRollout(ctx context.Context, r *fleet.Rollout) error {
 // SaveMember stores a member of a rollout that is active. One that is left out or skipped frees its cluster.
 func (t Tx) SaveMember(ctx context.Context, rolloutID string, m *fleet.Member) error {
 	return t.exec(ctx, `UPDATE members SET member = ?, reserved = reserved AND ? WHERE rollout_id = ? AND cluster_id = ?`,
-		asJSON(m), m.LeftOut == "" && m.Skipped == "", rolloutID, m.ClusterID)
+		asJSON(m), m.TakesPart(), rolloutID, m.ClusterID)
 }
 
 // ChangeRollout loads a rollout, lets change work on it, and stores what has changed with the events that this raised.

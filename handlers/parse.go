@@ -3,6 +3,7 @@ package handlers
 import (
 	"bytes"
 	"cmp"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -57,11 +58,18 @@ func ParseImportClaim(vpcID string, pick bool, scope fleet.Scope, secondary bool
 	return nil, nil
 }
 
-// ParseSoak reads a wave's soak time. Empty text means none.
+// soakDays matches the days before what Go reads as a duration.
+var soakDays = regexp.MustCompile(`^(\d+(?:\.\d+)?)d(\d.*)?$`)
+
+// ParseSoak reads a wave's soak time, as in 30m, 2d or 1d12h. Empty text means none.
 func ParseSoak(typed string) (time.Duration, error) {
-	soak, err := time.ParseDuration(cmp.Or(strings.ToLower(strings.ReplaceAll(typed, " ", "")), "0"))
+	text := strings.ToLower(strings.Join(strings.Fields(typed), ""))
+	if found := soakDays.FindStringSubmatch(text); found != nil {
+		text = strings.Repeat(found[1]+"h", 24) + found[2] // Go adds them up, and checks the sum
+	}
+	soak, err := time.ParseDuration(cmp.Or(text, "0"))
 	if err != nil {
-		return 0, fleet.Errorf(fleet.Invalid, "the soak time %q is not a duration such as 90s, 30m or 24h", fleet.Quote(typed))
+		return 0, fleet.Errorf(fleet.Invalid, "the soak time %q is not a duration such as 30m, 24h or 2d", fleet.Quote(typed))
 	}
 	return soak, nil
 }

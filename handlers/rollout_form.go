@@ -18,15 +18,35 @@ func (p *Pages) RolloutForm(c echo.Context) error {
 		return err
 	}
 	f := submittedForm(c)
+	if from := c.QueryParam("from"); from != "" && len(f.Waves) == 0 {
+		return p.copyRollout(c, from)
+	}
 	if len(f.Waves) == 0 {
 		f.Waves = make([]views.WaveForm, 2)
 	}
 	return p.rolloutForm(c, f)
 }
 
+// copyRollout fills the form in with what an earlier rollout asked for.
+func (p *Pages) copyRollout(c echo.Context, id string) error {
+	r, err1 := p.read(c).RolloutHead(c.Request().Context(), id)
+	clusters, err2 := p.read(c).Candidates(c.Request().Context())
+	if err := cmp.Or(err1, err2); err != nil {
+		return err
+	}
+	waves := make([]fleet.WaveSpec, len(r.Waves))
+	for i, w := range r.Waves {
+		waves[i] = w.WaveSpec
+	}
+	return p.rolloutForm(c, views.RolloutForm{
+		Name: r.Name, Version: r.Version, Tolerance: strconv.Itoa(r.Tolerance), Waves: directoryOf(clusters).forms(waves), Done: "Copied from " + r.Title(),
+	})
+}
+
 // EditRolloutForm answers every button of that form but the last. With no button, it only shows what the waves match.
 func (p *Pages) EditRolloutForm(c echo.Context) error {
 	ctx := c.Request().Context()
+	p.keepDraft(c)
 	return p.withForm(c, func(f *views.RolloutForm, clusters directory) error {
 		switch c.QueryParam("do") {
 		case "add":
@@ -72,7 +92,7 @@ func (p *Pages) RequestRollout(c echo.Context) error {
 	tolerance, err2 := parseCount("tolerance", f.Tolerance)
 	var r fleet.Rollout
 	if err = cmp.Or(err1, err2); err == nil {
-		r, err = p.Rollouts.Request(ctx, CallerOf(ctx).User, fleet.RolloutRequest{Version: f.Version, Waves: waves, Tolerance: tolerance})
+		r, err = p.Rollouts.Request(ctx, CallerOf(ctx).User, fleet.RolloutRequest{Name: f.Name, Version: f.Version, Waves: waves, Tolerance: tolerance})
 	}
 	if err != nil {
 		return err
@@ -115,7 +135,7 @@ func (p *Pages) rolloutForm(c echo.Context, f views.RolloutForm) (err error) {
 	}
 	picked, _ := fleet.Assign(waves, f.Fleet) // it names one mistake, and the page marks each where it is
 	for i := range f.Waves {
-		f.Waves[i].Matches = picked[i]
+		f.Waves[i].Matches, f.Waves[i].Rest = picked[i], fleet.TakesTheRest(waves, i)
 	}
 	v := p.visit(c)
 	return render(c, v, v.NewRollout(f), nil)
@@ -128,7 +148,9 @@ func (p *Pages) candidates(ctx context.Context) ([]fleet.Candidate, error) {
 
 func submittedForm(c echo.Context) views.RolloutForm {
 	typed := c.Request().PostForm
-	f := views.RolloutForm{Version: typed.Get("version"), Tolerance: typed.Get("tolerance"), Pattern: typed.Get("pattern"), SaveAs: typed.Get("saveAs")}
+	f := views.RolloutForm{
+		Name: typed.Get("name"), Version: typed.Get("version"), Tolerance: typed.Get("tolerance"), Pattern: typed.Get("pattern"), SaveAs: typed.Get("saveAs"),
+	}
 	for i := 0; i <= fleet.MaxWaves && typed.Has(views.WaveField(i, "name")); i++ { // one too many, so that it is refused
 		field := func(name string) string { return typed.Get(views.WaveField(i, name)) }
 		f.Waves = append(f.Waves, views.WaveForm{

@@ -20,9 +20,7 @@ func (p *Pages) RolloutList(c echo.Context) error {
 }
 
 // Rollout shows one rollout: its preview until it starts, and then its board.
-func (p *Pages) Rollout(c echo.Context) error { return p.rollout(c, nil) }
-
-func (p *Pages) rollout(c echo.Context, problem error) (err error) {
+func (p *Pages) Rollout(c echo.Context) (err error) {
 	ctx, id := c.Request().Context(), c.Param("id")
 	r, err1 := p.Read(ctx).Rollout(ctx, id)
 	timeline, err2 := p.Read(ctx).RolloutTimeline(ctx, id, fleet.Query{Cursor: c.QueryParam("cursor"), Limit: 100})
@@ -34,12 +32,17 @@ func (p *Pages) rollout(c echo.Context, problem error) (err error) {
 		Rollout: &r, Timeline: timeline, Windowed: len(p.Rules.Calendar.Windows)+len(p.Rules.Calendar.Freezes) > 0,
 		ShowsPreview: r.PlanHash != "" && (r.StartedAt.IsZero() || c.QueryParam("view") == "preview"),
 	}
+	if page.Show, err = fleet.ParseChoice("group of clusters", c.QueryParam("show"), views.MemberFilters); err != nil {
+		return err
+	}
 	if page.ShowsPreview { // the board reads no plan, which keeps it quick
-		if page.Upgrades, err = p.UpgradesOf(ctx, id); err != nil {
+		page.Upgrades, err1 = p.UpgradesOf(ctx, id)
+		page.Outlook, err2 = p.OutlookOf(ctx, &r)
+		if err := cmp.Or(err1, err2); err != nil {
 			return err
 		}
 	}
-	return render(c, v, v.Rollout(page), problem)
+	return render(c, v, v.Rollout(page), nil)
 }
 
 // DecideRollout returns the handler of one action on a rollout.
@@ -47,7 +50,7 @@ func (p *Pages) DecideRollout(action fleet.Action) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r, err := p.Rollouts.Decide(c.Request().Context(), c.Param("id"), submittedDecision(c, action))
 		if err != nil {
-			return p.rollout(c, err)
+			return err
 		}
 		return seeOther(c, views.RolloutPath(r.ID))
 	}
@@ -80,6 +83,12 @@ func (s Services) UpgradesOf(ctx context.Context, rolloutID string) (map[string]
 		byID[u.ID] = &upgrades[i]
 	}
 	return byID, err
+}
+
+// OutlookOf returns when a rollout's clusters can start at the earliest.
+func (s Services) OutlookOf(ctx context.Context, r *fleet.Rollout) (fleet.Outlook, error) {
+	clusters, err := s.Read(ctx).Candidates(ctx)
+	return r.Outlook(s.Rules.Calendar, clusters, s.Now()), err
 }
 
 // NamedPattern returns a pattern that a request names. One that is missing is a fault of the request, and not of its address.

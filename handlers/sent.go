@@ -102,6 +102,13 @@ func (p *Pages) keepForBack(c echo.Context) {
 	}
 }
 
+// keepDraft has a reload and Back show what a script has sent of a form that is still being filled in. Its page must have called nameForm.
+func (p *Pages) keepDraft(c echo.Context) {
+	if r := c.Request(); !IsForm(r) && sentFrom(r) != "" {
+		p.hold(c, p.PageOf(r.URL), sentForm{})
+	}
+}
+
 // nameForm gives a blank form an address of its own, for Back to return to. It reports whether it redirected to that.
 func (p *Pages) nameForm(c echo.Context) (bool, error) {
 	if c.Get(shownKey) != nil || CallerOf(c.Request().Context()).Session == "" {

@@ -45,7 +45,7 @@ func (s *Rollouts) preview(ctx context.Context, r *fleet.Rollout) error {
 			if whyNot == nil {
 				m.Previewed(c, hops, &u)
 			} else {
-				m.LeftOut = fleet.MessageOf(whyNot)
+				m.LeaveOut(whyNot)
 			}
 			return tx.SaveMember(ctx, r.ID, m)
 		})

@@ -42,14 +42,15 @@ type history struct {
 	exempt    time.Time
 	stopped   bool
 	paused    bool
-	skipped   map[string]bool
+	skipped   map[string]bool // or left out
 }
 
 // toys are clusters with two parts, each of which is at a minor.
 type toys struct {
 	Inspector
 	Discoverer
-	judge func(cluster string)
+	judge       func(cluster string)
+	unplannable map[string]bool
 
 	mu       sync.Mutex
 	minors   map[string]int // by the cluster's ID and the part
@@ -59,6 +60,9 @@ type toys struct {
 }
 
 func (t *toys) Plan(_ context.Context, target fleet.Target, r fleet.Request) (fleet.Plan, error) {
+	if t.unplannable[target.Cluster.ID] {
+		return fleet.Plan{}, fleet.Errorf(fleet.Conflict, "it is paused")
+	}
 	plan := fleet.Plan{To: r.Version.String()}
 	for _, phase := range []fleet.PhaseName{fleet.PhaseControlPlane, fleet.PhaseWorkers, fleet.PhaseVerify} {
 		plan.Steps = append(plan.Steps, fleet.Step{Phase: phase, Version: plan.To, Object: fleet.Ref{Name: target.Cluster.ID + string(phase)}})
@@ -141,8 +145,10 @@ func (h *history) begin() {
 		testkit.Check(tx.SetCredential(h.Context(), fleet.Credential{ClusterID: "m", Sealed: h.key.Seal(nil, "m")}))
 		for i := range h.waves {
 			h.waves[i] = fleet.WaveSpec{Concurrency: rapid.SampledFrom([]int{1, modelCap + 1}).Draw(h.T, "concurrency"), Soak: modelSoak, Approval: rapid.Bool().Draw(h.T, "approval")}
-			for range rapid.IntRange(3, 5).Draw(h.T, "clusters") {
+			faulty := i < len(h.waves)-1 && rapid.Bool().Draw(h.T, "no cluster can go")
+			for range rapid.SampledFrom([]int{1, 3, 4, 5}).Draw(h.T, "clusters") {
 				id := fmt.Sprint("c", len(h.waveOf))
+				h.toys.unplannable[id], h.skipped[id] = faulty, faulty
 				h.waveOf[id], h.waves[i].ClusterIDs = i, append(h.waves[i].ClusterIDs, id)
 				testkit.Check(tx.AddCluster(h.Context(), fleet.Cluster{
 					ID: id, Name: id, Kind: fleet.CAPI, ManagementID: "m", Source: fleet.Source{UID: id}, Report: fleet.Report{Identity: id},
@@ -157,7 +163,9 @@ func (h *history) begin() {
 
 func (h *history) judge(cluster string) {
 	wave, atOnce, inWave := h.waveOf[cluster], 0, 0
+	proven := wave == 0
 	for other, its := range h.waveOf {
+		proven = proven || its == wave-1 && !h.skipped[other]
 		switch ended, done := h.toys.finished[other]; {
 		case h.skipped[other]:
 		case its < wave && (!done || h.now.Sub(ended) < modelSoak):
@@ -180,7 +188,7 @@ func (h *history) judge(cluster string) {
 		h.Errorf("%s is one of %d at once, and of %d in its wave", cluster, atOnce, inWave)
 	case hour >= 10 && hour < 20 && !h.now.Before(h.exempt):
 		h.Errorf("%s is written outside its window, at %s", cluster, h.now)
-	case valid < 2 || h.waves[wave].Approval && len(h.approvals[fleet.Stage(fmt.Sprint("wave-", wave+1))]) < 2:
+	case valid < 2 || (h.waves[wave].Approval || !proven) && len(h.approvals[fleet.Stage(fmt.Sprint("wave-", wave+1))]) < 2:
 		h.Errorf("%s is written with the approvals %v, at %s", cluster, h.approvals, h.now)
 	case h.stopped || h.paused || h.skipped[cluster]:
 		h.Errorf("%s is written though a person has said no", cluster)
@@ -314,6 +322,9 @@ func (h *history) finish() {
 			h.Errorf("the rollout has ended without %s", cluster)
 		}
 	}
+	if r := h.rollout(); (r.State == fleet.Succeeded) != (len(h.toys.finished) > 0) {
+		h.Errorf("the rollout is %s, with %d clusters upgraded", r.State, len(h.toys.finished))
+	}
 }
 
 func TestOrderCapsWindowsAndApprovalsHoldThroughRestarts(t *testing.T) {
@@ -333,7 +344,7 @@ func TestOrderCapsWindowsAndApprovalsHoldThroughRestarts(t *testing.T) {
 			T: rt, key: testkit.Must(auth.ReadKeyFile(keyFile)), now: time.Date(2026, time.March, 2, 0, 0, 0, 0, time.UTC),
 			waveOf: map[string]int{}, approvals: map[fleet.Stage]map[string]time.Time{}, skipped: map[string]bool{},
 		}
-		h.toys = &toys{judge: h.judge, minors: map[string]int{}, rolling: map[string]bool{}, finished: map[string]time.Time{}}
+		h.toys = &toys{judge: h.judge, unplannable: map[string]bool{}, minors: map[string]int{}, rolling: map[string]bool{}, finished: map[string]time.Time{}}
 		h.Env = Env{DB: testkit.Must(db.Open(t.Context(), t.TempDir()+"/db")), Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return h.now }, Rules: rules}
 		defer h.DB.Close()
 		h.restart()

@@ -169,7 +169,7 @@ func (s *Rollouts) probe(ctx context.Context, r fleet.Rollout) (fleet.Rollout, e
 	return s.change(ctx, r.ID, func(_ db.Tx, now *fleet.Rollout) error {
 		for i, m := range now.Members {
 			if seen := r.Members[i]; seen.ProbedAt.Equal(at) {
-				m.ProbedAt, m.Ailing = seen.ProbedAt, seen.Ailing
+				m.ProbedAt, m.Ailing, m.Baseline = seen.ProbedAt, seen.Ailing, seen.Baseline
 			}
 		}
 		return nil

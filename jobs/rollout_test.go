@@ -65,6 +65,7 @@ func TestThePreviewSaysWhyAClusterIsLeftOut(t *testing.T) {
 	} {
 		requireWords(t, c.member(name).LeftOut, why)
 		requireEqual(t, "the rollout of "+name, c.named(name).RolloutID, "")
+		requireEqual(t, name+" is already there", c.member(name).Standing() == fleet.StandingAlreadyThere, name == "there" || name == "past")
 	}
 
 	_, err := c.rollouts.Request(c.ctx(), operator, fleet.RolloutRequest{Version: "1.34", Waves: waves(1, "1")})
@@ -150,8 +151,11 @@ func TestOnlyANewAilmentHaltsTheSoak(t *testing.T) {
 			c.awaitRollout(fleet.NeedsAttention, test.words)
 			c.requireWritten("canary")
 			c.skip("canary")
+			requireWords(t, c.member("canary").Detail(), "It was upgraded to v1.34.1. Skipped by")
 			c.decide(fleet.Resume)
-			c.awaitRollout(fleet.Succeeded, "1 skipped")
+			c.awaitRollout(fleet.AwaitingApproval, "Wave 1 proves nothing")
+			c.decide(fleet.Approve)
+			c.awaitRollout(fleet.Succeeded, "1 skipped. Changed, but not seen through: canary")
 		})
 	}
 }
@@ -227,7 +231,10 @@ func TestAPauseHoldsTheNextWriteAndACancelEndsEveryUpgrade(t *testing.T) {
 	for _, u := range testkit.Must(c.DB.RolloutUpgrades(c.ctx(), c.id)) {
 		requireEqual(t, u.ClusterName, u.State, fleet.Cancelled)
 	}
-	requireEqual(t, "the tally", c.rollout().Tally, map[fleet.Standing]int{fleet.StandingCancelled: 2})
+	requireEqual(t, "the tally", c.rollout().Tally, fleet.Counts{fleet.StandingCancelled: 2})
+	requireWords(t, c.member("canary").Detail(), "It is partway to v1.34.1. Cancelled by")
+	requireEqual(t, "the other has changed", c.member("later").Changed(), false)
+	requireWords(t, c.rollout().Status, "Changed, but not seen through: canary")
 	canary.requireWrites(controlPlaneOnly)
 }
 

@@ -24,7 +24,7 @@ func (e Env) meet(ctx context.Context, r db.Reader, u *fleet.Upgrade, turn bool)
 	if u.RolloutID != "" {
 		var rollout fleet.Rollout
 		rollout, err4 = r.RolloutState(ctx, u.RolloutID)
-		t.Rollout, t.Exemption = rollout.State, rollout.Exemption
+		t.Rollout, t.Exemption, t.Expiry = rollout.State, rollout.Exemption, rollout.ApprovalExpiry(e.Now())
 	}
 	u.Meet(t)
 	return cmp.Or(err1, err2, err3, err4)

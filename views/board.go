@@ -1,74 +1,82 @@
 package views
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"slipway/internal/fleet"
 )
 
-// The states that the board groups clusters by. The order is that of the board: what needs a person comes first.
-var boardStates = []string{
-	string(fleet.StandingTroubled), string(fleet.AwaitingApproval), string(fleet.StandingRunning), string(fleet.Paused), string(fleet.StandingWaiting),
-	string(fleet.StandingDone), string(fleet.StandingCancelled), string(fleet.StandingSkipped), string(fleet.StandingLeftOut),
-}
+// The states of a wave in which no cluster takes part.
+const (
+	provesNothing = "proves-nothing"
+	nothingToDo   = "nothing-to-do"
+)
 
-// boardState is a member's standing, told apart further where one word would mislead.
-func boardState(m *fleet.Member) string {
-	switch standing, u := m.Standing(), m.Upgrade; {
-	case !m.Pending() || standing == fleet.StandingTroubled:
-		return string(standing)
-	case u.State == fleet.AwaitingApproval && (!u.Covered || u.Started), u.State == fleet.Paused:
-		return string(u.State)
-	case u.State == fleet.Scheduled:
-		return string(fleet.StandingWaiting)
-	default:
-		return string(standing)
-	}
-}
-
-// group is the members that share a state on the board.
+// group is the members that share a standing.
 type group struct {
-	state   string
-	members []*fleet.Member
+	standing fleet.Standing
+	members  []*fleet.Member // those that need a person first
 }
 
 func groupsOf(members []*fleet.Member) (groups []group) {
-	byState := map[string][]*fleet.Member{}
+	urgent, rest := map[fleet.Standing][]*fleet.Member{}, map[fleet.Standing][]*fleet.Member{}
 	for _, m := range members {
-		state := boardState(m)
-		byState[state] = append(byState[state], m)
+		if standing := m.Standing(); m.NeedsPerson() {
+			urgent[standing] = append(urgent[standing], m)
+		} else {
+			rest[standing] = append(rest[standing], m)
+		}
 	}
-	for _, state := range boardStates {
-		if len(byState[state]) > 0 {
-			groups = append(groups, group{state, byState[state]})
+	for _, standing := range fleet.Standings {
+		if all := slices.Concat(urgent[standing], rest[standing]); len(all) > 0 {
+			groups = append(groups, group{standing, all})
 		}
 	}
 	return groups
 }
 
-func (g group) title() string {
-	return fmt.Sprint(len(g.members), " ", strings.ToLower(label(g.state)))
+func (g group) title() string { return MemberFilter(g.standing).count(len(g.members)) }
+
+// heldAs returns the state of a member's own upgrade, where its standing alone would say that all is moving. Otherwise it returns "".
+func heldAs(m *fleet.Member) string {
+	switch u := m.Upgrade; {
+	case !m.Pending() || m.Standing() == fleet.StandingTroubled:
+		return ""
+	case u.Asked.GitOps():
+		return needsCommit
+	case u.Asked != "":
+		return needsChange
+	case m.NeedsPerson(), u.Started && u.State == fleet.Scheduled:
+		return string(u.State)
+	}
+	return ""
 }
+
+// tileLook is that of the member's standing, unless something holds it.
+func tileLook(m *fleet.Member) look { return lookOf(cmp.Or(heldAs(m), string(m.Standing()))) }
 
 // explains reports whether a member's tile says why it stands there. The rest take one line, so that hundreds fit.
 func (g group) explains(m *fleet.Member) bool {
-	switch fleet.Standing(g.state) {
+	switch g.standing {
+	case fleet.StandingTroubled, fleet.StandingRunning:
+		return true
 	case fleet.StandingWaiting:
-		return m.Delay.Message != "" || m.Upgrade.Started
+		return m.Delay.Message != "" || m.Upgrade.Started || m.NeedsPerson()
 	case fleet.StandingDone:
 		return m.Ailing.Message != ""
-	case fleet.StandingSkipped, fleet.StandingLeftOut:
-		return len(g.members) <= 5
+	case fleet.StandingCancelled:
+		return m.Changed()
 	}
-	return g.state != string(fleet.StandingCancelled)
+	return m.Changed() || len(g.members) <= 5
 }
 
 // quiet reports whether the group needs nobody's eye, so that a long one may scroll and a long reason be cut.
 func (g group) quiet() bool {
-	l := lookOf(g.state)
-	return l == good || l.tone == idle.tone
+	return g.standing != fleet.StandingTroubled && g.standing != fleet.StandingRunning
 }
 
 // memberPath leads to the member's latest upgrade, or else to its cluster.
@@ -82,6 +90,10 @@ func memberPath(m *fleet.Member) string {
 // waveState is how far a wave has got.
 func waveState(r *fleet.Rollout, i int, now time.Time) string {
 	switch w := r.Waves[i]; {
+	case r.Unproven(i) != "":
+		return provesNothing
+	case !slices.ContainsFunc(r.InWave(i), (*fleet.Member).TakesPart):
+		return nothingToDo
 	case !w.EndedAt.IsZero():
 		return string(fleet.StepDone)
 	case i == r.CurrentWave() && r.State != fleet.Running && (!w.StartedAt.IsZero() || r.Stage(now) != "" && !r.State.Final()):

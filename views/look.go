@@ -56,12 +56,16 @@ var looks = map[string]look{
 	string(fleet.Rejected):         {"idle", "cross"},
 	string(fleet.Cancelled):        {"idle", "slash"},
 
-	string(fleet.Scheduled):        {"busy", "clock"},
-	string(fleet.Previewing):       busy,
-	halted:                         alarm,
-	soaking:                        {"busy", "clock"},
-	string(fleet.StandingTroubled): alarm,
-	string(fleet.StandingLeftOut):  {"idle", "minus"},
+	string(fleet.Scheduled):            {"busy", "clock"},
+	string(fleet.Previewing):           busy,
+	halted:                             alarm,
+	soaking:                            {"busy", "clock"},
+	string(fleet.StandingTroubled):     alarm,
+	string(fleet.StandingLeftOut):      {"idle", "minus"},
+	string(fleet.StandingAlreadyThere): {"idle", "check"},
+	string(fleet.StandingCannotGo):     {"warn", "minus"},
+	provesNothing:                      caution,
+	nothingToDo:                        {"idle", "check"},
 
 	string(fleet.DeliveryDelivered): good,
 

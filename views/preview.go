@@ -7,51 +7,49 @@ import (
 	"slipway/internal/fleet"
 )
 
-// previewRow is a cluster as its rollout's approver sees it.
-type previewRow struct {
-	*fleet.Member
-	first    *fleet.Upgrade // of its first hop; nil if it is left out
-	blockers int            // that still stand in its way
+// blocks reports whether preflight still stands in the way of a member's first hop.
+func (r Rollout) blocks(m *fleet.Member) bool {
+	u := r.Upgrades[m.PreviewedID()]
+	return u != nil && u.Allows(fleet.Override)
 }
 
-// rank puts what an approver must not miss first in its wave, and what takes no part last.
-func (p previewRow) rank() int {
-	switch {
-	case p.blockers > 0:
-		return 0
-	case p.first != nil && p.Skipped == "":
-		return 1
-	}
-	return 2
+// flagged reports whether a member would stop at its turn, as things stand.
+func (r Rollout) flagged(m *fleet.Member) bool {
+	return r.blocks(m) || m.Standing() == fleet.StandingTroubled
 }
 
-// previewSummary is what the rows of a preview add up to.
-type previewSummary struct {
-	blocked []previewRow
-	hopping int // clusters with more than one hop
+// previewRows returns the clusters that show in a wave: first what an approver must not miss, and last what takes no part.
+func (r Rollout) previewRows(wave int) []*fleet.Member {
+	rank := func(m *fleet.Member) int {
+		switch {
+		case r.flagged(m):
+			return 0
+		case m.TakesPart():
+			return 1
+		}
+		return 2 + slices.Index(fleet.Standings, m.Standing())
+	}
+	rows := r.picked(r.Show, r.InWave(wave))
+	slices.SortStableFunc(rows, func(a, b *fleet.Member) int { return cmp.Compare(rank(a), rank(b)) })
+	return rows
 }
 
-func (r Rollout) previewRows() (waves [][]previewRow, sum previewSummary) {
-	waves = make([][]previewRow, len(r.Waves))
-	for _, m := range r.Members {
-		row := previewRow{Member: m, first: r.Upgrades[m.UpgradeID]}
-		if len(m.EarlierIDs) > 0 {
-			row.first = r.Upgrades[m.EarlierIDs[0]]
-		}
-		if row.first != nil && row.first.Allows(fleet.Override) {
-			row.blockers = len(row.first.Preflight.Blockers())
-			sum.blocked = append(sum.blocked, row)
-		}
-		if len(m.Hops) > 1 && m.Skipped == "" {
-			sum.hopping++
-		}
-		waves[m.Wave] = append(waves[m.Wave], row)
-	}
-	for _, rows := range waves {
-		slices.SortStableFunc(rows, func(a, b previewRow) int { return cmp.Compare(a.rank(), b.rank()) })
-	}
-	return waves, sum
+// notableGroups leaves out the clusters that go as planned, of which a preview has one count.
+func notableGroups(members []*fleet.Member) []group {
+	return groupsOf(slices.DeleteFunc(slices.Clone(members), func(m *fleet.Member) bool {
+		return m.TakesPart() && m.Standing() != fleet.StandingTroubled
+	}))
 }
+
+// findingState is how a group's outcome is shown.
+func findingState(g fleet.FindingGroup) string {
+	if g.Overridden {
+		return overridden
+	}
+	return string(g.Outcome)
+}
+
+func findingID(cause fleet.Cause, state string) string { return "found-" + state + "-" + string(cause) }
 
 func writes(p fleet.Plan) (n int) {
 	for _, step := range p.Steps {

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,13 +16,15 @@ type Rollout struct {
 	Timeline     fleet.List[fleet.Event]
 	ShowsPreview bool                      // in place of the board
 	Upgrades     map[string]*fleet.Upgrade // by ID; only for the preview
+	Outlook      fleet.Outlook             // only for the preview
+	Show         MemberFilter              // empty for every cluster
 	Windowed     bool                      // the config has windows or freezes
 }
 
 // Rollout is a rollout's page.
 func (v Visit) Rollout(r Rollout) Page {
-	query := url.Values{"view": {v.param("view")}, "plans": {v.param("plans")}, "cursor": {v.param("cursor")}}
-	return Page{Title: "Rollout to " + r.Version, Section: "/rollouts", Live: RolloutPath(r.ID) + "?" + query.Encode(), Content: v.rollout(r)}
+	query := url.Values{"view": {v.param("view")}, "plans": {v.param("plans")}, "show": {string(r.Show)}, "cursor": {v.param("cursor")}}
+	return Page{Title: r.Title(), Section: "/rollouts", Live: RolloutPath(r.ID) + "?" + query.Encode(), Content: v.rollout(r)}
 }
 
 // rolloutState says "halted" of a rollout that needs attention.
@@ -51,21 +54,17 @@ func (r Rollout) skippable() []*fleet.Member {
 	return members
 }
 
-// takingPart counts the members that are neither left out nor skipped.
-func takingPart(tally map[fleet.Standing]int) int {
-	return Total(tally) - tally[fleet.StandingLeftOut] - tally[fleet.StandingSkipped]
-}
-
-// Total counts all the members in a tally.
-func Total(tally map[fleet.Standing]int) (n int) {
-	for _, count := range tally {
-		n += count
-	}
-	return n
-}
-
 // Soak writes a soak time as a person would type it. None is empty.
 func Soak(d time.Duration) string {
+	const day = 24 * time.Hour
+	if d < 2*day {
+		return Duration(d)
+	}
+	return fmt.Sprintf("%dd%s", d/day, Duration(d%day))
+}
+
+// Duration writes a duration as Go reads it, without the zeros at its end. None is empty.
+func Duration(d time.Duration) string {
 	switch text := d.String(); {
 	case d == 0:
 		return ""

@@ -14,10 +14,10 @@ const NewRolloutPath = "/rollouts/new"
 
 // RolloutForm is a new rollout as it was typed, and what helps to fill it in.
 type RolloutForm struct {
-	Version, Tolerance string
-	Waves              []WaveForm
-	Pattern, SaveAs    string
-	Done               string // what the button that was pressed has done
+	Name, Version, Tolerance string
+	Waves                    []WaveForm
+	Pattern, SaveAs          string
+	Done                     string // what the button that was pressed has done
 
 	Fleet    []fleet.Candidate
 	Patterns []fleet.Pattern
@@ -29,7 +29,8 @@ type WaveForm struct {
 	Name, Selector, Clusters, Concurrency, Soak string
 	Approval                                    bool
 
-	Matches []fleet.Candidate
+	Matches fleet.Matches
+	Rest    bool // it is the last, and takes whatever is left
 	Problem string
 }
 
@@ -46,39 +47,34 @@ func (v Visit) NewRollout(f RolloutForm) Page {
 
 func editPath(do string) string { return NewRolloutPath + "?do=" + do }
 
-// match is a cluster that a wave picks.
-type match struct {
-	fleet.Candidate
-	clash string // why the wave cannot have it
+// picked counts the clusters that are in any wave.
+func (f RolloutForm) picked() (n int) {
+	for _, w := range f.Waves {
+		n += len(w.Matches.Clusters)
+	}
+	return n
 }
 
-// matches returns each wave's clusters, those that clash first, and how many clusters are in any wave.
-func (f RolloutForm) matches() (waves [][]match, picked int) {
-	waveOf := map[string]int{}
-	for i, w := range f.Waves {
-		var clashing, free []match
-		for _, c := range w.Matches {
-			switch earlier, twice := waveOf[c.ID]; {
-			case twice:
-				clashing = append(clashing, match{c, fmt.Sprint("already in wave ", earlier+1)})
-				continue
-			case c.RolloutID != "":
-				clashing = append(clashing, match{c, "in another rollout"})
-			default:
-				free = append(free, match{Candidate: c})
-			}
-			waveOf[c.ID] = i
+// clusters returns the wave's clusters, first those that another rollout has, and how many of those there are.
+func (w WaveForm) clusters() (all []fleet.Candidate, busy int) {
+	var free []fleet.Candidate
+	for _, c := range w.Matches.Clusters {
+		if c.RolloutID != "" {
+			all = append(all, c)
+		} else {
+			free = append(free, c)
 		}
-		waves = append(waves, append(clashing, free...))
 	}
-	return waves, len(waveOf)
+	return append(all, free...), len(all)
 }
 
-func clashes(matches []match) int {
-	if free := slices.IndexFunc(matches, func(m match) bool { return m.clash == "" }); free >= 0 {
-		return free
+// taken says what earlier waves have of the wave's matches.
+func (w WaveForm) taken() string {
+	names := make([]string, len(w.Matches.Taken))
+	for i, c := range w.Matches.Taken {
+		names[i] = c.Name
 	}
-	return len(matches)
+	return "Earlier waves take " + fleet.Enumerate(names) + "."
 }
 
 // selectors suggests the labels that the fleet has, the commonest first.

@@ -104,10 +104,10 @@ func TestABadRolloutIsRefusedWithItsCause(t *testing.T) {
 	for cause, waves := range map[string][]object{
 		"between 1 and 50 waves":                          nil,
 		"wave 1: the selector env=qa matches no cluster":  {{"selector": "env=qa"}},
-		"shop is in two waves, 1 and 2":                   {{"clusterIds": []string{clusters["shop"].id}}, {"selector": "env=prod"}},
+		"wave 2: earlier waves take every cluster":        {{"selector": "env=prod"}, {"clusterIds": []string{clusters["shop"].id}}},
 		`no cluster with the ID "x"`:                      {{"clusterIds": []string{"x"}}},
 		"either a selector or the IDs":                    {{"selector": object{}}},
-		"cannot be read":                                  {{"selector": "env in (a)"}},
+		"cannot be read":                                  {{"selector": "env in a"}},
 		"or an object of labels":                          {{"selector": 7}},
 		`the selector's "env!" must be a label`:           {{"selector": object{"env!": "prod"}}},
 		`wave 2: the soak time "a bit" is not a duration`: {{"selector": "env=dev"}, {"selector": "env=prod", "soak": "a bit"}},
@@ -148,9 +148,8 @@ func TestTheRolloutFormShowsItsMatchesAndKeepsWhatWasTyped(t *testing.T) {
 	s.browser(fleet.Viewer).get("/rollouts").want(http.StatusOK, "No rollouts yet", "operator role").wantNot("New rollout").wantInert()
 	typed := fields{"version": "1.34", "tolerance": "1", "wave.0.clusters": "Canary " + clusters["shop"].id, "wave.0.soak": "90m", "wave.1.selector": "env=prod", "wave.1.approval": "on"}
 	form := operator.get("/rollouts/new").wantInert().submit("do=match", typed).want(http.StatusOK, "3 of 4 clusters").wantKept("/rollouts", typed)
-	form.part("matches-0").want(http.StatusOK, "Matches 2 clusters", "canary v1.33.5")
-	form.part("matches-1").want(http.StatusOK, "shop already in wave 1", "fresh v1.34.1")
-	form.submit("/rollouts", nil).want(http.StatusUnprocessableEntity, "shop is in two waves").wantKept("/rollouts", typed)
+	form.part("matches-0").want(http.StatusOK, "Takes 2 clusters", "canary v1.33.5")
+	form.part("matches-1").want(http.StatusOK, "Earlier waves take shop", "fresh v1.34.1")
 	for cause, mistake := range map[string]fields{
 		"wave 2: the selector env=qa matches no cluster":     {"wave.1.selector": "env=qa"},
 		`wave 1: no cluster has the name or the ID "<b>"`:    {"wave.0.clusters": "canary, <b>"},
@@ -181,7 +180,7 @@ func TestABlockedCanaryShowsInThePreviewHaltsTheBoardAndCanBeSkipped(t *testing.
 	upgrade := "/upgrades/" + testkit.Must(s.DB.Cluster(t.Context(), clusters["canary"].id)).UpgradeID
 	preview := approver.get(path).wantInert().wantMarkup(`href="`+upgrade+`#preflight"`).wantInOrder(
 		"2 clusters to upgrade", "Preflight blocks 1 cluster", "once the hop before it has ended", "0 of 1 approval",
-		"Wave 1", "canary v1.33.5", "spec.version v1.33.5 → v1.34.1", "Blocker", "shop/cart", "Wave 2", "shop v1.32.9", "v1.33.5", "v1.34.1", "general", "fresh", "Left out")
+		"Wave 1", "canary v1.33.5", "spec.version v1.33.5 → v1.34.1", "Blocker", "shop/cart", "Wave 2", "shop v1.32.9", "v1.33.5", "v1.34.1", "general", "fresh", "Already there")
 	for _, action := range fleet.RolloutActions {
 		viewer.get(path).wantNoForm("/" + string(action))
 	}
@@ -195,15 +194,17 @@ func TestABlockedCanaryShowsInThePreviewHaltsTheBoardAndCanBeSkipped(t *testing.
 	preview.submit("/approve", fields{"planHash": "0123", "reason": "fine"}).want(http.StatusConflict, "stale").wantKept("/approve", fields{"reason": "fine"}).
 		submit("/approve", nil).want(http.StatusSeeOther)
 	live.until(`data-state="halted"`)
-	board := operator.get(path).wantInert().wantNoForm("/resume").wantInOrder("Halted by canary", "Wave 1", "1 in trouble", "shop/cart", "Wave 2", "1 waiting", "shop", "1 left out")
+	board := operator.get(path).wantInert().wantNoForm("/resume").wantInOrder("Halted by canary", "Wave 1", "1 in trouble", "shop/cart", "Wave 2", "1 waiting", "shop", "1 already there")
 	viewer.get("/").part("needs-you").want(http.StatusOK, "Rollout to v1.34 Halted")
 	viewer.get(path+"?view=preview").want(http.StatusOK, "Plan of the first hop")
 
 	tile := board.part("member-" + clusters["canary"].id)
 	tile.submit("/skip", nil).want(http.StatusUnprocessableEntity, "needs a reason")
 	tile.submit("/skip", fields{"reason": "<b>later</b>"}).follow().want(http.StatusOK, "Skipped by operator: <b>later</b>").submit("/resume", nil).want(http.StatusSeeOther)
+	live.until("to approve Wave 2")
+	approver.get(path).submit("/approve", nil).want(http.StatusSeeOther)
 	live.until(`data-state="succeeded"`)
-	viewer.get("/rollouts").want(http.StatusOK, "Succeeded", "1 of 1", "with 1 skipped and 1 left out").wantInert()
+	viewer.get("/rollouts").want(http.StatusOK, "Succeeded", "1 of 1", "with 1 skipped and 1 already there").wantInert()
 	viewer.get("/audit?kind=rollout").want(http.StatusOK, "rollout.skip").wantMarkup(`href="` + path + `"`)
 }
 
@@ -217,7 +218,7 @@ func TestAFrozenRolloutOffersItsOverrideToAdminsAndACancelledOneShowsNoTrouble(t
 	s.browser(fleet.Approver).get(path).submit("/approve", nil).follow().wantNoForm("/override-window")
 	live.until("year end")
 	admin.get(path).submit("/override-window", fields{"reason": "a CVE"}).follow().want(http.StatusOK, "Windows overridden by admin", "a CVE")
-	live.until("1 running")
+	live.until("1 under way")
 	admin.get(path).submit("/pause", nil).follow().want(http.StatusOK, "Paused").wantNoForm(path+"/pause").
 		submit("/cancel", nil).follow().want(http.StatusOK, "2 cancelled").wantNot("in trouble")
 }

@@ -116,12 +116,12 @@ func TestAPipelineRequestsApprovesAndWatchesARollout(t *testing.T) {
 	m.admin.do("rollout watch", first.ID).start(t).exits(7, "Rejected by ben")
 
 	file := fileWith(dir, "waves", "\ufeff- name: Canary\r\n  selector: {env: dev}\r\n- clusters: [prod, spare]\r\n")
-	r := decoded[api.Rollout](t, m.admin.do("rollout request 1.34.1 --waves-file", file))
-	m.admin.do("rollout skip", r.ID, "spare", "--reason", "unused").succeeds(t)
+	r := decoded[api.Rollout](t, m.admin.do("rollout request 1.34.1 --name Spring --waves-file", file))
+	m.admin.do("rollout skip spring", "spare", "--reason", "unused").succeeds(t)
 	m.approver.do("rollout approve", r.ID).start(t).exits(1, "--plan-hash")
 	m.approver.do("rollout approve", r.ID, "--plan-hash", r.PlanHash).succeeds(t)
 	wantTexts(t, m.admin.do("rollout watch --interval 20ms", r.ID).succeeds(t), "Canary: 1/1 done", "Wave 2: 1/1 done", "succeeded")
-	wantTexts(t, m.admin.do("rollout list --state succeeded").succeeds(t), r.ID)
+	wantTexts(t, m.admin.do("rollout list --state succeeded --cluster spare").succeeds(t), r.ID, "Spring", "2/2")
 }
 
 func TestShowGivesTheRequestThatMendsARoll(t *testing.T) {

@@ -5,12 +5,12 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
-	"slipway/views"
 )
 
 // Rollout takes many clusters to one version, wave by wave.
 type Rollout struct {
 	ID         string `json:"id"`
+	Name       string `json:"name" doc:"Empty if it was given none."`
 	Version    string `json:"version"`
 	Tolerance  int    `json:"tolerance" doc:"How many clusters may be in trouble before it halts."`
 	State      string `json:"state" doc:"previewing, awaiting-approval, running, paused or needs-attention (halted); then succeeded, failed, rejected or cancelled."`
@@ -20,6 +20,9 @@ type Rollout struct {
 	Outcome    string `json:"outcome,omitempty" doc:"One sentence on how it ended."`
 	Tally      Tally  `json:"tally"`
 	Waves      []Wave `json:"waves" nullable:"false"`
+
+	Warnings []string       `json:"warnings,omitzero" nullable:"false" doc:"A sentence for each wave that proves nothing, for upgrades that were cancelled, and for starts after the approval's expiry. Not in a list."`
+	Findings []FindingGroup `json:"findings,omitzero" nullable:"false" doc:"What the preview's preflights found, by cause. Not in a list."`
 
 	Requester       string     `json:"requester"`
 	Approvals       []Approval `json:"approvals" nullable:"false"`
@@ -33,15 +36,18 @@ type Rollout struct {
 
 // Tally counts a rollout's clusters by their standing.
 type Tally struct {
-	Total      int `json:"total"`
-	Previewing int `json:"previewing" doc:"How many have yet to be planned."`
-	LeftOut    int `json:"leftOut"`
-	Waiting    int `json:"waiting"`
-	Running    int `json:"running"`
-	Troubled   int `json:"troubled"`
-	Skipped    int `json:"skipped"`
-	Cancelled  int `json:"cancelled"`
-	Done       int `json:"done"`
+	Total        int `json:"total"`
+	TakingPart   int `json:"takingPart" doc:"How many are neither left out nor skipped. Progress is done out of these."`
+	Previewing   int `json:"previewing" doc:"How many have yet to be planned."`
+	LeftOut      int `json:"leftOut"`
+	AlreadyThere int `json:"alreadyThere" doc:"Of those left out, how many have the version or a later one."`
+	CannotGo     int `json:"cannotGo" doc:"Of those left out, how many cannot be planned."`
+	Waiting      int `json:"waiting"`
+	Running      int `json:"running"`
+	Troubled     int `json:"troubled"`
+	Skipped      int `json:"skipped"`
+	Cancelled    int `json:"cancelled"`
+	Done         int `json:"done"`
 }
 
 // Wave is a stage of a rollout, and how far it has got.
@@ -50,6 +56,8 @@ type Wave struct {
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	SoakEndsAt time.Time `json:"soakEndsAt,omitzero" doc:"Set once its last upgrade has ended."`
 	EndedAt    time.Time `json:"endedAt,omitzero"`
+	Tally      Tally     `json:"tally,omitzero" doc:"Not in a list."`
+	Unproven   string    `json:"unproven,omitempty" doc:"Why it proves nothing, so that the next wave waits for an approver. Not in a list."`
 	Clusters   []Member  `json:"clusters,omitzero" nullable:"false" doc:"Not in a list."`
 	Upgrades   []Upgrade `json:"upgrades,omitzero" nullable:"false" doc:"Each cluster's earlier upgrades, and then its current one. Not in a list."`
 }
@@ -65,7 +73,25 @@ type Member struct {
 	Groups    []string `json:"groups" nullable:"false" doc:"The workers that the later hops may roll."`
 	Addons    []string `json:"addons" nullable:"false" doc:"The add-ons of EKS that they may update."`
 	LeftOut   string   `json:"leftOut,omitempty" doc:"Why it has no plan."`
+	LeftOutAs string   `json:"leftOutAs,omitempty" doc:"already-there or cannot-go."`
 	UpgradeID string   `json:"upgradeId,omitempty" doc:"Its current upgrade."`
+
+	NeedsPerson bool   `json:"needsPerson" doc:"It is in trouble, or its own upgrade is paused or waits for an approval or a commit."`
+	Reached     string `json:"reached,omitempty" doc:"The version of the last hop that it has finished."`
+	PartwayTo   string `json:"partwayTo,omitempty" doc:"The version of a hop that has written to it and not finished."`
+
+	NotBefore      time.Time `json:"notBefore,omitzero" doc:"The earliest start that windows, freezes and soaks allow, if that is not now."`
+	Awaits         string    `json:"awaits,omitempty" doc:"The window, the freeze or the waves that it waits for until then."`
+	ApprovalLapses bool      `json:"approvalLapses,omitempty" doc:"The rollout's approval expires before then."`
+}
+
+// FindingGroup is the clusters in which preflight found one cause, with one outcome.
+type FindingGroup struct {
+	Cause      string   `json:"cause"`
+	Title      string   `json:"title"`
+	Outcome    string   `json:"outcome" doc:"blocker, could-not-check or warning."`
+	Overridden bool     `json:"overridden" doc:"They are blockers that no longer block."`
+	Clusters   []string `json:"clusters" nullable:"false" doc:"By name."`
 }
 
 // Hop is one upgrade on a cluster's way to the version of a rollout.
@@ -84,7 +110,7 @@ type Exemption struct {
 // rolloutOf leaves out what only the members can tell.
 func rolloutOf(r fleet.Rollout) Rollout {
 	out := Rollout{
-		ID: r.ID, Version: r.Version, Tolerance: r.Tolerance, State: string(r.State), PlanHash: r.PlanHash, WaitingFor: r.Status,
+		ID: r.ID, Name: r.Name, Version: r.Version, Tolerance: r.Tolerance, State: string(r.State), PlanHash: r.PlanHash, WaitingFor: r.Status,
 		Tally: tallyOf(r.Tally), Waves: each(r.Waves, waveOf), Requester: r.Requester.Name,
 		Approvals: each(r.Approvals, approvalOf), ApprovalsNeeded: r.Policy.Needs(), WindowOverride: Exemption(r.Exemption),
 		CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, EndedAt: r.EndedAt,
@@ -95,12 +121,14 @@ func rolloutOf(r fleet.Rollout) Rollout {
 	return out
 }
 
-func wholeRolloutOf(r fleet.Rollout, upgrades map[string]*fleet.Upgrade, now time.Time) Rollout {
+func wholeRolloutOf(r fleet.Rollout, upgrades map[string]*fleet.Upgrade, outlook fleet.Outlook, now time.Time) Rollout {
 	out := rolloutOf(r)
 	out.Stage = string(cmp.Or(r.Stage(now), fleet.StagePlan))
+	out.Warnings, out.Findings = orEmpty(r.Warnings(outlook)), each(r.Findings(upgrades), findingGroupOf)
 	for i := range out.Waves {
 		members := r.InWave(i)
-		out.Waves[i].Clusters, out.Waves[i].Upgrades = each(members, memberOf), []Upgrade{}
+		out.Waves[i].Tally, out.Waves[i].Unproven, out.Waves[i].Upgrades = tallyOf(fleet.Tally(members)), r.Unproven(i), []Upgrade{}
+		out.Waves[i].Clusters = each(members, func(m *fleet.Member) Member { return memberOf(m, outlook.Starts[m.ClusterID]) })
 		for _, m := range members {
 			for _, id := range append(orEmpty(m.EarlierIDs), m.UpgradeID) {
 				if u := upgrades[id]; u != nil {
@@ -112,9 +140,10 @@ func wholeRolloutOf(r fleet.Rollout, upgrades map[string]*fleet.Upgrade, now tim
 	return out
 }
 
-func tallyOf(t map[fleet.Standing]int) Tally {
+func tallyOf(t fleet.Counts) Tally {
 	return Tally{
-		Total: views.Total(t), Previewing: t[fleet.StandingPreviewing], LeftOut: t[fleet.StandingLeftOut], Waiting: t[fleet.StandingWaiting],
+		Total: t.Total(), TakingPart: t.TakingPart(), Previewing: t[fleet.StandingPreviewing], Waiting: t[fleet.StandingWaiting],
+		LeftOut: t.LeftOut(), AlreadyThere: t[fleet.StandingAlreadyThere], CannotGo: t[fleet.StandingCannotGo],
 		Running: t[fleet.StandingRunning], Troubled: t[fleet.StandingTroubled], Skipped: t[fleet.StandingSkipped],
 		Cancelled: t[fleet.StandingCancelled], Done: t[fleet.StandingDone],
 	}
@@ -128,10 +157,23 @@ func waveOf(w fleet.Wave) Wave {
 	return out
 }
 
-func memberOf(m *fleet.Member) Member {
+func memberOf(m *fleet.Member, start fleet.Start) Member {
+	standing := m.Standing()
+	if m.LeftOut != "" {
+		standing = fleet.StandingLeftOut
+	}
 	return Member{
-		ClusterID: m.ClusterID, Name: m.ClusterName, Standing: string(m.Standing()), Detail: m.Detail(), From: m.From,
+		ClusterID: m.ClusterID, Name: m.ClusterName, Standing: string(standing), Detail: m.Detail(), From: m.From,
 		Hops: each(m.Hops, func(h fleet.Hop) Hop { return Hop(h) }), Groups: orEmpty(m.Groups), Addons: orEmpty(m.Addons),
-		LeftOut: m.LeftOut, UpgradeID: m.UpgradeID,
+		LeftOut: m.LeftOut, LeftOutAs: string(m.LeftOutAs), UpgradeID: m.UpgradeID,
+		NeedsPerson: m.NeedsPerson(), Reached: m.Reached(), PartwayTo: m.PartwayTo(),
+		NotBefore: start.At, Awaits: start.Awaited, ApprovalLapses: start.Lapsed,
+	}
+}
+
+func findingGroupOf(g fleet.FindingGroup) FindingGroup {
+	return FindingGroup{
+		Cause: string(g.Cause), Title: g.Cause.Advice().Title, Outcome: string(g.Outcome), Overridden: g.Overridden,
+		Clusters: each(g.Clusters, func(c fleet.MemberFindings) string { return c.ClusterName }),
 	}
 }

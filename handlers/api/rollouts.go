@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -13,6 +14,7 @@ const previewPatience = 25 * time.Second
 
 // RolloutRequest asks for a preview.
 type RolloutRequest struct {
+	Name      string        `json:"name,omitempty" example:"Spring upgrade" doc:"What pages and notices call it."`
 	Version   string        `json:"version" example:"1.35" doc:"A minor, which the catalog fills in, or a full version."`
 	Waves     []WaveRequest `json:"waves,omitempty"`
 	Pattern   string        `json:"pattern,omitempty" doc:"The name of a saved pattern, in place of waves."`
@@ -41,7 +43,7 @@ func (a *api) requestRollout(ctx context.Context, in *struct{ Body RolloutReques
 	if err != nil {
 		return Rollout{}, err
 	}
-	r, err := a.Rollouts.Request(ctx, caller(ctx), fleet.RolloutRequest{Version: in.Body.Version, Waves: waves, Tolerance: in.Body.Tolerance})
+	r, err := a.Rollouts.Request(ctx, caller(ctx), fleet.RolloutRequest{Name: in.Body.Name, Version: in.Body.Version, Waves: waves, Tolerance: in.Body.Tolerance})
 	if err == nil {
 		r, err = a.Rollouts.AwaitPreview(ctx, r.ID, previewPatience)
 	}
@@ -61,11 +63,13 @@ func (a *api) wavesOf(ctx context.Context, r RolloutRequest) ([]fleet.WaveSpec, 
 
 func (a *api) listRollouts(ctx context.Context, in *struct {
 	Paging
-	State string `query:"state"`
+	ByCluster
+	State     string `query:"state"`
+	ClusterID string `query:"clusterId" doc:"Only those that have this cluster in a wave."`
 },
 ) (List[Rollout], error) {
-	q := in.query()
-	q.State = in.State
+	q := in.narrow(in.query())
+	q.State, q.ClusterID = in.State, in.ClusterID
 	page, err := a.Read(ctx).Rollouts(ctx, q)
 	return listOf(page, rolloutOf), err
 }
@@ -96,6 +100,7 @@ func (a *api) whole(ctx context.Context, r fleet.Rollout, err error) (Rollout, e
 	if err != nil {
 		return Rollout{}, err
 	}
-	upgrades, err := a.UpgradesOf(ctx, r.ID)
-	return wholeRolloutOf(r, upgrades, a.Now()), err
+	upgrades, err1 := a.UpgradesOf(ctx, r.ID)
+	outlook, err2 := a.OutlookOf(ctx, &r)
+	return wholeRolloutOf(r, upgrades, outlook, a.Now()), cmp.Or(err1, err2)
 }

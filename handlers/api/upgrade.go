@@ -48,6 +48,7 @@ type Upgrade struct {
 	ApprovalsNeeded int       `json:"approvalsNeeded" doc:"How many people must approve each stage."`
 	StartAt         time.Time `json:"startAt,omitzero" doc:"The earliest start that was asked for."`
 	StartsAt        time.Time `json:"startsAt,omitzero" doc:"When it will go on, if it is scheduled and only time has to pass."`
+	ApprovalLapses  bool      `json:"approvalLapses,omitempty" doc:"Its approval expires before startsAt, so it goes on only with a new one."`
 	WindowOverride  Exemption `json:"windowOverride,omitzero"`
 }
 
@@ -142,7 +143,7 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 		Approvals: each(u.Approvals, approvalOf), ApprovalsNeeded: u.Terms.Policy.Needs(),
 	}
 	if u.State == fleet.Scheduled {
-		out.StartsAt = u.Terms.Opens
+		out.StartsAt, out.ApprovalLapses = u.Terms.Opens, u.Terms.Lapses
 	}
 	if out.HealthIssues = []string{}; u.Allows(fleet.Waive) {
 		p := u.Progress[u.Current()]

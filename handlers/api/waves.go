@@ -20,7 +20,7 @@ type WaveRequest struct {
 	ClusterIDs  []string `json:"clusterIds,omitempty"`
 	Selector    any      `json:"selector,omitempty" doc:"In place of clusterIds: a string such as env=prod,!canary, or an object of labels that must all match. Answers have the string."`
 	Concurrency int      `json:"concurrency,omitempty" doc:"How many of its clusters upgrade at once. One by default."`
-	Soak        string   `json:"soak,omitempty" example:"30m" doc:"How long its clusters must stay healthy before the next wave."`
+	Soak        string   `json:"soak,omitempty" example:"30m" doc:"How long its clusters must stay healthy before the next wave, as in 30m or 2d. Answers have days as hours."`
 	Approval    bool     `json:"approval,omitempty" doc:"It waits for an approval of its own."`
 }
 
@@ -73,7 +73,7 @@ func selectorOf(typed any) (fleet.Selector, error) {
 }
 
 func waveRequestOf(w fleet.WaveSpec) WaveRequest {
-	out := WaveRequest{Name: w.Name, ClusterIDs: w.ClusterIDs, Concurrency: w.Concurrency, Soak: views.Soak(w.Soak), Approval: w.Approval}
+	out := WaveRequest{Name: w.Name, ClusterIDs: w.ClusterIDs, Concurrency: w.Concurrency, Soak: views.Duration(w.Soak), Approval: w.Approval}
 	if w.Selector != "" {
 		out.Selector = string(w.Selector)
 	}

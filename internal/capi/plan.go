@@ -79,7 +79,7 @@ func (p *Planner) nothingToChange(groups []group) error {
 	if slices.ContainsFunc(groups, p.leaves) {
 		return fleet.Errorf(fleet.Invalid, "the cluster is already at %s, so there is nothing to change; %s", p.target(), strings.Join(p.warnings, "; "))
 	}
-	return fleet.Errorf(fleet.Invalid, "the cluster is already at %s, so there is nothing to change", p.target())
+	return fleet.AlreadyThere(fleet.Errorf(fleet.Invalid, "the cluster is already at %s, so there is nothing to change", p.target()))
 }
 
 // finish tells each step what only the whole plan knows.

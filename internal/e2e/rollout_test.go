@@ -92,7 +92,7 @@ func TestTheDemosFleetRollsInThreeWavesAndABrokenCanaryStopsIt(t *testing.T) {
 	}
 
 	c := launch(admin, `{"version": "1.34", "waves": [
-		{"selector": "env=dev", "concurrency": 2}, {"selector": {"env": "staging"}, "concurrency": 5}, {"selector": "env!=dev,env!=staging", "concurrency": 10}]}`)
+		{"selector": "env=dev", "concurrency": 2}, {"selector": {"env": "staging"}, "concurrency": 5}, {"selector": "*", "concurrency": 10}]}`)
 	// One of the canaries has a member of etcd down.
 	if c.await("running"); c.Tally.Total != 40 || !strings.HasPrefix(c.WaitingFor, "Halted by payments-dev-us") {
 		t.Fatalf("the rollout has %+v", c.Tally)

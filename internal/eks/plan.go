@@ -26,7 +26,7 @@ func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request
 		p.warn("%s", each.outlook)
 	}
 	if len(left) == 0 && !slices.ContainsFunc(p.plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 }) {
-		return fleet.Plan{}, fleet.Errorf(fleet.Invalid, "%s is already at %s, and Slipway has no add-on or node group to bring up to it", t.Cluster.Name, p.to)
+		return fleet.Plan{}, fleet.AlreadyThere(fleet.Errorf(fleet.Invalid, "%s is already at %s, and Slipway has no add-on or node group to bring up to it", t.Cluster.Name, p.to))
 	}
 	return p.plan, nil
 }

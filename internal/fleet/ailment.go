@@ -1,63 +1,80 @@
 package fleet
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 )
 
-// In a baseline, these keys stand for all the Nodes and for all of the CNI, of which nothing more is known.
-const (
-	allNodes = string(CheckNodes) + " "
-	allCNI   = "cni"
-)
+// nodesUnread is the key of Nodes that could not be listed. No baseline excuses that, or a soak could pass without having seen one.
+const nodesUnread = "nodes cannot be read"
 
 // Ailments returns what a soak looks for in a cluster that has just answered. Each object counts by itself, so one that was down excuses no other.
 func Ailments(report Report, nodes []Node, cni Observation) (found []HealthIssue) {
+	add := func(key, message string) { found = append(found, HealthIssue{Key: key, Message: message}) }
+	if report.NodesProblem != "" {
+		add(nodesUnread, "the Nodes cannot be read: "+report.NodesProblem)
+	}
 	down := map[string]bool{}
 	for _, n := range nodes {
 		if !n.Ready && !n.Leaving {
-			found, down[NodeKey(n.Name)] = append(found, HealthIssue{Key: allNodes + n.Name, Message: "a Node is not ready: " + Quote(n.Name)}), true
+			add("nodes "+n.Name, "a Node is not ready: "+Quote(n.Name))
+			down[NodeKey(n.Name)] = true
 		}
 	}
-	var f findings
-	f.nodes(report, nil) // which only says if they could not be read
-	f.utilities(report.Utilities)
-	for _, each := range f.list {
-		found = append(found, HealthIssue{Key: string(each.Check) + " " + each.Subject, Message: strings.TrimPrefix(each.Message, healthCheck)})
+	for _, u := range report.Utilities {
+		found = append(found, u.ailments()...)
 	}
 	if cni.Verdict == Waiting && len(cni.Issues) == 0 {
-		found = append(found, HealthIssue{Key: allCNI, Message: "the CNI cannot be read: " + cni.Summary})
+		add("cni", "the CNI cannot be read: "+cni.Summary)
 	}
 	for _, issue := range cni.Issues {
 		if !down[issue.Key] {
-			found = append(found, HealthIssue{Key: allCNI + " " + issue.Key, Message: "the CNI is not healthy: " + issue.Message})
+			add("cni "+issue.Key, "the CNI is not healthy: "+issue.Message)
 		}
 	}
 	return found
 }
 
-// isNew reports whether the baseline has no excuse for an ailment.
-func (m *Member) isNew(a HealthIssue) bool {
-	return !slices.ContainsFunc(m.Baseline, func(key string) bool {
-		return key == a.Key || (key == allNodes || key == allCNI) && strings.HasPrefix(a.Key, key)
-	})
+// ailments has one for each Deployment that lacks a pod, and a second for one that has none.
+func (u Utility) ailments() (found []HealthIssue) {
+	add := func(key, format string, args ...any) {
+		found = append(found, HealthIssue{Key: "utility " + u.Namespace + key, Message: fmt.Sprintf(format, args...)})
+	}
+	switch {
+	case u.Problem != "":
+		add(" cannot be read", "the Deployments in namespace %s cannot be read: %s", u.Namespace, u.Problem)
+	case u.Deployments == 0:
+		add("", "there is no Deployment in namespace %s", u.Namespace)
+	}
+	for _, deployment := range u.NotReady {
+		name, pods, _ := strings.Cut(deployment, " (")
+		add("/"+name, "a Deployment is not ready in namespace %s: %s", u.Namespace, deployment)
+		if strings.HasPrefix(pods, "0 ") {
+			add("/"+name+" down", "a Deployment is down in namespace %s: %s", u.Namespace, deployment)
+		}
+	}
+	return found
 }
 
 // SetBaseline keeps what ails the cluster before its first hop, so that the soak does not blame the upgrade for it.
 func (m *Member) SetBaseline(ailments []HealthIssue) {
 	m.Baseline = []string{}
 	for _, a := range ailments {
-		m.Baseline = append(m.Baseline, a.Key)
+		if a.Key != nodesUnread {
+			m.Baseline = append(m.Baseline, a.Key)
+		}
 	}
 }
 
 // Probed records a look that began at a time. A new ailment gets patience, since a Node that has just been added is not ready either.
 func (m *Member) Probed(ailments []HealthIssue, patience time.Duration, at time.Time) {
 	m.ProbedAt = at
-	if i := slices.IndexFunc(ailments, m.isNew); i >= 0 {
+	if i := slices.IndexFunc(ailments, func(a HealthIssue) bool { return !slices.Contains(m.Baseline, a.Key) }); i >= 0 {
 		m.Ailing.note(ailments[i].Message, patience, at)
-	} else {
-		m.Ailing = Setback{}
+		return
 	}
+	m.Ailing = Setback{}
+	m.SetBaseline(ailments) // what has recovered has no excuse if it fails again
 }

@@ -19,14 +19,45 @@ func TestANodeThatWasDownBeforeExcusesNoOtherInASoak(t *testing.T) {
 	wantEqual(t, m.Ailing.Message, "a Node is not ready: new")
 }
 
-// A release stored these keys for any trouble of the Nodes or the CNI.
-func TestABaselineThatNamesNoObjectExcusesAllOfItsKind(t *testing.T) {
-	cni := fleet.Unhealthy("the CNI", []fleet.HealthIssue{fleet.NodeIssue("a", "is not ready"), {Key: "operator", Message: "it is down"}})
-	for baseline, want := range map[[2]string]string{
-		{"nodes ", "cni"}: "", {"nodes "}: "the CNI is not healthy: it is down", {"cni"}: "a Node is not ready: a",
+func TestASoakComparesObjectByObject(t *testing.T) {
+	utility := func(u fleet.Utility) []fleet.HealthIssue {
+		u.Namespace = "ingress"
+		return fleet.Ailments(fleet.Report{Utilities: []fleet.Utility{u}}, nil, fleet.Observation{Verdict: fleet.Done})
+	}
+	lacking := func(deployments ...string) []fleet.HealthIssue {
+		return utility(fleet.Utility{Deployments: 2, NotReady: deployments})
+	}
+	cni := func(seen fleet.Observation) []fleet.HealthIssue { return fleet.Ailments(fleet.Report{}, nil, seen) }
+	agentOn := func(node string) []fleet.HealthIssue {
+		return cni(fleet.Unhealthy("the CNI", []fleet.HealthIssue{{Key: fleet.CNIKey(node), Message: "its pod on " + node}}))
+	}
+	unreadCNI := cni(fleet.Observation{Verdict: fleet.Waiting, Summary: "denied"})
+	unreadNodes := fleet.Ailments(fleet.Report{NodesProblem: "too slow"}, nil, fleet.Observation{Verdict: fleet.Done})
+	nodeDown := fleet.Ailments(fleet.Report{}, []fleet.Node{{Name: "a"}}, fleet.Observation{Verdict: fleet.Done})
+
+	for name, test := range map[string]struct {
+		looks [][]fleet.HealthIssue // the baseline first
+		want  string
+	}{
+		"the same Deployment is excused":        {[][]fleet.HealthIssue{lacking("a (1 of 3 pods)"), lacking("a (2 of 3 pods)")}, ""},
+		"another Deployment is not":             {[][]fleet.HealthIssue{lacking("a (1 of 3 pods)"), lacking("a (1 of 3 pods)", "b (1 of 2 pods)")}, "a Deployment is not ready in namespace ingress: b (1 of 2 pods)"},
+		"nor one that has lost its last pod":    {[][]fleet.HealthIssue{lacking("a (1 of 3 pods)"), lacking("a (0 of 3 pods)")}, "a Deployment is down in namespace ingress: a (0 of 3 pods)"},
+		"nor a namespace that has been emptied": {[][]fleet.HealthIssue{utility(fleet.Utility{Problem: "denied"}), utility(fleet.Utility{})}, "there is no Deployment in namespace ingress"},
+		"nor the CNI on another Node":           {[][]fleet.HealthIssue{agentOn("a"), agentOn("b")}, "the CNI is not healthy: its pod on b"},
+		"an unread CNI excuses itself":          {[][]fleet.HealthIssue{unreadCNI, unreadCNI}, ""},
+		"and none of its pods":                  {[][]fleet.HealthIssue{unreadCNI, agentOn("a")}, "the CNI is not healthy: its pod on a"},
+		"unread Nodes excuse no Node":           {[][]fleet.HealthIssue{unreadNodes, nodeDown}, "a Node is not ready: a"},
+		"and never themselves":                  {[][]fleet.HealthIssue{unreadNodes, unreadNodes}, "the Nodes cannot be read: too slow"},
+		"a Node that has joined has no excuse":  {[][]fleet.HealthIssue{nodeDown, nil, nodeDown}, "a Node is not ready: a"},
+		"a look that fails takes none away":     {[][]fleet.HealthIssue{nodeDown, unreadNodes, nodeDown}, ""},
 	} {
-		m := fleet.Member{Baseline: baseline[:]}
-		m.Probed(fleet.Ailments(fleet.Report{}, []fleet.Node{{Name: "a"}}, cni), time.Minute, noon)
-		wantEqual(t, m.Ailing.Message, want)
+		t.Run(name, func(t *testing.T) {
+			var m fleet.Member
+			m.SetBaseline(test.looks[0])
+			for _, found := range test.looks[1:] {
+				m.Probed(found, time.Minute, noon)
+			}
+			wantEqual(t, m.Ailing.Message, test.want)
+		})
 	}
 }

@@ -50,8 +50,10 @@ func (cat Catalog) Path(c Cluster, target string) (hops []Hop, err error) {
 		return nil, Errorf(Conflict, "Slipway cannot upgrade it: %s", c.WhyNotUpgradable())
 	case err != nil:
 		return nil, Errorf(Conflict, "its version is not known")
-	case from.Major != to.Major || from.Minor > to.Minor:
-		return nil, Errorf(Conflict, "it is at %s, which is past %s", c.Version, target)
+	case from.Major != to.Major:
+		return nil, Errorf(Conflict, "it is at %s, and no upgrade leads from there to %s", c.Version, target)
+	case from.Minor > to.Minor:
+		return nil, AlreadyThere(Errorf(Conflict, "it is at %s, which is past %s", c.Version, target))
 	}
 	first := min(from.Minor+1, to.Minor)
 	if slices.ContainsFunc(c.EKS.Groups, func(g NodeGroup) bool { return !g.Custom() && g.Version != c.EKS.Version }) {
@@ -65,7 +67,7 @@ func (cat Catalog) Path(c Cluster, target string) (hops []Hop, err error) {
 		hops = append(hops, hop)
 	}
 	if last, err := ParseVersion(hops[len(hops)-1].Version); err == nil && from.Compare(last) > 0 {
-		return nil, Errorf(Conflict, "it is at %s, which is past %s", c.Version, last)
+		return nil, AlreadyThere(Errorf(Conflict, "it is at %s, which is past %s", c.Version, last))
 	}
 	return hops, nil
 }

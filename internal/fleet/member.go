@@ -1,7 +1,7 @@
 package fleet
 
 import (
-	"cmp"
+	"errors"
 	"slices"
 	"time"
 )
@@ -16,13 +16,14 @@ type Member struct {
 	Hop        int      `json:"hop,omitempty"`        // the one that its upgrade is for
 	UpgradeID  string   `json:"upgradeId,omitempty"`  // empty after a retry, until it has a new one
 	EarlierIDs []string `json:"earlierIds,omitempty"` // of the upgrades before that
+	Partway    bool     `json:"partway,omitempty"`    // one of those wrote a part of this hop
 	Upgrade    Glance   `json:"-"`
 
 	Skipped   string  `json:"skipped,omitempty"`   // by whom and why
 	Cancelled bool    `json:"cancelled,omitempty"` // its rollout ended before it was through
 	Delay     Setback `json:"delay,omitzero"`      // why it cannot be planned just now
 
-	Baseline []string  `json:"baseline,omitzero"` // what ailed it before its first hop; nil until then
+	Baseline []string  `json:"baseline,omitzero"` // what ailed it before its first hop and has ever since; nil until then
 	ProbedAt time.Time `json:"probedAt,omitzero"` // when it was last looked at, since its upgrade ended
 	Ailing   Setback   `json:"ailing,omitzero"`   // what that found, beyond the baseline
 }
@@ -35,6 +36,8 @@ type Preview struct {
 	Groups   []string `json:"groups,omitempty"`   // the workers that the later hops may roll
 	Addons   []string `json:"addons,omitempty"`   // the add-ons of EKS that they may update
 	LeftOut  string   `json:"leftOut,omitempty"`  // why it has no plan
+	// LeftOutAs is StandingAlreadyThere or StandingCannotGo. A preview that was stored without it cannot tell them apart.
+	LeftOutAs Standing `json:"leftOutAs,omitempty"`
 }
 
 // Glance is where a member's upgrade stands.
@@ -43,6 +46,8 @@ type Glance struct {
 	Status  string
 	Started bool
 	Covered bool
+	Written bool
+	Asked   Tool // through which a person has yet to make the current step's change; empty if none has to
 }
 
 // Setback is a trouble that may pass. It counts once it has lasted. The zero Setback is none.
@@ -58,72 +63,6 @@ func (s *Setback) note(message string, patience time.Duration, now time.Time) {
 		since = now
 	}
 	*s = Setback{message, since, now.Sub(since) >= patience}
-}
-
-// Standing is where a member stands, as a whole.
-type Standing string
-
-// The standings.
-const (
-	StandingPreviewing Standing = "previewing"
-	StandingLeftOut    Standing = "left-out"
-	StandingWaiting    Standing = "waiting" // for its first hop or its next
-	StandingRunning    Standing = "running"
-	StandingTroubled   Standing = "troubled"
-	StandingSkipped    Standing = "skipped"
-	StandingCancelled  Standing = "cancelled"
-	StandingDone       Standing = "done"
-)
-
-// Standing says where the member stands.
-func (m *Member) Standing() Standing {
-	switch {
-	case m.Skipped != "":
-		return StandingSkipped
-	case m.LeftOut != "":
-		return StandingLeftOut
-	case m.Cancelled:
-		return StandingCancelled
-	case m.PlanHash == "":
-		return StandingPreviewing
-	case m.trouble() != "":
-		return StandingTroubled
-	case m.Upgrade.State == Succeeded && m.Hop == len(m.Hops)-1:
-		return StandingDone
-	case m.Upgrade.Started && !m.Upgrade.State.Final():
-		return StandingRunning
-	}
-	return StandingWaiting
-}
-
-func (m *Member) trouble() string {
-	switch state := m.Upgrade.State; {
-	case m.Ailing.Lasted:
-		return "It was healthy before its upgrade, and now " + m.Ailing.Message
-	case m.Delay.Lasted:
-		return "It cannot be planned: " + m.Delay.Message
-	case state == NeedsAttention, state.Final() && state != Succeeded:
-		return cmp.Or(m.Upgrade.Status, "Its upgrade is "+string(state))
-	}
-	return ""
-}
-
-// Detail says in a sentence why the member stands where it does.
-func (m *Member) Detail() string {
-	switch {
-	case m.Skipped != "", m.LeftOut != "", m.trouble() != "":
-		return cmp.Or(m.Skipped, m.LeftOut, m.trouble())
-	case m.Delay.Message != "":
-		return "Waiting until it can be planned: " + m.Delay.Message
-	case m.Ailing.Message != "":
-		return "Looking again, since " + m.Ailing.Message
-	}
-	return m.Upgrade.Status
-}
-
-// Pending reports whether the rollout may still upgrade the cluster.
-func (m *Member) Pending() bool {
-	return !slices.Contains([]Standing{StandingLeftOut, StandingSkipped, StandingCancelled, StandingDone}, m.Standing())
 }
 
 // upgraded reports whether the member has finished a hop, and has not begun another.
@@ -154,6 +93,29 @@ func (m *Member) Previewed(c Cluster, hops []Hop, u *Upgrade) {
 		hops[i].Images = nil // its templates pin none
 	}
 	m.Take(0, u)
+}
+
+// LeaveOut records why the member has no plan.
+func (m *Member) LeaveOut(why error) {
+	m.LeftOut, m.LeftOutAs = MessageOf(why), StandingCannotGo
+	if errors.As(why, &alreadyThere{}) {
+		m.LeftOutAs = StandingAlreadyThere
+	}
+}
+
+type alreadyThere struct{ error }
+
+func (e alreadyThere) Unwrap() error { return e.error }
+
+// AlreadyThere marks the refusal to plan a cluster that has the version, in every part, or a later one. That is no fault of the cluster.
+func AlreadyThere(refusal error) error { return alreadyThere{refusal} }
+
+// PreviewedID returns the upgrade that the preview was made with, or "" if it has none.
+func (m *Member) PreviewedID() string {
+	if len(m.EarlierIDs) > 0 {
+		return m.EarlierIDs[0]
+	}
+	return m.UpgradeID
 }
 
 // Covers reports whether the rollout's approval holds for a plan. That of a later hop cannot be known before the hop
@@ -194,14 +156,18 @@ func (m *Member) Take(hop int, u *Upgrade) {
 	if m.UpgradeID != u.ID {
 		m.letGo()
 	}
-	m.Hop, m.UpgradeID, m.Delay = hop, u.ID, Setback{}
-	m.Upgrade = Glance{u.State, u.Status, !u.StartedAt.IsZero(), u.Terms.Covered}
+	m.Hop, m.UpgradeID, m.Partway, m.Delay = hop, u.ID, m.Partway && hop == m.Hop, Setback{}
+	m.Upgrade = Glance{State: u.State, Status: u.Status, Started: !u.StartedAt.IsZero(), Covered: u.Terms.Covered, Written: u.Written()}
+	if i := u.Current(); u.State == Running && u.Progress[i].AwaitsCommit {
+		m.Upgrade.Asked = u.Plan.Steps[i].Git
+	}
 }
 
 func (m *Member) letGo() {
 	if m.UpgradeID != "" {
 		m.EarlierIDs = append(m.EarlierIDs, m.UpgradeID)
 	}
+	m.Partway = m.Partway || m.Upgrade.Written
 	m.UpgradeID, m.Upgrade, m.ProbedAt = "", Glance{}, time.Time{}
 }
 

@@ -1,12 +1,14 @@
 package fleet
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
+	"unicode/utf8"
 )
 
 // Previewing is the first state of a rollout, while its clusters are planned. Its other states are those of an upgrade.
@@ -18,6 +20,7 @@ var RolloutStates = []UpgradeState{Previewing, AwaitingApproval, Running, Paused
 // Rollout takes many clusters to one version, wave by wave, through ordinary upgrades.
 type Rollout struct {
 	ID        string
+	Name      string // empty if it was given none
 	Version   string // full, or only a minor
 	Tolerance int    // how many clusters may be in trouble before it halts
 	Waves     []Wave
@@ -31,7 +34,7 @@ type Rollout struct {
 
 	State  UpgradeState
 	Status string
-	Tally  map[Standing]int // as of the last change
+	Tally  Counts // as of the last change
 
 	CreatedAt, StartedAt, EndedAt time.Time
 
@@ -51,16 +54,24 @@ func (w Wave) SoakEnd() time.Time { return w.SoakFrom.Add(w.Soak) }
 
 // RolloutRequest is what a person asks for.
 type RolloutRequest struct {
+	Name      string
 	Version   string
 	Waves     []WaveSpec
 	Tolerance int
 }
+
+// maxRolloutName is the limit of any name. A rollout's is only read, so it may have any character that prints.
+const maxRolloutName = 253
 
 // NewRollout freezes which clusters are in which wave. They have yet to be previewed.
 func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by User, now time.Time) (Rollout, error) {
 	version, anyPatch, err := ParseTarget(typed.Version)
 	if err != nil {
 		return Rollout{}, Errorf(Invalid, "%q is not a Kubernetes version, such as 1.34 or v1.34.1", Quote(typed.Version))
+	}
+	name := OneLine(typed.Name)
+	if utf8.RuneCountInString(name) > maxRolloutName {
+		return Rollout{}, Errorf(Invalid, "the name of a rollout has at most %d characters", maxRolloutName)
 	}
 	if typed.Tolerance < 0 || typed.Tolerance > MaxMembers {
 		return Rollout{}, Errorf(Invalid, "the tolerance must be between 0 and %d", MaxMembers)
@@ -69,26 +80,36 @@ func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by User, n
 	if err != nil {
 		return Rollout{}, err
 	}
-	picked, err := Assign(waves, fleet)
+	picks, err := Assign(waves, fleet)
 	if err != nil {
 		return Rollout{}, err
 	}
 
-	r := Rollout{ID: NewID(), Version: version.String(), Tolerance: typed.Tolerance, Requester: by, State: Previewing, Status: "Planning each cluster", CreatedAt: now}
+	r := Rollout{ID: NewID(), Name: name, Version: version.String(), Tolerance: typed.Tolerance, Requester: by, State: Previewing, Status: "Planning each cluster", CreatedAt: now}
 	if anyPatch {
 		r.Version = version.Series()
 	}
-	r.Policy = rules.PolicyFor(picked[0][0].Labels)
+	r.Policy = rules.PolicyFor(picks[0].Clusters[0].Labels)
 	for i, spec := range waves {
 		r.Waves = append(r.Waves, Wave{WaveSpec: spec})
-		for _, c := range picked[i] {
+		for _, c := range picks[i].Clusters {
 			r.Members = append(r.Members, &Member{ClusterID: c.ID, ClusterName: c.Name, Wave: i, Preview: Preview{From: c.Version}})
 			r.Policy = r.Policy.And(rules.PolicyFor(c.Labels))
 		}
 	}
-	r.log(now, by.Name, "rollout.request", fmt.Sprintf("Requested %s for %s in %s", r.Version, Count(len(r.Members), "cluster"), Count(len(waves), "wave")))
+	message := fmt.Sprintf("Requested %s for %s in %s", r.Version, Count(len(r.Members), "cluster"), Count(len(waves), "wave"))
+	if name != "" {
+		message += ", as “" + name + "”"
+	}
+	r.log(now, by.Name, "rollout.request", message)
 	return r, nil
 }
+
+// Title is what pages call the rollout.
+func (r *Rollout) Title() string { return RolloutTitle(r.Name, r.Version) }
+
+// RolloutTitle is a rollout's name, or else says where it goes.
+func RolloutTitle(name, version string) string { return cmp.Or(name, "Rollout to "+version) }
 
 // hash identifies all that the preview shows and that an approval allows.
 func (r *Rollout) hash() string {
@@ -126,15 +147,6 @@ func (r *Rollout) where(keep func(*Member) bool) (kept []*Member) {
 		}
 	}
 	return kept
-}
-
-// Tally counts members by their standing.
-func Tally(members []*Member) map[Standing]int {
-	tally := map[Standing]int{}
-	for _, m := range members {
-		tally[m.Standing()]++
-	}
-	return tally
 }
 
 // CurrentWave returns the first wave that has not ended, or the last if all have.

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -66,8 +67,8 @@ func (r *Rollout) Decide(d Decision, now time.Time) (orders []Order, err error) 
 	case Reject, Cancel:
 		state := map[Action]UpgradeState{Reject: Rejected, Cancel: Cancelled}[d.Action]
 		message = Capitalize(string(state))
-		r.end(state, fmt.Sprintf("%s by %s, with %s upgraded; no roll is stopped or undone, and nothing further is written",
-			message, d.By.Name, Count(Tally(r.Members)[StandingDone], "cluster")), now)
+		r.end(state, sentences(fmt.Sprintf("%s by %s, with %s upgraded; no roll is stopped or undone, and nothing further is written",
+			message, d.By.Name, Count(Tally(r.Members)[StandingDone], "cluster")), r.stoppedShort()), now)
 		order(r.Members, Cancel)
 		for _, m := range r.Members {
 			m.Cancelled = m.Pending() && m.Standing() != StandingTroubled
@@ -82,14 +83,23 @@ func (r *Rollout) Decide(d Decision, now time.Time) (orders []Order, err error) 
 	case Skip:
 		m := r.Member(d.ClusterID)
 		m.Skipped, message = "Skipped by "+d.By.Name+": "+d.Reason, "Skipped "+m.ClusterName
-		if order([]*Member{m}, Cancel); r.State == NeedsAttention && Tally(r.Members)[StandingTroubled] == 0 {
-			r.Status = "Halted, with no cluster in trouble any more: resume to go on"
-		}
+		order([]*Member{m}, Cancel)
+		r.afterSkip(now)
 	case OverrideWindow:
 		r.Exemption, message = exempt(d, now)
 	}
 	r.log(now, d.By.Name, action, d.explain(message))
 	return orders, nil
+}
+
+// afterSkip asks nobody for what a skip has made needless.
+func (r *Rollout) afterSkip(now time.Time) {
+	switch {
+	case r.State == NeedsAttention && Tally(r.Members)[StandingTroubled] == 0:
+		r.Status = "Halted, with no cluster in trouble any more: resume to go on"
+	case r.State == AwaitingApproval && !r.StartedAt.IsZero() && r.Stage(now) == "" && !slices.ContainsFunc(r.InWave(r.CurrentWave()), (*Member).Pending):
+		r.State = Running
+	}
 }
 
 func (r *Rollout) check(d Decision, now time.Time) error {

@@ -12,6 +12,9 @@ func (r *Rollout) Advance(now time.Time) {
 	if r.State == Previewing && Tally(r.Members)[StandingPreviewing] == 0 {
 		r.seal(now)
 	}
+	if r.State == AwaitingApproval && r.StartedAt.IsZero() && !slices.ContainsFunc(r.Members, (*Member).Pending) {
+		r.fail("every cluster is left out or skipped, so there is nothing to approve"+Tally(r.Members).with(), now)
+	}
 	if !r.State.Final() {
 		r.reopen()
 	}
@@ -32,8 +35,7 @@ func (r *Rollout) reopen() {
 func (r *Rollout) seal(now time.Time) {
 	r.PlanHash = r.hash()
 	if pending := r.where((*Member).Pending); len(pending) == 0 {
-		r.end(Failed, "Failed: every cluster is left out, so there is nothing to approve", now)
-		r.log(now, System, "rollout.fail", r.Status)
+		r.fail("every cluster is left out, so there is nothing to approve"+Tally(r.Members).with(), now)
 	} else {
 		r.awaitApproval(now)
 	}
@@ -57,6 +59,10 @@ func (r *Rollout) step(now time.Time) bool {
 		r.finish(troubled, now)
 		return false
 	}
+	if tally.TakingPart() == 0 {
+		r.passOver(i, now)
+		return true
+	}
 	if wave.StartedAt.IsZero() {
 		wave.StartedAt = now
 		r.log(now, System, "rollout.wave", wave.Name+" has begun")
@@ -73,30 +79,42 @@ func (r *Rollout) step(now time.Time) bool {
 	if wave.SoakFrom.IsZero() {
 		wave.SoakFrom = now
 	}
-	unproven := slices.IndexFunc(members, func(m *Member) bool {
+	unseen := slices.IndexFunc(members, func(m *Member) bool {
 		return m.Standing() == StandingDone && !m.healthy(wave.SoakEnd())
 	})
 	switch {
-	case unproven < 0:
+	case unseen < 0:
 		wave.EndedAt = now
 		r.log(now, System, "rollout.wave", wave.Name+" has ended, with "+progressOf(members))
 	case now.Before(wave.SoakEnd()):
 		r.Status = fmt.Sprintf("%s soaks until %s", wave.Name, wave.SoakEnd().UTC().Format("2006-01-02 15:04 UTC"))
 	default:
-		r.Status = fmt.Sprintf("%s: waiting to see %s healthy after the soak", wave.Name, members[unproven].ClusterName)
+		r.Status = fmt.Sprintf("%s: waiting to see %s healthy after the soak", wave.Name, members[unseen].ClusterName)
 	}
-	return unproven < 0
+	return unseen < 0
+}
+
+// passOver ends a wave in which no cluster takes part, so that it has nothing to soak.
+func (r *Rollout) passOver(i int, now time.Time) {
+	wave := &r.Waves[i]
+	wave.StartedAt, wave.SoakFrom, wave.EndedAt = cmp.Or(wave.StartedAt, now), time.Time{}, now
+	r.log(now, System, "rollout.wave", cmp.Or(r.Unproven(i), wave.Name+" has nothing to upgrade"+Tally(r.InWave(i)).with()))
+	for later := i + 1; later < len(r.Waves); later++ {
+		if next := &r.Waves[later]; next.EndedAt.IsZero() { // if this wave was reopened, that one began on a proof that is gone
+			next.StartedAt = time.Time{}
+		}
+	}
 }
 
 // progressOf names a cluster that holds its wave up, since nothing else would show why.
 func progressOf(members []*Member) string {
 	tally := Tally(members)
-	text := fmt.Sprintf("%d of %s done", tally[StandingDone], Count(len(members)-tally[StandingLeftOut]-tally[StandingSkipped], "cluster"))
+	text := fmt.Sprintf("%d of %s done", tally[StandingDone], Count(tally.TakingPart(), "cluster"))
 	if tally[StandingRunning] > 0 {
 		text += fmt.Sprintf(" and %d under way", tally[StandingRunning])
 	}
 	i := slices.IndexFunc(members, func(m *Member) bool {
-		return m.Skipped == "" && (m.Ailing.Message != "" || m.Upgrade.State == AwaitingApproval && !m.Upgrade.Covered)
+		return m.Skipped == "" && (m.Ailing.Message != "" || m.NeedsPerson() && m.trouble() == "")
 	})
 	if i < 0 && tally[StandingRunning] == 0 {
 		i = slices.IndexFunc(members, func(m *Member) bool { return m.Standing() == StandingWaiting && m.Detail() != "" })
@@ -114,12 +132,17 @@ func (r *Rollout) finish(troubled []*Member, now time.Time) {
 		return
 	}
 	tally := Tally(r.Members)
-	status := fmt.Sprintf("Upgraded %s to %s", Count(tally[StandingDone], "cluster"), r.Version)
-	if tally[StandingSkipped]+tally[StandingLeftOut] > 0 {
-		status += fmt.Sprintf(", with %d skipped and %d left out", tally[StandingSkipped], tally[StandingLeftOut])
+	if tally[StandingDone] == 0 {
+		r.fail(sentences("no cluster was upgraded to "+r.Version+" and soaked"+tally.with(), r.stoppedShort()), now)
+		return
 	}
-	r.end(Succeeded, status, now)
-	r.log(now, System, "rollout.succeed", status)
+	r.end(Succeeded, sentences(fmt.Sprintf("Upgraded %s to %s%s", Count(tally[StandingDone], "cluster"), r.Version, tally.with()), r.stoppedShort()), now)
+	r.log(now, System, "rollout.succeed", r.Status)
+}
+
+func (r *Rollout) fail(why string, now time.Time) {
+	r.end(Failed, "Failed: "+why, now)
+	r.log(now, System, "rollout.fail", r.Status)
 }
 
 // halt lasts until a person acts, even if the trouble passes.
@@ -139,7 +162,7 @@ func (r *Rollout) Stage(now time.Time) Stage {
 	switch wave := r.Waves[i]; {
 	case !r.approved(StagePlan, now) && (r.StartedAt.IsZero() || slices.ContainsFunc(r.Members, toWrite)):
 		return StagePlan
-	case wave.Approval && wave.StartedAt.IsZero() && !r.approved(waveStage(i), now) && slices.ContainsFunc(r.InWave(i), (*Member).Pending):
+	case wave.StartedAt.IsZero() && (wave.Approval || r.Untried(i) != "") && !r.approved(waveStage(i), now) && slices.ContainsFunc(r.InWave(i), (*Member).Pending):
 		return waveStage(i)
 	}
 	return ""
@@ -157,13 +180,13 @@ func (r *Rollout) awaitApproval(now time.Time) {
 }
 
 func (r *Rollout) awaited(now time.Time) string {
-	stage, what := r.Stage(now), "the rollout"
+	stage, what, why := r.Stage(now), "the rollout", ""
 	if stage != StagePlan {
-		what = r.Waves[r.CurrentWave()].Name
+		what, why = r.Waves[r.CurrentWave()].Name, r.Untried(r.CurrentWave())
 	} else if !r.StartedAt.IsZero() {
 		what = "the rest of the rollout, since its approval is no longer valid"
 	}
-	return r.Policy.awaited(len(r.Policy.Counted(r.Approvals, stage, r.PlanHash, now)), r.Requester, what)
+	return sentences(why, r.Policy.awaited(len(r.Policy.Counted(r.Approvals, stage, r.PlanHash, now)), r.Requester, what))
 }
 
 func (r *Rollout) end(state UpgradeState, status string, now time.Time) {

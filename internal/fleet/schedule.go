@@ -13,7 +13,8 @@ type Terms struct {
 	Exemption Exemption `json:"exemption,omitzero"`
 	// Covered is set while its rollout's approval speaks for it, so that it takes none of its own.
 	Covered bool      `json:"covered,omitempty"`
-	Opens   time.Time `json:"opens,omitzero"` // when it will go on, if it is scheduled and waits for a time
+	Opens   time.Time `json:"opens,omitzero"`   // when it will go on, if it is scheduled and waits for a time
+	Lapses  bool      `json:"lapses,omitempty"` // its approval expires before that, so it goes on only with a new one
 }
 
 // Exemption is an admin's override of windows, freezes and the time of the start.
@@ -50,6 +51,7 @@ type Traffic struct {
 
 	Rollout   UpgradeState // of its rollout, if it has one
 	Exemption Exemption    // of its rollout
+	Expiry    time.Time    // of its rollout's approval
 	Turn      bool         // its rollout wants it to start
 }
 
@@ -58,8 +60,9 @@ func (u *Upgrade) Meet(t Traffic) { u.Traffic, u.Terms.Policy = t, u.Terms.Polic
 
 // Hold is why an approved upgrade may not go on. The zero Hold lets it.
 type Hold struct {
-	Why   string
-	Until time.Time // zero unless only time has to pass
+	Why    string
+	Until  time.Time // zero unless only time has to pass
+	Lapses bool      // the approval expires first
 }
 
 // Hold says what keeps the upgrade from its start, or from its next write.
@@ -76,17 +79,25 @@ func (u *Upgrade) Hold(now time.Time) Hold {
 	case t.Rollout == NeedsAttention && !u.Written():
 		return Hold{Why: "Waiting for its turn in the rollout"}
 	case opens.After(now) && !u.inPhase() && !u.InHandOff():
-		why := fmt.Sprintf("Waiting for %s: it goes on at %s", awaited, opens.UTC().Format("Mon 2006-01-02 15:04 UTC"))
-		if u.approved(now) && !u.approved(opens) {
-			why += ", and needs a new approval by then"
+		at := opens.UTC().Format("Mon 2006-01-02 15:04 UTC")
+		if u.lapsesBy(opens, now) {
+			return Hold{fmt.Sprintf("Waiting for %s, at %s. Its approval expires before that, so it then needs a new one", awaited, at), opens, true}
 		}
-		return Hold{why, opens}
+		return Hold{Why: fmt.Sprintf("Waiting for %s: it goes on at %s", awaited, at), Until: opens}
 	case starting && t.Kin != "":
 		return Hold{Why: "Waiting for the upgrade of " + t.Kin + ": a management cluster never upgrades at the same time as one that it manages"}
 	case starting && t.MaxRunning > 0 && t.Running >= t.MaxRunning:
 		return Hold{Why: fmt.Sprintf("Waiting for room: the limit is %s under way at once", Count(t.MaxRunning, "upgrade"))}
 	}
 	return Hold{}
+}
+
+// lapsesBy reports whether the approval that the upgrade counts on will have expired at a time. A rollout hands its own over only at the start.
+func (u *Upgrade) lapsesBy(at, now time.Time) bool {
+	if u.Terms.Covered && u.StartedAt.IsZero() {
+		return !at.Before(u.Traffic.Expiry)
+	}
+	return u.approved(now) && !u.approved(at)
 }
 
 // opens returns the first moment at which the clock lets a phase start.
@@ -141,7 +152,7 @@ func (u *Upgrade) InHandOff() bool {
 // yield makes the upgrade scheduled if anything holds it, and reports whether that is so.
 func (u *Upgrade) yield(now time.Time) bool {
 	hold := u.Hold(now)
-	if u.Terms.Opens = hold.Until; hold.Why == "" {
+	if u.Terms.Opens, u.Terms.Lapses = hold.Until, hold.Lapses; hold.Why == "" {
 		return false
 	}
 	if u.InHandOff() {

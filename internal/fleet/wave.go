@@ -84,42 +84,60 @@ type Candidate struct {
 	RolloutID string // of the active rollout that has it, if any
 }
 
-// Assign returns the clusters of each wave, in the order given or else in that of the fleet. With an error, it still returns what it found.
-func Assign(waves []WaveSpec, fleet []Candidate) (picked [][]Candidate, err error) {
+// Matches is what a wave's selector or list comes to.
+type Matches struct {
+	Clusters []Candidate // in the order given, or else in that of the fleet
+	Taken    []Candidate // those that it matches too, and an earlier wave has
+}
+
+// Assign gives each cluster to the first wave that matches it. With an error, it still returns what it found.
+func Assign(waves []WaveSpec, fleet []Candidate) (picks []Matches, err error) {
 	byID, waveOf := make(map[string]Candidate, len(fleet)), map[string]int{}
 	for _, c := range fleet {
 		byID[c.ID] = c
 	}
 	refuse := func(code Code, format string, args ...any) { err = cmp.Or(err, Errorf(code, format, args...)) }
-	picked = make([][]Candidate, len(waves))
+	picks = make([]Matches, len(waves))
 	for i, w := range waves {
+		var matched []Candidate
 		for _, id := range w.ClusterIDs {
 			if c, known := byID[id]; known {
-				picked[i] = append(picked[i], c)
+				matched = append(matched, c)
 			} else {
 				refuse(Invalid, "wave %d: there is no cluster with the ID %q", i+1, Quote(id))
 			}
 		}
 		if w.Selector != "" {
-			picked[i] = slices.DeleteFunc(slices.Clone(fleet), func(c Candidate) bool { return !w.Selector.Matches(c.Labels) })
+			matched = slices.DeleteFunc(slices.Clone(fleet), func(c Candidate) bool { return !w.Selector.Matches(c.Labels) })
 		}
-		if len(picked[i]) == 0 {
-			refuse(Invalid, "wave %d: the selector %s matches no cluster (letter case counts)", i+1, w.Selector)
-		}
-		for _, c := range picked[i] {
-			switch earlier, twice := waveOf[c.ID]; {
-			case twice && earlier == i:
+		pick := &picks[i]
+		for _, c := range matched {
+			switch earlier, taken := waveOf[c.ID]; {
+			case taken && earlier == i:
 				refuse(Invalid, "wave %d names %s twice", i+1, c.Name)
-			case twice:
-				refuse(Invalid, "%s is in two waves, %d and %d: a cluster can be in only one", c.Name, earlier+1, i+1)
-			case c.RolloutID != "":
-				refuse(Conflict, "%s is in another active rollout, %s: let that end, or skip the cluster there", c.Name, c.RolloutID)
+			case taken:
+				pick.Taken = append(pick.Taken, c)
+			default:
+				if c.RolloutID != "" {
+					refuse(Conflict, "%s is in another active rollout, %s: let that end, or skip the cluster there", c.Name, c.RolloutID)
+				}
+				waveOf[c.ID], pick.Clusters = i, append(pick.Clusters, c)
 			}
-			waveOf[c.ID] = i
+		}
+		switch {
+		case len(matched) == 0:
+			refuse(Invalid, "wave %d: the selector %s matches no cluster (letter case counts)", i+1, w.Selector)
+		case len(pick.Clusters) == 0 && !TakesTheRest(waves, i): // its clusters would go early, and without its approval
+			refuse(Invalid, "wave %d: earlier waves take every cluster that it matches: move it before them, or remove it", i+1)
 		}
 	}
 	if len(waveOf) > MaxMembers {
 		refuse(Invalid, "the waves have %d clusters, more than the limit of %d", len(waveOf), MaxMembers)
 	}
-	return picked, err
+	return picks, err
+}
+
+// TakesTheRest reports whether a wave is the last, and picks every cluster. It is no mistake if none is left for it.
+func TakesTheRest(waves []WaveSpec, i int) bool {
+	return i == len(waves)-1 && waves[i].Selector == Everything
 }

@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -31,7 +32,7 @@ func TestARolloutThatCannotWorkIsRefusedWithItsCause(t *testing.T) {
 		"between 1 and 50 waves":                        nil,
 		"wave 1: give either":                           {{}},
 		"wave 2: the selector env=dev matches no":       {one, {Selector: "env=dev"}},
-		"one is in two waves, 1 and 2":                  {one, {Selector: "env=prod"}},
+		"wave 2: earlier waves take every cluster":      {one, {Selector: "env=prod"}},
 		"wave 1 names one twice":                        {{ClusterIDs: []string{"a", "a"}}},
 		`wave 1: there is no cluster with the ID "c"`:   {{ClusterIDs: []string{"c"}}},
 		"wave 1: the concurrency must be between 1 and": {{Selector: "*", Concurrency: -1}},
@@ -86,4 +87,29 @@ func TestALaterHopIsNotCoveredForAnAddonThatWasNotShown(t *testing.T) {
 		step := fleet.Step{Phase: fleet.PhaseAddons, Object: fleet.Ref{Name: name}, Changes: []fleet.Change{{New: "v2"}}}
 		wantEqual(t, m.Covers(1, fleet.Plan{Steps: []fleet.Step{step}}), want)
 	}
+}
+
+func TestTheFirstWaveThatMatchesAClusterTakesIt(t *testing.T) {
+	candidates := []fleet.Candidate{{ID: "a", Labels: map[string]string{"env": "prod"}}, {ID: "b", Labels: map[string]string{"env": "prod"}}, {ID: "c"}}
+	wavesOf := func(waves ...fleet.WaveSpec) (all []int) {
+		r := testkit.Must(fleet.NewRollout(fleet.RolloutRequest{Version: "1.34", Waves: waves}, candidates, fleet.Rules{}, operator, noon))
+		for _, c := range candidates {
+			all = append(all, r.Member(c.ID).Wave)
+		}
+		return append(all, len(r.Members))
+	}
+	b, prod, rest := fleet.WaveSpec{ClusterIDs: []string{"b"}}, fleet.WaveSpec{Selector: "env=prod"}, fleet.WaveSpec{Selector: "*"}
+	wantEqual(t, wavesOf(b, prod, rest), []int{1, 0, 2, 3})
+	wantEqual(t, wavesOf(fleet.WaveSpec{Selector: "!env"}, prod, rest), []int{1, 1, 0, 3})
+}
+
+func TestARolloutsNameIsOneLineOfAnyText(t *testing.T) {
+	named := func(name string) (*fleet.Rollout, error) {
+		r, err := fleet.NewRollout(fleet.RolloutRequest{Name: name, Version: "1.34", Waves: []fleet.WaveSpec{{Selector: "*"}}}, []fleet.Candidate{{ID: "a"}}, fleet.Rules{}, operator, noon)
+		return &r, err
+	}
+	wantEqual(t, testkit.Must(named(" Q1 (EU),\r\n #2 ")).Title(), "Q1 (EU), #2")
+	wantEqual(t, testkit.Must(named(" ")).Title(), "Rollout to v1.34")
+	_, err := named(strings.Repeat("é", 254))
+	wantError(t, err, fleet.Invalid, "at most 253")
 }

@@ -62,8 +62,29 @@ func (c *client) upgrade(ctx context.Context, name string) (none answer[api.Upgr
 	return get[api.Upgrade](ctx, c, pathOf("/upgrades", id))
 }
 
-func (c *client) rollout(ctx context.Context, id string) (answer[api.Rollout], error) {
-	return get[api.Rollout](ctx, c, pathOf("/rollouts", id))
+// rollout finds a rollout by its ID or its whole name. Names need not differ, and a command never guesses which is meant.
+func (c *client) rollout(ctx context.Context, name string) (none answer[api.Rollout], err error) {
+	found, notFound := get[api.Rollout](ctx, c, pathOf("/rollouts", name))
+	if !failedWith(notFound, exitNotFound) {
+		return found, notFound
+	}
+	similar, err := list[api.Rollout](ctx, c, "/rollouts", url.Values{"q": {name}}, 0)
+	if err != nil {
+		return none, err
+	}
+	var ids []string
+	for _, each := range similar.Items {
+		if db.Fold(each.value.Name) == db.Fold(name) {
+			ids = append(ids, each.value.ID)
+		}
+	}
+	switch len(ids) {
+	case 0:
+		return none, fail(exitNotFound, "no rollout has the name or ID %q: see slipway rollout list", name)
+	case 1:
+		return get[api.Rollout](ctx, c, pathOf("/rollouts", ids[0]))
+	}
+	return none, fail(exitOther, "%d rollouts have the name %q: give the ID of one, such as the newest, %s", len(ids), name, ids[0])
 }
 
 func (c *client) vpc(ctx context.Context, id string) (answer[api.VPC], error) {

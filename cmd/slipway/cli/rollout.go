@@ -21,11 +21,12 @@ var rollouts = subject[api.Rollout]{"rollout", "/rollouts", (*client).rollout, r
 func (a *app) rolloutCommands() []*cobra.Command {
 	return []*cobra.Command{
 		listing[api.Rollout]{
-			path: "/rollouts", plural: "rollouts", orders: "requested, version, state or requester",
+			path: "/rollouts", plural: "rollouts", orders: "requested, name, version, state or requester", byCluster: true,
+			filters: []filter{selectorFilter, targetFilter},
 			states:  "previewing, awaiting-approval, running, paused, needs-attention, succeeded, failed, rejected or cancelled",
-			heading: []string{"ID", "VERSION", "STATE", "DONE", "TROUBLED", "REQUESTER", "REQUESTED"},
+			heading: []string{"ID", "NAME", "VERSION", "STATE", "DONE", "TROUBLED", "REQUESTER", "REQUESTED"},
 			row: func(r api.Rollout) []string {
-				return []string{r.ID, r.Version, r.State, ratio(r.Tally.Done, r.Tally.Total-r.Tally.LeftOut), fmt.Sprint(r.Tally.Troubled), r.Requester, ago(r.CreatedAt)}
+				return []string{r.ID, r.Name, r.Version, r.State, ratio(r.Tally.Done, r.Tally.TakingPart), fmt.Sprint(r.Tally.Troubled), r.Requester, ago(r.CreatedAt)}
 			},
 		}.command(a),
 		showCommand(a, "ROLLOUT", "Show a rollout, with its waves and the plans that have yet to end", rollouts.find, describeRollout),
@@ -74,9 +75,10 @@ func (a *app) rolloutRequest() *cobra.Command {
 		return rollouts.requested(ctx, s, w, r)
 	})
 	flags := cmd.Flags()
-	flags.Var(&selectors, "wave", "a wave of the clusters that match this `selector`, such as env=prod,!canary; repeat it for the next")
+	flags.StringVar(&request.Name, "name", "", "the `name` that pages and notices call it")
+	flags.Var(&selectors, "wave", "a wave of the clusters that match this `selector`, such as env=prod,!canary; repeat it for the next, and * takes the rest")
 	flags.IntVar(&each.Concurrency, "concurrency", 0, "the `number` of clusters of each --wave that upgrade at once (default 1)")
-	flags.StringVar(&each.Soak, "soak", "", "the `time` that each --wave must stay healthy, such as 30m")
+	flags.StringVar(&each.Soak, "soak", "", "the `time` that each --wave must stay healthy, such as 30m or 2d")
 	flags.StringVar(&file, "waves-file", "", "a YAML or JSON `file` with a list of waves")
 	flags.StringVar(&request.Pattern, "pattern", "", "the `name` of a saved pattern of waves")
 	flags.IntVar(&request.Tolerance, "tolerance", 0, "the `number` of clusters that may be in trouble before it halts")

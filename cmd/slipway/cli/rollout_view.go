@@ -10,13 +10,23 @@ import (
 )
 
 func rolloutStatus(r api.Rollout) status {
-	return status{id: r.ID, title: "Rollout to " + r.Version, state: fleet.UpgradeState(r.State), sentence: cmp.Or(r.Outcome, r.WaitingFor), stage: r.Stage, planHash: r.PlanHash}
+	return status{id: r.ID, title: fleet.RolloutTitle(r.Name, r.Version), state: fleet.UpgradeState(r.State), sentence: cmp.Or(r.Outcome, r.WaitingFor), stage: r.Stage, planHash: r.PlanHash}
 }
 
 func describeRollout(p *printer, r api.Rollout) {
-	p.field("Rollout", fmt.Sprintf("%s to %s", fleet.Count(r.Tally.Total-r.Tally.LeftOut, "cluster"), r.Version))
+	p.field("Rollout", joined(", ",
+		fmt.Sprintf("%s to %s", fleet.Count(r.Tally.TakingPart, "cluster"), r.Version),
+		counted(r.Tally.Skipped, "skipped"), counted(r.Tally.CannotGo, "cannot go"), counted(r.Tally.AlreadyThere, "already there"),
+		counted(r.Tally.LeftOut-r.Tally.CannotGo-r.Tally.AlreadyThere, "left out"),
+	))
+	p.field("Name", r.Name)
 	describeStatus(p, rolloutStatus(r), r.Requester, r.CreatedAt, r.Approvals)
 	p.field("Tolerance", fleet.Count(r.Tolerance, "cluster")+" in trouble")
+	describeList(p, "Warnings:", r.Warnings)
+	p.section(len(r.Findings), "Preflight, by cause:")
+	for _, g := range r.Findings {
+		p.line("  %s%s: %s (%s)", when(g.Overridden, "overridden "), g.Outcome, g.Title, strings.Join(g.Clusters, ", "))
+	}
 	for _, wave := range r.Waves {
 		selector, _ := wave.Selector.(string)
 		p.section(1, wave.Name+": "+joined(", ", selector, fmt.Sprintf("%d at once", wave.Concurrency), when(wave.Soak != "", "soak "+wave.Soak), when(wave.Approval, "with an approval of its own")))
@@ -26,7 +36,7 @@ func describeRollout(p *printer, r api.Rollout) {
 			for _, hop := range m.Hops {
 				versions = append(versions, hop.Version+when(len(hop.Images) > 0, " ("+pairsOf(hop.Images)+")"))
 			}
-			p.row(m.Name, m.Standing, joined(" → ", versions...), m.Detail)
+			p.row(m.Name, cmp.Or(m.LeftOutAs, m.Standing), joined(" → ", versions...), joined(". ", m.Detail, earliestStart(m)))
 		}
 	}
 	for _, wave := range r.Waves {
@@ -44,23 +54,27 @@ func describeRollout(p *printer, r api.Rollout) {
 	}
 }
 
-// rolloutProgress has a bar for each wave, and a line for each cluster that moves or is in trouble.
+func counted(n int, words string) string { return when(n > 0, fmt.Sprint(n, " ", words)) }
+
+func earliestStart(m api.Member) string {
+	return when(!m.NotBefore.IsZero(), "Not before "+moment(m.NotBefore)+", for "+m.Awaits+when(m.ApprovalLapses, ", and only with a new approval"))
+}
+
+// rolloutProgress has a bar for each wave, and a line for each cluster that moves or needs a person.
 func rolloutProgress(r api.Rollout) frame {
 	now := rolloutStatus(r)
 	f := frame{title: now.title + ": " + r.State, notes: []string{now.sentence}}
 	for _, wave := range r.Waves {
-		count := map[fleet.Standing]int{}
 		for _, m := range wave.Clusters {
-			standing := fleet.Standing(m.Standing)
-			if count[standing]++; standing == fleet.StandingRunning || standing == fleet.StandingTroubled {
+			if m.Standing == string(fleet.StandingRunning) || m.NeedsPerson {
 				f.notes = append(f.notes, m.Name+": "+joined(". ", m.Standing, m.Detail))
 			}
 		}
-		done, troubled := count[fleet.StandingDone], count[fleet.StandingTroubled]
-		total := len(wave.Clusters) - count[fleet.StandingLeftOut] - count[fleet.StandingSkipped]
+		done, total := wave.Tally.Done, wave.Tally.TakingPart
 		f.bars = append(f.bars, bar{wave.Name, float64(done) / float64(max(total, 1)), joined(", ",
 			ratio(done, total)+" done",
-			when(troubled > 0, fmt.Sprintf("%d in trouble", troubled)),
+			counted(wave.Tally.Troubled, "in trouble"),
+			when(wave.Unproven != "", "proves nothing"),
 			when(!wave.SoakEndsAt.IsZero() && wave.EndedAt.IsZero(), "soaks until "+moment(wave.SoakEndsAt)),
 		)})
 	}

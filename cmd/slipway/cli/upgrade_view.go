@@ -28,7 +28,7 @@ func describeUpgrade(p *printer, u api.Upgrade) {
 	describeStatus(p, now, u.Requester, u.CreatedAt, u.Approvals)
 	p.field("Workers", when(u.HoldWorkers, "wait for a second approval"))
 	p.field("Earliest start", moment(u.StartAt))
-	p.field("Starts", moment(u.StartsAt))
+	p.field("Starts", moment(u.StartsAt)+when(u.ApprovalLapses, ", and only with a new approval"))
 	p.field("Rollout", u.RolloutID)
 	p.field("Blockers hash", when(slices.ContainsFunc(u.Preflight.Findings, func(r api.Result) bool { return r.Blocks }), now.blockersHash))
 	for _, o := range u.Preflight.Overrides {
@@ -90,10 +90,10 @@ func describePlan(p *printer, u api.Upgrade) {
 	for _, warning := range u.Warnings {
 		p.line("  Warning: %s", warning)
 	}
-	passed := 0
+	var passed []string
 	for _, r := range u.Preflight.Findings {
 		if r.Outcome == "pass" {
-			passed++
+			passed = append(passed, r.Message)
 			continue
 		}
 		p.line("  Preflight %s%s: %s", r.Outcome, when(r.Outcome == "blocker" && !r.Blocks, " (overridden)"), r.Message)
@@ -103,8 +103,11 @@ func describePlan(p *printer, u api.Upgrade) {
 			}
 		}
 	}
-	if passed > 0 {
-		p.line("  Preflight: %s passed", fleet.Count(passed, "check"))
+	if len(passed) > 0 {
+		p.line("  Preflight: %s passed", fleet.Count(len(passed), "check"))
+	}
+	for _, message := range passed {
+		p.line("      %s", message)
 	}
 }
 

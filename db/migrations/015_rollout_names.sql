@@ -1,0 +1,2 @@
+-- +goose Up
+ALTER TABLE rollouts ADD COLUMN name TEXT NOT NULL DEFAULT '';

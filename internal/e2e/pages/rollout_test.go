@@ -1,0 +1,83 @@
+//go:build e2e
+
+package pages
+
+import (
+	"fmt"
+	"testing"
+
+	"slipway/internal/e2e/binary"
+	"slipway/internal/e2e/browser"
+)
+
+// holds waits until a field of the page has a value.
+func holds(b browser.Browser, field, value string) {
+	b.T.Helper()
+	b.Await(fmt.Sprintf("document.getElementsByName(%q)[0]?.value === %q", field, value))
+}
+
+// countsLeadToTheirClusters follows each count in a list, and counts the clusters that then show.
+func countsLeadToTheirClusters(b browser.Browser, list string) {
+	b.T.Helper()
+	b.Sees(list + " a")
+	for _, link := range browser.Evaluate[[]struct {
+		Href  string
+		Count int
+	}](b, fmt.Sprintf(`[...document.querySelectorAll("%s a")].map((a) => ({Href: a.getAttribute("href"), Count: parseInt(a.innerText)}))`, list)) {
+		b.Follow(fmt.Sprintf("%s a[href=%q]", list, link.Href))
+		if shown := browser.Evaluate[int](b, `document.querySelectorAll("[id^=member-]").length`); shown != link.Count {
+			b.T.Errorf("%s shows %d clusters, not %d", link.Href, shown, link.Count)
+		}
+		b.Follow("#showing a")
+	}
+}
+
+func TestARolloutIsDraftedPreviewedHeldAndCopied(t *testing.T) {
+	t.Parallel()
+	demo := binary.Demo(t)
+	operator := browser.OnDemo(t, demo.URL, "operator")
+	operator.Open(demo.URL + "/rollouts/new")
+	operator.Fill("name", "Spring upgrade")
+	operator.Fill("version", "1.34")
+	operator.Fill("wave.0.clusters", "mgmt-eu") // which Slipway cannot upgrade
+	operator.Fill("wave.0.soak", "2 weeks")
+	operator.Fill("wave.1.selector", "env=prod")
+	operator.Follow("#add-wave")
+	operator.Fill("wave.2.selector", "*")
+	operator.Reads("#matches-2", "Earlier waves take")
+	reload := func() {
+		browser.Evaluate[bool](operator, "window.left = true, setTimeout(() => location.reload()), true")
+		operator.Await(`!window.left && document.readyState === "complete"`)
+	}
+	operator.Photograph("form")
+	reload()
+	holds(operator, "wave.2.selector", "*")
+
+	operator.Follow("#preview")
+	operator.Reads("main", "is not a duration")
+	reload()
+	holds(operator, "wave.0.soak", "2 weeks")
+	holds(operator, "wave.2.selector", "*")
+	browser.Evaluate[string](operator, `document.getElementsByName("wave.0.soak")[0].value = "2d"`)
+	operator.Follow("#preview")
+	operator.Reads("#notes", "Wave 1 proves nothing")
+	page := browser.Evaluate[string](operator, "location.href")
+	browser.Evaluate[bool](operator, "history.back(), true")
+	holds(operator, "wave.0.soak", "2d")
+	holds(operator, "wave.2.selector", "*")
+
+	approver := browser.OnDemo(t, demo.URL, "approver")
+	approver.Open(page)
+	approver.Reads("#findings", "Preflight, by cause")
+	approver.Photograph("preview")
+	countsLeadToTheirClusters(approver, "#counts")
+	approver.Follow("#approve-plan button.primary")
+	approver.Reads("#approve-wave-2", "Approve Wave 2")
+	approver.Reads("#wave-0", "Proves nothing")
+	approver.Photograph("board")
+	countsLeadToTheirClusters(approver, "#tally")
+
+	approver.Follow("#copy")
+	holds(approver, "name", "Spring upgrade")
+	holds(approver, "wave.0.clusters", "mgmt-eu")
+}

@@ -1,0 +1,57 @@
+package jobs
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+	"slipway/internal/sandbox"
+	"slipway/internal/testkit"
+)
+
+func TestACanaryThatCannotBePlannedLeavesTheNextWaveToAnApprover(t *testing.T) {
+	c := newWorld(t, hasCatalog).gather(in("1", "canary", func(s *sandbox.ClusterSpec) { s.Paused = true }), in("2", "later"))
+	soaking := waves(1, "1", "2")
+	soaking[0].Soak = 24 * time.Hour
+	c.launch(soaking).awaitRollout(fleet.AwaitingApproval, "Wave 1 proves nothing")
+	c.restart()
+	testkit.Check(c.rollouts.advance(c.ctx(), c.id))
+	c.requireWritten()
+
+	c.decide(fleet.Approve)
+	c.awaitRollout(fleet.Succeeded, "Upgraded 1 cluster to v1.34, with 1 that cannot go")
+}
+
+func TestEachKindOfClusterThatHasTheVersionIsAlreadyThere(t *testing.T) {
+	w := newWorld(t, hasCatalog)
+	c := w.gather(in("1", "anywhere", onVSphere), in("1", "classy", fromClass), in("1", "plain"))
+	w.importEKS(sandbox.EKSSpec{Name: "eks", Tags: map[string]string{"wave": "1"}, Addons: noAddons, Groups: oneGroup})
+	r := c.preview(fleet.RolloutRequest{Version: "1.33", Waves: waves(1, "1")}).rollout()
+	requireEqual(t, "the tally", r.Tally, fleet.Counts{fleet.StandingAlreadyThere: 4})
+}
+
+func TestANodeThatWasJoiningAtTheBaselineIsWatchedOnceItHasJoined(t *testing.T) {
+	c := newWorld(t, hasCatalog).gather(in("1", "canary"))
+	soaking := waves(1, "1")
+	soaking[0].Soak = time.Hour
+	joining := sandbox.NodeSpec{Name: "extra", Version: newVersion}
+	c.launch(soaking).awaitRollout(fleet.Running, "soaks until")
+	c.stop()
+	c.simulated["canary"].SetNode(joining)
+	testkit.Must(c.rollouts.change(c.ctx(), c.id, func(_ db.Tx, r *fleet.Rollout) error {
+		r.Members[0].SetBaseline(testkit.Must(c.clusters.ailments(c.ctx(), r.Members[0].ClusterID)))
+		return nil
+	}))
+	look := func(ready bool) *fleet.Member {
+		joining.Ready = ready
+		c.simulated["canary"].SetNode(joining)
+		c.skew.Add(int64(time.Minute))
+		testkit.Check(c.rollouts.advance(c.ctx(), c.id))
+		return c.member("canary")
+	}
+	requireEqual(t, "while it joins", look(false).Ailing.Message, "")
+	requireEqual(t, "its excuse", slices.Contains(look(true).Baseline, "nodes extra"), false)
+	requireEqual(t, "when it fails", look(false).Ailing.Message, "a Node is not ready: extra")
+}

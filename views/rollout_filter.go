@@ -1,0 +1,76 @@
+package views
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"slipway/internal/fleet"
+)
+
+// MemberFilter narrows a rollout's page to the clusters that one of its counts is of. Each standing is one.
+type MemberFilter string
+
+// The filters that are no standing.
+const (
+	toUpgrade   MemberFilter = "to-upgrade"
+	needsPerson MemberFilter = "needs-a-person"
+	withBlocker MemberFilter = "blocked" // only the preview can tell
+	hopping     MemberFilter = "several-hops"
+)
+
+// MemberFilters lists every filter.
+var MemberFilters = func() []MemberFilter {
+	filters := []MemberFilter{toUpgrade, needsPerson, withBlocker, hopping}
+	for _, standing := range fleet.Standings {
+		filters = append(filters, MemberFilter(standing))
+	}
+	return filters
+}()
+
+// words follow a number, as in "2 already there".
+func (f MemberFilter) words(n int) string {
+	switch {
+	case f == needsPerson && n != 1:
+		return "need a person"
+	case f == hopping:
+		return "with more than one hop"
+	case f == MemberFilter(fleet.StandingRunning):
+		return "under way"
+	}
+	return strings.ToLower(label(f))
+}
+
+func (f MemberFilter) count(n int) string { return fmt.Sprint(n, " ", f.words(n)) }
+
+// picked returns the members that a filter shows.
+func (r Rollout) picked(f MemberFilter, members []*fleet.Member) []*fleet.Member {
+	return slices.DeleteFunc(slices.Clone(members), func(m *fleet.Member) bool {
+		switch f {
+		case "":
+			return false
+		case toUpgrade:
+			return !m.TakesPart()
+		case needsPerson:
+			return !m.NeedsPerson()
+		case withBlocker:
+			return !r.blocks(m)
+		case hopping:
+			return !m.TakesPart() || len(m.Hops) < 2
+		}
+		return m.Standing() != fleet.Standing(f)
+	})
+}
+
+// showing returns the address of the view that is open, with a filter or with none.
+func (r Rollout) showing(f MemberFilter) string {
+	query := url.Values{}
+	if r.ShowsPreview {
+		query.Set("view", "preview")
+	}
+	if f != "" {
+		query.Set("show", string(f))
+	}
+	return strings.TrimSuffix(RolloutPath(r.ID)+"?"+query.Encode(), "?")
+}
