@@ -33,7 +33,7 @@ func table[T any](c echo.Context, v views.Visit, read func(context.Context, flee
 func queryOf(c echo.Context) (fleet.Query, error) {
 	q := fleet.Query{
 		Search: c.QueryParam("q"), Selector: c.QueryParam("selector"), Minor: c.QueryParam("minor"),
-		State: c.QueryParam("state"), Kind: cmp.Or(c.QueryParam("kind"), c.QueryParam("check")), ClusterID: c.QueryParam("cluster"),
+		State: c.QueryParam("state"), Kind: cmp.Or(c.QueryParam("kind"), c.QueryParam("check")), ClusterID: strings.TrimSpace(c.QueryParam("cluster")),
 		Calendar: c.QueryParam("calendar"), ExtendedSupport: c.QueryParam("extendedSupport"),
 		Trail: fleet.TrailFilter{Actor: c.QueryParam("actor"), ClusterName: c.QueryParam("clusterName"), Action: strings.Join(c.QueryParams()["action"], ",")},
 		Sort:  c.QueryParam("sort"), Cursor: c.QueryParam("cursor"),
@@ -51,7 +51,7 @@ func queryOf(c echo.Context) (fleet.Query, error) {
 
 // filteredCluster names the cluster that the address narrows a list to. If that cannot be read, its ID stands in.
 func (p *Pages) filteredCluster(c echo.Context) fleet.ClusterRef {
-	id := c.QueryParam("cluster")
+	id := strings.TrimSpace(c.QueryParam("cluster"))
 	if id == "" {
 		return fleet.ClusterRef{}
 	}

@@ -509,7 +509,7 @@ func (v Visit) results(f Found) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 40, "<p>Type part of a name, a version, a label such as env=prod, a VPC's ID or CIDR, or who requested an upgrade.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 40, "<p>Type words in any order: part of a name, a version, a whole label such as env=prod, a VPC's ID or CIDR, or who requested an upgrade.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

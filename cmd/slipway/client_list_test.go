@@ -1,10 +1,14 @@
 package main
 
 import (
+	"encoding/json"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
 	"slipway/handlers/api"
+	"slipway/internal/testkit"
 )
 
 func TestTheClientFiltersListsAndReadsARemovedClustersHistory(t *testing.T) {
@@ -31,4 +35,13 @@ func TestTheClientFiltersListsAndReadsARemovedClustersHistory(t *testing.T) {
 	m.admin.do("cluster import lab --kubeconfig", fileWith(t.TempDir(), "config", string(m.simulation.AddStandalone("lab", "v1.33.5", 1).Kubeconfig()))).succeeds(t)
 	m.admin.do("cluster remove lab --yes").succeeds(t)
 	wantTexts(t, m.admin.do("audit list --cluster lab").succeeds(t), "cluster.remove lab", "cluster.import lab")
+	m.admin.do("audit list --cluster", " ").fails(t, "--cluster is empty")
+
+	file := filepath.Join(t.TempDir(), "trail.jsonl")
+	m.admin.do("audit export --format jsonl --cluster lab --action cluster.remove", file).succeeds(t)
+	m.admin.do("audit export", file).fails(t, "exists")
+	var row api.Event
+	if err := json.Unmarshal(testkit.Must(os.ReadFile(file)), &row); err != nil || row.Action != "cluster.remove" {
+		t.Errorf("the export holds %+v: %v", row, err)
+	}
 }

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"net/http"
 	"net/url"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -26,6 +29,34 @@ func (a *app) auditList() *cobra.Command {
 			return []string{moment(e.At), e.Actor, e.Action, e.ClusterName, e.Message}
 		},
 	}.command(a)
+}
+
+func (a *app) auditExport() *cobra.Command {
+	var flags filterFlags
+	cmd := a.command("export FILE", "Save the audit trail to a new file, oldest first", func(ctx context.Context, s *session, args []string) error {
+		query, err := flags.query(ctx, s.client)
+		if err != nil {
+			return err
+		}
+		// All of it arrives before the file is made, or half a trail would pass for a whole one.
+		trail, err := s.do(ctx, http.MethodGet, "/audit/export?"+query.Encode(), nil)
+		if err != nil {
+			return err
+		}
+		file, err := os.OpenFile(args[0], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = file.Write(trail)
+		if err = cmp.Or(err, file.Close()); err != nil {
+			_ = os.Remove(args[0]) // the first error is the one to tell
+			return err
+		}
+		s.note("Saved %s", args[0])
+		return nil
+	})
+	flags.register(a, cmd, append([]filter{searchFilter, {"format", "format", "the file's `format`: csv, the default, or jsonl"}}, auditFilters...), true)
+	return cmd
 }
 
 // historyID returns the ID of a cluster, or else of the last one of that name or ID that the audit trail knows.

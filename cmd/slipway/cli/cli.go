@@ -30,7 +30,7 @@ func Commands(getenv func(string) string, fillFromEnv func(*pflag.FlagSet) error
 		a.group("warning", "List and show warnings", a.warningList(), a.warningShow()),
 		a.group("upgrade", "Request, approve and watch the upgrade of a cluster", a.upgradeCommands()...),
 		a.group("rollout", "Request, approve and watch the upgrade of many clusters", a.rolloutCommands()...),
-		a.group("audit", "List the audit trail", a.auditList()),
+		a.group("audit", "List and export the audit trail", a.auditList(), a.auditExport()),
 	}
 }
 

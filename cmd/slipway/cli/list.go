@@ -23,29 +23,58 @@ type listing[T any] struct {
 type filter struct{ flag, parameter, help string }
 
 var (
+	searchFilter   = filter{"search", "q", "only those that contain these `words`, in any order"}
 	selectorFilter = filter{"selector", "selector", "only the clusters with these `labels`, such as 'env in (prod,staging),!canary'"}
 	minorFilter    = filter{"minor", "minor", "only the clusters that run this `minor`, such as 1.34"}
 	targetFilter   = filter{"minor", "minor", "only those that go to this `minor`, such as 1.34"}
 )
 
+// filterFlags holds what the flags of a list were given.
+type filterFlags struct {
+	parameters map[string]*repeated // the server refuses a second value that it would ignore
+	cluster    repeated
+}
+
+func (f *filterFlags) register(a *app, cmd *cobra.Command, filters []filter, byCluster bool) {
+	f.parameters = map[string]*repeated{}
+	for _, each := range filters {
+		f.parameters[each.parameter] = &repeated{}
+		cmd.Flags().VarP(f.parameters[each.parameter], each.flag, when(each == selectorFilter, "l"), each.help)
+	}
+	if byCluster {
+		cmd.Flags().Var(&f.cluster, "cluster", "only those of this `cluster`, which may have been removed")
+		_ = cmd.RegisterFlagCompletionFunc("cluster", a.completeClusters) // the flag exists
+	}
+}
+
+func (f *filterFlags) query(ctx context.Context, c *client) (url.Values, error) {
+	query := url.Values{}
+	for name, values := range f.parameters {
+		query[name] = *values
+	}
+	for _, name := range f.cluster {
+		if name = strings.TrimSpace(name); name == "" { // as from a variable that is not set
+			return nil, errors.New("--cluster is empty: leave it out for all clusters")
+		}
+		id, err := c.historyID(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		query.Add("clusterId", id)
+	}
+	return query, nil
+}
+
 func (l listing[T]) command(a *app) *cobra.Command {
-	parameters := map[string]*repeated{} // the server refuses a second value that it would ignore
-	var cluster string
+	var flags filterFlags
 	var limit int
 	cmd := a.command("list", "List "+l.plural, func(ctx context.Context, s *session, _ []string) error {
 		if limit < 0 {
 			return errors.New("--limit must be 0, for all, or more")
 		}
-		query := url.Values{}
-		for name, values := range parameters {
-			query[name] = *values
-		}
-		if cluster = strings.TrimSpace(cluster); cluster != "" {
-			id, err := s.historyID(ctx, cluster)
-			if err != nil {
-				return err
-			}
-			query.Set("clusterId", id)
+		query, err := flags.query(ctx, s.client)
+		if err != nil {
+			return err
 		}
 		all, err := list[T](ctx, s.client, l.path, query, limit)
 		switch {
@@ -65,23 +94,12 @@ func (l listing[T]) command(a *app) *cobra.Command {
 		})
 	})
 	cmd.Aliases = []string{"ls"}
-	flags := cmd.Flags()
-	filters := append([]filter{
-		{"search", "q", "only those that contain these `words`, in any order"},
-		{"sort", "sort", "the `order`, which a leading - reverses: " + l.orders},
-	}, l.filters...)
+	filters := append([]filter{searchFilter, {"sort", "sort", "the `order`, which a leading - reverses: " + l.orders}}, l.filters...)
 	if l.states != "" {
 		filters = append(filters, filter{"state", "state", "only those in this `state`: " + l.states})
 	}
-	for _, f := range filters {
-		parameters[f.parameter] = &repeated{}
-		flags.VarP(parameters[f.parameter], f.flag, when(f == selectorFilter, "l"), f.help)
-	}
-	flags.IntVar(&limit, "limit", 0, "print at most this `number` (default all)")
-	if l.byCluster {
-		flags.StringVar(&cluster, "cluster", "", "only those of this `cluster`, which may have been removed")
-		_ = cmd.RegisterFlagCompletionFunc("cluster", a.completeClusters) // the flag exists
-	}
+	flags.register(a, cmd, filters, l.byCluster)
+	cmd.Flags().IntVar(&limit, "limit", 0, "print at most this `number` (default all)")
 	return cmd
 }
 
