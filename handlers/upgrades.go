@@ -3,10 +3,12 @@ package handlers
 import (
 	"cmp"
 	"context"
+	"net/url"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/views"
 )
@@ -26,7 +28,8 @@ func (p *Pages) Upgrade(c echo.Context) error {
 	u, err1 := p.Read(ctx).Upgrade(ctx, id)
 	timeline, err2 := p.Read(ctx).Timeline(ctx, id, fleet.Query{Cursor: c.QueryParam("cursor"), Limit: 100})
 	decisions, err3 := p.Read(ctx).Decisions(ctx, id)
-	if err := cmp.Or(err1, err2, err3); err != nil {
+	pause, err4 := p.Read(ctx).LastPause(ctx, id)
+	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err
 	}
 	left, err1 := p.TimeLeft(ctx, &u)
@@ -37,7 +40,7 @@ func (p *Pages) Upgrade(c echo.Context) error {
 		return err
 	}
 	u.Meet(fleet.Traffic{Stop: v.Stop, Calendar: p.Rules.Calendar.For(labels), Policy: p.Rules.PolicyFor(labels)}) // as an approval would find it
-	return render(c, v, v.Upgrade(views.Upgrade{Upgrade: &u, Timeline: timeline, Decisions: decisions, Left: left, Repair: repair}), nil)
+	return render(c, v, v.Upgrade(views.Upgrade{Upgrade: &u, Timeline: timeline, Decisions: decisions, LastPause: pause, Left: left, Repair: repair}), nil)
 }
 
 // Causes explains every cause that a finding or a diagnosis can have.
@@ -62,13 +65,24 @@ func (s Services) TimeLeft(ctx context.Context, u *fleet.Upgrade) (time.Duration
 // Decide returns the handler of one action on an upgrade.
 func (p *Pages) Decide(action fleet.Action) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		ctx := c.Request().Context()
+		ctx := unlessPausedAgain(c, action, db.Reader.LastPause)
 		u, err := p.Upgrades.Decide(ctx, c.Param("id"), submittedDecision(c, action))
 		if err != nil {
 			return err
 		}
 		return seeOther(c, views.UpgradePath(u.ID))
 	}
+}
+
+// unlessPausedAgain keeps Resume from ending a pause that its page has not shown.
+func unlessPausedAgain(c echo.Context, action fleet.Action, lastPause func(db.Reader, context.Context, string) (int64, error)) context.Context {
+	if action != fleet.Resume {
+		return c.Request().Context()
+	}
+	return unlessChanged(c, "the pause", func(ctx context.Context, r db.Reader) (url.Values, error) {
+		event, err := lastPause(r, ctx, c.Param("id"))
+		return views.PauseValues(event), err
+	})
 }
 
 func submittedDecision(c echo.Context, action fleet.Action) fleet.Decision {

@@ -4,6 +4,7 @@ import { match, parse } from "./match.js";
 import { touched } from "./touched.js";
 
 const TYPING_PAUSE = 200;
+const DOUBLE_CLICK = 1000;
 
 // copy selects the text first: over plain HTTP there is no clipboard API, and if the old command fails too, Ctrl+C still works.
 async function copy(button) {
@@ -41,9 +42,17 @@ function closePopovers(event) {
 const newNonce = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 let nonce = newNonce();
 
-function beforeSubmit({ target: form }) {
+let submittedAt = 0; // time counts from the click that led to this page
+function beforeSubmit({ target: form, timeStamp }) {
   asking?.abort();
+  submittedAt = timeStamp;
   if (form.elements.nonce) form.elements.nonce.value = nonce;
+}
+
+// The server knows the same form when it comes twice. But by the second click, Resume may stand where Pause stood.
+function ignoreSecondClick(event) {
+  const submits = event.target.closest("button")?.type === "submit" && event.timeStamp - submittedAt < DOUBLE_CLICK;
+  if (event.detail > 1 && (submits || event.target.closest("details.confirm[open] > summary"))) event.preventDefault();
 }
 
 // signInAgain sends the form that is being filled in, since the server then keeps its text through the sign-in.
@@ -61,6 +70,7 @@ function signInAgain(event) {
 addEventListener("pageshow", ({ persisted }) => persisted && (nonce = newNonce()));
 document.getElementById("sign-in-again").addEventListener("click", signInAgain);
 document.addEventListener("submit", beforeSubmit);
+document.addEventListener("click", ignoreSecondClick);
 document.addEventListener("keydown", closePopovers);
 document.addEventListener("input", ({ target }) => {
   lastEdited = target.form;

@@ -42,3 +42,11 @@ func SnoozeValues(s fleet.Snooze, now time.Time) url.Values {
 func PauseValues(event int64) url.Values {
 	return url.Values{"pause": {strconv.FormatInt(event, 10)}}
 }
+
+// typedIn returns the fields that were just sent, but only to the form that they were typed in.
+func (v Visit) typedIn(action string) url.Values {
+	if !v.sent(action) {
+		return nil
+	}
+	return v.Typed
+}

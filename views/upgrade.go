@@ -13,6 +13,7 @@ type Upgrade struct {
 	Timeline  fleet.List[fleet.Event]
 	Decisions []fleet.Event // all that people did to it, oldest first
 	Left      time.Duration // zero if it is not known
+	LastPause int64         // the number of its event
 	Repair    Repair
 }
 

@@ -40,3 +40,17 @@ func TestAStalePageDoesNotEndALaterPauseOfAllUpgrades(t *testing.T) {
 	fresh.submit("/fleet/resume", nil).follow().want(http.StatusOK).wantNot("All upgrades are paused")
 	page.submit("/fleet/resume", nil).follow().want(http.StatusOK) // there is nothing left to undo
 }
+
+func TestAStalePageDoesNotResumeAnUpgradeThatWasPausedAgain(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w := s.workload()
+	id := s.requested(w)
+	w.Freeze(true)
+	s.decide(id, fleet.Approve)
+	s.decide(id, fleet.Pause)
+	page := s.browser(fleet.Operator).get("/upgrades/" + id)
+	s.decide(id, fleet.Resume)
+	s.decide(id, fleet.Pause)
+	page.submit("/resume", nil).want(http.StatusConflict, stale).submit("/resume", nil).follow().want(http.StatusOK).wantNoForm("/resume")
+}
