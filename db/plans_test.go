@@ -42,6 +42,7 @@ func TestTheFirstPageOfEachListIsReadByAnIndex(t *testing.T) {
 		failure(r.VPCs(ctx, fleet.Query{})),
 		failure(r.EKSClusters(ctx, fleet.Query{})),
 		failure(r.Audit(ctx, fleet.Query{})),
+		failure(r.AuditActions(ctx)),
 		failure(r.LatestSteps(ctx, 1)),
 		failure(r.ActiveRollouts(ctx)),
 	))

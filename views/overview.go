@@ -55,27 +55,16 @@ func (o Overview) clusters() int {
 
 // release is the clusters that share a minor version and its support.
 type release struct {
-	series   string // empty if it is not known
-	calendar string // empty for upstream's
+	minor    string
+	calendar fleet.SupportCalendar
 	support  fleet.Support
 	clusters int
 }
 
-// Amazon's builds have calendars of their own. Slipway knows only those of EKS and EKS Anywhere.
-const (
-	eksCalendar      = "EKS"
-	anywhereCalendar = "EKS Anywhere"
-	distroCalendar   = "EKS-D"
-)
+func (r release) name() string { return strings.TrimSpace(r.minor + " " + calendarNames[r.calendar]) }
 
 func (r release) href() string {
-	switch r.calendar {
-	case eksCalendar:
-		return "/clusters?kind=eks&q=" + r.series + "."
-	case anywhereCalendar:
-		return "/clusters?kind=" + string(fleet.EKSAnywhere) + "&q=" + r.series + "."
-	}
-	return "/clusters?q=" + r.series + "."
+	return "/clusters?minor=" + r.minor + "&calendar=" + string(r.calendar)
 }
 
 // releases groups the fleet's versions, newest first.
@@ -84,7 +73,7 @@ func (v Visit) releases(o Overview) (all []release, most int) {
 		if clusters <= 0 {
 			return
 		}
-		i := slices.IndexFunc(all, func(other release) bool { return other.series == r.series && other.calendar == r.calendar })
+		i := slices.IndexFunc(all, func(other release) bool { return other.minor == r.minor && other.calendar == r.calendar })
 		if i < 0 {
 			i, all = len(all), append(all, r)
 		}
@@ -92,20 +81,17 @@ func (v Visit) releases(o Overview) (all []release, most int) {
 		most = max(most, all[i].clusters)
 	}
 	for _, count := range o.Versions {
-		r := release{support: v.Lifecycle.Support(count.Version, v.Now)}
-		if version, err := fleet.ParseVersion(count.Version); err == nil {
-			if r.series = version.Series(); strings.HasPrefix(version.Suffix, "-eks-") {
-				r.calendar = distroCalendar
-			}
+		r := release{
+			minor: fleet.MinorOf(count.Version), calendar: fleet.SupportCalendarOf("", count.Version), support: v.Lifecycle.Support(count.Version, v.Now),
 		}
 		hosted := o.OnEKS[count.Version]
 		if len(hosted.Items) > 0 {
 			c := hosted.Items[0]
 			c.EKS.Support.Declined = false // that is one cluster's choice, and the row is of them all
-			add(release{series: r.series, calendar: eksCalendar, support: v.supportOf(c)}, min(hosted.Total, count.Clusters))
+			add(release{minor: r.minor, calendar: fleet.EKSCalendar, support: v.supportOf(c)}, min(hosted.Total, count.Clusters))
 		}
 		anywhere := min(o.OnAnywhere[count.Version], count.Clusters)
-		add(release{series: r.series, calendar: anywhereCalendar, support: v.Lifecycle.AnywhereSupport(count.Version, v.Now)}, anywhere)
+		add(release{minor: r.minor, calendar: fleet.AnywhereCalendar, support: v.Lifecycle.AnywhereSupport(count.Version, v.Now)}, anywhere)
 		add(r, count.Clusters-hosted.Total-anywhere)
 	}
 	return all, most

@@ -1037,7 +1037,7 @@ func selectorHelp(selectors []string) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 86, "<section class=\"card\" id=\"selector-help\"><h2>Selectors <span class=\"muted\">join conditions with commas</span></h2><dl class=\"facts\"><dt><code>env=prod</code></dt><dd>has that label</dd><dt><code>env!=prod</code></dt><dd>has another value, or none</dd><dt><code>canary</code>, <code>!canary</code></dt><dd>has the key, or lacks it</dd><dt><code>*</code></dt><dd>every cluster that no earlier wave takes</dd></dl>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 86, "<section class=\"card\" id=\"selector-help\"><h2>Selectors <span class=\"muted\">join conditions with commas</span></h2><dl class=\"facts\"><dt><code>env=prod</code></dt><dd>has that label</dd><dt><code>env!=prod</code></dt><dd>has another value, or none</dd><dt><code>env in (dev,qa)</code></dt><dd>has one of those values</dd><dt><code>env notin (dev,qa)</code></dt><dd>has none of them</dd><dt><code>canary</code>, <code>!canary</code></dt><dd>has the key, or lacks it</dd><dt><code>*</code></dt><dd>every cluster that no earlier wave takes</dd></dl>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -1054,7 +1054,7 @@ func selectorHelp(selectors []string) templ.Component {
 				var templ_7745c5c3_Var54 string
 				templ_7745c5c3_Var54, templ_7745c5c3_Err = templ.JoinStringErrs(selector)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `rollout_form.templ`, Line: 216, Col: 32}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `rollout_form.templ`, Line: 220, Col: 32}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var54))
 				if templ_7745c5c3_Err != nil {

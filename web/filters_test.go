@@ -48,10 +48,10 @@ func TestEachListTakesASelectorAndAMinorOnItsPageAndInTheAPI(t *testing.T) {
 	shop := "?selector=" + url.QueryEscape("team in (bank, shop)")
 	for path, want := range map[string]int{
 		"/clusters" + shop: 4, "/clusters?selector=!team": 2, "/clusters?selector=*": 10, "/clusters?selector=team%3DShop": 0,
-		"/upgrades" + shop: 2, "/vpcs" + shop: 1, "/eks-clusters" + shop: 1, "/audit" + shop + "&action=cluster.discover": 3,
+		"/upgrades" + shop: 2, "/rollouts" + shop: 2, "/vpcs" + shop: 1, "/eks-clusters" + shop: 1, "/audit" + shop + "&action=cluster.discover": 3,
 		"/warnings?selector=team%3Dbank": 0, "/warnings?minor=1.3": 0,
 		"/clusters" + shop + "&minor=+V1.33&kind=capi": 3, "/clusters?minor=1.3": 0, "/eks-clusters?minor=v1.32": 1,
-		"/upgrades?minor=1.34": 4, "/upgrades?minor=1.33": 0,
+		"/upgrades?minor=1.34": 4, "/upgrades?minor=1.33": 0, "/rollouts?minor=1.34": 3, "/rollouts?minor=1.33": 0,
 	} {
 		program.call("GET "+path, nil).want(http.StatusOK).wantJSON(fields{"total": strconv.Itoa(want)})
 		if got := browser.get(path).listed(); got != want {

@@ -120,6 +120,18 @@ func sizedLimits(s *site) map[string]sized {
 	waves := func(waves func(n int) []any) sized {
 		return call(http.StatusOK, "PUT /wave-patterns/0", func(n int) object { return object{"waves": waves(n)} })
 	}
+	distinct := func(n int) string {
+		words := make([]string, n)
+		for i := range words {
+			words[i] = strconv.Itoa(i)
+		}
+		return strings.Join(words, ",")
+	}
+	filtering := func(request string) sized {
+		return sized{http.StatusOK, func(n int) func() reply {
+			return func() reply { return admin.call(request+distinct(min(n, 10_000)), nil) } // more would not fit in an address
+		}}
+	}
 	padded := func(c client) sized {
 		return sized{http.StatusNotFound, func(n int) func() reply {
 			body := "{" + strings.Repeat(" ", n-2) + "}"
@@ -157,17 +169,11 @@ func sizedLimits(s *site) map[string]sized {
 			}
 			return labels
 		}),
-		"Characters in a label's key":   importing("labels", func(n int) any { return object{text(n): ""} }),
-		"Characters in a label's value": importing("labels", func(n int) any { return object{"env": text(n)} }),
-		"Conditions of a selector":      waves(func(n int) []any { return list(1, object{"selector": strings.Repeat("a,", n-1) + "a"}) }),
-		"Values in one condition of a selector": waves(func(n int) []any {
-			values := make([]string, n)
-			for i := range values {
-				values[i] = fmt.Sprint(i)
-			}
-			return list(1, object{"selector": "a notin (" + strings.Join(values, ",") + ")"})
-		}),
-		"Utilities of a cluster": call(http.StatusOK, "PATCH /clusters/"+w.id, func(n int) object { return object{"utilities": list(n, "a")} }),
+		"Characters in a label's key":           importing("labels", func(n int) any { return object{text(n): ""} }),
+		"Characters in a label's value":         importing("labels", func(n int) any { return object{"env": text(n)} }),
+		"Conditions of a selector":              waves(func(n int) []any { return list(1, object{"selector": strings.Repeat("a,", n-1) + "a"}) }),
+		"Values in one condition of a selector": waves(func(n int) []any { return list(1, object{"selector": "a notin (" + distinct(n) + ")"}) }),
+		"Utilities of a cluster":                call(http.StatusOK, "PATCH /clusters/"+w.id, func(n int) object { return object{"utilities": list(n, "a")} }),
 
 		"EKS clusters in one import": call(http.StatusOK, "POST /eks-clusters/import", func(n int) object { return object{"clusters": list(n, object{"eksName": "a"})} }),
 		"Add-ons in a request": call(http.StatusNotFound, "POST /clusters/none/upgrades", func(n int) object {
@@ -177,9 +183,11 @@ func sizedLimits(s *site) map[string]sized {
 			}
 			return object{"version": "1.34", "addonVersions": versions}
 		}),
-		"Groups in the order of an upgrade": call(http.StatusNotFound, "POST /clusters/none/upgrades", func(n int) object { return object{"version": "v1.34.1", "order": list(n, "a")} }),
-		"Waves of a rollout":                waves(func(n int) []any { return list(n, object{"selector": "*"}) }),
-		"Clusters of a wave":                waves(func(n int) []any { return list(1, object{"clusterIds": list(n, w.id)}) }),
+		"Groups in the order of an upgrade":      call(http.StatusNotFound, "POST /clusters/none/upgrades", func(n int) object { return object{"version": "v1.34.1", "order": list(n, "a")} }),
+		"Waves of a rollout":                     waves(func(n int) []any { return list(n, object{"selector": "*"}) }),
+		"Clusters of a wave":                     waves(func(n int) []any { return list(1, object{"clusterIds": list(n, w.id)}) }),
+		"Words in a search":                      filtering("GET /clusters?q="),
+		"Actions in a filter of the audit trail": filtering("GET /audit?action="),
 		"Rows in a page of a list": {http.StatusOK, func(n int) func() reply {
 			return func() reply { return admin.call(fmt.Sprint("GET /clusters?limit=", n), nil) }
 		}},

@@ -24,7 +24,7 @@ func TestTheClientFiltersListsAndReadsARemovedClustersHistory(t *testing.T) {
 	m.admin.do("upgrade request prod 1.34.1").succeeds(t)
 	for words, want := range map[string]int{
 		"cluster list --minor 1.32": 0, "cluster list --search env=prod": 1, "upgrade list -l env=prod --minor 1.34": 1, "upgrade list -l env=dev": 0,
-		"audit list --action cluster.import --action upgrade.request": 2,
+		"rollout list -l env=dev --minor 1.34": 0, "audit list --action cluster.import --action upgrade.request": 2,
 	} {
 		if got := decoded[api.List[struct{}]](t, m.admin.do(words)).Total; got != want {
 			t.Errorf("%s finds %d, want %d", words, got, want)
