@@ -10,12 +10,6 @@ import (
 	"slipway/internal/e2e/browser"
 )
 
-// holds waits until a field of the page has a value.
-func holds(b browser.Browser, field, value string) {
-	b.T.Helper()
-	b.Await(fmt.Sprintf("document.getElementsByName(%q)[0]?.value === %q", field, value))
-}
-
 // countsLeadToTheirClusters follows each count in a list, and counts the clusters that then show.
 func countsLeadToTheirClusters(b browser.Browser, list string) {
 	b.T.Helper()
@@ -45,26 +39,22 @@ func TestARolloutIsDraftedPreviewedHeldAndCopied(t *testing.T) {
 	operator.Follow("#add-wave")
 	operator.Fill("wave.2.selector", "*")
 	operator.Reads("#matches-2", "Earlier waves take")
-	reload := func() {
-		browser.Evaluate[bool](operator, "window.left = true, setTimeout(() => location.reload()), true")
-		operator.Await(`!window.left && document.readyState === "complete"`)
-	}
 	operator.Photograph("form")
-	reload()
-	holds(operator, "wave.2.selector", "*")
+	travel(operator, "location.reload()")
+	holds(operator, `[name="wave.2.selector"]`, "*")
 
 	operator.Follow("#preview")
 	operator.Reads("main", "is not a duration")
-	reload()
-	holds(operator, "wave.0.soak", "2 weeks")
-	holds(operator, "wave.2.selector", "*")
+	travel(operator, "location.reload()")
+	holds(operator, `[name="wave.0.soak"]`, "2 weeks")
+	holds(operator, `[name="wave.2.selector"]`, "*")
 	browser.Evaluate[string](operator, `document.getElementsByName("wave.0.soak")[0].value = "2d"`)
 	operator.Follow("#preview")
 	operator.Reads("#notes", "Wave 1 proves nothing")
 	page := browser.Evaluate[string](operator, "location.href")
-	browser.Evaluate[bool](operator, "history.back(), true")
-	holds(operator, "wave.0.soak", "2d")
-	holds(operator, "wave.2.selector", "*")
+	travel(operator, "history.back()")
+	holds(operator, `[name="wave.0.soak"]`, "2d")
+	holds(operator, `[name="wave.2.selector"]`, "*")
 
 	approver := browser.OnDemo(t, demo.URL, "approver")
 	approver.Open(page)
@@ -78,6 +68,6 @@ func TestARolloutIsDraftedPreviewedHeldAndCopied(t *testing.T) {
 	countsLeadToTheirClusters(approver, "#tally")
 
 	approver.Follow("#copy")
-	holds(approver, "name", "Spring upgrade")
-	holds(approver, "wave.0.clusters", "mgmt-eu")
+	holds(approver, `[name="name"]`, "Spring upgrade")
+	holds(approver, `[name="wave.0.clusters"]`, "mgmt-eu")
 }
