@@ -51,7 +51,11 @@ func (p *Pages) ChangePassword(c echo.Context) error {
 	if password != c.FormValue("again") {
 		return fleet.Errorf(fleet.Invalid, "the two new passwords differ")
 	}
-	return changed(c, "password", p.Accounts.ChangePassword(ctx, caller.User, caller.Ticket, c.FormValue("present"), password))
+	device, err := p.Accounts.ChangePassword(ctx, caller.User, caller.Ticket, c.FormValue("present"), password)
+	if err == nil {
+		setDevice(c, device)
+	}
+	return changed(c, "password", err)
 }
 
 // CreateToken shows a new API token of the caller, this once.

@@ -56,7 +56,7 @@ func (p *Pages) SignIn(c echo.Context) error {
 		return err
 	}
 	setSession(c, session)
-	setCookie(c, deviceCookie, proof.DeviceToken(), int(deviceLifetime.Seconds()))
+	setDevice(c, proof.DeviceToken())
 	return seeOther(c, nextPage(c))
 }
 
@@ -123,6 +123,10 @@ func (p *Pages) startSession(c echo.Context, user fleet.User, next string) error
 
 func setSession(c echo.Context, session string) {
 	setCookie(c, SessionCookie, session, int(jobs.SessionLifetime.Seconds()))
+}
+
+func setDevice(c echo.Context, token string) {
+	setCookie(c, deviceCookie, token, int(deviceLifetime.Seconds()))
 }
 
 func setCookie(c echo.Context, name, value string, maxAge int) {

@@ -104,24 +104,38 @@ func (a *Accounts) Remove(ctx context.Context, by fleet.User, id string) error {
 }
 
 // ChangePassword replaces the password of someone who knows the present one, and ends their other sessions.
-func (a *Accounts) ChangePassword(ctx context.Context, by fleet.User, with fleet.Ticket, present, password string) error {
-	if by.External() {
-		return errHasNoPassword(by)
+// That voids their device tokens, so it returns a new one.
+func (a *Accounts) ChangePassword(ctx context.Context, by fleet.User, with fleet.Ticket, present, password string) (deviceToken string, err error) {
+	if err := a.checkPresentPassword(ctx, by, present); err != nil {
+		return "", err
+	}
+	hash, err := hashPassword(password)
+	if err != nil {
+		return "", err
+	}
+	if err := a.setPasswordHash(ctx, by, by.ID, hash, with); err != nil {
+		return "", err
+	}
+	return auth.NewDeviceToken(hash), nil
+}
+
+// checkPresentPassword has a limit of its own, so that guesses at the sign-in page cannot keep the owner from changing the password.
+func (a *Accounts) checkPresentPassword(ctx context.Context, user fleet.User, present string) error {
+	if user.External() {
+		return errHasNoPassword(user)
 	}
 	if a.NoPasswords {
 		return errNoPasswords
 	}
-	hash, err := a.DB.PasswordHash(ctx, by.ID)
+	hash, err := a.DB.PasswordHash(ctx, user.ID)
 	if err != nil {
 		return err
 	}
-	// Guesses at the sign-in page must not keep the owner from changing a password that is under attack.
-	if err := a.checkPassword(ctx, Proof{by, hash}, present, a.passwords.ofDevice(by.ID), "a session or a token"); fleet.CodeOf(err) == fleet.Unauthenticated {
+	err = a.checkPassword(ctx, Proof{user, hash}, present, a.passwords.ofDevice(user.ID), "a session or a token")
+	if fleet.CodeOf(err) == fleet.Unauthenticated {
 		return fleet.Errorf(fleet.Invalid, "the present password is wrong") // they are still signed in
-	} else if err != nil {
-		return err
 	}
-	return a.setPassword(ctx, by, by.ID, password, with)
+	return err
 }
 
 // ResetPassword replaces someone else's password, and ends their sessions.
@@ -129,14 +143,14 @@ func (a *Accounts) ResetPassword(ctx context.Context, by fleet.User, id, passwor
 	if id == by.ID { // or an open laptop would be enough to take the account
 		return fleet.Errorf(fleet.Forbidden, "changing your own password takes the present one")
 	}
-	return a.setPassword(ctx, by, id, password, fleet.Ticket{})
-}
-
-func (a *Accounts) setPassword(ctx context.Context, by fleet.User, id, password string, with fleet.Ticket) error {
 	hash, err := hashPassword(password)
 	if err != nil {
 		return err
 	}
+	return a.setPasswordHash(ctx, by, id, hash, fleet.Ticket{})
+}
+
+func (a *Accounts) setPasswordHash(ctx context.Context, by fleet.User, id, hash string, with fleet.Ticket) error {
 	return a.change(ctx, by, id, "user.password", func(tx db.Tx, user fleet.User) (string, error) {
 		if user.External() {
 			return "", errHasNoPassword(user)

@@ -221,7 +221,7 @@ func TestWhatIsUnderWayWhenAPasswordIsResetLeavesNoWayBackIn(t *testing.T) {
 
 	_, signIn := s.Accounts.SignInWith(ctx, proof, "127.0.0.1")
 	_, _, token := s.Accounts.CreateToken(ctx, ada, session, "parting gift", 30)
-	change := s.Accounts.ChangePassword(ctx, ada, session, password, "a second password")
+	_, change := s.Accounts.ChangePassword(ctx, ada, session, password, "a second password")
 	for what, err := range map[string]error{"a sign-in": signIn, "a new token": token, "a new password": change} {
 		if fleet.CodeOf(err) != fleet.Unauthenticated {
 			t.Errorf("%s: %v", what, err)

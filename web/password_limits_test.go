@@ -9,8 +9,6 @@ import (
 	"slipway/handlers"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
-	"slipway/internal/testkit"
-	"slipway/jobs"
 )
 
 var rightPassword, wrongPassword = fields{"name": "ada", "password": password}, fields{"name": "ada", "password": "a guess"}
@@ -57,8 +55,10 @@ func TestGuessesLockTheOwnerOutNeitherAtAnotherAddressNorInTheirOwnBrowser(t *te
 	}
 	own.post("/login", rightPassword).want(http.StatusTooManyRequests)
 
-	program := s.bearer(testkit.Must(s.Accounts.CreateTokenFor(t.Context(), "ada", "laptop", 1)))
-	program.call("PUT /account/password", object{"present": password, "password": "short"}).problem(http.StatusUnprocessableEntity, fmt.Sprint("between ", jobs.MinPassword))
+	// The owner can still change the password, and their browser is then known by the new one.
+	const next = "a second password"
+	changed := s.withSession(signedIn.session()).post("/account/password", fields{"present": password, "password": next, "again": next}).want(http.StatusSeeOther)
+	from(s.stranger().withCookie(changed.deviceCookie()), 1).post("/login", fields{"name": "ada", "password": next}).want(http.StatusSeeOther)
 }
 
 func TestWrongPasswordsKeepNobodyFromSingleSignOn(t *testing.T) {

@@ -88,7 +88,8 @@ func (a *api) getAccount(ctx context.Context, _ *struct{}) (User, error) {
 }
 
 func (a *api) changePassword(ctx context.Context, in *struct{ Body PasswordChange }) (*struct{}, error) {
-	return nil, a.Accounts.ChangePassword(ctx, caller(ctx), handlers.CallerOf(ctx).Ticket, in.Body.Present, in.Body.Password)
+	_, err := a.Accounts.ChangePassword(ctx, caller(ctx), handlers.CallerOf(ctx).Ticket, in.Body.Present, in.Body.Password)
+	return nil, err
 }
 
 func (a *api) createToken(ctx context.Context, in *struct{ Body TokenRequest }) (NewToken, error) {
