@@ -24,7 +24,9 @@ func (p *Pages) eksList(c echo.Context, proxy string, outcomes []views.EKSImport
 		return err
 	}
 	v := p.visit(c)
-	return table(c, v, p.read(c).EKSClusters, func(list fleet.List[fleet.EKSListing]) views.Page { return v.EKSClusters(list, surveys, proxy, outcomes) })
+	return table(c, v, p.read(c).EKSClusters, func(list fleet.List[fleet.EKSListing]) views.Page {
+		return v.EKSClusters(list, surveys, proxy, outcomes)
+	})
 }
 
 // ImportPicked imports the EKS cluster whose button was pressed, or else those that are ticked.

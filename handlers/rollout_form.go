@@ -5,9 +5,11 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/views"
 )
@@ -61,23 +63,39 @@ func (p *Pages) EditRolloutForm(c echo.Context) error {
 				return err
 			}
 			f.Waves, f.SaveAs, f.Done = clusters.forms(pattern.Waves), pattern.Name, "Loaded the pattern "+pattern.Name
+			f.AsOf = p.Now().UnixMilli()
 		case "save":
 			waves, err := clusters.waves(f.Waves)
 			if err != nil {
 				return err
 			}
-			pattern, err := p.Rollouts.SavePattern(ctx, CallerOf(ctx).User, f.SaveAs, waves)
+			pattern, err := p.Rollouts.SavePattern(unlessPatternIsNewer(ctx, f, f.SaveAs), CallerOf(ctx).User, f.SaveAs, waves)
 			if err != nil {
 				return err
 			}
-			f.Pattern, f.Done = pattern.Name, "Saved the pattern "+pattern.Name
+			f.Pattern, f.AsOf, f.Done = pattern.Name, pattern.SavedAt.UnixMilli(), "Saved the pattern "+pattern.Name
 		case "delete":
-			if err := p.Rollouts.DeletePattern(ctx, CallerOf(ctx).User, f.Pattern); err != nil {
+			if err := p.Rollouts.DeletePattern(unlessPatternIsNewer(ctx, f, f.Pattern), CallerOf(ctx).User, f.Pattern); err != nil {
 				return err
 			}
 			f.Done = "Deleted the pattern " + f.Pattern
 		}
 		return nil
+	})
+}
+
+// unlessPatternIsNewer keeps a form from replacing or deleting a pattern that was saved after the form was filled in, but only once.
+func unlessPatternIsNewer(ctx context.Context, f *views.RolloutForm, name string) context.Context {
+	return db.WithPrecondition(ctx, func(r db.Reader) error {
+		pattern, err := r.Pattern(ctx, strings.TrimSpace(name))
+		switch {
+		case err != nil && fleet.CodeOf(err) != fleet.NotFound:
+			return err
+		case f.AsOf == 0 || pattern.SavedAt.UnixMilli() <= f.AsOf:
+			return nil
+		}
+		f.AsOf = pattern.SavedAt.UnixMilli()
+		return fleet.Errorf(fleet.Conflict, "%s saved the pattern %s after this form was filled in. Load it to see their waves, or press the button again to drop them", pattern.SavedBy, pattern.Name)
 	})
 }
 
@@ -115,6 +133,7 @@ func (p *Pages) withForm(c echo.Context, edit func(*views.RolloutForm, directory
 // rolloutForm shows the form, with the clusters that each wave matches.
 func (p *Pages) rolloutForm(c echo.Context, f views.RolloutForm) (err error) {
 	ctx := c.Request().Context()
+	f.AsOf = cmp.Or(f.AsOf, p.Now().UnixMilli())
 	f.Waves = slices.Clone(f.Waves) // each load of the page starts from the same form
 	if f.Fleet, err = p.candidates(ctx); err != nil {
 		return err
@@ -151,6 +170,7 @@ func submittedForm(c echo.Context) views.RolloutForm {
 	f := views.RolloutForm{
 		Name: typed.Get("name"), Version: typed.Get("version"), Tolerance: typed.Get("tolerance"), Pattern: typed.Get("pattern"), SaveAs: typed.Get("saveAs"),
 	}
+	f.AsOf, _ = strconv.ParseInt(typed.Get("asOf"), 10, 64)                         // a program sends none
 	for i := 0; i <= fleet.MaxWaves && typed.Has(views.WaveField(i, "name")); i++ { // one too many, so that it is refused
 		field := func(name string) string { return typed.Get(views.WaveField(i, name)) }
 		f.Waves = append(f.Waves, views.WaveForm{

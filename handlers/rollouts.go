@@ -6,6 +6,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/views"
 )
@@ -35,6 +36,11 @@ func (p *Pages) Rollout(c echo.Context) (err error) {
 	if page.Show, err = fleet.ParseChoice("group of clusters", c.QueryParam("show"), views.MemberFilters); err != nil {
 		return err
 	}
+	if r.Allows(fleet.Resume) {
+		if page.LastPause, err = p.Read(ctx).LastRolloutPause(ctx, id); err != nil {
+			return err
+		}
+	}
 	if page.ShowsPreview { // the board reads no plan, which keeps it quick
 		page.Upgrades, err1 = p.UpgradesOf(ctx, id)
 		page.Outlook, err2 = p.OutlookOf(ctx, &r)
@@ -48,7 +54,7 @@ func (p *Pages) Rollout(c echo.Context) (err error) {
 // DecideRollout returns the handler of one action on a rollout.
 func (p *Pages) DecideRollout(action fleet.Action) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		r, err := p.Rollouts.Decide(c.Request().Context(), c.Param("id"), submittedDecision(c, action))
+		r, err := p.Rollouts.Decide(unlessPausedAgain(c, action, db.Reader.LastRolloutPause), c.Param("id"), submittedDecision(c, action))
 		if err != nil {
 			return err
 		}

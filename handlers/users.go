@@ -1,10 +1,13 @@
 package handlers
 
 import (
+	"context"
+	"net/url"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/jobs"
 	"slipway/views"
@@ -42,7 +45,10 @@ func submittedGrants(c echo.Context) (grants []fleet.Grant) {
 
 // SetRoles replaces what an account may do.
 func (p *Pages) SetRoles(c echo.Context) error {
-	ctx := c.Request().Context()
+	ctx := unlessChanged(c, "the roles", func(ctx context.Context, r db.Reader) (url.Values, error) {
+		user, err := r.User(ctx, c.Param("id"))
+		return views.RolesValues(user), err
+	})
 	user, err := p.Accounts.SetGrants(ctx, CallerOf(ctx).User, c.Param("id"), submittedGrants(c))
 	if err == nil && user.ID == CallerOf(ctx).User.ID {
 		return seeOther(c, views.AccountPath) // they may be an admin no longer

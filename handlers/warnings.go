@@ -2,11 +2,14 @@ package handlers
 
 import (
 	"context"
+	"net/url"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/db"
 	"slipway/internal/fleet"
+	"slipway/views"
 )
 
 // WarningList lists the fleet's warnings.
@@ -17,26 +20,28 @@ func (p *Pages) WarningList(c echo.Context) error {
 	}, v.Warnings)
 }
 
-// Snooze keeps a warning off the front page. Several pages have its form, so a refused one gets a page to itself.
+// Snooze keeps a warning off the front page.
 func (p *Pages) Snooze(c echo.Context) error {
-	ctx, v := c.Request().Context(), p.visit(c)
+	ctx := unlessSnoozeChanged(c, p.Now())
 	length, _ := time.ParseDuration(c.FormValue("length")) // what cannot be read is zero, and is refused as that
-	_, problem := p.Clusters.Snooze(ctx, v.User, c.Param("id"), c.FormValue("reason"), length)
-	if problem == nil {
-		return seeOther(c, nextPage(c))
-	}
-	w, err := p.Read(ctx).Warning(ctx, c.Param("id"))
-	if err != nil {
+	if _, err := p.Clusters.Snooze(ctx, CallerOf(ctx).User, c.Param("id"), c.FormValue("reason"), length); err != nil {
 		return err
 	}
-	return render(c, v, v.Snooze(w, nextPage(c)), problem)
+	return seeOther(c, nextPage(c))
 }
 
 // Wake ends a warning's snooze.
 func (p *Pages) Wake(c echo.Context) error {
-	ctx := c.Request().Context()
+	ctx := unlessSnoozeChanged(c, p.Now())
 	if _, err := p.Clusters.Wake(ctx, CallerOf(ctx).User, c.Param("id")); err != nil {
 		return err
 	}
 	return seeOther(c, nextPage(c))
+}
+
+func unlessSnoozeChanged(c echo.Context, now time.Time) context.Context {
+	return unlessChanged(c, "the snooze", func(ctx context.Context, r db.Reader) (url.Values, error) {
+		w, err := r.Warning(ctx, c.Param("id"))
+		return views.SnoozeValues(w.Snooze, now), err
+	})
 }

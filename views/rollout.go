@@ -18,6 +18,7 @@ type Rollout struct {
 	Upgrades     map[string]*fleet.Upgrade // by ID; only for the preview
 	Outlook      fleet.Outlook             // only for the preview
 	Show         MemberFilter              // empty for every cluster
+	LastPause    int64                     // the number of the event that paused or halted it; only if it can be resumed
 	Windowed     bool                      // the config has windows or freezes
 }
 

@@ -17,6 +17,7 @@ type RolloutForm struct {
 	Name, Version, Tolerance string
 	Waves                    []WaveForm
 	Pattern, SaveAs          string
+	AsOf                     int64  // in Unix milliseconds: a pattern that was saved after this is newer than the form
 	Done                     string // what the button that was pressed has done
 
 	Fleet    []fleet.Candidate

@@ -2,7 +2,10 @@ package web
 
 import (
 	"net/http"
+	"net/url"
+	"strings"
 	"testing"
+	"time"
 
 	"slipway/internal/fleet"
 )
@@ -53,4 +56,71 @@ func TestAStalePageDoesNotResumeAnUpgradeThatWasPausedAgain(t *testing.T) {
 	s.decide(id, fleet.Resume)
 	s.decide(id, fleet.Pause)
 	page.submit("/resume", nil).want(http.StatusConflict, stale).submit("/resume", nil).follow().want(http.StatusOK).wantNoForm("/resume")
+}
+
+func TestAStalePageDoesNotResumeARolloutThatWasPausedAgain(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	w, approver := s.workload(), s.program(fleet.Approver)
+	path := "/rollouts/" + s.program(fleet.Operator).call("POST /rollouts", object{"version": "v1.34.1", "waves": []object{{"selector": "*"}}}).at("id")
+	s.awaitRollout(path, fleet.AwaitingApproval)
+	w.Freeze(true)
+	approver.call("POST "+path+"/approve", object{"planHash": approver.call("GET "+path, nil).at("planHash")}).want(http.StatusOK)
+	s.await("the rollout to start", func() bool { return approver.call("POST "+path+"/pause", object{}).status == http.StatusOK })
+	page := s.browser(fleet.Operator).get(path)
+	approver.call("POST "+path+"/resume", object{}).want(http.StatusOK)
+	approver.call("POST "+path+"/pause", object{}).want(http.StatusOK)
+	page.submit("/resume", nil).want(http.StatusConflict, stale).submit("/resume", nil).follow().want(http.StatusOK).wantNoForm("/resume")
+
+	long := fields{"reason": strings.Repeat("x", fleet.MaxReason+1)}
+	page.submit("/cancel", long).want(http.StatusUnprocessableEntity).wantKept("/cancel", long)
+}
+
+func TestAStaleRolesFormDoesNotGiveBackARoleThatWasTakenAway(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	path, program := "/users/"+s.user("ben", fleet.Approver).ID, s.program(fleet.Admin)
+	page := s.browser(fleet.Admin).get(path)
+	program.call("PUT "+path+"/roles", object{"roles": []object{{"role": "viewer"}}}).want(http.StatusOK)
+
+	form, action := page.mustForm("/roles")
+	rows := url.Values{"role": {"approver", ""}, "selector": {"", ""}, "csrf": {valuesOf(form)["csrf"]}, "seen": {valuesOf(form)["seen"]}}
+	page = page.client.send(http.MethodPost, action, "application/x-www-form-urlencoded", strings.NewReader(rows.Encode()))
+	page.want(http.StatusConflict, stale).wantMarkup(`value="viewer" selected`)
+	program.call("GET "+path, nil).wantJSON(fields{"role": "viewer"})
+	page.submit("/roles", fields{"role": "operator"}).follow().want(http.StatusOK, "The roles are saved")
+}
+
+func TestAStalePageNeitherReplacesNorEndsALaterSnooze(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	lab := s.sandbox.AddStandalone("lab", "v1.33.5", 1)
+	lab.Forbid("nodes")
+	path, program := "/clusters/"+s.imported(lab).ID, s.program(fleet.Operator)
+	snooze := "POST /warnings/" + program.call("GET /warnings", nil).at("items.0.id") + "/snooze"
+	page := s.browser(fleet.Operator).get(path)
+	page = page.submit("/snooze", fields{"reason": " ", "length": "4h"}).want(http.StatusUnprocessableEntity).wantKept("/snooze", fields{"length": "4h"})
+
+	program.call(snooze, object{"reason": "on order", "hours": 24}).want(http.StatusOK)
+	page = page.submit("/snooze", fields{"reason": "mine"}).want(http.StatusConflict, stale, "on order")
+	program.call(snooze, object{"reason": "delayed", "hours": 48}).want(http.StatusOK)
+	page.submit("/wake", nil).want(http.StatusConflict, stale, "delayed").submit("/wake", nil).follow().want(http.StatusOK).wantNot("Snoozed by")
+}
+
+func TestAStaleFormAsksBeforeItReplacesOrDeletesANewerPattern(t *testing.T) {
+	t.Parallel()
+	s := startWith(t, setting{frozen: true})
+	save := func() {
+		s.skew.Add(int64(time.Second))
+		s.program(fleet.Admin).call("PUT /wave-patterns/usual", object{"waves": []object{{"selector": "env=theirs"}}}).want(http.StatusOK)
+	}
+	save()
+	page := s.browser(fleet.Operator).get("/rollouts/new").submit("do=load", nil)
+	save()
+	mine := fields{"wave.0.selector": "env=mine"}
+	page = page.submit("do=save", mine).want(http.StatusConflict, "admin saved the pattern usual").wantKept("/rollouts", mine)
+	s.skew.Add(int64(time.Second))
+	page = page.submit("do=save", nil).want(http.StatusOK, "Saved").submit("do=save", nil).want(http.StatusOK, "Saved")
+	save()
+	page.submit("do=delete", nil).want(http.StatusConflict).submit("do=delete", nil).want(http.StatusOK, "Deleted")
 }
