@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"time"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 

@@ -34,13 +34,15 @@ func (r *restoration) reportAccess(say func(format string, args ...any)) {
 	switch {
 	case len(r.accounts) == 0 && len(r.access.Changes) == 0:
 	case r.access.Complete && len(r.access.Changes) == 0:
-		say("No access has ended since the backup.\n")
+		say("The database that it replaced shows no access that has ended since the backup.\n")
 	case r.access.Complete:
-		say("Access that has ended since the backup stays ended:\n")
+		say("Access that had ended in the database that it replaced stays ended:\n")
 	case r.access.KeepTokens:
 		say("%s, so what has been revoked since is not known. API tokens are kept: revoke again what you have revoked since.\n", r.unknown)
 	default:
-		say("%s, so what has been revoked since is not known. Every API token is revoked; --keep-tokens would have kept them.\n", r.unknown)
+		say("%s, so what has been revoked since is not known. Every API token is revoked.\n", r.unknown)
+		// To a second restore, these would be revocations like any other.
+		say("To keep them after all, move %s away, and restore again with --keep-tokens.\n", r.dir.path(databaseFile))
 	}
 	for _, change := range r.access.Changes {
 		say("  %s\n", change)

@@ -107,7 +107,7 @@ func backedUpOffice(t *testing.T) (o office, backup string) {
 func TestARestoreBringsBackNoAccessThatHasEndedAndKeepsNoneThatIsNew(t *testing.T) {
 	t.Parallel()
 	o, backup := backedUpOffice(t)
-	wantSaid(t, o.command("restore", backup).succeeds(t), "No access has ended")
+	wantSaid(t, o.command("restore", backup).succeeds(t), "shows no access that has ended")
 	o.want("ada:admin:first ben:approver:first cy:approver:first", "ada ben cy leaked")
 
 	o.endAccess()
@@ -186,4 +186,15 @@ func TestARestoreThatLeavesNoAdminSaysHowToGetOne(t *testing.T) {
 	o.add("heir", fleet.Admin)
 	o.as(func(a *jobs.Accounts) error { return a.Remove(t.Context(), jobs.Host, "ada") })
 	wantSaid(t, o.command("restore", backup).succeeds(t), "Removed ada", "No account is an admin. Add one with slipway user add")
+}
+
+func TestTokensThatARestoreRevokedToBeSafeComeBackInTheWayThatItSays(t *testing.T) {
+	t.Parallel()
+	o, backup := backedUpOffice(t)
+	path := o.dir.path(databaseFile)
+	testkit.Check(os.Remove(path))
+	wantSaid(t, o.command("restore", backup).succeeds(t), "move "+path+" away, and restore again with --keep-tokens")
+	testkit.Check(os.Remove(path))
+	o.command("restore", backup, "--keep-tokens").succeeds(t)
+	o.want("ada:admin:first ben:approver:first cy:approver:first", "ada ben cy leaked")
 }
