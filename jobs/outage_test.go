@@ -85,6 +85,25 @@ func TestABlipOfAManagementClusterChangesNothing(t *testing.T) {
 	}
 }
 
+func TestDiscoveryKeepsItsWatchThroughABlip(t *testing.T) {
+	f := newWorld(t, hourOfGrace).managedFleet(1)
+	management, followers := f.named("mgmt"), f.clusters.followers
+	watching := func() string {
+		followers.mu.Lock()
+		defer followers.mu.Unlock()
+		return followers.byID[management.ID].subject
+	}
+	before := watching()
+	f.management.SetFault(sandbox.Down)
+	testkit.Check(f.clusters.visit(f.ctx(), management, func() {}))
+	requireEqual(t, "what it watches", watching(), before)
+
+	f.management.SetFault(sandbox.Healthy)
+	f.management.AddCluster(smallCluster("later"))
+	f.awaitCluster("later", fleet.Stable)
+	requireEqual(t, "notices", f.notices(), nil)
+}
+
 func TestAManagementClustersOutageIsOneNoticeAndItsClustersThatAnswerStayUsable(t *testing.T) {
 	f := newWorld(t, hourOfGrace).managedFleet(3)
 	f.stop()

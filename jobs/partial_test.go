@@ -33,7 +33,7 @@ func TestANodeListThatTakesTooLongLeavesTheLastNodesAndTheirWarning(t *testing.T
 	requireEqual(t, "their warning", c.Warnings[0], before.Warnings[0])
 	requireWords(t, c.Warnings[1].Message, "could not check the Nodes")
 	issues := testkit.Must(w.clusters.ailments(w.ctx(), c.ID))
-	requireWords(t, issues[0].Message, "could not check the Nodes") // a soak takes nothing from an earlier check
+	requireWords(t, issues[0].Message, "nodes is forbidden") // a soak takes nothing from an earlier check
 
 	server.Forbid()
 	server.SetNode(sandbox.NodeSpec{Name: "sick", Version: oldVersion, Ready: true})
