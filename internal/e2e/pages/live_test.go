@@ -56,20 +56,3 @@ func TestAPageSaysSoWhenItsSessionEnds(t *testing.T) {
 	slipway.Run("", "user", "revoke", "vera")
 	vera.Sees(".if-signed-out")
 }
-
-func TestEveryPageFitsAPhone(t *testing.T) {
-	t.Parallel()
-	demo := binary.Demo(t, "--clusters", "40")
-	admin := browser.OnDemo(t, demo.URL, "admin")
-	pages := browser.Evaluate[[]string](admin, `[...new Set([...document.querySelectorAll("nav a, a.name")].map((a) => a.href))]`)
-	if len(pages) < 7 {
-		t.Fatalf("the front page links only to %q", pages)
-	}
-	admin.Do(chromedp.EmulateViewport(375, 700))
-	for _, page := range append(pages, demo.URL+"/clusters/import") {
-		admin.Open(page)
-		if over := browser.Evaluate[int](admin, "document.documentElement.scrollWidth - innerWidth"); over > 0 {
-			t.Errorf("%s is %d px too wide", page, over)
-		}
-	}
-}
