@@ -26,9 +26,11 @@ func (p *Pages) account(c echo.Context, newToken string) error {
 	user, err1 := p.Read(ctx).User(ctx, id)
 	sessions, err2 := p.Read(ctx).Tickets(ctx, id, fleet.Session, v.Now)
 	tokens, err3 := p.Read(ctx).Tickets(ctx, id, fleet.Token, v.Now)
-	if err := cmp.Or(err1, err2, err3); err != nil {
+	matches, err4 := p.countMatches(ctx, user)
+	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err
 	}
+	v.Matches = matches
 	return render(c, v, v.Account(views.Account{
 		User: user, Path: path, Sessions: sessions, Tokens: tokens, InUse: CallerOf(ctx).Ticket.ID, NewToken: newToken, Passwords: p.passwords(),
 		TokensStopAt: p.Accounts.TokensStopAt(user),

@@ -7,6 +7,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/internal/fleet"
+	"slipway/jobs"
 	"slipway/views"
 )
 
@@ -75,13 +76,11 @@ func (p *Pages) ConfigureCluster(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	var stale error
-	_, err = p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(s *fleet.Settings) {
-		if stale = checkSeen(c, "the settings", views.SettingsValues(*s)); stale == nil {
-			*s = settings
-		}
-	})
-	if err := cmp.Or(err, stale); err != nil {
+	if _, err := p.Clusters.Edit(ctx, CallerOf(ctx).User, id, func(present *jobs.Configuration) error {
+		stale := checkSeen(c, "the settings", views.SettingsValues(present.Settings))
+		present.Settings = settings
+		return stale
+	}); err != nil {
 		return err
 	}
 	return seeOther(c, views.ClusterPath(id))

@@ -64,6 +64,10 @@ func (p *Pages) visit(c echo.Context) views.Visit {
 		v.Nonce = fleet.NewID()
 	}
 	v.FilteredCluster = p.filteredCluster(c)
+	v.HasRole = func(role fleet.Role, collection, id string) bool {
+		reach := caller.User.Reach(role)
+		return reach.Whole() || len(reach) > 0 && p.DB.Within(reach).Find(ctx, db.Subjects[collection], id) == nil
+	}
 	if caller.Session != "" {
 		v.FormToken = auth.FormToken(caller.Session)
 	}

@@ -3,7 +3,6 @@ package handlers
 import (
 	"cmp"
 	"errors"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -70,20 +69,4 @@ func (p *Pages) submittedImport(c echo.Context) (jobs.Import, credentials, error
 	claim, err4 := ParseImportClaim(c.FormValue("vpcId"), checked(c, "pickVpc"), given.access.Scope, checked(c, "secondary"), c.FormValue("clusterType"))
 	in := jobs.Import{Name: c.FormValue("name"), Kubeconfig: given.kubeconfig, Access: given.access, Labels: labels, Settings: settings, Claim: claim}
 	return in, given, cmp.Or(err1, err2, err3, err4)
-}
-
-// parseLabels reads "env=prod, region=eu".
-func parseLabels(text string) (map[string]string, error) {
-	labels := map[string]string{}
-	for pair := range strings.SplitSeq(text, ",") {
-		if strings.TrimSpace(pair) == "" {
-			continue
-		}
-		key, value, ok := strings.Cut(pair, "=")
-		if _, twice := labels[key]; twice || !ok {
-			return nil, fleet.Errorf(fleet.Invalid, "the label %q must be written key=value, with each key given once", fleet.Quote(pair))
-		}
-		labels[key] = value
-	}
-	return labels, nil
 }

@@ -16,7 +16,13 @@ import (
 // UserList lists the accounts, above the form that adds one.
 func (p *Pages) UserList(c echo.Context) error {
 	v := p.visit(c)
-	return table(c, v, p.read(c).Users, func(users fleet.List[fleet.User]) views.Page { return v.Users(users, p.passwords()) })
+	read := func(ctx context.Context, q fleet.Query) (users fleet.List[fleet.User], err error) {
+		if users, err = p.Read(ctx).Users(ctx, q); err == nil {
+			v.Matches, err = p.countMatches(ctx, users.Items...)
+		}
+		return users, err
+	}
+	return table(c, v, read, func(users fleet.List[fleet.User]) views.Page { return v.Users(users, p.passwords()) })
 }
 
 func (p *Pages) passwords() views.Passwords {

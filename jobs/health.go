@@ -1,11 +1,9 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"slipway/db"
@@ -33,40 +31,6 @@ func (e Env) review(ctx context.Context, tx db.Tx, clusterID string) error {
 
 func (e Env) findings(c fleet.Cluster, nodes []fleet.Node, vpc fleet.VPC) []fleet.Finding {
 	return slices.Concat(c.Findings(nodes, vpc, e.Now()), c.DiscoveryFindings(), e.Lifecycle.Findings(c, e.Now()))
-}
-
-// Configure changes a cluster's settings, and has it checked by them.
-func (s *Clusters) Configure(ctx context.Context, by fleet.User, id string, change func(*fleet.Settings)) (c fleet.Cluster, err error) {
-	err = s.DB.Update(ctx, func(tx db.Tx) error {
-		if c, err = tx.Cluster(ctx, id); err != nil {
-			return err
-		}
-		before := describeSettings(c.Settings)
-		change(&c.Settings)
-		if c.Utilities, err = fleet.CleanUtilities(c.Utilities); err != nil || describeSettings(c.Settings) == before {
-			return err
-		}
-		return tx.SaveCluster(ctx, c, c.Event(s.Now(), by.Name, "cluster.configure", describeSettings(c.Settings)))
-	})
-	if err == nil {
-		s.queue.Add(id)
-	}
-	return c, err
-}
-
-func describeSettings(s fleet.Settings) string {
-	installations, utilities := "not allowed", "the default"
-	if s.AllowInstallations {
-		installations = "allowed"
-	}
-	if s.Utilities != nil {
-		utilities = cmp.Or(strings.Join(s.Utilities, ", "), "(none)")
-	}
-	described := fmt.Sprintf("Installations are %s; utilities: %s", installations, utilities)
-	if s.VersionTool != "" {
-		described += "; its version is managed by: " + string(s.VersionTool)
-	}
-	return described
 }
 
 // Snooze keeps a warning off the front page for a while.

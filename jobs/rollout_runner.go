@@ -90,7 +90,7 @@ func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.
 		if err != nil {
 			return err
 		}
-		r.Policy = r.Policy.And(s.Rules.PolicyFor(labels))
+		r.Tighten(r.Member(seen.ClusterID), labels, s.Rules)
 		r.Advance(s.Now()) // another cluster may have failed while this one was read
 		m := r.Member(seen.ClusterID)
 		if due, _ := r.Due(); !slices.Contains(due, m) || m.UpgradeID != seen.UpgradeID {

@@ -101,11 +101,11 @@ func (s *Rollouts) Decide(ctx context.Context, id string, d fleet.Decision) (fle
 }
 
 // tighten holds a rollout to the policies that its clusters' labels call for now.
-func (s *Rollouts) tighten(ctx context.Context, tx db.Tx, r *fleet.Rollout) error {
+func (e Env) tighten(ctx context.Context, tx db.Tx, r *fleet.Rollout) error {
 	candidates, err := tx.Candidates(ctx)
 	for _, c := range candidates {
 		if c.RolloutID == r.ID {
-			r.Policy = r.Policy.And(s.Rules.PolicyFor(c.Labels))
+			r.Tighten(r.Member(c.ID), c.Labels, e.Rules)
 		}
 	}
 	return err

@@ -16,7 +16,8 @@ const dispatchPass = "dispatch"
 func (e Env) meet(ctx context.Context, r db.Reader, u *fleet.Upgrade, turn bool) error {
 	labels, err1 := r.Labels(ctx, u.ClusterID)
 	stop, err2 := r.Stop(ctx)
-	t := fleet.Traffic{Stop: stop, Calendar: e.Rules.Calendar.For(labels), Policy: e.Rules.PolicyFor(labels), MaxRunning: e.Rules.MaxRunning, Turn: turn}
+	t := e.Rules.TrafficFor(u, labels)
+	t.Stop, t.Turn = stop, turn
 	var err3, err4 error
 	if u.StartedAt.IsZero() && (u.RolloutID == "" || turn) {
 		t.Running, t.Kin, err3 = r.UnderWay(ctx, u.ClusterID)

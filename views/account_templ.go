@@ -306,7 +306,7 @@ func (v Visit) access(a Account) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = grants(a.User).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = v.grants(a.User).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -16,6 +16,7 @@ type ballot struct {
 	given     []fleet.Approval
 	covers    string // a sentence on what an approval allows
 	button    string
+	refusal   error          // why the visitor's role does not do, though it reaches every cluster now
 	begun     *fleet.Upgrade // the upgrade, if to reject it would leave it half done
 }
 
@@ -35,6 +36,8 @@ func (v Visit) advice(b ballot) (may bool, text string) {
 	switch own := b.requester.ID == v.User.ID; {
 	case fleet.HasApproved(b.policy.Counted(b.given, b.stage, b.hash, v.Now), v.User):
 		return false, "You have approved this. The rest must come from other people."
+	case b.refusal != nil:
+		return false, fleet.Capitalize(fleet.MessageOf(b.refusal)) + "."
 	case own && b.policy.NoSelf:
 		return false, "This is your own request, and its approval policy lets nobody approve their own."
 	case own && v.may(fleet.Admin):
@@ -57,7 +60,7 @@ func lifetimeOf(p fleet.Policy, byDefault string) string {
 
 func (v Visit) upgradeBallot(u *fleet.Upgrade) ballot {
 	b := ballot{
-		path: UpgradePath(u.ID), hash: u.Plan.Hash(), stage: u.Stage(), requester: u.Requester, policy: u.Terms.Policy, given: u.Approvals,
+		path: UpgradePath(u.ID), hash: u.Plan.Hash(), stage: u.Stage(), requester: u.Requester, policy: u.Terms.Policy, given: u.Approvals, refusal: u.CheckReach(v.User),
 		covers: "An approval covers exactly this plan, and lets its steps begin for " + lifetimeOf(u.Terms.Policy, "a day") + ".", button: "Approve and start",
 	}
 	if u.Begun() {
@@ -73,7 +76,7 @@ func (v Visit) upgradeBallot(u *fleet.Upgrade) ballot {
 
 func (v Visit) rolloutBallot(r *fleet.Rollout) ballot {
 	b := ballot{
-		path: RolloutPath(r.ID), hash: r.PlanHash, stage: fleet.StagePlan, requester: r.Requester, policy: r.Policy, given: r.Approvals,
+		path: RolloutPath(r.ID), hash: r.PlanHash, stage: fleet.StagePlan, requester: r.Requester, policy: r.Policy, given: r.Approvals, refusal: r.CheckReach(v.User),
 		covers: "An approval covers exactly this preview, for " + lifetimeOf(r.Policy, fleet.Span(fleet.RolloutApprovalLifetime)) +
 			". A cluster whose plan has changed by its turn waits for a new one.",
 		button: "Approve the rollout",

@@ -25,7 +25,7 @@ func (v Visit) mayOverride(u *fleet.Upgrade) bool {
 
 // mayExcuse reports whether the visitor is someone who may override and waive for this upgrade.
 func (v Visit) mayExcuse(u *fleet.Upgrade) bool {
-	return v.may(fleet.Approver) && (u.Requester.ID != v.User.ID || v.may(fleet.Admin) && !u.Terms.Policy.NoSelf)
+	return v.may(fleet.Approver) && u.CheckReach(v.User) == nil && (u.Requester.ID != v.User.ID || v.may(fleet.Admin) && !u.Terms.Policy.NoSelf)
 }
 
 // checkpoint names the write that preflight stands before.

@@ -26,7 +26,11 @@ type Visit struct {
 	Now       time.Time
 	Simulated bool
 	Lifecycle fleet.Lifecycle
-	Stop      fleet.Stop // read only for the pages that show it
+	Stop      fleet.Stop             // read only for the pages that show it
+	Matches   map[fleet.Selector]int // likewise: the clusters that each role's selector matches
+
+	// HasRole reports whether the visitor has a role over one thing of a collection, such as "clusters", so that no link or button is offered in vain.
+	HasRole func(role fleet.Role, collection, id string) bool
 
 	FilteredCluster fleet.ClusterRef // the one that the address narrows a list to
 }

@@ -403,7 +403,7 @@ func (v Visit) vpcFacts(vpc fleet.VPC) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = holders(vpc).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = v.holders(vpc).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -297,7 +297,7 @@ func (v Visit) warningRow(w fleet.Warning, withCluster bool, from string) templ.
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if v.may(fleet.Operator) && w.Snooze.Active(v.Now) {
+		if operates := v.HasRole(fleet.Operator, "clusters", w.ClusterID); operates && w.Snooze.Active(v.Now) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 23, "<form method=\"post\" action=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -331,7 +331,7 @@ func (v Visit) warningRow(w fleet.Warning, withCluster bool, from string) templ.
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if v.may(fleet.Operator) {
+		} else if operates {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 26, "<details class=\"confirm\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

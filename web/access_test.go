@@ -64,6 +64,7 @@ var leastRole = map[string]string{
 	"POST /clusters/test":            "admin",
 	"POST /clusters/:id/adopt":       "admin",
 	"POST /clusters/:id/settings":    "admin",
+	"POST /clusters/:id/labels":      "admin",
 	"GET /clusters/:id/credentials":  "admin",
 	"POST /clusters/:id/credentials": "admin",
 	"POST /clusters/:id/vpc":         "admin",

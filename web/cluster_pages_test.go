@@ -18,7 +18,7 @@ func TestTheClusterListNamesTheOwnerAndLeavesOutItsLabels(t *testing.T) {
 		w := s.workload(flux, func(spec *sandbox.ClusterSpec) { spec.Labels = map[string]string{"env": "prod"} })
 		viewer := s.browser(fleet.Viewer)
 		viewer.get("/clusters").part("cluster-"+w.id).want(http.StatusOK, owner+" 2 of 2", "env=prod").wantNot("fluxcd.io")
-		viewer.get("/clusters/"+w.id).part("facts").want(http.StatusOK, "env=prod", "kustomize.toolkit.fluxcd.io/name=")
+		viewer.get("/clusters/"+w.id).part("labels").want(http.StatusOK, "env=prod", "kustomize.toolkit.fluxcd.io/name=")
 	}
 }
 

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/labstack/echo/v4"
-
 	"slipway/db"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
@@ -126,16 +124,7 @@ func TestALimitedRoleIsAdmittedOnlyWhereItHolds(t *testing.T) {
 	t.Parallel()
 	const admitted = http.StatusTeapot
 	with := withCatalog(fleet.Rules{})
-	with.adjust = func(s *Server) {
-		s.echo.Use(func(next echo.HandlerFunc) echo.HandlerFunc {
-			return func(c echo.Context) error {
-				if c.QueryParam("cut") == "" {
-					return next(c)
-				}
-				return c.NoContent(admitted)
-			}
-		})
-	}
+	with.adjust = cutShort
 	s := startWith(t, with)
 	shop, zebra, _ := s.teams()
 	_, limited := s.member("ada", shopOperator)

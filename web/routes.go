@@ -62,6 +62,7 @@ func (s *Server) addRoutes() {
 	post("/clusters/:id/remove", admin, p.RemoveCluster)
 	post("/clusters/:id/adopt", admin, p.AdoptCopy)
 	post("/clusters/:id/settings", admin, p.ConfigureCluster)
+	post("/clusters/:id/labels", admin, p.RelabelCluster)
 	get("/clusters/:id/credentials", admin, p.CredentialsForm)
 	post("/clusters/:id/credentials", admin, p.ReplaceCredentials)
 	post("/clusters/:id/vpc", admin, p.ClaimForCluster)

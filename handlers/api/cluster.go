@@ -15,6 +15,7 @@ type Cluster struct {
 	State            string            `json:"state" doc:"importing, stable, upgrading, unreachable or missing."`
 	Version          string            `json:"version"`
 	Labels           map[string]string `json:"labels"`
+	ImportLabels     map[string]string `json:"importLabels,omitzero" doc:"Of a cluster that is both imported and discovered: those that a PATCH replaces. They win over those of its Cluster object."`
 	Endpoint         string            `json:"endpoint,omitempty"`
 	ManagementID     string            `json:"managementId,omitempty" doc:"The cluster that it was discovered in."`
 	Nodes            int               `json:"nodes"`
@@ -107,6 +108,10 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 	c = a.Rules.ManagedBy.Resolve(c)
 	labels := map[string]string{}
 	maps.Copy(labels, c.Labels)
+	var importLabels map[string]string
+	if c.Imported() && c.Discovered() {
+		importLabels = c.EditableLabels()
+	}
 	support := a.Lifecycle.SupportOf(c, a.Now())
 	var repair *Repair
 	if r, ok := c.Repair(a.Now()); ok {
@@ -117,7 +122,7 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 		failing = Staleness{Since: c.Outage.Since, Why: c.Outage.Why}
 	}
 	return Cluster{
-		ID: c.ID, Name: c.Name, Kind: string(c.Kind), State: string(c.State), Version: c.Version, Labels: labels,
+		ID: c.ID, Name: c.Name, Kind: string(c.Kind), State: string(c.State), Version: c.Version, Labels: labels, ImportLabels: importLabels,
 		Endpoint: c.Report.Endpoint, ProxyURL: c.Report.Proxy.String(), ManagementID: c.ManagementID, Nodes: c.Report.Nodes, NodesReady: c.Report.NodesReady,
 		Groups: each(c.Source.Groups, func(g fleet.Group) Group {
 			return Group{Kind: g.Kind, Name: g.Name, Version: g.Version, Replicas: g.Replicas, Ready: g.Ready, Rolling: g.Rolling, Machines: each(g.Machines, machineOf)}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"slipway/internal/fleet"
+	"slipway/jobs"
 )
 
 // SettingsChange changes the settings that it names, and leaves the rest.
@@ -14,12 +15,14 @@ type SettingsChange struct {
 	AllowInstallations *bool    `json:"allowInstallations,omitempty"`
 	Utilities          []string `json:"utilities,omitzero" doc:"The namespaces to check. An empty list means none."`
 	DefaultUtilities   bool     `json:"defaultUtilities,omitempty" doc:"Go back to the default utilities."`
+
+	Labels map[string]string `json:"labels,omitzero" doc:"Replaces all the labels of an imported cluster. An empty object removes them. A pending request keeps the policy, windows and freezes that it has."`
 }
 
 func (a *api) clusterRoutes() {
 	handle(a, operation{"listClusters", http.MethodGet, "/clusters", fleet.Viewer, "List clusters", 0}, a.listClusters)
 	handle(a, operation{"getCluster", http.MethodGet, "/clusters/{id}", fleet.Viewer, "Get a cluster", 0}, a.getCluster)
-	handle(a, operation{"configureCluster", http.MethodPatch, "/clusters/{id}", fleet.Admin, "Change a cluster's settings", 0}, a.configureCluster)
+	handle(a, operation{"configureCluster", http.MethodPatch, "/clusters/{id}", fleet.Admin, "Change a cluster's settings or labels", 0}, a.configureCluster)
 	handle(a, operation{"getRecord", http.MethodGet, "/clusters/{id}/metadata", fleet.Viewer, "Get a cluster's record, in the form of mattermost-cloud", 0}, a.getRecord)
 	handle(a, operation{"listNodes", http.MethodGet, "/clusters/{id}/nodes", fleet.Viewer, "List all of a cluster's Nodes", 0}, a.listNodes)
 	handle(a, operation{"refreshCluster", http.MethodPost, "/clusters/{id}/refresh", fleet.Operator, "Have a cluster checked now", http.StatusAccepted}, a.refreshCluster)
@@ -66,7 +69,7 @@ func (a *api) configureCluster(ctx context.Context, in *struct {
 	if err != nil {
 		return Cluster{}, err
 	}
-	c, err := a.Clusters.Configure(ctx, caller(ctx), in.ID, func(s *fleet.Settings) {
+	c, err := a.Clusters.Edit(ctx, caller(ctx), in.ID, func(s *jobs.Configuration) error {
 		if change.VersionTool != nil {
 			s.VersionTool = tool
 		}
@@ -76,6 +79,10 @@ func (a *api) configureCluster(ctx context.Context, in *struct {
 		if change.DefaultUtilities || change.Utilities != nil {
 			s.Utilities = change.Utilities
 		}
+		if change.Labels != nil {
+			s.Labels = change.Labels
+		}
+		return nil
 	})
 	return a.clusterOf(c), err
 }

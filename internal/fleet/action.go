@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -165,7 +166,7 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 	action, message, left, mark := "upgrade."+string(d.Action), "", "", len(u.Events)
 	switch d.Action {
 	case Approve:
-		opens, _ := u.opens(now)
+		opens, _, _ := u.opens(now)
 		approval := Approval{
 			By: d.By.Name, ByID: d.By.ID, Stage: u.Stage(), PlanHash: d.PlanHash, Reason: d.Reason,
 			Self: d.By.ID == u.Requester.ID, At: now, ExpiresAt: u.Terms.Policy.expiry(now, opens.Add(ApprovalLifetime)),
@@ -233,11 +234,11 @@ func (u *Upgrade) check(d Decision, now time.Time) error {
 	case d.Stage != "" && d.Stage != u.Stage():
 		return Errorf(Conflict, "this was meant for the %s stage, but the upgrade is at the %s stage", Quote(string(d.Stage)), u.Stage())
 	case d.Action == Override:
-		return u.checkOverride(d)
+		return cmp.Or(u.CheckReach(d.By), u.checkOverride(d))
 	case d.Action == Waive:
-		return u.checkWaiver(d)
+		return cmp.Or(u.CheckReach(d.By), u.checkWaiver(d))
 	case d.Action == Approve:
-		return u.Terms.Policy.checkApprover(d, u.Requester, "upgrade", u.counted(now))
+		return cmp.Or(u.CheckReach(d.By), u.Terms.Policy.checkApprover(d, u.Requester, "upgrade", u.counted(now)))
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -57,6 +58,20 @@ func (c Calendar) Opens(t time.Time) (at time.Time, awaited string) {
 			awaited = fmt.Sprintf("the window “%s”", first.Name)
 		}
 	}
+}
+
+// opensWith returns the first moment from t on at which both calendars are open. It returns t and false if their windows never overlap.
+func (c Calendar) opensWith(other Calendar, t time.Time) (at time.Time, awaited string, ever bool) {
+	const tries = 100 // each passes a window of both, and windows come round every week
+	at = t
+	for range tries {
+		own, first := c.Opens(at)
+		others, second := other.Opens(own)
+		if at, awaited = others, cmp.Or(awaited, first, second); at.Equal(own) {
+			return at, awaited, true
+		}
+	}
+	return t, "", false
 }
 
 // opens walks from one change of the clocks to the next, since between two of them every day is as long as any other.

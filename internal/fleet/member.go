@@ -12,6 +12,7 @@ type Member struct {
 	ClusterName string `json:"clusterName"`
 	Wave        int    `json:"wave"`
 	Preview
+	Labels map[string]string `json:"labels,omitzero"` // at the request, which each of its upgrades keeps in its Terms
 
 	Hop        int      `json:"hop,omitempty"`        // the one that its upgrade is for
 	UpgradeID  string   `json:"upgradeId,omitempty"`  // empty after a retry, until it has a new one

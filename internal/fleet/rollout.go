@@ -93,8 +93,9 @@ func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by User, n
 	for i, spec := range waves {
 		r.Waves = append(r.Waves, Wave{WaveSpec: spec})
 		for _, c := range picks[i].Clusters {
-			r.Members = append(r.Members, &Member{ClusterID: c.ID, ClusterName: c.Name, Wave: i, Preview: Preview{From: c.Version}})
-			r.Policy = r.Policy.And(rules.PolicyFor(c.Labels))
+			m := &Member{ClusterID: c.ID, ClusterName: c.Name, Wave: i, Preview: Preview{From: c.Version}}
+			r.Members = append(r.Members, m)
+			r.Tighten(m, c.Labels, rules)
 		}
 	}
 	message := fmt.Sprintf("Requested %s for %s in %s", r.Version, Count(len(r.Members), "cluster"), Count(len(waves), "wave"))
@@ -162,6 +163,7 @@ func (r *Rollout) CurrentWave() int {
 // Enlist makes a new upgrade part of the rollout. One that its approval does not cover waits for an approval of its own.
 func (r *Rollout) Enlist(u *Upgrade, covered bool) {
 	u.RolloutID, u.Terms.Covered, u.Terms.Policy = r.ID, covered, u.Terms.Policy.And(r.Policy)
+	u.Terms.Labels = firstLabels(r.Member(u.ClusterID).Labels, u.Terms.Labels)
 	switch {
 	case !covered:
 		u.Status = "Its plan is not the one that the rollout's approval covers. " + u.Terms.Policy.awaited(0, u.Requester, "this one")

@@ -118,7 +118,7 @@ func (r *Rollout) check(d Decision, now time.Time) error {
 	case d.Action == Skip && !member.Pending():
 		return Errorf(Conflict, "%s is %s, so there is nothing to skip", member.ClusterName, member.Standing())
 	case d.Action == Approve:
-		return r.Policy.checkApprover(d, r.Requester, "rollout", r.Policy.Counted(r.Approvals, r.Stage(now), r.PlanHash, now))
+		return cmp.Or(r.CheckReach(d.By), r.Policy.checkApprover(d, r.Requester, "rollout", r.Policy.Counted(r.Approvals, r.Stage(now), r.PlanHash, now)))
 	}
 	return nil
 }

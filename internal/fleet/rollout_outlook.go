@@ -37,7 +37,7 @@ func (r *Rollout) ApprovalExpiry(now time.Time) time.Time {
 	return ends[len(ends)-r.Policy.Needs()]
 }
 
-// Outlook goes by the labels that the clusters of the fleet have now.
+// Outlook goes by the labels that the clusters of the fleet have now, and those that they had at the request.
 func (r *Rollout) Outlook(calendar Calendar, fleet []Candidate, now time.Time) Outlook {
 	if r.State.Final() || r.State == Previewing {
 		return Outlook{}
@@ -47,8 +47,9 @@ func (r *Rollout) Outlook(calendar Calendar, fleet []Candidate, now time.Time) O
 		labels[c.ID] = c.Labels
 	}
 	pending := r.where((*Member).Pending)
+	requested := func(m *Member) map[string]string { return firstLabels(m.Labels, labels[m.ClusterID]) }
 	picksNone := func(s Selector) bool {
-		return !slices.ContainsFunc(pending, func(m *Member) bool { return s.Matches(labels[m.ClusterID]) })
+		return !slices.ContainsFunc(pending, func(m *Member) bool { return s.Matches(labels[m.ClusterID]) || s.Matches(requested(m)) })
 	}
 	o := Outlook{Starts: map[string]Start{}, Expiry: r.ApprovalExpiry(now), Calendar: Calendar{
 		slices.DeleteFunc(slices.Clone(calendar.Windows), func(w Window) bool { return picksNone(w.Selector) }),
@@ -64,7 +65,7 @@ func (r *Rollout) Outlook(calendar Calendar, fleet []Candidate, now time.Time) O
 			}
 			at, awaited := from, ""
 			if !from.Before(r.Exemption.Until) {
-				at, awaited = o.Calendar.For(labels[m.ClusterID]).Opens(from)
+				at, awaited, _ = o.Calendar.For(labels[m.ClusterID]).opensWith(o.Calendar.For(requested(m)), from) // if never, its upgrade says so
 			}
 			if at.After(now) {
 				o.Starts[m.ClusterID] = Start{at, cmp.Or(awaited, "the waves before it"), !at.Before(o.Expiry)}

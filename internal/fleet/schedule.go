@@ -11,6 +11,8 @@ type Terms struct {
 	Policy    Policy    `json:"policy,omitzero"`  // the strictest that has ever matched its cluster
 	StartAt   time.Time `json:"startAt,omitzero"` // the earliest start that the request allows
 	Exemption Exemption `json:"exemption,omitzero"`
+	// Labels are those that its cluster had at the request. Their windows, freezes and approvers hold beside those of the present ones.
+	Labels map[string]string `json:"labels,omitzero"`
 	// Covered is set while its rollout's approval speaks for it, so that it takes none of its own.
 	Covered bool      `json:"covered,omitempty"`
 	Opens   time.Time `json:"opens,omitzero"`   // when it will go on, if it is scheduled and waits for a time
@@ -42,9 +44,11 @@ func (s Stop) On() bool { return s.By != "" }
 
 // Traffic is all outside an upgrade that can hold it back. It is read in the transaction that changes the upgrade, and never stored.
 type Traffic struct {
-	Stop     Stop
-	Calendar Calendar // of its cluster
-	Policy   Policy   // by its cluster's labels right now
+	Stop      Stop
+	Labels    map[string]string // of its cluster right now
+	Calendar  Calendar          // by those
+	Policy    Policy            // by those
+	Requested Calendar          // by the labels of the request
 
 	Running, MaxRunning int    // other upgrades that have started and not ended; a limit of zero is none
 	Kin                 string // the cluster of one of those, if it manages this one or is managed by it
@@ -56,7 +60,17 @@ type Traffic struct {
 }
 
 // Meet gives the upgrade its traffic. A policy only ever grows stricter, so that a change of labels weakens nothing.
-func (u *Upgrade) Meet(t Traffic) { u.Traffic, u.Terms.Policy = t, u.Terms.Policy.And(t.Policy) }
+func (u *Upgrade) Meet(t Traffic) {
+	u.Traffic, u.Terms.Policy, u.Terms.Labels = t, u.Terms.Policy.And(t.Policy), firstLabels(u.Terms.Labels, t.Labels)
+}
+
+// TrafficFor returns what the config says of an upgrade whose cluster has these labels now.
+func (r Rules) TrafficFor(u *Upgrade, labels map[string]string) Traffic {
+	return Traffic{
+		Labels: labels, Calendar: r.Calendar.For(labels), Policy: r.PolicyFor(labels),
+		Requested: r.Calendar.For(firstLabels(u.Terms.Labels, labels)), MaxRunning: r.MaxRunning,
+	}
+}
 
 // Hold is why an approved upgrade may not go on. The zero Hold lets it.
 type Hold struct {
@@ -68,7 +82,7 @@ type Hold struct {
 // Hold says what keeps the upgrade from its start, or from its next write.
 func (u *Upgrade) Hold(now time.Time) Hold {
 	t, starting := u.Traffic, u.StartedAt.IsZero()
-	opens, awaited := u.opens(now)
+	opens, awaited, ever := u.opens(now)
 	switch {
 	case starting && u.RolloutID != "" && !t.Turn:
 		return Hold{Why: "Waiting for its turn in the rollout"}
@@ -78,6 +92,8 @@ func (u *Upgrade) Hold(now time.Time) Hold {
 		return Hold{Why: "Waiting: its rollout is paused"}
 	case t.Rollout == NeedsAttention && !u.Written():
 		return Hold{Why: "Waiting for its turn in the rollout"}
+	case !ever && !u.inPhase() && !u.InHandOff():
+		return Hold{Why: "Waiting: its cluster's labels have changed since the request, and the windows of the old and the new never overlap. Change them back, or cancel it and request it again"}
 	case opens.After(now) && !u.inPhase() && !u.InHandOff():
 		at := opens.UTC().Format("Mon 2006-01-02 15:04 UTC")
 		if u.lapsesBy(opens, now) {
@@ -100,19 +116,19 @@ func (u *Upgrade) lapsesBy(at, now time.Time) bool {
 	return u.approved(now) && !u.approved(at)
 }
 
-// opens returns the first moment at which the clock lets a phase start.
-func (u *Upgrade) opens(now time.Time) (at time.Time, awaited string) {
+// opens returns the first moment at which the clock lets a phase start, if it ever does.
+func (u *Upgrade) opens(now time.Time) (at time.Time, awaited string, ever bool) {
 	if now.Before(u.Terms.Exemption.Until) || now.Before(u.Traffic.Exemption.Until) {
-		return now, ""
+		return now, "", true
 	}
 	from := now
 	if u.StartedAt.IsZero() && u.Terms.StartAt.After(now) {
 		from = u.Terms.StartAt
 	}
-	if at, awaited = u.Traffic.Calendar.Opens(from); awaited == "" {
+	if at, awaited, ever = u.Traffic.Calendar.opensWith(u.Traffic.Requested, from); awaited == "" {
 		awaited = "the time that was asked for"
 	}
-	return at, awaited
+	return at, awaited, ever
 }
 
 // inPhase reports whether an earlier step of the current phase has written, so that the phase may run to its end.

@@ -122,6 +122,7 @@ func (p Progress) Ready() int {
 
 // NewUpgrade returns an upgrade that waits for its first approval.
 func NewUpgrade(cluster Cluster, plan Plan, terms Terms, by User, now time.Time) Upgrade {
+	terms.Labels = firstLabels(nil, cluster.Labels)
 	u := Upgrade{
 		ID:          NewID(),
 		ClusterID:   cluster.ID,

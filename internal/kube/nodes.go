@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"slipway/internal/fleet"
 )
@@ -86,7 +87,7 @@ func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 	for i, n := range found {
 		_, controlPlane := n.Meta.Labels["node-role.kubernetes.io/control-plane"]
 		nodes[i] = fleet.Node{
-			Name:         n.Meta.Name,
+			Name:         fleet.Shorten(n.Meta.Name, validation.DNS1123SubdomainMaxLength),
 			ControlPlane: controlPlane,
 			Version:      fleet.Quote(n.Status.NodeInfo.KubeletVersion),
 			Ready:        n.Status.Conditions.Get("Ready").Status == True,

@@ -1,0 +1,66 @@
+package handlers
+
+import (
+	"context"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"slipway/internal/fleet"
+	"slipway/jobs"
+	"slipway/views"
+)
+
+// RelabelCluster replaces the labels of an imported cluster.
+func (p *Pages) RelabelCluster(c echo.Context) error {
+	ctx, id := c.Request().Context(), c.Param("id")
+	labels, err := parseLabels(c.FormValue("labels"))
+	if err != nil {
+		return err
+	}
+	if _, err := p.Clusters.Edit(ctx, CallerOf(ctx).User, id, func(present *jobs.Configuration) error {
+		stale := checkSeen(c, "the labels", views.LabelsValues(present.Labels))
+		present.Labels = labels
+		return stale
+	}); err != nil {
+		return err
+	}
+	return seeOther(c, views.ClusterPath(id))
+}
+
+// parseLabels reads "env=prod, region=eu", or one label on each line.
+func parseLabels(text string) (map[string]string, error) {
+	labels := map[string]string{}
+	for pair := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
+		if strings.TrimSpace(pair) == "" {
+			continue
+		}
+		key, value, ok := strings.Cut(pair, "=")
+		if _, twice := labels[key]; twice || !ok {
+			return nil, fleet.Errorf(fleet.Invalid, "the label %q must be written key=value, with each key given once", fleet.Quote(pair))
+		}
+		labels[key] = value
+	}
+	return labels, nil
+}
+
+// countMatches counts the clusters that each of the users' selectors matches, among those that the caller sees.
+func (p *Pages) countMatches(ctx context.Context, users ...fleet.User) (map[fleet.Selector]int, error) {
+	clusters, err := p.Read(ctx).Candidates(ctx)
+	counts := map[fleet.Selector]int{}
+	for _, u := range users {
+		for _, g := range u.Grants {
+			if _, counted := counts[g.Selector]; counted {
+				continue
+			}
+			n, matches := 0, g.Selector.Matcher()
+			for _, c := range clusters {
+				if matches(c.Labels) {
+					n++
+				}
+			}
+			counts[g.Selector] = n
+		}
+	}
+	return counts, err
+}

@@ -1,0 +1,79 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+// Configuration is what an admin can change about a cluster.
+type Configuration struct {
+	fleet.Settings
+	Labels map[string]string
+}
+
+// Configure changes a cluster's settings.
+func (s *Clusters) Configure(ctx context.Context, by fleet.User, id string, change func(*fleet.Settings)) (fleet.Cluster, error) {
+	return s.Edit(ctx, by, id, func(c *Configuration) error { change(&c.Settings); return nil })
+}
+
+// Edit changes a cluster's settings and labels, or on any error neither, and has it checked by them.
+func (s *Clusters) Edit(ctx context.Context, by fleet.User, id string, change func(*Configuration) error) (c fleet.Cluster, err error) {
+	err = s.DB.Update(ctx, func(tx db.Tx) error {
+		if c, err = tx.Cluster(ctx, id); err != nil {
+			return err
+		}
+		wanted := Configuration{c.Settings, c.EditableLabels()}
+		if err := change(&wanted); err != nil {
+			return err
+		}
+		if wanted.Utilities, err = fleet.CleanUtilities(wanted.Utilities); err != nil {
+			return err
+		}
+		events, err := c.Relabel(wanted.Labels, by, s.Now())
+		if err == nil && len(events) > 0 {
+			err = s.keepTerms(ctx, tx, c)
+		}
+		if described := describeSettings(wanted.Settings); described != describeSettings(c.Settings) {
+			c.Settings, events = wanted.Settings, append(events, c.Event(s.Now(), by.Name, "cluster.configure", described))
+		}
+		if err != nil || len(events) == 0 {
+			return err
+		}
+		return tx.SaveCluster(ctx, c, events...)
+	})
+	if err == nil {
+		s.queue.Add(id)
+	}
+	return c, err
+}
+
+// keepTerms has a cluster's pending requests record what its stored labels call for. The config may have grown stricter since they last did.
+func (e Env) keepTerms(ctx context.Context, tx db.Tx, c fleet.Cluster) (err error) {
+	if c.RolloutID != "" {
+		_, err = tx.ChangeRollout(ctx, c.RolloutID, func(r *fleet.Rollout) error { return e.tighten(ctx, tx, r) })
+	}
+	if err == nil && c.UpgradeID != "" {
+		_, err = e.changeUpgrade(ctx, tx, c.UpgradeID, false, func(*fleet.Upgrade) error { return nil })
+	}
+	return err
+}
+
+func describeSettings(s fleet.Settings) string {
+	installations, utilities := "not allowed", "the default"
+	if s.AllowInstallations {
+		installations = "allowed"
+	}
+	if s.Utilities != nil {
+		utilities = cmp.Or(strings.Join(s.Utilities, ", "), "(none)")
+	}
+	described := fmt.Sprintf("Installations are %s; utilities: %s", installations, utilities)
+	if s.VersionTool != "" {
+		described += "; its version is managed by: " + string(s.VersionTool)
+	}
+	return described
+}
