@@ -24,7 +24,7 @@ func TestRevokingATokenRevokesAllThatWereMadeWithIt(t *testing.T) {
 	child, childID := leaked.makeToken("child")
 	grandchild, _ := child.makeToken("grandchild")
 	root.call("GET /account/tokens", nil).wantJSON(fields{"total": "5", "items.0.name": "grandchild", "items.0.parentId": childID})
-	s.browser(fleet.Operator).get("/account").want(http.StatusOK, "and revoked with it")
+	s.browser(fleet.Operator).get("/account").want(http.StatusOK, "and ends with it")
 	page := grandchild.watch("/clusters")
 	page.until("Clusters")
 

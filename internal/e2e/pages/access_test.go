@@ -43,7 +43,7 @@ func TestAnAccountsPageSaysWhenAndWithWhatItsTokensEnd(t *testing.T) {
 	script := laptop
 	script.Token = binary.Call[api.NewToken](laptop, http.StatusCreated, "POST /account/tokens", `{"name": "script"}`).Token
 	b.Open(server.URL + "/account")
-	b.Reads("#tokens", "and revoked with it")
+	b.Reads("#tokens", "and ends with it")
 	b.Photograph("tokens")
 
 	b.Follow(`[aria-label="Revoke the token laptop"]`)
