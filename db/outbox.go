@@ -57,13 +57,13 @@ func (t Tx) announce(ctx context.Context, e fleet.Event) error {
 			return err
 		}
 	}
-	version, clusters, err := t.concerned(ctx, e)
+	rollout, clusters, err := t.concerned(ctx, e)
 	if err != nil {
 		return err
 	}
 	for _, r := range t.mail.receivers {
 		if r.Wants(occasion, clusters) {
-			if err := t.AddDelivery(ctx, fleet.NewDelivery(r.Name, e.Notice(version))); err != nil {
+			if err := t.AddDelivery(ctx, fleet.NewDelivery(r.Name, e.Notice(rollout))); err != nil {
 				return err
 			}
 		}
@@ -71,18 +71,18 @@ func (t Tx) announce(ctx context.Context, e fleet.Event) error {
 	return nil
 }
 
-// concerned returns the labels of the clusters that an event is about, and for a rollout its version. A cluster that is gone has no labels.
-func (r Reader) concerned(ctx context.Context, e fleet.Event) (version string, clusters []map[string]string, err error) {
+// concerned returns the labels of the clusters that an event is about, and its rollout if it has one. A cluster that is gone has no labels.
+func (r Reader) concerned(ctx context.Context, e fleet.Event) (rollout fleet.Rollout, clusters []map[string]string, err error) {
 	if e.RolloutID == "" {
 		clusters, err = r.labelsConcerned(ctx, e)
-		return "", clusters, err
+		return rollout, clusters, err
 	}
-	if version, err = one(ctx, r, "rollout", itself[string], `SELECT version FROM rollouts WHERE id = ?`, e.RolloutID); err != nil {
-		return "", nil, err
+	if rollout, err = r.RolloutHead(ctx, e.RolloutID); err != nil {
+		return rollout, nil, err
 	}
 	clusters, err = all(ctx, r, func(labels *map[string]string) []any { return []any{asJSON(labels)} },
 		`SELECT DISTINCT coalesce(c.labels, '{}') FROM members m LEFT JOIN clusters c ON c.id = m.cluster_id WHERE m.rollout_id = ?`, e.RolloutID)
-	return version, clusters, err
+	return rollout, clusters, err
 }
 
 // labelsConcerned counts a management cluster's outage as one of its clusters too, since no notice of theirs tells of it.

@@ -31,7 +31,7 @@ func changingFields(r *fleet.Rollout) []any {
 // members reads an upgrade's progress, which is long, only where its state leaves the answer open.
 const members = `SELECT m.member, coalesce(u.state, ''), coalesce(u.status, ''), coalesce(u.started_at > 0, 0), coalesce(u.terms ->> 'covered', 0),
 		CASE WHEN u.state = 'succeeded' THEN 1 WHEN u.started_at > 0 THEN EXISTS (SELECT 1 FROM json_each(u.progress) WHERE value ->> 'write' != '') ELSE 0 END,
-		coalesce(CASE WHEN u.state = 'running' THEN (SELECT u.plan -> 'steps' -> key ->> 'git' FROM json_each(u.progress) WHERE value ->> 'awaitsCommit') END, '')
+		coalesce(CASE WHEN u.state = 'running' AND u.unobserved_since = 0 THEN (SELECT u.plan -> 'steps' -> key ->> 'git' FROM json_each(u.progress) WHERE value ->> 'awaitsCommit') END, '')
 	FROM members m LEFT JOIN upgrades u ON u.id = m.member ->> 'upgradeId' `
 
 func memberFields(m *fleet.Member) []any {
@@ -95,6 +95,12 @@ func (r Reader) RolloutTimeline(ctx context.Context, id string, q fleet.Query) (
 // Reservation returns a cluster's part in the active rollout that has it.
 func (r Reader) Reservation(ctx context.Context, clusterID string) (fleet.Member, error) {
 	return one(ctx, r, "rollout", memberFields, members+`WHERE m.cluster_id = ? AND m.reserved`, clusterID)
+}
+
+// HadCNI reports whether the preflight of a cluster's latest upgrade found a CNI that Slipway knows.
+func (r Reader) HadCNI(ctx context.Context, clusterID string) (bool, error) {
+	return one(ctx, r, "upgrade", itself[bool],
+		`SELECT coalesce((SELECT preflight ->> 'hadCni' FROM upgrades WHERE cluster_id = ? ORDER BY created_at DESC LIMIT 1), 0)`, clusterID)
 }
 
 // Candidates returns every cluster as a wave sees it, by name.

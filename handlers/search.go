@@ -20,7 +20,7 @@ const (
 	mostRanked      = 100
 )
 
-// Search shows the clusters, VPCs and upgrades that match.
+// Search shows the clusters, VPCs, upgrades and rollouts that match.
 func (p *Pages) Search(c echo.Context) error {
 	found, err := p.search(c, mostResults)
 	if err != nil {
@@ -49,10 +49,11 @@ func (p *Pages) search(c echo.Context, limit int) (views.Found, error) {
 	clusters, err1 := read.Clusters(ctx, fleet.Query{Search: text, Limit: mostRanked})
 	vpcs, err2 := read.VPCs(ctx, fleet.Query{Search: text, Limit: limit})
 	upgrades, err3 := read.Upgrades(ctx, fleet.Query{Search: text, Limit: limit})
+	rollouts, err4 := read.Rollouts(ctx, fleet.Query{Search: text, Limit: limit})
 
 	slices.SortStableFunc(clusters.Items, func(a, b fleet.Cluster) int { return rank(a.Name, text) - rank(b.Name, text) })
 	clusters.Items = clusters.Items[:min(limit, len(clusters.Items))]
-	return views.Found{Text: text, Clusters: clusters, VPCs: vpcs, Upgrades: upgrades}, cmp.Or(err1, err2, err3)
+	return views.Found{Text: text, Clusters: clusters, VPCs: vpcs, Upgrades: upgrades, Rollouts: rollouts}, cmp.Or(err1, err2, err3, err4)
 }
 
 // rank is lowest for the name that was most likely meant, since Enter opens the first result.

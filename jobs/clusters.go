@@ -26,7 +26,7 @@ type Inspector interface {
 	Inspect(context.Context, fleet.Kubeconfig) (fleet.Report, []fleet.Node, error)
 	Utilities(ctx context.Context, text fleet.Kubeconfig, namespaces []string) []fleet.Utility
 	// CNI says whether the network plugin is healthy. One that cannot be read is not.
-	CNI(context.Context, fleet.Kubeconfig, []fleet.Node) fleet.Observation
+	CNI(ctx context.Context, kubeconfig fleet.Kubeconfig, nodes []fleet.Node, hadCNI bool) fleet.Observation
 }
 
 // Discoverer finds the clusters of a management cluster.

@@ -88,13 +88,17 @@ func (s *Clusters) ailments(ctx context.Context, id string) ([]fleet.HealthIssue
 	if err != nil {
 		return nil, err
 	}
+	hadCNI, err := s.DB.HadCNI(ctx, id)
+	if err != nil {
+		return nil, err
+	}
 	seen, err := s.inspect(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	return fleet.Ailments(seen.report, seen.nodes, s.Inspector.CNI(ctx, seen.kubeconfig, seen.nodes)), nil
+	return fleet.Ailments(seen.report, seen.nodes, s.Inspector.CNI(ctx, seen.kubeconfig, seen.nodes, hadCNI)), nil
 }
 
 // verifiable says why an upgrade of the cluster could not be seen through, or returns nil. One whose latest check failed is asked again.

@@ -85,11 +85,12 @@ func TestAHaltReachesAWebhookWithItsCauseAndALinkToTheRollout(t *testing.T) {
 	defer func() { cancel(); running.Wait() }()
 
 	c.simulated["canary"].AddBudget("shop", "web", 1, 1)
-	c.launch(waves(1, "1", "2")).awaitRollout(fleet.NeedsAttention, "Halted by canary")
+	c.preview(fleet.RolloutRequest{Name: "Spring", Waves: waves(1, "1", "2")}).decide(fleet.Approve)
+	c.awaitRollout(fleet.NeedsAttention, "Halted by canary")
 	select {
 	case got := <-received:
 		requireEqual(t, "the type", got.Type, fleet.OnHalted)
-		requireEqual(t, "the title", got.Data.Title, "The rollout of v1.34 has halted")
+		requireEqual(t, "the title", got.Data.Title, "The rollout “Spring” of v1.34 has halted")
 		requireEqual(t, "the link", got.Data.URL, "https://slipway.example.com/rollouts/"+c.id)
 		requireWords(t, got.Data.Message, "Halted by canary: Preflight blocks")
 	case <-time.After(patience):

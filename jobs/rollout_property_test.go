@@ -109,7 +109,7 @@ func (*toys) Inspect(context.Context, fleet.Kubeconfig) (fleet.Report, []fleet.N
 	return fleet.Report{}, nil, nil
 }
 
-func (*toys) CNI(context.Context, fleet.Kubeconfig, []fleet.Node) fleet.Observation {
+func (*toys) CNI(context.Context, fleet.Kubeconfig, []fleet.Node, bool) fleet.Observation {
 	return fleet.Observation{Verdict: fleet.Done}
 }
 

@@ -133,6 +133,7 @@ func TestOnlyANewAilmentHaltsTheSoak(t *testing.T) {
 	}{
 		"a Node":    {func(c *sandbox.Cluster) { c.SetNode(sandbox.NodeSpec{Name: "extra", Version: newVersion}) }, "not ready: extra"},
 		"the CNI":   {func(c *sandbox.Cluster) { c.BreakCNI(true); c.Step(); c.Step() }, "CNI is not healthy"},
+		"no CNI":    {func(c *sandbox.Cluster) { c.Delete("DaemonSet", "kube-system", "cilium") }, "the CNI has gone"},
 		"a utility": {func(c *sandbox.Cluster) { c.Deploy("ingress", "nginx", 2, 0) }, "not ready in namespace ingress"},
 		"silence":   {func(c *sandbox.Cluster) { c.SetFault(sandbox.Down) }, "does not answer"},
 	} {

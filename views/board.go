@@ -46,10 +46,8 @@ func heldAs(m *fleet.Member) string {
 	switch u := m.Upgrade; {
 	case !m.Pending() || m.Standing() == fleet.StandingTroubled:
 		return ""
-	case u.Asked.GitOps():
-		return needsCommit
 	case u.Asked != "":
-		return needsChange
+		return askedState(u.Asked)
 	case m.NeedsPerson(), u.Started && u.State == fleet.Scheduled:
 		return string(u.State)
 	}

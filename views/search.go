@@ -21,6 +21,7 @@ type Found struct {
 	Clusters fleet.List[fleet.Cluster]
 	VPCs     fleet.List[fleet.VPC]
 	Upgrades fleet.List[fleet.Upgrade]
+	Rollouts fleet.List[fleet.Rollout]
 }
 
 // Search is the page of results.
@@ -59,6 +60,9 @@ func (v Visit) matches(f Found) []hits {
 			age := fleet.Span(v.Now.Sub(u.CreatedAt)) + " ago"
 			return hit{UpgradePath(u.ID), u.ClusterName, details(versions(u.Plan), age), upgradeState(&u)}
 		}),
+		hitsOf(section{"/rollouts", "Rollouts"}, "rollout", f.Rollouts, func(r fleet.Rollout) hit {
+			return hit{RolloutPath(r.ID), r.Title(), details(r.Version, fleet.Span(v.Now.Sub(r.CreatedAt))+" ago"), rolloutState(&r)}
+		}),
 	}, func(h hits) bool { return h.total == 0 })
 }
 
@@ -70,7 +74,7 @@ func details(parts ...string) string {
 func (f Found) in(h hits) string { return h.path + "?" + url.Values{"q": {f.Text}}.Encode() }
 
 func (f Found) summary() string {
-	if total := f.Clusters.Total + f.VPCs.Total + f.Upgrades.Total; total > 0 {
+	if total := f.Clusters.Total + f.VPCs.Total + f.Upgrades.Total + f.Rollouts.Total; total > 0 {
 		return fleet.Count(total, "result")
 	}
 	return "Nothing matches"

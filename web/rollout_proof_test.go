@@ -77,6 +77,7 @@ func TestARolloutIsFoundByItsNameOrAMemberAndCopiedIntoTheForm(t *testing.T) {
 		api.call("GET /rollouts?"+query, nil).wantJSON(fields{"total": "1", "items.0.name": "<b>Spring</b>"})
 		operator.get("/rollouts?"+strings.Replace(query, "clusterId", "cluster", 1)).want(http.StatusOK, "<b>Spring</b>").wantNot("Rollout to v1.34")
 	}
+	operator.get("/search?q=fresh").want(http.StatusOK, "Rollouts", "<b>Spring</b>")
 	id := api.call("GET /rollouts?q=spring", nil).at("items.0.id")
 	operator.get("/rollouts/" + id).wantMarkup(`href="/rollouts/new?from=` + id + `"`)
 	operator.get("/rollouts/new?from="+id).want(http.StatusOK, "Copied from <b>Spring</b>").wantKept("/rollouts", typed)

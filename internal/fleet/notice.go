@@ -64,14 +64,17 @@ type Notice struct {
 	RolloutID   string `json:"rolloutId,omitempty"`
 }
 
-// Notice tells of an event that has an occasion. The version is the target of its rollout, if it is a rollout's.
-func (e Event) Notice(version string) Notice {
+// Notice tells of an event that has an occasion. If it is a rollout's, that needs its name and its version.
+func (e Event) Notice(rollout Rollout) Notice {
 	subject, path := "The cluster "+e.ClusterName, "/clusters/"+e.ClusterID
 	switch {
 	case e.UpgradeID != "":
 		subject, path = "The upgrade of "+e.ClusterName, "/upgrades/"+e.UpgradeID
 	case e.RolloutID != "":
-		subject, path = "The rollout of "+version, "/rollouts/"+e.RolloutID
+		subject, path = "The rollout of "+rollout.Version, "/rollouts/"+e.RolloutID
+		if rollout.Name != "" {
+			subject = "The rollout “" + rollout.Name + "” of " + rollout.Version
+		}
 	}
 	return Notice{
 		Occasion: e.Occasion(), At: e.At, Actor: e.Actor, Title: subject + " " + announced[e.Action].news, Message: e.Message, Path: path,

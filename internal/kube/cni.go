@@ -74,11 +74,11 @@ func (c *Client) ObserveCNI(ctx context.Context, step fleet.Step, nodes []fleet.
 	return n.Gate(step), nil
 }
 
-// CNI says whether the network plugin is healthy, whatever the Nodes are. One that cannot be read is not.
-func (Inspector) CNI(ctx context.Context, text fleet.Kubeconfig, nodes []fleet.Node) (seen fleet.Observation) {
+// CNI says whether the network plugin is healthy, whatever the Nodes are. One that cannot be read is not, nor one that was there and has gone.
+func (Inspector) CNI(ctx context.Context, text fleet.Kubeconfig, nodes []fleet.Node, hadCNI bool) (seen fleet.Observation) {
 	c, err := Connect(text)
 	if err == nil {
-		seen, err = c.ObserveCNI(ctx, fleet.Step{}, nodes)
+		seen, err = c.ObserveCNI(ctx, fleet.Step{HadCNI: hadCNI}, nodes)
 	}
 	if err != nil {
 		return fleet.Observation{Verdict: fleet.Waiting, Summary: fleet.MessageOf(err)}

@@ -24,7 +24,7 @@ var (
 	at       = time.Unix(1614265330, 0)
 	delivery = fleet.Delivery{ID: "d1", Receiver: "r", Notice: fleet.Event{
 		At: at, Actor: "olga", Action: "upgrade.stall", Message: "a pod blocks the drain", ClusterID: "c1", ClusterName: "prod", UpgradeID: "u1",
-	}.Notice("")}
+	}.Notice(fleet.Rollout{})}
 )
 
 func courierTo(url string) *Courier {

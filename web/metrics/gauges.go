@@ -20,6 +20,7 @@ var (
 	intervalDesc = describe("slipway_check_interval_seconds", "The time that is meant to pass between two checks of a cluster.")
 	upgradesDesc = describe("slipway_upgrades", "Upgrades by state.", "state")
 	rolloutsDesc = describe("slipway_rollouts", "Rollouts by state.", "state")
+	membersDesc  = describe("slipway_rollout_clusters", "Clusters of the rollouts that have not ended, by standing.", "standing")
 	stalledDesc  = describe("slipway_stalled_upgrades", "Upgrades that make no progress, by phase.", "phase")
 	phaseAgeDesc = describe("slipway_oldest_phase_age_seconds", "The longest that any upgrade under way has been in a phase.", "phase")
 	outboxDesc   = describe("slipway_undelivered_notifications", "Notifications that wait, or that were given up.", "state")
@@ -79,7 +80,15 @@ func (c *collector) states(ctx context.Context, out chan<- prometheus.Metric) er
 	for _, state := range fleet.RolloutStates {
 		out <- gauge(rolloutsDesc, rollouts[state], string(state))
 	}
-	return errors.Join(err1, err2)
+	active, err3 := c.DB.ActiveRollouts(ctx)
+	for _, standing := range fleet.Standings {
+		members := 0
+		for _, r := range active {
+			members += r.Tally[standing]
+		}
+		out <- gauge(membersDesc, members, string(standing))
+	}
+	return errors.Join(err1, err2, err3)
 }
 
 func (c *collector) underWay(ctx context.Context, out chan<- prometheus.Metric) error {

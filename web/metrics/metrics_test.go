@@ -76,11 +76,12 @@ func TestAScrapeShowsStallsAndAges(t *testing.T) {
 	w.add(2, usual, func(*fleet.Upgrade) {})
 	w.add(1, usual, func(u *fleet.Upgrade) { u.Watchdog(0, w.now) })
 	testkit.Check(w.Update(t.Context(), func(tx db.Tx) error {
+		testkit.Check(tx.AddRollout(t.Context(), &fleet.Rollout{ID: "r", Members: []*fleet.Member{{Preview: fleet.Preview{LeftOut: "paused", LeftOutAs: fleet.StandingCannotGo}}}}))
 		return tx.AddDelivery(t.Context(), fleet.NewDelivery("oncall", fleet.Notice{At: w.now.Add(-time.Minute)}))
 	}))
 	w.scrape(http.StatusOK,
 		`slipway_clusters{kind="capi",state="upgrading"} 3`, `slipway_upgrades{state="running"} 2`, `slipway_stalled_upgrades{phase="workers"} 1`,
-		`slipway_oldest_phase_age_seconds{phase="workers"} 600`, `slipway_oldest_check_age_seconds 90`,
+		`slipway_oldest_phase_age_seconds{phase="workers"} 600`, `slipway_oldest_check_age_seconds 90`, `slipway_rollout_clusters{standing="cannot-go"} 1`,
 		`slipway_undelivered_notifications{state="pending"} 1`, `slipway_oldest_notification_age_seconds 60`)
 }
 

@@ -32,10 +32,11 @@ func TestARolloutIsDraftedPreviewedHeldAndCopied(t *testing.T) {
 	operator := browser.OnDemo(t, demo.URL, "operator")
 	operator.Open(demo.URL + "/rollouts/new")
 	operator.Fill("name", "Spring upgrade")
-	operator.Fill("version", "1.34")
+	operator.Fill("version", "1.34.99") // which preflight warns of
 	operator.Fill("wave.0.clusters", "mgmt-eu") // which Slipway cannot upgrade
 	operator.Fill("wave.0.soak", "2 weeks")
 	operator.Fill("wave.1.selector", "env=prod")
+	operator.Reads("#matches-1", "Takes") // which moves the button
 	operator.Follow("#add-wave")
 	operator.Fill("wave.2.selector", "*")
 	operator.Reads("#matches-2", "Earlier waves take")
@@ -58,8 +59,8 @@ func TestARolloutIsDraftedPreviewedHeldAndCopied(t *testing.T) {
 
 	approver := browser.OnDemo(t, demo.URL, "approver")
 	approver.Open(page)
-	approver.Reads("#findings", "Preflight, by cause")
 	approver.Photograph("preview")
+	approver.Reads("#findings", "Preflight, by cause")
 	countsLeadToTheirClusters(approver, "#counts")
 	approver.Follow("#approve-plan button.primary")
 	approver.Reads("#approve-wave-2", "Approve Wave 2")
