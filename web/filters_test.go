@@ -86,7 +86,8 @@ func TestNoListIgnoresAFilterThatItCannotUse(t *testing.T) {
 		browser.get(path).want(http.StatusUnprocessableEntity, cause)
 		program.call("GET "+path, nil).problem(http.StatusUnprocessableEntity, cause)
 	}
-	program.call("GET /wave-patterns?q=x", nil).problem(http.StatusUnprocessableEntity, "it takes none")
+	program.call("GET /wave-patterns?q=x", nil).problem(http.StatusUnprocessableEntity, `no filter "q"`)
+	program.call("GET /wave-patterns?limit=500", nil).want(http.StatusOK)
 
 	page := browser.get("/clusters?q=shop&selector=env+in+(a").want(http.StatusUnprocessableEntity, "cannot be read", "Selector: env in (a").wantNot("Nothing matches")
 	if form := page.filterForm(); form.Get("selector") != "env in (a" || form.Get("q") != "shop" {

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"slices"
+
 	"github.com/danielgtaylor/huma/v2"
 
 	"slipway/handlers"
@@ -42,6 +44,9 @@ func (a *api) refuseUnknownFilters(ctx huma.Context, next func(huma.Context)) {
 		if p.In == "query" {
 			known = append(known, p.Name)
 		}
+	}
+	if !slices.Contains(known, "limit") { // a client that pages sends it to every list, and it hides nothing where all is sent
+		known = append(known, "limit")
 	}
 	if err := handlers.CheckParameters(ctx.URL().RawQuery, known); err != nil {
 		_ = huma.WriteErr(a.huma, ctx, handlers.Status(err), fleet.MessageOf(err)) // it fails only if the caller has gone
