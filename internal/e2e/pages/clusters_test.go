@@ -31,7 +31,7 @@ func TestTheClusterListHasOneLineAClusterAndLeavesTheRestToItsPage(t *testing.T)
 	}
 
 	b.Follow(gitOps + " a.name")
-	b.Reads("#facts", "kustomize.toolkit.fluxcd.io/name")
+	b.Reads("#labels", "kustomize.toolkit.fluxcd.io/name")
 	b.Sees("#vpc")
 
 	b.Open(demo.URL + "/clusters?q=datacenter")
