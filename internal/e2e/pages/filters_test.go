@@ -20,7 +20,8 @@ func TestFiltersAreTypedPickedAndRemovedAndARemovedClusterKeepsItsHistory(t *tes
 	admin := demo.Admin()
 	b := browser.OnDemo(t, demo.URL, "viewer")
 
-	b.Follow("#versions li:first-child a")
+	b.Sees("#versions a")
+	b.Open(browser.Evaluate[string](b, `document.querySelector("#versions a").href`)) // a click could miss, since live updates move the chart
 	b.Reads("#in-force", "Minor:")
 
 	b.Fill("selector", "env in (dev,")
