@@ -76,7 +76,7 @@ func (p *Pages) ConfigureCluster(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := p.Clusters.Edit(ctx, CallerOf(ctx).User, id, func(present *jobs.Configuration) error {
+	if _, err := p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(present *jobs.Configuration) error {
 		stale := checkSeen(c, "the settings", views.SettingsValues(present.Settings))
 		present.Settings = settings
 		return stale

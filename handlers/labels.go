@@ -18,7 +18,7 @@ func (p *Pages) RelabelCluster(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := p.Clusters.Edit(ctx, CallerOf(ctx).User, id, func(present *jobs.Configuration) error {
+	if _, err := p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(present *jobs.Configuration) error {
 		stale := checkSeen(c, "the labels", views.LabelsValues(present.Labels))
 		present.Labels = labels
 		return stale

@@ -6,8 +6,8 @@ import (
 )
 
 func TestASoakTakesDays(t *testing.T) {
-	for typed, want := range map[string]time.Duration{"2d": 48 * time.Hour, " 1D 12h ": 36 * time.Hour, "0.5d": 12 * time.Hour, "90m": 90 * time.Minute, "": 0} {
-		if got, err := ParseSoak(typed); got != want || err != nil {
+	for typed, want := range map[string]time.Duration{"2d": 48 * time.Hour, "1D 12h": 36 * time.Hour, "0.5d": 12 * time.Hour, "90m": 90 * time.Minute, "": 0} {
+		if got, err := ParseSoak(" " + typed + " "); got != want || err != nil {
 			t.Errorf("%q gives %s, %v", typed, got, err)
 		}
 	}

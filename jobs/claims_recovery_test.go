@@ -220,7 +220,7 @@ func TestAnImportThatACrashCutShortIsUndoneIfItsClaimThenFails(t *testing.T) {
 func TestAClusterThatWasPutToUseAfterSuchACrashLosesOnlyItsClaim(t *testing.T) {
 	for name, use := range map[string]func(*world, fleet.Cluster){
 		"a person has changed it": func(w *world, c fleet.Cluster) {
-			testkit.Must(w.clusters.Configure(w.ctx(), admin, c.ID, func(s *fleet.Settings) { s.Utilities = []string{"shop"} }))
+			w.configure(c.ID, func(s *fleet.Settings) { s.Utilities = []string{"shop"} })
 		},
 		"it manages another": func(w *world, c fleet.Cluster) {
 			w.list(fleet.Cluster{Name: "shop", Kind: fleet.CAPI, ManagementID: c.ID})

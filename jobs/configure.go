@@ -16,13 +16,8 @@ type Configuration struct {
 	Labels map[string]string
 }
 
-// Configure changes a cluster's settings.
-func (s *Clusters) Configure(ctx context.Context, by fleet.User, id string, change func(*fleet.Settings)) (fleet.Cluster, error) {
-	return s.Edit(ctx, by, id, func(c *Configuration) error { change(&c.Settings); return nil })
-}
-
-// Edit changes a cluster's settings and labels, or on any error neither, and has it checked by them.
-func (s *Clusters) Edit(ctx context.Context, by fleet.User, id string, change func(*Configuration) error) (c fleet.Cluster, err error) {
+// Configure changes a cluster's settings and labels, or on any error neither, and has it checked by them.
+func (s *Clusters) Configure(ctx context.Context, by fleet.User, id string, change func(*Configuration) error) (c fleet.Cluster, err error) {
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
 		if c, err = tx.Cluster(ctx, id); err != nil {
 			return err

@@ -66,7 +66,7 @@ func TestUtilitiesFollowTheClaimTheSettingsAndTheConfig(t *testing.T) {
 	c := w.imported(w.withoutBifrost())
 	requireEqual(t, "the warnings", messages(c), nil)
 	configure := func(s fleet.Settings) {
-		testkit.Must(w.clusters.Configure(w.ctx(), admin, c.ID, func(old *fleet.Settings) { *old = s }))
+		w.configure(c.ID, func(old *fleet.Settings) { *old = s })
 	}
 	for _, step := range []struct{ on, off func() }{
 		{func() { testkit.Check(w.claim(c, w.region.AddVPC(sandbox.VPCSpec{}), fleet.Primary)) }, func() { w.release(c) }},
@@ -151,7 +151,7 @@ func TestAClusterWithWarningsIsUpgradedAndTakesInstallationsWithoutAVPC(t *testi
 	accepting := func(want bool) int { return testkit.Must(v.DB.Clusters(v.ctx(), fleet.Query{Accepting: &want})).Total }
 	requireEqual(t, "accepting", accepting(true), 0)
 	id := v.named("prod").ID
-	testkit.Must(v.clusters.Configure(v.ctx(), admin, id, func(s *fleet.Settings) { s.AllowInstallations = true }))
+	v.configure(id, func(s *fleet.Settings) { s.AllowInstallations = true })
 	v.awaitWarning("prod", noBifrost)
 	requireEqual(t, "accepting, and not", []int{accepting(true), accepting(false)}, []int{1, 1})
 

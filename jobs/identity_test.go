@@ -32,7 +32,7 @@ func (w *world) tenant() tenant {
 	id := w.awaitCluster("prod", fleet.Stable).ID
 	v = v.ask(fleet.Request{})
 	v.decide(fleet.Cancel)
-	testkit.Must(w.clusters.Configure(w.ctx(), admin, id, func(s *fleet.Settings) { s.AllowInstallations, s.Utilities = true, []string{} }))
+	w.configure(id, func(s *fleet.Settings) { s.AllowInstallations, s.Utilities = true, []string{} })
 	vpc := w.region.AddVPC(sandbox.VPCSpec{})
 	before := testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, id, fleet.ClaimRequest{VPCID: vpc.ID, Slot: fleet.Primary}))
 	return tenant{v, vpc, before, vpc.AllTags()}
@@ -540,7 +540,7 @@ func TestAnUnverifiedDuplicateWithSomethingOfItsOwnStaysApartUntilAnAdminRemoves
 	for name, give := range map[string]func(w *world, id string){
 		"a claim": func(w *world, id string) { w.claimNew(id) },
 		"a setting": func(w *world, id string) {
-			testkit.Must(w.clusters.Configure(w.ctx(), admin, id, func(s *fleet.Settings) { s.AllowInstallations = true }))
+			w.configure(id, func(s *fleet.Settings) { s.AllowInstallations = true })
 		},
 		"history alone": func(w *world, id string) { w.claimNew(id); testkit.Check(w.clusters.ReleaseVPC(w.ctx(), admin, id)) },
 	} {

@@ -31,7 +31,7 @@ func (w *world) managedFleet(size int) managedFleet {
 	w.imported(f.management.Server)
 	for _, each := range f.workloads {
 		id := w.awaitCluster(each.Name, fleet.Stable).ID
-		testkit.Must(w.clusters.Configure(w.ctx(), admin, id, func(s *fleet.Settings) { s.AllowInstallations, s.Utilities = true, []string{} }))
+		w.configure(id, func(s *fleet.Settings) { s.AllowInstallations, s.Utilities = true, []string{} })
 	}
 	w.DB.Subscribe([]fleet.Receiver{{Name: "oncall", Occasions: []fleet.Occasion{fleet.OnUnreachable}, Selector: "env=prod"}})
 	return f

@@ -140,7 +140,7 @@ func TestOnlyANewAilmentHaltsTheSoak(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := newWorld(t, hasCatalog).gather(in("1", "canary"), in("2", "later"))
 			c.simulated["canary"].Deploy("ingress", "nginx", 2, 2)
-			testkit.Must(c.clusters.Configure(c.ctx(), admin, c.named("canary").ID, func(s *fleet.Settings) { s.Utilities = []string{"missing", "ingress"} }))
+			c.configure(c.named("canary").ID, func(s *fleet.Settings) { s.Utilities = []string{"missing", "ingress"} })
 			soaking := waves(1, "1", "2")
 			soaking[0].Soak = time.Hour
 			c.launch(soaking).awaitRollout(fleet.Running, "soaks until")

@@ -6,7 +6,6 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
-	"slipway/internal/testkit"
 )
 
 func TestARetriedClusterWaitsForItsTurnAndThenSoaks(t *testing.T) {
@@ -53,7 +52,7 @@ func TestAHaltHoldsTheFirstWriteOfAnUpgradeThatHasStarted(t *testing.T) {
 func TestAnAilmentAfterOneHopHoldsTheNextAndEveryOtherCluster(t *testing.T) {
 	c := newWorld(t, hasCatalog).gather(in("1", "a", twoBehind), in("1", "b"))
 	c.simulated["a"].Deploy("ingress", "nginx", 2, 2)
-	testkit.Must(c.clusters.Configure(c.ctx(), admin, c.named("a").ID, func(s *fleet.Settings) { s.Utilities = []string{"ingress"} }))
+	c.configure(c.named("a").ID, func(s *fleet.Settings) { s.Utilities = []string{"ingress"} })
 	c.driver.onApply(func(_ fleet.Step, apply func() error) error {
 		c.simulated["a"].Deploy("ingress", "nginx", 2, 0)
 		return apply()

@@ -320,3 +320,7 @@ func (s spied) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (job 
 	err = s.apply.Load().around(step, func() (err error) { job, err = s.Driver.Apply(ctx, t, step); return err })
 	return job, err
 }
+
+func (w *world) configure(id string, change func(*fleet.Settings)) {
+	testkit.Must(w.clusters.Configure(w.ctx(), admin, id, func(c *Configuration) error { change(&c.Settings); return nil }))
+}

@@ -69,7 +69,7 @@ func (a *api) configureCluster(ctx context.Context, in *struct {
 	if err != nil {
 		return Cluster{}, err
 	}
-	c, err := a.Clusters.Edit(ctx, caller(ctx), in.ID, func(s *jobs.Configuration) error {
+	c, err := a.Clusters.Configure(ctx, caller(ctx), in.ID, func(s *jobs.Configuration) error {
 		if change.VersionTool != nil {
 			s.VersionTool = tool
 		}

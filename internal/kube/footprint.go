@@ -3,7 +3,7 @@ package kube
 import "reflect"
 
 // footprint estimates the bytes of memory that a decoded object takes.
-func footprint(v reflect.Value) int { return int(v.Type().Size()) + referenced(v) } //nolint:gosec // no type is that large
+func footprint(v reflect.Value) int { return int(v.Type().Size()) + referenced(v) }
 
 // referenced counts what v points to. Unexported fields are left out: JSON fills none, and a time's zone is shared.
 func referenced(v reflect.Value) (size int) {

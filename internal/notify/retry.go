@@ -13,7 +13,7 @@ func retryAfter(header http.Header, now time.Time) time.Duration {
 	text := header.Get("Retry-After")
 	// A number that is out of range comes back as the largest that fits.
 	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second //nolint:gosec // it has 32 bits
+		return time.Duration(seconds) * time.Second
 	}
 	until, err := http.ParseTime(text)
 	if err != nil {
