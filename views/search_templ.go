@@ -15,7 +15,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-const searchLabel = "Search clusters, VPCs and upgrades"
+const searchLabel = "Search clusters, VPCs, upgrades and rollouts"
 
 // finder is a plain form until the script makes a combobox of it.
 func finder() templ.Component {

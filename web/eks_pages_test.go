@@ -156,7 +156,9 @@ func TestTextFromEKSStaysText(t *testing.T) {
 	s.surveyed()
 	s.sandbox.AWS().Deny("eks:ListClusters") // so that a late survey keeps the listing
 	s.surveyed()
-	s.update(func(tx db.Tx) error { return tx.SetEKSClusters(t.Context(), e.Scope, []fleet.EKSCluster{e}) })
+	read := e
+	read.Problem = "" // a problem is only added to what was read before
+	s.update(func(tx db.Tx) error { return tx.SetEKSClusters(t.Context(), e.Scope, []fleet.EKSCluster{read, e}) })
 	admin.get("/eks-clusters").wantInert().want(http.StatusOK, markup)
 	s.update(func(tx db.Tx) error {
 		return tx.AddCluster(t.Context(), c, c.Event(s.Now(), "admin", "cluster.import", "Imported"))

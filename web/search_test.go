@@ -83,12 +83,13 @@ func TestALimitedRoleFindsAndCountsOnlyWhatItReaches(t *testing.T) {
 	ada, _ := s.member("ada", shopOperator)
 	admin := s.browser(fleet.Admin)
 
-	admin.wantFound("-web", "clusters shop-web", "clusters zebra-web", "upgrades zebra-web", "upgrades shop-web")
-	ada.wantFound("-web", "clusters shop-web", "upgrades shop-web")
+	const rollout = "rollouts Rollout to v1.34"
+	admin.wantFound("-web", "clusters shop-web", "clusters zebra-web", "upgrades zebra-web", "upgrades shop-web", rollout, rollout)
+	ada.wantFound("-web", "clusters shop-web", "upgrades shop-web", rollout)
 	admin.wantFound("-net", "vpcs shop-net", "vpcs zebra-net")
 	ada.wantFound("-net", "vpcs shop-net")
 	ada.wantFound("zebra")
 	ada.wantFound(zebra["vpcs"])
-	ada.get("/search/suggestions?q=-web").want(http.StatusOK, "2 results")
+	ada.get("/search/suggestions?q=-web").want(http.StatusOK, "3 results")
 	ada.get("/search?q=zebra").want(http.StatusOK, "Nothing matches", "other teams")
 }

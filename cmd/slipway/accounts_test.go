@@ -69,7 +69,7 @@ func TestAMistakenAccountCommandCreatesNoDataDirectory(t *testing.T) {
 	addUser(dir, "ada", "admin").reading("one line\nand another").fails(t, "more than one line")
 	addUser(dir, "ada", "admin").reading("caf\xe9 au lait").fails(t, "not UTF-8")
 	addUser(dir, "ada", "admin", "--selector", "team=shop").reading("correct horse").fails(t, "--selector: an admin manages accounts")
-	addUser(dir, "ada", "viewer", "--selector", "team in (shop)").reading("correct horse").fails(t, "--selector: ")
+	addUser(dir, "ada", "viewer", "--selector", "team in shop").reading("correct horse").fails(t, "--selector: ")
 	addUser(dir, "ada", "viewer", "--selector", " ").reading("correct horse").fails(t, "--selector is empty")
 	slipway("user", "add", "ada", "--role", "admin", "--data-dir", dir).fails(t, "--password-stdin")
 	slipway("token", "create", "--user", "ada", "--data-dir", dir).fails(t, "no Slipway database")

@@ -159,8 +159,8 @@ func (m *Member) Take(hop int, u *Upgrade) {
 	}
 	m.Hop, m.UpgradeID, m.Partway, m.Delay = hop, u.ID, m.Partway && hop == m.Hop, Setback{}
 	m.Upgrade = Glance{State: u.State, Status: u.Status, Started: !u.StartedAt.IsZero(), Covered: u.Terms.Covered, Written: u.Written()}
-	if i := u.Current(); u.State == Running && u.Progress[i].AwaitsCommit {
-		m.Upgrade.Asked = u.Plan.Steps[i].Git
+	if u.AwaitsCommit() {
+		m.Upgrade.Asked = u.Plan.Steps[u.Current()].Git
 	}
 }
 

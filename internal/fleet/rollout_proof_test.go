@@ -32,6 +32,7 @@ func staged(waves ...string) (*fleet.Rollout, []*fleet.Upgrade) {
 			m.LeaveOut(why)
 		default:
 			u := requested(samplePlan(), operator)
+			u.ClusterID = m.ClusterID
 			r.Enlist(u, true)
 			m.Previewed(fleet.Cluster{}, []fleet.Hop{{Version: "v1.34.1"}}, u)
 			upgrades = append(upgrades, u)

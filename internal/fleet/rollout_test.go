@@ -17,6 +17,7 @@ func sealed(policy fleet.Policy, tolerance int) (*fleet.Rollout, []*fleet.Upgrad
 	var upgrades []*fleet.Upgrade
 	for _, m := range r.Members {
 		u := requested(samplePlan(), operator)
+		u.ClusterID = m.ClusterID
 		r.Enlist(u, true)
 		m.Previewed(fleet.Cluster{}, []fleet.Hop{{Version: u.Plan.To}}, u)
 		upgrades = append(upgrades, u)
@@ -111,6 +112,7 @@ func TestAWaveEndsOnlyOnHealthyAnswersFromAfterItsSoak(t *testing.T) {
 func TestARolloutHandsNoApprovalToAnUpgradeThatItDoesNotCover(t *testing.T) {
 	r, _ := launched(0)
 	u := requested(heldPlan(), operator)
+	u.ClusterID = "a"
 	r.Enlist(u, false)
 	u.Meet(fleet.Traffic{Turn: true})
 	r.Start(u, noon)
@@ -120,6 +122,7 @@ func TestARolloutHandsNoApprovalToAnUpgradeThatItDoesNotCover(t *testing.T) {
 func TestANewApprovalOfARolloutDoesNotRenewAPlanThatItNeverShowed(t *testing.T) {
 	r, _ := launched(0)
 	u := requested(heldPlan(), operator)
+	u.ClusterID = "a"
 	r.Enlist(u, false)
 	u.Meet(fleet.Traffic{Turn: true})
 	act(t, u, fleet.Approve, noon)
