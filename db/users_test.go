@@ -49,8 +49,9 @@ func TestWhatAnEarlierReleaseShowsOfSignInsAndOfTokensMadeWithTokensIsKept(t *te
 		INSERT INTO events (at, actor, action, message, cluster_id, cluster_name, upgrade_id) VALUES
 			(30, 'back', 'user.sign-in', '', '', '', ''), (40, 'back', 'user.token', '', '', '', ''), (5, 'once', 'user.sign-in', '', '', '', '');
 		INSERT INTO tickets (hash, id, kind, user_id, label, created_at, expires_at) VALUES
-			('1', 'parent', 'token', 'back', '', 1, 900), ('2', 'child', 'token', 'back', '', 2, 900), ('3', 'apart', 'token', 'back', '', 3, 901),
-			('4', 'lasting', 'token', 'back', '', 4, 0), ('5', 'lasting too', 'token', 'back', '', 5, 0), ('6', 'theirs', 'token', 'once', '', 6, 900);`))
+			('1', 'parent', 'token', 'back', '', 1, 86400001), ('2', 'child', 'token', 'back', '', 2, 86400001), ('3', 'apart', 'token', 'back', '', 3, 86400003),
+			('7', 'orphan', 'token', 'back', '', 7, 900), ('8', 'its sibling', 'token', 'back', '', 8, 900),
+			('4', 'lasting', 'token', 'back', '', 4, 0), ('5', 'lasting too', 'token', 'back', '', 5, 0), ('6', 'theirs', 'token', 'once', '', 6, 86400001);`))
 	expect(t, "sign-ins", s.texts(`SELECT id || ' ' || signed_in_at FROM users WHERE issuer = 'issuer' ORDER BY id`), []string{"back 30", "once 20"})
 	expect(t, "parents", s.texts(`SELECT id || ' of ' || parent_id FROM tickets WHERE parent_id NOT NULL AND user_id IN ('back', 'once')`), []string{"child of parent"})
 }

@@ -2,6 +2,7 @@ package db
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -41,4 +42,14 @@ func TestWarningsKeepTheirOrderInAListAndOnTheirCluster(t *testing.T) {
 		}
 		expect(t, q.Sort+q.Search, describe(got), want)
 	}
+}
+
+func TestAnEarlierReleasesSnoozeOfAReadThatFailsStillHolds(t *testing.T) {
+	dump, err := os.ReadFile("testdata/releases/schema-8.sql")
+	check(t, err)
+	s := openStore(t, load(t, string(dump)+`UPDATE warnings SET snoozed_until = 1 WHERE id = 't736263euw3ntpxx6qwyhm6wxq';`))
+	w, err := s.Warning(t.Context(), "t736263euw3ntpxx6qwyhm6wxq")
+	check(t, err)
+	expect(t, "its subject", w.Subject, "bifrost (unread)")
+	expect(t, "the rows with that", s.texts(`SELECT id FROM warnings WHERE subject = 'bifrost (unread)'`), []string{w.ID})
 }

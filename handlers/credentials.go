@@ -48,6 +48,15 @@ func (p *Pages) ReplaceCredentials(c echo.Context) error {
 	if err != nil || given.undecided {
 		return p.credentialsAgain(c, given.draft, err)
 	}
+	if c.QueryParams().Has("same-secret") {
+		present, err := p.Read(ctx).Cluster(ctx, c.Param("id"))
+		if err != nil {
+			return err
+		}
+		if a, b := present.Access, given.access; a.SecretName != b.SecretName || a.Scope != b.Scope || a.Context != b.Context {
+			return fleet.Errorf(fleet.Conflict, "someone replaced the credentials after the page was loaded, and this would have undone that")
+		}
+	}
 	cluster, err := p.Clusters.ReplaceCredentials(ctx, user, c.Param("id"), given.kubeconfig, given.access)
 	if err != nil {
 		return p.credentialsAgain(c, given.draft, err)

@@ -44,7 +44,29 @@ func checkSeen(c echo.Context, what string, present url.Values) error {
 			}
 		}
 	}
+	if present.Has("role") { // a row's role and selector belong together
+		merged["role"], merged["selector"] = nil, nil
+		for _, g := range rebase(views.TypedGrants(seen), views.TypedGrants(typed), views.TypedGrants(present)) {
+			merged.Add("role", string(g.Role))
+			merged.Add("selector", string(g.Selector))
+		}
+	}
+	if present.Has("labels") {
+		lines := func(v url.Values) []string { return strings.Split(v.Get("labels"), "\r\n") }
+		merged.Set("labels", strings.Join(rebase(lines(seen), lines(typed), lines(present)), "\r\n"))
+	}
 	merged.Set(views.SeenField, present.Encode())
 	c.Request().PostForm = merged
 	return fleet.Errorf(fleet.Conflict, "someone changed %s after the page was loaded, and this would have undone that. The page now shows their change: check it, and try again", what)
+}
+
+// rebase adds to the present rows, and takes from them, what the sender added to and took from those that they saw.
+func rebase[Row comparable](seen, typed, present []Row) []Row {
+	rows := slices.DeleteFunc(present, func(r Row) bool { return slices.Contains(seen, r) && !slices.Contains(typed, r) })
+	for _, r := range typed[:min(len(typed), fleet.MaxGrants+1)] { // no form has more
+		if !slices.Contains(seen, r) && !slices.Contains(rows, r) {
+			rows = append(rows, r)
+		}
+	}
+	return rows
 }

@@ -56,6 +56,9 @@ func (s *Clusters) inspectDiscovered(ctx context.Context, c fleet.Cluster, utili
 	}
 	if !fresh { // only the Secret as it is now can part a cluster from its object
 		seen.viaSource = fleet.Report{}
+		if fleet.CauseOf(err) == fleet.CauseCredential { // many Secrets hold a token of minutes, which only the management cluster renews
+			err = secretError{fleet.Errorf(fleet.Unavailable, "its credentials have expired, and its management cluster cannot be read for new ones")}
+		}
 	}
 	return seen, err
 }

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"testing"
@@ -133,6 +134,14 @@ func TestClustersThatCannotBeAskedShareTheNoticeOfTheirManagementCluster(t *test
 			f.clusters.workloads.byID = map[string]workload{}
 			return func() { f.management.SetFault(sandbox.Healthy) }
 		},
+		"once their tokens have expired": func(f managedFleet) func() {
+			f.management.SetFault(sandbox.Down)
+			for id, kept := range f.clusters.workloads.byID {
+				kept.kubeconfig = bytes.Replace(kept.kubeconfig, []byte(`"token":"`), []byte(`"token":"expired-`), 1)
+				f.clusters.workloads.byID[id] = kept
+			}
+			return func() { f.management.SetFault(sandbox.Healthy) }
+		},
 		"when it refuses Slipway": func(f managedFleet) func() {
 			f.management.Forbid("machines")
 			return func() { f.management.Forbid() }
@@ -145,7 +154,7 @@ func TestClustersThatCannotBeAskedShareTheNoticeOfTheirManagementCluster(t *test
 			f.outlast()
 			f.outlast()
 			requireEqual(t, "clusters that take installations", f.accepting(), 0)
-			requireWords(t, f.named("prod-0").Problem, "its management cluster mgmt is unreachable")
+			requireWords(t, f.named("prod-0").Problem, "its management cluster")
 			mend()
 			f.checkAll()
 			requireEqual(t, "clusters that take installations", f.accepting(), 2)

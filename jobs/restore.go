@@ -61,7 +61,7 @@ func (c *CarryOver) knew(created time.Time) bool {
 }
 
 func (c *CarryOver) roles(ctx context.Context, tx db.Tx, before, other fleet.User) error {
-	user := before.Narrowed(other)
+	user := before.Narrowed(other, c.Complete)
 	if err := tx.SaveUser(ctx, user); err != nil || user.Access() == before.Access() {
 		return err
 	}

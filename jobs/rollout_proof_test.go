@@ -33,7 +33,8 @@ func TestEachKindOfClusterThatHasTheVersionIsAlreadyThere(t *testing.T) {
 }
 
 func TestANodeThatWasJoiningAtTheBaselineIsWatchedOnceItHasJoined(t *testing.T) {
-	c := newWorld(t, hasCatalog).gather(in("1", "canary"))
+	noCNI := func(spec *sandbox.ClusterSpec) { spec.CNI = "" } // the sandbox gives a Node that a test adds no agent
+	c := newWorld(t, hasCatalog).gather(in("1", "canary", noCNI))
 	soaking := waves(1, "1")
 	soaking[0].Soak = time.Hour
 	joining := sandbox.NodeSpec{Name: "extra", Version: newVersion}

@@ -158,7 +158,7 @@ func (s *Rollouts) probe(ctx context.Context, r fleet.Rollout) (fleet.Rollout, e
 	if err := forEach(members, func(m *fleet.Member) error {
 		ailments, err := s.upgrades.clusters.ailments(ctx, m.ClusterID)
 		if err != nil {
-			ailments = []fleet.HealthIssue{{Key: "unreachable", Message: "it does not answer: " + fleet.MessageOf(err)}}
+			ailments = fleet.Unanswered(err)
 		}
 		m.Probed(ailments, 2*s.ProbeEvery, at)
 		return ctx.Err()
@@ -169,7 +169,7 @@ func (s *Rollouts) probe(ctx context.Context, r fleet.Rollout) (fleet.Rollout, e
 	return s.change(ctx, r.ID, func(_ db.Tx, now *fleet.Rollout) error {
 		for i, m := range now.Members {
 			if seen := r.Members[i]; seen.ProbedAt.Equal(at) {
-				m.ProbedAt, m.Ailing, m.Baseline = seen.ProbedAt, seen.Ailing, seen.Baseline
+				m.ProbedAt, m.Ailing, m.FirstSeen, m.Baseline = seen.ProbedAt, seen.Ailing, seen.FirstSeen, seen.Baseline
 			}
 		}
 		return nil

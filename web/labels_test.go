@@ -27,7 +27,8 @@ func TestAnAdminChangesTheLabelsOfAnImportedCluster(t *testing.T) {
 	page.submit("/labels", fields{"labels": "team"}).want(http.StatusUnprocessableEntity, "key=value").wantKept("/labels", fields{"labels": "team"})
 	page.submit("/labels", fields{"labels": " team = shop \r\n\r\nenv=prod,"}).follow().want(http.StatusOK, "team=shop")
 	ada.call("GET "+path, nil).wantJSON(fields{"labels.env": "prod"})
-	otherTab.submit("/labels", fields{"labels": "team=shpo"}).want(http.StatusConflict, "someone changed the labels")
+	otherTab.submit("/labels", fields{"labels": "env=prod\r\nteam=shpo\r\ntier=1"}).want(http.StatusConflict, "someone changed the labels").
+		wantKept("/labels", fields{"labels": "env=prod team=shop tier=1"})
 	changes().want(http.StatusOK, "Changed its labels from env=prod, team=shpo to env=prod, team=shop").wantJSON(fields{"total": "2"})
 
 	program.call("PATCH "+path, object{"labels": object{"env": "prod", "team": "shop "}}).want(http.StatusOK)

@@ -47,6 +47,7 @@ func TestAnAdminConfirmsAnAddressOnThePages(t *testing.T) {
 	s.region().PutSecret("kops", string(kops.EKSKubeconfig("kops.k8s.local", "eu-west-1", "arn:aws:iam::222222222222:role/admin")))
 	page.submit("/refresh", nil)
 	admin.awaitPage(path, "did not send its EKS token")
+	admin.get(path+"/credentials").submit("?same-secret", fields{"secretName": "an-earlier-one"}).want(http.StatusConflict, "someone replaced the credentials")
 	asked = admin.get(path+"/credentials").submit("?same-secret", nil).want(http.StatusUnprocessableEntity, "as arn:aws:iam::222222222222:role/admin")
 	asked.submit("/credentials", fields{"confirm": code}).want(http.StatusUnprocessableEntity, "did not send").wantNot("address that you confirmed")
 	asked.submit("/credentials", fields{"confirm": asked.code()}).follow().want(http.StatusOK, "Stable")

@@ -3,10 +3,11 @@
 ALTER TABLE tickets ADD COLUMN parent_id TEXT REFERENCES tickets (id) ON DELETE CASCADE;
 CREATE INDEX tickets_by_parent ON tickets (parent_id);
 
--- Of older tokens, only one whose expiry was cut to that of another shows where it came from.
+-- Of older tokens, only one whose expiry was cut to that of another shows where it came from. That other lasts whole days.
 UPDATE tickets SET parent_id = (
     SELECT older.id FROM tickets older
     WHERE older.kind = 'token' AND older.user_id = tickets.user_id AND older.expires_at = tickets.expires_at AND older.created_at < tickets.created_at
+        AND (older.expires_at - older.created_at) % 86400000 = 0
     ORDER BY older.created_at LIMIT 1
 ) WHERE kind = 'token' AND expires_at != 0;
 

@@ -99,7 +99,7 @@ func handle[In, Out any](a *api, op operation, call func(context.Context, *In) (
 func register[In, Out any](a *api, op operation, call func(context.Context, *In) (*Out, error)) {
 	a.routes = append(a.routes, Route{op.method, Prefix + strings.NewReplacer("{", ":", "}", "").Replace(op.path), op.role})
 	var before huma.Middlewares
-	if strings.HasPrefix(op.id, "list") || strings.HasPrefix(op.id, "export") {
+	if strings.HasPrefix(op.id, "list") || strings.HasPrefix(op.id, "export") || op.id == "getExtendedSupport" {
 		before = append(before, a.refuseUnknownFilters)
 	}
 	huma.Register(a.huma, huma.Operation{

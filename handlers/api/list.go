@@ -45,8 +45,10 @@ func (a *api) refuseUnknownFilters(ctx huma.Context, next func(huma.Context)) {
 			known = append(known, p.Name)
 		}
 	}
-	if !slices.Contains(known, "limit") { // a client that pages sends it to every list, and it hides nothing where all is sent
-		known = append(known, "limit")
+	for _, name := range []string{"limit", "cursor"} { // a client that pages sends them to every list, and they hide nothing where all is sent
+		if !slices.Contains(known, name) {
+			known = append(known, name)
+		}
 	}
 	if err := handlers.CheckParameters(ctx.URL().RawQuery, known); err != nil {
 		_ = huma.WriteErr(a.huma, ctx, handlers.Status(err), fleet.MessageOf(err)) // it fails only if the caller has gone

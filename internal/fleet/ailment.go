@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -9,6 +10,13 @@ import (
 
 // nodesUnread is the key of Nodes that could not be listed. No baseline excuses that, or a soak could pass without having seen one.
 const nodesUnread = "nodes cannot be read"
+
+const unanswered = "unreachable"
+
+// Unanswered is all that a soak finds of a cluster that does not answer.
+func Unanswered(cause error) []HealthIssue {
+	return []HealthIssue{{Key: unanswered, Message: "it does not answer: " + MessageOf(cause)}}
+}
 
 // Ailments returns what a soak looks for in a cluster that has just answered. Each object counts by itself, so one that was down excuses no other.
 func Ailments(report Report, nodes []Node, cni Observation) (found []HealthIssue) {
@@ -68,13 +76,24 @@ func (m *Member) SetBaseline(ailments []HealthIssue) {
 	}
 }
 
-// Probed records a look that began at a time. A new ailment gets patience, since a Node that has just been added is not ready either.
+// Probed records a look that began at a time. Each new ailment gets patience of its own, since a Node that has just been added is not ready either.
 func (m *Member) Probed(ailments []HealthIssue, patience time.Duration, at time.Time) {
-	m.ProbedAt = at
-	if i := slices.IndexFunc(ailments, func(a HealthIssue) bool { return !slices.Contains(m.Baseline, a.Key) }); i >= 0 {
-		m.Ailing.note(ailments[i].Message, patience, at)
-		return
+	firstSeen := map[string]time.Time{}
+	if slices.ContainsFunc(ailments, func(a HealthIssue) bool { return a.Key == nodesUnread || a.Key == unanswered }) {
+		maps.Copy(firstSeen, m.FirstSeen) // what could not be seen has not recovered
 	}
-	m.Ailing = Setback{}
-	m.SetBaseline(ailments) // what has recovered has no excuse if it fails again
+	var oldest Setback
+	for _, a := range ailments {
+		if slices.Contains(m.Baseline, a.Key) {
+			continue
+		}
+		own := Setback{Since: m.FirstSeen[a.Key]}
+		own.note(a.Message, patience, at)
+		if firstSeen[a.Key] = own.Since; oldest.Message == "" || own.Since.Before(oldest.Since) {
+			oldest = own
+		}
+	}
+	if m.ProbedAt, m.Ailing, m.FirstSeen = at, oldest, firstSeen; oldest.Message == "" {
+		m.SetBaseline(ailments) // what has recovered has no excuse if it fails again
+	}
 }

@@ -61,3 +61,21 @@ func TestASoakComparesObjectByObject(t *testing.T) {
 		})
 	}
 }
+
+func TestEachObjectHasItsOwnPatienceInASoak(t *testing.T) {
+	down := func(name string) []fleet.HealthIssue {
+		return fleet.Ailments(fleet.Report{}, []fleet.Node{{Name: name}}, fleet.Observation{Verdict: fleet.Done})
+	}
+	lasted := func(looks ...[]fleet.HealthIssue) bool {
+		var m fleet.Member
+		for i, found := range looks {
+			m.Probed(found, time.Minute, noon.Add(time.Duration(i)*30*time.Second))
+		}
+		return m.Ailing.Lasted
+	}
+	silence := fleet.Unanswered(fleet.Errorf(fleet.Unavailable, "timeout"))
+	wantEqual(t, lasted(down("a"), down("b"), down("c"), down("d")), false)
+	wantEqual(t, lasted(down("b"), down("b"), append(down("a"), down("b")...)), true)
+	wantEqual(t, lasted(down("a"), silence, down("a")), true)
+	wantEqual(t, lasted(down("a"), nil, down("a")), false)
+}

@@ -24,9 +24,10 @@ type Member struct {
 	Cancelled bool    `json:"cancelled,omitempty"` // its rollout ended before it was through
 	Delay     Setback `json:"delay,omitzero"`      // why it cannot be planned just now
 
-	Baseline []string  `json:"baseline,omitzero"` // what ailed it before its first hop and has ever since; nil until then
-	ProbedAt time.Time `json:"probedAt,omitzero"` // when it was last looked at, since its upgrade ended
-	Ailing   Setback   `json:"ailing,omitzero"`   // what that found, beyond the baseline
+	Baseline  []string             `json:"baseline,omitzero"`   // what ailed it before its first hop and has ever since; nil until then
+	ProbedAt  time.Time            `json:"probedAt,omitzero"`   // when it was last looked at, since its upgrade ended
+	Ailing    Setback              `json:"ailing,omitzero"`     // what that found, beyond the baseline, for the longest
+	FirstSeen map[string]time.Time `json:"firstSeen,omitempty"` // of each such ailment, by its key
 }
 
 // Preview is what a rollout's approval says of one cluster. It never changes.

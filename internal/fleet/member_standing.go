@@ -83,7 +83,7 @@ func (m *Member) Reached() string {
 	return ""
 }
 
-// PartwayTo returns the version of a hop that has written to the cluster and not finished, or "" if there is none.
+// PartwayTo returns the version of a hop that has written to the cluster or asked for a commit, and not finished, or "" if there is none.
 func (m *Member) PartwayTo() string {
 	if m.Upgrade.State != Succeeded && (m.Partway || m.Upgrade.Written) {
 		return m.Hops[m.Hop].Version

@@ -168,7 +168,7 @@ func (r *Rollout) retry() (own []*Member) {
 		case state.Final() && state != Succeeded:
 			m.letGo()
 		}
-		m.Ailing, m.Delay, m.ProbedAt = Setback{}, Setback{}, time.Time{}
+		m.Ailing, m.FirstSeen, m.Delay, m.ProbedAt = Setback{}, nil, Setback{}, time.Time{}
 	}
 	return own
 }

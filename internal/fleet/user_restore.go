@@ -3,8 +3,8 @@ package fleet
 import "slices"
 
 // Narrowed returns an account of a backup with no access that it has lost since.
-// The other is that account in the database which the backup replaces.
-func (u User) Narrowed(other User) User {
+// The other is that account in the database which the backup replaces, and newer says that this went on from the backup.
+func (u User) Narrowed(other User, newer bool) User {
 	if u.External() { // its roles follow the provider's last word
 		if !other.SignedInAt.Before(u.SignedInAt) {
 			u.Claims, u.SignedInAt = other.Claims, other.SignedInAt
@@ -20,17 +20,20 @@ func (u User) Narrowed(other User) User {
 			}
 		}
 	}
-	if len(both) == 0 { // they have moved to another team, and a local account cannot be without a role
-		both = other.AllGrants()
+	switch {
+	case len(both) > 0:
+		return u.With(both)
+	case newer: // they have moved to another team, and a local account cannot be without a role
+		return u.With(other.AllGrants())
 	}
-	return u.With(both)
+	return u
 }
 
 // overlap returns the most that both grants give, if the clusters of one are plainly among those of the other.
 func (g Grant) overlap(other Grant) (Grant, bool) {
 	role := Roles[max(min(slices.Index(Roles, g.Role), slices.Index(Roles, other.Role)), 0)]
-	if g.Selector == Everything {
-		return Grant{role, other.Selector}, true
+	if other.Selector.Covers(g.Selector) {
+		return Grant{role, g.Selector}, true
 	}
-	return Grant{role, g.Selector}, other.Selector == Everything || other.Selector == g.Selector
+	return Grant{role, other.Selector}, g.Selector.Covers(other.Selector)
 }

@@ -28,13 +28,17 @@ func TestARestoredAccountGetsNoRoleBackThatItHasLost(t *testing.T) {
 		{"approver for team=a; viewer", "approver for team=a; viewer", "approver for team=a; viewer"},
 		{"approver for team=a; viewer", "approver for team=b; viewer", "viewer"},
 		{"approver for team=a", "viewer for team=b", "viewer for team=b"},
+		{"approver for env=prod; viewer", "approver for env=prod,team=a; viewer", "approver for env=prod,team=a; viewer"},
+		{"viewer for env=prod,team=a", "approver for env=prod", "viewer for env=prod,team=a"},
 	} {
-		wantEqual(t, with(c[0]).Narrowed(with(c[1])).Access(), c[2])
+		wantEqual(t, with(c[0]).Narrowed(with(c[1]), true).Access(), c[2])
 	}
+	const fromAStaleCopy = false
+	wantEqual(t, with("viewer for team=b").Narrowed(with("approver for team=a"), fromAStaleCopy).Access(), "viewer for team=b")
 
 	earlier, later := with("admin"), fleet.User{}
 	earlier.Issuer, earlier.Groups, earlier.SignedInAt = "issuer", []string{"platform"}, noon
 	later.Issuer, later.Groups, later.SignedInAt = "issuer", []string{"alumni"}, noon.Add(time.Hour)
-	wantEqual(t, earlier.Narrowed(later), later)
-	wantEqual(t, later.Narrowed(earlier), later)
+	wantEqual(t, earlier.Narrowed(later, true), later)
+	wantEqual(t, later.Narrowed(earlier, true), later)
 }

@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	metricsPath = "/metrics"
 	// metricsTimeout keeps a /metrics that hangs from using up the time of other reads.
 	metricsTimeout = 10 * time.Second
 	maxDeprecated  = 1000 // Kubernetes has removed some 70 in all
@@ -27,7 +26,7 @@ var metricLabel = regexp.MustCompile(`(\w+)="([^"]*)"`)
 func (c *Client) RequestedDeprecated(ctx context.Context) (map[schema.GroupVersionResource]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, metricsTimeout)
 	defer cancel()
-	body, err := c.rest.Get().AbsPath(metricsPath).SetHeader("Accept", "text/plain").Stream(ctx)
+	body, err := c.rest.Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").Stream(ctx)
 	if err != nil {
 		return nil, c.explainDenial(err, "verb get, nonResourceURL /metrics")
 	}

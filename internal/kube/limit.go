@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -30,7 +29,7 @@ func errListTooLarge(resource string, limit int) error {
 // limitBody returns a body whose reading fails past the limits.
 func limitBody(r *http.Request, body io.ReadCloser) io.ReadCloser {
 	switch limited := (&limitedBody{ReadCloser: body}); {
-	case strings.HasSuffix(r.URL.Path, metricsPath): // read line by line, and never held
+	case r.Header.Get("Accept") == "text/plain": // the metrics, which are read line by line, and never held
 		return body
 	case r.URL.Query().Get("watch") == "true":
 		return &limitedWatch{limitedBody: limited, events: json.NewDecoder(limited)}

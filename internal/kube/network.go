@@ -3,6 +3,7 @@ package kube
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"slipway/internal/fleet"
 )
@@ -51,7 +52,11 @@ func (n Network) Issues(step fleet.Step) (issues []fleet.HealthIssue) {
 		issues = append(issues, fleet.HealthIssue{Key: "CNI", Message: "the DaemonSet of the CNI has gone since the upgrade began"})
 	}
 	if gap := n.gap(serving); gap != "" {
-		issues = append(issues, fleet.HealthIssue{Key: coverageKey, Message: gap})
+		key := coverageKey
+		if !slices.ContainsFunc(n.agents, func(ds daemonSet) bool { return ds.Status.Desired > 0 }) {
+			key += " lost" // which a few Nodes that had no agent before do not excuse
+		}
+		issues = append(issues, fleet.HealthIssue{Key: key, Message: gap})
 	}
 	return issues
 }
@@ -145,7 +150,7 @@ func (n Network) Gate(step fleet.Step) (seen fleet.Observation) {
 		}
 	}
 	issues := n.Issues(step)
-	gap := slices.IndexFunc(issues, func(issue fleet.HealthIssue) bool { return issue.Key == coverageKey })
+	gap := slices.IndexFunc(issues, func(issue fleet.HealthIssue) bool { return strings.HasPrefix(issue.Key, coverageKey) })
 	switch worse := step.Worse(issues); {
 	case len(worse) > 0:
 		seen = fleet.Unhealthy("the Nodes and the CNI", worse)

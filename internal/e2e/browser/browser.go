@@ -100,6 +100,15 @@ func (b Browser) Follow(selector string) {
 	b.Await(`!window.left && document.readyState === "complete"`)
 }
 
+// Submit is Follow by the keyboard, for a button that a late update may move from under the pointer.
+func (b Browser) Submit(selector string) {
+	b.T.Helper()
+	b.Sees(selector)
+	Evaluate[bool](b, fmt.Sprintf("window.left = true, document.querySelector(%q).focus(), true", selector))
+	b.Press("Enter")
+	b.Await(`!window.left && document.readyState === "complete"`)
+}
+
 // SignIn uses the sign-in form.
 func (b Browser) SignIn(url, name, password string) {
 	b.T.Helper()

@@ -97,9 +97,9 @@ func TestReloadBackAndADoubleClickDoNoHarm(t *testing.T) {
 
 		b.Open(demo.URL + "/rollouts/new")
 		b.Fill("version", "v1.34.1")
-		b.Follow("#add-wave")
+		b.Submit("#add-wave")
 		b.Fill("wave.2.selector", "team=nobody")
-		b.Follow("#preview")
+		b.Submit("#preview")
 		b.Sees("#problem")
 		travel(b, "location.reload()")
 		holds(b, `[name="wave.2.selector"]`, "team=nobody")
@@ -109,7 +109,7 @@ func TestReloadBackAndADoubleClickDoNoHarm(t *testing.T) {
 		name := free[i].Name
 		b.Fill("wave.0.clusters", name)
 		b.Fill("wave.0.soak", "45m")
-		b.Follow("#preview")
+		b.Submit("#preview")
 		b.Sees("#timeline")
 		browser.Evaluate[bool](b, "setTimeout(() => history.back()), true")
 		holds(b, `[name="wave.0.soak"]`, "45m")

@@ -13,9 +13,9 @@ import (
 
 func TestALiveUpdateLeavesFocusTextAndScrollAlone(t *testing.T) {
 	t.Parallel()
-	demo := binary.Demo(t)
+	demo := binary.Demo(t, "--tick", "10s") // so that the upgrade outlasts the test
 	operator := browser.OnDemo(t, demo.URL, "operator")
-	operator.Follow("#under-way a.name")
+	operator.Submit("#under-way a.name")
 	operator.Sees(".if-live")
 	operator.Do(chromedp.Click(chromedp.CSS("#cancel summary")))
 	operator.Fill("reason", "half a thou")
@@ -23,8 +23,8 @@ func TestALiveUpdateLeavesFocusTextAndScrollAlone(t *testing.T) {
 
 	// A pause by someone else replaces the form next to this one, and much of the page.
 	colleague := browser.OnDemo(t, demo.URL, "approver")
-	colleague.Follow("#under-way a.name")
-	colleague.Follow("#pause button")
+	colleague.Open(browser.Evaluate[string](operator, "location.href"))
+	colleague.Submit("#pause button")
 	operator.Sees("#resume button")
 
 	type state struct {

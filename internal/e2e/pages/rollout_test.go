@@ -32,12 +32,12 @@ func TestARolloutIsDraftedPreviewedHeldAndCopied(t *testing.T) {
 	admin := browser.OnDemo(t, demo.URL, "admin")
 	admin.Open(demo.URL + "/rollouts/new")
 	admin.Fill("name", "Spring upgrade")
-	admin.Fill("version", "1.34.99") // which preflight warns of
+	admin.Fill("version", "1.34.99")         // which preflight warns of
 	admin.Fill("wave.0.clusters", "mgmt-eu") // which Slipway cannot upgrade
 	admin.Fill("wave.0.soak", "2 weeks")
 	admin.Fill("wave.1.selector", "env=prod")
-	admin.Reads("#matches-1", "Takes") // which moves the button
-	admin.Follow("#add-wave")
+	admin.Reads("#matches-1", "Takes")
+	admin.Submit("#add-wave")
 	admin.Fill("wave.2.selector", "*")
 	admin.Reads("#matches-2", "Earlier waves take")
 	admin.Photograph("form")
