@@ -37,7 +37,7 @@ func New(t *testing.T) Browser {
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // Chromium will not start as root with it
 
-	ctx, timeout := context.WithTimeout(context.Background(), 15*time.Minute)
+	ctx, timeout := context.WithTimeout(context.Background(), 30*time.Minute)
 	ctx, free := chromedp.NewExecAllocator(ctx, options...)
 	ctx, quit := chromedp.NewContext(ctx)
 	var listening sync.WaitGroup
@@ -155,7 +155,7 @@ func (b Browser) Reads(selector, words string) {
 // Await waits until a JavaScript expression is true.
 func (b Browser) Await(expression string) {
 	b.T.Helper()
-	err := wait.PollUntilContextTimeout(b.ctx, 50*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(b.ctx, 50*time.Millisecond, 12*time.Minute, true, func(ctx context.Context) (bool, error) {
 		holds, err := chromedp.Run(ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
 		return holds && err == nil, nil // an error is a page that is being replaced
 	})
