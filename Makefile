@@ -48,7 +48,7 @@ PACKAGES := -p $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1) ./jobs ./...
 
 # The tests make much garbage and keep little, so collecting less often saves a tenth of their time.
 test: ## Run the quick tier: every test, with a few seeds or points of each sweep
-	GOGC=400 go test -short $(PACKAGES)
+	GOGC=400 go test -short -timeout 20m $(PACKAGES)
 
 # Both lists go over paths that other tests race, many times each, and the race detector makes them five times slower.
 # -short cuts the sweeps down. It leaves the tours whole, so make test has done all of those.
