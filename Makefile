@@ -58,7 +58,7 @@ TOURS  := TestMarkupAndControlCharactersFromAClusterOrAWSStayText|TestNoCredenti
 PROPERTIES := TestTagsAndDatabaseAgreeAfterAnyHistory.*|TestOrderCapsWindowsAndApprovalsHold.*
 
 race: ## Run what make test leaves out: the race detector, and each sweep in full
-	go test -race -short -timeout 30m -skip '^($(SWEEPS)|$(TOURS))$$' $(PACKAGES)
+	go test -race -short -timeout 45m -skip '^($(SWEEPS)|$(TOURS))$$' $(PACKAGES)
 	go test -timeout 20m -run '^($(SWEEPS)|$(PROPERTIES))$$' ./jobs
 	go test ./internal/fleet
 

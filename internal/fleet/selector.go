@@ -29,13 +29,13 @@ func ParseSelector(typed string) (Selector, error) {
 		return "", Errorf(Invalid, "a selector has at most %d conditions", maxLabels)
 	}
 	for i, term := range terms {
+		if strings.Count(term, ",") >= maxSetValues { // before the parser, which validates each
+			return "", Errorf(Invalid, "a condition of a selector lists at most %d values", maxSetValues)
+		}
 		c, ok := parseCondition(term)
 		if !ok {
 			return "", Errorf(Invalid, "the selector %q cannot be read at %q: use key=value, key!=value, key in (a,b), key notin (a,b), key or !key, with commas between, or * for all",
 				Quote(typed), Quote(strings.TrimSpace(term)))
-		}
-		if len(c.values) > maxSetValues {
-			return "", Errorf(Invalid, "a condition of a selector lists at most %d values", maxSetValues)
 		}
 		terms[i] = c.text
 	}
