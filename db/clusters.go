@@ -15,7 +15,7 @@ const clusterState = `CASE
 	WHEN c.checked_at = 0 THEN 'importing'
 	ELSE 'stable' END`
 
-// awaitedTool is [fleet.Upgrade.AwaitsCommit] for a list of clusters, with the tool of the step that waits.
+// awaitedTool is [fleet.Upgrade.AwaitsCommit] for the upgrade u of a query, with the tool of the step that waits.
 const awaitedTool = `coalesce(CASE WHEN u.state = 'running' AND u.unobserved_since = 0 THEN (
 	SELECT u.plan -> 'steps' -> step.key ->> 'git' FROM json_each(u.progress) step WHERE step.value ->> 'awaitsCommit') END, '')`
 

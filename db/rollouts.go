@@ -31,7 +31,7 @@ func changingFields(r *fleet.Rollout) []any {
 // members reads an upgrade's progress, which is long, only where its state leaves the answer open.
 const members = `SELECT m.member, coalesce(u.state, ''), coalesce(u.status, ''), coalesce(u.started_at > 0, 0), coalesce(u.terms ->> 'covered', 0),
 		CASE WHEN u.state = 'succeeded' THEN 1 WHEN u.started_at > 0 THEN EXISTS (SELECT 1 FROM json_each(u.progress) WHERE value ->> 'write' != '') ELSE 0 END,
-		coalesce(CASE WHEN u.state = 'running' AND u.unobserved_since = 0 THEN (SELECT u.plan -> 'steps' -> key ->> 'git' FROM json_each(u.progress) WHERE value ->> 'awaitsCommit') END, '')
+		` + awaitedTool + `
 	FROM members m LEFT JOIN upgrades u ON u.id = m.member ->> 'upgradeId' `
 
 func memberFields(m *fleet.Member) []any {
