@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -46,6 +47,9 @@ func parseLabels(text string) (map[string]string, error) {
 
 // countMatches counts the clusters that each of the users' selectors matches, among those that the caller sees.
 func (p *Pages) countMatches(ctx context.Context, users ...fleet.User) (map[fleet.Selector]int, error) {
+	if !slices.ContainsFunc(users, func(u fleet.User) bool { return len(u.Grants) > 0 }) {
+		return nil, nil // no role is limited, so the fleet need not be read
+	}
 	clusters, err := p.Read(ctx).Candidates(ctx)
 	counts := map[fleet.Selector]int{}
 	for _, u := range users {
