@@ -16,18 +16,18 @@ func auditFilter(q fleet.Query) (filter, error) {
 	where := filter{}.and(`action != ''`).
 		ofCluster(q.ClusterID).
 		given(`instr(action, ? || '.') = 1`, kind).
-		given(`fold(actor) = ?`, Fold(q.Trail.Actor)).
-		given(`fold(cluster_name) = ?`, Fold(q.Trail.ClusterName))
-	if actions := q.Trail.Actions(); len(actions) > fleet.MaxActions {
+		given(`fold(actor) = ?`, Fold(q.Audit.Actor)).
+		given(`fold(cluster_name) = ?`, Fold(q.Audit.ClusterName))
+	if actions := q.Audit.Actions(); len(actions) > fleet.MaxActions {
 		return where, fleet.Errorf(fleet.Invalid, "a filter names at most %d actions", fleet.MaxActions)
 	} else if len(actions) > 0 {
 		where = where.and(`action IN (SELECT value FROM json_each(?))`, asJSON(&actions))
 	}
-	if !q.Trail.Since.IsZero() {
-		where = where.and(`at >= ?`, millis{&q.Trail.Since})
+	if !q.Audit.Since.IsZero() {
+		where = where.and(`at >= ?`, millis{&q.Audit.Since})
 	}
-	if !q.Trail.Until.IsZero() {
-		where = where.and(`at < ?`, millis{&q.Trail.Until})
+	if !q.Audit.Until.IsZero() {
+		where = where.and(`at < ?`, millis{&q.Audit.Until})
 	}
 	return where, err
 }

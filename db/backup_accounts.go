@@ -23,13 +23,13 @@ func (r Reader) Accounts(ctx context.Context) ([]Account, error) {
 
 // HashedToken is an API token with the hash of its secret. Its ID may differ between two copies that were migrated apart.
 type HashedToken struct {
-	fleet.Ticket
+	fleet.Token
 	Hash string
 }
 
 // HashedTokens returns all API tokens of an account, newest first.
 func (r Reader) HashedTokens(ctx context.Context, userID string) ([]HashedToken, error) {
-	return all(ctx, r, func(t *HashedToken) []any { return append(ticketFields(&t.Ticket), &t.Hash) },
+	return all(ctx, r, func(t *HashedToken) []any { return append(ticketFields(&t.Token), &t.Hash) },
 		`SELECT `+ticketColumns+`, hash FROM tickets WHERE user_id = ? AND kind = 'token' ORDER BY created_at DESC, rowid DESC`, userID)
 }
 

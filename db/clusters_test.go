@@ -37,7 +37,7 @@ func TestAClustersStateFollowsItsCheckAndItsUpgrade(t *testing.T) {
 	s.addClusters(c)
 	expect(t, "before any check", s.cluster(c.ID).State, fleet.Importing)
 
-	c.Answered(c.Report, epoch)
+	c.RecordProbe(c.Report, epoch)
 	s.update(save)
 	u := requested(c)
 	check(t, s.addUpgrade(u))
@@ -47,7 +47,7 @@ func TestAClustersStateFollowsItsCheckAndItsUpgrade(t *testing.T) {
 	check(t, s.decide(u, fleet.Approve))
 	expect(t, "after the approval", s.cluster(c.ID).State, fleet.Upgrading)
 
-	c.Unanswered(errors.New("down"), 0, epoch)
+	c.RecordProbeFailure(errors.New("down"), 0, epoch)
 	s.update(save)
 	expect(t, "in an outage", s.cluster(c.ID).State, fleet.Unreachable)
 

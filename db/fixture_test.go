@@ -97,7 +97,7 @@ func discovered(name string, in fleet.Cluster) fleet.Cluster {
 
 func requested(c fleet.Cluster) fleet.Upgrade {
 	plan := fleet.Plan{ClusterID: c.ID, From: "v1.33.5", To: "v1.34.1", Steps: []fleet.Step{{Phase: fleet.PhaseVerify}}}
-	return fleet.NewUpgrade(c, plan, fleet.Terms{}, olga, epoch)
+	return fleet.NewUpgrade(c, plan, fleet.Scheduling{}, olga, epoch)
 }
 
 // race starts n calls at once, and counts how they ended. Success has the empty code.

@@ -78,7 +78,7 @@ func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filte
 	name, descending := strings.CutPrefix(sort, "-")
 	key := t.sorts[name]
 	if key == "" {
-		return page, fleet.Errorf(fleet.Invalid, "cannot sort by %q: choose one of %s", fleet.Quote(name), strings.Join(slices.Sorted(maps.Keys(t.sorts)), ", "))
+		return page, fleet.Errorf(fleet.Invalid, "cannot sort by %q: choose one of %s", fleet.Sanitize(name), strings.Join(slices.Sorted(maps.Keys(t.sorts)), ", "))
 	}
 	if limit < 1 || limit > fleet.MaxPageSize {
 		return page, fleet.Errorf(fleet.Invalid, "the limit must be between 1 and %d", fleet.MaxPageSize)

@@ -13,9 +13,9 @@ func subscribed(t *testing.T) (s store, prod, dev fleet.Cluster) {
 	prod.Labels = map[string]string{"env": "prod"}
 	s.addClusters(prod, dev)
 	s.Subscribe([]fleet.Receiver{
-		{Name: "all", Occasions: fleet.Occasions},
-		{Name: "prod", Occasions: fleet.Occasions, Selector: "env=prod"},
-		{Name: "halts", Occasions: []fleet.Occasion{fleet.OnHalted}},
+		{Name: "all", EventTypes: fleet.EventTypes},
+		{Name: "prod", EventTypes: fleet.EventTypes, Selector: "env=prod"},
+		{Name: "halts", EventTypes: []fleet.EventType{fleet.OnHalted}},
 	})
 	return s, prod, dev
 }
@@ -26,7 +26,7 @@ func (s store) drain() (lines []string) {
 	list, err := s.Deliveries(s.t.Context(), fleet.Query{Sort: "time"})
 	check(s.t, errors.Join(err, s.sql(`DELETE FROM outbox`)))
 	for _, d := range list.Items {
-		lines = append(lines, d.Receiver+" "+string(d.Notice.Occasion)+" "+d.Notice.Path)
+		lines = append(lines, d.Receiver+" "+string(d.Notice.EventType)+" "+d.Notice.Path)
 	}
 	return lines
 }
@@ -62,7 +62,7 @@ func TestANoticeGoesToTheReceiversThatAskForItsOccasionAndLabels(t *testing.T) {
 func TestOnlyAnUpgradeThatNeedsItsOwnApprovalAsksForOne(t *testing.T) {
 	s, prod, dev := subscribed(t)
 	covered, alone := requested(prod), requested(dev)
-	covered.Terms.Covered = true
+	covered.Scheduling.CoveredByRollout = true
 	check(t, errors.Join(s.addUpgrade(covered), s.addUpgrade(alone)))
 	expect(t, "notices", s.drain(), []string{"all approval-needed /upgrades/" + alone.ID})
 }

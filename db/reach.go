@@ -28,8 +28,8 @@ const inReach = `WITH
 `
 
 // Within returns a reader to which only some clusters exist, with their upgrades, rollouts, warnings, VPCs and events.
-func (r Reader) Within(reach fleet.Reach) Reader {
-	if reach.Whole() {
+func (r Reader) Within(reach fleet.Union) Reader {
+	if reach.MatchesAll() {
 		return r
 	}
 	return Reader{limited{r.q, reach}}
@@ -37,7 +37,7 @@ func (r Reader) Within(reach fleet.Reach) Reader {
 
 type limited struct {
 	whole querier
-	reach fleet.Reach
+	reach fleet.Union
 }
 
 func (l limited) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
@@ -50,7 +50,7 @@ func (l limited) QueryRowContext(ctx context.Context, query string, args ...any)
 
 // reaches is the rule behind the SQL function of that name.
 func reaches(reachJSON string) (labelTest, error) {
-	var reach fleet.Reach
+	var reach fleet.Union
 	err := json.Unmarshal([]byte(reachJSON), &reach)
 	tests := make([]labelTest, len(reach))
 	for i, selector := range reach {

@@ -24,7 +24,7 @@ var rollouts = table[fleet.Rollout]{
 func changingFields(r *fleet.Rollout) []any {
 	return []any{
 		&r.PlanHash, &r.State, &r.Status, millis{&r.StartedAt}, millis{&r.EndedAt},
-		asJSON(&r.Waves), asJSON(&r.Tally), asJSON(&r.Policy), asJSON(&r.Approvals), asJSON(&r.Exemption),
+		asJSON(&r.Waves), asJSON(&r.Counts), asJSON(&r.Policy), asJSON(&r.Approvals), asJSON(&r.WindowOverride),
 	}
 }
 
@@ -35,7 +35,7 @@ const members = `SELECT m.member, coalesce(u.state, ''), coalesce(u.status, ''),
 	FROM members m LEFT JOIN upgrades u ON u.id = m.member ->> 'upgradeId' `
 
 func memberFields(m *fleet.Member) []any {
-	return []any{asJSON(m), &m.Upgrade.State, &m.Upgrade.Status, &m.Upgrade.Started, &m.Upgrade.Covered, &m.Upgrade.Written, &m.Upgrade.Asked}
+	return []any{asJSON(m), &m.Upgrade.State, &m.Upgrade.Status, &m.Upgrade.Started, &m.Upgrade.CoveredByRollout, &m.Upgrade.Written, &m.Upgrade.AwaitedTool}
 }
 
 // RolloutHead returns one rollout without its members.
@@ -46,7 +46,7 @@ func (r Reader) RolloutHead(ctx context.Context, id string) (fleet.Rollout, erro
 // RolloutState returns a rollout's state, its exemption and what tells whether it is approved. Unlike its waves, those do not grow with the fleet.
 func (r Reader) RolloutState(ctx context.Context, id string) (fleet.Rollout, error) {
 	return one(ctx, r, "rollout", func(r *fleet.Rollout) []any {
-		return []any{&r.State, asJSON(&r.Exemption), &r.PlanHash, asJSON(&r.Policy), asJSON(&r.Approvals)}
+		return []any{&r.State, asJSON(&r.WindowOverride), &r.PlanHash, asJSON(&r.Policy), asJSON(&r.Approvals)}
 	}, `SELECT state, exemption, plan_hash, policy, approvals FROM rollouts WHERE id = ?`, id)
 }
 
@@ -60,7 +60,7 @@ func (r Reader) Rollout(ctx context.Context, id string) (fleet.Rollout, error) {
 	for i := range found {
 		rollout.Members = append(rollout.Members, &found[i])
 	}
-	rollout.Tally = fleet.Tally(rollout.Members)
+	rollout.Counts = fleet.CountMembers(rollout.Members)
 	return rollout, err
 }
 
@@ -114,7 +114,7 @@ func (r Reader) Candidates(ctx context.Context) ([]fleet.Candidate, error) {
 
 // AddRollout stores a new rollout with its members and its events.
 func (t Tx) AddRollout(ctx context.Context, r *fleet.Rollout) error {
-	r.Tally = fleet.Tally(r.Members)
+	r.Counts = fleet.CountMembers(r.Members)
 	err := t.exec(ctx, `INSERT INTO rollouts (`+rollouts.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, rollouts.fields(r)...)
 	for i := 0; err == nil && i < len(r.Members); i++ {
 		m := r.Members[i]
@@ -155,7 +155,7 @@ func (t Tx) ChangeRollout(ctx context.Context, id string, change func(*fleet.Rol
 	if err != nil {
 		return r, err
 	}
-	r.Tally = fleet.Tally(r.Members)
+	r.Counts = fleet.CountMembers(r.Members)
 	return r, t.audited(ctx, r.Events, `
 		UPDATE rollouts SET plan_hash = ?, state = ?, status = ?, started_at = ?, ended_at = ?, waves = ?, tally = ?, policy = ?, approvals = ?, exemption = ?
 		WHERE id = ?`, append(changingFields(&r), id)...)

@@ -7,13 +7,13 @@ import (
 )
 
 // Stop returns the switch that pauses all upgrades.
-func (r Reader) Stop(ctx context.Context) (fleet.Stop, error) {
-	return one(ctx, r, "switch", func(s *fleet.Stop) []any { return []any{&s.By, &s.Reason, millis{&s.At}} },
+func (r Reader) Stop(ctx context.Context) (fleet.FleetPause, error) {
+	return one(ctx, r, "switch", func(s *fleet.FleetPause) []any { return []any{&s.By, &s.Reason, millis{&s.At}} },
 		`SELECT coalesce(max(actor), ''), coalesce(max(reason), ''), coalesce(max(at), 0) FROM stop`)
 }
 
 // SetStop turns the switch on, or with the zero Stop off.
-func (t Tx) SetStop(ctx context.Context, s fleet.Stop, why fleet.Event) error {
+func (t Tx) SetStop(ctx context.Context, s fleet.FleetPause, why fleet.Event) error {
 	if !s.On() {
 		return t.audited(ctx, []fleet.Event{why}, `DELETE FROM stop`)
 	}

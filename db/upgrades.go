@@ -14,7 +14,7 @@ var upgrades = table[fleet.Upgrade]{
 		return []any{
 			&u.ID, &u.ClusterID, &u.ClusterName, &u.Requester.ID, &u.Requester.Name, &u.State, &u.Status,
 			millis{&u.CreatedAt}, millis{&u.StartedAt}, millis{&u.EndedAt}, millis{&u.ObservedAt}, millis{&u.UnobservedSince},
-			asJSON(&u.Plan), asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), &u.RolloutID, asJSON(&u.Terms),
+			asJSON(&u.Plan), asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), &u.RolloutID, asJSON(&u.Scheduling),
 		}
 	},
 	name: "upgrades",
@@ -73,5 +73,5 @@ func (t Tx) ChangeUpgrade(ctx context.Context, id string, change func(*fleet.Upg
 			terms = ?
 		WHERE id = ?`,
 		u.State, u.Status, millis{&u.StartedAt}, millis{&u.EndedAt}, millis{&u.ObservedAt}, millis{&u.UnobservedSince},
-		asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), asJSON(&u.Terms), id)
+		asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), asJSON(&u.Scheduling), id)
 }

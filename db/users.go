@@ -27,7 +27,7 @@ func (r Reader) User(ctx context.Context, id string) (fleet.User, error) {
 
 // UserNamed finds an account by its name, in any letter case.
 func (r Reader) UserNamed(ctx context.Context, name string) (fleet.User, error) {
-	return one(ctx, r, "user as "+fleet.Quote(name), users.fields, users.query(`WHERE name_key = ?`), Fold(name))
+	return one(ctx, r, "user as "+fleet.Sanitize(name), users.fields, users.query(`WHERE name_key = ?`), Fold(name))
 }
 
 // Users lists accounts by name.

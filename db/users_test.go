@@ -25,16 +25,16 @@ func TestNamesThatReadAlikeAreOneAccount(t *testing.T) {
 func TestANewSessionSweepsOnlyTheExpiredOnes(t *testing.T) {
 	ctx, s := t.Context(), newStore(t)
 	s.update(func(tx Tx) error { return tx.AddUser(ctx, olga, "hash", epoch) })
-	add := func(hash string, kind fleet.TicketKind, at, lasts time.Duration) {
+	add := func(hash string, kind fleet.TokenKind, at, lasts time.Duration) {
 		s.update(func(tx Tx) error {
-			_, err := tx.AddTicket(ctx, hash, fleet.Ticket{Kind: kind, UserID: olga.ID, CreatedAt: epoch.Add(at), ExpiresAt: epoch.Add(at + lasts)})
+			_, err := tx.AddTicket(ctx, hash, fleet.Token{Kind: kind, UserID: olga.ID, CreatedAt: epoch.Add(at), ExpiresAt: epoch.Add(at + lasts)})
 			return err
 		})
 	}
-	add("expired", fleet.Session, 0, time.Minute)
-	add("expired token", fleet.Token, 0, time.Minute)
-	add("live", fleet.Session, 0, time.Hour)
-	add("new", fleet.Session, time.Minute, time.Hour)
+	add("expired", fleet.SessionToken, 0, time.Minute)
+	add("expired token", fleet.APIToken, 0, time.Minute)
+	add("live", fleet.SessionToken, 0, time.Hour)
+	add("new", fleet.SessionToken, time.Minute, time.Hour)
 	hashes, err := all(ctx, s.Reader, itself[string], `SELECT hash FROM tickets ORDER BY hash`)
 	check(t, err)
 	expect(t, "tickets", hashes, []string{"expired token", "live", "new"})

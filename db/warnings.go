@@ -74,7 +74,7 @@ func (t Tx) SetFindings(ctx context.Context, c fleet.Cluster, findings []fleet.F
 				w = old
 			}
 		}
-		why := w.Found(f, now)
+		why := w.Update(f, now)
 		if err := t.SaveWarning(ctx, w, why...); err != nil {
 			return err
 		}

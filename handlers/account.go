@@ -24,8 +24,8 @@ func (p *Pages) account(c echo.Context, newToken string) error {
 	ctx, v := c.Request().Context(), p.visit(c)
 	id, path := ownerOf(c)
 	user, err1 := p.Read(ctx).User(ctx, id)
-	sessions, err2 := p.Read(ctx).Tickets(ctx, id, fleet.Session, v.Now)
-	tokens, err3 := p.Read(ctx).Tickets(ctx, id, fleet.Token, v.Now)
+	sessions, err2 := p.Read(ctx).Tickets(ctx, id, fleet.SessionToken, v.Now)
+	tokens, err3 := p.Read(ctx).Tickets(ctx, id, fleet.APIToken, v.Now)
 	matches, err4 := p.countMatches(ctx, user)
 	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err
@@ -75,11 +75,11 @@ func (p *Pages) CreateToken(c echo.Context) error {
 }
 
 // EndTicket returns the handler that ends one session, or one token.
-func (p *Pages) EndTicket(kind fleet.TicketKind) echo.HandlerFunc {
+func (p *Pages) EndTicket(kind fleet.TokenKind) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		ctx := c.Request().Context()
 		id, _ := ownerOf(c)
-		return changed(c, string(kind), p.Accounts.EndTicket(ctx, CallerOf(ctx).User, id, kind, c.Param("ticket")))
+		return changed(c, string(kind), p.Accounts.RevokeToken(ctx, CallerOf(ctx).User, id, kind, c.Param("ticket")))
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 // Caller is who makes a request. The zero Caller is a stranger.
 type Caller struct {
 	User    fleet.User
-	Ticket  fleet.Ticket
+	Ticket  fleet.Token
 	Session string // the cookie's secret; empty for an API token
 }
 

@@ -35,7 +35,7 @@ func (d directory) ids(typed string) (ids []string, err error) {
 			if c, known := d[db.Fold(name)]; known {
 				ids = append(ids, c.ID)
 			} else if err == nil {
-				err = fleet.Errorf(fleet.Invalid, "no cluster has the name or the ID %q", fleet.Quote(name))
+				err = fleet.Errorf(fleet.Invalid, "no cluster has the name or the ID %q", fleet.Sanitize(name))
 			}
 		}
 	}

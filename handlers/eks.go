@@ -88,8 +88,8 @@ func (s Services) ImportEKS(ctx context.Context, picked []fleet.Access, tool fle
 }
 
 // Surcharges returns the clusters that pay for extended support on EKS, or soon will.
-func (s Services) Surcharges(ctx context.Context) (fleet.Surcharges, error) {
+func (s Services) Surcharges(ctx context.Context) (fleet.ExtendedSupportCost, error) {
 	now := s.Now()
 	due, err := s.Read(ctx).PastStandardSupport(ctx, now.Add(fleet.SupportNotice))
-	return s.Lifecycle.Surcharges(due, now), err
+	return s.Lifecycle.ExtendedSupportCost(due, now), err
 }

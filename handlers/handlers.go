@@ -34,7 +34,7 @@ type Services struct {
 
 // Read returns the queries, without the means to write. They find only what the caller may see.
 func (s Services) Read(ctx context.Context) db.Reader {
-	return s.DB.Within(CallerOf(ctx).User.Reach(fleet.Viewer))
+	return s.DB.Within(CallerOf(ctx).User.Clusters(fleet.Viewer))
 }
 
 // Pages has a method for each page and each form.
@@ -65,8 +65,8 @@ func (p *Pages) visit(c echo.Context) views.Visit {
 	}
 	v.FilteredCluster = p.filteredCluster(c)
 	v.HasRole = func(role fleet.Role, collection, id string) bool {
-		reach := caller.User.Reach(role)
-		return reach.Whole() || len(reach) > 0 && p.DB.Within(reach).Find(ctx, db.Subjects[collection], id) == nil
+		reach := caller.User.Clusters(role)
+		return reach.MatchesAll() || len(reach) > 0 && p.DB.Within(reach).Find(ctx, db.Subjects[collection], id) == nil
 	}
 	if caller.Session != "" {
 		v.FormToken = auth.FormToken(caller.Session)

@@ -38,7 +38,7 @@ func parseLabels(text string) (map[string]string, error) {
 		}
 		key, value, ok := strings.Cut(pair, "=")
 		if _, twice := labels[key]; twice || !ok {
-			return nil, fleet.Errorf(fleet.Invalid, "the label %q must be written key=value, with each key given once", fleet.Quote(pair))
+			return nil, fleet.Errorf(fleet.Invalid, "the label %q must be written key=value, with each key given once", fleet.Sanitize(pair))
 		}
 		labels[key] = value
 	}

@@ -19,7 +19,7 @@ func CheckParameters(query string, known []string) error {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		switch {
 		case !slices.Contains(known, name):
-			return fleet.Errorf(fleet.Invalid, "this list has no filter %q: it takes %s", fleet.Quote(name), strings.Join(known, ", "))
+			return fleet.Errorf(fleet.Invalid, "this list has no filter %q: it takes %s", fleet.Sanitize(name), strings.Join(known, ", "))
 		case len(values[name]) > 1 && name != "action":
 			return fleet.Errorf(fleet.Invalid, "%s is given more than once: give it one value", name)
 		}

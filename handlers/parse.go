@@ -69,7 +69,7 @@ func ParseSoak(typed string) (time.Duration, error) {
 	}
 	soak, err := time.ParseDuration(cmp.Or(text, "0"))
 	if err != nil {
-		return 0, fleet.Errorf(fleet.Invalid, "the soak time %q is not a duration such as 30m, 24h or 2d", fleet.Quote(typed))
+		return 0, fleet.Errorf(fleet.Invalid, "the soak time %q is not a duration such as 30m, 24h or 2d", fleet.Sanitize(typed))
 	}
 	return soak, nil
 }
@@ -78,7 +78,7 @@ func ParseSoak(typed string) (time.Duration, error) {
 func parseCount(noun, typed string) (int, error) {
 	n, err := strconv.Atoi(cmp.Or(strings.TrimSpace(typed), "0"))
 	if err != nil {
-		return 0, fleet.Errorf(fleet.Invalid, "the %s must be a whole number, not %q", noun, fleet.Quote(typed))
+		return 0, fleet.Errorf(fleet.Invalid, "the %s must be a whole number, not %q", noun, fleet.Sanitize(typed))
 	}
 	return n, nil
 }

@@ -48,7 +48,7 @@ func (s Services) repairOfCluster(ctx context.Context, c fleet.Cluster, upgrades
 
 // offer adds what stands between a person and the request.
 func (s Services) offer(ctx context.Context, c fleet.Cluster, repair fleet.Repair) (views.Repair, error) {
-	offer := views.Repair{Repair: repair, ClusterID: c.ID, Refusal: cmp.Or(s.Rules.ManagedBy.Resolve(c).WhyNotUpgradable(), c.Obstacle())}
+	offer := views.Repair{Repair: repair, ClusterID: c.ID, Refusal: cmp.Or(s.Rules.ManagedBy.Resolve(c).WhyNotUpgradable(), c.WhyNotRepairable())}
 	m, err := s.Read(ctx).Reservation(ctx, c.ID)
 	if fleet.CodeOf(err) == fleet.NotFound {
 		return offer, nil

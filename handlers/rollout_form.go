@@ -162,7 +162,7 @@ func (p *Pages) rolloutForm(c echo.Context, f views.RolloutForm) (err error) {
 
 // candidates returns the clusters that the caller may put in a rollout.
 func (p *Pages) candidates(ctx context.Context) ([]fleet.Candidate, error) {
-	return p.DB.Within(CallerOf(ctx).User.Reach(fleet.Operator)).Candidates(ctx)
+	return p.DB.Within(CallerOf(ctx).User.Clusters(fleet.Operator)).Candidates(ctx)
 }
 
 func submittedForm(c echo.Context) views.RolloutForm {

@@ -92,16 +92,16 @@ func (s Services) UpgradesOf(ctx context.Context, rolloutID string) (map[string]
 }
 
 // OutlookOf returns when a rollout's clusters can start at the earliest.
-func (s Services) OutlookOf(ctx context.Context, r *fleet.Rollout) (fleet.Outlook, error) {
+func (s Services) OutlookOf(ctx context.Context, r *fleet.Rollout) (fleet.Forecast, error) {
 	clusters, err := s.Read(ctx).Candidates(ctx)
-	return r.Outlook(s.Rules.Calendar, clusters, s.Now()), err
+	return r.Forecast(s.Rules.Calendar, clusters, s.Now()), err
 }
 
 // NamedPattern returns a pattern that a request names. One that is missing is a fault of the request, and not of its address.
 func (s Services) NamedPattern(ctx context.Context, name string) (fleet.Pattern, error) {
 	p, err := s.Read(ctx).Pattern(ctx, name)
 	if fleet.CodeOf(err) == fleet.NotFound {
-		err = fleet.Errorf(fleet.Invalid, "there is no wave pattern named %q", fleet.Quote(name))
+		err = fleet.Errorf(fleet.Invalid, "there is no wave pattern named %q", fleet.Sanitize(name))
 	}
 	return p, err
 }

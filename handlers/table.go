@@ -35,7 +35,7 @@ func queryOf(c echo.Context) (fleet.Query, error) {
 		Search: c.QueryParam("q"), Selector: c.QueryParam("selector"), Minor: c.QueryParam("minor"),
 		State: c.QueryParam("state"), Kind: cmp.Or(c.QueryParam("kind"), c.QueryParam("check")), ClusterID: strings.TrimSpace(c.QueryParam("cluster")),
 		Calendar: c.QueryParam("calendar"), ExtendedSupport: c.QueryParam("extendedSupport"),
-		Trail: fleet.TrailFilter{Actor: c.QueryParam("actor"), ClusterName: c.QueryParam("clusterName"), Action: strings.Join(c.QueryParams()["action"], ",")},
+		Audit: fleet.AuditFilter{Actor: c.QueryParam("actor"), ClusterName: c.QueryParam("clusterName"), Action: strings.Join(c.QueryParams()["action"], ",")},
 		Sort:  c.QueryParam("sort"), Cursor: c.QueryParam("cursor"),
 	}
 	var err1, err2, err3, err4 error
@@ -45,7 +45,7 @@ func queryOf(c echo.Context) (fleet.Query, error) {
 	}
 	q.Accepting, err2 = fleet.ParseSwitch("acceptsInstallations", c.QueryParam("acceptsInstallations"))
 	q.WaitsForRollout, err3 = fleet.ParseSwitch("waitsForRollout", c.QueryParam("waitsForRollout"))
-	q.Trail.Since, q.Trail.Until, err4 = fleet.ParsePeriod(c.QueryParam("since"), c.QueryParam("until"))
+	q.Audit.Since, q.Audit.Until, err4 = fleet.ParsePeriod(c.QueryParam("since"), c.QueryParam("until"))
 	return q, cmp.Or(CheckParameters(c.QueryString(), views.ListParameters(c.Path())), err1, err2, err3, err4)
 }
 

@@ -39,9 +39,9 @@ func (p *Pages) Upgrade(c echo.Context) error {
 	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err
 	}
-	traffic := p.Rules.TrafficFor(&u, labels)
-	traffic.Stop = v.Stop
-	u.Meet(traffic) // as an approval would find it
+	traffic := p.Rules.ConstraintsFor(&u, labels)
+	traffic.FleetPause = v.Stop
+	u.SetConstraints(traffic) // as an approval would find it
 	return render(c, v, v.Upgrade(views.Upgrade{Upgrade: &u, Timeline: timeline, Decisions: decisions, LastPause: pause, Left: left, Repair: repair}), nil)
 }
 

@@ -33,7 +33,7 @@ func (p *Pages) Snooze(c echo.Context) error {
 // Wake ends a warning's snooze.
 func (p *Pages) Wake(c echo.Context) error {
 	ctx := unlessSnoozeChanged(c, p.Now())
-	if _, err := p.Clusters.Wake(ctx, CallerOf(ctx).User, c.Param("id")); err != nil {
+	if _, err := p.Clusters.Unsnooze(ctx, CallerOf(ctx).User, c.Param("id")); err != nil {
 		return err
 	}
 	return seeOther(c, nextPage(c))

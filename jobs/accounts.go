@@ -105,7 +105,7 @@ func (a *Accounts) Remove(ctx context.Context, by fleet.User, id string) error {
 
 // ChangePassword replaces the password of someone who knows the present one, and ends their other sessions.
 // That voids their device tokens, so it returns a new one.
-func (a *Accounts) ChangePassword(ctx context.Context, by fleet.User, with fleet.Ticket, present, password string) (deviceToken string, err error) {
+func (a *Accounts) ChangePassword(ctx context.Context, by fleet.User, with fleet.Token, present, password string) (deviceToken string, err error) {
 	if err := a.checkPresentPassword(ctx, by, present); err != nil {
 		return "", err
 	}
@@ -147,10 +147,10 @@ func (a *Accounts) ResetPassword(ctx context.Context, by fleet.User, id, passwor
 	if err != nil {
 		return err
 	}
-	return a.setPasswordHash(ctx, by, id, hash, fleet.Ticket{})
+	return a.setPasswordHash(ctx, by, id, hash, fleet.Token{})
 }
 
-func (a *Accounts) setPasswordHash(ctx context.Context, by fleet.User, id, hash string, with fleet.Ticket) error {
+func (a *Accounts) setPasswordHash(ctx context.Context, by fleet.User, id, hash string, with fleet.Token) error {
 	return a.change(ctx, by, id, "user.password", func(tx db.Tx, user fleet.User) (string, error) {
 		if user.External() {
 			return "", errHasNoPassword(user)
@@ -161,7 +161,7 @@ func (a *Accounts) setPasswordHash(ctx context.Context, by fleet.User, id, hash 
 		if err := tx.SetPasswordHash(ctx, id, hash, a.Now()); err != nil {
 			return "", err
 		}
-		return "Changed the password of " + user.Name, tx.DeleteTickets(ctx, id, fleet.Session, with.ID)
+		return "Changed the password of " + user.Name, tx.DeleteTickets(ctx, id, fleet.SessionToken, with.ID)
 	})
 }
 

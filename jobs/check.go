@@ -194,7 +194,7 @@ func (e *editor) failed(ctx context.Context, c *fleet.Cluster, failure error) ([
 			return nil, err
 		}
 		if management.Problem != "" || management.Failing() {
-			c.CutOff(management, failure, e.Now())
+			c.RecordManagementOutage(management, failure, e.Now())
 			return nil, nil
 		}
 		if c.Outage.Failures == 0 && fleet.CauseOf(failure) == fleet.CauseOutage {
@@ -206,7 +206,7 @@ func (e *editor) failed(ctx context.Context, c *fleet.Cluster, failure error) ([
 	if _, other := errors.AsType[otherClusterError](failure); other {
 		grace = 0
 	}
-	events := c.Unanswered(failure, grace, e.Now())
+	events := c.RecordProbeFailure(failure, grace, e.Now())
 	if len(events) == 0 || c.Report.ClusterAPI == "" {
 		return events, nil
 	}
@@ -230,7 +230,7 @@ func (s *Clusters) checkManaged(ctx context.Context, id string) error {
 // answered stores what a cluster said, and the warnings that follow from it.
 func (s *Clusters) answered(ctx context.Context, tx db.Tx, c *fleet.Cluster, seen inspection, why ...fleet.Event) error {
 	c.Access.Confirmed = cmp.Or(seen.confirmed, c.Access.Confirmed) // so that the next check needs no answer from EKS
-	why = slices.Concat(why, c.Answered(seen.report, s.Now()), c.DescribedByEKS(seen.eks, s.Now()))
+	why = slices.Concat(why, c.RecordProbe(seen.report, s.Now()), c.DescribedByEKS(seen.eks, s.Now()))
 	if err := tx.SaveCluster(ctx, *c, why...); err != nil {
 		return err
 	}

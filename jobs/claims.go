@@ -207,5 +207,5 @@ func (s *VPCs) locate(ctx context.Context, id string, scopes []fleet.Scope) ([]f
 		}
 		failure, searched = cmp.Or(failure, r.failure), append(searched, scope.String())
 	}
-	return nil, cmp.Or(failure, fleet.Errorf(fleet.Invalid, "there is no VPC %s in %s", id, fleet.Enumerate(searched)))
+	return nil, cmp.Or(failure, fleet.Errorf(fleet.Invalid, "there is no VPC %s in %s", id, fleet.ListNames(searched)))
 }

@@ -48,7 +48,7 @@ type ClusterOptions struct {
 	Key        *auth.Key
 	Inspector  Inspector
 	Discoverer Discoverer
-	Vault      Vault
+	Vault      SecretStore
 	EKS        EKS
 	VPCs       *VPCs
 	Utilities  []string      // checked where a cluster has no list of its own; nil means fleet.DefaultUtilities

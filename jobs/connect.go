@@ -85,7 +85,7 @@ func (s *Clusters) connect(ctx context.Context, pasted fleet.Kubeconfig, access 
 		err = fleet.Errorf(fleet.Invalid, "both a kubeconfig and a secret's name were given: choose one")
 	default:
 		kubeconfig, err = s.readSecret(ctx, access)
-		source += " in the secret " + fleet.Quote(access.SecretName)
+		source += " in the secret " + fleet.Sanitize(access.SecretName)
 	}
 	if err != nil {
 		return a, err
@@ -120,10 +120,10 @@ func (s *Clusters) connect(ctx context.Context, pasted fleet.Kubeconfig, access 
 func (a arrival) String() string {
 	text := a.report.Endpoint
 	if a.report.Proxy != "" {
-		text += ", through the proxy " + fleet.Quote(a.report.Proxy.String())
+		text += ", through the proxy " + fleet.Sanitize(a.report.Proxy.String())
 	}
 	if a.access.SecretName != "" {
-		text += ", by the secret " + fleet.Quote(a.access.SecretName)
+		text += ", by the secret " + fleet.Sanitize(a.access.SecretName)
 	}
 	return text
 }

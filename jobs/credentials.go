@@ -8,8 +8,8 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Vault is where AWS keeps the means to reach a cluster.
-type Vault interface {
+// SecretStore is where AWS keeps the means to reach a cluster.
+type SecretStore interface {
 	Secret(ctx context.Context, scope fleet.Scope, name string) (fleet.Kubeconfig, error)
 	// Token returns a bearer token for EKS that is good for some minutes more.
 	Token(context.Context, fleet.Scope, fleet.EKSLogin) (string, error)
@@ -118,7 +118,7 @@ func (s *Clusters) readSecret(ctx context.Context, access fleet.Access) (fleet.K
 	}
 	kubeconfig, err := s.Inspector.Reduce(text, access.Context)
 	if err != nil {
-		return nil, fleet.Errorf(fleet.Invalid, "the secret %s holds no kubeconfig that can be used: %s", fleet.Quote(access.SecretName), fleet.MessageOf(err))
+		return nil, fleet.Errorf(fleet.Invalid, "the secret %s holds no kubeconfig that can be used: %s", fleet.Sanitize(access.SecretName), fleet.MessageOf(err))
 	}
 	return kubeconfig, nil
 }

@@ -107,7 +107,7 @@ func (e *editor) watched(ctx context.Context, id string, stale fleet.Staleness) 
 	if c.Discovery.Watch.Why == stale.Why {
 		return c, nil
 	}
-	c.Discovery.Watch = c.Discovery.Watch.Then(stale)
+	c.Discovery.Watch = c.Discovery.Watch.Merge(stale)
 	return c, e.store(ctx, &c)
 }
 
@@ -133,7 +133,7 @@ func (r reconciliation) match(stored fleet.Source) (fleet.Source, bool) {
 	if delete(r.unmatched, stored.UID); !r.Complete {
 		fresh, listed = stored, true
 	}
-	return stored.Then(fresh, r.Stale, r.now), listed
+	return stored.Merge(fresh, r.Stale, r.now), listed
 }
 
 // update brings a cluster's Source and its copies up to date.
@@ -156,7 +156,7 @@ func (r reconciliation) update(c *fleet.Cluster) (differs, gone bool) {
 	if !listed || sameSource(c.Source, source) {
 		return differs, !listed
 	}
-	c.Described(source)
+	c.SetSource(source)
 	return true, false
 }
 
@@ -164,7 +164,7 @@ func (r reconciliation) update(c *fleet.Cluster) (differs, gone bool) {
 func (r reconciliation) unknown() (sources []fleet.Source) {
 	for _, source := range r.Sources {
 		if _, is := r.unmatched[source.UID]; is {
-			sources = append(sources, fleet.Source{}.Then(source, r.Stale, r.now))
+			sources = append(sources, fleet.Source{}.Merge(source, r.Stale, r.now))
 		}
 	}
 	return sources

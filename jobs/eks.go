@@ -37,7 +37,7 @@ func (s *Clusters) look(ctx context.Context, known fleet.Cluster, kubeconfig fle
 	switch {
 	case !known.OnEKS():
 		e = s.suspect(ctx, to, known.Access.Scope, failure != nil || strings.Contains(seen.report.Version, "-eks-"))
-	case failure == nil && e.Problem == "" && fleet.Reaches(seen.report.Version, e.Version) && s.Now().Sub(e.ReadAt).Abs() < describeEvery:
+	case failure == nil && e.Problem == "" && fleet.MatchesTarget(seen.report.Version, e.Version) && s.Now().Sub(e.ReadAt).Abs() < describeEvery:
 		return seen, nil
 	}
 	if e.Name == "" {
@@ -118,7 +118,7 @@ func (s *Clusters) findEKS(ctx context.Context, within fleet.Scope, name string)
 		}
 	}
 	if found.Name == "" {
-		err = fleet.Errorf(fleet.Invalid, "there is no EKS cluster named %s in %s (its letter case counts)", name, fleet.Enumerate(searched))
+		err = fleet.Errorf(fleet.Invalid, "there is no EKS cluster named %s in %s (its letter case counts)", name, fleet.ListNames(searched))
 	}
 	return found, kubeconfig, err
 }

@@ -104,7 +104,7 @@ func TestPreflightSaysWhatANewVersionNewlyRequires(t *testing.T) {
 	next.RequiresConfiguration, next.RequiresIAM = true, true
 	f := newWorld(t).withAddon(sandbox.EKSAddon{Name: watcher}, release("v1.0.0", "1.33*", "1.34"), next).ask("1.34", fleet.Options{})
 	requireWords(t, f.finding(fleet.CauseAddonConfig, fleet.Blocker), "v1.1.0: it requires a configuration")
-	requireWords(t, f.finding(fleet.CauseAddonConfig, fleet.Caution), "newly need IAM permissions", watcher)
+	requireWords(t, f.finding(fleet.CauseAddonConfig, fleet.Warn), "newly need IAM permissions", watcher)
 }
 
 func TestAnAddonIsJudgedByTheWorkloadsInItsOwnNamespace(t *testing.T) {

@@ -180,7 +180,7 @@ func TestExtendedSupportIsWarnedOfAndAddedUp(t *testing.T) {
 		}
 	}
 	now := time.Now()
-	surcharges := w.Lifecycle.Surcharges(testkit.Must(w.DB.PastStandardSupport(w.ctx(), now.Add(fleet.SupportNotice))), now)
+	surcharges := w.Lifecycle.ExtendedSupportCost(testkit.Must(w.DB.PastStandardSupport(w.ctx(), now.Add(fleet.SupportNotice))), now)
 	paid, more := surcharges.Sum()
 	requireEqual(t, "dollars a month", []float64{paid, more}, []float64{730, 365})
 	requireEqual(t, "the first to have paid", surcharges.Paying[0].Name, "oldest")

@@ -97,7 +97,7 @@ func TestTheErrorThatAnEarlyAddonMendsTakesNoOverride(t *testing.T) {
 	f := newWorld(t).importEKS(withOldDNS())
 	f.eks.SetInsights(oldAddons)
 	f = f.ask("1.34", fleet.Options{})
-	requireWords(t, f.finding(fleet.CauseInsight, fleet.Caution), "before the control plane", oldAddons.Name)
+	requireWords(t, f.finding(fleet.CauseInsight, fleet.Warn), "before the control plane", oldAddons.Name)
 	f.decide(fleet.Approve)
 	f.requireSuccess("coredns "+newDNS, "1.34", "general 1.34")
 }

@@ -28,7 +28,7 @@ func tagged(spec sandbox.EKSSpec, tags map[string]string) sandbox.EKSSpec {
 // asks returns what the plan would ask a person for.
 func (f flight) asks() (code []string) {
 	for _, step := range f.upgrade().Plan.Steps {
-		if step.Git != "" {
+		if step.Tool != "" {
 			code = append(code, strings.TrimSpace(step.Commit))
 		}
 	}
@@ -39,7 +39,7 @@ func (f flight) asks() (code []string) {
 func (f flight) applyWhenAsked(from int) {
 	f.t.Helper()
 	for i, step := range f.upgrade().Plan.Steps {
-		if step.Git != "" && i >= from {
+		if step.Tool != "" && i >= from {
 			f.awaitAsk(i)
 			f.applyWithTool(step)
 		}
@@ -166,7 +166,7 @@ func TestAnUpdateThatBeginsBetweenTwoReadsIsNotTakenForDone(t *testing.T) {
 		}
 		return sandbox.Serve
 	})
-	u := f.awaitUpgrade("the change to be seen", func(u fleet.Upgrade) bool { return u.Current() > 2 || u.Progress[2].Call.Job != "" })
+	u := f.awaitUpgrade("the change to be seen", func(u fleet.Upgrade) bool { return u.Current() > 2 || u.Progress[2].Attempt.Job != "" })
 	requireWords(t, u.Progress[2].Summary, "is in progress")
 
 	f.eks.Hold(false)

@@ -88,9 +88,9 @@ func TestPreflightBlocksWhatEKSWouldAcceptAndThenFail(t *testing.T) {
 	f = f.ask("1.34", fleet.Options{})
 	requireEqual(t, "addresses", f.finding(fleet.CauseAddresses, fleet.Blocker), "EKS needs five free addresses in each cluster subnet: Subnet "+subnets[0]+": 4 free")
 	requireWords(t, f.finding(fleet.CauseInsight, fleet.Blocker), "EKS reports errors for v1.34, as of ", "before this check): Insight “Deprecated APIs”: in use")
-	requireWords(t, f.finding(fleet.CauseInsight, fleet.Caution), "Skew")
+	requireWords(t, f.finding(fleet.CauseInsight, fleet.Warn), "Skew")
 	requireWords(t, f.finding(fleet.CauseInsight, fleet.Unchecked), "Health")
-	f.finding(fleet.CauseBudget, fleet.Pass) // one of those that any cluster gets
+	f.finding(fleet.CausePDB, fleet.Pass) // one of those that any cluster gets
 
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.NeedsAttention)
@@ -132,7 +132,7 @@ func TestPreflightSaysWhichAddonsDoNotSupportTheTarget(t *testing.T) {
 	w.aws.SetAddonVersions("vpc-cni", release("v1.18.6-eksbuild.1", "1.33"), release("v1.19.0-eksbuild.1", "1.34*"))
 	f := w.requestEKS(sandbox.EKSSpec{Addons: []sandbox.EKSAddon{{Name: "coredns"}, {Name: "vpc-cni", Version: "v1.18.6-eksbuild.1"}}})
 	requireWords(t, f.finding(fleet.CauseAddon, fleet.Blocker), "Addon coredns: EKS offers no version")
-	requireWords(t, f.finding(fleet.CauseAddon, fleet.Caution), "Addon vpc-cni: v1.18.6-eksbuild.1, to become v1.19.0-eksbuild.1")
+	requireWords(t, f.finding(fleet.CauseAddon, fleet.Warn), "Addon vpc-cni: v1.18.6-eksbuild.1, to become v1.19.0-eksbuild.1")
 	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, ""), "yours to upgrade if you run them: kube-proxy")
 }
 

@@ -54,9 +54,9 @@ func TestNoStepIsDoneBeforeBothItsUpdateAndTheClusterSaySo(t *testing.T) {
 		look := func() fleet.Observation { return testkit.Must(driver.Observe(f.ctx(), target, step)) }
 		if len(step.Changes) > 0 {
 			requireEqual(t, step.Title, look().Verdict, fleet.NotStarted)
-			step.Call.Token = fleet.NewID()
-			step.Call.Job = testkit.Must(driver.Apply(f.ctx(), target, step))
-			if job, err := driver.Apply(f.ctx(), target, step); job != step.Call.Job && fleet.CodeOf(err) != fleet.Conflict {
+			step.Attempt.Token = fleet.NewID()
+			step.Attempt.Job = testkit.Must(driver.Apply(f.ctx(), target, step))
+			if job, err := driver.Apply(f.ctx(), target, step); job != step.Attempt.Job && fleet.CodeOf(err) != fleet.Conflict {
 				t.Errorf("a repeated write gave %q, %v", job, err)
 			}
 		}
@@ -85,14 +85,14 @@ func TestKilledBeforeAndAfterEachWriteItCreatesEachUpdateOnce(t *testing.T) {
 			f.start()
 			u := f.requireSuccess(everyUpdate...)
 
-			var stored, made []fleet.Call
+			var stored, made []fleet.WriteAttempt
 			for _, p := range u.Progress {
 				if p.Write != "" {
-					stored = append(stored, fleet.Call{Token: p.Call.Token, Job: p.Call.Job})
+					stored = append(stored, fleet.WriteAttempt{Token: p.Attempt.Token, Job: p.Attempt.Job})
 				}
 			}
 			for _, each := range f.eks.Updates() {
-				made = append(made, fleet.Call{Token: strings.TrimPrefix(each.Token, "slipway-"), Job: each.ID})
+				made = append(made, fleet.WriteAttempt{Token: strings.TrimPrefix(each.Token, "slipway-"), Job: each.ID})
 			}
 			requireEqual(t, "tokens and IDs", stored, made)
 		})
@@ -106,7 +106,7 @@ func (f flight) killAroundEachWrite() {
 		f.build()
 		dead := make(chan struct{})
 		f.driver.onApply(func(step fleet.Step, apply func() error) error {
-			if u := f.upgrade(); step.Call.Token == "" || u.Progress[u.Current()].Call.Token != step.Call.Token {
+			if u := f.upgrade(); step.Attempt.Token == "" || u.Progress[u.Current()].Attempt.Token != step.Attempt.Token {
 				f.t.Errorf("%s is written with no token stored", step.Object)
 			}
 			if deaths[step.Title]++; deaths[step.Title] > 1 {
@@ -152,7 +152,7 @@ func TestA409IsWaitedOutWithTheSameToken(t *testing.T) {
 	f.await("a second try", func() bool { return f.calls("eks:UpdateClusterVersion") > 1 })
 	f.eks.SetPatching(false)
 	f.requireSuccess(bothUpdates...)
-	requireEqual(t, "token", f.eks.Updates()[0].Token, "slipway-"+u.Progress[0].Call.Token)
+	requireEqual(t, "token", f.eks.Updates()[0].Token, "slipway-"+u.Progress[0].Attempt.Token)
 }
 
 // As reported in rancher/rancher#24171, where 1.14 was requested again and again after an upgrade in the console.
@@ -166,7 +166,7 @@ func TestAnUpdateFromTheConsoleIsFollowedAndNotRepeated(t *testing.T) {
 				f.eks.Settle()
 			}
 			f.decide(fleet.Approve)
-			f.awaitUpgrade("it to be followed", func(u fleet.Upgrade) bool { return u.Progress[0].Call.Job == id })
+			f.awaitUpgrade("it to be followed", func(u fleet.Upgrade) bool { return u.Progress[0].Attempt.Job == id })
 			f.eks.Hold(false)
 			f.requireSuccess("1.34 (console)", "general 1.34")
 			requireEqual(t, "calls", f.calls("eks:UpdateClusterVersion"), 0)
@@ -243,7 +243,7 @@ func TestAFailedUpdateIsExplainedAndRetriedFromItsStep(t *testing.T) {
 	for _, want := range []fleet.Cause{fleet.CauseInterfaces, fleet.CauseAddonConflict, fleet.CauseUpdateFailed} {
 		u := f.awaitState(fleet.NeedsAttention)
 		requireEqual(t, "cause", diagnosis(u).Cause, want)
-		requireWords(t, diagnosis(u).Command, "aws eks describe-update", u.Progress[u.Current()].Call.Job)
+		requireWords(t, diagnosis(u).Command, "aws eks describe-update", u.Progress[u.Current()].Attempt.Job)
 		f.restart()
 		f.decide(fleet.Retry)
 	}

@@ -30,7 +30,7 @@ func (e Env) review(ctx context.Context, tx db.Tx, clusterID string) error {
 }
 
 func (e Env) findings(c fleet.Cluster, nodes []fleet.Node, vpc fleet.VPC) []fleet.Finding {
-	return slices.Concat(c.Findings(nodes, vpc, e.Now()), c.DiscoveryFindings(), e.Lifecycle.Findings(c, e.Now()))
+	return slices.Concat(c.HealthFindings(nodes, vpc, e.Now()), c.DiscoveryFindings(), e.Lifecycle.Findings(c, e.Now()))
 }
 
 // Snooze keeps a warning off the front page for a while.
@@ -39,11 +39,11 @@ func (s *Clusters) Snooze(ctx context.Context, by fleet.User, warningID, reason 
 	if err != nil {
 		return fleet.Warning{}, err
 	}
-	return s.setSnooze(ctx, by, warningID, snooze, "warning.snooze", fmt.Sprintf("Snoozed for %s (%s)", fleet.Span(length), snooze.Reason))
+	return s.setSnooze(ctx, by, warningID, snooze, "warning.snooze", fmt.Sprintf("Snoozed for %s (%s)", fleet.Duration(length), snooze.Reason))
 }
 
-// Wake ends a warning's snooze.
-func (s *Clusters) Wake(ctx context.Context, by fleet.User, warningID string) (fleet.Warning, error) {
+// Unsnooze ends a warning's snooze.
+func (s *Clusters) Unsnooze(ctx context.Context, by fleet.User, warningID string) (fleet.Warning, error) {
 	return s.setSnooze(ctx, by, warningID, fleet.Snooze{}, "warning.wake", "Ended the snooze")
 }
 

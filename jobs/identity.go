@@ -41,7 +41,7 @@ func (s *Clusters) Adopt(ctx context.Context, by fleet.User, id, uid string) (fl
 		}
 		i := slices.IndexFunc(c.Discovery.Copies, func(o fleet.Copy) bool { return o.Source.UID == uid })
 		if i < 0 {
-			return fleet.Errorf(fleet.Invalid, "no Cluster object with the UID %q leads to %s", fleet.Quote(uid), c.Name)
+			return fleet.Errorf(fleet.Invalid, "no Cluster object with the UID %q leads to %s", fleet.Sanitize(uid), c.Name)
 		}
 		if c.UpgradeID != "" && c.UpgradedByClusterAPI() {
 			return fleet.Errorf(fleet.Conflict, "%s has an active upgrade: let it end, or cancel it first", c.Name)
@@ -63,7 +63,7 @@ func (s *Clusters) Adopt(ctx context.Context, by fleet.User, id, uid string) (fl
 func (e *editor) add(ctx context.Context, object fleet.Copy) error {
 	source := object.Source
 	c := fleet.Cluster{ID: fleet.NewID(), ManagementID: object.ManagementID, CreatedAt: e.Now()}
-	c.Described(source)
+	c.SetSource(source)
 
 	full := object.ManagementName + "/" + source.Namespace + "/" + source.Name
 	for _, c.Name = range []string{source.Name, object.ManagementName + "/" + source.Name, full, full + "/" + c.ID} {
@@ -82,7 +82,7 @@ func (e *editor) store(ctx context.Context, c *fleet.Cluster, why ...fleet.Event
 	if next, due := c.Successor(); due {
 		planned := c.UpgradedByClusterAPI()
 		why = append(why, c.Adopt(next, fleet.System, e.Now()))
-		if err := e.failUpgrade(ctx, *c, planned, c.Moved()); err != nil {
+		if err := e.failUpgrade(ctx, *c, planned, c.WhyPlanIsVoid()); err != nil {
 			return err
 		}
 		e.recheck(c.ID)
@@ -193,11 +193,11 @@ func (e *editor) handOver(ctx context.Context, id string, heir *fleet.Cluster) e
 		return err
 	}
 	for _, c := range described {
-		if c.Rehome(id, *heir); c.ID != id {
+		if c.ReplaceManagement(id, *heir); c.ID != id {
 			err = cmp.Or(err, e.SaveCluster(ctx, c))
 		}
 	}
-	heir.Rehome(id, *heir)
+	heir.ReplaceManagement(id, *heir)
 
 	credential, failure := e.Credential(ctx, id)
 	if err != nil || fleet.CodeOf(failure) == fleet.NotFound {

@@ -128,7 +128,7 @@ func TestAMovedClusterKeepsItsEntryAndUpgradesInItsNewHome(t *testing.T) {
 	c.awaitHome("west")
 	c.awaitEntries("east", "prod", "west")
 	for _, action := range []string{"cluster.missing", "cluster.unreachable", "vpc.release"} {
-		requireEqual(t, action, testkit.Must(c.DB.Audit(c.ctx(), fleet.Query{Trail: fleet.TrailFilter{Action: action}})).Total, 0)
+		requireEqual(t, action, testkit.Must(c.DB.Audit(c.ctx(), fleet.Query{Audit: fleet.AuditFilter{Action: action}})).Total, 0)
 	}
 
 	v := voyage{world: c.world, management: west, cluster: moved}.askOnceSettled(fleet.Request{})
@@ -458,7 +458,7 @@ func (w *world) storedTwice() (imported, discovered fleet.Cluster) {
 	discovered.ID, discovered.Name, discovered.AlsoImported, discovered.AllowInstallations = fleet.NewID(), "prod", false, true
 	imported.Orphan("", w.Now())
 	imported.Labels, imported.Utilities = nil, []string{"ingress"}
-	old := fleet.NewUpgrade(discovered, fleet.Plan{Steps: make([]fleet.Step, 1)}, fleet.Terms{}, operator, w.Now())
+	old := fleet.NewUpgrade(discovered, fleet.Plan{Steps: make([]fleet.Step, 1)}, fleet.Scheduling{}, operator, w.Now())
 	old.Fail("long ago", w.Now())
 	testkit.Check(w.DB.Update(w.ctx(), func(tx db.Tx) error {
 		testkit.Check(tx.SaveCluster(w.ctx(), imported))
@@ -503,9 +503,9 @@ func TestEntriesThatWereStoredTwiceComeTogetherWithNothingLost(t *testing.T) {
 			requireEqual(t, "the settings", c.Settings, fleet.Settings{AllowInstallations: true, Utilities: []string{"ingress"}})
 			requireEqual(t, "the tags", vpc.AllTags(), tagged)
 			requireEqual(t, "the manager of dev", w.checked(w.named("dev").ID).ManagementID, id)
-			team := w.DB.Within(fleet.Reach{"team=shop"})
+			team := w.DB.Within(fleet.Union{"team=shop"})
 			requireEqual(t, "upgrades", testkit.Must(team.Upgrades(w.ctx(), fleet.Query{ClusterID: id})).Total, 1)
-			requireEqual(t, "imports", testkit.Must(team.Audit(w.ctx(), fleet.Query{ClusterID: id, Trail: fleet.TrailFilter{Action: "cluster.import"}})).Total, 1)
+			requireEqual(t, "imports", testkit.Must(team.Audit(w.ctx(), fleet.Query{ClusterID: id, Audit: fleet.AuditFilter{Action: "cluster.import"}})).Total, 1)
 			for _, old := range []string{imported.ID, discovered.ID} {
 				requireEqual(t, "where an old ID leads", testkit.Must(w.DB.CurrentID(w.ctx(), old)), id)
 			}

@@ -141,7 +141,7 @@ func (s *Clusters) try(ctx context.Context, in Import) (fleet.Cluster, arrival, 
 	}
 	c.OwnLabels = c.Labels
 	c.DescribedByEKS(a.eks, s.Now())
-	c.Answered(a.report, s.Now())
+	c.RecordProbe(a.report, s.Now())
 	return c, a, nil
 }
 

@@ -101,7 +101,7 @@ func (s *Clusters) ailments(ctx context.Context, id string) ([]fleet.HealthIssue
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	return fleet.Ailments(seen.report, seen.nodes, s.Inspector.CNI(ctx, seen.kubeconfig, seen.nodes, hadCNI)), nil
+	return fleet.SoakIssues(seen.report, seen.nodes, s.Inspector.CNI(ctx, seen.kubeconfig, seen.nodes, hadCNI)), nil
 }
 
 // verifiable says why an upgrade of the cluster could not be seen through, or returns nil. One whose latest check failed is asked again.

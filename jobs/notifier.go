@@ -13,8 +13,8 @@ import (
 	"slipway/internal/safely"
 )
 
-// Courier takes notices to receivers. It alone knows their URLs and secrets, and its errors hold neither.
-type Courier interface {
+// Sender takes notices to receivers. It alone knows their URLs and secrets, and its errors hold neither.
+type Sender interface {
 	Receivers() []fleet.Receiver
 	// Send makes one attempt, of bounded length. An error that is Refused will not go away by trying again.
 	Send(ctx context.Context, d fleet.Delivery, now time.Time) error
@@ -33,12 +33,12 @@ const (
 type Notifier struct {
 	Env
 	Backoff fleet.Backoff
-	courier Courier
+	sender  Sender
 	paces   map[string]*rate.Limiter // of the receivers that are chats
 }
 
 // NewNotifier subscribes the courier's receivers to env's database, so it comes before any job runs. Nothing is sent until Run.
-func NewNotifier(env Env, courier Courier) *Notifier {
+func NewNotifier(env Env, courier Sender) *Notifier {
 	env.DB.Subscribe(courier.Receivers())
 	paces := map[string]*rate.Limiter{}
 	for _, r := range courier.Receivers() {
@@ -46,7 +46,7 @@ func NewNotifier(env Env, courier Courier) *Notifier {
 			paces[r.Name] = rate.NewLimiter(rate.Every(chatPace), chatBurst)
 		}
 	}
-	return &Notifier{Env: env, Backoff: fleet.DefaultBackoff, courier: courier, paces: paces}
+	return &Notifier{Env: env, Backoff: fleet.DefaultBackoff, sender: courier, paces: paces}
 }
 
 // Receivers returns those of the config file, in its order. A nil Notifier has none.
@@ -54,17 +54,17 @@ func (n *Notifier) Receivers() []fleet.Receiver {
 	if n == nil {
 		return nil
 	}
-	return n.courier.Receivers()
+	return n.sender.Receivers()
 }
 
 // Test queues a test notice. What waits ahead of it is tried at once, so that the test does not sit out a backoff. A Retry-After still holds.
 func (n *Notifier) Test(ctx context.Context, by fleet.User, receiver string) (fleet.Delivery, error) {
 	if !slices.ContainsFunc(n.Receivers(), func(r fleet.Receiver) bool { return r.Name == receiver }) {
-		return fleet.Delivery{}, fleet.Errorf(fleet.NotFound, "there is no receiver named %q in the config file", fleet.Quote(receiver))
+		return fleet.Delivery{}, fleet.Errorf(fleet.NotFound, "there is no receiver named %q in the config file", fleet.Sanitize(receiver))
 	}
 	now := n.Now()
 	d := fleet.NewDelivery(receiver, fleet.Notice{
-		Occasion: fleet.OnTest, At: now, Actor: by.Name, Title: "A test from Slipway", Message: by.Name + " is testing the receiver " + receiver, Path: "/notifications",
+		EventType: fleet.OnTest, At: now, Actor: by.Name, Title: "A test from Slipway", Message: by.Name + " is testing the receiver " + receiver, Path: "/notifications",
 	})
 	return d, n.DB.Update(ctx, func(tx db.Tx) error {
 		if err := tx.HurryDeliveries(ctx, receiver, now); err != nil {
@@ -124,7 +124,7 @@ func (n *Notifier) sendNext(ctx context.Context, receiver string) (wait time.Dur
 	if pace := n.paces[receiver]; pace != nil && !pace.AllowN(n.Now(), 1) && !d.Urgent {
 		return chatPace, nil
 	}
-	problem := safely.Run(func() error { return n.courier.Send(ctx, d, n.Now()) })
+	problem := safely.Run(func() error { return n.sender.Send(ctx, d, n.Now()) })
 	if ctx.Err() != nil {
 		return 0, ctx.Err() // the next start sends it again, under the same ID
 	}

@@ -27,9 +27,9 @@ func (p *postOffice) step() time.Duration {
 	return testkit.Must(p.sendNext(p.t.Context(), p.Receivers()[0].Name))
 }
 
-func (p *postOffice) delivered() (occasions []fleet.Occasion) {
+func (p *postOffice) delivered() (occasions []fleet.EventType) {
 	for _, d := range testkit.Must(p.DB.Deliveries(p.t.Context(), fleet.Query{State: string(fleet.DeliveryDelivered), Sort: "time"})).Items {
-		occasions = append(occasions, d.Notice.Occasion)
+		occasions = append(occasions, d.Notice.EventType)
 	}
 	return occasions
 }
@@ -44,7 +44,7 @@ func TestAFailureAndAHaltGoAheadOfAStormAndOfItsBackoff(t *testing.T) {
 	p.record("rollout.halt", 1)
 	p.step()
 	p.step()
-	requireEqual(t, "what was delivered", p.delivered(), []fleet.Occasion{fleet.OnFailed, fleet.OnHalted})
+	requireEqual(t, "what was delivered", p.delivered(), []fleet.EventType{fleet.OnFailed, fleet.OnHalted})
 	requireEqual(t, "the storm's wait", p.step(), fleet.DefaultBackoff.First)
 }
 
@@ -59,7 +59,7 @@ func TestAStormIsPacedForAChatAndAFailureIsNot(t *testing.T) {
 	requireEqual(t, "the wait after a burst", p.step(), chatPace)
 	p.record("upgrade.fail", 1)
 	p.step()
-	requireEqual(t, "what followed the burst", p.delivered()[chatBurst:], []fleet.Occasion{fleet.OnFailed})
+	requireEqual(t, "what followed the burst", p.delivered()[chatBurst:], []fleet.EventType{fleet.OnFailed})
 	now = now.Add(chatPace)
 	p.step()
 	p.await(0, fleet.DeliveryPending, "")
@@ -81,7 +81,7 @@ func TestRetryAfterHoldsEveryNoticeOfItsReceiverThroughATestAndARestart(t *testi
 	requireEqual(t, "the attempts", len(in.got()), 1)
 	now = now.Add(90 * time.Second)
 	p.step()
-	requireEqual(t, "the first after the wait", p.delivered(), []fleet.Occasion{fleet.OnFailed})
+	requireEqual(t, "the first after the wait", p.delivered(), []fleet.EventType{fleet.OnFailed})
 
 	now = now.Add(-24 * time.Hour)
 	requireEqual(t, "the wait after the clock was set back", p.step(), 0)
@@ -89,7 +89,7 @@ func TestRetryAfterHoldsEveryNoticeOfItsReceiverThroughATestAndARestart(t *testi
 
 func TestEachChangeThatIsWaitedForSendsOneNoticeAndAReminderAcrossRestarts(t *testing.T) {
 	w := newWorld(t)
-	w.DB.Subscribe([]fleet.Receiver{{Name: "oncall", Occasions: []fleet.Occasion{fleet.OnCommitNeeded}}})
+	w.DB.Subscribe([]fleet.Receiver{{Name: "oncall", EventTypes: []fleet.EventType{fleet.OnCommitNeeded}}})
 	v := w.request("v1beta2", prod(inGit), fleet.Request{})
 	titles := func() (all []string) {
 		for _, d := range testkit.Must(w.DB.Deliveries(w.ctx(), fleet.Query{Sort: "time"})).Items {

@@ -56,7 +56,7 @@ func newInbox(t *testing.T, name string, status int32) *inbox {
 		}
 	}))
 	t.Cleanup(server.Close)
-	in.Receiver = fleet.Receiver{Name: name, Kind: fleet.Webhook, Occasions: fleet.Occasions}
+	in.Receiver = fleet.Receiver{Name: name, Kind: fleet.Webhook, EventTypes: fleet.EventTypes}
 	in.URL, in.Secret = testkit.Must(notify.ParseURL(server.URL+"/hush")), testkit.Must(notify.ParseSecret(strings.Repeat("hush", 8)))
 	return in
 }

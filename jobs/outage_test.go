@@ -34,7 +34,7 @@ func (w *world) managedFleet(size int) managedFleet {
 		id := w.awaitCluster(each.Name, fleet.Stable).ID
 		w.configure(id, func(s *fleet.Settings) { s.AllowInstallations, s.Utilities = true, []string{} })
 	}
-	w.DB.Subscribe([]fleet.Receiver{{Name: "oncall", Occasions: []fleet.Occasion{fleet.OnUnreachable}, Selector: "env=prod"}})
+	w.DB.Subscribe([]fleet.Receiver{{Name: "oncall", EventTypes: []fleet.EventType{fleet.OnUnreachable}, Selector: "env=prod"}})
 	return f
 }
 
@@ -190,7 +190,7 @@ func TestAFailedCheckIsTriedAgainSoonUntilTheClusterIsUnreachable(t *testing.T) 
 
 func TestARestartNeitherForgetsAnOutageNorAnnouncesItTwice(t *testing.T) {
 	w := newWorld(t, hourOfGrace, checksByHand)
-	w.DB.Subscribe([]fleet.Receiver{{Name: "all", Occasions: fleet.Occasions}})
+	w.DB.Subscribe([]fleet.Receiver{{Name: "all", EventTypes: fleet.EventTypes}})
 	server := w.sandbox.AddStandalone("edge", oldVersion, 1)
 	id := w.imported(server).ID
 	server.SetFault(sandbox.Down)
@@ -232,7 +232,7 @@ func TestAnAnswerFromAnotherClusterGetsNoGracePeriod(t *testing.T) {
 
 func TestANoticeSaysWhenAMissingClusterIsBack(t *testing.T) {
 	c := newWorld(t).tenant()
-	c.DB.Subscribe([]fleet.Receiver{{Name: "all", Occasions: fleet.Occasions}})
+	c.DB.Subscribe([]fleet.Receiver{{Name: "all", EventTypes: fleet.EventTypes}})
 	backup := c.cluster.Backup()
 	c.cluster.Orphan()
 	c.awaitCluster("prod", fleet.Missing)

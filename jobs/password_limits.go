@@ -73,7 +73,7 @@ func (c limitKeys) check(now time.Time) error {
 		wait = max(wait, limit.wait(key, now))
 	}
 	if wait > 0 {
-		return fleet.Errorf(fleet.TooMany, "too many failed sign-ins: try again in %s", fleet.Span(wait+time.Second))
+		return fleet.Errorf(fleet.TooMany, "too many failed sign-ins: try again in %s", fleet.Duration(wait+time.Second))
 	}
 	return nil
 }

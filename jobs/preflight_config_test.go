@@ -170,7 +170,7 @@ func TestWhatIsPastBlocksNoRequestForTheWorkers(t *testing.T) {
 	v.await("the control plane", func() bool { return v.field(kindControlPlane, "prod-cp", "status.version") == "v1.33.5" })
 	v = v.askOnceSettled(to133)
 	v.requireNoBlocker()
-	v.requireFinding(fleet.CauseClusterAPI, fleet.Caution, "v1.9.4")
+	v.requireFinding(fleet.CauseClusterAPI, fleet.Warn, "v1.9.4")
 }
 
 func TestAClusterAPIThatIsTooOldHoldsTheFirstWriteUntilItIsUpgraded(t *testing.T) {
@@ -221,7 +221,7 @@ func TestAPreviewWarnsOfAnUnknownVersionAtAnyHop(t *testing.T) {
 	c := newWorld(t, hasCatalog).gather(in("1", "near"), in("1", "far", at132))
 	c.preview(fleet.RolloutRequest{Version: "v1.34.99", Waves: waves(1, "1")})
 	for _, name := range []string{"near", "far"} {
-		c.voyage(name).requireFinding(fleet.CauseUnknownVersion, fleet.Caution, "v1.34.99")
+		c.voyage(name).requireFinding(fleet.CauseUnknownVersion, fleet.Warn, "v1.34.99")
 	}
 	requireEqual(t, "the first hop", testkit.Must(c.DB.Upgrade(c.ctx(), c.voyage("far").id)).Plan.To, oldVersion)
 }

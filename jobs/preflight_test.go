@@ -82,14 +82,14 @@ func TestEachRiskIsFoundAtTheRequest(t *testing.T) {
 	v.management.Edit("Machine", "default", v.cluster.Nodes("b")[0], `{"status": {"nodeInfo": {"kubeletVersion": "v1.28.9"}}}`)
 	v = v.ask(fleet.Request{Version: parsed(to), Images: fleet.Images{Default: "ami-kube-v1.31.9"}})
 
-	v.requireFinding(fleet.CauseBudget, fleet.Blocker, "shop/web")
-	v.requireFinding(fleet.CauseBarePod, fleet.Caution, "lab/debug")
-	v.requireFinding(fleet.CauseLocalData, fleet.Caution, "lab/debug", "scratch")
+	v.requireFinding(fleet.CausePDB, fleet.Blocker, "shop/web")
+	v.requireFinding(fleet.CauseBarePod, fleet.Warn, "lab/debug")
+	v.requireFinding(fleet.CauseLocalData, fleet.Warn, "lab/debug", "scratch")
 	v.requireFinding(fleet.CauseWebhook, fleet.Blocker, "gate.example.com")
 	v.requireFinding(fleet.CauseRemovedAPI, fleet.Blocker, "old-operator", "requested since")
 	v.requireFinding(fleet.CauseSkew, fleet.Blocker, "prod-b: at v1.28.9")
 	v.requireFinding(fleet.CauseUnowned, fleet.Blocker, "Node relic: at v1.28.9")
-	v.requireFinding(fleet.CauseUnsettled, fleet.Caution, "Node relic")
+	v.requireFinding(fleet.CauseUnsettled, fleet.Warn, "Node relic")
 	v.requireFinding(fleet.CauseImage, fleet.Blocker, "prod-a", "kube-v1.31.9")
 
 	requireError(t, v.tryOverride(admin, "I insist"), fleet.Conflict, "cannot be overridden")
@@ -122,7 +122,7 @@ func TestANewBlockerHoldsTheFirstWriteAndEachRetryChecksAgain(t *testing.T) {
 	v.cluster.RemoveBudget("shop", "web")
 	v.decide(fleet.Retry)
 	v.requireSuccess(bothPatches)
-	v.requireFinding(fleet.CauseBudget, fleet.Pass)
+	v.requireFinding(fleet.CausePDB, fleet.Pass)
 }
 
 func TestAnApprovalIsNoOverrideAndAnOverrideCoversOnlyWhatWasSeen(t *testing.T) {
@@ -158,7 +158,7 @@ func TestACheckWithoutPermissionNamesTheRuleAndBlocksNothing(t *testing.T) {
 	v := newWorld(t).discover("v1beta2", smallCluster("prod"))
 	v.cluster.Forbid("pods", "nodes")
 	v = v.ask(fleet.Request{})
-	v.requireFinding(fleet.CauseBudget, fleet.Unchecked, `verb list, resource pods, API group ""`)
+	v.requireFinding(fleet.CausePDB, fleet.Unchecked, `verb list, resource pods, API group ""`)
 	v.requireFinding(fleet.CauseSkew, fleet.Unchecked, "verb list, resource nodes")
 	v.cluster.Forbid("pods")
 	v.decide(fleet.Approve)

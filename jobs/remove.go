@@ -35,7 +35,7 @@ func (s *Clusters) Remove(ctx context.Context, by fleet.User, id string) (heldVP
 }
 
 func (e *editor) remove(ctx context.Context, by fleet.User, c fleet.Cluster) error {
-	if !c.Imported() && !c.Missing() && !c.Surplus() {
+	if !c.Imported() && !c.Missing() && !c.UnmergedDuplicate() {
 		return fleet.Errorf(fleet.Conflict, "%s was discovered in %s and would only come back: delete its Cluster object first, or remove %[2]s", c.Name, c.ManagementName)
 	}
 	described, err := e.DescribedIn(ctx, c.ID)
@@ -55,10 +55,10 @@ func (e *editor) remove(ctx context.Context, by fleet.User, c fleet.Cluster) err
 	}
 
 	c.DropCopiesIn(c.ID)
-	if c.Surplus() { // its object is discovered anew, with nothing to keep it from becoming a copy
+	if c.UnmergedDuplicate() { // its object is discovered anew, with nothing to keep it from becoming a copy
 		c.Discovery.Copies = append(c.Discovery.Copies, fleet.Copy{ManagementID: c.ManagementID, ManagementName: c.ManagementName, Source: c.Source})
 	}
-	if c.Surplus() || !c.ManagedElsewhere() {
+	if c.UnmergedDuplicate() || !c.ManagedElsewhere() {
 		return e.forget(ctx, c, c.Event(e.Now(), by.Name, "cluster.remove", "Removed from Slipway"))
 	}
 	c.Leave()

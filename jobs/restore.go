@@ -97,12 +97,12 @@ func (c *CarryOver) tokens(ctx context.Context, tx db.Tx, owner fleet.User) erro
 	if len(revoked) == 0 {
 		return nil
 	}
-	return c.record(ctx, tx, "user.revoke", fmt.Sprintf("Revoked %s of %s: %s", fleet.Count(len(revoked), "API token"), owner.Name, fleet.Enumerate(revoked)))
+	return c.record(ctx, tx, "user.revoke", fmt.Sprintf("Revoked %s of %s: %s", fleet.Count(len(revoked), "API token"), owner.Name, fleet.ListNames(revoked)))
 }
 
 func (c *CarryOver) keeps(ctx context.Context, token db.HashedToken) (bool, error) {
 	if c.knew(token.CreatedAt) {
-		if _, err := c.Replaced.TicketWith(ctx, fleet.Token, token.Hash); fleet.CodeOf(err) == fleet.NotFound {
+		if _, err := c.Replaced.TicketWith(ctx, fleet.APIToken, token.Hash); fleet.CodeOf(err) == fleet.NotFound {
 			return false, nil
 		} else if err != nil {
 			return false, err

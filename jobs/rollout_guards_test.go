@@ -50,16 +50,16 @@ func TestAPolicyThatHasGrownStricterByAClustersTurnHoldsTheWholeRollout(t *testi
 
 func TestWhatReplacesAnUpgradeWithAnApprovalOfItsOwnNeedsOneToo(t *testing.T) {
 	c := byHand(t)
-	fresh := fleet.NewUpgrade(c.named("a"), c.voyage("a").upgrade().Plan, fleet.Terms{}, operator, c.Now())
+	fresh := fleet.NewUpgrade(c.named("a"), c.voyage("a").upgrade().Plan, fleet.Scheduling{}, operator, c.Now())
 	r, a := c.rollout(), c.member("a")
-	a.Upgrade.Covered = false
+	a.Upgrade.CoveredByRollout = false
 	testkit.Check(c.DB.Update(c.ctx(), func(tx db.Tx) error { return c.rollouts.replace(c.ctx(), tx, &r, a, &fresh) }))
 	requireEqual(t, "the new upgrade", fresh.State, fleet.AwaitingApproval)
 }
 
 func TestAHaltReachesAWebhookWithItsCauseAndALinkToTheRollout(t *testing.T) {
 	type payload struct {
-		Type fleet.Occasion
+		Type fleet.EventType
 		Data struct{ Title, Message, URL string }
 	}
 	c := newWorld(t, hasCatalog).gather(in("1", "canary"), in("2", "later"))
@@ -76,7 +76,7 @@ func TestAHaltReachesAWebhookWithItsCauseAndALinkToTheRollout(t *testing.T) {
 	}))
 	defer server.Close()
 	notifier := NewNotifier(c.Env, notify.New("https://slipway.example.com", []notify.Endpoint{{
-		Receiver: fleet.Receiver{Name: "oncall", Kind: fleet.Webhook, Occasions: []fleet.Occasion{fleet.OnHalted}, Selector: "wave=1"},
+		Receiver: fleet.Receiver{Name: "oncall", Kind: fleet.Webhook, EventTypes: []fleet.EventType{fleet.OnHalted}, Selector: "wave=1"},
 		URL:      testkit.Must(notify.ParseURL(server.URL)), Secret: testkit.Must(notify.ParseSecret(strings.Repeat("hush", 8))),
 	}}))
 	ctx, cancel := context.WithCancel(c.ctx())

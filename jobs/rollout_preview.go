@@ -20,7 +20,7 @@ func forEach(members []*fleet.Member, work func(*fleet.Member) error) error {
 // preview plans the first hop of each member that has no plan yet. Each is stored by itself, so progress shows and outlives a restart.
 func (s *Rollouts) preview(ctx context.Context, r *fleet.Rollout) error {
 	return forEach(r.Members, func(m *fleet.Member) error {
-		if m.Standing() != fleet.StandingPreviewing {
+		if m.State() != fleet.MemberPreviewing {
 			return nil
 		}
 		if head, err := s.DB.RolloutState(ctx, r.ID); err != nil || head.State != fleet.Previewing {
@@ -37,13 +37,13 @@ func (s *Rollouts) preview(ctx context.Context, r *fleet.Rollout) error {
 				return err
 			}
 			if whyNot == nil {
-				r.Enlist(&u, true)
+				r.AddUpgrade(&u, true)
 				if whyNot = add(ctx, tx, &u); fleet.CodeOf(whyNot) == fleet.Internal {
 					return whyNot
 				}
 			}
 			if whyNot == nil {
-				m.Previewed(c, hops, &u)
+				m.SetPreview(c, hops, &u)
 			} else {
 				m.LeaveOut(whyNot)
 			}

@@ -29,7 +29,7 @@ func TestEachKindOfClusterThatHasTheVersionIsAlreadyThere(t *testing.T) {
 	c := w.gather(in("1", "anywhere", onVSphere), in("1", "classy", fromClass), in("1", "plain"))
 	w.importEKS(sandbox.EKSSpec{Name: "eks", Tags: map[string]string{"wave": "1"}, Addons: noAddons, Groups: oneGroup})
 	r := c.preview(fleet.RolloutRequest{Version: "1.33", Waves: waves(1, "1")}).rollout()
-	requireEqual(t, "the tally", r.Tally, fleet.Counts{fleet.StandingAlreadyThere: 4})
+	requireEqual(t, "the tally", r.Counts, fleet.Counts{fleet.MemberAlreadyThere: 4})
 }
 
 func TestANodeThatWasJoiningAtTheBaselineIsWatchedOnceItHasJoined(t *testing.T) {
@@ -52,7 +52,7 @@ func TestANodeThatWasJoiningAtTheBaselineIsWatchedOnceItHasJoined(t *testing.T) 
 		testkit.Check(c.rollouts.advance(c.ctx(), c.id))
 		return c.member("canary")
 	}
-	requireEqual(t, "while it joins", look(false).Ailing.Message, "")
+	requireEqual(t, "while it joins", look(false).Unhealthy.Message, "")
 	requireEqual(t, "its excuse", slices.Contains(look(true).Baseline, "nodes extra"), false)
-	requireEqual(t, "when it fails", look(false).Ailing.Message, "a Node is not ready: extra")
+	requireEqual(t, "when it fails", look(false).Unhealthy.Message, "a Node is not ready: extra")
 }

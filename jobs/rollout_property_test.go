@@ -207,7 +207,7 @@ func (h *history) look() {
 	}
 	before := h.rollout()
 	testkit.Check(h.rollouts.advance(h.Context(), h.id))
-	if before.Tally[fleet.StandingTroubled] > 0 && !slices.Equal(started(before), started(h.rollout())) {
+	if before.Counts[fleet.MemberTroubled] > 0 && !slices.Equal(started(before), started(h.rollout())) {
 		h.Errorf("an upgrade has started while another is in trouble")
 	}
 }
@@ -223,7 +223,7 @@ func (h *history) run(picks func() bool) {
 		}
 	}
 	for _, m := range h.rollout().Members {
-		if _, known := h.toys.finished[m.ClusterID]; !known && m.Standing() == fleet.StandingDone {
+		if _, known := h.toys.finished[m.ClusterID]; !known && m.State() == fleet.MemberDone {
 			h.toys.finished[m.ClusterID] = h.now
 		}
 	}

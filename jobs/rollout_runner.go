@@ -72,7 +72,7 @@ func (s *Rollouts) held(ctx context.Context, m *fleet.Member) (bool, error) {
 	}
 	s.queue.Add(u.RolloutID) // whose status may quote it
 	return true, s.DB.Update(ctx, func(tx db.Tx) error {
-		_, err := s.changeUpgrade(ctx, tx, u.ID, true, func(u *fleet.Upgrade) error { u.Explain(s.Now()); return nil })
+		_, err := s.changeUpgrade(ctx, tx, u.ID, true, func(u *fleet.Upgrade) error { u.UpdateHoldStatus(s.Now()); return nil })
 		return err
 	})
 }
@@ -90,17 +90,17 @@ func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.
 		if err != nil {
 			return err
 		}
-		r.Tighten(r.Member(seen.ClusterID), labels, s.Rules)
+		r.TightenPolicy(r.Member(seen.ClusterID), labels, s.Rules)
 		r.Advance(s.Now()) // another cluster may have failed while this one was read
 		m := r.Member(seen.ClusterID)
 		if due, _ := r.Due(); !slices.Contains(due, m) || m.UpgradeID != seen.UpgradeID {
 			return nil
 		}
 		if failure != nil {
-			if m.Delay.Message == "" {
+			if m.PlanFailure.Message == "" {
 				s.queue.Add(r.ID) // the next in line need not wait for it
 			}
-			m.Delayed(failure, s.upgrades.StallAfter, s.Now())
+			m.RecordPlanFailure(failure, s.upgrades.StallAfter, s.Now())
 			return nil
 		}
 		if m.Baseline == nil {
@@ -110,7 +110,7 @@ func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.
 			return err
 		}
 		u, err = s.changeUpgrade(ctx, tx, fresh.ID, true, func(u *fleet.Upgrade) error { r.Start(u, s.Now()); return nil })
-		m.Take(hop, &u)
+		m.SetUpgrade(hop, &u)
 		return err
 	})
 	if err == nil && u.ID != "" {
@@ -144,23 +144,23 @@ func (s *Rollouts) replace(ctx context.Context, tx db.Tx, r *fleet.Rollout, m *f
 			return err
 		}
 	}
-	r.Enlist(fresh, m.Covers(m.NextHop(), fresh.Plan) && (m.Upgrade.State != fleet.Scheduled || m.Upgrade.Covered))
+	r.AddUpgrade(fresh, m.Covers(m.NextHop(), fresh.Plan) && (m.Upgrade.State != fleet.Scheduled || m.Upgrade.CoveredByRollout))
 	return add(ctx, tx, fresh)
 }
 
 // probe looks at the clusters that have been upgraded, and returns the rollout as that leaves it.
 func (s *Rollouts) probe(ctx context.Context, r fleet.Rollout) (fleet.Rollout, error) {
 	at := s.Now()
-	members := r.Probes(s.ProbeEvery, at)
+	members := r.DueProbes(s.ProbeEvery, at)
 	if len(members) == 0 {
 		return r, nil
 	}
 	if err := forEach(members, func(m *fleet.Member) error {
 		ailments, err := s.upgrades.clusters.ailments(ctx, m.ClusterID)
 		if err != nil {
-			ailments = fleet.Unanswered(err)
+			ailments = fleet.UnreachableIssues(err)
 		}
-		m.Probed(ailments, 2*s.ProbeEvery, at)
+		m.RecordProbe(ailments, 2*s.ProbeEvery, at)
 		return ctx.Err()
 	}); err != nil {
 		return r, err
@@ -169,7 +169,7 @@ func (s *Rollouts) probe(ctx context.Context, r fleet.Rollout) (fleet.Rollout, e
 	return s.change(ctx, r.ID, func(_ db.Tx, now *fleet.Rollout) error {
 		for i, m := range now.Members {
 			if seen := r.Members[i]; seen.ProbedAt.Equal(at) {
-				m.ProbedAt, m.Ailing, m.FirstSeen, m.Baseline = seen.ProbedAt, seen.Ailing, seen.FirstSeen, seen.Baseline
+				m.ProbedAt, m.Unhealthy, m.FirstSeen, m.Baseline = seen.ProbedAt, seen.Unhealthy, seen.FirstSeen, seen.Baseline
 			}
 		}
 		return nil

@@ -65,7 +65,7 @@ func TestThePreviewSaysWhyAClusterIsLeftOut(t *testing.T) {
 	} {
 		requireWords(t, c.member(name).LeftOut, why)
 		requireEqual(t, "the rollout of "+name, c.named(name).RolloutID, "")
-		requireEqual(t, name+" is already there", c.member(name).Standing() == fleet.StandingAlreadyThere, name == "there" || name == "past")
+		requireEqual(t, name+" is already there", c.member(name).State() == fleet.MemberAlreadyThere, name == "there" || name == "past")
 	}
 
 	_, err := c.rollouts.Request(c.ctx(), operator, fleet.RolloutRequest{Version: "1.34", Waves: waves(1, "1")})
@@ -145,7 +145,7 @@ func TestOnlyANewAilmentHaltsTheSoak(t *testing.T) {
 			soaking[0].Soak = time.Hour
 			c.launch(soaking).awaitRollout(fleet.Running, "soaks until")
 			c.await("a look at the canary", func() bool { return !c.member("canary").ProbedAt.IsZero() })
-			requireEqual(t, "what the missing utility counts as", c.member("canary").Ailing, fleet.Setback{})
+			requireEqual(t, "what the missing utility counts as", c.member("canary").Unhealthy, fleet.PendingFailure{})
 
 			test.spoil(c.simulated["canary"])
 			c.skew.Store(int64(time.Hour)) // the soak's time is up, and only a look that is fresh may end it
@@ -232,7 +232,7 @@ func TestAPauseHoldsTheNextWriteAndACancelEndsEveryUpgrade(t *testing.T) {
 	for _, u := range testkit.Must(c.DB.RolloutUpgrades(c.ctx(), c.id)) {
 		requireEqual(t, u.ClusterName, u.State, fleet.Cancelled)
 	}
-	requireEqual(t, "the tally", c.rollout().Tally, fleet.Counts{fleet.StandingCancelled: 2})
+	requireEqual(t, "the tally", c.rollout().Counts, fleet.Counts{fleet.MemberCancelled: 2})
 	requireWords(t, c.member("canary").Detail(), "It is partway to v1.34.1. Cancelled by")
 	requireEqual(t, "the other has changed", c.member("later").Changed(), false)
 	requireWords(t, c.rollout().Status, "Changed, but not seen through: canary")

@@ -40,7 +40,7 @@ func (s *Rollouts) Run(ctx context.Context) error {
 // Request freezes a rollout's clusters, and has them previewed in the background. Its waves pick only among those that the requester operates.
 func (s *Rollouts) Request(ctx context.Context, by fleet.User, request fleet.RolloutRequest) (r fleet.Rollout, err error) {
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
-		candidates, err := tx.Within(by.Reach(fleet.Operator)).Candidates(ctx)
+		candidates, err := tx.Within(by.Clusters(fleet.Operator)).Candidates(ctx)
 		if err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func (s *Rollouts) AwaitPreview(ctx context.Context, id string, patience time.Du
 
 // Decide takes a person's action on a rollout, and on the upgrades that it reaches.
 func (s *Rollouts) Decide(ctx context.Context, id string, d fleet.Decision) (fleet.Rollout, error) {
-	var orders []fleet.Order
+	var orders []fleet.MemberAction
 	r, err := s.change(ctx, id, func(tx db.Tx, r *fleet.Rollout) (err error) {
 		if err := s.tighten(ctx, tx, r); err != nil {
 			return err
@@ -83,7 +83,7 @@ func (s *Rollouts) Decide(ctx context.Context, id string, d fleet.Decision) (fle
 		for i := 0; err == nil && i < len(orders); i++ {
 			var u fleet.Upgrade
 			u, err = s.changeUpgrade(ctx, tx, orders[i].UpgradeID, false, orders[i].Do)
-			orders[i].Take(orders[i].Hop, &u)
+			orders[i].SetUpgrade(orders[i].Hop, &u)
 		}
 		return err
 	})
@@ -105,7 +105,7 @@ func (e Env) tighten(ctx context.Context, tx db.Tx, r *fleet.Rollout) error {
 	candidates, err := tx.Candidates(ctx)
 	for _, c := range candidates {
 		if c.RolloutID == r.ID {
-			r.Tighten(r.Member(c.ID), c.Labels, e.Rules)
+			r.TightenPolicy(r.Member(c.ID), c.Labels, e.Rules)
 		}
 	}
 	return err
@@ -131,7 +131,7 @@ const maxPatterns = 200
 
 // SavePattern keeps waves under a name, in place of any that have it.
 func (s *Rollouts) SavePattern(ctx context.Context, by fleet.User, name string, waves []fleet.WaveSpec) (p fleet.Pattern, err error) {
-	if !by.Reach(fleet.Operator).Whole() {
+	if !by.Clusters(fleet.Operator).MatchesAll() {
 		return p, errSharedPatterns
 	}
 	p = fleet.Pattern{SavedBy: by.Name, SavedAt: s.Now()}
@@ -155,7 +155,7 @@ func (s *Rollouts) SavePattern(ctx context.Context, by fleet.User, name string, 
 
 // DeletePattern forgets a pattern. Rollouts that were made from it keep their waves.
 func (s *Rollouts) DeletePattern(ctx context.Context, by fleet.User, name string) error {
-	if !by.Reach(fleet.Operator).Whole() {
+	if !by.Clusters(fleet.Operator).MatchesAll() {
 		return errSharedPatterns
 	}
 	return s.DB.Update(ctx, func(tx db.Tx) error {

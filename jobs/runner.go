@@ -43,7 +43,7 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if !u.Followed() {
+	if !u.NeedsReconcile() {
 		s.watches.stop(id)
 		s.clusters.checkAfresh(u.ClusterID)
 		return nil
@@ -66,10 +66,10 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 
 	next, followed := fleet.Wait, true
 	if err := s.record(ctx, id, func(u *fleet.Upgrade) {
-		if next = u.Advance(i, target.Cluster.HoldToConfig(u.Plan, seen), s.Now()); next != fleet.Recheck {
-			u.Watchdog(s.StallAfter, s.Now())
+		if next = u.Advance(i, target.Cluster.EnforceManagedBy(u.Plan, seen), s.Now()); next != fleet.Recheck {
+			u.CheckStall(s.StallAfter, s.Now())
 		}
-		step, followed = u.Step(i), u.Followed()
+		step, followed = u.Step(i), u.NeedsReconcile()
 	}); err != nil {
 		return err // with no intent stored, there is no write
 	}
@@ -90,7 +90,7 @@ func (s *Upgrades) advance(ctx context.Context, id string) error {
 		var job string
 		failure := safely.Run(func() (err error) { job, err = driver.Apply(call, target, step); return err })
 		// The answer is kept even during a stop: only a write known to have landed is not made again if someone undoes it.
-		stored := s.record(context.WithoutCancel(ctx), id, func(u *fleet.Upgrade) { u.Wrote(i, job, failure, s.Now()) })
+		stored := s.record(context.WithoutCancel(ctx), id, func(u *fleet.Upgrade) { u.RecordWrite(i, job, failure, s.Now()) })
 		if err := errors.Join(failure, stored); err != nil {
 			return err
 		}
@@ -119,7 +119,7 @@ func (s *Upgrades) recheck(ctx context.Context, u fleet.Upgrade, driver Driver, 
 	if err != nil {
 		return s.unobserved(ctx, u.ID, err)
 	}
-	if err := s.record(ctx, u.ID, func(u *fleet.Upgrade) { u.Rechecked(results, s.Now()) }); err != nil {
+	if err := s.record(ctx, u.ID, func(u *fleet.Upgrade) { u.RecordPreflight(results, s.Now()) }); err != nil {
 		return err
 	}
 	s.queue.Add(u.ID)
@@ -130,8 +130,8 @@ func (s *Upgrades) recheck(ctx context.Context, u fleet.Upgrade, driver Driver, 
 func (s *Upgrades) unobserved(ctx context.Context, id string, cause error) error {
 	s.watches.stop(id)
 	return errors.Join(cause, s.record(ctx, id, func(u *fleet.Upgrade) {
-		u.Unobserved(cause, s.Now())
-		u.Watchdog(s.StallAfter, s.Now())
+		u.RecordReadFailure(cause, s.Now())
+		u.CheckStall(s.StallAfter, s.Now())
 	}))
 }
 

@@ -16,18 +16,18 @@ const dispatchPass = "dispatch"
 func (e Env) meet(ctx context.Context, r db.Reader, u *fleet.Upgrade, turn bool) error {
 	labels, err1 := r.Labels(ctx, u.ClusterID)
 	stop, err2 := r.Stop(ctx)
-	t := e.Rules.TrafficFor(u, labels)
-	t.Stop, t.Turn = stop, turn
+	t := e.Rules.ConstraintsFor(u, labels)
+	t.FleetPause, t.HasSlot = stop, turn
 	var err3, err4 error
 	if u.StartedAt.IsZero() && (u.RolloutID == "" || turn) {
-		t.Running, t.Kin, err3 = r.UnderWay(ctx, u.ClusterID)
+		t.Running, t.RelatedCluster, err3 = r.UnderWay(ctx, u.ClusterID)
 	}
 	if u.RolloutID != "" {
 		var rollout fleet.Rollout
 		rollout, err4 = r.RolloutState(ctx, u.RolloutID)
-		t.Rollout, t.Exemption, t.Expiry = rollout.State, rollout.Exemption, rollout.ApprovalExpiry(e.Now())
+		t.Rollout, t.WindowOverride, t.ApprovalExpiry = rollout.State, rollout.WindowOverride, rollout.ApprovalExpiry(e.Now())
 	}
-	u.Meet(t)
+	u.SetConstraints(t)
 	return cmp.Or(err1, err2, err3, err4)
 }
 
@@ -74,13 +74,13 @@ func (s *Upgrades) dispatch(ctx context.Context) error {
 	s.queue.AddAfter(dispatchPass, s.resync)
 	for _, u := range scheduled {
 		// A trial on the copy spares the database, and every open page, a commit that changes nothing.
-		policy := u.Terms.Policy
+		policy := u.Scheduling.Policy
 		if err := s.meet(ctx, s.DB.Reader, &u, false); err != nil {
 			return err
-		} else if !u.Wake(s.Now()) && u.Terms.Policy == policy {
+		} else if !u.TryStart(s.Now()) && u.Scheduling.Policy == policy {
 			continue
 		}
-		if err := s.record(ctx, u.ID, func(u *fleet.Upgrade) { u.Wake(s.Now()) }); err != nil {
+		if err := s.record(ctx, u.ID, func(u *fleet.Upgrade) { u.TryStart(s.Now()) }); err != nil {
 			return err
 		}
 		s.queue.Add(u.ID)
@@ -89,20 +89,20 @@ func (s *Upgrades) dispatch(ctx context.Context) error {
 }
 
 // PauseAll holds every new write of every upgrade. What a cluster has already been told runs to its end.
-func (s *Upgrades) PauseAll(ctx context.Context, by fleet.User, reason string) (fleet.Stop, error) {
+func (s *Upgrades) PauseAll(ctx context.Context, by fleet.User, reason string) (fleet.FleetPause, error) {
 	if reason = strings.TrimSpace(reason); reason == "" || len([]rune(reason)) > fleet.MaxReason {
-		return fleet.Stop{}, fleet.Errorf(fleet.Invalid, "pausing all upgrades needs a reason, of at most %d characters", fleet.MaxReason)
+		return fleet.FleetPause{}, fleet.Errorf(fleet.Invalid, "pausing all upgrades needs a reason, of at most %d characters", fleet.MaxReason)
 	}
-	stop := fleet.Stop{By: by.Name, Reason: reason, At: s.Now()}
+	stop := fleet.FleetPause{By: by.Name, Reason: reason, At: s.Now()}
 	return stop, s.setStop(ctx, stop, fleet.Event{At: stop.At, Actor: by.Name, Action: "fleet.pause", Message: "Paused all upgrades: " + reason})
 }
 
 // ResumeAll undoes PauseAll.
 func (s *Upgrades) ResumeAll(ctx context.Context, by fleet.User) error {
-	return s.setStop(ctx, fleet.Stop{}, fleet.Event{At: s.Now(), Actor: by.Name, Action: "fleet.resume", Message: "Resumed all upgrades"})
+	return s.setStop(ctx, fleet.FleetPause{}, fleet.Event{At: s.Now(), Actor: by.Name, Action: "fleet.resume", Message: "Resumed all upgrades"})
 }
 
-func (s *Upgrades) setStop(ctx context.Context, stop fleet.Stop, why fleet.Event) error {
+func (s *Upgrades) setStop(ctx context.Context, stop fleet.FleetPause, why fleet.Event) error {
 	defer s.queue.Add(dispatchPass)
 	return s.DB.Update(ctx, func(tx db.Tx) error {
 		if old, err := tx.Stop(ctx); err != nil || !old.On() && !stop.On() {

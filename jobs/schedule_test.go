@@ -32,7 +32,7 @@ func TestAnUpgradeWaitsForItsWindowAndStartsNoPhaseOutsideIt(t *testing.T) {
 	v.decide(fleet.Approve)
 	u := v.upgrade()
 	requireEqual(t, "state", u.State, fleet.Scheduled)
-	requireEqual(t, "the wait", time.Until(u.Terms.Opens).Round(10*time.Minute), time.Hour)
+	requireEqual(t, "the wait", time.Until(u.Scheduling.OpensAt).Round(10*time.Minute), time.Hour)
 	requireEqual(t, "the cluster", v.named("prod").State, fleet.Stable)
 
 	v.restart()

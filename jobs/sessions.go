@@ -79,7 +79,7 @@ func (a *Accounts) signIn(ctx context.Context, user fleet.User, address string, 
 		if err := allowed(tx); err != nil {
 			return err
 		}
-		ticket := fleet.Ticket{Kind: fleet.Session, UserID: user.ID, Label: address, CreatedAt: now, ExpiresAt: now.Add(SessionLifetime)}
+		ticket := fleet.Token{Kind: fleet.SessionToken, UserID: user.ID, Label: address, CreatedAt: now, ExpiresAt: now.Add(SessionLifetime)}
 		if _, err := tx.AddTicket(ctx, auth.HashToken(session), ticket); err != nil {
 			return err
 		}
@@ -88,7 +88,7 @@ func (a *Accounts) signIn(ctx context.Context, user fleet.User, address string, 
 }
 
 // SignOut ends a session.
-func (a *Accounts) SignOut(ctx context.Context, user fleet.User, session fleet.Ticket) error {
+func (a *Accounts) SignOut(ctx context.Context, user fleet.User, session fleet.Token) error {
 	return a.DB.Update(ctx, func(tx db.Tx) error {
 		if err := tx.DeleteTicket(ctx, session.ID); err != nil {
 			return err

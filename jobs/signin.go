@@ -48,7 +48,7 @@ func (s *Clusters) checkDestination(ctx context.Context, c fleet.Cluster, to fle
 	}
 	switch reported, err := s.reported(ctx, e); {
 	case fleet.CodeOf(err) == fleet.NotFound:
-		refusal.Why = "EKS has no cluster named " + fleet.Quote(e.Name) + " in " + e.Scope.String()
+		refusal.Why = "EKS has no cluster named " + fleet.Sanitize(e.Name) + " in " + e.Scope.String()
 	case fleet.CodeOf(err) == fleet.Internal:
 		return err
 	case err != nil:
@@ -64,7 +64,7 @@ func (s *Clusters) checkDestination(ctx context.Context, c fleet.Cluster, to fle
 	switch was := c.Report.Endpoint; {
 	case strings.Contains(strings.ToLower(refusal.Why), fleet.EndpointKey(was)): // which holds for a new cluster too
 	case was != to.Endpoint:
-		refusal.Why += ", and the cluster last answered at " + fleet.Quote(was)
+		refusal.Why += ", and the cluster last answered at " + fleet.Sanitize(was)
 	case c.Access.Confirmed != "":
 		refusal.Why += ", and the secret's CA, proxy or sign-in has changed"
 	}

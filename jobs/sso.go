@@ -68,15 +68,15 @@ func (s *SSO) errNoRole(who auth.Identity) error {
 	lack, said := "has no role here", []string{}
 	if maps(func(m fleet.RoleMapping) string { return m.Group }) {
 		lack = "is in no group that has a role here"
-		said = append(said, cmp.Or(fleet.Quote(fleet.Enumerate(who.Groups)), fmt.Sprintf("no groups in the claim %q", s.GroupsClaim)))
+		said = append(said, cmp.Or(fleet.Sanitize(fleet.ListNames(who.Groups)), fmt.Sprintf("no groups in the claim %q", s.GroupsClaim)))
 	}
 	if maps(func(m fleet.RoleMapping) string { return m.Email }) {
-		said = append(said, cmp.Or(fleet.Quote(who.Email), "no email that it vouches for"))
+		said = append(said, cmp.Or(fleet.Sanitize(who.Email), "no email that it vouches for"))
 	}
 	if maps(func(m fleet.RoleMapping) string { return m.Domain }) {
-		said = append(said, cmp.Or(fleet.Quote(who.Domain), "no Google Workspace domain"))
+		said = append(said, cmp.Or(fleet.Sanitize(who.Domain), "no Google Workspace domain"))
 	}
-	return fleet.Errorf(fleet.Forbidden, "%s %s: ask an admin for one. The identity provider named %s", fleet.Quote(who.Name), lack, cmp.Or(strings.Join(said, "; "), "nothing"))
+	return fleet.Errorf(fleet.Forbidden, "%s %s: ask an admin for one. The identity provider named %s", fleet.Sanitize(who.Name), lack, cmp.Or(strings.Join(said, "; "), "nothing"))
 }
 
 // TokensStopAt returns when the user's API tokens stop unless they sign in again, or zero for a local account.
@@ -100,7 +100,7 @@ func (a *Accounts) admit(ctx context.Context, tx db.Tx, who auth.Identity) (flee
 	if user.Role == "" {
 		return user, nil
 	}
-	if user.Name, err = fleet.ForeignName(who.Name); err != nil {
+	if user.Name, err = fleet.ExternalName(who.Name); err != nil {
 		return user, fleet.Errorf(fleet.Forbidden, "the identity provider gave no name that can be used (%s): have an admin check oidc.nameClaim", err)
 	}
 	// Accounts are never joined by name: whoever could choose their name at the provider would take another's.

@@ -17,17 +17,17 @@ const MaxTokens = 200
 var errSignedOut = fleet.Errorf(fleet.Unauthenticated, "your session has ended: sign in again")
 
 // BySession returns the owner of a live session.
-func (a *Accounts) BySession(ctx context.Context, secret string) (fleet.User, fleet.Ticket, error) {
-	user, ticket, err := a.holder(ctx, fleet.Session, secret)
+func (a *Accounts) BySession(ctx context.Context, secret string) (fleet.User, fleet.Token, error) {
+	user, ticket, err := a.holder(ctx, fleet.SessionToken, secret)
 	if fleet.CodeOf(err) == fleet.NotFound || err == nil && (ticket.Expired(a.Now()) || user.Role == "" || a.NoPasswords && !user.External()) {
-		return fleet.User{}, fleet.Ticket{}, errSignedOut
+		return fleet.User{}, fleet.Token{}, errSignedOut
 	}
 	return user, ticket, err
 }
 
 // ByToken returns the owner of an API token that works.
-func (a *Accounts) ByToken(ctx context.Context, secret string) (fleet.User, fleet.Ticket, error) {
-	user, ticket, err := a.holder(ctx, fleet.Token, secret)
+func (a *Accounts) ByToken(ctx context.Context, secret string) (fleet.User, fleet.Token, error) {
+	user, ticket, err := a.holder(ctx, fleet.APIToken, secret)
 	switch {
 	case fleet.CodeOf(err) == fleet.NotFound:
 		err = fleet.Errorf(fleet.Unauthenticated, "the API token is wrong or has been revoked")
@@ -42,10 +42,10 @@ func (a *Accounts) ByToken(ctx context.Context, secret string) (fleet.User, flee
 	default:
 		return user, ticket, nil
 	}
-	return fleet.User{}, fleet.Ticket{}, err
+	return fleet.User{}, fleet.Token{}, err
 }
 
-func (a *Accounts) holder(ctx context.Context, kind fleet.TicketKind, secret string) (fleet.User, fleet.Ticket, error) {
+func (a *Accounts) holder(ctx context.Context, kind fleet.TokenKind, secret string) (fleet.User, fleet.Token, error) {
 	ticket, err := a.DB.TicketWith(ctx, kind, auth.HashToken(secret))
 	if err != nil {
 		return fleet.User{}, ticket, err
@@ -55,7 +55,7 @@ func (a *Accounts) holder(ctx context.Context, kind fleet.TicketKind, secret str
 }
 
 // checkHeld refuses a ticket that has been revoked while its request was under way. What that request left behind would outlive the revocation.
-func checkHeld(ctx context.Context, tx db.Tx, with fleet.Ticket) error {
+func checkHeld(ctx context.Context, tx db.Tx, with fleet.Token) error {
 	if with.ID == "" {
 		return nil
 	}
@@ -68,7 +68,7 @@ func checkHeld(ctx context.Context, tx db.Tx, with fleet.Ticket) error {
 
 // CreateToken returns a new API token that acts as whoever asks for it. Only its hash is kept.
 // Nobody gets one for another account this way: it would be a second person for their own requests.
-func (a *Accounts) CreateToken(ctx context.Context, by fleet.User, with fleet.Ticket, label string, days int) (secret string, token fleet.Ticket, err error) {
+func (a *Accounts) CreateToken(ctx context.Context, by fleet.User, with fleet.Token, label string, days int) (secret string, token fleet.Token, err error) {
 	if days == 0 { // only the host may ask for one that never expires
 		return "", token, by.ErrTokenDays()
 	}
@@ -81,15 +81,15 @@ func (a *Accounts) CreateTokenFor(ctx context.Context, name, label string, days 
 	if err != nil {
 		return "", err
 	}
-	secret, _, err := a.createToken(ctx, Host, owner.ID, fleet.Ticket{}, label, days)
+	secret, _, err := a.createToken(ctx, Host, owner.ID, fleet.Token{}, label, days)
 	return secret, err
 }
 
-func (a *Accounts) createToken(ctx context.Context, by fleet.User, ownerID string, with fleet.Ticket, label string, days int) (secret string, token fleet.Ticket, err error) {
+func (a *Accounts) createToken(ctx context.Context, by fleet.User, ownerID string, with fleet.Token, label string, days int) (secret string, token fleet.Token, err error) {
 	secret = "slipway_" + auth.NewToken() // the prefix lets a secret scanner find it
 	err = a.change(ctx, by, ownerID, "user.token", func(tx db.Tx, owner fleet.User) (string, error) {
-		others, err1 := tx.Tickets(ctx, owner.ID, fleet.Token, a.Now())
-		described, err2 := fleet.NewToken(owner, label, days, with, a.Now())
+		others, err1 := tx.Tickets(ctx, owner.ID, fleet.APIToken, a.Now())
+		described, err2 := fleet.NewAPIToken(owner, label, days, with, a.Now())
 		if err := cmp.Or(checkHeld(ctx, tx, with), err1, err2); err != nil {
 			return "", err
 		}
@@ -104,16 +104,16 @@ func (a *Accounts) createToken(ctx context.Context, by fleet.User, ownerID strin
 		return message, err
 	})
 	if err != nil {
-		return "", fleet.Ticket{}, err
+		return "", fleet.Token{}, err
 	}
 	return secret, token, nil
 }
 
-// EndTicket ends one session of an account, or one API token with all that were made with it.
-func (a *Accounts) EndTicket(ctx context.Context, by fleet.User, userID string, kind fleet.TicketKind, id string) error {
+// RevokeToken ends one session of an account, or one API token with all that were made with it.
+func (a *Accounts) RevokeToken(ctx context.Context, by fleet.User, userID string, kind fleet.TokenKind, id string) error {
 	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user fleet.User) (string, error) {
 		ticket, err1 := tx.Ticket(ctx, userID, kind, id)
-		tokens, err2 := tx.Tickets(ctx, userID, fleet.Token, a.Now())
+		tokens, err2 := tx.Tickets(ctx, userID, fleet.APIToken, a.Now())
 		if err := cmp.Or(err1, err2); err != nil {
 			return "", err
 		}
@@ -123,16 +123,16 @@ func (a *Accounts) EndTicket(ctx context.Context, by fleet.User, userID string, 
 			labels = append(labels, token.Label)
 		}
 		if len(labels) > 0 {
-			message += fmt.Sprintf(", and %s made with it: %s", fleet.Count(len(labels), "token"), fleet.Enumerate(labels))
+			message += fmt.Sprintf(", and %s made with it: %s", fleet.Count(len(labels), "token"), fleet.ListNames(labels))
 		}
 		return message, tx.DeleteTicket(ctx, id)
 	})
 }
 
 // EndSessions ends every session of an account but the one with which that is asked for.
-func (a *Accounts) EndSessions(ctx context.Context, by fleet.User, with fleet.Ticket, userID string) error {
+func (a *Accounts) EndSessions(ctx context.Context, by fleet.User, with fleet.Token, userID string) error {
 	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user fleet.User) (string, error) {
-		return "Ended the sessions of " + user.Name, tx.DeleteTickets(ctx, userID, fleet.Session, with.ID)
+		return "Ended the sessions of " + user.Name, tx.DeleteTickets(ctx, userID, fleet.SessionToken, with.ID)
 	})
 }
 
@@ -140,6 +140,6 @@ func (a *Accounts) EndSessions(ctx context.Context, by fleet.User, with fleet.Ti
 func (a *Accounts) Revoke(ctx context.Context, by fleet.User, userID string) error {
 	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user fleet.User) (string, error) {
 		return "Revoked the sessions and API tokens of " + user.Name,
-			cmp.Or(tx.DeleteTickets(ctx, userID, fleet.Session, ""), tx.DeleteTickets(ctx, userID, fleet.Token, ""))
+			cmp.Or(tx.DeleteTickets(ctx, userID, fleet.SessionToken, ""), tx.DeleteTickets(ctx, userID, fleet.APIToken, ""))
 	})
 }

@@ -112,7 +112,7 @@ func TestUnderGitOpsEachChangeIsAskedForInTurnAndNothingIsWritten(t *testing.T) 
 		} {
 			t.Run(name, func(t *testing.T) {
 				v := newWorld(t).discover(apiVersion, c.spec)
-				requireEqual(t, "the tool", v.named("prod").Source.Git, "Flux")
+				requireEqual(t, "the tool", v.named("prod").Source.Tool, "Flux")
 				v.management.SetFault(sandbox.ReadOnly) // not even a dry run is tried
 				v = v.ask(c.request)
 				v.management.SetFault(sandbox.Healthy)

@@ -168,7 +168,7 @@ func TestHeldWorkersThatAreRejectedAreAWarningAndARequestFinishesThem(t *testing
 	v.awaitUnfinished("MachineDeployment prod-a", "MachinePool prod-b")
 
 	repair, offered := v.named("prod").Repair(v.upgrades.Now())
-	requireEqual(t, "the way out", []any{offered, repair.Version, repair.Mends()}, []any{true, newVersion, false})
+	requireEqual(t, "the way out", []any{offered, repair.Version, repair.HasStuckGroup()}, []any{true, newVersion, false})
 	v.ask(fleet.Request{}).requireMended()
 }
 

@@ -29,7 +29,7 @@ func (v voyage) ownedBy(tool fleet.Tool, marks string) voyage {
 		kind = kindAnywhere
 	}
 	v.management.Edit(kind, "default", "prod", marks)
-	v.awaitSource("the tool", func(s fleet.Source) bool { return s.Git == tool })
+	v.awaitSource("the tool", func(s fleet.Source) bool { return s.Tool == tool })
 	return v
 }
 
@@ -56,7 +56,7 @@ func (v voyage) release() {
 		if step.Copies() {
 			continue
 		}
-		if step.Git != "" {
+		if step.Tool != "" {
 			v.awaitAsk(first)
 			for _, each := range plan.Steps[first : i+1] {
 				v.sync(renamed(plan, each))

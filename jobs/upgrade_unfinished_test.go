@@ -129,7 +129,7 @@ func TestAPauseWhileAControlPlaneIsMendedSaysThatItRolls(t *testing.T) {
 	v.cluster.StopJoining(false)
 	v.decide(fleet.Resume)
 	u := v.awaitState(fleet.Succeeded)
-	if roll := slices.IndexFunc(u.Plan.Steps, func(s fleet.Step) bool { return s.Title == "Roll the control plane" }); len(u.Progress[roll].Passages) == 0 {
+	if roll := slices.IndexFunc(u.Plan.Steps, func(s fleet.Step) bool { return s.Title == "Roll the control plane" }); len(u.Progress[roll].Transitions) == 0 {
 		t.Error("the report has none of the roll's machines")
 	}
 }
@@ -138,7 +138,7 @@ func TestWorkersThatNoHopReachesAreRefusedWithTheWayOn(t *testing.T) {
 	v := newWorld(t).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.Version, s.Workers[0].Version = newVersion, "v1.32.9" }))
 	_, err := v.try(fleet.Request{})
 	requireError(t, err, fleet.Invalid, "upgrade that group yourself")
-	requireEqual(t, "what the page says", v.named("prod").Obstacle(), fleet.MessageOf(err))
+	requireEqual(t, "what the page says", v.named("prod").WhyNotRepairable(), fleet.MessageOf(err))
 }
 
 func TestWorkersThatATopologyHoldsAreFinishedWithAnotherImageThanTheFirstPlans(t *testing.T) {

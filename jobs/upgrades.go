@@ -58,7 +58,7 @@ func NewUpgrades(env Env, clusters *Clusters, drivers map[fleet.Kind]Driver) *Up
 // Request plans an upgrade, and stores it to wait for approval.
 func (s *Upgrades) Request(ctx context.Context, by fleet.User, clusterID string, request fleet.Request) (fleet.Upgrade, error) {
 	if delay := request.StartAt.Sub(s.Now()); !request.StartAt.IsZero() && (delay < 0 || delay > fleet.MaxDelay) {
-		return fleet.Upgrade{}, fleet.Errorf(fleet.Invalid, "the start must be in the future, and within %s", fleet.Span(fleet.MaxDelay))
+		return fleet.Upgrade{}, fleet.Errorf(fleet.Invalid, "the start must be in the future, and within %s", fleet.Duration(fleet.MaxDelay))
 	}
 	if err := refuseMember(ctx, s.DB.Reader, clusterID); err != nil {
 		return fleet.Upgrade{}, err
@@ -101,7 +101,7 @@ func (s *Upgrades) superseded(ctx context.Context, clusterID, id string) (string
 	old, err := s.DB.Upgrade(ctx, id)
 	switch {
 	case fleet.CodeOf(err) == fleet.NotFound, err == nil && old.ClusterID != clusterID:
-		return "", fleet.Errorf(fleet.Invalid, "supersedes names %q, which is no upgrade of this cluster", fleet.Quote(id))
+		return "", fleet.Errorf(fleet.Invalid, "supersedes names %q, which is no upgrade of this cluster", fleet.Sanitize(id))
 	case err != nil, old.State.Final():
 		return "", err
 	}
@@ -156,7 +156,7 @@ func (s *Upgrades) draft(ctx context.Context, by fleet.User, clusterID string, r
 	if err != nil {
 		return fleet.Upgrade{}, err
 	}
-	u := fleet.NewUpgrade(c, plan, fleet.Terms{Policy: s.Rules.PolicyFor(c.Labels), StartAt: request.StartAt}, by, s.Now())
+	u := fleet.NewUpgrade(c, plan, fleet.Scheduling{Policy: s.Rules.PolicyFor(c.Labels), StartAt: request.StartAt}, by, s.Now())
 	u.Preflight.Set(results, u.CreatedAt)
 	return u, nil
 }

@@ -23,7 +23,7 @@ import (
 type Account struct {
 	fleet.User
 	Path             string // of the page, and before that of each of its forms
-	Sessions, Tokens []fleet.Ticket
+	Sessions, Tokens []fleet.Token
 	InUse            string // the ID of the visitor's ticket
 	NewToken         string // the secret of the one that was just created
 	Passwords        Passwords
@@ -33,8 +33,8 @@ type Account struct {
 func (a Account) own() bool { return a.Path == AccountPath }
 
 // parent returns the name of the token that another was made with, or "".
-func (a Account) parent(of fleet.Ticket) string {
-	if i := slices.IndexFunc(a.Tokens, func(t fleet.Ticket) bool { return t.ID == of.ParentID }); i >= 0 {
+func (a Account) parent(of fleet.Token) string {
+	if i := slices.IndexFunc(a.Tokens, func(t fleet.Token) bool { return t.ID == of.ParentID }); i >= 0 {
 		return a.Tokens[i].Label
 	}
 	return ""
@@ -597,9 +597,9 @@ func (v Visit) tokens(a Account) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var21 string
-				templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Span(a.TokensStopAt.Sub(v.Now)))
+				templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Duration(a.TokensStopAt.Sub(v.Now)))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `account.templ`, Line: 183, Col: 59}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `account.templ`, Line: 183, Col: 63}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var21))
 				if templ_7745c5c3_Err != nil {
@@ -612,7 +612,7 @@ func (v Visit) tokens(a Account) templ.Component {
 				var templ_7745c5c3_Var22 string
 				templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(a.Name)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `account.templ`, Line: 183, Col: 78}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `account.templ`, Line: 183, Col: 82}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var22))
 				if templ_7745c5c3_Err != nil {
@@ -722,9 +722,9 @@ func (v Visit) tokens(a Account) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var27 string
-				templ_7745c5c3_Var27, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Span(token.ExpiresAt.Sub(v.Now)))
+				templ_7745c5c3_Var27, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Duration(token.ExpiresAt.Sub(v.Now)))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `account.templ`, Line: 204, Col: 98}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `account.templ`, Line: 204, Col: 102}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var27))
 				if templ_7745c5c3_Err != nil {
@@ -828,9 +828,9 @@ func (v Visit) tokens(a Account) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var32 string
-			templ_7745c5c3_Var32, templ_7745c5c3_Err = templruntime.NewAttributeExpression(strconv.Itoa(a.MostTokenDays())).Resolve(ctx)
+			templ_7745c5c3_Var32, templ_7745c5c3_Err = templruntime.NewAttributeExpression(strconv.Itoa(a.MaxTokenDays())).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `account.templ`, Line: 222, Col: 128}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `account.templ`, Line: 222, Col: 127}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var32)
 			if templ_7745c5c3_Err != nil {
@@ -927,7 +927,7 @@ func (v Visit) sessions(a Account) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if slices.ContainsFunc(a.Sessions, func(s fleet.Ticket) bool { return s.ID != a.InUse }) {
+		if slices.ContainsFunc(a.Sessions, func(s fleet.Token) bool { return s.ID != a.InUse }) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 91, "<div class=\"foot\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -51,17 +51,17 @@ func (v Visit) advice(b ballot) (may bool, text string) {
 func lifetimeOf(p fleet.Policy, byDefault string) string {
 	switch {
 	case p.Lifetime > 0 && p.Usual:
-		return fleet.Span(p.Lifetime) + " or " + byDefault + ", whichever is less"
+		return fleet.Duration(p.Lifetime) + " or " + byDefault + ", whichever is less"
 	case p.Lifetime > 0:
-		return fleet.Span(p.Lifetime)
+		return fleet.Duration(p.Lifetime)
 	}
 	return byDefault
 }
 
 func (v Visit) upgradeBallot(u *fleet.Upgrade) ballot {
 	b := ballot{
-		path: UpgradePath(u.ID), hash: u.Plan.Hash(), stage: u.Stage(), requester: u.Requester, policy: u.Terms.Policy, given: u.Approvals, refusal: u.CheckReach(v.User),
-		covers: "An approval covers exactly this plan, and lets its steps begin for " + lifetimeOf(u.Terms.Policy, "a day") + ".", button: "Approve and start",
+		path: UpgradePath(u.ID), hash: u.Plan.Hash(), stage: u.Stage(), requester: u.Requester, policy: u.Scheduling.Policy, given: u.Approvals, refusal: u.CheckRoleAtRequest(v.User),
+		covers: "An approval covers exactly this plan, and lets its steps begin for " + lifetimeOf(u.Scheduling.Policy, "a day") + ".", button: "Approve and start",
 	}
 	if u.Begun() {
 		b.begun = u
@@ -76,8 +76,8 @@ func (v Visit) upgradeBallot(u *fleet.Upgrade) ballot {
 
 func (v Visit) rolloutBallot(r *fleet.Rollout) ballot {
 	b := ballot{
-		path: RolloutPath(r.ID), hash: r.PlanHash, stage: fleet.StagePlan, requester: r.Requester, policy: r.Policy, given: r.Approvals, refusal: r.CheckReach(v.User),
-		covers: "An approval covers exactly this preview, for " + lifetimeOf(r.Policy, fleet.Span(fleet.RolloutApprovalLifetime)) +
+		path: RolloutPath(r.ID), hash: r.PlanHash, stage: fleet.StagePlan, requester: r.Requester, policy: r.Policy, given: r.Approvals, refusal: r.CheckRoleAtRequest(v.User),
+		covers: "An approval covers exactly this preview, for " + lifetimeOf(r.Policy, fleet.Duration(fleet.RolloutApprovalLifetime)) +
 			". A cluster whose plan has changed by its turn waits for a new one.",
 		button: "Approve the rollout",
 	}

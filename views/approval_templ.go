@@ -245,7 +245,7 @@ func (v Visit) approvalCount(b ballot) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var12 string
-			templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Enumerate(approvers))
+			templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.ListNames(approvers))
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `approval.templ`, Line: 45, Col: 56}
 			}

@@ -18,20 +18,20 @@ const (
 
 // group is the members that share a standing.
 type group struct {
-	standing fleet.Standing
+	standing fleet.MemberState
 	members  []*fleet.Member // those that need a person first
 }
 
 func groupsOf(members []*fleet.Member) (groups []group) {
-	urgent, rest := map[fleet.Standing][]*fleet.Member{}, map[fleet.Standing][]*fleet.Member{}
+	urgent, rest := map[fleet.MemberState][]*fleet.Member{}, map[fleet.MemberState][]*fleet.Member{}
 	for _, m := range members {
-		if standing := m.Standing(); m.NeedsPerson() {
+		if standing := m.State(); m.NeedsPerson() {
 			urgent[standing] = append(urgent[standing], m)
 		} else {
 			rest[standing] = append(rest[standing], m)
 		}
 	}
-	for _, standing := range fleet.Standings {
+	for _, standing := range fleet.MemberStates {
 		if all := slices.Concat(urgent[standing], rest[standing]); len(all) > 0 {
 			groups = append(groups, group{standing, all})
 		}
@@ -44,10 +44,10 @@ func (g group) title() string { return MemberFilter(g.standing).count(len(g.memb
 // heldAs returns the state of a member's own upgrade, where its standing alone would say that all is moving. Otherwise it returns "".
 func heldAs(m *fleet.Member) string {
 	switch u := m.Upgrade; {
-	case !m.Pending() || m.Standing() == fleet.StandingTroubled:
+	case !m.Pending() || m.State() == fleet.MemberTroubled:
 		return ""
-	case u.Asked != "":
-		return askedState(u.Asked)
+	case u.AwaitedTool != "":
+		return askedState(u.AwaitedTool)
 	case m.NeedsPerson(), u.Started && u.State == fleet.Scheduled:
 		return string(u.State)
 	}
@@ -55,18 +55,18 @@ func heldAs(m *fleet.Member) string {
 }
 
 // tileLook is that of the member's standing, unless something holds it.
-func tileLook(m *fleet.Member) look { return lookOf(cmp.Or(heldAs(m), string(m.Standing()))) }
+func tileLook(m *fleet.Member) look { return lookOf(cmp.Or(heldAs(m), string(m.State()))) }
 
 // explains reports whether a member's tile says why it stands there. The rest take one line, so that hundreds fit.
 func (g group) explains(m *fleet.Member) bool {
 	switch g.standing {
-	case fleet.StandingTroubled, fleet.StandingRunning:
+	case fleet.MemberTroubled, fleet.MemberRunning:
 		return true
-	case fleet.StandingWaiting:
-		return m.Delay.Message != "" || m.Upgrade.Started || m.NeedsPerson()
-	case fleet.StandingDone:
-		return m.Ailing.Message != ""
-	case fleet.StandingCancelled:
+	case fleet.MemberWaiting:
+		return m.PlanFailure.Message != "" || m.Upgrade.Started || m.NeedsPerson()
+	case fleet.MemberDone:
+		return m.Unhealthy.Message != ""
+	case fleet.MemberCancelled:
 		return m.Changed()
 	}
 	return m.Changed() || len(g.members) <= 5
@@ -74,7 +74,7 @@ func (g group) explains(m *fleet.Member) bool {
 
 // quiet reports whether the group needs nobody's eye, so that a long one may scroll and a long reason be cut.
 func (g group) quiet() bool {
-	return g.standing != fleet.StandingTroubled && g.standing != fleet.StandingRunning
+	return g.standing != fleet.MemberTroubled && g.standing != fleet.MemberRunning
 }
 
 // memberPath leads to the member's latest upgrade, or else to its cluster.
@@ -88,7 +88,7 @@ func memberPath(m *fleet.Member) string {
 // waveState is how far a wave has got.
 func waveState(r *fleet.Rollout, i int, now time.Time) string {
 	switch w := r.Waves[i]; {
-	case r.Unproven(i) != "":
+	case r.WhyUnproven(i) != "":
 		return provesNothing
 	case !slices.ContainsFunc(r.InWave(i), (*fleet.Member).TakesPart):
 		return nothingToDo

@@ -200,7 +200,7 @@ func leftovers(u *fleet.Upgrade) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if left := u.Leftovers(); len(left) > 0 && (u.State.Final() || u.State == fleet.NeedsAttention) {
+		if left := u.UnreleasedHolds(); len(left) > 0 && (u.State.Final() || u.State == fleet.NeedsAttention) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<div id=\"leftovers\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -251,7 +251,7 @@ func leftovers(u *fleet.Upgrade) templ.Component {
 	})
 }
 
-func leftoverList(left []fleet.Leftover) templ.Component {
+func leftoverList(left []fleet.UnreleasedHold) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -362,9 +362,9 @@ func aftermath(u *fleet.Upgrade, opening string) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var16 string
-			templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(u.Aftermath())
+			templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(u.EffectOfEnding())
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `change.templ`, Line: 90, Col: 33}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `change.templ`, Line: 90, Col: 38}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var16))
 			if templ_7745c5c3_Err != nil {
@@ -404,7 +404,7 @@ func aftermath(u *fleet.Upgrade, opening string) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if left := u.Leftovers(); len(left) > 0 {
+		if left := u.UnreleasedHolds(); len(left) > 0 {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 30, "<div><strong>Stays in place, until you or a new upgrade remove it</strong>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

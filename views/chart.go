@@ -21,12 +21,12 @@ type chart struct {
 // lane is a phase with its machines.
 type lane struct {
 	fleet.Phase
-	passages []fleet.Passage
+	passages []fleet.Transition
 	more     int // quicker passages that are left out
 }
 
 // end returns where a passage's bar stops. One that had not ended is drawn for as long as it was watched.
-func (l lane) end(p fleet.Passage) time.Time { return cmp.Or(p.To, l.EndedAt) }
+func (l lane) end(p fleet.Transition) time.Time { return cmp.Or(p.To, l.EndedAt) }
 
 // chartOf returns a chart with no lanes if the upgrade has not ended, or never began.
 func chartOf(u *fleet.Upgrade) chart {
@@ -39,14 +39,14 @@ func chartOf(u *fleet.Upgrade) chart {
 			c.from = phase.StartedAt
 		}
 		phase.EndedAt = phaseEnd(u, phase)
-		var all []fleet.Passage
+		var all []fleet.Transition
 		for _, i := range phase.Steps {
-			all = append(all, u.Progress[i].Passages...)
+			all = append(all, u.Progress[i].Transitions...)
 		}
 		l := lane{Phase: phase, more: max(0, len(all)-maxBars)}
-		slices.SortStableFunc(all, func(a, b fleet.Passage) int { return cmp.Compare(l.end(b).Sub(b.From), l.end(a).Sub(a.From)) })
+		slices.SortStableFunc(all, func(a, b fleet.Transition) int { return cmp.Compare(l.end(b).Sub(b.From), l.end(a).Sub(a.From)) })
 		l.passages = all[:len(all)-l.more]
-		slices.SortStableFunc(l.passages, func(a, b fleet.Passage) int { return a.From.Compare(b.From) })
+		slices.SortStableFunc(l.passages, func(a, b fleet.Transition) int { return a.From.Compare(b.From) })
 		c.lanes = append(c.lanes, l)
 	}
 	return c
@@ -64,5 +64,5 @@ func barLength(d time.Duration) string {
 	if d < 10*time.Second {
 		return fmt.Sprintf("%.1f s", d.Seconds())
 	}
-	return fleet.Span(d)
+	return fleet.Duration(d)
 }

@@ -343,7 +343,7 @@ func (v Visit) clusterActions(c Cluster) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if v.may(fleet.Admin) && (c.Imported() || c.Missing() || c.Surplus()) {
+		if v.may(fleet.Admin) && (c.Imported() || c.Missing() || c.UnmergedDuplicate()) {
 			templ_7745c5c3_Var9 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 				templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 				templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)

@@ -89,7 +89,7 @@ func (v Visit) diagnoses(u *fleet.Upgrade) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if u.Followed() {
+		} else if u.NeedsReconcile() {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, " <details class=\"diagnoses\" id=\"waits\"><summary class=\"muted\">Details of the wait</summary><div class=\"stack\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -26,7 +26,7 @@ var managers = map[fleet.Manager]string{
 // Only its Nodes say what a custom AMI runs.
 func (c Cluster) behind(g fleet.NodeGroup) bool {
 	return !g.Custom() && g.Version != c.EKS.Version || slices.ContainsFunc(c.Nodes, func(n fleet.Node) bool {
-		return n.Manager == fleet.ByNodeGroup && n.Pool == g.Name && !fleet.Reaches(n.Version, c.EKS.Version)
+		return n.Manager == fleet.ByNodeGroup && n.Pool == g.Name && !fleet.MatchesTarget(n.Version, c.EKS.Version)
 	})
 }
 
@@ -46,7 +46,7 @@ func (c Cluster) eksAdvice() string {
 		}
 	}
 	if len(lagging) > 0 {
-		return "It runs " + present + ", with " + fleet.Enumerate(lagging) + " behind. Give " + present + " to bring the groups level before you go on to " + next + "."
+		return "It runs " + present + ", with " + fleet.ListNames(lagging) + " behind. Give " + present + " to bring the groups level before you go on to " + next + "."
 	}
 	return "It runs " + present + ". Give the next minor, " + next + ": EKS picks the patch. With " + present + ", only what lags is brought up."
 }
@@ -178,20 +178,20 @@ func (v Visit) eksFacts(c fleet.Cluster) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		switch {
-		case e.Door.Private:
+		case e.EndpointAccess.Private:
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "Private only")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		case len(e.Door.PublicCIDRs) > 0:
+		case len(e.EndpointAccess.PublicCIDRs) > 0:
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, "Public, from ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var8 string
-			templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Enumerate(e.Door.PublicCIDRs))
+			templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.ListNames(e.EndpointAccess.PublicCIDRs))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks.templ`, Line: 78, Col: 56}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks.templ`, Line: 78, Col: 66}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 			if templ_7745c5c3_Err != nil {

@@ -84,7 +84,7 @@ func (v Visit) inForce() (chips []chip) {
 const maxChips = fleet.MaxActions + 16
 
 func (v Visit) pickedActions() []string {
-	return fleet.TrailFilter{Action: strings.Join(v.URL.Query()["action"], ",")}.Actions()
+	return fleet.AuditFilter{Action: strings.Join(v.URL.Query()["action"], ",")}.Actions()
 }
 
 var filterNames = map[string]string{

@@ -71,7 +71,7 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 	case u.State == fleet.Scheduled:
 		return need{}, false
 	case u.AwaitsCommit():
-		do(commitDue, fleet.Capitalize(u.Plan.Steps[u.Current()].Git.Verb())+" the change", "#commit")
+		do(commitDue, fleet.Capitalize(u.Plan.Steps[u.Current()].Tool.Verb())+" the change", "#commit")
 	case u.State == fleet.Running && len(diagnoses) == 0:
 		return need{}, false
 	case u.State == fleet.Running:
@@ -118,7 +118,7 @@ func (v Visit) needOfUnfinished(u Unfinished) need {
 		action: "Open the cluster", href: ClusterPath(u.Cluster.ID), cluster: &u.Cluster,
 	}
 	// A role for some clusters may not reach this one.
-	if r := u.Repair; r.offered() && r.RolloutID == "" && r.Refusal == "" && v.User.Reach(fleet.Operator).Has(u.Cluster.Labels) {
+	if r := u.Repair; r.offered() && r.RolloutID == "" && r.Refusal == "" && v.User.Clusters(fleet.Operator).Matches(u.Cluster.Labels) {
 		n.action, n.href = r.button(), RequestPath(r.ClusterID, "")
 	}
 	return n

@@ -25,7 +25,7 @@ func (v Visit) mayOverride(u *fleet.Upgrade) bool {
 
 // mayExcuse reports whether the visitor is someone who may override and waive for this upgrade.
 func (v Visit) mayExcuse(u *fleet.Upgrade) bool {
-	return v.may(fleet.Approver) && u.CheckReach(v.User) == nil && (u.Requester.ID != v.User.ID || v.may(fleet.Admin) && !u.Terms.Policy.NoSelf)
+	return v.may(fleet.Approver) && u.CheckRoleAtRequest(v.User) == nil && (u.Requester.ID != v.User.ID || v.may(fleet.Admin) && !u.Scheduling.Policy.NoSelf)
 }
 
 // checkpoint names the write that preflight stands before.
@@ -126,7 +126,7 @@ func blocked(u *fleet.Upgrade) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			} else if u.Terms.Policy.NoSelf {
+			} else if u.Scheduling.Policy.NoSelf {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "<p>An approver other than the requester can override with a reason.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

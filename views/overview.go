@@ -18,7 +18,7 @@ type Overview struct {
 	Recent      []fleet.Event
 	OnEKS       map[string]fleet.List[fleet.Cluster] // by version: how many are on EKS, and the first of them
 	OnAnywhere  map[string]int                       // by version: how many EKS Anywhere owns
-	Surcharges  fleet.Surcharges
+	Surcharges  fleet.ExtendedSupportCost
 
 	Unfinished     []Unfinished
 	MoreUnfinished bool

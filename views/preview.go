@@ -15,7 +15,7 @@ func (r Rollout) blocks(m *fleet.Member) bool {
 
 // flagged reports whether a member would stop at its turn, as things stand.
 func (r Rollout) flagged(m *fleet.Member) bool {
-	return r.blocks(m) || m.Standing() == fleet.StandingTroubled
+	return r.blocks(m) || m.State() == fleet.MemberTroubled
 }
 
 // previewRows returns the clusters that show in a wave: first what an approver must not miss, and last what takes no part.
@@ -27,7 +27,7 @@ func (r Rollout) previewRows(wave int) []*fleet.Member {
 		case m.TakesPart():
 			return 1
 		}
-		return 2 + slices.Index(fleet.Standings, m.Standing())
+		return 2 + slices.Index(fleet.MemberStates, m.State())
 	}
 	rows := r.picked(r.Show, r.InWave(wave))
 	slices.SortStableFunc(rows, func(a, b *fleet.Member) int { return cmp.Compare(rank(a), rank(b)) })
@@ -37,7 +37,7 @@ func (r Rollout) previewRows(wave int) []*fleet.Member {
 // notableGroups leaves out the clusters that go as planned, of which a preview has one count.
 func notableGroups(members []*fleet.Member) []group {
 	return groupsOf(slices.DeleteFunc(slices.Clone(members), func(m *fleet.Member) bool {
-		return m.TakesPart() && m.Standing() != fleet.StandingTroubled
+		return m.TakesPart() && m.State() != fleet.MemberTroubled
 	}))
 }
 

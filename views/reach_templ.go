@@ -40,7 +40,7 @@ func (v Visit) limit() templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		for i, selector := range v.User.Reach(fleet.Viewer) {
+		for i, selector := range v.User.Clusters(fleet.Viewer) {
 			if i > 0 {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "or")
 				if templ_7745c5c3_Err != nil {

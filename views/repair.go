@@ -18,7 +18,7 @@ type Repair struct {
 func (r Repair) offered() bool { return len(r.Groups) > 0 }
 
 func (r Repair) button() string {
-	if r.Mends() {
+	if r.HasStuckGroup() {
 		return "Mend the roll"
 	}
 	return "Finish the upgrade"

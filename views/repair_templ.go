@@ -94,7 +94,7 @@ func (v Visit) repairOffer(r Repair) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if r.Mends() {
+			if r.HasStuckGroup() {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<small>This opens a request for another image or template. Any other cause, such as a blocked drain, needs its own remedy.</small>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -363,7 +363,7 @@ func (v Visit) repairFields(c Cluster, r Repair) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if r.Mends() && c.hasClass() {
+		if r.HasStuckGroup() && c.hasClass() {
 			templ_7745c5c3_Err = v.requestField("image", "Image of every group", "Most classes have one variable for it, so give it here. A group that is done then rolls again.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -26,9 +26,9 @@ func Report(u *fleet.Upgrade, decisions []fleet.Event) []byte {
 		m.line("- Approved by %s%s at %s, for the %s: %s", a.By, own, stamp(a.At), a.Stage, cmp.Or(a.Reason, "no reason given"))
 	}
 	if !u.StartedAt.IsZero() && !u.EndedAt.IsZero() {
-		m.line("- Ended at %s, after %s", stamp(u.EndedAt), fleet.Span(u.EndedAt.Sub(u.StartedAt)))
+		m.line("- Ended at %s, after %s", stamp(u.EndedAt), fleet.Duration(u.EndedAt.Sub(u.StartedAt)))
 	}
-	for _, l := range u.Leftovers() {
+	for _, l := range u.UnreleasedHolds() {
 		m.line("- Left in place on %s: %s is %s", objectName(l.Object), l.Path, l.Value)
 	}
 	m.decisions(decisions)
@@ -130,7 +130,7 @@ func (m *markdown) phases(u *fleet.Upgrade) {
 func (m *markdown) updates(u *fleet.Upgrade) {
 	headed := false
 	for i, p := range u.Progress {
-		if p.Call.Job == "" {
+		if p.Attempt.Job == "" {
 			continue
 		}
 		if !headed {
@@ -138,14 +138,14 @@ func (m *markdown) updates(u *fleet.Upgrade) {
 			m.header("Step", "Object", "Update ID")
 			headed = true
 		}
-		m.row(u.Plan.Steps[i].Title, objectName(u.Plan.Steps[i].Object), p.Call.Job)
+		m.row(u.Plan.Steps[i].Title, objectName(u.Plan.Steps[i].Object), p.Attempt.Job)
 	}
 }
 
 func (m *markdown) machines(u *fleet.Upgrade) {
 	headed := false
 	for i, p := range u.Progress {
-		for _, passage := range p.Passages {
+		for _, passage := range p.Transitions {
 			if !headed {
 				m.line("\n## Machines\n")
 				m.header("Machine", "Phase", "Move", "Began", "Ended", "Took")
@@ -193,6 +193,6 @@ func (m *markdown) timedRow(from, to time.Time, cells ...any) {
 	case to.IsZero():
 		m.row(append(cells, stamp(from), "", "")...)
 	default:
-		m.row(append(cells, stamp(from), stamp(to), fleet.Span(to.Sub(from)))...)
+		m.row(append(cells, stamp(from), stamp(to), fleet.Duration(to.Sub(from)))...)
 	}
 }

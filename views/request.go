@@ -49,9 +49,9 @@ func (c Cluster) versionAdvice() string {
 	switch next, workers := c.nextVersions(), c.lagging(); {
 	case c.OnEKS():
 		return c.eksAdvice()
-	case c.Obstacle() != "":
+	case c.WhyNotRepairable() != "":
 		return "It runs " + c.Version + ", with workers too far behind for a request to bring level."
-	case c.Repair.Mends():
+	case c.Repair.HasStuckGroup():
 		return "It is on its way to " + c.Repair.Version + ". Keep that to mend the roll, or give a later patch."
 	case workers != "":
 		return "It runs " + c.Version + ", with workers still at " + workers + ". Give " + next[0] + " to bring them level."

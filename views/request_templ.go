@@ -105,7 +105,7 @@ func (v Visit) upgradePanel(c Cluster) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if c.UpgradeID == "" && c.Member.Standing() == fleet.StandingTroubled {
+			if c.UpgradeID == "" && c.Member.State() == fleet.MemberTroubled {
 				templ_7745c5c3_Err = remark(alarm, c.Member.Detail()).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -719,7 +719,7 @@ func (v Visit) imageFields(c Cluster, r Repair) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if r.Mends() && c.hasClass() {
+		if r.HasStuckGroup() && c.hasClass() {
 		} else if r.offered() {
 			templ_7745c5c3_Err = v.requestField("image", "Every group", "For each that is given none of its own. A group that is done rolls again if its image differs.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
@@ -791,7 +791,7 @@ func (v Visit) templateFields(c Cluster, groups []fleet.Group) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var27 string
-			templ_7745c5c3_Var27, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Enumerate(kinds))
+			templ_7745c5c3_Var27, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.ListNames(kinds))
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `request.templ`, Line: 186, Col: 55}
 			}

@@ -16,7 +16,7 @@ type Rollout struct {
 	Timeline     fleet.List[fleet.Event]
 	ShowsPreview bool                      // in place of the board
 	Upgrades     map[string]*fleet.Upgrade // by ID; only for the preview
-	Outlook      fleet.Outlook             // only for the preview
+	Outlook      fleet.Forecast            // only for the preview
 	Show         MemberFilter              // empty for every cluster
 	LastPause    int64                     // the number of the event that paused or halted it; only if it can be resumed
 	Windowed     bool                      // the config has windows or freezes
@@ -38,12 +38,12 @@ func rolloutState(r *fleet.Rollout) string {
 
 // offers leaves out a resume that would only halt again.
 func (r Rollout) offers(a fleet.Action) bool {
-	return r.Allows(a) && (a != fleet.Resume || r.State == fleet.Paused || r.Tally[fleet.StandingTroubled] <= r.Tolerance)
+	return r.Allows(a) && (a != fleet.Resume || r.State == fleet.Paused || r.Counts[fleet.MemberTroubled] <= r.Tolerance)
 }
 
 // wayOn returns the action that gets a rollout going which has stopped.
 func (r Rollout) wayOn() fleet.Action {
-	if r.State == fleet.NeedsAttention && r.Tally[fleet.StandingTroubled] > 0 {
+	if r.State == fleet.NeedsAttention && r.Counts[fleet.MemberTroubled] > 0 {
 		return fleet.Retry
 	}
 	return fleet.Resume

@@ -23,7 +23,7 @@ const (
 // MemberFilters lists every filter.
 var MemberFilters = func() []MemberFilter {
 	filters := []MemberFilter{toUpgrade, needsPerson, withBlocker, hopping}
-	for _, standing := range fleet.Standings {
+	for _, standing := range fleet.MemberStates {
 		filters = append(filters, MemberFilter(standing))
 	}
 	return filters
@@ -36,7 +36,7 @@ func (f MemberFilter) words(n int) string {
 		return "need a person"
 	case f == hopping:
 		return "with more than one hop"
-	case f == MemberFilter(fleet.StandingRunning):
+	case f == MemberFilter(fleet.MemberRunning):
 		return "under way"
 	}
 	return strings.ToLower(label(f))
@@ -59,7 +59,7 @@ func (r Rollout) picked(f MemberFilter, members []*fleet.Member) []*fleet.Member
 		case hopping:
 			return !m.TakesPart() || len(m.Hops) < 2
 		}
-		return m.Standing() != fleet.Standing(f)
+		return m.State() != fleet.MemberState(f)
 	})
 }
 

@@ -75,7 +75,7 @@ func (w WaveForm) taken() string {
 	for i, c := range w.Matches.Taken {
 		names[i] = c.Name
 	}
-	return "Earlier waves take " + fleet.Enumerate(names) + "."
+	return "Earlier waves take " + fleet.ListNames(names) + "."
 }
 
 // selectors suggests the labels that the fleet has, the commonest first.

@@ -556,7 +556,7 @@ func (v Visit) rolloutFacts(r *fleet.Rollout) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = v.exemption(r.Exemption).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = v.exemption(r.WindowOverride).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -940,7 +940,7 @@ func (v Visit) rolloutStatus(r Rollout) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if r.State == fleet.Previewing {
-			planned := len(r.Members) - r.Tally[fleet.StandingPreviewing]
+			planned := len(r.Members) - r.Counts[fleet.MemberPreviewing]
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 71, "<div class=\"summary gauge busy\" id=\"previewing\"><progress value=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -989,7 +989,7 @@ func (v Visit) rolloutStatus(r Rollout) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = upgraded(r.Tally, r.ID).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = upgraded(r.Counts, r.ID).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -1006,7 +1006,7 @@ func (v Visit) rolloutStatus(r Rollout) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if r.State == fleet.NeedsAttention && r.Tally[fleet.StandingTroubled] > 0 {
+		if r.State == fleet.NeedsAttention && r.Counts[fleet.MemberTroubled] > 0 {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 78, "<p class=\"summary muted\" id=\"ways-on\">No further cluster starts. Fix the cause and retry, which gives each cluster in trouble another go. Or skip those clusters, and resume.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -286,7 +286,7 @@ func (v Visit) rolloutTable(rollouts []fleet.Rollout) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = upgraded(r.Tally, r.ID).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = upgraded(r.Counts, r.ID).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -355,7 +355,7 @@ func upgraded(tally fleet.Counts, rolloutID string) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		done, all := tally[fleet.StandingDone], tally.TakingPart()
+		done, all := tally[fleet.MemberDone], tally.TakingPart()
 		if all == 0 {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 27, "<div class=\"gauge idle\"><span class=\"muted small\">No cluster to upgrade</span></div>")
 			if templ_7745c5c3_Err != nil {
@@ -392,7 +392,7 @@ func upgraded(tally fleet.Counts, rolloutID string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = linkedNumber(done, rolloutID, MemberFilter(fleet.StandingDone)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = linkedNumber(done, rolloutID, MemberFilter(fleet.MemberDone)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

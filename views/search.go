@@ -57,11 +57,11 @@ func (v Visit) matches(f Found) []hits {
 			return hit{VPCPath(vpc.ID), cmp.Or(vpc.Name, vpc.ID), details(vpc.ID, vpc.Scope.Region), string(vpc.State())}
 		}),
 		hitsOf(section{"/upgrades", "Upgrades"}, "upgrade", f.Upgrades, func(u fleet.Upgrade) hit {
-			age := fleet.Span(v.Now.Sub(u.CreatedAt)) + " ago"
+			age := fleet.Duration(v.Now.Sub(u.CreatedAt)) + " ago"
 			return hit{UpgradePath(u.ID), u.ClusterName, details(versions(u.Plan), age), upgradeState(&u)}
 		}),
 		hitsOf(section{"/rollouts", "Rollouts"}, "rollout", f.Rollouts, func(r fleet.Rollout) hit {
-			return hit{RolloutPath(r.ID), r.Title(), details(r.Version, fleet.Span(v.Now.Sub(r.CreatedAt))+" ago"), rolloutState(&r)}
+			return hit{RolloutPath(r.ID), r.Title(), details(r.Version, fleet.Duration(v.Now.Sub(r.CreatedAt))+" ago"), rolloutState(&r)}
 		}),
 	}, func(h hits) bool { return h.total == 0 })
 }

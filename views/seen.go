@@ -23,7 +23,7 @@ func RolesValues(u fleet.User) url.Values {
 }
 
 // StopValues tells one pause of all upgrades from another.
-func StopValues(s fleet.Stop) url.Values {
+func StopValues(s fleet.FleetPause) url.Values {
 	if !s.On() {
 		return nil
 	}

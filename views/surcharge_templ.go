@@ -28,7 +28,7 @@ func dollars(amount float64) string {
 	return "$" + strings.TrimSuffix(text, ".00")
 }
 
-func (v Visit) surcharges(s fleet.Surcharges) templ.Component {
+func (v Visit) surcharges(s fleet.ExtendedSupportCost) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -84,7 +84,7 @@ func statusLook(u *fleet.Upgrade) look {
 
 // stale reports whether a step's machines may have moved on since they were last seen.
 func stale(u *fleet.Upgrade, p fleet.Progress) bool {
-	return p.State != fleet.StepDone && (!u.Followed() || !u.UnobservedSince.IsZero())
+	return p.State != fleet.StepDone && (!u.NeedsReconcile() || !u.UnobservedSince.IsZero())
 }
 
 // startsWorkers reports whether step i is the first of the workers.
@@ -117,7 +117,7 @@ func outcomeOf(p fleet.Preflight, r fleet.Result) string {
 }
 
 // unfinished says why a passage has no end, or returns "" if it has one.
-func unfinished(p fleet.Passage) string {
+func unfinished(p fleet.Transition) string {
 	switch {
 	case p.Abandoned:
 		return "never joined"
@@ -128,7 +128,7 @@ func unfinished(p fleet.Passage) string {
 }
 
 // moveOf returns the state that a machine was in during a passage.
-func moveOf(p fleet.Passage) fleet.MachineState {
+func moveOf(p fleet.Transition) fleet.MachineState {
 	if p.Leaving {
 		return fleet.MachineDraining
 	}

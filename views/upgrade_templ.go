@@ -356,7 +356,7 @@ func (v Visit) upgradeFacts(u *fleet.Upgrade, left time.Duration) templ.Componen
 				return templ_7745c5c3_Err
 			}
 		}
-		if u.State == fleet.Scheduled && !u.Terms.Opens.IsZero() {
+		if u.State == fleet.Scheduled && !u.Scheduling.OpensAt.IsZero() {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 34, "<li id=\"starts\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -369,15 +369,15 @@ func (v Visit) upgradeFacts(u *fleet.Upgrade, left time.Duration) templ.Componen
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if u.StartedAt.IsZero() && !u.State.Final() && u.Terms.StartAt.After(v.Now) {
+		} else if u.StartedAt.IsZero() && !u.State.Final() && u.Scheduling.StartAt.After(v.Now) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 36, "<li id=\"starts\">Not before <strong>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var10 string
-			templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(moment(u.Terms.StartAt))
+			templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(moment(u.Scheduling.StartAt))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `upgrade.templ`, Line: 94, Col: 63}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `upgrade.templ`, Line: 94, Col: 68}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 			if templ_7745c5c3_Err != nil {
@@ -388,7 +388,7 @@ func (v Visit) upgradeFacts(u *fleet.Upgrade, left time.Duration) templ.Componen
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = v.exemption(u.Terms.Exemption).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = v.exemption(u.Scheduling.WindowOverride).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -402,9 +402,9 @@ func (v Visit) upgradeFacts(u *fleet.Upgrade, left time.Duration) templ.Componen
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var11 string
-			templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Span(left))
+			templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Duration(left))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `upgrade.templ`, Line: 99, Col: 113}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `upgrade.templ`, Line: 99, Col: 117}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 			if templ_7745c5c3_Err != nil {

@@ -26,7 +26,7 @@ type Visit struct {
 	Now       time.Time
 	Simulated bool
 	Lifecycle fleet.Lifecycle
-	Stop      fleet.Stop             // read only for the pages that show it
+	Stop      fleet.FleetPause       // read only for the pages that show it
 	Matches   map[fleet.Selector]int // likewise: the clusters that each role's selector matches
 
 	// HasRole reports whether the visitor has a role over one thing of a collection, such as "clusters", so that no link or button is offered in vain.
@@ -81,7 +81,7 @@ func CausePath(c fleet.Cause) string { return "/causes#" + string(c) }
 func (v Visit) may(role fleet.Role) bool { return v.User.Role.Includes(role) }
 
 // mayAcrossFleet is for what reaches beyond any one team's clusters.
-func (v Visit) mayAcrossFleet(role fleet.Role) bool { return v.User.Reach(role).Whole() }
+func (v Visit) mayAcrossFleet(role fleet.Role) bool { return v.User.Clusters(role).MatchesAll() }
 
 func (v Visit) param(name string) string { return v.URL.Query().Get(name) }
 

@@ -540,7 +540,7 @@ func (v Visit) vpcRow(vpc fleet.VPC) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var19 string
-			templ_7745c5c3_Var19, templ_7745c5c3_Err = templruntime.NewAttributeExpression(fleet.Enumerate(drift)).Resolve(ctx)
+			templ_7745c5c3_Var19, templ_7745c5c3_Err = templruntime.NewAttributeExpression(fleet.ListNames(drift)).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `vpcs.templ`, Line: 143, Col: 66}
 			}
@@ -553,7 +553,7 @@ func (v Visit) vpcRow(vpc fleet.VPC) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var20 string
-			templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Enumerate(drift))
+			templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.ListNames(drift))
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `vpcs.templ`, Line: 143, Col: 93}
 			}

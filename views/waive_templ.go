@@ -88,7 +88,7 @@ func (v Visit) healthIssues(u *fleet.Upgrade) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if u.Terms.Policy.NoSelf {
+		} else if u.Scheduling.Policy.NoSelf {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<p class=\"muted\">An approver other than the requester can waive them with a reason.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

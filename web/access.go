@@ -44,7 +44,7 @@ func (s *Server) admit(next echo.HandlerFunc) echo.HandlerFunc {
 			return err
 		case !known && allowed != "":
 			c.Response().Header().Set(echo.HeaderAllow, allowed)
-			return fleet.Errorf(fleet.WrongMethod, "this address does not take %s", fleet.Quote(r.Method))
+			return fleet.Errorf(fleet.WrongMethod, "this address does not take %s", fleet.Sanitize(r.Method))
 		case !known:
 			return fleet.Errorf(fleet.NotFound, "there is nothing at this address")
 		}

@@ -74,7 +74,7 @@ func TestAHealthyWaitIsFoldedAwayAndShowsTheTimeLeftOnlyWithData(t *testing.T) {
 	s.rewrite(id, func(u *fleet.Upgrade) {
 		p := &u.Progress[0]
 		p.Machines, p.MovedAt = []fleet.Machine{{Name: "cp-1", State: fleet.MachineReady}}, s.Now()
-		p.Passages = []fleet.Passage{{Machine: "cp-1", From: s.Now().Add(-4 * time.Minute), To: s.Now()}}
+		p.Transitions = []fleet.Transition{{Machine: "cp-1", From: s.Now().Add(-4 * time.Minute), To: s.Now()}}
 	})
 	viewer.get("/upgrades/"+id).want(http.StatusOK, "About 12 min left")
 	s.program(fleet.Viewer).call("GET /upgrades/"+id, nil).wantJSON(fields{"secondsLeft": "720"})
@@ -90,9 +90,9 @@ func TestAFinishedUpgradeHasAChartAndAReport(t *testing.T) {
 	s.awaitState(id, fleet.Succeeded)
 	s.rewrite(id, func(u *fleet.Upgrade) {
 		p := &u.Progress[0]
-		p.Passages = nil
+		p.Transitions = nil
 		for i := range 30 {
-			p.Passages = append(p.Passages, fleet.Passage{Machine: fmt.Sprintf("cp-%02d", i), From: p.StartedAt, To: p.StartedAt.Add(time.Duration(i) * time.Millisecond)})
+			p.Transitions = append(p.Transitions, fleet.Transition{Machine: fmt.Sprintf("cp-%02d", i), From: p.StartedAt, To: p.StartedAt.Add(time.Duration(i) * time.Millisecond)})
 		}
 	})
 	viewer.get(path).wantInOrder("Download the report", "over time", "Control plane", "cp-29", "joining", "And 18 more", "Workers").wantNot("cp-17").wantInert()

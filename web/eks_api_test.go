@@ -141,8 +141,8 @@ func TestAnEKSClusterGoesUpOneMinorThroughTheAPI(t *testing.T) {
 	operator.call("GET /upgrades/"+id+"/timeline", nil).want(http.StatusOK)
 
 	for _, p := range testkit.Must(s.DB.Upgrade(t.Context(), id)).Progress {
-		if p.Call.Token != "" && strings.Contains(s.sent.String(), p.Call.Token) {
-			t.Errorf("the request token %s was shown", p.Call.Token)
+		if p.Attempt.Token != "" && strings.Contains(s.sent.String(), p.Attempt.Token) {
+			t.Errorf("the request token %s was shown", p.Attempt.Token)
 		}
 	}
 }

@@ -148,7 +148,7 @@ func TestTextFromEKSStaysText(t *testing.T) {
 	s := start(t)
 	e := fleet.EKSCluster{
 		Scope: fleet.Scope{Account: "default", Region: "eu-west-1"}, Name: markup, Version: markup, Status: markup, VPCID: markup, Problem: markup, Endpoint: "https://x",
-		Groups: []fleet.NodeGroup{{Name: markup, AMIType: "CUSTOM", LaunchTemplate: markup}}, Door: fleet.EKSDoor{PublicCIDRs: []string{markup}},
+		Groups: []fleet.NodeGroup{{Name: markup, AMIType: "CUSTOM", LaunchTemplate: markup}}, EndpointAccess: fleet.EndpointAccess{PublicCIDRs: []string{markup}},
 	}
 	c := fleet.Cluster{ID: fleet.NewID(), Name: "odd", Kind: fleet.AmazonEKS, EKS: e, CreatedAt: s.Now()}
 	admin := s.browser(fleet.Admin)

@@ -46,7 +46,7 @@ func TestAChangeOfLabelsWeakensNoPendingRequest(t *testing.T) {
 	t.Parallel()
 	for name, forget := range map[string]func(*fleet.Upgrade){
 		"a new one":                   func(*fleet.Upgrade) {},
-		"one that recorded no labels": func(u *fleet.Upgrade) { u.Terms = fleet.Terms{} },
+		"one that recorded no labels": func(u *fleet.Upgrade) { u.Scheduling = fleet.Scheduling{} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := startWith(t, setting{rules: fleet.Rules{

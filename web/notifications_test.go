@@ -22,7 +22,7 @@ func TestAnAdminTestsReceiversAndSeesEachDeliveryButNoURL(t *testing.T) {
 	const hook = "/hooks/T0-dummy-hook"
 	endpoint := func(name, ending string) notify.Endpoint {
 		return notify.Endpoint{
-			Receiver: fleet.Receiver{Name: name, Kind: fleet.Slack, Occasions: []fleet.Occasion{fleet.OnHalted}, Selector: "env=prod"},
+			Receiver: fleet.Receiver{Name: name, Kind: fleet.Slack, EventTypes: []fleet.EventType{fleet.OnHalted}, Selector: "env=prod"},
 			URL:      testkit.Must(notify.ParseURL(chat.URL + hook + ending)),
 		}
 	}

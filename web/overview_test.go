@@ -16,9 +16,9 @@ func TestTheFrontPageRanksWhatNeedsAPerson(t *testing.T) {
 	s := start(t)
 	w := s.workload()
 	plan := s.upgrade(s.requested(w)).Plan
-	plan.Steps[0].Git = fleet.Flux
+	plan.Steps[0].Tool = fleet.Flux
 	add := func(name string, state fleet.UpgradeState, p fleet.Progress, found ...fleet.Result) string {
-		u := fleet.NewUpgrade(s.imported(s.sandbox.AddStandalone(name, "v1.33.5", 1)), plan, fleet.Terms{}, s.user("operator", fleet.Operator), s.Now())
+		u := fleet.NewUpgrade(s.imported(s.sandbox.AddStandalone(name, "v1.33.5", 1)), plan, fleet.Scheduling{}, s.user("operator", fleet.Operator), s.Now())
 		u.State, u.Progress[0], u.Preflight.Results = state, p, found
 		s.update(func(tx db.Tx) error { return tx.AddUpgrade(t.Context(), &u) })
 		return u.ID

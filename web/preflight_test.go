@@ -48,7 +48,7 @@ func TestABlockerHoldsAnApprovedUpgradeUntilItIsOverriddenThroughTheForm(t *test
 	w.AddBarePod("reports", "backfill")
 	id, approver := s.requested(w), s.browser(fleet.Approver)
 	page := approver.get("/upgrades/"+id).wantInert().wantMarkup(`href="/causes#blocking-budget"`).
-		wantInOrder("Preflight checked", "Blocker", "shop/cart", fleet.CauseBudget.Advice().Remedy, "reports/backfill", "passed", "Approving is no override")
+		wantInOrder("Preflight checked", "Blocker", "shop/cart", fleet.CausePDB.Advice().Remedy, "reports/backfill", "passed", "Approving is no override")
 	s.wantUpgradePage(id, fleet.AwaitingApproval, fleet.Approve, fleet.Reject, fleet.Cancel, fleet.Override)
 	approver.get("/").wantInOrder("Preflight found", "Review the blockers")
 
@@ -86,7 +86,7 @@ func TestSkewHasNoOverrideFormAndALongFindingCountsTheRest(t *testing.T) {
 	s := start(t)
 	id := s.requested(s.workload())
 	s.rewrite(id, func(u *fleet.Upgrade) {
-		groups := slices.Repeat([]fleet.Culprit{{Name: "MachineDeployment old"}}, 13)
+		groups := slices.Repeat([]fleet.Offender{{Name: "MachineDeployment old"}}, 13)
 		u.Preflight.Set([]fleet.Result{fleet.NewResult(fleet.CauseSkew, fleet.Blocker, "too far behind", groups...)}, s.Now())
 	})
 	s.wantUpgradePage(id, fleet.AwaitingApproval, fleet.Approve, fleet.Reject, fleet.Cancel)
@@ -110,9 +110,9 @@ func TestMarkupInFindingsStaysTextOnThePageAndInTheReport(t *testing.T) {
 	s := start(t)
 	id, approver := s.requested(s.workload()), s.browser(fleet.Approver)
 	s.rewrite(id, func(u *fleet.Upgrade) {
-		u.Preflight.Set([]fleet.Result{fleet.NewResult(fleet.CauseBudget, fleet.Blocker, hostile, fleet.Culprit{Name: hostile})}, s.Now())
+		u.Preflight.Set([]fleet.Result{fleet.NewResult(fleet.CausePDB, fleet.Blocker, hostile, fleet.Offender{Name: hostile})}, s.Now())
 		u.Progress[0] = fleet.Progress{
-			State: fleet.StepRunning, StartedAt: s.Now(), Passages: []fleet.Passage{{Machine: hostile, From: s.Now()}},
+			State: fleet.StepRunning, StartedAt: s.Now(), Transitions: []fleet.Transition{{Machine: hostile, From: s.Now()}},
 			Diagnoses: []fleet.Diagnosis{{Cause: fleet.CauseDrain, Summary: hostile, Evidence: []string{hostile}, Command: hostile, Alarm: true}},
 		}
 	})

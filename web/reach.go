@@ -22,14 +22,14 @@ func (s *Server) roleFor(c echo.Context, user fleet.User, need fleet.Role) (flee
 	case known && strings.HasPrefix(rest, ":id"):
 		var err error
 		for _, role = range slices.Backward(fleet.Roles) {
-			if err = s.pages.DB.Within(user.Reach(role)).Find(c.Request().Context(), subject, c.Param("id")); fleet.CodeOf(err) != fleet.NotFound {
+			if err = s.pages.DB.Within(user.Clusters(role)).Find(c.Request().Context(), subject, c.Param("id")); fleet.CodeOf(err) != fleet.NotFound {
 				break
 			}
 		}
 		if where = " here"; err != nil {
 			return user.Role, err
 		}
-	case !keepsToReach(c.Request().Method, collection) && !user.Reach(need).Whole():
+	case !keepsToReach(c.Request().Method, collection) && !user.Clusters(need).MatchesAll():
 		return role, fleet.Errorf(fleet.Forbidden, "this takes the %s role for the whole fleet, and you are %s", need, user.Access())
 	}
 	if !role.Includes(need) {

@@ -29,7 +29,7 @@ func TestAVPCLeavesATeamsReachWithItsClaim(t *testing.T) {
 	shop, _, _ := s.teams()
 	_, ada := s.member("ada", shopOperator)
 	ada.call("GET /vpcs/"+shop["vpcs"], nil).want(http.StatusOK)
-	reach := fleet.Reach{shopOperator.Selector}
+	reach := fleet.Union{shopOperator.Selector}
 	s.update(func(tx db.Tx) error {
 		if _, err := tx.ChangeVPC(t.Context(), shop["vpcs"], func(v *fleet.VPC) error { v.Claims[0].State = fleet.Released; return nil }); err != nil {
 			return err

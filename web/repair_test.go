@@ -186,7 +186,7 @@ func TestAStuckClusterOfARolloutIsSkippedThereFirst(t *testing.T) {
 	var id string
 	s.await("a machine that does not join", func() bool {
 		id = testkit.Must(s.DB.Cluster(t.Context(), w.id)).UpgradeID
-		return id != "" && len(s.upgrade(id).Progress[0].Passages) > 0
+		return id != "" && len(s.upgrade(id).Progress[0].Transitions) > 0
 	})
 	s.stall(id)
 

@@ -109,8 +109,8 @@ func (s *Server) addRoutes() {
 	post("/users/:id/remove", admin, p.RemoveUser)
 	for account, who := range map[string]rule{"/account": viewer, "/users/:id": admin} {
 		get(account, who, p.Account)
-		post(account+"/tokens/:ticket/revoke", who, p.EndTicket(fleet.Token))
-		post(account+"/sessions/:ticket/revoke", who, p.EndTicket(fleet.Session))
+		post(account+"/tokens/:ticket/revoke", who, p.EndTicket(fleet.APIToken))
+		post(account+"/sessions/:ticket/revoke", who, p.EndTicket(fleet.SessionToken))
 		post(account+"/sessions/revoke", who, p.EndSessions)
 	}
 

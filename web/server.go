@@ -97,7 +97,7 @@ func (s *Server) logRequests(next echo.HandlerFunc) echo.HandlerFunc {
 			level = slog.LevelDebug
 		}
 		if !handlers.IsLive(r.Context()) {
-			s.pages.Log.Log(r.Context(), level, "request", "method", fleet.Quote(r.Method), "path", fleet.Quote(r.URL.Path), "status", c.Response().Status,
+			s.pages.Log.Log(r.Context(), level, "request", "method", fleet.Sanitize(r.Method), "path", fleet.Sanitize(r.URL.Path), "status", c.Response().Status,
 				"user", handlers.CallerOf(r.Context()).User.Name, "address", c.RealIP(), "took", time.Since(start).Round(time.Millisecond))
 		}
 		return nil

@@ -54,7 +54,7 @@ func TestAPlanUnderAToolOwnsUpToItsMarks(t *testing.T) {
 	s := start(t)
 	u := s.upgrade(s.requested(s.workload(flux)))
 	s.decide(u.ID, fleet.Cancel)
-	u.ID, u.Plan.Steps[0].Git = fleet.NewID(), ""
+	u.ID, u.Plan.Steps[0].Tool = fleet.NewID(), ""
 	s.update(func(tx db.Tx) error { return tx.AddUpgrade(t.Context(), &u) })
 	s.browser(fleet.Viewer).get("/upgrades/"+u.ID).want(http.StatusOK, "Slipway only marks the Machines").wantNot("writes nothing")
 }

@@ -76,7 +76,7 @@ func parseZone(typed string) (*time.Location, error) {
 			return zone, nil
 		}
 	}
-	return time.UTC, fmt.Errorf("%q is not a known time zone: give a name such as Europe/Berlin or UTC", fleet.Quote(typed))
+	return time.UTC, fmt.Errorf("%q is not a known time zone: give a name such as Europe/Berlin or UTC", fleet.Sanitize(typed))
 }
 
 func parseDays(typed []string) (days []time.Weekday, err error) {
@@ -88,7 +88,7 @@ func parseDays(typed []string) (days []time.Weekday, err error) {
 		name := strings.ToLower(strings.TrimSpace(each))
 		day := slices.IndexFunc(week, func(full string) bool { return len(name) >= 3 && strings.HasPrefix(full, name) })
 		if day < 0 {
-			return nil, fmt.Errorf("%q is not a day: list each one, as in [sat, sun] or [Monday]", fleet.Quote(each))
+			return nil, fmt.Errorf("%q is not a day: list each one, as in [sat, sun] or [Monday]", fleet.Sanitize(each))
 		}
 		days = append(days, time.Weekday(day))
 	}
@@ -104,7 +104,7 @@ func parseClock(typed string) (time.Duration, error) {
 	}
 	t, err := time.Parse("15:04", text)
 	if err != nil {
-		return 0, fmt.Errorf("%q is not a time of day from 00:00 to 24:00", fleet.Quote(typed))
+		return 0, fmt.Errorf("%q is not a time of day from 00:00 to 24:00", fleet.Sanitize(typed))
 	}
 	return time.Duration(t.Hour())*time.Hour + time.Duration(t.Minute())*time.Minute, nil
 }
@@ -125,5 +125,5 @@ func parseMoment(typed string, zone *time.Location, daysLater int) (time.Time, e
 			return t, nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("%q is not a date such as 2026-12-20, 2026-12-20 18:00 or 2026-12-20T18:00:00+01:00", fleet.Quote(typed))
+	return time.Time{}, fmt.Errorf("%q is not a date such as 2026-12-20, 2026-12-20 18:00 or 2026-12-20T18:00:00+01:00", fleet.Sanitize(typed))
 }

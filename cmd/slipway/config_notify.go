@@ -38,7 +38,7 @@ func (c receiverConfig) read(e *entry, getenv func(string) string) (to notify.En
 	}
 	to.Receiver = fleet.Receiver{
 		Name: e.name(c.Name), Kind: value(e, "type", c.Type, oneOf("type", fleet.ReceiverKinds)),
-		Occasions: value(e, "events", c.Events, parseOccasions), Selector: value(e, "selector", c.Selector, parseSelector),
+		EventTypes: value(e, "events", c.Events, parseOccasions), Selector: value(e, "selector", c.Selector, parseSelector),
 	}
 	to.URL = confidential(e, "url", c.URL, c.URLFromEnv, getenv, notify.ParseURL)
 	if to.Receiver.Kind == fleet.Webhook {
@@ -67,13 +67,13 @@ func confidential[T any](e *entry, key, text, variable string, getenv func(strin
 	return value(e, key, text, parse)
 }
 
-func parseOccasions(typed []string) (occasions []fleet.Occasion, err error) {
+func parseOccasions(typed []string) (occasions []fleet.EventType, err error) {
 	if typed == nil {
-		return fleet.Occasions, nil
+		return fleet.EventTypes, nil
 	}
-	wanted := map[fleet.Occasion]bool{}
+	wanted := map[fleet.EventType]bool{}
 	for _, each := range typed {
-		occasion, err := oneOf("kind of event", fleet.Occasions)(each)
+		occasion, err := oneOf("kind of event", fleet.EventTypes)(each)
 		if err != nil {
 			return nil, err
 		}

@@ -69,7 +69,7 @@ func TestRulesAsPeopleTypeThemReadTheSame(t *testing.T) {
 		Policies: []fleet.PolicyRule{{Selector: "env=prod,tier=1", Policy: fleet.Policy{Approvals: 2, NoSelf: true, Lifetime: 48 * time.Hour}}},
 	}
 	receivers := []fleet.Receiver{
-		{Name: "oncall", Kind: fleet.Slack, Occasions: []fleet.Occasion{fleet.OnHalted, fleet.OnFailed}}, {Name: "audit", Kind: fleet.Webhook, Occasions: fleet.Occasions},
+		{Name: "oncall", Kind: fleet.Slack, EventTypes: []fleet.EventType{fleet.OnHalted, fleet.OnFailed}}, {Name: "audit", Kind: fleet.Webhook, EventTypes: fleet.EventTypes},
 	}
 	for _, changes := range [][]string{
 		{},

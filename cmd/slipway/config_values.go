@@ -77,7 +77,7 @@ func parseCount(typed string, byDefault, most int) (int, error) {
 	}
 	n, err := strconv.Atoi(typed)
 	if err != nil || n < 1 || n > most {
-		return 0, fmt.Errorf("it must be a whole number from 1 to %d, not %q", most, fleet.Quote(typed))
+		return 0, fmt.Errorf("it must be a whole number from 1 to %d, not %q", most, fleet.Sanitize(typed))
 	}
 	return n, nil
 }
@@ -98,7 +98,7 @@ func parseSelector(node yaml.Node) (fleet.Selector, error) {
 		var terms []string
 		for key, label := range labels {
 			if strings.ContainsAny(key+label, ",=!") {
-				return "", fmt.Errorf("the label %q of a map can only be compared with one value: write other conditions as text", fleet.Quote(key))
+				return "", fmt.Errorf("the label %q of a map can only be compared with one value: write other conditions as text", fleet.Sanitize(key))
 			}
 			terms = append(terms, key+"="+label)
 		}
@@ -109,7 +109,7 @@ func parseSelector(node yaml.Node) (fleet.Selector, error) {
 	}
 	selector, err := fleet.ParseSelector(text)
 	if err == nil && !selector.Satisfiable() {
-		return "", fmt.Errorf("no cluster can match %q, since every condition must hold", fleet.Quote(string(selector)))
+		return "", fmt.Errorf("no cluster can match %q, since every condition must hold", fleet.Sanitize(string(selector)))
 	}
 	return selector, err
 }

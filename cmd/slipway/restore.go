@@ -143,7 +143,7 @@ func (r *restoration) mark(ctx context.Context, tx db.Tx) error {
 	if r.paused, err = tx.Unfinished(ctx); err != nil || !r.paused {
 		return err
 	}
-	stop = fleet.Stop{By: fleet.System, Reason: "a backup was restored, and the clusters may have moved on", At: now}
+	stop = fleet.FleetPause{By: fleet.System, Reason: "a backup was restored, and the clusters may have moved on", At: now}
 	return tx.SetStop(ctx, stop, fleet.Event{At: now, Actor: stop.By, Action: "fleet.pause", Message: "Paused all upgrades: " + stop.Reason})
 }
 

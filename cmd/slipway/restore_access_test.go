@@ -58,7 +58,7 @@ func (o office) revoke(label string) {
 	o.as(func(a *jobs.Accounts) error {
 		owner, token, err := a.ByToken(o.t.Context(), o.tokens[label])
 		testkit.Check(err)
-		return a.EndTicket(o.t.Context(), jobs.Host, owner.ID, fleet.Token, token.ID)
+		return a.RevokeToken(o.t.Context(), jobs.Host, owner.ID, fleet.APIToken, token.ID)
 	})
 }
 

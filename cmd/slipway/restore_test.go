@@ -73,9 +73,9 @@ func TestARestoreHoldsUnfinishedUpgradesAndEndsSessions(t *testing.T) {
 	v.update(func(tx db.Tx) error {
 		olga := fleet.User{ID: "olga", Name: "olga", Role: fleet.Operator}
 		testkit.Check(tx.AddUser(ctx, olga, "none", now))
-		testkit.Must(tx.AddTicket(ctx, "session", fleet.Ticket{Kind: fleet.Session, UserID: olga.ID, CreatedAt: now, ExpiresAt: now.Add(time.Hour)}))
+		testkit.Must(tx.AddTicket(ctx, "session", fleet.Token{Kind: fleet.SessionToken, UserID: olga.ID, CreatedAt: now, ExpiresAt: now.Add(time.Hour)}))
 		plan := fleet.Plan{ClusterID: "a", From: "v1.33.5", To: "v1.34.1", Steps: []fleet.Step{{Phase: fleet.PhaseVerify}}}
-		u := fleet.NewUpgrade(testkit.Must(tx.Cluster(ctx, "a")), plan, fleet.Terms{}, olga, now)
+		u := fleet.NewUpgrade(testkit.Must(tx.Cluster(ctx, "a")), plan, fleet.Scheduling{}, olga, now)
 		return tx.AddUpgrade(ctx, &u)
 	})
 	backup, _ := v.backUp()
@@ -85,7 +85,7 @@ func TestARestoreHoldsUnfinishedUpgradesAndEndsSessions(t *testing.T) {
 		if !testkit.Must(database.Stop(ctx)).On() {
 			t.Error("upgrades may write")
 		}
-		if _, err := database.TicketWith(ctx, fleet.Session, "session"); fleet.CodeOf(err) != fleet.NotFound {
+		if _, err := database.TicketWith(ctx, fleet.SessionToken, "session"); fleet.CodeOf(err) != fleet.NotFound {
 			t.Errorf("the session is still there: %v", err)
 		}
 	})

@@ -17,5 +17,5 @@ func (s *server) logger(to io.Writer) (*slog.Logger, error) {
 	case "json":
 		return slog.New(web.LogRequestIDs(slog.NewJSONHandler(to, options))), nil
 	}
-	return nil, fmt.Errorf("--log-format must be text or json, not %q", fleet.Quote(s.logFormat))
+	return nil, fmt.Errorf("--log-format must be text or json, not %q", fleet.Sanitize(s.logFormat))
 }

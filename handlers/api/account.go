@@ -37,7 +37,7 @@ type PasswordChange struct {
 	Password string `json:"password"`
 }
 
-func ticketOf(t fleet.Ticket) Ticket {
+func ticketOf(t fleet.Token) Ticket {
 	return Ticket{ID: t.ID, Name: t.Label, ParentID: t.ParentID, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt}
 }
 
@@ -50,12 +50,12 @@ func (a *api) accountRoutes() {
 			return a.endSessions(ctx, &byID{caller(ctx).ID})
 		})
 	register(a, operation{"endSessions", http.MethodDelete, "/users/{id}/sessions", fleet.Admin, "End all of an account's sessions", 0}, a.endSessions)
-	a.ticketRoutes(fleet.Session)
-	a.ticketRoutes(fleet.Token)
+	a.ticketRoutes(fleet.SessionToken)
+	a.ticketRoutes(fleet.APIToken)
 }
 
 // ticketRoutes adds each operation twice: for one's own tickets, and for an admin to work on anyone's.
-func (a *api) ticketRoutes(kind fleet.TicketKind) {
+func (a *api) ticketRoutes(kind fleet.TokenKind) {
 	type ownTicket struct {
 		TicketID string `path:"ticketId"`
 	}
@@ -69,7 +69,7 @@ func (a *api) ticketRoutes(kind fleet.TicketKind) {
 		return wholeList(tickets, ticketOf), cmp.Or(err1, err2)
 	}
 	end := func(ctx context.Context, in *anyTicket) (*struct{}, error) { //nolint:unparam // huma takes this form for an answer with no body
-		return nil, a.Accounts.EndTicket(ctx, caller(ctx), in.ID, kind, in.TicketID)
+		return nil, a.Accounts.RevokeToken(ctx, caller(ctx), in.ID, kind, in.TicketID)
 	}
 
 	name, plural := fleet.Capitalize(string(kind)), string(kind)+"s"

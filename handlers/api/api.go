@@ -133,9 +133,9 @@ func explainValidation(_ huma.Context, _ string, body any) (any, error) {
 	}
 	causes := make([]string, len(problem.Errors))
 	for i, e := range problem.Errors {
-		causes[i] = fleet.Quote(strings.TrimPrefix(e.Location+": "+e.Message, ": "))
+		causes[i] = fleet.Sanitize(strings.TrimPrefix(e.Location+": "+e.Message, ": "))
 	}
-	return &huma.ErrorModel{Status: problem.Status, Title: problem.Title, Detail: fleet.Enumerate(causes)}, nil
+	return &huma.ErrorModel{Status: problem.Status, Title: problem.Title, Detail: fleet.ListNames(causes)}, nil
 }
 
 type byID struct {

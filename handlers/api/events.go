@@ -47,8 +47,8 @@ func (f *TrailFilter) Resolve(ctx huma.Context) []error {
 
 func (f *TrailFilter) narrow(q fleet.Query) (_ fleet.Query, err error) {
 	q.Selector = f.Selector
-	q.Kind, q.ClusterID, q.Trail = f.Kind, f.ClusterID, fleet.TrailFilter{Actor: f.Actor, ClusterName: f.ClusterName, Action: f.Action}
-	q.Trail.Since, q.Trail.Until, err = fleet.ParsePeriod(f.Since, f.Until)
+	q.Kind, q.ClusterID, q.Audit = f.Kind, f.ClusterID, fleet.AuditFilter{Actor: f.Actor, ClusterName: f.ClusterName, Action: f.Action}
+	q.Audit.Since, q.Audit.Until, err = fleet.ParsePeriod(f.Since, f.Until)
 	return q, err
 }
 

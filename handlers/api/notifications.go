@@ -33,12 +33,12 @@ type Delivery struct {
 }
 
 func receiverOf(r fleet.Receiver) Receiver {
-	return Receiver{Name: r.Name, Kind: string(r.Kind), Events: each(r.Occasions, func(o fleet.Occasion) string { return string(o) }), Selector: string(r.Selector)}
+	return Receiver{Name: r.Name, Kind: string(r.Kind), Events: each(r.EventTypes, func(o fleet.EventType) string { return string(o) }), Selector: string(r.Selector)}
 }
 
 func deliveryOf(d fleet.Delivery) Delivery {
 	return Delivery{
-		ID: d.ID, Receiver: d.Receiver, Event: string(d.Notice.Occasion), Title: d.Notice.Title, Message: d.Notice.Message, Link: d.Notice.Path,
+		ID: d.ID, Receiver: d.Receiver, Event: string(d.Notice.EventType), Title: d.Notice.Title, Message: d.Notice.Message, Link: d.Notice.Path,
 		State: string(d.State), Attempts: d.Attempts, Problem: d.Problem, CreatedAt: d.CreatedAt, NextAt: d.NextAt, EndedAt: d.EndedAt,
 	}
 }

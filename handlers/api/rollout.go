@@ -111,8 +111,8 @@ type Exemption struct {
 func rolloutOf(r fleet.Rollout) Rollout {
 	out := Rollout{
 		ID: r.ID, Name: r.Name, Version: r.Version, Tolerance: r.Tolerance, State: string(r.State), PlanHash: r.PlanHash, WaitingFor: r.Status,
-		Tally: tallyOf(r.Tally), Waves: each(r.Waves, waveOf), Requester: r.Requester.Name,
-		Approvals: each(r.Approvals, approvalOf), ApprovalsNeeded: r.Policy.Needs(), WindowOverride: Exemption(r.Exemption),
+		Tally: tallyOf(r.Counts), Waves: each(r.Waves, waveOf), Requester: r.Requester.Name,
+		Approvals: each(r.Approvals, approvalOf), ApprovalsNeeded: r.Policy.Needs(), WindowOverride: Exemption(r.WindowOverride),
 		CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, EndedAt: r.EndedAt,
 	}
 	if r.State.Final() {
@@ -121,13 +121,13 @@ func rolloutOf(r fleet.Rollout) Rollout {
 	return out
 }
 
-func wholeRolloutOf(r fleet.Rollout, upgrades map[string]*fleet.Upgrade, outlook fleet.Outlook, now time.Time) Rollout {
+func wholeRolloutOf(r fleet.Rollout, upgrades map[string]*fleet.Upgrade, outlook fleet.Forecast, now time.Time) Rollout {
 	out := rolloutOf(r)
 	out.Stage = string(cmp.Or(r.Stage(now), fleet.StagePlan))
 	out.Warnings, out.Findings = orEmpty(r.Warnings(outlook)), each(r.Findings(upgrades), findingGroupOf)
 	for i := range out.Waves {
 		members := r.InWave(i)
-		out.Waves[i].Tally, out.Waves[i].Unproven, out.Waves[i].Upgrades = tallyOf(fleet.Tally(members)), r.Unproven(i), []Upgrade{}
+		out.Waves[i].Tally, out.Waves[i].Unproven, out.Waves[i].Upgrades = tallyOf(fleet.CountMembers(members)), r.WhyUnproven(i), []Upgrade{}
 		out.Waves[i].Clusters = each(members, func(m *fleet.Member) Member { return memberOf(m, outlook.Starts[m.ClusterID]) })
 		for _, m := range members {
 			for _, id := range append(orEmpty(m.EarlierIDs), m.UpgradeID) {
@@ -142,10 +142,10 @@ func wholeRolloutOf(r fleet.Rollout, upgrades map[string]*fleet.Upgrade, outlook
 
 func tallyOf(t fleet.Counts) Tally {
 	return Tally{
-		Total: t.Total(), TakingPart: t.TakingPart(), Previewing: t[fleet.StandingPreviewing], Waiting: t[fleet.StandingWaiting],
-		LeftOut: t.LeftOut(), AlreadyThere: t[fleet.StandingAlreadyThere], CannotGo: t[fleet.StandingCannotGo],
-		Running: t[fleet.StandingRunning], Troubled: t[fleet.StandingTroubled], Skipped: t[fleet.StandingSkipped],
-		Cancelled: t[fleet.StandingCancelled], Done: t[fleet.StandingDone],
+		Total: t.Total(), TakingPart: t.TakingPart(), Previewing: t[fleet.MemberPreviewing], Waiting: t[fleet.MemberWaiting],
+		LeftOut: t.LeftOut(), AlreadyThere: t[fleet.MemberAlreadyThere], CannotGo: t[fleet.MemberCannotGo],
+		Running: t[fleet.MemberRunning], Troubled: t[fleet.MemberTroubled], Skipped: t[fleet.MemberSkipped],
+		Cancelled: t[fleet.MemberCancelled], Done: t[fleet.MemberDone],
 	}
 }
 
@@ -158,9 +158,9 @@ func waveOf(w fleet.Wave) Wave {
 }
 
 func memberOf(m *fleet.Member, start fleet.Start) Member {
-	standing := m.Standing()
+	standing := m.State()
 	if m.LeftOut != "" {
-		standing = fleet.StandingLeftOut
+		standing = fleet.MemberLeftOut
 	}
 	return Member{
 		ClusterID: m.ClusterID, Name: m.ClusterName, Standing: string(standing), Detail: m.Detail(), From: m.From,

@@ -21,7 +21,7 @@ type PauseRequest struct {
 	Reason string `json:"reason,omitempty" doc:"Required."`
 }
 
-func switchOf(s fleet.Stop) Switch {
+func switchOf(s fleet.FleetPause) Switch {
 	return Switch{Paused: s.On(), By: s.By, Reason: s.Reason, At: s.At}
 }
 

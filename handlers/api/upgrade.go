@@ -139,11 +139,11 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 		Warnings: orEmpty(u.Plan.Warnings), Requester: u.Requester.Name,
 		CreatedAt: u.CreatedAt, StartedAt: u.StartedAt, EndedAt: u.EndedAt, ObservedAt: u.ObservedAt,
 		Preflight: preflightOf(u.Preflight), Diagnoses: each(views.Diagnoses(&u), diagnosisOf), Stalled: u.Stalled(),
-		RolloutID: u.RolloutID, Covered: u.Terms.Covered, StartAt: u.Terms.StartAt, WindowOverride: Exemption(u.Terms.Exemption),
-		Approvals: each(u.Approvals, approvalOf), ApprovalsNeeded: u.Terms.Policy.Needs(),
+		RolloutID: u.RolloutID, Covered: u.Scheduling.CoveredByRollout, StartAt: u.Scheduling.StartAt, WindowOverride: Exemption(u.Scheduling.WindowOverride),
+		Approvals: each(u.Approvals, approvalOf), ApprovalsNeeded: u.Scheduling.Policy.Needs(),
 	}
 	if u.State == fleet.Scheduled {
-		out.StartsAt, out.ApprovalLapses = u.Terms.Opens, u.Terms.Lapses
+		out.StartsAt, out.ApprovalLapses = u.Scheduling.OpensAt, u.Scheduling.ApprovalLapses
 	}
 	if out.HealthIssues = []string{}; u.Allows(fleet.Waive) {
 		p := u.Progress[u.Current()]
@@ -152,7 +152,7 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 	if u.State.Final() {
 		out.WaitingFor, out.Outcome = "", u.Status
 	}
-	out.LeftInPlace = each(u.Leftovers(), func(l fleet.Leftover) Leftover {
+	out.LeftInPlace = each(u.UnreleasedHolds(), func(l fleet.UnreleasedHold) Leftover {
 		return Leftover{Object: Object(l.Object), Field: l.Path, Value: l.Value}
 	})
 	out.ValuesToRecord = each(u.ValuesToRecord(), func(v fleet.CodeValue) CodeValue { return CodeValue{Object(v.Object), v.Field, v.Value} })
@@ -174,8 +174,8 @@ func stepOf(u *fleet.Upgrade, i int) Step {
 		Title: s.Title, State: string(p.State), Label: views.StepLabel(u, i), Object: Object(s.Object), CopyOf: Object(s.CopyOf), Summary: p.Summary,
 		Changes:  each(s.Changes, func(c fleet.Change) Change { return Change{Field: c.Field, Old: c.Old, New: c.New} }),
 		Machines: each(p.Machines, machineOf),
-		Awaits:   Object(s.Awaits), GitOps: string(s.Git), Commit: s.Commit, Where: s.Where, Early: p.Early, AwaitsCommit: p.AwaitsCommit,
-		UpdateID: p.Call.Job,
+		Awaits:   Object(s.Awaits), GitOps: string(s.Tool), Commit: s.Commit, Where: s.Where, Early: p.Early, AwaitsCommit: p.AwaitsCommit,
+		UpdateID: p.Attempt.Job,
 	}
 }
 

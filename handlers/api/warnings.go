@@ -78,6 +78,6 @@ func (a *api) snoozeWarning(ctx context.Context, in *struct {
 }
 
 func (a *api) wakeWarning(ctx context.Context, in *byID) (*struct{}, error) {
-	_, err := a.Clusters.Wake(ctx, caller(ctx), in.ID)
+	_, err := a.Clusters.Unsnooze(ctx, caller(ctx), in.ID)
 	return nil, err
 }

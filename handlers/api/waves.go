@@ -63,7 +63,7 @@ func selectorOf(typed any) (fleet.Selector, error) {
 		for _, key := range slices.Sorted(maps.Keys(typed)) {
 			value, isText := typed[key].(string)
 			if !isText || strings.ContainsAny(key+value, ",=!") { // which would turn a label into another condition
-				return "", fleet.Errorf(fleet.Invalid, "the selector's %q must be a label with a string as its value; for other conditions, give the selector as a string", fleet.Quote(key))
+				return "", fleet.Errorf(fleet.Invalid, "the selector's %q must be a label with a string as its value; for other conditions, give the selector as a string", fleet.Sanitize(key))
 			}
 			terms = append(terms, key+"="+value)
 		}

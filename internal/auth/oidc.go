@@ -56,7 +56,7 @@ func (p *Provider) discover(ctx context.Context) (provider *oidc.Provider, clien
 		provider, err = oidc.NewProvider(ctx, p.Issuer)
 	}
 	if other, ok := errors.AsType[*oidc.IssuerMismatchError](err); ok {
-		return nil, client, fleet.Errorf(fleet.Invalid, "the identity provider calls itself %q, not %q: set oidc.issuer to exactly that", fleet.Quote(other.Discovered), p.Issuer)
+		return nil, client, fleet.Errorf(fleet.Invalid, "the identity provider calls itself %q, not %q: set oidc.issuer to exactly that", fleet.Sanitize(other.Discovered), p.Issuer)
 	} else if err != nil {
 		return nil, client, fleet.Errorf(fleet.Unavailable, "%s does not answer as an OpenID Connect provider (%s): check that it is up, and that oidc.issuer is its issuer URL", p.Issuer, brief(err))
 	}
@@ -101,7 +101,7 @@ func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values
 	if err != nil {
 		return Identity{}, err
 	}
-	switch cause := fleet.Quote(cmp.Or(answer.Get("error_description"), answer.Get("error"))); {
+	switch cause := fleet.Sanitize(cmp.Or(answer.Get("error_description"), answer.Get("error"))); {
 	case answer.Get("error") == "invalid_scope":
 		return refuse("the identity provider refused the scopes %q (%s): have an admin allow them for this client, or list others in oidc.scopes", strings.Join(client.Scopes, " "), cause)
 	case answer.Has("error"):
@@ -110,7 +110,7 @@ func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values
 
 	tokens, err := client.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(derive(attempt, "verifier")))
 	if no, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // its description may repeat the client's secret
-		return refuse("the identity provider would not complete the sign-in (%s): try again, or have an admin check oidc.clientId and the client's secret", fleet.Quote(cmp.Or(no.ErrorCode, no.Response.Status)))
+		return refuse("the identity provider would not complete the sign-in (%s): try again, or have an admin check oidc.clientId and the client's secret", fleet.Sanitize(cmp.Or(no.ErrorCode, no.Response.Status)))
 	} else if err != nil {
 		return Identity{}, fleet.Errorf(fleet.Unavailable, "the identity provider did not answer (%s): try again", brief(err))
 	}
@@ -151,6 +151,6 @@ func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values
 
 // brief cuts an error short: it may end with a whole page that was sent in place of JSON.
 func brief(err error) string {
-	text := []rune(fleet.Quote(err.Error()))
+	text := []rune(fleet.Sanitize(err.Error()))
 	return string(text[:min(len(text), 160)])
 }

@@ -85,7 +85,7 @@ func (c *Cloud) account(name string) (Account, error) {
 		}
 		known = append(known, account.Name)
 	}
-	return Account{}, fleet.Errorf(fleet.Invalid, "the config has no AWS account named %q: Slipway knows %s", fleet.Quote(name), fleet.Enumerate(known))
+	return Account{}, fleet.Errorf(fleet.Invalid, "the config has no AWS account named %q: Slipway knows %s", fleet.Sanitize(name), fleet.ListNames(known))
 }
 
 // regions returns those of the account, or else those of the default account, or else the SDK's if it has one.

@@ -23,9 +23,9 @@ func denial(message string) string {
 	case named == nil:
 		return ""
 	}
-	text := "IAM denies " + fleet.Quote(named[1])
+	text := "IAM denies " + fleet.Sanitize(named[1])
 	if named[2] != "" {
-		text += " on " + fleet.Quote(named[2])
+		text += " on " + fleet.Sanitize(named[2])
 	}
 	switch by := deniedBy.FindStringSubmatch(message); {
 	case by == nil:

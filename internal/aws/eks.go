@@ -110,7 +110,7 @@ func (s *session) listEKS(ctx context.Context, now time.Time, remembered bool) (
 		}
 		describes.Go(func() {
 			if clusters[i], errs[i] = s.describe(ctx, client, name, now); errs[i] != nil {
-				clusters[i].Name, clusters[i].Problem = fleet.Quote(name), fleet.MessageOf(errs[i])
+				clusters[i].Name, clusters[i].Problem = fleet.Sanitize(name), fleet.MessageOf(errs[i])
 			}
 		})
 	}
@@ -123,7 +123,7 @@ func (s *session) describe(ctx context.Context, client *eks.Client, name string,
 	if notFound(err) {
 		return eksCluster{}, nil // deleted since it was listed
 	}
-	task := "describe the EKS cluster " + fleet.Quote(name)
+	task := "describe the EKS cluster " + fleet.Sanitize(name)
 	if err != nil {
 		return eksCluster{}, s.explain(err, task)
 	}
@@ -143,10 +143,10 @@ func (s *session) describe(ctx context.Context, client *eks.Client, name string,
 func EKSClusterOf(scope fleet.Scope, c *types.Cluster) fleet.EKSCluster {
 	network := cmp.Or(c.ResourcesVpcConfig, &types.VpcConfigResponse{})
 	e := fleet.EKSCluster{
-		Scope: scope, Name: Text(c.Name), Version: "v" + Text(c.Version), Status: fleet.Quote(string(c.Status)),
+		Scope: scope, Name: Text(c.Name), Version: "v" + Text(c.Version), Status: fleet.Sanitize(string(c.Status)),
 		Endpoint: fleet.EndpointKey(Text(c.Endpoint)), VPCID: Text(network.VpcId), Tags: c.Tags,
 		AutoMode: c.ComputeConfig != nil && sdk.ToBool(c.ComputeConfig.Enabled),
-		Door: fleet.EKSDoor{
+		EndpointAccess: fleet.EndpointAccess{
 			Private:       network.EndpointPrivateAccess && !network.EndpointPublicAccess,
 			SecurityGroup: Text(network.ClusterSecurityGroupId),
 			ConfigMapOnly: c.AccessConfig != nil && c.AccessConfig.AuthenticationMode == types.AuthenticationModeConfigMap,
@@ -154,13 +154,13 @@ func EKSClusterOf(scope fleet.Scope, c *types.Cluster) fleet.EKSCluster {
 		Support: fleet.EKSSupport{Declined: c.UpgradePolicy != nil && c.UpgradePolicy.SupportType == types.SupportTypeStandard},
 	}
 	if !slices.Contains(network.PublicAccessCidrs, "0.0.0.0/0") {
-		e.Door.PublicCIDRs = network.PublicAccessCidrs
+		e.EndpointAccess.PublicCIDRs = network.PublicAccessCidrs
 	}
 	return e
 }
 
 // Text returns a field of an answer, fit for a sentence.
-func Text(field *string) string { return fleet.Quote(sdk.ToString(field)) }
+func Text(field *string) string { return fleet.Sanitize(sdk.ToString(field)) }
 
 // homeOf returns the ID of the cluster's VPC, by way of its subnets if the answer left it out.
 func (s *survey) homeOf(cluster eksCluster) string {

@@ -50,7 +50,7 @@ func diagnose(err error) (code fleet.Code, cause string) {
 
 // refusal classes an error that AWS answered with.
 func refusal(err error, answer smithy.APIError) (fleet.Code, string) {
-	status, code, denied := statusOf(err), fleet.Quote(answer.ErrorCode()), denial(answer.ErrorMessage())
+	status, code, denied := statusOf(err), fleet.Sanitize(answer.ErrorCode()), denial(answer.ErrorMessage())
 	switch {
 	case throttled(err):
 		return fleet.Unavailable, "AWS is throttling " + actionOf(err)
@@ -70,7 +70,7 @@ func refusal(err error, answer smithy.APIError) (fleet.Code, string) {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return fleet.Refused, fmt.Sprintf("AWS refused %s (%s)", actionOf(err), code)
 	default:
-		return fleet.Refused, fmt.Sprintf("AWS refused %s (%s): %s", actionOf(err), code, fleet.Quote(answer.ErrorMessage()))
+		return fleet.Refused, fmt.Sprintf("AWS refused %s (%s): %s", actionOf(err), code, fleet.Sanitize(answer.ErrorMessage()))
 	}
 }
 
@@ -83,7 +83,7 @@ func silence(err error) string {
 	case errors.Is(err, context.DeadlineExceeded):
 		return "AWS did not answer in time"
 	case unreachable:
-		return "AWS is unreachable: " + fleet.Quote(failed.Err.Error())
+		return "AWS is unreachable: " + fleet.Sanitize(failed.Err.Error())
 	default:
 		// The errors of a decoder quote the body, and that may be a secret.
 		return "the answer is cut short, or is not from AWS"

@@ -23,7 +23,7 @@ func (s *survey) readVPCs(ctx context.Context) error {
 			s.vpcs[id] = &fleet.VPC{ID: id, Name: tags["Name"], AccountID: sdk.ToString(vpc.OwnerId), CIDRs: blocksOf(vpc), Tags: tags}
 		}
 	})
-	return s.explain(err, "read "+cmp.Or(fleet.Quote(s.vpcID), "the VPCs"))
+	return s.explain(err, "read "+cmp.Or(fleet.Sanitize(s.vpcID), "the VPCs"))
 }
 
 // blocksOf returns the primary block, then the others that are in use.

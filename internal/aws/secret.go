@@ -29,7 +29,7 @@ func (c *Cloud) Secret(ctx context.Context, scope fleet.Scope, name string) (fle
 	if strings.HasPrefix(name, "arn:") {
 		parsed, err := arn.Parse(name)
 		if err != nil || parsed.Service != "secretsmanager" || parsed.Region == "" {
-			return nil, fleet.Errorf(fleet.Invalid, "%q is not the ARN of a secret in Secrets Manager", fleet.Quote(name))
+			return nil, fleet.Errorf(fleet.Invalid, "%q is not the ARN of a secret in Secrets Manager", fleet.Sanitize(name))
 		}
 		scope.Region = parsed.Region
 	}
@@ -38,7 +38,7 @@ func (c *Cloud) Secret(ctx context.Context, scope fleet.Scope, name string) (fle
 		return nil, err
 	}
 
-	secret := fmt.Sprintf("the secret %q", fleet.Quote(name))
+	secret := fmt.Sprintf("the secret %q", fleet.Sanitize(name))
 	out, err := secretsmanager.NewFromConfig(s.settings).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &name})
 	switch {
 	case codeOf(err) == "ResourceNotFoundException":

@@ -123,7 +123,7 @@ func (s *session) assume(role, externalID string) *session {
 		worked: new(atomic.Bool),
 		explain: func(_ context.Context, err error) error {
 			code, cause := diagnose(err)
-			return fleet.Errorf(code, "the role %s cannot be assumed: %s", fleet.Quote(role), cause)
+			return fleet.Errorf(code, "the role %s cannot be assumed: %s", fleet.Sanitize(role), cause)
 		},
 	})
 }

@@ -106,7 +106,7 @@ func whyDenied(e types.EvaluationResult) string {
 		missing = append(missing, each.MissingContextValues...)
 	}
 	if slices.Sort(missing); len(missing) > 0 {
-		why += ", but the simulation had no value for " + fleet.Quote(fleet.Enumerate(slices.Compact(missing)))
+		why += ", but the simulation had no value for " + fleet.Sanitize(fleet.ListNames(slices.Compact(missing)))
 	}
 	return why
 }

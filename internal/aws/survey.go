@@ -70,7 +70,7 @@ func (s *survey) of(things string) string {
 	if s.vpcID == "" {
 		return things
 	}
-	return things + " of " + fleet.Quote(s.vpcID)
+	return things + " of " + fleet.Sanitize(s.vpcID)
 }
 
 func problem(err error) string {

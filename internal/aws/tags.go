@@ -36,5 +36,5 @@ func (c *Cloud) WriteTags(ctx context.Context, scope fleet.Scope, w fleet.TagWri
 	} else {
 		_, err = client.CreateTags(ctx, &ec2.CreateTagsInput{Resources: w.Resources, Tags: tags})
 	}
-	return attempts.qualify(s.explain(err, task+fleet.Enumerate(w.Resources)))
+	return attempts.qualify(s.explain(err, task+fleet.ListNames(w.Resources)))
 }

@@ -16,7 +16,7 @@ import (
 // it fits the manifest. The step itself stays in the version that Slipway reads, and is judged in that.
 func (m management) showAsApplied(ctx context.Context, plan *fleet.Plan) error {
 	for i, step := range plan.Steps {
-		if step.Git == "" {
+		if step.Tool == "" {
 			continue
 		}
 		object := cmp.Or(step.CopyOf, step.Object)
@@ -25,7 +25,7 @@ func (m management) showAsApplied(ctx context.Context, plan *fleet.Plan) error {
 			return err
 		}
 		applied := object
-		applied.APIVersion = planned.AppliedVersion(step.Git)
+		applied.APIVersion = planned.AppliedVersion(step.Tool)
 		if applied == object || m.unserved(applied) != "" {
 			continue
 		}
@@ -37,7 +37,7 @@ func (m management) showAsApplied(ctx context.Context, plan *fleet.Plan) error {
 		}
 		restated, ok := restate(step, applied.APIVersion, planned, other)
 		if !ok {
-			warning := fmt.Sprintf("%s applies %s as %s, which has other fields: its change is shown in %s, so convert it", step.Git, object, applied.APIVersion, object.APIVersion)
+			warning := fmt.Sprintf("%s applies %s as %s, which has other fields: its change is shown in %s, so convert it", step.Tool, object, applied.APIVersion, object.APIVersion)
 			if !slices.Contains(plan.Warnings, warning) {
 				plan.Warnings = append(plan.Warnings, warning)
 			}

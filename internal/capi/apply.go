@@ -14,10 +14,10 @@ func (Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (job s
 }
 
 func apply(ctx context.Context, t fleet.Target, step fleet.Step) error {
-	if step.Git.GitOps() {
-		return fleet.Errorf(fleet.Refused, "%s owns %s, so the change belongs in Git", step.Git, step.Object)
-	} else if step.Git != "" {
-		return fleet.Errorf(fleet.Refused, "%s owns %s, so the change must be made with it", step.Git, step.Object)
+	if step.Tool.GitOps() {
+		return fleet.Errorf(fleet.Refused, "%s owns %s, so the change belongs in Git", step.Tool, step.Object)
+	} else if step.Tool != "" {
+		return fleet.Errorf(fleet.Refused, "%s owns %s, so the change must be made with it", step.Tool, step.Object)
 	}
 	m, err := connect(ctx, t.Kubeconfig)
 	if err != nil {

@@ -27,7 +27,7 @@ func (g group) leaving(target string) (from fleet.Version, behind bool) {
 	}
 	oldest := fleet.Oldest(versions...)
 	from, err := fleet.ParseVersion(oldest)
-	return from, err == nil && !fleet.Reaches(oldest, target)
+	return from, err == nil && !fleet.MatchesTarget(oldest, target)
 }
 
 // checkConfigs looks into the kubeadm config of each group that the plan has yet to bring to its target.
@@ -42,7 +42,7 @@ func (m management) checkConfigs(ctx context.Context, l fleet.Lifecycle, o objec
 		templated = slices.ContainsFunc(patches, classPatch.writesVersionToConfig)
 	}
 	var configs []preflight.Config
-	var unread []fleet.Culprit
+	var unread []fleet.Offender
 	for _, g := range o.groups() {
 		from, behind := g.leaving(plan.To)
 		inPlan := slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return s.Subject().String() == g.ref.String() })
@@ -53,7 +53,7 @@ func (m management) checkConfigs(ctx context.Context, l fleet.Lifecycle, o objec
 		if why, err := preflight.Gap(err); err != nil {
 			return nil, err
 		} else if why != "" {
-			unread = append(unread, fleet.Culprit{Name: g.ref.String(), Detail: why})
+			unread = append(unread, fleet.Offender{Name: g.ref.String(), Detail: why})
 			continue
 		}
 		config.From = from

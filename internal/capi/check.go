@@ -54,14 +54,14 @@ func (p *Planner) order(groups []group) ([]group, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Request.Images.Workers)) {
 		if find(groups[1:], name) < 0 {
-			return nil, fleet.Errorf(fleet.Invalid, "an image is given for %q, but the cluster has no workers of that name", fleet.Quote(name))
+			return nil, fleet.Errorf(fleet.Invalid, "an image is given for %q, but the cluster has no workers of that name", fleet.Sanitize(name))
 		}
 	}
 	ordered, rest := []group{groups[0]}, slices.Clone(groups[1:])
 	for _, name := range p.Request.Order {
 		i := find(rest, name)
 		if i < 0 {
-			return nil, fleet.Errorf(fleet.Invalid, "the order names %q twice, or the cluster has no workers of that name", fleet.Quote(name))
+			return nil, fleet.Errorf(fleet.Invalid, "the order names %q twice, or the cluster has no workers of that name", fleet.Sanitize(name))
 		}
 		ordered = append(ordered, rest[i])
 		rest = slices.Delete(rest, i, i+1)
@@ -100,7 +100,7 @@ func (p *Planner) checkVersions(groups []group) error {
 // checkStranded names the way on for workers that no hop can reach, since the next minor is not one.
 func (p *Planner) checkStranded(groups []group) error {
 	for _, g := range groups {
-		if why := fleet.Stranded(g.ref.String(), g.spec.Version, p.controlPlane.Spec.Version); why != "" {
+		if why := fleet.WhyStranded(g.ref.String(), g.spec.Version, p.controlPlane.Spec.Version); why != "" {
 			return fleet.Errorf(fleet.Invalid, "%s", why)
 		}
 	}

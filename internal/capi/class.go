@@ -55,8 +55,8 @@ func (m management) classPatches(ctx context.Context, c cluster) ([]classPatch, 
 
 // checkImages checks the plan's images, and with them those that its ClusterClass is seen to keep at any version.
 func (m management) checkImages(ctx context.Context, c cluster, plan fleet.Plan) (fleet.Result, error) {
-	ofClass := func(image fleet.UnseenImage) bool { return image.Present != "" }
-	if c.Spec.Topology == nil || !slices.ContainsFunc(plan.Unseen, ofClass) {
+	ofClass := func(image fleet.UnknownImage) bool { return image.Present != "" }
+	if c.Spec.Topology == nil || !slices.ContainsFunc(plan.UnknownImages, ofClass) {
 		return preflight.Images(plan), nil
 	}
 	patches, err := m.classPatches(ctx, c)
@@ -65,11 +65,11 @@ func (m management) checkImages(ctx context.Context, c cluster, plan fleet.Plan)
 		return preflight.Images(plan), err
 	}
 	plan.Images = slices.Clone(plan.Images)
-	for _, image := range plan.Unseen {
+	for _, image := range plan.UnknownImages {
 		if ofClass(image) {
 			plan.Images = append(plan.Images, fleet.Image{Of: image.Of + " in " + c.Spec.Topology.class(), Name: image.Present})
 		}
 	}
-	plan.Unseen = slices.DeleteFunc(slices.Clone(plan.Unseen), ofClass)
+	plan.UnknownImages = slices.DeleteFunc(slices.Clone(plan.UnknownImages), ofClass)
 	return preflight.Images(plan), nil
 }

@@ -36,7 +36,7 @@ func (g groupChoice) replaced() machineimage.Pin {
 
 func describePin(pin machineimage.Pin) string {
 	if pin.Image != "" {
-		return fleet.Quote(pin.Image + " " + pin.Lookup)
+		return fleet.Sanitize(pin.Image + " " + pin.Lookup)
 	}
 	platform := pin.Platform
 	if platform == machineimage.GPU { // a provider looks up the same image with and without one
@@ -86,7 +86,7 @@ func (p *Planner) checkDefault() error {
 			source, remedy = "the catalog's image", "request this cluster's upgrade by itself, and "+remedy
 		}
 		return fleet.Errorf(fleet.Invalid, "%s %s would replace %s (%s), which may be for GPUs, arm64 or Windows: %s",
-			source, fleet.Quote(image), what, listImages(clash), remedy)
+			source, fleet.Sanitize(image), what, listImages(clash), remedy)
 	}
 	return nil
 }
@@ -98,7 +98,7 @@ func listImages(groups []groupChoice) string {
 	}
 	var listed []string
 	for _, image := range slices.Sorted(maps.Keys(names)) {
-		listed = append(listed, image+" of "+fleet.Enumerate(names[image]))
+		listed = append(listed, image+" of "+fleet.ListNames(names[image]))
 	}
 	return strings.Join(listed, "; ")
 }
@@ -144,7 +144,7 @@ func (p *Planner) unlikeTheRest(groups []groupChoice) []groupChoice {
 func (p *Planner) checkImages() error {
 	var unnamed error
 	if len(p.unnamed) > 0 {
-		unnamed = fleet.Errorf(fleet.Invalid, "name the machine image for %s, or new machines would boot the old kubelet: %s", p.target(), fleet.Enumerate(p.unnamed))
+		unnamed = fleet.Errorf(fleet.Invalid, "name the machine image for %s, or new machines would boot the old kubelet: %s", p.target(), fleet.ListNames(p.unnamed))
 	}
 	return cmp.Or(unnamed, p.checkDefault())
 }

@@ -19,7 +19,7 @@ func (o objects) explain(ctx context.Context, workload func(context.Context) (*k
 	defer cancel()
 	e := examiner{ctx: ctx, now: now, workload: sync.OnceValues(func() (*kube.Client, error) { return workload(ctx) })}
 	if step.Phase == fleet.PhaseCNI || step.Phase == fleet.PhaseVerify {
-		e.ask("", func(c *kube.Client) (fleet.Diagnosis, bool, error) { return diagnose.CNI(ctx, c, step.Tolerated) })
+		e.ask("", func(c *kube.Client) (fleet.Diagnosis, bool, error) { return diagnose.CNI(ctx, c, step.ToleratedKeys) })
 	}
 	for _, g := range o.holdingUp(step, pending, now) {
 		if d, idle := o.idle(g, step.Object); idle {
@@ -59,7 +59,7 @@ func (g group) blamable(m *machine, step fleet.Step, issues []fleet.HealthIssue)
 	if len(issues) > 0 {
 		return slices.ContainsFunc(issues, func(issue fleet.HealthIssue) bool { return issue.Key == key })
 	}
-	return g.stageOf(m) == leaving || !step.Tolerated[key] && !step.Tolerated[fleet.NodeKey(m.Status.Node.Name)]
+	return g.stageOf(m) == leaving || !step.ToleratedKeys[key] && !step.ToleratedKeys[fleet.NodeKey(m.Status.Node.Name)]
 }
 
 func urgency(d fleet.Diagnosis) int {

@@ -38,7 +38,7 @@ func (tr trace) stalls(ctx context.Context, r roll) bool {
 	}
 	return slices.ContainsFunc(frames, func(f frame) bool {
 		now := tr.began().Add(f.at)
-		u.Watchdog(patience, now) // as the timer would, just before the event
+		u.CheckStall(patience, now) // as the timer would, just before the event
 		stalled := u.Stalled()
 		u.Advance(0, f.explained(ctx, r, false, now), now)
 		return stalled

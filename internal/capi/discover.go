@@ -178,7 +178,7 @@ func (v view) sources(now time.Time) []fleet.Source {
 	for i, o := range all {
 		o.adopt(nil)
 		sources[i] = o.source(now)
-		sources[i].Paused, sources[i].Undecodable = isPaused(o.cluster), fleet.Enumerate(spoiled[o])
+		sources[i].Paused, sources[i].Undecodable = isPaused(o.cluster), fleet.ListNames(spoiled[o])
 		sources[i].PoolsDenied, sources[i].EtcdDenied = v.poolsUnread, v.etcdUnread
 	}
 	slices.SortFunc(sources, func(a, b fleet.Source) int {

@@ -54,7 +54,7 @@ func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request)
 // The later patches rest on that one, so they cannot be tried.
 func (m management) dryRun(ctx context.Context, plan fleet.Plan) error {
 	step := plan.Steps[slices.IndexFunc(plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 && !s.Copies() })]
-	if step.Git != "" {
+	if step.Tool != "" {
 		return nil // where it may not write, Slipway may not try to either
 	}
 	q, err := m.query(ctx, step.Object)
@@ -89,8 +89,8 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 	}
 
 	machines := o.machinesByIssue()
-	step = step.Tolerating(step.Excused, machines)
-	o.excused = step.Mends && (step.Copies() || len(step.Changes) == 0 || locateStep(object, step).pending)
+	step = step.Tolerating(step.ToleratedIssues, machines)
+	o.excused = step.Repairs && (step.Copies() || len(step.Changes) == 0 || locateStep(object, step).pending)
 	var seen fleet.Observation
 	switch {
 	case step.Copies() && len(step.Switches) > 0:
@@ -160,7 +160,7 @@ func (m management) observeNodes(ctx context.Context, source fleet.Source, o obj
 		return cni, nil
 	}
 	verified := o.verify(step, nodes, network.Issues(step), time.Now()) // the new workers need their network too
-	verified.Newest, verified.Headway = cni.Newest, cni.Headway
+	verified.NewestNode, verified.Score = cni.NewestNode, cni.Score
 	return verified, nil
 }
 

@@ -203,7 +203,7 @@ func TestTheClustersOwnersAreReadFromBothVersions(t *testing.T) {
 			"Flux KubeadmControlPlane prod-cp": func(c *sandbox.ClusterSpec) { c.Flux = true },
 		} {
 			first := simulate(t, apiVersion, small, edit).plan("").Steps[0]
-			if got := strings.TrimSpace(string(first.Git) + " " + first.Object.String()); got != want {
+			if got := strings.TrimSpace(string(first.Tool) + " " + first.Object.String()); got != want {
 				t.Errorf("the plan begins with %s, want %s", got, want)
 			}
 		}

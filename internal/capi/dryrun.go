@@ -14,7 +14,7 @@ import (
 func (m management) tryImages(ctx context.Context, p *Planner, plan fleet.Plan) error {
 	var tried []fleet.Ref
 	for _, step := range plan.Steps {
-		if step.Git != "" || !step.Copies() && !slices.Contains(p.poolImages, step.Object) || slices.Contains(tried, step.Object) {
+		if step.Tool != "" || !step.Copies() && !slices.Contains(p.poolImages, step.Object) || slices.Contains(tried, step.Object) {
 			continue
 		}
 		tried = append(tried, step.Object)
@@ -68,15 +68,15 @@ func (m management) tryCopy(ctx context.Context, q kube.Query, step fleet.Step) 
 
 // missingTemplates returns a blocker if a template that the user made is gone. The group would make no more machines.
 func (m management) missingTemplates(ctx context.Context, plan fleet.Plan) ([]fleet.Result, error) {
-	var gone []fleet.Culprit
+	var gone []fleet.Offender
 	for _, r := range plan.Templates {
 		switch t, err := m.readTemplate(ctx, r); {
 		case fleet.CodeOf(err) == fleet.NotFound:
-			gone = append(gone, fleet.Culprit{Name: r.String(), Detail: "it was deleted"})
+			gone = append(gone, fleet.Offender{Name: r.String(), Detail: "it was deleted"})
 		case err != nil:
 			return nil, err
 		case t.Meta.UID != r.UID:
-			gone = append(gone, fleet.Culprit{Name: r.String(), Detail: "it was deleted and created again"})
+			gone = append(gone, fleet.Offender{Name: r.String(), Detail: "it was deleted and created again"})
 		}
 	}
 	if len(gone) == 0 {

@@ -32,7 +32,7 @@ func (p *Planner) supersedeEtcd(now time.Time) error {
 	// A member that came up after all would be one Machine too many for a second roll.
 	if now.Sub(stuck.Meta.Created.Time) < fleet.JoinGrace {
 		return fleet.Errorf(fleet.Conflict, "etcd is already rolling, and %s may still be booting; ask again once it has settled, or once that Machine is %s old",
-			stuck.Meta.Name, fleet.Span(fleet.JoinGrace))
+			stuck.Meta.Name, fleet.Duration(fleet.JoinGrace))
 	}
 	i := slices.IndexFunc(p.steps, func(s fleet.Step) bool { return s.Subject() == p.etcd.ref() && len(s.Replaces) > 0 })
 	if i < 0 {

@@ -61,5 +61,5 @@ func blockOnDenial(err error) ([]fleet.Result, error) {
 		return nil, err
 	}
 	const message = "Slipway cannot read the cluster's objects on the management cluster, so it could check nothing else"
-	return []fleet.Result{fleet.NewResult(fleet.CausePermission, fleet.Blocker, message, fleet.Culprit{Name: fleet.MessageOf(err)})}, nil
+	return []fleet.Result{fleet.NewResult(fleet.CausePermission, fleet.Blocker, message, fleet.Offender{Name: fleet.MessageOf(err)})}, nil
 }

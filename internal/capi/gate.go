@@ -36,7 +36,7 @@ func (g group) sizeFor(step fleet.Step) int {
 
 // untolerated returns the machines at a stage, but for those that were so before the first write, or have been waived.
 func (g group) untolerated(at stage, step fleet.Step) []*machine {
-	return slices.DeleteFunc(g.at(at), func(m *machine) bool { return step.Tolerated[g.issue(m, time.Time{}).Key] })
+	return slices.DeleteFunc(g.at(at), func(m *machine) bool { return step.ToleratedKeys[g.issue(m, time.Time{}).Key] })
 }
 
 func (g group) wrongKubelet(step fleet.Step, now time.Time) string {
@@ -79,7 +79,7 @@ func (g group) contradictingCount() string {
 	case g.ref.Kind != poolKind && (s.Replicas != g.replicas || g.upToDate() < g.replicas):
 		return g.notUpToDate()
 	case s.Version != "" && !g.runs(s.Version) && len(g.at(otherKubelet)) == 0:
-		return fmt.Sprintf("%s still reports version %s", g.ref, fleet.Quote(s.Version))
+		return fmt.Sprintf("%s still reports version %s", g.ref, fleet.Sanitize(s.Version))
 	case s.Ready < well:
 		return fmt.Sprintf("%s counts %d of %d replicas ready", g.ref, s.Ready, g.replicas)
 	case s.Available != nil && *s.Available < well:
@@ -119,7 +119,7 @@ func (g group) contradictingCondition() string {
 		case c.ObservedGeneration != 0 && c.ObservedGeneration != g.meta.Generation:
 			return fmt.Sprintf("the condition %s of %s is from an earlier generation", c.Type, g.ref)
 		case c.Status != want:
-			return fmt.Sprintf("%s reports %s=%s%s", g.ref, c.Type, fleet.Quote(c.Status), because(c))
+			return fmt.Sprintf("%s reports %s=%s%s", g.ref, c.Type, fleet.Sanitize(c.Status), because(c))
 		}
 	}
 	return ""

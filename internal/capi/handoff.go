@@ -60,7 +60,7 @@ func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err erro
 		return nil, fleet.Errorf(fleet.Conflict, "%s", unfinishedHandOff(old))
 	}
 	if _, tag := p.etcd.image(); strings.Contains(tag, "-") && p.Request.EtcdVersion != "" && !strings.Contains(p.Request.EtcdVersion, "-") {
-		p.Warn("%s is at %s, and %s has no such suffix: make sure that your registry has this tag", p.etcd.ref(), fleet.Quote(tag), p.Request.EtcdVersion)
+		p.Warn("%s is at %s, and %s has no such suffix: make sure that your registry has this tag", p.etcd.ref(), fleet.Sanitize(tag), p.Request.EtcdVersion)
 	}
 	if p.git() == "" {
 		p.addCopy(fleet.PhaseEtcd, template)
@@ -77,7 +77,7 @@ func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err erro
 
 // unfinishedHandOff refuses a second roll of etcd. It would stop at the cap on machines, which only the paused control plane could lift.
 func unfinishedHandOff(old []string) string {
-	return "etcd still has old members from its last roll (" + fleet.Enumerate(old) + "): finish that first, with a request that leaves etcd as it is"
+	return "etcd still has old members from its last roll (" + fleet.ListNames(old) + "): finish that first, with a request that leaves etcd as it is"
 }
 
 // etcdRoll returns the patch that the request makes to etcd, which may have no changes, and the template that it needs first.
@@ -156,8 +156,8 @@ func (o objects) observeEtcd(step fleet.Step) fleet.Observation {
 		return fleet.Waiting.Because("Waiting for etcd: %s", cmp.Or(o.paused(), why))
 	}
 	// An owner leaves etcd as it is for a while, or for good. Only its moving on to the control plane tells which.
-	if step.Awaits == o.etcd.ref() && !fleet.Reaches(o.controlPlane.Spec.Version, step.Version) {
+	if step.Awaits == o.etcd.ref() && !fleet.MatchesTarget(o.controlPlane.Spec.Version, step.Version) {
 		return fleet.Waiting.Because("Waiting for etcd: %s", cmp.Or(o.paused(), o.standing().Behind, step.Object.String()+" has yet to move on to the control plane"))
 	}
-	return fleet.Done.Because("%s is settled: %s healthy at %s", o.etcd.ref(), fleet.Count(o.etcd.Spec.Replicas, "member"), fleet.Quote(o.etcd.version()))
+	return fleet.Done.Because("%s is settled: %s healthy at %s", o.etcd.ref(), fleet.Count(o.etcd.Spec.Replicas, "member"), fleet.Sanitize(o.etcd.version()))
 }

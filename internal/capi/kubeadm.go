@@ -79,7 +79,7 @@ func (s kubeadmSpec) texts(path string) []preflight.Text {
 		}
 	}
 	for _, f := range s.Files {
-		text := preflight.Text{Path: fmt.Sprintf("%s.files[path=%s]", path, fleet.Quote(f.Path))}
+		text := preflight.Text{Path: fmt.Sprintf("%s.files[path=%s]", path, fleet.Sanitize(f.Path))}
 		text.Content, text.Unread = f.decode()
 		texts = append(texts, text)
 	}

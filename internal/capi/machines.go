@@ -30,7 +30,7 @@ type Machines struct {
 type imageNotes struct {
 	images    []fleet.Image
 	etcdImage string
-	unseen    []fleet.UnseenImage
+	unseen    []fleet.UnknownImage
 	templates []fleet.Ref
 	unnamed   []string // pinned images for which the request names no successor
 	choices   []groupChoice
@@ -103,14 +103,14 @@ func (p *Planner) Deployment(name string) (key string, m Machines, err error) {
 			return g.ref.String(), p.machinesOf(g), nil
 		}
 	}
-	return "", m, fleet.Errorf(fleet.Conflict, "%s %s does not exist yet: ask again once the cluster has settled", deploymentKind, fleet.Quote(name))
+	return "", m, fleet.Errorf(fleet.Conflict, "%s %s does not exist yet: ask again once the cluster has settled", deploymentKind, fleet.Sanitize(name))
 }
 
 // checkTemplates refuses a template for no group, or for one that is given an image too.
 func (p *Planner) checkTemplates(groups []group) error {
 	for _, name := range slices.Sorted(maps.Keys(p.Request.WorkerTemplates)) {
 		if !slices.ContainsFunc(groups[1:], func(g group) bool { return p.means(name, g) }) {
-			return fleet.Errorf(fleet.Invalid, "a template is given for %q, but the cluster has no workers of that name", fleet.Quote(name))
+			return fleet.Errorf(fleet.Invalid, "a template is given for %q, but the cluster has no workers of that name", fleet.Sanitize(name))
 		}
 	}
 	for _, g := range groups {

@@ -46,7 +46,7 @@ func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) f
 	case subject.Kind == etcdKind:
 		seen.Machines, seen.Want = o.etcdTiles(step.Replaces, now), o.etcd.Spec.Replicas
 		// A member that is replaced goes from ready to old, and that is progress.
-		seen.Headway = 5 * (len(o.etcdMachines) - len(o.etcdMembers()))
+		seen.Score = 5 * (len(o.etcdMachines) - len(o.etcdMembers()))
 	case i >= 0 && step.Phase != fleet.PhaseEtcd:
 		seen.Machines, seen.Want = g.tiles(now), g.replicas
 		// Until the change reaches them, the machines match a spec that is about to be replaced.
@@ -81,7 +81,7 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 	case g.ref.Name == "" || step.Phase == fleet.PhaseEtcd:
 		return fleet.Done.Because("%s has the change", step.Object)
 	case direct && g.spec.Version != step.Version:
-		return fleet.Drifted.Because("Someone set %s to %s, where the plan expects %s", g.ref, fleet.Quote(g.spec.Version), step.Version)
+		return fleet.Drifted.Because("Someone set %s to %s, where the plan expects %s", g.ref, fleet.Sanitize(g.spec.Version), step.Version)
 	case !direct && !g.given(step) && o.heldByUser(g):
 		return fleet.Drifted.Because("Someone has put %s or %s on %s since the plan was made, and Slipway lifts no hold but its own", sequenceAnnotation, deferAnnotation, g.ref)
 	case !direct && !g.given(step):
@@ -107,7 +107,7 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 
 // given reports whether the group's own spec has the step's change. Until then, a group at rest is one that has not started.
 func (g group) given(step fleet.Step) bool {
-	return fleet.Reaches(g.spec.Version, step.Version) && !g.retemplatedBy(step)
+	return fleet.MatchesTarget(g.spec.Version, step.Version) && !g.retemplatedBy(step)
 }
 
 // retemplatedBy reports whether the step replaces the template that the group has now.
@@ -123,7 +123,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 	if why := o.refusal(); why != "" {
 		return fleet.Drifted.Because("Slipway may no longer write to this cluster: %s", why)
 	}
-	if tool := o.git(); tool != "" && step.Git == "" {
+	if tool := o.git(); tool != "" && step.Tool == "" {
 		return fleet.Drifted.Because("Slipway may no longer write to this cluster: %s now owns it; cancel, and request the upgrade again", tool)
 	}
 	if o.owner != nil && !step.Owned {
@@ -155,7 +155,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 		}
 		for _, g := range moving {
 			// Workers that someone has committed too early cannot finish before the control plane does.
-			if why := o.rollOf(g, now); why != "" && (step.Git == "" || g.isControlPlane()) && !slices.Contains(step.Supersedes, g.ref.String()) {
+			if why := o.rollOf(g, now); why != "" && (step.Tool == "" || g.isControlPlane()) && !slices.Contains(step.Supersedes, g.ref.String()) {
 				return fleet.Waiting.Because("Waiting to start until %s has stopped rolling: %s", g.ref, why)
 			}
 		}
@@ -165,8 +165,8 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 	// Workers never pass the control plane: its gate is judged again on the very read that releases them.
 	// Their own state is not asked, because a worker of the old version may be unable to join until this write.
 	cp := groups[0]
-	if !fleet.Reaches(cp.spec.Version, step.Version) {
-		return fleet.Drifted.Because("Someone set %s to %s, so the workers may not go to %s", cp.ref, fleet.Quote(cp.spec.Version), step.Version)
+	if !fleet.MatchesTarget(cp.spec.Version, step.Version) {
+		return fleet.Drifted.Because("Someone set %s to %s, so the workers may not go to %s", cp.ref, fleet.Sanitize(cp.spec.Version), step.Version)
 	}
 	const awaited = "the control plane to settle before the workers start"
 	if why := o.unsettled(cp, cp.replicas, step, now); why != "" {
@@ -183,7 +183,7 @@ func (o objects) workerVersions() map[string]string {
 	versions := map[string]string{}
 	for _, g := range o.groups() {
 		if !g.isControlPlane() {
-			versions[g.ref.String()] = fleet.Quote(g.spec.Version)
+			versions[g.ref.String()] = fleet.Sanitize(g.spec.Version)
 		}
 	}
 	return versions

@@ -48,7 +48,7 @@ func TestAStepFindsItsPlaceAmongChangesThatAreNotItsOwn(t *testing.T) {
 		{"a group was added after the write", "", kube.Document{"version": "2", "image": "b", "groups": "g, h"}, position{}},
 	} {
 		step := fleet.Step{
-			Git: c.git, Requires: []fleet.Field{{Path: "groups", Value: "g"}},
+			Tool: c.git, Requires: []fleet.Field{{Path: "groups", Value: "g"}},
 			Changes: []fleet.Change{{Field: "version", Old: "1", New: "2"}, {Field: "image", Old: "a", New: "b"}, {Field: "hold", Old: "x"}},
 		}
 		if got := locateStep(c.object, step); got != c.want {

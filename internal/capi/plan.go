@@ -67,7 +67,7 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 	}
 	p.warnOfHealth(groups)
 	p.warnOfTool()
-	plan.Warnings, plan.Images, plan.EtcdImage, plan.Unseen, plan.Templates = p.warnings, p.images, p.etcdImage, p.unseen, p.templates
+	plan.Warnings, plan.Images, plan.EtcdImage, plan.UnknownImages, plan.Templates = p.warnings, p.images, p.etcdImage, p.unseen, p.templates
 	if err := p.finish(); err != nil {
 		return fleet.Plan{}, err
 	}

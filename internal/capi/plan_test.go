@@ -204,8 +204,8 @@ func TestOneObjectInGitTurnsEveryWriteIntoACommit(t *testing.T) {
 			if len(step.Changes) == 0 {
 				continue
 			}
-			if step.Git != c.tool || !strings.Contains(step.Commit, "version: "+newVersion) {
-				t.Errorf("%s asks %q for %q, want %s to apply the version", step.Title, step.Git, step.Commit, c.tool)
+			if step.Tool != c.tool || !strings.Contains(step.Commit, "version: "+newVersion) {
+				t.Errorf("%s asks %q for %q, want %s to apply the version", step.Title, step.Tool, step.Commit, c.tool)
 			}
 			expectError(t, apply(t.Context(), fleet.Target{}, step), fleet.Refused, "the change belongs in Git")
 		}

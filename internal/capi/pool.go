@@ -107,7 +107,7 @@ func (p *Planner) reimagePool(g group, m Machines) error {
 	case err != nil:
 		return err
 	case m.Moves && c.pin.Image != "" && c.image == "":
-		return leave(m.Template.String() + " pins " + fleet.Quote(c.pin.Image) + ", and the request names no image for it")
+		return leave(m.Template.String() + " pins " + fleet.Sanitize(c.pin.Image) + ", and the request names no image for it")
 	case len(c.changes) == 0:
 		p.keepsImage(m, c)
 		return nil
@@ -115,7 +115,7 @@ func (p *Planner) reimagePool(g group, m Machines) error {
 	step := fleet.Step{Object: m.Template.found(c.from), Changes: c.changes}
 	if p.git() == "" {
 		marks := c.from.Meta.Tool(m.Template.Kind)
-		if tool := p.managedBy.Over(marks); tool != "" {
+		if tool := p.managedBy.Override(marks); tool != "" {
 			return leave(fmt.Sprintf("%s owns %s, and could revert its image: upgrade the pool with %[1]s, or name the cluster's tool in the config's managedBy", tool, m.Template))
 		} else if marks != "" {
 			p.Warn("%s has the marks of %s, and Slipway writes to it because the config's managedBy says none: make sure that nothing reverts the image", m.Template, marks)

@@ -25,7 +25,7 @@ func locateStep(object kube.Document, step fleet.Step) position {
 	for _, c := range step.Changes {
 		switch value := object.Get(c.Field); {
 		case c.Field == annotationField(upgradingAnnotation): // its controller removes it again
-		case value == c.Old && c.Old == "" && step.Git != "" && step.Awaits.Name != "":
+		case value == c.Old && c.Old == "" && step.Tool != "" && step.Awaits.Name != "":
 			// A hold that was left out of the commit comes too late. Its workers are flagged if they move.
 		case value == c.Old:
 			old = cmp.Or(old, c.Field)
@@ -36,7 +36,7 @@ func locateStep(object kube.Document, step fleet.Step) position {
 		}
 	}
 	// A person may well commit a change in two parts.
-	if old != "" && changed != "" && step.Git == "" {
+	if old != "" && changed != "" && step.Tool == "" {
 		return drifted("Someone changed %s of %s without %s, and the plan changes them together", changed, step.Object, old)
 	}
 	for _, f := range required(step) {
@@ -60,4 +60,4 @@ func required(step fleet.Step) []fleet.Field {
 	return []fleet.Field{{Path: version, Value: step.Version}}
 }
 
-func shown(value string) string { return cmp.Or(fleet.Quote(value), "(unset)") }
+func shown(value string) string { return cmp.Or(fleet.Sanitize(value), "(unset)") }

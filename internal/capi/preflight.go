@@ -57,7 +57,7 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 func (m management) permissions(ctx context.Context, plan fleet.Plan) (fleet.Result, error) {
 	var writes []preflight.Write
 	for _, step := range plan.Steps {
-		if len(step.Changes) == 0 || step.Git != "" {
+		if len(step.Changes) == 0 || step.Tool != "" {
 			continue
 		}
 		q, err := m.query(ctx, step.Object)

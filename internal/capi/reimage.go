@@ -14,7 +14,7 @@ import (
 // Template names an object that machines are made from.
 type Template struct{ APIGroup, Kind, Namespace, Name string }
 
-func (t Template) String() string { return fleet.Quote(t.Kind + " " + t.Name) }
+func (t Template) String() string { return fleet.Sanitize(t.Kind + " " + t.Name) }
 
 func templateAt(r ref, namespace string) Template {
 	return Template{APIGroup: r.group(), Kind: r.Kind, Namespace: namespace, Name: r.Name}
@@ -92,7 +92,7 @@ func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 
 	changes, after, err := field.Changes(c.from.document(), image)
 	if err != nil {
-		return c, fleet.Errorf(fleet.Invalid, "%q cannot be the image of %s, for %s: %s", fleet.Quote(image), m.Template, m.Name, fleet.MessageOf(err))
+		return c, fleet.Errorf(fleet.Invalid, "%q cannot be the image of %s, for %s: %s", fleet.Sanitize(image), m.Template, m.Name, fleet.MessageOf(err))
 	}
 	c.image, c.next, c.changes = after.Image, after, changes
 	if url, checksum, _ := strings.Cut(fleet.OneLine(image), " "); url == c.image && checksum != "" {
@@ -150,7 +150,7 @@ func (p *Planner) useTemplate(m Machines) (r Reimaged, err error) {
 func (p *Planner) noteImage(m Machines, image string) {
 	words := strings.Fields(image)
 	for i, word := range words { // each by itself, since a long URL would cut its checksum short
-		words[i] = fleet.Quote(word)
+		words[i] = fleet.Sanitize(word)
 	}
 	if image = strings.Join(words, " "); m.etcd {
 		p.etcdImage = image
@@ -165,9 +165,9 @@ func (p *Planner) noteUnseen(m Machines, pin machineimage.Pin) {
 	switch {
 	case !m.Moves:
 	case pin.Unknown != "":
-		p.unseen = append(p.unseen, fleet.UnseenImage{Of: m.Name, Why: fmt.Sprintf("%s %s; %s", m.Template, pin.Unknown, m.waysOn())})
+		p.unseen = append(p.unseen, fleet.UnknownImage{Of: m.Name, Why: fmt.Sprintf("%s %s; %s", m.Template, pin.Unknown, m.waysOn())})
 	case pin.Assumed != "":
-		p.unseen = append(p.unseen, fleet.UnseenImage{Of: m.Name, Why: fmt.Sprintf("%s %s", m.Template, pin.Assumed), Vouched: true})
+		p.unseen = append(p.unseen, fleet.UnknownImage{Of: m.Name, Why: fmt.Sprintf("%s %s", m.Template, pin.Assumed), Trusted: true})
 	}
 }
 
@@ -184,9 +184,9 @@ func (p *Planner) keepsImage(m Machines, c choice) {
 	switch {
 	case !m.Moves || c.pin.Image == "":
 	case c.image == "":
-		p.unnamed = append(p.unnamed, fmt.Sprintf("%s pins %s", m.Name, fleet.Quote(c.pin.Image)))
+		p.unnamed = append(p.unnamed, fmt.Sprintf("%s pins %s", m.Name, fleet.Sanitize(c.pin.Image)))
 	default:
-		p.Warn("%s keeps the image %s: its machines must install the new kubelet when they boot", m.Name, fleet.Quote(c.pin.Image))
+		p.Warn("%s keeps the image %s: its machines must install the new kubelet when they boot", m.Name, fleet.Sanitize(c.pin.Image))
 	}
 }
 

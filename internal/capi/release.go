@@ -29,13 +29,13 @@ func (m management) checkRelease(ctx context.Context, l fleet.Lifecycle, o objec
 		return nil, err
 	}
 	to, _, _ := fleet.ParseTarget(plan.To) // the planner wrote it
-	there := o.controlPlane != nil && fleet.Reaches(o.controlPlane.Spec.Version, to.Series())
+	there := o.controlPlane != nil && fleet.MatchesTarget(o.controlPlane.Spec.Version, to.Series())
 	return []fleet.Result{installed.judge(l, to, there)}, nil
 }
 
 // judge only warns of a minor that the control plane has already, since nothing leads back from it.
 func (in installation) judge(l fleet.Lifecycle, to fleet.Version, there bool) fleet.Result {
-	result := func(outcome fleet.Outcome, message string, culprits ...fleet.Culprit) fleet.Result {
+	result := func(outcome fleet.Outcome, message string, culprits ...fleet.Offender) fleet.Result {
 		return fleet.NewResult(fleet.CauseClusterAPI, outcome, message, culprits...)
 	}
 	r, known := l.ClusterAPIRange(in.version)
@@ -61,9 +61,9 @@ func (in installation) judge(l fleet.Lifecycle, to fleet.Version, there bool) fl
 	}
 	outcome := fleet.Blocker
 	if there {
-		outcome = fleet.Caution
+		outcome = fleet.Warn
 	}
-	return result(outcome, fmt.Sprintf("Cluster API %s does not support %s", in.version, to.Series()), fleet.Culprit{Name: in.source, Detail: detail})
+	return result(outcome, fmt.Sprintf("Cluster API %s does not support %s", in.version, to.Series()), fleet.Offender{Name: in.source, Detail: detail})
 }
 
 // installed asks the controller's image first: the inventory goes stale where something else than clusterctl upgrades it.

@@ -73,7 +73,7 @@ func (g group) oldSet() string {
 		}
 	}
 	if len(inUse) > 1 { // they differ in a field that Slipway does not read
-		return fmt.Sprintf("the MachineSets %s each have replicas", fleet.Enumerate(inUse))
+		return fmt.Sprintf("the MachineSets %s each have replicas", fleet.ListNames(inUse))
 	}
 	return ""
 }

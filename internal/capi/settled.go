@@ -12,10 +12,10 @@ import (
 // settledResult blocks on the control plane and etcd, since neither rolls while it is unwell.
 // Where the plan takes over the control plane's roll, only the machines that must carry it count.
 func (o objects) settledResult(plan fleet.Plan, now time.Time) fleet.Result {
-	var culprits []fleet.Culprit
+	var culprits []fleet.Offender
 	blame := func(why string) { // which names its object
 		if why != "" {
-			culprits = append(culprits, fleet.Culprit{Name: why})
+			culprits = append(culprits, fleet.Offender{Name: why})
 		}
 	}
 	groups := o.groups()
@@ -40,11 +40,11 @@ func (o objects) settledResult(plan fleet.Plan, now time.Time) fleet.Result {
 	case len(culprits) > 0:
 		return fleet.NewResult(fleet.CauseUnsettled, fleet.Blocker, "The cluster is not settled", culprits...)
 	case superseded:
-		return fleet.NewResult(fleet.CauseUnsettled, fleet.Caution, "The control plane is in the middle of a roll, which this plan takes over")
+		return fleet.NewResult(fleet.CauseUnsettled, fleet.Warn, "The control plane is in the middle of a roll, which this plan takes over")
 	case mendsEtcd:
-		return fleet.NewResult(fleet.CauseUnsettled, fleet.Caution, "Etcd is in the middle of a roll, which this plan takes over")
+		return fleet.NewResult(fleet.CauseUnsettled, fleet.Warn, "Etcd is in the middle of a roll, which this plan takes over")
 	case o.ownPause():
-		return fleet.NewResult(fleet.CauseUnsettled, fleet.Caution, "The control plane still has Slipway's pause, which this plan lifts. Its Machines are healthy, and its own status is not current")
+		return fleet.NewResult(fleet.CauseUnsettled, fleet.Warn, "The control plane still has Slipway's pause, which this plan lifts. Its Machines are healthy, and its own status is not current")
 	case o.etcd != nil:
 		return fleet.NewResult(fleet.CauseUnsettled, fleet.Pass, "The control plane and etcd are healthy, and nothing is paused")
 	}
@@ -52,7 +52,7 @@ func (o objects) settledResult(plan fleet.Plan, now time.Time) fleet.Result {
 }
 
 // unwellMachines lists each unwell machine of a control plane by itself, so that an override of one covers no other.
-func (g group) unwellMachines(superseded bool, now time.Time) (culprits []fleet.Culprit) {
+func (g group) unwellMachines(superseded bool, now time.Time) (culprits []fleet.Offender) {
 	for _, m := range g.machines {
 		stage := g.stageOf(m)
 		_, detail := g.judge(m, now)
@@ -62,16 +62,16 @@ func (g group) unwellMachines(superseded bool, now time.Time) (culprits []fleet.
 		case superseded, stage == ready, stage == otherKubelet && !m.sick():
 			continue
 		}
-		culprits = append(culprits, fleet.Culprit{Name: "Machine " + m.Meta.Name, Detail: detail})
+		culprits = append(culprits, fleet.Offender{Name: "Machine " + m.Meta.Name, Detail: detail})
 	}
 	return culprits
 }
 
 // unwellComponents asks a control plane's status, since a Node can be ready while the member of stacked etcd on it, or a static pod, is not.
-func (g group) unwellComponents() (culprits []fleet.Culprit) {
+func (g group) unwellComponents() (culprits []fleet.Offender) {
 	for _, name := range []string{"EtcdClusterHealthy", "ControlPlaneComponentsHealthy"} {
 		if c := g.status.Conditions.Get(name); c.Status == kube.False {
-			culprits = append(culprits, fleet.Culprit{Name: g.ref.String() + " reports " + name + "=False", Detail: c.Message})
+			culprits = append(culprits, fleet.Offender{Name: g.ref.String() + " reports " + name + "=False", Detail: c.Message})
 		}
 	}
 	return culprits
@@ -82,7 +82,7 @@ const deletionGrace = 30 * time.Minute
 
 // stuckDeletions blocks on workers that do not go away. The gate of their group waits for them, and nobody can waive that.
 func (o objects) stuckDeletions(plan fleet.Plan, now time.Time) []fleet.Result {
-	var culprits []fleet.Culprit
+	var culprits []fleet.Offender
 	for _, g := range o.groups() {
 		i := slices.IndexFunc(plan.Steps, func(s fleet.Step) bool { return s.Subject().String() == g.ref.String() })
 		// A drain in a roll that is stuck may only be waiting for the room that its repair brings.
@@ -91,7 +91,7 @@ func (o objects) stuckDeletions(plan fleet.Plan, now time.Time) []fleet.Result {
 		}
 		for _, m := range g.at(leaving) {
 			if _, detail := g.judge(m, now); now.Sub(m.Meta.Deleted.Time) >= deletionGrace {
-				culprits = append(culprits, fleet.Culprit{Name: "Machine " + m.Meta.Name, Detail: detail})
+				culprits = append(culprits, fleet.Offender{Name: "Machine " + m.Meta.Name, Detail: detail})
 			}
 		}
 	}
@@ -132,11 +132,11 @@ func (o objects) skew(target string, nodes []fleet.Node, unread error) []fleet.R
 			owned[m.Status.Node.Name] = true
 		}
 	}
-	var culprits []fleet.Culprit
+	var culprits []fleet.Offender
 	for _, n := range nodes {
 		if !owned[n.Name] && !n.Leaving {
 			unowned = append(unowned, preflight.Kubelets{Name: "Node " + n.Name, Version: n.Version})
-			culprits = append(culprits, fleet.Culprit{Name: "Node " + n.Name, Detail: "at " + n.Version})
+			culprits = append(culprits, fleet.Offender{Name: "Node " + n.Name, Detail: "at " + n.Version})
 		}
 	}
 	results := []fleet.Result{preflight.Skew(target, groups, unread)}
@@ -147,5 +147,5 @@ func (o objects) skew(target string, nodes []fleet.Node, unread error) []fleet.R
 		r.Cause = fleet.CauseUnowned
 		results = append(results, r)
 	}
-	return append(results, fleet.NewResult(fleet.CauseUnowned, fleet.Caution, "The plan does not upgrade "+fleet.Count(len(unowned), "Node")+" that no group owns", culprits...))
+	return append(results, fleet.NewResult(fleet.CauseUnowned, fleet.Warn, "The plan does not upgrade "+fleet.Count(len(unowned), "Node")+" that no group owns", culprits...))
 }

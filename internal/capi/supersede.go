@@ -40,14 +40,14 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 	if err := p.supersedeEtcd(now); err != nil {
 		return err
 	}
-	controlPlaneMoves := !fleet.Reaches(groups[0].spec.Version, p.target())
+	controlPlaneMoves := !fleet.MatchesTarget(groups[0].spec.Version, p.target())
 	for _, g := range groups {
 		i := slices.IndexFunc(p.steps, func(s fleet.Step) bool { return s.Phase != fleet.PhaseEtcd && s.Subject() == g.ref })
 		if i < 0 {
 			continue // the plan leaves it
 		}
 		step, why := p.steps[i], p.rollOf(g, now)
-		unchanged := fleet.Reaches(g.spec.Version, p.target()) && !g.retemplatedBy(step) && !dropsFlags(step) && !p.reimagesPool(g)
+		unchanged := fleet.MatchesTarget(g.spec.Version, p.target()) && !g.retemplatedBy(step) && !dropsFlags(step) && !p.reimagesPool(g)
 		wrongMinor, _ := g.otherKubelets()
 		switch {
 		case why == "" && len(wrongMinor) > 0 && unchanged:
@@ -74,7 +74,7 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 		return alreadyRolling("a change is under way: " + why)
 	}
 	for i := 0; p.excused && i < len(p.steps); i++ {
-		if p.steps[i].Mends = true; len(p.steps[i].Changes) > 0 && !p.steps[i].Copies() {
+		if p.steps[i].Repairs = true; len(p.steps[i].Changes) > 0 && !p.steps[i].Copies() {
 			break
 		}
 	}

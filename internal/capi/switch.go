@@ -18,15 +18,15 @@ func (p *Planner) noteSwitches() {
 		for j := i + 1; made.Copies() && j < len(p.steps) && p.steps[i].Switches == nil; j++ {
 			user := &p.steps[j]
 			at := slices.IndexFunc(user.Changes, func(c fleet.Change) bool {
-				paired := slices.ContainsFunc(user.Switches, func(s fleet.Switch) bool { return s.Field == c.Field })
+				paired := slices.ContainsFunc(user.Switches, func(s fleet.TemplateSwitch) bool { return s.Field == c.Field })
 				return c.Old == made.CopyOf.Name && c.New == made.Object.Name && !paired
 			})
 			if at < 0 {
 				continue
 			}
 			pin := p.copies[slices.IndexFunc(p.copies, func(c copied) bool { return c.ref == made.Object })].pin
-			s := fleet.Switch{Object: user.Object, Field: user.Changes[at].Field, From: made.CopyOf, Image: pin.String(), InPlace: rollsAnyway(*user)}
-			p.steps[i].Switches, user.Switches = []fleet.Switch{s}, append(user.Switches, s)
+			s := fleet.TemplateSwitch{Object: user.Object, Field: user.Changes[at].Field, From: made.CopyOf, Image: pin.String(), InPlace: rollsAnyway(*user)}
+			p.steps[i].Switches, user.Switches = []fleet.TemplateSwitch{s}, append(user.Switches, s)
 		}
 	}
 }
@@ -44,7 +44,7 @@ type reference struct {
 	seen     fleet.Observation // Done if it has the right image
 }
 
-func (m management) readReference(ctx context.Context, o objects, s fleet.Switch, object kube.Document) (reference, error) {
+func (m management) readReference(ctx context.Context, o objects, s fleet.TemplateSwitch, object kube.Document) (reference, error) {
 	at := s.From
 	at.Name = object.Get(s.Field)
 	old := at.Name == s.From.Name
@@ -55,7 +55,7 @@ func (m management) readReference(ctx context.Context, o objects, s fleet.Switch
 	if err != nil {
 		return reference{}, err
 	}
-	r, name := reference{name: at.Name}, fleet.Quote(at.String())
+	r, name := reference{name: at.Name}, fleet.Sanitize(at.String())
 	switch r.document, err = kube.Get[kube.Document](ctx, m.client, q); {
 	case fleet.CodeOf(err) == fleet.NotFound: // a tool applies its objects in an order of its own
 		r.seen = fleet.Waiting.Because("Waiting for %s, which %s refers to: it does not exist", name, s.Object)
@@ -71,14 +71,14 @@ func (m management) readReference(ctx context.Context, o objects, s fleet.Switch
 }
 
 // judgeImage goes by the image that the template would boot, since a chart may spell that with other fields than the plan.
-func (o objects) judgeImage(s fleet.Switch, name string, document kube.Document) fleet.Observation {
+func (o objects) judgeImage(s fleet.TemplateSwitch, name string, document kube.Document) fleet.Observation {
 	field, known := o.imageFields.Of(ref{APIVersion: s.From.APIVersion}.group(), s.From.Kind)
 	if !known {
 		return fleet.Drifted.Because("The config's machineTemplates no longer says where %s keeps its image: put that back and retry", name)
 	}
 	image := field.Read(document).String()
 	if image == s.Image {
-		return fleet.Done.Because("%s refers to %s, which has the image %s", s.Object, name, fleet.Quote(image))
+		return fleet.Done.Because("%s refers to %s, which has the image %s", s.Object, name, fleet.Sanitize(image))
 	}
 	if slices.ContainsFunc(strings.Fields(image), fleet.HasCredential) {
 		image = "a URL with a credential"
@@ -125,7 +125,7 @@ func (m management) observeSwitch(ctx context.Context, o objects, step fleet.Ste
 }
 
 // doubt says why a roll onto the referenced template would not prove that the machines have its image, or returns nil.
-func (o objects) doubt(step fleet.Step, s fleet.Switch, r reference) *fleet.Observation {
+func (o objects) doubt(step fleet.Step, s fleet.TemplateSwitch, r reference) *fleet.Observation {
 	if r.seen.Verdict != fleet.Done {
 		return &r.seen
 	}
@@ -149,7 +149,7 @@ func (o objects) doubt(step fleet.Step, s fleet.Switch, r reference) *fleet.Obse
 		return nil
 	}
 	return new(fleet.Drifted.Because("%s got the image under its old name only after these Machines were made from it: %s. Refer to a template with a new name, or delete them, and retry",
-		s.From, fleet.Enumerate(early)))
+		s.From, fleet.ListNames(early)))
 }
 
 // switchHint tells whoever reads the YAML that the name is theirs to choose.
@@ -158,7 +158,7 @@ func switchHint(step fleet.Step) string {
 	case len(step.Switches) == 0:
 		return ""
 	case step.Copies():
-		return fmt.Sprintf("# If a chart names your templates, set the image there together with the coming change to %s.\n", fleet.Quote(step.Switches[0].Object.String()))
+		return fmt.Sprintf("# If a chart names your templates, set the image there together with the coming change to %s.\n", fleet.Sanitize(step.Switches[0].Object.String()))
 	}
 	return "# A template of any name will do, if it has the plan's image.\n"
 }

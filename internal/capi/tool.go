@@ -9,7 +9,7 @@ import (
 
 // git names the tool that owns the cluster's versions, or returns "". Slipway then writes
 // nothing: a sync could revert the version in the middle of a roll.
-func (o objects) git() fleet.Tool { return o.managedBy.Over(o.detectTool()) }
+func (o objects) git() fleet.Tool { return o.managedBy.Override(o.detectTool()) }
 
 // detectTool names the tool that applies the Cluster, or any object that an upgrade would write. It
 // passes over what a topology or EKS Anywhere makes, since those copy labels down.
@@ -54,7 +54,7 @@ func (p *Planner) askOfTool() (err error) {
 	p.noteSwitches()
 	for i := 0; i < len(p.steps) && err == nil; i++ {
 		if step := &p.steps[i]; len(step.Changes) > 0 && step.Object.Kind != machineKind { // no repository holds a Machine
-			step.Git = tool
+			step.Tool = tool
 			step.Commit, err = show(*step)
 		}
 	}

@@ -40,7 +40,7 @@ func TestARollOntoAReferencedTemplateMustProveItsImage(t *testing.T) {
 	g := p.groups()[0]
 	made := g.machines[0]
 	made.Spec.Version, made.Meta.Created = newVersion, metav1.NewTime(noon)
-	s := fleet.Switch{Object: g.ref, From: fleet.Ref{Kind: "Template", Name: g.spec.Infrastructure.Name}}
+	s := fleet.TemplateSwitch{Object: g.ref, From: fleet.Ref{Kind: "Template", Name: g.spec.Infrastructure.Name}}
 	for _, c := range []struct {
 		name, template string
 		written        time.Time

@@ -69,7 +69,7 @@ func TestARollForAFieldThatSlipwayDoesNotReadIsStillARoll(t *testing.T) {
 
 func TestVerifyWaitsForNoMachineThatComesOrGoes(t *testing.T) {
 	t.Parallel()
-	o, step := settled(newVersion, newVersion), fleet.Step{Version: newVersion, Newest: ago(1).Time}
+	o, step := settled(newVersion, newVersion), fleet.Step{Version: newVersion, NewestNode: ago(1).Time}
 	added := o.scaleUp()
 	o.machines[2].Meta.Deleted, o.machines[2].Status.Conditions = ago(0), nil
 	expect(t, o.verify(step, o.listNodes(), nil, noon), fleet.Done, "Verified 3 Nodes")
@@ -94,7 +94,7 @@ func TestASickNewMachineCanBeWaivedOnlyOnceOthersShowThatTheRollWorked(t *testin
 	down(2)
 	o.deployments[0].Status.Ready, o.deployments[0].Status.Conditions = 1, says("Available", kube.False)
 	waivable(step, 1)
-	step.Tolerated = map[string]bool{fleet.NodeKey("md-0"): true}
+	step.ToleratedKeys = map[string]bool{fleet.NodeKey("md-0"): true}
 	expect(t, o.observeRoll(step, noon), fleet.Done, "1 machine ready")
 	down(3)
 	waivable(step, 0)
@@ -124,7 +124,7 @@ func TestAMachineWhoseNodeIsReadyButUnhealthyIsAWarning(t *testing.T) {
 	o := settled(oldVersion, oldVersion)
 	nodes := o.listNodes()
 	o.machines[2].Status.Conditions = says("NodeHealthy", kube.False)
-	if r := o.baseline(nodes, noon); len(r) != 1 || r[0].Outcome != fleet.Caution || r[0].Objects[0] != "md-0 has a Node that is not healthy" {
+	if r := o.baseline(nodes, noon); len(r) != 1 || r[0].Outcome != fleet.Warn || r[0].Objects[0] != "md-0 has a Node that is not healthy" {
 		t.Errorf("got %+v", r)
 	}
 }

@@ -86,10 +86,10 @@ func (v *variableImages) add(g group, l listed) error {
 	case len(held) > 0:
 		v.keepsImage(m, c)
 	case c.image == "" && c.pin.Image != "" && m.Moves:
-		v.Warn("%s sets the image of %s, now %s: unless that follows the version, new machines will boot the old kubelet", v.class.class(), m.Name, fleet.Quote(c.pin.Image))
-		unseen := fleet.UnseenImage{Of: m.Name, Why: fmt.Sprintf("%s sets it, now to %s", v.class.class(), fleet.Quote(c.pin.Image)), Vouched: true}
+		v.Warn("%s sets the image of %s, now %s: unless that follows the version, new machines will boot the old kubelet", v.class.class(), m.Name, fleet.Sanitize(c.pin.Image))
+		unseen := fleet.UnknownImage{Of: m.Name, Why: fmt.Sprintf("%s sets it, now to %s", v.class.class(), fleet.Sanitize(c.pin.Image)), Trusted: true}
 		if g.spec.Version == v.class.Version { // the template of a group that is held shows what the class used to set
-			unseen.Present = fleet.Quote(c.pin.Image)
+			unseen.Present = fleet.Sanitize(c.pin.Image)
 		}
 		v.unseen = append(v.unseen, unseen)
 	}

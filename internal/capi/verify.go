@@ -23,8 +23,8 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.Heal
 	}
 	verified := 0
 	for _, g := range slices.DeleteFunc(o.groups(), func(g group) bool { return g.outside(step) }) {
-		if !fleet.Reaches(g.spec.Version, step.Version) {
-			return fleet.Drifted.Because("%s is at %s instead of %s: it was added or changed after the plan was made", g.ref, fleet.Quote(g.spec.Version), step.Version)
+		if !fleet.MatchesTarget(g.spec.Version, step.Version) {
+			return fleet.Drifted.Because("%s is at %s instead of %s: it was added or changed after the plan was made", g.ref, fleet.Sanitize(g.spec.Version), step.Version)
 		}
 		size := 0 // each group of workers has had its own step, and may have been scaled since
 		if g.isControlPlane() {
@@ -38,8 +38,8 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.Heal
 			n, listed := unclaimed[name]
 			delete(unclaimed, name)
 			switch stage := g.stageOf(m); {
-			case stage == leaving, listed && step.Passes(n), stage == unjoined && now.Sub(m.Meta.Created.Time) < fleet.JoinGrace:
-			case listed && !g.runs(n.Version) && !step.Tolerated[g.kubeletKey(n.Version)] && stage != unjoined:
+			case stage == leaving, listed && step.IgnoresNode(n), stage == unjoined && now.Sub(m.Meta.Created.Time) < fleet.JoinGrace:
+			case listed && !g.runs(n.Version) && !step.ToleratedKeys[g.kubeletKey(n.Version)] && stage != unjoined:
 				return fleet.Waiting.Because("Waiting for Node %s: it runs kubelet %s instead of %s", name, n.Version, g.spec.Version)
 			case stage != unjoined && !listed:
 				issues = append(issues, fleet.NodeIssue(name, "is not listed by the cluster"))
@@ -52,7 +52,7 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.Heal
 			}
 		}
 	}
-	if worse := step.Worse(issues); len(worse) > 0 {
+	if worse := step.Untolerated(issues); len(worse) > 0 {
 		return fleet.Unhealthy("the cluster to be healthy", worse)
 	}
 
@@ -65,9 +65,9 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.Heal
 	}
 	seen := fleet.Done.Because("Verified %s ready at %s", fleet.Count(verified, "Node"), step.Version)
 	if len(behind) > 0 {
-		seen.Summary += "; not upgraded, because no group of the plan owns them: " + fleet.Enumerate(behind)
+		seen.Summary += "; not upgraded, because no group of the plan owns them: " + fleet.ListNames(behind)
 	}
-	seen.Summary += fleet.Despite(issues)
+	seen.Summary += fleet.DescribeTolerated(issues)
 	return seen
 }
 

@@ -52,7 +52,7 @@ func (m management) watched(ctx context.Context, source fleet.Source, step fleet
 	if etcd := source.Etcd.Name; etcd != "" {
 		queries = append(queries, kube.Query{Resource: etcdClusters, Namespace: source.Namespace, Name: etcd})
 	}
-	if err == nil && step.Copies() && step.Git != "" { // any other copy is done once written
+	if err == nil && step.Copies() && step.Tool != "" { // any other copy is done once written
 		var template kube.Query
 		template, err = m.query(ctx, step.Object)
 		queries = append(queries, template)

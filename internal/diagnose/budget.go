@@ -47,7 +47,7 @@ func blocked(ctx context.Context, c *kube.Client, pods []kube.Pod, late bool) (f
 		}
 		switch operator := c.OperatorOf(ctx, b, held[i]); {
 		case operator.Opens:
-			operated = append(operated, refused(fleet.CauseOperatorBudget, b, held[i], late, operator.String()))
+			operated = append(operated, refused(fleet.CauseOperatorPDB, b, held[i], late, operator.String()))
 		case operator.Name != "":
 			return found(refused(fleet.CauseDrain, b, held[i], true, operator.String()))
 		default:
@@ -73,7 +73,7 @@ func refused(cause fleet.Cause, b *kube.Budget, p kube.Pod, alarm bool, evidence
 
 func doubled(p kube.Pod, covering []*kube.Budget) (fleet.Diagnosis, bool, error) {
 	d := fleet.Diagnosis{
-		Cause:   fleet.CauseTwoBudgets,
+		Cause:   fleet.CauseTwoPDBs,
 		Machine: p.Spec.NodeName,
 		Summary: fmt.Sprintf("budgets %s each cover pod %s, which blocks its eviction from Node %s", kube.NameBudgets(covering), p, p.Spec.NodeName),
 		Command: fleet.Kubectl("-n", p.Meta.Namespace, "describe", "poddisruptionbudgets"),

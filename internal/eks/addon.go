@@ -66,30 +66,30 @@ func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step
 		issues = append(issues, x.statusIssue(x.name))
 	}
 
-	switch worse := step.Worse(issues); {
+	switch worse := step.Untolerated(issues); {
 	case len(pending) > 0:
 		seen = fleet.Waiting.Because("Waiting for %s %s: %s", x.name, x.version, pending[0])
 	case len(worse) > 0:
 		seen = fleet.Unhealthy(x.name+" "+x.version, worse)
 	case len(rolled) == 0:
-		seen = fleet.Done.Because("EKS has %s at %s; Slipway knows no workload of it to check%s", x.name, x.version, fleet.Despite(issues))
+		seen = fleet.Done.Because("EKS has %s at %s; Slipway knows no workload of it to check%s", x.name, x.version, fleet.DescribeTolerated(issues))
 	default:
-		seen = fleet.Done.Because("%s is at %s, with %s rolled out%s", x.name, x.version, fleet.Enumerate(rolled), fleet.Despite(issues))
+		seen = fleet.Done.Because("%s is at %s, with %s rolled out%s", x.name, x.version, fleet.ListNames(rolled), fleet.DescribeTolerated(issues))
 	}
-	if seen.Headway = headway; seen.Verdict == fleet.Waiting && x.name == vpcCNI {
-		seen.Diagnoses = examineCNI(ctx, client, step.Tolerated)
+	if seen.Score = headway; seen.Verdict == fleet.Waiting && x.name == vpcCNI {
+		seen.Diagnoses = examineCNI(ctx, client, step.ToleratedKeys)
 	}
-	seen.Newest = fleet.LastCreated(nodes)
+	seen.NewestNode = fleet.LastCreated(nodes)
 	return seen, nil
 }
 
 // excuse counts the Nodes on which a DaemonSet's pod need not be ready. One that is down is an issue of its own.
 func (x addon) excuse(step fleet.Step, nodes []fleet.Node) (down []fleet.HealthIssue, excused int) {
 	for _, n := range nodes {
-		if !n.Ready && !step.Passes(n) {
+		if !n.Ready && !step.IgnoresNode(n) {
 			down = append(down, fleet.NodeIssue(n.Name, "is not ready"))
 		}
-		if !n.Ready || x.name == vpcCNI && step.Tolerated[fleet.CNIKey(n.Name)] {
+		if !n.Ready || x.name == vpcCNI && step.ToleratedKeys[fleet.CNIKey(n.Name)] {
 			excused++
 		}
 	}

@@ -115,7 +115,7 @@ func (g group) doubt(step fleet.Step) fleet.Observation {
 		Key:     g.ref.String() + " with launch template version " + g.LaunchTemplateVersion,
 		Message: g.ref.String() + " has no Node, and nothing else tells whether its custom AMI is for " + step.Version + ": scale it to one, or waive this",
 	}}
-	if len(step.Worse(issues)) > 0 {
+	if len(step.Untolerated(issues)) > 0 {
 		return fleet.Unhealthy("proof of an AMI", issues)
 	}
 	return fleet.Done.Because("%s has no Node, and an approver has vouched for its AMI", g.ref)

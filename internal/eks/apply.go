@@ -30,7 +30,7 @@ func (d *Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (jo
 }
 
 func (a api) apply(ctx context.Context, step fleet.Step, known fleet.Cluster, again bool) (string, error) {
-	if step.Call.Token == "" { // the SDK would make up its own
+	if step.Attempt.Token == "" { // the SDK would make up its own
 		return "", fleet.Errorf(fleet.Refused, "no request token is stored for %s", step.Object)
 	}
 	// EKS has no compare-and-swap, and takes an older version as a rollback. So the last thing before the write is a read.
@@ -59,7 +59,7 @@ func (a api) apply(ctx context.Context, step fleet.Step, known fleet.Cluster, ag
 
 func (a api) send(ctx context.Context, client *eks.Client, step fleet.Step, r reading) (*types.Update, error) {
 	// The prefix shows in CloudTrail, and makes up the 33 characters that EKS is known to demand.
-	token := "slipway-" + step.Call.Token
+	token := "slipway-" + step.Attempt.Token
 	change := changeOf(step)
 	version := strings.TrimPrefix(change.New, "v")
 	switch step.Object.Kind {

@@ -71,10 +71,10 @@ func (p *planner) throughClusterAPI(tool fleet.Tool) bool {
 
 // inCode returns a step's changes as its tool spells them, and a sentence on where they belong.
 func (p *planner) inCode(step fleet.Step) (where, code string) {
-	change, d := changeOf(step), dialects[step.Git]
-	if step.Git == fleet.Eksctl {
+	change, d := changeOf(step), dialects[step.Tool]
+	if step.Tool == fleet.Eksctl {
 		return p.asCommand(step)
-	} else if p.throughClusterAPI(step.Git) {
+	} else if p.throughClusterAPI(step.Tool) {
 		d = clusterAPI
 	}
 	for _, c := range step.Changes {

@@ -71,7 +71,7 @@ func (d *Driver) Explain(ctx context.Context, e fleet.EKSCluster, to fleet.Desti
 		advice = networkPath(e, to.Proxy)
 	case login.Cluster == "": // a token of the cluster's own has nothing to do with IAM
 		return failure
-	case cause == fleet.CauseCredential && e.Door.ConfigMapOnly:
+	case cause == fleet.CauseCredential && e.EndpointAccess.ConfigMapOnly:
 		advice = fmt.Sprintf("the cluster takes no access entries, so its aws-auth ConfigMap must map %s to the group slipway", d.principal(ctx, e, login))
 	case cause == fleet.CauseCredential:
 		principal := d.principal(ctx, e, login)
@@ -87,16 +87,16 @@ func (d *Driver) Explain(ctx context.Context, e fleet.EKSCluster, to fleet.Desti
 
 func networkPath(e fleet.EKSCluster, proxy fleet.ProxyURL) string {
 	switch {
-	case e.Door.Private && proxy != "":
+	case e.EndpointAccess.Private && proxy != "":
 		return fmt.Sprintf("the endpoint is private: the proxy must let Slipway in and have a route into %s, and the security group %s must allow the proxy on port 443",
-			e.VPCID, e.Door.SecurityGroup)
-	case e.Door.Private:
+			e.VPCID, e.EndpointAccess.SecurityGroup)
+	case e.EndpointAccess.Private:
 		return fmt.Sprintf("the endpoint is private: Slipway needs a route into %s, or a proxy there (proxyUrl, as in docs/private-endpoints.md), "+
-			"and the security group %s must allow it on port 443", e.VPCID, e.Door.SecurityGroup)
-	case len(e.Door.PublicCIDRs) > 0 && proxy != "":
-		return fmt.Sprintf("the public endpoint admits only %s: the proxy must let Slipway in, and have one of those addresses", fleet.Quote(fleet.Enumerate(e.Door.PublicCIDRs)))
-	case len(e.Door.PublicCIDRs) > 0:
-		return fmt.Sprintf("the public endpoint admits only %s: add Slipway's address", fleet.Quote(fleet.Enumerate(e.Door.PublicCIDRs)))
+			"and the security group %s must allow it on port 443", e.VPCID, e.EndpointAccess.SecurityGroup)
+	case len(e.EndpointAccess.PublicCIDRs) > 0 && proxy != "":
+		return fmt.Sprintf("the public endpoint admits only %s: the proxy must let Slipway in, and have one of those addresses", fleet.Sanitize(fleet.ListNames(e.EndpointAccess.PublicCIDRs)))
+	case len(e.EndpointAccess.PublicCIDRs) > 0:
+		return fmt.Sprintf("the public endpoint admits only %s: add Slipway's address", fleet.Sanitize(fleet.ListNames(e.EndpointAccess.PublicCIDRs)))
 	}
 	return "the endpoint is open to all: check DNS, the proxy and the firewall on Slipway's way out to port 443"
 }

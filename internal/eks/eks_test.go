@@ -56,10 +56,10 @@ func TestTheGateGoesByUpdatesAndNotByStatus(t *testing.T) {
 		{"a success, and then a version that is in no plan", endpoint, "v1.35", "ACTIVE", "a", []update{to("a", "v1.34", succeeded)}, fleet.Drifted, false},
 	} {
 		r := reading{updates: test.updates, cluster: cluster{EKSCluster: fleet.EKSCluster{Name: "prod", Endpoint: test.endpoint, Version: test.version, Status: test.status}}}
-		if r.object, step.Call.Job = r.cluster.resource(), test.job; test.job != "" && len(test.updates) > 0 {
+		if r.object, step.Attempt.Job = r.cluster.resource(), test.job; test.job != "" && len(test.updates) > 0 {
 			r.job = test.updates[0]
 		}
-		if seen := r.gate(step, endpoint); seen.Verdict != test.want || seen.Spent != test.spent {
+		if seen := r.gate(step, endpoint); seen.Verdict != test.want || seen.JobFailed != test.spent {
 			t.Errorf("%s: got %+v", test.name, seen)
 		}
 	}
@@ -70,7 +70,7 @@ func TestAValueThatIsAlreadyThereProvesNothingByItself(t *testing.T) {
 	dns := ref(addonKind, "coredns", "arn")
 	moves := fleet.Step{Version: "v1.34", Object: dns, Changes: []fleet.Change{{Field: addonField, Old: "v1.0.0", New: "v2.0.0"}}}
 	repeats, unknown := moves, moves
-	repeats.Changes, unknown.Call.Job = []fleet.Change{{Field: addonField, Old: "v2.0.0", New: "v2.0.0"}}, "a"
+	repeats.Changes, unknown.Attempt.Job = []fleet.Change{{Field: addonField, Old: "v2.0.0", New: "v2.0.0"}}, "a"
 	earlier := update{id: "a", status: types.UpdateStatusSuccessful, sets: map[string]string{addonField: "v2.0.0"}}
 	rollback := update{id: "a", status: types.UpdateStatusInProgress, sets: map[string]string{versionField: "v1.33"}}
 	for name, test := range map[string]struct {

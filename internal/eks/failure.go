@@ -44,9 +44,9 @@ func (u update) failure(step fleet.Step, e fleet.EKSCluster) fleet.Observation {
 	var found []fleet.Diagnosis
 	for _, detail := range u.errors[:min(len(u.errors), diagnose.Most)] {
 		d := template
-		d.Cause, d.Summary = cmp.Or(causes[detail.ErrorCode], d.Cause), fleet.Quote(string(detail.ErrorCode)+": "+aws.Text(detail.ErrorMessage))
+		d.Cause, d.Summary = cmp.Or(causes[detail.ErrorCode], d.Cause), fleet.Sanitize(string(detail.ErrorCode)+": "+aws.Text(detail.ErrorMessage))
 		if len(detail.ResourceIds) > 0 {
-			d.Evidence = []string{fleet.Quote("EKS names " + fleet.Enumerate(detail.ResourceIds))}
+			d.Evidence = []string{fleet.Sanitize("EKS names " + fleet.ListNames(detail.ResourceIds))}
 		}
 		found = append(found, d)
 	}
@@ -58,7 +58,7 @@ func (u update) failure(step fleet.Step, e fleet.EKSCluster) fleet.Observation {
 
 func failed(step fleet.Step, why []fleet.Diagnosis) fleet.Observation {
 	retry := "starts"
-	if step.Git != "" {
+	if step.Tool != "" {
 		retry = "asks for"
 	}
 	seen := fleet.Drifted.Because("The update of %s failed: %s. Retry %s it again", step.Object, why[0].Summary, retry)

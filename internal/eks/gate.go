@@ -23,7 +23,7 @@ type reading struct {
 
 // read asks for the updates before the object, so that the object is never older than an update that has ended.
 func (a api) read(ctx context.Context, step fleet.Step, ended map[string]update) (r reading, err error) {
-	if id := step.Call.Job; id != "" {
+	if id := step.Attempt.Job; id != "" {
 		if r.job = ended[id]; r.job.id == "" {
 			r.job, err = a.update(ctx, step.Object, id)
 		}
@@ -34,12 +34,12 @@ func (a api) read(ctx context.Context, step fleet.Step, ended map[string]update)
 		}
 	}
 	if step.Object.Name != "" || step.Phase == fleet.PhaseVerify { // which gets those of the control plane
-		if r.updates, err = a.updates(ctx, step.Object, ended, step.Call.After); err != nil {
+		if r.updates, err = a.updates(ctx, step.Object, ended, step.Attempt.After); err != nil {
 			return r, err
 		}
 	}
 	if err = a.readObjects(ctx, step, &r); err == nil && r.unaccounted(step) { // its update may have begun since the list
-		r.updates, err = a.updates(ctx, step.Object, ended, step.Call.After)
+		r.updates, err = a.updates(ctx, step.Object, ended, step.Attempt.After)
 	}
 	r.updates = slices.DeleteFunc(r.updates, func(u update) bool { return u.created.Before(r.object.created) }) // of an earlier one of its name
 	return r, err
@@ -91,7 +91,7 @@ func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
 	switch {
 	case job.running():
 		seen = fleet.Waiting.Because("Waiting for EKS to update %s to %s: the update %s is in progress", step.Object, changeOf(step).New, job.id)
-		seen.Headway = 1
+		seen.Score = 1
 	case r.misfit(step, endpoint) != "":
 		seen = fleet.Drifted.Because("%s", r.misfit(step, endpoint))
 	case step.Object.Name == "" && r.latest(step).running():
@@ -100,11 +100,11 @@ func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
 		seen.Verdict = fleet.Done
 	case r.object.ref.Name == "":
 		seen = fleet.Skipped.Because("%s no longer exists, so there is nothing to update", step.Object)
-	case step.Call.Job != "" && job.id == "" && !r.remade(step):
-		seen = fleet.Waiting.Because("Waiting for EKS to know of the update %s", step.Call.Job)
+	case step.Attempt.Job != "" && job.id == "" && !r.remade(step):
+		seen = fleet.Waiting.Because("Waiting for EKS to know of the update %s", step.Attempt.Job)
 	case job.failed():
 		seen = job.failure(step, r.cluster.EKSCluster)
-		seen.Spent = true
+		seen.JobFailed = true
 	default:
 		seen = r.locate(step, job)
 	}
@@ -115,12 +115,12 @@ func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
 // jobOf returns the step's own update, or else one that makes the same change: from the console, or from a call whose answer was lost.
 func (r reading) jobOf(step fleet.Step) update {
 	change, latest := changeOf(step), r.latest(step)
-	if step.Call.Job != "" || len(step.Changes) == 0 || !takes(step, latest.sets[change.Field]) {
+	if step.Attempt.Job != "" || len(step.Changes) == 0 || !takes(step, latest.sets[change.Field]) {
 		return r.job
 	}
-	sinceTheWrite := step.Call.Token != "" && latest.id != step.Call.After
+	sinceTheWrite := step.Attempt.Token != "" && latest.id != step.Attempt.After
 	// A tool's update may begin and fail between two reads, or before its step's turn.
-	failedUnseen := step.Git != "" && r.lastFailed(step) && latest.id != step.Call.After && latest.created.After(step.Requested)
+	failedUnseen := step.Tool != "" && r.lastFailed(step) && latest.id != step.Attempt.After && latest.created.After(step.Requested)
 	if latest.running() || sinceTheWrite || failedUnseen || latest.succeeded() && !r.again(step) {
 		return latest
 	}
@@ -162,7 +162,7 @@ func (r reading) misfit(step fleet.Step, endpoint string) string {
 		return "The EKS cluster was deleted or replaced after the plan was made"
 	case step.Object.Kind != clusterKind && r.cluster.Version != step.Version && r.cluster.Version != step.From:
 		return "The control plane is at " + r.cluster.Version + " instead of " + step.Version + ": someone changed it after its step"
-	case r.remade(step) && step.Git == "": // a tool may make it anew
+	case r.remade(step) && step.Tool == "": // a tool may make it anew
 		return step.Object.String() + " was replaced after the plan was made"
 	}
 	return ""
@@ -178,12 +178,12 @@ func (r reading) locate(step fleet.Step, job update) fleet.Observation {
 		return busy("Waiting to update %s: the update %s (%s) is in progress", step.Object, r.updates[other].id, r.updates[other].kind)
 	case reaches(step, value) && (job.succeeded() || !r.again(step)),
 		change.Field == templateField && r.remade(step): // it may have another launch template, so only its Nodes can tell
-		return fleet.Observation{Verdict: fleet.Done, Headway: 2}
-	case value != change.Old && !takes(step, value) && (step.Git == "" || step.Object.Kind == clusterKind): // a tool may get there in stages
+		return fleet.Observation{Verdict: fleet.Done, Score: 2}
+	case value != change.Old && !takes(step, value) && (step.Tool == "" || step.Object.Kind == clusterKind): // a tool may get there in stages
 		return fleet.Drifted.Because("%s has %s %s, where the plan goes from %s to %s: someone else changed it", step.Object, change.Field, value, change.Old, change.New)
 	case job.succeeded() && latest.created.After(job.created):
 		seen := fleet.Drifted.Because("Someone took %s back to %s, with the update %s; retry to upgrade it again", step.Object, value, latest.id)
-		seen.Spent = true
+		seen.JobFailed = true
 		return seen
 	case job.succeeded():
 		return fleet.Waiting.Because("Waiting for EKS to show the result of its update: it still has %s at %s", step.Object, value)
@@ -206,7 +206,7 @@ func reaches(step fleet.Step, value string) bool {
 // takes reports whether a value makes the step's change. A tool numbers its launch templates itself, and one apply may take an add-on past several steps.
 func takes(step fleet.Step, value string) bool {
 	switch change := changeOf(step); {
-	case value == "" || step.Git == "" || change.Field == versionField:
+	case value == "" || step.Tool == "" || change.Field == versionField:
 		return value == change.New
 	case change.Field == templateField:
 		return fleet.CompareBuilds(value, change.Old) > 0

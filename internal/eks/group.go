@@ -17,7 +17,7 @@ func tiles(nodes []fleet.Node, version string) []fleet.Machine {
 	machines := make([]fleet.Machine, len(nodes))
 	for i, n := range nodes {
 		m := fleet.Machine{Name: n.Name, State: fleet.MachineReady, Version: n.Version}
-		switch current := fleet.Reaches(n.Version, version); {
+		switch current := fleet.MatchesTarget(n.Version, version); {
 		case n.Cordoned && !current && n.Manager == fleet.ByNodeGroup: // EKS cordons them all at once, and does not tell which it drains
 			m.State, m.Detail = fleet.MachineWaiting, "is cordoned until EKS has drained it"
 		case n.Cordoned && !current:

@@ -93,7 +93,7 @@ func TestAClusterThatIsGoneOrReplacedIsNeitherSkippedNorVerified(t *testing.T) {
 
 func TestARunningUpdateIsAWaitThoughNothingElseWasRead(t *testing.T) {
 	step := controlPlaneStep
-	step.Call.Job = "a"
+	step.Attempt.Job = "a"
 	wantVerdict(t, reading{job: update{id: "a", status: types.UpdateStatusInProgress}}.gate(step, prodEndpoint), fleet.Waiting, "in progress")
 }
 
@@ -123,7 +123,7 @@ func TestAWriteNeedsATokenAndTheOldVersionAndItsAnswerAnID(t *testing.T) {
 		{"an answer with no ID", "1.33", "token", fleet.Unavailable, 1},
 	} {
 		s, step := newStub(t, test.version), controlPlaneStep
-		step.Call.Token = test.token
+		step.Attempt.Token = test.token
 		if _, err := s.Apply(t.Context(), s.target, step); fleet.CodeOf(err) != test.want || s.writes.Load() != test.writes {
 			t.Errorf("%s: got %v after %d writes", test.name, err, s.writes.Load())
 		}
@@ -133,7 +133,7 @@ func TestAWriteNeedsATokenAndTheOldVersionAndItsAnswerAnID(t *testing.T) {
 func TestAWriteIsRefusedOnlyIfNoTryCanHaveLanded(t *testing.T) {
 	for first, want := range map[int]fleet.Code{http.StatusGatewayTimeout: fleet.Unavailable, http.StatusForbidden: fleet.Refused} {
 		s, step := newStub(t, "1.33"), controlPlaneStep
-		s.failures, step.Call.Token = []int{first, http.StatusForbidden}, "token"
+		s.failures, step.Attempt.Token = []int{first, http.StatusForbidden}, "token"
 		if _, err := s.Apply(t.Context(), s.target, step); fleet.CodeOf(err) != want {
 			t.Errorf("after a first answer of %d: got %s (%v), want %s", first, fleet.CodeOf(err), err, want)
 		}
@@ -142,7 +142,7 @@ func TestAWriteIsRefusedOnlyIfNoTryCanHaveLanded(t *testing.T) {
 
 func TestALookThatPanicsGivesItsTurnBack(t *testing.T) {
 	s, step := newStub(t, "1.33"), controlPlaneStep
-	step.Call.Job = "a"
+	step.Attempt.Job = "a"
 	s.memos[s.target.Cluster.ID] = &memo{} // whose nil map the reading writes to
 	err := safely.Run(func() error { _, err := s.Observe(t.Context(), s.target, step); return err })
 	if err == nil || !strings.Contains(err.Error(), "panic") {
@@ -172,7 +172,7 @@ func TestALookThatGetsNoTurnIsAWait(t *testing.T) {
 
 func TestAnAnswerAboutOneUpdateIsNotRecalledForAnother(t *testing.T) {
 	s, earlier := newStub(t, "1.33"), controlPlaneStep
-	earlier.Call.Job = "a"
+	earlier.Attempt.Job = "a"
 	s.remember(earlier, &reading{job: update{id: "a", status: types.UpdateStatusInProgress}})
 	seen := testkit.Must(s.Observe(t.Context(), s.target, controlPlaneStep))
 	if wantVerdict(t, seen, fleet.NotStarted, "is at v1.33"); seen.Job != "" {
@@ -249,7 +249,7 @@ func TestTheLastStepWaitsForEveryNodeAndForTheCNI(t *testing.T) {
 func TestTheLastStepWaitsOnlyForANodeThatWasReadyBefore(t *testing.T) {
 	step, nodes := verifyStep, []fleet.Node{{Name: "a", Version: verifyStep.Version, Manager: fleet.ByFargate}}
 	wantVerdict(t, reading{}.verify(step, nodes), fleet.Waiting, "Node a is not ready")
-	step.Tolerated = map[string]bool{fleet.NodeKey("a"): true}
+	step.ToleratedKeys = map[string]bool{fleet.NodeKey("a"): true}
 	wantVerdict(t, reading{}.verify(step, nodes), fleet.Done, "as before the upgrade or as waived: Node a")
 }
 
@@ -282,7 +282,7 @@ func TestASubnetThatIsGoneBlocks(t *testing.T) {
 }
 
 func TestAnyLaterUpdateOfAnAddonMendsOneThatFailed(t *testing.T) {
-	step := fleet.Step{Version: "v1.34", Git: fleet.Terraform, Object: ref(addonKind, "coredns", "arn"), Changes: []fleet.Change{{Field: addonField, Old: "v1.0.0", New: "v1.1.0"}}}
+	step := fleet.Step{Version: "v1.34", Tool: fleet.Terraform, Object: ref(addonKind, "coredns", "arn"), Changes: []fleet.Change{{Field: addonField, Old: "v1.0.0", New: "v1.1.0"}}}
 	fields := map[string]string{addonField: "v1.1.0"}
 	r := reading{cluster: prodAt("v1.34"), object: resource{ref: step.Object, fields: fields, status: active}}
 	r.updates = []update{{id: "a", status: types.UpdateStatusFailed, created: time.Now(), sets: fields}}
@@ -293,7 +293,7 @@ func TestAnyLaterUpdateOfAnAddonMendsOneThatFailed(t *testing.T) {
 
 func TestTheUpdateOfAGroupThatAToolHasReplacedIsNotWaitedFor(t *testing.T) {
 	step := groupStep
-	step.Git, step.Call.Job = fleet.Terraform, "a"
+	step.Tool, step.Attempt.Job = fleet.Terraform, "a"
 	r := reading{cluster: prodAt("v1.34"), object: resource{ref: ref(fleet.NodeGroupKind, "general", "new"), fields: map[string]string{versionField: "v1.34"}}}
 	wantVerdict(t, r.gate(step, prodEndpoint), fleet.Done, "")
 }

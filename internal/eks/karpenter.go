@@ -34,7 +34,7 @@ func oldKarpenterNodes(k kube.Karpenter, nodes []fleet.Node, version string) (ol
 }
 
 func isOldKarpenterNode(n fleet.Node, version string) bool {
-	return n.Manager == fleet.ByKarpenter && !fleet.Reaches(n.Version, version)
+	return n.Manager == fleet.ByKarpenter && !fleet.MatchesTarget(n.Version, version)
 }
 
 func first[T any](all []T, match func(T) bool) *T {
@@ -72,5 +72,5 @@ func selection(c kube.NodeClass) string {
 			ways["tags"] = true
 		}
 	}
-	return "selects AMIs by " + cmp.Or(fleet.Quote(fleet.Enumerate(slices.Collect(maps.Keys(ways)))), "no term that Slipway knows")
+	return "selects AMIs by " + cmp.Or(fleet.Sanitize(fleet.ListNames(slices.Collect(maps.Keys(ways)))), "no term that Slipway knows")
 }

@@ -77,7 +77,7 @@ func (w karpenterWait) diagnose(ctx context.Context) (found []fleet.Diagnosis) {
 	found = found[:min(len(found), diagnose.Most)]
 	for i, d := range found {
 		if d.Machine == "" {
-			found[i].Evidence = append(found[i].Evidence, fleet.Quote("Still old: "+fleet.Enumerate(named[d.Summary])))
+			found[i].Evidence = append(found[i].Evidence, fleet.Sanitize("Still old: "+fleet.ListNames(named[d.Summary])))
 		}
 	}
 	return found
@@ -126,11 +126,11 @@ func (w karpenterWait) byClass(n karpenterNode) (fleet.Diagnosis, bool) {
 		d.Summary = fmt.Sprintf("%s %s, so its Nodes stay old until you give it AMIs for %s", class, selection(class), w.version)
 	default:
 		// If SSM lacks the alias, Karpenter keeps the AMIs that it had, and the class stays ready.
-		d.Summary = fmt.Sprintf("%s still resolves %s to the AMI of its old Nodes", class, fleet.Quote(string(of)))
+		d.Summary = fmt.Sprintf("%s still resolves %s to the AMI of its old Nodes", class, fleet.Sanitize(string(of)))
 		d.Evidence = append(d.Evidence, "Karpenter takes some minutes to follow the control plane. If this lasts, the alias has no AMI for "+w.version+", or Karpenter is not running")
 		d.Alarm = w.now.Sub(w.moved) >= resolveGrace
 		if names := of.parameters(w.version); len(names) > 0 {
-			d.Command = fleet.Command("aws", "ssm", "get-parameter", "--name", fleet.Quote(names[0]))
+			d.Command = fleet.Command("aws", "ssm", "get-parameter", "--name", fleet.Sanitize(names[0]))
 		}
 	}
 	return d, true
@@ -188,7 +188,7 @@ func (w karpenterWait) byBudget(n karpenterNode) (fleet.Diagnosis, bool) {
 	case n.pool.NextDrift(max(size, 1), 0, w.now).IsZero():
 		d.Summary = fmt.Sprintf("the disruption budgets of %s allow no drifted Node to be replaced", n.pool)
 	default:
-		d.Summary = fleet.Quote(fmt.Sprintf("Nodes that are not ready use up the disruption budgets of %s: %s", n.pool, fleet.Enumerate(unready)))
+		d.Summary = fleet.Sanitize(fmt.Sprintf("Nodes that are not ready use up the disruption budgets of %s: %s", n.pool, fleet.ListNames(unready)))
 	}
 	return d, true
 }
@@ -207,7 +207,7 @@ func (w karpenterWait) fromPods(ctx context.Context, n karpenterNode) fleet.Diag
 	}
 	claim := orZero(n.claim)
 	if claim.Spec.TerminationGracePeriod != "" {
-		rolling.Evidence = []string{fleet.Quote("It ends each drain after " + claim.Spec.TerminationGracePeriod + ", whatever the pods say")}
+		rolling.Evidence = []string{fleet.Sanitize("It ends each drain after " + claim.Spec.TerminationGracePeriod + ", whatever the pods say")}
 	} else if d, ok, err := w.heldByPod(ctx, n); ok {
 		d.Machine = n.Name
 		return d
@@ -248,7 +248,7 @@ func (w karpenterWait) heldByPod(ctx context.Context, n karpenterNode) (fleet.Di
 func failing(conditions kube.Conditions) (lines []string) {
 	for _, c := range conditions {
 		if c.Status != kube.True && (c.Type != "Ready" || len(conditions) == 1) {
-			lines = append(lines, fleet.Quote(fmt.Sprintf("%s is %s: %s", c.Type, c.Status, cmp.Or(c.Message, c.Reason))))
+			lines = append(lines, fleet.Sanitize(fmt.Sprintf("%s is %s: %s", c.Type, c.Status, cmp.Or(c.Message, c.Reason))))
 		}
 	}
 	return lines

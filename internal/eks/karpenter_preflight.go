@@ -26,14 +26,14 @@ func (s survey) checkKarpenter(ctx context.Context, target string) ([]fleet.Resu
 func (s survey) checkClasses(ctx context.Context, k kube.Karpenter, old []karpenterNode, target string) []fleet.Result {
 	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
-	var follow, fixed, changed, lacking, unready, foreign, unread []fleet.Culprit
+	var follow, fixed, changed, lacking, unready, foreign, unread []fleet.Offender
 	moved := s.cluster.Version == target
 	finder := amiFinder{api: s.api, version: target, exists: map[string]bool{}}
 	for _, class := range k.Classes {
 		if !slices.ContainsFunc(k.Pools, func(p kube.NodePool) bool { return p.Class().Name == class.Meta.Name }) {
 			continue
 		}
-		as := func(detail string) fleet.Culprit { return fleet.Culprit{Name: class.String(), Detail: detail} }
+		as := func(detail string) fleet.Offender { return fleet.Offender{Name: class.String(), Detail: detail} }
 		if ready := class.Status.Conditions.Get("Ready"); ready.Status == kube.False {
 			unready = append(unready, as(ready.Message))
 		}
@@ -63,7 +63,7 @@ func (s survey) checkClasses(ctx context.Context, k kube.Karpenter, old []karpen
 
 	missing := fleet.Blocker
 	if moved { // holding back the add-ons and the node groups would then mend nothing
-		missing = fleet.Caution
+		missing = fleet.Warn
 	}
 	amis := preflight.Check{Cause: fleet.CauseKarpenterAMI}
 	amis.Found(missing, "An alias has no AMI for "+target+", so Karpenter cannot bring its Nodes to it", lacking)
@@ -72,12 +72,12 @@ func (s survey) checkClasses(ctx context.Context, k kube.Karpenter, old []karpen
 	if finder.failure != nil {
 		amis.Add(s.unchecked(amis.Cause, unknown, finder.failure, unread...))
 	}
-	amis.Found(fleet.Caution, "The AMIs of these classes are fixed. They start old Nodes until you give them AMIs for "+target+
+	amis.Found(fleet.Warn, "The AMIs of these classes are fixed. They start old Nodes until you give them AMIs for "+target+
 		", after the control plane, and the upgrade ends only once no Node is old", fixed)
 	amis.Found(fleet.Pass, "The Nodes of these classes will replace themselves, as far as Karpenter may disrupt them: each alias has an AMI for "+target, follow)
 	amis.Found(fleet.Pass, "The AMIs of these classes are fixed, and no old Node runs one of them", changed)
 	launch := preflight.Check{Cause: fleet.CauseKarpenterLaunch}
-	launch.Found(fleet.Caution, "Karpenter starts no Node from a class that is not ready", unready)
+	launch.Found(fleet.Warn, "Karpenter starts no Node from a class that is not ready", unready)
 	return slices.Concat(amis.Results(), launch.Results())
 }
 
@@ -92,29 +92,29 @@ func (s survey) checkDisruption(ctx context.Context, k kube.Karpenter, old []kar
 	if err != nil {
 		gap = append(gap, s.unchecked(fleet.CauseKarpenterBlocked, "Pods with "+kube.DoNotDisrupt+" were not looked for: ", err))
 	}
-	var orphans, kept []fleet.Culprit
+	var orphans, kept []fleet.Offender
 	for _, pool := range k.Pools {
 		if slices.ContainsFunc(old, func(n karpenterNode) bool { return n.Pool == pool.Meta.Name }) && pool.NextDrift(1, 0, now).IsZero() {
-			kept = append(kept, fleet.Culprit{Name: pool.String(), Detail: "its disruption budgets allow no drifted Node to be replaced"})
+			kept = append(kept, fleet.Offender{Name: pool.String(), Detail: "its disruption budgets allow no drifted Node to be replaced"})
 		}
 	}
 	for _, n := range old {
 		if n.lacks() != "" {
-			orphans = append(orphans, fleet.Culprit{Name: "Node " + n.Name, Detail: "it has no " + n.lacks()})
+			orphans = append(orphans, fleet.Offender{Name: "Node " + n.Name, Detail: "it has no " + n.lacks()})
 			continue
 		}
 		if slices.Contains(k.Protected, n.Name) {
-			kept = append(kept, fleet.Culprit{Name: "Node " + n.Name, Detail: "it has " + kube.DoNotDisrupt})
+			kept = append(kept, fleet.Offender{Name: "Node " + n.Name, Detail: "it has " + kube.DoNotDisrupt})
 		}
 		for _, pod := range pods {
 			if pod.Node == n.Name && pod.Until.IsZero() && n.claim.Spec.TerminationGracePeriod == "" {
-				kept = append(kept, fleet.Culprit{Name: "Pod " + pod.Name, Detail: "it has " + kube.DoNotDisrupt})
+				kept = append(kept, fleet.Offender{Name: "Pod " + pod.Name, Detail: "it has " + kube.DoNotDisrupt})
 			}
 		}
 	}
 	blocked := preflight.Check{Cause: fleet.CauseKarpenterBlocked}
-	blocked.Found(fleet.Caution, "These keep Karpenter from replacing old Nodes, and the upgrade ends only once all are new", kept)
+	blocked.Found(fleet.Warn, "These keep Karpenter from replacing old Nodes, and the upgrade ends only once all are new", kept)
 	owned := preflight.Check{Cause: fleet.CauseUnowned}
-	owned.Found(fleet.Caution, "Karpenter will not replace these Nodes, though they have its label", orphans)
+	owned.Found(fleet.Warn, "Karpenter will not replace these Nodes, though they have its label", orphans)
 	return slices.Concat(gap, blocked.Results(), owned.Results())
 }

@@ -33,7 +33,7 @@ func (d *Driver) memo(t fleet.Target, step fleet.Step) *memo {
 	d.mu.Unlock()
 
 	m.mu.Lock()
-	if subject := fmt.Sprint(t.Cluster.UpgradeID, step.Phase, step.Title, step.Call.Job); subject != m.subject {
+	if subject := fmt.Sprint(t.Cluster.UpgradeID, step.Phase, step.Title, step.Attempt.Job); subject != m.subject {
 		m.subject, m.reading, m.refusal, m.pause, m.due = subject, nil, nil, 0, time.Time{}
 	}
 	return m
@@ -86,7 +86,7 @@ func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (
 
 // waits also holds for a change that a person is to make, which may take days and releases no write.
 func waits(step fleet.Step, seen fleet.Observation) bool {
-	return seen.Verdict == fleet.Waiting || seen.Verdict == fleet.NotStarted && step.Git != ""
+	return seen.Verdict == fleet.Waiting || seen.Verdict == fleet.NotStarted && step.Tool != ""
 }
 
 // read defers the end of its turn, or a few panics would leave the other clusters of the region with none.
@@ -137,13 +137,13 @@ func (r *reading) judge(ctx context.Context, t fleet.Target, step fleet.Step) (f
 	default:
 		confirmed, err = r.confirmNodes(ctx, client, step)
 	}
-	confirmed.Job, confirmed.Headway = seen.Job, seen.Headway+confirmed.Headway
+	confirmed.Job, confirmed.Score = seen.Job, seen.Score+confirmed.Score
 	return confirmed, err
 }
 
 func confirmControlPlane(ctx context.Context, client *kube.Client, step fleet.Step) (fleet.Observation, error) {
 	running, err := client.Version(ctx)
-	if !fleet.Reaches(running, step.Version) {
+	if !fleet.MatchesTarget(running, step.Version) {
 		return fleet.Waiting.Because("Waiting for the control plane: EKS has it at %s, and its API server still answers as %s", step.Version, running), err
 	}
 	return fleet.Done.Because("The control plane runs %s", running), nil

@@ -17,7 +17,7 @@ func (p *planner) ownerOf(r resource) fleet.Ownership { return ownerOf(p.known, 
 // change adds a step that changes a resource: by a write, or by asking a person to go through its owner.
 func (p *planner) change(step fleet.Step, r resource) {
 	step.Object = r.ref
-	if step.Git = p.ownerOf(r).Tool; step.Git != "" {
+	if step.Tool = p.ownerOf(r).Tool; step.Tool != "" {
 		step.Where, step.Commit = p.inCode(step)
 	}
 	p.add(step)
@@ -34,7 +34,7 @@ func (p *planner) warnOfOwner() {
 // disowned says why a write that was planned may no longer be made, or returns "".
 func (r reading) disowned(known fleet.Cluster, step fleet.Step) string {
 	owner := ownerOf(known, r.cluster, r.object)
-	if step.Git != "" || owner.Tool == "" {
+	if step.Tool != "" || owner.Tool == "" {
 		return ""
 	}
 	return fmt.Sprintf("Slipway may no longer write to %s: %s owns its version, since %s. Request the upgrade again to be shown the changes, or say none in managedBy or its settings, and retry",

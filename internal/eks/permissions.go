@@ -24,9 +24,9 @@ func (s survey) checkPermissions(ctx context.Context, plan fleet.Plan) ([]fleet.
 	} else if err != nil {
 		k.Add(s.unchecked(k.Cause, "These permissions are unchecked, since Slipway ", err, byAction(needed)...))
 	}
-	var denied []fleet.Culprit
+	var denied []fleet.Offender
 	for _, d := range denials {
-		denied = append(denied, fleet.Culprit{Name: d.Action + " on " + d.Resource, Detail: d.Why})
+		denied = append(denied, fleet.Offender{Name: d.Action + " on " + d.Resource, Detail: d.Why})
 	}
 	k.Found(fleet.Blocker, "IAM's simulation denies what the plan needs", denied)
 	return k.OrPass("IAM's simulation allows every write of the plan"), nil
@@ -63,7 +63,7 @@ func (s survey) permissions(plan fleet.Plan) (needed []aws.Permission) {
 			continue
 		}
 		if update("eks:UpdateNodegroupVersion", g.ref.UID, g.tags); g.templateID != "" { // EKS checks that the caller could launch from it
-			need(aws.Permission{Actions: []string{"ec2:RunInstances"}, Resource: "launch-template/" + fleet.Quote(g.templateID)})
+			need(aws.Permission{Actions: []string{"ec2:RunInstances"}, Resource: "launch-template/" + fleet.Sanitize(g.templateID)})
 			need(aws.Permission{Actions: []string{"ec2:CreateTags"}, Resource: "instance/*", Context: map[string]string{"ec2:CreateAction": "RunInstances"}})
 		}
 	}
@@ -73,7 +73,7 @@ func (s survey) permissions(plan fleet.Plan) (needed []aws.Permission) {
 // pending reports whether Slipway has yet to make the plan's last write to a resource.
 func pending(plan fleet.Plan, r resource) bool {
 	for _, step := range slices.Backward(plan.Steps) {
-		if step.Object == r.ref && len(step.Changes) > 0 && step.Git == "" {
+		if step.Object == r.ref && len(step.Changes) > 0 && step.Tool == "" {
 			change := changeOf(step)
 			return r.fields[change.Field] != change.New || change.Old == change.New
 		}
@@ -82,13 +82,13 @@ func pending(plan fleet.Plan, r resource) bool {
 }
 
 // byAction names each action once, and each role to pass.
-func byAction(needed []aws.Permission) (all []fleet.Culprit) {
+func byAction(needed []aws.Permission) (all []fleet.Offender) {
 	for _, p := range needed {
 		for _, action := range p.Actions {
 			if action == "iam:PassRole" {
 				action += " on " + p.Resource
 			}
-			if c := (fleet.Culprit{Name: action}); !slices.Contains(all, c) {
+			if c := (fleet.Offender{Name: action}); !slices.Contains(all, c) {
 				all = append(all, c)
 			}
 		}

@@ -60,7 +60,7 @@ func (p *planner) planSteps(ctx context.Context) error {
 	verify := fleet.Step{Phase: fleet.PhaseVerify, Title: "Verify every Node"}
 	for _, step := range p.plan.Steps {
 		if step.Phase == fleet.PhaseWorkers {
-			verify.Pools, verify.Owned = append(verify.Pools, step.Object.Name), verify.Owned || step.Git != ""
+			verify.Pools, verify.Owned = append(verify.Pools, step.Object.Name), verify.Owned || step.Tool != ""
 		}
 	}
 	p.add(verify)
@@ -126,7 +126,7 @@ func (p *planner) groupNamed(name string) (string, error) {
 		}
 	}
 	if len(alike) != 1 {
-		return "", fleet.Errorf(fleet.Invalid, "%s has no one node group named %q", p.cluster.Name, fleet.Quote(name))
+		return "", fleet.Errorf(fleet.Invalid, "%s has no one node group named %q", p.cluster.Name, fleet.Sanitize(name))
 	}
 	return alike[0], nil
 }

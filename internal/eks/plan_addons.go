@@ -16,7 +16,7 @@ func (p *planner) routeAddons() (map[string]route, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.request.AddonVersions)) {
 		if !slices.Contains(installed, name) {
-			return nil, fleet.Errorf(fleet.Invalid, "%s has no EKS-managed add-on named %q: it has %s", p.cluster.Name, fleet.Quote(name), listOrNone(installed))
+			return nil, fleet.Errorf(fleet.Invalid, "%s has no EKS-managed add-on named %q: it has %s", p.cluster.Name, fleet.Sanitize(name), listOrNone(installed))
 		}
 	}
 	routes := map[string]route{}
@@ -65,9 +65,9 @@ func (p *planner) pin(x addon, typed string) (string, error) {
 	case len(named) == 0:
 		newest := offered.versions[max(0, len(offered.versions)-3):]
 		return "", fleet.Errorf(fleet.Invalid, "EKS has no version %q of %s for %s: its newest are %s. Name one, or say %s",
-			fleet.Quote(typed), x.name, p.to, listOrNone(newest), fleet.KeepAddon)
+			fleet.Sanitize(typed), x.name, p.to, listOrNone(newest), fleet.KeepAddon)
 	case len(named) > 1:
-		return "", fleet.Errorf(fleet.Invalid, "%s has several builds of %s: name one of %s", x.name, fleet.Quote(typed), fleet.Enumerate(named))
+		return "", fleet.Errorf(fleet.Invalid, "%s has several builds of %s: name one of %s", x.name, fleet.Sanitize(typed), fleet.ListNames(named))
 	case compareAddons(named[0], x.version) < 0:
 		return "", fleet.Errorf(fleet.Invalid, "%s is at %s, so %s would be a downgrade", x.ref, x.version, named[0])
 	default:
@@ -79,7 +79,7 @@ func listOrNone(names []string) string {
 	if len(names) == 0 {
 		return "none"
 	}
-	return fleet.Enumerate(names)
+	return fleet.ListNames(names)
 }
 
 // planEarlyAddons takes the CNI first, as after the control plane.
@@ -107,7 +107,7 @@ func (p *planner) planLateAddons(routes map[string]route) {
 	}
 	own := slices.DeleteFunc([]string{vpcCNI, "coredns", "kube-proxy"}, func(name string) bool { _, managed := p.offers[name]; return managed })
 	if len(own) > 0 && !p.cluster.AutoMode {
-		p.warn("Not installed as EKS add-ons, and so yours to upgrade if you run them: %s", fleet.Enumerate(own))
+		p.warn("Not installed as EKS add-ons, and so yours to upgrade if you run them: %s", fleet.ListNames(own))
 	}
 }
 

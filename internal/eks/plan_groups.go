@@ -54,7 +54,7 @@ func (p *planner) planGroups(ctx context.Context) error {
 		if g.Custom() {
 			change = fleet.Change{Field: templateField, Old: g.LaunchTemplateVersion, New: cmp.Or(template, laterTemplate)}
 			if owner != "" && template == "" { // the apply that sets the AMI also makes the version
-				p.plan.Unseen = append(p.plan.Unseen, fleet.UnseenImage{Of: g.ref.String(), Why: "you will set it with " + string(owner), Vouched: true})
+				p.plan.UnknownImages = append(p.plan.UnknownImages, fleet.UnknownImage{Of: g.ref.String(), Why: "you will set it with " + string(owner), Trusted: true})
 			} else if err := p.checkTemplate(ctx, g, template); err != nil {
 				return err
 			}

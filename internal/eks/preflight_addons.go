@@ -21,19 +21,19 @@ import (
 // checkAddons judges the version that each add-on has when the control plane moves, and the one that the plan leaves it at.
 func (s survey) checkAddons(plan fleet.Plan) []fleet.Result {
 	early := earlySteps(plan)
-	var stuck, briefly []fleet.Culprit
+	var stuck, briefly []fleet.Offender
 	for _, x := range s.addons {
 		o, final := s.offers[x.name], x.after(plan.Steps)
 		switch _, whyNot := o.route(x, ""); {
 		case !o.target.has(final):
-			stuck = append(stuck, fleet.Culprit{Name: x.ref.String(), Detail: cmp.Or(whyNot, "the plan leaves it at "+final+", though a new request could move it")})
+			stuck = append(stuck, fleet.Offender{Name: x.ref.String(), Detail: cmp.Or(whyNot, "the plan leaves it at "+final+", though a new request could move it")})
 		case !o.target.has(x.after(early)):
-			briefly = append(briefly, fleet.Culprit{Name: x.ref.String(), Detail: x.version + ", to become " + final})
+			briefly = append(briefly, fleet.Offender{Name: x.ref.String(), Detail: x.version + ", to become " + final})
 		}
 	}
 	k := preflight.Check{Cause: fleet.CauseAddon}
 	k.Found(fleet.Blocker, "Some add-ons would end at a version that does not support "+plan.To, stuck)
-	k.Found(fleet.Caution, "Some add-ons do not support "+plan.To+" until their own step", briefly)
+	k.Found(fleet.Warn, "Some add-ons do not support "+plan.To+" until their own step", briefly)
 	return k.OrPass("Every EKS-managed add-on supports " + plan.To)
 }
 
@@ -49,7 +49,7 @@ func (s survey) mendsAddonsFirst(plan fleet.Plan) bool {
 
 // checkConfigurations holds what each add-on has against every version that it is yet to take. EKS would refuse it only at that step.
 func (s survey) checkConfigurations(ctx context.Context, plan fleet.Plan) ([]fleet.Result, error) {
-	var refused, unknown, roleless []fleet.Culprit
+	var refused, unknown, roleless []fleet.Offender
 	for _, x := range s.addons {
 		o := s.offers[x.name]
 		for _, step := range plan.Steps {
@@ -57,7 +57,7 @@ func (s survey) checkConfigurations(ctx context.Context, plan fleet.Plan) ([]fle
 				continue
 			}
 			version := step.Changes[0].New
-			culprit, wants := fleet.Culprit{Name: x.ref.String() + " " + version}, cmp.Or(o.target.needs[version], o.present.needs[version])
+			culprit, wants := fleet.Offender{Name: x.ref.String() + " " + version}, cmp.Or(o.target.needs[version], o.present.needs[version])
 			if had, known := o.present.needs[x.version]; wants.iam && known && !had.iam && x.role == nil && !x.podIdentity {
 				roleless = append(roleless, culprit)
 			}
@@ -75,7 +75,7 @@ func (s survey) checkConfigurations(ctx context.Context, plan fleet.Plan) ([]fle
 				culprit.Detail, err = misfits(configuration, schema)
 			}
 			if err != nil {
-				unknown = append(unknown, fleet.Culprit{Name: culprit.Name, Detail: fleet.MessageOf(err)})
+				unknown = append(unknown, fleet.Offender{Name: culprit.Name, Detail: fleet.MessageOf(err)})
 			} else if culprit.Detail != "" {
 				refused = append(refused, culprit)
 			}
@@ -85,10 +85,10 @@ func (s survey) checkConfigurations(ctx context.Context, plan fleet.Plan) ([]fle
 	k.Found(fleet.Blocker, "The configuration of some add-ons does not fit their new version", refused)
 	if len(unknown) > 0 {
 		r := fleet.NewResult(k.Cause, fleet.Unchecked, "The configuration of some add-ons could not be held against their new version", unknown...)
-		r.Unanswered = true
+		r.ReadFailed = true
 		k.Add(r)
 	}
-	k.Found(fleet.Caution, "Some add-ons newly need IAM permissions, and have no role but their Node's", roleless)
+	k.Found(fleet.Warn, "Some add-ons newly need IAM permissions, and have no role but their Node's", roleless)
 	return k.OrPass("The configuration of every EKS-managed add-on that moves fits its new version"), nil
 }
 
@@ -120,7 +120,7 @@ func misfits(configuration, schemaText string) (string, error) {
 	}
 	found := describeFailure(failure)
 	slices.Sort(found)
-	return fleet.Enumerate(slices.Compact(found)), nil
+	return fleet.ListNames(slices.Compact(found)), nil
 }
 
 func describeFailure(e *jsonschema.ValidationError) (found []string) {

@@ -30,7 +30,7 @@ func (s survey) check(ctx context.Context, plan fleet.Plan) ([]fleet.Result, err
 		found, err := check.run()
 		if fleet.CodeOf(err) == fleet.Refused {
 			found = []fleet.Result{fleet.NewResult(check.cause, fleet.Unchecked, fleet.Capitalize(fleet.MessageOf(err)))}
-			found[0].Unanswered = true
+			found[0].ReadFailed = true
 		} else if err != nil {
 			return nil, err
 		}
@@ -46,12 +46,12 @@ func (s survey) checkSkew(target string) []fleet.Result {
 	if s.cluster.Version == target { // the plan is the very remedy
 		return skew.OrPass(pass)
 	}
-	var lagging []fleet.Culprit
+	var lagging []fleet.Offender
 	var kubelets []preflight.Kubelets
 	for _, g := range s.groups {
 		minor := g.minor(s.nodes)
 		if minor < minorOf(s.cluster.Version) {
-			lagging = append(lagging, fleet.Culprit{Name: g.ref.String(), Detail: fmt.Sprintf("at v1.%d", minor)})
+			lagging = append(lagging, fleet.Offender{Name: g.ref.String(), Detail: fmt.Sprintf("at v1.%d", minor)})
 		}
 		if len(nodesOf(g.Name, s.nodes)) == 0 { // it may scale up at any time
 			kubelets = append(kubelets, preflight.Kubelets{Name: g.ref.String(), Version: fmt.Sprintf("v1.%d.0", minor)})
@@ -70,11 +70,11 @@ func (s survey) checkSkew(target string) []fleet.Result {
 // checkStatus blocks on a group that is not active. Once the control plane has moved, only those count that the plan has yet to
 // change, and a status that passes by itself is left to their gates.
 func (s survey) checkStatus(plan fleet.Plan) []fleet.Result {
-	var inactive []fleet.Culprit
+	var inactive []fleet.Offender
 	for _, g := range s.groups {
 		due := slices.ContainsFunc(plan.Steps, func(step fleet.Step) bool { return step.Object == g.ref })
 		if g.status != active && (s.cluster.Version != plan.To || due && !passing(g.status)) {
-			inactive = append(inactive, fleet.Culprit{Name: g.ref.String(), Detail: strings.Join(append([]string{g.status}, g.issues...), "; ")})
+			inactive = append(inactive, fleet.Offender{Name: g.ref.String(), Detail: strings.Join(append([]string{g.status}, g.issues...), "; ")})
 		}
 	}
 	k := preflight.Check{Cause: fleet.CauseGroupStatus}
@@ -83,10 +83,10 @@ func (s survey) checkStatus(plan fleet.Plan) []fleet.Result {
 }
 
 func (s survey) checkAL2(target string) []fleet.Result {
-	var stranded []fleet.Culprit
+	var stranded []fleet.Offender
 	for _, g := range s.groups {
 		if g.stranded(target) {
-			stranded = append(stranded, fleet.Culprit{Name: g.ref.String(), Detail: g.AMIType})
+			stranded = append(stranded, fleet.Offender{Name: g.ref.String(), Detail: g.AMIType})
 		}
 	}
 	k := preflight.Check{Cause: fleet.CauseAL2}
@@ -96,10 +96,10 @@ func (s survey) checkAL2(target string) []fleet.Result {
 
 // checkHealth never blocks: an update is often what heals these.
 func (s survey) checkHealth() []fleet.Result {
-	var sick []fleet.Culprit
+	var sick []fleet.Offender
 	note := func(r resource) {
 		if len(r.issues) > 0 {
-			sick = append(sick, fleet.Culprit{Name: r.ref.String(), Detail: r.issues[0]})
+			sick = append(sick, fleet.Offender{Name: r.ref.String(), Detail: r.issues[0]})
 		}
 	}
 	for _, g := range s.groups {
@@ -109,7 +109,7 @@ func (s survey) checkHealth() []fleet.Result {
 		note(x.resource)
 	}
 	k := preflight.Check{Cause: fleet.CauseUnsettled}
-	k.Found(fleet.Caution, "EKS reports health issues", sick)
+	k.Found(fleet.Warn, "EKS reports health issues", sick)
 	var degraded []fleet.HealthIssue
 	for _, x := range s.addons {
 		if x.status == "DEGRADED" {

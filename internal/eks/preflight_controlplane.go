@@ -30,12 +30,12 @@ func (a api) checkSubnets(ctx context.Context, ids []string) ([]fleet.Result, er
 	if err != nil {
 		return nil, a.Explain(err, "read the subnets of "+a.name)
 	}
-	var short []fleet.Culprit
+	var short []fleet.Offender
 	for _, id := range ids {
 		if n, exists := free[id]; !exists {
-			short = append(short, fleet.Culprit{Name: "Subnet " + id, Detail: "it does not exist"})
+			short = append(short, fleet.Offender{Name: "Subnet " + id, Detail: "it does not exist"})
 		} else if n < freeAddresses {
-			short = append(short, fleet.Culprit{Name: "Subnet " + id, Detail: fmt.Sprintf("%d free", n)})
+			short = append(short, fleet.Offender{Name: "Subnet " + id, Detail: fmt.Sprintf("%d free", n)})
 		}
 	}
 	k := preflight.Check{Cause: fleet.CauseAddresses}

@@ -30,7 +30,7 @@ const addonInsight = "add-on version compatibility"
 
 // insights are EKS's findings for one target.
 type insights struct {
-	byStatus map[types.InsightStatusValue][]fleet.Culprit
+	byStatus map[types.InsightStatusValue][]fleet.Offender
 	oldest   time.Time // zero if there is none, or one does not say
 }
 
@@ -49,15 +49,15 @@ func (s survey) checkInsights(ctx context.Context, plan fleet.Plan) ([]fleet.Res
 	}
 	age := ""
 	if !found.oldest.IsZero() {
-		age = fmt.Sprintf(", as of %s (%s before this check)", found.oldest.UTC().Format("2006-01-02 15:04 UTC"), fleet.Span(max(0, time.Since(found.oldest))))
+		age = fmt.Sprintf(", as of %s (%s before this check)", found.oldest.UTC().Format("2006-01-02 15:04 UTC"), fleet.Duration(max(0, time.Since(found.oldest))))
 	}
 	k := preflight.Check{Cause: fleet.CauseInsight}
-	if i := slices.IndexFunc(errs, func(c fleet.Culprit) bool { return strings.Contains(c.Name, addonInsight) }); i >= 0 && s.mendsAddonsFirst(plan) {
-		k.Found(fleet.Caution, "EKS reports an error that the plan mends before the control plane"+age, []fleet.Culprit{errs[i]})
+	if i := slices.IndexFunc(errs, func(c fleet.Offender) bool { return strings.Contains(c.Name, addonInsight) }); i >= 0 && s.mendsAddonsFirst(plan) {
+		k.Found(fleet.Warn, "EKS reports an error that the plan mends before the control plane"+age, []fleet.Offender{errs[i]})
 		errs = slices.Delete(errs, i, i+1)
 	}
 	k.Found(fleet.Blocker, "EKS reports errors for "+target+age, errs)
-	k.Found(fleet.Caution, "EKS reports warnings for "+target+age, found.byStatus[types.InsightStatusValueWarning])
+	k.Found(fleet.Warn, "EKS reports warnings for "+target+age, found.byStatus[types.InsightStatusValueWarning])
 	k.Found(fleet.Unchecked, "EKS could not judge some insights"+age, found.byStatus[types.InsightStatusValueUnknown])
 	if time.Since(found.oldest) < life {
 		return k.OrPass("Every upgrade insight for " + target + " passes" + age), nil
@@ -81,14 +81,14 @@ func (s survey) checkInsights(ctx context.Context, plan fleet.Plan) ([]fleet.Res
 	case !recent, running:
 		result.Message, result.RerunAfter = stale+", and a refresh is under way", maxPolls*s.poll
 	default:
-		result.Message += ", though a refresh has just ended as " + fleet.Quote(string(refresh.Status))
+		result.Message += ", though a refresh has just ended as " + fleet.Sanitize(string(refresh.Status))
 	}
 	k.Add(result)
 	return k.Results(), nil
 }
 
 func (a api) insights(ctx context.Context, target string) (insights, error) {
-	found := insights{byStatus: map[types.InsightStatusValue][]fleet.Culprit{}}
+	found := insights{byStatus: map[types.InsightStatusValue][]fleet.Offender{}}
 	var times []time.Time
 	pages := eks.NewListInsightsPaginator(a.EKS, &eks.ListInsightsInput{ClusterName: &a.name, Filter: &types.InsightsFilter{
 		Categories: []types.Category{types.CategoryUpgradeReadiness}, KubernetesVersions: []string{strings.TrimPrefix(target, "v")},
@@ -99,7 +99,7 @@ func (a api) insights(ctx context.Context, target string) (insights, error) {
 			if !slices.Contains(state.Status.Values(), state.Status) {
 				state.Status = types.InsightStatusValueUnknown
 			}
-			culprit := fleet.Culprit{Name: "Insight “" + aws.Text(insight.Name) + "”", Detail: aws.Text(state.Reason)}
+			culprit := fleet.Offender{Name: "Insight “" + aws.Text(insight.Name) + "”", Detail: aws.Text(state.Reason)}
 			found.byStatus[state.Status], times = append(found.byStatus[state.Status], culprit), append(times, sdk.ToTime(insight.LastRefreshTime))
 		}
 	})

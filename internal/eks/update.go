@@ -48,12 +48,12 @@ func (a api) update(ctx context.Context, object fleet.Ref, id string) (update, e
 	in := &eks.DescribeUpdateInput{Name: &a.name, UpdateId: &id}
 	in.NodegroupName, in.AddonName = owner(object)
 	out, err := a.EKS.DescribeUpdate(ctx, in)
-	if err = a.Explain(err, "describe the update "+fleet.Quote(id)); err != nil {
+	if err = a.Explain(err, "describe the update "+fleet.Sanitize(id)); err != nil {
 		return update{}, unlessGone(err)
 	}
 	found := orZero(out.Update)
 	u := update{
-		id: fleet.Quote(id), kind: fleet.Quote(string(found.Type)), status: found.Status, created: sdk.ToTime(found.CreatedAt),
+		id: fleet.Sanitize(id), kind: fleet.Sanitize(string(found.Type)), status: found.Status, created: sdk.ToTime(found.CreatedAt),
 		errors: found.Errors, sets: map[string]string{},
 	}
 	for _, param := range found.Params {

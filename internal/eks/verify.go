@@ -29,7 +29,7 @@ func (r reading) confirmNodes(ctx context.Context, client *kube.Client, step fle
 		}
 	}
 	if cni.Verdict == fleet.Waiting {
-		cni.Diagnoses = examineCNI(ctx, client, step.Tolerated)
+		cni.Diagnoses = examineCNI(ctx, client, step.ToleratedKeys)
 	}
 	return cni, nil
 }
@@ -70,13 +70,13 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 		}
 		seen.Diagnoses = append(seen.Diagnoses, fleet.Diagnosis{
 			Cause: fleet.CauseOldNodes, Summary: left.summary, Alarm: left.manager != fleet.ByAutoMode,
-			Evidence: []string{left.outlook, fleet.Quote(fleet.Enumerate(left.names))}, Command: fleet.Kubectl("get", "nodes", "-o", "wide"),
+			Evidence: []string{left.outlook, fleet.Sanitize(fleet.ListNames(left.names))}, Command: fleet.Kubectl("get", "nodes", "-o", "wide"),
 		})
 	}
 	if len(waits) > 0 {
-		seen.Summary = "Waiting for Nodes that are not at " + step.Version + ": " + fleet.Enumerate(waits)
+		seen.Summary = "Waiting for Nodes that are not at " + step.Version + ": " + fleet.ListNames(waits)
 		seen.Machines = tiles(slices.DeleteFunc(slices.Clone(nodes), func(n fleet.Node) bool {
-			return n.Manager == fleet.ByNodeGroup && fleet.Reaches(n.Version, step.Version)
+			return n.Manager == fleet.ByNodeGroup && fleet.MatchesTarget(n.Version, step.Version)
 		}), step.Version)
 		seen.Want = len(seen.Machines)
 		return seen
@@ -99,14 +99,14 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 	for _, n := range nodes {
 		if n.Ready {
 			ready++
-		} else if !step.Passes(n) {
+		} else if !step.IgnoresNode(n) {
 			down = append(down, fleet.NodeIssue(n.Name, "is not ready"))
 		}
 	}
-	if worse := step.Worse(down); len(worse) > 0 {
+	if worse := step.Untolerated(down); len(worse) > 0 {
 		return fleet.Unhealthy("the cluster to be healthy", worse)
 	}
-	return fleet.Done.Because("Verified %s ready at %s%s", fleet.Count(ready, "Node"), step.Version, fleet.Despite(down))
+	return fleet.Done.Because("Verified %s ready at %s%s", fleet.Count(ready, "Node"), step.Version, fleet.DescribeTolerated(down))
 }
 
 // unreplaced names the plan's groups that are gone, while the cluster has too few to take their place.
@@ -146,7 +146,7 @@ var outlooks = map[fleet.Manager]struct{ noun, advice string }{
 func stragglers(nodes []fleet.Node, version string, managed bool) (all []straggler) {
 	old := map[fleet.Manager][]string{}
 	for _, n := range nodes {
-		if !fleet.Reaches(n.Version, version) && (managed || n.Manager != fleet.ByNodeGroup) {
+		if !fleet.MatchesTarget(n.Version, version) && (managed || n.Manager != fleet.ByNodeGroup) {
 			old[n.Manager] = append(old[n.Manager], n.Name)
 		}
 	}

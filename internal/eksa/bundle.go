@@ -75,7 +75,7 @@ func (c cluster) checkBundle(ctx context.Context, client *kube.Client, l fleet.L
 	case why != "":
 		result = fleet.NewResult(fleet.CauseBundle, fleet.Unchecked, "The cluster's bundle could not be read: "+why)
 	case i < 0:
-		result = fleet.NewResult(fleet.CauseBundle, fleet.Blocker, "The cluster's bundle lacks "+minor, fleet.Culprit{Name: name, Detail: "has only " + strings.Join(has, ", ")})
+		result = fleet.NewResult(fleet.CauseBundle, fleet.Blocker, "The cluster's bundle lacks "+minor, fleet.Offender{Name: name, Detail: "has only " + strings.Join(has, ", ")})
 	default:
 		if day, err := time.Parse(time.DateOnly, b.Spec.Versions[i].StandardEnd); err == nil {
 			standardEnd = day
@@ -89,7 +89,7 @@ var licensedSince = fleet.Version{Minor: 22}
 
 // checkLicense does not verify the token's signature, and never shows it.
 func (c cluster) checkLicense(minor string, standardEnd, now time.Time) fleet.Result {
-	result := func(outcome fleet.Outcome, message string, culprits ...fleet.Culprit) fleet.Result {
+	result := func(outcome fleet.Outcome, message string, culprits ...fleet.Offender) fleet.Result {
 		return fleet.NewResult(fleet.CauseLicense, outcome, message, culprits...)
 	}
 	release, err := fleet.ParseVersion(c.Spec.Release)
@@ -103,11 +103,11 @@ func (c cluster) checkLicense(minor string, standardEnd, now time.Time) fleet.Re
 	case !standardEnd.Before(today):
 		return result(fleet.Pass, minor+" needs no license until "+day)
 	case !token.set:
-		return result(fleet.Blocker, needs, fleet.Culprit{Name: field, Detail: "is not set"})
+		return result(fleet.Blocker, needs, fleet.Offender{Name: field, Detail: "is not set"})
 	case token.end.IsZero():
-		return result(fleet.Unchecked, needs, fleet.Culprit{Name: field, Detail: "is set, but its end of validity cannot be read"})
+		return result(fleet.Unchecked, needs, fleet.Offender{Name: field, Detail: "is set, but its end of validity cannot be read"})
 	case token.end.Before(today):
-		return result(fleet.Blocker, needs, fleet.Culprit{Name: field, Detail: "expired on " + token.end.Format(time.DateOnly)})
+		return result(fleet.Blocker, needs, fleet.Offender{Name: field, Detail: "expired on " + token.end.Format(time.DateOnly)})
 	}
 	return result(fleet.Pass, needs+", and the cluster has one")
 }

@@ -103,7 +103,7 @@ func (o owner) check(p *capi.Planner, versionMoves bool) error {
 	if image != "" && versionMoves {
 		return fleet.Errorf(fleet.Invalid,
 			"%s %s gives every machine one image, and pinned workers need their old one: move osImageURL to the machine configs first",
-			o.Spec.Datacenter.Kind, fleet.Quote(o.Spec.Datacenter.Name))
+			o.Spec.Datacenter.Kind, fleet.Sanitize(o.Spec.Datacenter.Name))
 	}
 	return err
 }

@@ -60,7 +60,7 @@ func unclear(name string, found []cluster) string {
 	for _, c := range found {
 		namespaces = append(namespaces, c.Meta.Namespace)
 	}
-	return fmt.Sprintf("the namespaces %s each have an EKS Anywhere Cluster named %s, so Slipway cannot tell which owns it", fleet.Enumerate(namespaces), name)
+	return fmt.Sprintf("the namespaces %s each have an EKS Anywhere Cluster named %s, so Slipway cannot tell which owns it", fleet.ListNames(namespaces), name)
 }
 
 // NewDiscoverer returns a discoverer of Cluster API's clusters that tells which of them EKS Anywhere owns.
@@ -101,7 +101,7 @@ func (a amender) describe(s *fleet.Source, found []cluster) {
 		return
 	}
 	standing := found[0].Standing()
-	s.Git, s.Rolling = standing.Git, cmp.Or(s.Rolling, standing.Behind)
+	s.Tool, s.Rolling = standing.Git, cmp.Or(s.Rolling, standing.Behind)
 	if standing.Behind != "" {
 		s.Target = "v" + found[0].Spec.Version
 	}

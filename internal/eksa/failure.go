@@ -20,7 +20,7 @@ func (c cluster) describeRejection(s *fleet.Source, failure string) {
 		if g.ControlPlane {
 			minor = c.Spec.Version
 		}
-		if minor != "" && !fleet.Reaches(g.Version, "v"+minor) {
+		if minor != "" && !fleet.MatchesTarget(g.Version, "v"+minor) {
 			s.Groups[i].Rejected = failure
 		}
 	}

@@ -35,7 +35,7 @@ func (o owner) reimage(p *capi.Planner, m capi.Machines, path string, g group) (
 		return capi.Edit{}, fleet.Errorf(fleet.Invalid,
 			"%s keeps its version, and Slipway sees no new image in %s, so it could not tell whether EKS Anywhere replaces the machines", m.Name, next.Template)
 	case next.Image != "" && namesTheMinor[g.Machines.Kind] && !machineimage.IsUUID(next.Image) && !strings.Contains(separators.Replace(next.Image), separators.Replace(minor)):
-		return capi.Edit{}, fleet.Errorf(fleet.Invalid, "EKS Anywhere would refuse the image %q for %s: its name must contain %s", fleet.Quote(next.Image), m.Name, minor)
+		return capi.Edit{}, fleet.Errorf(fleet.Invalid, "EKS Anywhere would refuse the image %q for %s: its name must contain %s", fleet.Sanitize(next.Image), m.Name, minor)
 	case next.Copy != nil:
 		next.Copy.Title = "Copy the machine config of " + m.Name
 	}

@@ -58,7 +58,7 @@ func (c cluster) checkTemplateRefs(ctx context.Context, client *kube.Client, pla
 		groups[workersField+kube.Named(g.Name)] = g
 	}
 	minor := strings.TrimPrefix(plan.To, "v")
-	var ignored, unread []fleet.Culprit
+	var ignored, unread []fleet.Offender
 	for path, g := range groups {
 		next, source, image := nextConfig(plan, path, g)
 		if next == g.Machines.Name && cmp.Or(g.Pin, c.Spec.Version) == minor {
@@ -69,7 +69,7 @@ func (c cluster) checkTemplateRefs(ctx context.Context, client *kube.Client, pla
 		if why, err := preflight.Gap(err); err != nil {
 			return nil, err
 		} else if why != "" {
-			unread = append(unread, fleet.Culprit{Name: name, Detail: why})
+			unread = append(unread, fleet.Offender{Name: name, Detail: why})
 		}
 		if config.Spec.Template.Name == "" {
 			continue
@@ -79,7 +79,7 @@ func (c cluster) checkTemplateRefs(ctx context.Context, client *kube.Client, pla
 		if err != nil {
 			return nil, err
 		}
-		culprit := fleet.Culprit{
+		culprit := fleet.Offender{
 			Name: name, Detail: "its templateRef names TinkerbellTemplateConfig " + config.Spec.Template.Name + ": " + cmp.Or(why, "that does not have the new image"),
 		}
 		if !template.streams(cmp.Or(image, config.Spec.Image), minor) && !slices.Contains(ignored, culprit) {

@@ -126,11 +126,11 @@ func (d Decision) explain(message string) string {
 func (u *Upgrade) Allows(a Action) bool {
 	switch a {
 	case Approve, Reject:
-		return u.State == AwaitingApproval && !u.Terms.Covered
+		return u.State == AwaitingApproval && !u.Scheduling.CoveredByRollout
 	case Pause:
 		return u.State == Running || u.State == Scheduled || u.Stalled()
 	case OverrideWindow:
-		return u.State == Scheduled && !u.Terms.Opens.IsZero()
+		return u.State == Scheduled && !u.Scheduling.OpensAt.IsZero()
 	case Resume:
 		return u.State == Paused
 	case Retry:
@@ -169,10 +169,10 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		opens, _, _ := u.opens(now)
 		approval := Approval{
 			By: d.By.Name, ByID: d.By.ID, Stage: u.Stage(), PlanHash: d.PlanHash, Reason: d.Reason,
-			Self: d.By.ID == u.Requester.ID, At: now, ExpiresAt: u.Terms.Policy.expiry(now, opens.Add(ApprovalLifetime)),
+			Self: d.By.ID == u.Requester.ID, At: now, ExpiresAt: u.Scheduling.Policy.expiry(now, opens.Add(ApprovalLifetime)),
 		}
 		u.Approvals = append(u.Approvals, approval)
-		if u.Status = u.Terms.Policy.awaited(len(u.counted(now)), u.Requester, "the "+string(approval.Stage)); u.approved(now) {
+		if u.Status = u.Scheduling.Policy.awaited(len(u.counted(now)), u.Requester, "the "+string(approval.Stage)); u.approved(now) {
 			u.run(now)
 		}
 		message = fmt.Sprintf("Approved plan %.12s", d.PlanHash)
@@ -197,8 +197,8 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		if p.Write == WriteAccepted && !p.Stalled {
 			p.Write, p.Rewrite = WriteIntended, true
 		}
-		if p.Call.Spent { // any other job still stands, and to forget it would let an old read start a second
-			p.Call = Call{After: p.Call.Job}
+		if p.Attempt.JobFailed { // any other job still stands, and to forget it would let an old read start a second
+			p.Attempt = WriteAttempt{After: p.Attempt.Job}
 		}
 		u.run(now)
 		message = "Retried"
@@ -207,8 +207,8 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 	case Waive:
 		message = u.waive(d, now)
 	case OverrideWindow:
-		u.Terms.Exemption, message = exempt(d, now)
-		u.Wake(now)
+		u.Scheduling.WindowOverride, message = exempt(d, now)
+		u.TryStart(now)
 	case Cancel:
 		u.end(Cancelled, "Cancelled by "+d.By.Name+u.leftBehind()+u.stillInPlace(), now)
 		message, left = "Cancelled", u.stillInPlace()
@@ -219,26 +219,26 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 
 func (u *Upgrade) check(d Decision, now time.Time) error {
 	switch {
-	case (d.Action == Approve || d.Action == Reject) && u.Terms.Covered && u.State == AwaitingApproval:
+	case (d.Action == Approve || d.Action == Reject) && u.Scheduling.CoveredByRollout && u.State == AwaitingApproval:
 		return Errorf(Conflict, "this upgrade is part of the rollout %s: %s that, or skip the cluster there", u.RolloutID, d.Action)
 	case d.Action == Override && len(u.Preflight.Blockers()) == 0:
 		return Errorf(Conflict, "no blocker holds this upgrade back, so there is nothing to override")
-	case d.Action == Waive && u.Followed() && !u.waivable():
+	case d.Action == Waive && u.NeedsReconcile() && !u.waivable():
 		return Errorf(Conflict, "there is nothing to waive: its state is %s, and the step is not waiting on health alone. The gate on a group's versions and machines cannot be waived", u.State)
 	case !u.Allows(d.Action):
 		return Errorf(Conflict, "cannot %s this upgrade: its state is %s", d.Action, u.State)
 	case d.Action == Approve && d.PlanHash == "":
 		return errNoHash
 	case d.PlanHash != "" && d.PlanHash != u.Plan.Hash():
-		return Errorf(Conflict, "the plan hash %s is stale or wrong: read this upgrade's plan again, and send its hash", Quote(d.PlanHash))
+		return Errorf(Conflict, "the plan hash %s is stale or wrong: read this upgrade's plan again, and send its hash", Sanitize(d.PlanHash))
 	case d.Stage != "" && d.Stage != u.Stage():
-		return Errorf(Conflict, "this was meant for the %s stage, but the upgrade is at the %s stage", Quote(string(d.Stage)), u.Stage())
+		return Errorf(Conflict, "this was meant for the %s stage, but the upgrade is at the %s stage", Sanitize(string(d.Stage)), u.Stage())
 	case d.Action == Override:
-		return cmp.Or(u.CheckReach(d.By), u.checkOverride(d))
+		return cmp.Or(u.CheckRoleAtRequest(d.By), u.checkOverride(d))
 	case d.Action == Waive:
-		return cmp.Or(u.CheckReach(d.By), u.checkWaiver(d))
+		return cmp.Or(u.CheckRoleAtRequest(d.By), u.checkWaiver(d))
 	case d.Action == Approve:
-		return cmp.Or(u.CheckReach(d.By), u.Terms.Policy.checkApprover(d, u.Requester, "upgrade", u.counted(now)))
+		return cmp.Or(u.CheckRoleAtRequest(d.By), u.Scheduling.Policy.checkApprover(d, u.Requester, "upgrade", u.counted(now)))
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ const (
 // Advance records an observation of a step and decides what follows. It is the
 // only place that allows a write.
 func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
-	if !u.Followed() || step != u.Current() {
+	if !u.NeedsReconcile() || step != u.Current() {
 		return Wait // a person acted while the cluster was being read
 	}
 	due := seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.cleared(now) && u.Hold(now).Why == ""
@@ -37,7 +37,7 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		u.measure(seen, now)
 	}
 	u.observed(seen, now)
-	if u.flagEarly(seen, now); !u.Followed() {
+	if u.flagEarly(seen, now); !u.NeedsReconcile() {
 		return Wait
 	}
 
@@ -69,7 +69,7 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		case !u.approved(now):
 			u.awaitApproval(now)
 		case u.yield(now):
-		case u.Plan.Steps[step].Git != "":
+		case u.Plan.Steps[step].Tool != "":
 			u.askForCommit(seen.Lacks, now)
 		default:
 			u.start(now)
@@ -78,8 +78,8 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 				p.Write = WriteIntended
 				u.log(now, System, "upgrade.write", "Writing "+u.Plan.Steps[step].describeWrite())
 			}
-			if p.Call.Token == "" {
-				p.Call = Call{Token: NewID(), After: seen.LastJob}
+			if p.Attempt.Token == "" {
+				p.Attempt = WriteAttempt{Token: NewID(), After: seen.LastJob}
 			}
 			return Write
 		}
@@ -87,29 +87,29 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	return Wait
 }
 
-// Wrote records the answer to a step's write, with the ID of the job that it started, if any.
-func (u *Upgrade) Wrote(step int, job string, err error, now time.Time) {
+// RecordWrite records the answer to a step's write, with the ID of the job that it started, if any.
+func (u *Upgrade) RecordWrite(step int, job string, err error, now time.Time) {
 	p, object := &u.Progress[step], u.Plan.Steps[step].Object
 	switch {
 	case err == nil:
-		if p.Call.Job = job; job != "" {
+		if p.Attempt.Job = job; job != "" {
 			u.log(now, System, "", "It runs as the update "+job)
 		}
-		if p.Write = WriteAccepted; u.Followed() {
+		if p.Write = WriteAccepted; u.NeedsReconcile() {
 			u.moved(now)
 		}
-	case !u.Followed():
+	case !u.NeedsReconcile():
 	case CodeOf(err) == Refused:
-		p.Write, p.Call = "", Call{After: p.Call.After}
+		p.Write, p.Attempt = "", WriteAttempt{After: p.Attempt.After}
 		u.needAttention(fmt.Sprintf("The write to %s was refused: %s", object, MessageOf(err)), now)
 	case u.State != Paused:
 		u.Status = fmt.Sprintf("Waiting to write to %s again: %s", object, MessageOf(err))
 	}
 }
 
-// Unobserved records that the cluster could not be read. The upgrade waits that out.
-func (u *Upgrade) Unobserved(err error, now time.Time) {
-	if !u.Followed() {
+// RecordReadFailure records that the cluster could not be read. The upgrade waits that out.
+func (u *Upgrade) RecordReadFailure(err error, now time.Time) {
+	if !u.NeedsReconcile() {
 		return
 	}
 	if u.UnobservedSince.IsZero() {
@@ -124,16 +124,16 @@ func (u *Upgrade) Unobserved(err error, now time.Time) {
 
 // approved reports whether the current step's write is covered right now. The approval that let etcd's hand-off begin covers all of it.
 func (u *Upgrade) approved(now time.Time) bool {
-	return u.InHandOff() || len(u.counted(now)) >= u.Terms.Policy.Needs()
+	return u.InHandOff() || len(u.counted(now)) >= u.Scheduling.Policy.Needs()
 }
 
 func (u *Upgrade) counted(now time.Time) []Approval {
-	return u.Terms.Policy.Counted(u.Approvals, u.Stage(), u.Plan.Hash(), now)
+	return u.Scheduling.Policy.Counted(u.Approvals, u.Stage(), u.Plan.Hash(), now)
 }
 
 func (u *Upgrade) awaitApproval(now time.Time) {
 	object, stage := u.Plan.Steps[u.Current()].Object, u.Stage()
-	u.State, u.Terms.Covered, u.Terms.Opens = AwaitingApproval, false, time.Time{}
+	u.State, u.Scheduling.CoveredByRollout, u.Scheduling.OpensAt = AwaitingApproval, false, time.Time{}
 	u.Status = fmt.Sprintf("Waiting for a second approval before the workers, starting with %s", object)
 	if stage == StagePlan || slices.ContainsFunc(u.Approvals, func(a Approval) bool { return a.Stage == stage }) {
 		u.Status = fmt.Sprintf("Waiting for a new approval before writing to %s: the last one is no longer valid", object)
@@ -146,10 +146,10 @@ func (u *Upgrade) askForCommit(lacks string, now time.Time) {
 	u.start(now)
 	step, p := u.Plan.Steps[u.Current()], &u.Progress[u.Current()]
 	asked := "a commit"
-	u.Status = fmt.Sprintf("Waiting for you to commit the change to %s, and for %s to apply it", step.Object, step.Git)
-	if !step.Git.GitOps() {
-		asked = fmt.Sprintf("a change with %s", step.Git)
-		u.Status = fmt.Sprintf("Waiting for you to apply the change to %s with %s", step.Object, step.Git)
+	u.Status = fmt.Sprintf("Waiting for you to commit the change to %s, and for %s to apply it", step.Object, step.Tool)
+	if !step.Tool.GitOps() {
+		asked = fmt.Sprintf("a change with %s", step.Tool)
+		u.Status = fmt.Sprintf("Waiting for you to apply the change to %s with %s", step.Object, step.Tool)
 	}
 	if lacks != "" {
 		u.Status += ". It has part of the change, and lacks that of " + lacks

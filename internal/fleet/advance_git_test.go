@@ -11,7 +11,7 @@ import (
 func gitPlan() fleet.Plan {
 	plan := samplePlan()
 	for _, i := range []int{controlPlaneStep, firstPoolStep, secondPoolStep} {
-		plan.Steps[i].Git = "Flux"
+		plan.Steps[i].Tool = "Flux"
 	}
 	plan.Steps[firstPoolStep].From, plan.Steps[secondPoolStep].From = plan.From, plan.From
 	return plan
@@ -63,7 +63,7 @@ func TestWorkersThatMoveBeforeTheyAreAskedToAreFlaggedOnce(t *testing.T) {
 
 func TestWorkersAreNotFlaggedInTheirTurnNorInThatOfTheirTemplate(t *testing.T) {
 	copying, stored := gitPlan(), samplePlan()
-	copying.Steps = slices.Insert(copying.Steps, firstPoolStep, fleet.Step{Git: "Flux", CopyOf: fleet.Ref{Name: "template"}})
+	copying.Steps = slices.Insert(copying.Steps, firstPoolStep, fleet.Step{Tool: "Flux", CopyOf: fleet.Ref{Name: "template"}})
 	for _, plan := range []fleet.Plan{gitPlan(), copying} {
 		u := runningAt(t, plan, firstPoolStep)
 		see(u, fleet.NotStarted, noon)
@@ -84,7 +84,7 @@ func TestAChangeThatDoesNotArriveIsAskedForAgainAfterAWhileAndThenDaily(t *testi
 	}{{0, 0}, {first - time.Second, 0}, {first, 1}, {2 * first, 1}, {24 * time.Hour, 1}, {24*time.Hour + first, 2}} {
 		u.Approvals[0].ExpiresAt = noon.Add(at.after + time.Hour)
 		see(u, fleet.NotStarted, noon.Add(at.after))
-		u.Watchdog(first, noon.Add(at.after))
+		u.CheckStall(first, noon.Add(at.after))
 		wantEqual(t, len(logged(u, "upgrade.remind")), at.reminders)
 	}
 	wantState(t, u, fleet.Running, "Waiting for you to commit")
@@ -95,12 +95,12 @@ func TestNobodyIsRemindedOfAChangeThatHasArrivedOrIsPaused(t *testing.T) {
 	for _, then := range []func(*fleet.Upgrade){
 		func(u *fleet.Upgrade) { see(u, fleet.Waiting, noon) },
 		func(u *fleet.Upgrade) { act(t, u, fleet.Pause, noon) },
-		func(u *fleet.Upgrade) { u.Unobserved(fleet.Errorf(fleet.Unavailable, "down"), noon) },
+		func(u *fleet.Upgrade) { u.RecordReadFailure(fleet.Errorf(fleet.Unavailable, "down"), noon) },
 	} {
 		u := runningAt(t, gitPlan(), controlPlaneStep)
 		see(u, fleet.NotStarted, noon)
 		then(u)
-		u.Watchdog(time.Minute, noon.Add(time.Hour))
+		u.CheckStall(time.Minute, noon.Add(time.Hour))
 		wantEqual(t, logged(u, "upgrade.remind"), nil)
 	}
 }

@@ -24,7 +24,7 @@ func TestAnApprovedPlanRunsStepByStepToSuccess(t *testing.T) {
 		wantEqual(t, u.Current(), i)
 		if len(step.Changes) > 0 {
 			wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
-			u.Wrote(i, "", nil, noon)
+			u.RecordWrite(i, "", nil, noon)
 		}
 		wantNext(t, see(u, fleet.Waiting, noon), fleet.Wait)
 		wantState(t, u, fleet.Running, "what the driver saw")
@@ -119,7 +119,7 @@ func TestAPauseFollowsTheRollToItsEndAndStartsNoOther(t *testing.T) {
 
 	wantNext(t, see(u, fleet.Done, noon), fleet.Wait)
 	wantState(t, u, fleet.Paused, "Paused before the step “Check the CNI”")
-	wantEqual(t, u.Followed(), false)
+	wantEqual(t, u.NeedsReconcile(), false)
 
 	act(t, u, fleet.Resume, noon)
 	wantNext(t, see(u, fleet.Done, noon), fleet.Observe)
@@ -168,7 +168,7 @@ func TestAWriteOfUnknownFateIsMadeAgainAndAuditedOnce(t *testing.T) {
 	wantEqual(t, u.Progress[controlPlaneStep].Write, fleet.WriteIntended)
 	wantEqual(t, lastEvent(u).Message, "Writing KubeadmControlPlane prod-cp: spec.version v1.33.5 → v1.34.1")
 
-	u.Wrote(controlPlaneStep, "", fleet.Errorf(fleet.Unavailable, "no answer"), noon)
+	u.RecordWrite(controlPlaneStep, "", fleet.Errorf(fleet.Unavailable, "no answer"), noon)
 	wantState(t, u, fleet.Running, "again: no answer")
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
 	wantEqual(t, auditTrail(u), []string{"upgrade.request", "upgrade.approve", "upgrade.write"})
@@ -194,7 +194,7 @@ func TestARetryDoesNotRenewAnApproval(t *testing.T) {
 func TestARefusedWriteStopsAndAsks(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	see(u, fleet.NotStarted, noon)
-	u.Wrote(controlPlaneStep, "", fleet.Errorf(fleet.Refused, "the webhook said no"), noon)
+	u.RecordWrite(controlPlaneStep, "", fleet.Errorf(fleet.Refused, "the webhook said no"), noon)
 	wantState(t, u, fleet.NeedsAttention, "was refused: the webhook said no")
 
 	act(t, u, fleet.Cancel, noon)
@@ -206,8 +206,8 @@ func TestALateAnswerDoesNotReviveACancelledUpgrade(t *testing.T) {
 	see(u, fleet.NotStarted, noon)
 	act(t, u, fleet.Cancel, noon)
 	before := snapshot(u)
-	u.Wrote(controlPlaneStep, "", fleet.Errorf(fleet.Refused, "the webhook said no"), noon)
-	u.Unobserved(errors.New("no answer"), noon)
+	u.RecordWrite(controlPlaneStep, "", fleet.Errorf(fleet.Refused, "the webhook said no"), noon)
+	u.RecordReadFailure(errors.New("no answer"), noon)
 	wantEqual(t, u, before)
 }
 
@@ -226,8 +226,8 @@ func TestAnOutageIsWaitedOutAndToldOnce(t *testing.T) {
 	u := rolling(t)
 	u.Events = nil
 	down := fleet.Errorf(fleet.Unavailable, "no answer")
-	u.Unobserved(down, noon)
-	u.Unobserved(down, noon.Add(time.Minute))
+	u.RecordReadFailure(down, noon)
+	u.RecordReadFailure(down, noon.Add(time.Minute))
 	wantState(t, u, fleet.Running, "until the cluster can be read again: no answer")
 	wantEqual(t, u.UnobservedSince, noon)
 

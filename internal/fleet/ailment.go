@@ -13,13 +13,13 @@ const nodesUnread = "nodes cannot be read"
 
 const unanswered = "unreachable"
 
-// Unanswered is all that a soak finds of a cluster that does not answer.
-func Unanswered(cause error) []HealthIssue {
+// UnreachableIssues is all that a soak finds of a cluster that does not answer.
+func UnreachableIssues(cause error) []HealthIssue {
 	return []HealthIssue{{Key: unanswered, Message: "it does not answer: " + MessageOf(cause)}}
 }
 
-// Ailments returns what a soak looks for in a cluster that has just answered. Each object counts by itself, so one that was down excuses no other.
-func Ailments(report Report, nodes []Node, cni Observation) (found []HealthIssue) {
+// SoakIssues returns what a soak looks for in a cluster that has just answered. Each object counts by itself, so one that was down excuses no other.
+func SoakIssues(report Report, nodes []Node, cni Observation) (found []HealthIssue) {
 	add := func(key, message string) { found = append(found, HealthIssue{Key: key, Message: message}) }
 	if report.NodesProblem != "" {
 		add(nodesUnread, "the Nodes cannot be read: "+report.NodesProblem)
@@ -27,12 +27,12 @@ func Ailments(report Report, nodes []Node, cni Observation) (found []HealthIssue
 	down := map[string]bool{}
 	for _, n := range nodes {
 		if !n.Ready && !n.Leaving {
-			add("nodes "+n.Name, "a Node is not ready: "+Quote(n.Name))
+			add("nodes "+n.Name, "a Node is not ready: "+Sanitize(n.Name))
 			down[NodeKey(n.Name)] = true
 		}
 	}
 	for _, u := range report.Utilities {
-		found = append(found, u.ailments()...)
+		found = append(found, u.issues()...)
 	}
 	if cni.Verdict == Waiting && len(cni.Issues) == 0 {
 		add("cni", "the CNI cannot be read: "+cni.Summary)
@@ -45,8 +45,8 @@ func Ailments(report Report, nodes []Node, cni Observation) (found []HealthIssue
 	return found
 }
 
-// ailments has one for each Deployment that lacks a pod, and a second for one that has none.
-func (u Utility) ailments() (found []HealthIssue) {
+// issues has one for each Deployment that lacks a pod, and a second for one that has none.
+func (u Utility) issues() (found []HealthIssue) {
 	add := func(key, format string, args ...any) {
 		found = append(found, HealthIssue{Key: "utility " + u.Namespace + key, Message: fmt.Sprintf(format, args...)})
 	}
@@ -76,24 +76,24 @@ func (m *Member) SetBaseline(ailments []HealthIssue) {
 	}
 }
 
-// Probed records a look that began at a time. Each new ailment gets patience of its own, since a Node that has just been added is not ready either.
-func (m *Member) Probed(ailments []HealthIssue, patience time.Duration, at time.Time) {
+// RecordProbe records a look that began at a time. Each new ailment gets patience of its own, since a Node that has just been added is not ready either.
+func (m *Member) RecordProbe(ailments []HealthIssue, patience time.Duration, at time.Time) {
 	firstSeen := map[string]time.Time{}
 	if slices.ContainsFunc(ailments, func(a HealthIssue) bool { return a.Key == nodesUnread || a.Key == unanswered }) {
 		maps.Copy(firstSeen, m.FirstSeen) // what could not be seen has not recovered
 	}
-	var oldest Setback
+	var oldest PendingFailure
 	for _, a := range ailments {
 		if slices.Contains(m.Baseline, a.Key) {
 			continue
 		}
-		own := Setback{Since: m.FirstSeen[a.Key]}
+		own := PendingFailure{Since: m.FirstSeen[a.Key]}
 		own.note(a.Message, patience, at)
 		if firstSeen[a.Key] = own.Since; oldest.Message == "" || own.Since.Before(oldest.Since) {
 			oldest = own
 		}
 	}
-	if m.ProbedAt, m.Ailing, m.FirstSeen = at, oldest, firstSeen; oldest.Message == "" {
+	if m.ProbedAt, m.Unhealthy, m.FirstSeen = at, oldest, firstSeen; oldest.Message == "" {
 		m.SetBaseline(ailments) // what has recovered has no excuse if it fails again
 	}
 }

@@ -10,30 +10,30 @@ import (
 func TestANodeThatWasDownBeforeExcusesNoOtherInASoak(t *testing.T) {
 	var m fleet.Member
 	ailments := func(nodes ...fleet.Node) []fleet.HealthIssue {
-		return fleet.Ailments(fleet.Report{}, nodes, fleet.Observation{Verdict: fleet.Done})
+		return fleet.SoakIssues(fleet.Report{}, nodes, fleet.Observation{Verdict: fleet.Done})
 	}
 	m.SetBaseline(ailments(fleet.Node{Name: "old"}))
-	m.Probed(ailments(fleet.Node{Name: "old"}, fleet.Node{Name: "scaled-down", Leaving: true}), time.Minute, noon)
-	wantEqual(t, m.Ailing.Message, "")
-	m.Probed(ailments(fleet.Node{Name: "old"}, fleet.Node{Name: "new"}), time.Minute, noon)
-	wantEqual(t, m.Ailing.Message, "a Node is not ready: new")
+	m.RecordProbe(ailments(fleet.Node{Name: "old"}, fleet.Node{Name: "scaled-down", Leaving: true}), time.Minute, noon)
+	wantEqual(t, m.Unhealthy.Message, "")
+	m.RecordProbe(ailments(fleet.Node{Name: "old"}, fleet.Node{Name: "new"}), time.Minute, noon)
+	wantEqual(t, m.Unhealthy.Message, "a Node is not ready: new")
 }
 
 func TestASoakComparesObjectByObject(t *testing.T) {
 	utility := func(u fleet.Utility) []fleet.HealthIssue {
 		u.Namespace = "ingress"
-		return fleet.Ailments(fleet.Report{Utilities: []fleet.Utility{u}}, nil, fleet.Observation{Verdict: fleet.Done})
+		return fleet.SoakIssues(fleet.Report{Utilities: []fleet.Utility{u}}, nil, fleet.Observation{Verdict: fleet.Done})
 	}
 	lacking := func(deployments ...string) []fleet.HealthIssue {
 		return utility(fleet.Utility{Deployments: 2, NotReady: deployments})
 	}
-	cni := func(seen fleet.Observation) []fleet.HealthIssue { return fleet.Ailments(fleet.Report{}, nil, seen) }
+	cni := func(seen fleet.Observation) []fleet.HealthIssue { return fleet.SoakIssues(fleet.Report{}, nil, seen) }
 	agentOn := func(node string) []fleet.HealthIssue {
 		return cni(fleet.Unhealthy("the CNI", []fleet.HealthIssue{{Key: fleet.CNIKey(node), Message: "its pod on " + node}}))
 	}
 	unreadCNI := cni(fleet.Observation{Verdict: fleet.Waiting, Summary: "denied"})
-	unreadNodes := fleet.Ailments(fleet.Report{NodesProblem: "too slow"}, nil, fleet.Observation{Verdict: fleet.Done})
-	nodeDown := fleet.Ailments(fleet.Report{}, []fleet.Node{{Name: "a"}}, fleet.Observation{Verdict: fleet.Done})
+	unreadNodes := fleet.SoakIssues(fleet.Report{NodesProblem: "too slow"}, nil, fleet.Observation{Verdict: fleet.Done})
+	nodeDown := fleet.SoakIssues(fleet.Report{}, []fleet.Node{{Name: "a"}}, fleet.Observation{Verdict: fleet.Done})
 
 	for name, test := range map[string]struct {
 		looks [][]fleet.HealthIssue // the baseline first
@@ -55,25 +55,25 @@ func TestASoakComparesObjectByObject(t *testing.T) {
 			var m fleet.Member
 			m.SetBaseline(test.looks[0])
 			for _, found := range test.looks[1:] {
-				m.Probed(found, time.Minute, noon)
+				m.RecordProbe(found, time.Minute, noon)
 			}
-			wantEqual(t, m.Ailing.Message, test.want)
+			wantEqual(t, m.Unhealthy.Message, test.want)
 		})
 	}
 }
 
 func TestEachObjectHasItsOwnPatienceInASoak(t *testing.T) {
 	down := func(name string) []fleet.HealthIssue {
-		return fleet.Ailments(fleet.Report{}, []fleet.Node{{Name: name}}, fleet.Observation{Verdict: fleet.Done})
+		return fleet.SoakIssues(fleet.Report{}, []fleet.Node{{Name: name}}, fleet.Observation{Verdict: fleet.Done})
 	}
 	lasted := func(looks ...[]fleet.HealthIssue) bool {
 		var m fleet.Member
 		for i, found := range looks {
-			m.Probed(found, time.Minute, noon.Add(time.Duration(i)*30*time.Second))
+			m.RecordProbe(found, time.Minute, noon.Add(time.Duration(i)*30*time.Second))
 		}
-		return m.Ailing.Lasted
+		return m.Unhealthy.PastGrace
 	}
-	silence := fleet.Unanswered(fleet.Errorf(fleet.Unavailable, "timeout"))
+	silence := fleet.UnreachableIssues(fleet.Errorf(fleet.Unavailable, "timeout"))
 	wantEqual(t, lasted(down("a"), down("b"), down("c"), down("d")), false)
 	wantEqual(t, lasted(down("b"), down("b"), append(down("a"), down("b")...)), true)
 	wantEqual(t, lasted(down("a"), silence, down("a")), true)

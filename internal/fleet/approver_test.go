@@ -40,7 +40,7 @@ func TestApproversAreToldApartByID(t *testing.T) {
 		}
 		t.Run("upgrade/"+name, func(t *testing.T) {
 			u := requested(samplePlan(), operator)
-			u.Terms.Policy = two
+			u.Scheduling.Policy = two
 			walk(t, &u.Approvals, u.Plan.Hash(), func(d fleet.Decision) error { return u.Decide(d, noon) })
 		})
 		t.Run("rollout/"+name, func(t *testing.T) {

@@ -31,9 +31,9 @@ func ParseScope(account, region string) (Scope, error) {
 	s := Scope{plain(account), plain(region)}
 	switch {
 	case !accountName.MatchString(s.Account):
-		return Scope{}, Errorf(Invalid, "%q is not the name of an AWS account: it has at most 63 letters, digits and . _ -", Quote(account))
+		return Scope{}, Errorf(Invalid, "%q is not the name of an AWS account: it has at most 63 letters, digits and . _ -", Sanitize(account))
 	case !regionName.MatchString(s.Region):
-		return Scope{}, Errorf(Invalid, "%q is not an AWS region, such as eu-west-1", Quote(region))
+		return Scope{}, Errorf(Invalid, "%q is not an AWS region, such as eu-west-1", Sanitize(region))
 	}
 	return s, nil
 }

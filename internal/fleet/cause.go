@@ -7,25 +7,25 @@ type Cause string
 
 // What preflight looks for.
 const (
-	CauseUnsettled      Cause = "unsettled"
-	CauseSkew           Cause = "version-skew"
-	CauseUnowned        Cause = "unowned-node"
-	CauseBudget         Cause = "blocking-budget"
-	CauseOperatorBudget Cause = "operator-budget"
-	CauseTwoBudgets     Cause = "two-budgets"
-	CauseBarePod        Cause = "bare-pod"
-	CauseLocalData      Cause = "local-data"
-	CauseRemovedAPI     Cause = "removed-api"
-	CauseWebhook        Cause = "dead-webhook"
-	CauseImage          Cause = "wrong-image"
-	CausePermission     Cause = "permission"
-	CauseInsight        Cause = "upgrade-insight"
-	CauseAddresses      Cause = "free-addresses"
-	CauseAL2            Cause = "amazon-linux-2"
-	CauseAddon          Cause = "addon-version"
-	CauseAddonConfig    Cause = "addon-configuration"
-	CauseGroupStatus    Cause = "node-group-status"
-	CauseLaggingGroup   Cause = "lagging-node-group"
+	CauseUnsettled    Cause = "unsettled"
+	CauseSkew         Cause = "version-skew"
+	CauseUnowned      Cause = "unowned-node"
+	CausePDB          Cause = "blocking-budget"
+	CauseOperatorPDB  Cause = "operator-budget"
+	CauseTwoPDBs      Cause = "two-budgets"
+	CauseBarePod      Cause = "bare-pod"
+	CauseLocalData    Cause = "local-data"
+	CauseRemovedAPI   Cause = "removed-api"
+	CauseWebhook      Cause = "dead-webhook"
+	CauseImage        Cause = "wrong-image"
+	CausePermission   Cause = "permission"
+	CauseInsight      Cause = "upgrade-insight"
+	CauseAddresses    Cause = "free-addresses"
+	CauseAL2          Cause = "amazon-linux-2"
+	CauseAddon        Cause = "addon-version"
+	CauseAddonConfig  Cause = "addon-configuration"
+	CauseGroupStatus  Cause = "node-group-status"
+	CauseLaggingGroup Cause = "lagging-node-group"
 )
 
 // What preflight looks for in a cluster's configuration and its management cluster.
@@ -92,8 +92,8 @@ var Causes = []Advice{
 	{CauseUnsettled, "The cluster is not settled", "A warning needs nothing from you: a roll replaces a sick worker. For a blocker, repair or unpause what is named first, since a roll waits for a sick control plane, and for a Machine that is being deleted."},
 	{CauseSkew, "A kubelet would be outside the supported skew", "Upgrade the workers that are behind first. This cannot be overridden."},
 	{CauseUnowned, "No group owns a Node", "Slipway cannot upgrade it. Replace or upgrade it with the tool that made it. If it would be outside the supported skew, do so first, or override this."},
-	{CauseBudget, "A disruption budget can never allow an eviction", "Add a replica, or relax the budget so that one pod may be down."},
-	{CauseTwoBudgets, "A pod is covered by two budgets", "Narrow one budget's selector. Kubernetes evicts no pod that has two."},
+	{CausePDB, "A disruption budget can never allow an eviction", "Add a replica, or relax the budget so that one pod may be down."},
+	{CauseTwoPDBs, "A pod is covered by two budgets", "Narrow one budget's selector. Kubernetes evicts no pod that has two."},
 	{CauseBarePod, "A pod has no controller", "Nothing will start it again after the drain. Give it a controller, or move its work first."},
 	{CauseLocalData, "A pod keeps data on its Node", "The data goes with the machine. Move what must last to a volume that outlives it."},
 	{CauseRemovedAPI, "An API that the target removes is in use", "Move the client or its manifests to the newer API. The server's metric forgets a request only when the server restarts, and an object keeps a manager's entry until another takes over its fields. If the client has moved, override this."},
@@ -114,7 +114,7 @@ var Causes = []Advice{
 	{CauseLicense, "EKS Anywhere needs a license for the target", "That minor is past standard support. Set the Cluster's licenseToken to a valid token of its own, and retry."},
 	{CauseTemplateRef, "A Tinkerbell template would ignore the image", "With a templateRef, Tinkerbell streams the image that the TinkerbellTemplateConfig names. Remove the templateRef, so that osImageURL counts, and request the upgrade again."},
 	{CauseUnknownVersion, "Nothing shows that the target exists", "Check the version for a typing mistake. Cluster API takes any version, and machines of one that was never released do not join. Add it to the catalog if it is right."},
-	{CauseOperatorBudget, "An operator is expected to open a disruption budget", "Leave the budget alone, since its operator writes it. The operator moves the pod's work once its Node is cordoned. If a drain still waits, check that the operator runs and has a healthy replica to move to."},
+	{CauseOperatorPDB, "An operator is expected to open a disruption budget", "Leave the budget alone, since its operator writes it. The operator moves the pod's work once its Node is cordoned. If a drain still waits, check that the operator runs and has a healthy replica to move to."},
 
 	{CauseDrain, "A budget blocks a drain", "Add a replica, heal the pods that are down, or relax the budget. The drain then goes on by itself."},
 	{CauseTerminating, "A pod is stuck terminating", "Find what holds it: a finalizer whose controller is down, or a kubelet that no longer answers."},

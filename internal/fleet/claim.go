@@ -92,7 +92,7 @@ type Holder struct {
 
 func (h Holder) String() string {
 	if h.Foreign {
-		return "cluster " + Quote(h.ClusterID) + " of another provisioner"
+		return "cluster " + Sanitize(h.ClusterID) + " of another provisioner"
 	}
 	return h.ClusterName
 }
@@ -155,14 +155,14 @@ func (v VPC) refuseType(kind ClusterType) error {
 	var eks []string
 	for _, o := range v.Occupants {
 		if o.Type == EKS {
-			eks = append(eks, Quote(o.Name))
+			eks = append(eks, Sanitize(o.Name))
 		}
 	}
 	switch {
 	case kind != Kops:
 		return nil
 	case len(eks) > 0:
-		return Errorf(Conflict, "%s holds the EKS cluster %s, so no kops cluster may claim it", v.ID, Enumerate(eks))
+		return Errorf(Conflict, "%s holds the EKS cluster %s, so no kops cluster may claim it", v.ID, ListNames(eks))
 	case v.OccupantsProblem != "":
 		return Errorf(Conflict, "no kops cluster may claim %s while Slipway cannot tell whether it holds an EKS cluster: %s", v.ID, v.OccupantsProblem)
 	}
@@ -179,13 +179,13 @@ func (v VPC) refuseSlot(slot Slot) error {
 	case hasSecondary:
 		return Errorf(Conflict, "%s is taken: its secondary is %s", v.ID, secondary)
 	case len(missing) > 0:
-		return Errorf(Invalid, "%s is not tagged for claims: it lacks %s", v.ID, Enumerate(missing))
+		return Errorf(Invalid, "%s is not tagged for claims: it lacks %s", v.ID, ListNames(missing))
 	case slot == Primary && plain(v.Tags[tagAvailable]) != "true" && !justReleased:
-		return Errorf(Conflict, "%s is held back: it names no holder, but is tagged %s=%s", v.ID, tagAvailable, Quote(v.Tags[tagAvailable]))
+		return Errorf(Conflict, "%s is held back: it names no holder, but is tagged %s=%s", v.ID, tagAvailable, Sanitize(v.Tags[tagAvailable]))
 	case slot == Secondary && !hasPrimary:
 		return Errorf(Conflict, "%s has no primary to be secondary to: claim it as primary", v.ID)
 	case slot == Secondary && v.AwaitsHeir():
-		return Errorf(Conflict, "%s may have left %s just as it was promoted: try again in %s", primary, v.ID, Span(TagLag))
+		return Errorf(Conflict, "%s may have left %s just as it was promoted: try again in %s", primary, v.ID, Duration(TagLag))
 	case slot == Secondary && primary.State != Claimed:
 		return Errorf(Conflict, "%s is still %s %s: try again once that is done", primary, primary.State, v.ID)
 	}

@@ -46,7 +46,7 @@ func (v *VPC) Repair(by User, now time.Time) error {
 		}
 	}
 	for _, c := range drifted {
-		v.log(c, now, by.Name, "vpc.repair", "Repairs the tags of %s: %s", v.ID, Enumerate(v.DriftOf(c)))
+		v.log(c, now, by.Name, "vpc.repair", "Repairs the tags of %s: %s", v.ID, ListNames(v.DriftOf(c)))
 		if _, hasPrimary := v.Holder(Primary); !hasPrimary {
 			c.Slot = Primary
 		}
@@ -80,7 +80,7 @@ func (v *VPC) Read(fresh VPC, now time.Time) {
 			c.Confirmed = true
 			v.put(c)
 		case !drifted && len(v.DriftOf(c)) > 0:
-			v.log(c, v.ReadAt, System, "vpc.drift", "The tags have drifted: %s", Enumerate(v.DriftOf(c)))
+			v.log(c, v.ReadAt, System, "vpc.drift", "The tags have drifted: %s", ListNames(v.DriftOf(c)))
 		}
 	}
 }

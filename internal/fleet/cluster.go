@@ -111,8 +111,8 @@ func (c Cluster) WhyNotUpgradable() string {
 	}
 }
 
-// Described records what the management cluster says of the cluster.
-func (c *Cluster) Described(source Source) {
+// SetSource records what the management cluster says of the cluster.
+func (c *Cluster) SetSource(source Source) {
 	c.Source, c.Version = source, cmp.Or(source.Version, c.Report.Version)
 	if !c.OnEKS() {
 		c.Kind = cmp.Or(source.Kind, CAPI)

@@ -27,6 +27,6 @@ func (u *Upgrade) remind(first time.Duration, now time.Time) {
 	}
 	if waited := now.Sub(p.AskedAt); waited >= first && now.Sub(p.RemindedAt) >= remindEvery {
 		p.RemindedAt = now
-		u.log(now, System, "upgrade.remind", fmt.Sprintf("Asked %s ago. %s", Span(waited), u.Status))
+		u.log(now, System, "upgrade.remind", fmt.Sprintf("Asked %s ago. %s", Duration(waited), u.Status))
 	}
 }

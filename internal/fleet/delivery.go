@@ -36,7 +36,7 @@ type Delivery struct {
 
 // NewDelivery returns a delivery that is due at once.
 func NewDelivery(receiver string, n Notice) Delivery {
-	urgent := n.Occasion == OnFailed || n.Occasion == OnHalted
+	urgent := n.EventType == OnFailed || n.EventType == OnHalted
 	return Delivery{ID: NewID(), Receiver: receiver, Notice: n, Urgent: urgent, State: DeliveryPending, CreatedAt: n.At, NextAt: n.At}
 }
 

@@ -47,16 +47,16 @@ func (d Destination) Differs(reported Destination) string {
 
 // String completes "the EKS token for …".
 func (d Destination) String() string {
-	text := Quote(d.Login.Cluster)
+	text := Sanitize(d.Login.Cluster)
 	if d.Login.RoleARN != "" {
-		text += ", as " + Quote(d.Login.RoleARN) + ","
+		text += ", as " + Sanitize(d.Login.RoleARN) + ","
 	}
-	text += " to " + Quote(d.Endpoint)
+	text += " to " + Sanitize(d.Endpoint)
 	if d.Proxy != "" {
-		text += " through the proxy " + Quote(d.Proxy.String())
+		text += " through the proxy " + Sanitize(d.Proxy.String())
 	}
 	if d.ServerName != "" {
-		text += " under the name " + Quote(d.ServerName)
+		text += " under the name " + Sanitize(d.ServerName)
 	}
 	if d.Insecure {
 		text += " with no check of its certificate"

@@ -29,7 +29,7 @@ func Command(program string, args ...string) string {
 	words := []string{program}
 	for _, arg := range args {
 		if !plainWord.MatchString(arg) {
-			arg = "'" + strings.ReplaceAll(Quote(arg), "'", `'\''`) + "'"
+			arg = "'" + strings.ReplaceAll(Sanitize(arg), "'", `'\''`) + "'"
 		}
 		words = append(words, arg)
 	}

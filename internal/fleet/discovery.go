@@ -31,19 +31,19 @@ type Staleness struct {
 // IsZero reports whether what it speaks of is current.
 func (s Staleness) IsZero() bool { return s.Why == "" }
 
-// Then returns the staleness that follows s. Nothing gets younger until it is current again.
-func (s Staleness) Then(next Staleness) Staleness {
+// Merge returns the staleness that follows s. Nothing gets younger until it is current again.
+func (s Staleness) Merge(next Staleness) Staleness {
 	if !s.IsZero() && !next.IsZero() {
 		next.Since = s.Since
 	}
 	return next
 }
 
-// Then returns what to keep of a Cluster object once its management cluster has described it anew, through a watch that may be stale.
+// Merge returns what to keep of a Cluster object once its management cluster has described it anew, through a watch that may be stale.
 // A partial description replaces no whole one: it would show fewer groups and machines than there are.
-func (s Source) Then(next Source, watch Staleness, now time.Time) Source {
+func (s Source) Merge(next Source, watch Staleness, now time.Time) Source {
 	if why := next.Undecodable; why != "" {
-		watch = watch.Then(Staleness{Since: now, Why: why})
+		watch = watch.Merge(Staleness{Since: now, Why: why})
 		if labels := next.Labels; s.UID == next.UID {
 			next = s
 			next.Labels = labels
@@ -51,7 +51,7 @@ func (s Source) Then(next Source, watch Staleness, now time.Time) Source {
 		next.Refusal, next.Undecodable = why, ""
 	}
 	if why := next.keepDenied(s); why != "" {
-		watch = watch.Then(Staleness{Since: now, Why: why})
+		watch = watch.Merge(Staleness{Since: now, Why: why})
 	}
 	before := make(map[string]Group, len(s.Groups))
 	for _, g := range s.Groups {
@@ -61,7 +61,7 @@ func (s Source) Then(next Source, watch Staleness, now time.Time) Source {
 	for i, g := range next.Groups {
 		next.Groups[i] = before[g.String()].then(g, now)
 	}
-	next.Stale = s.Stale.Then(watch)
+	next.Stale = s.Stale.Merge(watch)
 	return next
 }
 
@@ -88,28 +88,28 @@ func (o Copy) active() bool { return !o.Source.Paused && o.Source.Stale.IsZero()
 
 // DiscoveryFindings returns what is amiss in how a cluster is discovered, or in how it discovers others.
 func (c Cluster) DiscoveryFindings() []Finding {
-	source := findings{at: c.Source.Stale.Since}
+	source := Findings{At: c.Source.Stale.Since}
 	if stale := c.Source.Stale; !stale.IsZero() {
-		source.add(CheckDiscovery, "source", "what Slipway shows of %s may be out of date: %s", c.Source.Object(), stale.Why)
+		source.Add(CheckDiscovery, "source", "what Slipway shows of %s may be out of date: %s", c.Source.Object(), stale.Why)
 	}
-	watch := findings{at: c.Discovery.Watch.Since}
+	watch := Findings{At: c.Discovery.Watch.Since}
 	if stale := c.Discovery.Watch; !stale.IsZero() && c.Problem == "" {
-		watch.add(CheckDiscovery, "watch", "the clusters that it manages are not kept current: %s", stale.Why)
+		watch.Add(CheckDiscovery, "watch", "the clusters that it manages are not kept current: %s", stale.Why)
 	}
-	own := findings{at: c.CheckedAt}
+	own := Findings{At: c.CheckedAt}
 	for _, other := range c.Discovery.Copies {
-		own.add(CheckDiscovery, "copy "+other.Source.UID, "%s %s", other, c.Concern(other)).
-			measures(Extent{"unverified": oneIf(!c.verifies(other)), "both active": oneIf(other.active() && c.asCopy().active())})
+		own.Add(CheckDiscovery, "copy "+other.Source.UID, "%s %s", other, c.DescribeCopy(other)).
+			WithSeverity(Severity{"unverified": oneIf(!c.verifies(other)), "both active": oneIf(other.active() && c.asCopy().active())})
 	}
 	if why := c.Discovery.Duplicate; why != "" {
-		own.add(CheckDiscovery, "duplicate", "%s", why)
+		own.Add(CheckDiscovery, "duplicate", "%s", why)
 	}
 	if why := c.Report.ImportProblem; why != "" {
-		own.add(CheckCredential, "import", "the credentials of its import fail, so it is read through %s: %s", c.Source.Object(), why)
+		own.Add(CheckCredential, "import", "the credentials of its import fail, so it is read through %s: %s", c.Source.Object(), why)
 	}
 	if c.Missing() {
-		own.at = c.MissingSince
-		own.add(CheckDiscovery, "missing", "it is missing, and keeps %s until an admin removes it: %s", cmp.Or(c.VPCID, "its history"), c.Problem)
+		own.At = c.MissingSince
+		own.Add(CheckDiscovery, "missing", "it is missing, and keeps %s until an admin removes it: %s", cmp.Or(c.VPCID, "its history"), c.Problem)
 	}
-	return slices.Concat(source.list, watch.list, own.list)
+	return slices.Concat(source.List, watch.List, own.List)
 }

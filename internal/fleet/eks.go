@@ -9,15 +9,15 @@ import (
 
 // EKSCluster is a cluster as Amazon EKS describes it. The zero value stands for one that is not on EKS.
 type EKSCluster struct {
-	Scope    Scope             `json:"scope"` // with both fields set
-	Name     string            `json:"name"`
-	Version  string            `json:"version"` // the minor, as in "v1.33"
-	Status   string            `json:"status"`  // it lags, so it is only ever shown
-	Endpoint string            `json:"endpoint"`
-	VPCID    string            `json:"vpcId"`
-	Tags     map[string]string `json:"tags,omitempty"`
-	AutoMode bool              `json:"autoMode,omitempty"`
-	Door     EKSDoor           `json:"door,omitzero"`
+	Scope          Scope             `json:"scope"` // with both fields set
+	Name           string            `json:"name"`
+	Version        string            `json:"version"` // the minor, as in "v1.33"
+	Status         string            `json:"status"`  // it lags, so it is only ever shown
+	Endpoint       string            `json:"endpoint"`
+	VPCID          string            `json:"vpcId"`
+	Tags           map[string]string `json:"tags,omitempty"`
+	AutoMode       bool              `json:"autoMode,omitempty"`
+	EndpointAccess EndpointAccess    `json:"door,omitzero"`
 
 	// A listing of a whole region has none of these.
 	Groups  []NodeGroup `json:"groups,omitempty"`
@@ -47,8 +47,8 @@ func (e EKSCluster) then(fresh EKSCluster) EKSCluster {
 	return fresh
 }
 
-// EKSDoor is who may reach a cluster's API server, and how they are let in.
-type EKSDoor struct {
+// EndpointAccess is who may reach a cluster's API server, and how they are let in.
+type EndpointAccess struct {
 	Private       bool     `json:"private,omitempty"`     // it has no public endpoint
 	PublicCIDRs   []string `json:"publicCidrs,omitempty"` // none if it is open to all
 	SecurityGroup string   `json:"securityGroup,omitempty"`
@@ -91,7 +91,7 @@ var eksName = regexp.MustCompile(`^([0-9A-Za-z][\w-]{0,99})?$`)
 func CleanEKSName(typed string) (string, error) {
 	name := strings.TrimSpace(typed)
 	if !eksName.MatchString(name) {
-		return "", Errorf(Invalid, "%q is not the name of an EKS cluster: it has at most 100 letters, digits and _ -", Quote(typed))
+		return "", Errorf(Invalid, "%q is not the name of an EKS cluster: it has at most 100 letters, digits and _ -", Sanitize(typed))
 	}
 	return name, nil
 }
@@ -140,9 +140,9 @@ const (
 	ByHybrid    Manager = "hybrid"
 )
 
-func (f *findings) eks(c Cluster, nodes []Node) {
+func (f *Findings) eks(c Cluster, nodes []Node) {
 	if c.EKS.Problem != "" {
-		f.add(CheckEKS, "", "could not check with EKS: %s", c.EKS.Problem)
+		f.Add(CheckEKS, "", "could not check with EKS: %s", c.EKS.Problem)
 	}
 	// The check of skew lets one minor pass. Here no upgrade is under way, and nothing may ever replace these.
 	control, err := ParseVersion(c.Report.Version)
@@ -153,7 +153,7 @@ func (f *findings) eks(c Cluster, nodes []Node) {
 		}
 	}
 	if err == nil && c.OnEKS() && c.State != Upgrading && len(behind) > 0 {
-		f.add(CheckSkew, "unfinished", "%s not yet at the control plane's %s: %s", Count(len(behind), "Node"), control.Series(), Enumerate(behind)).
-			measures(Extent{"nodes": len(behind)}).asOf(c.NodesSeenAt())
+		f.Add(CheckSkew, "unfinished", "%s not yet at the control plane's %s: %s", Count(len(behind), "Node"), control.Series(), ListNames(behind)).
+			WithSeverity(Severity{"nodes": len(behind)}).AsOf(c.NodesSeenAt())
 	}
 }

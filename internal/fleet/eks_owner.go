@@ -32,7 +32,7 @@ func (c Cluster) EKSOwner() Ownership {
 	case c.VersionTool != "":
 		return Ownership{c.VersionTool, "its settings say " + string(c.VersionTool)}
 	case c.Discovered():
-		return Ownership{cmp.Or(c.Source.Git, ClusterAPI), c.Source.Object() + " describes it"}
+		return Ownership{cmp.Or(c.Source.Tool, ClusterAPI), c.Source.Object() + " describes it"}
 	}
 	return ownerByTags(c.EKS.Tags)
 }
@@ -62,7 +62,7 @@ func ownerByTags(tags map[string]string) Ownership {
 	var found []Ownership
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		if tool := toolOfTag(key, tags[key]); tool != "" {
-			found = append(found, Ownership{tool, "it has the tag " + Quote(key+"="+tags[key])})
+			found = append(found, Ownership{tool, "it has the tag " + Sanitize(key+"="+tags[key])})
 		}
 	}
 	order := []Tool{ClusterAPI, Crossplane, OpenTofu, Terraform, Pulumi, CloudFormation, Eksctl}
@@ -122,8 +122,8 @@ type CodeValue struct {
 func (u *Upgrade) ValuesToRecord() (values []CodeValue) {
 	for i, step := range u.Plan.Steps {
 		p := u.Progress[i]
-		written := (p.Write != "" || p.Call.Job != "" || p.State == StepDone) && !p.Call.Spent
-		if !step.OnEKS() || step.Git != "" || len(step.Changes) == 0 || u.State.Final() && !written {
+		written := (p.Write != "" || p.Attempt.Job != "" || p.State == StepDone) && !p.Attempt.JobFailed
+		if !step.OnEKS() || step.Tool != "" || len(step.Changes) == 0 || u.State.Final() && !written {
 			continue
 		}
 		value := CodeValue{step.Object, step.Changes[0].Field, step.Changes[0].New}

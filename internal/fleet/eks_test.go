@@ -12,25 +12,25 @@ func calling(t *testing.T) (*fleet.Upgrade, string) {
 	t.Helper()
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
-	return u, u.Step(controlPlaneStep).Call.Token
+	return u, u.Step(controlPlaneStep).Attempt.Token
 }
 
 func TestARetryAfterAStallFollowsTheSameUpdate(t *testing.T) {
 	u, token := calling(t)
-	u.Wrote(controlPlaneStep, "job", nil, noon)
-	u.Watchdog(time.Hour, noon.Add(time.Hour))
+	u.RecordWrite(controlPlaneStep, "job", nil, noon)
+	u.CheckStall(time.Hour, noon.Add(time.Hour))
 	act(t, u, fleet.Retry, noon.Add(time.Hour))
-	wantEqual(t, u.Step(controlPlaneStep).Call, fleet.Call{Token: token, Job: "job"})
+	wantEqual(t, u.Step(controlPlaneStep).Attempt, fleet.WriteAttempt{Token: token, Job: "job"})
 }
 
 // An old read of the control plane stops an add-on's step, and after the retry, another would show the add-on as not yet updated.
 func TestARetryForgetsAnUpdateOnlyIfThatIsSpent(t *testing.T) {
 	for _, spent := range []bool{false, true} {
 		u, _ := calling(t)
-		u.Wrote(controlPlaneStep, "job", nil, noon)
-		u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.Drifted, Job: "job", Spent: spent}, noon)
+		u.RecordWrite(controlPlaneStep, "job", nil, noon)
+		u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.Drifted, Job: "job", JobFailed: spent}, noon)
 		act(t, u, fleet.Retry, noon)
-		wantEqual(t, u.Step(controlPlaneStep).Call == fleet.Call{After: "job"}, spent)
+		wantEqual(t, u.Step(controlPlaneStep).Attempt == fleet.WriteAttempt{After: "job"}, spent)
 	}
 }
 
@@ -39,7 +39,7 @@ func TestARetryKeepsTheTokenOfAWriteThatGotNoAnswer(t *testing.T) {
 	see(u, fleet.Drifted, noon)
 	act(t, u, fleet.Retry, noon)
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
-	wantEqual(t, u.Step(controlPlaneStep).Call, fleet.Call{Token: token})
+	wantEqual(t, u.Step(controlPlaneStep).Attempt, fleet.WriteAttempt{Token: token})
 }
 
 func TestAWriteWhoseUpdateWasFoundLaterIsNotMadeAgainWhenUndone(t *testing.T) {

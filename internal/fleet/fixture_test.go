@@ -54,7 +54,7 @@ func heldPlan() fleet.Plan {
 }
 
 func requested(plan fleet.Plan, by fleet.User) *fleet.Upgrade {
-	return new(fleet.NewUpgrade(fleet.Cluster{ID: "c1", Name: "prod"}, plan, fleet.Terms{}, by, noon))
+	return new(fleet.NewUpgrade(fleet.Cluster{ID: "c1", Name: "prod"}, plan, fleet.Scheduling{}, by, noon))
 }
 
 // runningAt returns an upgrade that was approved at noon, with every step before the given one done.
@@ -73,7 +73,7 @@ func rolling(t *testing.T) *fleet.Upgrade {
 	t.Helper()
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
-	u.Wrote(controlPlaneStep, "", nil, noon)
+	u.RecordWrite(controlPlaneStep, "", nil, noon)
 	return u
 }
 
@@ -90,7 +90,7 @@ func see(u *fleet.Upgrade, verdict fleet.Verdict, now time.Time, results ...flee
 	if next := u.Advance(u.Current(), seen, now); next != fleet.Recheck {
 		return next
 	}
-	u.Rechecked(results, now)
+	u.RecordPreflight(results, now)
 	return u.Advance(u.Current(), seen, now)
 }
 

@@ -107,7 +107,7 @@ func FuzzWhatIsCleanStaysAsItIs(f *testing.F) {
 		f.Add(seed, seed)
 	}
 	f.Fuzz(func(t *testing.T, a, b string) {
-		for _, clean := range []func(string) (string, error){fleet.CleanName, fleet.ForeignName, fleet.CleanEKSName, fleet.CleanImage, fleet.ParseVPCID} {
+		for _, clean := range []func(string) (string, error){fleet.CleanName, fleet.ExternalName, fleet.CleanEKSName, fleet.CleanImage, fleet.ParseVPCID} {
 			settles(t, clean, a)
 		}
 		settles(t, fleet.CleanUtilities, []string{a, b})
@@ -140,7 +140,7 @@ func FuzzAQuoteIsOneLineWithNoCredential(f *testing.F) {
 			return
 		}
 		for _, url := range []string{"https://user:hunter2@example.com/a", "https://example.com/a?X-Amz-Signature=hunter2"} {
-			if quoted := fleet.Quote(before + " " + url + " " + after); !testkit.IsOneLine(quoted) || strings.Contains(quoted, "hunter2") {
+			if quoted := fleet.Sanitize(before + " " + url + " " + after); !testkit.IsOneLine(quoted) || strings.Contains(quoted, "hunter2") {
 				t.Errorf("got %q", quoted)
 			}
 		}

@@ -86,11 +86,11 @@ func (u User) Access() string {
 	return cmp.Or(strings.Join(parts, "; "), "no role")
 }
 
-// Reach is the clusters that any of its selectors picks. The zero Reach has none.
-type Reach []Selector
+// Union is the clusters that any of its selectors picks. The zero Union has none.
+type Union []Selector
 
-// Reach returns the clusters over which the user has at least a role.
-func (u User) Reach(role Role) (reach Reach) {
+// Clusters returns the clusters over which the user has at least a role.
+func (u User) Clusters(role Role) (reach Union) {
 	for _, g := range u.AllGrants() {
 		if g.Role.Includes(role) {
 			reach = append(reach, g.Selector)
@@ -99,10 +99,10 @@ func (u User) Reach(role Role) (reach Reach) {
 	return reach
 }
 
-// Whole reports whether it is the whole fleet, with all that belongs to no cluster.
-func (r Reach) Whole() bool { return slices.Contains(r, Everything) }
+// MatchesAll reports whether it is the whole fleet, with all that belongs to no cluster.
+func (r Union) MatchesAll() bool { return slices.Contains(r, Everything) }
 
-// Has reports whether a cluster with these labels is within it.
-func (r Reach) Has(labels map[string]string) bool {
+// Matches reports whether a cluster with these labels is within it.
+func (r Union) Matches(labels map[string]string) bool {
 	return slices.ContainsFunc(r, func(s Selector) bool { return s.Matches(labels) })
 }

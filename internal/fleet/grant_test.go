@@ -27,7 +27,7 @@ func TestAUserReachesJustWhatSomeGrantGives(t *testing.T) {
 			}
 			for _, labels := range []map[string]string{nil, {"team": "a"}, {"team": "b"}, {"team": "c"}, {"team": "a", "env": "prod"}} {
 				want := slices.ContainsFunc(grants, func(g fleet.Grant) bool { return g.Role.Includes(role) && g.Selector.Matches(labels) })
-				if user.Reach(role).Has(labels) != want {
+				if user.Clusters(role).Matches(labels) != want {
 					t.Fatalf("%s as %s over %v: want %t", user.Access(), role, labels, want)
 				}
 			}

@@ -36,7 +36,7 @@ func CleanUtilities(typed []string) ([]string, error) {
 	clean := typed[:0:0]
 	for _, text := range typed {
 		if name := plain(text); !namespaceName.MatchString(name) {
-			return nil, Errorf(Invalid, "the utility %q is not the name of a namespace", Quote(text))
+			return nil, Errorf(Invalid, "the utility %q is not the name of a namespace", Sanitize(text))
 		} else if !slices.Contains(clean, name) {
 			clean = append(clean, name)
 		}
@@ -57,9 +57,9 @@ const (
 	credentialLastCall = 7 * 24 * time.Hour  // and when an earlier snooze of that ends
 )
 
-// Findings runs every check on what was last seen of a cluster, and of the VPC that it holds, if any.
-func (c Cluster) Findings(nodes []Node, vpc VPC, now time.Time) []Finding {
-	own := findings{at: c.SeenAt}
+// HealthFindings runs every check on what was last seen of a cluster, and of the VPC that it holds, if any.
+func (c Cluster) HealthFindings(nodes []Node, vpc VPC, now time.Time) []Finding {
+	own := Findings{At: c.SeenAt}
 	own.utilities(c.Report.Utilities)
 	own.nodes(c.Report, nodes)
 	own.skew(c.Report, nodes)
@@ -68,55 +68,55 @@ func (c Cluster) Findings(nodes []Node, vpc VPC, now time.Time) []Finding {
 	own.eks(c, nodes)
 	own.credential(c.Report.CredentialExpires, now)
 
-	network := findings{at: vpc.ReadAt}
+	network := Findings{At: vpc.ReadAt}
 	if claim, ok := vpc.ClaimOf(c.ID); ok && claim.Holds() {
 		network.claim(vpc, claim)
 		network.home(vpc, c.Report.Endpoint, nodes)
 	}
-	return append(own.list, network.list...)
+	return append(own.List, network.List...)
 }
 
 const healthCheck = "Health Check: "
 
-type findings struct {
-	at   time.Time
-	list []Finding
+type Findings struct {
+	At   time.Time
+	List []Finding
 }
 
-// unread is the subject of a finding that says what could not be read. What was last read keeps its own warning, and its own snooze.
-const unread = "(unread)"
+// UnreadSubject is the subject of a finding that says what could not be read. What was last read keeps its own warning, and its own snooze.
+const UnreadSubject = "(unread)"
 
-// add returns the new finding, so that the caller can measure or date it.
-func (f *findings) add(check Check, subject, format string, args ...any) *Finding {
-	f.list = append(f.list, Finding{Check: check, Subject: subject, Message: healthCheck + fmt.Sprintf(format, args...), SeenAt: f.at})
-	return &f.list[len(f.list)-1]
+// Add returns the new finding, so that the caller can measure or date it.
+func (f *Findings) Add(check Check, subject, format string, args ...any) *Finding {
+	f.List = append(f.List, Finding{Check: check, Subject: subject, Message: healthCheck + fmt.Sprintf(format, args...), SeenAt: f.At})
+	return &f.List[len(f.List)-1]
 }
 
-func (f *Finding) measures(e Extent) *Finding {
-	f.Extent = e
+func (f *Finding) WithSeverity(e Severity) *Finding {
+	f.Severity = e
 	return f
 }
 
-func (f *Finding) asOf(seenAt time.Time) { f.SeenAt = seenAt }
+func (f *Finding) AsOf(seenAt time.Time) { f.SeenAt = seenAt }
 
-func (f *findings) utilities(utilities []Utility) {
+func (f *Findings) utilities(utilities []Utility) {
 	for _, u := range utilities {
 		if u.Problem != "" {
-			f.add(CheckUtility, u.Namespace+" "+unread, "could not check the deployments in namespace %s: %s", u.Namespace, u.Problem)
+			f.Add(CheckUtility, u.Namespace+" "+UnreadSubject, "could not check the deployments in namespace %s: %s", u.Namespace, u.Problem)
 		}
 		switch {
 		case u.Problem != "" && u.KeptFrom.IsZero():
 		case u.Deployments == 0:
-			f.add(CheckUtility, u.Namespace, "failed to find any deployments in namespace %s", u.Namespace).
-				measures(Extent{"not ready": everything, "down": everything, "pods": everything}).asOf(u.seenAt(f.at))
+			f.Add(CheckUtility, u.Namespace, "failed to find any deployments in namespace %s", u.Namespace).
+				WithSeverity(Severity{"not ready": everything, "down": everything, "pods": everything}).AsOf(u.seenAt(f.At))
 		case len(u.NotReady) > 0:
-			f.add(CheckUtility, u.Namespace, "%s not ready in namespace %s: %s", Count(len(u.NotReady), "deployment"), u.Namespace, Enumerate(u.NotReady)).
-				measures(Extent{"not ready": len(u.NotReady), "down": u.Down, "pods": u.Lacking}).asOf(u.seenAt(f.at))
+			f.Add(CheckUtility, u.Namespace, "%s not ready in namespace %s: %s", Count(len(u.NotReady), "deployment"), u.Namespace, ListNames(u.NotReady)).
+				WithSeverity(Severity{"not ready": len(u.NotReady), "down": u.Down, "pods": u.Lacking}).AsOf(u.seenAt(f.At))
 		}
 	}
 }
 
-func (f *findings) nodes(report Report, nodes []Node) {
+func (f *Findings) nodes(report Report, nodes []Node) {
 	var unready []string
 	controlPlane := 0
 	for _, n := range nodes {
@@ -125,21 +125,21 @@ func (f *findings) nodes(report Report, nodes []Node) {
 		}
 	}
 	if report.NodesProblem != "" {
-		f.add(CheckNodes, unread, "could not check the Nodes or their kubelets: %s", report.NodesProblem)
+		f.Add(CheckNodes, UnreadSubject, "could not check the Nodes or their kubelets: %s", report.NodesProblem)
 	}
 	if len(unready) > 0 {
-		f.add(CheckNodes, "", "%d of %s not ready: %s", len(unready), Count(len(nodes), "Node"), Enumerate(unready)).
-			measures(Extent{"nodes": len(unready), "control plane": controlPlane, "all": oneIf(len(unready) == len(nodes))}).asOf(report.nodesSeenAt(f.at))
+		f.Add(CheckNodes, "", "%d of %s not ready: %s", len(unready), Count(len(nodes), "Node"), ListNames(unready)).
+			WithSeverity(Severity{"nodes": len(unready), "control plane": controlPlane, "all": oneIf(len(unready) == len(nodes))}).AsOf(report.nodesSeenAt(f.At))
 	}
 }
 
 // skew lets a kubelet be one minor behind, as every upgrade leaves it for a while.
-func (f *findings) skew(report Report, nodes []Node) {
-	server, seenAt := report.Version, report.nodesSeenAt(f.at)
+func (f *Findings) skew(report Report, nodes []Node) {
+	server, seenAt := report.Version, report.nodesSeenAt(f.At)
 	control, err := ParseVersion(server)
 	if err != nil {
 		if len(nodes) > 0 {
-			f.add(CheckSkew, "", "could not check the kubelets: the API server's version %q cannot be read", server)
+			f.Add(CheckSkew, "", "could not check the kubelets: the API server's version %q cannot be read", server)
 		}
 		return
 	}
@@ -158,56 +158,56 @@ func (f *findings) skew(report Report, nodes []Node) {
 		}
 	}
 	if len(unknown) > 0 {
-		f.add(CheckSkew, "", "could not check the kubelet of %s: its version cannot be read", Enumerate(unknown)).
-			measures(Extent{"nodes": len(unknown)}).asOf(seenAt)
+		f.Add(CheckSkew, "", "could not check the kubelet of %s: its version cannot be read", ListNames(unknown)).
+			WithSeverity(Severity{"nodes": len(unknown)}).AsOf(seenAt)
 	}
 	if len(ahead) > 0 {
-		f.add(CheckSkew, "ahead", "%s newer than the API server's %s: %s", Count(len(ahead), "kubelet"), control.Series(), Enumerate(ahead)).
-			measures(Extent{"nodes": len(ahead), "minors": newest - control.Minor}).asOf(seenAt)
+		f.Add(CheckSkew, "ahead", "%s newer than the API server's %s: %s", Count(len(ahead), "kubelet"), control.Series(), ListNames(ahead)).
+			WithSeverity(Severity{"nodes": len(ahead), "minors": newest - control.Minor}).AsOf(seenAt)
 	}
 	if len(behind) > 0 {
-		f.add(CheckSkew, "behind", "%s two or more minors behind the API server's %s: %s", Count(len(behind), "kubelet"), control.Series(), Enumerate(behind)).
-			measures(Extent{"nodes": len(behind), "minors": control.Minor - oldest}).asOf(seenAt)
+		f.Add(CheckSkew, "behind", "%s two or more minors behind the API server's %s: %s", Count(len(behind), "kubelet"), control.Series(), ListNames(behind)).
+			WithSeverity(Severity{"nodes": len(behind), "minors": control.Minor - oldest}).AsOf(seenAt)
 	}
 }
 
-func (f *findings) etcd(c Cluster) {
+func (f *Findings) etcd(c Cluster) {
 	if problem := c.Source.Etcd.Problem; problem != "" {
-		f.add(CheckEtcd, "", "%s", problem).measures(c.Source.Etcd.extent()).asOf(c.Source.seenAt(f.at))
+		f.Add(CheckEtcd, "", "%s", problem).WithSeverity(c.Source.Etcd.severity()).AsOf(c.Source.seenAt(f.At))
 	}
 	if c.Source.OwnPause && c.State != Upgrading {
-		f.add(CheckEtcd, "pause", "the control plane still has the pause that Slipway set to roll etcd: request the upgrade again to finish it")
+		f.Add(CheckEtcd, "pause", "the control plane still has the pause that Slipway set to roll etcd: request the upgrade again to finish it")
 	}
 }
 
-func (f *findings) credential(expires, now time.Time) {
+func (f *Findings) credential(expires, now time.Time) {
 	switch when := expires.UTC().Format("2006-01-02 15:04 UTC"); {
 	case expires.IsZero():
 	case !expires.After(now):
-		f.add(CheckCredential, "", "the credential expired on %s", when).measures(Extent{"stage": 3})
+		f.Add(CheckCredential, "", "the credential expired on %s", when).WithSeverity(Severity{"stage": 3})
 	case expires.Sub(now) <= credentialNotice:
-		f.add(CheckCredential, "", "the credential expires on %s", when).measures(Extent{"stage": 1 + oneIf(expires.Sub(now) <= credentialLastCall)})
+		f.Add(CheckCredential, "", "the credential expires on %s", when).WithSeverity(Severity{"stage": 1 + oneIf(expires.Sub(now) <= credentialLastCall)})
 	}
 }
 
-func (f *findings) claim(v VPC, c Claim) {
+func (f *Findings) claim(v VPC, c Claim) {
 	if drift := v.DriftOf(c); len(drift) > 0 {
-		f.add(CheckDrift, v.ID, "the tags of %s have drifted: %s", v.ID, Enumerate(drift)).measures(extentOf(drift))
+		f.Add(CheckDrift, v.ID, "the tags of %s have drifted: %s", v.ID, ListNames(drift)).WithSeverity(SeverityOf(drift))
 	} else if c.Problem != "" {
-		f.add(CheckDrift, v.ID, "the tags of %s are not written yet: %s", v.ID, c.Problem).measures(Extent{"unwritten": 1})
+		f.Add(CheckDrift, v.ID, "the tags of %s are not written yet: %s", v.ID, c.Problem).WithSeverity(Severity{"unwritten": 1})
 	}
 	if v.Problem != "" && c.Problem == "" {
-		f.add(CheckDrift, v.ID+" "+unread, "could not check the tags of %s: %s", v.ID, v.Problem)
+		f.Add(CheckDrift, v.ID+" "+UnreadSubject, "could not check the tags of %s: %s", v.ID, v.Problem)
 	}
 	if missing := v.Lacks(); len(missing) > 0 {
-		f.add(CheckVPC, v.ID+" parts", "%s has no %s", v.ID, strings.Join(missing, ", no ")).measures(extentOf(missing))
+		f.Add(CheckVPC, v.ID+" parts", "%s has no %s", v.ID, strings.Join(missing, ", no ")).WithSeverity(SeverityOf(missing))
 	}
 }
 
 var eksEndpoint = regexp.MustCompile(`^https://[^/]+\.(eks\.amazonaws\.com(\.cn)?|api\.aws)$`)
 
 // home looks for signs that the cluster lives in another VPC than the one that it holds.
-func (f *findings) home(v VPC, endpoint string, nodes []Node) {
+func (f *Findings) home(v VPC, endpoint string, nodes []Node) {
 	var outside []string
 	for _, n := range nodes {
 		address, err := netip.ParseAddr(n.Address)
@@ -233,12 +233,12 @@ func (f *findings) home(v VPC, endpoint string, nodes []Node) {
 		return
 	case slices.ContainsFunc(all, listed):
 	case onEKS && !readAt.IsZero() && !slices.ContainsFunc(all, ofAnotherAccount):
-		f.add(CheckVPC, subject, seems+"no EKS cluster there has its endpoint", v.ID).asOf(readAt)
+		f.Add(CheckVPC, subject, seems+"no EKS cluster there has its endpoint", v.ID).AsOf(readAt)
 	case len(outside) > 0:
-		f.add(CheckVPC, subject, seems+"its Nodes are at %s, outside %s", v.ID, Enumerate(outside), Enumerate(v.CIDRs))
+		f.Add(CheckVPC, subject, seems+"its Nodes are at %s, outside %s", v.ID, ListNames(outside), ListNames(v.CIDRs))
 		return
 	}
 	if onEKS && v.OccupantsProblem != "" {
-		f.add(CheckVPC, v.ID+" home "+unread, "could not check that the cluster lives in %s: %s", v.ID, v.OccupantsProblem)
+		f.Add(CheckVPC, v.ID+" home "+UnreadSubject, "could not check that the cluster lives in %s: %s", v.ID, v.OccupantsProblem)
 	}
 }

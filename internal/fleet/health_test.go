@@ -39,7 +39,7 @@ func cleanCheckup() *checkup {
 }
 
 func (c *checkup) findings() []fleet.Finding {
-	return fleet.Cluster{ID: "c1", Report: c.Report, SeenAt: noon.Add(-time.Hour)}.Findings(c.nodes, c.vpc, noon)
+	return fleet.Cluster{ID: "c1", Report: c.Report, SeenAt: noon.Add(-time.Hour)}.HealthFindings(c.nodes, c.vpc, noon)
 }
 
 // checkupCases each change a clean checkup, and give the one message that this leads to, or none.

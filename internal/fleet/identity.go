@@ -50,8 +50,8 @@ func (c Cluster) verifies(other Copy) bool {
 	return other.Fingerprint.sameServer(c.Report.fingerprint()) || other.Fingerprint.sameServer(c.Discovery.Fingerprint)
 }
 
-// Concern says why a copy needs a person's attention, to follow its name.
-func (c Cluster) Concern(other Copy) string {
+// DescribeCopy says why a copy needs a person's attention, to follow its name.
+func (c Cluster) DescribeCopy(other Copy) string {
 	switch {
 	case !c.verifies(other):
 		return "reports this cluster's UID from another address and under another CA, so Slipway follows it only if an admin adopts it"
@@ -96,7 +96,7 @@ func (c *Cluster) Adopt(next Copy, actor string, now time.Time) Event {
 	}
 	c.ManagementID, c.ManagementName = next.ManagementID, next.ManagementName
 	c.Discovery.Copies, c.Discovery.Fingerprint = copies, next.Fingerprint
-	c.Described(next.Source)
+	c.SetSource(next.Source)
 	return c.Event(now, actor, "cluster.move", message)
 }
 
@@ -131,7 +131,7 @@ func (c Cluster) ManagedElsewhere() bool { return c.Discovered() && c.Management
 // Leave undoes Join for a cluster that is managed elsewhere.
 func (c *Cluster) Leave() {
 	c.AlsoImported, c.OwnLabels, c.Access, c.EKS, c.Discovery.Watch = false, nil, Access{}, EKSCluster{}, Staleness{}
-	c.Described(c.Source)
+	c.SetSource(c.Source)
 }
 
 // DropCopiesIn forgets the copies in one management cluster.
@@ -139,8 +139,8 @@ func (c *Cluster) DropCopiesIn(managementID string) {
 	c.Discovery.Copies = slices.DeleteFunc(slices.Clone(c.Discovery.Copies), func(o Copy) bool { return o.ManagementID == managementID })
 }
 
-// Rehome puts the entry that a management cluster was merged into in its place.
-func (c *Cluster) Rehome(managementID string, heir Cluster) {
+// ReplaceManagement puts the entry that a management cluster was merged into in its place.
+func (c *Cluster) ReplaceManagement(managementID string, heir Cluster) {
 	if c.ManagementID == managementID {
 		c.ManagementID, c.ManagementName = heir.ID, heir.Name
 	}
@@ -192,12 +192,12 @@ func (c Cluster) Merged(duplicate Cluster, hasHistory bool) (Cluster, error) {
 	return c, nil
 }
 
-// Surplus reports whether the cluster is a discovered duplicate that could not be merged, which an admin may therefore remove.
-func (c Cluster) Surplus() bool {
+// UnmergedDuplicate reports whether the cluster is a discovered duplicate that could not be merged, which an admin may therefore remove.
+func (c Cluster) UnmergedDuplicate() bool {
 	return c.Discovery.Duplicate != "" && c.Discovered() && !c.Imported()
 }
 
-// Moved says why an upgrade cannot go on under the Cluster object that its cluster now follows.
-func (c Cluster) Moved() string {
+// WhyPlanIsVoid says why an upgrade cannot go on under the Cluster object that its cluster now follows.
+func (c Cluster) WhyPlanIsVoid() string {
 	return fmt.Sprintf("the cluster now follows %s, and the plan names other objects: request the upgrade again, which does what is left", c.asCopy())
 }

@@ -33,10 +33,10 @@ func (u *Upgrade) inFlight() string {
 	replacing := slices.ContainsFunc(p.Machines, func(m Machine) bool { return m.State == MachineJoining || m.State == MachineDraining })
 	roll := "the roll of " + step.Subject().String()
 	switch {
-	case p.Write == "" && p.Call.Job == "" && !handedOn:
+	case p.Write == "" && p.Attempt.Job == "" && !handedOn:
 		return ""
 	case p.Write == WriteAsked && p.AwaitsCommit:
-		return "what is " + step.Git.participle() + " still takes effect"
+		return "what is " + step.Tool.participle() + " still takes effect"
 	case p.Drifted:
 		return "the step “" + step.Title + "” stays unfinished"
 	case p.Write == WriteIntended:
@@ -53,16 +53,16 @@ func (u *Upgrade) inFlight() string {
 		return roll + " goes on only once this has passed (" + p.Diagnoses[0].Summary + ")"
 	case step.Phase == PhaseEtcd && step.Awaits != Ref{}:
 		return step.Object.String() + " has the change, so etcd and then the control plane may still roll"
-	case p.Call.Job == "" && p.Want > 0 && !replacing:
+	case p.Attempt.Job == "" && p.Want > 0 && !replacing:
 		return roll + " has been asked for, though no machine is being replaced just now"
 	}
 	return "a roll of " + step.Subject().String() + " that is under way runs to its end"
 }
 
-// Aftermath says, as a clause, how things would stand if the upgrade ended now.
-func (u *Upgrade) Aftermath() string {
+// EffectOfEnding says, as a clause, how things would stand if the upgrade ended now.
+func (u *Upgrade) EffectOfEnding() string {
 	switch inFlight := u.inFlight(); {
-	case inFlight != "" && u.Plan.Steps[u.Current()].Git != "":
+	case inFlight != "" && u.Plan.Steps[u.Current()].Tool != "":
 		return inFlight + ", and Slipway asks for nothing further"
 	case inFlight != "":
 		return inFlight + ", and nothing further is written"
@@ -90,9 +90,9 @@ func (u *Upgrade) GroupsLeftBehind() (groups []string) {
 // leftBehind completes a sentence with what stopping now does not undo.
 func (u *Upgrade) leftBehind() string {
 	if groups := u.GroupsLeftBehind(); len(groups) > 0 {
-		return "; " + u.Aftermath() + ". Left behind: " + Enumerate(groups)
+		return "; " + u.EffectOfEnding() + ". Left behind: " + ListNames(groups)
 	}
-	return "; " + u.Aftermath()
+	return "; " + u.EffectOfEnding()
 }
 
 // PauseEffect says, as a clause, what a pause does right now.
@@ -113,7 +113,7 @@ func (u *Upgrade) pausedStatus() string {
 
 // stillPaused completes a sentence on a pause that falls within etcd's hand-off.
 func (u *Upgrade) stillPaused() string {
-	if !slices.ContainsFunc(u.Leftovers(), func(l Leftover) bool { return l.Path == PauseField }) {
+	if !slices.ContainsFunc(u.UnreleasedHolds(), func(l UnreleasedHold) bool { return l.Path == PauseField }) {
 		return ""
 	}
 	return ". The control plane stays paused for etcd's hand-off, and replaces no machine, until the upgrade is resumed"

@@ -12,7 +12,7 @@ import (
 func wrote(t *testing.T, u *fleet.Upgrade) *fleet.Upgrade {
 	t.Helper()
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
-	u.Wrote(u.Current(), "", nil, noon)
+	u.RecordWrite(u.Current(), "", nil, noon)
 	return u
 }
 
@@ -48,7 +48,7 @@ func TestNothingIsSaidToRunToItsEndUnlessItRuns(t *testing.T) {
 		return func() *fleet.Upgrade {
 			u := runningAt(t, samplePlan(), controlPlaneStep)
 			see(u, fleet.NotStarted, noon)
-			u.Wrote(controlPlaneStep, "", err, noon)
+			u.RecordWrite(controlPlaneStep, "", err, noon)
 			return u
 		}
 	}
@@ -70,8 +70,8 @@ func TestNothingIsSaidToRunToItsEndUnlessItRuns(t *testing.T) {
 		}), "no machine is being replaced just now"},
 		"a paused group":      {diagnosed(fleet.Diagnosis{Cause: fleet.CausePaused}), "prod-cp is stuck"},
 		"a wait on health":    {after(func(u *fleet.Upgrade) { u.Advance(0, fleet.Unhealthy("prod-cp", unready("a")), noon) }), "stay done"},
-		"a stall":             {after(func(u *fleet.Upgrade) { u.Watchdog(time.Minute, noon.Add(time.Hour)) }), "prod-cp is stuck"},
-		"an outage":           {after(func(u *fleet.Upgrade) { u.Unobserved(fleet.Errorf(fleet.Unavailable, "down"), noon) }), "cannot see whether"},
+		"a stall":             {after(func(u *fleet.Upgrade) { u.CheckStall(time.Minute, noon.Add(time.Hour)) }), "prod-cp is stuck"},
+		"an outage":           {after(func(u *fleet.Upgrade) { u.RecordReadFailure(fleet.Errorf(fleet.Unavailable, "down"), noon) }), "cannot see whether"},
 		"an undone write":     {after(func(u *fleet.Upgrade) { see(u, fleet.NotStarted, noon) }), "stays unfinished"},
 		"another's change":    {after(func(u *fleet.Upgrade) { see(u, fleet.Drifted, noon) }), "stays unfinished"},
 		"a refused write":     {answered(fleet.Errorf(fleet.Refused, "no")), "nothing was written"},

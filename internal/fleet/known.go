@@ -11,5 +11,5 @@ func (cat Catalog) WarnOfUnknown(target string, running []VersionCount) []Result
 		slices.ContainsFunc(running, func(v VersionCount) bool { return SameRelease(v.Version, target) }) {
 		return nil
 	}
-	return []Result{NewResult(CauseUnknownVersion, Caution, "Neither the catalog nor any cluster has "+target+", so make sure that it was released")}
+	return []Result{NewResult(CauseUnknownVersion, Warn, "Neither the catalog nor any cluster has "+target+", so make sure that it was released")}
 }

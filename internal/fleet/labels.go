@@ -23,7 +23,7 @@ func CleanLabels(labels map[string]string) (map[string]string, error) {
 	for _, typed := range slices.Sorted(maps.Keys(labels)) {
 		key, value := strings.TrimSpace(typed), strings.TrimSpace(labels[typed])
 		if !labelKey.MatchString(key) || !labelValue.MatchString(value) {
-			return nil, Errorf(Invalid, "the label %q may hold only letters, digits and . _ -, with at most 63 in its value and 317 in its key", Quote(key+"="+value))
+			return nil, Errorf(Invalid, "the label %q may hold only letters, digits and . _ -, with at most 63 in its value and 317 in its key", Sanitize(key+"="+value))
 		}
 		if _, twice := clean[key]; twice {
 			return nil, Errorf(Invalid, "the label %q is given twice", key)

@@ -2,16 +2,18 @@ package fleet
 
 import "slices"
 
-// Leftover is a pause, a hold or a pin that one step set, and that a later step has yet to remove.
-type Leftover struct {
+// UnreleasedHold is a pause, a hold or a pin that one step set, and that a later step has yet to remove.
+type UnreleasedHold struct {
 	Object Ref
 	Field
 }
 
-func (l Leftover) String() string { return l.Path + " of " + l.Object.String() + " is " + l.Value }
+func (l UnreleasedHold) String() string {
+	return l.Path + " of " + l.Object.String() + " is " + l.Value
+}
 
-// Leftovers lists what stays in place if the upgrade goes no further. A write whose outcome is unknown counts against it.
-func (u *Upgrade) Leftovers() (left []Leftover) {
+// UnreleasedHolds lists what stays in place if the upgrade goes no further. A write whose outcome is unknown counts against it.
+func (u *Upgrade) UnreleasedHolds() (left []UnreleasedHold) {
 	for i, step := range u.Plan.Steps {
 		p := u.Progress[i]
 		if p.State == StepDone || p.Write == WriteAccepted || step.Copies() {
@@ -19,7 +21,7 @@ func (u *Upgrade) Leftovers() (left []Leftover) {
 		}
 		for _, c := range step.Changes {
 			if value := u.lastSet(step.Object, c, i); c.New == "" && value != "" {
-				left = append(left, Leftover{step.Object, Field{c.Field, value}})
+				left = append(left, UnreleasedHold{step.Object, Field{c.Field, value}})
 			}
 		}
 	}
@@ -46,14 +48,14 @@ func (u *Upgrade) lastSet(object Ref, c Change, before int) string {
 // stillInPlace completes a sentence with the leftovers. Removing them could start the very roll that someone has just stopped.
 func (u *Upgrade) stillInPlace() string {
 	var left []string
-	for _, l := range u.Leftovers() {
+	for _, l := range u.UnreleasedHolds() {
 		left = append(left, l.String())
 	}
 	if len(left) == 0 {
 		return ""
 	}
 	if u.Progress[u.Current()].AwaitsCommit {
-		return ". Still in place if it was " + u.Plan.Tool().participle() + ": " + Enumerate(left)
+		return ". Still in place if it was " + u.Plan.Tool().participle() + ": " + ListNames(left)
 	}
-	return ". Still in place, until you remove it or finish with a new upgrade: " + Enumerate(left)
+	return ". Still in place, until you remove it or finish with a new upgrade: " + ListNames(left)
 }

@@ -18,7 +18,7 @@ func pinningPlan() fleet.Plan {
 }
 
 func leftovers(u *fleet.Upgrade) (values string) {
-	for _, l := range u.Leftovers() {
+	for _, l := range u.UnreleasedHolds() {
 		values += l.Value
 	}
 	return values
@@ -30,7 +30,7 @@ func TestALeftoverHasTheLastValueThatMayHaveBeenWritten(t *testing.T) {
 		before := leftovers(u)
 		see(u, fleet.NotStarted, noon)
 		intended := leftovers(u)
-		u.Wrote(step, "", nil, noon)
+		u.RecordWrite(step, "", nil, noon)
 		wantEqual(t, [3]string{before, intended, leftovers(u)}, want)
 	}
 }

@@ -122,32 +122,32 @@ func supportUntil(end, now time.Time) Support {
 
 // Findings warns of a cluster whose version is near or past its end of support.
 func (l Lifecycle) Findings(c Cluster, now time.Time) []Finding {
-	f, support := findings{at: c.SeenAt}, l.SupportOf(c, now)
+	f, support := Findings{At: c.SeenAt}, l.SupportOf(c, now)
 	if c.OnEKS() {
-		f.at = c.EKS.ReadAt
+		f.At = c.EKS.ReadAt
 		f.eksSupport(c.EKS, now)
 	} else {
 		f.support(c, support)
 	}
-	for i := range f.list {
-		f.list[i].Extent = Extent{"stage": 1 + slices.Index([]SupportState{SupportEnding, SupportExtended, SupportEnded}, support.State)}
+	for i := range f.List {
+		f.List[i].Severity = Severity{"stage": 1 + slices.Index([]SupportState{SupportEnding, SupportExtended, SupportEnded}, support.State)}
 	}
-	return f.list
+	return f.List
 }
 
-func (f *findings) support(c Cluster, support Support) {
+func (f *Findings) support(c Cluster, support Support) {
 	v, _ := ParseVersion(c.Version) // if it cannot be read, its support is unknown
 	series, day := v.Series(), support.End.Format(time.DateOnly)
 	switch anywhere := c.Kind == EKSAnywhere; {
 	case support.State == SupportExtended:
-		f.add(CheckSupport, series, "Kubernetes %s is in EKS Anywhere's extended support, which needs a license and ends on %s", series, day)
+		f.Add(CheckSupport, series, "Kubernetes %s is in EKS Anywhere's extended support, which needs a license and ends on %s", series, day)
 	case support.State == SupportEnding && anywhere:
-		f.add(CheckSupport, series, "EKS Anywhere's standard support for Kubernetes %s ends on %s", series, day)
+		f.Add(CheckSupport, series, "EKS Anywhere's standard support for Kubernetes %s ends on %s", series, day)
 	case support.State == SupportEnded && anywhere:
-		f.add(CheckSupport, series, "EKS Anywhere's support for Kubernetes %s ended on %s", series, day)
+		f.Add(CheckSupport, series, "EKS Anywhere's support for Kubernetes %s ended on %s", series, day)
 	case support.State == SupportEnding:
-		f.add(CheckSupport, series, "upstream support for Kubernetes %s ends on %s", series, day)
+		f.Add(CheckSupport, series, "upstream support for Kubernetes %s ends on %s", series, day)
 	case support.State == SupportEnded:
-		f.add(CheckSupport, series, "upstream support for Kubernetes %s ended on %s", series, day)
+		f.Add(CheckSupport, series, "upstream support for Kubernetes %s ended on %s", series, day)
 	}
 }

@@ -25,7 +25,7 @@ type Query struct {
 	ExtendedSupport string // clusters that pay for it: PayingNow or PayingSoon
 	WaitsForRollout *bool  // upgrades that do, or do not, wait for their rollout to approve or start them
 
-	Trail TrailFilter
+	Audit AuditFilter
 
 	Sort   string // a column's name; "-" before it reverses the order
 	Limit  int
@@ -55,7 +55,7 @@ func ParseChoice[T ~string](filter, text string, choices []T) (T, error) {
 	for i, c := range choices {
 		names[i] = string(c)
 	}
-	return "", Errorf(Invalid, "%q is not a %s: choose one of %s", Quote(text), filter, strings.Join(names, ", "))
+	return "", Errorf(Invalid, "%q is not a %s: choose one of %s", Sanitize(text), filter, strings.Join(names, ", "))
 }
 
 // ParseSwitch reads a filter that is true or false. It returns nil for empty text.
@@ -86,7 +86,7 @@ func ParseMinor(typed string) (string, error) {
 	}
 	v, anyPatch, err := ParseTarget(typed)
 	if err != nil || !anyPatch {
-		return "", Errorf(Invalid, "%q is not a minor: give one such as 1.34, with no patch, or %s", Quote(typed), UnknownMinor)
+		return "", Errorf(Invalid, "%q is not a minor: give one such as 1.34, with no patch, or %s", Sanitize(typed), UnknownMinor)
 	}
 	return v.Series(), nil
 }

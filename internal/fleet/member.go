@@ -14,19 +14,19 @@ type Member struct {
 	Preview
 	Labels map[string]string `json:"labels,omitzero"` // at the request, which each of its upgrades keeps in its Terms
 
-	Hop        int      `json:"hop,omitempty"`        // the one that its upgrade is for
-	UpgradeID  string   `json:"upgradeId,omitempty"`  // empty after a retry, until it has a new one
-	EarlierIDs []string `json:"earlierIds,omitempty"` // of the upgrades before that
-	Partway    bool     `json:"partway,omitempty"`    // one of those wrote a part of this hop
-	Upgrade    Glance   `json:"-"`
+	Hop        int            `json:"hop,omitempty"`        // the one that its upgrade is for
+	UpgradeID  string         `json:"upgradeId,omitempty"`  // empty after a retry, until it has a new one
+	EarlierIDs []string       `json:"earlierIds,omitempty"` // of the upgrades before that
+	Partway    bool           `json:"partway,omitempty"`    // one of those wrote a part of this hop
+	Upgrade    UpgradeSummary `json:"-"`
 
-	Skipped   string  `json:"skipped,omitempty"`   // by whom and why
-	Cancelled bool    `json:"cancelled,omitempty"` // its rollout ended before it was through
-	Delay     Setback `json:"delay,omitzero"`      // why it cannot be planned just now
+	Skipped     string         `json:"skipped,omitempty"`   // by whom and why
+	Cancelled   bool           `json:"cancelled,omitempty"` // its rollout ended before it was through
+	PlanFailure PendingFailure `json:"delay,omitzero"`      // why it cannot be planned just now
 
 	Baseline  []string             `json:"baseline,omitzero"`   // what ailed it before its first hop and has ever since; nil until then
 	ProbedAt  time.Time            `json:"probedAt,omitzero"`   // when it was last looked at, since its upgrade ended
-	Ailing    Setback              `json:"ailing,omitzero"`     // what that found, beyond the baseline, for the longest
+	Unhealthy PendingFailure       `json:"ailing,omitzero"`     // what that found, beyond the baseline, for the longest
 	FirstSeen map[string]time.Time `json:"firstSeen,omitempty"` // of each such ailment, by its key
 }
 
@@ -39,32 +39,32 @@ type Preview struct {
 	Addons   []string `json:"addons,omitempty"`   // the add-ons of EKS that they may update
 	LeftOut  string   `json:"leftOut,omitempty"`  // why it has no plan
 	// LeftOutAs is StandingAlreadyThere or StandingCannotGo. A preview that was stored without it cannot tell them apart.
-	LeftOutAs Standing `json:"leftOutAs,omitempty"`
+	LeftOutAs MemberState `json:"leftOutAs,omitempty"`
 }
 
-// Glance is where a member's upgrade stands.
-type Glance struct {
-	State   UpgradeState
-	Status  string
-	Started bool
-	Covered bool
-	Written bool
-	Asked   Tool // through which a person has yet to make the current step's change; empty if none has to
+// UpgradeSummary is where a member's upgrade stands.
+type UpgradeSummary struct {
+	State            UpgradeState
+	Status           string
+	Started          bool
+	CoveredByRollout bool
+	Written          bool
+	AwaitedTool      Tool // through which a person has yet to make the current step's change; empty if none has to
 }
 
-// Setback is a trouble that may pass. It counts once it has lasted. The zero Setback is none.
-type Setback struct {
-	Message string    `json:"message"`
-	Since   time.Time `json:"since"`
-	Lasted  bool      `json:"lasted,omitempty"`
+// PendingFailure is a trouble that may pass. It counts once it has lasted. The zero PendingFailure is none.
+type PendingFailure struct {
+	Message   string    `json:"message"`
+	Since     time.Time `json:"since"`
+	PastGrace bool      `json:"lasted,omitempty"`
 }
 
-func (s *Setback) note(message string, patience time.Duration, now time.Time) {
+func (s *PendingFailure) note(message string, patience time.Duration, now time.Time) {
 	since := s.Since
 	if since.IsZero() || since.After(now) { // the clock may have been set back
 		since = now
 	}
-	*s = Setback{message, since, now.Sub(since) >= patience}
+	*s = PendingFailure{message, since, now.Sub(since) >= patience}
 }
 
 // upgraded reports whether the member has finished a hop, and has not begun another.
@@ -72,7 +72,7 @@ func (m *Member) upgraded() bool { return m.Upgrade.State == Succeeded && m.Skip
 
 // healthy reports whether a look from that time on, or later, has found nothing new.
 func (m *Member) healthy(since time.Time) bool {
-	return !m.ProbedAt.IsZero() && !m.ProbedAt.Before(since) && m.Ailing.Message == ""
+	return !m.ProbedAt.IsZero() && !m.ProbedAt.Before(since) && m.Unhealthy.Message == ""
 }
 
 // NextHop returns the hop that the member is to start.
@@ -83,8 +83,8 @@ func (m *Member) NextHop() int {
 	return m.Hop
 }
 
-// Previewed records the member's path, and the upgrade for its first hop.
-func (m *Member) Previewed(c Cluster, hops []Hop, u *Upgrade) {
+// SetPreview records the member's path, and the upgrade for its first hop.
+func (m *Member) SetPreview(c Cluster, hops []Hop, u *Upgrade) {
 	m.Preview = Preview{From: c.Version, Hops: hops, PlanHash: u.Plan.Hash(), Groups: u.Plan.subjects(PhaseWorkers), Addons: c.EKS.Addons}
 	for _, g := range c.EKS.Groups { // the first hop may only bring some of them level
 		if !slices.Contains(m.Groups, g.Name) {
@@ -94,14 +94,14 @@ func (m *Member) Previewed(c Cluster, hops []Hop, u *Upgrade) {
 	for i := 0; len(u.Plan.Images) == 0 && i < len(hops); i++ {
 		hops[i].Images = nil // its templates pin none
 	}
-	m.Take(0, u)
+	m.SetUpgrade(0, u)
 }
 
 // LeaveOut records why the member has no plan.
 func (m *Member) LeaveOut(why error) {
-	m.LeftOut, m.LeftOutAs = MessageOf(why), StandingCannotGo
+	m.LeftOut, m.LeftOutAs = MessageOf(why), MemberCannotGo
 	if errors.As(why, &alreadyThere{}) {
-		m.LeftOutAs = StandingAlreadyThere
+		m.LeftOutAs = MemberAlreadyThere
 	}
 }
 
@@ -153,30 +153,30 @@ func (p Plan) subjects(phases ...PhaseName) (names []string) {
 	return names
 }
 
-// Take makes an upgrade the member's own, for a hop.
-func (m *Member) Take(hop int, u *Upgrade) {
+// SetUpgrade makes an upgrade the member's own, for a hop.
+func (m *Member) SetUpgrade(hop int, u *Upgrade) {
 	if m.UpgradeID != u.ID {
-		m.letGo()
+		m.detachUpgrade()
 	}
-	m.Hop, m.UpgradeID, m.Partway, m.Delay = hop, u.ID, m.Partway && hop == m.Hop, Setback{}
-	m.Upgrade = Glance{State: u.State, Status: u.Status, Started: !u.StartedAt.IsZero(), Covered: u.Terms.Covered, Written: u.Written()}
+	m.Hop, m.UpgradeID, m.Partway, m.PlanFailure = hop, u.ID, m.Partway && hop == m.Hop, PendingFailure{}
+	m.Upgrade = UpgradeSummary{State: u.State, Status: u.Status, Started: !u.StartedAt.IsZero(), CoveredByRollout: u.Scheduling.CoveredByRollout, Written: u.Written()}
 	if u.AwaitsCommit() {
-		m.Upgrade.Asked = u.Plan.Steps[u.Current()].Git
+		m.Upgrade.AwaitedTool = u.Plan.Steps[u.Current()].Tool
 	}
 }
 
-func (m *Member) letGo() {
+func (m *Member) detachUpgrade() {
 	if m.UpgradeID != "" {
 		m.EarlierIDs = append(m.EarlierIDs, m.UpgradeID)
 	}
 	m.Partway = m.Partway || m.Upgrade.Written
-	m.UpgradeID, m.Upgrade, m.ProbedAt = "", Glance{}, time.Time{}
+	m.UpgradeID, m.Upgrade, m.ProbedAt = "", UpgradeSummary{}, time.Time{}
 }
 
-// Delayed records that the member could not be planned when its turn came. What may pass by itself gets patience.
-func (m *Member) Delayed(cause error, patience time.Duration, now time.Time) {
+// RecordPlanFailure records that the member could not be planned when its turn came. What may pass by itself gets patience.
+func (m *Member) RecordPlanFailure(cause error, patience time.Duration, now time.Time) {
 	if code := CodeOf(cause); code != Unavailable && code != Conflict {
 		patience = 0
 	}
-	m.Delay.note(MessageOf(cause), patience, now)
+	m.PlanFailure.note(MessageOf(cause), patience, now)
 }

@@ -7,56 +7,56 @@ import (
 	"strings"
 )
 
-// Standing is where a member stands, as a whole.
-type Standing string
+// MemberState is where a member stands, as a whole.
+type MemberState string
 
 // The standings.
 const (
-	StandingPreviewing   Standing = "previewing"
-	StandingAlreadyThere Standing = "already-there" // left out, since it has the version or a later one
-	StandingCannotGo     Standing = "cannot-go"     // left out for a fault
-	StandingLeftOut      Standing = "left-out"      // for either reason, in a preview that does not say which
-	StandingWaiting      Standing = "waiting"       // for its first hop or its next
-	StandingRunning      Standing = "running"
-	StandingTroubled     Standing = "troubled"
-	StandingSkipped      Standing = "skipped"
-	StandingCancelled    Standing = "cancelled"
-	StandingDone         Standing = "done"
+	MemberPreviewing   MemberState = "previewing"
+	MemberAlreadyThere MemberState = "already-there" // left out, since it has the version or a later one
+	MemberCannotGo     MemberState = "cannot-go"     // left out for a fault
+	MemberLeftOut      MemberState = "left-out"      // for either reason, in a preview that does not say which
+	MemberWaiting      MemberState = "waiting"       // for its first hop or its next
+	MemberRunning      MemberState = "running"
+	MemberTroubled     MemberState = "troubled"
+	MemberSkipped      MemberState = "skipped"
+	MemberCancelled    MemberState = "cancelled"
+	MemberDone         MemberState = "done"
 )
 
-// Standings lists every standing: first those that need a person, and last those that take no part.
-var Standings = []Standing{
-	StandingTroubled, StandingRunning, StandingWaiting, StandingPreviewing, StandingDone, StandingCancelled,
-	StandingSkipped, StandingCannotGo, StandingLeftOut, StandingAlreadyThere,
+// MemberStates lists every standing: first those that need a person, and last those that take no part.
+var MemberStates = []MemberState{
+	MemberTroubled, MemberRunning, MemberWaiting, MemberPreviewing, MemberDone, MemberCancelled,
+	MemberSkipped, MemberCannotGo, MemberLeftOut, MemberAlreadyThere,
 }
 
-// Standing says where the member stands.
-func (m *Member) Standing() Standing {
+// State says where the member stands.
+func (m *Member) State() MemberState {
 	switch {
 	case m.Skipped != "":
-		return StandingSkipped
+		return MemberSkipped
 	case m.LeftOut != "":
-		return cmp.Or(m.LeftOutAs, StandingLeftOut)
+		return cmp.Or(m.LeftOutAs, MemberLeftOut)
 	case m.Cancelled:
-		return StandingCancelled
+		return MemberCancelled
 	case m.PlanHash == "":
-		return StandingPreviewing
+		return MemberPreviewing
 	case m.trouble() != "":
-		return StandingTroubled
+		return MemberTroubled
 	case m.Upgrade.State == Succeeded && m.Hop == len(m.Hops)-1:
-		return StandingDone
+		return MemberDone
 	case m.Upgrade.Started && !m.Upgrade.State.Final():
-		return StandingRunning
+		return MemberRunning
 	}
-	return StandingWaiting
+	return MemberWaiting
 }
 
 func (m *Member) trouble() string {
 	switch state := m.Upgrade.State; {
-	case m.Ailing.Lasted:
-		return "Since its upgrade, " + m.Ailing.Message
-	case m.Delay.Lasted:
-		return "It cannot be planned: " + m.Delay.Message
+	case m.Unhealthy.PastGrace:
+		return "Since its upgrade, " + m.Unhealthy.Message
+	case m.PlanFailure.PastGrace:
+		return "It cannot be planned: " + m.PlanFailure.Message
 	case state == NeedsAttention, state.Final() && state != Succeeded:
 		return cmp.Or(m.Upgrade.Status, "Its upgrade is "+string(state))
 	}
@@ -67,12 +67,12 @@ func (m *Member) trouble() string {
 func (m *Member) TakesPart() bool { return m.LeftOut == "" && m.Skipped == "" }
 
 // Pending reports whether the rollout may still upgrade the cluster.
-func (m *Member) Pending() bool { return m.TakesPart() && !m.Cancelled && m.Standing() != StandingDone }
+func (m *Member) Pending() bool { return m.TakesPart() && !m.Cancelled && m.State() != MemberDone }
 
 // NeedsPerson reports whether the member stands still until someone mends it, approves or resumes its own upgrade, or makes a commit.
 func (m *Member) NeedsPerson() bool {
 	u := m.Upgrade
-	return m.Pending() && (m.trouble() != "" || u.State == AwaitingApproval && (!u.Covered || u.Started) || u.State == Paused || u.Asked != "")
+	return m.Pending() && (m.trouble() != "" || u.State == AwaitingApproval && (!u.CoveredByRollout || u.Started) || u.State == Paused || u.AwaitedTool != "")
 }
 
 // Reached returns the version of the last hop that the member has finished, or "" if it has finished none.
@@ -122,10 +122,10 @@ func (m *Member) Detail() string {
 		return sentences(m.howFar(), m.trouble())
 	case m.trouble() != "":
 		return m.trouble()
-	case m.Delay.Message != "":
-		return "Waiting until it can be planned: " + m.Delay.Message
-	case m.Ailing.Message != "":
-		return "Looking again, since " + m.Ailing.Message
+	case m.PlanFailure.Message != "":
+		return "Waiting until it can be planned: " + m.PlanFailure.Message
+	case m.Unhealthy.Message != "":
+		return "Looking again, since " + m.Unhealthy.Message
 	}
 	return m.Upgrade.Status
 }

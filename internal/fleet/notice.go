@@ -5,28 +5,28 @@ import (
 	"time"
 )
 
-// Occasion is a kind of event that people can be told about.
-type Occasion string
+// EventType is a kind of event that people can be told about.
+type EventType string
 
 // The occasions for a notice.
 const (
-	OnApprovalNeeded Occasion = "approval-needed"
-	OnCommitNeeded   Occasion = "commit-needed"
-	OnStalled        Occasion = "stalled"
-	OnFailed         Occasion = "failed"
-	OnFinished       Occasion = "finished"
-	OnHalted         Occasion = "halted"
-	OnUnreachable    Occasion = "unreachable"
-	OnReachable      Occasion = "reachable"
-	OnTest           Occasion = "test" // goes only to the receiver that is tested
+	OnApprovalNeeded EventType = "approval-needed"
+	OnCommitNeeded   EventType = "commit-needed"
+	OnStalled        EventType = "stalled"
+	OnFailed         EventType = "failed"
+	OnFinished       EventType = "finished"
+	OnHalted         EventType = "halted"
+	OnUnreachable    EventType = "unreachable"
+	OnReachable      EventType = "reachable"
+	OnTest           EventType = "test" // goes only to the receiver that is tested
 )
 
-// Occasions lists those that a receiver can ask for.
-var Occasions = []Occasion{OnApprovalNeeded, OnCommitNeeded, OnStalled, OnFailed, OnFinished, OnHalted, OnUnreachable, OnReachable}
+// EventTypes lists those that a receiver can ask for.
+var EventTypes = []EventType{OnApprovalNeeded, OnCommitNeeded, OnStalled, OnFailed, OnFinished, OnHalted, OnUnreachable, OnReachable}
 
 // announced has the actions that raise a notice, and how its title ends.
 var announced = map[string]struct {
-	occasion Occasion
+	occasion EventType
 	news     string
 }{
 	"upgrade.request":         {OnApprovalNeeded, "needs approval"},
@@ -47,16 +47,16 @@ var announced = map[string]struct {
 }
 
 // Occasion returns what the event is an occasion for, or "" if nobody is told of it.
-func (e Event) Occasion() Occasion { return announced[e.Action].occasion }
+func (e Event) Occasion() EventType { return announced[e.Action].occasion }
 
 // Notice is what a receiver is told. Its title and message may hold text from a cluster.
 type Notice struct {
-	Occasion Occasion  `json:"occasion"`
-	At       time.Time `json:"at"`
-	Actor    string    `json:"actor"`
-	Title    string    `json:"title"` // as in "The upgrade of prod-1 has stalled"
-	Message  string    `json:"message"`
-	Path     string    `json:"path"` // of its page
+	EventType EventType `json:"occasion"`
+	At        time.Time `json:"at"`
+	Actor     string    `json:"actor"`
+	Title     string    `json:"title"` // as in "The upgrade of prod-1 has stalled"
+	Message   string    `json:"message"`
+	Path      string    `json:"path"` // of its page
 
 	ClusterID   string `json:"clusterId,omitempty"`
 	ClusterName string `json:"clusterName,omitempty"`
@@ -77,7 +77,7 @@ func (e Event) Notice(rollout Rollout) Notice {
 		}
 	}
 	return Notice{
-		Occasion: e.Occasion(), At: e.At, Actor: e.Actor, Title: subject + " " + announced[e.Action].news, Message: e.Message, Path: path,
+		EventType: e.Occasion(), At: e.At, Actor: e.Actor, Title: subject + " " + announced[e.Action].news, Message: e.Message, Path: path,
 		ClusterID: e.ClusterID, ClusterName: e.ClusterName, UpgradeID: e.UpgradeID, RolloutID: e.RolloutID,
 	}
 }
@@ -96,15 +96,15 @@ var ReceiverKinds = []ReceiverKind{Slack, Webhook}
 
 // Receiver is a place that notices go to. It holds no URL, since that of a chat is a credential.
 type Receiver struct {
-	Name      string
-	Kind      ReceiverKind
-	Occasions []Occasion
-	Selector  Selector
+	Name       string
+	Kind       ReceiverKind
+	EventTypes []EventType
+	Selector   Selector
 }
 
 // Wants reports whether the receiver asks for an occasion that concerns clusters with these labels. One match is enough.
 // Whoever is told of an outage is told of its end.
-func (r Receiver) Wants(o Occasion, clusters []map[string]string) bool {
-	asked := slices.Contains(r.Occasions, o) || o == OnReachable && slices.Contains(r.Occasions, OnUnreachable)
+func (r Receiver) Wants(o EventType, clusters []map[string]string) bool {
+	asked := slices.Contains(r.EventTypes, o) || o == OnReachable && slices.Contains(r.EventTypes, OnUnreachable)
 	return asked && slices.ContainsFunc(clusters, r.Selector.Matches)
 }

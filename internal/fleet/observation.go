@@ -29,21 +29,21 @@ type Observation struct {
 	Summary  string
 	Machines []Machine
 	Want     int // how many machines the group ends with
-	// Headway rises as the step advances, where no machine shows that.
-	Headway   int
+	// Score rises as the step advances, where no machine shows that.
+	Score     int
 	Diagnoses []Diagnosis // why it waits, the likeliest cause first
 	// Issues are set if nothing but they hold the step. An approver may waive them.
 	Issues []HealthIssue
 	// Lacks is a field that a tool has yet to change, where it has made part of the step's change.
 	Lacks string
 	// Failing is set on a wait for a failure that a person should know of at once, and that may clear by itself.
-	Failing bool
-	Newest  time.Time // when the youngest Node was made, by the cluster's clock; zero unless the step asks the Nodes
+	Failing    bool
+	NewestNode time.Time // when the youngest Node was made, by the cluster's clock; zero unless the step asks the Nodes
 	// Workers has the version that each group of workers is set to, by its Ref as text.
-	Workers map[string]string
-	Job     string // the ID of a job that was found making the step's change, whoever began it
-	Spent   bool   // that job has failed or been undone
-	LastJob string // of a step that has not started: the ID of the last job on its object
+	Workers   map[string]string
+	Job       string // the ID of a job that was found making the step's change, whoever began it
+	JobFailed bool   // that job has failed or been undone
+	LastJob   string // of a step that has not started: the ID of the last job on its object
 }
 
 // MachineState is a machine's part in a roll.

@@ -11,14 +11,14 @@ import (
 func (u *Upgrade) observed(seen Observation, now time.Time) {
 	u.sighted(now)
 	p := &u.Progress[u.Current()]
-	if seen.Job != "" && seen.Job != p.Call.Job {
-		if p.Call.Job = seen.Job; p.Write == WriteIntended {
+	if seen.Job != "" && seen.Job != p.Attempt.Job {
+		if p.Attempt.Job = seen.Job; p.Write == WriteIntended {
 			p.Write = WriteAccepted
 		}
 		u.log(now, System, "upgrade.follow", "Following the update "+seen.Job+", which already makes this change")
 	}
-	p.Call.Spent, p.Drifted = seen.Spent, seen.Verdict == Drifted || seen.Verdict == NotStarted && p.Write == WriteAccepted
-	if p.Write != "" || p.Call.Job != "" || u.Plan.Steps[u.Current()].Awaits != (Ref{}) {
+	p.Attempt.JobFailed, p.Drifted = seen.JobFailed, seen.Verdict == Drifted || seen.Verdict == NotStarted && p.Write == WriteAccepted
+	if p.Write != "" || p.Attempt.Job != "" || u.Plan.Steps[u.Current()].Awaits != (Ref{}) {
 		if len(seen.Machines) > 0 || seen.Want > 0 || seen.Verdict == Done { // otherwise the read may not have got as far as the machines
 			p.track(seen.Machines, now)
 		}
@@ -41,8 +41,8 @@ func (u *Upgrade) observed(seen Observation, now time.Time) {
 	if seen.Want > 0 && (p.Size == 0 || seen.Want < p.Size || seen.Verdict == NotStarted) {
 		p.Size = seen.Want
 	}
-	if p.Newest.IsZero() {
-		p.Newest = seen.Newest
+	if p.NewestNode.IsZero() {
+		p.NewestNode = seen.NewestNode
 	}
 	if seen.Verdict != Drifted || len(seen.Machines) > 0 { // one that stops the run may not have looked at them
 		p.Machines, p.Want = seen.Machines, seen.Want
@@ -53,7 +53,7 @@ func (u *Upgrade) observed(seen Observation, now time.Time) {
 func (u *Upgrade) sighted(now time.Time) {
 	if !u.UnobservedSince.IsZero() {
 		u.Progress[u.Current()].Diagnoses = nil
-		u.log(now, System, "", "The cluster can be read again after "+Span(now.Sub(u.UnobservedSince)))
+		u.log(now, System, "", "The cluster can be read again after "+Duration(now.Sub(u.UnobservedSince)))
 	}
 	u.ObservedAt, u.UnobservedSince = now, time.Time{}
 }
@@ -68,7 +68,7 @@ func (u *Upgrade) flagEarly(seen Observation, now time.Time) {
 			p.Early = true
 			u.log(now, System, "upgrade.early", fmt.Sprintf("%s moved to %s before its turn, during the step “%s”", step.Subject(), version, u.Plan.Steps[current].Title))
 			// In Git, a person may do as they please. Otherwise someone has taken away a hold that Slipway set.
-			if step.Git == "" && step.Awaits != (Ref{}) {
+			if step.Tool == "" && step.Awaits != (Ref{}) {
 				u.needAttention(fmt.Sprintf("Someone released %s before its turn: it is at %s, where the plan holds it at %s; retry to go on", step.Subject(), version, step.From), now)
 			}
 		}

@@ -40,10 +40,10 @@ func (c Cluster) Failing() bool {
 	return c.Outage.Failures > 0 && !c.Missing() && (c.Problem == "" || !c.Outage.Announced)
 }
 
-// Answered records a check that succeeded, and returns what the audit trail should say of it.
-func (c *Cluster) Answered(report Report, now time.Time) (events []Event) {
+// RecordProbe records a check that succeeded, and returns what the audit trail should say of it.
+func (c *Cluster) RecordProbe(report Report, now time.Time) (events []Event) {
 	if c.Outage.Announced {
-		message := "It answers again, and was last seen " + Span(now.Sub(c.SeenAt)) + " ago"
+		message := "It answers again, and was last seen " + Duration(now.Sub(c.SeenAt)) + " ago"
 		if c.SeenAt.IsZero() {
 			message = "It answers for the first time"
 		}
@@ -54,9 +54,9 @@ func (c *Cluster) Answered(report Report, now time.Time) (events []Event) {
 	return events
 }
 
-// Unanswered records a check that failed. The cluster is unreachable once its checks have failed for the grace period,
+// RecordProbeFailure records a check that failed. The cluster is unreachable once its checks have failed for the grace period,
 // or at once without one. What was last seen stays, with its time.
-func (c *Cluster) Unanswered(cause error, grace time.Duration, now time.Time) (events []Event) {
+func (c *Cluster) RecordProbeFailure(cause error, grace time.Duration, now time.Time) (events []Event) {
 	c.Outage.failed(cause, now)
 	if c.Failing() && c.Outage.lasted(grace, now) {
 		c.Problem, c.Outage.Announced = c.Outage.Why, true
@@ -66,9 +66,9 @@ func (c *Cluster) Unanswered(cause error, grace time.Duration, now time.Time) (e
 	return events
 }
 
-// CutOff records a check that could not be made, because the only way to the cluster is through a management cluster that fails.
+// RecordManagementOutage records a check that could not be made, because the only way to the cluster is through a management cluster that fails.
 // It becomes unreachable together with that one, whose notice and audit row stand for both.
-func (c *Cluster) CutOff(management Cluster, cause error, now time.Time) {
+func (c *Cluster) RecordManagementOutage(management Cluster, cause error, now time.Time) {
 	c.Outage.failed(cause, now)
 	if management.Problem != "" {
 		c.Problem, c.Outage = MessageOf(cause), Outage{Announced: c.Outage.Announced}

@@ -23,15 +23,15 @@ func TestAClusterIsUnreachableOnlyOnceItsChecksHaveFailedForAWhile(t *testing.T)
 	} {
 		t.Run(name, func(t *testing.T) {
 			var cluster fleet.Cluster
-			cluster.Answered(fleet.Report{}, noon)
+			cluster.RecordProbe(fleet.Report{}, noon)
 			var events []fleet.Event
 			for _, after := range c.failures {
-				events = append(events, cluster.Unanswered(errRefused, time.Minute, noon.Add(after))...)
+				events = append(events, cluster.RecordProbeFailure(errRefused, time.Minute, noon.Add(after))...)
 			}
 			wantEqual(t, len(events), c.notices)
 			wantEqual(t, cluster.Problem != "", c.notices > 0)
 			wantEqual(t, cluster.Failing(), c.notices == 0)
-			wantEqual(t, len(cluster.Answered(fleet.Report{}, noon.Add(2*time.Hour))), c.notices)
+			wantEqual(t, len(cluster.RecordProbe(fleet.Report{}, noon.Add(2*time.Hour))), c.notices)
 			wantEqual(t, cluster.Outage, fleet.Outage{})
 		})
 	}
@@ -39,7 +39,7 @@ func TestAClusterIsUnreachableOnlyOnceItsChecksHaveFailedForAWhile(t *testing.T)
 
 func TestAFailedFirstCheckDoesNotCountAsACheck(t *testing.T) {
 	var c fleet.Cluster
-	c.Unanswered(errRefused, time.Minute, noon)
+	c.RecordProbeFailure(errRefused, time.Minute, noon)
 	wantEqual(t, c.CheckedAt, time.Time{})
 }
 
@@ -54,11 +54,11 @@ func TestRetriesSlowDownAndEndWithTheGracePeriod(t *testing.T) {
 func TestAClusterThatStaysSilentAfterItsManagementClusterIsBackGetsANoticeOfItsOwn(t *testing.T) {
 	var c fleet.Cluster
 	for i := range 5 {
-		c.CutOff(fleet.Cluster{Problem: "down"}, errRefused, noon.Add(time.Duration(i-5)*time.Hour))
+		c.RecordManagementOutage(fleet.Cluster{Problem: "down"}, errRefused, noon.Add(time.Duration(i-5)*time.Hour))
 	}
 	var notices []int
 	for _, after := range []time.Duration{0, time.Second, time.Minute, time.Hour} {
-		notices = append(notices, len(c.Unanswered(errRefused, time.Minute, noon.Add(after))))
+		notices = append(notices, len(c.RecordProbeFailure(errRefused, time.Minute, noon.Add(after))))
 		wantEqual(t, c.Problem, "connection refused")
 	}
 	wantEqual(t, notices, []int{0, 0, 1, 0})

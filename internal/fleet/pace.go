@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Passage is the time that one machine took to join, or to leave.
-type Passage struct {
+// Transition is the time that one machine took to join, or to leave.
+type Transition struct {
 	Machine string    `json:"machine"`
 	Leaving bool      `json:"leaving,omitempty"`
 	From    time.Time `json:"from"`
@@ -15,8 +15,8 @@ type Passage struct {
 	Abandoned bool `json:"abandoned,omitempty"`
 }
 
-// maxPassages bounds the record of a group that replaces machines without end.
-const maxPassages = 4000
+// maxTransitions bounds the record of a group that replaces machines without end.
+const maxTransitions = 4000
 
 // track opens a passage for each machine that begins to join or to leave, and closes those that are over.
 func (p *Progress) track(machines []Machine, now time.Time) {
@@ -27,25 +27,25 @@ func (p *Progress) track(machines []Machine, now time.Time) {
 			moving[m.Name] = m.State
 		}
 	}
-	for i, passage := range p.Passages {
+	for i, passage := range p.Transitions {
 		switch state, moves := moving[passage.Machine]; {
 		case !passage.To.IsZero():
 		case moves && passage.Leaving == (state == MachineDraining):
 			delete(moving, passage.Machine)
 		default:
-			p.Passages[i].To, p.Passages[i].Abandoned = now, !passage.Leaving && !ready[passage.Machine]
+			p.Transitions[i].To, p.Transitions[i].Abandoned = now, !passage.Leaving && !ready[passage.Machine]
 		}
 	}
 	for _, m := range machines {
-		if state, moves := moving[m.Name]; moves && len(p.Passages) < maxPassages {
-			p.Passages = append(p.Passages, Passage{Machine: m.Name, Leaving: state == MachineDraining, From: now})
+		if state, moves := moving[m.Name]; moves && len(p.Transitions) < maxTransitions {
+			p.Transitions = append(p.Transitions, Transition{Machine: m.Name, Leaving: state == MachineDraining, From: now})
 		}
 	}
 }
 
 // joined counts the new machines that are ready. Where only the image changes, old ones can pass for ready too.
 func (p Progress) joined() (n int) {
-	for _, passage := range p.Passages {
+	for _, passage := range p.Transitions {
 		if !passage.Leaving && !passage.To.IsZero() && !passage.Abandoned {
 			n++
 		}
@@ -56,8 +56,8 @@ func (p Progress) joined() (n int) {
 // paces returns the time per machine of each step of a phase that has replaced any.
 func (u *Upgrade) paces(phase PhaseName) (paces []time.Duration) {
 	for i, p := range u.Progress {
-		if n := p.joined(); u.Plan.Steps[i].Phase == phase && n > 0 && p.MovedAt.After(p.Passages[0].From) {
-			paces = append(paces, p.MovedAt.Sub(p.Passages[0].From)/time.Duration(n))
+		if n := p.joined(); u.Plan.Steps[i].Phase == phase && n > 0 && p.MovedAt.After(p.Transitions[0].From) {
+			paces = append(paces, p.MovedAt.Sub(p.Transitions[0].From)/time.Duration(n))
 		}
 	}
 	return paces

@@ -39,7 +39,7 @@ func TestEarlierUpgradesGiveThePaceUntilThisOneHasItsOwn(t *testing.T) {
 	took := func(minutes int, state fleet.UpgradeState) fleet.Upgrade {
 		u := rolling(t)
 		for _, step := range []int{controlPlaneStep, firstPoolStep} {
-			u.Progress[step] = fleet.Progress{MovedAt: minute(minutes), Passages: []fleet.Passage{{From: noon, To: minute(minutes)}}, Machines: []fleet.Machine{{State: fleet.MachineReady}}}
+			u.Progress[step] = fleet.Progress{MovedAt: minute(minutes), Transitions: []fleet.Transition{{From: noon, To: minute(minutes)}}, Machines: []fleet.Machine{{State: fleet.MachineReady}}}
 		}
 		u.State = state
 		return *u
@@ -78,7 +78,7 @@ func TestEachJoinAndEachDrainIsOnePassageAndACancelEndsNone(t *testing.T) {
 	look(u, 12, "a:draining b:old c:ready d:draining")
 	look(u, 13, "b:old c:ready d:draining")
 	act(t, u, fleet.Cancel, minute(14))
-	wantEqual(t, u.Progress[0].Passages, []fleet.Passage{
+	wantEqual(t, u.Progress[0].Transitions, []fleet.Transition{
 		{Machine: "c", From: noon, To: minute(10)},
 		{Machine: "a", Leaving: true, From: minute(11), To: minute(13)},
 		{Machine: "d", From: minute(11), To: minute(12), Abandoned: true},
@@ -91,13 +91,13 @@ func TestAReadThatSawNoMachinesEndsNoPassage(t *testing.T) {
 		u := rolling(t)
 		look(u, 1, "a:draining b:joining")
 		see(u, verdict, minute(2))
-		wantEqual(t, u.Progress[0].Passages, []fleet.Passage{{Machine: "a", Leaving: true, From: minute(1)}, {Machine: "b", From: minute(1)}})
+		wantEqual(t, u.Progress[0].Transitions, []fleet.Transition{{Machine: "a", Leaving: true, From: minute(1)}, {Machine: "b", From: minute(1)}})
 	}
 }
 
 func TestTheRecordOfPassagesIsBounded(t *testing.T) {
 	u := rolling(t)
-	u.Progress[0].Passages = slices.Repeat([]fleet.Passage{{From: noon, To: noon}}, 4000)
+	u.Progress[0].Transitions = slices.Repeat([]fleet.Transition{{From: noon, To: noon}}, 4000)
 	look(u, 1, "a:joining")
-	wantEqual(t, len(u.Progress[0].Passages), 4000)
+	wantEqual(t, len(u.Progress[0].Transitions), 4000)
 }

@@ -24,8 +24,8 @@ type Plan struct {
 	Images      []Image  `json:"images,omitempty"`   // those that the request names, for preflight
 	// EtcdImage is the one that it names for managed etcd. A repair offers it to no other group if etcd is stuck.
 	EtcdImage string `json:"etcdImage,omitempty"`
-	// Unseen are the groups that get a new version with an image that Slipway has not seen.
-	Unseen []UnseenImage `json:"unseen,omitempty"`
+	// UnknownImages are the groups that get a new version with an image that Slipway has not seen.
+	UnknownImages []UnknownImage `json:"unseen,omitempty"`
 	// Templates are those that the user made. They must still be there when their turn comes.
 	Templates []Ref `json:"templates,omitempty"`
 }
@@ -36,12 +36,12 @@ type Image struct {
 	Name string `json:"name"` // as a request spells it, so a URL may have its checksum after it
 }
 
-// UnseenImage is why the image of one group is not known.
-type UnseenImage struct {
+// UnknownImage is why the image of one group is not known.
+type UnknownImage struct {
 	Of  string `json:"of"`
 	Why string `json:"why"` // names the template
-	// Vouched is set if the request, the config or a ClusterClass answers for the image. Otherwise preflight blocks.
-	Vouched bool `json:"vouched,omitempty"`
+	// Trusted is set if the request, the config or a ClusterClass answers for the image. Otherwise preflight blocks.
+	Trusted bool `json:"vouched,omitempty"`
 	// Present is the image that a ClusterClass sets now. It stays, unless a patch of the class follows the version.
 	Present string `json:"present,omitempty"`
 }
@@ -91,35 +91,35 @@ type Step struct {
 	Pools []string `json:"pools,omitempty"`
 	// Supersedes names the groups that were rolling when the plan was made. The plan takes their rolls over, and waits for none.
 	Supersedes []string `json:"supersedes,omitempty"`
-	// Mends is set on each step up to the write that replaces what the cluster's owner has failed on. Until then, that failure holds nothing.
-	Mends bool `json:"mends,omitempty"`
+	// Repairs is set on each step up to the write that replaces what the cluster's owner has failed on. Until then, that failure holds nothing.
+	Repairs bool `json:"mends,omitempty"`
 	// NoWait is set if the step is done once its change has reached the group. A later step waits for the roll.
 	NoWait bool `json:"noWait,omitempty"`
 
-	// Git names the tool that applies Object. Slipway then writes nothing, and asks a person for Commit instead.
-	Git    Tool   `json:"git,omitempty"`
+	// Tool names the tool that applies Object. Slipway then writes nothing, and asks a person for Commit instead.
+	Tool   Tool   `json:"git,omitempty"`
 	Commit string `json:"commit,omitempty"` // the changes, as YAML or in the tool's own language
 	Where  string `json:"where,omitempty"`  // on EKS, a sentence on the place in the tool's code that they belong in
 	// Switches are the references to templates that the step changes under a tool, or the one that its copy is for.
-	Switches []Switch `json:"switches,omitempty"`
+	Switches []TemplateSwitch `json:"switches,omitempty"`
 
 	// The rest is no part of the plan: Upgrade.Step fills it in.
-	Call       Call            `json:"-"`
-	Requested  time.Time       `json:"-"` // when the plan was made
-	Excused    []HealthIssue   `json:"-"` // the baseline, and what has been waived
-	Tolerated  map[string]bool `json:"-"` // the keys of those that still hold no step
-	Overridden []Cause         `json:"-"` // of the blockers that the latest preflight found, and an approver has overridden
-	HadCNI     bool            `json:"-"` // the cluster had a known CNI before the first write
-	Size       int             `json:"-"` // machines past this many are a scale-up's, and are not waited for; zero means all are
-	Newest     time.Time       `json:"-"` // Nodes made after this are not waited for either; zero means all are
+	Attempt         WriteAttempt    `json:"-"`
+	Requested       time.Time       `json:"-"` // when the plan was made
+	ToleratedIssues []HealthIssue   `json:"-"` // the baseline, and what has been waived
+	ToleratedKeys   map[string]bool `json:"-"` // the keys of those that still hold no step
+	Overridden      []Cause         `json:"-"` // of the blockers that the latest preflight found, and an approver has overridden
+	HadCNI          bool            `json:"-"` // the cluster had a known CNI before the first write
+	Size            int             `json:"-"` // machines past this many are a scale-up's, and are not waited for; zero means all are
+	NewestNode      time.Time       `json:"-"` // Nodes made after this are not waited for either; zero means all are
 }
 
-// Call is one attempt at a write, where the other side carries it out as a job of its own.
-type Call struct {
-	Token string `json:"token,omitempty"` // stored before the write, so that a repeat starts no second job
-	After string `json:"after,omitempty"` // the last job before the write, so that a later one can be told for its own
-	Job   string `json:"job,omitempty"`   // the ID of the job, once that is known
-	Spent bool   `json:"spent,omitempty"` // the job has failed or been undone, so a retry takes a new one
+// WriteAttempt is one attempt at a write, where the other side carries it out as a job of its own.
+type WriteAttempt struct {
+	Token     string `json:"token,omitempty"` // stored before the write, so that a repeat starts no second job
+	After     string `json:"after,omitempty"` // the last job before the write, so that a later one can be told for its own
+	Job       string `json:"job,omitempty"`   // the ID of the job, once that is known
+	JobFailed bool   `json:"spent,omitempty"` // the job has failed or been undone, so a retry takes a new one
 }
 
 // Subject returns the object whose roll the step waits for.

@@ -52,7 +52,7 @@ func (p *Preflight) Set(results []Result, now time.Time) {
 		issues = append(issues, r.Issues...)
 	}
 	p.Baseline = distinct(issues)
-	p.HadCNI = slices.ContainsFunc(results, func(r Result) bool { return r.SawCNI || p.HadCNI && r.Unanswered && r.Cause == CauseUnsettled })
+	p.HadCNI = slices.ContainsFunc(results, func(r Result) bool { return r.SawCNI || p.HadCNI && r.ReadFailed && r.Cause == CauseUnsettled })
 	p.show(results, now)
 }
 
@@ -61,7 +61,7 @@ func (p *Preflight) setAgain(results []Result, now time.Time) {
 	results = slices.Clone(results)
 	for i, r := range results {
 		if r.Outcome == Blocker && (r.Cause == CauseUnsettled || r.Cause == CauseSkew) {
-			results[i].Outcome, results[i].Keys = Caution, nil
+			results[i].Outcome, results[i].Keys = Warn, nil
 		}
 	}
 	p.show(results, now)
@@ -70,9 +70,9 @@ func (p *Preflight) setAgain(results []Result, now time.Time) {
 // show keeps the results, the gravest first. Silence clears no blocker and no warning.
 func (p *Preflight) show(results []Result, now time.Time) {
 	standing := slices.DeleteFunc(slices.Clone(p.Results), func(old Result) bool {
-		unanswered := func(r Result) bool { return r.Cause == old.Cause && r.Unanswered }
+		unanswered := func(r Result) bool { return r.Cause == old.Cause && r.ReadFailed }
 		foundAgain := func(r Result) bool { return r.Cause == old.Cause && (r.Outcome == Blocker || r.Outcome == old.Outcome) }
-		return old.Outcome != Blocker && old.Outcome != Caution || !slices.ContainsFunc(results, unanswered) || slices.ContainsFunc(results, foundAgain)
+		return old.Outcome != Blocker && old.Outcome != Warn || !slices.ContainsFunc(results, unanswered) || slices.ContainsFunc(results, foundAgain)
 	})
 	for i, r := range standing {
 		standing[i].KeptFrom = cmp.Or(r.KeptFrom, p.At)
@@ -183,8 +183,8 @@ func (u *Upgrade) cleared(now time.Time) bool {
 	return !u.atCheckpoint() || p.Final && p.Step == u.Current() && len(p.Blockers()) == 0 && now.Sub(p.At).Abs() < preflightLifetime
 }
 
-// Rechecked records the run of preflight that Advance asked for.
-func (u *Upgrade) Rechecked(results []Result, now time.Time) {
+// RecordPreflight records the run of preflight that Advance asked for.
+func (u *Upgrade) RecordPreflight(results []Result, now time.Time) {
 	if u.State != Running && !u.Stalled() {
 		return // a person acted meanwhile
 	}
@@ -241,7 +241,7 @@ func (u *Upgrade) checkOverride(d Decision) error {
 
 // ownRequest reports whether a person would be deciding on their own request without the right to.
 func (u *Upgrade) ownRequest(by User) bool {
-	return by.ID == u.Requester.ID && (by.Role != Admin || u.Terms.Policy.NoSelf)
+	return by.ID == u.Requester.ID && (by.Role != Admin || u.Scheduling.Policy.NoSelf)
 }
 
 // override returns what the audit trail should say.

@@ -12,10 +12,10 @@ var skew = fleet.NewResult(fleet.CauseSkew, fleet.Blocker, "A kubelet is too old
 
 // budgets returns a preflight that finds those budgets blocking.
 func budgets(names ...string) (results []fleet.Result) {
-	var culprits []fleet.Culprit
+	var culprits []fleet.Offender
 	for _, name := range names {
-		culprits = append(culprits, fleet.Culprit{Name: name})
-		results = []fleet.Result{fleet.NewResult(fleet.CauseBudget, fleet.Blocker, "Budgets block", culprits...)}
+		culprits = append(culprits, fleet.Offender{Name: name})
+		results = []fleet.Result{fleet.NewResult(fleet.CausePDB, fleet.Blocker, "Budgets block", culprits...)}
 	}
 	return results
 }
@@ -33,7 +33,7 @@ func TestTheFirstWriteNeedsAPreflightOfItsOwn(t *testing.T) {
 	u.Preflight.Set(nil, noon)
 	act(t, u, fleet.Approve, noon)
 	wantNext(t, due(u, noon), fleet.Recheck)
-	u.Rechecked(nil, noon)
+	u.RecordPreflight(nil, noon)
 	wantNext(t, due(snapshot(u), noon.Add(2*time.Minute-1)), fleet.Write)
 	wantNext(t, due(u, noon.Add(2*time.Minute)), fleet.Recheck)
 
@@ -55,7 +55,7 @@ func TestPreflightRunsAgainBeforeTheFirstWorkersAndBeforeNoLaterWrite(t *testing
 	u := beforeWorkers(t)
 	wantNext(t, due(u, noon), fleet.Recheck) // though the last run is not a second old
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
-	u.Wrote(firstPoolStep, "", nil, noon)
+	u.RecordWrite(firstPoolStep, "", nil, noon)
 	see(u, fleet.Done, noon)
 	wantNext(t, due(u, noon.Add(time.Hour)), fleet.Write)
 }
@@ -71,7 +71,7 @@ func TestANewBlockerHoldsTheWorkersUntilItIsOverridden(t *testing.T) {
 func TestARetryOfTheFirstWorkersIsNotTheirFirstWrite(t *testing.T) {
 	u := beforeWorkers(t)
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
-	u.Wrote(firstPoolStep, "", nil, noon)
+	u.RecordWrite(firstPoolStep, "", nil, noon)
 	see(u, fleet.Drifted, noon)
 	act(t, u, fleet.Retry, noon)
 	wantNext(t, see(u, fleet.NotStarted, noon, budgets("web")...), fleet.Write)
@@ -95,7 +95,7 @@ func TestAPreflightThatEndsAfterACancelChangesNothing(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	act(t, u, fleet.Cancel, noon)
 	before := snapshot(u)
-	u.Rechecked(budgets("web"), noon)
+	u.RecordPreflight(budgets("web"), noon)
 	wantEqual(t, u, before)
 }
 
@@ -146,8 +146,8 @@ func TestAnOutageThatOnlyPreflightMeetsIsToldOnceAndCanStall(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	for _, now := range []time.Time{noon, noon.Add(patience)} {
 		wantNext(t, due(u, now), fleet.Recheck)
-		u.Unobserved(fleet.Errorf(fleet.Unavailable, "no answer"), now)
-		u.Watchdog(patience, now)
+		u.RecordReadFailure(fleet.Errorf(fleet.Unavailable, "no answer"), now)
+		u.CheckStall(patience, now)
 	}
 	due(u, noon.Add(patience))
 	wantState(t, u, fleet.NeedsAttention, "no answer")
@@ -155,7 +155,7 @@ func TestAnOutageThatOnlyPreflightMeetsIsToldOnceAndCanStall(t *testing.T) {
 
 	see(u, fleet.NotStarted, noon.Add(patience), budgets("web")...)
 	wantState(t, u, fleet.NeedsAttention, "Preflight blocks")
-	wantEqual(t, u.Followed() || !u.UnobservedSince.IsZero() || u.Progress[0].Diagnoses != nil, false)
+	wantEqual(t, u.NeedsReconcile() || !u.UnobservedSince.IsZero() || u.Progress[0].Diagnoses != nil, false)
 }
 
 func TestPreflightIsNotRunAgainWithoutAnApproval(t *testing.T) {
@@ -171,7 +171,7 @@ func TestNothingCanBeOverriddenAfterTheFirstWrite(t *testing.T) {
 
 func TestABlockerHoldsTheWriteWhateverStateWasStored(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
-	u.Rechecked(budgets("web"), noon)
+	u.RecordPreflight(budgets("web"), noon)
 	u.State = fleet.Running
 	wantNext(t, due(u, noon), fleet.Recheck)
 }

@@ -60,7 +60,7 @@ func (h *history) recheck(t *rapid.T) {
 	if h.skewed {
 		results = append(results, skew)
 	}
-	h.upgrade.Rechecked(results, h.now)
+	h.upgrade.RecordPreflight(results, h.now)
 }
 
 func (h *history) cleared() bool {
@@ -91,14 +91,14 @@ func (h *history) observe(t *rapid.T) {
 	u := h.upgrade
 	step := min(max(h.proven+oneOf(t, "offset", 0, 0, 0, 0, -1, 1), 0), verifyStep)
 	verdict := oneOf(t, "verdict", fleet.NotStarted, fleet.Done, fleet.NotStarted, fleet.Done, fleet.Waiting, fleet.Skipped, fleet.Drifted, unknown)
-	followed := u.Followed()
+	followed := u.NeedsReconcile()
 
 	next := u.Advance(step, fleet.Observation{Verdict: verdict}, h.now)
 	if next == fleet.Recheck {
 		h.recheck(t)
 		next = u.Advance(step, fleet.Observation{Verdict: verdict}, h.now)
 	}
-	u.Watchdog(time.Hour, h.now)
+	u.CheckStall(time.Hour, h.now)
 	if followed && step == h.proven && (verdict == fleet.Done || verdict == fleet.Skipped) {
 		h.proven++
 	}
@@ -120,9 +120,9 @@ func (h *history) observe(t *rapid.T) {
 	h.writes++
 	code := oneOf(t, "answer", "", "crash", fleet.Unavailable, fleet.Refused, fleet.Conflict)
 	if h.begun = h.begun || code != fleet.Refused; code == "" {
-		u.Wrote(step, "", nil, h.now)
+		u.RecordWrite(step, "", nil, h.now)
 	} else if code != "crash" {
-		u.Wrote(step, "", fleet.Errorf(code, "no"), h.now)
+		u.RecordWrite(step, "", fleet.Errorf(code, "no"), h.now)
 	}
 }
 
@@ -155,7 +155,7 @@ func TestWhateverHappensAWriteNeedsAnApprovalAndAPreflightAndAStepNeedsEvidence(
 			waived:     map[string]bool{},
 		}
 		wait := func(t *rapid.T) { h.now = h.now.Add(oneOf(t, "wait", fleet.ApprovalLifetime/2, time.Minute)) }
-		outage := func(*rapid.T) { h.upgrade.Unobserved(fleet.Errorf(fleet.Unavailable, "down"), h.now) }
+		outage := func(*rapid.T) { h.upgrade.RecordReadFailure(fleet.Errorf(fleet.Unavailable, "down"), h.now) }
 		events := []func(*rapid.T){h.observe, h.meddle, h.observe, h.help, h.observe, wait, h.meddle, outage}
 		for i := 0; i < 100 && h.upgrade.State != fleet.Succeeded; i++ {
 			events[rapid.IntRange(0, len(events)-1).Draw(t, "event")](t)

@@ -26,7 +26,7 @@ func (c *Cluster) Relabel(typed map[string]string, by User, now time.Time) ([]Ev
 		return nil, nil
 	}
 	if !c.Imported() {
-		return nil, Errorf(Conflict, "%s was not imported, and takes its labels from the Cluster object %s/%s: change them there", c.Name, Quote(c.Source.Namespace), Quote(c.Source.Name))
+		return nil, Errorf(Conflict, "%s was not imported, and takes its labels from the Cluster object %s/%s: change them there", c.Name, Sanitize(c.Source.Namespace), Sanitize(c.Source.Name))
 	}
 	labels, err := CleanLabels(typed)
 	if err != nil || maps.Equal(labels, before) {
@@ -47,29 +47,31 @@ func FormatLabels(labels map[string]string) string {
 	return strings.Join(pairs, ", ")
 }
 
-// checkReach refuses an approver whose role takes in a cluster only since its labels changed. Nil labels were not recorded.
-func checkReach(by User, cluster string, requested map[string]string) error {
-	if requested == nil || by.Reach(Approver).Has(requested) {
+// checkRoleAtRequest refuses an approver whose role takes in a cluster only since its labels changed. Nil labels were not recorded.
+func checkRoleAtRequest(by User, cluster string, requested map[string]string) error {
+	if requested == nil || by.Clusters(Approver).Matches(requested) {
 		return nil
 	}
 	return Errorf(Forbidden, "your role did not reach %s when this was requested, and a change of labels weakens no request: ask an approver for its earlier labels, or have it requested again", cluster)
 }
 
-// CheckReach says why an approver may not approve, override or waive for the upgrade, since its cluster's labels have changed.
-func (u *Upgrade) CheckReach(by User) error { return checkReach(by, u.ClusterName, u.Terms.Labels) }
+// CheckRoleAtRequest says why an approver may not approve, override or waive for the upgrade, since its cluster's labels have changed.
+func (u *Upgrade) CheckRoleAtRequest(by User) error {
+	return checkRoleAtRequest(by, u.ClusterName, u.Scheduling.Labels)
+}
 
-// CheckReach says why an approver may not approve the rollout, since the labels of one of its clusters have changed.
-func (r *Rollout) CheckReach(by User) error {
+// CheckRoleAtRequest says why an approver may not approve the rollout, since the labels of one of its clusters have changed.
+func (r *Rollout) CheckRoleAtRequest(by User) error {
 	for _, m := range r.Members {
-		if err := checkReach(by, m.ClusterName, m.Labels); err != nil {
+		if err := checkRoleAtRequest(by, m.ClusterName, m.Labels); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Tighten holds the rollout to the policy that a member's labels call for now. It keeps the first labels that it is told of.
-func (r *Rollout) Tighten(m *Member, labels map[string]string, rules Rules) {
+// TightenPolicy holds the rollout to the policy that a member's labels call for now. It keeps the first labels that it is told of.
+func (r *Rollout) TightenPolicy(m *Member, labels map[string]string, rules Rules) {
 	r.Policy, m.Labels = r.Policy.And(rules.PolicyFor(labels)), firstLabels(m.Labels, labels)
 }
 

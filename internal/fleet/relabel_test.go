@@ -11,14 +11,14 @@ import (
 func TestTheLabelsOfAnImportGoOnTopOfThoseOfAClusterObject(t *testing.T) {
 	c := fleet.Cluster{ManagementID: "mgmt", AlsoImported: true, OwnLabels: map[string]string{"env": "prdo"}}
 	source := fleet.Source{Labels: map[string]string{"env": "dev", "team": "shop"}}
-	c.Described(source)
+	c.SetSource(source)
 	for _, step := range []struct {
 		own  map[string]string
 		want string
 	}{{map[string]string{"env": " prod "}, "env=prod, team=shop"}, {map[string]string{}, "env=dev, team=shop"}} {
 		wantEqual(t, len(testkit.Must(c.Relabel(step.own, fleet.User{}, time.Time{}))), 1)
 		wantEqual(t, fleet.FormatLabels(c.Labels), step.want)
-		c.Described(source)
+		c.SetSource(source)
 		wantEqual(t, fleet.FormatLabels(c.Labels), step.want)
 	}
 }
@@ -32,8 +32,8 @@ func TestARequestWaitsForTheWindowsOfItsOldLabelsAndItsNew(t *testing.T) {
 		window("env=prod", 2, 4, time.Tuesday, time.Friday), window("env=staging", 3, 5, time.Monday, time.Friday), window("env=lab", 2, 4, time.Sunday),
 	}}}
 	hold := func(requestedAs, now string) fleet.Hold {
-		u := fleet.NewUpgrade(fleet.Cluster{Labels: map[string]string{"env": requestedAs}}, samplePlan(), fleet.Terms{}, fleet.User{}, monday)
-		u.Meet(rules.TrafficFor(&u, map[string]string{"env": now}))
+		u := fleet.NewUpgrade(fleet.Cluster{Labels: map[string]string{"env": requestedAs}}, samplePlan(), fleet.Scheduling{}, fleet.User{}, monday)
+		u.SetConstraints(rules.ConstraintsFor(&u, map[string]string{"env": now}))
 		return u.Hold(monday)
 	}
 	wantEqual(t, hold("prod", "dev").Until.Sub(monday), 26*time.Hour)

@@ -25,8 +25,8 @@ type UnfinishedGroup struct {
 	Stuck bool
 }
 
-// Mends reports whether any group is stuck, and not only behind.
-func (r Repair) Mends() bool {
+// HasStuckGroup reports whether any group is stuck, and not only behind.
+func (r Repair) HasStuckGroup() bool {
 	return slices.ContainsFunc(r.Groups, func(g UnfinishedGroup) bool { return g.Stuck })
 }
 
@@ -72,12 +72,12 @@ func (u *Upgrade) Repair(c Cluster, now time.Time) (Repair, bool) {
 	}
 	alarmed := slices.ContainsFunc(u.Progress[u.Current()].Diagnoses, func(d Diagnosis) bool { return d.Alarm })
 	switch {
-	case !u.Written(), len(r.Groups) == 0, r.Version != u.Plan.To && !Reaches(c.target(), u.Plan.To):
+	case !u.Written(), len(r.Groups) == 0, r.Version != u.Plan.To && !MatchesTarget(c.target(), u.Plan.To):
 		return Repair{}, false
 	case u.State.Final() && (u.State == Succeeded || c.UpgradeID != ""):
 		return Repair{}, false
 	case u.State.Final():
-	case r.Mends() && (alarmed || u.State == NeedsAttention || u.State == Paused):
+	case r.HasStuckGroup() && (alarmed || u.State == NeedsAttention || u.State == Paused):
 		r.Supersedes = u.ID
 	default:
 		return Repair{}, false
@@ -117,7 +117,7 @@ func (r *Repair) fillIn(p Plan) {
 func (u *Upgrade) rollingGroup(c Cluster) (Group, bool) {
 	step, p := u.Plan.Steps[u.Current()], u.Progress[u.Current()]
 	i := slices.IndexFunc(c.Source.Groups, func(g Group) bool { return g.String() == step.Subject().String() })
-	if i < 0 || u.State.Final() || p.Ready() >= p.Want || !Reaches(c.Source.Groups[i].Version, step.Version) {
+	if i < 0 || u.State.Final() || p.Ready() >= p.Want || !MatchesTarget(c.Source.Groups[i].Version, step.Version) {
 		return Group{}, false
 	}
 	return c.Source.Groups[i], true

@@ -19,7 +19,7 @@ func workers(name, version string) fleet.Group {
 }
 
 func unfinishedRolls(c fleet.Cluster, nodes ...fleet.Node) (messages []string) {
-	for _, f := range c.Findings(nodes, fleet.VPC{}, noon) {
+	for _, f := range c.HealthFindings(nodes, fleet.VPC{}, noon) {
 		if f.Check == fleet.CheckRoll {
 			messages = append(messages, f.Message)
 		}
@@ -64,9 +64,9 @@ func TestTheWayOutKeepsTheImagesThatAreNotInDoubt(t *testing.T) {
 	_, offered := u.Repair(c, noon)
 	wantEqual(t, offered, false) // any healthy roll looks like this
 
-	u.Watchdog(time.Hour, noon.Add(time.Hour))
+	u.CheckStall(time.Hour, noon.Add(time.Hour))
 	r, offered := u.Repair(c, noon)
-	wantEqual(t, []any{offered, r.Mends(), r.Version, r.Supersedes}, []any{true, true, "v1.34.1", u.ID})
+	wantEqual(t, []any{offered, r.HasStuckGroup(), r.Version, r.Supersedes}, []any{true, true, "v1.34.1", u.ID})
 	wantEqual(t, r.Images.Workers, map[string]string{"prod-gpu": "gpu"})
 
 	act(t, u, fleet.Cancel, noon)
@@ -79,15 +79,15 @@ func TestTheWayOutKeepsTheImagesThatAreNotInDoubt(t *testing.T) {
 
 func TestWorkersTwoMinorsBehindAreAnObstacleUnlessAPlanMayLeaveThemOut(t *testing.T) {
 	c := halfWay(workers("a", "v1.32.9"))
-	wantEqual(t, c.Obstacle() != "", true)
+	wantEqual(t, c.WhyNotRepairable() != "", true)
 	c.Source.Owner = "ClusterClass standard"
-	wantEqual(t, c.Obstacle(), "")
-	wantEqual(t, halfWay(fleet.Group{Kind: "MachinePool", Version: "v1.32.9"}, workers("b", "v1.33.5")).Obstacle(), "")
+	wantEqual(t, c.WhyNotRepairable(), "")
+	wantEqual(t, halfWay(fleet.Group{Kind: "MachinePool", Version: "v1.32.9"}, workers("b", "v1.33.5")).WhyNotRepairable(), "")
 }
 
 func TestAGroupWithNoReadyMachineIsAWarning(t *testing.T) {
 	described := func(c *fleet.Cluster, g fleet.Group, at time.Time) {
-		c.Source = c.Source.Then(halfWay(g).Source, fleet.Staleness{}, at)
+		c.Source = c.Source.Merge(halfWay(g).Source, fleet.Staleness{}, at)
 	}
 	empty := workers("a", "v1.34.1")
 	empty.Replicas = 2
@@ -124,10 +124,10 @@ func TestARollOfEtcdWithNoUpgradeBehindItIsAWarning(t *testing.T) {
 func TestAStalledRollOffersTheWayOutWhateverDiscoverySees(t *testing.T) {
 	c, u := halfWay(workers("prod-a", "v1.34.1")), beforeWorkers(t)
 	see(u, fleet.NotStarted, noon)
-	u.Wrote(firstPoolStep, "", nil, noon)
+	u.RecordWrite(firstPoolStep, "", nil, noon)
 	u.Advance(firstPoolStep, fleet.Observation{Want: 1, Machines: []fleet.Machine{{Name: "a-1", State: fleet.MachineJoining}}}, noon)
-	u.Watchdog(time.Hour, noon.Add(time.Hour))
+	u.CheckStall(time.Hour, noon.Add(time.Hour))
 	c.UpgradeID = u.ID
 	r, offered := u.Repair(c, noon)
-	wantEqual(t, offered && r.Mends() && r.Groups[0].Name == "prod-a", true)
+	wantEqual(t, offered && r.HasStuckGroup() && r.Groups[0].Name == "prod-a", true)
 }

@@ -24,7 +24,7 @@ func TestAVPCKeepsWhatAReadingFailedToLookUpUntilOneSucceeds(t *testing.T) {
 		wantEqual(t, p.vpc.Occupants, nil) // which claims go by
 		wantEqual(t, len(p.vpc.Databases)+len(p.vpc.Buckets), 2)
 		wantEqual(t, []time.Time{p.vpc.OccupantsKeptFrom, p.vpc.SharedKeptFrom}, []time.Time{noon, noon})
-		wantEqual(t, p.Findings(p.nodes, p.vpc, noon)[0], before)
+		wantEqual(t, p.HealthFindings(p.nodes, p.vpc, noon)[0], before)
 	}
 
 	whole.ReadAt = noon.Add(3 * time.Hour)
@@ -46,7 +46,7 @@ func TestPreflightKeepsWhatItKnewOfTheCNIThroughAFailedRead(t *testing.T) {
 	sick.SawCNI = true
 	var p fleet.Preflight
 	p.Set([]fleet.Result{sick}, noon)
-	p.Set([]fleet.Result{{Cause: fleet.CauseUnsettled, Outcome: fleet.Unchecked, Unanswered: true}}, noon.Add(time.Hour))
+	p.Set([]fleet.Result{{Cause: fleet.CauseUnsettled, Outcome: fleet.Unchecked, ReadFailed: true}}, noon.Add(time.Hour))
 	wantEqual(t, p.HadCNI, true)
 	wantEqual(t, p.Results[1].Objects, sick.Objects)
 	wantEqual(t, p.Results[1].KeptFrom, noon)

@@ -99,7 +99,7 @@ func ParseOptions(typed Options) (o Options, err error) {
 	if strings.TrimSpace(typed.EtcdVersion) != "" {
 		v, err := ParseVersion(typed.EtcdVersion)
 		if err != nil {
-			return o, Errorf(Invalid, "%q is not a full version of etcd, such as 3.5.21", Quote(typed.EtcdVersion))
+			return o, Errorf(Invalid, "%q is not a full version of etcd, such as 3.5.21", Sanitize(typed.EtcdVersion))
 		}
 		o.EtcdVersion = strings.TrimPrefix(v.String(), "v")
 	}
@@ -115,7 +115,7 @@ var objectName = regexp.MustCompile(`^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?)?$`)
 func parseTemplates(typed Options) (controlPlane string, workers map[string]string, err error) {
 	clean := func(name string) string {
 		if !objectName.MatchString(plain(name)) {
-			err = cmp.Or(err, Errorf(Invalid, "the template %q is not an object's name: give the name alone, with no kind or namespace", Quote(name)))
+			err = cmp.Or(err, Errorf(Invalid, "the template %q is not an object's name: give the name alone, with no kind or namespace", Sanitize(name)))
 		}
 		return plain(name)
 	}
@@ -140,7 +140,7 @@ func parseTemplateVersions(typed map[string]string) (versions map[string]string,
 		}
 		n, err := strconv.ParseUint(text, 10, 31)
 		if err != nil || n == 0 {
-			return nil, Errorf(Invalid, "the launch template version %q of %s is not a number such as 7", Quote(typed[name]), Quote(name))
+			return nil, Errorf(Invalid, "the launch template version %q of %s is not a number such as 7", Sanitize(typed[name]), Sanitize(name))
 		}
 		if versions == nil {
 			versions = map[string]string{}
@@ -163,7 +163,7 @@ func parseAddonVersions(typed map[string]string) (versions map[string]string, er
 			continue
 		}
 		if earlier, twice := versions[plain(name)]; twice && earlier != version {
-			return nil, Errorf(Invalid, "the request names two versions of the add-on %q", Quote(plain(name)))
+			return nil, Errorf(Invalid, "the request names two versions of the add-on %q", Sanitize(plain(name)))
 		}
 		if versions == nil {
 			versions = map[string]string{}
@@ -182,7 +182,7 @@ func CleanImage(typed string) (image string, err error) {
 // cleanValue trims text that will be written into an object, and keeps the first failure in err.
 func cleanValue(noun, text string, err *error) string {
 	if text = strings.TrimSpace(text); !imagePattern.MatchString(text) {
-		*err = cmp.Or(*err, Errorf(Invalid, "the %s %q must be one line of at most 1000 characters, with no quote or backslash", noun, Quote(text)))
+		*err = cmp.Or(*err, Errorf(Invalid, "the %s %q must be one line of at most 1000 characters, with no quote or backslash", noun, Sanitize(text)))
 	}
 	return text
 }

@@ -25,7 +25,7 @@ func TestATargetIsAFullVersionOrAMinorAlone(t *testing.T) {
 
 func TestASpecReachesItsOwnVersionAndItsMinor(t *testing.T) {
 	for target, want := range map[string]bool{"v1.34.1-eks-1-34-9": true, "v1.34": true, "v1.34.1": false, "v1.3": false} {
-		wantEqual(t, fleet.Reaches("v1.34.1-eks-1-34-9", target), want)
+		wantEqual(t, fleet.MatchesTarget("v1.34.1-eks-1-34-9", target), want)
 	}
 }
 

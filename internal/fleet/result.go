@@ -14,12 +14,12 @@ type Outcome string
 const (
 	Blocker   Outcome = "blocker"
 	Unchecked Outcome = "could-not-check" // it never counts as a pass, and does not block
-	Caution   Outcome = "warning"
+	Warn      Outcome = "warning"
 	Pass      Outcome = "pass"
 )
 
 // Outcomes lists every outcome, the gravest first.
-var Outcomes = []Outcome{Blocker, Unchecked, Caution, Pass}
+var Outcomes = []Outcome{Blocker, Unchecked, Warn, Pass}
 
 // Result is one finding of a preflight. A check can have several, with different outcomes.
 type Result struct {
@@ -34,15 +34,15 @@ type Result struct {
 	// Issues are all that a check of health found. They are stored as the Baseline.
 	Issues []HealthIssue `json:"-"`
 	SawCNI bool          `json:"-"` // the check found a CNI that Slipway knows
-	// Unanswered is set if a read failed. What an earlier run found for the cause then still stands, with that run's time in KeptFrom.
-	Unanswered bool      `json:"-"`
+	// ReadFailed is set if a read failed. What an earlier run found for the cause then still stands, with that run's time in KeptFrom.
+	ReadFailed bool      `json:"-"`
 	KeptFrom   time.Time `json:"keptFrom,omitzero"`
 	// RerunAfter is set if the check has asked for fresh data. A write waits for that, and preflight runs again after this long.
 	RerunAfter time.Duration `json:"-"`
 }
 
-// Culprit is an object that a check found.
-type Culprit struct {
+// Offender is an object that a check found.
+type Offender struct {
 	Name   string // with its kind, as in "PodDisruptionBudget shop/web"; the same from one run to the next
 	Detail string // what was seen of it; may be empty
 }
@@ -50,7 +50,7 @@ type Culprit struct {
 const maxCulprits = 10
 
 // NewResult returns a finding about the culprits, in order and capped.
-func NewResult(cause Cause, outcome Outcome, message string, culprits ...Culprit) Result {
+func NewResult(cause Cause, outcome Outcome, message string, culprits ...Offender) Result {
 	r := Result{Cause: cause, Outcome: outcome, Message: message, More: max(0, len(culprits)-maxCulprits)}
 	lines := make([]string, len(culprits))
 	for i, c := range culprits {
@@ -67,18 +67,18 @@ func NewResult(cause Cause, outcome Outcome, message string, culprits ...Culprit
 	slices.Sort(r.Keys)
 	slices.Sort(lines)
 	for _, line := range lines[:len(lines)-r.More] {
-		r.Objects = append(r.Objects, Quote(line))
+		r.Objects = append(r.Objects, Sanitize(line))
 	}
 	return r
 }
 
 // HealthResult returns a warning about issues that the cluster has already.
 func HealthResult(message string, issues []HealthIssue) Result {
-	culprits := make([]Culprit, len(issues))
+	culprits := make([]Offender, len(issues))
 	for i, issue := range issues {
 		culprits[i].Name = issue.Message
 	}
-	r := NewResult(CauseUnsettled, Caution, message, culprits...)
+	r := NewResult(CauseUnsettled, Warn, message, culprits...)
 	r.Issues = issues
 	return r
 }

@@ -27,14 +27,14 @@ type Rollout struct {
 	Members   []*Member // wave by wave; nil in a list of rollouts
 	PlanHash  string    // of the whole preview; empty until that is complete
 
-	Requester User
-	Policy    Policy // the strictest that has ever matched a member
-	Approvals []Approval
-	Exemption Exemption
+	Requester      User
+	Policy         Policy // the strictest that has ever matched a member
+	Approvals      []Approval
+	WindowOverride WindowOverride
 
 	State  UpgradeState
 	Status string
-	Tally  Counts // as of the last change
+	Counts Counts // as of the last change
 
 	CreatedAt, StartedAt, EndedAt time.Time
 
@@ -67,7 +67,7 @@ const maxRolloutName = 253
 func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by User, now time.Time) (Rollout, error) {
 	version, anyPatch, err := ParseTarget(typed.Version)
 	if err != nil {
-		return Rollout{}, Errorf(Invalid, "%q is not a Kubernetes version, such as 1.34 or v1.34.1", Quote(typed.Version))
+		return Rollout{}, Errorf(Invalid, "%q is not a Kubernetes version, such as 1.34 or v1.34.1", Sanitize(typed.Version))
 	}
 	name := OneLine(typed.Name)
 	if utf8.RuneCountInString(name) > maxRolloutName {
@@ -95,7 +95,7 @@ func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by User, n
 		for _, c := range picks[i].Clusters {
 			m := &Member{ClusterID: c.ID, ClusterName: c.Name, Wave: i, Preview: Preview{From: c.Version}}
 			r.Members = append(r.Members, m)
-			r.Tighten(m, c.Labels, rules)
+			r.TightenPolicy(m, c.Labels, rules)
 		}
 	}
 	message := fmt.Sprintf("Requested %s for %s in %s", r.Version, Count(len(r.Members), "cluster"), Count(len(waves), "wave"))
@@ -160,13 +160,13 @@ func (r *Rollout) CurrentWave() int {
 	return len(r.Waves) - 1
 }
 
-// Enlist makes a new upgrade part of the rollout. One that its approval does not cover waits for an approval of its own.
-func (r *Rollout) Enlist(u *Upgrade, covered bool) {
-	u.RolloutID, u.Terms.Covered, u.Terms.Policy = r.ID, covered, u.Terms.Policy.And(r.Policy)
-	u.Terms.Labels = firstLabels(r.Member(u.ClusterID).Labels, u.Terms.Labels)
+// AddUpgrade makes a new upgrade part of the rollout. One that its approval does not cover waits for an approval of its own.
+func (r *Rollout) AddUpgrade(u *Upgrade, covered bool) {
+	u.RolloutID, u.Scheduling.CoveredByRollout, u.Scheduling.Policy = r.ID, covered, u.Scheduling.Policy.And(r.Policy)
+	u.Scheduling.Labels = firstLabels(r.Member(u.ClusterID).Labels, u.Scheduling.Labels)
 	switch {
 	case !covered:
-		u.Status = "Its plan is not the one that the rollout's approval covers. " + u.Terms.Policy.awaited(0, u.Requester, "this one")
+		u.Status = "Its plan is not the one that the rollout's approval covers. " + u.Scheduling.Policy.awaited(0, u.Requester, "this one")
 		u.Events[0].Message += ", since the rollout's approval does not cover that"
 		return
 	case r.State == Previewing:
@@ -179,17 +179,17 @@ func (r *Rollout) Enlist(u *Upgrade, covered bool) {
 
 // Queue has an upgrade wait for its turn, now that its rollout is approved.
 func (u *Upgrade) Queue(now time.Time) {
-	if u.State == AwaitingApproval && u.Terms.Covered {
+	if u.State == AwaitingApproval && u.Scheduling.CoveredByRollout {
 		u.yield(now)
 	}
 }
 
 // Start wakes a member's upgrade whose turn it is, with the rollout's approvals if they cover it.
 func (r *Rollout) Start(u *Upgrade, now time.Time) {
-	if u.Terms.Covered && u.Hold(now).Why == "" {
+	if u.Scheduling.CoveredByRollout && u.Hold(now).Why == "" {
 		r.handOver(u, now)
 	}
-	u.Wake(now)
+	u.TryStart(now)
 }
 
 func (r *Rollout) handOver(u *Upgrade, now time.Time) {

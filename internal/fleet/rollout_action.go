@@ -26,7 +26,7 @@ func (r *Rollout) Allows(a Action) bool {
 	case Resume:
 		return r.State == Paused || r.State == NeedsAttention
 	case Retry:
-		return r.State == NeedsAttention || r.State == Running && Tally(r.Members)[StandingTroubled] > 0
+		return r.State == NeedsAttention || r.State == Running && CountMembers(r.Members)[MemberTroubled] > 0
 	case Skip, OverrideWindow:
 		return !r.State.Final() && r.State != Previewing
 	case Cancel:
@@ -35,14 +35,14 @@ func (r *Rollout) Allows(a Action) bool {
 	return false
 }
 
-// Order is what a decision on a rollout means for the upgrade of one member.
-type Order struct {
+// MemberAction is what a decision on a rollout means for the upgrade of one member.
+type MemberAction struct {
 	*Member
 	Do func(*Upgrade) error
 }
 
 // Decide takes a person's action, or returns why not and changes nothing. The orders must be carried out in the same transaction.
-func (r *Rollout) Decide(d Decision, now time.Time) (orders []Order, err error) {
+func (r *Rollout) Decide(d Decision, now time.Time) (orders []MemberAction, err error) {
 	if d, err = d.clean("a rollout"); err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (r *Rollout) Decide(d Decision, now time.Time) (orders []Order, err error) 
 	order := func(members []*Member, action Action) {
 		for _, m := range members {
 			if m.UpgradeID != "" && !m.Upgrade.State.Final() {
-				orders = append(orders, Order{m, func(u *Upgrade) error { return u.Decide(Decision{Action: action, By: d.By, Reason: d.Reason}, now) }})
+				orders = append(orders, MemberAction{m, func(u *Upgrade) error { return u.Decide(Decision{Action: action, By: d.By, Reason: d.Reason}, now) }})
 			}
 		}
 	}
@@ -68,10 +68,10 @@ func (r *Rollout) Decide(d Decision, now time.Time) (orders []Order, err error) 
 		state := map[Action]UpgradeState{Reject: Rejected, Cancel: Cancelled}[d.Action]
 		message = Capitalize(string(state))
 		r.end(state, sentences(fmt.Sprintf("%s by %s, with %s upgraded; no roll is stopped or undone, and nothing further is written",
-			message, d.By.Name, Count(Tally(r.Members)[StandingDone], "cluster")), r.stoppedShort()), now)
+			message, d.By.Name, Count(CountMembers(r.Members)[MemberDone], "cluster")), r.stoppedShort()), now)
 		order(r.Members, Cancel)
 		for _, m := range r.Members {
-			m.Cancelled = m.Pending() && m.Standing() != StandingTroubled
+			m.Cancelled = m.Pending() && m.State() != MemberTroubled
 		}
 	case Pause:
 		r.State, r.Status, message = Paused, "Paused: no roll is stopped, and no further step starts", "Paused"
@@ -86,7 +86,7 @@ func (r *Rollout) Decide(d Decision, now time.Time) (orders []Order, err error) 
 		order([]*Member{m}, Cancel)
 		r.afterSkip(now)
 	case OverrideWindow:
-		r.Exemption, message = exempt(d, now)
+		r.WindowOverride, message = exempt(d, now)
 	}
 	r.log(now, d.By.Name, action, d.explain(message))
 	return orders, nil
@@ -95,7 +95,7 @@ func (r *Rollout) Decide(d Decision, now time.Time) (orders []Order, err error) 
 // afterSkip asks nobody for what a skip has made needless.
 func (r *Rollout) afterSkip(now time.Time) {
 	switch {
-	case r.State == NeedsAttention && Tally(r.Members)[StandingTroubled] == 0:
+	case r.State == NeedsAttention && CountMembers(r.Members)[MemberTroubled] == 0:
 		r.Status = "Halted, with no cluster in trouble any more: resume to go on"
 	case r.State == AwaitingApproval && !r.StartedAt.IsZero() && r.Stage(now) == "" && !slices.ContainsFunc(r.InWave(r.CurrentWave()), (*Member).Pending):
 		r.State = Running
@@ -110,20 +110,20 @@ func (r *Rollout) check(d Decision, now time.Time) error {
 	case d.Action == Approve && d.PlanHash == "":
 		return errNoHash
 	case d.PlanHash != "" && d.PlanHash != r.PlanHash:
-		return Errorf(Conflict, "the plan hash %s is stale or wrong: read this rollout's preview again, and send its hash", Quote(d.PlanHash))
+		return Errorf(Conflict, "the plan hash %s is stale or wrong: read this rollout's preview again, and send its hash", Sanitize(d.PlanHash))
 	case d.Stage != "" && d.Stage != stage:
-		return Errorf(Conflict, "this was meant for the %s stage, but the rollout is at the %s stage", Quote(string(d.Stage)), stage)
+		return Errorf(Conflict, "this was meant for the %s stage, but the rollout is at the %s stage", Sanitize(string(d.Stage)), stage)
 	case d.Action == Skip && member == nil:
-		return Errorf(Invalid, "the rollout has no cluster with the ID %q", Quote(d.ClusterID))
+		return Errorf(Invalid, "the rollout has no cluster with the ID %q", Sanitize(d.ClusterID))
 	case d.Action == Skip && !member.Pending():
-		return Errorf(Conflict, "%s is %s, so there is nothing to skip", member.ClusterName, member.Standing())
+		return Errorf(Conflict, "%s is %s, so there is nothing to skip", member.ClusterName, member.State())
 	case d.Action == Approve:
-		return cmp.Or(r.CheckReach(d.By), r.Policy.checkApprover(d, r.Requester, "rollout", r.Policy.Counted(r.Approvals, r.Stage(now), r.PlanHash, now)))
+		return cmp.Or(r.CheckRoleAtRequest(d.By), r.Policy.checkApprover(d, r.Requester, "rollout", r.Policy.Counted(r.Approvals, r.Stage(now), r.PlanHash, now)))
 	}
 	return nil
 }
 
-func (r *Rollout) approve(d Decision, now time.Time) (orders []Order, message string) {
+func (r *Rollout) approve(d Decision, now time.Time) (orders []MemberAction, message string) {
 	stage := cmp.Or(r.Stage(now), StagePlan) // a skip may have taken away what was waiting
 	r.Approvals = append(r.Approvals, Approval{
 		By: d.By.Name, ByID: d.By.ID, Stage: stage, PlanHash: r.PlanHash, Reason: d.Reason, Self: d.By.ID == r.Requester.ID,
@@ -140,7 +140,7 @@ func (r *Rollout) approve(d Decision, now time.Time) (orders []Order, message st
 	for _, m := range r.where(func(m *Member) bool {
 		return m.Upgrade.State == AwaitingApproval || m.Upgrade.Started && !m.Upgrade.State.Final()
 	}) {
-		orders = append(orders, Order{m, func(u *Upgrade) error { r.renew(m, u, now); return nil }})
+		orders = append(orders, MemberAction{m, func(u *Upgrade) error { r.renew(m, u, now); return nil }})
 	}
 	return orders, message
 }
@@ -152,23 +152,23 @@ func (r *Rollout) renew(m *Member, u *Upgrade, now time.Time) {
 		return
 	}
 	if r.handOver(u, now); u.State == AwaitingApproval && u.approved(now) {
-		u.Terms.Covered = true
+		u.Scheduling.CoveredByRollout = true
 		u.run(now)
 	}
 }
 
 // retry gives each member in trouble another go, and returns those whose own upgrade is to be retried.
 func (r *Rollout) retry() (own []*Member) {
-	for _, m := range r.where(func(m *Member) bool { return m.Standing() == StandingTroubled }) {
+	for _, m := range r.where(func(m *Member) bool { return m.State() == MemberTroubled }) {
 		switch state := m.Upgrade.State; {
-		case m.Ailing.Lasted:
+		case m.Unhealthy.PastGrace:
 			r.Waves[m.Wave].SoakFrom = time.Time{}
 		case state == NeedsAttention:
 			own = append(own, m)
 		case state.Final() && state != Succeeded:
-			m.letGo()
+			m.detachUpgrade()
 		}
-		m.Ailing, m.FirstSeen, m.Delay, m.ProbedAt = Setback{}, nil, Setback{}, time.Time{}
+		m.Unhealthy, m.FirstSeen, m.PlanFailure, m.ProbedAt = PendingFailure{}, nil, PendingFailure{}, time.Time{}
 	}
 	return own
 }

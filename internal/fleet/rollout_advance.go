@@ -9,11 +9,11 @@ import (
 
 // Advance takes the rollout as far as its members allow. It starts none of them: Due says which may start.
 func (r *Rollout) Advance(now time.Time) {
-	if r.State == Previewing && Tally(r.Members)[StandingPreviewing] == 0 {
+	if r.State == Previewing && CountMembers(r.Members)[MemberPreviewing] == 0 {
 		r.seal(now)
 	}
 	if r.State == AwaitingApproval && r.StartedAt.IsZero() && !slices.ContainsFunc(r.Members, (*Member).Pending) {
-		r.fail("every cluster is left out or skipped, so there is nothing to approve"+Tally(r.Members).with(), now)
+		r.fail("every cluster is left out or skipped, so there is nothing to approve"+CountMembers(r.Members).with(), now)
 	}
 	if !r.State.Final() {
 		r.reopen()
@@ -25,8 +25,8 @@ func (r *Rollout) Advance(now time.Time) {
 // reopen takes the rollout back to a wave whose tolerated cluster has come back to life, so that it soaks like any other.
 func (r *Rollout) reopen() {
 	for _, m := range r.Members {
-		wave, standing := &r.Waves[m.Wave], m.Standing()
-		if !wave.EndedAt.IsZero() && (standing == StandingWaiting || standing == StandingRunning || standing == StandingDone && m.ProbedAt.IsZero()) {
+		wave, standing := &r.Waves[m.Wave], m.State()
+		if !wave.EndedAt.IsZero() && (standing == MemberWaiting || standing == MemberRunning || standing == MemberDone && m.ProbedAt.IsZero()) {
 			wave.EndedAt, wave.SoakFrom = time.Time{}, time.Time{}
 		}
 	}
@@ -35,7 +35,7 @@ func (r *Rollout) reopen() {
 func (r *Rollout) seal(now time.Time) {
 	r.PlanHash = r.hash()
 	if pending := r.where((*Member).Pending); len(pending) == 0 {
-		r.fail("every cluster is left out, so there is nothing to approve"+Tally(r.Members).with(), now)
+		r.fail("every cluster is left out, so there is nothing to approve"+CountMembers(r.Members).with(), now)
 	} else {
 		r.awaitApproval(now)
 	}
@@ -45,9 +45,9 @@ func (r *Rollout) seal(now time.Time) {
 func (r *Rollout) step(now time.Time) bool {
 	i := r.CurrentWave()
 	wave, members := &r.Waves[i], r.InWave(i)
-	tally := Tally(members)
-	troubled := r.where(func(m *Member) bool { return m.Standing() == StandingTroubled })
-	if sick := slices.IndexFunc(troubled, func(m *Member) bool { return m.Ailing.Lasted }); sick >= 0 || len(troubled) > r.Tolerance {
+	tally := CountMembers(members)
+	troubled := r.where(func(m *Member) bool { return m.State() == MemberTroubled })
+	if sick := slices.IndexFunc(troubled, func(m *Member) bool { return m.Unhealthy.PastGrace }); sick >= 0 || len(troubled) > r.Tolerance {
 		r.halt(troubled[max(sick, 0)], len(troubled), now)
 		return false
 	}
@@ -67,12 +67,12 @@ func (r *Rollout) step(now time.Time) bool {
 		wave.StartedAt = now
 		r.log(now, System, "rollout.wave", wave.Name+" has begun")
 	}
-	if tally[StandingWaiting]+tally[StandingRunning] > 0 {
+	if tally[MemberWaiting]+tally[MemberRunning] > 0 {
 		wave.SoakFrom, r.Status = time.Time{}, wave.Name+": "+progressOf(members)
 		return false
 	}
 
-	if tally[StandingTroubled] > 0 && tally[StandingDone] == 0 { // there is nothing to soak, so the wave has proven nothing
+	if tally[MemberTroubled] > 0 && tally[MemberDone] == 0 { // there is nothing to soak, so the wave has proven nothing
 		r.halt(troubled[len(troubled)-1], len(troubled), now)
 		return false
 	}
@@ -80,7 +80,7 @@ func (r *Rollout) step(now time.Time) bool {
 		wave.SoakFrom = now
 	}
 	unseen := slices.IndexFunc(members, func(m *Member) bool {
-		return m.Standing() == StandingDone && !m.healthy(wave.SoakEnd())
+		return m.State() == MemberDone && !m.healthy(wave.SoakEnd())
 	})
 	switch {
 	case unseen < 0:
@@ -98,7 +98,7 @@ func (r *Rollout) step(now time.Time) bool {
 func (r *Rollout) passOver(i int, now time.Time) {
 	wave := &r.Waves[i]
 	wave.StartedAt, wave.SoakFrom, wave.EndedAt = cmp.Or(wave.StartedAt, now), time.Time{}, now
-	r.log(now, System, "rollout.wave", cmp.Or(r.Unproven(i), wave.Name+" has nothing to upgrade"+Tally(r.InWave(i)).with()))
+	r.log(now, System, "rollout.wave", cmp.Or(r.WhyUnproven(i), wave.Name+" has nothing to upgrade"+CountMembers(r.InWave(i)).with()))
 	for later := i + 1; later < len(r.Waves); later++ {
 		if next := &r.Waves[later]; next.EndedAt.IsZero() { // if this wave was reopened, that one began on a proof that is gone
 			next.StartedAt = time.Time{}
@@ -108,16 +108,16 @@ func (r *Rollout) passOver(i int, now time.Time) {
 
 // progressOf names a cluster that holds its wave up, since nothing else would show why.
 func progressOf(members []*Member) string {
-	tally := Tally(members)
-	text := fmt.Sprintf("%d of %s done", tally[StandingDone], Count(tally.TakingPart(), "cluster"))
-	if tally[StandingRunning] > 0 {
-		text += fmt.Sprintf(" and %d under way", tally[StandingRunning])
+	tally := CountMembers(members)
+	text := fmt.Sprintf("%d of %s done", tally[MemberDone], Count(tally.TakingPart(), "cluster"))
+	if tally[MemberRunning] > 0 {
+		text += fmt.Sprintf(" and %d under way", tally[MemberRunning])
 	}
 	i := slices.IndexFunc(members, func(m *Member) bool {
-		return m.Skipped == "" && (m.Ailing.Message != "" || m.NeedsPerson() && m.trouble() == "")
+		return m.Skipped == "" && (m.Unhealthy.Message != "" || m.NeedsPerson() && m.trouble() == "")
 	})
-	if i < 0 && tally[StandingRunning] == 0 {
-		i = slices.IndexFunc(members, func(m *Member) bool { return m.Standing() == StandingWaiting && m.Detail() != "" })
+	if i < 0 && tally[MemberRunning] == 0 {
+		i = slices.IndexFunc(members, func(m *Member) bool { return m.State() == MemberWaiting && m.Detail() != "" })
 	}
 	if i >= 0 {
 		text += ". " + members[i].ClusterName + ": " + members[i].Detail()
@@ -131,12 +131,12 @@ func (r *Rollout) finish(troubled []*Member, now time.Time) {
 		r.halt(troubled[0], len(troubled), now)
 		return
 	}
-	tally := Tally(r.Members)
-	if tally[StandingDone] == 0 {
+	tally := CountMembers(r.Members)
+	if tally[MemberDone] == 0 {
 		r.fail(sentences("no cluster was upgraded to "+r.Version+" and soaked"+tally.with(), r.stoppedShort()), now)
 		return
 	}
-	r.end(Succeeded, sentences(fmt.Sprintf("Upgraded %s to %s%s", Count(tally[StandingDone], "cluster"), r.Version, tally.with()), r.stoppedShort()), now)
+	r.end(Succeeded, sentences(fmt.Sprintf("Upgraded %s to %s%s", Count(tally[MemberDone], "cluster"), r.Version, tally.with()), r.stoppedShort()), now)
 	r.log(now, System, "rollout.succeed", r.Status)
 }
 
@@ -162,7 +162,7 @@ func (r *Rollout) Stage(now time.Time) Stage {
 	switch wave := r.Waves[i]; {
 	case !r.approved(StagePlan, now) && (r.StartedAt.IsZero() || slices.ContainsFunc(r.Members, toWrite)):
 		return StagePlan
-	case wave.StartedAt.IsZero() && (wave.Approval || r.Untried(i) != "") && !r.approved(waveStage(i), now) && slices.ContainsFunc(r.InWave(i), (*Member).Pending):
+	case wave.StartedAt.IsZero() && (wave.Approval || r.WhyNeedsApproval(i) != "") && !r.approved(waveStage(i), now) && slices.ContainsFunc(r.InWave(i), (*Member).Pending):
 		return waveStage(i)
 	}
 	return ""
@@ -182,7 +182,7 @@ func (r *Rollout) awaitApproval(now time.Time) {
 func (r *Rollout) awaited(now time.Time) string {
 	stage, what, why := r.Stage(now), "the rollout", ""
 	if stage != StagePlan {
-		what, why = r.Waves[r.CurrentWave()].Name, r.Untried(r.CurrentWave())
+		what, why = r.Waves[r.CurrentWave()].Name, r.WhyNeedsApproval(r.CurrentWave())
 	} else if !r.StartedAt.IsZero() {
 		what = "the rest of the rollout, since its approval is no longer valid"
 	}
@@ -202,20 +202,20 @@ func (r *Rollout) Due() (due []*Member, room int) {
 		return nil, 0
 	}
 	// A cluster whose trouble is tolerated takes no room, or it could hold its wave for good.
-	room = max(wave.Concurrency-Tally(members)[StandingRunning], 0)
+	room = max(wave.Concurrency-CountMembers(members)[MemberRunning], 0)
 	due = slices.DeleteFunc(members, func(m *Member) bool {
 		state := m.Upgrade.State
-		return room == 0 || m.Standing() != StandingWaiting || state != Scheduled && state != Succeeded && m.UpgradeID != ""
+		return room == 0 || m.State() != MemberWaiting || state != Scheduled && state != Succeeded && m.UpgradeID != ""
 	})
 	// One that could not be planned goes last, and one that is between two hops first.
 	slices.SortStableFunc(due, func(a, b *Member) int {
-		return cmp.Or(a.Delay.Since.Compare(b.Delay.Since), cmp.Compare(b.NextHop(), a.NextHop()))
+		return cmp.Or(a.PlanFailure.Since.Compare(b.PlanFailure.Since), cmp.Compare(b.NextHop(), a.NextHop()))
 	})
 	return due, room
 }
 
-// Probes returns the members to look at now: each of the current wave once its upgrade has ended, then every so often, and when the soak's time is up.
-func (r *Rollout) Probes(every time.Duration, now time.Time) []*Member {
+// DueProbes returns the members to look at now: each of the current wave once its upgrade has ended, then every so often, and when the soak's time is up.
+func (r *Rollout) DueProbes(every time.Duration, now time.Time) []*Member {
 	wave := r.Waves[r.CurrentWave()]
 	if r.State != Running || !wave.EndedAt.IsZero() {
 		return nil

@@ -6,13 +6,13 @@ import (
 )
 
 // Counts is how many members have each standing. Pages, the API and the rollout's own sentences all count with it.
-type Counts map[Standing]int
+type Counts map[MemberState]int
 
-// Tally counts members by their standing.
-func Tally(members []*Member) Counts {
+// CountMembers counts members by their standing.
+func CountMembers(members []*Member) Counts {
 	counts := Counts{}
 	for _, m := range members {
-		counts[m.Standing()]++
+		counts[m.State()]++
 	}
 	return counts
 }
@@ -27,19 +27,19 @@ func (c Counts) Total() (n int) {
 
 // LeftOut counts those that have no plan, for whatever reason.
 func (c Counts) LeftOut() int {
-	return c[StandingAlreadyThere] + c[StandingCannotGo] + c[StandingLeftOut]
+	return c[MemberAlreadyThere] + c[MemberCannotGo] + c[MemberLeftOut]
 }
 
 // TakingPart counts those that are neither left out nor skipped.
-func (c Counts) TakingPart() int { return c.Total() - c.LeftOut() - c[StandingSkipped] }
+func (c Counts) TakingPart() int { return c.Total() - c.LeftOut() - c[MemberSkipped] }
 
 // with completes a sentence with those that take no part, as in ", with 1 skipped and 2 already there".
 func (c Counts) with() string {
 	var parts []string
 	for _, each := range []struct {
-		standing Standing
+		standing MemberState
 		words    string
-	}{{StandingSkipped, "skipped"}, {StandingCannotGo, "that cannot go"}, {StandingLeftOut, "left out"}, {StandingAlreadyThere, "already there"}} {
+	}{{MemberSkipped, "skipped"}, {MemberCannotGo, "that cannot go"}, {MemberLeftOut, "left out"}, {MemberAlreadyThere, "already there"}} {
 		if n := c[each.standing]; n > 0 {
 			parts = append(parts, fmt.Sprint(n, " ", each.words))
 		}
@@ -56,11 +56,11 @@ func (c Counts) with() string {
 
 // stoppedShort names, in a sentence, the clusters that the rollout has changed and not seen through. It returns "" if there is none.
 func (r *Rollout) stoppedShort() string {
-	changed := r.where(func(m *Member) bool { return m.Standing() != StandingDone && m.Changed() })
+	changed := r.where(func(m *Member) bool { return m.State() != MemberDone && m.Changed() })
 	if len(changed) == 0 {
 		return ""
 	}
-	return "Changed, but not seen through: " + Enumerate(clusterNames(changed))
+	return "Changed, but not seen through: " + ListNames(clusterNames(changed))
 }
 
 func clusterNames(members []*Member) []string {

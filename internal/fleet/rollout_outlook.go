@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Outlook is what the calendar and the soaks leave of a rollout's timing. Upgrades take time too, so each start is only the earliest.
-type Outlook struct {
+// Forecast is what the calendar and the soaks leave of a rollout's timing. Upgrades take time too, so each start is only the earliest.
+type Forecast struct {
 	Calendar Calendar         // the windows, and the freezes yet to end, that hold for any cluster still to upgrade
 	Starts   map[string]Start // by cluster ID, of those that wait for their turn
 	Expiry   time.Time        // of the rollout's approval
@@ -37,10 +37,10 @@ func (r *Rollout) ApprovalExpiry(now time.Time) time.Time {
 	return ends[len(ends)-r.Policy.Needs()]
 }
 
-// Outlook goes by the labels that the clusters of the fleet have now, and those that they had at the request.
-func (r *Rollout) Outlook(calendar Calendar, fleet []Candidate, now time.Time) Outlook {
+// Forecast goes by the labels that the clusters of the fleet have now, and those that they had at the request.
+func (r *Rollout) Forecast(calendar Calendar, fleet []Candidate, now time.Time) Forecast {
 	if r.State.Final() || r.State == Previewing {
-		return Outlook{}
+		return Forecast{}
 	}
 	labels := map[string]map[string]string{}
 	for _, c := range fleet {
@@ -51,7 +51,7 @@ func (r *Rollout) Outlook(calendar Calendar, fleet []Candidate, now time.Time) O
 	picksNone := func(s Selector) bool {
 		return !slices.ContainsFunc(pending, func(m *Member) bool { return s.Matches(labels[m.ClusterID]) || s.Matches(requested(m)) })
 	}
-	o := Outlook{Starts: map[string]Start{}, Expiry: r.ApprovalExpiry(now), Calendar: Calendar{
+	o := Forecast{Starts: map[string]Start{}, Expiry: r.ApprovalExpiry(now), Calendar: Calendar{
 		slices.DeleteFunc(slices.Clone(calendar.Windows), func(w Window) bool { return picksNone(w.Selector) }),
 		slices.DeleteFunc(slices.Clone(calendar.Freezes), func(f Freeze) bool { return !f.Until.After(now) || picksNone(f.Selector) }),
 	}}
@@ -60,11 +60,11 @@ func (r *Rollout) Outlook(calendar Calendar, fleet []Candidate, now time.Time) O
 	for i := r.CurrentWave(); i < len(r.Waves); i++ {
 		wave, members, last := r.Waves[i], r.InWave(i), from
 		for _, m := range members {
-			if m.Standing() != StandingWaiting {
+			if m.State() != MemberWaiting {
 				continue
 			}
 			at, awaited := from, ""
-			if !from.Before(r.Exemption.Until) {
+			if !from.Before(r.WindowOverride.Until) {
 				at, awaited, _ = o.Calendar.For(labels[m.ClusterID]).opensWith(o.Calendar.For(requested(m)), from) // if never, its upgrade says so
 			}
 			if at.After(now) {
@@ -87,16 +87,16 @@ func latest(a, b time.Time) time.Time {
 }
 
 // Warnings says where the rollout will stop for a person, or go on without proof, though nobody asked for that.
-func (r *Rollout) Warnings(o Outlook) (warnings []string) {
+func (r *Rollout) Warnings(o Forecast) (warnings []string) {
 	if r.State.Final() || r.State == Previewing {
 		return nil
 	}
 	if cancelled := r.where(func(m *Member) bool { return m.Pending() && m.Upgrade.State == Cancelled }); len(cancelled) > 0 {
 		warnings = append(warnings, fmt.Sprintf("The upgrade of %s was cancelled, which counts as trouble. Skip the cluster, or retry once the rollout is approved",
-			Enumerate(clusterNames(cancelled))))
+			ListNames(clusterNames(cancelled))))
 	}
 	for i := range r.Waves {
-		why := r.Unproven(i)
+		why := r.WhyUnproven(i)
 		if why == "" {
 			continue
 		}
@@ -110,7 +110,7 @@ func (r *Rollout) Warnings(o Outlook) (warnings []string) {
 	}
 	if late := r.where(func(m *Member) bool { return o.Starts[m.ClusterID].Lapsed }); len(late) > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s cannot start before the approval expires, at %s. The rollout then waits for a new one",
-			Enumerate(clusterNames(late)), o.Expiry.UTC().Format("Mon 2006-01-02 15:04 UTC")))
+			ListNames(clusterNames(late)), o.Expiry.UTC().Format("Mon 2006-01-02 15:04 UTC")))
 	}
 	return warnings
 }

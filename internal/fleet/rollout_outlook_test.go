@@ -13,7 +13,7 @@ func TestTheOutlookCountsFreezesAndSoaksAgainstTheApproval(t *testing.T) {
 	freeze := fleet.Freeze{Name: "launch", Selector: "env=prod", From: noon, Until: thaw}
 	calendar := fleet.Calendar{Freezes: []fleet.Freeze{freeze, {Name: "over", Until: noon}, {Name: "elsewhere", Selector: "env=qa", Until: thaw}}}
 
-	o := r.Outlook(calendar, []fleet.Candidate{{ID: "c3", Labels: map[string]string{"env": "prod"}}}, noon)
+	o := r.Forecast(calendar, []fleet.Candidate{{ID: "c3", Labels: map[string]string{"env": "prod"}}}, noon)
 	wantEqual(t, o.Calendar.Freezes, []fleet.Freeze{freeze})
 	wantEqual(t, o.Starts, map[string]fleet.Start{
 		"c3": {At: thaw, Awaited: "the end of the freeze “launch”"},
@@ -33,16 +33,16 @@ func TestAnUpgradePromisesNoStartAfterItsRolloutsApprovalHasExpired(t *testing.T
 	r, upgrades := launched(0)
 	u, expiry := upgrades[0], r.ApprovalExpiry(noon)
 	for thaw, words := range map[time.Time]string{expiry.Add(-time.Minute): "it goes on at", expiry: "it then needs a new one"} {
-		u.Meet(fleet.Traffic{Turn: true, Expiry: expiry, Calendar: fleet.Calendar{Freezes: []fleet.Freeze{{From: noon, Until: thaw}}}})
-		u.Explain(noon)
+		u.SetConstraints(fleet.Constraints{HasSlot: true, ApprovalExpiry: expiry, Calendar: fleet.Calendar{Freezes: []fleet.Freeze{{From: noon, Until: thaw}}}})
+		u.UpdateHoldStatus(noon)
 		wantState(t, u, fleet.Scheduled, words)
-		wantEqual(t, u.Terms.Lapses, thaw.Equal(expiry))
+		wantEqual(t, u.Scheduling.ApprovalLapses, thaw.Equal(expiry))
 	}
 }
 
 func TestAPreviewsFindingsAreGroupedByCause(t *testing.T) {
 	r, upgrades := staged("uuu")
-	bare, pass := fleet.NewResult(fleet.CauseBarePod, fleet.Caution, "a pod"), fleet.NewResult(fleet.CauseSkew, fleet.Pass, "fine")
+	bare, pass := fleet.NewResult(fleet.CauseBarePod, fleet.Warn, "a pod"), fleet.NewResult(fleet.CauseSkew, fleet.Pass, "fine")
 	byID := map[string]*fleet.Upgrade{}
 	for i, results := range [][]fleet.Result{{bare, bare, pass}, append(budgets("web"), bare), {bare}} {
 		upgrades[i].Preflight.Set(results, noon)

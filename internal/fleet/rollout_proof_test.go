@@ -33,8 +33,8 @@ func staged(waves ...string) (*fleet.Rollout, []*fleet.Upgrade) {
 		default:
 			u := requested(samplePlan(), operator)
 			u.ClusterID = m.ClusterID
-			r.Enlist(u, true)
-			m.Previewed(fleet.Cluster{}, []fleet.Hop{{Version: "v1.34.1"}}, u)
+			r.AddUpgrade(u, true)
+			m.SetPreview(fleet.Cluster{}, []fleet.Hop{{Version: "v1.34.1"}}, u)
 			upgrades = append(upgrades, u)
 		}
 	}
@@ -51,7 +51,7 @@ func skipIn(r *fleet.Rollout, id string) {
 func soakThrough(r *fleet.Rollout, id string) {
 	for _, at := range []time.Time{noon, noon.Add(24 * time.Hour)} {
 		r.Member(id).Upgrade.State = fleet.Succeeded
-		r.Member(id).Probed(nil, 0, at)
+		r.Member(id).RecordProbe(nil, 0, at)
 		r.Advance(at)
 	}
 }
@@ -62,7 +62,7 @@ func TestTheWaveAfterOneThatProvesNothingWaitsForAnApprover(t *testing.T) {
 	} {
 		t.Run(waves, func(t *testing.T) {
 			r, upgrades := staged(strings.Fields(waves)...)
-			wantEqual(t, strings.Contains(fmt.Sprint(r.Warnings(fleet.Outlook{})), "waits for an approver"), want != "")
+			wantEqual(t, strings.Contains(fmt.Sprint(r.Warnings(fleet.Forecast{})), "waits for an approver"), want != "")
 			decideOn(r, upgrades, fleet.Approve, noon)
 			wantEqual(t, r.Stage(noon), want)
 			wantEqual(t, len(dueNames(r)) == 0, want != "")
@@ -99,7 +99,7 @@ func TestAWaveThatLosesItsProofHoldsTheNextThoughThatHadBegun(t *testing.T) {
 
 	r.Member("c2").Upgrade.State = fleet.Scheduled
 	r.Advance(noon)
-	r.Member("c1").Probed([]fleet.HealthIssue{{Key: "cni", Message: "the CNI is down"}}, 0, noon)
+	r.Member("c1").RecordProbe([]fleet.HealthIssue{{Key: "cni", Message: "the CNI is down"}}, 0, noon)
 	skipIn(r, "c1")
 	skipIn(r, "c2")
 	wantEqual(t, r.State, fleet.AwaitingApproval)
@@ -118,7 +118,7 @@ func TestARolloutThatUpgradedNothingHasNotSucceeded(t *testing.T) {
 }
 
 func TestAClusterThatGoesNoFurtherSaysHowFarItGot(t *testing.T) {
-	succeeded, written := fleet.Glance{State: fleet.Succeeded}, fleet.Glance{State: fleet.Cancelled, Status: "Cancelled by ben", Written: true}
+	succeeded, written := fleet.UpgradeSummary{State: fleet.Succeeded}, fleet.UpgradeSummary{State: fleet.Cancelled, Status: "Cancelled by ben", Written: true}
 	for want, m := range map[string]fleet.Member{
 		"Skipped":                             {Skipped: "Skipped"},
 		"It was upgraded to v1.34.1. Skipped": {Skipped: "Skipped", Hop: 1, Upgrade: succeeded},
@@ -135,12 +135,12 @@ func TestARetryDoesNotForgetThatAHopHasWritten(t *testing.T) {
 	r, upgrades := staged("u")
 	decideOn(r, upgrades, fleet.Approve, noon)
 	m := r.Member("c1")
-	m.Upgrade = fleet.Glance{State: fleet.Cancelled, Written: true}
+	m.Upgrade = fleet.UpgradeSummary{State: fleet.Cancelled, Written: true}
 	decideOn(r, upgrades, fleet.Retry, noon)
-	m.Take(0, requested(samplePlan(), operator))
+	m.SetUpgrade(0, requested(samplePlan(), operator))
 	wantEqual(t, m.PartwayTo(), "v1.34.1")
 
 	m.Hops = append(m.Hops, fleet.Hop{Version: "v1.35.0"})
-	m.Take(1, requested(samplePlan(), operator))
+	m.SetUpgrade(1, requested(samplePlan(), operator))
 	wantEqual(t, m.PartwayTo(), "")
 }

@@ -18,8 +18,8 @@ func sealed(policy fleet.Policy, tolerance int) (*fleet.Rollout, []*fleet.Upgrad
 	for _, m := range r.Members {
 		u := requested(samplePlan(), operator)
 		u.ClusterID = m.ClusterID
-		r.Enlist(u, true)
-		m.Previewed(fleet.Cluster{}, []fleet.Hop{{Version: u.Plan.To}}, u)
+		r.AddUpgrade(u, true)
+		m.SetPreview(fleet.Cluster{}, []fleet.Hop{{Version: u.Plan.To}}, u)
 		upgrades = append(upgrades, u)
 	}
 	r.Advance(noon)
@@ -39,7 +39,7 @@ func decideOn(r *fleet.Rollout, upgrades []*fleet.Upgrade, action fleet.Action, 
 		for _, u := range upgrades {
 			if u.ID == order.UpgradeID {
 				testkit.Check(order.Do(u))
-				order.Take(order.Hop, u)
+				order.SetUpgrade(order.Hop, u)
 			}
 		}
 	}
@@ -79,14 +79,14 @@ func TestNoClusterIsDueWhileItsRolloutIsPaused(t *testing.T) {
 
 func TestNoClusterIsDueWhileItsWaveIsFull(t *testing.T) {
 	r, _ := launched(0)
-	r.Members[0].Upgrade = fleet.Glance{State: fleet.Running, Started: true}
+	r.Members[0].Upgrade = fleet.UpgradeSummary{State: fleet.Running, Started: true}
 	wantEqual(t, dueNames(r), nil)
 }
 
 func TestAnAilmentThatLastsHaltsWhateverTheTolerance(t *testing.T) {
 	r, _ := launched(2)
 	r.Members[0].Upgrade.State = fleet.Succeeded
-	r.Members[0].Probed([]fleet.HealthIssue{{Key: "cni", Message: "the CNI is not healthy"}}, 0, noon)
+	r.Members[0].RecordProbe([]fleet.HealthIssue{{Key: "cni", Message: "the CNI is not healthy"}}, 0, noon)
 	r.Advance(noon)
 	wantEqual(t, r.State, fleet.NeedsAttention)
 }
@@ -96,7 +96,7 @@ func TestAWaveEndsOnlyOnHealthyAnswersFromAfterItsSoak(t *testing.T) {
 	probe := func(at time.Time, found ...fleet.HealthIssue) {
 		for _, m := range r.Members {
 			m.Upgrade.State = fleet.Succeeded
-			m.Probed(found, time.Minute, at)
+			m.RecordProbe(found, time.Minute, at)
 		}
 		r.Advance(at)
 	}
@@ -113,8 +113,8 @@ func TestARolloutHandsNoApprovalToAnUpgradeThatItDoesNotCover(t *testing.T) {
 	r, _ := launched(0)
 	u := requested(heldPlan(), operator)
 	u.ClusterID = "a"
-	r.Enlist(u, false)
-	u.Meet(fleet.Traffic{Turn: true})
+	r.AddUpgrade(u, false)
+	u.SetConstraints(fleet.Constraints{HasSlot: true})
 	r.Start(u, noon)
 	wantEqual(t, len(u.Approvals), 0)
 }
@@ -123,10 +123,10 @@ func TestANewApprovalOfARolloutDoesNotRenewAPlanThatItNeverShowed(t *testing.T) 
 	r, _ := launched(0)
 	u := requested(heldPlan(), operator)
 	u.ClusterID = "a"
-	r.Enlist(u, false)
-	u.Meet(fleet.Traffic{Turn: true})
+	r.AddUpgrade(u, false)
+	u.SetConstraints(fleet.Constraints{HasSlot: true})
 	act(t, u, fleet.Approve, noon)
-	r.Members[0].Take(0, u)
+	r.Members[0].SetUpgrade(0, u)
 
 	later := noon.Add(fleet.RolloutApprovalLifetime)
 	r.Advance(later)

@@ -6,21 +6,21 @@ import (
 	"time"
 )
 
-// Terms are the conditions under which an upgrade runs.
-type Terms struct {
-	Policy    Policy    `json:"policy,omitzero"`  // the strictest that has ever matched its cluster
-	StartAt   time.Time `json:"startAt,omitzero"` // the earliest start that the request allows
-	Exemption Exemption `json:"exemption,omitzero"`
+// Scheduling are the conditions under which an upgrade runs.
+type Scheduling struct {
+	Policy         Policy         `json:"policy,omitzero"`  // the strictest that has ever matched its cluster
+	StartAt        time.Time      `json:"startAt,omitzero"` // the earliest start that the request allows
+	WindowOverride WindowOverride `json:"exemption,omitzero"`
 	// Labels are those that its cluster had at the request. Their windows, freezes and approvers hold beside those of the present ones.
 	Labels map[string]string `json:"labels,omitzero"`
-	// Covered is set while its rollout's approval speaks for it, so that it takes none of its own.
-	Covered bool      `json:"covered,omitempty"`
-	Opens   time.Time `json:"opens,omitzero"`   // when it will go on, if it is scheduled and waits for a time
-	Lapses  bool      `json:"lapses,omitempty"` // its approval expires before that, so it goes on only with a new one
+	// CoveredByRollout is set while its rollout's approval speaks for it, so that it takes none of its own.
+	CoveredByRollout bool      `json:"covered,omitempty"`
+	OpensAt          time.Time `json:"opens,omitzero"`   // when it will go on, if it is scheduled and waits for a time
+	ApprovalLapses   bool      `json:"lapses,omitempty"` // its approval expires before that, so it goes on only with a new one
 }
 
-// Exemption is an admin's override of windows, freezes and the time of the start.
-type Exemption struct {
+// WindowOverride is an admin's override of windows, freezes and the time of the start.
+type WindowOverride struct {
 	By     string    `json:"by"`
 	Reason string    `json:"reason"`
 	Until  time.Time `json:"until"`
@@ -32,43 +32,43 @@ const exemptionLifetime = 24 * time.Hour
 // MaxDelay is how far ahead an upgrade can be scheduled.
 const MaxDelay = 90 * 24 * time.Hour
 
-// Stop is the switch that holds every new write of every upgrade. The zero Stop is off.
-type Stop struct {
+// FleetPause is the switch that holds every new write of every upgrade. The zero FleetPause is off.
+type FleetPause struct {
 	By     string
 	Reason string
 	At     time.Time
 }
 
 // On reports whether writes are held.
-func (s Stop) On() bool { return s.By != "" }
+func (s FleetPause) On() bool { return s.By != "" }
 
-// Traffic is all outside an upgrade that can hold it back. It is read in the transaction that changes the upgrade, and never stored.
-type Traffic struct {
-	Stop      Stop
-	Labels    map[string]string // of its cluster right now
-	Calendar  Calendar          // by those
-	Policy    Policy            // by those
-	Requested Calendar          // by the labels of the request
+// Constraints is all outside an upgrade that can hold it back. It is read in the transaction that changes the upgrade, and never stored.
+type Constraints struct {
+	FleetPause      FleetPause
+	Labels          map[string]string // of its cluster right now
+	Calendar        Calendar          // by those
+	Policy          Policy            // by those
+	RequestCalendar Calendar          // by the labels of the request
 
 	Running, MaxRunning int    // other upgrades that have started and not ended; a limit of zero is none
-	Kin                 string // the cluster of one of those, if it manages this one or is managed by it
+	RelatedCluster      string // the cluster of one of those, if it manages this one or is managed by it
 
-	Rollout   UpgradeState // of its rollout, if it has one
-	Exemption Exemption    // of its rollout
-	Expiry    time.Time    // of its rollout's approval
-	Turn      bool         // its rollout wants it to start
+	Rollout        UpgradeState   // of its rollout, if it has one
+	WindowOverride WindowOverride // of its rollout
+	ApprovalExpiry time.Time      // of its rollout's approval
+	HasSlot        bool           // its rollout wants it to start
 }
 
-// Meet gives the upgrade its traffic. A policy only ever grows stricter, so that a change of labels weakens nothing.
-func (u *Upgrade) Meet(t Traffic) {
-	u.Traffic, u.Terms.Policy, u.Terms.Labels = t, u.Terms.Policy.And(t.Policy), firstLabels(u.Terms.Labels, t.Labels)
+// SetConstraints gives the upgrade its traffic. A policy only ever grows stricter, so that a change of labels weakens nothing.
+func (u *Upgrade) SetConstraints(t Constraints) {
+	u.Constraints, u.Scheduling.Policy, u.Scheduling.Labels = t, u.Scheduling.Policy.And(t.Policy), firstLabels(u.Scheduling.Labels, t.Labels)
 }
 
-// TrafficFor returns what the config says of an upgrade whose cluster has these labels now.
-func (r Rules) TrafficFor(u *Upgrade, labels map[string]string) Traffic {
-	return Traffic{
+// ConstraintsFor returns what the config says of an upgrade whose cluster has these labels now.
+func (r Rules) ConstraintsFor(u *Upgrade, labels map[string]string) Constraints {
+	return Constraints{
 		Labels: labels, Calendar: r.Calendar.For(labels), Policy: r.PolicyFor(labels),
-		Requested: r.Calendar.For(firstLabels(u.Terms.Labels, labels)), MaxRunning: r.MaxRunning,
+		RequestCalendar: r.Calendar.For(firstLabels(u.Scheduling.Labels, labels)), MaxRunning: r.MaxRunning,
 	}
 }
 
@@ -81,13 +81,13 @@ type Hold struct {
 
 // Hold says what keeps the upgrade from its start, or from its next write.
 func (u *Upgrade) Hold(now time.Time) Hold {
-	t, starting := u.Traffic, u.StartedAt.IsZero()
+	t, starting := u.Constraints, u.StartedAt.IsZero()
 	opens, awaited, ever := u.opens(now)
 	switch {
-	case starting && u.RolloutID != "" && !t.Turn:
+	case starting && u.RolloutID != "" && !t.HasSlot:
 		return Hold{Why: "Waiting for its turn in the rollout"}
-	case t.Stop.On():
-		return Hold{Why: fmt.Sprintf("Waiting: %s has paused all upgrades (%s)", t.Stop.By, t.Stop.Reason)}
+	case t.FleetPause.On():
+		return Hold{Why: fmt.Sprintf("Waiting: %s has paused all upgrades (%s)", t.FleetPause.By, t.FleetPause.Reason)}
 	case t.Rollout == Paused:
 		return Hold{Why: "Waiting: its rollout is paused"}
 	case t.Rollout == NeedsAttention && !u.Written():
@@ -100,8 +100,8 @@ func (u *Upgrade) Hold(now time.Time) Hold {
 			return Hold{fmt.Sprintf("Waiting for %s, at %s. Its approval expires before that, so it then needs a new one", awaited, at), opens, true}
 		}
 		return Hold{Why: fmt.Sprintf("Waiting for %s: it goes on at %s", awaited, at), Until: opens}
-	case starting && t.Kin != "":
-		return Hold{Why: "Waiting for the upgrade of " + t.Kin + ": a management cluster never upgrades at the same time as one that it manages"}
+	case starting && t.RelatedCluster != "":
+		return Hold{Why: "Waiting for the upgrade of " + t.RelatedCluster + ": a management cluster never upgrades at the same time as one that it manages"}
 	case starting && t.MaxRunning > 0 && t.Running >= t.MaxRunning:
 		return Hold{Why: fmt.Sprintf("Waiting for room: the limit is %s under way at once", Count(t.MaxRunning, "upgrade"))}
 	}
@@ -110,22 +110,22 @@ func (u *Upgrade) Hold(now time.Time) Hold {
 
 // lapsesBy reports whether the approval that the upgrade counts on will have expired at a time. A rollout hands its own over only at the start.
 func (u *Upgrade) lapsesBy(at, now time.Time) bool {
-	if u.Terms.Covered && u.StartedAt.IsZero() {
-		return !at.Before(u.Traffic.Expiry)
+	if u.Scheduling.CoveredByRollout && u.StartedAt.IsZero() {
+		return !at.Before(u.Constraints.ApprovalExpiry)
 	}
 	return u.approved(now) && !u.approved(at)
 }
 
 // opens returns the first moment at which the clock lets a phase start, if it ever does.
 func (u *Upgrade) opens(now time.Time) (at time.Time, awaited string, ever bool) {
-	if now.Before(u.Terms.Exemption.Until) || now.Before(u.Traffic.Exemption.Until) {
+	if now.Before(u.Scheduling.WindowOverride.Until) || now.Before(u.Constraints.WindowOverride.Until) {
 		return now, "", true
 	}
 	from := now
-	if u.StartedAt.IsZero() && u.Terms.StartAt.After(now) {
-		from = u.Terms.StartAt
+	if u.StartedAt.IsZero() && u.Scheduling.StartAt.After(now) {
+		from = u.Scheduling.StartAt
 	}
-	if at, awaited, ever = u.Traffic.Calendar.opensWith(u.Traffic.Requested, from); awaited == "" {
+	if at, awaited, ever = u.Constraints.Calendar.opensWith(u.Constraints.RequestCalendar, from); awaited == "" {
 		awaited = "the time that was asked for"
 	}
 	return at, awaited, ever
@@ -168,13 +168,13 @@ func (u *Upgrade) InHandOff() bool {
 // yield makes the upgrade scheduled if anything holds it, and reports whether that is so.
 func (u *Upgrade) yield(now time.Time) bool {
 	hold := u.Hold(now)
-	if u.Terms.Opens, u.Terms.Lapses = hold.Until, hold.Lapses; hold.Why == "" {
+	if u.Scheduling.OpensAt, u.Scheduling.ApprovalLapses = hold.Until, hold.Lapses; hold.Why == "" {
 		return false
 	}
 	if u.InHandOff() {
 		hold.Why += ". The control plane stays paused until then"
 	}
-	if u.State != Scheduled && (!u.Terms.Covered || !u.StartedAt.IsZero()) { // a rollout's own trail covers the wait for a turn
+	if u.State != Scheduled && (!u.Scheduling.CoveredByRollout || !u.StartedAt.IsZero()) { // a rollout's own trail covers the wait for a turn
 		u.log(now, System, "upgrade.schedule", hold.Why)
 	}
 	u.State, u.Status, u.Progress[u.Current()].Stalled = Scheduled, hold.Why, false
@@ -194,12 +194,12 @@ func (u *Upgrade) stepBack() {
 	}
 }
 
-// Wake lets a scheduled upgrade go on if nothing holds it any more. It reports whether that, or its status, has changed.
-func (u *Upgrade) Wake(now time.Time) (changed bool) {
+// TryStart lets a scheduled upgrade go on if nothing holds it any more. It reports whether that, or its status, has changed.
+func (u *Upgrade) TryStart(now time.Time) (changed bool) {
 	before := u.Status
 	switch {
 	case u.State != Scheduled:
-	case !u.approved(now) && (!u.Terms.Covered || !u.StartedAt.IsZero() || u.Hold(now).Why == ""): // a rollout hands its approvals over at the start
+	case !u.approved(now) && (!u.Scheduling.CoveredByRollout || !u.StartedAt.IsZero() || u.Hold(now).Why == ""): // a rollout hands its approvals over at the start
 		u.awaitApproval(now)
 	case !u.yield(now):
 		u.run(now)
@@ -208,14 +208,14 @@ func (u *Upgrade) Wake(now time.Time) (changed bool) {
 	return u.Status != before
 }
 
-// Explain has a scheduled upgrade say what holds it now. It starts nothing.
-func (u *Upgrade) Explain(now time.Time) {
+// UpdateHoldStatus has a scheduled upgrade say what holds it now. It starts nothing.
+func (u *Upgrade) UpdateHoldStatus(now time.Time) {
 	if u.State == Scheduled {
 		u.yield(now)
 	}
 }
 
 // exempt returns the exemption that a decision grants, and what the audit trail should say.
-func exempt(d Decision, now time.Time) (Exemption, string) {
-	return Exemption{d.By.Name, d.Reason, now.Add(exemptionLifetime)}, "Overrode windows and freezes for " + Span(exemptionLifetime)
+func exempt(d Decision, now time.Time) (WindowOverride, string) {
+	return WindowOverride{d.By.Name, d.Reason, now.Add(exemptionLifetime)}, "Overrode windows and freezes for " + Duration(exemptionLifetime)
 }

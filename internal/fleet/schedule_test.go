@@ -17,7 +17,7 @@ func TestAPhaseThatHasRolledAPoolRunsIntoAFreezeButOneThatHasOnlyCopiedATemplate
 		plan := samplePlan()
 		plan.Steps[firstPoolStep].CopyOf = original
 		u := runningAt(t, plan, firstPoolStep)
-		u.Meet(fleet.Traffic{Calendar: frozenFrom(minute(1))})
+		u.SetConstraints(fleet.Constraints{Calendar: frozenFrom(minute(1))})
 		wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
 		see(u, fleet.Done, noon)
 		wantNext(t, see(u, fleet.NotStarted, minute(1)), want)
@@ -28,7 +28,7 @@ func TestARolloutsOverrideOfAFreezeEndsAfterADay(t *testing.T) {
 	r, _ := launched(0)
 	testkit.Must(r.Decide(fleet.Decision{Action: fleet.OverrideWindow, By: admin, Reason: "a fix"}, noon))
 	u := requested(samplePlan(), operator)
-	u.Meet(fleet.Traffic{Calendar: frozenFrom(noon), Exemption: r.Exemption})
+	u.SetConstraints(fleet.Constraints{Calendar: frozenFrom(noon), WindowOverride: r.WindowOverride})
 	wantEqual(t, u.Hold(minute(24*60-1)), fleet.Hold{})
 	wantEqual(t, u.Hold(minute(24*60)).Until, noon.AddDate(0, 1, 0))
 }

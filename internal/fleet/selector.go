@@ -35,7 +35,7 @@ func ParseSelector(typed string) (Selector, error) {
 		c, ok := parseCondition(term)
 		if !ok {
 			return "", Errorf(Invalid, "the selector %q cannot be read at %q: use key=value, key!=value, key in (a,b), key notin (a,b), key or !key, with commas between, or * for all",
-				Quote(typed), Quote(strings.TrimSpace(term)))
+				Sanitize(typed), Sanitize(strings.TrimSpace(term)))
 		}
 		terms[i] = c.text
 	}

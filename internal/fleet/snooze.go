@@ -28,14 +28,14 @@ func NewSnooze(by User, reason string, length time.Duration, now time.Time) (Sno
 	case utf8.RuneCountInString(reason) > MaxReason:
 		return Snooze{}, errLongReason
 	case length <= 0 || length > MaxSnooze:
-		return Snooze{}, Errorf(Invalid, "a snooze must end in the future, and within %s", Span(MaxSnooze))
+		return Snooze{}, Errorf(Invalid, "a snooze must end in the future, and within %s", Duration(MaxSnooze))
 	}
 	return Snooze{Until: now.Add(length), By: by.Name, Reason: reason}, nil
 }
 
-// Extent is the size of a problem, by one or more named measures. One that is left out, or is negative, is zero.
+// Severity is the size of a problem, by one or more named measures. One that is left out, or is negative, is zero.
 // Nodes are counted and not named, or each one that an autoscaler replaces would pass for growth.
-type Extent map[string]int
+type Severity map[string]int
 
 // everything is the measure of a problem that cannot get worse.
 const everything = math.MaxInt32
@@ -47,16 +47,16 @@ func oneIf(holds bool) int {
 	return 0
 }
 
-// extentOf measures a list of faults, so that any new one is growth.
-func extentOf(faults []string) Extent {
-	e := Extent{}
+// SeverityOf measures a list of faults, so that any new one is growth.
+func SeverityOf(faults []string) Severity {
+	e := Severity{}
 	for _, fault := range faults {
 		e[fault] = 1
 	}
 	return e
 }
 
-func (e Extent) exceeds(other Extent) bool {
+func (e Severity) exceeds(other Severity) bool {
 	for measure, size := range e {
 		if size > max(other[measure], 0) {
 			return true
@@ -67,17 +67,17 @@ func (e Extent) exceeds(other Extent) bool {
 
 // SetSnooze snoozes the problem at the size that it has now. The zero Snooze wakes the warning.
 func (w *Warning) SetSnooze(s Snooze) {
-	if w.Snooze, w.SnoozedExtent = s, w.Extent; s == (Snooze{}) {
-		w.SnoozedExtent = nil
+	if w.Snooze, w.SnoozedSeverity = s, w.Severity; s == (Snooze{}) {
+		w.SnoozedSeverity = nil
 	}
 }
 
-// Found renews the warning, and ends its snooze if the problem has outgrown that. It returns what the audit trail should say.
-func (w *Warning) Found(f Finding, now time.Time) []Event {
-	if w.SnoozedExtent == nil && w.Snooze.Active(now) && w.Message == f.Message { // it was stored without one
-		w.SnoozedExtent = f.Extent
+// Update renews the warning, and ends its snooze if the problem has outgrown that. It returns what the audit trail should say.
+func (w *Warning) Update(f Finding, now time.Time) []Event {
+	if w.SnoozedSeverity == nil && w.Snooze.Active(now) && w.Message == f.Message { // it was stored without one
+		w.SnoozedSeverity = f.Severity
 	}
-	if w.Finding = f; !w.Snooze.Active(now) || !f.Extent.exceeds(w.SnoozedExtent) {
+	if w.Finding = f; !w.Snooze.Active(now) || !f.Severity.exceeds(w.SnoozedSeverity) {
 		return nil
 	}
 	w.SetSnooze(Snooze{})

@@ -28,7 +28,7 @@ func newPatient() *patient {
 func (p *patient) finding(t *testing.T, check fleet.Check) fleet.Finding {
 	t.Helper()
 	calendar := fleet.Lifecycle{Releases: []fleet.Release{{Series: "v1.33", End: noon.AddDate(0, 0, 30)}}}
-	all := slices.Concat(p.Findings(p.nodes, p.vpc, p.now), p.DiscoveryFindings(), calendar.Findings(p.Cluster, p.now))
+	all := slices.Concat(p.HealthFindings(p.nodes, p.vpc, p.now), p.DiscoveryFindings(), calendar.Findings(p.Cluster, p.now))
 	if all = slices.DeleteFunc(all, func(f fleet.Finding) bool { return f.Check != check }); len(all) != 1 {
 		t.Fatalf("want one finding of %s, got %+v", check, all)
 	}
@@ -112,8 +112,8 @@ func TestASnoozeEndsWhenItsProblemGrowsAndNotOtherwise(t *testing.T) {
 			w := fleet.Warning{Finding: in(c.small)}
 			wantEqual(t, in(c.larger).Subject, w.Subject)
 			w.SetSnooze(fleet.Snooze{Until: noon.Add(time.Hour)})
-			wantEqual(t, len(w.Found(in(c.small), noon)), 0)
-			wantEqual(t, len(w.Found(in(c.larger), noon)), 1)
+			wantEqual(t, len(w.Update(in(c.small), noon)), 0)
+			wantEqual(t, len(w.Update(in(c.larger), noon)), 1)
 			wantEqual(t, w.Snooze.Active(noon), false)
 		})
 	}
@@ -123,18 +123,18 @@ func TestASnoozeEndsWhenItsProblemGrowsAndNotOtherwise(t *testing.T) {
 		w := fleet.Warning{Finding: in(down("a", "c"))}
 		w.SetSnooze(fleet.Snooze{Until: noon.Add(time.Hour)})
 		for _, s := range []state{down("a"), down("b"), down("b", "c")} {
-			w.Found(in(s), noon)
+			w.Update(in(s), noon)
 			wantEqual(t, w.Snooze.Active(noon), true)
 		}
 	})
 }
 
 func TestASnoozeThatWasStoredWithoutAnExtentHoldsOnlyForTheSameWords(t *testing.T) {
-	one, three := fleet.Finding{Message: "1 of 3", Extent: fleet.Extent{"nodes": 1}}, fleet.Finding{Message: "3 of 3", Extent: fleet.Extent{"nodes": 3}}
+	one, three := fleet.Finding{Message: "1 of 3", Severity: fleet.Severity{"nodes": 1}}, fleet.Finding{Message: "3 of 3", Severity: fleet.Severity{"nodes": 3}}
 	for _, checks := range [][]fleet.Finding{{three}, {one, one, three}} {
 		w := fleet.Warning{Finding: fleet.Finding{Message: "1 of 3"}, Snooze: fleet.Snooze{Until: noon.Add(time.Hour)}}
 		for _, f := range checks {
-			w.Found(f, noon)
+			w.Update(f, noon)
 			wantEqual(t, w.Snooze.Active(noon), f.Message == one.Message)
 		}
 	}

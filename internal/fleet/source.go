@@ -17,7 +17,7 @@ type Source struct {
 
 	Kind     Kind   `json:"kind,omitempty"`  // empty means CAPI
 	Owner    string `json:"owner,omitempty"` // what passes changes down to its groups, as in "ClusterClass standard"; empty if nothing does
-	Git      Tool   `json:"git,omitempty"`   // the tool whose marks it has, if any. Cluster.Tool has the last word
+	Tool     Tool   `json:"git,omitempty"`   // the tool whose marks it has, if any. Cluster.Tool has the last word
 	Etcd     Etcd   `json:"etcd,omitzero"`
 	Rolling  string `json:"rolling,omitempty"`  // what is under way, whoever began it
 	Target   string `json:"target,omitempty"`   // the version of an owner that has yet to pass it on
@@ -104,15 +104,15 @@ type Etcd struct {
 	Rolling  string    `json:"rolling,omitempty"` // what is left of its roll
 }
 
-func (e Etcd) extent() Extent {
+func (e Etcd) severity() Severity {
 	if e.Replicas == 0 { // it is missing, or cannot be read
-		return Extent{"missing": 1}
+		return Severity{"missing": 1}
 	}
 	lacking := e.Replicas
 	for _, m := range e.Members {
 		lacking -= oneIf(m.State == MachineReady)
 	}
-	return Extent{"members": lacking}
+	return Severity{"members": lacking}
 }
 
 // MachinesOf returns the size of the group or the etcd that r names, or 0 if it is neither.

@@ -9,8 +9,8 @@ import (
 // Stalled reports whether the upgrade needs attention only for lack of progress, or for a failure that may clear. It is still followed, and goes on by itself.
 func (u *Upgrade) Stalled() bool { return u.State == NeedsAttention && u.Progress[u.Current()].Stalled }
 
-// Watchdog asks for attention if the current step has made no progress for too long, and reminds people of a change that it waits for.
-func (u *Upgrade) Watchdog(patience time.Duration, now time.Time) {
+// CheckStall asks for attention if the current step has made no progress for too long, and reminds people of a change that it waits for.
+func (u *Upgrade) CheckStall(patience time.Duration, now time.Time) {
 	u.remind(patience, now)
 	p := &u.Progress[u.Current()]
 	if p.MovedAt.IsZero() || p.MovedAt.After(now) { // a clock that is set back must not hide a stall
@@ -18,14 +18,14 @@ func (u *Upgrade) Watchdog(patience time.Duration, now time.Time) {
 	}
 	if still := now.Sub(p.MovedAt); u.State == Running && still >= patience {
 		u.State, p.Stalled = NeedsAttention, true
-		u.log(now, System, "upgrade.stall", fmt.Sprintf("No progress for %s. %s", Span(still), u.Status))
+		u.log(now, System, "upgrade.stall", fmt.Sprintf("No progress for %s. %s", Duration(still), u.Status))
 	}
 }
 
-// headway rises with each move of a roll. A machine that is replaced again and again, and never gets ready, adds nothing.
-func (o Observation) headway() int {
+// score rises with each move of a roll. A machine that is replaced again and again, and never gets ready, adds nothing.
+func (o Observation) score() int {
 	worth := map[MachineState]int{MachineOld: -2, MachineWaiting: -1, MachineDraining: -1, MachineJoining: 1, MachineReady: 2}
-	sum := o.Headway
+	sum := o.Score
 	for _, m := range o.Machines {
 		sum += worth[m.State]
 	}
@@ -40,10 +40,10 @@ func (u *Upgrade) measure(seen Observation, now time.Time) {
 	afresh := p.State == StepPending || p.MovedAt.IsZero() || wasOutage || p.Failing || p.retired(seen.Machines)
 	released := seen.Verdict == NotStarted && (p.Write == "" || p.Write == WriteAsked)
 	if seen.Want != p.Want && !afresh {
-		p.Headway = seen.headway() // a group that is scaled is measured anew, but scaling is no progress
+		p.BestScore = seen.score() // a group that is scaled is measured anew, but scaling is no progress
 	}
-	if afresh || released || seen.headway() > p.Headway || seen.Verdict == Done || seen.Verdict == Skipped {
-		p.Headway = seen.headway()
+	if afresh || released || seen.score() > p.BestScore || seen.Verdict == Done || seen.Verdict == Skipped {
+		p.BestScore = seen.score()
 		u.moved(now)
 	}
 }
@@ -51,10 +51,10 @@ func (u *Upgrade) measure(seen Observation, now time.Time) {
 // retired reports whether a machine from before the roll has just gone. Where only the image changes,
 // old machines can pass for ready ones, so nothing else shows that the roll moves.
 func (p *Progress) retired(machines []Machine) bool {
-	return slices.ContainsFunc(p.Passages, func(last Passage) bool {
+	return slices.ContainsFunc(p.Transitions, func(last Transition) bool {
 		return last.Leaving && last.To.IsZero() &&
 			!slices.ContainsFunc(machines, func(m Machine) bool { return m.Name == last.Machine }) &&
-			!slices.ContainsFunc(p.Passages, func(first Passage) bool { return first.Machine == last.Machine && !first.Leaving })
+			!slices.ContainsFunc(p.Transitions, func(first Transition) bool { return first.Machine == last.Machine && !first.Leaving })
 	})
 }
 

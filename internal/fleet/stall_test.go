@@ -21,7 +21,7 @@ func look(u *fleet.Upgrade, at int, machines string) {
 		seen.Machines = append(seen.Machines, fleet.Machine{Name: name, State: fleet.MachineState(state)})
 	}
 	u.Advance(u.Current(), seen, minute(at))
-	u.Watchdog(patience, minute(at))
+	u.CheckStall(patience, minute(at))
 }
 
 func stalled(t *testing.T) *fleet.Upgrade {
@@ -39,10 +39,10 @@ func TestAClockThatIsSetBackPutsOffNoHalt(t *testing.T) {
 	var m fleet.Member
 	now := time.Now()
 	for _, at := range []time.Time{now.Add(24 * time.Hour), now, now.Add(time.Minute)} {
-		m.Delayed(fleet.Errorf(fleet.Unavailable, "it does not answer"), time.Minute, at)
+		m.RecordPlanFailure(fleet.Errorf(fleet.Unavailable, "it does not answer"), time.Minute, at)
 	}
-	if !m.Delay.Lasted {
-		t.Errorf("the setback counts from %s", m.Delay.Since)
+	if !m.PlanFailure.PastGrace {
+		t.Errorf("the setback counts from %s", m.PlanFailure.Since)
 	}
 }
 
@@ -125,15 +125,15 @@ func TestAWaitForAPersonIsNoStall(t *testing.T) {
 func TestAnOutageEndsOnlyTheStallThatItCaused(t *testing.T) {
 	down := fleet.Errorf(fleet.Unavailable, "no answer")
 	u := stalled(t)
-	u.Unobserved(down, minute(31))
+	u.RecordReadFailure(down, minute(31))
 	look(u, 32, "a:old c:joining")
 	wantEqual(t, u.Stalled(), true)
 
 	u = rolling(t)
 	look(u, 0, "a:old")
 	for _, at := range []int{1, 30} {
-		u.Unobserved(down, minute(at))
-		u.Watchdog(patience, minute(at))
+		u.RecordReadFailure(down, minute(at))
+		u.CheckStall(patience, minute(at))
 		wantEqual(t, []bool{u.Stalled(), u.Progress[0].Diagnoses[0].Alarm}, []bool{at == 30, at == 30})
 	}
 	look(u, 31, "a:old")
@@ -143,7 +143,7 @@ func TestAnOutageEndsOnlyTheStallThatItCaused(t *testing.T) {
 func TestDriftDuringAStallWaitsForAPerson(t *testing.T) {
 	u := stalled(t)
 	u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.Drifted, Want: 2, Machines: u.Progress[0].Machines}, minute(31))
-	wantEqual(t, u.Followed(), false)
+	wantEqual(t, u.NeedsReconcile(), false)
 }
 
 func TestRetryingAStallDoesNotAllowAnUndoneWriteAgain(t *testing.T) {
@@ -167,36 +167,36 @@ func TestAStalledUpgradeCanBePaused(t *testing.T) { act(t, stalled(t), fleet.Pau
 func TestAWriteThatLandsAtLastEndsAStall(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	see(u, fleet.NotStarted, noon)
-	u.Watchdog(patience, minute(30))
+	u.CheckStall(patience, minute(30))
 	wantNext(t, see(u, fleet.NotStarted, minute(31)), fleet.Write)
 	wantEqual(t, u.Stalled(), true)
-	u.Wrote(controlPlaneStep, "", nil, minute(31))
+	u.RecordWrite(controlPlaneStep, "", nil, minute(31))
 	wantEqual(t, u.State, fleet.Running)
 }
 
 func TestAWaitForACommitIsNoStall(t *testing.T) {
 	plan := samplePlan()
-	plan.Steps[controlPlaneStep].Git = "Flux"
+	plan.Steps[controlPlaneStep].Tool = "Flux"
 	u := runningAt(t, plan, controlPlaneStep)
 	for _, now := range []time.Time{noon, minute(100)} {
 		see(u, fleet.NotStarted, now)
-		u.Watchdog(patience, now)
+		u.CheckStall(patience, now)
 	}
 	wantState(t, u, fleet.Running, "commit")
 }
 
 func TestAStepThatWasNeverTimedStartsItsClockAtTheFirstLook(t *testing.T) {
 	u := runningAt(t, samplePlan(), cniStep)
-	u.Watchdog(patience, minute(100))
+	u.CheckStall(patience, minute(100))
 	wantEqual(t, u.State, fleet.Running)
 }
 
 func TestAStepWithoutMachinesMovesByItsDriversCount(t *testing.T) {
 	u := runningAt(t, samplePlan(), cniStep)
-	u.Watchdog(patience, noon)
+	u.CheckStall(patience, noon)
 	for i := range 3 {
-		u.Advance(cniStep, fleet.Observation{Headway: i}, minute(30*i+30))
-		u.Watchdog(patience, minute(30*i+30))
+		u.Advance(cniStep, fleet.Observation{Score: i}, minute(30*i+30))
+		u.CheckStall(patience, minute(30*i+30))
 		wantEqual(t, u.State, fleet.Running)
 	}
 }

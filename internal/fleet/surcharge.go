@@ -22,7 +22,7 @@ func (s EKSSupport) at(now time.Time) Support {
 	return Support{SupportEnded, s.ExtendedEnd}
 }
 
-func (f *findings) eksSupport(e EKSCluster, now time.Time) {
+func (f *Findings) eksSupport(e EKSCluster, now time.Time) {
 	support := e.Support.at(now)
 	then := "after that it is charged for extended support"
 	if e.Support.Declined {
@@ -30,11 +30,11 @@ func (f *findings) eksSupport(e EKSCluster, now time.Time) {
 	}
 	switch day := support.End.Format(time.DateOnly); support.State {
 	case SupportEnding:
-		f.add(CheckSupport, e.Version, "standard support for EKS %s ends on %s: %s", e.Version, day, then)
+		f.Add(CheckSupport, e.Version, "standard support for EKS %s ends on %s: %s", e.Version, day, then)
 	case SupportExtended:
-		f.add(CheckSupport, e.Version, "EKS %s is in extended support, which is charged for and ends on %s", e.Version, day)
+		f.Add(CheckSupport, e.Version, "EKS %s is in extended support, which is charged for and ends on %s", e.Version, day)
 	case SupportEnded:
-		f.add(CheckSupport, e.Version, "support for EKS %s ended on %s: EKS may upgrade the control plane at any time", e.Version, day)
+		f.Add(CheckSupport, e.Version, "support for EKS %s ended on %s: EKS may upgrade the control plane at any time", e.Version, day)
 	}
 }
 
@@ -43,15 +43,15 @@ const DefaultExtendedRate = 0.50
 
 const hoursInAMonth = 730 // as AWS reckons
 
-// Surcharges are the clusters that pay for extended support, or soon will.
-type Surcharges struct {
+// ExtendedSupportCost are the clusters that pay for extended support, or soon will.
+type ExtendedSupportCost struct {
 	Paying, Soon []Cluster
 	Monthly      float64 // US dollars for one cluster
 }
 
-// Surcharges sorts clusters by what they pay, and keeps their order.
-func (l Lifecycle) Surcharges(clusters []Cluster, now time.Time) Surcharges {
-	s := Surcharges{Monthly: l.ExtendedRate * hoursInAMonth}
+// ExtendedSupportCost sorts clusters by what they pay, and keeps their order.
+func (l Lifecycle) ExtendedSupportCost(clusters []Cluster, now time.Time) ExtendedSupportCost {
+	s := ExtendedSupportCost{Monthly: l.ExtendedRate * hoursInAMonth}
 	for _, c := range clusters {
 		switch state := c.EKS.Support.at(now).State; {
 		case c.EKS.Support.Declined:
@@ -65,6 +65,6 @@ func (l Lifecycle) Surcharges(clusters []Cluster, now time.Time) Surcharges {
 }
 
 // Sum returns what the clusters cost a month now, and how much more once the others pay too.
-func (s Surcharges) Sum() (now, more float64) {
+func (s ExtendedSupportCost) Sum() (now, more float64) {
 	return s.Monthly * float64(len(s.Paying)), s.Monthly * float64(len(s.Soon))
 }

@@ -38,7 +38,7 @@ func (v VPC) differences(c Claim) (found []string) {
 				if value, ok := actual[id][key]; !ok {
 					found = append(found, fmt.Sprintf("%s lacks %s=%s", id, key, w.Tags[key]))
 				} else if value != w.Tags[key] {
-					found = append(found, fmt.Sprintf("%s has %s=%s, not %s", id, key, cmp.Or(Quote(value), `""`), w.Tags[key]))
+					found = append(found, fmt.Sprintf("%s has %s=%s, not %s", id, key, cmp.Or(Sanitize(value), `""`), w.Tags[key]))
 				}
 			}
 		}

@@ -119,7 +119,7 @@ func (v VPC) nameWrites(namesOf func(Subnet) []string) (writes []TagWrite) {
 func (v VPC) hidden(c Claim) (found []string) {
 	for _, s := range v.Subnets {
 		for _, name := range slices.DeleteFunc(v.namesFor(s, c), s.taggedFor) {
-			found = append(found, fmt.Sprintf("%s lacks %s%s, which that cluster's load balancers need", s.ID, tagSharedWith, Quote(name)))
+			found = append(found, fmt.Sprintf("%s lacks %s%s, which that cluster's load balancers need", s.ID, tagSharedWith, Sanitize(name)))
 		}
 	}
 	return found
@@ -148,7 +148,7 @@ func (v VPC) ClaimWarnings(c Cluster) []string {
 	}
 	found := "the clusters that it finds in the VPC"
 	if names := v.occupantNames(); len(names) > 0 {
-		found += " (" + Enumerate(names) + ")"
+		found += " (" + ListNames(names) + ")"
 	}
 	// One name alone would set the subnets aside, and a claim would then add none for the occupants.
 	return []string{fmt.Sprintf("Load balancer controllers pass over a subnet that is tagged for other names only, and Slipway %s. "+

@@ -21,8 +21,8 @@ var encodedDenial = regexp.MustCompile(`(Encoded authorization failure message:)
 // HasCredential reports whether the text has a URL that carries a credential.
 func HasCredential(text string) bool { return urlCredential.MatchString(text) }
 
-// Quote makes text from a cluster fit inside a sentence: one line, printable, short, and with no URL's credential and no encoded message of AWS.
-func Quote(text string) string {
+// Sanitize makes text from a cluster fit inside a sentence: one line, printable, short, and with no URL's credential and no encoded message of AWS.
+func Sanitize(text string) string {
 	text = encodedDenial.ReplaceAllString(text, "$1 …")
 	return Shorten(OneLine(urlCredential.ReplaceAllString(text, "${1}${3}…${2}")), maxQuoted)
 }
@@ -41,8 +41,8 @@ func Shorten(text string, most int) string {
 	return string(characters)
 }
 
-// Enumerate lists names in order for a sentence, as in "a, b, c and 2 more".
-func Enumerate(names []string) string {
+// ListNames lists names in order for a sentence, as in "a, b, c and 2 more".
+func ListNames(names []string) string {
 	const most = 3
 	names = slices.Sorted(slices.Values(names))
 	if len(names) > most+1 {
@@ -63,8 +63,8 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Span writes a duration as coarsely as people say it.
-func Span(d time.Duration) string {
+// Duration writes a duration as coarsely as people say it.
+func Duration(d time.Duration) string {
 	seconds := max(int(d.Seconds()), 0)
 	switch {
 	case d < time.Minute:
@@ -88,15 +88,15 @@ func CleanName(name string) (string, error) {
 		return "", Errorf(Invalid, "a name is required")
 	}
 	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > 253 {
-		return "", Errorf(Invalid, "the name %q must start with a letter or digit, and have at most 253 letters, digits, spaces and . _ @ + : / -", Quote(name))
+		return "", Errorf(Invalid, "the name %q must start with a letter or digit, and have at most 253 letters, digits, spaces and . _ @ + : / -", Sanitize(name))
 	}
 	return name, nil
 }
 
 var notInName = regexp.MustCompile(`[^\pL\pM\pN._@+:/ -]`)
 
-// ForeignName is CleanName for a name that nobody here can type again, such as o'hara@example.com. What does not fit becomes _.
-func ForeignName(name string) (string, error) {
+// ExternalName is CleanName for a name that nobody here can type again, such as o'hara@example.com. What does not fit becomes _.
+func ExternalName(name string) (string, error) {
 	return CleanName(notInName.ReplaceAllString(strings.TrimSpace(name), "_"))
 }
 

@@ -16,7 +16,7 @@ func TestQuotedTextIsOneShortPrintableLine(t *testing.T) {
 		strings.Repeat("é", 300): strings.Repeat("é", 300),
 		strings.Repeat("é", 301): strings.Repeat("é", 300) + "…",
 	} {
-		wantEqual(t, fleet.Quote(text), want)
+		wantEqual(t, fleet.Sanitize(text), want)
 	}
 }
 
@@ -29,7 +29,7 @@ func TestAListIsSortedAndCapped(t *testing.T) {
 		"e d c b a": "a, b, c and 2 more",
 	} {
 		list := strings.Fields(names)
-		wantEqual(t, fleet.Enumerate(list), want)
+		wantEqual(t, fleet.ListNames(list), want)
 		wantEqual(t, strings.Join(list, " "), names)
 	}
 }
@@ -49,7 +49,7 @@ func TestASpanIsAsCoarseAsSpeech(t *testing.T) {
 		48*time.Hour - time.Second: "47 h 59 min",
 		48 * time.Hour:             "2 days",
 	} {
-		wantEqual(t, fleet.Span(d), want)
+		wantEqual(t, fleet.Duration(d), want)
 	}
 }
 

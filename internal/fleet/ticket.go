@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// TicketKind says how a ticket is shown.
-type TicketKind string
+// TokenKind says how a ticket is shown.
+type TokenKind string
 
 // The kinds of ticket.
 const (
-	Session TicketKind = "session" // in a cookie
-	Token   TicketKind = "token"   // in a header
+	SessionToken TokenKind = "session" // in a cookie
+	APIToken     TokenKind = "token"   // in a header
 )
 
 // The most days that an API token may last. The identity provider cannot end one, so its users' tokens end sooner.
@@ -20,10 +20,10 @@ const (
 	MaxExternalTokenDays = 90
 )
 
-// Ticket is a session or an API token, without its secret. Whoever shows that secret acts as the ticket's owner.
-type Ticket struct {
+// Token is a session or an API token, without its secret. Whoever shows that secret acts as the ticket's owner.
+type Token struct {
 	ID        string
-	Kind      TicketKind
+	Kind      TokenKind
 	UserID    string
 	ParentID  string // of the token that this token was made with, and is revoked with
 	Label     string // what a token is for, or the address that a session began at
@@ -32,10 +32,10 @@ type Ticket struct {
 }
 
 // Expired reports whether the ticket no longer works.
-func (t Ticket) Expired(now time.Time) bool { return !t.ExpiresAt.IsZero() && !now.Before(t.ExpiresAt) }
+func (t Token) Expired(now time.Time) bool { return !t.ExpiresAt.IsZero() && !now.Before(t.ExpiresAt) }
 
-// MostTokenDays returns how long the user's API tokens may last.
-func (u User) MostTokenDays() int {
+// MaxTokenDays returns how long the user's API tokens may last.
+func (u User) MaxTokenDays() int {
 	if u.External() {
 		return MaxExternalTokenDays
 	}
@@ -44,24 +44,24 @@ func (u User) MostTokenDays() int {
 
 // ErrTokenDays says how long the user's API tokens may last.
 func (u User) ErrTokenDays() error {
-	return Errorf(Invalid, "a token of %s must last between 1 and %d days", u.Name, u.MostTokenDays())
+	return Errorf(Invalid, "a token of %s must last between 1 and %d days", u.Name, u.MaxTokenDays())
 }
 
-// NewToken describes an API token that lasts some days, or with zero for ever.
+// NewAPIToken describes an API token that lasts some days, or with zero for ever.
 // One that is asked for with another token ends no later than that, or neither an expiry nor a revocation would hold.
-func NewToken(owner User, label string, days int, askedWith Ticket, now time.Time) (Ticket, error) {
+func NewAPIToken(owner User, label string, days int, askedWith Token, now time.Time) (Token, error) {
 	label, err := CleanName(label)
 	if err != nil {
-		return Ticket{}, err
+		return Token{}, err
 	}
-	if days < 0 || days > owner.MostTokenDays() || days == 0 && owner.External() {
-		return Ticket{}, owner.ErrTokenDays()
+	if days < 0 || days > owner.MaxTokenDays() || days == 0 && owner.External() {
+		return Token{}, owner.ErrTokenDays()
 	}
-	t := Ticket{Kind: Token, UserID: owner.ID, Label: label, CreatedAt: now}
+	t := Token{Kind: APIToken, UserID: owner.ID, Label: label, CreatedAt: now}
 	if days > 0 {
 		t.ExpiresAt = now.Add(time.Duration(days) * day)
 	}
-	if askedWith.Kind != Token {
+	if askedWith.Kind != APIToken {
 		return t, nil
 	}
 	t.ParentID = askedWith.ID
@@ -72,10 +72,10 @@ func NewToken(owner User, label string, days int, askedWith Ticket, now time.Tim
 }
 
 // Descendants returns those of the tokens that were made with this one, or with one of those.
-func (t Ticket) Descendants(tokens []Ticket) (found []Ticket) {
+func (t Token) Descendants(tokens []Token) (found []Token) {
 	for _, child := range tokens {
 		if child.ParentID == t.ID {
-			found = slices.Concat(found, []Ticket{child}, child.Descendants(tokens))
+			found = slices.Concat(found, []Token{child}, child.Descendants(tokens))
 		}
 	}
 	return found

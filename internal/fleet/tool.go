@@ -46,7 +46,7 @@ func ParseTool(typed string) (Tool, error) {
 		return tool, nil
 	}
 	return "", Errorf(Invalid, "%q is no tool that Slipway knows: say Terraform, OpenTofu, CloudFormation, eksctl, Cluster API, Pulumi, Crossplane, "+
-		"Helm, Flux, Argo CD, Rancher Fleet or other, or say none to have Slipway write", Quote(typed))
+		"Helm, Flux, Argo CD, Rancher Fleet or other, or say none to have Slipway write", Sanitize(typed))
 }
 
 // squeeze keeps the letters and digits of a name, in lower case.
@@ -77,8 +77,8 @@ func (t Tool) participle() string {
 	return "applied"
 }
 
-// Over returns the tool that counts, where t is what the config says, if anything.
-func (t Tool) Over(detected Tool) Tool {
+// Override returns the tool that counts, where t is what the config says, if anything.
+func (t Tool) Override(detected Tool) Tool {
 	if t == NoTool {
 		return ""
 	}
@@ -107,13 +107,13 @@ func (c Cluster) Tool() Tool {
 	if c.Kind == AmazonEKS {
 		return c.OwnerOnEKS("", nil).Tool
 	}
-	return c.ManagedBy.Over(c.Source.Git)
+	return c.ManagedBy.Override(c.Source.Tool)
 }
 
-// HoldToConfig stops a write that was planned before the config gave the cluster to a tool.
+// EnforceManagedBy stops a write that was planned before the config gave the cluster to a tool.
 // On EKS each resource has an owner of its own, which the driver reads before each write.
-func (c Cluster) HoldToConfig(plan Plan, seen Observation) Observation {
-	if tool := c.ManagedBy.Over(""); tool != "" && c.Kind != AmazonEKS && plan.Tool() == "" && seen.Verdict == NotStarted {
+func (c Cluster) EnforceManagedBy(plan Plan, seen Observation) Observation {
+	if tool := c.ManagedBy.Override(""); tool != "" && c.Kind != AmazonEKS && plan.Tool() == "" && seen.Verdict == NotStarted {
 		seen.Verdict, seen.Summary = Drifted, fmt.Sprintf("Slipway may no longer write to this cluster: the config's managedBy now says that %s owns its versions; "+
 			"cancel the upgrade, or change the config and retry", tool)
 	}
@@ -122,8 +122,8 @@ func (c Cluster) HoldToConfig(plan Plan, seen Observation) Observation {
 
 // Tool names the first tool that applies any of the plan's changes, or returns "" if Slipway writes them all.
 func (p Plan) Tool() Tool {
-	if i := slices.IndexFunc(p.Steps, func(s Step) bool { return s.Git != "" }); i >= 0 {
-		return p.Steps[i].Git
+	if i := slices.IndexFunc(p.Steps, func(s Step) bool { return s.Tool != "" }); i >= 0 {
+		return p.Steps[i].Tool
 	}
 	return ""
 }
@@ -140,8 +140,8 @@ func (p Plan) UserOf(i int) (user Step, found bool) {
 	return Step{}, false
 }
 
-// Switch is a change from one machine template to another, under a tool. The tool may name the new one as it likes.
-type Switch struct {
+// TemplateSwitch is a change from one machine template to another, under a tool. The tool may name the new one as it likes.
+type TemplateSwitch struct {
 	Object Ref    `json:"object"` // what refers to the template
 	Field  string `json:"field"`  // where it has the template's name
 	From   Ref    `json:"from"`   // the old template

@@ -24,7 +24,7 @@ func TestAToolIsReadAsPeopleTypeIt(t *testing.T) {
 func TestTheFirstRuleThatMatchesWinsOverDetection(t *testing.T) {
 	rules := fleet.ManagedBy{{Selector: "env=lab", Tool: fleet.NoTool}, {Selector: "env", Tool: "Terraform"}}
 	for env, want := range map[string]fleet.Tool{"lab": "", "prod": "Terraform", "": fleet.Helm} {
-		c := fleet.Cluster{Kind: fleet.CAPI, Source: fleet.Source{Git: fleet.Helm}}
+		c := fleet.Cluster{Kind: fleet.CAPI, Source: fleet.Source{Tool: fleet.Helm}}
 		if env != "" {
 			c.Labels = map[string]string{"env": env}
 		}
@@ -43,8 +43,8 @@ func TestTheConfigStopsOnlyAWriteThatIsDue(t *testing.T) {
 		{"Terraform", "Terraform", fleet.NotStarted, fleet.NotStarted},
 		{fleet.NoTool, "", fleet.NotStarted, fleet.NotStarted},
 	} {
-		plan := fleet.Plan{Steps: []fleet.Step{{Git: c.asked}, {Title: "Mark a Machine, which is in no manifest"}}}
-		wantEqual(t, fleet.Cluster{ManagedBy: c.config}.HoldToConfig(plan, fleet.Observation{Verdict: c.seen}).Verdict, c.want)
+		plan := fleet.Plan{Steps: []fleet.Step{{Tool: c.asked}, {Title: "Mark a Machine, which is in no manifest"}}}
+		wantEqual(t, fleet.Cluster{ManagedBy: c.config}.EnforceManagedBy(plan, fleet.Observation{Verdict: c.seen}).Verdict, c.want)
 	}
 }
 
@@ -108,7 +108,7 @@ func TestEachResourceOfEKSHasAnOwnerOfItsOwn(t *testing.T) {
 	} {
 		c := fleet.Cluster{Kind: fleet.AmazonEKS, ManagedBy: test.said, EKS: fleet.EKSCluster{Tags: test.cluster}}
 		if test.git != "" {
-			c.ManagementID, c.Source.Git = "m", test.git
+			c.ManagementID, c.Source.Tool = "m", test.git
 		}
 		if got := c.OwnerOnEKS(test.kind, test.own).Tool; got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)

@@ -10,8 +10,8 @@ import (
 // TimelineRetention is how long after its end an upgrade keeps the lines of its timeline that are not in the audit trail.
 const TimelineRetention = 90 * day
 
-// TrailFilter narrows the audit trail. Each zero field means "no restriction".
-type TrailFilter struct {
+// AuditFilter narrows the audit trail. Each zero field means "no restriction".
+type AuditFilter struct {
 	Actor, ClusterName string    // whole, in any letter case
 	Action             string    // any of several, with commas between
 	Since, Until       time.Time // Until itself is left out
@@ -21,7 +21,7 @@ type TrailFilter struct {
 const MaxActions = 200
 
 // Actions returns the actions that the filter names, sorted, and each once.
-func (f TrailFilter) Actions() []string {
+func (f AuditFilter) Actions() []string {
 	actions := strings.Fields(strings.ToLower(strings.ReplaceAll(f.Action, ",", " ")))
 	slices.Sort(actions)
 	return slices.Compact(actions)
@@ -44,7 +44,7 @@ func parseMoment(name, typed string, intoTheDay time.Duration) (time.Time, error
 	}
 	at, err := time.Parse(time.RFC3339, text)
 	if err != nil && text != "" {
-		return at, Errorf(Invalid, "%s must be a date such as 2026-03-02, or a time such as 2026-03-02T15:04:05Z, not %q", name, Quote(typed))
+		return at, Errorf(Invalid, "%s must be a date such as 2026-03-02, or a time such as 2026-03-02T15:04:05Z, not %q", name, Sanitize(typed))
 	}
 	return at, nil
 }

@@ -38,20 +38,20 @@ func (c Cluster) unfinished(nodes []Node, now time.Time) (groups []UnfinishedGro
 			add(true, "waits for a change that has failed. %s", g.Rejected)
 		case g.ControlPlane && c.Source.OwnPause:
 			add(false, "is still paused for etcd's hand-off")
-		case g.ControlPlane && !Reaches(g.Version, c.target()):
+		case g.ControlPlane && !MatchesTarget(g.Version, c.target()):
 			add(false, "is at %s, and its owner has yet to give it %s", g.Version, c.target())
 		case c.behind(g.Version, target):
 			add(false, "is at %s, behind the control plane's %s", g.Version, target)
 		case g.Unfinished != "":
 			add(true, "has not finished its roll to %s: %s", g.Version, g.Unfinished)
 		case !g.JoiningSince.IsZero() && now.Sub(g.JoiningSince) >= JoinGrace:
-			add(true, "has a machine that has not joined in %s", Span(JoinGrace))
+			add(true, "has a machine that has not joined in %s", Duration(JoinGrace))
 		case !g.EmptySince.IsZero() && now.Sub(g.EmptySince) >= JoinGrace:
-			add(true, "has had no ready machine for %s", Span(JoinGrace))
+			add(true, "has had no ready machine for %s", Duration(JoinGrace))
 		case len(nodes) > 0 && len(g.Nodes) > 0 && !slices.ContainsFunc(g.Nodes, func(name string) bool { _, listed := kubelets[name]; return listed }):
 			add(true, "has none of its Nodes left") // Cluster API keeps a pool's old references until it finds a new Node
 		case len(old) > 0:
-			add(true, "has not finished its roll to %s: %s still older (%s)", g.Version, Count(len(old), "Node"), Enumerate(old))
+			add(true, "has not finished its roll to %s: %s still older (%s)", g.Version, Count(len(old), "Node"), ListNames(old))
 		}
 	}
 	return groups
@@ -68,12 +68,12 @@ func (c Cluster) behind(version, target string) bool {
 }
 
 // rolls warns of what no upgrade is seeing to its end.
-func (f *findings) rolls(c Cluster, nodes []Node, now time.Time) {
+func (f *Findings) rolls(c Cluster, nodes []Node, now time.Time) {
 	if c.UpgradeID != "" && c.State != Stable {
 		return
 	}
 	for _, g := range c.unfinished(nodes, now) {
-		f.add(CheckRoll, g.String(), "no upgrade is under way, and %s", g.Why).measures(c.extentOf(g)).asOf(c.groupSeenAt(g.Group))
+		f.Add(CheckRoll, g.String(), "no upgrade is under way, and %s", g.Why).WithSeverity(c.severityOf(g)).AsOf(c.groupSeenAt(g.Group))
 	}
 	kubelets := kubeletsOf(nodes)
 	for _, g := range c.Source.Groups {
@@ -83,16 +83,16 @@ func (f *findings) rolls(c Cluster, nodes []Node, now time.Time) {
 			}
 		}
 		if g.OtherPatch != "" {
-			f.add(CheckSkew, g.String(), "%s is set to %s, but %s", g, g.Version, g.OtherPatch).asOf(c.groupSeenAt(g))
+			f.Add(CheckSkew, g.String(), "%s is set to %s, but %s", g, g.Version, g.OtherPatch).AsOf(c.groupSeenAt(g))
 		}
 	}
 }
 
-func (c Cluster) extentOf(g UnfinishedGroup) Extent {
+func (c Cluster) severityOf(g UnfinishedGroup) Severity {
 	if g.Kind == EtcdKind {
-		return c.Source.Etcd.extent()
+		return c.Source.Etcd.severity()
 	}
-	e := Extent{"stuck": oneIf(g.Stuck), "not ready": g.Replicas - g.Ready}
+	e := Severity{"stuck": oneIf(g.Stuck), "not ready": g.Replicas - g.Ready}
 	from, errFrom := ParseVersion(g.Version)
 	to, errTo := ParseVersion(c.target())
 	if errFrom == nil && errTo == nil {
@@ -118,8 +118,8 @@ func kubeletsOf(nodes []Node) map[string]string {
 	return kubelets
 }
 
-// Stranded says why no request can bring a group of workers level with its control plane, or returns "".
-func Stranded(group, version, controlPlane string) string {
+// WhyStranded says why no request can bring a group of workers level with its control plane, or returns "".
+func WhyStranded(group, version, controlPlane string) string {
 	from, errFrom := ParseVersion(version)
 	to, errTo := ParseVersion(controlPlane)
 	if errFrom != nil || errTo != nil || to.Minor-from.Minor < 2 {
@@ -129,13 +129,13 @@ func Stranded(group, version, controlPlane string) string {
 		"upgrade that group yourself, or replace it with a new one", group, version, to.Series())
 }
 
-// Obstacle says why no request would finish the cluster, or returns "".
-func (c Cluster) Obstacle() string {
+// WhyNotRepairable says why no request would finish the cluster, or returns "".
+func (c Cluster) WhyNotRepairable() string {
 	if c.Kind == CAPI && c.Source.Owner != "" {
 		return "" // its topology may hold the group, and a plan then leaves it out
 	}
 	for _, g := range c.Source.Groups {
-		if why := Stranded(g.String(), g.Version, c.controlPlaneVersion()); why != "" && g.Kind != PoolKind { // a plan leaves a pool out
+		if why := WhyStranded(g.String(), g.Version, c.controlPlaneVersion()); why != "" && g.Kind != PoolKind { // a plan leaves a pool out
 			return why
 		}
 	}

@@ -40,8 +40,8 @@ type Upgrade struct {
 	Approvals   []Approval
 	Preflight   Preflight
 	RolloutID   string // empty if it stands alone
-	Terms       Terms
-	Traffic     Traffic
+	Scheduling  Scheduling
+	Constraints Constraints
 
 	State    UpgradeState
 	Status   string     // one sentence: what it waits for, or how it ended
@@ -82,31 +82,31 @@ const (
 
 // Progress is the record of one step.
 type Progress struct {
-	State     StepState  `json:"state"`
-	Write     WriteState `json:"write,omitempty"`
-	Rewrite   bool       `json:"rewrite,omitempty"` // its write was accepted once, and a retry has asked for it again
-	Call      Call       `json:"call,omitzero"`
-	Early     bool       `json:"early,omitempty"` // its workers moved before their turn
-	Summary   string     `json:"summary,omitempty"`
-	Machines  []Machine  `json:"machines,omitempty"`
-	Want      int        `json:"want,omitempty"`
-	StartedAt time.Time  `json:"startedAt,omitzero"`
-	EndedAt   time.Time  `json:"endedAt,omitzero"`
+	State     StepState    `json:"state"`
+	Write     WriteState   `json:"write,omitempty"`
+	Rewrite   bool         `json:"rewrite,omitempty"` // its write was accepted once, and a retry has asked for it again
+	Attempt   WriteAttempt `json:"call,omitzero"`
+	Early     bool         `json:"early,omitempty"` // its workers moved before their turn
+	Summary   string       `json:"summary,omitempty"`
+	Machines  []Machine    `json:"machines,omitempty"`
+	Want      int          `json:"want,omitempty"`
+	StartedAt time.Time    `json:"startedAt,omitzero"`
+	EndedAt   time.Time    `json:"endedAt,omitzero"`
 
-	AwaitsCommit bool        `json:"awaitsCommit,omitempty"` // it was asked for, and has not arrived
-	AskedAt      time.Time   `json:"askedAt,omitzero"`
-	RemindedAt   time.Time   `json:"remindedAt,omitzero"` // zero before the first reminder
-	Diagnoses    []Diagnosis `json:"diagnoses,omitempty"`
-	Passages     []Passage   `json:"passages,omitempty"`
-	Headway      int         `json:"headway,omitempty"` // the furthest that it has been
-	MovedAt      time.Time   `json:"movedAt,omitzero"`  // when it got there
-	Stalled      bool        `json:"stalled,omitempty"`
-	Failing      bool        `json:"failing,omitempty"` // see Observation
-	Drifted      bool        `json:"drifted,omitempty"` // the last read found its change undone, altered or failed
+	AwaitsCommit bool         `json:"awaitsCommit,omitempty"` // it was asked for, and has not arrived
+	AskedAt      time.Time    `json:"askedAt,omitzero"`
+	RemindedAt   time.Time    `json:"remindedAt,omitzero"` // zero before the first reminder
+	Diagnoses    []Diagnosis  `json:"diagnoses,omitempty"`
+	Transitions  []Transition `json:"passages,omitempty"`
+	BestScore    int          `json:"headway,omitempty"` // the furthest that it has been
+	MovedAt      time.Time    `json:"movedAt,omitzero"`  // when it got there
+	Stalled      bool         `json:"stalled,omitempty"`
+	Failing      bool         `json:"failing,omitempty"` // see Observation
+	Drifted      bool         `json:"drifted,omitempty"` // the last read found its change undone, altered or failed
 
-	Issues []HealthIssue `json:"issues,omitempty"` // that have arisen since the first write, if nothing else holds the step
-	Size   int           `json:"size,omitempty"`   // the smallest that its group has been since the write
-	Newest time.Time     `json:"newest,omitzero"`  // when the youngest Node of its first observation was made
+	Issues     []HealthIssue `json:"issues,omitempty"` // that have arisen since the first write, if nothing else holds the step
+	Size       int           `json:"size,omitempty"`   // the smallest that its group has been since the write
+	NewestNode time.Time     `json:"newest,omitzero"`  // when the youngest Node of its first observation was made
 }
 
 // Ready counts the machines that have been replaced and are ready.
@@ -121,7 +121,7 @@ func (p Progress) Ready() int {
 }
 
 // NewUpgrade returns an upgrade that waits for its first approval.
-func NewUpgrade(cluster Cluster, plan Plan, terms Terms, by User, now time.Time) Upgrade {
+func NewUpgrade(cluster Cluster, plan Plan, terms Scheduling, by User, now time.Time) Upgrade {
 	terms.Labels = firstLabels(nil, cluster.Labels)
 	u := Upgrade{
 		ID:          NewID(),
@@ -131,7 +131,7 @@ func NewUpgrade(cluster Cluster, plan Plan, terms Terms, by User, now time.Time)
 		Requester:   by,
 		State:       AwaitingApproval,
 		Status:      terms.Policy.awaited(0, by, "the plan"),
-		Terms:       terms,
+		Scheduling:  terms,
 		Progress:    slices.Repeat([]Progress{{State: StepPending}}, len(plan.Steps)),
 		CreatedAt:   now,
 	}
@@ -156,7 +156,7 @@ func (u *Upgrade) Current() int {
 // Step returns a step of the plan as a driver gets it, with what the run has added to it.
 func (u *Upgrade) Step(i int) Step {
 	step, p := u.Plan.Steps[i], u.Progress[i]
-	step.Call, step.Size, step.Newest, step.HadCNI = p.Call, p.Size, p.Newest, u.Preflight.HadCNI
+	step.Attempt, step.Size, step.NewestNode, step.HadCNI = p.Attempt, p.Size, p.NewestNode, u.Preflight.HadCNI
 	step.Requested, step.Overridden = u.CreatedAt, u.Preflight.overridden()
 	return step.Tolerating(u.Preflight.tolerated(), nil)
 }
@@ -164,9 +164,9 @@ func (u *Upgrade) Step(i int) Step {
 // UnderWay reports whether the upgrade has started and not ended.
 func (u *Upgrade) UnderWay() bool { return !u.StartedAt.IsZero() && !u.State.Final() }
 
-// Followed reports whether the runner has anything to observe. A pause stops
+// NeedsReconcile reports whether the runner has anything to observe. A pause stops
 // the next step, but the one under way is still followed to its end.
-func (u *Upgrade) Followed() bool {
+func (u *Upgrade) NeedsReconcile() bool {
 	return u.State == Running || u.Stalled() || u.State == Paused && u.Progress[u.Current()].State == StepRunning
 }
 

@@ -23,7 +23,7 @@ var Roles = []Role{Viewer, Operator, Approver, Admin}
 func ParseRole(text string) (Role, error) {
 	role := Role(plain(text))
 	if !slices.Contains(Roles, role) {
-		return "", Errorf(Invalid, "%q is not a role: choose viewer, operator, approver or admin", Quote(text))
+		return "", Errorf(Invalid, "%q is not a role: choose viewer, operator, approver or admin", Sanitize(text))
 	}
 	return role, nil
 }

@@ -23,7 +23,7 @@ var versionPattern = regexp.MustCompile(`^[vV]?(\d{1,4})\.(\d{1,4})\.(\d{1,4})([
 func ParseVersion(text string) (Version, error) {
 	match := versionPattern.FindStringSubmatch(strings.TrimSpace(text))
 	if match == nil {
-		return Version{}, Errorf(Invalid, "%q is not a full Kubernetes version: give major, minor and patch, as in v1.34.1", Quote(text))
+		return Version{}, Errorf(Invalid, "%q is not a full Kubernetes version: give major, minor and patch, as in v1.34.1", Sanitize(text))
 	}
 	number := func(part string) int {
 		n, _ := strconv.Atoi(part) // the pattern admits only short runs of digits
@@ -44,8 +44,8 @@ func ParseTarget(text string) (v Version, anyPatch bool, err error) {
 	return v, false, err
 }
 
-// Reaches reports whether the version in a spec is the target, or is of the minor that the target names.
-func Reaches(spec, target string) bool {
+// MatchesTarget reports whether the version in a spec is the target, or is of the minor that the target names.
+func MatchesTarget(spec, target string) bool {
 	v, err := ParseVersion(spec)
 	return spec == target || err == nil && v.Series() == target
 }

@@ -153,7 +153,7 @@ var vpcID = regexp.MustCompile(`^vpc-[0-9a-z]{1,32}$`)
 func ParseVPCID(text string) (string, error) {
 	id := plain(text)
 	if !vpcID.MatchString(id) {
-		return "", Errorf(Invalid, "%q is not a VPC's ID, such as vpc-0123456789abcdef0", Quote(text))
+		return "", Errorf(Invalid, "%q is not a VPC's ID, such as vpc-0123456789abcdef0", Sanitize(text))
 	}
 	return id, nil
 }

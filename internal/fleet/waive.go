@@ -17,7 +17,7 @@ type HealthIssue struct {
 
 // NodeIssue returns an issue of a Node. It has one key, whether the Node reports it or its Machine.
 func NodeIssue(node, what string) HealthIssue {
-	return HealthIssue{Key: NodeKey(node), Message: "Node " + Quote(node) + " " + what}
+	return HealthIssue{Key: NodeKey(node), Message: "Node " + Sanitize(node) + " " + what}
 }
 
 // NodeKey is the key of a Node's own issue.
@@ -46,25 +46,25 @@ func describeIssues(issues []HealthIssue) string {
 	for i, issue := range issues {
 		messages[i] = issue.Message
 	}
-	return Enumerate(messages)
+	return ListNames(messages)
 }
 
-// Despite completes the sentence of a step that is done, with the issues that did not hold it.
-func Despite(issues []HealthIssue) string {
+// DescribeTolerated completes the sentence of a step that is done, with the issues that did not hold it.
+func DescribeTolerated(issues []HealthIssue) string {
 	if len(issues) == 0 {
 		return ""
 	}
 	return ". Still so, as before the upgrade or as waived: " + describeIssues(distinct(issues))
 }
 
-// Passes reports whether a Node comes or goes beside the step, as under an autoscaler. To wait for those could be to wait for ever.
-func (s Step) Passes(n Node) bool {
-	return n.Leaving || !s.Newest.IsZero() && n.Created.After(s.Newest)
+// IgnoresNode reports whether a Node comes or goes beside the step, as under an autoscaler. To wait for those could be to wait for ever.
+func (s Step) IgnoresNode(n Node) bool {
+	return n.Leaving || !s.NewestNode.IsZero() && n.Created.After(s.NewestNode)
 }
 
-// Worse returns the issues that hold the step: those that were neither there before the first write, nor waived.
-func (s Step) Worse(issues []HealthIssue) []HealthIssue {
-	return slices.DeleteFunc(distinct(issues), func(issue HealthIssue) bool { return s.Tolerated[issue.Key] })
+// Untolerated returns the issues that hold the step: those that were neither there before the first write, nor waived.
+func (s Step) Untolerated(issues []HealthIssue) []HealthIssue {
+	return slices.DeleteFunc(distinct(issues), func(issue HealthIssue) bool { return s.ToleratedKeys[issue.Key] })
 }
 
 // distinct keeps the first issue of each key, since a Node and its Machine report the same trouble.
@@ -90,13 +90,13 @@ func (p Preflight) tolerated() []HealthIssue {
 // Tolerating returns the step with the issues that do not hold it. The machines are those behind the keys now:
 // an issue that was recorded of another is not the same trouble.
 func (s Step) Tolerating(issues []HealthIssue, machines map[string]string) Step {
-	s.Excused, s.Tolerated = issues, nil
+	s.ToleratedIssues, s.ToleratedKeys = issues, nil
 	if len(issues) > 0 {
-		s.Tolerated = make(map[string]bool, len(issues))
+		s.ToleratedKeys = make(map[string]bool, len(issues))
 	}
 	for _, issue := range issues {
 		if now := machines[issue.Key]; now == "" || issue.Machine == "" || issue.Machine == now {
-			s.Tolerated[issue.Key] = true
+			s.ToleratedKeys[issue.Key] = true
 		}
 	}
 	return s
@@ -113,7 +113,7 @@ func (p Progress) IssuesHash() string {
 }
 
 func (u *Upgrade) waivable() bool {
-	return u.Followed() && u.UnobservedSince.IsZero() && len(u.Progress[u.Current()].Issues) > 0
+	return u.NeedsReconcile() && u.UnobservedSince.IsZero() && len(u.Progress[u.Current()].Issues) > 0
 }
 
 // checkWaiver holds a waiver to the rules of an approval.

@@ -18,7 +18,7 @@ func unready(nodes ...string) (issues []fleet.HealthIssue) {
 // gate plays a driver's health gate on a cluster with those Nodes down.
 func gate(u *fleet.Upgrade, down ...string) fleet.Next {
 	seen := fleet.Done.Because("healthy")
-	if worse := u.Step(u.Current()).Worse(unready(down...)); len(worse) > 0 {
+	if worse := u.Step(u.Current()).Untolerated(unready(down...)); len(worse) > 0 {
 		seen = fleet.Unhealthy("the CNI", worse)
 	}
 	return u.Advance(u.Current(), seen, noon)
@@ -30,7 +30,7 @@ func atCNI(t *testing.T, by fleet.User, down ...string) *fleet.Upgrade {
 	u := requested(samplePlan(), by)
 	wantEqual(t, u.Decide(fleet.Decision{Action: fleet.Approve, By: admin, PlanHash: u.Plan.Hash(), Reason: "urgent"}, noon), nil)
 	wantNext(t, see(u, fleet.NotStarted, noon, fleet.HealthResult("Not ready", unready(down...))), fleet.Write)
-	u.Wrote(controlPlaneStep, "", nil, noon)
+	u.RecordWrite(controlPlaneStep, "", nil, noon)
 	see(u, fleet.Done, noon)
 	return u
 }
@@ -56,7 +56,7 @@ func TestThePreflightBeforeTheWorkersDoesNotWidenTheBaseline(t *testing.T) {
 func TestAWaiverCoversTheIssuesThatWereShownForTheRestOfTheUpgrade(t *testing.T) {
 	u := atCNI(t, operator)
 	gate(u, "a")
-	u.Watchdog(time.Hour, noon.Add(time.Hour))
+	u.CheckStall(time.Hour, noon.Add(time.Hour))
 	wantEqual(t, u.Decide(waiver(approver), noon), nil)
 	wantEqual(t, u.State, fleet.Running)
 	wantEqual(t, lastEvent(u).Message, "Waived 1 health issue [Node a is not ready]: its disk has died")
@@ -64,7 +64,7 @@ func TestAWaiverCoversTheIssuesThatWereShownForTheRestOfTheUpgrade(t *testing.T)
 
 	wantNext(t, gate(u, "a", "b"), fleet.Wait)
 	wantNext(t, gate(u, "a"), fleet.Observe)
-	wantEqual(t, len(u.Step(verifyStep).Worse(unready("a"))), 0)
+	wantEqual(t, len(u.Step(verifyStep).Untolerated(unready("a"))), 0)
 }
 
 func TestAWaiverIsHeldToTheRulesOfAnApproval(t *testing.T) {
@@ -77,7 +77,7 @@ func TestAWaiverIsHeldToTheRulesOfAnApproval(t *testing.T) {
 	wantRefusal(t, u, waiver(approver), fleet.Forbidden, "someone else must waive")
 	wantRefusal(t, u, fleet.Decision{Action: fleet.Waive, By: admin, Reason: " "}, fleet.Invalid, "needs a reason")
 	wantRefusal(t, u, fleet.Decision{Action: fleet.Waive, By: admin, Reason: "known", IssuesHash: read}, fleet.Conflict, "have changed")
-	u.Unobserved(fleet.Errorf(fleet.Unavailable, "down"), noon)
+	u.RecordReadFailure(fleet.Errorf(fleet.Unavailable, "down"), noon)
 	wantRefusal(t, u, waiver(admin), fleet.Conflict, "nothing to waive")
 }
 
@@ -102,7 +102,7 @@ func TestAFailureThatClearsNeedsNoRetry(t *testing.T) {
 func TestAStepKnowsTheSmallestSizeOfItsGroupSinceTheWrite(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	u.Advance(controlPlaneStep, fleet.Observation{Want: 2}, noon)
-	u.Rechecked(nil, noon)
+	u.RecordPreflight(nil, noon)
 	wantNext(t, u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.NotStarted, Want: 5}, noon), fleet.Write)
 	for _, want := range []int{7, 4, 9} {
 		u.Advance(controlPlaneStep, fleet.Observation{Want: want}, noon)
@@ -121,16 +121,16 @@ func TestEtcdsHandOffOutlastsItsWindowAndItsApproval(t *testing.T) {
 	}, plan.Steps[firstPoolStep:]...)
 
 	late := noon.Add(fleet.ApprovalLifetime)
-	frozen := fleet.Traffic{Calendar: fleet.Calendar{Freezes: []fleet.Freeze{{From: noon.Add(time.Minute), Until: late.Add(time.Hour)}}}}
+	frozen := fleet.Constraints{Calendar: fleet.Calendar{Freezes: []fleet.Freeze{{From: noon.Add(time.Minute), Until: late.Add(time.Hour)}}}}
 	for _, c := range []struct {
 		now  time.Time
 		then fleet.UpgradeState
 	}{{noon.Add(time.Hour), fleet.Scheduled}, {late, fleet.AwaitingApproval}} {
 		u := runningAt(t, plan, 0)
-		u.Meet(frozen)
+		u.SetConstraints(frozen)
 		for step, now := range []time.Time{noon, c.now, c.now} {
 			wantNext(t, see(u, fleet.NotStarted, now), fleet.Write)
-			u.Wrote(step, "", nil, now)
+			u.RecordWrite(step, "", nil, now)
 			see(u, fleet.Done, now)
 		}
 		wantNext(t, see(u, fleet.NotStarted, c.now), fleet.Wait)
@@ -138,7 +138,7 @@ func TestEtcdsHandOffOutlastsItsWindowAndItsApproval(t *testing.T) {
 	}
 
 	u := runningAt(t, plan, 1)
-	u.Meet(fleet.Traffic{Stop: fleet.Stop{By: "ada", Reason: "incident"}})
+	u.SetConstraints(fleet.Constraints{FleetPause: fleet.FleetPause{By: "ada", Reason: "incident"}})
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Wait)
 	wantEqual(t, strings.HasSuffix(u.Status, "The control plane stays paused until then"), true)
 }

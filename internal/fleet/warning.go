@@ -28,11 +28,11 @@ var Checks = []Check{CheckUtility, CheckNodes, CheckSkew, CheckRoll, CheckEtcd, 
 
 // Finding is something that a check found amiss, or could not look at.
 type Finding struct {
-	Check   Check     `json:"check"`
-	Subject string    `json:"subject"` // tells one check's findings apart, and stays when the message changes
-	Message string    `json:"message"`
-	SeenAt  time.Time `json:"seenAt"` // the age of its evidence
-	Extent  Extent    `json:"extent,omitzero"`
+	Check    Check     `json:"check"`
+	Subject  string    `json:"subject"` // tells one check's findings apart, and stays when the message changes
+	Message  string    `json:"message"`
+	SeenAt   time.Time `json:"seenAt"` // the age of its evidence
+	Severity Severity  `json:"extent,omitzero"`
 }
 
 // Sentence returns the message as people read it, without the prefix that provisioners look for.
@@ -53,7 +53,7 @@ type Warning struct {
 	FirstSeenAt time.Time `json:"firstSeenAt"`
 	Snooze      Snooze    `json:"snooze"`
 
-	SnoozedExtent Extent `json:"snoozedExtent,omitzero"` // what it had when it was snoozed
+	SnoozedSeverity Severity `json:"snoozedExtent,omitzero"` // what it had when it was snoozed
 }
 
 // The values of a Query's State in a list of warnings.

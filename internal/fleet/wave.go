@@ -67,7 +67,7 @@ func (w *WaveSpec) clean(i int) (err error) {
 	case w.Concurrency < 1 || w.Concurrency > MaxMembers:
 		return Errorf(Invalid, "the concurrency must be between 1 and %d", MaxMembers)
 	case w.Soak < 0 || w.Soak > MaxSoak:
-		return Errorf(Invalid, "the soak time must be between 0 and %s", Span(MaxSoak))
+		return Errorf(Invalid, "the soak time must be between 0 and %s", Duration(MaxSoak))
 	}
 	w.ClusterIDs = slices.Clone(w.ClusterIDs)
 	for j, id := range w.ClusterIDs {
@@ -104,7 +104,7 @@ func Assign(waves []WaveSpec, fleet []Candidate) (picks []Matches, err error) {
 			if c, known := byID[id]; known {
 				matched = append(matched, c)
 			} else {
-				refuse(Invalid, "wave %d: there is no cluster with the ID %q", i+1, Quote(id))
+				refuse(Invalid, "wave %d: there is no cluster with the ID %q", i+1, Sanitize(id))
 			}
 		}
 		if w.Selector != "" {

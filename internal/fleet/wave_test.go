@@ -56,7 +56,7 @@ func TestTheStrictestOfEachPointWins(t *testing.T) {
 	wantEqual(t, policy, fleet.Policy{Approvals: 2, NoSelf: true, Lifetime: time.Hour})
 
 	u := requested(samplePlan(), admin)
-	u.Meet(fleet.Traffic{Policy: policy})
+	u.SetConstraints(fleet.Constraints{Policy: policy})
 	u.Preflight.Set(budgets("web"), noon)
 	own := fleet.Decision{Action: fleet.Approve, By: admin, PlanHash: u.Plan.Hash(), BlockersHash: u.Preflight.Hash(), Reason: "why not"}
 	wantRefusal(t, u, own, fleet.Forbidden, "lets nobody approve their own")
@@ -68,7 +68,7 @@ func TestAnApprovalStopsCountingOnceAStricterPolicyMatches(t *testing.T) {
 	for _, stricter := range []fleet.Policy{{Approvals: 2}, {NoSelf: true}, {Lifetime: time.Minute}} {
 		u := requested(samplePlan(), admin)
 		wantEqual(t, u.Decide(fleet.Decision{Action: fleet.Approve, By: admin, PlanHash: u.Plan.Hash(), Reason: "alone"}, noon), nil)
-		u.Meet(fleet.Traffic{Policy: stricter})
+		u.SetConstraints(fleet.Constraints{Policy: stricter})
 		wantNext(t, see(u, fleet.NotStarted, noon.Add(time.Minute)), fleet.Wait)
 		wantState(t, u, fleet.AwaitingApproval, "no longer valid")
 	}
@@ -76,7 +76,7 @@ func TestAnApprovalStopsCountingOnceAStricterPolicyMatches(t *testing.T) {
 
 func TestALongerLifetimeThatMatchesLaterLengthensNoApproval(t *testing.T) {
 	u := requested(samplePlan(), operator)
-	u.Meet(fleet.Traffic{Policy: fleet.Policy{Lifetime: 30 * fleet.ApprovalLifetime}})
+	u.SetConstraints(fleet.Constraints{Policy: fleet.Policy{Lifetime: 30 * fleet.ApprovalLifetime}})
 	act(t, u, fleet.Approve, noon)
 	wantEqual(t, u.Approvals[0].ExpiresAt, noon.Add(fleet.ApprovalLifetime))
 }

@@ -65,7 +65,7 @@ func NameBudgets(budgets []*Budget) string {
 	for i, b := range budgets {
 		names[i] = b.String()
 	}
-	return fleet.Enumerate(names)
+	return fleet.ListNames(names)
 }
 
 func (b *Budget) String() string { return b.Meta.Namespace + "/" + b.Meta.Name }

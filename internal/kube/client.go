@@ -155,7 +155,7 @@ func decode[T any](from *unstructured.Unstructured, into *T) error {
 }
 
 func misshapen(kind, name string, err error) error {
-	return fleet.Errorf(fleet.Refused, "%s %s has an unexpected shape: %s", fleet.Quote(kind), fleet.Quote(name), fleet.Quote(err.Error()))
+	return fleet.Errorf(fleet.Refused, "%s %s has an unexpected shape: %s", fleet.Sanitize(kind), fleet.Sanitize(name), fleet.Sanitize(err.Error()))
 }
 
 // MayList checks that the selected objects can be listed. An informer that may not just retries in silence.
@@ -184,7 +184,7 @@ func (c *Client) Read(ctx context.Context, q Query) (Document, error) {
 		return nil, c.explain(err)
 	}
 	if len(found.Items) == 0 {
-		return nil, fleet.Errorf(fleet.NotFound, "%s %s does not exist", q.Resource.Resource, fleet.Quote(q.Name))
+		return nil, fleet.Errorf(fleet.NotFound, "%s %s does not exist", q.Resource.Resource, fleet.Sanitize(q.Name))
 	}
 	return found.Items[0].Object, nil
 }

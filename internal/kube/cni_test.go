@@ -143,9 +143,9 @@ func (n *network) tolerate(t *testing.T) {
 	t.Helper()
 	read, err := clientOf(t, serveObjects(t, n.answers(t))).ReadNetwork(t.Context(), n.nodes)
 	must(t, err)
-	n.step.Tolerated = map[string]bool{}
+	n.step.ToleratedKeys = map[string]bool{}
 	for _, issue := range read.Issues(fleet.Step{}) {
-		n.step.Tolerated[issue.Key] = true
+		n.step.ToleratedKeys[issue.Key] = true
 	}
 }
 
@@ -206,6 +206,6 @@ func TestNodesThatComeAndGoHoldNoStep(t *testing.T) {
 	n.nodes = append(n.nodes, fleet.Node{Name: "going", Leaving: true}, fleet.Node{Name: "coming", Created: began.Add(time.Second)})
 	n.agent.Status.DesiredNumberScheduled = 4
 	n.want(t, fleet.Waiting, "Node coming is not ready") // the step's first read waits for all that it finds
-	n.step.Newest = began
+	n.step.NewestNode = began
 	n.want(t, fleet.Done, "with 2 Nodes ready")
 }

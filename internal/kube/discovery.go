@@ -57,7 +57,7 @@ func (c *Client) ResourceOf(ctx context.Context, group, kind string, versions ..
 			}
 		}
 	}
-	return schema.GroupVersionResource{}, fleet.Errorf(fleet.NotFound, "%s does not serve %s in the group %s", c.config.Host, fleet.Quote(kind), fleet.Quote(group))
+	return schema.GroupVersionResource{}, fleet.Errorf(fleet.NotFound, "%s does not serve %s in the group %s", c.config.Host, fleet.Sanitize(kind), fleet.Sanitize(group))
 }
 
 func getPath[T any](ctx context.Context, c *Client, path ...string) (T, error) {

@@ -21,7 +21,7 @@ func (c *Client) explain(err error) error {
 	}
 	host := c.config.Host
 	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		code, message := int(answer.ErrStatus.Code), fleet.Quote(answer.ErrStatus.Message)
+		code, message := int(answer.ErrStatus.Code), fleet.Sanitize(answer.ErrStatus.Message)
 		if apierrors.IsUnexpectedServerError(err) {
 			message = http.StatusText(code) // the body is some proxy's, and may echo the request's headers
 		}
@@ -41,17 +41,17 @@ func (c *Client) explain(err error) error {
 	}
 
 	if c.proxy != "" {
-		host += ", through the proxy " + fleet.Quote(c.proxy.String()) + ","
+		host += ", through the proxy " + fleet.Sanitize(c.proxy.String()) + ","
 	}
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fleet.Errorf(fleet.Unavailable, "the certificate of %s is not trusted: %s", host, fleet.Quote(bad.Err.Error()))
+		return fleet.Errorf(fleet.Unavailable, "the certificate of %s is not trusted: %s", host, fleet.Sanitize(bad.Err.Error()))
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fleet.Errorf(fleet.Unavailable, "%s is unreachable: it did not answer in time", host)
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		cause := calls.Redact(failed.Err.Error(), proxyCredentials(c.proxy)...) // the words of a proxy that refuses are its own
-		return fleet.Errorf(fleet.Unavailable, "%s is unreachable: %s", host, fleet.Quote(cause))
+		return fleet.Errorf(fleet.Unavailable, "%s is unreachable: %s", host, fleet.Sanitize(cause))
 	}
 	// What is left are answers that could not be decoded, and those errors quote the body: it may be a Secret.
 	return fleet.Errorf(fleet.Unavailable, "%s sent an answer that is cut short, or is not from Kubernetes", host)

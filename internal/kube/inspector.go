@@ -36,7 +36,7 @@ func (Inspector) Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig
 // Version returns the version of the API server that answers.
 func (c *Client) Version(ctx context.Context) (string, error) {
 	info, err := getPath[version.Info](ctx, c, "/version")
-	return fleet.Quote(info.GitVersion), err
+	return fleet.Sanitize(info.GitVersion), err
 }
 
 // Inspect asks a cluster who it is, what it serves, and which Nodes it has.

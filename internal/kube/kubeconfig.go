@@ -79,7 +79,7 @@ func (k kubeconfig) choose(name string) (access, error) {
 		name = k.CurrentContext
 	default:
 		return access{}, invalid("the kubeconfig has %d contexts and no current-context: choose one of %s",
-			len(k.Contexts), fleet.Quote(fleet.Enumerate(k.contextNames())))
+			len(k.Contexts), fleet.Sanitize(fleet.ListNames(k.contextNames())))
 	}
 
 	var chosen contextFields
@@ -100,12 +100,12 @@ func (k kubeconfig) choose(name string) (access, error) {
 	if a.user.Cert == "" && (a.user.Token != "" || a.user.Username != "" || a.user.Exec != nil) {
 		a.user.Key = ""
 	}
-	if err := forbidden.refuse(fleet.Quote(name)); err != nil {
+	if err := forbidden.refuse(fleet.Sanitize(name)); err != nil {
 		return access{}, err
 	}
 	if a.user.Exec != nil {
 		if err := a.adoptExec(); err != nil {
-			return access{}, invalid("context %q %s", fleet.Quote(name), fleet.MessageOf(err))
+			return access{}, invalid("context %q %s", fleet.Sanitize(name), fleet.MessageOf(err))
 		}
 	}
 	return a, nil
@@ -138,12 +138,12 @@ func lookup(entries []entry, kind, name string, targets ...any) error {
 		}
 		found = append(found, map[string]json.RawMessage{"context": e.Context, "cluster": e.Cluster, "user": e.User}[kind])
 	}
-	name = fleet.Quote(name)
+	name = fleet.Sanitize(name)
 	switch {
 	case len(entries) == 0:
 		return invalid("the kubeconfig has no %s named %q", kind, name)
 	case len(found) == 0:
-		return invalid("the kubeconfig has no %s named %q, only %s", kind, name, fleet.Quote(fleet.Enumerate(others)))
+		return invalid("the kubeconfig has no %s named %q, only %s", kind, name, fleet.Sanitize(fleet.ListNames(others)))
 	case len(found) > 1:
 		return invalid("the kubeconfig has more than one %s named %q", kind, name)
 	case found[0] == nil:

@@ -35,7 +35,7 @@ func (n Network) Issues(step fleet.Step) (issues []fleet.HealthIssue) {
 	var serving []fleet.Node
 	for _, node := range n.nodes {
 		switch {
-		case step.Passes(node):
+		case step.IgnoresNode(node):
 		case node.Ready:
 			serving = append(serving, node)
 		default:
@@ -132,7 +132,7 @@ func (n Network) gap(serving []fleet.Node) string {
 	case wanted == 0:
 		return n.agents[0].String() + " runs on no Node"
 	case len(n.pods) > 0 && len(bare) > 0:
-		return "no CNI agent that Slipway knows runs on " + fleet.Count(len(bare), "ready Node") + " (" + fleet.Enumerate(bare) + ")"
+		return "no CNI agent that Slipway knows runs on " + fleet.Count(len(bare), "ready Node") + " (" + fleet.ListNames(bare) + ")"
 	case wanted < countNeeding(serving):
 		return fmt.Sprintf("the CNI agents that Slipway knows run on only %d of %s", wanted, fleet.Count(countNeeding(serving), "ready Node"))
 	}
@@ -151,7 +151,7 @@ func (n Network) Gate(step fleet.Step) (seen fleet.Observation) {
 	}
 	issues := n.Issues(step)
 	gap := slices.IndexFunc(issues, func(issue fleet.HealthIssue) bool { return strings.HasPrefix(issue.Key, coverageKey) })
-	switch worse := step.Worse(issues); {
+	switch worse := step.Untolerated(issues); {
 	case len(worse) > 0:
 		seen = fleet.Unhealthy("the Nodes and the CNI", worse)
 	case !n.Known():
@@ -159,11 +159,11 @@ func (n Network) Gate(step fleet.Step) (seen fleet.Observation) {
 	case gap >= 0:
 		seen = fleet.Skipped.Because("The CNI was not checked everywhere: %s", issues[gap].Message)
 	case len(issues) > 0:
-		seen = fleet.Done.Because("The CNI is no worse: %s%s", fleet.Enumerate(running), fleet.Despite(issues))
+		seen = fleet.Done.Because("The CNI is no worse: %s%s", fleet.ListNames(running), fleet.DescribeTolerated(issues))
 	default:
 		ready := slices.DeleteFunc(slices.Clone(n.nodes), func(node fleet.Node) bool { return !node.Ready })
-		seen = fleet.Done.Because("The CNI is healthy: %s, with %s ready", fleet.Enumerate(running), fleet.Count(len(ready), "Node"))
+		seen = fleet.Done.Because("The CNI is healthy: %s, with %s ready", fleet.ListNames(running), fleet.Count(len(ready), "Node"))
 	}
-	seen.Headway, seen.Newest = headway, fleet.LastCreated(n.nodes)
+	seen.Score, seen.NewestNode = headway, fleet.LastCreated(n.nodes)
 	return seen
 }

@@ -36,7 +36,7 @@ type disruptionBudget struct {
 	Duration metav1.Duration `json:"duration"`
 }
 
-func (p NodePool) String() string { return "NodePool " + fleet.Quote(p.Meta.Name) }
+func (p NodePool) String() string { return "NodePool " + fleet.Sanitize(p.Meta.Name) }
 
 // Class returns the class of the pool's new Nodes.
 func (p NodePool) Class() NodeClassRef { return p.Spec.Template.Spec.Class }

@@ -46,7 +46,7 @@ func (n node) leaving() bool {
 func (n node) internalIP() string {
 	for _, a := range n.Status.Addresses {
 		if a.Type == "InternalIP" {
-			return fleet.Quote(a.Address)
+			return fleet.Sanitize(a.Address)
 		}
 	}
 	return ""
@@ -54,14 +54,14 @@ func (n node) internalIP() string {
 
 func (n node) provider() string {
 	if scheme, _, found := strings.Cut(n.Spec.ProviderID, "://"); found {
-		return fleet.Quote(scheme)
+		return fleet.Sanitize(scheme)
 	}
 	return ""
 }
 
 // manager asks for Auto Mode before Karpenter, whose label it uses too.
 func (n node) manager() (_ fleet.Manager, pool string) {
-	group, pool := n.Meta.Labels["eks.amazonaws.com/nodegroup"], fleet.Quote(n.Meta.Labels["karpenter.sh/nodepool"])
+	group, pool := n.Meta.Labels["eks.amazonaws.com/nodegroup"], fleet.Sanitize(n.Meta.Labels["karpenter.sh/nodepool"])
 	switch compute := n.Meta.Labels["eks.amazonaws.com/compute-type"]; {
 	case compute == "auto":
 		return fleet.ByAutoMode, pool
@@ -72,7 +72,7 @@ func (n node) manager() (_ fleet.Manager, pool string) {
 	case pool != "":
 		return fleet.ByKarpenter, pool
 	case group != "":
-		return fleet.ByNodeGroup, fleet.Quote(group)
+		return fleet.ByNodeGroup, fleet.Sanitize(group)
 	}
 	return "", ""
 }
@@ -89,7 +89,7 @@ func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 		nodes[i] = fleet.Node{
 			Name:         fleet.Shorten(n.Meta.Name, validation.DNS1123SubdomainMaxLength),
 			ControlPlane: controlPlane,
-			Version:      fleet.Quote(n.Status.NodeInfo.KubeletVersion),
+			Version:      fleet.Sanitize(n.Status.NodeInfo.KubeletVersion),
 			Ready:        n.Status.Conditions.Get("Ready").Status == True,
 			Cordoned:     n.Spec.Unschedulable,
 			Address:      n.internalIP(),

@@ -40,7 +40,7 @@ func (c *Client) utility(ctx context.Context, namespace string) fleet.Utility {
 	for _, d := range found {
 		// One that is scaled to zero has all the pods that it wants, and serves nobody.
 		if wanted := d.Spec.Replicas; wanted == 0 || d.Status.Available < wanted {
-			u.NotReady = append(u.NotReady, fmt.Sprintf("%s (%d of %s)", fleet.Quote(d.Meta.Name), d.Status.Available, fleet.Count(wanted, "pod")))
+			u.NotReady = append(u.NotReady, fmt.Sprintf("%s (%d of %s)", fleet.Sanitize(d.Meta.Name), d.Status.Available, fleet.Count(wanted, "pod")))
 			u.Lacking += max(wanted-d.Status.Available, 0)
 			if wanted == 0 || d.Status.Available == 0 {
 				u.Down++

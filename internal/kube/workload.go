@@ -89,7 +89,7 @@ func (p podSpec) image() string {
 	if len(p.Spec.Containers) == 0 {
 		return ""
 	}
-	return fleet.Quote(p.Spec.Containers[0].Image)
+	return fleet.Sanitize(p.Spec.Containers[0].Image)
 }
 
 // Workloads returns the DaemonSet or the Deployment of that name, if there is one. It lists, so it needs no right to get.

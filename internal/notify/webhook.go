@@ -12,9 +12,9 @@ import (
 
 // payload has the shape that Standard Webhooks recommends. Receivers depend on its names.
 type payload struct {
-	Type      fleet.Occasion `json:"type"`
-	Timestamp time.Time      `json:"timestamp"`
-	Data      payloadData    `json:"data"`
+	Type      fleet.EventType `json:"type"`
+	Timestamp time.Time       `json:"timestamp"`
+	Data      payloadData     `json:"data"`
 }
 
 type payloadData struct {
@@ -30,7 +30,7 @@ type payloadData struct {
 
 func webhookBody(n fleet.Notice, link string) []byte {
 	data := payloadData{n.Title, n.Message, link, n.Actor, n.ClusterID, n.ClusterName, n.UpgradeID, n.RolloutID}
-	body, _ := json.Marshal(payload{n.Occasion, n.At.UTC(), data}) // the notice has been JSON before
+	body, _ := json.Marshal(payload{n.EventType, n.At.UTC(), data}) // the notice has been JSON before
 	return body
 }
 

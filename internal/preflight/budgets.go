@@ -68,10 +68,10 @@ func (c coverage) add(p kube.Pod) {
 }
 
 // refusing returns the budgets that can never allow an eviction, those that an operator opens, and the others that allow none now.
-func (c coverage) refusing(ctx context.Context, client *kube.Client) (never, operated, notNow []fleet.Culprit) {
+func (c coverage) refusing(ctx context.Context, client *kube.Client) (never, operated, notNow []fleet.Offender) {
 	for b, t := range c.tallies {
-		culprit := func(why string, pods sample) fleet.Culprit {
-			return fleet.Culprit{Name: "PodDisruptionBudget " + b.String(), Detail: fmt.Sprintf("%s; it covers %s", why, pods)}
+		culprit := func(why string, pods sample) fleet.Offender {
+			return fleet.Offender{Name: "PodDisruptionBudget " + b.String(), Detail: fmt.Sprintf("%s; it covers %s", why, pods)}
 		}
 		why := b.Impasse(t.replicas)
 		if why == "" || t.guarded.count == 0 {
@@ -92,10 +92,10 @@ func (c coverage) refusing(ctx context.Context, client *kube.Client) (never, ope
 	return never, operated, notNow
 }
 
-func (c coverage) overlapping() []fleet.Culprit {
-	var culprits []fleet.Culprit
+func (c coverage) overlapping() []fleet.Offender {
+	var culprits []fleet.Offender
 	for names, pods := range c.overlaps {
-		culprits = append(culprits, fleet.Culprit{Name: "PodDisruptionBudgets " + names, Detail: "each covers " + pods.String()})
+		culprits = append(culprits, fleet.Offender{Name: "PodDisruptionBudgets " + names, Detail: "each covers " + pods.String()})
 	}
 	return culprits
 }

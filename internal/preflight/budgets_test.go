@@ -54,7 +54,7 @@ func TestABudgetBlocksOnlyIfItCanNeverAllowAnEviction(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := serve(t, kubetest.Objects{"pods": c.pods, "poddisruptionbudgets": {kubetest.Budget("web", c.budget...)}}, nil)
-			wantResults(t, run(t, s), fleet.CauseBudget, c.want)
+			wantResults(t, run(t, s), fleet.CausePDB, c.want)
 		})
 	}
 }
@@ -64,9 +64,9 @@ func withTwoBudgets(t *testing.T, pods ...string) []fleet.Result {
 }
 
 func TestTwoBudgetsBlockAPodThatADrainEvicts(t *testing.T) {
-	wantResults(t, withTwoBudgets(t, kubetest.Pod("a"), kubetest.Pod("b")), fleet.CauseTwoBudgets,
+	wantResults(t, withTwoBudgets(t, kubetest.Pod("a"), kubetest.Pod("b")), fleet.CauseTwoPDBs,
 		"blocker: *; PodDisruptionBudgets shop/all and shop/web: each covers pod shop/a and 1 more")
-	wantResults(t, withTwoBudgets(t, kubetest.Pod("a", kubetest.DaemonSet)), fleet.CauseTwoBudgets, "pass: *")
+	wantResults(t, withTwoBudgets(t, kubetest.Pod("a", kubetest.DaemonSet)), fleet.CauseTwoPDBs, "pass: *")
 }
 
 func TestABudgetsBlockerKeepsItsKeysWhenThePodsAreReplaced(t *testing.T) {
@@ -85,5 +85,5 @@ func TestABudgetIsNotJudgedOnSomeOfItsPods(t *testing.T) {
 		answer(w, r)
 	}
 	s := serve(t, kubetest.Objects{"poddisruptionbudgets": {kubetest.Budget("web", `{spec: {minAvailable: 1}}`)}}, kubetest.Handlers{"pods": firstPageOnly})
-	wantResults(t, run(t, s), fleet.CauseBudget, "could-not-check: *")
+	wantResults(t, run(t, s), fleet.CausePDB, "could-not-check: *")
 }

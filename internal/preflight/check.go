@@ -18,7 +18,7 @@ type Check struct {
 func (k *Check) Add(r fleet.Result) { k.results = append(k.results, r) }
 
 // Found reports the culprits, if there are any.
-func (k *Check) Found(outcome fleet.Outcome, message string, culprits []fleet.Culprit) {
+func (k *Check) Found(outcome fleet.Outcome, message string, culprits []fleet.Offender) {
 	if len(culprits) > 0 {
 		k.Add(fleet.NewResult(k.Cause, outcome, message, culprits...))
 	}
@@ -30,7 +30,7 @@ func (k *Check) unchecked(message string) { k.once(fleet.NewResult(k.Cause, flee
 // unanswered reports a gap that a failed read has left. What an earlier run found then still stands.
 func (k *Check) unanswered(message string) {
 	r := fleet.NewResult(k.Cause, fleet.Unchecked, message)
-	r.Unanswered = true
+	r.ReadFailed = true
 	k.once(r)
 }
 

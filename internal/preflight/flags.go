@@ -58,14 +58,14 @@ func (c Config) Drops(l fleet.Lifecycle, to fleet.Version) (drops []fleet.Change
 
 // Flags blocks on each flag and feature gate that the target removes, unless the plan drops it.
 // Unread names the groups whose configs are not known.
-func Flags(l fleet.Lifecycle, plan fleet.Plan, configs []Config, unread []fleet.Culprit) []fleet.Result {
+func Flags(l fleet.Lifecycle, plan fleet.Plan, configs []Config, unread []fleet.Offender) []fleet.Result {
 	to, _, _ := fleet.ParseTarget(plan.To) // the driver wrote it
 	k := Check{Cause: fleet.CauseRemovedFlag}
-	var left, dropped, hidden []fleet.Culprit
+	var left, dropped, hidden []fleet.Offender
 	for _, c := range configs {
 		removed, unknown := l.RemovedFlags(c.From, to)
 		if len(unknown) > 0 {
-			k.unchecked("Slipway does not know which flags and feature gates " + fleet.Enumerate(unknown) + " removes: read its changelog, or add them to the config's removedFlags")
+			k.unchecked("Slipway does not know which flags and feature gates " + fleet.ListNames(unknown) + " removes: read its changelog, or add them to the config's removedFlags")
 		}
 		for _, s := range c.stale(removed) {
 			list := &left
@@ -92,7 +92,7 @@ func Flags(l fleet.Lifecycle, plan fleet.Plan, configs []Config, unread []fleet.
 // is leaves out the API version, which a plan under an owner may have another of.
 func (c Config) is(r fleet.Ref) bool { return r.UID == c.Object.UID && r.String() == c.Object.String() }
 
-func (c Config) culprit(s stale) fleet.Culprit {
+func (c Config) culprit(s stale) fleet.Offender {
 	what := "the flag --" + s.Name
 	if s.Gate {
 		what = "the feature gate " + s.Name
@@ -101,7 +101,7 @@ func (c Config) culprit(s stale) fleet.Culprit {
 	if s.Only != "" {
 		why = s.In.Series() + " refuses the value " + s.Only
 	}
-	return fleet.Culprit{Name: fmt.Sprintf("%s has %s in %s", c.Object, what, s.field), Detail: why + c.hint()}
+	return fleet.Offender{Name: fmt.Sprintf("%s has %s in %s", c.Object, what, s.field), Detail: why + c.hint()}
 }
 
 func (c Config) hint() string {

@@ -41,18 +41,18 @@ func Images(plan fleet.Plan) fleet.Result {
 	agrees := func(match []string) bool {
 		return match[1]+match[3] == strconv.Itoa(to.Minor) && (anyPatch || match[2] == "" || match[2] == strconv.Itoa(to.Patch))
 	}
-	var wrong, unknown, silent []fleet.Culprit
+	var wrong, unknown, silent []fleet.Offender
 	vouched := false
-	for _, image := range plan.Unseen {
-		culprit := fleet.Culprit{Name: "The image of " + image.Of, Detail: image.Why}
-		if image.Vouched {
+	for _, image := range plan.UnknownImages {
+		culprit := fleet.Offender{Name: "The image of " + image.Of, Detail: image.Why}
+		if image.Trusted {
 			silent, vouched = append(silent, culprit), true
 		} else {
 			unknown = append(unknown, culprit)
 		}
 	}
 	for _, image := range plan.Images {
-		culprit := fleet.Culprit{Name: "The image of " + image.Of, Detail: image.Name}
+		culprit := fleet.Offender{Name: "The image of " + image.Of, Detail: image.Name}
 		switch named := versionsIn(image.Name); {
 		case len(named) == 0:
 			silent = append(silent, culprit)

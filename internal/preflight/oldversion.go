@@ -10,11 +10,11 @@ import (
 
 // OldVersion blocks where a command or a file has the version that its group is leaving.
 // Some templates install the kubelet by it, whatever the Machine's version is.
-func OldVersion(plan fleet.Plan, configs []Config, unread []fleet.Culprit) []fleet.Result {
+func OldVersion(plan fleet.Plan, configs []Config, unread []fleet.Offender) []fleet.Result {
 	to, _, _ := fleet.ParseTarget(plan.To) // the driver wrote it
-	var written, templated []fleet.Culprit
+	var written, templated []fleet.Offender
 	unread = slices.Clone(unread)
-	add := func(list *[]fleet.Culprit, c fleet.Culprit) {
+	add := func(list *[]fleet.Offender, c fleet.Offender) {
 		if !slices.Contains(*list, c) { // groups may share a config
 			*list = append(*list, c)
 		}
@@ -24,11 +24,11 @@ func OldVersion(plan fleet.Plan, configs []Config, unread []fleet.Culprit) []fle
 			place := c.Object.String() + ", " + t.Path
 			switch old := versionIn(t.code(), c.From, to); {
 			case t.Unread != "":
-				add(&unread, fleet.Culprit{Name: place, Detail: t.Unread})
+				add(&unread, fleet.Offender{Name: place, Detail: t.Unread})
 			case old != "" && c.Templated:
-				add(&templated, fleet.Culprit{Name: place, Detail: "has " + old + c.hint()})
+				add(&templated, fleet.Offender{Name: place, Detail: "has " + old + c.hint()})
 			case old != "":
-				add(&written, fleet.Culprit{Name: place, Detail: "has " + old + c.hint()})
+				add(&written, fleet.Offender{Name: place, Detail: "has " + old + c.hint()})
 			}
 		}
 	}

@@ -49,12 +49,12 @@ func TestABudgetThatAnOperatorOpensIsAWarning(t *testing.T) {
 			maps.Copy(objects, c.more)
 			results := run(t, serve(t, objects, c.handlers))
 			if c.blocker != "" {
-				wantResults(t, results, fleet.CauseBudget, "blocker: *; PodDisruptionBudget shop/web: "+c.blocker+"*")
-				wantResults(t, results, fleet.CauseOperatorBudget)
+				wantResults(t, results, fleet.CausePDB, "blocker: *; PodDisruptionBudget shop/web: "+c.blocker+"*")
+				wantResults(t, results, fleet.CauseOperatorPDB)
 				return
 			}
-			wantResults(t, results, fleet.CauseBudget, "pass: *")
-			wantResults(t, results, fleet.CauseOperatorBudget, "warning: An operator is expected to open *; PodDisruptionBudget shop/web: "+c.warning+"*; it covers pod shop/a")
+			wantResults(t, results, fleet.CausePDB, "pass: *")
+			wantResults(t, results, fleet.CauseOperatorPDB, "warning: An operator is expected to open *; PodDisruptionBudget shop/web: "+c.warning+"*; it covers pod shop/a")
 		})
 	}
 }

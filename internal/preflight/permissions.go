@@ -17,14 +17,14 @@ type Write struct {
 // Permissions asks the API server whether Slipway may make each of the writes.
 func Permissions(ctx context.Context, c *kube.Client, writes []Write) (fleet.Result, error) {
 	k := Check{Cause: fleet.CausePermission}
-	var missing []fleet.Culprit
+	var missing []fleet.Offender
 	var failure error
 	for _, w := range writes {
 		var allowed bool
 		if allowed, failure = c.Can(ctx, w.Verb, w.Query); failure != nil {
 			break
 		}
-		rule := fleet.Culprit{Name: "RBAC rule: " + kube.Rule(w.Verb, w.Query.Resource)}
+		rule := fleet.Offender{Name: "RBAC rule: " + kube.Rule(w.Verb, w.Query.Resource)}
 		if w.Query.Namespace != "" {
 			rule.Name += ", in namespace " + w.Query.Namespace
 		}

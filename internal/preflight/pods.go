@@ -14,8 +14,8 @@ import (
 
 // checkPods makes every check that needs the pods from one pass over them, and keeps none.
 func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
-	blocking, doubled := Check{Cause: fleet.CauseBudget}, Check{Cause: fleet.CauseTwoBudgets}
-	operated := Check{Cause: fleet.CauseOperatorBudget} // it has no pass of its own
+	blocking, doubled := Check{Cause: fleet.CausePDB}, Check{Cause: fleet.CauseTwoPDBs}
+	operated := Check{Cause: fleet.CauseOperatorPDB} // it has no pass of its own
 	bare, local := Check{Cause: fleet.CauseBarePod}, Check{Cause: fleet.CauseLocalData}
 
 	budgets, err := c.Budgets(ctx)
@@ -34,12 +34,12 @@ func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	if err == nil { // a budget cannot be judged on some of its pods
 		never, opened, notNow := cover.refusing(ctx, c)
 		blocking.Found(fleet.Blocker, "A drain would wait for ever on "+fleet.Count(len(never), "disruption budget"), never)
-		blocking.Found(fleet.Caution, "No eviction is allowed right now by "+fleet.Count(len(notNow), "disruption budget"), notNow)
-		operated.Found(fleet.Caution, "An operator is expected to open "+fleet.Count(len(opened), "disruption budget")+" during the drain", opened)
+		blocking.Found(fleet.Warn, "No eviction is allowed right now by "+fleet.Count(len(notNow), "disruption budget"), notNow)
+		operated.Found(fleet.Warn, "An operator is expected to open "+fleet.Count(len(opened), "disruption budget")+" during the drain", opened)
 	}
 	doubled.Found(fleet.Blocker, "A drain cannot evict a pod that more than one budget covers", cover.overlapping())
-	bare.Found(fleet.Caution, "A drain would end "+fleet.Count(len(lost.bare), "pod")+" that no controller starts again", lost.bare)
-	local.Found(fleet.Caution, "A drain would lose the local data of "+fleet.Count(len(lost.local), "pod"), lost.local)
+	bare.Found(fleet.Warn, "A drain would end "+fleet.Count(len(lost.bare), "pod")+" that no controller starts again", lost.bare)
+	local.Found(fleet.Warn, "A drain would lose the local data of "+fleet.Count(len(lost.local), "pod"), lost.local)
 
 	among := " among the " + fleet.Count(lost.guests, "pod") + " that a drain would move"
 	return slices.Concat(
@@ -54,7 +54,7 @@ func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 // losses are what does not come back when a Node is replaced.
 type losses struct {
 	guests      int
-	bare, local []fleet.Culprit
+	bare, local []fleet.Offender
 }
 
 func (l *losses) add(p kube.Pod) {
@@ -63,10 +63,10 @@ func (l *losses) add(p kube.Pod) {
 	}
 	l.guests++
 	if p.Controller().Kind == "" {
-		l.bare = append(l.bare, fleet.Culprit{Name: "Pod " + p.String(), Detail: "on Node " + p.Spec.NodeName})
+		l.bare = append(l.bare, fleet.Offender{Name: "Pod " + p.String(), Detail: "on Node " + p.Spec.NodeName})
 	}
 	if volumes := localVolumes(p); len(volumes) > 0 {
-		l.local = append(l.local, fleet.Culprit{Name: "Pod " + p.String(), Detail: fleet.Enumerate(volumes)})
+		l.local = append(l.local, fleet.Offender{Name: "Pod " + p.String(), Detail: fleet.ListNames(volumes)})
 	}
 }
 

@@ -61,7 +61,7 @@ func wantResults(t *testing.T, results []fleet.Result, cause fleet.Cause, patter
 }
 
 var causes = []fleet.Cause{
-	fleet.CauseUnsettled, fleet.CauseBudget, fleet.CauseTwoBudgets, fleet.CauseBarePod, fleet.CauseLocalData, fleet.CauseRemovedAPI, fleet.CauseWebhook,
+	fleet.CauseUnsettled, fleet.CausePDB, fleet.CauseTwoPDBs, fleet.CauseBarePod, fleet.CauseLocalData, fleet.CauseRemovedAPI, fleet.CauseWebhook,
 }
 
 func TestAHealthyClusterPassesEveryCheckOnOneListOfPods(t *testing.T) {
@@ -134,7 +134,7 @@ func TestAnAnswerThatIsNoListIsNoPass(t *testing.T) {
 
 func TestAKindThatIsNotServedIsUnchecked(t *testing.T) {
 	s := serve(t, nil, kubetest.Handlers{"poddisruptionbudgets": kubetest.Fail(http.StatusNotFound)})
-	wantResults(t, run(t, s), fleet.CauseBudget, "could-not-check: *")
+	wantResults(t, run(t, s), fleet.CausePDB, "could-not-check: *")
 }
 
 func TestPoorHealthWarnsAndNeverBlocks(t *testing.T) {

@@ -45,10 +45,10 @@ func checkRemoved(ctx context.Context, c *kube.Client, removed []fleet.Removal) 
 		return nil, err
 	}
 
-	var culprits []fleet.Culprit
+	var culprits []fleet.Offender
 	for _, r := range removed {
 		if old := resourceOf(r); requested[old] {
-			culprits = append(culprits, fleet.Culprit{Name: "API " + nameOf(old), Detail: "requested since the API server started; " + fate(r)})
+			culprits = append(culprits, fleet.Offender{Name: "API " + nameOf(old), Detail: "requested since the API server started; " + fate(r)})
 		}
 		written, err := writtenThrough(ctx, c, apis, r)
 		if err := k.excuse(err); err != nil {
@@ -62,7 +62,7 @@ func checkRemoved(ctx context.Context, c *kube.Client, removed []fleet.Removal) 
 
 // writtenThrough finds the objects that a client wrote through a removed API.
 // It lists them through the successor, or its own read would show in the metric.
-func writtenThrough(ctx context.Context, c *kube.Client, apis kube.APIs, r fleet.Removal) ([]fleet.Culprit, error) {
+func writtenThrough(ctx context.Context, c *kube.Client, apis kube.APIs, r fleet.Removal) ([]fleet.Offender, error) {
 	if r.Successor == "" {
 		return nil, nil
 	}
@@ -85,7 +85,7 @@ func writtenThrough(ctx context.Context, c *kube.Client, apis kube.APIs, r fleet
 		return nil, nil // reviews are answered, and never stored
 	}
 
-	var culprits []fleet.Culprit
+	var culprits []fleet.Offender
 	err = kube.Each(ctx, c, kube.Query{Resource: successor}, func(o managed) {
 		var managers []string
 		for _, f := range o.Meta.Fields {
@@ -94,9 +94,9 @@ func writtenThrough(ctx context.Context, c *kube.Client, apis kube.APIs, r fleet
 			}
 		}
 		if len(managers) > 0 {
-			culprits = append(culprits, fleet.Culprit{
+			culprits = append(culprits, fleet.Offender{
 				Name:   nameOf(old) + " " + path.Join(o.Meta.Namespace, o.Meta.Name),
-				Detail: fmt.Sprintf("written by %s; %s", fleet.Enumerate(managers), fate(r)),
+				Detail: fmt.Sprintf("written by %s; %s", fleet.ListNames(managers), fate(r)),
 			})
 		}
 	})

@@ -33,9 +33,9 @@ func GateRights(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 
 // Lacking blocks on the RBAC rules that a gate needs and Slipway lacks, if there are any.
 func Lacking(where string, rules ...string) []fleet.Result {
-	var missing []fleet.Culprit
+	var missing []fleet.Offender
 	for _, rule := range rules {
-		missing = append(missing, fleet.Culprit{Name: "RBAC rule " + where + ": " + rule})
+		missing = append(missing, fleet.Offender{Name: "RBAC rule " + where + ": " + rule})
 	}
 	k := Check{Cause: fleet.CausePermission}
 	k.Found(fleet.Blocker, "Slipway lacks "+fleet.Count(len(missing), "RBAC rule")+" "+where+", without which it could not follow the upgrade", missing)

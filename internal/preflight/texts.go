@@ -60,11 +60,11 @@ func (c Config) staleIn(t Text, removed []fleet.RemovedFlag) (found []stale) {
 }
 
 // hidden names the files that could not be read, and by their names may set what is removed.
-func (c Config) hidden(removed []fleet.RemovedFlag) (files []fleet.Culprit) {
+func (c Config) hidden(removed []fleet.RemovedFlag) (files []fleet.Offender) {
 	for _, t := range c.Texts {
 		component, own := c.componentOf(t, removed)
 		if t.Unread != "" && len(own) > 0 && (component != fleet.Kubelet || kubeletFile.MatchString(t.Path)) {
-			files = append(files, fleet.Culprit{Name: c.Object.String() + ", " + t.Path, Detail: t.Unread})
+			files = append(files, fleet.Offender{Name: c.Object.String() + ", " + t.Path, Detail: t.Unread})
 		}
 	}
 	return files

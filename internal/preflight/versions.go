@@ -13,13 +13,13 @@ type Kubelets struct{ Name, Version string }
 // upgrades must, since the control plane goes first. Unread is why the Nodes could not be listed, if so.
 func Skew(target string, kubelets []Kubelets, unread error) fleet.Result {
 	to, _, _ := fleet.ParseTarget(target) // the driver wrote it
-	var outside, unknown []fleet.Culprit
+	var outside, unknown []fleet.Offender
 	for _, k := range kubelets {
 		switch v, err := fleet.ParseVersion(k.Version); {
 		case err != nil:
-			unknown = append(unknown, fleet.Culprit{Name: k.Name})
+			unknown = append(unknown, fleet.Offender{Name: k.Name})
 		case v.Minor > to.Minor, to.Minor-v.Minor > fleet.MaxSkew:
-			outside = append(outside, fleet.Culprit{Name: k.Name, Detail: "at " + k.Version})
+			outside = append(outside, fleet.Offender{Name: k.Name, Detail: "at " + k.Version})
 		}
 	}
 	rule := fmt.Sprintf("at %s or up to %d minors behind it", to.Series(), fleet.MaxSkew)

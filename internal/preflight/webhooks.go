@@ -61,7 +61,7 @@ func checkWebhooks(ctx context.Context, c *kube.Client) ([]fleet.Result, error) 
 		}
 	}
 
-	var dead []fleet.Culprit
+	var dead []fleet.Offender
 	for s, hooks := range callers {
 		fault, err := s.fault(ctx, c)
 		if err := k.excuse(err); err != nil {
@@ -71,7 +71,7 @@ func checkWebhooks(ctx context.Context, c *kube.Client) ([]fleet.Result, error) 
 			continue
 		}
 		for _, hook := range hooks {
-			dead = append(dead, fleet.Culprit{Name: hook, Detail: fmt.Sprintf("Service %s/%s %s", s.Namespace, s.Name, fault)})
+			dead = append(dead, fleet.Offender{Name: hook, Detail: fmt.Sprintf("Service %s/%s %s", s.Namespace, s.Name, fault)})
 		}
 	}
 	k.Found(fleet.Blocker, "Nothing answers for "+fleet.Count(len(dead), "webhook")+" set to fail closed", dead)

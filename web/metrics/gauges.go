@@ -81,10 +81,10 @@ func (c *collector) states(ctx context.Context, out chan<- prometheus.Metric) er
 		out <- gauge(rolloutsDesc, rollouts[state], string(state))
 	}
 	active, err3 := c.DB.ActiveRollouts(ctx)
-	for _, standing := range fleet.Standings {
+	for _, standing := range fleet.MemberStates {
 		members := 0
 		for _, r := range active {
-			members += r.Tally[standing]
+			members += r.Counts[standing]
 		}
 		out <- gauge(membersDesc, members, string(standing))
 	}

@@ -30,9 +30,9 @@ func readKubeconfig(file, context string, getenv func(string) string) (text, cho
 	case len(names) == 0:
 		return "", "", fail(exitOther, "there is no context in %s: name a kubeconfig with --kubeconfig", where)
 	case chosen == "":
-		return "", "", fail(exitOther, "%s has no current context: choose with --context among %s", where, fleet.Enumerate(names))
+		return "", "", fail(exitOther, "%s has no current context: choose with --context among %s", where, fleet.ListNames(names))
 	case config.Contexts[chosen] == nil:
-		return "", "", fail(exitOther, "%s has no context %q: choose with --context among %s", where, chosen, fleet.Enumerate(names))
+		return "", "", fail(exitOther, "%s has no context %q: choose with --context among %s", where, chosen, fleet.ListNames(names))
 	}
 	config.CurrentContext, config.Extensions = chosen, nil
 	if err := clientcmdapi.MinifyConfig(config); err != nil {

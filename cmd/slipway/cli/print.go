@@ -112,7 +112,7 @@ func ago(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	return fleet.Span(time.Since(t)) + " ago"
+	return fleet.Duration(time.Since(t)) + " ago"
 }
 
 func moment(t time.Time) string {

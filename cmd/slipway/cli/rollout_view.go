@@ -66,7 +66,7 @@ func rolloutProgress(r api.Rollout) frame {
 	f := frame{title: now.title + ": " + r.State, notes: []string{now.sentence}}
 	for _, wave := range r.Waves {
 		for _, m := range wave.Clusters {
-			if m.Standing == string(fleet.StandingRunning) || m.NeedsPerson {
+			if m.Standing == string(fleet.MemberRunning) || m.NeedsPerson {
 				f.notes = append(f.notes, m.Name+": "+joined(". ", m.Standing, m.Detail))
 			}
 		}

@@ -155,7 +155,7 @@ func upgradeProgress(u api.Upgrade) frame {
 		f.notes = append(f.notes, "For the way on, run slipway upgrade show "+u.ID)
 	}
 	if u.SecondsLeft >= 60 {
-		f.notes = append(f.notes, "About "+fleet.Span(time.Duration(u.SecondsLeft)*time.Second)+" left")
+		f.notes = append(f.notes, "About "+fleet.Duration(time.Duration(u.SecondsLeft)*time.Second)+" left")
 	}
 	return f
 }

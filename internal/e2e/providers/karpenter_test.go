@@ -95,11 +95,11 @@ func TestKarpentersObjectsAreReadByTheirRealSchemas(t *testing.T) {
 		}
 	}
 	finds(fleet.CauseKarpenterAMI, fleet.Blocker, "EC2NodeClass default: al2@latest")
-	finds(fleet.CauseKarpenterBlocked, fleet.Caution, "NodePool general")
+	finds(fleet.CauseKarpenterBlocked, fleet.Warn, "NodePool general")
 	patchClass(`{spec: {amiSelectorTerms: [{alias: al2023@v20250610}]}}`)
 	finds(fleet.CauseKarpenterAMI, fleet.Pass, "al2023@v20250610")
 	patchClass(`{spec: {amiFamily: AL2023, amiSelectorTerms: [{id: ami-0a}, {name: ours}, {ssmParameter: /ours}, {tags: {team: a}}]}}`)
-	finds(fleet.CauseKarpenterAMI, fleet.Caution, "by ami-0a, tags, the SSM parameter /ours and the name ours")
+	finds(fleet.CauseKarpenterAMI, fleet.Warn, "by ami-0a, tags, the SSM parameter /ours and the name ours")
 
 	simulated.ConsoleUpdate(sandbox.EKSResource{}, "1.33")
 	simulated.Settle()
