@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 )
 
 // auditKinds lists what can come before the dot of an action.
@@ -12,14 +14,14 @@ var auditKinds = []string{"cluster", "fleet", "rollout", "upgrade", "user", "vpc
 
 // auditFilter takes a query's Kind for the part of an action before its dot.
 func auditFilter(q fleet.Query) (filter, error) {
-	kind, err := fleet.ParseChoice("kind", q.Kind, auditKinds)
+	kind, err := input.ParseChoice("kind", q.Kind, auditKinds)
 	where := filter{}.and(`action != ''`).
 		ofCluster(q.ClusterID).
 		given(`instr(action, ? || '.') = 1`, kind).
 		given(`fold(actor) = ?`, Fold(q.Audit.Actor)).
 		given(`fold(cluster_name) = ?`, Fold(q.Audit.ClusterName))
 	if actions := q.Audit.Actions(); len(actions) > fleet.MaxActions {
-		return where, fleet.Errorf(fleet.Invalid, "a filter names at most %d actions", fleet.MaxActions)
+		return where, fault.Errorf(fault.Invalid, "a filter names at most %d actions", fleet.MaxActions)
 	} else if len(actions) > 0 {
 		where = where.and(`action IN (SELECT value FROM json_each(?))`, asJSON(&actions))
 	}

@@ -4,12 +4,13 @@ import (
 	"context"
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 )
 
 // Account is all that a restore compares of a user.
 type Account struct {
-	fleet.User
+	account.User
 	PasswordHash                 string
 	CreatedAt, PasswordChangedAt time.Time
 }
@@ -23,7 +24,7 @@ func (r Reader) Accounts(ctx context.Context) ([]Account, error) {
 
 // HashedToken is an API token with the hash of its secret. Its ID may differ between two copies that were migrated apart.
 type HashedToken struct {
-	fleet.Token
+	account.Token
 	Hash string
 }
 
@@ -64,7 +65,7 @@ type auditRow struct {
 func (r Reader) auditRowUpTo(ctx context.Context, id int64) (auditRow, error) {
 	row, err := one(ctx, r, "row", func(e *auditRow) []any { return []any{&e.id, millis{&e.at}, &e.message} },
 		`SELECT id, at, message FROM events WHERE action != '' AND id <= ? ORDER BY id DESC LIMIT 1`, id)
-	if fleet.CodeOf(err) == fleet.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		err = nil
 	}
 	return row, err

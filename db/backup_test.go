@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -107,7 +108,7 @@ func TestANewFileShowsOnlyOnceItIsWholeAndReplacesNothing(t *testing.T) {
 		check(t, absent(path))
 		return errors.Join(os.WriteFile(draft, []byte("half"), 0), errors.New("the disk is full"))
 	})
-	expectError(t, err, fleet.Internal, "the disk is full")
+	expectError(t, err, fault.Internal, "the disk is full")
 	expect(t, "files", namesIn(t, filepath.Dir(path)), nil)
 
 	err = writeNew(path, func(string) error { return os.WriteFile(path, []byte("came first"), 0o600) })
@@ -137,7 +138,7 @@ func TestNothingIsMigratedWithoutItsBackup(t *testing.T) {
 	path := released(t, 3)
 	check(t, os.WriteFile(BackupDir(path), nil, 0o600))
 	_, err := Open(t.Context(), path)
-	expectError(t, err, fleet.Internal, "it is not migrated, since the backup before that failed")
+	expectError(t, err, fault.Internal, "it is not migrated, since the backup before that failed")
 	expect(t, "the schema", ask(t, path, schemaOf), 3)
 }
 
@@ -165,7 +166,7 @@ func TestOnlyASoundBackupOfAKnownSchemaOpens(t *testing.T) {
 				tamper(t, backup, c.statements)
 			}
 			_, err := OpenCopy(t.Context(), backup, filepath.Join(t.TempDir(), "copy.db"))
-			expectError(t, err, fleet.Internal, c.want)
+			expectError(t, err, fault.Internal, c.want)
 		})
 	}
 }
@@ -204,6 +205,6 @@ func TestTheJournalOfADeletedDatabaseIsNotPlayedIntoTheNext(t *testing.T) {
 func TestADatabaseThatIsOpenElsewhereIsNotReplaced(t *testing.T) {
 	s := newStore(t)
 	_, err := Replace(t.Context(), s.path, killed(t, 1), filepath.Join(t.TempDir(), "kept.db"))
-	expectError(t, err, fleet.Internal, "is using the database: stop it first")
+	expectError(t, err, fault.Internal, "is using the database: stop it first")
 	expect(t, "clusters", s.count("clusters"), 0)
 }

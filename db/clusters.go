@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 )
 
 // clusterState is derived on each read, so it cannot fall out of step. Missing and unreachable win: they must never look healthy.
@@ -63,15 +64,15 @@ func (r Reader) ClustersAmong(ctx context.Context, q fleet.Query, ids []string) 
 }
 
 func (r Reader) listClusters(ctx context.Context, q fleet.Query, where filter) (fleet.List[fleet.Cluster], error) {
-	state, err := fleet.ParseChoice("state", q.State, fleet.ClusterStates)
+	state, err := input.ParseChoice("state", q.State, fleet.ClusterStates)
 	if err != nil {
 		return fleet.List[fleet.Cluster]{}, err
 	}
-	kind, err := fleet.ParseChoice("kind", q.Kind, fleet.Kinds)
+	kind, err := input.ParseChoice("kind", q.Kind, fleet.Kinds)
 	if err != nil {
 		return fleet.List[fleet.Cluster]{}, err
 	}
-	calendar, err := fleet.ParseChoice("calendar", q.Calendar, fleet.SupportCalendars)
+	calendar, err := input.ParseChoice("calendar", q.Calendar, fleet.SupportCalendars)
 	if err != nil {
 		return fleet.List[fleet.Cluster]{}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -63,7 +64,7 @@ func TestTheSchemaStoresNoClusterTwice(t *testing.T) {
 	sameIdentity, sameObject := imported("a"), discovered("b", mgmt)
 	sameIdentity.Report, sameObject.Source = mgmt.Report, prod.Source
 	for _, c := range []fleet.Cluster{imported("GRÖSSE"), sameIdentity, sameObject} {
-		expectError(t, s.Update(t.Context(), func(tx Tx) error { return tx.AddCluster(t.Context(), c) }), fleet.Conflict, "already has")
+		expectError(t, s.Update(t.Context(), func(tx Tx) error { return tx.AddCluster(t.Context(), c) }), fault.Conflict, "already has")
 	}
 
 	itself := discovered("self-managed", mgmt)
@@ -102,7 +103,7 @@ func TestNodesAreReplacedAsAWhole(t *testing.T) {
 		expect(t, "nodes", got, want)
 	}
 	_, err := s.Nodes(t.Context(), "unknown")
-	expectError(t, err, fleet.NotFound, "no such cluster")
+	expectError(t, err, fault.NotFound, "no such cluster")
 }
 
 func TestVersionsAreCountedAndOrderedByTheirNumbers(t *testing.T) {

@@ -20,7 +20,9 @@ import (
 	"github.com/mattn/go-sqlite3"
 	"github.com/pressly/goose/v3"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 )
 
 //go:embed migrations/*.sql
@@ -46,7 +48,7 @@ type DB struct {
 
 	mu              sync.Mutex
 	changed, posted chan struct{}
-	receivers       []fleet.Receiver
+	receivers       []notice.Receiver
 	aroundCommit    func(pending Reader, commit func() error) error
 }
 
@@ -165,7 +167,7 @@ func (d *DB) Close() error {
 	return errors.Join(d.readers.Close(), d.writer.Close())
 }
 
-var errNoSpace = fleet.Errorf(fleet.Internal, "Slipway cannot write to its database, so see whether its disk is full; its log has the details")
+var errNoSpace = fault.Errorf(fault.Internal, "Slipway cannot write to its database, so see whether its disk is full; its log has the details")
 
 // Update runs change in a transaction, and commits if it returns nil.
 // Every other writer waits meanwhile, so change must not call a cluster.

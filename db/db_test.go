@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -44,7 +45,7 @@ func addInAnotherProcess(t *testing.T, path string) error {
 
 func TestSeveralProcessesCanBeTheFirstToOpen(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "slipway.db")
-	expect(t, "outcomes", race(4, func(int) error { return addInAnotherProcess(t, path) }), map[fleet.Code]int{"": 4})
+	expect(t, "outcomes", race(4, func(int) error { return addInAnotherProcess(t, path) }), map[fault.Code]int{"": 4})
 	expect(t, "clusters", openStore(t, path).count("clusters"), 4)
 }
 
@@ -56,7 +57,7 @@ func TestSeveralHandlesCanBeTheFirstToOpen(t *testing.T) {
 			return err
 		}
 		return errors.Join(d.Ping(t.Context()), d.Close())
-	}), map[fleet.Code]int{"": 8})
+	}), map[fault.Code]int{"": 8})
 }
 
 // A process that finds no lock takes itself for the last, and deletes the journal from under the others.
@@ -110,14 +111,14 @@ func TestANewerSchemaIsRefused(t *testing.T) {
 	s := newStore(t)
 	check(t, s.sql(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, true)`))
 	_, err := Open(t.Context(), s.path)
-	expectError(t, err, fleet.Internal, "a newer Slipway wrote it (schema 999")
+	expectError(t, err, fault.Internal, "a newer Slipway wrote it (schema 999")
 }
 
 func TestAFileThatIsNoDatabaseIsNamedAndLeftAlone(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "notes")
 	check(t, os.WriteFile(path, []byte("some notes"), 0o600))
 	_, err := Open(t.Context(), path)
-	expectError(t, err, fleet.Internal, path)
+	expectError(t, err, fault.Internal, path)
 	text, err := os.ReadFile(path)
 	check(t, err)
 	expect(t, "the file", string(text), "some notes")
@@ -137,7 +138,7 @@ func TestThePragmasHoldOnEveryConnection(t *testing.T) {
 
 func TestReadersCannotWrite(t *testing.T) {
 	_, err := newStore(t).readers.ExecContext(t.Context(), `DELETE FROM users`)
-	expectError(t, err, fleet.Internal, "readonly")
+	expectError(t, err, fault.Internal, "readonly")
 }
 
 func TestATransactionThatReadsFirstStillGetsToWrite(t *testing.T) {
@@ -148,7 +149,7 @@ func TestATransactionThatReadsFirstStillGetsToWrite(t *testing.T) {
 			ids, err := tx.ClusterIDs(t.Context())
 			return errors.Join(err, tx.AddCluster(t.Context(), imported(fmt.Sprint("c", len(ids)))))
 		})
-	}), map[fleet.Code]int{"": 16})
+	}), map[fault.Code]int{"": 16})
 }
 
 func TestOnlyACommitIsSeenAndAnnounced(t *testing.T) {
@@ -168,7 +169,7 @@ func TestOnlyACommitIsSeenAndAnnounced(t *testing.T) {
 		expect(t, "clusters seen from outside", s.count("clusters"), 0)
 		return errors.New("never mind")
 	})
-	expectError(t, err, fleet.Internal, "never mind")
+	expectError(t, err, fault.Internal, "never mind")
 	expect(t, "announced after a rollback", closed(changed), false)
 
 	s.addClusters(imported("prod"))

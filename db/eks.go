@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 )
 
 var eksClusters = table[fleet.EKSListing]{
@@ -24,7 +25,7 @@ var eksClusters = table[fleet.EKSListing]{
 
 // EKSClusters lists what the inventory found, by name.
 func (r Reader) EKSClusters(ctx context.Context, q fleet.Query) (fleet.List[fleet.EKSListing], error) {
-	state, err := fleet.ParseChoice("state", q.State, []string{fleet.EKSImported, fleet.EKSNotImported})
+	state, err := input.ParseChoice("state", q.State, []string{fleet.EKSImported, fleet.EKSNotImported})
 	if err != nil {
 		return fleet.List[fleet.EKSListing]{}, err
 	}

@@ -3,6 +3,7 @@ package db
 import (
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -17,7 +18,7 @@ func TestTheAuditTrailIsAppendOnly(t *testing.T) {
 		`DELETE FROM events`,
 		`REPLACE INTO events VALUES (1, 0, '', '', '', '', '', '', '')`,
 	} {
-		expectError(t, s.sql(statement), fleet.Internal, "append-only")
+		expectError(t, s.sql(statement), fault.Internal, "append-only")
 	}
 	trail, err := s.Audit(t.Context(), fleet.Query{})
 	check(t, err)
@@ -55,7 +56,7 @@ func TestAChangeAndItsAuditRowCommitTogetherOrNotAtAll(t *testing.T) {
 
 			for _, failing := range []string{c.write, "INSERT ON events"} {
 				check(t, s.sql(`CREATE TRIGGER fault BEFORE `+failing+` BEGIN SELECT RAISE(ABORT, 'the disk is full'); END`))
-				expectError(t, c.change(s), fleet.Internal, "the disk is full")
+				expectError(t, c.change(s), fault.Internal, "the disk is full")
 				expect(t, "changed when "+failing+" fails", s.count(c.made), rows)
 				expect(t, "audit rows when "+failing+" fails", s.count("events"), audited)
 				check(t, s.sql(`DROP TRIGGER fault`))

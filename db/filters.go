@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"slipway/internal/fleet"
+	"slipway/internal/selector"
 )
 
 // selected is the IDs of the clusters that a selector picks. One that is gone counts with its last labels, and a merged one with its heir's.
@@ -34,12 +35,12 @@ var (
 
 // narrow adds the filters that mean the same in every list: the selector, the minor and the search.
 func (t table[T]) narrow(where filter, q fleet.Query) (filter, error) {
-	selector, err1 := fleet.ParseSelector(q.Selector)
+	sel, err1 := selector.Parse(q.Selector)
 	minor, err2 := fleet.ParseMinor(q.Minor)
-	if selector == fleet.Everything {
-		selector = ""
+	if sel == selector.Everything {
+		sel = ""
 	}
-	where, err3 := where.given(bySelector[t.name], string(selector)).given(byMinor[t.name], minor).containing(t.text, q.Search)
+	where, err3 := where.given(bySelector[t.name], string(sel)).given(byMinor[t.name], minor).containing(t.text, q.Search)
 	return where, cmp.Or(err1, err2, err3)
 }
 
@@ -65,7 +66,7 @@ func onLabels(read func(rule string) (labelTest, error)) func(rule, labelsJSON s
 }
 
 // selects is the rule behind the SQL function of that name.
-func selects(selector string) (labelTest, error) { return fleet.Selector(selector).Matcher(), nil }
+func selects(sel string) (labelTest, error) { return selector.Selector(sel).Matcher(), nil }
 
 // calendarOf is the SQL function calendar.
 func calendarOf(kind, version string) string {

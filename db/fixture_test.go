@@ -9,12 +9,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
 var (
 	epoch = time.Date(2030, 1, 2, 3, 4, 5, 6e6, time.UTC)
-	olga  = fleet.User{ID: "olga-id", Name: "olga"}
+	olga  = account.User{ID: "olga-id", Name: "olga"}
 )
 
 // store is a database whose methods end the test on an error.
@@ -66,7 +68,7 @@ func (s store) addUpgrade(u fleet.Upgrade) error {
 }
 
 func (s store) decide(u fleet.Upgrade, action fleet.Action) error {
-	d := fleet.Decision{Action: action, By: fleet.User{ID: "abe-id", Name: "abe", Role: fleet.Approver}, PlanHash: u.Plan.Hash()}
+	d := fleet.Decision{Action: action, By: account.User{ID: "abe-id", Name: "abe", Role: account.Approver}, PlanHash: u.Plan.Hash()}
 	return s.Update(s.t.Context(), func(tx Tx) error {
 		_, err := tx.ChangeUpgrade(s.t.Context(), u.ID, func(u *fleet.Upgrade) error { return u.Decide(d, epoch) })
 		return err
@@ -101,7 +103,7 @@ func requested(c fleet.Cluster) fleet.Upgrade {
 }
 
 // race starts n calls at once, and counts how they ended. Success has the empty code.
-func race(n int, call func(i int) error) map[fleet.Code]int {
+func race(n int, call func(i int) error) map[fault.Code]int {
 	var running sync.WaitGroup
 	errs, start := make([]error, n), make(chan struct{})
 	for i := range n {
@@ -109,9 +111,9 @@ func race(n int, call func(i int) error) map[fleet.Code]int {
 	}
 	close(start)
 	running.Wait()
-	codes := map[fleet.Code]int{}
+	codes := map[fault.Code]int{}
 	for _, err := range errs {
-		codes[fleet.CodeOf(err)]++
+		codes[fault.CodeOf(err)]++
 	}
 	return codes
 }
@@ -130,9 +132,9 @@ func expect[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-func expectError(t *testing.T, err error, code fleet.Code, text string) {
+func expectError(t *testing.T, err error, code fault.Code, text string) {
 	t.Helper()
-	if fleet.CodeOf(err) != code || !strings.Contains(err.Error(), text) {
-		t.Errorf("got the error %q (%v), want %q with %q", fleet.CodeOf(err), err, code, text)
+	if fault.CodeOf(err) != code || !strings.Contains(err.Error(), text) {
+		t.Errorf("got the error %q (%v), want %q with %q", fault.CodeOf(err), err, code, text)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -32,8 +33,8 @@ func FuzzAnyQueryIsRefusedOrPagesToItsEnd(f *testing.F) {
 		for {
 			page, err := d.Clusters(t.Context(), q)
 			if err != nil {
-				if len(seen) > 0 || fleet.CodeOf(err) != fleet.Invalid || !testkit.IsOneLine(err.Error()) {
-					t.Errorf("after %d rows: %s, %q", len(seen), fleet.CodeOf(err), err)
+				if len(seen) > 0 || fault.CodeOf(err) != fault.Invalid || !testkit.IsOneLine(err.Error()) {
+					t.Errorf("after %d rows: %s, %q", len(seen), fault.CodeOf(err), err)
 				}
 				return
 			}

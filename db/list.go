@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -66,7 +68,7 @@ func parseCursor(text, order string) (cursor, error) {
 	var c cursor
 	decoded, err := base64.RawURLEncoding.DecodeString(text)
 	if err != nil || json.Unmarshal(decoded, &c) != nil || c.Order != order {
-		return c, fleet.Errorf(fleet.Invalid, "the cursor is not from this list in this order: start again from the first page")
+		return c, fault.Errorf(fault.Invalid, "the cursor is not from this list in this order: start again from the first page")
 	}
 	return c, nil
 }
@@ -78,10 +80,10 @@ func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filte
 	name, descending := strings.CutPrefix(sort, "-")
 	key := t.sorts[name]
 	if key == "" {
-		return page, fleet.Errorf(fleet.Invalid, "cannot sort by %q: choose one of %s", fleet.Sanitize(name), strings.Join(slices.Sorted(maps.Keys(t.sorts)), ", "))
+		return page, fault.Errorf(fault.Invalid, "cannot sort by %q: choose one of %s", display.Sanitize(name), strings.Join(slices.Sorted(maps.Keys(t.sorts)), ", "))
 	}
 	if limit < 1 || limit > fleet.MaxPageSize {
-		return page, fleet.Errorf(fleet.Invalid, "the limit must be between 1 and %d", fleet.MaxPageSize)
+		return page, fault.Errorf(fault.Invalid, "the limit must be between 1 and %d", fleet.MaxPageSize)
 	}
 	direction, beyond := "ASC", ">"
 	if descending {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -71,7 +72,7 @@ func (l listing[T]) pagesThrough(t *testing.T) {
 				}
 				return undo
 			})
-			expectError(t, err, fleet.Internal, "undo")
+			expectError(t, err, fault.Internal, "undo")
 		}
 	}
 }
@@ -201,12 +202,12 @@ func TestABadQueryIsNamed(t *testing.T) {
 		{fleet.Query{Kind: "big"}, `"big" is not a kind`},
 	} {
 		_, err := s.Clusters(t.Context(), c.query)
-		expectError(t, err, fleet.Invalid, c.want)
+		expectError(t, err, fault.Invalid, c.want)
 	}
 	_, err = s.Upgrades(t.Context(), fleet.Query{Cursor: byState.Next, Sort: "state"})
-	expectError(t, err, fleet.Invalid, "the cursor is not from this list")
+	expectError(t, err, fault.Invalid, "the cursor is not from this list")
 	_, err = s.Upgrades(t.Context(), fleet.Query{State: "stable"})
-	expectError(t, err, fleet.Invalid, `"stable" is not a state`)
+	expectError(t, err, fault.Invalid, `"stable" is not a state`)
 	_, err = s.Audit(t.Context(), fleet.Query{Kind: "big"})
-	expectError(t, err, fleet.Invalid, `"big" is not a kind`)
+	expectError(t, err, fault.Invalid, `"big" is not a kind`)
 }

@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/input"
+	"slipway/internal/notice"
 )
 
-var outbox = table[fleet.Delivery]{
+var outbox = table[notice.Delivery]{
 	columns: `id, receiver, notice, state, attempts, problem, created_at, next_at, ended_at, urgent, retry_after`,
 	from:    `outbox`,
-	fields: func(d *fleet.Delivery) []any {
+	fields: func(d *notice.Delivery) []any {
 		return []any{
 			&d.ID, &d.Receiver, asJSON(&d.Notice), &d.State, &d.Attempts, &d.Problem, millis{&d.CreatedAt}, millis{&d.NextAt}, millis{&d.EndedAt},
 			&d.Urgent, millis{&d.RetryAfter},
@@ -19,13 +21,13 @@ var outbox = table[fleet.Delivery]{
 	},
 	name:        "deliveries",
 	id:          `position`,
-	text:        `concat_ws(' ', receiver, notice ->> 'occasion', notice ->> 'title', notice ->> 'message', problem)`,
+	text:        `concat_ws(' ', receiver, notice ->> 'eventType', notice ->> 'title', notice ->> 'message', problem)`,
 	sorts:       map[string]string{"time": `position`, "receiver": `receiver COLLATE NOCASE`, "state": `state`},
 	defaultSort: "-time",
 }
 
 // Subscribe has every later transaction put notices for these receivers in the outbox.
-func (d *DB) Subscribe(receivers []fleet.Receiver) {
+func (d *DB) Subscribe(receivers []notice.Receiver) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.receivers = slices.Clone(receivers)
@@ -40,14 +42,14 @@ func (d *DB) Posted() <-chan struct{} {
 
 // mail is a transaction's dealings with the outbox.
 type mail struct {
-	receivers []fleet.Receiver
+	receivers []notice.Receiver
 	posted    bool
 }
 
 // announce puts a notice of the event in the outbox for each receiver that wants it.
 func (t Tx) announce(ctx context.Context, e fleet.Event) error {
-	occasion := e.Occasion()
-	if occasion == "" || len(t.mail.receivers) == 0 {
+	eventType := notice.TypeOf(e)
+	if eventType == "" || len(t.mail.receivers) == 0 {
 		return nil
 	}
 	if e.Action == "upgrade.request" {
@@ -62,8 +64,8 @@ func (t Tx) announce(ctx context.Context, e fleet.Event) error {
 		return err
 	}
 	for _, r := range t.mail.receivers {
-		if r.Wants(occasion, clusters) {
-			if err := t.AddDelivery(ctx, fleet.NewDelivery(r.Name, e.Notice(rollout))); err != nil {
+		if r.Wants(eventType, clusters) {
+			if err := t.AddDelivery(ctx, notice.NewDelivery(r.Name, notice.New(e, rollout))); err != nil {
 				return err
 			}
 		}
@@ -88,7 +90,7 @@ func (r Reader) concerned(ctx context.Context, e fleet.Event) (rollout fleet.Rol
 // labelsConcerned counts a management cluster's outage as one of its clusters too, since no notice of theirs tells of it.
 func (r Reader) labelsConcerned(ctx context.Context, e fleet.Event) ([]map[string]string, error) {
 	own, err := r.Labels(ctx, e.ClusterID)
-	if occasion := e.Occasion(); err != nil || occasion != fleet.OnUnreachable && occasion != fleet.OnReachable {
+	if eventType := notice.TypeOf(e); err != nil || eventType != notice.OnUnreachable && eventType != notice.OnReachable {
 		return []map[string]string{own}, err
 	}
 	managed, err := all(ctx, r, func(labels *map[string]string) []any { return []any{asJSON(labels)} },
@@ -97,13 +99,13 @@ func (r Reader) labelsConcerned(ctx context.Context, e fleet.Event) ([]map[strin
 }
 
 // AddDelivery puts a delivery in its receiver's line: at the end, or if it is urgent, behind the other urgent ones.
-func (t Tx) AddDelivery(ctx context.Context, d fleet.Delivery, why ...fleet.Event) error {
+func (t Tx) AddDelivery(ctx context.Context, d notice.Delivery, why ...fleet.Event) error {
 	t.mail.posted = true
 	return t.audited(ctx, why, `INSERT INTO outbox (`+outbox.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, outbox.fields(&d)...)
 }
 
 // SaveDelivery stores how a delivery stands.
-func (t Tx) SaveDelivery(ctx context.Context, d fleet.Delivery) error {
+func (t Tx) SaveDelivery(ctx context.Context, d notice.Delivery) error {
 	return t.exec(ctx, `UPDATE outbox SET state = ?, attempts = ?, problem = ?, next_at = ?, ended_at = ?, retry_after = ? WHERE id = ?`,
 		d.State, d.Attempts, d.Problem, millis{&d.NextAt}, millis{&d.EndedAt}, millis{&d.RetryAfter}, d.ID)
 }
@@ -124,7 +126,7 @@ func (r Reader) HasDeliveriesToPrune(ctx context.Context, before time.Time) (boo
 }
 
 // NextDelivery returns the first in a receiver's line, whether or not it is due.
-func (r Reader) NextDelivery(ctx context.Context, receiver string) (fleet.Delivery, error) {
+func (r Reader) NextDelivery(ctx context.Context, receiver string) (notice.Delivery, error) {
 	return one(ctx, r, "delivery", outbox.fields, outbox.query(`WHERE receiver = ? AND state = 'pending' ORDER BY urgent DESC, position LIMIT 1`), receiver)
 }
 
@@ -135,15 +137,15 @@ func (r Reader) RetryAfter(ctx context.Context, receiver string, horizon time.Ti
 }
 
 // StrayDeliveries returns those that wait for a receiver other than the named ones.
-func (r Reader) StrayDeliveries(ctx context.Context, receivers []string) ([]fleet.Delivery, error) {
+func (r Reader) StrayDeliveries(ctx context.Context, receivers []string) ([]notice.Delivery, error) {
 	return all(ctx, r, outbox.fields, outbox.query(`WHERE state = 'pending' AND NOT EXISTS (SELECT 1 FROM json_each(?) WHERE value = receiver)`), asJSON(&receivers))
 }
 
 // Deliveries lists the outbox, newest first.
-func (r Reader) Deliveries(ctx context.Context, q fleet.Query) (fleet.List[fleet.Delivery], error) {
-	state, err := fleet.ParseChoice("state", q.State, fleet.DeliveryStates)
+func (r Reader) Deliveries(ctx context.Context, q fleet.Query) (fleet.List[notice.Delivery], error) {
+	state, err := input.ParseChoice("state", q.State, notice.DeliveryStates)
 	if err != nil {
-		return fleet.List[fleet.Delivery]{}, err
+		return fleet.List[notice.Delivery]{}, err
 	}
 	return outbox.list(ctx, r, q, filter{}.given(`state = ?`, string(state)))
 }

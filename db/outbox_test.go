@@ -4,7 +4,9 @@ import (
 	"errors"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 )
 
 // subscribed returns a store with a cluster for production and one for development, and three receivers.
@@ -12,10 +14,10 @@ func subscribed(t *testing.T) (s store, prod, dev fleet.Cluster) {
 	s, prod, dev = newStore(t), imported("prod-1"), imported("dev-1")
 	prod.Labels = map[string]string{"env": "prod"}
 	s.addClusters(prod, dev)
-	s.Subscribe([]fleet.Receiver{
-		{Name: "all", EventTypes: fleet.EventTypes},
-		{Name: "prod", EventTypes: fleet.EventTypes, Selector: "env=prod"},
-		{Name: "halts", EventTypes: []fleet.EventType{fleet.OnHalted}},
+	s.Subscribe([]notice.Receiver{
+		{Name: "all", EventTypes: notice.EventTypes},
+		{Name: "prod", EventTypes: notice.EventTypes, Selector: "env=prod"},
+		{Name: "halts", EventTypes: []notice.EventType{notice.OnHalted}},
 	})
 	return s, prod, dev
 }
@@ -89,5 +91,5 @@ func TestDeliveriesAreFilteredSearchedAndPaged(t *testing.T) {
 		expect(t, "rows", len(list.Items), want)
 	}
 	_, err = s.Deliveries(t.Context(), fleet.Query{State: "lost"})
-	expectError(t, err, fleet.Invalid, "not a state")
+	expectError(t, err, fault.Invalid, "not a state")
 }

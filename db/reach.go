@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"slipway/internal/fleet"
+	"slipway/internal/selector"
 )
 
 // inReach goes before a query, and hides each table that tells of clusters behind a part of it with the same name.
@@ -28,7 +28,7 @@ const inReach = `WITH
 `
 
 // Within returns a reader to which only some clusters exist, with their upgrades, rollouts, warnings, VPCs and events.
-func (r Reader) Within(reach fleet.Union) Reader {
+func (r Reader) Within(reach selector.Union) Reader {
 	if reach.MatchesAll() {
 		return r
 	}
@@ -37,7 +37,7 @@ func (r Reader) Within(reach fleet.Union) Reader {
 
 type limited struct {
 	whole querier
-	reach fleet.Union
+	reach selector.Union
 }
 
 func (l limited) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
@@ -50,7 +50,7 @@ func (l limited) QueryRowContext(ctx context.Context, query string, args ...any)
 
 // reaches is the rule behind the SQL function of that name.
 func reaches(reachJSON string) (labelTest, error) {
-	var reach fleet.Union
+	var reach selector.Union
 	err := json.Unmarshal([]byte(reachJSON), &reach)
 	tests := make([]labelTest, len(reach))
 	for i, selector := range reach {

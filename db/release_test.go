@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
@@ -29,10 +30,10 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 			expect(t, "what is lost", s.lostSince(load(t, string(text))), nil)
 			expect(t, "sessions and tokens", s.count("tickets"), rows("sessions")+rows("tokens")+rows("tickets"))
 			for _, row := range regexp.MustCompile(`INSERT INTO "?(session|token)s"? VALUES\('(\w+)','(\w+)',(\d+)`).FindAllStringSubmatch(string(text), -1) {
-				ticket, err := s.TicketWith(t.Context(), fleet.TokenKind(row[1]), row[2])
+				ticket, err := s.TicketWith(t.Context(), account.TokenKind(row[1]), row[2])
 				check(t, err)
 				expect(t, "its owner", ticket.UserID, row[3])
-				if ticket.Kind == fleet.APIToken {
+				if ticket.Kind == account.APIToken {
 					expect(t, "an old token never expires", ticket.ExpiresAt.IsZero(), true)
 				} else {
 					expect(t, "the end of a session", fmt.Sprint(ticket.ExpiresAt.UnixMilli()), row[4])

@@ -11,8 +11,11 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 // moved are the tables that a migration has emptied into another. Their values need a check of their own.
@@ -28,9 +31,9 @@ var documents = map[string]reflect.Type{
 	"upgrades.preflight": reflect.TypeFor[fleet.Preflight](), "upgrades.terms": reflect.TypeFor[fleet.Scheduling](),
 	"rollouts.waves": reflect.TypeFor[[]fleet.Wave](), "rollouts.tally": reflect.TypeOf(fleet.Rollout{}.Counts), "rollouts.policy": reflect.TypeFor[fleet.Policy](),
 	"rollouts.approvals": reflect.TypeFor[[]fleet.Approval](), "rollouts.exemption": reflect.TypeFor[fleet.WindowOverride](),
-	"members.member": reflect.TypeFor[fleet.Member](), "patterns.waves": reflect.TypeFor[[]fleet.WaveSpec](), "outbox.notice": reflect.TypeFor[fleet.Notice](),
-	"users.grants": reflect.TypeFor[[]fleet.Grant](), "users.groups": reflect.TypeFor[[]string](),
-	"vpcs.vpc": reflect.TypeFor[fleet.VPC](), "warnings.warning": reflect.TypeFor[fleet.Warning](),
+	"members.member": reflect.TypeFor[fleet.Member](), "patterns.waves": reflect.TypeFor[[]fleet.WaveSpec](), "outbox.notice": reflect.TypeFor[notice.Notice](),
+	"users.grants": reflect.TypeFor[[]account.Grant](), "users.groups": reflect.TypeFor[[]string](),
+	"vpcs.vpc": reflect.TypeFor[vpc.VPC](), "warnings.warning": reflect.TypeFor[fleet.Warning](),
 }
 
 func TestTheNewestDumpHasRowsInEveryTableAndAnyLossOfThemIsFound(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 )
 
 var rollouts = table[fleet.Rollout]{
@@ -66,7 +67,7 @@ func (r Reader) Rollout(ctx context.Context, id string) (fleet.Rollout, error) {
 
 // Rollouts lists rollouts without their members, newest first.
 func (r Reader) Rollouts(ctx context.Context, q fleet.Query) (fleet.List[fleet.Rollout], error) {
-	state, err := fleet.ParseChoice("state", q.State, fleet.RolloutStates)
+	state, err := input.ParseChoice("state", q.State, fleet.RolloutStates)
 	if err != nil {
 		return fleet.List[fleet.Rollout]{}, err
 	}

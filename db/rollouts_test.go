@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -25,7 +26,7 @@ func TestTheSchemaKeepsAClusterInOneActiveRollout(t *testing.T) {
 	first, err := s.addRolloutOfProd()
 	check(t, err)
 	_, err = s.addRolloutOfProd()
-	expectError(t, err, fleet.Conflict, "prod is in another active rollout")
+	expectError(t, err, fault.Conflict, "prod is in another active rollout")
 	expect(t, "rollouts", s.count("rollouts"), 1)
 
 	check(t, s.editRollout(first, func(r *fleet.Rollout) { r.State, r.EndedAt = fleet.Cancelled, epoch }))

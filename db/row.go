@@ -11,7 +11,7 @@ import (
 
 	"github.com/mattn/go-sqlite3"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 // fields returns where each selected column of a row goes.
@@ -39,7 +39,7 @@ func one[T any](ctx context.Context, r Reader, noun string, into fields[T], quer
 	var item T
 	err := r.q.QueryRowContext(ctx, query, args...).Scan(into(&item)...)
 	if errors.Is(err, sql.ErrNoRows) {
-		return item, fleet.Errorf(fleet.NotFound, "there is no such %s", noun)
+		return item, fault.Errorf(fault.NotFound, "there is no such %s", noun)
 	}
 	return item, err
 }
@@ -55,7 +55,7 @@ func (t Tx) exec(ctx context.Context, query string, args ...any) error {
 // ifTaken turns the breach of a unique index into a conflict.
 func ifTaken(err error, format string, args ...any) error {
 	if e, ok := errors.AsType[sqlite3.Error](err); ok && e.ExtendedCode == sqlite3.ErrConstraintUnique {
-		return fleet.Errorf(fleet.Conflict, format, args...)
+		return fault.Errorf(fault.Conflict, format, args...)
 	}
 	return err
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 const maxSearchWords = 64
@@ -24,7 +24,7 @@ var labelWord = regexp.MustCompile(`^[\w./-]+=[\w.-]*$`)
 func (f filter) containing(text, search string) (filter, error) {
 	words := SearchWords(search)
 	if len(words) > maxSearchWords {
-		return f, fleet.Errorf(fleet.Invalid, "a search has at most %d words", maxSearchWords)
+		return f, fault.Errorf(fault.Invalid, "a search has at most %d words", maxSearchWords)
 	}
 	for _, word := range words {
 		if labelWord.MatchString(word) {

@@ -4,19 +4,20 @@ import (
 	"context"
 
 	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 )
 
-func surveyFields(s *fleet.Survey) []any {
+func surveyFields(s *vpc.Survey) []any {
 	return []any{&s.Scope.Account, &s.Scope.Region, &s.Problem, millis{&s.TriedAt}, millis{&s.ReadAt}, &s.EKSProblem}
 }
 
 // Surveys says how the latest reading of each account and region went.
-func (r Reader) Surveys(ctx context.Context) ([]fleet.Survey, error) {
+func (r Reader) Surveys(ctx context.Context) ([]vpc.Survey, error) {
 	return all(ctx, r, surveyFields, `SELECT account, region, problem, tried_at, read_at, eks_problem FROM surveys ORDER BY account, region`)
 }
 
 // SaveSurvey records a reading. One that failed keeps the time of the last that did not.
-func (t Tx) SaveSurvey(ctx context.Context, s fleet.Survey) error {
+func (t Tx) SaveSurvey(ctx context.Context, s vpc.Survey) error {
 	return t.exec(ctx, `
 		INSERT INTO surveys (account, region, problem, tried_at, read_at, eks_problem) VALUES (?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET problem = excluded.problem, tried_at = excluded.tried_at, read_at = max(read_at, excluded.read_at),

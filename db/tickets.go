@@ -4,33 +4,34 @@ import (
 	"context"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
 const ticketColumns = `id, kind, user_id, label, created_at, expires_at, coalesce(parent_id, '')`
 
-func ticketFields(p *fleet.Token) []any {
+func ticketFields(p *account.Token) []any {
 	return []any{&p.ID, &p.Kind, &p.UserID, &p.Label, millis{&p.CreatedAt}, millis{&p.ExpiresAt}, &p.ParentID}
 }
 
 // TicketWith returns the ticket whose secret has this hash, even if it has expired.
-func (r Reader) TicketWith(ctx context.Context, kind fleet.TokenKind, hash string) (fleet.Token, error) {
+func (r Reader) TicketWith(ctx context.Context, kind account.TokenKind, hash string) (account.Token, error) {
 	return one(ctx, r, string(kind), ticketFields, `SELECT `+ticketColumns+` FROM tickets WHERE kind = ? AND hash = ?`, kind, hash)
 }
 
 // Ticket returns one of an account's tickets.
-func (r Reader) Ticket(ctx context.Context, userID string, kind fleet.TokenKind, id string) (fleet.Token, error) {
+func (r Reader) Ticket(ctx context.Context, userID string, kind account.TokenKind, id string) (account.Token, error) {
 	return one(ctx, r, string(kind), ticketFields, `SELECT `+ticketColumns+` FROM tickets WHERE user_id = ? AND kind = ? AND id = ?`, userID, kind, id)
 }
 
 // Tickets returns an account's open sessions, or all its tokens, newest first. An expired token stays, to say why it no longer works.
-func (r Reader) Tickets(ctx context.Context, userID string, kind fleet.TokenKind, now time.Time) ([]fleet.Token, error) {
+func (r Reader) Tickets(ctx context.Context, userID string, kind account.TokenKind, now time.Time) ([]account.Token, error) {
 	return all(ctx, r, ticketFields, `SELECT `+ticketColumns+` FROM tickets WHERE user_id = ? AND kind = ? AND (kind = 'token' OR expires_at > ?)
 		ORDER BY created_at DESC, rowid DESC`, userID, kind, millis{&now})
 }
 
 // AddTicket stores a ticket by the hash of its secret, and returns it with its ID. It drops the sessions that have expired.
-func (t Tx) AddTicket(ctx context.Context, hash string, p fleet.Token) (fleet.Token, error) {
+func (t Tx) AddTicket(ctx context.Context, hash string, p account.Token) (account.Token, error) {
 	if err := t.exec(ctx, `DELETE FROM tickets WHERE kind = 'session' AND expires_at <= ?`, millis{&p.CreatedAt}); err != nil {
 		return p, err
 	}
@@ -45,6 +46,6 @@ func (t Tx) DeleteTicket(ctx context.Context, id string) error {
 }
 
 // DeleteTickets ends all of an account's tickets of one kind, but for the one with the ID to keep.
-func (t Tx) DeleteTickets(ctx context.Context, userID string, kind fleet.TokenKind, keep string) error {
+func (t Tx) DeleteTickets(ctx context.Context, userID string, kind account.TokenKind, keep string) error {
 	return t.exec(ctx, `DELETE FROM tickets WHERE user_id = ? AND kind = ? AND id != ?`, userID, kind, keep)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 )
 
 var upgrades = table[fleet.Upgrade]{
@@ -33,7 +34,7 @@ func (r Reader) Upgrade(ctx context.Context, id string) (fleet.Upgrade, error) {
 
 // Upgrades lists upgrades, newest first.
 func (r Reader) Upgrades(ctx context.Context, q fleet.Query) (fleet.List[fleet.Upgrade], error) {
-	state, err := fleet.ParseChoice("state", q.State, fleet.UpgradeStates)
+	state, err := input.ParseChoice("state", q.State, fleet.UpgradeStates)
 	if err != nil {
 		return fleet.List[fleet.Upgrade]{}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -13,7 +14,7 @@ func TestOneOfManyRacingUpgradesOfAClusterIsStored(t *testing.T) {
 	handles := []store{s, openStore(t, s.path)}
 	codes := race(12, func(i int) error { return handles[i%2].addUpgrade(requested(prod)) })
 
-	expect(t, "outcomes", codes, map[fleet.Code]int{"": 1, fleet.Conflict: 11})
+	expect(t, "outcomes", codes, map[fault.Code]int{"": 1, fault.Conflict: 11})
 	expect(t, "audit rows", s.count("events"), 1)
 	check(t, s.addUpgrade(requested(imported("another"))))
 }
@@ -22,7 +23,7 @@ func TestAnEndedUpgradeMakesRoomForTheNext(t *testing.T) {
 	s, prod := newStore(t), imported("prod")
 	first, second := requested(prod), requested(prod)
 	check(t, s.addUpgrade(first))
-	expectError(t, s.addUpgrade(second), fleet.Conflict, "prod already has an active upgrade")
+	expectError(t, s.addUpgrade(second), fault.Conflict, "prod already has an active upgrade")
 	check(t, s.decide(first, fleet.Cancel))
 	check(t, s.addUpgrade(second))
 
@@ -46,8 +47,8 @@ func TestAPlanIsFrozen(t *testing.T) {
 	s, u := newStore(t), requested(imported("prod"))
 	check(t, s.addUpgrade(u))
 
-	expectError(t, s.sql(`UPDATE upgrades SET plan = '{}'`), fleet.Internal, "a plan is frozen")
-	expectError(t, s.sql(`UPDATE upgrades SET cluster_id = 'another'`), fleet.Internal, "a plan is frozen")
+	expectError(t, s.sql(`UPDATE upgrades SET plan = '{}'`), fault.Internal, "a plan is frozen")
+	expectError(t, s.sql(`UPDATE upgrades SET cluster_id = 'another'`), fault.Internal, "a plan is frozen")
 	s.update(func(tx Tx) error {
 		_, err := tx.ChangeUpgrade(t.Context(), u.ID, func(u *fleet.Upgrade) error { u.Plan.To = "v2.0.0"; return nil })
 		return err
@@ -60,11 +61,11 @@ func TestAChangeThatFailsStoresNothing(t *testing.T) {
 	check(t, s.addUpgrade(u))
 	s.update(func(tx Tx) error {
 		_, err := tx.ChangeUpgrade(t.Context(), u.ID, func(u *fleet.Upgrade) error { u.Fail("half done", epoch); return errors.New("no") })
-		expectError(t, err, fleet.Internal, "no")
+		expectError(t, err, fault.Internal, "no")
 		return nil
 	})
 	expect(t, "the state", s.upgrade(u.ID).State, fleet.AwaitingApproval)
-	expectError(t, s.decide(requested(imported("unknown")), fleet.Cancel), fleet.NotFound, "no such upgrade")
+	expectError(t, s.decide(requested(imported("unknown")), fleet.Cancel), fault.NotFound, "no such upgrade")
 }
 
 func TestEveryFieldOfAnUpgradeComesBack(t *testing.T) {

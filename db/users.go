@@ -4,13 +4,15 @@ import (
 	"context"
 	"time"
 
+	"slipway/internal/account"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
-var users = table[fleet.User]{
+var users = table[account.User]{
 	columns: `id, name, role, grants, issuer, groups, email, domain, signed_in_at`,
 	from:    `users`,
-	fields: func(u *fleet.User) []any {
+	fields: func(u *account.User) []any {
 		return []any{&u.ID, &u.Name, &u.Role, asJSON(&u.Grants), &u.Issuer, asJSON(&u.Groups), &u.Email, &u.Domain, millis{&u.SignedInAt}}
 	},
 	name:        "users",
@@ -21,22 +23,22 @@ var users = table[fleet.User]{
 }
 
 // User returns one account.
-func (r Reader) User(ctx context.Context, id string) (fleet.User, error) {
+func (r Reader) User(ctx context.Context, id string) (account.User, error) {
 	return one(ctx, r, "user", users.fields, users.query(`WHERE id = ?`), id)
 }
 
 // UserNamed finds an account by its name, in any letter case.
-func (r Reader) UserNamed(ctx context.Context, name string) (fleet.User, error) {
-	return one(ctx, r, "user as "+fleet.Sanitize(name), users.fields, users.query(`WHERE name_key = ?`), Fold(name))
+func (r Reader) UserNamed(ctx context.Context, name string) (account.User, error) {
+	return one(ctx, r, "user as "+display.Sanitize(name), users.fields, users.query(`WHERE name_key = ?`), Fold(name))
 }
 
 // Users lists accounts by name.
-func (r Reader) Users(ctx context.Context, q fleet.Query) (fleet.List[fleet.User], error) {
+func (r Reader) Users(ctx context.Context, q fleet.Query) (fleet.List[account.User], error) {
 	return users.list(ctx, r, q, filter{})
 }
 
 // ExternalUsers returns every account that single sign-on has made.
-func (r Reader) ExternalUsers(ctx context.Context) ([]fleet.User, error) {
+func (r Reader) ExternalUsers(ctx context.Context) ([]account.User, error) {
 	return all(ctx, r, users.fields, users.query(`WHERE issuer != ''`))
 }
 
@@ -47,18 +49,18 @@ func (r Reader) PasswordHash(ctx context.Context, userID string) (string, error)
 
 // HasAdmin reports whether any account is an admin.
 func (r Reader) HasAdmin(ctx context.Context) (bool, error) {
-	return one(ctx, r, "user", itself[bool], `SELECT EXISTS (SELECT 1 FROM users WHERE role = ?)`, fleet.Admin)
+	return one(ctx, r, "user", itself[bool], `SELECT EXISTS (SELECT 1 FROM users WHERE role = ?)`, account.Admin)
 }
 
 // AddUser stores an account. Names that differ only in letter case are the same name.
-func (t Tx) AddUser(ctx context.Context, u fleet.User, passwordHash string, now time.Time) error {
+func (t Tx) AddUser(ctx context.Context, u account.User, passwordHash string, now time.Time) error {
 	err := t.exec(ctx, `INSERT INTO users (`+users.columns+`, name_key, password_hash, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		append(users.fields(&u), Fold(u.Name), passwordHash, millis{&now})...)
 	return ifTaken(err, "a user named %s already exists", u.Name)
 }
 
 // SaveUser stores what an account may do. Its name never changes, since the audit trail goes by that.
-func (t Tx) SaveUser(ctx context.Context, u fleet.User) error {
+func (t Tx) SaveUser(ctx context.Context, u account.User) error {
 	return t.exec(ctx, `UPDATE users SET role = ?, grants = ?, groups = ?, email = ?, domain = ?, signed_in_at = ? WHERE id = ?`,
 		u.Role, asJSON(&u.Grants), asJSON(&u.Groups), u.Email, u.Domain, millis{&u.SignedInAt}, u.ID)
 }

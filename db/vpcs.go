@@ -5,13 +5,16 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
+	"slipway/internal/vpc"
 )
 
-var vpcs = table[fleet.VPC]{
+var vpcs = table[vpc.VPC]{
 	columns:     `vpc`,
 	from:        `vpcs`,
-	fields:      func(v *fleet.VPC) []any { return []any{asJSON(v)} },
+	fields:      func(v *vpc.VPC) []any { return []any{asJSON(v)} },
 	name:        "vpcs",
 	id:          `id`,
 	text:        `words`,
@@ -21,20 +24,20 @@ var vpcs = table[fleet.VPC]{
 
 const claimColumns = `cluster_id, cluster_name, slot, state, owner, added_owner, confirmed, problem, changed_at, importing, heir`
 
-func claimFields(c *fleet.Claim) []any {
+func claimFields(c *vpc.Claim) []any {
 	return []any{&c.ClusterID, &c.ClusterName, &c.Slot, &c.State, &c.Owner, &c.AddedOwner, &c.Confirmed, &c.Problem, millis{&c.ChangedAt}, &c.Importing, &c.Heir}
 }
 
-func (r Reader) addClaims(ctx context.Context, v *fleet.VPC) (err error) {
+func (r Reader) addClaims(ctx context.Context, v *vpc.VPC) (err error) {
 	// EKS may describe a cluster only after its claim, so the stored name counts only once the cluster is gone.
-	v.Claims, err = all(ctx, r, func(c *fleet.Claim) []any { return append(claimFields(c), &c.RealName) }, `
+	v.Claims, err = all(ctx, r, func(c *vpc.Claim) []any { return append(claimFields(c), &c.RealName) }, `
 		SELECT `+claimColumns+`, coalesce((SELECT eks ->> 'name' FROM clusters WHERE id = cluster_id), real_name)
 		FROM claims WHERE vpc_id = ? ORDER BY slot, cluster_id`, v.ID)
 	return err
 }
 
 // VPC returns one VPC with its claims.
-func (r Reader) VPC(ctx context.Context, id string) (fleet.VPC, error) {
+func (r Reader) VPC(ctx context.Context, id string) (vpc.VPC, error) {
 	v, err := one(ctx, r, "VPC", vpcs.fields, vpcs.query(`WHERE id = ?`), id)
 	if err == nil {
 		err = r.addClaims(ctx, &v)
@@ -43,8 +46,8 @@ func (r Reader) VPC(ctx context.Context, id string) (fleet.VPC, error) {
 }
 
 // VPCs lists VPCs with their claims, by account, region and name.
-func (r Reader) VPCs(ctx context.Context, q fleet.Query) (page fleet.List[fleet.VPC], err error) {
-	state, err := fleet.ParseChoice("state", q.State, fleet.VPCStates)
+func (r Reader) VPCs(ctx context.Context, q fleet.Query) (page fleet.List[vpc.VPC], err error) {
+	state, err := input.ParseChoice("state", q.State, vpc.States)
 	if err == nil {
 		page, err = vpcs.list(ctx, r, q, filter{}.and(`state != 'gone'`).given(`state = ?`, string(state)))
 	}
@@ -72,10 +75,10 @@ func (r Reader) UsedSinceImport(ctx context.Context, clusterID string) (bool, er
 }
 
 // ChangeVPC loads a VPC, or starts one that has only its ID, lets change work on it, and stores it with its claims and events.
-func (t Tx) ChangeVPC(ctx context.Context, id string, change func(*fleet.VPC) error) (fleet.VPC, error) {
+func (t Tx) ChangeVPC(ctx context.Context, id string, change func(*vpc.VPC) error) (vpc.VPC, error) {
 	v, err := t.VPC(ctx, id)
-	if fleet.CodeOf(err) == fleet.NotFound {
-		v, err = fleet.VPC{ID: id, Gone: true}, nil
+	if fault.CodeOf(err) == fault.NotFound {
+		v, err = vpc.VPC{ID: id, Gone: true}, nil
 	}
 	if err != nil {
 		return v, err
@@ -101,7 +104,7 @@ func (t Tx) ChangeVPC(ctx context.Context, id string, change func(*fleet.VPC) er
 	return v, err
 }
 
-func words(v fleet.VPC) string {
+func words(v vpc.VPC) string {
 	all := slices.Concat([]string{v.ID, v.Name, v.Scope.Account, v.Scope.Region, v.AccountID}, v.CIDRs)
 	for _, h := range v.Holders() {
 		all = append(all, h.ClusterID, h.ClusterName)

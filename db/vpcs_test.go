@@ -5,14 +5,17 @@ import (
 	"regexp"
 	"testing"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 )
 
 // putClaim stores a claim without asking the rules, so that only the schema can refuse it.
-func (s store) putClaim(vpcID, clusterID string, slot fleet.Slot, state fleet.ClaimState) error {
+func (s store) putClaim(vpcID, clusterID string, slot vpc.Slot, state vpc.ClaimState) error {
 	return s.Update(s.t.Context(), func(tx Tx) error {
-		_, err := tx.ChangeVPC(s.t.Context(), vpcID, func(v *fleet.VPC) error {
-			v.Claims = append(v.Claims, fleet.Claim{ClusterID: clusterID, Slot: slot, State: state})
+		_, err := tx.ChangeVPC(s.t.Context(), vpcID, func(v *vpc.VPC) error {
+			v.Claims = append(v.Claims, vpc.Claim{ClusterID: clusterID, Slot: slot, State: state})
 			v.Events = append(v.Events, fleet.Event{Action: "vpc.claim"})
 			return nil
 		})
@@ -22,16 +25,16 @@ func (s store) putClaim(vpcID, clusterID string, slot fleet.Slot, state fleet.Cl
 
 func TestTheSchemaAllowsOneHolderPerSlotAndOneVPCPerCluster(t *testing.T) {
 	s := newStore(t)
-	outcomes := race(50, func(int) error { return s.putClaim("vpc-1", fleet.NewID(), fleet.Primary, fleet.Claiming) })
-	expect(t, "outcomes", outcomes, map[fleet.Code]int{"": 1, fleet.Conflict: 49})
+	outcomes := race(50, func(int) error { return s.putClaim("vpc-1", fleet.NewID(), vpc.Primary, vpc.Claiming) })
+	expect(t, "outcomes", outcomes, map[fault.Code]int{"": 1, fault.Conflict: 49})
 	expect(t, "audit rows", s.count("events"), 1)
 
-	check(t, s.putClaim("vpc-1", "leaving", fleet.Secondary, fleet.Releasing))
-	expectError(t, s.putClaim("vpc-1", "next", fleet.Secondary, fleet.Claiming), fleet.Conflict, "secondary slot of vpc-1")
-	check(t, s.putClaim("vpc-1", "past", fleet.Primary, fleet.Released))
+	check(t, s.putClaim("vpc-1", "leaving", vpc.Secondary, vpc.Releasing))
+	expectError(t, s.putClaim("vpc-1", "next", vpc.Secondary, vpc.Claiming), fault.Conflict, "secondary slot of vpc-1")
+	check(t, s.putClaim("vpc-1", "past", vpc.Primary, vpc.Released))
 
-	check(t, s.putClaim("vpc-2", "leaving", fleet.Primary, fleet.Claimed))
-	expectError(t, s.putClaim("vpc-3", "leaving", fleet.Primary, fleet.Claiming), fleet.Conflict, "already has a VPC")
+	check(t, s.putClaim("vpc-2", "leaving", vpc.Primary, vpc.Claimed))
+	expectError(t, s.putClaim("vpc-3", "leaving", vpc.Primary, vpc.Claiming), fault.Conflict, "already has a VPC")
 }
 
 func TestTheClaimsOfARemovedClusterAndOfItsClustersBeginToBeReleased(t *testing.T) {
@@ -40,7 +43,7 @@ func TestTheClaimsOfARemovedClusterAndOfItsClustersBeginToBeReleased(t *testing.
 	managed := discovered("prod", management)
 	s.addClusters(management, managed, other)
 	for vpcID, c := range map[string]fleet.Cluster{"vpc-1": management, "vpc-2": managed, "vpc-3": other} {
-		check(t, s.putClaim(vpcID, c.ID, fleet.Primary, fleet.Claimed))
+		check(t, s.putClaim(vpcID, c.ID, vpc.Primary, vpc.Claimed))
 	}
 	s.update(func(tx Tx) error { return tx.DeleteCluster(t.Context(), management.ID, fleet.Event{}) })
 	expect(t, "claims being released", s.count("claims WHERE state = 'releasing'"), 2)
@@ -62,7 +65,7 @@ func TestTheClaimsOfSchema8StandAndAreReleasedWithTheTagsOfThatRelease(t *testin
 				continue
 			}
 			expect(t, "the cluster's VPC", s.cluster(c.ClusterID).VPCID, v.ID)
-			v.Release(c.ClusterID, fleet.User{Name: "ada"}, v.ReadAt)
+			v.Release(c.ClusterID, account.User{Name: "ada"}, v.ReadAt)
 			c, _ = v.ClaimOf(c.ClusterID)
 			for _, w := range v.Writes(c) {
 				for key := range w.Tags {

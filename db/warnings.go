@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 )
 
 var warnings = table[fleet.Warning]{
@@ -34,11 +35,11 @@ func (r Reader) Warning(ctx context.Context, id string) (fleet.Warning, error) {
 
 // Warnings lists warnings by check. A query's Kind is a check, and its State is active or snoozed.
 func (r Reader) Warnings(ctx context.Context, q fleet.Query, now time.Time) (fleet.List[fleet.Warning], error) {
-	check, err := fleet.ParseChoice("check", q.Kind, fleet.Checks)
+	check, err := input.ParseChoice("check", q.Kind, fleet.Checks)
 	if err != nil {
 		return fleet.List[fleet.Warning]{}, err
 	}
-	state, err := fleet.ParseChoice("state", q.State, []string{fleet.WarningsActive, fleet.WarningsSnoozed})
+	state, err := input.ParseChoice("state", q.State, []string{fleet.WarningsActive, fleet.WarningsSnoozed})
 	if err != nil {
 		return fleet.List[fleet.Warning]{}, err
 	}

@@ -5,7 +5,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/views"
 )
 
@@ -24,8 +25,8 @@ func (p *Pages) account(c echo.Context, newToken string) error {
 	ctx, v := c.Request().Context(), p.visit(c)
 	id, path := ownerOf(c)
 	user, err1 := p.Read(ctx).User(ctx, id)
-	sessions, err2 := p.Read(ctx).Tickets(ctx, id, fleet.SessionToken, v.Now)
-	tokens, err3 := p.Read(ctx).Tickets(ctx, id, fleet.APIToken, v.Now)
+	sessions, err2 := p.Read(ctx).Tickets(ctx, id, account.SessionToken, v.Now)
+	tokens, err3 := p.Read(ctx).Tickets(ctx, id, account.APIToken, v.Now)
 	matches, err4 := p.countMatches(ctx, user)
 	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err
@@ -51,7 +52,7 @@ func (p *Pages) ChangePassword(c echo.Context) error {
 	ctx := c.Request().Context()
 	caller, password := CallerOf(ctx), c.FormValue("password")
 	if password != c.FormValue("again") {
-		return fleet.Errorf(fleet.Invalid, "the two new passwords differ")
+		return fault.Errorf(fault.Invalid, "the two new passwords differ")
 	}
 	device, err := p.Accounts.ChangePassword(ctx, caller.User, caller.Ticket, c.FormValue("present"), password)
 	if err == nil {
@@ -75,7 +76,7 @@ func (p *Pages) CreateToken(c echo.Context) error {
 }
 
 // EndTicket returns the handler that ends one session, or one token.
-func (p *Pages) EndTicket(kind fleet.TokenKind) echo.HandlerFunc {
+func (p *Pages) EndTicket(kind account.TokenKind) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		ctx := c.Request().Context()
 		id, _ := ownerOf(c)

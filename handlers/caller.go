@@ -3,13 +3,13 @@ package handlers
 import (
 	"context"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 )
 
 // Caller is who makes a request. The zero Caller is a stranger.
 type Caller struct {
-	User    fleet.User
-	Ticket  fleet.Token
+	User    account.User
+	Ticket  account.Token
 	Session string // the cookie's secret; empty for an API token
 }
 

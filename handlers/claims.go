@@ -3,7 +3,9 @@ package handlers
 import (
 	"github.com/labstack/echo/v4"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 	"slipway/views"
 )
 
@@ -18,7 +20,7 @@ func (p *Pages) ClaimForCluster(c echo.Context) error {
 // ClaimVPC claims a VPC from its own page.
 func (p *Pages) ClaimVPC(c echo.Context) error {
 	if c.FormValue("cluster") == "" {
-		return fleet.Errorf(fleet.Invalid, "choose the cluster that is to hold this VPC")
+		return fault.Errorf(fault.Invalid, "choose the cluster that is to hold this VPC")
 	}
 	if err := p.claim(c, c.FormValue("cluster"), c.Param("id")); err != nil {
 		return err
@@ -32,7 +34,7 @@ func (p *Pages) claim(c echo.Context, clusterID, vpcID string) error {
 	if err != nil {
 		return err
 	}
-	request, err := fleet.ParseClaimRequest(vpcID, scope, checked(c, "secondary"), c.FormValue("clusterType"))
+	request, err := vpc.ParseClaimRequest(vpcID, scope, checked(c, "secondary"), c.FormValue("clusterType"))
 	if err == nil {
 		_, err = p.Clusters.ClaimVPC(ctx, CallerOf(ctx).User, clusterID, request)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/jobs"
 	"slipway/views"
@@ -92,7 +93,7 @@ func submittedSettings(c echo.Context) (fleet.Settings, error) {
 	utilities, none := strings.Fields(strings.ReplaceAll(c.FormValue("utilities"), ",", " ")), checked(c, "noUtilities")
 	switch {
 	case none && len(utilities) > 0:
-		return s, fleet.Errorf(fleet.Invalid, "both a list of utilities and no utilities were asked for: choose one")
+		return s, fault.Errorf(fault.Invalid, "both a list of utilities and no utilities were asked for: choose one")
 	case none:
 		s.Utilities = []string{}
 	case len(utilities) > 0:

@@ -10,6 +10,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/views"
 )
@@ -54,7 +56,7 @@ func (p *Pages) ReplaceCredentials(c echo.Context) error {
 			return err
 		}
 		if a, b := present.Access, given.access; a.SecretName != b.SecretName || a.Scope != b.Scope || a.Context != b.Context {
-			return fleet.Errorf(fleet.Conflict, "someone replaced the credentials after the page was loaded, and this would have undone that")
+			return fault.Errorf(fault.Conflict, "someone replaced the credentials after the page was loaded, and this would have undone that")
 		}
 	}
 	cluster, err := p.Clusters.ReplaceCredentials(ctx, user, c.Param("id"), given.kubeconfig, given.access)
@@ -65,7 +67,7 @@ func (p *Pages) ReplaceCredentials(c echo.Context) error {
 	return seeOther(c, views.ClusterPath(cluster.ID))
 }
 
-func (p *Pages) dropDrafts(user fleet.User) {
+func (p *Pages) dropDrafts(user account.User) {
 	p.drafts.drop(user)
 	p.proxies.drop(user)
 }
@@ -124,7 +126,7 @@ func (p *Pages) submittedKubeconfig(c echo.Context) (text fleet.Kubeconfig, fres
 	file, _, err := c.Request().FormFile("file")
 	switch uploaded, typed := err == nil, strings.TrimSpace(pasted) != ""; {
 	case uploaded && typed:
-		return nil, false, errors.Join(fleet.Errorf(fleet.Invalid, "both a file and pasted text were given: choose one"), file.Close())
+		return nil, false, errors.Join(fault.Errorf(fault.Invalid, "both a file and pasted text were given: choose one"), file.Close())
 	case uploaded:
 		defer file.Close()
 		text, err = io.ReadAll(file)
@@ -138,7 +140,7 @@ func (p *Pages) submittedKubeconfig(c echo.Context) (text fleet.Kubeconfig, fres
 	}
 	text, held := p.drafts.find(CallerOf(c.Request().Context()).User, c.FormValue("draft"))
 	if !held {
-		return nil, false, fleet.Errorf(fleet.Invalid, "Slipway no longer holds the kubeconfig that you gave: give it again")
+		return nil, false, fault.Errorf(fault.Invalid, "Slipway no longer holds the kubeconfig that you gave: give it again")
 	}
 	return text, false, nil
 }

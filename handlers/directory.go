@@ -6,7 +6,10 @@ import (
 	"strings"
 
 	"slipway/db"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/selector"
 	"slipway/views"
 )
 
@@ -35,7 +38,7 @@ func (d directory) ids(typed string) (ids []string, err error) {
 			if c, known := d[db.Fold(name)]; known {
 				ids = append(ids, c.ID)
 			} else if err == nil {
-				err = fleet.Errorf(fleet.Invalid, "no cluster has the name or the ID %q", fleet.Sanitize(name))
+				err = fault.Errorf(fault.Invalid, "no cluster has the name or the ID %q", display.Sanitize(name))
 			}
 		}
 	}
@@ -44,13 +47,13 @@ func (d directory) ids(typed string) (ids []string, err error) {
 
 // wave returns as much as it could read along with its error.
 func (d directory) wave(typed views.WaveForm) (fleet.WaveSpec, error) {
-	selector, err1 := fleet.ParseSelector(typed.Selector)
+	selector, err1 := selector.Parse(typed.Selector)
 	ids, err2 := d.ids(typed.Clusters)
 	concurrency, err3 := parseCount("concurrency", typed.Concurrency)
 	soak, err4 := ParseSoak(typed.Soak)
 	err := cmp.Or(err1, err2, err3, err4)
 	if err == nil && selector != "" && len(ids) > 0 {
-		err = fleet.Errorf(fleet.Invalid, "it has both a selector and a list of clusters: choose one")
+		err = fault.Errorf(fault.Invalid, "it has both a selector and a list of clusters: choose one")
 	}
 	return fleet.WaveSpec{Name: typed.Name, Selector: selector, ClusterIDs: ids, Concurrency: concurrency, Soak: soak, Approval: typed.Approval}, err
 }
@@ -59,7 +62,7 @@ func (d directory) waves(typed []views.WaveForm) (waves []fleet.WaveSpec, err er
 	for i, form := range typed {
 		wave, err := d.wave(form)
 		if err == nil && form.Blank() {
-			err = fleet.Errorf(fleet.Invalid, "it picks no cluster: give a selector or a list of clusters, or remove the wave")
+			err = fault.Errorf(fault.Invalid, "it picks no cluster: give a selector or a list of clusters, or remove the wave")
 		}
 		if err != nil {
 			return nil, fleet.InWave(i, err)

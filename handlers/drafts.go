@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 )
 
 const draftLifetime = 15 * time.Minute
@@ -22,7 +22,7 @@ type draft[T any] struct {
 }
 
 // keep holds a credential under an ID. It replaces the user's earlier draft.
-func (d *drafts[T]) keep(user fleet.User, id string, credential T) {
+func (d *drafts[T]) keep(user account.User, id string, credential T) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.byUser == nil {
@@ -39,7 +39,7 @@ func (d *drafts[T]) keep(user fleet.User, id string, credential T) {
 	})
 }
 
-func (d *drafts[T]) find(user fleet.User, id string) (credential T, held bool) {
+func (d *drafts[T]) find(user account.User, id string) (credential T, held bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if kept := d.byUser[user.ID]; kept != nil && kept.id == id {
@@ -48,7 +48,7 @@ func (d *drafts[T]) find(user fleet.User, id string) (credential T, held bool) {
 	return credential, false
 }
 
-func (d *drafts[T]) drop(user fleet.User) {
+func (d *drafts[T]) drop(user account.User) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.byUser, user.ID)

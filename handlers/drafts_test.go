@@ -5,6 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
@@ -12,7 +13,7 @@ import (
 func TestADraftLastsUntilItExpiresOrIsReplaced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var d drafts[fleet.Kubeconfig]
-		ada := fleet.User{ID: "ada"}
+		ada := account.User{ID: "ada"}
 		want := func(id, text string) {
 			t.Helper()
 			synctest.Wait()

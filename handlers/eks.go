@@ -9,6 +9,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/jobs"
 	"slipway/views"
@@ -51,7 +53,7 @@ func (p *Pages) ImportPicked(c echo.Context) error {
 		}
 	}
 	if failures > 0 {
-		return refuse(outcomes, fleet.Errorf(fleet.Invalid, "%d of %s could not be imported", failures, fleet.Count(len(picked), "cluster")))
+		return refuse(outcomes, fault.Errorf(fault.Invalid, "%d of %s could not be imported", failures, display.Count(len(picked), "cluster")))
 	}
 	return seeOther(c, (&url.URL{Path: views.EKSPath, RawQuery: c.QueryParams().Encode()}).String())
 }
@@ -62,7 +64,7 @@ func submittedPicks(c echo.Context, proxy fleet.ProxyURL) (picked []fleet.Access
 		keys = slices.Compact(slices.Sorted(slices.Values(c.Request().PostForm["picked"])))
 	}
 	if len(keys) == 0 {
-		return nil, fleet.Errorf(fleet.Invalid, "no cluster is ticked")
+		return nil, fault.Errorf(fault.Invalid, "no cluster is ticked")
 	}
 	for _, key := range keys {
 		account, rest, _ := strings.Cut(key, "/")
@@ -80,7 +82,7 @@ func submittedPicks(c echo.Context, proxy fleet.ProxyURL) (picked []fleet.Access
 func (s Services) ImportEKS(ctx context.Context, picked []fleet.Access, tool fleet.Tool) ([]jobs.Imported, error) {
 	outcomes, err := s.Clusters.ImportEKS(ctx, CallerOf(ctx).User, picked, tool)
 	for _, each := range outcomes {
-		if fleet.CodeOf(each.Failure) == fleet.Internal && ctx.Err() == nil {
+		if fault.CodeOf(each.Failure) == fault.Internal && ctx.Err() == nil {
 			s.Log.ErrorContext(ctx, "import failed", "eksName", each.Access.EKSName, "scope", each.Access.Scope.String(), "error", each.Failure)
 		}
 	}

@@ -6,27 +6,27 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/jobs"
 	"slipway/views"
 )
 
-var statuses = map[fleet.Code]int{
-	fleet.Invalid:         http.StatusUnprocessableEntity,
-	fleet.Unauthenticated: http.StatusUnauthorized,
-	fleet.Forbidden:       http.StatusForbidden,
-	fleet.NotFound:        http.StatusNotFound,
-	fleet.WrongMethod:     http.StatusMethodNotAllowed,
-	fleet.Conflict:        http.StatusConflict,
-	fleet.TooLarge:        http.StatusRequestEntityTooLarge,
-	fleet.TooMany:         http.StatusTooManyRequests,
-	fleet.Unavailable:     http.StatusServiceUnavailable,
-	fleet.Refused:         http.StatusFailedDependency,
+var statuses = map[fault.Code]int{
+	fault.Invalid:         http.StatusUnprocessableEntity,
+	fault.Unauthenticated: http.StatusUnauthorized,
+	fault.Forbidden:       http.StatusForbidden,
+	fault.NotFound:        http.StatusNotFound,
+	fault.WrongMethod:     http.StatusMethodNotAllowed,
+	fault.Conflict:        http.StatusConflict,
+	fault.TooLarge:        http.StatusRequestEntityTooLarge,
+	fault.TooMany:         http.StatusTooManyRequests,
+	fault.Unavailable:     http.StatusServiceUnavailable,
+	fault.Refused:         http.StatusFailedDependency,
 }
 
 // Status returns the HTTP status of an error, for pages and for JSON alike.
 func Status(err error) int {
-	return cmp.Or(statuses[fleet.CodeOf(err)], http.StatusInternalServerError)
+	return cmp.Or(statuses[fault.CodeOf(err)], http.StatusInternalServerError)
 }
 
 // Error shows an error as a page of its own. If the page of a refused form cannot be shown either, it tells of the form.
@@ -38,6 +38,6 @@ func (p *Pages) Error(c echo.Context, err error) error {
 		return seeOther(c, history)
 	}
 	v, status := p.visit(c), Status(err)
-	failure := views.Failure{Status: status, Message: fleet.MessageOf(err), RequestID: requestID}
+	failure := views.Failure{Status: status, Message: fault.MessageOf(err), RequestID: requestID}
 	return write(c, v, status, v.Error(failure))
 }

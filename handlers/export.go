@@ -14,6 +14,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 )
 
 // Event is an event in JSON, for the API and for an export alike.
@@ -48,7 +49,7 @@ const batchTimeout = time.Minute
 
 // ExportAudit sends all that a query matches, oldest first. It returns an error only if it has sent nothing.
 func (s Services) ExportAudit(ctx context.Context, w http.ResponseWriter, q fleet.Query, format string) error {
-	format, err := fleet.ParseChoice("format", format, []string{"csv", "jsonl"})
+	format, err := input.ParseChoice("format", format, []string{"csv", "jsonl"})
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"slipway/internal/fleet"
+	"slipway/internal/selector"
 	"slipway/internal/testkit"
 	"slipway/views"
 )
@@ -41,7 +42,7 @@ func FuzzTypedLabelsAreASelectorOfThemselves(f *testing.F) {
 			if !testkit.IsOneLine(err.Error()) {
 				t.Errorf("the error is not clear: %q", err)
 			}
-		} else if selector, err := fleet.ParseSelector(typed); err == nil && !selector.Matches(labels) {
+		} else if selector, err := selector.Parse(typed); err == nil && !selector.Matches(labels) {
 			t.Errorf("%s does not match %v", selector, labels)
 		}
 	})

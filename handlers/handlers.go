@@ -15,7 +15,9 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/auth"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/jobs"
 	"slipway/views"
@@ -34,7 +36,7 @@ type Services struct {
 
 // Read returns the queries, without the means to write. They find only what the caller may see.
 func (s Services) Read(ctx context.Context) db.Reader {
-	return s.DB.Within(CallerOf(ctx).User.Clusters(fleet.Viewer))
+	return s.DB.Within(CallerOf(ctx).User.Clusters(account.Viewer))
 }
 
 // Pages has a method for each page and each form.
@@ -64,7 +66,7 @@ func (p *Pages) visit(c echo.Context) views.Visit {
 		v.Nonce = fleet.NewID()
 	}
 	v.FilteredCluster = p.filteredCluster(c)
-	v.HasRole = func(role fleet.Role, collection, id string) bool {
+	v.HasRole = func(role account.Role, collection, id string) bool {
 		reach := caller.User.Clusters(role)
 		return reach.MatchesAll() || len(reach) > 0 && p.DB.Within(reach).Find(ctx, db.Subjects[collection], id) == nil
 	}
@@ -79,13 +81,13 @@ func render(c echo.Context, v views.Visit, page views.Page, problem error) error
 	if IsForm(c.Request()) {
 		return cmp.Or(problem, errors.New("the handler of a form must redirect"))
 	}
-	if fleet.CodeOf(problem) == fleet.Internal {
+	if fault.CodeOf(problem) == fault.Internal {
 		return problem
 	}
 	if problem = cmp.Or(problem, shown(c).problem); problem == nil {
 		return write(c, v, http.StatusOK, page)
 	}
-	page.Problem = fleet.MessageOf(problem)
+	page.Problem = fault.MessageOf(problem)
 	return write(c, v, Status(problem), page)
 }
 

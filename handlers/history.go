@@ -5,7 +5,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/views"
 )
 
@@ -13,7 +13,7 @@ import (
 // Upgrades, notices and the audit trail outlive a cluster, and so do their links to it. It goes by what the caller may see.
 func (p *Pages) historyOfRemoved(c echo.Context, failure error) (path string, ok bool) {
 	ctx := c.Request().Context()
-	if fleet.CodeOf(failure) != fleet.NotFound || c.Request().Method != http.MethodGet || c.Path() != views.ClusterPath(":id") || IsLive(ctx) {
+	if fault.CodeOf(failure) != fault.NotFound || c.Request().Method != http.MethodGet || c.Path() != views.ClusterPath(":id") || IsLive(ctx) {
 		return "", false
 	}
 	cluster, err := p.Read(ctx).ClusterRef(ctx, c.Param("id"))

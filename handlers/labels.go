@@ -7,7 +7,10 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/selector"
 	"slipway/jobs"
 	"slipway/views"
 )
@@ -38,7 +41,7 @@ func parseLabels(text string) (map[string]string, error) {
 		}
 		key, value, ok := strings.Cut(pair, "=")
 		if _, twice := labels[key]; twice || !ok {
-			return nil, fleet.Errorf(fleet.Invalid, "the label %q must be written key=value, with each key given once", fleet.Sanitize(pair))
+			return nil, fault.Errorf(fault.Invalid, "the label %q must be written key=value, with each key given once", display.Sanitize(pair))
 		}
 		labels[key] = value
 	}
@@ -46,12 +49,12 @@ func parseLabels(text string) (map[string]string, error) {
 }
 
 // countMatches counts the clusters that each of the users' selectors matches, among those that the caller sees.
-func (p *Pages) countMatches(ctx context.Context, users ...fleet.User) (map[fleet.Selector]int, error) {
-	if !slices.ContainsFunc(users, func(u fleet.User) bool { return len(u.Grants) > 0 }) {
+func (p *Pages) countMatches(ctx context.Context, users ...account.User) (map[selector.Selector]int, error) {
+	if !slices.ContainsFunc(users, func(u account.User) bool { return len(u.Grants) > 0 }) {
 		return nil, nil // no role is limited, so the fleet need not be read
 	}
 	clusters, err := p.Read(ctx).Candidates(ctx)
-	counts := map[fleet.Selector]int{}
+	counts := map[selector.Selector]int{}
 	for _, u := range users {
 		for _, g := range u.Grants {
 			if _, counted := counts[g.Selector]; counted {

@@ -4,13 +4,14 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/views"
 )
 
 // Notifications lists the receivers, and what was sent to them.
 func (p *Pages) Notifications(c echo.Context) error {
 	v := p.visit(c)
-	return table(c, v, p.read(c).Deliveries, func(deliveries fleet.List[fleet.Delivery]) views.Page {
+	return table(c, v, p.read(c).Deliveries, func(deliveries fleet.List[notice.Delivery]) views.Page {
 		return v.Notifications(p.Notifier.Receivers(), deliveries)
 	})
 }

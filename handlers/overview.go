@@ -7,6 +7,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/views"
 )
@@ -50,7 +51,7 @@ func (p *Pages) unfinished(ctx context.Context) (first []views.Unfinished, more 
 			return first, true, nil
 		}
 		c, err := p.Read(ctx).Cluster(ctx, w.ClusterID)
-		if fleet.CodeOf(err) == fleet.NotFound { // it was removed between the two reads
+		if fault.CodeOf(err) == fault.NotFound { // it was removed between the two reads
 			continue
 		} else if err != nil {
 			return nil, false, err

@@ -8,7 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 )
 
 // The rules here hold for a form and for JSON alike.
@@ -16,7 +19,7 @@ import (
 // ParseAccess reads where a cluster's credentials come from.
 func ParseAccess(kubeconfig fleet.Kubeconfig, typed fleet.Access) (access fleet.Access, err error) {
 	if len(bytes.TrimSpace(kubeconfig)) == 0 && strings.TrimSpace(typed.SecretName+typed.EKSName) == "" && !typed.InCluster {
-		return fleet.Access{}, fleet.Errorf(fleet.Invalid, "the kubeconfig is empty and there is no secretName or eksName: give one of the three, or inCluster")
+		return fleet.Access{}, fault.Errorf(fault.Invalid, "the kubeconfig is empty and there is no secretName or eksName: give one of the three, or inCluster")
 	}
 	typed.Confirmed = strings.ToLower(strings.TrimSpace(typed.Confirmed))
 	typed.Scope, err = fleet.ParseScope(typed.Scope.Account, typed.Scope.Region)
@@ -28,7 +31,7 @@ func ParseEKSAccess(eksName, account, region string, proxy fleet.ProxyURL) (flee
 	name, err1 := fleet.CleanEKSName(eksName)
 	scope, err2 := fleet.ParseScope(account, region)
 	if err1 == nil && name == "" {
-		err1 = fleet.Errorf(fleet.Invalid, "each cluster to import needs its eksName")
+		err1 = fault.Errorf(fault.Invalid, "each cluster to import needs its eksName")
 	}
 	return fleet.Access{Scope: scope, EKSName: name, Proxy: proxy}, cmp.Or(err1, err2)
 }
@@ -43,17 +46,17 @@ func ParseUpgrade(version string, images fleet.Images, holdWorkers bool, options
 }
 
 // ParseImportClaim reads what an import asks of a VPC. It returns nil if it asks for none.
-func ParseImportClaim(vpcID string, pick bool, scope fleet.Scope, secondary bool, clusterType string) (*fleet.ClaimRequest, error) {
-	r, err := fleet.ParseClaimRequest(vpcID, scope, secondary, clusterType)
+func ParseImportClaim(vpcID string, pick bool, scope fleet.Scope, secondary bool, clusterType string) (*vpc.ClaimRequest, error) {
+	r, err := vpc.ParseClaimRequest(vpcID, scope, secondary, clusterType)
 	switch {
 	case err != nil:
 		return nil, err
 	case pick && r.VPCID != "":
-		return nil, fleet.Errorf(fleet.Invalid, "both a VPC's ID and picking a free VPC were asked for: choose one")
+		return nil, fault.Errorf(fault.Invalid, "both a VPC's ID and picking a free VPC were asked for: choose one")
 	case pick || r.VPCID != "":
 		return &r, nil
 	case r.ClusterType != "":
-		return nil, fleet.Errorf(fleet.Invalid, "a cluster type matters only to a claim: name a VPC, have a free one picked, or leave the type out")
+		return nil, fault.Errorf(fault.Invalid, "a cluster type matters only to a claim: name a VPC, have a free one picked, or leave the type out")
 	}
 	return nil, nil
 }
@@ -69,7 +72,7 @@ func ParseSoak(typed string) (time.Duration, error) {
 	}
 	soak, err := time.ParseDuration(cmp.Or(text, "0"))
 	if err != nil {
-		return 0, fleet.Errorf(fleet.Invalid, "the soak time %q is not a duration such as 30m, 24h or 2d", fleet.Sanitize(typed))
+		return 0, fault.Errorf(fault.Invalid, "the soak time %q is not a duration such as 30m, 24h or 2d", display.Sanitize(typed))
 	}
 	return soak, nil
 }
@@ -78,7 +81,7 @@ func ParseSoak(typed string) (time.Duration, error) {
 func parseCount(noun, typed string) (int, error) {
 	n, err := strconv.Atoi(cmp.Or(strings.TrimSpace(typed), "0"))
 	if err != nil {
-		return 0, fleet.Errorf(fleet.Invalid, "the %s must be a whole number, not %q", noun, fleet.Sanitize(typed))
+		return 0, fault.Errorf(fault.Invalid, "the %s must be a whole number, not %q", noun, display.Sanitize(typed))
 	}
 	return n, nil
 }

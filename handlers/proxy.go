@@ -5,6 +5,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -18,7 +19,7 @@ func (p *Pages) submittedProxy(c echo.Context) (proxy fleet.ProxyURL, shown stri
 	if strings.Contains(typed, withheld) {
 		proxy, held := p.proxies.find(user, typed)
 		if !held {
-			return "", "", fleet.Errorf(fleet.Invalid, "Slipway does not hold the password of that proxy: type the whole proxy URL again")
+			return "", "", fault.Errorf(fault.Invalid, "Slipway does not hold the password of that proxy: type the whole proxy URL again")
 		}
 		return proxy, typed, nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/views"
 )
@@ -16,7 +17,7 @@ func (s Services) RepairOf(ctx context.Context, u *fleet.Upgrade) (views.Repair,
 		return views.Repair{}, nil
 	}
 	c, err := s.Read(ctx).Cluster(ctx, u.ClusterID)
-	if fleet.CodeOf(err) == fleet.NotFound { // an upgrade outlives its cluster
+	if fault.CodeOf(err) == fault.NotFound { // an upgrade outlives its cluster
 		return views.Repair{}, nil
 	} else if err != nil {
 		return views.Repair{}, err
@@ -50,7 +51,7 @@ func (s Services) repairOfCluster(ctx context.Context, c fleet.Cluster, upgrades
 func (s Services) offer(ctx context.Context, c fleet.Cluster, repair fleet.Repair) (views.Repair, error) {
 	offer := views.Repair{Repair: repair, ClusterID: c.ID, Refusal: cmp.Or(s.Rules.ManagedBy.Resolve(c).WhyNotUpgradable(), c.WhyNotRepairable())}
 	m, err := s.Read(ctx).Reservation(ctx, c.ID)
-	if fleet.CodeOf(err) == fleet.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		return offer, nil
 	}
 	if err == nil && m.Pending() {

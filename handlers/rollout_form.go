@@ -10,6 +10,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/views"
 )
@@ -89,13 +91,13 @@ func unlessPatternIsNewer(ctx context.Context, f *views.RolloutForm, name string
 	return db.WithPrecondition(ctx, func(r db.Reader) error {
 		pattern, err := r.Pattern(ctx, strings.TrimSpace(name))
 		switch {
-		case err != nil && fleet.CodeOf(err) != fleet.NotFound:
+		case err != nil && fault.CodeOf(err) != fault.NotFound:
 			return err
 		case f.AsOf == 0 || pattern.SavedAt.UnixMilli() <= f.AsOf:
 			return nil
 		}
 		f.AsOf = pattern.SavedAt.UnixMilli()
-		return fleet.Errorf(fleet.Conflict, "%s saved the pattern %s after this form was filled in. Load it to see their waves, or press the button again to drop them", pattern.SavedBy, pattern.Name)
+		return fault.Errorf(fault.Conflict, "%s saved the pattern %s after this form was filled in. Load it to see their waves, or press the button again to drop them", pattern.SavedBy, pattern.Name)
 	})
 }
 
@@ -149,7 +151,7 @@ func (p *Pages) rolloutForm(c echo.Context, f views.RolloutForm) (err error) {
 	waves := make([]fleet.WaveSpec, len(f.Waves))
 	for i := range f.Waves {
 		if waves[i], err = clusters.wave(f.Waves[i]); err != nil {
-			f.Waves[i].Problem = fleet.MessageOf(err)
+			f.Waves[i].Problem = fault.MessageOf(err)
 		}
 	}
 	picked, _ := fleet.Assign(waves, f.Fleet) // it names one mistake, and the page marks each where it is
@@ -162,7 +164,7 @@ func (p *Pages) rolloutForm(c echo.Context, f views.RolloutForm) (err error) {
 
 // candidates returns the clusters that the caller may put in a rollout.
 func (p *Pages) candidates(ctx context.Context) ([]fleet.Candidate, error) {
-	return p.DB.Within(CallerOf(ctx).User.Clusters(fleet.Operator)).Candidates(ctx)
+	return p.DB.Within(CallerOf(ctx).User.Clusters(account.Operator)).Candidates(ctx)
 }
 
 func submittedForm(c echo.Context) views.RolloutForm {

@@ -7,7 +7,10 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/db"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 	"slipway/views"
 )
 
@@ -33,7 +36,7 @@ func (p *Pages) Rollout(c echo.Context) (err error) {
 		Rollout: &r, Timeline: timeline, Windowed: len(p.Rules.Calendar.Windows)+len(p.Rules.Calendar.Freezes) > 0,
 		ShowsPreview: r.PlanHash != "" && (r.StartedAt.IsZero() || c.QueryParam("view") == "preview"),
 	}
-	if page.Show, err = fleet.ParseChoice("group of clusters", c.QueryParam("show"), views.MemberFilters); err != nil {
+	if page.Show, err = input.ParseChoice("group of clusters", c.QueryParam("show"), views.MemberFilters); err != nil {
 		return err
 	}
 	if r.Allows(fleet.Resume) {
@@ -66,13 +69,13 @@ func (p *Pages) DecideRollout(action fleet.Action) echo.HandlerFunc {
 func (p *Pages) pendingIn(ctx context.Context, c fleet.Cluster) (*fleet.Rollout, fleet.Member, error) {
 	m, err := p.Read(ctx).Reservation(ctx, c.ID)
 	switch {
-	case err != nil && fleet.CodeOf(err) != fleet.NotFound:
+	case err != nil && fault.CodeOf(err) != fault.NotFound:
 		return nil, m, err
 	case c.RolloutID == "" || m.ClusterID == "" || !m.Pending():
 		return nil, m, nil
 	}
 	r, err := p.Read(ctx).RolloutHead(ctx, c.RolloutID)
-	if fleet.CodeOf(err) == fleet.NotFound { // it has clusters that the caller may not see
+	if fault.CodeOf(err) == fault.NotFound { // it has clusters that the caller may not see
 		return nil, m, nil
 	}
 	if m.Wave >= len(r.Waves) { // it joined another rollout between the two reads
@@ -100,8 +103,8 @@ func (s Services) OutlookOf(ctx context.Context, r *fleet.Rollout) (fleet.Foreca
 // NamedPattern returns a pattern that a request names. One that is missing is a fault of the request, and not of its address.
 func (s Services) NamedPattern(ctx context.Context, name string) (fleet.Pattern, error) {
 	p, err := s.Read(ctx).Pattern(ctx, name)
-	if fleet.CodeOf(err) == fleet.NotFound {
-		err = fleet.Errorf(fleet.Invalid, "there is no wave pattern named %q", fleet.Sanitize(name))
+	if fault.CodeOf(err) == fault.NotFound {
+		err = fault.Errorf(fault.Invalid, "there is no wave pattern named %q", display.Sanitize(name))
 	}
 	return p, err
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/db"
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/views"
 )
 
@@ -57,13 +58,13 @@ func checkSeen(c echo.Context, what string, present url.Values) error {
 	}
 	merged.Set(views.SeenField, present.Encode())
 	c.Request().PostForm = merged
-	return fleet.Errorf(fleet.Conflict, "someone changed %s after the page was loaded, and this would have undone that. The page now shows their change: check it, and try again", what)
+	return fault.Errorf(fault.Conflict, "someone changed %s after the page was loaded, and this would have undone that. The page now shows their change: check it, and try again", what)
 }
 
 // rebase adds to the present rows, and takes from them, what the sender added to and took from those that they saw.
 func rebase[Row comparable](seen, typed, present []Row) []Row {
 	rows := slices.DeleteFunc(present, func(r Row) bool { return slices.Contains(seen, r) && !slices.Contains(typed, r) })
-	for _, r := range typed[:min(len(typed), fleet.MaxGrants+1)] { // no form has more
+	for _, r := range typed[:min(len(typed), account.MaxGrants+1)] { // no form has more
 		if !slices.Contains(seen, r) && !slices.Contains(rows, r) {
 			rows = append(rows, r)
 		}

@@ -9,20 +9,21 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/views"
 )
 
 func TestAStaleFormOfRolesComesBackWithNoGrantThatNobodyChose(t *testing.T) {
-	shop, lab := fleet.Grant{Role: fleet.Viewer, Selector: "team=shop"}, fleet.Grant{Role: fleet.Approver, Selector: "team=lab"}
+	shop, lab := account.Grant{Role: account.Viewer, Selector: "team=shop"}, account.Grant{Role: account.Approver, Selector: "team=lab"}
 	r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil)
 	r.PostForm = url.Values{
-		views.SeenField: {views.RolesValues(fleet.User{}.With([]fleet.Grant{shop})).Encode()},
+		views.SeenField: {views.RolesValues(account.User{}.With([]account.Grant{shop})).Encode()},
 		"role":          {"viewer", ""}, "selector": {"*", ""},
 	}
 	c := echo.New().NewContext(r, nil)
-	err := checkSeen(c, "the roles", views.RolesValues(fleet.User{}.With([]fleet.Grant{shop, lab})))
-	if got := submittedGrants(c); fleet.CodeOf(err) != fleet.Conflict || !slices.Equal(got, []fleet.Grant{lab, {Role: fleet.Viewer, Selector: "*"}}) {
+	err := checkSeen(c, "the roles", views.RolesValues(account.User{}.With([]account.Grant{shop, lab})))
+	if got := submittedGrants(c); fault.CodeOf(err) != fault.Conflict || !slices.Equal(got, []account.Grant{lab, {Role: account.Viewer, Selector: "*"}}) {
 		t.Errorf("got %v and %v", got, err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/jobs"
 )
@@ -41,7 +42,7 @@ func isSecret(name string, values []string) bool {
 
 var isID = regexp.MustCompile(`^[a-z2-7]{26}$`).MatchString
 
-var errSignedOut = fleet.Errorf(fleet.Conflict, "you were signed out, so nothing was changed. What you typed is still here, but for passwords and credentials: send it again")
+var errSignedOut = fault.Errorf(fault.Conflict, "you were signed out, so nothing was changed. What you typed is still here, but for passwords and credentials: send it again")
 
 // IsForm reports whether a browser is leaving a page by one of its forms. A script or a program has no history to protect.
 func IsForm(r *http.Request) bool {
@@ -83,7 +84,7 @@ func (p *Pages) showOnce(c echo.Context, show echo.HandlerFunc) error {
 
 func (p *Pages) answer(c echo.Context, form sentForm) error {
 	r := c.Request()
-	if fleet.CodeOf(form.problem) == fleet.Internal {
+	if fault.CodeOf(form.problem) == fault.Internal {
 		p.Log.ErrorContext(r.Context(), "request failed", "method", r.Method, "route", c.Path(), "error", form.problem)
 		form.problem = jobs.Traceable(r.Context(), form.problem)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 const (
@@ -55,7 +55,7 @@ func (s *sentForms) keep(form sentForm, now time.Time) {
 		form.typed = ""
 	}
 	if form.problem != nil { // its cause may hold anything, of any size
-		form.problem = fleet.Errorf(fleet.CodeOf(form.problem), "%s", fleet.MessageOf(form.problem))
+		form.problem = fault.Errorf(fault.CodeOf(form.problem), "%s", fault.MessageOf(form.problem))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

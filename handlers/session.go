@@ -9,7 +9,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 	"slipway/jobs"
 	"slipway/views"
 )
@@ -62,7 +62,7 @@ func (p *Pages) SignIn(c echo.Context) error {
 
 // SignInAs starts a session with no password, as the account that is named after a role. Only the demo routes to it.
 func (p *Pages) SignInAs(c echo.Context) error {
-	role, err := fleet.ParseRole(c.FormValue("role"))
+	role, err := account.ParseRole(c.FormValue("role"))
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (p *Pages) Setup(c echo.Context) error {
 	return p.startSession(c, user, nextPage(c))
 }
 
-func (p *Pages) startSession(c echo.Context, user fleet.User, next string) error {
+func (p *Pages) startSession(c echo.Context, user account.User, next string) error {
 	session, err := p.Accounts.SignIn(c.Request().Context(), user, c.RealIP())
 	if err != nil {
 		return err

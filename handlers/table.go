@@ -8,7 +8,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 	"slipway/views"
 )
 
@@ -23,7 +25,7 @@ func table[T any](c echo.Context, v views.Visit, read func(context.Context, flee
 	switch {
 	case err == nil:
 		return render(c, v, show(rows), nil)
-	case fleet.CodeOf(err) == fleet.Invalid && v.Filtered():
+	case fault.CodeOf(err) == fault.Invalid && v.Filtered():
 		return render(c, v, views.Unlisted(show(fleet.List[T]{})), cmp.Or(shown(c).problem, err))
 	}
 	return err
@@ -41,10 +43,10 @@ func queryOf(c echo.Context) (fleet.Query, error) {
 	var err1, err2, err3, err4 error
 	q.Limit, err1 = strconv.Atoi(cmp.Or(c.QueryParam("limit"), "0"))
 	if err1 != nil {
-		err1 = fleet.Errorf(fleet.Invalid, "the limit must be a number")
+		err1 = fault.Errorf(fault.Invalid, "the limit must be a number")
 	}
-	q.Accepting, err2 = fleet.ParseSwitch("acceptsInstallations", c.QueryParam("acceptsInstallations"))
-	q.WaitsForRollout, err3 = fleet.ParseSwitch("waitsForRollout", c.QueryParam("waitsForRollout"))
+	q.Accepting, err2 = input.ParseSwitch("acceptsInstallations", c.QueryParam("acceptsInstallations"))
+	q.WaitsForRollout, err3 = input.ParseSwitch("waitsForRollout", c.QueryParam("waitsForRollout"))
 	q.Audit.Since, q.Audit.Until, err4 = fleet.ParsePeriod(c.QueryParam("since"), c.QueryParam("until"))
 	return q, cmp.Or(CheckParameters(c.QueryString(), views.ListParameters(c.Path())), err1, err2, err3, err4)
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/views"
 )
@@ -57,7 +59,7 @@ func parseStart(typed string) (time.Time, error) {
 			return at, nil
 		}
 	}
-	return time.Time{}, fleet.Errorf(fleet.Invalid, "the start %q is not a date and a time such as 2030-01-31 22:00", fleet.Sanitize(typed))
+	return time.Time{}, fault.Errorf(fault.Invalid, "the start %q is not a date and a time such as 2030-01-31 22:00", display.Sanitize(typed))
 }
 
 // submittedOrder returns the groups that were given a place, by that place and then by name.
@@ -67,7 +69,7 @@ func submittedOrder(c echo.Context) ([]string, error) {
 	for _, group := range groups {
 		place, err := strconv.Atoi(typed[group])
 		if err != nil || place < 1 {
-			return nil, fleet.Errorf(fleet.Invalid, "the place of %s in the order must be a number from 1 up, not %q", fleet.Sanitize(group), fleet.Sanitize(typed[group]))
+			return nil, fault.Errorf(fault.Invalid, "the place of %s in the order must be a number from 1 up, not %q", display.Sanitize(group), display.Sanitize(typed[group]))
 		}
 		places[group] = place
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/jobs"
 	"slipway/views"
@@ -16,13 +17,13 @@ import (
 // UserList lists the accounts, above the form that adds one.
 func (p *Pages) UserList(c echo.Context) error {
 	v := p.visit(c)
-	read := func(ctx context.Context, q fleet.Query) (users fleet.List[fleet.User], err error) {
+	read := func(ctx context.Context, q fleet.Query) (users fleet.List[account.User], err error) {
 		if users, err = p.Read(ctx).Users(ctx, q); err == nil {
 			v.Matches, err = p.countMatches(ctx, users.Items...)
 		}
 		return users, err
 	}
-	return table(c, v, read, func(users fleet.List[fleet.User]) views.Page { return v.Users(users, p.passwords()) })
+	return table(c, v, read, func(users fleet.List[account.User]) views.Page { return v.Users(users, p.passwords()) })
 }
 
 func (p *Pages) passwords() views.Passwords {
@@ -40,7 +41,7 @@ func (p *Pages) AddUser(c echo.Context) error {
 }
 
 // submittedGrants leaves out the rows that have no role.
-func submittedGrants(c echo.Context) (grants []fleet.Grant) {
+func submittedGrants(c echo.Context) (grants []account.Grant) {
 	for _, g := range views.TypedGrants(c.Request().PostForm) {
 		if strings.TrimSpace(string(g.Role)) != "" {
 			grants = append(grants, g)

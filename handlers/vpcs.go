@@ -3,7 +3,10 @@ package handlers
 import (
 	"github.com/labstack/echo/v4"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 	"slipway/views"
 )
 
@@ -15,7 +18,7 @@ func (p *Pages) VPCList(c echo.Context) error {
 		return err
 	}
 	v := p.visit(c)
-	return table(c, v, p.read(c).VPCs, func(list fleet.List[fleet.VPC]) views.Page { return v.VPCs(list, surveys) })
+	return table(c, v, p.read(c).VPCs, func(list fleet.List[vpc.VPC]) views.Page { return v.VPCs(list, surveys) })
 }
 
 // RefreshVPCs has all VPCs read now, and the EKS clusters with them.
@@ -33,7 +36,7 @@ func (p *Pages) VPC(c echo.Context) error {
 		return err
 	}
 	page := views.VPC{VPC: vpc}
-	if page.OpenSlot() != "" && v.User.Role.Includes(fleet.Admin) {
+	if page.OpenSlot() != "" && v.User.Role.Includes(account.Admin) {
 		if page.Clusters, err = p.Read(ctx).Clusters(ctx, fleet.Query{Search: c.QueryParam("q")}); err != nil {
 			return err
 		}
@@ -42,23 +45,23 @@ func (p *Pages) VPC(c echo.Context) error {
 }
 
 // vpcsFor returns the VPCs to suggest for a cluster. For one on EKS that is the one that it lives in, free or not, if the inventory has it.
-func (p *Pages) vpcsFor(c echo.Context, cluster fleet.Cluster) ([]fleet.VPC, error) {
+func (p *Pages) vpcsFor(c echo.Context, cluster fleet.Cluster) ([]vpc.VPC, error) {
 	if cluster.EKS.VPCID == "" {
 		return p.freeVPCs(c)
 	}
 	home, err := p.read(c).VPC(c.Request().Context(), cluster.EKS.VPCID)
-	if fleet.CodeOf(err) == fleet.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		return nil, nil
 	}
-	return []fleet.VPC{home}, err
+	return []vpc.VPC{home}, err
 }
 
 // freeVPCs returns some VPCs to suggest to someone who may claim one. It does not start the inventory.
-func (p *Pages) freeVPCs(c echo.Context) ([]fleet.VPC, error) {
+func (p *Pages) freeVPCs(c echo.Context) ([]vpc.VPC, error) {
 	ctx := c.Request().Context()
-	if !CallerOf(ctx).User.Role.Includes(fleet.Admin) {
+	if !CallerOf(ctx).User.Role.Includes(account.Admin) {
 		return nil, nil
 	}
-	free, err := p.Read(ctx).VPCs(ctx, fleet.Query{State: string(fleet.VPCFree), Limit: 20})
+	free, err := p.Read(ctx).VPCs(ctx, fleet.Query{State: string(vpc.StateFree), Limit: 20})
 	return free.Items, err
 }

@@ -8,8 +8,11 @@ import (
 	"unicode/utf8"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/auth"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 )
 
 // The length of a password, in characters.
@@ -19,7 +22,7 @@ const (
 )
 
 // Host is whoever can write to the data directory, and so needs no account.
-var Host = fleet.User{Name: fleet.System}
+var Host = account.User{Name: fleet.System}
 
 // Accounts manages users, their sessions and their API tokens. The server decides who may ask for what.
 type Accounts struct {
@@ -41,23 +44,23 @@ func NewAccounts(env Env) *Accounts {
 }
 
 // Add creates a local account.
-func (a *Accounts) Add(ctx context.Context, by fleet.User, name string, grants []fleet.Grant, password string) (fleet.User, error) {
+func (a *Accounts) Add(ctx context.Context, by account.User, name string, grants []account.Grant, password string) (account.User, error) {
 	return a.add(ctx, by, name, grants, password, func(db.Tx) error { return nil })
 }
 
-func (a *Accounts) add(ctx context.Context, by fleet.User, name string, grants []fleet.Grant, password string, allowed func(db.Tx) error) (fleet.User, error) {
-	name, err := fleet.CleanName(name)
+func (a *Accounts) add(ctx context.Context, by account.User, name string, grants []account.Grant, password string, allowed func(db.Tx) error) (account.User, error) {
+	name, err := input.CleanName(name)
 	if err != nil {
-		return fleet.User{}, err
+		return account.User{}, err
 	}
-	if grants, err = fleet.ParseGrants(grants); err != nil {
-		return fleet.User{}, err
+	if grants, err = account.ParseGrants(grants); err != nil {
+		return account.User{}, err
 	}
 	hash, err := hashPassword(password)
 	if err != nil {
-		return fleet.User{}, err
+		return account.User{}, err
 	}
-	user := fleet.User{ID: fleet.NewID(), Name: name}.With(grants)
+	user := account.User{ID: fleet.NewID(), Name: name}.With(grants)
 	return user, a.DB.Update(ctx, func(tx db.Tx) error {
 		if err := allowed(tx); err != nil {
 			return err
@@ -71,20 +74,20 @@ func (a *Accounts) add(ctx context.Context, by fleet.User, name string, grants [
 
 func hashPassword(password string) (string, error) {
 	if n := utf8.RuneCountInString(password); n < MinPassword || n > MaxPassword {
-		return "", fleet.Errorf(fleet.Invalid, "a password must have between %d and %d characters", MinPassword, MaxPassword)
+		return "", fault.Errorf(fault.Invalid, "a password must have between %d and %d characters", MinPassword, MaxPassword)
 	}
 	return auth.HashPassword(password), nil
 }
 
 // SetGrants replaces the roles of a local account. Its sessions, tokens and open pages follow at once.
-func (a *Accounts) SetGrants(ctx context.Context, by fleet.User, id string, typed []fleet.Grant) (changed fleet.User, err error) {
-	grants, err := fleet.ParseGrants(typed)
+func (a *Accounts) SetGrants(ctx context.Context, by account.User, id string, typed []account.Grant) (changed account.User, err error) {
+	grants, err := account.ParseGrants(typed)
 	if err != nil {
 		return changed, err
 	}
-	err = a.change(ctx, by, id, "user.grant", func(tx db.Tx, user fleet.User) (string, error) {
+	err = a.change(ctx, by, id, "user.grant", func(tx db.Tx, user account.User) (string, error) {
 		if user.External() {
-			return "", fleet.Errorf(fleet.Conflict, "the roles of %s follow their groups: change those at the identity provider, or oidc.roles in the config", user.Name)
+			return "", fault.Errorf(fault.Conflict, "the roles of %s follow their groups: change those at the identity provider, or oidc.roles in the config", user.Name)
 		}
 		changed = user.With(grants)
 		return describeGrants(user, changed), tx.SaveUser(ctx, changed)
@@ -92,20 +95,20 @@ func (a *Accounts) SetGrants(ctx context.Context, by fleet.User, id string, type
 	return changed, err
 }
 
-func describeGrants(before, after fleet.User) string {
+func describeGrants(before, after account.User) string {
 	return fmt.Sprintf("Changed %s from %s to %s", after.Name, before.Access(), after.Access())
 }
 
 // Remove forgets an account. What it requested and approved stays, under its name.
-func (a *Accounts) Remove(ctx context.Context, by fleet.User, id string) error {
-	return a.change(ctx, by, id, "user.remove", func(tx db.Tx, user fleet.User) (string, error) {
+func (a *Accounts) Remove(ctx context.Context, by account.User, id string) error {
+	return a.change(ctx, by, id, "user.remove", func(tx db.Tx, user account.User) (string, error) {
 		return "Removed " + user.Name, tx.DeleteUser(ctx, id)
 	})
 }
 
 // ChangePassword replaces the password of someone who knows the present one, and ends their other sessions.
 // That voids their device tokens, so it returns a new one.
-func (a *Accounts) ChangePassword(ctx context.Context, by fleet.User, with fleet.Token, present, password string) (deviceToken string, err error) {
+func (a *Accounts) ChangePassword(ctx context.Context, by account.User, with account.Token, present, password string) (deviceToken string, err error) {
 	if err := a.checkPresentPassword(ctx, by, present); err != nil {
 		return "", err
 	}
@@ -120,7 +123,7 @@ func (a *Accounts) ChangePassword(ctx context.Context, by fleet.User, with fleet
 }
 
 // checkPresentPassword has a limit of its own, so that guesses at the sign-in page cannot keep the owner from changing the password.
-func (a *Accounts) checkPresentPassword(ctx context.Context, user fleet.User, present string) error {
+func (a *Accounts) checkPresentPassword(ctx context.Context, user account.User, present string) error {
 	if user.External() {
 		return errHasNoPassword(user)
 	}
@@ -132,26 +135,26 @@ func (a *Accounts) checkPresentPassword(ctx context.Context, user fleet.User, pr
 		return err
 	}
 	err = a.checkPassword(ctx, Proof{user, hash}, present, a.passwords.ofDevice(user.ID), "a session or a token")
-	if fleet.CodeOf(err) == fleet.Unauthenticated {
-		return fleet.Errorf(fleet.Invalid, "the present password is wrong") // they are still signed in
+	if fault.CodeOf(err) == fault.Unauthenticated {
+		return fault.Errorf(fault.Invalid, "the present password is wrong") // they are still signed in
 	}
 	return err
 }
 
 // ResetPassword replaces someone else's password, and ends their sessions.
-func (a *Accounts) ResetPassword(ctx context.Context, by fleet.User, id, password string) error {
+func (a *Accounts) ResetPassword(ctx context.Context, by account.User, id, password string) error {
 	if id == by.ID { // or an open laptop would be enough to take the account
-		return fleet.Errorf(fleet.Forbidden, "changing your own password takes the present one")
+		return fault.Errorf(fault.Forbidden, "changing your own password takes the present one")
 	}
 	hash, err := hashPassword(password)
 	if err != nil {
 		return err
 	}
-	return a.setPasswordHash(ctx, by, id, hash, fleet.Token{})
+	return a.setPasswordHash(ctx, by, id, hash, account.Token{})
 }
 
-func (a *Accounts) setPasswordHash(ctx context.Context, by fleet.User, id, hash string, with fleet.Token) error {
-	return a.change(ctx, by, id, "user.password", func(tx db.Tx, user fleet.User) (string, error) {
+func (a *Accounts) setPasswordHash(ctx context.Context, by account.User, id, hash string, with account.Token) error {
+	return a.change(ctx, by, id, "user.password", func(tx db.Tx, user account.User) (string, error) {
 		if user.External() {
 			return "", errHasNoPassword(user)
 		}
@@ -161,16 +164,16 @@ func (a *Accounts) setPasswordHash(ctx context.Context, by fleet.User, id, hash 
 		if err := tx.SetPasswordHash(ctx, id, hash, a.Now()); err != nil {
 			return "", err
 		}
-		return "Changed the password of " + user.Name, tx.DeleteTickets(ctx, id, fleet.SessionToken, with.ID)
+		return "Changed the password of " + user.Name, tx.DeleteTickets(ctx, id, account.SessionToken, with.ID)
 	})
 }
 
-func errHasNoPassword(user fleet.User) error {
-	return fleet.Errorf(fleet.Conflict, "%s signs in through the identity provider, and has no password here", user.Name)
+func errHasNoPassword(user account.User) error {
+	return fault.Errorf(fault.Conflict, "%s signs in through the identity provider, and has no password here", user.Name)
 }
 
 // change works on an account, and records what that returns. It undoes whatever would leave Slipway without an admin.
-func (a *Accounts) change(ctx context.Context, by fleet.User, id, action string, change func(db.Tx, fleet.User) (message string, err error)) error {
+func (a *Accounts) change(ctx context.Context, by account.User, id, action string, change func(db.Tx, account.User) (message string, err error)) error {
 	return a.DB.Update(ctx, func(tx db.Tx) error {
 		user, err := tx.User(ctx, id)
 		if err != nil {
@@ -182,8 +185,8 @@ func (a *Accounts) change(ctx context.Context, by fleet.User, id, action string,
 		}
 		if left, err := tx.HasAdmin(ctx); err != nil {
 			return err
-		} else if user.Role == fleet.Admin && !left {
-			return fleet.Errorf(fleet.Conflict, "%s is the last admin: make someone else an admin first", user.Name)
+		} else if user.Role == account.Admin && !left {
+			return fault.Errorf(fault.Conflict, "%s is the last admin: make someone else an admin first", user.Name)
 		}
 		return a.record(ctx, tx, by.Name, action, message)
 	})

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"slipway/db"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
 )
@@ -40,7 +42,7 @@ func (s *Clusters) check(ctx context.Context, id string) error {
 	if err == nil {
 		err = s.visit(ctx, c, func() { patience.Stop() })
 	}
-	if fleet.CodeOf(err) == fleet.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		s.followers.stop(id)
 		s.workloads.forget(id)
 		return nil
@@ -75,7 +77,7 @@ func (s *Clusters) visit(ctx context.Context, before fleet.Cluster, inspected fu
 	if ctx.Err() != nil { // Slipway is stopping, which says nothing of the cluster
 		return ctx.Err()
 	}
-	if fleet.CodeOf(failure) == fleet.Internal {
+	if fault.CodeOf(failure) == fault.Internal {
 		s.Log.Error("cannot check a cluster", "cluster", before.Name, "error", failure)
 	}
 
@@ -152,7 +154,7 @@ func (e *editor) checked(ctx context.Context, c *fleet.Cluster, seen inspection,
 		if obstacle == nil {
 			return e.merge(ctx, merged, first, identified)
 		}
-		if c.Discovery.Duplicate = fleet.MessageOf(obstacle); c.Report.Identity == "" {
+		if c.Discovery.Duplicate = fault.MessageOf(obstacle); c.Report.Identity == "" {
 			failure = obstacle
 		}
 	}
@@ -213,7 +215,7 @@ func (e *editor) failed(ctx context.Context, c *fleet.Cluster, failure error) ([
 	managed, err := e.Managed(ctx, c.ID)
 	managed = slices.DeleteFunc(managed, func(each fleet.Cluster) bool { return each.ID == c.ID || !each.UpgradedByClusterAPI() })
 	if len(managed) > 0 {
-		events[0].Message += ". Until it is back, the " + fleet.Count(len(managed), "cluster") + " that it manages cannot be upgraded"
+		events[0].Message += ". Until it is back, the " + display.Count(len(managed), "cluster") + " that it manages cannot be upgraded"
 	}
 	return events, err
 }

@@ -7,17 +7,21 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 )
 
 // ClaimVPC claims a VPC for a cluster. Asked again, it changes nothing.
-func (s *Clusters) ClaimVPC(ctx context.Context, by fleet.User, id string, r fleet.ClaimRequest) (fleet.Cluster, error) {
+func (s *Clusters) ClaimVPC(ctx context.Context, by account.User, id string, r vpc.ClaimRequest) (fleet.Cluster, error) {
 	c, err := s.DB.Cluster(ctx, id)
 	switch {
 	case err != nil:
 		return c, err
 	case c.VPCID != "" && cmp.Or(r.VPCID, c.VPCID) != c.VPCID:
-		return c, fleet.Errorf(fleet.Conflict, "%s already holds %s: release that first", c.Name, c.VPCID)
+		return c, fault.Errorf(fault.Conflict, "%s already holds %s: release that first", c.Name, c.VPCID)
 	case c.VPCID != "":
 		r.VPCID = c.VPCID // if the first request is still under way, this one waits for its outcome
 	}
@@ -33,14 +37,14 @@ func (s *Clusters) ClaimVPC(ctx context.Context, by fleet.User, id string, r fle
 // ClaimWarnings returns what to know before a claim, by the last reading of the VPC. With no ID, that is the one that the cluster lives in, if known.
 func ClaimWarnings(ctx context.Context, read db.Reader, c fleet.Cluster, vpcID string) ([]string, error) {
 	v, err := read.VPC(ctx, cmp.Or(vpcID, c.EKS.VPCID))
-	if fleet.CodeOf(err) == fleet.NotFound {
-		v, err = fleet.VPC{}, nil
+	if fault.CodeOf(err) == fault.NotFound {
+		v, err = vpc.VPC{}, nil
 	}
 	return v.ClaimWarnings(c), err
 }
 
 // ReleaseVPC undoes a cluster's claim, if it has one.
-func (s *Clusters) ReleaseVPC(ctx context.Context, by fleet.User, id string) error {
+func (s *Clusters) ReleaseVPC(ctx context.Context, by account.User, id string) error {
 	c, err := s.DB.Cluster(ctx, id)
 	if err != nil || c.VPCID == "" {
 		return err
@@ -50,17 +54,17 @@ func (s *Clusters) ReleaseVPC(ctx context.Context, by fleet.User, id string) err
 	}
 	s.queue.Add(id)
 	_, err = s.VPCs.work(ctx, c.VPCID, nil)
-	if err != nil && fleet.CodeOf(err) != fleet.Internal {
-		return fleet.Errorf(fleet.CodeOf(err), "%s no longer holds %s, but its tags are not undone yet, and Slipway keeps trying: %s", c.Name, c.VPCID, fleet.MessageOf(err))
+	if err != nil && fault.CodeOf(err) != fault.Internal {
+		return fault.Errorf(fault.CodeOf(err), "%s no longer holds %s, but its tags are not undone yet, and Slipway keeps trying: %s", c.Name, c.VPCID, fault.MessageOf(err))
 	}
 	return err
 }
 
 // release stores the intent under the lock, so that whoever carries it out has read the VPC since.
-func (s *VPCs) release(ctx context.Context, by fleet.User, c fleet.Cluster) error {
+func (s *VPCs) release(ctx context.Context, by account.User, c fleet.Cluster) error {
 	ctx, unlock := s.lock(ctx, c.VPCID)
 	defer unlock()
-	_, err := s.change(ctx, c.VPCID, func(v *fleet.VPC) error { v.Release(c.ID, by, s.Now()); return nil })
+	_, err := s.change(ctx, c.VPCID, func(v *vpc.VPC) error { v.Release(c.ID, by, s.Now()); return nil })
 	return err
 }
 
@@ -70,11 +74,11 @@ func (s *VPCs) awaitRelease(ctx context.Context, c fleet.Cluster) (bool, error) 
 	for {
 		changed := s.DB.Changed()
 		v, err := s.DB.VPC(ctx, c.VPCID)
-		if err != nil && fleet.CodeOf(err) != fleet.NotFound {
+		if err != nil && fault.CodeOf(err) != fault.NotFound {
 			return false, err
 		}
-		if claim, _ := v.ClaimOf(c.ID); claim.State != fleet.Releasing || claim.Problem != "" {
-			return claim.State != fleet.Releasing, nil
+		if claim, _ := v.ClaimOf(c.ID); claim.State != vpc.Releasing || claim.Problem != "" {
+			return claim.State != vpc.Releasing, nil
 		}
 		select {
 		case <-changed:
@@ -85,7 +89,7 @@ func (s *VPCs) awaitRelease(ctx context.Context, c fleet.Cluster) (bool, error) 
 }
 
 // claim takes the VPC that is asked for, or the best free one. It calls admit in the transaction that stores the claim.
-func (s *VPCs) claim(ctx context.Context, by fleet.User, c fleet.Cluster, r fleet.ClaimRequest, admit func(db.Tx) error) error {
+func (s *VPCs) claim(ctx context.Context, by account.User, c fleet.Cluster, r vpc.ClaimRequest, admit func(db.Tx) error) error {
 	defer s.Use()
 	if r.VPCID == "" && c.Access.EKSName != "" { // any other would be one that it does not live in
 		r.VPCID, r.Scope = c.EKS.VPCID, c.EKS.Scope
@@ -106,7 +110,7 @@ func (s *VPCs) claim(ctx context.Context, by fleet.User, c fleet.Cluster, r flee
 }
 
 // take claims one VPC on a fresh reading of it. If that VPC is refused, nothing was stored, and another may be tried.
-func (s *VPCs) take(ctx context.Context, by fleet.User, c fleet.Cluster, v fleet.VPC, r fleet.ClaimRequest, admit func(db.Tx) error) (refused bool, err error) {
+func (s *VPCs) take(ctx context.Context, by account.User, c fleet.Cluster, v vpc.VPC, r vpc.ClaimRequest, admit func(db.Tx) error) (refused bool, err error) {
 	// Once begun, it is seen through or undone, even if the caller hangs up.
 	ctx, unlock := s.lock(context.WithoutCancel(ctx), v.ID)
 	defer unlock()
@@ -127,7 +131,7 @@ func (s *VPCs) take(ctx context.Context, by fleet.User, c fleet.Cluster, v fleet
 		if err := admit(tx); err != nil {
 			return err
 		}
-		v, err = s.changeIn(ctx, tx, v.ID, func(v *fleet.VPC) error {
+		v, err = s.changeIn(ctx, tx, v.ID, func(v *vpc.VPC) error {
 			v.Read(fresh, s.Now()) // in case the inventory has just dropped a scope that only this request names
 			err := v.Claim(c, r, s.Owner, by, s.Now())
 			refused = err != nil
@@ -147,13 +151,13 @@ func (s *VPCs) take(ctx context.Context, by fleet.User, c fleet.Cluster, v fleet
 	if failure == nil { // reading back showed another holder, or the cluster has gone
 		failure = v.Lost(claim)
 	}
-	return false, s.abandon(ctx, v.ID, c.ID, failure, made == 0 && fleet.CodeOf(failure) == fleet.Refused)
+	return false, s.abandon(ctx, v.ID, c.ID, failure, made == 0 && fault.CodeOf(failure) == fault.Refused)
 }
 
 // abandon undoes a claim that failed, and returns what to say of it. If AWS will not let it now, that goes on in the background.
 func (s *VPCs) abandon(ctx context.Context, id, clusterID string, cause error, untouched bool) error {
 	defer s.queue.Add(id)
-	v, err := s.change(ctx, id, func(v *fleet.VPC) error {
+	v, err := s.change(ctx, id, func(v *vpc.VPC) error {
 		v.Abandon(clusterID, cause, s.Now())
 		if c, _ := v.ClaimOf(clusterID); untouched {
 			v.Wrote(c, s.Now()) // there is nothing to undo, and no permission to
@@ -164,15 +168,15 @@ func (s *VPCs) abandon(ctx context.Context, id, clusterID string, cause error, u
 		return err
 	}
 	if _, err := s.writeDue(ctx, v); err != nil {
-		return fleet.Errorf(fleet.CodeOf(cause), "%s; any tags that were written on %s are not undone yet, and Slipway keeps trying", fleet.MessageOf(cause), id)
+		return fault.Errorf(fault.CodeOf(cause), "%s; any tags that were written on %s are not undone yet, and Slipway keeps trying", fault.MessageOf(cause), id)
 	}
 	return cause
 }
 
 // candidates lists the VPCs to try, the best first.
-func (s *VPCs) candidates(ctx context.Context, r fleet.ClaimRequest) ([]fleet.VPC, error) {
-	if v, err := s.DB.VPC(ctx, r.VPCID); fleet.CodeOf(err) != fleet.NotFound {
-		return []fleet.VPC{v}, err
+func (s *VPCs) candidates(ctx context.Context, r vpc.ClaimRequest) ([]vpc.VPC, error) {
+	if v, err := s.DB.VPC(ctx, r.VPCID); fault.CodeOf(err) != fault.NotFound {
+		return []vpc.VPC{v}, err
 	}
 	known, err := s.scopes(ctx)
 	asked := slices.DeleteFunc(slices.Clone(known), func(scope fleet.Scope) bool { return !r.Scope.Covers(scope) })
@@ -181,13 +185,13 @@ func (s *VPCs) candidates(ctx context.Context, r fleet.ClaimRequest) ([]fleet.VP
 	case r.Scope.Region != "":
 		asked = []fleet.Scope{{Account: cmp.Or(r.Scope.Account, fleet.DefaultAccount), Region: r.Scope.Region}}
 	default:
-		return nil, cmp.Or(err, fleet.Errorf(fleet.Invalid, "the config file has no region for the AWS account %s", cmp.Or(r.Scope.Account, fleet.DefaultAccount)))
+		return nil, cmp.Or(err, fault.Errorf(fault.Invalid, "the config file has no region for the AWS account %s", cmp.Or(r.Scope.Account, fleet.DefaultAccount)))
 	}
 	if r.VPCID != "" {
 		return s.locate(ctx, r.VPCID, append(asked, slices.DeleteFunc(known, r.Scope.Covers)...))
 	}
 	vpcs, failure := s.surveyAll(ctx, asked)
-	fit, err := fleet.Pick(vpcs, r)
+	fit, err := vpc.Pick(vpcs, r)
 	if err != nil && failure != nil {
 		return nil, failure // there may be a free one where Slipway could not look
 	}
@@ -195,7 +199,7 @@ func (s *VPCs) candidates(ctx context.Context, r fleet.ClaimRequest) ([]fleet.VP
 }
 
 // locate looks for a VPC that the inventory does not have.
-func (s *VPCs) locate(ctx context.Context, id string, scopes []fleet.Scope) ([]fleet.VPC, error) {
+func (s *VPCs) locate(ctx context.Context, id string, scopes []fleet.Scope) ([]vpc.VPC, error) {
 	ctx, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
 	var failure error
@@ -203,9 +207,9 @@ func (s *VPCs) locate(ctx context.Context, id string, scopes []fleet.Scope) ([]f
 	for _, scope := range scopes {
 		r := s.ask(ctx, scope, id)
 		if v, found := r.found[id]; found {
-			return []fleet.VPC{v}, nil
+			return []vpc.VPC{v}, nil
 		}
 		failure, searched = cmp.Or(failure, r.failure), append(searched, scope.String())
 	}
-	return nil, cmp.Or(failure, fleet.Errorf(fleet.Invalid, "there is no VPC %s in %s", id, fleet.ListNames(searched)))
+	return nil, cmp.Or(failure, fault.Errorf(fault.Invalid, "there is no VPC %s in %s", id, display.ListNames(searched)))
 }

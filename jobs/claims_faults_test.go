@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 // meddler is a network whose calls a test can come between. A nil hook lets the call be.
@@ -18,7 +20,7 @@ type meddler struct {
 	Network
 	scopes func() error
 	survey func() (blind bool)
-	write  func(fleet.TagWrite) error
+	write  func(vpc.TagWrite) error
 }
 
 // quietWorld has no job running, so that all that happens is the test's own doing.
@@ -37,14 +39,14 @@ func (m *meddler) Scopes(ctx context.Context) ([]fleet.Scope, error) {
 	return m.Network.Scopes(ctx)
 }
 
-func (m *meddler) Survey(ctx context.Context, scope fleet.Scope, id string) ([]fleet.VPC, error) {
+func (m *meddler) Survey(ctx context.Context, scope fleet.Scope, id string) ([]vpc.VPC, error) {
 	if m.survey != nil && m.survey() {
 		return nil, nil
 	}
 	return m.Network.Survey(ctx, scope, id)
 }
 
-func (m *meddler) WriteTags(ctx context.Context, scope fleet.Scope, w fleet.TagWrite) error {
+func (m *meddler) WriteTags(ctx context.Context, scope fleet.Scope, w vpc.TagWrite) error {
 	if m.write != nil {
 		if err := m.write(w); err != nil {
 			return err
@@ -54,7 +56,7 @@ func (m *meddler) WriteTags(ctx context.Context, scope fleet.Scope, w fleet.TagW
 }
 
 // later lets time pass, and then does what the background would.
-func (w *world) later(d time.Duration, v *sandbox.VPC) fleet.VPC {
+func (w *world) later(d time.Duration, v *sandbox.VPC) vpc.VPC {
 	w.skew.Add(int64(d))
 	testkit.Check(w.vpcs.inventory(w.ctx()))
 	return testkit.Must(w.vpcs.work(w.ctx(), v.ID, nil))
@@ -62,16 +64,16 @@ func (w *world) later(d time.Duration, v *sandbox.VPC) fleet.VPC {
 
 func TestAnImportThatMayTagOnlyTheVPCItselfLeavesNothing(t *testing.T) {
 	w, m := quietWorld(t)
-	m.write = func(write fleet.TagWrite) error {
+	m.write = func(write vpc.TagWrite) error {
 		if !strings.HasPrefix(write.Resources[0], "vpc-") {
-			return fleet.Errorf(fleet.Refused, "IAM denies it")
+			return fault.Errorf(fault.Refused, "IAM denies it")
 		}
 		return nil
 	}
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	before := v.AllTags()
 	_, err := w.clusters.Import(w.ctx(), admin, w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v))
-	requireError(t, err, fleet.Refused)
+	requireError(t, err, fault.Refused)
 	w.requireNothingLeft(v, before)
 }
 
@@ -80,9 +82,9 @@ func TestAClaimWhoseUndoFailsTooSaysSoAndHealsByItself(t *testing.T) {
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	w.vpcs.Use()
-	w.awaitVPCState(v, fleet.VPCFree)
+	w.awaitVPCState(v, vpc.StateFree)
 	w.failWrites(sandbox.LoseReply)
-	requireError(t, w.claim(c, v, fleet.Primary), fleet.Unavailable, "not undone yet")
+	requireError(t, w.claim(c, v, vpc.Primary), fault.Unavailable, "not undone yet")
 	w.aws.Intercept(nil)
 	w.await("the undo", func() bool { return testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Free() })
 	requireEqual(t, "the tags", v.AllTags(), before)
@@ -100,13 +102,13 @@ func (w *world) failWrites(fate sandbox.Fate) {
 func TestAReleaseThatFailsIsQueuedAndItsClusterCannotClaimOverIt(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.build()
 	t.Cleanup(w.discard)
 	w.failWrites(sandbox.Fail)
-	requireError(t, w.clusters.ReleaseVPC(w.ctx(), admin, c.ID), fleet.Unavailable, "keeps trying")
+	requireError(t, w.clusters.ReleaseVPC(w.ctx(), admin, c.ID), fault.Unavailable, "keeps trying")
 	requireEqual(t, "VPCs in the queue", w.vpcs.queue.Len(), 1)
-	requireError(t, w.claim(c, v, fleet.Primary), fleet.Conflict, "already has a claim", "releasing")
+	requireError(t, w.claim(c, v, vpc.Primary), fault.Conflict, "already has a claim", "releasing")
 }
 
 func TestAReleaseWaitsForTheWritesOfItsClaim(t *testing.T) {
@@ -115,7 +117,7 @@ func TestAReleaseWaitsForTheWritesOfItsClaim(t *testing.T) {
 	before := v.AllTags()
 	var releasing sync.WaitGroup
 	begun := false
-	m.write = func(fleet.TagWrite) error {
+	m.write = func(vpc.TagWrite) error {
 		if !begun {
 			begun = true
 			releasing.Go(func() { w.release(c) })
@@ -127,7 +129,7 @@ func TestAReleaseWaitsForTheWritesOfItsClaim(t *testing.T) {
 		}
 		return nil
 	}
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	releasing.Wait()
 	requireEqual(t, "the tags", v.AllTags(), before)
 }
@@ -137,19 +139,19 @@ func TestAClusterThatIsRemovedWhileItsVPCIsReadClaimsNothing(t *testing.T) {
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	m.survey = sync.OnceValue(func() bool { testkit.Must(w.clusters.Remove(w.ctx(), admin, c.ID)); return false })
-	requireError(t, w.claim(c, v, fleet.Primary), fleet.NotFound)
+	requireError(t, w.claim(c, v, vpc.Primary), fault.NotFound)
 	w.requireNothingLeft(v, before)
 }
 
 func TestACallerWhoHangsUpLeavesAnImportWholeOrUndone(t *testing.T) {
-	for name, failure := range map[string]error{"whole": nil, "undone": fleet.Errorf(fleet.Refused, "IAM denies it")} {
+	for name, failure := range map[string]error{"whole": nil, "undone": fault.Errorf(fault.Refused, "IAM denies it")} {
 		t.Run(name, func(t *testing.T) {
 			w, m := quietWorld(t)
 			v := w.region.AddVPC(sandbox.VPCSpec{})
 			before := v.AllTags()
 			ctx, hangUp := context.WithCancel(w.ctx())
 			defer hangUp()
-			m.write = func(fleet.TagWrite) error { hangUp(); return failure }
+			m.write = func(vpc.TagWrite) error { hangUp(); return failure }
 			_, _ = w.clusters.Import(ctx, admin, w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v))
 			if failure != nil {
 				w.requireNothingLeft(v, before)
@@ -167,7 +169,7 @@ func TestAClusterThatIsImportedWhileItsTwinReadsAVPCIsNamed(t *testing.T) {
 	in.Name = "again"
 	m.survey = sync.OnceValue(func() bool { w.imported(server); return false })
 	_, err := w.clusters.Import(w.ctx(), admin, in)
-	requireError(t, err, fleet.Conflict, "already imported, as prod")
+	requireError(t, err, fault.Conflict, "already imported, as prod")
 	requireEqual(t, "writes", w.tagWrites(), 0)
 }
 
@@ -177,18 +179,18 @@ func TestAClockThatIsSetBackHidesNoReading(t *testing.T) {
 	w.later(0, v)
 	w.skew.Add(-int64(time.Hour))
 	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
-	requireError(t, w.claim(w.listed("prod"), v, fleet.Primary), fleet.Conflict, "theirs")
+	requireError(t, w.claim(w.listed("prod"), v, vpc.Primary), fault.Conflict, "theirs")
 }
 
 func TestAReleaseUnderTheWrongAccountIsFinishedOnceTheVPCIsBack(t *testing.T) {
 	w, m := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	m.survey = func() bool { return true }
 	w.later(0, v)
 	_, err := w.vpcs.Repair(w.ctx(), admin, v.ID)
-	requireError(t, err, fleet.Conflict, "no longer exists")
+	requireError(t, err, fault.Conflict, "no longer exists")
 	w.release(c)
 	w.later(time.Hour, v)
 	m.survey = nil
@@ -200,7 +202,7 @@ func TestAFailureToListTheScopesIsShownAndForgetsNoVPC(t *testing.T) {
 	w, m := quietWorld(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	w.later(0, v)
-	m.scopes = func() error { return fleet.Errorf(fleet.Refused, "no region") }
+	m.scopes = func() error { return fault.Errorf(fault.Refused, "no region") }
 	w.later(0, v)
 	requireEqual(t, "the problem", testkit.Must(w.DB.Surveys(w.ctx()))[0].Problem, "no region")
 }
@@ -209,35 +211,35 @@ func TestASecondaryWhosePrimaryVanishesHasDriftedAndIsPromotedByARepair(t *testi
 	w, _ := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
-	testkit.Check(w.claim(c, v, fleet.Secondary))
+	testkit.Check(w.claim(c, v, vpc.Secondary))
 	w.region.SetTags(v.ID, tags{"Available": "true", "CloudClusterID": "none"})
-	requireEqual(t, "the state", w.later(0, v).State(), fleet.VPCDrifted)
-	requireEqual(t, "the state", testkit.Must(w.vpcs.Repair(w.ctx(), admin, v.ID)).State(), fleet.VPCClaimed)
+	requireEqual(t, "the state", w.later(0, v).State(), vpc.StateDrifted)
+	requireEqual(t, "the state", testkit.Must(w.vpcs.Repair(w.ctx(), admin, v.ID)).State(), vpc.StateClaimed)
 	requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": c.ID, "CloudSecondaryClusterID": "none"})
 }
 
 func TestAReleaseFindsItsMarksWhereverTheyAreAndLeavesOneThatSomeoneChanged(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	key := "kubernetes.io/cluster/" + c.ID + "-external-k8s"
 	w.region.SetTags(v.PublicSubnets[0], tags{"SubnetType": "private"})
 	w.region.SetTags(v.PublicSubnets[1], tags{key: "owned"})
 	w.release(c)
 	requireTags(t, v, v.PublicSubnets[0], tags{key: ""})
 	requireTags(t, v, v.PublicSubnets[1], tags{key: "owned"})
-	requireEqual(t, "claims that are remembered", len(w.later(fleet.TagLag, v).Claims), 0)
+	requireEqual(t, "claims that are remembered", len(w.later(vpc.TagLag, v).Claims), 0)
 }
 
 func TestAVPCCanBeClaimedAtOnceAfterItsReleaseAndNoSweepTakesItAway(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("first"), w.listed("second")
-	testkit.Check(w.claim(first, v, fleet.Primary))
+	testkit.Check(w.claim(first, v, vpc.Primary))
 	w.aws.SetLag(time.Hour)
 	w.release(first)
-	testkit.Check(w.claim(second, v, fleet.Primary))
+	testkit.Check(w.claim(second, v, vpc.Primary))
 	w.region.SetTags(v.ID, tags{"CloudClusterID": first.ID}) // a write that lands late
-	w.later(fleet.TagLag, v)
+	w.later(vpc.TagLag, v)
 	requireTags(t, v, v.ID, tags{"Available": "false"})
 }
 
@@ -245,8 +247,8 @@ func TestAnOwnerTagThatAClaimAddedGoesWithItsHeir(t *testing.T) {
 	w, _ := quietWorld(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "true", "CloudClusterID": "none", "CloudSecondaryClusterID": "none"}})
 	before, first, second := v.AllTags(), w.listed("first"), w.listed("second")
-	testkit.Check(w.claim(first, v, fleet.Primary))
-	testkit.Check(w.claim(second, v, fleet.Secondary))
+	testkit.Check(w.claim(first, v, vpc.Primary))
+	testkit.Check(w.claim(second, v, vpc.Secondary))
 	w.release(first)
 	w.release(second)
 	requireEqual(t, "the tags", v.AllTags(), before)
@@ -256,13 +258,13 @@ func TestAPickSaysWhyItFoundNothing(t *testing.T) {
 	w, _ := quietWorld(t)
 	c := w.listed("prod")
 	pick := func() error {
-		_, err := w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{Slot: fleet.Primary, ClusterType: fleet.Kops})
+		_, err := w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{Slot: vpc.Primary, ClusterType: vpc.Kops})
 		return err
 	}
 	w.region.SetTags(w.region.AddVPC(sandbox.VPCSpec{}).ID, tags{"CloudClusterType": "eks"})
-	requireError(t, pick(), fleet.Conflict, "CloudClusterType tag other than kops")
+	requireError(t, pick(), fault.Conflict, "CloudClusterType tag other than kops")
 	w.aws.Deny("ec2:DescribeVpcs")
-	requireError(t, pick(), fleet.Refused, "ec2:DescribeVpcs")
+	requireError(t, pick(), fault.Refused, "ec2:DescribeVpcs")
 }
 
 func TestTheInventoryIsTakenAgainByItself(t *testing.T) {
@@ -277,17 +279,17 @@ func TestTheInventoryIsTakenAgainByItself(t *testing.T) {
 func TestADiscoveredClusterHasNoCredentialsToReplace(t *testing.T) {
 	v := newWorld(t).requestSmall()
 	_, err := v.clusters.ReplaceCredentials(v.ctx(), admin, v.named("prod").ID, v.cluster.Kubeconfig(), fleet.Access{})
-	requireError(t, err, fleet.Conflict, "reached through mgmt-prod")
+	requireError(t, err, fault.Conflict, "reached through mgmt-prod")
 }
 
 func TestAReleaseWhoseCallerHangsUpSaysWhyItStalled(t *testing.T) {
 	w, m := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	ctx, hangUp := context.WithCancel(w.ctx())
 	defer hangUp()
-	m.write = func(fleet.TagWrite) error { hangUp(); return nil }
-	requireError(t, w.clusters.ReleaseVPC(ctx, admin, c.ID), fleet.Unavailable)
+	m.write = func(vpc.TagWrite) error { hangUp(); return nil }
+	requireError(t, w.clusters.ReleaseVPC(ctx, admin, c.ID), fault.Unavailable)
 	requireEqual(t, "it has a problem", testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Claims[0].Problem != "", true)
 }
 
@@ -295,15 +297,15 @@ func TestAPickPassesOverAVPCThatItsAccountOnlySees(t *testing.T) {
 	w, _ := quietWorld(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	w.later(0, v)
-	testkit.Must(w.vpcs.change(w.ctx(), v.ID, func(v *fleet.VPC) error { v.Scope.Account = "owner"; return nil }))
-	_, err := w.clusters.ClaimVPC(w.ctx(), admin, w.listed("prod").ID, fleet.ClaimRequest{Slot: fleet.Primary})
-	requireError(t, err, fleet.Conflict, "no VPC is free")
+	testkit.Must(w.vpcs.change(w.ctx(), v.ID, func(v *vpc.VPC) error { v.Scope.Account = "owner"; return nil }))
+	_, err := w.clusters.ClaimVPC(w.ctx(), admin, w.listed("prod").ID, vpc.ClaimRequest{Slot: vpc.Primary})
+	requireError(t, err, fault.Conflict, "no VPC is free")
 }
 
 func TestAClaimOutlastsAPassThatDropsItsRegion(t *testing.T) {
 	w, _ := quietWorld(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	drop := func(tx db.Tx) error { return tx.KeepScopes(w.ctx(), []fleet.Scope{}) }
-	testkit.Check(w.vpcs.claim(w.ctx(), admin, w.listed("prod"), fleet.ClaimRequest{VPCID: v.ID, Slot: fleet.Primary}, drop))
+	testkit.Check(w.vpcs.claim(w.ctx(), admin, w.listed("prod"), vpc.ClaimRequest{VPCID: v.ID, Slot: vpc.Primary}, drop))
 	requireTags(t, v, v.ID, tags{"Available": "false"})
 }

@@ -6,9 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 // usableBy is the rule of the AWS Load Balancer Controller and of the AWS cloud provider.
@@ -41,13 +42,13 @@ func TestAnEKSClustersClaimWritesItsRealNameAndHidesNoSubnetAtAnyMoment(t *testi
 			w.importEKS(sandbox.EKSSpec{VPC: v})
 			before, c := v.AllTags(), w.named("prod")
 			w.aws.SetLag(lag)
-			m.write = func(fleet.TagWrite) error {
+			m.write = func(vpc.TagWrite) error {
 				requireUsable(t, v, v.PublicSubnets[0], "prod", true)
 				requireUsable(t, v, v.PublicSubnets[0], "neighbour", true)
 				return nil
 			}
 
-			testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{Slot: fleet.Primary}))
+			testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{Slot: vpc.Primary}))
 			for _, subnet := range v.PublicSubnets {
 				requireTags(t, v, subnet, tags{"kubernetes.io/cluster/prod": "shared", "kubernetes.io/cluster/" + c.ID + "-external-k8s": "shared"})
 			}
@@ -66,7 +67,7 @@ func TestANameThatWasThereBeforeAClaimIsNeitherChangedNorRemoved(t *testing.T) {
 	w.region.SetTags(v.PublicSubnets[1], tags{"kubernetes.io/cluster/prod": "owned"})
 	before := v.AllTags()
 	w.aws.SetLag(time.Hour)
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	requireTags(t, v, v.PublicSubnets[1], tags{"kubernetes.io/cluster/prod": "owned"})
 	w.release(c)
 	requireEqual(t, "the tags", v.AllTags(), before)
@@ -77,7 +78,7 @@ func TestASubnetThatIsSetAsideIsOpenedToTheClaimsClusterOnly(t *testing.T) {
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
 	v.AddKops("neighbour")
 	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/theirs": "shared"})
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	requireUsable(t, v, v.PublicSubnets[0], "prod", true)
 	requireUsable(t, v, v.PublicSubnets[0], "neighbour", false)
 	requireUsable(t, v, v.PublicSubnets[1], "neighbour", true)
@@ -88,15 +89,15 @@ func TestAReleaseKeepsTheNamesThatAnotherTagWouldHideASubnetWithout(t *testing.T
 	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("first"), w.listedOnEKS("second")
 	v.AddSharedEKS("first")
 	before := v.AllTags()
-	testkit.Check(w.claim(first, v, fleet.Primary))
-	testkit.Check(w.claim(second, v, fleet.Secondary))
+	testkit.Check(w.claim(first, v, vpc.Primary))
+	testkit.Check(w.claim(second, v, vpc.Secondary))
 	w.release(first)
 	requireUsable(t, v, v.PublicSubnets[0], "first", true)
 	requireUsable(t, v, v.PublicSubnets[0], "second", true)
 
 	w.region.SetTags(v.PublicSubnets[1], tags{"kubernetes.io/cluster/newcomer": "shared"})
 	w.release(second)
-	requireEqual(t, "claims that are remembered", len(w.later(fleet.TagLag, v).Claims), 0)
+	requireEqual(t, "claims that are remembered", len(w.later(vpc.TagLag, v).Claims), 0)
 	requireEqual(t, "the subnet that nobody else tagged", v.AllTags()[v.PublicSubnets[0]], before[v.PublicSubnets[0]])
 	requireUsable(t, v, v.PublicSubnets[1], "first", true)
 	requireUsable(t, v, v.PublicSubnets[1], "second", false) // it does not live here
@@ -105,10 +106,10 @@ func TestAReleaseKeepsTheNamesThatAnotherTagWouldHideASubnetWithout(t *testing.T
 func TestAClaimRightAfterAReleaseWritesTheNamesThatItStillSees(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.aws.SetLag(time.Hour)
 	w.release(c)
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	requireUsable(t, v, v.PublicSubnets[0], "prod", true)
 }
 
@@ -117,8 +118,8 @@ func TestAReleaseThatSeesNoNameYetRemovesThoseOfEveryClaim(t *testing.T) {
 	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("first"), w.listedOnEKS("second")
 	before := v.AllTags()
 	w.aws.SetLag(time.Hour)
-	testkit.Check(w.claim(first, v, fleet.Primary))
-	testkit.Check(w.claim(second, v, fleet.Secondary))
+	testkit.Check(w.claim(first, v, vpc.Primary))
+	testkit.Check(w.claim(second, v, vpc.Secondary))
 	w.vpcs.removalWait = 0
 	testkit.Check(w.remove(second.ID))
 	w.later(0, v)
@@ -130,10 +131,10 @@ func TestTheLateSweepRemovesNamesThatLandedLate(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
 	before := v.AllTags()
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.release(c)
 	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/prod": "shared", "slipway/added-cluster/prod": "true"})
-	w.later(fleet.TagLag, v)
+	w.later(vpc.TagLag, v)
 	requireEqual(t, "the tags", v.AllTags(), before)
 }
 
@@ -141,13 +142,13 @@ func TestAClaimFromBeforeRealNamesShowsWhatItHidesAndReleasesUnderItsOldPolicy(t
 	w, m := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	v.AddSharedEKS("prod")
-	requireError(t, fleet.Errorf(fleet.Conflict, "%s", w.later(0, v).Drift()), fleet.Conflict, v.PublicSubnets[0]+" lacks kubernetes.io/cluster/prod")
+	requireError(t, fault.Errorf(fault.Conflict, "%s", w.later(0, v).Drift()), fault.Conflict, v.PublicSubnets[0]+" lacks kubernetes.io/cluster/prod")
 
-	m.write = func(write fleet.TagWrite) error {
+	m.write = func(write vpc.TagWrite) error {
 		if write.Tags["kubernetes.io/cluster/prod"] != "" {
-			return fleet.Errorf(fleet.Refused, "IAM denies it")
+			return fault.Errorf(fault.Refused, "IAM denies it")
 		}
 		return nil
 	}
@@ -158,17 +159,17 @@ func TestAClaimFromBeforeRealNamesShowsWhatItHidesAndReleasesUnderItsOldPolicy(t
 func TestARepairOpensTheSubnetsToAClusterThatHasMovedIn(t *testing.T) {
 	w, _ := quietWorld(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
-	testkit.Check(w.claim(w.listedOnEKS("prod"), v, fleet.Primary))
+	testkit.Check(w.claim(w.listedOnEKS("prod"), v, vpc.Primary))
 	v.AddKops("newcomer")
-	requireEqual(t, "the state", w.later(0, v).State(), fleet.VPCDrifted)
-	requireEqual(t, "the state", testkit.Must(w.vpcs.Repair(w.ctx(), admin, v.ID)).State(), fleet.VPCClaimed)
+	requireEqual(t, "the state", w.later(0, v).State(), vpc.StateDrifted)
+	requireEqual(t, "the state", testkit.Must(w.vpcs.Repair(w.ctx(), admin, v.ID)).State(), vpc.StateClaimed)
 	requireUsable(t, v, v.PublicSubnets[0], "newcomer", true)
 }
 
 func TestAnAddedNameWhoseValueSomeoneChangesIsTheirs(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/prod": "owned"})
 	w.region.SetTags(v.ID, tags{"Available": "true"})
 	testkit.Must(w.vpcs.Repair(w.ctx(), admin, v.ID))
@@ -180,7 +181,7 @@ func TestAReleaseThatCannotSeeWhoLivesInTheVPCHidesASubnetFromNobody(t *testing.
 	w, _ := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	v.AddKops("neighbour")
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/newcomer": "shared"})
 	w.aws.Deny("ec2:DescribeInstances")
 	w.release(c)
@@ -197,14 +198,14 @@ func TestAClaimThatDoesNotFitInASubnetsFiftyTagsIsUndone(t *testing.T) {
 			}
 			before := v.AllTags()
 			w.aws.SetLag(time.Hour)
-			requireError(t, w.claim(c, v, fleet.Primary), fleet.Refused, v.PublicSubnets[1], "maximum number of Tags")
+			requireError(t, w.claim(c, v, vpc.Primary), fault.Refused, v.PublicSubnets[1], "maximum number of Tags")
 			requireEqual(t, "the tags", v.AllTags(), before)
 		})
 	}
 }
 
 func TestAnEKSClusterIsWarnedOfANeighbourWhoseNameNoTagCanHold(t *testing.T) {
-	for name, want := range map[string]int{"neighbour": 0, fleet.Unnamed: 1, strings.Repeat("too-long-for-a-key", 7): 1} {
+	for name, want := range map[string]int{"neighbour": 0, vpc.Unnamed: 1, strings.Repeat("too-long-for-a-key", 7): 1} {
 		t.Run(name[:7], func(t *testing.T) {
 			w, _ := quietWorld(t)
 			v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")

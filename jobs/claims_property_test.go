@@ -17,10 +17,12 @@ import (
 
 	"slipway/db"
 	"slipway/internal/aws"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 // mishap is what goes wrong with one call to AWS.
@@ -50,14 +52,14 @@ func (u *unlucky) around(call func() error) error {
 	}
 	switch u.mishap {
 	case denied:
-		return fleet.Errorf(fleet.Refused, "denied")
+		return fault.Errorf(fault.Refused, "denied")
 	case failed, replyLost:
-		return fleet.Errorf(fleet.Unavailable, "timed out")
+		return fault.Errorf(fault.Unavailable, "timed out")
 	}
 	panic(u.mishap)
 }
 
-func (u *unlucky) Survey(ctx context.Context, scope fleet.Scope, id string) (vpcs []fleet.VPC, err error) {
+func (u *unlucky) Survey(ctx context.Context, scope fleet.Scope, id string) (vpcs []vpc.VPC, err error) {
 	err = u.around(func() (err error) { vpcs, err = u.Network.Survey(ctx, scope, id); return err })
 	if err != nil {
 		return nil, err
@@ -65,7 +67,7 @@ func (u *unlucky) Survey(ctx context.Context, scope fleet.Scope, id string) (vpc
 	return vpcs, nil
 }
 
-func (u *unlucky) WriteTags(ctx context.Context, scope fleet.Scope, w fleet.TagWrite) error {
+func (u *unlucky) WriteTags(ctx context.Context, scope fleet.Scope, w vpc.TagWrite) error {
 	return u.around(func() error { return u.Network.WriteTags(ctx, scope, w) })
 }
 
@@ -136,7 +138,7 @@ func (p *pool) attempt(t *rapid.T, job func() error) {
 	p.luck.mishap = rapid.SampledFrom([]mishap{denied, failed, replyLost, crashBefore, crashAfter}).Draw(t, "mishap")
 	err := safely.Run(job)
 	p.luck.calls = 0
-	if t.Log(strings.SplitN(fmt.Sprint(err), "\n", 2)[0]); fleet.CodeOf(err) != fleet.Internal {
+	if t.Log(strings.SplitN(fmt.Sprint(err), "\n", 2)[0]); fault.CodeOf(err) != fault.Internal {
 		return
 	}
 	if !strings.HasPrefix(err.Error(), "panic: crash") {
@@ -162,7 +164,7 @@ func (p *pool) background() error {
 
 func (p *pool) wait() {
 	p.aws.CatchUp()
-	p.skew.Add(int64(fleet.TagLag))
+	p.skew.Add(int64(vpc.TagLag))
 }
 
 // strangerWrites changes tags as another provisioner does. An empty value deletes its tag.
@@ -172,7 +174,7 @@ func (p *pool) strangerWrites(resource string, changed tags) {
 		return
 	}
 	for key, value := range changed {
-		write := fleet.TagWrite{Resources: []string{resource}, Tags: fleet.Tags{key: value}}
+		write := vpc.TagWrite{Resources: []string{resource}, Tags: vpc.Tags{key: value}}
 		if value == "" {
 			write.Tags[key], write.Delete = "shared", true
 		}
@@ -223,7 +225,7 @@ func (p *pool) strangerActs(t *rapid.T) {
 // releaseUnaware releases Slipway's primary just after another provisioner's secondary has come or gone, too soon for a read to show that.
 func (p *pool) releaseUnaware(t *rapid.T) {
 	p.heal(t)
-	primary, _ := testkit.Must(p.DB.VPC(p.ctx(), p.all[0].ID)).Holder(fleet.Primary)
+	primary, _ := testkit.Must(p.DB.VPC(p.ctx(), p.all[0].ID)).Holder(vpc.Primary)
 	if primary.Foreign || !primary.Holds() {
 		return
 	}
@@ -241,9 +243,9 @@ func (p *pool) releaseUnaware(t *rapid.T) {
 func (p *pool) restore(t *rapid.T) {
 	p.heal(t)
 	for _, v := range p.all {
-		testkit.Must(p.vpcs.change(p.ctx(), v.ID, func(v *fleet.VPC) error {
+		testkit.Must(p.vpcs.change(p.ctx(), v.ID, func(v *vpc.VPC) error {
 			// A restore cannot know that a claim added the owner tag.
-			v.Claims = slices.DeleteFunc(v.Claims, func(c fleet.Claim) bool { return !c.AddedOwner })
+			v.Claims = slices.DeleteFunc(v.Claims, func(c vpc.Claim) bool { return !c.AddedOwner })
 			return nil
 		}))
 	}
@@ -256,15 +258,15 @@ func (p *pool) tags(vpcID string) map[string]string {
 
 func (p *pool) actions() map[string]func(*rapid.T) {
 	cluster := func(t *rapid.T) *string { return &p.ids[rapid.IntRange(0, len(p.ids)-1).Draw(t, "cluster")] }
-	claim := func(slot fleet.Slot, vpcs ...string) func(*rapid.T) {
+	claim := func(slot vpc.Slot, vpcs ...string) func(*rapid.T) {
 		return func(t *rapid.T) {
-			id, r := *cluster(t), fleet.ClaimRequest{Slot: slot, VPCID: rapid.SampledFrom(vpcs).Draw(t, "vpc")}
+			id, r := *cluster(t), vpc.ClaimRequest{Slot: slot, VPCID: rapid.SampledFrom(vpcs).Draw(t, "vpc")}
 			p.attempt(t, func() error { _, err := p.clusters.ClaimVPC(p.ctx(), admin, id, r); return err })
 		}
 	}
 	return map[string]func(*rapid.T){
-		"claim":           claim(fleet.Primary, p.all[0].ID, p.all[1].ID, ""),
-		"claim secondary": claim(fleet.Secondary, p.all[0].ID),
+		"claim":           claim(vpc.Primary, p.all[0].ID, p.all[1].ID, ""),
+		"claim secondary": claim(vpc.Secondary, p.all[0].ID),
 		"release": func(t *rapid.T) {
 			id := *cluster(t)
 			p.attempt(t, func() error { return p.clusters.ReleaseVPC(p.ctx(), admin, id) })
@@ -321,8 +323,8 @@ func (p *pool) requireAgreement(t rapid.TB, simulated *sandbox.VPC) {
 	p.requireStrangersKept(t)
 	all, claims := simulated.AllTags(), testkit.Must(p.DB.VPC(p.ctx(), simulated.ID)).Claims
 	tags := all[simulated.ID]
-	slots := map[fleet.Slot]string{fleet.Primary: tags["CloudClusterID"], fleet.Secondary: tags["CloudSecondaryClusterID"]}
-	if free := slots[fleet.Primary] == "none"; free != (tags["Available"] == "true") || free && !slices.Contains([]string{"", "none"}, slots[fleet.Secondary]) {
+	slots := map[vpc.Slot]string{vpc.Primary: tags["CloudClusterID"], vpc.Secondary: tags["CloudSecondaryClusterID"]}
+	if free := slots[vpc.Primary] == "none"; free != (tags["Available"] == "true") || free && !slices.Contains([]string{"", "none"}, slots[vpc.Secondary]) {
 		t.Fatalf("%s is neither free nor held: %v", simulated.ID, tags)
 	}
 	for _, c := range claims {
@@ -370,30 +372,30 @@ func TestTagsAndDatabaseAgreeAfterAnyHistoryOfClaimsFailuresAndCrashes(t *testin
 
 // These histories are too rare for a quick run of the property to find.
 func TestAnotherProvisionerThatActsWhileSlipwayIsDownIsRespected(t *testing.T) {
-	for name, history := range map[string]func(p *pool, v *sandbox.VPC, claim func(int, fleet.Slot) error){
-		"it becomes secondary after a promotion that was not recorded": func(p *pool, v *sandbox.VPC, claim func(int, fleet.Slot) error) {
-			testkit.Check(errors.Join(claim(0, fleet.Primary), claim(1, fleet.Secondary)))
+	for name, history := range map[string]func(p *pool, v *sandbox.VPC, claim func(int, vpc.Slot) error){
+		"it becomes secondary after a promotion that was not recorded": func(p *pool, v *sandbox.VPC, claim func(int, vpc.Slot) error) {
+			testkit.Check(errors.Join(claim(0, vpc.Primary), claim(1, vpc.Secondary)))
 			p.luck.calls, p.luck.mishap = 3, crashAfter
 			_ = safely.Run(func() error { return p.clusters.ReleaseVPC(p.ctx(), admin, p.ids[0]) })
 			p.strangerClaims(v)
 		},
-		"it frees the VPC that a secondary claim was about to join": func(p *pool, v *sandbox.VPC, claim func(int, fleet.Slot) error) {
+		"it frees the VPC that a secondary claim was about to join": func(p *pool, v *sandbox.VPC, claim func(int, vpc.Slot) error) {
 			p.strangerClaims(v)
 			testkit.Check(p.background())
 			p.luck.calls, p.luck.mishap = 2, crashBefore
-			_ = safely.Run(func() error { return claim(0, fleet.Secondary) })
+			_ = safely.Run(func() error { return claim(0, vpc.Secondary) })
 			p.strangerReleases(slices.Collect(maps.Keys(p.strangers))[0])
 		},
-		"it takes the slot that a claim was about to": func(p *pool, v *sandbox.VPC, claim func(int, fleet.Slot) error) {
+		"it takes the slot that a claim was about to": func(p *pool, v *sandbox.VPC, claim func(int, vpc.Slot) error) {
 			testkit.Check(p.background())
 			p.luck.calls, p.luck.mishap = 2, crashBefore
-			_ = safely.Run(func() error { return claim(0, fleet.Primary) })
+			_ = safely.Run(func() error { return claim(0, vpc.Primary) })
 			p.strangerClaims(v)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPool(t, t.Cleanup)
-			history(p, p.all[0], func(i int, slot fleet.Slot) error {
+			history(p, p.all[0], func(i int, slot vpc.Slot) error {
 				return p.claim(fleet.Cluster{ID: p.ids[i]}, p.all[0], slot)
 			})
 			requireEqual(t, "VPCs that the crash left unsettled", testkit.Must(p.DB.UnsettledVPCs(p.ctx())), []string{p.all[0].ID})
@@ -415,7 +417,7 @@ func TestTheLateSweepRepairsWhatALaggingViewOfAnotherProvisionersSecondaryLeftWr
 			t.Run(fmt.Sprint(name, ", unmarked: ", unmarked), func(t *testing.T) {
 				p := newPool(t, t.Cleanup)
 				v, c := p.all[0], fleet.Cluster{ID: p.ids[0]}
-				testkit.Check(p.claim(c, v, fleet.Primary))
+				testkit.Check(p.claim(c, v, vpc.Primary))
 				p.unmarked = unmarked
 				for _, act := range history.seen {
 					act(p)
@@ -445,7 +447,7 @@ func TestAPromotionInTwoWritesSurvivesAMishapAtEachCall(t *testing.T) {
 				p := newPool(t, t.Cleanup)
 				p.aws.SetLag(0)
 				v := p.all[0]
-				testkit.Check(p.claim(fleet.Cluster{ID: p.ids[0]}, v, fleet.Primary))
+				testkit.Check(p.claim(fleet.Cluster{ID: p.ids[0]}, v, vpc.Primary))
 				p.unmarked = true
 				p.strangerClaims(v)
 				p.luck.calls, p.luck.mishap = call, mishap
@@ -461,12 +463,12 @@ func TestAPromotionInTwoWritesSurvivesAMishapAtEachCall(t *testing.T) {
 func TestNobodyJoinsAPrimaryWhosePromotionIsInDoubt(t *testing.T) {
 	p := newPool(t, t.Cleanup)
 	v, c := p.all[0], fleet.Cluster{ID: p.ids[0]}
-	testkit.Check(p.claim(c, v, fleet.Primary))
+	testkit.Check(p.claim(c, v, vpc.Primary))
 	p.unmarked = true
 	p.strangerClaims(v)
 	p.unseen = true
 	p.strangerReleases(slices.Collect(maps.Keys(p.strangers))[0])
 	p.release(c)
 	p.aws.CatchUp()
-	requireError(t, p.claim(c, v, fleet.Secondary), fleet.Conflict, "may have left")
+	requireError(t, p.claim(c, v, vpc.Secondary), fault.Conflict, "may have left")
 }

@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 // backUp returns the means to go on, with no job running, from the database as it is now.
@@ -30,24 +32,24 @@ func (w *world) backUp() (restore func()) {
 func TestAClaimThatARestoreLostIsTakenUp(t *testing.T) {
 	for name, notice := range map[string]func(*world, fleet.Cluster, *sandbox.VPC){
 		"by a survey":          func(w *world, _ fleet.Cluster, v *sandbox.VPC) { w.later(0, v) },
-		"by claiming it again": func(w *world, c fleet.Cluster, v *sandbox.VPC) { testkit.Check(w.claim(c, v, fleet.Primary)) },
+		"by claiming it again": func(w *world, c fleet.Cluster, v *sandbox.VPC) { testkit.Check(w.claim(c, v, vpc.Primary)) },
 		"by claiming any": func(w *world, c fleet.Cluster, _ *sandbox.VPC) {
 			w.region.AddVPC(sandbox.VPCSpec{})
-			testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{Slot: fleet.Primary}))
+			testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{Slot: vpc.Primary}))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, _ := quietWorld(t)
 			v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("first"), w.listed("second")
 			before, restore := v.AllTags(), w.backUp()
-			testkit.Check(w.claim(first, v, fleet.Primary))
-			testkit.Check(w.claim(second, v, fleet.Secondary))
+			testkit.Check(w.claim(first, v, vpc.Primary))
+			testkit.Check(w.claim(second, v, vpc.Secondary))
 			restore()
 
 			writes := w.tagWrites()
 			notice(w, first, v)
 			requireEqual(t, "their VPCs", []string{w.named("first").VPCID, w.named("second").VPCID}, []string{v.ID, v.ID})
-			requireEqual(t, "the state", w.later(fleet.TagLag, v).State(), fleet.VPCClaimed)
+			requireEqual(t, "the state", w.later(vpc.TagLag, v).State(), vpc.StateClaimed)
 			requireEqual(t, "writes", w.tagWrites(), writes)
 			w.release(first)
 			w.release(second)
@@ -59,13 +61,13 @@ func TestAClaimThatARestoreLostIsTakenUp(t *testing.T) {
 func TestClaimsThatWereSwappedSinceTheBackupFollowTheTags(t *testing.T) {
 	w, _ := quietWorld(t)
 	here, there, a, b := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("a"), w.listed("b")
-	testkit.Check(w.claim(a, here, fleet.Primary))
-	testkit.Check(w.claim(b, there, fleet.Primary))
+	testkit.Check(w.claim(a, here, vpc.Primary))
+	testkit.Check(w.claim(b, there, vpc.Primary))
 	restore := w.backUp()
 	w.release(a)
 	w.release(b)
-	testkit.Check(w.claim(a, there, fleet.Primary))
-	testkit.Check(w.claim(b, here, fleet.Primary))
+	testkit.Check(w.claim(a, there, vpc.Primary))
+	testkit.Check(w.claim(b, here, vpc.Primary))
 	restore()
 	w.later(0, here)
 	w.later(0, there)
@@ -82,22 +84,22 @@ func TestSlotsThatChangedSinceTheBackupFollowTheTags(t *testing.T) {
 			w, _ := quietWorld(t)
 			v, blue, green := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("blue"), w.listedOnEKS("green")
 			before := v.AllTags()
-			testkit.Check(w.claim(blue, v, fleet.Primary))
+			testkit.Check(w.claim(blue, v, vpc.Primary))
 			if history.shared {
-				testkit.Check(w.claim(green, v, fleet.Secondary))
+				testkit.Check(w.claim(green, v, vpc.Secondary))
 			}
 			restore := w.backUp()
-			testkit.Check(w.claim(green, v, fleet.Secondary))
+			testkit.Check(w.claim(green, v, vpc.Secondary))
 			w.release(blue)
 			want := []string{"green primary"}
 			if history.rejoins {
-				testkit.Check(w.claim(blue, v, fleet.Secondary))
+				testkit.Check(w.claim(blue, v, vpc.Secondary))
 				want = append(want, "blue secondary")
 			}
 			restore()
 
 			writes := w.tagWrites()
-			now := w.later(fleet.TagLag, v)
+			now := w.later(vpc.TagLag, v)
 			var holders []string
 			for _, h := range now.Holders() {
 				holders = append(holders, h.String()+" "+string(h.Slot))
@@ -115,21 +117,21 @@ func TestSlotsThatChangedSinceTheBackupFollowTheTags(t *testing.T) {
 func TestAReadThatLagsUndoesNoPromotion(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, blue, green := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("blue"), w.listed("green")
-	testkit.Check(w.claim(blue, v, fleet.Primary))
-	testkit.Check(w.claim(green, v, fleet.Secondary))
+	testkit.Check(w.claim(blue, v, vpc.Primary))
+	testkit.Check(w.claim(green, v, vpc.Secondary))
 	w.aws.SetLag(time.Hour)
 	w.release(blue)
 	claim, _ := w.later(0, v).ClaimOf(green.ID)
-	requireEqual(t, "its slot", claim.Slot, fleet.Primary)
+	requireEqual(t, "its slot", claim.Slot, vpc.Primary)
 }
 
 func TestATagThatNamesTheSecondaryAsPrimaryDoesNotEndAClaimThatStillHasItsMarks(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, blue, green := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("blue"), w.listed("green")
-	testkit.Check(w.claim(blue, v, fleet.Primary))
-	testkit.Check(w.claim(green, v, fleet.Secondary))
+	testkit.Check(w.claim(blue, v, vpc.Primary))
+	testkit.Check(w.claim(green, v, vpc.Secondary))
 	w.region.SetTags(v.ID, tags{"CloudClusterID": green.ID, "CloudSecondaryClusterID": "none"})
-	requireEqual(t, "the state", w.later(fleet.TagLag, v).State(), fleet.VPCDrifted)
+	requireEqual(t, "the state", w.later(vpc.TagLag, v).State(), vpc.StateDrifted)
 	requireEqual(t, "its VPC", w.named("blue").VPCID, v.ID)
 }
 
@@ -137,33 +139,33 @@ func TestTheLateSweepDoesNotFreeAVPCUnderAnHeirThatItCannotSee(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	v.AddKops("theirs-kops.k8s.local") // so the claim adds that name, which is no mark of theirs
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "theirs"})
 	w.release(c)
 	w.aws.Deny("ec2:DescribeInstances")
-	w.later(fleet.TagLag, v)
+	w.later(vpc.TagLag, v)
 	requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": "theirs", "CloudSecondaryClusterID": "none"})
 }
 
 func TestTheLateSweepDoesNotFreeAVPCThatAnHeirWithNoMarksLeftStillLivesIn(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	v.AddKops("theirs-kops.k8s.local")
 	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "theirs"})
-	mark := fleet.TagWrite{Resources: []string{v.CallsGroup}, Tags: fleet.Tags{"kubernetes.io/cluster/theirs-kops.k8s.local": "shared"}}
+	mark := vpc.TagWrite{Resources: []string{v.CallsGroup}, Tags: vpc.Tags{"kubernetes.io/cluster/theirs-kops.k8s.local": "shared"}}
 	testkit.Check(w.network.WriteTags(w.ctx(), fleet.Scope{}, mark))
 	w.release(c)
 	mark.Delete = true // as Terraform does to a tag that it does not know
 	testkit.Check(w.network.WriteTags(w.ctx(), fleet.Scope{}, mark))
-	w.later(fleet.TagLag, v)
+	w.later(vpc.TagLag, v)
 	requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
 }
 
 func TestTagsOnAnotherVPCDoNotEndAClaimThatStillHasSomeOfItsOwn(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, other, c := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.region.SetTags(v.ID, tags{"CloudClusterID": "none"})
 	w.region.SetTags(other.ID, tags{"Available": "false", "CloudClusterID": c.ID})
 	w.later(0, v)
@@ -174,12 +176,12 @@ func TestTagsOnAnotherVPCDoNotEndAClaimThatStillHasSomeOfItsOwn(t *testing.T) {
 func TestAReleaseInTheBackupDoesNotSweepAwayALaterClaim(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.release(c)
 	restore := w.backUp()
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	restore()
-	w.later(fleet.TagLag, v)
+	w.later(vpc.TagLag, v)
 	requireTags(t, v, v.ID, tags{"CloudClusterID": c.ID})
 	requireEqual(t, "its VPC", w.named("prod").VPCID, v.ID)
 }
@@ -187,8 +189,8 @@ func TestAReleaseInTheBackupDoesNotSweepAwayALaterClaim(t *testing.T) {
 // crashImport has an import die at its first write of tags.
 func (w *world) crashImport(m *meddler, v *sandbox.VPC) fleet.Cluster {
 	in := w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v)
-	m.write = func(fleet.TagWrite) error { panic("crash") }
-	requireError(w.t, safely.Run(func() error { _, err := w.clusters.Import(w.ctx(), admin, in); return err }), fleet.Internal)
+	m.write = func(vpc.TagWrite) error { panic("crash") }
+	requireError(w.t, safely.Run(func() error { _, err := w.clusters.Import(w.ctx(), admin, in); return err }), fault.Internal)
 	m.write = nil
 	requireEqual(w.t, "the VPC of what the crash left", w.named("prod").VPCID, v.ID)
 	return w.named("prod")
@@ -210,8 +212,8 @@ func TestAnImportThatACrashCutShortIsUndoneIfItsClaimThenFails(t *testing.T) {
 
 			_, _ = w.vpcs.work(w.ctx(), v.ID, nil) // what it says, it says to nobody
 			requireEqual(t, "clusters", len(testkit.Must(w.DB.ClusterIDs(w.ctx()))), 0)
-			claim, _ := w.later(fleet.TagLag, v).ClaimOf(c.ID)
-			requireEqual(t, "it is still being released", claim.State == fleet.Releasing, false)
+			claim, _ := w.later(vpc.TagLag, v).ClaimOf(c.ID)
+			requireEqual(t, "it is still being released", claim.State == vpc.Releasing, false)
 			requireEqual(t, "the tags", v.AllTags(), want)
 		})
 	}
@@ -244,9 +246,9 @@ func TestAShutdownUndoesNoImportThatIsBeingFinished(t *testing.T) {
 	w.crashImport(m, v)
 	ctx, shutDown := context.WithCancel(w.ctx())
 	defer shutDown()
-	m.write = func(fleet.TagWrite) error { shutDown(); return nil }
+	m.write = func(vpc.TagWrite) error { shutDown(); return nil }
 	_, err := w.vpcs.work(ctx, v.ID, nil)
-	requireError(t, err, fleet.Unavailable)
+	requireError(t, err, fault.Unavailable)
 	requireEqual(t, "its VPC", w.named("prod").VPCID, v.ID)
 }
 
@@ -254,7 +256,7 @@ func TestAPromotionThatIsHalfMadeIsFinishedWithoutASurvey(t *testing.T) {
 	w := newWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	w.vpcs.heirPoll = time.Millisecond
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.await("the first survey", func() bool { return len(testkit.Must(w.DB.Surveys(w.ctx()))) > 0 })
 	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "theirs"})
 	w.aws.SetLag(time.Hour)
@@ -272,7 +274,7 @@ func TestARepairThatFailsNeverUndoesAnImport(t *testing.T) {
 	w.region.SetTags(v.ID, tags{"Available": "true"})
 	w.aws.Deny("ec2:CreateTags")
 	_, err := w.vpcs.Repair(w.ctx(), admin, v.ID)
-	requireError(t, err, fleet.Refused)
+	requireError(t, err, fault.Refused)
 	requireEqual(t, "its VPC", w.named("prod").VPCID, v.ID)
 }
 
@@ -280,7 +282,7 @@ func TestARemovalAnswersWhileAWSHangsAndItsReleaseEndsAfterwards(t *testing.T) {
 	w := newWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	answer := make(chan struct{})
 	w.aws.Intercept(func(sandbox.Call) sandbox.Fate { <-answer; return sandbox.Serve })
 	held, err := w.clusters.Remove(w.ctx(), admin, c.ID)
@@ -295,7 +297,7 @@ func TestARemovalAnswersWhileAWSHangsAndItsReleaseEndsAfterwards(t *testing.T) {
 func TestTagsThatAreOnlyInTheBackupAreNotTakenUp(t *testing.T) {
 	w, _ := quietWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.aws.SetLag(time.Hour)
 	w.release(c) // whose last reading still names the cluster
 	w.backUp()()

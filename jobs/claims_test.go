@@ -10,9 +10,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"slipway/db"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 type tags = map[string]string
@@ -32,8 +34,8 @@ func (w *world) list(c fleet.Cluster) fleet.Cluster {
 	return c
 }
 
-func (w *world) claim(c fleet.Cluster, v *sandbox.VPC, slot fleet.Slot) error {
-	_, err := w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{VPCID: v.ID, Slot: slot})
+func (w *world) claim(c fleet.Cluster, v *sandbox.VPC, slot vpc.Slot) error {
+	_, err := w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{VPCID: v.ID, Slot: slot})
 	return err
 }
 
@@ -45,7 +47,7 @@ func (w *world) remove(id string) error {
 }
 
 // awaitVPC has the inventory taken, and waits for a VPC to be as wanted.
-func (w *world) awaitVPC(simulated *sandbox.VPC, what string, done func(fleet.VPC) bool) (v fleet.VPC) {
+func (w *world) awaitVPC(simulated *sandbox.VPC, what string, done func(vpc.VPC) bool) (v vpc.VPC) {
 	w.t.Helper()
 	w.vpcs.Refresh()
 	w.await(simulated.ID+" to be "+what, func() bool {
@@ -56,9 +58,9 @@ func (w *world) awaitVPC(simulated *sandbox.VPC, what string, done func(fleet.VP
 	return v
 }
 
-func (w *world) awaitVPCState(simulated *sandbox.VPC, state fleet.VPCState) fleet.VPC {
+func (w *world) awaitVPCState(simulated *sandbox.VPC, state vpc.State) vpc.VPC {
 	w.t.Helper()
-	return w.awaitVPC(simulated, string(state), func(v fleet.VPC) bool { return v.State() == state })
+	return w.awaitVPC(simulated, string(state), func(v vpc.VPC) bool { return v.State() == state })
 }
 
 func (w *world) calls(actions ...string) int {
@@ -110,7 +112,7 @@ func TestAClaimSpeaksTheTagProtocolAndItsReleaseUndoesExactlyThat(t *testing.T) 
 			before := v.AllTags()
 			w.aws.SetLag(time.Hour) // so the release never sees what the claim wrote
 
-			testkit.Check(w.claim(c, v, fleet.Primary))
+			testkit.Check(w.claim(c, v, vpc.Primary))
 			shared := "kubernetes.io/cluster/" + c.ID + "-external-k8s"
 			requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": c.ID, "CloudClusterOwner": "slipway"})
 			requireTags(t, v, v.PublicSubnets[1], tags{shared: "shared", "SubnetType": "Utility"})
@@ -129,18 +131,18 @@ func TestFiftyRacingClaimsHaveOneWinner(t *testing.T) {
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	w.aws.SetLag(time.Hour) // every racer reads that it is free
 	var racers sync.WaitGroup
-	outcomes, start := make([]fleet.Code, 50), make(chan struct{})
+	outcomes, start := make([]fault.Code, 50), make(chan struct{})
 	ids := make([]string, len(outcomes))
 	for i := range outcomes {
 		c := w.listed(fmt.Sprint("racer-", i))
 		ids[i] = c.ID
-		racers.Go(func() { <-start; outcomes[i] = fleet.CodeOf(w.claim(c, v, fleet.Primary)) })
+		racers.Go(func() { <-start; outcomes[i] = fault.CodeOf(w.claim(c, v, vpc.Primary)) })
 	}
 	close(start)
 	racers.Wait()
 
 	winner := slices.Index(outcomes, "")
-	requireEqual(t, "the losers", slices.Delete(outcomes, winner, winner+1), slices.Repeat([]fleet.Code{fleet.Conflict}, 49))
+	requireEqual(t, "the losers", slices.Delete(outcomes, winner, winner+1), slices.Repeat([]fault.Code{fault.Conflict}, 49))
 	requireTags(t, v, v.ID, tags{"CloudClusterID": ids[winner], "CloudSecondaryClusterID": "none"})
 	requireEqual(t, "writes, all the winner's", w.tagWrites(), 3)
 }
@@ -156,27 +158,27 @@ func TestRacersForAnyVPCEachGetTheirOwn(t *testing.T) {
 		c := w.listed(fmt.Sprint("racer-", i))
 		racers.Go(func() {
 			<-start
-			c, _ := w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{Slot: fleet.Primary})
+			c, _ := w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{Slot: vpc.Primary})
 			got[i] = c.VPCID
 		})
 	}
 	close(start)
 	racers.Wait()
 	requireEqual(t, "the VPCs", slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
-	_, err := w.clusters.ClaimVPC(w.ctx(), admin, w.listed("late").ID, fleet.ClaimRequest{Slot: fleet.Primary})
-	requireError(t, err, fleet.Conflict, "no VPC is free")
+	_, err := w.clusters.ClaimVPC(w.ctx(), admin, w.listed("late").ID, vpc.ClaimRequest{Slot: vpc.Primary})
+	requireError(t, err, fault.Conflict, "no VPC is free")
 }
 
 func TestARepeatedClaimChangesNothing(t *testing.T) {
 	w := newWorld(t)
 	v, other, c := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	writes, audited := w.tagWrites(), testkit.Must(w.DB.Audit(w.ctx(), fleet.Query{Kind: "vpc"})).Total
 
-	testkit.Check(w.claim(c, v, fleet.Primary))
-	testkit.Check(w.claim(c, v, fleet.Secondary))
-	requireEqual(t, "the VPC picked", testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{Slot: fleet.Primary})).VPCID, v.ID)
-	requireError(t, w.claim(c, other, fleet.Primary), fleet.Conflict, "already holds "+v.ID)
+	testkit.Check(w.claim(c, v, vpc.Primary))
+	testkit.Check(w.claim(c, v, vpc.Secondary))
+	requireEqual(t, "the VPC picked", testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{Slot: vpc.Primary})).VPCID, v.ID)
+	requireError(t, w.claim(c, other, vpc.Primary), fault.Conflict, "already holds "+v.ID)
 	requireEqual(t, "writes", w.tagWrites(), writes)
 	requireEqual(t, "audit rows", testkit.Must(w.DB.Audit(w.ctx(), fleet.Query{Kind: "vpc"})).Total, audited)
 }
@@ -185,18 +187,18 @@ func TestASecondaryIsOnlyMadeWhenAskedAndIsPromotedWhenThePrimaryGoes(t *testing
 	w := newWorld(t)
 	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("first"), w.listed("second")
 	before := v.AllTags()
-	requireError(t, w.claim(second, v, fleet.Secondary), fleet.Conflict, "no primary")
-	testkit.Check(w.claim(first, v, fleet.Primary))
-	requireError(t, w.claim(second, v, fleet.Primary), fleet.Conflict, "its primary is first")
-	testkit.Check(w.claim(second, v, fleet.Secondary))
-	requireError(t, w.claim(w.listed("third"), v, fleet.Secondary), fleet.Conflict, "its secondary is second")
+	requireError(t, w.claim(second, v, vpc.Secondary), fault.Conflict, "no primary")
+	testkit.Check(w.claim(first, v, vpc.Primary))
+	requireError(t, w.claim(second, v, vpc.Primary), fault.Conflict, "its primary is first")
+	testkit.Check(w.claim(second, v, vpc.Secondary))
+	requireError(t, w.claim(w.listed("third"), v, vpc.Secondary), fault.Conflict, "its secondary is second")
 	requireTags(t, v, v.ID, tags{"CloudClusterID": first.ID, "CloudSecondaryClusterID": second.ID})
 	requireTags(t, v, v.CallsGroup, tags{"KubernetesCluster": first.ID + "-external-k8s"})
 
 	w.release(first)
 	requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": second.ID, "CloudSecondaryClusterID": "none", "CloudClusterOwner": "slipway"})
 	requireTags(t, v, v.CallsGroup, tags{"KubernetesCluster": second.ID + "-external-k8s"})
-	primary, _ := testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Holder(fleet.Primary)
+	primary, _ := testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Holder(vpc.Primary)
 	requireEqual(t, "the primary", primary.ClusterName, "second")
 	w.release(second)
 	requireEqual(t, "the tags", v.AllTags(), before)
@@ -206,15 +208,15 @@ func TestAnotherProvisionersClaimIsShownAndRespected(t *testing.T) {
 	w := newWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs", "CloudClusterOwner": "them"})
-	requireError(t, w.claim(c, v, fleet.Primary), fleet.Conflict, "cluster theirs of another provisioner")
+	requireError(t, w.claim(c, v, vpc.Primary), fault.Conflict, "cluster theirs of another provisioner")
 	requireEqual(t, "writes", w.tagWrites(), 0)
-	requireEqual(t, "the holders", w.awaitVPCState(v, fleet.VPCClaimed).Holders(),
-		[]fleet.Holder{{Claim: fleet.Claim{ClusterID: "theirs", Slot: fleet.Primary, State: fleet.Claimed, Owner: "them"}, Foreign: true}})
+	requireEqual(t, "the holders", w.awaitVPCState(v, vpc.StateClaimed).Holders(),
+		[]vpc.Holder{{Claim: vpc.Claim{ClusterID: "theirs", Slot: vpc.Primary, State: vpc.Claimed, Owner: "them"}, Foreign: true}})
 
-	testkit.Check(w.claim(c, v, fleet.Secondary))
+	testkit.Check(w.claim(c, v, vpc.Secondary))
 	requireTags(t, v, v.ID, tags{"CloudClusterID": "theirs", "CloudClusterOwner": "them", "CloudSecondaryClusterID": c.ID})
 	w.region.SetTags(v.ID, tags{"CloudClusterID": c.ID, "CloudSecondaryClusterID": "none"}) // it releases, and promotes ours
-	w.awaitVPC(v, "ours as primary", func(v fleet.VPC) bool { return v.Claims[0].Slot == fleet.Primary })
+	w.awaitVPC(v, "ours as primary", func(v vpc.VPC) bool { return v.Claims[0].Slot == vpc.Primary })
 
 	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "next"})
 	w.release(c)
@@ -225,7 +227,7 @@ func TestAStrangersNameOnACallsGroupIsNeitherReplacedNorRemoved(t *testing.T) {
 	w := newWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	w.region.SetTags(v.CallsGroup, tags{"KubernetesCluster": "theirs"})
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.release(c)
 	requireTags(t, v, v.CallsGroup, tags{"KubernetesCluster": "theirs"})
 }
@@ -239,7 +241,7 @@ func TestAClaimThatAnotherProvisionerOverwritesAtOnceIsGivenUp(t *testing.T) {
 	w.region.SetTags(v.ID, tags{"Available": "true", "CloudClusterID": "none", "CloudClusterOwner": "none"})
 	w.onWrite(2, func() sandbox.Fate { w.region.SetTags(v.ID, theirs); return sandbox.Serve })
 
-	requireError(t, w.claim(c, v, fleet.Primary), fleet.Conflict, "cluster theirs")
+	requireError(t, w.claim(c, v, vpc.Primary), fault.Conflict, "cluster theirs")
 	requireEqual(t, "the tags", v.AllTags(), want)
 	requireEqual(t, "the cluster's VPC", w.named("prod").VPCID, "")
 }
@@ -248,55 +250,55 @@ func TestAVPCThatCannotBeHadIsNamedWithTheCause(t *testing.T) {
 	w := newWorld(t)
 	c := w.listed("prod")
 	untagged := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "true"}})
-	requireError(t, w.claim(c, untagged, fleet.Primary), fleet.Invalid, untagged.ID, "CloudClusterID=none")
+	requireError(t, w.claim(c, untagged, vpc.Primary), fault.Invalid, untagged.ID, "CloudClusterID=none")
 	reserved := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "false", "CloudClusterID": "none"}})
-	requireError(t, w.claim(c, reserved, fleet.Primary), fleet.Conflict, reserved.ID, "Available=false")
+	requireError(t, w.claim(c, reserved, vpc.Primary), fault.Conflict, reserved.ID, "Available=false")
 	full := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "false", "CloudClusterID": "theirs"}})
-	requireError(t, w.claim(c, full, fleet.Secondary), fleet.Invalid, full.ID, "CloudSecondaryClusterID=none")
-	requireError(t, w.claim(c, &sandbox.VPC{ID: "vpc-0123"}, fleet.Primary), fleet.Invalid, "vpc-0123", "default/eu-west-1")
+	requireError(t, w.claim(c, full, vpc.Secondary), fault.Invalid, full.ID, "CloudSecondaryClusterID=none")
+	requireError(t, w.claim(c, &sandbox.VPC{ID: "vpc-0123"}, vpc.Primary), fault.Invalid, "vpc-0123", "default/eu-west-1")
 	reserved.Delete()
-	requireError(t, w.claim(c, reserved, fleet.Primary), fleet.Invalid, reserved.ID)
+	requireError(t, w.claim(c, reserved, vpc.Primary), fault.Invalid, reserved.ID)
 	w.aws.Deny("ec2:DescribeVpcs")
-	requireError(t, w.claim(c, &sandbox.VPC{ID: "vpc-0123"}, fleet.Primary), fleet.Refused, "ec2:DescribeVpcs")
+	requireError(t, w.claim(c, &sandbox.VPC{ID: "vpc-0123"}, vpc.Primary), fault.Refused, "ec2:DescribeVpcs")
 	requireEqual(t, "writes", w.tagWrites(), 0)
 
 	w.aws.Deny()
-	testkit.Check(w.claim(c, w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "True ", "CloudClusterID": "None"}}), fleet.Primary))
+	testkit.Check(w.claim(c, w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "True ", "CloudClusterID": "None"}}), vpc.Primary))
 }
 
 func TestKopsNeverGetsAVPCWhereEKSLives(t *testing.T) {
 	w := newWorld(t)
 	c := w.listed("legacy")
 	claim := func(id string) (fleet.Cluster, error) {
-		return w.clusters.ClaimVPC(w.ctx(), admin, c.ID, fleet.ClaimRequest{VPCID: id, Slot: fleet.Primary, ClusterType: fleet.Kops})
+		return w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{VPCID: id, Slot: vpc.Primary, ClusterType: vpc.Kops})
 	}
-	refused := func(id string, code fleet.Code, words ...string) {
+	refused := func(id string, code fault.Code, words ...string) {
 		t.Helper()
 		_, err := claim(id)
 		requireError(t, err, code, words...)
 	}
 	mislabelled := w.region.AddVPC(sandbox.VPCSpec{})
 	w.region.SetTags(mislabelled.ID, tags{"CloudClusterType": "kops"})
-	w.awaitVPCState(mislabelled, fleet.VPCFree)
+	w.awaitVPCState(mislabelled, vpc.StateFree)
 	mislabelled.AddEKS("analytics", "https://analytics.invalid") // since the inventory
-	refused(mislabelled.ID, fleet.Conflict, "EKS cluster analytics")
-	refused("", fleet.Conflict, "EKS cluster analytics")
+	refused(mislabelled.ID, fault.Conflict, "EKS cluster analytics")
+	refused("", fault.Conflict, "EKS cluster analytics")
 
 	shared := w.region.AddVPC(sandbox.VPCSpec{})
 	shared.AddSharedEKS("elsewhere")
-	refused(shared.ID, fleet.Conflict, "EKS cluster elsewhere")
+	refused(shared.ID, fault.Conflict, "EKS cluster elsewhere")
 
 	empty := w.region.AddVPC(sandbox.VPCSpec{})
 	for _, action := range []string{"eks:ListClusters", "eks:DescribeCluster", "ec2:DescribeNetworkInterfaces", "ec2:DescribeInstances"} {
 		w.aws.Deny(action)
-		refused(empty.ID, fleet.Conflict, "cannot tell", action)
-		refused("", fleet.Conflict)
+		refused(empty.ID, fault.Conflict, "cannot tell", action)
+		refused("", fault.Conflict)
 	}
 	requireEqual(t, "writes", w.tagWrites(), 0)
 
 	w.aws.Deny()
 	requireEqual(t, "the VPC picked", testkit.Must(claim("")).VPCID, empty.ID)
-	testkit.Check(w.claim(w.listed("modern"), mislabelled, fleet.Primary))
+	testkit.Check(w.claim(w.listed("modern"), mislabelled, vpc.Primary))
 }
 
 func TestAClaimThatFailsAtAnyWriteIsUndone(t *testing.T) {
@@ -309,7 +311,7 @@ func TestAClaimThatFailsAtAnyWriteIsUndone(t *testing.T) {
 				w.aws.SetLag(time.Hour)
 				w.onWrite(n, func() sandbox.Fate { return fate })
 				_, err := w.clusters.Import(w.ctx(), admin, w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v))
-				requireError(t, err, fleet.Unavailable)
+				requireError(t, err, fault.Unavailable)
 				w.requireNothingLeft(v, before)
 			})
 		}
@@ -319,7 +321,7 @@ func TestAClaimThatFailsAtAnyWriteIsUndone(t *testing.T) {
 func TestTheIntentToClaimOrReleaseIsStoredBeforeAnyTagIsWritten(t *testing.T) {
 	w := newWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
-	seen := make(chan fleet.ClaimState, 2)
+	seen := make(chan vpc.ClaimState, 2)
 	peek := func() sandbox.Fate {
 		stored, _ := w.DB.VPC(w.ctx(), v.ID)
 		claim, _ := stored.ClaimOf(c.ID)
@@ -327,10 +329,10 @@ func TestTheIntentToClaimOrReleaseIsStoredBeforeAnyTagIsWritten(t *testing.T) {
 		return sandbox.Serve
 	}
 	w.onWrite(1, peek)
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.onWrite(1, peek)
 	w.release(c)
-	requireEqual(t, "the states at the first writes", []fleet.ClaimState{<-seen, <-seen}, []fleet.ClaimState{fleet.Claiming, fleet.Releasing})
+	requireEqual(t, "the states at the first writes", []vpc.ClaimState{<-seen, <-seen}, []vpc.ClaimState{vpc.Claiming, vpc.Releasing})
 }
 
 func TestAReleaseThatAWSRefusesIsFinishedAfterARestart(t *testing.T) {
@@ -345,10 +347,10 @@ func TestAReleaseThatAWSRefusesIsFinishedAfterARestart(t *testing.T) {
 	w.aws.Deny("ec2:DeleteTags")
 	requireEqual(t, "the VPC that is still held", testkit.Must(w.clusters.Remove(w.ctx(), admin, c.ID)), v.ID)
 	w.await("the refusal", func() bool { return testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Claims[0].Problem != "" })
-	holder, _ := testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Holder(fleet.Primary)
-	requireError(t, fleet.Errorf(fleet.Refused, "%s", holder.Problem), fleet.Refused, "ec2:DeleteTags")
-	requireError(t, w.claim(w.listed("next"), v, fleet.Primary), fleet.Conflict, "its primary is prod")
-	requireError(t, w.claim(w.named("next"), v, fleet.Secondary), fleet.Conflict, "prod is still releasing")
+	holder, _ := testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Holder(vpc.Primary)
+	requireError(t, fault.Errorf(fault.Refused, "%s", holder.Problem), fault.Refused, "ec2:DeleteTags")
+	requireError(t, w.claim(w.listed("next"), v, vpc.Primary), fault.Conflict, "its primary is prod")
+	requireError(t, w.claim(w.named("next"), v, vpc.Secondary), fault.Conflict, "prod is still releasing")
 
 	w.stop()
 	w.aws.Deny()
@@ -361,20 +363,20 @@ func TestAWriteThatLandsAfterItsReleaseIsSweptAway(t *testing.T) {
 	w := newWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.release(c)
 	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": c.ID, "CloudClusterOwner": "slipway"})
 
-	w.skew.Add(int64(fleet.TagLag))
-	w.awaitVPC(v, "tagged as free", func(v fleet.VPC) bool { return v.Tags["Available"] == "true" && len(v.Claims) == 0 })
+	w.skew.Add(int64(vpc.TagLag))
+	w.awaitVPC(v, "tagged as free", func(v vpc.VPC) bool { return v.Tags["Available"] == "true" && len(v.Claims) == 0 })
 	requireEqual(t, "the tags", v.AllTags(), before)
 }
 
 func TestADiscoveredClusterReleasesItsVPCOnlyWithItsOwnRemoval(t *testing.T) {
 	w := newWorld(t).requestSmall()
 	v := w.region.AddVPC(sandbox.VPCSpec{})
-	testkit.Check(w.claim(w.named("prod"), v, fleet.Primary))
-	requireError(t, w.remove(w.named("mgmt-prod").ID), fleet.Conflict, "active upgrade")
+	testkit.Check(w.claim(w.named("prod"), v, vpc.Primary))
+	requireError(t, w.remove(w.named("mgmt-prod").ID), fault.Conflict, "active upgrade")
 	requireTags(t, v, v.ID, tags{"Available": "false"})
 
 	w.await("the first inventory", func() bool { return len(testkit.Must(w.DB.Surveys(w.ctx()))) > 0 })

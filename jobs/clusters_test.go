@@ -5,19 +5,20 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 )
 
-func requireError(t testing.TB, err error, code fleet.Code, words ...string) {
+func requireError(t testing.TB, err error, code fault.Code, words ...string) {
 	t.Helper()
-	if fleet.CodeOf(err) != code {
-		t.Fatalf("got the %q error %v, want %q", fleet.CodeOf(err), err, code)
+	if fault.CodeOf(err) != code {
+		t.Fatalf("got the %q error %v, want %q", fault.CodeOf(err), err, code)
 	}
 	for _, word := range words {
-		if !strings.Contains(fleet.MessageOf(err), word) {
-			t.Errorf("the message %q does not say %q", fleet.MessageOf(err), word)
+		if !strings.Contains(fault.MessageOf(err), word) {
+			t.Errorf("the message %q does not say %q", fault.MessageOf(err), word)
 		}
 	}
 }
@@ -50,7 +51,7 @@ func TestAClusterThatIsAlreadyKnownIsNotImported(t *testing.T) {
 	v := newWorld(t).requestSmall()
 	for server, first := range map[*sandbox.Server]string{v.management.Server: "mgmt-prod", v.cluster.Server: "as prod"} {
 		_, err := v.clusters.Import(v.ctx(), admin, Import{Name: "again", Kubeconfig: server.Kubeconfig()})
-		requireError(t, err, fleet.Conflict, first)
+		requireError(t, err, fault.Conflict, first)
 	}
 }
 
@@ -59,7 +60,7 @@ func TestAnImportThatCannotConnectStoresNothing(t *testing.T) {
 	server := w.sandbox.AddStandalone("edge", oldVersion, 1)
 	server.SetFault(sandbox.Down)
 	_, err := w.clusters.Import(w.ctx(), admin, Import{Name: "edge", Kubeconfig: server.Kubeconfig()})
-	requireError(t, err, fleet.Invalid, "503")
+	requireError(t, err, fault.Invalid, "503")
 	if ids := testkit.Must(w.DB.ClusterIDs(w.ctx())); len(ids) > 0 {
 		t.Errorf("stored %v", ids)
 	}
@@ -85,8 +86,8 @@ func TestRemovalWaitsForAnUpgradeAndThenTakesTheClustersWithNoHistoryToo(t *test
 	v.management.AddCluster(smallCluster("scratch"))
 	v.awaitCluster("scratch", fleet.Stable)
 	management := v.named("mgmt-prod")
-	requireError(t, v.remove(v.named("prod").ID), fleet.Conflict, "would only come back")
-	requireError(t, v.remove(management.ID), fleet.Conflict, "prod has an active upgrade")
+	requireError(t, v.remove(v.named("prod").ID), fault.Conflict, "would only come back")
+	requireError(t, v.remove(management.ID), fault.Conflict, "prod has an active upgrade")
 	v.decide(fleet.Cancel)
 	testkit.Must(v.clusters.Remove(v.ctx(), admin, management.ID))
 	requireEqual(t, "what is left", v.entries(), []string{"prod"})
@@ -110,5 +111,5 @@ func TestAnUnreachableClusterGetsNoPlan(t *testing.T) {
 	testkit.Must(v.clusters.Refresh(v.ctx(), v.named("prod").ID))
 	c := v.awaitCluster("prod", fleet.Unreachable)
 	_, err := v.upgrades.Request(v.ctx(), operator, c.ID, fleet.Request{Version: testkit.Must(fleet.ParseVersion(newVersion))})
-	requireError(t, err, fleet.Conflict, "prod is unreachable", "503")
+	requireError(t, err, fault.Conflict, "prod is unreachable", "503")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
@@ -17,7 +18,7 @@ type Configuration struct {
 }
 
 // Configure changes a cluster's settings and labels, or on any error neither, and has it checked by them.
-func (s *Clusters) Configure(ctx context.Context, by fleet.User, id string, change func(*Configuration) error) (c fleet.Cluster, err error) {
+func (s *Clusters) Configure(ctx context.Context, by account.User, id string, change func(*Configuration) error) (c fleet.Cluster, err error) {
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
 		if c, err = tx.Cluster(ctx, id); err != nil {
 			return err

@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -17,23 +20,23 @@ type arrival struct {
 }
 
 // ReplaceCredentials gives an imported cluster another means of access, once the same cluster has answered to it.
-func (s *Clusters) ReplaceCredentials(ctx context.Context, by fleet.User, id string, kubeconfig fleet.Kubeconfig, access fleet.Access) (fleet.Cluster, error) {
+func (s *Clusters) ReplaceCredentials(ctx context.Context, by account.User, id string, kubeconfig fleet.Kubeconfig, access fleet.Access) (fleet.Cluster, error) {
 	old, err := s.DB.Cluster(ctx, id)
 	if err != nil {
 		return old, err
 	}
 	if old.Missing() {
-		return old, fleet.Errorf(fleet.Conflict, "%s is missing: import it, or the management cluster that has it now, and it keeps this entry", old.Name)
+		return old, fault.Errorf(fault.Conflict, "%s is missing: import it, or the management cluster that has it now, and it keeps this entry", old.Name)
 	}
 	if !old.Imported() {
-		return old, fleet.Errorf(fleet.Conflict, "%s is reached through %s: replace the credentials of that cluster", old.Name, old.ManagementName)
+		return old, fault.Errorf(fault.Conflict, "%s is reached through %s: replace the credentials of that cluster", old.Name, old.ManagementName)
 	}
 	a, err := s.connect(ctx, kubeconfig, access, old.UtilitiesToCheck(s.Utilities))
 	if err != nil {
 		return old, err
 	}
 	if a.report.Identity != old.Report.Identity {
-		return old, fleet.Errorf(fleet.Conflict, "these credentials are not for %s: %s is a different cluster", old.Name, a.report.Endpoint)
+		return old, fault.Errorf(fault.Conflict, "these credentials are not for %s: %s is a different cluster", old.Name, a.report.Endpoint)
 	}
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
 		c, err := tx.Cluster(ctx, id)
@@ -64,14 +67,14 @@ func (s *Clusters) connect(ctx context.Context, pasted fleet.Kubeconfig, access 
 	source := "the kubeconfig"
 	switch isPasted := len(bytes.TrimSpace(pasted)) > 0; {
 	case access.EKSName == "" && access.Proxy != "":
-		err = fleet.Errorf(fleet.Invalid, "a proxy URL goes only with an EKS cluster's name: a kubeconfig names its proxy in proxy-url")
+		err = fault.Errorf(fault.Invalid, "a proxy URL goes only with an EKS cluster's name: a kubeconfig names its proxy in proxy-url")
 	case access.InCluster && (isPasted || access.SecretName+access.EKSName != ""):
-		err = fleet.Errorf(fleet.Invalid, "the cluster that Slipway runs in was asked for beside other credentials: choose one")
+		err = fault.Errorf(fault.Invalid, "the cluster that Slipway runs in was asked for beside other credentials: choose one")
 	case access.InCluster:
 		kubeconfig, err = s.Inspector.OwnKubeconfig()
 		access.Context, source = "", "the pod's ServiceAccount"
 	case access.EKSName != "" && (isPasted || access.SecretName != ""):
-		err = fleet.Errorf(fleet.Invalid, "an EKS cluster's name was given with a kubeconfig or a secret's name: choose one")
+		err = fault.Errorf(fault.Invalid, "an EKS cluster's name was given with a kubeconfig or a secret's name: choose one")
 	case access.EKSName != "":
 		described, kubeconfig, err = s.findEKS(ctx, access.Scope, access.EKSName)
 		if err == nil {
@@ -82,10 +85,10 @@ func (s *Clusters) connect(ctx context.Context, pasted fleet.Kubeconfig, access 
 		kubeconfig, err = s.Inspector.Reduce(pasted, access.Context)
 		access.Context = ""
 	case isPasted:
-		err = fleet.Errorf(fleet.Invalid, "both a kubeconfig and a secret's name were given: choose one")
+		err = fault.Errorf(fault.Invalid, "both a kubeconfig and a secret's name were given: choose one")
 	default:
 		kubeconfig, err = s.readSecret(ctx, access)
-		source += " in the secret " + fleet.Sanitize(access.SecretName)
+		source += " in the secret " + display.Sanitize(access.SecretName)
 	}
 	if err != nil {
 		return a, err
@@ -111,8 +114,8 @@ func (s *Clusters) connect(ctx context.Context, pasted fleet.Kubeconfig, access 
 	if access.SecretName == "" && !access.InCluster && a.issued == nil {
 		a.issued = kubeconfig
 	}
-	if err != nil && fleet.CodeOf(err) != fleet.Internal { // which is not the kubeconfig's fault, and must reach the log
-		err = fleet.Errorf(fleet.Invalid, "%s cannot be used: %s", source, fleet.MessageOf(err))
+	if err != nil && fault.CodeOf(err) != fault.Internal { // which is not the kubeconfig's fault, and must reach the log
+		err = fault.Errorf(fault.Invalid, "%s cannot be used: %s", source, fault.MessageOf(err))
 	}
 	return a, err
 }
@@ -120,10 +123,10 @@ func (s *Clusters) connect(ctx context.Context, pasted fleet.Kubeconfig, access 
 func (a arrival) String() string {
 	text := a.report.Endpoint
 	if a.report.Proxy != "" {
-		text += ", through the proxy " + fleet.Sanitize(a.report.Proxy.String())
+		text += ", through the proxy " + display.Sanitize(a.report.Proxy.String())
 	}
 	if a.access.SecretName != "" {
-		text += ", by the secret " + fleet.Sanitize(a.access.SecretName)
+		text += ", by the secret " + display.Sanitize(a.access.SecretName)
 	}
 	return text
 }

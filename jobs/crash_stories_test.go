@@ -11,6 +11,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 // story is something that people see through to its end. What gets no answer, they ask for again.
@@ -121,17 +122,17 @@ func untidyEKSStory(w *world, tags map[string]string) story {
 }
 
 func claimStory(w *world) story {
-	vpc, c := w.region.AddVPC(sandbox.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
-	return vpcStory(w, vpc,
-		func(r fleet.ClaimRequest) { _, _ = w.clusters.ClaimVPC(w.ctx(), admin, c.ID, r) },
+	network, c := w.region.AddVPC(sandbox.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
+	return vpcStory(w, network,
+		func(r vpc.ClaimRequest) { _, _ = w.clusters.ClaimVPC(w.ctx(), admin, c.ID, r) },
 		func(id string) { _ = w.clusters.ReleaseVPC(w.ctx(), admin, id) })
 }
 
 func importStory(w *world) story {
-	vpc, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
-	vpc.AddKops("lodger") // so that real names are written too
-	return vpcStory(w, vpc,
-		func(r fleet.ClaimRequest) {
+	network, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
+	network.AddKops("lodger") // so that real names are written too
+	return vpcStory(w, network,
+		func(r vpc.ClaimRequest) {
 			_, _ = w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Kubeconfig: server.Kubeconfig(), Claim: &r})
 		},
 		func(id string) { _ = w.remove(id) })
@@ -158,38 +159,38 @@ func refusedImportStory(w *world) story {
 }
 
 func promotionStory(w *world) story {
-	vpc, c := w.region.AddVPC(sandbox.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
-	testkit.Check(w.claim(c, vpc, fleet.Primary))
-	w.region.SetTags(vpc.ID, tags{"CloudSecondaryClusterID": "theirs"})
+	network, c := w.region.AddVPC(sandbox.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
+	testkit.Check(w.claim(c, network, vpc.Primary))
+	w.region.SetTags(network.ID, tags{"CloudSecondaryClusterID": "theirs"})
 	return story{func() bool {
 		_ = w.clusters.ReleaseVPC(w.ctx(), admin, c.ID)
-		claim, _ := testkit.Must(w.DB.VPC(w.ctx(), vpc.ID)).ClaimOf(c.ID)
-		return claim.State == fleet.Released && claim.Heir == ""
-	}, func() ending { return ending{trailOf(w.DB.Reader), []string{fmt.Sprint(vpc.AllTags())}} }}
+		claim, _ := testkit.Must(w.DB.VPC(w.ctx(), network.ID)).ClaimOf(c.ID)
+		return claim.State == vpc.Released && claim.Heir == ""
+	}, func() ending { return ending{trailOf(w.DB.Reader), []string{fmt.Sprint(network.AllTags())}} }}
 }
 
 // vpcStory has the cluster prod take a VPC, and give it back.
-func vpcStory(w *world, vpc *sandbox.VPC, take func(fleet.ClaimRequest), giveBack func(clusterID string)) story {
+func vpcStory(w *world, network *sandbox.VPC, take func(vpc.ClaimRequest), giveBack func(clusterID string)) story {
 	var id string
 	var stages []string // the tags once it is claimed, and once it is released
 	keep := func() {
 		var tags []string
-		for resource, each := range vpc.AllTags() {
+		for resource, each := range network.AllTags() {
 			for key, value := range each {
-				tags = append(tags, strings.NewReplacer(id, "CLUSTER", vpc.ID, "VPC").Replace(strings.Split(resource, "-")[0]+" "+key+"="+value))
+				tags = append(tags, strings.NewReplacer(id, "CLUSTER", network.ID, "VPC").Replace(strings.Split(resource, "-")[0]+" "+key+"="+value))
 			}
 		}
 		stages = append(stages, strings.Join(slices.Sorted(slices.Values(tags)), "\n"))
 	}
 	return story{func() bool {
 		id = cmp.Or(w.named("prod").ID, id)
-		stored, _ := w.DB.VPC(w.ctx(), vpc.ID) // it may not have been read yet
+		stored, _ := w.DB.VPC(w.ctx(), network.ID) // it may not have been read yet
 		switch claim, _ := stored.ClaimOf(id); {
-		case claim.State == fleet.Claiming, claim.State == fleet.Releasing:
-		case claim.State == fleet.Claimed && len(stages) == 0, claim.State != fleet.Claimed && len(stages) == 1:
+		case claim.State == vpc.Claiming, claim.State == vpc.Releasing:
+		case claim.State == vpc.Claimed && len(stages) == 0, claim.State != vpc.Claimed && len(stages) == 1:
 			keep()
 		case len(stages) == 0:
-			take(fleet.ClaimRequest{VPCID: vpc.ID, Slot: fleet.Primary})
+			take(vpc.ClaimRequest{VPCID: network.ID, Slot: vpc.Primary})
 		default:
 			giveBack(id)
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -71,7 +73,7 @@ func (s *Clusters) through(ctx context.Context, imported, c fleet.Cluster) (flee
 }
 
 func errMissing(c fleet.Cluster) error {
-	return fleet.Errorf(fleet.Conflict, "%s is missing: %s", c.Name, c.Problem)
+	return fault.Errorf(fault.Conflict, "%s is missing: %s", c.Name, c.Problem)
 }
 
 func (s *Clusters) kubeconfig(ctx context.Context, imported fleet.Cluster) (kubeconfig fleet.Kubeconfig, err error) {
@@ -101,7 +103,7 @@ func (s *Clusters) rereadSecret(ctx context.Context, access fleet.Access) error 
 		return nil
 	}
 	kubeconfig, err := s.readSecret(ctx, access)
-	if fleet.CodeOf(err) == fleet.Unavailable && s.secrets.get(access) != nil {
+	if fault.CodeOf(err) == fault.Unavailable && s.secrets.get(access) != nil {
 		return nil
 	}
 	s.secrets.keep(access, kubeconfig)
@@ -118,7 +120,7 @@ func (s *Clusters) readSecret(ctx context.Context, access fleet.Access) (fleet.K
 	}
 	kubeconfig, err := s.Inspector.Reduce(text, access.Context)
 	if err != nil {
-		return nil, fleet.Errorf(fleet.Invalid, "the secret %s holds no kubeconfig that can be used: %s", fleet.Sanitize(access.SecretName), fleet.MessageOf(err))
+		return nil, fault.Errorf(fault.Invalid, "the secret %s holds no kubeconfig that can be used: %s", display.Sanitize(access.SecretName), fault.MessageOf(err))
 	}
 	return kubeconfig, nil
 }

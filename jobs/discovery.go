@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"slipway/internal/auth"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -40,7 +41,7 @@ func (s *Clusters) follow(ctx context.Context, management fleet.Cluster, seen in
 			}
 			return s.discovered(ctx, management.ID, listing)
 		})
-		stopped := fleet.Staleness{Since: lastSeen, Why: "discovery has stopped: " + fleet.MessageOf(err)}
+		stopped := fleet.Staleness{Since: lastSeen, Why: "discovery has stopped: " + fault.MessageOf(err)}
 		return errors.Join(err, s.discovered(ctx, management.ID, fleet.Listing{Stale: stopped}))
 	})
 	return nil
@@ -102,7 +103,7 @@ func (e *editor) watched(ctx context.Context, id string, stale fleet.Staleness) 
 		return c, err
 	}
 	if !c.Imported() {
-		return c, fleet.Errorf(fleet.NotFound, "the import of %s was removed", c.Name)
+		return c, fault.Errorf(fault.NotFound, "the import of %s was removed", c.Name)
 	}
 	if c.Discovery.Watch.Why == stale.Why {
 		return c, nil

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -46,7 +47,7 @@ func TestAnObjectThatCannotBeDecodedAffectsOnlyItsOwnCluster(t *testing.T) {
 				t.Errorf("got %+v, want what was last whole", c)
 			}
 			_, err := v.try(newVSphereImage)
-			requireWords(t, fleet.MessageOf(err), "unexpected shape")
+			requireWords(t, fault.MessageOf(err), "unexpected shape")
 
 			dev := voyage{world: v.world, management: v.management, cluster: v.management.AddCluster(smallCluster("dev"))}
 			requireEqual(t, "the warnings of dev", len(discoveryWarnings(v.awaitCluster("dev", fleet.Stable))), 0)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -47,14 +49,14 @@ func (s *Clusters) look(ctx context.Context, known fleet.Cluster, kubeconfig fle
 	fresh, issued, err := s.describe(ctx, e.Scope, e.Name)
 	// A name proves nothing, and a driver that trusted it would upgrade another cluster.
 	if err == nil && fresh.Endpoint != cmp.Or(known.EKS.Endpoint, fleet.EndpointKey(to.Endpoint)) {
-		err = fleet.Errorf(fleet.Conflict, "the EKS cluster %s in %s is now another one, at %s", e.Name, e.Scope, fresh.Endpoint)
+		err = fault.Errorf(fault.Conflict, "the EKS cluster %s in %s is now another one, at %s", e.Name, e.Scope, fresh.Endpoint)
 	}
 	if err == nil {
 		issued, err = s.Inspector.WithProxy(issued, to.Proxy)
 	}
 	if err != nil {
 		if known.OnEKS() {
-			seen.eks.Problem = fleet.MessageOf(err)
+			seen.eks.Problem = fault.MessageOf(err)
 		}
 		return seen, failure
 	}
@@ -107,18 +109,18 @@ func (s *Clusters) findEKS(ctx context.Context, within fleet.Scope, name string)
 	var searched []string
 	for _, scope := range scopes {
 		switch e, issued, err := s.describe(ctx, scope, name); {
-		case fleet.CodeOf(err) == fleet.NotFound:
+		case fault.CodeOf(err) == fault.NotFound:
 			searched = append(searched, scope.String())
 		case err != nil: // it may be there
 			return found, nil, err
 		case found.Name != "" && found.Endpoint != e.Endpoint:
-			return found, nil, fleet.Errorf(fleet.Invalid, "both %s and %s have an EKS cluster named %s: give the account and the region", found.Scope, e.Scope, name)
+			return found, nil, fault.Errorf(fault.Invalid, "both %s and %s have an EKS cluster named %s: give the account and the region", found.Scope, e.Scope, name)
 		case found.Name == "":
 			found, kubeconfig = e, issued
 		}
 	}
 	if found.Name == "" {
-		err = fleet.Errorf(fleet.Invalid, "there is no EKS cluster named %s in %s (its letter case counts)", name, fleet.ListNames(searched))
+		err = fault.Errorf(fault.Invalid, "there is no EKS cluster named %s in %s (its letter case counts)", name, display.ListNames(searched))
 	}
 	return found, kubeconfig, err
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -51,7 +52,7 @@ func TestAnUnknownAddonOrVersionIsRefusedByName(t *testing.T) {
 		{"coredns", "v1.12.3-eksbuild.9", "would be a downgrade"},
 	} {
 		_, err := f.try("1.34", addonVersions(test.addon, test.version))
-		requireError(t, err, fleet.Invalid, test.words)
+		requireError(t, err, fault.Invalid, test.words)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -64,7 +65,7 @@ func TestALaggingGroupMayBeOverriddenOnlyWithinTheSkew(t *testing.T) {
 	spec.Name = "far"
 	f = w.requestEKS(spec)
 	_, err := f.upgrades.Decide(f.ctx(), f.id, fleet.Decision{Action: fleet.Override, By: approver, Reason: "known", BlockersHash: f.upgrade().Preflight.Hash()})
-	requireError(t, err, fleet.Conflict, "version skew cannot be overridden")
+	requireError(t, err, fault.Conflict, "version skew cannot be overridden")
 }
 
 // leaveOldAMI takes the cluster to 1.34, and gives the empty group new user data. EKS then has it at 1.34 too.
@@ -84,7 +85,7 @@ func TestAnEmptyGroupOnItsOldAMIIsNotTakenForUpgraded(t *testing.T) {
 	f := newWorld(t).importEKS(emptyGPUs)
 	f.leaveOldAMI()
 	_, err := f.try("1.34", fleet.Options{})
-	requireError(t, err, fleet.Invalid, "Nodegroup gpu has a custom AMI")
+	requireError(t, err, fault.Invalid, "Nodegroup gpu has a custom AMI")
 
 	f = f.ask("1.34", gpuTemplate(f.eks.AddTemplateVersion("gpu", "1.34")))
 	f.decide(fleet.Approve)

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"slipway/internal/aws"
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/internal/sandbox"
 )
 
@@ -15,5 +15,5 @@ func TestAnImportByANameThatTwoRegionsHaveIsRefused(t *testing.T) {
 	}).addEKS(small)
 	f.aws.Region(sandbox.DefaultAccountID, "us-east-1").AddEKSCluster(sandbox.EKSSpec{Name: f.eks.Name})
 	_, err := f.tryImport()
-	requireError(t, err, fleet.Invalid, "both default/eu-west-1 and default/us-east-1")
+	requireError(t, err, fault.Invalid, "both default/eu-west-1 and default/us-east-1")
 }

@@ -5,9 +5,11 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 func (w *world) refresh(name string) {
@@ -49,7 +51,7 @@ func TestTheInventoryListsEveryPageAndManyAreImportedAtOnce(t *testing.T) {
 		picked = append(picked, fleet.Access{Scope: each.Scope, EKSName: each.Name})
 	}
 	outcomes := testkit.Must(w.clusters.ImportEKS(w.ctx(), admin, picked, ""))
-	requireError(t, outcomes[2].Failure, fleet.Invalid, "access entry")
+	requireError(t, outcomes[2].Failure, fault.Invalid, "access entry")
 	requireEqual(t, "the name that was taken", outcomes[0].Cluster.Name, "default/eu-west-1/a")
 	requireEqual(t, "the listing's cluster", w.awaitListing(fleet.EKSImported, 3).Items[1].ClusterID, outcomes[1].Cluster.ID)
 
@@ -72,19 +74,19 @@ func TestAnImportByNameSaysWhatIsMissing(t *testing.T) {
 			f := newWorld(t).addEKS(small)
 			test.spoil(f)
 			_, err := f.tryImport()
-			requireError(t, err, fleet.Invalid, test.words...)
+			requireError(t, err, fault.Invalid, test.words...)
 		})
 	}
 	t.Run("the cluster", func(t *testing.T) {
 		w := newWorld(t).addEKS(small)
 		_, err := w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Access: fleet.Access{EKSName: " Prod "}})
-		requireError(t, err, fleet.Invalid, "no EKS cluster named Prod in default/eu-west-1")
+		requireError(t, err, fault.Invalid, "no EKS cluster named Prod in default/eu-west-1")
 	})
 	t.Run("a permission", func(t *testing.T) {
 		f := newWorld(t).addEKS(small)
 		f.aws.Deny("eks:DescribeCluster")
 		_, err := f.tryImport()
-		requireError(t, err, fleet.Refused, "IAM denies eks:DescribeCluster")
+		requireError(t, err, fault.Refused, "IAM denies eks:DescribeCluster")
 	})
 }
 
@@ -92,7 +94,7 @@ func TestAKubeconfigThatTurnsOutToBeOfEKSGainsTheDriverAndKeepsTheRest(t *testin
 	w := newWorld(t)
 	f := w.addEKS(small)
 	w.aws.Deny("eks:ListClusters", "eks:DescribeCluster")
-	claim := testkit.Must(fleet.ParseClaimRequest(w.region.AddVPC(sandbox.VPCSpec{Name: "claimed"}).ID, fleet.Scope{}, false, ""))
+	claim := testkit.Must(vpc.ParseClaimRequest(w.region.AddVPC(sandbox.VPCSpec{Name: "claimed"}).ID, fleet.Scope{}, false, ""))
 	secret := fleet.Access{SecretName: "kubeconfig"}
 	w.region.PutSecret(secret.SecretName, string(f.eks.Kubeconfig()))
 	before := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Access: secret, Claim: &claim}))
@@ -103,7 +105,7 @@ func TestAKubeconfigThatTurnsOutToBeOfEKSGainsTheDriverAndKeepsTheRest(t *testin
 	w.awaitListing("", 1)
 	w.refresh("prod")
 	w.await("it to be recognized", func() bool { return w.named("prod").Kind == fleet.AmazonEKS })
-	was, is := before.Record(), w.named("prod").Record()
+	was, is := vpc.RecordOf(before), vpc.RecordOf(w.named("prod"))
 	was.ProvisionerMetadataExternal.Warnings, is.ProvisionerMetadataExternal.Warnings = nil, nil
 	requireEqual(t, "the record, with the ID and the claim", is, was)
 
@@ -191,6 +193,6 @@ func TestAClaimThatNamesNoVPCTakesTheClustersOwn(t *testing.T) {
 	w.region.AddVPC(sandbox.VPCSpec{Name: "a free one"})
 	own := w.region.AddVPC(sandbox.VPCSpec{Name: "own"})
 	w.addEKS(sandbox.EKSSpec{VPC: own})
-	c := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Access: fleet.Access{EKSName: "prod"}, Claim: &fleet.ClaimRequest{Slot: fleet.Primary}}))
+	c := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Access: fleet.Access{EKSName: "prod"}, Claim: &vpc.ClaimRequest{Slot: vpc.Primary}}))
 	requireEqual(t, "VPC", c.VPCID, own.ID)
 }

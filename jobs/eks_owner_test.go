@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -338,5 +339,5 @@ func TestADeletedGroupThatNoToolOwnsHoldsNothing(t *testing.T) {
 func TestClusterAPIIsNotAskedToForce(t *testing.T) {
 	f := newWorld(t).importEKS(tagged(small, map[string]string{"sigs.k8s.io/cluster-api-provider-aws/cluster/prod": "owned"}))
 	_, err := f.try("1.34", fleet.Options{Force: []string{"general"}})
-	requireError(t, err, fleet.Invalid, "Cluster API cannot force the update of Nodegroup general")
+	requireError(t, err, fault.Invalid, "Cluster API cannot force the update of Nodegroup general")
 }

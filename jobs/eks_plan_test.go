@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -42,7 +43,7 @@ func TestARequestThatEKSShouldNeverSeeIsRefused(t *testing.T) {
 		{custom, "1.34", templateVersion("9"), "version 9"},
 	} {
 		_, err := test.try(test.version, test.options)
-		requireError(t, err, fleet.Invalid, test.words)
+		requireError(t, err, fault.Invalid, test.words)
 	}
 	requireEqual(t, "writes", plain.calls("eks:Update"), 0)
 }
@@ -55,9 +56,9 @@ func TestACustomAMITakesALaunchTemplateVersion(t *testing.T) {
 	f.requireSuccess("1.34", "general 2")
 
 	_, err := f.try("1.34", templateVersion("1"))
-	requireError(t, err, fleet.Invalid, "already runs v1.34")
+	requireError(t, err, fault.Invalid, "already runs v1.34")
 	_, err = f.try("1.35", templateVersion("1"))
-	requireError(t, err, fleet.Invalid, "1 could be a downgrade")
+	requireError(t, err, fault.Invalid, "1 could be a downgrade")
 }
 
 func TestACustomAMIThatWouldPassTheControlPlaneIsBlocked(t *testing.T) {

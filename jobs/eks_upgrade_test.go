@@ -14,6 +14,7 @@ import (
 
 	"slipway/internal/aws"
 	"slipway/internal/eks"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -56,7 +57,7 @@ func TestNoStepIsDoneBeforeBothItsUpdateAndTheClusterSaySo(t *testing.T) {
 			requireEqual(t, step.Title, look().Verdict, fleet.NotStarted)
 			step.Attempt.Token = fleet.NewID()
 			step.Attempt.Job = testkit.Must(driver.Apply(f.ctx(), target, step))
-			if job, err := driver.Apply(f.ctx(), target, step); job != step.Attempt.Job && fleet.CodeOf(err) != fleet.Conflict {
+			if job, err := driver.Apply(f.ctx(), target, step); job != step.Attempt.Job && fault.CodeOf(err) != fault.Conflict {
 				t.Errorf("a repeated write gave %q, %v", job, err)
 			}
 		}
@@ -269,7 +270,7 @@ func TestAFailureWhoseWriteWasNeverAnsweredStillWaitsForAPerson(t *testing.T) {
 	f.driver.onApply(func(_ fleet.Step, apply func() error) error {
 		testkit.Check(apply())
 		f.eks.Settle()
-		return fleet.Errorf(fleet.Unavailable, "no answer")
+		return fault.Errorf(fault.Unavailable, "no answer")
 	})
 	f.decide(fleet.Approve)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "failed")

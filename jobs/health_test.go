@@ -6,9 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 const noBifrost = "Health Check: failed to find any deployments in namespace bifrost"
@@ -69,7 +71,7 @@ func TestUtilitiesFollowTheClaimTheSettingsAndTheConfig(t *testing.T) {
 		w.configure(c.ID, func(old *fleet.Settings) { *old = s })
 	}
 	for _, step := range []struct{ on, off func() }{
-		{func() { testkit.Check(w.claim(c, w.region.AddVPC(sandbox.VPCSpec{}), fleet.Primary)) }, func() { w.release(c) }},
+		{func() { testkit.Check(w.claim(c, w.region.AddVPC(sandbox.VPCSpec{}), vpc.Primary)) }, func() { w.release(c) }},
 		{func() { configure(fleet.Settings{AllowInstallations: true}) }, func() { configure(fleet.Settings{AllowInstallations: true, Utilities: []string{}}) }},
 		{func() { configure(fleet.Settings{Utilities: []string{" Ingress"}}) }, func() { configure(fleet.Settings{}) }},
 	} {
@@ -132,7 +134,7 @@ func TestASnoozeEndsByItselfAndOutlastsAWarningThatComesAndGoes(t *testing.T) {
 	}
 	id := c.Warnings[0].ID
 	_, err := w.clusters.Snooze(w.ctx(), operator, id, " ", time.Hour)
-	requireError(t, err, fleet.Invalid, "reason")
+	requireError(t, err, fault.Invalid, "reason")
 	testkit.Must(w.clusters.Snooze(w.ctx(), operator, id, "on order", time.Hour))
 	requireEqual(t, "active warnings", active(), 0)
 

@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -32,7 +35,7 @@ func (s *Clusters) edit(ctx context.Context, change func(*editor) error) error {
 func (e *editor) recheck(id string) { e.due = append(e.due, id) }
 
 // Adopt has a cluster follow the copy with this UID, on an admin's word that it is the right one.
-func (s *Clusters) Adopt(ctx context.Context, by fleet.User, id, uid string) (fleet.Cluster, error) {
+func (s *Clusters) Adopt(ctx context.Context, by account.User, id, uid string) (fleet.Cluster, error) {
 	uid = strings.TrimSpace(uid)
 	err := s.edit(ctx, func(e *editor) error {
 		c, err := e.Cluster(ctx, id)
@@ -41,14 +44,14 @@ func (s *Clusters) Adopt(ctx context.Context, by fleet.User, id, uid string) (fl
 		}
 		i := slices.IndexFunc(c.Discovery.Copies, func(o fleet.Copy) bool { return o.Source.UID == uid })
 		if i < 0 {
-			return fleet.Errorf(fleet.Invalid, "no Cluster object with the UID %q leads to %s", fleet.Sanitize(uid), c.Name)
+			return fault.Errorf(fault.Invalid, "no Cluster object with the UID %q leads to %s", display.Sanitize(uid), c.Name)
 		}
 		if c.UpgradeID != "" && c.UpgradedByClusterAPI() {
-			return fleet.Errorf(fleet.Conflict, "%s has an active upgrade: let it end, or cancel it first", c.Name)
+			return fault.Errorf(fault.Conflict, "%s has an active upgrade: let it end, or cancel it first", c.Name)
 		}
 		adopted := c.Adopt(c.Discovery.Copies[i], by.Name, s.Now())
 		if working, is := c.Successor(); is {
-			return fleet.Errorf(fleet.Conflict, "that copy is paused or out of sight, so %s would only go back to %s", c.Name, working)
+			return fault.Errorf(fault.Conflict, "that copy is paused or out of sight, so %s would only go back to %s", c.Name, working)
 		}
 		e.recheck(id)
 		return e.store(ctx, &c, adopted)
@@ -200,7 +203,7 @@ func (e *editor) handOver(ctx context.Context, id string, heir *fleet.Cluster) e
 	heir.ReplaceManagement(id, *heir)
 
 	credential, failure := e.Credential(ctx, id)
-	if err != nil || fleet.CodeOf(failure) == fleet.NotFound {
+	if err != nil || fault.CodeOf(failure) == fault.NotFound {
 		return err
 	} else if failure != nil {
 		return failure

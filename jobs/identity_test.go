@@ -10,9 +10,12 @@ import (
 	"testing"
 
 	"slipway/db"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/selector"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 // tenant is the cluster prod in the management cluster east, with a claim, a setting and a cancelled upgrade.
@@ -33,9 +36,9 @@ func (w *world) tenant() tenant {
 	v = v.ask(fleet.Request{})
 	v.decide(fleet.Cancel)
 	w.configure(id, func(s *fleet.Settings) { s.AllowInstallations, s.Utilities = true, []string{} })
-	vpc := w.region.AddVPC(sandbox.VPCSpec{})
-	before := testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, id, fleet.ClaimRequest{VPCID: vpc.ID, Slot: fleet.Primary}))
-	return tenant{v, vpc, before, vpc.AllTags()}
+	network := w.region.AddVPC(sandbox.VPCSpec{})
+	before := testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, id, vpc.ClaimRequest{VPCID: network.ID, Slot: vpc.Primary}))
+	return tenant{v, network, before, network.AllTags()}
 }
 
 func (w *world) importWest() *sandbox.Management {
@@ -178,7 +181,7 @@ func TestAClusterWhoseObjectVanishedIsMissingUntilItIsFoundAgain(t *testing.T) {
 			c.requireKept()
 			requireEqual(t, "clusters that take installations", c.accepting(), 0)
 			_, err := c.try(fleet.Request{})
-			requireError(t, err, fleet.Conflict, "prod is missing")
+			requireError(t, err, fault.Conflict, "prod is missing")
 
 			home := restore(c, backup)
 			c.awaitHome(home)
@@ -304,7 +307,7 @@ func TestAServerThatOnlyReportsTheUIDGetsNoEntryUntilAnAdminAdoptsIt(t *testing.
 	c.requireKept()
 
 	_, err := c.clusters.Adopt(c.ctx(), admin, missing.ID, "no-such-uid")
-	requireError(t, err, fleet.Invalid, "no-such-uid")
+	requireError(t, err, fault.Invalid, "no-such-uid")
 	testkit.Must(c.clusters.Adopt(c.ctx(), admin, missing.ID, missing.Discovery.Copies[0].Source.UID))
 	requireEqual(t, "its management cluster", c.awaitCluster("prod", fleet.Stable).ManagementName, "west")
 }
@@ -470,9 +473,9 @@ func (w *world) storedTwice() (imported, discovered fleet.Cluster) {
 }
 
 func (w *world) claimNew(id string) *sandbox.VPC {
-	vpc := w.region.AddVPC(sandbox.VPCSpec{})
-	testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, id, fleet.ClaimRequest{VPCID: vpc.ID, Slot: fleet.Primary}))
-	return vpc
+	network := w.region.AddVPC(sandbox.VPCSpec{})
+	testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, id, vpc.ClaimRequest{VPCID: network.ID, Slot: vpc.Primary}))
+	return network
 }
 
 // resume starts the jobs after storedTwice.
@@ -503,7 +506,7 @@ func TestEntriesThatWereStoredTwiceComeTogetherWithNothingLost(t *testing.T) {
 			requireEqual(t, "the settings", c.Settings, fleet.Settings{AllowInstallations: true, Utilities: []string{"ingress"}})
 			requireEqual(t, "the tags", vpc.AllTags(), tagged)
 			requireEqual(t, "the manager of dev", w.checked(w.named("dev").ID).ManagementID, id)
-			team := w.DB.Within(fleet.Union{"team=shop"})
+			team := w.DB.Within(selector.Union{"team=shop"})
 			requireEqual(t, "upgrades", testkit.Must(team.Upgrades(w.ctx(), fleet.Query{ClusterID: id})).Total, 1)
 			requireEqual(t, "imports", testkit.Must(team.Audit(w.ctx(), fleet.Query{ClusterID: id, Audit: fleet.AuditFilter{Action: "cluster.import"}})).Total, 1)
 			for _, old := range []string{imported.ID, discovered.ID} {

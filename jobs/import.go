@@ -6,7 +6,11 @@ import (
 	"slices"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
+	"slipway/internal/vpc"
 )
 
 // Import is a request to bring a cluster in.
@@ -16,13 +20,13 @@ type Import struct {
 	Access     fleet.Access
 	Labels     map[string]string
 	Settings   fleet.Settings
-	Claim      *fleet.ClaimRequest // nil if it claims no VPC
+	Claim      *vpc.ClaimRequest // nil if it claims no VPC
 }
 
 // Import connects to a cluster and, only if that works, stores it and claims its VPC.
 // One that is known by its Cluster object keeps that entry.
-func (s *Clusters) Import(ctx context.Context, by fleet.User, in Import) (fleet.Cluster, error) {
-	name, err := fleet.CleanName(in.Name)
+func (s *Clusters) Import(ctx context.Context, by account.User, in Import) (fleet.Cluster, error) {
+	name, err := input.CleanName(in.Name)
 	if err != nil {
 		return fleet.Cluster{}, err
 	}
@@ -40,7 +44,7 @@ func (s *Clusters) Import(ctx context.Context, by fleet.User, in Import) (fleet.
 		if known, err := entryFor(ctx, tx.Reader, c); err != nil {
 			return err
 		} else if known.ID != "" {
-			return fleet.Errorf(fleet.Conflict, "this cluster has just been discovered as %s: import it again", known.Name)
+			return fault.Errorf(fault.Conflict, "this cluster has just been discovered as %s: import it again", known.Name)
 		}
 		if err := tx.AddCluster(ctx, c); err != nil {
 			return err
@@ -62,7 +66,7 @@ func (s *Clusters) Import(ctx context.Context, by fleet.User, in Import) (fleet.
 }
 
 // join gives an entry that is known by its Cluster object the credentials of an import. It keeps its ID and its name.
-func (s *Clusters) join(ctx context.Context, by fleet.User, known, imported fleet.Cluster, a arrival, claim *fleet.ClaimRequest) (fleet.Cluster, error) {
+func (s *Clusters) join(ctx context.Context, by account.User, known, imported fleet.Cluster, a arrival, claim *vpc.ClaimRequest) (fleet.Cluster, error) {
 	if claim != nil {
 		r := *claim
 		if r.VPCID == "" && known.VPCID == "" && imported.Access.EKSName != "" {
@@ -77,7 +81,7 @@ func (s *Clusters) join(ctx context.Context, by fleet.User, known, imported flee
 		if err != nil {
 			return err
 		} else if c.ID != known.ID {
-			return fleet.Errorf(fleet.Conflict, "%s has just left Slipway: import it again", known.Name)
+			return fault.Errorf(fault.Conflict, "%s has just left Slipway: import it again", known.Name)
 		}
 		c.Discovery.Fingerprint = cmp.Or(c.Discovery.Fingerprint, c.Report.Fingerprint)
 		c.Join(imported, s.Now())
@@ -92,7 +96,7 @@ func (s *Clusters) join(ctx context.Context, by fleet.User, known, imported flee
 
 // undoImport removes a cluster in the transaction that gives up the claim that it came with, so no crash can part the two.
 // After a crash that may be much later, and a cluster that has been put to use by then stays.
-func (s *VPCs) undoImport(ctx context.Context, tx db.Tx, failed fleet.FailedImport) error {
+func (s *VPCs) undoImport(ctx context.Context, tx db.Tx, failed vpc.FailedImport) error {
 	c, err1 := tx.Cluster(ctx, failed.ClusterID)
 	used, err2 := tx.UsedSinceImport(ctx, failed.ClusterID)
 	described, err3 := tx.DescribedIn(ctx, failed.ClusterID)
@@ -108,7 +112,7 @@ func (s *Clusters) Test(ctx context.Context, in Import) (fleet.Cluster, error) {
 	if err == nil {
 		_, err = entryFor(ctx, s.DB.Reader, c)
 	}
-	for _, f := range s.findings(c, a.nodes, fleet.VPC{}) {
+	for _, f := range s.findings(c, a.nodes, vpc.VPC{}) {
 		c.Warnings = append(c.Warnings, fleet.Warning{Finding: f})
 	}
 	if err == nil && in.Claim != nil {
@@ -153,18 +157,18 @@ func entryFor(ctx context.Context, r db.Reader, c fleet.Cluster) (fleet.Cluster,
 		return fleet.Cluster{}, err
 	}
 	if i := slices.IndexFunc(twins, fleet.Cluster.Imported); i >= 0 {
-		return fleet.Cluster{}, fleet.Errorf(fleet.Conflict, "this cluster is already imported, as %s", twins[i].Name)
+		return fleet.Cluster{}, fault.Errorf(fault.Conflict, "this cluster is already imported, as %s", twins[i].Name)
 	}
 	if len(twins) == 0 {
 		taken, err := r.NameTaken(ctx, c.Name)
 		if taken {
-			err = fleet.Errorf(fleet.Conflict, "another cluster is already named %s", c.Name)
+			err = fault.Errorf(fault.Conflict, "another cluster is already named %s", c.Name)
 		}
 		return fleet.Cluster{}, err
 	}
 	known := twins[0]
 	if known.Discovered() && c.Report.ClusterAPI == "" { // one that manages others must be imported for them to be found
-		return fleet.Cluster{}, fleet.Errorf(fleet.Conflict, "this cluster is already in Slipway as %s, discovered in %s", known.Name, known.ManagementName)
+		return fleet.Cluster{}, fault.Errorf(fault.Conflict, "this cluster is already in Slipway as %s, discovered in %s", known.Name, known.ManagementName)
 	}
 	return known, nil
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
 )
@@ -21,9 +23,9 @@ type Imported struct {
 }
 
 // ImportEKS imports several clusters under their own names. One that fails stops no other.
-func (s *Clusters) ImportEKS(ctx context.Context, by fleet.User, picked []fleet.Access, tool fleet.Tool) ([]Imported, error) {
+func (s *Clusters) ImportEKS(ctx context.Context, by account.User, picked []fleet.Access, tool fleet.Tool) ([]Imported, error) {
 	if len(picked) == 0 || len(picked) > MaxEKSImports {
-		return nil, fleet.Errorf(fleet.Invalid, "choose between 1 and %d EKS clusters to import, not %d", MaxEKSImports, len(picked))
+		return nil, fault.Errorf(fault.Invalid, "choose between 1 and %d EKS clusters to import, not %d", MaxEKSImports, len(picked))
 	}
 	names := make([]string, len(picked))
 	for i, access := range picked {

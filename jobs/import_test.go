@@ -6,9 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 // bySecret puts a server's kubeconfig in a secret of the same name.
@@ -19,7 +21,7 @@ func (w *world) bySecret(server *sandbox.Server) Import {
 
 func (w *world) withVPC(server *sandbox.Server, v *sandbox.VPC) Import {
 	in := w.bySecret(server)
-	in.Claim = &fleet.ClaimRequest{VPCID: v.ID, Slot: fleet.Primary}
+	in.Claim = &vpc.ClaimRequest{VPCID: v.ID, Slot: vpc.Primary}
 	return in
 }
 
@@ -49,7 +51,7 @@ func TestOfASecretOnlyTheNameIsStoredAndNothingIsWrittenToDisk(t *testing.T) {
 		c := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Access: fleet.Access{SecretName: " binary "}}))
 		requireEqual(t, "the access", w.checked(c.ID).Access, fleet.Access{SecretName: "binary"})
 		_, err := w.DB.Credential(w.ctx(), c.ID)
-		requireError(t, err, fleet.NotFound)
+		requireError(t, err, fault.NotFound)
 
 		_, token, _ := strings.Cut(string(server.Kubeconfig()), "token: ")
 		testkit.Check(filepath.WalkDir(temp, func(path string, _ os.DirEntry, err error) error {
@@ -88,7 +90,7 @@ func TestARotatedSecretIsPickedUpAndAWithdrawnOneIsNoLongerUsed(t *testing.T) {
 		t.Errorf("with the secret denied, the problem is %q", got)
 	}
 	_, err := w.clusters.target(w.ctx(), c)
-	requireError(t, err, fleet.Refused)
+	requireError(t, err, fault.Refused)
 }
 
 func TestAManagementClusterThatSignsInToEKSBySecretUpgradesItsClusters(t *testing.T) {
@@ -107,30 +109,30 @@ func TestAManagementClusterThatSignsInToEKSBySecretUpgradesItsClusters(t *testin
 func TestAFailedImportLeavesNoClaimAndNoTag(t *testing.T) {
 	for name, c := range map[string]struct {
 		spoil func(*world, *sandbox.Server, *Import)
-		code  fleet.Code
+		code  fault.Code
 		words []string
 	}{
-		"a missing secret": {func(w *world, _ *sandbox.Server, _ *Import) { w.region.DeleteSecret("prod") }, fleet.Invalid, []string{"prod"}},
+		"a missing secret": {func(w *world, _ *sandbox.Server, _ *Import) { w.region.DeleteSecret("prod") }, fault.Invalid, []string{"prod"}},
 		"a denied secret": {
 			func(w *world, _ *sandbox.Server, _ *Import) { w.aws.Deny("secretsmanager:GetSecretValue") },
-			fleet.Refused, []string{"prod", "secretsmanager:GetSecretValue"},
+			fault.Refused, []string{"prod", "secretsmanager:GetSecretValue"},
 		},
 		"a secret that is no kubeconfig": {
 			func(w *world, _ *sandbox.Server, _ *Import) { w.region.PutSecret("prod", "hunter2") },
-			fleet.Invalid, []string{"the secret prod holds no kubeconfig"},
+			fault.Invalid, []string{"the secret prod holds no kubeconfig"},
 		},
 		"a secret that runs a program": {
 			func(w *world, s *sandbox.Server, _ *Import) {
 				w.region.PutSecret("prod", string(s.Kubeconfig())+"    exec: {command: kubelogin}\n")
 			},
-			fleet.Invalid, []string{"the secret prod", "exec"},
+			fault.Invalid, []string{"the secret prod", "exec"},
 		},
-		"a secret and a kubeconfig": {func(_ *world, s *sandbox.Server, in *Import) { in.Kubeconfig = s.Kubeconfig() }, fleet.Invalid, []string{"choose one"}},
-		"a cluster that is down":    {func(_ *world, s *sandbox.Server, _ *Import) { s.SetFault(sandbox.Down) }, fleet.Invalid, []string{"503"}},
-		"an unknown VPC":            {func(_ *world, _ *sandbox.Server, in *Import) { in.Claim.VPCID = "vpc-0123" }, fleet.Invalid, []string{"vpc-0123"}},
+		"a secret and a kubeconfig": {func(_ *world, s *sandbox.Server, in *Import) { in.Kubeconfig = s.Kubeconfig() }, fault.Invalid, []string{"choose one"}},
+		"a cluster that is down":    {func(_ *world, s *sandbox.Server, _ *Import) { s.SetFault(sandbox.Down) }, fault.Invalid, []string{"503"}},
+		"an unknown VPC":            {func(_ *world, _ *sandbox.Server, in *Import) { in.Claim.VPCID = "vpc-0123" }, fault.Invalid, []string{"vpc-0123"}},
 		"denied tags": {
 			func(w *world, _ *sandbox.Server, _ *Import) { w.aws.Deny("ec2:CreateTags", "ec2:DeleteTags") },
-			fleet.Refused, []string{"ec2:CreateTags"},
+			fault.Refused, []string{"ec2:CreateTags"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -152,7 +154,7 @@ func TestASecondImportOfAClusterClaimsNothing(t *testing.T) {
 	in := w.withVPC(server, w.region.AddVPC(sandbox.VPCSpec{}))
 	in.Name = "again"
 	_, err := w.clusters.Import(w.ctx(), admin, in)
-	requireError(t, err, fleet.Conflict, "already imported, as prod")
+	requireError(t, err, fault.Conflict, "already imported, as prod")
 	requireEqual(t, "writes", w.tagWrites(), 0)
 }
 
@@ -173,7 +175,7 @@ func TestReplacedCredentialsKeepTheClusterItsHistoryAndItsClaim(t *testing.T) {
 	requireEqual(t, "the state", w.checked(old.ID).State, fleet.Unreachable)
 
 	_, err := w.clusters.ReplaceCredentials(w.ctx(), admin, old.ID, w.sandbox.AddStandalone("other", oldVersion, 1).Kubeconfig(), fleet.Access{})
-	requireError(t, err, fleet.Conflict, "not for prod")
+	requireError(t, err, fault.Conflict, "not for prod")
 	testkit.Must(w.clusters.ReplaceCredentials(w.ctx(), admin, old.ID, server.Kubeconfig(), fleet.Access{}))
 	if c := w.checked(old.ID); c.State != fleet.Stable || c.VPCID != v.ID || c.Access.SecretName != "" || !c.CreatedAt.Equal(old.CreatedAt) {
 		t.Errorf("got %+v", c)
@@ -182,5 +184,5 @@ func TestReplacedCredentialsKeepTheClusterItsHistoryAndItsClaim(t *testing.T) {
 	testkit.Must(w.clusters.ReplaceCredentials(w.ctx(), admin, old.ID, nil, w.bySecret(server).Access))
 	requireEqual(t, "the state", w.checked(old.ID).State, fleet.Stable)
 	_, err = w.DB.Credential(w.ctx(), old.ID)
-	requireError(t, err, fleet.NotFound)
+	requireError(t, err, fault.NotFound)
 }

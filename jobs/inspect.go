@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -38,7 +39,7 @@ func (s *Clusters) inspect(ctx context.Context, c fleet.Cluster) (inspection, er
 	seen, failure := s.inspectImported(ctx, c, utilities)
 	discovered, err := s.inspectDiscovered(ctx, c, utilities)
 	if failure != nil && err == nil && c.Report.ClusterAPI == "" && !c.OnEKS() { // those two cannot do without their import
-		discovered.report.ImportProblem = fleet.MessageOf(failure)
+		discovered.report.ImportProblem = fault.MessageOf(failure)
 		return discovered, nil
 	}
 	seen.viaSource = discovered.viaSource
@@ -52,12 +53,12 @@ func (s *Clusters) inspectDiscovered(ctx context.Context, c fleet.Cluster, utili
 	}
 	seen, err := s.ask(ctx, kubeconfig, utilities)
 	if seen.viaSource = seen.report; seen.strays(c) {
-		err = otherClusterError{fleet.Errorf(fleet.Refused, "%s now leads to a different cluster", c.Source.Object())}
+		err = otherClusterError{fault.Errorf(fault.Refused, "%s now leads to a different cluster", c.Source.Object())}
 	}
 	if !fresh { // only the Secret as it is now can part a cluster from its object
 		seen.viaSource = fleet.Report{}
 		if fleet.CauseOf(err) == fleet.CauseCredential { // many Secrets hold a token of minutes, which only the management cluster renews
-			err = secretError{fleet.Errorf(fleet.Unavailable, "its credentials have expired, and its management cluster cannot be read for new ones")}
+			err = secretError{fault.Errorf(fault.Unavailable, "its credentials have expired, and its management cluster cannot be read for new ones")}
 		}
 	}
 	return seen, err
@@ -79,7 +80,7 @@ func (s *Clusters) inspectImported(ctx context.Context, c fleet.Cluster, utiliti
 	}
 	seen, err := s.look(ctx, c, kubeconfig, utilities)
 	if err == nil && seen.report.Identity != c.Report.Identity {
-		err = otherClusterError{fleet.Errorf(fleet.Refused,
+		err = otherClusterError{fault.Errorf(fault.Refused,
 			"%s now answers as a different cluster: replace the credentials, or remove this cluster and import it again", seen.report.Endpoint)}
 	}
 	return seen, err
@@ -108,7 +109,7 @@ func (s *Clusters) ailments(ctx context.Context, id string) ([]fleet.HealthIssue
 func (s *Clusters) verifiable(ctx context.Context, c fleet.Cluster) error {
 	const unverifiable = "%s %s, so an upgrade could not be verified: %s"
 	if c.Problem != "" {
-		return fleet.Errorf(fleet.Conflict, unverifiable, c.Name, "is unreachable", c.Problem)
+		return fault.Errorf(fault.Conflict, unverifiable, c.Name, "is unreachable", c.Problem)
 	}
 	if c.UpgradedByClusterAPI() {
 		management, err := s.DB.Cluster(ctx, c.ManagementID)
@@ -116,12 +117,12 @@ func (s *Clusters) verifiable(ctx context.Context, c fleet.Cluster) error {
 			return err
 		}
 		if management.Problem != "" {
-			return fleet.Errorf(fleet.Conflict, "%s cannot be upgraded while its management cluster %s is unreachable", c.Name, management.Name)
+			return fault.Errorf(fault.Conflict, "%s cannot be upgraded while its management cluster %s is unreachable", c.Name, management.Name)
 		}
 	}
 	if c.Failing() {
 		if _, err := s.inspect(ctx, c); err != nil {
-			return fleet.Errorf(fleet.Conflict, unverifiable, c.Name, "does not answer", fleet.MessageOf(err))
+			return fault.Errorf(fault.Conflict, unverifiable, c.Name, "does not answer", fault.MessageOf(err))
 		}
 	}
 	return nil

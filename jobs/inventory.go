@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
+	"slipway/internal/vpc"
 )
 
 const (
@@ -30,12 +32,12 @@ func (s *VPCs) inventory(ctx context.Context) error {
 		if failure == nil {
 			return tx.KeepScopes(ctx, scopes)
 		}
-		return tx.SaveSurvey(ctx, fleet.Survey{Problem: fleet.MessageOf(failure), TriedAt: s.Now()})
+		return tx.SaveSurvey(ctx, vpc.Survey{Problem: fault.MessageOf(failure), TriedAt: s.Now()})
 	})
 	if err != nil {
 		return err
 	}
-	if _, err := s.surveyAll(ctx, scopes); fleet.CodeOf(err) == fleet.Internal {
+	if _, err := s.surveyAll(ctx, scopes); fault.CodeOf(err) == fault.Internal {
 		return err
 	}
 	return s.resume(ctx)
@@ -57,8 +59,8 @@ func (s *VPCs) scopes(ctx context.Context) ([]fleet.Scope, error) {
 }
 
 // surveyAll returns the VPCs of the scopes that could be read, and the first failure.
-func (s *VPCs) surveyAll(ctx context.Context, scopes []fleet.Scope) ([]fleet.VPC, error) {
-	found := make([][]fleet.VPC, len(scopes))
+func (s *VPCs) surveyAll(ctx context.Context, scopes []fleet.Scope) ([]vpc.VPC, error) {
+	found := make([][]vpc.VPC, len(scopes))
 	errs := safely.Each(scopes, scopesAtOnce, func(i int, scope fleet.Scope) (err error) {
 		found[i], err = s.survey(ctx, scope)
 		return err
@@ -67,17 +69,17 @@ func (s *VPCs) surveyAll(ctx context.Context, scopes []fleet.Scope) ([]fleet.VPC
 }
 
 // survey reads and stores all the VPCs and the EKS clusters of one scope.
-func (s *VPCs) survey(ctx context.Context, scope fleet.Scope) (vpcs []fleet.VPC, err error) {
+func (s *VPCs) survey(ctx context.Context, scope fleet.Scope) (vpcs []vpc.VPC, err error) {
 	call, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
 	r := s.ask(call, scope, "")
-	outcome := fleet.Survey{Scope: scope, TriedAt: r.at, ReadAt: r.at}
+	outcome := vpc.Survey{Scope: scope, TriedAt: r.at, ReadAt: r.at}
 	if r.failure != nil {
-		outcome.Problem, outcome.ReadAt = fleet.MessageOf(r.failure), time.Time{}
+		outcome.Problem, outcome.ReadAt = fault.MessageOf(r.failure), time.Time{}
 	}
 	listed, unlisted := s.Network.EKSClusters(call, scope)
 	if unlisted != nil {
-		outcome.EKSProblem = fleet.MessageOf(unlisted)
+		outcome.EKSProblem = fault.MessageOf(unlisted)
 	}
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
 		if unlisted == nil || listed != nil {
@@ -108,7 +110,7 @@ func (s *VPCs) survey(ctx context.Context, scope fleet.Scope) (vpcs []fleet.VPC,
 }
 
 // read reads and stores one VPC, of which it needs the ID and the scope.
-func (s *VPCs) read(ctx context.Context, v fleet.VPC) (fleet.VPC, error) {
+func (s *VPCs) read(ctx context.Context, v vpc.VPC) (vpc.VPC, error) {
 	r := s.ask(ctx, v.Scope, v.ID)
 	ctx = context.WithoutCancel(ctx) // a call that ran out of time is worth recording
 	err := s.DB.Update(ctx, func(tx db.Tx) (err error) { v, err = s.store(ctx, tx, v.ID, r); return err })
@@ -116,8 +118,8 @@ func (s *VPCs) read(ctx context.Context, v fleet.VPC) (fleet.VPC, error) {
 }
 
 // store changes a VPC by a reading, and takes up the claims that its tags show for Slipway's own clusters.
-func (s *VPCs) store(ctx context.Context, tx db.Tx, id string, r reading) (fleet.VPC, error) {
-	return s.changeIn(ctx, tx, id, func(v *fleet.VPC) (err error) {
+func (s *VPCs) store(ctx context.Context, tx db.Tx, id string, r reading) (vpc.VPC, error) {
+	return s.changeIn(ctx, tx, id, func(v *vpc.VPC) (err error) {
 		r.apply(v)
 		unclaimed := v.Unclaimed()
 		for i := 0; err == nil && i < len(unclaimed); i++ {
@@ -127,14 +129,14 @@ func (s *VPCs) store(ctx context.Context, tx db.Tx, id string, r reading) (fleet
 	})
 }
 
-func (s *VPCs) takeUp(ctx context.Context, tx db.Tx, v *fleet.VPC, named fleet.Holder) error {
+func (s *VPCs) takeUp(ctx context.Context, tx db.Tx, v *vpc.VPC, named vpc.Holder) error {
 	c, err := tx.Cluster(ctx, named.ClusterID)
-	if fleet.CodeOf(err) == fleet.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		return nil // it is another provisioner's
 	}
 	free := c.VPCID == ""
 	if err == nil && !free {
-		_, err = s.changeIn(ctx, tx, c.VPCID, func(held *fleet.VPC) error { free = held.Supersede(c.ID, s.Now()); return nil })
+		_, err = s.changeIn(ctx, tx, c.VPCID, func(held *vpc.VPC) error { free = held.Supersede(c.ID, s.Now()); return nil })
 	}
 	if err == nil && free {
 		v.TakeUp(named, c, s.Now())
@@ -147,13 +149,13 @@ type reading struct {
 	scope   fleet.Scope
 	at      time.Time // when it was asked
 	now     func() time.Time
-	found   map[string]fleet.VPC
+	found   map[string]vpc.VPC
 	failure error
 }
 
 func (s *VPCs) ask(ctx context.Context, scope fleet.Scope, id string) reading {
-	r := reading{scope: scope, at: s.Now(), now: s.Now, found: map[string]fleet.VPC{}}
-	var vpcs []fleet.VPC
+	r := reading{scope: scope, at: s.Now(), now: s.Now, found: map[string]vpc.VPC{}}
+	var vpcs []vpc.VPC
 	vpcs, r.failure = s.Network.Survey(ctx, scope, id)
 	for _, v := range vpcs {
 		r.found[v.ID] = v
@@ -162,7 +164,7 @@ func (s *VPCs) ask(ctx context.Context, scope fleet.Scope, id string) reading {
 }
 
 // apply changes a stored VPC by the reading.
-func (r reading) apply(v *fleet.VPC) {
+func (r reading) apply(v *vpc.VPC) {
 	fresh, found := r.found[v.ID]
 	switch {
 	case v.Scope != r.scope && !v.Gone && (v.Pooled() || len(v.Claims) > 0 || !fresh.Pooled()):

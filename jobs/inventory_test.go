@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"slipway/internal/aws"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 func TestAWSIsNotCalledUntilItIsUsed(t *testing.T) {
@@ -26,7 +28,7 @@ func TestThePassesCallsDoNotGrowWithVPCsOrClaims(t *testing.T) {
 	w.aws.SetPageSize(1000)
 	pass := func(more int) int {
 		for range more {
-			testkit.Check(w.claim(w.listed(fleet.NewID()), w.region.AddVPC(sandbox.VPCSpec{}), fleet.Primary))
+			testkit.Check(w.claim(w.listed(fleet.NewID()), w.region.AddVPC(sandbox.VPCSpec{}), vpc.Primary))
 		}
 		before := len(w.aws.Calls())
 		testkit.Check(w.vpcs.inventory(w.ctx()))
@@ -47,11 +49,11 @@ func TestDriftIsReportedAndRepaired(t *testing.T) {
 
 	testkit.Must(w.clusters.Refresh(w.ctx(), c.ID))
 	w.awaitWarning("prod", v.ID+" has Available=true, not false")
-	requireEqual(t, "differences", len(w.awaitVPCState(v, fleet.VPCDrifted).Drift()), 3)
-	requireError(t, w.claim(w.listed("other"), v, fleet.Primary), fleet.Conflict, "its primary is prod")
+	requireEqual(t, "differences", len(w.awaitVPCState(v, vpc.StateDrifted).Drift()), 3)
+	requireError(t, w.claim(w.listed("other"), v, vpc.Primary), fault.Conflict, "its primary is prod")
 	requireTags(t, v, v.ID, tags{"Available": "true"}) // only a person repairs
 
-	requireEqual(t, "the state", testkit.Must(w.vpcs.Repair(w.ctx(), admin, v.ID)).State(), fleet.VPCClaimed)
+	requireEqual(t, "the state", testkit.Must(w.vpcs.Repair(w.ctx(), admin, v.ID)).State(), vpc.StateClaimed)
 	requireEqual(t, "the tags", v.AllTags(), claimed)
 	w.awaitNoWarning("prod", "drifted")
 }
@@ -60,21 +62,21 @@ func TestLagIsNotDriftUntilItHasLastedTooLong(t *testing.T) {
 	w := newWorld(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	w.aws.SetLag(time.Hour)
-	testkit.Check(w.claim(w.listed("prod"), v, fleet.Primary))
+	testkit.Check(w.claim(w.listed("prod"), v, vpc.Primary))
 	asked := w.Now()
-	requireEqual(t, "the state", w.awaitVPC(v, "read again", func(v fleet.VPC) bool { return v.ReadAt.After(asked) }).State(), fleet.VPCClaimed)
-	w.skew.Add(int64(fleet.TagLag))
-	w.awaitVPCState(v, fleet.VPCDrifted)
+	requireEqual(t, "the state", w.awaitVPC(v, "read again", func(v vpc.VPC) bool { return v.ReadAt.After(asked) }).State(), vpc.StateClaimed)
+	w.skew.Add(int64(vpc.TagLag))
+	w.awaitVPCState(v, vpc.StateDrifted)
 }
 
 func TestNeitherRepairNorReleaseTakesASlotFromAnotherProvisioner(t *testing.T) {
 	w := newWorld(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
-	testkit.Check(w.claim(c, v, fleet.Primary))
+	testkit.Check(w.claim(c, v, vpc.Primary))
 	theirs := tags{"Available": "false", "CloudClusterID": "theirs", "CloudClusterOwner": "them"}
 	w.region.SetTags(v.ID, theirs)
 	_, err := w.vpcs.Repair(w.ctx(), admin, v.ID)
-	requireError(t, err, fleet.Conflict, "cluster theirs")
+	requireError(t, err, fault.Conflict, "cluster theirs")
 	w.release(c)
 	requireTags(t, v, v.ID, theirs)
 }
@@ -82,11 +84,11 @@ func TestNeitherRepairNorReleaseTakesASlotFromAnotherProvisioner(t *testing.T) {
 func TestADeletedVPCIsKeptOnlyWhileItIsClaimed(t *testing.T) {
 	w := newWorld(t)
 	held, free, c := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
-	testkit.Check(w.claim(c, held, fleet.Primary))
-	w.awaitVPCState(free, fleet.VPCFree)
+	testkit.Check(w.claim(c, held, vpc.Primary))
+	w.awaitVPCState(free, vpc.StateFree)
 	held.Delete()
 	free.Delete()
-	w.awaitVPCState(held, fleet.VPCDrifted)
+	w.awaitVPCState(held, vpc.StateDrifted)
 	w.awaitWarning("prod", "AWS no longer lists "+held.ID)
 	w.release(c)
 	w.vpcs.Refresh()
@@ -97,11 +99,11 @@ func TestAFailedPassKeepsWhatWasReadAndNeverPassesTheCheckOfTheTags(t *testing.T
 	w := newWorld(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	v.AddDatabase("pooled", "multitenant-rds-dbproxy")
-	testkit.Check(w.claim(w.listed("prod"), v, fleet.Primary))
+	testkit.Check(w.claim(w.listed("prod"), v, vpc.Primary))
 	w.await("the first pass", func() bool { return len(testkit.Must(w.DB.Surveys(w.ctx()))) > 0 })
 
 	w.aws.Deny("ec2:DescribeSubnets")
-	stored := w.awaitVPC(v, "unreadable", func(v fleet.VPC) bool { return v.Problem != "" })
+	stored := w.awaitVPC(v, "unreadable", func(v vpc.VPC) bool { return v.Problem != "" })
 	survey := testkit.Must(w.DB.Surveys(w.ctx()))[0]
 	if !strings.Contains(survey.Problem, "ec2:DescribeSubnets") || survey.ReadAt.IsZero() || stored.Gone || len(stored.Databases) != 1 {
 		t.Errorf("got %+v and %+v", survey, stored)
@@ -119,23 +121,23 @@ func TestVPCsAreFoundInNamedAccountsAndInTheRegionThatARequestNames(t *testing.T
 	})
 	theirs := w.aws.Region("222222222222", "eu-west-1").AddVPC(sandbox.VPCSpec{})
 	far := w.aws.Region(sandbox.DefaultAccountID, "ap-south-1").AddVPC(sandbox.VPCSpec{})
-	testkit.Check(w.claim(w.listed("one"), theirs, fleet.Primary))
-	r := fleet.ClaimRequest{VPCID: far.ID, Slot: fleet.Primary, Scope: fleet.Scope{Region: "ap-south-1"}}
+	testkit.Check(w.claim(w.listed("one"), theirs, vpc.Primary))
+	r := vpc.ClaimRequest{VPCID: far.ID, Slot: vpc.Primary, Scope: fleet.Scope{Region: "ap-south-1"}}
 	testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, w.listed("two").ID, r))
 
 	w.region = w.aws.Region(sandbox.DefaultAccountID, "ap-south-1")
 	w.region.SetTags(far.ID, tags{"Available": "true"})
-	w.awaitVPCState(far, fleet.VPCDrifted) // the pass takes in every region with a claim
+	w.awaitVPCState(far, vpc.StateDrifted) // the pass takes in every region with a claim
 	requireEqual(t, "the scope", testkit.Must(w.DB.VPC(w.ctx(), theirs.ID)).Scope, fleet.Scope{Account: "partner", Region: "eu-west-1"})
 }
 
 func TestAVPCThatTwoAccountsSeeStaysWithTheOneThatSeesItsTags(t *testing.T) {
 	owner := reading{scope: fleet.Scope{Account: "owner"}, now: time.Now}
 	guest := reading{scope: fleet.Scope{Account: "guest"}, now: time.Now}
-	owner.found = map[string]fleet.VPC{"vpc-1": {ID: "vpc-1", Scope: owner.scope, Tags: tags{"Available": "true", "CloudClusterID": "none"}}}
-	guest.found = map[string]fleet.VPC{"vpc-1": {ID: "vpc-1", Scope: guest.scope}}
+	owner.found = map[string]vpc.VPC{"vpc-1": {ID: "vpc-1", Scope: owner.scope, Tags: tags{"Available": "true", "CloudClusterID": "none"}}}
+	guest.found = map[string]vpc.VPC{"vpc-1": {ID: "vpc-1", Scope: guest.scope}}
 	for _, order := range [][]reading{{owner, guest}, {guest, owner}} {
-		v := fleet.VPC{ID: "vpc-1", Gone: true}
+		v := vpc.VPC{ID: "vpc-1", Gone: true}
 		for _, r := range slices.Repeat(order, 2) {
 			r.apply(&v)
 		}
@@ -144,7 +146,7 @@ func TestAVPCThatTwoAccountsSeeStaysWithTheOneThatSeesItsTags(t *testing.T) {
 }
 
 func TestAReadingThatWasOvertakenIsDropped(t *testing.T) {
-	v := fleet.VPC{ID: "vpc-1", ReadAt: time.Unix(2, 0)}
+	v := vpc.VPC{ID: "vpc-1", ReadAt: time.Unix(2, 0)}
 	reading{at: time.Unix(1, 0), now: time.Now}.apply(&v)
 	requireEqual(t, "gone", v.Gone, false)
 }

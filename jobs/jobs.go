@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -37,8 +38,8 @@ func RequestID(ctx context.Context) string {
 
 // Traceable returns what to answer for err. An internal error's cause is only in the log, so it names the request to look for.
 func Traceable(ctx context.Context, err error) error {
-	if id := RequestID(ctx); id != "" && fleet.CodeOf(err) == fleet.Internal {
-		return fleet.Errorf(fleet.Internal, "%s, under the request ID %s", fleet.MessageOf(err), id)
+	if id := RequestID(ctx); id != "" && fault.CodeOf(err) == fault.Internal {
+		return fault.Errorf(fault.Internal, "%s, under the request ID %s", fault.MessageOf(err), id)
 	}
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -16,8 +18,8 @@ func TestARolloutKeepsTheFreezeAndTheApproversOfTheLabelsOfItsRequest(t *testing
 	c.voyage("cart").set("Cluster", "cart", "metadata.labels.wave", "dev")
 	c.await("the new label", func() bool { return c.named("cart").Labels["wave"] == "dev" })
 
-	ofDev := approver.With([]fleet.Grant{{Role: fleet.Approver, Selector: "wave=dev"}})
-	requireError(t, c.try(fleet.Decision{Action: fleet.Approve, By: ofDev}), fleet.Forbidden, "did not reach cart")
+	ofDev := approver.With([]account.Grant{{Role: account.Approver, Selector: "wave=dev"}})
+	requireError(t, c.try(fleet.Decision{Action: fleet.Approve, By: ofDev}), fault.Forbidden, "did not reach cart")
 
 	// The member's next upgrade is made after the change.
 	first := c.member("cart").UpgradeID

@@ -9,15 +9,19 @@ import (
 	"golang.org/x/time/rate"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/internal/safely"
 )
 
 // Sender takes notices to receivers. It alone knows their URLs and secrets, and its errors hold neither.
 type Sender interface {
-	Receivers() []fleet.Receiver
+	Receivers() []notice.Receiver
 	// Send makes one attempt, of bounded length. An error that is Refused will not go away by trying again.
-	Send(ctx context.Context, d fleet.Delivery, now time.Time) error
+	Send(ctx context.Context, d notice.Delivery, now time.Time) error
 }
 
 // keepDeliveries is how long a delivery stays listed after its end.
@@ -32,7 +36,7 @@ const (
 // Notifier sends what is in the outbox at least once. Each receiver gets its urgent notices first, and otherwise all in order.
 type Notifier struct {
 	Env
-	Backoff fleet.Backoff
+	Backoff notice.Backoff
 	sender  Sender
 	paces   map[string]*rate.Limiter // of the receivers that are chats
 }
@@ -42,15 +46,15 @@ func NewNotifier(env Env, courier Sender) *Notifier {
 	env.DB.Subscribe(courier.Receivers())
 	paces := map[string]*rate.Limiter{}
 	for _, r := range courier.Receivers() {
-		if r.Kind == fleet.Slack {
+		if r.Kind == notice.Slack {
 			paces[r.Name] = rate.NewLimiter(rate.Every(chatPace), chatBurst)
 		}
 	}
-	return &Notifier{Env: env, Backoff: fleet.DefaultBackoff, sender: courier, paces: paces}
+	return &Notifier{Env: env, Backoff: notice.DefaultBackoff, sender: courier, paces: paces}
 }
 
 // Receivers returns those of the config file, in its order. A nil Notifier has none.
-func (n *Notifier) Receivers() []fleet.Receiver {
+func (n *Notifier) Receivers() []notice.Receiver {
 	if n == nil {
 		return nil
 	}
@@ -58,13 +62,13 @@ func (n *Notifier) Receivers() []fleet.Receiver {
 }
 
 // Test queues a test notice. What waits ahead of it is tried at once, so that the test does not sit out a backoff. A Retry-After still holds.
-func (n *Notifier) Test(ctx context.Context, by fleet.User, receiver string) (fleet.Delivery, error) {
-	if !slices.ContainsFunc(n.Receivers(), func(r fleet.Receiver) bool { return r.Name == receiver }) {
-		return fleet.Delivery{}, fleet.Errorf(fleet.NotFound, "there is no receiver named %q in the config file", fleet.Sanitize(receiver))
+func (n *Notifier) Test(ctx context.Context, by account.User, receiver string) (notice.Delivery, error) {
+	if !slices.ContainsFunc(n.Receivers(), func(r notice.Receiver) bool { return r.Name == receiver }) {
+		return notice.Delivery{}, fault.Errorf(fault.NotFound, "there is no receiver named %q in the config file", display.Sanitize(receiver))
 	}
 	now := n.Now()
-	d := fleet.NewDelivery(receiver, fleet.Notice{
-		EventType: fleet.OnTest, At: now, Actor: by.Name, Title: "A test from Slipway", Message: by.Name + " is testing the receiver " + receiver, Path: "/notifications",
+	d := notice.NewDelivery(receiver, notice.Notice{
+		EventType: notice.OnTest, At: now, Actor: by.Name, Title: "A test from Slipway", Message: by.Name + " is testing the receiver " + receiver, Path: "/notifications",
 	})
 	return d, n.DB.Update(ctx, func(tx db.Tx) error {
 		if err := tx.HurryDeliveries(ctx, receiver, now); err != nil {
@@ -113,7 +117,7 @@ func (n *Notifier) serve(ctx context.Context, receiver string) {
 // sendNext makes one attempt if one is due, and returns how long to wait before the next look.
 func (n *Notifier) sendNext(ctx context.Context, receiver string) (wait time.Duration, err error) {
 	d, err := n.DB.NextDelivery(ctx, receiver)
-	if fleet.CodeOf(err) == fleet.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		return time.Hour, nil
 	} else if err != nil {
 		return 0, err
@@ -136,7 +140,7 @@ func (n *Notifier) sendNext(ctx context.Context, receiver string) (wait time.Dur
 
 // untilDue returns what is left of a delivery's backoff, or of its receiver's Retry-After.
 // A time that is further off than the longest backoff means that the clock was set back, and is ignored.
-func (n *Notifier) untilDue(ctx context.Context, d fleet.Delivery) (time.Duration, error) {
+func (n *Notifier) untilDue(ctx context.Context, d notice.Delivery) (time.Duration, error) {
 	now := n.Now()
 	horizon := now.Add(n.Backoff.Longest)
 	due, err := n.DB.RetryAfter(ctx, d.Receiver, horizon)

@@ -8,6 +8,7 @@ import (
 
 	"slipway/db"
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/internal/notify"
 	"slipway/internal/testkit"
 )
@@ -27,8 +28,8 @@ func (p *postOffice) step() time.Duration {
 	return testkit.Must(p.sendNext(p.t.Context(), p.Receivers()[0].Name))
 }
 
-func (p *postOffice) delivered() (occasions []fleet.EventType) {
-	for _, d := range testkit.Must(p.DB.Deliveries(p.t.Context(), fleet.Query{State: string(fleet.DeliveryDelivered), Sort: "time"})).Items {
+func (p *postOffice) delivered() (occasions []notice.EventType) {
+	for _, d := range testkit.Must(p.DB.Deliveries(p.t.Context(), fleet.Query{State: string(notice.DeliveryDelivered), Sort: "time"})).Items {
 		occasions = append(occasions, d.Notice.EventType)
 	}
 	return occasions
@@ -44,13 +45,13 @@ func TestAFailureAndAHaltGoAheadOfAStormAndOfItsBackoff(t *testing.T) {
 	p.record("rollout.halt", 1)
 	p.step()
 	p.step()
-	requireEqual(t, "what was delivered", p.delivered(), []fleet.EventType{fleet.OnFailed, fleet.OnHalted})
-	requireEqual(t, "the storm's wait", p.step(), fleet.DefaultBackoff.First)
+	requireEqual(t, "what was delivered", p.delivered(), []notice.EventType{notice.OnFailed, notice.OnHalted})
+	requireEqual(t, "the storm's wait", p.step(), notice.DefaultBackoff.First)
 }
 
 func TestAStormIsPacedForAChatAndAFailureIsNot(t *testing.T) {
 	in, now := newInbox(t, "chat", 200), time.Unix(1e9, 0)
-	in.Receiver.Kind = fleet.Slack
+	in.Receiver.Kind = notice.Slack
 	p := handOffice(t, t.TempDir(), &now, in)
 	p.raise(chatBurst + 1)
 	for range chatBurst {
@@ -59,10 +60,10 @@ func TestAStormIsPacedForAChatAndAFailureIsNot(t *testing.T) {
 	requireEqual(t, "the wait after a burst", p.step(), chatPace)
 	p.record("upgrade.fail", 1)
 	p.step()
-	requireEqual(t, "what followed the burst", p.delivered()[chatBurst:], []fleet.EventType{fleet.OnFailed})
+	requireEqual(t, "what followed the burst", p.delivered()[chatBurst:], []notice.EventType{notice.OnFailed})
 	now = now.Add(chatPace)
 	p.step()
-	p.await(0, fleet.DeliveryPending, "")
+	p.await(0, notice.DeliveryPending, "")
 }
 
 func TestRetryAfterHoldsEveryNoticeOfItsReceiverThroughATestAndARestart(t *testing.T) {
@@ -81,7 +82,7 @@ func TestRetryAfterHoldsEveryNoticeOfItsReceiverThroughATestAndARestart(t *testi
 	requireEqual(t, "the attempts", len(in.got()), 1)
 	now = now.Add(90 * time.Second)
 	p.step()
-	requireEqual(t, "the first after the wait", p.delivered(), []fleet.EventType{fleet.OnFailed})
+	requireEqual(t, "the first after the wait", p.delivered(), []notice.EventType{notice.OnFailed})
 
 	now = now.Add(-24 * time.Hour)
 	requireEqual(t, "the wait after the clock was set back", p.step(), 0)
@@ -89,7 +90,7 @@ func TestRetryAfterHoldsEveryNoticeOfItsReceiverThroughATestAndARestart(t *testi
 
 func TestEachChangeThatIsWaitedForSendsOneNoticeAndAReminderAcrossRestarts(t *testing.T) {
 	w := newWorld(t)
-	w.DB.Subscribe([]fleet.Receiver{{Name: "oncall", EventTypes: []fleet.EventType{fleet.OnCommitNeeded}}})
+	w.DB.Subscribe([]notice.Receiver{{Name: "oncall", EventTypes: []notice.EventType{notice.OnCommitNeeded}}})
 	v := w.request("v1beta2", prod(inGit), fleet.Request{})
 	titles := func() (all []string) {
 		for _, d := range testkit.Must(w.DB.Deliveries(w.ctx(), fleet.Query{Sort: "time"})).Items {

@@ -16,7 +16,10 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/internal/notify"
 	"slipway/internal/testkit"
 )
@@ -56,7 +59,7 @@ func newInbox(t *testing.T, name string, status int32) *inbox {
 		}
 	}))
 	t.Cleanup(server.Close)
-	in.Receiver = fleet.Receiver{Name: name, Kind: fleet.Webhook, EventTypes: fleet.EventTypes}
+	in.Receiver = notice.Receiver{Name: name, Kind: notice.Webhook, EventTypes: notice.EventTypes}
 	in.URL, in.Secret = testkit.Must(notify.ParseURL(server.URL+"/hush")), testkit.Must(notify.ParseSecret(strings.Repeat("hush", 8)))
 	return in
 }
@@ -91,9 +94,9 @@ func (p *postOffice) record(action string, times int) {
 }
 
 // await returns the IDs of the deliveries that a search finds in a state, oldest first, once there are that many.
-func (p *postOffice) await(count int, state fleet.DeliveryState, search string) (ids []string) {
+func (p *postOffice) await(count int, state notice.DeliveryState, search string) (ids []string) {
 	p.t.Helper()
-	var found []fleet.Delivery
+	var found []notice.Delivery
 	if !testkit.Eventually(20*time.Second, func() bool {
 		found = testkit.Must(p.DB.Deliveries(p.t.Context(), fleet.Query{State: string(state), Search: search, Sort: "time"})).Items
 		return len(found) == count
@@ -110,13 +113,13 @@ func TestNoticesPassAReceiverThatHangsOrIsDeadAndLeaveNoCredential(t *testing.T)
 	good, gone := newInbox(t, "good", 200), newInbox(t, "gone", 410)
 	p := openPostOffice(t, t.TempDir(), time.Hour, newInbox(t, "hangs", 0), newInbox(t, "dead", -1), gone, good)
 	p.raise(3)
-	if sent := p.await(3, fleet.DeliveryDelivered, "good"); !slices.Equal(good.got(), sent) {
+	if sent := p.await(3, notice.DeliveryDelivered, "good"); !slices.Equal(good.got(), sent) {
 		t.Errorf("it got %v, want %v", good.got(), sent)
 	}
-	if p.await(3, fleet.DeliveryFailed, "410 Gone"); len(gone.got()) != 3 {
+	if p.await(3, notice.DeliveryFailed, "410 Gone"); len(gone.got()) != 3 {
 		t.Errorf("a refusal was tried again: %v", gone.got())
 	}
-	p.await(1, fleet.DeliveryPending, "connection")
+	p.await(1, notice.DeliveryPending, "connection")
 	p.stop()
 	if stored := string(testkit.Must(os.ReadFile(filepath.Join(p.dir, "slipway.db")))) + p.logs.String(); strings.Contains(stored, "hush") || strings.Contains(stored, "127.0.0.1") {
 		t.Errorf("the database or the log has a URL or a secret; the log is:\n%s", &p.logs)
@@ -132,7 +135,7 @@ func TestNoticesKeepTheirOrderAndTheirIDsThroughRetriesAndARestart(t *testing.T)
 	}
 	p.stop()
 	in.status.Store(200)
-	sent := openPostOffice(t, p.dir, time.Millisecond, in).await(3, fleet.DeliveryDelivered, "")
+	sent := openPostOffice(t, p.dir, time.Millisecond, in).await(3, notice.DeliveryDelivered, "")
 	if got := slices.Compact(in.got()); !slices.Equal(got, sent) {
 		t.Errorf("it got %v, want %v", got, sent)
 	}
@@ -142,7 +145,7 @@ func TestNoticesWaitOutTheirBackoffWithoutACommitUntilSomeoneTests(t *testing.T)
 	in := newInbox(t, "oncall", 503)
 	p := openPostOffice(t, t.TempDir(), time.Hour, in)
 	p.raise(1)
-	p.await(1, fleet.DeliveryPending, "503")
+	p.await(1, notice.DeliveryPending, "503")
 	testkit.Check(p.DB.Update(t.Context(), func(db.Tx) error { return nil })) // by its end, the attempt's commit has been told
 	changed := p.DB.Changed()
 	wait := testkit.Must(p.sendNext(t.Context(), "oncall"))
@@ -151,11 +154,11 @@ func TestNoticesWaitOutTheirBackoffWithoutACommitUntilSomeoneTests(t *testing.T)
 	}
 
 	in.status.Store(200)
-	if _, err := p.Test(t.Context(), fleet.User{Name: "ada"}, "nobody"); fleet.CodeOf(err) != fleet.NotFound {
+	if _, err := p.Test(t.Context(), account.User{Name: "ada"}, "nobody"); fault.CodeOf(err) != fault.NotFound {
 		t.Errorf("got %v", err)
 	}
-	test := testkit.Must(p.Test(t.Context(), fleet.User{Name: "ada"}, "oncall"))
-	sent, trail := p.await(2, fleet.DeliveryDelivered, ""), testkit.Must(p.DB.Audit(t.Context(), fleet.Query{Kind: "fleet"})).Items
+	test := testkit.Must(p.Test(t.Context(), account.User{Name: "ada"}, "oncall"))
+	sent, trail := p.await(2, notice.DeliveryDelivered, ""), testkit.Must(p.DB.Audit(t.Context(), fleet.Query{Kind: "fleet"})).Items
 	if sent[1] != test.ID || len(trail) != 1 || trail[0].Actor != "ada" {
 		t.Errorf("it sent %v, and audited %v", sent, trail)
 	}
@@ -164,11 +167,11 @@ func TestNoticesWaitOutTheirBackoffWithoutACommitUntilSomeoneTests(t *testing.T)
 func TestNoticesForARemovedReceiverFailAndOldOnesAreForgotten(t *testing.T) {
 	p := openPostOffice(t, t.TempDir(), time.Hour, newInbox(t, "removed", 0))
 	p.raise(2)
-	old := fleet.NewDelivery("old", fleet.Notice{})
+	old := notice.NewDelivery("old", notice.Notice{})
 	old.Abandon(p.Now().Add(-keepDeliveries - time.Hour))
 	testkit.Check(p.DB.Update(t.Context(), func(tx db.Tx) error { return tx.AddDelivery(t.Context(), old) }))
 	p.stop()
 	p = openPostOffice(t, p.dir, time.Hour)
-	p.await(0, fleet.DeliveryPending, "")
-	p.await(2, fleet.DeliveryFailed, "no longer in the config")
+	p.await(0, notice.DeliveryPending, "")
+	p.await(2, notice.DeliveryFailed, "no longer in the config")
 }

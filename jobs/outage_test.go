@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 )
@@ -34,7 +36,7 @@ func (w *world) managedFleet(size int) managedFleet {
 		id := w.awaitCluster(each.Name, fleet.Stable).ID
 		w.configure(id, func(s *fleet.Settings) { s.AllowInstallations, s.Utilities = true, []string{} })
 	}
-	w.DB.Subscribe([]fleet.Receiver{{Name: "oncall", EventTypes: []fleet.EventType{fleet.OnUnreachable}, Selector: "env=prod"}})
+	w.DB.Subscribe([]notice.Receiver{{Name: "oncall", EventTypes: []notice.EventType{notice.OnUnreachable}, Selector: "env=prod"}})
 	return f
 }
 
@@ -118,7 +120,7 @@ func TestAManagementClustersOutageIsOneNoticeAndItsClustersThatAnswerStayUsable(
 	c := f.named("prod-0")
 	requireEqual(t, "whether it was seen during the outage", c.SeenAt.After(f.named("mgmt").Outage.Since), true)
 	_, err := voyage{world: f.world, cluster: f.workloads[0]}.try(fleet.Request{})
-	requireError(t, err, fleet.Conflict, "its management cluster mgmt is unreachable")
+	requireError(t, err, fault.Conflict, "its management cluster mgmt is unreachable")
 
 	f.workloads[1].SetFault(sandbox.Down)
 	f.outlast()
@@ -190,7 +192,7 @@ func TestAFailedCheckIsTriedAgainSoonUntilTheClusterIsUnreachable(t *testing.T) 
 
 func TestARestartNeitherForgetsAnOutageNorAnnouncesItTwice(t *testing.T) {
 	w := newWorld(t, hourOfGrace, checksByHand)
-	w.DB.Subscribe([]fleet.Receiver{{Name: "all", EventTypes: fleet.EventTypes}})
+	w.DB.Subscribe([]notice.Receiver{{Name: "all", EventTypes: notice.EventTypes}})
 	server := w.sandbox.AddStandalone("edge", oldVersion, 1)
 	id := w.imported(server).ID
 	server.SetFault(sandbox.Down)
@@ -212,9 +214,9 @@ func TestNeitherARequestNorASoakTakesAFailedCheckForAHealthyOne(t *testing.T) {
 	c := v.check("prod")
 	requireEqual(t, "the state", c.State, fleet.Stable)
 	_, err := v.try(fleet.Request{})
-	requireError(t, err, fleet.Conflict, "prod does not answer, so an upgrade could not be verified", "503")
+	requireError(t, err, fault.Conflict, "prod does not answer, so an upgrade could not be verified", "503")
 	_, err = v.clusters.ailments(v.ctx(), c.ID)
-	requireError(t, err, fleet.Unavailable, "503")
+	requireError(t, err, fault.Unavailable, "503")
 
 	v.cluster.SetFault(sandbox.Healthy)
 	v.ask(fleet.Request{}) // with no check in between
@@ -232,7 +234,7 @@ func TestAnAnswerFromAnotherClusterGetsNoGracePeriod(t *testing.T) {
 
 func TestANoticeSaysWhenAMissingClusterIsBack(t *testing.T) {
 	c := newWorld(t).tenant()
-	c.DB.Subscribe([]fleet.Receiver{{Name: "all", EventTypes: fleet.EventTypes}})
+	c.DB.Subscribe([]notice.Receiver{{Name: "all", EventTypes: notice.EventTypes}})
 	backup := c.cluster.Backup()
 	c.cluster.Orphan()
 	c.awaitCluster("prod", fleet.Missing)

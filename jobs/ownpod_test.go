@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/sandbox"
@@ -30,16 +31,16 @@ func TestThePodsOwnClusterIsImportedWithNoTokenStoredAndFollowsItsRenewal(t *tes
 		w.options.Inspector = kube.Inspector{Pod: kube.OwnPod{Server: home.Endpoint(), Folder: folder}}
 	})
 	_, err := w.clusters.Import(w.ctx(), admin, ownCluster)
-	requireError(t, err, fleet.Invalid, "automountServiceAccountToken")
+	requireError(t, err, fault.Invalid, "automountServiceAccountToken")
 
 	mount(folder, home)
 	both := ownCluster
 	both.Kubeconfig = home.Kubeconfig()
 	_, err = w.clusters.Import(w.ctx(), admin, both)
-	requireError(t, err, fleet.Invalid, "choose one")
+	requireError(t, err, fault.Invalid, "choose one")
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, ownCluster))
 	_, err = w.DB.Credential(w.ctx(), c.ID)
-	requireError(t, err, fleet.NotFound)
+	requireError(t, err, fault.NotFound)
 
 	home.RotateToken()
 	w.refresh("home")
@@ -52,5 +53,5 @@ func TestThePodsOwnClusterIsImportedWithNoTokenStoredAndFollowsItsRenewal(t *tes
 func TestOutsideAPodThereIsNoOwnCluster(t *testing.T) {
 	w := newWorld(t)
 	_, err := w.clusters.Import(w.ctx(), admin, ownCluster)
-	requireError(t, err, fleet.Invalid, "does not run in a pod")
+	requireError(t, err, fault.Invalid, "does not run in a pod")
 }

@@ -6,6 +6,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 // explosive panics at each look at one server.
@@ -24,7 +25,7 @@ func (e explosive) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Re
 // mined knows its scopes, and panics at each survey of one.
 type mined struct{ Network }
 
-func (mined) Survey(context.Context, fleet.Scope, string) ([]fleet.VPC, error) { panic("bad data") }
+func (mined) Survey(context.Context, fleet.Scope, string) ([]vpc.VPC, error) { panic("bad data") }
 
 func TestPanicsInChecksAndSurveysStopNoUpgrade(t *testing.T) {
 	w := newWorld(t, silent)

@@ -7,7 +7,8 @@ import (
 
 	"slipway/db"
 	"slipway/internal/auth"
-	"slipway/internal/fleet"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // The bits of an IPv6 address that one host, and one site, can use all of.
@@ -73,7 +74,7 @@ func (c limitKeys) check(now time.Time) error {
 		wait = max(wait, limit.wait(key, now))
 	}
 	if wait > 0 {
-		return fleet.Errorf(fleet.TooMany, "too many failed sign-ins: try again in %s", fleet.Duration(wait+time.Second))
+		return fault.Errorf(fault.TooMany, "too many failed sign-ins: try again in %s", display.Duration(wait+time.Second))
 	}
 	return nil
 }

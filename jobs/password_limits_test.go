@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 // signInPage tries passwords on a clock that only the test moves.
@@ -42,10 +42,10 @@ func TestWrongPasswordsAreLimitedAndThenForgiven(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newSignInPage()
 			for i := range tc.allowed {
-				requireError(t, p.enter(p.ofStranger(tc.attempt(i)), false), fleet.Unauthenticated)
+				requireError(t, p.enter(p.ofStranger(tc.attempt(i)), false), fault.Unauthenticated)
 			}
 			next := p.ofStranger(tc.attempt(tc.allowed))
-			requireError(t, p.enter(next, true), fleet.TooMany, "try again in")
+			requireError(t, p.enter(next, true), fault.TooMany, "try again in")
 			p.now = p.now.Add(time.Minute)
 			requireError(t, p.enter(next, true), "")
 		})

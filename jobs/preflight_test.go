@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/lifecycle"
 	"slipway/internal/sandbox"
@@ -17,7 +19,7 @@ import (
 
 func knowsReleases(w *world) { w.Lifecycle = testkit.Must(lifecycle.Load(lifecycle.File{})) }
 
-func (v voyage) tryOverride(by fleet.User, reason string) error {
+func (v voyage) tryOverride(by account.User, reason string) error {
 	_, err := v.upgrades.Decide(v.ctx(), v.id, fleet.Decision{Action: fleet.Override, By: by, Reason: reason, BlockersHash: v.upgrade().Preflight.Hash()})
 	return err
 }
@@ -92,10 +94,10 @@ func TestEachRiskIsFoundAtTheRequest(t *testing.T) {
 	v.requireFinding(fleet.CauseUnsettled, fleet.Warn, "Node relic")
 	v.requireFinding(fleet.CauseImage, fleet.Blocker, "prod-a", "kube-v1.31.9")
 
-	requireError(t, v.tryOverride(admin, "I insist"), fleet.Conflict, "cannot be overridden")
+	requireError(t, v.tryOverride(admin, "I insist"), fault.Conflict, "cannot be overridden")
 	v.decide(fleet.Approve)
 	v.requireHeld()
-	requireError(t, v.tryOverride(admin, "I insist"), fleet.Conflict, "cannot be overridden")
+	requireError(t, v.tryOverride(admin, "I insist"), fault.Conflict, "cannot be overridden")
 }
 
 func TestASickControlPlaneOrEtcdBlocksAndASickWorkerDoesNot(t *testing.T) {
@@ -131,8 +133,8 @@ func TestAnApprovalIsNoOverrideAndAnOverrideCoversOnlyWhatWasSeen(t *testing.T) 
 	v = v.ask(fleet.Request{})
 	v.decide(fleet.Approve)
 	v.requireHeld("shop/web")
-	requireError(t, v.tryOverride(approver, ""), fleet.Invalid, "needs a reason")
-	requireError(t, v.tryOverride(fleet.User{ID: operator.ID, Role: fleet.Approver}, "mine"), fleet.Forbidden, "someone else")
+	requireError(t, v.tryOverride(approver, ""), fault.Invalid, "needs a reason")
+	requireError(t, v.tryOverride(account.User{ID: operator.ID, Role: account.Approver}, "mine"), fault.Forbidden, "someone else")
 
 	v.cluster.AddBudget("shop", "db", 1, 1)
 	v.override()
@@ -199,7 +201,7 @@ func TestNoUpgradeIsStoredIfPreflightCannotRun(t *testing.T) {
 	v := newWorld(t).discover("v1beta2", smallCluster("prod"))
 	v.cluster.SetFault(sandbox.Down)
 	_, err := v.try(fleet.Request{})
-	requireWords(t, fleet.MessageOf(err), "503")
+	requireWords(t, fault.MessageOf(err), "503")
 	requireEqual(t, "the upgrade", v.named("prod").UpgradeID, "")
 }
 

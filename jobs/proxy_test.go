@@ -7,6 +7,7 @@ import (
 
 	"slipway/db"
 	"slipway/internal/aws"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -31,7 +32,7 @@ func (w *world) setDefaultProxy(account, proxy string) {
 func TestAWholeUpgradeGoesThroughAProxy(t *testing.T) {
 	f, proxy := newWorld(t).addPrivateEKS(sandbox.EKSSpec{})
 	_, err := f.tryImport()
-	requireError(t, err, fleet.Invalid, "is unreachable", "the endpoint is private", "proxyUrl", "docs/private-endpoints.md")
+	requireError(t, err, fault.Invalid, "is unreachable", "the endpoint is private", "proxyUrl", "docs/private-endpoints.md")
 	if proxy.Bypasses.Swap(0) == 0 {
 		t.Fatal("the direct attempt was not counted")
 	}
@@ -78,7 +79,7 @@ func TestAnAccountsProxyIsTheDefaultAndFollowsTheConfig(t *testing.T) {
 
 	public, tunnels := w.addEKS(sandbox.EKSSpec{Name: "public"}), proxy.Tunnels.Load()
 	_, err := public.tryImport()
-	requireError(t, err, fleet.Invalid, "through the proxy http://"+proxy.Address, "Forbidden")
+	requireError(t, err, fault.Invalid, "through the proxy http://"+proxy.Address, "Forbidden")
 	direct := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "public", Access: fleet.Access{EKSName: "public", Proxy: fleet.NoProxy}}))
 	requireEqual(t, "with none, after a restart", w.checked(direct.ID).State, fleet.Stable)
 	requireEqual(t, "a kubeconfig's proxy", w.imported(w.sandbox.AddStandalone("lab", oldVersion, 1)).Report.Proxy, "")
@@ -114,5 +115,5 @@ func TestAProxyURLGoesOnlyWithAnEKSName(t *testing.T) {
 	w := newWorld(t)
 	in := Import{Name: "lab", Kubeconfig: w.sandbox.AddStandalone("lab", oldVersion, 1).Kubeconfig(), Access: fleet.Access{Proxy: "http://127.0.0.1:1"}}
 	_, err := w.clusters.Import(w.ctx(), admin, in)
-	requireError(t, err, fleet.Invalid, "only with an EKS cluster's name", "proxy-url")
+	requireError(t, err, fault.Invalid, "only with an EKS cluster's name", "proxy-url")
 }

@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"slices"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
 // Remove forgets an imported or a missing cluster, and releases its VPC and no other. It changes nothing in any cluster.
 // One that another management cluster still describes loses only its import.
 // AWS cannot hold it up: if the release is not done in a moment, Remove returns the ID of the VPC that is still held.
-func (s *Clusters) Remove(ctx context.Context, by fleet.User, id string) (heldVPC string, err error) {
+func (s *Clusters) Remove(ctx context.Context, by account.User, id string) (heldVPC string, err error) {
 	var c fleet.Cluster
 	err = s.edit(ctx, func(e *editor) (err error) {
 		if c, err = e.Cluster(ctx, id); err != nil {
@@ -34,9 +36,9 @@ func (s *Clusters) Remove(ctx context.Context, by fleet.User, id string) (heldVP
 	return c.VPCID, nil
 }
 
-func (e *editor) remove(ctx context.Context, by fleet.User, c fleet.Cluster) error {
+func (e *editor) remove(ctx context.Context, by account.User, c fleet.Cluster) error {
 	if !c.Imported() && !c.Missing() && !c.UnmergedDuplicate() {
-		return fleet.Errorf(fleet.Conflict, "%s was discovered in %s and would only come back: delete its Cluster object first, or remove %[2]s", c.Name, c.ManagementName)
+		return fault.Errorf(fault.Conflict, "%s was discovered in %s and would only come back: delete its Cluster object first, or remove %[2]s", c.Name, c.ManagementName)
 	}
 	described, err := e.DescribedIn(ctx, c.ID)
 	if err != nil {
@@ -45,7 +47,7 @@ func (e *editor) remove(ctx context.Context, by fleet.User, c fleet.Cluster) err
 	described = slices.DeleteFunc(described, func(each fleet.Cluster) bool { return each.ID == c.ID })
 	for _, each := range append(described, c) {
 		if each.UpgradeID != "" && (each.ID == c.ID || each.ManagementID == c.ID && each.UpgradedByClusterAPI()) {
-			return fleet.Errorf(fleet.Conflict, "%s has an active upgrade: let it end, or cancel it first", each.Name)
+			return fault.Errorf(fault.Conflict, "%s has an active upgrade: let it end, or cancel it first", each.Name)
 		}
 	}
 	for _, each := range described {

@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -60,7 +63,7 @@ func (c *CarryOver) knew(created time.Time) bool {
 	return c.Complete || !c.sharedUntil.IsZero() && !created.After(c.sharedUntil)
 }
 
-func (c *CarryOver) roles(ctx context.Context, tx db.Tx, before, other fleet.User) error {
+func (c *CarryOver) roles(ctx context.Context, tx db.Tx, before, other account.User) error {
 	user := before.Narrowed(other, c.Complete)
 	if err := tx.SaveUser(ctx, user); err != nil || user.Access() == before.Access() {
 		return err
@@ -77,7 +80,7 @@ func (c *CarryOver) password(ctx context.Context, tx db.Tx, account, other db.Ac
 		c.record(ctx, tx, "user.password", "Kept the newer password of "+account.Name))
 }
 
-func (c *CarryOver) tokens(ctx context.Context, tx db.Tx, owner fleet.User) error {
+func (c *CarryOver) tokens(ctx context.Context, tx db.Tx, owner account.User) error {
 	tokens, err := tx.HashedTokens(ctx, owner.ID)
 	if err != nil {
 		return err
@@ -97,12 +100,12 @@ func (c *CarryOver) tokens(ctx context.Context, tx db.Tx, owner fleet.User) erro
 	if len(revoked) == 0 {
 		return nil
 	}
-	return c.record(ctx, tx, "user.revoke", fmt.Sprintf("Revoked %s of %s: %s", fleet.Count(len(revoked), "API token"), owner.Name, fleet.ListNames(revoked)))
+	return c.record(ctx, tx, "user.revoke", fmt.Sprintf("Revoked %s of %s: %s", display.Count(len(revoked), "API token"), owner.Name, display.ListNames(revoked)))
 }
 
 func (c *CarryOver) keeps(ctx context.Context, token db.HashedToken) (bool, error) {
 	if c.knew(token.CreatedAt) {
-		if _, err := c.Replaced.TicketWith(ctx, fleet.APIToken, token.Hash); fleet.CodeOf(err) == fleet.NotFound {
+		if _, err := c.Replaced.TicketWith(ctx, account.APIToken, token.Hash); fault.CodeOf(err) == fault.NotFound {
 			return false, nil
 		} else if err != nil {
 			return false, err

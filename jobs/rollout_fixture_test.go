@@ -8,6 +8,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
 
@@ -52,7 +53,7 @@ func (w *world) gather(specs ...sandbox.ClusterSpec) *convoy {
 // waves returns a wave for each value of the label, all with one concurrency.
 func waves(concurrency int, labels ...string) (all []fleet.WaveSpec) {
 	for _, label := range labels {
-		all = append(all, fleet.WaveSpec{Selector: fleet.Selector("wave=" + label), Concurrency: concurrency})
+		all = append(all, fleet.WaveSpec{Selector: selector.Selector("wave=" + label), Concurrency: concurrency})
 	}
 	return all
 }

@@ -12,6 +12,7 @@ import (
 
 	"slipway/db"
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/internal/notify"
 	"slipway/internal/testkit"
 )
@@ -59,7 +60,7 @@ func TestWhatReplacesAnUpgradeWithAnApprovalOfItsOwnNeedsOneToo(t *testing.T) {
 
 func TestAHaltReachesAWebhookWithItsCauseAndALinkToTheRollout(t *testing.T) {
 	type payload struct {
-		Type fleet.EventType
+		Type notice.EventType
 		Data struct{ Title, Message, URL string }
 	}
 	c := newWorld(t, hasCatalog).gather(in("1", "canary"), in("2", "later"))
@@ -76,7 +77,7 @@ func TestAHaltReachesAWebhookWithItsCauseAndALinkToTheRollout(t *testing.T) {
 	}))
 	defer server.Close()
 	notifier := NewNotifier(c.Env, notify.New("https://slipway.example.com", []notify.Endpoint{{
-		Receiver: fleet.Receiver{Name: "oncall", Kind: fleet.Webhook, EventTypes: []fleet.EventType{fleet.OnHalted}, Selector: "wave=1"},
+		Receiver: notice.Receiver{Name: "oncall", Kind: notice.Webhook, EventTypes: []notice.EventType{notice.OnHalted}, Selector: "wave=1"},
 		URL:      testkit.Must(notify.ParseURL(server.URL)), Secret: testkit.Must(notify.ParseSecret(strings.Repeat("hush", 8))),
 	}}))
 	ctx, cancel := context.WithCancel(c.ctx())
@@ -89,7 +90,7 @@ func TestAHaltReachesAWebhookWithItsCauseAndALinkToTheRollout(t *testing.T) {
 	c.awaitRollout(fleet.NeedsAttention, "Halted by canary")
 	select {
 	case got := <-received:
-		requireEqual(t, "the type", got.Type, fleet.OnHalted)
+		requireEqual(t, "the type", got.Type, notice.OnHalted)
 		requireEqual(t, "the title", got.Data.Title, "The rollout “Spring” of v1.34 has halted")
 		requireEqual(t, "the link", got.Data.URL, "https://slipway.example.com/rollouts/"+c.id)
 		requireWords(t, got.Data.Message, "Halted by canary: Preflight blocks")

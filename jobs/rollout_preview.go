@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"slipway/db"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
 )
@@ -29,7 +30,7 @@ func (s *Rollouts) preview(ctx context.Context, r *fleet.Rollout) error {
 		c, hops, u, whyNot := s.firstHop(ctx, r, m)
 		if ctx.Err() != nil {
 			return ctx.Err()
-		} else if fleet.CodeOf(whyNot) == fleet.Internal {
+		} else if fault.CodeOf(whyNot) == fault.Internal {
 			s.Log.Error("cannot plan a cluster of a rollout", "cluster", m.ClusterName, "error", whyNot)
 		}
 		return s.DB.Update(ctx, func(tx db.Tx) error {
@@ -38,7 +39,7 @@ func (s *Rollouts) preview(ctx context.Context, r *fleet.Rollout) error {
 			}
 			if whyNot == nil {
 				r.AddUpgrade(&u, true)
-				if whyNot = add(ctx, tx, &u); fleet.CodeOf(whyNot) == fleet.Internal {
+				if whyNot = add(ctx, tx, &u); fault.CodeOf(whyNot) == fault.Internal {
 					return whyNot
 				}
 			}

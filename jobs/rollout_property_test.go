@@ -14,7 +14,9 @@ import (
 	"pgregory.net/rapid"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/auth"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -61,7 +63,7 @@ type toys struct {
 
 func (t *toys) Plan(_ context.Context, target fleet.Target, r fleet.Request) (fleet.Plan, error) {
 	if t.unplannable[target.Cluster.ID] {
-		return fleet.Plan{}, fleet.Errorf(fleet.Conflict, "it is paused")
+		return fleet.Plan{}, fault.Errorf(fault.Conflict, "it is paused")
 	}
 	plan := fleet.Plan{To: r.Version.String()}
 	for _, phase := range []fleet.PhaseName{fleet.PhaseControlPlane, fleet.PhaseWorkers, fleet.PhaseVerify} {
@@ -230,11 +232,11 @@ func (h *history) run(picks func() bool) {
 }
 
 // act tries a decision, and tells the model if it was taken.
-func (h *history) act(action fleet.Action, by fleet.User, cluster string) {
+func (h *history) act(action fleet.Action, by account.User, cluster string) {
 	r := h.rollout()
 	stage := cmp.Or(r.Stage(h.now), fleet.StagePlan)
 	if _, err := h.rollouts.Decide(h.Context(), h.id, fleet.Decision{Action: action, By: by, PlanHash: r.PlanHash, ClusterID: cluster, Reason: "why not"}); err != nil {
-		if fleet.CodeOf(err) == fleet.Internal {
+		if fault.CodeOf(err) == fault.Internal {
 			h.Fatal(err)
 		}
 		return
@@ -251,7 +253,7 @@ func (h *history) act(action fleet.Action, by fleet.User, cluster string) {
 	}
 }
 
-func (h *history) noteApproval(stage fleet.Stage, by fleet.User) {
+func (h *history) noteApproval(stage fleet.Stage, by account.User) {
 	if h.approvals[stage] == nil {
 		h.approvals[stage] = map[string]time.Time{}
 	}
@@ -259,7 +261,7 @@ func (h *history) noteApproval(stage fleet.Stage, by fleet.User) {
 }
 
 // approveAll has one person approve the rollout, and each upgrade whose approval has run out under way.
-func (h *history) approveAll(by fleet.User) {
+func (h *history) approveAll(by account.User) {
 	h.act(fleet.Approve, by, "")
 	for _, u := range testkit.Must(h.DB.ActiveUpgrades(h.Context())) {
 		if _, err := h.upgrades.Decide(h.Context(), u.ID, fleet.Decision{Action: fleet.Approve, By: by, PlanHash: u.Plan.Hash()}); err == nil {
@@ -270,7 +272,7 @@ func (h *history) approveAll(by fleet.User) {
 
 func (h *history) step() {
 	cluster := fmt.Sprint("c", rapid.IntRange(0, len(h.waveOf)-1).Draw(h.T, "cluster"))
-	person := rapid.SampledFrom([]fleet.User{approver, admin}).Draw(h.T, "person")
+	person := rapid.SampledFrom([]account.User{approver, admin}).Draw(h.T, "person")
 	switch rapid.SampledFrom([]string{"work", "work", "work", "work", "approve", "approve", "time", "restart", "act", "break", "switch"}).Draw(h.T, "move") {
 	case "work":
 		h.look()

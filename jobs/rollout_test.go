@@ -6,8 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
 
@@ -58,7 +60,7 @@ func TestThePreviewSaysWhyAClusterIsLeftOut(t *testing.T) {
 		in("1", "paused", func(s *sandbox.ClusterSpec) { s.Paused = true }),
 	)
 	testkit.Must(c.upgrades.Request(c.ctx(), operator, c.named("busy").ID, fleet.Request{Version: parsed(newVersion)}))
-	c.preview(fleet.RolloutRequest{Waves: []fleet.WaveSpec{{Selector: fleet.Everything}}})
+	c.preview(fleet.RolloutRequest{Waves: []fleet.WaveSpec{{Selector: selector.Everything}}})
 	for name, why := range map[string]string{
 		"there": "already at v1.34.1", "past": "past v1.34.1", "ancient": "the catalog has no patch of v1.31", "busy": "has an active upgrade",
 		"paused": "paused", "mgmt": "Slipway cannot upgrade it",
@@ -69,12 +71,12 @@ func TestThePreviewSaysWhyAClusterIsLeftOut(t *testing.T) {
 	}
 
 	_, err := c.rollouts.Request(c.ctx(), operator, fleet.RolloutRequest{Version: "1.34", Waves: waves(1, "1")})
-	requireError(t, err, fleet.Conflict, "fine is in another active rollout")
+	requireError(t, err, fault.Conflict, "fine is in another active rollout")
 	_, err = c.upgrades.Request(c.ctx(), operator, c.named("fine").ID, fleet.Request{Version: parsed(newVersion)})
-	requireError(t, err, fleet.Conflict, "fine is in an active rollout")
+	requireError(t, err, fault.Conflict, "fine is in an active rollout")
 	own := c.voyage("fine")
 	_, err = c.upgrades.Decide(c.ctx(), own.id, fleet.Decision{Action: fleet.Approve, By: approver, PlanHash: own.upgrade().Plan.Hash()})
-	requireError(t, err, fleet.Conflict, "is part of the rollout")
+	requireError(t, err, fault.Conflict, "is part of the rollout")
 
 	c.decide(fleet.Reject)
 	requireEqual(t, "its upgrade", own.upgrade().State, fleet.Cancelled)
@@ -211,7 +213,7 @@ func TestAWaveWaitsForItsOwnApproval(t *testing.T) {
 	gated[1].Approval = true
 	c := newWorld(t, hasCatalog).gather(in("1", "canary"), in("2", "later")).launch(gated)
 	c.awaitRollout(fleet.AwaitingApproval, "to approve Wave 2")
-	requireError(t, c.try(fleet.Decision{Action: fleet.Approve, By: approver, Stage: fleet.StagePlan}), fleet.Conflict, "at the wave-2 stage")
+	requireError(t, c.try(fleet.Decision{Action: fleet.Approve, By: approver, Stage: fleet.StagePlan}), fault.Conflict, "at the wave-2 stage")
 	c.requireWritten("canary")
 	c.decide(fleet.Approve)
 	c.awaitRollout(fleet.Succeeded, "2 clusters")

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -39,7 +40,7 @@ func TestAWaveWithNoSuccessHaltsWhateverTheTolerance(t *testing.T) {
 func TestAHaltHoldsTheFirstWriteOfAnUpgradeThatHasStarted(t *testing.T) {
 	c := newWorld(t, hasCatalog).gather(in("1", "a"), in("1", "slow"), in("2", "later"))
 	c.preview(fleet.RolloutRequest{Waves: waves(2, "1", "2")})
-	c.driver.onObserve(func(fleet.Step, func() error) error { return fleet.Errorf(fleet.Unavailable, "no answer") })
+	c.driver.onObserve(func(fleet.Step, func() error) error { return fault.Errorf(fault.Unavailable, "no answer") })
 	c.decide(fleet.Approve)
 	c.awaitRollout(fleet.Running, "2 under way")
 	c.voyage("a").decide(fleet.Cancel)

@@ -6,7 +6,10 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 )
 
 // Rollouts takes requests and decisions from people, and starts the upgrades of each wave in turn. It writes to no cluster.
@@ -38,9 +41,9 @@ func (s *Rollouts) Run(ctx context.Context) error {
 }
 
 // Request freezes a rollout's clusters, and has them previewed in the background. Its waves pick only among those that the requester operates.
-func (s *Rollouts) Request(ctx context.Context, by fleet.User, request fleet.RolloutRequest) (r fleet.Rollout, err error) {
+func (s *Rollouts) Request(ctx context.Context, by account.User, request fleet.RolloutRequest) (r fleet.Rollout, err error) {
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
-		candidates, err := tx.Within(by.Clusters(fleet.Operator)).Candidates(ctx)
+		candidates, err := tx.Within(by.Clusters(account.Operator)).Candidates(ctx)
 		if err != nil {
 			return err
 		}
@@ -124,18 +127,18 @@ func (s *Rollouts) change(ctx context.Context, id string, change func(db.Tx, *fl
 	return r, err
 }
 
-var errSharedPatterns = fleet.Errorf(fleet.Forbidden, "all teams share the wave patterns, so changing one takes the operator role for the whole fleet")
+var errSharedPatterns = fault.Errorf(fault.Forbidden, "all teams share the wave patterns, so changing one takes the operator role for the whole fleet")
 
 // maxPatterns bounds a list that is always read whole.
 const maxPatterns = 200
 
 // SavePattern keeps waves under a name, in place of any that have it.
-func (s *Rollouts) SavePattern(ctx context.Context, by fleet.User, name string, waves []fleet.WaveSpec) (p fleet.Pattern, err error) {
-	if !by.Clusters(fleet.Operator).MatchesAll() {
+func (s *Rollouts) SavePattern(ctx context.Context, by account.User, name string, waves []fleet.WaveSpec) (p fleet.Pattern, err error) {
+	if !by.Clusters(account.Operator).MatchesAll() {
 		return p, errSharedPatterns
 	}
 	p = fleet.Pattern{SavedBy: by.Name, SavedAt: s.Now()}
-	if p.Name, err = fleet.CleanName(name); err != nil {
+	if p.Name, err = input.CleanName(name); err != nil {
 		return p, err
 	}
 	if p.Waves, err = fleet.CleanWaves(waves); err != nil {
@@ -147,15 +150,15 @@ func (s *Rollouts) SavePattern(ctx context.Context, by fleet.User, name string, 
 			return err
 		}
 		if len(saved) >= maxPatterns && !slices.ContainsFunc(saved, func(old fleet.Pattern) bool { return db.Fold(old.Name) == db.Fold(p.Name) }) {
-			return fleet.Errorf(fleet.Conflict, "%d wave patterns are the limit: delete one first", maxPatterns)
+			return fault.Errorf(fault.Conflict, "%d wave patterns are the limit: delete one first", maxPatterns)
 		}
 		return tx.SavePattern(ctx, p, fleet.Event{At: p.SavedAt, Actor: by.Name, Action: "rollout.save-pattern", Message: "Saved the wave pattern " + p.Name})
 	})
 }
 
 // DeletePattern forgets a pattern. Rollouts that were made from it keep their waves.
-func (s *Rollouts) DeletePattern(ctx context.Context, by fleet.User, name string) error {
-	if !by.Clusters(fleet.Operator).MatchesAll() {
+func (s *Rollouts) DeletePattern(ctx context.Context, by account.User, name string) error {
+	if !by.Clusters(account.Operator).MatchesAll() {
 		return errSharedPatterns
 	}
 	return s.DB.Update(ctx, func(tx db.Tx) error {

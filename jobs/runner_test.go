@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -237,7 +238,7 @@ func TestARestartOnEitherSideOfEachWriteEndsTheSame(t *testing.T) {
 			_ = apply() // the process dies before it hears the answer
 		}
 		stops <- struct{}{}
-		return fleet.Errorf(fleet.Unavailable, "killed")
+		return fault.Errorf(fault.Unavailable, "killed")
 	})
 	v.decide(fleet.Approve)
 	for range cap(stops) {
@@ -274,7 +275,7 @@ func TestOfManyRacingRequestsOneIsStored(t *testing.T) {
 			switch _, err := v.upgrades.Request(v.ctx(), operator, v.named("prod").ID, fleet.Request{Version: testkit.Must(fleet.ParseVersion(newVersion))}); {
 			case err == nil:
 				stored.Add(1)
-			case fleet.CodeOf(err) != fleet.Conflict:
+			case fault.CodeOf(err) != fault.Conflict:
 				t.Errorf("got %v, want a conflict", err)
 			}
 		})

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -89,16 +91,16 @@ func (s *Upgrades) dispatch(ctx context.Context) error {
 }
 
 // PauseAll holds every new write of every upgrade. What a cluster has already been told runs to its end.
-func (s *Upgrades) PauseAll(ctx context.Context, by fleet.User, reason string) (fleet.FleetPause, error) {
+func (s *Upgrades) PauseAll(ctx context.Context, by account.User, reason string) (fleet.FleetPause, error) {
 	if reason = strings.TrimSpace(reason); reason == "" || len([]rune(reason)) > fleet.MaxReason {
-		return fleet.FleetPause{}, fleet.Errorf(fleet.Invalid, "pausing all upgrades needs a reason, of at most %d characters", fleet.MaxReason)
+		return fleet.FleetPause{}, fault.Errorf(fault.Invalid, "pausing all upgrades needs a reason, of at most %d characters", fleet.MaxReason)
 	}
 	stop := fleet.FleetPause{By: by.Name, Reason: reason, At: s.Now()}
 	return stop, s.setStop(ctx, stop, fleet.Event{At: stop.At, Actor: by.Name, Action: "fleet.pause", Message: "Paused all upgrades: " + reason})
 }
 
 // ResumeAll undoes PauseAll.
-func (s *Upgrades) ResumeAll(ctx context.Context, by fleet.User) error {
+func (s *Upgrades) ResumeAll(ctx context.Context, by account.User) error {
 	return s.setStop(ctx, fleet.FleetPause{}, fleet.Event{At: s.Now(), Actor: by.Name, Action: "fleet.resume", Message: "Resumed all upgrades"})
 }
 

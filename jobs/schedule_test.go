@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -45,7 +46,7 @@ func TestAnUpgradeWaitsForItsWindowAndStartsNoPhaseOutsideIt(t *testing.T) {
 
 	override := fleet.Decision{Action: fleet.OverrideWindow, By: approver, Reason: "a fix"}
 	_, err := v.upgrades.Decide(v.ctx(), v.id, override)
-	requireError(t, err, fleet.Forbidden, "admin")
+	requireError(t, err, fault.Forbidden, "admin")
 	override.By = admin
 	testkit.Must(v.upgrades.Decide(v.ctx(), v.id, override))
 	v.requireSuccess(bothPatches)
@@ -55,7 +56,7 @@ func TestAnUpgradeIsScheduledForATimeBeyondTheLifeOfAnApproval(t *testing.T) {
 	const delay = 5 * fleet.ApprovalLifetime
 	v := newWorld(t, looksOften).discover("v1beta2", smallCluster("prod"))
 	_, err := v.try(fleet.Request{StartAt: time.Now().Add(-time.Hour)})
-	requireError(t, err, fleet.Invalid, "in the future")
+	requireError(t, err, fault.Invalid, "in the future")
 	v = v.ask(fleet.Request{StartAt: time.Now().Add(delay)})
 	v.decide(fleet.Approve)
 	requireWords(t, v.upgrade().Status, "the time that was asked for")
@@ -136,7 +137,7 @@ func TestAChangeOfLabelsCanOnlyTightenAPendingRequest(t *testing.T) {
 		requireWords(t, v.upgrade().Status, "Waiting for 2 people", "1 approval so far")
 	}
 	c.decide(fleet.Approve)
-	requireError(t, c.try(fleet.Decision{Action: fleet.Approve, By: approver}), fleet.Conflict, "it takes 2 different people")
+	requireError(t, c.try(fleet.Decision{Action: fleet.Approve, By: approver}), fault.Conflict, "it takes 2 different people")
 	c.requireWritten()
 	testkit.Check(c.try(fleet.Decision{Action: fleet.Approve, By: admin}))
 	c.awaitRollout(fleet.Succeeded, "1 cluster")

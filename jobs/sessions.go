@@ -5,21 +5,22 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/auth"
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 // SessionLifetime is how long a sign-in lasts.
 const SessionLifetime = 12 * time.Hour
 
 var (
-	errNoPasswords   = fleet.Errorf(fleet.Forbidden, "sign-in with a password is turned off here: use single sign-on")
-	errWrongPassword = fleet.Errorf(fleet.Unauthenticated, "the name or the password is wrong")
+	errNoPasswords   = fault.Errorf(fault.Forbidden, "sign-in with a password is turned off here: use single sign-on")
+	errWrongPassword = fault.Errorf(fault.Unauthenticated, "the name or the password is wrong")
 )
 
 // Proof says that someone knew an account's password.
 type Proof struct {
-	user fleet.User
+	user account.User
 	hash string
 }
 
@@ -32,7 +33,7 @@ func (a *Accounts) Authenticate(ctx context.Context, name, password, address, de
 		return Proof{}, errNoPasswords
 	}
 	user, err := a.DB.UserNamed(ctx, name)
-	if err != nil && fleet.CodeOf(err) != fleet.NotFound {
+	if err != nil && fault.CodeOf(err) != fault.NotFound {
 		return Proof{}, err
 	}
 	hash, err := a.DB.PasswordHash(ctx, user.ID)
@@ -51,14 +52,14 @@ func (a *Accounts) Authenticate(ctx context.Context, name, password, address, de
 
 func (a *Accounts) checkPassword(ctx context.Context, of Proof, password string, under limitKeys, from string) error {
 	err := a.passwords.try(ctx, under, a.Now, func() bool { return auth.CheckPassword(of.hash, password) })
-	if fleet.CodeOf(err) == fleet.Unauthenticated {
+	if fault.CodeOf(err) == fault.Unauthenticated {
 		a.Log.WarnContext(ctx, "failed sign-in", "user", of.user.Name, "address", from) // not what was typed, which is often the password
 	}
 	return err
 }
 
 // SignIn starts a session for a user who has proved who they are, and returns its secret.
-func (a *Accounts) SignIn(ctx context.Context, user fleet.User, address string) (string, error) {
+func (a *Accounts) SignIn(ctx context.Context, user account.User, address string) (string, error) {
 	return a.signIn(ctx, user, address, func(db.Tx) error { return nil })
 }
 
@@ -73,13 +74,13 @@ func (a *Accounts) SignInWith(ctx context.Context, proof Proof, address string) 
 	})
 }
 
-func (a *Accounts) signIn(ctx context.Context, user fleet.User, address string, allowed func(db.Tx) error) (string, error) {
+func (a *Accounts) signIn(ctx context.Context, user account.User, address string, allowed func(db.Tx) error) (string, error) {
 	session, now := auth.NewToken(), a.Now()
 	return session, a.DB.Update(ctx, func(tx db.Tx) error {
 		if err := allowed(tx); err != nil {
 			return err
 		}
-		ticket := fleet.Token{Kind: fleet.SessionToken, UserID: user.ID, Label: address, CreatedAt: now, ExpiresAt: now.Add(SessionLifetime)}
+		ticket := account.Token{Kind: account.SessionToken, UserID: user.ID, Label: address, CreatedAt: now, ExpiresAt: now.Add(SessionLifetime)}
 		if _, err := tx.AddTicket(ctx, auth.HashToken(session), ticket); err != nil {
 			return err
 		}
@@ -88,7 +89,7 @@ func (a *Accounts) signIn(ctx context.Context, user fleet.User, address string, 
 }
 
 // SignOut ends a session.
-func (a *Accounts) SignOut(ctx context.Context, user fleet.User, session fleet.Token) error {
+func (a *Accounts) SignOut(ctx context.Context, user account.User, session account.Token) error {
 	return a.DB.Update(ctx, func(tx db.Tx) error {
 		if err := tx.DeleteTicket(ctx, session.ID); err != nil {
 			return err

@@ -4,8 +4,9 @@ import (
 	"context"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/auth"
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 // SetupToken returns the secret of the link that creates the first admin, or "" if there is an admin or no password could be used.
@@ -29,17 +30,17 @@ func (a *Accounts) checkSetup(ctx context.Context, r db.Reader, token string) er
 	case err != nil:
 		return err
 	case done:
-		return fleet.Errorf(fleet.Forbidden, "this link has been used: Slipway already has an admin")
+		return fault.Errorf(fault.Forbidden, "this link has been used: Slipway already has an admin")
 	case !auth.SameToken(token, *a.setupToken.Load()):
-		return fleet.Errorf(fleet.Forbidden, "this link is not valid: use the one that the server printed when it last started, or restart it for a new one")
+		return fault.Errorf(fault.Forbidden, "this link is not valid: use the one that the server printed when it last started, or restart it for a new one")
 	}
 	return nil
 }
 
 // Setup creates the first admin.
-func (a *Accounts) Setup(ctx context.Context, token, name, password string) (fleet.User, error) {
+func (a *Accounts) Setup(ctx context.Context, token, name, password string) (account.User, error) {
 	if err := a.CheckSetup(ctx, token); err != nil { // before a stranger can make us hash
-		return fleet.User{}, err
+		return account.User{}, err
 	}
-	return a.add(ctx, Host, name, []fleet.Grant{{Role: fleet.Admin}}, password, func(tx db.Tx) error { return a.checkSetup(ctx, tx.Reader, token) })
+	return a.add(ctx, Host, name, []account.Grant{{Role: account.Admin}}, password, func(tx db.Tx) error { return a.checkSetup(ctx, tx.Reader, token) })
 }

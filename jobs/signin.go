@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -38,23 +40,23 @@ func (s *Clusters) checkDestination(ctx context.Context, c fleet.Cluster, to fle
 	if to.Login.Cluster == "" || to.Code() == c.Access.Confirmed {
 		return nil
 	}
-	refusal := &fleet.UnconfirmedError{Destination: to, Code: fleet.Invalid, Stored: c.ID != ""}
+	refusal := &fleet.UnconfirmedError{Destination: to, Code: fault.Invalid, Stored: c.ID != ""}
 	if refusal.Stored {
-		refusal.Code = fleet.Refused
+		refusal.Code = fault.Refused
 	}
 	e := c.EKS
 	if !c.OnEKS() {
 		e = s.suspect(ctx, to, c.Access.Scope, true)
 	}
 	switch reported, err := s.reported(ctx, e); {
-	case fleet.CodeOf(err) == fleet.NotFound:
-		refusal.Why = "EKS has no cluster named " + fleet.Sanitize(e.Name) + " in " + e.Scope.String()
-	case fleet.CodeOf(err) == fleet.Internal:
+	case fault.CodeOf(err) == fault.NotFound:
+		refusal.Why = "EKS has no cluster named " + display.Sanitize(e.Name) + " in " + e.Scope.String()
+	case fault.CodeOf(err) == fault.Internal:
 		return err
 	case err != nil:
-		refusal.Why = "EKS could not be asked for that cluster's endpoint (" + fleet.MessageOf(err) + ")"
-		if fleet.CodeOf(err) == fleet.Unavailable {
-			refusal.Code = fleet.Unavailable
+		refusal.Why = "EKS could not be asked for that cluster's endpoint (" + fault.MessageOf(err) + ")"
+		if fault.CodeOf(err) == fault.Unavailable {
+			refusal.Code = fault.Unavailable
 		}
 	default:
 		if refusal.Why = to.Differs(reported); refusal.Why == "" {
@@ -64,7 +66,7 @@ func (s *Clusters) checkDestination(ctx context.Context, c fleet.Cluster, to fle
 	switch was := c.Report.Endpoint; {
 	case strings.Contains(strings.ToLower(refusal.Why), fleet.EndpointKey(was)): // which holds for a new cluster too
 	case was != to.Endpoint:
-		refusal.Why += ", and the cluster last answered at " + fleet.Sanitize(was)
+		refusal.Why += ", and the cluster last answered at " + display.Sanitize(was)
 	case c.Access.Confirmed != "":
 		refusal.Why += ", and the secret's CA, proxy or sign-in has changed"
 	}
@@ -73,7 +75,7 @@ func (s *Clusters) checkDestination(ctx context.Context, c fleet.Cluster, to fle
 
 func (s *Clusters) reported(ctx context.Context, e fleet.EKSCluster) (fleet.Destination, error) {
 	if _, err := fleet.CleanEKSName(e.Name); err != nil { // such as the domain name of a kops cluster
-		return fleet.Destination{}, fleet.Errorf(fleet.NotFound, "%s", fleet.MessageOf(err))
+		return fleet.Destination{}, fault.Errorf(fault.NotFound, "%s", fault.MessageOf(err))
 	}
 	ctx, cancel := context.WithTimeout(ctx, driverTimeout)
 	defer cancel()

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"slipway/db"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -40,7 +41,7 @@ func codeIn(t testing.TB, err error) string {
 	if !ok {
 		t.Fatalf("no confirmation was asked for: %v", err)
 	}
-	requireWords(t, fleet.MessageOf(err), refusal.Destination.Code())
+	requireWords(t, fault.MessageOf(err), refusal.Destination.Code())
 	return refusal.Destination.Code()
 }
 
@@ -136,7 +137,7 @@ func TestAConfirmationHoldsForOneDestinationAlone(t *testing.T) {
 	w.region.PutSecret("prod", honest)
 	tokens := w.countTokens()
 	_, err := w.clusters.Test(w.ctx(), prodsSecret)
-	requireError(t, err, fleet.Invalid, kops.Endpoint(), "EKS has no cluster named prod.k8s.local", "confirm it with the code")
+	requireError(t, err, fault.Invalid, kops.Endpoint(), "EKS has no cluster named prod.k8s.local", "confirm it with the code")
 	requireEqual(t, "tokens before the confirmation", tokens.Load(), 0)
 
 	id := w.importConfirmed(prodsSecret).ID
@@ -247,7 +248,7 @@ func TestNoTokenIsSentWhileEKSCannotBeAsked(t *testing.T) {
 	w.aws.Deny("eks:DescribeCluster")
 	tokens := w.countTokens()
 	_, err := w.clusters.Import(w.ctx(), admin, prodsSecret)
-	requireError(t, err, fleet.Invalid, "IAM denies eks:DescribeCluster", "confirm it with the code")
+	requireError(t, err, fault.Invalid, "IAM denies eks:DescribeCluster", "confirm it with the code")
 	requireEqual(t, "tokens", tokens.Load(), 0)
 }
 
@@ -293,7 +294,7 @@ func TestClustersThatTheReleaseStored(t *testing.T) {
 		down.Store(true)
 		w.asTheReleaseStoredIt(c)
 		_, err := w.clusters.target(w.ctx(), w.named("prod"))
-		requireError(t, err, fleet.Unavailable, "It goes on once EKS answers")
+		requireError(t, err, fault.Unavailable, "It goes on once EKS answers")
 		down.Store(false)
 		requireEqual(t, "state", w.checked(c.ID).State, fleet.Stable)
 	})

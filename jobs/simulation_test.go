@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -217,7 +218,7 @@ func (s *simulation) look() {
 		err := s.upgrades.advance(s.ctx(), s.upgrade.ID)
 		u := testkit.Must(s.DB.Upgrade(s.ctx(), s.upgrade.ID))
 		s.note(fmt.Sprintf("Slipway looks in %+v, and is %s: %s", s.wire.now(), u.State, u.Status))
-		s.require(fleet.CodeOf(err) != fleet.Internal, "a fault of the network is taken for Slipway's own: %v", err)
+		s.require(fault.CodeOf(err) != fault.Internal, "a fault of the network is taken for Slipway's own: %v", err)
 	}
 }
 

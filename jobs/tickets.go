@@ -7,68 +7,70 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/auth"
-	"slipway/internal/fleet"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // MaxTokens is how many API tokens an account may have.
 const MaxTokens = 200
 
-var errSignedOut = fleet.Errorf(fleet.Unauthenticated, "your session has ended: sign in again")
+var errSignedOut = fault.Errorf(fault.Unauthenticated, "your session has ended: sign in again")
 
 // BySession returns the owner of a live session.
-func (a *Accounts) BySession(ctx context.Context, secret string) (fleet.User, fleet.Token, error) {
-	user, ticket, err := a.holder(ctx, fleet.SessionToken, secret)
-	if fleet.CodeOf(err) == fleet.NotFound || err == nil && (ticket.Expired(a.Now()) || user.Role == "" || a.NoPasswords && !user.External()) {
-		return fleet.User{}, fleet.Token{}, errSignedOut
+func (a *Accounts) BySession(ctx context.Context, secret string) (account.User, account.Token, error) {
+	user, ticket, err := a.holder(ctx, account.SessionToken, secret)
+	if fault.CodeOf(err) == fault.NotFound || err == nil && (ticket.Expired(a.Now()) || user.Role == "" || a.NoPasswords && !user.External()) {
+		return account.User{}, account.Token{}, errSignedOut
 	}
 	return user, ticket, err
 }
 
 // ByToken returns the owner of an API token that works.
-func (a *Accounts) ByToken(ctx context.Context, secret string) (fleet.User, fleet.Token, error) {
-	user, ticket, err := a.holder(ctx, fleet.APIToken, secret)
+func (a *Accounts) ByToken(ctx context.Context, secret string) (account.User, account.Token, error) {
+	user, ticket, err := a.holder(ctx, account.APIToken, secret)
 	switch {
-	case fleet.CodeOf(err) == fleet.NotFound:
-		err = fleet.Errorf(fleet.Unauthenticated, "the API token is wrong or has been revoked")
+	case fault.CodeOf(err) == fault.NotFound:
+		err = fault.Errorf(fault.Unauthenticated, "the API token is wrong or has been revoked")
 	case err != nil:
 	case ticket.Expired(a.Now()):
-		err = fleet.Errorf(fleet.Unauthenticated, "the API token expired on %s: create a new one on your account's page", ticket.ExpiresAt.Format(time.DateOnly))
+		err = fault.Errorf(fault.Unauthenticated, "the API token expired on %s: create a new one on your account's page", ticket.ExpiresAt.Format(time.DateOnly))
 	case user.Role == "":
-		err = fleet.Errorf(fleet.Unauthenticated, "the API token's owner no longer has a role: ask an admin about their groups")
+		err = fault.Errorf(fault.Unauthenticated, "the API token's owner no longer has a role: ask an admin about their groups")
 	case user.External() && !a.Now().Before(a.TokensStopAt(user)):
-		err = fleet.Errorf(fleet.Unauthenticated, "the API token has stopped, since its owner has not signed in since %s: it works again once %s signs in to Slipway in a browser",
+		err = fault.Errorf(fault.Unauthenticated, "the API token has stopped, since its owner has not signed in since %s: it works again once %s signs in to Slipway in a browser",
 			user.SignedInAt.Format(time.DateOnly), user.Name)
 	default:
 		return user, ticket, nil
 	}
-	return fleet.User{}, fleet.Token{}, err
+	return account.User{}, account.Token{}, err
 }
 
-func (a *Accounts) holder(ctx context.Context, kind fleet.TokenKind, secret string) (fleet.User, fleet.Token, error) {
+func (a *Accounts) holder(ctx context.Context, kind account.TokenKind, secret string) (account.User, account.Token, error) {
 	ticket, err := a.DB.TicketWith(ctx, kind, auth.HashToken(secret))
 	if err != nil {
-		return fleet.User{}, ticket, err
+		return account.User{}, ticket, err
 	}
 	user, err := a.DB.User(ctx, ticket.UserID)
 	return user, ticket, err
 }
 
 // checkHeld refuses a ticket that has been revoked while its request was under way. What that request left behind would outlive the revocation.
-func checkHeld(ctx context.Context, tx db.Tx, with fleet.Token) error {
+func checkHeld(ctx context.Context, tx db.Tx, with account.Token) error {
 	if with.ID == "" {
 		return nil
 	}
 	_, err := tx.Ticket(ctx, with.UserID, with.Kind, with.ID)
-	if fleet.CodeOf(err) == fleet.NotFound {
-		return fleet.Errorf(fleet.Unauthenticated, "your %s has just been revoked", with.Kind)
+	if fault.CodeOf(err) == fault.NotFound {
+		return fault.Errorf(fault.Unauthenticated, "your %s has just been revoked", with.Kind)
 	}
 	return err
 }
 
 // CreateToken returns a new API token that acts as whoever asks for it. Only its hash is kept.
 // Nobody gets one for another account this way: it would be a second person for their own requests.
-func (a *Accounts) CreateToken(ctx context.Context, by fleet.User, with fleet.Token, label string, days int) (secret string, token fleet.Token, err error) {
+func (a *Accounts) CreateToken(ctx context.Context, by account.User, with account.Token, label string, days int) (secret string, token account.Token, err error) {
 	if days == 0 { // only the host may ask for one that never expires
 		return "", token, by.ErrTokenDays()
 	}
@@ -81,20 +83,20 @@ func (a *Accounts) CreateTokenFor(ctx context.Context, name, label string, days 
 	if err != nil {
 		return "", err
 	}
-	secret, _, err := a.createToken(ctx, Host, owner.ID, fleet.Token{}, label, days)
+	secret, _, err := a.createToken(ctx, Host, owner.ID, account.Token{}, label, days)
 	return secret, err
 }
 
-func (a *Accounts) createToken(ctx context.Context, by fleet.User, ownerID string, with fleet.Token, label string, days int) (secret string, token fleet.Token, err error) {
+func (a *Accounts) createToken(ctx context.Context, by account.User, ownerID string, with account.Token, label string, days int) (secret string, token account.Token, err error) {
 	secret = "slipway_" + auth.NewToken() // the prefix lets a secret scanner find it
-	err = a.change(ctx, by, ownerID, "user.token", func(tx db.Tx, owner fleet.User) (string, error) {
-		others, err1 := tx.Tickets(ctx, owner.ID, fleet.APIToken, a.Now())
-		described, err2 := fleet.NewAPIToken(owner, label, days, with, a.Now())
+	err = a.change(ctx, by, ownerID, "user.token", func(tx db.Tx, owner account.User) (string, error) {
+		others, err1 := tx.Tickets(ctx, owner.ID, account.APIToken, a.Now())
+		described, err2 := account.NewAPIToken(owner, label, days, with, a.Now())
 		if err := cmp.Or(checkHeld(ctx, tx, with), err1, err2); err != nil {
 			return "", err
 		}
 		if len(others) >= MaxTokens {
-			return "", fleet.Errorf(fleet.Conflict, "%s already has %d API tokens: revoke some", owner.Name, MaxTokens)
+			return "", fault.Errorf(fault.Conflict, "%s already has %d API tokens: revoke some", owner.Name, MaxTokens)
 		}
 		token, err = tx.AddTicket(ctx, auth.HashToken(secret), described)
 		message := fmt.Sprintf("Created an API token for %s: %s", owner.Name, token.Label)
@@ -104,16 +106,16 @@ func (a *Accounts) createToken(ctx context.Context, by fleet.User, ownerID strin
 		return message, err
 	})
 	if err != nil {
-		return "", fleet.Token{}, err
+		return "", account.Token{}, err
 	}
 	return secret, token, nil
 }
 
 // RevokeToken ends one session of an account, or one API token with all that were made with it.
-func (a *Accounts) RevokeToken(ctx context.Context, by fleet.User, userID string, kind fleet.TokenKind, id string) error {
-	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user fleet.User) (string, error) {
+func (a *Accounts) RevokeToken(ctx context.Context, by account.User, userID string, kind account.TokenKind, id string) error {
+	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user account.User) (string, error) {
 		ticket, err1 := tx.Ticket(ctx, userID, kind, id)
-		tokens, err2 := tx.Tickets(ctx, userID, fleet.APIToken, a.Now())
+		tokens, err2 := tx.Tickets(ctx, userID, account.APIToken, a.Now())
 		if err := cmp.Or(err1, err2); err != nil {
 			return "", err
 		}
@@ -123,23 +125,23 @@ func (a *Accounts) RevokeToken(ctx context.Context, by fleet.User, userID string
 			labels = append(labels, token.Label)
 		}
 		if len(labels) > 0 {
-			message += fmt.Sprintf(", and %s made with it: %s", fleet.Count(len(labels), "token"), fleet.ListNames(labels))
+			message += fmt.Sprintf(", and %s made with it: %s", display.Count(len(labels), "token"), display.ListNames(labels))
 		}
 		return message, tx.DeleteTicket(ctx, id)
 	})
 }
 
 // EndSessions ends every session of an account but the one with which that is asked for.
-func (a *Accounts) EndSessions(ctx context.Context, by fleet.User, with fleet.Token, userID string) error {
-	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user fleet.User) (string, error) {
-		return "Ended the sessions of " + user.Name, tx.DeleteTickets(ctx, userID, fleet.SessionToken, with.ID)
+func (a *Accounts) EndSessions(ctx context.Context, by account.User, with account.Token, userID string) error {
+	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user account.User) (string, error) {
+		return "Ended the sessions of " + user.Name, tx.DeleteTickets(ctx, userID, account.SessionToken, with.ID)
 	})
 }
 
 // Revoke ends every session and API token of an account.
-func (a *Accounts) Revoke(ctx context.Context, by fleet.User, userID string) error {
-	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user fleet.User) (string, error) {
+func (a *Accounts) Revoke(ctx context.Context, by account.User, userID string) error {
+	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user account.User) (string, error) {
 		return "Revoked the sessions and API tokens of " + user.Name,
-			cmp.Or(tx.DeleteTickets(ctx, userID, fleet.SessionToken, ""), tx.DeleteTickets(ctx, userID, fleet.APIToken, ""))
+			cmp.Or(tx.DeleteTickets(ctx, userID, account.SessionToken, ""), tx.DeleteTickets(ctx, userID, account.APIToken, ""))
 	})
 }

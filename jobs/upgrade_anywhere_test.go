@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"slipway/internal/capi"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/sandbox/anywhere"
@@ -144,7 +145,7 @@ func TestAFailureMessageStopsTheRunAtOnceAndBlocksARequest(t *testing.T) {
 
 	v.decide(fleet.Cancel)
 	_, err := v.try(newVSphereImage)
-	requireError(t, err, fleet.Conflict, failure)
+	requireError(t, err, fault.Conflict, failure)
 }
 
 func TestAPinThatSomeoneElseChangedStopsTheRunAndShowsBothValues(t *testing.T) {
@@ -175,7 +176,7 @@ func TestThePlainDriverNeverGoesPastEKSAnywhere(t *testing.T) {
 	v := newWorld(t).discover("v1beta2", prod(onVSphere))
 	target := testkit.Must(v.clusters.target(v.ctx(), v.named("prod")))
 	_, err := capi.Driver{}.Plan(v.ctx(), target, fleet.Request{Version: parsed(newVersion)})
-	requireError(t, err, fleet.Conflict, "EKS Anywhere owns this cluster")
+	requireError(t, err, fault.Conflict, "EKS Anywhere owns this cluster")
 }
 
 func TestWhatEKSAnywhereWouldRefuseIsRefusedAtTheRequest(t *testing.T) {
@@ -189,11 +190,11 @@ func TestWhatEKSAnywhereWouldRefuseIsRefusedAtTheRequest(t *testing.T) {
 		"picks the version of etcd":  newEtcd,
 	} {
 		_, err := v.try(request)
-		requireError(t, err, fleet.Invalid, cause)
+		requireError(t, err, fault.Invalid, cause)
 	}
 	v.set(kindAnywhere, "prod", anywherePauseField, "true")
 	_, err := v.try(withImage("ubuntu-1-34"))
-	requireError(t, err, fleet.Conflict, "the EKS Anywhere Cluster prod is paused")
+	requireError(t, err, fault.Conflict, "the EKS Anywhere Cluster prod is paused")
 	v.requireWrites(nil)
 }
 
@@ -205,5 +206,5 @@ func TestAPauseThatEKSAnywhereSetForEtcdIsShownAsARoll(t *testing.T) {
 		return s.Refusal+s.Etcd.Problem == "" && slices.ContainsFunc(s.Etcd.Members, func(m fleet.Machine) bool { return m.State == fleet.MachineJoining })
 	})
 	_, err := v.try(newVSphereImage)
-	requireError(t, err, fleet.Conflict, "etcd is already rolling")
+	requireError(t, err, fault.Conflict, "etcd is already rolling")
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -14,7 +15,7 @@ func TestAnUnknownControlPlaneIsListedWithWhyItCannotBeUpgraded(t *testing.T) {
 	v := newWorld(t).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.ControlPlaneKind = "TalosControlPlane" }))
 	requireWords(t, v.named("prod").WhyNotUpgradable(), why)
 	_, err := v.try(fleet.Request{})
-	requireError(t, err, fleet.Conflict, why)
+	requireError(t, err, fault.Conflict, why)
 }
 
 // kubernetes-sigs/cluster-api#7547 and #7533: workers that had yet to join could not, once the control plane had moved.
@@ -28,7 +29,7 @@ func TestARollBegunElsewhereShowsItsMachinesAndBlocksARequest(t *testing.T) {
 		})
 		requireWords(t, source.Rolling, "prod-a is already rolling")
 		_, err := v.try(fleet.Request{})
-		requireError(t, err, fleet.Conflict, "prod-a is already rolling")
+		requireError(t, err, fault.Conflict, "prod-a is already rolling")
 
 		v.cluster.BlockDrain(false)
 		v.awaitSource("the end of the roll", func(s fleet.Source) bool { return s.Rolling == "" && s.Groups[1].Machines == nil })
@@ -51,7 +52,7 @@ func TestAChangeThatAnOwnerHasYetToPassOnBlocksARequest(t *testing.T) {
 			v.set(c.kind, "prod", c.field, c.value)
 			v.awaitSource("the change", func(s fleet.Source) bool { return s.Rolling != "" })
 			_, err := v.try(fleet.Request{})
-			requireError(t, err, fleet.Conflict, "a change is under way")
+			requireError(t, err, fault.Conflict, "a change is under way")
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	kubewatch "k8s.io/apimachinery/pkg/watch"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -168,7 +169,7 @@ func TestARestartOnEitherSideOfEachWriteOfTheHandOffLeavesNoPause(t *testing.T) 
 		v := newWorld(t).request(apiVersion, prod(managedEtcd), request)
 		var calls atomic.Int32
 		var dead atomic.Bool
-		killed := fleet.Errorf(fleet.Unavailable, "killed")
+		killed := fault.Errorf(fault.Unavailable, "killed")
 		v.driver.onObserve(func(_ fleet.Step, observe func() error) error {
 			if dead.Load() {
 				return killed
@@ -227,7 +228,7 @@ func TestEtcdThatRollsOnAfterACancelBlocksARequestUntilItHasSettled(t *testing.T
 	v.decide(fleet.Cancel)
 	requireWords(t, v.upgrade().Status, "a roll of EtcdadmCluster prod-etcd that is under way runs to its end", "Still in place", pauseField)
 	_, err := v.try(fleet.Request{})
-	requireError(t, err, fleet.Conflict, "etcd is already rolling")
+	requireError(t, err, fault.Conflict, "etcd is already rolling")
 
 	v.cluster.StickEtcdMember(false)
 	v.awaitSource("three new members", func(s fleet.Source) bool { return s.Rolling == "" && len(s.Etcd.Members) == 6 })
@@ -255,7 +256,7 @@ func TestSomeoneElsesMarksAreNeverRemoved(t *testing.T) {
 		v := begin(t)
 		v.set(kindControlPlane, "prod-cp", pauseField, "true")
 		_, err := v.try(newEtcd)
-		requireError(t, err, fleet.Conflict, "prod-cp is paused")
+		requireError(t, err, fault.Conflict, "prod-cp is paused")
 	})
 	for i, title := range []string{"Pause the control plane", "Roll etcd", "Roll the control plane"} {
 		t.Run("paused before "+title, func(t *testing.T) {
@@ -282,6 +283,6 @@ func TestAMissingEtcdadmClusterIsAnErrorWithItsName(t *testing.T) {
 
 	v.decide(fleet.Cancel)
 	_, err := v.try(fleet.Request{})
-	requireError(t, err, fleet.Conflict, missing)
+	requireError(t, err, fault.Conflict, missing)
 	v.requireWrites(nil)
 }

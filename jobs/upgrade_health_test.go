@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -111,7 +112,7 @@ func TestAMachineThatDoesNotJoinCannotBeWaived(t *testing.T) {
 	v.cluster.StopJoining(true)
 	v.decide(fleet.Approve)
 	v.awaitStatus("has no Node")
-	requireError(t, v.waive(), fleet.Conflict, "cannot be waived")
+	requireError(t, v.waive(), fault.Conflict, "cannot be waived")
 }
 
 func TestAGroupThatIsNeverStillIsRequestedRolledAndVerified(t *testing.T) {

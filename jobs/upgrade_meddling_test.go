@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -26,7 +27,7 @@ func TestEtcdDoesNotRollAgainWhileItsOldMembersRemain(t *testing.T) {
 	v := requestHandOff(t)
 	v.cancelAt("Roll the control plane")
 	_, err := v.try(fleet.Request{Options: fleet.Options{EtcdVersion: "3.5.22"}})
-	requireError(t, err, fleet.Conflict, "finish that first")
+	requireError(t, err, fault.Conflict, "finish that first")
 }
 
 func TestAPlanDoesNotWriteBeneathAnOwnerThatCameAfterIt(t *testing.T) {
@@ -43,7 +44,7 @@ func TestACredentialInAnImagesURLReachesNoPlanAndNoMessage(t *testing.T) {
 		t.Run(image[8:11], func(t *testing.T) {
 			v := newWorld(t).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.EKSAnywhere, s.Image = "tinkerbell", image }))
 			for _, request := range []fleet.Request{{}, withImage("https://images.invalid/1-34.gz")} {
-				if _, err := v.try(request); fleet.CodeOf(err) != fleet.Invalid || strings.Contains(err.Error(), "hunter2") {
+				if _, err := v.try(request); fault.CodeOf(err) != fault.Invalid || strings.Contains(err.Error(), "hunter2") {
 					t.Errorf("got %v", err)
 				}
 			}

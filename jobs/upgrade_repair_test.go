@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -63,9 +64,9 @@ func TestWorkersThatAreStuckAfterACancelAreAWarningAndARequestMendsThem(t *testi
 		v.awaitUnfinished("MachineDeployment prod-a", "MachineDeployment prod-b")
 
 		_, err := v.try(fleet.Request{Images: fleet.Images{Workers: map[string]string{"b": goodImage}}})
-		requireError(t, err, fleet.Conflict, "prod-a is already rolling")
+		requireError(t, err, fault.Conflict, "prod-a is already rolling")
 		_, err = v.try(fleet.Request{Version: parsed("v1.34.9"), Images: fleet.Images{Default: "ami-v1.34.9"}})
-		requireError(t, err, fleet.Conflict, "mend it first")
+		requireError(t, err, fault.Conflict, "mend it first")
 		v.ask(withImage(goodImage)).requireMended()
 	})
 }
@@ -130,7 +131,7 @@ func TestAVersionThatDoesNotExistGivesWayToAnEarlierPatch(t *testing.T) {
 	stuck.getStuck("Roll the control plane")
 	stuck.cluster.Freeze(true)
 	_, err := stuck.try(fleet.Request{Version: parsed("v1.33.9"), Supersedes: stuck.id})
-	requireError(t, err, fleet.Invalid, "downgrade")
+	requireError(t, err, fault.Invalid, "downgrade")
 
 	v := stuck.ask(fleet.Request{Supersedes: stuck.id})
 	v.decide(fleet.Approve)
@@ -153,7 +154,7 @@ func TestMachinesThatBootedTheOldKubeletAreAWarningUntilAnotherImageReplacesThem
 	v.awaitUnfinished("MachineDeployment prod-a", "MachineDeployment prod-b")
 
 	_, err := v.try(fleet.Request{Images: fleet.Images{Workers: map[string]string{"b": goodImage}}})
-	requireError(t, err, fleet.Conflict, "name another image or template for MachineDeployment prod-a")
+	requireError(t, err, fault.Conflict, "name another image or template for MachineDeployment prod-a")
 	v.ask(withImage(goodImage)).requireMended()
 }
 
@@ -178,11 +179,11 @@ func TestARequestThatIsRefusedSupersedesNothing(t *testing.T) {
 	other := v.request("v1beta2", smallCluster("other"), fleet.Request{})
 
 	_, err := v.try(withImage(goodImage))
-	requireError(t, err, fleet.Conflict, "already has an active upgrade")
+	requireError(t, err, fault.Conflict, "already has an active upgrade")
 	_, err = v.try(fleet.Request{Images: fleet.Images{Default: goodImage}, Supersedes: other.id})
-	requireError(t, err, fleet.Invalid, "no upgrade of this cluster")
+	requireError(t, err, fault.Invalid, "no upgrade of this cluster")
 	_, err = v.try(fleet.Request{Images: fleet.Images{Default: badImage}, Supersedes: v.id})
-	requireError(t, err, fleet.Conflict, "already rolling")
+	requireError(t, err, fault.Conflict, "already rolling")
 	requireEqual(t, "the states", []fleet.UpgradeState{v.upgrade().State, other.upgrade().State}, []fleet.UpgradeState{fleet.Running, fleet.AwaitingApproval})
 }
 
@@ -211,7 +212,7 @@ func TestAnImageThatEKSAnywhereFailsOnIsMended(t *testing.T) {
 			requireEqual(t, "the way out", []string{repair.Version, repair.Groups[0].String(), stuck.named("prod").WhyNotUpgradable()}, []string{"v1.34", c.group, ""})
 
 			_, err := stuck.try(fleet.Request{Images: c.images, Supersedes: stuck.id})
-			requireError(t, err, fleet.Conflict, missing)
+			requireError(t, err, fault.Conflict, missing)
 			v := stuck.ask(fleet.Request{Images: fleet.Images{Default: good}, Supersedes: stuck.id})
 			v.decide(fleet.Approve)
 			v.await("the upgrade to succeed", func() bool { return v.upgrade().State == fleet.Succeeded }) // the failure outlasts the write for a moment
@@ -237,11 +238,11 @@ func TestARollOfEtcdThatIsStuckAtItsFirstMemberIsSuperseded(t *testing.T) {
 
 			mend := fleet.Request{Images: fleet.Images{Default: good, Etcd: good}}
 			_, err := stuck.try(mend)
-			requireError(t, err, fleet.Conflict, "prod-etcd-4 may still be booting")
+			requireError(t, err, fault.Conflict, "prod-etcd-4 may still be booting")
 			namespace, made := stuck.named("prod").Source.Namespace, time.Now().Add(-fleet.JoinGrace).Format(time.RFC3339)
 			stuck.management.Edit("Machine", namespace, "prod-etcd-4", `{"metadata": {"creationTimestamp": "`+made+`"}}`)
 			_, err = stuck.try(fleet.Request{Images: images})
-			requireError(t, err, fleet.Conflict, "mend it with another image for etcd")
+			requireError(t, err, fault.Conflict, "mend it with another image for etcd")
 			v := stuck.ask(mend)
 			v.decide(fleet.Approve)
 			requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "kubectl delete machine.cluster.x-k8s.io prod-etcd-4")

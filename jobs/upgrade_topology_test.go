@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -41,7 +42,7 @@ func TestTheUsersOwnHoldsAreKept(t *testing.T) {
 
 			// Only the webhook knows that a held group bars the next version.
 			_, err := v.try(fleet.Request{Version: parsed("v1.34.2")})
-			requireError(t, err, fleet.Invalid, "a dry run", "has yet to complete the upgrade")
+			requireError(t, err, fault.Invalid, "a dry run", "has yet to complete the upgrade")
 		})
 	}
 }
@@ -95,7 +96,7 @@ func TestWhatATopologyCannotDoInOrderIsRefusedAtTheRequest(t *testing.T) {
 		"cannot have different images":  {Images: fleet.Images{Default: "ami-one", Workers: map[string]string{"b": "ami-other"}}},
 	} {
 		_, err := v.try(request)
-		requireError(t, err, fleet.Invalid, cause)
+		requireError(t, err, fault.Invalid, cause)
 	}
 	v.requireWrites(nil)
 }

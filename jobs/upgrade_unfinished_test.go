@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -55,7 +56,7 @@ func TestAnImageThatATopologyFailsOnIsMended(t *testing.T) {
 	requireWords(t, stuck.awaitRepair().Groups[0].Why, "the template was denied")
 
 	_, err := stuck.try(fleet.Request{Images: fleet.Images{Default: badImage}, Supersedes: stuck.id})
-	requireError(t, err, fleet.Conflict, "If an image is to blame")
+	requireError(t, err, fault.Conflict, "If an image is to blame")
 	v := stuck.ask(fleet.Request{Images: fleet.Images{Default: goodImage}, Supersedes: stuck.id})
 	v.decide(fleet.Approve)
 	v.awaitUpgrade("the write", func(u fleet.Upgrade) bool { return u.Begun() })
@@ -137,14 +138,14 @@ func TestAPauseWhileAControlPlaneIsMendedSaysThatItRolls(t *testing.T) {
 func TestWorkersThatNoHopReachesAreRefusedWithTheWayOn(t *testing.T) {
 	v := newWorld(t).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.Version, s.Workers[0].Version = newVersion, "v1.32.9" }))
 	_, err := v.try(fleet.Request{})
-	requireError(t, err, fleet.Invalid, "upgrade that group yourself")
-	requireEqual(t, "what the page says", v.named("prod").WhyNotRepairable(), fleet.MessageOf(err))
+	requireError(t, err, fault.Invalid, "upgrade that group yourself")
+	requireEqual(t, "what the page says", v.named("prod").WhyNotRepairable(), fault.MessageOf(err))
 }
 
 func TestWorkersThatATopologyHoldsAreFinishedWithAnotherImageThanTheFirstPlans(t *testing.T) {
 	v := newWorld(t).request("v1beta2", prod(pinsImage, fromClass), withImage(goodImage))
 	v.cancelAt("Check the CNI")
 	_, err := v.try(fleet.Request{Images: fleet.Images{Workers: map[string]string{"a": "ami-2-" + newVersion, "b": "ami-2-" + newVersion}}})
-	requireError(t, err, fleet.Invalid, "name one for every group")
+	requireError(t, err, fault.Invalid, "name one for every group")
 	v.ask(withImage("ami-2-" + newVersion)).requireMended()
 }

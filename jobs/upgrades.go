@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
 )
@@ -56,9 +59,9 @@ func NewUpgrades(env Env, clusters *Clusters, drivers map[fleet.Kind]Driver) *Up
 }
 
 // Request plans an upgrade, and stores it to wait for approval.
-func (s *Upgrades) Request(ctx context.Context, by fleet.User, clusterID string, request fleet.Request) (fleet.Upgrade, error) {
+func (s *Upgrades) Request(ctx context.Context, by account.User, clusterID string, request fleet.Request) (fleet.Upgrade, error) {
 	if delay := request.StartAt.Sub(s.Now()); !request.StartAt.IsZero() && (delay < 0 || delay > fleet.MaxDelay) {
-		return fleet.Upgrade{}, fleet.Errorf(fleet.Invalid, "the start must be in the future, and within %s", fleet.Duration(fleet.MaxDelay))
+		return fleet.Upgrade{}, fault.Errorf(fault.Invalid, "the start must be in the future, and within %s", display.Duration(fleet.MaxDelay))
 	}
 	if err := refuseMember(ctx, s.DB.Reader, clusterID); err != nil {
 		return fleet.Upgrade{}, err
@@ -100,8 +103,8 @@ func (s *Upgrades) superseded(ctx context.Context, clusterID, id string) (string
 	}
 	old, err := s.DB.Upgrade(ctx, id)
 	switch {
-	case fleet.CodeOf(err) == fleet.NotFound, err == nil && old.ClusterID != clusterID:
-		return "", fleet.Errorf(fleet.Invalid, "supersedes names %q, which is no upgrade of this cluster", fleet.Sanitize(id))
+	case fault.CodeOf(err) == fault.NotFound, err == nil && old.ClusterID != clusterID:
+		return "", fault.Errorf(fault.Invalid, "supersedes names %q, which is no upgrade of this cluster", display.Sanitize(id))
 	case err != nil, old.State.Final():
 		return "", err
 	}
@@ -111,10 +114,10 @@ func (s *Upgrades) superseded(ctx context.Context, clusterID, id string) (string
 // refuseMember keeps a cluster for its rollout, even between two hops.
 func refuseMember(ctx context.Context, r db.Reader, clusterID string) error {
 	m, err := r.Reservation(ctx, clusterID)
-	if fleet.CodeOf(err) == fleet.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		return nil
 	} else if err == nil && m.Pending() {
-		return fleet.Errorf(fleet.Conflict, "%s is in an active rollout: let that end, or skip the cluster there", m.ClusterName)
+		return fault.Errorf(fault.Conflict, "%s is in an active rollout: let that end, or skip the cluster there", m.ClusterName)
 	}
 	return err
 }
@@ -127,14 +130,14 @@ func add(ctx context.Context, tx db.Tx, u *fleet.Upgrade) error {
 }
 
 // draft returns a new upgrade, and stores nothing. Given the cluster's active one, it returns that if the plan is still the same.
-func (s *Upgrades) draft(ctx context.Context, by fleet.User, clusterID string, request fleet.Request, active fleet.Upgrade) (fleet.Upgrade, error) {
+func (s *Upgrades) draft(ctx context.Context, by account.User, clusterID string, request fleet.Request, active fleet.Upgrade) (fleet.Upgrade, error) {
 	driver, target, err := s.reach(ctx, clusterID)
 	if err != nil {
 		return fleet.Upgrade{}, err
 	}
 	c := target.Cluster
 	if c.UpgradeID != active.ID {
-		return fleet.Upgrade{}, fleet.Errorf(fleet.Conflict, "%s already has an active upgrade, %s: let it end, cancel it, or supersede it", c.Name, c.UpgradeID)
+		return fleet.Upgrade{}, fault.Errorf(fault.Conflict, "%s already has an active upgrade, %s: let it end, cancel it, or supersede it", c.Name, c.UpgradeID)
 	}
 	if err := s.clusters.verifiable(ctx, c); err != nil { // or its control plane would roll, and the upgrade then hang before the CNI
 		return fleet.Upgrade{}, err
@@ -212,7 +215,7 @@ func (s *Upgrades) reach(ctx context.Context, clusterID string) (Driver, fleet.T
 	c = s.Rules.ManagedBy.Resolve(c)
 	driver, ok := s.drivers[c.Kind]
 	if !ok {
-		return nil, fleet.Target{}, fleet.Errorf(fleet.Conflict, "Slipway cannot upgrade %s: %s", c.Name, c.WhyNotUpgradable())
+		return nil, fleet.Target{}, fault.Errorf(fault.Conflict, "Slipway cannot upgrade %s: %s", c.Name, c.WhyNotUpgradable())
 	}
 	target, err := s.clusters.target(ctx, c)
 	return driver, target, err

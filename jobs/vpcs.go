@@ -9,7 +9,10 @@ import (
 	"k8s.io/utils/keymutex"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 )
 
 // Network reads VPCs and writes their tags, and lists the EKS clusters beside them.
@@ -17,11 +20,11 @@ type Network interface {
 	// Scopes lists the accounts and regions that Slipway is set up for.
 	Scopes(context.Context) ([]fleet.Scope, error)
 	// Survey reads one VPC of a scope, if it is there, or with no ID all of them.
-	Survey(ctx context.Context, scope fleet.Scope, vpcID string) ([]fleet.VPC, error)
+	Survey(ctx context.Context, scope fleet.Scope, vpcID string) ([]vpc.VPC, error)
 	// EKSClusters lists a scope's clusters. With an error, it returns nil, or those that it could read.
 	EKSClusters(context.Context, fleet.Scope) ([]fleet.EKSCluster, error)
-	// WriteTags fails with fleet.Refused only if the write has not been made.
-	WriteTags(context.Context, fleet.Scope, fleet.TagWrite) error
+	// WriteTags fails with fault.Refused only if the write has not been made.
+	WriteTags(context.Context, fleet.Scope, vpc.TagWrite) error
 }
 
 // VPCOptions are the parts and the pace of [VPCs].
@@ -70,7 +73,7 @@ func (s *VPCs) Run(ctx context.Context) error {
 		if err == nil {
 			v, err = s.settle(ctx, v, nil)
 		}
-		if _, due := v.Due(); !due && fleet.CodeOf(err) != fleet.Internal {
+		if _, due := v.Due(); !due && fault.CodeOf(err) != fault.Internal {
 			return nil // a failed read can wait for the next pass
 		}
 		return err
@@ -91,12 +94,12 @@ func (s *VPCs) resume(ctx context.Context) error {
 }
 
 // Repair writes again the tags of a VPC that have drifted.
-func (s *VPCs) Repair(ctx context.Context, by fleet.User, id string) (fleet.VPC, error) {
-	return s.work(ctx, id, func(v *fleet.VPC) error { return v.Repair(by, s.Now()) })
+func (s *VPCs) Repair(ctx context.Context, by account.User, id string) (vpc.VPC, error) {
+	return s.work(ctx, id, func(v *vpc.VPC) error { return v.Repair(by, s.Now()) })
 }
 
 // work settles a VPC while a person waits. What it cannot finish goes on in the background.
-func (s *VPCs) work(ctx context.Context, id string, decide func(*fleet.VPC) error) (fleet.VPC, error) {
+func (s *VPCs) work(ctx context.Context, id string, decide func(*vpc.VPC) error) (vpc.VPC, error) {
 	v, err := s.DB.VPC(ctx, id)
 	if err != nil {
 		return v, err
@@ -108,7 +111,7 @@ func (s *VPCs) work(ctx context.Context, id string, decide func(*fleet.VPC) erro
 }
 
 // settle reads a VPC, lets decide, if given, act on what was read, and makes every write that is due.
-func (s *VPCs) settle(ctx context.Context, v fleet.VPC, decide func(*fleet.VPC) error) (fleet.VPC, error) {
+func (s *VPCs) settle(ctx context.Context, v vpc.VPC, decide func(*vpc.VPC) error) (vpc.VPC, error) {
 	ctx, unlock := s.lock(ctx, v.ID)
 	defer unlock()
 	v, err := s.read(ctx, v)
@@ -127,11 +130,11 @@ func (s *VPCs) lock(ctx context.Context, id string) (locked context.Context, unl
 	return locked, func() { cancel(); _ = s.locks.UnlockKey(id) } // which never fails
 }
 
-func (s *VPCs) writeDue(ctx context.Context, v fleet.VPC) (_ fleet.VPC, err error) {
+func (s *VPCs) writeDue(ctx context.Context, v vpc.VPC) (_ vpc.VPC, err error) {
 	for c, due := v.Due(); due && err == nil; c, due = v.Due() {
 		v, _, err = s.write(ctx, v, c)
 		// A crash has cut this import off from its request, which would have undone it now. A shutdown is no reason to.
-		if err != nil && c.Importing && c.Holds() && fleet.CodeOf(err) != fleet.Internal && ctx.Err() == nil {
+		if err != nil && c.Importing && c.Holds() && fault.CodeOf(err) != fault.Internal && ctx.Err() == nil {
 			return v, s.abandon(ctx, v.ID, c.ClusterID, err, false)
 		}
 	}
@@ -142,36 +145,36 @@ func (s *VPCs) writeDue(ctx context.Context, v fleet.VPC) (_ fleet.VPC, err erro
 }
 
 // write makes the writes of a claim, whose intent is stored, and reports how many went through.
-func (s *VPCs) write(ctx context.Context, v fleet.VPC, c fleet.Claim) (_ fleet.VPC, made int, err error) {
+func (s *VPCs) write(ctx context.Context, v vpc.VPC, c vpc.Claim) (_ vpc.VPC, made int, err error) {
 	if heir := v.NextHeir(c); heir != c.Heir {
 		c.Heir = heir
-		if _, err := s.change(ctx, v.ID, func(v *fleet.VPC) error { v.SetHeir(c.ClusterID, heir); return nil }); err != nil {
+		if _, err := s.change(ctx, v.ID, func(v *vpc.VPC) error { v.SetHeir(c.ClusterID, heir); return nil }); err != nil {
 			return v, 0, err
 		}
 	}
 	for _, w := range v.Writes(c) {
 		failure := s.Network.WriteTags(ctx, v.Scope, w)
-		if failure != nil && (!w.InCase || fleet.CodeOf(failure) != fleet.Refused) {
-			v, err = s.change(ctx, v.ID, func(v *fleet.VPC) error { v.Stalled(failure); return nil })
+		if failure != nil && (!w.InCase || fault.CodeOf(failure) != fault.Refused) {
+			v, err = s.change(ctx, v.ID, func(v *vpc.VPC) error { v.Stalled(failure); return nil })
 			return v, made, cmp.Or(err, failure)
 		}
 		made++
 	}
 	// Reading back catches another provisioner that wrote just after. It proves nothing, so the claim stands without it.
 	_, _ = s.read(ctx, v)
-	v, err = s.change(ctx, v.ID, func(v *fleet.VPC) error { v.Wrote(c, s.Now()); return nil })
+	v, err = s.change(ctx, v.ID, func(v *vpc.VPC) error { v.Wrote(c, s.Now()); return nil })
 	return v, made, err
 }
 
 // change works on the VPC as it stands now. It outlasts ctx, since a call that ran out of time is worth recording.
-func (s *VPCs) change(ctx context.Context, id string, change func(*fleet.VPC) error) (v fleet.VPC, err error) {
+func (s *VPCs) change(ctx context.Context, id string, change func(*vpc.VPC) error) (v vpc.VPC, err error) {
 	ctx = context.WithoutCancel(ctx)
 	err = s.DB.Update(ctx, func(tx db.Tx) error { v, err = s.changeIn(ctx, tx, id, change); return err })
 	return v, err
 }
 
 // changeIn keeps the VPC's clusters and their warnings in step with it.
-func (s *VPCs) changeIn(ctx context.Context, tx db.Tx, id string, change func(*fleet.VPC) error) (fleet.VPC, error) {
+func (s *VPCs) changeIn(ctx context.Context, tx db.Tx, id string, change func(*vpc.VPC) error) (vpc.VPC, error) {
 	v, err := tx.ChangeVPC(ctx, id, change)
 	for i := 0; err == nil && i < len(v.FailedImports); i++ {
 		err = s.undoImport(ctx, tx, v.FailedImports[i])

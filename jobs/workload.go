@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -54,7 +55,7 @@ func (s *Clusters) discoveredKubeconfig(ctx context.Context, c fleet.Cluster) (k
 	}
 	cause := management.Outage.Cause
 	if management.Problem != "" {
-		err = fleet.Errorf(fleet.Unavailable, "its management cluster %s is unreachable", management.Name)
+		err = fault.Errorf(fault.Unavailable, "its management cluster %s is unreachable", management.Name)
 	} else if kubeconfig, err = s.readWorkloadSecret(ctx, management, c); err == nil {
 		s.workloads.keep(c, kubeconfig)
 		return kubeconfig, true, nil

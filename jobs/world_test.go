@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/auth"
 	"slipway/internal/aws"
 	"slipway/internal/capi"
@@ -30,9 +31,9 @@ const patience = 2 * time.Minute
 const oldVersion, newVersion = "v1.33.5", "v1.34.1"
 
 var (
-	admin    = fleet.User{ID: "1", Name: "ada", Role: fleet.Admin}
-	approver = fleet.User{ID: "2", Name: "ben", Role: fleet.Approver}
-	operator = fleet.User{ID: "3", Name: "cy", Role: fleet.Operator}
+	admin    = account.User{ID: "1", Name: "ada", Role: account.Admin}
+	approver = account.User{ID: "2", Name: "ben", Role: account.Approver}
+	operator = account.User{ID: "3", Name: "cy", Role: account.Operator}
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -3,6 +3,9 @@ package views
 import (
 	"time"
 
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -11,7 +14,7 @@ type ballot struct {
 	path      string // of its page
 	hash      string
 	stage     fleet.Stage
-	requester fleet.User
+	requester account.User
 	policy    fleet.Policy
 	given     []fleet.Approval
 	covers    string // a sentence on what an approval allows
@@ -37,10 +40,10 @@ func (v Visit) advice(b ballot) (may bool, text string) {
 	case fleet.HasApproved(b.policy.Counted(b.given, b.stage, b.hash, v.Now), v.User):
 		return false, "You have approved this. The rest must come from other people."
 	case b.refusal != nil:
-		return false, fleet.Capitalize(fleet.MessageOf(b.refusal)) + "."
+		return false, display.Capitalize(fault.MessageOf(b.refusal)) + "."
 	case own && b.policy.NoSelf:
 		return false, "This is your own request, and its approval policy lets nobody approve their own."
-	case own && v.may(fleet.Admin):
+	case own && v.may(account.Admin):
 		return true, "This is your own request. To approve it you must give a reason, and the audit trail marks it."
 	case own:
 		return false, "This is your own request, so someone else must approve it."
@@ -51,9 +54,9 @@ func (v Visit) advice(b ballot) (may bool, text string) {
 func lifetimeOf(p fleet.Policy, byDefault string) string {
 	switch {
 	case p.Lifetime > 0 && p.Usual:
-		return fleet.Duration(p.Lifetime) + " or " + byDefault + ", whichever is less"
+		return display.Duration(p.Lifetime) + " or " + byDefault + ", whichever is less"
 	case p.Lifetime > 0:
-		return fleet.Duration(p.Lifetime)
+		return display.Duration(p.Lifetime)
 	}
 	return byDefault
 }
@@ -77,7 +80,7 @@ func (v Visit) upgradeBallot(u *fleet.Upgrade) ballot {
 func (v Visit) rolloutBallot(r *fleet.Rollout) ballot {
 	b := ballot{
 		path: RolloutPath(r.ID), hash: r.PlanHash, stage: fleet.StagePlan, requester: r.Requester, policy: r.Policy, given: r.Approvals, refusal: r.CheckRoleAtRequest(v.User),
-		covers: "An approval covers exactly this preview, for " + lifetimeOf(r.Policy, fleet.Duration(fleet.RolloutApprovalLifetime)) +
+		covers: "An approval covers exactly this preview, for " + lifetimeOf(r.Policy, display.Duration(fleet.RolloutApprovalLifetime)) +
 			". A cluster whose plan has changed by its turn waits for a new one.",
 		button: "Approve the rollout",
 	}

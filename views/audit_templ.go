@@ -393,7 +393,7 @@ func (v Visit) audit(list fleet.List[fleet.Event], actions []string) templ.Compo
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = notice(look{"idle", "clock"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = banner(look{"idle", "clock"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var17), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -64,5 +65,5 @@ func barLength(d time.Duration) string {
 	if d < 10*time.Second {
 		return fmt.Sprintf("%.1f s", d.Seconds())
 	}
-	return fleet.Duration(d)
+	return display.Duration(d)
 }

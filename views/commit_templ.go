@@ -134,7 +134,7 @@ func toolNotice(plan fleet.Plan) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = notice(look{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = banner(look{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -15,7 +15,7 @@ import (
 	"strconv"
 	"strings"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 )
 
 // Failure is why a request could not be served.
@@ -276,7 +276,7 @@ func (v Visit) whomToAsk() templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if !v.mayAcrossFleet(fleet.Admin) {
+		} else if !v.mayAcrossFleet(account.Admin) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "<p>If you need more, ask an admin of Slipway, who can change your roles under Users.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

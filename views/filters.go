@@ -11,6 +11,7 @@ import (
 
 	"github.com/a-h/templ"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -99,7 +100,7 @@ func (v Visit) filterName(name string) string {
 	case name == "minor" && (v.URL.Path == "/upgrades" || v.URL.Path == "/rollouts"):
 		return "To minor"
 	}
-	return cmp.Or(filterNames[name], fleet.Capitalize(name))
+	return cmp.Or(filterNames[name], display.Capitalize(name))
 }
 
 func (v Visit) filterValue(name, value string) string {

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
@@ -58,7 +59,7 @@ func (v Visit) clusterLabels(c fleet.Cluster) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if v.may(fleet.Admin) && c.Imported() {
+		if v.may(account.Admin) && c.Imported() {
 			form := v.editing(action, LabelsValues(c.EditableLabels()))
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<details class=\"foot\" id=\"relabel\"")
 			if templ_7745c5c3_Err != nil {
@@ -77,7 +78,7 @@ func (v Visit) clusterLabels(c fleet.Cluster) templ.Component {
 			var templ_7745c5c3_Var2 string
 			templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(action).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `labels.templ`, Line: 30, Col: 53}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `labels.templ`, Line: 31, Col: 53}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 			if templ_7745c5c3_Err != nil {
@@ -102,7 +103,7 @@ func (v Visit) clusterLabels(c fleet.Cluster) templ.Component {
 			var templ_7745c5c3_Var3 string
 			templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(form.Typed.Get("labels"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `labels.templ`, Line: 35, Col: 142}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `labels.templ`, Line: 36, Col: 142}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var3))
 			if templ_7745c5c3_Err != nil {
@@ -122,7 +123,7 @@ func (v Visit) clusterLabels(c fleet.Cluster) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if v.may(fleet.Admin) && c.Discovered() {
+		} else if v.may(account.Admin) && c.Discovered() {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<p class=\"foot muted small\">They are those of its Cluster object. Change them there.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

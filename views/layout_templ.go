@@ -13,7 +13,7 @@ import (
 	"net/url"
 	"strconv"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 	"slipway/static"
 )
 
@@ -24,7 +24,7 @@ func (v Visit) sections() []section {
 	sections := []section{
 		{"/", "Overview"}, {"/clusters", "Clusters"}, {"/vpcs", "VPCs"}, {"/warnings", "Warnings"}, {"/upgrades", "Upgrades"}, {"/rollouts", "Rollouts"}, {"/audit", "Audit"},
 	}
-	if v.may(fleet.Admin) {
+	if v.may(account.Admin) {
 		sections = append(sections, section{"/notifications", "Notifications"}, section{UsersPath, "Users"})
 	}
 	return sections

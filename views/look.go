@@ -1,6 +1,10 @@
 package views
 
-import "slipway/internal/fleet"
+import (
+	"slipway/internal/fleet"
+	"slipway/internal/notice"
+	"slipway/internal/vpc"
+)
 
 // look is how a state is drawn. Each has a shape as well as a colour.
 type look struct{ tone, icon string }
@@ -37,13 +41,13 @@ var looks = map[string]look{
 
 	fleet.EKSImported: good,
 
-	string(fleet.VPCFree):     good,
-	string(fleet.VPCClaimed):  {"busy", "lock"},
-	string(fleet.VPCDrifted):  caution,
-	string(fleet.VPCHeldBack): {"idle", "pause"},
-	string(fleet.VPCUntagged): {"idle", "slash"},
-	string(fleet.Claiming):    busy,
-	string(fleet.Releasing):   busy,
+	string(vpc.StateFree):     good,
+	string(vpc.StateClaimed):  {"busy", "lock"},
+	string(vpc.StateDrifted):  caution,
+	string(vpc.StateHeldBack): {"idle", "pause"},
+	string(vpc.StateUntagged): {"idle", "slash"},
+	string(vpc.Claiming):      busy,
+	string(vpc.Releasing):     busy,
 
 	string(fleet.AwaitingApproval): waiting,
 	needsCommit:                    waiting,
@@ -67,7 +71,7 @@ var looks = map[string]look{
 	provesNothing:                    caution,
 	nothingToDo:                      {"idle", "check"},
 
-	string(fleet.DeliveryDelivered): good,
+	string(notice.DeliveryDelivered): good,
 
 	string(fleet.StepDone):    good,
 	string(fleet.StepSkipped): {"idle", "slash"},

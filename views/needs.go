@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/account"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -62,7 +64,7 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 		for _, r := range u.Preflight.Blockers() {
 			blockers = append(blockers, r.Message)
 		}
-		n.cause = "Preflight found " + fleet.Count(len(blockers), "blocker") + ". " + strings.Join(blockers, ". ")
+		n.cause = "Preflight found " + display.Count(len(blockers), "blocker") + ". " + strings.Join(blockers, ". ")
 		do(approvalBlocked, "Review the blockers", "#preflight")
 	case u.State == fleet.AwaitingApproval:
 		do(approvalDue, "Review the plan", "#plan")
@@ -71,7 +73,7 @@ func needOf(u *fleet.Upgrade) (need, bool) {
 	case u.State == fleet.Scheduled:
 		return need{}, false
 	case u.AwaitsCommit():
-		do(commitDue, fleet.Capitalize(u.Plan.Steps[u.Current()].Tool.Verb())+" the change", "#commit")
+		do(commitDue, display.Capitalize(u.Plan.Steps[u.Current()].Tool.Verb())+" the change", "#commit")
 	case u.State == fleet.Running && len(diagnoses) == 0:
 		return need{}, false
 	case u.State == fleet.Running:
@@ -118,7 +120,7 @@ func (v Visit) needOfUnfinished(u Unfinished) need {
 		action: "Open the cluster", href: ClusterPath(u.Cluster.ID), cluster: &u.Cluster,
 	}
 	// A role for some clusters may not reach this one.
-	if r := u.Repair; r.offered() && r.RolloutID == "" && r.Refusal == "" && v.User.Clusters(fleet.Operator).Matches(u.Cluster.Labels) {
+	if r := u.Repair; r.offered() && r.RolloutID == "" && r.Refusal == "" && v.User.Clusters(account.Operator).Matches(u.Cluster.Labels) {
 		n.action, n.href = r.button(), RequestPath(r.ClusterID, "")
 	}
 	return n

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 func icon(name string) templ.Component {
@@ -187,7 +187,7 @@ func badge(state string) templ.Component {
 	})
 }
 
-func notice(l look) templ.Component {
+func banner(l look) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -694,9 +694,9 @@ func (v Visit) since(t time.Time, suffix string) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var37 string
-		templ_7745c5c3_Var37, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Duration(v.Now.Sub(t)) + suffix)
+		templ_7745c5c3_Var37, templ_7745c5c3_Err = templ.JoinStringErrs(display.Duration(v.Now.Sub(t)) + suffix)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `parts.templ`, Line: 72, Col: 129}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `parts.templ`, Line: 72, Col: 131}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var37))
 		if templ_7745c5c3_Err != nil {
@@ -908,9 +908,9 @@ func (v Visit) spent(start, end time.Time) templ.Component {
 			}
 		} else {
 			var templ_7745c5c3_Var49 string
-			templ_7745c5c3_Var49, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Duration(end.Sub(start)))
+			templ_7745c5c3_Var49, templ_7745c5c3_Err = templ.JoinStringErrs(display.Duration(end.Sub(start)))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `parts.templ`, Line: 103, Col: 34}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `parts.templ`, Line: 103, Col: 36}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var49))
 			if templ_7745c5c3_Err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -26,7 +27,7 @@ func Report(u *fleet.Upgrade, decisions []fleet.Event) []byte {
 		m.line("- Approved by %s%s at %s, for the %s: %s", a.By, own, stamp(a.At), a.Stage, cmp.Or(a.Reason, "no reason given"))
 	}
 	if !u.StartedAt.IsZero() && !u.EndedAt.IsZero() {
-		m.line("- Ended at %s, after %s", stamp(u.EndedAt), fleet.Duration(u.EndedAt.Sub(u.StartedAt)))
+		m.line("- Ended at %s, after %s", stamp(u.EndedAt), display.Duration(u.EndedAt.Sub(u.StartedAt)))
 	}
 	for _, l := range u.UnreleasedHolds() {
 		m.line("- Left in place on %s: %s is %s", objectName(l.Object), l.Path, l.Value)
@@ -170,7 +171,7 @@ var markup = regexp.MustCompile("[\\\\`*_~<>&\\[\\]|#$@]|://|(?i:www)\\.")
 func (m *markdown) line(format string, values ...any) {
 	texts := make([]any, len(values))
 	for i, value := range values {
-		texts[i] = markup.ReplaceAllStringFunc(fleet.OneLine(fmt.Sprint(value)), func(found string) string {
+		texts[i] = markup.ReplaceAllStringFunc(display.OneLine(fmt.Sprint(value)), func(found string) string {
 			mark := strings.IndexFunc(found, func(r rune) bool { return !unicode.IsLetter(r) })
 			return found[:mark] + `\` + found[mark:]
 		})
@@ -193,6 +194,6 @@ func (m *markdown) timedRow(from, to time.Time, cells ...any) {
 	case to.IsZero():
 		m.row(append(cells, stamp(from), "", "")...)
 	default:
-		m.row(append(cells, stamp(from), stamp(to), fleet.Duration(to.Sub(from)))...)
+		m.row(append(cells, stamp(from), stamp(to), display.Duration(to.Sub(from)))...)
 	}
 }

@@ -13,11 +13,11 @@ import (
 	"cmp"
 	"strconv"
 
-	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 )
 
 // staleness says why what is known of a VPC may no longer be true.
-func staleness(vpc fleet.VPC) templ.Component {
+func staleness(vpc vpc.VPC) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -50,7 +50,7 @@ func staleness(vpc fleet.VPC) templ.Component {
 }
 
 // resources shows what the workloads in a VPC depend on.
-func (v Visit) resources(vpc fleet.VPC) templ.Component {
+func (v Visit) resources(vpc vpc.VPC) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -75,7 +76,7 @@ func (w WaveForm) taken() string {
 	for i, c := range w.Matches.Taken {
 		names[i] = c.Name
 	}
-	return "Earlier waves take " + fleet.ListNames(names) + "."
+	return "Earlier waves take " + display.ListNames(names) + "."
 }
 
 // selectors suggests the labels that the fleet has, the commonest first.

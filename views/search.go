@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 )
 
 // The addresses of the search page, and of the options for the masthead's field.
@@ -19,7 +21,7 @@ const (
 type Found struct {
 	Text     string // empty if nothing was asked
 	Clusters fleet.List[fleet.Cluster]
-	VPCs     fleet.List[fleet.VPC]
+	VPCs     fleet.List[vpc.VPC]
 	Upgrades fleet.List[fleet.Upgrade]
 	Rollouts fleet.List[fleet.Rollout]
 }
@@ -53,15 +55,15 @@ func (v Visit) matches(f Found) []hits {
 		hitsOf(section{"/clusters", "Clusters"}, "cluster", f.Clusters, func(c fleet.Cluster) hit {
 			return hit{ClusterPath(c.ID), c.Name, details(c.Version, kindOf(c)), clusterState(c)}
 		}),
-		hitsOf(section{"/vpcs", "VPCs"}, "VPC", f.VPCs, func(vpc fleet.VPC) hit {
+		hitsOf(section{"/vpcs", "VPCs"}, "VPC", f.VPCs, func(vpc vpc.VPC) hit {
 			return hit{VPCPath(vpc.ID), cmp.Or(vpc.Name, vpc.ID), details(vpc.ID, vpc.Scope.Region), string(vpc.State())}
 		}),
 		hitsOf(section{"/upgrades", "Upgrades"}, "upgrade", f.Upgrades, func(u fleet.Upgrade) hit {
-			age := fleet.Duration(v.Now.Sub(u.CreatedAt)) + " ago"
+			age := display.Duration(v.Now.Sub(u.CreatedAt)) + " ago"
 			return hit{UpgradePath(u.ID), u.ClusterName, details(versions(u.Plan), age), upgradeState(&u)}
 		}),
 		hitsOf(section{"/rollouts", "Rollouts"}, "rollout", f.Rollouts, func(r fleet.Rollout) hit {
-			return hit{RolloutPath(r.ID), r.Title(), details(r.Version, fleet.Duration(v.Now.Sub(r.CreatedAt))+" ago"), rolloutState(&r)}
+			return hit{RolloutPath(r.ID), r.Title(), details(r.Version, display.Duration(v.Now.Sub(r.CreatedAt))+" ago"), rolloutState(&r)}
 		}),
 	}, func(h hits) bool { return h.total == 0 })
 }
@@ -75,7 +77,7 @@ func (f Found) in(h hits) string { return h.path + "?" + url.Values{"q": {f.Text
 
 func (f Found) summary() string {
 	if total := f.Clusters.Total + f.VPCs.Total + f.Upgrades.Total + f.Rollouts.Total; total > 0 {
-		return fleet.Count(total, "result")
+		return display.Count(total, "result")
 	}
 	return "Nothing matches"
 }

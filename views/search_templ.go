@@ -12,7 +12,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"fmt"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 const searchLabel = "Search clusters, VPCs, upgrades and rollouts"
@@ -240,7 +240,7 @@ func (v Visit) Suggestions(f Found) templ.Component {
 	})
 }
 
-func wholeList(h hits) string { return "Show " + fleet.Count(h.total, h.noun) + " in the list" }
+func wholeList(h hits) string { return "Show " + display.Count(h.total, h.noun) + " in the list" }
 
 func hitText(h hit) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {

@@ -5,13 +5,14 @@ import (
 	"strconv"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
 // Each function here says what a form saw of the thing that it would change. Nil means that there is nothing to undo.
 
 // RolesValues fills in the form for an account's roles, with a spare row.
-func RolesValues(u fleet.User) url.Values {
+func RolesValues(u account.User) url.Values {
 	values := url.Values{}
 	for _, g := range u.AllGrants() {
 		values.Add("role", string(g.Role))

@@ -12,14 +12,14 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"strconv"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 )
 
-var roleHints = map[fleet.Role]string{
-	fleet.Viewer:   "looks, and changes nothing",
-	fleet.Operator: "requests and pauses upgrades",
-	fleet.Approver: "approves what others request",
-	fleet.Admin:    "manages clusters and accounts",
+var roleHints = map[account.Role]string{
+	account.Viewer:   "looks, and changes nothing",
+	account.Operator: "requests and pauses upgrades",
+	account.Approver: "approves what others request",
+	account.Admin:    "manages clusters and accounts",
 }
 
 // SignIn is the ways in.
@@ -75,7 +75,7 @@ func (v Visit) signIn(form SignIn) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = notice(look{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = banner(look{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -93,7 +93,7 @@ func (v Visit) signIn(form SignIn) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, role := range fleet.Roles {
+			for _, role := range account.Roles {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<button name=\"role\" value=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -205,7 +205,7 @@ func (v Visit) signIn(form SignIn) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = notice(look{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = banner(look{"busy", "info"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

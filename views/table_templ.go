@@ -15,7 +15,7 @@ import (
 	"strconv"
 	"strings"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 // filters is the form above a table. It puts all that it holds in the URL.
@@ -663,9 +663,9 @@ func (v Visit) pager(shown, total int, noun, next string) templ.Component {
 			}
 		}
 		var templ_7745c5c3_Var36 string
-		templ_7745c5c3_Var36, templ_7745c5c3_Err = templ.JoinStringErrs(fleet.Count(total, noun))
+		templ_7745c5c3_Var36, templ_7745c5c3_Err = templ.JoinStringErrs(display.Count(total, noun))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `table.templ`, Line: 80, Col: 29}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `table.templ`, Line: 80, Col: 31}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var36))
 		if templ_7745c5c3_Err != nil {

@@ -12,12 +12,15 @@ import (
 
 	"github.com/a-h/templ"
 
+	"slipway/internal/account"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
+	"slipway/internal/selector"
 )
 
 // Visit is who looks at a page, where and when.
 type Visit struct {
-	User      fleet.User // zero before sign-in
+	User      account.User // zero before sign-in
 	FormToken string
 	URL       *url.URL
 	Nonce     string     // tells this load of the page from any other; empty in a live update
@@ -26,11 +29,11 @@ type Visit struct {
 	Now       time.Time
 	Simulated bool
 	Lifecycle fleet.Lifecycle
-	Stop      fleet.FleetPause       // read only for the pages that show it
-	Matches   map[fleet.Selector]int // likewise: the clusters that each role's selector matches
+	Stop      fleet.FleetPause          // read only for the pages that show it
+	Matches   map[selector.Selector]int // likewise: the clusters that each role's selector matches
 
 	// HasRole reports whether the visitor has a role over one thing of a collection, such as "clusters", so that no link or button is offered in vain.
-	HasRole func(role fleet.Role, collection, id string) bool
+	HasRole func(role account.Role, collection, id string) bool
 
 	FilteredCluster fleet.ClusterRef // the one that the address narrows a list to
 }
@@ -78,10 +81,10 @@ func RolloutPath(id string) string { return "/rollouts/" + id }
 // CausePath returns the address where a cause is explained.
 func CausePath(c fleet.Cause) string { return "/causes#" + string(c) }
 
-func (v Visit) may(role fleet.Role) bool { return v.User.Role.Includes(role) }
+func (v Visit) may(role account.Role) bool { return v.User.Role.Includes(role) }
 
 // mayAcrossFleet is for what reaches beyond any one team's clusters.
-func (v Visit) mayAcrossFleet(role fleet.Role) bool { return v.User.Clusters(role).MatchesAll() }
+func (v Visit) mayAcrossFleet(role account.Role) bool { return v.User.Clusters(role).MatchesAll() }
 
 func (v Visit) param(name string) string { return v.URL.Query().Get(name) }
 
@@ -117,7 +120,7 @@ func label[T ~string](name T) string {
 	if special, ok := labels[string(name)]; ok {
 		return special
 	}
-	return fleet.Capitalize(strings.ReplaceAll(string(name), "-", " "))
+	return display.Capitalize(strings.ReplaceAll(string(name), "-", " "))
 }
 
 func day(t time.Time) string { return t.Format(time.DateOnly) }

@@ -7,7 +7,9 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/handlers"
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 type route struct{ method, path string }
@@ -15,7 +17,7 @@ type route struct{ method, path string }
 // rule says who may call a route.
 type rule struct {
 	public bool
-	role   fleet.Role
+	role   account.Role
 	live   bool // a socket may follow it
 }
 
@@ -44,9 +46,9 @@ func (s *Server) admit(next echo.HandlerFunc) echo.HandlerFunc {
 			return err
 		case !known && allowed != "":
 			c.Response().Header().Set(echo.HeaderAllow, allowed)
-			return fleet.Errorf(fleet.WrongMethod, "this address does not take %s", fleet.Sanitize(r.Method))
+			return fault.Errorf(fault.WrongMethod, "this address does not take %s", display.Sanitize(r.Method))
 		case !known:
-			return fleet.Errorf(fleet.NotFound, "there is nothing at this address")
+			return fault.Errorf(fault.NotFound, "there is nothing at this address")
 		}
 		return next(c)
 	}
@@ -70,11 +72,11 @@ func (s *Server) identify(r *http.Request) (handlers.Caller, error) {
 		return handlers.Caller{User: user, Ticket: ticket}, err
 	}
 	if isAPI(r) {
-		return handlers.Caller{}, fleet.Errorf(fleet.Unauthenticated, "send an API token in the header Authorization: Bearer TOKEN")
+		return handlers.Caller{}, fault.Errorf(fault.Unauthenticated, "send an API token in the header Authorization: Bearer TOKEN")
 	}
 	cookie, err := r.Cookie(handlers.SessionCookie)
 	if err != nil {
-		return handlers.Caller{}, fleet.Errorf(fleet.Unauthenticated, "sign in first")
+		return handlers.Caller{}, fault.Errorf(fault.Unauthenticated, "sign in first")
 	}
 	user, ticket, err := s.pages.Accounts.BySession(r.Context(), cookie.Value)
 	if err != nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/handlers/api"
+	"slipway/internal/account"
 	"slipway/internal/auth"
-	"slipway/internal/fleet"
 	"slipway/jobs"
 	"slipway/static"
 )
@@ -229,7 +229,7 @@ func TestEveryRouteAdmitsExactlyTheRolesInTheTable(t *testing.T) {
 		{client: s.withSession(auth.NewToken()), name: "a made-up cookie"},
 		{client: s.stranger().with("Authorization", "Bearer "+auth.NewToken()), name: "a made-up token"},
 	}
-	for _, role := range fleet.Roles {
+	for _, role := range account.Roles {
 		rank := slices.Index(ranks, string(role))
 		callers = append(callers, caller{s.browser(role), string(role) + " by cookie", rank, true}, caller{s.program(role), string(role) + " by token", rank, false})
 	}
@@ -278,15 +278,15 @@ func TestARouteAddedWithNoRuleServesNobody(t *testing.T) {
 		s.rules[route{http.MethodGet, "/blank"}] = rule{}
 	}})
 	s.stranger().get("/forgotten").want(http.StatusSeeOther)
-	s.browser(fleet.Admin).get("/forgotten").want(http.StatusNotFound)
-	s.program(fleet.Admin).call("GET /forgotten", nil).problem(http.StatusNotFound, "nothing at this address")
-	s.browser(fleet.Admin).get("/blank").want(http.StatusForbidden)
+	s.browser(account.Admin).get("/forgotten").want(http.StatusNotFound)
+	s.program(account.Admin).call("GET /forgotten", nil).problem(http.StatusNotFound, "nothing at this address")
+	s.browser(account.Admin).get("/blank").want(http.StatusForbidden)
 }
 
 func TestTheAPIIgnoresCookiesAndSaysHowToSendAToken(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 	refused := admin.call("GET /clusters", nil)
 	refused.problem(http.StatusUnauthorized, "Authorization: Bearer")
 	if got := refused.headers.Get("WWW-Authenticate"); got != "Bearer" {
@@ -294,14 +294,14 @@ func TestTheAPIIgnoresCookiesAndSaysHowToSendAToken(t *testing.T) {
 	}
 	admin.with("Authorization", "Bearer "+admin.session).call("GET /clusters", nil).problem(http.StatusUnauthorized, "token is wrong")
 
-	viewer := s.program(fleet.Viewer).with("Cookie", admin.header.Get("Cookie"))
+	viewer := s.program(account.Viewer).with("Cookie", admin.header.Get("Cookie"))
 	viewer.call("DELETE /clusters/x", nil).problem(http.StatusForbidden, "takes the admin role, and yours is viewer")
 }
 
 func TestASessionEndsWithItsLifetime(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	viewer.get("/").want(http.StatusOK)
 	s.skew.Add(int64(jobs.SessionLifetime + time.Second))
 	viewer.get("/").follow().want(http.StatusOK, "Sign in")
@@ -310,7 +310,7 @@ func TestASessionEndsWithItsLifetime(t *testing.T) {
 func TestNoFormIsTakenWithoutItsSessionsTokenOrFromAnotherSite(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin, other := s.browser(fleet.Admin), s.browser(fleet.Admin)
+	admin, other := s.browser(account.Admin), s.browser(account.Admin)
 	before := s.audited()
 	for name, role := range leastRole {
 		path, isPost := strings.CutPrefix(strings.ReplaceAll(name, ":id", "x"), "POST ")
@@ -349,10 +349,10 @@ func TestEveryKindOfResponseCarriesTheStrictHeaders(t *testing.T) {
 		"Referrer-Policy":        "same-origin",
 		"Cache-Control":          "no-store",
 	}
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	for _, r := range []reply{
 		s.stranger().get("/"), s.stranger().get("/login"), s.stranger().call("GET /clusters", nil),
-		viewer.get("/"), viewer.get("/nowhere"), viewer.get("/clusters/import"), s.program(fleet.Viewer).call("GET /clusters", nil),
+		viewer.get("/"), viewer.get("/nowhere"), viewer.get("/clusters/import"), s.program(account.Viewer).call("GET /clusters", nil),
 	} {
 		for name, value := range want {
 			if got := r.headers.Get(name); got != value {

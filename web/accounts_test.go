@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/loopback"
 	"slipway/internal/testkit"
 	"slipway/jobs"
@@ -27,7 +28,7 @@ func (s *site) bearer(token string) client {
 func TestAnAdminAddsLimitsAndRemovesAUser(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 	typed := fields{"name": "Ben", "password": s.secret(password), "role": "admin", "selector": " team = shop "}
 	refused := admin.get("/users").want(http.StatusOK).wantInert().submit("/users", typed).want(http.StatusUnprocessableEntity, "takes no selector")
 	refused.wantKept("/users", fields{"name": "Ben", "password": "", "selector": " team = shop "})
@@ -51,7 +52,7 @@ func TestAnAdminAddsLimitsAndRemovesAUser(t *testing.T) {
 func TestTheLastAdminCanBeNeitherRemovedNorDemoted(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin := s.program(fleet.Admin)
+	admin := s.program(account.Admin)
 	path, demotion := "/users/"+admin.call("GET /account", nil).at("id"), object{"roles": []object{{"role": "approver"}}}
 	admin.call("DELETE "+path, nil).problem(http.StatusConflict, "the last admin")
 	admin.call("PUT "+path+"/roles", demotion).problem(http.StatusConflict, "the last admin")
@@ -82,7 +83,7 @@ func TestChangingAPasswordTakesThePresentOneAndEndsTheOtherSessions(t *testing.T
 	s.stranger().post("/login", fields{"name": "ada", "password": password}).want(http.StatusUnauthorized)
 	s.signedIn("ada", next)
 
-	admin := s.program(fleet.Admin)
+	admin := s.program(account.Admin)
 	admin.call("PUT /users/"+admin.call("GET /account", nil).at("id")+"/password", object{"password": next}).problem(http.StatusForbidden, "takes the present one")
 }
 
@@ -101,7 +102,7 @@ func TestGuessesAtThePresentPasswordAreLimited(t *testing.T) {
 func TestATokenIsShownOnceAndWorksUntilItExpiresOrIsRevoked(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	create := func(name string) (string, client) {
 		token := regexp.MustCompile(`slipway_[0-9a-f]{64}`).FindString(viewer.get("/account").submit("/account/tokens", fields{"name": name, "days": "1"}).want(http.StatusOK).body)
 		return token, s.bearer(token)
@@ -127,18 +128,18 @@ func TestATokenIsShownOnceAndWorksUntilItExpiresOrIsRevoked(t *testing.T) {
 func TestASecretOfOneKindIsNoTicketOfTheOther(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	s.bearer(s.browser(fleet.Viewer).session).call("GET /account", nil).problem(http.StatusUnauthorized, "wrong")
+	s.bearer(s.browser(account.Viewer).session).call("GET /account", nil).problem(http.StatusUnauthorized, "wrong")
 	s.withSession(testkit.Must(s.Accounts.CreateTokenFor(t.Context(), "viewer", "test", 0))).get("/").want(http.StatusSeeOther)
 }
 
 func TestOnlyTheirOwnerOrAnAdminEndsSessionsAndTokens(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	first, second, third, program := s.browser(fleet.Viewer), s.browser(fleet.Viewer), s.browser(fleet.Viewer), s.program(fleet.Viewer)
+	first, second, third, program := s.browser(account.Viewer), s.browser(account.Viewer), s.browser(account.Viewer), s.program(account.Viewer)
 	newest := program.call("GET /account/sessions", nil).wantJSON(fields{"total": "3"}).at("items.0.id")
 	token, path := program.call("GET /account/tokens", nil).at("items.0.id"), "/users/"+program.call("GET /account", nil).at("id")
 
-	other := s.program(fleet.Approver)
+	other := s.program(account.Approver)
 	other.call("DELETE /account/sessions/"+newest, nil).problem(http.StatusNotFound, "no such session")
 	other.call("DELETE /account/tokens/"+token, nil).problem(http.StatusNotFound, "no such token")
 
@@ -148,11 +149,11 @@ func TestOnlyTheirOwnerOrAnAdminEndsSessionsAndTokens(t *testing.T) {
 	first.get("/account").submit("/sessions/revoke", nil).follow().want(http.StatusOK, "The sessions have ended")
 	second.get("/").want(http.StatusSeeOther)
 
-	admin := s.program(fleet.Admin)
+	admin := s.program(account.Admin)
 	admin.call("DELETE "+path+"/sessions", nil).want(http.StatusNoContent)
 	first.get("/").want(http.StatusSeeOther)
 	admin.call("GET "+path+"/tokens", nil).wantJSON(fields{"total": "1"})
-	s.browser(fleet.Admin).get(path).wantNoForm("/tokens").submit(token+"/revoke", nil).follow()
+	s.browser(account.Admin).get(path).wantNoForm("/tokens").submit(token+"/revoke", nil).follow()
 	program.call("GET /account", nil).problem(http.StatusUnauthorized, "revoked")
 }
 
@@ -160,7 +161,7 @@ func TestATokenIsNoSecondPersonForItsOwnersRequest(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload()
-	first := s.program(fleet.Approver)
+	first := s.program(account.Approver)
 	second := s.bearer(first.call("POST /account/tokens", object{"name": "another"}).at("token"))
 	u := first.call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.1"}).want(http.StatusCreated)
 	second.call("POST /upgrades/"+u.at("id")+"/approve", object{"planHash": u.at("planHash")}).problem(http.StatusForbidden, "someone else must approve")
@@ -168,7 +169,7 @@ func TestATokenIsNoSecondPersonForItsOwnersRequest(t *testing.T) {
 
 func TestAnAccountHasOnlySoManyTokens(t *testing.T) {
 	t.Parallel()
-	viewer := start(t).program(fleet.Viewer)
+	viewer := start(t).program(account.Viewer)
 	for range jobs.MaxTokens - 1 {
 		testkit.Must(viewer.Accounts.CreateTokenFor(t.Context(), "viewer", "many", 1))
 	}
@@ -177,7 +178,7 @@ func TestAnAccountHasOnlySoManyTokens(t *testing.T) {
 
 func TestOnlyTheHostMakesATokenThatNeverExpires(t *testing.T) {
 	t.Parallel()
-	viewer := start(t).browser(fleet.Viewer)
+	viewer := start(t).browser(account.Viewer)
 	for _, days := range []string{"", "0", "-1"} {
 		viewer.post("/account/tokens", fields{"name": "for ever", "days": days}).want(http.StatusUnprocessableEntity, "between 1 and").wantNot("slipway_")
 	}
@@ -194,10 +195,10 @@ func (b lateBody) Read(p []byte) (int, error) { b.first(); return b.Reader.Read(
 func TestARequestWhoseBodyComesLateHasTheRoleOfThatMoment(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	s.user("heir", fleet.Admin)
-	admin, id := s.program(fleet.Admin), s.user("admin", fleet.Admin).ID
+	s.user("heir", account.Admin)
+	admin, id := s.program(account.Admin), s.user("admin", account.Admin).ID
 	demote := sync.OnceFunc(func() {
-		testkit.Must(s.Accounts.SetGrants(t.Context(), jobs.Host, id, []fleet.Grant{fleetViewer}))
+		testkit.Must(s.Accounts.SetGrants(t.Context(), jobs.Host, id, []account.Grant{fleetViewer}))
 	})
 	body := lateBody{strings.NewReader(`{"roles": [{"role": "admin"}]}`), demote}
 	request := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodPut, s.url+"/api/v1/users/"+id+"/roles", body))
@@ -223,7 +224,7 @@ func TestWhatIsUnderWayWhenAPasswordIsResetLeavesNoWayBackIn(t *testing.T) {
 	_, _, token := s.Accounts.CreateToken(ctx, ada, session, "parting gift", 30)
 	_, change := s.Accounts.ChangePassword(ctx, ada, session, password, "a second password")
 	for what, err := range map[string]error{"a sign-in": signIn, "a new token": token, "a new password": change} {
-		if fleet.CodeOf(err) != fleet.Unauthenticated {
+		if fault.CodeOf(err) != fault.Unauthenticated {
 			t.Errorf("%s: %v", what, err)
 		}
 	}
@@ -232,7 +233,7 @@ func TestWhatIsUnderWayWhenAPasswordIsResetLeavesNoWayBackIn(t *testing.T) {
 func TestEndingAnAccountsSessionsEndsNobodyElses(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	other, viewer := s.browser(fleet.Operator), s.program(fleet.Viewer)
+	other, viewer := s.browser(account.Operator), s.program(account.Viewer)
 	viewer.call("GET /account/sessions", nil).wantJSON(fields{"total": "0"})
 	viewer.call("DELETE /account/sessions", nil).want(http.StatusNoContent)
 	other.get("/").want(http.StatusOK)
@@ -247,5 +248,5 @@ func TestASetupLinkThatIsUsedTwiceAtOnceMakesOneAdmin(t *testing.T) {
 		both.Go(func() { s.stranger().post("/setup", fields{"token": token, "name": name, "password": password}) })
 	}
 	both.Wait()
-	s.program(fleet.Viewer).call("GET /audit?action=user.add", nil).wantJSON(fields{"total": "1"})
+	s.program(account.Viewer).call("GET /audit?action=user.add", nil).wantJSON(fields{"total": "1"})
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
@@ -16,8 +17,8 @@ func TestAnEKSAnywhereClusterShowsItsOwnEndOfSupport(t *testing.T) {
 		Anywhere: []fleet.Release{{Series: "v1.33", End: in(-30), ExtendedEnd: in(335)}},
 	}})
 	path, extended := "/clusters/"+s.workload(anywhere).id, "extended to "+in(335).Format(time.DateOnly)
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	viewer.get(path).want(http.StatusOK, "Support "+extended, "needs a license")
 	viewer.get("/").want(http.StatusOK, "v1.33 EKS Anywhere 1 "+extended).wantNot("EKS-D")
-	s.program(fleet.Viewer).call("GET "+path, nil).wantJSON(fields{"support.state": "extended"})
+	s.program(account.Viewer).call("GET "+path, nil).wantJSON(fields{"support.state": "extended"})
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"slipway/handlers/api"
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 	"slipway/internal/testkit"
 	"slipway/jobs"
 )
@@ -54,7 +54,7 @@ func operationTable(s *site) string {
 	testkit.Check(json.Unmarshal([]byte(s.stranger().call("GET /openapi.json", nil).want(http.StatusOK).body), &document))
 
 	ctx := s.t.Context()
-	user := testkit.Must(s.Accounts.SetGrants(ctx, jobs.Host, s.user("limited", fleet.Viewer).ID, []fleet.Grant{{Role: fleet.Approver, Selector: "team=shop"}}))
+	user := testkit.Must(s.Accounts.SetGrants(ctx, jobs.Host, s.user("limited", account.Viewer).ID, []account.Grant{{Role: account.Approver, Selector: "team=shop"}}))
 	limited := s.stranger().with("Authorization", "Bearer "+testkit.Must(s.Accounts.CreateTokenFor(ctx, user.Name, "reference", 1)))
 
 	var table strings.Builder
@@ -64,7 +64,7 @@ func operationTable(s *site) string {
 			method, pattern := strings.ToUpper(verb), strings.NewReplacer("{", ":", "}", "").Replace(path)
 			role := string(s.server.rules[route{method, pattern}].role)
 			answer := limited.call(method+" "+strings.TrimPrefix(pattern, api.Prefix), nil)
-			if role != string(fleet.Admin) && answer.status == http.StatusForbidden {
+			if role != string(account.Admin) && answer.status == http.StatusForbidden {
 				role += ", for the whole fleet"
 			}
 			fmt.Fprintf(&table, "| `%s %s` | %s | %s |\n", method, strings.TrimPrefix(path, api.Prefix), role, document.Paths[path][verb].Summary)

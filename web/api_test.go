@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -17,7 +18,7 @@ import (
 func TestTheAPIImportsListsChecksAndForgetsACluster(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	lab, admin := s.sandbox.AddStandalone("lab", "v1.33.5", 2), s.program(fleet.Admin)
+	lab, admin := s.sandbox.AddStandalone("lab", "v1.33.5", 2), s.program(account.Admin)
 	admin.call("GET /clusters", nil).want(http.StatusOK).wantJSON(fields{"items.#": "0", "next": ""})
 
 	both := merged(s.kubeconfig(s.sandbox.AddStandalone("other", "v1.31.0", 1)), s.kubeconfig(lab))
@@ -43,7 +44,7 @@ func TestTheAPIImportsListsChecksAndForgetsACluster(t *testing.T) {
 func TestTheSameClusterImportedTwiceIsAConflictThatNamesTheFirst(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	kubeconfig, admin := s.kubeconfig(s.sandbox.AddStandalone("lab", "v1.33.5", 1)), s.program(fleet.Admin)
+	kubeconfig, admin := s.kubeconfig(s.sandbox.AddStandalone("lab", "v1.33.5", 1)), s.program(account.Admin)
 	admin.call("POST /clusters", object{"name": "the first", "kubeconfig": kubeconfig}).want(http.StatusCreated)
 	admin.call("POST /clusters", object{"name": "the second", "kubeconfig": kubeconfig}).problem(http.StatusConflict, "the first")
 	s.wantClusters(1)
@@ -52,7 +53,7 @@ func TestTheSameClusterImportedTwiceIsAConflictThatNamesTheFirst(t *testing.T) {
 func TestABadImportNamesTheCauseAndNeverEchoesTheKubeconfig(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	good, admin := s.kubeconfig(s.sandbox.AddStandalone("lab", "v1.33.5", 1)), s.program(fleet.Admin)
+	good, admin := s.kubeconfig(s.sandbox.AddStandalone("lab", "v1.33.5", 1)), s.program(account.Admin)
 	down := s.sandbox.AddStandalone("down", "v1.33.5", 1)
 	down.SetFault(sandbox.Down)
 	whole := string(testkit.Must(json.Marshal(object{"name": "lab", "kubeconfig": good})))
@@ -91,7 +92,7 @@ func TestTheAPITakesAnUpgradeThroughEveryActionToItsEnd(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload()
-	operator, approver := s.program(fleet.Operator), s.program(fleet.Approver)
+	operator, approver := s.program(account.Operator), s.program(account.Approver)
 	operator.call("GET /clusters?kind=capi", nil).wantJSON(fields{"total": "1", "items.0.name": "prod", "items.0.groups.#": "2"})
 	requested := operator.call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.1", "holdWorkers": true}).want(http.StatusCreated).wantJSON(fields{
 		"state": "awaiting-approval", "waitingFor": "Waiting for someone other than operator to approve the plan",
@@ -125,7 +126,7 @@ func TestTheAPITakesAnUpgradeThroughEveryActionToItsEnd(t *testing.T) {
 func TestAVersionMeansTheSameWithoutItsV(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, approver := s.workload(), s.program(fleet.Approver)
+	w, approver := s.workload(), s.program(account.Approver)
 	with := approver.call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.1"})
 	approver.call("POST /upgrades/"+with.at("id")+"/reject", nil).wantJSON(fields{"state": "rejected"})
 	without := approver.call("POST /clusters/"+w.id+"/upgrades", object{"version": "1.34.1"}).wantJSON(fields{"version": "v1.34.1", "planHash": with.at("planHash")})
@@ -138,7 +139,7 @@ func TestTheAPIPassesMachineImagesOnToThePlan(t *testing.T) {
 	w := s.workload(func(c *sandbox.ClusterSpec) {
 		c.Image, c.Workers = "ami-old", append(c.Workers, sandbox.Pool{Name: "memory", Replicas: 1})
 	})
-	request, operator := "POST /clusters/"+w.id+"/upgrades", s.program(fleet.Operator)
+	request, operator := "POST /clusters/"+w.id+"/upgrades", s.program(account.Operator)
 	operator.call(request, object{"version": "v1.34.1"}).problem(http.StatusUnprocessableEntity, "name the machine image")
 	operator.call(request, object{"version": "v1.34.1", "image": "ami-all", "controlPlaneImage": "ami-cp", "workerImages": object{"prod-memory": "ami-big"}}).
 		want(http.StatusCreated, "ami-all", "ami-cp", "ami-big")
@@ -147,7 +148,7 @@ func TestTheAPIPassesMachineImagesOnToThePlan(t *testing.T) {
 func TestARefusedRequestOrDecisionChangesNothing(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, requester, admin := s.workload(), s.program(fleet.Approver), s.program(fleet.Admin)
+	w, requester, admin := s.workload(), s.program(account.Approver), s.program(account.Admin)
 	request, before := "POST /clusters/"+w.id+"/upgrades", s.audited()
 	const invalid = http.StatusUnprocessableEntity
 	for version, cause := range map[string]string{"v1.33.4": "downgrade", "v1.35.0": "skip a minor", "v1.33.5": "already at", "1.34": "not a full"} {
@@ -176,7 +177,7 @@ func TestARefusedRequestOrDecisionChangesNothing(t *testing.T) {
 
 func TestEveryOperationOnAnUnknownIDIsNotFound(t *testing.T) {
 	t.Parallel()
-	admin := start(t).program(fleet.Admin)
+	admin := start(t).program(account.Admin)
 	bodies := object{
 		"POST /clusters/x/upgrades":   object{"version": "v1.34.1"},
 		"POST /clusters/x/adopt":      object{"uid": "any"},
@@ -199,7 +200,7 @@ func TestEveryOperationOnAnUnknownIDIsNotFound(t *testing.T) {
 func TestEveryListIsPagedWithLimitAndCursor(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, viewer := s.workload(), s.program(fleet.Viewer)
+	w, viewer := s.workload(), s.program(account.Viewer)
 	s.imported(s.sandbox.AddStandalone("lab", "v1.31.0", 1))
 	var id string
 	for range 3 {

@@ -11,6 +11,7 @@ import (
 
 	"slipway/db"
 	"slipway/handlers/api"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -28,7 +29,7 @@ func TestTheAuditTrailIsFilteredAlikeOnThePageInTheAPIAndInAnExport(t *testing.T
 		fleet.Event{At: march(3, 0), Actor: "zoey", Action: "upgrade.pause", ClusterName: "shop", Message: "row-c"},
 		fleet.Event{At: march(3, 0), Actor: "zoey", ClusterName: "shop", Message: "row-d, which is mere progress"},
 	)
-	viewer := s.program(fleet.Viewer)
+	viewer := s.program(account.Viewer)
 	for query, want := range map[string]string{
 		"q=ROW-": "abc", "actor=+ZO%C3%8B": "a", "clusterName=Shop": "ac", "action=Upgrade.Approve": "ab",
 		"since=2020-03-02&until=2020-03-02": "b", "since=2020-03-01T00:00:00Z&until=2020-03-03T01:00:00%2B01:00": "ab",
@@ -62,7 +63,7 @@ func TestAnExportHasEveryRowOnceAndItsCellsStayText(t *testing.T) {
 	s.record(events...)
 
 	export := func(format string) string {
-		return s.program(fleet.Viewer).get(api.Prefix + "/audit/export?kind=vpc&format=" + format).want(http.StatusOK).body
+		return s.program(account.Viewer).get(api.Prefix + "/audit/export?kind=vpc&format=" + format).want(http.StatusOK).body
 	}
 	rows, lines := testkit.Must(csv.NewReader(strings.NewReader(export("CSV"))).ReadAll())[1:], slices.Collect(strings.Lines(export("jsonl")))
 	if len(rows) != len(events) || len(lines) != len(events) {

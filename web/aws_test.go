@@ -3,7 +3,7 @@ package web
 import (
 	"net/http"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 )
@@ -36,7 +36,7 @@ func (s *site) external() external {
 	e := external{Server: s.inSecret("prod"), vpc: s.region().AddVPC(sandbox.VPCSpec{Name: "prod-net"})}
 	e.vpc.AddDatabase("shared-db", "multitenant-rds-dbproxy")
 	e.vpc.AddBucket("prod")
-	e.id = s.program(fleet.Admin).call("POST /clusters", object{"name": "prod", "secretName": "kubeconfig-prod", "vpcId": e.vpc.ID, "allowInstallations": true}).
+	e.id = s.program(account.Admin).call("POST /clusters", object{"name": "prod", "secretName": "kubeconfig-prod", "vpcId": e.vpc.ID, "allowInstallations": true}).
 		want(http.StatusCreated).at("id")
 	return e
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/handlers"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -35,9 +37,9 @@ func readBody(next echo.HandlerFunc) echo.HandlerFunc {
 // takeBody takes in the whole body within a limit, and parses a page's form. Nothing is spooled to disk.
 func takeBody(c echo.Context) error {
 	r := c.Request()
-	limit, tooLarge := int64(maxBody), fleet.Errorf(fleet.TooLarge, "the request is larger than the limit of %d KiB", maxBody>>10)
-	if handlers.CallerOf(r.Context()).User.Role == fleet.Admin {
-		limit, tooLarge = maxAdminBody, fleet.Errorf(fleet.TooLarge,
+	limit, tooLarge := int64(maxBody), fault.Errorf(fault.TooLarge, "the request is larger than the limit of %d KiB", maxBody>>10)
+	if handlers.CallerOf(r.Context()).User.Role == account.Admin {
+		limit, tooLarge = maxAdminBody, fault.Errorf(fault.TooLarge,
 			"the request is larger than the limit of %g MiB: a kubeconfig may be up to %d MiB", float64(maxAdminBody)/(1<<20), fleet.MaxKubeconfig>>20)
 	}
 	if r.ContentLength > limit {
@@ -47,15 +49,15 @@ func takeBody(c echo.Context) error {
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return tooLarge
 	} else if err != nil {
-		return fleet.Errorf(fleet.Invalid, "the request was cut short")
+		return fault.Errorf(fault.Invalid, "the request was cut short")
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 
 	if isAPI(r) && hasTooManyValues(body) {
-		return fleet.Errorf(fleet.TooLarge, "the request has more keys and values than the limit of %d", maxJSONValues)
+		return fault.Errorf(fault.TooLarge, "the request has more keys and values than the limit of %d", maxJSONValues)
 	}
 	if !isAPI(r) && parseForm(r, limit) != nil {
-		return fleet.Errorf(fleet.Invalid, "the form cannot be read")
+		return fault.Errorf(fault.Invalid, "the form cannot be read")
 	}
 	return nil
 }

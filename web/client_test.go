@@ -15,8 +15,8 @@ import (
 
 	"slipway/handlers"
 	"slipway/handlers/api"
+	"slipway/internal/account"
 	"slipway/internal/auth"
-	"slipway/internal/fleet"
 	"slipway/internal/loopback"
 	"slipway/internal/testkit"
 )
@@ -32,7 +32,7 @@ type client struct {
 func (s *site) stranger() client { return client{site: s, header: http.Header{}} }
 
 // browser has a new session of the account that is named after the role.
-func (s *site) browser(role fleet.Role) client {
+func (s *site) browser(role account.Role) client {
 	return s.withSession(testkit.Must(s.Accounts.SignIn(s.t.Context(), s.user(string(role), role), "127.0.0.1")))
 }
 
@@ -43,7 +43,7 @@ func (s *site) withSession(session string) client {
 }
 
 // program has a new API token of the account that is named after the role.
-func (s *site) program(role fleet.Role) client {
+func (s *site) program(role account.Role) client {
 	token := testkit.Must(s.Accounts.CreateTokenFor(s.t.Context(), s.user(string(role), role).Name, "test", 0))
 	return s.stranger().with("Authorization", "Bearer "+s.secret(token))
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -16,7 +17,7 @@ func TestTheClusterListNamesTheOwnerAndLeavesOutItsLabels(t *testing.T) {
 	for owner, with := range map[string]setting{"Flux": {}, "Terraform": managedBy(fleet.Terraform), "None": managedBy(fleet.NoTool)} {
 		s := startWith(t, with)
 		w := s.workload(flux, func(spec *sandbox.ClusterSpec) { spec.Labels = map[string]string{"env": "prod"} })
-		viewer := s.browser(fleet.Viewer)
+		viewer := s.browser(account.Viewer)
 		viewer.get("/clusters").part("cluster-"+w.id).want(http.StatusOK, owner+" 2 of 2", "env=prod").wantNot("fluxcd.io")
 		viewer.get("/clusters/"+w.id).part("labels").want(http.StatusOK, "env=prod", "kustomize.toolkit.fluxcd.io/name=")
 	}
@@ -25,10 +26,10 @@ func TestTheClusterListNamesTheOwnerAndLeavesOutItsLabels(t *testing.T) {
 func TestAClusterIsOfferedAVPCOnlyWhereAWSApplies(t *testing.T) {
 	t.Parallel()
 	onAWS := start(t)
-	onAWS.browser(fleet.Admin).get("/clusters/"+onAWS.workload().id).want(http.StatusOK, "Claim a VPC")
+	onAWS.browser(account.Admin).get("/clusters/"+onAWS.workload().id).want(http.StatusOK, "Claim a VPC")
 
 	s := start(t)
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 	onVSphere := "/clusters/" + s.workload(func(spec *sandbox.ClusterSpec) { spec.TemplateKind = "VSphereMachineTemplate" }).id
 	unknown := "/clusters/" + s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1)).ID
 	admin.get(unknown).wantNoForm("/vpc")
@@ -42,7 +43,7 @@ func TestAClusterIsOfferedAVPCOnlyWhereAWSApplies(t *testing.T) {
 func TestPagesDropThePrefixOfAWarningAndTheRecordKeepsIt(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, operator := s.external(), s.browser(fleet.Operator)
+	e, operator := s.external(), s.browser(account.Operator)
 	operator.get("/clusters/"+e.id).part("record").want(http.StatusOK, noBifrost)
 	operator.get("/clusters/"+e.id).part("warnings").want(http.StatusOK, noBifrostShown).wantNot("Health Check")
 	operator.get("/").want(http.StatusOK, noBifrostShown).wantNot("Health Check")

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -13,7 +14,7 @@ func TestAClusterThatWaitsForACommitIsMarkedWhereverItIsListed(t *testing.T) {
 	for name, begin := range map[string]func(*site, workload){
 		"alone": func(s *site, w workload) { s.decide(s.requested(w), fleet.Approve) },
 		"in a rollout": func(s *site, w workload) {
-			approver := s.program(fleet.Approver)
+			approver := s.program(account.Approver)
 			path := s.previewed([]object{{"clusterIds": []string{w.id}}})
 			approver.call("POST "+path+"/approve", object{"planHash": approver.call("GET "+path, nil).at("planHash")}).want(http.StatusOK)
 		},
@@ -21,7 +22,7 @@ func TestAClusterThatWaitsForACommitIsMarkedWhereverItIsListed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := startWith(t, withCatalog(fleet.Rules{}))
-			w, viewer := s.workload(flux), s.browser(fleet.Viewer)
+			w, viewer := s.workload(flux), s.browser(account.Viewer)
 			begin(s, w)
 			id := testkit.Must(s.DB.Cluster(t.Context(), w.id)).UpgradeID
 			s.await("the change to be asked for", func() bool { return new(s.upgrade(id)).AwaitsCommit() })
@@ -33,7 +34,7 @@ func TestAClusterThatWaitsForACommitIsMarkedWhereverItIsListed(t *testing.T) {
 				viewer.get(path).part(part).want(http.StatusOK, "Needs a commit")
 			}
 			viewer.get("/upgrades/"+id).want(http.StatusOK, "v1.34.1 Needs a commit")
-			s.program(fleet.Viewer).call("GET /clusters/"+w.id, nil).wantJSON(fields{"state": "upgrading", "awaitsCommit": "true"})
+			s.program(account.Viewer).call("GET /clusters/"+w.id, nil).wantJSON(fields{"state": "upgrading", "awaitsCommit": "true"})
 
 			s.decide(id, fleet.Pause)
 			for path := range marked {

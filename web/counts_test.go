@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/html"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -94,7 +95,7 @@ func TestEachCountLinksToExactlyWhatItCounts(t *testing.T) {
 	limited, _ := s.member("ben", shopApprover)
 	check(limited, pages, "minor=v1.33", "/upgrades?q=")
 	management := testkit.Must(s.DB.Cluster(t.Context(), shop["clusters"])).ManagementID
-	check(s.browser(fleet.Admin), append(pages, "/clusters/"+management, "/users", "/users/"+s.user("ben", "").ID),
+	check(s.browser(account.Admin), append(pages, "/clusters/"+management, "/users", "/users/"+s.user("ben", "").ID),
 		"calendar=upstream", "calendar=eks-d", "calendar=eks-anywhere", "minor=unknown", "extendedSupport=now", "extendedSupport=soon",
 		"state=awaiting-approval", "state=missing", "/clusters?cluster=", "/warnings?cluster=", "/vpcs?q=")
 }

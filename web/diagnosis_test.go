@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -19,7 +20,7 @@ func (s *site) blockedDrain(w workload) string {
 	s.await("the first write", func() bool { u := s.upgrade(id); return u.Begun() })
 	w.BlockDrain(true)
 	w.Freeze(false)
-	s.browser(fleet.Approver).awaitPage("/upgrades/"+id, "Reason to override").submit("/override", fields{"reason": "it will open"}).want(http.StatusSeeOther)
+	s.browser(account.Approver).awaitPage("/upgrades/"+id, "Reason to override").submit("/override", fields{"reason": "it will open"}).want(http.StatusSeeOther)
 	s.await("the alarm", func() bool {
 		u := s.upgrade(id)
 		found := u.Progress[u.Current()].Diagnoses
@@ -33,7 +34,7 @@ func TestABlockedDrainIsNamedThenStallsAndGoesOnByItself(t *testing.T) {
 	s := start(t)
 	w := s.workload()
 	id := s.blockedDrain(w)
-	path, viewer, program := "/upgrades/"+id, s.browser(fleet.Viewer), s.program(fleet.Viewer)
+	path, viewer, program := "/upgrades/"+id, s.browser(account.Viewer), s.program(account.Viewer)
 	advice := fleet.CauseDrain.Advice()
 	viewer.get(path).wantInOrder("shop/web", advice.Title, advice.Remedy, "Run against prod", "Copy", "kubectl", "Draining", advice.Title).
 		wantMarkup(`href="/causes#drain-blocked"`).wantNot("Stalled").wantInert()
@@ -60,7 +61,7 @@ func TestAHealthyWaitIsFoldedAwayAndShowsTheTimeLeftOnlyWithData(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, setting{frozen: true})
 	w := s.workload(func(c *sandbox.ClusterSpec) { c.ControlPlane = 3 })
-	id, viewer := s.requested(w), s.browser(fleet.Viewer)
+	id, viewer := s.requested(w), s.browser(account.Viewer)
 	s.rewrite(id, func(u *fleet.Upgrade) { // no runner is told, so it stays as it is
 		u.State, u.StartedAt = fleet.Running, s.Now()
 		u.Progress[0] = fleet.Progress{State: fleet.StepRunning, Diagnoses: []fleet.Diagnosis{{Cause: fleet.CauseNoNode, Summary: "cp-2 has no Node yet"}}}
@@ -77,13 +78,13 @@ func TestAHealthyWaitIsFoldedAwayAndShowsTheTimeLeftOnlyWithData(t *testing.T) {
 		p.Transitions = []fleet.Transition{{Machine: "cp-1", From: s.Now().Add(-4 * time.Minute), To: s.Now()}}
 	})
 	viewer.get("/upgrades/"+id).want(http.StatusOK, "About 12 min left")
-	s.program(fleet.Viewer).call("GET /upgrades/"+id, nil).wantJSON(fields{"secondsLeft": "720"})
+	s.program(account.Viewer).call("GET /upgrades/"+id, nil).wantJSON(fields{"secondsLeft": "720"})
 }
 
 func TestAFinishedUpgradeHasAChartAndAReport(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	id, viewer := s.requested(s.workload()), s.browser(fleet.Viewer)
+	id, viewer := s.requested(s.workload()), s.browser(account.Viewer)
 	path := "/upgrades/" + id
 	viewer.get(path).wantNot("over time")
 	s.decide(id, fleet.Approve)
@@ -97,7 +98,7 @@ func TestAFinishedUpgradeHasAChartAndAReport(t *testing.T) {
 	})
 	viewer.get(path).wantInOrder("Download the report", "over time", "Control plane", "cp-29", "joining", "And 18 more", "Workers").wantNot("cp-17").wantInert()
 
-	download, served := viewer.get(path+"/report"), s.program(fleet.Viewer).call("GET "+path+"/report", nil)
+	download, served := viewer.get(path+"/report"), s.program(account.Viewer).call("GET "+path+"/report", nil)
 	for _, report := range []reply{download, served} {
 		report.want(http.StatusOK, "# Upgrade of prod from v1.33.5 to v1.34.1", "**Succeeded**", "Requested by operator", "Approved by approver",
 			"| spec.version | v1.33.5 | v1.34.1 |", "## Preflight", "| Control plane | Done |", "| cp-00 | Control plane | Joining |")
@@ -108,5 +109,5 @@ func TestAFinishedUpgradeHasAChartAndAReport(t *testing.T) {
 	if got := download.headers.Get("Content-Disposition"); !strings.HasPrefix(got, "attachment") {
 		t.Errorf("the disposition is %q", got)
 	}
-	s.program(fleet.Viewer).call("GET /upgrades/x/report", nil).problem(http.StatusNotFound, "upgrade")
+	s.program(account.Viewer).call("GET /upgrades/x/report", nil).problem(http.StatusNotFound, "upgrade")
 }

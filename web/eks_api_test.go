@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -20,7 +21,7 @@ type hosted struct {
 func (s *site) hosted(spec sandbox.EKSSpec) hosted {
 	s.t.Helper()
 	c := s.region().AddEKSCluster(spec)
-	id := s.program(fleet.Admin).call("POST /clusters", object{"name": spec.Name, "eksName": spec.Name}).want(http.StatusCreated).at("id")
+	id := s.program(account.Admin).call("POST /clusters", object{"name": spec.Name, "eksName": spec.Name}).want(http.StatusCreated).at("id")
 	return hosted{c, id, "/clusters/" + id}
 }
 
@@ -32,7 +33,7 @@ func mixed(name string) sandbox.EKSSpec {
 func TestAnEKSNameStandsInForCredentials(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin := s.program(fleet.Admin)
+	admin := s.program(account.Admin)
 	shop := s.region().AddEKSCluster(mixed("Shop"))
 	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "other"})
 
@@ -70,7 +71,7 @@ func TestAnEKSNameStandsInForCredentials(t *testing.T) {
 func TestEKSClustersAreListedAndImportedTogether(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin, viewer := s.program(fleet.Admin), s.program(fleet.Viewer)
+	admin, viewer := s.program(account.Admin), s.program(account.Viewer)
 	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "a", Tags: map[string]string{"env": "prod"}})
 	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "b"})
 	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "locked"}).RevokeAccess(true)
@@ -101,7 +102,7 @@ func TestEKSClustersAreListedAndImportedTogether(t *testing.T) {
 	admin.call("POST /eks-clusters/import", pick("a")).want(http.StatusOK, "already imported").wantJSON(fields{"items.0.status": "409"})
 
 	s.sandbox.AWS().Deny("eks:ListClusters")
-	s.program(fleet.Operator).call("POST /eks-clusters/refresh", nil).want(http.StatusAccepted)
+	s.program(account.Operator).call("POST /eks-clusters/refresh", nil).want(http.StatusAccepted)
 	s.await("the denial to show", func() bool { return strings.Contains(viewer.call("GET /aws/regions", nil).body, "eksProblem") })
 	viewer.call("GET /aws/regions", nil).want(http.StatusOK, "eks:ListClusters")
 }
@@ -109,7 +110,7 @@ func TestEKSClustersAreListedAndImportedTogether(t *testing.T) {
 func TestAnEKSClusterGoesUpOneMinorThroughTheAPI(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	c, operator := s.hosted(mixed("shop")), s.program(fleet.Operator)
+	c, operator := s.hosted(mixed("shop")), s.program(account.Operator)
 	templates := object{"GPU": c.AddTemplateVersion("GPU", "1.34")}
 
 	for cause, body := range map[string]object{
@@ -129,7 +130,7 @@ func TestAnEKSClusterGoesUpOneMinorThroughTheAPI(t *testing.T) {
 		"phases.3.steps.0.changes.1.field": "force", "phases.3.steps.1.changes.#": "1", "phases.3.steps.1.changes.0.new": "2",
 	})
 	id := planned.at("id")
-	s.program(fleet.Approver).call("POST /upgrades/"+id+"/approve", object{"planHash": planned.at("planHash")}).want(http.StatusOK)
+	s.program(account.Approver).call("POST /upgrades/"+id+"/approve", object{"planHash": planned.at("planHash")}).want(http.StatusOK)
 	s.awaitState(id, fleet.Succeeded)
 
 	updates := c.Updates()
@@ -137,7 +138,7 @@ func TestAnEKSClusterGoesUpOneMinorThroughTheAPI(t *testing.T) {
 	operator.call("GET /upgrades/"+id+"/report", nil).want(http.StatusOK,
 		"| Add-ons | Done |", "| Addon coredns | addonVersion |", "| Nodegroup general | force | false | true |",
 		fmt.Sprintf("| Upgrade the control plane | EKS cluster shop | %s |", updates[0].ID))
-	s.browser(fleet.Viewer).get("/upgrades/"+id).wantInert().want(http.StatusOK, "Add-ons", "EKS update "+updates[0].ID)
+	s.browser(account.Viewer).get("/upgrades/"+id).wantInert().want(http.StatusOK, "Add-ons", "EKS update "+updates[0].ID)
 	operator.call("GET /upgrades/"+id+"/timeline", nil).want(http.StatusOK)
 
 	for _, p := range testkit.Must(s.DB.Upgrade(t.Context(), id)).Progress {

@@ -5,6 +5,7 @@ import (
 	"path"
 	"testing"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -13,7 +14,7 @@ func TestAnEKSClusterInAStackIsShownItsValues(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	c := s.hosted(sandbox.EKSSpec{Name: "shop", Tags: map[string]string{"aws:cloudformation:stack-name": "<b>shop</b>"}})
-	operator, program := s.browser(fleet.Operator), s.program(fleet.Viewer)
+	operator, program := s.browser(account.Operator), s.program(account.Viewer)
 	program.call("GET "+c.path, nil).wantJSON(fields{"gitOps": "CloudFormation"})
 	page := operator.get(c.path).wantInert().want(http.StatusOK, "Managed by CloudFormation", "stack-name=<b>shop</b>", "to apply with CloudFormation").
 		submit("/upgrades", fields{"version": "1.34"}).want(http.StatusSeeOther).headers.Get("Location")
@@ -31,7 +32,7 @@ func TestAPlanThatWritesToEKSListsTheValuesToRecordAndSoDoesItsReport(t *testing
 	s := start(t)
 	group := sandbox.EKSGroup{Name: "general", Nodes: 1, Tags: map[string]string{"alpha.eksctl.io/nodegroup-name": "general"}}
 	c := s.hosted(sandbox.EKSSpec{Name: "shop", Tags: map[string]string{"alpha.eksctl.io/cluster-name": "shop"}, Groups: []sandbox.EKSGroup{group}})
-	operator := s.browser(fleet.Operator)
+	operator := s.browser(account.Operator)
 	typed := fields{"version": "1.34", "addonVersion.coredns": "v9", "addonVersion.vpc-cni": "keep"}
 	refused := operator.get(c.path).want(http.StatusOK, "as eksctl does", "Versions of add-ons").submit("/upgrades", typed).
 		want(http.StatusUnprocessableEntity, `no version "v9" of coredns`).wantKept("/upgrades", typed)
@@ -39,7 +40,7 @@ func TestAPlanThatWritesToEKSListsTheValuesToRecordAndSoDoesItsReport(t *testing
 
 	operator.get(page).want(http.StatusOK, "Slipway does not write to what eksctl owns", "eksctl upgrade nodegroup").
 		part("values").want(http.StatusOK, "Cluster shop: version = 1.34", "Addon coredns: addonVersion = v1.12.3-eksbuild.9").wantNot("vpc-cni").wantNot("general")
-	program := s.program(fleet.Viewer)
+	program := s.program(account.Viewer)
 	program.call("GET "+page, nil).wantJSON(fields{"valuesToRecord.0.value": "1.34", "valuesToRecord.#": "3"})
 	program.call("GET "+page+"/report", nil).want(http.StatusOK, "## Values to record in code", "| version | 1.34 |", "Every EKS-managed add-on")
 }
@@ -47,7 +48,7 @@ func TestAPlanThatWritesToEKSListsTheValuesToRecordAndSoDoesItsReport(t *testing
 func TestTheAPITakesAddonVersions(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	c, operator := s.hosted(sandbox.EKSSpec{Name: "shop"}), s.program(fleet.Operator)
+	c, operator := s.hosted(sandbox.EKSSpec{Name: "shop"}), s.program(account.Operator)
 	request := func(versions object) reply {
 		return operator.call("POST "+c.path+"/upgrades", object{"version": "1.34", "addonVersions": versions})
 	}
@@ -59,7 +60,7 @@ func TestTheAPITakesAddonVersions(t *testing.T) {
 func TestAnImportAsksWhoManagesTheVersion(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin, program := s.browser(fleet.Admin), s.program(fleet.Admin)
+	admin, program := s.browser(account.Admin), s.program(account.Admin)
 	for _, name := range []string{"one", "two", "three"} {
 		s.region().AddEKSCluster(sandbox.EKSSpec{Name: name})
 	}

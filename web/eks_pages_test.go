@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -27,12 +28,12 @@ func (c client) tick(page string, keys ...string) reply {
 func TestTheEKSListSaysWhatToDoWhileItIsEmpty(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	page := viewer.watch("/eks-clusters")
 	page.until("No EKS clusters found")
 
 	s.sandbox.AWS().Deny("eks:ListClusters")
-	s.browser(fleet.Operator).get("/eks-clusters").submit("/eks-clusters/refresh", nil).follow().want(http.StatusOK, "EKS clusters in AWS")
+	s.browser(account.Operator).get("/eks-clusters").submit("/eks-clusters/refresh", nil).follow().want(http.StatusOK, "EKS clusters in AWS")
 	page.until("cannot list your EKS clusters")
 	viewer.get("/eks-clusters").want(http.StatusOK, "default/eu-west-1 failed", "eks:ListClusters").wantNot("Read AWS now")
 
@@ -50,7 +51,7 @@ func TestTheEKSListSaysWhatToDoWhileItIsEmpty(t *testing.T) {
 func TestEKSClustersAreImportedFromTheList(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 	for _, name := range []string{"one", "two", "three"} {
 		s.region().AddEKSCluster(sandbox.EKSSpec{Name: name})
 	}
@@ -86,7 +87,7 @@ func TestEKSClustersAreImportedFromTheList(t *testing.T) {
 func TestTheFormsTakeAnEKSName(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "shop"})
 
 	form := admin.get("/clusters/import").submit("/clusters", fields{"name": "shop", "eksName": "Shop"}).
@@ -105,7 +106,7 @@ func TestAnEKSClustersPageShowsItAndRequestsItsUpgrade(t *testing.T) {
 	s := start(t)
 	spec := mixed("shop")
 	spec.Nodes = map[sandbox.NodeKind]int{sandbox.Karpenter: 1, sandbox.Fargate: 1, sandbox.SelfManaged: 1}
-	c, operator := s.hosted(spec), s.browser(fleet.Operator)
+	c, operator := s.hosted(spec), s.browser(account.Operator)
 
 	page := operator.get(c.path).wantInert().want(http.StatusOK,
 		"Kind EKS", "Account default Region eu-west-1 Lives in "+c.VPC.ID, "GPU Custom AMI", "Node group general", "Karpenter default", "Fargate", "Self-managed",
@@ -130,7 +131,7 @@ func TestAnEKSUpgradesPageExplainsAFailureAndTheNodesThatRemain(t *testing.T) {
 	s := start(t)
 	c := s.hosted(sandbox.EKSSpec{Name: "shop", Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 1}}, Nodes: map[sandbox.NodeKind]int{sandbox.Fargate: 1}})
 	c.FailNext(sandbox.EKSResource{}, "EniLimitReached")
-	operator := s.browser(fleet.Operator)
+	operator := s.browser(account.Operator)
 	page := operator.get(c.path).submit("/upgrades", fields{"version": "1.34"}).want(http.StatusSeeOther).headers.Get("Location")
 	s.decide(path.Base(page), fleet.Approve)
 	s.awaitState(path.Base(page), fleet.NeedsAttention)
@@ -151,7 +152,7 @@ func TestTextFromEKSStaysText(t *testing.T) {
 		Groups: []fleet.NodeGroup{{Name: markup, AMIType: "CUSTOM", LaunchTemplate: markup}}, EndpointAccess: fleet.EndpointAccess{PublicCIDRs: []string{markup}},
 	}
 	c := fleet.Cluster{ID: fleet.NewID(), Name: "odd", Kind: fleet.AmazonEKS, EKS: e, CreatedAt: s.Now()}
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 	s.VPCs.Use()
 	s.surveyed()
 	s.sandbox.AWS().Deny("eks:ListClusters") // so that a late survey keeps the listing
@@ -176,7 +177,7 @@ func TestExtendedSupportIsSummed(t *testing.T) {
 		sandbox.EKSVersion{Version: "1.32", EndOfStandard: in(45), EndOfExtended: in(410)},
 		sandbox.EKSVersion{Version: "1.33", EndOfStandard: in(300), EndOfExtended: in(665)},
 	)
-	viewer, program := s.browser(fleet.Viewer), s.program(fleet.Viewer)
+	viewer, program := s.browser(account.Viewer), s.program(account.Viewer)
 	s.hosted(sandbox.EKSSpec{Name: "current"})
 	s.hosted(sandbox.EKSSpec{Name: "declined", Version: "1.32", SupportType: "STANDARD"})
 	viewer.get("/").want(http.StatusOK, "v1.33 EKS 1 until "+day(300)).wantNot("Extended support")

@@ -11,14 +11,14 @@ import (
 
 	"slipway/handlers"
 	"slipway/handlers/api"
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/jobs"
 )
 
 // fail is the one place where an error becomes a response.
 func (s *Server) fail(err error, c echo.Context) {
 	r := c.Request()
-	if fleet.CodeOf(err) == fleet.Internal && r.Context().Err() == nil {
+	if fault.CodeOf(err) == fault.Internal && r.Context().Err() == nil {
 		s.pages.Log.ErrorContext(r.Context(), "request failed", "method", r.Method, "route", c.Path(), "error", err)
 	}
 	if c.Response().Committed {
@@ -26,7 +26,7 @@ func (s *Server) fail(err error, c echo.Context) {
 	}
 
 	err = jobs.Traceable(r.Context(), err)
-	stranger := fleet.CodeOf(err) == fleet.Unauthenticated
+	stranger := fault.CodeOf(err) == fault.Unauthenticated
 	switch {
 	case isAPI(r) || c.Path() == socketPath || c.Path() == metricsPath:
 		if stranger {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 )
 
 // wantLinks checks that the page's own content links to each address.
@@ -30,17 +30,17 @@ func (r reply) wantLinks(addresses ...string) reply {
 func TestAForbiddenPageNamesTheRoleThatItTakesAndWhomToAsk(t *testing.T) {
 	t.Parallel()
 	f := federate(t)
-	f.browser(fleet.Viewer).get("/users").
+	f.browser(account.Viewer).get("/users").
 		want(http.StatusForbidden, "takes the admin role", "You are signed in as viewer", "who can change your roles").wantLinks("/account", "/").wantInert()
 	f.signIn(person("ada", "shop")).get("/users").
 		want(http.StatusForbidden, "team=shop", "which group to join").wantNot("who can change your roles")
-	f.browser(fleet.Admin).post("/logout", fields{"csrf": "old"}).want(http.StatusForbidden, "send it again").wantNot("ask an admin")
+	f.browser(account.Admin).post("/logout", fields{"csrf": "old"}).want(http.StatusForbidden, "send it again").wantNot("ask an admin")
 }
 
 func TestAPageThatIsNotFoundOffersItsListAndASearch(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	page := viewer.get("/clusters/prod-eu").want(http.StatusNotFound, "mistyped").wantLinks("/clusters", "/").wantNot("other teams").wantInert()
 	page.wantKept("/search", fields{"q": "prod-eu"})
 	viewer.get("/nowhere/at/all").want(http.StatusNotFound, "nothing at this address").wantLinks("/").wantKept("/search", fields{"q": ""})
@@ -64,7 +64,7 @@ func TestThePageOfAnInternalErrorHasTheIDThatFindsItsCause(t *testing.T) {
 	s := startWith(t, setting{adjust: func(s *Server) {
 		addLivePage(s, "/fails", func(echo.Context) error { return errors.New(cause) })
 	}})
-	page := s.browser(fleet.Viewer).get("/fails")
+	page := s.browser(account.Viewer).get("/fails")
 	id := page.headers.Get(echo.HeaderXRequestID)
 	page.want(http.StatusInternalServerError, "give an admin the request ID "+id).wantNot(cause).wantLinks("/").wantInert()
 	if !slices.ContainsFunc(strings.Split(s.log.String(), "\n"), func(line string) bool {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -17,7 +18,7 @@ import (
 func TestTheRecordIsTheSameKeyForKeyInTheAPIAndOnThePage(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external(), s.program(fleet.Admin)
+	e, admin := s.external(), s.program(account.Admin)
 	wantRecord := func(hasAWS bool, more string) {
 		t.Helper()
 		var want object
@@ -25,7 +26,7 @@ func TestTheRecordIsTheSameKeyForKeyInTheAPIAndOnThePage(t *testing.T) {
 			"ID": %q, "State": "stable", "Provider": "external", "ProviderMetadataExternal": {"HasAWSInfrastructure": %t}, "Provisioner": "external",
 			"ProvisionerMetadataExternal": {"Name": "%[1]s-external-k8s", "SecretName": "kubeconfig-prod", "Version": "1.33.5-eks-036c24b" %[3]s},
 			"AllowInstallations": true}`, e.id, hasAWS, more), &want))
-		page := s.browser(fleet.Viewer).get("/clusters/" + e.id)
+		page := s.browser(account.Viewer).get("/clusters/" + e.id)
 		for _, text := range []string{admin.call("GET /clusters/"+e.id+"/metadata", nil).body, textOf(elements(page.document(), "pre")[0])} {
 			var got object
 			if err := json.Unmarshal([]byte(text), &got); err != nil || !reflect.DeepEqual(got, want) {
@@ -47,7 +48,7 @@ func TestABadImportFromAWSNamesTheThingAndLeavesNothingBehind(t *testing.T) {
 	s.inSecret("lab")
 	s.region().PutSecret("password", s.secret("hunter2-is-no-kubeconfig"))
 	free, untagged := s.region().AddVPC(sandbox.VPCSpec{}), s.region().AddVPC(sandbox.VPCSpec{Tags: map[string]string{}})
-	admin := s.program(fleet.Admin)
+	admin := s.program(account.Admin)
 	importing := func(body object) reply {
 		if body["name"] = "lab"; body["secretName"] == nil {
 			body["secretName"] = "kubeconfig-lab"
@@ -86,7 +87,7 @@ func TestATestOfTheConnectionStoresAndClaimsNothing(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	lab, vpc := s.inSecret("lab"), s.region().AddVPC(sandbox.VPCSpec{})
-	s.program(fleet.Admin).call("POST /clusters/test", object{"secretName": "kubeconfig-lab", "vpcId": vpc.ID}).want(http.StatusOK).
+	s.program(account.Admin).call("POST /clusters/test", object{"secretName": "kubeconfig-lab", "vpcId": vpc.ID}).want(http.StatusOK).
 		wantJSON(fields{"endpoint": lab.Endpoint(), "nodesReady": "1", "warnings.0.message": noBifrost})
 	s.wantClusters(0)
 	s.wantHolder(vpc, "none")
@@ -95,7 +96,7 @@ func TestATestOfTheConnectionStoresAndClaimsNothing(t *testing.T) {
 func TestAClusterWithWarningsAcceptsInstallationsUntilItsSettingsSayOtherwise(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external(), s.program(fleet.Admin)
+	e, admin := s.external(), s.program(account.Admin)
 	s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1))
 	const accepting = "GET /clusters?acceptsInstallations="
 	admin.call(accepting+"TRUE", nil).wantJSON(fields{"total": "1", "items.0.id": e.id, "items.0.state": "stable", "items.0.warnings.0.message": noBifrost})
@@ -116,7 +117,7 @@ func TestAClusterWithWarningsAcceptsInstallationsUntilItsSettingsSayOtherwise(t 
 func TestTheAPIReplacesCredentialsOnlyWithThoseOfTheSameCluster(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external(), s.program(fleet.Admin)
+	e, admin := s.external(), s.program(account.Admin)
 	s.inSecret("other")
 	put := "PUT /clusters/" + e.id + "/credentials"
 	admin.call(put, object{}).problem(http.StatusUnprocessableEntity, "secretName")
@@ -128,7 +129,7 @@ func TestTheAPIReplacesCredentialsOnlyWithThoseOfTheSameCluster(t *testing.T) {
 func TestTheAPIClaimsListsRepairsAndReleasesAVPC(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external(), s.program(fleet.Admin)
+	e, admin := s.external(), s.program(account.Admin)
 	lab := "/clusters/" + s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1)).ID
 	free, theirs := s.region().AddVPC(sandbox.VPCSpec{Name: "free"}), s.region().AddVPC(sandbox.VPCSpec{Name: "theirs", Tags: heldBy("abc", "cloud")})
 	free.AddEKS("analytics", "https://analytics.eks.invalid")
@@ -160,7 +161,7 @@ func TestTheAPIClaimsListsRepairsAndReleasesAVPC(t *testing.T) {
 func TestTheAPIShowsASnoozeOnlyWhileItLasts(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, setting{frozen: true})
-	e, operator := s.external(), s.program(fleet.Operator)
+	e, operator := s.external(), s.program(account.Operator)
 	snooze := "/warnings/" + operator.call("GET /warnings?check=utility&clusterId="+e.id, nil).wantJSON(fields{"items.0.message": noBifrost}).at("items.0.id") + "/snooze"
 	wantSnoozed := func(want bool) {
 		t.Helper()

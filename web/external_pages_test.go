@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 )
@@ -18,7 +18,7 @@ func TestTheImportFormTestsFirstAndKeepsAllThatWasTyped(t *testing.T) {
 		"name": "lab", "secretName": "absent", "secretContext": "lab", "account": "default", "region": "eu-west-1",
 		"pickVpc": "on", "clusterType": "eks", "allowInstallations": "on", "utilities": "bifrost, pgbouncer",
 	}
-	form := s.browser(fleet.Admin).get("/clusters/import")
+	form := s.browser(account.Admin).get("/clusters/import")
 	if node, _ := form.mustForm("/clusters"); attr(elements(node, "button")[0], "formaction") != "/clusters/test" {
 		t.Error("Enter does not test the connection")
 	}
@@ -33,14 +33,14 @@ func TestTheImportFormTestsFirstAndKeepsAllThatWasTyped(t *testing.T) {
 func TestATestedKubeconfigIsImportedWithoutBeingGivenAgain(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	s.browser(fleet.Admin).get("/clusters/import").submit("/test", fields{"kubeconfig": s.kubeconfig(s.inSecret("lab"))}).want(http.StatusOK, "The cluster answered").
+	s.browser(account.Admin).get("/clusters/import").submit("/test", fields{"kubeconfig": s.kubeconfig(s.inSecret("lab"))}).want(http.StatusOK, "The cluster answered").
 		submit("/clusters", fields{"name": "lab"}).follow().want(http.StatusOK, "The stored kubeconfig")
 }
 
 func TestCredentialsAndSettingsAreChangedThroughForms(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external(), s.browser(fleet.Admin)
+	e, admin := s.external(), s.browser(account.Admin)
 	form := admin.get("/clusters/"+e.id+"/credentials").want(http.StatusOK, "kubeconfig-prod").wantInert()
 	form.submit("/credentials", fields{"kubeconfig": s.kubeconfig(e.Server)}).follow().want(http.StatusOK, "The stored kubeconfig", e.vpc.ID)
 	page := form.submit("/credentials", fields{"file": s.kubeconfig(s.inSecret("other"))}).want(http.StatusConflict, "a different cluster").
@@ -56,7 +56,7 @@ func TestCredentialsAndSettingsAreChangedThroughForms(t *testing.T) {
 func TestAVPCIsClaimedRepairedAndReleasedThroughForms(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external(), s.browser(fleet.Admin)
+	e, admin := s.external(), s.browser(account.Admin)
 	lab := s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1)).ID
 	free := s.region().AddVPC(sandbox.VPCSpec{Name: "spare"})
 	free.AddEKS("analytics", "https://analytics.eks.invalid")
@@ -89,7 +89,7 @@ func TestTheVPCPagesSayWhatCouldNotBeRead(t *testing.T) {
 	hold := make(chan struct{})
 	s.sandbox.AWS().Intercept(func(sandbox.Call) sandbox.Fate { <-hold; return sandbox.Serve })
 	s.sandbox.AWS().Deny("ec2:DescribeVpcs")
-	operator := s.browser(fleet.Operator)
+	operator := s.browser(account.Operator)
 	first := operator.get("/vpcs")
 	close(hold)
 	first.want(http.StatusOK, "Reading AWS")
@@ -110,7 +110,7 @@ func TestTheVPCPagesSayWhatCouldNotBeRead(t *testing.T) {
 func TestASnoozedWarningLeavesOnlyTheFrontPage(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, operator := s.external(), s.browser(fleet.Operator)
+	e, operator := s.external(), s.browser(account.Operator)
 	operator.get("/").want(http.StatusOK, "New warnings", noBifrostShown)
 	operator.get("/warnings").want(http.StatusOK, "Utility "+noBifrostShown)
 	operator.get("/warnings?check=nodes").want(http.StatusOK, "Nothing matches")
@@ -128,7 +128,7 @@ func TestAClusterThatCannotBeCheckedIsNeverSaidToBeWell(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	const well = "Every check passed"
-	lab, operator := s.sandbox.AddStandalone("lab", "v1.33.5", 1), s.browser(fleet.Operator)
+	lab, operator := s.sandbox.AddStandalone("lab", "v1.33.5", 1), s.browser(account.Operator)
 	path := "/clusters/" + s.imported(lab).ID
 	page, live := operator.get(path).want(http.StatusOK, well), operator.watch(path)
 
@@ -147,7 +147,7 @@ func TestAClusterThatCannotBeCheckedIsNeverSaidToBeWell(t *testing.T) {
 func TestOnlyTheVPCPagesStartTheInventoryAndNoPageCallsAWS(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin, vpc := s.browser(fleet.Admin), s.region().AddVPC(sandbox.VPCSpec{})
+	admin, vpc := s.browser(account.Admin), s.region().AddVPC(sandbox.VPCSpec{})
 	path := "/clusters/" + s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1)).ID
 	pages := []string{"/", "/clusters", "/clusters/import", path, path + "/credentials", "/warnings"}
 	wantNoCall := func(operations ...string) {
@@ -157,7 +157,7 @@ func TestOnlyTheVPCPagesStartTheInventoryAndNoPageCallsAWS(t *testing.T) {
 			admin.get(page).want(http.StatusOK)
 		}
 		for _, operation := range operations {
-			s.program(fleet.Viewer).call(operation, nil).want(http.StatusOK)
+			s.program(account.Viewer).call(operation, nil).want(http.StatusOK)
 		}
 		if calls := s.sandbox.AWS().Calls()[before:]; len(calls) > 0 {
 			t.Errorf("called %v", calls)
@@ -166,7 +166,7 @@ func TestOnlyTheVPCPagesStartTheInventoryAndNoPageCallsAWS(t *testing.T) {
 	wantNoCall()
 
 	admin.watch("/vpcs").until(vpc.ID)
-	s.program(fleet.Admin).call("POST "+path+"/vpc", nil).want(http.StatusOK)
+	s.program(account.Admin).call("POST "+path+"/vpc", nil).want(http.StatusOK)
 	pages = append(pages, "/vpcs", "/vpcs/"+vpc.ID)
 	wantNoCall("GET /vpcs", "GET /vpcs/"+vpc.ID, "GET /aws/regions", "GET "+path+"/resources", "GET "+path+"/metadata")
 }
@@ -175,7 +175,7 @@ func TestMarkupInATagANameOrAReasonStaysText(t *testing.T) {
 	t.Parallel()
 	const markup = `"'></pre></title></datalist><marquee onstart=x>`
 	s := start(t)
-	e, admin := s.external(), s.browser(fleet.Admin)
+	e, admin := s.external(), s.browser(account.Admin)
 	s.region().AddVPC(sandbox.VPCSpec{Name: markup})
 	theirs := s.region().AddVPC(sandbox.VPCSpec{Name: markup, Tags: heldBy(markup, markup)})
 	theirs.AddKops(markup)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"slipway/handlers/api"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -41,9 +42,9 @@ func TestEachListTakesASelectorAndAMinorOnItsPageAndInTheAPI(t *testing.T) {
 	s.teams()
 	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "shop-eks", Version: "1.32", Tags: map[string]string{"team": "shop"}})
 	s.VPCs.Refresh()
-	browser, program := s.browser(fleet.Viewer), s.program(fleet.Viewer)
+	browser, program := s.browser(account.Viewer), s.program(account.Viewer)
 	s.await("shop-eks to be listed", func() bool { return program.call("GET /eks-clusters?q=shop-eks", nil).at("total") == "1" })
-	limited, _ := s.member("ben", fleet.Grant{Role: fleet.Viewer, Selector: "team in (bank,shop),team notin (zebra)"})
+	limited, _ := s.member("ben", account.Grant{Role: account.Viewer, Selector: "team in (bank,shop),team notin (zebra)"})
 
 	shop := "?selector=" + url.QueryEscape("team in (bank, shop)")
 	for path, want := range map[string]int{
@@ -71,7 +72,7 @@ func TestEachListTakesASelectorAndAMinorOnItsPageAndInTheAPI(t *testing.T) {
 func TestNoListIgnoresAFilterThatItCannotUse(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	browser, program := s.browser(fleet.Admin), s.program(fleet.Admin)
+	browser, program := s.browser(account.Admin), s.program(account.Admin)
 	pages := []string{"/clusters", "/eks-clusters", "/vpcs", "/warnings", "/upgrades", "/rollouts", "/audit", "/audit/export", "/users"}
 	for query, cause := range map[string]string{"label=env%3Dprod": `no filter "label": it takes q`, "q=a&q=b": "q is given more than once", "q=100%": "cannot be read"} {
 		for _, path := range pages {
@@ -120,7 +121,7 @@ func TestEachFilterInForceIsShownKeptByTheFormAndCanBeRemovedAlone(t *testing.T)
 	t.Parallel()
 	s := start(t)
 	id := s.imported(s.sandbox.AddStandalone("mgmt", "v1.33.5", 1)).ID
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 	for address, shown := range map[string]string{
 		"/clusters?q=a&selector=env&minor=1.33&state=stable&kind=eks&calendar=eks-d&extendedSupport=now&acceptsInstallations=true&cluster=" + id: "Managed by: mgmt",
 		"/upgrades?state=running&minor=1.34&waitsForRollout=false&cluster=" + id:                                                                 "Cluster: mgmt",
@@ -159,7 +160,7 @@ func TestSeveralAuditActionsAreOneFilter(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.record(fleet.Event{Action: "vpc.claim", Message: "row-a"}, fleet.Event{Action: "vpc.claimed", Message: "row-b"}, fleet.Event{Action: "fleet.pause", Message: "row-c"})
-	viewer := s.program(fleet.Viewer)
+	viewer := s.program(account.Viewer)
 	for _, query := range []string{"action=vpc.claim&action=fleet.pause", "action=VPC.claim,+fleet.pause,"} {
 		for _, path := range []string{"/audit", "/audit/export", api.Prefix + "/audit", api.Prefix + "/audit/export"} {
 			viewer.get(path+"?"+query).want(http.StatusOK, "row-a", "row-c").wantNot("row-b")
@@ -173,17 +174,17 @@ func TestSeveralAuditActionsAreOneFilter(t *testing.T) {
 func TestARemovedClustersAddressLeadsToItsHistoryForThoseWhoMaySeeIt(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin := s.program(fleet.Admin)
+	admin := s.program(account.Admin)
 	path := "/clusters/" + admin.call("POST /clusters", object{
 		"name": "shop-old", "kubeconfig": s.kubeconfig(s.sandbox.AddStandalone("old", "v1.33.5", 1)), "labels": object{"team": "shop"},
 	}).want(http.StatusCreated).at("id")
 	own, _ := s.member("ben", shopApprover)
-	other, _ := s.member("zoe", fleet.Grant{Role: fleet.Viewer, Selector: "team=zebra"})
+	other, _ := s.member("zoe", account.Grant{Role: account.Viewer, Selector: "team=zebra"})
 	history := "/audit?cluster=" + strings.TrimPrefix(path, "/clusters/")
 	own.get(history).want(http.StatusOK, "Cluster: shop-old").wantNot("no longer in Slipway")
 	admin.call("DELETE "+path, nil).want(http.StatusNoContent)
 
-	for _, c := range []client{s.browser(fleet.Viewer), own} {
+	for _, c := range []client{s.browser(account.Viewer), own} {
 		c.get(path).follow().want(http.StatusOK, "shop-old is no longer in Slipway", "Cluster: shop-old", "cluster.import", "cluster.remove")
 	}
 	own.get("/audit?selector=team%3Dshop").want(http.StatusOK, "cluster.remove")

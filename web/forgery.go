@@ -8,10 +8,11 @@ import (
 
 	"slipway/handlers"
 	"slipway/internal/auth"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
-var errForeign = fleet.Errorf(fleet.Forbidden, "this request came from another site")
+var errForeign = fault.Errorf(fault.Forbidden, "this request came from another site")
 
 // checkForgery refuses a form that another site made the browser send. The
 // origin covers sign-in, which has no session yet; the token covers browsers that send no origin.
@@ -23,7 +24,7 @@ func (s *Server) checkForgery(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		session := handlers.CallerOf(r.Context()).Session
 		if session != "" && r.Method != http.MethodGet && !auth.SameToken(r.PostFormValue("csrf"), auth.FormToken(session)) {
-			return fleet.Errorf(fleet.Forbidden, "this form is not from your present session, so nothing was changed: check it, and send it again")
+			return fault.Errorf(fault.Forbidden, "this form is not from your present session, so nothing was changed: check it, and send it again")
 		}
 		return next(c)
 	}
@@ -37,7 +38,7 @@ func (s *Server) isForeign(r *http.Request) bool {
 func onLoopback(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if !fleet.IsLoopback((&url.URL{Host: c.Request().Host}).Hostname()) {
-			return fleet.Errorf(fleet.Forbidden, "the demo lets anyone sign in, so open it as localhost or 127.0.0.1")
+			return fault.Errorf(fault.Forbidden, "the demo lets anyone sign in, so open it as localhost or 127.0.0.1")
 		}
 		return next(c)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/handlers"
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 // formPages has the forms that are not on the nearest page above their address, or whose query is no filter of that page.
@@ -68,10 +68,10 @@ func (s *Server) isOwnForm(c echo.Context) bool {
 
 // refuseForm leads back to the form, by way of the sign-in page if its session has ended.
 func (s *Server) refuseForm(c echo.Context, problem error) error {
-	code := fleet.CodeOf(problem)
+	code := fault.CodeOf(problem)
 	refuse := func(c echo.Context) error {
 		switch {
-		case code != fleet.Unauthenticated || s.rules[route{http.MethodPost, c.Path()}].public:
+		case code != fault.Unauthenticated || s.rules[route{http.MethodPost, c.Path()}].public:
 			return s.pages.Refuse(c, problem)
 		case c.Path() == "/logout":
 			return c.Redirect(http.StatusSeeOther, "/login")
@@ -79,7 +79,7 @@ func (s *Server) refuseForm(c echo.Context, problem error) error {
 		return s.pages.RefuseSignedOut(c)
 	}
 	// What admit refuses has not been read yet. It may be the second click on a button that took the sender's own access away.
-	unread := c.Request().PostForm == nil && (code == fleet.Unauthenticated || code == fleet.Forbidden || code == fleet.NotFound)
+	unread := c.Request().PostForm == nil && (code == fault.Unauthenticated || code == fault.Forbidden || code == fault.NotFound)
 	if unread && takeBody(c) == nil {
 		refuse = s.pages.ActOnce(refuse)
 	}

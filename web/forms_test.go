@@ -15,6 +15,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/handlers"
+	"slipway/internal/account"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
@@ -38,7 +39,7 @@ func (r reply) twice(ending string, typed fields) (first, second reply) {
 func TestEveryFormRedirectsToAPageAndItsActionLeadsToOne(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, setting{simulated: true})
-	w, other := s.workload(), s.user("other", fleet.Viewer)
+	w, other := s.workload(), s.user("other", account.Viewer)
 	ids := map[string]string{"clusters": w.id, "upgrades": s.requested(w), "users": other.ID}
 	secret := s.secret("never to be shown again")
 	walked := 0
@@ -52,7 +53,7 @@ func TestEveryFormRedirectsToAPageAndItsActionLeadsToOne(t *testing.T) {
 			id = "x"
 		}
 		action := strings.NewReplacer(":id", id, ":ticket", "x").Replace(route.Path)
-		for who, c := range map[string]client{"a stranger": s.stranger(), "a viewer": s.browser(fleet.Viewer), "an admin": s.browser(fleet.Admin)} {
+		for who, c := range map[string]client{"a stranger": s.stranger(), "a viewer": s.browser(account.Viewer), "an admin": s.browser(account.Admin)} {
 			c = c.staying()
 			answer := c.post(action, fields{"password": secret, "present": secret, "again": secret, "kubeconfig": secret, "proxyUrl": "http://a:" + secret + "@["})
 			if answer.status != http.StatusSeeOther {
@@ -78,8 +79,8 @@ func TestEveryFormOnEveryPageHasANonce(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload()
-	ids := map[string]string{"clusters": w.id, "upgrades": s.requested(w), "users": s.user("other", fleet.Viewer).ID}
-	admin, forms := s.browser(fleet.Admin), 0
+	ids := map[string]string{"clusters": w.id, "upgrades": s.requested(w), "users": s.user("other", account.Viewer).ID}
+	admin, forms := s.browser(account.Admin), 0
 	for _, route := range s.server.echo.Routes() {
 		if route.Method != http.MethodGet || strings.HasPrefix(route.Path, "/api/") {
 			continue
@@ -103,7 +104,7 @@ func TestARefusedFormIsShownAgainAtEachReloadUntilItHasWorked(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload()
-	operator, path := s.browser(fleet.Operator), "/clusters/"+w.id
+	operator, path := s.browser(account.Operator), "/clusters/"+w.id
 	refused := operator.get(path).submit("/upgrades", fields{"version": "v1.40.0"})
 	if !strings.HasPrefix(refused.address(), path+"?sent=") {
 		t.Errorf("the refusal is at %s", refused.address())
@@ -111,7 +112,7 @@ func TestARefusedFormIsShownAgainAtEachReloadUntilItHasWorked(t *testing.T) {
 	refused.reload().want(http.StatusUnprocessableEntity, "That did not work").wantKept("/upgrades", fields{"version": "v1.40.0"})
 
 	// The address shows nothing to anyone else, or on any other page.
-	s.browser(fleet.Admin).get(refused.address()).want(http.StatusOK).wantKept("/upgrades", fields{"version": ""})
+	s.browser(account.Admin).get(refused.address()).want(http.StatusOK).wantKept("/upgrades", fields{"version": ""})
 	operator.get(strings.Replace(refused.address(), path, "/clusters", 1)).want(http.StatusOK).wantNot("did not work")
 
 	refused.submit("/upgrades", fields{"version": "v1.34.1"}).follow().want(http.StatusOK)
@@ -123,14 +124,14 @@ func TestAFormThatFailsInsideSlipwayKeepsItsTextAndNamesTheRequest(t *testing.T)
 	s := startWith(t, setting{adjust: func(s *Server) {
 		s.echo.POST("/users", func(echo.Context) error { panic("only for the log") })
 	}})
-	page := s.browser(fleet.Admin).staying().get("/users").submit("/users", fields{"name": "ben"})
+	page := s.browser(account.Admin).staying().get("/users").submit("/users", fields{"name": "ben"})
 	page.follow().want(http.StatusInternalServerError, page.headers.Get(echo.HeaderXRequestID)).wantNot("only for the log").wantKept("/users", fields{"name": "ben"})
 }
 
 func TestAReloadNeitherShowsANewTokenAgainNorMakesAnother(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	created := viewer.get("/account").submit("/account/tokens", fields{"name": "laptop"}).want(http.StatusOK, "Your new token")
 	if !strings.HasPrefix(created.request, "GET /account?") || strings.Contains(created.request, "slipway_") {
 		t.Errorf("the token is shown by %s", created.request)
@@ -143,7 +144,7 @@ func TestADoubleClickActsOnceAndShowsNoError(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload()
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 	click := func(page reply, ending string, typed fields) reply {
 		t.Helper()
 		_, second := page.twice(ending, typed)
@@ -156,7 +157,7 @@ func TestADoubleClickActsOnceAndShowsNoError(t *testing.T) {
 	click(admin.get("/clusters/import"), "/clusters", fields{"name": "lab", "file": s.kubeconfig(s.sandbox.AddStandalone("lab", "v1.33.5", 1))})
 
 	// The first click on these takes away the access with which the second is sent.
-	heir := s.user("heir", fleet.Admin)
+	heir := s.user("heir", account.Admin)
 	click(s.withSession(testkit.Must(s.Accounts.SignIn(t.Context(), heir, ""))).get("/users/"+heir.ID), "/roles", fields{"role": "viewer"})
 	click(admin.get("/"), "/logout", nil).want(http.StatusOK, "Sign in").wantNot("nothing was changed")
 
@@ -167,7 +168,7 @@ func TestADoubleClickActsOnceAndShowsNoError(t *testing.T) {
 func TestADoubleClickShowsItsOneTokenEvenIfTheFirstAnswerWasLoaded(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	page := s.browser(fleet.Viewer).get("/account")
+	page := s.browser(account.Viewer).get("/account")
 	form, _ := page.mustForm("/account/tokens")
 	typed := fields{"name": "laptop", views.NonceField: valuesOf(form)[views.NonceField]}
 	unseen, seen := page.submit("/account/tokens", typed), page.submit("/account/tokens", typed)
@@ -197,7 +198,7 @@ func TestASecondClickWaitsForTheFirstWhichTheBrowserHasAbandoned(t *testing.T) {
 			return c.Redirect(http.StatusSeeOther, "/done")
 		})
 	}})
-	admin := s.browser(fleet.Admin).with("Content-Type", "application/x-www-form-urlencoded")
+	admin := s.browser(account.Admin).with("Content-Type", "application/x-www-form-urlencoded")
 	body := url.Values{"csrf": {auth.FormToken(admin.session)}, views.NonceField: {"one"}}.Encode()
 	post := func(ctx context.Context) (location string) {
 		request := testkit.Must(http.NewRequestWithContext(ctx, http.MethodPost, s.url+"/users", strings.NewReader(body)))
@@ -221,7 +222,7 @@ func TestASecondClickWaitsForTheFirstWhichTheBrowserHasAbandoned(t *testing.T) {
 func TestTheSameFormCountsAgainAfterAnotherOrAfterAWhile(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 	pause := func() {
 		t.Helper()
 		admin.post("/fleet/pause", fields{"reason": "an incident", views.NonceField: "one"}).follow().want(http.StatusOK, "All upgrades are paused")
@@ -229,7 +230,7 @@ func TestTheSameFormCountsAgainAfterAnotherOrAfterAWhile(t *testing.T) {
 	pause()
 	admin.post("/fleet/resume", fields{views.NonceField: "one"})
 	pause()
-	s.program(fleet.Admin).call("POST /fleet/resume", nil).want(http.StatusOK)
+	s.program(account.Admin).call("POST /fleet/resume", nil).want(http.StatusOK)
 	s.skew.Add(int64(time.Minute))
 	pause()
 }
@@ -238,7 +239,7 @@ func TestTypedTextSurvivesANewSignInAndIsNotSentUnasked(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.withPassword("ada")
-	heir := s.user("heir", fleet.Admin)
+	heir := s.user("heir", account.Admin)
 	for path, tc := range map[string]struct {
 		action      string
 		typed, kept fields
@@ -297,7 +298,7 @@ func TestBackFindsTheWavesOfARolloutAsTheyWereLastSent(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.workload()
-	blank := s.browser(fleet.Operator).get("/rollouts/new")
+	blank := s.browser(account.Operator).get("/rollouts/new")
 	typed := fields{"version": "v1.34.1", "wave.0.clusters": "prod", "wave.0.soak": "30m"}
 	one := blank.submit("&wave=1", typed)
 	one.reload().wantKept("/rollouts", typed).wantNot("Wave 2")

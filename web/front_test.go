@@ -12,7 +12,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 	"slipway/internal/loopback"
 	"slipway/internal/testkit"
 )
@@ -108,7 +108,7 @@ func TestARequestIDIsTakenOnlyFromATrustedProxyAndOnlyIfSane(t *testing.T) {
 func TestAnInternalErrorNamesTheRequestThatTheLogHas(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, setting{adjust: func(s *Server) { addLivePage(s, "/panics", func(echo.Context) error { panic("oops") }) }})
-	answer := s.browser(fleet.Viewer).get("/panics")
+	answer := s.browser(account.Viewer).get("/panics")
 	id := answer.headers.Get("X-Request-Id")
 	answer.want(http.StatusInternalServerError, "request ID "+id)
 	s.await("the failure and the request in the log", func() bool { return strings.Count(s.log.String(), "requestId="+id) == 2 })

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"slipway/handlers"
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 )
 
 const (
@@ -78,14 +79,14 @@ func (h *hub) close() {
 }
 
 // join adds a socket to a view, which begins with its first socket and ends with its last.
-func (h *hub) join(user fleet.User, key viewKey) (v *view, leave func(), err error) {
+func (h *hub) join(user account.User, key viewKey) (v *view, leave func(), err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {
 	case h.ctx.Err() != nil:
-		return nil, nil, fleet.Errorf(fleet.Unavailable, "Slipway is stopping")
+		return nil, nil, fault.Errorf(fault.Unavailable, "Slipway is stopping")
 	case h.sockets[user.ID] >= h.maxSockets:
-		return nil, nil, fleet.Errorf(fleet.TooMany, "%s already has %d sockets open", user.Name, h.maxSockets)
+		return nil, nil, fault.Errorf(fault.TooMany, "%s already has %d sockets open", user.Name, h.maxSockets)
 	}
 
 	if v = h.views[key]; v == nil {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -19,7 +20,7 @@ func (s *site) awaitCluster(id, what string, holds func(fleet.Cluster) bool) {
 func TestAMissingClusterNeedsAPersonUntilAnAdminRemovesIt(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, page, admin := s.workload(ofTeamShop), s.browser(fleet.Admin), s.program(fleet.Admin)
+	w, page, admin := s.workload(ofTeamShop), s.browser(account.Admin), s.program(account.Admin)
 	admin.call("PATCH /clusters/"+w.id, object{"allowInstallations": true}).want(http.StatusOK)
 	admin.call("DELETE /clusters/"+w.id, nil).problem(http.StatusConflict, "would only come back")
 	w.Orphan()
@@ -43,7 +44,7 @@ func TestAMissingClusterNeedsAPersonUntilAnAdminRemovesIt(t *testing.T) {
 func TestAnAdminAdoptsACopyOnThePageOrThroughTheAPI(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, page, admin := s.workload(), s.browser(fleet.Admin), s.program(fleet.Admin)
+	w, page, admin := s.workload(), s.browser(account.Admin), s.program(account.Admin)
 	west := s.sandbox.AddManagement("west", "v1beta2")
 	west.Restore(w.Backup())
 	westID := s.imported(west.Server).ID
@@ -64,7 +65,7 @@ func TestAnAdminAdoptsACopyOnThePageOrThroughTheAPI(t *testing.T) {
 func TestTheIDOfAMergedEntryReadsAsTheClusterAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, admin := s.workload(ofTeamShop), s.program(fleet.Admin)
+	w, admin := s.workload(ofTeamShop), s.program(account.Admin)
 	west := s.sandbox.AddManagement("west", "v1beta2")
 	west.Restore(w.Backup())
 	s.imported(west.Server)
@@ -72,7 +73,7 @@ func TestTheIDOfAMergedEntryReadsAsTheClusterAndChangesNothing(t *testing.T) {
 	old := admin.call("GET /audit?action=cluster.discover", nil).wantJSON(fields{"items.0.clusterName": "west/prod"}).at("items.0.clusterId")
 
 	_, team := s.member("ada", shopOperator)
-	_, outsider := s.member("bob", fleet.Grant{Role: fleet.Viewer, Selector: "team=zebra"})
+	_, outsider := s.member("bob", account.Grant{Role: account.Viewer, Selector: "team=zebra"})
 	team.call("GET /clusters/"+old, nil).wantJSON(fields{"id": w.id})
 	team.call("GET /clusters/"+old+"/metadata", nil).wantJSON(fields{"ID": w.id})
 	outsider.call("GET /clusters/"+old, nil).want(http.StatusNotFound)
@@ -89,8 +90,8 @@ func TestStaleDiscoveryShowsItsAgeOnThePageAndInTheAPI(t *testing.T) {
 			serve(w)
 		}
 	})
-	w, page := s.workload(), s.browser(fleet.Viewer)
-	c := s.program(fleet.Viewer).call("GET /clusters/"+w.id, nil).want(http.StatusOK, "verb watch").wantJSON(fields{"warnings.0.check": "discovery"})
+	w, page := s.workload(), s.browser(account.Viewer)
+	c := s.program(account.Viewer).call("GET /clusters/"+w.id, nil).want(http.StatusOK, "verb watch").wantJSON(fields{"warnings.0.check": "discovery"})
 	c.at("stale.since")
 	page.get("/clusters/"+w.id).part("notices").want(http.StatusOK, "Groups, machines and version as read", "verb watch")
 	page.get("/clusters/"+c.at("managementId")).part("notices").want(http.StatusOK, "The clusters that it manages were last current")

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -29,7 +30,7 @@ func (s *site) wantClusters(n int) {
 func TestAClusterIsImportedByPasteAndByUpload(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	form := s.browser(fleet.Admin).get("/clusters/import").want(http.StatusOK).wantInert()
+	form := s.browser(account.Admin).get("/clusters/import").want(http.StatusOK).wantInert()
 	for _, field := range []string{"kubeconfig", "file"} {
 		kubeconfig := s.kubeconfig(s.sandbox.AddStandalone("lab", "v1.33.5", 2))
 		form.submit("/clusters", fields{"name": "by " + field, field: kubeconfig, "labels": "env=prod, region=eu,"}).
@@ -42,7 +43,7 @@ func TestAKubeconfigWithTwoContextsAsksWhichIsMeant(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	both := merged(s.kubeconfig(s.sandbox.AddStandalone("old", "v1.31.0", 1)), s.kubeconfig(s.sandbox.AddStandalone("new", "v1.34.1", 1)))
-	question := s.browser(fleet.Admin).get("/clusters/import").submit("/clusters", fields{"name": "lab", "file": both})
+	question := s.browser(account.Admin).get("/clusters/import").submit("/clusters", fields{"name": "lab", "file": both})
 	question.want(http.StatusOK).wantInert().wantKept("/clusters", fields{"name": "lab", "context": "old"})
 	s.wantClusters(0)
 
@@ -56,7 +57,7 @@ func TestAFailedImportKeepsWhatWasTypedWithoutShowingTheCredential(t *testing.T)
 	t.Parallel()
 	s := start(t)
 	lab := s.sandbox.AddStandalone("lab", "v1.33.5", 1)
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 	audit := admin.watch("/audit")
 	typed := fields{"name": "lab", "labels": "env=prod"}
 
@@ -74,7 +75,7 @@ func TestAnImportThatCannotWorkNamesTheCauseAndStoresNothing(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	good := s.kubeconfig(s.sandbox.AddStandalone("lab", "v1.33.5", 1))
-	form := s.browser(fleet.Admin).get("/clusters/import")
+	form := s.browser(account.Admin).get("/clusters/import")
 	for cause, typed := range map[string]fields{
 		"the kubeconfig is empty":     {},
 		"YAML":                        {"kubeconfig": good + "  : [\n"},
@@ -94,13 +95,13 @@ func TestAnImportThatCannotWorkNamesTheCauseAndStoresNothing(t *testing.T) {
 func TestAHeldKubeconfigIsItsOwnersAloneAndGoesWhenTheySignOut(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	owner := s.browser(fleet.Admin)
+	owner := s.browser(account.Admin)
 	failed := owner.post("/clusters", fields{"kubeconfig": s.kubeconfig(s.sandbox.AddStandalone("lab", "v1.33.5", 1))})
 	form, _ := failed.want(http.StatusUnprocessableEntity, "a name is required").mustForm("/clusters")
 	again := fields{"name": "lab", "draft": valuesOf(form)["draft"]}
 
-	colleague := s.withSession(testkit.Must(s.Accounts.SignIn(t.Context(), s.user("colleague", fleet.Admin), "127.0.0.1")))
+	colleague := s.withSession(testkit.Must(s.Accounts.SignIn(t.Context(), s.user("colleague", account.Admin), "127.0.0.1")))
 	colleague.post("/clusters", again).want(http.StatusUnprocessableEntity, "no longer holds")
 	owner.post("/logout", nil).want(http.StatusSeeOther)
-	s.browser(fleet.Admin).post("/clusters", again).want(http.StatusUnprocessableEntity, "no longer holds")
+	s.browser(account.Admin).post("/clusters", again).want(http.StatusUnprocessableEntity, "no longer holds")
 }

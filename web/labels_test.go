@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -17,7 +18,7 @@ func TestAnAdminChangesTheLabelsOfAnImportedCluster(t *testing.T) {
 	s := start(t)
 	discovered := s.workload()
 	path := "/clusters/" + s.hosted(sandbox.EKSSpec{Name: "shop"}).id
-	admin, program := s.browser(fleet.Admin), s.program(fleet.Admin)
+	admin, program := s.browser(account.Admin), s.program(account.Admin)
 	_, ada := s.member("ada", shopOperator)
 	changes := func() reply { return program.call("GET /audit?action=cluster.label", nil) }
 
@@ -53,9 +54,9 @@ func TestAChangeOfLabelsWeakensNoPendingRequest(t *testing.T) {
 				Policies: []fleet.PolicyRule{{Selector: "env=prod", Policy: fleet.Policy{Approvals: 2}}},
 				Calendar: fleet.Calendar{Freezes: []fleet.Freeze{{Name: "sale", Selector: "env=prod", Until: time.Now().Add(time.Hour)}}},
 			}})
-			admin, cluster := s.program(fleet.Admin), "/clusters/"+s.hosted(sandbox.EKSSpec{Name: "shop"}).id
+			admin, cluster := s.program(account.Admin), "/clusters/"+s.hosted(sandbox.EKSSpec{Name: "shop"}).id
 			admin.call("PATCH "+cluster, object{"labels": object{"env": "prod"}}).want(http.StatusOK)
-			requested := s.program(fleet.Operator).call("POST "+cluster+"/upgrades", object{"version": "1.34"}).want(http.StatusCreated)
+			requested := s.program(account.Operator).call("POST "+cluster+"/upgrades", object{"version": "1.34"}).want(http.StatusCreated)
 			upgrade, approval := "/upgrades/"+requested.at("id"), object{"planHash": requested.at("planHash")}
 			s.update(func(tx db.Tx) error {
 				_, err := tx.ChangeUpgrade(t.Context(), requested.at("id"), func(u *fleet.Upgrade) error { forget(u); return nil })
@@ -63,11 +64,11 @@ func TestAChangeOfLabelsWeakensNoPendingRequest(t *testing.T) {
 			})
 			admin.call("PATCH "+cluster, object{"labels": object{"env": "dev"}}).want(http.StatusOK)
 
-			page, program := s.member("dev", fleet.Grant{Role: fleet.Approver, Selector: "env=dev"})
+			page, program := s.member("dev", account.Grant{Role: account.Approver, Selector: "env=dev"})
 			page.get(upgrade).want(http.StatusOK, "Your role did not reach shop").wantNoForm("/approve")
 			program.call("POST "+upgrade+"/approve", approval).want(http.StatusForbidden, "did not reach shop")
 			admin.call("POST "+upgrade+"/approve", approval).wantJSON(fields{"state": "awaiting-approval"})
-			s.program(fleet.Approver).call("POST "+upgrade+"/approve", approval).want(http.StatusOK, "the freeze “sale”").wantJSON(fields{"state": "scheduled"})
+			s.program(account.Approver).call("POST "+upgrade+"/approve", approval).want(http.StatusOK, "the freeze “sale”").wantJSON(fields{"state": "scheduled"})
 		})
 	}
 }
@@ -76,8 +77,8 @@ func TestARolesSelectorShowsHowManyClustersItMatches(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.workload(func(spec *sandbox.ClusterSpec) { spec.Labels = map[string]string{"team": "shop"} })
-	ada, _ := s.member("ada", shopApprover, fleet.Grant{Role: fleet.Viewer, Selector: "team in (shpo,zebra)"})
-	admin := s.browser(fleet.Admin)
+	ada, _ := s.member("ada", shopApprover, account.Grant{Role: account.Viewer, Selector: "team in (shpo,zebra)"})
+	admin := s.browser(account.Admin)
 	for _, page := range []reply{admin.get("/users"), admin.get("/users/" + testkit.Must(s.DB.UserNamed(t.Context(), "ada")).ID), ada.get("/account")} {
 		if text := textOf(page.document()); !strings.Contains(text, "approver for team=shop · 1 cluster viewer for team in (shpo,zebra) · 0 clusters") {
 			t.Errorf("%s says: %s", page.request, text)

@@ -15,8 +15,8 @@ import (
 	"github.com/gorilla/websocket"
 
 	"slipway/handlers"
+	"slipway/internal/account"
 	"slipway/internal/auth"
-	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 	"slipway/jobs"
 )
@@ -97,14 +97,14 @@ func TestEachStatedLimitHoldsAtItJustPastItAndFarPastIt(t *testing.T) {
 			refused(what, i+1, func() reply { return each.once(i) }, limit.status)
 		}
 	}
-	s.program(fleet.Admin).call("PUT /wave-patterns/0", `{"waves": [{"selector": "*"}]}`).want(http.StatusOK) // one that exists can still be changed
+	s.program(account.Admin).call("PUT /wave-patterns/0", `{"waves": [{"selector": "*"}]}`).want(http.StatusOK) // one that exists can still be changed
 	for what := range stated {
 		t.Errorf("nothing tries the row %q of docs/limits.md", what)
 	}
 }
 
 func sizedLimits(s *site) map[string]sized {
-	admin, operator, w := s.program(fleet.Admin), s.program(fleet.Operator), s.workload()
+	admin, operator, w := s.program(account.Admin), s.program(account.Operator), s.workload()
 	kubeconfig := s.kubeconfig(s.sandbox.AddStandalone("lab", "v1.33.5", 1))
 	text := func(n int) string { return strings.Repeat("a", n) }
 	list := func(n int, item any) []any { return slices.Repeat([]any{item}, n) }
@@ -138,7 +138,7 @@ func sizedLimits(s *site) map[string]sized {
 			return func() reply { return c.offer("POST /upgrades/none/pause", body) }
 		}}
 	}
-	someone := "/users/" + s.user("someone", fleet.Viewer).ID
+	someone := "/users/" + s.user("someone", account.Viewer).ID
 	return map[string]sized{
 		"The address and headers of a request": {http.StatusOK, func(n int) func() reply {
 			if n > 64<<10 {
@@ -210,8 +210,8 @@ func (c client) offer(operation, body string) reply {
 func countedLimits(s *site) map[string]counted {
 	s.withPassword("ben")
 	from := func(address string) client { return s.stranger().with("X-Forwarded-For", address) }
-	approver, viewer := s.browser(fleet.Approver), s.program(fleet.Viewer)
-	operator := s.program(fleet.Operator)
+	approver, viewer := s.browser(account.Approver), s.program(account.Viewer)
+	operator := s.program(account.Operator)
 	return map[string]counted{
 		"Saved wave patterns": {http.StatusOK, func(i int) reply {
 			return operator.call(fmt.Sprint("PUT /wave-patterns/", i), `{"waves": [{"selector": "*"}]}`)
@@ -242,7 +242,7 @@ func countedLimits(s *site) map[string]counted {
 func TestWhatASocketSendsIsDroppedAndNotHeld(t *testing.T) {
 	const size = 64 << 20
 	s := start(t)
-	live, chunk := s.program(fleet.Viewer).watch("/audit"), make([]byte, 1<<20)
+	live, chunk := s.program(account.Viewer).watch("/audit"), make([]byte, 1<<20)
 	used := testkit.Allocated(func() {
 		flood := testkit.Must(live.conn.NextWriter(websocket.BinaryMessage))
 		for range size / len(chunk) {
@@ -259,7 +259,7 @@ func TestWhatASocketSendsIsDroppedAndNotHeld(t *testing.T) {
 
 // It is not parallel, so that all that is allocated is its own.
 func TestABodyThatIsFullOfSmallValuesIsRefusedCheaply(t *testing.T) {
-	admin := start(t).program(fleet.Admin)
+	admin := start(t).program(account.Admin)
 	for _, value := range []string{"0,", "{},", "1e999,", "["} {
 		body := `{"utilities": [` + strings.Repeat(value, (maxAdminBody-100)/len(value)) + "0]}"
 		if used := testkit.Allocated(func() { admin.offer("POST /clusters/test", body).want(http.StatusRequestEntityTooLarge) }); used > refusalMemory {

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/notice"
 	"slipway/internal/notify"
 	"slipway/internal/testkit"
 )
@@ -22,13 +23,13 @@ func TestAnAdminTestsReceiversAndSeesEachDeliveryButNoURL(t *testing.T) {
 	const hook = "/hooks/T0-dummy-hook"
 	endpoint := func(name, ending string) notify.Endpoint {
 		return notify.Endpoint{
-			Receiver: fleet.Receiver{Name: name, Kind: fleet.Slack, EventTypes: []fleet.EventType{fleet.OnHalted}, Selector: "env=prod"},
+			Receiver: notice.Receiver{Name: name, Kind: notice.Slack, EventTypes: []notice.EventType{notice.OnHalted}, Selector: "env=prod"},
 			URL:      testkit.Must(notify.ParseURL(chat.URL + hook + ending)),
 		}
 	}
 	s := startWith(t, setting{endpoints: []notify.Endpoint{endpoint("platform", ""), endpoint("old team", "/gone")}})
 	s.secret(hook)
-	admin, program := s.browser(fleet.Admin), s.program(fleet.Admin)
+	admin, program := s.browser(account.Admin), s.program(account.Admin)
 	live := admin.watch("/notifications")
 	admin.get("/notifications").want(http.StatusOK, "platform Slack, for env=prod halted", "Nothing sent yet").wantInert().submit("/test", nil).follow()
 	live.until(`data-state="delivered"`)
@@ -39,11 +40,11 @@ func TestAnAdminTestsReceiversAndSeesEachDeliveryButNoURL(t *testing.T) {
 	program.call("GET /notifications/receivers", nil).wantJSON(fields{"total": "2", "items.0.kind": "slack", "items.0.events.0": "halted", "items.0.selector": "env=prod"})
 	program.call("GET /notifications/deliveries?state=delivered", nil).wantJSON(fields{"total": "1", "items.0.receiver": "platform", "items.0.attempts": "1"})
 	program.call("POST /notifications/receivers/nobody/test", nil).problem(http.StatusNotFound, "no receiver named")
-	s.browser(fleet.Approver).watch("/notifications").until("takes the admin role")
-	s.browser(fleet.Approver).get("/").wantNot("Notifications")
+	s.browser(account.Approver).watch("/notifications").until("takes the admin role")
+	s.browser(account.Approver).get("/").wantNot("Notifications")
 }
 
 func TestWithNoReceiverTheNotificationsPageSaysHowToAddOne(t *testing.T) {
 	t.Parallel()
-	start(t).browser(fleet.Admin).get("/notifications").want(http.StatusOK, "No receivers yet", "config file")
+	start(t).browser(account.Admin).get("/notifications").want(http.StatusOK, "No receivers yet", "config file")
 }

@@ -5,13 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
 func TestAnEKSAnywhereUpgradeShowsEtcdAndWhatItLeavesInPlace(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, operator := s.workload(anywhere), s.browser(fleet.Operator)
+	w, operator := s.workload(anywhere), s.browser(account.Operator)
 	w.StickEtcdMember(true)
 	id := operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "1.34", "image": "ubuntu-2204-kube-1-34"}).follow().
 		want(http.StatusOK, "EKS Anywhere Cluster default/prod", "Waits for EtcdadmCluster prod-etcd").wantNot("writes nothing").upgradeID()
@@ -29,7 +30,7 @@ func TestAnEKSAnywhereUpgradeShowsEtcdAndWhatItLeavesInPlace(t *testing.T) {
 	operator.get(page).want(http.StatusOK, "no <marquee> hardware").part("leftovers").want(http.StatusOK, "unless this upgrade goes on", pin)
 	s.decide(id, fleet.Cancel)
 	operator.get(page).part("leftovers").want(http.StatusOK, pin).wantNot("unless")
-	s.program(fleet.Viewer).call("GET "+page, nil).wantJSON(fields{
+	s.program(account.Viewer).call("GET "+page, nil).wantJSON(fields{
 		"version": "v1.34", "phases.0.name": "etcd", "phases.0.steps.2.awaits.kind": "EtcdadmCluster",
 		"leftInPlace.0.object.name": "prod", "leftInPlace.0.field": "spec.workerNodeGroupConfigurations[name=general].kubernetesVersion", "leftInPlace.0.value": "1.33",
 	})
@@ -41,13 +42,13 @@ func TestAClusterClassUpgradeThatSucceedsLeavesNothingInPlace(t *testing.T) {
 	id := s.requested(s.workload(classy))
 	s.decide(id, fleet.Approve)
 	s.awaitState(id, fleet.Succeeded)
-	s.browser(fleet.Viewer).get("/upgrades/"+id).want(http.StatusOK, "Cluster default/prod", "defer-upgrade").wantNot("EKS Anywhere").wantNot("Left in place")
+	s.browser(account.Viewer).get("/upgrades/"+id).want(http.StatusOK, "Cluster default/prod", "defer-upgrade").wantNot("EKS Anywhere").wantNot("Left in place")
 }
 
 func TestAGitOpsUpgradeAsksForOneCommitAtATimeAndFlagsAnEarlyOne(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, viewer := s.workload(flux), s.browser(fleet.Viewer)
+	w, viewer := s.workload(flux), s.browser(account.Viewer)
 	id := s.requested(w)
 	page := "/upgrades/" + id
 	viewer.get(page).want(http.StatusOK, "Slipway writes nothing", "do not commit it yet").wantNot("commit it now")
@@ -69,7 +70,7 @@ func TestAGitOpsUpgradeAsksForOneCommitAtATimeAndFlagsAnEarlyOne(t *testing.T) {
 
 	w.management.Edit("MachineDeployment", "default", "prod-general", `{"spec": {"template": {"spec": {"version": "v1.34.1"}}}}`)
 	live.until("Moved before its turn")
-	s.program(fleet.Viewer).call("GET "+page, nil).wantJSON(fields{
+	s.program(account.Viewer).call("GET "+page, nil).wantJSON(fields{
 		"phases.2.steps.0.early": "true", "phases.2.steps.0.gitOps": "Flux", "phases.0.steps.0.commit": s.upgrade(id).Plan.Steps[0].Commit,
 	})
 	w.Freeze(false)

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/net/html"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -79,8 +80,8 @@ func TestAClusterShowsItsOwnerAndItsEtcdAndAsksOnlyWhatApplies(t *testing.T) {
 			t.Parallel()
 			s := start(t)
 			w := s.workload(c.spec)
-			s.program(fleet.Viewer).call("GET /clusters/"+w.id, nil).want(http.StatusOK).wantJSON(c.json)
-			page := s.browser(fleet.Operator).get("/clusters/"+w.id).want(http.StatusOK, c.says...).wantNot("A roll is unfinished").wantInert()
+			s.program(account.Viewer).call("GET /clusters/"+w.id, nil).want(http.StatusOK).wantJSON(c.json)
+			page := s.browser(account.Operator).get("/clusters/"+w.id).want(http.StatusOK, c.says...).wantNot("A roll is unfinished").wantInert()
 			var asked []string
 			for _, input := range elements(page.part("request").document(), "input") {
 				if field := attr(input, "name"); strings.HasPrefix(field, "etcd") {
@@ -98,7 +99,7 @@ func TestAnUnknownControlPlaneSaysWhyItCannotBeUpgraded(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload(func(c *sandbox.ClusterSpec) { c.ControlPlaneKind = "TalosControlPlane" })
-	page := s.browser(fleet.Operator).get("/clusters/"+w.id).want(http.StatusOK, "cannot upgrade this cluster", "TalosControlPlane").wantNot("Slipway writes").wantNot("Stacked")
+	page := s.browser(account.Operator).get("/clusters/"+w.id).want(http.StatusOK, "cannot upgrade this cluster", "TalosControlPlane").wantNot("Slipway writes").wantNot("Stacked")
 	if form, _ := page.form("/upgrades"); form != nil {
 		t.Error("the form is offered")
 	}
@@ -107,7 +108,7 @@ func TestAnUnknownControlPlaneSaysWhyItCannotBeUpgraded(t *testing.T) {
 func TestAnEtcdThatIsIllOrMissingIsNamed(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, viewer := s.workload(managedEtcd), s.browser(fleet.Viewer)
+	w, viewer := s.workload(managedEtcd), s.browser(account.Viewer)
 	w.BreakEtcdMember(true)
 	s.awaitSource(w, "a member to be ill", func(s fleet.Source) bool { return strings.Contains(s.Etcd.Problem, "2 of 3 members healthy") })
 	viewer.get("/clusters/"+w.id).part("etcd").want(http.StatusOK, "Problem", "2 of 3 members healthy").wantNot("Joining")
@@ -116,7 +117,7 @@ func TestAnEtcdThatIsIllOrMissingIsNamed(t *testing.T) {
 	s.awaitSource(w, "etcd to be missing", func(s fleet.Source) bool { return len(s.Etcd.Members) == 0 })
 	const missing = "<marquee>, which manages its etcd, does not exist"
 	viewer.get("/clusters/"+w.id).part("etcd").want(http.StatusOK, "External and managed", missing)
-	s.program(fleet.Viewer).call("GET /clusters/"+w.id, nil).wantJSON(fields{"etcd.problem": "EtcdadmCluster " + missing})
+	s.program(account.Viewer).call("GET /clusters/"+w.id, nil).wantJSON(fields{"etcd.problem": "EtcdadmCluster " + missing})
 }
 
 func TestARollBegunElsewhereShowsItsMachinesAndBlocksARequest(t *testing.T) {
@@ -125,14 +126,14 @@ func TestARollBegunElsewhereShowsItsMachinesAndBlocksARequest(t *testing.T) {
 	w := s.workload(func(c *sandbox.ClusterSpec) { c.Workers[0].Version = "v1.32.9" })
 	w.BlockDrain(true)
 	w.management.Edit("MachineDeployment", "default", "prod-general", `{"spec": {"template": {"spec": {"version": "v1.33.5"}}}}`)
-	operator := s.browser(fleet.Operator)
+	operator := s.browser(account.Operator)
 	live := operator.watch("/clusters/" + w.id)
 	live.until(`data-state="draining"`)
 
 	page := operator.get("/clusters/" + w.id).wantInert()
 	page.part("roll").want(http.StatusOK, "prod-general is already rolling", "blocks a request", "Draining v1.32.9")
 	page.submit("/upgrades", fields{"version": "v1.34.1"}).want(http.StatusConflict, "ask again once it has settled")
-	if cluster := s.program(fleet.Viewer).call("GET /clusters/"+w.id, nil).wantJSON(fields{"groups.1.machines.#": "2"}); !strings.Contains(cluster.at("rolling"), "prod-general") {
+	if cluster := s.program(account.Viewer).call("GET /clusters/"+w.id, nil).wantJSON(fields{"groups.1.machines.#": "2"}); !strings.Contains(cluster.at("rolling"), "prod-general") {
 		t.Errorf("rolling is %q", cluster.at("rolling"))
 	}
 
@@ -149,7 +150,7 @@ func TestTheFormAndTheAPIOrderTheWorkersAndRollEtcd(t *testing.T) {
 		"version": "v1.34.1", "order.prod-spot": "1", "order.prod-memory": "<marquee>",
 		"etcdVersion": "3.5.21", "etcdReleaseUrl": "https://etcd.invalid/<marquee>", "etcdImage": "ami-etcd",
 	}
-	page := s.browser(fleet.Operator).get("/clusters/"+w.id).submit("/upgrades", typed).
+	page := s.browser(account.Operator).get("/clusters/"+w.id).submit("/upgrades", typed).
 		want(http.StatusUnprocessableEntity, `must be a number from 1 up, not "<marquee>"`).wantKept("/upgrades", typed).
 		submit("/upgrades", fields{"order.prod-memory": "2"}).follow().want(http.StatusOK, "Roll etcd", "3.5.21", "/<marquee>", "ami-etcd")
 	page.part("phase-etcd").want(http.StatusOK, "etcd")
@@ -165,7 +166,7 @@ func TestTheFormAndTheAPIOrderTheWorkersAndRollEtcd(t *testing.T) {
 	}
 
 	s.decide(page.upgradeID(), fleet.Cancel)
-	operator, request := s.program(fleet.Operator), "POST /clusters/"+w.id+"/upgrades"
+	operator, request := s.program(account.Operator), "POST /clusters/"+w.id+"/upgrades"
 	operator.call(request, object{"version": "1.34"}).problem(http.StatusUnprocessableEntity, "not a full Kubernetes version")
 	operator.call(request, object{"version": "v1.34.1", "etcdVersion": "3"}).problem(http.StatusUnprocessableEntity, "not a full version of etcd")
 	operator.call(request, object{"version": "v1.34.1", "order": []string{"gpu"}}).problem(http.StatusUnprocessableEntity, "no workers of that name")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -27,7 +28,7 @@ func everyPage(s *site, w workload, upgradeID string) []string {
 func (s *site) wantUpgradePage(id string, state fleet.UpgradeState, offers ...fleet.Action) {
 	s.t.Helper()
 	s.awaitState(id, state)
-	for role, want := range map[fleet.Role][]fleet.Action{fleet.Approver: offers, fleet.Viewer: nil} {
+	for role, want := range map[account.Role][]fleet.Action{account.Approver: offers, account.Viewer: nil} {
 		page := s.browser(role).get("/upgrades/"+id).want(http.StatusOK, "prod", "v1.33.5", "v1.34.1").wantInert()
 		got := slices.DeleteFunc(slices.Clone(fleet.Actions), func(a fleet.Action) bool {
 			form, _ := page.form("/" + string(a))
@@ -42,7 +43,7 @@ func (s *site) wantUpgradePage(id string, state fleet.UpgradeState, offers ...fl
 func TestEveryEmptyPageSaysWhatToDoNext(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin, viewer := s.browser(fleet.Admin), s.browser(fleet.Viewer)
+	admin, viewer := s.browser(account.Admin), s.browser(account.Viewer)
 	for _, page := range []string{"/", "/clusters"} {
 		admin.get(page).want(http.StatusOK, "No clusters yet", "Import a cluster").wantInert()
 		viewer.get(page).want(http.StatusOK, "No clusters yet", "Ask an admin").wantInert()
@@ -71,14 +72,14 @@ func TestEveryPageShowsTheFleetWithoutCallingACluster(t *testing.T) {
 		})
 	}})
 	w := s.workload()
-	id := s.program(fleet.Operator).call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.1"}).at("id")
+	id := s.program(account.Operator).call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.1"}).at("id")
 	if calls.Swap(0) == 0 {
 		t.Fatal("not even a plan's calls are counted")
 	}
 
 	w.management.SetFault(sandbox.Hang)
 	w.SetFault(sandbox.Hang)
-	for _, role := range fleet.Roles {
+	for _, role := range account.Roles {
 		browser := s.browser(role)
 		for _, page := range everyPage(s, w, id) {
 			browser.get(page).want(http.StatusOK, "prod").wantInert()
@@ -95,7 +96,7 @@ func TestATableSearchesFiltersSortsAndPagesThroughItsAddress(t *testing.T) {
 	s := start(t)
 	s.workload()
 	s.imported(s.sandbox.AddStandalone("lab", "v1.31.0", 1))
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	for query, want := range map[string]string{
 		"": "lab mgmt prod", "q=PRO": "prod", "kind=external": "lab mgmt", "state=unreachable": "", "sort=-name&limit=2": "prod mgmt | lab",
 	} {
@@ -124,7 +125,7 @@ func TestAnUpgradeIsRequestedApprovedPausedRetriedAndFinishedThroughForms(t *tes
 	t.Parallel()
 	s := start(t)
 	w := s.workload()
-	operator, approver := s.browser(fleet.Operator), s.browser(fleet.Approver)
+	operator, approver := s.browser(account.Operator), s.browser(account.Approver)
 	requested := operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "1.34.1", "holdWorkers": "on"}).want(http.StatusSeeOther)
 	page := requested.headers.Get("Location")
 	id := strings.TrimPrefix(page, "/upgrades/")
@@ -159,7 +160,7 @@ func TestAnUpgradeThatEndsBeforeApprovalWritesNothing(t *testing.T) {
 	w := s.workload()
 	for action, state := range map[string]fleet.UpgradeState{"/reject": fleet.Rejected, "/cancel": fleet.Cancelled} {
 		id := s.requested(w)
-		page := s.browser(fleet.Approver).get("/upgrades/" + id)
+		page := s.browser(account.Approver).get("/upgrades/" + id)
 		page.submit(action, fields{"reason": "not on a Friday"}).follow().want(http.StatusOK, "not on a Friday", "nothing was written")
 		s.wantUpgradePage(id, state)
 		page.submit("/approve", nil).want(http.StatusConflict, "its state is "+string(state))
@@ -176,7 +177,7 @@ func TestAnUpgradeThatEndsBeforeApprovalWritesNothing(t *testing.T) {
 func TestAClusterLeftHalfUpgradedIsOfferedTheRest(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, operator := s.workload(), s.browser(fleet.Operator)
+	w, operator := s.workload(), s.browser(account.Operator)
 	operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "v1.34.1", "holdWorkers": "on"})
 	id := testkit.Must(s.DB.Cluster(t.Context(), w.id)).UpgradeID
 	s.decide(id, fleet.Approve)
@@ -194,7 +195,7 @@ func TestARefusedRequestOrApprovalKeepsWhatWasTyped(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload(func(c *sandbox.ClusterSpec) { c.Image = "ami-old" })
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 	typed := fields{"version": "v1.35.0", "image": "ami-all", "controlPlaneImage": "ami-cp", "workerImage.prod-general": "ami-workers", "holdWorkers": "on"}
 	refused := admin.get("/clusters/"+w.id).submit("/upgrades", typed).want(http.StatusUnprocessableEntity, "skip a minor").wantInert().wantKept("/upgrades", typed)
 	refused.submit("/upgrades", fields{"version": "latest"}).want(http.StatusUnprocessableEntity, "not a full Kubernetes version")
@@ -211,7 +212,7 @@ func TestAClusterIsCheckedAndRemovedThroughForms(t *testing.T) {
 	s := start(t)
 	w := s.workload()
 	id := s.requested(w)
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 	live := admin.watch("/clusters/" + w.id)
 	w.SetFault(sandbox.Down)
 	admin.get("/clusters/"+w.id).submit("/refresh", nil).want(http.StatusSeeOther)
@@ -234,7 +235,7 @@ func TestMarkupFromAClusterOrAPersonStaysText(t *testing.T) {
 	const breakout = `"'></textarea></title>` + markup
 	s := start(t)
 	w := s.workload(func(c *sandbox.ClusterSpec) { c.Labels, c.Image = map[string]string{markup: breakout}, markup })
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 	cluster := admin.get("/clusters/" + w.id)
 	badVersion := cluster.submit("/upgrades", fields{"version": breakout, "image": breakout})
 	plan := cluster.submit("/upgrades", fields{"version": "v1.34.1", "image": "resolve:ssm:<marquee/onstart=x>"}).follow()

@@ -8,7 +8,7 @@ import (
 
 	"slipway/handlers"
 	"slipway/internal/auth"
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 var rightPassword, wrongPassword = fields{"name": "ada", "password": password}, fields{"name": "ada", "password": "a guess"}
@@ -67,7 +67,7 @@ func TestWrongPasswordsKeepNobodyFromSingleSignOn(t *testing.T) {
 	for i := 0; ; i++ {
 		name := fmt.Sprint("user", i)
 		f.withPassword(name)
-		if _, err := f.Accounts.Authenticate(t.Context(), name, "a guess", "127.0.0.1", ""); fleet.CodeOf(err) == fleet.TooMany {
+		if _, err := f.Accounts.Authenticate(t.Context(), name, "a guess", "127.0.0.1", ""); fault.CodeOf(err) == fault.TooMany {
 			break
 		} else if i == 500 {
 			t.Fatal("the address is never limited")

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
@@ -46,7 +47,7 @@ func TestABlockerHoldsAnApprovedUpgradeUntilItIsOverriddenThroughTheForm(t *test
 	w := s.workload()
 	w.AddBudget("shop", "cart", 1, 1)
 	w.AddBarePod("reports", "backfill")
-	id, approver := s.requested(w), s.browser(fleet.Approver)
+	id, approver := s.requested(w), s.browser(account.Approver)
 	page := approver.get("/upgrades/"+id).wantInert().wantMarkup(`href="/causes#blocking-budget"`).
 		wantInOrder("Preflight checked", "Blocker", "shop/cart", fleet.CausePDB.Advice().Remedy, "reports/backfill", "passed", "Approving is no override")
 	s.wantUpgradePage(id, fleet.AwaitingApproval, fleet.Approve, fleet.Reject, fleet.Cancel, fleet.Override)
@@ -68,7 +69,7 @@ func TestTheAPIShowsAndOverridesBlockers(t *testing.T) {
 	s := start(t)
 	w := s.workload()
 	w.AddBudget("shop", "cart", 1, 1)
-	path, approver := "/upgrades/"+s.requested(w), s.program(fleet.Approver)
+	path, approver := "/upgrades/"+s.requested(w), s.program(account.Approver)
 	hash := approver.call("GET "+path, nil).wantJSON(fields{
 		"preflight.findings.0.check": "blocking-budget", "preflight.findings.0.outcome": "blocker", "preflight.findings.0.blocks": "true",
 		"preflight.findings.0.objects.#": "1", "preflight.findings.0.link": "/causes#blocking-budget", "diagnoses.#": "0", "stalled": "false",
@@ -90,12 +91,12 @@ func TestSkewHasNoOverrideFormAndALongFindingCountsTheRest(t *testing.T) {
 		u.Preflight.Set([]fleet.Result{fleet.NewResult(fleet.CauseSkew, fleet.Blocker, "too far behind", groups...)}, s.Now())
 	})
 	s.wantUpgradePage(id, fleet.AwaitingApproval, fleet.Approve, fleet.Reject, fleet.Cancel)
-	s.browser(fleet.Admin).get("/upgrades/"+id).want(http.StatusOK, "and 3 more", "nobody can override it")
+	s.browser(account.Admin).get("/upgrades/"+id).want(http.StatusOK, "and 3 more", "nobody can override it")
 }
 
 func TestEveryCauseHasItsRemedyUnderItsAnchor(t *testing.T) {
 	t.Parallel()
-	page := start(t).browser(fleet.Viewer).get("/causes").wantInert()
+	page := start(t).browser(account.Viewer).get("/causes").wantInert()
 	for _, a := range fleet.Causes {
 		page.want(http.StatusOK, a.Title, a.Remedy).wantMarkup(`id="` + string(a.Cause) + `"`)
 	}
@@ -108,7 +109,7 @@ func TestMarkupInFindingsStaysTextOnThePageAndInTheReport(t *testing.T) {
 		escaped = "\\<marquee\\> \\# a \\| !\\[b\\](https\\://c.example) \\`d\\` \\*e\\* www\\.f.example \\\\"
 	)
 	s := start(t)
-	id, approver := s.requested(s.workload()), s.browser(fleet.Approver)
+	id, approver := s.requested(s.workload()), s.browser(account.Approver)
 	s.rewrite(id, func(u *fleet.Upgrade) {
 		u.Preflight.Set([]fleet.Result{fleet.NewResult(fleet.CausePDB, fleet.Blocker, hostile, fleet.Offender{Name: hostile})}, s.Now())
 		u.Progress[0] = fleet.Progress{

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 	"slipway/internal/sandbox"
 )
 
@@ -33,7 +33,7 @@ func (s *site) privateEKS(names ...string) *sandbox.Proxy {
 func TestAnAdminConfirmsAnAddressOnThePages(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin, kops := s.browser(fleet.Admin), s.sandbox.AddStandalone("kops", "v1.33.5", 1)
+	admin, kops := s.browser(account.Admin), s.sandbox.AddStandalone("kops", "v1.33.5", 1)
 	s.region().PutSecret("kops", string(kops.EKSKubeconfig("kops.k8s.local", "eu-west-1", "")))
 
 	asked := admin.get("/clusters/import").submit("/clusters/test", fields{"name": "kops", "secretName": "kops"}).
@@ -57,7 +57,7 @@ func TestAnAdminConfirmsAnAddressOnThePages(t *testing.T) {
 func TestAnAdminConfirmsAnAddressThroughTheAPI(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin, tunnel := s.program(fleet.Admin), s.sandbox.AddStandalone("tunnel", "v1.33.5", 1)
+	admin, tunnel := s.program(account.Admin), s.sandbox.AddStandalone("tunnel", "v1.33.5", 1)
 	prod := s.region().AddEKSCluster(sandbox.EKSSpec{Name: "prod"})
 	request := object{"name": "prod", "kubeconfig": string(tunnel.EKSKubeconfig("prod", "eu-west-1", ""))}
 	asked := admin.call("POST /clusters", request)
@@ -69,7 +69,7 @@ func TestAnAdminConfirmsAnAddressThroughTheAPI(t *testing.T) {
 func TestTheFormKeepsAProxyAndNeverShowsItsPassword(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin, proxy := s.browser(fleet.Admin), s.privateEKS("prod")
+	admin, proxy := s.browser(account.Admin), s.privateEKS("prod")
 	form, shown := admin.get("/clusters/import"), "http://…@"+proxy.Address
 	form.submit("/clusters", fields{"name": "prod", "eksName": "prod", "proxyUrl": proxy.URL() + "/x"}).want(http.StatusUnprocessableEntity, "no path")
 	form.submit("/clusters", fields{"name": "prod", "eksName": "prod", "proxyUrl": shown}).want(http.StatusUnprocessableEntity, "type the whole proxy URL again")
@@ -88,7 +88,7 @@ func TestTheFormKeepsAProxyAndNeverShowsItsPassword(t *testing.T) {
 func TestManyClustersAreImportedThroughOneProxy(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin, program, proxy := s.browser(fleet.Admin), s.program(fleet.Admin), s.privateEKS("one", "two", "three")
+	admin, program, proxy := s.browser(account.Admin), s.program(account.Admin), s.privateEKS("one", "two", "three")
 	s.surveyed()
 	admin.get("/eks-clusters").submit("/eks-clusters", fields{"proxyUrl": proxy.URL()}).want(http.StatusUnprocessableEntity, "ticked").
 		submit("/eks-clusters", fields{"picked": eksHome + "one"}).follow()

@@ -7,7 +7,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/jobs"
 )
 
@@ -37,7 +37,7 @@ func (s *Server) readyz(c echo.Context) error {
 
 func (s *Server) metrics(c echo.Context) error {
 	if s.Metrics == nil {
-		return fleet.Errorf(fleet.NotFound, "this server keeps no metrics")
+		return fault.Errorf(fault.NotFound, "this server keeps no metrics")
 	}
 	s.Metrics.ServeHTTP(c.Response(), c.Request())
 	return nil

@@ -9,20 +9,21 @@ import (
 
 	"slipway/db"
 	"slipway/handlers/api"
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 )
 
 // roleFor returns the user's role over what a request is about, and refuses the request unless that includes the one needed.
 // What lies beyond their reach is not found, just like what does not exist.
-func (s *Server) roleFor(c echo.Context, user fleet.User, need fleet.Role) (fleet.Role, error) {
+func (s *Server) roleFor(c echo.Context, user account.User, need account.Role) (account.Role, error) {
 	collection, rest, _ := strings.Cut(strings.TrimPrefix(c.Path(), api.Prefix)[1:], "/")
 	role, where := user.Role, ""
 	switch subject, known := db.Subjects[collection]; {
 	case user.Grants == nil:
 	case known && strings.HasPrefix(rest, ":id"):
 		var err error
-		for _, role = range slices.Backward(fleet.Roles) {
-			if err = s.pages.DB.Within(user.Clusters(role)).Find(c.Request().Context(), subject, c.Param("id")); fleet.CodeOf(err) != fleet.NotFound {
+		for _, role = range slices.Backward(account.Roles) {
+			if err = s.pages.DB.Within(user.Clusters(role)).Find(c.Request().Context(), subject, c.Param("id")); fault.CodeOf(err) != fault.NotFound {
 				break
 			}
 		}
@@ -30,10 +31,10 @@ func (s *Server) roleFor(c echo.Context, user fleet.User, need fleet.Role) (flee
 			return user.Role, err
 		}
 	case !keepsToReach(c.Request().Method, collection) && !user.Clusters(need).MatchesAll():
-		return role, fleet.Errorf(fleet.Forbidden, "this takes the %s role for the whole fleet, and you are %s", need, user.Access())
+		return role, fault.Errorf(fault.Forbidden, "this takes the %s role for the whole fleet, and you are %s", need, user.Access())
 	}
 	if !role.Includes(need) {
-		return role, fleet.Errorf(fleet.Forbidden, "this takes the %s role, and yours%s is %s", need, where, role)
+		return role, fault.Errorf(fault.Forbidden, "this takes the %s role, and yours%s is %s", need, where, role)
 	}
 	return role, nil
 }

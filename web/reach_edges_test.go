@@ -5,7 +5,11 @@ import (
 	"testing"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/selector"
+	"slipway/internal/vpc"
 )
 
 func TestALimitedRoleReadsNoAuditRowOfAnAccountOrOfASharedRollout(t *testing.T) {
@@ -29,12 +33,12 @@ func TestAVPCLeavesATeamsReachWithItsClaim(t *testing.T) {
 	shop, _, _ := s.teams()
 	_, ada := s.member("ada", shopOperator)
 	ada.call("GET /vpcs/"+shop["vpcs"], nil).want(http.StatusOK)
-	reach := fleet.Union{shopOperator.Selector}
+	reach := selector.Union{shopOperator.Selector}
 	s.update(func(tx db.Tx) error {
-		if _, err := tx.ChangeVPC(t.Context(), shop["vpcs"], func(v *fleet.VPC) error { v.Claims[0].State = fleet.Released; return nil }); err != nil {
+		if _, err := tx.ChangeVPC(t.Context(), shop["vpcs"], func(v *vpc.VPC) error { v.Claims[0].State = vpc.Released; return nil }); err != nil {
 			return err
 		}
-		if _, err := tx.Within(reach).VPC(t.Context(), shop["vpcs"]); fleet.CodeOf(err) != fleet.NotFound {
+		if _, err := tx.Within(reach).VPC(t.Context(), shop["vpcs"]); fault.CodeOf(err) != fault.NotFound {
 			t.Errorf("with its claim released, reading the VPC gives: %v", err)
 		}
 		return nil
@@ -44,7 +48,7 @@ func TestAVPCLeavesATeamsReachWithItsClaim(t *testing.T) {
 func TestABlankSelectorIsNotTakenForTheWholeFleet(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin, path := s.program(fleet.Admin), "PUT /users/"+s.user("ben", fleet.Viewer).ID+"/roles"
+	admin, path := s.program(account.Admin), "PUT /users/"+s.user("ben", account.Viewer).ID+"/roles"
 	for _, blank := range []string{"", " "} { // as from a variable that is not set
 		admin.call(path, object{"roles": []object{{"role": "approver", "selector": blank}}}).problem(http.StatusUnprocessableEntity, "* for the whole fleet")
 	}

@@ -10,8 +10,10 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
 
@@ -65,17 +67,17 @@ func TestNobodyIsOfferedALinkOrAButtonThatIsRefused(t *testing.T) {
 	with.adjust = cutShort
 	s := startWith(t, with)
 	shop, zebra, _ := s.teams()
-	admin := s.program(fleet.Admin)
+	admin := s.program(account.Admin)
 	admin.call("POST /clusters/"+zebra["idle"]+"/vpc", object{"vpcId": shop["vpcs"], "secondary": true}).want(http.StatusOK)
 	admin.call("PATCH "+s.hosted(sandbox.EKSSpec{Name: "shop-eks"}).path, object{"labels": object{"team": "shop"}}).want(http.StatusOK)
 	s.surveyed()
-	testkit.Must(s.Upgrades.PauseAll(t.Context(), s.user("admin", fleet.Admin), "a drill"))
-	for name, grants := range map[string][]fleet.Grant{
+	testkit.Must(s.Upgrades.PauseAll(t.Context(), s.user("admin", account.Admin), "a drill"))
+	for name, grants := range map[string][]account.Grant{
 		"a-viewer":                  {fleetViewer},
-		"an-operator":               {{Role: fleet.Operator, Selector: fleet.Everything}},
+		"an-operator":               {{Role: account.Operator, Selector: selector.Everything}},
 		"the-shops-approver":        {shopApprover},
 		"a-viewer-who-operates-one": {fleetViewer, shopOperator},
-		"a-member-of-two-teams":     {shopApprover, {Role: fleet.Viewer, Selector: "team=zebra"}},
+		"a-member-of-two-teams":     {shopApprover, {Role: account.Viewer, Selector: "team=zebra"}},
 	} {
 		person, _ := s.member(name, grants...)
 		if tried := person.tryEverything(name); tried < 25 {
@@ -88,7 +90,7 @@ func TestALimitedPersonIsToldOfTheLimitAndNeverThatTheFleetIsEmpty(t *testing.T)
 	t.Parallel()
 	s := start(t)
 	s.workload()
-	nobody, _ := s.member("ada", fleet.Grant{Role: fleet.Operator, Selector: "team=shpo"})
+	nobody, _ := s.member("ada", account.Grant{Role: account.Operator, Selector: "team=shpo"})
 	for _, page := range []string{"/", "/clusters", "/eks-clusters", "/vpcs", "/warnings", "/upgrades", "/rollouts", "/audit", "/search?q=prod"} {
 		text := textOf(nobody.get(page).want(http.StatusOK).document())
 		if !strings.Contains(text, "You see only the clusters that match team=shpo") {
@@ -100,5 +102,5 @@ func TestALimitedPersonIsToldOfTheLimitAndNeverThatTheFleetIsEmpty(t *testing.T)
 			}
 		}
 	}
-	s.browser(fleet.Viewer).get("/clusters").wantNot("You see only")
+	s.browser(account.Viewer).get("/clusters").wantNot("You see only")
 }

@@ -7,21 +7,23 @@ import (
 	"testing"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
 
 var (
-	shopApprover = fleet.Grant{Role: fleet.Approver, Selector: "team=shop"}
-	shopOperator = fleet.Grant{Role: fleet.Operator, Selector: "team=shop"}
-	fleetViewer  = fleet.Grant{Role: fleet.Viewer, Selector: fleet.Everything}
+	shopApprover = account.Grant{Role: account.Approver, Selector: "team=shop"}
+	shopOperator = account.Grant{Role: account.Operator, Selector: "team=shop"}
+	fleetViewer  = account.Grant{Role: account.Viewer, Selector: selector.Everything}
 )
 
 // member returns a browser and a program of a new account with these grants.
-func (s *site) member(name string, grants ...fleet.Grant) (browser, program client) {
-	user := fleet.User{ID: fleet.NewID(), Name: name}.With(grants)
+func (s *site) member(name string, grants ...account.Grant) (browser, program client) {
+	user := account.User{ID: fleet.NewID(), Name: name}.With(grants)
 	s.update(func(tx db.Tx) error { return tx.AddUser(s.t.Context(), user, "none", s.Now()) })
 	return s.withSession(testkit.Must(s.Accounts.SignIn(s.t.Context(), user, "127.0.0.1"))),
 		s.stranger().with("Authorization", "Bearer "+s.secret(testkit.Must(s.Accounts.CreateTokenFor(s.t.Context(), name, "test", 0))))
@@ -33,7 +35,7 @@ type holdings map[string]string
 // teams adds the teams shop and zebra. All that is not shop's has "zebra" in its name, the management cluster too.
 // Each has an idle Cluster API cluster, TEAM-idle. A further rollout takes in both teams' TEAM-both.
 func (s *site) teams() (shop, zebra holdings, shared string) {
-	admin, management := s.program(fleet.Admin), s.sandbox.AddManagement("zebra-mgmt", "v1beta2")
+	admin, management := s.program(account.Admin), s.sandbox.AddManagement("zebra-mgmt", "v1beta2")
 	for _, name := range []string{"shop-web", "shop-both", "shop-idle", "zebra-web", "zebra-both", "zebra-idle"} {
 		team, _, _ := strings.Cut(name, "-")
 		management.AddCluster(sandbox.ClusterSpec{Name: name, Version: "v1.33.5", Labels: map[string]string{"team": team}, ControlPlane: 1, CNI: "cilium"})
@@ -83,7 +85,7 @@ func TestALimitedRoleReadsNothingOfOtherTeamsOnAnyRouteOrSocket(t *testing.T) {
 		return slices.ContainsFunc(hidden, func(mark string) bool { return strings.Contains(text, mark) })
 	}
 
-	admin, telling := s.program(fleet.Admin), 0
+	admin, telling := s.program(account.Admin), 0
 	for name, least := range leastRole {
 		route, isGet := strings.CutPrefix(name, "GET ")
 		if !isGet || least == "anyone" || least == "admin" || route == socketPath || route == metricsPath {
@@ -134,7 +136,7 @@ func TestALimitedRoleIsAdmittedOnlyWhereItHolds(t *testing.T) {
 	}
 
 	for name, least := range leastRole {
-		r, need := routeOf(name), fleet.Role(least)
+		r, need := routeOf(name), account.Role(least)
 		try := func(c client, of holdings, want int) {
 			t.Helper()
 			path := strings.Replace(r.path, ":id", of[collectionOf(r.path)], 1) + "?cut=1"
@@ -146,15 +148,15 @@ func TestALimitedRoleIsAdmittedOnlyWhereItHolds(t *testing.T) {
 		switch _, subject := shop[collectionOf(r.path)]; {
 		case least == "anyone" || collectionOf(r.path) == "users" && strings.Contains(r.path, ":id"):
 		case subject && strings.Contains(r.path, ":id"):
-			try(limited, shop, unless(fleet.Operator.Includes(need)))
+			try(limited, shop, unless(account.Operator.Includes(need)))
 			try(limited, zebra, http.StatusNotFound)
-			try(alsoViewer, shop, unless(fleet.Operator.Includes(need)))
-			try(alsoViewer, zebra, unless(need == fleet.Viewer))
+			try(alsoViewer, shop, unless(account.Operator.Includes(need)))
+			try(alsoViewer, zebra, unless(need == account.Viewer))
 		default:
-			try(limited, nil, unless(fleet.Operator.Includes(need) && !slices.Contains(wholeFleetOnly, strings.Replace(name, "/api/v1", "", 1))))
+			try(limited, nil, unless(account.Operator.Includes(need) && !slices.Contains(wholeFleetOnly, strings.Replace(name, "/api/v1", "", 1))))
 		}
 	}
-	limited.call("GET /users/"+s.user("admin", fleet.Admin).ID, nil).problem(http.StatusForbidden, "admin role")
+	limited.call("GET /users/"+s.user("admin", account.Admin).ID, nil).problem(http.StatusForbidden, "admin role")
 	if theirs, none := limited.call("GET /clusters/"+zebra["clusters"], nil), limited.call("GET /clusters/x", nil); theirs.body != none.body {
 		t.Errorf("another team's cluster can be told from none: %s and %s", theirs.body, none.body)
 	}
@@ -165,7 +167,7 @@ func TestARolloutOfALimitedRolePicksOnlyTheClustersThatItOperates(t *testing.T) 
 	s := startWith(t, withCatalog(fleet.Rules{}))
 	shop, zebra, shared := s.teams()
 	browser, ben := s.member("ben", shopApprover, fleetViewer)
-	admin := s.program(fleet.Admin)
+	admin := s.program(account.Admin)
 
 	ben.call("GET /rollouts/"+shared, nil).want(http.StatusOK)
 	ben.call("POST /rollouts/"+shared+"/cancel", nil).problem(http.StatusForbidden, "yours here is viewer")
@@ -189,7 +191,7 @@ func TestARolloutOfALimitedRolePicksOnlyTheClustersThatItOperates(t *testing.T) 
 func TestATeamKeepsTheHistoryOfAClusterThatIsRemoved(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin := s.program(fleet.Admin)
+	admin := s.program(account.Admin)
 	for _, team := range []string{"shop", "zebra"} {
 		body := object{"name": team + "-old", "kubeconfig": s.kubeconfig(s.sandbox.AddStandalone(team, "v1.33.5", 1)), "labels": object{"team": team}}
 		admin.call("DELETE /clusters/"+admin.call("POST /clusters", body).want(http.StatusCreated).at("id"), nil).want(http.StatusNoContent)
@@ -202,10 +204,10 @@ func TestAnOpenPageFollowsAChangeOfItsViewersLimit(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.estate()
-	browser, program := s.member("ada", fleet.Grant{Role: fleet.Viewer, Selector: "env=prod"})
+	browser, program := s.member("ada", account.Grant{Role: account.Viewer, Selector: "env=prod"})
 	socket := browser.watch("/clusters")
 	socket.until("fresh")
-	s.program(fleet.Admin).call("PUT /users/"+program.call("GET /account", nil).at("id")+"/roles", object{"roles": []object{{"role": "viewer", "selector": "env=dev"}}}).want(http.StatusOK)
+	s.program(account.Admin).call("PUT /users/"+program.call("GET /account", nil).at("id")+"/roles", object{"roles": []object{{"role": "viewer", "selector": "env=dev"}}}).want(http.StatusOK)
 	if frame := socket.until("canary"); strings.Contains(frame, "fresh") {
 		t.Errorf("it still shows what it may no longer: %s", frame)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -52,7 +53,7 @@ func (r reply) created() string {
 func (s *site) stuck(w workload, request object) string {
 	w.BreakImage(badImage)
 	request["version"] = "v1.34.1"
-	id := s.program(fleet.Operator).call("POST /clusters/"+w.id+"/upgrades", request).want(http.StatusCreated).at("id")
+	id := s.program(account.Operator).call("POST /clusters/"+w.id+"/upgrades", request).want(http.StatusCreated).at("id")
 	s.decide(id, fleet.Approve)
 	s.await("a machine of the bad image", func() bool {
 		u := s.upgrade(id)
@@ -87,10 +88,10 @@ func TestAStuckUpgradeIsMendedFromItsPage(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload(pinned)
-	id, operator := s.stuck(w, stuckWorkers()), s.browser(fleet.Operator)
+	id, operator := s.stuck(w, stuckWorkers()), s.browser(account.Operator)
 	page := operator.awaitPage("/upgrades/"+id, "Mend the roll").want(http.StatusOK, "the roll of MachineDeployment prod-general is stuck").wantNot("runs to its end").wantInert()
-	s.browser(fleet.Viewer).get("/upgrades/"+id).want(http.StatusOK, "prod-general has not finished its roll", "operator role").wantNot("Mend the roll")
-	s.program(fleet.Viewer).call("GET /upgrades/"+id, nil).wantJSON(fields{
+	s.browser(account.Viewer).get("/upgrades/"+id).want(http.StatusOK, "prod-general has not finished its roll", "operator role").wantNot("Mend the roll")
+	s.program(account.Viewer).call("GET /upgrades/"+id, nil).wantJSON(fields{
 		"repair.supersedes": id, "repair.version": "v1.34.1", "repair.groups.0.stuck": "true", "repair.groups.1.stuck": "false", "repair.workerImages.prod-gpu": otherImage,
 	})
 
@@ -119,7 +120,7 @@ func TestThePlanThatMendsAControlPlaneSaysWhatItMarks(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload(pinned)
-	id, operator := s.stuck(w, object{"image": goodImage, "controlPlaneImage": badImage}), s.browser(fleet.Operator)
+	id, operator := s.stuck(w, object{"image": goodImage, "controlPlaneImage": badImage}), s.browser(account.Operator)
 	mend := operator.awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").wantKept("/request", fields{"workerImage.prod-gpu": goodImage}).
 		submit("/request", fields{"controlPlaneImage": goodImage}).created()
 	operator.get("/upgrades/"+mend).wantInOrder("Mark Machine", "for deletion", "It never joined").wantInert()
@@ -131,14 +132,14 @@ func TestACancelledRollNeedsAPersonAndNeverLooksStable(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload(pinned)
-	id, operator := s.stuck(w, stuckWorkers()), s.browser(fleet.Operator)
+	id, operator := s.stuck(w, stuckWorkers()), s.browser(account.Operator)
 	operator.get("/upgrades/"+id).wantInOrder("If you cancel now", "is stuck", "Left behind", "MachineDeployment prod-gpu", "Cancel the upgrade").
 		submit("/cancel", nil).follow().want(http.StatusOK, "Mend the roll")
 
 	front := operator.awaitPage("/", "Mend the roll").wantInOrder("Needs a person", "prod", "Unfinished roll", "prod-general", "Mend the roll", "Under way").wantInert()
 	front.click("Mend the roll").wantKept("/request", fields{"version": "v1.34.1", "supersedes": "", "workerImage.prod-gpu": otherImage}).
 		submit("/request", nil).want(http.StatusConflict, "prod-general is already rolling", "another image")
-	s.browser(fleet.Viewer).get("/").wantInOrder("Needs a person", "prod-general", "Open the cluster")
+	s.browser(account.Viewer).get("/").wantInOrder("Needs a person", "prod-general", "Open the cluster")
 
 	for _, warning := range testkit.Must(s.DB.Cluster(t.Context(), w.id)).Warnings {
 		operator.post("/warnings/"+warning.ID+"/snooze", fields{"reason": "tomorrow", "length": "24h"}).want(http.StatusSeeOther)
@@ -154,14 +155,14 @@ func TestACancelledRollNeedsAPersonAndNeverLooksStable(t *testing.T) {
 func TestRejectedWorkersAreNamedBeforehandAndFinishedWithOneButton(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, operator := s.workload(pinned), s.browser(fleet.Operator)
+	w, operator := s.workload(pinned), s.browser(account.Operator)
 	id := operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "1.34.1", "image": goodImage, "holdWorkers": "on"}).created()
 	s.decide(id, fleet.Approve)
-	s.browser(fleet.Approver).awaitPage("/upgrades/"+id, "Approve the workers").wantInOrder("If you reject", "Left behind", "prod-general", "prod-gpu").
+	s.browser(account.Approver).awaitPage("/upgrades/"+id, "Approve the workers").wantInOrder("If you reject", "Left behind", "prod-general", "prod-gpu").
 		submit("/reject", nil).want(http.StatusSeeOther)
 
 	operator.awaitPage("/", "Finish the upgrade")
-	s.program(fleet.Viewer).call("GET /clusters/"+w.id, nil).wantJSON(fields{"repair.version": "v1.34.1", "repair.groups.#": "2"})
+	s.program(account.Viewer).call("GET /clusters/"+w.id, nil).wantJSON(fields{"repair.version": "v1.34.1", "repair.groups.#": "2"})
 	rest := operator.get("/upgrades/"+id).click("Finish the upgrade").submit("/request", nil).created()
 	s.decide(rest, fleet.Approve)
 	s.awaitState(rest, fleet.Succeeded)
@@ -172,17 +173,17 @@ func TestAStuckRollIsNeverSaidToHaveNothingToChange(t *testing.T) {
 	s := start(t)
 	w := s.workload(pinned)
 	id := s.stuck(w, object{"image": goodImage, "workerImages": object{"gpu": badImage}})
-	s.browser(fleet.Operator).awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").submit("/request", nil).
+	s.browser(account.Operator).awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").submit("/request", nil).
 		want(http.StatusConflict, "prod-gpu is already rolling", "another image")
 }
 
 func TestAStuckClusterOfARolloutIsSkippedThereFirst(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, withCatalog(fleet.Rules{}))
-	w, operator := s.workload(), s.browser(fleet.Operator)
+	w, operator := s.workload(), s.browser(account.Operator)
 	w.StopJoining(true)
 	rollout := s.previewed([]object{{"clusterIds": []string{w.id}}})
-	s.browser(fleet.Approver).awaitPage(rollout, "Approve the rollout").submit("/approve", nil).want(http.StatusSeeOther)
+	s.browser(account.Approver).awaitPage(rollout, "Approve the rollout").submit("/approve", nil).want(http.StatusSeeOther)
 	var id string
 	s.await("a machine that does not join", func() bool {
 		id = testkit.Must(s.DB.Cluster(t.Context(), w.id)).UpgradeID
@@ -201,16 +202,16 @@ func TestAnyActiveUpgradeCanBeSupersededFromTheClustersPage(t *testing.T) {
 	s := start(t)
 	w := s.workload()
 	id := s.requested(w)
-	next := s.browser(fleet.Operator).get("/clusters/"+w.id).click("Supersede it with another request…").submit("/request", fields{"version": "v1.34.2"}).created()
+	next := s.browser(account.Operator).get("/clusters/"+w.id).click("Supersede it with another request…").submit("/request", fields{"version": "v1.34.2"}).created()
 	s.awaitState(id, fleet.Cancelled)
-	s.program(fleet.Operator).call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.3", "supersedes": next}).want(http.StatusCreated)
+	s.program(account.Operator).call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.3", "supersedes": next}).want(http.StatusCreated)
 	s.awaitState(next, fleet.Cancelled)
 }
 
 func TestAPlanThatKeepsItsVersionShowsNoHop(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, operator := s.workload(pinned), s.browser(fleet.Operator)
+	w, operator := s.workload(pinned), s.browser(account.Operator)
 	id := operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "v1.33.5", "image": "patched-kube-v1.33.5"}).created()
 	operator.get("/upgrades/"+id).want(http.StatusOK, "prod at v1.33.5").wantNot("v1.33.5 → v1.33.5")
 	operator.get("/upgrades/"+id+"/report").want(http.StatusOK, "# Upgrade of prod at v1.33.5")
@@ -221,15 +222,15 @@ func TestAnUnknownProviderIsUpgradedWithTemplatesOfOnesOwn(t *testing.T) {
 	s := start(t)
 	w := s.workload(func(c *sandbox.ClusterSpec) { c.TemplateKind = "FakeMachineTemplate" })
 	w.AddTemplate("mine", "")
-	operator, typed := s.browser(fleet.Operator), fields{"version": "v1.34.1", "controlPlaneTemplate": " mine ", "workerTemplate.prod-general": "gone", "holdWorkers": "on"}
+	operator, typed := s.browser(account.Operator), fields{"version": "v1.34.1", "controlPlaneTemplate": " mine ", "workerTemplate.prod-general": "gone", "holdWorkers": "on"}
 	id := operator.get("/clusters/"+w.id).want(http.StatusOK, "Slipway sets no image in a FakeMachineTemplate", "machineTemplates").
 		submit("/upgrades", typed).want(http.StatusUnprocessableEntity, "FakeMachineTemplate gone").wantKept("/upgrades", typed).
 		submit("/upgrades", fields{"workerTemplate.prod-general": "mine"}).created()
 	s.decide(id, fleet.Approve)
-	s.browser(fleet.Approver).awaitPage("/upgrades/"+id, "Approve the workers").submit("/reject", nil).want(http.StatusSeeOther)
+	s.browser(account.Approver).awaitPage("/upgrades/"+id, "Approve the workers").submit("/reject", nil).want(http.StatusSeeOther)
 
 	operator.awaitPage("/upgrades/"+id, "Finish the upgrade").click("Finish the upgrade").wantKept("/request", fields{"workerTemplate.prod-general": "mine"})
-	s.program(fleet.Operator).call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.1", "workerTemplates": object{"general": "mine"}}).
+	s.program(account.Operator).call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.1", "workerTemplates": object{"general": "mine"}}).
 		want(http.StatusCreated, `"new":"mine"`)
 }
 
@@ -237,7 +238,7 @@ func TestAStuckRollOfEtcdIsMendedFromItsPage(t *testing.T) {
 	t.Parallel()
 	for others, kept := range map[string]string{goodImage: goodImage, badImage: ""} {
 		s := start(t)
-		w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true }), s.browser(fleet.Operator)
+		w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true }), s.browser(account.Operator)
 		w.StickEtcdMember(true)
 		id := operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "v1.34.1", "image": others, "etcdImage": badImage}).created()
 		s.decide(id, fleet.Approve)
@@ -256,7 +257,7 @@ func TestAStuckRollOfEtcdIsMendedFromItsPage(t *testing.T) {
 func TestTheFormThatMendsEtcdKeepsTheControlPlanesOwnTemplate(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true }), s.browser(fleet.Operator)
+	w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true }), s.browser(account.Operator)
 	w.StickEtcdMember(true)
 	w.AddTemplate("mine", goodImage)
 	id := operator.get("/clusters/"+w.id).
@@ -266,13 +267,13 @@ func TestTheFormThatMendsEtcdKeepsTheControlPlanesOwnTemplate(t *testing.T) {
 	s.stall(id)
 
 	operator.awaitPage("/upgrades/"+id, "Mend the roll").click("Mend the roll").wantKept("/request", fields{"controlPlaneTemplate": "mine", "controlPlaneImage": ""})
-	s.program(fleet.Viewer).call("GET /upgrades/"+id, nil).wantJSON(fields{"repair.controlPlaneTemplate": "mine"})
+	s.program(account.Viewer).call("GET /upgrades/"+id, nil).wantJSON(fields{"repair.controlPlaneTemplate": "mine"})
 }
 
 func TestUnderAClassTheFormThatMendsAsksForTheSharedImageFirst(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ClusterClass = true }), s.browser(fleet.Operator)
+	w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ClusterClass = true }), s.browser(account.Operator)
 	id := operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "v1.34.1", "image": badImage, "holdWorkers": "on"}).created()
 	s.decide(id, fleet.Approve)
 	s.awaitState(id, fleet.AwaitingApproval)
@@ -291,5 +292,5 @@ func TestThePageOffersNoButtonWhereNoRequestWouldBeTaken(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload(func(c *sandbox.ClusterSpec) { c.Workers[0].Version = "v1.31.9" })
-	s.browser(fleet.Operator).awaitPage("/clusters/"+w.id, "upgrade that group yourself").wantNot("Finish the upgrade").wantNot("to bring them level")
+	s.browser(account.Operator).awaitPage("/clusters/"+w.id, "upgrade that group yourself").wantNot("Finish the upgrade").wantNot("to bring them level")
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
@@ -14,7 +15,7 @@ func TestThePageTheAPIAndTheReportTellOneStoryOfACancel(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	id := s.blockedDrain(s.workload())
-	path, program, viewer := "/upgrades/"+id, s.program(fleet.Approver), s.browser(fleet.Viewer)
+	path, program, viewer := "/upgrades/"+id, s.program(account.Approver), s.browser(account.Viewer)
 	act := func(action string) {
 		program.call("POST "+path+"/"+action, object{"reason": "why I " + action}).want(http.StatusOK)
 	}

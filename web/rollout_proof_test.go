@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -14,7 +15,7 @@ import (
 func TestACanaryThatCannotGoIsFlaggedAndTheNextWaveWaitsForAPerson(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, withCatalog(fleet.Rules{}))
-	clusters, api, approver := s.estate(), s.program(fleet.Operator), s.browser(fleet.Approver)
+	clusters, api, approver := s.estate(), s.program(account.Operator), s.browser(account.Approver)
 	path := s.previewed([]object{{"name": "Canary", "selector": "!env", "soak": "2d"}, {"name": "Rest", "selector": "*"}})
 	const why = "Canary proves nothing: no cluster of it is upgraded and soaked, with 1 that cannot go"
 	api.call("GET "+path, nil).wantJSON(fields{
@@ -41,7 +42,7 @@ func TestThePreviewFlagsACancelledUpgradeGroupsFindingsAndPromisesNoLateStart(t 
 	freeze := fleet.Freeze{Name: "year end", Selector: "env=prod", From: time.Now().Add(-time.Hour), Until: time.Now().Add(20 * 24 * time.Hour)}
 	window := fleet.Window{Name: "weekend", Selector: "env=prod", Zone: time.UTC, Days: []time.Weekday{time.Saturday}, Start: time.Hour, End: 5 * time.Hour}
 	s := startWith(t, withCatalog(fleet.Rules{Calendar: fleet.Calendar{Freezes: []fleet.Freeze{freeze}, Windows: []fleet.Window{window}}}))
-	clusters, api, approver := s.estate(), s.program(fleet.Operator), s.browser(fleet.Approver)
+	clusters, api, approver := s.estate(), s.program(account.Operator), s.browser(account.Approver)
 	upgradeOf := func(name string) string {
 		return "/upgrades/" + testkit.Must(s.DB.Cluster(t.Context(), clusters[name].id)).UpgradeID
 	}
@@ -68,7 +69,7 @@ func TestThePreviewFlagsACancelledUpgradeGroupsFindingsAndPromisesNoLateStart(t 
 func TestARolloutIsFoundByItsNameOrAMemberAndCopiedIntoTheForm(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, withCatalog(fleet.Rules{}))
-	clusters, api, operator := s.estate(), s.program(fleet.Operator), s.browser(fleet.Operator)
+	clusters, api, operator := s.estate(), s.program(account.Operator), s.browser(account.Operator)
 	s.previewed([]object{{"selector": "env=dev"}})
 	typed := fields{"name": "<b>Spring</b>", "version": "v1.34", "tolerance": "1", "wave.0.clusters": "shop", "wave.0.soak": "2d12h", "wave.1.selector": "env=prod", "wave.1.approval": "on"}
 	operator.get("/rollouts/new").submit("/rollouts", typed).follow().want(http.StatusOK, "<b>Spring</b>").wantInert()
@@ -87,11 +88,11 @@ func TestARolloutIsFoundByItsNameOrAMemberAndCopiedIntoTheForm(t *testing.T) {
 func TestAMemberThatWaitsForACommitNeedsAPerson(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, withCatalog(fleet.Rules{}))
-	w, viewer := s.workload(flux), s.browser(fleet.Viewer)
+	w, viewer := s.workload(flux), s.browser(account.Viewer)
 	path := s.previewed([]object{{"clusterIds": []string{w.id}}})
 	live := viewer.watch(path)
-	s.browser(fleet.Approver).get(path).submit("/approve", nil).want(http.StatusSeeOther)
+	s.browser(account.Approver).get(path).submit("/approve", nil).want(http.StatusSeeOther)
 	live.until("1 needs a person")
 	viewer.get(path+"?show=needs-a-person").part("member-"+w.id).want(http.StatusOK, "Needs a commit")
-	s.program(fleet.Viewer).call("GET "+path, nil).wantJSON(fields{"waves.0.clusters.0.needsPerson": "true", "tally.running": "1"})
+	s.program(account.Viewer).call("GET "+path, nil).wantJSON(fields{"waves.0.clusters.0.needsPerson": "true", "tally.running": "1"})
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -43,7 +44,7 @@ var devThenProd = []object{{"selector": "env=dev"}, {"selector": object{"env": "
 // previewed has the operator ask for 1.34, and returns the rollout's path.
 func (s *site) previewed(waves []object) string {
 	s.t.Helper()
-	return "/rollouts/" + s.program(fleet.Operator).call("POST /rollouts", object{"version": "1.34", "waves": waves}).want(http.StatusCreated).at("id")
+	return "/rollouts/" + s.program(account.Operator).call("POST /rollouts", object{"version": "1.34", "waves": waves}).want(http.StatusCreated).at("id")
 }
 
 func (s *site) awaitRollout(path string, state fleet.UpgradeState) {
@@ -64,7 +65,7 @@ func (r reply) wantNoForm(ending string) reply {
 func TestARolloutRunsThroughTheAPI(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, withCatalog(fleet.Rules{}))
-	clusters, operator, approver := s.estate(), s.program(fleet.Operator), s.program(fleet.Approver)
+	clusters, operator, approver := s.estate(), s.program(account.Operator), s.program(account.Approver)
 	made := operator.call("POST /rollouts", object{"version": "1.34", "waves": []object{
 		{"name": "Canary", "clusterIds": []string{clusters["canary"].id}, "soak": "10ms"}, {"selector": object{"env": "prod"}, "concurrency": 2, "approval": true},
 	}}).want(http.StatusCreated).wantJSON(fields{
@@ -83,7 +84,7 @@ func TestARolloutRunsThroughTheAPI(t *testing.T) {
 
 	s.awaitRollout(path, fleet.AwaitingApproval)
 	approver.call("POST "+path+"/approve", object{"planHash": hash, "stage": "plan"}).problem(http.StatusConflict, "wave-2 stage")
-	s.browser(fleet.Approver).get(path).want(http.StatusOK, "Approve Wave 2").submit("/approve", nil).want(http.StatusSeeOther)
+	s.browser(account.Approver).get(path).want(http.StatusOK, "Approve Wave 2").submit("/approve", nil).want(http.StatusSeeOther)
 	s.awaitRollout(path, fleet.Succeeded)
 	operator.call("GET "+path, nil).wantJSON(fields{
 		"waitingFor": "", "tally.done": "2", "waves.1.upgrades.#": "2", "waves.1.upgrades.0.version": "v1.33.5", "waves.1.upgrades.1.state": "succeeded",
@@ -99,7 +100,7 @@ func TestARolloutRunsThroughTheAPI(t *testing.T) {
 func TestABadRolloutIsRefusedWithItsCause(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, withCatalog(fleet.Rules{}))
-	clusters, operator := s.estate(), s.program(fleet.Operator)
+	clusters, operator := s.estate(), s.program(account.Operator)
 	before := s.audited()
 	for cause, waves := range map[string][]object{
 		"between 1 and 50 waves":                          nil,
@@ -124,7 +125,7 @@ func TestABadRolloutIsRefusedWithItsCause(t *testing.T) {
 
 	s.previewed(devThenProd)
 	operator.call("POST /rollouts", object{"version": "1.34", "waves": devThenProd}).problem(http.StatusConflict, "canary is in another active rollout")
-	s.browser(fleet.Operator).get("/rollouts/new").submit("/rollouts", fields{"version": "1.34", "wave.0.clusters": "canary", "wave.1.clusters": "mgmt"}).
+	s.browser(account.Operator).get("/rollouts/new").submit("/rollouts", fields{"version": "1.34", "wave.0.clusters": "canary", "wave.1.clusters": "mgmt"}).
 		want(http.StatusConflict, "canary is in another active rollout").part("matches-0").want(http.StatusConflict, "canary in another rollout")
 }
 
@@ -132,7 +133,7 @@ func TestAPatternIsSavedUsedAndDeletedThroughTheAPI(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, withCatalog(fleet.Rules{}))
 	s.estate()
-	operator := s.program(fleet.Operator)
+	operator := s.program(account.Operator)
 	operator.call("PUT /wave-patterns/dev%2Fprod%20eu", object{"waves": devThenProd}).wantJSON(fields{"name": "dev/prod eu", "waves.1.selector": "env=prod"})
 	operator.call("PUT /wave-patterns/empty", object{"waves": []object{{}}}).problem(http.StatusUnprocessableEntity, "wave 1")
 	operator.call("GET /wave-patterns", nil).wantJSON(fields{"total": "1", "items.0.savedBy": "operator"})
@@ -144,8 +145,8 @@ func TestAPatternIsSavedUsedAndDeletedThroughTheAPI(t *testing.T) {
 func TestTheRolloutFormShowsItsMatchesAndKeepsWhatWasTyped(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, withCatalog(fleet.Rules{}))
-	clusters, operator := s.estate(), s.browser(fleet.Operator)
-	s.browser(fleet.Viewer).get("/rollouts").want(http.StatusOK, "No rollouts yet", "operator role").wantNot("New rollout").wantInert()
+	clusters, operator := s.estate(), s.browser(account.Operator)
+	s.browser(account.Viewer).get("/rollouts").want(http.StatusOK, "No rollouts yet", "operator role").wantNot("New rollout").wantInert()
 	typed := fields{"version": "1.34", "tolerance": "1", "wave.0.clusters": "Canary " + clusters["shop"].id, "wave.0.soak": "90m", "wave.1.selector": "env=prod", "wave.1.approval": "on"}
 	form := operator.get("/rollouts/new").wantInert().submit("do=match", typed).want(http.StatusOK, "3 of 4 clusters").wantKept("/rollouts", typed)
 	form.part("matches-0").want(http.StatusOK, "Takes 2 clusters", "canary v1.33.5")
@@ -174,7 +175,7 @@ func TestTheRolloutFormShowsItsMatchesAndKeepsWhatWasTyped(t *testing.T) {
 func TestABlockedCanaryShowsInThePreviewHaltsTheBoardAndCanBeSkipped(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, withCatalog(fleet.Rules{}))
-	clusters, operator, approver, viewer := s.estate(), s.browser(fleet.Operator), s.browser(fleet.Approver), s.browser(fleet.Viewer)
+	clusters, operator, approver, viewer := s.estate(), s.browser(account.Operator), s.browser(account.Approver), s.browser(account.Viewer)
 	clusters["canary"].AddBudget("shop", "cart", 1, 1)
 	path := s.previewed(devThenProd)
 	upgrade := "/upgrades/" + testkit.Must(s.DB.Cluster(t.Context(), clusters["canary"].id)).UpgradeID
@@ -213,9 +214,9 @@ func TestAFrozenRolloutOffersItsOverrideToAdminsAndACancelledOneShowsNoTrouble(t
 	freeze := fleet.Freeze{Name: "year end", From: time.Now().Add(-time.Hour), Until: time.Now().Add(48 * time.Hour)}
 	s := startWith(t, withCatalog(fleet.Rules{Calendar: fleet.Calendar{Freezes: []fleet.Freeze{freeze}}}))
 	s.estate()["canary"].Freeze(true)
-	path, admin := s.previewed(devThenProd), s.browser(fleet.Admin)
+	path, admin := s.previewed(devThenProd), s.browser(account.Admin)
 	live := admin.watch(path)
-	s.browser(fleet.Approver).get(path).submit("/approve", nil).follow().wantNoForm("/override-window")
+	s.browser(account.Approver).get(path).submit("/approve", nil).follow().wantNoForm("/override-window")
 	live.until("year end")
 	admin.get(path).submit("/override-window", fields{"reason": "a CVE"}).follow().want(http.StatusOK, "Windows overridden by admin", "a CVE")
 	live.until("1 under way")

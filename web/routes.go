@@ -7,6 +7,7 @@ import (
 
 	"slipway/handlers"
 	"slipway/handlers/api"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/static"
 )
@@ -24,10 +25,10 @@ func (s *Server) addRoutes() {
 	post := func(path string, r rule, handler echo.HandlerFunc) { add(http.MethodPost, path, r, handler) }
 	var (
 		anyone   = rule{public: true}
-		livePage = rule{role: fleet.Viewer, live: true}
-		viewer   = rule{role: fleet.Viewer}
-		operator = rule{role: fleet.Operator}
-		admin    = rule{role: fleet.Admin}
+		livePage = rule{role: account.Viewer, live: true}
+		viewer   = rule{role: account.Viewer}
+		operator = rule{role: account.Operator}
+		admin    = rule{role: account.Admin}
 	)
 
 	get("/healthz", anyone, s.healthz)
@@ -98,7 +99,7 @@ func (s *Server) addRoutes() {
 	}
 	post("/fleet/pause", operator, p.PauseAll)
 	post("/fleet/resume", admin, p.ResumeAll)
-	get("/notifications", rule{role: fleet.Admin, live: true}, p.Notifications)
+	get("/notifications", rule{role: account.Admin, live: true}, p.Notifications)
 	post("/notifications/test", admin, p.TestReceiver)
 	post("/account/password", viewer, p.ChangePassword)
 	post("/account/tokens", viewer, p.CreateToken)
@@ -107,11 +108,11 @@ func (s *Server) addRoutes() {
 	post("/users/:id/roles", admin, p.SetRoles)
 	post("/users/:id/password", admin, p.ResetPassword)
 	post("/users/:id/remove", admin, p.RemoveUser)
-	for account, who := range map[string]rule{"/account": viewer, "/users/:id": admin} {
-		get(account, who, p.Account)
-		post(account+"/tokens/:ticket/revoke", who, p.EndTicket(fleet.APIToken))
-		post(account+"/sessions/:ticket/revoke", who, p.EndTicket(fleet.SessionToken))
-		post(account+"/sessions/revoke", who, p.EndSessions)
+	for page, who := range map[string]rule{"/account": viewer, "/users/:id": admin} {
+		get(page, who, p.Account)
+		post(page+"/tokens/:ticket/revoke", who, p.EndTicket(account.APIToken))
+		post(page+"/sessions/:ticket/revoke", who, p.EndTicket(account.SessionToken))
+		post(page+"/sessions/revoke", who, p.EndSessions)
 	}
 
 	operations, document := api.Mount(s.echo, p.Services)

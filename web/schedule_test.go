@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
@@ -12,31 +13,31 @@ func TestAnUpgradeWaitsForItsTimeUntilAnAdminOverridesThat(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w, at := s.workload(), time.Now().UTC().Add(30*time.Hour).Truncate(time.Minute)
-	form := s.browser(fleet.Operator).get("/clusters/" + w.id)
+	form := s.browser(account.Operator).get("/clusters/" + w.id)
 	form.submit("/upgrades", fields{"version": "1.34.1", "startAt": "tonight"}).want(http.StatusUnprocessableEntity, "not a date").wantKept("/upgrades", fields{"startAt": "tonight"})
-	s.program(fleet.Operator).call("POST /clusters/"+w.id+"/upgrades", object{"version": "1.34.1", "startAt": "2020-01-01T00:00:00+02:00"}).
+	s.program(account.Operator).call("POST /clusters/"+w.id+"/upgrades", object{"version": "1.34.1", "startAt": "2020-01-01T00:00:00+02:00"}).
 		problem(http.StatusUnprocessableEntity, "in the future")
 	id := form.submit("/upgrades", fields{"version": "1.34.1", "startAt": at.Format("2006-01-02T15:04")}).follow().want(http.StatusOK, "Not before").upgradeID()
 
 	page := "/upgrades/" + id
-	s.browser(fleet.Approver).get(page).wantNot("Approve and start").submit("/approve", nil).follow().want(http.StatusOK, "Starts "+at.Format("Mon 2006-01-02 15:04 UTC"))
+	s.browser(account.Approver).get(page).wantNot("Approve and start").submit("/approve", nil).follow().want(http.StatusOK, "Starts "+at.Format("Mon 2006-01-02 15:04 UTC"))
 	s.wantUpgradePage(id, fleet.Scheduled, fleet.Pause, fleet.Cancel)
-	s.program(fleet.Viewer).call("GET "+page, nil).wantJSON(fields{"state": "scheduled", "startsAt": at.Format(time.RFC3339), "approvalsNeeded": "1"})
-	front := s.browser(fleet.Viewer).get("/")
+	s.program(account.Viewer).call("GET "+page, nil).wantJSON(fields{"state": "scheduled", "startsAt": at.Format(time.RFC3339), "approvalsNeeded": "1"})
+	front := s.browser(account.Viewer).get("/")
 	front.part("scheduled").want(http.StatusOK, "prod")
 	front.part("needs-you").wantNot("prod")
 
-	s.program(fleet.Admin).call("POST "+page+"/override-window", nil).problem(http.StatusUnprocessableEntity, "needs a reason")
-	s.browser(fleet.Admin).get(page).submit("/override-window", fields{"reason": "a CVE"}).follow().want(http.StatusOK, "Windows overridden by admin")
+	s.program(account.Admin).call("POST "+page+"/override-window", nil).problem(http.StatusUnprocessableEntity, "needs a reason")
+	s.browser(account.Admin).get(page).submit("/override-window", fields{"reason": "a CVE"}).follow().want(http.StatusOK, "Windows overridden by admin")
 	s.awaitState(id, fleet.Succeeded)
 }
 
 func TestThePageCountsApprovalsAndOffersNoneThatThePolicyRefuses(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, setting{rules: fleet.Rules{Policies: []fleet.PolicyRule{{Policy: fleet.Policy{Approvals: 2, NoSelf: true}}}}})
-	page := "/upgrades/" + s.program(fleet.Admin).call("POST /clusters/"+s.workload().id+"/upgrades", object{"version": "1.34.1"}).wantJSON(fields{"approvalsNeeded": "2"}).at("id")
-	s.browser(fleet.Admin).get(page).want(http.StatusOK, "0 of 2 approvals", "lets nobody approve their own").wantNoForm("/approve")
-	s.browser(fleet.Approver).get(page).submit("/approve", nil).follow().want(http.StatusOK, "1 of 2 approvals from approver", "You have approved").wantNoForm("/approve")
+	page := "/upgrades/" + s.program(account.Admin).call("POST /clusters/"+s.workload().id+"/upgrades", object{"version": "1.34.1"}).wantJSON(fields{"approvalsNeeded": "2"}).at("id")
+	s.browser(account.Admin).get(page).want(http.StatusOK, "0 of 2 approvals", "lets nobody approve their own").wantNoForm("/approve")
+	s.browser(account.Approver).get(page).submit("/approve", nil).follow().want(http.StatusOK, "1 of 2 approvals from approver", "You have approved").wantNoForm("/approve")
 }
 
 func TestAClusterShowsOnlyItsOwnWindowsAndItsNextFreeze(t *testing.T) {
@@ -48,16 +49,16 @@ func TestAClusterShowsOnlyItsOwnWindowsAndItsNextFreeze(t *testing.T) {
 	s := startWith(t, setting{rules: fleet.Rules{Calendar: fleet.Calendar{Windows: []fleet.Window{weekend, other}, Freezes: []fleet.Freeze{
 		{Name: "bygone", From: ahead(-9), Until: ahead(-8)}, {Name: "later", From: ahead(30), Until: ahead(31)}, {Name: "sale", From: ahead(20), Until: ahead(21)},
 	}}}})
-	s.browser(fleet.Viewer).get("/clusters/"+s.workload().id).part("maintenance").
+	s.browser(account.Viewer).get("/clusters/"+s.workload().id).part("maintenance").
 		want(http.StatusOK, "Sat, Sun 22:00–04:30", "weekend, in UTC", "Next freeze sale").wantNot("elsewhere").wantNot("bygone")
 }
 
 func TestTheSwitchHoldsUpgradesAndSaysSoOnEveryPageThatShowsOne(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	id, operator, program := s.requested(s.workload()), s.browser(fleet.Operator), s.program(fleet.Operator)
+	id, operator, program := s.requested(s.workload()), s.browser(account.Operator), s.program(account.Operator)
 	live := operator.watch("/upgrades/" + id)
-	s.browser(fleet.Viewer).get("/").wantNoForm("/fleet/pause")
+	s.browser(account.Viewer).get("/").wantNoForm("/fleet/pause")
 	program.call("POST /fleet/pause", nil).problem(http.StatusUnprocessableEntity, "needs a reason")
 	operator.get("/").submit("/fleet/pause", fields{"reason": " "}).want(http.StatusUnprocessableEntity, "needs a reason")
 	operator.get("/rollouts").submit("/fleet/pause", fields{"reason": "an outage"}).follow().want(http.StatusOK, "No rollouts yet")
@@ -69,9 +70,9 @@ func TestTheSwitchHoldsUpgradesAndSaysSoOnEveryPageThatShowsOne(t *testing.T) {
 	}
 	program.call("GET /fleet", nil).wantJSON(fields{"paused": "true", "by": "operator", "reason": "an outage"})
 
-	s.browser(fleet.Admin).get("/upgrades/"+id).submit("/fleet/resume", nil).follow().wantNot("All upgrades are paused")
+	s.browser(account.Admin).get("/upgrades/"+id).submit("/fleet/resume", nil).follow().wantNot("All upgrades are paused")
 	s.awaitState(id, fleet.Succeeded)
 	program.call("POST /fleet/pause", object{"reason": "again"}).wantJSON(fields{"paused": "true"})
-	s.program(fleet.Admin).call("POST /fleet/resume", nil).wantJSON(fields{"paused": "false"})
+	s.program(account.Admin).call("POST /fleet/resume", nil).wantJSON(fields{"paused": "false"})
 	operator.get("/audit?kind=fleet").want(http.StatusOK, "4 events")
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -39,7 +40,7 @@ func TestASearchFindsClustersVPCsAndUpgrades(t *testing.T) {
 	w := s.workload(func(spec *sandbox.ClusterSpec) { spec.Labels = map[string]string{"team": "shop"} })
 	vpc := s.region().AddVPC(sandbox.VPCSpec{Name: "prod-net"})
 	s.surveyed()
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	open := viewer.watch("/search?q=v1.34.1")
 	upgrade := s.requested(w)
 	open.until("/upgrades/" + upgrade)
@@ -68,7 +69,7 @@ func TestASearchPutsTheLikeliestClusterFirstAndCountsThoseLeftOut(t *testing.T) 
 	for i := range 4 {
 		s.imported(s.sandbox.AddStandalone(fmt.Sprintf("a%d-web", i), "v1.33.5", 1))
 	}
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	want := []string{"clusters web", "clusters web-2", "clusters a0-web", "clusters a1-web", "clusters a2-web"}
 	if got := viewer.found("/search/suggestions", "web"); !slices.Equal(got, want) {
 		t.Errorf("it suggests %q, want %q", got, want)
@@ -81,7 +82,7 @@ func TestALimitedRoleFindsAndCountsOnlyWhatItReaches(t *testing.T) {
 	s := startWith(t, withCatalog(fleet.Rules{}))
 	_, zebra, _ := s.teams()
 	ada, _ := s.member("ada", shopOperator)
-	admin := s.browser(fleet.Admin)
+	admin := s.browser(account.Admin)
 
 	const rollout = "rollouts Rollout to v1.34"
 	admin.wantFound("-web", "clusters shop-web", "clusters zebra-web", "upgrades zebra-web", "upgrades shop-web", rollout, rollout)

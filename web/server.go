@@ -14,7 +14,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/handlers"
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 // stopGrace is how long requests under way may take to finish when the server stops.
@@ -97,7 +97,7 @@ func (s *Server) logRequests(next echo.HandlerFunc) echo.HandlerFunc {
 			level = slog.LevelDebug
 		}
 		if !handlers.IsLive(r.Context()) {
-			s.pages.Log.Log(r.Context(), level, "request", "method", fleet.Sanitize(r.Method), "path", fleet.Sanitize(r.URL.Path), "status", c.Response().Status,
+			s.pages.Log.Log(r.Context(), level, "request", "method", display.Sanitize(r.Method), "path", display.Sanitize(r.URL.Path), "status", c.Response().Status,
 				"user", handlers.CallerOf(r.Context()).User.Name, "address", c.RealIP(), "took", time.Since(start).Round(time.Millisecond))
 		}
 		return nil

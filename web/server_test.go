@@ -12,7 +12,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 	"slipway/internal/testkit"
 )
 
@@ -44,7 +44,7 @@ func TestARequestUnderWayFinishesDuringAGracefulStop(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	id := s.requested(s.workload())
-	conn, answer := s.program(fleet.Operator).with("Content-Type", "application/json").begin("POST /api/v1/upgrades/"+id+"/cancel", len("{}"))
+	conn, answer := s.program(account.Operator).with("Content-Type", "application/json").begin("POST /api/v1/upgrades/"+id+"/cancel", len("{}"))
 	answer().want(http.StatusContinue)
 
 	go s.stop()
@@ -59,11 +59,11 @@ func TestARequestUnderWayFinishesDuringAGracefulStop(t *testing.T) {
 func TestABodyOverTheLimitIsRefusedBeforeItIsSent(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	_, answer := s.program(fleet.Admin).begin("POST /api/v1/clusters", 100<<20)
+	_, answer := s.program(account.Admin).begin("POST /api/v1/clusters", 100<<20)
 	answer().problem(http.StatusRequestEntityTooLarge, "4 MiB")
-	_, answer = s.browser(fleet.Admin).begin("POST /clusters", 100<<20)
+	_, answer = s.browser(account.Admin).begin("POST /clusters", 100<<20)
 	answer().follow().want(http.StatusRequestEntityTooLarge, "4 MiB")
-	_, answer = s.program(fleet.Operator).begin("POST /api/v1/clusters/x/upgrades", 1<<20)
+	_, answer = s.program(account.Operator).begin("POST /api/v1/clusters/x/upgrades", 1<<20)
 	answer().problem(http.StatusRequestEntityTooLarge, "256 KiB")
 	_, answer = s.stranger().begin("POST /login", 1<<20)
 	answer().follow().want(http.StatusRequestEntityTooLarge, "256 KiB")
@@ -72,14 +72,14 @@ func TestABodyOverTheLimitIsRefusedBeforeItIsSent(t *testing.T) {
 func TestABodyOfUnknownLengthIsHeldToTheLimitToo(t *testing.T) {
 	t.Parallel()
 	chunked := io.MultiReader(strings.NewReader(strings.Repeat("x", maxBody+1)))
-	start(t).program(fleet.Operator).send(http.MethodPost, "/api/v1/upgrades/x/pause", "application/json", chunked).
+	start(t).program(account.Operator).send(http.MethodPost, "/api/v1/upgrades/x/pause", "application/json", chunked).
 		problem(http.StatusRequestEntityTooLarge, "256 KiB")
 }
 
 func TestAFormWithABrokenFieldIsRefusedWhole(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	path, operator := "/clusters/"+s.workload().id+"/upgrades", s.program(fleet.Operator)
+	path, operator := "/clusters/"+s.workload().id+"/upgrades", s.program(account.Operator)
 	for kind, body := range map[string]string{
 		"application/x-www-form-urlencoded": "version=v1.34.1&holdWorkers=%zz",
 		"multipart/form-data; boundary=b":   "--b\r\nContent-Disposition: form-data; name=\"version\"\r\n\r\nv1.34.1",
@@ -94,7 +94,7 @@ func TestAnInternalErrorIsLoggedAndNotShown(t *testing.T) {
 	s := startWith(t, setting{adjust: func(s *Server) {
 		addLivePage(s, "/panics", func(echo.Context) error { panic(cause) })
 	}})
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	viewer.get("/panics").want(http.StatusInternalServerError, "internal error").wantInert()
 	viewer.watch("/panics").until("internal error")
 	if strings.Contains(s.sent.String(), cause) || !strings.Contains(s.log.String(), cause) {
@@ -126,7 +126,7 @@ func TestAStrangerCannotFillTheLogWithOneRequest(t *testing.T) {
 func TestAWrongMethodIsToldTheRightOnes(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	wrong := s.program(fleet.Admin).call("PUT /clusters", nil)
+	wrong := s.program(account.Admin).call("PUT /clusters", nil)
 	wrong.problem(http.StatusMethodNotAllowed, "does not take PUT")
 	if allowed := wrong.headers.Get("Allow"); !strings.Contains(allowed, "GET") || !strings.Contains(allowed, "POST") {
 		t.Errorf("Allow is %q", allowed)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/crypto/argon2"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
@@ -26,7 +27,7 @@ func (s *site) withPassword(name string) {
 	key := argon2.IDKey([]byte(s.secret(password)), salt, 1, 8, 1, 32)
 	hash := "$argon2id$v=19$m=8,t=1,p=1$" + base64.RawStdEncoding.EncodeToString(salt) + "$" + base64.RawStdEncoding.EncodeToString(key)
 	s.update(func(tx db.Tx) error {
-		return tx.AddUser(s.t.Context(), fleet.User{ID: fleet.NewID(), Name: name, Role: fleet.Viewer}, hash, s.Now())
+		return tx.AddUser(s.t.Context(), account.User{ID: fleet.NewID(), Name: name, Role: account.Viewer}, hash, s.Now())
 	})
 }
 
@@ -78,7 +79,7 @@ func TestNextCannotLeaveTheSite(t *testing.T) {
 func TestSigningOutEndsTheSessionOnTheServer(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	here, elsewhere := s.browser(fleet.Viewer), s.browser(fleet.Viewer)
+	here, elsewhere := s.browser(account.Viewer), s.browser(account.Viewer)
 	if cookie := here.get("/").submit("/logout", nil).want(http.StatusSeeOther).cookie(); cookie == nil || cookie.MaxAge >= 0 {
 		t.Errorf("the cookie is not removed: %v", cookie)
 	}
@@ -141,20 +142,20 @@ func TestTheSetupLinkWorksOnceAndIsNeverLogged(t *testing.T) {
 func TestOnlyTheDemoSignsInWithoutAPassword(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	s.user("admin", fleet.Admin)
+	s.user("admin", account.Admin)
 	if page := s.stranger().get("/login"); strings.Contains(page.body, "/login/demo") || strings.Contains(page.body, "Simulated") {
 		t.Error("the real server's sign-in page looks like the demo's")
 	}
 	s.stranger().post("/login/demo", fields{"role": "admin"}).want(http.StatusUnauthorized)
-	s.browser(fleet.Viewer).post("/login/demo", fields{"role": "admin"}).want(http.StatusNotFound)
+	s.browser(account.Viewer).post("/login/demo", fields{"role": "admin"}).want(http.StatusNotFound)
 
 	demo := startWith(t, setting{simulated: true})
-	for _, role := range fleet.Roles {
+	for _, role := range account.Roles {
 		demo.user(string(role), role)
 		form := demo.stranger().get("/login").wantInert()
 		form.submit("/login/demo", fields{"role": string(role)}).follow().want(http.StatusOK, "Simulated fleet", string(role))
 	}
-	demo.user("ada", fleet.Admin)
+	demo.user("ada", account.Admin)
 	demo.stranger().post("/login/demo", fields{"role": "ada"}).want(http.StatusUnprocessableEntity, "not a role")
 	admin := fields{"role": "admin"}
 	demo.stranger().with("Sec-Fetch-Site", "cross-site").post("/login/demo", admin).want(http.StatusForbidden)

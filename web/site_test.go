@@ -18,6 +18,7 @@ import (
 
 	"slipway/db"
 	"slipway/handlers"
+	"slipway/internal/account"
 	"slipway/internal/auth"
 	"slipway/internal/aws"
 	"slipway/internal/capi"
@@ -148,11 +149,11 @@ func (s *site) checkSecrets() {
 }
 
 // user returns the account of that name, adding it if need be. It has no password, since hashing one is slow.
-func (s *site) user(name string, role fleet.Role) fleet.User {
+func (s *site) user(name string, role account.Role) account.User {
 	if user, err := s.DB.UserNamed(s.t.Context(), name); err == nil {
 		return user
 	}
-	user := fleet.User{ID: fleet.NewID(), Name: name, Role: role}
+	user := account.User{ID: fleet.NewID(), Name: name, Role: role}
 	s.update(func(tx db.Tx) error { return tx.AddUser(s.t.Context(), user, "none", s.Now()) })
 	return user
 }
@@ -171,7 +172,7 @@ func (s *site) kubeconfig(server *sandbox.Server) string {
 // imported imports a simulated cluster under its own name.
 func (s *site) imported(server *sandbox.Server) fleet.Cluster {
 	in := jobs.Import{Name: server.Name, Kubeconfig: fleet.Kubeconfig(s.kubeconfig(server))}
-	return testkit.Must(s.Clusters.Import(s.t.Context(), s.user("admin", fleet.Admin), in))
+	return testkit.Must(s.Clusters.Import(s.t.Context(), s.user("admin", account.Admin), in))
 }
 
 // workload is a simulated Cluster API cluster that Slipway has discovered.
@@ -205,12 +206,12 @@ func (s *site) workload(changes ...func(*sandbox.ClusterSpec)) workload {
 // requested has the operator ask for v1.34.1, and returns the upgrade's ID.
 func (s *site) requested(w workload) string {
 	request := testkit.Must(fleet.ParseRequest("v1.34.1", fleet.Images{}, false))
-	return testkit.Must(s.Upgrades.Request(s.t.Context(), s.user("operator", fleet.Operator), w.id, request)).ID
+	return testkit.Must(s.Upgrades.Request(s.t.Context(), s.user("operator", account.Operator), w.id, request)).ID
 }
 
 // decide has the approver take an action.
 func (s *site) decide(id string, action fleet.Action) {
-	testkit.Must(s.Upgrades.Decide(s.t.Context(), id, fleet.Decision{Action: action, By: s.user("approver", fleet.Approver), PlanHash: s.upgrade(id).Plan.Hash()}))
+	testkit.Must(s.Upgrades.Decide(s.t.Context(), id, fleet.Decision{Action: action, By: s.user("approver", account.Approver), PlanHash: s.upgrade(id).Plan.Hash()}))
 }
 
 func (s *site) upgrade(id string) fleet.Upgrade { return testkit.Must(s.DB.Upgrade(s.t.Context(), id)) }

@@ -12,7 +12,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/handlers"
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 const (
@@ -28,7 +28,7 @@ func (s *Server) socket(c echo.Context) error {
 	r := c.Request()
 	page, err := url.ParseRequestURI(cmp.Or(c.QueryParam("page"), "/"))
 	if err != nil || page.Scheme != "" || !s.isLivePage(page) {
-		return fleet.Errorf(fleet.Invalid, "page must be the path of a page that keeps itself current, such as /clusters")
+		return fault.Errorf(fault.Invalid, "page must be the path of a page that keeps itself current, such as /clusters")
 	}
 	caller := handlers.CallerOf(r.Context())
 	v, leave, err := s.hub.join(caller.User, viewKey{page.RequestURI(), r.Header.Get(echo.HeaderAuthorization), caller.Session})
@@ -39,7 +39,7 @@ func (s *Server) socket(c echo.Context) error {
 
 	var refusal error
 	upgrader := websocket.Upgrader{HandshakeTimeout: writeTimeout, CheckOrigin: s.Front.mayOpenSocket, Error: func(_ http.ResponseWriter, _ *http.Request, status int, cause error) {
-		refusal = fleet.Errorf(fleet.Invalid, "this address takes only a WebSocket handshake: %s", cause)
+		refusal = fault.Errorf(fault.Invalid, "this address takes only a WebSocket handshake: %s", cause)
 		if status == http.StatusForbidden {
 			refusal = errForeign
 		}

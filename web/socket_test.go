@@ -17,6 +17,8 @@ import (
 	"go.uber.org/goleak"
 
 	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 	"slipway/jobs"
@@ -24,7 +26,7 @@ import (
 
 // addLivePage adds a page that a socket may follow.
 func addLivePage(s *Server, path string, handler echo.HandlerFunc) {
-	s.rules[route{http.MethodGet, path}] = rule{role: fleet.Viewer, live: true}
+	s.rules[route{http.MethodGet, path}] = rule{role: account.Viewer, live: true}
 	s.echo.GET(path, handler)
 }
 
@@ -37,7 +39,7 @@ func (s *site) openViews() int {
 func TestASocketFromAnotherOriginIsRefused(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	for _, origin := range []string{"https://elsewhere.example", "http://127.0.0.1:1", "null"} {
 		_, handshake := viewer.with("Origin", origin).dial("/")
 		handshake.problem(http.StatusForbidden, "another site")
@@ -53,7 +55,7 @@ func TestANewSocketGetsAllThatAReloadWouldShow(t *testing.T) {
 	s := startWith(t, setting{frozen: true})
 	w := s.workload()
 	id := s.requested(w)
-	approver := s.browser(fleet.Approver)
+	approver := s.browser(account.Approver)
 	for _, page := range []string{"/", "/clusters", "/clusters?q=prod&sort=-name", "/clusters/" + w.id, "/upgrades", "/upgrades/" + id, "/audit"} {
 		reload := approver.get(page)
 		var follows string
@@ -73,7 +75,7 @@ func TestAnOpenPageFollowsAnUpgradeToItsEnd(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	id := s.requested(s.workload())
-	page := s.browser(fleet.Viewer).watch("/upgrades/" + id)
+	page := s.browser(account.Viewer).watch("/upgrades/" + id)
 	page.until(`data-state="awaiting-approval"`)
 	s.decide(id, fleet.Approve)
 	page.until(`data-state="succeeded"`)
@@ -82,9 +84,9 @@ func TestAnOpenPageFollowsAnUpgradeToItsEnd(t *testing.T) {
 func TestEachSocketIsShownItsOwnCallersPage(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	for _, as := range []func(fleet.Role) client{s.browser, s.program} {
-		as(fleet.Admin).watch("/clusters").until("/clusters/import")
-		if frame := testkit.Must(as(fleet.Viewer).watch("/clusters").next()); strings.Contains(frame, "/clusters/import") {
+	for _, as := range []func(account.Role) client{s.browser, s.program} {
+		as(account.Admin).watch("/clusters").until("/clusters/import")
+		if frame := testkit.Must(as(account.Viewer).watch("/clusters").next()); strings.Contains(frame, "/clusters/import") {
 			t.Error("a viewer was sent the admin's page")
 		}
 	}
@@ -93,7 +95,7 @@ func TestEachSocketIsShownItsOwnCallersPage(t *testing.T) {
 func TestASocketEndsWithTheRightToSeeItsPage(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	leaving, staying, program := s.browser(fleet.Viewer), s.browser(fleet.Viewer), s.program(fleet.Viewer)
+	leaving, staying, program := s.browser(account.Viewer), s.browser(account.Viewer), s.program(account.Viewer)
 	left, stayed, byToken := leaving.watch("/audit"), staying.watch("/audit"), program.watch("/audit")
 	left.until("Audit")
 
@@ -101,7 +103,7 @@ func TestASocketEndsWithTheRightToSeeItsPage(t *testing.T) {
 	left.wantClosed(closeSignedOut)
 	stayed.until("Signed out")
 
-	testkit.Check(s.Accounts.Revoke(t.Context(), jobs.Host, s.user("viewer", fleet.Viewer).ID))
+	testkit.Check(s.Accounts.Revoke(t.Context(), jobs.Host, s.user("viewer", account.Viewer).ID))
 	stayed.wantClosed(closeSignedOut)
 	byToken.wantClosed(closeSignedOut)
 	_, handshake := staying.dial("/audit")
@@ -111,13 +113,13 @@ func TestASocketEndsWithTheRightToSeeItsPage(t *testing.T) {
 func TestASocketEndsWhenItsSessionDoesUnannounced(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, setting{adjust: func(s *Server) { s.hub.recheck = time.Millisecond }})
-	revoked, expired := s.browser(fleet.Operator).watch("/"), s.browser(fleet.Viewer).watch("/")
+	revoked, expired := s.browser(account.Operator).watch("/"), s.browser(account.Viewer).watch("/")
 	revoked.until("Overview")
 	expired.until("Overview")
 
 	commandLine := testkit.Must(db.Open(t.Context(), filepath.Join(s.dir, "slipway.db")))
 	defer commandLine.Close()
-	testkit.Check(jobs.NewAccounts(jobs.Env{DB: commandLine, Log: s.Log, Now: s.Now}).Revoke(t.Context(), jobs.Host, s.user("operator", fleet.Operator).ID))
+	testkit.Check(jobs.NewAccounts(jobs.Env{DB: commandLine, Log: s.Log, Now: s.Now}).Revoke(t.Context(), jobs.Host, s.user("operator", account.Operator).ID))
 	revoked.wantClosed(closeSignedOut)
 
 	s.skew.Add(int64(jobs.SessionLifetime + time.Second))
@@ -127,7 +129,7 @@ func TestASocketEndsWhenItsSessionDoesUnannounced(t *testing.T) {
 func TestASocketReadsNothingButLivePages(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin := s.program(fleet.Admin)
+	admin := s.program(account.Admin)
 	for _, page := range []string{
 		"/api/v1/clusters", "/api/v1/openapi.json", "/ws", "/ws?page=/", "/clusters/import", "/login", "/setup", "/healthz", "/static/live.js",
 		"/logout", "/upgrades/x/approve", "/nowhere", "clusters", "//clusters", s.url + "/clusters", "*",
@@ -146,7 +148,7 @@ func TestAMessageFromTheClientDoesNothing(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	id := s.requested(s.workload())
-	page := s.browser(fleet.Admin).watch("/audit")
+	page := s.browser(account.Admin).watch("/audit")
 	before := s.audited()
 
 	// The pong shows that the server has read all that came before the ping.
@@ -164,7 +166,7 @@ func TestBytesThatAreNotUTF8NeverReachASocket(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.announce("caf\xe9")
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	viewer.watch("/audit").until("caf\ufffd")
 	viewer.watch("/clusters?q=th%E9").until("th\ufffd")
 }
@@ -183,7 +185,7 @@ func TestAClientThatStopsReadingDelaysNoJobNoOtherSocketAndNoStop(t *testing.T) 
 		})
 	}})
 	id := s.requested(s.workload())
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	stalled, reading := viewer.watch("/big/"+id), viewer.watch("/big/"+id)
 	testkit.Check(stalled.conn.NetConn().(*net.TCPConn).SetReadBuffer(256 << 10)) // a smaller one than loopback packets would take minutes to drain
 	_, begun, err := stalled.conn.NextReader()
@@ -192,7 +194,7 @@ func TestAClientThatStopsReadingDelaysNoJobNoOtherSocketAndNoStop(t *testing.T) 
 	s.decide(id, fleet.Approve)
 	reading.until(string(fleet.Succeeded))
 	s.server.hub.mu.Lock()
-	open := s.server.hub.sockets[s.user("viewer", fleet.Viewer).ID]
+	open := s.server.hub.sockets[s.user("viewer", account.Viewer).ID]
 	s.server.hub.mu.Unlock()
 	if open != 2 {
 		t.Errorf("%d sockets are open: the news waited until the stalled one was dropped", open)
@@ -212,7 +214,7 @@ func TestSocketsOnOneViewShareOneRendering(t *testing.T) {
 			return c.String(http.StatusOK, "rendering "+strconv.FormatInt(renders.Add(1), 10))
 		})
 	}})
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	var sockets []socket
 	for range 20 {
 		sockets = append(sockets, viewer.watch("/counter"))
@@ -248,7 +250,7 @@ func TestOpenPagesAreRenderedAFewAtATime(t *testing.T) {
 			return c.String(http.StatusOK, "done")
 		})
 	}})
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	var sockets []socket
 	for i := range 20 {
 		sockets = append(sockets, viewer.watch("/slow/"+strconv.Itoa(i)))
@@ -267,21 +269,21 @@ func TestOpenPagesAreRenderedAFewAtATime(t *testing.T) {
 func TestOneUserCannotOpenSocketsWithoutEnd(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, setting{adjust: func(s *Server) { s.hub.maxSockets = 2 }})
-	first := s.browser(fleet.Viewer).watch("/")
-	s.program(fleet.Viewer).watch("/audit")
-	_, handshake := s.browser(fleet.Viewer).dial("/")
+	first := s.browser(account.Viewer).watch("/")
+	s.program(account.Viewer).watch("/audit")
+	_, handshake := s.browser(account.Viewer).dial("/")
 	handshake.problem(http.StatusTooManyRequests, "viewer already has 2 sockets open")
 
 	testkit.Check(first.conn.Close())
 	s.await("the first socket to leave", func() bool { return s.openViews() == 1 })
-	s.browser(fleet.Viewer).watch("/")
+	s.browser(account.Viewer).watch("/")
 }
 
 // It is not parallel, so that every goroutine that appears is its own.
 func TestStoppingEndsEverySocketAndLeaksNoGoroutine(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	s := start(t)
-	viewer := s.browser(fleet.Viewer)
+	viewer := s.browser(account.Viewer)
 	sockets := []socket{viewer.watch("/"), viewer.watch("/"), viewer.watch("/audit")}
 	for _, each := range sockets {
 		testkit.Must(each.next())
@@ -293,7 +295,7 @@ func TestStoppingEndsEverySocketAndLeaksNoGoroutine(t *testing.T) {
 	for _, each := range sockets {
 		each.wantClosed(websocket.CloseAbnormalClosure)
 	}
-	if _, _, err := s.server.hub.join(fleet.User{}, viewKey{page: "/"}); fleet.CodeOf(err) != fleet.Unavailable {
+	if _, _, err := s.server.hub.join(account.User{}, viewKey{page: "/"}); fault.CodeOf(err) != fault.Unavailable {
 		t.Errorf("a socket that comes late gets %v", err)
 	}
 	s.sandbox.Close()

@@ -9,7 +9,7 @@ import (
 
 	"github.com/oauth2-proxy/mockoidc"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 	"slipway/internal/testkit"
 )
 
@@ -79,5 +79,5 @@ func TestAnAccountFromTheProviderHasNoPasswordToChange(t *testing.T) {
 	f := federate(t)
 	typed := fields{"present": "a guess", "password": password, "again": password}
 	f.signIn(person("ada", "staff")).post("/account/password", typed).want(http.StatusConflict, "no password here")
-	f.program(fleet.Admin).call("GET /audit?action=user.password", nil).wantJSON(fields{"total": "0"})
+	f.program(account.Admin).call("GET /audit?action=user.password", nil).wantJSON(fields{"total": "0"})
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/oauth2-proxy/mockoidc"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
 
@@ -85,8 +86,8 @@ func TestByDefaultOnlyScopesThatTheProviderListsAreAskedFor(t *testing.T) {
 func TestAGoogleAccountGetsARoleOnlyByItsWorkspaceOrItsEmail(t *testing.T) {
 	t.Parallel()
 	f := federate(t, listing([]string{"openid", "email", "profile"}))
-	byEmail := fleet.RoleMapping{Email: "ada@example.com", Grant: fleet.Grant{Role: fleet.Approver, Selector: fleet.Everything}}
-	f.Accounts.SSO.Roles = []fleet.RoleMapping{byEmail, {Domain: "example.com", Grant: fleet.Grant{Role: fleet.Viewer, Selector: fleet.Everything}}}
+	byEmail := account.RoleMapping{Email: "ada@example.com", Grant: account.Grant{Role: account.Approver, Selector: selector.Everything}}
+	f.Accounts.SSO.Roles = []account.RoleMapping{byEmail, {Domain: "example.com", Grant: account.Grant{Role: account.Viewer, Selector: selector.Everything}}}
 	for _, stranger := range []object{
 		{"email": "eve@gmail.com", "email_verified": true},
 		{"email": "eve@example.com", "email_verified": true},
@@ -96,16 +97,16 @@ func TestAGoogleAccountGetsARoleOnlyByItsWorkspaceOrItsEmail(t *testing.T) {
 	} {
 		f.begin(claimed{"eve", stranger}, "/").finish().wantRefusedSignIn(http.StatusForbidden, "has no role here")
 	}
-	f.program(fleet.Admin).call("GET /users?q=@", nil).wantJSON(fields{"total": "0"})
+	f.program(account.Admin).call("GET /users?q=@", nil).wantJSON(fields{"total": "0"})
 
 	for name, role := range map[string]string{"ada": "approver", "ben": "viewer"} {
 		f.signIn(claimed{name, object{"email": name + "@example.com", "email_verified": true, "hd": "example.com"}})
 		testkit.Check(f.Accounts.ApplyRoles(t.Context()))
-		f.program(fleet.Admin).call("GET /users?q="+name+"@", nil).wantJSON(fields{"items.0.role": role, "items.0.domain": "example.com"})
+		f.program(account.Admin).call("GET /users?q="+name+"@", nil).wantJSON(fields{"items.0.role": role, "items.0.domain": "example.com"})
 	}
 	f.Accounts.SSO.Roles = f.Accounts.SSO.Roles[1:]
 	testkit.Check(f.Accounts.ApplyRoles(t.Context()))
-	f.program(fleet.Admin).call("GET /users?q=ada@", nil).wantJSON(fields{"items.0.role": "viewer"})
+	f.program(account.Admin).call("GET /users?q=ada@", nil).wantJSON(fields{"items.0.role": "viewer"})
 }
 
 func TestEntrasOverflowOfGroupsIsExplainedAndNeitherStripsNorRenewsARole(t *testing.T) {

@@ -12,9 +12,11 @@ import (
 	"github.com/oauth2-proxy/mockoidc"
 
 	"slipway/handlers"
+	"slipway/internal/account"
 	"slipway/internal/auth"
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/internal/loopback"
+	"slipway/internal/selector"
 	"slipway/internal/testkit"
 	"slipway/jobs"
 )
@@ -25,10 +27,10 @@ type federated struct {
 	provider *mockoidc.MockOIDC
 }
 
-var groupRoles = []fleet.RoleMapping{
-	{Group: "platform", Grant: fleet.Grant{Role: fleet.Admin, Selector: fleet.Everything}},
-	{Group: "staff", Grant: fleet.Grant{Role: fleet.Viewer, Selector: fleet.Everything}},
-	{Group: "shop", Grant: fleet.Grant{Role: fleet.Approver, Selector: "team=shop"}},
+var groupRoles = []account.RoleMapping{
+	{Group: "platform", Grant: account.Grant{Role: account.Admin, Selector: selector.Everything}},
+	{Group: "staff", Grant: account.Grant{Role: account.Viewer, Selector: selector.Everything}},
+	{Group: "shop", Grant: account.Grant{Role: account.Approver, Selector: "team=shop"}},
 }
 
 func federate(t *testing.T, middleware ...func(http.Handler) http.Handler) federated {
@@ -114,7 +116,7 @@ func TestSingleSignOnUsesPKCEAndLeadsToThePageThatWasAskedFor(t *testing.T) {
 		}
 		f.withSession(back.session()).get("/account").want(http.StatusOK, "o_hara@example.com", "approver for team=shop", "viewer", "choir", "Single sign-on")
 	}
-	f.program(fleet.Admin).call("GET /users?q=hara", nil).wantJSON(fields{"total": "1", "items.0.issuer": f.provider.Issuer()})
+	f.program(account.Admin).call("GET /users?q=hara", nil).wantJSON(fields{"total": "1", "items.0.issuer": f.provider.Issuer()})
 }
 
 func TestAnAnswerThatIsNotForThisAttemptSignsNobodyIn(t *testing.T) {
@@ -193,7 +195,7 @@ func TestRolesFollowGroupsAndTheConfigEvenForTokens(t *testing.T) {
 	t.Parallel()
 	f := federate(t)
 	f.begin(person("eve", "Platform", "choir"), "/").finish().wantRefusedSignIn(http.StatusForbidden, "is in no group that has a role here")
-	f.program(fleet.Admin).call("GET /users?q=eve", nil).wantJSON(fields{"total": "0"})
+	f.program(account.Admin).call("GET /users?q=eve", nil).wantJSON(fields{"total": "0"})
 
 	browser := f.signIn(person("ada", "platform"))
 	ada := testkit.Must(f.DB.UserNamed(t.Context(), "ada@example.com"))
@@ -201,9 +203,9 @@ func TestRolesFollowGroupsAndTheConfigEvenForTokens(t *testing.T) {
 	program.call("GET /account", nil).wantJSON(fields{"role": "admin"})
 	program.call("POST /account/tokens", object{"name": "long", "days": 91}).problem(http.StatusUnprocessableEntity, "between 1 and 90 days")
 	program.call("PUT /users/"+ada.ID+"/roles", object{"roles": []object{{"role": "viewer"}}}).problem(http.StatusConflict, "follow their groups")
-	f.program(fleet.Admin).call("PUT /users/"+ada.ID+"/password", object{"password": password}).problem(http.StatusConflict, "no password here")
+	f.program(account.Admin).call("PUT /users/"+ada.ID+"/password", object{"password": password}).problem(http.StatusConflict, "no password here")
 	f.stranger().post("/login", fields{"name": ada.Name, "password": ""}).want(http.StatusUnauthorized)
-	if _, err := f.Accounts.CreateTokenFor(t.Context(), ada.Name, "for ever", 0); fleet.CodeOf(err) != fleet.Invalid {
+	if _, err := f.Accounts.CreateTokenFor(t.Context(), ada.Name, "for ever", 0); fault.CodeOf(err) != fault.Invalid {
 		t.Errorf("a token that never expires: %v", err)
 	}
 
@@ -225,13 +227,13 @@ func TestRolesFollowGroupsAndTheConfigEvenForTokens(t *testing.T) {
 	f.begin(person("ada", "alumni"), "/").finish().wantRefusedSignIn(http.StatusForbidden, "named alumni")
 	program.call("GET /account", nil).problem(http.StatusUnauthorized, "no longer has a role")
 	browser.get("/").want(http.StatusSeeOther)
-	f.program(fleet.Admin).call("GET /audit?action=user.grant", nil).want(http.StatusOK, "from admin to viewer", "from viewer to no role")
+	f.program(account.Admin).call("GET /audit?action=user.grant", nil).want(http.StatusOK, "from admin to viewer", "from viewer to no role")
 }
 
 func TestANameAtTheProviderTakesNoOtherAccount(t *testing.T) {
 	t.Parallel()
 	f := federate(t)
-	f.user("root@example.com", fleet.Admin)
+	f.user("root@example.com", account.Admin)
 	f.begin(person("ROOT", "staff"), "/").finish().wantRefusedSignIn(http.StatusConflict, "another account already has the name")
 }
 
@@ -239,7 +241,7 @@ func TestWithLocalSignInOffNoPasswordOrOldSessionWorks(t *testing.T) {
 	t.Parallel()
 	f := federate(t)
 	f.withPassword("ada")
-	before, program := f.browser(fleet.Viewer), f.program(fleet.Viewer)
+	before, program := f.browser(account.Viewer), f.program(account.Viewer)
 	f.Accounts.NoPasswords = true
 
 	if form := f.stranger().get("/login").want(http.StatusOK, "Sign in with Acme"); strings.Contains(form.body, "password") {

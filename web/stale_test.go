@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
@@ -15,8 +16,8 @@ const stale = "someone changed"
 func TestAStaleSettingsFormUndoesNothingAndComesBackWithBothChanges(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	path, program := "/clusters/"+s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1)).ID, s.program(fleet.Admin)
-	page := s.browser(fleet.Admin).get(path)
+	path, program := "/clusters/"+s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1)).ID, s.program(account.Admin)
+	page := s.browser(account.Admin).get(path)
 	program.call("PATCH "+path, object{"allowInstallations": true}).want(http.StatusOK)
 
 	// A refusal for another reason does not make the form fresh.
@@ -34,9 +35,9 @@ func TestAStaleSettingsFormUndoesNothingAndComesBackWithBothChanges(t *testing.T
 func TestAStalePageDoesNotEndALaterPauseOfAllUpgrades(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	program := s.program(fleet.Admin)
+	program := s.program(account.Admin)
 	program.call("POST /fleet/pause", object{"reason": "a drill"}).want(http.StatusOK)
-	page := s.browser(fleet.Admin).get("/upgrades")
+	page := s.browser(account.Admin).get("/upgrades")
 	program.call("POST /fleet/pause", object{"reason": "an incident"}).want(http.StatusOK)
 
 	fresh := page.submit("/fleet/resume", nil).want(http.StatusConflict, stale, "All upgrades are paused", "an incident")
@@ -52,7 +53,7 @@ func TestAStalePageDoesNotResumeAnUpgradeThatWasPausedAgain(t *testing.T) {
 	w.Freeze(true)
 	s.decide(id, fleet.Approve)
 	s.decide(id, fleet.Pause)
-	page := s.browser(fleet.Operator).get("/upgrades/" + id)
+	page := s.browser(account.Operator).get("/upgrades/" + id)
 	s.decide(id, fleet.Resume)
 	s.decide(id, fleet.Pause)
 	page.submit("/resume", nil).want(http.StatusConflict, stale).submit("/resume", nil).follow().want(http.StatusOK).wantNoForm("/resume")
@@ -61,13 +62,13 @@ func TestAStalePageDoesNotResumeAnUpgradeThatWasPausedAgain(t *testing.T) {
 func TestAStalePageDoesNotResumeARolloutThatWasPausedAgain(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, approver := s.workload(), s.program(fleet.Approver)
-	path := "/rollouts/" + s.program(fleet.Operator).call("POST /rollouts", object{"version": "v1.34.1", "waves": []object{{"selector": "*"}}}).at("id")
+	w, approver := s.workload(), s.program(account.Approver)
+	path := "/rollouts/" + s.program(account.Operator).call("POST /rollouts", object{"version": "v1.34.1", "waves": []object{{"selector": "*"}}}).at("id")
 	s.awaitRollout(path, fleet.AwaitingApproval)
 	w.Freeze(true)
 	approver.call("POST "+path+"/approve", object{"planHash": approver.call("GET "+path, nil).at("planHash")}).want(http.StatusOK)
 	s.await("the rollout to start", func() bool { return approver.call("POST "+path+"/pause", object{}).status == http.StatusOK })
-	page := s.browser(fleet.Operator).get(path)
+	page := s.browser(account.Operator).get(path)
 	approver.call("POST "+path+"/resume", object{}).want(http.StatusOK)
 	approver.call("POST "+path+"/pause", object{}).want(http.StatusOK)
 	page.submit("/resume", nil).want(http.StatusConflict, stale).submit("/resume", nil).follow().want(http.StatusOK).wantNoForm("/resume")
@@ -79,8 +80,8 @@ func TestAStalePageDoesNotResumeARolloutThatWasPausedAgain(t *testing.T) {
 func TestAStaleRolesFormDoesNotGiveBackARoleThatWasTakenAway(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	path, program := "/users/"+s.user("ben", fleet.Approver).ID, s.program(fleet.Admin)
-	page := s.browser(fleet.Admin).get(path)
+	path, program := "/users/"+s.user("ben", account.Approver).ID, s.program(account.Admin)
+	page := s.browser(account.Admin).get(path)
 	program.call("PUT "+path+"/roles", object{"roles": []object{{"role": "viewer"}}}).want(http.StatusOK)
 
 	form, action := page.mustForm("/roles")
@@ -96,9 +97,9 @@ func TestAStalePageNeitherReplacesNorEndsALaterSnooze(t *testing.T) {
 	s := start(t)
 	lab := s.sandbox.AddStandalone("lab", "v1.33.5", 1)
 	lab.Forbid("nodes")
-	path, program := "/clusters/"+s.imported(lab).ID, s.program(fleet.Operator)
+	path, program := "/clusters/"+s.imported(lab).ID, s.program(account.Operator)
 	snooze := "POST /warnings/" + program.call("GET /warnings", nil).at("items.0.id") + "/snooze"
-	page := s.browser(fleet.Operator).get(path)
+	page := s.browser(account.Operator).get(path)
 	page = page.submit("/snooze", fields{"reason": " ", "length": "4h"}).want(http.StatusUnprocessableEntity).wantKept("/snooze", fields{"length": "4h"})
 
 	program.call(snooze, object{"reason": "on order", "hours": 24}).want(http.StatusOK)
@@ -112,10 +113,10 @@ func TestAStaleFormAsksBeforeItReplacesOrDeletesANewerPattern(t *testing.T) {
 	s := startWith(t, setting{frozen: true})
 	save := func() {
 		s.skew.Add(int64(time.Second))
-		s.program(fleet.Admin).call("PUT /wave-patterns/usual", object{"waves": []object{{"selector": "env=theirs"}}}).want(http.StatusOK)
+		s.program(account.Admin).call("PUT /wave-patterns/usual", object{"waves": []object{{"selector": "env=theirs"}}}).want(http.StatusOK)
 	}
 	save()
-	page := s.browser(fleet.Operator).get("/rollouts/new").submit("do=load", nil)
+	page := s.browser(account.Operator).get("/rollouts/new").submit("do=load", nil)
 	save()
 	mine := fields{"wave.0.selector": "env=mine"}
 	page = page.submit("do=save", mine).want(http.StatusConflict, "admin saved the pattern usual").wantKept("/rollouts", mine)

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 	"slipway/internal/testkit"
 )
 
@@ -18,13 +18,13 @@ func (c client) makeToken(name string) (client, string) {
 func TestRevokingATokenRevokesAllThatWereMadeWithIt(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	root := s.program(fleet.Operator)
+	root := s.program(account.Operator)
 	leaked, leakedID := root.makeToken("leaked")
 	sibling, _ := root.makeToken("sibling")
 	child, childID := leaked.makeToken("child")
 	grandchild, _ := child.makeToken("grandchild")
 	root.call("GET /account/tokens", nil).wantJSON(fields{"total": "5", "items.0.name": "grandchild", "items.0.parentId": childID})
-	s.browser(fleet.Operator).get("/account").want(http.StatusOK, "and ends with it")
+	s.browser(account.Operator).get("/account").want(http.StatusOK, "and ends with it")
 	page := grandchild.watch("/clusters")
 	page.until("Clusters")
 
@@ -34,21 +34,21 @@ func TestRevokingATokenRevokesAllThatWereMadeWithIt(t *testing.T) {
 	}
 	page.wantClosed(closeSignedOut)
 	sibling.call("GET /account/tokens", nil).wantJSON(fields{"total": "2"})
-	s.program(fleet.Admin).call("GET /audit", nil).want(http.StatusOK, "leaked, and 2 tokens made with it: child and grandchild", "grandchild, with the token child")
+	s.program(account.Admin).call("GET /audit", nil).want(http.StatusOK, "leaked, and 2 tokens made with it: child and grandchild", "grandchild, with the token child")
 }
 
 func TestATokenOutlastsTheSessionThatMadeItAndHasOnlyItsOwnersPresentRole(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	ada := s.user("ada", fleet.Approver)
+	ada := s.user("ada", account.Approver)
 	browser := s.withSession(testkit.Must(s.Accounts.SignIn(t.Context(), ada, "192.0.2.1")))
-	session := testkit.Must(s.DB.Tickets(t.Context(), ada.ID, fleet.SessionToken, s.Now()))[0]
+	session := testkit.Must(s.DB.Tickets(t.Context(), ada.ID, account.SessionToken, s.Now()))[0]
 	secret, _, err := s.Accounts.CreateToken(t.Context(), ada, session, "laptop", 30)
 	testkit.Check(err)
 	child, _ := s.bearer(secret).makeToken("child")
 
 	browser.get("/").submit("/logout", nil).want(http.StatusSeeOther)
-	s.program(fleet.Admin).call("PUT /users/"+ada.ID+"/roles", object{"roles": []object{{"role": "viewer"}}}).want(http.StatusOK)
+	s.program(account.Admin).call("PUT /users/"+ada.ID+"/roles", object{"roles": []object{{"role": "viewer"}}}).want(http.StatusOK)
 	child.call("GET /account", nil).wantJSON(fields{"role": "viewer"})
 }
 
@@ -58,7 +58,7 @@ func TestTheTokensOfAnAccountFromSingleSignOnStopUntilItsOwnerSignsInAgain(t *te
 		f := federate(t)
 		f.Accounts.SSO.TokensStopAfter = configured
 		f.signIn(person("ada", "staff"))
-		laptop, local := f.bearer(testkit.Must(f.Accounts.CreateTokenFor(t.Context(), "ada@example.com", "laptop", 90))), f.program(fleet.Viewer)
+		laptop, local := f.bearer(testkit.Must(f.Accounts.CreateTokenFor(t.Context(), "ada@example.com", "laptop", 90))), f.program(account.Viewer)
 
 		// Neither use, nor a new token, nor a restart counts as a sign-in.
 		f.skew.Store(int64(lasts - time.Hour))
@@ -75,7 +75,7 @@ func TestTheTokensOfAnAccountFromSingleSignOnStopUntilItsOwnerSignsInAgain(t *te
 			stopped.call("GET /account", nil).problem(http.StatusUnauthorized, "works again once ada@example.com signs in")
 		}
 		ada := testkit.Must(f.DB.UserNamed(t.Context(), "ada@example.com"))
-		f.browser(fleet.Admin).get("/users/"+ada.ID).want(http.StatusOK, "These tokens have stopped")
+		f.browser(account.Admin).get("/users/"+ada.ID).want(http.StatusOK, "These tokens have stopped")
 		local.makeToken("still works")
 		page.wantClosed(closeSignedOut)
 

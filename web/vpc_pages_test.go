@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -15,7 +16,7 @@ import (
 func TestAClaimThatIsStuckInReleasingShowsItsProblem(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external(), s.browser(fleet.Admin)
+	e, admin := s.external(), s.browser(account.Admin)
 	s.sandbox.AWS().Deny("ec2:CreateTags", "ec2:DeleteTags")
 	admin.get("/vpcs/"+e.vpc.ID).submit("/release", nil).want(http.StatusFailedDependency, "Slipway keeps trying")
 	for _, page := range []string{"/vpcs", "/vpcs/" + e.vpc.ID} {
@@ -27,7 +28,7 @@ func TestAClaimThatIsStuckInReleasingShowsItsProblem(t *testing.T) {
 func TestAVPCThatIsGoneFromAWSSaysSoUntilItIsReleased(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	e, admin := s.external(), s.browser(fleet.Admin)
+	e, admin := s.external(), s.browser(account.Admin)
 	e.vpc.Delete()
 	s.surveyed()
 	admin.get("/vpcs").want(http.StatusOK, "gone from AWS")
@@ -48,7 +49,7 @@ func TestTheClaimFormFindsAClusterPastItsFirstPage(t *testing.T) {
 		}
 		return err
 	})
-	admin, vpc := s.browser(fleet.Admin), s.region().AddVPC(sandbox.VPCSpec{})
+	admin, vpc := s.browser(account.Admin), s.region().AddVPC(sandbox.VPCSpec{})
 	admin.watch("/vpcs").until(vpc.ID)
 	page := "/vpcs/" + vpc.ID
 	admin.get(page).want(http.StatusOK, "lab-49", "the first of 51 clusters", "Find").wantNot("zoo")
@@ -63,7 +64,7 @@ func TestClaimAsSecondaryDoesThat(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	e, lab := s.external(), s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1))
-	s.browser(fleet.Admin).get("/vpcs/"+e.vpc.ID).want(http.StatusOK, "Claim as secondary").
+	s.browser(account.Admin).get("/vpcs/"+e.vpc.ID).want(http.StatusOK, "Claim as secondary").
 		submit("/claim", fields{"cluster": lab.ID}).follow().want(http.StatusOK, "lab secondary")
 	s.wantHolder(e.vpc, e.id)
 }
@@ -73,11 +74,11 @@ func TestTheFormOfAnEKSClusterOffersTheVPCThatItLivesIn(t *testing.T) {
 	s := start(t)
 	spare, home := s.region().AddVPC(sandbox.VPCSpec{}), s.region().AddVPC(sandbox.VPCSpec{})
 	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "prod", VPC: home})
-	id := s.program(fleet.Admin).call("POST /clusters", object{"name": "prod", "eksName": "prod"}).want(http.StatusCreated).at("id")
+	id := s.program(account.Admin).call("POST /clusters", object{"name": "prod", "eksName": "prod"}).want(http.StatusCreated).at("id")
 	s.region().SetTags(home.ID, heldBy("theirs", "them"))
 	s.surveyed()
 
-	page := s.browser(fleet.Admin).get("/clusters/"+id).want(http.StatusOK, "its primary is cluster theirs").wantNot("does not know the AWS name")
+	page := s.browser(account.Admin).get("/clusters/"+id).want(http.StatusOK, "its primary is cluster theirs").wantNot("does not know the AWS name")
 	if strings.Contains(page.body, spare.ID) {
 		t.Error("it offers a VPC that the cluster does not live in")
 	}
@@ -99,7 +100,7 @@ func TestEachWayToClaimSaysFirstThatANameIsUnknown(t *testing.T) {
 	s.surveyed()
 
 	const unknown, unseen = "does not know the AWS name", "cannot see all the clusters"
-	admin, program := s.browser(fleet.Admin), s.program(fleet.Admin)
+	admin, program := s.browser(account.Admin), s.program(account.Admin)
 	admin.get("/clusters/import").want(http.StatusOK, unknown)
 	admin.get("/clusters/"+lab.ID).want(http.StatusOK, unknown+" of lab")
 	admin.get("/vpcs/"+vpc.ID).want(http.StatusOK, unknown, "(old.k8s.local)", unseen)
@@ -120,7 +121,7 @@ func TestTheAnswerToAClaimWarnsWhoeverSkippedThePreview(t *testing.T) {
 	lab := s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1))
 	s.inSecret("next")
 
-	program := s.program(fleet.Admin)
+	program := s.program(account.Admin)
 	program.call("POST /clusters/"+lab.ID+"/vpc", object{"vpcId": first.ID}).want(http.StatusOK, "claimWarnings", "does not know the AWS name of lab")
 	program.call("POST /clusters", object{"name": "next", "secretName": "kubeconfig-next", "vpcId": second.ID}).want(http.StatusCreated, "does not know the AWS name of next")
 	s.inSecret("last")
@@ -131,10 +132,10 @@ func TestARemovalWhileAWSHangsSaysThatTheVPCIsStillHeld(t *testing.T) {
 	t.Parallel()
 	for name, remove := range map[string]func(*site, external){
 		"on the page": func(s *site, e external) {
-			s.browser(fleet.Admin).get("/clusters/"+e.id).submit("/remove", nil).follow().want(http.StatusOK, e.vpc.ID+" is still held for prod", "AWS has not answered")
+			s.browser(account.Admin).get("/clusters/"+e.id).submit("/remove", nil).follow().want(http.StatusOK, e.vpc.ID+" is still held for prod", "AWS has not answered")
 		},
 		"in the API": func(s *site, e external) {
-			if got := s.program(fleet.Admin).call("DELETE /clusters/"+e.id, nil).want(http.StatusNoContent).headers.Get("Slipway-Held-VPC"); got != e.vpc.ID {
+			if got := s.program(account.Admin).call("DELETE /clusters/"+e.id, nil).want(http.StatusNoContent).headers.Get("Slipway-Held-VPC"); got != e.vpc.ID {
 				s.t.Errorf("the header names %q", got)
 			}
 		},
@@ -147,7 +148,7 @@ func TestARemovalWhileAWSHangsSaysThatTheVPCIsStillHeld(t *testing.T) {
 			defer answer()
 			s.sandbox.AWS().Intercept(func(sandbox.Call) sandbox.Fate { <-hanging.Done(); return sandbox.Serve })
 			remove(s, e)
-			live := s.browser(fleet.Viewer).watch("/vpcs/" + e.vpc.ID)
+			live := s.browser(account.Viewer).watch("/vpcs/" + e.vpc.ID)
 			answer()
 			live.until(`data-state="free"`)
 			s.wantHolder(e.vpc, "none")

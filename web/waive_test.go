@@ -4,13 +4,14 @@ import (
 	"net/http"
 	"testing"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
 
 // held returns an upgrade whose workers await approval, with the control plane done.
 func (s *site) held(w workload) string {
-	id := s.program(fleet.Operator).call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.1", "holdWorkers": true}).want(http.StatusCreated).at("id")
+	id := s.program(account.Operator).call("POST /clusters/"+w.id+"/upgrades", object{"version": "v1.34.1", "holdWorkers": true}).want(http.StatusCreated).at("id")
 	s.decide(id, fleet.Approve)
 	s.await("the workers to be held", func() bool { u := s.upgrade(id); return u.State == fleet.AwaitingApproval })
 	return id
@@ -23,7 +24,7 @@ func TestWhatTurnsBadIsNamedAndWaivedWithAReason(t *testing.T) {
 	nodes := w.Nodes("general")
 	w.StopKubelet(nodes[0], true)
 	id := s.requested(w)
-	path, approver, program := "/upgrades/"+id, s.browser(fleet.Approver), s.program(fleet.Approver)
+	path, approver, program := "/upgrades/"+id, s.browser(account.Approver), s.program(account.Approver)
 	w.Freeze(true)
 	s.decide(id, fleet.Approve)
 	s.await("the first write", func() bool { u := s.upgrade(id); return u.Begun() })
@@ -32,7 +33,7 @@ func TestWhatTurnsBadIsNamedAndWaivedWithAReason(t *testing.T) {
 	w.Freeze(false)
 
 	approver.awaitPage(path, "Reason to waive").wantInOrder("since the upgrade began", nodes[1], "Already wrong before the first write", nodes[0]).wantInert()
-	s.browser(fleet.Operator).get(path).want(http.StatusOK, nodes[1], "can waive them").wantNoForm("/waive")
+	s.browser(account.Operator).get(path).want(http.StatusOK, nodes[1], "can waive them").wantNoForm("/waive")
 	s.stall(id)
 	approver.awaitPage("/", "Review the health issues").wantInOrder("Needs a person", "Stalled", nodes[1], "Under way")
 
@@ -52,7 +53,7 @@ func TestBlockersBeforeTheWorkersNeverSayThatNothingWasWritten(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload()
-	id, approver := s.held(w), s.browser(fleet.Approver)
+	id, approver := s.held(w), s.browser(account.Approver)
 	w.AddBudget("shop", "cart", 1, 1)
 	s.decide(id, fleet.Approve)
 	s.awaitState(id, fleet.NeedsAttention)

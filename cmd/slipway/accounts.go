@@ -14,7 +14,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/input"
+	"slipway/internal/selector"
 	"slipway/jobs"
 )
 
@@ -32,17 +34,17 @@ func userAddCommand() *cobra.Command {
 	var dir dataDir
 	dir.addFlag(cmd)
 	roleName := cmd.Flags().String("role", "", "viewer, operator, approver or admin")
-	selector := cmd.Flags().String("selector", "", "limit the role to the clusters with these `labels`, such as team=shop")
+	sel := cmd.Flags().String("selector", "", "limit the role to the clusters with these `labels`, such as team=shop")
 	fromStdin := cmd.Flags().Bool("password-stdin", false, "read the password from standard input")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		role, err := fleet.ParseRole(*roleName)
+		role, err := account.ParseRole(*roleName)
 		if err != nil {
 			return fmt.Errorf("--role: %w", err)
 		}
-		if cmd.Flags().Changed("selector") && strings.TrimSpace(*selector) == "" { // as from a variable that is not set
+		if cmd.Flags().Changed("selector") && strings.TrimSpace(*sel) == "" { // as from a variable that is not set
 			return errors.New("--selector is empty: leave it out to give the role for the whole fleet")
 		}
-		grant, err := fleet.ParseGrant(fleet.Grant{Role: role, Selector: fleet.Selector(*selector)})
+		grant, err := account.ParseGrant(account.Grant{Role: role, Selector: selector.Selector(*sel)})
 		if err != nil {
 			return fmt.Errorf("--selector: %w", err)
 		}
@@ -54,7 +56,7 @@ func userAddCommand() *cobra.Command {
 			return err
 		}
 		return dir.withAccounts(cmd.Context(), func(accounts *jobs.Accounts) error {
-			user, err := accounts.Add(cmd.Context(), jobs.Host, args[0], []fleet.Grant{grant}, password)
+			user, err := accounts.Add(cmd.Context(), jobs.Host, args[0], []account.Grant{grant}, password)
 			if err == nil {
 				cmd.Printf("Added %s as %s\n", user.Name, user.Access())
 			}
@@ -94,7 +96,7 @@ func tokenCreateCommand() *cobra.Command {
 		if *name == "" {
 			return errors.New("name the token's account with --user")
 		}
-		if _, err := fleet.CleanName(*label); err != nil {
+		if _, err := input.CleanName(*label); err != nil {
 			return fmt.Errorf("--name: %w", err)
 		}
 		if *days < 0 {

@@ -12,8 +12,8 @@ import (
 
 	"slipway/db"
 	"slipway/handlers/api"
+	"slipway/internal/account"
 	"slipway/internal/auth"
-	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
 
@@ -128,10 +128,10 @@ func TestATokenHasTheNameAndTheDaysThatItIsGiven(t *testing.T) {
 
 	database := testkit.Must(dataDir(dir).open(t.Context()))
 	defer database.Close()
-	if got := testkit.Must(database.TicketWith(t.Context(), fleet.APIToken, auth.HashToken(named))); got.Label != "nightly job" || got.ExpiresAt.Sub(got.CreatedAt) != 7*24*time.Hour {
+	if got := testkit.Must(database.TicketWith(t.Context(), account.APIToken, auth.HashToken(named))); got.Label != "nightly job" || got.ExpiresAt.Sub(got.CreatedAt) != 7*24*time.Hour {
 		t.Errorf("the token is %+v", got)
 	}
-	if got := testkit.Must(database.TicketWith(t.Context(), fleet.APIToken, auth.HashToken(unnamed))); got.Label != "command line" || !got.ExpiresAt.IsZero() {
+	if got := testkit.Must(database.TicketWith(t.Context(), account.APIToken, auth.HashToken(unnamed))); got.Label != "command line" || !got.ExpiresAt.IsZero() {
 		t.Errorf("with no flags, the token is %+v", got)
 	}
 }
@@ -142,7 +142,7 @@ func TestAnExpiredTokenTellsTheClientWhenAndWhatToDo(t *testing.T) {
 	dir, _ := withAdmin(t)
 	database := testkit.Must(dataDir(dir).open(t.Context()))
 	root := testkit.Must(database.UserNamed(t.Context(), "root"))
-	old := testkit.Must(fleet.NewAPIToken(root, "old", 1, fleet.Token{}, time.Date(2020, time.March, 1, 12, 0, 0, 0, time.UTC)))
+	old := testkit.Must(account.NewAPIToken(root, "old", 1, account.Token{}, time.Date(2020, time.March, 1, 12, 0, 0, 0, time.UTC)))
 	testkit.Check(database.Update(t.Context(), func(tx db.Tx) error {
 		_, err := tx.AddTicket(t.Context(), auth.HashToken(token), old)
 		return err

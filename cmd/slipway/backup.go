@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"slipway/db"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -48,7 +49,7 @@ func backupCommand() *cobra.Command {
 				return fmt.Errorf("the backup is in %s, but its key is not saved: %w", to, err)
 			}
 		}
-		cmd.Printf("Backed up to %s, with %s.\n%s\n", to, fleet.Count(len(sealed), "sealed credential"), about)
+		cmd.Printf("Backed up to %s, with %s.\n%s\n", to, display.Count(len(sealed), "sealed credential"), about)
 		return nil
 	}
 	return cmd

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -70,7 +71,7 @@ func (s *server) summary() [][2]string {
 		{"Upgrades", fmt.Sprintf("at most %d at once; catalog entries %d, approval policies %d", r.MaxRunning, len(r.Catalog), len(r.Policies))},
 		{"Templates", cmp.Or(strings.Join(kinds, ", "), "only the kinds that are built in")},
 		{"Managed by", cmp.Or(strings.Join(tools, ", "), "what is detected")},
-		{"Calendar", fleet.Count(len(r.Calendar.Windows), "window") + ", " + fleet.Count(len(r.Calendar.Freezes), "freeze")},
+		{"Calendar", display.Count(len(r.Calendar.Windows), "window") + ", " + display.Count(len(r.Calendar.Freezes), "freeze")},
 		{"Notifications", cmp.Or(strings.Join(receivers, ", "), "none")},
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"slipway/db"
 	"slipway/handlers/api"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -84,7 +85,7 @@ func newTeam(t *testing.T, names ...string) team {
 	dir, token := withAdmin(t)
 	database := testkit.Must(dataDir(dir).open(t.Context()))
 	testkit.Check(database.Update(t.Context(), func(tx db.Tx) error {
-		return tx.AddUser(t.Context(), fleet.User{ID: fleet.NewID(), Name: "ben", Role: fleet.Approver}, "none", time.Now())
+		return tx.AddUser(t.Context(), account.User{ID: fleet.NewID(), Name: "ben", Role: account.Approver}, "none", time.Now())
 	}))
 	testkit.Check(database.Close())
 	m := team{dir: dir, simulation: testkit.Must(sandbox.Start(10 * time.Millisecond)), clusters: map[string]*sandbox.Cluster{}}

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"slipway/internal/aws"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -61,7 +62,7 @@ var ownerTag = regexp.MustCompile(`^[\pL\pN _.:/=+@-]*$`)
 func (a *awsConfig) clean() error {
 	switch a.Owner = strings.TrimSpace(a.Owner); {
 	case !ownerTag.MatchString(a.Owner) || utf8.RuneCountInString(a.Owner) > 256 || strings.EqualFold(a.Owner, "none"):
-		return fmt.Errorf("aws.owner: %q cannot be the value of an owner tag", fleet.Sanitize(a.Owner))
+		return fmt.Errorf("aws.owner: %q cannot be the value of an owner tag", display.Sanitize(a.Owner))
 	case a.Interval != 0 && a.Interval < time.Second:
 		return fmt.Errorf("aws.interval must be at least 1s, not %s", a.Interval)
 	case a.ExtendedRate != nil && !(*a.ExtendedRate >= 0 && *a.ExtendedRate <= 1000): // written so that NaN fails

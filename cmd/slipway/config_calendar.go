@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -71,12 +72,12 @@ func parseZone(typed string) (*time.Location, error) {
 	case "local", "localtime":
 		return time.UTC, fmt.Errorf("%q would change with the machine: name a time zone such as Europe/Berlin", name)
 	}
-	for _, spelling := range []string{name, zoneWord.ReplaceAllStringFunc(lower, fleet.Capitalize), strings.ToUpper(name)} {
+	for _, spelling := range []string{name, zoneWord.ReplaceAllStringFunc(lower, display.Capitalize), strings.ToUpper(name)} {
 		if zone, err := time.LoadLocation(spelling); err == nil {
 			return zone, nil
 		}
 	}
-	return time.UTC, fmt.Errorf("%q is not a known time zone: give a name such as Europe/Berlin or UTC", fleet.Sanitize(typed))
+	return time.UTC, fmt.Errorf("%q is not a known time zone: give a name such as Europe/Berlin or UTC", display.Sanitize(typed))
 }
 
 func parseDays(typed []string) (days []time.Weekday, err error) {
@@ -88,7 +89,7 @@ func parseDays(typed []string) (days []time.Weekday, err error) {
 		name := strings.ToLower(strings.TrimSpace(each))
 		day := slices.IndexFunc(week, func(full string) bool { return len(name) >= 3 && strings.HasPrefix(full, name) })
 		if day < 0 {
-			return nil, fmt.Errorf("%q is not a day: list each one, as in [sat, sun] or [Monday]", fleet.Sanitize(each))
+			return nil, fmt.Errorf("%q is not a day: list each one, as in [sat, sun] or [Monday]", display.Sanitize(each))
 		}
 		days = append(days, time.Weekday(day))
 	}
@@ -104,7 +105,7 @@ func parseClock(typed string) (time.Duration, error) {
 	}
 	t, err := time.Parse("15:04", text)
 	if err != nil {
-		return 0, fmt.Errorf("%q is not a time of day from 00:00 to 24:00", fleet.Sanitize(typed))
+		return 0, fmt.Errorf("%q is not a time of day from 00:00 to 24:00", display.Sanitize(typed))
 	}
 	return time.Duration(t.Hour())*time.Hour + time.Duration(t.Minute())*time.Minute, nil
 }
@@ -125,5 +126,5 @@ func parseMoment(typed string, zone *time.Location, daysLater int) (time.Time, e
 			return t, nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("%q is not a date such as 2026-12-20, 2026-12-20 18:00 or 2026-12-20T18:00:00+01:00", fleet.Sanitize(typed))
+	return time.Time{}, fmt.Errorf("%q is not a date such as 2026-12-20, 2026-12-20 18:00 or 2026-12-20T18:00:00+01:00", display.Sanitize(typed))
 }

@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 var (
@@ -45,7 +45,7 @@ func explainConfig(text []byte, err error) error {
 			message = strings.TrimPrefix(path, ".") + ": " + message
 		}
 	}
-	return errors.New(fleet.Sanitize(message))
+	return errors.New(display.Sanitize(message))
 }
 
 // explainSyntax replaces the messages that quote a value, which may be a secret.
@@ -58,7 +58,7 @@ func explainSyntax(message string) error {
 	case strings.HasPrefix(message, "yaml: invalid map key"):
 		return errors.New("a key is a list or a map: put a value that starts with { or ? in quotes")
 	}
-	return fmt.Errorf("%s (it must be plain YAML, indented with spaces and not tabs)", fleet.Sanitize(message))
+	return fmt.Errorf("%s (it must be plain YAML, indented with spaces and not tabs)", display.Sanitize(message))
 }
 
 // misfit returns the path to the first place where a node does not fit a type, since the parser tells only the line.

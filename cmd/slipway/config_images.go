@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/machineimage"
 )
@@ -37,7 +38,7 @@ func (c config) imageFields() (machineimage.Kinds, error) {
 func parseAPIGroup(typed string) (string, error) {
 	group := strings.ToLower(strings.TrimSpace(typed))
 	if len(validation.IsDNS1123Subdomain(group)) > 0 || !strings.Contains(group, ".") {
-		return "", fmt.Errorf("it must be an API group with no version, such as infrastructure.cluster.x-k8s.io, not %q", fleet.Sanitize(typed))
+		return "", fmt.Errorf("it must be an API group with no version, such as infrastructure.cluster.x-k8s.io, not %q", display.Sanitize(typed))
 	}
 	return group, nil
 }
@@ -48,7 +49,7 @@ func parseKind(typed string) (string, error) {
 	if kind := strings.TrimSpace(typed); kindName.MatchString(kind) {
 		return kind, nil
 	}
-	return "", fmt.Errorf("it must be a kind such as OCIMachineTemplate, not %q", fleet.Sanitize(typed))
+	return "", fmt.Errorf("it must be a kind such as OCIMachineTemplate, not %q", display.Sanitize(typed))
 }
 
 // parseProvider takes the providers that are built in, and those of the config's machineTemplates.

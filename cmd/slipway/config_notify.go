@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/internal/notify"
 )
 
@@ -36,12 +36,12 @@ func (c receiverConfig) read(e *entry, getenv func(string) string) (to notify.En
 	if strings.ContainsAny(c.Name, ":/") { // a name is stored and shown, so it must not be a URL
 		e.refuse("name", "the name of a receiver has no : or /")
 	}
-	to.Receiver = fleet.Receiver{
-		Name: e.name(c.Name), Kind: value(e, "type", c.Type, oneOf("type", fleet.ReceiverKinds)),
+	to.Receiver = notice.Receiver{
+		Name: e.name(c.Name), Kind: value(e, "type", c.Type, oneOf("type", notice.ReceiverKinds)),
 		EventTypes: value(e, "events", c.Events, parseOccasions), Selector: value(e, "selector", c.Selector, parseSelector),
 	}
 	to.URL = confidential(e, "url", c.URL, c.URLFromEnv, getenv, notify.ParseURL)
-	if to.Receiver.Kind == fleet.Webhook {
+	if to.Receiver.Kind == notice.Webhook {
 		to.Secret = confidential(e, "secret", c.Secret, c.SecretFromEnv, getenv, notify.ParseSecret)
 	} else if c.Secret+c.SecretFromEnv != "" {
 		e.refuse("secret", "only the type webhook is signed: remove the secret")
@@ -67,13 +67,13 @@ func confidential[T any](e *entry, key, text, variable string, getenv func(strin
 	return value(e, key, text, parse)
 }
 
-func parseOccasions(typed []string) (occasions []fleet.EventType, err error) {
+func parseOccasions(typed []string) (occasions []notice.EventType, err error) {
 	if typed == nil {
-		return fleet.EventTypes, nil
+		return notice.EventTypes, nil
 	}
-	wanted := map[fleet.EventType]bool{}
+	wanted := map[notice.EventType]bool{}
 	for _, each := range typed {
-		occasion, err := oneOf("kind of event", fleet.EventTypes)(each)
+		occasion, err := oneOf("kind of event", notice.EventTypes)(each)
 		if err != nil {
 			return nil, err
 		}

@@ -12,7 +12,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"slipway/handlers"
+	"slipway/internal/account"
 	"slipway/internal/auth"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/jobs"
 )
@@ -77,12 +80,12 @@ func (c oidcConfig) read(getenv func(string) string) (*jobs.SSO, error) {
 	if len(c.Roles) == 0 {
 		e.refuse("roles", "give at least one group a role, or nobody could sign in")
 	}
-	roles, err := readList("oidc.roles", c.Roles, fleet.MaxGrants, roleConfig.read)
+	roles, err := readList("oidc.roles", c.Roles, account.MaxGrants, roleConfig.read)
 	return &jobs.SSO{Provider: provider, Name: cmp.Or(strings.TrimSpace(c.Name), "single sign-on"), Roles: roles, TokensStopAfter: stopAfter}, cmp.Or(e.err, err)
 }
 
-func (c roleConfig) read(e *entry) fleet.RoleMapping {
-	m := fleet.RoleMapping{Group: strings.TrimSpace(c.Group), Email: value(e, "email", c.Email, parseEmail), Domain: value(e, "domain", c.Domain, parseDomain)}
+func (c roleConfig) read(e *entry) account.RoleMapping {
+	m := account.RoleMapping{Group: strings.TrimSpace(c.Group), Email: value(e, "email", c.Email, parseEmail), Domain: value(e, "domain", c.Domain, parseDomain)}
 	switch named := slices.DeleteFunc([]string{m.Group, m.Email, m.Domain}, func(text string) bool { return text == "" }); {
 	case len(named) == 0:
 		e.refuse("group", "it is required, or else email or domain")
@@ -93,7 +96,7 @@ func (c roleConfig) read(e *entry) fleet.RoleMapping {
 	if selector == "" && !c.Selector.IsZero() { // as from a template whose variable is not set
 		e.refuse("selector", "it is empty: leave it out to give the role for the whole fleet")
 	}
-	m.Grant = value(e, "role", fleet.Grant{Role: fleet.Role(c.Role), Selector: selector}, fleet.ParseGrant)
+	m.Grant = value(e, "role", account.Grant{Role: account.Role(c.Role), Selector: selector}, account.ParseGrant)
 	return m
 }
 
@@ -142,10 +145,10 @@ func (s signIn) prepare(ctx context.Context, accounts *jobs.Accounts, home strin
 	accounts.SSO, accounts.NoPasswords = s.sso, s.noPasswords
 	if s.sso != nil {
 		s.sso.RedirectURL = home + handlers.SSOReturnPath
-		switch err := s.sso.Discover(ctx); fleet.CodeOf(err) {
+		switch err := s.sso.Discover(ctx); fault.CodeOf(err) {
 		case "":
 			accounts.Log.Info("single sign-on is ready", "issuer", s.sso.Issuer, "redirectUrl", s.sso.RedirectURL)
-		case fleet.Invalid:
+		case fault.Invalid:
 			return err
 		default:
 			accounts.Log.Error("single sign-on does not work yet, and each sign-in will try again", "error", err)
@@ -158,7 +161,7 @@ func (s signIn) summary() string {
 	if s.sso == nil {
 		return "passwords"
 	}
-	sso := fmt.Sprintf("%s as the client %s, with %s", s.sso.Issuer, s.sso.ClientID, fleet.Count(len(s.sso.Roles), "role"))
+	sso := fmt.Sprintf("%s as the client %s, with %s", s.sso.Issuer, s.sso.ClientID, display.Count(len(s.sso.Roles), "role"))
 	if s.noPasswords {
 		return "only " + sso
 	}

@@ -16,8 +16,9 @@ import (
 	"github.com/oauth2-proxy/mockoidc"
 
 	"slipway/handlers"
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 	"slipway/internal/loopback"
+	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
 
@@ -47,9 +48,9 @@ func checkConfig(t *testing.T, text string) command {
 
 func TestSingleSignOnAsPeopleTypeItReadsTheSame(t *testing.T) {
 	t.Parallel()
-	wantRoles := []fleet.RoleMapping{
-		{Group: "Platform", Grant: fleet.Grant{Role: fleet.Admin, Selector: fleet.Everything}},
-		{Group: "shop leads", Grant: fleet.Grant{Role: fleet.Approver, Selector: "team=shop"}},
+	wantRoles := []account.RoleMapping{
+		{Group: "Platform", Grant: account.Grant{Role: account.Admin, Selector: selector.Everything}},
+		{Group: "shop leads", Grant: account.Grant{Role: account.Approver, Selector: "team=shop"}},
 	}
 	want := []string{"Example ID", unusedIssuer, "slipway", "hush", "upn", "teams", "openid", "email", "groups"}
 	for name, text := range map[string]string{

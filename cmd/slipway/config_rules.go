@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -104,7 +105,7 @@ func parseLifetime(typed string) (time.Duration, error) {
 	}
 	lifetime, err := time.ParseDuration(text)
 	if err != nil || lifetime < time.Second || lifetime > fleet.MaxDelay {
-		return 0, fmt.Errorf("it must be a duration such as 12h or 7d, from 1s to %s, not %q", fleet.Duration(fleet.MaxDelay), fleet.Sanitize(typed))
+		return 0, fmt.Errorf("it must be a duration such as 12h or 7d, from 1s to %s, not %q", display.Duration(fleet.MaxDelay), display.Sanitize(typed))
 	}
 	return lifetime, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/internal/testkit"
 )
 
@@ -68,8 +69,8 @@ func TestRulesAsPeopleTypeThemReadTheSame(t *testing.T) {
 		},
 		Policies: []fleet.PolicyRule{{Selector: "env=prod,tier=1", Policy: fleet.Policy{Approvals: 2, NoSelf: true, Lifetime: 48 * time.Hour}}},
 	}
-	receivers := []fleet.Receiver{
-		{Name: "oncall", Kind: fleet.Slack, EventTypes: []fleet.EventType{fleet.OnHalted, fleet.OnFailed}}, {Name: "audit", Kind: fleet.Webhook, EventTypes: fleet.EventTypes},
+	receivers := []notice.Receiver{
+		{Name: "oncall", Kind: notice.Slack, EventTypes: []notice.EventType{notice.OnHalted, notice.OnFailed}}, {Name: "audit", Kind: notice.Webhook, EventTypes: notice.EventTypes},
 	}
 	for _, changes := range [][]string{
 		{},
@@ -83,7 +84,7 @@ func TestRulesAsPeopleTypeThemReadTheSame(t *testing.T) {
 			t.Fatalf("%q: %v", changes, err)
 		}
 		diff := cmp.Diff(want, s.rules, cmp.Transformer("name", (*time.Location).String))
-		if diff += cmp.Diff(receivers, []fleet.Receiver{s.endpoints[0].Receiver, s.endpoints[1].Receiver}); diff != "" {
+		if diff += cmp.Diff(receivers, []notice.Receiver{s.endpoints[0].Receiver, s.endpoints[1].Receiver}); diff != "" {
 			t.Errorf("%q (-want +got):\n%s", changes, diff)
 		}
 		if printed := fmt.Sprintf("%+v %+v", s.config, s.endpoints); strings.Contains(printed, "hush") {

@@ -9,7 +9,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
+	"slipway/internal/input"
+	"slipway/internal/selector"
 )
 
 // entry is one item of a list in the config while it is read. It keeps the first problem, under its key.
@@ -51,7 +53,7 @@ func value[In, Out any](e *entry, key string, typed In, parse func(In) (Out, err
 
 // name reads a name that no earlier entry of the list has, in any letter case.
 func (e *entry) name(typed string) string {
-	name := value(e, "name", strings.Join(strings.Fields(typed), " "), fleet.CleanName)
+	name := value(e, "name", strings.Join(strings.Fields(typed), " "), input.CleanName)
 	if other, taken := e.names[strings.ToLower(name)]; taken {
 		e.refuse("name", "%s is also the name of %s", name, other)
 	}
@@ -59,10 +61,10 @@ func (e *entry) name(typed string) string {
 	return name
 }
 
-// oneOf is like fleet.ParseChoice, but it needs a choice.
+// oneOf is like input.ParseChoice, but it needs a choice.
 func oneOf[T ~string](noun string, choices []T) func(string) (T, error) {
 	return func(typed string) (T, error) {
-		choice, err := fleet.ParseChoice(noun, typed, choices)
+		choice, err := input.ParseChoice(noun, typed, choices)
 		if err == nil && choice == "" {
 			return "", fmt.Errorf("a %s is required, such as %s", noun, choices[0])
 		}
@@ -77,13 +79,13 @@ func parseCount(typed string, byDefault, most int) (int, error) {
 	}
 	n, err := strconv.Atoi(typed)
 	if err != nil || n < 1 || n > most {
-		return 0, fmt.Errorf("it must be a whole number from 1 to %d, not %q", most, fleet.Sanitize(typed))
+		return 0, fmt.Errorf("it must be a whole number from 1 to %d, not %q", most, display.Sanitize(typed))
 	}
 	return n, nil
 }
 
 // parseSelector takes text as kubectl does, or a map of labels.
-func parseSelector(node yaml.Node) (fleet.Selector, error) {
+func parseSelector(node yaml.Node) (selector.Selector, error) {
 	if node.Alias != nil {
 		node = *node.Alias
 	}
@@ -98,7 +100,7 @@ func parseSelector(node yaml.Node) (fleet.Selector, error) {
 		var terms []string
 		for key, label := range labels {
 			if strings.ContainsAny(key+label, ",=!") {
-				return "", fmt.Errorf("the label %q of a map can only be compared with one value: write other conditions as text", fleet.Sanitize(key))
+				return "", fmt.Errorf("the label %q of a map can only be compared with one value: write other conditions as text", display.Sanitize(key))
 			}
 			terms = append(terms, key+"="+label)
 		}
@@ -107,9 +109,9 @@ func parseSelector(node yaml.Node) (fleet.Selector, error) {
 	default:
 		return "", errors.New("it must be text such as env=prod, or a map of labels")
 	}
-	selector, err := fleet.ParseSelector(text)
+	selector, err := selector.Parse(text)
 	if err == nil && !selector.Satisfiable() {
-		return "", fmt.Errorf("no cluster can match %q, since every condition must hold", fleet.Sanitize(string(selector)))
+		return "", fmt.Errorf("no cluster can match %q, since every condition must hold", display.Sanitize(string(selector)))
 	}
 	return selector, err
 }

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/internal/notify"
 )
 
@@ -26,6 +26,6 @@ func startDemoReceiver(ctx context.Context) (to notify.Endpoint, stop func(), er
 	accept := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }
 	server := &http.Server{Handler: http.HandlerFunc(accept), ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }() // if it fails, each delivery says so
-	receiver := fleet.Receiver{Name: "on-call", Kind: fleet.Webhook, EventTypes: fleet.EventTypes}
+	receiver := notice.Receiver{Name: "on-call", Kind: notice.Webhook, EventTypes: notice.EventTypes}
 	return notify.Endpoint{Receiver: receiver, URL: url, Secret: secret}, func() { _ = server.Close() }, nil
 }

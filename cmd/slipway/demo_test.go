@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"slipway/handlers/api"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -40,7 +41,7 @@ func TestTheDemoSetsItsSceneAndLeavesNoFiles(t *testing.T) {
 	demo.call(http.StatusOK, "GET /clusters/import", token, nil) // the token is an admin's
 
 	signIn := demo.call(http.StatusOK, "GET /login", "", nil)
-	for _, role := range fleet.Roles {
+	for _, role := range account.Roles {
 		if !strings.Contains(signIn, "Simulated fleet") || !strings.Contains(signIn, `value="`+string(role)+`"`) {
 			t.Errorf("the sign-in page lacks the banner or the %s's button", role)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"slipway/db"
 	"slipway/internal/auth"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -60,7 +61,7 @@ func keyRotateCommand() *cobra.Command {
 			}
 		}
 
-		cmd.Printf("Sealed %s with the new key in %s. Save a copy of it, and take a new backup.\n", fleet.Count(count, "credential"), cmp.Or(*other, string(file)))
+		cmd.Printf("Sealed %s with the new key in %s. Save a copy of it, and take a new backup.\n", display.Count(count, "credential"), cmp.Or(*other, string(file)))
 		cmd.Printf("Older backups open only with the old key, in %s. Move it somewhere safe, and keep it for as long as you keep them.\n", retired)
 		if *other != "" {
 			cmd.Println("Give the server the new key with --key-file before you start it.")
@@ -87,7 +88,7 @@ func reseal(ctx context.Context, database *db.DB, old, next *auth.Key) (count in
 			}
 		}
 		count = len(sealed)
-		return tx.Record(ctx, fleet.Event{At: time.Now(), Actor: fleet.System, Action: "fleet.rotate-key", Message: "Sealed " + fleet.Count(count, "credential") + " with a new key"})
+		return tx.Record(ctx, fleet.Event{At: time.Now(), Actor: fleet.System, Action: "fleet.rotate-key", Message: "Sealed " + display.Count(count, "credential") + " with a new key"})
 	})
 	return count, err
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/loopback"
 	"slipway/internal/testkit"
@@ -176,7 +177,7 @@ func withAdmin(t *testing.T) (dir, token string) {
 	dir = filepath.Join(t.TempDir(), "data")
 	database := testkit.Must(dataDir(dir).open(t.Context()))
 	testkit.Check(database.Update(t.Context(), func(tx db.Tx) error {
-		return tx.AddUser(t.Context(), fleet.User{ID: fleet.NewID(), Name: "root", Role: fleet.Admin}, "none", time.Now())
+		return tx.AddUser(t.Context(), account.User{ID: fleet.NewID(), Name: "root", Role: account.Admin}, "none", time.Now())
 	}))
 	testkit.Check(database.Close())
 	return dir, createToken(t, dir, "root")

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"slipway/db"
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 )
 
 // openReplaced opens a copy of the database in place, beside next, since to open it migrates it.
@@ -53,12 +53,12 @@ func (r *restoration) reportAccess(say func(format string, args ...any)) {
 			say("  %s: %s\n", account.Name, describeAccess(account.User))
 		}
 	}
-	if !slices.ContainsFunc(r.accounts, func(a db.Account) bool { return a.Role == fleet.Admin }) {
+	if !slices.ContainsFunc(r.accounts, func(a db.Account) bool { return a.Role == account.Admin }) {
 		say("No account is an admin. Add one with slipway user add, or by the link that slipway serve prints.\n")
 	}
 }
 
-func describeAccess(user fleet.User) string {
+func describeAccess(user account.User) string {
 	way := "with a password"
 	if user.External() {
 		way = "if " + user.Issuer + " lets them"

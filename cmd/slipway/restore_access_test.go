@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
@@ -40,9 +41,9 @@ func (o office) as(act func(*jobs.Accounts) error) {
 }
 
 // add gives a new account a token with its name.
-func (o office) add(name string, role fleet.Role) {
+func (o office) add(name string, role account.Role) {
 	o.update(func(tx db.Tx) error {
-		return tx.AddUser(o.t.Context(), fleet.User{ID: name, Name: name, Role: role}, "first", o.now())
+		return tx.AddUser(o.t.Context(), account.User{ID: name, Name: name, Role: role}, "first", o.now())
 	})
 	o.token(name, name)
 }
@@ -58,7 +59,7 @@ func (o office) revoke(label string) {
 	o.as(func(a *jobs.Accounts) error {
 		owner, token, err := a.ByToken(o.t.Context(), o.tokens[label])
 		testkit.Check(err)
-		return a.RevokeToken(o.t.Context(), jobs.Host, owner.ID, fleet.APIToken, token.ID)
+		return a.RevokeToken(o.t.Context(), jobs.Host, owner.ID, account.APIToken, token.ID)
 	})
 }
 
@@ -68,7 +69,7 @@ func (o office) endAccess() {
 	o.revoke("leaked")
 	o.update(func(tx db.Tx) error { return tx.SetPasswordHash(ctx, "ada", "second", o.now()) })
 	o.as(func(a *jobs.Accounts) error {
-		testkit.Must(a.SetGrants(ctx, jobs.Host, "cy", []fleet.Grant{{Role: fleet.Viewer}}))
+		testkit.Must(a.SetGrants(ctx, jobs.Host, "cy", []account.Grant{{Role: account.Viewer}}))
 		return a.Remove(ctx, jobs.Host, "ben")
 	})
 }
@@ -96,9 +97,9 @@ func (o office) want(accounts, tokens string) {
 
 func backedUpOffice(t *testing.T) (o office, backup string) {
 	o = newOffice(t)
-	o.add("ada", fleet.Admin)
-	o.add("ben", fleet.Approver)
-	o.add("cy", fleet.Approver)
+	o.add("ada", account.Admin)
+	o.add("ben", account.Approver)
+	o.add("cy", account.Approver)
 	o.token("ada", "leaked")
 	backup, _ = o.backUp()
 	return o, backup
@@ -111,7 +112,7 @@ func TestARestoreBringsBackNoAccessThatHasEndedAndKeepsNoneThatIsNew(t *testing.
 	o.want("ada:admin:first ben:approver:first cy:approver:first", "ada ben cy leaked")
 
 	o.endAccess()
-	o.add("ben2", fleet.Admin)
+	o.add("ben2", account.Admin)
 	o.token("cy", "newer")
 	for _, flags := range [][]string{nil, {"--keep-tokens"}} { // the second replaces what the first has left
 		said := o.command(append([]string{"restore", backup}, flags...)...).succeeds(t)
@@ -136,7 +137,7 @@ func TestWhereTheReplacedDatabaseIsGoneARestoreRevokesEveryTokenAndListsTheAccou
 		"missing":                            {func(o office) { testkit.Check(os.RemoveAll(string(o.dir))) }, "There was no database here"},
 		"damaged":                            {func(o office) { testkit.Check(os.WriteFile(o.dir.path(databaseFile), []byte("a bad disk"), 0o600)) }, "cannot be read (it is damaged"},
 		"made anew by a server that started": {func(office) {}, "did not go on from this backup"},
-		"made anew, and given a first admin": {func(o office) { o.add("root", fleet.Admin) }, "did not go on from this backup"},
+		"made anew, and given a first admin": {func(o office) { o.add("root", account.Admin) }, "did not go on from this backup"},
 	} {
 		for keep, tokens := range map[string]string{"false": "", "true": "ada ben cy leaked"} {
 			t.Run(name+"/keep="+keep, func(t *testing.T) {
@@ -158,7 +159,7 @@ func TestWhereTheReplacedDatabaseIsGoneARestoreRevokesEveryTokenAndListsTheAccou
 func TestARestoreOverAnOlderRestoreRemovesOnlyWhatThatOneKnew(t *testing.T) {
 	t.Parallel()
 	o, monday := backedUpOffice(t)
-	o.add("di", fleet.Viewer)
+	o.add("di", account.Viewer)
 	tuesday, _ := o.backUp()
 	o.endAccess()
 	o.command("restore", monday).succeeds(t)
@@ -183,7 +184,7 @@ func TestARestoreOverAStaleCopyBringsNothingBackFromThat(t *testing.T) {
 func TestARestoreThatLeavesNoAdminSaysHowToGetOne(t *testing.T) {
 	t.Parallel()
 	o, backup := backedUpOffice(t)
-	o.add("heir", fleet.Admin)
+	o.add("heir", account.Admin)
 	o.as(func(a *jobs.Accounts) error { return a.Remove(t.Context(), jobs.Host, "ada") })
 	wantSaid(t, o.command("restore", backup).succeeds(t), "Removed ada", "No account is an admin. Add one with slipway user add")
 }

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/auth"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -71,9 +73,9 @@ func TestARestoreHoldsUnfinishedUpgradesAndEndsSessions(t *testing.T) {
 	t.Parallel()
 	v, ctx, now := newVault(t, "a"), t.Context(), time.Now()
 	v.update(func(tx db.Tx) error {
-		olga := fleet.User{ID: "olga", Name: "olga", Role: fleet.Operator}
+		olga := account.User{ID: "olga", Name: "olga", Role: account.Operator}
 		testkit.Check(tx.AddUser(ctx, olga, "none", now))
-		testkit.Must(tx.AddTicket(ctx, "session", fleet.Token{Kind: fleet.SessionToken, UserID: olga.ID, CreatedAt: now, ExpiresAt: now.Add(time.Hour)}))
+		testkit.Must(tx.AddTicket(ctx, "session", account.Token{Kind: account.SessionToken, UserID: olga.ID, CreatedAt: now, ExpiresAt: now.Add(time.Hour)}))
 		plan := fleet.Plan{ClusterID: "a", From: "v1.33.5", To: "v1.34.1", Steps: []fleet.Step{{Phase: fleet.PhaseVerify}}}
 		u := fleet.NewUpgrade(testkit.Must(tx.Cluster(ctx, "a")), plan, fleet.Scheduling{}, olga, now)
 		return tx.AddUpgrade(ctx, &u)
@@ -85,7 +87,7 @@ func TestARestoreHoldsUnfinishedUpgradesAndEndsSessions(t *testing.T) {
 		if !testkit.Must(database.Stop(ctx)).On() {
 			t.Error("upgrades may write")
 		}
-		if _, err := database.TicketWith(ctx, fleet.SessionToken, "session"); fleet.CodeOf(err) != fleet.NotFound {
+		if _, err := database.TicketWith(ctx, account.SessionToken, "session"); fault.CodeOf(err) != fault.NotFound {
 			t.Errorf("the session is still there: %v", err)
 		}
 	})

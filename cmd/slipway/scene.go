@@ -8,16 +8,18 @@ import (
 	"time"
 
 	"slipway/handlers"
+	"slipway/internal/account"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/vpc"
 	"slipway/jobs"
 )
 
 // scene does in the demo what its users would have done before the visitor came, through the same jobs.
 type scene struct {
 	handlers.Services
-	users map[fleet.Role]fleet.User
+	users map[account.Role]account.User
 	tick  time.Duration // of the simulation
 }
 
@@ -25,9 +27,9 @@ type scene struct {
 func setScene(ctx context.Context, services handlers.Services, simulated sandbox.Fleet, tick time.Duration) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	s := scene{services, map[fleet.Role]fleet.User{}, tick}
-	for _, role := range fleet.Roles {
-		user, err := s.Accounts.Add(ctx, jobs.Host, string(role), []fleet.Grant{{Role: role}}, auth.NewToken())
+	s := scene{services, map[account.Role]account.User{}, tick}
+	for _, role := range account.Roles {
+		user, err := s.Accounts.Add(ctx, jobs.Host, string(role), []account.Grant{{Role: role}}, auth.NewToken())
 		if err != nil {
 			return "", err
 		}
@@ -35,7 +37,7 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 	}
 	for _, server := range simulated.Imports {
 		labels := map[string]string{"env": "management", "region": strings.TrimPrefix(server.Name, "mgmt-")}
-		if _, err := s.Clusters.Import(ctx, s.users[fleet.Admin], jobs.Import{Name: server.Name, Labels: labels, Kubeconfig: server.Kubeconfig()}); err != nil {
+		if _, err := s.Clusters.Import(ctx, s.users[account.Admin], jobs.Import{Name: server.Name, Labels: labels, Kubeconfig: server.Kubeconfig()}); err != nil {
 			return "", err
 		}
 	}
@@ -45,7 +47,7 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 			return "", fmt.Errorf("prepare the demo: %w", err)
 		}
 	}
-	return s.Accounts.CreateTokenFor(ctx, string(fleet.Admin), "demo", 0)
+	return s.Accounts.CreateTokenFor(ctx, string(account.Admin), "demo", 0)
 }
 
 func (s scene) importExternal(ctx context.Context, simulated sandbox.Fleet) error {
@@ -55,13 +57,13 @@ func (s scene) importExternal(ctx context.Context, simulated sandbox.Fleet) erro
 			Name: e.Name, Labels: e.Labels, Access: fleet.Access{Scope: scope, SecretName: e.SecretName}, Settings: fleet.Settings{AllowInstallations: e.AllowInstallations},
 		}
 		if e.VPC != nil {
-			claim, err := fleet.ParseClaimRequest(e.VPC.ID, scope, e.Secondary, "")
+			claim, err := vpc.ParseClaimRequest(e.VPC.ID, scope, e.Secondary, "")
 			if err != nil {
 				return err
 			}
 			in.Claim = &claim
 		}
-		if _, err := s.Clusters.Import(ctx, s.users[fleet.Admin], in); err != nil {
+		if _, err := s.Clusters.Import(ctx, s.users[account.Admin], in); err != nil {
 			return err
 		}
 	}
@@ -171,7 +173,7 @@ func (s scene) overrideBeforeWorkers(ctx context.Context, u fleet.Upgrade) error
 		return err
 	}
 	_, err = s.Upgrades.Decide(ctx, u.ID, fleet.Decision{
-		Action: fleet.Override, By: s.users[fleet.Approver], BlockersHash: u.Preflight.Hash(), Reason: "The shop team will relax the budget",
+		Action: fleet.Override, By: s.users[account.Approver], BlockersHash: u.Preflight.Hash(), Reason: "The shop team will relax the budget",
 	})
 	return err
 }
@@ -198,11 +200,11 @@ func (s scene) request(ctx context.Context, simulated *sandbox.Cluster, images f
 	if err != nil {
 		return fleet.Upgrade{}, err
 	}
-	return s.Upgrades.Request(ctx, s.users[fleet.Operator], c.ID, request)
+	return s.Upgrades.Request(ctx, s.users[account.Operator], c.ID, request)
 }
 
 func (s scene) approve(ctx context.Context, u fleet.Upgrade) error {
-	_, err := s.Upgrades.Decide(ctx, u.ID, fleet.Decision{Action: fleet.Approve, By: s.users[fleet.Approver], PlanHash: u.Plan.Hash()})
+	_, err := s.Upgrades.Decide(ctx, u.ID, fleet.Decision{Action: fleet.Approve, By: s.users[account.Approver], PlanHash: u.Plan.Hash()})
 	return err
 }
 

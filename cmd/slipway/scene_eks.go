@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -20,7 +21,7 @@ func (s scene) importEKS(ctx context.Context, simulated sandbox.Fleet) error {
 	for _, e := range simulated.EKS {
 		picked = append(picked, fleet.Access{Scope: demoScope(e.AccountID, e.Region), EKSName: e.Name})
 	}
-	outcomes, err := s.Clusters.ImportEKS(ctx, s.users[fleet.Admin], picked, "")
+	outcomes, err := s.Clusters.ImportEKS(ctx, s.users[account.Admin], picked, "")
 	for _, each := range outcomes {
 		if each.Failure != nil {
 			return each.Failure
@@ -38,7 +39,7 @@ func (s scene) failEviction(ctx context.Context, simulated sandbox.Fleet) error 
 	if err != nil {
 		return err
 	}
-	u, err := s.Upgrades.Request(ctx, s.users[fleet.Operator], c.ID, fleet.Request{Version: fleet.Version{Major: 1, Minor: 34}, AnyPatch: true})
+	u, err := s.Upgrades.Request(ctx, s.users[account.Operator], c.ID, fleet.Request{Version: fleet.Version{Major: 1, Minor: 34}, AnyPatch: true})
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -39,7 +40,7 @@ func (s scene) startRollout(ctx context.Context, _ sandbox.Fleet) error {
 		return err
 	}
 
-	r, err := s.Rollouts.Request(ctx, s.users[fleet.Operator], fleet.RolloutRequest{Version: "1.33", Waves: []fleet.WaveSpec{
+	r, err := s.Rollouts.Request(ctx, s.users[account.Operator], fleet.RolloutRequest{Version: "1.33", Waves: []fleet.WaveSpec{
 		{Name: "Canary", ClusterIDs: before[:1], Soak: time.Minute},
 		{Name: "Staging", ClusterIDs: before[1:], Concurrency: 3, Soak: time.Minute},
 		{Name: "Production", ClusterIDs: prod, Concurrency: 2, Approval: true},
@@ -48,7 +49,7 @@ func (s scene) startRollout(ctx context.Context, _ sandbox.Fleet) error {
 		r, err = s.Rollouts.AwaitPreview(ctx, r.ID, time.Minute)
 	}
 	if err == nil {
-		_, err = s.Rollouts.Decide(ctx, r.ID, fleet.Decision{Action: fleet.Approve, By: s.users[fleet.Approver], PlanHash: r.PlanHash})
+		_, err = s.Rollouts.Decide(ctx, r.ID, fleet.Decision{Action: fleet.Approve, By: s.users[account.Approver], PlanHash: r.PlanHash})
 	}
 	return err
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 // frontFlags say how the server is reached, as they were typed.
@@ -44,7 +44,7 @@ func parseProxies(typed string) (proxies []netip.Prefix, err error) {
 		}
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("--trusted-proxies: %q is not an address or a CIDR such as 10.0.0.0/24", fleet.Sanitize(each))
+			return nil, fmt.Errorf("--trusted-proxies: %q is not an address or a CIDR such as 10.0.0.0/24", display.Sanitize(each))
 		case prefix.Bits() == 0:
 			return nil, fmt.Errorf("--trusted-proxies: %s would let anyone dodge the sign-in limit: name only your proxies", prefix)
 		}

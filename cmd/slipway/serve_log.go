@@ -5,7 +5,7 @@ import (
 	"io"
 	"log/slog"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 	"slipway/web"
 )
 
@@ -17,5 +17,5 @@ func (s *server) logger(to io.Writer) (*slog.Logger, error) {
 	case "json":
 		return slog.New(web.LogRequestIDs(slog.NewJSONHandler(to, options))), nil
 	}
-	return nil, fmt.Errorf("--log-format must be text or json, not %q", fleet.Sanitize(s.logFormat))
+	return nil, fmt.Errorf("--log-format must be text or json, not %q", display.Sanitize(s.logFormat))
 }

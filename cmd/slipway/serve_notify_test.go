@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"slipway/db"
-	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/internal/testkit"
 )
 
@@ -23,7 +23,7 @@ func TestServeSendsWhatWaitsInTheOutboxWithALinkToItself(t *testing.T) {
 		dir := t.TempDir()
 		database := testkit.Must(db.Open(t.Context(), filepath.Join(dir, "slipway.db")))
 		testkit.Check(database.Update(t.Context(), func(tx db.Tx) error {
-			return tx.AddDelivery(t.Context(), fleet.NewDelivery("oncall", fleet.Notice{At: time.Now(), Path: "/rollouts/r1"}))
+			return tx.AddDelivery(t.Context(), notice.NewDelivery("oncall", notice.Notice{At: time.Now(), Path: "/rollouts/r1"}))
 		}))
 		testkit.Check(database.Close())
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -15,7 +16,7 @@ func TestAStartTakesAwayTheRolesThatTheConfigNoLongerGives(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	database := testkit.Must(dataDir(dir).open(t.Context()))
-	ada := fleet.User{ID: fleet.NewID(), Name: "ada", Role: fleet.Admin, Issuer: unusedIssuer, Claims: fleet.Claims{Groups: []string{"Platform"}}}
+	ada := account.User{ID: fleet.NewID(), Name: "ada", Role: account.Admin, Issuer: unusedIssuer, Claims: account.Claims{Groups: []string{"Platform"}}}
 	testkit.Check(database.Update(t.Context(), func(tx db.Tx) error { return tx.AddUser(t.Context(), ada, "", time.Now()) }))
 	testkit.Check(database.Close())
 	token := strings.TrimSpace(slipway("token", "create", "--user", "ada", "--days", "1", "--data-dir", dir).succeeds(t))

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"slipway/handlers"
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/display"
 )
 
 // Ticket is a session or an API token, without its secret.
@@ -37,25 +38,25 @@ type PasswordChange struct {
 	Password string `json:"password"`
 }
 
-func ticketOf(t fleet.Token) Ticket {
+func ticketOf(t account.Token) Ticket {
 	return Ticket{ID: t.ID, Name: t.Label, ParentID: t.ParentID, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt}
 }
 
 func (a *api) accountRoutes() {
-	handle(a, operation{"getAccount", http.MethodGet, "/account", fleet.Viewer, "Get your own account", 0}, a.getAccount)
-	register(a, operation{"changePassword", http.MethodPut, "/account/password", fleet.Viewer, "Change your password, and end your sessions", 0}, a.changePassword)
-	handle(a, operation{"createToken", http.MethodPost, "/account/tokens", fleet.Viewer, "Create an API token that acts as you", http.StatusCreated}, a.createToken)
-	register(a, operation{"endOwnSessions", http.MethodDelete, "/account/sessions", fleet.Viewer, "End all your sessions", 0},
+	handle(a, operation{"getAccount", http.MethodGet, "/account", account.Viewer, "Get your own account", 0}, a.getAccount)
+	register(a, operation{"changePassword", http.MethodPut, "/account/password", account.Viewer, "Change your password, and end your sessions", 0}, a.changePassword)
+	handle(a, operation{"createToken", http.MethodPost, "/account/tokens", account.Viewer, "Create an API token that acts as you", http.StatusCreated}, a.createToken)
+	register(a, operation{"endOwnSessions", http.MethodDelete, "/account/sessions", account.Viewer, "End all your sessions", 0},
 		func(ctx context.Context, _ *struct{}) (*struct{}, error) {
 			return a.endSessions(ctx, &byID{caller(ctx).ID})
 		})
-	register(a, operation{"endSessions", http.MethodDelete, "/users/{id}/sessions", fleet.Admin, "End all of an account's sessions", 0}, a.endSessions)
-	a.ticketRoutes(fleet.SessionToken)
-	a.ticketRoutes(fleet.APIToken)
+	register(a, operation{"endSessions", http.MethodDelete, "/users/{id}/sessions", account.Admin, "End all of an account's sessions", 0}, a.endSessions)
+	a.ticketRoutes(account.SessionToken)
+	a.ticketRoutes(account.APIToken)
 }
 
 // ticketRoutes adds each operation twice: for one's own tickets, and for an admin to work on anyone's.
-func (a *api) ticketRoutes(kind fleet.TokenKind) {
+func (a *api) ticketRoutes(kind account.TokenKind) {
 	type ownTicket struct {
 		TicketID string `path:"ticketId"`
 	}
@@ -72,12 +73,12 @@ func (a *api) ticketRoutes(kind fleet.TokenKind) {
 		return nil, a.Accounts.RevokeToken(ctx, caller(ctx), in.ID, kind, in.TicketID)
 	}
 
-	name, plural := fleet.Capitalize(string(kind)), string(kind)+"s"
-	handle(a, operation{"list" + name + "s", http.MethodGet, "/users/{id}/" + plural, fleet.Admin, "List an account's " + plural, 0}, list)
-	register(a, operation{"revoke" + name, http.MethodDelete, "/users/{id}/" + plural + "/{ticketId}", fleet.Admin, "Revoke one of an account's " + plural, 0}, end)
-	handle(a, operation{"listOwn" + name + "s", http.MethodGet, "/account/" + plural, fleet.Viewer, "List your " + plural, 0},
+	name, plural := display.Capitalize(string(kind)), string(kind)+"s"
+	handle(a, operation{"list" + name + "s", http.MethodGet, "/users/{id}/" + plural, account.Admin, "List an account's " + plural, 0}, list)
+	register(a, operation{"revoke" + name, http.MethodDelete, "/users/{id}/" + plural + "/{ticketId}", account.Admin, "Revoke one of an account's " + plural, 0}, end)
+	handle(a, operation{"listOwn" + name + "s", http.MethodGet, "/account/" + plural, account.Viewer, "List your " + plural, 0},
 		func(ctx context.Context, _ *struct{}) (List[Ticket], error) { return list(ctx, &byID{caller(ctx).ID}) })
-	register(a, operation{"revokeOwn" + name, http.MethodDelete, "/account/" + plural + "/{ticketId}", fleet.Viewer, "Revoke one of your " + plural, 0},
+	register(a, operation{"revokeOwn" + name, http.MethodDelete, "/account/" + plural + "/{ticketId}", account.Viewer, "Revoke one of your " + plural, 0},
 		func(ctx context.Context, in *ownTicket) (*struct{}, error) {
 			return end(ctx, &anyTicket{caller(ctx).ID, in.TicketID})
 		})

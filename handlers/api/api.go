@@ -14,6 +14,9 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/handlers"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/jobs"
 )
@@ -24,7 +27,7 @@ const Prefix = "/api/v1"
 // Route is an operation, and the least role that may call it. The server enforces that, not this package.
 type Route struct {
 	Method, Path string // as echo writes them
-	Role         fleet.Role
+	Role         account.Role
 }
 
 type api struct {
@@ -67,14 +70,14 @@ func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
 // operation describes a route.
 type operation struct {
 	id, method, path string
-	role             fleet.Role
+	role             account.Role
 	summary          string
 	status           int // zero means 200, or 204 with no body
 }
 
 // actionOn describes the route of an action on an upgrade or a rollout.
 func actionOn(kind, noun, collection string, action fleet.Action) operation {
-	id, verb := string(action), fleet.Capitalize(string(action))
+	id, verb := string(action), display.Capitalize(string(action))
 	switch action {
 	case fleet.OverrideWindow:
 		id, verb = "overrideWindowOf", "Override the windows and freezes of"
@@ -111,7 +114,7 @@ func register[In, Out any](a *api, op operation, call func(context.Context, *In)
 		if err == nil {
 			return out, nil
 		}
-		if fleet.CodeOf(err) == fleet.Internal && ctx.Err() == nil {
+		if fault.CodeOf(err) == fault.Internal && ctx.Err() == nil {
 			a.Log.ErrorContext(ctx, "request failed", "operation", op.id, "error", err)
 		}
 		return nil, Problem(jobs.Traceable(ctx, err))
@@ -121,7 +124,7 @@ func register[In, Out any](a *api, op operation, call func(context.Context, *In)
 // Problem returns an error in the form of RFC 9457.
 func Problem(err error) *huma.ErrorModel {
 	status := handlers.Status(err)
-	return &huma.ErrorModel{Status: status, Title: http.StatusText(status), Detail: fleet.MessageOf(err)}
+	return &huma.ErrorModel{Status: status, Title: http.StatusText(status), Detail: fault.MessageOf(err)}
 }
 
 // explainValidation moves what huma found wrong into the detail. It drops the
@@ -133,9 +136,9 @@ func explainValidation(_ huma.Context, _ string, body any) (any, error) {
 	}
 	causes := make([]string, len(problem.Errors))
 	for i, e := range problem.Errors {
-		causes[i] = fleet.Sanitize(strings.TrimPrefix(e.Location+": "+e.Message, ": "))
+		causes[i] = display.Sanitize(strings.TrimPrefix(e.Location+": "+e.Message, ": "))
 	}
-	return &huma.ErrorModel{Status: problem.Status, Title: problem.Title, Detail: fleet.ListNames(causes)}, nil
+	return &huma.ErrorModel{Status: problem.Status, Title: problem.Title, Detail: display.ListNames(causes)}, nil
 }
 
 type byID struct {
@@ -146,4 +149,4 @@ type byName struct {
 	Name string `path:"name"`
 }
 
-func caller(ctx context.Context) fleet.User { return handlers.CallerOf(ctx).User }
+func caller(ctx context.Context) account.User { return handlers.CallerOf(ctx).User }

@@ -4,7 +4,10 @@ import (
 	"context"
 	"net/http"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 	"slipway/jobs"
 )
 
@@ -21,12 +24,12 @@ type ClaimRequest struct {
 	Scope
 }
 
-func (r ClaimRequest) parse() (fleet.ClaimRequest, error) {
+func (r ClaimRequest) parse() (vpc.ClaimRequest, error) {
 	scope, err := fleet.ParseScope(r.Account, r.Region)
 	if err != nil {
-		return fleet.ClaimRequest{}, err
+		return vpc.ClaimRequest{}, err
 	}
-	return fleet.ParseClaimRequest(r.VPCID, scope, r.Secondary, r.ClusterType)
+	return vpc.ParseClaimRequest(r.VPCID, scope, r.Secondary, r.ClusterType)
 }
 
 // ClaimPreview is what to know before a claim.
@@ -35,10 +38,10 @@ type ClaimPreview struct {
 }
 
 func (a *api) claimRoutes() {
-	handle(a, operation{"previewClaim", http.MethodGet, "/clusters/{id}/vpc/preview", fleet.Viewer, "Get the warnings before a claim", 0}, a.previewClaim)
-	handle(a, operation{"claimVPC", http.MethodPost, "/clusters/{id}/vpc", fleet.Admin, "Claim a VPC for a cluster. Read the preview first: the tags can hide subnets from load balancers", 0}, a.claimVPC)
-	register(a, operation{"releaseVPC", http.MethodDelete, "/clusters/{id}/vpc", fleet.Admin, "Release a cluster's VPC", 0}, a.releaseVPC)
-	handle(a, operation{"getResources", http.MethodGet, "/clusters/{id}/resources", fleet.Viewer, "Get what was found in a cluster's VPC", 0}, a.getResources)
+	handle(a, operation{"previewClaim", http.MethodGet, "/clusters/{id}/vpc/preview", account.Viewer, "Get the warnings before a claim", 0}, a.previewClaim)
+	handle(a, operation{"claimVPC", http.MethodPost, "/clusters/{id}/vpc", account.Admin, "Claim a VPC for a cluster. Read the preview first: the tags can hide subnets from load balancers", 0}, a.claimVPC)
+	register(a, operation{"releaseVPC", http.MethodDelete, "/clusters/{id}/vpc", account.Admin, "Release a cluster's VPC", 0}, a.releaseVPC)
+	handle(a, operation{"getResources", http.MethodGet, "/clusters/{id}/resources", account.Viewer, "Get what was found in a cluster's VPC", 0}, a.getResources)
 }
 
 func (a *api) previewClaim(ctx context.Context, in *struct {
@@ -46,7 +49,7 @@ func (a *api) previewClaim(ctx context.Context, in *struct {
 	VPCID string `query:"vpcId" doc:"By default the one that the cluster lives in, if that is known."`
 },
 ) (ClaimPreview, error) {
-	request, err := fleet.ParseClaimRequest(in.VPCID, fleet.Scope{}, false, "")
+	request, err := vpc.ParseClaimRequest(in.VPCID, fleet.Scope{}, false, "")
 	if err != nil {
 		return ClaimPreview{}, err
 	}
@@ -95,7 +98,7 @@ func (a *api) getResources(ctx context.Context, in *byID) (Resources, error) {
 		return Resources{}, err
 	}
 	if c.VPCID == "" {
-		return Resources{}, fleet.Errorf(fleet.Conflict, "%s has no claim on a VPC, so there is nowhere to look for its resources", c.Name)
+		return Resources{}, fault.Errorf(fault.Conflict, "%s has no claim on a VPC, so there is nowhere to look for its resources", c.Name)
 	}
 	v, err := a.Read(ctx).VPC(ctx, c.VPCID)
 	return resourcesOf(v), err

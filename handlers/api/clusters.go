@@ -5,7 +5,11 @@ import (
 	"context"
 	"net/http"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
+	"slipway/internal/vpc"
 	"slipway/jobs"
 )
 
@@ -20,13 +24,13 @@ type SettingsChange struct {
 }
 
 func (a *api) clusterRoutes() {
-	handle(a, operation{"listClusters", http.MethodGet, "/clusters", fleet.Viewer, "List clusters", 0}, a.listClusters)
-	handle(a, operation{"getCluster", http.MethodGet, "/clusters/{id}", fleet.Viewer, "Get a cluster", 0}, a.getCluster)
-	handle(a, operation{"configureCluster", http.MethodPatch, "/clusters/{id}", fleet.Admin, "Change a cluster's settings or labels", 0}, a.configureCluster)
-	handle(a, operation{"getRecord", http.MethodGet, "/clusters/{id}/metadata", fleet.Viewer, "Get a cluster's record, in the form of mattermost-cloud", 0}, a.getRecord)
-	handle(a, operation{"listNodes", http.MethodGet, "/clusters/{id}/nodes", fleet.Viewer, "List all of a cluster's Nodes", 0}, a.listNodes)
-	handle(a, operation{"refreshCluster", http.MethodPost, "/clusters/{id}/refresh", fleet.Operator, "Have a cluster checked now", http.StatusAccepted}, a.refreshCluster)
-	register(a, operation{"removeCluster", http.MethodDelete, "/clusters/{id}", fleet.Admin, "Forget a cluster. The header Slipway-Held-VPC names its VPC, if that is not released yet", 0}, a.removeCluster)
+	handle(a, operation{"listClusters", http.MethodGet, "/clusters", account.Viewer, "List clusters", 0}, a.listClusters)
+	handle(a, operation{"getCluster", http.MethodGet, "/clusters/{id}", account.Viewer, "Get a cluster", 0}, a.getCluster)
+	handle(a, operation{"configureCluster", http.MethodPatch, "/clusters/{id}", account.Admin, "Change a cluster's settings or labels", 0}, a.configureCluster)
+	handle(a, operation{"getRecord", http.MethodGet, "/clusters/{id}/metadata", account.Viewer, "Get a cluster's record, in the form of mattermost-cloud", 0}, a.getRecord)
+	handle(a, operation{"listNodes", http.MethodGet, "/clusters/{id}/nodes", account.Viewer, "List all of a cluster's Nodes", 0}, a.listNodes)
+	handle(a, operation{"refreshCluster", http.MethodPost, "/clusters/{id}/refresh", account.Operator, "Have a cluster checked now", http.StatusAccepted}, a.refreshCluster)
+	register(a, operation{"removeCluster", http.MethodDelete, "/clusters/{id}", account.Admin, "Forget a cluster. The header Slipway-Held-VPC names its VPC, if that is not released yet", 0}, a.removeCluster)
 }
 
 func (a *api) listClusters(ctx context.Context, in *struct {
@@ -40,7 +44,7 @@ func (a *api) listClusters(ctx context.Context, in *struct {
 	Extended     string `query:"extendedSupport" doc:"now or soon: when it pays for extended support on EKS."`
 },
 ) (List[Cluster], error) {
-	accepting, err := fleet.ParseSwitch("acceptsInstallations", in.Accepting)
+	accepting, err := input.ParseSwitch("acceptsInstallations", in.Accepting)
 	if err != nil {
 		return List[Cluster]{}, err
 	}
@@ -63,7 +67,7 @@ func (a *api) configureCluster(ctx context.Context, in *struct {
 ) (Cluster, error) {
 	change := in.Body
 	if change.DefaultUtilities && change.Utilities != nil {
-		return Cluster{}, fleet.Errorf(fleet.Invalid, "both utilities and defaultUtilities were given: choose one")
+		return Cluster{}, fault.Errorf(fault.Invalid, "both utilities and defaultUtilities were given: choose one")
 	}
 	tool, err := fleet.ParseVersionTool(*cmp.Or(change.VersionTool, new("")))
 	if err != nil {
@@ -87,9 +91,9 @@ func (a *api) configureCluster(ctx context.Context, in *struct {
 	return a.clusterOf(c), err
 }
 
-func (a *api) getRecord(ctx context.Context, in *byID) (fleet.Record, error) {
+func (a *api) getRecord(ctx context.Context, in *byID) (vpc.Record, error) {
 	c, err := a.Read(ctx).Cluster(ctx, in.ID)
-	return c.Record(), err
+	return vpc.RecordOf(c), err
 }
 
 func (a *api) listNodes(ctx context.Context, in *byID) (List[Node], error) {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"slipway/handlers"
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/jobs"
 )
@@ -97,10 +99,10 @@ type Surcharged struct {
 }
 
 func (a *api) eksRoutes() {
-	handle(a, operation{"listEKSClusters", http.MethodGet, "/eks-clusters", fleet.Viewer, "List the EKS clusters of every account and region", 0}, a.listEKSClusters)
-	register(a, operation{"refreshEKSClusters", http.MethodPost, "/eks-clusters/refresh", fleet.Operator, "Have the EKS clusters listed now", http.StatusAccepted}, a.refreshVPCs)
-	handle(a, operation{"importEKSClusters", http.MethodPost, "/eks-clusters/import", fleet.Admin, "Import EKS clusters, each under its own name", 0}, a.importEKSClusters)
-	handle(a, operation{"getExtendedSupport", http.MethodGet, "/extended-support", fleet.Viewer, "Get what extended support on EKS costs", 0}, a.getExtendedSupport)
+	handle(a, operation{"listEKSClusters", http.MethodGet, "/eks-clusters", account.Viewer, "List the EKS clusters of every account and region", 0}, a.listEKSClusters)
+	register(a, operation{"refreshEKSClusters", http.MethodPost, "/eks-clusters/refresh", account.Operator, "Have the EKS clusters listed now", http.StatusAccepted}, a.refreshVPCs)
+	handle(a, operation{"importEKSClusters", http.MethodPost, "/eks-clusters/import", account.Admin, "Import EKS clusters, each under its own name", 0}, a.importEKSClusters)
+	handle(a, operation{"getExtendedSupport", http.MethodGet, "/extended-support", account.Viewer, "Get what extended support on EKS costs", 0}, a.getExtendedSupport)
 }
 
 func (a *api) listEKSClusters(ctx context.Context, in *struct {
@@ -136,7 +138,7 @@ func (a *api) importEKSClusters(ctx context.Context, in *struct{ Body EKSImportR
 	return wholeList(outcomes, func(o jobs.Imported) EKSImport {
 		pick := EKSPick{o.Access.EKSName, Scope(o.Access.Scope)}
 		if o.Failure != nil {
-			return EKSImport{EKSPick: pick, Status: handlers.Status(o.Failure), Problem: fleet.MessageOf(o.Failure)}
+			return EKSImport{EKSPick: pick, Status: handlers.Status(o.Failure), Problem: fault.MessageOf(o.Failure)}
 		}
 		return EKSImport{EKSPick: pick, Status: http.StatusCreated, Cluster: new(a.clusterOf(o.Cluster))}
 	}), err

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
@@ -29,7 +30,7 @@ type Adoption struct {
 }
 
 func (a *api) identityRoutes() {
-	handle(a, operation{"adoptCopy", http.MethodPost, "/clusters/{id}/adopt", fleet.Admin, "Have a cluster follow another of its Cluster objects", 0}, a.adoptCopy)
+	handle(a, operation{"adoptCopy", http.MethodPost, "/clusters/{id}/adopt", account.Admin, "Have a cluster follow another of its Cluster objects", 0}, a.adoptCopy)
 }
 
 func (a *api) adoptCopy(ctx context.Context, in *struct {

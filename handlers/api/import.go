@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"slipway/handlers"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/jobs"
 )
@@ -84,9 +85,9 @@ type Connection struct {
 }
 
 func (a *api) importRoutes() {
-	handle(a, operation{"importCluster", http.MethodPost, "/clusters", fleet.Admin, "Import a cluster", http.StatusCreated}, a.importCluster)
-	handle(a, operation{"testCluster", http.MethodPost, "/clusters/test", fleet.Admin, "Connect as an import would, and store nothing", 0}, a.testCluster)
-	handle(a, operation{"replaceCredentials", http.MethodPut, "/clusters/{id}/credentials", fleet.Admin, "Replace an imported cluster's credentials", 0}, a.replaceCredentials)
+	handle(a, operation{"importCluster", http.MethodPost, "/clusters", account.Admin, "Import a cluster", http.StatusCreated}, a.importCluster)
+	handle(a, operation{"testCluster", http.MethodPost, "/clusters/test", account.Admin, "Connect as an import would, and store nothing", 0}, a.testCluster)
+	handle(a, operation{"replaceCredentials", http.MethodPut, "/clusters/{id}/credentials", account.Admin, "Replace an imported cluster's credentials", 0}, a.replaceCredentials)
 }
 
 func (a *api) importCluster(ctx context.Context, in *struct{ Body ImportRequest }) (Cluster, error) {

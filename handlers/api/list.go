@@ -6,6 +6,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"slipway/handlers"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -51,7 +52,7 @@ func (a *api) refuseUnknownFilters(ctx huma.Context, next func(huma.Context)) {
 		}
 	}
 	if err := handlers.CheckParameters(ctx.URL().RawQuery, known); err != nil {
-		_ = huma.WriteErr(a.huma, ctx, handlers.Status(err), fleet.MessageOf(err)) // it fails only if the caller has gone
+		_ = huma.WriteErr(a.huma, ctx, handlers.Status(err), fault.MessageOf(err)) // it fails only if the caller has gone
 		return
 	}
 	next(ctx)

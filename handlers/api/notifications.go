@@ -5,7 +5,8 @@ import (
 	"net/http"
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/notice"
 )
 
 // Receiver is a place that notices go to. Its URL is a credential, and is never served.
@@ -32,11 +33,11 @@ type Delivery struct {
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 }
 
-func receiverOf(r fleet.Receiver) Receiver {
-	return Receiver{Name: r.Name, Kind: string(r.Kind), Events: each(r.EventTypes, func(o fleet.EventType) string { return string(o) }), Selector: string(r.Selector)}
+func receiverOf(r notice.Receiver) Receiver {
+	return Receiver{Name: r.Name, Kind: string(r.Kind), Events: each(r.EventTypes, func(o notice.EventType) string { return string(o) }), Selector: string(r.Selector)}
 }
 
-func deliveryOf(d fleet.Delivery) Delivery {
+func deliveryOf(d notice.Delivery) Delivery {
 	return Delivery{
 		ID: d.ID, Receiver: d.Receiver, Event: string(d.Notice.EventType), Title: d.Notice.Title, Message: d.Notice.Message, Link: d.Notice.Path,
 		State: string(d.State), Attempts: d.Attempts, Problem: d.Problem, CreatedAt: d.CreatedAt, NextAt: d.NextAt, EndedAt: d.EndedAt,
@@ -44,9 +45,9 @@ func deliveryOf(d fleet.Delivery) Delivery {
 }
 
 func (a *api) notificationRoutes() {
-	handle(a, operation{"listReceivers", http.MethodGet, "/notifications/receivers", fleet.Admin, "List the receivers of the config file", 0}, a.listReceivers)
-	handle(a, operation{"testReceiver", http.MethodPost, "/notifications/receivers/{name}/test", fleet.Admin, "Queue a test notice", http.StatusAccepted}, a.testReceiver)
-	handle(a, operation{"listDeliveries", http.MethodGet, "/notifications/deliveries", fleet.Admin, "List deliveries, newest first", 0}, a.listDeliveries)
+	handle(a, operation{"listReceivers", http.MethodGet, "/notifications/receivers", account.Admin, "List the receivers of the config file", 0}, a.listReceivers)
+	handle(a, operation{"testReceiver", http.MethodPost, "/notifications/receivers/{name}/test", account.Admin, "Queue a test notice", http.StatusAccepted}, a.testReceiver)
+	handle(a, operation{"listDeliveries", http.MethodGet, "/notifications/deliveries", account.Admin, "List deliveries, newest first", 0}, a.listDeliveries)
 }
 
 func (a *api) listReceivers(context.Context, *struct{}) (List[Receiver], error) {

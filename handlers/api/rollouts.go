@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"time"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -30,9 +32,9 @@ type RolloutDecision struct {
 }
 
 func (a *api) rolloutRoutes() {
-	handle(a, operation{"requestRollout", http.MethodPost, "/rollouts", fleet.Operator, "Preview a rollout, to await approval", http.StatusCreated}, a.requestRollout)
-	handle(a, operation{"listRollouts", http.MethodGet, "/rollouts", fleet.Viewer, "List rollouts, without their clusters", 0}, a.listRollouts)
-	handle(a, operation{"getRollout", http.MethodGet, "/rollouts/{id}", fleet.Viewer, "Get a rollout", 0}, a.getRollout)
+	handle(a, operation{"requestRollout", http.MethodPost, "/rollouts", account.Operator, "Preview a rollout, to await approval", http.StatusCreated}, a.requestRollout)
+	handle(a, operation{"listRollouts", http.MethodGet, "/rollouts", account.Viewer, "List rollouts, without their clusters", 0}, a.listRollouts)
+	handle(a, operation{"getRollout", http.MethodGet, "/rollouts/{id}", account.Viewer, "Get a rollout", 0}, a.getRollout)
 	for _, action := range fleet.RolloutActions {
 		handle(a, actionOn("Rollout", "a rollout", "/rollouts", action), a.decideRollout(action))
 	}
@@ -55,7 +57,7 @@ func (a *api) wavesOf(ctx context.Context, r RolloutRequest) ([]fleet.WaveSpec, 
 	case r.Pattern == "":
 		return parseWaves(r.Waves)
 	case len(r.Waves) > 0:
-		return nil, fleet.Errorf(fleet.Invalid, "both waves and a pattern were given: choose one")
+		return nil, fault.Errorf(fault.Invalid, "both waves and a pattern were given: choose one")
 	}
 	p, err := a.NamedPattern(ctx, r.Pattern)
 	return p.Waves, err

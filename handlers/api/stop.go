@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
@@ -26,9 +27,9 @@ func switchOf(s fleet.FleetPause) Switch {
 }
 
 func (a *api) switchRoutes() {
-	handle(a, operation{"getSwitch", http.MethodGet, "/fleet", fleet.Viewer, "See whether all upgrades are paused", 0}, a.getSwitch)
-	handle(a, operation{"pauseFleet", http.MethodPost, "/fleet/pause", fleet.Operator, "Hold every new write of every upgrade", 0}, a.pauseFleet)
-	handle(a, operation{"resumeFleet", http.MethodPost, "/fleet/resume", fleet.Admin, "Let upgrades write again", 0}, a.resumeFleet)
+	handle(a, operation{"getSwitch", http.MethodGet, "/fleet", account.Viewer, "See whether all upgrades are paused", 0}, a.getSwitch)
+	handle(a, operation{"pauseFleet", http.MethodPost, "/fleet/pause", account.Operator, "Hold every new write of every upgrade", 0}, a.pauseFleet)
+	handle(a, operation{"resumeFleet", http.MethodPost, "/fleet/resume", account.Admin, "Let upgrades write again", 0}, a.resumeFleet)
 }
 
 func (a *api) getSwitch(ctx context.Context, _ *struct{}) (Switch, error) {

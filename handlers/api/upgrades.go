@@ -9,7 +9,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"slipway/handlers"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 )
 
 // UpgradeRequest asks for a plan.
@@ -46,10 +48,10 @@ type Decision struct {
 }
 
 func (a *api) upgradeRoutes() {
-	handle(a, operation{"requestUpgrade", http.MethodPost, "/clusters/{id}/upgrades", fleet.Operator, "Plan an upgrade, to await approval", http.StatusCreated}, a.requestUpgrade)
-	handle(a, operation{"listUpgrades", http.MethodGet, "/upgrades", fleet.Viewer, "List upgrades", 0}, a.listUpgrades)
-	handle(a, operation{"getUpgrade", http.MethodGet, "/upgrades/{id}", fleet.Viewer, "Get an upgrade", 0}, a.getUpgrade)
-	register(a, operation{"getReport", http.MethodGet, "/upgrades/{id}/report", fleet.Viewer, "Get an upgrade's report, as Markdown", 0}, a.getReport)
+	handle(a, operation{"requestUpgrade", http.MethodPost, "/clusters/{id}/upgrades", account.Operator, "Plan an upgrade, to await approval", http.StatusCreated}, a.requestUpgrade)
+	handle(a, operation{"listUpgrades", http.MethodGet, "/upgrades", account.Viewer, "List upgrades", 0}, a.listUpgrades)
+	handle(a, operation{"getUpgrade", http.MethodGet, "/upgrades/{id}", account.Viewer, "Get an upgrade", 0}, a.getUpgrade)
+	register(a, operation{"getReport", http.MethodGet, "/upgrades/{id}/report", account.Viewer, "Get an upgrade's report, as Markdown", 0}, a.getReport)
 	a.huma.OpenAPI().Paths[Prefix+"/upgrades/{id}/report"].Get.Responses["200"].Content = map[string]*huma.MediaType{
 		"text/markdown": {Schema: &huma.Schema{Type: huma.TypeString}}, // huma takes bytes for base64 in JSON
 	}
@@ -85,7 +87,7 @@ func (a *api) listUpgrades(ctx context.Context, in *struct {
 	Waits     string `query:"waitsForRollout" doc:"true or false: whether it needs nothing but its rollout's approval, or its turn there."`
 },
 ) (List[Upgrade], error) {
-	waits, err := fleet.ParseSwitch("waitsForRollout", in.Waits)
+	waits, err := input.ParseSwitch("waitsForRollout", in.Waits)
 	if err != nil {
 		return List[Upgrade]{}, err
 	}

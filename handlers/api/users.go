@@ -5,7 +5,8 @@ import (
 	"net/http"
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/selector"
 )
 
 // User is an account.
@@ -45,25 +46,25 @@ type PasswordReset struct {
 	Password string `json:"password"`
 }
 
-func (a *api) userOf(u fleet.User) User {
-	roles := each(u.AllGrants(), func(g fleet.Grant) Grant { return Grant{string(g.Role), string(g.Selector)} })
+func (a *api) userOf(u account.User) User {
+	roles := each(u.AllGrants(), func(g account.Grant) Grant { return Grant{string(g.Role), string(g.Selector)} })
 	return User{
 		ID: u.ID, Name: u.Name, Role: string(u.Role), Roles: roles,
 		Issuer: u.Issuer, Groups: u.Groups, Email: u.Email, Domain: u.Domain, TokensStopAt: a.Accounts.TokensStopAt(u),
 	}
 }
 
-func (g Grant) typed() fleet.Grant {
-	return fleet.Grant{Role: fleet.Role(g.Role), Selector: fleet.Selector(g.Selector)}
+func (g Grant) typed() account.Grant {
+	return account.Grant{Role: account.Role(g.Role), Selector: selector.Selector(g.Selector)}
 }
 
 func (a *api) userRoutes() {
-	handle(a, operation{"listUsers", http.MethodGet, "/users", fleet.Admin, "List accounts", 0}, a.listUsers)
-	handle(a, operation{"addUser", http.MethodPost, "/users", fleet.Admin, "Add a local account", http.StatusCreated}, a.addUser)
-	handle(a, operation{"getUser", http.MethodGet, "/users/{id}", fleet.Admin, "Get an account", 0}, a.getUser)
-	handle(a, operation{"setRoles", http.MethodPut, "/users/{id}/roles", fleet.Admin, "Replace a local account's roles", 0}, a.setRoles)
-	register(a, operation{"resetPassword", http.MethodPut, "/users/{id}/password", fleet.Admin, "Replace another account's password, and end its sessions", 0}, a.resetPassword)
-	register(a, operation{"removeUser", http.MethodDelete, "/users/{id}", fleet.Admin, "Remove an account", 0}, a.removeUser)
+	handle(a, operation{"listUsers", http.MethodGet, "/users", account.Admin, "List accounts", 0}, a.listUsers)
+	handle(a, operation{"addUser", http.MethodPost, "/users", account.Admin, "Add a local account", http.StatusCreated}, a.addUser)
+	handle(a, operation{"getUser", http.MethodGet, "/users/{id}", account.Admin, "Get an account", 0}, a.getUser)
+	handle(a, operation{"setRoles", http.MethodPut, "/users/{id}/roles", account.Admin, "Replace a local account's roles", 0}, a.setRoles)
+	register(a, operation{"resetPassword", http.MethodPut, "/users/{id}/password", account.Admin, "Replace another account's password, and end its sessions", 0}, a.resetPassword)
+	register(a, operation{"removeUser", http.MethodDelete, "/users/{id}", account.Admin, "Remove an account", 0}, a.removeUser)
 }
 
 func (a *api) listUsers(ctx context.Context, in *Paging) (List[User], error) {

@@ -3,7 +3,7 @@ package api
 import (
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 )
 
 // VPC is a VPC as it was last read.
@@ -42,10 +42,10 @@ type Occupant struct {
 	Name string `json:"name"`
 }
 
-func vpcOf(v fleet.VPC) VPC {
+func vpcOf(v vpc.VPC) VPC {
 	return VPC{
 		ID: v.ID, Name: v.Name, Account: v.Scope.Account, AccountID: v.AccountID, Region: v.Scope.Region, CIDRs: orEmpty(v.CIDRs), State: string(v.State()),
-		Claims: each(v.Holders(), func(h fleet.Holder) Claim {
+		Claims: each(v.Holders(), func(h vpc.Holder) Claim {
 			return Claim{
 				ClusterID: h.ClusterID, ClusterName: h.ClusterName, Slot: string(h.Slot), State: string(h.State),
 				Foreign: h.Foreign, Owner: h.Owner, Problem: h.Problem,
@@ -100,22 +100,22 @@ type Bucket struct {
 	ARN  string `json:"arn"`
 }
 
-func occupantOf(o fleet.Occupant) Occupant { return Occupant{Type: string(o.Type), Name: o.Name} }
+func occupantOf(o vpc.Occupant) Occupant { return Occupant{Type: string(o.Type), Name: o.Name} }
 
-func resourcesOf(v fleet.VPC) Resources {
+func resourcesOf(v vpc.VPC) Resources {
 	if v.Gone {
 		v.Problem = "AWS no longer lists " + v.ID
 	}
 	return Resources{
 		VPCID: v.ID, ReadAt: v.ReadAt, Problem: v.Problem, SharedProblem: v.SharedProblem, SharedKeptFrom: v.SharedKeptFrom,
-		Subnets: each(v.Subnets, func(s fleet.Subnet) Subnet {
+		Subnets: each(v.Subnets, func(s vpc.Subnet) Subnet {
 			return Subnet{ID: s.ID, Type: s.Type(), Zone: s.Zone, CIDR: s.CIDR, FreeAddresses: s.FreeAddresses}
 		}),
-		SecurityGroups: each(v.SecurityGroups, func(g fleet.SecurityGroup) SecurityGroup {
+		SecurityGroups: each(v.SecurityGroups, func(g vpc.SecurityGroup) SecurityGroup {
 			return SecurityGroup{ID: g.ID, Name: g.Name, NodeType: g.NodeType()}
 		}),
-		Databases: each(v.Databases, func(d fleet.Database) Database { return Database(d) }),
-		Buckets:   each(v.Buckets, func(b fleet.Bucket) Bucket { return Bucket(b) }),
+		Databases: each(v.Databases, func(d vpc.Database) Database { return Database(d) }),
+		Buckets:   each(v.Buckets, func(b vpc.Bucket) Bucket { return Bucket(b) }),
 	}
 }
 
@@ -129,6 +129,6 @@ type Region struct {
 	EKSProblem string `json:"eksProblem,omitempty" doc:"Why its EKS clusters could not all be read."`
 }
 
-func regionOf(s fleet.Survey) Region {
+func regionOf(s vpc.Survey) Region {
 	return Region{Scope: Scope(s.Scope), Problem: s.Problem, TriedAt: s.TriedAt, ReadAt: s.ReadAt, EKSProblem: s.EKSProblem}
 }

@@ -4,15 +4,15 @@ import (
 	"context"
 	"net/http"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
 )
 
 func (a *api) vpcRoutes() {
-	handle(a, operation{"listVPCs", http.MethodGet, "/vpcs", fleet.Viewer, "List VPCs", 0}, a.listVPCs)
-	register(a, operation{"refreshVPCs", http.MethodPost, "/vpcs/refresh", fleet.Operator, "Have all VPCs read now", http.StatusAccepted}, a.refreshVPCs)
-	handle(a, operation{"getVPC", http.MethodGet, "/vpcs/{id}", fleet.Viewer, "Get a VPC", 0}, a.getVPC)
-	handle(a, operation{"repairVPC", http.MethodPost, "/vpcs/{id}/repair", fleet.Admin, "Write again the tags that have drifted", 0}, a.repairVPC)
-	handle(a, operation{"listRegions", http.MethodGet, "/aws/regions", fleet.Viewer, "List how the reading of each account and region went", 0}, a.listRegions)
+	handle(a, operation{"listVPCs", http.MethodGet, "/vpcs", account.Viewer, "List VPCs", 0}, a.listVPCs)
+	register(a, operation{"refreshVPCs", http.MethodPost, "/vpcs/refresh", account.Operator, "Have all VPCs read now", http.StatusAccepted}, a.refreshVPCs)
+	handle(a, operation{"getVPC", http.MethodGet, "/vpcs/{id}", account.Viewer, "Get a VPC", 0}, a.getVPC)
+	handle(a, operation{"repairVPC", http.MethodPost, "/vpcs/{id}/repair", account.Admin, "Write again the tags that have drifted", 0}, a.repairVPC)
+	handle(a, operation{"listRegions", http.MethodGet, "/aws/regions", account.Viewer, "List how the reading of each account and region went", 0}, a.listRegions)
 }
 
 func (a *api) listVPCs(ctx context.Context, in *struct {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
@@ -49,9 +50,9 @@ func (a *api) warningOf(w fleet.Warning) Warning {
 }
 
 func (a *api) warningRoutes() {
-	handle(a, operation{"listWarnings", http.MethodGet, "/warnings", fleet.Viewer, "List warnings", 0}, a.listWarnings)
-	handle(a, operation{"snoozeWarning", http.MethodPost, "/warnings/{id}/snooze", fleet.Operator, "Snooze a warning", 0}, a.snoozeWarning)
-	register(a, operation{"wakeWarning", http.MethodDelete, "/warnings/{id}/snooze", fleet.Operator, "End a warning's snooze", 0}, a.wakeWarning)
+	handle(a, operation{"listWarnings", http.MethodGet, "/warnings", account.Viewer, "List warnings", 0}, a.listWarnings)
+	handle(a, operation{"snoozeWarning", http.MethodPost, "/warnings/{id}/snooze", account.Operator, "Snooze a warning", 0}, a.snoozeWarning)
+	register(a, operation{"wakeWarning", http.MethodDelete, "/warnings/{id}/snooze", account.Operator, "End a warning's snooze", 0}, a.wakeWarning)
 }
 
 func (a *api) listWarnings(ctx context.Context, in *struct {

@@ -10,7 +10,11 @@ import (
 	"time"
 
 	"slipway/handlers"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/selector"
 	"slipway/views"
 )
 
@@ -52,24 +56,24 @@ func parseWaves(typed []WaveRequest) ([]fleet.WaveSpec, error) {
 	return waves, nil
 }
 
-func selectorOf(typed any) (fleet.Selector, error) {
+func selectorOf(typed any) (selector.Selector, error) {
 	switch typed := typed.(type) {
 	case nil:
 		return "", nil
 	case string:
-		return fleet.Selector(typed), nil
+		return selector.Selector(typed), nil
 	case map[string]any:
 		var terms []string
 		for _, key := range slices.Sorted(maps.Keys(typed)) {
 			value, isText := typed[key].(string)
 			if !isText || strings.ContainsAny(key+value, ",=!") { // which would turn a label into another condition
-				return "", fleet.Errorf(fleet.Invalid, "the selector's %q must be a label with a string as its value; for other conditions, give the selector as a string", fleet.Sanitize(key))
+				return "", fault.Errorf(fault.Invalid, "the selector's %q must be a label with a string as its value; for other conditions, give the selector as a string", display.Sanitize(key))
 			}
 			terms = append(terms, key+"="+value)
 		}
-		return fleet.Selector(strings.Join(terms, ",")), nil
+		return selector.Selector(strings.Join(terms, ",")), nil
 	}
-	return "", fleet.Errorf(fleet.Invalid, "the selector must be a string such as env=prod, or an object of labels")
+	return "", fault.Errorf(fault.Invalid, "the selector must be a string such as env=prod, or an object of labels")
 }
 
 func waveRequestOf(w fleet.WaveSpec) WaveRequest {
@@ -85,9 +89,9 @@ func patternOf(p fleet.Pattern) Pattern {
 }
 
 func (a *api) patternRoutes() {
-	handle(a, operation{"listPatterns", http.MethodGet, "/wave-patterns", fleet.Operator, "List the saved patterns of waves", 0}, a.listPatterns)
-	handle(a, operation{"savePattern", http.MethodPut, "/wave-patterns/{name}", fleet.Operator, "Save waves under a name, in place of any that have it", 0}, a.savePattern)
-	register(a, operation{"deletePattern", http.MethodDelete, "/wave-patterns/{name}", fleet.Operator, "Delete a pattern of waves", 0}, a.deletePattern)
+	handle(a, operation{"listPatterns", http.MethodGet, "/wave-patterns", account.Operator, "List the saved patterns of waves", 0}, a.listPatterns)
+	handle(a, operation{"savePattern", http.MethodPut, "/wave-patterns/{name}", account.Operator, "Save waves under a name, in place of any that have it", 0}, a.savePattern)
+	register(a, operation{"deletePattern", http.MethodDelete, "/wave-patterns/{name}", account.Operator, "Delete a pattern of waves", 0}, a.deletePattern)
 }
 
 // unescaped reads a name from a path, which echo leaves escaped if it has a slash. No name has a percent sign of its own.

@@ -15,7 +15,9 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
-	"slipway/internal/fleet"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // providerTimeout bounds each call to the identity provider.
@@ -38,10 +40,10 @@ type Provider struct {
 type Identity struct {
 	ID   string // the same at each sign-in, whatever becomes of the name
 	Name string
-	fleet.Claims
+	account.Claims
 }
 
-// Discover reads the provider's endpoints, unless that has worked before. An issuer that cannot be right is [fleet.Invalid].
+// Discover reads the provider's endpoints, unless that has worked before. An issuer that cannot be right is [fault.Invalid].
 func (p *Provider) Discover(ctx context.Context) error {
 	_, _, err := p.discover(withClient(ctx))
 	return err
@@ -56,9 +58,9 @@ func (p *Provider) discover(ctx context.Context) (provider *oidc.Provider, clien
 		provider, err = oidc.NewProvider(ctx, p.Issuer)
 	}
 	if other, ok := errors.AsType[*oidc.IssuerMismatchError](err); ok {
-		return nil, client, fleet.Errorf(fleet.Invalid, "the identity provider calls itself %q, not %q: set oidc.issuer to exactly that", fleet.Sanitize(other.Discovered), p.Issuer)
+		return nil, client, fault.Errorf(fault.Invalid, "the identity provider calls itself %q, not %q: set oidc.issuer to exactly that", display.Sanitize(other.Discovered), p.Issuer)
 	} else if err != nil {
-		return nil, client, fleet.Errorf(fleet.Unavailable, "%s does not answer as an OpenID Connect provider (%s): check that it is up, and that oidc.issuer is its issuer URL", p.Issuer, brief(err))
+		return nil, client, fault.Errorf(fault.Unavailable, "%s does not answer as an OpenID Connect provider (%s): check that it is up, and that oidc.issuer is its issuer URL", p.Issuer, brief(err))
 	}
 	p.discovered.Store(provider)
 	return provider, oauth2.Config{ClientID: p.ClientID, ClientSecret: p.ClientSecret, Endpoint: provider.Endpoint(), RedirectURL: p.RedirectURL, Scopes: p.scopes(provider)}, nil
@@ -90,7 +92,7 @@ func (p *Provider) Begin(ctx context.Context, attempt string) (string, error) {
 // Finish takes the query with which the browser came back, and returns who has signed in.
 func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values) (Identity, error) {
 	refuse := func(format string, args ...any) (Identity, error) {
-		return Identity{}, fleet.Errorf(fleet.Unauthenticated, format, args...)
+		return Identity{}, fault.Errorf(fault.Unauthenticated, format, args...)
 	}
 	if attempt == "" || !SameToken(answer.Get("state"), derive(attempt, "state")) {
 		home, _ := url.Parse(p.RedirectURL) // cookies go by host, and one may have been left at another name of this server
@@ -101,7 +103,7 @@ func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values
 	if err != nil {
 		return Identity{}, err
 	}
-	switch cause := fleet.Sanitize(cmp.Or(answer.Get("error_description"), answer.Get("error"))); {
+	switch cause := display.Sanitize(cmp.Or(answer.Get("error_description"), answer.Get("error"))); {
 	case answer.Get("error") == "invalid_scope":
 		return refuse("the identity provider refused the scopes %q (%s): have an admin allow them for this client, or list others in oidc.scopes", strings.Join(client.Scopes, " "), cause)
 	case answer.Has("error"):
@@ -110,9 +112,9 @@ func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values
 
 	tokens, err := client.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(derive(attempt, "verifier")))
 	if no, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // its description may repeat the client's secret
-		return refuse("the identity provider would not complete the sign-in (%s): try again, or have an admin check oidc.clientId and the client's secret", fleet.Sanitize(cmp.Or(no.ErrorCode, no.Response.Status)))
+		return refuse("the identity provider would not complete the sign-in (%s): try again, or have an admin check oidc.clientId and the client's secret", display.Sanitize(cmp.Or(no.ErrorCode, no.Response.Status)))
 	} else if err != nil {
-		return Identity{}, fleet.Errorf(fleet.Unavailable, "the identity provider did not answer (%s): try again", brief(err))
+		return Identity{}, fault.Errorf(fault.Unavailable, "the identity provider did not answer (%s): try again", brief(err))
 	}
 	signed, _ := tokens.Extra("id_token").(string)
 	token, err := provider.Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, signed)
@@ -130,19 +132,19 @@ func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values
 		return Identity{}, err
 	}
 	// An email counts only beside its own mark of being verified, so these never come from UserInfo.
-	who := Identity{ID: HashToken(p.Issuer + " " + token.Subject)[:26], Claims: fleet.Claims{Email: said.verifiedEmail(), Domain: said.text("hd")}}
+	who := Identity{ID: HashToken(p.Issuer + " " + token.Subject)[:26], Claims: account.Claims{Email: said.verifiedEmail(), Domain: said.text("hd")}}
 	// Some providers, Okta among them, keep an ID token thin.
 	if said[p.GroupsClaim] == nil && !said.omits(p.GroupsClaim) && provider.UserInfoEndpoint() != "" {
 		var more claims
 		info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 		if err != nil || info.Subject != token.Subject || info.Claims(&more) != nil { // the error may repeat the access token
-			return Identity{}, fleet.Errorf(fleet.Unavailable, "the ID token has no claim %q, and the identity provider would not say more: have an admin check oidc.scopes and oidc.groupsClaim", p.GroupsClaim)
+			return Identity{}, fault.Errorf(fault.Unavailable, "the ID token has no claim %q, and the identity provider would not say more: have an admin check oidc.scopes and oidc.groupsClaim", p.GroupsClaim)
 		}
 		maps.Copy(more, said)
 		said = more
 	}
 	if said.omits(p.GroupsClaim) { // which is not to say that they have none
-		return Identity{}, fleet.Errorf(fleet.Forbidden, "the identity provider left out your groups, as Microsoft Entra does for a member of more than 200, so your roles cannot be worked out. "+
+		return Identity{}, fault.Errorf(fault.Forbidden, "the identity provider left out your groups, as Microsoft Entra does for a member of more than 200, so your roles cannot be worked out. "+
 			"Nothing about your account has changed. Have an admin set the provider to send only the groups that are assigned to this application, or app roles")
 	}
 	who.Name, who.Groups = said.name(p.NameClaim), said.groups(p.GroupsClaim)
@@ -151,6 +153,6 @@ func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values
 
 // brief cuts an error short: it may end with a whole page that was sent in place of JSON.
 func brief(err error) string {
-	text := []rune(fleet.Sanitize(err.Error()))
+	text := []rune(display.Sanitize(err.Error()))
 	return string(text[:min(len(text), 160)])
 }

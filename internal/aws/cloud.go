@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -85,7 +87,7 @@ func (c *Cloud) account(name string) (Account, error) {
 		}
 		known = append(known, account.Name)
 	}
-	return Account{}, fleet.Errorf(fleet.Invalid, "the config has no AWS account named %q: Slipway knows %s", fleet.Sanitize(name), fleet.ListNames(known))
+	return Account{}, fault.Errorf(fault.Invalid, "the config has no AWS account named %q: Slipway knows %s", display.Sanitize(name), display.ListNames(known))
 }
 
 // regions returns those of the account, or else those of the default account, or else the SDK's if it has one.
@@ -104,6 +106,6 @@ func (c *Cloud) regions(ctx context.Context, account Account) ([]string, error) 
 
 // noRegion speaks of credentials too, since it is the first thing that someone with no AWS set-up sees.
 func noRegion(account Account) error {
-	return fleet.Errorf(fleet.Refused,
+	return fault.Errorf(fault.Refused,
 		"no AWS region is set for the account %s: set AWS_REGION, or aws.regions in the config file. For credentials, %s", account.Name, whatToSet)
 }

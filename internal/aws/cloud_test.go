@@ -6,9 +6,11 @@ import (
 	"path/filepath"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 func TestScopes(t *testing.T) {
@@ -39,7 +41,7 @@ func TestScopes(t *testing.T) {
 			t.Setenv("AWS_REGION", c.sdkRegion)
 			scopes, err := New(c.config).Scopes(t.Context())
 			if c.problem != nil {
-				fails(t, err, fleet.Refused, c.problem...)
+				fails(t, err, fault.Refused, c.problem...)
 			}
 			var got []string
 			for _, scope := range scopes {
@@ -58,7 +60,7 @@ func TestSettingsAreLoadedAtFirstUseAndAgainAfterAFailure(t *testing.T) {
 
 	t.Setenv("AWS_PROFILE", "late")
 	_, err := cloud.Scopes(t.Context())
-	fails(t, err, fleet.Refused, "cannot be loaded", "late")
+	fails(t, err, fault.Refused, "cannot be loaded", "late")
 
 	profile := "[profile late]\nregion = " + region + "\naws_access_key_id = dummy\naws_secret_access_key = dummy\n"
 	testkit.Check(os.WriteFile(filepath.Join(dir, "config"), []byte(profile), 0o600))
@@ -74,13 +76,13 @@ func TestWithoutCredentialsNothingIsSentAndEachCallSaysWhatToSet(t *testing.T) {
 		_, surveyErr := cloud.Survey(t.Context(), scope, "")
 		_, secretErr := cloud.Secret(t.Context(), scope, "kubeconfig")
 		_, tokenErr := cloud.Token(t.Context(), scope, fleet.EKSLogin{Cluster: "blue"})
-		tagsErr := cloud.WriteTags(t.Context(), scope, fleet.TagWrite{Resources: []string{"vpc-1"}, Tags: fleet.Tags{"a": "b"}})
+		tagsErr := cloud.WriteTags(t.Context(), scope, vpc.TagWrite{Resources: []string{"vpc-1"}, Tags: vpc.Tags{"a": "b"}})
 		for _, err := range []error{surveyErr, secretErr, tokenErr, tagsErr} {
-			fails(t, err, fleet.Refused, scope.String(), "AWS_PROFILE", "AWS_ACCESS_KEY_ID")
+			fails(t, err, fault.Refused, scope.String(), "AWS_PROFILE", "AWS_ACCESS_KEY_ID")
 		}
 	}
 	_, err := New(Config{}).Secret(t.Context(), fleet.Scope{}, "kubeconfig")
-	fails(t, err, fleet.Refused, "AWS_REGION")
+	fails(t, err, fault.Refused, "AWS_REGION")
 	equal(t, "calls", len(w.Calls()), 0)
 }
 
@@ -88,7 +90,7 @@ func TestWhatACredentialProcessPrintsIsNotRepeated(t *testing.T) {
 	dir := newWorld(t).bareMachine()
 	testkit.Check(os.WriteFile(filepath.Join(dir, "config"), []byte("[default]\ncredential_process = echo hush\n"), 0o600))
 	_, err := New(testConfig()).Survey(t.Context(), home, "")
-	fails(t, err, fleet.Refused, "no AWS credentials")
+	fails(t, err, fault.Refused, "no AWS credentials")
 }
 
 func TestNewAtIgnoresTheEnvironment(t *testing.T) {
@@ -115,10 +117,10 @@ func TestANamedAccountIsEnteredOnceThroughItsRole(t *testing.T) {
 
 	w.answer("ExternalId=shibboleth", http.StatusBadRequest, "<ErrorResponse><Error><Code>SawTheExternalID</Code></Error></ErrorResponse>")
 	_, err := w.cloud.Survey(t.Context(), prod, "")
-	fails(t, err, fleet.Refused, "SawTheExternalID")
+	fails(t, err, fault.Refused, "SawTheExternalID")
 }
 
 func TestAnUnknownAccountListsTheKnownOnes(t *testing.T) {
 	_, err := newWorld(t).cloud.Survey(t.Context(), fleet.Scope{Account: "staging"}, "")
-	fails(t, err, fleet.Invalid, `"staging"`, "default and prod")
+	fails(t, err, fault.Invalid, `"staging"`, "default and prod")
 }

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 // The parts of IAM's message for a denial. Nothing else of it is shown, since it may hold an encoded authorization message.
@@ -23,9 +23,9 @@ func denial(message string) string {
 	case named == nil:
 		return ""
 	}
-	text := "IAM denies " + fleet.Sanitize(named[1])
+	text := "IAM denies " + display.Sanitize(named[1])
 	if named[2] != "" {
-		text += " on " + fleet.Sanitize(named[2])
+		text += " on " + display.Sanitize(named[2])
 	}
 	switch by := deniedBy.FindStringSubmatch(message); {
 	case by == nil:

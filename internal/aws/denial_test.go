@@ -8,7 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 )
@@ -54,7 +54,7 @@ func TestADenialNamesWhatAWSDeniedAndNothingElseOfItsMessage(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := describeAnswered(t, http.StatusBadRequest, c.code, c.message)
-			fails(t, err, fleet.Refused)
+			fails(t, err, fault.Refused)
 			equal(t, "message", strings.TrimPrefix(err.Error(), "cannot go on in default/eu-west-1: "), c.want)
 		})
 	}
@@ -62,9 +62,9 @@ func TestADenialNamesWhatAWSDeniedAndNothingElseOfItsMessage(t *testing.T) {
 
 func TestAMissingClusterIsNotFoundInBothOfItsForms(t *testing.T) {
 	const missing = "No cluster found for name: a."
-	fails(t, describeAnswered(t, http.StatusNotFound, "ResourceNotFoundException", missing), fleet.NotFound)
-	fails(t, describeAnswered(t, http.StatusBadRequest, "ClientException", missing), fleet.NotFound)
-	fails(t, describeAnswered(t, http.StatusBadRequest, "ClientException", "Something else"), fleet.Refused)
+	fails(t, describeAnswered(t, http.StatusNotFound, "ResourceNotFoundException", missing), fault.NotFound)
+	fails(t, describeAnswered(t, http.StatusBadRequest, "ClientException", missing), fault.NotFound)
+	fails(t, describeAnswered(t, http.StatusBadRequest, "ClientException", "Something else"), fault.Refused)
 
 	w := newWorld(t)
 	w.home.AddVPC(sandbox.VPCSpec{}).AddEKS("a", "https://a")

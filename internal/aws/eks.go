@@ -12,8 +12,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
+	"slipway/internal/vpc"
 )
 
 const (
@@ -83,7 +86,7 @@ func (s *survey) readEKS(ctx context.Context) error {
 	// A survey of one VPC decides whether kops may have it, so it takes nothing from memory.
 	clusters, _, err := s.listEKS(ctx, s.began, s.vpcID == "")
 	for _, cluster := range clusters {
-		s.settle(s.homeOf(cluster), fleet.Occupant{Type: fleet.EKS, Name: cluster.Name, Endpoint: cluster.Endpoint})
+		s.settle(s.homeOf(cluster), vpc.Occupant{Type: vpc.EKS, Name: cluster.Name, Endpoint: cluster.Endpoint})
 	}
 	return err
 }
@@ -110,7 +113,7 @@ func (s *session) listEKS(ctx context.Context, now time.Time, remembered bool) (
 		}
 		describes.Go(func() {
 			if clusters[i], errs[i] = s.describe(ctx, client, name, now); errs[i] != nil {
-				clusters[i].Name, clusters[i].Problem = fleet.Sanitize(name), fleet.MessageOf(errs[i])
+				clusters[i].Name, clusters[i].Problem = display.Sanitize(name), fault.MessageOf(errs[i])
 			}
 		})
 	}
@@ -123,12 +126,12 @@ func (s *session) describe(ctx context.Context, client *eks.Client, name string,
 	if notFound(err) {
 		return eksCluster{}, nil // deleted since it was listed
 	}
-	task := "describe the EKS cluster " + fleet.Sanitize(name)
+	task := "describe the EKS cluster " + display.Sanitize(name)
 	if err != nil {
 		return eksCluster{}, s.explain(err, task)
 	}
 	if out.Cluster == nil || out.Cluster.ResourcesVpcConfig == nil {
-		return eksCluster{}, fleet.Errorf(fleet.Unavailable, "cannot %s in %s: the answer names no network", task, s.scope)
+		return eksCluster{}, fault.Errorf(fault.Unavailable, "cannot %s in %s: the answer names no network", task, s.scope)
 	}
 	cluster := eksCluster{EKSCluster: EKSClusterOf(s.scope, out.Cluster), subnets: out.Cluster.ResourcesVpcConfig.SubnetIds}
 	cluster.ReadAt = now
@@ -143,7 +146,7 @@ func (s *session) describe(ctx context.Context, client *eks.Client, name string,
 func EKSClusterOf(scope fleet.Scope, c *types.Cluster) fleet.EKSCluster {
 	network := cmp.Or(c.ResourcesVpcConfig, &types.VpcConfigResponse{})
 	e := fleet.EKSCluster{
-		Scope: scope, Name: Text(c.Name), Version: "v" + Text(c.Version), Status: fleet.Sanitize(string(c.Status)),
+		Scope: scope, Name: Text(c.Name), Version: "v" + Text(c.Version), Status: display.Sanitize(string(c.Status)),
 		Endpoint: fleet.EndpointKey(Text(c.Endpoint)), VPCID: Text(network.VpcId), Tags: c.Tags,
 		AutoMode: c.ComputeConfig != nil && sdk.ToBool(c.ComputeConfig.Enabled),
 		EndpointAccess: fleet.EndpointAccess{
@@ -160,7 +163,7 @@ func EKSClusterOf(scope fleet.Scope, c *types.Cluster) fleet.EKSCluster {
 }
 
 // Text returns a field of an answer, fit for a sentence.
-func Text(field *string) string { return fleet.Sanitize(sdk.ToString(field)) }
+func Text(field *string) string { return display.Sanitize(sdk.ToString(field)) }
 
 // homeOf returns the ID of the cluster's VPC, by way of its subnets if the answer left it out.
 func (s *survey) homeOf(cluster eksCluster) string {
@@ -168,7 +171,7 @@ func (s *survey) homeOf(cluster eksCluster) string {
 		return cluster.VPCID
 	}
 	for id, v := range s.vpcs {
-		if slices.ContainsFunc(v.Subnets, func(subnet fleet.Subnet) bool { return slices.Contains(cluster.subnets, subnet.ID) }) {
+		if slices.ContainsFunc(v.Subnets, func(subnet vpc.Subnet) bool { return slices.Contains(cluster.subnets, subnet.ID) }) {
 			return id
 		}
 	}

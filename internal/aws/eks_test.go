@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/internal/vpc"
 )
 
 func TestWhenAClusterIsDescribedAgain(t *testing.T) {
@@ -49,13 +49,13 @@ func TestOddAnswersOfDescribeCluster(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			vpc := w.home.AddVPC(sandbox.VPCSpec{})
-			vpc.AddEKS("a", "https://a")
-			vpc.AddEKS("b", "https://b")
+			network := w.home.AddVPC(sandbox.VPCSpec{})
+			network.AddEKS("a", "https://a")
+			network.AddEKS("b", "https://b")
 			w.answer("/clusters/a", c.status, c.body)
 			got := w.survey("")[0]
 			equal(t, "problem", got.OccupantsProblem, c.problem)
-			equal(t, "occupants", got.Occupants, []fleet.Occupant{{Type: fleet.EKS, Name: "a"}, {Type: fleet.EKS, Name: "b", Endpoint: "https://b"}})
+			equal(t, "occupants", got.Occupants, []vpc.Occupant{{Type: vpc.EKS, Name: "a"}, {Type: vpc.EKS, Name: "b", Endpoint: "https://b"}})
 
 			listed, _ := w.cloud.EKSClusters(t.Context(), home)
 			problems := map[string]string{}

@@ -15,7 +15,8 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 const whatToSet = "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give Slipway an IAM role"
@@ -35,42 +36,42 @@ func (s *session) explain(err error, task string) error {
 		return nil
 	}
 	code, cause := diagnose(err)
-	return fleet.Errorf(code, "cannot %s in %s: %s", task, s.scope, cause)
+	return fault.Errorf(code, "cannot %s in %s: %s", task, s.scope, cause)
 }
 
-func diagnose(err error) (code fleet.Code, cause string) {
-	if known, ok := errors.AsType[*fleet.Error](err); ok {
+func diagnose(err error) (code fault.Code, cause string) {
+	if known, ok := errors.AsType[*fault.Error](err); ok {
 		return known.Code, known.Message // from the identity, so the request was never sent
 	}
 	if answer, ok := errors.AsType[smithy.APIError](err); ok {
 		return refusal(err, answer)
 	}
-	return fleet.Unavailable, silence(err)
+	return fault.Unavailable, silence(err)
 }
 
 // refusal classes an error that AWS answered with.
-func refusal(err error, answer smithy.APIError) (fleet.Code, string) {
-	status, code, denied := statusOf(err), fleet.Sanitize(answer.ErrorCode()), denial(answer.ErrorMessage())
+func refusal(err error, answer smithy.APIError) (fault.Code, string) {
+	status, code, denied := statusOf(err), display.Sanitize(answer.ErrorCode()), denial(answer.ErrorMessage())
 	switch {
 	case throttled(err):
-		return fleet.Unavailable, "AWS is throttling " + actionOf(err)
+		return fault.Unavailable, "AWS is throttling " + actionOf(err)
 	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, strings.HasPrefix(code, "RequestTimeout"):
-		return fleet.Unavailable, fmt.Sprintf("AWS answered %d (%s)", status, code)
+		return fault.Unavailable, fmt.Sprintf("AWS answered %d (%s)", status, code)
 	case slices.Contains(rejections, code):
-		return fleet.Refused, fmt.Sprintf("AWS rejected the credentials (%s): they are wrong or have expired, or the region is not enabled", code)
+		return fault.Refused, fmt.Sprintf("AWS rejected the credentials (%s): they are wrong or have expired, or the region is not enabled", code)
 	case code == "DecryptionFailure":
-		return fleet.Refused, "its KMS key is disabled, or IAM denies kms:Decrypt"
+		return fault.Refused, "its KMS key is disabled, or IAM denies kms:Decrypt"
 	case denied != "":
-		return fleet.Refused, denied
+		return fault.Refused, denied
 	case slices.Contains(denials, code) && actionOf(err) == "secretsmanager:GetSecretValue":
 		// Both denials come with the same code, and this message names neither.
-		return fleet.Refused, "IAM denies secretsmanager:GetSecretValue, or kms:Decrypt on the secret's key"
+		return fault.Refused, "IAM denies secretsmanager:GetSecretValue, or kms:Decrypt on the secret's key"
 	case slices.Contains(denials, code):
-		return fleet.Refused, "IAM denies " + actionOf(err)
+		return fault.Refused, "IAM denies " + actionOf(err)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return fleet.Refused, fmt.Sprintf("AWS refused %s (%s)", actionOf(err), code)
+		return fault.Refused, fmt.Sprintf("AWS refused %s (%s)", actionOf(err), code)
 	default:
-		return fleet.Refused, fmt.Sprintf("AWS refused %s (%s): %s", actionOf(err), code, fleet.Sanitize(answer.ErrorMessage()))
+		return fault.Refused, fmt.Sprintf("AWS refused %s (%s): %s", actionOf(err), code, display.Sanitize(answer.ErrorMessage()))
 	}
 }
 
@@ -83,7 +84,7 @@ func silence(err error) string {
 	case errors.Is(err, context.DeadlineExceeded):
 		return "AWS did not answer in time"
 	case unreachable:
-		return "AWS is unreachable: " + fleet.Sanitize(failed.Err.Error())
+		return "AWS is unreachable: " + display.Sanitize(failed.Err.Error())
 	default:
 		// The errors of a decoder quote the body, and that may be a secret.
 		return "the answer is cut short, or is not from AWS"
@@ -94,13 +95,13 @@ func silence(err error) string {
 // credential_process repeats what the program printed.
 func noCredentials(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return fleet.Errorf(fleet.Unavailable, "Slipway did not get its AWS credentials in time")
+		return fault.Errorf(fault.Unavailable, "Slipway did not get its AWS credentials in time")
 	}
 	if answer, ok := errors.AsType[smithy.APIError](err); ok {
 		code, cause := refusal(err, answer)
-		return fleet.Errorf(code, "Slipway cannot get its AWS credentials: %s", cause)
+		return fault.Errorf(code, "Slipway cannot get its AWS credentials: %s", cause)
 	}
-	return fleet.Errorf(fleet.Refused, "Slipway has no AWS credentials, or they have expired: %s", whatToSet)
+	return fault.Errorf(fault.Refused, "Slipway has no AWS credentials, or they have expired: %s", whatToSet)
 }
 
 func throttled(err error) bool {

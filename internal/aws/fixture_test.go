@@ -15,9 +15,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 const (
@@ -94,7 +96,7 @@ func (w *world) newCalls() map[string]int {
 	return counts
 }
 
-func (w *world) survey(vpcID string) []fleet.VPC {
+func (w *world) survey(vpcID string) []vpc.VPC {
 	w.t.Helper()
 	vpcs, err := w.cloud.Survey(w.t.Context(), home, vpcID)
 	if err != nil {
@@ -132,10 +134,10 @@ func equal[T any](t *testing.T, what string, got, want T) {
 }
 
 // fails checks an error's class and words. Tests put "hush" in whatever must not be repeated.
-func fails(t *testing.T, err error, code fleet.Code, words ...string) {
+func fails(t *testing.T, err error, code fault.Code, words ...string) {
 	t.Helper()
-	if fleet.CodeOf(err) != code {
-		t.Fatalf("want an error of class %s, got %q: %v", code, fleet.CodeOf(err), err)
+	if fault.CodeOf(err) != code {
+		t.Fatalf("want an error of class %s, got %q: %v", code, fault.CodeOf(err), err)
 	}
 	says(t, err.Error(), words...)
 }

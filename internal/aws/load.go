@@ -17,7 +17,8 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"slipway/internal/calls"
-	"slipway/internal/fleet"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/loopback"
 )
 
@@ -40,7 +41,7 @@ func defaultChain(config Config) loader {
 			// Of the chain's sources, only a container's agent does not get the client by itself.
 			sdkconfig.WithEndpointCredentialOptions(func(o *endpointcreds.Options) { o.HTTPClient = client }))
 		if err != nil {
-			return sdk.Config{}, fleet.Errorf(fleet.Refused, "the AWS settings cannot be loaded: %s", fleet.Sanitize(err.Error()))
+			return sdk.Config{}, fault.Errorf(fault.Refused, "the AWS settings cannot be loaded: %s", display.Sanitize(err.Error()))
 		}
 		// Unless it is frozen, each client of a service makes its own copy, with a pool of connections of its own.
 		if loaded, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {

@@ -9,7 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
+	"slipway/internal/vpc"
 )
 
 // ec2Page is the largest page that EC2 gives. Asked for no size, it tries to send everything at once.
@@ -18,12 +19,12 @@ const ec2Page int32 = 1000
 func (s *survey) readVPCs(ctx context.Context) error {
 	pages := ec2.NewDescribeVpcsPaginator(s.ec2, &ec2.DescribeVpcsInput{Filters: s.filters(), MaxResults: new(ec2Page)})
 	err := EachPage(ctx, pages, func(page *ec2.DescribeVpcsOutput) {
-		for _, vpc := range page.Vpcs {
-			id, tags := sdk.ToString(vpc.VpcId), tagsOf(vpc.Tags)
-			s.vpcs[id] = &fleet.VPC{ID: id, Name: tags["Name"], AccountID: sdk.ToString(vpc.OwnerId), CIDRs: blocksOf(vpc), Tags: tags}
+		for _, network := range page.Vpcs {
+			id, tags := sdk.ToString(network.VpcId), tagsOf(network.Tags)
+			s.vpcs[id] = &vpc.VPC{ID: id, Name: tags["Name"], AccountID: sdk.ToString(network.OwnerId), CIDRs: blocksOf(network), Tags: tags}
 		}
 	})
-	return s.explain(err, "read "+cmp.Or(fleet.Sanitize(s.vpcID), "the VPCs"))
+	return s.explain(err, "read "+cmp.Or(display.Sanitize(s.vpcID), "the VPCs"))
 }
 
 // blocksOf returns the primary block, then the others that are in use.
@@ -58,12 +59,12 @@ func (s *survey) readSubnets(ctx context.Context) error {
 	return s.explain(err, s.of("list the subnets"))
 }
 
-func subnetOf(subnet types.Subnet) fleet.Subnet {
+func subnetOf(subnet types.Subnet) vpc.Subnet {
 	block := subnet.CidrBlock
 	if block == nil && len(subnet.Ipv6CidrBlockAssociationSet) > 0 {
 		block = subnet.Ipv6CidrBlockAssociationSet[0].Ipv6CidrBlock
 	}
-	return fleet.Subnet{
+	return vpc.Subnet{
 		ID:            sdk.ToString(subnet.SubnetId),
 		Zone:          sdk.ToString(subnet.AvailabilityZone),
 		CIDR:          sdk.ToString(block),
@@ -77,15 +78,15 @@ func (s *survey) readGroups(ctx context.Context) error {
 	err := EachPage(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) {
 		for _, g := range page.SecurityGroups {
 			if v := s.vpcs[sdk.ToString(g.VpcId)]; v != nil {
-				v.SecurityGroups = append(v.SecurityGroups, fleet.SecurityGroup{ID: sdk.ToString(g.GroupId), Name: sdk.ToString(g.GroupName), Tags: tagsOf(g.Tags)})
+				v.SecurityGroups = append(v.SecurityGroups, vpc.SecurityGroup{ID: sdk.ToString(g.GroupId), Name: sdk.ToString(g.GroupName), Tags: tagsOf(g.Tags)})
 			}
 		}
 	})
 	return s.explain(err, s.of("list the security groups"))
 }
 
-func tagsOf(list []types.Tag) fleet.Tags {
-	tags := make(fleet.Tags, len(list))
+func tagsOf(list []types.Tag) vpc.Tags {
+	tags := make(vpc.Tags, len(list))
 	for _, tag := range list {
 		tags[sdk.ToString(tag.Key)] = sdk.ToString(tag.Value)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 )
 
 const (
@@ -28,24 +28,24 @@ func (s *survey) readOccupants(ctx context.Context) error {
 		for _, g := range v.SecurityGroups {
 			// No other tag on a group counts: claims write them, and they outlive their clusters.
 			if name := g.Tags[tagEKSCluster]; name != "" {
-				s.settle(v.ID, fleet.Occupant{Type: fleet.EKS, Name: name})
+				s.settle(v.ID, vpc.Occupant{Type: vpc.EKS, Name: name})
 			}
 		}
 	}
 	return cmp.Or(s.readInstances(ctx), s.readInterfaces(ctx), s.readEKS(ctx))
 }
 
-// settle lists a cluster in a VPC once, as the most telling evidence has it. fleet.ClusterTypes is in that order.
-func (s *survey) settle(vpcID string, o fleet.Occupant) {
+// settle lists a cluster in a VPC once, as the most telling evidence has it. vpc.ClusterTypes is in that order.
+func (s *survey) settle(vpcID string, o vpc.Occupant) {
 	v := s.vpcs[vpcID]
 	if v == nil {
 		return
 	}
-	i := slices.IndexFunc(v.Occupants, func(known fleet.Occupant) bool { return known.Name == o.Name })
+	i := slices.IndexFunc(v.Occupants, func(known vpc.Occupant) bool { return known.Name == o.Name })
 	switch {
 	case i < 0:
 		v.Occupants = append(v.Occupants, o)
-	case o.Endpoint != "", slices.Index(fleet.ClusterTypes, o.Type) < slices.Index(fleet.ClusterTypes, v.Occupants[i].Type):
+	case o.Endpoint != "", slices.Index(vpc.ClusterTypes, o.Type) < slices.Index(vpc.ClusterTypes, v.Occupants[i].Type):
 		v.Occupants[i] = o
 	}
 }
@@ -69,7 +69,7 @@ func (s *survey) readInstances(ctx context.Context) error {
 }
 
 // clusterOf returns the cluster that an instance is a node of.
-func clusterOf(tags fleet.Tags) (fleet.Occupant, bool) {
+func clusterOf(tags vpc.Tags) (vpc.Occupant, bool) {
 	keys := slices.Sorted(maps.Keys(tags))
 	after := func(prefix string) string {
 		for _, key := range keys {
@@ -83,13 +83,13 @@ func clusterOf(tags fleet.Tags) (fleet.Occupant, bool) {
 	legacy, common := tags["KubernetesCluster"], after("kubernetes.io/cluster/")
 	switch {
 	case eks != "":
-		return fleet.Occupant{Type: fleet.EKS, Name: eks}, true
+		return vpc.Occupant{Type: vpc.EKS, Name: eks}, true
 	case capa != "":
-		return fleet.Occupant{Type: fleet.CAPA, Name: capa}, true
+		return vpc.Occupant{Type: vpc.CAPA, Name: capa}, true
 	case legacy != "", tags["kops.k8s.io/instancegroup"] != "", after("k8s.io/role/") != "":
-		return fleet.Occupant{Type: fleet.Kops, Name: cmp.Or(legacy, common, fleet.Unnamed)}, true
+		return vpc.Occupant{Type: vpc.Kops, Name: cmp.Or(legacy, common, vpc.Unnamed)}, true
 	default:
-		return fleet.Occupant{Type: fleet.OtherType, Name: common}, common != ""
+		return vpc.Occupant{Type: vpc.OtherType, Name: common}, common != ""
 	}
 }
 
@@ -102,7 +102,7 @@ func (s *survey) readInterfaces(ctx context.Context) error {
 	err := EachPage(ctx, pages, func(page *ec2.DescribeNetworkInterfacesOutput) {
 		for _, n := range page.NetworkInterfaces {
 			name := strings.TrimPrefix(sdk.ToString(n.Description), eksInterface)
-			s.settle(sdk.ToString(n.VpcId), fleet.Occupant{Type: fleet.EKS, Name: name})
+			s.settle(sdk.ToString(n.VpcId), vpc.Occupant{Type: vpc.EKS, Name: name})
 		}
 	})
 	return s.explain(err, s.of("list the network interfaces"))

@@ -9,9 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 type statement struct {
@@ -35,7 +36,7 @@ func TestThePolicyAllowsExactlyTheActionsInUse(t *testing.T) {
 	w.token(prod, blue)
 	testkit.Must(w.cloud.Secret(t.Context(), home, w.home.PutSecret("kubeconfig", yamlConfig)))
 	for _, remove := range []bool{false, true} {
-		testkit.Check(w.cloud.WriteTags(t.Context(), home, fleet.TagWrite{Resources: []string{id}, Tags: fleet.Tags{"a": "b"}, Delete: remove}))
+		testkit.Check(w.cloud.WriteTags(t.Context(), home, vpc.TagWrite{Resources: []string{id}, Tags: vpc.Tags{"a": "b"}, Delete: remove}))
 	}
 
 	var allowed []string
@@ -55,10 +56,10 @@ func TestThePolicyAllowsExactlyTheTagsOfClaims(t *testing.T) {
 
 	w := newWorld(t)
 	w.addBusyVPCs(1)
-	vpc, patterns, used := w.survey("")[0], condition.Allowed["aws:TagKeys"], map[string]bool{}
-	for _, slot := range []fleet.Slot{fleet.Primary, fleet.Secondary} {
-		for _, state := range []fleet.ClaimState{fleet.Claimed, fleet.Releasing} {
-			for _, write := range vpc.Writes(fleet.Claim{ClusterID: "abc", RealName: "prod", Slot: slot, State: state, Owner: "slipway"}) {
+	network, patterns, used := w.survey("")[0], condition.Allowed["aws:TagKeys"], map[string]bool{}
+	for _, slot := range []vpc.Slot{vpc.Primary, vpc.Secondary} {
+		for _, state := range []vpc.ClaimState{vpc.Claimed, vpc.Releasing} {
+			for _, write := range network.Writes(vpc.Claim{ClusterID: "abc", RealName: "prod", Slot: slot, State: state, Owner: "slipway"}) {
 				for key := range write.Tags {
 					if i := slices.IndexFunc(patterns, func(p string) bool { return testkit.Must(path.Match(p, key)) }); i >= 0 {
 						key = patterns[i]
@@ -88,27 +89,27 @@ func TestThePoliciesAllowASurveyASecretAndAClaimAndNoOtherTag(t *testing.T) {
 	w.enterUnderPolicies(func(policy string) string { return policy })
 	region := w.Region(prodID, prod.Region)
 	region.AddVPC(sandbox.VPCSpec{}).AddEKS("a", "https://a")
-	vpc := testkit.Must(w.cloud.Survey(t.Context(), prod, ""))[0]
-	equal(t, "problem", vpc.OccupantsProblem, "")
+	network := testkit.Must(w.cloud.Survey(t.Context(), prod, ""))[0]
+	equal(t, "problem", network.OccupantsProblem, "")
 	testkit.Must(w.cloud.Secret(t.Context(), prod, region.PutSecret("kubeconfig-prod", yamlConfig)))
 	_, err := w.cloud.Secret(t.Context(), prod, region.PutSecret("database", yamlConfig))
-	fails(t, err, fleet.Refused, "IAM denies secretsmanager:GetSecretValue on arn:aws:secretsmanager:us-east-1:"+prodID+":secret:database-")
+	fails(t, err, fault.Refused, "IAM denies secretsmanager:GetSecretValue on arn:aws:secretsmanager:us-east-1:"+prodID+":secret:database-")
 
-	writes := vpc.Writes(fleet.Claim{ClusterID: "abc", Slot: fleet.Primary, State: fleet.Claimed, Owner: "slipway"})
+	writes := network.Writes(vpc.Claim{ClusterID: "abc", Slot: vpc.Primary, State: vpc.Claimed, Owner: "slipway"})
 	equal(t, "a claim writes", len(writes) > 0, true)
 	for _, write := range writes {
 		testkit.Check(w.cloud.WriteTags(t.Context(), prod, write))
 	}
 	// The statement for launch templates must not undo that of claims.
-	err = w.cloud.WriteTags(t.Context(), prod, fleet.TagWrite{Resources: []string{vpc.ID}, Tags: fleet.Tags{"Name": "mine"}})
-	fails(t, err, fleet.Refused, "IAM denies ec2:CreateTags on arn:aws:ec2:us-east-1:"+prodID+":vpc/"+vpc.ID)
+	err = w.cloud.WriteTags(t.Context(), prod, vpc.TagWrite{Resources: []string{network.ID}, Tags: vpc.Tags{"Name": "mine"}})
+	fails(t, err, fault.Refused, "IAM denies ec2:CreateTags on arn:aws:ec2:us-east-1:"+prodID+":vpc/"+network.ID)
 }
 
 func TestUnderPodIdentityARoleMustTrustTheTagsOfTheSession(t *testing.T) {
 	w := newWorld(t)
 	w.enterUnderPolicies(func(policy string) string { return strings.Replace(policy, `, "sts:TagSession"`, "", 1) })
 	_, err := w.cloud.Survey(t.Context(), prod, "")
-	fails(t, err, fleet.Refused, "IAM denies sts:TagSession on "+prodRole)
+	fails(t, err, fault.Refused, "IAM denies sts:TagSession on "+prodRole)
 }
 
 func TestThePolicyPassesTheUsualRolesOfAddonsAndNoOthers(t *testing.T) {

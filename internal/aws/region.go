@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"golang.org/x/time/rate"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -37,22 +38,22 @@ func (c *Cloud) Region(ctx context.Context, scope fleet.Scope) (Region, error) {
 	return Region{Scope: s.scope, EKS: s.eks(), EC2: ec2.NewFromConfig(s.settings), session: s}, nil
 }
 
-// Explain turns the error of one of the region's clients into a fleet error. The task completes "cannot …".
+// Explain turns the error of one of the region's clients into a fault.Error. The task completes "cannot …".
 func (r Region) Explain(err error, task string) error {
 	if err == nil {
 		return nil
 	}
 	explained := r.session.explain(err, task)
-	e := &fleet.Error{Code: fleet.CodeOf(explained), Message: fleet.MessageOf(explained), Cause: fleet.CauseAWS}
+	class, cause := fault.CodeOf(explained), fleet.CauseAWS
 	switch code := codeOf(err); {
 	case notFound(err):
-		e.Code = fleet.NotFound
+		class = fault.NotFound
 	case code == "ResourceInUseException":
-		e.Code, e.Cause = fleet.Unavailable, fleet.CauseBusy
+		class, cause = fault.Unavailable, fleet.CauseBusy
 	case code == "InvalidLaunchTemplateId.VersionNotFound":
-		e.Code = fleet.Invalid
+		class = fault.Invalid
 	}
-	return e
+	return cause.Errorf(class, "%s", fault.MessageOf(explained))
 }
 
 // WriteEKS has send make one call that changes something, and explains its failure.
@@ -78,7 +79,7 @@ func (r Region) explainOptional(err error, task string) error {
 	if err == nil || codeOf(err) != "" {
 		return r.Explain(err, task)
 	}
-	return &fleet.Error{Code: fleet.Refused, Cause: fleet.CauseAWS, Message: fleet.MessageOf(r.Explain(err, task))}
+	return fleet.CauseAWS.Errorf(fault.Refused, "%s", fault.MessageOf(r.Explain(err, task)))
 }
 
 var assumedRole = regexp.MustCompile(`^(arn:[\w-]+):sts(::\d+:)assumed-role/([^/]+)/.*`)

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -24,12 +26,12 @@ func (c *Cloud) Secret(ctx context.Context, scope fleet.Scope, name string) (fle
 	name = strings.TrimSpace(name)
 	if !secretName.MatchString(name) {
 		// It is not repeated: it may be a kubeconfig that was pasted into the wrong field.
-		return nil, fleet.Errorf(fleet.Invalid, "a secret is named by its ARN, or by a name of letters, digits and / _ + = . @ -")
+		return nil, fault.Errorf(fault.Invalid, "a secret is named by its ARN, or by a name of letters, digits and / _ + = . @ -")
 	}
 	if strings.HasPrefix(name, "arn:") {
 		parsed, err := arn.Parse(name)
 		if err != nil || parsed.Service != "secretsmanager" || parsed.Region == "" {
-			return nil, fleet.Errorf(fleet.Invalid, "%q is not the ARN of a secret in Secrets Manager", fleet.Sanitize(name))
+			return nil, fault.Errorf(fault.Invalid, "%q is not the ARN of a secret in Secrets Manager", display.Sanitize(name))
 		}
 		scope.Region = parsed.Region
 	}
@@ -38,13 +40,13 @@ func (c *Cloud) Secret(ctx context.Context, scope fleet.Scope, name string) (fle
 		return nil, err
 	}
 
-	secret := fmt.Sprintf("the secret %q", fleet.Sanitize(name))
+	secret := fmt.Sprintf("the secret %q", display.Sanitize(name))
 	out, err := secretsmanager.NewFromConfig(s.settings).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &name})
 	switch {
 	case codeOf(err) == "ResourceNotFoundException":
-		return nil, fleet.Errorf(fleet.Invalid, "%s does not exist in %s, or has no value", secret, s.scope)
+		return nil, fault.Errorf(fault.Invalid, "%s does not exist in %s, or has no value", secret, s.scope)
 	case codeOf(err) == "InvalidRequestException":
-		return nil, fleet.Errorf(fleet.Invalid, "%s in %s is scheduled for deletion", secret, s.scope)
+		return nil, fault.Errorf(fault.Invalid, "%s in %s is scheduled for deletion", secret, s.scope)
 	case err != nil:
 		return nil, s.explain(err, "read "+secret)
 	}
@@ -54,7 +56,7 @@ func (c *Cloud) Secret(ctx context.Context, scope fleet.Scope, name string) (fle
 	}
 	kubeconfig, err := unwrap(contents)
 	if err != nil {
-		return nil, fleet.Errorf(fleet.Invalid, "%s in %s %s", secret, s.scope, err)
+		return nil, fault.Errorf(fault.Invalid, "%s in %s %s", secret, s.scope, err)
 	}
 	return kubeconfig, nil
 }
@@ -71,7 +73,7 @@ func unwrap(contents []byte) (fleet.Kubeconfig, error) {
 		return contents, nil
 	}
 	if len(pairs) != 1 {
-		return nil, fmt.Errorf("has %s, but a key/value secret must have only the one that holds the kubeconfig", fleet.Count(len(pairs), "key"))
+		return nil, fmt.Errorf("has %s, but a key/value secret must have only the one that holds the kubeconfig", display.Count(len(pairs), "key"))
 	}
 	var value string
 	for _, only := range pairs {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -57,7 +58,7 @@ func TestASecretThatCannotBeUsedIsNamedAndNeverQuoted(t *testing.T) {
 	} {
 		w.home.PutSecret("odd", stored)
 		_, err := w.cloud.Secret(t.Context(), home, "odd")
-		fails(t, err, fleet.Invalid, `"odd"`, "default/eu-west-1", words)
+		fails(t, err, fault.Invalid, `"odd"`, "default/eu-west-1", words)
 	}
 }
 
@@ -77,27 +78,27 @@ func TestABadNameIsNeverSent(t *testing.T) {
 		"arn:aws:secretsmanager:nowhere:111111111111:secret:a": "not an AWS region",
 	} {
 		_, err := w.cloud.Secret(t.Context(), home, name)
-		fails(t, err, fleet.Invalid, words)
+		fails(t, err, fault.Invalid, words)
 	}
 	equal(t, "calls", len(w.Calls()), 0)
 }
 
 func TestASecretThatAWSWithholds(t *testing.T) {
 	w := newWorld(t)
-	read := func(code fleet.Code, words ...string) {
+	read := func(code fault.Code, words ...string) {
 		t.Helper()
 		_, err := w.cloud.Secret(t.Context(), fleet.Scope{}, "prod")
 		fails(t, err, code, append(words, `"prod"`, "default/eu-west-1")...)
 	}
-	read(fleet.Invalid, "does not exist")
+	read(fault.Invalid, "does not exist")
 	w.Deny("secretsmanager:GetSecretValue")
-	read(fleet.Refused, "IAM denies secretsmanager:GetSecretValue")
+	read(fault.Refused, "IAM denies secretsmanager:GetSecretValue")
 	w.answer("GetSecretValue", http.StatusBadRequest, `{"__type": "AccessDeniedException", "message": "Access to KMS is not allowed"}`)
-	read(fleet.Refused, "secretsmanager:GetSecretValue", "kms:Decrypt")
+	read(fault.Refused, "secretsmanager:GetSecretValue", "kms:Decrypt")
 	w.answer("GetSecretValue", http.StatusBadRequest, `{"__type": "InvalidRequestException"}`)
-	read(fleet.Invalid, "scheduled for deletion")
+	read(fault.Invalid, "scheduled for deletion")
 	w.answer("GetSecretValue", http.StatusBadRequest, `{"__type": "DecryptionFailure"}`)
-	read(fleet.Refused, "kms:Decrypt")
+	read(fault.Refused, "kms:Decrypt")
 	w.answer("GetSecretValue", http.StatusOK, `{"SecretString": "hush`)
-	read(fleet.Unavailable, "cut short")
+	read(fault.Unavailable, "cut short")
 }

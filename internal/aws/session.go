@@ -13,6 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"golang.org/x/time/rate"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -40,7 +42,7 @@ func (i identity) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 	}
 	// With no credentials at all, the default chain ends on a network error too: that of the metadata service.
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable && i.worked.Load() {
-		return sdk.Credentials{}, fleet.Errorf(fleet.Unavailable, "Slipway cannot renew its AWS credentials: their source is unreachable")
+		return sdk.Credentials{}, fault.Errorf(fault.Unavailable, "Slipway cannot renew its AWS credentials: their source is unreachable")
 	}
 	return sdk.Credentials{}, i.explain(ctx, err)
 }
@@ -68,7 +70,7 @@ func (c *Cloud) loaded(ctx context.Context) (*session, error) {
 	}
 	scope, err := fleet.ParseScope(fleet.DefaultAccount, settings.Region)
 	if err != nil {
-		return nil, fleet.Errorf(fleet.Refused, "the AWS settings cannot be used: %s", err)
+		return nil, fault.Errorf(fault.Refused, "the AWS settings cannot be used: %s", err)
 	}
 	c.root = newSession(scope, settings, identity{cache: settings.Credentials.(*sdk.CredentialsCache), explain: noCredentials, worked: new(atomic.Bool)})
 	return c.root, nil
@@ -123,7 +125,7 @@ func (s *session) assume(role, externalID string) *session {
 		worked: new(atomic.Bool),
 		explain: func(_ context.Context, err error) error {
 			code, cause := diagnose(err)
-			return fleet.Errorf(code, "the role %s cannot be assumed: %s", fleet.Sanitize(role), cause)
+			return fault.Errorf(code, "the role %s cannot be assumed: %s", display.Sanitize(role), cause)
 		},
 	})
 }

@@ -9,7 +9,7 @@ import (
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 func TestAnUnreachableSourceOfCredentialsIsAnOutageOnlyOnceItHasWorked(t *testing.T) {
@@ -20,11 +20,11 @@ func TestAnUnreachableSourceOfCredentialsIsAnOutageOnlyOnceItHasWorked(t *testin
 	down := &url.Error{Err: errors.New("no route")}
 	for _, step := range []struct {
 		failure error
-		want    fleet.Code
-	}{{down, fleet.Refused}, {nil, ""}, {down, fleet.Unavailable}} {
+		want    fault.Code
+	}{{down, fault.Refused}, {nil, ""}, {down, fault.Unavailable}} {
 		failure = step.failure
 		id.cache.Invalidate()
-		if _, err := id.Retrieve(t.Context()); fleet.CodeOf(err) != step.want {
+		if _, err := id.Retrieve(t.Context()); fault.CodeOf(err) != step.want {
 			t.Errorf("got %v, want %q", err, step.want)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi/types"
 	"github.com/aws/smithy-go/transport/http/protocol/awsjson"
 
-	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 )
 
 // The tags by which provisioners find what the installations in a VPC share.
@@ -28,7 +28,7 @@ const taggingPage int32 = 100
 // resource is something that is tagged as belonging to a VPC.
 type resource struct {
 	name, arn string
-	tags      fleet.Tags
+	tags      vpc.Tags
 }
 
 func (s *survey) readDatabases(ctx context.Context) error {
@@ -38,21 +38,21 @@ func (s *survey) readDatabases(ctx context.Context) error {
 		tagged("Purpose", "provisioning"), tagged("Owner", "cloud-team"), tagged("Terraform", "true"),
 		tagged("Counter"), tagged("MultitenantDatabaseID"),
 	}
-	err := s.eachResource(ctx, "rds:cluster", filters, func(v *fleet.VPC, r resource) {
+	err := s.eachResource(ctx, "rds:cluster", filters, func(v *vpc.VPC, r resource) {
 		kind := r.tags[tagDatabaseType]
-		v.Databases = append(v.Databases, fleet.Database{ID: r.name, ARN: r.arn, Engine: r.tags[tagEngine], Type: kind, PgBouncer: kind == behindPgBouncer})
+		v.Databases = append(v.Databases, vpc.Database{ID: r.name, ARN: r.arn, Engine: r.tags[tagEngine], Type: kind, PgBouncer: kind == behindPgBouncer})
 	})
 	return s.explain(err, s.of("look up the RDS clusters"))
 }
 
 func (s *survey) readBuckets(ctx context.Context) error {
-	err := s.eachResource(ctx, "s3", []types.TagFilter{tagged("Filestore", "Multitenant")}, func(v *fleet.VPC, r resource) {
-		v.Buckets = append(v.Buckets, fleet.Bucket{Name: r.name, ARN: r.arn})
+	err := s.eachResource(ctx, "s3", []types.TagFilter{tagged("Filestore", "Multitenant")}, func(v *vpc.VPC, r resource) {
+		v.Buckets = append(v.Buckets, vpc.Bucket{Name: r.name, ARN: r.arn})
 	})
 	return s.explain(err, s.of("look up the S3 buckets"))
 }
 
-func (s *survey) eachResource(ctx context.Context, kind string, filters []types.TagFilter, add func(*fleet.VPC, resource)) error {
+func (s *survey) eachResource(ctx context.Context, kind string, filters []types.TagFilter, add func(*vpc.VPC, resource)) error {
 	inVPC := tagged(tagVPC)
 	if s.vpcID != "" {
 		inVPC = tagged(tagVPC, s.vpcID)
@@ -63,7 +63,7 @@ func (s *survey) eachResource(ctx context.Context, kind string, filters []types.
 	return EachPage(ctx, pages, func(page *tagging.GetResourcesOutput) {
 		for _, found := range page.ResourceTagMappingList {
 			arn := sdk.ToString(found.ResourceARN)
-			r := resource{name: arn[strings.LastIndex(arn, ":")+1:], arn: arn, tags: fleet.Tags{}}
+			r := resource{name: arn[strings.LastIndex(arn, ":")+1:], arn: arn, tags: vpc.Tags{}}
 			for _, tag := range found.Tags {
 				r.tags[sdk.ToString(tag.Key)] = sdk.ToString(tag.Value)
 			}

@@ -12,7 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // Permission is what a call needs of IAM on one resource.
@@ -46,7 +47,7 @@ func (r Region) Simulate(ctx context.Context, needed []Permission) (denials []De
 		for _, action := range p.Actions {
 			i := slices.IndexFunc(results, func(e types.EvaluationResult) bool { return sdk.ToString(e.EvalActionName) == action })
 			if i < 0 {
-				return denials, fleet.Errorf(fleet.Refused, "cannot read IAM's simulation: it says nothing of %s", action)
+				return denials, fault.Errorf(fault.Refused, "cannot read IAM's simulation: it says nothing of %s", action)
 			}
 			if results[i].EvalDecision != types.PolicyEvaluationDecisionTypeAllowed {
 				denials = append(denials, Denial{action, p.Resource, whyDenied(results[i])})
@@ -71,7 +72,7 @@ func (r Region) policySource(ctx context.Context, client *iam.Client) (self arn.
 		}
 	}
 	if self, err = arn.Parse(principal); err != nil {
-		return self, fleet.Errorf(fleet.Refused, "cannot simulate the policies of %q, which is no ARN", principal)
+		return self, fault.Errorf(fault.Refused, "cannot simulate the policies of %q, which is no ARN", principal)
 	}
 	return self, nil
 }
@@ -106,7 +107,7 @@ func whyDenied(e types.EvaluationResult) string {
 		missing = append(missing, each.MissingContextValues...)
 	}
 	if slices.Sort(missing); len(missing) > 0 {
-		why += ", but the simulation had no value for " + fleet.Sanitize(fleet.ListNames(slices.Compact(missing)))
+		why += ", but the simulation had no value for " + display.Sanitize(display.ListNames(slices.Compact(missing)))
 	}
 	return why
 }

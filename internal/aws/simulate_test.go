@@ -6,7 +6,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 )
@@ -48,7 +48,7 @@ func TestASimulationFindsARolesPathWhereItMay(t *testing.T) {
 	equal(t, "denials of a role with one", len(testkit.Must(w.simulate(upgradeProd))), 0)
 	w.Deny("iam:GetRole")
 	_, err := w.simulate(upgradeProd)
-	fails(t, err, fleet.Refused, "NoSuchEntity")
+	fails(t, err, fault.Refused, "NoSuchEntity")
 }
 
 func TestOnlyAnActionThatTheSimulationAllowsPasses(t *testing.T) {
@@ -69,7 +69,7 @@ func TestOnlyAnActionThatTheSimulationAllowsPasses(t *testing.T) {
 		equal(t, "denials", testkit.Must(answer(fields)), []Denial{{"eks:UpdateClusterVersion", prodCluster, why}})
 	}
 	_, err := answer("")
-	fails(t, err, fleet.Refused, "says nothing of eks:UpdateClusterVersion")
+	fails(t, err, fault.Refused, "says nothing of eks:UpdateClusterVersion")
 }
 
 func TestAServiceThatNeverAnswersIsDoneWithoutAndOneThatFailsIsWaitedFor(t *testing.T) {
@@ -82,7 +82,7 @@ func TestAServiceThatNeverAnswersIsDoneWithoutAndOneThatFailsIsWaitedFor(t *test
 	w := newWorld(t)
 	w.Intercept(func(sandbox.Call) sandbox.Fate { return sandbox.Fail })
 	for _, err := range ask(t.Context(), w) {
-		fails(t, err, fleet.Unavailable, "500")
+		fails(t, err, fault.Unavailable, "500")
 	}
 	w.allowAttempts(defaultAttempts)
 	w.Intercept(func(c sandbox.Call) sandbox.Fate {
@@ -95,6 +95,6 @@ func TestAServiceThatNeverAnswersIsDoneWithoutAndOneThatFailsIsWaitedFor(t *test
 	defer hangsUp.Close()
 	w.connect(hangsUp.URL)
 	for _, err := range ask(t.Context(), w) {
-		fails(t, err, fleet.Refused, "AWS is unreachable")
+		fails(t, err, fault.Refused, "AWS is unreachable")
 	}
 }

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/internal/sandbox"
+	"slipway/internal/vpc"
 )
 
 // addBusyVPCs adds VPCs that have something of each kind, under names that are out of order.
@@ -29,33 +30,33 @@ func (w *world) addBusyVPCs(n int) (last *sandbox.VPC) {
 
 func TestASurveyReadsAllOfAVPCInOrder(t *testing.T) {
 	w := newWorld(t)
-	vpc := w.addBusyVPCs(1)
+	network := w.addBusyVPCs(1)
 	got := w.survey("")[0]
 
-	bucket := func(env string) fleet.Bucket {
-		name := "mattermost-cloud-" + env + "-provisioning-" + vpc.ID
-		return fleet.Bucket{Name: name, ARN: "arn:aws:s3:::" + name}
+	bucket := func(env string) vpc.Bucket {
+		name := "mattermost-cloud-" + env + "-provisioning-" + network.ID
+		return vpc.Bucket{Name: name, ARN: "arn:aws:s3:::" + name}
 	}
 	const rds = "arn:aws:rds:eu-west-1:111111111111:cluster:"
-	equal(t, "the VPC", got, fleet.VPC{
-		ID: vpc.ID, Name: "net-0", Scope: home, AccountID: sandbox.DefaultAccountID, CIDRs: []string{"10.0.0.0/16"}, Tags: vpc.AllTags()[vpc.ID],
+	equal(t, "the VPC", got, vpc.VPC{
+		ID: network.ID, Name: "net-0", Scope: home, AccountID: sandbox.DefaultAccountID, CIDRs: []string{"10.0.0.0/16"}, Tags: network.AllTags()[network.ID],
 		Subnets: got.Subnets, SecurityGroups: got.SecurityGroups,
-		Occupants: []fleet.Occupant{
-			{Type: fleet.EKS, Name: "eks-0", Endpoint: "https://eks-0"}, {Type: fleet.EKS, Name: "guest-0"}, {Type: fleet.Kops, Name: "kops-0"},
+		Occupants: []vpc.Occupant{
+			{Type: vpc.EKS, Name: "eks-0", Endpoint: "https://eks-0"}, {Type: vpc.EKS, Name: "guest-0"}, {Type: vpc.Kops, Name: "kops-0"},
 		},
-		Databases: []fleet.Database{
+		Databases: []vpc.Database{
 			{ID: "direct-0", ARN: rds + "direct-0", Engine: "PostgreSQL/Aurora", Type: "multitenant-rds"},
 			{ID: "proxied-0", ARN: rds + "proxied-0", Engine: "PostgreSQL/Aurora", Type: "multitenant-rds-dbproxy", PgBouncer: true},
 		},
-		Buckets: []fleet.Bucket{bucket("dev"), bucket("test")},
+		Buckets: []vpc.Bucket{bucket("dev"), bucket("test")},
 	})
 	equal(t, "what it lacks", got.Lacks(), nil)
-	public := got.Subnets[slices.IndexFunc(got.Subnets, func(s fleet.Subnet) bool { return s.ID == vpc.PublicSubnets[0] })]
-	equal(t, "a subnet", public, fleet.Subnet{
-		ID: public.ID, Zone: "eu-west-1a", CIDR: "10.0.128.0/18", FreeAddresses: 15355, Tags: fleet.Tags{"SubnetType": "public"},
+	public := got.Subnets[slices.IndexFunc(got.Subnets, func(s vpc.Subnet) bool { return s.ID == network.PublicSubnets[0] })]
+	equal(t, "a subnet", public, vpc.Subnet{
+		ID: public.ID, Zone: "eu-west-1a", CIDR: "10.0.128.0/18", FreeAddresses: 15355, Tags: vpc.Tags{"SubnetType": "public"},
 	})
-	if !slices.IsSortedFunc(got.Subnets, func(a, b fleet.Subnet) int { return strings.Compare(a.ID, b.ID) }) ||
-		!slices.IsSortedFunc(got.SecurityGroups, func(a, b fleet.SecurityGroup) int { return strings.Compare(a.ID, b.ID) }) {
+	if !slices.IsSortedFunc(got.Subnets, func(a, b vpc.Subnet) int { return strings.Compare(a.ID, b.ID) }) ||
+		!slices.IsSortedFunc(got.SecurityGroups, func(a, b vpc.SecurityGroup) int { return strings.Compare(a.ID, b.ID) }) {
 		t.Errorf("out of order: %v, %v", got.Subnets, got.SecurityGroups)
 	}
 }
@@ -110,7 +111,7 @@ func TestACallIsTriedAsOftenAsTheConfigSays(t *testing.T) {
 	for attempts, want := range map[int]int{0: defaultAttempts, 40: 40} {
 		w.allowAttempts(attempts)
 		_, err := w.cloud.Survey(t.Context(), home, "")
-		fails(t, err, fleet.Unavailable)
+		fails(t, err, fault.Unavailable)
 		equal(t, "tries", w.newCalls()["ec2:DescribeVpcs"], want)
 	}
 }
@@ -118,7 +119,7 @@ func TestACallIsTriedAsOftenAsTheConfigSays(t *testing.T) {
 func TestASurveyOfOneVPC(t *testing.T) {
 	w := newWorld(t)
 	id := w.addBusyVPCs(3).ID
-	want := slices.DeleteFunc(w.survey(""), func(v fleet.VPC) bool { return v.ID != id })
+	want := slices.DeleteFunc(w.survey(""), func(v vpc.VPC) bool { return v.ID != id })
 	equal(t, "the VPC", w.survey(id), want)
 
 	w.newCalls()
@@ -132,7 +133,7 @@ func TestADeniedReadOfTheNetworkFailsTheSurvey(t *testing.T) {
 	for _, action := range []string{"ec2:DescribeVpcs", "ec2:DescribeSubnets", "ec2:DescribeSecurityGroups"} {
 		w.Deny(action)
 		_, err := w.cloud.Survey(t.Context(), home, id)
-		fails(t, err, fleet.Refused, id, "default/eu-west-1", "IAM denies "+action)
+		fails(t, err, fault.Refused, id, "default/eu-west-1", "IAM denies "+action)
 	}
 }
 

@@ -8,14 +8,17 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 )
 
 // WriteTags makes one call of CreateTags or DeleteTags.
-func (c *Cloud) WriteTags(ctx context.Context, scope fleet.Scope, w fleet.TagWrite) error {
+func (c *Cloud) WriteTags(ctx context.Context, scope fleet.Scope, w vpc.TagWrite) error {
 	// Given no tags, DeleteTags removes them all.
 	if len(w.Tags) == 0 || len(w.Resources) == 0 {
-		return fleet.Errorf(fleet.Invalid, "a write of tags in %s must name its tags and its resources", scope)
+		return fault.Errorf(fault.Invalid, "a write of tags in %s must name its tags and its resources", scope)
 	}
 	s, err := c.session(ctx, scope)
 	if err != nil {
@@ -36,5 +39,5 @@ func (c *Cloud) WriteTags(ctx context.Context, scope fleet.Scope, w fleet.TagWri
 	} else {
 		_, err = client.CreateTags(ctx, &ec2.CreateTagsInput{Resources: w.Resources, Tags: tags})
 	}
-	return attempts.qualify(s.explain(err, task+fleet.ListNames(w.Resources)))
+	return attempts.qualify(s.explain(err, task+display.ListNames(w.Resources)))
 }

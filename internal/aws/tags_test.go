@@ -4,26 +4,27 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 func TestATagIsRemovedOnlyWhereItHasTheValue(t *testing.T) {
 	w := newWorld(t)
-	vpc := w.home.AddVPC(sandbox.VPCSpec{})
-	on := []string{vpc.PublicSubnets[0], vpc.CallsGroup}
-	testkit.Check(w.cloud.WriteTags(t.Context(), home, fleet.TagWrite{Resources: on, Tags: fleet.Tags{"a": "ours", "b": "theirs", "c": "theirs"}}))
-	testkit.Check(w.cloud.WriteTags(t.Context(), home, fleet.TagWrite{Resources: on, Tags: fleet.Tags{"a": "ours", "b": "ours", "c": ""}, Delete: true}))
-	equal(t, "tags", vpc.AllTags()[vpc.CallsGroup], map[string]string{"NodeType": "calls", "b": "theirs", "c": "theirs"})
+	network := w.home.AddVPC(sandbox.VPCSpec{})
+	on := []string{network.PublicSubnets[0], network.CallsGroup}
+	testkit.Check(w.cloud.WriteTags(t.Context(), home, vpc.TagWrite{Resources: on, Tags: vpc.Tags{"a": "ours", "b": "theirs", "c": "theirs"}}))
+	testkit.Check(w.cloud.WriteTags(t.Context(), home, vpc.TagWrite{Resources: on, Tags: vpc.Tags{"a": "ours", "b": "ours", "c": ""}, Delete: true}))
+	equal(t, "tags", network.AllTags()[network.CallsGroup], map[string]string{"NodeType": "calls", "b": "theirs", "c": "theirs"})
 	equal(t, "calls", w.newCalls(), map[string]int{"ec2:CreateTags": 1, "ec2:DeleteTags": 1})
 }
 
 func TestAnEmptyWriteIsNeverSent(t *testing.T) {
 	w := newWorld(t)
 	id := w.home.AddVPC(sandbox.VPCSpec{}).ID
-	for _, write := range []fleet.TagWrite{{Resources: []string{id}, Delete: true}, {Tags: fleet.Tags{"a": "b"}}} {
-		fails(t, w.cloud.WriteTags(t.Context(), home, write), fleet.Invalid)
+	for _, write := range []vpc.TagWrite{{Resources: []string{id}, Delete: true}, {Tags: vpc.Tags{"a": "b"}}} {
+		fails(t, w.cloud.WriteTags(t.Context(), home, write), fault.Invalid)
 	}
 	equal(t, "calls", len(w.Calls()), 0)
 }
@@ -33,16 +34,16 @@ func TestADeniedWriteIsRefused(t *testing.T) {
 	id := w.home.AddVPC(sandbox.VPCSpec{}).ID
 	w.Deny("ec2:CreateTags", "ec2:DeleteTags")
 	for action, remove := range map[string]bool{"ec2:CreateTags": false, "ec2:DeleteTags": true} {
-		err := w.cloud.WriteTags(t.Context(), home, fleet.TagWrite{Resources: []string{id}, Tags: fleet.Tags{"a": "b"}, Delete: remove})
-		fails(t, err, fleet.Refused, id, "default/eu-west-1", "IAM denies "+action)
+		err := w.cloud.WriteTags(t.Context(), home, vpc.TagWrite{Resources: []string{id}, Tags: vpc.Tags{"a": "b"}, Delete: remove})
+		fails(t, err, fault.Refused, id, "default/eu-west-1", "IAM denies "+action)
 	}
 }
 
 func TestAWriteIsRefusedOnlyIfNoTryCanHaveLanded(t *testing.T) {
 	w := newWorld(t)
 	w.allowAttempts(2)
-	vpc := w.home.AddVPC(sandbox.VPCSpec{})
-	write := fleet.TagWrite{Resources: []string{vpc.ID}, Tags: fleet.Tags{"a": "b"}}
+	network := w.home.AddVPC(sandbox.VPCSpec{})
+	write := vpc.TagWrite{Resources: []string{network.ID}, Tags: vpc.Tags{"a": "b"}}
 	var tried atomic.Bool
 	w.Intercept(func(sandbox.Call) sandbox.Fate {
 		if tried.Swap(true) {
@@ -50,10 +51,10 @@ func TestAWriteIsRefusedOnlyIfNoTryCanHaveLanded(t *testing.T) {
 		}
 		return sandbox.LoseReply
 	})
-	fails(t, w.cloud.WriteTags(t.Context(), home, write), fleet.Unavailable, "IAM denies", "may have gone through")
-	equal(t, "the tag", vpc.AllTags()[vpc.ID]["a"], "b")
+	fails(t, w.cloud.WriteTags(t.Context(), home, write), fault.Unavailable, "IAM denies", "may have gone through")
+	equal(t, "the tag", network.AllTags()[network.ID]["a"], "b")
 
 	w.SetThrottle(3) // the first try of the next write
-	fails(t, w.cloud.WriteTags(t.Context(), home, write), fleet.Refused, "IAM denies")
+	fails(t, w.cloud.WriteTags(t.Context(), home, write), fault.Refused, "IAM denies")
 	equal(t, "tries", len(w.Calls()), 4)
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -89,7 +91,7 @@ func (c *Cloud) Token(ctx context.Context, scope fleet.Scope, login fleet.EKSLog
 }
 
 func (s *session) mint(ctx context.Context, cluster string, now time.Time) (token, error) {
-	task := "sign in to the EKS cluster " + fleet.Sanitize(cluster)
+	task := "sign in to the EKS cluster " + display.Sanitize(cluster)
 	signing, err := s.identity.Retrieve(ctx)
 	if err == nil && !now.Before(renewal(signing, now)) {
 		s.identity.cache.Invalidate()
@@ -100,7 +102,7 @@ func (s *session) mint(ctx context.Context, cluster string, now time.Time) (toke
 	}
 	renewAt := renewal(signing, now)
 	if !now.Before(renewAt) {
-		return token{}, fleet.Errorf(fleet.Unavailable, "cannot %s in %s: even fresh AWS credentials end within %s", task, s.scope, fleet.Duration(tokenMargin))
+		return token{}, fault.Errorf(fault.Unavailable, "cannot %s in %s: even fresh AWS credentials end within %s", task, s.scope, display.Duration(tokenMargin))
 	}
 
 	client := sts.NewFromConfig(s.settings, func(o *sts.Options) { o.Credentials = credentials.StaticCredentialsProvider{Value: signing} })

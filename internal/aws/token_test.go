@@ -11,6 +11,7 @@ import (
 
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -113,18 +114,18 @@ func TestNoTokenOutlastsItsCredentials(t *testing.T) {
 	// The simulation's clock has not moved, so its fresh credentials are no better.
 	w.now = w.now.Add(6 * time.Minute)
 	_, err := w.cloud.Token(t.Context(), prod, blue)
-	fails(t, err, fleet.Unavailable, "blue", "end within 5 min")
+	fails(t, err, fault.Unavailable, "blue", "end within 5 min")
 	equal(t, "calls for fresh credentials", w.newCalls()["sts:AssumeRole"], 1)
 }
 
 func TestALoginThatCannotWork(t *testing.T) {
 	w := newWorld(t)
 	_, err := w.cloud.Token(t.Context(), home, fleet.EKSLogin{Cluster: "blue", Region: "nowhere"})
-	fails(t, err, fleet.Invalid, `"nowhere" is not an AWS region`)
+	fails(t, err, fault.Invalid, `"nowhere" is not an AWS region`)
 
 	w.Deny("sts:AssumeRole")
 	_, err = w.cloud.Token(t.Context(), home, fleet.EKSLogin{Cluster: "blue", RoleARN: adminRole})
-	fails(t, err, fleet.Refused, "blue", adminRole, "IAM denies sts:AssumeRole")
+	fails(t, err, fault.Refused, "blue", adminRole, "IAM denies sts:AssumeRole")
 }
 
 func TestAHeaderThatTheSDKAddsIsNotSigned(t *testing.T) {

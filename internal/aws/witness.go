@@ -5,6 +5,7 @@ import (
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -21,8 +22,8 @@ func (w *witness) RetryDelay(attempt int, err error) (time.Duration, error) {
 
 // qualify keeps a refusal of the last try from passing for proof that the call had no effect.
 func (w *witness) qualify(err error) error {
-	if fleet.CodeOf(err) != fleet.Refused || !w.mayHaveLanded {
+	if fault.CodeOf(err) != fault.Refused || !w.mayHaveLanded {
 		return err
 	}
-	return &fleet.Error{Code: fleet.Unavailable, Cause: fleet.CauseAWS, Message: fleet.MessageOf(err) + "; an earlier try may have gone through"}
+	return fleet.CauseAWS.Errorf(fault.Unavailable, "%s; an earlier try may have gone through", fault.MessageOf(err))
 }

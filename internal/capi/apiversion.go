@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -30,7 +31,7 @@ func (m management) showAsApplied(ctx context.Context, plan *fleet.Plan) error {
 			continue
 		}
 		other, err := m.readManifest(ctx, applied, step.Copies())
-		if fleet.CodeOf(err) == fleet.NotFound { // its group is served in that version, but this kind no longer is
+		if fault.CodeOf(err) == fault.NotFound { // its group is served in that version, but this kind no longer is
 			continue
 		} else if err != nil {
 			return err

@@ -3,6 +3,7 @@ package capi
 import (
 	"context"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -15,9 +16,9 @@ func (Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (job s
 
 func apply(ctx context.Context, t fleet.Target, step fleet.Step) error {
 	if step.Tool.GitOps() {
-		return fleet.Errorf(fleet.Refused, "%s owns %s, so the change belongs in Git", step.Tool, step.Object)
+		return fault.Errorf(fault.Refused, "%s owns %s, so the change belongs in Git", step.Tool, step.Object)
 	} else if step.Tool != "" {
-		return fleet.Errorf(fleet.Refused, "%s owns %s, so the change must be made with it", step.Tool, step.Object)
+		return fault.Errorf(fault.Refused, "%s owns %s, so the change must be made with it", step.Tool, step.Object)
 	}
 	m, err := connect(ctx, t.Kubeconfig)
 	if err != nil {
@@ -39,7 +40,7 @@ func change(step fleet.Step) func(kube.Document) error {
 	return func(object kube.Document) error {
 		switch at := locateStep(object, step); {
 		case at.drift != "":
-			return fleet.Errorf(fleet.Conflict, "%s changed just before the write", step.Object)
+			return fault.Errorf(fault.Conflict, "%s changed just before the write", step.Object)
 		case !at.pending:
 			return nil
 		}
@@ -54,8 +55,8 @@ func change(step fleet.Step) func(kube.Document) error {
 
 func (m management) applyCopy(ctx context.Context, q kube.Query, step fleet.Step) error {
 	original, err := m.readTemplate(ctx, step.CopyOf)
-	if fleet.CodeOf(err) == fleet.NotFound || err == nil && original.Meta.UID != step.CopyOf.UID {
-		return fleet.Errorf(fleet.Refused, "%s was deleted or replaced after the plan was made", step.CopyOf)
+	if fault.CodeOf(err) == fault.NotFound || err == nil && original.Meta.UID != step.CopyOf.UID {
+		return fault.Errorf(fault.Refused, "%s was deleted or replaced after the plan was made", step.CopyOf)
 	} else if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func (m management) applyCopy(ctx context.Context, q kube.Query, step fleet.Step
 		return err
 	}
 	err = m.client.Create(ctx, q.Resource, object)
-	if fleet.CodeOf(err) == fleet.Conflict {
+	if fault.CodeOf(err) == fault.Conflict {
 		if existing, err := kube.Get[template](ctx, m.client, q); err == nil && existing.observe(step).Verdict == fleet.Done {
 			return nil
 		}

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -30,7 +31,7 @@ func TestAWriteWhoseReplyIsLostIsFoundByTheNextObservation(t *testing.T) {
 		s.mgmt.SetFault(sandbox.LoseReplies)
 		for _, step := range s.plan(newImage).Steps {
 			if len(step.Changes) > 0 {
-				expectError(t, s.apply(step), fleet.Unavailable, "504")
+				expectError(t, s.apply(step), fault.Unavailable, "504")
 			}
 			s.await(step, fleet.Done, "")
 		}
@@ -63,7 +64,7 @@ func TestAChangeJustBeforeThePatchStopsIt(t *testing.T) {
 				s.prod.Freeze(true)
 				c.change(s)
 
-				expectError(t, s.apply(step), fleet.Conflict, "MachineDeployment prod-md changed just before the write")
+				expectError(t, s.apply(step), fault.Conflict, "MachineDeployment prod-md changed just before the write")
 				expect(t, s.observe(step), fleet.Drifted, "prod-md")
 				s.expectWrites()
 			})
@@ -78,7 +79,7 @@ func TestANamesakeAtTheNewValuesIsNotTakenForTheWrite(t *testing.T) {
 	s.prod.Freeze(true)
 	check(t, s.apply(step))
 	s.recreate("kubeadmcontrolplanes", "prod-cp")
-	expectError(t, s.apply(step), fleet.Conflict, "changed just before the write")
+	expectError(t, s.apply(step), fault.Conflict, "changed just before the write")
 }
 
 func TestATemplateThatChangedAfterThePlanIsNotCopied(t *testing.T) {
@@ -98,7 +99,7 @@ func TestATemplateThatChangedAfterThePlanIsNotCopied(t *testing.T) {
 			s := simulate(t, "v1beta2", small, pinned)
 			step := s.plan(newImage).Steps[0]
 			c.change(s)
-			expectError(t, s.apply(step), fleet.Refused, c.text)
+			expectError(t, s.apply(step), fault.Refused, c.text)
 			s.expectWrites()
 		})
 	}
@@ -113,7 +114,7 @@ func TestAnotherTemplateUnderTheCopysNameIsNotTakenForIt(t *testing.T) {
 	_, err := s.resource("vspheremachinetemplates").Create(t.Context(), other, metav1.CreateOptions{})
 	check(t, err)
 
-	expectError(t, s.apply(step), fleet.Conflict, "already exists")
+	expectError(t, s.apply(step), fault.Conflict, "already exists")
 	expect(t, s.observe(step), fleet.Drifted, `where the plan sets "ubuntu-v1.34.1"`)
 }
 
@@ -122,7 +123,7 @@ func TestAWriteWithoutPermissionIsRefused(t *testing.T) {
 		s := simulate(t, apiVersion, small, pinned)
 		s.mgmt.SetFault(sandbox.ReadOnly)
 		for _, step := range s.plan(newImage).Steps[:2] {
-			expectError(t, s.apply(step), fleet.Refused, "may only read")
+			expectError(t, s.apply(step), fault.Refused, "may only read")
 		}
 	})
 }
@@ -137,7 +138,7 @@ func TestAPatchThatMeetsANewerRevisionIsJudgedAgain(t *testing.T) {
 		}
 		return 0
 	})
-	expectError(t, s.apply(step), fleet.Conflict, "changed just before the write")
+	expectError(t, s.apply(step), fault.Conflict, "changed just before the write")
 	s.expectWrites()
 }
 
@@ -146,7 +147,7 @@ func TestAPlanMadeInAVersionThatIsNoLongerServedIsRefused(t *testing.T) {
 	s := simulate(t, "v1beta2", small, pinned)
 	for _, step := range s.plan(newImage).Steps[:2] {
 		step.Object.APIVersion = strings.Replace(step.Object.APIVersion, "v1beta2", "v1beta1", 1)
-		expectError(t, s.apply(step), fleet.Refused, "no longer served: cancel the upgrade and request it again")
+		expectError(t, s.apply(step), fault.Refused, "no longer served: cancel the upgrade and request it again")
 		if step.Copies() {
 			expect(t, s.observe(step), fleet.Drifted, "no longer served")
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/preflight"
@@ -72,7 +73,7 @@ type holder[Spec any] struct {
 	Spec       Spec      `json:"spec"`
 }
 
-// readConfig fails with fleet.NotFound for a group that has no kubeadm config to read.
+// readConfig fails with fault.NotFound for a group that has no kubeadm config to read.
 func (m management) readConfig(ctx context.Context, g group) (preflight.Config, error) {
 	if g.isControlPlane() {
 		return m.readControlPlaneConfig(ctx, g.ref)
@@ -80,9 +81,9 @@ func (m management) readConfig(ctx context.Context, g group) (preflight.Config, 
 	r := g.spec.Bootstrap.Config
 	switch {
 	case r.Name == "":
-		return preflight.Config{}, fleet.Errorf(fleet.NotFound, "its bootstrap data is in Secret %s, which Slipway does not read", g.spec.Bootstrap.Secret)
+		return preflight.Config{}, fault.Errorf(fault.NotFound, "its bootstrap data is in Secret %s, which Slipway does not read", g.spec.Bootstrap.Secret)
 	case r.Kind != "KubeadmConfigTemplate" && r.Kind != "KubeadmConfig":
-		return preflight.Config{}, fleet.Errorf(fleet.NotFound, "it boots from %s %s, and Slipway reads only kubeadm's configs", r.Kind, r.Name)
+		return preflight.Config{}, fault.Errorf(fault.NotFound, "it boots from %s %s, and Slipway reads only kubeadm's configs", r.Kind, r.Name)
 	}
 	resource, err := m.client.ResourceOf(ctx, bootstrapGroup, r.Kind, m.apis.Spoken(bootstrapGroup)...)
 	if err != nil {
@@ -109,7 +110,7 @@ func (m management) readControlPlaneConfig(ctx context.Context, r fleet.Ref) (pr
 		Kubeadm kubeadmSpec `json:"kubeadmConfigSpec"`
 	}]](ctx, m.client, q)
 	if len(found) == 0 {
-		return preflight.Config{}, cmp.Or(err, fleet.Errorf(fleet.NotFound, "%s no longer exists", r))
+		return preflight.Config{}, cmp.Or(err, fault.Errorf(fault.NotFound, "%s no longer exists", r))
 	}
 	spec := found[0].Spec.Kubeadm
 	return preflight.Config{Object: r, Fields: spec.flagFields(kubeadmField, true), Texts: spec.texts(kubeadmField)}, nil

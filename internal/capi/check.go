@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -13,21 +15,21 @@ import (
 func (p *Planner) check(now time.Time) ([]group, error) {
 	groups := p.groups()
 	if why := p.refusal(); why != "" {
-		return nil, fleet.Errorf(fleet.Conflict, "Slipway cannot upgrade this cluster: %s", why)
+		return nil, fault.Errorf(fault.Conflict, "Slipway cannot upgrade this cluster: %s", why)
 	}
 	if s := p.standing(); s.Failure != "" && s.Rejection == "" { // no change of its spec is to blame
-		return nil, fleet.Errorf(fleet.Conflict, "Slipway cannot upgrade this cluster: %s", s.Failure)
+		return nil, fault.Errorf(fault.Conflict, "Slipway cannot upgrade this cluster: %s", s.Failure)
 	}
 	_, hasClass := p.owner.(topology)
 	switch {
 	case p.Request.AnyPatch && (p.owner == nil || hasClass):
-		return nil, fleet.Errorf(fleet.Invalid, "%s is not a full Kubernetes version: give major, minor and patch, as in %[1]s.1", p.target())
+		return nil, fault.Errorf(fault.Invalid, "%s is not a full Kubernetes version: give major, minor and patch, as in %[1]s.1", p.target())
 	case len(p.Request.Force)+len(p.Request.LaunchTemplates) > 0:
-		return nil, fleet.Errorf(fleet.Invalid, "force and launch templates are for the node groups of Amazon EKS, and this cluster has none")
+		return nil, fault.Errorf(fault.Invalid, "force and launch templates are for the node groups of Amazon EKS, and this cluster has none")
 	case p.asksForEtcd() && p.etcd == nil:
-		return nil, fleet.Errorf(fleet.Invalid, "a version or an image is given for etcd, but no %s manages this cluster's", etcdKind)
+		return nil, fault.Errorf(fault.Invalid, "a version or an image is given for etcd, but no %s manages this cluster's", etcdKind)
 	case p.asksForEtcd() && hasClass:
-		return nil, fleet.Errorf(fleet.Invalid, "rolling etcd means pausing the control plane, and a ClusterClass owns that: leave etcd out of the request")
+		return nil, fault.Errorf(fault.Invalid, "rolling etcd means pausing the control plane, and a ClusterClass owns that: leave etcd out of the request")
 	}
 	if err := p.leavePools(); err != nil {
 		return nil, err
@@ -42,7 +44,7 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 		return nil, err
 	}
 	if why := p.paused(p.besidesHandOff(groups)...); why != "" {
-		return nil, fleet.Errorf(fleet.Conflict, "%s, so its controllers would not act: unpause it first", why)
+		return nil, fault.Errorf(fault.Conflict, "%s, so its controllers would not act: unpause it first", why)
 	}
 	return groups, p.refuseNextMinor(slices.DeleteFunc(slices.Clone(groups), p.leaves), now)
 }
@@ -54,14 +56,14 @@ func (p *Planner) order(groups []group) ([]group, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Request.Images.Workers)) {
 		if find(groups[1:], name) < 0 {
-			return nil, fleet.Errorf(fleet.Invalid, "an image is given for %q, but the cluster has no workers of that name", fleet.Sanitize(name))
+			return nil, fault.Errorf(fault.Invalid, "an image is given for %q, but the cluster has no workers of that name", display.Sanitize(name))
 		}
 	}
 	ordered, rest := []group{groups[0]}, slices.Clone(groups[1:])
 	for _, name := range p.Request.Order {
 		i := find(rest, name)
 		if i < 0 {
-			return nil, fleet.Errorf(fleet.Invalid, "the order names %q twice, or the cluster has no workers of that name", fleet.Sanitize(name))
+			return nil, fault.Errorf(fault.Invalid, "the order names %q twice, or the cluster has no workers of that name", display.Sanitize(name))
 		}
 		ordered = append(ordered, rest[i])
 		rest = slices.Delete(rest, i, i+1)
@@ -83,7 +85,7 @@ func (p *Planner) checkVersions(groups []group) error {
 		from, err := fleet.ParseVersion(g.spec.Version)
 		if p.leaves(g) {
 			if err == nil && p.Request.Version.Minor-from.Minor > fleet.MaxSkew {
-				return fleet.Errorf(fleet.Invalid, "%s is at %s, more than %d minors behind %s: upgrade it first", g.ref, from, fleet.MaxSkew, p.target())
+				return fault.Errorf(fault.Invalid, "%s is at %s, more than %d minors behind %s: upgrade it first", g.ref, from, fleet.MaxSkew, p.target())
 			}
 			continue
 		}
@@ -101,7 +103,7 @@ func (p *Planner) checkVersions(groups []group) error {
 func (p *Planner) checkStranded(groups []group) error {
 	for _, g := range groups {
 		if why := fleet.WhyStranded(g.ref.String(), g.spec.Version, p.controlPlane.Spec.Version); why != "" {
-			return fleet.Errorf(fleet.Invalid, "%s", why)
+			return fault.Errorf(fault.Invalid, "%s", why)
 		}
 	}
 	return nil
@@ -113,7 +115,7 @@ func checkHops(groups []group, target string) error {
 	for _, g := range groups {
 		from, err := g.hopsFrom(to)
 		if err != nil {
-			return fleet.Errorf(fleet.Conflict, "%s has no usable version in %s", g.ref, versionField(g.ref.Kind))
+			return fault.Errorf(fault.Conflict, "%s has no usable version in %s", g.ref, versionField(g.ref.Kind))
 		}
 		if anyPatch && from.Series() == to.Series() {
 			continue

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/machineimage"
 )
@@ -36,13 +38,13 @@ func (g groupChoice) replaced() machineimage.Pin {
 
 func describePin(pin machineimage.Pin) string {
 	if pin.Image != "" {
-		return fleet.Sanitize(pin.Image + " " + pin.Lookup)
+		return display.Sanitize(pin.Image + " " + pin.Lookup)
 	}
 	platform := pin.Platform
 	if platform == machineimage.GPU { // a provider looks up the same image with and without one
 		platform = ""
 	}
-	return fleet.OneLine("the provider's " + pin.Lookup + " " + platform + " image")
+	return display.OneLine("the provider's " + pin.Lookup + " " + platform + " image")
 }
 
 // family is the same for the images that one recipe gives for different versions.
@@ -85,8 +87,8 @@ func (p *Planner) checkDefault() error {
 		if p.Request.Images.Default == "" {
 			source, remedy = "the catalog's image", "request this cluster's upgrade by itself, and "+remedy
 		}
-		return fleet.Errorf(fleet.Invalid, "%s %s would replace %s (%s), which may be for GPUs, arm64 or Windows: %s",
-			source, fleet.Sanitize(image), what, listImages(clash), remedy)
+		return fault.Errorf(fault.Invalid, "%s %s would replace %s (%s), which may be for GPUs, arm64 or Windows: %s",
+			source, display.Sanitize(image), what, listImages(clash), remedy)
 	}
 	return nil
 }
@@ -98,7 +100,7 @@ func listImages(groups []groupChoice) string {
 	}
 	var listed []string
 	for _, image := range slices.Sorted(maps.Keys(names)) {
-		listed = append(listed, image+" of "+fleet.ListNames(names[image]))
+		listed = append(listed, image+" of "+display.ListNames(names[image]))
 	}
 	return strings.Join(listed, "; ")
 }
@@ -144,7 +146,7 @@ func (p *Planner) unlikeTheRest(groups []groupChoice) []groupChoice {
 func (p *Planner) checkImages() error {
 	var unnamed error
 	if len(p.unnamed) > 0 {
-		unnamed = fleet.Errorf(fleet.Invalid, "name the machine image for %s, or new machines would boot the old kubelet: %s", p.target(), fleet.ListNames(p.unnamed))
+		unnamed = fault.Errorf(fault.Invalid, "name the machine image for %s, or new machines would boot the old kubelet: %s", p.target(), display.ListNames(p.unnamed))
 	}
 	return cmp.Or(unnamed, p.checkDefault())
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"slipway/internal/diagnose"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -133,7 +134,7 @@ func (e *examiner) ask(machine string, question func(*kube.Client) (fleet.Diagno
 		d, found, err = question(client)
 	}
 	if cause := fleet.CauseOf(err); cause != "" {
-		e.add(fleet.Diagnosis{Cause: cause, Summary: "the cluster itself cannot be asked why: " + fleet.MessageOf(err), Alarm: cause == fleet.CauseCredential})
+		e.add(fleet.Diagnosis{Cause: cause, Summary: "the cluster itself cannot be asked why: " + fault.MessageOf(err), Alarm: cause == fleet.CauseCredential})
 	} else if found {
 		d.Machine = machine
 		e.add(d)

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/machineimage"
@@ -178,7 +179,7 @@ func (v view) sources(now time.Time) []fleet.Source {
 	for i, o := range all {
 		o.adopt(nil)
 		sources[i] = o.source(now)
-		sources[i].Paused, sources[i].Undecodable = isPaused(o.cluster), fleet.ListNames(spoiled[o])
+		sources[i].Paused, sources[i].Undecodable = isPaused(o.cluster), display.ListNames(spoiled[o])
 		sources[i].PoolsDenied, sources[i].EtcdDenied = v.poolsUnread, v.etcdUnread
 	}
 	slices.SortFunc(sources, func(a, b fleet.Source) int {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/sandbox"
@@ -89,7 +90,7 @@ func TestProbeFindsEachKindThatMayNotBeListed(t *testing.T) {
 		return err
 	}
 	check(t, probe(s.target.Kubeconfig))
-	expectError(t, probe(s.prod.Kubeconfig()), fleet.Unavailable, "serves neither v1beta1 nor v1beta2")
+	expectError(t, probe(s.prod.Kubeconfig()), fault.Unavailable, "serves neither v1beta1 nor v1beta2")
 
 	for _, resource := range []string{"clusters", "kubeadmcontrolplanes", "machinedeployments", "machinesets", "machines"} {
 		s.intercept(func(r *http.Request) int {
@@ -98,7 +99,7 @@ func TestProbeFindsEachKindThatMayNotBeListed(t *testing.T) {
 			}
 			return 0
 		})
-		expectError(t, probe(s.target.Kubeconfig), fleet.Refused, "403")
+		expectError(t, probe(s.target.Kubeconfig), fault.Refused, "403")
 	}
 }
 
@@ -115,5 +116,5 @@ func TestADiscoveredClusterIsReachedThroughItsSecret(t *testing.T) {
 
 	s.remove("secrets", "prod-kubeconfig")
 	_, err = Discoverer{}.Kubeconfig(t.Context(), s.target)
-	expectError(t, err, fleet.NotFound, "cannot read Secret default/prod-kubeconfig")
+	expectError(t, err, fault.NotFound, "cannot read Secret default/prod-kubeconfig")
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/machineimage"
@@ -61,8 +62,8 @@ func (m management) dryRun(ctx context.Context, plan fleet.Plan) error {
 	if err == nil {
 		err = m.client.Edit(ctx, q, true, change(step))
 	}
-	if fleet.CodeOf(err) == fleet.Refused {
-		return fleet.Errorf(fleet.Invalid, "a dry run of the change to %s was refused: %s", step.Object, fleet.MessageOf(err))
+	if fault.CodeOf(err) == fault.Refused {
+		return fault.Errorf(fault.Invalid, "a dry run of the change to %s was refused: %s", step.Object, fault.MessageOf(err))
 	}
 	return err
 }
@@ -82,8 +83,8 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 		return fleet.Observation{}, err
 	}
 	o, err := d.read(ctx, m, t.Cluster)
-	if fleet.CodeOf(err) == fleet.NotFound { // no outage, so waiting would not end it
-		return fleet.Drifted.Because("%s", fleet.MessageOf(err)), nil
+	if fault.CodeOf(err) == fault.NotFound { // no outage, so waiting would not end it
+		return fleet.Drifted.Because("%s", fault.MessageOf(err)), nil
 	} else if err != nil {
 		return fleet.Observation{}, err
 	}
@@ -127,7 +128,7 @@ func (m management) readDocument(ctx context.Context, step fleet.Step) (kube.Doc
 		return nil, err
 	}
 	object, err := m.client.Read(ctx, q)
-	if fleet.CodeOf(err) == fleet.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		return nil, nil
 	}
 	return object, err
@@ -166,7 +167,7 @@ func (m management) observeNodes(ctx context.Context, source fleet.Source, o obj
 
 func (m management) observeCopy(ctx context.Context, o objects, step fleet.Step) (fleet.Observation, error) {
 	t, err := m.readTemplate(ctx, step.Object)
-	if fleet.CodeOf(err) == fleet.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		return o.mayStart(step, time.Now()), nil
 	} else if err != nil {
 		return fleet.Observation{}, err

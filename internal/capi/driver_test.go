@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/sandbox"
@@ -145,7 +146,7 @@ func TestAFailureOfAnyOneRequestIsAnOutageAndNoVerdict(t *testing.T) {
 				check(t, err)
 				break
 			}
-			if fleet.CodeOf(err) != fleet.Unavailable {
+			if fault.CodeOf(err) != fault.Unavailable {
 				t.Errorf("call %d with request %d failing: got %v, want it unavailable", i, nth, err)
 			}
 		}
@@ -160,17 +161,17 @@ func TestAnOutageIsUnavailable(t *testing.T) {
 	s.prod.SetFault(sandbox.Down)
 	for _, step := range []fleet.Step{steps[1], steps[3]} {
 		_, err := Driver{}.Observe(t.Context(), s.target, step)
-		expectError(t, err, fleet.Unavailable, "503")
+		expectError(t, err, fault.Unavailable, "503")
 	}
 	s.mgmt.SetFault(sandbox.Down)
-	expectError(t, s.apply(steps[0]), fleet.Unavailable, "503")
-	expectError(t, Driver{}.Watch(t.Context(), s.target, steps[0], func() {}), fleet.Unavailable, "503")
+	expectError(t, s.apply(steps[0]), fault.Unavailable, "503")
+	expectError(t, Driver{}.Watch(t.Context(), s.target, steps[0], func() {}), fault.Unavailable, "503")
 
 	s.mgmt.SetFault(sandbox.Hang)
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	_, err := Driver{}.Observe(ctx, s.target, steps[0])
-	expectError(t, err, fleet.Unavailable, "did not answer in time")
+	expectError(t, err, fault.Unavailable, "did not answer in time")
 	s.expectWrites()
 }
 
@@ -192,7 +193,7 @@ func TestWatchDoesNotBeginWithoutTheControlPlane(t *testing.T) {
 		}
 		return 0
 	})
-	expectError(t, Driver{}.Watch(t.Context(), s.target, fleet.Step{}, func() {}), fleet.Unavailable, "503")
+	expectError(t, Driver{}.Watch(t.Context(), s.target, fleet.Step{}, func() {}), fault.Unavailable, "503")
 }
 
 func TestTheClustersOwnersAreReadFromBothVersions(t *testing.T) {
@@ -215,7 +216,7 @@ func TestAPlanNamesAMissingTemplate(t *testing.T) {
 	s := simulate(t, "v1beta2", small)
 	s.remove("awsmachinetemplates", "prod-md")
 	_, err := Driver{}.Plan(t.Context(), s.target, fleet.Request{Version: version(t, newVersion)})
-	expectError(t, err, fleet.Conflict, "prod-md makes its machines from AWSMachineTemplate prod-md, which does not exist")
+	expectError(t, err, fault.Conflict, "prod-md makes its machines from AWSMachineTemplate prod-md, which does not exist")
 }
 
 func TestEveryStepHasDriftedOnceTheClusterIsGone(t *testing.T) {
@@ -276,8 +277,8 @@ func TestAWorkloadKubeconfigThatNamesAProgramOrAFileIsRefused(t *testing.T) {
 		_, observeErr := Driver{}.Observe(t.Context(), s.target, cni)
 		_, kubeconfigErr := Discoverer{}.Kubeconfig(t.Context(), s.target)
 		for _, err := range []error{observeErr, kubeconfigErr, Driver{}.Watch(t.Context(), s.target, cni, func() {})} {
-			expectError(t, err, fleet.Refused, "cannot use Secret default/prod-kubeconfig")
-			expectError(t, err, fleet.Refused, text)
+			expectError(t, err, fault.Refused, "cannot use Secret default/prod-kubeconfig")
+			expectError(t, err, fault.Refused, text)
 		}
 	}
 	if _, err := os.Stat(mark); err == nil {

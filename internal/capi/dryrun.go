@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/machineimage"
@@ -27,8 +28,8 @@ func (m management) tryImages(ctx context.Context, p *Planner, plan fleet.Plan) 
 		} else {
 			err = m.client.Edit(ctx, q, true, change(step))
 		}
-		if fleet.CodeOf(err) == fleet.Refused {
-			return fleet.Errorf(fleet.Invalid, "a dry run of %s with the new image was refused: %s", step.Object, fleet.MessageOf(err))
+		if fault.CodeOf(err) == fault.Refused {
+			return fault.Errorf(fault.Invalid, "a dry run of %s with the new image was refused: %s", step.Object, fault.MessageOf(err))
 		} else if err != nil {
 			return err
 		}
@@ -46,10 +47,10 @@ func (m management) tryCopy(ctx context.Context, q kube.Query, step fleet.Step) 
 		return err
 	}
 	stored, err := m.client.TryCreate(ctx, q.Resource, object)
-	if fleet.CodeOf(err) == fleet.Conflict { // an earlier upgrade has made it
+	if fault.CodeOf(err) == fault.Conflict { // an earlier upgrade has made it
 		stored, err = kube.Get[kube.Document](ctx, m.client, q)
 	}
-	if fleet.CodeOf(err) == fleet.Refused {
+	if fault.CodeOf(err) == fault.Refused {
 		if allowed, unasked := m.client.Can(ctx, "create", q); unasked == nil && !allowed {
 			return nil // preflight blocks on that, with the rule to add
 		}
@@ -60,7 +61,7 @@ func (m management) tryCopy(ctx context.Context, q kube.Query, step fleet.Step) 
 	// A schema drops a field that it does not know, without a word.
 	for _, c := range step.Changes {
 		if value := machineimage.Get(stored, c.Field); value != c.New {
-			return fleet.Errorf(fleet.Refused, "the server would store %s as %s, where the plan sets %s", c.Field, shown(value), shown(c.New))
+			return fault.Errorf(fault.Refused, "the server would store %s as %s, where the plan sets %s", c.Field, shown(value), shown(c.New))
 		}
 	}
 	return nil
@@ -71,7 +72,7 @@ func (m management) missingTemplates(ctx context.Context, plan fleet.Plan) ([]fl
 	var gone []fleet.Offender
 	for _, r := range plan.Templates {
 		switch t, err := m.readTemplate(ctx, r); {
-		case fleet.CodeOf(err) == fleet.NotFound:
+		case fault.CodeOf(err) == fault.NotFound:
 			gone = append(gone, fleet.Offender{Name: r.String(), Detail: "it was deleted"})
 		case err != nil:
 			return nil, err

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -22,7 +23,7 @@ func TestACopyIsTriedAtTheRequestUnlessGitOwnsIt(t *testing.T) {
 		if inGit {
 			check(t, err)
 		} else {
-			expectError(t, err, fleet.Invalid, "a dry run of VSphereMachineTemplate prod-cp-v1-34-1")
+			expectError(t, err, fault.Invalid, "a dry run of VSphereMachineTemplate prod-cp-v1-34-1")
 		}
 	}
 }

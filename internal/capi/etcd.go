@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -107,7 +108,7 @@ func (o objects) etcdTiles(outgoing []string, now time.Time) (tiles []fleet.Mach
 		case slices.Contains(outgoing, m.Meta.Name):
 			tile.Detail = "has yet to be replaced"
 		default:
-			tile.State, tile.Version = fleet.MachineReady, fleet.Sanitize(o.etcd.version())
+			tile.State, tile.Version = fleet.MachineReady, display.Sanitize(o.etcd.version())
 		}
 		tiles = append(tiles, tile)
 	}
@@ -126,7 +127,7 @@ func (o objects) etcdUnsettled(outgoing []string) string {
 	}
 	left := slices.DeleteFunc(o.etcdMembers(), func(name string) bool { return !slices.Contains(outgoing, name) })
 	if rolling == "" && unhealthy == "" && len(left) > 0 {
-		return fmt.Sprintf("%s has yet to replace %s", o.etcd.ref(), fleet.ListNames(left))
+		return fmt.Sprintf("%s has yet to replace %s", o.etcd.ref(), display.ListNames(left))
 	}
 	return cmp.Or(rolling, unhealthy)
 }
@@ -137,11 +138,11 @@ func (o objects) etcdMissing() string {
 	case named.Name == "" || o.etcd != nil:
 		return ""
 	case named.Kind != etcdKind:
-		return fmt.Sprintf("its etcd is managed by %s, and Slipway can read only an %s", fleet.Sanitize(named.Kind+" "+named.Name), etcdKind)
+		return fmt.Sprintf("its etcd is managed by %s, and Slipway can read only an %s", display.Sanitize(named.Kind+" "+named.Name), etcdKind)
 	case o.etcdUnread != "":
-		return fmt.Sprintf("%s %s cannot be read: %s", etcdKind, fleet.Sanitize(named.Name), o.etcdUnread)
+		return fmt.Sprintf("%s %s cannot be read: %s", etcdKind, display.Sanitize(named.Name), o.etcdUnread)
 	default:
-		return fmt.Sprintf("%s %s, which manages its etcd, does not exist", etcdKind, fleet.Sanitize(named.Name))
+		return fmt.Sprintf("%s %s, which manages its etcd, does not exist", etcdKind, display.Sanitize(named.Name))
 	}
 }
 
@@ -157,7 +158,7 @@ func (o objects) etcdRolling() string {
 	case e.Status.ObservedGeneration != e.Meta.Generation:
 		return fmt.Sprintf("%s has not yet observed generation %d, so its status is stale", e.ref(), e.Meta.Generation)
 	case upToDate.Status == kube.False:
-		return fmt.Sprintf("%s is replacing its members (%s)", e.ref(), fleet.Sanitize(strings.Trim(upToDate.Reason+": "+upToDate.Message, ": ")))
+		return fmt.Sprintf("%s is replacing its members (%s)", e.ref(), display.Sanitize(strings.Trim(upToDate.Reason+": "+upToDate.Message, ": ")))
 	case upgrading:
 		return fmt.Sprintf("%s is marked as upgrading", e.ref())
 	}
@@ -174,9 +175,9 @@ func (o objects) etcdUnhealthy() string {
 	}
 	switch {
 	case members != e.Spec.Replicas:
-		return fmt.Sprintf("%s has %s, and wants %d", e.ref(), fleet.Count(members, "member"), e.Spec.Replicas)
+		return fmt.Sprintf("%s has %s, and wants %d", e.ref(), display.Count(members, "member"), e.Spec.Replicas)
 	case e.Status.Replicas != e.Spec.Replicas:
-		return fmt.Sprintf("%s counts %d of %s healthy", e.ref(), e.Status.Replicas, fleet.Count(e.Spec.Replicas, "member"))
+		return fmt.Sprintf("%s counts %d of %s healthy", e.ref(), e.Status.Replicas, display.Count(e.Spec.Replicas, "member"))
 	case !e.Status.Ready:
 		return fmt.Sprintf("%s is not ready", e.ref())
 	}
@@ -190,7 +191,7 @@ func (o objects) staleEndpoints(g group) string {
 	}
 	if uses := slices.Sorted(slices.Values(o.controlPlane.etcdEndpoints())); !slices.Equal(uses, o.etcd.endpoints()) {
 		return fmt.Sprintf("%s uses etcd at %s, but %s is at %s",
-			g.ref, fleet.Sanitize(strings.Join(uses, ",")), o.etcd.ref(), fleet.Sanitize(strings.Join(o.etcd.endpoints(), ",")))
+			g.ref, display.Sanitize(strings.Join(uses, ",")), o.etcd.ref(), display.Sanitize(strings.Join(o.etcd.endpoints(), ",")))
 	}
 	return ""
 }
@@ -201,5 +202,5 @@ func (o objects) etcdUnfinished() string {
 	if why := o.etcdUnsettled(nil); why != "" || len(left) == 0 {
 		return why
 	}
-	return fmt.Sprintf("etcd still has %s: %s", fleet.Count(len(left), "old member"), fleet.ListNames(left))
+	return fmt.Sprintf("etcd still has %s: %s", display.Count(len(left), "old member"), display.ListNames(left))
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -31,12 +33,12 @@ func (p *Planner) supersedeEtcd(now time.Time) error {
 	}
 	// A member that came up after all would be one Machine too many for a second roll.
 	if now.Sub(stuck.Meta.Created.Time) < fleet.JoinGrace {
-		return fleet.Errorf(fleet.Conflict, "etcd is already rolling, and %s may still be booting; ask again once it has settled, or once that Machine is %s old",
-			stuck.Meta.Name, fleet.Duration(fleet.JoinGrace))
+		return fault.Errorf(fault.Conflict, "etcd is already rolling, and %s may still be booting; ask again once it has settled, or once that Machine is %s old",
+			stuck.Meta.Name, display.Duration(fleet.JoinGrace))
 	}
 	i := slices.IndexFunc(p.steps, func(s fleet.Step) bool { return s.Subject() == p.etcd.ref() && len(s.Replaces) > 0 })
 	if i < 0 {
-		return fleet.Errorf(fleet.Conflict, "etcd is already rolling: %s; ask again once it has settled, or mend it with another image for etcd", p.etcdUnsettled(nil))
+		return fault.Errorf(fault.Conflict, "etcd is already rolling: %s; ask again once it has settled, or mend it with another image for etcd", p.etcdUnsettled(nil))
 	}
 	if slices.ContainsFunc(p.steps[i].Changes, func(c fleet.Change) bool { return c.Field == etcdTemplateField }) || p.owner != nil {
 		p.steps[i].Replaces = append(p.steps[i].Replaces, p.etcd.template())

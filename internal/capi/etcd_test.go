@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -151,7 +152,7 @@ func TestANewVersionOfEtcdGoesWhereItsSystemKeepsIt(t *testing.T) {
 			if c.refusal == "" {
 				check(t, err)
 			} else {
-				expectError(t, err, fleet.CodeOf(err), c.refusal)
+				expectError(t, err, fault.CodeOf(err), c.refusal)
 			}
 			if diff := cmp.Diff(c.want, changes); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)

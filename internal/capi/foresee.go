@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/preflight"
@@ -46,7 +47,7 @@ func (m management) checkCopyRights(ctx context.Context, plan fleet.Plan) ([]fle
 			_, err := m.readTemplate(ctx, r)
 			if denied, ok := errors.AsType[*kube.DeniedError](err); ok {
 				missing = append(missing, denied.Rule+", in namespace "+r.Namespace)
-			} else if err != nil && fleet.CodeOf(err) != fleet.NotFound {
+			} else if err != nil && fault.CodeOf(err) != fault.NotFound {
 				return nil, err
 			}
 		}
@@ -61,5 +62,5 @@ func blockOnDenial(err error) ([]fleet.Result, error) {
 		return nil, err
 	}
 	const message = "Slipway cannot read the cluster's objects on the management cluster, so it could check nothing else"
-	return []fleet.Result{fleet.NewResult(fleet.CausePermission, fleet.Blocker, message, fleet.Offender{Name: fleet.MessageOf(err)})}, nil
+	return []fleet.Result{fleet.NewResult(fleet.CausePermission, fleet.Blocker, message, fleet.Offender{Name: fault.MessageOf(err)})}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -79,13 +80,13 @@ func (g group) contradictingCount() string {
 	case g.ref.Kind != poolKind && (s.Replicas != g.replicas || g.upToDate() < g.replicas):
 		return g.notUpToDate()
 	case s.Version != "" && !g.runs(s.Version) && len(g.at(otherKubelet)) == 0:
-		return fmt.Sprintf("%s still reports version %s", g.ref, fleet.Sanitize(s.Version))
+		return fmt.Sprintf("%s still reports version %s", g.ref, display.Sanitize(s.Version))
 	case s.Ready < well:
 		return fmt.Sprintf("%s counts %d of %d replicas ready", g.ref, s.Ready, g.replicas)
 	case s.Available != nil && *s.Available < well:
 		return fmt.Sprintf("%s counts %d of %d replicas available", g.ref, *s.Available, g.replicas)
 	case s.Unavailable > unwell:
-		return fmt.Sprintf("%s counts %s unavailable", g.ref, fleet.Count(s.Unavailable, "replica"))
+		return fmt.Sprintf("%s counts %s unavailable", g.ref, display.Count(s.Unavailable, "replica"))
 	}
 	return ""
 }
@@ -119,7 +120,7 @@ func (g group) contradictingCondition() string {
 		case c.ObservedGeneration != 0 && c.ObservedGeneration != g.meta.Generation:
 			return fmt.Sprintf("the condition %s of %s is from an earlier generation", c.Type, g.ref)
 		case c.Status != want:
-			return fmt.Sprintf("%s reports %s=%s%s", g.ref, c.Type, fleet.Sanitize(c.Status), because(c))
+			return fmt.Sprintf("%s reports %s=%s%s", g.ref, c.Type, display.Sanitize(c.Status), because(c))
 		}
 	}
 	return ""
@@ -134,8 +135,8 @@ func (g group) remaining() string {
 	case left <= 0:
 		return g.ref.Name + " to settle"
 	case g.isControlPlane():
-		return fmt.Sprintf("%d of %s", left, fleet.Count(g.replicas, "control plane machine"))
+		return fmt.Sprintf("%d of %s", left, display.Count(g.replicas, "control plane machine"))
 	default:
-		return fmt.Sprintf("%d of %s in %s", left, fleet.Count(g.replicas, "machine"), g.ref.Name)
+		return fmt.Sprintf("%d of %s in %s", left, display.Count(g.replicas, "machine"), g.ref.Name)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -57,10 +59,10 @@ func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err erro
 		return unpause, nil
 	}
 	if old := p.oldEtcdMembers(); len(old) > 0 && p.stuckEtcdMember() == nil {
-		return nil, fleet.Errorf(fleet.Conflict, "%s", unfinishedHandOff(old))
+		return nil, fault.Errorf(fault.Conflict, "%s", unfinishedHandOff(old))
 	}
 	if _, tag := p.etcd.image(); strings.Contains(tag, "-") && p.Request.EtcdVersion != "" && !strings.Contains(p.Request.EtcdVersion, "-") {
-		p.Warn("%s is at %s, and %s has no such suffix: make sure that your registry has this tag", p.etcd.ref(), fleet.Sanitize(tag), p.Request.EtcdVersion)
+		p.Warn("%s is at %s, and %s has no such suffix: make sure that your registry has this tag", p.etcd.ref(), display.Sanitize(tag), p.Request.EtcdVersion)
 	}
 	if p.git() == "" {
 		p.addCopy(fleet.PhaseEtcd, template)
@@ -77,7 +79,7 @@ func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err erro
 
 // unfinishedHandOff refuses a second roll of etcd. It would stop at the cap on machines, which only the paused control plane could lift.
 func unfinishedHandOff(old []string) string {
-	return "etcd still has old members from its last roll (" + fleet.ListNames(old) + "): finish that first, with a request that leaves etcd as it is"
+	return "etcd still has old members from its last roll (" + display.ListNames(old) + "): finish that first, with a request that leaves etcd as it is"
 }
 
 // etcdRoll returns the patch that the request makes to etcd, which may have no changes, and the template that it needs first.
@@ -112,11 +114,11 @@ func (e etcdCluster) versionChanges(o fleet.Options) ([]fleet.Change, error) {
 	if stays && (o.EtcdReleaseURL == "" || o.EtcdReleaseURL == e.Spec.Config.CloudInit.ReleaseURL) {
 		return nil, nil
 	} else if stays {
-		return nil, fleet.Errorf(fleet.Invalid, "%s is already at %s, and Slipway changes its release URL only with its version", e.ref(), o.EtcdVersion)
+		return nil, fault.Errorf(fault.Invalid, "%s is already at %s, and Slipway changes its release URL only with its version", e.ref(), o.EtcdVersion)
 	}
 	from, err := fleet.ParseVersion(e.version())
 	if err != nil {
-		return nil, fleet.Errorf(fleet.Conflict, "%s names no version of etcd, so Slipway cannot tell whether %s is a safe step", e.ref(), o.EtcdVersion)
+		return nil, fault.Errorf(fault.Conflict, "%s names no version of etcd, so Slipway cannot tell whether %s is a safe step", e.ref(), o.EtcdVersion)
 	}
 	to, err := fleet.ParseVersion(o.EtcdVersion)
 	if err := cmp.Or(err, fleet.CheckHop(e.ref().String(), from, to)); err != nil {
@@ -126,11 +128,11 @@ func (e etcdCluster) versionChanges(o fleet.Options) ([]fleet.Change, error) {
 	cloudInit := e.Spec.Config.CloudInit
 	switch repository, tag := e.image(); {
 	case tag != "" && o.EtcdReleaseURL != "":
-		return nil, fleet.Errorf(fleet.Invalid, "%s runs etcd from a container image, so it has no use for a release URL", e.ref())
+		return nil, fault.Errorf(fault.Invalid, "%s runs etcd from a container image, so it has no use for a release URL", e.ref())
 	case tag != "":
 		return []fleet.Change{{Field: config + "bottlerocketConfig.etcdImage", Old: repository + ":" + tag, New: repository + ":" + spelledAs(tag, to)}}, nil
 	case cloudInit.ReleaseURL != "" && cmp.Or(o.EtcdReleaseURL, cloudInit.ReleaseURL) == cloudInit.ReleaseURL:
-		return nil, fleet.Errorf(fleet.Invalid, "%s downloads etcd from a release URL: name the one for %s, or new members would install the old version", e.ref(), o.EtcdVersion)
+		return nil, fault.Errorf(fault.Invalid, "%s downloads etcd from a release URL: name the one for %s, or new members would install the old version", e.ref(), o.EtcdVersion)
 	}
 	changes := []fleet.Change{{Field: config + "cloudInitConfig.version", Old: cloudInit.Version, New: spelledAs(cloudInit.Version, to)}}
 	if o.EtcdReleaseURL != "" {
@@ -159,5 +161,5 @@ func (o objects) observeEtcd(step fleet.Step) fleet.Observation {
 	if step.Awaits == o.etcd.ref() && !fleet.MatchesTarget(o.controlPlane.Spec.Version, step.Version) {
 		return fleet.Waiting.Because("Waiting for etcd: %s", cmp.Or(o.paused(), o.standing().Behind, step.Object.String()+" has yet to move on to the control plane"))
 	}
-	return fleet.Done.Because("%s is settled: %s healthy at %s", o.etcd.ref(), fleet.Count(o.etcd.Spec.Replicas, "member"), fleet.Sanitize(o.etcd.version()))
+	return fleet.Done.Because("%s is settled: %s healthy at %s", o.etcd.ref(), display.Count(o.etcd.Spec.Replicas, "member"), display.Sanitize(o.etcd.version()))
 }

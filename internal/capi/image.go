@@ -3,6 +3,8 @@ package capi
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/machineimage"
@@ -30,10 +32,10 @@ func (t template) get(field string) string { return machineimage.Get(t.document(
 func (t template) copyFor(step fleet.Step) (*unstructured.Unstructured, error) {
 	for _, c := range step.Changes {
 		if value := t.get(c.Field); value != c.Old {
-			return nil, fleet.Errorf(fleet.Refused, "someone set %s of %s to %q after the plan was made", c.Field, step.CopyOf, fleet.Sanitize(value))
+			return nil, fault.Errorf(fault.Refused, "someone set %s of %s to %q after the plan was made", c.Field, step.CopyOf, display.Sanitize(value))
 		}
 		if t.Spec == nil || machineimage.Apply(t.document(), c) != nil {
-			return nil, fleet.Errorf(fleet.Refused, "%s has no place for %s", step.CopyOf, c.Field)
+			return nil, fault.Errorf(fault.Refused, "%s has no place for %s", step.CopyOf, c.Field)
 		}
 	}
 	object := &unstructured.Unstructured{Object: map[string]any{"spec": t.Spec}}
@@ -51,7 +53,7 @@ func (t template) copyFor(step fleet.Step) (*unstructured.Unstructured, error) {
 func (t template) observe(step fleet.Step) fleet.Observation {
 	for _, c := range step.Changes {
 		if value := t.get(c.Field); value != c.New {
-			return fleet.Drifted.Because("%s exists with %s set to %q, where the plan sets %q", step.Object, c.Field, fleet.Sanitize(value), c.New)
+			return fleet.Drifted.Because("%s exists with %s set to %q, where the plan sets %q", step.Object, c.Field, display.Sanitize(value), c.New)
 		}
 	}
 	return fleet.Done.Because("%s exists, with the image %s", step.Object, step.Changes[0].New)

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -63,6 +64,6 @@ func TestATemplateWithNoPlaceForTheImageIsRefused(t *testing.T) {
 	const kind = "AWSMachineTemplate"
 	for _, odd := range []template{{Kind: kind}, templateOf(t, kind, "odd", "ami: text")} {
 		_, err := odd.copyFor(fleet.Step{Changes: []fleet.Change{{Field: "spec.template.spec.ami.id", New: "ami-1"}}})
-		expectError(t, err, fleet.Refused, "has no place for spec.template.spec.ami.id")
+		expectError(t, err, fault.Refused, "has no place for spec.template.spec.ami.id")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/preflight"
 )
@@ -79,7 +80,7 @@ func (s kubeadmSpec) texts(path string) []preflight.Text {
 		}
 	}
 	for _, f := range s.Files {
-		text := preflight.Text{Path: fmt.Sprintf("%s.files[path=%s]", path, fleet.Sanitize(f.Path))}
+		text := preflight.Text{Path: fmt.Sprintf("%s.files[path=%s]", path, display.Sanitize(f.Path))}
 		text.Content, text.Unread = f.decode()
 		texts = append(texts, text)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -72,7 +73,7 @@ func (g group) tiles(now time.Time) []fleet.Machine {
 	for i, m := range g.machines {
 		state, detail := g.judge(m, now)
 		version := cmp.Or(m.Status.NodeInfo.KubeletVersion, m.Spec.Version)
-		tiles[i] = fleet.Machine{Name: m.Meta.Name, State: state, Version: fleet.Sanitize(version), Detail: detail}
+		tiles[i] = fleet.Machine{Name: m.Meta.Name, State: state, Version: display.Sanitize(version), Detail: detail}
 	}
 	return tiles
 }
@@ -85,11 +86,11 @@ func (g group) judge(m *machine, now time.Time) (fleet.MachineState, string) {
 		why := cmp.Or(because(m.condition("Deleting")), because(m.condition("DrainingSucceeded")))
 		return fleet.MachineDraining, "is being drained and removed" + after(m.Meta.Deleted.Time, now) + why
 	case stage == old && m.Spec.Version != g.spec.Version:
-		return fleet.MachineOld, "is still at " + fleet.Sanitize(m.Spec.Version)
+		return fleet.MachineOld, "is still at " + display.Sanitize(m.Spec.Version)
 	case stage == old:
 		return fleet.MachineOld, "was made from an earlier template"
 	case stage == otherKubelet:
-		return fleet.MachineJoining, fmt.Sprintf("runs kubelet %s instead of %s, so its image may be wrong", fleet.Sanitize(m.Status.NodeInfo.KubeletVersion), g.spec.Version)
+		return fleet.MachineJoining, fmt.Sprintf("runs kubelet %s instead of %s, so its image may be wrong", display.Sanitize(m.Status.NodeInfo.KubeletVersion), g.spec.Version)
 	case stage == unjoined:
 		return fleet.MachineJoining, "has no Node" + after(m.Meta.Created.Time, now)
 	case stage == sick:
@@ -159,12 +160,12 @@ func after(since, now time.Time) string {
 	if since.IsZero() || now.Sub(since) < time.Minute {
 		return ""
 	}
-	return " after " + fleet.Duration(now.Sub(since))
+	return " after " + display.Duration(now.Sub(since))
 }
 
 func because(c kube.Condition) string {
 	if c.Message == "" {
 		return ""
 	}
-	return " (" + fleet.Sanitize(c.Message) + ")"
+	return " (" + display.Sanitize(c.Message) + ")"
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/machineimage"
 )
@@ -103,19 +105,19 @@ func (p *Planner) Deployment(name string) (key string, m Machines, err error) {
 			return g.ref.String(), p.machinesOf(g), nil
 		}
 	}
-	return "", m, fleet.Errorf(fleet.Conflict, "%s %s does not exist yet: ask again once the cluster has settled", deploymentKind, fleet.Sanitize(name))
+	return "", m, fault.Errorf(fault.Conflict, "%s %s does not exist yet: ask again once the cluster has settled", deploymentKind, display.Sanitize(name))
 }
 
 // checkTemplates refuses a template for no group, or for one that is given an image too.
 func (p *Planner) checkTemplates(groups []group) error {
 	for _, name := range slices.Sorted(maps.Keys(p.Request.WorkerTemplates)) {
 		if !slices.ContainsFunc(groups[1:], func(g group) bool { return p.means(name, g) }) {
-			return fleet.Errorf(fleet.Invalid, "a template is given for %q, but the cluster has no workers of that name", fleet.Sanitize(name))
+			return fault.Errorf(fault.Invalid, "a template is given for %q, but the cluster has no workers of that name", display.Sanitize(name))
 		}
 	}
 	for _, g := range groups {
 		if m := p.machinesOf(g); m.Image != "" && m.ownTemplate != "" {
-			return fleet.Errorf(fleet.Invalid, "both an image and a template are given for %s: a template comes with its own image, so leave one out", m.Name)
+			return fault.Errorf(fault.Invalid, "both an image and a template are given for %s: a template comes with its own image, so leave one out", m.Name)
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -30,7 +31,7 @@ func connect(ctx context.Context, kubeconfig fleet.Kubeconfig) (management, erro
 		return management{}, err
 	}
 	if apis.ClusterAPI() == "" {
-		return management{}, fleet.Errorf(fleet.Unavailable, "the management cluster serves neither v1beta1 nor v1beta2 of Cluster API")
+		return management{}, fault.Errorf(fault.Unavailable, "the management cluster serves neither v1beta1 nor v1beta2 of Cluster API")
 	}
 	return management{client: client, apis: apis}, nil
 }
@@ -58,7 +59,7 @@ func (m management) of(source fleet.Source, resource string) kube.Query {
 func (m management) controlPlanes(ctx context.Context) (kube.Query, bool, error) {
 	// Other providers share the group, so its presence proves nothing.
 	resource, err := m.client.ResourceOf(ctx, controlPlaneGroup, controlPlaneKind, m.apis.Spoken(controlPlaneGroup)...)
-	if fleet.CodeOf(err) == fleet.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		return kube.Query{}, false, nil
 	}
 	return kube.Query{Resource: resource}, err == nil, err
@@ -68,7 +69,7 @@ func (m management) controlPlanes(ctx context.Context) (kube.Query, bool, error)
 func (m management) pools(ctx context.Context) (kube.Query, bool, error) {
 	q := m.all("machinepools")
 	_, err := m.client.ResourceOf(ctx, q.Resource.Group, poolKind, q.Resource.Version)
-	if fleet.CodeOf(err) == fleet.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		return q, false, nil
 	}
 	return q, err == nil, err
@@ -86,7 +87,7 @@ func (m management) findTemplate(ctx context.Context, t Template) (template, err
 // query selects the object that a plan names, in the API version that the plan was made in.
 func (m management) query(ctx context.Context, r fleet.Ref) (kube.Query, error) {
 	if why := m.unserved(r); why != "" {
-		return kube.Query{}, fleet.Errorf(fleet.Refused, "%s", why)
+		return kube.Query{}, fault.Errorf(fault.Refused, "%s", why)
 	}
 	kind := schema.FromAPIVersionAndKind(r.APIVersion, r.Kind)
 	resource, err := m.client.ResourceOf(ctx, kind.Group, kind.Kind, kind.Version)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -81,7 +83,7 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 	case g.ref.Name == "" || step.Phase == fleet.PhaseEtcd:
 		return fleet.Done.Because("%s has the change", step.Object)
 	case direct && g.spec.Version != step.Version:
-		return fleet.Drifted.Because("Someone set %s to %s, where the plan expects %s", g.ref, fleet.Sanitize(g.spec.Version), step.Version)
+		return fleet.Drifted.Because("Someone set %s to %s, where the plan expects %s", g.ref, display.Sanitize(g.spec.Version), step.Version)
 	case !direct && !g.given(step) && o.heldByUser(g):
 		return fleet.Drifted.Because("Someone has put %s or %s on %s since the plan was made, and Slipway lifts no hold but its own", sequenceAnnotation, deferAnnotation, g.ref)
 	case !direct && !g.given(step):
@@ -102,7 +104,7 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 		return seen
 	}
 	well := len(g.at(ready, otherKubelet))
-	return fleet.Done.Because("%s is done: %s ready at %s, and no old one left", g.ref, fleet.Count(well, "machine"), g.spec.Version)
+	return fleet.Done.Because("%s is done: %s ready at %s, and no old one left", g.ref, display.Count(well, "machine"), g.spec.Version)
 }
 
 // given reports whether the group's own spec has the step's change. Until then, a group at rest is one that has not started.
@@ -147,7 +149,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 	if early {
 		moving := slices.DeleteFunc(groups, func(g group) bool { return g.outside(step) })
 		if err := checkHops(moving, step.Version); err != nil {
-			return fleet.Drifted.Because("The cluster has changed since the plan was made: %s", fleet.MessageOf(err))
+			return fleet.Drifted.Because("The cluster has changed since the plan was made: %s", fault.MessageOf(err))
 		}
 		// Etcd's gate is judged again on the very read that releases the control plane.
 		if why := o.etcdUnsettled(nil); why != "" && !o.mendsEtcd(step) {
@@ -166,7 +168,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 	// Their own state is not asked, because a worker of the old version may be unable to join until this write.
 	cp := groups[0]
 	if !fleet.MatchesTarget(cp.spec.Version, step.Version) {
-		return fleet.Drifted.Because("Someone set %s to %s, so the workers may not go to %s", cp.ref, fleet.Sanitize(cp.spec.Version), step.Version)
+		return fleet.Drifted.Because("Someone set %s to %s, so the workers may not go to %s", cp.ref, display.Sanitize(cp.spec.Version), step.Version)
 	}
 	const awaited = "the control plane to settle before the workers start"
 	if why := o.unsettled(cp, cp.replicas, step, now); why != "" {
@@ -183,7 +185,7 @@ func (o objects) workerVersions() map[string]string {
 	versions := map[string]string{}
 	for _, g := range o.groups() {
 		if !g.isControlPlane() {
-			versions[g.ref.String()] = fleet.Sanitize(g.spec.Version)
+			versions[g.ref.String()] = display.Sanitize(g.spec.Version)
 		}
 	}
 	return versions

@@ -27,7 +27,7 @@ type Owner interface {
 
 // Overseer finds the Owner of a kind of cluster that is owned from outside Cluster API.
 type Overseer interface {
-	// Owner fails with fleet.NotFound if the owner is gone.
+	// Owner fails with fault.NotFound if the owner is gone.
 	Owner(context.Context, *kube.Client, fleet.Source) (Owner, error)
 	// Query selects the owner, for a watch.
 	Query(fleet.Source) kube.Query

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/preflight"
 )
@@ -77,9 +79,9 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 // nothingToChange names what the plan leaves out, since that may be what the request was for.
 func (p *Planner) nothingToChange(groups []group) error {
 	if slices.ContainsFunc(groups, p.leaves) {
-		return fleet.Errorf(fleet.Invalid, "the cluster is already at %s, so there is nothing to change; %s", p.target(), strings.Join(p.warnings, "; "))
+		return fault.Errorf(fault.Invalid, "the cluster is already at %s, so there is nothing to change; %s", p.target(), strings.Join(p.warnings, "; "))
 	}
-	return fleet.AlreadyThere(fleet.Errorf(fleet.Invalid, "the cluster is already at %s, so there is nothing to change", p.target()))
+	return fleet.AlreadyThere(fault.Errorf(fault.Invalid, "the cluster is already at %s, so there is nothing to change", p.target()))
 }
 
 // finish tells each step what only the whole plan knows.
@@ -93,8 +95,8 @@ func (p *Planner) finish() error {
 		step.Version, step.Leaves, step.Pools, step.Owned = p.target(), p.left, pools, p.owner != nil
 		step.Supersedes = p.superseded
 		for _, c := range step.Changes {
-			if fleet.HasCredential(c.Old) || fleet.HasCredential(c.New) {
-				return fleet.Errorf(fleet.Invalid, "%s of %s is, or would be, a URL with a credential in it, and everyone can read a plan: use one without", c.Field, cmp.Or(step.CopyOf, step.Object))
+			if display.HasCredential(c.Old) || display.HasCredential(c.New) {
+				return fault.Errorf(fault.Invalid, "%s of %s is, or would be, a URL with a credential in it, and everyone can read a plan: use one without", c.Field, cmp.Or(step.CopyOf, step.Object))
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -81,59 +82,59 @@ func TestThePlannerRefuses(t *testing.T) {
 	for _, c := range []struct {
 		name string
 		edit func(*Planner)
-		code fleet.Code
+		code fault.Code
 		text string
 	}{
-		{"a downgrade by a minor", to("v1.32.9"), fleet.Invalid, "cp is at v1.33.5, so v1.32.9 would be a downgrade"},
-		{"a downgrade by a patch", to("v1.33.4"), fleet.Invalid, "would be a downgrade"},
-		{"a skipped minor", to("v1.35.0"), fleet.Invalid, "upgrade to v1.34 first"},
-		{"another major", to("v2.33.5"), fleet.Invalid, "would skip a minor"},
-		{"the present version", to(oldVersion), fleet.Invalid, "already at v1.33.5"},
-		{"a minor that the workers would skip", func(p *Planner) { p.addWorkers("legacy", "v1.32.9") }, fleet.Invalid, "legacy is at v1.32.9"},
-		{"a downgrade of the workers", func(p *Planner) { p.addWorkers("ahead", "v1.34.2") }, fleet.Invalid, "ahead is at v1.34.2"},
-		{"workers without a version", func(p *Planner) { p.addWorkers("blank", "") }, fleet.Conflict, "no usable version in spec.template.spec.version"},
-		{"to leave a MachinePool four minors behind", func(p *Planner) { p.addPool("v1.30.9") }, fleet.Invalid, "more than 3 minors behind"},
+		{"a downgrade by a minor", to("v1.32.9"), fault.Invalid, "cp is at v1.33.5, so v1.32.9 would be a downgrade"},
+		{"a downgrade by a patch", to("v1.33.4"), fault.Invalid, "would be a downgrade"},
+		{"a skipped minor", to("v1.35.0"), fault.Invalid, "upgrade to v1.34 first"},
+		{"another major", to("v2.33.5"), fault.Invalid, "would skip a minor"},
+		{"the present version", to(oldVersion), fault.Invalid, "already at v1.33.5"},
+		{"a minor that the workers would skip", func(p *Planner) { p.addWorkers("legacy", "v1.32.9") }, fault.Invalid, "legacy is at v1.32.9"},
+		{"a downgrade of the workers", func(p *Planner) { p.addWorkers("ahead", "v1.34.2") }, fault.Invalid, "ahead is at v1.34.2"},
+		{"workers without a version", func(p *Planner) { p.addWorkers("blank", "") }, fault.Conflict, "no usable version in spec.template.spec.version"},
+		{"to leave a MachinePool four minors behind", func(p *Planner) { p.addPool("v1.30.9") }, fault.Invalid, "more than 3 minors behind"},
 
-		{"a paused cluster", func(p *Planner) { p.cluster.Spec.Paused = true }, fleet.Conflict, "Cluster prod is paused"},
-		{"a cluster paused by annotation", func(p *Planner) { p.cluster.Meta.Annotations[pausedAnnotation] = "" }, fleet.Conflict, "Cluster prod is paused"},
-		{"a paused control plane", func(p *Planner) { p.controlPlane.Meta.Annotations[pausedAnnotation] = "" }, fleet.Conflict, "cp is paused"},
-		{"paused workers", func(p *Planner) { p.deployments[0].Spec.Paused = true }, fleet.Conflict, "md is paused"},
-		{"a rolling control plane", func(p *Planner) { p.controlPlane.Meta.Generation++ }, fleet.Conflict, "cp is already rolling"},
-		{"rolling workers", func(p *Planner) { p.machines[2].Status.Node, p.machines[3].Spec.Version = ref{}, "v1.33.4" }, fleet.Conflict, "md is already rolling: md-0 has no Node"},
+		{"a paused cluster", func(p *Planner) { p.cluster.Spec.Paused = true }, fault.Conflict, "Cluster prod is paused"},
+		{"a cluster paused by annotation", func(p *Planner) { p.cluster.Meta.Annotations[pausedAnnotation] = "" }, fault.Conflict, "Cluster prod is paused"},
+		{"a paused control plane", func(p *Planner) { p.controlPlane.Meta.Annotations[pausedAnnotation] = "" }, fault.Conflict, "cp is paused"},
+		{"paused workers", func(p *Planner) { p.deployments[0].Spec.Paused = true }, fault.Conflict, "md is paused"},
+		{"a rolling control plane", func(p *Planner) { p.controlPlane.Meta.Generation++ }, fault.Conflict, "cp is already rolling"},
+		{"rolling workers", func(p *Planner) { p.machines[2].Status.Node, p.machines[3].Spec.Version = ref{}, "v1.33.4" }, fault.Conflict, "md is already rolling: md-0 has no Node"},
 
-		{"a missing etcd", func(p *Planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: etcdKind, Name: "e"} }, fleet.Conflict, "EtcdadmCluster e, which manages its etcd, does not exist"},
-		{"an unknown kind of etcd", func(p *Planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: "Other", Name: "e"} }, fleet.Conflict, "etcd is managed by Other e"},
-		{"force, which only EKS knows", func(p *Planner) { p.Request.Force = []string{"a"} }, fleet.Invalid, "for the node groups of Amazon EKS"},
-		{"a version for a stacked etcd", func(p *Planner) { p.Request.EtcdVersion = "3.5.21" }, fleet.Invalid, "no EtcdadmCluster manages"},
-		{"a minor alone", func(p *Planner) { p.Request.AnyPatch = true }, fleet.Invalid, "v1.34 is not a full Kubernetes version"},
-		{"to go past EKS Anywhere", func(p *Planner) { p.overseen = true }, fleet.Conflict, "EKS Anywhere owns"},
-		{"an order with an unknown group", func(p *Planner) { p.Request.Order = []string{"cp"} }, fleet.Invalid, `the order names "cp"`},
-		{"an order with a group twice", func(p *Planner) { p.Request.Order = []string{"md", "md"} }, fleet.Invalid, `the order names "md" twice`},
-		{"an image for workers with no name", func(p *Planner) { p.Request.Images.Workers = map[string]string{"": "x"} }, fleet.Invalid, "no workers of that name"},
-		{"a cluster that is being deleted", func(p *Planner) { p.cluster.Meta.Deleted = ago(0) }, fleet.Conflict, "prod is being deleted"},
-		{"another kind of control plane", func(p *Planner) { p.cluster.Spec.ControlPlane.Kind = "RKE2ControlPlane" }, fleet.Conflict, "is a RKE2ControlPlane"},
-		{"a cluster that names no control plane", func(p *Planner) { p.cluster.Spec.ControlPlane = ref{} }, fleet.Conflict, "names no control plane"},
-		{"a missing control plane", func(p *Planner) { p.controlPlane = nil }, fleet.Conflict, "cp does not exist"},
+		{"a missing etcd", func(p *Planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: etcdKind, Name: "e"} }, fault.Conflict, "EtcdadmCluster e, which manages its etcd, does not exist"},
+		{"an unknown kind of etcd", func(p *Planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: "Other", Name: "e"} }, fault.Conflict, "etcd is managed by Other e"},
+		{"force, which only EKS knows", func(p *Planner) { p.Request.Force = []string{"a"} }, fault.Invalid, "for the node groups of Amazon EKS"},
+		{"a version for a stacked etcd", func(p *Planner) { p.Request.EtcdVersion = "3.5.21" }, fault.Invalid, "no EtcdadmCluster manages"},
+		{"a minor alone", func(p *Planner) { p.Request.AnyPatch = true }, fault.Invalid, "v1.34 is not a full Kubernetes version"},
+		{"to go past EKS Anywhere", func(p *Planner) { p.overseen = true }, fault.Conflict, "EKS Anywhere owns"},
+		{"an order with an unknown group", func(p *Planner) { p.Request.Order = []string{"cp"} }, fault.Invalid, `the order names "cp"`},
+		{"an order with a group twice", func(p *Planner) { p.Request.Order = []string{"md", "md"} }, fault.Invalid, `the order names "md" twice`},
+		{"an image for workers with no name", func(p *Planner) { p.Request.Images.Workers = map[string]string{"": "x"} }, fault.Invalid, "no workers of that name"},
+		{"a cluster that is being deleted", func(p *Planner) { p.cluster.Meta.Deleted = ago(0) }, fault.Conflict, "prod is being deleted"},
+		{"another kind of control plane", func(p *Planner) { p.cluster.Spec.ControlPlane.Kind = "RKE2ControlPlane" }, fault.Conflict, "is a RKE2ControlPlane"},
+		{"a cluster that names no control plane", func(p *Planner) { p.cluster.Spec.ControlPlane = ref{} }, fault.Conflict, "names no control plane"},
+		{"a missing control plane", func(p *Planner) { p.controlPlane = nil }, fault.Conflict, "cp does not exist"},
 
-		{"a pinned image with none named", func(p *Planner) { p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}") }, fleet.Invalid, "cp pins ami-1 and md pins ami-1"},
+		{"a pinned image with none named", func(p *Planner) { p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}") }, fault.Invalid, "cp pins ami-1 and md pins ami-1"},
 		{"a pinned image named for one group only", func(p *Planner) {
 			p.provide(t, "AWSMachineTemplate", "ami: {id: ami-1}")
 			p.Request.Images = fleet.Images{ControlPlane: "ami-2", Default: " "}
-		}, fleet.Invalid, "old kubelet: md pins ami-1"},
-		{"an image for workers that do not exist", func(p *Planner) { p.Request.Images.Workers = map[string]string{"cp": "x"} }, fleet.Invalid, "no workers of that name"},
+		}, fault.Invalid, "old kubelet: md pins ami-1"},
+		{"an image for workers that do not exist", func(p *Planner) { p.Request.Images.Workers = map[string]string{"cp": "x"} }, fault.Invalid, "no workers of that name"},
 		{"an image for an unknown provider", func(p *Planner) {
 			p.provide(t, "FakeMachineTemplate", "")
 			p.Request.Images.Default = "x"
-		}, fleet.Invalid, "does not know where FakeMachineTemplate cp-template keeps its image"},
-		{"an image of two lines", func(p *Planner) { p.Request.Images.Default = "a\nb" }, fleet.Invalid, "cannot hold"},
+		}, fault.Invalid, "does not know where FakeMachineTemplate cp-template keeps its image"},
+		{"an image of two lines", func(p *Planner) { p.Request.Images.Default = "a\nb" }, fault.Invalid, "cannot hold"},
 		{"an image that would break a workflow", func(p *Planner) {
 			p.provide(t, "TinkerbellMachineTemplate", `templateOverride: "IMG_URL: old"`)
 			p.Request.Images.Default = `a"b`
-		}, fleet.Invalid, "cannot hold"},
+		}, fault.Invalid, "cannot hold"},
 		{"an image with no workflow to hold it", func(p *Planner) {
 			p.provide(t, "TinkerbellMachineTemplate", "{}")
 			p.Request.Images.Default = "x"
-		}, fleet.Invalid, "has no IMG_URL"},
+		}, fault.Invalid, "has no IMG_URL"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			p := newPlanner(t)
@@ -207,7 +208,7 @@ func TestOneObjectInGitTurnsEveryWriteIntoACommit(t *testing.T) {
 			if step.Tool != c.tool || !strings.Contains(step.Commit, "version: "+newVersion) {
 				t.Errorf("%s asks %q for %q, want %s to apply the version", step.Title, step.Tool, step.Commit, c.tool)
 			}
-			expectError(t, apply(t.Context(), fleet.Target{}, step), fleet.Refused, "the change belongs in Git")
+			expectError(t, apply(t.Context(), fleet.Target{}, step), fault.Refused, "the change belongs in Git")
 		}
 	}
 }

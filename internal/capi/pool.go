@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -51,8 +53,8 @@ func (p *Planner) leavePools() error {
 		if checkHops([]group{g}, p.target()) != nil {
 			p.leave(g, "it cannot reach "+p.target()+" in one step")
 		} else if p.owner == nil && p.git() == "" {
-			if err := p.mayPatch(g.ref); fleet.CodeOf(err) == fleet.Refused {
-				p.leave(g, "Slipway may not patch it: "+fleet.MessageOf(err))
+			if err := p.mayPatch(g.ref); fault.CodeOf(err) == fault.Refused {
+				p.leave(g, "Slipway may not patch it: "+fault.MessageOf(err))
 			} else if err != nil {
 				return err
 			}
@@ -66,11 +68,11 @@ func (t Template) isTemplate() bool { return strings.HasSuffix(t.Kind, "Template
 
 // unreadable reports whether an object is denied or missing, which no retry would change.
 func unreadable(err error) bool {
-	return fleet.CodeOf(err) == fleet.Refused || fleet.CodeOf(err) == fleet.Conflict
+	return fault.CodeOf(err) == fault.Refused || fault.CodeOf(err) == fault.Conflict
 }
 
 func (p *Planner) imageAlone(pool group) error {
-	return fleet.Errorf(fleet.Invalid, "every Node of %s is at %s, so Slipway could not tell when a new image alone has reached them: raise the version too", pool.ref, p.target())
+	return fault.Errorf(fault.Invalid, "every Node of %s is at %s, so Slipway could not tell when a new image alone has reached them: raise the version too", pool.ref, p.target())
 }
 
 // nodesAtVersion reports whether all the Nodes of a pool run its version. Nothing else tells an old instance from a new one.
@@ -82,7 +84,7 @@ func (g group) nodesAtVersion() bool {
 // The image goes first: with a pinned one, a new version replaces no instance, so its gate would never open.
 func (p *Planner) reimagePool(g group, m Machines) error {
 	if m.ownTemplate != "" {
-		return fleet.Errorf(fleet.Invalid, "%s has no machine template to switch, only its %s: name an image for it", g.ref, m.Template)
+		return fault.Errorf(fault.Invalid, "%s has no machine template to switch, only its %s: name an image for it", g.ref, m.Template)
 	}
 	if !m.Moves && g.nodesAtVersion() {
 		if m.Image != "" {
@@ -103,11 +105,11 @@ func (p *Planner) reimagePool(g group, m Machines) error {
 	c, err := p.choose(m, true)
 	switch {
 	case unreadable(err):
-		return leave("Slipway cannot read its image: " + fleet.MessageOf(err))
+		return leave("Slipway cannot read its image: " + fault.MessageOf(err))
 	case err != nil:
 		return err
 	case m.Moves && c.pin.Image != "" && c.image == "":
-		return leave(m.Template.String() + " pins " + fleet.Sanitize(c.pin.Image) + ", and the request names no image for it")
+		return leave(m.Template.String() + " pins " + display.Sanitize(c.pin.Image) + ", and the request names no image for it")
 	case len(c.changes) == 0:
 		p.keepsImage(m, c)
 		return nil
@@ -120,8 +122,8 @@ func (p *Planner) reimagePool(g group, m Machines) error {
 		} else if marks != "" {
 			p.Warn("%s has the marks of %s, and Slipway writes to it because the config's managedBy says none: make sure that nothing reverts the image", m.Template, marks)
 		}
-		if err := p.mayPatch(step.Object); fleet.CodeOf(err) == fleet.Refused {
-			return leave("Slipway may not patch " + m.Template.String() + ": " + fleet.MessageOf(err))
+		if err := p.mayPatch(step.Object); fault.CodeOf(err) == fault.Refused {
+			return leave("Slipway may not patch " + m.Template.String() + ": " + fault.MessageOf(err))
 		} else if err != nil {
 			return err
 		}

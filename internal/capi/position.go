@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -60,4 +61,4 @@ func required(step fleet.Step) []fleet.Field {
 	return []fleet.Field{{Path: version, Value: step.Version}}
 }
 
-func shown(value string) string { return cmp.Or(fleet.Sanitize(value), "(unset)") }
+func shown(value string) string { return cmp.Or(display.Sanitize(value), "(unset)") }

@@ -3,6 +3,7 @@ package capi
 import (
 	"context"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -40,12 +41,12 @@ func (m management) overseen(ctx context.Context, source fleet.Source) (bool, er
 // before what they own, so the Machines are never older than the status that they must confirm.
 func (m management) readObjects(ctx context.Context, source fleet.Source) (o objects, err error) {
 	switch o.cluster, err = kube.Get[cluster](ctx, m.client, m.of(source, "clusters")); {
-	case fleet.CodeOf(err) == fleet.NotFound:
-		return o, fleet.Errorf(fleet.NotFound, "Cluster %s/%s no longer exists", source.Namespace, source.Name)
+	case fault.CodeOf(err) == fault.NotFound:
+		return o, fault.Errorf(fault.NotFound, "Cluster %s/%s no longer exists", source.Namespace, source.Name)
 	case err != nil:
 		return o, err
 	case o.cluster.Meta.UID != source.UID:
-		return o, fleet.Errorf(fleet.NotFound, "Cluster %s/%s was deleted and created again", source.Namespace, source.Name)
+		return o, fault.Errorf(fault.NotFound, "Cluster %s/%s was deleted and created again", source.Namespace, source.Name)
 	}
 	if err := m.readEtcd(ctx, &o); err != nil {
 		return o, err

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/machineimage"
 )
@@ -14,7 +16,7 @@ import (
 // Template names an object that machines are made from.
 type Template struct{ APIGroup, Kind, Namespace, Name string }
 
-func (t Template) String() string { return fleet.Sanitize(t.Kind + " " + t.Name) }
+func (t Template) String() string { return display.Sanitize(t.Kind + " " + t.Name) }
 
 func templateAt(r ref, namespace string) Template {
 	return Template{APIGroup: r.group(), Kind: r.Kind, Namespace: namespace, Name: r.Name}
@@ -86,16 +88,16 @@ func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 		p.choices = append(p.choices, groupChoice{m, c})
 		return c, nil
 	case c.pin.Unknown != "" || !field.Settable():
-		return c, fleet.Errorf(fleet.Invalid, "Slipway does not know where %s keeps its image, so it cannot set one for %s: it %s. To go on, %s",
+		return c, fault.Errorf(fault.Invalid, "Slipway does not know where %s keeps its image, so it cannot set one for %s: it %s. To go on, %s",
 			m.Template, m.Name, cmp.Or(c.pin.Unknown, c.pin.Assumed), m.waysOn())
 	}
 
 	changes, after, err := field.Changes(c.from.document(), image)
 	if err != nil {
-		return c, fleet.Errorf(fleet.Invalid, "%q cannot be the image of %s, for %s: %s", fleet.Sanitize(image), m.Template, m.Name, fleet.MessageOf(err))
+		return c, fault.Errorf(fault.Invalid, "%q cannot be the image of %s, for %s: %s", display.Sanitize(image), m.Template, m.Name, fault.MessageOf(err))
 	}
 	c.image, c.next, c.changes = after.Image, after, changes
-	if url, checksum, _ := strings.Cut(fleet.OneLine(image), " "); url == c.image && checksum != "" {
+	if url, checksum, _ := strings.Cut(display.OneLine(image), " "); url == c.image && checksum != "" {
 		p.noteImage(m, url+" "+checksum) // a repair must name both again
 	} else {
 		p.noteImage(m, c.image)
@@ -110,11 +112,11 @@ func (p *Planner) useTemplate(m Machines) (r Reimaged, err error) {
 	named.Name = m.ownTemplate
 	object, err := p.template(named)
 	switch {
-	case fleet.CodeOf(err) == fleet.NotFound:
-		return r, fleet.Errorf(fleet.Invalid, "the namespace %s has no %s: the template for %s must exist, and be of the kind that it has now",
+	case fault.CodeOf(err) == fault.NotFound:
+		return r, fault.Errorf(fault.Invalid, "the namespace %s has no %s: the template for %s must exist, and be of the kind that it has now",
 			named.Namespace, named, m.Name)
-	case fleet.CodeOf(err) == fleet.Refused:
-		return r, fleet.Errorf(fleet.Refused, "Slipway must be able to get %s, to see that it exists: %s", named, fleet.MessageOf(err))
+	case fault.CodeOf(err) == fault.Refused:
+		return r, fault.Errorf(fault.Refused, "Slipway must be able to get %s, to see that it exists: %s", named, fault.MessageOf(err))
 	case err != nil:
 		return r, err
 	}
@@ -135,7 +137,7 @@ func (p *Planner) useTemplate(m Machines) (r Reimaged, err error) {
 	p.noteImage(m, pin.Image)
 	// The old template may be gone, which is one reason to name another.
 	old, err := p.template(m.Template)
-	if err != nil && fleet.CodeOf(err) != fleet.NotFound {
+	if err != nil && fault.CodeOf(err) != fault.NotFound {
 		return r, err
 	}
 	if field.Read(old.document()).Image == pin.Image {
@@ -150,7 +152,7 @@ func (p *Planner) useTemplate(m Machines) (r Reimaged, err error) {
 func (p *Planner) noteImage(m Machines, image string) {
 	words := strings.Fields(image)
 	for i, word := range words { // each by itself, since a long URL would cut its checksum short
-		words[i] = fleet.Sanitize(word)
+		words[i] = display.Sanitize(word)
 	}
 	if image = strings.Join(words, " "); m.etcd {
 		p.etcdImage = image
@@ -173,8 +175,8 @@ func (p *Planner) noteUnseen(m Machines, pin machineimage.Pin) {
 
 func (p *Planner) fetch(user string, from Template) (template, error) {
 	t, err := p.template(from)
-	if fleet.CodeOf(err) == fleet.NotFound {
-		return t, fleet.Errorf(fleet.Conflict, "%s makes its machines from %s, which does not exist", user, from)
+	if fault.CodeOf(err) == fault.NotFound {
+		return t, fault.Errorf(fault.Conflict, "%s makes its machines from %s, which does not exist", user, from)
 	}
 	return t, err
 }
@@ -184,9 +186,9 @@ func (p *Planner) keepsImage(m Machines, c choice) {
 	switch {
 	case !m.Moves || c.pin.Image == "":
 	case c.image == "":
-		p.unnamed = append(p.unnamed, fmt.Sprintf("%s pins %s", m.Name, fleet.Sanitize(c.pin.Image)))
+		p.unnamed = append(p.unnamed, fmt.Sprintf("%s pins %s", m.Name, display.Sanitize(c.pin.Image)))
 	default:
-		p.Warn("%s keeps the image %s: its machines must install the new kubelet when they boot", m.Name, fleet.Sanitize(c.pin.Image))
+		p.Warn("%s keeps the image %s: its machines must install the new kubelet when they boot", m.Name, display.Sanitize(c.pin.Image))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/machineimage"
 	"slipway/internal/preflight"
@@ -20,7 +21,7 @@ func (p *Planner) store(t *testing.T, specs map[string]string) {
 	p.template = func(from Template) (template, error) {
 		spec, exists := specs[from.Name]
 		if !exists {
-			return template{}, fleet.Errorf(fleet.NotFound, "not found")
+			return template{}, fault.Errorf(fault.NotFound, "not found")
 		}
 		object := templateOf(t, from.Kind, from.Name, spec)
 		if !from.isTemplate() {
@@ -57,7 +58,7 @@ func TestAVersionAloneIsRefusedWhereAnyProviderPinsAnImage(t *testing.T) {
 			p.Request.Images = images
 			plan, err := p.plan(noon)
 			if images.Default == "" && images.ByProvider == nil {
-				expectError(t, err, fleet.Invalid, "name the machine image for v1.34.1")
+				expectError(t, err, fault.Invalid, "name the machine image for v1.34.1")
 				continue
 			}
 			check(t, err)
@@ -127,7 +128,7 @@ func TestAUsersTemplateIsRefused(t *testing.T) {
 		p.store(t, map[string]string{"cp-template": "{}", "md-template": "{}", "mine": "{}"})
 		edit(p)
 		_, err := p.plan(noon)
-		expectError(t, err, fleet.Invalid, want)
+		expectError(t, err, fault.Invalid, want)
 	}
 }
 
@@ -197,7 +198,7 @@ func TestOneDefaultImageReplacesNoDifferentOnes(t *testing.T) {
 				if err := p.checkImages(); c.refusal == "" {
 					check(t, err)
 				} else {
-					expectError(t, err, fleet.Invalid, c.refusal)
+					expectError(t, err, fault.Invalid, c.refusal)
 				}
 			})
 		}
@@ -234,7 +235,7 @@ func TestADefaultImageIsJudgedByTagsAndNames(t *testing.T) {
 			if _, err := p.plan(noon); c.refusal == "" {
 				check(t, err)
 			} else {
-				expectError(t, err, fleet.Invalid, c.refusal)
+				expectError(t, err, fault.Invalid, c.refusal)
 			}
 		})
 	}
@@ -250,14 +251,14 @@ func TestAGroupWhoseMachinesHaveJoinedAndDiedKeepsItsImage(t *testing.T) {
 	}
 	p.Request.Images.Default = "ami-c"
 	_, err := p.plan(noon)
-	expectError(t, err, fleet.Invalid, "ami-a of cp; ami-b of md")
+	expectError(t, err, fault.Invalid, "ami-a of cp; ami-b of md")
 }
 
 func TestAPoolWithAPinnedImageGetsANewOneOrIsLeftOut(t *testing.T) {
 	t.Parallel()
 	const pinned = "awsLaunchTemplate: {ami: {id: ami-1}}"
 	own := fleet.Images{ControlPlane: "ami-2", Workers: map[string]string{"md": "ami-2"}}
-	denied := fleet.Errorf(fleet.Refused, "forbidden")
+	denied := fault.Errorf(fault.Refused, "forbidden")
 	for _, c := range []struct {
 		name, spec string
 		images     fleet.Images
@@ -308,7 +309,7 @@ func TestANewImageAloneIsRefusedForAPoolWhoseNodesWouldNotShowIt(t *testing.T) {
 	p.addPool(newVersion)
 	p.Request.Images.Workers = map[string]string{"pool": "ami-2"}
 	_, err := p.plan(noon)
-	expectError(t, err, fleet.Invalid, "could not tell when a new image alone has reached them")
+	expectError(t, err, fault.Invalid, "could not tell when a new image alone has reached them")
 }
 
 func TestANewImageMendsAPoolThatIsStuck(t *testing.T) {
@@ -352,7 +353,7 @@ func TestATopologysVariablesMoveAChecksumAndANumber(t *testing.T) {
 		p.Request.Images.Default = c.image
 		plan, err := p.plan(noon)
 		if err != nil {
-			expectError(t, err, fleet.Invalid, c.want)
+			expectError(t, err, fault.Invalid, c.want)
 			continue
 		}
 		var got []string

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 // An autoscaler marks the groups that it sizes with the first, and a provider those that its cloud sizes with the second.
@@ -67,13 +67,13 @@ func (g group) oldSet() string {
 	for _, set := range g.sets {
 		left := max(set.Spec.Replicas, set.Status.Replicas)
 		if left > 0 && !g.current(set) {
-			return fmt.Sprintf("the old MachineSet %s still has %s", set.Meta.Name, fleet.Count(left, "replica"))
+			return fmt.Sprintf("the old MachineSet %s still has %s", set.Meta.Name, display.Count(left, "replica"))
 		} else if left > 0 {
 			inUse = append(inUse, set.Meta.Name)
 		}
 	}
 	if len(inUse) > 1 { // they differ in a field that Slipway does not read
-		return fmt.Sprintf("the MachineSets %s each have replicas", fleet.ListNames(inUse))
+		return fmt.Sprintf("the MachineSets %s each have replicas", display.ListNames(inUse))
 	}
 	return ""
 }
@@ -88,11 +88,11 @@ func (g group) faultedForKubelets() int {
 }
 
 func (g group) miscounted() string {
-	return fmt.Sprintf("%s has %s, and wants %d", g.ref, fleet.Count(len(g.machines), "Machine"), g.replicas)
+	return fmt.Sprintf("%s has %s, and wants %d", g.ref, display.Count(len(g.machines), "Machine"), g.replicas)
 }
 
 func (g group) notUpToDate() string {
-	return fmt.Sprintf("%s counts %s with %d up to date, and wants %d", g.ref, fleet.Count(g.status.Replicas, "replica"), g.upToDate(), g.replicas)
+	return fmt.Sprintf("%s counts %s with %d up to date, and wants %d", g.ref, display.Count(g.status.Replicas, "replica"), g.upToDate(), g.replicas)
 }
 
 // rollOf is the group's roll, as far as it is a reason not to begin.

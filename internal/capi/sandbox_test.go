@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -257,9 +258,9 @@ func expect(t *testing.T, seen fleet.Observation, want fleet.Verdict, text strin
 	}
 }
 
-func expectError(t *testing.T, err error, want fleet.Code, text string) {
+func expectError(t *testing.T, err error, want fault.Code, text string) {
 	t.Helper()
-	if fleet.CodeOf(err) != want || !strings.Contains(fleet.MessageOf(err), text) {
-		t.Errorf("got the error %q (%v), want %q with %q", fleet.CodeOf(err), err, want, text)
+	if fault.CodeOf(err) != want || !strings.Contains(fault.MessageOf(err), text) {
+		t.Errorf("got the error %q (%v), want %q with %q", fault.CodeOf(err), err, want, text)
 	}
 }

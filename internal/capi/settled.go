@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/preflight"
@@ -98,7 +99,7 @@ func (o objects) stuckDeletions(plan fleet.Plan, now time.Time) []fleet.Result {
 	if len(culprits) == 0 {
 		return nil
 	}
-	return []fleet.Result{fleet.NewResult(fleet.CauseUnsettled, fleet.Blocker, "The workers' roll would wait for "+fleet.Count(len(culprits), "Machine")+" whose deletion does not end", culprits...)}
+	return []fleet.Result{fleet.NewResult(fleet.CauseUnsettled, fleet.Blocker, "The workers' roll would wait for "+display.Count(len(culprits), "Machine")+" whose deletion does not end", culprits...)}
 }
 
 // baseline warns of what is wrong with Machines whose Nodes, if they have any, do not show it. A kubelet of another minor is never part of it.
@@ -147,5 +148,5 @@ func (o objects) skew(target string, nodes []fleet.Node, unread error) []fleet.R
 		r.Cause = fleet.CauseUnowned
 		results = append(results, r)
 	}
-	return append(results, fleet.NewResult(fleet.CauseUnowned, fleet.Warn, "The plan does not upgrade "+fleet.Count(len(unowned), "Node")+" that no group owns", culprits...))
+	return append(results, fleet.NewResult(fleet.CauseUnowned, fleet.Warn, "The plan does not upgrade "+display.Count(len(unowned), "Node")+" that no group owns", culprits...))
 }

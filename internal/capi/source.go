@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -25,7 +26,7 @@ func (o objects) source(now time.Time) fleet.Source {
 		s.Owner = o.cluster.Spec.Topology.class()
 	}
 	if hasClass && standing.Behind != "" {
-		s.Target = fleet.Sanitize(o.cluster.Spec.Topology.Version)
+		s.Target = display.Sanitize(o.cluster.Spec.Topology.Version)
 	}
 	for i, g := range groups {
 		if g.isControlPlane() {
@@ -33,7 +34,7 @@ func (o objects) source(now time.Time) fleet.Source {
 		}
 		described := fleet.Group{
 			Kind: g.ref.Kind, Name: g.ref.Name, ControlPlane: g.isControlPlane(),
-			Version: fleet.Sanitize(g.spec.Version), Replicas: g.replicas, Ready: g.status.Ready, Rolling: i < len(judged) && g.rolling(now) != "",
+			Version: display.Sanitize(g.spec.Version), Replicas: g.replicas, Ready: g.status.Ready, Rolling: i < len(judged) && g.rolling(now) != "",
 			TemplateKind: g.spec.Infrastructure.Kind, Template: g.spec.Infrastructure.Name,
 			TakesImage: o.imageFields.Settable(g.spec.Infrastructure.group(), g.spec.Infrastructure.Kind),
 		}
@@ -65,7 +66,7 @@ func (g group) describeTrouble(d *fleet.Group, now time.Time) {
 		d.Unfinished = g.rolling(now)
 	}
 	if len(otherPatch) > 0 && !d.Rolling {
-		d.OtherPatch = fmt.Sprintf("%s runs kubelet %s", otherPatch[0].Meta.Name, fleet.Sanitize(otherPatch[0].Status.NodeInfo.KubeletVersion))
+		d.OtherPatch = fmt.Sprintf("%s runs kubelet %s", otherPatch[0].Meta.Name, display.Sanitize(otherPatch[0].Status.NodeInfo.KubeletVersion))
 	}
 	if waiting := g.at(unjoined); len(waiting) > 0 {
 		d.JoiningSince = waiting[0].Meta.Created.UTC()
@@ -76,7 +77,7 @@ func (o objects) describeEtcd(now time.Time) fleet.Etcd {
 	switch named := o.cluster.Spec.ManagedEtcd.Name; {
 	case o.etcd != nil:
 		etcd := fleet.Etcd{
-			Mode: fleet.EtcdManaged, Name: named, Version: fleet.Sanitize(o.etcd.version()), Endpoints: o.etcd.endpoints(),
+			Mode: fleet.EtcdManaged, Name: named, Version: display.Sanitize(o.etcd.version()), Endpoints: o.etcd.endpoints(),
 			Replicas: o.etcd.Spec.Replicas, Members: o.etcdTiles(nil, now),
 		}
 		if o.etcdRolling() == "" { // a member that joins is not ill

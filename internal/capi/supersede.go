@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -15,7 +16,7 @@ const (
 )
 
 func alreadyRolling(why string) error {
-	return fleet.Errorf(fleet.Conflict, "%s; ask again once it has settled, or mend it first with another image or template at its own version", why)
+	return fault.Errorf(fault.Conflict, "%s; ask again once it has settled, or mend it first with another image or template at its own version", why)
 }
 
 // refuseNextMinor refuses to begin a minor while the last change is still under way. Within a minor, supersede decides.
@@ -24,7 +25,7 @@ func (p *Planner) refuseNextMinor(groups []group, now time.Time) error {
 		return nil // the roll of this very minor has stopped there
 	}
 	if why := p.etcdRolling(); why != "" {
-		return fleet.Errorf(fleet.Conflict, "etcd is already rolling: %s; ask again once it has settled", why)
+		return fault.Errorf(fault.Conflict, "etcd is already rolling: %s; ask again once it has settled", why)
 	}
 	if why := p.underWay(groups, now); why != "" && p.standing().Rejection == "" && !fleet.SameMinor(groups[0].spec.Version, p.Request.Version.String()) {
 		return alreadyRolling(why)
@@ -35,7 +36,7 @@ func (p *Planner) refuseNextMinor(groups []group, now time.Time) error {
 // supersede has the plan take over each roll that is under way. It refuses if the plan would leave one as it is, and only wait for it.
 func (p *Planner) supersede(groups []group, now time.Time) error {
 	if why := p.standing().Rejection; why != "" {
-		return fleet.Errorf(fleet.Conflict, "%s. If an image is to blame, ask for its own version with another image for that group", why)
+		return fault.Errorf(fault.Conflict, "%s. If an image is to blame, ask for its own version with another image for that group", why)
 	}
 	if err := p.supersedeEtcd(now); err != nil {
 		return err
@@ -51,7 +52,7 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 		wrongMinor, _ := g.otherKubelets()
 		switch {
 		case why == "" && len(wrongMinor) > 0 && unchanged:
-			return fleet.Errorf(fleet.Conflict, "%s: name another image or template for %s", g.first(wrongMinor, now), g.ref)
+			return fault.Errorf(fault.Conflict, "%s: name another image or template for %s", g.first(wrongMinor, now), g.ref)
 		case why == "":
 			if hopeless := g.hopeless(); hopeless != "" && unchanged && len(step.Changes) == 0 {
 				p.leave(g, hopeless+", and the request gives it no other image or template")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -45,13 +46,13 @@ func (g group) suspect(m *machine, now time.Time) (d fleet.Diagnosis, found bool
 	case m.Meta.UID == "": // it stands in for a pool's Node
 		return d, false
 	case m.Meta.Deleted != nil && m.awaitedHooks() != nil:
-		d = describe(fleet.CauseHook, r, "%s waits for the deletion hook %s", m.Meta.Name, fleet.Sanitize(fleet.ListNames(m.awaitedHooks())))
+		d = describe(fleet.CauseHook, r, "%s waits for the deletion hook %s", m.Meta.Name, display.Sanitize(display.ListNames(m.awaitedHooks())))
 		d.Alarm, d.Evidence = now.Sub(m.leavingSince()) >= hookGrace, m.evidence("Deleting", "PreDrainDeleteHookSucceeded", "PreTerminateDeleteHookSucceeded")
 	case m.Meta.Deleted != nil, m.Spec.Version != g.spec.Version:
 		return d, false
 	case kubelet != "" && !g.runs(kubelet):
-		d = describe(fleet.CauseKubelet, r, "%s runs kubelet %s instead of %s, so its image may be wrong", m.Meta.Name, fleet.Sanitize(kubelet), g.spec.Version)
-		d.Alarm, d.Evidence = true, []string{"It was made from " + fleet.Sanitize(g.spec.Infrastructure.Kind+" "+g.spec.Infrastructure.Name)}
+		d = describe(fleet.CauseKubelet, r, "%s runs kubelet %s instead of %s, so its image may be wrong", m.Meta.Name, display.Sanitize(kubelet), g.spec.Version)
+		d.Alarm, d.Evidence = true, []string{"It was made from " + display.Sanitize(g.spec.Infrastructure.Kind+" "+g.spec.Infrastructure.Name)}
 	case m.Status.Node.Name != "":
 		return d, false
 	case m.Spec.ProviderID == "" || infrastructure.Status == kube.False:
@@ -61,7 +62,7 @@ func (g group) suspect(m *machine, now time.Time) (d fleet.Diagnosis, found bool
 		d.Evidence = m.evidence("InfrastructureReady", "BootstrapConfigReady", "BootstrapReady")
 	default:
 		d = describe(fleet.CauseNoNode, r, "%s has no Node%s", m.Meta.Name, after(m.Meta.Created.Time, now))
-		d.Alarm, d.Evidence = overdue, append([]string{"It is provisioned as " + fleet.Sanitize(m.Spec.ProviderID)}, m.evidence("NodeHealthy")...)
+		d.Alarm, d.Evidence = overdue, append([]string{"It is provisioned as " + display.Sanitize(m.Spec.ProviderID)}, m.evidence("NodeHealthy")...)
 	}
 	d.Machine = m.Meta.Name
 	return d, true
@@ -96,7 +97,7 @@ func (m *machine) awaitedHooks() (hooks []string) {
 func (m *machine) evidence(conditions ...string) (lines []string) {
 	for _, name := range conditions {
 		if c := m.condition(name); c.Reason != "" {
-			lines = append(lines, fleet.Sanitize(fmt.Sprintf("%s=%s, %s%s", name, c.Status, c.Reason, because(c))))
+			lines = append(lines, display.Sanitize(fmt.Sprintf("%s=%s, %s%s", name, c.Status, c.Reason, because(c))))
 		}
 	}
 	return lines

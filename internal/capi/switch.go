@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -55,9 +57,9 @@ func (m management) readReference(ctx context.Context, o objects, s fleet.Templa
 	if err != nil {
 		return reference{}, err
 	}
-	r, name := reference{name: at.Name}, fleet.Sanitize(at.String())
+	r, name := reference{name: at.Name}, display.Sanitize(at.String())
 	switch r.document, err = kube.Get[kube.Document](ctx, m.client, q); {
-	case fleet.CodeOf(err) == fleet.NotFound: // a tool applies its objects in an order of its own
+	case fault.CodeOf(err) == fault.NotFound: // a tool applies its objects in an order of its own
 		r.seen = fleet.Waiting.Because("Waiting for %s, which %s refers to: it does not exist", name, s.Object)
 	case err != nil:
 		return reference{}, err
@@ -78,9 +80,9 @@ func (o objects) judgeImage(s fleet.TemplateSwitch, name string, document kube.D
 	}
 	image := field.Read(document).String()
 	if image == s.Image {
-		return fleet.Done.Because("%s refers to %s, which has the image %s", s.Object, name, fleet.Sanitize(image))
+		return fleet.Done.Because("%s refers to %s, which has the image %s", s.Object, name, display.Sanitize(image))
 	}
-	if slices.ContainsFunc(strings.Fields(image), fleet.HasCredential) {
+	if slices.ContainsFunc(strings.Fields(image), display.HasCredential) {
 		image = "a URL with a credential"
 	}
 	return fleet.Drifted.Because("%s refers to %s, whose image is %s, where the plan sets %s: refer to a template with the plan's image and retry, or request the other image",
@@ -149,7 +151,7 @@ func (o objects) doubt(step fleet.Step, s fleet.TemplateSwitch, r reference) *fl
 		return nil
 	}
 	return new(fleet.Drifted.Because("%s got the image under its old name only after these Machines were made from it: %s. Refer to a template with a new name, or delete them, and retry",
-		s.From, fleet.ListNames(early)))
+		s.From, display.ListNames(early)))
 }
 
 // switchHint tells whoever reads the YAML that the name is theirs to choose.
@@ -158,7 +160,7 @@ func switchHint(step fleet.Step) string {
 	case len(step.Switches) == 0:
 		return ""
 	case step.Copies():
-		return fmt.Sprintf("# If a chart names your templates, set the image there together with the coming change to %s.\n", fleet.Sanitize(step.Switches[0].Object.String()))
+		return fmt.Sprintf("# If a chart names your templates, set the image there together with the coming change to %s.\n", display.Sanitize(step.Switches[0].Object.String()))
 	}
 	return "# A template of any name will do, if it has the plan's image.\n"
 }

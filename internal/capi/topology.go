@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -28,7 +30,7 @@ type topologySpec struct {
 }
 
 func (t topologySpec) class() string {
-	return "ClusterClass " + fleet.Sanitize(cmp.Or(t.ClassRef.Name, t.Class))
+	return "ClusterClass " + display.Sanitize(cmp.Or(t.ClassRef.Name, t.Class))
 }
 
 // entry is a group as a topology lists it.
@@ -100,7 +102,7 @@ func (t topology) Standing() (s Standing) {
 	groups := t.groups()
 	if i := slices.IndexFunc(groups, t.owes); i >= 0 {
 		s.Rejection = s.Unready
-		s.Behind = cmp.Or(s.Unready, fmt.Sprintf("the topology controller has yet to pass %s to %s%s", fleet.Sanitize(t.cluster.Spec.Topology.Version), groups[i].ref, because(reconciled)))
+		s.Behind = cmp.Or(s.Unready, fmt.Sprintf("the topology controller has yet to pass %s to %s%s", display.Sanitize(t.cluster.Spec.Topology.Version), groups[i].ref, because(reconciled)))
 	}
 	return s
 }
@@ -178,9 +180,9 @@ func (t topology) reimageAlone(p *Planner, e *Edits, unheld []string) error {
 	}
 	switch {
 	case len(unheld) > 1 && !mends:
-		return fleet.Errorf(fleet.Invalid, "a topology holds back only a new version, so a new image alone would roll every group at once: raise the version too")
+		return fault.Errorf(fault.Invalid, "a topology holds back only a new version, so a new image alone would roll every group at once: raise the version too")
 	case len(unheld) > 1:
-		p.Warn("%s roll at the same time, since a topology holds back only a new version", fleet.ListNames(unheld))
+		p.Warn("%s roll at the same time, since a topology holds back only a new version", display.ListNames(unheld))
 	}
 	return nil
 }

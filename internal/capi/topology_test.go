@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -61,7 +62,7 @@ func TestAnImageThatOnlyTheClassSetsIsWarnedOfAndCannotBeNamed(t *testing.T) {
 	p := classPlanner(t)
 	p.Request.Images.Default = "new"
 	_, err := p.plan(noon)
-	expectError(t, err, fleet.Invalid, "no variable of the topology holds the image of cp")
+	expectError(t, err, fault.Invalid, "no variable of the topology holds the image of cp")
 }
 
 func TestWorkersOutsideTheTopologyAreWrittenDirectlyAndHeldToTheVersionRules(t *testing.T) {
@@ -79,7 +80,7 @@ func TestWorkersOutsideTheTopologyAreWrittenDirectlyAndHeldToTheVersionRules(t *
 		t.Errorf("the step for stray writes %s", got)
 	}
 	_, err = plan("v1.32.9")
-	expectError(t, err, fleet.Invalid, "stray is at v1.32.9")
+	expectError(t, err, fault.Invalid, "stray is at v1.32.9")
 }
 
 func TestATopologyThatFailsToReconcileHoldsVerifyUp(t *testing.T) {

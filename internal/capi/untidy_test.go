@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -193,13 +194,13 @@ func TestNoPatchGoesBackOnceAMachineHasRunTheLaterOne(t *testing.T) {
 
 	p = stuckPlanner(t)
 	p.Request.Version, p.machines[4].Status = version(t, "v1.34.0"), joined("cp-2", newVersion).Status
-	if _, err := p.plan(noon); fleet.CodeOf(err) != fleet.Invalid {
+	if _, err := p.plan(noon); fault.CodeOf(err) != fault.Invalid {
 		t.Errorf("got %v, want a downgrade refused", err)
 	}
 
 	empty := settled(newVersion, "v1.34.2")
 	empty.machines = empty.machines[:2]
-	if err := checkHops(empty.groups(), newVersion); fleet.CodeOf(err) != fleet.Invalid {
+	if err := checkHops(empty.groups(), newVersion); fault.CodeOf(err) != fault.Invalid {
 		t.Errorf("got %v, want a downgrade refused for a group with no machines too", err)
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/machineimage"
@@ -53,12 +55,12 @@ type variableImages struct {
 func (v *variableImages) add(g group, l listed) error {
 	m := v.machinesOf(g)
 	if m.ownTemplate != "" {
-		return fleet.Errorf(fleet.Invalid, "%s makes the templates of %s, and would undo a switch to %s: name an image, or change the class", v.class.class(), m.Name, m.ownTemplate)
+		return fault.Errorf(fault.Invalid, "%s makes the templates of %s, and would undo a switch to %s: name an image, or change the class", v.class.class(), m.Name, m.ownTemplate)
 	}
 	m.inClass = true
 	c, err := v.choose(m, false) // which reads the pin, and so tells whether a variable holds it
 	if m.pool && m.Image == "" && unreadable(err) {
-		v.noteUnseen(m, machineimage.Pin{Assumed: "is the class's to set, and cannot be read: " + fleet.MessageOf(err)})
+		v.noteUnseen(m, machineimage.Pin{Assumed: "is the class's to set, and cannot be read: " + fault.MessageOf(err)})
 		return nil
 	}
 	held := v.variablesOf(c.pin.Value, l)
@@ -86,10 +88,10 @@ func (v *variableImages) add(g group, l listed) error {
 	case len(held) > 0:
 		v.keepsImage(m, c)
 	case c.image == "" && c.pin.Image != "" && m.Moves:
-		v.Warn("%s sets the image of %s, now %s: unless that follows the version, new machines will boot the old kubelet", v.class.class(), m.Name, fleet.Sanitize(c.pin.Image))
-		unseen := fleet.UnknownImage{Of: m.Name, Why: fmt.Sprintf("%s sets it, now to %s", v.class.class(), fleet.Sanitize(c.pin.Image)), Trusted: true}
+		v.Warn("%s sets the image of %s, now %s: unless that follows the version, new machines will boot the old kubelet", v.class.class(), m.Name, display.Sanitize(c.pin.Image))
+		unseen := fleet.UnknownImage{Of: m.Name, Why: fmt.Sprintf("%s sets it, now to %s", v.class.class(), display.Sanitize(c.pin.Image)), Trusted: true}
 		if g.spec.Version == v.class.Version { // the template of a group that is held shows what the class used to set
-			unseen.Present = fleet.Sanitize(c.pin.Image)
+			unseen.Present = display.Sanitize(c.pin.Image)
 		}
 		v.unseen = append(v.unseen, unseen)
 	}
@@ -113,9 +115,9 @@ func (v *variableImages) change(m Machines, changes []fleet.Change, l listed) er
 				return err
 			}
 		case c == image:
-			return fleet.Errorf(fleet.Invalid, "no variable of the topology holds the image of %s, so only %s can change it", m.Name, v.class.class())
+			return fault.Errorf(fault.Invalid, "no variable of the topology holds the image of %s, so only %s can change it", m.Name, v.class.class())
 		case c.Old == "" || strings.Replace(c.Old, image.Old, image.New, 1) != c.New: // else the class derives it from the image
-			return fleet.Errorf(fleet.Invalid, "the new image of %s also changes %s, which no variable of the topology can, so only %s can change it", m.Name, c.Field, v.class.class())
+			return fault.Errorf(fault.Invalid, "the new image of %s also changes %s, which no variable of the topology can, so only %s can change it", m.Name, c.Field, v.class.class())
 		}
 	}
 	return nil
@@ -128,7 +130,7 @@ func (v *variableImages) set(m Machines, variables []fleet.Change, value string)
 		case i < 0:
 			v.changes = append(v.changes, c)
 		case v.changes[i].New != value:
-			return fleet.Errorf(fleet.Invalid, "%s shares %s with another group, so they cannot have different images: name one for every group, as the default image", m.Name, c.Field)
+			return fault.Errorf(fault.Invalid, "%s shares %s with another group, so they cannot have different images: name one for every group, as the default image", m.Name, c.Field)
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -24,7 +25,7 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.Heal
 	verified := 0
 	for _, g := range slices.DeleteFunc(o.groups(), func(g group) bool { return g.outside(step) }) {
 		if !fleet.MatchesTarget(g.spec.Version, step.Version) {
-			return fleet.Drifted.Because("%s is at %s instead of %s: it was added or changed after the plan was made", g.ref, fleet.Sanitize(g.spec.Version), step.Version)
+			return fleet.Drifted.Because("%s is at %s instead of %s: it was added or changed after the plan was made", g.ref, display.Sanitize(g.spec.Version), step.Version)
 		}
 		size := 0 // each group of workers has had its own step, and may have been scaled since
 		if g.isControlPlane() {
@@ -63,9 +64,9 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.Heal
 			behind = append(behind, n.Name)
 		}
 	}
-	seen := fleet.Done.Because("Verified %s ready at %s", fleet.Count(verified, "Node"), step.Version)
+	seen := fleet.Done.Because("Verified %s ready at %s", display.Count(verified, "Node"), step.Version)
 	if len(behind) > 0 {
-		seen.Summary += "; not upgraded, because no group of the plan owns them: " + fleet.ListNames(behind)
+		seen.Summary += "; not upgraded, because no group of the plan owns them: " + display.ListNames(behind)
 	}
 	seen.Summary += fleet.DescribeTolerated(issues)
 	return seen

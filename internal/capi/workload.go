@@ -3,18 +3,18 @@ package capi
 import (
 	"context"
 	"encoding/base64"
-	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
 
 func (m management) workload(ctx context.Context, source fleet.Source) (*kube.Client, error) {
 	kubeconfig, err := workloadKubeconfig(ctx, m.client, source)
-	if fleet.CodeOf(err) == fleet.NotFound { // the Secret may come back, and the cluster has not gone
-		return nil, fleet.Errorf(fleet.Unavailable, "%s", fleet.MessageOf(err))
+	if fault.CodeOf(err) == fault.NotFound { // the Secret may come back, and the cluster has not gone
+		return nil, fault.Errorf(fault.Unavailable, "%s", fault.MessageOf(err))
 	} else if err != nil {
 		return nil, err
 	}
@@ -29,20 +29,16 @@ func workloadKubeconfig(ctx context.Context, management *kube.Client, source fle
 		Data map[string]string `json:"data"`
 	}](ctx, management, kube.Query{Resource: schema.GroupVersionResource{Version: "v1", Resource: "secrets"}, Namespace: source.Namespace, Name: name})
 	if err != nil {
-		code := fleet.Unavailable
-		if fleet.CodeOf(err) == fleet.NotFound {
-			code = fleet.NotFound
+		code := fault.Unavailable
+		if fault.CodeOf(err) == fault.NotFound {
+			code = fault.NotFound
 		}
-		return nil, &fleet.Error{
-			Code: code, Cause: fleet.CauseOf(err), Message: fmt.Sprintf("cannot read Secret %s/%s: %s", source.Namespace, name, fleet.MessageOf(err)),
-		}
+		return nil, fleet.CauseOf(err).Errorf(code, "cannot read Secret %s/%s: %s", source.Namespace, name, fault.MessageOf(err))
 	}
 	text, _ := base64.StdEncoding.DecodeString(secret.Data["value"]) // the API server did the encoding
 	kubeconfig, err := kube.Inspector{}.Reduce(text, "")
 	if err != nil {
-		return nil, &fleet.Error{
-			Code: fleet.Refused, Cause: fleet.CauseCredential, Message: fmt.Sprintf("cannot use Secret %s/%s: %s", source.Namespace, name, fleet.MessageOf(err)),
-		}
+		return nil, fleet.CauseCredential.Errorf(fault.Refused, "cannot use Secret %s/%s: %s", source.Namespace, name, fault.MessageOf(err))
 	}
 	return kubeconfig, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -65,7 +66,7 @@ func failing(p kube.Pod) (container kube.Container, fault string) {
 }
 
 func brokenCNI(ctx context.Context, c *kube.Client, p kube.Pod, container kube.Container, fault string) (fleet.Diagnosis, bool, error) {
-	state := fmt.Sprintf("Container %s (%s) has had %s", container.Name, container.Image, fleet.Count(container.Restarts, "restart"))
+	state := fmt.Sprintf("Container %s (%s) has had %s", container.Name, container.Image, display.Count(container.Restarts, "restart"))
 	d := fleet.Diagnosis{
 		Cause:    fleet.CauseCNI,
 		Summary:  fmt.Sprintf("CNI pod %s on Node %s %s", p, p.Spec.NodeName, fault),

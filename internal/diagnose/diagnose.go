@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/fields"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -32,10 +33,10 @@ func overdue(since, now time.Time) bool { return !since.IsZero() && now.Sub(sinc
 // found makes a diagnosis fit to show, since nearly all of its words come from the cluster.
 func found(d fleet.Diagnosis) (fleet.Diagnosis, bool, error) {
 	const most = 6
-	d.Summary = fleet.Sanitize(d.Summary)
+	d.Summary = display.Sanitize(d.Summary)
 	d.Evidence = d.Evidence[:min(len(d.Evidence), most)]
 	for i, line := range d.Evidence {
-		d.Evidence[i] = fleet.Sanitize(line)
+		d.Evidence[i] = display.Sanitize(line)
 	}
 	return d, true, nil
 }

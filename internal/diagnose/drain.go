@@ -10,6 +10,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -69,7 +70,7 @@ func longestOverdue(pods []kube.Pod, now time.Time) (kube.Pod, bool) {
 func terminating(ctx context.Context, c *kube.Client, p kube.Pod, now time.Time) (fleet.Diagnosis, bool, error) {
 	holder := "its kubelet has not confirmed that it stopped"
 	if len(p.Meta.Finalizers) > 0 {
-		holder = "it is held by " + fleet.ListNames(p.Meta.Finalizers)
+		holder = "it is held by " + display.ListNames(p.Meta.Finalizers)
 	}
 	evidence := []string{fmt.Sprintf("Its grace period ended at %s, and its phase is %s", p.Meta.Deleted.UTC().Format(time.RFC3339), p.Status.Phase)}
 	return found(fleet.Diagnosis{

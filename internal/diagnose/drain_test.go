@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/kube/kubetest"
@@ -82,7 +83,7 @@ func TestADeniedReadIsTheErrorUnlessACauseIsFoundWithoutIt(t *testing.T) {
 	s := kubetest.Serve(t, kubetest.Objects{"pods": {kubetest.Pod("a"), kubetest.Pod("b", kubetest.Deleted)}}, kubetest.Handlers{"poddisruptionbudgets": denied, "events": denied})
 
 	_, ok, err := Drain(t.Context(), s.Client, "w-1", noon, noon)
-	if e, is := errors.AsType[*kube.DeniedError](err); ok || !is || fleet.CodeOf(err) != fleet.Refused || e.Rule != `verb list, resource poddisruptionbudgets, API group "policy"` {
+	if e, is := errors.AsType[*kube.DeniedError](err); ok || !is || fault.CodeOf(err) != fault.Refused || e.Rule != `verb list, resource poddisruptionbudgets, API group "policy"` {
 		t.Errorf("got %t, %v", ok, err)
 	}
 	d, ok, err := Drain(t.Context(), s.Client, "w-1", noon, noon.Add(time.Hour))

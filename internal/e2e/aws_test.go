@@ -20,8 +20,10 @@ import (
 
 	"slipway/internal/aws"
 	"slipway/internal/e2e/rig"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 func TestTheAWSAdapterOnMoto(t *testing.T) {
@@ -47,41 +49,41 @@ func TestTheAWSAdapterOnMoto(t *testing.T) {
 }
 
 func testMotoSurvey(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
-	vpc, empty := moto.AddVPC(t, "busy"), moto.AddVPC(t, "empty")
+	network, empty := moto.AddVPC(t, "busy"), moto.AddVPC(t, "empty")
 	cluster := testkit.Must(eks.NewFromConfig(moto.Config).CreateCluster(t.Context(), &eks.CreateClusterInput{
 		Name: new("blue"), RoleArn: new("arn:aws:iam::123456789012:role/eks"),
-		ResourcesVpcConfig: &ekstypes.VpcConfigRequest{SubnetIds: []string{vpc.PrivateSubnet}},
+		ResourcesVpcConfig: &ekstypes.VpcConfigRequest{SubnetIds: []string{network.PrivateSubnet}},
 	})).Cluster
 	compute := ec2.NewFromConfig(moto.Config)
-	testkit.Must(compute.CreateNetworkInterface(t.Context(), &ec2.CreateNetworkInterfaceInput{SubnetId: &vpc.PrivateSubnet, Description: new("Amazon EKS guest")}))
+	testkit.Must(compute.CreateNetworkInterface(t.Context(), &ec2.CreateNetworkInterfaceInput{SubnetId: &network.PrivateSubnet, Description: new("Amazon EKS guest")}))
 	kopsNode := func(name string) string {
 		id := *testkit.Must(compute.RunInstances(t.Context(), &ec2.RunInstancesInput{
-			ImageId: new("ami-12c6146b"), SubnetId: &vpc.PrivateSubnet, MinCount: new(int32(1)), MaxCount: new(int32(1)),
+			ImageId: new("ami-12c6146b"), SubnetId: &network.PrivateSubnet, MinCount: new(int32(1)), MaxCount: new(int32(1)),
 		})).Instances[0].InstanceId
 		moto.SetTags(t, id, map[string]string{"KubernetesCluster": name, "kops.k8s.io/instancegroup": "nodes"})
 		return id
 	}
 	kopsNode("old.k8s.local")
 	testkit.Must(compute.TerminateInstances(t.Context(), &ec2.TerminateInstancesInput{InstanceIds: []string{kopsNode("gone.k8s.local")}}))
-	addMotoDatabase(t, moto, "shared", vpc.ID)
-	addMotoBucket(t, moto, "files", vpc.ID)
+	addMotoDatabase(t, moto, "shared", network.ID)
+	addMotoBucket(t, moto, "files", network.ID)
 
 	all, err := cloud.Survey(t.Context(), fleet.Scope{}, "")
 	must(t, err)
-	listed := func(id string) fleet.VPC {
-		return all[slices.IndexFunc(all, func(v fleet.VPC) bool { return v.ID == id })]
+	listed := func(id string) vpc.VPC {
+		return all[slices.IndexFunc(all, func(v vpc.VPC) bool { return v.ID == id })]
 	}
-	got := listed(vpc.ID)
-	want := fleet.VPC{
-		ID: vpc.ID, Name: "busy", AccountID: "123456789012", CIDRs: []string{"10.0.0.0/16"}, Tags: moto.Tags(t, vpc.ID),
+	got := listed(network.ID)
+	want := vpc.VPC{
+		ID: network.ID, Name: "busy", AccountID: "123456789012", CIDRs: []string{"10.0.0.0/16"}, Tags: moto.Tags(t, network.ID),
 		Subnets: got.Subnets, SecurityGroups: got.SecurityGroups,
-		Occupants: []fleet.Occupant{
-			{Type: fleet.EKS, Name: "blue", Endpoint: fleet.EndpointKey(*cluster.Endpoint)}, {Type: fleet.EKS, Name: "guest"}, {Type: fleet.Kops, Name: "old.k8s.local"},
+		Occupants: []vpc.Occupant{
+			{Type: vpc.EKS, Name: "blue", Endpoint: fleet.EndpointKey(*cluster.Endpoint)}, {Type: vpc.EKS, Name: "guest"}, {Type: vpc.Kops, Name: "old.k8s.local"},
 		},
-		Databases: []fleet.Database{{
+		Databases: []vpc.Database{{
 			ID: "shared", ARN: "arn:aws:rds:eu-west-1:123456789012:cluster:shared", Engine: "PostgreSQL/Aurora", Type: "multitenant-rds-dbproxy", PgBouncer: true,
 		}},
-		Buckets: []fleet.Bucket{{Name: "files", ARN: "arn:aws:s3:::files"}},
+		Buckets: []vpc.Bucket{{Name: "files", ARN: "arn:aws:s3:::files"}},
 	}
 	if diff := cmp.Diff(want, got); diff != "" || len(got.Lacks()) > 0 {
 		t.Errorf("the VPC lacks %q, and differs (-want +got):\n%s", got.Lacks(), diff)
@@ -89,7 +91,7 @@ func testMotoSurvey(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
 	if other := listed(empty.ID); len(other.Occupants)+len(other.Databases)+len(other.Buckets) > 0 {
 		t.Errorf("the empty VPC is %+v", other)
 	}
-	for id, want := range map[string][]fleet.VPC{vpc.ID: {got}, "vpc-0123": nil} {
+	for id, want := range map[string][]vpc.VPC{network.ID: {got}, "vpc-0123": nil} {
 		one, err := cloud.Survey(t.Context(), fleet.Scope{}, id)
 		must(t, err)
 		if diff := cmp.Diff(want, one); diff != "" {
@@ -99,42 +101,42 @@ func testMotoSurvey(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
 }
 
 func testMotoTags(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
-	vpc := moto.AddVPC(t, "tagged")
-	on := []string{vpc.PublicSubnet, vpc.CallsGroup}
-	must(t, cloud.WriteTags(t.Context(), fleet.Scope{}, fleet.TagWrite{Resources: on, Tags: fleet.Tags{"a": "ours", "b": "theirs"}}))
-	must(t, cloud.WriteTags(t.Context(), fleet.Scope{}, fleet.TagWrite{Resources: on, Tags: fleet.Tags{"a": "ours", "b": "ours"}, Delete: true}))
-	if got := moto.Tags(t, vpc.CallsGroup); !maps.Equal(got, map[string]string{"NodeType": "calls", "b": "theirs"}) {
+	network := moto.AddVPC(t, "tagged")
+	on := []string{network.PublicSubnet, network.CallsGroup}
+	must(t, cloud.WriteTags(t.Context(), fleet.Scope{}, vpc.TagWrite{Resources: on, Tags: vpc.Tags{"a": "ours", "b": "theirs"}}))
+	must(t, cloud.WriteTags(t.Context(), fleet.Scope{}, vpc.TagWrite{Resources: on, Tags: vpc.Tags{"a": "ours", "b": "ours"}, Delete: true}))
+	if got := moto.Tags(t, network.CallsGroup); !maps.Equal(got, map[string]string{"NodeType": "calls", "b": "theirs"}) {
 		t.Errorf("the group's tags are %v", got)
 	}
-	err := cloud.WriteTags(t.Context(), fleet.Scope{}, fleet.TagWrite{Resources: []string{"vpc-0123"}, Tags: fleet.Tags{"a": "b"}})
-	if fleet.CodeOf(err) != fleet.Refused || !strings.Contains(err.Error(), "vpc-0123") {
+	err := cloud.WriteTags(t.Context(), fleet.Scope{}, vpc.TagWrite{Resources: []string{"vpc-0123"}, Tags: vpc.Tags{"a": "b"}})
+	if fault.CodeOf(err) != fault.Refused || !strings.Contains(err.Error(), "vpc-0123") {
 		t.Errorf("tagging an unknown VPC gave %v", err)
 	}
 }
 
 func testMotoRealNames(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
-	vpc := moto.AddVPC(t, "named")
+	network := moto.AddVPC(t, "named")
 	testkit.Must(ec2.NewFromConfig(moto.Config).CreateNetworkInterface(t.Context(), &ec2.CreateNetworkInterfaceInput{
-		SubnetId: &vpc.PrivateSubnet, Description: new("Amazon EKS neighbour"),
+		SubnetId: &network.PrivateSubnet, Description: new("Amazon EKS neighbour"),
 	}))
-	settle := func(state fleet.ClaimState) map[string]string {
-		v := testkit.Must(cloud.Survey(t.Context(), fleet.Scope{}, vpc.ID))[0]
-		v.Claims = []fleet.Claim{{ClusterID: "abc", RealName: "prod", Slot: fleet.Primary, State: state}}
+	settle := func(state vpc.ClaimState) map[string]string {
+		v := testkit.Must(cloud.Survey(t.Context(), fleet.Scope{}, network.ID))[0]
+		v.Claims = []vpc.Claim{{ClusterID: "abc", RealName: "prod", Slot: vpc.Primary, State: state}}
 		for _, w := range v.Writes(v.Claims[0]) {
 			must(t, cloud.WriteTags(t.Context(), fleet.Scope{}, w))
 		}
-		return moto.Tags(t, vpc.PublicSubnet)
+		return moto.Tags(t, network.PublicSubnet)
 	}
 	// At first the subnet is open to all. Then it is set aside for prod, by a tag that is not Slipway's.
 	for _, neighbour := range []string{"shared", ""} {
-		before := moto.Tags(t, vpc.PublicSubnet)
-		if got := settle(fleet.Claiming); got["kubernetes.io/cluster/prod"] != "shared" || got["kubernetes.io/cluster/neighbour"] != neighbour {
+		before := moto.Tags(t, network.PublicSubnet)
+		if got := settle(vpc.Claiming); got["kubernetes.io/cluster/prod"] != "shared" || got["kubernetes.io/cluster/neighbour"] != neighbour {
 			t.Errorf("a claim turned %v into %v", before, got)
 		}
-		if got := settle(fleet.Releasing); !maps.Equal(got, before) {
+		if got := settle(vpc.Releasing); !maps.Equal(got, before) {
 			t.Errorf("a release left %v of %v", got, before)
 		}
-		moto.SetTags(t, vpc.PublicSubnet, map[string]string{"kubernetes.io/cluster/prod": "shared"})
+		moto.SetTags(t, network.PublicSubnet, map[string]string{"kubernetes.io/cluster/prod": "shared"})
 	}
 }
 
@@ -153,7 +155,7 @@ func testMotoSecrets(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
 
 	testkit.Must(secrets.DeleteSecret(t.Context(), &secretsmanager.DeleteSecretInput{SecretId: new("text")}))
 	for name, why := range map[string]string{"text": "scheduled for deletion", "missing": "does not exist"} {
-		if _, err := cloud.Secret(t.Context(), fleet.Scope{}, name); fleet.CodeOf(err) != fleet.Invalid || !strings.Contains(err.Error(), why) {
+		if _, err := cloud.Secret(t.Context(), fleet.Scope{}, name); fault.CodeOf(err) != fault.Invalid || !strings.Contains(err.Error(), why) {
 			t.Errorf("the secret %s gave %v", name, err)
 		}
 	}

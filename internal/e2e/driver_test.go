@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"slipway/internal/capi"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -54,7 +55,7 @@ func testVersionUpgrade(s *subject) {
 
 func testImageUpgrade(s *subject) {
 	_, err := capi.Driver{}.Plan(s.ctx, s.target, s.request(fleet.Images{}))
-	expect(s, "a request that names no image", fleet.CodeOf(err), fleet.Invalid)
+	expect(s, "a request that names no image", fault.CodeOf(err), fault.Invalid)
 
 	controlPlaneTemplate := map[string]string{
 		"v1beta2": "spec.machineTemplate.spec.infrastructureRef.name",
@@ -116,7 +117,7 @@ func testOutsideChanges(s *subject) {
 			s.t.Errorf("the change to %s is seen as verdict %d: %s", step.Object, seen.Verdict, seen.Summary)
 		}
 		_, stale := capi.Driver{}.Apply(s.ctx, s.target, step)
-		expect(s, "a stale write", fleet.CodeOf(stale), fleet.Conflict)
+		expect(s, "a stale write", fault.CodeOf(stale), fault.Conflict)
 		expect(s, "the version after a stale write", s.field(step.Object, step.Changes[0].Field), theirs)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -74,7 +75,7 @@ func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step
 	case len(rolled) == 0:
 		seen = fleet.Done.Because("EKS has %s at %s; Slipway knows no workload of it to check%s", x.name, x.version, fleet.DescribeTolerated(issues))
 	default:
-		seen = fleet.Done.Because("%s is at %s, with %s rolled out%s", x.name, x.version, fleet.ListNames(rolled), fleet.DescribeTolerated(issues))
+		seen = fleet.Done.Because("%s is at %s, with %s rolled out%s", x.name, x.version, display.ListNames(rolled), fleet.DescribeTolerated(issues))
 	}
 	if seen.Score = headway; seen.Verdict == fleet.Waiting && x.name == vpcCNI {
 		seen.Diagnoses = examineCNI(ctx, client, step.ToleratedKeys)

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"slipway/internal/aws"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/preflight"
 )
@@ -57,7 +58,7 @@ func (a api) amiIfReadable(ctx context.Context, g group, version string) (ami, e
 }
 
 func onlyOutage(err error) error {
-	if fleet.CodeOf(err) != fleet.Unavailable {
+	if fault.CodeOf(err) != fault.Unavailable {
 		return nil
 	}
 	return err

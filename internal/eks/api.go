@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 
 	"slipway/internal/aws"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -66,22 +68,22 @@ type group struct {
 func (a api) group(ctx context.Context, name string) (group, error) {
 	out, err := a.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &a.name, NodegroupName: &name})
 	if err != nil {
-		return group{}, a.Explain(err, "describe the node group "+fleet.Sanitize(name)+" of "+a.name)
+		return group{}, a.Explain(err, "describe the node group "+display.Sanitize(name)+" of "+a.name)
 	}
 	found := orZero(out.Nodegroup)
 	template := orZero(found.LaunchTemplate)
 	g := group{templateID: sdk.ToString(template.Id), NodeGroup: fleet.NodeGroup{
-		Name: fleet.Sanitize(name), Version: "v" + aws.Text(found.Version), AMIType: fleet.Sanitize(string(found.AmiType)),
+		Name: display.Sanitize(name), Version: "v" + aws.Text(found.Version), AMIType: display.Sanitize(string(found.AmiType)),
 		Size:           int(sdk.ToInt32(orZero(found.ScalingConfig).DesiredSize)),
 		LaunchTemplate: cmp.Or(aws.Text(template.Name), aws.Text(template.Id)), LaunchTemplateVersion: aws.Text(template.Version),
 	}}
 	g.resource = resource{
 		ref:    ref(fleet.NodeGroupKind, g.Name, aws.Text(found.NodegroupArn)),
 		fields: map[string]string{versionField: g.Version, templateField: g.LaunchTemplateVersion},
-		status: fleet.Sanitize(string(found.Status)), created: sdk.ToTime(found.CreatedAt), tags: found.Tags,
+		status: display.Sanitize(string(found.Status)), created: sdk.ToTime(found.CreatedAt), tags: found.Tags,
 	}
 	for _, issue := range orZero(found.Health).Issues {
-		g.issues = append(g.issues, fleet.Sanitize(string(issue.Code)+": "+sdk.ToString(issue.Message)))
+		g.issues = append(g.issues, display.Sanitize(string(issue.Code)+": "+sdk.ToString(issue.Message)))
 	}
 	if g.Custom() && g.Size == 0 {
 		g.ami, err = a.amiIfReadable(ctx, g, g.LaunchTemplateVersion)
@@ -110,20 +112,20 @@ type addon struct {
 func (a api) addon(ctx context.Context, name string) (addon, error) {
 	out, err := a.EKS.DescribeAddon(ctx, &eks.DescribeAddonInput{ClusterName: &a.name, AddonName: &name})
 	if err != nil {
-		return addon{}, a.Explain(err, "describe the add-on "+fleet.Sanitize(name)+" of "+a.name)
+		return addon{}, a.Explain(err, "describe the add-on "+display.Sanitize(name)+" of "+a.name)
 	}
 	found := orZero(out.Addon)
-	x := addon{name: fleet.Sanitize(name), version: aws.Text(found.AddonVersion), role: found.ServiceAccountRoleArn, configuration: found.ConfigurationValues}
+	x := addon{name: display.Sanitize(name), version: aws.Text(found.AddonVersion), role: found.ServiceAccountRoleArn, configuration: found.ConfigurationValues}
 	x.namespace, x.podIdentity = cmp.Or(aws.Text(orZero(found.NamespaceConfig).Namespace), "kube-system"), len(found.PodIdentityAssociations) > 0
 	x.resource = resource{
 		ref: ref(addonKind, x.name, aws.Text(found.AddonArn)), fields: map[string]string{addonField: x.version},
-		status: fleet.Sanitize(string(found.Status)), created: sdk.ToTime(found.CreatedAt), tags: found.Tags,
+		status: display.Sanitize(string(found.Status)), created: sdk.ToTime(found.CreatedAt), tags: found.Tags,
 	}
 	if sdk.ToString(x.role) == "" { // which EKS would take for a role of another account
 		x.role = nil
 	}
 	for _, issue := range orZero(found.Health).Issues {
-		x.issues = append(x.issues, fleet.Sanitize(string(issue.Code)+": "+sdk.ToString(issue.Message)))
+		x.issues = append(x.issues, display.Sanitize(string(issue.Code)+": "+sdk.ToString(issue.Message)))
 	}
 	return x, nil
 }
@@ -149,7 +151,7 @@ func describeEach[T any](ctx context.Context, names []string, describe func(cont
 		switch each, err := describe(ctx, name); {
 		case err == nil:
 			all = append(all, each)
-		case fleet.CodeOf(err) != fleet.NotFound:
+		case fault.CodeOf(err) != fault.NotFound:
 			return nil, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"slipway/internal/aws"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -22,7 +23,7 @@ func (d *Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (jo
 	if err == nil {
 		job, err = a.apply(ctx, step, t.Cluster, m.reading != nil && m.reading.again(step))
 	}
-	if fleet.CodeOf(err) == fleet.Unavailable {
+	if fault.CodeOf(err) == fault.Unavailable {
 		m.refusal = err
 		m.backOff(d.poll)
 	}
@@ -31,7 +32,7 @@ func (d *Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (jo
 
 func (a api) apply(ctx context.Context, step fleet.Step, known fleet.Cluster, again bool) (string, error) {
 	if step.Attempt.Token == "" { // the SDK would make up its own
-		return "", fleet.Errorf(fleet.Refused, "no request token is stored for %s", step.Object)
+		return "", fault.Errorf(fault.Refused, "no request token is stored for %s", step.Object)
 	}
 	// EKS has no compare-and-swap, and takes an older version as a rollback. So the last thing before the write is a read.
 	var r reading
@@ -41,7 +42,7 @@ func (a api) apply(ctx context.Context, step fleet.Step, known fleet.Cluster, ag
 	change := changeOf(step)
 	value := r.object.fields[change.Field]
 	if r.misfit(step, known.EKS.Endpoint) != "" || ownerOf(known, r.cluster, r.object).Tool != "" || value != change.Old && (value != change.New || !again) {
-		return "", fleet.Errorf(fleet.Conflict, "%s changed just before the write", step.Object)
+		return "", fault.Errorf(fault.Conflict, "%s changed just before the write", step.Object)
 	}
 
 	var started *types.Update
@@ -54,7 +55,7 @@ func (a api) apply(ctx context.Context, step fleet.Step, known fleet.Cluster, ag
 	if id := aws.Text(orZero(started).Id); id != "" {
 		return id, nil
 	}
-	return "", &fleet.Error{Code: fleet.Unavailable, Cause: fleet.CauseAWS, Message: "EKS answered the update of " + step.Object.String() + " with no ID"}
+	return "", fleet.CauseAWS.Errorf(fault.Unavailable, "EKS answered the update of %s with no ID", step.Object)
 }
 
 func (a api) send(ctx context.Context, client *eks.Client, step fleet.Step, r reading) (*types.Update, error) {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -31,7 +33,7 @@ func (d *Driver) Describe(ctx context.Context, scope fleet.Scope, name string) (
 	addons, err3 := a.addonNames(ctx)
 	c.Addons = addons
 	if err := cmp.Or(err1, err2, err3); err != nil {
-		c.Problem, c.Unread = fleet.MessageOf(err), fleet.EKSParts{Groups: err1 != nil, Support: err2 != nil, Addons: err3 != nil}
+		c.Problem, c.Unread = fault.MessageOf(err), fleet.EKSParts{Groups: err1 != nil, Support: err2 != nil, Addons: err3 != nil}
 	}
 	return c.EKSCluster, kubeconfig, nil
 }
@@ -53,11 +55,11 @@ func (a api) kubeconfig(ctx context.Context) (cluster, fleet.Kubeconfig, error) 
 		return c, nil, err
 	}
 	if c.Endpoint == "" {
-		return c, nil, fleet.Errorf(fleet.Conflict, "the EKS cluster %s has no endpoint: its status is %s", a.name, c.Status)
+		return c, nil, fault.Errorf(fault.Conflict, "the EKS cluster %s has no endpoint: its status is %s", a.name, c.Status)
 	}
 	kubeconfig, err := kube.EKSKubeconfig(c.Endpoint, c.ca, fleet.EKSLogin{Cluster: c.Name, Region: a.Scope.Region})
 	if err != nil {
-		return c, nil, fleet.Errorf(fleet.Invalid, "what EKS says of the cluster %s makes no kubeconfig: %s", a.name, fleet.MessageOf(err))
+		return c, nil, fault.Errorf(fault.Invalid, "what EKS says of the cluster %s makes no kubeconfig: %s", a.name, fault.MessageOf(err))
 	}
 	return c, kubeconfig, nil
 }
@@ -82,7 +84,7 @@ func (d *Driver) Explain(ctx context.Context, e fleet.EKSCluster, to fleet.Desti
 	default:
 		return failure
 	}
-	return &fleet.Error{Code: fleet.CodeOf(failure), Cause: fleet.CauseOf(failure), Message: fleet.MessageOf(failure) + ". EKS itself answers, and " + advice}
+	return fleet.CauseOf(failure).Errorf(fault.CodeOf(failure), "%s. EKS itself answers, and %s", fault.MessageOf(failure), advice)
 }
 
 func networkPath(e fleet.EKSCluster, proxy fleet.ProxyURL) string {
@@ -94,9 +96,9 @@ func networkPath(e fleet.EKSCluster, proxy fleet.ProxyURL) string {
 		return fmt.Sprintf("the endpoint is private: Slipway needs a route into %s, or a proxy there (proxyUrl, as in docs/private-endpoints.md), "+
 			"and the security group %s must allow it on port 443", e.VPCID, e.EndpointAccess.SecurityGroup)
 	case len(e.EndpointAccess.PublicCIDRs) > 0 && proxy != "":
-		return fmt.Sprintf("the public endpoint admits only %s: the proxy must let Slipway in, and have one of those addresses", fleet.Sanitize(fleet.ListNames(e.EndpointAccess.PublicCIDRs)))
+		return fmt.Sprintf("the public endpoint admits only %s: the proxy must let Slipway in, and have one of those addresses", display.Sanitize(display.ListNames(e.EndpointAccess.PublicCIDRs)))
 	case len(e.EndpointAccess.PublicCIDRs) > 0:
-		return fmt.Sprintf("the public endpoint admits only %s: add Slipway's address", fleet.Sanitize(fleet.ListNames(e.EndpointAccess.PublicCIDRs)))
+		return fmt.Sprintf("the public endpoint admits only %s: add Slipway's address", display.Sanitize(display.ListNames(e.EndpointAccess.PublicCIDRs)))
 	}
 	return "the endpoint is open to all: check DNS, the proxy and the firewall on Slipway's way out to port 443"
 }

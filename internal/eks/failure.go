@@ -8,6 +8,7 @@ import (
 
 	"slipway/internal/aws"
 	"slipway/internal/diagnose"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -44,9 +45,9 @@ func (u update) failure(step fleet.Step, e fleet.EKSCluster) fleet.Observation {
 	var found []fleet.Diagnosis
 	for _, detail := range u.errors[:min(len(u.errors), diagnose.Most)] {
 		d := template
-		d.Cause, d.Summary = cmp.Or(causes[detail.ErrorCode], d.Cause), fleet.Sanitize(string(detail.ErrorCode)+": "+aws.Text(detail.ErrorMessage))
+		d.Cause, d.Summary = cmp.Or(causes[detail.ErrorCode], d.Cause), display.Sanitize(string(detail.ErrorCode)+": "+aws.Text(detail.ErrorMessage))
 		if len(detail.ResourceIds) > 0 {
-			d.Evidence = []string{fleet.Sanitize("EKS names " + fleet.ListNames(detail.ResourceIds))}
+			d.Evidence = []string{display.Sanitize("EKS names " + display.ListNames(detail.ResourceIds))}
 		}
 		found = append(found, d)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -60,7 +61,7 @@ func (r *reading) judgeGroup(ctx context.Context, client *kube.Client, step flee
 	case seen.Verdict != fleet.Done:
 	case len(behind) > 0:
 		seen.Verdict, seen.Diagnoses = fleet.Waiting, r.examine(ctx, client, behind)
-		seen.Summary = fmt.Sprintf("Waiting for %s of %s: %s %s", fleet.Count(len(behind), "Node"), step.Object, behind[0].Name, behind[0].Detail)
+		seen.Summary = fmt.Sprintf("Waiting for %s of %s: %s %s", display.Count(len(behind), "Node"), step.Object, behind[0].Name, behind[0].Detail)
 		if i := slices.IndexFunc(behind, func(m fleet.Machine) bool { return m.State == fleet.MachineOld }); i >= 0 && r.groups[0].Custom() && ready == 0 {
 			seen.Diagnoses = append(seen.Diagnoses, r.groups[0].wrongKubelet(step, behind[i]))
 		}
@@ -70,7 +71,7 @@ func (r *reading) judgeGroup(ctx context.Context, client *kube.Client, step flee
 		seen = r.groups[0].judgeEmpty(step, r.before)
 		seen.Job = job.id
 	default:
-		seen.Summary, want = fmt.Sprintf("%s has %s ready at %s", step.Object, fleet.Count(ready, "Node"), step.Version), ready
+		seen.Summary, want = fmt.Sprintf("%s has %s ready at %s", step.Object, display.Count(ready, "Node"), step.Version), ready
 	}
 	seen.Machines, seen.Want = machines, want
 	return seen, nil

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"slipway/internal/diagnose"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -62,7 +63,7 @@ func blameBudget(ctx context.Context, client *kube.Client, step fleet.Step, job 
 			seen.Summary, seen.Diagnoses = blamed.Summary, blamed.Diagnoses
 			break
 		} else if err != nil {
-			seen.Diagnoses[0].Evidence = append(seen.Diagnoses[0].Evidence, "The cluster itself cannot be asked why: "+fleet.MessageOf(err))
+			seen.Diagnoses[0].Evidence = append(seen.Diagnoses[0].Evidence, "The cluster itself cannot be asked why: "+fault.MessageOf(err))
 			break
 		}
 	}

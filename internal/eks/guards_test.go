@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"slipway/internal/aws"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube/kubetest"
 	"slipway/internal/safely"
@@ -115,27 +116,27 @@ func TestAGroupIsNotWrittenToWhileItOrItsClusterIsChanging(t *testing.T) {
 func TestAWriteNeedsATokenAndTheOldVersionAndItsAnswerAnID(t *testing.T) {
 	for _, test := range []struct {
 		name, version, token string
-		want                 fleet.Code
+		want                 fault.Code
 		writes               int32
 	}{
-		{"no token", "1.33", "", fleet.Refused, 0},
-		{"a control plane that has just reached the target", "1.34", "token", fleet.Conflict, 0},
-		{"an answer with no ID", "1.33", "token", fleet.Unavailable, 1},
+		{"no token", "1.33", "", fault.Refused, 0},
+		{"a control plane that has just reached the target", "1.34", "token", fault.Conflict, 0},
+		{"an answer with no ID", "1.33", "token", fault.Unavailable, 1},
 	} {
 		s, step := newStub(t, test.version), controlPlaneStep
 		step.Attempt.Token = test.token
-		if _, err := s.Apply(t.Context(), s.target, step); fleet.CodeOf(err) != test.want || s.writes.Load() != test.writes {
+		if _, err := s.Apply(t.Context(), s.target, step); fault.CodeOf(err) != test.want || s.writes.Load() != test.writes {
 			t.Errorf("%s: got %v after %d writes", test.name, err, s.writes.Load())
 		}
 	}
 }
 
 func TestAWriteIsRefusedOnlyIfNoTryCanHaveLanded(t *testing.T) {
-	for first, want := range map[int]fleet.Code{http.StatusGatewayTimeout: fleet.Unavailable, http.StatusForbidden: fleet.Refused} {
+	for first, want := range map[int]fault.Code{http.StatusGatewayTimeout: fault.Unavailable, http.StatusForbidden: fault.Refused} {
 		s, step := newStub(t, "1.33"), controlPlaneStep
 		s.failures, step.Attempt.Token = []int{first, http.StatusForbidden}, "token"
-		if _, err := s.Apply(t.Context(), s.target, step); fleet.CodeOf(err) != want {
-			t.Errorf("after a first answer of %d: got %s (%v), want %s", first, fleet.CodeOf(err), err, want)
+		if _, err := s.Apply(t.Context(), s.target, step); fault.CodeOf(err) != want {
+			t.Errorf("after a first answer of %d: got %s (%v), want %s", first, fault.CodeOf(err), err, want)
 		}
 	}
 }

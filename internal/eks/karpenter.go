@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -72,5 +73,5 @@ func selection(c kube.NodeClass) string {
 			ways["tags"] = true
 		}
 	}
-	return "selects AMIs by " + cmp.Or(fleet.Sanitize(fleet.ListNames(slices.Collect(maps.Keys(ways)))), "no term that Slipway knows")
+	return "selects AMIs by " + cmp.Or(display.Sanitize(display.ListNames(slices.Collect(maps.Keys(ways)))), "no term that Slipway knows")
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"slipway/internal/diagnose"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -41,7 +43,7 @@ func (r reading) examineKarpenter(ctx context.Context, client *kube.Client, vers
 	if err != nil {
 		return []fleet.Diagnosis{{
 			Cause: fleet.CauseOldNodes, Summary: "Slipway could not check whether Karpenter will replace its old Nodes",
-			Evidence: []string{fleet.MessageOf(err)}, Command: fleet.Kubectl("get", "nodeclaims", "-o", "wide"),
+			Evidence: []string{fault.MessageOf(err)}, Command: fleet.Kubectl("get", "nodeclaims", "-o", "wide"),
 		}}
 	}
 	w := karpenterWait{Karpenter: k, client: client, nodes: nodes, version: version, now: time.Now()}
@@ -77,7 +79,7 @@ func (w karpenterWait) diagnose(ctx context.Context) (found []fleet.Diagnosis) {
 	found = found[:min(len(found), diagnose.Most)]
 	for i, d := range found {
 		if d.Machine == "" {
-			found[i].Evidence = append(found[i].Evidence, fleet.Sanitize("Still old: "+fleet.ListNames(named[d.Summary])))
+			found[i].Evidence = append(found[i].Evidence, display.Sanitize("Still old: "+display.ListNames(named[d.Summary])))
 		}
 	}
 	return found
@@ -126,11 +128,11 @@ func (w karpenterWait) byClass(n karpenterNode) (fleet.Diagnosis, bool) {
 		d.Summary = fmt.Sprintf("%s %s, so its Nodes stay old until you give it AMIs for %s", class, selection(class), w.version)
 	default:
 		// If SSM lacks the alias, Karpenter keeps the AMIs that it had, and the class stays ready.
-		d.Summary = fmt.Sprintf("%s still resolves %s to the AMI of its old Nodes", class, fleet.Sanitize(string(of)))
+		d.Summary = fmt.Sprintf("%s still resolves %s to the AMI of its old Nodes", class, display.Sanitize(string(of)))
 		d.Evidence = append(d.Evidence, "Karpenter takes some minutes to follow the control plane. If this lasts, the alias has no AMI for "+w.version+", or Karpenter is not running")
 		d.Alarm = w.now.Sub(w.moved) >= resolveGrace
 		if names := of.parameters(w.version); len(names) > 0 {
-			d.Command = fleet.Command("aws", "ssm", "get-parameter", "--name", fleet.Sanitize(names[0]))
+			d.Command = fleet.Command("aws", "ssm", "get-parameter", "--name", display.Sanitize(names[0]))
 		}
 	}
 	return d, true
@@ -188,7 +190,7 @@ func (w karpenterWait) byBudget(n karpenterNode) (fleet.Diagnosis, bool) {
 	case n.pool.NextDrift(max(size, 1), 0, w.now).IsZero():
 		d.Summary = fmt.Sprintf("the disruption budgets of %s allow no drifted Node to be replaced", n.pool)
 	default:
-		d.Summary = fleet.Sanitize(fmt.Sprintf("Nodes that are not ready use up the disruption budgets of %s: %s", n.pool, fleet.ListNames(unready)))
+		d.Summary = display.Sanitize(fmt.Sprintf("Nodes that are not ready use up the disruption budgets of %s: %s", n.pool, display.ListNames(unready)))
 	}
 	return d, true
 }
@@ -207,13 +209,13 @@ func (w karpenterWait) fromPods(ctx context.Context, n karpenterNode) fleet.Diag
 	}
 	claim := orZero(n.claim)
 	if claim.Spec.TerminationGracePeriod != "" {
-		rolling.Evidence = []string{fleet.Sanitize("It ends each drain after " + claim.Spec.TerminationGracePeriod + ", whatever the pods say")}
+		rolling.Evidence = []string{display.Sanitize("It ends each drain after " + claim.Spec.TerminationGracePeriod + ", whatever the pods say")}
 	} else if d, ok, err := w.heldByPod(ctx, n); ok {
 		d.Machine = n.Name
 		return d
 	} else if err != nil {
 		rolling.Summary = "Slipway could not check whether a pod holds the drifted Nodes of NodePool " + n.Pool
-		rolling.Evidence = []string{fleet.MessageOf(err)}
+		rolling.Evidence = []string{fault.MessageOf(err)}
 	}
 	if why, _ := w.client.DisruptionBlocked(ctx, claim); why != "" && !n.Leaving { // a diagnosis stands without events
 		rolling.Summary = fmt.Sprintf("Karpenter has passed over the drifted Node %s: %s", n.Name, why)
@@ -248,7 +250,7 @@ func (w karpenterWait) heldByPod(ctx context.Context, n karpenterNode) (fleet.Di
 func failing(conditions kube.Conditions) (lines []string) {
 	for _, c := range conditions {
 		if c.Status != kube.True && (c.Type != "Ready" || len(conditions) == 1) {
-			lines = append(lines, fleet.Sanitize(fmt.Sprintf("%s is %s: %s", c.Type, c.Status, cmp.Or(c.Message, c.Reason))))
+			lines = append(lines, display.Sanitize(fmt.Sprintf("%s is %s: %s", c.Type, c.Status, cmp.Or(c.Message, c.Reason))))
 		}
 	}
 	return lines

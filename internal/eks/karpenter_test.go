@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"slipway/internal/aws"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube/kubetest"
 	"slipway/internal/sandbox"
@@ -163,7 +164,7 @@ func TestSSMIsAskedOnceForAParameterAndNotAgainAfterAFailure(t *testing.T) {
 	testkit.Must(f.lacks(t.Context(), "al2023@latest"))
 	box.Deny("ssm:GetParameter")
 	for _, a := range []alias{"bottlerocket@latest", "bottlerocket@latest", "windows2022@latest"} {
-		if why, err := f.lacks(t.Context(), a); fleet.CodeOf(err) != fleet.Refused {
+		if why, err := f.lacks(t.Context(), a); fault.CodeOf(err) != fault.Refused {
 			t.Errorf("%s: got %q, %v", a, why, err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -67,7 +68,7 @@ func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (
 	if errors.Is(err, errCrowded) {
 		seen, err := m.recall(ctx, t, step)
 		if seen.Verdict != fleet.Waiting {
-			seen = fleet.Observation{Summary: "Waiting for a turn: " + errCrowded.Message, Machines: seen.Machines, Want: seen.Want}
+			seen = fleet.Observation{Summary: "Waiting for a turn: " + errCrowded.Error(), Machines: seen.Machines, Want: seen.Want}
 		}
 		return seen, err
 	} else if err != nil {
@@ -106,7 +107,7 @@ func (m *memo) recall(ctx context.Context, t fleet.Target, step fleet.Step) (fle
 	}
 	seen, err := m.reading.judge(ctx, t, step)
 	if m.refusal != nil && seen.Verdict == fleet.NotStarted {
-		why := fleet.MessageOf(m.refusal)
+		why := fault.MessageOf(m.refusal)
 		seen.Verdict, seen.Summary = fleet.Waiting, fmt.Sprintf("Waiting to write to %s again: %s", step.Object, why)
 		seen.Diagnoses = []fleet.Diagnosis{{Cause: fleet.CauseOf(m.refusal), Summary: why}}
 	}

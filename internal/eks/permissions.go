@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"slipway/internal/aws"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/preflight"
 )
@@ -63,7 +64,7 @@ func (s survey) permissions(plan fleet.Plan) (needed []aws.Permission) {
 			continue
 		}
 		if update("eks:UpdateNodegroupVersion", g.ref.UID, g.tags); g.templateID != "" { // EKS checks that the caller could launch from it
-			need(aws.Permission{Actions: []string{"ec2:RunInstances"}, Resource: "launch-template/" + fleet.Sanitize(g.templateID)})
+			need(aws.Permission{Actions: []string{"ec2:RunInstances"}, Resource: "launch-template/" + display.Sanitize(g.templateID)})
 			need(aws.Permission{Actions: []string{"ec2:CreateTags"}, Resource: "instance/*", Context: map[string]string{"ec2:CreateAction": "RunInstances"}})
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -26,7 +28,7 @@ func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request
 		p.warn("%s", each.outlook)
 	}
 	if len(left) == 0 && !slices.ContainsFunc(p.plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 }) {
-		return fleet.Plan{}, fleet.AlreadyThere(fleet.Errorf(fleet.Invalid, "%s is already at %s, and Slipway has no add-on or node group to bring up to it", t.Cluster.Name, p.to))
+		return fleet.Plan{}, fleet.AlreadyThere(fault.Errorf(fault.Invalid, "%s is already at %s, and Slipway has no add-on or node group to bring up to it", t.Cluster.Name, p.to))
 	}
 	return p.plan, nil
 }
@@ -82,17 +84,17 @@ func (p *planner) checkVersion(ctx context.Context) error {
 	from, _, err := fleet.ParseTarget(p.cluster.Version)
 	switch to := p.request.Version; {
 	case err != nil:
-		return fleet.Errorf(fleet.Conflict, "EKS gives %s the version %q, which cannot be read", p.api.name, p.cluster.Version)
+		return fault.Errorf(fault.Conflict, "EKS gives %s the version %q, which cannot be read", p.api.name, p.cluster.Version)
 	case p.to == p.cluster.Version:
 		return nil
 	case to.Compare(from) < 0:
-		return fleet.Errorf(fleet.Invalid, "%s is at %s, so %s would be a downgrade, which EKS would carry out as a rollback", p.api.name, from.Series(), p.to)
+		return fault.Errorf(fault.Invalid, "%s is at %s, so %s would be a downgrade, which EKS would carry out as a rollback", p.api.name, from.Series(), p.to)
 	case to.Major != from.Major, to.Minor > from.Minor+1:
-		return fleet.Errorf(fleet.Invalid, "%s is at %s, so %s would skip a minor version: upgrade to v%d.%d first", p.api.name, from.Series(), p.to, from.Major, from.Minor+1)
+		return fault.Errorf(fault.Invalid, "%s is at %s, so %s would skip a minor version: upgrade to v%d.%d first", p.api.name, from.Series(), p.to, from.Major, from.Minor+1)
 	}
 	releases, err := p.api.releases(ctx)
 	if err == nil && !releases[p.to].offered {
-		err = fleet.Errorf(fleet.Invalid, "EKS does not offer %s in %s", p.to, p.api.Scope.Region)
+		err = fault.Errorf(fault.Invalid, "EKS does not offer %s in %s", p.to, p.api.Scope.Region)
 	}
 	return err
 }
@@ -101,11 +103,11 @@ func (p *planner) checkOptions() error {
 	r := p.request
 	switch {
 	case r.Images.Default+r.Images.ControlPlane+r.Images.Etcd != "" || len(r.Images.Workers) > 0:
-		return fleet.Errorf(fleet.Invalid, "EKS picks the images itself: for a group with a custom AMI, give a version of its launch template")
+		return fault.Errorf(fault.Invalid, "EKS picks the images itself: for a group with a custom AMI, give a version of its launch template")
 	case r.ControlPlaneTemplate != "" || len(r.WorkerTemplates) > 0:
-		return fleet.Errorf(fleet.Invalid, "EKS has no machine templates: for a group with a custom AMI, give a version of its launch template")
+		return fault.Errorf(fault.Invalid, "EKS has no machine templates: for a group with a custom AMI, give a version of its launch template")
 	case r.EtcdVersion != "":
-		return fleet.Errorf(fleet.Invalid, "EKS upgrades etcd itself, so it takes no version for that")
+		return fault.Errorf(fault.Invalid, "EKS upgrades etcd itself, so it takes no version for that")
 	}
 	for _, name := range slices.Concat(r.Order, r.Force, slices.Sorted(maps.Keys(r.LaunchTemplates))) {
 		if _, err := p.groupNamed(name); err != nil {
@@ -126,7 +128,7 @@ func (p *planner) groupNamed(name string) (string, error) {
 		}
 	}
 	if len(alike) != 1 {
-		return "", fleet.Errorf(fleet.Invalid, "%s has no one node group named %q", p.cluster.Name, fleet.Sanitize(name))
+		return "", fault.Errorf(fault.Invalid, "%s has no one node group named %q", p.cluster.Name, display.Sanitize(name))
 	}
 	return alike[0], nil
 }

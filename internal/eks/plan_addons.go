@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -16,7 +18,7 @@ func (p *planner) routeAddons() (map[string]route, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.request.AddonVersions)) {
 		if !slices.Contains(installed, name) {
-			return nil, fleet.Errorf(fleet.Invalid, "%s has no EKS-managed add-on named %q: it has %s", p.cluster.Name, fleet.Sanitize(name), listOrNone(installed))
+			return nil, fault.Errorf(fault.Invalid, "%s has no EKS-managed add-on named %q: it has %s", p.cluster.Name, display.Sanitize(name), listOrNone(installed))
 		}
 	}
 	routes := map[string]route{}
@@ -36,7 +38,7 @@ func (p *planner) routeAddons() (map[string]route, error) {
 		}
 		r, whyNot := o.route(x, pinned)
 		if whyNot != "" && pinned != "" {
-			return nil, fleet.Errorf(fleet.Invalid, "%s cannot reach %s: %s", x.ref, pinned, whyNot)
+			return nil, fault.Errorf(fault.Invalid, "%s cannot reach %s: %s", x.ref, pinned, whyNot)
 		}
 		if all := slices.Concat(r.early, r.late); len(all) > 0 && majorOf(all[len(all)-1]) != majorOf(x.version) {
 			p.warn("%s goes from %s to %s, which is another major version: read its release notes first", x.ref, x.version, all[len(all)-1])
@@ -64,12 +66,12 @@ func (p *planner) pin(x addon, typed string) (string, error) {
 	switch named := offered.named(typed); {
 	case len(named) == 0:
 		newest := offered.versions[max(0, len(offered.versions)-3):]
-		return "", fleet.Errorf(fleet.Invalid, "EKS has no version %q of %s for %s: its newest are %s. Name one, or say %s",
-			fleet.Sanitize(typed), x.name, p.to, listOrNone(newest), fleet.KeepAddon)
+		return "", fault.Errorf(fault.Invalid, "EKS has no version %q of %s for %s: its newest are %s. Name one, or say %s",
+			display.Sanitize(typed), x.name, p.to, listOrNone(newest), fleet.KeepAddon)
 	case len(named) > 1:
-		return "", fleet.Errorf(fleet.Invalid, "%s has several builds of %s: name one of %s", x.name, fleet.Sanitize(typed), fleet.ListNames(named))
+		return "", fault.Errorf(fault.Invalid, "%s has several builds of %s: name one of %s", x.name, display.Sanitize(typed), display.ListNames(named))
 	case compareAddons(named[0], x.version) < 0:
-		return "", fleet.Errorf(fleet.Invalid, "%s is at %s, so %s would be a downgrade", x.ref, x.version, named[0])
+		return "", fault.Errorf(fault.Invalid, "%s is at %s, so %s would be a downgrade", x.ref, x.version, named[0])
 	default:
 		return named[0], nil
 	}
@@ -79,7 +81,7 @@ func listOrNone(names []string) string {
 	if len(names) == 0 {
 		return "none"
 	}
-	return fleet.ListNames(names)
+	return display.ListNames(names)
 }
 
 // planEarlyAddons takes the CNI first, as after the control plane.
@@ -107,7 +109,7 @@ func (p *planner) planLateAddons(routes map[string]route) {
 	}
 	own := slices.DeleteFunc([]string{vpcCNI, "coredns", "kube-proxy"}, func(name string) bool { _, managed := p.offers[name]; return managed })
 	if len(own) > 0 && !p.cluster.AutoMode {
-		p.warn("Not installed as EKS add-ons, and so yours to upgrade if you run them: %s", fleet.ListNames(own))
+		p.warn("Not installed as EKS add-ons, and so yours to upgrade if you run them: %s", display.ListNames(own))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -33,7 +34,7 @@ func (p *planner) planGroups(ctx context.Context) error {
 		unknown := g.empty(p.nodes) && g.ami.minor() == 0
 		switch behind := minorOf(p.to) - g.minor(p.nodes); {
 		case template != "" && !g.Custom():
-			return fleet.Errorf(fleet.Invalid, "EKS picks the AMI of %s, so it takes no launch template version", g.ref)
+			return fault.Errorf(fault.Invalid, "EKS picks the AMI of %s, so it takes no launch template version", g.ref)
 		case g.stranded(p.to):
 			p.warn("%s is left out, since it runs Amazon Linux 2. The upgrade ends only once you have replaced it", g.ref)
 			continue
@@ -42,7 +43,7 @@ func (p *planner) planGroups(ctx context.Context) error {
 			p.warn("%s is left out, though nothing tells whether its custom AMI is for %s. If it is not, name a version of its launch template", g.ref, p.to)
 			continue
 		case behind <= 0 && template != "":
-			return fleet.Errorf(fleet.Invalid, "%s already runs %s, and another launch template version could be a downgrade: leave it out", g.ref, p.to)
+			return fault.Errorf(fault.Invalid, "%s already runs %s, and another launch template version could be a downgrade: leave it out", g.ref, p.to)
 		case behind <= 0:
 			continue
 		case owner != "" && !g.Custom() && g.Version == p.to:
@@ -63,7 +64,7 @@ func (p *planner) planGroups(ctx context.Context) error {
 		step := fleet.Step{Phase: fleet.PhaseWorkers, Title: "Upgrade the node group " + g.Name, Changes: []fleet.Change{change}}
 		if p.place(p.request.Force, g) >= 0 {
 			if p.throughClusterAPI(owner) {
-				return fleet.Errorf(fleet.Invalid, "Cluster API cannot force the update of %s: leave it out of force", g.ref)
+				return fault.Errorf(fault.Invalid, "Cluster API cannot force the update of %s: leave it out of force", g.ref)
 			}
 			step.Title += ", by force"
 			step.Changes = append(step.Changes, fleet.Change{Field: fleet.ForceField, Old: "false", New: "true"})
@@ -77,11 +78,11 @@ func (p *planner) planGroups(ctx context.Context) error {
 // checkTemplate finds a mistake now, and not once the control plane has moved.
 func (p *planner) checkTemplate(ctx context.Context, g group, version string) error {
 	if version == "" {
-		return fleet.Errorf(fleet.Invalid, "%s has a custom AMI: make a version of its launch template %s with an AMI for %s, and name that version in the request",
+		return fault.Errorf(fault.Invalid, "%s has a custom AMI: make a version of its launch template %s with an AMI for %s, and name that version in the request",
 			g.ref, g.LaunchTemplate, p.to)
 	}
 	if fleet.CompareBuilds(version, g.LaunchTemplateVersion) < 0 {
-		return fleet.Errorf(fleet.Invalid, "%s has version %s of its launch template, so %s could be a downgrade: make a new version", g.ref, g.LaunchTemplateVersion, version)
+		return fault.Errorf(fault.Invalid, "%s has version %s of its launch template, so %s could be a downgrade: make a new version", g.ref, g.LaunchTemplateVersion, version)
 	}
 	present, err1 := p.api.ami(ctx, g, g.LaunchTemplateVersion)
 	next, err2 := p.api.ami(ctx, g, version)
@@ -89,9 +90,9 @@ func (p *planner) checkTemplate(ctx context.Context, g group, version string) er
 	case err != nil:
 		return err
 	case next.id == "":
-		return fleet.Errorf(fleet.Invalid, "the launch template %s has no version %s that names an AMI", g.LaunchTemplate, version)
+		return fault.Errorf(fault.Invalid, "the launch template %s has no version %s that names an AMI", g.LaunchTemplate, version)
 	case next.id == present.id:
-		return fleet.Errorf(fleet.Invalid, "version %s of the launch template %s has the AMI that %s already runs, %s", version, g.LaunchTemplate, g.ref, next.id)
+		return fault.Errorf(fault.Invalid, "version %s of the launch template %s has the AMI that %s already runs, %s", version, g.LaunchTemplate, g.ref, next.id)
 	}
 	p.plan.Images = append(p.plan.Images, fleet.Image{Of: g.ref.String(), Name: next.String()})
 	return nil

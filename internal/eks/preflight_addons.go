@@ -14,6 +14,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"sigs.k8s.io/yaml"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/preflight"
 )
@@ -75,7 +77,7 @@ func (s survey) checkConfigurations(ctx context.Context, plan fleet.Plan) ([]fle
 				culprit.Detail, err = misfits(configuration, schema)
 			}
 			if err != nil {
-				unknown = append(unknown, fleet.Offender{Name: culprit.Name, Detail: fleet.MessageOf(err)})
+				unknown = append(unknown, fleet.Offender{Name: culprit.Name, Detail: fault.MessageOf(err)})
 			} else if culprit.Detail != "" {
 				refused = append(refused, culprit)
 			}
@@ -108,11 +110,11 @@ func misfits(configuration, schemaText string) (string, error) {
 	err2 := compiler.AddResource(name, document)
 	schema, err3 := compiler.Compile(name)
 	if cmp.Or(err1, err2, err3) != nil {
-		return "", fleet.Errorf(fleet.Invalid, "EKS gives no schema for it that Slipway can read")
+		return "", fault.Errorf(fault.Invalid, "EKS gives no schema for it that Slipway can read")
 	}
 	var values any
 	if yaml.Unmarshal([]byte(configuration), &values) != nil {
-		return "", fleet.Errorf(fleet.Invalid, "its configuration is neither JSON nor YAML")
+		return "", fault.Errorf(fault.Invalid, "its configuration is neither JSON nor YAML")
 	}
 	failure, failed := errors.AsType[*jsonschema.ValidationError](schema.Validate(values))
 	if !failed {
@@ -120,7 +122,7 @@ func misfits(configuration, schemaText string) (string, error) {
 	}
 	found := describeFailure(failure)
 	slices.Sort(found)
-	return fleet.ListNames(slices.Compact(found)), nil
+	return display.ListNames(slices.Compact(found)), nil
 }
 
 func describeFailure(e *jsonschema.ValidationError) (found []string) {

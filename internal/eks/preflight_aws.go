@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/preflight"
 )
@@ -28,8 +30,8 @@ func (s survey) check(ctx context.Context, plan fleet.Plan) ([]fleet.Result, err
 	}
 	for _, check := range checks {
 		found, err := check.run()
-		if fleet.CodeOf(err) == fleet.Refused {
-			found = []fleet.Result{fleet.NewResult(check.cause, fleet.Unchecked, fleet.Capitalize(fleet.MessageOf(err)))}
+		if fault.CodeOf(err) == fault.Refused {
+			found = []fleet.Result{fleet.NewResult(check.cause, fleet.Unchecked, display.Capitalize(fault.MessageOf(err)))}
 			found[0].ReadFailed = true
 		} else if err != nil {
 			return nil, err

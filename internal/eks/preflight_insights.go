@@ -12,6 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"slipway/internal/aws"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/preflight"
 )
@@ -49,7 +51,7 @@ func (s survey) checkInsights(ctx context.Context, plan fleet.Plan) ([]fleet.Res
 	}
 	age := ""
 	if !found.oldest.IsZero() {
-		age = fmt.Sprintf(", as of %s (%s before this check)", found.oldest.UTC().Format("2006-01-02 15:04 UTC"), fleet.Duration(max(0, time.Since(found.oldest))))
+		age = fmt.Sprintf(", as of %s (%s before this check)", found.oldest.UTC().Format("2006-01-02 15:04 UTC"), display.Duration(max(0, time.Since(found.oldest))))
 	}
 	k := preflight.Check{Cause: fleet.CauseInsight}
 	if i := slices.IndexFunc(errs, func(c fleet.Offender) bool { return strings.Contains(c.Name, addonInsight) }); i >= 0 && s.mendsAddonsFirst(plan) {
@@ -77,11 +79,11 @@ func (s survey) checkInsights(ctx context.Context, plan fleet.Plan) ([]fleet.Res
 	case onlyOutage(unread) != nil && fleet.CauseOf(unread) != fleet.CauseBusy:
 		return nil, unread
 	case unread != nil:
-		result.Message += ": " + fleet.MessageOf(unread)
+		result.Message += ": " + fault.MessageOf(unread)
 	case !recent, running:
 		result.Message, result.RerunAfter = stale+", and a refresh is under way", maxPolls*s.poll
 	default:
-		result.Message += ", though a refresh has just ended as " + fleet.Sanitize(string(refresh.Status))
+		result.Message += ", though a refresh has just ended as " + display.Sanitize(string(refresh.Status))
 	}
 	k.Add(result)
 	return k.Results(), nil

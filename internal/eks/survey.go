@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -39,7 +40,7 @@ func (d *Driver) survey(ctx context.Context, t fleet.Target, use func(survey) er
 		return err
 	}
 	if s.cluster.Endpoint != t.Cluster.EKS.Endpoint {
-		return fleet.Errorf(fleet.Conflict, "the EKS cluster %s was deleted and made anew: remove it from Slipway, and import it again", a.name)
+		return fault.Errorf(fault.Conflict, "the EKS cluster %s was deleted and made anew: remove it from Slipway, and import it again", a.name)
 	}
 	if s.groups, err = a.groups(ctx); err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -13,9 +14,7 @@ const turnsAtOnce = 3
 // forever leaves it to the context to end a wait for a turn.
 const forever = time.Hour
 
-var errCrowded = &fleet.Error{
-	Code: fleet.Unavailable, Cause: fleet.CauseAWS, Message: "other clusters of this account and region are using up Slipway's limit on calls to EKS",
-}
+var errCrowded = fleet.CauseAWS.Errorf(fault.Unavailable, "other clusters of this account and region are using up Slipway's limit on calls to EKS")
 
 // turn waits until a run of calls about a cluster may begin, but no longer than patience lasts.
 func (d *Driver) turn(ctx context.Context, patience time.Duration, scope fleet.Scope, cluster string) (a api, done func(), err error) {

@@ -11,6 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"slipway/internal/aws"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -48,12 +50,12 @@ func (a api) update(ctx context.Context, object fleet.Ref, id string) (update, e
 	in := &eks.DescribeUpdateInput{Name: &a.name, UpdateId: &id}
 	in.NodegroupName, in.AddonName = owner(object)
 	out, err := a.EKS.DescribeUpdate(ctx, in)
-	if err = a.Explain(err, "describe the update "+fleet.Sanitize(id)); err != nil {
+	if err = a.Explain(err, "describe the update "+display.Sanitize(id)); err != nil {
 		return update{}, unlessGone(err)
 	}
 	found := orZero(out.Update)
 	u := update{
-		id: fleet.Sanitize(id), kind: fleet.Sanitize(string(found.Type)), status: found.Status, created: sdk.ToTime(found.CreatedAt),
+		id: display.Sanitize(id), kind: display.Sanitize(string(found.Type)), status: found.Status, created: sdk.ToTime(found.CreatedAt),
 		errors: found.Errors, sets: map[string]string{},
 	}
 	for _, param := range found.Params {
@@ -99,7 +101,7 @@ func (a api) updates(ctx context.Context, object fleet.Ref, ended map[string]upd
 }
 
 func unlessGone(err error) error {
-	if fleet.CodeOf(err) == fleet.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		return nil
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"slipway/internal/diagnose"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -70,11 +71,11 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 		}
 		seen.Diagnoses = append(seen.Diagnoses, fleet.Diagnosis{
 			Cause: fleet.CauseOldNodes, Summary: left.summary, Alarm: left.manager != fleet.ByAutoMode,
-			Evidence: []string{left.outlook, fleet.Sanitize(fleet.ListNames(left.names))}, Command: fleet.Kubectl("get", "nodes", "-o", "wide"),
+			Evidence: []string{left.outlook, display.Sanitize(display.ListNames(left.names))}, Command: fleet.Kubectl("get", "nodes", "-o", "wide"),
 		})
 	}
 	if len(waits) > 0 {
-		seen.Summary = "Waiting for Nodes that are not at " + step.Version + ": " + fleet.ListNames(waits)
+		seen.Summary = "Waiting for Nodes that are not at " + step.Version + ": " + display.ListNames(waits)
 		seen.Machines = tiles(slices.DeleteFunc(slices.Clone(nodes), func(n fleet.Node) bool {
 			return n.Manager == fleet.ByNodeGroup && fleet.MatchesTarget(n.Version, step.Version)
 		}), step.Version)
@@ -106,7 +107,7 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 	if worse := step.Untolerated(down); len(worse) > 0 {
 		return fleet.Unhealthy("the cluster to be healthy", worse)
 	}
-	return fleet.Done.Because("Verified %s ready at %s%s", fleet.Count(ready, "Node"), step.Version, fleet.DescribeTolerated(down))
+	return fleet.Done.Because("Verified %s ready at %s%s", display.Count(ready, "Node"), step.Version, fleet.DescribeTolerated(down))
 }
 
 // unreplaced names the plan's groups that are gone, while the cluster has too few to take their place.
@@ -154,7 +155,7 @@ func stragglers(nodes []fleet.Node, version string, managed bool) (all []straggl
 		o := outlooks[manager]
 		// It has no count, since Nodes come and go and a plan's hash should not.
 		outlook := fmt.Sprintf("No step replaces the %ss. %s. The upgrade ends only once all are at %s", o.noun, o.advice, version)
-		all = append(all, straggler{manager, old[manager], fleet.Count(len(old[manager]), o.noun), outlook})
+		all = append(all, straggler{manager, old[manager], display.Count(len(old[manager]), o.noun), outlook})
 	}
 	return all
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"slipway/internal/capi"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/preflight"
@@ -66,14 +67,14 @@ func (c cluster) Standing() capi.Standing {
 		s.Paused = fmt.Sprintf("%s is paused", c)
 	}
 	if failure := cmp.Or(status.FailureMessage, status.FailureReason); failure != "" {
-		s.Failure = fmt.Sprintf("EKS Anywhere reports a failure of %s: %s", c.Meta.Name, fleet.Sanitize(failure))
+		s.Failure = fmt.Sprintf("EKS Anywhere reports a failure of %s: %s", c.Meta.Name, display.Sanitize(failure))
 	}
 	if status.Observed != c.Meta.Generation || status.Reconciled != c.Meta.Generation {
 		s.Behind = fmt.Sprintf("EKS Anywhere is still working on generation %d of %s", c.Meta.Generation, c.Meta.Name)
 		s.Rejection = s.Failure
 	}
 	if ready := status.Conditions.Get("Ready"); ready.Status != kube.True {
-		s.Unready = fmt.Sprintf("%s is not ready (%s)", c, fleet.Sanitize(cmp.Or(ready.Message, ready.Reason, "it gives no reason")))
+		s.Unready = fmt.Sprintf("%s is not ready (%s)", c, display.Sanitize(cmp.Or(ready.Message, ready.Reason, "it gives no reason")))
 		s.OnlyWorkersUnready = status.Conditions.Get("ControlPlaneReady").Status != kube.False && status.Conditions.Get("WorkersReady").Status == kube.False
 	}
 	return s

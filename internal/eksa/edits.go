@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"slipway/internal/capi"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -95,15 +97,15 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 func (o owner) check(p *capi.Planner, versionMoves bool) error {
 	switch {
 	case p.Request.EtcdVersion != "":
-		return fleet.Errorf(fleet.Invalid, "EKS Anywhere's bundle picks the version of etcd: leave it out of the request")
+		return fault.Errorf(fault.Invalid, "EKS Anywhere's bundle picks the version of etcd: leave it out of the request")
 	case p.HasManagedEtcd() != (o.Spec.Etcd != nil):
-		return fleet.Errorf(fleet.Conflict, "%s and its Cluster API objects disagree on whether etcd is external", o.cluster)
+		return fault.Errorf(fault.Conflict, "%s and its Cluster API objects disagree on whether etcd is external", o.cluster)
 	}
 	image, err := o.sharedImage()
 	if image != "" && versionMoves {
-		return fleet.Errorf(fleet.Invalid,
+		return fault.Errorf(fault.Invalid,
 			"%s %s gives every machine one image, and pinned workers need their old one: move osImageURL to the machine configs first",
-			o.Spec.Datacenter.Kind, fleet.Sanitize(o.Spec.Datacenter.Name))
+			o.Spec.Datacenter.Kind, display.Sanitize(o.Spec.Datacenter.Name))
 	}
 	return err
 }

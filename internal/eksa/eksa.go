@@ -8,6 +8,8 @@ import (
 	"fmt"
 
 	"slipway/internal/capi"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/machineimage"
@@ -43,7 +45,7 @@ func (o overseer) Owner(ctx context.Context, client *kube.Client, source fleet.S
 		return nil, err
 	}
 	if why := unclear(source.Name, found); why != "" {
-		return nil, fleet.Errorf(fleet.NotFound, "%s", why)
+		return nil, fault.Errorf(fault.NotFound, "%s", why)
 	}
 	return owner{found[0], func() (string, error) { return sharedImage(ctx, client, found[0]) }}, nil
 }
@@ -60,7 +62,7 @@ func unclear(name string, found []cluster) string {
 	for _, c := range found {
 		namespaces = append(namespaces, c.Meta.Namespace)
 	}
-	return fmt.Sprintf("the namespaces %s each have an EKS Anywhere Cluster named %s, so Slipway cannot tell which owns it", fleet.ListNames(namespaces), name)
+	return fmt.Sprintf("the namespaces %s each have an EKS Anywhere Cluster named %s, so Slipway cannot tell which owns it", display.ListNames(namespaces), name)
 }
 
 // NewDiscoverer returns a discoverer of Cluster API's clusters that tells which of them EKS Anywhere owns.

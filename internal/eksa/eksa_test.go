@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"slipway/internal/capi"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/testkit"
@@ -58,7 +59,7 @@ func TestAnOwnerIsExactlyOneClusterOfTheName(t *testing.T) {
 		"the namespaces a and b each have": `{"metadata": {"namespace": "a"}}, {"metadata": {"namespace": "b"}}`,
 	} {
 		_, err := overseer{}.Owner(t.Context(), serve(t, map[string]string{api + "/clusters": clusterList(items)}), fleet.Source{Name: "prod"})
-		wantWords(t, fleet.MessageOf(err), words)
+		wantWords(t, fault.MessageOf(err), words)
 	}
 }
 
@@ -70,10 +71,10 @@ func TestTinkerbellsOneImageForAllMachinesBarsOnlyANewVersion(t *testing.T) {
 	})
 	o := testkit.Must(overseer{}.Owner(t.Context(), client, fleet.Source{})).(owner)
 	testkit.Check(o.check(new(capi.Planner), false))
-	wantWords(t, fleet.MessageOf(o.check(new(capi.Planner), true)), "move osImageURL to the machine configs")
+	wantWords(t, fault.MessageOf(o.check(new(capi.Planner), true)), "move osImageURL to the machine configs")
 
 	o.Spec.Etcd = new(group)
-	wantWords(t, fleet.MessageOf(o.check(new(capi.Planner), false)), "disagree on whether etcd is external")
+	wantWords(t, fault.MessageOf(o.check(new(capi.Planner), false)), "disagree on whether etcd is external")
 }
 
 func TestAClusterIsBehindUntilBothGenerationsAreCurrentAndUnreadyUntilItSaysSo(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"slipway/internal/capi"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/machineimage"
@@ -20,7 +22,7 @@ var separators = strings.NewReplacer(".", "", "-", "", "_", "")
 // reimage returns what gives one group a new image: another machine config, since editing its own would start a roll at once.
 func (o owner) reimage(p *capi.Planner, m capi.Machines, path string, g group) (capi.Edit, error) {
 	if g.Machines.Name == "" && m.NamesTemplate() {
-		return capi.Edit{}, fleet.Errorf(fleet.Invalid, "%s has no machineGroupRef, so it takes no machine config", m.Name)
+		return capi.Edit{}, fault.Errorf(fault.Invalid, "%s has no machineGroupRef, so it takes no machine config", m.Name)
 	} else if g.Machines.Name == "" && m.Image+p.Request.Images.Default == "" {
 		return capi.Edit{}, nil // the bundle picks it
 	}
@@ -32,10 +34,10 @@ func (o owner) reimage(p *capi.Planner, m capi.Machines, path string, g group) (
 	case next.Template == "" || err != nil:
 		return capi.Edit{}, err
 	case next.Image == "" && !m.Moves:
-		return capi.Edit{}, fleet.Errorf(fleet.Invalid,
+		return capi.Edit{}, fault.Errorf(fault.Invalid,
 			"%s keeps its version, and Slipway sees no new image in %s, so it could not tell whether EKS Anywhere replaces the machines", m.Name, next.Template)
 	case next.Image != "" && namesTheMinor[g.Machines.Kind] && !machineimage.IsUUID(next.Image) && !strings.Contains(separators.Replace(next.Image), separators.Replace(minor)):
-		return capi.Edit{}, fleet.Errorf(fleet.Invalid, "EKS Anywhere would refuse the image %q for %s: its name must contain %s", fleet.Sanitize(next.Image), m.Name, minor)
+		return capi.Edit{}, fault.Errorf(fault.Invalid, "EKS Anywhere would refuse the image %q for %s: its name must contain %s", display.Sanitize(next.Image), m.Name, minor)
 	case next.Copy != nil:
 		next.Copy.Title = "Copy the machine config of " + m.Name
 	}
@@ -60,7 +62,7 @@ func sharedImage(ctx context.Context, client *kube.Client, c cluster) (string, e
 	if err == nil {
 		config, err = kube.Get[datacenter](ctx, client, kube.Query{Resource: resource, Namespace: c.Meta.Namespace, Name: c.Spec.Datacenter.Name})
 	}
-	if fleet.CodeOf(err) == fleet.NotFound {
+	if fault.CodeOf(err) == fault.NotFound {
 		return "", nil
 	}
 	return config.Spec.Image, err

@@ -35,7 +35,7 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 	return slices.Concat(results, bundle, templates, preflight.Flags(d.Lifecycle, plan, c.configs(plan), nil)), err
 }
 
-// read gets one of EKS Anywhere's objects. It fails with fleet.NotFound for a kind that is not served, too.
+// read gets one of EKS Anywhere's objects. It fails with fault.NotFound for a kind that is not served, too.
 func read[T any](ctx context.Context, client *kube.Client, kind, namespace, name string) (object T, err error) {
 	resource, err := client.ResourceOf(ctx, capi.EKSAnywhereClusters.Group, kind, capi.EKSAnywhereClusters.Version)
 	if err != nil {

@@ -7,6 +7,11 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/input"
 )
 
 // Action is something that a person does to an upgrade.
@@ -29,14 +34,14 @@ const (
 var Actions = []Action{Approve, Reject, Pause, Resume, Retry, Cancel, Override, OverrideWindow, Waive}
 
 // Role returns the least role that may take the action.
-func (a Action) Role() Role {
+func (a Action) Role() account.Role {
 	switch a {
 	case OverrideWindow:
-		return Admin
+		return account.Admin
 	case Approve, Reject, Override, Waive:
-		return Approver
+		return account.Approver
 	}
-	return Operator
+	return account.Operator
 }
 
 // Stage is the part of a plan that an approval covers.
@@ -61,11 +66,11 @@ type Approval struct {
 }
 
 // Approver returns who gave the approval.
-func (a Approval) Approver() User { return User{ID: a.ByID, Name: a.By} }
+func (a Approval) Approver() account.User { return account.User{ID: a.ByID, Name: a.By} }
 
 // GivenBy reports whether the approval is that account's. A name can pass to another account, and an
 // account from single sign-on can come back under another name, so the name decides only where there is no ID.
-func (a Approval) GivenBy(u User) bool {
+func (a Approval) GivenBy(u account.User) bool {
 	if a.ByID == "" || u.ID == "" {
 		return strings.EqualFold(a.By, u.Name)
 	}
@@ -73,7 +78,7 @@ func (a Approval) GivenBy(u User) bool {
 }
 
 // HasApproved reports whether any of the approvals is that account's.
-func HasApproved(approvals []Approval, u User) bool {
+func HasApproved(approvals []Approval, u account.User) bool {
 	return slices.ContainsFunc(approvals, func(a Approval) bool { return a.GivenBy(u) })
 }
 
@@ -84,14 +89,14 @@ const ApprovalLifetime = 24 * time.Hour
 const MaxReason = 1000
 
 var (
-	errLongReason = Errorf(Invalid, "the reason is longer than %d characters", MaxReason)
-	errNoHash     = Errorf(Invalid, "planHash is required: an approval names the plan that was read")
+	errLongReason = fault.Errorf(fault.Invalid, "the reason is longer than %d characters", MaxReason)
+	errNoHash     = fault.Errorf(fault.Invalid, "planHash is required: an approval names the plan that was read")
 )
 
 // Decision is an action, with who takes it and what they had in front of them.
 type Decision struct {
 	Action       Action
-	By           User
+	By           account.User
 	PlanHash     string // required to approve; checked whenever it is given
 	Stage        Stage  // checked if given, so that a form meant for the plan cannot release the workers
 	Reason       string
@@ -102,14 +107,14 @@ type Decision struct {
 
 // clean trims what was typed, and checks what holds for an upgrade and a rollout alike.
 func (d Decision) clean(noun string) (Decision, error) {
-	d.Reason, d.PlanHash, d.ClusterID = strings.TrimSpace(d.Reason), plain(d.PlanHash), plain(d.ClusterID)
+	d.Reason, d.PlanHash, d.ClusterID = strings.TrimSpace(d.Reason), input.Keyword(d.PlanHash), input.Keyword(d.ClusterID)
 	switch {
 	case !d.By.Role.Includes(d.Action.Role()):
-		return d, Errorf(Forbidden, "it takes the %s role to %s %s", d.Action.Role(), d.Action, noun)
+		return d, fault.Errorf(fault.Forbidden, "it takes the %s role to %s %s", d.Action.Role(), d.Action, noun)
 	case utf8.RuneCountInString(d.Reason) > MaxReason:
 		return d, errLongReason
 	case d.Reason == "" && (d.Action == Skip || d.Action == OverrideWindow):
-		return d, Errorf(Invalid, "%s needs a reason", d.Action)
+		return d, fault.Errorf(fault.Invalid, "%s needs a reason", d.Action)
 	}
 	return d, nil
 }
@@ -220,19 +225,19 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 func (u *Upgrade) check(d Decision, now time.Time) error {
 	switch {
 	case (d.Action == Approve || d.Action == Reject) && u.Scheduling.CoveredByRollout && u.State == AwaitingApproval:
-		return Errorf(Conflict, "this upgrade is part of the rollout %s: %s that, or skip the cluster there", u.RolloutID, d.Action)
+		return fault.Errorf(fault.Conflict, "this upgrade is part of the rollout %s: %s that, or skip the cluster there", u.RolloutID, d.Action)
 	case d.Action == Override && len(u.Preflight.Blockers()) == 0:
-		return Errorf(Conflict, "no blocker holds this upgrade back, so there is nothing to override")
+		return fault.Errorf(fault.Conflict, "no blocker holds this upgrade back, so there is nothing to override")
 	case d.Action == Waive && u.NeedsReconcile() && !u.waivable():
-		return Errorf(Conflict, "there is nothing to waive: its state is %s, and the step is not waiting on health alone. The gate on a group's versions and machines cannot be waived", u.State)
+		return fault.Errorf(fault.Conflict, "there is nothing to waive: its state is %s, and the step is not waiting on health alone. The gate on a group's versions and machines cannot be waived", u.State)
 	case !u.Allows(d.Action):
-		return Errorf(Conflict, "cannot %s this upgrade: its state is %s", d.Action, u.State)
+		return fault.Errorf(fault.Conflict, "cannot %s this upgrade: its state is %s", d.Action, u.State)
 	case d.Action == Approve && d.PlanHash == "":
 		return errNoHash
 	case d.PlanHash != "" && d.PlanHash != u.Plan.Hash():
-		return Errorf(Conflict, "the plan hash %s is stale or wrong: read this upgrade's plan again, and send its hash", Sanitize(d.PlanHash))
+		return fault.Errorf(fault.Conflict, "the plan hash %s is stale or wrong: read this upgrade's plan again, and send its hash", display.Sanitize(d.PlanHash))
 	case d.Stage != "" && d.Stage != u.Stage():
-		return Errorf(Conflict, "this was meant for the %s stage, but the upgrade is at the %s stage", Sanitize(string(d.Stage)), u.Stage())
+		return fault.Errorf(fault.Conflict, "this was meant for the %s stage, but the upgrade is at the %s stage", display.Sanitize(string(d.Stage)), u.Stage())
 	case d.Action == Override:
 		return cmp.Or(u.CheckRoleAtRequest(d.By), u.checkOverride(d))
 	case d.Action == Waive:

@@ -6,14 +6,17 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
-func wantRefusal(t *testing.T, u *fleet.Upgrade, d fleet.Decision, code fleet.Code, cause string) {
+func wantRefusal(t *testing.T, u *fleet.Upgrade, d fleet.Decision, code fault.Code, cause string) {
 	t.Helper()
 	before := snapshot(u)
-	wantError(t, u.Decide(d, noon), code, cause)
-	wantEqual(t, u, before)
+	testkit.WantError(t, u.Decide(d, noon), code, cause)
+	testkit.WantEqual(t, u, before)
 }
 
 func TestEachActionWorksOnlyInItsStates(t *testing.T) {
@@ -33,14 +36,14 @@ func TestEachActionWorksOnlyInItsStates(t *testing.T) {
 				u.Preflight.Set(budgets("web"), noon)
 				want, ok := allowed[state][action]
 				if !ok {
-					wantRefusal(t, u, fleet.Decision{Action: action, By: admin, PlanHash: u.Plan.Hash(), Reason: "why not"}, fleet.Conflict, "its state is "+string(state))
+					wantRefusal(t, u, fleet.Decision{Action: action, By: admin, PlanHash: u.Plan.Hash(), Reason: "why not"}, fault.Conflict, "its state is "+string(state))
 					return
 				}
-				wantEqual(t, u.Decide(fleet.Decision{Action: action, By: approver, PlanHash: u.Plan.Hash(), BlockersHash: u.Preflight.Hash(), Reason: "why not"}, noon), nil)
-				wantEqual(t, u.State, want)
-				wantEqual(t, u.EndedAt.IsZero(), !want.Final())
+				testkit.WantEqual(t, u.Decide(fleet.Decision{Action: action, By: approver, PlanHash: u.Plan.Hash(), BlockersHash: u.Preflight.Hash(), Reason: "why not"}, noon), nil)
+				testkit.WantEqual(t, u.State, want)
+				testkit.WantEqual(t, u.EndedAt.IsZero(), !want.Final())
 				e := lastEvent(u)
-				wantEqual(t, e, fleet.Event{
+				testkit.WantEqual(t, e, fleet.Event{
 					At: noon, Actor: approver.Name, Action: "upgrade." + string(action), Message: e.Message,
 					ClusterID: "c1", ClusterName: "prod", UpgradeID: u.ID,
 				})
@@ -50,31 +53,31 @@ func TestEachActionWorksOnlyInItsStates(t *testing.T) {
 }
 
 func TestEachActionTakesItsRole(t *testing.T) {
-	stranger := fleet.User{ID: "u5", Name: "sam", Role: "root"}
-	ranked := []fleet.User{stranger, viewer, operator, approver, admin}
+	stranger := account.User{ID: "u5", Name: "sam", Role: "root"}
+	ranked := []account.User{stranger, viewer, operator, approver, admin}
 	for _, c := range []struct {
 		action fleet.Action
 		state  fleet.UpgradeState
-		least  fleet.Role
+		least  account.Role
 	}{
-		{fleet.Approve, fleet.AwaitingApproval, fleet.Approver},
-		{fleet.Reject, fleet.AwaitingApproval, fleet.Approver},
-		{fleet.Override, fleet.AwaitingApproval, fleet.Approver},
-		{fleet.Pause, fleet.Running, fleet.Operator},
-		{fleet.Resume, fleet.Paused, fleet.Operator},
-		{fleet.Retry, fleet.NeedsAttention, fleet.Operator},
-		{fleet.Cancel, fleet.Running, fleet.Operator},
+		{fleet.Approve, fleet.AwaitingApproval, account.Approver},
+		{fleet.Reject, fleet.AwaitingApproval, account.Approver},
+		{fleet.Override, fleet.AwaitingApproval, account.Approver},
+		{fleet.Pause, fleet.Running, account.Operator},
+		{fleet.Resume, fleet.Paused, account.Operator},
+		{fleet.Retry, fleet.NeedsAttention, account.Operator},
+		{fleet.Cancel, fleet.Running, account.Operator},
 	} {
 		enough := false
 		for _, user := range ranked {
 			enough = enough || user.Role == c.least
 			t.Run(fmt.Sprintf("%s as %s", c.action, user.Role), func(t *testing.T) {
-				u := requested(samplePlan(), fleet.User{ID: "someone else"})
+				u := requested(samplePlan(), account.User{ID: "someone else"})
 				u.State = c.state
 				u.Preflight.Set(budgets("web"), noon)
 				d := fleet.Decision{Action: c.action, By: user, PlanHash: u.Plan.Hash(), BlockersHash: u.Preflight.Hash(), Reason: "why not"}
 				if !enough {
-					wantRefusal(t, u, d, fleet.Forbidden, fmt.Sprintf("takes the %s role", c.least))
+					wantRefusal(t, u, d, fault.Forbidden, fmt.Sprintf("takes the %s role", c.least))
 				} else if err := u.Decide(d, noon); err != nil {
 					t.Fatal(err)
 				}
@@ -89,28 +92,28 @@ func TestAnApprovalNamesThePlanAndExpires(t *testing.T) {
 	if err := u.Decide(fleet.Decision{Action: fleet.Approve, By: approver, PlanHash: pasted, Stage: fleet.StagePlan}, noon); err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, u.Approvals, []fleet.Approval{
+	testkit.WantEqual(t, u.Approvals, []fleet.Approval{
 		{By: "arun", ByID: approver.ID, Stage: fleet.StagePlan, PlanHash: u.Plan.Hash(), At: noon, ExpiresAt: noon.Add(24 * time.Hour)},
 	})
-	wantEqual(t, u.StartedAt, noon)
+	testkit.WantEqual(t, u.StartedAt, noon)
 }
 
 func TestABadApprovalChangesNothing(t *testing.T) {
 	hash := samplePlan().Hash()
 	for _, c := range []struct {
 		name      string
-		requester fleet.User
+		requester account.User
 		decision  fleet.Decision
-		code      fleet.Code
+		code      fault.Code
 		cause     string
 	}{
-		{"no hash", operator, fleet.Decision{By: approver}, fleet.Invalid, "planHash is required"},
-		{"another plan's hash", operator, fleet.Decision{By: approver, PlanHash: heldPlan().Hash()}, fleet.Conflict, "stale or wrong"},
-		{"the start of the hash", operator, fleet.Decision{By: approver, PlanHash: hash[:12]}, fleet.Conflict, "stale or wrong"},
-		{"a later stage", operator, fleet.Decision{By: approver, PlanHash: hash, Stage: fleet.StageWorkers}, fleet.Conflict, "at the plan stage"},
-		{"an endless reason", operator, fleet.Decision{By: approver, PlanHash: hash, Reason: strings.Repeat("é", fleet.MaxReason+1)}, fleet.Invalid, "longer than 1000"},
-		{"an approver's own request", approver, fleet.Decision{By: approver, PlanHash: hash, Reason: "urgent"}, fleet.Forbidden, "someone else must approve"},
-		{"an admin's own request without a reason", admin, fleet.Decision{By: admin, PlanHash: hash, Reason: " \n"}, fleet.Forbidden, "give a reason"},
+		{"no hash", operator, fleet.Decision{By: approver}, fault.Invalid, "planHash is required"},
+		{"another plan's hash", operator, fleet.Decision{By: approver, PlanHash: heldPlan().Hash()}, fault.Conflict, "stale or wrong"},
+		{"the start of the hash", operator, fleet.Decision{By: approver, PlanHash: hash[:12]}, fault.Conflict, "stale or wrong"},
+		{"a later stage", operator, fleet.Decision{By: approver, PlanHash: hash, Stage: fleet.StageWorkers}, fault.Conflict, "at the plan stage"},
+		{"an endless reason", operator, fleet.Decision{By: approver, PlanHash: hash, Reason: strings.Repeat("é", fleet.MaxReason+1)}, fault.Invalid, "longer than 1000"},
+		{"an approver's own request", approver, fleet.Decision{By: approver, PlanHash: hash, Reason: "urgent"}, fault.Forbidden, "someone else must approve"},
+		{"an admin's own request without a reason", admin, fleet.Decision{By: admin, PlanHash: hash, Reason: " \n"}, fault.Forbidden, "give a reason"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			c.decision.Action = fleet.Approve
@@ -120,7 +123,7 @@ func TestABadApprovalChangesNothing(t *testing.T) {
 }
 
 func TestAnyActionWithAStaleHashIsRefused(t *testing.T) {
-	wantRefusal(t, rolling(t), fleet.Decision{Action: fleet.Cancel, By: admin, PlanHash: heldPlan().Hash()}, fleet.Conflict, "stale or wrong")
+	wantRefusal(t, rolling(t), fleet.Decision{Action: fleet.Cancel, By: admin, PlanHash: heldPlan().Hash()}, fault.Conflict, "stale or wrong")
 }
 
 func TestAnAdminWhoApprovesTheirOwnRequestIsMarkedInTheAuditTrail(t *testing.T) {
@@ -128,9 +131,9 @@ func TestAnAdminWhoApprovesTheirOwnRequestIsMarkedInTheAuditTrail(t *testing.T) 
 	if err := u.Decide(fleet.Decision{Action: fleet.Approve, By: admin, PlanHash: u.Plan.Hash(), Reason: " alone on call "}, noon); err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, u.Approvals[0].Self, true)
-	wantEqual(t, lastEvent(u).Action, "upgrade.self-approve")
-	wantEqual(t, lastEvent(u).Message, "Approved plan "+u.Plan.Hash()[:12]+", their own request: alone on call")
+	testkit.WantEqual(t, u.Approvals[0].Self, true)
+	testkit.WantEqual(t, lastEvent(u).Action, "upgrade.self-approve")
+	testkit.WantEqual(t, lastEvent(u).Message, "Approved plan "+u.Plan.Hash()[:12]+", their own request: alone on call")
 }
 
 func TestARequesterMayRejectTheirOwnRequest(t *testing.T) {
@@ -143,7 +146,7 @@ func TestAFormMeantForThePlanCannotReleaseTheWorkers(t *testing.T) {
 	u := runningAt(t, heldPlan(), firstPoolStep)
 	see(u, fleet.NotStarted, noon)
 	d := fleet.Decision{Action: fleet.Approve, By: approver, PlanHash: u.Plan.Hash(), Stage: fleet.StagePlan}
-	wantRefusal(t, u, d, fleet.Conflict, "at the workers stage")
+	wantRefusal(t, u, d, fault.Conflict, "at the workers stage")
 }
 
 func TestCancellingSaysWhatItDoesNotUndo(t *testing.T) {

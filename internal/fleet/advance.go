@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"slipway/internal/fault"
 )
 
 // Next tells the runner what to do after an observation.
@@ -99,11 +101,11 @@ func (u *Upgrade) RecordWrite(step int, job string, err error, now time.Time) {
 			u.moved(now)
 		}
 	case !u.NeedsReconcile():
-	case CodeOf(err) == Refused:
+	case fault.CodeOf(err) == fault.Refused:
 		p.Write, p.Attempt = "", WriteAttempt{After: p.Attempt.After}
-		u.needAttention(fmt.Sprintf("The write to %s was refused: %s", object, MessageOf(err)), now)
+		u.needAttention(fmt.Sprintf("The write to %s was refused: %s", object, fault.MessageOf(err)), now)
 	case u.State != Paused:
-		u.Status = fmt.Sprintf("Waiting to write to %s again: %s", object, MessageOf(err))
+		u.Status = fmt.Sprintf("Waiting to write to %s again: %s", object, fault.MessageOf(err))
 	}
 }
 
@@ -114,11 +116,11 @@ func (u *Upgrade) RecordReadFailure(err error, now time.Time) {
 	}
 	if u.UnobservedSince.IsZero() {
 		u.UnobservedSince = now
-		u.log(now, System, "", "Lost sight of the cluster: "+MessageOf(err))
+		u.log(now, System, "", "Lost sight of the cluster: "+fault.MessageOf(err))
 	}
 	u.Progress[u.Current()].Diagnoses = u.diagnoseSilence(err, now)
 	if u.State != Paused {
-		u.Status = "Waiting until the cluster can be read again: " + MessageOf(err)
+		u.Status = "Waiting until the cluster can be read again: " + fault.MessageOf(err)
 	}
 }
 

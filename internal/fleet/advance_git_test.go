@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func gitPlan() fleet.Plan {
@@ -37,7 +39,7 @@ func TestAChangeThatBelongsInGitIsAskedForOnceAndNeverWritten(t *testing.T) {
 		wantNext(t, see(u, fleet.NotStarted, noon), fleet.Wait)
 	}
 	wantState(t, u, fleet.Running, "Waiting for you to commit the change to KubeadmControlPlane prod-cp, and for Flux to apply it")
-	wantEqual(t, logged(u, "upgrade.commit"), []string{"Asking for a commit to KubeadmControlPlane prod-cp: spec.version v1.33.5 → v1.34.1"})
+	testkit.WantEqual(t, logged(u, "upgrade.commit"), []string{"Asking for a commit to KubeadmControlPlane prod-cp: spec.version v1.33.5 → v1.34.1"})
 	act(t, u, fleet.Cancel, noon)
 	wantState(t, u, fleet.Cancelled, "what is committed still takes effect")
 }
@@ -46,18 +48,18 @@ func TestNoCommitIsAskedForWithoutAValidApproval(t *testing.T) {
 	u := runningAt(t, gitPlan(), controlPlaneStep)
 	see(u, fleet.NotStarted, noon.Add(fleet.ApprovalLifetime))
 	wantState(t, u, fleet.AwaitingApproval, "new approval")
-	wantEqual(t, logged(u, "upgrade.commit"), nil)
+	testkit.WantEqual(t, logged(u, "upgrade.commit"), nil)
 }
 
 func TestWorkersThatMoveBeforeTheyAreAskedToAreFlaggedOnce(t *testing.T) {
 	for step, title := range map[int]string{controlPlaneStep: "Roll prod-cp", firstPoolStep: "Roll prod-a"} {
 		u := runningAt(t, gitPlan(), step)
 		seeWorkers(u, "v1.33.5")
-		wantEqual(t, logged(u, "upgrade.early"), nil)
+		testkit.WantEqual(t, logged(u, "upgrade.early"), nil)
 		seeWorkers(u, "v1.34.1")
 		seeWorkers(u, "v1.34.1")
-		wantEqual(t, logged(u, "upgrade.early"), []string{"MachineDeployment prod-a moved to v1.34.1 before its turn, during the step “" + title + "”"})
-		wantEqual(t, u.Progress[firstPoolStep].Early, true)
+		testkit.WantEqual(t, logged(u, "upgrade.early"), []string{"MachineDeployment prod-a moved to v1.34.1 before its turn, during the step “" + title + "”"})
+		testkit.WantEqual(t, u.Progress[firstPoolStep].Early, true)
 	}
 }
 
@@ -68,11 +70,11 @@ func TestWorkersAreNotFlaggedInTheirTurnNorInThatOfTheirTemplate(t *testing.T) {
 		u := runningAt(t, plan, firstPoolStep)
 		see(u, fleet.NotStarted, noon)
 		seeWorkers(u, "v1.34.1")
-		wantEqual(t, logged(u, "upgrade.early"), nil)
+		testkit.WantEqual(t, logged(u, "upgrade.early"), nil)
 	}
 	u := runningAt(t, stored, controlPlaneStep) // its steps do not say where the workers began
 	seeWorkers(u, "v1.33.5")
-	wantEqual(t, logged(u, "upgrade.early"), nil)
+	testkit.WantEqual(t, logged(u, "upgrade.early"), nil)
 }
 
 func TestAChangeThatDoesNotArriveIsAskedForAgainAfterAWhileAndThenDaily(t *testing.T) {
@@ -85,22 +87,22 @@ func TestAChangeThatDoesNotArriveIsAskedForAgainAfterAWhileAndThenDaily(t *testi
 		u.Approvals[0].ExpiresAt = noon.Add(at.after + time.Hour)
 		see(u, fleet.NotStarted, noon.Add(at.after))
 		u.CheckStall(first, noon.Add(at.after))
-		wantEqual(t, len(logged(u, "upgrade.remind")), at.reminders)
+		testkit.WantEqual(t, len(logged(u, "upgrade.remind")), at.reminders)
 	}
 	wantState(t, u, fleet.Running, "Waiting for you to commit")
-	wantEqual(t, logged(u, "upgrade.remind")[0], "Asked 30 min ago. "+u.Status)
+	testkit.WantEqual(t, logged(u, "upgrade.remind")[0], "Asked 30 min ago. "+u.Status)
 }
 
 func TestNobodyIsRemindedOfAChangeThatHasArrivedOrIsPaused(t *testing.T) {
 	for _, then := range []func(*fleet.Upgrade){
 		func(u *fleet.Upgrade) { see(u, fleet.Waiting, noon) },
 		func(u *fleet.Upgrade) { act(t, u, fleet.Pause, noon) },
-		func(u *fleet.Upgrade) { u.RecordReadFailure(fleet.Errorf(fleet.Unavailable, "down"), noon) },
+		func(u *fleet.Upgrade) { u.RecordReadFailure(fault.Errorf(fault.Unavailable, "down"), noon) },
 	} {
 		u := runningAt(t, gitPlan(), controlPlaneStep)
 		see(u, fleet.NotStarted, noon)
 		then(u)
 		u.CheckStall(time.Minute, noon.Add(time.Hour))
-		wantEqual(t, logged(u, "upgrade.remind"), nil)
+		testkit.WantEqual(t, logged(u, "upgrade.remind"), nil)
 	}
 }

@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func auditTrail(u *fleet.Upgrade) []string {
@@ -21,7 +23,7 @@ func auditTrail(u *fleet.Upgrade) []string {
 func TestAnApprovedPlanRunsStepByStepToSuccess(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	for i, step := range u.Plan.Steps[:verifyStep] {
-		wantEqual(t, u.Current(), i)
+		testkit.WantEqual(t, u.Current(), i)
 		if len(step.Changes) > 0 {
 			wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
 			u.RecordWrite(i, "", nil, noon)
@@ -32,7 +34,7 @@ func TestAnApprovedPlanRunsStepByStepToSuccess(t *testing.T) {
 	}
 	wantNext(t, see(u, fleet.Done, noon), fleet.Wait)
 	wantState(t, u, fleet.Succeeded, "what the driver saw")
-	wantEqual(t, auditTrail(u), []string{
+	testkit.WantEqual(t, auditTrail(u), []string{
 		"upgrade.request", "upgrade.approve",
 		"upgrade.write", "upgrade.step", "upgrade.step",
 		"upgrade.write", "upgrade.step", "upgrade.write", "upgrade.step",
@@ -51,7 +53,7 @@ func TestOnlyARunningUpgradeMovesToItsNextStep(t *testing.T) {
 			before := snapshot(u)
 			wantNext(t, see(u, fleet.NotStarted, noon), fleet.Wait)
 			wantNext(t, see(u, fleet.Done, noon), fleet.Wait)
-			wantEqual(t, u, before)
+			testkit.WantEqual(t, u, before)
 		})
 	}
 }
@@ -68,7 +70,7 @@ func TestNothingIsWrittenWithoutAValidApproval(t *testing.T) {
 			spoil(u)
 			wantNext(t, see(u, fleet.NotStarted, noon), fleet.Wait)
 			wantState(t, u, fleet.AwaitingApproval, "Waiting for a new approval before writing to KubeadmControlPlane prod-cp")
-			wantEqual(t, u.Progress[controlPlaneStep].Write, "")
+			testkit.WantEqual(t, u.Progress[controlPlaneStep].Write, "")
 		})
 	}
 }
@@ -81,15 +83,15 @@ func TestARollOutlastsItsApprovalButTheNextWriteNeedsANewOne(t *testing.T) {
 
 	act(t, u, fleet.Approve, late)
 	wantNext(t, see(u, fleet.NotStarted, late), fleet.Write)
-	wantEqual(t, u.StartedAt, noon)
+	testkit.WantEqual(t, u.StartedAt, noon)
 }
 
 func TestAnApprovalThatExpiredCanBeGivenAgainAfterTheClockIsSetBack(t *testing.T) {
 	u := runningAt(t, heldPlan(), 1)
 	see(u, fleet.NotStarted, noon.Add(fleet.ApprovalLifetime))
-	wantEqual(t, u.State, fleet.AwaitingApproval)
+	testkit.WantEqual(t, u.State, fleet.AwaitingApproval)
 	act(t, u, fleet.Approve, noon)
-	wantEqual(t, u.State, fleet.Running)
+	testkit.WantEqual(t, u.State, fleet.Running)
 }
 
 func TestHeldWorkersWaitForOneMoreApproval(t *testing.T) {
@@ -119,7 +121,7 @@ func TestAPauseFollowsTheRollToItsEndAndStartsNoOther(t *testing.T) {
 
 	wantNext(t, see(u, fleet.Done, noon), fleet.Wait)
 	wantState(t, u, fleet.Paused, "Paused before the step “Check the CNI”")
-	wantEqual(t, u.NeedsReconcile(), false)
+	testkit.WantEqual(t, u.NeedsReconcile(), false)
 
 	act(t, u, fleet.Resume, noon)
 	wantNext(t, see(u, fleet.Done, noon), fleet.Observe)
@@ -140,11 +142,11 @@ func TestOnlyAResumeEndsAPause(t *testing.T) {
 		act(t, u, fleet.Pause, noon)
 		see(u, verdict, noon)
 		wantState(t, u, fleet.Paused, "Paused. ")
-		wantEqual(t, u.Allows(fleet.Retry), false)
+		testkit.WantEqual(t, u.Allows(fleet.Retry), false)
 
 		act(t, u, fleet.Resume, noon)
 		wantNext(t, see(u, verdict, noon), fleet.Wait)
-		wantEqual(t, u.State, fleet.NeedsAttention)
+		testkit.WantEqual(t, u.State, fleet.NeedsAttention)
 	}
 }
 
@@ -153,25 +155,25 @@ func TestAnObservationOfAnotherStepProvesNothing(t *testing.T) {
 	before := snapshot(u)
 	wantNext(t, u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.Done}, noon), fleet.Wait)
 	wantNext(t, u.Advance(firstPoolStep, fleet.Observation{Verdict: fleet.NotStarted}, noon), fleet.Wait)
-	wantEqual(t, u, before)
+	testkit.WantEqual(t, u, before)
 }
 
 func TestAnEmptyObservationReleasesNothing(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	wantNext(t, u.Advance(controlPlaneStep, fleet.Observation{}, noon), fleet.Wait)
-	wantEqual(t, u.Current(), controlPlaneStep)
+	testkit.WantEqual(t, u.Current(), controlPlaneStep)
 }
 
 func TestAWriteOfUnknownFateIsMadeAgainAndAuditedOnce(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
-	wantEqual(t, u.Progress[controlPlaneStep].Write, fleet.WriteIntended)
-	wantEqual(t, lastEvent(u).Message, "Writing KubeadmControlPlane prod-cp: spec.version v1.33.5 → v1.34.1")
+	testkit.WantEqual(t, u.Progress[controlPlaneStep].Write, fleet.WriteIntended)
+	testkit.WantEqual(t, lastEvent(u).Message, "Writing KubeadmControlPlane prod-cp: spec.version v1.33.5 → v1.34.1")
 
-	u.RecordWrite(controlPlaneStep, "", fleet.Errorf(fleet.Unavailable, "no answer"), noon)
+	u.RecordWrite(controlPlaneStep, "", fault.Errorf(fault.Unavailable, "no answer"), noon)
 	wantState(t, u, fleet.Running, "again: no answer")
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
-	wantEqual(t, auditTrail(u), []string{"upgrade.request", "upgrade.approve", "upgrade.write"})
+	testkit.WantEqual(t, auditTrail(u), []string{"upgrade.request", "upgrade.approve", "upgrade.write"})
 }
 
 func TestAnUndoneWriteIsNotMadeAgainUntilSomeoneRetries(t *testing.T) {
@@ -194,7 +196,7 @@ func TestARetryDoesNotRenewAnApproval(t *testing.T) {
 func TestARefusedWriteStopsAndAsks(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	see(u, fleet.NotStarted, noon)
-	u.RecordWrite(controlPlaneStep, "", fleet.Errorf(fleet.Refused, "the webhook said no"), noon)
+	u.RecordWrite(controlPlaneStep, "", fault.Errorf(fault.Refused, "the webhook said no"), noon)
 	wantState(t, u, fleet.NeedsAttention, "was refused: the webhook said no")
 
 	act(t, u, fleet.Cancel, noon)
@@ -206,9 +208,9 @@ func TestALateAnswerDoesNotReviveACancelledUpgrade(t *testing.T) {
 	see(u, fleet.NotStarted, noon)
 	act(t, u, fleet.Cancel, noon)
 	before := snapshot(u)
-	u.RecordWrite(controlPlaneStep, "", fleet.Errorf(fleet.Refused, "the webhook said no"), noon)
+	u.RecordWrite(controlPlaneStep, "", fault.Errorf(fault.Refused, "the webhook said no"), noon)
 	u.RecordReadFailure(errors.New("no answer"), noon)
-	wantEqual(t, u, before)
+	testkit.WantEqual(t, u, before)
 }
 
 func TestDriftStopsTheUpgradeUntilSomeoneRetries(t *testing.T) {
@@ -216,7 +218,7 @@ func TestDriftStopsTheUpgradeUntilSomeoneRetries(t *testing.T) {
 	wantNext(t, see(u, fleet.Drifted, noon), fleet.Wait)
 	wantState(t, u, fleet.NeedsAttention, "what the driver saw")
 	wantNext(t, see(u, fleet.Done, noon), fleet.Wait)
-	wantEqual(t, u.Current(), controlPlaneStep)
+	testkit.WantEqual(t, u.Current(), controlPlaneStep)
 
 	act(t, u, fleet.Retry, noon)
 	wantNext(t, see(u, fleet.Done, noon), fleet.Observe)
@@ -225,15 +227,15 @@ func TestDriftStopsTheUpgradeUntilSomeoneRetries(t *testing.T) {
 func TestAnOutageIsWaitedOutAndToldOnce(t *testing.T) {
 	u := rolling(t)
 	u.Events = nil
-	down := fleet.Errorf(fleet.Unavailable, "no answer")
+	down := fault.Errorf(fault.Unavailable, "no answer")
 	u.RecordReadFailure(down, noon)
 	u.RecordReadFailure(down, noon.Add(time.Minute))
 	wantState(t, u, fleet.Running, "until the cluster can be read again: no answer")
-	wantEqual(t, u.UnobservedSince, noon)
+	testkit.WantEqual(t, u.UnobservedSince, noon)
 
 	see(u, fleet.Waiting, noon.Add(5*time.Minute))
-	wantEqual(t, u.UnobservedSince, time.Time{})
-	wantEqual(t, timeline(u), []string{"Lost sight of the cluster: no answer", "The cluster can be read again after 5 min"})
+	testkit.WantEqual(t, u.UnobservedSince, time.Time{})
+	testkit.WantEqual(t, timeline(u), []string{"Lost sight of the cluster: no answer", "The cluster can be read again after 5 min"})
 }
 
 func TestEachMoveOfAMachineGoesOnTheTimelineOnce(t *testing.T) {
@@ -249,8 +251,8 @@ func TestEachMoveOfAMachineGoesOnTheTimelineOnce(t *testing.T) {
 			{Name: "b", State: states[1], Version: "v1.34.1"},
 		}}, noon)
 	}
-	wantEqual(t, timeline(u), []string{"Machine b is joining (v1.34.1)", "Machine a is draining (v1.33.5)", "Machine b is ready (v1.34.1)"})
-	wantEqual(t, u.Progress[controlPlaneStep].Ready(), 1)
+	testkit.WantEqual(t, timeline(u), []string{"Machine b is joining (v1.34.1)", "Machine a is draining (v1.33.5)", "Machine b is ready (v1.34.1)"})
+	testkit.WantEqual(t, u.Progress[controlPlaneStep].Ready(), 1)
 }
 
 func timeline(u *fleet.Upgrade) []string {

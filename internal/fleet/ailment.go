@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // nodesUnread is the key of Nodes that could not be listed. No baseline excuses that, or a soak could pass without having seen one.
@@ -15,7 +18,7 @@ const unanswered = "unreachable"
 
 // UnreachableIssues is all that a soak finds of a cluster that does not answer.
 func UnreachableIssues(cause error) []HealthIssue {
-	return []HealthIssue{{Key: unanswered, Message: "it does not answer: " + MessageOf(cause)}}
+	return []HealthIssue{{Key: unanswered, Message: "it does not answer: " + fault.MessageOf(cause)}}
 }
 
 // SoakIssues returns what a soak looks for in a cluster that has just answered. Each object counts by itself, so one that was down excuses no other.
@@ -27,7 +30,7 @@ func SoakIssues(report Report, nodes []Node, cni Observation) (found []HealthIss
 	down := map[string]bool{}
 	for _, n := range nodes {
 		if !n.Ready && !n.Leaving {
-			add("nodes "+n.Name, "a Node is not ready: "+Sanitize(n.Name))
+			add("nodes "+n.Name, "a Node is not ready: "+display.Sanitize(n.Name))
 			down[NodeKey(n.Name)] = true
 		}
 	}

@@ -4,7 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func TestANodeThatWasDownBeforeExcusesNoOtherInASoak(t *testing.T) {
@@ -14,9 +16,9 @@ func TestANodeThatWasDownBeforeExcusesNoOtherInASoak(t *testing.T) {
 	}
 	m.SetBaseline(ailments(fleet.Node{Name: "old"}))
 	m.RecordProbe(ailments(fleet.Node{Name: "old"}, fleet.Node{Name: "scaled-down", Leaving: true}), time.Minute, noon)
-	wantEqual(t, m.Unhealthy.Message, "")
+	testkit.WantEqual(t, m.Unhealthy.Message, "")
 	m.RecordProbe(ailments(fleet.Node{Name: "old"}, fleet.Node{Name: "new"}), time.Minute, noon)
-	wantEqual(t, m.Unhealthy.Message, "a Node is not ready: new")
+	testkit.WantEqual(t, m.Unhealthy.Message, "a Node is not ready: new")
 }
 
 func TestASoakComparesObjectByObject(t *testing.T) {
@@ -57,7 +59,7 @@ func TestASoakComparesObjectByObject(t *testing.T) {
 			for _, found := range test.looks[1:] {
 				m.RecordProbe(found, time.Minute, noon)
 			}
-			wantEqual(t, m.Unhealthy.Message, test.want)
+			testkit.WantEqual(t, m.Unhealthy.Message, test.want)
 		})
 	}
 }
@@ -73,9 +75,9 @@ func TestEachObjectHasItsOwnPatienceInASoak(t *testing.T) {
 		}
 		return m.Unhealthy.PastGrace
 	}
-	silence := fleet.UnreachableIssues(fleet.Errorf(fleet.Unavailable, "timeout"))
-	wantEqual(t, lasted(down("a"), down("b"), down("c"), down("d")), false)
-	wantEqual(t, lasted(down("b"), down("b"), append(down("a"), down("b")...)), true)
-	wantEqual(t, lasted(down("a"), silence, down("a")), true)
-	wantEqual(t, lasted(down("a"), nil, down("a")), false)
+	silence := fleet.UnreachableIssues(fault.Errorf(fault.Unavailable, "timeout"))
+	testkit.WantEqual(t, lasted(down("a"), down("b"), down("c"), down("d")), false)
+	testkit.WantEqual(t, lasted(down("b"), down("b"), append(down("a"), down("b")...)), true)
+	testkit.WantEqual(t, lasted(down("a"), silence, down("a")), true)
+	testkit.WantEqual(t, lasted(down("a"), nil, down("a")), false)
 }

@@ -3,17 +3,20 @@ package fleet_test
 import (
 	"testing"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func TestApproversAreToldApartByID(t *testing.T) {
 	renamed, namesake := approver, approver
 	renamed.Name, namesake.ID, namesake.Name = "arun.k", "u9", "arun"
-	capitalized := fleet.User{ID: "u9", Name: "Arun", Role: fleet.Approver}
+	capitalized := account.User{ID: "u9", Name: "Arun", Role: account.Approver}
 
 	for name, tc := range map[string]struct {
 		storedWithoutID bool
-		second          fleet.User
+		second          account.User
 		counts          bool
 	}{
 		"the same account under another name is no second person": {second: renamed},
@@ -24,19 +27,19 @@ func TestApproversAreToldApartByID(t *testing.T) {
 	} {
 		two := fleet.Policy{Approvals: 2}
 		walk := func(t *testing.T, approvals *[]fleet.Approval, hash string, decide func(fleet.Decision) error) {
-			wantEqual(t, decide(fleet.Decision{Action: fleet.Approve, By: approver, PlanHash: hash}), nil)
+			testkit.WantEqual(t, decide(fleet.Decision{Action: fleet.Approve, By: approver, PlanHash: hash}), nil)
 			if tc.storedWithoutID {
 				(*approvals)[0].ByID = ""
 			}
 			err, want := decide(fleet.Decision{Action: fleet.Approve, By: tc.second, PlanHash: hash}), 2
 			if !tc.counts {
-				wantError(t, err, fleet.Conflict, "you have already approved")
+				testkit.WantError(t, err, fault.Conflict, "you have already approved")
 				// It would not count either, had it been stored.
 				again := (*approvals)[0]
 				again.By, again.ByID = tc.second.Name, tc.second.ID
 				*approvals, want = append(*approvals, again), 1
 			}
-			wantEqual(t, len(two.Counted(*approvals, fleet.StagePlan, hash, noon)), want)
+			testkit.WantEqual(t, len(two.Counted(*approvals, fleet.StagePlan, hash, noon)), want)
 		}
 		t.Run("upgrade/"+name, func(t *testing.T) {
 			u := requested(samplePlan(), operator)

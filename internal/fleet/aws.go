@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
-	"time"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/input"
 )
 
 // DefaultAccount names the AWS account of the SDK's own chain of credentials.
@@ -28,12 +31,12 @@ func IsRoleARN(text string) bool { return roleARN.MatchString(text) }
 
 // ParseScope reads an account's name and a region as a person typed them.
 func ParseScope(account, region string) (Scope, error) {
-	s := Scope{plain(account), plain(region)}
+	s := Scope{input.Keyword(account), input.Keyword(region)}
 	switch {
 	case !accountName.MatchString(s.Account):
-		return Scope{}, Errorf(Invalid, "%q is not the name of an AWS account: it has at most 63 letters, digits and . _ -", Sanitize(account))
+		return Scope{}, fault.Errorf(fault.Invalid, "%q is not the name of an AWS account: it has at most 63 letters, digits and . _ -", display.Sanitize(account))
 	case !regionName.MatchString(s.Region):
-		return Scope{}, Errorf(Invalid, "%q is not an AWS region, such as eu-west-1", Sanitize(region))
+		return Scope{}, fault.Errorf(fault.Invalid, "%q is not an AWS region, such as eu-west-1", display.Sanitize(region))
 	}
 	return s, nil
 }
@@ -45,16 +48,6 @@ func (s Scope) String() string {
 // Covers reports whether a search in s takes in other.
 func (s Scope) Covers(other Scope) bool {
 	return cmp.Or(s.Account, other.Account) == other.Account && cmp.Or(s.Region, other.Region) == other.Region
-}
-
-// Survey is how the latest reading of one scope went.
-type Survey struct {
-	Scope   Scope  // zero if Slipway could not even tell where to look
-	Problem string // why it failed; empty if it did not
-	TriedAt time.Time
-	ReadAt  time.Time // zero if none has succeeded
-
-	EKSProblem string // why its EKS clusters could not all be read
 }
 
 // EKSLogin is what a kubeconfig would have asked `aws eks get-token` for.

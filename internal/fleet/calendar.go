@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"slipway/internal/selector"
 )
 
 const day = 24 * time.Hour
@@ -12,7 +14,7 @@ const day = 24 * time.Hour
 // Window is a weekly time for maintenance. It goes by the clock on the wall, so a change of that shortens or lengthens it.
 type Window struct {
 	Name     string
-	Selector Selector
+	Selector selector.Selector
 	Zone     *time.Location
 	Days     []time.Weekday // on which it opens; at least one
 	// Start and End count from midnight, and differ. An End before the Start is on the next day.
@@ -22,7 +24,7 @@ type Window struct {
 // Freeze is a time in which no phase starts.
 type Freeze struct {
 	Name        string
-	Selector    Selector
+	Selector    selector.Selector
 	From, Until time.Time
 }
 

@@ -5,12 +5,15 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"slipway/internal/fault"
+	"slipway/internal/selector"
 )
 
 // CatalogEntry says what a minor means for the clusters that a selector picks.
 type CatalogEntry struct {
 	Version  Version
-	Selector Selector
+	Selector selector.Selector
 	Images   map[string]string // by provider
 }
 
@@ -47,13 +50,13 @@ func (cat Catalog) Path(c Cluster, target string) (hops []Hop, err error) {
 	from, err := ParseVersion(c.Version)
 	switch {
 	case c.WhyNotUpgradable() != "":
-		return nil, Errorf(Conflict, "Slipway cannot upgrade it: %s", c.WhyNotUpgradable())
+		return nil, fault.Errorf(fault.Conflict, "Slipway cannot upgrade it: %s", c.WhyNotUpgradable())
 	case err != nil:
-		return nil, Errorf(Conflict, "its version is not known")
+		return nil, fault.Errorf(fault.Conflict, "its version is not known")
 	case from.Major != to.Major:
-		return nil, Errorf(Conflict, "it is at %s, and no upgrade leads from there to %s", c.Version, target)
+		return nil, fault.Errorf(fault.Conflict, "it is at %s, and no upgrade leads from there to %s", c.Version, target)
 	case from.Minor > to.Minor:
-		return nil, AlreadyThere(Errorf(Conflict, "it is at %s, which is past %s", c.Version, target))
+		return nil, AlreadyThere(fault.Errorf(fault.Conflict, "it is at %s, which is past %s", c.Version, target))
 	}
 	first := min(from.Minor+1, to.Minor)
 	if slices.ContainsFunc(c.EKS.Groups, func(g NodeGroup) bool { return !g.Custom() && g.Version != c.EKS.Version }) {
@@ -67,7 +70,7 @@ func (cat Catalog) Path(c Cluster, target string) (hops []Hop, err error) {
 		hops = append(hops, hop)
 	}
 	if last, err := ParseVersion(hops[len(hops)-1].Version); err == nil && from.Compare(last) > 0 {
-		return nil, AlreadyThere(Errorf(Conflict, "it is at %s, which is past %s", c.Version, last))
+		return nil, AlreadyThere(fault.Errorf(fault.Conflict, "it is at %s, which is past %s", c.Version, last))
 	}
 	return hops, nil
 }
@@ -77,7 +80,7 @@ func CheckImages(hops []Hop, first Plan) error {
 	for _, hop := range hops {
 		for _, provider := range slices.Sorted(maps.Keys(hops[0].Images)) {
 			if len(first.Images) > 0 && hop.Images[provider] == "" {
-				return Errorf(Conflict, "its templates pin an image, and the catalog has none of %s for %s", hop.Version, provider)
+				return fault.Errorf(fault.Conflict, "its templates pin an image, and the catalog has none of %s for %s", hop.Version, provider)
 			}
 		}
 	}
@@ -98,7 +101,7 @@ func (cat Catalog) hop(c Cluster, minor Version, anyPatch bool, exact Version) (
 	case i >= 0:
 		hop.Version = cat[i].Version.String()
 	default:
-		return hop, Errorf(Conflict, "the catalog has no patch of %s for it: add one to the config file", minor.Series())
+		return hop, fault.Errorf(fault.Conflict, "the catalog has no patch of %s for it: add one to the config file", minor.Series())
 	}
 	if i >= 0 {
 		hop.Images = maps.Clone(cat[i].Images)

@@ -3,7 +3,9 @@ package fleet_test
 import (
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func TestNoPathLeadsToAnEarlierVersion(t *testing.T) {
@@ -12,6 +14,6 @@ func TestNoPathLeadsToAnEarlierVersion(t *testing.T) {
 		{Kind: fleet.AmazonEKS, Version: "v1.35.0"}, {Kind: fleet.CAPI, Version: "v1.35.0"}, {Kind: fleet.CAPI, Version: "v1.34.2"},
 	} {
 		_, err := catalog.Path(c, "1.34")
-		wantError(t, err, fleet.Conflict, "which is past")
+		testkit.WantError(t, err, fault.Conflict, "which is past")
 	}
 }

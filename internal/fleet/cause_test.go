@@ -7,13 +7,14 @@ import (
 	"testing"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func TestTheManualHasEachCauseUnderItsOwnAnchor(t *testing.T) {
 	page, err := os.ReadFile("../../docs/causes.md")
-	wantEqual(t, err, nil)
+	testkit.WantEqual(t, err, nil)
 	_, causes, _ := strings.Cut(string(page), "## Found by preflight")
-	wantEqual(t, strings.Count(causes, "\n### "), len(fleet.Causes))
+	testkit.WantEqual(t, strings.Count(causes, "\n### "), len(fleet.Causes))
 	for _, a := range fleet.Causes {
 		if section := fmt.Sprintf("\n### %s\n\n**%s.** %s\n", a.Cause, a.Title, a.Remedy); !strings.Contains(causes, section) {
 			t.Errorf("it lacks:%s", section)
@@ -22,5 +23,5 @@ func TestTheManualHasEachCauseUnderItsOwnAnchor(t *testing.T) {
 }
 
 func TestACommandIsSafeToPasteWhateverAnObjectIsNamed(t *testing.T) {
-	wantEqual(t, fleet.Kubectl("get", "pod", "a'; $(b)\nc", ""), `kubectl get pod 'a'\''; $(b) c' ''`)
+	testkit.WantEqual(t, fleet.Kubectl("get", "pod", "a'; $(b)\nc", ""), `kubectl get pod 'a'\''; $(b) c' ''`)
 }

@@ -3,6 +3,8 @@ package fleet
 import (
 	"strings"
 	"time"
+
+	"slipway/internal/display"
 )
 
 // Checked says what one check shows of a cluster that has no warning, or why it had nothing to look at.
@@ -26,7 +28,7 @@ func (c Cluster) Checked(support Support) (passed, skipped []Checked) {
 	}
 	nodes, expires, etcd := c.Report.Nodes, c.Report.CredentialExpires, c.Source.Etcd
 
-	either(CheckNodes, nodes > 0, "Every Node is ready ("+Count(nodes, "Node")+")", "Nodes and kubelets: it has none")
+	either(CheckNodes, nodes > 0, "Every Node is ready ("+display.Count(nodes, "Node")+")", "Nodes and kubelets: it has none")
 	either(CheckSkew, nodes > 0, "No worker's kubelet is newer than the API server, and none is two minors behind", "")
 	either(CheckUtility, len(namespaces) > 0, "The Deployments are ready in "+strings.Join(namespaces, ", "), "Utilities: no namespace is set")
 	if len(c.Source.Groups) > 0 {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func checksOf(list []fleet.Checked) (checks []fleet.Check) {
@@ -15,8 +16,8 @@ func checksOf(list []fleet.Checked) (checks []fleet.Check) {
 
 func TestACheckThatHadNothingToLookAtHasNotPassed(t *testing.T) {
 	passed, skipped := fleet.Cluster{}.Checked(fleet.Support{State: fleet.SupportUnknown})
-	wantEqual(t, checksOf(passed), nil)
-	wantEqual(t, checksOf(skipped), []fleet.Check{fleet.CheckNodes, fleet.CheckUtility, fleet.CheckEtcd, fleet.CheckCredential, fleet.CheckSupport})
+	testkit.WantEqual(t, checksOf(passed), nil)
+	testkit.WantEqual(t, checksOf(skipped), []fleet.Check{fleet.CheckNodes, fleet.CheckUtility, fleet.CheckEtcd, fleet.CheckCredential, fleet.CheckSupport})
 }
 
 func TestEveryCheckSaysWhatItsPassMeans(t *testing.T) {
@@ -26,6 +27,6 @@ func TestEveryCheckSaysWhatItsPassMeans(t *testing.T) {
 		Report: fleet.Report{Nodes: 1, CredentialExpires: noon, Utilities: []fleet.Utility{{Namespace: "bifrost"}}},
 	}
 	passed, skipped := c.Checked(fleet.Support{State: fleet.Supported})
-	wantEqual(t, len(passed), len(fleet.Checks))
-	wantEqual(t, skipped, nil)
+	testkit.WantEqual(t, len(passed), len(fleet.Checks))
+	testkit.WantEqual(t, skipped, nil)
 }

@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func TestAKubeconfigIsLoggedAsAPlaceholder(t *testing.T) {
@@ -23,7 +25,7 @@ func TestAKubeconfigIsLoggedAsAPlaceholder(t *testing.T) {
 }
 
 func TestOnlyADiscoveredClusterWithoutARefusalCanBeUpgraded(t *testing.T) {
-	wantEqual(t, fleet.Cluster{Kind: fleet.CAPI}.WhyNotUpgradable(), "")
+	testkit.WantEqual(t, fleet.Cluster{Kind: fleet.CAPI}.WhyNotUpgradable(), "")
 	for cause, c := range map[string]fleet.Cluster{
 		"Flux owns it":                  {Kind: fleet.CAPI, Source: fleet.Source{Refusal: "Flux owns it"}},
 		"this management cluster":       {Kind: fleet.External, Report: fleet.Report{ClusterAPI: "v1beta2"}},
@@ -41,7 +43,7 @@ func TestLabelsAreTrimmed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, got, map[string]string{"example.com/env": "prod", "canary": ""})
+	testkit.WantEqual(t, got, map[string]string{"example.com/env": "prod", "canary": ""})
 }
 
 func TestABadLabelIsNamed(t *testing.T) {
@@ -57,6 +59,6 @@ func TestABadLabelIsNamed(t *testing.T) {
 		"the limit of 64":      many,
 	} {
 		_, err := fleet.CleanLabels(labels)
-		wantError(t, err, fleet.Invalid, cause)
+		testkit.WantError(t, err, fault.Invalid, cause)
 	}
 }

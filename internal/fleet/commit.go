@@ -3,6 +3,8 @@ package fleet
 import (
 	"fmt"
 	"time"
+
+	"slipway/internal/display"
 )
 
 // remindEvery is the time between two reminders of one change.
@@ -27,6 +29,6 @@ func (u *Upgrade) remind(first time.Duration, now time.Time) {
 	}
 	if waited := now.Sub(p.AskedAt); waited >= first && now.Sub(p.RemindedAt) >= remindEvery {
 		p.RemindedAt = now
-		u.log(now, System, "upgrade.remind", fmt.Sprintf("Asked %s ago. %s", Duration(waited), u.Status))
+		u.log(now, System, "upgrade.remind", fmt.Sprintf("Asked %s ago. %s", display.Duration(waited), u.Status))
 	}
 }

@@ -5,6 +5,9 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // Destination is all in a kubeconfig that decides who gets its EKS token, and what that token opens.
@@ -47,16 +50,16 @@ func (d Destination) Differs(reported Destination) string {
 
 // String completes "the EKS token for …".
 func (d Destination) String() string {
-	text := Sanitize(d.Login.Cluster)
+	text := display.Sanitize(d.Login.Cluster)
 	if d.Login.RoleARN != "" {
-		text += ", as " + Sanitize(d.Login.RoleARN) + ","
+		text += ", as " + display.Sanitize(d.Login.RoleARN) + ","
 	}
-	text += " to " + Sanitize(d.Endpoint)
+	text += " to " + display.Sanitize(d.Endpoint)
 	if d.Proxy != "" {
-		text += " through the proxy " + Sanitize(d.Proxy.String())
+		text += " through the proxy " + display.Sanitize(d.Proxy.String())
 	}
 	if d.ServerName != "" {
-		text += " under the name " + Sanitize(d.ServerName)
+		text += " under the name " + display.Sanitize(d.ServerName)
 	}
 	if d.Insecure {
 		text += " with no check of its certificate"
@@ -68,7 +71,7 @@ func (d Destination) String() string {
 type UnconfirmedError struct {
 	Destination Destination
 	Why         string // what EKS said in its place
-	Code        Code
+	Code        fault.Code
 	Stored      bool // it is about a cluster that Slipway has already
 }
 
@@ -78,11 +81,10 @@ func (e *UnconfirmedError) Error() string { return e.Unwrap().Error() }
 func (e *UnconfirmedError) Unwrap() error {
 	next := "If you trust that address, confirm it with the code "
 	switch {
-	case e.Stored && e.Code == Unavailable:
+	case e.Stored && e.Code == fault.Unavailable:
 		next = "It goes on once EKS answers, or once an admin replaces the cluster's credentials with the same secret, and confirms the address with the code "
 	case e.Stored:
 		next = "Correct the secret, or have an admin replace the cluster's credentials with the same secret, and confirm the address with the code "
 	}
-	return &Error{Code: e.Code, Cause: CauseCredential, Message: fmt.Sprintf(
-		"Slipway did not send its EKS token for %s, since %s. %s%s", e.Destination, e.Why, next, e.Destination.Code())}
+	return CauseCredential.Errorf(e.Code, "Slipway did not send its EKS token for %s, since %s. %s%s", e.Destination, e.Why, next, e.Destination.Code())
 }

@@ -3,6 +3,8 @@ package fleet
 import (
 	"regexp"
 	"strings"
+
+	"slipway/internal/display"
 )
 
 // Diagnosis is why a step waits, as near to the root as the evidence goes.
@@ -29,7 +31,7 @@ func Command(program string, args ...string) string {
 	words := []string{program}
 	for _, arg := range args {
 		if !plainWord.MatchString(arg) {
-			arg = "'" + strings.ReplaceAll(Sanitize(arg), "'", `'\''`) + "'"
+			arg = "'" + strings.ReplaceAll(display.Sanitize(arg), "'", `'\''`) + "'"
 		}
 		words = append(words, arg)
 	}

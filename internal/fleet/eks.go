@@ -5,6 +5,10 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/input"
 )
 
 // EKSCluster is a cluster as Amazon EKS describes it. The zero value stands for one that is not on EKS.
@@ -91,14 +95,14 @@ var eksName = regexp.MustCompile(`^([0-9A-Za-z][\w-]{0,99})?$`)
 func CleanEKSName(typed string) (string, error) {
 	name := strings.TrimSpace(typed)
 	if !eksName.MatchString(name) {
-		return "", Errorf(Invalid, "%q is not the name of an EKS cluster: it has at most 100 letters, digits and _ -", Sanitize(typed))
+		return "", fault.Errorf(fault.Invalid, "%q is not the name of an EKS cluster: it has at most 100 letters, digits and _ -", display.Sanitize(typed))
 	}
 	return name, nil
 }
 
 // EndpointKey is the same for all spellings of one API server's address.
 func EndpointKey(endpoint string) string {
-	return strings.TrimSuffix(strings.TrimSuffix(plain(endpoint), "/"), ":443")
+	return strings.TrimSuffix(strings.TrimSuffix(input.Keyword(endpoint), "/"), ":443")
 }
 
 // Labels returns those of the cluster's tags that can be labels.
@@ -153,7 +157,7 @@ func (f *Findings) eks(c Cluster, nodes []Node) {
 		}
 	}
 	if err == nil && c.OnEKS() && c.State != Upgrading && len(behind) > 0 {
-		f.Add(CheckSkew, "unfinished", "%s not yet at the control plane's %s: %s", Count(len(behind), "Node"), control.Series(), ListNames(behind)).
+		f.Add(CheckSkew, "unfinished", "%s not yet at the control plane's %s: %s", display.Count(len(behind), "Node"), control.Series(), display.ListNames(behind)).
 			WithSeverity(Severity{"nodes": len(behind)}).AsOf(c.NodesSeenAt())
 	}
 }

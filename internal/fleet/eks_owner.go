@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"slipway/internal/display"
 )
 
 // Ownership is the tool that owns a version on EKS. The zero value means that nothing points to one.
@@ -62,7 +64,7 @@ func ownerByTags(tags map[string]string) Ownership {
 	var found []Ownership
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		if tool := toolOfTag(key, tags[key]); tool != "" {
-			found = append(found, Ownership{tool, "it has the tag " + Sanitize(key+"="+tags[key])})
+			found = append(found, Ownership{tool, "it has the tag " + display.Sanitize(key+"="+tags[key])})
 		}
 	}
 	order := []Tool{ClusterAPI, Crossplane, OpenTofu, Terraform, Pulumi, CloudFormation, Eksctl}

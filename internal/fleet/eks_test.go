@@ -4,7 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 // calling returns an upgrade that has stored its first token, and has no answer to the write yet.
@@ -20,7 +22,7 @@ func TestARetryAfterAStallFollowsTheSameUpdate(t *testing.T) {
 	u.RecordWrite(controlPlaneStep, "job", nil, noon)
 	u.CheckStall(time.Hour, noon.Add(time.Hour))
 	act(t, u, fleet.Retry, noon.Add(time.Hour))
-	wantEqual(t, u.Step(controlPlaneStep).Attempt, fleet.WriteAttempt{Token: token, Job: "job"})
+	testkit.WantEqual(t, u.Step(controlPlaneStep).Attempt, fleet.WriteAttempt{Token: token, Job: "job"})
 }
 
 // An old read of the control plane stops an add-on's step, and after the retry, another would show the add-on as not yet updated.
@@ -30,7 +32,7 @@ func TestARetryForgetsAnUpdateOnlyIfThatIsSpent(t *testing.T) {
 		u.RecordWrite(controlPlaneStep, "job", nil, noon)
 		u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.Drifted, Job: "job", JobFailed: spent}, noon)
 		act(t, u, fleet.Retry, noon)
-		wantEqual(t, u.Step(controlPlaneStep).Attempt == fleet.WriteAttempt{After: "job"}, spent)
+		testkit.WantEqual(t, u.Step(controlPlaneStep).Attempt == fleet.WriteAttempt{After: "job"}, spent)
 	}
 }
 
@@ -39,7 +41,7 @@ func TestARetryKeepsTheTokenOfAWriteThatGotNoAnswer(t *testing.T) {
 	see(u, fleet.Drifted, noon)
 	act(t, u, fleet.Retry, noon)
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
-	wantEqual(t, u.Step(controlPlaneStep).Attempt, fleet.WriteAttempt{Token: token})
+	testkit.WantEqual(t, u.Step(controlPlaneStep).Attempt, fleet.WriteAttempt{Token: token})
 }
 
 func TestAWriteWhoseUpdateWasFoundLaterIsNotMadeAgainWhenUndone(t *testing.T) {
@@ -55,9 +57,9 @@ func TestALaunchTemplateVersionIsANumberAndNeverAnAlias(t *testing.T) {
 	}
 	for _, version := range []string{"$Latest", "$Default", "0", "-1", "1.5", "99999999999"} {
 		_, err := parse(version)
-		wantError(t, err, fleet.Invalid, "is not a number such as 7")
+		testkit.WantError(t, err, fault.Invalid, "is not a number such as 7")
 	}
 	options, err := parse(" v07 ")
-	wantEqual(t, err, nil)
-	wantEqual(t, options.LaunchTemplates, map[string]string{"general": "7"})
+	testkit.WantEqual(t, err, nil)
+	testkit.WantEqual(t, options.LaunchTemplates, map[string]string{"general": "7"})
 }

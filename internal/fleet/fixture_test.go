@@ -6,18 +6,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
+	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
 var (
 	noon = time.Date(2026, time.March, 2, 12, 0, 0, 0, time.UTC)
 
-	viewer   = fleet.User{ID: "u1", Name: "vic", Role: fleet.Viewer}
-	operator = fleet.User{ID: "u2", Name: "olga", Role: fleet.Operator}
-	approver = fleet.User{ID: "u3", Name: "arun", Role: fleet.Approver}
-	admin    = fleet.User{ID: "u4", Name: "ada", Role: fleet.Admin}
+	viewer   = account.User{ID: "u1", Name: "vic", Role: account.Viewer}
+	operator = account.User{ID: "u2", Name: "olga", Role: account.Operator}
+	approver = account.User{ID: "u3", Name: "arun", Role: account.Approver}
+	admin    = account.User{ID: "u4", Name: "ada", Role: account.Admin}
 )
 
 // The steps of samplePlan.
@@ -53,7 +52,7 @@ func heldPlan() fleet.Plan {
 	return plan
 }
 
-func requested(plan fleet.Plan, by fleet.User) *fleet.Upgrade {
+func requested(plan fleet.Plan, by account.User) *fleet.Upgrade {
 	return new(fleet.NewUpgrade(fleet.Cluster{ID: "c1", Name: "prod"}, plan, fleet.Scheduling{}, by, noon))
 }
 
@@ -113,19 +112,5 @@ func wantState(t *testing.T, u *fleet.Upgrade, state fleet.UpgradeState, status 
 	t.Helper()
 	if u.State != state || !strings.Contains(u.Status, status) {
 		t.Fatalf("the upgrade is %s (%q), want %s (%q)", u.State, u.Status, state, status)
-	}
-}
-
-func wantError(t *testing.T, err error, code fleet.Code, cause string) {
-	t.Helper()
-	if fleet.CodeOf(err) != code || !strings.Contains(fleet.MessageOf(err), cause) {
-		t.Fatalf("got %q error %v, want %s naming %q", fleet.CodeOf(err), err, code, cause)
-	}
-}
-
-func wantEqual[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("(-want +got)\n%s", diff)
 	}
 }

@@ -1,38 +1,19 @@
 package fleet_test
 
 import (
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 	_ "time/tzdata"
 
-	"k8s.io/apimachinery/pkg/labels"
-
+	"slipway/internal/account"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
+	"slipway/internal/selector"
 	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
-
-// refused reports whether the input was refused, which must blame the input in one line.
-func refused(t *testing.T, err error) bool {
-	t.Helper()
-	if err != nil && (fleet.CodeOf(err) != fleet.Invalid || !testkit.IsOneLine(err.Error())) {
-		t.Fatalf("the error is not clear: %s, %q", fleet.CodeOf(err), err)
-	}
-	return err != nil
-}
-
-// settles checks that what a cleaner lets through, it lets through again unchanged.
-func settles[T any](t *testing.T, clean func(T) (T, error), typed T) {
-	t.Helper()
-	if once, err := clean(typed); !refused(t, err) {
-		twice, err := clean(once)
-		wantEqual(t, fleet.CodeOf(err), "")
-		wantEqual(t, twice, once)
-	}
-}
 
 func FuzzAVersionReadsBackAsItIsWritten(f *testing.F) {
 	for _, seed := range []string{"v1.34.1", " 1.34 ", "V01.2.3-eks-1-28-40", "1.33.5+k3s1", "1.2.3-a", "v1.34.99999", "v1.\x00.1"} {
@@ -40,10 +21,10 @@ func FuzzAVersionReadsBackAsItIsWritten(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, typed string) {
 		v, anyPatch, err := fleet.ParseTarget(typed)
-		if refused(t, err) {
+		if testkit.Refused(t, err) {
 			return
 		}
-		wantEqual(t, testkit.Must(fleet.ParseVersion(v.String())), v)
+		testkit.WantEqual(t, testkit.Must(fleet.ParseVersion(v.String())), v)
 		if _, err := fleet.ParseVersion(typed); (err != nil) != anyPatch {
 			t.Errorf("it is a minor alone: %t, but as a full version it gives %v", anyPatch, err)
 		}
@@ -57,7 +38,7 @@ func FuzzNoHopCanBeUndone(f *testing.F) {
 	f.Fuzz(func(t *testing.T, a, b string) {
 		from, errA := fleet.ParseVersion(a)
 		to, errB := fleet.ParseVersion(b)
-		if errA != nil || errB != nil || refused(t, fleet.CheckHop("prod", from, to)) {
+		if errA != nil || errB != nil || testkit.Refused(t, fleet.CheckHop("prod", from, to)) {
 			return
 		}
 		if step := to.Minor - from.Minor; to.Major != from.Major || step < 0 || step > 1 || step == 0 && to.Patch < from.Patch {
@@ -69,53 +50,21 @@ func FuzzNoHopCanBeUndone(f *testing.F) {
 	})
 }
 
-func FuzzASelectorPicksWhatKubectlWould(f *testing.F) {
-	for _, seed := range []string{"env=prod", " env == prod , !canary", "env!=prod,env", "env=", "*", "", "env in (prod)", "!=,", "!env=prod"} {
-		f.Add(seed, "env", "prod")
-	}
-	f.Fuzz(func(t *testing.T, typed, key, value string) {
-		selector, err := fleet.ParseSelector(typed)
-		if refused(t, err) {
-			return
-		}
-		wantEqual(t, testkit.Must(fleet.ParseSelector(string(selector))), selector)
-		if theirs, err := labels.Parse(typed); err == nil {
-			set := labels.Set{key: value}
-			wantEqual(t, selector.Matches(set), theirs.Matches(set))
-		}
-	})
-}
-
-func FuzzASelectorCanNameEveryLabel(f *testing.F) {
-	f.Add(" example.com/team ", "shop ")
-	f.Add("env", "")
-	f.Add("a,b", "c=d")
-	f.Fuzz(func(t *testing.T, key, value string) {
-		clean, err := fleet.CleanLabels(map[string]string{key: value})
-		if refused(t, err) {
-			return
-		}
-		settles(t, fleet.CleanLabels, clean)
-		wantEqual(t, testkit.Must(fleet.ParseSelector(key+"="+value)).Matches(clean), true)
-		wantEqual(t, testkit.Must(fleet.ParseSelector(key+"!="+value)).Matches(clean), false)
-	})
-}
-
 func FuzzWhatIsCleanStaysAsItIs(f *testing.F) {
 	for _, seed := range []string{" Prod ", "o'hara@example.com", "VPC-0A1", "eu-west-1", "v7", "3.5.21", "Approver", "a\u202eb", "\xff", "İ"} {
 		f.Add(seed, "")
 		f.Add(seed, seed)
 	}
 	f.Fuzz(func(t *testing.T, a, b string) {
-		for _, clean := range []func(string) (string, error){fleet.CleanName, fleet.ExternalName, fleet.CleanEKSName, fleet.CleanImage, fleet.ParseVPCID} {
-			settles(t, clean, a)
+		for _, clean := range []func(string) (string, error){input.CleanName, input.ExternalName, fleet.CleanEKSName, fleet.CleanImage, vpc.ParseID} {
+			testkit.WantIdempotent(t, clean, a)
 		}
-		settles(t, fleet.CleanUtilities, []string{a, b})
-		settles(t, fleet.ParseGrant, fleet.Grant{Role: fleet.Role(a), Selector: fleet.Selector(b)})
-		settles(t, fleet.CleanWaves, []fleet.WaveSpec{{Name: a, Selector: fleet.Selector(b)}})
-		settles(t, fleet.ParseOptions, fleet.Options{Order: []string{a}, Force: []string{b}, LaunchTemplates: map[string]string{b: a}})
-		settles(t, fleet.ParseOptions, fleet.Options{EtcdVersion: a, EtcdReleaseURL: b})
-		settles(t, func(s fleet.Scope) (fleet.Scope, error) { return fleet.ParseScope(s.Account, s.Region) }, fleet.Scope{Account: b, Region: a})
+		testkit.WantIdempotent(t, fleet.CleanUtilities, []string{a, b})
+		testkit.WantIdempotent(t, account.ParseGrant, account.Grant{Role: account.Role(a), Selector: selector.Selector(b)})
+		testkit.WantIdempotent(t, fleet.CleanWaves, []fleet.WaveSpec{{Name: a, Selector: selector.Selector(b)}})
+		testkit.WantIdempotent(t, fleet.ParseOptions, fleet.Options{Order: []string{a}, Force: []string{b}, LaunchTemplates: map[string]string{b: a}})
+		testkit.WantIdempotent(t, fleet.ParseOptions, fleet.Options{EtcdVersion: a, EtcdReleaseURL: b})
+		testkit.WantIdempotent(t, func(s fleet.Scope) (fleet.Scope, error) { return fleet.ParseScope(s.Account, s.Region) }, fleet.Scope{Account: b, Region: a})
 	})
 }
 
@@ -125,24 +74,8 @@ func FuzzAnImageCannotEndALineOfATemplate(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, typed string) {
 		// YAML 1.1, which Kubernetes reads, has five line breaks.
-		if image, err := fleet.CleanImage(typed); !refused(t, err) && strings.ContainsAny(image, "\n\r\u0085\u2028\u2029\"'\\") {
+		if image, err := fleet.CleanImage(typed); !testkit.Refused(t, err) && strings.ContainsAny(image, "\n\r\u0085\u2028\u2029\"'\\") {
 			t.Errorf("%q is let through", image)
-		}
-	})
-}
-
-func FuzzAQuoteIsOneLineWithNoCredential(f *testing.F) {
-	f.Add("pull ", "\x1b[2J failed\r\n")
-	f.Add("https://", "@")
-	f.Add("https://a?token=", strings.Repeat("é", 400))
-	f.Fuzz(func(t *testing.T, before, after string) {
-		if strings.Contains(before+after, "hunter2") {
-			return
-		}
-		for _, url := range []string{"https://user:hunter2@example.com/a", "https://example.com/a?X-Amz-Signature=hunter2"} {
-			if quoted := fleet.Sanitize(before + " " + url + " " + after); !testkit.IsOneLine(quoted) || strings.Contains(quoted, "hunter2") {
-				t.Errorf("got %q", quoted)
-			}
 		}
 	})
 }
@@ -166,7 +99,7 @@ func FuzzAPeriodRunsForwardsAndReadsBack(f *testing.F) {
 	f.Add("yesterday", "")
 	f.Fuzz(func(t *testing.T, since, until string) {
 		from, to, err := fleet.ParsePeriod(since, until)
-		if refused(t, err) {
+		if testkit.Refused(t, err) {
 			return
 		}
 		if strings.TrimSpace(until) != "" && !to.After(from) {
@@ -215,45 +148,14 @@ func FuzzAWindowOpensWhenTheClockOnTheWallFirstSaysSo(f *testing.F) {
 	})
 }
 
-func FuzzAClaimTakesNoVPCThatTheTagsGiveToAnother(f *testing.F) {
-	f.Add("true", "none", "none", "none")
-	f.Add(" TRUE ", "None ", "", "someone")
-	f.Add("true", "other", "none", "")
-	f.Add("false", "none", "<b>\x1b", "none")
-	f.Fuzz(func(t *testing.T, available, primary, secondary, owner string) {
-		tags := fleet.Tags{"Available": available, "CloudClusterID": primary, "CloudSecondaryClusterID": secondary, "CloudClusterOwner": owner}
-		v, c := fleet.VPC{ID: "vpc-1", Tags: maps.Clone(tags)}, fleet.Cluster{ID: fleet.NewID()}
-		if err := v.Claim(c, fleet.ClaimRequest{Slot: fleet.Primary}, "slipway", fleet.User{}, time.Now()); err != nil {
-			if !testkit.IsOneLine(err.Error()) {
-				t.Errorf("the error is not clear: %q", err)
-			}
-			return
-		}
-		word := func(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
-		if word(available) != "true" || !slices.Contains([]string{"none", ""}, word(primary)) {
-			t.Fatalf("it claims a VPC with %q", tags)
-		}
-		write := func() {
-			for _, w := range v.Writes(v.Claims[0]) {
-				maps.Copy(v.Tags, w.Tags)
-			}
-		}
-		write()
-		wantEqual(t, fleet.VPC{Tags: v.Tags}.Free(), false)
-		v.Release(c.ID, fleet.User{}, time.Now())
-		write()
-		wantEqual(t, fleet.VPC{Tags: v.Tags}.Free(), true)
-	})
-}
-
 func FuzzAProxyURLPrintsWithNoCredential(f *testing.F) {
 	for _, seed := range []string{" HTTP://Proxy:3128/ ", "u:p%40@[::1]:1080", "socks5h://u@proxy", "None", "proxy:3128:u:p", "http://u:1/2@proxy"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, typed string) {
-		if proxy, err := fleet.ParseProxyURL(typed); !refused(t, err) {
-			wantEqual(t, strings.Contains(proxy.String(), "@"), false)
-			wantEqual(t, proxy.String(), string(testkit.Must(fleet.ParseProxyURL(proxy.String()))))
+		if proxy, err := fleet.ParseProxyURL(typed); !testkit.Refused(t, err) {
+			testkit.WantEqual(t, strings.Contains(proxy.String(), "@"), false)
+			testkit.WantEqual(t, proxy.String(), string(testkit.Must(fleet.ParseProxyURL(proxy.String()))))
 		}
 	})
 }

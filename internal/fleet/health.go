@@ -2,11 +2,13 @@ package fleet
 
 import (
 	"fmt"
-	"net/netip"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/input"
 )
 
 // Utility is what one namespace of shared services looked like.
@@ -31,12 +33,12 @@ var namespaceName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 // CleanUtilities reads a list of namespaces as a person typed it. A nil list stays nil, and an empty one empty.
 func CleanUtilities(typed []string) ([]string, error) {
 	if len(typed) > maxUtilities {
-		return nil, Errorf(Invalid, "%d utilities are more than the limit of %d", len(typed), maxUtilities)
+		return nil, fault.Errorf(fault.Invalid, "%d utilities are more than the limit of %d", len(typed), maxUtilities)
 	}
 	clean := typed[:0:0]
 	for _, text := range typed {
-		if name := plain(text); !namespaceName.MatchString(name) {
-			return nil, Errorf(Invalid, "the utility %q is not the name of a namespace", Sanitize(text))
+		if name := input.Keyword(text); !namespaceName.MatchString(name) {
+			return nil, fault.Errorf(fault.Invalid, "the utility %q is not the name of a namespace", display.Sanitize(text))
 		} else if !slices.Contains(clean, name) {
 			clean = append(clean, name)
 		}
@@ -57,8 +59,8 @@ const (
 	credentialLastCall = 7 * 24 * time.Hour  // and when an earlier snooze of that ends
 )
 
-// HealthFindings runs every check on what was last seen of a cluster, and of the VPC that it holds, if any.
-func (c Cluster) HealthFindings(nodes []Node, vpc VPC, now time.Time) []Finding {
+// HealthFindings runs every check on what was last seen of a cluster.
+func (c Cluster) HealthFindings(nodes []Node, now time.Time) []Finding {
 	own := Findings{At: c.SeenAt}
 	own.utilities(c.Report.Utilities)
 	own.nodes(c.Report, nodes)
@@ -68,18 +70,14 @@ func (c Cluster) HealthFindings(nodes []Node, vpc VPC, now time.Time) []Finding 
 	own.eks(c, nodes)
 	own.credential(c.Report.CredentialExpires, now)
 
-	network := Findings{At: vpc.ReadAt}
-	if claim, ok := vpc.ClaimOf(c.ID); ok && claim.Holds() {
-		network.claim(vpc, claim)
-		network.home(vpc, c.Report.Endpoint, nodes)
-	}
-	return append(own.List, network.List...)
+	return own.List
 }
 
 const healthCheck = "Health Check: "
 
+// Findings collects the findings of one or more checks.
 type Findings struct {
-	At   time.Time
+	At   time.Time // the age of their evidence
 	List []Finding
 }
 
@@ -92,11 +90,13 @@ func (f *Findings) Add(check Check, subject, format string, args ...any) *Findin
 	return &f.List[len(f.List)-1]
 }
 
+// WithSeverity sets the size of the problem.
 func (f *Finding) WithSeverity(e Severity) *Finding {
 	f.Severity = e
 	return f
 }
 
+// AsOf sets the age of the finding's evidence.
 func (f *Finding) AsOf(seenAt time.Time) { f.SeenAt = seenAt }
 
 func (f *Findings) utilities(utilities []Utility) {
@@ -110,7 +110,7 @@ func (f *Findings) utilities(utilities []Utility) {
 			f.Add(CheckUtility, u.Namespace, "failed to find any deployments in namespace %s", u.Namespace).
 				WithSeverity(Severity{"not ready": everything, "down": everything, "pods": everything}).AsOf(u.seenAt(f.At))
 		case len(u.NotReady) > 0:
-			f.Add(CheckUtility, u.Namespace, "%s not ready in namespace %s: %s", Count(len(u.NotReady), "deployment"), u.Namespace, ListNames(u.NotReady)).
+			f.Add(CheckUtility, u.Namespace, "%s not ready in namespace %s: %s", display.Count(len(u.NotReady), "deployment"), u.Namespace, display.ListNames(u.NotReady)).
 				WithSeverity(Severity{"not ready": len(u.NotReady), "down": u.Down, "pods": u.Lacking}).AsOf(u.seenAt(f.At))
 		}
 	}
@@ -128,7 +128,7 @@ func (f *Findings) nodes(report Report, nodes []Node) {
 		f.Add(CheckNodes, UnreadSubject, "could not check the Nodes or their kubelets: %s", report.NodesProblem)
 	}
 	if len(unready) > 0 {
-		f.Add(CheckNodes, "", "%d of %s not ready: %s", len(unready), Count(len(nodes), "Node"), ListNames(unready)).
+		f.Add(CheckNodes, "", "%d of %s not ready: %s", len(unready), display.Count(len(nodes), "Node"), display.ListNames(unready)).
 			WithSeverity(Severity{"nodes": len(unready), "control plane": controlPlane, "all": oneIf(len(unready) == len(nodes))}).AsOf(report.nodesSeenAt(f.At))
 	}
 }
@@ -158,15 +158,15 @@ func (f *Findings) skew(report Report, nodes []Node) {
 		}
 	}
 	if len(unknown) > 0 {
-		f.Add(CheckSkew, "", "could not check the kubelet of %s: its version cannot be read", ListNames(unknown)).
+		f.Add(CheckSkew, "", "could not check the kubelet of %s: its version cannot be read", display.ListNames(unknown)).
 			WithSeverity(Severity{"nodes": len(unknown)}).AsOf(seenAt)
 	}
 	if len(ahead) > 0 {
-		f.Add(CheckSkew, "ahead", "%s newer than the API server's %s: %s", Count(len(ahead), "kubelet"), control.Series(), ListNames(ahead)).
+		f.Add(CheckSkew, "ahead", "%s newer than the API server's %s: %s", display.Count(len(ahead), "kubelet"), control.Series(), display.ListNames(ahead)).
 			WithSeverity(Severity{"nodes": len(ahead), "minors": newest - control.Minor}).AsOf(seenAt)
 	}
 	if len(behind) > 0 {
-		f.Add(CheckSkew, "behind", "%s two or more minors behind the API server's %s: %s", Count(len(behind), "kubelet"), control.Series(), ListNames(behind)).
+		f.Add(CheckSkew, "behind", "%s two or more minors behind the API server's %s: %s", display.Count(len(behind), "kubelet"), control.Series(), display.ListNames(behind)).
 			WithSeverity(Severity{"nodes": len(behind), "minors": control.Minor - oldest}).AsOf(seenAt)
 	}
 }
@@ -187,58 +187,5 @@ func (f *Findings) credential(expires, now time.Time) {
 		f.Add(CheckCredential, "", "the credential expired on %s", when).WithSeverity(Severity{"stage": 3})
 	case expires.Sub(now) <= credentialNotice:
 		f.Add(CheckCredential, "", "the credential expires on %s", when).WithSeverity(Severity{"stage": 1 + oneIf(expires.Sub(now) <= credentialLastCall)})
-	}
-}
-
-func (f *Findings) claim(v VPC, c Claim) {
-	if drift := v.DriftOf(c); len(drift) > 0 {
-		f.Add(CheckDrift, v.ID, "the tags of %s have drifted: %s", v.ID, ListNames(drift)).WithSeverity(SeverityOf(drift))
-	} else if c.Problem != "" {
-		f.Add(CheckDrift, v.ID, "the tags of %s are not written yet: %s", v.ID, c.Problem).WithSeverity(Severity{"unwritten": 1})
-	}
-	if v.Problem != "" && c.Problem == "" {
-		f.Add(CheckDrift, v.ID+" "+UnreadSubject, "could not check the tags of %s: %s", v.ID, v.Problem)
-	}
-	if missing := v.Lacks(); len(missing) > 0 {
-		f.Add(CheckVPC, v.ID+" parts", "%s has no %s", v.ID, strings.Join(missing, ", no ")).WithSeverity(SeverityOf(missing))
-	}
-}
-
-var eksEndpoint = regexp.MustCompile(`^https://[^/]+\.(eks\.amazonaws\.com(\.cn)?|api\.aws)$`)
-
-// home looks for signs that the cluster lives in another VPC than the one that it holds.
-func (f *Findings) home(v VPC, endpoint string, nodes []Node) {
-	var outside []string
-	for _, n := range nodes {
-		address, err := netip.ParseAddr(n.Address)
-		if err != nil {
-			continue
-		}
-		if slices.ContainsFunc(v.CIDRs, func(cidr string) bool { block, _ := netip.ParsePrefix(cidr); return block.Contains(address) }) {
-			outside = nil
-			break
-		}
-		outside = append(outside, n.Address)
-	}
-	// Many VPCs have the same addresses, so for EKS its own word counts too.
-	endpoint = EndpointKey(endpoint)
-	onEKS := eksEndpoint.MatchString(endpoint)
-	listed := func(o Occupant) bool { return onEKS && plain(o.Endpoint) == endpoint }
-	ofAnotherAccount := func(o Occupant) bool { return o.Type == EKS && o.Endpoint == "" }
-
-	const seems = "the cluster seems to live in another VPC than %s: "
-	all, readAt := v.allOccupants()
-	switch subject := v.ID + " home"; {
-	case slices.ContainsFunc(v.Occupants, listed):
-		return
-	case slices.ContainsFunc(all, listed):
-	case onEKS && !readAt.IsZero() && !slices.ContainsFunc(all, ofAnotherAccount):
-		f.Add(CheckVPC, subject, seems+"no EKS cluster there has its endpoint", v.ID).AsOf(readAt)
-	case len(outside) > 0:
-		f.Add(CheckVPC, subject, seems+"its Nodes are at %s, outside %s", v.ID, ListNames(outside), ListNames(v.CIDRs))
-		return
-	}
-	if onEKS && v.OccupantsProblem != "" {
-		f.Add(CheckVPC, v.ID+" home "+UnreadSubject, "could not check that the cluster lives in %s: %s", v.ID, v.OccupantsProblem)
 	}
 }

@@ -6,14 +6,17 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 // checkup is all that the health checks look at.
 type checkup struct {
 	fleet.Report
 	nodes []fleet.Node
-	vpc   fleet.VPC
+	vpc   vpc.VPC
 }
 
 const checkupEndpoint = "https://0A1B.gr7.eu-west-1.eks.amazonaws.com"
@@ -24,22 +27,23 @@ func cleanCheckup() *checkup {
 	return &checkup{
 		Report: fleet.Report{Endpoint: "https://prod.invalid", Version: "v1.33.5-eks-036c24b", Utilities: []fleet.Utility{{Namespace: "bifrost", Deployments: 1}}},
 		nodes:  []fleet.Node{{Name: "a", Version: "v1.33.5", Ready: true, Address: "10.0.0.1"}, {Name: "b", Version: "v1.33.1+k3s1", Ready: true}},
-		vpc: fleet.VPC{
+		vpc: vpc.VPC{
 			ID: "vpc-1", CIDRs: []string{"10.0.0.0/16", "fd00::/56"}, ReadAt: noon,
-			Tags:    fleet.Tags{"Available": "false", "CloudClusterID": "c1"},
-			Subnets: []fleet.Subnet{{ID: "s1", Tags: fleet.Tags{"SubnetType": "Private"}}, {ID: "s2", Tags: fleet.Tags{"SubnetType": "Utility", shared: "shared"}}},
-			SecurityGroups: []fleet.SecurityGroup{
-				{ID: "g1", Tags: fleet.Tags{"NodeType": "master"}},
-				{ID: "g2", Tags: fleet.Tags{"NodeType": "worker"}},
-				{ID: "g3", Tags: fleet.Tags{"NodeType": "calls", shared: "shared"}},
+			Tags:    vpc.Tags{"Available": "false", "CloudClusterID": "c1"},
+			Subnets: []vpc.Subnet{{ID: "s1", Tags: vpc.Tags{"SubnetType": "Private"}}, {ID: "s2", Tags: vpc.Tags{"SubnetType": "Utility", shared: "shared"}}},
+			SecurityGroups: []vpc.SecurityGroup{
+				{ID: "g1", Tags: vpc.Tags{"NodeType": "master"}},
+				{ID: "g2", Tags: vpc.Tags{"NodeType": "worker"}},
+				{ID: "g3", Tags: vpc.Tags{"NodeType": "calls", shared: "shared"}},
 			},
-			Claims: []fleet.Claim{{ClusterID: "c1", Slot: fleet.Primary, State: fleet.Claimed, ChangedAt: noon}},
+			Claims: []vpc.Claim{{ClusterID: "c1", Slot: vpc.Primary, State: vpc.Claimed, ChangedAt: noon}},
 		},
 	}
 }
 
 func (c *checkup) findings() []fleet.Finding {
-	return fleet.Cluster{ID: "c1", Report: c.Report, SeenAt: noon.Add(-time.Hour)}.HealthFindings(c.nodes, c.vpc, noon)
+	cluster := fleet.Cluster{ID: "c1", Report: c.Report, SeenAt: noon.Add(-time.Hour)}
+	return append(cluster.HealthFindings(c.nodes, noon), c.vpc.Findings(cluster, c.nodes)...)
 }
 
 // checkupCases each change a clean checkup, and give the one message that this leads to, or none.
@@ -62,7 +66,7 @@ func (cases checkupCases) run(t *testing.T, check fleet.Check) {
 			if c.want != "" {
 				want = []string{string(check), "Health Check: " + c.want}
 			}
-			wantEqual(t, got, want)
+			testkit.WantEqual(t, got, want)
 		})
 	}
 }
@@ -112,13 +116,13 @@ func TestAVPCIsWarnedOfIfItLacksPartsOrTheClusterLivesElsewhere(t *testing.T) {
 	onEKS := func(address, endpoint, problem string) func(*checkup) {
 		return func(c *checkup) {
 			c.Endpoint, c.nodes[0].Address = checkupEndpoint+":443", address
-			c.vpc.Occupants, c.vpc.OccupantsProblem = []fleet.Occupant{{Type: fleet.EKS, Endpoint: endpoint}}, problem
+			c.vpc.Occupants, c.vpc.OccupantsProblem = []vpc.Occupant{{Type: vpc.EKS, Endpoint: endpoint}}, problem
 		}
 	}
 	checkupCases{
 		{"no subnets", func(c *checkup) { c.vpc.Subnets = nil }, "vpc-1 has no subnet tagged SubnetType=private, no subnet tagged SubnetType=public"},
 		{"no calls group", func(c *checkup) { c.vpc.SecurityGroups = c.vpc.SecurityGroups[:2] }, "vpc-1 has no security group tagged NodeType=calls"},
-		{"released", func(c *checkup) { c.vpc.Subnets, c.vpc.Claims[0].State = nil, fleet.Releasing }, ""},
+		{"released", func(c *checkup) { c.vpc.Subnets, c.vpc.Claims[0].State = nil, vpc.Releasing }, ""},
 		{"held by another cluster", func(c *checkup) { c.vpc.Subnets, c.vpc.Claims[0].ClusterID = nil, "c2" }, ""},
 		{"every Node outside", func(c *checkup) { c.nodes[0].Address = "10.1.0.0" }, seems + "its Nodes are at 10.1.0.0, outside 10.0.0.0/16 and fd00::/56"},
 		{"one Node inside", func(c *checkup) { c.nodes[0].Address, c.nodes[1].Address = "10.1.0.0", "fd00::1" }, ""},
@@ -138,10 +142,10 @@ func TestDriftIsWarnedOfOnceLagCannotExplainIt(t *testing.T) {
 		}
 	}
 	checkupCases{
-		{"within the lag", freed(fleet.TagLag-time.Second, false), ""},
-		{"after the lag", freed(fleet.TagLag, false), drifted},
+		{"within the lag", freed(vpc.TagLag-time.Second, false), ""},
+		{"after the lag", freed(vpc.TagLag, false), drifted},
 		{"once confirmed", freed(time.Second, true), drifted},
-		{"not written", func(c *checkup) { c.vpc.Claims[0].State, c.vpc.Claims[0].Problem = fleet.Claiming, "denied" }, "the tags of vpc-1 are not written yet: denied"},
+		{"not written", func(c *checkup) { c.vpc.Claims[0].State, c.vpc.Claims[0].Problem = vpc.Claiming, "denied" }, "the tags of vpc-1 are not written yet: denied"},
 		{"forbidden", func(c *checkup) { c.vpc.Problem = "denied" }, "could not check the tags of vpc-1: denied"},
 	}.run(t, fleet.CheckDrift)
 }
@@ -154,7 +158,7 @@ func TestEachFindingHasItsOwnSubjectAndTheAgeOfItsEvidence(t *testing.T) {
 	for _, f := range c.findings() {
 		got = append(got, f.Subject+f.SeenAt.Format(" at 15"))
 	}
-	wantEqual(t, got, []string{"a at 11", "b at 11", "ahead at 11", "behind at 11", "vpc-1 parts at 12", "vpc-1 home at 12"})
+	testkit.WantEqual(t, got, []string{"a at 11", "b at 11", "ahead at 11", "behind at 11", "vpc-1 parts at 12", "vpc-1 home at 12"})
 }
 
 func TestUtilitiesAreReadAsTyped(t *testing.T) {
@@ -166,15 +170,15 @@ func TestUtilitiesAreReadAsTyped(t *testing.T) {
 		{slices.Repeat([]string{"a"}, 32), []string{"a"}},
 	} {
 		got, err := fleet.CleanUtilities(c.typed)
-		wantEqual(t, err, nil)
-		wantEqual(t, got, c.want)
+		testkit.WantEqual(t, err, nil)
+		testkit.WantEqual(t, got, c.want)
 	}
 	for _, name := range []string{"", "a/b", "-a", "a-", "a.b", longest + "a"} {
 		_, err := fleet.CleanUtilities([]string{name})
-		wantError(t, err, fleet.Invalid, `"`+name+`" is not the name of a namespace`)
+		testkit.WantError(t, err, fault.Invalid, `"`+name+`" is not the name of a namespace`)
 	}
 	_, err := fleet.CleanUtilities(slices.Repeat([]string{"a"}, 33))
-	wantError(t, err, fleet.Invalid, "limit of 32")
+	testkit.WantError(t, err, fault.Invalid, "limit of 32")
 }
 
 func TestTheDefaultUtilitiesAreForAClusterThatMayRunInstallations(t *testing.T) {
@@ -189,16 +193,16 @@ func TestTheDefaultUtilitiesAreForAClusterThatMayRunInstallations(t *testing.T) 
 		{fleet.Cluster{Settings: fleet.Settings{Utilities: own}}, own},
 		{fleet.Cluster{VPCID: "vpc-1", Settings: fleet.Settings{Utilities: []string{}}}, []string{}},
 	} {
-		wantEqual(t, c.cluster.UtilitiesToCheck(defaults), c.want)
+		testkit.WantEqual(t, c.cluster.UtilitiesToCheck(defaults), c.want)
 	}
 }
 
 func TestASnoozeNeedsAReasonAndAnEnd(t *testing.T) {
 	longest := strings.Repeat("é", fleet.MaxReason)
 	snooze, err := fleet.NewSnooze(operator, " "+longest+"\n", fleet.MaxSnooze, noon)
-	wantEqual(t, err, nil)
-	wantEqual(t, snooze, fleet.Snooze{Until: noon.Add(fleet.MaxSnooze), By: "olga", Reason: longest})
-	wantEqual(t, []bool{snooze.Active(snooze.Until.Add(-1)), snooze.Active(snooze.Until)}, []bool{true, false})
+	testkit.WantEqual(t, err, nil)
+	testkit.WantEqual(t, snooze, fleet.Snooze{Until: noon.Add(fleet.MaxSnooze), By: "olga", Reason: longest})
+	testkit.WantEqual(t, []bool{snooze.Active(snooze.Until.Add(-1)), snooze.Active(snooze.Until)}, []bool{true, false})
 
 	for _, c := range []struct {
 		reason string
@@ -211,6 +215,6 @@ func TestASnoozeNeedsAReasonAndAnEnd(t *testing.T) {
 		{"known", fleet.MaxSnooze + 1, "within 90 d"},
 	} {
 		_, err := fleet.NewSnooze(operator, c.reason, c.length, noon)
-		wantError(t, err, fleet.Invalid, c.cause)
+		testkit.WantError(t, err, fault.Invalid, c.cause)
 	}
 }

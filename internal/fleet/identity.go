@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"slipway/internal/fault"
 )
 
 // Fingerprint tells how a kubeconfig leads to its server, and holds no credential.
@@ -176,11 +178,11 @@ func (c Cluster) Merged(duplicate Cluster, hasHistory bool) (Cluster, error) {
 	busy := func(c Cluster) bool { return c.UpgradeID != "" || c.RolloutID != "" }
 	switch claims := duplicate.VPCID != ""; {
 	case !c.verifies(duplicate.asCopy()) && (claims || hasHistory || duplicate.AllowInstallations || duplicate.Utilities != nil || duplicate.VersionTool != ""):
-		return c, Errorf(Conflict, "it reports the UID of %s from another address and under another CA, so the two entries stay apart until an admin removes one", c.Name)
+		return c, fault.Errorf(fault.Conflict, "it reports the UID of %s from another address and under another CA, so the two entries stay apart until an admin removes one", c.Name)
 	case claims && c.VPCID != "":
-		return c, Errorf(Conflict, same+"once either %s or %s is released", c.Name, c.VPCID, duplicate.VPCID)
+		return c, fault.Errorf(fault.Conflict, same+"once either %s or %s is released", c.Name, c.VPCID, duplicate.VPCID)
 	case busy(duplicate), claims && busy(c):
-		return c, Errorf(Conflict, same+"once neither has an active upgrade or rollout", c.Name)
+		return c, fault.Errorf(fault.Conflict, same+"once neither has an active upgrade or rollout", c.Name)
 	case claims:
 		c.ID, c.Name, c.VPCID = duplicate.ID, duplicate.Name, duplicate.VPCID
 	}

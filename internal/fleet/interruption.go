@@ -3,6 +3,8 @@ package fleet
 import (
 	"slices"
 	"strings"
+
+	"slipway/internal/display"
 )
 
 // rolls reports whether the step has machines replaced, or a job run. A copy of a template, a pause and a mark have neither.
@@ -90,7 +92,7 @@ func (u *Upgrade) GroupsLeftBehind() (groups []string) {
 // leftBehind completes a sentence with what stopping now does not undo.
 func (u *Upgrade) leftBehind() string {
 	if groups := u.GroupsLeftBehind(); len(groups) > 0 {
-		return "; " + u.EffectOfEnding() + ". Left behind: " + ListNames(groups)
+		return "; " + u.EffectOfEnding() + ". Left behind: " + display.ListNames(groups)
 	}
 	return "; " + u.EffectOfEnding()
 }

@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 // wrote has the current step's write accepted.
@@ -71,11 +73,11 @@ func TestNothingIsSaidToRunToItsEndUnlessItRuns(t *testing.T) {
 		"a paused group":      {diagnosed(fleet.Diagnosis{Cause: fleet.CausePaused}), "prod-cp is stuck"},
 		"a wait on health":    {after(func(u *fleet.Upgrade) { u.Advance(0, fleet.Unhealthy("prod-cp", unready("a")), noon) }), "stay done"},
 		"a stall":             {after(func(u *fleet.Upgrade) { u.CheckStall(time.Minute, noon.Add(time.Hour)) }), "prod-cp is stuck"},
-		"an outage":           {after(func(u *fleet.Upgrade) { u.RecordReadFailure(fleet.Errorf(fleet.Unavailable, "down"), noon) }), "cannot see whether"},
+		"an outage":           {after(func(u *fleet.Upgrade) { u.RecordReadFailure(fault.Errorf(fault.Unavailable, "down"), noon) }), "cannot see whether"},
 		"an undone write":     {after(func(u *fleet.Upgrade) { see(u, fleet.NotStarted, noon) }), "stays unfinished"},
 		"another's change":    {after(func(u *fleet.Upgrade) { see(u, fleet.Drifted, noon) }), "stays unfinished"},
-		"a refused write":     {answered(fleet.Errorf(fleet.Refused, "no")), "nothing was written"},
-		"an unanswered write": {answered(fleet.Errorf(fleet.Unavailable, "down")), "may or may not have been made"},
+		"a refused write":     {answered(fault.Errorf(fault.Refused, "no")), "nothing was written"},
+		"an unanswered write": {answered(fault.Errorf(fault.Unavailable, "down")), "may or may not have been made"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := c.upgrade()
@@ -110,7 +112,7 @@ func TestAPauseWithinTheHandOffSaysThatTheControlPlaneStaysPaused(t *testing.T) 
 
 func TestAnEarlyEndNamesTheGroupsThatItLeavesBehind(t *testing.T) {
 	u := runningAt(t, heldPlan(), controlPlaneStep)
-	wantEqual(t, u.GroupsLeftBehind(), nil)
+	testkit.WantEqual(t, u.GroupsLeftBehind(), nil)
 	see(wrote(t, u), fleet.Done, noon)
 	see(u, fleet.Done, noon)
 	see(u, fleet.NotStarted, noon)
@@ -120,5 +122,5 @@ func TestAnEarlyEndNamesTheGroupsThatItLeavesBehind(t *testing.T) {
 	wantState(t, rejected, fleet.Rejected, "Left behind: MachineDeployment prod-a and MachineDeployment prod-b")
 
 	act(t, u, fleet.Approve, noon)
-	wantEqual(t, wrote(t, u).GroupsLeftBehind(), []string{"MachineDeployment prod-b"})
+	testkit.WantEqual(t, wrote(t, u).GroupsLeftBehind(), []string{"MachineDeployment prod-b"})
 }

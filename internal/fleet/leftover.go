@@ -1,6 +1,10 @@
 package fleet
 
-import "slices"
+import (
+	"slices"
+
+	"slipway/internal/display"
+)
 
 // UnreleasedHold is a pause, a hold or a pin that one step set, and that a later step has yet to remove.
 type UnreleasedHold struct {
@@ -55,7 +59,7 @@ func (u *Upgrade) stillInPlace() string {
 		return ""
 	}
 	if u.Progress[u.Current()].AwaitsCommit {
-		return ". Still in place if it was " + u.Plan.Tool().participle() + ": " + ListNames(left)
+		return ". Still in place if it was " + u.Plan.Tool().participle() + ": " + display.ListNames(left)
 	}
-	return ". Still in place, until you remove it or finish with a new upgrade: " + ListNames(left)
+	return ". Still in place, until you remove it or finish with a new upgrade: " + display.ListNames(left)
 }

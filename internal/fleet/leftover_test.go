@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 // pinningPlan sets a pin, raises it and removes it. Its copy clears a field of the same name, which is no leftover.
@@ -31,12 +32,12 @@ func TestALeftoverHasTheLastValueThatMayHaveBeenWritten(t *testing.T) {
 		see(u, fleet.NotStarted, noon)
 		intended := leftovers(u)
 		u.RecordWrite(step, "", nil, noon)
-		wantEqual(t, [3]string{before, intended, leftovers(u)}, want)
+		testkit.WantEqual(t, [3]string{before, intended, leftovers(u)}, want)
 	}
 }
 
 func TestAMarkFromAnEarlierUpgradeIsALeftoverFromTheStart(t *testing.T) {
-	wantEqual(t, leftovers(requested(fleet.Plan{Steps: pinningPlan().Steps[1:]}, operator)), "1.33")
+	testkit.WantEqual(t, leftovers(requested(fleet.Plan{Steps: pinningPlan().Steps[1:]}, operator)), "1.33")
 }
 
 func TestEveryWayToEndEarlyNamesWhatIsLeft(t *testing.T) {

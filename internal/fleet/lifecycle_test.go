@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func TestSupportIsWarnedOfFromNinetyDaysBeforeItsEnd(t *testing.T) {
@@ -38,5 +39,5 @@ func TestSupportIsWarnedOfFromNinetyDaysBeforeItsEnd(t *testing.T) {
 func TestAnUpgradeRemovesOnlyTheAPIsOfTheMinorsThatItEnters(t *testing.T) {
 	in := func(minor int) fleet.Version { return fleet.Version{Major: 1, Minor: minor} }
 	l := fleet.Lifecycle{Removals: []fleet.Removal{{In: in(31)}, {In: in(32)}, {In: in(33)}}}
-	wantEqual(t, l.Removed(in(31), in(32)), []fleet.Removal{{In: in(32)}})
+	testkit.WantEqual(t, l.Removed(in(31), in(32)), []fleet.Removal{{In: in(32)}})
 }

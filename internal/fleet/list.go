@@ -1,8 +1,9 @@
 package fleet
 
 import (
-	"slices"
-	"strings"
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/input"
 )
 
 // The number of rows in one page of a list.
@@ -45,28 +46,6 @@ type List[T any] struct {
 	Next  string // empty on the last page
 }
 
-// ParseChoice reads the value of a filter in any letter case. Empty text means no restriction.
-func ParseChoice[T ~string](filter, text string, choices []T) (T, error) {
-	choice := T(plain(text))
-	if choice == "" || slices.Contains(choices, choice) {
-		return choice, nil
-	}
-	names := make([]string, len(choices))
-	for i, c := range choices {
-		names[i] = string(c)
-	}
-	return "", Errorf(Invalid, "%q is not a %s: choose one of %s", Sanitize(text), filter, strings.Join(names, ", "))
-}
-
-// ParseSwitch reads a filter that is true or false. It returns nil for empty text.
-func ParseSwitch(filter, text string) (*bool, error) {
-	choice, err := ParseChoice("value of "+filter, text, []string{"true", "false"})
-	if choice == "" {
-		return nil, err
-	}
-	return new(choice == "true"), nil
-}
-
 // UnknownMinor is the minor of a cluster that has yet to tell its version.
 const UnknownMinor = "unknown"
 
@@ -81,12 +60,12 @@ func MinorOf(version string) string {
 
 // ParseMinor reads a filter by minor, and returns it as MinorOf would. Empty text means no restriction.
 func ParseMinor(typed string) (string, error) {
-	if text := plain(typed); text == "" || text == UnknownMinor {
+	if text := input.Keyword(typed); text == "" || text == UnknownMinor {
 		return text, nil
 	}
 	v, anyPatch, err := ParseTarget(typed)
 	if err != nil || !anyPatch {
-		return "", Errorf(Invalid, "%q is not a minor: give one such as 1.34, with no patch, or %s", Sanitize(typed), UnknownMinor)
+		return "", fault.Errorf(fault.Invalid, "%q is not a minor: give one such as 1.34, with no patch, or %s", display.Sanitize(typed), UnknownMinor)
 	}
 	return v.Series(), nil
 }

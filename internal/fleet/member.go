@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"slipway/internal/fault"
 )
 
 // Member is one cluster's part in a rollout.
@@ -99,7 +101,7 @@ func (m *Member) SetPreview(c Cluster, hops []Hop, u *Upgrade) {
 
 // LeaveOut records why the member has no plan.
 func (m *Member) LeaveOut(why error) {
-	m.LeftOut, m.LeftOutAs = MessageOf(why), MemberCannotGo
+	m.LeftOut, m.LeftOutAs = fault.MessageOf(why), MemberCannotGo
 	if errors.As(why, &alreadyThere{}) {
 		m.LeftOutAs = MemberAlreadyThere
 	}
@@ -175,8 +177,8 @@ func (m *Member) detachUpgrade() {
 
 // RecordPlanFailure records that the member could not be planned when its turn came. What may pass by itself gets patience.
 func (m *Member) RecordPlanFailure(cause error, patience time.Duration, now time.Time) {
-	if code := CodeOf(cause); code != Unavailable && code != Conflict {
+	if code := fault.CodeOf(cause); code != fault.Unavailable && code != fault.Conflict {
 		patience = 0
 	}
-	m.PlanFailure.note(MessageOf(cause), patience, now)
+	m.PlanFailure.note(fault.MessageOf(cause), patience, now)
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"slipway/internal/display"
 )
 
 // observed keeps what was seen of the current step, and puts each machine's moves on the timeline.
@@ -53,7 +55,7 @@ func (u *Upgrade) observed(seen Observation, now time.Time) {
 func (u *Upgrade) sighted(now time.Time) {
 	if !u.UnobservedSince.IsZero() {
 		u.Progress[u.Current()].Diagnoses = nil
-		u.log(now, System, "", "The cluster can be read again after "+Duration(now.Sub(u.UnobservedSince)))
+		u.log(now, System, "", "The cluster can be read again after "+display.Duration(now.Sub(u.UnobservedSince)))
 	}
 	u.ObservedAt, u.UnobservedSince = now, time.Time{}
 }

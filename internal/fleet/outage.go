@@ -3,6 +3,9 @@ package fleet
 import (
 	"cmp"
 	"time"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // Outage is a run of failed checks. It is zero for a cluster that answered its latest one.
@@ -22,7 +25,7 @@ func (o *Outage) failed(cause error, now time.Time) {
 	if o.Since.IsZero() || o.Since.After(now) { // or the clock was set back
 		o.Since = now
 	}
-	o.Failures, o.Why, o.Cause = o.Failures+1, MessageOf(cause), CauseOf(cause)
+	o.Failures, o.Why, o.Cause = o.Failures+1, fault.MessageOf(cause), CauseOf(cause)
 }
 
 func (o Outage) lasted(grace time.Duration, now time.Time) bool {
@@ -43,7 +46,7 @@ func (c Cluster) Failing() bool {
 // RecordProbe records a check that succeeded, and returns what the audit trail should say of it.
 func (c *Cluster) RecordProbe(report Report, now time.Time) (events []Event) {
 	if c.Outage.Announced {
-		message := "It answers again, and was last seen " + Duration(now.Sub(c.SeenAt)) + " ago"
+		message := "It answers again, and was last seen " + display.Duration(now.Sub(c.SeenAt)) + " ago"
 		if c.SeenAt.IsZero() {
 			message = "It answers for the first time"
 		}
@@ -71,7 +74,7 @@ func (c *Cluster) RecordProbeFailure(cause error, grace time.Duration, now time.
 func (c *Cluster) RecordManagementOutage(management Cluster, cause error, now time.Time) {
 	c.Outage.failed(cause, now)
 	if management.Problem != "" {
-		c.Problem, c.Outage = MessageOf(cause), Outage{Announced: c.Outage.Announced}
+		c.Problem, c.Outage = fault.MessageOf(cause), Outage{Announced: c.Outage.Announced}
 	}
 	c.checkFailed(now)
 }

@@ -4,10 +4,12 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
-var errRefused = fleet.Errorf(fleet.Unavailable, "connection refused")
+var errRefused = fault.Errorf(fault.Unavailable, "connection refused")
 
 func TestAClusterIsUnreachableOnlyOnceItsChecksHaveFailedForAWhile(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -28,11 +30,11 @@ func TestAClusterIsUnreachableOnlyOnceItsChecksHaveFailedForAWhile(t *testing.T)
 			for _, after := range c.failures {
 				events = append(events, cluster.RecordProbeFailure(errRefused, time.Minute, noon.Add(after))...)
 			}
-			wantEqual(t, len(events), c.notices)
-			wantEqual(t, cluster.Problem != "", c.notices > 0)
-			wantEqual(t, cluster.Failing(), c.notices == 0)
-			wantEqual(t, len(cluster.RecordProbe(fleet.Report{}, noon.Add(2*time.Hour))), c.notices)
-			wantEqual(t, cluster.Outage, fleet.Outage{})
+			testkit.WantEqual(t, len(events), c.notices)
+			testkit.WantEqual(t, cluster.Problem != "", c.notices > 0)
+			testkit.WantEqual(t, cluster.Failing(), c.notices == 0)
+			testkit.WantEqual(t, len(cluster.RecordProbe(fleet.Report{}, noon.Add(2*time.Hour))), c.notices)
+			testkit.WantEqual(t, cluster.Outage, fleet.Outage{})
 		})
 	}
 }
@@ -40,7 +42,7 @@ func TestAClusterIsUnreachableOnlyOnceItsChecksHaveFailedForAWhile(t *testing.T)
 func TestAFailedFirstCheckDoesNotCountAsACheck(t *testing.T) {
 	var c fleet.Cluster
 	c.RecordProbeFailure(errRefused, time.Minute, noon)
-	wantEqual(t, c.CheckedAt, time.Time{})
+	testkit.WantEqual(t, c.CheckedAt, time.Time{})
 }
 
 func TestRetriesSlowDownAndEndWithTheGracePeriod(t *testing.T) {
@@ -48,7 +50,7 @@ func TestRetriesSlowDownAndEndWithTheGracePeriod(t *testing.T) {
 	for now := noon; now.Sub(noon) < time.Minute; at = append(at, int(now.Sub(noon).Seconds())) {
 		now = now.Add(fleet.Outage{Since: noon}.Retry(time.Minute, now))
 	}
-	wantEqual(t, at, []int{5, 10, 20, 40, 60})
+	testkit.WantEqual(t, at, []int{5, 10, 20, 40, 60})
 }
 
 func TestAClusterThatStaysSilentAfterItsManagementClusterIsBackGetsANoticeOfItsOwn(t *testing.T) {
@@ -59,7 +61,7 @@ func TestAClusterThatStaysSilentAfterItsManagementClusterIsBackGetsANoticeOfItsO
 	var notices []int
 	for _, after := range []time.Duration{0, time.Second, time.Minute, time.Hour} {
 		notices = append(notices, len(c.RecordProbeFailure(errRefused, time.Minute, noon.Add(after))))
-		wantEqual(t, c.Problem, "connection refused")
+		testkit.WantEqual(t, c.Problem, "connection refused")
 	}
-	wantEqual(t, notices, []int{0, 0, 1, 0})
+	testkit.WantEqual(t, notices, []int{0, 0, 1, 0})
 }

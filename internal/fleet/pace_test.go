@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 // timeLeft returns the minutes left for a cluster with two machines in each group, or -1 if that is unknown.
@@ -25,14 +26,14 @@ func halfway(t *testing.T) *fleet.Upgrade {
 	t.Helper()
 	u := rolling(t)
 	look(u, 0, "a:old b:old c:joining")
-	wantEqual(t, timeLeft(u, 5), -1)
+	testkit.WantEqual(t, timeLeft(u, 5), -1)
 	look(u, 10, "a:old b:old c:ready")
 	return u
 }
 
 func TestTheTimeLeftFollowsFromThisRollAndNeverRunsOut(t *testing.T) {
 	u := halfway(t)
-	wantEqual(t, []int{timeLeft(u, 10), timeLeft(u, 13), timeLeft(u, 25)}, []int{50, 47, 45})
+	testkit.WantEqual(t, []int{timeLeft(u, 10), timeLeft(u, 13), timeLeft(u, 25)}, []int{50, 47, 45})
 }
 
 func TestEarlierUpgradesGiveThePaceUntilThisOneHasItsOwn(t *testing.T) {
@@ -45,16 +46,16 @@ func TestEarlierUpgradesGiveThePaceUntilThisOneHasItsOwn(t *testing.T) {
 		return *u
 	}
 	earlier := []fleet.Upgrade{took(600, fleet.Succeeded), took(3, fleet.Succeeded), took(4, fleet.Succeeded)}
-	wantEqual(t, timeLeft(rolling(t), 0, earlier...), 6*4)
-	wantEqual(t, timeLeft(halfway(t), 10, earlier...), 10+4*4)
-	wantEqual(t, timeLeft(rolling(t), 0, took(4, fleet.Cancelled)), -1)
+	testkit.WantEqual(t, timeLeft(rolling(t), 0, earlier...), 6*4)
+	testkit.WantEqual(t, timeLeft(halfway(t), 10, earlier...), 10+4*4)
+	testkit.WantEqual(t, timeLeft(rolling(t), 0, took(4, fleet.Cancelled)), -1)
 }
 
 func TestOldMachinesThatPassForReadyGiveNoPace(t *testing.T) {
 	u := rolling(t)
 	look(u, 0, "a:ready b:ready")
 	look(u, 1, "a:ready b:ready c:joining")
-	wantEqual(t, timeLeft(u, 2), -1)
+	testkit.WantEqual(t, timeLeft(u, 2), -1)
 }
 
 func TestAnUpgradeThatIsNotMovingHasNoTimeLeft(t *testing.T) {
@@ -67,7 +68,7 @@ func TestAnUpgradeThatIsNotMovingHasNoTimeLeft(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			u := halfway(t)
 			stop(u)
-			wantEqual(t, timeLeft(u, 10), -1)
+			testkit.WantEqual(t, timeLeft(u, 10), -1)
 		})
 	}
 }
@@ -78,7 +79,7 @@ func TestEachJoinAndEachDrainIsOnePassageAndACancelEndsNone(t *testing.T) {
 	look(u, 12, "a:draining b:old c:ready d:draining")
 	look(u, 13, "b:old c:ready d:draining")
 	act(t, u, fleet.Cancel, minute(14))
-	wantEqual(t, u.Progress[0].Transitions, []fleet.Transition{
+	testkit.WantEqual(t, u.Progress[0].Transitions, []fleet.Transition{
 		{Machine: "c", From: noon, To: minute(10)},
 		{Machine: "a", Leaving: true, From: minute(11), To: minute(13)},
 		{Machine: "d", From: minute(11), To: minute(12), Abandoned: true},
@@ -91,7 +92,7 @@ func TestAReadThatSawNoMachinesEndsNoPassage(t *testing.T) {
 		u := rolling(t)
 		look(u, 1, "a:draining b:joining")
 		see(u, verdict, minute(2))
-		wantEqual(t, u.Progress[0].Transitions, []fleet.Transition{{Machine: "a", Leaving: true, From: minute(1)}, {Machine: "b", From: minute(1)}})
+		testkit.WantEqual(t, u.Progress[0].Transitions, []fleet.Transition{{Machine: "a", Leaving: true, From: minute(1)}, {Machine: "b", From: minute(1)}})
 	}
 }
 
@@ -99,5 +100,5 @@ func TestTheRecordOfPassagesIsBounded(t *testing.T) {
 	u := rolling(t)
 	u.Progress[0].Transitions = slices.Repeat([]fleet.Transition{{From: noon, To: noon}}, 4000)
 	look(u, 1, "a:joining")
-	wantEqual(t, len(u.Progress[0].Transitions), 4000)
+	testkit.WantEqual(t, len(u.Progress[0].Transitions), 4000)
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 // storedPlan uses every field that plans began with. Databases hold plans in this form, and their approvals name its SHA-256.
@@ -27,11 +28,11 @@ func TestAStoredPlanKeepsItsFormAndItsHash(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, string(again), storedPlan)
-	wantEqual(t, plan.Hash(), storedHash)
+	testkit.WantEqual(t, string(again), storedPlan)
+	testkit.WantEqual(t, plan.Hash(), storedHash)
 }
 
 func TestAChangeShowsAnEmptyValueAsUnset(t *testing.T) {
-	wantEqual(t, fleet.Change{Field: "ami.id", New: "ami-1"}.String(), "ami.id (unset) → ami-1")
-	wantEqual(t, fleet.Change{Field: "ami.id", Old: "ami-1"}.String(), "ami.id ami-1 → (unset)")
+	testkit.WantEqual(t, fleet.Change{Field: "ami.id", New: "ami-1"}.String(), "ami.id (unset) → ami-1")
+	testkit.WantEqual(t, fleet.Change{Field: "ami.id", Old: "ami-1"}.String(), "ami.id ami-1 → (unset)")
 }

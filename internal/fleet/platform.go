@@ -3,6 +3,8 @@ package fleet
 import (
 	"slices"
 	"strings"
+
+	"slipway/internal/input"
 )
 
 // Platform says whether a cluster's machines run on AWS.
@@ -19,7 +21,7 @@ const (
 func (c Cluster) Platform(nodes []Node) Platform {
 	var providers []string
 	for _, g := range c.Source.Groups {
-		providers = append(providers, plain(g.TemplateKind))
+		providers = append(providers, input.Keyword(g.TemplateKind))
 	}
 	for _, n := range nodes {
 		providers = append(providers, n.Provider)

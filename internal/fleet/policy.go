@@ -4,6 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"time"
+
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/selector"
 )
 
 // Policy is what it takes to approve. The zero Policy is the default.
@@ -49,32 +54,32 @@ func (p Policy) expiry(now, byDefault time.Time) time.Time {
 }
 
 // checkApprover refuses a person whose approval would not count beside those given.
-func (p Policy) checkApprover(d Decision, requester User, noun string, given []Approval) error {
+func (p Policy) checkApprover(d Decision, requester account.User, noun string, given []Approval) error {
 	switch own := d.By.ID == requester.ID; {
 	case own && p.NoSelf:
-		return Errorf(Forbidden, "you requested this %s, and its approval policy lets nobody approve their own", noun)
-	case own && d.By.Role != Admin:
-		return Errorf(Forbidden, "you requested this %s, so someone else must approve it", noun)
+		return fault.Errorf(fault.Forbidden, "you requested this %s, and its approval policy lets nobody approve their own", noun)
+	case own && d.By.Role != account.Admin:
+		return fault.Errorf(fault.Forbidden, "you requested this %s, so someone else must approve it", noun)
 	case own && d.Reason == "":
-		return Errorf(Forbidden, "you requested this %s: have someone else approve it, or give a reason to approve it yourself", noun)
+		return fault.Errorf(fault.Forbidden, "you requested this %s: have someone else approve it, or give a reason to approve it yourself", noun)
 	case len(given) >= p.Needs(): // they had expired, and the clock was then set back. Someone must be able to end the wait
 	case HasApproved(given, d.By):
-		return Errorf(Conflict, "you have already approved this %s: it takes %d different people", noun, p.Needs())
+		return fault.Errorf(fault.Conflict, "you have already approved this %s: it takes %d different people", noun, p.Needs())
 	}
 	return nil
 }
 
 // awaited is the status of a request that has that many approvals, and needs more.
-func (p Policy) awaited(given int, requester User, what string) string {
+func (p Policy) awaited(given int, requester account.User, what string) string {
 	if p.Needs() == 1 {
 		return fmt.Sprintf("Waiting for someone other than %s to approve %s", requester.Name, what)
 	}
-	return fmt.Sprintf("Waiting for %d people other than %s to approve %s, with %s so far", p.Needs(), requester.Name, what, Count(given, "approval"))
+	return fmt.Sprintf("Waiting for %d people other than %s to approve %s, with %s so far", p.Needs(), requester.Name, what, display.Count(given, "approval"))
 }
 
 // PolicyRule is a policy for the clusters that a selector picks.
 type PolicyRule struct {
-	Selector Selector
+	Selector selector.Selector
 	Policy
 }
 

@@ -6,6 +6,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/input"
 )
 
 // Preflight is the latest look at what could go wrong with a plan. It is taken at the request, and at each checkpoint.
@@ -226,27 +231,27 @@ func (u *Upgrade) checkOverride(d Decision) error {
 	skew := slices.IndexFunc(u.Preflight.Blockers(), func(r Result) bool { return r.Cause == CauseSkew })
 	switch {
 	case skew >= 0:
-		return Errorf(Conflict, "version skew cannot be overridden: %s", u.Preflight.Blockers()[skew].Message)
+		return fault.Errorf(fault.Conflict, "version skew cannot be overridden: %s", u.Preflight.Blockers()[skew].Message)
 	case u.ownRequest(d.By):
-		return Errorf(Forbidden, "you requested this upgrade, so someone else must override its blockers")
+		return fault.Errorf(fault.Forbidden, "you requested this upgrade, so someone else must override its blockers")
 	case d.Reason == "":
-		return Errorf(Invalid, "an override needs a reason")
+		return fault.Errorf(fault.Invalid, "an override needs a reason")
 	case d.BlockersHash == "":
-		return Errorf(Invalid, "blockersHash is required: an override names the blockers that were read")
-	case plain(d.BlockersHash) != u.Preflight.Hash():
-		return Errorf(Conflict, "the blockers have changed since you read them: read them again")
+		return fault.Errorf(fault.Invalid, "blockersHash is required: an override names the blockers that were read")
+	case input.Keyword(d.BlockersHash) != u.Preflight.Hash():
+		return fault.Errorf(fault.Conflict, "the blockers have changed since you read them: read them again")
 	}
 	return nil
 }
 
 // ownRequest reports whether a person would be deciding on their own request without the right to.
-func (u *Upgrade) ownRequest(by User) bool {
-	return by.ID == u.Requester.ID && (by.Role != Admin || u.Scheduling.Policy.NoSelf)
+func (u *Upgrade) ownRequest(by account.User) bool {
+	return by.ID == u.Requester.ID && (by.Role != account.Admin || u.Scheduling.Policy.NoSelf)
 }
 
 // override returns what the audit trail should say.
 func (u *Upgrade) override(d Decision, now time.Time) string {
-	message := fmt.Sprintf("Overrode %s [%s]", Count(len(u.Preflight.Blockers()), "blocker"), u.Preflight.summary())
+	message := fmt.Sprintf("Overrode %s [%s]", display.Count(len(u.Preflight.Blockers()), "blocker"), u.Preflight.summary())
 	if d.By.ID == u.Requester.ID {
 		message += " of their own request"
 	}

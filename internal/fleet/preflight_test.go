@@ -5,7 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 var skew = fleet.NewResult(fleet.CauseSkew, fleet.Blocker, "A kubelet is too old")
@@ -20,7 +23,7 @@ func budgets(names ...string) (results []fleet.Result) {
 	return results
 }
 
-func override(u *fleet.Upgrade, by fleet.User, reason string) fleet.Decision {
+func override(u *fleet.Upgrade, by account.User, reason string) fleet.Decision {
 	return fleet.Decision{Action: fleet.Override, By: by, Reason: reason, BlockersHash: u.Preflight.Hash()}
 }
 
@@ -64,7 +67,7 @@ func TestANewBlockerHoldsTheWorkersUntilItIsOverridden(t *testing.T) {
 	u := beforeWorkers(t)
 	wantNext(t, see(u, fleet.NotStarted, noon, budgets("web")...), fleet.Wait)
 	wantState(t, u, fleet.NeedsAttention, "Preflight blocks the workers")
-	wantEqual(t, u.Decide(override(u, approver, "it is a test shop"), noon), nil)
+	testkit.WantEqual(t, u.Decide(override(u, approver, "it is a test shop"), noon), nil)
 	wantNext(t, see(u, fleet.NotStarted, noon, budgets("web")...), fleet.Write)
 }
 
@@ -86,8 +89,8 @@ func TestOnlyABlockerHoldsTheFirstWrite(t *testing.T) {
 	for _, outcome := range fleet.Outcomes {
 		u := runningAt(t, samplePlan(), controlPlaneStep)
 		next := see(u, fleet.NotStarted, noon, fleet.Result{Outcome: fleet.Pass}, fleet.Result{Outcome: outcome})
-		wantEqual(t, next == fleet.Write, outcome != fleet.Blocker)
-		wantEqual(t, u.Preflight.Results[0].Outcome, outcome)
+		testkit.WantEqual(t, next == fleet.Write, outcome != fleet.Blocker)
+		testkit.WantEqual(t, u.Preflight.Results[0].Outcome, outcome)
 	}
 }
 
@@ -96,7 +99,7 @@ func TestAPreflightThatEndsAfterACancelChangesNothing(t *testing.T) {
 	act(t, u, fleet.Cancel, noon)
 	before := snapshot(u)
 	u.RecordPreflight(budgets("web"), noon)
-	wantEqual(t, u, before)
+	testkit.WantEqual(t, u, before)
 }
 
 func TestAnIntentThatNeverLandedDoesNotSpareTheFirstWriteItsPreflight(t *testing.T) {
@@ -108,25 +111,25 @@ func TestAnIntentThatNeverLandedDoesNotSpareTheFirstWriteItsPreflight(t *testing
 
 func TestABadOverrideChangesNothing(t *testing.T) {
 	u := requested(samplePlan(), approver)
-	wantRefusal(t, u, override(u, admin, "fine"), fleet.Conflict, "nothing to override")
+	wantRefusal(t, u, override(u, admin, "fine"), fault.Conflict, "nothing to override")
 	u.Preflight.Set(budgets("web"), noon)
-	wantRefusal(t, u, override(u, admin, " \n"), fleet.Invalid, "needs a reason")
-	wantRefusal(t, u, override(u, approver, "fine"), fleet.Forbidden, "someone else must override")
+	wantRefusal(t, u, override(u, admin, " \n"), fault.Invalid, "needs a reason")
+	wantRefusal(t, u, override(u, approver, "fine"), fault.Forbidden, "someone else must override")
 
 	read := override(u, admin, "fine")
-	wantRefusal(t, u, fleet.Decision{Action: fleet.Override, By: admin, Reason: "fine"}, fleet.Invalid, "blockersHash is required")
+	wantRefusal(t, u, fleet.Decision{Action: fleet.Override, By: admin, Reason: "fine"}, fault.Invalid, "blockersHash is required")
 	u.Preflight.Set(budgets("web", "db"), noon)
-	wantRefusal(t, u, read, fleet.Conflict, "have changed")
+	wantRefusal(t, u, read, fault.Conflict, "have changed")
 	u.Preflight.Set(append(budgets("web"), skew), noon)
-	wantRefusal(t, u, override(u, admin, "fine"), fleet.Conflict, "cannot be overridden")
+	wantRefusal(t, u, override(u, admin, "fine"), fault.Conflict, "cannot be overridden")
 }
 
 func TestAnAdminWhoOverridesForTheirOwnRequestIsMarked(t *testing.T) {
 	u := requested(samplePlan(), admin)
 	u.Preflight.Set(budgets("web"), noon)
-	wantEqual(t, u.Decide(override(u, admin, "alone"), noon), nil)
-	wantEqual(t, lastEvent(u).Message, "Overrode 1 blocker [Budgets block (web)] of their own request: alone")
-	wantEqual(t, u.State, fleet.AwaitingApproval)
+	testkit.WantEqual(t, u.Decide(override(u, admin, "alone"), noon), nil)
+	testkit.WantEqual(t, lastEvent(u).Message, "Overrode 1 blocker [Budgets block (web)] of their own request: alone")
+	testkit.WantEqual(t, u.State, fleet.AwaitingApproval)
 }
 
 func TestAnOverrideCoversTheObjectsBeyondTheCapAndNoOthers(t *testing.T) {
@@ -136,26 +139,26 @@ func TestAnOverrideCoversTheObjectsBeyondTheCapAndNoOthers(t *testing.T) {
 	}
 	u := requested(samplePlan(), operator)
 	u.Preflight.Set(budgets(names...), noon)
-	wantEqual(t, []int{len(u.Preflight.Results[0].Objects), u.Preflight.Results[0].More}, []int{10, 15})
-	wantEqual(t, u.Decide(override(u, approver, "fine"), noon), nil)
-	wantEqual(t, u.Preflight.Blocks(budgets(names[20:]...)[0]), false)
-	wantEqual(t, u.Preflight.Blocks(budgets(append(names, "zoo")...)[0]), true)
+	testkit.WantEqual(t, []int{len(u.Preflight.Results[0].Objects), u.Preflight.Results[0].More}, []int{10, 15})
+	testkit.WantEqual(t, u.Decide(override(u, approver, "fine"), noon), nil)
+	testkit.WantEqual(t, u.Preflight.Blocks(budgets(names[20:]...)[0]), false)
+	testkit.WantEqual(t, u.Preflight.Blocks(budgets(append(names, "zoo")...)[0]), true)
 }
 
 func TestAnOutageThatOnlyPreflightMeetsIsToldOnceAndCanStall(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	for _, now := range []time.Time{noon, noon.Add(patience)} {
 		wantNext(t, due(u, now), fleet.Recheck)
-		u.RecordReadFailure(fleet.Errorf(fleet.Unavailable, "no answer"), now)
+		u.RecordReadFailure(fault.Errorf(fault.Unavailable, "no answer"), now)
 		u.CheckStall(patience, now)
 	}
 	due(u, noon.Add(patience))
 	wantState(t, u, fleet.NeedsAttention, "no answer")
-	wantEqual(t, u.UnobservedSince, noon)
+	testkit.WantEqual(t, u.UnobservedSince, noon)
 
 	see(u, fleet.NotStarted, noon.Add(patience), budgets("web")...)
 	wantState(t, u, fleet.NeedsAttention, "Preflight blocks")
-	wantEqual(t, u.NeedsReconcile() || !u.UnobservedSince.IsZero() || u.Progress[0].Diagnoses != nil, false)
+	testkit.WantEqual(t, u.NeedsReconcile() || !u.UnobservedSince.IsZero() || u.Progress[0].Diagnoses != nil, false)
 }
 
 func TestPreflightIsNotRunAgainWithoutAnApproval(t *testing.T) {
@@ -166,7 +169,7 @@ func TestNothingCanBeOverriddenAfterTheFirstWrite(t *testing.T) {
 	u := rolling(t)
 	see(u, fleet.Drifted, noon)
 	u.Preflight.Set(budgets("web"), noon)
-	wantRefusal(t, u, override(u, admin, "fine"), fleet.Conflict, "cannot override")
+	wantRefusal(t, u, override(u, admin, "fine"), fault.Conflict, "cannot override")
 }
 
 func TestABlockerHoldsTheWriteWhateverStateWasStored(t *testing.T) {

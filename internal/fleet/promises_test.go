@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -118,11 +119,11 @@ func (h *history) observe(t *rapid.T) {
 		t.Fatalf("step %d is written with no intent on record", step)
 	}
 	h.writes++
-	code := oneOf(t, "answer", "", "crash", fleet.Unavailable, fleet.Refused, fleet.Conflict)
-	if h.begun = h.begun || code != fleet.Refused; code == "" {
+	code := oneOf(t, "answer", "", "crash", fault.Unavailable, fault.Refused, fault.Conflict)
+	if h.begun = h.begun || code != fault.Refused; code == "" {
 		u.RecordWrite(step, "", nil, h.now)
 	} else if code != "crash" {
-		u.RecordWrite(step, "", fleet.Errorf(code, "no"), h.now)
+		u.RecordWrite(step, "", fault.Errorf(code, "no"), h.now)
 	}
 }
 
@@ -155,7 +156,7 @@ func TestWhateverHappensAWriteNeedsAnApprovalAndAPreflightAndAStepNeedsEvidence(
 			waived:     map[string]bool{},
 		}
 		wait := func(t *rapid.T) { h.now = h.now.Add(oneOf(t, "wait", fleet.ApprovalLifetime/2, time.Minute)) }
-		outage := func(*rapid.T) { h.upgrade.RecordReadFailure(fleet.Errorf(fleet.Unavailable, "down"), h.now) }
+		outage := func(*rapid.T) { h.upgrade.RecordReadFailure(fault.Errorf(fault.Unavailable, "down"), h.now) }
 		events := []func(*rapid.T){h.observe, h.meddle, h.observe, h.help, h.observe, wait, h.meddle, outage}
 		for i := 0; i < 100 && h.upgrade.State != fleet.Succeeded; i++ {
 			events[rapid.IntRange(0, len(events)-1).Draw(t, "event")](t)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"slipway/internal/fault"
 )
 
 // ProxyURL is a proxy on the way to an API server. Its user and password are a credential, so it prints without them.
@@ -25,20 +27,20 @@ func ParseProxyURL(typed string) (ProxyURL, error) {
 	case text == "" || strings.EqualFold(text, string(NoProxy)):
 		return ProxyURL(strings.ToLower(text)), nil
 	case len(text) > maxProxyURL:
-		return "", Errorf(Invalid, "the proxy URL is longer than the limit of 2,000 characters")
+		return "", fault.Errorf(fault.Invalid, "the proxy URL is longer than the limit of 2,000 characters")
 	case !strings.Contains(text, "://"): // as curl reads it
 		text = "http://" + text
 	}
 	u, err := url.Parse(text)
 	if err != nil || !proxyHost.MatchString(strings.ToLower(u.Host)) || strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "" {
-		return "", Errorf(Invalid, "the proxy URL must be a host and a port with no path, such as proxy.internal:3128: "+
+		return "", fault.Errorf(fault.Invalid, "the proxy URL must be a host and a port with no path, such as proxy.internal:3128: "+
 			"a user and a password go before the host, percent-encoded")
 	}
 	if !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, u.Scheme) {
-		return "", Errorf(Invalid, "the proxy URL must start with http://, https:// or socks5://")
+		return "", fault.Errorf(fault.Invalid, "the proxy URL must start with http://, https:// or socks5://")
 	}
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
-		return "", Errorf(Invalid, "the port of the proxy URL must be from 1 to 65535")
+		return "", fault.Errorf(fault.Invalid, "the port of the proxy URL must be from 1 to 65535")
 	}
 	// Go has a SOCKS proxy resolve names under either scheme.
 	clean := url.URL{Scheme: strings.Replace(u.Scheme, "socks5h", "socks5", 1), User: u.User, Host: strings.ToLower(u.Host)}

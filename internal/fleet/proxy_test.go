@@ -18,7 +18,7 @@ func TestAProxyURLIsReadAsPeopleTypeIt(t *testing.T) {
 		"socks5h://[FD00::1]:1080":       "socks5://[fd00::1]:1080",
 		"Ada:P@ss%2Fword@10.0.0.1:3128/": "http://Ada:P%40ss%2Fword@10.0.0.1:3128",
 	} {
-		wantEqual(t, string(testkit.Must(fleet.ParseProxyURL(typed))), want)
+		testkit.WantEqual(t, string(testkit.Must(fleet.ParseProxyURL(typed))), want)
 	}
 }
 
@@ -35,7 +35,7 @@ func TestABadProxyURLIsNamedAndNeverQuoted(t *testing.T) {
 		"http://a:1,http://hunter2:1":    "a host and a port",
 	} {
 		_, err := fleet.ParseProxyURL(typed)
-		if !refused(t, err) || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "hunter2") {
+		if !testkit.Refused(t, err) || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v, want %q", typed, err, cause)
 		}
 	}

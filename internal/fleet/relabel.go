@@ -6,6 +6,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // EditableLabels returns the labels that Relabel replaces. A cluster that is discovered too keeps those of its Cluster object beneath them.
@@ -20,13 +24,13 @@ func (c Cluster) EditableLabels() map[string]string {
 }
 
 // Relabel replaces the labels of an imported cluster, and returns what the audit trail should say, if anything has changed.
-func (c *Cluster) Relabel(typed map[string]string, by User, now time.Time) ([]Event, error) {
+func (c *Cluster) Relabel(typed map[string]string, by account.User, now time.Time) ([]Event, error) {
 	before := c.EditableLabels()
 	if maps.Equal(typed, before) {
 		return nil, nil
 	}
 	if !c.Imported() {
-		return nil, Errorf(Conflict, "%s was not imported, and takes its labels from the Cluster object %s/%s: change them there", c.Name, Sanitize(c.Source.Namespace), Sanitize(c.Source.Name))
+		return nil, fault.Errorf(fault.Conflict, "%s was not imported, and takes its labels from the Cluster object %s/%s: change them there", c.Name, display.Sanitize(c.Source.Namespace), display.Sanitize(c.Source.Name))
 	}
 	labels, err := CleanLabels(typed)
 	if err != nil || maps.Equal(labels, before) {
@@ -48,20 +52,20 @@ func FormatLabels(labels map[string]string) string {
 }
 
 // checkRoleAtRequest refuses an approver whose role takes in a cluster only since its labels changed. Nil labels were not recorded.
-func checkRoleAtRequest(by User, cluster string, requested map[string]string) error {
-	if requested == nil || by.Clusters(Approver).Matches(requested) {
+func checkRoleAtRequest(by account.User, cluster string, requested map[string]string) error {
+	if requested == nil || by.Clusters(account.Approver).Matches(requested) {
 		return nil
 	}
-	return Errorf(Forbidden, "your role did not reach %s when this was requested, and a change of labels weakens no request: ask an approver for its earlier labels, or have it requested again", cluster)
+	return fault.Errorf(fault.Forbidden, "your role did not reach %s when this was requested, and a change of labels weakens no request: ask an approver for its earlier labels, or have it requested again", cluster)
 }
 
 // CheckRoleAtRequest says why an approver may not approve, override or waive for the upgrade, since its cluster's labels have changed.
-func (u *Upgrade) CheckRoleAtRequest(by User) error {
+func (u *Upgrade) CheckRoleAtRequest(by account.User) error {
 	return checkRoleAtRequest(by, u.ClusterName, u.Scheduling.Labels)
 }
 
 // CheckRoleAtRequest says why an approver may not approve the rollout, since the labels of one of its clusters have changed.
-func (r *Rollout) CheckRoleAtRequest(by User) error {
+func (r *Rollout) CheckRoleAtRequest(by account.User) error {
 	for _, m := range r.Members {
 		if err := checkRoleAtRequest(by, m.ClusterName, m.Labels); err != nil {
 			return err

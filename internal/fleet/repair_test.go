@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 // halfWay returns a cluster whose control plane is at v1.34.1, with those workers.
@@ -19,7 +20,7 @@ func workers(name, version string) fleet.Group {
 }
 
 func unfinishedRolls(c fleet.Cluster, nodes ...fleet.Node) (messages []string) {
-	for _, f := range c.HealthFindings(nodes, fleet.VPC{}, noon) {
+	for _, f := range c.HealthFindings(nodes, noon) {
 		if f.Check == fleet.CheckRoll {
 			messages = append(messages, f.Message)
 		}
@@ -43,17 +44,17 @@ func TestARollWithNoUpgradeBehindItIsAWarningThatNamesTheGroup(t *testing.T) {
 		"MachinePool spot has not finished its roll to v1.34.1: 1 Node still older (n1)": pool,
 	} {
 		c := halfWay(g)
-		wantEqual(t, unfinishedRolls(c, nodes...), []string{prefix + want})
+		testkit.WantEqual(t, unfinishedRolls(c, nodes...), []string{prefix + want})
 		c.UpgradeID = "awaiting-approval"
-		wantEqual(t, len(unfinishedRolls(c, nodes...)), 1)
+		testkit.WantEqual(t, len(unfinishedRolls(c, nodes...)), 1)
 		c.State = fleet.Upgrading
-		wantEqual(t, unfinishedRolls(c, nodes...), nil)
+		testkit.WantEqual(t, unfinishedRolls(c, nodes...), nil)
 	}
-	wantEqual(t, unfinishedRolls(halfWay(young)), nil)
+	testkit.WantEqual(t, unfinishedRolls(halfWay(young)), nil)
 
 	anywhere := halfWay(workers("a", "v1.34.0"))
 	anywhere.Kind = fleet.EKSAnywhere
-	wantEqual(t, unfinishedRolls(anywhere), nil)
+	testkit.WantEqual(t, unfinishedRolls(anywhere), nil)
 }
 
 func TestTheWayOutKeepsTheImagesThatAreNotInDoubt(t *testing.T) {
@@ -62,27 +63,27 @@ func TestTheWayOutKeepsTheImagesThatAreNotInDoubt(t *testing.T) {
 	c, u := halfWay(stuck, workers("prod-b", "v1.33.5"), workers("prod-gpu", "v1.33.5")), rolling(t)
 	c.UpgradeID, u.Plan.Images = u.ID, []fleet.Image{{Of: "prod-a", Name: "bad"}, {Of: "prod-b", Name: "bad"}, {Of: "prod-gpu", Name: "gpu"}}
 	_, offered := u.Repair(c, noon)
-	wantEqual(t, offered, false) // any healthy roll looks like this
+	testkit.WantEqual(t, offered, false) // any healthy roll looks like this
 
 	u.CheckStall(time.Hour, noon.Add(time.Hour))
 	r, offered := u.Repair(c, noon)
-	wantEqual(t, []any{offered, r.HasStuckGroup(), r.Version, r.Supersedes}, []any{true, true, "v1.34.1", u.ID})
-	wantEqual(t, r.Images.Workers, map[string]string{"prod-gpu": "gpu"})
+	testkit.WantEqual(t, []any{offered, r.HasStuckGroup(), r.Version, r.Supersedes}, []any{true, true, "v1.34.1", u.ID})
+	testkit.WantEqual(t, r.Images.Workers, map[string]string{"prod-gpu": "gpu"})
 
 	act(t, u, fleet.Cancel, noon)
 	c.UpgradeID = ""
 	r, offered = u.Repair(c, noon)
-	wantEqual(t, []any{offered, r.Supersedes}, []any{true, ""})
+	testkit.WantEqual(t, []any{offered, r.Supersedes}, []any{true, ""})
 	_, offered = u.Repair(halfWay(workers("prod-a", "v1.34.1")), noon)
-	wantEqual(t, offered, false)
+	testkit.WantEqual(t, offered, false)
 }
 
 func TestWorkersTwoMinorsBehindAreAnObstacleUnlessAPlanMayLeaveThemOut(t *testing.T) {
 	c := halfWay(workers("a", "v1.32.9"))
-	wantEqual(t, c.WhyNotRepairable() != "", true)
+	testkit.WantEqual(t, c.WhyNotRepairable() != "", true)
 	c.Source.Owner = "ClusterClass standard"
-	wantEqual(t, c.WhyNotRepairable(), "")
-	wantEqual(t, halfWay(fleet.Group{Kind: "MachinePool", Version: "v1.32.9"}, workers("b", "v1.33.5")).WhyNotRepairable(), "")
+	testkit.WantEqual(t, c.WhyNotRepairable(), "")
+	testkit.WantEqual(t, halfWay(fleet.Group{Kind: "MachinePool", Version: "v1.32.9"}, workers("b", "v1.33.5")).WhyNotRepairable(), "")
 }
 
 func TestAGroupWithNoReadyMachineIsAWarning(t *testing.T) {
@@ -94,28 +95,28 @@ func TestAGroupWithNoReadyMachineIsAWarning(t *testing.T) {
 
 	c := halfWay()
 	described(&c, empty, noon.Add(-time.Minute))
-	wantEqual(t, unfinishedRolls(c), nil) // it may be scaling up from zero
+	testkit.WantEqual(t, unfinishedRolls(c), nil) // it may be scaling up from zero
 
 	c = halfWay()
 	described(&c, empty, noon.Add(-fleet.JoinGrace))
 	empty.JoiningSince = noon // a MachineHealthCheck keeps making new ones
 	described(&c, empty, noon)
-	wantEqual(t, unfinishedRolls(c), []string{"Health Check: no upgrade is under way, and MachineDeployment a has had no ready machine for 10 min"})
+	testkit.WantEqual(t, unfinishedRolls(c), []string{"Health Check: no upgrade is under way, and MachineDeployment a has had no ready machine for 10 min"})
 
 	rolling := empty
 	rolling.Unfinished = "a-1 is being drained"
 	c = halfWay(rolling)
 	described(&c, empty, noon)
-	wantEqual(t, len(unfinishedRolls(c)), 1)
+	testkit.WantEqual(t, len(unfinishedRolls(c)), 1)
 	empty.Ready = 1
 	described(&c, empty, noon)
-	wantEqual(t, unfinishedRolls(c), nil)
+	testkit.WantEqual(t, unfinishedRolls(c), nil)
 }
 
 func TestARollOfEtcdWithNoUpgradeBehindItIsAWarning(t *testing.T) {
 	c := halfWay()
 	c.Source.Etcd = fleet.Etcd{Name: "prod-etcd", Rolling: "prod-etcd-4 is not a healthy member of etcd"}
-	wantEqual(t, unfinishedRolls(c), []string{
+	testkit.WantEqual(t, unfinishedRolls(c), []string{
 		"Health Check: no upgrade is under way, and EtcdadmCluster prod-etcd has not finished its roll: prod-etcd-4 is not a healthy member of etcd",
 	})
 }
@@ -129,5 +130,5 @@ func TestAStalledRollOffersTheWayOutWhateverDiscoverySees(t *testing.T) {
 	u.CheckStall(time.Hour, noon.Add(time.Hour))
 	c.UpgradeID = u.ID
 	r, offered := u.Repair(c, noon)
-	wantEqual(t, offered && r.HasStuckGroup() && r.Groups[0].Name == "prod-a", true)
+	testkit.WantEqual(t, offered && r.HasStuckGroup() && r.Groups[0].Name == "prod-a", true)
 }

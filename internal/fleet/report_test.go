@@ -5,14 +5,16 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 func TestAVPCKeepsWhatAReadingFailedToLookUpUntilOneSucceeds(t *testing.T) {
 	p := newPatient()
 	p.Report.Endpoint = checkupEndpoint
-	other := []fleet.Occupant{{Type: fleet.EKS, Name: "other", Endpoint: "https://other.eks.amazonaws.com"}}
+	other := []vpc.Occupant{{Type: vpc.EKS, Name: "other", Endpoint: "https://other.eks.amazonaws.com"}}
 	whole := p.vpc
-	p.vpc.Occupants, p.vpc.Databases, p.vpc.Buckets = other, []fleet.Database{{ID: "db"}}, []fleet.Bucket{{Name: "files"}}
+	p.vpc.Occupants, p.vpc.Databases, p.vpc.Buckets = other, []vpc.Database{{ID: "db"}}, []vpc.Bucket{{Name: "files"}}
 	before := p.finding(t, fleet.CheckVPC)
 
 	partial := whole
@@ -20,16 +22,16 @@ func TestAVPCKeepsWhatAReadingFailedToLookUpUntilOneSucceeds(t *testing.T) {
 	for range 2 {
 		partial.ReadAt = partial.ReadAt.Add(time.Hour)
 		p.vpc.Read(partial, partial.ReadAt)
-		wantEqual(t, p.vpc.UnseenOccupants(), other)
-		wantEqual(t, p.vpc.Occupants, nil) // which claims go by
-		wantEqual(t, len(p.vpc.Databases)+len(p.vpc.Buckets), 2)
-		wantEqual(t, []time.Time{p.vpc.OccupantsKeptFrom, p.vpc.SharedKeptFrom}, []time.Time{noon, noon})
-		wantEqual(t, p.HealthFindings(p.nodes, p.vpc, noon)[0], before)
+		testkit.WantEqual(t, p.vpc.UnseenOccupants(), other)
+		testkit.WantEqual(t, p.vpc.Occupants, nil) // which claims go by
+		testkit.WantEqual(t, len(p.vpc.Databases)+len(p.vpc.Buckets), 2)
+		testkit.WantEqual(t, []time.Time{p.vpc.OccupantsKeptFrom, p.vpc.SharedKeptFrom}, []time.Time{noon, noon})
+		testkit.WantEqual(t, p.HealthFindings(p.nodes, noon)[0], before)
 	}
 
 	whole.ReadAt = noon.Add(3 * time.Hour)
 	p.vpc.Read(whole, whole.ReadAt)
-	wantEqual(t, len(p.vpc.UnseenOccupants())+len(p.vpc.Databases)+len(p.vpc.Buckets), 0)
+	testkit.WantEqual(t, len(p.vpc.UnseenOccupants())+len(p.vpc.Databases)+len(p.vpc.Buckets), 0)
 }
 
 func TestEKSKeepsTheDatesOfAMinorOnlyForThatMinor(t *testing.T) {
@@ -37,7 +39,7 @@ func TestEKSKeepsTheDatesOfAMinorOnlyForThatMinor(t *testing.T) {
 	for version, want := range map[string]fleet.EKSSupport{"v1.33": dates, "v1.34": {}} {
 		c := fleet.Cluster{EKS: fleet.EKSCluster{Name: "prod", Version: "v1.33", Support: dates}}
 		c.DescribedByEKS(fleet.EKSCluster{Name: "prod", Version: version, Problem: "denied", Unread: fleet.EKSParts{Support: true}}, noon)
-		wantEqual(t, c.EKS.Support, want)
+		testkit.WantEqual(t, c.EKS.Support, want)
 	}
 }
 
@@ -47,11 +49,11 @@ func TestPreflightKeepsWhatItKnewOfTheCNIThroughAFailedRead(t *testing.T) {
 	var p fleet.Preflight
 	p.Set([]fleet.Result{sick}, noon)
 	p.Set([]fleet.Result{{Cause: fleet.CauseUnsettled, Outcome: fleet.Unchecked, ReadFailed: true}}, noon.Add(time.Hour))
-	wantEqual(t, p.HadCNI, true)
-	wantEqual(t, p.Results[1].Objects, sick.Objects)
-	wantEqual(t, p.Results[1].KeptFrom, noon)
+	testkit.WantEqual(t, p.HadCNI, true)
+	testkit.WantEqual(t, p.Results[1].Objects, sick.Objects)
+	testkit.WantEqual(t, p.Results[1].KeptFrom, noon)
 
 	p.Set([]fleet.Result{{Cause: fleet.CauseUnsettled, Outcome: fleet.Pass}}, noon.Add(2*time.Hour))
-	wantEqual(t, p.HadCNI, false)
-	wantEqual(t, len(p.Results), 1)
+	testkit.WantEqual(t, p.HadCNI, false)
+	testkit.WantEqual(t, len(p.Results), 1)
 }

@@ -8,6 +8,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/input"
 )
 
 // Request is what a person asks for. A driver turns it into a Plan.
@@ -64,7 +68,7 @@ func ParseRequest(version string, images Images, holdWorkers bool) (Request, err
 	}}
 	for _, name := range slices.Sorted(maps.Keys(images.Workers)) {
 		if image := clean(images.Workers[name]); image != "" {
-			r.Images.Workers[plain(name)] = image
+			r.Images.Workers[input.Keyword(name)] = image
 		}
 	}
 	return r, err
@@ -75,7 +79,7 @@ const maxGroups = 1000
 // ParseOptions reads options as a person typed them.
 func ParseOptions(typed Options) (o Options, err error) {
 	if max(len(typed.Order), len(typed.Force), len(typed.LaunchTemplates), len(typed.WorkerTemplates)) > maxGroups {
-		return o, Errorf(Invalid, "the request names more groups than the limit of %d", maxGroups)
+		return o, fault.Errorf(fault.Invalid, "the request names more groups than the limit of %d", maxGroups)
 	}
 	if o.AddonVersions, err = parseAddonVersions(typed.AddonVersions); err != nil {
 		return o, err
@@ -92,19 +96,19 @@ func ParseOptions(typed Options) (o Options, err error) {
 		return o, err
 	}
 	for _, name := range typed.Order {
-		if name = plain(name); name != "" {
+		if name = input.Keyword(name); name != "" {
 			o.Order = append(o.Order, name)
 		}
 	}
 	if strings.TrimSpace(typed.EtcdVersion) != "" {
 		v, err := ParseVersion(typed.EtcdVersion)
 		if err != nil {
-			return o, Errorf(Invalid, "%q is not a full version of etcd, such as 3.5.21", Sanitize(typed.EtcdVersion))
+			return o, fault.Errorf(fault.Invalid, "%q is not a full version of etcd, such as 3.5.21", display.Sanitize(typed.EtcdVersion))
 		}
 		o.EtcdVersion = strings.TrimPrefix(v.String(), "v")
 	}
 	if o.EtcdReleaseURL = cleanValue("release URL", typed.EtcdReleaseURL, &err); o.EtcdReleaseURL != "" && o.EtcdVersion == "" {
-		return o, Errorf(Invalid, "a release URL for etcd needs the version that it holds")
+		return o, fault.Errorf(fault.Invalid, "a release URL for etcd needs the version that it holds")
 	}
 	return o, err
 }
@@ -114,10 +118,10 @@ var objectName = regexp.MustCompile(`^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?)?$`)
 // parseTemplates reads the names of the machine templates that the user made.
 func parseTemplates(typed Options) (controlPlane string, workers map[string]string, err error) {
 	clean := func(name string) string {
-		if !objectName.MatchString(plain(name)) {
-			err = cmp.Or(err, Errorf(Invalid, "the template %q is not an object's name: give the name alone, with no kind or namespace", Sanitize(name)))
+		if !objectName.MatchString(input.Keyword(name)) {
+			err = cmp.Or(err, fault.Errorf(fault.Invalid, "the template %q is not an object's name: give the name alone, with no kind or namespace", display.Sanitize(name)))
 		}
-		return plain(name)
+		return input.Keyword(name)
 	}
 	controlPlane = clean(typed.ControlPlaneTemplate)
 	for _, group := range slices.Sorted(maps.Keys(typed.WorkerTemplates)) {
@@ -125,7 +129,7 @@ func parseTemplates(typed Options) (controlPlane string, workers map[string]stri
 			if workers == nil {
 				workers = map[string]string{}
 			}
-			workers[plain(group)] = name
+			workers[input.Keyword(group)] = name
 		}
 	}
 	return controlPlane, workers, err
@@ -134,13 +138,13 @@ func parseTemplates(typed Options) (controlPlane string, workers map[string]stri
 // parseTemplateVersions takes numbers only, since what $Latest stands for can change after the approval.
 func parseTemplateVersions(typed map[string]string) (versions map[string]string, err error) {
 	for _, name := range slices.Sorted(maps.Keys(typed)) {
-		text := strings.TrimPrefix(plain(typed[name]), "v")
+		text := strings.TrimPrefix(input.Keyword(typed[name]), "v")
 		if text == "" {
 			continue
 		}
 		n, err := strconv.ParseUint(text, 10, 31)
 		if err != nil || n == 0 {
-			return nil, Errorf(Invalid, "the launch template version %q of %s is not a number such as 7", Sanitize(typed[name]), Sanitize(name))
+			return nil, fault.Errorf(fault.Invalid, "the launch template version %q of %s is not a number such as 7", display.Sanitize(typed[name]), display.Sanitize(name))
 		}
 		if versions == nil {
 			versions = map[string]string{}
@@ -155,20 +159,20 @@ const maxAddons = 200
 // parseAddonVersions leaves it to the driver which add-ons and versions there are.
 func parseAddonVersions(typed map[string]string) (versions map[string]string, err error) {
 	if len(typed) > maxAddons {
-		return nil, Errorf(Invalid, "the request names more add-ons than the limit of %d", maxAddons)
+		return nil, fault.Errorf(fault.Invalid, "the request names more add-ons than the limit of %d", maxAddons)
 	}
 	for _, name := range slices.Sorted(maps.Keys(typed)) {
-		version := plain(typed[name])
+		version := input.Keyword(typed[name])
 		if version == "" {
 			continue
 		}
-		if earlier, twice := versions[plain(name)]; twice && earlier != version {
-			return nil, Errorf(Invalid, "the request names two versions of the add-on %q", Sanitize(plain(name)))
+		if earlier, twice := versions[input.Keyword(name)]; twice && earlier != version {
+			return nil, fault.Errorf(fault.Invalid, "the request names two versions of the add-on %q", display.Sanitize(input.Keyword(name)))
 		}
 		if versions == nil {
 			versions = map[string]string{}
 		}
-		versions[plain(name)] = version
+		versions[input.Keyword(name)] = version
 	}
 	return versions, nil
 }
@@ -182,7 +186,7 @@ func CleanImage(typed string) (image string, err error) {
 // cleanValue trims text that will be written into an object, and keeps the first failure in err.
 func cleanValue(noun, text string, err *error) string {
 	if text = strings.TrimSpace(text); !imagePattern.MatchString(text) {
-		*err = cmp.Or(*err, Errorf(Invalid, "the %s %q must be one line of at most 1000 characters, with no quote or backslash", noun, Sanitize(text)))
+		*err = cmp.Or(*err, fault.Errorf(fault.Invalid, "the %s %q must be one line of at most 1000 characters, with no quote or backslash", noun, display.Sanitize(text)))
 	}
 	return text
 }

@@ -3,7 +3,9 @@ package fleet_test
 import (
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func TestATargetIsAFullVersionOrAMinorAlone(t *testing.T) {
@@ -19,27 +21,27 @@ func TestATargetIsAFullVersionOrAMinorAlone(t *testing.T) {
 	}
 	for _, text := range []string{"", "1", "1.34.", "1.34+", "1.34.x"} {
 		_, _, err := fleet.ParseTarget(text)
-		wantError(t, err, fleet.Invalid, "not a full Kubernetes version")
+		testkit.WantError(t, err, fault.Invalid, "not a full Kubernetes version")
 	}
 }
 
 func TestASpecReachesItsOwnVersionAndItsMinor(t *testing.T) {
 	for target, want := range map[string]bool{"v1.34.1-eks-1-34-9": true, "v1.34": true, "v1.34.1": false, "v1.3": false} {
-		wantEqual(t, fleet.MatchesTarget("v1.34.1-eks-1-34-9", target), want)
+		testkit.WantEqual(t, fleet.MatchesTarget("v1.34.1-eks-1-34-9", target), want)
 	}
 }
 
 func TestOptionsAreReadAsPeopleTypeThem(t *testing.T) {
 	got, err := fleet.ParseOptions(fleet.Options{Order: []string{" b", "", "a\n"}, EtcdVersion: " v3.5.21 ", EtcdReleaseURL: " https://etcd.invalid/a.tgz "})
-	wantEqual(t, err, nil)
-	wantEqual(t, got, fleet.Options{Order: []string{"b", "a"}, EtcdVersion: "3.5.21", EtcdReleaseURL: "https://etcd.invalid/a.tgz"})
+	testkit.WantEqual(t, err, nil)
+	testkit.WantEqual(t, got, fleet.Options{Order: []string{"b", "a"}, EtcdVersion: "3.5.21", EtcdReleaseURL: "https://etcd.invalid/a.tgz"})
 }
 
 func TestTemplatesAreReadAsPeopleTypeThem(t *testing.T) {
 	group := " GPU"
 	got, err := fleet.ParseOptions(fleet.Options{ControlPlaneTemplate: " Mine\r\n", WorkerTemplates: map[string]string{group: "gpu.1 ", "blank": " "}})
-	wantEqual(t, err, nil)
-	wantEqual(t, got, fleet.Options{ControlPlaneTemplate: "mine", WorkerTemplates: map[string]string{"gpu": "gpu.1"}})
+	testkit.WantEqual(t, err, nil)
+	testkit.WantEqual(t, got, fleet.Options{ControlPlaneTemplate: "mine", WorkerTemplates: map[string]string{"gpu": "gpu.1"}})
 }
 
 func TestOptionsThatCannotBeUsedAreRefusedWithTheCause(t *testing.T) {
@@ -51,6 +53,6 @@ func TestOptionsThatCannotBeUsedAreRefusedWithTheCause(t *testing.T) {
 		"must be one line":                {EtcdVersion: "3.5.21", EtcdReleaseURL: "a\nb"},
 	} {
 		_, err := fleet.ParseOptions(typed)
-		wantError(t, err, fleet.Invalid, cause)
+		testkit.WantError(t, err, fault.Invalid, cause)
 	}
 }

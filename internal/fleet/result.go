@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"slices"
 	"time"
+
+	"slipway/internal/display"
 )
 
 // Outcome is how one check of a preflight came out.
@@ -67,7 +69,7 @@ func NewResult(cause Cause, outcome Outcome, message string, culprits ...Offende
 	slices.Sort(r.Keys)
 	slices.Sort(lines)
 	for _, line := range lines[:len(lines)-r.More] {
-		r.Objects = append(r.Objects, Sanitize(line))
+		r.Objects = append(r.Objects, display.Sanitize(line))
 	}
 	return r
 }

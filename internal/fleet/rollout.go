@@ -9,6 +9,10 @@ import (
 	"slices"
 	"time"
 	"unicode/utf8"
+
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // Previewing is the first state of a rollout, while its clusters are planned. Its other states are those of an upgrade.
@@ -27,7 +31,7 @@ type Rollout struct {
 	Members   []*Member // wave by wave; nil in a list of rollouts
 	PlanHash  string    // of the whole preview; empty until that is complete
 
-	Requester      User
+	Requester      account.User
 	Policy         Policy // the strictest that has ever matched a member
 	Approvals      []Approval
 	WindowOverride WindowOverride
@@ -64,17 +68,17 @@ type RolloutRequest struct {
 const maxRolloutName = 253
 
 // NewRollout freezes which clusters are in which wave. They have yet to be previewed.
-func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by User, now time.Time) (Rollout, error) {
+func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by account.User, now time.Time) (Rollout, error) {
 	version, anyPatch, err := ParseTarget(typed.Version)
 	if err != nil {
-		return Rollout{}, Errorf(Invalid, "%q is not a Kubernetes version, such as 1.34 or v1.34.1", Sanitize(typed.Version))
+		return Rollout{}, fault.Errorf(fault.Invalid, "%q is not a Kubernetes version, such as 1.34 or v1.34.1", display.Sanitize(typed.Version))
 	}
-	name := OneLine(typed.Name)
+	name := display.OneLine(typed.Name)
 	if utf8.RuneCountInString(name) > maxRolloutName {
-		return Rollout{}, Errorf(Invalid, "the name of a rollout has at most %d characters", maxRolloutName)
+		return Rollout{}, fault.Errorf(fault.Invalid, "the name of a rollout has at most %d characters", maxRolloutName)
 	}
 	if typed.Tolerance < 0 || typed.Tolerance > MaxMembers {
-		return Rollout{}, Errorf(Invalid, "the tolerance must be between 0 and %d", MaxMembers)
+		return Rollout{}, fault.Errorf(fault.Invalid, "the tolerance must be between 0 and %d", MaxMembers)
 	}
 	waves, err := CleanWaves(typed.Waves)
 	if err != nil {
@@ -98,7 +102,7 @@ func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by User, n
 			r.TightenPolicy(m, c.Labels, rules)
 		}
 	}
-	message := fmt.Sprintf("Requested %s for %s in %s", r.Version, Count(len(r.Members), "cluster"), Count(len(waves), "wave"))
+	message := fmt.Sprintf("Requested %s for %s in %s", r.Version, display.Count(len(r.Members), "cluster"), display.Count(len(waves), "wave"))
 	if name != "" {
 		message += ", as “" + name + "”"
 	}

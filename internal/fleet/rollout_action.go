@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // Skip takes one cluster out of a rollout.
@@ -66,9 +69,9 @@ func (r *Rollout) Decide(d Decision, now time.Time) (orders []MemberAction, err 
 		}
 	case Reject, Cancel:
 		state := map[Action]UpgradeState{Reject: Rejected, Cancel: Cancelled}[d.Action]
-		message = Capitalize(string(state))
+		message = display.Capitalize(string(state))
 		r.end(state, sentences(fmt.Sprintf("%s by %s, with %s upgraded; no roll is stopped or undone, and nothing further is written",
-			message, d.By.Name, Count(CountMembers(r.Members)[MemberDone], "cluster")), r.stoppedShort()), now)
+			message, d.By.Name, display.Count(CountMembers(r.Members)[MemberDone], "cluster")), r.stoppedShort()), now)
 		order(r.Members, Cancel)
 		for _, m := range r.Members {
 			m.Cancelled = m.Pending() && m.State() != MemberTroubled
@@ -106,17 +109,17 @@ func (r *Rollout) check(d Decision, now time.Time) error {
 	stage := cmp.Or(r.Stage(now), StagePlan)
 	switch member := r.Member(d.ClusterID); {
 	case !r.Allows(d.Action):
-		return Errorf(Conflict, "cannot %s this rollout: its state is %s", d.Action, r.State)
+		return fault.Errorf(fault.Conflict, "cannot %s this rollout: its state is %s", d.Action, r.State)
 	case d.Action == Approve && d.PlanHash == "":
 		return errNoHash
 	case d.PlanHash != "" && d.PlanHash != r.PlanHash:
-		return Errorf(Conflict, "the plan hash %s is stale or wrong: read this rollout's preview again, and send its hash", Sanitize(d.PlanHash))
+		return fault.Errorf(fault.Conflict, "the plan hash %s is stale or wrong: read this rollout's preview again, and send its hash", display.Sanitize(d.PlanHash))
 	case d.Stage != "" && d.Stage != stage:
-		return Errorf(Conflict, "this was meant for the %s stage, but the rollout is at the %s stage", Sanitize(string(d.Stage)), stage)
+		return fault.Errorf(fault.Conflict, "this was meant for the %s stage, but the rollout is at the %s stage", display.Sanitize(string(d.Stage)), stage)
 	case d.Action == Skip && member == nil:
-		return Errorf(Invalid, "the rollout has no cluster with the ID %q", Sanitize(d.ClusterID))
+		return fault.Errorf(fault.Invalid, "the rollout has no cluster with the ID %q", display.Sanitize(d.ClusterID))
 	case d.Action == Skip && !member.Pending():
-		return Errorf(Conflict, "%s is %s, so there is nothing to skip", member.ClusterName, member.State())
+		return fault.Errorf(fault.Conflict, "%s is %s, so there is nothing to skip", member.ClusterName, member.State())
 	case d.Action == Approve:
 		return cmp.Or(r.CheckRoleAtRequest(d.By), r.Policy.checkApprover(d, r.Requester, "rollout", r.Policy.Counted(r.Approvals, r.Stage(now), r.PlanHash, now)))
 	}

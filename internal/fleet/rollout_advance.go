@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"slipway/internal/display"
 )
 
 // Advance takes the rollout as far as its members allow. It starts none of them: Due says which may start.
@@ -109,7 +111,7 @@ func (r *Rollout) passOver(i int, now time.Time) {
 // progressOf names a cluster that holds its wave up, since nothing else would show why.
 func progressOf(members []*Member) string {
 	tally := CountMembers(members)
-	text := fmt.Sprintf("%d of %s done", tally[MemberDone], Count(tally.TakingPart(), "cluster"))
+	text := fmt.Sprintf("%d of %s done", tally[MemberDone], display.Count(tally.TakingPart(), "cluster"))
 	if tally[MemberRunning] > 0 {
 		text += fmt.Sprintf(" and %d under way", tally[MemberRunning])
 	}
@@ -136,7 +138,7 @@ func (r *Rollout) finish(troubled []*Member, now time.Time) {
 		r.fail(sentences("no cluster was upgraded to "+r.Version+" and soaked"+tally.with(), r.stoppedShort()), now)
 		return
 	}
-	r.end(Succeeded, sentences(fmt.Sprintf("Upgraded %s to %s%s", Count(tally[MemberDone], "cluster"), r.Version, tally.with()), r.stoppedShort()), now)
+	r.end(Succeeded, sentences(fmt.Sprintf("Upgraded %s to %s%s", display.Count(tally[MemberDone], "cluster"), r.Version, tally.with()), r.stoppedShort()), now)
 	r.log(now, System, "rollout.succeed", r.Status)
 }
 

@@ -3,6 +3,8 @@ package fleet
 import (
 	"fmt"
 	"strings"
+
+	"slipway/internal/display"
 )
 
 // Counts is how many members have each standing. Pages, the API and the rollout's own sentences all count with it.
@@ -60,7 +62,7 @@ func (r *Rollout) stoppedShort() string {
 	if len(changed) == 0 {
 		return ""
 	}
-	return "Changed, but not seen through: " + ListNames(clusterNames(changed))
+	return "Changed, but not seen through: " + display.ListNames(clusterNames(changed))
 }
 
 func clusterNames(members []*Member) []string {

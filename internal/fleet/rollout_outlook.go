@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"slipway/internal/display"
+	"slipway/internal/selector"
 )
 
 // Forecast is what the calendar and the soaks leave of a rollout's timing. Upgrades take time too, so each start is only the earliest.
@@ -48,7 +51,7 @@ func (r *Rollout) Forecast(calendar Calendar, fleet []Candidate, now time.Time) 
 	}
 	pending := r.where((*Member).Pending)
 	requested := func(m *Member) map[string]string { return firstLabels(m.Labels, labels[m.ClusterID]) }
-	picksNone := func(s Selector) bool {
+	picksNone := func(s selector.Selector) bool {
 		return !slices.ContainsFunc(pending, func(m *Member) bool { return s.Matches(labels[m.ClusterID]) || s.Matches(requested(m)) })
 	}
 	o := Forecast{Starts: map[string]Start{}, Expiry: r.ApprovalExpiry(now), Calendar: Calendar{
@@ -93,7 +96,7 @@ func (r *Rollout) Warnings(o Forecast) (warnings []string) {
 	}
 	if cancelled := r.where(func(m *Member) bool { return m.Pending() && m.Upgrade.State == Cancelled }); len(cancelled) > 0 {
 		warnings = append(warnings, fmt.Sprintf("The upgrade of %s was cancelled, which counts as trouble. Skip the cluster, or retry once the rollout is approved",
-			ListNames(clusterNames(cancelled))))
+			display.ListNames(clusterNames(cancelled))))
 	}
 	for i := range r.Waves {
 		why := r.WhyUnproven(i)
@@ -110,7 +113,7 @@ func (r *Rollout) Warnings(o Forecast) (warnings []string) {
 	}
 	if late := r.where(func(m *Member) bool { return o.Starts[m.ClusterID].Lapsed }); len(late) > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s cannot start before the approval expires, at %s. The rollout then waits for a new one",
-			ListNames(clusterNames(late)), o.Expiry.UTC().Format("Mon 2006-01-02 15:04 UTC")))
+			display.ListNames(clusterNames(late)), o.Expiry.UTC().Format("Mon 2006-01-02 15:04 UTC")))
 	}
 	return warnings
 }

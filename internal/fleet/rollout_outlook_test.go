@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func TestTheOutlookCountsFreezesAndSoaksAgainstTheApproval(t *testing.T) {
@@ -14,8 +15,8 @@ func TestTheOutlookCountsFreezesAndSoaksAgainstTheApproval(t *testing.T) {
 	calendar := fleet.Calendar{Freezes: []fleet.Freeze{freeze, {Name: "over", Until: noon}, {Name: "elsewhere", Selector: "env=qa", Until: thaw}}}
 
 	o := r.Forecast(calendar, []fleet.Candidate{{ID: "c3", Labels: map[string]string{"env": "prod"}}}, noon)
-	wantEqual(t, o.Calendar.Freezes, []fleet.Freeze{freeze})
-	wantEqual(t, o.Starts, map[string]fleet.Start{
+	testkit.WantEqual(t, o.Calendar.Freezes, []fleet.Freeze{freeze})
+	testkit.WantEqual(t, o.Starts, map[string]fleet.Start{
 		"c3": {At: thaw, Awaited: "the end of the freeze “launch”"},
 		"c4": {At: thaw.Add(24 * time.Hour), Awaited: "the waves before it", Lapsed: true},
 	})
@@ -24,9 +25,9 @@ func TestTheOutlookCountsFreezesAndSoaksAgainstTheApproval(t *testing.T) {
 func TestAnApprovalExpiresWithTheFirstOfThoseThatItNeeds(t *testing.T) {
 	r, upgrades := sealed(fleet.Policy{Approvals: 2}, 0)
 	decideOn(r, upgrades, fleet.Approve, noon)
-	wantEqual(t, r.ApprovalExpiry(minute(5)), noon.Add(fleet.RolloutApprovalLifetime))
+	testkit.WantEqual(t, r.ApprovalExpiry(minute(5)), noon.Add(fleet.RolloutApprovalLifetime))
 	r.Policy.Lifetime = time.Hour
-	wantEqual(t, r.ApprovalExpiry(minute(5)), minute(60))
+	testkit.WantEqual(t, r.ApprovalExpiry(minute(5)), minute(60))
 }
 
 func TestAnUpgradePromisesNoStartAfterItsRolloutsApprovalHasExpired(t *testing.T) {
@@ -36,7 +37,7 @@ func TestAnUpgradePromisesNoStartAfterItsRolloutsApprovalHasExpired(t *testing.T
 		u.SetConstraints(fleet.Constraints{HasSlot: true, ApprovalExpiry: expiry, Calendar: fleet.Calendar{Freezes: []fleet.Freeze{{From: noon, Until: thaw}}}})
 		u.UpdateHoldStatus(noon)
 		wantState(t, u, fleet.Scheduled, words)
-		wantEqual(t, u.Scheduling.ApprovalLapses, thaw.Equal(expiry))
+		testkit.WantEqual(t, u.Scheduling.ApprovalLapses, thaw.Equal(expiry))
 	}
 }
 
@@ -57,5 +58,5 @@ func TestAPreviewsFindingsAreGroupedByCause(t *testing.T) {
 			got = append(got, c.ClusterName)
 		}
 	}
-	wantEqual(t, got, []string{"blocking-budget", "c2", "bare-pod", "c1", "c2"})
+	testkit.WantEqual(t, got, []string{"blocking-budget", "c2", "bare-pod", "c1", "c2"})
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -25,7 +26,7 @@ func staged(waves ...string) (*fleet.Rollout, []*fleet.Upgrade) {
 	r := testkit.Must(fleet.NewRollout(fleet.RolloutRequest{Version: "1.34", Waves: specs}, candidates, fleet.Rules{}, operator, noon))
 	var upgrades []*fleet.Upgrade
 	for i, letter := range strings.Join(waves, "") {
-		switch m, why := r.Members[i], fleet.Errorf(fleet.Conflict, "no"); letter {
+		switch m, why := r.Members[i], fault.Errorf(fault.Conflict, "no"); letter {
 		case 't':
 			m.LeaveOut(fleet.AlreadyThere(why))
 		case 'x':
@@ -62,14 +63,14 @@ func TestTheWaveAfterOneThatProvesNothingWaitsForAnApprover(t *testing.T) {
 	} {
 		t.Run(waves, func(t *testing.T) {
 			r, upgrades := staged(strings.Fields(waves)...)
-			wantEqual(t, strings.Contains(fmt.Sprint(r.Warnings(fleet.Forecast{})), "waits for an approver"), want != "")
+			testkit.WantEqual(t, strings.Contains(fmt.Sprint(r.Warnings(fleet.Forecast{})), "waits for an approver"), want != "")
 			decideOn(r, upgrades, fleet.Approve, noon)
-			wantEqual(t, r.Stage(noon), want)
-			wantEqual(t, len(dueNames(r)) == 0, want != "")
+			testkit.WantEqual(t, r.Stage(noon), want)
+			testkit.WantEqual(t, len(dueNames(r)) == 0, want != "")
 			if want != "" {
-				wantEqual(t, r.Waves[0].SoakFrom, time.Time{})
+				testkit.WantEqual(t, r.Waves[0].SoakFrom, time.Time{})
 				decideOn(r, upgrades, fleet.Approve, noon)
-				wantEqual(t, len(dueNames(r)), 1)
+				testkit.WantEqual(t, len(dueNames(r)), 1)
 			}
 		})
 	}
@@ -79,14 +80,14 @@ func TestASkipLeadsPastNoApprover(t *testing.T) {
 	r, upgrades := staged("u", "u", "u", "u")
 	decideOn(r, upgrades, fleet.Approve, noon)
 	skipIn(r, "c1")
-	wantEqual(t, r.Status, "Wave 1 proves nothing: no cluster of it is upgraded and soaked, with 1 skipped. Waiting for someone other than "+operator.Name+" to approve Wave 2")
+	testkit.WantEqual(t, r.Status, "Wave 1 proves nothing: no cluster of it is upgraded and soaked, with 1 skipped. Waiting for someone other than "+operator.Name+" to approve Wave 2")
 	skipIn(r, "c2")
-	wantEqual(t, r.State, fleet.AwaitingApproval)
-	wantEqual(t, r.Stage(noon), fleet.Stage("wave-3"))
+	testkit.WantEqual(t, r.State, fleet.AwaitingApproval)
+	testkit.WantEqual(t, r.Stage(noon), fleet.Stage("wave-3"))
 
 	decideOn(r, upgrades, fleet.Approve, noon)
 	soakThrough(r, "c3")
-	wantEqual(t, dueNames(r), []string{"c4"})
+	testkit.WantEqual(t, dueNames(r), []string{"c4"})
 }
 
 func TestAWaveThatLosesItsProofHoldsTheNextThoughThatHadBegun(t *testing.T) {
@@ -95,26 +96,26 @@ func TestAWaveThatLosesItsProofHoldsTheNextThoughThatHadBegun(t *testing.T) {
 	decideOn(r, upgrades, fleet.Approve, noon)
 	r.Member("c2").Upgrade.State = fleet.NeedsAttention
 	soakThrough(r, "c1")
-	wantEqual(t, dueNames(r), []string{"c3"})
+	testkit.WantEqual(t, dueNames(r), []string{"c3"})
 
 	r.Member("c2").Upgrade.State = fleet.Scheduled
 	r.Advance(noon)
 	r.Member("c1").RecordProbe([]fleet.HealthIssue{{Key: "cni", Message: "the CNI is down"}}, 0, noon)
 	skipIn(r, "c1")
 	skipIn(r, "c2")
-	wantEqual(t, r.State, fleet.AwaitingApproval)
+	testkit.WantEqual(t, r.State, fleet.AwaitingApproval)
 }
 
 func TestARolloutThatUpgradedNothingHasNotSucceeded(t *testing.T) {
 	r, upgrades := staged("utx")
 	decideOn(r, upgrades, fleet.Approve, noon)
 	skipIn(r, "c1")
-	wantEqual(t, r.State, fleet.Failed)
-	wantEqual(t, r.Status, "Failed: no cluster was upgraded to v1.34 and soaked, with 1 skipped, 1 that cannot go and 1 already there")
+	testkit.WantEqual(t, r.State, fleet.Failed)
+	testkit.WantEqual(t, r.Status, "Failed: no cluster was upgraded to v1.34 and soaked, with 1 skipped, 1 that cannot go and 1 already there")
 
 	r, _ = staged("u")
 	skipIn(r, "c1")
-	wantEqual(t, r.Status, "Failed: every cluster is left out or skipped, so there is nothing to approve, with 1 skipped")
+	testkit.WantEqual(t, r.Status, "Failed: every cluster is left out or skipped, so there is nothing to approve, with 1 skipped")
 }
 
 func TestAClusterThatGoesNoFurtherSaysHowFarItGot(t *testing.T) {
@@ -127,7 +128,7 @@ func TestAClusterThatGoesNoFurtherSaysHowFarItGot(t *testing.T) {
 		"It was upgraded to v1.33.5, and is partway to v1.34.1. Cancelled by ben":   {Cancelled: true, Hop: 1, Upgrade: written},
 	} {
 		m.PlanHash, m.Hops = "hash", []fleet.Hop{{Version: "v1.33.5"}, {Version: "v1.34.1"}}
-		wantEqual(t, m.Detail(), want)
+		testkit.WantEqual(t, m.Detail(), want)
 	}
 }
 
@@ -138,9 +139,9 @@ func TestARetryDoesNotForgetThatAHopHasWritten(t *testing.T) {
 	m.Upgrade = fleet.UpgradeSummary{State: fleet.Cancelled, Written: true}
 	decideOn(r, upgrades, fleet.Retry, noon)
 	m.SetUpgrade(0, requested(samplePlan(), operator))
-	wantEqual(t, m.PartwayTo(), "v1.34.1")
+	testkit.WantEqual(t, m.PartwayTo(), "v1.34.1")
 
 	m.Hops = append(m.Hops, fleet.Hop{Version: "v1.35.0"})
 	m.SetUpgrade(1, requested(samplePlan(), operator))
-	wantEqual(t, m.PartwayTo(), "")
+	testkit.WantEqual(t, m.PartwayTo(), "")
 }

@@ -4,14 +4,16 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
 
 // sealed returns a rollout of the clusters a and b in one wave, which awaits approval, and their upgrades.
 func sealed(policy fleet.Policy, tolerance int) (*fleet.Rollout, []*fleet.Upgrade) {
 	r := testkit.Must(fleet.NewRollout(
-		fleet.RolloutRequest{Version: "1.34", Tolerance: tolerance, Waves: []fleet.WaveSpec{{Selector: fleet.Everything, Soak: time.Hour}}},
+		fleet.RolloutRequest{Version: "1.34", Tolerance: tolerance, Waves: []fleet.WaveSpec{{Selector: selector.Everything, Soak: time.Hour}}},
 		[]fleet.Candidate{{ID: "a", Name: "a"}, {ID: "b", Name: "b"}}, fleet.Rules{Policies: []fleet.PolicyRule{{Policy: policy}}}, operator, noon,
 	))
 	var upgrades []*fleet.Upgrade
@@ -57,30 +59,30 @@ func dueNames(r *fleet.Rollout) (names []string) {
 func TestAnApprovalOfARolloutNamesItsPreview(t *testing.T) {
 	r, _ := sealed(fleet.Policy{}, 0)
 	_, err := r.Decide(fleet.Decision{Action: fleet.Approve, By: approver}, noon)
-	wantError(t, err, fleet.Invalid, "planHash is required")
+	testkit.WantError(t, err, fault.Invalid, "planHash is required")
 	_, err = r.Decide(fleet.Decision{Action: fleet.Approve, By: approver, PlanHash: "another"}, noon)
-	wantError(t, err, fleet.Conflict, "stale or wrong")
-	wantEqual(t, len(r.Approvals), 0)
+	testkit.WantError(t, err, fault.Conflict, "stale or wrong")
+	testkit.WantEqual(t, len(r.Approvals), 0)
 }
 
 func TestOneOfTwoApprovalsNeitherStartsARolloutNorQueuesItsUpgrades(t *testing.T) {
 	r, upgrades := sealed(fleet.Policy{Approvals: 2}, 0)
 	decideOn(r, upgrades, fleet.Approve, noon)
-	wantEqual(t, r.StartedAt, time.Time{})
+	testkit.WantEqual(t, r.StartedAt, time.Time{})
 	wantState(t, upgrades[0], fleet.AwaitingApproval, "the approval of its rollout")
 }
 
 func TestNoClusterIsDueWhileItsRolloutIsPaused(t *testing.T) {
 	r, upgrades := launched(0)
-	wantEqual(t, dueNames(r), []string{"a", "b"})
+	testkit.WantEqual(t, dueNames(r), []string{"a", "b"})
 	decideOn(r, upgrades, fleet.Pause, noon)
-	wantEqual(t, dueNames(r), nil)
+	testkit.WantEqual(t, dueNames(r), nil)
 }
 
 func TestNoClusterIsDueWhileItsWaveIsFull(t *testing.T) {
 	r, _ := launched(0)
 	r.Members[0].Upgrade = fleet.UpgradeSummary{State: fleet.Running, Started: true}
-	wantEqual(t, dueNames(r), nil)
+	testkit.WantEqual(t, dueNames(r), nil)
 }
 
 func TestAnAilmentThatLastsHaltsWhateverTheTolerance(t *testing.T) {
@@ -88,7 +90,7 @@ func TestAnAilmentThatLastsHaltsWhateverTheTolerance(t *testing.T) {
 	r.Members[0].Upgrade.State = fleet.Succeeded
 	r.Members[0].RecordProbe([]fleet.HealthIssue{{Key: "cni", Message: "the CNI is not healthy"}}, 0, noon)
 	r.Advance(noon)
-	wantEqual(t, r.State, fleet.NeedsAttention)
+	testkit.WantEqual(t, r.State, fleet.NeedsAttention)
 }
 
 func TestAWaveEndsOnlyOnHealthyAnswersFromAfterItsSoak(t *testing.T) {
@@ -102,11 +104,11 @@ func TestAWaveEndsOnlyOnHealthyAnswersFromAfterItsSoak(t *testing.T) {
 	}
 	probe(noon)
 	r.Advance(minute(60))
-	wantEqual(t, r.State, fleet.Running)
+	testkit.WantEqual(t, r.State, fleet.Running)
 	probe(minute(60), fleet.HealthIssue{Key: "cni", Message: "the CNI is not healthy"})
-	wantEqual(t, r.State, fleet.Running)
+	testkit.WantEqual(t, r.State, fleet.Running)
 	probe(minute(61))
-	wantEqual(t, r.State, fleet.Succeeded)
+	testkit.WantEqual(t, r.State, fleet.Succeeded)
 }
 
 func TestARolloutHandsNoApprovalToAnUpgradeThatItDoesNotCover(t *testing.T) {
@@ -116,7 +118,7 @@ func TestARolloutHandsNoApprovalToAnUpgradeThatItDoesNotCover(t *testing.T) {
 	r.AddUpgrade(u, false)
 	u.SetConstraints(fleet.Constraints{HasSlot: true})
 	r.Start(u, noon)
-	wantEqual(t, len(u.Approvals), 0)
+	testkit.WantEqual(t, len(u.Approvals), 0)
 }
 
 func TestANewApprovalOfARolloutDoesNotRenewAPlanThatItNeverShowed(t *testing.T) {
@@ -137,5 +139,5 @@ func TestANewApprovalOfARolloutDoesNotRenewAPlanThatItNeverShowed(t *testing.T) 
 
 func TestAnUpgradeThatItsRolloutCoversOffersNoApprovalOfItsOwn(t *testing.T) {
 	_, upgrades := sealed(fleet.Policy{}, 0)
-	wantEqual(t, upgrades[0].Allows(fleet.Approve), false)
+	testkit.WantEqual(t, upgrades[0].Allows(fleet.Approve), false)
 }

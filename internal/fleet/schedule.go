@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"slipway/internal/display"
 )
 
 // Scheduling are the conditions under which an upgrade runs.
@@ -103,7 +105,7 @@ func (u *Upgrade) Hold(now time.Time) Hold {
 	case starting && t.RelatedCluster != "":
 		return Hold{Why: "Waiting for the upgrade of " + t.RelatedCluster + ": a management cluster never upgrades at the same time as one that it manages"}
 	case starting && t.MaxRunning > 0 && t.Running >= t.MaxRunning:
-		return Hold{Why: fmt.Sprintf("Waiting for room: the limit is %s under way at once", Count(t.MaxRunning, "upgrade"))}
+		return Hold{Why: fmt.Sprintf("Waiting for room: the limit is %s under way at once", display.Count(t.MaxRunning, "upgrade"))}
 	}
 	return Hold{}
 }
@@ -217,5 +219,5 @@ func (u *Upgrade) UpdateHoldStatus(now time.Time) {
 
 // exempt returns the exemption that a decision grants, and what the audit trail should say.
 func exempt(d Decision, now time.Time) (WindowOverride, string) {
-	return WindowOverride{d.By.Name, d.Reason, now.Add(exemptionLifetime)}, "Overrode windows and freezes for " + Duration(exemptionLifetime)
+	return WindowOverride{d.By.Name, d.Reason, now.Add(exemptionLifetime)}, "Overrode windows and freezes for " + display.Duration(exemptionLifetime)
 }

@@ -5,6 +5,10 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // Snooze keeps a warning off the front page for a while. The zero Snooze does not.
@@ -21,14 +25,14 @@ func (s Snooze) Active(now time.Time) bool { return now.Before(s.Until) }
 const MaxSnooze = 90 * 24 * time.Hour
 
 // NewSnooze returns a snooze that begins now.
-func NewSnooze(by User, reason string, length time.Duration, now time.Time) (Snooze, error) {
+func NewSnooze(by account.User, reason string, length time.Duration, now time.Time) (Snooze, error) {
 	switch reason = strings.TrimSpace(reason); {
 	case reason == "":
-		return Snooze{}, Errorf(Invalid, "a snooze needs a reason")
+		return Snooze{}, fault.Errorf(fault.Invalid, "a snooze needs a reason")
 	case utf8.RuneCountInString(reason) > MaxReason:
 		return Snooze{}, errLongReason
 	case length <= 0 || length > MaxSnooze:
-		return Snooze{}, Errorf(Invalid, "a snooze must end in the future, and within %s", Duration(MaxSnooze))
+		return Snooze{}, fault.Errorf(fault.Invalid, "a snooze must end in the future, and within %s", display.Duration(MaxSnooze))
 	}
 	return Snooze{Until: now.Add(length), By: by.Name, Reason: reason}, nil
 }
@@ -45,15 +49,6 @@ func oneIf(holds bool) int {
 		return 1
 	}
 	return 0
-}
-
-// SeverityOf measures a list of faults, so that any new one is growth.
-func SeverityOf(faults []string) Severity {
-	e := Severity{}
-	for _, fault := range faults {
-		e[fault] = 1
-	}
-	return e
 }
 
 func (e Severity) exceeds(other Severity) bool {

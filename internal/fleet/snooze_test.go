@@ -6,13 +6,15 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
+	"slipway/internal/vpc"
 )
 
 // patient is all that the warnings of a cluster are worked out from.
 type patient struct {
 	fleet.Cluster
 	nodes []fleet.Node
-	vpc   fleet.VPC
+	vpc   vpc.VPC
 	now   time.Time
 }
 
@@ -28,7 +30,7 @@ func newPatient() *patient {
 func (p *patient) finding(t *testing.T, check fleet.Check) fleet.Finding {
 	t.Helper()
 	calendar := fleet.Lifecycle{Releases: []fleet.Release{{Series: "v1.33", End: noon.AddDate(0, 0, 30)}}}
-	all := slices.Concat(p.HealthFindings(p.nodes, p.vpc, p.now), p.DiscoveryFindings(), calendar.Findings(p.Cluster, p.now))
+	all := slices.Concat(p.HealthFindings(p.nodes, p.now), p.vpc.Findings(p.Cluster, p.nodes), p.DiscoveryFindings(), calendar.Findings(p.Cluster, p.now))
 	if all = slices.DeleteFunc(all, func(f fleet.Finding) bool { return f.Check != check }); len(all) != 1 {
 		t.Fatalf("want one finding of %s, got %+v", check, all)
 	}
@@ -73,7 +75,7 @@ func TestASnoozeEndsWhenItsProblemGrowsAndNotOtherwise(t *testing.T) {
 			p.Source.Groups = []fleet.Group{{Name: "cp", ControlPlane: true, Version: controlPlane}, {Name: "md", Version: "v1.32.9", Replicas: 3, Ready: ready, Unfinished: unfinished}}
 		}
 	}
-	tags := func(changed fleet.Tags) state {
+	tags := func(changed vpc.Tags) state {
 		return func(p *patient) { p.vpc.Tags, p.vpc.Claims[0].Confirmed = changed, true }
 	}
 	groups := func(n int) state { return func(p *patient) { p.vpc.SecurityGroups = p.vpc.SecurityGroups[:n] } }
@@ -104,17 +106,17 @@ func TestASnoozeEndsWhenItsProblemGrowsAndNotOtherwise(t *testing.T) {
 		"fewer ready machines":                {fleet.CheckRoll, roll(2, "stuck", "v1.32.9"), roll(0, "stuck", "v1.32.9")},
 		"a group further behind":              {fleet.CheckRoll, roll(3, "", "v1.33.5"), roll(3, "", "v1.34.1")},
 		"another part of the VPC":             {fleet.CheckVPC, groups(2), groups(1)},
-		"another tag":                         {fleet.CheckDrift, tags(fleet.Tags{"Available": "true", "CloudClusterID": "c1"}), tags(fleet.Tags{"Available": "true"})},
+		"another tag":                         {fleet.CheckDrift, tags(vpc.Tags{"Available": "true", "CloudClusterID": "c1"}), tags(vpc.Tags{"Available": "true"})},
 		"a copy that is no longer paused":     {fleet.CheckDiscovery, copied(true), copied(false)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			in := func(s state) fleet.Finding { p := newPatient(); s(p); return p.finding(t, c.check) }
 			w := fleet.Warning{Finding: in(c.small)}
-			wantEqual(t, in(c.larger).Subject, w.Subject)
+			testkit.WantEqual(t, in(c.larger).Subject, w.Subject)
 			w.SetSnooze(fleet.Snooze{Until: noon.Add(time.Hour)})
-			wantEqual(t, len(w.Update(in(c.small), noon)), 0)
-			wantEqual(t, len(w.Update(in(c.larger), noon)), 1)
-			wantEqual(t, w.Snooze.Active(noon), false)
+			testkit.WantEqual(t, len(w.Update(in(c.small), noon)), 0)
+			testkit.WantEqual(t, len(w.Update(in(c.larger), noon)), 1)
+			testkit.WantEqual(t, w.Snooze.Active(noon), false)
 		})
 	}
 
@@ -124,7 +126,7 @@ func TestASnoozeEndsWhenItsProblemGrowsAndNotOtherwise(t *testing.T) {
 		w.SetSnooze(fleet.Snooze{Until: noon.Add(time.Hour)})
 		for _, s := range []state{down("a"), down("b"), down("b", "c")} {
 			w.Update(in(s), noon)
-			wantEqual(t, w.Snooze.Active(noon), true)
+			testkit.WantEqual(t, w.Snooze.Active(noon), true)
 		}
 	})
 }
@@ -135,7 +137,7 @@ func TestASnoozeThatWasStoredWithoutAnExtentHoldsOnlyForTheSameWords(t *testing.
 		w := fleet.Warning{Finding: fleet.Finding{Message: "1 of 3"}, Snooze: fleet.Snooze{Until: noon.Add(time.Hour)}}
 		for _, f := range checks {
 			w.Update(f, noon)
-			wantEqual(t, w.Snooze.Active(noon), f.Message == one.Message)
+			testkit.WantEqual(t, w.Snooze.Active(noon), f.Message == one.Message)
 		}
 	}
 }

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // Stalled reports whether the upgrade needs attention only for lack of progress, or for a failure that may clear. It is still followed, and goes on by itself.
@@ -18,7 +21,7 @@ func (u *Upgrade) CheckStall(patience time.Duration, now time.Time) {
 	}
 	if still := now.Sub(p.MovedAt); u.State == Running && still >= patience {
 		u.State, p.Stalled = NeedsAttention, true
-		u.log(now, System, "upgrade.stall", fmt.Sprintf("No progress for %s. %s", Duration(still), u.Status))
+		u.log(now, System, "upgrade.stall", fmt.Sprintf("No progress for %s. %s", display.Duration(still), u.Status))
 	}
 }
 
@@ -72,7 +75,7 @@ const outageGrace = 5 * time.Minute
 
 // diagnoseSilence explains a cluster that could not be read.
 func (u *Upgrade) diagnoseSilence(err error, now time.Time) []Diagnosis {
-	d := Diagnosis{Cause: CauseOf(err), Summary: MessageOf(err), Alarm: true}
+	d := Diagnosis{Cause: CauseOf(err), Summary: fault.MessageOf(err), Alarm: true}
 	d.Evidence = []string{"Every read has failed since " + u.UnobservedSince.UTC().Format(time.RFC3339)}
 	switch d.Cause {
 	case "":
@@ -80,7 +83,7 @@ func (u *Upgrade) diagnoseSilence(err error, now time.Time) []Diagnosis {
 	case CauseOutage:
 		d.Command, d.Alarm = Kubectl("get", "--raw", "/readyz?verbose"), now.Sub(u.UnobservedSince) >= outageGrace
 	case CauseAWS:
-		d.Command, d.Alarm = "aws sts get-caller-identity", CodeOf(err) != Unavailable || now.Sub(u.UnobservedSince) >= outageGrace
+		d.Command, d.Alarm = "aws sts get-caller-identity", fault.CodeOf(err) != fault.Unavailable || now.Sub(u.UnobservedSince) >= outageGrace
 	default:
 		d.Command = Kubectl("auth", "whoami")
 	}

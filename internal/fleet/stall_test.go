@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 const patience = 30 * time.Minute
@@ -29,9 +31,9 @@ func stalled(t *testing.T) *fleet.Upgrade {
 	u := rolling(t)
 	look(u, 0, "a:old c:joining")
 	look(u, 29, "a:old c:joining")
-	wantEqual(t, u.State, fleet.Running)
+	testkit.WantEqual(t, u.State, fleet.Running)
 	look(u, 30, "a:old c:joining")
-	wantEqual(t, u.Stalled(), true)
+	testkit.WantEqual(t, u.Stalled(), true)
 	return u
 }
 
@@ -39,7 +41,7 @@ func TestAClockThatIsSetBackPutsOffNoHalt(t *testing.T) {
 	var m fleet.Member
 	now := time.Now()
 	for _, at := range []time.Time{now.Add(24 * time.Hour), now, now.Add(time.Minute)} {
-		m.RecordPlanFailure(fleet.Errorf(fleet.Unavailable, "it does not answer"), time.Minute, at)
+		m.RecordPlanFailure(fault.Errorf(fault.Unavailable, "it does not answer"), time.Minute, at)
 	}
 	if !m.PlanFailure.PastGrace {
 		t.Errorf("the setback counts from %s", m.PlanFailure.Since)
@@ -51,15 +53,15 @@ func TestAClockThatIsSetBackHidesNoStall(t *testing.T) {
 	look(u, 600, "a:old c:joining")
 	look(u, 0, "a:old c:joining")
 	look(u, 30, "a:old c:joining")
-	wantEqual(t, u.Stalled(), true)
+	testkit.WantEqual(t, u.Stalled(), true)
 }
 
 func TestAStallIsToldOnceAndEndsWithTheNextMove(t *testing.T) {
 	u := stalled(t)
 	look(u, 90, "a:old c:joining")
 	look(u, 91, "a:old c:ready")
-	wantEqual(t, u.State, fleet.Running)
-	wantEqual(t, auditTrail(u)[3:], []string{"upgrade.stall", "upgrade.unstall"})
+	testkit.WantEqual(t, u.State, fleet.Running)
+	testkit.WantEqual(t, auditTrail(u)[3:], []string{"upgrade.stall", "upgrade.unstall"})
 }
 
 func TestAStallEndsWhenItsStepDoes(t *testing.T) {
@@ -68,7 +70,7 @@ func TestAStallEndsWhenItsStepDoes(t *testing.T) {
 		look(u, 0, "")
 		look(u, 30, "")
 		u.Advance(cniStep, fleet.Observation{Verdict: verdict, Want: 2}, minute(31))
-		wantEqual(t, u.State, fleet.Running)
+		testkit.WantEqual(t, u.State, fleet.Running)
 	}
 }
 
@@ -81,7 +83,7 @@ func TestASlowRollIsNoStall(t *testing.T) {
 		u := rolling(t)
 		for i, machines := range roll {
 			look(u, 20*i, machines)
-			wantEqual(t, u.State, fleet.Running)
+			testkit.WantEqual(t, u.State, fleet.Running)
 		}
 	}
 }
@@ -93,22 +95,22 @@ func TestAMachineThatIsReplacedAgainAndAgainIsAStall(t *testing.T) {
 		look(u, 10*i+5, fmt.Sprintf("a:old m%d:draining", i))
 		look(u, 10*i+6, "a:old")
 	}
-	wantEqual(t, u.Stalled(), true)
+	testkit.WantEqual(t, u.Stalled(), true)
 }
 
 func TestADrainThatLastsIsAStall(t *testing.T) {
 	u := rolling(t)
 	look(u, 0, "a:draining")
 	look(u, 30, "a:draining")
-	wantEqual(t, u.Stalled(), true)
+	testkit.WantEqual(t, u.Stalled(), true)
 }
 
 func TestAGroupThatIsScaledIsMeasuredAnewButHasNotMoved(t *testing.T) {
 	u := stalled(t)
 	u.Advance(controlPlaneStep, fleet.Observation{Want: 1, Machines: []fleet.Machine{{Name: "a", State: fleet.MachineOld}, {Name: "b", State: fleet.MachineOld}}}, minute(31))
-	wantEqual(t, u.Stalled(), true)
+	testkit.WantEqual(t, u.Stalled(), true)
 	u.Advance(controlPlaneStep, fleet.Observation{Want: 1, Machines: []fleet.Machine{{Name: "a", State: fleet.MachineOld}}}, minute(32))
-	wantEqual(t, u.State, fleet.Running)
+	testkit.WantEqual(t, u.State, fleet.Running)
 }
 
 func TestAWaitForAPersonIsNoStall(t *testing.T) {
@@ -116,34 +118,34 @@ func TestAWaitForAPersonIsNoStall(t *testing.T) {
 	look(u, 0, "a:old")
 	act(t, u, fleet.Pause, noon)
 	look(u, 100, "a:old")
-	wantEqual(t, u.State, fleet.Paused)
+	testkit.WantEqual(t, u.State, fleet.Paused)
 	act(t, u, fleet.Resume, minute(100))
 	look(u, 101, "a:old")
-	wantEqual(t, u.State, fleet.Running)
+	testkit.WantEqual(t, u.State, fleet.Running)
 }
 
 func TestAnOutageEndsOnlyTheStallThatItCaused(t *testing.T) {
-	down := fleet.Errorf(fleet.Unavailable, "no answer")
+	down := fault.Errorf(fault.Unavailable, "no answer")
 	u := stalled(t)
 	u.RecordReadFailure(down, minute(31))
 	look(u, 32, "a:old c:joining")
-	wantEqual(t, u.Stalled(), true)
+	testkit.WantEqual(t, u.Stalled(), true)
 
 	u = rolling(t)
 	look(u, 0, "a:old")
 	for _, at := range []int{1, 30} {
 		u.RecordReadFailure(down, minute(at))
 		u.CheckStall(patience, minute(at))
-		wantEqual(t, []bool{u.Stalled(), u.Progress[0].Diagnoses[0].Alarm}, []bool{at == 30, at == 30})
+		testkit.WantEqual(t, []bool{u.Stalled(), u.Progress[0].Diagnoses[0].Alarm}, []bool{at == 30, at == 30})
 	}
 	look(u, 31, "a:old")
-	wantEqual(t, u.State, fleet.Running)
+	testkit.WantEqual(t, u.State, fleet.Running)
 }
 
 func TestDriftDuringAStallWaitsForAPerson(t *testing.T) {
 	u := stalled(t)
 	u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.Drifted, Want: 2, Machines: u.Progress[0].Machines}, minute(31))
-	wantEqual(t, u.NeedsReconcile(), false)
+	testkit.WantEqual(t, u.NeedsReconcile(), false)
 }
 
 func TestRetryingAStallDoesNotAllowAnUndoneWriteAgain(t *testing.T) {
@@ -159,7 +161,7 @@ func TestAnAlarmGoesOnTheTimelineOnce(t *testing.T) {
 	for _, alarm := range []bool{false, true, true} {
 		u.Advance(controlPlaneStep, fleet.Observation{Diagnoses: []fleet.Diagnosis{{Cause: fleet.CauseDrain, Summary: "a budget blocks", Alarm: alarm}}}, noon)
 	}
-	wantEqual(t, timeline(u), []string{"A budget blocks a drain: a budget blocks"})
+	testkit.WantEqual(t, timeline(u), []string{"A budget blocks a drain: a budget blocks"})
 }
 
 func TestAStalledUpgradeCanBePaused(t *testing.T) { act(t, stalled(t), fleet.Pause, minute(31)) }
@@ -169,9 +171,9 @@ func TestAWriteThatLandsAtLastEndsAStall(t *testing.T) {
 	see(u, fleet.NotStarted, noon)
 	u.CheckStall(patience, minute(30))
 	wantNext(t, see(u, fleet.NotStarted, minute(31)), fleet.Write)
-	wantEqual(t, u.Stalled(), true)
+	testkit.WantEqual(t, u.Stalled(), true)
 	u.RecordWrite(controlPlaneStep, "", nil, minute(31))
-	wantEqual(t, u.State, fleet.Running)
+	testkit.WantEqual(t, u.State, fleet.Running)
 }
 
 func TestAWaitForACommitIsNoStall(t *testing.T) {
@@ -188,7 +190,7 @@ func TestAWaitForACommitIsNoStall(t *testing.T) {
 func TestAStepThatWasNeverTimedStartsItsClockAtTheFirstLook(t *testing.T) {
 	u := runningAt(t, samplePlan(), cniStep)
 	u.CheckStall(patience, minute(100))
-	wantEqual(t, u.State, fleet.Running)
+	testkit.WantEqual(t, u.State, fleet.Running)
 }
 
 func TestAStepWithoutMachinesMovesByItsDriversCount(t *testing.T) {
@@ -197,7 +199,7 @@ func TestAStepWithoutMachinesMovesByItsDriversCount(t *testing.T) {
 	for i := range 3 {
 		u.Advance(cniStep, fleet.Observation{Score: i}, minute(30*i+30))
 		u.CheckStall(patience, minute(30*i+30))
-		wantEqual(t, u.State, fleet.Running)
+		testkit.WantEqual(t, u.State, fleet.Running)
 	}
 }
 
@@ -206,5 +208,5 @@ func TestARollThatAnEarlierReleaseBeganIsMeasuredFromWhereItIs(t *testing.T) {
 	u.Progress[0] = fleet.Progress{State: fleet.StepRunning, Write: fleet.WriteAccepted, Want: 2}
 	look(u, 100, "a:old b:old")
 	look(u, 130, "a:old b:old c:joining")
-	wantEqual(t, u.State, fleet.Running)
+	testkit.WantEqual(t, u.State, fleet.Running)
 }

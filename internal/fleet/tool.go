@@ -6,6 +6,10 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/selector"
 )
 
 // Tool applies a cluster's manifests or its infrastructure code, and would revert a change of Slipway's. The zero value is no tool.
@@ -45,8 +49,8 @@ func ParseTool(typed string) (Tool, error) {
 	if tool, known := spellings[squeeze(typed)]; known {
 		return tool, nil
 	}
-	return "", Errorf(Invalid, "%q is no tool that Slipway knows: say Terraform, OpenTofu, CloudFormation, eksctl, Cluster API, Pulumi, Crossplane, "+
-		"Helm, Flux, Argo CD, Rancher Fleet or other, or say none to have Slipway write", Sanitize(typed))
+	return "", fault.Errorf(fault.Invalid, "%q is no tool that Slipway knows: say Terraform, OpenTofu, CloudFormation, eksctl, Cluster API, Pulumi, Crossplane, "+
+		"Helm, Flux, Argo CD, Rancher Fleet or other, or say none to have Slipway write", display.Sanitize(typed))
 }
 
 // squeeze keeps the letters and digits of a name, in lower case.
@@ -87,7 +91,7 @@ func (t Tool) Override(detected Tool) Tool {
 
 // ToolRule is one entry of the config's managedBy.
 type ToolRule struct {
-	Selector Selector
+	Selector selector.Selector
 	Tool     Tool
 }
 

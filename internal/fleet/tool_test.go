@@ -3,7 +3,9 @@ package fleet_test
 import (
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func TestAToolIsReadAsPeopleTypeIt(t *testing.T) {
@@ -17,7 +19,7 @@ func TestAToolIsReadAsPeopleTypeIt(t *testing.T) {
 	}
 	for typed, cause := range map[string]string{" ": "or say none", "false": "or say none", "nome": `"nome" is no tool`, "terrafrom": `"terrafrom" is no tool`} {
 		_, err := fleet.ParseTool(typed)
-		wantError(t, err, fleet.Invalid, cause)
+		testkit.WantError(t, err, fault.Invalid, cause)
 	}
 }
 
@@ -28,8 +30,8 @@ func TestTheFirstRuleThatMatchesWinsOverDetection(t *testing.T) {
 		if env != "" {
 			c.Labels = map[string]string{"env": env}
 		}
-		wantEqual(t, rules.Resolve(c).Tool(), want)
-		wantEqual(t, rules.Resolve(c).WhyNotUpgradable(), "")
+		testkit.WantEqual(t, rules.Resolve(c).Tool(), want)
+		testkit.WantEqual(t, rules.Resolve(c).WhyNotUpgradable(), "")
 	}
 }
 
@@ -44,7 +46,7 @@ func TestTheConfigStopsOnlyAWriteThatIsDue(t *testing.T) {
 		{fleet.NoTool, "", fleet.NotStarted, fleet.NotStarted},
 	} {
 		plan := fleet.Plan{Steps: []fleet.Step{{Tool: c.asked}, {Title: "Mark a Machine, which is in no manifest"}}}
-		wantEqual(t, fleet.Cluster{ManagedBy: c.config}.EnforceManagedBy(plan, fleet.Observation{Verdict: c.seen}).Verdict, c.want)
+		testkit.WantEqual(t, fleet.Cluster{ManagedBy: c.config}.EnforceManagedBy(plan, fleet.Observation{Verdict: c.seen}).Verdict, c.want)
 	}
 }
 
@@ -114,5 +116,5 @@ func TestEachResourceOfEKSHasAnOwnerOfItsOwn(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}
-	wantEqual(t, fleet.Cluster{Kind: fleet.AmazonEKS, ManagementID: "m"}.Tool(), fleet.ClusterAPI)
+	testkit.WantEqual(t, fleet.Cluster{Kind: fleet.AmazonEKS, ManagementID: "m"}.Tool(), fleet.ClusterAPI)
 }

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // TimelineRetention is how long after its end an upgrade keeps the lines of its timeline that are not in the audit trail.
@@ -32,7 +35,7 @@ func ParsePeriod(since, until string) (from, to time.Time, err error) {
 	from, err1 := parseMoment("since", since, 0)
 	to, err2 := parseMoment("until", until, day)
 	if err = cmp.Or(err1, err2); err == nil && strings.TrimSpace(until) != "" && !to.After(from) {
-		err = Errorf(Invalid, "until must be later than since")
+		err = fault.Errorf(fault.Invalid, "until must be later than since")
 	}
 	return from, to, err
 }
@@ -44,7 +47,7 @@ func parseMoment(name, typed string, intoTheDay time.Duration) (time.Time, error
 	}
 	at, err := time.Parse(time.RFC3339, text)
 	if err != nil && text != "" {
-		return at, Errorf(Invalid, "%s must be a date such as 2026-03-02, or a time such as 2026-03-02T15:04:05Z, not %q", name, Sanitize(typed))
+		return at, fault.Errorf(fault.Invalid, "%s must be a date such as 2026-03-02, or a time such as 2026-03-02T15:04:05Z, not %q", name, display.Sanitize(typed))
 	}
 	return at, nil
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"slipway/internal/display"
 )
 
 // JoinGrace is how long a healthy machine may take to join.
@@ -45,13 +47,13 @@ func (c Cluster) unfinished(nodes []Node, now time.Time) (groups []UnfinishedGro
 		case g.Unfinished != "":
 			add(true, "has not finished its roll to %s: %s", g.Version, g.Unfinished)
 		case !g.JoiningSince.IsZero() && now.Sub(g.JoiningSince) >= JoinGrace:
-			add(true, "has a machine that has not joined in %s", Duration(JoinGrace))
+			add(true, "has a machine that has not joined in %s", display.Duration(JoinGrace))
 		case !g.EmptySince.IsZero() && now.Sub(g.EmptySince) >= JoinGrace:
-			add(true, "has had no ready machine for %s", Duration(JoinGrace))
+			add(true, "has had no ready machine for %s", display.Duration(JoinGrace))
 		case len(nodes) > 0 && len(g.Nodes) > 0 && !slices.ContainsFunc(g.Nodes, func(name string) bool { _, listed := kubelets[name]; return listed }):
 			add(true, "has none of its Nodes left") // Cluster API keeps a pool's old references until it finds a new Node
 		case len(old) > 0:
-			add(true, "has not finished its roll to %s: %s still older (%s)", g.Version, Count(len(old), "Node"), ListNames(old))
+			add(true, "has not finished its roll to %s: %s still older (%s)", g.Version, display.Count(len(old), "Node"), display.ListNames(old))
 		}
 	}
 	return groups

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"slipway/internal/account"
 )
 
 // UpgradeState is where an upgrade stands.
@@ -36,7 +38,7 @@ type Upgrade struct {
 	ClusterID   string
 	ClusterName string
 	Plan        Plan
-	Requester   User
+	Requester   account.User
 	Approvals   []Approval
 	Preflight   Preflight
 	RolloutID   string // empty if it stands alone
@@ -121,7 +123,7 @@ func (p Progress) Ready() int {
 }
 
 // NewUpgrade returns an upgrade that waits for its first approval.
-func NewUpgrade(cluster Cluster, plan Plan, terms Scheduling, by User, now time.Time) Upgrade {
+func NewUpgrade(cluster Cluster, plan Plan, terms Scheduling, by account.User, now time.Time) Upgrade {
 	terms.Labels = firstLabels(nil, cluster.Labels)
 	u := Upgrade{
 		ID:          NewID(),

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func TestAPhaseSumsUpItsSteps(t *testing.T) {
@@ -38,8 +39,8 @@ func TestAPhaseSumsUpItsSteps(t *testing.T) {
 			for _, phase := range u.Phases() {
 				states, steps = append(states, string(phase.State)), append(steps, fmt.Sprint(phase.Name, phase.Steps))
 			}
-			wantEqual(t, strings.Join(states, " "), c.want)
-			wantEqual(t, steps, []string{"control-plane[0]", "cni[1]", "workers[2 3]", "verify[4]"})
+			testkit.WantEqual(t, strings.Join(states, " "), c.want)
+			testkit.WantEqual(t, steps, []string{"control-plane[0]", "cni[1]", "workers[2 3]", "verify[4]"})
 		})
 	}
 }

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // Version is a Kubernetes version.
@@ -23,7 +26,7 @@ var versionPattern = regexp.MustCompile(`^[vV]?(\d{1,4})\.(\d{1,4})\.(\d{1,4})([
 func ParseVersion(text string) (Version, error) {
 	match := versionPattern.FindStringSubmatch(strings.TrimSpace(text))
 	if match == nil {
-		return Version{}, Errorf(Invalid, "%q is not a full Kubernetes version: give major, minor and patch, as in v1.34.1", Sanitize(text))
+		return Version{}, fault.Errorf(fault.Invalid, "%q is not a full Kubernetes version: give major, minor and patch, as in v1.34.1", display.Sanitize(text))
 	}
 	number := func(part string) int {
 		n, _ := strconv.Atoi(part) // the pattern admits only short runs of digits
@@ -83,10 +86,10 @@ func SameMinor(a, b string) bool {
 func CheckHop(object string, from, to Version) error {
 	switch {
 	case cmp.Or(to.Compare(from), CompareBuilds(to.Suffix, from.Suffix)) < 0:
-		return Errorf(Invalid, "%s is at %s, so %s would be a downgrade", object, from, to)
+		return fault.Errorf(fault.Invalid, "%s is at %s, so %s would be a downgrade", object, from, to)
 	case to.Major != from.Major || to.Minor > from.Minor+1:
 		next := Version{Major: from.Major, Minor: from.Minor + 1}
-		return Errorf(Invalid, "%s is at %s, so %s would skip a minor version: upgrade to %s first", object, from, to, next.Series())
+		return fault.Errorf(fault.Invalid, "%s is at %s, so %s would skip a minor version: upgrade to %s first", object, from, to, next.Series())
 	}
 	return nil
 }

@@ -3,7 +3,9 @@ package fleet_test
 import (
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func version(t *testing.T, text string) fleet.Version {
@@ -24,7 +26,7 @@ func TestAVersionIsReadAsPeopleTypeIt(t *testing.T) {
 		"v1.28.9-eks-1-28-40": "v1.28.9-eks-1-28-40",
 		"v1.34.1+k3s1":        "v1.34.1+k3s1",
 	} {
-		t.Run(typed, func(t *testing.T) { wantEqual(t, version(t, typed).String(), want) })
+		t.Run(typed, func(t *testing.T) { testkit.WantEqual(t, version(t, typed).String(), want) })
 	}
 }
 
@@ -32,7 +34,7 @@ func TestAnythingButAFullVersionIsRefusedWithAnExample(t *testing.T) {
 	for _, typed := range []string{"", "latest", "v1.34", "1.34.x", "v1.34.1.2", "v1.34.1-", "v1.-34.1", "v1.34.1 v1.35.0", "v1.99999999999999999999.0"} {
 		t.Run(typed, func(t *testing.T) {
 			_, err := fleet.ParseVersion(typed)
-			wantError(t, err, fleet.Invalid, "as in v1.34.1")
+			testkit.WantError(t, err, fault.Invalid, "as in v1.34.1")
 		})
 	}
 }
@@ -76,7 +78,7 @@ func TestAHopGoesUpByAtMostOneMinor(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			err := fleet.CheckHop("prod-cp", version(t, c.from), version(t, c.to))
 			if c.refusal != "" {
-				wantError(t, err, fleet.Invalid, c.refusal)
+				testkit.WantError(t, err, fault.Invalid, c.refusal)
 			} else if err != nil {
 				t.Fatal(err)
 			}
@@ -85,6 +87,6 @@ func TestAHopGoesUpByAtMostOneMinor(t *testing.T) {
 }
 
 func TestTheOldestVersionGoesByNumbers(t *testing.T) {
-	wantEqual(t, fleet.Oldest("", "v1.34.1", "v1.33.10", "v1.33.9", "latest"), "v1.33.9")
-	wantEqual(t, fleet.Oldest(), "")
+	testkit.WantEqual(t, fleet.Oldest("", "v1.34.1", "v1.33.10", "v1.33.9", "latest"), "v1.33.9")
+	testkit.WantEqual(t, fleet.Oldest(), "")
 }

@@ -5,6 +5,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/input"
 )
 
 // HealthIssue is something that is wrong with one object of a cluster right now.
@@ -17,7 +21,7 @@ type HealthIssue struct {
 
 // NodeIssue returns an issue of a Node. It has one key, whether the Node reports it or its Machine.
 func NodeIssue(node, what string) HealthIssue {
-	return HealthIssue{Key: NodeKey(node), Message: "Node " + Sanitize(node) + " " + what}
+	return HealthIssue{Key: NodeKey(node), Message: "Node " + display.Sanitize(node) + " " + what}
 }
 
 // NodeKey is the key of a Node's own issue.
@@ -46,7 +50,7 @@ func describeIssues(issues []HealthIssue) string {
 	for i, issue := range issues {
 		messages[i] = issue.Message
 	}
-	return ListNames(messages)
+	return display.ListNames(messages)
 }
 
 // DescribeTolerated completes the sentence of a step that is done, with the issues that did not hold it.
@@ -120,11 +124,11 @@ func (u *Upgrade) waivable() bool {
 func (u *Upgrade) checkWaiver(d Decision) error {
 	switch {
 	case u.ownRequest(d.By):
-		return Errorf(Forbidden, "you requested this upgrade, so someone else must waive its health issues")
+		return fault.Errorf(fault.Forbidden, "you requested this upgrade, so someone else must waive its health issues")
 	case d.Reason == "":
-		return Errorf(Invalid, "a waiver needs a reason")
-	case d.IssuesHash != "" && plain(d.IssuesHash) != u.Progress[u.Current()].IssuesHash():
-		return Errorf(Conflict, "the health issues have changed since you read them: read them again")
+		return fault.Errorf(fault.Invalid, "a waiver needs a reason")
+	case d.IssuesHash != "" && input.Keyword(d.IssuesHash) != u.Progress[u.Current()].IssuesHash():
+		return fault.Errorf(fault.Conflict, "the health issues have changed since you read them: read them again")
 	}
 	return nil
 }
@@ -132,7 +136,7 @@ func (u *Upgrade) checkWaiver(d Decision) error {
 // waive returns what the audit trail should say.
 func (u *Upgrade) waive(d Decision, now time.Time) string {
 	p := &u.Progress[u.Current()]
-	message := fmt.Sprintf("Waived %s [%s]", Count(len(p.Issues), "health issue"), describeIssues(p.Issues))
+	message := fmt.Sprintf("Waived %s [%s]", display.Count(len(p.Issues), "health issue"), describeIssues(p.Issues))
 	if d.By.ID == u.Requester.ID {
 		message += " of their own request"
 	}

@@ -5,7 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/account"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/testkit"
 )
 
 func unready(nodes ...string) (issues []fleet.HealthIssue) {
@@ -25,24 +28,24 @@ func gate(u *fleet.Upgrade, down ...string) fleet.Next {
 }
 
 // atCNI returns an upgrade whose control plane has rolled, and whose preflight found those Nodes down.
-func atCNI(t *testing.T, by fleet.User, down ...string) *fleet.Upgrade {
+func atCNI(t *testing.T, by account.User, down ...string) *fleet.Upgrade {
 	t.Helper()
 	u := requested(samplePlan(), by)
-	wantEqual(t, u.Decide(fleet.Decision{Action: fleet.Approve, By: admin, PlanHash: u.Plan.Hash(), Reason: "urgent"}, noon), nil)
+	testkit.WantEqual(t, u.Decide(fleet.Decision{Action: fleet.Approve, By: admin, PlanHash: u.Plan.Hash(), Reason: "urgent"}, noon), nil)
 	wantNext(t, see(u, fleet.NotStarted, noon, fleet.HealthResult("Not ready", unready(down...))), fleet.Write)
 	u.RecordWrite(controlPlaneStep, "", nil, noon)
 	see(u, fleet.Done, noon)
 	return u
 }
 
-func waiver(by fleet.User) fleet.Decision {
+func waiver(by account.User) fleet.Decision {
 	return fleet.Decision{Action: fleet.Waive, By: by, Reason: "its disk has died"}
 }
 
 func TestOnlyWhatTurnedBadAfterTheFirstWriteHoldsAStep(t *testing.T) {
 	u := atCNI(t, operator, "a")
 	wantNext(t, gate(u, "a", "b"), fleet.Wait)
-	wantEqual(t, u.Status, "Waiting for the CNI: Node b is not ready")
+	testkit.WantEqual(t, u.Status, "Waiting for the CNI: Node b is not ready")
 	wantNext(t, gate(u, "a"), fleet.Observe)
 }
 
@@ -50,21 +53,21 @@ func TestThePreflightBeforeTheWorkersDoesNotWidenTheBaseline(t *testing.T) {
 	u := atCNI(t, operator, "a")
 	gate(u, "a")
 	wantNext(t, see(u, fleet.NotStarted, noon, fleet.HealthResult("Not ready", unready("a", "b"))), fleet.Write)
-	wantEqual(t, u.Preflight.Baseline, unready("a"))
+	testkit.WantEqual(t, u.Preflight.Baseline, unready("a"))
 }
 
 func TestAWaiverCoversTheIssuesThatWereShownForTheRestOfTheUpgrade(t *testing.T) {
 	u := atCNI(t, operator)
 	gate(u, "a")
 	u.CheckStall(time.Hour, noon.Add(time.Hour))
-	wantEqual(t, u.Decide(waiver(approver), noon), nil)
-	wantEqual(t, u.State, fleet.Running)
-	wantEqual(t, lastEvent(u).Message, "Waived 1 health issue [Node a is not ready]: its disk has died")
-	wantRefusal(t, u, waiver(approver), fleet.Conflict, "nothing to waive")
+	testkit.WantEqual(t, u.Decide(waiver(approver), noon), nil)
+	testkit.WantEqual(t, u.State, fleet.Running)
+	testkit.WantEqual(t, lastEvent(u).Message, "Waived 1 health issue [Node a is not ready]: its disk has died")
+	wantRefusal(t, u, waiver(approver), fault.Conflict, "nothing to waive")
 
 	wantNext(t, gate(u, "a", "b"), fleet.Wait)
 	wantNext(t, gate(u, "a"), fleet.Observe)
-	wantEqual(t, len(u.Step(verifyStep).Untolerated(unready("a"))), 0)
+	testkit.WantEqual(t, len(u.Step(verifyStep).Untolerated(unready("a"))), 0)
 }
 
 func TestAWaiverIsHeldToTheRulesOfAnApproval(t *testing.T) {
@@ -73,19 +76,19 @@ func TestAWaiverIsHeldToTheRulesOfAnApproval(t *testing.T) {
 	read := u.Progress[cniStep].IssuesHash()
 	gate(u, "a", "b")
 
-	wantRefusal(t, u, waiver(operator), fleet.Forbidden, "approver role")
-	wantRefusal(t, u, waiver(approver), fleet.Forbidden, "someone else must waive")
-	wantRefusal(t, u, fleet.Decision{Action: fleet.Waive, By: admin, Reason: " "}, fleet.Invalid, "needs a reason")
-	wantRefusal(t, u, fleet.Decision{Action: fleet.Waive, By: admin, Reason: "known", IssuesHash: read}, fleet.Conflict, "have changed")
-	u.RecordReadFailure(fleet.Errorf(fleet.Unavailable, "down"), noon)
-	wantRefusal(t, u, waiver(admin), fleet.Conflict, "nothing to waive")
+	wantRefusal(t, u, waiver(operator), fault.Forbidden, "approver role")
+	wantRefusal(t, u, waiver(approver), fault.Forbidden, "someone else must waive")
+	wantRefusal(t, u, fleet.Decision{Action: fleet.Waive, By: admin, Reason: " "}, fault.Invalid, "needs a reason")
+	wantRefusal(t, u, fleet.Decision{Action: fleet.Waive, By: admin, Reason: "known", IssuesHash: read}, fault.Conflict, "have changed")
+	u.RecordReadFailure(fault.Errorf(fault.Unavailable, "down"), noon)
+	wantRefusal(t, u, waiver(admin), fault.Conflict, "nothing to waive")
 }
 
 func TestTheGateOnMachinesCannotBeWaived(t *testing.T) {
 	u := atCNI(t, operator)
 	gate(u, "a")
 	see(u, fleet.Waiting, noon)
-	wantRefusal(t, u, waiver(admin), fleet.Conflict, "cannot be waived")
+	wantRefusal(t, u, waiver(admin), fault.Conflict, "cannot be waived")
 }
 
 func TestAFailureThatClearsNeedsNoRetry(t *testing.T) {
@@ -94,9 +97,9 @@ func TestAFailureThatClearsNeedsNoRetry(t *testing.T) {
 		u.Advance(controlPlaneStep, fleet.Observation{Summary: "vCenter is away", Failing: true}, noon)
 		wantState(t, u, fleet.NeedsAttention, "vCenter is away")
 	}
-	wantEqual(t, u.Events[len(u.Events)-2].Action, "upgrade.write") // it asked for attention once
+	testkit.WantEqual(t, u.Events[len(u.Events)-2].Action, "upgrade.write") // it asked for attention once
 	see(u, fleet.Waiting, noon)
-	wantEqual(t, u.State, fleet.Running)
+	testkit.WantEqual(t, u.State, fleet.Running)
 }
 
 func TestAStepKnowsTheSmallestSizeOfItsGroupSinceTheWrite(t *testing.T) {
@@ -107,7 +110,7 @@ func TestAStepKnowsTheSmallestSizeOfItsGroupSinceTheWrite(t *testing.T) {
 	for _, want := range []int{7, 4, 9} {
 		u.Advance(controlPlaneStep, fleet.Observation{Want: want}, noon)
 	}
-	wantEqual(t, u.Step(controlPlaneStep).Size, 4)
+	testkit.WantEqual(t, u.Step(controlPlaneStep).Size, 4)
 }
 
 func TestEtcdsHandOffOutlastsItsWindowAndItsApproval(t *testing.T) {
@@ -134,13 +137,13 @@ func TestEtcdsHandOffOutlastsItsWindowAndItsApproval(t *testing.T) {
 			see(u, fleet.Done, now)
 		}
 		wantNext(t, see(u, fleet.NotStarted, c.now), fleet.Wait)
-		wantEqual(t, u.State, c.then)
+		testkit.WantEqual(t, u.State, c.then)
 	}
 
 	u := runningAt(t, plan, 1)
 	u.SetConstraints(fleet.Constraints{FleetPause: fleet.FleetPause{By: "ada", Reason: "incident"}})
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Wait)
-	wantEqual(t, strings.HasSuffix(u.Status, "The control plane stays paused until then"), true)
+	testkit.WantEqual(t, strings.HasSuffix(u.Status, "The control plane stays paused until then"), true)
 }
 
 func TestARetryOfTheFirstWriteKeepsTheBaselineAndOwnsUpToTheFirstAttempt(t *testing.T) {
@@ -149,5 +152,5 @@ func TestARetryOfTheFirstWriteKeepsTheBaselineAndOwnsUpToTheFirstAttempt(t *test
 	act(t, u, fleet.Retry, noon)
 	wantNext(t, see(u, fleet.NotStarted, noon, append(budgets("web"), fleet.HealthResult("Not ready", unready("a")))...), fleet.Wait)
 	wantState(t, u, fleet.NeedsAttention, "a second attempt at the first write")
-	wantEqual(t, u.Preflight.Baseline, nil)
+	testkit.WantEqual(t, u.Preflight.Baseline, nil)
 }

@@ -3,6 +3,8 @@ package fleet
 import (
 	"strings"
 	"time"
+
+	"slipway/internal/display"
 )
 
 // Check is one of the health checks.
@@ -41,7 +43,7 @@ func (f Finding) Sentence() string {
 	if first, _, _ := strings.Cut(text, " "); first == "etcd" || strings.ContainsAny(first, "-./0123456789") {
 		return text // it starts with a name
 	}
-	return Capitalize(text)
+	return display.Capitalize(text)
 }
 
 // Warning is a finding for as long as it lasts. It informs, and never blocks.

@@ -6,6 +6,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/input"
+	"slipway/internal/selector"
 )
 
 // The limits of a rollout.
@@ -17,12 +22,12 @@ const (
 
 // WaveSpec is a wave as a person asks for it. It picks clusters by their IDs or by a selector.
 type WaveSpec struct {
-	Name        string        `json:"name"`
-	ClusterIDs  []string      `json:"clusterIds,omitempty"`
-	Selector    Selector      `json:"selector,omitempty"`
-	Concurrency int           `json:"concurrency"`
-	Soak        time.Duration `json:"soak,omitempty"`
-	Approval    bool          `json:"approval,omitempty"` // it waits for one of its own
+	Name        string            `json:"name"`
+	ClusterIDs  []string          `json:"clusterIds,omitempty"`
+	Selector    selector.Selector `json:"selector,omitempty"`
+	Concurrency int               `json:"concurrency"`
+	Soak        time.Duration     `json:"soak,omitempty"`
+	Approval    bool              `json:"approval,omitempty"` // it waits for one of its own
 }
 
 // Pattern is waves that are saved for the next rollout.
@@ -36,7 +41,7 @@ type Pattern struct {
 // CleanWaves reads waves as a person typed them, and fills in the defaults.
 func CleanWaves(typed []WaveSpec) ([]WaveSpec, error) {
 	if len(typed) == 0 || len(typed) > MaxWaves {
-		return nil, Errorf(Invalid, "a rollout has between 1 and %d waves, not %d", MaxWaves, len(typed))
+		return nil, fault.Errorf(fault.Invalid, "a rollout has between 1 and %d waves, not %d", MaxWaves, len(typed))
 	}
 	waves := slices.Clone(typed)
 	for i := range waves {
@@ -49,29 +54,29 @@ func CleanWaves(typed []WaveSpec) ([]WaveSpec, error) {
 
 // InWave has a mistake name the wave that it is in, by its index.
 func InWave(i int, mistake error) error {
-	return Errorf(Invalid, "wave %d: %s", i+1, MessageOf(mistake))
+	return fault.Errorf(fault.Invalid, "wave %d: %s", i+1, fault.MessageOf(mistake))
 }
 
 func (w *WaveSpec) clean(i int) (err error) {
-	if w.Name, err = CleanName(cmp.Or(strings.TrimSpace(w.Name), fmt.Sprint("Wave ", i+1))); err != nil {
+	if w.Name, err = input.CleanName(cmp.Or(strings.TrimSpace(w.Name), fmt.Sprint("Wave ", i+1))); err != nil {
 		return err
 	}
-	if w.Selector, err = ParseSelector(string(w.Selector)); err != nil {
+	if w.Selector, err = selector.Parse(string(w.Selector)); err != nil {
 		return err
 	}
 	switch w.Concurrency = cmp.Or(w.Concurrency, 1); {
 	case (w.Selector == "") == (len(w.ClusterIDs) == 0):
-		return Errorf(Invalid, "give either a selector or the IDs of clusters")
+		return fault.Errorf(fault.Invalid, "give either a selector or the IDs of clusters")
 	case len(w.ClusterIDs) > MaxMembers:
-		return Errorf(Invalid, "it names more clusters than the limit of %d", MaxMembers)
+		return fault.Errorf(fault.Invalid, "it names more clusters than the limit of %d", MaxMembers)
 	case w.Concurrency < 1 || w.Concurrency > MaxMembers:
-		return Errorf(Invalid, "the concurrency must be between 1 and %d", MaxMembers)
+		return fault.Errorf(fault.Invalid, "the concurrency must be between 1 and %d", MaxMembers)
 	case w.Soak < 0 || w.Soak > MaxSoak:
-		return Errorf(Invalid, "the soak time must be between 0 and %s", Duration(MaxSoak))
+		return fault.Errorf(fault.Invalid, "the soak time must be between 0 and %s", display.Duration(MaxSoak))
 	}
 	w.ClusterIDs = slices.Clone(w.ClusterIDs)
 	for j, id := range w.ClusterIDs {
-		w.ClusterIDs[j] = plain(id)
+		w.ClusterIDs[j] = input.Keyword(id)
 	}
 	return nil
 }
@@ -96,7 +101,9 @@ func Assign(waves []WaveSpec, fleet []Candidate) (picks []Matches, err error) {
 	for _, c := range fleet {
 		byID[c.ID] = c
 	}
-	refuse := func(code Code, format string, args ...any) { err = cmp.Or(err, Errorf(code, format, args...)) }
+	refuse := func(code fault.Code, format string, args ...any) {
+		err = cmp.Or(err, fault.Errorf(code, format, args...))
+	}
 	picks = make([]Matches, len(waves))
 	for i, w := range waves {
 		var matched []Candidate
@@ -104,7 +111,7 @@ func Assign(waves []WaveSpec, fleet []Candidate) (picks []Matches, err error) {
 			if c, known := byID[id]; known {
 				matched = append(matched, c)
 			} else {
-				refuse(Invalid, "wave %d: there is no cluster with the ID %q", i+1, Sanitize(id))
+				refuse(fault.Invalid, "wave %d: there is no cluster with the ID %q", i+1, display.Sanitize(id))
 			}
 		}
 		if w.Selector != "" {
@@ -114,30 +121,30 @@ func Assign(waves []WaveSpec, fleet []Candidate) (picks []Matches, err error) {
 		for _, c := range matched {
 			switch earlier, taken := waveOf[c.ID]; {
 			case taken && earlier == i:
-				refuse(Invalid, "wave %d names %s twice", i+1, c.Name)
+				refuse(fault.Invalid, "wave %d names %s twice", i+1, c.Name)
 			case taken:
 				pick.Taken = append(pick.Taken, c)
 			default:
 				if c.RolloutID != "" {
-					refuse(Conflict, "%s is in another active rollout, %s: let that end, or skip the cluster there", c.Name, c.RolloutID)
+					refuse(fault.Conflict, "%s is in another active rollout, %s: let that end, or skip the cluster there", c.Name, c.RolloutID)
 				}
 				waveOf[c.ID], pick.Clusters = i, append(pick.Clusters, c)
 			}
 		}
 		switch {
 		case len(matched) == 0:
-			refuse(Invalid, "wave %d: the selector %s matches no cluster (letter case counts)", i+1, w.Selector)
+			refuse(fault.Invalid, "wave %d: the selector %s matches no cluster (letter case counts)", i+1, w.Selector)
 		case len(pick.Clusters) == 0 && !TakesTheRest(waves, i): // its clusters would go early, and without its approval
-			refuse(Invalid, "wave %d: earlier waves take every cluster that it matches: move it before them, or remove it", i+1)
+			refuse(fault.Invalid, "wave %d: earlier waves take every cluster that it matches: move it before them, or remove it", i+1)
 		}
 	}
 	if len(waveOf) > MaxMembers {
-		refuse(Invalid, "the waves have %d clusters, more than the limit of %d", len(waveOf), MaxMembers)
+		refuse(fault.Invalid, "the waves have %d clusters, more than the limit of %d", len(waveOf), MaxMembers)
 	}
 	return picks, err
 }
 
 // TakesTheRest reports whether a wave is the last, and picks every cluster. It is no mistake if none is left for it.
 func TakesTheRest(waves []WaveSpec, i int) bool {
-	return i == len(waves)-1 && waves[i].Selector == Everything
+	return i == len(waves)-1 && waves[i].Selector == selector.Everything
 }

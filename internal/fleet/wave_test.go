@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
 
@@ -15,13 +17,13 @@ func TestASelectorReadsAsKubectlsDoes(t *testing.T) {
 		"*": true, "env=prod": true, " env == prod , owned ": true, "env != dev": true, "tier!=gold": true, "! tier": true, "owned=": true,
 		"env=Prod": false, "env!=prod": false, "env=prod,tier": false, "!env": false, "tier=": false,
 	} {
-		if got := testkit.Must(fleet.ParseSelector(typed)).Matches(labels); got != want {
+		if got := testkit.Must(selector.Parse(typed)).Matches(labels); got != want {
 			t.Errorf("%q gives %t", typed, got)
 		}
 	}
 	for _, typed := range []string{"env=prod,", "=prod", "!env=prod", "env=a=b", "env: prod"} {
-		_, err := fleet.ParseSelector(typed)
-		wantError(t, err, fleet.Invalid, "cannot be read")
+		_, err := selector.Parse(typed)
+		testkit.WantError(t, err, fault.Invalid, "cannot be read")
 	}
 }
 
@@ -39,10 +41,10 @@ func TestARolloutThatCannotWorkIsRefusedWithItsCause(t *testing.T) {
 		"wave 1: the soak time":                         {{Selector: "*", Soak: -time.Second}},
 	} {
 		_, err := fleet.NewRollout(fleet.RolloutRequest{Version: "1.34", Waves: waves}, candidates, fleet.Rules{}, operator, noon)
-		wantError(t, err, fleet.Invalid, cause)
+		testkit.WantError(t, err, fault.Invalid, cause)
 	}
 	_, err := fleet.NewRollout(fleet.RolloutRequest{Version: "1.34", Waves: []fleet.WaveSpec{{Selector: "*"}}}, candidates, fleet.Rules{}, operator, noon)
-	wantError(t, err, fleet.Conflict, "two is in another active rollout")
+	testkit.WantError(t, err, fault.Conflict, "two is in another active rollout")
 }
 
 func TestTheStrictestOfEachPointWins(t *testing.T) {
@@ -53,21 +55,21 @@ func TestTheStrictestOfEachPointWins(t *testing.T) {
 		{Selector: "env=dev", Policy: fleet.Policy{Approvals: 5}},
 	}}
 	policy := rules.PolicyFor(map[string]string{"env": "prod"})
-	wantEqual(t, policy, fleet.Policy{Approvals: 2, NoSelf: true, Lifetime: time.Hour})
+	testkit.WantEqual(t, policy, fleet.Policy{Approvals: 2, NoSelf: true, Lifetime: time.Hour})
 
 	u := requested(samplePlan(), admin)
 	u.SetConstraints(fleet.Constraints{Policy: policy})
 	u.Preflight.Set(budgets("web"), noon)
 	own := fleet.Decision{Action: fleet.Approve, By: admin, PlanHash: u.Plan.Hash(), BlockersHash: u.Preflight.Hash(), Reason: "why not"}
-	wantRefusal(t, u, own, fleet.Forbidden, "lets nobody approve their own")
+	wantRefusal(t, u, own, fault.Forbidden, "lets nobody approve their own")
 	own.Action = fleet.Override
-	wantRefusal(t, u, own, fleet.Forbidden, "someone else must override")
+	wantRefusal(t, u, own, fault.Forbidden, "someone else must override")
 }
 
 func TestAnApprovalStopsCountingOnceAStricterPolicyMatches(t *testing.T) {
 	for _, stricter := range []fleet.Policy{{Approvals: 2}, {NoSelf: true}, {Lifetime: time.Minute}} {
 		u := requested(samplePlan(), admin)
-		wantEqual(t, u.Decide(fleet.Decision{Action: fleet.Approve, By: admin, PlanHash: u.Plan.Hash(), Reason: "alone"}, noon), nil)
+		testkit.WantEqual(t, u.Decide(fleet.Decision{Action: fleet.Approve, By: admin, PlanHash: u.Plan.Hash(), Reason: "alone"}, noon), nil)
 		u.SetConstraints(fleet.Constraints{Policy: stricter})
 		wantNext(t, see(u, fleet.NotStarted, noon.Add(time.Minute)), fleet.Wait)
 		wantState(t, u, fleet.AwaitingApproval, "no longer valid")
@@ -78,14 +80,14 @@ func TestALongerLifetimeThatMatchesLaterLengthensNoApproval(t *testing.T) {
 	u := requested(samplePlan(), operator)
 	u.SetConstraints(fleet.Constraints{Policy: fleet.Policy{Lifetime: 30 * fleet.ApprovalLifetime}})
 	act(t, u, fleet.Approve, noon)
-	wantEqual(t, u.Approvals[0].ExpiresAt, noon.Add(fleet.ApprovalLifetime))
+	testkit.WantEqual(t, u.Approvals[0].ExpiresAt, noon.Add(fleet.ApprovalLifetime))
 }
 
 func TestALaterHopIsNotCoveredForAnAddonThatWasNotShown(t *testing.T) {
 	m := fleet.Member{Preview: fleet.Preview{Addons: []string{"coredns"}}}
 	for name, want := range map[string]bool{"coredns": true, "adot": false} {
 		step := fleet.Step{Phase: fleet.PhaseAddons, Object: fleet.Ref{Name: name}, Changes: []fleet.Change{{New: "v2"}}}
-		wantEqual(t, m.Covers(1, fleet.Plan{Steps: []fleet.Step{step}}), want)
+		testkit.WantEqual(t, m.Covers(1, fleet.Plan{Steps: []fleet.Step{step}}), want)
 	}
 }
 
@@ -99,8 +101,8 @@ func TestTheFirstWaveThatMatchesAClusterTakesIt(t *testing.T) {
 		return append(all, len(r.Members))
 	}
 	b, prod, rest := fleet.WaveSpec{ClusterIDs: []string{"b"}}, fleet.WaveSpec{Selector: "env=prod"}, fleet.WaveSpec{Selector: "*"}
-	wantEqual(t, wavesOf(b, prod, rest), []int{1, 0, 2, 3})
-	wantEqual(t, wavesOf(fleet.WaveSpec{Selector: "!env"}, prod, rest), []int{1, 1, 0, 3})
+	testkit.WantEqual(t, wavesOf(b, prod, rest), []int{1, 0, 2, 3})
+	testkit.WantEqual(t, wavesOf(fleet.WaveSpec{Selector: "!env"}, prod, rest), []int{1, 1, 0, 3})
 }
 
 func TestARolloutsNameIsOneLineOfAnyText(t *testing.T) {
@@ -108,8 +110,8 @@ func TestARolloutsNameIsOneLineOfAnyText(t *testing.T) {
 		r, err := fleet.NewRollout(fleet.RolloutRequest{Name: name, Version: "1.34", Waves: []fleet.WaveSpec{{Selector: "*"}}}, []fleet.Candidate{{ID: "a"}}, fleet.Rules{}, operator, noon)
 		return &r, err
 	}
-	wantEqual(t, testkit.Must(named(" Q1 (EU),\r\n #2 ")).Title(), "Q1 (EU), #2")
-	wantEqual(t, testkit.Must(named(" ")).Title(), "Rollout to v1.34")
+	testkit.WantEqual(t, testkit.Must(named(" Q1 (EU),\r\n #2 ")).Title(), "Q1 (EU), #2")
+	testkit.WantEqual(t, testkit.Must(named(" ")).Title(), "Rollout to v1.34")
 	_, err := named(strings.Repeat("é", 254))
-	wantError(t, err, fleet.Invalid, "at most 253")
+	testkit.WantError(t, err, fault.Invalid, "at most 253")
 }

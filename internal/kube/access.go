@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -117,7 +118,7 @@ func serverURL(server string) (string, error) {
 	case u.User != nil || u.RawQuery != "":
 		return "", invalid("the kubeconfig's server URL holds a user name or a query: put credentials in the user entry")
 	case u.Scheme == "http" && !fleet.IsLoopback(u.Hostname()):
-		return "", invalid("the kubeconfig's server %s is plain HTTP, which would send credentials in clear: use https", fleet.Sanitize(u.Host))
+		return "", invalid("the kubeconfig's server %s is plain HTTP, which would send credentials in clear: use https", display.Sanitize(u.Host))
 	}
 	return strings.TrimSuffix(u.String(), "/"), nil
 }

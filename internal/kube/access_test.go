@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -35,9 +36,9 @@ func TestAPluginOrAFileIsRefusedAndNeverUsed(t *testing.T) {
 	} {
 		t.Run(c.cause, func(t *testing.T) {
 			text := kubeconfigWith(trusting(server)+", "+c.cluster, someToken+", "+c.user)
-			wantRefused(t, text, fleet.Invalid, `context "prod"`, c.cause, c.wayRound)
+			wantRefused(t, text, fault.Invalid, `context "prod"`, c.cause, c.wayRound)
 			_, _, err := Inspector{}.Inspect(t.Context(), text)
-			wantError(t, err, fleet.Invalid, c.cause)
+			wantError(t, err, fault.Invalid, c.cause)
 		})
 	}
 	wantEqual(t, requests.Load(), 0)
@@ -69,7 +70,7 @@ func TestAFieldThatCannotWorkIsNamedAndNeverQuoted(t *testing.T) {
 		{"a certificate without a key", someServer, "client-certificate-data: " + cert, "not a matching pair"},
 		{"a key that is none", someServer, "client-certificate-data: " + cert + ", client-key-data: " + junk, "not a matching pair"},
 	} {
-		t.Run(c.name, func(t *testing.T) { wantRefused(t, kubeconfigWith(c.cluster, c.user), fleet.Invalid, c.cause) })
+		t.Run(c.name, func(t *testing.T) { wantRefused(t, kubeconfigWith(c.cluster, c.user), fault.Invalid, c.cause) })
 	}
 }
 
@@ -117,5 +118,5 @@ func TestAKeyWithNoCertificateIsIgnoredBesideATokenAsKubectlDoes(t *testing.T) {
 	_, err := clientFrom(t, text).Version(t.Context())
 	must(t, err)
 	wantEqual(t, reduced(t, text, ""), reduced(t, kubeconfigWith(trusting(server), someToken), ""))
-	wantRefused(t, kubeconfigWith(trusting(server), "client-key-data: "+key), fleet.Invalid, "not a matching pair")
+	wantRefused(t, kubeconfigWith(trusting(server), "client-key-data: "+key), fault.Invalid, "not a matching pair")
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 // Budget is a PodDisruptionBudget. Its methods follow the eviction API and the disruption controller.
@@ -65,7 +65,7 @@ func NameBudgets(budgets []*Budget) string {
 	for i, b := range budgets {
 		names[i] = b.String()
 	}
-	return fleet.ListNames(names)
+	return display.ListNames(names)
 }
 
 func (b *Budget) String() string { return b.Meta.Namespace + "/" + b.Meta.Name }
@@ -97,7 +97,7 @@ func (b *Budget) Standing() string {
 	case b.stale():
 		return fmt.Sprintf("the disruption controller has not observed generation %d", b.Meta.Generation)
 	default:
-		return fmt.Sprintf("it needs %s and has %d", fleet.Count(b.Status.Desired, "healthy pod"), b.Status.Healthy)
+		return fmt.Sprintf("it needs %s and has %d", display.Count(b.Status.Desired, "healthy pod"), b.Status.Healthy)
 	}
 }
 
@@ -125,7 +125,7 @@ func (b *Budget) Impasse(replicas int) string {
 			return "maxUnavailable is " + most.String()
 		}
 	} else if n, err := intstr.GetScaledValueFromIntOrPercent(least, replicas, true); err == nil && n >= replicas {
-		return fmt.Sprintf("minAvailable is %s, of %s", least, fleet.Count(replicas, "pod"))
+		return fmt.Sprintf("minAvailable is %s, of %s", least, display.Count(replicas, "pod"))
 	}
 	return ""
 }

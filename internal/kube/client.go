@@ -21,6 +21,8 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"slipway/internal/calls"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/loopback"
 )
@@ -31,7 +33,7 @@ const (
 )
 
 // Client talks to one API server. Every read goes to the server, never to a
-// cache, and every error is a [fleet.Error].
+// cache, and every error is a [fault.Error].
 //
 // A Client is cheap to make: client-go shares connections between equal configurations that are in use.
 type Client struct {
@@ -155,7 +157,7 @@ func decode[T any](from *unstructured.Unstructured, into *T) error {
 }
 
 func misshapen(kind, name string, err error) error {
-	return fleet.Errorf(fleet.Refused, "%s %s has an unexpected shape: %s", fleet.Sanitize(kind), fleet.Sanitize(name), fleet.Sanitize(err.Error()))
+	return fault.Errorf(fault.Refused, "%s %s has an unexpected shape: %s", display.Sanitize(kind), display.Sanitize(name), display.Sanitize(err.Error()))
 }
 
 // MayList checks that the selected objects can be listed. An informer that may not just retries in silence.
@@ -184,7 +186,7 @@ func (c *Client) Read(ctx context.Context, q Query) (Document, error) {
 		return nil, c.explain(err)
 	}
 	if len(found.Items) == 0 {
-		return nil, fleet.Errorf(fleet.NotFound, "%s %s does not exist", q.Resource.Resource, fleet.Sanitize(q.Name))
+		return nil, fault.Errorf(fault.NotFound, "%s %s does not exist", q.Resource.Resource, display.Sanitize(q.Name))
 	}
 	return found.Items[0].Object, nil
 }

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"testing"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 func TestNoRedirectIsFollowed(t *testing.T) {
@@ -13,7 +13,7 @@ func TestNoRedirectIsFollowed(t *testing.T) {
 	})
 	for _, status := range []int{http.StatusFound, http.StatusTemporaryRedirect} {
 		server := serve(t, func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, elsewhere.URL, status) })
-		wantEveryCallFails(t.Context(), t, clientOf(t, server), fleet.Refused, http.StatusText(status))
+		wantEveryCallFails(t.Context(), t, clientOf(t, server), fault.Refused, http.StatusText(status))
 	}
 }
 
@@ -45,12 +45,12 @@ func TestAListHasEveryPage(t *testing.T) {
 func TestAListThatLacksAPageIsNoList(t *testing.T) {
 	c := servePages(t, http.StatusGone, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 410, "message": "too old"}`)
 	nodes, err := List[node](t.Context(), c, narrowQuery)
-	wantError(t, err, fleet.Unavailable, "too old")
+	wantError(t, err, fault.Unavailable, "too old")
 	wantEqual(t, nodes, nil)
 }
 
 func TestAnObjectOfAnotherShapeIsNamed(t *testing.T) {
 	c := servePages(t, http.StatusOK, `{"apiVersion": "v1", "kind": "NodeList", "items": [{"metadata": {"name": "a"}, "status": "hunter2"}]}`)
 	_, err := List[node](t.Context(), c, narrowQuery)
-	wantError(t, err, fleet.Refused, "Node a has an unexpected shape")
+	wantError(t, err, fault.Refused, "Node a has an unexpected shape")
 }

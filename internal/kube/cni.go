@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -81,7 +82,7 @@ func (Inspector) CNI(ctx context.Context, text fleet.Kubeconfig, nodes []fleet.N
 		seen, err = c.ObserveCNI(ctx, fleet.Step{HadCNI: hadCNI}, nodes)
 	}
 	if err != nil {
-		return fleet.Observation{Verdict: fleet.Waiting, Summary: fleet.MessageOf(err)}
+		return fleet.Observation{Verdict: fleet.Waiting, Summary: fault.MessageOf(err)}
 	}
 	return seen
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -126,7 +127,7 @@ func TestACNIThatCannotBeReadIsNeitherSkippedNorDone(t *testing.T) {
 		answers := n.answers(t)
 		delete(answers, path)
 		_, err := clientOf(t, serveObjects(t, answers)).ObserveCNI(t.Context(), n.step, n.nodes)
-		wantError(t, err, fleet.Unavailable)
+		wantError(t, err, fault.Unavailable)
 	}
 }
 

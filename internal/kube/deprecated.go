@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 const (
@@ -44,7 +44,7 @@ func (c *Client) RequestedDeprecated(ctx context.Context) (map[schema.GroupVersi
 		}
 		requested[schema.GroupVersionResource{Group: labels["group"], Version: labels["version"], Resource: labels["resource"]}] = true
 		if len(requested) > maxDeprecated {
-			return nil, fleet.Errorf(fleet.Unavailable, "the API server's metrics name more deprecated APIs than the limit of %d", maxDeprecated)
+			return nil, fault.Errorf(fault.Unavailable, "the API server's metrics name more deprecated APIs than the limit of %d", maxDeprecated)
 		}
 	}
 	return requested, c.explain(lines.Err())

@@ -10,7 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 // ClusterAPIGroup is the API group that makes a cluster a management cluster.
@@ -57,7 +58,7 @@ func (c *Client) ResourceOf(ctx context.Context, group, kind string, versions ..
 			}
 		}
 	}
-	return schema.GroupVersionResource{}, fleet.Errorf(fleet.NotFound, "%s does not serve %s in the group %s", c.config.Host, fleet.Sanitize(kind), fleet.Sanitize(group))
+	return schema.GroupVersionResource{}, fault.Errorf(fault.NotFound, "%s does not serve %s in the group %s", c.config.Host, display.Sanitize(kind), display.Sanitize(group))
 }
 
 func getPath[T any](ctx context.Context, c *Client, path ...string) (T, error) {
@@ -68,7 +69,7 @@ func getPath[T any](ctx context.Context, c *Client, path ...string) (T, error) {
 	}
 	body, _ := result.Raw() // its error is the one just checked
 	if json.Unmarshal(body, &answer) != nil {
-		return answer, fleet.Errorf(fleet.Unavailable, "%s does not answer like a Kubernetes API server", c.config.Host)
+		return answer, fault.Errorf(fault.Unavailable, "%s does not answer like a Kubernetes API server", c.config.Host)
 	}
 	return answer, nil
 }

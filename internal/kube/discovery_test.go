@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 func TestTheNewestVersionOfClusterAPIThatBothSidesSpeakIsUsed(t *testing.T) {
@@ -28,5 +28,5 @@ func TestAKindIsFoundInTheFirstVersionThatHasIt(t *testing.T) {
 	wantEqual(t, resource.String(), "g/v1, Resource=things")
 
 	_, err = c.ResourceOf(t.Context(), "g", "Thing", "v2")
-	wantError(t, err, fleet.NotFound, "does not serve Thing in the group g")
+	wantError(t, err, fault.NotFound, "does not serve Thing in the group g")
 }

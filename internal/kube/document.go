@@ -11,6 +11,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -97,7 +99,7 @@ func (d Document) Set(path, value string) error {
 // Apply is Set for a change, whose new value may be a number or a list.
 func (d Document) Apply(c fleet.Change) error {
 	if !set(map[string]any(d), pathPart.FindAllString(c.Field, -1), newValue(c)) {
-		return fleet.Errorf(fleet.Refused, "%s %s has no place for %s", fleet.Sanitize(d.Get("kind")), fleet.Sanitize(d.Get("metadata.name")), c.Field)
+		return fault.Errorf(fault.Refused, "%s %s has no place for %s", display.Sanitize(d.Get("kind")), display.Sanitize(d.Get("metadata.name")), c.Field)
 	}
 	return nil
 }
@@ -161,7 +163,7 @@ func Fragment(step fleet.Step) (string, error) {
 	}
 	var text strings.Builder
 	if step.Copies() {
-		text.WriteString("# Add a copy of " + fleet.Sanitize(step.CopyOf.String()) + ", with these fields changed.\n")
+		text.WriteString("# Add a copy of " + display.Sanitize(step.CopyOf.String()) + ", with these fields changed.\n")
 	}
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)

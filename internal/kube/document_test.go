@@ -9,6 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -52,7 +53,7 @@ func TestSetMakesNoElementOfAListAndReplacesNoText(t *testing.T) {
 	const before = `{kind: K, metadata: {name: one}, groups: [{name: a}]}`
 	for _, path := range []string{"groups[name=b].count", "absent[name=b].count", "groups[1].count", "absent[0].count", "groups.count", "kind.deeper", "kind.deeper.still"} {
 		d := documentOf(t, before)
-		wantError(t, d.Set(path, "1"), fleet.Refused, "K one has no place for "+path)
+		wantError(t, d.Set(path, "1"), fault.Refused, "K one has no place for "+path)
 		wantEqual(t, d, documentOf(t, before))
 	}
 }
@@ -151,7 +152,7 @@ func TestAnEditSendsOnlyItsChangeAndTheRevisionThatItSaw(t *testing.T) {
 
 func TestAnEditThatAlwaysComesSecondEndsInAConflict(t *testing.T) {
 	_, err := edit(t, "new", false, 100)
-	wantError(t, err, fleet.Conflict)
+	wantError(t, err, fault.Conflict)
 }
 
 func TestANamedElementIsReadAndRemovedLikeTheEntryOfAMap(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 type page[T any] struct {
@@ -41,7 +41,7 @@ func each[T any](ctx context.Context, c *Client, q Query, limit int, visit func(
 		}
 		var list page[T]
 		if err := json.Unmarshal(body, &list); err != nil || list.Kind == "" { // any JSON object would pass for an empty list
-			return cmp.Or(misfit[T](body), fleet.Errorf(fleet.Unavailable, "%s did not answer with a list of %s", c.config.Host, q.Resource.Resource))
+			return cmp.Or(misfit[T](body), fault.Errorf(fault.Unavailable, "%s did not answer with a list of %s", c.config.Host, q.Resource.Resource))
 		}
 		if seen += footprint(reflect.ValueOf(list.Items)); seen > limit {
 			return errListTooLarge(q.Resource.Resource, limit)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/internal/testkit"
 )
 
@@ -18,7 +18,7 @@ func TestARefusalThatRepeatsTheCredentialIsShownWithoutIt(t *testing.T) {
 	})
 	for user, want := range map[string]string{"token: hunter2-and-more": "got Bearer … .", "username: ada, password: hunter2-and-more": "got Basic … …."} {
 		_, err := clientFrom(t, kubeconfigWith(trusting(server), user)).Version(t.Context())
-		wantError(t, err, fleet.Refused, want)
+		wantError(t, err, fault.Refused, want)
 	}
 }
 
@@ -34,5 +34,5 @@ func TestARefusalWithoutEndIsNotReadToItsEnd(t *testing.T) {
 		t.Error("256 MiB were read")
 	})
 	_, err := clientOf(t, server).Version(t.Context())
-	wantError(t, err, fleet.Unavailable, "502")
+	wantError(t, err, fault.Unavailable, "502")
 }

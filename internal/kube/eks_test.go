@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -51,7 +52,7 @@ func TestOnlySigningInGivesAClientAndNoProgramIsRun(t *testing.T) {
 	stored := fleet.Kubeconfig(reduced(t, kubeconfigWith(trusting(server), running(getToken)), ""))
 
 	_, _, err := Inspector{}.Inspect(t.Context(), stored)
-	wantError(t, err, fleet.Invalid, "only to a cluster that an admin imported")
+	wantError(t, err, fault.Invalid, "only to a cluster that an admin imported")
 
 	signedIn, err := Inspector{}.SignIn(stored, func(login fleet.EKSLogin) (string, error) { return "k8s-aws-v1." + login.Cluster, nil })
 	must(t, err)
@@ -66,10 +67,10 @@ func TestOnlySigningInGivesAClientAndNoProgramIsRun(t *testing.T) {
 
 func TestAFailureToMintMattersOnlyWithAnExecEntry(t *testing.T) {
 	denied := func(fleet.EKSLogin) (string, error) {
-		return "", fleet.Errorf(fleet.Refused, "sts:AssumeRole was denied")
+		return "", fault.Errorf(fault.Refused, "sts:AssumeRole was denied")
 	}
 	_, err := Inspector{}.SignIn(kubeconfigWith(someServer, running(getToken)), denied)
-	wantError(t, err, fleet.Refused, "sts:AssumeRole")
+	wantError(t, err, fault.Refused, "sts:AssumeRole")
 
 	plain := kubeconfigWith(someServer, someToken)
 	same, err := Inspector{}.SignIn(plain, denied)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -104,7 +105,7 @@ func TestAnExecEntryThatWouldSignInDifferentlyIsNamedAndNeverQuoted(t *testing.T
 		{"impersonation too", running(getToken) + ", as: admin", "impersonates"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			wantRefused(t, kubeconfigWith(someServer, c.user), fleet.Invalid, `context "prod"`, c.cause)
+			wantRefused(t, kubeconfigWith(someServer, c.user), fault.Invalid, `context "prod"`, c.cause)
 		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -121,7 +122,7 @@ func reduced(t *testing.T, text fleet.Kubeconfig, context string) string {
 }
 
 // wantRefused tries both ways in: an import, and a client made without one.
-func wantRefused(t *testing.T, text fleet.Kubeconfig, code fleet.Code, causes ...string) {
+func wantRefused(t *testing.T, text fleet.Kubeconfig, code fault.Code, causes ...string) {
 	t.Helper()
 	_, err := Inspector{}.Reduce(text, "")
 	wantError(t, err, code, causes...)
@@ -129,10 +130,10 @@ func wantRefused(t *testing.T, text fleet.Kubeconfig, code fleet.Code, causes ..
 	wantError(t, err, code, causes...)
 }
 
-func wantError(t *testing.T, err error, code fleet.Code, causes ...string) {
+func wantError(t *testing.T, err error, code fault.Code, causes ...string) {
 	t.Helper()
-	if fleet.CodeOf(err) != code {
-		t.Fatalf("got %q error %v, want %s", fleet.CodeOf(err), err, code)
+	if fault.CodeOf(err) != code {
+		t.Fatalf("got %q error %v, want %s", fault.CodeOf(err), err, code)
 	}
 	if strings.Contains(err.Error(), canary) {
 		t.Errorf("the error quotes a credential: %v", err)

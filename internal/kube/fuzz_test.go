@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -29,8 +30,8 @@ func FuzzAReducedKubeconfigStaysAsItIsAndNamesNoFile(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte, context string) {
 		once, err := Inspector{}.Reduce(text, context)
 		if err != nil {
-			if fleet.CodeOf(err) != fleet.Invalid || !testkit.IsOneLine(err.Error()) {
-				t.Fatalf("the error is not clear: %s, %q", fleet.CodeOf(err), err)
+			if fault.CodeOf(err) != fault.Invalid || !testkit.IsOneLine(err.Error()) {
+				t.Fatalf("the error is not clear: %s, %q", fault.CodeOf(err), err)
 			}
 			return
 		}

@@ -6,6 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -36,7 +38,7 @@ func (Inspector) Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig
 // Version returns the version of the API server that answers.
 func (c *Client) Version(ctx context.Context) (string, error) {
 	info, err := getPath[version.Info](ctx, c, "/version")
-	return fleet.Sanitize(info.GitVersion), err
+	return display.Sanitize(info.GitVersion), err
 }
 
 // Inspect asks a cluster who it is, what it serves, and which Nodes it has.
@@ -74,7 +76,7 @@ func (Inspector) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Repo
 	}
 	nodes, err := c.Nodes(ctx)
 	if err != nil {
-		report.NodesProblem = fleet.MessageOf(err)
+		report.NodesProblem = fault.MessageOf(err)
 	}
 	report.Nodes = len(nodes)
 	for _, n := range nodes {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -74,7 +75,7 @@ func TestAnInspectionFailsIfAnAnswerThatItNeedsIsNotFromKubernetes(t *testing.T)
 			answers[path] = "<html>Sign in"
 			server := serveObjects(t, answers)
 			_, _, err := Inspector{}.Inspect(t.Context(), kubeconfigWith(trusting(server), someToken))
-			wantError(t, err, fleet.Unavailable, server.URL, "Kubernetes")
+			wantError(t, err, fault.Unavailable, server.URL, "Kubernetes")
 		})
 	}
 }

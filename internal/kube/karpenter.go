@@ -9,7 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
+	"slipway/internal/fault"
 )
 
 var (
@@ -58,7 +59,7 @@ type AMI struct {
 	ID string `json:"id"`
 }
 
-func (c NodeClass) String() string { return "EC2NodeClass " + fleet.Sanitize(c.Meta.Name) }
+func (c NodeClass) String() string { return "EC2NodeClass " + display.Sanitize(c.Meta.Name) }
 
 // Alias returns one such as "al2023@latest", or "" if the class selects its AMIs otherwise.
 func (c NodeClass) Alias() string {
@@ -96,7 +97,7 @@ type NodeClaim struct {
 	} `json:"status"`
 }
 
-func (c NodeClaim) String() string { return "NodeClaim " + fleet.Sanitize(c.Meta.Name) }
+func (c NodeClaim) String() string { return "NodeClaim " + display.Sanitize(c.Meta.Name) }
 
 // Pool returns the name of the claim's NodePool.
 func (c NodeClaim) Pool() string { return c.Meta.Labels[nodePoolLabel] }
@@ -114,8 +115,8 @@ func (c *Client) Karpenter(ctx context.Context) (k Karpenter, err error) {
 		return k, err
 	}
 	if !slices.Contains(served, karpenterAWSAPI.Version) || !slices.Contains(apis[karpenterAPI.Group], karpenterAPI.Version) {
-		return k, fleet.Errorf(fleet.Refused, "Slipway reads only version v1 of Karpenter's APIs, and the cluster serves %s as %s",
-			karpenterAWSAPI.Group, fleet.Sanitize(fleet.ListNames(served)))
+		return k, fault.Errorf(fault.Refused, "Slipway reads only version v1 of Karpenter's APIs, and the cluster serves %s as %s",
+			karpenterAWSAPI.Group, display.Sanitize(display.ListNames(served)))
 	}
 	if k.Pools, err = List[NodePool](ctx, c, Query{Resource: karpenterAPI.WithResource("nodepools")}); err != nil {
 		return Karpenter{}, err
@@ -161,7 +162,7 @@ func (c *Client) ProtectedPods(ctx context.Context, node string, now time.Time) 
 		if p.Meta.Deleted != nil || p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
 			return
 		}
-		pod, value := ProtectedPod{Name: fleet.Sanitize(p.Meta.Namespace + "/" + p.Meta.Name), Node: p.Spec.NodeName}, p.Meta.Annotations[DoNotDisrupt]
+		pod, value := ProtectedPod{Name: display.Sanitize(p.Meta.Namespace + "/" + p.Meta.Name), Node: p.Spec.NodeName}, p.Meta.Annotations[DoNotDisrupt]
 		span, _ := time.ParseDuration(value) // it may also be how long after the pod's start; anything else has no effect
 		if span > 0 && !p.Status.Started.IsZero() {
 			pod.Until = p.Status.Started.Add(span)
@@ -181,7 +182,7 @@ func (c *Client) DisruptionBlocked(ctx context.Context, claim NodeClaim) (why st
 	q := Query{Resource: corev1.SchemeGroupVersion.WithResource("events"), Namespace: corev1.NamespaceDefault, Fields: about.String()}
 	err = Each(ctx, c, q, func(e corev1.Event) {
 		if e.Reason == "DisruptionBlocked" && !e.LastTimestamp.Time.Before(latest) {
-			why, latest = fleet.Sanitize(e.Message), e.LastTimestamp.Time
+			why, latest = display.Sanitize(e.Message), e.LastTimestamp.Time
 		}
 	})
 	return why, err

@@ -14,6 +14,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -44,7 +46,7 @@ type contextFields struct {
 func parseKubeconfig(text fleet.Kubeconfig) (kubeconfig, error) {
 	var file kubeconfig
 	if len(text) > fleet.MaxKubeconfig {
-		return file, fleet.Errorf(fleet.TooLarge, "the kubeconfig is larger than the limit of %d MiB", fleet.MaxKubeconfig>>20)
+		return file, fault.Errorf(fault.TooLarge, "the kubeconfig is larger than the limit of %d MiB", fleet.MaxKubeconfig>>20)
 	}
 	if len(bytes.TrimSpace(text)) == 0 {
 		return file, invalid("the kubeconfig is empty")
@@ -79,7 +81,7 @@ func (k kubeconfig) choose(name string) (access, error) {
 		name = k.CurrentContext
 	default:
 		return access{}, invalid("the kubeconfig has %d contexts and no current-context: choose one of %s",
-			len(k.Contexts), fleet.Sanitize(fleet.ListNames(k.contextNames())))
+			len(k.Contexts), display.Sanitize(display.ListNames(k.contextNames())))
 	}
 
 	var chosen contextFields
@@ -100,12 +102,12 @@ func (k kubeconfig) choose(name string) (access, error) {
 	if a.user.Cert == "" && (a.user.Token != "" || a.user.Username != "" || a.user.Exec != nil) {
 		a.user.Key = ""
 	}
-	if err := forbidden.refuse(fleet.Sanitize(name)); err != nil {
+	if err := forbidden.refuse(display.Sanitize(name)); err != nil {
 		return access{}, err
 	}
 	if a.user.Exec != nil {
 		if err := a.adoptExec(); err != nil {
-			return access{}, invalid("context %q %s", fleet.Sanitize(name), fleet.MessageOf(err))
+			return access{}, invalid("context %q %s", display.Sanitize(name), fault.MessageOf(err))
 		}
 	}
 	return a, nil
@@ -138,12 +140,12 @@ func lookup(entries []entry, kind, name string, targets ...any) error {
 		}
 		found = append(found, map[string]json.RawMessage{"context": e.Context, "cluster": e.Cluster, "user": e.User}[kind])
 	}
-	name = fleet.Sanitize(name)
+	name = display.Sanitize(name)
 	switch {
 	case len(entries) == 0:
 		return invalid("the kubeconfig has no %s named %q", kind, name)
 	case len(found) == 0:
-		return invalid("the kubeconfig has no %s named %q, only %s", kind, name, fleet.Sanitize(fleet.ListNames(others)))
+		return invalid("the kubeconfig has no %s named %q, only %s", kind, name, display.Sanitize(display.ListNames(others)))
 	case len(found) > 1:
 		return invalid("the kubeconfig has more than one %s named %q", kind, name)
 	case found[0] == nil:
@@ -179,5 +181,5 @@ func (a access) kubeconfig() (fleet.Kubeconfig, error) {
 var notYAML = regexp.MustCompile(`[\x7f-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
 
 func invalid(format string, args ...any) error {
-	return fleet.Errorf(fleet.Invalid, format, args...)
+	return fault.Errorf(fault.Invalid, format, args...)
 }

@@ -13,6 +13,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -81,11 +82,11 @@ func TestOnlyTheAllowedFieldsOfTheChosenContextAreKept(t *testing.T) {
 func TestANamedContextWinsOverTheCurrentOne(t *testing.T) {
 	text, _ := laptop(t)
 	elsewhere := fleet.Kubeconfig(strings.Replace(text, "current-context: prod", "current-context: sso", 1))
-	wantRefused(t, elsewhere, fleet.Invalid, `context "sso"`, "exec plugin")
+	wantRefused(t, elsewhere, fault.Invalid, `context "sso"`, "exec plugin")
 	wantEqual(t, reduced(t, elsewhere, " prod "), reduced(t, fleet.Kubeconfig(text), ""))
 
 	_, err := Inspector{}.Reduce(elsewhere, "staging")
-	wantError(t, err, fleet.Invalid, `no context named "staging", only dev, prod and sso`)
+	wantError(t, err, fault.Invalid, `no context named "staging", only dev, prod and sso`)
 }
 
 func TestALoneContextNeedsNoCurrentContext(t *testing.T) {
@@ -156,13 +157,13 @@ func TestABrokenKubeconfigIsRefusedWithItsCauseAndNeverQuoted(t *testing.T) {
 		{"no users", edit("users:", "people:"), `no user named "prod"`},
 		{"two users of one name", edit("- name: dev", "- name: prod"), `more than one user named "prod"`},
 	} {
-		t.Run(c.name, func(t *testing.T) { wantRefused(t, fleet.Kubeconfig(c.text), fleet.Invalid, c.cause) })
+		t.Run(c.name, func(t *testing.T) { wantRefused(t, fleet.Kubeconfig(c.text), fault.Invalid, c.cause) })
 	}
 }
 
 func TestAKubeconfigOverTheLimitIsRefused(t *testing.T) {
 	text := append(kubeconfigWith(someServer, someToken), '#')
-	wantRefused(t, append(text, slices.Repeat([]byte{' '}, fleet.MaxKubeconfig+1-len(text))...), fleet.TooLarge, "limit of 4 MiB")
+	wantRefused(t, append(text, slices.Repeat([]byte{' '}, fleet.MaxKubeconfig+1-len(text))...), fault.TooLarge, "limit of 4 MiB")
 }
 
 func TestYAMLThatWouldExplodeIsRefusedCheaply(t *testing.T) {
@@ -184,7 +185,7 @@ func TestYAMLThatWouldExplodeIsRefusedCheaply(t *testing.T) {
 			runtime.ReadMemStats(&before)
 			_, err := Connect(append(kubeconfigWith(someServer, someToken), c.text...))
 			runtime.ReadMemStats(&after)
-			wantError(t, err, fleet.Invalid, c.cause)
+			wantError(t, err, fault.Invalid, c.cause)
 			if used := (after.TotalAlloc - before.TotalAlloc) >> 20; used > 64 {
 				t.Errorf("the refusal took %d MiB", used)
 			}

@@ -9,7 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 // These limits keep one cluster from using up the memory. etcd stores no object above 1.5 MiB by default.
@@ -20,10 +20,10 @@ const (
 	maxSeen   = 512 << 20 // the same for [Each], whose callers keep little, and for an informer, which holds a fleet
 )
 
-var errAnswerTooLarge = fleet.Errorf(fleet.Unavailable, "the API server's answer is past the limit of %d MiB, or of a million values", maxAnswer>>20)
+var errAnswerTooLarge = fault.Errorf(fault.Unavailable, "the API server's answer is past the limit of %d MiB, or of a million values", maxAnswer>>20)
 
 func errListTooLarge(resource string, limit int) error {
-	return fleet.Errorf(fleet.Unavailable, "the API server's list of %s is past the limit of %d MiB", resource, limit>>20)
+	return fault.Errorf(fault.Unavailable, "the API server's list of %s is past the limit of %d MiB", resource, limit>>20)
 }
 
 // limitBody returns a body whose reading fails past the limits.

@@ -13,7 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/internal/testkit"
 )
 
@@ -57,9 +57,9 @@ func TestAnAnswerPastTheLimitsFailsAndIsNotReadOn(t *testing.T) {
 				write(w)
 			}))
 			_, err := Get[node](t.Context(), client, Query{Resource: nodesQuery.Resource, Name: "n"})
-			wantError(t, err, fleet.Unavailable, "past the limit of 32 MiB")
+			wantError(t, err, fault.Unavailable, "past the limit of 32 MiB")
 			_, err = client.Nodes(t.Context())
-			wantError(t, err, fleet.Unavailable, "past the limit of 32 MiB")
+			wantError(t, err, fault.Unavailable, "past the limit of 32 MiB")
 		})
 	}
 }
@@ -93,7 +93,7 @@ func TestAListWhosePagesNeverEndFails(t *testing.T) {
 		reply(w, http.StatusOK, fmt.Sprintf(nodeList+"%s]}", "more", bigNode(pages, 100<<10)))
 	})
 	err := each(t.Context(), clientOf(t, server), nodesQuery, 1<<20, func(node) {})
-	wantError(t, err, fleet.Unavailable, "list of nodes is past the limit of 1 MiB")
+	wantError(t, err, fault.Unavailable, "list of nodes is past the limit of 1 MiB")
 }
 
 func TestAWatchEndsAtAnEventPastTheLimitAndNotAtManySmallOnes(t *testing.T) {
@@ -159,5 +159,5 @@ func TestMetricsThatNameDeprecatedAPIsWithoutEndAreRefused(t *testing.T) {
 		}
 	})
 	_, err := clientOf(t, server).RequestedDeprecated(t.Context())
-	wantError(t, err, fleet.Unavailable, "than the limit")
+	wantError(t, err, fault.Unavailable, "than the limit")
 }

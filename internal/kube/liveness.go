@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/watch"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -18,7 +19,7 @@ const (
 	shortWatch   = time.Second      // one that ends sooner was cut, and counts as a failure
 )
 
-var errCut = fleet.Errorf(fleet.Unavailable, "it ends as soon as it begins")
+var errCut = fault.Errorf(fault.Unavailable, "it ends as soon as it begins")
 
 // liveness tracks whether an informer has an open watch. Without one, client-go retries in silence and serves what it had.
 type liveness struct {
@@ -81,7 +82,7 @@ func (l *liveness) state(synced bool, now time.Time) (current bool, stale fleet.
 	case open && synced:
 		return true, stale
 	case !open && (denied || l.failure != nil && span > failureGrace):
-		return false, fleet.Staleness{Since: l.unwatched, Why: fmt.Sprintf("the watch on %s fails: %s", l.resource, fleet.MessageOf(l.failure))}
+		return false, fleet.Staleness{Since: l.unwatched, Why: fmt.Sprintf("the watch on %s fails: %s", l.resource, fault.MessageOf(l.failure))}
 	case span > silenceGrace:
 		return false, fleet.Staleness{Since: l.unwatched, Why: fmt.Sprintf("the watch on %s gets no answer", l.resource)}
 	}

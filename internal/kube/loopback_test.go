@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"testing"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/internal/loopback"
 	"slipway/internal/testkit"
 )
@@ -18,7 +18,7 @@ func TestAConfinedProcessReachesNoClusterOrProxyBeyondLoopback(t *testing.T) {
 			"server: '" + near + "', proxy-url: 'socks5://" + host + "'",
 		} {
 			_, err := List[struct{}](t.Context(), clientFrom(t, kubeconfigWith(cluster, "token: dummy")), nodesQuery)
-			wantError(t, err, fleet.Unavailable, loopback.ErrRefused.Error())
+			wantError(t, err, fault.Unavailable, loopback.ErrRefused.Error())
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -49,8 +50,8 @@ func AddOptionalMirror[T any](ctx context.Context, set *Mirrors, q Query, served
 	if !served {
 		return none, "", nil
 	}
-	if err := set.client.MayList(ctx, q); fleet.CodeOf(err) == fleet.Refused {
-		return none, fleet.MessageOf(err), nil
+	if err := set.client.MayList(ctx, q); fault.CodeOf(err) == fault.Refused {
+		return none, fault.MessageOf(err), nil
 	} else if err != nil {
 		return none, "", err
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -132,9 +133,9 @@ func (n Network) gap(serving []fleet.Node) string {
 	case wanted == 0:
 		return n.agents[0].String() + " runs on no Node"
 	case len(n.pods) > 0 && len(bare) > 0:
-		return "no CNI agent that Slipway knows runs on " + fleet.Count(len(bare), "ready Node") + " (" + fleet.ListNames(bare) + ")"
+		return "no CNI agent that Slipway knows runs on " + display.Count(len(bare), "ready Node") + " (" + display.ListNames(bare) + ")"
 	case wanted < countNeeding(serving):
-		return fmt.Sprintf("the CNI agents that Slipway knows run on only %d of %s", wanted, fleet.Count(countNeeding(serving), "ready Node"))
+		return fmt.Sprintf("the CNI agents that Slipway knows run on only %d of %s", wanted, display.Count(countNeeding(serving), "ready Node"))
 	}
 	return ""
 }
@@ -146,7 +147,7 @@ func (n Network) Gate(step fleet.Step) (seen fleet.Observation) {
 	for _, ds := range n.agents {
 		headway += ds.Status.Updated + ds.Status.Ready
 		if ds.Status.Desired > 0 { // a CNI that was replaced is often left in place, selecting no Node
-			running = append(running, fmt.Sprintf("%s (%s)", knownCNIs[ds.Meta.Name], fleet.Count(ds.Status.Desired, "pod")))
+			running = append(running, fmt.Sprintf("%s (%s)", knownCNIs[ds.Meta.Name], display.Count(ds.Status.Desired, "pod")))
 		}
 	}
 	issues := n.Issues(step)
@@ -159,10 +160,10 @@ func (n Network) Gate(step fleet.Step) (seen fleet.Observation) {
 	case gap >= 0:
 		seen = fleet.Skipped.Because("The CNI was not checked everywhere: %s", issues[gap].Message)
 	case len(issues) > 0:
-		seen = fleet.Done.Because("The CNI is no worse: %s%s", fleet.ListNames(running), fleet.DescribeTolerated(issues))
+		seen = fleet.Done.Because("The CNI is no worse: %s%s", display.ListNames(running), fleet.DescribeTolerated(issues))
 	default:
 		ready := slices.DeleteFunc(slices.Clone(n.nodes), func(node fleet.Node) bool { return !node.Ready })
-		seen = fleet.Done.Because("The CNI is healthy: %s, with %s ready", fleet.ListNames(running), fleet.Count(len(ready), "Node"))
+		seen = fleet.Done.Because("The CNI is healthy: %s, with %s ready", display.ListNames(running), display.Count(len(ready), "Node"))
 	}
 	seen.Score, seen.NewestNode = headway, fleet.LastCreated(n.nodes)
 	return seen

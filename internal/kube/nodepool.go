@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 // NodePool is one of Karpenter's.
@@ -36,7 +36,7 @@ type disruptionBudget struct {
 	Duration metav1.Duration `json:"duration"`
 }
 
-func (p NodePool) String() string { return "NodePool " + fleet.Sanitize(p.Meta.Name) }
+func (p NodePool) String() string { return "NodePool " + display.Sanitize(p.Meta.Name) }
 
 // Class returns the class of the pool's new Nodes.
 func (p NodePool) Class() NodeClassRef { return p.Spec.Template.Spec.Class }

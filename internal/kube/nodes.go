@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -46,7 +47,7 @@ func (n node) leaving() bool {
 func (n node) internalIP() string {
 	for _, a := range n.Status.Addresses {
 		if a.Type == "InternalIP" {
-			return fleet.Sanitize(a.Address)
+			return display.Sanitize(a.Address)
 		}
 	}
 	return ""
@@ -54,14 +55,14 @@ func (n node) internalIP() string {
 
 func (n node) provider() string {
 	if scheme, _, found := strings.Cut(n.Spec.ProviderID, "://"); found {
-		return fleet.Sanitize(scheme)
+		return display.Sanitize(scheme)
 	}
 	return ""
 }
 
 // manager asks for Auto Mode before Karpenter, whose label it uses too.
 func (n node) manager() (_ fleet.Manager, pool string) {
-	group, pool := n.Meta.Labels["eks.amazonaws.com/nodegroup"], fleet.Sanitize(n.Meta.Labels["karpenter.sh/nodepool"])
+	group, pool := n.Meta.Labels["eks.amazonaws.com/nodegroup"], display.Sanitize(n.Meta.Labels["karpenter.sh/nodepool"])
 	switch compute := n.Meta.Labels["eks.amazonaws.com/compute-type"]; {
 	case compute == "auto":
 		return fleet.ByAutoMode, pool
@@ -72,7 +73,7 @@ func (n node) manager() (_ fleet.Manager, pool string) {
 	case pool != "":
 		return fleet.ByKarpenter, pool
 	case group != "":
-		return fleet.ByNodeGroup, fleet.Sanitize(group)
+		return fleet.ByNodeGroup, display.Sanitize(group)
 	}
 	return "", ""
 }
@@ -87,9 +88,9 @@ func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 	for i, n := range found {
 		_, controlPlane := n.Meta.Labels["node-role.kubernetes.io/control-plane"]
 		nodes[i] = fleet.Node{
-			Name:         fleet.Shorten(n.Meta.Name, validation.DNS1123SubdomainMaxLength),
+			Name:         display.Shorten(n.Meta.Name, validation.DNS1123SubdomainMaxLength),
 			ControlPlane: controlPlane,
-			Version:      fleet.Sanitize(n.Status.NodeInfo.KubeletVersion),
+			Version:      display.Sanitize(n.Status.NodeInfo.KubeletVersion),
 			Ready:        n.Status.Conditions.Get("Ready").Status == True,
 			Cordoned:     n.Spec.Unschedulable,
 			Address:      n.internalIP(),

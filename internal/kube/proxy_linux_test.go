@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -36,7 +37,7 @@ func TestAnHTTPSProxyIsVerifiedByTheMachinesCAs(t *testing.T) {
 		wantEqual(t, report.Proxy.String(), proxy.URL)
 		return
 	}
-	wantError(t, err, fleet.Unavailable, "through the proxy "+proxy.URL+", is not trusted")
+	wantError(t, err, fault.Unavailable, "through the proxy "+proxy.URL+", is not trusted")
 
 	trusted := filepath.Join(t.TempDir(), "ca.pem")
 	must(t, os.WriteFile(trusted, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: proxy.Certificate().Raw}), 0o600))

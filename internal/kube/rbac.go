@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 )
 
 // Rule words the RBAC rule that allows a verb on a resource.
@@ -26,11 +26,11 @@ func (e *DeniedError) Error() string {
 }
 
 // Unwrap gives the error its class.
-func (e *DeniedError) Unwrap() error { return fleet.Errorf(fleet.Refused, "%s", e.Error()) }
+func (e *DeniedError) Unwrap() error { return fault.Errorf(fault.Refused, "%s", e.Error()) }
 
 func (c *Client) explainDenial(err error, rule string) error {
 	if apierrors.IsForbidden(err) {
-		return &DeniedError{Rule: rule, Answer: fleet.MessageOf(c.explain(err))}
+		return &DeniedError{Rule: rule, Answer: fault.MessageOf(c.explain(err))}
 	}
 	return c.explain(err)
 }

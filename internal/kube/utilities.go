@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
 )
@@ -20,7 +22,7 @@ func (Inspector) Utilities(ctx context.Context, text fleet.Kubeconfig, namespace
 	var lists safely.Group
 	for i, namespace := range namespaces {
 		if err != nil {
-			utilities[i] = fleet.Utility{Namespace: namespace, Problem: fleet.MessageOf(err)}
+			utilities[i] = fleet.Utility{Namespace: namespace, Problem: fault.MessageOf(err)}
 		} else {
 			lists.Go(func() { utilities[i] = c.utility(ctx, namespace) })
 		}
@@ -34,13 +36,13 @@ func (Inspector) Utilities(ctx context.Context, text fleet.Kubeconfig, namespace
 func (c *Client) utility(ctx context.Context, namespace string) fleet.Utility {
 	found, err := List[deployment](ctx, c, Query{Resource: deployments, Namespace: namespace})
 	if err != nil {
-		return fleet.Utility{Namespace: namespace, Problem: fleet.MessageOf(err)}
+		return fleet.Utility{Namespace: namespace, Problem: fault.MessageOf(err)}
 	}
 	u := fleet.Utility{Namespace: namespace, Deployments: len(found)}
 	for _, d := range found {
 		// One that is scaled to zero has all the pods that it wants, and serves nobody.
 		if wanted := d.Spec.Replicas; wanted == 0 || d.Status.Available < wanted {
-			u.NotReady = append(u.NotReady, fmt.Sprintf("%s (%d of %s)", fleet.Sanitize(d.Meta.Name), d.Status.Available, fleet.Count(wanted, "pod")))
+			u.NotReady = append(u.NotReady, fmt.Sprintf("%s (%d of %s)", display.Sanitize(d.Meta.Name), d.Status.Available, display.Count(wanted, "pod")))
 			u.Lacking += max(wanted-d.Status.Available, 0)
 			if wanted == 0 || d.Status.Available == 0 {
 				u.Down++

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/internal/safely"
 )
 
@@ -52,11 +52,11 @@ func keep[T any](whole *unstructured.Unstructured) *kept[T] {
 	k := &kept[T]{namespace: whole.GetNamespace(), name: whole.GetName(), revision: whole.GetResourceVersion()}
 	// This runs in a goroutine of client-go's, where a panic would end the process.
 	if err := safely.Run(func() error { return decode(whole, &k.value) }); err != nil {
-		if fleet.CodeOf(err) == fleet.Internal {
+		if fault.CodeOf(err) == fault.Internal {
 			err = misshapen(whole.GetKind(), k.name, errors.New("its decoder failed"))
 		}
 		meta := Meta{Namespace: k.namespace, Name: k.name, UID: string(whole.GetUID()), Labels: whole.GetLabels()}
-		k.undecodable = &Undecodable{whole.GroupVersionKind().GroupKind(), meta, fleet.MessageOf(err)}
+		k.undecodable = &Undecodable{whole.GroupVersionKind().GroupKind(), meta, fault.MessageOf(err)}
 	}
 	k.size = footprint(reflect.ValueOf(k)) + referenced(reflect.ValueOf(k.value)) + referenced(reflect.ValueOf(k.undecodable)) + len(k.namespace) + len(k.name) + len(k.revision)
 	return k

@@ -6,7 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 // The kinds of workload.
@@ -89,7 +89,7 @@ func (p podSpec) image() string {
 	if len(p.Spec.Containers) == 0 {
 		return ""
 	}
-	return fleet.Sanitize(p.Spec.Containers[0].Image)
+	return display.Sanitize(p.Spec.Containers[0].Image)
 }
 
 // Workloads returns the DaemonSet or the Deployment of that name, if there is one. It lists, so it needs no right to get.

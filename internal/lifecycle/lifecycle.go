@@ -15,6 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -76,7 +77,7 @@ type entry interface{ addTo(*fleet.Lifecycle) error }
 func addAll[E entry](l *fleet.Lifecycle, key string, entries []E) error {
 	for i, e := range entries {
 		if err := e.addTo(l); err != nil {
-			return fleet.Errorf(fleet.Invalid, "entry %d of %s: %v", i+1, key, err)
+			return fault.Errorf(fault.Invalid, "entry %d of %s: %v", i+1, key, err)
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -143,7 +144,7 @@ func TestABadEntryIsNamed(t *testing.T) {
 		`clusterApiReleases: [{version: v1.20.0, oldest: 1.41, newest: 1.40}]`:                              `after newest`,
 		`eksAnywhereReleases: [{version: 1.40, endOfStandardSupport: 2030-01-02, endOfExtendedSupport: x}]`: `endOfExtendedSupport is "x"`,
 	} {
-		if _, err := load(config); fleet.CodeOf(err) != fleet.Invalid || !strings.Contains(err.Error(), want) {
+		if _, err := load(config); fault.CodeOf(err) != fault.Invalid || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", config, err, want)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -39,7 +41,7 @@ type Pin struct {
 func pinOf(image string) Pin { return Pin{Image: image, Value: image} }
 
 // String is the same for two objects just if they boot the same image, however else their fields differ.
-func (p Pin) String() string { return fleet.OneLine(p.Image + " " + p.Lookup + " " + p.Checksum) }
+func (p Pin) String() string { return display.OneLine(p.Image + " " + p.Lookup + " " + p.Checksum) }
 
 // required is for a provider that picks no image by itself. An object without one has it in a field that Slipway does not know.
 func (f Field) required() Field {
@@ -76,7 +78,7 @@ func (f Field) Changes(object kube.Document, image string) ([]fleet.Change, Pin,
 	return s.changes, f.read(s), s.err
 }
 
-func unfit(format string, args ...any) error { return fleet.Errorf(fleet.Invalid, format, args...) }
+func unfit(format string, args ...any) error { return fault.Errorf(fault.Invalid, format, args...) }
 
 // Get returns the value of a field that one of the changes names.
 func Get(object kube.Document, field string) string {

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 const (
@@ -86,7 +86,7 @@ func Declare(kind, typed string) (Field, error) {
 	case strings.EqualFold(path, "none"):
 		return Field{read: func(*spec) Pin { return Pin{Assumed: "pins none, by the config's machineTemplates"} }}, nil
 	case !fieldPath.MatchString(path):
-		return Field{}, fmt.Errorf("%q is not a path such as image.name, disks[0].image or volumes[name=root].image", fleet.Sanitize(typed))
+		return Field{}, fmt.Errorf("%q is not a path such as image.name, disks[0].image or volumes[name=root].image", display.Sanitize(typed))
 	case strings.HasPrefix(path, inSpec):
 	case strings.HasPrefix(inSpec+path, inTemplate), !strings.HasSuffix(strings.ToLower(kind), "template"):
 		path = inSpec + path

@@ -9,11 +9,12 @@ import (
 	"unicode"
 
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 )
 
 // Endpoint is a receiver with the means to reach it.
 type Endpoint struct {
-	Receiver fleet.Receiver
+	Receiver notice.Receiver
 	URL      URL
 	Secret   Secret // only a webhook has one
 }

@@ -18,8 +18,9 @@ import (
 	"syscall"
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/fault"
 	"slipway/internal/loopback"
+	"slipway/internal/notice"
 )
 
 // Courier sends to a fixed set of endpoints.
@@ -44,7 +45,7 @@ var client = &http.Client{
 const maxAnswer = 64 << 10
 
 // Receivers returns what may be shown of the endpoints.
-func (c *Courier) Receivers() (receivers []fleet.Receiver) {
+func (c *Courier) Receivers() (receivers []notice.Receiver) {
 	for _, e := range c.endpoints {
 		receivers = append(receivers, e.Receiver)
 	}
@@ -52,15 +53,15 @@ func (c *Courier) Receivers() (receivers []fleet.Receiver) {
 }
 
 // Send makes one attempt. Its error is Refused if another would end the same way, and Throttled if the receiver said when to come back.
-func (c *Courier) Send(ctx context.Context, d fleet.Delivery, now time.Time) error {
+func (c *Courier) Send(ctx context.Context, d notice.Delivery, now time.Time) error {
 	i := slices.IndexFunc(c.endpoints, func(e Endpoint) bool { return e.Receiver.Name == d.Receiver })
 	if i < 0 {
-		return fleet.Errorf(fleet.Refused, "the receiver is not in the config file")
+		return fault.Errorf(fault.Refused, "the receiver is not in the config file")
 	}
 	to, link := c.endpoints[i], c.base+d.Notice.Path
 	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"Slipway"}}
 	body := slackBody(d.Notice, link)
-	if to.Receiver.Kind == fleet.Webhook {
+	if to.Receiver.Kind == notice.Webhook {
 		id, timestamp := "msg_"+d.ID, strconv.FormatInt(now.Unix(), 10)
 		body = webhookBody(d.Notice, link)
 		header.Set("Webhook-Id", id)
@@ -72,18 +73,18 @@ func (c *Courier) Send(ctx context.Context, d fleet.Delivery, now time.Time) err
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, *to.URL.text, bytes.NewReader(body))
 	if err != nil {
-		return fleet.Errorf(fleet.Refused, "the receiver's URL cannot be used")
+		return fault.Errorf(fault.Refused, "the receiver's URL cannot be used")
 	}
 	request.Header = header
 	answer, err := client.Do(request)
 	if err != nil {
-		return fleet.Errorf(fleet.Unavailable, "%s", c.explain(err))
+		return fault.Errorf(fault.Unavailable, "%s", c.explain(err))
 	}
 	defer answer.Body.Close()
 	_, _ = io.CopyN(io.Discard, answer.Body, maxAnswer) // the status has said it all
 	err = judge(answer.StatusCode)
-	if wait := retryAfter(answer.Header, now); wait > 0 && fleet.CodeOf(err) == fleet.Unavailable {
-		return fleet.Throttled{Err: err, Wait: wait}
+	if wait := retryAfter(answer.Header, now); wait > 0 && fault.CodeOf(err) == fault.Unavailable {
+		return notice.Throttled{Err: err, Wait: wait}
 	}
 	return err
 }
@@ -115,9 +116,9 @@ func judge(code int) error {
 	case class == 2:
 		return nil
 	case class == 3:
-		return fleet.Errorf(fleet.Refused, "the receiver answered %s, and Slipway follows no redirect: configure the final URL", status)
+		return fault.Errorf(fault.Refused, "the receiver answered %s, and Slipway follows no redirect: configure the final URL", status)
 	case class == 4 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests:
-		return fleet.Errorf(fleet.Refused, "the receiver answered %s", status)
+		return fault.Errorf(fault.Refused, "the receiver answered %s", status)
 	}
-	return fleet.Errorf(fleet.Unavailable, "the receiver answered %s", status)
+	return fault.Errorf(fault.Unavailable, "the receiver answered %s", status)
 }

@@ -15,20 +15,22 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/internal/testkit"
 )
 
 var (
 	secret   = testkit.Must(ParseSecret("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"))
 	at       = time.Unix(1614265330, 0)
-	delivery = fleet.Delivery{ID: "d1", Receiver: "r", Notice: fleet.Event{
+	delivery = notice.Delivery{ID: "d1", Receiver: "r", Notice: notice.New(fleet.Event{
 		At: at, Actor: "olga", Action: "upgrade.stall", Message: "a pod blocks the drain", ClusterID: "c1", ClusterName: "prod", UpgradeID: "u1",
-	}.Notice(fleet.Rollout{})}
+	}, fleet.Rollout{})}
 )
 
 func courierTo(url string) *Courier {
-	return New("https://slipway.example.com/", []Endpoint{{fleet.Receiver{Name: "r", Kind: fleet.Webhook}, testkit.Must(ParseURL(url + "/hush")), secret}})
+	return New("https://slipway.example.com/", []Endpoint{{notice.Receiver{Name: "r", Kind: notice.Webhook}, testkit.Must(ParseURL(url + "/hush")), secret}})
 }
 
 func listen(t *testing.T, handle http.HandlerFunc) *httptest.Server {
@@ -58,14 +60,14 @@ func TestAWebhookGetsJSONSignedAtTheTimeOfTheAttempt(t *testing.T) {
 func TestAnAnswerIsJudgedByItsStatusAndNeverFollowedOrQuoted(t *testing.T) {
 	var followed atomic.Bool
 	elsewhere := listen(t, func(http.ResponseWriter, *http.Request) { followed.Store(true) })
-	for status, want := range map[int]fleet.Code{
-		200: "", 202: "", 302: fleet.Refused, 307: fleet.Refused, 400: fleet.Refused, 410: fleet.Refused, 408: fleet.Unavailable, 429: fleet.Unavailable, 503: fleet.Unavailable,
+	for status, want := range map[int]fault.Code{
+		200: "", 202: "", 302: fault.Refused, 307: fault.Refused, 400: fault.Refused, 410: fault.Refused, 408: fault.Unavailable, 429: fault.Unavailable, 503: fault.Unavailable,
 	} {
 		server := listen(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Location", elsewhere.URL)
 			http.Error(w, "no such hook: /hush", status)
 		})
-		if err := courierTo(server.URL).Send(t.Context(), delivery, at); fleet.CodeOf(err) != want || strings.Contains(fmt.Sprint(err), "hush") || followed.Load() {
+		if err := courierTo(server.URL).Send(t.Context(), delivery, at); fault.CodeOf(err) != want || strings.Contains(fmt.Sprint(err), "hush") || followed.Load() {
 			t.Errorf("%d: got %v, want %q", status, err, want)
 		}
 	}
@@ -89,7 +91,7 @@ func TestAFailedConnectionIsExplainedWithoutItsURL(t *testing.T) {
 		if want == "did not answer" {
 			courier.Timeout = 20 * time.Millisecond
 		}
-		if err := courier.Send(t.Context(), delivery, at); fleet.CodeOf(err) != fleet.Unavailable || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "127.") {
+		if err := courier.Send(t.Context(), delivery, at); fault.CodeOf(err) != fault.Unavailable || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "127.") {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -102,7 +104,7 @@ func TestClusterTextMentionsNobodyAndLinksToNothing(t *testing.T) {
 		"<https://a.example|here>", "[here](/admin)", "![](//a.example/x)", "https://intranet/x", "www.a.example", "a.\u200bexample", "mailto:me", "10.0.0.1",
 	} {
 		var got struct{ Text string }
-		testkit.Check(json.Unmarshal(slackBody(fleet.Notice{Title: text, Message: text}, "https://slipway.example.com/x"), &got))
+		testkit.Check(json.Unmarshal(slackBody(notice.Notice{Title: text, Message: text}, "https://slipway.example.com/x"), &got))
 		lines := strings.Split(got.Text, "\n")
 		if len(lines) != 3 || live.MatchString(lines[0]+" "+lines[1]) || lines[2] != "<https://slipway.example.com/x|Open in Slipway>" {
 			t.Errorf("%q became %q", text, got.Text)
@@ -138,7 +140,7 @@ func TestRetryAfterIsReadAsSecondsOrAsADate(t *testing.T) {
 			w.Header().Set("Date", test.date)
 			w.WriteHeader(test.status)
 		})
-		if got, _ := errors.AsType[fleet.Throttled](courierTo(server.URL).Send(t.Context(), delivery, at)); got.Wait != test.want {
+		if got, _ := errors.AsType[notice.Throttled](courierTo(server.URL).Send(t.Context(), delivery, at)); got.Wait != test.want {
 			t.Errorf("%+v: got %s", test, got.Wait)
 		}
 	}

@@ -5,14 +5,15 @@ import (
 	"regexp"
 	"strings"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
+	"slipway/internal/notice"
 )
 
 // maxText keeps a message well below the size at which a chat cuts or refuses it.
 const maxText = 1500
 
 // slackBody uses only what Slack and its imitators read alike: text, and a link as <url|label>.
-func slackBody(n fleet.Notice, link string) []byte {
+func slackBody(n notice.Notice, link string) []byte {
 	body, _ := json.Marshal(map[string]any{ // strings cannot fail
 		"text":         inert(n.Title) + "\n" + inert(n.Message) + "\n<" + strings.ReplaceAll(link, "&", "&amp;") + "|Open in Slipway>",
 		"unfurl_links": false,
@@ -34,6 +35,6 @@ var autolink = regexp.MustCompile(`(?i):/|\.?(?:(?:mailto|\btel|xmpp):|www\.)|\.
 
 // inert makes text one line that can mention nobody and link to nothing, and still reads the same.
 func inert(text string) string {
-	line := fleet.Shorten(fleet.OneLine(text), maxText)
+	line := display.Shorten(display.OneLine(text), maxText)
 	return autolink.ReplaceAllStringFunc(lookalikes.Replace(line), strings.NewReplacer(".", "․", ":", "∶").Replace)
 }

@@ -7,14 +7,14 @@ import (
 	"encoding/json"
 	"time"
 
-	"slipway/internal/fleet"
+	"slipway/internal/notice"
 )
 
 // payload has the shape that Standard Webhooks recommends. Receivers depend on its names.
 type payload struct {
-	Type      fleet.EventType `json:"type"`
-	Timestamp time.Time       `json:"timestamp"`
-	Data      payloadData     `json:"data"`
+	Type      notice.EventType `json:"type"`
+	Timestamp time.Time        `json:"timestamp"`
+	Data      payloadData      `json:"data"`
 }
 
 type payloadData struct {
@@ -28,7 +28,7 @@ type payloadData struct {
 	RolloutID   string `json:"rolloutId,omitempty"`
 }
 
-func webhookBody(n fleet.Notice, link string) []byte {
+func webhookBody(n notice.Notice, link string) []byte {
 	data := payloadData{n.Title, n.Message, link, n.Actor, n.ClusterID, n.ClusterName, n.UpgradeID, n.RolloutID}
 	body, _ := json.Marshal(payload{n.EventType, n.At.UTC(), data}) // the notice has been JSON before
 	return body

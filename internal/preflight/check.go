@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -44,9 +46,9 @@ func (k *Check) once(gap fleet.Result) {
 func (k *Check) excuse(err error) error {
 	switch _, denied := errors.AsType[*kube.DeniedError](err); {
 	case denied:
-		k.unanswered(fleet.Capitalize(fleet.MessageOf(err)))
-	case fleet.CodeOf(err) == fleet.NotFound:
-		k.unchecked(fleet.Capitalize(fleet.MessageOf(err)))
+		k.unanswered(display.Capitalize(fault.MessageOf(err)))
+	case fault.CodeOf(err) == fault.NotFound:
+		k.unchecked(display.Capitalize(fault.MessageOf(err)))
 	default:
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -65,7 +66,7 @@ func Flags(l fleet.Lifecycle, plan fleet.Plan, configs []Config, unread []fleet.
 	for _, c := range configs {
 		removed, unknown := l.RemovedFlags(c.From, to)
 		if len(unknown) > 0 {
-			k.unchecked("Slipway does not know which flags and feature gates " + fleet.ListNames(unknown) + " removes: read its changelog, or add them to the config's removedFlags")
+			k.unchecked("Slipway does not know which flags and feature gates " + display.ListNames(unknown) + " removes: read its changelog, or add them to the config's removedFlags")
 		}
 		for _, s := range c.stale(removed) {
 			list := &left
@@ -82,10 +83,10 @@ func Flags(l fleet.Lifecycle, plan fleet.Plan, configs []Config, unread []fleet.
 			}
 		}
 	}
-	k.Found(fleet.Blocker, "New machines would not start with "+fleet.Count(len(left), "setting")+" that "+to.Series()+" refuses", left)
-	k.Found(fleet.Unchecked, "The flags of "+fleet.Count(len(unread), "group")+" could not be read", unread)
-	k.Found(fleet.Unchecked, "The flags in "+fleet.Count(len(hidden), "file")+" could not be read", hidden)
-	k.Found(fleet.Pass, "The plan drops "+fleet.Count(len(dropped), "setting")+" that "+to.Series()+" refuses, in the patch that raises the version", dropped)
+	k.Found(fleet.Blocker, "New machines would not start with "+display.Count(len(left), "setting")+" that "+to.Series()+" refuses", left)
+	k.Found(fleet.Unchecked, "The flags of "+display.Count(len(unread), "group")+" could not be read", unread)
+	k.Found(fleet.Unchecked, "The flags in "+display.Count(len(hidden), "file")+" could not be read", hidden)
+	k.Found(fleet.Pass, "The plan drops "+display.Count(len(dropped), "setting")+" that "+to.Series()+" refuses, in the patch that raises the version", dropped)
 	return k.OrPass("No group that is still to be upgraded has a flag or feature gate that the upgrade removes")
 }
 
@@ -181,5 +182,5 @@ func (f FlagField) staleGates(removed []fleet.RemovedFlag, a arg) (found []stale
 // addressable reports whether a plan can name the entry and show its value. A list may have a name twice.
 func (f FlagField) addressable(a arg) bool {
 	namesakes := slices.DeleteFunc(slices.Clone(f.Args), func(other arg) bool { return other.Name != a.Name })
-	return len(namesakes) == 1 && !fleet.HasCredential(a.Value)
+	return len(namesakes) == 1 && !display.HasCredential(a.Value)
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -33,7 +34,7 @@ func OldVersion(plan fleet.Plan, configs []Config, unread []fleet.Offender) []fl
 		}
 	}
 	k := Check{Cause: fleet.CauseOldVersion}
-	k.Found(fleet.Blocker, "The old version is written into a bootstrap config, in "+fleet.Count(len(written), "place"), written)
+	k.Found(fleet.Blocker, "The old version is written into a bootstrap config, in "+display.Count(len(written), "place"), written)
 	k.Found(fleet.Unchecked, "A bootstrap config has the old version, so make sure that a patch of its ClusterClass puts in the new one", templated)
 	k.Found(fleet.Unchecked, "Not every bootstrap config could be searched for the old version", unread)
 	return k.OrPass("No group that is still to be upgraded has its old version in a command or a file")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -32,9 +33,9 @@ func Permissions(ctx context.Context, c *kube.Client, writes []Write) (fleet.Res
 			missing = append(missing, rule)
 		}
 	}
-	k.Found(fleet.Blocker, "Slipway lacks "+fleet.Count(len(missing), "RBAC rule")+" for the plan's writes", missing)
+	k.Found(fleet.Blocker, "Slipway lacks "+display.Count(len(missing), "RBAC rule")+" for the plan's writes", missing)
 	if err := k.excuse(failure); err != nil {
 		return fleet.Result{}, err
 	}
-	return k.OrPass("Slipway may make the plan's " + fleet.Count(len(writes), "write"))[0], nil
+	return k.OrPass("Slipway may make the plan's " + display.Count(len(writes), "write"))[0], nil
 }

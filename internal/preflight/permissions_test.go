@@ -9,6 +9,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/kube/kubetest"
@@ -54,7 +55,7 @@ func TestPermissionsNameEachMissingRuleOnce(t *testing.T) {
 }
 
 func TestAnOutageIsNoMissingPermission(t *testing.T) {
-	if _, err := permissions(t, kubetest.Fail(http.StatusBadGateway)); fleet.CodeOf(err) != fleet.Unavailable {
+	if _, err := permissions(t, kubetest.Fail(http.StatusBadGateway)); fault.CodeOf(err) != fault.Unavailable {
 		t.Errorf("got %v", err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -33,17 +34,17 @@ func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 
 	if err == nil { // a budget cannot be judged on some of its pods
 		never, opened, notNow := cover.refusing(ctx, c)
-		blocking.Found(fleet.Blocker, "A drain would wait for ever on "+fleet.Count(len(never), "disruption budget"), never)
-		blocking.Found(fleet.Warn, "No eviction is allowed right now by "+fleet.Count(len(notNow), "disruption budget"), notNow)
-		operated.Found(fleet.Warn, "An operator is expected to open "+fleet.Count(len(opened), "disruption budget")+" during the drain", opened)
+		blocking.Found(fleet.Blocker, "A drain would wait for ever on "+display.Count(len(never), "disruption budget"), never)
+		blocking.Found(fleet.Warn, "No eviction is allowed right now by "+display.Count(len(notNow), "disruption budget"), notNow)
+		operated.Found(fleet.Warn, "An operator is expected to open "+display.Count(len(opened), "disruption budget")+" during the drain", opened)
 	}
 	doubled.Found(fleet.Blocker, "A drain cannot evict a pod that more than one budget covers", cover.overlapping())
-	bare.Found(fleet.Warn, "A drain would end "+fleet.Count(len(lost.bare), "pod")+" that no controller starts again", lost.bare)
-	local.Found(fleet.Warn, "A drain would lose the local data of "+fleet.Count(len(lost.local), "pod"), lost.local)
+	bare.Found(fleet.Warn, "A drain would end "+display.Count(len(lost.bare), "pod")+" that no controller starts again", lost.bare)
+	local.Found(fleet.Warn, "A drain would lose the local data of "+display.Count(len(lost.local), "pod"), lost.local)
 
-	among := " among the " + fleet.Count(lost.guests, "pod") + " that a drain would move"
+	among := " among the " + display.Count(lost.guests, "pod") + " that a drain would move"
 	return slices.Concat(
-		blocking.OrPass("Found no blocking budget, of "+fleet.Count(len(cover.tallies), "disruption budget")+" with pods"),
+		blocking.OrPass("Found no blocking budget, of "+display.Count(len(cover.tallies), "disruption budget")+" with pods"),
 		operated.results,
 		doubled.OrPass("Found no pod with two budgets"+among),
 		bare.OrPass("Found no pod without a controller"+among),
@@ -66,7 +67,7 @@ func (l *losses) add(p kube.Pod) {
 		l.bare = append(l.bare, fleet.Offender{Name: "Pod " + p.String(), Detail: "on Node " + p.Spec.NodeName})
 	}
 	if volumes := localVolumes(p); len(volumes) > 0 {
-		l.local = append(l.local, fleet.Offender{Name: "Pod " + p.String(), Detail: fleet.ListNames(volumes)})
+		l.local = append(l.local, fleet.Offender{Name: "Pod " + p.String(), Detail: display.ListNames(volumes)})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube/kubetest"
 	"slipway/internal/testkit"
@@ -110,7 +111,7 @@ func TestADeniedReadSpoilsOnlyItsOwnChecksAndNamesTheRule(t *testing.T) {
 func TestAnOutageOfAnyReadIsTheError(t *testing.T) {
 	for _, read := range reads {
 		s := serve(t, nil, kubetest.Handlers{read.resource: kubetest.Fail(http.StatusServiceUnavailable)})
-		if results, err := Workload(t.Context(), s.Client, cronJobs); fleet.CodeOf(err) != fleet.Unavailable || results != nil {
+		if results, err := Workload(t.Context(), s.Client, cronJobs); fault.CodeOf(err) != fault.Unavailable || results != nil {
 			t.Errorf("%s: got %v, %v", read.resource, results, err)
 		}
 	}
@@ -118,7 +119,7 @@ func TestAnOutageOfAnyReadIsTheError(t *testing.T) {
 
 func TestARejectedCredentialIsNoMissingRule(t *testing.T) {
 	s := serve(t, nil, kubetest.Handlers{"pods": kubetest.Fail(http.StatusUnauthorized)})
-	if _, err := Workload(t.Context(), s.Client, nil); fleet.CodeOf(err) != fleet.Refused {
+	if _, err := Workload(t.Context(), s.Client, nil); fault.CodeOf(err) != fault.Refused {
 		t.Errorf("got %v", err)
 	}
 }
@@ -126,7 +127,7 @@ func TestARejectedCredentialIsNoMissingRule(t *testing.T) {
 func TestAnAnswerThatIsNoListIsNoPass(t *testing.T) {
 	for _, body := range []string{`{}`, `<html>`, `{"kind": "PodList", "items": [{`} {
 		s := serve(t, nil, kubetest.Handlers{"pods": kubetest.Text(body)})
-		if _, err := Workload(t.Context(), s.Client, nil); fleet.CodeOf(err) != fleet.Unavailable {
+		if _, err := Workload(t.Context(), s.Client, nil); fault.CodeOf(err) != fault.Unavailable {
 			t.Errorf("%s: got %v", body, err)
 		}
 	}

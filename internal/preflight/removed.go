@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -38,7 +40,7 @@ func checkRemoved(ctx context.Context, c *kube.Client, removed []fleet.Removal) 
 	// Many a proxy keeps /metrics back. If this is an outage, the next read says so.
 	requested, err := c.RequestedDeprecated(ctx)
 	if err != nil {
-		k.unanswered("The API server's metrics could not be read: " + fleet.MessageOf(err))
+		k.unanswered("The API server's metrics could not be read: " + fault.MessageOf(err))
 	}
 	apis, err := c.APIs(ctx)
 	if err != nil {
@@ -57,7 +59,7 @@ func checkRemoved(ctx context.Context, c *kube.Client, removed []fleet.Removal) 
 		culprits = append(culprits, written...)
 	}
 	k.Found(fleet.Blocker, "An API that the upgrade removes is still in use", culprits)
-	return k.OrPass("The API server's metrics and the managed fields show no use of the " + fleet.Count(len(removed), "API") + " that the upgrade removes"), nil
+	return k.OrPass("The API server's metrics and the managed fields show no use of the " + display.Count(len(removed), "API") + " that the upgrade removes"), nil
 }
 
 // writtenThrough finds the objects that a client wrote through a removed API.
@@ -79,7 +81,7 @@ func writtenThrough(ctx context.Context, c *kube.Client, apis kube.APIs, r fleet
 		if verbs, err = c.Verbs(ctx, apis, old); len(verbs) == 0 {
 			return nil, err // a cluster that serves neither has no such objects
 		}
-		return nil, fleet.Errorf(fleet.NotFound, "the objects of %s could not be read, since the cluster does not serve %s", nameOf(old), r.Successor)
+		return nil, fault.Errorf(fault.NotFound, "the objects of %s could not be read, since the cluster does not serve %s", nameOf(old), r.Successor)
 	}
 	if !slices.Contains(verbs, "list") {
 		return nil, nil // reviews are answered, and never stored
@@ -96,7 +98,7 @@ func writtenThrough(ctx context.Context, c *kube.Client, apis kube.APIs, r fleet
 		if len(managers) > 0 {
 			culprits = append(culprits, fleet.Offender{
 				Name:   nameOf(old) + " " + path.Join(o.Meta.Namespace, o.Meta.Name),
-				Detail: fmt.Sprintf("written by %s; %s", fleet.ListNames(managers), fate(r)),
+				Detail: fmt.Sprintf("written by %s; %s", display.ListNames(managers), fate(r)),
 			})
 		}
 	})

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -38,14 +40,14 @@ func Lacking(where string, rules ...string) []fleet.Result {
 		missing = append(missing, fleet.Offender{Name: "RBAC rule " + where + ": " + rule})
 	}
 	k := Check{Cause: fleet.CausePermission}
-	k.Found(fleet.Blocker, "Slipway lacks "+fleet.Count(len(missing), "RBAC rule")+" "+where+", without which it could not follow the upgrade", missing)
+	k.Found(fleet.Blocker, "Slipway lacks "+display.Count(len(missing), "RBAC rule")+" "+where+", without which it could not follow the upgrade", missing)
 	return k.results
 }
 
 // Gap returns why a read failed, if it was denied or found nothing, and any other error as it is.
 func Gap(err error) (why string, outage error) {
-	if _, denied := errors.AsType[*kube.DeniedError](err); denied || fleet.CodeOf(err) == fleet.NotFound {
-		return fleet.MessageOf(err), nil
+	if _, denied := errors.AsType[*kube.DeniedError](err); denied || fault.CodeOf(err) == fault.NotFound {
+		return fault.MessageOf(err), nil
 	}
 	return "", err
 }

@@ -3,6 +3,7 @@ package preflight
 import (
 	"context"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -24,7 +25,7 @@ func checkSettled(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	if issues := network.Issues(fleet.Step{}); len(issues) > 0 {
 		k.Add(fleet.HealthResult("The Nodes or the CNI are not healthy. What is wrong before the first write holds no step", issues))
 	}
-	results := k.OrPass("The CNI is healthy, with " + fleet.Count(len(nodes), "Node") + " ready")
+	results := k.OrPass("The CNI is healthy, with " + display.Count(len(nodes), "Node") + " ready")
 	results[0].SawCNI = network.Known()
 	return results, nil
 }

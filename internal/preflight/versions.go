@@ -3,6 +3,7 @@ package preflight
 import (
 	"fmt"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -27,7 +28,7 @@ func Skew(target string, kubelets []Kubelets, unread error) fleet.Result {
 	case len(outside) > 0:
 		return fleet.NewResult(fleet.CauseSkew, fleet.Blocker, "Every kubelet must be "+rule, outside...)
 	case unread != nil:
-		return fleet.NewResult(fleet.CauseSkew, fleet.Unchecked, "Nodes outside the groups were not checked: "+fleet.MessageOf(unread))
+		return fleet.NewResult(fleet.CauseSkew, fleet.Unchecked, "Nodes outside the groups were not checked: "+fault.MessageOf(unread))
 	case len(unknown) > 0:
 		return fleet.NewResult(fleet.CauseSkew, fleet.Unchecked, "Some kubelets have no version that can be read", unknown...)
 	}

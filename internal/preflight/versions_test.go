@@ -3,6 +3,7 @@ package preflight
 import (
 	"testing"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
@@ -19,7 +20,7 @@ func TestAKubeletMayBeThreeMinorsBehindAndNoneAhead(t *testing.T) {
 }
 
 func TestNodesThatCannotBeReadAreNoPassAndHideNoBlocker(t *testing.T) {
-	denied := fleet.Errorf(fleet.Refused, "no")
+	denied := fault.Errorf(fault.Refused, "no")
 	wantResults(t, []fleet.Result{Skew("v1.34.1", nil, denied)}, fleet.CauseSkew, "could-not-check: *")
 	wantResults(t, []fleet.Result{Skew("v1.34.1", []Kubelets{{"a", "v1.29.0"}}, denied)}, fleet.CauseSkew, "blocker: *; a: at v1.29.0")
 }

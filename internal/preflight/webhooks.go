@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -74,8 +75,8 @@ func checkWebhooks(ctx context.Context, c *kube.Client) ([]fleet.Result, error) 
 			dead = append(dead, fleet.Offender{Name: hook, Detail: fmt.Sprintf("Service %s/%s %s", s.Namespace, s.Name, fault)})
 		}
 	}
-	k.Found(fleet.Blocker, "Nothing answers for "+fleet.Count(len(dead), "webhook")+" set to fail closed", dead)
-	return k.OrPass("Found no dead endpoint behind the webhooks that fail closed, which call " + fleet.Count(len(callers), "Service")), nil
+	k.Found(fleet.Blocker, "Nothing answers for "+display.Count(len(dead), "webhook")+" set to fail closed", dead)
+	return k.OrPass("Found no dead endpoint behind the webhooks that fail closed, which call " + display.Count(len(callers), "Service")), nil
 }
 
 // fault says why the Service cannot answer, or returns "" if it can or if that is unknown.

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/jobs"
 )
 
@@ -113,8 +114,8 @@ func (c *collector) underWay(ctx context.Context, out chan<- prometheus.Metric) 
 
 func (c *collector) outbox(ctx context.Context, out chan<- prometheus.Metric) error {
 	backlog, err := c.DB.Undelivered(ctx)
-	out <- gauge(outboxDesc, backlog.Pending, string(fleet.DeliveryPending))
-	out <- gauge(outboxDesc, backlog.Failed, string(fleet.DeliveryFailed))
+	out <- gauge(outboxDesc, backlog.Pending, string(notice.DeliveryPending))
+	out <- gauge(outboxDesc, backlog.Failed, string(notice.DeliveryFailed))
 	out <- gauge(waitingDesc, c.age(backlog.OldestPending))
 	return err
 }

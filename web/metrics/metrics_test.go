@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"slipway/db"
+	"slipway/internal/account"
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/internal/testkit"
 	"slipway/jobs"
 )
@@ -54,7 +56,7 @@ func (w *world) add(count int, version func(int) string, change func(*fleet.Upgr
 		for i := range count {
 			id := fleet.NewID()
 			c := fleet.Cluster{ID: id, Name: id, Kind: fleet.CAPI, Version: version(i), Report: fleet.Report{Identity: id}, CheckedAt: w.now.Add(-90 * time.Second)}
-			u := fleet.NewUpgrade(c, fleet.Plan{Steps: []fleet.Step{{Phase: fleet.PhaseWorkers}}}, fleet.Scheduling{}, fleet.User{}, w.now)
+			u := fleet.NewUpgrade(c, fleet.Plan{Steps: []fleet.Step{{Phase: fleet.PhaseWorkers}}}, fleet.Scheduling{}, account.User{}, w.now)
 			u.State, u.StartedAt = fleet.Running, w.now.Add(-10*time.Minute)
 			u.Progress[0] = fleet.Progress{State: fleet.StepRunning, StartedAt: u.StartedAt}
 			change(&u)
@@ -77,7 +79,7 @@ func TestAScrapeShowsStallsAndAges(t *testing.T) {
 	w.add(1, usual, func(u *fleet.Upgrade) { u.CheckStall(0, w.now) })
 	testkit.Check(w.Update(t.Context(), func(tx db.Tx) error {
 		testkit.Check(tx.AddRollout(t.Context(), &fleet.Rollout{ID: "r", Members: []*fleet.Member{{Preview: fleet.Preview{LeftOut: "paused", LeftOutAs: fleet.MemberCannotGo}}}}))
-		return tx.AddDelivery(t.Context(), fleet.NewDelivery("oncall", fleet.Notice{At: w.now.Add(-time.Minute)}))
+		return tx.AddDelivery(t.Context(), notice.NewDelivery("oncall", notice.Notice{At: w.now.Add(-time.Minute)}))
 	}))
 	w.scrape(http.StatusOK,
 		`slipway_clusters{kind="capi",state="upgrading"} 3`, `slipway_upgrades{state="running"} 2`, `slipway_stalled_upgrades{phase="workers"} 1`,

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 // readKubeconfig finds a context as kubectl does, and returns it alone, with the files that it names inlined. It runs no plugin.
@@ -30,9 +30,9 @@ func readKubeconfig(file, context string, getenv func(string) string) (text, cho
 	case len(names) == 0:
 		return "", "", fail(exitOther, "there is no context in %s: name a kubeconfig with --kubeconfig", where)
 	case chosen == "":
-		return "", "", fail(exitOther, "%s has no current context: choose with --context among %s", where, fleet.ListNames(names))
+		return "", "", fail(exitOther, "%s has no current context: choose with --context among %s", where, display.ListNames(names))
 	case config.Contexts[chosen] == nil:
-		return "", "", fail(exitOther, "%s has no context %q: choose with --context among %s", where, chosen, fleet.ListNames(names))
+		return "", "", fail(exitOther, "%s has no context %q: choose with --context among %s", where, chosen, display.ListNames(names))
 	}
 	config.CurrentContext, config.Extensions = chosen, nil
 	if err := clientcmdapi.MinifyConfig(config); err != nil {

@@ -14,7 +14,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
-	"slipway/internal/fleet"
+	"slipway/internal/display"
 )
 
 // printable makes one line that cannot move the cursor, retitle the window or reorder what is around it.
@@ -112,7 +112,7 @@ func ago(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	return fleet.Duration(time.Since(t)) + " ago"
+	return display.Duration(time.Since(t)) + " ago"
 }
 
 func moment(t time.Time) string {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"slipway/handlers/api"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -104,7 +105,7 @@ func (c *client) readWaves(ctx context.Context, file string) ([]api.WaveRequest,
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // whose own message is about Go
 			cause = "unexpected " + joined(" in ", wrong.Value, strings.TrimPrefix(wrong.Field, "WaveRequest."))
 		}
-		return nil, fail(exitOther, "%s must be a list of waves, each with a selector or clusters: %s", file, fleet.Sanitize(cause))
+		return nil, fail(exitOther, "%s must be a list of waves, each with a selector or clusters: %s", file, display.Sanitize(cause))
 	}
 	waves := make([]api.WaveRequest, len(written))
 	for i, wave := range written {

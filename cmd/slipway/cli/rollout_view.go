@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"slipway/handlers/api"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -15,13 +16,13 @@ func rolloutStatus(r api.Rollout) status {
 
 func describeRollout(p *printer, r api.Rollout) {
 	p.field("Rollout", joined(", ",
-		fmt.Sprintf("%s to %s", fleet.Count(r.Tally.TakingPart, "cluster"), r.Version),
+		fmt.Sprintf("%s to %s", display.Count(r.Tally.TakingPart, "cluster"), r.Version),
 		counted(r.Tally.Skipped, "skipped"), counted(r.Tally.CannotGo, "cannot go"), counted(r.Tally.AlreadyThere, "already there"),
 		counted(r.Tally.LeftOut-r.Tally.CannotGo-r.Tally.AlreadyThere, "left out"),
 	))
 	p.field("Name", r.Name)
 	describeStatus(p, rolloutStatus(r), r.Requester, r.CreatedAt, r.Approvals)
-	p.field("Tolerance", fleet.Count(r.Tolerance, "cluster")+" in trouble")
+	p.field("Tolerance", display.Count(r.Tolerance, "cluster")+" in trouble")
 	describeList(p, "Warnings:", r.Warnings)
 	p.section(len(r.Findings), "Preflight, by cause:")
 	for _, g := range r.Findings {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"slipway/handlers/api"
+	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
@@ -104,7 +105,7 @@ func describePlan(p *printer, u api.Upgrade) {
 		}
 	}
 	if len(passed) > 0 {
-		p.line("  Preflight: %s passed", fleet.Count(len(passed), "check"))
+		p.line("  Preflight: %s passed", display.Count(len(passed), "check"))
 	}
 	for _, message := range passed {
 		p.line("      %s", message)
@@ -155,7 +156,7 @@ func upgradeProgress(u api.Upgrade) frame {
 		f.notes = append(f.notes, "For the way on, run slipway upgrade show "+u.ID)
 	}
 	if u.SecondsLeft >= 60 {
-		f.notes = append(f.notes, "About "+fleet.Duration(time.Duration(u.SecondsLeft)*time.Second)+" left")
+		f.notes = append(f.notes, "About "+display.Duration(time.Duration(u.SecondsLeft)*time.Second)+" left")
 	}
 	return f
 }

@@ -13,6 +13,7 @@ import (
 
 	"slipway/handlers/api"
 	"slipway/internal/fleet"
+	"slipway/internal/vpc"
 )
 
 func (a *app) vpcList() *cobra.Command {
@@ -131,7 +132,7 @@ func (s *session) warnIfHeld(ctx context.Context, c api.Cluster) {
 		s.note("Could not check that %s is released: %v", c.VPCID, err)
 	}
 	for _, claim := range v.value.Claims {
-		if claim.ClusterID == c.ID && claim.State == string(fleet.Releasing) {
+		if claim.ClusterID == c.ID && claim.State == string(vpc.Releasing) {
 			s.note("%s is still held: %s. Slipway keeps trying; follow it with slipway vpc show %[1]s", c.VPCID, cmp.Or(claim.Problem, "AWS has not answered yet"))
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"slipway/handlers/api"
+	"slipway/internal/display"
 	"slipway/internal/e2e/binary"
 	"slipway/internal/e2e/browser"
-	"slipway/internal/fleet"
 )
 
 func TestTheOverviewNamesACommitAndItsVersionsOpenWhatTheyCount(t *testing.T) {
@@ -31,7 +31,7 @@ func TestTheOverviewNamesACommitAndItsVersionsOpenWhatTheyCount(t *testing.T) {
 	}
 	for _, b := range bars {
 		viewer.Open(b.Href)
-		viewer.Await(fmt.Sprintf(`document.querySelector("#pager").innerText.trim() === %q`, fleet.Count(b.Count, "cluster")))
+		viewer.Await(fmt.Sprintf(`document.querySelector("#pager").innerText.trim() === %q`, display.Count(b.Count, "cluster")))
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/yaml"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/machineimage"
@@ -203,7 +204,7 @@ func TestACopyThatTheServerWouldRefuseIsRefusedAtTheRequest(t *testing.T) {
 		_, refusal = c.plan(fleet.Images{Default: "bad"}, fleet.Options{})
 		return refusal != nil, nil
 	}))
-	if fleet.CodeOf(refusal) != fleet.Invalid || !strings.Contains(refusal.Error(), "a dry run of GCPMachineTemplate") {
+	if fault.CodeOf(refusal) != fault.Invalid || !strings.Contains(refusal.Error(), "a dry run of GCPMachineTemplate") {
 		t.Errorf("got %v", refusal)
 	}
 	c.mustPlan("good")
@@ -225,7 +226,7 @@ func TestAUsersTemplateMustExistAtTheRequestAndAtPreflight(t *testing.T) {
 	kind := kindOf("GCP", "v1beta1")
 	c := ownCluster(t, upgrader, kind, "instanceType: n2, image: kube-v1-33-5")
 	own := fleet.Options{ControlPlaneTemplate: " Mine ", WorkerTemplates: map[string]string{"MD": "mine"}}
-	if _, err := c.plan(fleet.Images{}, own); fleet.CodeOf(err) != fleet.Invalid {
+	if _, err := c.plan(fleet.Images{}, own); fault.CodeOf(err) != fault.Invalid {
 		t.Errorf("got %v", err)
 	}
 	c.add(templateOf(kind, "mine", "instanceType: n2, image: kube-v1-34-3"))

@@ -1,0 +1,89 @@
+// Package display formats values for messages that people read.
+package display
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+const maxQuoted = 300
+
+// urlCredential matches a URL's user and password, or a query that signs it.
+var urlCredential = regexp.MustCompile(`(?i)(://)[^/?#@\s]+(@)|(://[^?\s]+\?)\S*(?:sig|token|key|credential|password)\w*=[^\s"]*`)
+
+// encodedDenial matches what EC2 adds to a denial. It holds the caller's policies and the request, and reaches conditions and events too.
+var encodedDenial = regexp.MustCompile(`(Encoded authorization failure message:)\s*\S+`)
+
+// HasCredential reports whether the text has a URL that carries a credential.
+func HasCredential(text string) bool { return urlCredential.MatchString(text) }
+
+// Sanitize makes text from a cluster fit inside a sentence: one line, printable, short, and with no URL's credential and no encoded message of AWS.
+func Sanitize(text string) string {
+	text = encodedDenial.ReplaceAllString(text, "$1 …")
+	return Shorten(OneLine(urlCredential.ReplaceAllString(text, "${1}${3}…${2}")), maxQuoted)
+}
+
+// OneLine leaves one space for each run of spaces and of characters that do not print, and none at the ends.
+func OneLine(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+}
+
+// Shorten keeps at most so many characters, and marks a cut.
+func Shorten(text string, most int) string {
+	characters := []rune(text[:min(len(text), (most+1)*utf8.UTFMax)])
+	if len(characters) > most {
+		characters = append(characters[:most], '…')
+	}
+	return string(characters)
+}
+
+// ListNames lists names in order for a sentence, as in "a, b, c and 2 more".
+func ListNames(names []string) string {
+	const most = 3
+	names = slices.Sorted(slices.Values(names))
+	if len(names) > most+1 {
+		names = append(names[:most], fmt.Sprintf("%d more", len(names)-most))
+	}
+	if len(names) < 2 {
+		return strings.Join(names, "")
+	}
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " and " + names[last]
+}
+
+// Count writes a number with its noun, as in "1 machine" or "3 machines".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Duration writes a duration as coarsely as people say it.
+func Duration(d time.Duration) string {
+	seconds := max(int(d.Seconds()), 0)
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%d s", seconds)
+	case d < time.Hour:
+		return fmt.Sprintf("%d min", seconds/60)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%d h %d min", seconds/3600, seconds/60%60)
+	default:
+		return fmt.Sprintf("%d days", seconds/86400)
+	}
+}
+
+// Capitalize makes a message fit to begin a sentence.
+func Capitalize(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
+}

@@ -1,0 +1,59 @@
+// Package input reads values as people type them.
+package input
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
+)
+
+// The length is no part of it: a counted class of all letters takes megabytes once it is compiled.
+var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@+:/ -]*$`)
+
+// CleanName trims the name of a cluster or a user, and refuses one that would not read as plain text.
+func CleanName(name string) (string, error) {
+	name = strings.TrimSpace(name)
+	if name == "" {
+		return "", fault.Errorf(fault.Invalid, "a name is required")
+	}
+	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > 253 {
+		return "", fault.Errorf(fault.Invalid, "the name %q must start with a letter or digit, and have at most 253 letters, digits, spaces and . _ @ + : / -", display.Sanitize(name))
+	}
+	return name, nil
+}
+
+var notInName = regexp.MustCompile(`[^\pL\pM\pN._@+:/ -]`)
+
+// ExternalName is CleanName for a name that nobody here can type again, such as o'hara@example.com. What does not fit becomes _.
+func ExternalName(name string) (string, error) {
+	return CleanName(notInName.ReplaceAllString(strings.TrimSpace(name), "_"))
+}
+
+// Keyword trims a word and puts it in lower case.
+func Keyword(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+
+// ParseChoice reads the value of a filter in any letter case. Empty text means no restriction.
+func ParseChoice[T ~string](filter, text string, choices []T) (T, error) {
+	choice := T(Keyword(text))
+	if choice == "" || slices.Contains(choices, choice) {
+		return choice, nil
+	}
+	names := make([]string, len(choices))
+	for i, c := range choices {
+		names[i] = string(c)
+	}
+	return "", fault.Errorf(fault.Invalid, "%q is not a %s: choose one of %s", display.Sanitize(text), filter, strings.Join(names, ", "))
+}
+
+// ParseSwitch reads a filter that is true or false. It returns nil for empty text.
+func ParseSwitch(filter, text string) (*bool, error) {
+	choice, err := ParseChoice("value of "+filter, text, []string{"true", "false"})
+	if choice == "" {
+		return nil, err
+	}
+	return new(choice == "true"), nil
+}

@@ -1,0 +1,114 @@
+// Package notice decides who is told of which event, and when a delivery is retried. It does no I/O.
+package notice
+
+import (
+	"slices"
+	"time"
+
+	"slipway/internal/fleet"
+	"slipway/internal/selector"
+)
+
+// EventType is a kind of event that people can be told about.
+type EventType string
+
+// The occasions for a notice.
+const (
+	OnApprovalNeeded EventType = "approval-needed"
+	OnCommitNeeded   EventType = "commit-needed"
+	OnStalled        EventType = "stalled"
+	OnFailed         EventType = "failed"
+	OnFinished       EventType = "finished"
+	OnHalted         EventType = "halted"
+	OnUnreachable    EventType = "unreachable"
+	OnReachable      EventType = "reachable"
+	OnTest           EventType = "test" // goes only to the receiver that is tested
+)
+
+// EventTypes lists those that a receiver can ask for.
+var EventTypes = []EventType{OnApprovalNeeded, OnCommitNeeded, OnStalled, OnFailed, OnFinished, OnHalted, OnUnreachable, OnReachable}
+
+// announced has the actions that raise a notice, and how its title ends.
+var announced = map[string]struct {
+	occasion EventType
+	news     string
+}{
+	"upgrade.request":         {OnApprovalNeeded, "needs approval"},
+	"upgrade.hold":            {OnApprovalNeeded, "needs approval"},
+	"rollout.hold":            {OnApprovalNeeded, "needs approval"},
+	"upgrade.commit":          {OnCommitNeeded, "is waiting for your change"},
+	"upgrade.remind":          {OnCommitNeeded, "is still waiting for your change"},
+	"upgrade.stall":           {OnStalled, "has stalled"},
+	"upgrade.needs-attention": {OnFailed, "needs attention"},
+	"upgrade.fail":            {OnFailed, "has failed"},
+	"rollout.fail":            {OnFailed, "has failed"},
+	"upgrade.succeed":         {OnFinished, "has finished"},
+	"rollout.succeed":         {OnFinished, "has finished"},
+	"rollout.halt":            {OnHalted, "has halted"},
+	"cluster.unreachable":     {OnUnreachable, "is unreachable"},
+	"cluster.missing":         {OnUnreachable, "is missing"},
+	"cluster.reachable":       {OnReachable, "is back"},
+}
+
+// TypeOf returns the type of an event, or "" if nobody is told of it.
+func TypeOf(e fleet.Event) EventType { return announced[e.Action].occasion }
+
+// Notice is what a receiver is told. Its title and message may hold text from a cluster.
+type Notice struct {
+	EventType EventType `json:"occasion"`
+	At        time.Time `json:"at"`
+	Actor     string    `json:"actor"`
+	Title     string    `json:"title"` // as in "The upgrade of prod-1 has stalled"
+	Message   string    `json:"message"`
+	Path      string    `json:"path"` // of its page
+
+	ClusterID   string `json:"clusterId,omitempty"`
+	ClusterName string `json:"clusterName,omitempty"`
+	UpgradeID   string `json:"upgradeId,omitempty"`
+	RolloutID   string `json:"rolloutId,omitempty"`
+}
+
+// New returns the notice of an event. The rollout gives its name and version to an event of its own.
+func New(e fleet.Event, rollout fleet.Rollout) Notice {
+	subject, path := "The cluster "+e.ClusterName, "/clusters/"+e.ClusterID
+	switch {
+	case e.UpgradeID != "":
+		subject, path = "The upgrade of "+e.ClusterName, "/upgrades/"+e.UpgradeID
+	case e.RolloutID != "":
+		subject, path = "The rollout of "+rollout.Version, "/rollouts/"+e.RolloutID
+		if rollout.Name != "" {
+			subject = "The rollout “" + rollout.Name + "” of " + rollout.Version
+		}
+	}
+	return Notice{
+		EventType: TypeOf(e), At: e.At, Actor: e.Actor, Title: subject + " " + announced[e.Action].news, Message: e.Message, Path: path,
+		ClusterID: e.ClusterID, ClusterName: e.ClusterName, UpgradeID: e.UpgradeID, RolloutID: e.RolloutID,
+	}
+}
+
+// ReceiverKind is the format that a receiver takes.
+type ReceiverKind string
+
+// The kinds of receiver.
+const (
+	Slack   ReceiverKind = "slack"   // an incoming webhook of Slack, or of a chat that takes the same
+	Webhook ReceiverKind = "webhook" // signed JSON
+)
+
+// ReceiverKinds lists every kind of receiver.
+var ReceiverKinds = []ReceiverKind{Slack, Webhook}
+
+// Receiver is a place that notices go to. It holds no URL, since that of a chat is a credential.
+type Receiver struct {
+	Name       string
+	Kind       ReceiverKind
+	EventTypes []EventType
+	Selector   selector.Selector
+}
+
+// Wants reports whether the receiver asks for an occasion that concerns clusters with these labels. One match is enough.
+// Whoever is told of an outage is told of its end.
+func (r Receiver) Wants(o EventType, clusters []map[string]string) bool {
+	asked := slices.Contains(r.EventTypes, o) || o == OnReachable && slices.Contains(r.EventTypes, OnUnreachable)
+	return asked && slices.ContainsFunc(clusters, r.Selector.Matches)
+}

@@ -1,0 +1,41 @@
+package vpc
+
+import (
+	"slices"
+	"time"
+)
+
+// keep takes over from the previous reading what this one failed to look up.
+func (v *VPC) keep(old VPC) {
+	if v.OccupantsProblem != "" {
+		v.KeptOccupants, v.OccupantsKeptFrom = old.allOccupants()
+	}
+	if v.SharedProblem == "" {
+		return
+	}
+	from := old.SharedKeptFrom
+	if from.IsZero() {
+		from = old.ReadAt
+	}
+	if len(v.Databases) == 0 && len(old.Databases) > 0 {
+		v.Databases, v.SharedKeptFrom = old.Databases, from
+	}
+	if len(v.Buckets) == 0 && len(old.Buckets) > 0 {
+		v.Buckets, v.SharedKeptFrom = old.Buckets, from
+	}
+}
+
+// allOccupants returns the last whole list of occupants, and when it was read. That is zero if there has been none.
+func (v VPC) allOccupants() ([]Occupant, time.Time) {
+	if v.OccupantsProblem != "" {
+		return v.KeptOccupants, v.OccupantsKeptFrom
+	}
+	return v.Occupants, v.ReadAt
+}
+
+// UnseenOccupants returns those that were there at OccupantsKeptFrom, and that the latest reading may have failed to see.
+func (v VPC) UnseenOccupants() []Occupant {
+	return slices.DeleteFunc(slices.Clone(v.KeptOccupants), func(kept Occupant) bool {
+		return slices.ContainsFunc(v.Occupants, func(o Occupant) bool { return o.Name == kept.Name })
+	})
+}

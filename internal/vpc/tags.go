@@ -1,0 +1,86 @@
+package vpc
+
+import (
+	"slices"
+	"strings"
+
+	"slipway/internal/input"
+)
+
+// The tags by which provisioners share out VPCs. docs/vpcs.md describes the protocol.
+const (
+	tagAvailable   = "Available"
+	tagPrimary     = "CloudClusterID"
+	tagSecondary   = "CloudSecondaryClusterID"
+	tagOwner       = "CloudClusterOwner"
+	tagClusterType = "CloudClusterType"
+	tagSubnetType  = "SubnetType"
+	tagNodeType    = "NodeType"
+	tagCluster     = "KubernetesCluster"
+	tagSharedWith  = "kubernetes.io/cluster/" // and the cluster's name
+	tagAdded       = "slipway/added-cluster/" // and a name whose tagSharedWith a claim added
+
+	none = "none"
+)
+
+// provisionerName is the name that a cluster has in tags and in its record.
+func provisionerName(clusterID string) string { return clusterID + "-external-k8s" }
+
+// ownName reports whether a name is the provisionerName of one of the VPC's claims.
+func (v VPC) ownName(name string) bool {
+	return slices.ContainsFunc(v.Claims, func(c Claim) bool { return provisionerName(c.ClusterID) == name })
+}
+
+func (s Slot) tag() string {
+	if s == Primary {
+		return tagPrimary
+	}
+	return tagSecondary
+}
+
+// tagged returns the ID in a slot's tag, or "" if it names nobody.
+func (v VPC) tagged(slot Slot) string {
+	if id := strings.TrimSpace(v.Tags[slot.tag()]); input.Keyword(id) != none {
+		return id
+	}
+	return ""
+}
+
+func (v VPC) meantFor() ClusterType { return ClusterType(input.Keyword(v.Tags[tagClusterType])) }
+
+// Pooled reports whether the VPC is tagged for claims at all.
+func (v VPC) Pooled() bool { return len(v.missingTags(Primary)) == 0 }
+
+// missingTags lists what must be there before a slot is claimed. An absent tag does not count as "none".
+func (v VPC) missingTags(slot Slot) (missing []string) {
+	for key, free := range map[string]string{tagAvailable: "true", slot.tag(): none} {
+		if _, ok := v.Tags[key]; !ok {
+			missing = append(missing, key+"="+free)
+		}
+	}
+	return missing
+}
+
+func sharedKey(c Claim) string { return tagSharedWith + provisionerName(c.ClusterID) }
+
+// tagsByID returns the tags of the VPC and of each of its parts.
+func (v VPC) tagsByID() map[string]Tags {
+	all := map[string]Tags{v.ID: v.Tags}
+	for _, s := range v.Subnets {
+		all[s.ID] = s.Tags
+	}
+	for _, g := range v.SecurityGroups {
+		all[g.ID] = g.Tags
+	}
+	return all
+}
+
+// marked lists the subnets and security groups whose tags name the claim's cluster.
+func (v VPC) marked(c Claim) (ids []string) {
+	for id, tags := range v.tagsByID() {
+		if id != v.ID && (tags[sharedKey(c)] == "shared" || tags[tagCluster] == provisionerName(c.ClusterID)) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
