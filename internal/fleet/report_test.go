@@ -26,7 +26,7 @@ func TestAVPCKeepsWhatAReadingFailedToLookUpUntilOneSucceeds(t *testing.T) {
 		testkit.WantEqual(t, p.vpc.Occupants, nil) // which claims go by
 		testkit.WantEqual(t, len(p.vpc.Databases)+len(p.vpc.Buckets), 2)
 		testkit.WantEqual(t, []time.Time{p.vpc.OccupantsKeptFrom, p.vpc.SharedKeptFrom}, []time.Time{noon, noon})
-		testkit.WantEqual(t, p.HealthFindings(p.nodes, noon)[0], before)
+		testkit.WantEqual(t, p.vpc.Findings(p.Cluster, p.nodes)[0], before)
 	}
 
 	whole.ReadAt = noon.Add(3 * time.Hour)
