@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"slipway/internal/capi"
+	"slipway/internal/eksa"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -175,7 +176,7 @@ func TestTheCNIIsNotDoneWhileEKSAnywhereMayStillChangeIt(t *testing.T) {
 func TestThePlainDriverNeverGoesPastEKSAnywhere(t *testing.T) {
 	v := newWorld(t).discover("v1beta2", prod(onVSphere))
 	target := testkit.Must(v.clusters.target(v.ctx(), v.named("prod")))
-	_, err := capi.Driver{}.Plan(v.ctx(), target, fleet.Request{Version: parsed(newVersion)})
+	_, err := capi.Driver{Guard: eksa.Guard}.Plan(v.ctx(), target, fleet.Request{Version: parsed(newVersion)})
 	requireError(t, err, fault.Conflict, "EKS Anywhere owns this cluster")
 }
 

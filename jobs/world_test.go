@@ -108,7 +108,7 @@ func (w *world) build() {
 	onAnywhere := eksa.NewDriver()
 	onAnywhere.Lifecycle = w.Lifecycle
 	w.upgrades = NewUpgrades(w.Env, w.clusters, map[fleet.Kind]Driver{
-		fleet.CAPI: spied{capi.Driver{Lifecycle: w.Lifecycle}, w.driver}, fleet.EKSAnywhere: spied{onAnywhere, w.driver}, fleet.AmazonEKS: spied{onEKS, w.driver},
+		fleet.CAPI: spied{capi.Driver{Guard: eksa.Guard, Lifecycle: w.Lifecycle}, w.driver}, fleet.EKSAnywhere: spied{onAnywhere, w.driver}, fleet.AmazonEKS: spied{onEKS, w.driver},
 	})
 	w.upgrades.resync = w.resync
 	w.rollouts = NewRollouts(w.Env, w.upgrades)

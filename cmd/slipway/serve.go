@@ -203,7 +203,7 @@ func (s *server) wire(env jobs.Env, key *auth.Key, address string) handlers.Serv
 	anywhere := eksa.NewDriver()
 	anywhere.ImageFields, anywhere.Lifecycle = s.imageFields, s.lifecycle
 	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{
-		fleet.CAPI: capi.Driver{ImageFields: s.imageFields, Lifecycle: s.lifecycle}, fleet.EKSAnywhere: anywhere, fleet.AmazonEKS: onEKS,
+		fleet.CAPI: capi.Driver{Guard: eksa.Guard, ImageFields: s.imageFields, Lifecycle: s.lifecycle}, fleet.EKSAnywhere: anywhere, fleet.AmazonEKS: onEKS,
 	})
 	upgrades.StallAfter = s.stallAfter
 	return handlers.Services{

@@ -17,7 +17,7 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 	if why := p.refusal(); why != "" {
 		return nil, fault.Errorf(fault.Conflict, "Slipway cannot upgrade this cluster: %s", why)
 	}
-	if s := p.standing(); s.Failure != "" && s.Rejection == "" { // no change of its spec is to blame
+	if s := p.ownerStatus(); s.Failure != "" && s.Rejection == "" { // no change of its spec is to blame
 		return nil, fault.Errorf(fault.Conflict, "Slipway cannot upgrade this cluster: %s", s.Failure)
 	}
 	_, hasClass := p.owner.(topology)

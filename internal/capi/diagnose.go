@@ -27,7 +27,7 @@ func (o objects) explain(ctx context.Context, workload func(context.Context) (*k
 			e.add(d)
 			continue // the state of its machines is stale
 		}
-		if why := o.standing().Behind; why != "" && !pending && g.ref == step.Awaits && !g.given(step) {
+		if why := o.ownerStatus().Behind; why != "" && !pending && g.ref == step.Awaits && !g.given(step) {
 			d := describe(fleet.CauseUnobserved, step.Object, "%s", why)
 			d.Evidence = []string{fmt.Sprintf("%s has the change, and %s does not", step.Object, g.ref)}
 			e.add(d)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,8 +22,15 @@ const discoveryPace = 250 * time.Millisecond
 type Discoverer struct {
 	// ImageFields are those that the config declares, beside the ones that are built in.
 	ImageFields machineimage.Kinds
-	// Amender, if set, adds the mirrors that it needs, and returns what corrects the sources by them.
-	Amender func(context.Context, *kube.Client, *kube.Mirrors) (amend func([]fleet.Source), err error)
+	Hook        DiscoveryHook // may be nil
+}
+
+// DiscoveryHook lets a driver that builds on this one describe the clusters that it owns.
+type DiscoveryHook interface {
+	// AddMirrors adds the kinds that the driver reads, and returns the function that amends each listing.
+	AddMirrors(context.Context, *kube.Client, *kube.Mirrors) (amend func([]fleet.Source), err error)
+	// PicksPatch reports whether an owner picks the patch for the clusters of a namespace, so that kubelets may differ in it.
+	PicksPatch(namespace string) bool
 }
 
 // Kubeconfig returns the means to reach a discovered cluster's own API server.
@@ -67,10 +75,10 @@ func (d Discoverer) mirror(ctx context.Context, kubeconfig fleet.Kubeconfig) (*k
 	}
 	mirrors := kube.NewMirrors(m.client)
 	v, err := m.view(ctx, mirrors)
-	v.imageFields = d.ImageFields
+	v.imageFields, v.hook = d.ImageFields, d.Hook
 	amend := func([]fleet.Source) {}
-	if err == nil && d.Amender != nil {
-		amend, err = d.Amender(ctx, m.client, mirrors)
+	if err == nil && d.Hook != nil {
+		amend, err = d.Hook.AddMirrors(ctx, m.client, mirrors)
 	}
 	return mirrors, func() []fleet.Source {
 		sources := v.sources(time.Now())
@@ -92,6 +100,7 @@ type view struct {
 	poolsUnread   string
 	undecodable   func() []kube.Undecodable
 	imageFields   machineimage.Kinds
+	hook          DiscoveryHook
 }
 
 func (m management) view(ctx context.Context, mirrors *kube.Mirrors) (v view, err error) {
@@ -126,6 +135,7 @@ func (v view) sources(now time.Time) []fleet.Source {
 	}
 	for _, c := range clusters {
 		o := &objects{cluster: *c, etcdUnread: v.etcdUnread, imageFields: v.imageFields}
+		o.minorOnly = v.hook != nil && v.hook.PicksPatch(c.Meta.Namespace)
 		all = append(all, o)
 		for _, named := range []ref{{Kind: "Cluster", Name: c.Meta.Name}, c.Spec.ControlPlane, c.Spec.ManagedEtcd} {
 			byName[key{c.Meta.Namespace, named.Kind, named.Name}] = o
@@ -165,8 +175,8 @@ func (v view) sources(now time.Time) []fleet.Source {
 	for _, u := range undecodable {
 		o := of(u.Meta)
 		switch etcd := u.Meta.Labels[etcdLabel]; {
-		case u.Kind.Group == EKSAnywhereClusters.Group:
-			o = having(kube.Meta{Namespace: EKSAnywhereNamespace}, "Cluster", u.Meta.Name)
+		case !strings.HasSuffix(u.Kind.Group, kube.ClusterAPIGroup):
+			continue // the hook reports its own kinds
 		case u.Kind.Kind == "Machine" && etcd != "":
 			o = having(u.Meta, etcdKind, etcd)
 		case u.Kind.Kind == "Cluster", u.Kind.Kind == controlPlaneKind, u.Kind.Kind == etcdKind:

@@ -16,7 +16,9 @@ import (
 // Driver upgrades clusters that have a KubeadmControlPlane, by writing to their topmost owner.
 // It keeps no state: each call reads what it needs from the API server.
 type Driver struct {
-	Overseer Overseer // nil for clusters that nothing owns from outside Cluster API
+	OwnerResolver OwnerResolver // nil for clusters that nothing owns from outside Cluster API
+	// Guard, if set, is asked on every read. It returns why this driver must not write to the cluster, or "".
+	Guard func(context.Context, *kube.Client, fleet.Source) (refusal string, err error)
 	// ImageFields are those that the config declares, beside the ones that are built in.
 	ImageFields machineimage.Kinds
 	Lifecycle   fleet.Lifecycle
@@ -106,7 +108,7 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 		seen = o.observe(step, object, time.Now())
 	}
 	// An owner checks its provider on every reconcile, and clears a failure at the next good one.
-	if failure := o.standing().Failure; failure != "" && seen.Verdict != fleet.Drifted {
+	if failure := o.ownerStatus().Failure; failure != "" && seen.Verdict != fleet.Drifted {
 		return fleet.Observation{Verdict: fleet.Waiting, Failing: true, Summary: failure, Machines: seen.Machines, Want: seen.Want}, nil
 	}
 	if err == nil && seen.Verdict == fleet.Waiting && !seen.Failing {
@@ -140,7 +142,7 @@ func (m management) observeNodes(ctx context.Context, source fleet.Source, o obj
 		return fleet.Drifted.Because("%s", drift), nil
 	}
 	// An owner that upgrades the CNI does so after the control plane, so until it is through, a healthy CNI may be the old one.
-	if why := o.standing().Behind; why != "" {
+	if why := o.ownerStatus().Behind; why != "" {
 		return fleet.Waiting.Because("Waiting for the cluster's owner: %s", cmp.Or(o.paused(), why)), nil
 	}
 	workload, err := m.workload(ctx, source)

@@ -18,8 +18,8 @@ func (d Driver) foresee(ctx context.Context, m management, workload *kube.Client
 		func() ([]fleet.Result, error) { return preflight.GateRights(ctx, workload) },
 		func() ([]fleet.Result, error) { return m.checkCopyRights(ctx, plan) },
 	}
-	// An overseer writes the configs anew for each version, and brings a Cluster API of its own.
-	if d.Overseer == nil {
+	// An owner outside Cluster API writes the configs for each version, and installs its own Cluster API.
+	if d.OwnerResolver == nil {
 		checks = append(checks,
 			func() ([]fleet.Result, error) { return m.checkConfigs(ctx, d.Lifecycle, o, plan) },
 			func() ([]fleet.Result, error) { return m.checkRelease(ctx, d.Lifecycle, o, plan) },

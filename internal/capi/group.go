@@ -26,11 +26,11 @@ type objects struct {
 
 	owner     Owner      // nil if its groups are written directly
 	managedBy fleet.Tool // what the config says of it
-	overseen  bool       // EKS Anywhere owns it
 	excused   bool       // its owner's failure is about to be mended, so the owner is not waited for
 	minorOnly bool       // its owner picks the patch, and pins its images apart from that, so a kubelet need only be of the right minor
 
-	imageFields machineimage.Kinds
+	guardRefusal string // from Driver.Guard
+	imageFields  machineimage.Kinds
 }
 
 // group is a KubeadmControlPlane, a MachineDeployment or a MachinePool with its machines,

@@ -64,13 +64,13 @@ func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err erro
 	if _, tag := p.etcd.image(); strings.Contains(tag, "-") && p.Request.EtcdVersion != "" && !strings.Contains(p.Request.EtcdVersion, "-") {
 		p.Warn("%s is at %s, and %s has no such suffix: make sure that your registry has this tag", p.etcd.ref(), display.Sanitize(tag), p.Request.EtcdVersion)
 	}
-	if p.git() == "" {
+	if p.tool() == "" {
 		p.addCopy(fleet.PhaseEtcd, template)
 	}
 	if len(pause.Changes) > 0 {
 		p.add(fleet.PhaseEtcd, "Pause the control plane", pause)
 	}
-	if p.git() != "" { // a chart makes a template and refers to it in one go, which must find the control plane paused
+	if p.tool() != "" { // a chart makes a template and refers to it in one go, which must find the control plane paused
 		p.addCopy(fleet.PhaseEtcd, template)
 	}
 	p.add(fleet.PhaseEtcd, "Roll etcd", roll)
@@ -102,7 +102,7 @@ func (p *Planner) etcdRoll() (roll fleet.Step, template *fleet.Step, err error) 
 		roll.Changes = append(roll.Changes, fleet.Change{Field: etcdTemplateField, Old: e.Spec.Template.Name, New: template.Object.Name})
 	}
 	// The controller removes this mark when it is done, and a sync from Git would put it back for good.
-	if len(roll.Changes) > 0 && p.git() == "" {
+	if len(roll.Changes) > 0 && p.tool() == "" {
 		roll.Changes = append(roll.Changes, fleet.Change{Field: annotationField(upgradingAnnotation), New: "true"})
 	}
 	return roll, template, nil
@@ -159,7 +159,7 @@ func (o objects) observeEtcd(step fleet.Step) fleet.Observation {
 	}
 	// An owner leaves etcd as it is for a while, or for good. Only its moving on to the control plane tells which.
 	if step.Awaits == o.etcd.ref() && !fleet.MatchesTarget(o.controlPlane.Spec.Version, step.Version) {
-		return fleet.Waiting.Because("Waiting for etcd: %s", cmp.Or(o.paused(), o.standing().Behind, step.Object.String()+" has yet to move on to the control plane"))
+		return fleet.Waiting.Because("Waiting for etcd: %s", cmp.Or(o.paused(), o.ownerStatus().Behind, step.Object.String()+" has yet to move on to the control plane"))
 	}
 	return fleet.Done.Because("%s is settled: %s healthy at %s", o.etcd.ref(), display.Count(o.etcd.Spec.Replicas, "member"), display.Sanitize(o.etcd.version()))
 }

@@ -72,7 +72,7 @@ func (p *Planner) machinesOf(g group) Machines {
 		m.Image, m.ownTemplate = p.entryFor(g, p.Request.Images.Workers), p.entryFor(g, p.Request.WorkerTemplates)
 	}
 	m.Image = strings.TrimSpace(m.Image)
-	m.failing = m.failing || p.standing().Rejection != "" // an image that the owner fails on reaches no machine
+	m.failing = m.failing || p.ownerStatus().Rejection != "" // an image that the owner fails on reaches no machine
 	return m
 }
 

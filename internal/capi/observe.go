@@ -87,7 +87,7 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 	case !direct && !g.given(step) && o.heldByUser(g):
 		return fleet.Drifted.Because("Someone has put %s or %s on %s since the plan was made, and Slipway lifts no hold but its own", sequenceAnnotation, deferAnnotation, g.ref)
 	case !direct && !g.given(step):
-		return fleet.Waiting.Because("Waiting for the change to reach %s: %s", g.ref, cmp.Or(o.paused(g), o.standing().Behind, step.Object.String()+" has not passed it on"))
+		return fleet.Waiting.Because("Waiting for the change to reach %s: %s", g.ref, cmp.Or(o.paused(g), o.ownerStatus().Behind, step.Object.String()+" has not passed it on"))
 	case step.NoWait:
 		return o.reached(g)
 	}
@@ -125,7 +125,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 	if why := o.refusal(); why != "" {
 		return fleet.Drifted.Because("Slipway may no longer write to this cluster: %s", why)
 	}
-	if tool := o.git(); tool != "" && step.Tool == "" {
+	if tool := o.tool(); tool != "" && step.Tool == "" {
 		return fleet.Drifted.Because("Slipway may no longer write to this cluster: %s now owns it; cancel, and request the upgrade again", tool)
 	}
 	if o.owner != nil && !step.Owned {
@@ -142,7 +142,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 	if why := o.paused(rolled...); why != "" {
 		return fleet.Waiting.Because("Waiting to start: %s", why)
 	}
-	if why := o.standing().Behind; why != "" && len(step.Supersedes) == 0 { // an owner stays behind for as long as a roll is stuck
+	if why := o.ownerStatus().Behind; why != "" && len(step.Supersedes) == 0 { // an owner stays behind for as long as a roll is stuck
 		return fleet.Waiting.Because("Waiting to start: %s", why)
 	}
 

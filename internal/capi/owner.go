@@ -5,37 +5,30 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
 
-// EKSAnywhereNamespace holds the Cluster API objects of every EKS Anywhere cluster.
-const EKSAnywhereNamespace = "eksa-system"
-
-// EKSAnywhereClusters is where EKS Anywhere keeps its own Clusters.
-var EKSAnywhereClusters = schema.GroupVersionResource{Group: "anywhere.eks.amazonaws.com", Version: "v1alpha1", Resource: "clusters"}
-
 // Owner is an object whose controller writes a cluster's groups, and would revert
 // anyone else's change to them. Slipway writes to it, and gates on the groups.
 type Owner interface {
-	Standing() Standing
+	OwnerStatus() OwnerStatus
 	// Edits works out what the request changes in the owner. It only reads.
 	Edits(*Planner) (Edits, error)
 }
 
-// Overseer finds the Owner of a kind of cluster that is owned from outside Cluster API.
-type Overseer interface {
+// OwnerResolver finds the Owner of a cluster that is managed from outside Cluster API. Such an owner is given
+// a minor version and picks the patch. It also writes the bootstrap configs, and installs its own Cluster API.
+type OwnerResolver interface {
 	// Owner fails with fault.NotFound if the owner is gone.
 	Owner(context.Context, *kube.Client, fleet.Source) (Owner, error)
 	// Query selects the owner, for a watch.
 	Query(fleet.Source) kube.Query
 }
 
-// Standing is how an owner is doing. Each text but Git is a clause for a person, and "" if all is well.
-type Standing struct {
-	Git     fleet.Tool // the tool that owns it in turn
+// OwnerStatus is the state of an owner. Each string is a clause for a person, and "" if all is well.
+type OwnerStatus struct {
+	Tool    fleet.Tool // the tool that applies the owner, if any
 	Paused  string
 	Failure string // it has stopped, until its cause clears
 	Behind  string // it has yet to pass its spec down to the groups
@@ -81,11 +74,11 @@ func (o *objects) adopt(above Owner) {
 	}
 }
 
-func (o objects) standing() Standing {
+func (o objects) ownerStatus() OwnerStatus {
 	if o.owner == nil {
-		return Standing{}
+		return OwnerStatus{}
 	}
-	s := o.owner.Standing()
+	s := o.owner.OwnerStatus()
 	if o.excused {
 		s.Failure, s.Behind, s.Rejection = "", "", ""
 	}
@@ -98,7 +91,7 @@ func (p *Planner) throughOwner(groups []group) error {
 	if err != nil {
 		return err
 	}
-	p.excused = e.Reimages && p.standing().Rejection != ""
+	p.excused = e.Reimages && p.ownerStatus().Rejection != ""
 	p.settled = fleet.Step{Object: e.Object, Requires: []fleet.Field{{Path: e.Version.Field, Value: e.Version.New}}}
 	start := fleet.Step{Object: e.Object, Requires: e.Lists, Changes: slices.Concat(e.ControlPlane.Changes, e.Holds)}
 	if e.Version.Old == e.Version.New {

@@ -7,26 +7,26 @@ import (
 	"slipway/internal/kube"
 )
 
-// stubOwner is an owner that only has a standing.
+// stubOwner only reports its status.
 type stubOwner struct {
 	Owner
-	standing Standing
+	status OwnerStatus
 }
 
-func (s stubOwner) Standing() Standing { return s.standing }
+func (s stubOwner) OwnerStatus() OwnerStatus { return s.status }
 
 func TestNoWriteStartsWhileAnOwnerIsPausedOrAtWork(t *testing.T) {
-	owned := func(s Standing) func(*objects) { return func(o *objects) { o.adopt(stubOwner{standing: s}) } }
+	owned := func(s OwnerStatus) func(*objects) { return func(o *objects) { o.adopt(stubOwner{status: s}) } }
 	step := controlPlaneStep()
 	step.Owned = true
 	observeEach(t, oldVersion, step, []observeCase{
-		{"it is at rest", owned(Standing{}), fleet.NotStarted, ""},
-		{"it is paused", owned(Standing{Paused: "the owner is paused"}), fleet.Waiting, "the owner is paused"},
-		{"it is behind", owned(Standing{Behind: "the owner is busy"}), fleet.Waiting, "the owner is busy"},
+		{"it is at rest", owned(OwnerStatus{}), fleet.NotStarted, ""},
+		{"it is paused", owned(OwnerStatus{Paused: "the owner is paused"}), fleet.Waiting, "the owner is paused"},
+		{"it is behind", owned(OwnerStatus{Behind: "the owner is busy"}), fleet.Waiting, "the owner is busy"},
 		{"it has paused the control plane for etcd", func(o *objects) {
 			o.addEtcd()
 			o.controlPlane.Meta.Annotations[pausedAnnotation] = "true"
-			o.adopt(stubOwner{standing: Standing{Behind: "the owner is busy"}})
+			o.adopt(stubOwner{status: OwnerStatus{Behind: "the owner is busy"}})
 		}, fleet.Waiting, "the owner is busy"},
 		{"the control plane has a pause that no patch of the owner would lift", func(o *objects) {
 			o.controlPlane.Meta.Annotations[pausedAnnotation] = ownMark
@@ -71,9 +71,9 @@ func TestUnderATopologyOnlyWhatSlipwayWouldWriteCountsAsInGit(t *testing.T) {
 	p := classPlanner(t)
 	p.controlPlane.Meta.Labels[flux], p.deployments[0].Meta.Labels[flux] = "x", "x"
 	p.addWorkers("stray", oldVersion)
-	before := p.git()
+	before := p.tool()
 	p.deployments[1].Meta.Labels[flux] = "x"
-	if after := p.git(); before != "" || after != "Flux" {
+	if after := p.tool(); before != "" || after != "Flux" {
 		t.Errorf("got %q and then %q, want Flux only once it has the stray workers", before, after)
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 // paused names the pause that keeps the controllers from acting on any of the groups, or returns "".
 func (o objects) paused(groups ...group) string {
-	if why := o.standing().Paused; why != "" {
+	if why := o.ownerStatus().Paused; why != "" {
 		return why
 	}
 	if _, annotated := o.cluster.Meta.Annotations[pausedAnnotation]; annotated || o.cluster.Spec.Paused {
@@ -30,7 +30,7 @@ func (o objects) paused(groups ...group) string {
 
 // besidesHandOff leaves out a control plane whose pause is for etcd's sake, so that nobody is told to lift it.
 func (o objects) besidesHandOff(groups []group) []group {
-	handOff := o.ownPause() && o.owner == nil || o.etcdRolling() != "" || o.etcd != nil && o.standing().Behind != ""
+	handOff := o.ownPause() && o.owner == nil || o.etcdRolling() != "" || o.etcd != nil && o.ownerStatus().Behind != ""
 	return slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.isControlPlane() && handOff })
 }
 
@@ -39,7 +39,7 @@ func (o objects) pauseOf(g group, owner fleet.Ref) (r fleet.Ref, mark string) {
 	const field, annotation = "spec.paused set", "the annotation " + pausedAnnotation
 	cluster := refTo(o.cluster.APIVersion, "Cluster", o.cluster.Meta)
 	switch _, annotated := o.cluster.Meta.Annotations[pausedAnnotation]; {
-	case o.standing().Paused != "":
+	case o.ownerStatus().Paused != "":
 		return owner, "its controller's pause annotation"
 	case o.cluster.Spec.Paused:
 		return cluster, field

@@ -107,7 +107,7 @@ func TestThePlannerRefuses(t *testing.T) {
 		{"force, which only EKS knows", func(p *Planner) { p.Request.Force = []string{"a"} }, fault.Invalid, "for the node groups of Amazon EKS"},
 		{"a version for a stacked etcd", func(p *Planner) { p.Request.EtcdVersion = "3.5.21" }, fault.Invalid, "no EtcdadmCluster manages"},
 		{"a minor alone", func(p *Planner) { p.Request.AnyPatch = true }, fault.Invalid, "v1.34 is not a full Kubernetes version"},
-		{"to go past EKS Anywhere", func(p *Planner) { p.overseen = true }, fault.Conflict, "EKS Anywhere owns"},
+		{"to go past the guard", func(p *Planner) { p.guardRefusal = "another driver owns it" }, fault.Conflict, "another driver owns it"},
 		{"an order with an unknown group", func(p *Planner) { p.Request.Order = []string{"cp"} }, fault.Invalid, `the order names "cp"`},
 		{"an order with a group twice", func(p *Planner) { p.Request.Order = []string{"md", "md"} }, fault.Invalid, `the order names "md" twice`},
 		{"an image for workers with no name", func(p *Planner) { p.Request.Images.Workers = map[string]string{"": "x"} }, fault.Invalid, "no workers of that name"},
@@ -167,7 +167,6 @@ func TestThePlannerGoesOn(t *testing.T) {
 			p.cluster.Meta.Labels["kustomize.toolkit.fluxcd.io/name"] = "x"
 			p.cluster.Meta.Annotations["kustomize.toolkit.fluxcd.io/reconcile"] = "disabled"
 		}, ""},
-		{"in a namespace that merely has EKS Anywhere's name", func(p *Planner) { p.cluster.Meta.Namespace = "eksa-system" }, ""},
 		{"when the suffix is kept", func(p *Planner) {
 			p.addWorkers("vmware", "v1.33.5+vmware.1")
 			p.Request.Version.Suffix = "+vmware.1"

@@ -52,7 +52,7 @@ func (p *Planner) leavePools() error {
 	for _, g := range p.poolGroups() {
 		if checkHops([]group{g}, p.target()) != nil {
 			p.leave(g, "it cannot reach "+p.target()+" in one step")
-		} else if p.owner == nil && p.git() == "" {
+		} else if p.owner == nil && p.tool() == "" {
 			if err := p.mayPatch(g.ref); fault.CodeOf(err) == fault.Refused {
 				p.leave(g, "Slipway may not patch it: "+fault.MessageOf(err))
 			} else if err != nil {
@@ -115,7 +115,7 @@ func (p *Planner) reimagePool(g group, m Machines) error {
 		return nil
 	}
 	step := fleet.Step{Object: m.Template.found(c.from), Changes: c.changes}
-	if p.git() == "" {
+	if p.tool() == "" {
 		marks := c.from.Meta.Tool(m.Template.Kind)
 		if tool := p.managedBy.Override(marks); tool != "" {
 			return leave(fmt.Sprintf("%s owns %s, and could revert its image: upgrade the pool with %[1]s, or name the cluster's tool in the config's managedBy", tool, m.Template))

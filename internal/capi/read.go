@@ -8,33 +8,24 @@ import (
 	"slipway/internal/kube"
 )
 
-// read fetches one cluster's objects, beginning with whatever owns it from above.
+// read fetches one cluster's objects, beginning with its owner outside Cluster API, if it has one.
 func (d Driver) read(ctx context.Context, m management, c fleet.Cluster) (o objects, err error) {
-	source := c.Source
-	var above Owner
-	var overseen bool
-	if d.Overseer != nil {
-		above, err = d.Overseer.Owner(ctx, m.client, source)
-	} else {
-		overseen, err = m.overseen(ctx, source)
+	var owner Owner
+	var refusal string
+	if d.OwnerResolver != nil {
+		owner, err = d.OwnerResolver.Owner(ctx, m.client, c.Source)
+	}
+	if d.Guard != nil && err == nil {
+		refusal, err = d.Guard(ctx, m.client, c.Source)
 	}
 	if err != nil {
 		return o, err
 	}
-	o, err = m.readObjects(ctx, source)
-	o.adopt(above)
+	o, err = m.readObjects(ctx, c.Source)
+	o.adopt(owner)
 	o.managedBy, o.imageFields = c.ManagedBy, d.ImageFields
-	o.overseen, o.minorOnly = overseen, d.Overseer != nil
+	o.guardRefusal, o.minorOnly = refusal, owner != nil
 	return o, err
-}
-
-// overseen reports whether EKS Anywhere owns the cluster. Only the name links the two.
-func (m management) overseen(ctx context.Context, source fleet.Source) (bool, error) {
-	if source.Namespace != EKSAnywhereNamespace || len(m.apis[EKSAnywhereClusters.Group]) == 0 {
-		return false, nil
-	}
-	found, err := kube.List[struct{}](ctx, m.client, kube.Query{Resource: EKSAnywhereClusters, Name: source.Name})
-	return len(found) > 0, err
 }
 
 // readObjects fetches one cluster's objects from the API server. Owners are read

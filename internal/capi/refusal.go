@@ -9,8 +9,8 @@ import (
 // refusal says why Slipway cannot upgrade this cluster at all, or returns "".
 func (o objects) refusal() string {
 	switch c := o.cluster; {
-	case o.overseen:
-		return "EKS Anywhere owns this cluster and would revert a direct change; request the upgrade again, and it goes through its EKS Anywhere Cluster"
+	case o.guardRefusal != "":
+		return o.guardRefusal
 	case c.Meta.Deleted != nil:
 		return fmt.Sprintf("Cluster %s is being deleted", c.Meta.Name)
 	case c.Spec.ControlPlane.Kind == "":

@@ -117,7 +117,7 @@ func (o objects) underWay(groups []group, now time.Time) string {
 			return fmt.Sprintf("%s is already rolling: %s", g.ref, why)
 		}
 	}
-	if why := o.standing().Behind; why != "" {
+	if why := o.ownerStatus().Behind; why != "" {
 		return "a change is under way: " + why
 	}
 	return ""

@@ -12,20 +12,19 @@ import (
 
 // source describes the cluster for its page. Discovery reads no Nodes, so it cannot tell whether a MachinePool rolls.
 func (o objects) source(now time.Time) fleet.Source {
-	o.minorOnly = o.cluster.Meta.Namespace == EKSAnywhereNamespace // good enough to show; a gate asks the owner
 	meta, groups := o.cluster.Meta, o.groups()
 	judged := slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.ref.Kind == poolKind })
 	s := fleet.Source{
 		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, Labels: meta.Labels,
 		Refusal: cmp.Or(o.refusal(), o.paused(o.besidesHandOff(groups)...)), Rolling: o.underWay(judged, now),
-		Tool: o.git(), Etcd: o.describeEtcd(now), OwnPause: o.ownPause(),
+		Tool: o.tool(), Etcd: o.describeEtcd(now), OwnPause: o.ownPause(),
 	}
 	class, hasClass := o.owner.(topology)
-	standing := o.standing()
+	status := o.ownerStatus()
 	if hasClass {
 		s.Owner = o.cluster.Spec.Topology.class()
 	}
-	if hasClass && standing.Behind != "" {
+	if hasClass && status.Behind != "" {
 		s.Target = display.Sanitize(o.cluster.Spec.Topology.Version)
 	}
 	for i, g := range groups {
@@ -42,7 +41,7 @@ func (o objects) source(now time.Time) fleet.Source {
 			described.Machines = g.tiles(now)
 		}
 		if hasClass && class.owes(g) {
-			described.Rejected = standing.Rejection
+			described.Rejected = status.Rejection
 		}
 		g.describeTrouble(&described, now)
 		s.Groups = append(s.Groups, described)

@@ -27,7 +27,7 @@ func (p *Planner) refuseNextMinor(groups []group, now time.Time) error {
 	if why := p.etcdRolling(); why != "" {
 		return fault.Errorf(fault.Conflict, "etcd is already rolling: %s; ask again once it has settled", why)
 	}
-	if why := p.underWay(groups, now); why != "" && p.standing().Rejection == "" && !fleet.SameMinor(groups[0].spec.Version, p.Request.Version.String()) {
+	if why := p.underWay(groups, now); why != "" && p.ownerStatus().Rejection == "" && !fleet.SameMinor(groups[0].spec.Version, p.Request.Version.String()) {
 		return alreadyRolling(why)
 	}
 	return nil
@@ -35,7 +35,7 @@ func (p *Planner) refuseNextMinor(groups []group, now time.Time) error {
 
 // supersede has the plan take over each roll that is under way. It refuses if the plan would leave one as it is, and only wait for it.
 func (p *Planner) supersede(groups []group, now time.Time) error {
-	if why := p.standing().Rejection; why != "" {
+	if why := p.ownerStatus().Rejection; why != "" {
 		return fault.Errorf(fault.Conflict, "%s. If an image is to blame, ask for its own version with another image for that group", why)
 	}
 	if err := p.supersedeEtcd(now); err != nil {
@@ -71,7 +71,7 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 			p.steps = slices.Replace(p.steps, i, i+1, p.repair(g, step)...)
 		}
 	}
-	if why := p.standing().Behind; why != "" && len(p.superseded) == 0 {
+	if why := p.ownerStatus().Behind; why != "" && len(p.superseded) == 0 {
 		return alreadyRolling("a change is under way: " + why)
 	}
 	for i := 0; p.excused && i < len(p.steps); i++ {

@@ -7,15 +7,15 @@ import (
 	"slipway/internal/kube"
 )
 
-// git names the tool that owns the cluster's versions, or returns "". Slipway then writes
+// tool names the tool that owns the cluster's versions, or returns "". Slipway then writes
 // nothing: a sync could revert the version in the middle of a roll.
-func (o objects) git() fleet.Tool { return o.managedBy.Override(o.detectTool()) }
+func (o objects) tool() fleet.Tool { return o.managedBy.Override(o.detectTool()) }
 
 // detectTool names the tool that applies the Cluster, or any object that an upgrade would write. It
-// passes over what a topology or EKS Anywhere makes, since those copy labels down.
+// passes over the objects that an owner makes, since owners copy their labels down.
 func (o objects) detectTool() fleet.Tool {
 	if _, ok := o.owner.(topology); o.owner != nil && !ok {
-		return o.standing().Git
+		return o.ownerStatus().Tool
 	}
 	type object struct {
 		kind string
@@ -47,7 +47,7 @@ func (o objects) detectTool() fleet.Tool {
 
 // askOfTool turns each write into a change for a person to make through the cluster's tool, if it has one.
 func (p *Planner) askOfTool() (err error) {
-	tool := p.git()
+	tool := p.tool()
 	if tool == "" {
 		return nil
 	}
@@ -70,7 +70,7 @@ func show(step fleet.Step) (string, error) {
 // warnOfTool tells the approver of marks that Slipway will write in spite of.
 func (p *Planner) warnOfTool() {
 	switch detected := p.detectTool(); {
-	case p.git() != "":
+	case p.tool() != "":
 	case detected != "":
 		p.Warn("The cluster has the marks of %s, and Slipway writes to it because the config's managedBy says none: make sure that nothing reverts the version", detected)
 	case p.managedBy == "" && p.cluster.Meta.Labels["app.kubernetes.io/instance"] != "":

@@ -16,9 +16,9 @@ func TestAPlainClustersGroupsCanOptOutOfFluxWithoutIt(t *testing.T) {
 	p := newPlanner(t)
 	p.cluster.Meta.Labels["kustomize.toolkit.fluxcd.io/name"] = "x"
 	p.controlPlane.Meta.Annotations["kustomize.toolkit.fluxcd.io/ssa"] = "IfNotPresent"
-	before := p.git()
+	before := p.tool()
 	p.deployments[0].Meta.Labels["kustomize.toolkit.fluxcd.io/ssa"] = "Ignore"
-	if after := p.git(); before != fleet.Flux || after != "" {
+	if after := p.tool(); before != fleet.Flux || after != "" {
 		t.Errorf("got %q and then %q, want Flux until every group has opted out", before, after)
 	}
 }
@@ -29,7 +29,7 @@ func TestWhatATopologyCopiesDownIsNoMarkOfHelm(t *testing.T) {
 	for _, meta := range []kube.Meta{p.controlPlane.Meta, p.deployments[0].Meta} {
 		meta.Labels["app.kubernetes.io/managed-by"], meta.Annotations["meta.helm.sh/release-name"] = "Helm", "the-class"
 	}
-	if tool := p.git(); tool != "" {
+	if tool := p.tool(); tool != "" {
 		t.Errorf("got %s", tool)
 	}
 }

@@ -93,8 +93,8 @@ func (o objects) heldByUser(g group) bool {
 	return found && l.userHold
 }
 
-// Standing never has a Failure: the controller also fails for a moment on each conflict, and nothing shows for how long it has.
-func (t topology) Standing() (s Standing) {
+// OwnerStatus never has a Failure: the controller also fails for a moment on each conflict, and nothing shows for how long it has.
+func (t topology) OwnerStatus() (s OwnerStatus) {
 	reconciled := t.cluster.Status.Conditions.Get("TopologyReconciled")
 	if reconciled.Status == kube.False && reconciled.Reason == "ReconcileFailed" {
 		s.Unready = "the topology controller fails" + because(reconciled)
@@ -168,7 +168,7 @@ func (t topology) Edits(p *Planner) (Edits, error) {
 // reimageAlone has the plan wait for the groups that a new image reaches at once, since a topology holds back only a new version.
 // It allows more than one only to mend a roll.
 func (t topology) reimageAlone(p *Planner, e *Edits, unheld []string) error {
-	mends := p.standing().Rejection != ""
+	mends := p.ownerStatus().Rejection != ""
 	for _, g := range slices.DeleteFunc(t.groups(), func(g group) bool { return !slices.Contains(unheld, g.ref.Name) }) {
 		wrongMinor, _ := g.otherKubelets()
 		mends = mends || len(wrongMinor)+len(g.at(unjoined, old)) > 0

@@ -247,8 +247,8 @@ type unreadyOwner struct {
 	onlyWorkers bool
 }
 
-func (o unreadyOwner) Standing() Standing {
-	return Standing{Unready: "it is not ready", OnlyWorkersUnready: o.onlyWorkers}
+func (o unreadyOwner) OwnerStatus() OwnerStatus {
+	return OwnerStatus{Unready: "it is not ready", OnlyWorkersUnready: o.onlyWorkers}
 }
 
 func TestAnAutoscalerExcusesAnOwnersDoubtOnlyIfThatIsOfTheWorkers(t *testing.T) {

@@ -148,7 +148,7 @@ func (v *variableImages) variablesOf(value string, l listed) (found []fleet.Chan
 	if value == "" {
 		return nil
 	}
-	if found = v.holdersOf(value, l); len(found) > 0 || v.standing().Rejection == "" {
+	if found = v.holdersOf(value, l); len(found) > 0 || v.ownerStatus().Rejection == "" {
 		return found
 	}
 	return v.formerHoldersOf(value, l)

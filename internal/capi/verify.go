@@ -73,9 +73,9 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.Heal
 }
 
 // ownerUnready is the owner's doubt, unless it may be no more than a sick or scaling group, which verify judges itself.
-// EKS Anywhere counts every machine, so to wait for it could be to wait for ever.
+// An owner outside Cluster API counts every machine, so a wait for it might never end.
 func (o objects) ownerUnready() string {
-	s := o.standing()
+	s := o.ownerStatus()
 	explains := func(g group) bool {
 		return (g.unwell() > 0 || g.scaling()) && (g.isControlPlane() || s.OnlyWorkersUnready)
 	}

@@ -21,8 +21,8 @@ func (d Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, chan
 	if err != nil {
 		return err
 	}
-	if d.Overseer != nil {
-		queries = append(queries, d.Overseer.Query(source))
+	if d.OwnerResolver != nil {
+		queries = append(queries, d.OwnerResolver.Query(source))
 	}
 	var watches sync.WaitGroup
 	if step.Phase == fleet.PhaseCNI || step.Phase == fleet.PhaseVerify || hasPools(source) {

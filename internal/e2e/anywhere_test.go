@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"slipway/handlers/api"
-	"slipway/internal/capi"
 	"slipway/internal/e2e/rig"
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
@@ -33,7 +32,7 @@ func TestEKSAnywhereOnExternalEtcdGoesUpThroughItsOwnCluster(t *testing.T) {
 	const name, provider = "anywhere", anywhere.Provider("vsphere")
 	kubeconfig := slipwayKubeconfig(t)
 	var reviews atomic.Int32
-	management.Validate(t, capi.EKSAnywhereClusters, name, func(before, after *unstructured.Unstructured) error {
+	management.Validate(t, eksa.Clusters, name, func(before, after *unstructured.Unstructured) error {
 		reviews.Add(1)
 		return anywhere.Validate(before, after)
 	})

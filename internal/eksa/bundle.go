@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"slipway/internal/capi"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/preflight"
@@ -40,7 +39,7 @@ func (c cluster) readBundles(ctx context.Context, client *kube.Client) (bundles,
 	at := c.Spec.Bundles
 	if at.Name == "" && c.Spec.Release != "" {
 		name := "eksa-" + strings.NewReplacer("+", "-plus-", ".", "-").Replace(c.Spec.Release)
-		r, err := read[release](ctx, client, "EKSARelease", capi.EKSAnywhereNamespace, name)
+		r, err := read[release](ctx, client, "EKSARelease", systemNamespace, name)
 		if err != nil {
 			return bundles{}, err
 		}

@@ -54,14 +54,14 @@ type ref struct {
 func (c cluster) String() string { return "the EKS Anywhere Cluster " + c.Meta.Name }
 
 func (c cluster) ref() fleet.Ref {
-	return fleet.Ref{APIVersion: capi.EKSAnywhereClusters.GroupVersion().String(), Kind: "Cluster", Namespace: c.Meta.Namespace, Name: c.Meta.Name, UID: c.Meta.UID}
+	return fleet.Ref{APIVersion: Clusters.GroupVersion().String(), Kind: "Cluster", Namespace: c.Meta.Namespace, Name: c.Meta.Name, UID: c.Meta.UID}
 }
 
-// Standing says how the controller is doing. None of its conditions compares versions, so they only ever hold verify up.
-func (c cluster) Standing() capi.Standing {
-	s, status := capi.Standing{Git: c.Meta.Tool("Cluster")}, c.Status
+// OwnerStatus says how the controller is doing. None of its conditions compares versions, so they only ever hold verify up.
+func (c cluster) OwnerStatus() capi.OwnerStatus {
+	s, status := capi.OwnerStatus{Tool: c.Meta.Tool("Cluster")}, c.Status
 	if c.Spec.GitOps.Name != "" {
-		s.Git = fleet.Flux
+		s.Tool = fleet.Flux
 	}
 	if c.Meta.Annotations["anywhere.eks.amazonaws.com/paused"] == "true" {
 		s.Paused = fmt.Sprintf("%s is paused", c)

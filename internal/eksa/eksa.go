@@ -7,6 +7,8 @@ import (
 	"context"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"slipway/internal/capi"
 	"slipway/internal/display"
 	"slipway/internal/fault"
@@ -15,11 +17,17 @@ import (
 	"slipway/internal/machineimage"
 )
 
+// systemNamespace holds the Cluster API objects of every EKS Anywhere cluster.
+const systemNamespace = "eksa-system"
+
+// Clusters is the resource of EKS Anywhere's own Clusters.
+var Clusters = schema.GroupVersionResource{Group: "anywhere.eks.amazonaws.com", Version: "v1alpha1", Resource: "clusters"}
+
 // Driver upgrades EKS Anywhere clusters.
 type Driver struct{ capi.Driver }
 
 // NewDriver returns the driver. It keeps no state.
-func NewDriver() Driver { return Driver{capi.Driver{Overseer: overseer{}}} }
+func NewDriver() Driver { return Driver{capi.Driver{OwnerResolver: ownerResolver{}}} }
 
 // Plan takes only the minor from the request, since the cluster's bundle picks the patch.
 func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request) (fleet.Plan, error) {
@@ -32,14 +40,30 @@ func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request)
 	return plan, err
 }
 
-type overseer struct{}
-
-// Query looks in every namespace: only the name links an EKS Anywhere Cluster to Cluster API's.
-func (overseer) Query(source fleet.Source) kube.Query {
-	return kube.Query{Resource: capi.EKSAnywhereClusters, Name: source.Name}
+// Guard keeps the plain Cluster API driver from writing to a cluster that EKS Anywhere owns, even before discovery has noticed.
+func Guard(ctx context.Context, client *kube.Client, source fleet.Source) (refusal string, err error) {
+	if source.Namespace != systemNamespace {
+		return "", nil
+	}
+	apis, err := client.APIs(ctx)
+	if len(apis[Clusters.Group]) == 0 {
+		return "", err
+	}
+	found, err := kube.List[struct{}](ctx, client, ownerResolver{}.Query(source))
+	if len(found) == 0 {
+		return "", err
+	}
+	return "EKS Anywhere owns this cluster and would revert a direct change; request the upgrade again, and it goes through its EKS Anywhere Cluster", nil
 }
 
-func (o overseer) Owner(ctx context.Context, client *kube.Client, source fleet.Source) (capi.Owner, error) {
+type ownerResolver struct{}
+
+// Query looks in every namespace: only the name links an EKS Anywhere Cluster to Cluster API's.
+func (ownerResolver) Query(source fleet.Source) kube.Query {
+	return kube.Query{Resource: Clusters, Name: source.Name}
+}
+
+func (o ownerResolver) Owner(ctx context.Context, client *kube.Client, source fleet.Source) (capi.Owner, error) {
 	found, err := kube.List[cluster](ctx, client, o.Query(source))
 	if err != nil {
 		return nil, err
@@ -67,52 +91,62 @@ func unclear(name string, found []cluster) string {
 
 // NewDiscoverer returns a discoverer of Cluster API's clusters that tells which of them EKS Anywhere owns.
 func NewDiscoverer(declared machineimage.Kinds) capi.Discoverer {
-	return capi.Discoverer{ImageFields: declared, Amender: amender{declared}.mirror}
+	return capi.Discoverer{ImageFields: declared, Hook: discoveryHook{declared}}
 }
 
-type amender struct{ imageFields machineimage.Kinds }
+type discoveryHook struct{ imageFields machineimage.Kinds }
 
-func (a amender) mirror(ctx context.Context, client *kube.Client, mirrors *kube.Mirrors) (func([]fleet.Source), error) {
+func (discoveryHook) PicksPatch(namespace string) bool { return namespace == systemNamespace }
+
+func (h discoveryHook) AddMirrors(ctx context.Context, client *kube.Client, mirrors *kube.Mirrors) (func([]fleet.Source), error) {
 	apis, err := client.APIs(ctx)
 	if err != nil {
 		return nil, err
 	}
-	all := kube.Query{Resource: capi.EKSAnywhereClusters}
+	all := kube.Query{Resource: Clusters}
 	clusters, denied, err := kube.AddOptionalMirror[cluster](ctx, mirrors, all, len(apis[all.Resource.Group]) > 0)
 	return func(sources []fleet.Source) {
 		named := map[string][]cluster{}
 		for _, c := range clusters() {
 			named[c.Meta.Name] = append(named[c.Meta.Name], *c)
 		}
+		undecodable := map[string]string{}
+		for _, u := range mirrors.Undecodable() {
+			if u.Kind.Group == Clusters.Group {
+				undecodable[u.Meta.Name] = u.Why
+			}
+		}
 		for i := range sources {
 			switch s := &sources[i]; {
-			case s.Namespace != capi.EKSAnywhereNamespace:
+			case s.Namespace != systemNamespace:
+			case undecodable[s.Name] != "":
+				s.Undecodable = undecodable[s.Name]
 			case denied != "":
 				s.Refusal = "EKS Anywhere may own it, and its Clusters cannot be read: " + denied
 			case len(named[s.Name]) > 0:
-				a.describe(s, named[s.Name])
+				h.describe(s, named[s.Name])
 			}
 		}
 	}, err
 }
 
-func (a amender) describe(s *fleet.Source, found []cluster) {
+func (h discoveryHook) describe(s *fleet.Source, found []cluster) {
 	s.Kind, s.Owner = fleet.EKSAnywhere, "EKS Anywhere"
 	if why := unclear(s.Name, found); why != "" {
 		s.Refusal = why
 		return
 	}
-	standing := found[0].Standing()
-	s.Tool, s.Rolling = standing.Git, cmp.Or(s.Rolling, standing.Behind)
-	if standing.Behind != "" {
+	status := found[0].OwnerStatus()
+	s.Tool, s.Rolling = status.Tool, cmp.Or(s.Rolling, status.Behind)
+	if status.Behind != "" {
 		s.Target = "v" + found[0].Spec.Version
 	}
-	if standing.Rejection != "" {
-		found[0].describeRejection(s, standing.Rejection)
-		standing.Failure = ""
+	if status.Rejection != "" {
+		found[0].describeRejection(s, status.Rejection)
+		status.Failure = ""
 	}
-	s.Refusal = cmp.Or(standing.Failure, standing.Paused, s.Refusal)
-	takesImage := a.imageFields.Settable(capi.EKSAnywhereClusters.Group, found[0].Spec.ControlPlane.Machines.Kind)
+	s.Refusal = cmp.Or(status.Failure, status.Paused, s.Refusal)
+	takesImage := h.imageFields.Settable(Clusters.Group, found[0].Spec.ControlPlane.Machines.Kind)
 	for i := range s.Groups {
 		s.Groups[i].TakesImage = takesImage
 	}

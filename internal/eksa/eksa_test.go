@@ -47,10 +47,23 @@ func wantWords(t *testing.T, got, words string) {
 
 func TestWithoutTheRightToListItsClustersOnlyThoseInItsNamespaceAreRefused(t *testing.T) {
 	client := serve(t, map[string]string{"/apis": `{"groups": [{"name": "anywhere.eks.amazonaws.com", "versions": [{"version": "v1alpha1"}]}]}`})
-	sources := []fleet.Source{{Namespace: "default"}, {Namespace: capi.EKSAnywhereNamespace}}
-	testkit.Must(amender{}.mirror(t.Context(), client, kube.NewMirrors(client)))(sources)
+	sources := []fleet.Source{{Namespace: "default"}, {Namespace: systemNamespace}}
+	testkit.Must(discoveryHook{}.AddMirrors(t.Context(), client, kube.NewMirrors(client)))(sources)
 	wantWords(t, sources[0].Refusal, "")
 	wantWords(t, sources[1].Refusal, "EKS Anywhere may own it, and its Clusters cannot be read")
+}
+
+func TestTheGuardRefusesOnlyAClusterThatEKSAnywhereOwns(t *testing.T) {
+	const installed = `{"groups": [{"name": "anywhere.eks.amazonaws.com", "versions": [{"version": "v1alpha1"}]}]}`
+	for _, c := range []struct{ namespace, apis, items, want string }{
+		{systemNamespace, installed, `{"metadata": {"name": "prod"}}`, "EKS Anywhere owns this cluster"},
+		{"default", installed, `{"metadata": {"name": "prod"}}`, ""},
+		{systemNamespace, installed, "", ""},
+		{systemNamespace, `{"groups": []}`, "", ""},
+	} {
+		client := serve(t, map[string]string{"/apis": c.apis, api + "/clusters": clusterList(c.items)})
+		wantWords(t, testkit.Must(Guard(t.Context(), client, fleet.Source{Namespace: c.namespace, Name: "prod"})), c.want)
+	}
 }
 
 func TestAnOwnerIsExactlyOneClusterOfTheName(t *testing.T) {
@@ -58,7 +71,7 @@ func TestAnOwnerIsExactlyOneClusterOfTheName(t *testing.T) {
 		"no longer exists":                 "",
 		"the namespaces a and b each have": `{"metadata": {"namespace": "a"}}, {"metadata": {"namespace": "b"}}`,
 	} {
-		_, err := overseer{}.Owner(t.Context(), serve(t, map[string]string{api + "/clusters": clusterList(items)}), fleet.Source{Name: "prod"})
+		_, err := ownerResolver{}.Owner(t.Context(), serve(t, map[string]string{api + "/clusters": clusterList(items)}), fleet.Source{Name: "prod"})
 		wantWords(t, fault.MessageOf(err), words)
 	}
 }
@@ -69,7 +82,7 @@ func TestTinkerbellsOneImageForAllMachinesBarsOnlyANewVersion(t *testing.T) {
 		api:                                  `{"resources": [{"name": "datacenters", "kind": "TinkerbellDatacenterConfig"}]}`,
 		api + "/namespaces/a/datacenters/dc": `{"apiVersion": "a/v1", "kind": "TinkerbellDatacenterConfig", "spec": {"osImageURL": "ubuntu-1-33"}}`,
 	})
-	o := testkit.Must(overseer{}.Owner(t.Context(), client, fleet.Source{})).(owner)
+	o := testkit.Must(ownerResolver{}.Owner(t.Context(), client, fleet.Source{})).(owner)
 	testkit.Check(o.check(new(capi.Planner), false))
 	wantWords(t, fault.MessageOf(o.check(new(capi.Planner), true)), "move osImageURL to the machine configs")
 
@@ -82,9 +95,9 @@ func TestAClusterIsBehindUntilBothGenerationsAreCurrentAndUnreadyUntilItSaysSo(t
 	c.Meta.Generation = 2
 	for generations, words := range map[[2]int64]string{{2, 2}: "", {2, 1}: "still working", {1, 2}: "still working"} {
 		c.Status.Observed, c.Status.Reconciled = generations[0], generations[1]
-		wantWords(t, c.Standing().Behind, words)
+		wantWords(t, c.OwnerStatus().Behind, words)
 	}
-	wantWords(t, c.Standing().Unready, "is not ready")
+	wantWords(t, c.OwnerStatus().Unready, "is not ready")
 	c.Status.Conditions = kube.Conditions{{Type: "Ready", Status: kube.True}}
-	wantWords(t, c.Standing().Unready, "")
+	wantWords(t, c.OwnerStatus().Unready, "")
 }

@@ -27,7 +27,7 @@ func (o owner) reimage(p *capi.Planner, m capi.Machines, path string, g group) (
 		return capi.Edit{}, nil // the bundle picks it
 	}
 	minor := strings.TrimPrefix(p.Request.Version.Series(), "v")
-	m.Template = capi.Template{APIGroup: capi.EKSAnywhereClusters.Group, Kind: g.Machines.Kind, Namespace: o.Meta.Namespace, Name: g.Machines.Name}
+	m.Template = capi.Template{APIGroup: Clusters.Group, Kind: g.Machines.Kind, Namespace: o.Meta.Namespace, Name: g.Machines.Name}
 	m.Moves = cmp.Or(g.Pin, o.Spec.Version) != minor
 	next, err := p.Reimage(m)
 	switch {
@@ -58,7 +58,7 @@ func sharedImage(ctx context.Context, client *kube.Client, c cluster) (string, e
 		return "", nil
 	}
 	var config datacenter
-	resource, err := client.ResourceOf(ctx, capi.EKSAnywhereClusters.Group, kind, capi.EKSAnywhereClusters.Version)
+	resource, err := client.ResourceOf(ctx, Clusters.Group, kind, Clusters.Version)
 	if err == nil {
 		config, err = kube.Get[datacenter](ctx, client, kube.Query{Resource: resource, Namespace: c.Meta.Namespace, Name: c.Spec.Datacenter.Name})
 	}

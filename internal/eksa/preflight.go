@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"slipway/internal/capi"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/preflight"
@@ -22,7 +21,7 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 	if err != nil {
 		return nil, err
 	}
-	found, err := kube.List[cluster](ctx, client, overseer{}.Query(t.Cluster.Source))
+	found, err := kube.List[cluster](ctx, client, ownerResolver{}.Query(t.Cluster.Source))
 	if why, err := preflight.Gap(err); err != nil || why != "" || len(found) != 1 {
 		return append(results, fleet.NewResult(fleet.CauseBundle, fleet.Unchecked, "The EKS Anywhere Cluster could not be read")), err
 	}
@@ -37,7 +36,7 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 
 // read gets one of EKS Anywhere's objects. It fails with fault.NotFound for a kind that is not served, too.
 func read[T any](ctx context.Context, client *kube.Client, kind, namespace, name string) (object T, err error) {
-	resource, err := client.ResourceOf(ctx, capi.EKSAnywhereClusters.Group, kind, capi.EKSAnywhereClusters.Version)
+	resource, err := client.ResourceOf(ctx, Clusters.Group, kind, Clusters.Version)
 	if err != nil {
 		return object, err
 	}
