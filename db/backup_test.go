@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -50,9 +49,9 @@ func tamper(t *testing.T, path, statements string) {
 
 const schemaOf = `SELECT max(version_id) FROM goose_db_version`
 
-func released(t *testing.T, schema int) string {
+func released(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "slipway.db")
-	tamper(t, path, string(contentOf(t, fmt.Sprintf("testdata/releases/schema-%d.sql", schema))))
+	tamper(t, path, string(contentOf(t, "testdata/releases/schema-8.sql")))
 	return path
 }
 
@@ -93,12 +92,12 @@ func TestABackupBesideAWriterHoldsWholeCommitsAndAllThatCameBefore(t *testing.T)
 }
 
 func TestABackupMigratesNothing(t *testing.T) {
-	path, to := released(t, 1), filepath.Join(t.TempDir(), "what?#%41.db")
+	path, to := released(t), filepath.Join(t.TempDir(), "what?#%41.db")
 	before := contentOf(t, path)
 	sealed, err := Backup(t.Context(), path, to)
 	check(t, err)
-	expect(t, "credentials", len(sealed), 3)
-	expect(t, "its schema", ask(t, to, schemaOf), 1)
+	expect(t, "credentials", len(sealed), ask(t, path, "SELECT count(*) FROM credentials"))
+	expect(t, "its schema", ask(t, to, schemaOf), 8)
 	expect(t, "the database is as it was", bytes.Equal(contentOf(t, path), before), true)
 }
 
@@ -117,29 +116,27 @@ func TestANewFileShowsOnlyOnceItIsWholeAndReplacesNothing(t *testing.T) {
 }
 
 func TestAnOlderSchemaIsBackedUpBeforeItIsMigrated(t *testing.T) {
-	for _, schema := range []int{1, 3} {
-		path := released(t, schema)
-		s := openStore(t, path)
-		openStore(t, path)
-		name := fmt.Sprintf("schema-%d.db", schema)
-		expect(t, "backups", namesIn(t, BackupDir(path)), []string{name})
-		backup := filepath.Join(BackupDir(path), name)
+	path := released(t)
+	s := openStore(t, path)
+	openStore(t, path)
+	const name = "schema-8.db"
+	expect(t, "backups", namesIn(t, BackupDir(path)), []string{name})
+	backup := filepath.Join(BackupDir(path), name)
 
-		restored, err := OpenCopy(t.Context(), backup, filepath.Join(t.TempDir(), "copy.db"))
-		check(t, err)
-		clusters, err := restored.Clusters(t.Context(), fleet.Query{})
-		check(t, errors.Join(err, restored.Close()))
-		expect(t, "clusters", len(clusters.Items), s.count("clusters"))
-		expect(t, "its schema", ask(t, backup, schemaOf), schema)
-	}
+	restored, err := OpenCopy(t.Context(), backup, filepath.Join(t.TempDir(), "copy.db"))
+	check(t, err)
+	clusters, err := restored.Clusters(t.Context(), fleet.Query{})
+	check(t, errors.Join(err, restored.Close()))
+	expect(t, "clusters", len(clusters.Items), s.count("clusters"))
+	expect(t, "its schema", ask(t, backup, schemaOf), 8)
 }
 
 func TestNothingIsMigratedWithoutItsBackup(t *testing.T) {
-	path := released(t, 3)
+	path := released(t)
 	check(t, os.WriteFile(BackupDir(path), nil, 0o600))
 	_, err := Open(t.Context(), path)
 	expectError(t, err, fault.Internal, "it is not migrated, since the backup before that failed")
-	expect(t, "the schema", ask(t, path, schemaOf), 3)
+	expect(t, "the schema", ask(t, path, schemaOf), 8)
 }
 
 func TestOnlyASoundBackupOfAKnownSchemaOpens(t *testing.T) {

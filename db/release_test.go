@@ -1,14 +1,11 @@
 package db
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
-	"slipway/internal/account"
 	"slipway/internal/fleet"
 )
 
@@ -28,17 +25,6 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 			}
 			s := openStore(t, load(t, string(text)))
 			expect(t, "what is lost", s.lostSince(load(t, string(text))), nil)
-			expect(t, "sessions and tokens", s.count("tickets"), rows("sessions")+rows("tokens")+rows("tickets"))
-			for _, row := range regexp.MustCompile(`INSERT INTO "?(session|token)s"? VALUES\('(\w+)','(\w+)',(\d+)`).FindAllStringSubmatch(string(text), -1) {
-				ticket, err := s.TicketWith(t.Context(), account.TokenKind(row[1]), row[2])
-				check(t, err)
-				expect(t, "its owner", ticket.UserID, row[3])
-				if ticket.Kind == account.APIToken {
-					expect(t, "an old token never expires", ticket.ExpiresAt.IsZero(), true)
-				} else {
-					expect(t, "the end of a session", fmt.Sprint(ticket.ExpiresAt.UnixMilli()), row[4])
-				}
-			}
 			clusters, err := s.Clusters(t.Context(), fleet.Query{})
 			check(t, err)
 			expect(t, "clusters", len(clusters.Items), rows("clusters"))

@@ -18,9 +18,6 @@ import (
 	"slipway/internal/vpc"
 )
 
-// moved are the tables that a migration has emptied into another. Their values need a check of their own.
-var moved = []string{"sessions", "tokens"}
-
 // documents gives each column that holds JSON the type that reads it today.
 var documents = map[string]reflect.Type{
 	"clusters.labels": reflect.TypeFor[map[string]string](), "clusters.source": reflect.TypeFor[fleet.Source](), "clusters.report": reflect.TypeFor[fleet.Report](),
@@ -76,9 +73,6 @@ func (s store) lostSince(path string) (lost []string) {
 	defer file.Close()
 	before := store{DB: &DB{Reader: Reader{file}}, t: s.t}
 	for _, table := range before.texts(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('goose_db_version', 'sqlite_sequence')`) {
-		if slices.Contains(moved, table) {
-			continue
-		}
 		columns := before.texts(`SELECT name FROM pragma_table_info(?)`, table)
 		rows := "SELECT quote(" + strings.Join(columns, ") || ',' || quote(") + ") FROM " + table + " ORDER BY 1"
 		if now, err := all(s.t.Context(), s.Reader, itself[string], rows); err != nil || !slices.Equal(now, before.texts(rows)) {
