@@ -7,27 +7,26 @@ import (
 
 	"slipway/internal/display"
 	"slipway/internal/fleet"
-	"slipway/internal/kube"
 )
 
 // karpenterNode is a Node with the objects that decide whether Karpenter replaces it. Each is nil if it does not exist.
 type karpenterNode struct {
 	fleet.Node
-	claim *kube.NodeClaim
-	pool  *kube.NodePool
-	class *kube.NodeClass
+	claim *nodeClaim
+	pool  *nodePool
+	class *nodeClass
 }
 
 // oldKarpenterNodes returns those that are not at a version.
-func oldKarpenterNodes(k kube.Karpenter, nodes []fleet.Node, version string) (old []karpenterNode) {
+func oldKarpenterNodes(k karpenter, nodes []fleet.Node, version string) (old []karpenterNode) {
 	for _, n := range nodes {
 		if !isOldKarpenterNode(n, version) {
 			continue
 		}
 		each := karpenterNode{Node: n}
-		each.claim = first(k.Claims, func(c kube.NodeClaim) bool { return c.Status.NodeName == n.Name })
-		if each.pool = first(k.Pools, func(p kube.NodePool) bool { return p.Meta.Name == n.Pool }); each.pool != nil {
-			each.class = first(k.Classes, func(c kube.NodeClass) bool { return c.Meta.Name == each.pool.Class().Name })
+		each.claim = first(k.Claims, func(c nodeClaim) bool { return c.Status.NodeName == n.Name })
+		if each.pool = first(k.Pools, func(p nodePool) bool { return p.Meta.Name == n.Pool }); each.pool != nil {
+			each.class = first(k.Classes, func(c nodeClass) bool { return c.Meta.Name == each.pool.Class().Name })
 		}
 		old = append(old, each)
 	}
@@ -59,7 +58,7 @@ func (n karpenterNode) lacks() string {
 }
 
 // selection words how a class with no alias selects its AMIs. None of these ways follows the control plane.
-func selection(c kube.NodeClass) string {
+func selection(c nodeClass) string {
 	ways := map[string]bool{}
 	for _, term := range c.Spec.Terms {
 		switch {

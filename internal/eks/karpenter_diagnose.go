@@ -25,7 +25,7 @@ const (
 
 // karpenterWait is one look at why Karpenter's Nodes are still old.
 type karpenterWait struct {
-	kube.Karpenter
+	karpenter
 	client     *kube.Client
 	nodes      []fleet.Node
 	version    string
@@ -39,14 +39,14 @@ func (r reading) examineKarpenter(ctx context.Context, client *kube.Client, vers
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*diagnose.Timeout)
 	defer cancel()
-	k, err := client.Karpenter(ctx)
+	k, err := readKarpenter(ctx, client)
 	if err != nil {
 		return []fleet.Diagnosis{{
 			Cause: fleet.CauseOldNodes, Summary: "Slipway could not check whether Karpenter will replace its old Nodes",
 			Evidence: []string{fault.MessageOf(err)}, Command: fleet.Kubectl("get", "nodeclaims", "-o", "wide"),
 		}}
 	}
-	w := karpenterWait{Karpenter: k, client: client, nodes: nodes, version: version, now: time.Now()}
+	w := karpenterWait{karpenter: k, client: client, nodes: nodes, version: version, now: time.Now()}
 	for _, u := range r.updates {
 		if u.sets[versionField] == version {
 			w.moved = u.created
@@ -56,7 +56,7 @@ func (r reading) examineKarpenter(ctx context.Context, client *kube.Client, vers
 }
 
 func (w karpenterWait) diagnose(ctx context.Context) (found []fleet.Diagnosis) {
-	old := oldKarpenterNodes(w.Karpenter, w.nodes, w.version)
+	old := oldKarpenterNodes(w.karpenter, w.nodes, w.version)
 	slices.SortStableFunc(old, func(m, n karpenterNode) int { return trueFirst(m.Leaving, n.Leaving) })
 	named := map[string][]string{} // the Nodes of each summary
 	looks := 0
@@ -141,7 +141,7 @@ func (w karpenterWait) byClass(n karpenterNode) (fleet.Diagnosis, bool) {
 func (w karpenterWait) byProtection(n karpenterNode) (fleet.Diagnosis, bool) {
 	return fleet.Diagnosis{
 		Cause: fleet.CauseKarpenterBlocked, Alarm: true, Machine: n.Name,
-		Summary: fmt.Sprintf("Node %s has the annotation %s", n.Name, kube.DoNotDisrupt), Command: fleet.Kubectl("describe", "node", n.Name),
+		Summary: fmt.Sprintf("Node %s has the annotation %s", n.Name, doNotDisrupt), Command: fleet.Kubectl("describe", "node", n.Name),
 	}, slices.Contains(w.Protected, n.Name)
 }
 
@@ -174,7 +174,7 @@ func (w karpenterWait) byBudget(n karpenterNode) (fleet.Diagnosis, bool) {
 	for _, other := range w.nodes {
 		// A Node that is leaving uses the budget up too, but that is the roll at work.
 		if other.Pool != n.Pool || other.Manager != fleet.ByKarpenter ||
-			!slices.ContainsFunc(w.Claims, func(c kube.NodeClaim) bool { return c.Status.NodeName == other.Name && c.Is("Initialized") }) {
+			!slices.ContainsFunc(w.Claims, func(c nodeClaim) bool { return c.Status.NodeName == other.Name && c.Is("Initialized") }) {
 			continue
 		}
 		if size++; !other.Ready && !other.Leaving {
@@ -217,7 +217,7 @@ func (w karpenterWait) fromPods(ctx context.Context, n karpenterNode) fleet.Diag
 		rolling.Summary = "Slipway could not check whether a pod holds the drifted Nodes of NodePool " + n.Pool
 		rolling.Evidence = []string{fault.MessageOf(err)}
 	}
-	if why, _ := w.client.DisruptionBlocked(ctx, claim); why != "" && !n.Leaving { // a diagnosis stands without events
+	if why, _ := disruptionBlocked(ctx, w.client, claim); why != "" && !n.Leaving { // a diagnosis stands without events
 		rolling.Summary = fmt.Sprintf("Karpenter has passed over the drifted Node %s: %s", n.Name, why)
 		rolling.Machine, rolling.Command = n.Name, fleet.Kubectl("describe", "nodeclaim", claim.Meta.Name)
 	}
@@ -225,16 +225,16 @@ func (w karpenterWait) fromPods(ctx context.Context, n karpenterNode) fleet.Diag
 }
 
 func (w karpenterWait) heldByPod(ctx context.Context, n karpenterNode) (fleet.Diagnosis, bool, error) {
-	pods, err := w.client.ProtectedPods(ctx, n.Name, w.now)
+	pods, err := protectedPods(ctx, w.client, n.Name, w.now)
 	if err != nil {
 		return fleet.Diagnosis{}, false, err
 	}
 	if len(pods) > 0 {
-		pod := slices.MinFunc(pods, func(p, q kube.ProtectedPod) int { return p.Until.Compare(q.Until) })
+		pod := slices.MinFunc(pods, func(p, q protectedPod) int { return p.Until.Compare(q.Until) })
 		namespace, name, _ := strings.Cut(pod.Name, "/")
 		d := fleet.Diagnosis{
 			Cause: fleet.CauseKarpenterBlocked, Alarm: pod.Until.IsZero(), Command: fleet.Kubectl("-n", namespace, "describe", "pod", name),
-			Summary: fmt.Sprintf("pod %s on Node %s has the annotation %s", pod.Name, n.Name, kube.DoNotDisrupt),
+			Summary: fmt.Sprintf("pod %s on Node %s has the annotation %s", pod.Name, n.Name, doNotDisrupt),
 		}
 		if !d.Alarm {
 			d.Summary += ", until " + pod.Until.UTC().Format(time.RFC3339)

@@ -13,7 +13,7 @@ import (
 
 // checkKarpenter says of each EC2NodeClass in use what becomes of its Nodes. A cluster that has none gets no result.
 func (s survey) checkKarpenter(ctx context.Context, target string) ([]fleet.Result, error) {
-	k, err := s.client.Karpenter(ctx)
+	k, err := readKarpenter(ctx, s.client)
 	if err != nil && ctx.Err() != nil {
 		return nil, err
 	} else if err != nil { // a conversion webhook that outlived Karpenter fails every list
@@ -23,14 +23,14 @@ func (s survey) checkKarpenter(ctx context.Context, target string) ([]fleet.Resu
 	return slices.Concat(s.checkClasses(ctx, k, old, target), s.checkDisruption(ctx, k, old)), nil
 }
 
-func (s survey) checkClasses(ctx context.Context, k kube.Karpenter, old []karpenterNode, target string) []fleet.Result {
+func (s survey) checkClasses(ctx context.Context, k karpenter, old []karpenterNode, target string) []fleet.Result {
 	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
 	var follow, fixed, changed, lacking, unready, foreign, unread []fleet.Offender
 	moved := s.cluster.Version == target
 	finder := amiFinder{api: s.api, version: target, exists: map[string]bool{}}
 	for _, class := range k.Classes {
-		if !slices.ContainsFunc(k.Pools, func(p kube.NodePool) bool { return p.Class().Name == class.Meta.Name }) {
+		if !slices.ContainsFunc(k.Pools, func(p nodePool) bool { return p.Class().Name == class.Meta.Name }) {
 			continue
 		}
 		as := func(detail string) fleet.Offender { return fleet.Offender{Name: class.String(), Detail: detail} }
@@ -39,7 +39,7 @@ func (s survey) checkClasses(ctx context.Context, k kube.Karpenter, old []karpen
 		}
 		if class.Alias() == "" {
 			// Once the control plane has moved, its owner may have changed it already. Only a Node can show that.
-			inUse := slices.ContainsFunc(k.Claims, func(c kube.NodeClaim) bool { return c.Spec.Class.Name == class.Meta.Name })
+			inUse := slices.ContainsFunc(k.Claims, func(c nodeClaim) bool { return c.Spec.Class.Name == class.Meta.Name })
 			if !moved || !inUse || slices.ContainsFunc(old, func(n karpenterNode) bool {
 				return n.lacks() == "" && n.class.Meta.Name == class.Meta.Name && class.Selects(*n.claim)
 			}) {
@@ -82,15 +82,15 @@ func (s survey) checkClasses(ctx context.Context, k kube.Karpenter, old []karpen
 }
 
 // checkDisruption warns of what would keep an old Node although its class has a new AMI.
-func (s survey) checkDisruption(ctx context.Context, k kube.Karpenter, old []karpenterNode) []fleet.Result {
+func (s survey) checkDisruption(ctx context.Context, k karpenter, old []karpenterNode) []fleet.Result {
 	if len(old) == 0 {
 		return nil
 	}
 	now := time.Now()
-	pods, err := s.client.ProtectedPods(ctx, "", now)
+	pods, err := protectedPods(ctx, s.client, "", now)
 	var gap []fleet.Result
 	if err != nil {
-		gap = append(gap, s.unchecked(fleet.CauseKarpenterBlocked, "Pods with "+kube.DoNotDisrupt+" were not looked for: ", err))
+		gap = append(gap, s.unchecked(fleet.CauseKarpenterBlocked, "Pods with "+doNotDisrupt+" were not looked for: ", err))
 	}
 	var orphans, kept []fleet.Offender
 	for _, pool := range k.Pools {
@@ -104,11 +104,11 @@ func (s survey) checkDisruption(ctx context.Context, k kube.Karpenter, old []kar
 			continue
 		}
 		if slices.Contains(k.Protected, n.Name) {
-			kept = append(kept, fleet.Offender{Name: "Node " + n.Name, Detail: "it has " + kube.DoNotDisrupt})
+			kept = append(kept, fleet.Offender{Name: "Node " + n.Name, Detail: "it has " + doNotDisrupt})
 		}
 		for _, pod := range pods {
 			if pod.Node == n.Name && pod.Until.IsZero() && n.claim.Spec.TerminationGracePeriod == "" {
-				kept = append(kept, fleet.Offender{Name: "Pod " + pod.Name, Detail: "it has " + kube.DoNotDisrupt})
+				kept = append(kept, fleet.Offender{Name: "Pod " + pod.Name, Detail: "it has " + doNotDisrupt})
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package kube
+package eks
 
 import (
 	"testing"
@@ -32,7 +32,7 @@ func TestANodePoolsBudgetsSayWhenADriftedNodeMayGo(t *testing.T) {
 		"a date that never comes":                 {`[{nodes: "0", schedule: "0 0 30 2 *", duration: 1h}]`, 0, never},
 		"a broken schedule, whatever its reasons": {`[{nodes: "5", reasons: [Empty], schedule: "a b c d e", duration: 1h}]`, 0, never},
 	} {
-		var pool NodePool
+		var pool nodePool
 		testkit.Check(yaml.Unmarshal([]byte(test.budgets), &pool.Spec.Disruption.Budgets))
 		want := now.Add(test.after)
 		if test.after == never {

@@ -1,4 +1,4 @@
-package kube
+package eks
 
 import (
 	"slices"
@@ -9,15 +9,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"slipway/internal/display"
+	"slipway/internal/kube"
 )
 
-// NodePool is one of Karpenter's.
-type NodePool struct {
-	Meta Meta `json:"metadata"`
+// nodePool is one of Karpenter's.
+type nodePool struct {
+	Meta kube.Meta `json:"metadata"`
 	Spec struct {
 		Template struct {
 			Spec struct {
-				Class NodeClassRef `json:"nodeClassRef"`
+				Class nodeClassRef `json:"nodeClassRef"`
 			} `json:"spec"`
 		} `json:"template"`
 		Disruption struct {
@@ -25,7 +26,7 @@ type NodePool struct {
 		} `json:"disruption"`
 	} `json:"spec"`
 	Status struct {
-		Conditions Conditions `json:"conditions"`
+		Conditions kube.Conditions `json:"conditions"`
 	} `json:"status"`
 }
 
@@ -36,17 +37,17 @@ type disruptionBudget struct {
 	Duration metav1.Duration `json:"duration"`
 }
 
-func (p NodePool) String() string { return "NodePool " + display.Sanitize(p.Meta.Name) }
+func (p nodePool) String() string { return "NodePool " + display.Sanitize(p.Meta.Name) }
 
 // Class returns the class of the pool's new Nodes.
-func (p NodePool) Class() NodeClassRef { return p.Spec.Template.Spec.Class }
+func (p nodePool) Class() nodeClassRef { return p.Spec.Template.Spec.Class }
 
 // budgetHorizon is long enough for a weekly schedule to come round.
 const budgetHorizon = 8 * 24 * time.Hour
 
 // NextDrift returns when the pool's budgets next let Karpenter replace a drifted Node, given how many Nodes it has and
 // how many of those are not ready. That is now if they do so already, and zero if they never do within the horizon.
-func (p NodePool) NextDrift(nodes, unready int, now time.Time) time.Time {
+func (p nodePool) NextDrift(nodes, unready int, now time.Time) time.Time {
 	var shut []func(time.Time) (until time.Time)
 	for _, b := range p.Spec.Disruption.Budgets {
 		size := intstr.Parse(b.Nodes)
