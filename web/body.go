@@ -13,6 +13,7 @@ import (
 	"slipway/internal/account"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 )
 
 const (
@@ -51,6 +52,9 @@ func takeBody(c echo.Context) error {
 	} else if err != nil {
 		return fault.Errorf(fault.Invalid, "the request was cut short")
 	}
+	if isAPI(r) {
+		body = input.Text(body)
+	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 
 	if isAPI(r) && hasTooManyValues(body) {
@@ -64,7 +68,7 @@ func takeBody(c echo.Context) error {
 
 // hasTooManyValues leaves what is not JSON for the API to refuse.
 func hasTooManyValues(body []byte) bool {
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))))
+	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.UseNumber()
 	for values := 0; values <= maxJSONValues; {
 		if token, err := decoder.Token(); err != nil {

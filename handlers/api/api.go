@@ -3,9 +3,7 @@
 package api
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -43,10 +41,6 @@ func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
 	config.Transformers = []huma.Transformer{explainValidation}
-	format := huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: func(body []byte, into any) error {
-		return json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), into)
-	}}
-	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
 
 	a := &api{Services: services, huma: humaecho.NewV4(e, config)}
 	a.clusterRoutes()

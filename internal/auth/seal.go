@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"slipway/internal/input"
 )
 
 const keySize = 32
@@ -42,7 +44,7 @@ func ReadKeyFile(path string) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	secret, err := hex.DecodeString(strings.Trim(string(text), "\ufeff \t\r\n"))
+	secret, err := hex.DecodeString(strings.TrimSpace(string(input.Text(text))))
 	if err != nil || len(secret) != keySize {
 		return nil, fmt.Errorf("%s is not a key: it must hold %d hexadecimal digits as UTF-8 text", path, 2*keySize)
 	}

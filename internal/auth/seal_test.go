@@ -113,6 +113,7 @@ func TestAStoredSealOpensHoweverTheKeyFileWasSaved(t *testing.T) {
 		"with CRLF":              sampleDigits + "\r\n",
 		"with a byte order mark": "\ufeff" + sampleDigits + "\n",
 		"with stray space":       "\n \t" + sampleDigits + " \n\n",
+		"in UTF-16":              "\xff\xfe" + strings.Join(strings.Split(sampleDigits, ""), "\x00") + "\x00",
 		"in capitals":            strings.ToUpper(sampleDigits),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -131,7 +132,6 @@ func TestAFileThatIsNoKeyIsRefusedAndNotQuoted(t *testing.T) {
 		"128 bits":     sampleDigits[:32],
 		"too long":     sampleDigits + "00",
 		"a passphrase": plain,
-		"UTF-16":       "\xff\xfe" + strings.Join(strings.Split(sampleDigits, ""), "\x00") + "\x00",
 	} {
 		t.Run(name, func(t *testing.T) {
 			if _, err := readKey(t, text); err == nil || !strings.HasSuffix(err.Error(), "key is not a key: it must hold 64 hexadecimal digits as UTF-8 text") {

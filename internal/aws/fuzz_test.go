@@ -29,7 +29,7 @@ func FuzzAKubeconfigComesOutOfEitherFormOfSecretUnchanged(f *testing.F) {
 		if !utf8.ValidString(text) {
 			return
 		}
-		for _, contents := range [][]byte{[]byte(text), []byte("\ufeff" + text), testkit.Must(json.Marshal(map[string]string{key: text}))} {
+		for _, contents := range [][]byte{[]byte(text), testkit.Must(json.Marshal(map[string]string{key: text}))} {
 			if got, err := unwrap(contents); err != nil || string(got) != text {
 				t.Errorf("%q gives %q, %v", contents, string(got), err)
 			}

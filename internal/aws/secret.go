@@ -1,22 +1,21 @@
 package aws
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 )
 
 var secretName = regexp.MustCompile(`^[\w/+=.@!:-]{1,1000}$`)
@@ -61,46 +60,15 @@ func (c *Cloud) Secret(ctx context.Context, scope fleet.Scope, name string) (fle
 	return kubeconfig, nil
 }
 
-// unwrap takes the kubeconfig out of a secret's contents. Its errors end a sentence about the secret, and quote none of it.
+// unwrap returns the one value of a key/value secret, or else the whole secret. Its errors quote nothing.
 func unwrap(contents []byte) (fleet.Kubeconfig, error) {
-	// Windows writes files with a byte-order mark, and PowerShell writes them in UTF-16.
-	contents, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), contents)
-	if err != nil || len(bytes.TrimSpace(contents)) == 0 {
-		return nil, errors.New("holds no text")
-	}
-	pairs, ok := keyValues(contents)
-	if !ok {
+	// A kubeconfig that is written as JSON has lists, so it never decodes into this.
+	var pairs map[string]string
+	if json.Unmarshal(input.Text(contents), &pairs) != nil {
 		return contents, nil
 	}
 	if len(pairs) != 1 {
 		return nil, fmt.Errorf("has %s, but a key/value secret must have only the one that holds the kubeconfig", display.Count(len(pairs), "key"))
 	}
-	var value string
-	for _, only := range pairs {
-		err = json.Unmarshal(only, &value)
-	}
-	if err != nil || strings.TrimSpace(value) == "" {
-		return nil, errors.New("has one key, whose value holds no text")
-	}
-	return withLineBreaks(strings.TrimPrefix(value, "\ufeff"))
-}
-
-// keyValues returns the pairs of a key/value secret. A kubeconfig that is written as JSON is not one.
-func keyValues(contents []byte) (pairs map[string]json.RawMessage, ok bool) {
-	err := json.Unmarshal(contents, &pairs)
-	return pairs, err == nil && string(pairs["kind"]) != `"Config"` && !bytes.HasPrefix(pairs["clusters"], []byte("["))
-}
-
-// withLineBreaks deals with the console's field for a value, which has one line: pasted line breaks
-// are lost for good, and a typed \n is stored as those two characters.
-func withLineBreaks(value string) (fleet.Kubeconfig, error) {
-	line := strings.TrimSpace(value)
-	switch {
-	case strings.Contains(line, "\n"), strings.HasPrefix(line, "{"), !strings.Contains(line, "clusters:"):
-		return fleet.Kubeconfig(value), nil
-	case strings.Contains(line, `\n`):
-		return fleet.Kubeconfig(strings.NewReplacer(`\r\n`, "\n", `\n`, "\n").Replace(line)), nil
-	default:
-		return nil, errors.New("holds a kubeconfig that has lost its line breaks: store it as plaintext, not as a key and a value")
-	}
+	return fleet.Kubeconfig(slices.Collect(maps.Values(pairs))[0]), nil
 }

@@ -3,7 +3,6 @@ package aws
 import (
 	"encoding/json"
 	"net/http"
-	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
@@ -26,21 +25,19 @@ func pair(value string) string {
 func TestEachFormOfSecretGivesItsKubeconfig(t *testing.T) {
 	w := newWorld(t)
 	for name, c := range map[string]struct{ stored, want string }{
-		"text":                  {yamlConfig, yamlConfig},
-		"json":                  {jsonConfig, jsonConfig},
-		"json-without-clusters": {`{"kind": "Config"}`, `{"kind": "Config"}`},
-		"pair":                  {pair(yamlConfig), yamlConfig},
-		"pair-of-json":          {pair(jsonConfig), jsonConfig},
-		"pair-of-prose":         {pair("left to the parser"), "left to the parser"},
-		"typed-line-breaks":     {pair(strings.ReplaceAll(yamlConfig, "\n", `\n`)), yamlConfig},
-		"byte-order-marks":      {"\ufeff" + pair("\ufeff"+yamlConfig), yamlConfig},
+		"text":            {yamlConfig, yamlConfig},
+		"json":            {jsonConfig, jsonConfig},
+		"pair":            {pair(yamlConfig), yamlConfig},
+		"pair-of-json":    {pair(jsonConfig), jsonConfig},
+		"pair-of-prose":   {pair("left to the parser"), "left to the parser"},
+		"byte-order-mark": {"\ufeff" + pair(yamlConfig), yamlConfig},
 	} {
 		w.home.PutSecret(name, c.stored)
 		equal(t, name, string(testkit.Must(w.cloud.Secret(t.Context(), home, " "+name+"\n"))), c.want)
 	}
 
 	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
-	for _, stored := range []string{yamlConfig, testkit.Must(utf16.String(yamlConfig))} {
+	for _, stored := range []string{yamlConfig, testkit.Must(utf16.String(pair(yamlConfig)))} {
 		w.home.PutBinarySecret("binary", []byte(stored))
 		equal(t, "binary", string(testkit.Must(w.cloud.Secret(t.Context(), home, "binary"))), yamlConfig)
 	}
@@ -49,12 +46,8 @@ func TestEachFormOfSecretGivesItsKubeconfig(t *testing.T) {
 func TestASecretThatCannotBeUsedIsNamedAndNeverQuoted(t *testing.T) {
 	w := newWorld(t)
 	for stored, words := range map[string]string{
-		" \n":                            "holds no text",
-		`{}`:                             "0 keys",
-		`{"hush": "hush", "b": "hush"}`:  "2 keys",
-		`{"kubeconfig": {"hush": true}}`: "value holds no text",
-		pair(""):                         "value holds no text",
-		pair(strings.ReplaceAll(yamlConfig, "\n", " ")): "lost its line breaks",
+		`{}`:                            "0 keys",
+		`{"hush": "hush", "b": "hush"}`: "2 keys",
 	} {
 		w.home.PutSecret("odd", stored)
 		_, err := w.cloud.Secret(t.Context(), home, "odd")

@@ -2,9 +2,10 @@ package fleet
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"slipway/internal/display"
 	"slipway/internal/fault"
@@ -28,8 +29,6 @@ var DefaultUtilities = []string{"mattermost-operator", "pgbouncer", "bifrost"}
 
 const maxUtilities = 32
 
-var namespaceName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
-
 // CleanUtilities reads a list of namespaces as a person typed it. A nil list stays nil, and an empty one empty.
 func CleanUtilities(typed []string) ([]string, error) {
 	if len(typed) > maxUtilities {
@@ -37,7 +36,7 @@ func CleanUtilities(typed []string) ([]string, error) {
 	}
 	clean := typed[:0:0]
 	for _, text := range typed {
-		if name := input.Keyword(text); !namespaceName.MatchString(name) {
+		if name := input.Keyword(text); len(validation.IsDNS1123Label(name)) > 0 {
 			return nil, fault.Errorf(fault.Invalid, "the utility %q is not the name of a namespace", display.Sanitize(text))
 		} else if !slices.Contains(clean, name) {
 			clean = append(clean, name)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/input"
@@ -113,15 +115,14 @@ func ParseOptions(typed Options) (o Options, err error) {
 	return o, err
 }
 
-var objectName = regexp.MustCompile(`^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?)?$`)
-
 // parseTemplates reads the names of the machine templates that the user made.
 func parseTemplates(typed Options) (controlPlane string, workers map[string]string, err error) {
-	clean := func(name string) string {
-		if !objectName.MatchString(input.Keyword(name)) {
-			err = cmp.Or(err, fault.Errorf(fault.Invalid, "the template %q is not an object's name: give the name alone, with no kind or namespace", display.Sanitize(name)))
+	clean := func(text string) string {
+		name := input.Keyword(text)
+		if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
+			err = cmp.Or(err, fault.Errorf(fault.Invalid, "the template %q is not an object's name: give the name alone, with no kind or namespace", display.Sanitize(text)))
 		}
-		return input.Keyword(name)
+		return name
 	}
 	controlPlane = clean(typed.ControlPlaneTemplate)
 	for _, group := range slices.Sorted(maps.Keys(typed.WorkerTemplates)) {

@@ -27,3 +27,10 @@ func TestANameThatIsNotPlainTextIsRefused(t *testing.T) {
 		testkit.WantError(t, err, fault.Invalid, "must start with a letter or digit")
 	}
 }
+
+func TestAFileGivesTheSameTextInEachEncodingThatItsMarkNames(t *testing.T) {
+	for _, saved := range []string{"é", "\ufeffé", "\xff\xfe\xe9\x00", "\xfe\xff\x00\xe9"} {
+		testkit.WantEqual(t, string(input.Text([]byte(saved))), "é")
+	}
+	testkit.WantEqual(t, string(input.Text([]byte("Zo\xeb"))), "Zo\xeb")
+}
