@@ -1,4 +1,4 @@
-# The least that Slipway needs on a cluster that it imports. rbac.md explains each rule.
+# The least that Slipway needs on a cluster that it imports. reference/permissions.md explains each rule.
 ---
 apiVersion: v1
 kind: Namespace

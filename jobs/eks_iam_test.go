@@ -14,7 +14,7 @@ import (
 	"slipway/internal/testkit"
 )
 
-// underPolicies imports a cluster through a role that has only the documented policies, with the change for a partition that docs/iam.md asks for.
+// underPolicies imports a cluster through a role that has only the documented policies, with the change for a partition that docs/reference/permissions.md asks for.
 func underPolicies(t *testing.T, partition, region string, spec sandbox.EKSSpec) flight {
 	role := "arn:" + partition + ":iam::222222222222:role/platform/slipway"
 	w := newWorld(t, func(w *world) {

@@ -32,7 +32,7 @@ func (w *world) setDefaultProxy(account, proxy string) {
 func TestAWholeUpgradeGoesThroughAProxy(t *testing.T) {
 	f, proxy := newWorld(t).addPrivateEKS(sandbox.EKSSpec{})
 	_, err := f.tryImport()
-	requireError(t, err, fault.Invalid, "is unreachable", "the endpoint is private", "proxyUrl", "docs/private-endpoints.md")
+	requireError(t, err, fault.Invalid, "is unreachable", "the endpoint is private", "proxyUrl", "docs/reference/eks.md")
 	if proxy.Bypasses.Swap(0) == 0 {
 		t.Fatal("the direct attempt was not counted")
 	}

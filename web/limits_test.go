@@ -24,7 +24,7 @@ import (
 // refusalMemory is the most that client and server together may allocate for a request that is refused.
 const refusalMemory = 20 * maxAdminBody
 
-// statedLimit is a row of docs/limits.md.
+// statedLimit is a row of docs/reference/limits.md.
 type statedLimit struct {
 	number       string // without its unit
 	most, status int
@@ -32,7 +32,7 @@ type statedLimit struct {
 
 func statedLimits() map[string]statedLimit {
 	rows, row := map[string]statedLimit{}, regexp.MustCompile(`(?m)^\| (.+) \| (\S+) ?(\w*) \| (\d+) \|$`)
-	for _, cells := range row.FindAllStringSubmatch(string(testkit.Must(os.ReadFile("../docs/limits.md"))), -1) {
+	for _, cells := range row.FindAllStringSubmatch(string(testkit.Must(os.ReadFile("../docs/reference/limits.md"))), -1) {
 		number, unit := strings.ReplaceAll(cells[2], ",", ""), map[string]float64{"": 1, "KiB": 1 << 10, "MiB": 1 << 20}[cells[3]]
 		rows[cells[1]] = statedLimit{number, int(testkit.Must(strconv.ParseFloat(number, 64)) * unit), testkit.Must(strconv.Atoi(cells[4]))}
 	}
@@ -60,7 +60,7 @@ func TestEachStatedLimitHoldsAtItJustPastItAndFarPastIt(t *testing.T) {
 	take := func(what string) statedLimit {
 		limit, ok := stated[what]
 		if !ok {
-			t.Fatalf("docs/limits.md has no row %q", what)
+			t.Fatalf("docs/reference/limits.md has no row %q", what)
 		}
 		delete(stated, what)
 		return limit
@@ -99,7 +99,7 @@ func TestEachStatedLimitHoldsAtItJustPastItAndFarPastIt(t *testing.T) {
 	}
 	s.program(account.Admin).call("PUT /wave-patterns/0", `{"waves": [{"selector": "*"}]}`).want(http.StatusOK) // one that exists can still be changed
 	for what := range stated {
-		t.Errorf("nothing tries the row %q of docs/limits.md", what)
+		t.Errorf("nothing tries the row %q of docs/reference/limits.md", what)
 	}
 }
 

@@ -17,11 +17,25 @@ import (
 	"slipway/internal/testkit"
 )
 
+// archived returns the path of every file that make dist copies into the release archive.
+func archived() (paths []string) {
+	copied := regexp.MustCompile(`(?m)^\tcp -R (.*) "\$\(DIST\)`).FindSubmatch(testkit.Must(os.ReadFile("../../Makefile")))[1]
+	for name := range strings.FieldsSeq(string(copied)) {
+		testkit.Check(filepath.WalkDir("../../"+name, func(path string, _ fs.DirEntry, err error) error {
+			paths = append(paths, path)
+			return err
+		}))
+	}
+	return paths
+}
+
 // manual returns the text of each page by its path.
 func manual() map[string]string {
 	pages := map[string]string{}
-	for _, path := range slices.Concat(testkit.Must(filepath.Glob("../../*.md")), testkit.Must(filepath.Glob("../../docs/*.md"))) {
-		pages[path] = string(testkit.Must(os.ReadFile(path)))
+	for _, path := range archived() {
+		if filepath.Ext(path) == ".md" {
+			pages[path] = string(testkit.Must(os.ReadFile(path)))
+		}
 	}
 	return pages
 }
@@ -86,14 +100,14 @@ func keysOf(part reflect.Type, path string) (keys []string) {
 func TestTheManualListsEveryKeyOfTheConfigAndNoOther(t *testing.T) {
 	t.Parallel()
 	var listed []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `(.*?)` \\|").FindAllStringSubmatch(manual()["../../docs/config.md"], -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `(.*?)` \\|").FindAllStringSubmatch(manual()["../../docs/reference/config.md"], -1) {
 		listed = append(listed, row[1])
 	}
 	keys := keysOf(reflect.TypeFor[config](), "")
 	slices.Sort(listed)
 	slices.Sort(keys)
 	if diff := cmp.Diff(listed, keys); diff != "" {
-		t.Errorf("docs/config.md has keys too many (-) or too few (+):\n%s", diff)
+		t.Errorf("docs/reference/config.md has keys too many (-) or too few (+):\n%s", diff)
 	}
 }
 
@@ -118,9 +132,9 @@ func anchorsOf(page string) (anchors []string) {
 	return anchors
 }
 
-func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
+func TestEveryLinkInTheManualWorksInTheArchive(t *testing.T) {
 	t.Parallel()
-	pages := manual()
+	pages, files := manual(), archived()
 	for path, text := range pages {
 		prose := inlineCode.ReplaceAllString(fencedCode.ReplaceAllString(text, ""), "")
 		for _, link := range linkTarget.FindAllStringSubmatch(prose, -1) {
@@ -132,8 +146,8 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 			if file != "" {
 				target = filepath.Join(filepath.Dir(path), file)
 			}
-			if _, err := os.Stat(target); err != nil {
-				t.Errorf("%s links to %s: %v", path, link[1], err)
+			if !slices.Contains(files, target) {
+				t.Errorf("%s links to %s, which is not in the release archive", path, link[1])
 			} else if anchor != "" && !slices.Contains(anchorsOf(pages[target]), anchor) {
 				t.Errorf("%s links to %s, which has no such heading", path, link[1])
 			}
@@ -142,6 +156,22 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 			t.Errorf("the README does not link to %s", name)
 		}
 	}
+}
+
+func TestEveryPageThatTheSourceNamesExists(t *testing.T) {
+	t.Parallel()
+	pages, pageName := manual(), regexp.MustCompile(`docs/[\w/-]+\.md`)
+	testkit.Check(filepath.WalkDir("../..", func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) != ".go" {
+			return err
+		}
+		for _, name := range pageName.FindAllString(string(testkit.Must(os.ReadFile(path))), -1) {
+			if _, ok := pages["../../"+name]; !ok {
+				t.Errorf("%s names %s, and there is no such page", path, name)
+			}
+		}
+		return err
+	}))
 }
 
 func TestEveryTestThatTheManualNamesExists(t *testing.T) {

@@ -38,7 +38,7 @@ func TestMetricsTakeATokenExceptOnTheirOwnPortAndHoldAllThatTheDocsName(t *testi
 	}
 
 	names := regexp.MustCompile(`slipway_\w+`)
-	manual := string(testkit.Must(os.ReadFile("../../docs/operations.md")))
+	manual := string(testkit.Must(os.ReadFile("../../docs/reference/monitoring.md")))
 	for _, name := range names.FindAllString(manual+string(testkit.Must(os.ReadFile("../../docs/alerts.yaml"))), -1) {
 		if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `\b`).MatchString(scrape) {
 			t.Errorf("the docs name %s, which is not exported", name)

@@ -16,7 +16,7 @@ import (
 // Nobody can waive it. Whether those machines are well is asked apart, by healthIssues.
 //
 // Each signal below says "done" too early in some recorded roll. Only all of
-// them together never do: docs/upgrades.md has the measurements.
+// them together never do: docs/reference/testing.md has the measurements.
 func (o objects) unsettled(g group, size int, step fleet.Step, now time.Time) string {
 	if why := cmp.Or(o.paused(g), g.rolling(now), g.wrongKubelet(step, now), g.lacking(size, step, now)); why != "" {
 		return why

@@ -89,7 +89,7 @@ func TestTheClustersStatusSaysDoneEarlyInEveryTrace(t *testing.T) {
 	})
 }
 
-// Run with -v for the table in docs/upgrades.md.
+// Run with -v for the table in docs/reference/testing.md.
 func TestHowLongEachSimplerSignalSaysDoneTooEarly(t *testing.T) {
 	t.Parallel()
 	whole := signal{name: "(length of the roll)", done: func(frame, recorded, string) bool { return true }}

@@ -80,7 +80,7 @@ func (d *Driver) Explain(ctx context.Context, e fleet.EKSCluster, to fleet.Desti
 		advice = fmt.Sprintf("the cluster seems to have no access entry for %s: run `%s`", principal, fleet.Command("aws", "eks", "create-access-entry",
 			"--region", e.Scope.Region, "--cluster-name", e.Name, "--principal-arn", principal, "--kubernetes-groups", "slipway"))
 	case cause == fleet.CausePermission:
-		advice = fmt.Sprintf("the access entry of %s needs a Kubernetes group that may read the cluster, as in docs/eks.md", d.principal(ctx, e, login))
+		advice = fmt.Sprintf("the access entry of %s needs a Kubernetes group that may read the cluster, as in docs/reference/eks.md", d.principal(ctx, e, login))
 	default:
 		return failure
 	}
@@ -93,7 +93,7 @@ func networkPath(e fleet.EKSCluster, proxy fleet.ProxyURL) string {
 		return fmt.Sprintf("the endpoint is private: the proxy must let Slipway in and have a route into %s, and the security group %s must allow the proxy on port 443",
 			e.VPCID, e.EndpointAccess.SecurityGroup)
 	case e.EndpointAccess.Private:
-		return fmt.Sprintf("the endpoint is private: Slipway needs a route into %s, or a proxy there (proxyUrl, as in docs/private-endpoints.md), "+
+		return fmt.Sprintf("the endpoint is private: Slipway needs a route into %s, or a proxy there (proxyUrl, as in docs/reference/eks.md), "+
 			"and the security group %s must allow it on port 443", e.VPCID, e.EndpointAccess.SecurityGroup)
 	case len(e.EndpointAccess.PublicCIDRs) > 0 && proxy != "":
 		return fmt.Sprintf("the public endpoint admits only %s: the proxy must let Slipway in, and have one of those addresses", display.Sanitize(display.ListNames(e.EndpointAccess.PublicCIDRs)))

@@ -87,7 +87,7 @@ type Advice struct {
 	Title, Remedy string
 }
 
-// Causes lists every cause. docs/causes.md says the same, and a test holds it to that.
+// Causes lists every cause. docs/reference/causes.md is generated from it.
 var Causes = []Advice{
 	{CauseUnsettled, "The cluster is not settled", "A warning needs nothing from you: a roll replaces a sick worker. For a blocker, repair or unpause what is named first, since a roll waits for a sick control plane, and for a Machine that is being deleted."},
 	{CauseSkew, "A kubelet would be outside the supported skew", "Upgrade the workers that are behind first. This cannot be overridden."},

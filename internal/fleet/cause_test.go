@@ -1,24 +1,43 @@
 package fleet_test
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
 
-func TestTheManualHasEachCauseUnderItsOwnAnchor(t *testing.T) {
-	page, err := os.ReadFile("../../docs/causes.md")
-	testkit.WantEqual(t, err, nil)
-	_, causes, _ := strings.Cut(string(page), "## Found by preflight")
-	testkit.WantEqual(t, strings.Count(causes, "\n### "), len(fleet.Causes))
+var updateReference = flag.Bool("update-reference", false, "write docs/reference/causes.md again")
+
+func TestTheReferenceHasEachCauseUnderItsOwnAnchor(t *testing.T) {
+	const (
+		page   = "../../docs/reference/causes.md"
+		marker = "<!-- The rest is generated: go test ./internal/fleet -run TestTheReference -update-reference -->\n"
+	)
+	sectionStartingAt := map[fleet.Cause]string{
+		fleet.CauseUnsettled:    "Found by preflight",
+		fleet.CauseDrain:        "Found by diagnosis",
+		fleet.CauseAWS:          "Found on EKS",
+		fleet.CauseKarpenterAMI: "Found with Karpenter",
+	}
+	var want strings.Builder
 	for _, a := range fleet.Causes {
-		if section := fmt.Sprintf("\n### %s\n\n**%s.** %s\n", a.Cause, a.Title, a.Remedy); !strings.Contains(causes, section) {
-			t.Errorf("it lacks:%s", section)
+		if section, ok := sectionStartingAt[a.Cause]; ok {
+			fmt.Fprintf(&want, "\n## %s\n", section)
 		}
+		fmt.Fprintf(&want, "\n### %s\n\n**%s.** %s\n", a.Cause, a.Title, a.Remedy)
+	}
+	intro, have, _ := strings.Cut(string(testkit.Must(os.ReadFile(page))), marker)
+	if *updateReference {
+		testkit.Check(os.WriteFile(page, []byte(intro+marker+want.String()), 0o644))
+	} else if diff := cmp.Diff(have, want.String()); diff != "" {
+		t.Errorf("docs/reference/causes.md is out of date. %s%s", marker, diff)
 	}
 }
 

@@ -35,7 +35,7 @@ type access struct {
 	login fleet.EKSLogin // what the exec entry asks for, if there is one
 }
 
-const useAccount = "use a ServiceAccount token instead (docs/rbac.md shows how)"
+const useAccount = "use a ServiceAccount token instead (docs/first-steps.md shows how)"
 
 // forbiddenFields are decoded only to explain a refusal. Dropping them in
 // silence would fail later, or sign in as someone other than was meant.

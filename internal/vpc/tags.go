@@ -7,7 +7,7 @@ import (
 	"slipway/internal/input"
 )
 
-// The tags by which provisioners share out VPCs. docs/vpcs.md describes the protocol.
+// The tags by which provisioners share out VPCs. docs/reference/vpcs.md describes the protocol.
 const (
 	tagAvailable   = "Available"
 	tagPrimary     = "CloudClusterID"
