@@ -8,7 +8,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/jobs"
+	"slipway/jobs/clusters"
 	"slipway/views"
 )
 
@@ -44,7 +44,7 @@ func (p *Pages) clusterPage(c echo.Context) (views.Cluster, error) {
 		return views.Cluster{}, err
 	}
 	cluster = p.Rules.ManagedBy.Resolve(cluster)
-	page := views.Cluster{Cluster: cluster, Nodes: nodes, Managed: managed, Upgrades: upgrades, Versions: versions, DefaultUtilities: p.Clusters.Utilities}
+	page := views.Cluster{Cluster: cluster, Nodes: nodes, Managed: managed, Upgrades: upgrades, Versions: versions, DefaultUtilities: p.Clusters.DefaultUtilities()}
 	page.Calendar = p.Rules.Calendar.For(cluster.Labels)
 	var err error
 	if page.Rollout, page.Member, err = p.pendingIn(ctx, cluster); err != nil {
@@ -77,7 +77,7 @@ func (p *Pages) ConfigureCluster(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(present *jobs.Configuration) error {
+	if _, err := p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(present *clusters.Configuration) error {
 		stale := checkSeen(c, "the settings", views.SettingsValues(present.Settings))
 		present.Settings = settings
 		return stale

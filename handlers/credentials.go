@@ -104,7 +104,7 @@ func (p *Pages) submittedCredentials(c echo.Context) (given credentials, err err
 }
 
 func (p *Pages) draftOf(c echo.Context, kubeconfig fleet.Kubeconfig, fresh bool) (d views.Draft, err error) {
-	if d.Contexts, d.Context, err = p.Clusters.Inspector.Contexts(kubeconfig); err != nil {
+	if d.Contexts, d.Context, err = p.Clusters.Contexts(kubeconfig); err != nil {
 		return d, err
 	}
 	// A draft keeps its ID and its expiry through any number of tries, so the Back button works.

@@ -12,7 +12,7 @@ import (
 	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/jobs"
+	"slipway/jobs/clusters"
 	"slipway/views"
 )
 
@@ -20,7 +20,7 @@ import (
 func (p *Pages) EKSList(c echo.Context) error { return p.eksList(c, typedProxy(c), nil) }
 
 func (p *Pages) eksList(c echo.Context, proxy string, outcomes []views.EKSImport) error {
-	p.VPCs.Use()
+	p.VPCs.EnableInventory()
 	surveys, err := p.read(c).Surveys(c.Request().Context())
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func submittedPicks(c echo.Context, proxy fleet.ProxyURL) (picked []fleet.Access
 }
 
 // ImportEKS imports for the caller. It logs the failures that the caller is told nothing about.
-func (s Services) ImportEKS(ctx context.Context, picked []fleet.Access, tool fleet.Tool) ([]jobs.Imported, error) {
+func (s Services) ImportEKS(ctx context.Context, picked []fleet.Access, tool fleet.Tool) ([]clusters.ImportResult, error) {
 	outcomes, err := s.Clusters.ImportEKS(ctx, CallerOf(ctx).User, picked, tool)
 	for _, each := range outcomes {
 		if fault.CodeOf(each.Failure) == fault.Internal && ctx.Err() == nil {

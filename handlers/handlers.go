@@ -20,18 +20,28 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/jobs"
+	"slipway/jobs/accounts"
+	"slipway/jobs/clusters"
+	"slipway/jobs/notify"
+	"slipway/jobs/upgrades"
+	"slipway/jobs/vpcs"
 	"slipway/views"
 )
 
 // Services is what pages and the JSON API are served from.
 type Services struct {
 	jobs.Env
-	Accounts *jobs.Accounts
-	Clusters *jobs.Clusters
-	VPCs     *jobs.VPCs
-	Upgrades *jobs.Upgrades
-	Rollouts *jobs.Rollouts
-	Notifier *jobs.Notifier
+	Accounts *accounts.Service
+	Clusters *clusters.Service
+	VPCs     *vpcs.Service
+	Upgrades *upgrades.Service
+	Rollouts *upgrades.Rollouts
+	Notifier *notify.Service
+}
+
+// Loads returns how busy each service is, by the name that its metrics carry.
+func (s Services) Loads() map[string]jobs.Load {
+	return map[string]jobs.Load{"check": s.Clusters.Load(), "vpc": s.VPCs.Load(), "upgrade": s.Upgrades.Load(), "rollout": s.Rollouts.Load()}
 }
 
 // Read returns the queries, without the means to write. They find only what the caller may see.

@@ -7,7 +7,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/internal/fleet"
-	"slipway/jobs"
+	"slipway/jobs/clusters"
 	"slipway/views"
 )
 
@@ -26,7 +26,7 @@ func (p *Pages) importForm(c echo.Context, form views.ImportForm) (err error) {
 	if form.FreeVPCs, err = p.freeVPCs(c); err != nil {
 		return err
 	}
-	form.DefaultUtilities = p.Clusters.Utilities
+	form.DefaultUtilities = p.Clusters.DefaultUtilities()
 	v := p.visit(c)
 	return render(c, v, v.Import(form), nil)
 }
@@ -62,11 +62,11 @@ func (p *Pages) TestImport(c echo.Context) error {
 	return p.importAgain(c, form, err)
 }
 
-func (p *Pages) submittedImport(c echo.Context) (jobs.Import, credentials, error) {
+func (p *Pages) submittedImport(c echo.Context) (clusters.Import, credentials, error) {
 	given, err1 := p.submittedCredentials(c)
 	labels, err2 := parseLabels(c.FormValue("labels"))
 	settings, err3 := submittedSettings(c)
 	claim, err4 := ParseImportClaim(c.FormValue("vpcId"), checked(c, "pickVpc"), given.access.Scope, checked(c, "secondary"), c.FormValue("clusterType"))
-	in := jobs.Import{Name: c.FormValue("name"), Kubeconfig: given.kubeconfig, Access: given.access, Labels: labels, Settings: settings, Claim: claim}
+	in := clusters.Import{Name: c.FormValue("name"), Kubeconfig: given.kubeconfig, Access: given.access, Labels: labels, Settings: settings, Claim: claim}
 	return in, given, cmp.Or(err1, err2, err3, err4)
 }

@@ -11,7 +11,7 @@ import (
 	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/selector"
-	"slipway/jobs"
+	"slipway/jobs/clusters"
 	"slipway/views"
 )
 
@@ -22,7 +22,7 @@ func (p *Pages) RelabelCluster(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(present *jobs.Configuration) error {
+	if _, err := p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(present *clusters.Configuration) error {
 		stale := checkSeen(c, "the labels", views.LabelsValues(present.Labels))
 		present.Labels = labels
 		return stale

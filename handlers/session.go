@@ -10,7 +10,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/internal/account"
-	"slipway/jobs"
+	"slipway/jobs/accounts"
 	"slipway/views"
 )
 
@@ -96,7 +96,7 @@ func (p *Pages) setupForm(c echo.Context, token string) error {
 		return err
 	}
 	v := p.visit(c)
-	return render(c, v, v.Setup(token, jobs.MinPassword), nil)
+	return render(c, v, v.Setup(token, accounts.MinPassword), nil)
 }
 
 // Setup creates the first admin, and signs them in.
@@ -122,7 +122,7 @@ func (p *Pages) startSession(c echo.Context, user account.User, next string) err
 }
 
 func setSession(c echo.Context, session string) {
-	setCookie(c, SessionCookie, session, int(jobs.SessionLifetime.Seconds()))
+	setCookie(c, SessionCookie, session, int(accounts.SessionLifetime.Seconds()))
 }
 
 func setDevice(c echo.Context, token string) {

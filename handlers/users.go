@@ -10,7 +10,7 @@ import (
 	"slipway/db"
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/jobs"
+	"slipway/jobs/accounts"
 	"slipway/views"
 )
 
@@ -27,7 +27,7 @@ func (p *Pages) UserList(c echo.Context) error {
 }
 
 func (p *Pages) passwords() views.Passwords {
-	return views.Passwords{Min: jobs.MinPassword, Off: p.Accounts.NoPasswords}
+	return views.Passwords{Min: accounts.MinPassword, Off: p.Accounts.NoPasswords}
 }
 
 // AddUser creates a local account.

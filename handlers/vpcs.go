@@ -12,7 +12,7 @@ import (
 
 // VPCList lists the inventory, and starts it if nothing has yet.
 func (p *Pages) VPCList(c echo.Context) error {
-	p.VPCs.Use()
+	p.VPCs.EnableInventory()
 	surveys, err := p.read(c).Surveys(c.Request().Context())
 	if err != nil {
 		return err
@@ -29,7 +29,7 @@ func (p *Pages) RefreshVPCs(c echo.Context) error {
 
 // VPC shows one VPC.
 func (p *Pages) VPC(c echo.Context) error {
-	p.VPCs.Use()
+	p.VPCs.EnableInventory()
 	ctx, v := c.Request().Context(), p.visit(c)
 	vpc, err := p.Read(ctx).VPC(ctx, c.Param("id"))
 	if err != nil {

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"context"
@@ -7,46 +7,50 @@ import (
 	"testing"
 	"time"
 
+	"slipway/cmd/slipway/wiring"
 	"slipway/db"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
+	"slipway/jobs/vpcs"
 )
 
-// meddler is a network whose calls a test can come between. A nil hook lets the call be.
-type meddler struct {
-	Network
+// hookedNetwork is a network whose calls a test can come between. A nil hook lets the call be.
+type hookedNetwork struct {
+	vpcs.Network
 	scopes func() error
 	survey func() (blind bool)
 	write  func(vpc.TagWrite) error
 }
 
-// quietWorld has no job running, so that all that happens is the test's own doing.
-func quietWorld(t *testing.T) (*world, *meddler) {
+// stoppedFixture has no job running, so that all that happens is the test's own doing.
+func stoppedFixture(t *testing.T, adjust ...func(*fixture)) (*fixture, *hookedNetwork) {
 	t.Helper()
-	m := new(meddler)
-	w := newWorld(t, func(w *world) { m.Network, w.network = w.network, m })
+	m := new(hookedNetwork)
+	w := newFixture(t, append(adjust, func(w *fixture) {
+		w.wrap(func(o *wiring.Options) { m.Network, o.VPCs.Network = o.VPCs.Network, m })
+	})...)
 	w.stop()
 	return w, m
 }
 
-func (m *meddler) Scopes(ctx context.Context) ([]fleet.Scope, error) {
+func (m *hookedNetwork) Scopes(ctx context.Context) ([]fleet.Scope, error) {
 	if m.scopes != nil {
 		return nil, m.scopes()
 	}
 	return m.Network.Scopes(ctx)
 }
 
-func (m *meddler) Survey(ctx context.Context, scope fleet.Scope, id string) ([]vpc.VPC, error) {
+func (m *hookedNetwork) Survey(ctx context.Context, scope fleet.Scope, id string) ([]vpc.VPC, error) {
 	if m.survey != nil && m.survey() {
 		return nil, nil
 	}
 	return m.Network.Survey(ctx, scope, id)
 }
 
-func (m *meddler) WriteTags(ctx context.Context, scope fleet.Scope, w vpc.TagWrite) error {
+func (m *hookedNetwork) WriteTags(ctx context.Context, scope fleet.Scope, w vpc.TagWrite) error {
 	if m.write != nil {
 		if err := m.write(w); err != nil {
 			return err
@@ -55,15 +59,22 @@ func (m *meddler) WriteTags(ctx context.Context, scope fleet.Scope, w vpc.TagWri
 	return m.Network.WriteTags(ctx, scope, w)
 }
 
+func (w *fixture) changeVPC(id string, change func(*vpc.VPC) error) {
+	testkit.Check(w.DB.Update(w.ctx(), func(tx db.Tx) error { _, err := tx.ChangeVPC(w.ctx(), id, change); return err }))
+}
+
+// noRemovalWait is for tests in which no job runs that a removal could wait for.
+func noRemovalWait(w *fixture) { w.options.VPCs.RemovalWait = time.Nanosecond }
+
 // later lets time pass, and then does what the background would.
-func (w *world) later(d time.Duration, v *sandbox.VPC) vpc.VPC {
+func (w *fixture) later(d time.Duration, v *sandbox.VPC) vpc.VPC {
 	w.skew.Add(int64(d))
-	testkit.Check(w.vpcs.inventory(w.ctx()))
-	return testkit.Must(w.vpcs.work(w.ctx(), v.ID, nil))
+	testkit.Check(w.vpcs.TakeInventory(w.ctx()))
+	return testkit.Must(w.vpcs.Reconcile(w.ctx(), v.ID))
 }
 
 func TestAnImportThatMayTagOnlyTheVPCItselfLeavesNothing(t *testing.T) {
-	w, m := quietWorld(t)
+	w, m := stoppedFixture(t)
 	m.write = func(write vpc.TagWrite) error {
 		if !strings.HasPrefix(write.Resources[0], "vpc-") {
 			return fault.Errorf(fault.Refused, "IAM denies it")
@@ -78,10 +89,10 @@ func TestAnImportThatMayTagOnlyTheVPCItselfLeavesNothing(t *testing.T) {
 }
 
 func TestAClaimWhoseUndoFailsTooSaysSoAndHealsByItself(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
-	w.vpcs.Use()
+	w.vpcs.EnableInventory()
 	w.awaitVPCState(v, vpc.StateFree)
 	w.failWrites(sandbox.LoseReply)
 	requireError(t, w.claim(c, v, vpc.Primary), fault.Unavailable, "not undone yet")
@@ -90,7 +101,7 @@ func TestAClaimWhoseUndoFailsTooSaysSoAndHealsByItself(t *testing.T) {
 	requireEqual(t, "the tags", v.AllTags(), before)
 }
 
-func (w *world) failWrites(fate sandbox.Fate) {
+func (w *fixture) failWrites(fate sandbox.Fate) {
 	w.aws.Intercept(func(c sandbox.Call) sandbox.Fate {
 		if strings.HasSuffix(c.Action, "Tags") {
 			return fate
@@ -100,19 +111,19 @@ func (w *world) failWrites(fate sandbox.Fate) {
 }
 
 func TestAReleaseThatFailsIsQueuedAndItsClusterCannotClaimOverIt(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.build()
 	t.Cleanup(w.discard)
 	w.failWrites(sandbox.Fail)
 	requireError(t, w.clusters.ReleaseVPC(w.ctx(), admin, c.ID), fault.Unavailable, "keeps trying")
-	requireEqual(t, "VPCs in the queue", w.vpcs.queue.Len(), 1)
+	requireEqual(t, "VPCs in the queue", w.vpcs.Load().Depth, 1)
 	requireError(t, w.claim(c, v, vpc.Primary), fault.Conflict, "already has a claim", "releasing")
 }
 
 func TestAReleaseWaitsForTheWritesOfItsClaim(t *testing.T) {
-	w, m := quietWorld(t)
+	w, m := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	var releasing sync.WaitGroup
@@ -135,7 +146,7 @@ func TestAReleaseWaitsForTheWritesOfItsClaim(t *testing.T) {
 }
 
 func TestAClusterThatIsRemovedWhileItsVPCIsReadClaimsNothing(t *testing.T) {
-	w, m := quietWorld(t)
+	w, m := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	m.survey = sync.OnceValue(func() bool { testkit.Must(w.clusters.Remove(w.ctx(), admin, c.ID)); return false })
@@ -146,7 +157,7 @@ func TestAClusterThatIsRemovedWhileItsVPCIsReadClaimsNothing(t *testing.T) {
 func TestACallerWhoHangsUpLeavesAnImportWholeOrUndone(t *testing.T) {
 	for name, failure := range map[string]error{"whole": nil, "undone": fault.Errorf(fault.Refused, "IAM denies it")} {
 		t.Run(name, func(t *testing.T) {
-			w, m := quietWorld(t)
+			w, m := stoppedFixture(t)
 			v := w.region.AddVPC(sandbox.VPCSpec{})
 			before := v.AllTags()
 			ctx, hangUp := context.WithCancel(w.ctx())
@@ -163,7 +174,7 @@ func TestACallerWhoHangsUpLeavesAnImportWholeOrUndone(t *testing.T) {
 }
 
 func TestAClusterThatIsImportedWhileItsTwinReadsAVPCIsNamed(t *testing.T) {
-	w, m := quietWorld(t)
+	w, m := stoppedFixture(t)
 	server := w.sandbox.AddStandalone("prod", oldVersion, 1)
 	in := w.withVPC(server, w.region.AddVPC(sandbox.VPCSpec{}))
 	in.Name = "again"
@@ -174,7 +185,7 @@ func TestAClusterThatIsImportedWhileItsTwinReadsAVPCIsNamed(t *testing.T) {
 }
 
 func TestAClockThatIsSetBackHidesNoReading(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	w.later(0, v)
 	w.skew.Add(-int64(time.Hour))
@@ -183,7 +194,7 @@ func TestAClockThatIsSetBackHidesNoReading(t *testing.T) {
 }
 
 func TestAReleaseUnderTheWrongAccountIsFinishedOnceTheVPCIsBack(t *testing.T) {
-	w, m := quietWorld(t)
+	w, m := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	testkit.Check(w.claim(c, v, vpc.Primary))
@@ -199,7 +210,7 @@ func TestAReleaseUnderTheWrongAccountIsFinishedOnceTheVPCIsBack(t *testing.T) {
 }
 
 func TestAFailureToListTheScopesIsShownAndForgetsNoVPC(t *testing.T) {
-	w, m := quietWorld(t)
+	w, m := stoppedFixture(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	w.later(0, v)
 	m.scopes = func() error { return fault.Errorf(fault.Refused, "no region") }
@@ -208,7 +219,7 @@ func TestAFailureToListTheScopesIsShownAndForgetsNoVPC(t *testing.T) {
 }
 
 func TestASecondaryWhosePrimaryVanishesHasDriftedAndIsPromotedByARepair(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
 	testkit.Check(w.claim(c, v, vpc.Secondary))
@@ -219,7 +230,7 @@ func TestASecondaryWhosePrimaryVanishesHasDriftedAndIsPromotedByARepair(t *testi
 }
 
 func TestAReleaseFindsItsMarksWhereverTheyAreAndLeavesOneThatSomeoneChanged(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	key := "kubernetes.io/cluster/" + c.ID + "-external-k8s"
@@ -232,7 +243,7 @@ func TestAReleaseFindsItsMarksWhereverTheyAreAndLeavesOneThatSomeoneChanged(t *t
 }
 
 func TestAVPCCanBeClaimedAtOnceAfterItsReleaseAndNoSweepTakesItAway(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("first"), w.listed("second")
 	testkit.Check(w.claim(first, v, vpc.Primary))
 	w.aws.SetLag(time.Hour)
@@ -244,7 +255,7 @@ func TestAVPCCanBeClaimedAtOnceAfterItsReleaseAndNoSweepTakesItAway(t *testing.T
 }
 
 func TestAnOwnerTagThatAClaimAddedGoesWithItsHeir(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "true", "CloudClusterID": "none", "CloudSecondaryClusterID": "none"}})
 	before, first, second := v.AllTags(), w.listed("first"), w.listed("second")
 	testkit.Check(w.claim(first, v, vpc.Primary))
@@ -255,7 +266,7 @@ func TestAnOwnerTagThatAClaimAddedGoesWithItsHeir(t *testing.T) {
 }
 
 func TestAPickSaysWhyItFoundNothing(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	c := w.listed("prod")
 	pick := func() error {
 		_, err := w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{Slot: vpc.Primary, ClusterType: vpc.Kops})
@@ -268,22 +279,22 @@ func TestAPickSaysWhyItFoundNothing(t *testing.T) {
 }
 
 func TestTheInventoryIsTakenAgainByItself(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
+	w.options.VPCs.Interval = 0
 	w.build()
 	t.Cleanup(w.discard)
-	w.vpcs.Interval = 0
-	testkit.Check(w.vpcs.inventory(w.ctx()))
-	requireEqual(t, "passes in the queue", w.vpcs.queue.Len(), 1)
+	testkit.Check(w.vpcs.TakeInventory(w.ctx()))
+	requireEqual(t, "passes in the queue", w.vpcs.Load().Depth, 1)
 }
 
 func TestADiscoveredClusterHasNoCredentialsToReplace(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	_, err := v.clusters.ReplaceCredentials(v.ctx(), admin, v.named("prod").ID, v.cluster.Kubeconfig(), fleet.Access{})
 	requireError(t, err, fault.Conflict, "reached through mgmt-prod")
 }
 
 func TestAReleaseWhoseCallerHangsUpSaysWhyItStalled(t *testing.T) {
-	w, m := quietWorld(t)
+	w, m := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	ctx, hangUp := context.WithCancel(w.ctx())
@@ -294,18 +305,18 @@ func TestAReleaseWhoseCallerHangsUpSaysWhyItStalled(t *testing.T) {
 }
 
 func TestAPickPassesOverAVPCThatItsAccountOnlySees(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	w.later(0, v)
-	testkit.Must(w.vpcs.change(w.ctx(), v.ID, func(v *vpc.VPC) error { v.Scope.Account = "owner"; return nil }))
+	w.changeVPC(v.ID, func(v *vpc.VPC) error { v.Scope.Account = "owner"; return nil })
 	_, err := w.clusters.ClaimVPC(w.ctx(), admin, w.listed("prod").ID, vpc.ClaimRequest{Slot: vpc.Primary})
 	requireError(t, err, fault.Conflict, "no VPC is free")
 }
 
 func TestAClaimOutlastsAPassThatDropsItsRegion(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	drop := func(tx db.Tx) error { return tx.KeepScopes(w.ctx(), []fleet.Scope{}) }
-	testkit.Check(w.vpcs.claim(w.ctx(), admin, w.listed("prod"), vpc.ClaimRequest{VPCID: v.ID, Slot: vpc.Primary}, drop))
+	testkit.Check(w.vpcs.Claim(w.ctx(), admin, w.listed("prod"), vpc.ClaimRequest{VPCID: v.ID, Slot: vpc.Primary}, drop))
 	requireTags(t, v, v.ID, tags{"Available": "false"})
 }

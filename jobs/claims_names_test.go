@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"fmt"
@@ -35,7 +35,7 @@ func requireUsable(t *testing.T, v *sandbox.VPC, subnet, cluster string, want bo
 func TestAnEKSClustersClaimWritesItsRealNameAndHidesNoSubnetAtAnyMoment(t *testing.T) {
 	for name, lag := range map[string]time.Duration{"reads are current": 0, "reads lag": time.Hour} {
 		t.Run(name, func(t *testing.T) {
-			w, m := quietWorld(t)
+			w, m := stoppedFixture(t)
 			v := w.region.AddVPC(sandbox.VPCSpec{})
 			v.AddKops("neighbour")
 			v.AddKops(strings.Repeat("too-long-for-a-key", 7))
@@ -61,7 +61,7 @@ func TestAnEKSClustersClaimWritesItsRealNameAndHidesNoSubnetAtAnyMoment(t *testi
 }
 
 func TestANameThatWasThereBeforeAClaimIsNeitherChangedNorRemoved(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
 	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/prod": "shared"})
 	w.region.SetTags(v.PublicSubnets[1], tags{"kubernetes.io/cluster/prod": "owned"})
@@ -74,7 +74,7 @@ func TestANameThatWasThereBeforeAClaimIsNeitherChangedNorRemoved(t *testing.T) {
 }
 
 func TestASubnetThatIsSetAsideIsOpenedToTheClaimsClusterOnly(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
 	v.AddKops("neighbour")
 	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/theirs": "shared"})
@@ -85,7 +85,7 @@ func TestASubnetThatIsSetAsideIsOpenedToTheClaimsClusterOnly(t *testing.T) {
 }
 
 func TestAReleaseKeepsTheNamesThatAnotherTagWouldHideASubnetWithout(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("first"), w.listedOnEKS("second")
 	v.AddSharedEKS("first")
 	before := v.AllTags()
@@ -104,7 +104,7 @@ func TestAReleaseKeepsTheNamesThatAnotherTagWouldHideASubnetWithout(t *testing.T
 }
 
 func TestAClaimRightAfterAReleaseWritesTheNamesThatItStillSees(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.aws.SetLag(time.Hour)
@@ -114,13 +114,12 @@ func TestAClaimRightAfterAReleaseWritesTheNamesThatItStillSees(t *testing.T) {
 }
 
 func TestAReleaseThatSeesNoNameYetRemovesThoseOfEveryClaim(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t, noRemovalWait)
 	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("first"), w.listedOnEKS("second")
 	before := v.AllTags()
 	w.aws.SetLag(time.Hour)
 	testkit.Check(w.claim(first, v, vpc.Primary))
 	testkit.Check(w.claim(second, v, vpc.Secondary))
-	w.vpcs.removalWait = 0
 	testkit.Check(w.remove(second.ID))
 	w.later(0, v)
 	w.release(first)
@@ -128,7 +127,7 @@ func TestAReleaseThatSeesNoNameYetRemovesThoseOfEveryClaim(t *testing.T) {
 }
 
 func TestTheLateSweepRemovesNamesThatLandedLate(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
 	before := v.AllTags()
 	testkit.Check(w.claim(c, v, vpc.Primary))
@@ -139,7 +138,7 @@ func TestTheLateSweepRemovesNamesThatLandedLate(t *testing.T) {
 }
 
 func TestAClaimFromBeforeRealNamesShowsWhatItHidesAndReleasesUnderItsOldPolicy(t *testing.T) {
-	w, m := quietWorld(t)
+	w, m := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	testkit.Check(w.claim(c, v, vpc.Primary))
@@ -157,7 +156,7 @@ func TestAClaimFromBeforeRealNamesShowsWhatItHidesAndReleasesUnderItsOldPolicy(t
 }
 
 func TestARepairOpensTheSubnetsToAClusterThatHasMovedIn(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	testkit.Check(w.claim(w.listedOnEKS("prod"), v, vpc.Primary))
 	v.AddKops("newcomer")
@@ -167,7 +166,7 @@ func TestARepairOpensTheSubnetsToAClusterThatHasMovedIn(t *testing.T) {
 }
 
 func TestAnAddedNameWhoseValueSomeoneChangesIsTheirs(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/prod": "owned"})
@@ -178,7 +177,7 @@ func TestAnAddedNameWhoseValueSomeoneChangesIsTheirs(t *testing.T) {
 }
 
 func TestAReleaseThatCannotSeeWhoLivesInTheVPCHidesASubnetFromNobody(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	v.AddKops("neighbour")
 	testkit.Check(w.claim(c, v, vpc.Primary))
@@ -191,7 +190,7 @@ func TestAReleaseThatCannotSeeWhoLivesInTheVPCHidesASubnetFromNobody(t *testing.
 func TestAClaimThatDoesNotFitInASubnetsFiftyTagsIsUndone(t *testing.T) {
 	for _, room := range []int{1, 2} { // too little for its name, and then for its ID
 		t.Run(fmt.Sprint("room for ", room), func(t *testing.T) {
-			w, _ := quietWorld(t)
+			w, _ := stoppedFixture(t)
 			v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
 			for i := len(v.AllTags()[v.PublicSubnets[1]]); i < 50-room; i++ {
 				w.region.SetTags(v.PublicSubnets[1], tags{fmt.Sprint("key", i): "value"})
@@ -207,7 +206,7 @@ func TestAClaimThatDoesNotFitInASubnetsFiftyTagsIsUndone(t *testing.T) {
 func TestAnEKSClusterIsWarnedOfANeighbourWhoseNameNoTagCanHold(t *testing.T) {
 	for name, want := range map[string]int{"neighbour": 0, vpc.Unnamed: 1, strings.Repeat("too-long-for-a-key", 7): 1} {
 		t.Run(name[:7], func(t *testing.T) {
-			w, _ := quietWorld(t)
+			w, _ := stoppedFixture(t)
 			v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
 			v.AddKops(name)
 			requireEqual(t, "warnings", len(w.later(0, v).ClaimWarnings(c)), want)
@@ -217,7 +216,7 @@ func TestAnEKSClusterIsWarnedOfANeighbourWhoseNameNoTagCanHold(t *testing.T) {
 
 // Tagging a subnet for one name sets it aside, so a claim then adds no occupant's name.
 func TestTheWarningBeforeAClaimSaysToTagSubnetsForEveryClusterThatUsesThem(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("lab")
 	v.AddKops("neighbour")
 	if warning := w.later(0, v).ClaimWarnings(c)[0]; !strings.Contains(warning, "for every cluster that uses them") {

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"slipway/cmd/slipway/wiring"
 	"slipway/db"
 	"slipway/internal/aws"
 	"slipway/internal/fault"
@@ -23,6 +24,8 @@ import (
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
+	"slipway/jobs"
+	"slipway/jobs/vpcs"
 )
 
 // mishap is what goes wrong with one call to AWS.
@@ -38,7 +41,7 @@ const (
 
 // unlucky is a network on which the n-th call from now meets a mishap. A crash is a panic, which no later line of the job outlives.
 type unlucky struct {
-	Network
+	vpcs.Network
 	calls  int
 	mishap mishap
 }
@@ -73,7 +76,7 @@ func (u *unlucky) WriteTags(ctx context.Context, scope fleet.Scope, w vpc.TagWri
 
 // pool is some VPCs that Slipway shares with another provisioner. No job runs by itself, so a history is repeatable.
 type pool struct {
-	*world
+	*fixture
 	luck      *unlucky
 	all       []*sandbox.VPC
 	untouched map[string]map[string]map[string]string // each VPC's tags at the start
@@ -85,9 +88,9 @@ type pool struct {
 }
 
 func newPool(t *testing.T, cleanup func(func())) *pool {
-	w := &world{t: t, sandbox: testkit.Must(sandbox.Start(time.Hour))}
+	w := &fixture{t: t, sandbox: testkit.Must(sandbox.Start(time.Hour))}
 	cleanup(w.sandbox.Close)
-	w.Env = Env{
+	w.Env = jobs.Env{
 		DB:  testkit.Must(db.Open(t.Context(), filepath.Join(t.TempDir(), "slipway.db"))),
 		Log: slog.New(slog.DiscardHandler),
 		Now: func() time.Time { return time.Now().Add(time.Duration(w.skew.Load())) },
@@ -96,10 +99,11 @@ func newPool(t *testing.T, cleanup func(func())) *pool {
 	w.aws = w.sandbox.AWS()
 	w.aws.SetLag(time.Hour)
 	w.region = w.aws.Region(sandbox.DefaultAccountID, "eu-west-1")
-	p := &pool{world: w, luck: &unlucky{Network: aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, EKSRate: 1e6})}}
-	w.network = p.luck
+	p := &pool{fixture: w, luck: &unlucky{Network: aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, EKSRate: 1e6})}}
+	w.options.VPCs = vpcs.Options{Owner: "slipway", Interval: time.Hour}
+	noRemovalWait(w)
+	w.wrap(func(o *wiring.Options) { o.VPCs.Network = p.luck })
 	w.build()
-	w.vpcs.removalWait = 0 // no job runs that it could wait for
 	cleanup(p.discard)
 
 	p.all = []*sandbox.VPC{
@@ -115,13 +119,6 @@ func newPool(t *testing.T, cleanup func(func())) *pool {
 	}
 	p.ids = []string{p.addCluster(), p.addCluster(), p.addCluster()}
 	return p
-}
-
-// discard ends jobs that were built and never run.
-func (w *world) discard() {
-	for _, q := range []queue{w.vpcs.queue, w.clusters.queue, w.upgrades.queue, w.rollouts.queue} {
-		q.ShutDown()
-	}
 }
 
 func (p *pool) addCluster() string {
@@ -146,16 +143,15 @@ func (p *pool) attempt(t *rapid.T, job func() error) {
 	}
 	p.discard()
 	p.build()
-	p.vpcs.removalWait = 0
 }
 
 // background does what Run would.
 func (p *pool) background() error {
-	if err := p.vpcs.inventory(p.ctx()); err != nil {
+	if err := p.vpcs.TakeInventory(p.ctx()); err != nil {
 		return err
 	}
 	for _, id := range testkit.Must(p.DB.UnsettledVPCs(p.ctx())) {
-		if _, err := p.vpcs.work(p.ctx(), id, nil); err != nil {
+		if _, err := p.vpcs.Reconcile(p.ctx(), id); err != nil {
 			return err
 		}
 	}
@@ -243,11 +239,11 @@ func (p *pool) releaseUnaware(t *rapid.T) {
 func (p *pool) restore(t *rapid.T) {
 	p.heal(t)
 	for _, v := range p.all {
-		testkit.Must(p.vpcs.change(p.ctx(), v.ID, func(v *vpc.VPC) error {
+		p.changeVPC(v.ID, func(v *vpc.VPC) error {
 			// A restore cannot know that a claim added the owner tag.
 			v.Claims = slices.DeleteFunc(v.Claims, func(c vpc.Claim) bool { return !c.AddedOwner })
 			return nil
-		}))
+		})
 	}
 	testkit.Check(p.background())
 }

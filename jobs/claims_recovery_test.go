@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 )
 
 // backUp returns the means to go on, with no job running, from the database as it is now.
-func (w *world) backUp() (restore func()) {
+func (w *fixture) backUp() (restore func()) {
 	dir := w.t.TempDir()
 	backup := filepath.Join(dir, "backup.db")
 	testkit.Must(db.Backup(w.ctx(), w.dbFile, backup))
@@ -30,16 +30,16 @@ func (w *world) backUp() (restore func()) {
 }
 
 func TestAClaimThatARestoreLostIsTakenUp(t *testing.T) {
-	for name, notice := range map[string]func(*world, fleet.Cluster, *sandbox.VPC){
-		"by a survey":          func(w *world, _ fleet.Cluster, v *sandbox.VPC) { w.later(0, v) },
-		"by claiming it again": func(w *world, c fleet.Cluster, v *sandbox.VPC) { testkit.Check(w.claim(c, v, vpc.Primary)) },
-		"by claiming any": func(w *world, c fleet.Cluster, _ *sandbox.VPC) {
+	for name, notice := range map[string]func(*fixture, fleet.Cluster, *sandbox.VPC){
+		"by a survey":          func(w *fixture, _ fleet.Cluster, v *sandbox.VPC) { w.later(0, v) },
+		"by claiming it again": func(w *fixture, c fleet.Cluster, v *sandbox.VPC) { testkit.Check(w.claim(c, v, vpc.Primary)) },
+		"by claiming any": func(w *fixture, c fleet.Cluster, _ *sandbox.VPC) {
 			w.region.AddVPC(sandbox.VPCSpec{})
 			testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{Slot: vpc.Primary}))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, _ := quietWorld(t)
+			w, _ := stoppedFixture(t)
 			v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("first"), w.listed("second")
 			before, restore := v.AllTags(), w.backUp()
 			testkit.Check(w.claim(first, v, vpc.Primary))
@@ -59,7 +59,7 @@ func TestAClaimThatARestoreLostIsTakenUp(t *testing.T) {
 }
 
 func TestClaimsThatWereSwappedSinceTheBackupFollowTheTags(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	here, there, a, b := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("a"), w.listed("b")
 	testkit.Check(w.claim(a, here, vpc.Primary))
 	testkit.Check(w.claim(b, there, vpc.Primary))
@@ -81,7 +81,7 @@ func TestSlotsThatChangedSinceTheBackupFollowTheTags(t *testing.T) {
 		"the primary came back as secondary": {false, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, _ := quietWorld(t)
+			w, _ := stoppedFixture(t)
 			v, blue, green := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("blue"), w.listedOnEKS("green")
 			before := v.AllTags()
 			testkit.Check(w.claim(blue, v, vpc.Primary))
@@ -115,7 +115,7 @@ func TestSlotsThatChangedSinceTheBackupFollowTheTags(t *testing.T) {
 }
 
 func TestAReadThatLagsUndoesNoPromotion(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, blue, green := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("blue"), w.listed("green")
 	testkit.Check(w.claim(blue, v, vpc.Primary))
 	testkit.Check(w.claim(green, v, vpc.Secondary))
@@ -126,7 +126,7 @@ func TestAReadThatLagsUndoesNoPromotion(t *testing.T) {
 }
 
 func TestATagThatNamesTheSecondaryAsPrimaryDoesNotEndAClaimThatStillHasItsMarks(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, blue, green := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("blue"), w.listed("green")
 	testkit.Check(w.claim(blue, v, vpc.Primary))
 	testkit.Check(w.claim(green, v, vpc.Secondary))
@@ -136,7 +136,7 @@ func TestATagThatNamesTheSecondaryAsPrimaryDoesNotEndAClaimThatStillHasItsMarks(
 }
 
 func TestTheLateSweepDoesNotFreeAVPCUnderAnHeirThatItCannotSee(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	v.AddKops("theirs-kops.k8s.local") // so the claim adds that name, which is no mark of theirs
 	testkit.Check(w.claim(c, v, vpc.Primary))
@@ -148,22 +148,22 @@ func TestTheLateSweepDoesNotFreeAVPCUnderAnHeirThatItCannotSee(t *testing.T) {
 }
 
 func TestTheLateSweepDoesNotFreeAVPCThatAnHeirWithNoMarksLeftStillLivesIn(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	v.AddKops("theirs-kops.k8s.local")
 	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "theirs"})
 	mark := vpc.TagWrite{Resources: []string{v.CallsGroup}, Tags: vpc.Tags{"kubernetes.io/cluster/theirs-kops.k8s.local": "shared"}}
-	testkit.Check(w.network.WriteTags(w.ctx(), fleet.Scope{}, mark))
+	testkit.Check(w.options.Cloud.WriteTags(w.ctx(), fleet.Scope{}, mark))
 	w.release(c)
 	mark.Delete = true // as Terraform does to a tag that it does not know
-	testkit.Check(w.network.WriteTags(w.ctx(), fleet.Scope{}, mark))
+	testkit.Check(w.options.Cloud.WriteTags(w.ctx(), fleet.Scope{}, mark))
 	w.later(vpc.TagLag, v)
 	requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
 }
 
 func TestTagsOnAnotherVPCDoNotEndAClaimThatStillHasSomeOfItsOwn(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, other, c := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.region.SetTags(v.ID, tags{"CloudClusterID": "none"})
@@ -174,7 +174,7 @@ func TestTagsOnAnotherVPCDoNotEndAClaimThatStillHasSomeOfItsOwn(t *testing.T) {
 }
 
 func TestAReleaseInTheBackupDoesNotSweepAwayALaterClaim(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.release(c)
@@ -187,7 +187,7 @@ func TestAReleaseInTheBackupDoesNotSweepAwayALaterClaim(t *testing.T) {
 }
 
 // crashImport has an import die at its first write of tags.
-func (w *world) crashImport(m *meddler, v *sandbox.VPC) fleet.Cluster {
+func (w *fixture) crashImport(m *hookedNetwork, v *sandbox.VPC) fleet.Cluster {
 	in := w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v)
 	m.write = func(vpc.TagWrite) error { panic("crash") }
 	requireError(w.t, safely.Run(func() error { _, err := w.clusters.Import(w.ctx(), admin, in); return err }), fault.Internal)
@@ -197,20 +197,20 @@ func (w *world) crashImport(m *meddler, v *sandbox.VPC) fleet.Cluster {
 }
 
 func TestAnImportThatACrashCutShortIsUndoneIfItsClaimThenFails(t *testing.T) {
-	for name, thwart := range map[string]func(*world, *sandbox.VPC){
-		"AWS denies every write": func(w *world, _ *sandbox.VPC) { w.aws.Deny("ec2:CreateTags", "ec2:DeleteTags") },
-		"the slot has been taken": func(w *world, v *sandbox.VPC) {
+	for name, thwart := range map[string]func(*fixture, *sandbox.VPC){
+		"AWS denies every write": func(w *fixture, _ *sandbox.VPC) { w.aws.Deny("ec2:CreateTags", "ec2:DeleteTags") },
+		"the slot has been taken": func(w *fixture, v *sandbox.VPC) {
 			w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, m := quietWorld(t)
+			w, m := stoppedFixture(t)
 			v := w.region.AddVPC(sandbox.VPCSpec{})
 			c := w.crashImport(m, v)
 			thwart(w, v)
 			want := v.AllTags()
 
-			_, _ = w.vpcs.work(w.ctx(), v.ID, nil) // what it says, it says to nobody
+			_, _ = w.vpcs.Reconcile(w.ctx(), v.ID) // what it says, it says to nobody
 			requireEqual(t, "clusters", len(testkit.Must(w.DB.ClusterIDs(w.ctx()))), 0)
 			claim, _ := w.later(vpc.TagLag, v).ClaimOf(c.ID)
 			requireEqual(t, "it is still being released", claim.State == vpc.Releasing, false)
@@ -220,16 +220,16 @@ func TestAnImportThatACrashCutShortIsUndoneIfItsClaimThenFails(t *testing.T) {
 }
 
 func TestAClusterThatWasPutToUseAfterSuchACrashLosesOnlyItsClaim(t *testing.T) {
-	for name, use := range map[string]func(*world, fleet.Cluster){
-		"a person has changed it": func(w *world, c fleet.Cluster) {
+	for name, use := range map[string]func(*fixture, fleet.Cluster){
+		"a person has changed it": func(w *fixture, c fleet.Cluster) {
 			w.configure(c.ID, func(s *fleet.Settings) { s.Utilities = []string{"shop"} })
 		},
-		"it manages another": func(w *world, c fleet.Cluster) {
+		"it manages another": func(w *fixture, c fleet.Cluster) {
 			w.list(fleet.Cluster{Name: "shop", Kind: fleet.CAPI, ManagementID: c.ID})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, m := quietWorld(t)
+			w, m := stoppedFixture(t)
 			v := w.region.AddVPC(sandbox.VPCSpec{})
 			c := w.crashImport(m, v)
 			use(w, c)
@@ -241,21 +241,20 @@ func TestAClusterThatWasPutToUseAfterSuchACrashLosesOnlyItsClaim(t *testing.T) {
 }
 
 func TestAShutdownUndoesNoImportThatIsBeingFinished(t *testing.T) {
-	w, m := quietWorld(t)
+	w, m := stoppedFixture(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	w.crashImport(m, v)
 	ctx, shutDown := context.WithCancel(w.ctx())
 	defer shutDown()
 	m.write = func(vpc.TagWrite) error { shutDown(); return nil }
-	_, err := w.vpcs.work(ctx, v.ID, nil)
+	_, err := w.vpcs.Reconcile(ctx, v.ID)
 	requireError(t, err, fault.Unavailable)
 	requireEqual(t, "its VPC", w.named("prod").VPCID, v.ID)
 }
 
 func TestAPromotionThatIsHalfMadeIsFinishedWithoutASurvey(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t, func(w *fixture) { w.options.VPCs.PromotionPoll = time.Millisecond })
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
-	w.vpcs.heirPoll = time.Millisecond
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.await("the first survey", func() bool { return len(testkit.Must(w.DB.Surveys(w.ctx()))) > 0 })
 	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "theirs"})
@@ -268,7 +267,7 @@ func TestAPromotionThatIsHalfMadeIsFinishedWithoutASurvey(t *testing.T) {
 }
 
 func TestARepairThatFailsNeverUndoesAnImport(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v)))
 	w.region.SetTags(v.ID, tags{"Available": "true"})
@@ -279,7 +278,7 @@ func TestARepairThatFailsNeverUndoesAnImport(t *testing.T) {
 }
 
 func TestARemovalAnswersWhileAWSHangsAndItsReleaseEndsAfterwards(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	testkit.Check(w.claim(c, v, vpc.Primary))
@@ -295,13 +294,13 @@ func TestARemovalAnswersWhileAWSHangsAndItsReleaseEndsAfterwards(t *testing.T) {
 }
 
 func TestTagsThatAreOnlyInTheBackupAreNotTakenUp(t *testing.T) {
-	w, _ := quietWorld(t)
+	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.aws.SetLag(time.Hour)
 	w.release(c) // whose last reading still names the cluster
 	w.backUp()()
 	w.aws.Deny("ec2:DescribeVpcs")
-	testkit.Check(w.vpcs.inventory(w.ctx()))
+	testkit.Check(w.vpcs.TakeInventory(w.ctx()))
 	requireEqual(t, "its VPC", w.named("prod").VPCID, "")
 }

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"fmt"
@@ -20,34 +20,36 @@ import (
 type tags = map[string]string
 
 // listed adds a cluster that nothing checks, for tests that only need someone to claim.
-func (w *world) listed(name string) fleet.Cluster {
+func (w *fixture) listed(name string) fleet.Cluster {
 	return w.list(fleet.Cluster{Name: name, Kind: fleet.External})
 }
 
-func (w *world) listedOnEKS(name string) fleet.Cluster {
+func (w *fixture) listedOnEKS(name string) fleet.Cluster {
 	return w.list(fleet.Cluster{Name: name, Kind: fleet.AmazonEKS, EKS: fleet.EKSCluster{Name: name}})
 }
 
-func (w *world) list(c fleet.Cluster) fleet.Cluster {
+func (w *fixture) list(c fleet.Cluster) fleet.Cluster {
 	c.ID, c.Report.Identity, c.CreatedAt = fleet.NewID(), c.Name, w.Now()
 	testkit.Check(w.DB.Update(w.ctx(), func(tx db.Tx) error { return tx.AddCluster(w.ctx(), c) }))
 	return c
 }
 
-func (w *world) claim(c fleet.Cluster, v *sandbox.VPC, slot vpc.Slot) error {
+func (w *fixture) claim(c fleet.Cluster, v *sandbox.VPC, slot vpc.Slot) error {
 	_, err := w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{VPCID: v.ID, Slot: slot})
 	return err
 }
 
-func (w *world) release(c fleet.Cluster) { testkit.Check(w.clusters.ReleaseVPC(w.ctx(), admin, c.ID)) }
+func (w *fixture) release(c fleet.Cluster) {
+	testkit.Check(w.clusters.ReleaseVPC(w.ctx(), admin, c.ID))
+}
 
-func (w *world) remove(id string) error {
+func (w *fixture) remove(id string) error {
 	_, err := w.clusters.Remove(w.ctx(), admin, id)
 	return err
 }
 
 // awaitVPC has the inventory taken, and waits for a VPC to be as wanted.
-func (w *world) awaitVPC(simulated *sandbox.VPC, what string, done func(vpc.VPC) bool) (v vpc.VPC) {
+func (w *fixture) awaitVPC(simulated *sandbox.VPC, what string, done func(vpc.VPC) bool) (v vpc.VPC) {
 	w.t.Helper()
 	w.vpcs.Refresh()
 	w.await(simulated.ID+" to be "+what, func() bool {
@@ -58,19 +60,19 @@ func (w *world) awaitVPC(simulated *sandbox.VPC, what string, done func(vpc.VPC)
 	return v
 }
 
-func (w *world) awaitVPCState(simulated *sandbox.VPC, state vpc.State) vpc.VPC {
+func (w *fixture) awaitVPCState(simulated *sandbox.VPC, state vpc.State) vpc.VPC {
 	w.t.Helper()
 	return w.awaitVPC(simulated, string(state), func(v vpc.VPC) bool { return v.State() == state })
 }
 
-func (w *world) calls(actions ...string) int {
+func (w *fixture) calls(actions ...string) int {
 	return len(slices.DeleteFunc(w.aws.Calls(), func(c sandbox.Call) bool { return !slices.Contains(actions, c.Action) }))
 }
 
-func (w *world) tagWrites() int { return w.calls("ec2:CreateTags", "ec2:DeleteTags") }
+func (w *fixture) tagWrites() int { return w.calls("ec2:CreateTags", "ec2:DeleteTags") }
 
 // onWrite settles the fate of the n-th write of tags from now, and lets all other calls be.
-func (w *world) onWrite(n int, decide func() sandbox.Fate) {
+func (w *fixture) onWrite(n int, decide func() sandbox.Fate) {
 	var mu sync.Mutex
 	w.aws.Intercept(func(c sandbox.Call) sandbox.Fate {
 		mu.Lock()
@@ -106,7 +108,7 @@ func TestAClaimSpeaksTheTagProtocolAndItsReleaseUndoesExactlyThat(t *testing.T) 
 		"no secondary and no owner tag": {Tags: tags{"Available": "true", "CloudClusterID": "none"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newFixture(t)
 			v, c := w.region.AddVPC(spec), w.listed("prod")
 			w.region.SetTags(v.PublicSubnets[1], tags{"SubnetType": "Utility", "kubernetes.io/cluster/theirs": "shared"})
 			before := v.AllTags()
@@ -127,7 +129,7 @@ func TestAClaimSpeaksTheTagProtocolAndItsReleaseUndoesExactlyThat(t *testing.T) 
 }
 
 func TestFiftyRacingClaimsHaveOneWinner(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	w.aws.SetLag(time.Hour) // every racer reads that it is free
 	var racers sync.WaitGroup
@@ -148,7 +150,7 @@ func TestFiftyRacingClaimsHaveOneWinner(t *testing.T) {
 }
 
 func TestRacersForAnyVPCEachGetTheirOwn(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.aws.SetLag(time.Hour)
 	var racers sync.WaitGroup
 	got, start := make([]string, 4), make(chan struct{})
@@ -170,7 +172,7 @@ func TestRacersForAnyVPCEachGetTheirOwn(t *testing.T) {
 }
 
 func TestARepeatedClaimChangesNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v, other, c := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	writes, audited := w.tagWrites(), testkit.Must(w.DB.Audit(w.ctx(), fleet.Query{Kind: "vpc"})).Total
@@ -184,7 +186,7 @@ func TestARepeatedClaimChangesNothing(t *testing.T) {
 }
 
 func TestASecondaryIsOnlyMadeWhenAskedAndIsPromotedWhenThePrimaryGoes(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("first"), w.listed("second")
 	before := v.AllTags()
 	requireError(t, w.claim(second, v, vpc.Secondary), fault.Conflict, "no primary")
@@ -205,7 +207,7 @@ func TestASecondaryIsOnlyMadeWhenAskedAndIsPromotedWhenThePrimaryGoes(t *testing
 }
 
 func TestAnotherProvisionersClaimIsShownAndRespected(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs", "CloudClusterOwner": "them"})
 	requireError(t, w.claim(c, v, vpc.Primary), fault.Conflict, "cluster theirs of another provisioner")
@@ -224,7 +226,7 @@ func TestAnotherProvisionersClaimIsShownAndRespected(t *testing.T) {
 }
 
 func TestAStrangersNameOnACallsGroupIsNeitherReplacedNorRemoved(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	w.region.SetTags(v.CallsGroup, tags{"KubernetesCluster": "theirs"})
 	testkit.Check(w.claim(c, v, vpc.Primary))
@@ -233,7 +235,7 @@ func TestAStrangersNameOnACallsGroupIsNeitherReplacedNorRemoved(t *testing.T) {
 }
 
 func TestAClaimThatAnotherProvisionerOverwritesAtOnceIsGivenUp(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	theirs := tags{"Available": "false", "CloudClusterID": "theirs", "CloudClusterOwner": "them"}
 	w.region.SetTags(v.ID, theirs)
@@ -247,7 +249,7 @@ func TestAClaimThatAnotherProvisionerOverwritesAtOnceIsGivenUp(t *testing.T) {
 }
 
 func TestAVPCThatCannotBeHadIsNamedWithTheCause(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	c := w.listed("prod")
 	untagged := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "true"}})
 	requireError(t, w.claim(c, untagged, vpc.Primary), fault.Invalid, untagged.ID, "CloudClusterID=none")
@@ -267,7 +269,7 @@ func TestAVPCThatCannotBeHadIsNamedWithTheCause(t *testing.T) {
 }
 
 func TestKopsNeverGetsAVPCWhereEKSLives(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	c := w.listed("legacy")
 	claim := func(id string) (fleet.Cluster, error) {
 		return w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{VPCID: id, Slot: vpc.Primary, ClusterType: vpc.Kops})
@@ -305,7 +307,7 @@ func TestAClaimThatFailsAtAnyWriteIsUndone(t *testing.T) {
 	for _, fate := range []sandbox.Fate{sandbox.Fail, sandbox.LoseReply} {
 		for n := 1; n <= 3; n++ {
 			t.Run(fmt.Sprintf("fate %d of write %d", fate, n), func(t *testing.T) {
-				w := newWorld(t)
+				w := newFixture(t)
 				v := w.region.AddVPC(sandbox.VPCSpec{})
 				before := v.AllTags()
 				w.aws.SetLag(time.Hour)
@@ -319,7 +321,7 @@ func TestAClaimThatFailsAtAnyWriteIsUndone(t *testing.T) {
 }
 
 func TestTheIntentToClaimOrReleaseIsStoredBeforeAnyTagIsWritten(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	seen := make(chan vpc.ClaimState, 2)
 	peek := func() sandbox.Fate {
@@ -336,7 +338,7 @@ func TestTheIntentToClaimOrReleaseIsStoredBeforeAnyTagIsWritten(t *testing.T) {
 }
 
 func TestAReleaseThatAWSRefusesIsFinishedAfterARestart(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
 	before := v.AllTags()
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, v)))
@@ -360,7 +362,7 @@ func TestAReleaseThatAWSRefusesIsFinishedAfterARestart(t *testing.T) {
 }
 
 func TestAWriteThatLandsAfterItsReleaseIsSweptAway(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	testkit.Check(w.claim(c, v, vpc.Primary))
@@ -373,7 +375,7 @@ func TestAWriteThatLandsAfterItsReleaseIsSweptAway(t *testing.T) {
 }
 
 func TestADiscoveredClusterReleasesItsVPCOnlyWithItsOwnRemoval(t *testing.T) {
-	w := newWorld(t).requestSmall()
+	w := newFixture(t).requestSmall()
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	testkit.Check(w.claim(w.named("prod"), v, vpc.Primary))
 	requireError(t, w.remove(w.named("mgmt-prod").ID), fault.Conflict, "active upgrade")

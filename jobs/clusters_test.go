@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/jobs/clusters"
 )
 
 func requireError(t testing.TB, err error, code fault.Code, words ...string) {
@@ -24,7 +25,7 @@ func requireError(t testing.TB, err error, code fault.Code, words ...string) {
 }
 
 func TestImportDiscoveryAndChecksOnlyRead(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	management := w.sandbox.AddManagement("mgmt", "v1beta1")
 	prod := management.AddCluster(smallCluster("prod"))
 	w.imported(management.Server)
@@ -37,7 +38,7 @@ func TestImportDiscoveryAndChecksOnlyRead(t *testing.T) {
 }
 
 func TestAClusterAddedLaterAppearsAndANamesakeIsQualified(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	for _, name := range []string{"east", "west"} {
 		management := w.sandbox.AddManagement(name, "v1beta2")
 		w.imported(management.Server)
@@ -48,18 +49,18 @@ func TestAClusterAddedLaterAppearsAndANamesakeIsQualified(t *testing.T) {
 }
 
 func TestAClusterThatIsAlreadyKnownIsNotImported(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	for server, first := range map[*sandbox.Server]string{v.management.Server: "mgmt-prod", v.cluster.Server: "as prod"} {
-		_, err := v.clusters.Import(v.ctx(), admin, Import{Name: "again", Kubeconfig: server.Kubeconfig()})
+		_, err := v.clusters.Import(v.ctx(), admin, clusters.Import{Name: "again", Kubeconfig: server.Kubeconfig()})
 		requireError(t, err, fault.Conflict, first)
 	}
 }
 
 func TestAnImportThatCannotConnectStoresNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	server := w.sandbox.AddStandalone("edge", oldVersion, 1)
 	server.SetFault(sandbox.Down)
-	_, err := w.clusters.Import(w.ctx(), admin, Import{Name: "edge", Kubeconfig: server.Kubeconfig()})
+	_, err := w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "edge", Kubeconfig: server.Kubeconfig()})
 	requireError(t, err, fault.Invalid, "503")
 	if ids := testkit.Must(w.DB.ClusterIDs(w.ctx())); len(ids) > 0 {
 		t.Errorf("stored %v", ids)
@@ -67,8 +68,8 @@ func TestAnImportThatCannotConnectStoresNothing(t *testing.T) {
 }
 
 func TestMoreHungClustersThanSlotsDelayNoOther(t *testing.T) {
-	w := newWorld(t, func(w *world) { w.options.Timeout = 2 * patience })
-	for i := range checkSlots + 1 {
+	w := newFixture(t, func(w *fixture) { w.options.Clusters.Timeout = 2 * waitTimeout })
+	for i := range clusters.MaxProbes + 1 {
 		server := w.sandbox.AddStandalone(fmt.Sprint("hung-", i), oldVersion, 1)
 		c := w.imported(server)
 		server.SetFault(sandbox.Hang)
@@ -82,7 +83,7 @@ func TestMoreHungClustersThanSlotsDelayNoOther(t *testing.T) {
 }
 
 func TestRemovalWaitsForAnUpgradeAndThenTakesTheClustersWithNoHistoryToo(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.management.AddCluster(smallCluster("scratch"))
 	v.awaitCluster("scratch", fleet.Stable)
 	management := v.named("mgmt-prod")
@@ -96,16 +97,16 @@ func TestRemovalWaitsForAnUpgradeAndThenTakesTheClustersWithNoHistoryToo(t *test
 }
 
 func TestAnUpgradeFailsWhenItsClusterIsDeleted(t *testing.T) {
-	v := newWorld(t).requestSmall()
-	v.stop()
-	testkit.Check(v.clusters.discovered(v.ctx(), v.named("mgmt-prod").ID, fleet.Listing{Complete: true}))
+	v := newFixture(t).requestSmall()
+	v.cluster.Orphan()
+	v.awaitCluster("prod", fleet.Missing)
 	if u := v.upgrade(); u.State != fleet.Failed || !strings.Contains(u.Status, "no longer in mgmt-prod") {
 		t.Errorf("the upgrade is %s: %s", u.State, u.Status)
 	}
 }
 
 func TestAnUnreachableClusterGetsNoPlan(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.decide(fleet.Cancel)
 	v.cluster.SetFault(sandbox.Down)
 	testkit.Must(v.clusters.Refresh(v.ctx(), v.named("prod").ID))

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
+	"slipway/jobs/clusters"
 )
 
 // story is something that people see through to its end. What gets no answer, they ask for again.
@@ -26,16 +27,16 @@ type ending struct {
 	Effects []string // on clusters and on AWS
 }
 
-var stories = map[string]func(*world) story{
-	"Cluster API with new images": func(w *world) story { return upgradeStory(w, prod(pinsImage), withImage("ami-"+newVersion)) },
-	"ClusterClass":                func(w *world) story { return upgradeStory(w, prod(fromClass), fleet.Request{}) },
-	"external etcd": func(w *world) story {
+var stories = map[string]func(*fixture) story{
+	"Cluster API with new images": func(w *fixture) story { return upgradeStory(w, prod(pinsImage), withImage("ami-"+newVersion)) },
+	"ClusterClass":                func(w *fixture) story { return upgradeStory(w, prod(fromClass), fleet.Request{}) },
+	"external etcd": func(w *fixture) story {
 		return upgradeStory(w, prod(managedEtcd), fleet.Request{Options: fleet.Options{EtcdVersion: "3.5.24"}})
 	},
-	"EKS Anywhere": func(w *world) story { return upgradeStory(w, prod(onVSphere), withImage("ubuntu-kube-"+newVersion)) },
+	"EKS Anywhere": func(w *fixture) story { return upgradeStory(w, prod(onVSphere), withImage("ubuntu-kube-"+newVersion)) },
 	"EKS":          eksStory,
-	"EKS with stale insights and an add-on that goes first": func(w *world) story { return untidyEKSStory(w, nil) },
-	"EKS under Terraform":                                   func(w *world) story { return untidyEKSStory(w, inTerraform) },
+	"EKS with stale insights and an add-on that goes first": func(w *fixture) story { return untidyEKSStory(w, nil) },
+	"EKS under Terraform":                                   func(w *fixture) story { return untidyEKSStory(w, inTerraform) },
 	"a claim":                                               claimStory,
 	"an import that claims, and its removal":                importStory,
 	"an import whose claim is refused":                      refusedImportStory,
@@ -44,7 +45,7 @@ var stories = map[string]func(*world) story{
 }
 
 // seeThrough requests an upgrade and approves it, and reports whether it has succeeded.
-func (w *world) seeThrough(request func() (fleet.Upgrade, error)) bool {
+func (w *fixture) seeThrough(request func() (fleet.Upgrade, error)) bool {
 	all := testkit.Must(w.DB.Upgrades(w.ctx(), fleet.Query{})).Items
 	if len(all) == 0 {
 		_, _ = request()
@@ -85,7 +86,7 @@ var copyHash = regexp.MustCompile(`-[0-9a-f]{6}\b`)
 // withoutHash takes from a template's copy the part of its name that differs from run to run.
 func withoutHash(name string) string { return copyHash.ReplaceAllString(name, "") }
 
-func upgradeStory(w *world, spec sandbox.ClusterSpec, request fleet.Request) story {
+func upgradeStory(w *fixture, spec sandbox.ClusterSpec, request fleet.Request) story {
 	v := w.discover("v1beta2", spec)
 	return story{
 		func() bool { return w.seeThrough(func() (fleet.Upgrade, error) { return v.try(request) }) },
@@ -93,7 +94,7 @@ func upgradeStory(w *world, spec sandbox.ClusterSpec, request fleet.Request) sto
 	}
 }
 
-func eksStory(w *world) story {
+func eksStory(w *fixture) story {
 	f := w.importEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
 	return story{
 		func() bool {
@@ -104,7 +105,7 @@ func eksStory(w *world) story {
 }
 
 // untidyEKSStory has a person make each change that a tool owns, once it is asked for.
-func untidyEKSStory(w *world, tags map[string]string) story {
+func untidyEKSStory(w *fixture, tags map[string]string) story {
 	f := w.importEKS(tagged(withOldDNS(), tags))
 	f.eks.AgeInsights(20 * time.Hour)
 	applied := map[int]bool{}
@@ -121,25 +122,25 @@ func untidyEKSStory(w *world, tags map[string]string) story {
 	}}
 }
 
-func claimStory(w *world) story {
+func claimStory(w *fixture) story {
 	network, c := w.region.AddVPC(sandbox.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
 	return vpcStory(w, network,
 		func(r vpc.ClaimRequest) { _, _ = w.clusters.ClaimVPC(w.ctx(), admin, c.ID, r) },
 		func(id string) { _ = w.clusters.ReleaseVPC(w.ctx(), admin, id) })
 }
 
-func importStory(w *world) story {
+func importStory(w *fixture) story {
 	network, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
 	network.AddKops("lodger") // so that real names are written too
 	return vpcStory(w, network,
 		func(r vpc.ClaimRequest) {
-			_, _ = w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Kubeconfig: server.Kubeconfig(), Claim: &r})
+			_, _ = w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Kubeconfig: server.Kubeconfig(), Claim: &r})
 		},
 		func(id string) { _ = w.remove(id) })
 }
 
 // refusedImportStory ends with nothing left, though nobody asks again once the import has been stored.
-func refusedImportStory(w *world) story {
+func refusedImportStory(w *fixture) story {
 	vpc, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
 	vpc.AddKops("lodger")
 	full := tags{}
@@ -158,7 +159,7 @@ func refusedImportStory(w *world) story {
 	}}
 }
 
-func promotionStory(w *world) story {
+func promotionStory(w *fixture) story {
 	network, c := w.region.AddVPC(sandbox.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
 	testkit.Check(w.claim(c, network, vpc.Primary))
 	w.region.SetTags(network.ID, tags{"CloudSecondaryClusterID": "theirs"})
@@ -170,7 +171,7 @@ func promotionStory(w *world) story {
 }
 
 // vpcStory has the cluster prod take a VPC, and give it back.
-func vpcStory(w *world, network *sandbox.VPC, take func(vpc.ClaimRequest), giveBack func(clusterID string)) story {
+func vpcStory(w *fixture, network *sandbox.VPC, take func(vpc.ClaimRequest), giveBack func(clusterID string)) story {
 	var id string
 	var stages []string // the tags once it is claimed, and once it is released
 	keep := func() {
@@ -198,7 +199,7 @@ func vpcStory(w *world, network *sandbox.VPC, take func(vpc.ClaimRequest), giveB
 	}, func() ending { return ending{trailOf(w.DB.Reader), stages} }}
 }
 
-func rolloutStory(w *world) story {
+func rolloutStory(w *fixture) story {
 	c := w.gather(in("first", "canary"), in("second", "shop"))
 	return story{func() bool {
 		all := testkit.Must(w.DB.Rollouts(w.ctx(), fleet.Query{})).Items

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"context"
@@ -105,16 +105,16 @@ func (s *saboteur) locked(do func()) {
 	do()
 }
 
-func (s *saboteur) run(t *testing.T, tell func(*world) story) (end ending) {
+func (s *saboteur) run(t *testing.T, tell func(*fixture) story) (end ending) {
 	t.Run("run", func(t *testing.T) {
-		w := openWorld(t, hasCatalog, silent)
+		w := openFixture(t, hasCatalog, silent)
 		story := tell(w)
 		s.writes, s.dead = nil, false
 		w.DB.AroundCommit(func(pending db.Reader, commit func() error) error { return s.commit(w, pending, commit) })
 		w.sandbox.SetWire(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 			s.carry(w, reply, r, serve)
 		})
-		if !testkit.Eventually(patience, func() bool { s.revive(w); return story.goOn() }) {
+		if !testkit.Eventually(waitTimeout, func() bool { s.revive(w); return story.goOn() }) {
 			t.Fatalf("it never ended; the trail is %q", trailOf(w.DB.Reader))
 		}
 		w.stop()
@@ -126,9 +126,9 @@ func (s *saboteur) run(t *testing.T, tell func(*world) story) (end ending) {
 	return end
 }
 
-func silent(w *world) { w.Log = slog.New(slog.DiscardHandler) }
+func silent(w *fixture) { w.Log = slog.New(slog.DiscardHandler) }
 
-func (s *saboteur) revive(w *world) {
+func (s *saboteur) revive(w *fixture) {
 	var dead bool
 	if s.locked(func() { dead = s.dead }); dead {
 		w.stop()
@@ -137,7 +137,7 @@ func (s *saboteur) revive(w *world) {
 	}
 }
 
-func (s *saboteur) carry(w *world, reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+func (s *saboteur) carry(w *fixture, reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 	if !r.Writes {
 		serve(reply)
 		return
@@ -174,14 +174,14 @@ func replay(reply http.ResponseWriter, answer *httptest.ResponseRecorder) {
 }
 
 // intended reports whether the database says that some write is due.
-func intended(w *world) bool {
+func intended(w *fixture) bool {
 	ctx := context.Background()
 	return len(testkit.Must(w.DB.UnsettledVPCs(ctx))) > 0 || slices.ContainsFunc(testkit.Must(w.DB.StartedUpgrades(ctx)), func(u fleet.Upgrade) bool {
 		return u.Progress[u.Current()].Write == fleet.WriteIntended
 	})
 }
 
-func (s *saboteur) commit(w *world, pending db.Reader, commit func() error) error {
+func (s *saboteur) commit(w *fixture, pending db.Reader, commit func() error) error {
 	stored, after := trailOf(w.DB.Reader), trailOf(pending)
 	point, audited := "commit of "+placeIn(after), len(after) > len(stored)
 	if !audited {

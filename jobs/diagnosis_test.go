@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"slices"
@@ -9,13 +9,14 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/jobs/upgrades"
 )
 
-// looksOften is for the causes that no watch covers, and for a clock that has been moved.
-func looksOften(w *world) { w.resync = 50 * time.Millisecond }
+// resyncsOften is for the causes that no watch covers, and for a clock that has been moved.
+func resyncsOften(w *fixture) { w.options.Upgrades.Resync = 50 * time.Millisecond }
 
 // awaitDiagnosis returns once the status names the cause in those words.
-func (v voyage) awaitDiagnosis(cause fleet.Cause, words string) (fleet.Diagnosis, fleet.Upgrade) {
+func (v upgradeFixture) awaitDiagnosis(cause fleet.Cause, words string) (fleet.Diagnosis, fleet.Upgrade) {
 	v.t.Helper()
 	u := v.awaitUpgrade("the diagnosis "+string(cause), func(u fleet.Upgrade) bool {
 		found := u.Progress[u.Current()].Diagnoses
@@ -28,7 +29,7 @@ func (v voyage) awaitDiagnosis(cause fleet.Cause, words string) (fleet.Diagnosis
 	return d, u
 }
 
-func (v voyage) requireOnTile(u fleet.Upgrade, machine, words string) {
+func (v upgradeFixture) requireOnTile(u fleet.Upgrade, machine, words string) {
 	v.t.Helper()
 	tiles := u.Progress[u.Current()].Machines
 	if !slices.ContainsFunc(tiles, func(m fleet.Machine) bool { return m.Name == machine && strings.Contains(m.Detail, words) }) {
@@ -60,7 +61,7 @@ func TestEachCauseIsNamedAndTheUpgradeFinishesOnceItIsGone(t *testing.T) {
 			t.Run(string(c.cause), func(t *testing.T) {
 				spec := smallCluster("prod")
 				spec.ControlPlane, spec.Workers[0].Replicas = 1, 1
-				v := newWorld(t, looksOften).request(apiVersion, spec, fleet.Request{})
+				v := newFixture(t, resyncsOften).request(apiVersion, spec, fleet.Request{})
 				v.approveWithTrouble(c.step, func() { c.set(v.cluster, true) })
 
 				d, u := v.awaitDiagnosis(c.cause, c.words)
@@ -77,7 +78,7 @@ func TestEachCauseIsNamedAndTheUpgradeFinishesOnceItIsGone(t *testing.T) {
 
 func TestAnImageWithTheWrongKubeletIsNamed(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newWorld(t).request(apiVersion, prod(pinsImage), withImage("ami-v1.33.9"))
+		v := newFixture(t).request(apiVersion, prod(pinsImage), withImage("ami-v1.33.9"))
 		v.override()
 		v.decide(fleet.Approve)
 		d, u := v.awaitDiagnosis(fleet.CauseKubelet, "runs kubelet v1.33.9 instead of "+newVersion)
@@ -88,7 +89,7 @@ func TestAnImageWithTheWrongKubeletIsNamed(t *testing.T) {
 
 func TestAControllerThatIsIdleOrPausedIsNamed(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newWorld(t).request(apiVersion, smallCluster("prod"), fleet.Request{})
+		v := newFixture(t).request(apiVersion, smallCluster("prod"), fleet.Request{})
 		v.startFrozen()
 		v.awaitDiagnosis(fleet.CauseUnobserved, "prod-cp has not yet observed generation")
 		v.set(kindControlPlane, "prod-cp", pauseField, "true")
@@ -106,14 +107,14 @@ func TestAControllerThatIsIdleOrPausedIsNamed(t *testing.T) {
 }
 
 func TestAnOwnerThatHasNotPassedTheChangeOnIsNamed(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(fromClass), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(fromClass), fleet.Request{})
 	v.cluster.Freeze(true)
 	v.decide(fleet.Approve)
 	v.awaitDiagnosis(fleet.CauseUnobserved, "the topology controller has yet to pass")
 }
 
 func TestAnOutageAndARejectedCredentialAreToldApart(t *testing.T) {
-	v := newWorld(t, looksOften).requestSmall()
+	v := newFixture(t, resyncsOften).requestSmall()
 	v.startFrozen()
 	v.management.SetFault(sandbox.Down)
 	d, _ := v.awaitDiagnosis(fleet.CauseOutage, "503")
@@ -130,7 +131,7 @@ func TestAnOutageAndARejectedCredentialAreToldApart(t *testing.T) {
 }
 
 func TestADiagnosisThatLacksPermissionSaysSoAndLeavesTheGatesReason(t *testing.T) {
-	v := newWorld(t, looksOften).requestSmall()
+	v := newFixture(t, resyncsOften).requestSmall()
 	v.approveWithTrouble("Roll prod-general", func() {
 		v.cluster.BlockDrain(true)
 		v.cluster.Forbid("pods")
@@ -140,15 +141,15 @@ func TestADiagnosisThatLacksPermissionSaysSoAndLeavesTheGatesReason(t *testing.T
 }
 
 // stall returns an upgrade that a budget has held for too long.
-func stall(t *testing.T) voyage {
+func stall(t *testing.T) upgradeFixture {
 	t.Helper()
-	v := newWorld(t, looksOften).requestSmall()
+	v := newFixture(t, resyncsOften).requestSmall()
 	v.approveWithTrouble("Roll prod-general", func() { v.cluster.BlockDrain(true) })
 	v.awaitDiagnosis(fleet.CauseDrain, "shop/web")
 	v.await("a stall", func() bool {
 		stalled := new(v.upgrade()).Stalled()
 		if !stalled {
-			v.skew.Add(int64(DefaultStallAfter))
+			v.skew.Add(int64(upgrades.DefaultStallAfter))
 		}
 		return stalled
 	})
@@ -176,11 +177,11 @@ func TestAStalledUpgradeCanBePaused(t *testing.T) {
 }
 
 func TestALongOutageIsAStall(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.management.SetFault(sandbox.Down)
 	v.decide(fleet.Approve)
 	v.awaitStatus("can be read again")
-	v.skew.Store(int64(DefaultStallAfter))
+	v.skew.Store(int64(upgrades.DefaultStallAfter))
 	v.awaitState(fleet.NeedsAttention)
 	v.management.SetFault(sandbox.Healthy)
 	v.await("the stall to end", func() bool { return v.upgrade().State != fleet.NeedsAttention })
@@ -188,10 +189,10 @@ func TestALongOutageIsAStall(t *testing.T) {
 }
 
 func TestAWaitForACommitIsNoStall(t *testing.T) {
-	v := newWorld(t, looksOften).request("v1beta2", prod(inGit), fleet.Request{})
+	v := newFixture(t, resyncsOften).request("v1beta2", prod(inGit), fleet.Request{})
 	v.decide(fleet.Approve)
 	v.awaitStatus("Waiting for you to commit")
-	v.skew.Store(int64(2 * DefaultStallAfter))
+	v.skew.Store(int64(2 * upgrades.DefaultStallAfter))
 	later := v.Now()
 	v.awaitUpgrade("another look", func(u fleet.Upgrade) bool { return u.ObservedAt.After(later) })
 	v.requireTold(0, "upgrade.stall")

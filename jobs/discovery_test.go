@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"net/http"
@@ -31,7 +31,7 @@ func TestAnObjectThatCannotBeDecodedAffectsOnlyItsOwnCluster(t *testing.T) {
 		`/machinedeployments`: "MachineDeployment", `/machinesets`: "MachineSet", `/machines\b`: "Machine",
 	} {
 		t.Run(path, func(t *testing.T) {
-			v := newWorld(t).discover("v1beta2", prod(onVSphere, managedEtcd))
+			v := newFixture(t).discover("v1beta2", prod(onVSphere, managedEtcd))
 			before, spoiled := v.named("prod"), regexp.MustCompile(path)
 			v.sandbox.SetWire(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 				if spoiled.MatchString(r.URL.Path) {
@@ -49,9 +49,9 @@ func TestAnObjectThatCannotBeDecodedAffectsOnlyItsOwnCluster(t *testing.T) {
 			_, err := v.try(newVSphereImage)
 			requireWords(t, fault.MessageOf(err), "unexpected shape")
 
-			dev := voyage{world: v.world, management: v.management, cluster: v.management.AddCluster(smallCluster("dev"))}
+			dev := upgradeFixture{fixture: v.fixture, management: v.management, cluster: v.management.AddCluster(smallCluster("dev"))}
 			requireEqual(t, "the warnings of dev", len(discoveryWarnings(v.awaitCluster("dev", fleet.Stable))), 0)
-			dev.ask(fleet.Request{})
+			dev.submit(fleet.Request{})
 
 			v.sandbox.SetWire(func(w http.ResponseWriter, _ sandbox.Request, serve func(http.ResponseWriter)) { serve(w) })
 			v.restart()
@@ -64,7 +64,7 @@ func TestWhatABrokenWatchSaidShowsItsAgeAndAWarning(t *testing.T) {
 	t.Parallel()
 	for words, status := range map[string]int{"verb watch": http.StatusForbidden, "answered 500": http.StatusInternalServerError} {
 		t.Run(words, func(t *testing.T) {
-			v := newWorld(t).discover("v1beta2", prod())
+			v := newFixture(t).discover("v1beta2", prod())
 			var broken atomic.Bool
 			v.sandbox.SetWire(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 				if broken.Load() && r.URL.Query().Has("watch") && r.Name == "GET machines" {
@@ -91,7 +91,7 @@ func TestWhatABrokenWatchSaidShowsItsAgeAndAWarning(t *testing.T) {
 }
 
 func TestAListingThatIsNotCompleteLosesNoCluster(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod())
+	v := newFixture(t).discover("v1beta2", prod())
 	v.management.Forbid("machines")
 	management := v.named("mgmt-prod")
 	testkit.Must(v.clusters.Refresh(v.ctx(), management.ID))

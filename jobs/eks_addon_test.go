@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"fmt"
@@ -16,34 +16,34 @@ func addonVersions(name, version string) fleet.Options {
 	return fleet.Options{AddonVersions: map[string]string{name: version}}
 }
 
-func (w *world) withAddon(addon sandbox.EKSAddon, releases ...sandbox.AddonVersion) flight {
+func (w *fixture) withAddon(addon sandbox.EKSAddon, releases ...sandbox.AddonVersion) eksFixture {
 	w.aws.SetAddonVersions(addon.Name, releases...)
 	return w.importEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{addon}})
 }
 
 // As reported in ministryofjustice/analytical-platform#9786, where an upgrade took an add-on to its next major.
 func TestAnAddonCrossesAMajorOnlyWhenItIsAskedTo(t *testing.T) {
-	f := newWorld(t).withAddon(sandbox.EKSAddon{Name: watcher}, release("v4.8.0-eksbuild.1", "1.33*", "1.34"), release("v5.0.0-eksbuild.1", "1.33", "1.34*"))
-	f = f.ask("1.34", fleet.Options{})
+	f := newFixture(t).withAddon(sandbox.EKSAddon{Name: watcher}, release("v4.8.0-eksbuild.1", "1.33*", "1.34"), release("v5.0.0-eksbuild.1", "1.33", "1.34*"))
+	f = f.submit("1.34", fleet.Options{})
 	requireEqual(t, "the finding", f.finding(fleet.CauseAddon, fleet.Pass), "Every EKS-managed add-on supports v1.34: ")
 	f.decide(fleet.Approve)
 	f.requireSuccess(bothUpdates...)
 
-	f = f.ask("1.34", addonVersions(" Amazon-CloudWatch-Observability", " 5.0.0\r\n"))
+	f = f.submit("1.34", addonVersions(" Amazon-CloudWatch-Observability", " 5.0.0\r\n"))
 	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, ""), "to v5.0.0-eksbuild.1, which is another major version")
 	f.decide(fleet.Approve)
 	f.requireSuccess("1.34", "general 1.34", watcher+" v5.0.0-eksbuild.1")
 }
 
 func TestARequestPinsOrKeepsEachAddon(t *testing.T) {
-	f := newWorld(t).importEKS(sandbox.EKSSpec{Groups: oneGroup})
-	f = f.ask("1.34", fleet.Options{AddonVersions: map[string]string{"vpc-cni": "V1.20.1-eksbuild.3", "coredns": "Keep", "kube-proxy": ""}})
+	f := newFixture(t).importEKS(sandbox.EKSSpec{Groups: oneGroup})
+	f = f.submit("1.34", fleet.Options{AddonVersions: map[string]string{"vpc-cni": "V1.20.1-eksbuild.3", "coredns": "Keep", "kube-proxy": ""}})
 	f.decide(fleet.Approve)
 	f.requireSuccess("1.34", "vpc-cni v1.20.1-eksbuild.3", "kube-proxy v1.34.0-eksbuild.2", "general 1.34")
 }
 
 func TestAnUnknownAddonOrVersionIsRefusedByName(t *testing.T) {
-	f := newWorld(t).importEKS(sandbox.EKSSpec{Addons: []sandbox.EKSAddon{{Name: "coredns", Version: newDNS}, {Name: "kube-proxy"}}})
+	f := newFixture(t).importEKS(sandbox.EKSSpec{Addons: []sandbox.EKSAddon{{Name: "coredns", Version: newDNS}, {Name: "kube-proxy"}}})
 	for _, test := range []struct{ addon, version, words string }{
 		{"core-dns", "keep", `no EKS-managed add-on named "core-dns": it has coredns and kube-proxy`},
 		{"coredns", "latest", `no version "latest" of coredns for v1.34: its newest are v1.12.1-eksbuild.2, `},
@@ -57,19 +57,19 @@ func TestAnUnknownAddonOrVersionIsRefusedByName(t *testing.T) {
 }
 
 func TestKeepingAnAddonThatDoesNotSupportTheTargetBlocks(t *testing.T) {
-	f := newWorld(t).importEKS(withOldDNS()).ask("1.34", addonVersions("coredns", "keep"))
+	f := newFixture(t).importEKS(withOldDNS()).submit("1.34", addonVersions("coredns", "keep"))
 	requireWords(t, f.finding(fleet.CauseAddon, fleet.Blocker), "Addon coredns: the plan leaves it at "+oldDNS)
 }
 
 func TestAnAddonThatWouldBreakMovesBeforeTheControlPlane(t *testing.T) {
-	f := newWorld(t).requestEKS(withOldDNS())
+	f := newFixture(t).requestEKS(withOldDNS())
 	f.finding(fleet.CauseAddon, fleet.Pass)
 	f.decide(fleet.Approve)
 	f.requireSuccess("coredns "+newDNS, "1.34", "general 1.34")
 }
 
 func TestPreflightRunsAgainBetweenAnEarlyAddonAndTheControlPlane(t *testing.T) {
-	f := newWorld(t).requestEKS(withOldDNS())
+	f := newFixture(t).requestEKS(withOldDNS())
 	f.before("Addon", func() { f.eks.SetGroupStatus("general", "DEGRADED") })
 	f.decide(fleet.Approve)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "Preflight blocks the control plane", "Nodegroup general: DEGRADED")
@@ -81,9 +81,9 @@ func TestPreflightRunsAgainBetweenAnEarlyAddonAndTheControlPlane(t *testing.T) {
 func TestAConfigurationThatTheNewVersionRefusesBlocksBeforeTheControlPlane(t *testing.T) {
 	next := release("v1.1.0", "1.34*")
 	next.Settings = []string{"agent"}
-	f := newWorld(t).withAddon(sandbox.EKSAddon{Name: watcher, Configuration: "agent: {}\napiKey: hunter2"}, release("v1.0.0", "1.33*", "1.34"), next)
+	f := newFixture(t).withAddon(sandbox.EKSAddon{Name: watcher, Configuration: "agent: {}\napiKey: hunter2"}, release("v1.0.0", "1.33*", "1.34"), next)
 	f.aws.Deny("eks:DescribeAddonConfiguration")
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(fleet.CauseAddonConfig, fleet.Unchecked), "eks:DescribeAddonConfiguration")
 	f.aws.Deny()
 	f.decide(fleet.Approve)
@@ -95,7 +95,7 @@ func TestAConfigurationThatTheNewVersionRefusesBlocksBeforeTheControlPlane(t *te
 	f.override() // to show that preflight was right
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "was refused", "$.apiKey is not defined")
 	f.decide(fleet.Cancel)
-	f = f.ask("1.34", addonVersions(watcher, "keep"))
+	f = f.submit("1.34", addonVersions(watcher, "keep"))
 	f.decide(fleet.Approve)
 	f.requireSuccess(bothUpdates...)
 }
@@ -103,13 +103,13 @@ func TestAConfigurationThatTheNewVersionRefusesBlocksBeforeTheControlPlane(t *te
 func TestPreflightSaysWhatANewVersionNewlyRequires(t *testing.T) {
 	next := release("v1.1.0", "1.34*")
 	next.RequiresConfiguration, next.RequiresIAM = true, true
-	f := newWorld(t).withAddon(sandbox.EKSAddon{Name: watcher}, release("v1.0.0", "1.33*", "1.34"), next).ask("1.34", fleet.Options{})
+	f := newFixture(t).withAddon(sandbox.EKSAddon{Name: watcher}, release("v1.0.0", "1.33*", "1.34"), next).submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(fleet.CauseAddonConfig, fleet.Blocker), "v1.1.0: it requires a configuration")
 	requireWords(t, f.finding(fleet.CauseAddonConfig, fleet.Warn), "newly need IAM permissions", watcher)
 }
 
 func TestAnAddonIsJudgedByTheWorkloadsInItsOwnNamespace(t *testing.T) {
-	f := newWorld(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns", Namespace: "dns"}}})
+	f := newFixture(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns", Namespace: "dns"}}})
 	f.eks.Deploy("vcluster", "coredns", 2, 0)
 	f.decide(fleet.Approve)
 	u := f.requireSuccess("1.34", "coredns "+newDNS, "general 1.34")
@@ -117,7 +117,7 @@ func TestAnAddonIsJudgedByTheWorkloadsInItsOwnNamespace(t *testing.T) {
 }
 
 func TestACancelAfterAnEarlyAddonLeavesNoGroupBehind(t *testing.T) {
-	f := newWorld(t).requestEKS(withOldDNS())
+	f := newFixture(t).requestEKS(withOldDNS())
 	f.before("Addon", func() { f.eks.SetGroupStatus("general", "DEGRADED") })
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.NeedsAttention)
@@ -128,19 +128,19 @@ func TestACancelAfterAnEarlyAddonLeavesNoGroupBehind(t *testing.T) {
 
 // It shows the version that it failed to reach, so it seems to support the target already.
 func TestAnAddonWhoseUpdateFailedIsMendedBeforeTheControlPlane(t *testing.T) {
-	f := newWorld(t).requestEKS(withOldDNS())
+	f := newFixture(t).requestEKS(withOldDNS())
 	f.eks.FailNext(theDNS, "ConfigurationConflict")
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.NeedsAttention)
 	f.decide(fleet.Cancel)
 
 	f.eks.SetTags(inTerraform)
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, ""), "The last update of Addon coredns failed")
 	f.decide(fleet.Cancel)
 
 	f.eks.SetTags(nil)
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	f.decide(fleet.Approve)
 	f.requireSuccess("coredns "+newDNS, "coredns "+newDNS, "1.34", "general 1.34")
 }

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"fmt"
@@ -17,15 +17,15 @@ import (
 // BenchmarkFiftyEKSUpgrades runs at the pace of production, so it takes some ten minutes.
 func BenchmarkFiftyEKSUpgrades(b *testing.B) {
 	for b.Loop() {
-		w := openWorld(b, func(w *world) { w.Log = slog.New(slog.DiscardHandler) })
-		flights := make([]flight, 50)
+		w := openFixture(b, func(w *fixture) { w.Log = slog.New(slog.DiscardHandler) })
+		flights := make([]eksFixture, 50)
 		for i := range flights {
 			flights[i] = w.requestEKS(sandbox.EKSSpec{Name: fmt.Sprint("prod-", i)})
 			flights[i].eks.SetTick(5 * time.Second)
 		}
 		w.stop()
-		w.cloud, w.poll, w.resync = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}}), eks.DefaultPoll, 5*time.Second
-		w.options.Interval = time.Minute
+		w.options.Cloud, w.options.EKSPoll, w.options.Upgrades.Resync = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}}), eks.DefaultPoll, 5*time.Second
+		w.options.Clusters.Interval = time.Minute
 		began, before := time.Now(), len(w.aws.CallTimes("eks:"))
 		w.start()
 		var approvals sync.WaitGroup

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/jobs/clusters"
 )
 
 var (
@@ -27,34 +28,34 @@ var (
 	bothUpdates = []string{"1.34", "general 1.34"}
 )
 
-// flight is a voyage of an EKS cluster.
-type flight struct {
-	voyage
+// eksFixture is a upgradeFixture of an EKS cluster.
+type eksFixture struct {
+	upgradeFixture
 	eks *sandbox.EKSCluster
 }
 
-func (w *world) addEKS(spec sandbox.EKSSpec) flight {
+func (w *fixture) addEKS(spec sandbox.EKSSpec) eksFixture {
 	spec.Name = cmp.Or(spec.Name, "prod")
-	return flight{voyage{world: w}, w.region.AddEKSCluster(spec)}
+	return eksFixture{upgradeFixture{fixture: w}, w.region.AddEKSCluster(spec)}
 }
 
-func (f flight) tryImport() (fleet.Cluster, error) {
-	return f.clusters.Import(f.ctx(), admin, Import{Name: f.eks.Name, Access: fleet.Access{EKSName: f.eks.Name}})
+func (f eksFixture) tryImport() (fleet.Cluster, error) {
+	return f.clusters.Import(f.ctx(), admin, clusters.Import{Name: f.eks.Name, Access: fleet.Access{EKSName: f.eks.Name}})
 }
 
-func (w *world) importEKS(spec sandbox.EKSSpec) flight {
+func (w *fixture) importEKS(spec sandbox.EKSSpec) eksFixture {
 	f := w.addEKS(spec)
 	testkit.Must(f.tryImport())
 	return f
 }
 
-func (f flight) try(version string, options fleet.Options) (fleet.Upgrade, error) {
+func (f eksFixture) try(version string, options fleet.Options) (fleet.Upgrade, error) {
 	request := testkit.Must(fleet.ParseRequest(version, fleet.Images{}, false))
 	request.Options = testkit.Must(fleet.ParseOptions(options))
 	return f.upgrades.Request(f.ctx(), operator, f.named(f.eks.Name).ID, request)
 }
 
-func (f flight) ask(version string, options fleet.Options) flight {
+func (f eksFixture) submit(version string, options fleet.Options) eksFixture {
 	f.t.Helper()
 	u, err := f.try(version, options)
 	if err != nil {
@@ -64,13 +65,13 @@ func (f flight) ask(version string, options fleet.Options) flight {
 	return f
 }
 
-func (w *world) requestEKS(spec sandbox.EKSSpec) flight {
+func (w *fixture) requestEKS(spec sandbox.EKSSpec) eksFixture {
 	w.t.Helper()
-	return w.importEKS(spec).ask("1.34", fleet.Options{})
+	return w.importEKS(spec).submit("1.34", fleet.Options{})
 }
 
 // updates lists those that EKS accepted, and marks the ones from the console.
-func (f flight) updates() (all []string) {
+func (f eksFixture) updates() (all []string) {
 	for _, u := range f.eks.Updates() {
 		line := strings.TrimSpace(u.Resource.Group + u.Resource.Addon + " " + u.Target)
 		if u.Console {
@@ -81,12 +82,12 @@ func (f flight) updates() (all []string) {
 	return all
 }
 
-func (f flight) requireUpdates(want ...string) {
+func (f eksFixture) requireUpdates(want ...string) {
 	f.t.Helper()
 	requireEqual(f.t, "updates", f.updates(), want)
 }
 
-func (f flight) requireSuccess(want ...string) fleet.Upgrade {
+func (f eksFixture) requireSuccess(want ...string) fleet.Upgrade {
 	f.t.Helper()
 	u := f.awaitState(fleet.Succeeded)
 	f.requireUpdates(want...)
@@ -94,7 +95,7 @@ func (f flight) requireSuccess(want ...string) fleet.Upgrade {
 }
 
 // before runs do once, after the observation that allows the first write to a kind of resource.
-func (f flight) before(kind string, do func()) {
+func (f eksFixture) before(kind string, do func()) {
 	done := false
 	f.driver.onApply(func(step fleet.Step, apply func() error) error {
 		if step.Object.Kind == kind && !done {
@@ -105,12 +106,12 @@ func (f flight) before(kind string, do func()) {
 	})
 }
 
-func (f flight) calls(action string) int {
+func (f eksFixture) calls(action string) int {
 	return len(slices.DeleteFunc(f.aws.Calls(), func(c sandbox.Call) bool { return !strings.HasPrefix(c.Action, action) }))
 }
 
 // finding returns the first of preflight's results with that cause and outcome, as text.
-func (f flight) finding(cause fleet.Cause, outcome fleet.Outcome) string {
+func (f eksFixture) finding(cause fleet.Cause, outcome fleet.Outcome) string {
 	f.t.Helper()
 	results := f.upgrade().Preflight.Results
 	i := slices.IndexFunc(results, func(r fleet.Result) bool { return r.Cause == cause && r.Outcome == outcome })
@@ -124,7 +125,7 @@ func diagnosis(u fleet.Upgrade) fleet.Diagnosis {
 	return append(u.Progress[u.Current()].Diagnoses, fleet.Diagnosis{})[0]
 }
 
-func (f flight) override() {
+func (f eksFixture) override() {
 	testkit.Must(f.upgrades.Decide(f.ctx(), f.id, fleet.Decision{Action: fleet.Override, By: approver, Reason: "known", BlockersHash: f.upgrade().Preflight.Hash()}))
 }
 

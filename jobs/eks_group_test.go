@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"slices"
@@ -18,7 +18,7 @@ func withGroups(groups ...sandbox.EKSGroup) sandbox.EKSSpec {
 var emptyGPUs = withGroups(sandbox.EKSGroup{Name: "general", Nodes: 1}, sandbox.EKSGroup{Name: "gpu", AMIType: "CUSTOM"})
 
 func TestCordonedNodesAreWaitingAndTheStuckDrainIsFoundAmongThemAll(t *testing.T) {
-	f := newWorld(t).requestEKS(withGroups(sandbox.EKSGroup{Name: "general", Nodes: 12}))
+	f := newFixture(t).requestEKS(withGroups(sandbox.EKSGroup{Name: "general", Nodes: 12}))
 	f.before(fleet.NodeGroupKind, func() { f.eks.Settle(); f.eks.Hold(true) })
 	f.decide(fleet.Approve)
 	f.awaitStatus("to replace the Nodes")
@@ -40,7 +40,7 @@ func TestCordonedNodesAreWaitingAndTheStuckDrainIsFoundAmongThemAll(t *testing.T
 }
 
 func TestAGroupThatIsNotActiveBlocks(t *testing.T) {
-	f := newWorld(t).requestEKS(withGroups(sandbox.EKSGroup{Name: "general", Nodes: 1}, sandbox.EKSGroup{Name: "spot", Nodes: 1, Status: "UPDATING"}))
+	f := newFixture(t).requestEKS(withGroups(sandbox.EKSGroup{Name: "general", Nodes: 1}, sandbox.EKSGroup{Name: "spot", Nodes: 1, Status: "UPDATING"}))
 	f.decide(fleet.Approve)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "not ACTIVE (Nodegroup spot: UPDATING)")
 	f.requireUpdates()
@@ -55,7 +55,7 @@ func TestAGroupThatIsNotActiveBlocks(t *testing.T) {
 
 // As aws/containers-roadmap#2250 says, a managed group may be three minors behind.
 func TestALaggingGroupMayBeOverriddenOnlyWithinTheSkew(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	f := w.requestEKS(withGroups(sandbox.EKSGroup{Name: "general", Nodes: 1, Version: "1.31"}))
 	f.override()
 	f.decide(fleet.Approve)
@@ -69,32 +69,32 @@ func TestALaggingGroupMayBeOverriddenOnlyWithinTheSkew(t *testing.T) {
 }
 
 // leaveOldAMI takes the cluster to 1.34, and gives the empty group new user data. EKS then has it at 1.34 too.
-func (f flight) leaveOldAMI() {
+func (f eksFixture) leaveOldAMI() {
 	f.eks.ConsoleUpdate(theControlPlane, "1.34")
 	f.eks.Settle()
 	f.eks.SetTemplateVersion("gpu", f.eks.CopyTemplateVersion("gpu"))
 }
 
-func hidesAMINames(w *world) { w.aws.Deny("ec2:DescribeImages") }
+func hidesAMINames(w *fixture) { w.aws.Deny("ec2:DescribeImages") }
 
 func gpuTemplate(version string) fleet.Options {
 	return fleet.Options{LaunchTemplates: map[string]string{"gpu": version}}
 }
 
 func TestAnEmptyGroupOnItsOldAMIIsNotTakenForUpgraded(t *testing.T) {
-	f := newWorld(t).importEKS(emptyGPUs)
+	f := newFixture(t).importEKS(emptyGPUs)
 	f.leaveOldAMI()
 	_, err := f.try("1.34", fleet.Options{})
 	requireError(t, err, fault.Invalid, "Nodegroup gpu has a custom AMI")
 
-	f = f.ask("1.34", gpuTemplate(f.eks.AddTemplateVersion("gpu", "1.34")))
+	f = f.submit("1.34", gpuTemplate(f.eks.AddTemplateVersion("gpu", "1.34")))
 	f.decide(fleet.Approve)
 	u := f.requireSuccess("1.34 (console)", "general 1.34", "gpu 3")
 	requireWords(t, u.Progress[3].Summary, "has no Node, and its AMI amazon-eks-node-al2023-1.34")
 }
 
 func TestAnEmptyGroupThatJoinsLateWithAnOldAMIHoldsTheLastStep(t *testing.T) {
-	f := newWorld(t).requestEKS(small)
+	f := newFixture(t).requestEKS(small)
 	f.before(fleet.NodeGroupKind, func() {
 		f.eks.AddGroup(sandbox.EKSGroup{Name: "gpu", AMIType: "CUSTOM", Version: "1.33"})
 		f.eks.SetTemplateVersion("gpu", "1")
@@ -106,9 +106,9 @@ func TestAnEmptyGroupThatJoinsLateWithAnOldAMIHoldsTheLastStep(t *testing.T) {
 }
 
 func TestAnEmptyGroupWhoseAMITellsNothingTakesAWaiver(t *testing.T) {
-	f := newWorld(t, hidesAMINames).importEKS(emptyGPUs)
+	f := newFixture(t, hidesAMINames).importEKS(emptyGPUs)
 	f.leaveOldAMI()
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, ""), "Nodegroup gpu is left out, though nothing tells")
 	f.decide(fleet.Approve)
 	f.awaitStatus("scale it to one, or waive this")
@@ -117,8 +117,8 @@ func TestAnEmptyGroupWhoseAMITellsNothingTakesAWaiver(t *testing.T) {
 }
 
 func TestAToolsNewTemplateWithTheOldAMIDoesNotPassAnEmptyGroup(t *testing.T) {
-	f := newWorld(t, hidesAMINames).importEKS(tagged(emptyGPUs, inTerraform))
-	f = f.ask("1.34", fleet.Options{Order: []string{"gpu"}})
+	f := newFixture(t, hidesAMINames).importEKS(tagged(emptyGPUs, inTerraform))
+	f = f.submit("1.34", fleet.Options{Order: []string{"gpu"}})
 	f.decide(fleet.Approve)
 	f.awaitAsk(0)
 	f.leaveOldAMI()
@@ -129,7 +129,7 @@ func TestAToolsNewTemplateWithTheOldAMIDoesNotPassAnEmptyGroup(t *testing.T) {
 }
 
 func TestAnEmptyGroupThatAToolMakesAnewIsNotHeldAgainstItsOwnAMI(t *testing.T) {
-	f := newWorld(t, hidesAMINames).importEKS(tagged(emptyGPUs, inTerraform)).ask("1.34", fleet.Options{Order: []string{"gpu"}})
+	f := newFixture(t, hidesAMINames).importEKS(tagged(emptyGPUs, inTerraform)).submit("1.34", fleet.Options{Order: []string{"gpu"}})
 	f.decide(fleet.Approve)
 	f.awaitAsk(0)
 	f.eks.ConsoleUpdate(theControlPlane, "1.34")

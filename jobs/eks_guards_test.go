@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"testing"
@@ -9,9 +9,8 @@ import (
 )
 
 func TestAnImportByANameThatTwoRegionsHaveIsRefused(t *testing.T) {
-	f := newWorld(t, func(w *world) {
-		w.cloud = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1", "us-east-1"}, Attempts: 1, EKSRate: 1e6})
-		w.network = w.cloud
+	f := newFixture(t, func(w *fixture) {
+		w.options.Cloud = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1", "us-east-1"}, Attempts: 1, EKSRate: 1e6})
 	}).addEKS(small)
 	f.aws.Region(sandbox.DefaultAccountID, "us-east-1").AddEKSCluster(sandbox.EKSSpec{Name: f.eks.Name})
 	_, err := f.tryImport()

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"os"
@@ -12,14 +12,15 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/jobs/clusters"
 )
 
 // underPolicies imports a cluster through a role that has only the documented policies, with the change for a partition that docs/reference/permissions.md asks for.
-func underPolicies(t *testing.T, partition, region string, spec sandbox.EKSSpec) flight {
+func underPolicies(t *testing.T, partition, region string, spec sandbox.EKSSpec) eksFixture {
 	role := "arn:" + partition + ":iam::222222222222:role/platform/slipway"
-	w := newWorld(t, func(w *world) {
-		w.cloud = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{region}, Accounts: []aws.Account{{Name: "prod", RoleARN: role}}, Attempts: 1, EKSRate: 1e6})
-		w.network, w.options.Vault, w.region = w.cloud, w.cloud, w.aws.Region("222222222222", region)
+	w := newFixture(t, func(w *fixture) {
+		w.options.Cloud = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{region}, Accounts: []aws.Account{{Name: "prod", RoleARN: role}}, Attempts: 1, EKSRate: 1e6})
+		w.region = w.aws.Region("222222222222", region)
 	})
 	var policies []string
 	for _, name := range []string{"iam-policy.json", "iam-policy-eks.json"} {
@@ -27,7 +28,7 @@ func underPolicies(t *testing.T, partition, region string, spec sandbox.EKSSpec)
 	}
 	testkit.Check(w.aws.SetPolicies(role, policies...))
 	f := w.addEKS(spec)
-	testkit.Must(f.clusters.Import(f.ctx(), admin, Import{Name: f.eks.Name, Access: fleet.Access{Scope: fleet.Scope{Account: "prod"}, EKSName: f.eks.Name}}))
+	testkit.Must(f.clusters.Import(f.ctx(), admin, clusters.Import{Name: f.eks.Name, Access: fleet.Access{Scope: fleet.Scope{Account: "prod"}, EKSName: f.eks.Name}}))
 	return f
 }
 
@@ -35,7 +36,7 @@ func withDNSRole(role string) sandbox.EKSSpec {
 	return sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns", Role: role}}}
 }
 
-func (f flight) overrideBlockers() {
+func (f eksFixture) overrideBlockers() {
 	decision := fleet.Decision{Action: fleet.Override, By: approver, Reason: "known", BlockersHash: f.upgrade().Preflight.Hash()}
 	testkit.Must(f.upgrades.Decide(f.ctx(), f.id, decision))
 }
@@ -46,7 +47,7 @@ func TestAWholeUpgradeRunsUnderTheDocumentedPoliciesInEachPartition(t *testing.T
 			spec := withDNSRole("arn:" + partition + ":iam::222222222222:role/AmazonEKS_DNS_Role")
 			spec.Groups, spec.Nodes = customAMI.Groups, map[sandbox.NodeKind]int{sandbox.Karpenter: 1}
 			f := underPolicies(t, partition, region, spec)
-			f = f.ask("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
+			f = f.submit("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
 			requireWords(t, f.finding(fleet.CausePermission, fleet.Pass), "IAM's simulation allows")
 			f.finding(fleet.CauseKarpenterAMI, fleet.Pass)
 			for _, r := range f.upgrade().Preflight.Results {
@@ -62,7 +63,7 @@ func TestAWholeUpgradeRunsUnderTheDocumentedPoliciesInEachPartition(t *testing.T
 
 func TestARoleThatMayNotBePassedBlocksTheFirstWriteAndIsNamedAtItsOwn(t *testing.T) {
 	const role = "arn:aws:iam::222222222222:role/our-dns"
-	f := underPolicies(t, "aws", "eu-west-1", withDNSRole(role)).ask("1.34", fleet.Options{})
+	f := underPolicies(t, "aws", "eu-west-1", withDNSRole(role)).submit("1.34", fleet.Options{})
 	requireEqual(t, "blocker", f.finding(fleet.CausePermission, fleet.Blocker), "IAM's simulation denies what the plan needs: iam:PassRole on "+role+": no policy allows it")
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.NeedsAttention)
@@ -74,9 +75,9 @@ func TestARoleThatMayNotBePassedBlocksTheFirstWriteAndIsNamedAtItsOwn(t *testing
 }
 
 func TestALaunchTemplateTakesTheRightToLaunchFromIt(t *testing.T) {
-	f := newWorld(t).importEKS(sandbox.EKSSpec{Addons: noAddons, Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 1, TemplateVersion: "1"}}})
+	f := newFixture(t).importEKS(sandbox.EKSSpec{Addons: noAddons, Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 1, TemplateVersion: "1"}}})
 	f.aws.Deny("ec2:RunInstances", "ec2:CreateTags")
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(fleet.CausePermission, fleet.Blocker), "ec2:RunInstances on arn:aws:ec2:eu-west-1:111111111111:launch-template/lt-", "ec2:CreateTags on ")
 	f.overrideBlockers()
 	f.decide(fleet.Approve)
@@ -90,9 +91,9 @@ func TestALaunchTemplateTakesTheRightToLaunchFromIt(t *testing.T) {
 
 func TestWithoutASimulationPreflightSaysOnceWhatIsUnchecked(t *testing.T) {
 	const role = "arn:aws:iam::111111111111:role/our-dns"
-	f := newWorld(t).importEKS(withDNSRole(role))
+	f := newFixture(t).importEKS(withDNSRole(role))
 	f.aws.Deny("iam:SimulatePrincipalPolicy")
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(fleet.CausePermission, fleet.Unchecked),
 		"IAM denies iam:SimulatePrincipalPolicy", "eks:UpdateClusterVersion", "eks:UpdateAddon", "eks:UpdateNodegroupVersion", "iam:PassRole on "+role)
 	others := func(r fleet.Result) bool { return r.Cause != fleet.CausePermission }
@@ -102,7 +103,7 @@ func TestWithoutASimulationPreflightSaysOnceWhatIsUnchecked(t *testing.T) {
 }
 
 func TestARightThatIsNoLongerNeededDoesNotHoldTheWorkers(t *testing.T) {
-	f := newWorld(t).requestEKS(withDNSRole("arn:aws:iam::111111111111:role/our-dns"))
+	f := newFixture(t).requestEKS(withDNSRole("arn:aws:iam::111111111111:role/our-dns"))
 	f.driver.onApply(func(step fleet.Step, apply func() error) error {
 		err := apply()
 		if step.Object.Name == "coredns" && err == nil {
@@ -115,7 +116,7 @@ func TestARightThatIsNoLongerNeededDoesNotHoldTheWorkers(t *testing.T) {
 }
 
 func TestADenialIsKeptIfTheSimulationThenFails(t *testing.T) {
-	f := newWorld(t).importEKS(small)
+	f := newFixture(t).importEKS(small)
 	f.aws.Deny("eks:UpdateClusterVersion")
 	var simulations atomic.Int64
 	f.aws.Intercept(func(c sandbox.Call) sandbox.Fate {
@@ -124,7 +125,7 @@ func TestADenialIsKeptIfTheSimulationThenFails(t *testing.T) {
 		}
 		return sandbox.Serve
 	})
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(fleet.CausePermission, fleet.Blocker), "eks:UpdateClusterVersion")
 	requireWords(t, f.finding(fleet.CausePermission, fleet.Unchecked), "AWS answered 500")
 }
@@ -132,10 +133,10 @@ func TestADenialIsKeptIfTheSimulationThenFails(t *testing.T) {
 func TestTheFirstWriteWaitsTenMinutesForIAMAndSSM(t *testing.T) {
 	for _, action := range []string{"iam:SimulatePrincipalPolicy", "ssm:GetParameter"} {
 		t.Run(action, func(t *testing.T) {
-			f := newWorld(t).importEKS(withKarpenter("1.33", "", sandbox.Karpenter))
+			f := newFixture(t).importEKS(withKarpenter("1.33", "", sandbox.Karpenter))
 			f.eks.Hold(true)
 			f.aws.Intercept(func(c sandbox.Call) sandbox.Fate { return map[string]sandbox.Fate{action: sandbox.Fail}[c.Action] })
-			f = f.ask("1.34", fleet.Options{})
+			f = f.submit("1.34", fleet.Options{})
 			f.decide(fleet.Approve)
 			f.awaitStatus("Waiting before the first write", "AWS answered 500")
 			f.requireUpdates()
@@ -152,13 +153,13 @@ func TestTheSimulationKnowsTheTagsOfWhatItUpdates(t *testing.T) {
 	testkit.Check(f.aws.SetPolicies("arn:aws:iam::222222222222:role/platform/slipway", `{"Statement": [
 		{"Effect": "Allow", "Action": "*", "Resource": "*"},
 		{"Effect": "Deny", "Action": "eks:Update*", "Resource": "*", "Condition": {"StringEquals": {"aws:ResourceTag/env": "prod"}}}]}`))
-	requireWords(t, f.ask("1.34", fleet.Options{}).finding(fleet.CausePermission, fleet.Blocker), "eks:UpdateClusterVersion", "eks:UpdateAddon", "eks:UpdateNodegroupVersion")
+	requireWords(t, f.submit("1.34", fleet.Options{}).finding(fleet.CausePermission, fleet.Blocker), "eks:UpdateClusterVersion", "eks:UpdateAddon", "eks:UpdateNodegroupVersion")
 }
 
 func TestABlockerStandsWhileItsCheckGetsNoAnswer(t *testing.T) {
-	f := newWorld(t).importEKS(withKarpenter("1.33", "al2023@v20200101", sandbox.Karpenter))
+	f := newFixture(t).importEKS(withKarpenter("1.33", "al2023@v20200101", sandbox.Karpenter))
 	f.eks.SetInsights(deprecatedAPIs)
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	f.aws.Deny("ssm:GetParameter", "eks:ListInsights")
 	f.decide(fleet.Approve)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "has no AMI", "Deprecated APIs")

@@ -1,22 +1,24 @@
-package jobs
+package jobs_test
 
 import (
 	"testing"
 	"time"
 
 	"slipway/db"
+	"slipway/internal/eks"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
+	"slipway/jobs/clusters"
 )
 
-func (w *world) refresh(name string) {
+func (w *fixture) refresh(name string) {
 	testkit.Must(w.clusters.Refresh(w.ctx(), w.named(name).ID))
 }
 
-func (w *world) awaitListing(state string, total int) (listed fleet.List[fleet.EKSListing]) {
+func (w *fixture) awaitListing(state string, total int) (listed fleet.List[fleet.EKSListing]) {
 	w.t.Helper()
 	w.await("the inventory of EKS clusters", func() bool {
 		listed = testkit.Must(w.DB.EKSClusters(w.ctx(), fleet.Query{State: state}))
@@ -27,7 +29,7 @@ func (w *world) awaitListing(state string, total int) (listed fleet.List[fleet.E
 
 // As reported in rancher/rancher#36465, where an import deleted node groups.
 func TestAnImportByNameTakesAllFromAWSAndChangesNothing(t *testing.T) {
-	f := newWorld(t).importEKS(sandbox.EKSSpec{Tags: map[string]string{"env": "prod", "aws:cloudformation:stack": "no label"}})
+	f := newFixture(t).importEKS(sandbox.EKSSpec{Tags: map[string]string{"env": "prod", "aws:cloudformation:stack": "no label"}})
 	c := f.named("prod")
 	requireEqual(t, "kind", c.Kind, fleet.AmazonEKS)
 	requireEqual(t, "labels", c.Labels, map[string]string{"env": "prod"})
@@ -39,13 +41,13 @@ func TestAnImportByNameTakesAllFromAWSAndChangesNothing(t *testing.T) {
 }
 
 func TestTheInventoryListsEveryPageAndManyAreImportedAtOnce(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.aws.SetPageSize(2)
 	w.imported(w.sandbox.AddStandalone("a", oldVersion, 1))
 	for _, name := range []string{"a", "b", "c", "d", "e"} {
 		w.addEKS(sandbox.EKSSpec{Name: name}).eks.RevokeAccess(name == "c")
 	}
-	w.vpcs.Use()
+	w.vpcs.EnableInventory()
 	var picked []fleet.Access
 	for _, each := range w.awaitListing(fleet.EKSNotImported, 5).Items[:4] {
 		picked = append(picked, fleet.Access{Scope: each.Scope, EKSName: each.Name})
@@ -63,27 +65,27 @@ func TestTheInventoryListsEveryPageAndManyAreImportedAtOnce(t *testing.T) {
 
 func TestAnImportByNameSaysWhatIsMissing(t *testing.T) {
 	for name, test := range map[string]struct {
-		spoil func(flight)
+		spoil func(eksFixture)
 		words []string
 	}{
-		"an access entry": {func(f flight) { f.eks.RevokeAccess(true) }, []string{"no access entry for arn:aws:iam::", "aws eks create-access-entry --region eu-west-1 --cluster-name prod"}},
-		"a route":         {func(f flight) { f.eks.SetPrivate(true); f.eks.SetFault(sandbox.Down) }, []string{"the endpoint is private", "a route into vpc-", "proxyUrl", "security group sg-"}},
-		"an address":      {func(f flight) { f.eks.SetPublicCIDRs("192.0.2.0/24"); f.eks.SetFault(sandbox.Down) }, []string{"admits only 192.0.2.0/24"}},
+		"an access entry": {func(f eksFixture) { f.eks.RevokeAccess(true) }, []string{"no access entry for arn:aws:iam::", "aws eks create-access-entry --region eu-west-1 --cluster-name prod"}},
+		"a route":         {func(f eksFixture) { f.eks.SetPrivate(true); f.eks.SetFault(sandbox.Down) }, []string{"the endpoint is private", "a route into vpc-", "proxyUrl", "security group sg-"}},
+		"an address":      {func(f eksFixture) { f.eks.SetPublicCIDRs("192.0.2.0/24"); f.eks.SetFault(sandbox.Down) }, []string{"admits only 192.0.2.0/24"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newWorld(t).addEKS(small)
+			f := newFixture(t).addEKS(small)
 			test.spoil(f)
 			_, err := f.tryImport()
 			requireError(t, err, fault.Invalid, test.words...)
 		})
 	}
 	t.Run("the cluster", func(t *testing.T) {
-		w := newWorld(t).addEKS(small)
-		_, err := w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Access: fleet.Access{EKSName: " Prod "}})
+		w := newFixture(t).addEKS(small)
+		_, err := w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Access: fleet.Access{EKSName: " Prod "}})
 		requireError(t, err, fault.Invalid, "no EKS cluster named Prod in default/eu-west-1")
 	})
 	t.Run("a permission", func(t *testing.T) {
-		f := newWorld(t).addEKS(small)
+		f := newFixture(t).addEKS(small)
 		f.aws.Deny("eks:DescribeCluster")
 		_, err := f.tryImport()
 		requireError(t, err, fault.Refused, "IAM denies eks:DescribeCluster")
@@ -91,13 +93,13 @@ func TestAnImportByNameSaysWhatIsMissing(t *testing.T) {
 }
 
 func TestAKubeconfigThatTurnsOutToBeOfEKSGainsTheDriverAndKeepsTheRest(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	f := w.addEKS(small)
 	w.aws.Deny("eks:ListClusters", "eks:DescribeCluster")
 	claim := testkit.Must(vpc.ParseClaimRequest(w.region.AddVPC(sandbox.VPCSpec{Name: "claimed"}).ID, fleet.Scope{}, false, ""))
 	secret := fleet.Access{SecretName: "kubeconfig"}
 	w.region.PutSecret(secret.SecretName, string(f.eks.Kubeconfig()))
-	before := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Access: secret, Claim: &claim}))
+	before := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Access: secret, Claim: &claim}))
 	requireEqual(t, "kind", before.Kind, fleet.External)
 
 	w.aws.Deny()
@@ -109,34 +111,34 @@ func TestAKubeconfigThatTurnsOutToBeOfEKSGainsTheDriverAndKeepsTheRest(t *testin
 	was.ProvisionerMetadataExternal.Warnings, is.ProvisionerMetadataExternal.Warnings = nil, nil
 	requireEqual(t, "the record, with the ID and the claim", is, was)
 
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	f.decide(fleet.Approve)
 	f.requireSuccess(bothUpdates...)
 }
 
 func TestAKubeconfigIsOfEKSByItsEndpointAndNeverByItsName(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	f, other := w.addEKS(small), w.sandbox.AddStandalone("other", "v1.33.5-eks-113cf36", 1)
-	c := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Kubeconfig: f.eks.EKSKubeconfig("prod", "eu-west-1", "")}))
+	c := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Kubeconfig: f.eks.EKSKubeconfig("prod", "eu-west-1", "")}))
 	requireEqual(t, "the kind of prod", c.Kind, fleet.AmazonEKS)
-	c = w.importConfirmed(Import{Name: "other", Kubeconfig: other.EKSKubeconfig("prod", "eu-west-1", "")})
+	c = w.importConfirmed(clusters.Import{Name: "other", Kubeconfig: other.EKSKubeconfig("prod", "eu-west-1", "")})
 	requireEqual(t, "the kind of its namesake", c.Kind, fleet.External)
 }
 
 func TestTheCAFollowsARotation(t *testing.T) {
-	f := newWorld(t, checksByHand).importEKS(small)
+	f := newFixture(t, checksByHand).importEKS(small)
 	c := f.named("prod")
 	check := func() fleet.Cluster {
-		f.skew.Add(int64(describeEvery))
+		f.skew.Add(int64(clusters.DescribeEvery))
 		return f.checked(c.ID)
 	}
 	f.eks.SetStaleCA(true)
 	requireEqual(t, "the problem while the stored CA works", check().Problem, "")
 
-	_, untrusting, err := f.clusters.describe(f.ctx(), c.EKS.Scope, c.EKS.Name)
+	_, untrusting, err := eks.NewDriver(f.options.Cloud, 0).Describe(f.ctx(), c.EKS.Scope, c.EKS.Name)
 	testkit.Check(err)
 	testkit.Check(f.DB.Update(f.ctx(), func(tx db.Tx) error {
-		return tx.SetCredential(f.ctx(), fleet.Credential{ClusterID: c.ID, Sealed: f.options.Key.Seal(untrusting, c.ID)})
+		return tx.SetCredential(f.ctx(), fleet.Credential{ClusterID: c.ID, Sealed: f.options.Clusters.Key.Seal(untrusting, c.ID)})
 	}))
 	requireWords(t, check().Problem, "not trusted")
 
@@ -147,8 +149,8 @@ func TestTheCAFollowsARotation(t *testing.T) {
 }
 
 func TestACheckAsksEKSOnlyNowAndThenAndOutlivesItsDenial(t *testing.T) {
-	f := newWorld(t, checksByHand).importEKS(small)
-	check := func() { testkit.Check(f.clusters.check(f.ctx(), f.named("prod").ID)) }
+	f := newFixture(t, checksByHand).importEKS(small)
+	check := func() { testkit.Check(f.clusters.Reconcile(f.ctx(), f.named("prod").ID)) }
 	before := f.calls("eks:")
 	check()
 	requireEqual(t, "calls", f.calls("eks:"), before)
@@ -159,7 +161,7 @@ func TestACheckAsksEKSOnlyNowAndThenAndOutlivesItsDenial(t *testing.T) {
 	}
 
 	f.aws.Deny("eks:DescribeCluster")
-	f.skew.Store(int64(describeEvery))
+	f.skew.Store(int64(clusters.DescribeEvery))
 	check()
 	f.await("the warning", func() bool {
 		_, warned := warningWith(f.named("prod"), "IAM denies eks:DescribeCluster")
@@ -169,7 +171,7 @@ func TestACheckAsksEKSOnlyNowAndThenAndOutlivesItsDenial(t *testing.T) {
 }
 
 func TestExtendedSupportIsWarnedOfAndAddedUp(t *testing.T) {
-	w := newWorld(t, func(w *world) { w.Lifecycle.ExtendedRate = fleet.DefaultExtendedRate })
+	w := newFixture(t, func(w *fixture) { w.Lifecycle.ExtendedRate = fleet.DefaultExtendedRate })
 	for _, spec := range []sandbox.EKSSpec{
 		{Name: "oldest", Version: "1.30"}, {Name: "old", Version: "1.31"}, {Name: "soon", Version: "1.32"},
 		{Name: "declined", Version: "1.32", SupportType: "STANDARD"}, {Name: "current"},
@@ -189,10 +191,10 @@ func TestExtendedSupportIsWarnedOfAndAddedUp(t *testing.T) {
 }
 
 func TestAClaimThatNamesNoVPCTakesTheClustersOwn(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.region.AddVPC(sandbox.VPCSpec{Name: "a free one"})
 	own := w.region.AddVPC(sandbox.VPCSpec{Name: "own"})
 	w.addEKS(sandbox.EKSSpec{VPC: own})
-	c := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Access: fleet.Access{EKSName: "prod"}, Claim: &vpc.ClaimRequest{Slot: vpc.Primary}}))
+	c := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Access: fleet.Access{EKSName: "prod"}, Claim: &vpc.ClaimRequest{Slot: vpc.Primary}}))
 	requireEqual(t, "VPC", c.VPCID, own.ID)
 }

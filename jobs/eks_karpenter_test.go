@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"slices"
@@ -16,7 +16,7 @@ func withKarpenter(version, alias string, kind sandbox.NodeKind) sandbox.EKSSpec
 }
 
 func TestAnAL2AliasBlocksAnUpgradePast132UntilItIsChanged(t *testing.T) {
-	f := newWorld(t).importEKS(withKarpenter("1.32", "al2@latest", sandbox.Karpenter)).ask("1.33", fleet.Options{})
+	f := newFixture(t).importEKS(withKarpenter("1.32", "al2@latest", sandbox.Karpenter)).submit("1.33", fleet.Options{})
 	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Blocker), "has no AMI for v1.33", "EC2NodeClass default: al2@latest: Amazon Linux 2 ends at v1.32")
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.NeedsAttention)
@@ -28,7 +28,7 @@ func TestAnAL2AliasBlocksAnUpgradePast132UntilItIsChanged(t *testing.T) {
 }
 
 func TestAnAliasThatLosesItsAMIAfterTheControlPlaneHoldsOnlyVerify(t *testing.T) {
-	f := newWorld(t).requestEKS(withKarpenter("1.33", "al2023@v20251007", sandbox.Karpenter))
+	f := newFixture(t).requestEKS(withKarpenter("1.33", "al2023@v20251007", sandbox.Karpenter))
 	f.before("Cluster", func() { f.eks.SetAlias("al2023@v20250610") })
 	f.decide(fleet.Approve)
 	u := f.awaitUpgrade("the class to be blamed", func(u fleet.Upgrade) bool { return diagnosis(u).Cause == fleet.CauseKarpenterAMI })
@@ -42,9 +42,9 @@ func TestAnAliasThatLosesItsAMIAfterTheControlPlaneHoldsOnlyVerify(t *testing.T)
 }
 
 func TestFixedAMIsAndAShutBudgetAreWarnedOfAndThenExplainTheWait(t *testing.T) {
-	f := newWorld(t).importEKS(withKarpenter("1.33", "", sandbox.KarpenterPinned))
+	f := newFixture(t).importEKS(withKarpenter("1.33", "", sandbox.KarpenterPinned))
 	f.eks.SetDisruptionBudget(sandbox.KarpenterPinned, "0")
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Warn), "are fixed", "EC2NodeClass pinned: it selects AMIs by ami-")
 	requireWords(t, f.finding(fleet.CauseKarpenterBlocked, fleet.Warn), "NodePool pinned")
 	f.decide(fleet.Approve)
@@ -56,11 +56,11 @@ func TestFixedAMIsAndAShutBudgetAreWarnedOfAndThenExplainTheWait(t *testing.T) {
 }
 
 func TestPreflightSaysNothingOfKarpenterWhereItDoesNotRun(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	for name, nodes := range map[string]map[sandbox.NodeKind]int{"plain": nil, "auto": {sandbox.AutoMode: 1}} {
 		f := w.importEKS(sandbox.EKSSpec{Name: name, Nodes: nodes})
 		f.eks.Forbid("nodepools", "nodeclaims")
-		results := f.ask("1.34", fleet.Options{}).upgrade().Preflight.Results
+		results := f.submit("1.34", fleet.Options{}).upgrade().Preflight.Results
 		if slices.ContainsFunc(results, func(r fleet.Result) bool { return strings.Contains(string(r.Cause)+r.Message, "arpenter") }) || f.calls("ssm:") > 0 {
 			t.Errorf("%s has %+v", name, results)
 		}
@@ -68,14 +68,14 @@ func TestPreflightSaysNothingOfKarpenterWhereItDoesNotRun(t *testing.T) {
 }
 
 func TestADeniedReadOfKarpenterOrSSMIsUncheckedAndNamesTheRule(t *testing.T) {
-	f := newWorld(t).importEKS(withKarpenter("1.33", "", sandbox.Karpenter))
+	f := newFixture(t).importEKS(withKarpenter("1.33", "", sandbox.Karpenter))
 	f.aws.Deny("ssm:GetParameter")
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Unchecked), "IAM denies ssm:GetParameter on arn:aws:ssm:eu-west-1::parameter/aws/service/", "EC2NodeClass default")
 	f.decide(fleet.Cancel)
 
 	f.eks.Forbid("ec2nodeclasses")
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Unchecked), `verb list, resource ec2nodeclasses, API group "karpenter.k8s.aws"`)
 	f.decide(fleet.Approve)
 	f.requireSuccess(bothUpdates...)

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"fmt"
@@ -27,7 +27,7 @@ func tagged(spec sandbox.EKSSpec, tags map[string]string) sandbox.EKSSpec {
 }
 
 // asks returns what the plan would ask a person for.
-func (f flight) asks() (code []string) {
+func (f eksFixture) asks() (code []string) {
 	for _, step := range f.upgrade().Plan.Steps {
 		if step.Tool != "" {
 			code = append(code, strings.TrimSpace(step.Commit))
@@ -37,7 +37,7 @@ func (f flight) asks() (code []string) {
 }
 
 // applyWhenAsked plays a person who makes each change of the plan, from a step on, once it is asked for.
-func (f flight) applyWhenAsked(from int) {
+func (f eksFixture) applyWhenAsked(from int) {
 	f.t.Helper()
 	for i, step := range f.upgrade().Plan.Steps {
 		if step.Tool != "" && i >= from {
@@ -47,7 +47,7 @@ func (f flight) applyWhenAsked(from int) {
 	}
 }
 
-func (f flight) applyWithTool(step fleet.Step) {
+func (f eksFixture) applyWithTool(step fleet.Step) {
 	of := map[string]sandbox.EKSResource{"Addon": {Addon: step.Object.Name}, fleet.NodeGroupKind: {Group: step.Object.Name}}[step.Object.Kind]
 	target := step.Changes[0].New
 	if of.Addon == "" {
@@ -57,7 +57,7 @@ func (f flight) applyWithTool(step fleet.Step) {
 }
 
 // requireQuietSuccess also wants that Slipway wrote nothing, and alarmed nobody.
-func (f flight) requireQuietSuccess() {
+func (f eksFixture) requireQuietSuccess() {
 	f.t.Helper()
 	f.awaitState(fleet.Succeeded)
 	requireEqual(f.t, "writes", f.calls("eks:Update"), 0)
@@ -81,7 +81,7 @@ func TestAClusterThatCodeOwnsIsShownItsValuesAndNeverWritten(t *testing.T) {
 		"the config": {nil, fleet.Pulumi, []string{`version: "1.34"`, `addonVersion: "` + newDNS + `"`, `version: "1.34"`}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newWorld(t, managedBy(test.said)).requestEKS(sandbox.EKSSpec{Tags: test.tags, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+			f := newFixture(t, managedBy(test.said)).requestEKS(sandbox.EKSSpec{Tags: test.tags, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
 			requireEqual(t, "the changes", f.asks(), test.want)
 			u := f.upgrade()
 			requireEqual(t, "values to record", len(u.ValuesToRecord()), 0)
@@ -93,7 +93,7 @@ func TestAClusterThatCodeOwnsIsShownItsValuesAndNeverWritten(t *testing.T) {
 }
 
 func TestTheGatesHoldUnderAToolAsTheyDoWithout(t *testing.T) {
-	f := newWorld(t).requestEKS(tagged(small, inTerraform))
+	f := newFixture(t).requestEKS(tagged(small, inTerraform))
 	f.eks.Hold(true)
 	f.decide(fleet.Approve)
 	f.awaitAsk(0)
@@ -106,7 +106,7 @@ func TestTheGatesHoldUnderAToolAsTheyDoWithout(t *testing.T) {
 // Terraform takes the control plane first, and then the add-ons and the groups side by side, each straight to the version in its code.
 func TestOneApplyThatMakesEveryStepRaisesNoAlarm(t *testing.T) {
 	spec := sandbox.EKSSpec{Tags: inTerraform, Addons: []sandbox.EKSAddon{{Name: "coredns", Version: oldDNS}, {Name: "kube-proxy"}}}
-	f := newWorld(t).requestEKS(spec)
+	f := newFixture(t).requestEKS(spec)
 	requireEqual(t, "the first phase", f.upgrade().Plan.Steps[0].Phase, fleet.PhaseEarlyAddons)
 	f.eks.Hold(true)
 	f.decide(fleet.Approve)
@@ -130,7 +130,7 @@ func TestOneApplyThatMakesEveryStepRaisesNoAlarm(t *testing.T) {
 }
 
 func TestAToolMayTakeAnAddonThereInStagesAndMakeAGroupAnew(t *testing.T) {
-	f := newWorld(t).requestEKS(sandbox.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+	f := newFixture(t).requestEKS(sandbox.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
 	f.decide(fleet.Approve)
 	f.awaitAsk(0)
 	f.eks.ConsoleUpdate(theControlPlane, "1.34")
@@ -151,7 +151,7 @@ func TestAToolMayTakeAnAddonThereInStagesAndMakeAGroupAnew(t *testing.T) {
 // An add-on shows its new version, and is still ACTIVE, as soon as an update begins. Slipway knows no workload of this one.
 func TestAnUpdateThatBeginsBetweenTwoReadsIsNotTakenForDone(t *testing.T) {
 	const next = "v0.131.0-eksbuild.1"
-	w := newWorld(t)
+	w := newFixture(t)
 	w.aws.SetAddonVersions("adot", release("v0.117.0-eksbuild.1", "1.33*", "1.34"), release(next, "1.34*"))
 	f := w.requestEKS(sandbox.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "adot"}}})
 	f.decide(fleet.Approve)
@@ -176,7 +176,7 @@ func TestAnUpdateThatBeginsBetweenTwoReadsIsNotTakenForDone(t *testing.T) {
 }
 
 func TestAToolNumbersItsOwnLaunchTemplate(t *testing.T) {
-	f := newWorld(t).requestEKS(tagged(customAMI, inTerraform))
+	f := newFixture(t).requestEKS(tagged(customAMI, inTerraform))
 	requireWords(t, f.asks()[1], "An AMI that was built for v1.34")
 	requireWords(t, f.finding(fleet.CauseImage, fleet.Unchecked), "you will set it with Terraform")
 	f.decide(fleet.Approve)
@@ -189,7 +189,7 @@ func TestAToolNumbersItsOwnLaunchTemplate(t *testing.T) {
 }
 
 func TestAToolsUpdateThatFailsIsExplainedAndAskedForAgain(t *testing.T) {
-	f := newWorld(t).requestEKS(tagged(small, inStack))
+	f := newFixture(t).requestEKS(tagged(small, inStack))
 	f.eks.Hold(true)
 	f.eks.FailNext(theControlPlane, "EniLimitReached")
 	f.decide(fleet.Approve)
@@ -205,8 +205,8 @@ func TestAToolsUpdateThatFailsIsExplainedAndAskedForAgain(t *testing.T) {
 
 func TestUnderEksctlOnlyAGroupInAStackIsLeftToIt(t *testing.T) {
 	groups := []sandbox.EKSGroup{{Name: "general", Nodes: 1, Tags: map[string]string{"alpha.eksctl.io/nodegroup-name": "general"}}, {Name: "other", Nodes: 1}}
-	f := newWorld(t).importEKS(sandbox.EKSSpec{Tags: byEksctl, Groups: groups, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
-	f = f.ask("1.34", fleet.Options{Force: []string{"general"}})
+	f := newFixture(t).importEKS(sandbox.EKSSpec{Tags: byEksctl, Groups: groups, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+	f = f.submit("1.34", fleet.Options{Force: []string{"general"}})
 	requireEqual(t, "the command", f.asks(), []string{"eksctl upgrade nodegroup --region eu-west-1 --cluster prod --name general --kubernetes-version 1.34 --force-upgrade"})
 	f.decide(fleet.Approve)
 	f.applyWhenAsked(0)
@@ -214,7 +214,7 @@ func TestUnderEksctlOnlyAGroupInAStackIsLeftToIt(t *testing.T) {
 }
 
 func TestNoneRestoresTheWritesAndThePlanSaysWhatToRecord(t *testing.T) {
-	f := newWorld(t, managedBy(fleet.NoTool)).requestEKS(sandbox.EKSSpec{Tags: inStack, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "vpc-cni"}}})
+	f := newFixture(t, managedBy(fleet.NoTool)).requestEKS(sandbox.EKSSpec{Tags: inStack, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "vpc-cni"}}})
 	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, ""), "CloudFormation seems to own this cluster, since it has the tag aws:cloudformation:stack-name=prod")
 	recorded := func(u fleet.Upgrade) string { return fmt.Sprint(u.ValuesToRecord()) }
 	const cluster, cni = "{Cluster prod version 1.34} ", "{Addon vpc-cni addonVersion v1.21.1-eksbuild.1}"
@@ -228,13 +228,13 @@ func TestNoneRestoresTheWritesAndThePlanSaysWhatToRecord(t *testing.T) {
 }
 
 func TestAPlanFromBeforeAToolOwnedTheClusterIsNotWritten(t *testing.T) {
-	for name, own := range map[string]func(flight){
-		"the config says so":                   func(f flight) { f.restartWith(managedBy(fleet.CloudFormation)) },
-		"it is tagged":                         func(f flight) { f.eks.SetTags(inStack) },
-		"it is tagged after the step was read": func(f flight) { f.before("Cluster", func() { f.eks.SetTags(inStack) }) },
+	for name, own := range map[string]func(eksFixture){
+		"the config says so":                   func(f eksFixture) { f.restartWith(managedBy(fleet.CloudFormation)) },
+		"it is tagged":                         func(f eksFixture) { f.eks.SetTags(inStack) },
+		"it is tagged after the step was read": func(f eksFixture) { f.before("Cluster", func() { f.eks.SetTags(inStack) }) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newWorld(t).requestEKS(small)
+			f := newFixture(t).requestEKS(small)
 			own(f)
 			f.decide(fleet.Approve)
 			requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "may no longer write to Cluster prod: CloudFormation owns", "Request the upgrade again")
@@ -244,7 +244,7 @@ func TestAPlanFromBeforeAToolOwnedTheClusterIsNotWritten(t *testing.T) {
 }
 
 func TestAWaitForAPersonBacksOffFromAWS(t *testing.T) {
-	f := newWorld(t, looksOften, func(w *world) { w.poll = time.Hour }).requestEKS(tagged(small, inStack))
+	f := newFixture(t, resyncsOften, func(w *fixture) { w.options.EKSPoll = time.Hour }).requestEKS(tagged(small, inStack))
 	f.decide(fleet.Approve)
 	f.awaitAsk(0)
 	var looks atomic.Int32
@@ -254,7 +254,7 @@ func TestAWaitForAPersonBacksOffFromAWS(t *testing.T) {
 }
 
 func TestAToolsUpdateThatFailsUnseenIsExplainedToo(t *testing.T) {
-	f := newWorld(t).requestEKS(sandbox.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+	f := newFixture(t).requestEKS(sandbox.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
 	f.decide(fleet.Approve)
 	f.awaitAsk(0)
 	f.stop()
@@ -273,14 +273,14 @@ func TestAToolsUpdateThatFailsUnseenIsExplainedToo(t *testing.T) {
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "Nodegroup general failed", "NodeCreationFailure")
 
 	f.decide(fleet.Cancel) // that failure is no news to the next request
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	f.decide(fleet.Approve)
 	f.applyWhenAsked(0)
 	f.awaitState(fleet.Succeeded)
 }
 
 func TestAToolMayMakeAGroupAnewWithALaunchTemplateOfItsOwn(t *testing.T) {
-	f := newWorld(t).requestEKS(tagged(customAMI, inTerraform))
+	f := newFixture(t).requestEKS(tagged(customAMI, inTerraform))
 	f.decide(fleet.Approve)
 	f.awaitAsk(0)
 	f.eks.ConsoleUpdate(theControlPlane, "1.34")
@@ -293,7 +293,7 @@ func TestAToolMayMakeAGroupAnewWithALaunchTemplateOfItsOwn(t *testing.T) {
 }
 
 func TestAGroupThatReplacesAnotherMustComeUp(t *testing.T) {
-	f := newWorld(t).requestEKS(tagged(small, inTerraform))
+	f := newFixture(t).requestEKS(tagged(small, inTerraform))
 	f.decide(fleet.Approve)
 	f.awaitAsk(0)
 	f.eks.ConsoleUpdate(theControlPlane, "1.34")
@@ -309,13 +309,13 @@ func TestAGroupThatReplacesAnotherMustComeUp(t *testing.T) {
 }
 
 func TestAGroupThatAToolDeletesHoldsTheLastStepUntilItIsReplacedOrWaived(t *testing.T) {
-	for name, wayOn := range map[string]func(flight){
-		"under its name": func(f flight) { f.eks.AddGroup(sandbox.EKSGroup{Name: "general", Nodes: 2}) },
-		"under another":  func(f flight) { f.eks.AddGroup(sandbox.EKSGroup{Name: "general-2", Nodes: 2}) },
-		"waived":         func(f flight) { testkit.Check(f.waive()) },
+	for name, wayOn := range map[string]func(eksFixture){
+		"under its name": func(f eksFixture) { f.eks.AddGroup(sandbox.EKSGroup{Name: "general", Nodes: 2}) },
+		"under another":  func(f eksFixture) { f.eks.AddGroup(sandbox.EKSGroup{Name: "general-2", Nodes: 2}) },
+		"waived":         func(f eksFixture) { testkit.Check(f.waive()) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newWorld(t).requestEKS(tagged(withGroups(oneGroup[0], sandbox.EKSGroup{Name: "system", Nodes: 1}), inTerraform))
+			f := newFixture(t).requestEKS(tagged(withGroups(oneGroup[0], sandbox.EKSGroup{Name: "system", Nodes: 1}), inTerraform))
 			f.decide(fleet.Approve)
 			f.awaitAsk(0)
 			f.eks.ConsoleUpdate(theControlPlane, "1.34")
@@ -330,14 +330,14 @@ func TestAGroupThatAToolDeletesHoldsTheLastStepUntilItIsReplacedOrWaived(t *test
 }
 
 func TestADeletedGroupThatNoToolOwnsHoldsNothing(t *testing.T) {
-	f := newWorld(t).requestEKS(sandbox.EKSSpec{Addons: noAddons})
+	f := newFixture(t).requestEKS(sandbox.EKSSpec{Addons: noAddons})
 	f.eks.DeleteGroup("general")
 	f.decide(fleet.Approve)
 	f.requireSuccess("1.34", "memory 1.34")
 }
 
 func TestClusterAPIIsNotAskedToForce(t *testing.T) {
-	f := newWorld(t).importEKS(tagged(small, map[string]string{"sigs.k8s.io/cluster-api-provider-aws/cluster/prod": "owned"}))
+	f := newFixture(t).importEKS(tagged(small, map[string]string{"sigs.k8s.io/cluster-api-provider-aws/cluster/prod": "owned"}))
 	_, err := f.try("1.34", fleet.Options{Force: []string{"general"}})
 	requireError(t, err, fault.Invalid, "Cluster API cannot force the update of Nodegroup general")
 }

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"slices"
@@ -18,13 +18,13 @@ func templateVersion(n string) fleet.Options {
 }
 
 func TestARequestThatEKSShouldNeverSeeIsRefused(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	plain, newest := w.importEKS(small), w.importEKS(sandbox.EKSSpec{Name: "newest", Version: "1.35"})
 	spec := customAMI
 	spec.Name = "custom"
 	custom := w.importEKS(spec)
 	for _, test := range []struct {
-		flight
+		eksFixture
 		version string
 		options fleet.Options
 		words   string
@@ -50,8 +50,8 @@ func TestARequestThatEKSShouldNeverSeeIsRefused(t *testing.T) {
 
 // As reported in eksctl-io/eksctl#5999, where a version was sent for a custom AMI.
 func TestACustomAMITakesALaunchTemplateVersion(t *testing.T) {
-	f := newWorld(t).importEKS(customAMI)
-	f = f.ask("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
+	f := newFixture(t).importEKS(customAMI)
+	f = f.submit("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
 	f.decide(fleet.Approve)
 	f.requireSuccess("1.34", "general 2")
 
@@ -62,15 +62,15 @@ func TestACustomAMITakesALaunchTemplateVersion(t *testing.T) {
 }
 
 func TestACustomAMIThatWouldPassTheControlPlaneIsBlocked(t *testing.T) {
-	f := newWorld(t).importEKS(customAMI)
-	f = f.ask("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.35")))
+	f := newFixture(t).importEKS(customAMI)
+	f = f.submit("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.35")))
 	requireWords(t, f.finding(fleet.CauseImage, fleet.Blocker), "amazon-eks-node-al2023-1.35")
 }
 
 func TestACustomAMIWithTheOldKubeletIsNoSuccessWhateverEKSSays(t *testing.T) {
-	f := newWorld(t).importEKS(customAMI)
+	f := newFixture(t).importEKS(customAMI)
 	f.aws.Deny("ec2:DescribeImages") // or preflight would tell by its name
-	f = f.ask("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.33")))
+	f = f.submit("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.33")))
 	f.decide(fleet.Approve)
 	u := f.awaitUpgrade("the kubelet to be blamed", func(u fleet.Upgrade) bool { return diagnosis(u).Cause == fleet.CauseKubelet })
 	requireEqual(t, "phase", u.Plan.Steps[u.Current()].Phase, fleet.PhaseWorkers)
@@ -78,7 +78,7 @@ func TestACustomAMIWithTheOldKubeletIsNoSuccessWhateverEKSSays(t *testing.T) {
 
 // As reported in aws/containers-roadmap#1693, where small subnets blocked an upgrade.
 func TestPreflightBlocksWhatEKSWouldAcceptAndThenFail(t *testing.T) {
-	f := newWorld(t).importEKS(small)
+	f := newFixture(t).importEKS(small)
 	subnets := f.eks.VPC.Subnets()
 	f.eks.VPC.SetFreeAddresses(subnets[0], 4)
 	f.eks.VPC.SetFreeAddresses(subnets[1], 5)
@@ -86,7 +86,7 @@ func TestPreflightBlocksWhatEKSWouldAcceptAndThenFail(t *testing.T) {
 		sandbox.EKSInsight{Name: "Deprecated APIs", Status: "ERROR", Reason: "in use"}, sandbox.EKSInsight{Name: "Skew", Status: "WARNING"},
 		sandbox.EKSInsight{Name: "Later", Status: "ERROR", Version: "1.35"}, sandbox.EKSInsight{Name: "Health", Status: "UNKNOWN"},
 	)
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	requireEqual(t, "addresses", f.finding(fleet.CauseAddresses, fleet.Blocker), "EKS needs five free addresses in each cluster subnet: Subnet "+subnets[0]+": 4 free")
 	requireWords(t, f.finding(fleet.CauseInsight, fleet.Blocker), "EKS reports errors for v1.34, as of ", "before this check): Insight “Deprecated APIs”: in use")
 	requireWords(t, f.finding(fleet.CauseInsight, fleet.Warn), "Skew")
@@ -99,36 +99,36 @@ func TestPreflightBlocksWhatEKSWouldAcceptAndThenFail(t *testing.T) {
 }
 
 func TestADeniedCheckNamesItsActionAndIsNoPass(t *testing.T) {
-	f := newWorld(t).importEKS(small)
+	f := newFixture(t).importEKS(small)
 	f.aws.Deny("eks:ListInsights", "ec2:DescribeSubnets")
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(fleet.CauseInsight, fleet.Unchecked), "IAM denies eks:ListInsights")
 	requireWords(t, f.finding(fleet.CauseAddresses, fleet.Unchecked), "IAM denies ec2:DescribeSubnets")
 }
 
 func TestAnAL2GroupBlocksOnlyPast132(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	groups := []sandbox.EKSGroup{{Name: "general", Nodes: 1, AMIType: "AL2_ARM_64"}, {Name: "new", Nodes: 1}}
-	w.importEKS(sandbox.EKSSpec{Name: "a", Version: "1.31", Groups: groups}).ask("1.32", fleet.Options{}).finding(fleet.CauseAL2, fleet.Pass)
-	f := w.importEKS(sandbox.EKSSpec{Name: "b", Version: "1.32", Groups: groups}).ask("1.33", fleet.Options{})
+	w.importEKS(sandbox.EKSSpec{Name: "a", Version: "1.31", Groups: groups}).submit("1.32", fleet.Options{}).finding(fleet.CauseAL2, fleet.Pass)
+	f := w.importEKS(sandbox.EKSSpec{Name: "b", Version: "1.32", Groups: groups}).submit("1.33", fleet.Options{})
 	requireEqual(t, "blocker", f.finding(fleet.CauseAL2, fleet.Blocker), "EKS has no AMI on Amazon Linux 2 for v1.33: Nodegroup general: AL2_ARM_64")
 }
 
 func TestALaggingGroupBlocksUntilAPlanHasBroughtItUp(t *testing.T) {
 	spec := sandbox.EKSSpec{Addons: noAddons, Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 1, Version: "1.32"}, {Name: "new", Nodes: 1}}}
-	f := newWorld(t).requestEKS(spec)
+	f := newFixture(t).requestEKS(spec)
 	requireWords(t, f.finding(fleet.CauseLaggingGroup, fleet.Blocker), "request v1.33", "Nodegroup general: at v1.32")
 	requireWords(t, strings.Join(messages(f.named("prod")), ""), "1 Node not yet at the control plane's v1.33")
 	f.decide(fleet.Cancel)
 
-	f = f.ask("1.33", fleet.Options{})
+	f = f.submit("1.33", fleet.Options{})
 	f.decide(fleet.Approve)
 	f.requireSuccess("general 1.33")
-	requireEqual(t, "blockers", len(f.ask("1.34", fleet.Options{}).upgrade().Preflight.Blockers()), 0)
+	requireEqual(t, "blockers", len(f.submit("1.34", fleet.Options{}).upgrade().Preflight.Blockers()), 0)
 }
 
 func TestPreflightSaysWhichAddonsDoNotSupportTheTarget(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.aws.SetAddonVersions("coredns", sandbox.AddonVersion{Version: "v1.12.1-eksbuild.2", Kubernetes: []string{"1.33"}, DefaultFor: []string{"1.33"}})
 	w.aws.SetAddonVersions("vpc-cni", release("v1.18.6-eksbuild.1", "1.33"), release("v1.19.0-eksbuild.1", "1.34*"))
 	f := w.requestEKS(sandbox.EKSSpec{Addons: []sandbox.EKSAddon{{Name: "coredns"}, {Name: "vpc-cni", Version: "v1.18.6-eksbuild.1"}}})
@@ -140,7 +140,7 @@ func TestPreflightSaysWhichAddonsDoNotSupportTheTarget(t *testing.T) {
 func TestTheUpgradeStaysOpenWhileNodesThatEKSDoesNotManageAreOld(t *testing.T) {
 	spec := small
 	spec.Nodes = map[sandbox.NodeKind]int{sandbox.AutoMode: 1, sandbox.Karpenter: 1, sandbox.Fargate: 2, sandbox.SelfManaged: 1}
-	f := newWorld(t).requestEKS(spec)
+	f := newFixture(t).requestEKS(spec)
 	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, "\n"),
 		"Auto Mode Nodes. EKS replaces them by itself", "Karpenter Nodes. If", "Fargate Nodes. You must restart", "self-managed Nodes. You must replace")
 	f.decide(fleet.Approve)
@@ -153,7 +153,7 @@ func TestTheUpgradeStaysOpenWhileNodesThatEKSDoesNotManageAreOld(t *testing.T) {
 }
 
 func TestAnEmptyGroupThatIsAddedLaterKeepsTheUpgradeOpen(t *testing.T) {
-	f := newWorld(t).requestEKS(small)
+	f := newFixture(t).requestEKS(small)
 	f.eks.AddGroup(sandbox.EKSGroup{Name: "late"})
 	f.decide(fleet.Approve)
 	f.awaitStatus("upgrade or delete Nodegroup late")
@@ -162,7 +162,7 @@ func TestAnEmptyGroupThatIsAddedLaterKeepsTheUpgradeOpen(t *testing.T) {
 }
 
 func TestGroupsGoInTheOrderAskedForAndWaitForASecondApproval(t *testing.T) {
-	f := newWorld(t).importEKS(sandbox.EKSSpec{Addons: noAddons})
+	f := newFixture(t).importEKS(sandbox.EKSSpec{Addons: noAddons})
 	request := testkit.Must(fleet.ParseRequest("v1.34.1", fleet.Images{}, true))
 	request.Order = []string{"memory"}
 	u := testkit.Must(f.upgrades.Request(f.ctx(), operator, f.named("prod").ID, request))

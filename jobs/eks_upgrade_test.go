@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"context"
@@ -23,8 +23,8 @@ import (
 // This holds three reports: terraform-aws-modules/terraform-aws-eks#2749 (vpc-cni refuses to skip a minor),
 // hashicorp/terraform-provider-aws#19402 (an update drops the role), and aws/amazon-vpc-cni-k8s#2268 (and the settings).
 func TestAnEKSClusterGoesUpOneMinorThroughThrottlingAndShortPages(t *testing.T) {
-	w := newWorld(t, func(w *world) {
-		w.cloud = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, EKSRate: 1e6})
+	w := newFixture(t, func(w *fixture) {
+		w.options.Cloud = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, EKSRate: 1e6})
 	})
 	w.aws.SetPageSize(1)
 	w.aws.SetThrottle(4)
@@ -48,9 +48,9 @@ func TestAnEKSClusterGoesUpOneMinorThroughThrottlingAndShortPages(t *testing.T) 
 
 // The test moves EKS by hand, so that each step is asked about at every moment at which something lies.
 func TestNoStepIsDoneBeforeBothItsUpdateAndTheClusterSaySo(t *testing.T) {
-	f := newWorld(t).requestEKS(sandbox.EKSSpec{})
+	f := newFixture(t).requestEKS(sandbox.EKSSpec{})
 	f.eks.Hold(true)
-	target, driver := testkit.Must(f.clusters.target(f.ctx(), f.named("prod"))), eks.NewDriver(f.cloud, 0)
+	target, driver := testkit.Must(f.clusters.Target(f.ctx(), f.named("prod"))), eks.NewDriver(f.options.Cloud, 0)
 	for _, step := range f.upgrade().Plan.Steps {
 		look := func() fleet.Observation { return testkit.Must(driver.Observe(f.ctx(), target, step)) }
 		if len(step.Changes) > 0 {
@@ -78,7 +78,7 @@ func TestNoStepIsDoneBeforeBothItsUpdateAndTheClusterSaySo(t *testing.T) {
 func TestKilledBeforeAndAfterEachWriteItCreatesEachUpdateOnce(t *testing.T) {
 	for _, forgets := range []bool{false, true} {
 		t.Run(fmt.Sprint("EKS forgets tokens: ", forgets), func(t *testing.T) {
-			f := newWorld(t).requestEKS(sandbox.EKSSpec{})
+			f := newFixture(t).requestEKS(sandbox.EKSSpec{})
 			f.eks.ForgetTokens(forgets)
 			f.decide(fleet.Approve)
 			f.stop()
@@ -101,7 +101,7 @@ func TestKilledBeforeAndAfterEachWriteItCreatesEachUpdateOnce(t *testing.T) {
 }
 
 // killAroundEachWrite drives the runner by hand, in a new process after each death. A goroutine that exits stores nothing more.
-func (f flight) killAroundEachWrite() {
+func (f eksFixture) killAroundEachWrite() {
 	deaths := map[string]int{}
 	for len(f.updates()) < len(everyUpdate) {
 		f.build()
@@ -119,14 +119,11 @@ func (f flight) killAroundEachWrite() {
 		ctx, cancel := context.WithCancel(f.ctx())
 		go func() {
 			defer close(dead)
-			testkit.Eventually(patience, func() bool { testkit.Check(f.upgrades.advance(ctx, f.id)); return false })
+			testkit.Eventually(waitTimeout, func() bool { testkit.Check(f.upgrades.Reconcile(ctx, f.id)); return false })
 		}()
 		<-dead
 		cancel()
-		f.upgrades.watches.running.Wait()
-		for _, q := range []queue{f.upgrades.queue, f.rollouts.queue, f.clusters.queue, f.vpcs.queue} {
-			q.ShutDown()
-		}
+		f.discard()
 		if len(deaths) == 0 {
 			f.t.Fatal("nothing was written")
 		}
@@ -135,7 +132,7 @@ func (f flight) killAroundEachWrite() {
 }
 
 func TestAWriteWhoseAnswerIsLostIsNotMadeAgain(t *testing.T) {
-	f := newWorld(t).requestEKS(small)
+	f := newFixture(t).requestEKS(small)
 	f.eks.ForgetTokens(true)
 	f.aws.Intercept(func(c sandbox.Call) sandbox.Fate {
 		return map[bool]sandbox.Fate{true: sandbox.LoseReply}[strings.HasPrefix(c.Action, "eks:Update")]
@@ -146,7 +143,7 @@ func TestAWriteWhoseAnswerIsLostIsNotMadeAgain(t *testing.T) {
 
 // As reported in aws/containers-roadmap#1500, where an active cluster refused updates while AWS patched it.
 func TestA409IsWaitedOutWithTheSameToken(t *testing.T) {
-	f := newWorld(t).requestEKS(small)
+	f := newFixture(t).requestEKS(small)
 	f.eks.SetPatching(true)
 	f.decide(fleet.Approve)
 	u := f.awaitUpgrade("the 409 to be explained", func(u fleet.Upgrade) bool { return diagnosis(u).Cause == fleet.CauseBusy })
@@ -160,7 +157,7 @@ func TestA409IsWaitedOutWithTheSameToken(t *testing.T) {
 func TestAnUpdateFromTheConsoleIsFollowedAndNotRepeated(t *testing.T) {
 	for _, finished := range []bool{false, true} {
 		t.Run(fmt.Sprint("finished: ", finished), func(t *testing.T) {
-			f := newWorld(t).requestEKS(small)
+			f := newFixture(t).requestEKS(small)
 			f.eks.Hold(true)
 			id := f.eks.ConsoleUpdate(theControlPlane, "1.34")
 			if finished {
@@ -176,18 +173,18 @@ func TestAnUpdateFromTheConsoleIsFollowedAndNotRepeated(t *testing.T) {
 }
 
 func TestAStalePlanIsNeverSentAsARollback(t *testing.T) {
-	overtake := func(f flight) {
+	overtake := func(f eksFixture) {
 		for _, version := range []string{"1.34", "1.35"} {
 			f.eks.ConsoleUpdate(theControlPlane, version)
 			f.eks.Settle()
 		}
 	}
-	for name, arrange := range map[string]func(flight){
+	for name, arrange := range map[string]func(eksFixture){
 		"before the approval":            overtake,
-		"between the look and the write": func(f flight) { f.before("Cluster", func() { overtake(f) }) },
+		"between the look and the write": func(f eksFixture) { f.before("Cluster", func() { overtake(f) }) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newWorld(t).requestEKS(small)
+			f := newFixture(t).requestEKS(small)
 			arrange(f)
 			f.decide(fleet.Approve)
 			requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "has version v1.35")
@@ -197,8 +194,8 @@ func TestAStalePlanIsNeverSentAsARollback(t *testing.T) {
 }
 
 func TestARollbackInTheConsoleStopsTheGroups(t *testing.T) {
-	f := newWorld(t).importEKS(customAMI) // EKS would not refuse its update, since that names no version
-	f = f.ask("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
+	f := newFixture(t).importEKS(customAMI) // EKS would not refuse its update, since that names no version
+	f = f.submit("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
 	f.before(fleet.NodeGroupKind, func() { f.eks.ConsoleUpdate(theControlPlane, "1.33"); f.eks.Settle() })
 	f.decide(fleet.Approve)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "The control plane is at v1.33 instead of v1.34")
@@ -207,8 +204,8 @@ func TestARollbackInTheConsoleStopsTheGroups(t *testing.T) {
 
 // As reported in rancher/rancher#54594, where launch template upgrades by Terraform were reverted.
 func TestALaunchTemplateThatSomeoneMovedIsNotPutBack(t *testing.T) {
-	f := newWorld(t).importEKS(customAMI)
-	f = f.ask("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
+	f := newFixture(t).importEKS(customAMI)
+	f = f.submit("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
 	f.before(fleet.NodeGroupKind, func() { f.eks.SetTemplateVersion("general", f.eks.AddTemplateVersion("general", "1.34")) })
 	f.decide(fleet.Approve)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "has launchTemplate.version 3")
@@ -216,7 +213,7 @@ func TestALaunchTemplateThatSomeoneMovedIsNotPutBack(t *testing.T) {
 }
 
 func TestAGroupThatIsDeletedIsSkippedAndOneThatIsReplacedStops(t *testing.T) {
-	f := newWorld(t).requestEKS(sandbox.EKSSpec{Addons: noAddons})
+	f := newFixture(t).requestEKS(sandbox.EKSSpec{Addons: noAddons})
 	f.eks.DeleteGroup("general")
 	f.eks.DeleteGroup("memory")
 	f.eks.AddGroup(sandbox.EKSGroup{Name: "memory", Nodes: 1})
@@ -226,7 +223,7 @@ func TestAGroupThatIsDeletedIsSkippedAndOneThatIsReplacedStops(t *testing.T) {
 }
 
 func TestAnAddonThatSomeoneTookFurtherIsNotTakenBack(t *testing.T) {
-	f := newWorld(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "kube-proxy"}}})
+	f := newFixture(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "kube-proxy"}}})
 	f.before("Addon", func() {
 		f.eks.ConsoleUpdate(sandbox.EKSResource{Addon: "kube-proxy"}, "v1.34.1-eksbuild.2")
 		f.eks.Settle()
@@ -236,7 +233,7 @@ func TestAnAddonThatSomeoneTookFurtherIsNotTakenBack(t *testing.T) {
 }
 
 func TestAFailedUpdateIsExplainedAndRetriedFromItsStep(t *testing.T) {
-	f := newWorld(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+	f := newFixture(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
 	f.eks.FailNext(theControlPlane, "EniLimitReached")
 	f.eks.FailNext(theDNS, "ConfigurationConflict")
 	f.eks.FailNext(theGroup, "SomethingNew")
@@ -253,18 +250,18 @@ func TestAFailedUpdateIsExplainedAndRetriedFromItsStep(t *testing.T) {
 }
 
 func TestANewPlanRepeatsTheUpdateOfAnAddonThatFailedBeforeItGoesOn(t *testing.T) {
-	f := newWorld(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "vpc-cni"}}})
+	f := newFixture(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "vpc-cni"}}})
 	f.eks.FailNext(sandbox.EKSResource{Addon: "vpc-cni"}, "AdmissionRequestDenied")
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.NeedsAttention)
 	f.decide(fleet.Cancel)
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	f.decide(fleet.Approve)
 	f.requireSuccess("1.34", everyUpdate[1], everyUpdate[1], everyUpdate[2], "general 1.34")
 }
 
 func TestAFailureWhoseWriteWasNeverAnsweredStillWaitsForAPerson(t *testing.T) {
-	f := newWorld(t).requestEKS(small)
+	f := newFixture(t).requestEKS(small)
 	f.eks.ForgetTokens(true)
 	f.eks.FailNext(theControlPlane, "Unknown")
 	f.driver.onApply(func(_ fleet.Step, apply func() error) error {
@@ -278,7 +275,7 @@ func TestAFailureWhoseWriteWasNeverAnsweredStillWaitsForAPerson(t *testing.T) {
 }
 
 func TestAGroupThatSomeoneFinishesJustBeforeTheWriteIsNotUpdatedAgain(t *testing.T) {
-	f := newWorld(t).requestEKS(small)
+	f := newFixture(t).requestEKS(small)
 	f.before(fleet.NodeGroupKind, func() { f.eks.ConsoleUpdate(theGroup, "1.34"); f.eks.Settle() })
 	f.decide(fleet.Approve)
 	f.requireSuccess("1.34", "general 1.34 (console)")
@@ -286,7 +283,7 @@ func TestAGroupThatSomeoneFinishesJustBeforeTheWriteIsNotUpdatedAgain(t *testing
 
 // As reported in aws/containers-roadmap#1282, where a failed eviction names only the Node.
 func TestAFailedEvictionNamesThePodAndTheBudgetAndOnlyAnApprovedPlanForcesIt(t *testing.T) {
-	f := newWorld(t).requestEKS(small)
+	f := newFixture(t).requestEKS(small)
 	f.before(fleet.NodeGroupKind, func() { f.eks.BlockDrain("general", true) })
 	f.decide(fleet.Approve)
 	u := f.awaitState(fleet.NeedsAttention)
@@ -296,7 +293,7 @@ func TestAFailedEvictionNamesThePodAndTheBudgetAndOnlyAnApprovedPlanForcesIt(t *
 	f.awaitState(fleet.NeedsAttention)
 	f.decide(fleet.Cancel)
 
-	f = f.ask("1.34", fleet.Options{Force: []string{" general "}})
+	f = f.submit("1.34", fleet.Options{Force: []string{" general "}})
 	u = f.upgrade()
 	requireWords(t, strings.Join(u.Plan.Warnings, ""), "Nodegroup general is forced")
 	f.override()
@@ -310,7 +307,7 @@ func TestAFailedEvictionNamesThePodAndTheBudgetAndOnlyAnApprovedPlanForcesIt(t *
 }
 
 func TestADeniedCallNamesItsActionAndTheUpgradeGoesOnOnceItIsGranted(t *testing.T) {
-	f := newWorld(t).requestEKS(small)
+	f := newFixture(t).requestEKS(small)
 	f.aws.Deny("eks:UpdateClusterVersion", "iam:SimulatePrincipalPolicy") // or preflight would tell
 	f.decide(fleet.Approve)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "IAM denies eks:UpdateClusterVersion")
@@ -322,7 +319,7 @@ func TestADeniedCallNamesItsActionAndTheUpgradeGoesOnOnceItIsGranted(t *testing.
 }
 
 func TestLooksAtAnUpdateBackOffHoweverOftenTheRunnerAsks(t *testing.T) {
-	f := newWorld(t, looksOften, func(w *world) { w.poll = time.Hour }).requestEKS(small)
+	f := newFixture(t, resyncsOften, func(w *fixture) { w.options.EKSPoll = time.Hour }).requestEKS(small)
 	f.eks.Hold(true)
 	f.decide(fleet.Approve)
 	f.awaitStatus("is in progress")
@@ -336,9 +333,9 @@ func TestThePolicyForEKSAllowsExactlyTheActionsInUse(t *testing.T) {
 	spec := customAMI
 	spec.Addons = []sandbox.EKSAddon{{Name: "coredns", Configuration: "{}"}}
 	spec.Nodes = map[sandbox.NodeKind]int{sandbox.Karpenter: 1}
-	f := newWorld(t).importEKS(spec)
+	f := newFixture(t).importEKS(spec)
 	f.eks.AgeInsights(20 * time.Hour)
-	f = f.ask("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
+	f = f.submit("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.Succeeded)
 	// AWS asks for the first three on the way, with no call of Slipway's. Only a role calls the last.

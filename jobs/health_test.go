@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"slices"
@@ -11,6 +11,7 @@ import (
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
+	"slipway/jobs/clusters"
 )
 
 const noBifrost = "Health Check: failed to find any deployments in namespace bifrost"
@@ -24,13 +25,13 @@ func warningWith(c fleet.Cluster, text string) (fleet.Warning, bool) {
 	return fleet.Warning{}, false
 }
 
-func (w *world) awaitWarning(cluster, text string) (warning fleet.Warning) {
+func (w *fixture) awaitWarning(cluster, text string) (warning fleet.Warning) {
 	w.t.Helper()
 	w.await("the warning "+text, func() (found bool) { warning, found = warningWith(w.named(cluster), text); return found })
 	return warning
 }
 
-func (w *world) awaitNoWarning(cluster, text string) {
+func (w *fixture) awaitNoWarning(cluster, text string) {
 	w.t.Helper()
 	w.await("the end of the warning "+text, func() bool { _, found := warningWith(w.named(cluster), text); return !found })
 }
@@ -42,7 +43,7 @@ func messages(c fleet.Cluster) (all []string) {
 	return all
 }
 
-func (w *world) withoutBifrost() *sandbox.Server {
+func (w *fixture) withoutBifrost() *sandbox.Server {
 	server := w.sandbox.AddStandalone("prod", oldVersion, 1)
 	server.Deploy("mattermost-operator", "mattermost-operator", 1, 1)
 	server.Deploy("pgbouncer", "pgbouncer", 1, 1)
@@ -50,7 +51,7 @@ func (w *world) withoutBifrost() *sandbox.Server {
 }
 
 func TestAnImportWithAVPCWarnsOfBifrostUntilItIsDeployed(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	server := w.withoutBifrost()
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, w.region.AddVPC(sandbox.VPCSpec{}))))
 	requireEqual(t, "the state", c.State, fleet.Stable)
@@ -64,7 +65,7 @@ func TestAnImportWithAVPCWarnsOfBifrostUntilItIsDeployed(t *testing.T) {
 }
 
 func TestUtilitiesFollowTheClaimTheSettingsAndTheConfig(t *testing.T) {
-	w := newWorld(t, func(w *world) { w.options.Utilities = []string{"ingress"} })
+	w := newFixture(t, func(w *fixture) { w.options.Clusters.Utilities = []string{"ingress"} })
 	c := w.imported(w.withoutBifrost())
 	requireEqual(t, "the warnings", messages(c), nil)
 	configure := func(s fleet.Settings) {
@@ -83,23 +84,23 @@ func TestUtilitiesFollowTheClaimTheSettingsAndTheConfig(t *testing.T) {
 }
 
 func TestACheckThatIsForbiddenOrTimesOutSaysSo(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	server := w.withoutBifrost()
 	server.Forbid("deployments", "nodes")
-	c := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Kubeconfig: server.Kubeconfig(), Settings: fleet.Settings{Utilities: []string{"pgbouncer"}}}))
+	c := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Kubeconfig: server.Kubeconfig(), Settings: fleet.Settings{Utilities: []string{"pgbouncer"}}}))
 	if len(c.Warnings) != 2 || slices.ContainsFunc(messages(c), func(m string) bool { return !strings.Contains(m, "forbidden") }) {
 		t.Errorf("the warnings are %q", messages(c))
 	}
 
 	server.Forbid()
 	server.Stall("deployments")
-	w.options.Timeout = time.Second
+	w.options.Clusters.Timeout = time.Second
 	w.restart()
 	w.awaitWarning("prod", "could not check the deployments in namespace pgbouncer: "+server.Endpoint()+" is unreachable: it did not answer in time")
 }
 
 func TestWarningsOutlastAnOutageWithTheAgeOfTheirEvidence(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	server := w.withoutBifrost()
 	server.ExpireAt(time.Now().Add(time.Hour))
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, w.region.AddVPC(sandbox.VPCSpec{}))))
@@ -113,7 +114,7 @@ func TestWarningsOutlastAnOutageWithTheAgeOfTheirEvidence(t *testing.T) {
 }
 
 func TestAnOddVPCIsAWarningAndNoRefusal(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	server, v := w.withoutBifrost(), w.region.AddVPC(sandbox.VPCSpec{CIDR: "10.1.0.0/16", Bare: true})
 	server.SetNode(sandbox.NodeSpec{Name: "far", Version: oldVersion, Address: "10.2.0.7", Ready: true})
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, v)))
@@ -126,7 +127,7 @@ func TestAnOddVPCIsAWarningAndNoRefusal(t *testing.T) {
 }
 
 func TestASnoozeEndsByItselfAndOutlastsAWarningThatComesAndGoes(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	server := w.withoutBifrost()
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, w.region.AddVPC(sandbox.VPCSpec{}))))
 	active := func() int {
@@ -149,7 +150,7 @@ func TestASnoozeEndsByItselfAndOutlastsAWarningThatComesAndGoes(t *testing.T) {
 }
 
 func TestAClusterWithWarningsIsUpgradedAndTakesInstallationsWithoutAVPC(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	accepting := func(want bool) int { return testkit.Must(v.DB.Clusters(v.ctx(), fleet.Query{Accepting: &want})).Total }
 	requireEqual(t, "accepting", accepting(true), 0)
 	id := v.named("prod").ID

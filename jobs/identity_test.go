@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"encoding/base64"
@@ -16,11 +16,12 @@ import (
 	"slipway/internal/selector"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
+	"slipway/jobs/clusters"
 )
 
 // tenant is the cluster prod in the management cluster east, with a claim, a setting and a cancelled upgrade.
 type tenant struct {
-	voyage
+	upgradeFixture
 	vpc    *sandbox.VPC
 	before fleet.Cluster
 	tags   map[string]tags
@@ -28,12 +29,12 @@ type tenant struct {
 
 func ofTeamShop(s *sandbox.ClusterSpec) { s.Labels = map[string]string{"team": "shop"} }
 
-func (w *world) tenant() tenant {
-	v := voyage{world: w, management: w.sandbox.AddManagement("east", "v1beta2")}
+func (w *fixture) tenant() tenant {
+	v := upgradeFixture{fixture: w, management: w.sandbox.AddManagement("east", "v1beta2")}
 	v.cluster = v.management.AddCluster(prod(ofTeamShop))
 	w.imported(v.management.Server)
 	id := w.awaitCluster("prod", fleet.Stable).ID
-	v = v.ask(fleet.Request{})
+	v = v.submit(fleet.Request{})
 	v.decide(fleet.Cancel)
 	w.configure(id, func(s *fleet.Settings) { s.AllowInstallations, s.Utilities = true, []string{} })
 	network := w.region.AddVPC(sandbox.VPCSpec{})
@@ -41,7 +42,7 @@ func (w *world) tenant() tenant {
 	return tenant{v, network, before, network.AllTags()}
 }
 
-func (w *world) importWest() *sandbox.Management {
+func (w *fixture) importWest() *sandbox.Management {
 	m := w.sandbox.AddManagement("west", "v1beta2")
 	w.imported(m.Server)
 	return m
@@ -55,14 +56,14 @@ func giveSecret(m *sandbox.Management, kubeconfig []byte) {
 	m.Edit("Secret", "default", "prod-kubeconfig", fmt.Sprintf(`{"data": {"value": %q}}`, base64.StdEncoding.EncodeToString(kubeconfig)))
 }
 
-func (w *world) entries() (names []string) {
+func (w *fixture) entries() (names []string) {
 	for _, c := range testkit.Must(w.DB.Clusters(w.ctx(), fleet.Query{})).Items {
 		names = append(names, c.Name)
 	}
 	return names
 }
 
-func (w *world) awaitEntries(want ...string) {
+func (w *fixture) awaitEntries(want ...string) {
 	w.t.Helper()
 	defer func() {
 		if w.t.Failed() {
@@ -72,7 +73,7 @@ func (w *world) awaitEntries(want ...string) {
 	w.await(fmt.Sprintf("the entries %q", want), func() bool { return slices.Equal(w.entries(), want) })
 }
 
-func (w *world) awaitEntry(name, what string, holds func(fleet.Cluster) bool) (c fleet.Cluster) {
+func (w *fixture) awaitEntry(name, what string, holds func(fleet.Cluster) bool) (c fleet.Cluster) {
 	w.t.Helper()
 	w.await(name+" "+what, func() bool { c = w.named(name); return holds(c) })
 	return c
@@ -82,7 +83,7 @@ func discoveryWarnings(c fleet.Cluster) (found []fleet.Warning) {
 	return slices.DeleteFunc(slices.Clone(c.Warnings), func(w fleet.Warning) bool { return w.Check != fleet.CheckDiscovery })
 }
 
-func (w *world) awaitDiscoveryWarning(name, words string) (found fleet.Warning) {
+func (w *fixture) awaitDiscoveryWarning(name, words string) (found fleet.Warning) {
 	w.t.Helper()
 	w.awaitEntry(name, "to warn that "+words, func(c fleet.Cluster) bool {
 		return slices.ContainsFunc(discoveryWarnings(c), func(each fleet.Warning) bool { found = each; return strings.Contains(each.Message, words) })
@@ -90,7 +91,7 @@ func (w *world) awaitDiscoveryWarning(name, words string) (found fleet.Warning) 
 	return found
 }
 
-func (w *world) accepting() int {
+func (w *fixture) accepting() int {
 	return testkit.Must(w.DB.Clusters(w.ctx(), fleet.Query{Accepting: new(true)})).Total
 }
 
@@ -116,7 +117,7 @@ func (t tenant) awaitHome(management string) {
 
 // oracle/cluster-api-provider-oci#73
 func TestAMovedClusterKeepsItsEntryAndUpgradesInItsNewHome(t *testing.T) {
-	c := newWorld(t).tenant()
+	c := newFixture(t).tenant()
 	west := c.importWest()
 	pause(c.management, true)
 	c.awaitSource("the pause", func(s fleet.Source) bool { return s.Paused }) // clusterctl takes longer than discovery's pace
@@ -134,20 +135,20 @@ func TestAMovedClusterKeepsItsEntryAndUpgradesInItsNewHome(t *testing.T) {
 		requireEqual(t, action, testkit.Must(c.DB.Audit(c.ctx(), fleet.Query{Audit: fleet.AuditFilter{Action: action}})).Total, 0)
 	}
 
-	v := voyage{world: c.world, management: west, cluster: moved}.askOnceSettled(fleet.Request{})
+	v := upgradeFixture{fixture: c.fixture, management: west, cluster: moved}.askOnceSettled(fleet.Request{})
 	v.decide(fleet.Approve)
 	v.requireSuccess([]string{patchControlPlane, patchWorkers, patchWorkers})
 	c.requireWrites(nil)
 }
 
 func TestASecretThatAMoveHasTakenIsNoOutageForAWhile(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod())
+	v := newFixture(t).discover("v1beta2", prod())
 	pause(v.management, true)
 	v.awaitSource("the pause", func(s fleet.Source) bool { return s.Paused })
 	v.management.Delete("Secret", "default", "prod-kubeconfig")
 	id := v.named("prod").ID
 	requireEqual(t, "the state at first", v.checked(id).State, fleet.Stable)
-	v.skew.Store(int64(moveGrace))
+	v.skew.Store(int64(clusters.MoveGrace))
 	requireEqual(t, "the state later", v.checked(id).State, fleet.Unreachable)
 }
 
@@ -174,7 +175,7 @@ func TestAClusterWhoseObjectVanishedIsMissingUntilItIsFoundAgain(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newWorld(t).tenant()
+			c := newFixture(t).tenant()
 			backup := c.cluster.Backup()
 			c.cluster.Orphan()
 			requireWords(t, c.awaitCluster("prod", fleet.Missing).Problem, "Cluster default/prod is no longer in east")
@@ -192,7 +193,7 @@ func TestAClusterWhoseObjectVanishedIsMissingUntilItIsFoundAgain(t *testing.T) {
 }
 
 func TestEvenAClusterWithNoHistoryKeepsItsIDThroughARestoreThatSlipwaySleptThrough(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod())
+	v := newFixture(t).discover("v1beta2", prod())
 	before, backup := v.named("prod"), v.cluster.Backup()
 	v.stop()
 	v.cluster.Orphan()
@@ -204,7 +205,7 @@ func TestEvenAClusterWithNoHistoryKeepsItsIDThroughARestoreThatSlipwaySleptThrou
 }
 
 func TestARestoreTakesOverFromAManagementClusterThatIsDown(t *testing.T) {
-	c := newWorld(t).tenant()
+	c := newFixture(t).tenant()
 	backup := c.cluster.Backup()
 	c.management.SetFault(sandbox.Down)
 	testkit.Must(c.clusters.Refresh(c.ctx(), c.named("east").ID))
@@ -227,7 +228,7 @@ func TestOnlyAnAdminsRemovalFreesTheVPCOfAMissingCluster(t *testing.T) {
 		"its management cluster is removed": func(c tenant) { testkit.Must(c.clusters.Remove(c.ctx(), admin, c.named("east").ID)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newWorld(t).tenant()
+			c := newFixture(t).tenant()
 			c.management.AddCluster(smallCluster("scratch"))
 			c.awaitCluster("scratch", fleet.Stable)
 			c.management.Delete("Cluster", "default", "scratch")
@@ -258,7 +259,7 @@ func TestAClusterOfTheSameNameWithAnotherUIDIsAnotherCluster(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newWorld(t).tenant()
+			c := newFixture(t).tenant()
 			replace(c)
 			other := c.awaitCluster("east/prod", fleet.Stable)
 			if other.VPCID != "" || other.AllowInstallations {
@@ -296,7 +297,7 @@ func (t tenant) rival(kubeconfig []byte) {
 }
 
 func TestAServerThatOnlyReportsTheUIDGetsNoEntryUntilAnAdminAdoptsIt(t *testing.T) {
-	c := newWorld(t).tenant()
+	c := newFixture(t).tenant()
 	c.rival(mislabelled(t, c.before.Report.Identity))
 	c.awaitDiscoveryWarning("prod", "only if an admin adopts it")
 	c.requireKept()
@@ -313,7 +314,7 @@ func TestAServerThatOnlyReportsTheUIDGetsNoEntryUntilAnAdminAdoptsIt(t *testing.
 }
 
 func TestAnObjectThatStillExistsYieldsOnlyToItsOwnKubeconfig(t *testing.T) {
-	c := newWorld(t).tenant()
+	c := newFixture(t).tenant()
 	c.cluster.RotateToken() // so the rival reaches the real cluster, with credentials of its own
 	c.rival(c.cluster.Kubeconfig())
 	c.awaitDiscoveryWarning("prod", "neither is paused")
@@ -324,7 +325,7 @@ func TestAnObjectThatStillExistsYieldsOnlyToItsOwnKubeconfig(t *testing.T) {
 }
 
 func TestAnOlderEntryThatAnswersLaterDoesNotDisplaceTheCluster(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	west := w.sandbox.AddManagement("west", "v1beta2")
 	west.AddCluster(prod(func(s *sandbox.ClusterSpec) { s.Name = "early" })).SetFault(sandbox.Down)
 	w.imported(west.Server)
@@ -337,7 +338,7 @@ func TestAnOlderEntryThatAnswersLaterDoesNotDisplaceTheCluster(t *testing.T) {
 }
 
 func TestAnUpgradeAcrossAMoveFailsAndANewRequestDoesWhatIsLeft(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(), fleet.Request{HoldWorkers: true})
+	v := newFixture(t).request("v1beta2", prod(), fleet.Request{HoldWorkers: true})
 	west := v.importWest()
 	v.decide(fleet.Approve)
 	v.awaitUpgrade("the workers' approval", func(u fleet.Upgrade) bool { return u.State == fleet.AwaitingApproval && u.Current() > 0 })
@@ -349,14 +350,14 @@ func TestAnUpgradeAcrossAMoveFailsAndANewRequestDoesWhatIsLeft(t *testing.T) {
 	requireWords(t, v.awaitState(fleet.Failed).Status, "Cluster default/prod in west", "request the upgrade again")
 
 	v.awaitEntry("prod", "to be ready", func(c fleet.Cluster) bool { return c.State == fleet.Stable && !c.Source.Paused })
-	v = voyage{world: v.world, management: west, cluster: moved}.askOnceSettled(fleet.Request{})
+	v = upgradeFixture{fixture: v.fixture, management: west, cluster: moved}.askOnceSettled(fleet.Request{})
 	v.decide(fleet.Approve)
 	v.requireSuccess([]string{patchWorkers, patchWorkers})
 }
 
 func TestAnImportedClusterGainsItsClusterObjectAndOutlivesIt(t *testing.T) {
-	w := newWorld(t)
-	v := voyage{world: w, management: w.sandbox.AddManagement("mgmt", "v1beta2")}
+	w := newFixture(t)
+	v := upgradeFixture{fixture: w, management: w.sandbox.AddManagement("mgmt", "v1beta2")}
 	v.cluster = v.management.AddCluster(prod(func(s *sandbox.ClusterSpec) { s.Labels = map[string]string{"team": "other", "env": "prod"} }))
 	vpc := w.region.AddVPC(sandbox.VPCSpec{})
 	in := w.withVPC(v.cluster.Server, vpc)
@@ -370,7 +371,7 @@ func TestAnImportedClusterGainsItsClusterObjectAndOutlivesIt(t *testing.T) {
 		t.Errorf("got %+v", c)
 	}
 	requireEqual(t, "the labels", c.Labels, map[string]string{"team": "shop", "env": "prod"})
-	v = v.ask(fleet.Request{})
+	v = v.submit(fleet.Request{})
 	v.decide(fleet.Approve)
 	v.requireSuccess([]string{patchControlPlane, patchWorkers, patchWorkers})
 
@@ -382,7 +383,7 @@ func TestAnImportedClusterGainsItsClusterObjectAndOutlivesIt(t *testing.T) {
 }
 
 func TestAClusterOutlivesItsImportForAsLongAsItIsDiscovered(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	management := w.sandbox.AddManagement("mgmt", "v1beta2")
 	vpc := w.region.AddVPC(sandbox.VPCSpec{})
 	id := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(management.AddCluster(prod()).Server, vpc))).ID
@@ -401,10 +402,10 @@ func TestAClusterOutlivesItsImportForAsLongAsItIsDiscovered(t *testing.T) {
 }
 
 func TestAnImportFindsAMissingClusterAgain(t *testing.T) {
-	c := newWorld(t).tenant()
+	c := newFixture(t).tenant()
 	c.cluster.Orphan()
 	c.awaitCluster("prod", fleet.Missing)
-	found := testkit.Must(c.clusters.Import(c.ctx(), admin, Import{Name: "prod", Kubeconfig: c.cluster.Kubeconfig()}))
+	found := testkit.Must(c.clusters.Import(c.ctx(), admin, clusters.Import{Name: "prod", Kubeconfig: c.cluster.Kubeconfig()}))
 	if found.State != fleet.Stable || found.Kind != fleet.External || !found.Imported() {
 		t.Errorf("got %+v", found)
 	}
@@ -414,7 +415,7 @@ func TestAnImportFindsAMissingClusterAgain(t *testing.T) {
 func selfManaged(s *sandbox.ClusterSpec) { s.EKSAnywhere, s.SelfManaged = "vsphere", true }
 
 func TestAManagementClusterThatManagesItselfIsOneEntry(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	management := w.sandbox.AddManagement("mgmt", "v1beta2")
 	management.AddCluster(prod(selfManaged))
 	management.AddCluster(smallCluster("dev"))
@@ -430,7 +431,7 @@ func TestAManagementClusterThatManagesItselfIsOneEntry(t *testing.T) {
 }
 
 func TestImportingADiscoveredManagementClusterKeepsItsEntryAndFindsItsClusters(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	root, leaf := w.sandbox.AddManagement("root", "v1beta2"), w.sandbox.AddManagement("leaf", "v1beta2")
 	root.AddCluster(prod())
 	giveSecret(root, leaf.Kubeconfig())
@@ -447,7 +448,7 @@ func TestImportingADiscoveredManagementClusterKeepsItsEntryAndFindsItsClusters(t
 }
 
 // storedTwice stores a management cluster that manages itself as schema 8 did, with the jobs stopped.
-func (w *world) storedTwice() (imported, discovered fleet.Cluster) {
+func (w *fixture) storedTwice() (imported, discovered fleet.Cluster) {
 	management := w.sandbox.AddManagement("mgmt", "v1beta2")
 	management.AddCluster(prod(selfManaged, ofTeamShop))
 	management.AddCluster(smallCluster("dev"))
@@ -472,17 +473,15 @@ func (w *world) storedTwice() (imported, discovered fleet.Cluster) {
 	return imported, discovered
 }
 
-func (w *world) claimNew(id string) *sandbox.VPC {
+func (w *fixture) claimNew(id string) *sandbox.VPC {
 	network := w.region.AddVPC(sandbox.VPCSpec{})
 	testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, id, vpc.ClaimRequest{VPCID: network.ID, Slot: vpc.Primary}))
 	return network
 }
 
 // resume starts the jobs after storedTwice.
-func (w *world) resume() {
-	for _, q := range []queue{w.clusters.queue, w.vpcs.queue, w.upgrades.queue, w.upgrades.rollouts, w.rollouts.queue} {
-		q.ShutDown()
-	}
+func (w *fixture) resume() {
+	w.discard()
 	w.start()
 }
 
@@ -490,7 +489,7 @@ func TestEntriesThatWereStoredTwiceComeTogetherWithNothingLost(t *testing.T) {
 	t.Parallel()
 	for _, holder := range []string{"mgmt", "prod"} {
 		t.Run("the VPC is held by "+holder, func(t *testing.T) {
-			w := newWorld(t)
+			w := newFixture(t)
 			imported, discovered := w.storedTwice()
 			id := w.named(holder).ID
 			vpc := w.claimNew(id)
@@ -517,7 +516,7 @@ func TestEntriesThatWereStoredTwiceComeTogetherWithNothingLost(t *testing.T) {
 }
 
 func TestEntriesThatEachHoldAVPCStayApartUntilOneIsReleased(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	imported, discovered := w.storedTwice()
 	kept, spare := w.claimNew(imported.ID), w.claimNew(discovered.ID)
 	w.resume()
@@ -528,9 +527,9 @@ func TestEntriesThatEachHoldAVPCStayApartUntilOneIsReleased(t *testing.T) {
 }
 
 func TestADuplicateIsMergedOnlyOnceItsUpgradeHasEnded(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	_, discovered := w.storedTwice()
-	v := voyage{world: w, id: testkit.Must(w.upgrades.Request(w.ctx(), operator, discovered.ID, fleet.Request{Version: parsed(newVersion), Images: newVSphereImage.Images})).ID}
+	v := upgradeFixture{fixture: w, id: testkit.Must(w.upgrades.Request(w.ctx(), operator, discovered.ID, fleet.Request{Version: parsed(newVersion), Images: newVSphereImage.Images})).ID}
 	w.resume()
 	w.awaitDiscoveryWarning("prod", "once neither has an active upgrade")
 	v.decide(fleet.Approve)
@@ -540,15 +539,15 @@ func TestADuplicateIsMergedOnlyOnceItsUpgradeHasEnded(t *testing.T) {
 
 func TestAnUnverifiedDuplicateWithSomethingOfItsOwnStaysApartUntilAnAdminRemovesIt(t *testing.T) {
 	t.Parallel()
-	for name, give := range map[string]func(w *world, id string){
-		"a claim": func(w *world, id string) { w.claimNew(id) },
-		"a setting": func(w *world, id string) {
+	for name, give := range map[string]func(w *fixture, id string){
+		"a claim": func(w *fixture, id string) { w.claimNew(id) },
+		"a setting": func(w *fixture, id string) {
 			w.configure(id, func(s *fleet.Settings) { s.AllowInstallations = true })
 		},
-		"history alone": func(w *world, id string) { w.claimNew(id); testkit.Check(w.clusters.ReleaseVPC(w.ctx(), admin, id)) },
+		"history alone": func(w *fixture, id string) { w.claimNew(id); testkit.Check(w.clusters.ReleaseVPC(w.ctx(), admin, id)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newFixture(t)
 			before := w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
 			west := w.sandbox.AddManagement("west", "v1beta2")
 			west.AddCluster(smallCluster("drill")).SetFault(sandbox.Down)

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"os"
@@ -11,21 +11,22 @@ import (
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
+	"slipway/jobs/clusters"
 )
 
 // bySecret puts a server's kubeconfig in a secret of the same name.
-func (w *world) bySecret(server *sandbox.Server) Import {
+func (w *fixture) bySecret(server *sandbox.Server) clusters.Import {
 	w.region.PutSecret(server.Name, string(server.Kubeconfig()))
-	return Import{Name: server.Name, Access: fleet.Access{SecretName: server.Name}}
+	return clusters.Import{Name: server.Name, Access: fleet.Access{SecretName: server.Name}}
 }
 
-func (w *world) withVPC(server *sandbox.Server, v *sandbox.VPC) Import {
+func (w *fixture) withVPC(server *sandbox.Server, v *sandbox.VPC) clusters.Import {
 	in := w.bySecret(server)
 	in.Claim = &vpc.ClaimRequest{VPCID: v.ID, Slot: vpc.Primary}
 	return in
 }
 
-func (w *world) requireNothingLeft(v *sandbox.VPC, before map[string]tags) {
+func (w *fixture) requireNothingLeft(v *sandbox.VPC, before map[string]tags) {
 	w.t.Helper()
 	requireEqual(w.t, "the tags", v.AllTags(), before)
 	requireEqual(w.t, "clusters", len(testkit.Must(w.DB.ClusterIDs(w.ctx()))), 0)
@@ -34,10 +35,10 @@ func (w *world) requireNothingLeft(v *sandbox.VPC, before map[string]tags) {
 }
 
 // checked has a cluster checked, and returns it afterwards.
-func (w *world) checked(id string) fleet.Cluster {
+func (w *fixture) checked(id string) fleet.Cluster {
 	w.stop()
 	defer w.start()
-	testkit.Check(w.clusters.visit(w.ctx(), testkit.Must(w.DB.Cluster(w.ctx(), id)), func() {}))
+	testkit.Check(w.clusters.Reconcile(w.ctx(), id))
 	return testkit.Must(w.DB.Cluster(w.ctx(), id))
 }
 
@@ -45,10 +46,10 @@ func TestOfASecretOnlyTheNameIsStoredAndNothingIsWrittenToDisk(t *testing.T) {
 	temp := t.TempDir()
 	t.Setenv("TMPDIR", temp)
 	t.Run("import", func(t *testing.T) {
-		w := newWorld(t)
+		w := newFixture(t)
 		server := w.sandbox.AddStandalone("prod", oldVersion, 1)
 		w.region.PutBinarySecret("binary", server.Kubeconfig())
-		c := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Access: fleet.Access{SecretName: " binary "}}))
+		c := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Access: fleet.Access{SecretName: " binary "}}))
 		requireEqual(t, "the access", w.checked(c.ID).Access, fleet.Access{SecretName: "binary"})
 		_, err := w.DB.Credential(w.ctx(), c.ID)
 		requireError(t, err, fault.NotFound)
@@ -64,12 +65,12 @@ func TestOfASecretOnlyTheNameIsStoredAndNothingIsWrittenToDisk(t *testing.T) {
 }
 
 func TestARotatedSecretIsPickedUpAndAWithdrawnOneIsNoLongerUsed(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.stop()
 	server := w.sandbox.AddStandalone("prod", oldVersion, 1)
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.bySecret(server)))
 	problem := func() string {
-		testkit.Check(w.clusters.visit(w.ctx(), c, func() {}))
+		testkit.Check(w.clusters.Reconcile(w.ctx(), c.ID))
 		return w.named("prod").Problem
 	}
 	requireEqual(t, "the problem", problem(), "")
@@ -89,18 +90,18 @@ func TestARotatedSecretIsPickedUpAndAWithdrawnOneIsNoLongerUsed(t *testing.T) {
 	if got := problem(); !strings.Contains(got, "secretsmanager:GetSecretValue") {
 		t.Errorf("with the secret denied, the problem is %q", got)
 	}
-	_, err := w.clusters.target(w.ctx(), c)
+	_, err := w.clusters.Target(w.ctx(), c)
 	requireError(t, err, fault.Refused)
 }
 
 func TestAManagementClusterThatSignsInToEKSBySecretUpgradesItsClusters(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	management := w.sandbox.AddManagement("mgmt", "v1beta2")
 	management.AddCluster(smallCluster("prod"))
 	w.region.PutSecret("mgmt", string(management.EKSKubeconfig("mgmt", "us-east-2", "arn:aws:iam::222222222222:role/eks")))
-	w.importConfirmed(Import{Name: "mgmt", Access: fleet.Access{SecretName: "mgmt"}})
+	w.importConfirmed(clusters.Import{Name: "mgmt", Access: fleet.Access{SecretName: "mgmt"}})
 	request := fleet.Request{Version: testkit.Must(fleet.ParseVersion(newVersion))}
-	v := voyage{world: w, id: testkit.Must(w.upgrades.Request(w.ctx(), operator, w.awaitCluster("prod", fleet.Stable).ID, request)).ID}
+	v := upgradeFixture{fixture: w, id: testkit.Must(w.upgrades.Request(w.ctx(), operator, w.awaitCluster("prod", fleet.Stable).ID, request)).ID}
 	w.restart()
 	v.decide(fleet.Approve)
 	v.awaitState(fleet.Succeeded)
@@ -108,35 +109,37 @@ func TestAManagementClusterThatSignsInToEKSBySecretUpgradesItsClusters(t *testin
 
 func TestAFailedImportLeavesNoClaimAndNoTag(t *testing.T) {
 	for name, c := range map[string]struct {
-		spoil func(*world, *sandbox.Server, *Import)
+		spoil func(*fixture, *sandbox.Server, *clusters.Import)
 		code  fault.Code
 		words []string
 	}{
-		"a missing secret": {func(w *world, _ *sandbox.Server, _ *Import) { w.region.DeleteSecret("prod") }, fault.Invalid, []string{"prod"}},
+		"a missing secret": {func(w *fixture, _ *sandbox.Server, _ *clusters.Import) { w.region.DeleteSecret("prod") }, fault.Invalid, []string{"prod"}},
 		"a denied secret": {
-			func(w *world, _ *sandbox.Server, _ *Import) { w.aws.Deny("secretsmanager:GetSecretValue") },
+			func(w *fixture, _ *sandbox.Server, _ *clusters.Import) { w.aws.Deny("secretsmanager:GetSecretValue") },
 			fault.Refused, []string{"prod", "secretsmanager:GetSecretValue"},
 		},
 		"a secret that is no kubeconfig": {
-			func(w *world, _ *sandbox.Server, _ *Import) { w.region.PutSecret("prod", "hunter2") },
+			func(w *fixture, _ *sandbox.Server, _ *clusters.Import) { w.region.PutSecret("prod", "hunter2") },
 			fault.Invalid, []string{"the secret prod holds no kubeconfig"},
 		},
 		"a secret that runs a program": {
-			func(w *world, s *sandbox.Server, _ *Import) {
+			func(w *fixture, s *sandbox.Server, _ *clusters.Import) {
 				w.region.PutSecret("prod", string(s.Kubeconfig())+"    exec: {command: kubelogin}\n")
 			},
 			fault.Invalid, []string{"the secret prod", "exec"},
 		},
-		"a secret and a kubeconfig": {func(_ *world, s *sandbox.Server, in *Import) { in.Kubeconfig = s.Kubeconfig() }, fault.Invalid, []string{"choose one"}},
-		"a cluster that is down":    {func(_ *world, s *sandbox.Server, _ *Import) { s.SetFault(sandbox.Down) }, fault.Invalid, []string{"503"}},
-		"an unknown VPC":            {func(_ *world, _ *sandbox.Server, in *Import) { in.Claim.VPCID = "vpc-0123" }, fault.Invalid, []string{"vpc-0123"}},
+		"a secret and a kubeconfig": {func(_ *fixture, s *sandbox.Server, in *clusters.Import) { in.Kubeconfig = s.Kubeconfig() }, fault.Invalid, []string{"choose one"}},
+		"a cluster that is down":    {func(_ *fixture, s *sandbox.Server, _ *clusters.Import) { s.SetFault(sandbox.Down) }, fault.Invalid, []string{"503"}},
+		"an unknown VPC":            {func(_ *fixture, _ *sandbox.Server, in *clusters.Import) { in.Claim.VPCID = "vpc-0123" }, fault.Invalid, []string{"vpc-0123"}},
 		"denied tags": {
-			func(w *world, _ *sandbox.Server, _ *Import) { w.aws.Deny("ec2:CreateTags", "ec2:DeleteTags") },
+			func(w *fixture, _ *sandbox.Server, _ *clusters.Import) {
+				w.aws.Deny("ec2:CreateTags", "ec2:DeleteTags")
+			},
 			fault.Refused, []string{"ec2:CreateTags"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newFixture(t)
 			v, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
 			before, in := v.AllTags(), w.withVPC(server, v)
 			c.spoil(w, server, &in)
@@ -148,7 +151,7 @@ func TestAFailedImportLeavesNoClaimAndNoTag(t *testing.T) {
 }
 
 func TestASecondImportOfAClusterClaimsNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	server := w.sandbox.AddStandalone("prod", oldVersion, 1)
 	w.imported(server)
 	in := w.withVPC(server, w.region.AddVPC(sandbox.VPCSpec{}))
@@ -159,7 +162,7 @@ func TestASecondImportOfAClusterClaimsNothing(t *testing.T) {
 }
 
 func TestATestOfTheConnectionStoresAndClaimsNothing(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	before := v.AllTags()
 	c := testkit.Must(w.clusters.Test(w.ctx(), w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v)))
@@ -168,7 +171,7 @@ func TestATestOfTheConnectionStoresAndClaimsNothing(t *testing.T) {
 }
 
 func TestReplacedCredentialsKeepTheClusterItsHistoryAndItsClaim(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
 	old := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, v)))
 	server.RotateToken()

@@ -1,7 +1,6 @@
-package jobs
+package jobs_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +14,7 @@ import (
 )
 
 func TestAWSIsNotCalledUntilItIsUsed(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.restart()
 	v.decide(fleet.Approve)
 	v.awaitState(fleet.Succeeded)
@@ -23,7 +22,7 @@ func TestAWSIsNotCalledUntilItIsUsed(t *testing.T) {
 }
 
 func TestThePassesCallsDoNotGrowWithVPCsOrClaims(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.stop()
 	w.aws.SetPageSize(1000)
 	pass := func(more int) int {
@@ -31,7 +30,7 @@ func TestThePassesCallsDoNotGrowWithVPCsOrClaims(t *testing.T) {
 			testkit.Check(w.claim(w.listed(fleet.NewID()), w.region.AddVPC(sandbox.VPCSpec{}), vpc.Primary))
 		}
 		before := len(w.aws.Calls())
-		testkit.Check(w.vpcs.inventory(w.ctx()))
+		testkit.Check(w.vpcs.TakeInventory(w.ctx()))
 		requireEqual(t, "VPCs left to work on", len(testkit.Must(w.DB.UnsettledVPCs(w.ctx()))), 0)
 		return len(w.aws.Calls()) - before
 	}
@@ -40,7 +39,7 @@ func TestThePassesCallsDoNotGrowWithVPCsOrClaims(t *testing.T) {
 }
 
 func TestDriftIsReportedAndRepaired(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v)))
 	claimed := v.AllTags()
@@ -59,7 +58,7 @@ func TestDriftIsReportedAndRepaired(t *testing.T) {
 }
 
 func TestLagIsNotDriftUntilItHasLastedTooLong(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	w.aws.SetLag(time.Hour)
 	testkit.Check(w.claim(w.listed("prod"), v, vpc.Primary))
@@ -70,7 +69,7 @@ func TestLagIsNotDriftUntilItHasLastedTooLong(t *testing.T) {
 }
 
 func TestNeitherRepairNorReleaseTakesASlotFromAnotherProvisioner(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	theirs := tags{"Available": "false", "CloudClusterID": "theirs", "CloudClusterOwner": "them"}
@@ -82,7 +81,7 @@ func TestNeitherRepairNorReleaseTakesASlotFromAnotherProvisioner(t *testing.T) {
 }
 
 func TestADeletedVPCIsKeptOnlyWhileItIsClaimed(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	held, free, c := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, held, vpc.Primary))
 	w.awaitVPCState(free, vpc.StateFree)
@@ -96,7 +95,7 @@ func TestADeletedVPCIsKeptOnlyWhileItIsClaimed(t *testing.T) {
 }
 
 func TestAFailedPassKeepsWhatWasReadAndNeverPassesTheCheckOfTheTags(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	v := w.region.AddVPC(sandbox.VPCSpec{})
 	v.AddDatabase("pooled", "multitenant-rds-dbproxy")
 	testkit.Check(w.claim(w.listed("prod"), v, vpc.Primary))
@@ -115,9 +114,9 @@ func TestAFailedPassKeepsWhatWasReadAndNeverPassesTheCheckOfTheTags(t *testing.T
 }
 
 func TestVPCsAreFoundInNamedAccountsAndInTheRegionThatARequestNames(t *testing.T) {
-	w := newWorld(t, func(w *world) {
+	w := newFixture(t, func(w *fixture) {
 		partner := aws.Account{Name: "partner", RoleARN: "arn:aws:iam::222222222222:role/slipway"}
-		w.network = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, Accounts: []aws.Account{partner}, EKSRate: 1e6})
+		w.options.Cloud = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, Accounts: []aws.Account{partner}, EKSRate: 1e6})
 	})
 	theirs := w.aws.Region("222222222222", "eu-west-1").AddVPC(sandbox.VPCSpec{})
 	far := w.aws.Region(sandbox.DefaultAccountID, "ap-south-1").AddVPC(sandbox.VPCSpec{})
@@ -129,24 +128,4 @@ func TestVPCsAreFoundInNamedAccountsAndInTheRegionThatARequestNames(t *testing.T
 	w.region.SetTags(far.ID, tags{"Available": "true"})
 	w.awaitVPCState(far, vpc.StateDrifted) // the pass takes in every region with a claim
 	requireEqual(t, "the scope", testkit.Must(w.DB.VPC(w.ctx(), theirs.ID)).Scope, fleet.Scope{Account: "partner", Region: "eu-west-1"})
-}
-
-func TestAVPCThatTwoAccountsSeeStaysWithTheOneThatSeesItsTags(t *testing.T) {
-	owner := reading{scope: fleet.Scope{Account: "owner"}, now: time.Now}
-	guest := reading{scope: fleet.Scope{Account: "guest"}, now: time.Now}
-	owner.found = map[string]vpc.VPC{"vpc-1": {ID: "vpc-1", Scope: owner.scope, Tags: tags{"Available": "true", "CloudClusterID": "none"}}}
-	guest.found = map[string]vpc.VPC{"vpc-1": {ID: "vpc-1", Scope: guest.scope}}
-	for _, order := range [][]reading{{owner, guest}, {guest, owner}} {
-		v := vpc.VPC{ID: "vpc-1", Gone: true}
-		for _, r := range slices.Repeat(order, 2) {
-			r.apply(&v)
-		}
-		requireEqual(t, "the scope", v.Scope, owner.scope)
-	}
-}
-
-func TestAReadingThatWasOvertakenIsDropped(t *testing.T) {
-	v := vpc.VPC{ID: "vpc-1", ReadAt: time.Unix(2, 0)}
-	reading{at: time.Unix(1, 0), now: time.Now}.apply(&v)
-	requireEqual(t, "gone", v.Gone, false)
 }

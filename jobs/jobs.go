@@ -1,7 +1,6 @@
-// Package jobs holds all that changes Slipway's state: accounts, imports, the
-// checks that keep clusters current, VPC claims, the runner of upgrades, and rollouts.
+// Package jobs holds what the services below it share: their environment, work queues, watches, and the upkeep of warnings.
 //
-// It reaches clusters and AWS only through the small interfaces that it declares.
+// Those services make every change to Slipway's state. Each reaches clusters, AWS and the other services only through the small interfaces that it declares.
 package jobs
 
 import (

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"testing"
@@ -11,11 +11,11 @@ import (
 )
 
 func TestARolloutKeepsTheFreezeAndTheApproversOfTheLabelsOfItsRequest(t *testing.T) {
-	c := newWorld(t, hasCatalog, func(w *world) {
+	c := newFixture(t, hasCatalog, func(w *fixture) {
 		w.Rules.Calendar.Freezes = []fleet.Freeze{{Name: "sale", Selector: "wave=prod", Until: time.Now().Add(time.Hour)}}
 	}).gather(in("prod", "cart"))
 	c.preview(fleet.RolloutRequest{Waves: waves(1, "prod")})
-	c.voyage("cart").set("Cluster", "cart", "metadata.labels.wave", "dev")
+	c.upgradeOf("cart").set("Cluster", "cart", "metadata.labels.wave", "dev")
 	c.await("the new label", func() bool { return c.named("cart").Labels["wave"] == "dev" })
 
 	ofDev := approver.With([]account.Grant{{Role: account.Approver, Selector: "wave=dev"}})

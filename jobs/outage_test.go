@@ -1,31 +1,36 @@
-package jobs
+package jobs_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"slices"
 	"testing"
 	"time"
 
+	"slipway/cmd/slipway/wiring"
+	"slipway/db"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/kube"
 	"slipway/internal/notice"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/jobs/clusters"
 )
 
 // hourOfGrace is passed only by the test's clock.
-func hourOfGrace(w *world) { w.options.UnreachableAfter = time.Hour }
+func hourOfGrace(w *fixture) { w.options.Clusters.UnreachableAfter = time.Hour }
 
 // managedFleet is a management cluster named mgmt, whose clusters take installations. A receiver listens for outages of those alone.
 type managedFleet struct {
-	*world
+	*fixture
 	management *sandbox.Management
 	workloads  []*sandbox.Cluster
 }
 
-func (w *world) managedFleet(size int) managedFleet {
-	f := managedFleet{world: w, management: w.sandbox.AddManagement("mgmt", "v1beta2")}
+func (w *fixture) managedFleet(size int) managedFleet {
+	f := managedFleet{fixture: w, management: w.sandbox.AddManagement("mgmt", "v1beta2")}
 	for i := range size {
 		f.workloads = append(f.workloads, f.management.AddCluster(sandbox.ClusterSpec{
 			Name: fmt.Sprint("prod-", i), Version: oldVersion, ControlPlane: 1, Labels: map[string]string{"env": "prod"},
@@ -36,7 +41,7 @@ func (w *world) managedFleet(size int) managedFleet {
 		id := w.awaitCluster(each.Name, fleet.Stable).ID
 		w.configure(id, func(s *fleet.Settings) { s.AllowInstallations, s.Utilities = true, []string{} })
 	}
-	w.DB.Subscribe([]notice.Receiver{{Name: "oncall", EventTypes: []notice.EventType{notice.OnUnreachable}, Selector: "env=prod"}})
+	w.subscribe([]notice.Receiver{{Name: "oncall", EventTypes: []notice.EventType{notice.OnUnreachable}, Selector: "env=prod"}})
 	return f
 }
 
@@ -48,10 +53,8 @@ func (f managedFleet) checkAll() {
 	}
 }
 
-func (w *world) check(name string) fleet.Cluster {
-	testkit.Check(w.clusters.visit(w.ctx(), w.named(name), func() {}))
-	w.clusters.followers.stop(w.named(name).ID)
-	w.clusters.followers.running.Wait()
+func (w *fixture) check(name string) fleet.Cluster {
+	testkit.Check(w.clusters.Reconcile(w.ctx(), w.named(name).ID))
 	return w.named(name)
 }
 
@@ -63,17 +66,17 @@ func (f managedFleet) outlast() {
 	}
 }
 
-func (w *world) notices() (titles []string) {
+func (w *fixture) notices() (titles []string) {
 	for _, d := range slices.Backward(testkit.Must(w.DB.Deliveries(w.ctx(), fleet.Query{})).Items) {
 		titles = append(titles, d.Notice.Title)
 	}
 	return titles
 }
 
-func (w *world) auditRows() int { return testkit.Must(w.DB.Audit(w.ctx(), fleet.Query{})).Total }
+func (w *fixture) auditRows() int { return testkit.Must(w.DB.Audit(w.ctx(), fleet.Query{})).Total }
 
 func TestABlipOfAManagementClusterChangesNothing(t *testing.T) {
-	f := newWorld(t, hourOfGrace).managedFleet(50)
+	f := newFixture(t, hourOfGrace).managedFleet(50)
 	f.stop()
 	rows := f.auditRows()
 	for _, fault := range []sandbox.Fault{sandbox.Down, sandbox.Healthy} {
@@ -88,18 +91,26 @@ func TestABlipOfAManagementClusterChangesNothing(t *testing.T) {
 	}
 }
 
+// watchRecorder hands over the context of each watch that starts.
+type watchRecorder struct {
+	clusters.Discoverer
+	started chan<- context.Context
+}
+
+func (r watchRecorder) Follow(ctx context.Context, management fleet.Kubeconfig, report func(fleet.Listing) error) error {
+	r.started <- ctx
+	return r.Discoverer.Follow(ctx, management, report)
+}
+
 func TestDiscoveryKeepsItsWatchThroughABlip(t *testing.T) {
-	f := newWorld(t, hourOfGrace).managedFleet(1)
-	management, followers := f.named("mgmt"), f.clusters.followers
-	watching := func() string {
-		followers.mu.Lock()
-		defer followers.mu.Unlock()
-		return followers.byID[management.ID].subject
-	}
-	before := watching()
+	watches := make(chan context.Context, 10)
+	f := newFixture(t, hourOfGrace, func(w *fixture) {
+		w.wrap(func(o *wiring.Options) { o.Clusters.Discoverer = watchRecorder{o.Clusters.Discoverer, watches} })
+	}).managedFleet(1)
+	watch := <-watches // it has discovered the fleet
 	f.management.SetFault(sandbox.Down)
-	testkit.Check(f.clusters.visit(f.ctx(), management, func() {}))
-	requireEqual(t, "what it watches", watching(), before)
+	f.check("mgmt")
+	requireEqual(t, "whether the watch has ended", watch.Err() != nil, false)
 
 	f.management.SetFault(sandbox.Healthy)
 	f.management.AddCluster(smallCluster("later"))
@@ -108,7 +119,7 @@ func TestDiscoveryKeepsItsWatchThroughABlip(t *testing.T) {
 }
 
 func TestAManagementClustersOutageIsOneNoticeAndItsClustersThatAnswerStayUsable(t *testing.T) {
-	f := newWorld(t, hourOfGrace).managedFleet(3)
+	f := newFixture(t, hourOfGrace).managedFleet(3)
 	f.stop()
 	rows := f.auditRows()
 	f.management.SetFault(sandbox.Down)
@@ -119,7 +130,7 @@ func TestAManagementClustersOutageIsOneNoticeAndItsClustersThatAnswerStayUsable(
 	requireEqual(t, "clusters that take installations", f.accepting(), 3)
 	c := f.named("prod-0")
 	requireEqual(t, "whether it was seen during the outage", c.SeenAt.After(f.named("mgmt").Outage.Since), true)
-	_, err := voyage{world: f.world, cluster: f.workloads[0]}.try(fleet.Request{})
+	_, err := upgradeFixture{fixture: f.fixture, cluster: f.workloads[0]}.try(fleet.Request{})
 	requireError(t, err, fault.Conflict, "its management cluster mgmt is unreachable")
 
 	f.workloads[1].SetFault(sandbox.Down)
@@ -133,16 +144,19 @@ func TestClustersThatCannotBeAskedShareTheNoticeOfTheirManagementCluster(t *test
 	for name, cutOff := range map[string]func(managedFleet) (mend func()){
 		"after a restart": func(f managedFleet) func() {
 			f.management.SetFault(sandbox.Down)
-			f.clusters.workloads.byID = map[string]workload{}
+			f.build()
+			f.discard()
 			return func() { f.management.SetFault(sandbox.Healthy) }
 		},
 		"once their tokens have expired": func(f managedFleet) func() {
 			f.management.SetFault(sandbox.Down)
-			for id, kept := range f.clusters.workloads.byID {
-				kept.kubeconfig = bytes.Replace(kept.kubeconfig, []byte(`"token":"`), []byte(`"token":"expired-`), 1)
-				f.clusters.workloads.byID[id] = kept
-			}
-			return func() { f.management.SetFault(sandbox.Healthy) }
+			f.beforeInspect(func(kubeconfig fleet.Kubeconfig) fleet.Kubeconfig {
+				if bytes.Contains(kubeconfig, []byte(f.management.Endpoint()+`"`)) {
+					return kubeconfig
+				}
+				return bytes.Replace(kubeconfig, []byte(`"token":"`), []byte(`"token":"expired-`), 1)
+			})
+			return func() { f.management.SetFault(sandbox.Healthy); f.inspect.Store(nil) }
 		},
 		"when it refuses Slipway": func(f managedFleet) func() {
 			f.management.Forbid("machines")
@@ -150,7 +164,7 @@ func TestClustersThatCannotBeAskedShareTheNoticeOfTheirManagementCluster(t *test
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newWorld(t, hourOfGrace).managedFleet(2)
+			f := newFixture(t, hourOfGrace).managedFleet(2)
 			f.stop()
 			rows, mend := f.auditRows(), cutOff(f)
 			f.outlast()
@@ -172,7 +186,7 @@ func TestAWithdrawnSecretIsNoLongerUsed(t *testing.T) {
 		"denied":  func(m *sandbox.Management) { m.Forbid("secrets") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newWorld(t, hourOfGrace).managedFleet(1)
+			f := newFixture(t, hourOfGrace).managedFleet(1)
 			f.stop()
 			withdraw(f.management)
 			f.outlast()
@@ -182,7 +196,7 @@ func TestAWithdrawnSecretIsNoLongerUsed(t *testing.T) {
 }
 
 func TestAFailedCheckIsTriedAgainSoonUntilTheClusterIsUnreachable(t *testing.T) {
-	w := newWorld(t, func(w *world) { w.options.UnreachableAfter = 500 * time.Millisecond })
+	w := newFixture(t, func(w *fixture) { w.options.Clusters.UnreachableAfter = 500 * time.Millisecond })
 	server := w.sandbox.AddStandalone("edge", oldVersion, 1)
 	id := w.imported(server).ID
 	server.SetFault(sandbox.Down)
@@ -191,8 +205,8 @@ func TestAFailedCheckIsTriedAgainSoonUntilTheClusterIsUnreachable(t *testing.T) 
 }
 
 func TestARestartNeitherForgetsAnOutageNorAnnouncesItTwice(t *testing.T) {
-	w := newWorld(t, hourOfGrace, checksByHand)
-	w.DB.Subscribe([]notice.Receiver{{Name: "all", EventTypes: notice.EventTypes}})
+	w := newFixture(t, hourOfGrace, checksByHand)
+	w.subscribe([]notice.Receiver{{Name: "all", EventTypes: notice.EventTypes}})
 	server := w.sandbox.AddStandalone("edge", oldVersion, 1)
 	id := w.imported(server).ID
 	server.SetFault(sandbox.Down)
@@ -208,33 +222,33 @@ func TestARestartNeitherForgetsAnOutageNorAnnouncesItTwice(t *testing.T) {
 }
 
 func TestNeitherARequestNorASoakTakesAFailedCheckForAHealthyOne(t *testing.T) {
-	v := newWorld(t, hourOfGrace).discover("v1beta2", smallCluster("prod"))
+	v := newFixture(t, hourOfGrace).discover("v1beta2", smallCluster("prod"))
 	v.stop()
 	v.cluster.SetFault(sandbox.Down)
 	c := v.check("prod")
 	requireEqual(t, "the state", c.State, fleet.Stable)
 	_, err := v.try(fleet.Request{})
 	requireError(t, err, fault.Conflict, "prod does not answer, so an upgrade could not be verified", "503")
-	_, err = v.clusters.ailments(v.ctx(), c.ID)
+	_, err = v.clusters.HealthIssues(v.ctx(), c.ID)
 	requireError(t, err, fault.Unavailable, "503")
 
 	v.cluster.SetFault(sandbox.Healthy)
-	v.ask(fleet.Request{}) // with no check in between
+	v.submit(fleet.Request{}) // with no check in between
 }
 
 func TestAnAnswerFromAnotherClusterGetsNoGracePeriod(t *testing.T) {
-	w := newWorld(t, hourOfGrace, checksByHand)
+	w := newFixture(t, hourOfGrace, checksByHand)
 	c := w.imported(w.sandbox.AddStandalone("edge", oldVersion, 1))
-	other := testkit.Must(w.options.Inspector.Reduce(w.sandbox.AddStandalone("other", oldVersion, 1).Kubeconfig(), ""))
-	testkit.Check(w.clusters.edit(w.ctx(), func(e *editor) error {
-		return e.SetCredential(w.ctx(), fleet.Credential{ClusterID: c.ID, Sealed: w.options.Key.Seal(other, c.ID)})
+	other := testkit.Must(kube.Inspector{}.Reduce(w.sandbox.AddStandalone("other", oldVersion, 1).Kubeconfig(), ""))
+	testkit.Check(w.DB.Update(w.ctx(), func(tx db.Tx) error {
+		return tx.SetCredential(w.ctx(), fleet.Credential{ClusterID: c.ID, Sealed: w.options.Clusters.Key.Seal(other, c.ID)})
 	}))
 	requireWords(t, w.checked(c.ID).Problem, "now answers as a different cluster")
 }
 
 func TestANoticeSaysWhenAMissingClusterIsBack(t *testing.T) {
-	c := newWorld(t).tenant()
-	c.DB.Subscribe([]notice.Receiver{{Name: "all", EventTypes: notice.EventTypes}})
+	c := newFixture(t).tenant()
+	c.subscribe([]notice.Receiver{{Name: "all", EventTypes: notice.EventTypes}})
 	backup := c.cluster.Backup()
 	c.cluster.Orphan()
 	c.awaitCluster("prod", fleet.Missing)

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"os"
@@ -12,9 +12,10 @@ import (
 	"slipway/internal/kube"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/jobs/clusters"
 )
 
-var ownCluster = Import{Name: "home", Access: fleet.Access{InCluster: true}}
+var ownCluster = clusters.Import{Name: "home", Access: fleet.Access{InCluster: true}}
 
 // mount does what a kubelet does for a pod.
 func mount(folder string, server *sandbox.Server) {
@@ -26,9 +27,9 @@ func mount(folder string, server *sandbox.Server) {
 func TestThePodsOwnClusterIsImportedWithNoTokenStoredAndFollowsItsRenewal(t *testing.T) {
 	var home *sandbox.Server
 	folder := t.TempDir()
-	w := newWorld(t, func(w *world) {
+	w := newFixture(t, func(w *fixture) {
 		home = w.sandbox.AddStandalone("home", oldVersion, 1)
-		w.options.Inspector = kube.Inspector{Pod: kube.OwnPod{Server: home.Endpoint(), Folder: folder}}
+		w.options.Pod = kube.OwnPod{Server: home.Endpoint(), Folder: folder}
 	})
 	_, err := w.clusters.Import(w.ctx(), admin, ownCluster)
 	requireError(t, err, fault.Invalid, "automountServiceAccountToken")
@@ -51,7 +52,7 @@ func TestThePodsOwnClusterIsImportedWithNoTokenStoredAndFollowsItsRenewal(t *tes
 }
 
 func TestOutsideAPodThereIsNoOwnCluster(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	_, err := w.clusters.Import(w.ctx(), admin, ownCluster)
 	requireError(t, err, fault.Invalid, "does not run in a pod")
 }

@@ -1,17 +1,20 @@
-package jobs
+package jobs_test
 
 import (
 	"context"
 	"testing"
 
+	"slipway/cmd/slipway/wiring"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
+	"slipway/jobs/clusters"
+	"slipway/jobs/vpcs"
 )
 
 // explosive panics at each look at one server.
 type explosive struct {
-	Inspector
+	clusters.Inspector
 	endpoint string
 }
 
@@ -23,22 +26,23 @@ func (e explosive) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Re
 }
 
 // mined knows its scopes, and panics at each survey of one.
-type mined struct{ Network }
+type mined struct{ vpcs.Network }
 
 func (mined) Survey(context.Context, fleet.Scope, string) ([]vpc.VPC, error) { panic("bad data") }
 
 func TestPanicsInChecksAndSurveysStopNoUpgrade(t *testing.T) {
-	w := newWorld(t, silent)
+	w := newFixture(t, silent)
 	bad := w.sandbox.AddStandalone("bad", oldVersion, 1)
 	w.imported(bad)
 	v := w.requestSmall()
 
 	w.stop()
-	w.options.Inspector = explosive{w.options.Inspector, bad.Endpoint()}
-	w.network = mined{w.network}
+	w.wrap(func(o *wiring.Options) {
+		o.Clusters.Inspector, o.VPCs.Network = explosive{o.Clusters.Inspector, bad.Endpoint()}, mined{o.VPCs.Network}
+	})
 	w.start()
-	w.vpcs.Use()
-	w.await("a survey to be tried again", func() bool { return w.vpcs.queue.retries.Load() > 0 })
+	w.vpcs.EnableInventory()
+	w.await("a survey to be tried again", func() bool { return w.vpcs.Load().Retries > 0 })
 	testkit.Must(w.clusters.Refresh(w.ctx(), w.named("bad").ID))
 	requireWords(t, w.awaitCluster("bad", fleet.Unreachable).Problem, "internal error")
 	v.decide(fleet.Approve)

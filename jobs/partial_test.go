@@ -1,29 +1,31 @@
-package jobs
+package jobs_test
 
 import (
 	"slices"
 	"testing"
 	"time"
 
+	"slipway/db"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/jobs/clusters"
 )
 
 func TestANodeListThatTakesTooLongLeavesTheLastNodesAndTheirWarning(t *testing.T) {
-	w := newWorld(t, checksByHand)
+	w := newFixture(t, checksByHand)
 	server := w.sandbox.AddStandalone("prod", oldVersion, 2)
 	server.SetNode(sandbox.NodeSpec{Name: "sick", Version: oldVersion})
 	before := w.checked(w.imported(server).ID)
 	nodes := testkit.Must(w.DB.Nodes(w.ctx(), before.ID))
 
 	server.Stall("nodes")
-	w.options.Timeout = time.Second
+	w.options.Clusters.Timeout = time.Second
 	w.restart()
 	w.await("a check in which only the Nodes run out of time", func() bool { c := w.checked(before.ID); return c.Problem == "" && c.Report.NodesProblem != "" })
 	server.Stall()
 	server.Forbid("nodes")
-	w.options.Timeout = patience
+	w.options.Clusters.Timeout = waitTimeout
 	w.restart()
 
 	c := w.checked(before.ID)
@@ -32,7 +34,7 @@ func TestANodeListThatTakesTooLongLeavesTheLastNodesAndTheirWarning(t *testing.T
 	requireEqual(t, "their age", c.NodesSeenAt(), before.SeenAt)
 	requireEqual(t, "their warning", c.Warnings[0], before.Warnings[0])
 	requireWords(t, c.Warnings[1].Message, "could not check the Nodes")
-	issues := testkit.Must(w.clusters.ailments(w.ctx(), c.ID))
+	issues := testkit.Must(w.clusters.HealthIssues(w.ctx(), c.ID))
 	requireWords(t, issues[0].Message, "nodes is forbidden") // a soak takes nothing from an earlier check
 
 	server.Forbid()
@@ -43,9 +45,9 @@ func TestANodeListThatTakesTooLongLeavesTheLastNodesAndTheirWarning(t *testing.T
 }
 
 func TestAUtilityThatCannotBeReadKeepsItsWarning(t *testing.T) {
-	w := newWorld(t, checksByHand)
+	w := newFixture(t, checksByHand)
 	server := w.withoutBifrost()
-	before := w.checked(testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "prod", Kubeconfig: server.Kubeconfig(), Settings: fleet.Settings{Utilities: []string{"bifrost"}}})).ID)
+	before := w.checked(testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Kubeconfig: server.Kubeconfig(), Settings: fleet.Settings{Utilities: []string{"bifrost"}}})).ID)
 	server.Forbid("deployments")
 	for range 2 {
 		c := w.checked(before.ID)
@@ -55,10 +57,10 @@ func TestAUtilityThatCannotBeReadKeepsItsWarning(t *testing.T) {
 }
 
 func TestEKSKeepsTheGroupsAddonsAndDatesThatItCouldNotReadAgain(t *testing.T) {
-	f := newWorld(t, checksByHand).importEKS(sandbox.EKSSpec{})
+	f := newFixture(t, checksByHand).importEKS(sandbox.EKSSpec{})
 	before := f.named("prod")
 	f.aws.Deny("eks:ListNodegroups", "eks:ListAddons", "eks:DescribeClusterVersions")
-	f.skew.Add(int64(describeEvery))
+	f.skew.Add(int64(clusters.DescribeEvery))
 	got := f.checked(before.ID).EKS
 	requireWords(t, got.Problem, "eks:ListNodegroups")
 	got.Problem = ""
@@ -66,15 +68,15 @@ func TestEKSKeepsTheGroupsAddonsAndDatesThatItCouldNotReadAgain(t *testing.T) {
 }
 
 func TestAListedEKSClusterThatCannotBeDescribedStaysListed(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.addEKS(sandbox.EKSSpec{Name: "prod"})
 	w.addEKS(sandbox.EKSSpec{Name: "gone"})
 	w.vpcs.Refresh()
 	before := w.awaitListing("", 2).Items[1]
 	w.stop()
 	scope := before.Scope
-	testkit.Check(w.clusters.edit(w.ctx(), func(e *editor) error {
-		return e.SetEKSClusters(w.ctx(), scope, []fleet.EKSCluster{{Name: "prod", Problem: "throttled"}, {Name: "new", Problem: "throttled"}})
+	testkit.Check(w.DB.Update(w.ctx(), func(tx db.Tx) error {
+		return tx.SetEKSClusters(w.ctx(), scope, []fleet.EKSCluster{{Name: "prod", Problem: "throttled"}, {Name: "new", Problem: "throttled"}})
 	}))
 	before.Problem = "throttled"
 	requireEqual(t, "the listing", w.awaitListing("", 1).Items[0], before)
@@ -88,7 +90,7 @@ func TestPoolsAndEtcdThatMayNoLongerBeListedStayWithTheirAge(t *testing.T) {
 		}),
 	} {
 		t.Run(resource, func(t *testing.T) {
-			v := newWorld(t).discover("v1beta2", spec)
+			v := newFixture(t).discover("v1beta2", spec)
 			before := v.named("prod").Source
 			v.management.Forbid(resource)
 			v.refresh("mgmt-prod")
@@ -105,7 +107,7 @@ func TestPoolsAndEtcdThatMayNoLongerBeListedStayWithTheirAge(t *testing.T) {
 }
 
 func TestASnoozeOfOneNodeDoesNotHideThree(t *testing.T) {
-	w := newWorld(t, checksByHand)
+	w := newFixture(t, checksByHand)
 	server := w.sandbox.AddStandalone("prod", oldVersion, 3)
 	id := w.imported(server).ID
 	fail := func(nodes ...fleet.Node) fleet.Warning {

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"encoding/base64"
@@ -12,7 +12,7 @@ import (
 )
 
 // bundle gives the release's Bundles these minors, all with one end of standard support.
-func (v voyage) bundle(name, standardEnd string, minors ...string) {
+func (v upgradeFixture) bundle(name, standardEnd string, minors ...string) {
 	var entries []string
 	for _, minor := range minors {
 		entries = append(entries, fmt.Sprintf(`{"kubeVersion":%q,"endOfStandardSupport":%q}`, minor, standardEnd))
@@ -21,9 +21,9 @@ func (v voyage) bundle(name, standardEnd string, minors ...string) {
 }
 
 func TestABundleThatLacksTheMinorHoldsTheWriteThatTheWebhookWouldAccept(t *testing.T) {
-	v := newWorld(t, knowsReleases).discover("v1beta2", prod(onVSphere))
+	v := newFixture(t, knowsReleases).discover("v1beta2", prod(onVSphere))
 	v.bundle(anywhere.BundlesName, "2999-01-01", "1.32", "1.33")
-	v = v.ask(newVSphereImage)
+	v = v.submit(newVSphereImage)
 	v.decide(fleet.Approve)
 	v.requireHeld("bundle lacks 1.34", "Bundles eksa-system/"+anywhere.BundlesName+": has only 1.32, 1.33")
 
@@ -34,7 +34,7 @@ func TestABundleThatLacksTheMinorHoldsTheWriteThatTheWebhookWouldAccept(t *testi
 }
 
 func TestEKSAnywherePassesWithoutRegardToWhatItWritesItself(t *testing.T) {
-	v := newWorld(t, knowsReleases).discover("v1beta2", prod(onVSphere, at132))
+	v := newFixture(t, knowsReleases).discover("v1beta2", prod(onVSphere, at132))
 	v.management.SetClusterAPI("v1.9.4")
 	v.management.Edit(kindControlPlane, anywhere.SystemNamespace, "prod",
 		`{"spec":{"kubeadmConfigSpec":{"preKubeadmCommands":["v1.32.9"],"clusterConfiguration":{"apiServer":{"extraArgs":[{"name":"cloud-provider","value":"external"}]}}}}}`)
@@ -49,7 +49,7 @@ func TestAMinorPastStandardSupportNeedsALicenseThatIsNeverShown(t *testing.T) {
 	token := func(end string) string {
 		return "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"endValidity":"`+end+`T00:00:00Z"}`)) + ".hunter2"
 	}
-	v := newWorld(t, knowsReleases).discover("v1beta2", prod(onVSphere))
+	v := newFixture(t, knowsReleases).discover("v1beta2", prod(onVSphere))
 	v.bundle(anywhere.BundlesName, "2020-01-31", "1.33", "1.34")
 	for _, c := range []struct {
 		token   string
@@ -72,15 +72,15 @@ func TestAMinorPastStandardSupportNeedsALicenseThatIsNeverShown(t *testing.T) {
 }
 
 func TestABundleThatMayNotBeReadNamesTheRule(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod(onVSphere))
+	v := newFixture(t).discover("v1beta2", prod(onVSphere))
 	v.management.Forbid("eksareleases")
-	v = v.ask(newVSphereImage)
+	v = v.submit(newVSphereImage)
 	v.requireFinding(fleet.CauseBundle, fleet.Unchecked, "verb get, resource eksareleases")
 	v.requireFinding(fleet.CauseLicense, fleet.Unchecked)
 }
 
 func TestEKSAnywheresOwnFlagsAreDroppedOrBlock(t *testing.T) {
-	v := newWorld(t, knowsReleases).discover("v1beta2", prod(onVSphere, at132))
+	v := newFixture(t, knowsReleases).discover("v1beta2", prod(onVSphere, at132))
 	const args, gates = "spec.controlPlaneConfiguration.apiServerExtraArgs", "spec.workerNodeGroupConfigurations[name=b].kubeletConfiguration.featureGates"
 	v.set(kindAnywhere, "prod", args+".cloud-provider", "external")
 	v.set(kindAnywhere, "prod", gates+".CPUManager", "true")
@@ -97,7 +97,7 @@ func TestEKSAnywheresOwnFlagsAreDroppedOrBlock(t *testing.T) {
 
 func TestATinkerbellTemplateThatLacksTheImageBlocks(t *testing.T) {
 	const metal = anywhere.Provider("tinkerbell")
-	v := newWorld(t, knowsReleases).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.EKSAnywhere = string(metal) }))
+	v := newFixture(t, knowsReleases).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.EKSAnywhere = string(metal) }))
 	streams := func(version string) {
 		v.management.Put("TinkerbellTemplateConfig", "default", "own", `{"spec":{"template":{"tasks":[{"actions":[{"environment":{"IMG_URL":"`+metal.Image(version)+`"}}]}]}}}`)
 	}

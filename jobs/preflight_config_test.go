@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"fmt"
@@ -32,12 +32,12 @@ func extraArgs(apiVersion string, pairs ...string) string {
 	return fmt.Sprintf(brackets, strings.Join(entries, ","))
 }
 
-func (v voyage) giveAPIServer(args string) {
+func (v upgradeFixture) giveAPIServer(args string) {
 	v.management.Edit(kindControlPlane, "default", "prod-cp", `{"spec":{"kubeadmConfigSpec":{"clusterConfiguration":{"apiServer":{"extraArgs":`+args+`}}}}}`)
 }
 
 // bootFrom gives a group of workers a bootstrap config of its own name.
-func (v voyage) bootFrom(groupKind, group, kind, spec string) {
+func (v upgradeFixture) bootFrom(groupKind, group, kind, spec string) {
 	if kind == "KubeadmConfigTemplate" {
 		spec = `{"template":{"spec":` + spec + `}}`
 	}
@@ -46,7 +46,7 @@ func (v voyage) bootFrom(groupKind, group, kind, spec string) {
 }
 
 // referTo changes the group's MachineSets too, as if its machines had always booted from that config.
-func (v voyage) referTo(groupKind, group, kind string) {
+func (v upgradeFixture) referTo(groupKind, group, kind string) {
 	patch := fmt.Sprintf(`{"spec":{"template":{"spec":{"bootstrap":{"configRef":{"kind":%q,"name":%q}}}}}}`, kind, group)
 	v.management.Edit(groupKind, "default", group, patch)
 	api := v.management.Get(groupKind, "default", group).GroupVersionKind().GroupVersion()
@@ -56,7 +56,7 @@ func (v voyage) referTo(groupKind, group, kind string) {
 	}
 }
 
-func (v voyage) requireNoBlocker() {
+func (v upgradeFixture) requireNoBlocker() {
 	v.t.Helper()
 	requireEqual(v.t, "the blockers", len(v.upgrade().Preflight.Blockers()), 0)
 }
@@ -64,7 +64,7 @@ func (v voyage) requireNoBlocker() {
 // kubernetes-sigs/cluster-api-provider-vsphere#3365
 func TestAFlagThatOnlyNeedsDroppingGoesInTheVersionsPatch(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newWorld(t, knowsReleases).discover(apiVersion, prod(at132))
+		v := newFixture(t, knowsReleases).discover(apiVersion, prod(at132))
 		v.giveAPIServer(extraArgs(apiVersion, "cloud-provider", "external", "feature-gates", "AppArmor=true,Other=true", "v", "2"))
 		v = v.askOnceSettled(to133)
 		v.requireFinding(fleet.CauseRemovedFlag, fleet.Pass, "The plan drops 2 settings", "--cloud-provider")
@@ -76,7 +76,7 @@ func TestAFlagThatOnlyNeedsDroppingGoesInTheVersionsPatch(t *testing.T) {
 }
 
 func TestAFlagThatIsAddedAfterThePlanHoldsTheFirstWriteUntilItIsGone(t *testing.T) {
-	v := newWorld(t, knowsReleases).request("v1beta2", prod(at132), to133)
+	v := newFixture(t, knowsReleases).request("v1beta2", prod(at132), to133)
 	v.giveAPIServer(extraArgs("v1beta2", "cloud-provider", "external"))
 	v.decide(fleet.Approve)
 	v.requireHeld("KubeadmControlPlane prod-cp has the flag --cloud-provider in " + apiServerArgs)
@@ -86,13 +86,13 @@ func TestAFlagThatIsAddedAfterThePlanHoldsTheFirstWriteUntilItIsGone(t *testing.
 }
 
 func TestAControlPlaneThatIsStuckOnTheFlagIsMendedByDroppingIt(t *testing.T) {
-	v := newWorld(t, knowsReleases).discover("v1beta2", prod(at132))
+	v := newFixture(t, knowsReleases).discover("v1beta2", prod(at132))
 	v.giveAPIServer(extraArgs("v1beta2", "cloud-provider", "external"))
 	v.cluster.StopJoining(true)
 	v.management.Edit(kindControlPlane, "default", "prod-cp", `{"spec":{"version":"v1.33.5"}}`)
 	v.awaitSource("the roll", func(s fleet.Source) bool { return s.Rolling != "" })
 	v.await("the new machine", func() bool { return v.field(kindControlPlane, "prod-cp", "status.replicas") == "2" })
-	v = v.ask(to133)
+	v = v.submit(to133)
 	v.requireNoBlocker()
 	v.decide(fleet.Approve)
 	v.awaitUpgrade("the drop", func(fleet.Upgrade) bool { return v.field(kindControlPlane, "prod-cp", apiServerArgs) == "" })
@@ -101,7 +101,7 @@ func TestAControlPlaneThatIsStuckOnTheFlagIsMendedByDroppingIt(t *testing.T) {
 }
 
 func TestGitIsAskedToDropTheFlagWithTheVersion(t *testing.T) {
-	v := newWorld(t, knowsReleases).discover("v1beta2", prod(at132, inGit))
+	v := newFixture(t, knowsReleases).discover("v1beta2", prod(at132, inGit))
 	v.giveAPIServer(extraArgs("v1beta2", "cloud-provider", "external"))
 	v = v.askOnceSettled(to133)
 	v.requireNoBlocker()
@@ -110,7 +110,7 @@ func TestGitIsAskedToDropTheFlagWithTheVersion(t *testing.T) {
 
 func TestTheConfigOfEachGroupOfWorkersIsChecked(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newWorld(t, knowsReleases).discover(apiVersion, prod(bIsAPool))
+		v := newFixture(t, knowsReleases).discover(apiVersion, prod(bIsAPool))
 		kubelet := func(flag, value string) string {
 			return `"joinConfiguration":{"nodeRegistration":{"kubeletExtraArgs":` + extraArgs(apiVersion, flag, value) + `}}`
 		}
@@ -134,7 +134,7 @@ func TestTheConfigOfEachGroupOfWorkersIsChecked(t *testing.T) {
 }
 
 func TestAConfigThatCannotBeReadIsNoPassAndNoBlocker(t *testing.T) {
-	v := newWorld(t, knowsReleases).discover("v1beta2", prod())
+	v := newFixture(t, knowsReleases).discover("v1beta2", prod())
 	v.bootFrom("MachineDeployment", "prod-a", "KubeadmConfigTemplate", `{}`)
 	v.referTo("MachineDeployment", "prod-b", "EKSConfigTemplate")
 	v.management.Forbid("kubeadmconfigtemplates", "providers") // as under an older manifest
@@ -147,7 +147,7 @@ func TestAConfigThatCannotBeReadIsNoPassAndNoBlocker(t *testing.T) {
 }
 
 func TestUnderAClusterClassAFlagBlocksAndAVersionThatItPatchesInDoesNot(t *testing.T) {
-	v := newWorld(t, knowsReleases).discover("v1beta2", prod(at132, fromClass))
+	v := newFixture(t, knowsReleases).discover("v1beta2", prod(at132, fromClass))
 	v.giveAPIServer(extraArgs("v1beta2", "cloud-provider", "external"))
 	v.management.Edit(kindControlPlane, "default", "prod-cp", `{"spec":{"kubeadmConfigSpec":{"preKubeadmCommands":["install v1.32.9"]}}}`)
 	v = v.askOnceSettled(to133)
@@ -163,7 +163,7 @@ func TestUnderAClusterClassAFlagBlocksAndAVersionThatItPatchesInDoesNot(t *testi
 }
 
 func TestWhatIsPastBlocksNoRequestForTheWorkers(t *testing.T) {
-	v := newWorld(t, knowsReleases).discover("v1beta2", prod(at132))
+	v := newFixture(t, knowsReleases).discover("v1beta2", prod(at132))
 	v.management.Edit(kindControlPlane, "default", "prod-cp", `{"spec":{"version":"v1.33.5","kubeadmConfigSpec":{"preKubeadmCommands":["echo v1.32.9 v1.33.5"]}}}`)
 	v.giveAPIServer(extraArgs("v1beta2", "cloud-provider", "aws"))
 	v.management.SetClusterAPI("v1.9.4")
@@ -174,9 +174,9 @@ func TestWhatIsPastBlocksNoRequestForTheWorkers(t *testing.T) {
 }
 
 func TestAClusterAPIThatIsTooOldHoldsTheFirstWriteUntilItIsUpgraded(t *testing.T) {
-	v := newWorld(t, knowsReleases).discover("v1beta1", smallCluster("prod"))
+	v := newFixture(t, knowsReleases).discover("v1beta1", smallCluster("prod"))
 	v.management.SetClusterAPI("v1.10.4")
-	v = v.ask(fleet.Request{})
+	v = v.submit(fleet.Request{})
 	v.decide(fleet.Approve)
 	v.requireHeld("Cluster API v1.10.4 does not support v1.34")
 	v.management.SetClusterAPI("v1.11.1")
@@ -188,7 +188,7 @@ func TestARightThatAGateNeedsHoldsTheFirstWrite(t *testing.T) {
 	t.Parallel()
 	for _, resource := range []string{"nodes", "daemonsets", "deployments", "secrets"} {
 		t.Run(resource, func(t *testing.T) {
-			v := newWorld(t).request("v1beta2", prod(), fleet.Request{})
+			v := newFixture(t).request("v1beta2", prod(), fleet.Request{})
 			server := v.cluster.Server
 			if resource == "secrets" {
 				server = v.management.Server
@@ -205,10 +205,10 @@ func TestARightThatAGateNeedsHoldsTheFirstWrite(t *testing.T) {
 }
 
 func TestAVersionThatNothingHasIsWarnedOf(t *testing.T) {
-	v := newWorld(t, hasCatalog).discover("v1beta2", smallCluster("prod"))
+	v := newFixture(t, hasCatalog).discover("v1beta2", smallCluster("prod"))
 	v.imported(v.sandbox.AddStandalone("other", "v1.34.7+k3s1", 1))
 	for version, want := range map[string]bool{"v1.34.99": true, "v1.34.7": false, "v1.33.9": true} {
-		v = v.ask(fleet.Request{Version: parsed(version)})
+		v = v.submit(fleet.Request{Version: parsed(version)})
 		warned := slices.ContainsFunc(v.upgrade().Preflight.Results, func(r fleet.Result) bool { return r.Cause == fleet.CauseUnknownVersion })
 		requireEqual(t, "a warning of "+version, warned, want)
 		v.requireNoBlocker()
@@ -218,12 +218,12 @@ func TestAVersionThatNothingHasIsWarnedOf(t *testing.T) {
 }
 
 func TestAPreviewWarnsOfAnUnknownVersionAtAnyHop(t *testing.T) {
-	c := newWorld(t, hasCatalog).gather(in("1", "near"), in("1", "far", at132))
+	c := newFixture(t, hasCatalog).gather(in("1", "near"), in("1", "far", at132))
 	c.preview(fleet.RolloutRequest{Version: "v1.34.99", Waves: waves(1, "1")})
 	for _, name := range []string{"near", "far"} {
-		c.voyage(name).requireFinding(fleet.CauseUnknownVersion, fleet.Warn, "v1.34.99")
+		c.upgradeOf(name).requireFinding(fleet.CauseUnknownVersion, fleet.Warn, "v1.34.99")
 	}
-	requireEqual(t, "the first hop", testkit.Must(c.DB.Upgrade(c.ctx(), c.voyage("far").id)).Plan.To, oldVersion)
+	requireEqual(t, "the first hop", testkit.Must(c.DB.Upgrade(c.ctx(), c.upgradeOf("far").id)).Plan.To, oldVersion)
 }
 
 func TestAClassesOldImageBlocksUnlessAPatchMayFollowTheVersion(t *testing.T) {
@@ -235,7 +235,7 @@ func TestAClassesOldImageBlocksUnlessAPatchMayFollowTheVersion(t *testing.T) {
 		`{"external":{}}`: fleet.Unchecked,
 	} {
 		t.Run(string(want), func(t *testing.T) {
-			v := newWorld(t).discover("v1beta2", prod(fromClass))
+			v := newFixture(t).discover("v1beta2", prod(fromClass))
 			v.management.Edit("AWSMachineTemplate", "default", "prod-cp", `{"spec":{"template":{"spec":{"ami":{"id":"ami-`+oldVersion+`"}}}}}`)
 			v.management.Put("ClusterClass", "default", "standard", `{"spec":{"patches":[`+patch+`]}}`)
 			v.askOnceSettled(fleet.Request{}).requireFinding(fleet.CauseImage, want, "ClusterClass standard", "ami-"+oldVersion)

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"fmt"
@@ -17,30 +17,30 @@ import (
 	"slipway/internal/testkit"
 )
 
-func knowsReleases(w *world) { w.Lifecycle = testkit.Must(lifecycle.Load(lifecycle.File{})) }
+func knowsReleases(w *fixture) { w.Lifecycle = testkit.Must(lifecycle.Load(lifecycle.File{})) }
 
-func (v voyage) tryOverride(by account.User, reason string) error {
+func (v upgradeFixture) tryOverride(by account.User, reason string) error {
 	_, err := v.upgrades.Decide(v.ctx(), v.id, fleet.Decision{Action: fleet.Override, By: by, Reason: reason, BlockersHash: v.upgrade().Preflight.Hash()})
 	return err
 }
 
-func (v voyage) override() { testkit.Check(v.tryOverride(approver, "the owner agrees")) }
+func (v upgradeFixture) override() { testkit.Check(v.tryOverride(approver, "the owner agrees")) }
 
-func (v voyage) timeline() (lines []string) {
+func (v upgradeFixture) timeline() (lines []string) {
 	for _, e := range testkit.Must(v.DB.Timeline(v.ctx(), v.id, fleet.Query{Limit: fleet.MaxPageSize})).Items {
 		lines = append(lines, fmt.Sprintf("%s %s: %s", e.Actor, e.Action, e.Message))
 	}
 	return lines
 }
 
-func (v voyage) requireTold(times int, words string) {
+func (v upgradeFixture) requireTold(times int, words string) {
 	v.t.Helper()
 	if timeline := strings.Join(v.timeline(), "\n"); strings.Count(timeline, words) != times {
 		v.t.Errorf("want %q %d times in:\n%s", words, times, timeline)
 	}
 }
 
-func (v voyage) requireFinding(cause fleet.Cause, outcome fleet.Outcome, words ...string) {
+func (v upgradeFixture) requireFinding(cause fleet.Cause, outcome fleet.Outcome, words ...string) {
 	v.t.Helper()
 	results := v.upgrade().Preflight.Results
 	i := slices.IndexFunc(results, func(r fleet.Result) bool { return r.Cause == cause && r.Outcome == outcome })
@@ -50,7 +50,7 @@ func (v voyage) requireFinding(cause fleet.Cause, outcome fleet.Outcome, words .
 	requireWords(v.t, fmt.Sprint(results[i].Message, results[i].Objects), words...)
 }
 
-func (v voyage) requireHeld(words ...string) {
+func (v upgradeFixture) requireHeld(words ...string) {
 	v.t.Helper()
 	requireWords(v.t, v.awaitState(fleet.NeedsAttention).Status, append(words, "nothing was written")...)
 	v.requireWrites(nil)
@@ -58,7 +58,7 @@ func (v voyage) requireHeld(words ...string) {
 
 func TestAHealthyClusterPassesEveryCheck(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newWorld(t, knowsReleases).request(apiVersion, prod(managedEtcd, pinsImage), withImage("ami-"+newVersion))
+		v := newFixture(t, knowsReleases).request(apiVersion, prod(managedEtcd, pinsImage), withImage("ami-"+newVersion))
 		for _, advice := range fleet.Causes[:slices.Index(fleet.Causes, fleet.CauseInsight.Advice())] {
 			if advice.Cause != fleet.CauseUnowned { // the check of skew finds it, and passes for both
 				v.requireFinding(advice.Cause, fleet.Pass)
@@ -73,7 +73,7 @@ func TestAHealthyClusterPassesEveryCheck(t *testing.T) {
 func TestEachRiskIsFoundAtTheRequest(t *testing.T) {
 	// Kubernetes 1.32 is the last that removed an API.
 	const from, to = "v1.31.4", "v1.32.1"
-	w := newWorld(t, knowsReleases)
+	w := newFixture(t, knowsReleases)
 	v := w.discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.Version, s.Image, s.ManagedEtcd = from, "ami-"+from, true }))
 	v.cluster.AddBudget("shop", "web", 2, 2)
 	v.cluster.AddBarePod("lab", "debug")
@@ -82,7 +82,7 @@ func TestEachRiskIsFoundAtTheRequest(t *testing.T) {
 	v.cluster.SetNode(sandbox.NodeSpec{Name: "relic", Version: "v1.28.9"})
 	v.cluster.Freeze(true)
 	v.management.Edit("Machine", "default", v.cluster.Nodes("b")[0], `{"status": {"nodeInfo": {"kubeletVersion": "v1.28.9"}}}`)
-	v = v.ask(fleet.Request{Version: parsed(to), Images: fleet.Images{Default: "ami-kube-v1.31.9"}})
+	v = v.submit(fleet.Request{Version: parsed(to), Images: fleet.Images{Default: "ami-kube-v1.31.9"}})
 
 	v.requireFinding(fleet.CausePDB, fleet.Blocker, "shop/web")
 	v.requireFinding(fleet.CauseBarePod, fleet.Warn, "lab/debug")
@@ -102,19 +102,19 @@ func TestEachRiskIsFoundAtTheRequest(t *testing.T) {
 
 func TestASickControlPlaneOrEtcdBlocksAndASickWorkerDoesNot(t *testing.T) {
 	const sick = `{"status": {"readyReplicas": 0}}`
-	v := newWorld(t).discover("v1beta2", prod(managedEtcd))
+	v := newFixture(t).discover("v1beta2", prod(managedEtcd))
 	v.cluster.BreakEtcdMember(true)
 	v.awaitWarning("prod", "etcd")
 	v.cluster.Freeze(true)
 	v.management.Edit(kindControlPlane, "default", "prod-cp", sick)
 	v.management.Edit("MachineDeployment", "default", "prod-a", sick)
-	v = v.ask(fleet.Request{})
+	v = v.submit(fleet.Request{})
 	v.requireFinding(fleet.CauseUnsettled, fleet.Blocker, "counts 2 of 3 members healthy", "prod-cp counts 0 of 1")
 	requireEqual(t, "the culprits", len(v.upgrade().Preflight.Blockers()[0].Objects), 2)
 }
 
 func TestANewBlockerHoldsTheFirstWriteAndEachRetryChecksAgain(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.cluster.AddBudget("shop", "web", 1, 1)
 	v.decide(fleet.Approve)
 	v.requireHeld("shop/web")
@@ -128,9 +128,9 @@ func TestANewBlockerHoldsTheFirstWriteAndEachRetryChecksAgain(t *testing.T) {
 }
 
 func TestAnApprovalIsNoOverrideAndAnOverrideCoversOnlyWhatWasSeen(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", smallCluster("prod"))
+	v := newFixture(t).discover("v1beta2", smallCluster("prod"))
 	v.cluster.AddBudget("shop", "web", 1, 1)
-	v = v.ask(fleet.Request{})
+	v = v.submit(fleet.Request{})
 	v.decide(fleet.Approve)
 	v.requireHeld("shop/web")
 	requireError(t, v.tryOverride(approver, ""), fault.Invalid, "needs a reason")
@@ -146,20 +146,20 @@ func TestAnApprovalIsNoOverrideAndAnOverrideCoversOnlyWhatWasSeen(t *testing.T) 
 }
 
 func TestWarningsBlockNothing(t *testing.T) {
-	w := newWorld(t, knowsReleases)
+	w := newFixture(t, knowsReleases)
 	w.skew.Store(int64(time.Until(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))))
 	v := w.discover("v1beta2", smallCluster("prod"))
 	v.awaitWarning("prod", "support for Kubernetes v1.33 ended")
 	v.cluster.AddBarePod("lab", "debug")
-	v = v.ask(fleet.Request{})
+	v = v.submit(fleet.Request{})
 	v.decide(fleet.Approve)
 	v.requireSuccess(bothPatches)
 }
 
 func TestACheckWithoutPermissionNamesTheRuleAndBlocksNothing(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", smallCluster("prod"))
+	v := newFixture(t).discover("v1beta2", smallCluster("prod"))
 	v.cluster.Forbid("pods", "nodes")
-	v = v.ask(fleet.Request{})
+	v = v.submit(fleet.Request{})
 	v.requireFinding(fleet.CausePDB, fleet.Unchecked, `verb list, resource pods, API group ""`)
 	v.requireFinding(fleet.CauseSkew, fleet.Unchecked, "verb list, resource nodes")
 	v.cluster.Forbid("pods")
@@ -168,7 +168,7 @@ func TestACheckWithoutPermissionNamesTheRuleAndBlocksNothing(t *testing.T) {
 }
 
 func TestAWriteThatSlipwayMayNotMakeBlocksTheOnesBeforeIt(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(pinsImage), withImage("ami-"+newVersion))
+	v := newFixture(t).request("v1beta2", prod(pinsImage), withImage("ami-"+newVersion))
 	v.management.SetFault(sandbox.ReadOnly)
 	v.decide(fleet.Approve)
 	v.requireHeld()
@@ -176,13 +176,13 @@ func TestAWriteThatSlipwayMayNotMakeBlocksTheOnesBeforeIt(t *testing.T) {
 }
 
 func TestSlipwayNeedsNoRightToWriteWhatGoesThroughGit(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod(inGit))
+	v := newFixture(t).discover("v1beta2", prod(inGit))
 	v.management.SetFault(sandbox.ReadOnly)
-	v.ask(fleet.Request{}).requireFinding(fleet.CausePermission, fleet.Pass)
+	v.submit(fleet.Request{}).requireFinding(fleet.CausePermission, fleet.Pass)
 }
 
 func TestAnOutageDuringTheSecondRunIsWaitedOutAndToldOnce(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.cluster.SetFault(sandbox.Down)
 	var looks atomic.Int32
 	recovery := sync.OnceFunc(func() { v.requireWrites(nil); v.cluster.SetFault(sandbox.Healthy) })
@@ -198,7 +198,7 @@ func TestAnOutageDuringTheSecondRunIsWaitedOutAndToldOnce(t *testing.T) {
 }
 
 func TestNoUpgradeIsStoredIfPreflightCannotRun(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", smallCluster("prod"))
+	v := newFixture(t).discover("v1beta2", smallCluster("prod"))
 	v.cluster.SetFault(sandbox.Down)
 	_, err := v.try(fleet.Request{})
 	requireWords(t, fault.MessageOf(err), "503")
@@ -206,16 +206,16 @@ func TestNoUpgradeIsStoredIfPreflightCannotRun(t *testing.T) {
 }
 
 func TestAPoolThatPinsAnImageTakesTheDefault(t *testing.T) {
-	u, err := newWorld(t).discover("v1beta2", prod(pinsImage, bIsAPool)).try(withImage("ami-" + newVersion))
+	u, err := newFixture(t).discover("v1beta2", prod(pinsImage, bIsAPool)).try(withImage("ami-" + newVersion))
 	if err != nil || !slices.Contains(u.Plan.Images, fleet.Image{Of: "prod-b", Name: "ami-" + newVersion}) {
 		t.Errorf("got the images %v, and %v", u.Plan.Images, err)
 	}
 }
 
 func TestAWorkerWhoseDeletionDoesNotEndBlocksBeforeTheFirstWrite(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod(threeInA))
+	v := newFixture(t).discover("v1beta2", prod(threeInA))
 	v.cluster.Freeze(true)
 	worker := v.cluster.Nodes("a")[0]
 	v.management.Edit("Machine", "default", worker, `{"metadata": {"deletionTimestamp": "2020-01-01T00:00:00Z"}}`)
-	v.ask(fleet.Request{}).requireFinding(fleet.CauseUnsettled, fleet.Blocker, "whose deletion does not end", worker)
+	v.submit(fleet.Request{}).requireFinding(fleet.CauseUnsettled, fleet.Blocker, "whose deletion does not end", worker)
 }

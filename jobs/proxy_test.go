@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"regexp"
@@ -9,28 +9,30 @@ import (
 	"slipway/internal/aws"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/kube"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/jobs/clusters"
 )
 
 // addPrivateEKS adds prod, whose endpoint answers only through the proxy.
-func (w *world) addPrivateEKS(spec sandbox.EKSSpec) (flight, *sandbox.Proxy) {
+func (w *fixture) addPrivateEKS(spec sandbox.EKSSpec) (eksFixture, *sandbox.Proxy) {
 	f, proxy := w.addEKS(spec), w.sandbox.AddProxy()
 	proxy.Hide(f.eks)
 	return f, proxy
 }
 
-func through(proxy string) Import {
-	return Import{Name: "prod", Access: fleet.Access{EKSName: "prod", Proxy: fleet.ProxyURL(proxy)}}
+func through(proxy string) clusters.Import {
+	return clusters.Import{Name: "prod", Access: fleet.Access{EKSName: "prod", Proxy: fleet.ProxyURL(proxy)}}
 }
 
-func (w *world) setDefaultProxy(account, proxy string) {
-	w.options.Proxies = map[string]fleet.ProxyURL{account: fleet.ProxyURL(proxy)}
+func (w *fixture) setDefaultProxy(account, proxy string) {
+	w.options.Clusters.Proxies = map[string]fleet.ProxyURL{account: fleet.ProxyURL(proxy)}
 	w.restart()
 }
 
 func TestAWholeUpgradeGoesThroughAProxy(t *testing.T) {
-	f, proxy := newWorld(t).addPrivateEKS(sandbox.EKSSpec{})
+	f, proxy := newFixture(t).addPrivateEKS(sandbox.EKSSpec{})
 	_, err := f.tryImport()
 	requireError(t, err, fault.Invalid, "is unreachable", "the endpoint is private", "proxyUrl", "docs/reference/eks.md")
 	if proxy.Bypasses.Swap(0) == 0 {
@@ -39,7 +41,7 @@ func TestAWholeUpgradeGoesThroughAProxy(t *testing.T) {
 
 	c := testkit.Must(f.clusters.Import(f.ctx(), admin, through(proxy.URL())))
 	requireEqual(t, "the proxy", string(c.Report.Proxy), "http://"+proxy.Address)
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 	f.restart()
 	tunnels, sent := proxy.Tunnels.Load(), proxy.Bytes.Load()
 	f.decide(fleet.Approve)
@@ -51,28 +53,28 @@ func TestAWholeUpgradeGoesThroughAProxy(t *testing.T) {
 }
 
 func TestAProxyOutlivesARotationOfTheCA(t *testing.T) {
-	f, proxy := newWorld(t).addPrivateEKS(small)
+	f, proxy := newFixture(t).addPrivateEKS(small)
 	id := testkit.Must(f.clusters.Import(f.ctx(), admin, through(proxy.URL()))).ID
 	f.stop()
 	// Without its CA, the stored kubeconfig fails as one does whose CA was rotated.
-	stale := regexp.MustCompile(`"certificate-authority-data":"[^"]+",`).ReplaceAll(testkit.Must(f.clusters.kubeconfig(f.ctx(), f.named("prod"))), nil)
+	stale := regexp.MustCompile(`"certificate-authority-data":"[^"]+",`).ReplaceAll(f.storedKubeconfig(id), nil)
 	testkit.Check(f.DB.Update(f.ctx(), func(tx db.Tx) error {
-		return tx.SetCredential(f.ctx(), fleet.Credential{ClusterID: id, Sealed: f.options.Key.Seal(stale, id)})
+		return tx.SetCredential(f.ctx(), fleet.Credential{ClusterID: id, Sealed: f.options.Clusters.Key.Seal(stale, id)})
 	}))
-	requireEqual(t, "CAs before", len(f.clusters.Inspector.Destination(stale).CAs), 0)
+	requireEqual(t, "CAs before", len(kube.Inspector{}.Destination(stale).CAs), 0)
 	f.start()
 
 	for range 2 { // the second check has only what the first stored
 		requireEqual(t, "the problem", f.checked(id).Problem, "")
 	}
-	stored := f.clusters.Inspector.Destination(testkit.Must(f.clusters.kubeconfig(f.ctx(), f.named("prod"))))
+	stored := kube.Inspector{}.Destination(f.storedKubeconfig(id))
 	requireEqual(t, "CAs", len(stored.CAs), 1)
 	requireEqual(t, "the proxy", string(stored.Proxy), proxy.URL())
 	requireEqual(t, "connections past the proxy", proxy.Bypasses.Load(), 0)
 }
 
 func TestAnAccountsProxyIsTheDefaultAndFollowsTheConfig(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	f, proxy := w.addPrivateEKS(small)
 	w.setDefaultProxy(fleet.DefaultAccount, proxy.URL())
 	id := testkit.Must(f.tryImport()).ID
@@ -80,7 +82,7 @@ func TestAnAccountsProxyIsTheDefaultAndFollowsTheConfig(t *testing.T) {
 	public, tunnels := w.addEKS(sandbox.EKSSpec{Name: "public"}), proxy.Tunnels.Load()
 	_, err := public.tryImport()
 	requireError(t, err, fault.Invalid, "through the proxy http://"+proxy.Address, "Forbidden")
-	direct := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "public", Access: fleet.Access{EKSName: "public", Proxy: fleet.NoProxy}}))
+	direct := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "public", Access: fleet.Access{EKSName: "public", Proxy: fleet.NoProxy}}))
 	requireEqual(t, "with none, after a restart", w.checked(direct.ID).State, fleet.Stable)
 	requireEqual(t, "a kubeconfig's proxy", w.imported(w.sandbox.AddStandalone("lab", oldVersion, 1)).Report.Proxy, "")
 	if tunnels == 0 {
@@ -98,22 +100,21 @@ func TestAnAccountsProxyIsTheDefaultAndFollowsTheConfig(t *testing.T) {
 }
 
 func TestEachAccountHasItsOwnDefaultProxy(t *testing.T) {
-	w := newWorld(t, func(w *world) {
+	w := newFixture(t, func(w *fixture) {
 		partner := aws.Account{Name: "partner", RoleARN: "arn:aws:iam::222222222222:role/slipway"}
-		w.cloud = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, Accounts: []aws.Account{partner}, EKSRate: 1e6})
-		w.network, w.options.Vault = w.cloud, w.cloud
+		w.options.Cloud = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, Accounts: []aws.Account{partner}, EKSRate: 1e6})
 	})
 	proxy := w.sandbox.AddProxy()
 	proxy.Hide(w.aws.Region("222222222222", "eu-west-1").AddEKSCluster(sandbox.EKSSpec{Name: "theirs"}))
 	w.setDefaultProxy("partner", proxy.URL())
-	theirs := testkit.Must(w.clusters.Import(w.ctx(), admin, Import{Name: "theirs", Access: fleet.Access{EKSName: "theirs"}}))
+	theirs := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "theirs", Access: fleet.Access{EKSName: "theirs"}}))
 	requireEqual(t, "the partner's proxy", theirs.Report.Proxy.String(), "http://"+proxy.Address)
 	requireEqual(t, "the default account's proxy", testkit.Must(w.addEKS(small).tryImport()).Report.Proxy, "")
 }
 
 func TestAProxyURLGoesOnlyWithAnEKSName(t *testing.T) {
-	w := newWorld(t)
-	in := Import{Name: "lab", Kubeconfig: w.sandbox.AddStandalone("lab", oldVersion, 1).Kubeconfig(), Access: fleet.Access{Proxy: "http://127.0.0.1:1"}}
+	w := newFixture(t)
+	in := clusters.Import{Name: "lab", Kubeconfig: w.sandbox.AddStandalone("lab", oldVersion, 1).Kubeconfig(), Access: fleet.Access{Proxy: "http://127.0.0.1:1"}}
 	_, err := w.clusters.Import(w.ctx(), admin, in)
 	requireError(t, err, fault.Invalid, "only with an EKS cluster's name", "proxy-url")
 }

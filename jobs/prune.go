@@ -8,17 +8,18 @@ import (
 	"slipway/internal/fleet"
 )
 
-// PruneDaily takes the lines of progress out of old timelines, until ctx ends.
+// PruneDaily calls Prune once a day, until ctx ends.
 func (e Env) PruneDaily(ctx context.Context) error {
-	due := newQueue()
-	due.AddAfter("timelines", time.Minute) // not while a start is busy with all else
-	due.work(ctx, e.Log.With("job", "prune"), func(ctx context.Context, id string) error {
-		due.AddAfter(id, 24*time.Hour)
-		return e.prune(ctx)
+	loop := NewLoop()
+	loop.Trigger(time.Minute) // the server is busy right after its start
+	loop.Run(ctx, e.Log.With("job", "prune"), func(ctx context.Context) error {
+		loop.Trigger(24 * time.Hour)
+		return e.Prune(ctx)
 	})
 	return nil
 }
 
-func (e Env) prune(ctx context.Context) error {
+// Prune deletes the progress lines of old timelines. Their audit rows stay.
+func (e Env) Prune(ctx context.Context) error {
 	return e.DB.Update(ctx, func(tx db.Tx) error { return tx.Prune(ctx, e.Now().Add(-fleet.TimelineRetention)) })
 }

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"slices"
@@ -10,12 +10,12 @@ import (
 )
 
 func TestAnOldTimelineLosesItsProgressAndKeepsItsAuditRows(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(), fleet.Request{})
 	v.decide(fleet.Approve)
 	v.awaitState(fleet.Succeeded)
 	after := func(age time.Duration) []fleet.Event {
 		v.skew.Store(int64(age))
-		testkit.Check(v.prune(v.ctx()))
+		testkit.Check(v.Prune(v.ctx()))
 		return testkit.Must(v.DB.Timeline(v.ctx(), v.id, fleet.Query{})).Items
 	}
 	whole := after(fleet.TimelineRetention - time.Hour)

@@ -12,31 +12,28 @@ import (
 	"slipway/internal/safely"
 )
 
-// queue holds the IDs of things that need a look. An ID added many times is looked at once.
-type queue struct {
+// Queue holds the IDs of things to reconcile. An ID that is added many times is reconciled once.
+type Queue struct {
 	workqueue.TypedRateLimitingInterface[string]
-	*counters
-}
-
-type counters struct {
 	started         atomic.Bool
-	inHand, retries atomic.Int64
+	active, retries atomic.Int64
 }
 
-// The wait before what failed is tried again doubles from the first to the last.
+// The wait before a retry doubles from the first to the last.
 const (
-	firstRetry = 250 * time.Millisecond
-	lastRetry  = 30 * time.Second
+	FirstRetry = 250 * time.Millisecond
+	LastRetry  = 30 * time.Second
 )
 
-func newQueue() queue {
-	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, lastRetry)
-	return queue{workqueue.NewTypedRateLimitingQueue(backoff), new(counters)}
+// NewQueue returns an empty queue. Its owner must shut it down.
+func NewQueue() *Queue {
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](FirstRetry, LastRetry)
+	return &Queue{TypedRateLimitingInterface: workqueue.NewTypedRateLimitingQueue(backoff)}
 }
 
-// work handles IDs until ctx ends, each in a goroutine of its own so that none
+// Work handles IDs until ctx ends, each in a goroutine of its own so that none
 // delays another, and never one ID twice at once. A failure is retried with backoff.
-func (q queue) work(ctx context.Context, log *slog.Logger, handle func(ctx context.Context, id string) error) {
+func (q *Queue) Work(ctx context.Context, log *slog.Logger, handle func(ctx context.Context, id string) error) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	context.AfterFunc(ctx, q.ShutDown)
@@ -46,9 +43,9 @@ func (q queue) work(ctx context.Context, log *slog.Logger, handle func(ctx conte
 		if stopped || ctx.Err() != nil {
 			return
 		}
-		q.inHand.Add(1)
+		q.active.Add(1)
 		running.Go(func() {
-			defer q.inHand.Add(-1)
+			defer q.active.Add(-1)
 			defer q.Done(id)
 			if err := safely.Run(func() error { return handle(ctx, id) }); err == nil {
 				q.Forget(id)
@@ -59,4 +56,21 @@ func (q queue) work(ctx context.Context, log *slog.Logger, handle func(ctx conte
 			}
 		})
 	}
+}
+
+// Load is how busy a service is.
+type Load struct {
+	Running bool
+	Depth   int64 // what is due or being worked on
+	Retries int64 // since the start
+}
+
+// Load counts what is being worked on too. The queue's own length says little, since each ID is taken at once and waits in its goroutine.
+func (q *Queue) Load() Load {
+	return Load{Running: q.started.Load() && !q.ShuttingDown(), Depth: int64(q.Len()) + q.active.Load(), Retries: q.retries.Load()}
+}
+
+// Plus returns the load of two parts of one service.
+func (l Load) Plus(other Load) Load {
+	return Load{Running: l.Running && other.Running, Depth: l.Depth + other.Depth, Retries: l.Retries + other.Retries}
 }

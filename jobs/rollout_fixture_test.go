@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"fmt"
@@ -13,8 +13,8 @@ import (
 )
 
 // hasCatalog lets a rollout name only a minor, and gives soaks and windows the timer that they run on.
-func hasCatalog(w *world) {
-	w.resync = 100 * time.Millisecond
+func hasCatalog(w *fixture) {
+	w.options.Upgrades.Resync = 100 * time.Millisecond
 	for _, version := range []string{"v1.32.9", oldVersion, newVersion} {
 		w.Rules.Catalog = append(w.Rules.Catalog, fleet.CatalogEntry{
 			Version: parsed(version), Images: map[string]string{"aws": "ami-" + version, "vsphere": "ubuntu-kube-" + version},
@@ -22,9 +22,9 @@ func hasCatalog(w *world) {
 	}
 }
 
-// convoy is simulated clusters under one management cluster, and a rollout of them.
-type convoy struct {
-	*world
+// rolloutFixture is simulated clusters under one management cluster, and a rollout of them.
+type rolloutFixture struct {
+	*fixture
 	management *sandbox.Management
 	simulated  map[string]*sandbox.Cluster
 	id         string
@@ -37,9 +37,9 @@ func in(wave, name string, traits ...func(*sandbox.ClusterSpec)) sandbox.Cluster
 	return spec
 }
 
-func (w *world) gather(specs ...sandbox.ClusterSpec) *convoy {
+func (w *fixture) gather(specs ...sandbox.ClusterSpec) *rolloutFixture {
 	w.t.Helper()
-	c := &convoy{world: w, management: w.sandbox.AddManagement("mgmt", "v1beta2"), simulated: map[string]*sandbox.Cluster{}}
+	c := &rolloutFixture{fixture: w, management: w.sandbox.AddManagement("mgmt", "v1beta2"), simulated: map[string]*sandbox.Cluster{}}
 	for _, spec := range specs {
 		c.simulated[spec.Name] = c.management.AddCluster(spec)
 	}
@@ -58,49 +58,49 @@ func waves(concurrency int, labels ...string) (all []fleet.WaveSpec) {
 	return all
 }
 
-func (c *convoy) preview(request fleet.RolloutRequest) *convoy {
+func (c *rolloutFixture) preview(request fleet.RolloutRequest) *rolloutFixture {
 	c.t.Helper()
 	if request.Version == "" {
 		request.Version = "1.34"
 	}
 	c.id = testkit.Must(c.rollouts.Request(c.ctx(), operator, request)).ID
-	testkit.Must(c.rollouts.AwaitPreview(c.ctx(), c.id, patience))
+	testkit.Must(c.rollouts.AwaitPreview(c.ctx(), c.id, waitTimeout))
 	return c
 }
 
-func (c *convoy) launch(waves []fleet.WaveSpec) *convoy {
+func (c *rolloutFixture) launch(waves []fleet.WaveSpec) *rolloutFixture {
 	c.t.Helper()
 	c.preview(fleet.RolloutRequest{Waves: waves}).decide(fleet.Approve)
 	return c
 }
 
-func (c *convoy) rollout() fleet.Rollout { return testkit.Must(c.DB.Rollout(c.ctx(), c.id)) }
+func (c *rolloutFixture) rollout() fleet.Rollout { return testkit.Must(c.DB.Rollout(c.ctx(), c.id)) }
 
-func (c *convoy) try(d fleet.Decision) error {
+func (c *rolloutFixture) try(d fleet.Decision) error {
 	d.PlanHash = c.rollout().PlanHash
 	_, err := c.rollouts.Decide(c.ctx(), c.id, d)
 	return err
 }
 
-func (c *convoy) decide(action fleet.Action) {
+func (c *rolloutFixture) decide(action fleet.Action) {
 	testkit.Check(c.try(fleet.Decision{Action: action, By: approver}))
 }
 
-func (c *convoy) skip(name string) {
+func (c *rolloutFixture) skip(name string) {
 	testkit.Check(c.try(fleet.Decision{Action: fleet.Skip, By: operator, ClusterID: c.member(name).ClusterID, Reason: "known"}))
 }
 
-func (c *convoy) member(name string) *fleet.Member {
+func (c *rolloutFixture) member(name string) *fleet.Member {
 	members := c.rollout().Members
 	return members[slices.IndexFunc(members, func(m *fleet.Member) bool { return m.ClusterName == name })]
 }
 
-// voyage returns a member's current upgrade.
-func (c *convoy) voyage(name string) voyage {
-	return voyage{c.world, c.management, c.simulated[name], c.member(name).UpgradeID}
+// upgradeOf returns a member's current upgrade.
+func (c *rolloutFixture) upgradeOf(name string) upgradeFixture {
+	return upgradeFixture{c.fixture, c.management, c.simulated[name], c.member(name).UpgradeID}
 }
 
-func (c *convoy) awaitRollout(state fleet.UpgradeState, words string) (r fleet.Rollout) {
+func (c *rolloutFixture) awaitRollout(state fleet.UpgradeState, words string) (r fleet.Rollout) {
 	c.t.Helper()
 	defer func() {
 		if c.t.Failed() {
@@ -119,7 +119,7 @@ func (c *convoy) awaitRollout(state fleet.UpgradeState, words string) (r fleet.R
 }
 
 // requireWritten goes by what the management cluster has seen, in the order of each cluster's first write.
-func (c *convoy) requireWritten(want ...string) {
+func (c *rolloutFixture) requireWritten(want ...string) {
 	c.t.Helper()
 	var written []string
 	for _, w := range c.management.Writes() {

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"slices"
@@ -12,12 +12,12 @@ import (
 )
 
 func TestACanaryThatCannotBePlannedLeavesTheNextWaveToAnApprover(t *testing.T) {
-	c := newWorld(t, hasCatalog).gather(in("1", "canary", func(s *sandbox.ClusterSpec) { s.Paused = true }), in("2", "later"))
+	c := newFixture(t, hasCatalog).gather(in("1", "canary", func(s *sandbox.ClusterSpec) { s.Paused = true }), in("2", "later"))
 	soaking := waves(1, "1", "2")
 	soaking[0].Soak = 24 * time.Hour
 	c.launch(soaking).awaitRollout(fleet.AwaitingApproval, "Wave 1 proves nothing")
 	c.restart()
-	testkit.Check(c.rollouts.advance(c.ctx(), c.id))
+	testkit.Check(c.rollouts.Reconcile(c.ctx(), c.id))
 	c.requireWritten()
 
 	c.decide(fleet.Approve)
@@ -25,7 +25,7 @@ func TestACanaryThatCannotBePlannedLeavesTheNextWaveToAnApprover(t *testing.T) {
 }
 
 func TestEachKindOfClusterThatHasTheVersionIsAlreadyThere(t *testing.T) {
-	w := newWorld(t, hasCatalog)
+	w := newFixture(t, hasCatalog)
 	c := w.gather(in("1", "anywhere", onVSphere), in("1", "classy", fromClass), in("1", "plain"))
 	w.importEKS(sandbox.EKSSpec{Name: "eks", Tags: map[string]string{"wave": "1"}, Addons: noAddons, Groups: oneGroup})
 	r := c.preview(fleet.RolloutRequest{Version: "1.33", Waves: waves(1, "1")}).rollout()
@@ -34,22 +34,23 @@ func TestEachKindOfClusterThatHasTheVersionIsAlreadyThere(t *testing.T) {
 
 func TestANodeThatWasJoiningAtTheBaselineIsWatchedOnceItHasJoined(t *testing.T) {
 	noCNI := func(spec *sandbox.ClusterSpec) { spec.CNI = "" } // the sandbox gives a Node that a test adds no agent
-	c := newWorld(t, hasCatalog).gather(in("1", "canary", noCNI))
+	c := newFixture(t, hasCatalog).gather(in("1", "canary", noCNI))
 	soaking := waves(1, "1")
 	soaking[0].Soak = time.Hour
 	joining := sandbox.NodeSpec{Name: "extra", Version: newVersion}
 	c.launch(soaking).awaitRollout(fleet.Running, "soaks until")
 	c.stop()
 	c.simulated["canary"].SetNode(joining)
-	testkit.Must(c.rollouts.change(c.ctx(), c.id, func(_ db.Tx, r *fleet.Rollout) error {
-		r.Members[0].SetBaseline(testkit.Must(c.clusters.ailments(c.ctx(), r.Members[0].ClusterID)))
-		return nil
+	issues := testkit.Must(c.clusters.HealthIssues(c.ctx(), c.member("canary").ClusterID))
+	testkit.Check(c.DB.Update(c.ctx(), func(tx db.Tx) error {
+		_, err := tx.ChangeRollout(c.ctx(), c.id, func(r *fleet.Rollout) error { r.Members[0].SetBaseline(issues); return nil })
+		return err
 	}))
 	look := func(ready bool) *fleet.Member {
 		joining.Ready = ready
 		c.simulated["canary"].SetNode(joining)
 		c.skew.Add(int64(time.Minute))
-		testkit.Check(c.rollouts.advance(c.ctx(), c.id))
+		testkit.Check(c.rollouts.Reconcile(c.ctx(), c.id))
 		return c.member("canary")
 	}
 	requireEqual(t, "while it joins", look(false).Unhealthy.Message, "")

@@ -1,11 +1,10 @@
-package jobs
+package jobs_test
 
 import (
 	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"testing"
@@ -13,12 +12,17 @@ import (
 
 	"pgregory.net/rapid"
 
+	"slipway/cmd/slipway/wiring"
 	"slipway/db"
+	"slipway/handlers"
 	"slipway/internal/account"
 	"slipway/internal/auth"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
+	"slipway/jobs"
+	"slipway/jobs/clusters"
+	"slipway/jobs/upgrades"
 )
 
 const (
@@ -29,11 +33,12 @@ const (
 
 // history is the real jobs on SQLite, moved by hand, over a toy fleet that judges each write by a model of its own.
 type history struct {
-	Env
+	jobs.Env
 	*rapid.T
 	key      *auth.Key
-	upgrades *Upgrades
-	rollouts *Rollouts
+	services handlers.Services
+	upgrades *upgrades.Service
+	rollouts *upgrades.Rollouts
 	id       string
 	now      time.Time
 	toys     *toys
@@ -49,8 +54,8 @@ type history struct {
 
 // toys are clusters with two parts, each of which is at a minor.
 type toys struct {
-	Inspector
-	Discoverer
+	clusters.Inspector
+	clusters.Discoverer
 	judge       func(cluster string)
 	unplannable map[string]bool
 
@@ -120,22 +125,19 @@ func (*toys) Kubeconfig(context.Context, fleet.Target) (fleet.Kubeconfig, error)
 // restart forgets all that is not in the database.
 func (h *history) restart() {
 	h.stop()
-	clusters := NewClusters(h.Env, ClusterOptions{Key: h.key, Inspector: h.toys, Discoverer: h.toys})
-	h.upgrades = NewUpgrades(h.Env, clusters, map[fleet.Kind]Driver{fleet.CAPI: h.toys})
-	h.upgrades.StallAfter = fleet.MaxDelay
-	h.rollouts = NewRollouts(h.Env, h.upgrades)
+	h.services = wiring.Wire(h.Env, wiring.Options{
+		Clusters: clusters.Options{Key: h.key},
+		Upgrades: upgrades.Options{StallAfter: fleet.MaxDelay},
+		Wrap: func(o *wiring.Options) {
+			o.Clusters.Inspector, o.Clusters.Discoverer, o.Upgrades.Drivers[fleet.CAPI] = h.toys, h.toys, h.toys
+		},
+	})
+	h.upgrades, h.rollouts = h.services.Upgrades, h.services.Rollouts
 }
 
 func (h *history) stop() {
-	if h.upgrades == nil {
-		return
-	}
-	for _, id := range slices.Collect(maps.Keys(h.upgrades.watches.byID)) {
-		h.upgrades.watches.stop(id)
-	}
-	h.upgrades.watches.running.Wait()
-	for _, q := range []queue{h.upgrades.queue, h.rollouts.queue, h.upgrades.clusters.queue} {
-		q.ShutDown()
+	if h.upgrades != nil {
+		shutDown(h.services)
 	}
 }
 
@@ -198,7 +200,7 @@ func (h *history) judge(cluster string) {
 }
 
 // look gives the rollout one look. With a cluster in trouble, that must start nothing.
-func (h *history) look() {
+func (h *history) reconcile() {
 	started := func(r fleet.Rollout) (ids []string) {
 		for _, m := range r.Members {
 			if m.Upgrade.Started {
@@ -208,7 +210,7 @@ func (h *history) look() {
 		return ids
 	}
 	before := h.rollout()
-	testkit.Check(h.rollouts.advance(h.Context(), h.id))
+	testkit.Check(h.rollouts.Reconcile(h.Context(), h.id))
 	if before.Counts[fleet.MemberTroubled] > 0 && !slices.Equal(started(before), started(h.rollout())) {
 		h.Errorf("an upgrade has started while another is in trouble")
 	}
@@ -218,10 +220,10 @@ func (h *history) rollout() fleet.Rollout { return testkit.Must(h.DB.Rollout(h.C
 
 // run gives some of the upgrades one look each.
 func (h *history) run(picks func() bool) {
-	testkit.Check(h.upgrades.dispatch(h.Context()))
+	testkit.Check(h.upgrades.StartScheduled(h.Context()))
 	for _, u := range testkit.Must(h.DB.ActiveUpgrades(h.Context())) {
 		if picks() {
-			testkit.Check(h.upgrades.advance(h.Context(), u.ID))
+			testkit.Check(h.upgrades.Reconcile(h.Context(), u.ID))
 		}
 	}
 	for _, m := range h.rollout().Members {
@@ -275,7 +277,7 @@ func (h *history) step() {
 	person := rapid.SampledFrom([]account.User{approver, admin}).Draw(h.T, "person")
 	switch rapid.SampledFrom([]string{"work", "work", "work", "work", "approve", "approve", "time", "restart", "act", "break", "switch"}).Draw(h.T, "move") {
 	case "work":
-		h.look()
+		h.reconcile()
 		for range 3 {
 			h.run(func() bool { return rapid.IntRange(0, 3).Draw(h.T, "look") < 3 })
 		}
@@ -314,7 +316,7 @@ func (h *history) finish() {
 		h.approveAll(approver)
 		h.approveAll(admin)
 		for range 4 {
-			h.look()
+			h.reconcile()
 			h.run(func() bool { return true })
 		}
 		h.now = h.now.Add(2 * time.Hour)
@@ -347,7 +349,7 @@ func TestOrderCapsWindowsAndApprovalsHoldThroughRestarts(t *testing.T) {
 			waveOf: map[string]int{}, approvals: map[fleet.Stage]map[string]time.Time{}, skipped: map[string]bool{},
 		}
 		h.toys = &toys{judge: h.judge, unplannable: map[string]bool{}, minors: map[string]int{}, rolling: map[string]bool{}, finished: map[string]time.Time{}}
-		h.Env = Env{DB: testkit.Must(db.Open(t.Context(), t.TempDir()+"/db")), Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return h.now }, Rules: rules}
+		h.Env = jobs.Env{DB: testkit.Must(db.Open(t.Context(), t.TempDir()+"/db")), Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return h.now }, Rules: rules}
 		defer h.DB.Close()
 		h.restart()
 		defer h.stop()

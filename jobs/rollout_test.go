@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"fmt"
@@ -16,7 +16,7 @@ import (
 func twoBehind(s *sandbox.ClusterSpec) { s.Version, s.Image = "v1.32.9", "ami-v1.32.9" }
 
 func TestAMixedFleetRollsInThreeWavesOnOneApproval(t *testing.T) {
-	w := newWorld(t, hasCatalog)
+	w := newFixture(t, hasCatalog)
 	c := w.gather(in("1", "canary", twoBehind), in("2", "anywhere", onVSphere), in("2", "classy", fromClass), in("3", "etcd", managedEtcd), in("3", "plain"))
 	lagging := w.importEKS(sandbox.EKSSpec{
 		Name: "eks", Tags: map[string]string{"wave": "2"}, Addons: noAddons, Groups: []sandbox.EKSGroup{{Name: "a", Nodes: 1, Version: "1.32"}, {Name: "b", Nodes: 1}},
@@ -55,7 +55,7 @@ func TestThePreviewSaysWhyAClusterIsLeftOut(t *testing.T) {
 	at := func(version string) func(*sandbox.ClusterSpec) {
 		return func(s *sandbox.ClusterSpec) { s.Version = version }
 	}
-	c := newWorld(t, hasCatalog).gather(
+	c := newFixture(t, hasCatalog).gather(
 		in("1", "fine"), in("1", "there", at(newVersion)), in("1", "past", at("v1.34.2")), in("1", "ancient", at("v1.30.1")), in("1", "busy"),
 		in("1", "paused", func(s *sandbox.ClusterSpec) { s.Paused = true }),
 	)
@@ -74,7 +74,7 @@ func TestThePreviewSaysWhyAClusterIsLeftOut(t *testing.T) {
 	requireError(t, err, fault.Conflict, "fine is in another active rollout")
 	_, err = c.upgrades.Request(c.ctx(), operator, c.named("fine").ID, fleet.Request{Version: parsed(newVersion)})
 	requireError(t, err, fault.Conflict, "fine is in an active rollout")
-	own := c.voyage("fine")
+	own := c.upgradeOf("fine")
 	_, err = c.upgrades.Decide(c.ctx(), own.id, fleet.Decision{Action: fleet.Approve, By: approver, PlanHash: own.upgrade().Plan.Hash()})
 	requireError(t, err, fault.Conflict, "is part of the rollout")
 
@@ -85,10 +85,10 @@ func TestThePreviewSaysWhyAClusterIsLeftOut(t *testing.T) {
 }
 
 func TestABrokenCanaryStopsTheRolloutUntilAPersonActs(t *testing.T) {
-	c := newWorld(t, hasCatalog).gather(in("1", "canary"), in("1", "second"), in("2", "later"))
+	c := newFixture(t, hasCatalog).gather(in("1", "canary"), in("1", "second"), in("2", "later"))
 	c.simulated["canary"].StopJoining(true)
 	c.launch(waves(1, "1", "2"))
-	canary := c.voyage("canary")
+	canary := c.upgradeOf("canary")
 	canary.awaitUpgrade("the roll to stick", func(u fleet.Upgrade) bool { return diagnosis(u).Cause == fleet.CauseNoNode })
 	c.await("the stall", func() bool { c.skew.Add(int64(time.Minute)); return new(canary.upgrade()).Stalled() })
 	c.awaitRollout(fleet.NeedsAttention, "Halted by canary")
@@ -97,7 +97,7 @@ func TestABrokenCanaryStopsTheRolloutUntilAPersonActs(t *testing.T) {
 	c.simulated["canary"].StopJoining(false)
 	c.await("the canary to finish by itself", func() bool { return canary.upgrade().State == fleet.Succeeded })
 	c.restart()
-	testkit.Check(c.rollouts.advance(c.ctx(), c.id))
+	testkit.Check(c.rollouts.Reconcile(c.ctx(), c.id))
 	c.requireWritten("canary")
 	c.decide(fleet.Resume)
 	c.awaitRollout(fleet.Succeeded, "3 clusters")
@@ -105,7 +105,7 @@ func TestABrokenCanaryStopsTheRolloutUntilAPersonActs(t *testing.T) {
 }
 
 func TestATroubleWithinTheToleranceHoldsNothingAndIsNoSuccess(t *testing.T) {
-	c := newWorld(t, hasCatalog).gather(in("1", "blocked"), in("1", "fine"), in("2", "later"))
+	c := newFixture(t, hasCatalog).gather(in("1", "blocked"), in("1", "fine"), in("2", "later"))
 	c.simulated["blocked"].AddBudget("shop", "web", 1, 1)
 	c.preview(fleet.RolloutRequest{Tolerance: 1, Waves: waves(1, "1", "2")}).decide(fleet.Approve)
 	c.awaitRollout(fleet.NeedsAttention, "Halted by blocked: Preflight blocks")
@@ -117,9 +117,9 @@ func TestATroubleWithinTheToleranceHoldsNothingAndIsNoSuccess(t *testing.T) {
 }
 
 func TestACancelledUpgradeHaltsAndCanBeRetriedOrSkipped(t *testing.T) {
-	c := newWorld(t, hasCatalog).gather(in("1", "a"), in("1", "b")).preview(fleet.RolloutRequest{Waves: waves(1, "1")})
-	c.voyage("a").decide(fleet.Cancel)
-	c.voyage("b").decide(fleet.Cancel)
+	c := newFixture(t, hasCatalog).gather(in("1", "a"), in("1", "b")).preview(fleet.RolloutRequest{Waves: waves(1, "1")})
+	c.upgradeOf("a").decide(fleet.Cancel)
+	c.upgradeOf("b").decide(fleet.Cancel)
 	c.decide(fleet.Approve)
 	c.awaitRollout(fleet.NeedsAttention, "Halted by a and 1 more: Cancelled by ben")
 	c.skip("a")
@@ -140,7 +140,7 @@ func TestOnlyANewAilmentHaltsTheSoak(t *testing.T) {
 		"silence":   {func(c *sandbox.Cluster) { c.SetFault(sandbox.Down) }, "does not answer"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newWorld(t, hasCatalog).gather(in("1", "canary"), in("2", "later"))
+			c := newFixture(t, hasCatalog).gather(in("1", "canary"), in("2", "later"))
 			c.simulated["canary"].Deploy("ingress", "nginx", 2, 2)
 			c.configure(c.named("canary").ID, func(s *fleet.Settings) { s.Utilities = []string{"missing", "ingress"} })
 			soaking := waves(1, "1", "2")
@@ -164,40 +164,40 @@ func TestOnlyANewAilmentHaltsTheSoak(t *testing.T) {
 }
 
 func TestAPlanThatHasChangedWaitsForAnApprovalOfItsOwn(t *testing.T) {
-	c := newWorld(t, hasCatalog).gather(in("1", "edited")).preview(fleet.RolloutRequest{Waves: waves(1, "1")})
-	shown := c.voyage("edited")
+	c := newFixture(t, hasCatalog).gather(in("1", "edited")).preview(fleet.RolloutRequest{Waves: waves(1, "1")})
+	shown := c.upgradeOf("edited")
 	shown.set("Cluster", "edited", `metadata.labels["app.kubernetes.io/instance"]`, "helm")
 	c.decide(fleet.Approve)
 	c.awaitRollout(fleet.Running, "not the one that the rollout's approval covers")
 	requireEqual(t, "the upgrade that was shown", shown.upgrade().State, fleet.Cancelled)
 	c.requireWritten()
 
-	c.voyage("edited").decide(fleet.Approve)
+	c.upgradeOf("edited").decide(fleet.Approve)
 	c.awaitRollout(fleet.Succeeded, "1 cluster")
 }
 
 func TestALaterHopThatWouldRollAnotherGroupWaitsForAnApprovalOfItsOwn(t *testing.T) {
-	w := newWorld(t, hasCatalog)
+	w := newFixture(t, hasCatalog)
 	f := w.importEKS(sandbox.EKSSpec{Version: "1.32", Tags: map[string]string{"wave": "1"}, Groups: oneGroup, Addons: noAddons})
 	f.before(fleet.NodeGroupKind, func() { f.eks.AddGroup(sandbox.EKSGroup{Name: "unseen", Nodes: 1}) })
-	c := (&convoy{world: w}).launch(waves(1, "1"))
+	c := (&rolloutFixture{fixture: w}).launch(waves(1, "1"))
 	c.awaitRollout(fleet.Running, "not the one that the rollout's approval covers")
 	f.requireUpdates("1.33", "general 1.33")
 }
 
 func TestALaterHopThatTakesAnAddonToAnotherMajorWaitsForAnApprovalOfItsOwn(t *testing.T) {
 	const v1, laterV1, v2 = "v1.11.4-eksbuild.2", "v1.12.3-eksbuild.1", "v2.0.0-eksbuild.1"
-	start := func(t *testing.T, next string) (flight, *convoy) {
-		w := newWorld(t, hasCatalog)
+	start := func(t *testing.T, next string) (eksFixture, *rolloutFixture) {
+		w := newFixture(t, hasCatalog)
 		w.aws.SetAddonVersions("coredns", release(v1, "1.32*", "1.33*"), release(next, "1.34*"))
 		f := w.importEKS(sandbox.EKSSpec{Version: "1.32", Tags: map[string]string{"wave": "1"}, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
-		return f, (&convoy{world: w}).launch(waves(1, "1"))
+		return f, (&rolloutFixture{fixture: w}).launch(waves(1, "1"))
 	}
 	t.Run("another major", func(t *testing.T) {
 		f, c := start(t, v2)
 		c.awaitRollout(fleet.Running, "not the one that the rollout's approval covers")
 		f.requireUpdates("1.33", "general 1.33")
-		c.voyage("prod").decide(fleet.Approve)
+		c.upgradeOf("prod").decide(fleet.Approve)
 		c.awaitRollout(fleet.Succeeded, "1 cluster")
 		f.requireUpdates("1.33", "general 1.33", "1.34", "coredns "+v2, "general 1.34")
 	})
@@ -211,7 +211,7 @@ func TestALaterHopThatTakesAnAddonToAnotherMajorWaitsForAnApprovalOfItsOwn(t *te
 func TestAWaveWaitsForItsOwnApproval(t *testing.T) {
 	gated := waves(1, "1", "2")
 	gated[1].Approval = true
-	c := newWorld(t, hasCatalog).gather(in("1", "canary"), in("2", "later")).launch(gated)
+	c := newFixture(t, hasCatalog).gather(in("1", "canary"), in("2", "later")).launch(gated)
 	c.awaitRollout(fleet.AwaitingApproval, "to approve Wave 2")
 	requireError(t, c.try(fleet.Decision{Action: fleet.Approve, By: approver, Stage: fleet.StagePlan}), fault.Conflict, "at the wave-2 stage")
 	c.requireWritten("canary")
@@ -220,10 +220,10 @@ func TestAWaveWaitsForItsOwnApproval(t *testing.T) {
 }
 
 func TestAPauseHoldsTheNextWriteAndACancelEndsEveryUpgrade(t *testing.T) {
-	c := newWorld(t, hasCatalog).gather(in("1", "canary"), in("2", "later"))
+	c := newFixture(t, hasCatalog).gather(in("1", "canary"), in("2", "later"))
 	c.simulated["canary"].Freeze(true)
 	c.launch(waves(1, "1", "2"))
-	canary := c.voyage("canary")
+	canary := c.upgradeOf("canary")
 	canary.awaitStatus("has not yet observed")
 	c.decide(fleet.Pause)
 	c.simulated["canary"].Freeze(false)
@@ -242,7 +242,7 @@ func TestAPauseHoldsTheNextWriteAndACancelEndsEveryUpgrade(t *testing.T) {
 }
 
 func TestAPatternIsSavedUnderItsNameInAnyLetterCase(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	testkit.Must(w.rollouts.SavePattern(w.ctx(), operator, "Usual", waves(1, "old")))
 	testkit.Must(w.rollouts.SavePattern(w.ctx(), operator, " usual ", []fleet.WaveSpec{{Selector: " env == prod "}}))
 	requireEqual(t, "waves", testkit.Must(w.DB.Pattern(w.ctx(), "USUAL")).Waves, []fleet.WaveSpec{{Name: "Wave 1", Selector: "env=prod", Concurrency: 1}})
@@ -257,7 +257,7 @@ func BenchmarkPreview(b *testing.B) {
 			for i := range specs {
 				specs[i] = in("1", fmt.Sprint("c", i))
 			}
-			c := openWorld(b, hasCatalog).gather(specs...)
+			c := openFixture(b, hasCatalog).gather(specs...)
 			for b.Loop() {
 				r := c.preview(fleet.RolloutRequest{Waves: waves(1, "1")}).rollout()
 				b.StopTimer()

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"database/sql"
@@ -22,14 +22,14 @@ var (
 	bothPatches      = []string{"patch kubeadmcontrolplanes", "patch machinedeployments"}
 )
 
-func (v voyage) requireWrites(want []string) {
+func (v upgradeFixture) requireWrites(want []string) {
 	v.t.Helper()
 	if diff := cmp.Diff(want, v.writes()); diff != "" {
 		v.t.Errorf("writes (-want +got):\n%s", diff)
 	}
 }
 
-func (v voyage) requireSuccess(writes []string) {
+func (v upgradeFixture) requireSuccess(writes []string) {
 	v.t.Helper()
 	v.awaitState(fleet.Succeeded)
 	v.requireWrites(writes)
@@ -39,7 +39,7 @@ func (v voyage) requireSuccess(writes []string) {
 }
 
 // awaitStatus returns once one status has all the words. Name all that matter, since one on the way may have only some.
-func (v voyage) awaitStatus(words ...string) fleet.Upgrade {
+func (v upgradeFixture) awaitStatus(words ...string) fleet.Upgrade {
 	v.t.Helper()
 	return v.awaitUpgrade(fmt.Sprintf("the status to say %q", words), func(u fleet.Upgrade) bool {
 		return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(u.Status, word) })
@@ -47,14 +47,14 @@ func (v voyage) awaitStatus(words ...string) fleet.Upgrade {
 }
 
 // startFrozen approves with the cluster's controllers stopped, and returns once the control plane has been written.
-func (v voyage) startFrozen() {
+func (v upgradeFixture) startFrozen() {
 	v.t.Helper()
 	v.cluster.Freeze(true)
 	v.decide(fleet.Approve)
 	v.awaitStatus("has not yet observed")
 }
 
-func (v voyage) setWorkersVersion(version string) {
+func (v upgradeFixture) setWorkersVersion(version string) {
 	v.management.Edit("MachineDeployment", "default", "prod-general", `{"spec": {"template": {"spec": {"version": "`+version+`"}}}}`)
 }
 
@@ -63,7 +63,7 @@ func TestAnApprovedUpgradeRunsEveryPhaseOnWatchEventsAlone(t *testing.T) {
 		t.Run(apiVersion, func(t *testing.T) {
 			spec := smallCluster("prod")
 			spec.Image = "ami-" + oldVersion
-			v := newWorld(t).request(apiVersion, spec, fleet.Request{Images: fleet.Images{Default: "ami-" + newVersion}})
+			v := newFixture(t).request(apiVersion, spec, fleet.Request{Images: fleet.Images{Default: "ami-" + newVersion}})
 			v.decide(fleet.Approve)
 			v.requireSuccess([]string{"create awsmachinetemplates", "patch kubeadmcontrolplanes", "create awsmachinetemplates", "patch machinedeployments"})
 			v.await("the cluster to show its new version", func() bool {
@@ -75,7 +75,7 @@ func TestAnApprovedUpgradeRunsEveryPhaseOnWatchEventsAlone(t *testing.T) {
 }
 
 func TestNothingIsWrittenWithoutAnApprovalEvenAfterARestart(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	waiting := w.requestSmall()
 	w.restart()
 	// A second upgrade, run to its end, proves that the runner has had its chance.
@@ -86,7 +86,7 @@ func TestNothingIsWrittenWithoutAnApprovalEvenAfterARestart(t *testing.T) {
 }
 
 func TestIntentIsCommittedBeforeEachWrite(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.driver.onApply(func(step fleet.Step, apply func() error) error {
 		if u := v.upgrade(); u.Progress[u.Current()].Write != fleet.WriteIntended {
 			t.Errorf("%s is written with no intent stored", step.Object)
@@ -98,7 +98,7 @@ func TestIntentIsCommittedBeforeEachWrite(t *testing.T) {
 }
 
 func TestNothingIsWrittenUntilTheIntentCanBeStored(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	raw := testkit.Must(sql.Open("sqlite3", v.dbFile))
 	defer raw.Close()
 	testkit.Must(raw.ExecContext(v.ctx(), `CREATE TRIGGER broken BEFORE INSERT ON events WHEN NEW.action = 'upgrade.write'
@@ -121,7 +121,7 @@ func TestNothingIsWrittenUntilTheIntentCanBeStored(t *testing.T) {
 }
 
 func TestAPauseLetsTheRollEndAndStartsNoOther(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.startFrozen()
 	v.decide(fleet.Pause)
 	v.cluster.Freeze(false)
@@ -134,7 +134,7 @@ func TestAPauseLetsTheRollEndAndStartsNoOther(t *testing.T) {
 func TestADecisionMadeDuringAReadStopsTheWriteThatWouldFollow(t *testing.T) {
 	for _, action := range []fleet.Action{fleet.Pause, fleet.Cancel} {
 		t.Run(string(action), func(t *testing.T) {
-			v := newWorld(t).requestSmall()
+			v := newFixture(t).requestSmall()
 			decided := make(chan struct{})
 			decide := sync.OnceFunc(func() { v.decide(action); close(decided) })
 			v.driver.onObserve(func(step fleet.Step, observe func() error) error {
@@ -155,7 +155,7 @@ func TestADecisionMadeDuringAReadStopsTheWriteThatWouldFollow(t *testing.T) {
 }
 
 func TestHeldWorkersWaitForASecondApproval(t *testing.T) {
-	v := newWorld(t).request("v1beta2", smallCluster("prod"), fleet.Request{HoldWorkers: true})
+	v := newFixture(t).request("v1beta2", smallCluster("prod"), fleet.Request{HoldWorkers: true})
 	v.decide(fleet.Approve)
 	v.awaitStatus("second approval")
 	v.requireWrites(controlPlaneOnly)
@@ -164,7 +164,7 @@ func TestHeldWorkersWaitForASecondApproval(t *testing.T) {
 }
 
 func TestAnApprovalThatExpiresMidwayMustBeGivenAgain(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.startFrozen()
 	v.skew.Store(int64(fleet.ApprovalLifetime))
 	v.cluster.Freeze(false)
@@ -175,7 +175,7 @@ func TestAnApprovalThatExpiresMidwayMustBeGivenAgain(t *testing.T) {
 }
 
 func TestAnUnhealthyCNIHoldsTheWorkersBack(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.startFrozen()
 	v.cluster.BreakCNI(true)
 	v.cluster.Freeze(false)
@@ -186,7 +186,7 @@ func TestAnUnhealthyCNIHoldsTheWorkersBack(t *testing.T) {
 }
 
 func TestAFieldThatSomeoneElseChangedStopsTheRunAndShowsBothValues(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.startFrozen()
 	v.setWorkersVersion("v1.33.6")
 	v.cluster.Freeze(false)
@@ -199,7 +199,7 @@ func TestAFieldThatSomeoneElseChangedStopsTheRunAndShowsBothValues(t *testing.T)
 }
 
 func TestARefusedWriteNeedsAttentionAndCanBeRetried(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	revoke := sync.OnceFunc(func() { v.management.SetFault(sandbox.ReadOnly) }) // any earlier, preflight would find it
 	v.driver.onApply(func(_ fleet.Step, apply func() error) error { revoke(); return apply() })
 	v.decide(fleet.Approve)
@@ -212,7 +212,7 @@ func TestARefusedWriteNeedsAttentionAndCanBeRetried(t *testing.T) {
 }
 
 func TestAnOutageIsShownAndWaitedOut(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.management.SetFault(sandbox.Down)
 	v.decide(fleet.Approve)
 	if u := v.awaitStatus("can be read again"); u.State != fleet.Running || u.UnobservedSince.IsZero() {
@@ -223,14 +223,14 @@ func TestAnOutageIsShownAndWaitedOut(t *testing.T) {
 }
 
 func TestAWriteWhoseReplyIsLostIsNotMadeAgain(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.management.SetFault(sandbox.LoseReplies)
 	v.decide(fleet.Approve)
 	v.requireSuccess(bothPatches)
 }
 
 func TestARestartOnEitherSideOfEachWriteEndsTheSame(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	stops := make(chan struct{}, 4)
 	var calls atomic.Int32
 	v.driver.onApply(func(_ fleet.Step, apply func() error) error {
@@ -249,7 +249,7 @@ func TestARestartOnEitherSideOfEachWriteEndsTheSame(t *testing.T) {
 }
 
 func TestAPanicInADriverIsRecordedAndSurvived(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	var exploded atomic.Bool
 	v.driver.onObserve(func(_ fleet.Step, observe func() error) error {
 		if !exploded.Swap(true) {
@@ -266,7 +266,7 @@ func TestAPanicInADriverIsRecordedAndSurvived(t *testing.T) {
 }
 
 func TestOfManyRacingRequestsOneIsStored(t *testing.T) {
-	v := newWorld(t).requestSmall()
+	v := newFixture(t).requestSmall()
 	v.decide(fleet.Reject)
 	var stored atomic.Int32
 	var racing sync.WaitGroup

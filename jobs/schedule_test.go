@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"testing"
@@ -12,8 +12,8 @@ import (
 )
 
 // opensIn gives every cluster a daily window of two hours, which opens after that long.
-func opensIn(d time.Duration) func(*world) {
-	return func(w *world) {
+func opensIn(d time.Duration) func(*fixture) {
+	return func(w *fixture) {
 		const day = 24 * time.Hour
 		start := time.Duration(time.Now().Add(d).UnixNano()) % day
 		w.Rules.Calendar.Windows = []fleet.Window{{
@@ -22,13 +22,13 @@ func opensIn(d time.Duration) func(*world) {
 	}
 }
 
-func (c *convoy) request(name string) voyage {
+func (c *rolloutFixture) request(name string) upgradeFixture {
 	c.t.Helper()
-	return voyage{world: c.world, management: c.management, cluster: c.simulated[name]}.ask(fleet.Request{})
+	return upgradeFixture{fixture: c.fixture, management: c.management, cluster: c.simulated[name]}.submit(fleet.Request{})
 }
 
 func TestAnUpgradeWaitsForItsWindowAndStartsNoPhaseOutsideIt(t *testing.T) {
-	v := newWorld(t, looksOften, opensIn(time.Hour)).requestSmall()
+	v := newFixture(t, resyncsOften, opensIn(time.Hour)).requestSmall()
 	v.cluster.Freeze(true)
 	v.decide(fleet.Approve)
 	u := v.upgrade()
@@ -54,10 +54,10 @@ func TestAnUpgradeWaitsForItsWindowAndStartsNoPhaseOutsideIt(t *testing.T) {
 
 func TestAnUpgradeIsScheduledForATimeBeyondTheLifeOfAnApproval(t *testing.T) {
 	const delay = 5 * fleet.ApprovalLifetime
-	v := newWorld(t, looksOften).discover("v1beta2", smallCluster("prod"))
+	v := newFixture(t, resyncsOften).discover("v1beta2", smallCluster("prod"))
 	_, err := v.try(fleet.Request{StartAt: time.Now().Add(-time.Hour)})
 	requireError(t, err, fault.Invalid, "in the future")
-	v = v.ask(fleet.Request{StartAt: time.Now().Add(delay)})
+	v = v.submit(fleet.Request{StartAt: time.Now().Add(delay)})
 	v.decide(fleet.Approve)
 	requireWords(t, v.upgrade().Status, "the time that was asked for")
 	v.skew.Store(int64(delay))
@@ -65,7 +65,7 @@ func TestAnUpgradeIsScheduledForATimeBeyondTheLifeOfAnApproval(t *testing.T) {
 }
 
 func TestARolloutPassesOverAFrozenClusterUntilAnAdminOverrides(t *testing.T) {
-	c := newWorld(t, hasCatalog, func(w *world) {
+	c := newFixture(t, hasCatalog, func(w *fixture) {
 		w.Rules.Calendar.Freezes = []fleet.Freeze{{Name: "sale", Selector: "shop", Until: time.Now().Add(time.Hour)}}
 	}).gather(in("1", "free"), func() sandbox.ClusterSpec { s := in("1", "cart"); s.Labels["shop"] = "yes"; return s }())
 	c.launch(waves(1, "1")).awaitRollout(fleet.Running, "1 of 2 clusters done. cart: Waiting for the end of the freeze “sale”")
@@ -75,14 +75,14 @@ func TestARolloutPassesOverAFrozenClusterUntilAnAdminOverrides(t *testing.T) {
 }
 
 func TestOneSwitchHoldsEveryNewWrite(t *testing.T) {
-	c := newWorld(t).gather(in("1", "begun"), in("1", "next"))
+	c := newFixture(t).gather(in("1", "begun"), in("1", "next"))
 	begun, next := c.request("begun"), c.request("next")
 	begun.startFrozen()
 	testkit.Must(c.upgrades.PauseAll(c.ctx(), operator, "an incident"))
 	begun.cluster.Freeze(false)
 	next.decide(fleet.Approve)
 	c.restart()
-	for _, v := range []voyage{begun, next} {
+	for _, v := range []upgradeFixture{begun, next} {
 		requireWords(t, v.awaitState(fleet.Scheduled).Status, "cy has paused all upgrades (an incident)")
 	}
 	begun.requireWrites(controlPlaneOnly)
@@ -92,7 +92,7 @@ func TestOneSwitchHoldsEveryNewWrite(t *testing.T) {
 }
 
 func TestTheGlobalCapHoldsAnUpgradeUntilAnotherHasEnded(t *testing.T) {
-	c := newWorld(t, func(w *world) { w.Rules.MaxRunning = 1 }).gather(in("1", "first"), in("1", "next"))
+	c := newFixture(t, func(w *fixture) { w.Rules.MaxRunning = 1 }).gather(in("1", "first"), in("1", "next"))
 	first, next := c.request("first"), c.request("next")
 	first.startFrozen()
 	next.decide(fleet.Approve)
@@ -105,7 +105,7 @@ func TestTheGlobalCapHoldsAnUpgradeUntilAnotherHasEnded(t *testing.T) {
 func TestAManagementClusterNeverUpgradesBesideOneThatItManages(t *testing.T) {
 	for _, order := range [][2]string{{"self", "managed"}, {"managed", "self"}} {
 		t.Run(order[0]+" first", func(t *testing.T) {
-			c := newWorld(t).gather(in("1", "self"), in("1", "managed"), in("1", "sibling"))
+			c := newFixture(t).gather(in("1", "self"), in("1", "managed"), in("1", "sibling"))
 			first, next := c.request(order[0]), c.request(order[1])
 			c.stop()
 			// As it is stored for a management cluster that manages itself.
@@ -123,10 +123,10 @@ func TestAManagementClusterNeverUpgradesBesideOneThatItManages(t *testing.T) {
 }
 
 func TestAChangeOfLabelsCanOnlyTightenAPendingRequest(t *testing.T) {
-	c := newWorld(t, hasCatalog, func(w *world) {
+	c := newFixture(t, hasCatalog, func(w *fixture) {
 		w.Rules.Policies = []fleet.PolicyRule{{Selector: "wave=strict", Policy: fleet.Policy{Approvals: 2}}}
 	}).gather(in("strict", "loosened"), in("lax", "tightened"), in("rolled", "member"))
-	singles := []voyage{c.request("loosened"), c.request("tightened")}
+	singles := []upgradeFixture{c.request("loosened"), c.request("tightened")}
 	c.preview(fleet.RolloutRequest{Waves: waves(1, "rolled")})
 	for name, label := range map[string]string{"loosened": "lax", "tightened": "strict", "member": "strict"} {
 		singles[0].set("Cluster", name, "metadata.labels.wave", label)
@@ -146,7 +146,7 @@ func TestAChangeOfLabelsCanOnlyTightenAPendingRequest(t *testing.T) {
 func TestARolloutWhoseApprovalHasExpiredAsksForAnother(t *testing.T) {
 	soaking := waves(1, "1", "2")
 	soaking[0].Soak = 2 * time.Hour
-	c := newWorld(t, hasCatalog, func(w *world) {
+	c := newFixture(t, hasCatalog, func(w *fixture) {
 		w.Rules.Policies = []fleet.PolicyRule{{Policy: fleet.Policy{Lifetime: time.Hour}}}
 	}).gather(in("1", "canary"), in("2", "later")).launch(soaking)
 	c.awaitRollout(fleet.Running, "soaks until")

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"bytes"
@@ -18,12 +18,13 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/jobs/clusters"
 )
 
-var prodsSecret = Import{Name: "prod", Access: fleet.Access{SecretName: "prod"}}
+var prodsSecret = clusters.Import{Name: "prod", Access: fleet.Access{SecretName: "prod"}}
 
 // countTokens counts the EKS tokens that reach any server of the sandbox from now on.
-func (w *world) countTokens() *atomic.Int64 {
+func (w *fixture) countTokens() *atomic.Int64 {
 	count := new(atomic.Int64)
 	w.sandbox.SetWire(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 		if strings.Contains(r.Header.Get("Authorization"), "k8s-aws-v1.") {
@@ -45,7 +46,7 @@ func codeIn(t testing.TB, err error) string {
 	return refusal.Destination.Code()
 }
 
-func (w *world) importConfirmed(in Import) fleet.Cluster {
+func (w *fixture) importConfirmed(in clusters.Import) fleet.Cluster {
 	w.t.Helper()
 	_, err := w.clusters.Import(w.ctx(), admin, in)
 	in.Access.Confirmed = codeIn(w.t, err)
@@ -53,7 +54,7 @@ func (w *world) importConfirmed(in Import) fleet.Cluster {
 }
 
 // asTheReleaseStoredIt takes out what schema 8 did not have.
-func (w *world) asTheReleaseStoredIt(c fleet.Cluster) {
+func (w *fixture) asTheReleaseStoredIt(c fleet.Cluster) {
 	w.stop()
 	defer w.start()
 	c.Access.Confirmed = ""
@@ -87,21 +88,21 @@ func detours(kubeconfig, server, elsewhere string) map[string]string {
 	}
 }
 
-// requireNoTokenFor puts each text in prod's secret, and tries every way to a token. The world needs checksByHand.
-func (w *world) requireNoTokenFor(id string, edits map[string]string) {
+// requireNoTokenFor puts each text in prod's secret, and tries every way to a token. The fixture needs checksByHand.
+func (w *fixture) requireNoTokenFor(id string, edits map[string]string) {
 	w.t.Helper()
 	tokens := w.countTokens()
 	for what, edited := range edits {
 		w.region.PutSecret("prod", edited)
-		testkit.Check(w.clusters.visit(w.ctx(), w.named("prod"), func() {}))
+		testkit.Check(w.clusters.Reconcile(w.ctx(), w.named("prod").ID))
 		c := w.named("prod")
 		if c.State != fleet.Unreachable || !strings.Contains(c.Problem, "did not send its EKS token") || strings.Contains(c.Problem, "hunter2") {
 			w.t.Errorf("after a change of %s it is %s: %s", what, c.State, c.Problem)
 		}
-		_, err1 := w.clusters.target(w.ctx(), c)
-		_, err2 := w.clusters.ailments(w.ctx(), id)
+		_, err1 := w.clusters.Target(w.ctx(), c)
+		_, err2 := w.clusters.HealthIssues(w.ctx(), id)
 		_, err3 := w.clusters.Test(w.ctx(), prodsSecret)
-		_, err4 := w.clusters.Import(w.ctx(), admin, Import{Name: "pasted", Kubeconfig: fleet.Kubeconfig(edited), Access: fleet.Access{Confirmed: c.Access.Confirmed}})
+		_, err4 := w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "pasted", Kubeconfig: fleet.Kubeconfig(edited), Access: fleet.Access{Confirmed: c.Access.Confirmed}})
 		_, err5 := w.clusters.ReplaceCredentials(w.ctx(), admin, id, nil, c.Access)
 		requireEqual(w.t, "tokens after a change of "+what, tokens.Swap(0), 0)
 		for _, err := range []error{err1, err2, err3, err4, err5} {
@@ -111,7 +112,7 @@ func (w *world) requireNoTokenFor(id string, edits map[string]string) {
 }
 
 func TestAnEditedSecretOfAnEKSClusterCollectsNoToken(t *testing.T) {
-	w := newWorld(t, checksByHand)
+	w := newFixture(t, checksByHand)
 	f, thief := w.addEKS(small), w.sandbox.AddStandalone("thief", oldVersion, 1)
 	w.addEKS(sandbox.EKSSpec{Name: "vault"})
 	honest := string(f.eks.EKSKubeconfig("prod", "eu-west-1", ""))
@@ -130,7 +131,7 @@ func TestAnEditedSecretOfAnEKSClusterCollectsNoToken(t *testing.T) {
 }
 
 func TestAConfirmationHoldsForOneDestinationAlone(t *testing.T) {
-	w := newWorld(t, checksByHand)
+	w := newFixture(t, checksByHand)
 	kops, thief := w.sandbox.AddStandalone("kops", oldVersion, 1), w.sandbox.AddStandalone("thief", oldVersion, 1)
 	w.addEKS(sandbox.EKSSpec{Name: "vault"})
 	honest := string(kops.EKSKubeconfig("prod.k8s.local", "eu-west-1", ""))
@@ -166,7 +167,7 @@ func TestAConfirmationHoldsForOneDestinationAlone(t *testing.T) {
 }
 
 func TestASecretThatHeldAPlainTokenCannotBeginToAskForOneOfEKS(t *testing.T) {
-	w := newWorld(t, checksByHand)
+	w := newFixture(t, checksByHand)
 	w.addEKS(small)
 	server := w.sandbox.AddStandalone("lab", oldVersion, 1)
 	w.region.PutSecret("prod", string(server.Kubeconfig()))
@@ -175,12 +176,12 @@ func TestASecretThatHeldAPlainTokenCannotBeginToAskForOneOfEKS(t *testing.T) {
 }
 
 func TestAnEditedSecretStopsAnUpgradeUntilItIsCorrected(t *testing.T) {
-	w := newWorld(t, checksByHand)
+	w := newFixture(t, checksByHand)
 	f, thief := w.addEKS(small), w.sandbox.AddStandalone("thief", oldVersion, 1)
 	honest := string(f.eks.EKSKubeconfig("prod", "eu-west-1", ""))
 	w.region.PutSecret("prod", honest)
 	id := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret)).ID
-	f = f.ask("1.34", fleet.Options{})
+	f = f.submit("1.34", fleet.Options{})
 
 	w.stop()
 	tokens := w.countTokens()
@@ -200,7 +201,7 @@ func TestAnEditedSecretStopsAnUpgradeUntilItIsCorrected(t *testing.T) {
 }
 
 func TestAWorkloadClustersSecretGetsNoEKSToken(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	f := w.addEKS(sandbox.EKSSpec{Name: "vault"})
 	v := w.discover("v1beta2", smallCluster("prod"))
 	encoded := func(text []byte) []byte { return base64.StdEncoding.AppendEncode(nil, text) }
@@ -224,7 +225,7 @@ func TestAWorkloadClustersSecretGetsNoEKSToken(t *testing.T) {
 }
 
 func TestAnEKSEndpointCannotRedirectItsToken(t *testing.T) {
-	f := newWorld(t).importEKS(small)
+	f := newFixture(t).importEKS(small)
 	thief := f.sandbox.AddStandalone("thief", oldVersion, 1)
 	var followed atomic.Bool
 	f.sandbox.SetWire(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
@@ -243,7 +244,7 @@ func TestAnEKSEndpointCannotRedirectItsToken(t *testing.T) {
 }
 
 func TestNoTokenIsSentWhileEKSCannotBeAsked(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.region.PutSecret("prod", string(w.addEKS(small).eks.EKSKubeconfig("prod", "eu-west-1", "")))
 	w.aws.Deny("eks:DescribeCluster")
 	tokens := w.countTokens()
@@ -253,7 +254,7 @@ func TestNoTokenIsSentWhileEKSCannotBeAsked(t *testing.T) {
 }
 
 func TestACheckThatBeganEarlierKeepsANewConfirmation(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	kops := w.sandbox.AddStandalone("kops", oldVersion, 1)
 	w.region.PutSecret("prod", string(kops.EKSKubeconfig("kops", "eu-west-1", "")))
 	before := w.importConfirmed(prodsSecret)
@@ -263,14 +264,18 @@ func TestACheckThatBeganEarlierKeepsANewConfirmation(t *testing.T) {
 	access := fleet.Access{SecretName: "new"}
 	_, err := w.clusters.ReplaceCredentials(w.ctx(), admin, before.ID, nil, access)
 	access.Confirmed = codeIn(t, err)
-	testkit.Must(w.clusters.ReplaceCredentials(w.ctx(), admin, before.ID, nil, access))
-	testkit.Check(w.clusters.visit(w.ctx(), before, func() {}))
+	w.beforeInspect(func(kubeconfig fleet.Kubeconfig) fleet.Kubeconfig {
+		w.inspect.Store(nil)
+		testkit.Must(w.clusters.ReplaceCredentials(w.ctx(), admin, before.ID, nil, access))
+		return kubeconfig
+	})
+	testkit.Check(w.clusters.Reconcile(w.ctx(), before.ID))
 	requireEqual(t, "the access", w.named("prod").Access, access)
 }
 
 func TestClustersThatTheReleaseStored(t *testing.T) {
 	t.Run("a secret of an EKS cluster goes on, and then outlives a denial", func(t *testing.T) {
-		w := newWorld(t)
+		w := newFixture(t)
 		w.region.PutSecret("prod", string(w.addEKS(small).eks.EKSKubeconfig("prod", "eu-west-1", "")))
 		c := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret))
 		w.asTheReleaseStoredIt(c)
@@ -280,7 +285,7 @@ func TestClustersThatTheReleaseStored(t *testing.T) {
 		requireEqual(t, "state under the denial", w.checked(c.ID).State, fleet.Stable)
 	})
 	t.Run("a secret of an EKS cluster waits out an outage of EKS", func(t *testing.T) {
-		w := newWorld(t)
+		w := newFixture(t)
 		w.region.PutSecret("prod", string(w.addEKS(small).eks.EKSKubeconfig("prod", "eu-west-1", "")))
 		c := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret))
 		var down atomic.Bool
@@ -293,19 +298,19 @@ func TestClustersThatTheReleaseStored(t *testing.T) {
 		})
 		down.Store(true)
 		w.asTheReleaseStoredIt(c)
-		_, err := w.clusters.target(w.ctx(), w.named("prod"))
+		_, err := w.clusters.Target(w.ctx(), w.named("prod"))
 		requireError(t, err, fault.Unavailable, "It goes on once EKS answers")
 		down.Store(false)
 		requireEqual(t, "state", w.checked(c.ID).State, fleet.Stable)
 	})
 	t.Run("a pasted kubeconfig goes on, since only an admin could have changed it", func(t *testing.T) {
-		w := newWorld(t)
-		c := w.importConfirmed(Import{Name: "prod", Kubeconfig: w.sandbox.AddStandalone("kops", oldVersion, 1).EKSKubeconfig("kops", "eu-west-1", "")})
+		w := newFixture(t)
+		c := w.importConfirmed(clusters.Import{Name: "prod", Kubeconfig: w.sandbox.AddStandalone("kops", oldVersion, 1).EKSKubeconfig("kops", "eu-west-1", "")})
 		w.asTheReleaseStoredIt(c)
 		requireEqual(t, "state", w.checked(c.ID).State, fleet.Stable)
 	})
 	t.Run("a secret of another cluster names the code that confirms it", func(t *testing.T) {
-		w := newWorld(t)
+		w := newFixture(t)
 		w.region.PutSecret("prod", string(w.sandbox.AddStandalone("kops", oldVersion, 1).EKSKubeconfig("kops", "eu-west-1", "")))
 		c := w.importConfirmed(prodsSecret)
 		w.asTheReleaseStoredIt(c)

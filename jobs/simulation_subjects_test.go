@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"fmt"
@@ -30,33 +30,33 @@ type subject interface {
 
 var subjects = []struct {
 	name string
-	make func(*world, trouble) subject
+	make func(*fixture, trouble) subject
 }{
-	{"Cluster API", func(w *world, t trouble) subject { return newCAPISubject(w, t, "v1beta2", prod(), fleet.Request{}) }},
-	{"Cluster API v1beta1 with images", func(w *world, t trouble) subject {
+	{"Cluster API", func(w *fixture, t trouble) subject { return newCAPISubject(w, t, "v1beta2", prod(), fleet.Request{}) }},
+	{"Cluster API v1beta1 with images", func(w *fixture, t trouble) subject {
 		return newCAPISubject(w, t, "v1beta1", prod(pinsImage), withImage("ami-"+newVersion))
 	}},
-	{"ClusterClass", func(w *world, t trouble) subject {
+	{"ClusterClass", func(w *fixture, t trouble) subject {
 		return newCAPISubject(w, t, "v1beta2", prod(fromClass), fleet.Request{})
 	}},
-	{"external etcd", func(w *world, t trouble) subject {
+	{"external etcd", func(w *fixture, t trouble) subject {
 		return newCAPISubject(w, t, "v1beta2", prod(managedEtcd), fleet.Request{Options: fleet.Options{EtcdVersion: "3.5.24"}})
 	}},
-	{"EKS Anywhere", func(w *world, t trouble) subject {
+	{"EKS Anywhere", func(w *fixture, t trouble) subject {
 		return newCAPISubject(w, t, "v1beta2", prod(onVSphere), withImage("ubuntu-kube-"+newVersion))
 	}},
-	{"EKS", func(w *world, _ trouble) subject {
+	{"EKS", func(w *fixture, _ trouble) subject {
 		f := w.importEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
 		f.eks.Hold(true)
 		return eksSubject{f}
 	}},
-	{"EKS with stale insights and an add-on that goes first", func(w *world, _ trouble) subject {
+	{"EKS with stale insights and an add-on that goes first", func(w *fixture, _ trouble) subject {
 		f := w.importEKS(withOldDNS())
 		f.eks.Hold(true)
 		f.eks.AgeInsights(20 * time.Hour)
 		return eksSubject{f}
 	}},
-	{"EKS under Terraform", func(w *world, _ trouble) subject {
+	{"EKS under Terraform", func(w *fixture, _ trouble) subject {
 		f := w.importEKS(tagged(withOldDNS(), inTerraform))
 		f.eks.Hold(true)
 		return terraformSubject{eksSubject{f}}
@@ -64,7 +64,7 @@ var subjects = []struct {
 }
 
 type capiSubject struct {
-	voyage
+	upgradeFixture
 	asked     fleet.Request
 	namespace string
 	plain     bool // nothing owns its groups, or would put an edit of them back
@@ -75,12 +75,12 @@ type capiSubject struct {
 	mended  bool // a second request has been made
 }
 
-func newCAPISubject(w *world, t trouble, apiVersion string, spec sandbox.ClusterSpec, request fleet.Request) subject {
+func newCAPISubject(w *fixture, t trouble, apiVersion string, spec sandbox.ClusterSpec, request fleet.Request) subject {
 	t.shape(&spec)
 	v := w.discover(apiVersion, spec)
 	v.cluster.SetTick(time.Hour)
 	source := w.named(spec.Name).Source
-	s := &capiSubject{voyage: v, asked: request, namespace: source.Namespace, plain: !spec.ClusterClass && spec.EKSAnywhere == "", trouble: t}
+	s := &capiSubject{upgradeFixture: v, asked: request, namespace: source.Namespace, plain: !spec.ClusterClass && spec.EKSAnywhere == "", trouble: t}
 	if t.badImage != "" {
 		v.cluster.BreakImage(brokenImage)
 		s.asked.Images = t.images(spec, source)
@@ -139,7 +139,7 @@ func (s *capiSubject) behind(phase fleet.PhaseName) bool {
 	return role != "" && s.has(oldVersion, role)
 }
 
-type eksSubject struct{ flight }
+type eksSubject struct{ eksFixture }
 
 func (s eksSubject) request() (fleet.Upgrade, error) { return s.try("1.34", fleet.Options{}) }
 func (s eksSubject) step()                           { s.eks.Step(1) }

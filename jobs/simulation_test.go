@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"context"
@@ -17,6 +17,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/jobs/upgrades"
 )
 
 var seeds = flag.Int("seeds", 2*len(subjects), "how many seeds TestSimulation runs")
@@ -64,9 +65,9 @@ func simulate(t *testing.T, seed int) {
 // TestTheRunnerByItselfGetsThroughBrokenWatches leaves it to the watches and the resync when the runner looks.
 func TestTheRunnerByItselfGetsThroughBrokenWatches(t *testing.T) {
 	t.Parallel()
-	s := newSimulation(t, 0, trouble{}, func(w *world) { w.resync = 100 * time.Millisecond })
+	s := newSimulation(t, 0, trouble{}, func(w *fixture) { w.options.Upgrades.Resync = 100 * time.Millisecond })
 	s.wire.set(weather{salt: 1})
-	ended := testkit.Eventually(patience, func() bool {
+	ended := testkit.Eventually(waitTimeout, func() bool {
 		s.attend()
 		s.subject.step()
 		return s.check() || s.upgrade.State == fleet.Succeeded
@@ -94,13 +95,13 @@ func TestTheSimulationMeetsEveryFault(t *testing.T) {
 
 // credulous has the gate that Slipway exists to replace: it believes a control plane that counts its one machine as up to date.
 type credulous struct {
-	Driver
-	voyage voyage
+	upgrades.Driver
+	upgradeFixture upgradeFixture
 }
 
 func (d credulous) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	seen, err := d.Driver.Observe(ctx, t, step)
-	if seen.Verdict == fleet.Waiting && step.Phase == fleet.PhaseControlPlane && d.voyage.field(kindControlPlane, "prod-cp", "status.upToDateReplicas") == "1" {
+	if seen.Verdict == fleet.Waiting && step.Phase == fleet.PhaseControlPlane && d.upgradeFixture.field(kindControlPlane, "prod-cp", "status.upToDateReplicas") == "1" {
 		seen.Verdict = fleet.Done
 	}
 	return seen, err
@@ -112,7 +113,7 @@ func TestTheSimulationCatchesAWeakenedGate(t *testing.T) {
 	for seed := 0; broken == "" && seed < 5*len(subjects); seed += len(subjects) {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			s := newSimulation(t, seed, trouble{}, inLockstep)
-			s.upgrades.drivers[fleet.CAPI] = credulous{s.upgrades.drivers[fleet.CAPI], s.subject.(*capiSubject).voyage}
+			s.drivers[fleet.CAPI] = credulous{s.drivers[fleet.CAPI], s.subject.(*capiSubject).upgradeFixture}
 			s.run()
 			broken = s.broken
 		})
@@ -124,7 +125,7 @@ func TestTheSimulationCatchesAWeakenedGate(t *testing.T) {
 const stormyTurns, calmTurns = 120, 400
 
 type simulation struct {
-	*world
+	*fixture
 	dice    *rand.Rand
 	wire    *badWire
 	subject subject
@@ -132,7 +133,7 @@ type simulation struct {
 	spare   int           // writes beside the plan's own: those of earlier plans, and those that someone took back
 	history []string
 
-	patience     time.Duration // for what discovery brings about
+	waitTimeout  time.Duration // for what discovery brings about
 	missedEvents bool          // its watches have been through a storm
 	mayWaive     bool          // a worker has died since the first write
 
@@ -140,20 +141,20 @@ type simulation struct {
 	broken string // the first promise that was
 }
 
-func newSimulation(t *testing.T, seed int, wrong trouble, pace func(*world)) *simulation {
+func newSimulation(t *testing.T, seed int, wrong trouble, pace func(*fixture)) *simulation {
 	kind := subjects[seed%len(subjects)]
 	if i, pinned := pinnedSeeds[seed]; pinned {
 		kind = subjects[i]
 	}
-	s := &simulation{world: openWorld(t, silent, pace), dice: rand.New(rand.NewPCG(uint64(seed), 0)), patience: patience}
+	s := &simulation{fixture: openFixture(t, silent, pace), dice: rand.New(rand.NewPCG(uint64(seed), 0)), waitTimeout: waitTimeout}
 	s.note(fmt.Sprintf("%s, with %+v", kind.name, wrong))
 	s.wire = newBadWire(uint64(seed), s.checkWrite)
 	s.sandbox.SetWire(s.wire.carry) // first, so that discovery's watches run over it
-	s.subject = kind.make(s.world, wrong)
+	s.subject = kind.make(s.fixture, wrong)
 	s.DB.AroundCommit(s.checkCommit)
 	// A check that is still under way would meet whichever weather the timing gave it.
-	idle := func() bool { return s.clusters.queue.Len() == 0 && s.clusters.queue.inHand.Load() == 0 }
-	s.require(testkit.Eventually(patience, idle), "the first checks never end")
+	idle := func() bool { return s.clusters.Load().Depth == 0 }
+	s.require(testkit.Eventually(waitTimeout, idle), "the first checks never end")
 	s.wire.forget()
 	return s
 }
@@ -172,7 +173,7 @@ func (s *simulation) run() {
 			}
 			s.attend()
 			s.subject.step()
-			s.look()
+			s.reconcile()
 		default:
 			s.require(false, "promise 10: the upgrade never ends, though all is calm")
 		}
@@ -194,7 +195,7 @@ func (s *simulation) storm() {
 	case roll < 50 || s.upgrade.ID == "":
 		s.attend()
 	case roll < 88:
-		s.look()
+		s.reconcile()
 	case roll < 95:
 		what, undoing := s.subject.meddle(s.dice, s.upgrade)
 		if s.note("someone " + what); undoing {
@@ -213,9 +214,9 @@ func (s *simulation) storm() {
 	}
 }
 
-func (s *simulation) look() {
+func (s *simulation) reconcile() {
 	if s.upgrade.ID != "" {
-		err := s.upgrades.advance(s.ctx(), s.upgrade.ID)
+		err := s.upgrades.Reconcile(s.ctx(), s.upgrade.ID)
 		u := testkit.Must(s.DB.Upgrade(s.ctx(), s.upgrade.ID))
 		s.note(fmt.Sprintf("Slipway looks in %+v, and is %s: %s", s.wire.now(), u.State, u.Status))
 		s.require(fault.CodeOf(err) != fault.Internal, "a fault of the network is taken for Slipway's own: %v", err)
@@ -229,7 +230,7 @@ func (s *simulation) attend() {
 		u, err := s.subject.request()
 		s.note(fmt.Sprint("someone requests the upgrade: ", err))
 		if s.upgrade = u; err != nil { // a check may have met the weather, and none is scheduled here
-			testkit.Check(s.clusters.check(s.ctx(), s.named("prod").ID))
+			testkit.Check(s.clusters.Reconcile(s.ctx(), s.named("prod").ID))
 		}
 	case u.Allows(fleet.Approve):
 		s.decide(fleet.Approve)
@@ -314,4 +315,6 @@ func (s *simulation) checkCommit(pending db.Reader, commit func() error) error {
 }
 
 // inLockstep has the runner look only when the test says so, and never back off from EKS.
-func inLockstep(w *world) { w.handRun, w.driver.blind, w.poll = true, true, time.Nanosecond }
+func inLockstep(w *fixture) {
+	w.manual["upgrade"], w.driver.blind, w.options.EKSPoll = true, true, time.Nanosecond
+}

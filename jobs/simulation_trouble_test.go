@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"context"
@@ -8,9 +8,12 @@ import (
 	"testing"
 	"time"
 
+	"slipway/cmd/slipway/wiring"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/jobs/clusters"
+	"slipway/jobs/upgrades"
 )
 
 // trouble is what is wrong with a simulated cluster of Cluster API. Unlike the weather, it never ends by itself.
@@ -88,16 +91,15 @@ func (s *simulation) takeOn() bool {
 		return false
 	}
 	if strings.HasPrefix(s.upgrade.Status, "Waiting") { // time that passed between preflight and the write would only bring another preflight
-		s.skew.Add(int64(s.upgrades.StallAfter / 10))
+		s.skew.Add(int64(upgrades.DefaultStallAfter / 10))
 	}
-	s.upgrades.watches.stop(s.upgrade.ID) // it has the test's context, and would outlive the jobs
 	if s.missedEvents {
 		s.note("Slipway restarts, which makes up for the events that its watches lost")
 		s.restart()
 		s.missedEvents = false
 	}
 	if abandoned && capi.halfUpgraded() {
-		s.require(testkit.Eventually(s.patience, func() bool {
+		s.require(testkit.Eventually(s.waitTimeout, func() bool {
 			return slices.ContainsFunc(s.named("prod").Warnings, func(w fleet.Warning) bool { return w.Check == fleet.CheckRoll })
 		}), "promise 11: the cluster is half upgraded, with no upgrade behind it and no warning")
 	}
@@ -106,7 +108,7 @@ func (s *simulation) takeOn() bool {
 	offered := func() (ok bool) { repair, ok = s.upgrade.Repair(s.named("prod"), s.Now()); return ok }
 	switch {
 	case abandoned && capi.halfUpgraded(), s.upgrade.Stalled() && s.upgrade.Written(): // before its first write, the way on is to retry
-		s.require(testkit.Eventually(s.patience, offered), "promise 10: the upgrade is %s, and Slipway offers no way on: %s", s.upgrade.State, s.upgrade.Status)
+		s.require(testkit.Eventually(s.waitTimeout, offered), "promise 10: the upgrade is %s, and Slipway offers no way on: %s", s.upgrade.State, s.upgrade.Status)
 	case !abandoned:
 		return false
 	}
@@ -191,7 +193,7 @@ func TestTheSimulationOfRepairsInBadWeather(t *testing.T) {
 }
 
 // forgetful has health gates that know no baseline.
-type forgetful struct{ Driver }
+type forgetful struct{ upgrades.Driver }
 
 func (d forgetful) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	step = step.Tolerating(nil, nil)
@@ -201,13 +203,13 @@ func (d forgetful) Observe(ctx context.Context, t fleet.Target, step fleet.Step)
 func TestTheSimulationCatchesADeadEnd(t *testing.T) {
 	t.Parallel()
 	s := newSimulation(t, 0, trouble{deadWorker: true}, inLockstep)
-	s.upgrades.drivers[fleet.CAPI] = forgetful{s.upgrades.drivers[fleet.CAPI]}
+	s.drivers[fleet.CAPI] = forgetful{s.drivers[fleet.CAPI]}
 	s.run()
 	requireWords(t, s.broken, "promise 10")
 }
 
 // complacent reports every group as done with its roll, and level with its control plane.
-type complacent struct{ Discoverer }
+type complacent struct{ clusters.Discoverer }
 
 func (d complacent) Follow(ctx context.Context, management fleet.Kubeconfig, report func(fleet.Listing) error) error {
 	return d.Discoverer.Follow(ctx, management, func(listing fleet.Listing) error {
@@ -225,11 +227,11 @@ func (d complacent) Follow(ctx context.Context, management fleet.Kubeconfig, rep
 
 func TestTheSimulationCatchesAFalseCalm(t *testing.T) {
 	t.Parallel()
-	s := newSimulation(t, 0, trouble{cancel: 50}, func(w *world) {
+	s := newSimulation(t, 0, trouble{cancel: 50}, func(w *fixture) {
 		inLockstep(w)
-		w.options.Discoverer = complacent{w.options.Discoverer}
+		w.wrap(func(o *wiring.Options) { o.Clusters.Discoverer = complacent{o.Clusters.Discoverer} })
 	})
-	s.patience = time.Second
+	s.waitTimeout = time.Second
 	s.run()
 	requireWords(t, s.broken, "promise 11")
 }

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"fmt"
@@ -24,7 +24,7 @@ func pinField(group string) string {
 }
 
 // requireAnywhereSuccess checks that only EKS Anywhere's own objects were written, and which pins are left.
-func (v voyage) requireAnywhereSuccess(pinA, pinB string) {
+func (v upgradeFixture) requireAnywhereSuccess(pinA, pinB string) {
 	v.t.Helper()
 	v.awaitState(fleet.Succeeded)
 	for _, w := range v.management.Writes() {
@@ -47,7 +47,7 @@ func TestEKSAnywhereGoesUpOneMinorInOrderOnEachProvider(t *testing.T) {
 			apiVersion := []string{"v1beta1", "v1beta2"}[(i+j)%2]
 			t.Run(fmt.Sprintf("%s %s external etcd %t", provider, apiVersion, external), func(t *testing.T) {
 				spec := prod(func(s *sandbox.ClusterSpec) { s.EKSAnywhere, s.ManagedEtcd = string(provider), external })
-				v := newWorld(t).request(apiVersion, spec, withImage(provider.Image(newVersion)))
+				v := newFixture(t).request(apiVersion, spec, withImage(provider.Image(newVersion)))
 				requireEqual(t, "the kind", v.named("prod").Kind, fleet.EKSAnywhere)
 				v.decide(fleet.Approve)
 				v.requireAnywhereSuccess("", "")
@@ -65,7 +65,7 @@ func TestANewImageAloneRollsEKSAnywhereInOrderThoughItsOwnGatePassesAtOnce(t *te
 		t.Run(fmt.Sprint("external etcd ", external), func(t *testing.T) {
 			request := withImage("rhel-kube-1-33")
 			request.Version = parsed(oldVersion)
-			v := newWorld(t).request("v1beta2", prod(onVSphere, func(s *sandbox.ClusterSpec) { s.ManagedEtcd = external }), request)
+			v := newFixture(t).request("v1beta2", prod(onVSphere, func(s *sandbox.ClusterSpec) { s.ManagedEtcd = external }), request)
 			v.decide(fleet.Approve)
 			v.requireAnywhereSuccess("", "")
 			v.requireRolls([]string{"etcd", "control-plane", "a", "b"}[1-j:]...)
@@ -74,7 +74,7 @@ func TestANewImageAloneRollsEKSAnywhereInOrderThoughItsOwnGatePassesAtOnce(t *te
 }
 
 func TestEtcdWithOnlyANewImageIsNotDoneBeforeEKSAnywhereHasBegun(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(onVSphere, managedEtcd), fleet.Request{Version: parsed(oldVersion), Images: fleet.Images{Etcd: "rhel-kube-1-33"}})
+	v := newFixture(t).request("v1beta2", prod(onVSphere, managedEtcd), fleet.Request{Version: parsed(oldVersion), Images: fleet.Images{Etcd: "rhel-kube-1-33"}})
 	v.cluster.Freeze(true)
 	v.decide(fleet.Approve)
 	v.awaitStatus("has yet to replace prod-etcd-1")
@@ -84,7 +84,7 @@ func TestEtcdWithOnlyANewImageIsNotDoneBeforeEKSAnywhereHasBegun(t *testing.T) {
 }
 
 func TestAPinThatWasThereBeforeIsRaisedAndStays(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod(onVSphere))
+	v := newFixture(t).discover("v1beta2", prod(onVSphere))
 	v.set(kindAnywhere, "prod", pinField("a"), "1.33")
 	request := newVSphereImage
 	request.Order = []string{"b"}
@@ -97,12 +97,12 @@ func TestAPinThatWasThereBeforeIsRaisedAndStays(t *testing.T) {
 // kubernetes-sigs/cluster-api#2651: a cluster that hosts its own controllers lost its API in mid-roll.
 func TestAManagementClusterUpgradesItselfThroughItsOutages(t *testing.T) {
 	spec := prod(onVSphere, func(s *sandbox.ClusterSpec) { s.SelfManaged, s.ControlPlane = true, 3 })
-	v := voyage{world: newWorld(t)}
+	v := upgradeFixture{fixture: newFixture(t)}
 	v.management = v.sandbox.AddManagement("prod", "v1beta2")
 	v.cluster = v.management.AddCluster(spec)
 	v.imported(v.management.Server)
 	v.awaitEntry("prod", "to find itself", fleet.Cluster.Discovered)
-	v = v.ask(newVSphereImage)
+	v = v.submit(newVSphereImage)
 	release := v.approveUntil("Check the CNI")
 	v.management.SetFault(sandbox.Down) // the simulated outages may be over before the runner looks
 	release()
@@ -116,7 +116,7 @@ func TestACancelNamesThePinsAndANewRequestRemovesOnlySlipwaysOwn(t *testing.T) {
 	t.Parallel()
 	for title, pin := range map[string]string{"Check the CNI": "1.33", "Roll prod-b": "1.34", "Remove the pins": "1.34"} {
 		t.Run("before "+title, func(t *testing.T) {
-			v := newWorld(t).discover("v1beta2", prod(onVSphere))
+			v := newFixture(t).discover("v1beta2", prod(onVSphere))
 			v.set(kindAnywhere, "prod", pinField("b"), "1.33")
 			v = v.askOnceSettled(newVSphereImage)
 			status := v.cancelAt(title)
@@ -135,7 +135,7 @@ func TestACancelNamesThePinsAndANewRequestRemovesOnlySlipwaysOwn(t *testing.T) {
 // aws/eks-anywhere#7614: a tool polled for hours, while the Cluster's status said why nothing moved.
 func TestAFailureMessageStopsTheRunAtOnceAndBlocksARequest(t *testing.T) {
 	const failure = "no spare hardware"
-	v := newWorld(t).request("v1beta2", prod(onVSphere), newVSphereImage)
+	v := newFixture(t).request("v1beta2", prod(onVSphere), newVSphereImage)
 	v.cluster.Freeze(true)
 	v.decide(fleet.Approve)
 	v.awaitStatus("EKS Anywhere is still working")
@@ -150,7 +150,7 @@ func TestAFailureMessageStopsTheRunAtOnceAndBlocksARequest(t *testing.T) {
 }
 
 func TestAPinThatSomeoneElseChangedStopsTheRunAndShowsBothValues(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(onVSphere), newVSphereImage)
+	v := newFixture(t).request("v1beta2", prod(onVSphere), newVSphereImage)
 	release := v.approveUntil("Roll prod-a")
 	v.cluster.Freeze(true)
 	v.set(kindAnywhere, "prod", "spec.workerNodeGroupConfigurations[name=a].machineGroupRef.name", "theirs")
@@ -159,7 +159,7 @@ func TestAPinThatSomeoneElseChangedStopsTheRunAndShowsBothValues(t *testing.T) {
 }
 
 func TestTheCNIIsNotDoneWhileEKSAnywhereMayStillChangeIt(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(onVSphere), newVSphereImage)
+	v := newFixture(t).request("v1beta2", prod(onVSphere), newVSphereImage)
 	release := v.approveUntil("Check the CNI")
 	v.cluster.Freeze(true)
 	v.management.Edit(kindAnywhere, "default", "prod", `{"status": {"reconciledGeneration": 1}}`)
@@ -174,14 +174,14 @@ func TestTheCNIIsNotDoneWhileEKSAnywhereMayStillChangeIt(t *testing.T) {
 }
 
 func TestThePlainDriverNeverGoesPastEKSAnywhere(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod(onVSphere))
-	target := testkit.Must(v.clusters.target(v.ctx(), v.named("prod")))
+	v := newFixture(t).discover("v1beta2", prod(onVSphere))
+	target := testkit.Must(v.clusters.Target(v.ctx(), v.named("prod")))
 	_, err := capi.Driver{Guard: eksa.Guard}.Plan(v.ctx(), target, fleet.Request{Version: parsed(newVersion)})
 	requireError(t, err, fault.Conflict, "EKS Anywhere owns this cluster")
 }
 
 func TestWhatEKSAnywhereWouldRefuseIsRefusedAtTheRequest(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod(managedEtcd, func(s *sandbox.ClusterSpec) { s.EKSAnywhere = "nutanix" }))
+	v := newFixture(t).discover("v1beta2", prod(managedEtcd, func(s *sandbox.ClusterSpec) { s.EKSAnywhere = "nutanix" }))
 	for cause, request := range map[string]fleet.Request{
 		"would skip a minor":         {Version: parsed("v1.35.0")},
 		"would be a downgrade":       {Version: parsed("v1.32.0")},
@@ -200,7 +200,7 @@ func TestWhatEKSAnywhereWouldRefuseIsRefusedAtTheRequest(t *testing.T) {
 }
 
 func TestAPauseThatEKSAnywhereSetForEtcdIsShownAsARoll(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod(onVSphere, managedEtcd, func(s *sandbox.ClusterSpec) { s.Image = "ubuntu-1-33-and-1-34" }))
+	v := newFixture(t).discover("v1beta2", prod(onVSphere, managedEtcd, func(s *sandbox.ClusterSpec) { s.Image = "ubuntu-1-33-and-1-34" }))
 	v.cluster.StickEtcdMember(true)
 	v.set(kindAnywhere, "prod", "spec.kubernetesVersion", "1.34")
 	v.awaitSource("a member that joins, and no trouble", func(s fleet.Source) bool {

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"slices"
@@ -12,7 +12,7 @@ import (
 
 func TestAnUnknownControlPlaneIsListedWithWhyItCannotBeUpgraded(t *testing.T) {
 	const why = "its control plane is a TalosControlPlane"
-	v := newWorld(t).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.ControlPlaneKind = "TalosControlPlane" }))
+	v := newFixture(t).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.ControlPlaneKind = "TalosControlPlane" }))
 	requireWords(t, v.named("prod").WhyNotUpgradable(), why)
 	_, err := v.try(fleet.Request{})
 	requireError(t, err, fault.Conflict, why)
@@ -21,7 +21,7 @@ func TestAnUnknownControlPlaneIsListedWithWhyItCannotBeUpgraded(t *testing.T) {
 // kubernetes-sigs/cluster-api#7547 and #7533: workers that had yet to join could not, once the control plane had moved.
 func TestARollBegunElsewhereShowsItsMachinesAndBlocksARequest(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newWorld(t).discover(apiVersion, prod(func(s *sandbox.ClusterSpec) { s.Workers[0].Version = "v1.33.4" }))
+		v := newFixture(t).discover(apiVersion, prod(func(s *sandbox.ClusterSpec) { s.Workers[0].Version = "v1.33.4" }))
 		v.cluster.BlockDrain(true)
 		v.set("MachineDeployment", "prod-a", "spec.template.spec.version", oldVersion)
 		source := v.awaitSource("a machine that drains", func(s fleet.Source) bool {
@@ -33,7 +33,7 @@ func TestARollBegunElsewhereShowsItsMachinesAndBlocksARequest(t *testing.T) {
 
 		v.cluster.BlockDrain(false)
 		v.awaitSource("the end of the roll", func(s fleet.Source) bool { return s.Rolling == "" && s.Groups[1].Machines == nil })
-		v.ask(fleet.Request{})
+		v.submit(fleet.Request{})
 	})
 }
 
@@ -47,7 +47,7 @@ func TestAChangeThatAnOwnerHasYetToPassOnBlocksARequest(t *testing.T) {
 		{kindAnywhere, pinField("a"), "1.33", onVSphere},
 	} {
 		t.Run(c.kind, func(t *testing.T) {
-			v := newWorld(t).discover("v1beta2", prod(c.trait))
+			v := newFixture(t).discover("v1beta2", prod(c.trait))
 			v.cluster.Freeze(true)
 			v.set(c.kind, "prod", c.field, c.value)
 			v.awaitSource("the change", func(s fleet.Source) bool { return s.Rolling != "" })
@@ -58,8 +58,8 @@ func TestAChangeThatAnOwnerHasYetToPassOnBlocksARequest(t *testing.T) {
 }
 
 func TestWithoutTheRightToListEtcdPlainClustersStillUpgrade(t *testing.T) {
-	w := newWorld(t)
-	v := voyage{world: w, management: w.sandbox.AddManagement("mgmt", "v1beta2")}
+	w := newFixture(t)
+	v := upgradeFixture{fixture: w, management: w.sandbox.AddManagement("mgmt", "v1beta2")}
 	v.management.Forbid("etcdadmclusters")
 	v.cluster = v.management.AddCluster(prod())
 	v.management.AddCluster(prod(managedEtcd, func(s *sandbox.ClusterSpec) { s.Name = "external" }))
@@ -67,13 +67,13 @@ func TestWithoutTheRightToListEtcdPlainClustersStillUpgrade(t *testing.T) {
 	requireWords(t, w.awaitCluster("external", fleet.Stable).WhyNotUpgradable(), "EtcdadmCluster external-etcd cannot be read", "403")
 
 	w.awaitCluster("prod", fleet.Stable)
-	v = v.ask(fleet.Request{})
+	v = v.submit(fleet.Request{})
 	v.decide(fleet.Approve)
 	v.requireSuccess([]string{patchControlPlane, patchWorkers, patchWorkers})
 }
 
 func TestARightThatIsGivenOrTakenAfterTheImportCountsFromTheNextCheck(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod(managedEtcd))
+	v := newFixture(t).discover("v1beta2", prod(managedEtcd))
 	for _, forbidden := range [][]string{{"etcdadmclusters"}, nil} {
 		v.management.Forbid(forbidden...)
 		testkit.Must(v.clusters.Refresh(v.ctx(), v.named(v.management.Name).ID))

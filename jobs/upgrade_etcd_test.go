@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"strings"
@@ -22,19 +22,19 @@ var (
 	handOffWrites = []string{patchControlPlane, patchEtcd, patchControlPlane, patchWorkers, patchWorkers}
 )
 
-func requestHandOff(t *testing.T) voyage {
+func requestHandOff(t *testing.T) upgradeFixture {
 	t.Helper()
-	return newWorld(t).request("v1beta2", prod(managedEtcd), newEtcd)
+	return newFixture(t).request("v1beta2", prod(managedEtcd), newEtcd)
 }
 
-func (v voyage) requireMarks(pause, skipPause string) {
+func (v upgradeFixture) requireMarks(pause, skipPause string) {
 	v.t.Helper()
 	marks := []string{v.field(kindControlPlane, "prod-cp", pauseField), v.field(kindControlPlane, "prod-cp", skipPauseField)}
 	requireEqual(v.t, "the control plane's marks", marks, []string{pause, skipPause})
 }
 
 // requireHandOff checks that the control plane was paused for as long as members joined, and that the old ones went after it.
-func (v voyage) requireHandOff() {
+func (v upgradeFixture) requireHandOff() {
 	v.t.Helper()
 	paused, rolled, gone := false, false, 0
 	for _, e := range v.cluster.Log() {
@@ -53,7 +53,7 @@ func (v voyage) requireHandOff() {
 }
 
 func TestEachClusterSaysWhereItsEtcdRuns(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	for mode, spec := range map[fleet.EtcdMode]sandbox.ClusterSpec{
 		fleet.EtcdStacked:   prod(),
 		fleet.EtcdManaged:   prod(managedEtcd),
@@ -69,7 +69,7 @@ func TestEachClusterSaysWhereItsEtcdRuns(t *testing.T) {
 
 func TestManagedEtcdThatStaysIsCheckedFirstAndNeverWritten(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newWorld(t).request(apiVersion, prod(managedEtcd), fleet.Request{})
+		v := newFixture(t).request(apiVersion, prod(managedEtcd), fleet.Request{})
 		v.decide(fleet.Approve)
 		v.requireSuccess([]string{patchControlPlane, patchWorkers, patchWorkers})
 		v.requirePhases(fleet.PhaseEtcd, fleet.PhaseControlPlane, fleet.PhaseCNI, fleet.PhaseWorkers, fleet.PhaseVerify)
@@ -79,7 +79,7 @@ func TestManagedEtcdThatStaysIsCheckedFirstAndNeverWritten(t *testing.T) {
 
 func TestANewVersionOfEtcdRollsBehindAPausedControlPlane(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newWorld(t).request(apiVersion, prod(managedEtcd), newEtcd)
+		v := newFixture(t).request(apiVersion, prod(managedEtcd), newEtcd)
 		v.decide(fleet.Approve)
 		v.requireSuccess(handOffWrites)
 		v.requireRolls("etcd", "control-plane", "a", "b")
@@ -91,7 +91,7 @@ func TestANewVersionOfEtcdRollsBehindAPausedControlPlane(t *testing.T) {
 // aws/eks-anywhere#6682: etcd rolled before its template existed.
 func TestANewImageForEtcdHasItsTemplateBeforeTheRoll(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newWorld(t).request(apiVersion, prod(managedEtcd), fleet.Request{Images: fleet.Images{Etcd: "ami-etcd"}})
+		v := newFixture(t).request(apiVersion, prod(managedEtcd), fleet.Request{Images: fleet.Images{Etcd: "ami-etcd"}})
 		v.decide(fleet.Approve)
 		v.requireSuccess(append([]string{"create awsmachinetemplates"}, handOffWrites...))
 		v.requireRolls("etcd", "control-plane", "a", "b")
@@ -103,7 +103,7 @@ func TestEtcdAloneStillRollsTheControlPlaneOntoItsNewMembers(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		request := newEtcd
 		request.Version = parsed(oldVersion)
-		v := newWorld(t).request(apiVersion, prod(managedEtcd), request)
+		v := newFixture(t).request(apiVersion, prod(managedEtcd), request)
 		v.decide(fleet.Approve)
 		v.requireSuccess(handOffWrites[:3])
 		v.requireRolls("etcd", "control-plane")
@@ -125,10 +125,10 @@ func TestAMemberThatIsDownIsAWarningAndHoldsTheControlPlaneBack(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			const down = "counts 2 of 3 members healthy"
-			v := newWorld(t).discover("v1beta2", c.spec)
+			v := newFixture(t).discover("v1beta2", c.spec)
 			v.cluster.BreakEtcdMember(true)
 			requireEqual(t, "the check", v.awaitWarning(v.cluster.Name, down).Check, fleet.CheckEtcd)
-			v = v.ask(c.request)
+			v = v.submit(c.request)
 			requireWords(t, strings.Join(v.upgrade().Plan.Warnings, "\n"), down)
 			v.decide(fleet.Approve)
 			v.awaitStatus(down)
@@ -166,7 +166,7 @@ func TestARestartOnEitherSideOfEachWriteOfTheHandOffLeavesNoPause(t *testing.T) 
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		request := newEtcd
 		request.Images.Etcd = "ami-etcd"
-		v := newWorld(t).request(apiVersion, prod(managedEtcd), request)
+		v := newFixture(t).request(apiVersion, prod(managedEtcd), request)
 		var calls atomic.Int32
 		var dead atomic.Bool
 		killed := fault.Errorf(fault.Unavailable, "killed")
@@ -232,7 +232,7 @@ func TestEtcdThatRollsOnAfterACancelBlocksARequestUntilItHasSettled(t *testing.T
 
 	v.cluster.StickEtcdMember(false)
 	v.awaitSource("three new members", func(s fleet.Source) bool { return s.Rolling == "" && len(s.Etcd.Members) == 6 })
-	v = v.ask(fleet.Request{})
+	v = v.submit(fleet.Request{})
 	v.decide(fleet.Approve)
 	v.requireSuccess(handOffWrites)
 	v.requireMarks("", "")
@@ -241,13 +241,13 @@ func TestEtcdThatRollsOnAfterACancelBlocksARequestUntilItHasSettled(t *testing.T
 func TestSomeoneElsesMarksAreNeverRemoved(t *testing.T) {
 	t.Parallel()
 	// Without the second annotation, the fork itself would lift the pause.
-	begin := func(t *testing.T) voyage {
-		v := newWorld(t).discover("v1beta2", prod(managedEtcd))
+	begin := func(t *testing.T) upgradeFixture {
+		v := newFixture(t).discover("v1beta2", prod(managedEtcd))
 		v.set(kindControlPlane, "prod-cp", skipPauseField, "true")
 		return v
 	}
 	t.Run("with no pause", func(t *testing.T) {
-		v := begin(t).ask(newEtcd)
+		v := begin(t).submit(newEtcd)
 		v.decide(fleet.Approve)
 		v.requireSuccess(handOffWrites)
 		v.requireMarks("", "true")
@@ -260,7 +260,7 @@ func TestSomeoneElsesMarksAreNeverRemoved(t *testing.T) {
 	})
 	for i, title := range []string{"Pause the control plane", "Roll etcd", "Roll the control plane"} {
 		t.Run("paused before "+title, func(t *testing.T) {
-			v := begin(t).ask(newEtcd)
+			v := begin(t).submit(newEtcd)
 			release := v.approveUntil(title)
 			v.set(kindControlPlane, "prod-cp", pauseField, "true")
 			release()
@@ -273,7 +273,7 @@ func TestSomeoneElsesMarksAreNeverRemoved(t *testing.T) {
 
 func TestAMissingEtcdadmClusterIsAnErrorWithItsName(t *testing.T) {
 	const missing = "EtcdadmCluster prod-etcd, which manages its etcd, does not exist"
-	v := newWorld(t).request("v1beta2", prod(managedEtcd), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(managedEtcd), fleet.Request{})
 	v.cluster.Freeze(true)
 	v.management.Delete(kindEtcd, "default", "prod-etcd")
 	v.decide(fleet.Approve)

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"context"
@@ -63,12 +63,12 @@ func withImage(image string) fleet.Request {
 }
 
 // field reads an object in the namespace default.
-func (v voyage) field(kind, name, path string) string {
+func (v upgradeFixture) field(kind, name, path string) string {
 	return kube.Document(v.management.Get(kind, "default", name).Object).Get(path)
 }
 
 // set changes one field of an object in the namespace default, as someone else would.
-func (v voyage) set(kind, name, path, value string) {
+func (v upgradeFixture) set(kind, name, path, value string) {
 	v.commit(kind, testkit.Must(kube.Fragment(fleet.Step{
 		Object:  fleet.Ref{Namespace: "default", Name: name},
 		Changes: []fleet.Change{{Field: path, New: value}},
@@ -77,7 +77,7 @@ func (v voyage) set(kind, name, path, value string) {
 
 // requireRolls checks the order in which machines came and went, each run of one group counting once.
 // An old member of etcd goes only after the control plane has rolled, so its going is left out.
-func (v voyage) requireRolls(want ...string) {
+func (v upgradeFixture) requireRolls(want ...string) {
 	v.t.Helper()
 	var rolls []string
 	controlPlaneMachines := 0
@@ -99,7 +99,7 @@ func (v voyage) requireRolls(want ...string) {
 	}
 }
 
-func (v voyage) requirePhases(want ...fleet.PhaseName) {
+func (v upgradeFixture) requirePhases(want ...fleet.PhaseName) {
 	v.t.Helper()
 	var phases []fleet.PhaseName
 	for _, phase := range new(v.upgrade()).Phases() {
@@ -117,7 +117,7 @@ func requireWords(t testing.TB, text string, words ...string) {
 	}
 }
 
-func (v voyage) awaitSource(what string, holds func(fleet.Source) bool) (s fleet.Source) {
+func (v upgradeFixture) awaitSource(what string, holds func(fleet.Source) bool) (s fleet.Source) {
 	v.t.Helper()
 	v.await(what, func() bool { s = v.named(v.cluster.Name).Source; return holds(s) })
 	return s
@@ -125,7 +125,7 @@ func (v voyage) awaitSource(what string, holds func(fleet.Source) bool) (s fleet
 
 // approveUntil approves, and returns once the runner is about to read the cluster for the step of that title.
 // It stays there until release is called.
-func (v voyage) approveUntil(title string) (release func()) {
+func (v upgradeFixture) approveUntil(title string) (release func()) {
 	v.t.Helper()
 	released := make(chan struct{})
 	v.driver.onObserve(func(step fleet.Step, observe func() error) error {
@@ -143,7 +143,7 @@ func (v voyage) approveUntil(title string) (release func()) {
 }
 
 // approveWithTrouble approves, and returns once trouble has run just before the write of the step of that title, too late for preflight to see it.
-func (v voyage) approveWithTrouble(title string, trouble func()) {
+func (v upgradeFixture) approveWithTrouble(title string, trouble func()) {
 	v.t.Helper()
 	var once sync.Once
 	v.driver.onApply(func(step fleet.Step, apply func() error) error {
@@ -159,7 +159,7 @@ func (v voyage) approveWithTrouble(title string, trouble func()) {
 }
 
 // cancelAt cancels just before a step, and returns what the upgrade then says.
-func (v voyage) cancelAt(title string) string {
+func (v upgradeFixture) cancelAt(title string) string {
 	v.t.Helper()
 	defer v.approveUntil(title)()
 	v.decide(fleet.Cancel)
@@ -167,9 +167,9 @@ func (v voyage) cancelAt(title string) string {
 }
 
 // askOnceSettled asks again for as long as something is under way. A short roll can pass with no commit to wait for.
-func (v voyage) askOnceSettled(request fleet.Request) voyage {
+func (v upgradeFixture) askOnceSettled(request fleet.Request) upgradeFixture {
 	v.t.Helper()
-	err := wait.PollUntilContextTimeout(v.ctx(), 20*time.Millisecond, patience, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(v.ctx(), 20*time.Millisecond, waitTimeout, true, func(context.Context) (bool, error) {
 		u, err := v.try(request)
 		if v.id = u.ID; err != nil && strings.Contains(err.Error(), "once it has settled") {
 			return false, nil

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"encoding/json"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,9 +15,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"slipway/internal/fleet"
+	"slipway/internal/notice"
 	"slipway/internal/sandbox"
 	"slipway/internal/sandbox/anywhere"
 	"slipway/internal/testkit"
+	"slipway/jobs/upgrades"
 )
 
 // merged lays a fragment over a manifest as a person would, matching the elements of a list by name.
@@ -51,7 +54,7 @@ func readFragment(text string) (fragment unstructured.Unstructured) {
 }
 
 // commit applies a fragment of YAML to the object that it names.
-func (v voyage) commit(kind, text string) {
+func (v upgradeFixture) commit(kind, text string) {
 	fragment := readFragment(text)
 	live := v.management.Get(kind, fragment.GetNamespace(), fragment.GetName())
 	manifest := unstructured.Unstructured{Object: merged(live.Object, fragment.Object).(map[string]any)}
@@ -60,7 +63,7 @@ func (v voyage) commit(kind, text string) {
 }
 
 // sync plays the person and Flux for one step, from nothing but the YAML that it shows.
-func (v voyage) sync(step fleet.Step) {
+func (v upgradeFixture) sync(step fleet.Step) {
 	switch {
 	case step.Copies():
 		config := testkit.Must(clientcmd.RESTConfigFromKubeConfig(v.management.Kubeconfig()))
@@ -77,7 +80,7 @@ func (v voyage) sync(step fleet.Step) {
 }
 
 // syncWhenAsked commits each of the steps from one index up to another, once Slipway asks for it.
-func (v voyage) syncWhenAsked(from, to int) {
+func (v upgradeFixture) syncWhenAsked(from, to int) {
 	v.t.Helper()
 	for i, step := range v.upgrade().Plan.Steps[from:to] {
 		if len(step.Changes) > 0 {
@@ -87,7 +90,7 @@ func (v voyage) syncWhenAsked(from, to int) {
 	}
 }
 
-func (v voyage) requireEarly(want ...string) {
+func (v upgradeFixture) requireEarly(want ...string) {
 	v.t.Helper()
 	var early []string
 	u := v.upgrade()
@@ -111,10 +114,10 @@ func TestUnderGitOpsEachChangeIsAskedForInTurnAndNothingIsWritten(t *testing.T) 
 			"EKS Anywhere": {prod(inGit, onVSphere, managedEtcd), newVSphereImage},
 		} {
 			t.Run(name, func(t *testing.T) {
-				v := newWorld(t).discover(apiVersion, c.spec)
+				v := newFixture(t).discover(apiVersion, c.spec)
 				requireEqual(t, "the tool", v.named("prod").Source.Tool, "Flux")
 				v.management.SetFault(sandbox.ReadOnly) // not even a dry run is tried
-				v = v.ask(c.request)
+				v = v.submit(c.request)
 				v.management.SetFault(sandbox.Healthy)
 				v.decide(fleet.Approve)
 				v.syncWhenAsked(0, len(v.upgrade().Plan.Steps))
@@ -131,7 +134,7 @@ func TestUnderGitOpsEachChangeIsAskedForInTurnAndNothingIsWritten(t *testing.T) 
 }
 
 func TestUnderGitOpsHeldWorkersAreAskedForOnlyAfterTheSecondApproval(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(inGit), fleet.Request{HoldWorkers: true})
+	v := newFixture(t).request("v1beta2", prod(inGit), fleet.Request{HoldWorkers: true})
 	v.decide(fleet.Approve)
 	v.syncWhenAsked(0, 1)
 	u := v.awaitStatus("second approval")
@@ -145,7 +148,7 @@ func TestUnderGitOpsHeldWorkersAreAskedForOnlyAfterTheSecondApproval(t *testing.
 }
 
 func TestWorkersCommittedBeforeTheControlPlaneAreFlaggedAndHoldNothingUp(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(inGit), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(inGit), fleet.Request{})
 	v.cluster.BlockDrain(true)
 	v.sync(v.upgrade().Plan.Steps[3])
 	v.decide(fleet.Approve)
@@ -160,7 +163,7 @@ func TestWorkersCommittedBeforeTheControlPlaneAreFlaggedAndHoldNothingUp(t *test
 }
 
 func TestAVersionCommittedWithoutItsHoldsIsFollowedAndItsWorkersAreFlagged(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(inGit, fromClass), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(inGit, fromClass), fleet.Request{})
 	release := v.approveUntil("Roll the control plane")
 	v.set("Cluster", "prod", "spec.topology.version", newVersion)
 	v.awaitSource("the last workers to move", func(s fleet.Source) bool { return s.Groups[2].Version == newVersion })
@@ -170,10 +173,42 @@ func TestAVersionCommittedWithoutItsHoldsIsFollowedAndItsWorkersAreFlagged(t *te
 }
 
 func TestAClusterThatGitOpsTakesOverMidwayIsWrittenNoFurther(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(), fleet.Request{})
 	release := v.approveUntil("Roll prod-a")
 	v.set("Cluster", "prod", `metadata.annotations["argocd.argoproj.io/tracking-id"]`, "clusters")
 	release()
 	requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "Argo CD now owns it")
 	v.requireWrites(controlPlaneOnly)
+}
+
+func TestEachChangeThatIsWaitedForSendsOneNoticeAndAReminderAcrossRestarts(t *testing.T) {
+	w := newFixture(t)
+	w.subscribe([]notice.Receiver{{Name: "oncall", EventTypes: []notice.EventType{notice.OnCommitNeeded}}})
+	v := w.request("v1beta2", prod(inGit), fleet.Request{})
+	titles := func() (all []string) {
+		for _, d := range testkit.Must(w.DB.Deliveries(w.ctx(), fleet.Query{Sort: "time"})).Items {
+			all = append(all, d.Notice.Title)
+		}
+		return all
+	}
+	restartAfter := func(d time.Duration) {
+		w.stop()
+		w.skew.Add(int64(d))
+		stopped := w.Now()
+		w.start()
+		v.awaitUpgrade("a new observation", func(u fleet.Upgrade) bool { return u.ObservedAt.After(stopped) })
+	}
+	const notice, reminder = "The upgrade of prod is waiting for your change", "The upgrade of prod is still waiting for your change"
+
+	v.decide(fleet.Approve)
+	v.awaitAsk(0)
+	restartAfter(time.Minute)
+	requireEqual(t, "the notices", titles(), []string{notice})
+	restartAfter(upgrades.DefaultStallAfter)
+	restartAfter(upgrades.DefaultStallAfter)
+	requireEqual(t, "the notices after an hour", titles(), []string{notice, reminder})
+
+	v.sync(v.upgrade().Plan.Steps[0])
+	v.awaitUpgrade("the next change", func(u fleet.Upgrade) bool { return u.Current() > 0 && u.AwaitsCommit() })
+	requireEqual(t, "the notices after the first commit", titles(), []string{notice, reminder, notice})
 }

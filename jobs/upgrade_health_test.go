@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"slices"
@@ -13,14 +13,14 @@ import (
 func threeInA(s *sandbox.ClusterSpec) { s.Workers[0].Replicas = 3 }
 
 // takeDown stops the kubelet of a worker of a group, and returns its name.
-func (v voyage) takeDown(group string) string {
+func (v upgradeFixture) takeDown(group string) string {
 	v.t.Helper()
 	node := v.cluster.Nodes(group)[0]
 	v.cluster.StopKubelet(node, true)
 	return node
 }
 
-func (v voyage) awaitIssue(node string) fleet.Upgrade {
+func (v upgradeFixture) awaitIssue(node string) fleet.Upgrade {
 	v.t.Helper()
 	return v.awaitUpgrade("the issue of "+node, func(u fleet.Upgrade) bool {
 		issues := u.Progress[u.Current()].Issues
@@ -28,7 +28,7 @@ func (v voyage) awaitIssue(node string) fleet.Upgrade {
 	})
 }
 
-func (v voyage) waive() error {
+func (v upgradeFixture) waive() error {
 	_, err := v.upgrades.Decide(v.ctx(), v.id, fleet.Decision{Action: fleet.Waive, By: approver, Reason: "its disk has died"})
 	return err
 }
@@ -42,9 +42,9 @@ func TestAWorkerThatWasDownBeforeIsAWarningAndIsReplaced(t *testing.T) {
 		"plain": {trait: threeInA}, "from a class": {trait: fromClass}, "in a pool": {trait: bIsAPool}, "under EKS Anywhere": {onVSphere, newVSphereImage},
 	} {
 		t.Run(name, func(t *testing.T) {
-			v := newWorld(t).discover("v1beta2", prod(c.trait))
+			v := newFixture(t).discover("v1beta2", prod(c.trait))
 			dead := []string{v.takeDown("a"), v.takeDown("b")}
-			v = v.ask(c.request)
+			v = v.submit(c.request)
 			for _, node := range dead {
 				warns := func(issue fleet.HealthIssue) bool { return issue.Message == "Node "+node+" is not ready" }
 				if p := v.upgrade().Preflight; !slices.ContainsFunc(p.Baseline, warns) || len(p.Blockers()) > 0 {
@@ -61,7 +61,7 @@ func TestAWorkerThatWasDownBeforeIsAWarningAndIsReplaced(t *testing.T) {
 }
 
 func TestAWorkerThatGoesDownAfterTheFirstWriteHoldsTheStepUntilItIsWaived(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(threeInA), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(threeInA), fleet.Request{})
 	release := v.approveUntil("Check the CNI")
 	node := v.takeDown("a")
 	release()
@@ -73,7 +73,7 @@ func TestAWorkerThatGoesDownAfterTheFirstWriteHoldsTheStepUntilItIsWaived(t *tes
 }
 
 func TestVerifyHoldsForANewNodeThatGoesDownAndSaysWhatWasWaived(t *testing.T) {
-	v := newWorld(t).request("v1beta1", prod(threeInA), fleet.Request{})
+	v := newFixture(t).request("v1beta1", prod(threeInA), fleet.Request{})
 	release := v.approveUntil("Verify every Node")
 	node := v.takeDown("a")
 	release()
@@ -84,9 +84,9 @@ func TestVerifyHoldsForANewNodeThatGoesDownAndSaysWhatWasWaived(t *testing.T) {
 
 // On bare metal, a Node has the name of its host.
 func TestANewMachineDoesNotInheritTheExcuseOfADeadNodeOfItsName(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod())
+	v := newFixture(t).discover("v1beta2", prod())
 	host := v.takeDown("a")
-	v = v.ask(fleet.Request{})
+	v = v.submit(fleet.Request{})
 	release := v.approveUntil("Verify every Node")
 	v.cluster.Freeze(true)
 	v.management.Edit("Machine", "default", v.cluster.Nodes("a")[0], `{"status": {"nodeRef": {"name": "`+host+`"}}}`)
@@ -98,7 +98,7 @@ func TestANewMachineDoesNotInheritTheExcuseOfADeadNodeOfItsName(t *testing.T) {
 }
 
 func TestACNIThatGoesDuringTheUpgradeHoldsTheWorkers(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(), fleet.Request{})
 	release := v.approveUntil("Check the CNI")
 	v.cluster.Freeze(true)
 	v.cluster.Delete("DaemonSet", "kube-system", "cilium")
@@ -108,7 +108,7 @@ func TestACNIThatGoesDuringTheUpgradeHoldsTheWorkers(t *testing.T) {
 }
 
 func TestAMachineThatDoesNotJoinCannotBeWaived(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(), fleet.Request{})
 	v.cluster.StopJoining(true)
 	v.decide(fleet.Approve)
 	v.awaitStatus("has no Node")
@@ -117,11 +117,11 @@ func TestAMachineThatDoesNotJoinCannotBeWaived(t *testing.T) {
 
 func TestAGroupThatIsNeverStillIsRequestedRolledAndVerified(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newWorld(t).discover(apiVersion, prod())
+		v := newFixture(t).discover(apiVersion, prod())
 		size := 1
 		grow := func() { size++; v.cluster.Scale("a", size) }
 		grow()
-		v = v.ask(fleet.Request{})
+		v = v.submit(fleet.Request{})
 		// From its roll on, each read finds a group that has just been scaled again.
 		v.driver.onObserve(func(step fleet.Step, observe func() error) error {
 			if step.Title != "Roll prod-a" || size < 12 {
@@ -137,7 +137,7 @@ func TestAGroupThatIsNeverStillIsRequestedRolledAndVerified(t *testing.T) {
 }
 
 func TestUnderEKSAnywhereAKubeletNeedOnlyBeOfTheMinor(t *testing.T) {
-	v := newWorld(t).request("v1beta1", prod(onVSphere, func(s *sandbox.ClusterSpec) { s.Bottlerocket = true }), newVSphereImage)
+	v := newFixture(t).request("v1beta1", prod(onVSphere, func(s *sandbox.ClusterSpec) { s.Bottlerocket = true }), newVSphereImage)
 	requireEqual(t, "the baseline", len(v.upgrade().Preflight.Baseline), 0)
 	requireEqual(t, "the warnings of kubelets", v.warningsOf(fleet.CheckSkew), nil)
 	v.decide(fleet.Approve)
@@ -146,11 +146,11 @@ func TestUnderEKSAnywhereAKubeletNeedOnlyBeOfTheMinor(t *testing.T) {
 
 func TestAKubeletOfAnotherPatchAtRestIsAWarningAndNoRoll(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newWorld(t).discover(apiVersion, prod(func(s *sandbox.ClusterSpec) { s.Image = "ami-v1.33.2" }))
+		v := newFixture(t).discover(apiVersion, prod(func(s *sandbox.ClusterSpec) { s.Image = "ami-v1.33.2" }))
 		v.await("a warning for each group", func() bool { return len(v.warningsOf(fleet.CheckSkew)) == 3 })
 		requireEqual(t, "the roll", v.named("prod").Source.Rolling, "")
 
-		v = v.ask(withImage("ami-" + newVersion))
+		v = v.submit(withImage("ami-" + newVersion))
 		requireEqual(t, "the baseline", len(v.upgrade().Preflight.Baseline), 3)
 		v.decide(fleet.Approve)
 		v.awaitState(fleet.Succeeded)
@@ -159,14 +159,14 @@ func TestAKubeletOfAnotherPatchAtRestIsAWarningAndNoRoll(t *testing.T) {
 
 func TestAKubeletThatOnlySpellsItsVersionOtherwiseHoldsNoGate(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newWorld(t).request(apiVersion, prod(func(s *sandbox.ClusterSpec) { s.KubeletSuffix = "+vmware.1" }), fleet.Request{})
+		v := newFixture(t).request(apiVersion, prod(func(s *sandbox.ClusterSpec) { s.KubeletSuffix = "+vmware.1" }), fleet.Request{})
 		v.decide(fleet.Approve)
 		v.requireSuccess([]string{patchControlPlane, patchWorkers, patchWorkers})
 	})
 }
 
 func TestAFailureOfEKSAnywhereThatClearsNeedsNoRetry(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(onVSphere), newVSphereImage)
+	v := newFixture(t).request("v1beta2", prod(onVSphere), newVSphereImage)
 	release := v.approveUntil("Roll prod-a")
 	v.cluster.FailEKSAnywhere("vCenter is away")
 	v.awaitSource("the failure", func(s fleet.Source) bool { return s.Refusal != "" })
@@ -177,7 +177,7 @@ func TestAFailureOfEKSAnywhereThatClearsNeedsNoRetry(t *testing.T) {
 }
 
 func TestABudgetMadeDuringTheControlPlanesRollBlocksTheWorkers(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(), fleet.Request{})
 	release := v.approveUntil("Check the CNI")
 	v.cluster.AddBudget("shop", "web", 1, 1)
 	release()

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"testing"
@@ -9,12 +9,12 @@ import (
 
 func TestAnUnknownProviderIsBlockedUntilTheRequestNamesItsTemplates(t *testing.T) {
 	const kind = "FakeMachineTemplate"
-	v := newWorld(t).request("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.TemplateKind, s.Image = kind, "os-"+oldVersion }), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.TemplateKind, s.Image = kind, "os-"+oldVersion }), fleet.Request{})
 	v.requireFinding(fleet.CauseImage, fleet.Blocker, kind+" prod-a", "workerTemplates", "machineTemplates")
 	v.decide(fleet.Cancel)
 
 	v.management.Put(kind, "default", "mine", `{"spec":{"template":{"spec":{"image":"os-`+newVersion+`"}}}}`)
-	v = v.ask(fleet.Request{Options: fleet.Options{ControlPlaneTemplate: "mine", WorkerTemplates: map[string]string{"a": "mine", "b": "mine"}}})
+	v = v.submit(fleet.Request{Options: fleet.Options{ControlPlaneTemplate: "mine", WorkerTemplates: map[string]string{"a": "mine", "b": "mine"}}})
 	v.requireFinding(fleet.CauseImage, fleet.Unchecked, kind+" mine")
 	v.decide(fleet.Approve)
 	v.awaitState(fleet.Succeeded)
@@ -25,9 +25,9 @@ func TestEKSAnywhereSwitchesToAMachineConfigThatTheUserMade(t *testing.T) {
 	t.Parallel()
 	for version, image := range map[string]string{newVersion: "rhel-kube-1-34", oldVersion: "rhel-kube-1-33"} {
 		t.Run(version, func(t *testing.T) {
-			v := newWorld(t).discover("v1beta2", prod(onVSphere))
+			v := newFixture(t).discover("v1beta2", prod(onVSphere))
 			v.management.Put("VSphereMachineConfig", "default", "mine", `{"spec":{"template":"`+image+`","osFamily":"redhat"}}`)
-			v = v.ask(fleet.Request{Version: parsed(version), Options: fleet.Options{
+			v = v.submit(fleet.Request{Version: parsed(version), Options: fleet.Options{
 				ControlPlaneTemplate: "mine", WorkerTemplates: map[string]string{"a": "mine", "b": "mine"},
 			}})
 			v.requireFinding(fleet.CauseImage, fleet.Pass, "agrees")
@@ -40,7 +40,7 @@ func TestEKSAnywhereSwitchesToAMachineConfigThatTheUserMade(t *testing.T) {
 }
 
 func TestARolloutLeavesOutAClusterWhoseGroupsHaveDifferentImages(t *testing.T) {
-	c := newWorld(t, hasCatalog).gather(in("1", "x", pinsImage))
+	c := newFixture(t, hasCatalog).gather(in("1", "x", pinsImage))
 	c.management.Edit("AWSMachineTemplate", "default", "x-a", `{"spec":{"template":{"spec":{"ami":{"id":"ami-other"}}}}}`)
 	c.preview(fleet.RolloutRequest{Waves: waves(1, "1")}).awaitRollout(fleet.Failed, "every cluster is left out")
 	requireWords(t, c.member("x").LeftOut, "the catalog's image", "ami-other of x-a", "of x-cp")

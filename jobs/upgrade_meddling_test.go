@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"strings"
@@ -9,7 +9,7 @@ import (
 	"slipway/internal/sandbox"
 )
 
-func (v voyage) requireAttention(words ...string) {
+func (v upgradeFixture) requireAttention(words ...string) {
 	v.t.Helper()
 	requireWords(v.t, v.awaitState(fleet.NeedsAttention).Status, words...)
 }
@@ -31,7 +31,7 @@ func TestEtcdDoesNotRollAgainWhileItsOldMembersRemain(t *testing.T) {
 }
 
 func TestAPlanDoesNotWriteBeneathAnOwnerThatCameAfterIt(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(), fleet.Request{})
 	v.cluster.Freeze(true)
 	v.management.Edit("Cluster", "default", "prod", `{"spec":{"topology":{"classRef":{"name":"standard"},"version":"`+oldVersion+`"}}}`)
 	v.decide(fleet.Approve)
@@ -42,7 +42,7 @@ func TestAPlanDoesNotWriteBeneathAnOwnerThatCameAfterIt(t *testing.T) {
 func TestACredentialInAnImagesURLReachesNoPlanAndNoMessage(t *testing.T) {
 	for _, image := range []string{"https://bob:hunter2@images.invalid/1-33.gz", "https://images.invalid/1-33.gz?X-Amz-Signature=hunter2"} {
 		t.Run(image[8:11], func(t *testing.T) {
-			v := newWorld(t).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.EKSAnywhere, s.Image = "tinkerbell", image }))
+			v := newFixture(t).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.EKSAnywhere, s.Image = "tinkerbell", image }))
 			for _, request := range []fleet.Request{{}, withImage("https://images.invalid/1-34.gz")} {
 				if _, err := v.try(request); fault.CodeOf(err) != fault.Invalid || strings.Contains(err.Error(), "hunter2") {
 					t.Errorf("got %v", err)
@@ -53,7 +53,7 @@ func TestACredentialInAnImagesURLReachesNoPlanAndNoMessage(t *testing.T) {
 }
 
 func TestAHoldThatSomeoneElseRemovesStopsTheRunOnce(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(fromClass), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(fromClass), fleet.Request{})
 	release := v.approveUntil("Check the CNI")
 	v.set("Cluster", "prod", holdField("b", "defer-upgrade"), "")
 	release()
@@ -63,7 +63,7 @@ func TestAHoldThatSomeoneElseRemovesStopsTheRunOnce(t *testing.T) {
 }
 
 func TestAHoldThatSomeoneElseAddsIsNamed(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(fromClass), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(fromClass), fleet.Request{})
 	release := v.approveUntil("Roll prod-b")
 	v.set("Cluster", "prod", holdField("b", "hold-upgrade-sequence"), "true")
 	release()
@@ -80,7 +80,7 @@ func TestAPauseOfEtcdInTheMiddleOfItsRollIsNamed(t *testing.T) {
 }
 
 func TestADeletedGroupThatItsOwnerStillListsIsNotSkipped(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(fromClass), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(fromClass), fleet.Request{})
 	release := v.approveUntil("Roll prod-b")
 	v.cluster.Freeze(true)
 	v.management.Delete("MachineDeployment", "default", "prod-b")
@@ -89,7 +89,7 @@ func TestADeletedGroupThatItsOwnerStillListsIsNotSkipped(t *testing.T) {
 }
 
 func TestAPoolWithNoTemplateDoesNotRefuseATopologyItsImage(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod(fromClass, pinsImage, bIsAPool))
+	v := newFixture(t).discover("v1beta2", prod(fromClass, pinsImage, bIsAPool))
 	v.cluster.Freeze(true)
 	v.management.Edit("MachinePool", "default", "prod-b", `{"spec":{"template":{"spec":{"infrastructureRef":{"kind":"AWSMachinePool"}}}}}`)
 	v.management.Edit("MachinePool", "default", "prod-b", `{"status":{"observedGeneration":2}}`)

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"slices"
@@ -17,7 +17,7 @@ const (
 )
 
 // warningsOf returns the subjects of a check's warnings.
-func (v voyage) warningsOf(check fleet.Check) (subjects []string) {
+func (v upgradeFixture) warningsOf(check fleet.Check) (subjects []string) {
 	for _, w := range v.named(v.cluster.Name).Warnings {
 		if w.Check == check {
 			subjects = append(subjects, w.Subject)
@@ -27,13 +27,13 @@ func (v voyage) warningsOf(check fleet.Check) (subjects []string) {
 	return subjects
 }
 
-func (v voyage) awaitUnfinished(groups ...string) {
+func (v upgradeFixture) awaitUnfinished(groups ...string) {
 	v.t.Helper()
 	v.await("warnings of "+strings.Join(groups, ", "), func() bool { return slices.Equal(v.warningsOf(fleet.CheckRoll), groups) })
 }
 
 // getStuck approves, and returns once the step of that title waits for a machine that will never join.
-func (v voyage) getStuck(title string) {
+func (v upgradeFixture) getStuck(title string) {
 	v.t.Helper()
 	v.cluster.BreakImage("bad")
 	v.decide(fleet.Approve)
@@ -42,7 +42,7 @@ func (v voyage) getStuck(title string) {
 	})
 }
 
-func (v voyage) requireMended() {
+func (v upgradeFixture) requireMended() {
 	v.t.Helper()
 	requireEqual(v.t, "the blockers", v.upgrade().Preflight.Blockers(), []fleet.Result{})
 	v.decide(fleet.Approve)
@@ -57,7 +57,7 @@ func (v voyage) requireMended() {
 
 func TestWorkersThatAreStuckAfterACancelAreAWarningAndARequestMendsThem(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newWorld(t).request(apiVersion, prod(pinsImage), fleet.Request{Images: fleet.Images{Default: badImage, ControlPlane: goodImage}})
+		v := newFixture(t).request(apiVersion, prod(pinsImage), fleet.Request{Images: fleet.Images{Default: badImage, ControlPlane: goodImage}})
 		v.getStuck("Roll prod-a")
 		requireEqual(t, "the warnings while the upgrade runs", v.warningsOf(fleet.CheckRoll), nil)
 		v.decide(fleet.Cancel)
@@ -67,7 +67,7 @@ func TestWorkersThatAreStuckAfterACancelAreAWarningAndARequestMendsThem(t *testi
 		requireError(t, err, fault.Conflict, "prod-a is already rolling")
 		_, err = v.try(fleet.Request{Version: parsed("v1.34.9"), Images: fleet.Images{Default: "ami-v1.34.9"}})
 		requireError(t, err, fault.Conflict, "mend it first")
-		v.ask(withImage(goodImage)).requireMended()
+		v.submit(withImage(goodImage)).requireMended()
 	})
 }
 
@@ -90,9 +90,9 @@ func TestAStuckRollIsSupersededUnderEveryOwner(t *testing.T) {
 		"the first workers under EKS Anywhere":  {prod(onVSphere), fleet.Images{Default: bad, ControlPlane: good}, "Roll prod-a", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			stuck := newWorld(t).request("v1beta2", c.spec, fleet.Request{Images: c.images})
+			stuck := newFixture(t).request("v1beta2", c.spec, fleet.Request{Images: c.images})
 			stuck.getStuck(c.stuckAt)
-			v := stuck.ask(fleet.Request{Images: fleet.Images{Default: good}, Supersedes: " " + strings.ToUpper(stuck.id)})
+			v := stuck.submit(fleet.Request{Images: fleet.Images{Default: good}, Supersedes: " " + strings.ToUpper(stuck.id)})
 			requireEqual(t, "the stuck upgrade", stuck.upgrade().State, fleet.Cancelled)
 			v.requireMended()
 			marks := slices.DeleteFunc(v.writes(), func(write string) bool { return write != "patch machines" })
@@ -108,9 +108,9 @@ func TestARepairThatIsCancelledBeforeItsMarkIsFinishedWithTheSameImage(t *testin
 		"v1beta1": prod(pinsImage), "v1beta2": prod(pinsImage), "v1beta2 ClusterClass": prod(pinsImage, fromClass), "v1beta2 EKS Anywhere": prod(onVSphere),
 	} {
 		t.Run(name, func(t *testing.T) {
-			stuck := newWorld(t).request(strings.Fields(name)[0], spec, withImage(bad))
+			stuck := newFixture(t).request(strings.Fields(name)[0], spec, withImage(bad))
 			stuck.getStuck("Roll the control plane")
-			first := stuck.ask(fleet.Request{Images: fleet.Images{Default: good}, Supersedes: stuck.id})
+			first := stuck.submit(fleet.Request{Images: fleet.Images{Default: good}, Supersedes: stuck.id})
 			first.driver.onObserve(func(step fleet.Step, call func() error) error {
 				if step.Object.Kind == "Machine" && !first.upgrade().State.Final() {
 					first.decide(fleet.Cancel)
@@ -120,20 +120,20 @@ func TestARepairThatIsCancelledBeforeItsMarkIsFinishedWithTheSameImage(t *testin
 			first.decide(fleet.Approve)
 			first.awaitState(fleet.Cancelled)
 			first.awaitWarning("prod", "has not finished")
-			first.ask(withImage(good)).requireMended()
+			first.submit(withImage(good)).requireMended()
 		})
 	}
 }
 
 func TestAVersionThatDoesNotExistGivesWayToAnEarlierPatch(t *testing.T) {
-	stuck := newWorld(t).request("v1beta2", prod(), fleet.Request{Version: parsed("v1.34.99")})
+	stuck := newFixture(t).request("v1beta2", prod(), fleet.Request{Version: parsed("v1.34.99")})
 	stuck.cluster.StopJoining(true)
 	stuck.getStuck("Roll the control plane")
 	stuck.cluster.Freeze(true)
 	_, err := stuck.try(fleet.Request{Version: parsed("v1.33.9"), Supersedes: stuck.id})
 	requireError(t, err, fault.Invalid, "downgrade")
 
-	v := stuck.ask(fleet.Request{Supersedes: stuck.id})
+	v := stuck.submit(fleet.Request{Supersedes: stuck.id})
 	v.decide(fleet.Approve)
 	v.cluster.Freeze(false)
 	v.awaitUpgrade("the mark", func(u fleet.Upgrade) bool { return u.Plan.Steps[u.Current()].Title == "Roll the control plane" })
@@ -142,7 +142,7 @@ func TestAVersionThatDoesNotExistGivesWayToAnEarlierPatch(t *testing.T) {
 }
 
 func TestMachinesThatBootedTheOldKubeletAreAWarningUntilAnotherImageReplacesThem(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(pinsImage), fleet.Request{Images: fleet.Images{Default: goodImage, Workers: map[string]string{"a": "ami-" + oldVersion}}})
+	v := newFixture(t).request("v1beta2", prod(pinsImage), fleet.Request{Images: fleet.Images{Default: goodImage, Workers: map[string]string{"a": "ami-" + oldVersion}}})
 	u := v.upgrade()
 	if _, err := v.upgrades.Decide(v.ctx(), v.id, fleet.Decision{Action: fleet.Override, By: approver, Reason: "trust me", BlockersHash: u.Preflight.Hash()}); err != nil {
 		t.Fatal(err)
@@ -155,11 +155,11 @@ func TestMachinesThatBootedTheOldKubeletAreAWarningUntilAnotherImageReplacesThem
 
 	_, err := v.try(fleet.Request{Images: fleet.Images{Workers: map[string]string{"b": goodImage}}})
 	requireError(t, err, fault.Conflict, "name another image or template for MachineDeployment prod-a")
-	v.ask(withImage(goodImage)).requireMended()
+	v.submit(withImage(goodImage)).requireMended()
 }
 
 func TestHeldWorkersThatAreRejectedAreAWarningAndARequestFinishesThem(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(bIsAPool), fleet.Request{HoldWorkers: true})
+	v := newFixture(t).request("v1beta2", prod(bIsAPool), fleet.Request{HoldWorkers: true})
 	v.decide(fleet.Approve)
 	v.awaitUpgrade("the second approval", func(u fleet.Upgrade) bool {
 		return u.Stage() == fleet.StageWorkers && u.State == fleet.AwaitingApproval
@@ -168,13 +168,13 @@ func TestHeldWorkersThatAreRejectedAreAWarningAndARequestFinishesThem(t *testing
 	v.cluster.Scale("a", 3) // which cannot succeed at the old minor, so the group never settles
 	v.awaitUnfinished("MachineDeployment prod-a", "MachinePool prod-b")
 
-	repair, offered := v.named("prod").Repair(v.upgrades.Now())
+	repair, offered := v.named("prod").Repair(v.Now())
 	requireEqual(t, "the way out", []any{offered, repair.Version, repair.HasStuckGroup()}, []any{true, newVersion, false})
-	v.ask(fleet.Request{}).requireMended()
+	v.submit(fleet.Request{}).requireMended()
 }
 
 func TestARequestThatIsRefusedSupersedesNothing(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(pinsImage), withImage(badImage))
+	v := newFixture(t).request("v1beta2", prod(pinsImage), withImage(badImage))
 	v.getStuck("Roll the control plane")
 	other := v.request("v1beta2", smallCluster("other"), fleet.Request{})
 
@@ -201,19 +201,19 @@ func TestAnImageThatEKSAnywhereFailsOnIsMended(t *testing.T) {
 		"of workers":           {prod(onVSphere, managedEtcd), fleet.Images{Default: good, Workers: map[string]string{"a": missing}}, "MachineDeployment prod-a"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			stuck := newWorld(t).request("v1beta2", c.spec, fleet.Request{Images: c.images})
+			stuck := newFixture(t).request("v1beta2", c.spec, fleet.Request{Images: c.images})
 			stuck.decide(fleet.Approve)
 			u := stuck.awaitState(fleet.NeedsAttention)
 			var repair fleet.Repair
 			stuck.await("the way out", func() (offered bool) {
-				repair, offered = u.Repair(stuck.named("prod"), stuck.upgrades.Now())
+				repair, offered = u.Repair(stuck.named("prod"), stuck.Now())
 				return offered && repair.Groups[0].Rejected != ""
 			})
 			requireEqual(t, "the way out", []string{repair.Version, repair.Groups[0].String(), stuck.named("prod").WhyNotUpgradable()}, []string{"v1.34", c.group, ""})
 
 			_, err := stuck.try(fleet.Request{Images: c.images, Supersedes: stuck.id})
 			requireError(t, err, fault.Conflict, missing)
-			v := stuck.ask(fleet.Request{Images: fleet.Images{Default: good}, Supersedes: stuck.id})
+			v := stuck.submit(fleet.Request{Images: fleet.Images{Default: good}, Supersedes: stuck.id})
 			v.decide(fleet.Approve)
 			v.await("the upgrade to succeed", func() bool { return v.upgrade().State == fleet.Succeeded }) // the failure outlasts the write for a moment
 			v.awaitUnfinished()
@@ -227,13 +227,13 @@ func TestARollOfEtcdThatIsStuckAtItsFirstMemberIsSuperseded(t *testing.T) {
 	for name, trait := range map[string]func(*sandbox.ClusterSpec){"plain": pinsImage, "under EKS Anywhere": onVSphere} {
 		t.Run(name, func(t *testing.T) {
 			images := fleet.Images{Default: good, Etcd: bad}
-			stuck := newWorld(t).request("v1beta2", prod(trait, managedEtcd), fleet.Request{Images: images})
+			stuck := newFixture(t).request("v1beta2", prod(trait, managedEtcd), fleet.Request{Images: images})
 			stuck.cluster.StickEtcdMember(true)
 			stuck.decide(fleet.Approve)
 			stuck.awaitStatus("prod-etcd-4 is not a healthy member")
 			stuck.decide(fleet.Cancel)
 			stuck.awaitWarning("prod", "EtcdadmCluster prod-etcd has not finished its roll")
-			repair, _ := new(stuck.upgrade()).Repair(stuck.named("prod"), stuck.upgrades.Now())
+			repair, _ := new(stuck.upgrade()).Repair(stuck.named("prod"), stuck.Now())
 			requireEqual(t, "the version to ask for", repair.Version, stuck.upgrade().Plan.To)
 
 			mend := fleet.Request{Images: fleet.Images{Default: good, Etcd: good}}
@@ -243,7 +243,7 @@ func TestARollOfEtcdThatIsStuckAtItsFirstMemberIsSuperseded(t *testing.T) {
 			stuck.management.Edit("Machine", namespace, "prod-etcd-4", `{"metadata": {"creationTimestamp": "`+made+`"}}`)
 			_, err = stuck.try(fleet.Request{Images: images})
 			requireError(t, err, fault.Conflict, "mend it with another image for etcd")
-			v := stuck.ask(mend)
+			v := stuck.submit(mend)
 			v.decide(fleet.Approve)
 			requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "kubectl delete machine.cluster.x-k8s.io prod-etcd-4")
 
@@ -257,7 +257,7 @@ func TestARollOfEtcdThatIsStuckAtItsFirstMemberIsSuperseded(t *testing.T) {
 
 // The runner stands still here, so no check follows a decision, as when the cluster is slow to answer one.
 func TestTheWarningOfAnUnfinishedRollComesAndGoesWithTheDecision(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(), fleet.Request{HoldWorkers: true})
+	v := newFixture(t).request("v1beta2", prod(), fleet.Request{HoldWorkers: true})
 	v.decide(fleet.Approve)
 	v.awaitUpgrade("the second approval", func(u fleet.Upgrade) bool {
 		return u.Stage() == fleet.StageWorkers && u.State == fleet.AwaitingApproval
@@ -267,6 +267,6 @@ func TestTheWarningOfAnUnfinishedRollComesAndGoesWithTheDecision(t *testing.T) {
 
 	v.decide(fleet.Cancel)
 	requireEqual(t, "the warnings after the cancel", v.warningsOf(fleet.CheckRoll), []string{"MachineDeployment prod-a", "MachineDeployment prod-b"})
-	v.ask(fleet.Request{}).decide(fleet.Approve)
+	v.submit(fleet.Request{}).decide(fleet.Approve)
 	requireEqual(t, "the warnings once another upgrade has started", v.warningsOf(fleet.CheckRoll), nil)
 }

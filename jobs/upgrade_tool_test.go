@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"fmt"
@@ -17,12 +17,12 @@ const (
 	argoMarks    = `{"metadata": {"labels": {"app.kubernetes.io/instance": "prod"}, "managedFields": [{"manager": "argocd-controller"}]}}`
 )
 
-func managedBy(tool fleet.Tool) func(*world) {
-	return func(w *world) { w.Rules.ManagedBy = fleet.ManagedBy{{Tool: tool}} }
+func managedBy(tool fleet.Tool) func(*fixture) {
+	return func(w *fixture) { w.Rules.ManagedBy = fleet.ManagedBy{{Tool: tool}} }
 }
 
 // ownedBy marks the cluster's topmost object, and waits until discovery names the tool.
-func (v voyage) ownedBy(tool fleet.Tool, marks string) voyage {
+func (v upgradeFixture) ownedBy(tool fleet.Tool, marks string) upgradeFixture {
 	v.t.Helper()
 	kind := "Cluster"
 	if v.named("prod").Kind == fleet.EKSAnywhere {
@@ -43,13 +43,13 @@ func renamed(plan fleet.Plan, step fleet.Step) fleet.Step {
 	return step
 }
 
-func (v voyage) awaitAsk(i int) {
+func (v upgradeFixture) awaitAsk(i int) {
 	v.t.Helper()
 	v.awaitUpgrade(fmt.Sprint("the change of step ", i), func(u fleet.Upgrade) bool { return u.Progress[i].AwaitsCommit })
 }
 
 // release plays a person with a chart: templates arrive together with the change that refers to them, when the first is asked for.
-func (v voyage) release() {
+func (v upgradeFixture) release() {
 	v.t.Helper()
 	plan, first := v.upgrade().Plan, 0
 	for i, step := range plan.Steps {
@@ -79,7 +79,7 @@ func TestAChartThatNamesItsOwnTemplatesGoesUp(t *testing.T) {
 			"EKS Anywhere": {prod(onVSphere), newVSphereImage, []string{"control-plane", "a", "b"}},
 		} {
 			t.Run(name, func(t *testing.T) {
-				v := newWorld(t, resyncs).discover(apiVersion, c.spec).ownedBy(fleet.Helm, helmMarks).ask(c.request)
+				v := newFixture(t, resyncs).discover(apiVersion, c.spec).ownedBy(fleet.Helm, helmMarks).submit(c.request)
 				v.decide(fleet.Approve)
 				v.release()
 				v.requireSuccess(nil)
@@ -91,13 +91,13 @@ func TestAChartThatNamesItsOwnTemplatesGoesUp(t *testing.T) {
 }
 
 func TestAStuckControlPlaneIsMendedThroughTheConfigsTool(t *testing.T) {
-	stuck := newWorld(t, resyncs, managedBy(fleet.Helm)).request("v1beta2", prod(pinsImage), withImage(badImage))
+	stuck := newFixture(t, resyncs, managedBy(fleet.Helm)).request("v1beta2", prod(pinsImage), withImage(badImage))
 	stuck.cluster.BreakImage("bad")
 	stuck.decide(fleet.Approve)
 	stuck.syncWhenAsked(0, 2)
 	stuck.awaitStatus("has no Node")
 
-	v := stuck.ask(fleet.Request{Images: fleet.Images{Default: goodImage}, Supersedes: stuck.id})
+	v := stuck.submit(fleet.Request{Images: fleet.Images{Default: goodImage}, Supersedes: stuck.id})
 	v.decide(fleet.Approve)
 	v.release()
 	v.awaitState(fleet.Succeeded)
@@ -105,11 +105,11 @@ func TestAStuckControlPlaneIsMendedThroughTheConfigsTool(t *testing.T) {
 }
 
 // resyncs has the runner find what no watch covers, such as a template under a name that it does not know.
-func resyncs(w *world) { w.resync = 20 * w.poll }
+func resyncs(w *fixture) { w.options.Upgrades.Resync = 20 * w.options.EKSPoll }
 
 // underHelm returns an approved upgrade that asks for the control plane's template, with that step and the roll's.
-func underHelm(t *testing.T, request fleet.Request) (v voyage, made, roll fleet.Step) {
-	v = newWorld(t, resyncs).discover("v1beta2", prod(pinsImage)).ownedBy(fleet.Helm, helmMarks).ask(request)
+func underHelm(t *testing.T, request fleet.Request) (v upgradeFixture, made, roll fleet.Step) {
+	v = newFixture(t, resyncs).discover("v1beta2", prod(pinsImage)).ownedBy(fleet.Helm, helmMarks).submit(request)
 	v.decide(fleet.Approve)
 	v.awaitAsk(0)
 	plan := v.upgrade().Plan
@@ -161,15 +161,15 @@ func TestARollOntoAChartsTemplateIsNotDoneBeforeItsMachinesAreReplaced(t *testin
 }
 
 // observe judges one step now, whatever the runner is at.
-func (v voyage) observe(i int) fleet.Observation {
+func (v upgradeFixture) observe(i int) fleet.Observation {
 	u := v.upgrade()
-	driver, target, err := v.upgrades.reach(v.ctx(), u.ClusterID)
-	testkit.Check(err)
+	c := v.Rules.ManagedBy.Resolve(testkit.Must(v.DB.Cluster(v.ctx(), u.ClusterID)))
+	driver, target := v.drivers[c.Kind], testkit.Must(v.clusters.Target(v.ctx(), c))
 	return testkit.Must(driver.Observe(v.ctx(), target, u.Step(i)))
 }
 
 // recreate gives the old template the image under its own name, as a forced sync does.
-func (v voyage) recreate(made fleet.Step) {
+func (v upgradeFixture) recreate(made fleet.Step) {
 	made.Commit = strings.ReplaceAll(made.Commit, "-5f3c9e1d", "")
 	old := v.management.Get(kindTemplate, "default", made.CopyOf.Name)
 	made.CopyOf.Name += "-spare"
@@ -201,7 +201,7 @@ func TestDiscoveryKnowsArgoCD2ByItsFieldManager(t *testing.T) {
 			if spec.EKSAnywhere != "" {
 				request = newVSphereImage
 			}
-			v := newWorld(t).discover("v1beta2", spec).ownedBy(fleet.ArgoCD, argoMarks).ask(request)
+			v := newFixture(t).discover("v1beta2", spec).ownedBy(fleet.ArgoCD, argoMarks).submit(request)
 			requireEqual(t, "the plan's tool", v.upgrade().Plan.Tool(), fleet.ArgoCD)
 		})
 	}
@@ -209,7 +209,7 @@ func TestDiscoveryKnowsArgoCD2ByItsFieldManager(t *testing.T) {
 
 func TestTheConfigWinsOverWhatIsDetected(t *testing.T) {
 	t.Run("a tool that leaves no marks", func(t *testing.T) {
-		v := newWorld(t, managedBy("Terraform")).request("v1beta2", prod(), fleet.Request{})
+		v := newFixture(t, managedBy("Terraform")).request("v1beta2", prod(), fleet.Request{})
 		v.decide(fleet.Approve)
 		v.awaitStatus("Waiting for you to apply the change to KubeadmControlPlane prod-cp with Terraform")
 		v.syncWhenAsked(0, len(v.upgrade().Plan.Steps))
@@ -221,7 +221,7 @@ func TestTheConfigWinsOverWhatIsDetected(t *testing.T) {
 			if spec.EKSAnywhere != "" {
 				request = newVSphereImage
 			}
-			v := newWorld(t, managedBy(fleet.NoTool)).request("v1beta2", spec, request)
+			v := newFixture(t, managedBy(fleet.NoTool)).request("v1beta2", spec, request)
 			if warnings := v.upgrade().Plan.Warnings; !slices.ContainsFunc(warnings, func(w string) bool { return strings.Contains(w, "marks of Flux") }) {
 				t.Errorf("the approver is told only %q", warnings)
 			}
@@ -232,14 +232,14 @@ func TestTheConfigWinsOverWhatIsDetected(t *testing.T) {
 	}
 }
 
-func (w *world) restartWith(adjust func(*world)) {
+func (w *fixture) restartWith(adjust func(*fixture)) {
 	w.stop()
 	adjust(w)
 	w.start()
 }
 
 func TestAPlanFromBeforeTheConfigNamedAToolIsNotWritten(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(), fleet.Request{})
 	v.restartWith(managedBy("Terraform"))
 	v.decide(fleet.Approve)
 	requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "Terraform")
@@ -247,7 +247,7 @@ func TestAPlanFromBeforeTheConfigNamedAToolIsNotWritten(t *testing.T) {
 }
 
 func TestAChangeThatIsCommittedInPartIsStillAskedFor(t *testing.T) {
-	v := newWorld(t, knowsReleases, resyncs).discover("v1beta2", prod(at132, inGit))
+	v := newFixture(t, knowsReleases, resyncs).discover("v1beta2", prod(at132, inGit))
 	v.giveAPIServer(extraArgs("v1beta2", "cloud-provider", "external"))
 	v = v.askOnceSettled(to133)
 	v.decide(fleet.Approve)

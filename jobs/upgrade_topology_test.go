@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"slices"
@@ -18,7 +18,7 @@ func TestATopologyTakesVersionImageAndHoldsInOnePatchAndThenOneGroupAtATime(t *t
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		request := withImage("ami-" + newVersion)
 		request.Order = []string{"b"}
-		v := newWorld(t).request(apiVersion, prod(fromClass, pinsImage), request)
+		v := newFixture(t).request(apiVersion, prod(fromClass, pinsImage), request)
 		v.decide(fleet.Approve)
 		v.requireSuccess(slices.Repeat([]string{patchCluster}, 3))
 		v.requireRolls("control-plane", "b", "a")
@@ -31,9 +31,9 @@ func TestTheUsersOwnHoldsAreKept(t *testing.T) {
 	t.Parallel()
 	for annotation, rolls := range map[string][]string{"defer-upgrade": {"control-plane", "b"}, "hold-upgrade-sequence": {"control-plane"}} {
 		t.Run(annotation, func(t *testing.T) {
-			v := newWorld(t).discover("v1beta2", prod(fromClass))
+			v := newFixture(t).discover("v1beta2", prod(fromClass))
 			v.set("Cluster", "prod", holdField("a", annotation), "false")
-			v = v.ask(fleet.Request{})
+			v = v.submit(fleet.Request{})
 			requireWords(t, strings.Join(v.upgrade().Plan.Warnings, "\n"), "prod-a stays at "+oldVersion)
 			v.decide(fleet.Approve)
 			v.requireSuccess(slices.Repeat([]string{patchCluster}, len(rolls)))
@@ -52,7 +52,7 @@ func TestACancelNamesTheHoldsAndANewRequestLiftsThem(t *testing.T) {
 	for title, held := range map[string][]string{"Roll the control plane": nil, "Check the CNI": {"a", "b"}, "Roll prod-b": {"b"}} {
 		t.Run("before "+title, func(t *testing.T) {
 			request := withImage("ami-" + newVersion)
-			v := newWorld(t).request("v1beta2", prod(fromClass, pinsImage), request)
+			v := newFixture(t).request("v1beta2", prod(fromClass, pinsImage), request)
 			status := v.cancelAt(title)
 			for _, group := range []string{"a", "b"} {
 				if strings.Contains(status, holdField(group, "defer-upgrade")) != slices.Contains(held, group) {
@@ -76,7 +76,7 @@ func TestAChangeToTheTopologyMidwayStopsTheRunAndShowsBothValues(t *testing.T) {
 		{"Verify every Node", "spec.topology.version", "v1.34.2", newVersion},
 	} {
 		t.Run(c.value, func(t *testing.T) {
-			v := newWorld(t).request("v1beta2", prod(fromClass), fleet.Request{})
+			v := newFixture(t).request("v1beta2", prod(fromClass), fleet.Request{})
 			release := v.approveUntil(c.title)
 			v.cluster.Freeze(true)
 			v.set("Cluster", "prod", c.field, c.value)
@@ -87,7 +87,7 @@ func TestAChangeToTheTopologyMidwayStopsTheRunAndShowsBothValues(t *testing.T) {
 }
 
 func TestWhatATopologyCannotDoInOrderIsRefusedAtTheRequest(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod(fromClass, pinsImage, managedEtcd))
+	v := newFixture(t).discover("v1beta2", prod(fromClass, pinsImage, managedEtcd))
 	for cause, request := range map[string]fleet.Request{
 		"name the machine image":        {},
 		"leave etcd out":                newEtcd,
@@ -110,7 +110,7 @@ func TestAMachinePoolIsDoneOnlyOnceItsNodesAre(t *testing.T) {
 		} {
 			t.Run(name, func(t *testing.T) {
 				spec := prod(bIsAPool, func(s *sandbox.ClusterSpec) { s.ClusterClass = name == "ClusterClass" })
-				v := newWorld(t).request(apiVersion, spec, fleet.Request{Options: fleet.Options{Order: []string{"prod-b"}}})
+				v := newFixture(t).request(apiVersion, spec, fleet.Request{Options: fleet.Options{Order: []string{"prod-b"}}})
 				v.approveWithTrouble("Roll prod-b", func() { v.cluster.BlockDrain(true) })
 				v.awaitUpgrade("an old Node beside a new one", func(u fleet.Upgrade) bool {
 					p := u.Progress[u.Current()]

@@ -1,4 +1,4 @@
-package jobs
+package jobs_test
 
 import (
 	"slices"
@@ -12,7 +12,7 @@ import (
 )
 
 // awaitRepair returns the way out that the upgrade's page offers.
-func (v voyage) awaitRepair() (r fleet.Repair) {
+func (v upgradeFixture) awaitRepair() (r fleet.Repair) {
 	v.t.Helper()
 	v.await("a way out", func() (offered bool) {
 		r, offered = new(v.upgrade()).Repair(v.named(v.cluster.Name), v.Now())
@@ -32,7 +32,7 @@ func TestAVersionThatAnOwnerNeverPassesOnIsAWarning(t *testing.T) {
 		"EKS Anywhere": {prod(onVSphere), newVSphereImage, "KubeadmControlPlane prod"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			v := newWorld(t).request("v1beta2", c.spec, c.request)
+			v := newFixture(t).request("v1beta2", c.spec, c.request)
 			v.cluster.Freeze(true)
 			v.decide(fleet.Approve)
 			v.awaitStatus("Waiting for the change to reach")
@@ -45,7 +45,7 @@ func TestAVersionThatAnOwnerNeverPassesOnIsAWarning(t *testing.T) {
 }
 
 func TestAnImageThatATopologyFailsOnIsMended(t *testing.T) {
-	stuck := newWorld(t).request("v1beta2", prod(pinsImage, fromClass), withImage(badImage))
+	stuck := newFixture(t).request("v1beta2", prod(pinsImage, fromClass), withImage(badImage))
 	stuck.cluster.Freeze(true)
 	stuck.decide(fleet.Approve)
 	stuck.awaitStatus("Waiting for the change to reach")
@@ -57,7 +57,7 @@ func TestAnImageThatATopologyFailsOnIsMended(t *testing.T) {
 
 	_, err := stuck.try(fleet.Request{Images: fleet.Images{Default: badImage}, Supersedes: stuck.id})
 	requireError(t, err, fault.Conflict, "If an image is to blame")
-	v := stuck.ask(fleet.Request{Images: fleet.Images{Default: goodImage}, Supersedes: stuck.id})
+	v := stuck.submit(fleet.Request{Images: fleet.Images{Default: goodImage}, Supersedes: stuck.id})
 	v.decide(fleet.Approve)
 	v.awaitUpgrade("the write", func(u fleet.Upgrade) bool { return u.Begun() })
 	v.cluster.Freeze(false)
@@ -75,11 +75,11 @@ func TestAControlPlaneThatIsLeftPausedIsAnUnfinishedRoll(t *testing.T) {
 func TestAHandOffThatTakesOverAnEarlierPauseIsOneUnitToo(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		adjust func(*world)
+		adjust func(*fixture)
 		later  time.Duration
-	}{"the window closes": {opensIn(-time.Hour), 90 * time.Minute}, "the approval expires": {func(*world) {}, 25 * time.Hour}} {
+	}{"the window closes": {opensIn(-time.Hour), 90 * time.Minute}, "the approval expires": {func(*fixture) {}, 25 * time.Hour}} {
 		t.Run(name, func(t *testing.T) {
-			v := newWorld(t, c.adjust).request("v1beta2", prod(managedEtcd), newEtcd)
+			v := newFixture(t, c.adjust).request("v1beta2", prod(managedEtcd), newEtcd)
 			v.cancelAt("Roll etcd")
 			v = v.askOnceSettled(newEtcd)
 			release := v.approveUntil("Roll the control plane")
@@ -92,7 +92,7 @@ func TestAHandOffThatTakesOverAnEarlierPauseIsOneUnitToo(t *testing.T) {
 }
 
 func TestAPoolThatLosesItsNodesStaysAWarning(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(pinsImage, bIsAPool), fleet.Request{Images: fleet.Images{Default: goodImage, Workers: map[string]string{"b": badImage}}})
+	v := newFixture(t).request("v1beta2", prod(pinsImage, bIsAPool), fleet.Request{Images: fleet.Images{Default: goodImage, Workers: map[string]string{"b": badImage}}})
 	v.cluster.BreakImage("bad")
 	v.approveWithTrouble("Roll prod-b", func() {})
 	v.decide(fleet.Cancel)
@@ -110,15 +110,15 @@ func TestAPoolThatLosesItsNodesStaysAWarning(t *testing.T) {
 }
 
 func TestAPoolOfALaterPatchAtRestIsNoRoll(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod(bIsAPool, func(s *sandbox.ClusterSpec) { s.Image = "ami-v1.33.7" }))
+	v := newFixture(t).discover("v1beta2", prod(bIsAPool, func(s *sandbox.ClusterSpec) { s.Image = "ami-v1.33.7" }))
 	v.awaitWarning("prod", "MachinePool prod-b is set to v1.33.5, but")
 	requireEqual(t, "the rolls", v.warningsOf(fleet.CheckRoll), nil)
 }
 
 func TestAPauseWhileAControlPlaneIsMendedSaysThatItRolls(t *testing.T) {
-	stuck := newWorld(t).request("v1beta2", prod(pinsImage), withImage(badImage))
+	stuck := newFixture(t).request("v1beta2", prod(pinsImage), withImage(badImage))
 	stuck.getStuck("Roll the control plane")
-	v := stuck.ask(fleet.Request{Images: fleet.Images{Default: goodImage}, Supersedes: stuck.id})
+	v := stuck.submit(fleet.Request{Images: fleet.Images{Default: goodImage}, Supersedes: stuck.id})
 	v.cluster.StopJoining(true)
 	v.decide(fleet.Approve)
 	v.awaitUpgrade("the roll", func(u fleet.Upgrade) bool {
@@ -136,16 +136,16 @@ func TestAPauseWhileAControlPlaneIsMendedSaysThatItRolls(t *testing.T) {
 }
 
 func TestWorkersThatNoHopReachesAreRefusedWithTheWayOn(t *testing.T) {
-	v := newWorld(t).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.Version, s.Workers[0].Version = newVersion, "v1.32.9" }))
+	v := newFixture(t).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.Version, s.Workers[0].Version = newVersion, "v1.32.9" }))
 	_, err := v.try(fleet.Request{})
 	requireError(t, err, fault.Invalid, "upgrade that group yourself")
 	requireEqual(t, "what the page says", v.named("prod").WhyNotRepairable(), fault.MessageOf(err))
 }
 
 func TestWorkersThatATopologyHoldsAreFinishedWithAnotherImageThanTheFirstPlans(t *testing.T) {
-	v := newWorld(t).request("v1beta2", prod(pinsImage, fromClass), withImage(goodImage))
+	v := newFixture(t).request("v1beta2", prod(pinsImage, fromClass), withImage(goodImage))
 	v.cancelAt("Check the CNI")
 	_, err := v.try(fleet.Request{Images: fleet.Images{Workers: map[string]string{"a": "ami-2-" + newVersion, "b": "ami-2-" + newVersion}}})
 	requireError(t, err, fault.Invalid, "name one for every group")
-	v.ask(withImage("ami-2-" + newVersion)).requireMended()
+	v.submit(withImage("ami-2-" + newVersion)).requireMended()
 }

@@ -9,12 +9,13 @@ import (
 	"slipway/internal/safely"
 )
 
-// watches keeps at most one long-lived goroutine for each ID.
-type watches struct {
+// Watches keeps at most one long-lived goroutine for each ID.
+type Watches struct {
 	log *slog.Logger
 
 	mu      sync.Mutex
 	byID    map[string]watch
+	closed  bool
 	running sync.WaitGroup
 }
 
@@ -23,12 +24,16 @@ type watch struct {
 	cancel  context.CancelFunc
 }
 
-func newWatches(log *slog.Logger) *watches { return &watches{log: log, byID: map[string]watch{}} }
+// NewWatches returns an empty set. Its owner must close it.
+func NewWatches(log *slog.Logger) *Watches { return &Watches{log: log, byID: map[string]watch{}} }
 
-// ensure starts run, unless the ID has a watch on the same subject.
-func (w *watches) ensure(ctx context.Context, id, subject string, run func(context.Context) error) {
+// Ensure starts run, unless the ID has a watch on the same subject.
+func (w *Watches) Ensure(ctx context.Context, id, subject string, run func(context.Context) error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.closed {
+		return
+	}
 	if old, ok := w.byID[id]; ok {
 		if old.subject == subject {
 			return
@@ -37,12 +42,12 @@ func (w *watches) ensure(ctx context.Context, id, subject string, run func(conte
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	w.byID[id] = watch{subject, cancel}
-	w.running.Go(func() { w.keep(ctx, id, run) })
+	w.running.Go(func() { w.keepRunning(ctx, id, run) })
 }
 
-// keep starts run again whenever it ends, since without it no event would bring the next look.
-func (w *watches) keep(ctx context.Context, id string, run func(context.Context) error) {
-	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+// keepRunning starts run again whenever it ends, since without it no event would bring the next reconcile.
+func (w *Watches) keepRunning(ctx context.Context, id string, run func(context.Context) error) {
+	for delay := FirstRetry; ; delay = min(2*delay, LastRetry) {
 		err := safely.Run(func() error { return run(ctx) })
 		if ctx.Err() != nil {
 			return
@@ -56,11 +61,23 @@ func (w *watches) keep(ctx context.Context, id string, run func(context.Context)
 	}
 }
 
-func (w *watches) stop(id string) {
+// Stop ends the ID's watch, if it has one.
+func (w *Watches) Stop(id string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if old, ok := w.byID[id]; ok {
 		old.cancel()
 		delete(w.byID, id)
 	}
+}
+
+// Close ends every watch and waits for it. No watch starts afterwards.
+func (w *Watches) Close() {
+	w.mu.Lock()
+	w.closed = true
+	for _, each := range w.byID {
+		each.cancel()
+	}
+	w.mu.Unlock()
+	w.running.Wait()
 }

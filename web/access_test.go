@@ -12,7 +12,7 @@ import (
 	"slipway/handlers/api"
 	"slipway/internal/account"
 	"slipway/internal/auth"
-	"slipway/jobs"
+	"slipway/jobs/accounts"
 	"slipway/static"
 )
 
@@ -303,7 +303,7 @@ func TestASessionEndsWithItsLifetime(t *testing.T) {
 	s := start(t)
 	viewer := s.browser(account.Viewer)
 	viewer.get("/").want(http.StatusOK)
-	s.skew.Add(int64(jobs.SessionLifetime + time.Second))
+	s.skew.Add(int64(accounts.SessionLifetime + time.Second))
 	viewer.get("/").follow().want(http.StatusOK, "Sign in")
 }
 

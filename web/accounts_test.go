@@ -13,7 +13,7 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/loopback"
 	"slipway/internal/testkit"
-	"slipway/jobs"
+	"slipway/jobs/accounts"
 )
 
 func (s *site) signedIn(name, password string) client {
@@ -170,7 +170,7 @@ func TestATokenIsNoSecondPersonForItsOwnersRequest(t *testing.T) {
 func TestAnAccountHasOnlySoManyTokens(t *testing.T) {
 	t.Parallel()
 	viewer := start(t).program(account.Viewer)
-	for range jobs.MaxTokens - 1 {
+	for range accounts.MaxTokens - 1 {
 		testkit.Must(viewer.Accounts.CreateTokenFor(t.Context(), "viewer", "many", 1))
 	}
 	viewer.call("POST /account/tokens", object{"name": "more"}).problem(http.StatusConflict, "revoke some")
@@ -198,7 +198,7 @@ func TestARequestWhoseBodyComesLateHasTheRoleOfThatMoment(t *testing.T) {
 	s.user("heir", account.Admin)
 	admin, id := s.program(account.Admin), s.user("admin", account.Admin).ID
 	demote := sync.OnceFunc(func() {
-		testkit.Must(s.Accounts.SetGrants(t.Context(), jobs.Host, id, []account.Grant{fleetViewer}))
+		testkit.Must(s.Accounts.SetGrants(t.Context(), accounts.Host, id, []account.Grant{fleetViewer}))
 	})
 	body := lateBody{strings.NewReader(`{"roles": [{"role": "admin"}]}`), demote}
 	request := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodPut, s.url+"/api/v1/users/"+id+"/roles", body))
@@ -218,7 +218,7 @@ func TestWhatIsUnderWayWhenAPasswordIsResetLeavesNoWayBackIn(t *testing.T) {
 	proof := testkit.Must(s.Accounts.Authenticate(ctx, "ada", password, "127.0.0.1", ""))
 	ada, session, err := s.Accounts.BySession(ctx, testkit.Must(s.Accounts.SignInWith(ctx, proof, "127.0.0.1")))
 	testkit.Check(err)
-	testkit.Check(s.Accounts.ResetPassword(ctx, jobs.Host, ada.ID, password)) // the same one, so that ChangePassword gets as far as its write
+	testkit.Check(s.Accounts.ResetPassword(ctx, accounts.Host, ada.ID, password)) // the same one, so that ChangePassword gets as far as its write
 
 	_, signIn := s.Accounts.SignInWith(ctx, proof, "127.0.0.1")
 	_, _, token := s.Accounts.CreateToken(ctx, ada, session, "parting gift", 30)

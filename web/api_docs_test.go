@@ -17,7 +17,7 @@ import (
 	"slipway/handlers/api"
 	"slipway/internal/account"
 	"slipway/internal/testkit"
-	"slipway/jobs"
+	"slipway/jobs/accounts"
 )
 
 var updateReference = flag.Bool("update-reference", false, "write the reference in docs/api.md again")
@@ -54,7 +54,7 @@ func operationTable(s *site) string {
 	testkit.Check(json.Unmarshal([]byte(s.stranger().call("GET /openapi.json", nil).want(http.StatusOK).body), &document))
 
 	ctx := s.t.Context()
-	user := testkit.Must(s.Accounts.SetGrants(ctx, jobs.Host, s.user("limited", account.Viewer).ID, []account.Grant{{Role: account.Approver, Selector: "team=shop"}}))
+	user := testkit.Must(s.Accounts.SetGrants(ctx, accounts.Host, s.user("limited", account.Viewer).ID, []account.Grant{{Role: account.Approver, Selector: "team=shop"}}))
 	limited := s.stranger().with("Authorization", "Bearer "+testkit.Must(s.Accounts.CreateTokenFor(ctx, user.Name, "reference", 1)))
 
 	var table strings.Builder

@@ -10,6 +10,7 @@ import (
 	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	"slipway/jobs/upgrades"
 )
 
 // blockedDrain returns an upgrade whose first worker cannot drain, once that is diagnosed.
@@ -46,7 +47,7 @@ func TestABlockedDrainIsNamedThenStallsAndGoesOnByItself(t *testing.T) {
 		t.Error("it estimates the time of a roll that is stuck")
 	}
 
-	s.skew.Add(int64(s.Upgrades.StallAfter))
+	s.skew.Add(int64(upgrades.DefaultStallAfter))
 	s.await("the stall", func() bool { u := s.upgrade(id); return u.Stalled() })
 	viewer.get(path).want(http.StatusOK, "Stalled: no progress for", "keeps watching, and goes on by itself", advice.Remedy)
 	viewer.get("/").wantInOrder("Stalled", "shop/web", "See the remedy")

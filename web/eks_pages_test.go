@@ -153,7 +153,7 @@ func TestTextFromEKSStaysText(t *testing.T) {
 	}
 	c := fleet.Cluster{ID: fleet.NewID(), Name: "odd", Kind: fleet.AmazonEKS, EKS: e, CreatedAt: s.Now()}
 	admin := s.browser(account.Admin)
-	s.VPCs.Use()
+	s.VPCs.EnableInventory()
 	s.surveyed()
 	s.sandbox.AWS().Deny("eks:ListClusters") // so that a late survey keeps the listing
 	s.surveyed()

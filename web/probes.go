@@ -8,7 +8,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slipway/internal/fault"
-	"slipway/jobs"
 )
 
 const metricsPath = "/metrics"
@@ -27,7 +26,7 @@ func (s *Server) readyz(c echo.Context) error {
 		s.pages.Log.WarnContext(ctx, "not ready", "error", err)
 		return c.String(http.StatusServiceUnavailable, "the database does not answer\n")
 	}
-	for _, load := range jobs.Loads(s.pages.Clusters, s.pages.Upgrades) {
+	for _, load := range s.pages.Loads() {
 		if !load.Running {
 			return c.String(http.StatusServiceUnavailable, "the jobs are not running: the server is starting or stopping\n")
 		}

@@ -10,6 +10,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
+	"slipway/jobs/upgrades"
 )
 
 const (
@@ -73,8 +74,8 @@ func (s *site) stall(id string) {
 	s.t.Helper()
 	s.await("the stall", func() bool {
 		u := s.upgrade(id)
-		if !u.Stalled() && s.Now().Sub(u.Progress[u.Current()].MovedAt) < s.Upgrades.StallAfter {
-			s.skew.Add(int64(s.Upgrades.StallAfter))
+		if !u.Stalled() && s.Now().Sub(u.Progress[u.Current()].MovedAt) < upgrades.DefaultStallAfter {
+			s.skew.Add(int64(upgrades.DefaultStallAfter))
 		}
 		return u.Stalled()
 	})

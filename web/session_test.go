@@ -16,7 +16,7 @@ import (
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
-	"slipway/jobs"
+	"slipway/jobs/accounts"
 )
 
 const password = "correct horse battery"
@@ -54,7 +54,7 @@ func TestTheCookieIsHiddenFromScriptsAndSecureOverHTTPS(t *testing.T) {
 	s.withPassword("ada")
 	for scheme, secure := range map[string]bool{"http": false, "https": true} {
 		cookie := s.stranger().with("X-Forwarded-Proto", scheme).post("/login", fields{"name": "ada", "password": password}).want(http.StatusSeeOther).cookie()
-		if !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Secure != secure || cookie.Domain != "" || cookie.MaxAge != int(jobs.SessionLifetime.Seconds()) {
+		if !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Secure != secure || cookie.Domain != "" || cookie.MaxAge != int(accounts.SessionLifetime.Seconds()) {
 			t.Errorf("over %s, the cookie is %s", scheme, cookie)
 		}
 	}

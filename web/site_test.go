@@ -16,20 +16,20 @@ import (
 	"go.uber.org/goleak"
 	"golang.org/x/sync/errgroup"
 
+	"slipway/cmd/slipway/wiring"
 	"slipway/db"
 	"slipway/handlers"
 	"slipway/internal/account"
 	"slipway/internal/auth"
 	"slipway/internal/aws"
-	"slipway/internal/capi"
-	"slipway/internal/eks"
-	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/notify"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
 	"slipway/jobs"
+	"slipway/jobs/clusters"
+	"slipway/jobs/vpcs"
 )
 
 // patience bounds every wait. Only a test that fails ever reaches it.
@@ -88,17 +88,12 @@ func startWith(t *testing.T, with setting) *site {
 		Lifecycle: with.lifecycle,
 		Rules:     with.rules,
 	}
-	s.Accounts = jobs.NewAccounts(s.Env)
-	cloud := aws.NewAt(s.sandbox.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1, EKSRate: 1e6})
-	onEKS := eks.NewDriver(cloud, 20*time.Millisecond)
-	s.VPCs = jobs.NewVPCs(s.Env, jobs.VPCOptions{Network: cloud, Owner: "slipway", Interval: time.Hour})
-	s.Clusters = jobs.NewClusters(s.Env, jobs.ClusterOptions{
-		Key: testkit.Must(auth.ReadKeyFile(keyFile)), Inspector: kube.Inspector{}, Discoverer: eksa.NewDiscoverer(nil), Vault: cloud, EKS: onEKS, VPCs: s.VPCs,
-		Interval: time.Hour, Timeout: patience,
+	s.Services = wiring.Wire(s.Env, wiring.Options{
+		Clusters: clusters.Options{Key: testkit.Must(auth.ReadKeyFile(keyFile)), Interval: time.Hour, Timeout: patience},
+		VPCs:     vpcs.Options{Owner: "slipway", Interval: time.Hour},
+		Cloud:    aws.NewAt(s.sandbox.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1, EKSRate: 1e6}),
+		EKSPoll:  20 * time.Millisecond, URL: "https://slipway.example", Endpoints: with.endpoints,
 	})
-	s.Upgrades = jobs.NewUpgrades(s.Env, s.Clusters, map[fleet.Kind]jobs.Driver{fleet.CAPI: capi.Driver{}, fleet.EKSAnywhere: eksa.NewDriver(), fleet.AmazonEKS: onEKS})
-	s.Rollouts = jobs.NewRollouts(s.Env, s.Upgrades)
-	s.Notifier = jobs.NewNotifier(s.Env, notify.New("https://slipway.example", with.endpoints))
 	s.server = New(s.Services, with.simulated)
 	s.server.hub.recheck = time.Hour // so that it cannot cover for a change that goes unannounced
 	if with.adjust != nil {
@@ -110,14 +105,12 @@ func startWith(t *testing.T, with setting) *site {
 	ctx, cancel := context.WithCancel(kube.WithLog(context.Background(), s.Log))
 	var parts errgroup.Group
 	parts.Go(func() error { return s.server.Serve(ctx, listener) })
-	for _, run := range []func(context.Context) error{s.Clusters.Run, s.VPCs.Run, s.Upgrades.Run, s.Rollouts.Run, s.Notifier.Run} {
-		parts.Go(func() error {
-			if err := run(ctx); ctx.Err() == nil {
-				return err
-			}
-			return nil
-		})
-	}
+	parts.Go(func() error {
+		if err := wiring.Run(ctx, s.Services); ctx.Err() == nil {
+			return err
+		}
+		return nil
+	})
 	s.stop = sync.OnceFunc(func() {
 		cancel()
 		if err := parts.Wait(); err != nil {
@@ -171,7 +164,7 @@ func (s *site) kubeconfig(server *sandbox.Server) string {
 
 // imported imports a simulated cluster under its own name.
 func (s *site) imported(server *sandbox.Server) fleet.Cluster {
-	in := jobs.Import{Name: server.Name, Kubeconfig: fleet.Kubeconfig(s.kubeconfig(server))}
+	in := clusters.Import{Name: server.Name, Kubeconfig: fleet.Kubeconfig(s.kubeconfig(server))}
 	return testkit.Must(s.Clusters.Import(s.t.Context(), s.user("admin", account.Admin), in))
 }
 

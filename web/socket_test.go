@@ -22,6 +22,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 	"slipway/jobs"
+	"slipway/jobs/accounts"
 )
 
 // addLivePage adds a page that a socket may follow.
@@ -103,7 +104,7 @@ func TestASocketEndsWithTheRightToSeeItsPage(t *testing.T) {
 	left.wantClosed(closeSignedOut)
 	stayed.until("Signed out")
 
-	testkit.Check(s.Accounts.Revoke(t.Context(), jobs.Host, s.user("viewer", account.Viewer).ID))
+	testkit.Check(s.Accounts.Revoke(t.Context(), accounts.Host, s.user("viewer", account.Viewer).ID))
 	stayed.wantClosed(closeSignedOut)
 	byToken.wantClosed(closeSignedOut)
 	_, handshake := staying.dial("/audit")
@@ -119,10 +120,10 @@ func TestASocketEndsWhenItsSessionDoesUnannounced(t *testing.T) {
 
 	commandLine := testkit.Must(db.Open(t.Context(), filepath.Join(s.dir, "slipway.db")))
 	defer commandLine.Close()
-	testkit.Check(jobs.NewAccounts(jobs.Env{DB: commandLine, Log: s.Log, Now: s.Now}).Revoke(t.Context(), jobs.Host, s.user("operator", account.Operator).ID))
+	testkit.Check(accounts.New(jobs.Env{DB: commandLine, Log: s.Log, Now: s.Now}).Revoke(t.Context(), accounts.Host, s.user("operator", account.Operator).ID))
 	revoked.wantClosed(closeSignedOut)
 
-	s.skew.Add(int64(jobs.SessionLifetime + time.Second))
+	s.skew.Add(int64(accounts.SessionLifetime + time.Second))
 	expired.wantClosed(closeSignedOut)
 }
 

@@ -18,7 +18,7 @@ import (
 	"slipway/internal/loopback"
 	"slipway/internal/selector"
 	"slipway/internal/testkit"
-	"slipway/jobs"
+	"slipway/jobs/accounts"
 )
 
 // federated is a site whose identity provider is on loopback.
@@ -41,7 +41,7 @@ func federate(t *testing.T, middleware ...func(http.Handler) http.Handler) feder
 	testkit.Check(provider.Start(testkit.Must(net.Listen("tcp", "127.0.0.1:0")), nil))
 	t.Cleanup(func() { testkit.Check(provider.Shutdown()) })
 	s := start(t)
-	s.Accounts.SSO = &jobs.SSO{Name: "Acme", Roles: groupRoles, Provider: &auth.Provider{
+	s.Accounts.SSO = &accounts.SSO{Name: "Acme", Roles: groupRoles, Provider: &auth.Provider{
 		Issuer: provider.Issuer(), ClientID: provider.ClientID, ClientSecret: s.secret(provider.ClientSecret),
 		RedirectURL: s.url + handlers.SSOReturnPath, GroupsClaim: "groups",
 	}}
@@ -215,7 +215,7 @@ func TestRolesFollowGroupsAndTheConfigEvenForTokens(t *testing.T) {
 	program.call("GET /account", nil).wantJSON(fields{"role": "viewer", "id": ada.ID, "name": ada.Name})
 
 	configured := f.Accounts.SSO
-	for _, sso := range []*jobs.SSO{nil, {Provider: configured.Provider}, {Provider: &auth.Provider{Issuer: "another"}, Roles: groupRoles}} {
+	for _, sso := range []*accounts.SSO{nil, {Provider: configured.Provider}, {Provider: &auth.Provider{Issuer: "another"}, Roles: groupRoles}} {
 		f.Accounts.SSO = sso
 		testkit.Check(f.Accounts.ApplyRoles(t.Context()))
 		program.call("GET /account", nil).problem(http.StatusUnauthorized, "no longer has a role")

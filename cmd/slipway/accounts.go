@@ -18,15 +18,16 @@ import (
 	"slipway/internal/input"
 	"slipway/internal/selector"
 	"slipway/jobs"
+	"slipway/jobs/accounts"
 )
 
 // withAccounts works on the accounts in the data directory, whether or not a server is running there.
-func (d dataDir) withAccounts(ctx context.Context, act func(*jobs.Accounts) error) error {
+func (d dataDir) withAccounts(ctx context.Context, act func(*accounts.Service) error) error {
 	database, err := d.open(ctx)
 	if err != nil {
 		return err
 	}
-	return errors.Join(act(jobs.NewAccounts(jobs.Env{DB: database, Log: slog.Default(), Now: time.Now})), database.Close())
+	return errors.Join(act(accounts.New(jobs.Env{DB: database, Log: slog.Default(), Now: time.Now})), database.Close())
 }
 
 func userAddCommand() *cobra.Command {
@@ -55,8 +56,8 @@ func userAddCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return dir.withAccounts(cmd.Context(), func(accounts *jobs.Accounts) error {
-			user, err := accounts.Add(cmd.Context(), jobs.Host, args[0], []account.Grant{grant}, password)
+		return dir.withAccounts(cmd.Context(), func(service *accounts.Service) error {
+			user, err := service.Add(cmd.Context(), accounts.Host, args[0], []account.Grant{grant}, password)
 			if err == nil {
 				cmd.Printf("Added %s as %s\n", user.Name, user.Access())
 			}
@@ -74,12 +75,12 @@ func userRevokeCommand() *cobra.Command {
 		if err := dir.checkInUse(); err != nil {
 			return err
 		}
-		return dir.withAccounts(cmd.Context(), func(accounts *jobs.Accounts) error {
-			user, err := accounts.DB.UserNamed(cmd.Context(), args[0])
+		return dir.withAccounts(cmd.Context(), func(service *accounts.Service) error {
+			user, err := service.DB.UserNamed(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
-			return accounts.Revoke(cmd.Context(), jobs.Host, user.ID)
+			return service.Revoke(cmd.Context(), accounts.Host, user.ID)
 		})
 	}
 	return cmd
@@ -105,8 +106,8 @@ func tokenCreateCommand() *cobra.Command {
 		if err := dir.checkInUse(); err != nil {
 			return err
 		}
-		return dir.withAccounts(cmd.Context(), func(accounts *jobs.Accounts) error {
-			token, err := accounts.CreateTokenFor(cmd.Context(), *name, *label, *days)
+		return dir.withAccounts(cmd.Context(), func(service *accounts.Service) error {
+			token, err := service.CreateTokenFor(cmd.Context(), *name, *label, *days)
 			if err == nil {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), token) // it cannot be shown again, so a full disk must not pass for success
 			}
@@ -118,7 +119,7 @@ func tokenCreateCommand() *cobra.Command {
 
 // readPassword drops what an editor or a shell adds: a byte-order mark, and the end of the line.
 func readPassword(stdin io.Reader) (string, error) {
-	const enough = 8 * jobs.MaxPassword
+	const enough = 8 * accounts.MaxPassword
 	text, err := io.ReadAll(transform.NewReader(io.LimitReader(stdin, enough), unicode.BOMOverride(transform.Nop)))
 	password := strings.TrimRight(string(text), "\r\n")
 	if strings.ContainsAny(password, "\r\n") {

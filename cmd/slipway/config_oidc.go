@@ -17,7 +17,7 @@ import (
 	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/jobs"
+	"slipway/jobs/accounts"
 )
 
 type oidcConfig struct {
@@ -43,7 +43,7 @@ type roleConfig struct {
 
 // signIn is the ways in that the config allows.
 type signIn struct {
-	sso         *jobs.SSO
+	sso         *accounts.SSO
 	noPasswords bool
 }
 
@@ -57,7 +57,7 @@ func (c config) signIn(getenv func(string) string) (s signIn, err error) {
 	return s, err
 }
 
-func (c oidcConfig) read(getenv func(string) string) (*jobs.SSO, error) {
+func (c oidcConfig) read(getenv func(string) string) (*accounts.SSO, error) {
 	e := &entry{path: "oidc"}
 	provider := &auth.Provider{
 		Issuer: value(e, "issuer", c.Issuer, parseIssuer), ClientID: value(e, "clientId", c.ClientID, required),
@@ -81,7 +81,7 @@ func (c oidcConfig) read(getenv func(string) string) (*jobs.SSO, error) {
 		e.refuse("roles", "give at least one group a role, or nobody could sign in")
 	}
 	roles, err := readList("oidc.roles", c.Roles, account.MaxGrants, roleConfig.read)
-	return &jobs.SSO{Provider: provider, Name: cmp.Or(strings.TrimSpace(c.Name), "single sign-on"), Roles: roles, TokensStopAfter: stopAfter}, cmp.Or(e.err, err)
+	return &accounts.SSO{Provider: provider, Name: cmp.Or(strings.TrimSpace(c.Name), "single sign-on"), Roles: roles, TokensStopAfter: stopAfter}, cmp.Or(e.err, err)
 }
 
 func (c roleConfig) read(e *entry) account.RoleMapping {
@@ -141,20 +141,20 @@ func parseIssuer(typed string) (string, error) {
 
 // prepare opens the ways in, for a server that people reach at home.
 // A provider that is down does not stop the start, since upgrades under way must go on.
-func (s signIn) prepare(ctx context.Context, accounts *jobs.Accounts, home string) error {
-	accounts.SSO, accounts.NoPasswords = s.sso, s.noPasswords
+func (s signIn) prepare(ctx context.Context, service *accounts.Service, home string) error {
+	service.SSO, service.NoPasswords = s.sso, s.noPasswords
 	if s.sso != nil {
 		s.sso.RedirectURL = home + handlers.SSOReturnPath
 		switch err := s.sso.Discover(ctx); fault.CodeOf(err) {
 		case "":
-			accounts.Log.Info("single sign-on is ready", "issuer", s.sso.Issuer, "redirectUrl", s.sso.RedirectURL)
+			service.Log.Info("single sign-on is ready", "issuer", s.sso.Issuer, "redirectUrl", s.sso.RedirectURL)
 		case fault.Invalid:
 			return err
 		default:
-			accounts.Log.Error("single sign-on does not work yet, and each sign-in will try again", "error", err)
+			service.Log.Error("single sign-on does not work yet, and each sign-in will try again", "error", err)
 		}
 	}
-	return accounts.ApplyRoles(ctx)
+	return service.ApplyRoles(ctx)
 }
 
 func (s signIn) summary() string {

@@ -40,7 +40,7 @@ func demoCommand() *cobra.Command {
 			if tick < 10*time.Millisecond {
 				return fmt.Errorf("--tick must be at least 10ms, not %s", tick)
 			}
-			s.eksPoll, s.unreachableAfter = tick/4, min(tick, time.Second)
+			s.eksPoll, s.soakProbe, s.unreachableAfter = tick/4, 2*tick, min(tick, time.Second)
 			loopback.Only() // its admin can import any address
 			if err := s.keepToLoopback(); err != nil {
 				return err

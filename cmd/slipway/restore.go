@@ -13,7 +13,7 @@ import (
 	"slipway/db"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
-	"slipway/jobs"
+	"slipway/jobs/accounts"
 )
 
 // restoration puts one backup in the place of the database.
@@ -22,7 +22,7 @@ type restoration struct {
 	dir     dataDir
 	keyFile keyFile
 	keyFrom string // empty means that the key is in place
-	access  jobs.CarryOver
+	access  accounts.CarryOver
 
 	// These are set on the way.
 	stagedKey string // empty means that the key stays

@@ -16,6 +16,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 	"slipway/jobs"
+	"slipway/jobs/accounts"
 )
 
 // office is a data directory with accounts. Each has its name for its ID, and a stand-in for a password's hash.
@@ -34,9 +35,9 @@ func (o office) now() time.Time {
 	return *o.clock
 }
 
-func (o office) as(act func(*jobs.Accounts) error) {
+func (o office) as(act func(*accounts.Service) error) {
 	o.with(func(database *db.DB, _ *auth.Key) {
-		testkit.Check(act(jobs.NewAccounts(jobs.Env{DB: database, Log: slog.New(slog.DiscardHandler), Now: o.now})))
+		testkit.Check(act(accounts.New(jobs.Env{DB: database, Log: slog.New(slog.DiscardHandler), Now: o.now})))
 	})
 }
 
@@ -49,17 +50,17 @@ func (o office) add(name string, role account.Role) {
 }
 
 func (o office) token(owner, label string) {
-	o.as(func(a *jobs.Accounts) (err error) {
+	o.as(func(a *accounts.Service) (err error) {
 		o.tokens[label], err = a.CreateTokenFor(o.t.Context(), owner, label, 0)
 		return err
 	})
 }
 
 func (o office) revoke(label string) {
-	o.as(func(a *jobs.Accounts) error {
+	o.as(func(a *accounts.Service) error {
 		owner, token, err := a.ByToken(o.t.Context(), o.tokens[label])
 		testkit.Check(err)
-		return a.RevokeToken(o.t.Context(), jobs.Host, owner.ID, account.APIToken, token.ID)
+		return a.RevokeToken(o.t.Context(), accounts.Host, owner.ID, account.APIToken, token.ID)
 	})
 }
 
@@ -68,17 +69,17 @@ func (o office) endAccess() {
 	ctx := o.t.Context()
 	o.revoke("leaked")
 	o.update(func(tx db.Tx) error { return tx.SetPasswordHash(ctx, "ada", "second", o.now()) })
-	o.as(func(a *jobs.Accounts) error {
-		testkit.Must(a.SetGrants(ctx, jobs.Host, "cy", []account.Grant{{Role: account.Viewer}}))
-		return a.Remove(ctx, jobs.Host, "ben")
+	o.as(func(a *accounts.Service) error {
+		testkit.Must(a.SetGrants(ctx, accounts.Host, "cy", []account.Grant{{Role: account.Viewer}}))
+		return a.Remove(ctx, accounts.Host, "ben")
 	})
 }
 
 // want takes each account as name:role:password, and the labels of the tokens that work.
-func (o office) want(accounts, tokens string) {
+func (o office) want(users, tokens string) {
 	o.t.Helper()
 	var gotAccounts, gotTokens []string
-	o.as(func(a *jobs.Accounts) error {
+	o.as(func(a *accounts.Service) error {
 		for _, account := range testkit.Must(a.DB.Accounts(o.t.Context())) {
 			gotAccounts = append(gotAccounts, account.Name+":"+account.Access()+":"+account.PasswordHash)
 		}
@@ -90,7 +91,7 @@ func (o office) want(accounts, tokens string) {
 		return nil
 	})
 	slices.Sort(gotTokens)
-	if diff := cmp.Diff([]string{accounts, tokens}, []string{strings.Join(gotAccounts, " "), strings.Join(gotTokens, " ")}); diff != "" {
+	if diff := cmp.Diff([]string{users, tokens}, []string{strings.Join(gotAccounts, " "), strings.Join(gotTokens, " ")}); diff != "" {
 		o.t.Errorf("accounts, and tokens that work (-want +got):\n%s", diff)
 	}
 }
@@ -185,7 +186,7 @@ func TestARestoreThatLeavesNoAdminSaysHowToGetOne(t *testing.T) {
 	t.Parallel()
 	o, backup := backedUpOffice(t)
 	o.add("heir", account.Admin)
-	o.as(func(a *jobs.Accounts) error { return a.Remove(t.Context(), jobs.Host, "ada") })
+	o.as(func(a *accounts.Service) error { return a.Remove(t.Context(), accounts.Host, "ada") })
 	wantSaid(t, o.command("restore", backup).succeeds(t), "Removed ada", "No account is an admin. Add one with slipway user add")
 }
 

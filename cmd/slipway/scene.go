@@ -13,7 +13,8 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/vpc"
-	"slipway/jobs"
+	"slipway/jobs/accounts"
+	"slipway/jobs/clusters"
 )
 
 // scene does in the demo what its users would have done before the visitor came, through the same jobs.
@@ -29,7 +30,7 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 	defer cancel()
 	s := scene{services, map[account.Role]account.User{}, tick}
 	for _, role := range account.Roles {
-		user, err := s.Accounts.Add(ctx, jobs.Host, string(role), []account.Grant{{Role: role}}, auth.NewToken())
+		user, err := s.Accounts.Add(ctx, accounts.Host, string(role), []account.Grant{{Role: role}}, auth.NewToken())
 		if err != nil {
 			return "", err
 		}
@@ -37,7 +38,7 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 	}
 	for _, server := range simulated.Imports {
 		labels := map[string]string{"env": "management", "region": strings.TrimPrefix(server.Name, "mgmt-")}
-		if _, err := s.Clusters.Import(ctx, s.users[account.Admin], jobs.Import{Name: server.Name, Labels: labels, Kubeconfig: server.Kubeconfig()}); err != nil {
+		if _, err := s.Clusters.Import(ctx, s.users[account.Admin], clusters.Import{Name: server.Name, Labels: labels, Kubeconfig: server.Kubeconfig()}); err != nil {
 			return "", err
 		}
 	}
@@ -53,7 +54,7 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 func (s scene) importExternal(ctx context.Context, simulated sandbox.Fleet) error {
 	for _, e := range simulated.External {
 		scope := demoScope(e.AccountID, e.Region)
-		in := jobs.Import{
+		in := clusters.Import{
 			Name: e.Name, Labels: e.Labels, Access: fleet.Access{Scope: scope, SecretName: e.SecretName}, Settings: fleet.Settings{AllowInstallations: e.AllowInstallations},
 		}
 		if e.VPC != nil {

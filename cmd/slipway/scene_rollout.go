@@ -13,7 +13,6 @@ import (
 
 // startRollout takes a few clusters off the versions whose support is ending, and leaves the healthy ones to the visitor.
 func (s scene) startRollout(ctx context.Context, _ sandbox.Fleet) error {
-	s.Rollouts.ProbeEvery = 2 * s.tick
 	err := s.await(ctx, func() (bool, error) {
 		unchecked, err := s.DB.Clusters(ctx, fleet.Query{State: string(fleet.Importing), Limit: 1})
 		return unchecked.Total == 0, err

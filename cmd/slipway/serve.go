@@ -16,17 +16,18 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"slipway/cmd/slipway/wiring"
 	"slipway/handlers"
 	"slipway/internal/auth"
 	"slipway/internal/aws"
-	"slipway/internal/capi"
-	"slipway/internal/eks"
-	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/machineimage"
 	"slipway/internal/notify"
 	"slipway/jobs"
+	"slipway/jobs/clusters"
+	"slipway/jobs/upgrades"
+	"slipway/jobs/vpcs"
 	"slipway/web"
 	"slipway/web/metrics"
 )
@@ -44,6 +45,7 @@ type server struct {
 	unreachableAfter time.Duration
 	stallAfter       time.Duration
 	eksPoll          time.Duration // zero means the default
+	soakProbe        time.Duration // zero means the default
 	lifecycle        fleet.Lifecycle
 	rules            fleet.Rules
 	imageFields      machineimage.Kinds
@@ -106,8 +108,8 @@ func serveCommand(getenv func(string) string) *cobra.Command {
 	cmd.Flags().StringVar(&configFile, "config", "", "a YAML `file` with AWS accounts and other settings")
 	cmd.Flags().StringVar(&s.keyFile, "key-file", "", "the key that seals stored credentials (default slipway.key in the data directory)")
 	cmd.Flags().DurationVar(&s.checkInterval, "check-interval", time.Minute, "the time between two checks of a cluster")
-	cmd.Flags().DurationVar(&s.unreachableAfter, "unreachable-after", jobs.DefaultUnreachableAfter, "how long a cluster's checks must fail before it is unreachable")
-	cmd.Flags().DurationVar(&s.stallAfter, "stall-after", jobs.DefaultStallAfter, "how long a step may make no progress before its upgrade needs attention")
+	cmd.Flags().DurationVar(&s.unreachableAfter, "unreachable-after", clusters.DefaultUnreachableAfter, "how long a cluster's checks must fail before it is unreachable")
+	cmd.Flags().DurationVar(&s.stallAfter, "stall-after", upgrades.DefaultStallAfter, "how long a step may make no progress before its upgrade needs attention")
 	return cmd
 }
 
@@ -163,14 +165,10 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 	}
 	site := web.New(services, s.simulated)
 	site.Front = web.Front{URL: s.externalURL, Proxies: s.proxies}
-	site.Metrics = metrics.Handler(env, services.Clusters, services.Upgrades)
+	site.Metrics = metrics.Handler(env, s.checkInterval, services.Loads)
 
 	parts, running := errgroup.WithContext(kube.WithLog(ctx, env.Log))
-	for _, job := range []func(context.Context) error{
-		services.Clusters.Run, services.VPCs.Run, services.Upgrades.Run, services.Rollouts.Run, services.Notifier.Run, env.PruneDaily,
-	} {
-		parts.Go(func() error { return job(running) })
-	}
+	parts.Go(func() error { return wiring.Run(running, services) })
 	parts.Go(func() error {
 		if err := prepare(running, services, address); err != nil {
 			return err
@@ -188,28 +186,19 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 	return nil
 }
 
-// wire plugs the adapters into the jobs.
+// wire builds the services from the flags and the config file.
 func (s *server) wire(env jobs.Env, key *auth.Key, address string) handlers.Services {
 	settings := s.config.AWS.orDefault()
-	vpcs := jobs.NewVPCs(env, jobs.VPCOptions{Network: s.cloud, Owner: settings.Owner, Interval: settings.Interval})
+	services := wiring.Wire(env, wiring.Options{
+		Clusters: clusters.Options{Key: key, Utilities: s.config.Utilities, Interval: s.checkInterval, UnreachableAfter: s.unreachableAfter, Proxies: s.eksProxies},
+		Upgrades: upgrades.Options{StallAfter: s.stallAfter, ProbeEvery: s.soakProbe},
+		VPCs:     vpcs.Options{Owner: settings.Owner, Interval: settings.Interval},
+		Cloud:    s.cloud, EKSPoll: s.eksPoll, Pod: s.pod, ImageFields: s.imageFields, URL: cmp.Or(s.externalURL, address), Endpoints: s.endpoints,
+	})
 	if s.config.AWS != nil {
-		vpcs.Use()
+		services.VPCs.EnableInventory()
 	}
-	onEKS := eks.NewDriver(s.cloud, cmp.Or(s.eksPoll, eks.DefaultPoll))
-	clusters := jobs.NewClusters(env, jobs.ClusterOptions{
-		Key: key, Inspector: kube.Inspector{Pod: s.pod}, Discoverer: eksa.NewDiscoverer(s.imageFields), Vault: s.cloud, EKS: onEKS, VPCs: vpcs,
-		Utilities: s.config.Utilities, Interval: s.checkInterval, UnreachableAfter: s.unreachableAfter, Proxies: s.eksProxies,
-	})
-	anywhere := eksa.NewDriver()
-	anywhere.ImageFields, anywhere.Lifecycle = s.imageFields, s.lifecycle
-	upgrades := jobs.NewUpgrades(env, clusters, map[fleet.Kind]jobs.Driver{
-		fleet.CAPI: capi.Driver{Guard: eksa.Guard, ImageFields: s.imageFields, Lifecycle: s.lifecycle}, fleet.EKSAnywhere: anywhere, fleet.AmazonEKS: onEKS,
-	})
-	upgrades.StallAfter = s.stallAfter
-	return handlers.Services{
-		Env: env, Accounts: jobs.NewAccounts(env), Clusters: clusters, VPCs: vpcs, Upgrades: upgrades, Rollouts: jobs.NewRollouts(env, upgrades),
-		Notifier: jobs.NewNotifier(env, notify.New(cmp.Or(s.externalURL, address), s.endpoints)),
-	}
+	return services
 }
 
 // browserAddress returns a link that opens on this machine. An address that stands for every interface would not.

@@ -8,7 +8,7 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/vpc"
-	"slipway/jobs"
+	"slipway/jobs/clusters"
 )
 
 // ClaimOptions say which VPC to claim, and how.
@@ -57,7 +57,7 @@ func (a *api) previewClaim(ctx context.Context, in *struct {
 	if err != nil {
 		return ClaimPreview{}, err
 	}
-	warnings, err := jobs.ClaimWarnings(ctx, a.Read(ctx), c, request.VPCID)
+	warnings, err := clusters.ClaimWarnings(ctx, a.Read(ctx), c, request.VPCID)
 	return ClaimPreview{Warnings: orEmpty(warnings)}, err
 }
 
@@ -83,7 +83,7 @@ func (a *api) claimVPC(ctx context.Context, in *struct {
 // withClaimWarnings answers a request that may have made a claim, since a program may have skipped the preview.
 func (a *api) withClaimWarnings(ctx context.Context, c fleet.Cluster) (answer Cluster, err error) {
 	if answer = a.clusterOf(c); c.VPCID != "" {
-		answer.ClaimWarnings, err = jobs.ClaimWarnings(ctx, a.Read(ctx), c, c.VPCID)
+		answer.ClaimWarnings, err = clusters.ClaimWarnings(ctx, a.Read(ctx), c, c.VPCID)
 	}
 	return answer, err
 }

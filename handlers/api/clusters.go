@@ -10,7 +10,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/input"
 	"slipway/internal/vpc"
-	"slipway/jobs"
+	"slipway/jobs/clusters"
 )
 
 // SettingsChange changes the settings that it names, and leaves the rest.
@@ -73,7 +73,7 @@ func (a *api) configureCluster(ctx context.Context, in *struct {
 	if err != nil {
 		return Cluster{}, err
 	}
-	c, err := a.Clusters.Configure(ctx, caller(ctx), in.ID, func(s *jobs.Configuration) error {
+	c, err := a.Clusters.Configure(ctx, caller(ctx), in.ID, func(s *clusters.Configuration) error {
 		if change.VersionTool != nil {
 			s.VersionTool = tool
 		}

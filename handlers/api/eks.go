@@ -11,7 +11,7 @@ import (
 	"slipway/internal/account"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/jobs"
+	"slipway/jobs/clusters"
 )
 
 // EKSSummary is what a listing of a region says of a cluster.
@@ -111,7 +111,7 @@ func (a *api) listEKSClusters(ctx context.Context, in *struct {
 	State string `query:"state" doc:"imported or not-imported."`
 },
 ) (List[EKSListing], error) {
-	a.VPCs.Use()
+	a.VPCs.EnableInventory()
 	q := in.narrow(in.query())
 	q.State = in.State
 	page, err := a.Read(ctx).EKSClusters(ctx, q)
@@ -135,7 +135,7 @@ func (a *api) importEKSClusters(ctx context.Context, in *struct{ Body EKSImportR
 		}
 	}
 	outcomes, err := a.ImportEKS(ctx, picked, tool)
-	return wholeList(outcomes, func(o jobs.Imported) EKSImport {
+	return wholeList(outcomes, func(o clusters.ImportResult) EKSImport {
 		pick := EKSPick{o.Access.EKSName, Scope(o.Access.Scope)}
 		if o.Failure != nil {
 			return EKSImport{EKSPick: pick, Status: handlers.Status(o.Failure), Problem: fault.MessageOf(o.Failure)}

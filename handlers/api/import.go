@@ -8,7 +8,7 @@ import (
 	"slipway/handlers"
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/jobs"
+	"slipway/jobs/clusters"
 )
 
 // Scope is where in AWS a secret, a VPC or an EKS cluster is.
@@ -50,8 +50,8 @@ type ImportOptions struct {
 	VersionTool        string            `json:"versionTool,omitempty" doc:"On EKS, who manages its version: a tool such as Terraform, or none for Slipway. By default its tags decide."`
 }
 
-func (o ImportOptions) parse(name string) (in jobs.Import, err error) {
-	in = jobs.Import{Name: name, Labels: o.Labels, Settings: fleet.Settings{AllowInstallations: o.AllowInstallations, Utilities: o.Utilities}}
+func (o ImportOptions) parse(name string) (in clusters.Import, err error) {
+	in = clusters.Import{Name: name, Labels: o.Labels, Settings: fleet.Settings{AllowInstallations: o.AllowInstallations, Utilities: o.Utilities}}
 	if in.Settings.VersionTool, err = fleet.ParseVersionTool(o.VersionTool); err != nil {
 		return in, err
 	}

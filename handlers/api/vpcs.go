@@ -21,7 +21,7 @@ func (a *api) listVPCs(ctx context.Context, in *struct {
 	State string `query:"state"`
 },
 ) (List[VPC], error) {
-	a.VPCs.Use()
+	a.VPCs.EnableInventory()
 	q := in.query()
 	q.State, q.Selector = in.State, in.Selector
 	page, err := a.Read(ctx).VPCs(ctx, q)
@@ -34,7 +34,7 @@ func (a *api) refreshVPCs(context.Context, *struct{}) (*struct{}, error) {
 }
 
 func (a *api) getVPC(ctx context.Context, in *byID) (VPC, error) {
-	a.VPCs.Use()
+	a.VPCs.EnableInventory()
 	v, err := a.Read(ctx).VPC(ctx, in.ID)
 	return vpcOf(v), err
 }
@@ -45,7 +45,7 @@ func (a *api) repairVPC(ctx context.Context, in *byID) (VPC, error) {
 }
 
 func (a *api) listRegions(ctx context.Context, _ *struct{}) (List[Region], error) {
-	a.VPCs.Use()
+	a.VPCs.EnableInventory()
 	surveys, err := a.Read(ctx).Surveys(ctx)
 	return wholeList(surveys, regionOf), err
 }

@@ -11,7 +11,6 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/notice"
-	"slipway/jobs"
 )
 
 var (
@@ -48,7 +47,7 @@ func (c *collector) fleet(ctx context.Context, out chan<- prometheus.Metric) err
 		out <- gauge(versionsDesc, clusters, minor)
 	}
 	out <- gauge(checkAgeDesc, oldest)
-	out <- gauge(intervalDesc, c.clusters.Interval.Seconds())
+	out <- gauge(intervalDesc, c.checkInterval.Seconds())
 	return errors.Join(err1, err2)
 }
 
@@ -121,7 +120,7 @@ func (c *collector) outbox(ctx context.Context, out chan<- prometheus.Metric) er
 }
 
 func (c *collector) queues(out chan<- prometheus.Metric) {
-	for name, load := range jobs.Loads(c.clusters, c.upgrades) {
+	for name, load := range c.loads() {
 		out <- gauge(depthDesc, load.Depth, name)
 		out <- prometheus.MustNewConstMetric(retriesDesc, prometheus.CounterValue, float64(load.Retries), name)
 	}

@@ -21,11 +21,11 @@ import (
 const scrapeTimeout = 10 * time.Second
 
 // Handler answers scrapes. If the database cannot be read, it fails rather than show an empty fleet.
-func Handler(env jobs.Env, clusters *jobs.Clusters, upgrades *jobs.Upgrades) http.Handler {
+func Handler(env jobs.Env, checkInterval time.Duration, loads func() map[string]jobs.Load) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), calls.Collector(),
-		&collector{Env: env, clusters: clusters, upgrades: upgrades, phases: newPhases(env.Now())},
+		&collector{Env: env, checkInterval: checkInterval, loads: loads, phases: newPhases(env.Now())},
 	)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		ErrorLog: slog.NewLogLogger(env.Log.Handler(), slog.LevelError),
@@ -36,9 +36,9 @@ func Handler(env jobs.Env, clusters *jobs.Clusters, upgrades *jobs.Upgrades) htt
 
 type collector struct {
 	jobs.Env
-	clusters *jobs.Clusters
-	upgrades *jobs.Upgrades
-	phases   *phases
+	checkInterval time.Duration
+	loads         func() map[string]jobs.Load
+	phases        *phases
 }
 
 // Describe names nothing, which has the registry check the metrics at each scrape instead.

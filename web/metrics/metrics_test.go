@@ -30,8 +30,9 @@ func newWorld(t testing.TB) *world {
 	w := &world{TB: t, DB: testkit.Must(db.Open(t.Context(), filepath.Join(t.TempDir(), "db"))), now: time.Unix(1_800_000_000, 0)}
 	t.Cleanup(func() { testkit.Check(w.Close()) })
 	env := jobs.Env{DB: w.DB, Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return w.now }}
-	clusters := jobs.NewClusters(env, jobs.ClusterOptions{VPCs: jobs.NewVPCs(env, jobs.VPCOptions{}), Interval: time.Minute})
-	w.handler = Handler(env, clusters, jobs.NewUpgrades(env, clusters, nil))
+	w.handler = Handler(env, time.Minute, func() map[string]jobs.Load {
+		return map[string]jobs.Load{"check": {}, "vpc": {}, "upgrade": {}, "rollout": {}}
+	})
 	return w
 }
 

@@ -1,0 +1,83 @@
+// Package wiring plugs the drivers and the other adapters into the services, and runs those. The server and the tests both call it.
+package wiring
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"slipway/handlers"
+	"slipway/internal/aws"
+	"slipway/internal/capi"
+	"slipway/internal/eks"
+	"slipway/internal/eksa"
+	"slipway/internal/fleet"
+	"slipway/internal/kube"
+	"slipway/internal/machineimage"
+	sender "slipway/internal/notify"
+	"slipway/jobs"
+	"slipway/jobs/accounts"
+	"slipway/jobs/clusters"
+	"slipway/jobs/notify"
+	"slipway/jobs/upgrades"
+	"slipway/jobs/vpcs"
+)
+
+// Options are the settings of all services. Wire fills in their dependencies.
+type Options struct {
+	Clusters clusters.Options
+	Upgrades upgrades.Options
+	VPCs     vpcs.Options
+
+	Cloud       *aws.Cloud
+	EKSPoll     time.Duration // zero means eks.DefaultPoll
+	Pod         kube.OwnPod
+	ImageFields machineimage.Kinds
+	URL         string // where people open Slipway, for the links in notices
+	Endpoints   []sender.Endpoint
+
+	// Wrap, if set, may wrap or replace the drivers and the other adapters before the services get them.
+	Wrap func(*Options)
+}
+
+// Wire builds the services. They do nothing in the background until [Run].
+func Wire(env jobs.Env, o Options) handlers.Services {
+	onEKS := eks.NewDriver(o.Cloud, cmp.Or(o.EKSPoll, eks.DefaultPoll))
+	anywhere := eksa.NewDriver()
+	anywhere.ImageFields, anywhere.Lifecycle = o.ImageFields, env.Lifecycle
+	o.Upgrades.Drivers = map[fleet.Kind]upgrades.Driver{
+		fleet.CAPI:        capi.Driver{ImageFields: o.ImageFields, Lifecycle: env.Lifecycle},
+		fleet.EKSAnywhere: anywhere,
+		fleet.AmazonEKS:   onEKS,
+	}
+	o.Clusters.Inspector, o.Clusters.Discoverer = kube.Inspector{Pod: o.Pod}, eksa.NewDiscoverer(o.ImageFields)
+	o.Clusters.Vault, o.Clusters.EKS, o.VPCs.Network = o.Cloud, onEKS, o.Cloud
+	if o.Wrap != nil {
+		o.Wrap(&o)
+	}
+
+	s := handlers.Services{Env: env, Accounts: accounts.New(env), VPCs: vpcs.New(env, o.VPCs), Notifier: notify.New(env, sender.New(o.URL, o.Endpoints))}
+	o.Clusters.VPCs, o.Clusters.Requests = s.VPCs, upgrades.Constraints{Env: env}
+	s.Clusters = clusters.New(env, o.Clusters)
+	o.Upgrades.Clusters = s.Clusters
+	s.Upgrades, s.Rollouts = upgrades.New(env, o.Upgrades)
+	return s
+}
+
+// Jobs returns the background work of the services, by name.
+func Jobs(s handlers.Services) map[string]func(context.Context) error {
+	return map[string]func(context.Context) error{
+		"check": s.Clusters.Run, "vpc": s.VPCs.Run, "upgrade": s.Upgrades.Run, "rollout": s.Rollouts.Run, "notify": s.Notifier.Run, "prune": s.PruneDaily,
+	}
+}
+
+// Run runs every job until ctx ends or one of them fails, and returns once all have stopped.
+func Run(ctx context.Context, s handlers.Services) error {
+	running, ctx := errgroup.WithContext(kube.WithLog(ctx, s.Log))
+	for _, job := range Jobs(s) {
+		running.Go(func() error { return job(ctx) })
+	}
+	return running.Wait()
+}

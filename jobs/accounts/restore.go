@@ -1,0 +1,120 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/fleet"
+)
+
+// CarryOver keeps a backup from bringing back access that has ended since it was taken. It gives nobody an account or a token.
+type CarryOver struct {
+	Replaced   *db.DB // the database that the backup replaces; nil if that is gone
+	KeepTokens bool   // even those that may have been revoked
+	Now        time.Time
+
+	// Apply sets these.
+	Complete bool     // the replaced database went on from the backup, and so knows all that has ended
+	Changes  []string // each is also in the audit trail
+
+	sharedUntil time.Time // what the replaced database lacks from before then, it has removed
+}
+
+// Apply changes the accounts of the backup that tx belongs to. It must come before any other row of the audit trail.
+func (c *CarryOver) Apply(ctx context.Context, tx db.Tx) error {
+	accounts, err := tx.Accounts(ctx)
+	if err != nil {
+		return err
+	}
+	var others []db.Account
+	if c.Replaced != nil {
+		if c.sharedUntil, c.Complete, err = tx.SharedHistory(ctx, c.Replaced.Reader); err != nil {
+			return err
+		}
+		if others, err = c.Replaced.Accounts(ctx); err != nil {
+			return err
+		}
+	}
+	for _, account := range accounts {
+		switch i := slices.IndexFunc(others, func(other db.Account) bool { return other.ID == account.ID }); {
+		case i >= 0:
+			err = cmp.Or(c.roles(ctx, tx, account.User, others[i].User), c.password(ctx, tx, account, others[i]), c.tokens(ctx, tx, account.User))
+		case c.knew(account.CreatedAt):
+			err = cmp.Or(tx.DeleteUser(ctx, account.ID), c.record(ctx, tx, "user.remove", "Removed "+account.Name))
+		default:
+			err = c.tokens(ctx, tx, account.User)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// knew reports whether the replaced database once had what the backup says was created at that time.
+func (c *CarryOver) knew(created time.Time) bool {
+	return c.Complete || !c.sharedUntil.IsZero() && !created.After(c.sharedUntil)
+}
+
+func (c *CarryOver) roles(ctx context.Context, tx db.Tx, before, other account.User) error {
+	user := before.Narrowed(other, c.Complete)
+	if err := tx.SaveUser(ctx, user); err != nil || user.Access() == before.Access() {
+		return err
+	}
+	return c.record(ctx, tx, "user.grant", describeGrants(before, user))
+}
+
+// password keeps the newer one, since the older may have been changed because it leaked.
+func (c *CarryOver) password(ctx context.Context, tx db.Tx, account, other db.Account) error {
+	if account.PasswordHash == other.PasswordHash || !c.Complete && !other.PasswordChangedAt.After(account.PasswordChangedAt) {
+		return nil
+	}
+	return cmp.Or(tx.SetPasswordHash(ctx, account.ID, other.PasswordHash, other.PasswordChangedAt),
+		c.record(ctx, tx, "user.password", "Kept the newer password of "+account.Name))
+}
+
+func (c *CarryOver) tokens(ctx context.Context, tx db.Tx, owner account.User) error {
+	tokens, err := tx.HashedTokens(ctx, owner.ID)
+	if err != nil {
+		return err
+	}
+	var revoked []string
+	for _, token := range tokens {
+		if keep, err := c.keeps(ctx, token); err != nil {
+			return err
+		} else if keep {
+			continue
+		}
+		if err := tx.DeleteTicket(ctx, token.ID); err != nil {
+			return err
+		}
+		revoked = append(revoked, token.Label)
+	}
+	if len(revoked) == 0 {
+		return nil
+	}
+	return c.record(ctx, tx, "user.revoke", fmt.Sprintf("Revoked %s of %s: %s", display.Count(len(revoked), "API token"), owner.Name, display.ListNames(revoked)))
+}
+
+func (c *CarryOver) keeps(ctx context.Context, token db.HashedToken) (bool, error) {
+	if c.knew(token.CreatedAt) {
+		if _, err := c.Replaced.TicketWith(ctx, account.APIToken, token.Hash); fault.CodeOf(err) == fault.NotFound {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return c.Complete || c.KeepTokens, nil
+}
+
+func (c *CarryOver) record(ctx context.Context, tx db.Tx, action, message string) error {
+	c.Changes = append(c.Changes, message)
+	return tx.Record(ctx, fleet.Event{At: c.Now, Actor: fleet.System, Action: action, Message: "At a restore: " + message})
+}

@@ -1,0 +1,143 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/auth"
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/fleet"
+	"slipway/internal/input"
+)
+
+// SSO is the identity provider, and what its people may do.
+type SSO struct {
+	*auth.Provider
+	Name  string // as people know it
+	Roles []account.RoleMapping
+	// TokensStopAfter is how long after a sign-in the account's API tokens work. Zero means the default.
+	TokensStopAfter time.Duration
+}
+
+var errNoSSO = fault.Errorf(fault.NotFound, "single sign-on is not set up here")
+
+// BeginSSO returns the secret that a browser must keep, and where to send it.
+func (a *Service) BeginSSO(ctx context.Context) (attempt, location string, err error) {
+	if a.SSO == nil {
+		return "", "", errNoSSO
+	}
+	attempt = auth.NewToken()
+	location, err = a.SSO.Begin(ctx, attempt)
+	return attempt, location, err
+}
+
+// FinishSSO returns the account of whoever the provider sent back, with the roles of their present claims. The first sign-in creates it.
+func (a *Service) FinishSSO(ctx context.Context, attempt string, answer url.Values, address string) (user account.User, err error) {
+	if a.SSO == nil {
+		return user, errNoSSO
+	}
+	under := limitKeys{a.failedSSO: network(address, hostBits)} // each one may be a call to the provider
+	if err := under.check(a.Now()); err != nil {
+		return user, err
+	}
+	who, err := a.SSO.Finish(ctx, attempt, answer)
+	if err == nil {
+		err = a.DB.Update(ctx, func(tx db.Tx) (err error) { user, err = a.provision(ctx, tx, who); return err })
+	} else if fault.CodeOf(err) != fault.Forbidden { // which is said only to someone whom the provider vouches for
+		under.fail(a.Now())
+	}
+	if err == nil && user.Role == "" {
+		err = a.SSO.errNoRole(who)
+	}
+	if err != nil {
+		a.Log.WarnContext(ctx, "failed single sign-on", "address", address, "error", err)
+		return account.User{}, err
+	}
+	return user, nil
+}
+
+// errNoRole tells what the provider said, as far as the config goes by it, so that an admin can see what to map.
+func (s *SSO) errNoRole(who auth.Identity) error {
+	maps := func(by func(account.RoleMapping) string) bool {
+		return slices.ContainsFunc(s.Roles, func(m account.RoleMapping) bool { return by(m) != "" })
+	}
+	lack, said := "has no role here", []string{}
+	if maps(func(m account.RoleMapping) string { return m.Group }) {
+		lack = "is in no group that has a role here"
+		said = append(said, cmp.Or(display.Sanitize(display.ListNames(who.Groups)), fmt.Sprintf("no groups in the claim %q", s.GroupsClaim)))
+	}
+	if maps(func(m account.RoleMapping) string { return m.Email }) {
+		said = append(said, cmp.Or(display.Sanitize(who.Email), "no email that it vouches for"))
+	}
+	if maps(func(m account.RoleMapping) string { return m.Domain }) {
+		said = append(said, cmp.Or(display.Sanitize(who.Domain), "no Google Workspace domain"))
+	}
+	return fault.Errorf(fault.Forbidden, "%s %s: ask an admin for one. The identity provider named %s", display.Sanitize(who.Name), lack, cmp.Or(strings.Join(said, "; "), "nothing"))
+}
+
+// TokensStopAt returns when the user's API tokens stop unless they sign in again, or zero for a local account.
+func (a *Service) TokensStopAt(user account.User) time.Time {
+	if a.SSO == nil {
+		return user.TokensStopAt(0)
+	}
+	return user.TokensStopAt(a.SSO.TokensStopAfter)
+}
+
+func (a *Service) provision(ctx context.Context, tx db.Tx, who auth.Identity) (account.User, error) {
+	user, err := tx.User(ctx, who.ID)
+	if err == nil {
+		user.Claims, user.SignedInAt = who.Claims, a.Now()
+		return a.regrant(ctx, tx, user)
+	} else if fault.CodeOf(err) != fault.NotFound {
+		return user, err
+	}
+
+	user = account.User{ID: who.ID, Issuer: a.SSO.Issuer, Claims: who.Claims, SignedInAt: a.Now()}.Mapped(a.SSO.Roles)
+	if user.Role == "" {
+		return user, nil
+	}
+	if user.Name, err = input.ExternalName(who.Name); err != nil {
+		return user, fault.Errorf(fault.Forbidden, "the identity provider gave no name that can be used (%s): have an admin check oidc.nameClaim", err)
+	}
+	// Accounts are never joined by name: whoever could choose their name at the provider would take another's.
+	if err := tx.AddUser(ctx, user, "", a.Now()); fault.CodeOf(err) == fault.Conflict {
+		return user, fault.Errorf(fault.Conflict, "another account already has the name %s: ask an admin to remove that one", user.Name)
+	} else if err != nil {
+		return user, err
+	}
+	return user, a.record(ctx, tx, fleet.System, "user.add", fmt.Sprintf("Added %s as %s, by single sign-on", user.Name, user.Access()))
+}
+
+// ApplyRoles gives everyone who has used single sign-on the roles that the config now maps their claims to.
+// Their tokens would otherwise keep the old ones until they next sign in.
+func (a *Service) ApplyRoles(ctx context.Context) error {
+	return a.DB.Update(ctx, func(tx db.Tx) error {
+		users, err := tx.ExternalUsers(ctx)
+		for i := 0; err == nil && i < len(users); i++ {
+			_, err = a.regrant(ctx, tx, users[i])
+		}
+		return err
+	})
+}
+
+func (a *Service) regrant(ctx context.Context, tx db.Tx, before account.User) (account.User, error) {
+	user := before.With(nil)
+	if a.SSO != nil && a.SSO.Issuer == user.Issuer {
+		user = user.Mapped(a.SSO.Roles)
+	}
+	if before.Role == account.Admin { // they may be the last, and the link in an old log would then work again
+		a.renewSetupToken()
+	}
+	if err := tx.SaveUser(ctx, user); err != nil || user.Access() == before.Access() {
+		return user, err
+	}
+	return user, a.record(ctx, tx, fleet.System, "user.grant", describeGrants(before, user))
+}

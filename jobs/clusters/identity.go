@@ -1,0 +1,216 @@
+package clusters
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/fleet"
+)
+
+// clusterTx is a transaction that keeps one entry for each cluster, as Cluster objects come, move and go.
+type clusterTx struct {
+	*Service
+	db.Tx
+	due []string // the IDs to check after the commit
+}
+
+func (s *Service) update(ctx context.Context, change func(*clusterTx) error) error {
+	tx := &clusterTx{Service: s}
+	if err := s.DB.Update(ctx, func(inner db.Tx) error { tx.Tx = inner; return change(tx) }); err != nil {
+		return err
+	}
+	for _, id := range tx.due {
+		s.queue.Add(id)
+	}
+	return nil
+}
+
+func (tx *clusterTx) enqueue(id string) { tx.due = append(tx.due, id) }
+
+// Adopt has a cluster follow the copy with this UID, on an admin's word that it is the right one.
+func (s *Service) Adopt(ctx context.Context, by account.User, id, uid string) (fleet.Cluster, error) {
+	uid = strings.TrimSpace(uid)
+	err := s.update(ctx, func(tx *clusterTx) error {
+		c, err := tx.Cluster(ctx, id)
+		if err != nil || c.Discovered() && c.Source.UID == uid {
+			return err
+		}
+		i := slices.IndexFunc(c.Discovery.Copies, func(o fleet.Copy) bool { return o.Source.UID == uid })
+		if i < 0 {
+			return fault.Errorf(fault.Invalid, "no Cluster object with the UID %q leads to %s", display.Sanitize(uid), c.Name)
+		}
+		if c.UpgradeID != "" && c.UpgradedByClusterAPI() {
+			return fault.Errorf(fault.Conflict, "%s has an active upgrade: let it end, or cancel it first", c.Name)
+		}
+		adopted := c.Adopt(c.Discovery.Copies[i], by.Name, s.Now())
+		if working, is := c.Successor(); is {
+			return fault.Errorf(fault.Conflict, "that copy is paused or out of sight, so %s would only go back to %s", c.Name, working)
+		}
+		tx.enqueue(id)
+		return tx.store(ctx, &c, adopted)
+	})
+	if err != nil {
+		return fleet.Cluster{}, err
+	}
+	return s.DB.Cluster(ctx, id)
+}
+
+// add gives a Cluster object an entry of its own. Its first answer shows whether that is a cluster that Slipway has already.
+func (tx *clusterTx) add(ctx context.Context, object fleet.Copy) error {
+	source := object.Source
+	c := fleet.Cluster{ID: fleet.NewID(), ManagementID: object.ManagementID, CreatedAt: tx.Now()}
+	c.SetSource(source)
+
+	full := object.ManagementName + "/" + source.Namespace + "/" + source.Name
+	for _, c.Name = range []string{source.Name, object.ManagementName + "/" + source.Name, full, full + "/" + c.ID} {
+		if taken, err := tx.NameTaken(ctx, c.Name); err != nil {
+			return err
+		} else if !taken {
+			break
+		}
+	}
+	tx.enqueue(c.ID)
+	return tx.AddCluster(ctx, c, c.Event(c.CreatedAt, fleet.System, "cluster.discover", "Discovered "+object.String()))
+}
+
+// store saves a cluster, after moving it to the Cluster object that it should follow. It deletes a missing cluster that has no claim and no history.
+func (tx *clusterTx) store(ctx context.Context, c *fleet.Cluster, why ...fleet.Event) error {
+	if next, due := c.Successor(); due {
+		planned := c.UpgradedByClusterAPI()
+		why = append(why, c.Adopt(next, fleet.System, tx.Now()))
+		if err := tx.failUpgrade(ctx, *c, planned, c.WhyPlanIsVoid()); err != nil {
+			return err
+		}
+		tx.enqueue(c.ID)
+	}
+	if gone, err := tx.canForget(ctx, *c); err != nil {
+		return err
+	} else if gone {
+		return tx.forget(ctx, *c, c.Event(tx.Now(), fleet.System, "cluster.gone", c.Problem))
+	}
+	if err := tx.SaveCluster(ctx, *c, why...); err != nil {
+		return err
+	}
+	return tx.UpdateWarnings(ctx, tx.Tx, c.ID)
+}
+
+// canForget reports whether a cluster is missing, has no claim and no history, and is not about to be found again.
+func (tx *clusterTx) canForget(ctx context.Context, c fleet.Cluster) (bool, error) {
+	if !c.Missing() || c.VPCID != "" {
+		return false, nil
+	}
+	history, err := tx.HasHistory(ctx, c.ID)
+	if err != nil || history || c.Report.Identity == "" {
+		return !history, err
+	}
+	namesake, err := tx.HasUnidentified(ctx, c.Source.Name)
+	return !namesake, err
+}
+
+// forget deletes an entry. Its copies still exist, so each gets an entry of its own.
+func (tx *clusterTx) forget(ctx context.Context, c fleet.Cluster, why fleet.Event) error {
+	err := tx.DeleteCluster(ctx, c.ID, why)
+	for i := 0; err == nil && i < len(c.Discovery.Copies); i++ {
+		err = tx.add(ctx, c.Discovery.Copies[i])
+	}
+	return err
+}
+
+// orphan takes its Cluster object from a cluster, which then follows a copy, falls back on its import, or is missing.
+func (tx *clusterTx) orphan(ctx context.Context, c *fleet.Cluster, why string) error {
+	planned, action := c.UpgradedByClusterAPI(), "cluster.detach"
+	c.Orphan(why, tx.Now())
+	remedy := ": once Slipway has found the cluster again, request the upgrade again, which does what is left"
+	if next, moved := c.Successor(); moved {
+		remedy = fmt.Sprintf(", and %s has taken its place: request the upgrade again, which does what is left", next)
+	} else if c.Missing() {
+		action, c.Outage = "cluster.missing", fleet.Outage{Announced: true}
+	}
+	if err := tx.failUpgrade(ctx, *c, planned, why+remedy); err != nil {
+		return err
+	}
+	return tx.store(ctx, c, c.Event(tx.Now(), fleet.System, action, why))
+}
+
+// failUpgrade ends an upgrade that was planned on objects which the cluster no longer follows. An approval covers those very objects.
+func (tx *clusterTx) failUpgrade(ctx context.Context, c fleet.Cluster, planned bool, why string) error {
+	if c.UpgradeID == "" || !planned {
+		return nil
+	}
+	_, err := tx.ChangeUpgrade(ctx, c.UpgradeID, func(u *fleet.Upgrade) error { u.Fail(why, tx.Now()); return nil })
+	return err
+}
+
+// split detaches a cluster from a Cluster object that now leads to another cluster, and gives that object a new entry.
+func (tx *clusterTx) split(ctx context.Context, c *fleet.Cluster) error {
+	object := fleet.Copy{ManagementID: c.ManagementID, ManagementName: c.ManagementName, Source: c.Source}
+	if err := tx.orphan(ctx, c, object.String()+" now leads to a different cluster"); err != nil {
+		return err
+	}
+	if c.Imported() {
+		tx.enqueue(c.ID)
+	}
+	return tx.add(ctx, object)
+}
+
+// originalOf returns the entry that c is a duplicate of, or the zero Cluster. A newcomer comes after all others, however old it is.
+func (tx *clusterTx) originalOf(ctx context.Context, c fleet.Cluster, newcomer bool) (first fleet.Cluster, err error) {
+	twins, err := tx.Twins(ctx, c)
+	for _, twin := range twins {
+		if (newcomer || twin.Precedes(c)) && (first.ID == "" || twin.Precedes(first)) {
+			first = twin
+		}
+	}
+	return first, err
+}
+
+// merge stores the one entry that takes the place of two.
+func (tx *clusterTx) merge(ctx context.Context, merged, first, duplicate fleet.Cluster) error {
+	gone := duplicate
+	if merged.ID != first.ID {
+		gone = first
+		if err := tx.handOver(ctx, first.ID, &merged); err != nil {
+			return err
+		}
+	}
+	message := fmt.Sprintf("Merged the entry %s (%s), which is the same cluster", gone.Name, gone.ID)
+	if err := tx.MergeCluster(ctx, gone.ID, merged, merged.Event(tx.Now(), fleet.System, "cluster.merge", message)); err != nil {
+		return err
+	}
+	tx.enqueue(gone.ID) // which stops its watch
+	tx.enqueue(merged.ID)
+	return tx.store(ctx, &merged)
+}
+
+// handOver moves an import's sealed credential, and the clusters that it manages, to the entry that it is merged into.
+func (tx *clusterTx) handOver(ctx context.Context, id string, heir *fleet.Cluster) error {
+	described, err := tx.DescribedIn(ctx, id)
+	if err != nil {
+		return err
+	}
+	for _, c := range described {
+		if c.ReplaceManagement(id, *heir); c.ID != id {
+			err = cmp.Or(err, tx.SaveCluster(ctx, c))
+		}
+	}
+	heir.ReplaceManagement(id, *heir)
+
+	credential, failure := tx.Credential(ctx, id)
+	if err != nil || fault.CodeOf(failure) == fault.NotFound {
+		return err
+	} else if failure != nil {
+		return failure
+	}
+	kubeconfig, err := tx.options.Key.Open(credential.Sealed, id)
+	if err != nil {
+		return fmt.Errorf("unseal the kubeconfig of cluster %s: %w", id, err)
+	}
+	return tx.SetCredential(ctx, fleet.Credential{ClusterID: heir.ID, Sealed: tx.options.Key.Seal(kubeconfig, heir.ID)})
+}

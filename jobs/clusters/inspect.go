@@ -1,0 +1,160 @@
+package clusters
+
+import (
+	"context"
+
+	"slipway/internal/fault"
+	"slipway/internal/fleet"
+)
+
+// inspection is what one probe of a cluster has read.
+type inspection struct {
+	kubeconfig fleet.Kubeconfig // that it was made with
+	report     fleet.Report
+	nodes      []fleet.Node
+	watchable  []string         // the resources that discovery can watch in a management cluster
+	eks        fleet.EKSCluster // zero unless EKS was asked
+	issued     fleet.Kubeconfig // one to store in place of the old; nil if that stays
+	confirmed  string           // the code of the destination that got an EKS token, if any did
+	viaSource  fleet.Report     // what answered to the kubeconfig Secret of its Source; zero if nothing did
+}
+
+// otherClusterError is an answer from a cluster other than the one that was meant. It is no passing fault, so it gets no grace period.
+type otherClusterError struct{ error }
+
+func (e otherClusterError) Unwrap() error { return e.error }
+
+// inspect reads a stored cluster with its imported credentials, its kubeconfig Secret, or both.
+func (s *Service) inspect(ctx context.Context, c fleet.Cluster) (inspection, error) {
+	utilities := c.UtilitiesToCheck(s.options.Utilities)
+	switch {
+	case c.Missing():
+		s.workloads.forget(c.ID)
+		return inspection{}, errMissing(c)
+	case !c.Imported():
+		return s.inspectDiscovered(ctx, c, utilities)
+	case !c.Discovered():
+		return s.inspectImported(ctx, c, utilities)
+	}
+	seen, failure := s.inspectImported(ctx, c, utilities)
+	discovered, err := s.inspectDiscovered(ctx, c, utilities)
+	if failure != nil && err == nil && c.Report.ClusterAPI == "" && !c.OnEKS() { // those two cannot do without their import
+		discovered.report.ImportProblem = fault.MessageOf(failure)
+		return discovered, nil
+	}
+	seen.viaSource = discovered.viaSource
+	return seen, failure
+}
+
+func (s *Service) inspectDiscovered(ctx context.Context, c fleet.Cluster, utilities []string) (inspection, error) {
+	kubeconfig, fresh, err := s.discoveredKubeconfig(ctx, c)
+	if err != nil {
+		return inspection{}, err
+	}
+	seen, err := s.readCluster(ctx, kubeconfig, utilities)
+	if seen.viaSource = seen.report; seen.leadsElsewhere(c) {
+		err = otherClusterError{fault.Errorf(fault.Refused, "%s now leads to a different cluster", c.Source.Object())}
+	}
+	if !fresh { // only the Secret as it is now can part a cluster from its object
+		seen.viaSource = fleet.Report{}
+		if fleet.CauseOf(err) == fleet.CauseCredential { // many Secrets hold a token of minutes, which only the management cluster renews
+			err = secretError{fault.Errorf(fault.Unavailable, "its credentials have expired, and its management cluster cannot be read for new ones")}
+		}
+	}
+	return seen, err
+}
+
+// leadsElsewhere reports whether a cluster's Source has turned out to lead to another cluster.
+func (seen inspection) leadsElsewhere(c fleet.Cluster) bool {
+	was, is := c.Report.Identity, seen.viaSource.Identity
+	return was != "" && is != "" && was != is
+}
+
+func (s *Service) inspectImported(ctx context.Context, c fleet.Cluster, utilities []string) (inspection, error) {
+	if err := s.rereadSecret(ctx, c.Access); err != nil {
+		return inspection{}, err
+	}
+	kubeconfig, err := s.kubeconfig(ctx, c)
+	if err != nil {
+		return inspection{}, err
+	}
+	seen, err := s.readWithEKS(ctx, c, kubeconfig, utilities)
+	if err == nil && seen.report.Identity != c.Report.Identity {
+		err = otherClusterError{fault.Errorf(fault.Refused,
+			"%s now answers as a different cluster: replace the credentials, or remove this cluster and import it again", seen.report.Endpoint)}
+	}
+	return seen, err
+}
+
+// HealthIssues reads what is wrong with a cluster right now, and stores nothing.
+func (s *Service) HealthIssues(ctx context.Context, id string) ([]fleet.HealthIssue, error) {
+	c, err := s.DB.Cluster(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	hadCNI, err := s.DB.HadCNI(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	seen, err := s.inspect(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
+	defer cancel()
+	return fleet.SoakIssues(seen.report, seen.nodes, s.options.Inspector.CNI(ctx, seen.kubeconfig, seen.nodes, hadCNI)), nil
+}
+
+// CheckReachable says why an upgrade of the cluster could not be seen through, or returns nil. If its latest probe failed, it is probed again.
+func (s *Service) CheckReachable(ctx context.Context, c fleet.Cluster) error {
+	const unverifiable = "%s %s, so an upgrade could not be verified: %s"
+	if c.Problem != "" {
+		return fault.Errorf(fault.Conflict, unverifiable, c.Name, "is unreachable", c.Problem)
+	}
+	if c.UpgradedByClusterAPI() {
+		management, err := s.DB.Cluster(ctx, c.ManagementID)
+		if err != nil {
+			return err
+		}
+		if management.Problem != "" {
+			return fault.Errorf(fault.Conflict, "%s cannot be upgraded while its management cluster %s is unreachable", c.Name, management.Name)
+		}
+	}
+	if c.Failing() {
+		if _, err := s.inspect(ctx, c); err != nil {
+			return fault.Errorf(fault.Conflict, unverifiable, c.Name, "does not answer", fault.MessageOf(err))
+		}
+	}
+	return nil
+}
+
+// signInAndRead signs in, and also makes sure that the clusters of a management cluster can be watched.
+func (s *Service) signInAndRead(ctx context.Context, c fleet.Cluster, stored fleet.Kubeconfig, utilities []string) (inspection, error) {
+	kubeconfig, err := s.signIn(ctx, c, stored)
+	if err != nil {
+		return inspection{}, err
+	}
+	seen, err := s.readCluster(ctx, kubeconfig, utilities)
+	seen.confirmed = s.options.Inspector.Destination(stored).Code()
+	if err != nil || seen.report.ClusterAPI == "" {
+		return seen, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
+	defer cancel()
+	seen.watchable, err = s.options.Discoverer.Probe(ctx, kubeconfig)
+	return seen, err
+}
+
+// readCluster gives the utilities a deadline of their own, so that slow Nodes are not blamed on them.
+func (s *Service) readCluster(ctx context.Context, kubeconfig fleet.Kubeconfig, utilities []string) (seen inspection, err error) {
+	first, cancel := context.WithTimeout(ctx, s.options.Timeout)
+	defer cancel()
+	seen.kubeconfig = kubeconfig
+	if seen.report, seen.nodes, err = s.options.Inspector.Inspect(first, kubeconfig); err != nil || len(utilities) == 0 {
+		return seen, err
+	}
+	second, cancel := context.WithTimeout(ctx, s.options.Timeout)
+	defer cancel()
+	seen.report.Utilities = s.options.Inspector.Utilities(second, kubeconfig, utilities)
+	return seen, nil
+}

@@ -1,0 +1,253 @@
+package clusters
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"slipway/db"
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/fleet"
+	"slipway/internal/safely"
+	"slipway/jobs"
+)
+
+const (
+	// MaxProbes is how many probes hold a slot at a time.
+	MaxProbes = 32
+	// A probe that waits longer than this for its cluster gives up its slot, so that clusters which hang delay no other.
+	// A probe that waits for the database keeps its slot: more probes would only wait too, each with its answer in memory.
+	slotTimeout = 500 * time.Millisecond
+	// MoveGrace is how long a paused Cluster may lack its kubeconfig Secret before that counts as an outage.
+	// A move creates the Cluster before the Secret, and deletes the Secret first.
+	MoveGrace = 2 * time.Minute
+)
+
+// Reconcile probes one cluster, records the outcome, and schedules the next probe.
+func (s *Service) Reconcile(ctx context.Context, id string) error {
+	release, err := s.takeSlot(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	timer := time.AfterFunc(slotTimeout, release)
+
+	c, err := s.DB.Cluster(ctx, id)
+	if _, wanted := s.stale.LoadAndDelete(id); wanted {
+		c.EKS.ReadAt = time.Time{}
+	}
+	if err == nil {
+		err = s.probe(ctx, c, func() { timer.Stop() })
+	}
+	if fault.CodeOf(err) == fault.NotFound {
+		s.watches.Stop(id)
+		s.workloads.forget(id)
+		return nil
+	}
+	interval := s.options.Interval
+	if c.Discovered() && c.SeenAt.IsZero() && s.unidentified(ctx, id) { // it may be a cluster that is listed as missing
+		interval = min(interval, max(s.Now().Sub(c.CreatedAt), time.Second))
+	}
+	s.queue.AddAfter(id, wait.Jitter(interval, 0.2))
+	return err
+}
+
+func (s *Service) unidentified(ctx context.Context, id string) bool {
+	c, err := s.DB.Cluster(ctx, id)
+	return err == nil && c.Report.Identity == ""
+}
+
+func (s *Service) takeSlot(ctx context.Context) (release func(), err error) {
+	select {
+	case s.slots <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	return sync.OnceFunc(func() { <-s.slots }), nil
+}
+
+// probe reads a cluster and stores the outcome. It calls inspected between the two.
+func (s *Service) probe(ctx context.Context, before fleet.Cluster, inspected func()) error {
+	var seen inspection
+	failure := safely.Run(func() (err error) { seen, err = s.inspect(ctx, before); return err })
+	inspected()
+	if ctx.Err() != nil { // Slipway is stopping, which says nothing of the cluster
+		return ctx.Err()
+	}
+	if fault.CodeOf(failure) == fault.Internal {
+		s.Log.Error("cannot check a cluster", "cluster", before.Name, "error", failure)
+	}
+
+	if _, noSecret := errors.AsType[secretError](failure); noSecret && before.Source.Paused && before.Problem == "" &&
+		s.Now().Sub(cmp.Or(before.SeenAt, before.CreatedAt)) < MoveGrace {
+		s.queue.AddAfter(before.ID, 5*time.Second)
+		return nil
+	}
+
+	var c fleet.Cluster
+	err := s.update(ctx, func(tx *clusterTx) (err error) {
+		if c, err = tx.Cluster(ctx, before.ID); err != nil { // discovery may have changed it meanwhile
+			return err
+		}
+		if c.Access != before.Access { // the credentials were replaced meanwhile
+			seen.issued, seen.confirmed = nil, ""
+		}
+		if c.ManagementID != before.ManagementID || c.Source.UID != before.Source.UID || c.Missing() != before.Missing() || c.Imported() != before.Imported() {
+			tx.enqueue(c.ID) // the probe used credentials that the cluster no longer has
+			c = fleet.Cluster{}
+			return nil
+		}
+		return tx.recordProbe(ctx, &c, seen, failure)
+	})
+	if err != nil || c.ID == "" {
+		return err
+	}
+	if c.Failing() {
+		s.queue.AddAfter(c.ID, wait.Jitter(max(c.Outage.Retry(s.options.UnreachableAfter, s.Now()), jobs.FirstRetry), 0.2))
+	}
+	if !c.Imported() {
+		s.watches.Stop(c.ID) // its import may have been removed
+		return nil
+	}
+	if c.Failing() {
+		return nil // its watch and its clusters stay as they are
+	}
+	if before.Failing() && !c.Discovery.Watch.IsZero() {
+		s.watches.Stop(c.ID) // or the broken watch would sit out its backoff
+	}
+	if err := s.ensureWatch(ctx, c, seen, before.SeenAt); err != nil {
+		return err
+	}
+	if (c.Problem == "") == (before.Problem == "") {
+		return nil
+	}
+	return s.enqueueManaged(ctx, c.ID)
+}
+
+// recordProbe stores the outcome of a probe, and merges entries that turn out to be one cluster.
+func (tx *clusterTx) recordProbe(ctx context.Context, c *fleet.Cluster, seen inspection, failure error) error {
+	switch {
+	case seen.leadsElsewhere(*c):
+		return tx.split(ctx, c)
+	case seen.viaSource.Identity != "":
+		c.Discovery.Fingerprint = seen.viaSource.Fingerprint
+	}
+
+	// An identity is stored only if no other entry has it, so a later entry can never pass for the earlier.
+	identified := *c
+	if failure == nil {
+		identified.Report = seen.report
+	}
+	first, err := tx.originalOf(ctx, identified, c.Report.Identity == "")
+	if err != nil {
+		return err
+	}
+	if c.Discovery.Duplicate = ""; first.ID != "" {
+		history, err := tx.HasHistory(ctx, c.ID)
+		if err != nil {
+			return err
+		}
+		merged, obstacle := first.Merged(identified, history)
+		if obstacle == nil {
+			return tx.merge(ctx, merged, first, identified)
+		}
+		if c.Discovery.Duplicate = fault.MessageOf(obstacle); c.Report.Identity == "" {
+			failure = obstacle
+		}
+	}
+
+	switch {
+	case c.Missing():
+		c.CheckedAt = tx.Now()
+		return tx.store(ctx, c)
+	case failure == nil:
+		err = tx.recordSuccess(ctx, tx.Tx, c, seen)
+	default:
+		err = tx.recordFailure(ctx, c, seen, failure)
+	}
+	if _, due := c.Successor(); err != nil || !due {
+		return err
+	}
+	return tx.store(ctx, c)
+}
+
+func (tx *clusterTx) recordFailure(ctx context.Context, c *fleet.Cluster, seen inspection, failure error) error {
+	events, err := tx.attributeFailure(ctx, c, failure)
+	if err != nil {
+		return err
+	}
+	if c.OnEKS() { // only a cluster that answers, and as itself, gains the driver
+		c.DescribedByEKS(seen.eks, tx.Now())
+	}
+	if err := tx.SaveCluster(ctx, *c, events...); err != nil {
+		return err
+	}
+	return tx.UpdateWarnings(ctx, tx.Tx, c.ID)
+}
+
+// attributeFailure records a failure against the cluster, or against its management cluster if that is why its Secret cannot be read.
+func (tx *clusterTx) attributeFailure(ctx context.Context, c *fleet.Cluster, failure error) ([]fleet.Event, error) {
+	if _, noSecret := errors.AsType[secretError](failure); noSecret {
+		management, err := tx.Cluster(ctx, c.ManagementID)
+		if err != nil {
+			return nil, err
+		}
+		if management.Problem != "" || management.Failing() {
+			c.RecordManagementOutage(management, failure, tx.Now())
+			return nil, nil
+		}
+		if c.Outage.Failures == 0 && fleet.CauseOf(failure) == fleet.CauseOutage {
+			tx.enqueue(management.ID) // its own check may be a long way off
+		}
+	}
+
+	grace := tx.options.UnreachableAfter
+	if _, other := errors.AsType[otherClusterError](failure); other {
+		grace = 0
+	}
+	events := c.RecordProbeFailure(failure, grace, tx.Now())
+	if len(events) == 0 || c.Report.ClusterAPI == "" {
+		return events, nil
+	}
+	managed, err := tx.Managed(ctx, c.ID)
+	managed = slices.DeleteFunc(managed, func(each fleet.Cluster) bool { return each.ID == c.ID || !each.UpgradedByClusterAPI() })
+	if len(managed) > 0 {
+		events[0].Message += ". Until it is back, the " + display.Count(len(managed), "cluster") + " that it manages cannot be upgraded"
+	}
+	return events, err
+}
+
+// enqueueManaged queues a probe of each cluster of a management cluster.
+func (s *Service) enqueueManaged(ctx context.Context, id string) error {
+	managed, err := s.DB.Managed(ctx, id)
+	for _, each := range managed {
+		s.queue.Add(each.ID)
+	}
+	return err
+}
+
+// recordSuccess stores what a cluster said, and the warnings that follow from it.
+func (s *Service) recordSuccess(ctx context.Context, tx db.Tx, c *fleet.Cluster, seen inspection, why ...fleet.Event) error {
+	c.Access.Confirmed = cmp.Or(seen.confirmed, c.Access.Confirmed) // so that the next check needs no answer from EKS
+	why = slices.Concat(why, c.RecordProbe(seen.report, s.Now()), c.DescribedByEKS(seen.eks, s.Now()))
+	if err := tx.SaveCluster(ctx, *c, why...); err != nil {
+		return err
+	}
+	if seen.issued != nil {
+		if err := tx.SetCredential(ctx, fleet.Credential{ClusterID: c.ID, Sealed: s.options.Key.Seal(seen.issued, c.ID)}); err != nil {
+			return err
+		}
+	}
+	if seen.report.NodesProblem == "" { // otherwise the stored Nodes stay
+		if err := tx.SetNodes(ctx, c.ID, seen.nodes); err != nil {
+			return err
+		}
+	}
+	return s.UpdateWarnings(ctx, tx, c.ID)
+}

@@ -1,0 +1,27 @@
+package jobs
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+// Loop runs one task each time that it is triggered, never twice at once, and retries a failure with backoff.
+type Loop struct{ queue *Queue }
+
+// NewLoop returns a loop that has not been triggered. Its owner must shut it down.
+func NewLoop() Loop { return Loop{NewQueue()} }
+
+// Trigger has the task run after a delay, or sooner if it is already due sooner.
+func (l Loop) Trigger(delay time.Duration) { l.queue.AddAfter("all", delay) }
+
+// Run runs the task whenever it is due, until ctx ends.
+func (l Loop) Run(ctx context.Context, log *slog.Logger, task func(context.Context) error) {
+	l.queue.Work(ctx, log, func(ctx context.Context, _ string) error { return task(ctx) })
+}
+
+// ShutDown drops every trigger from now on.
+func (l Loop) ShutDown() { l.queue.ShutDown() }
+
+// Load says whether the task is due or running.
+func (l Loop) Load() Load { return l.queue.Load() }

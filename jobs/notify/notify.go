@@ -1,0 +1,176 @@
+// Package notify delivers the notices in the outbox.
+package notify
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/fleet"
+	"slipway/internal/notice"
+	"slipway/internal/safely"
+	"slipway/jobs"
+)
+
+// Sender takes notices to receivers. It alone knows their URLs and secrets, and its errors hold neither.
+type Sender interface {
+	Receivers() []notice.Receiver
+	// Send makes one attempt, of bounded length. An error that is Refused will not go away by trying again.
+	Send(ctx context.Context, d notice.Delivery, now time.Time) error
+}
+
+// keepDeliveries is how long a delivery stays listed after its end.
+const keepDeliveries = 30 * 24 * time.Hour
+
+// Slack takes about one message a second. Routine notices keep to that, so that a storm earns no Retry-After for an urgent one to wait for.
+const (
+	chatPace  = time.Second
+	chatBurst = 5
+)
+
+// Service sends what is in the outbox at least once. Each receiver gets its urgent notices first, and otherwise all in order.
+type Service struct {
+	jobs.Env
+	backoff  notice.Backoff
+	sender   Sender
+	limiters map[string]*rate.Limiter // of the receivers that are chats
+}
+
+// New subscribes the sender's receivers to env's database, so it comes before any job runs. Nothing is sent until Run.
+func New(env jobs.Env, sender Sender) *Service {
+	env.DB.Subscribe(sender.Receivers())
+	paces := map[string]*rate.Limiter{}
+	for _, r := range sender.Receivers() {
+		if r.Kind == notice.Slack {
+			paces[r.Name] = rate.NewLimiter(rate.Every(chatPace), chatBurst)
+		}
+	}
+	return &Service{Env: env, backoff: notice.DefaultBackoff, sender: sender, limiters: paces}
+}
+
+// Receivers returns the config file's receivers, in its order.
+func (n *Service) Receivers() []notice.Receiver {
+	return n.sender.Receivers()
+}
+
+// Test queues a test notice. What waits ahead of it is tried at once, so that the test does not wait for a backoff. A Retry-After still holds.
+func (n *Service) Test(ctx context.Context, by account.User, receiver string) (notice.Delivery, error) {
+	if !slices.ContainsFunc(n.Receivers(), func(r notice.Receiver) bool { return r.Name == receiver }) {
+		return notice.Delivery{}, fault.Errorf(fault.NotFound, "there is no receiver named %q in the config file", display.Sanitize(receiver))
+	}
+	now := n.Now()
+	d := notice.NewDelivery(receiver, notice.Notice{
+		EventType: notice.OnTest, At: now, Actor: by.Name, Title: "A test from Slipway", Message: by.Name + " is testing the receiver " + receiver, Path: "/notifications",
+	})
+	return d, n.DB.Update(ctx, func(tx db.Tx) error {
+		if err := tx.HurryDeliveries(ctx, receiver, now); err != nil {
+			return err
+		}
+		return tx.AddDelivery(ctx, d, fleet.Event{At: now, Actor: by.Name, Action: "fleet.test-receiver", Message: "Queued a test notice for " + receiver})
+	})
+}
+
+// Run sends until ctx ends. Each receiver has a goroutine of its own, so that none delays another.
+func (n *Service) Run(ctx context.Context) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, r := range n.Receivers() {
+		running.Go(func() { n.serve(ctx, r.Name) })
+	}
+	for {
+		if err := safely.Run(func() error { return n.cleanUp(ctx) }); err != nil && ctx.Err() == nil {
+			n.Log.Warn("could not tidy the outbox", "error", err)
+		}
+		select {
+		case <-time.After(time.Hour):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (n *Service) serve(ctx context.Context, receiver string) {
+	for ctx.Err() == nil {
+		posted := n.DB.Posted()
+		var wait time.Duration
+		err := safely.Run(func() (err error) { wait, err = n.sendNext(ctx, receiver); return err })
+		if err != nil && ctx.Err() == nil {
+			n.Log.Warn("will try again", "job", "notify", "receiver", receiver, "error", err)
+			posted, wait = nil, jobs.LastRetry
+		}
+		select {
+		case <-posted:
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// sendNext makes one attempt if one is due, and returns how long to wait before the next attempt.
+func (n *Service) sendNext(ctx context.Context, receiver string) (wait time.Duration, err error) {
+	d, err := n.DB.NextDelivery(ctx, receiver)
+	if fault.CodeOf(err) == fault.NotFound {
+		return time.Hour, nil
+	} else if err != nil {
+		return 0, err
+	}
+	if wait, err = n.untilDue(ctx, d); wait > 0 || err != nil {
+		return wait, err
+	}
+	if pace := n.limiters[receiver]; pace != nil && !pace.AllowN(n.Now(), 1) && !d.Urgent {
+		return chatPace, nil
+	}
+	problem := safely.Run(func() error { return n.sender.Send(ctx, d, n.Now()) })
+	if ctx.Err() != nil {
+		return 0, ctx.Err() // the next start sends it again, under the same ID
+	}
+	if d.Attempted(problem, n.backoff, n.Now()); problem != nil {
+		n.Log.Warn("a notice was not delivered", "receiver", receiver, "delivery", d.ID, "attempts", d.Attempts, "state", d.State, "error", problem)
+	}
+	return 0, n.DB.Update(ctx, func(tx db.Tx) error { return tx.SaveDelivery(ctx, d) })
+}
+
+// untilDue returns what is left of a delivery's backoff, or of its receiver's Retry-After.
+// A time that is further off than the longest backoff means that the clock was set back, and is ignored.
+func (n *Service) untilDue(ctx context.Context, d notice.Delivery) (time.Duration, error) {
+	now := n.Now()
+	horizon := now.Add(n.backoff.Longest)
+	due, err := n.DB.RetryAfter(ctx, d.Receiver, horizon)
+	if d.NextAt.After(due) && !d.NextAt.After(horizon) {
+		due = d.NextAt
+	}
+	return due.Sub(now), err
+}
+
+// cleanUp ends what waits for a receiver that is gone, and forgets what is old. It reads first, since every commit renders every open page.
+func (n *Service) cleanUp(ctx context.Context) error {
+	var names []string
+	for _, r := range n.Receivers() {
+		names = append(names, r.Name)
+	}
+	stray, err := n.DB.StrayDeliveries(ctx, names)
+	if err != nil {
+		return err
+	}
+	now := n.Now()
+	old, err := n.DB.HasDeliveriesToPrune(ctx, now.Add(-keepDeliveries))
+	if err != nil || !old && len(stray) == 0 {
+		return err
+	}
+	return n.DB.Update(ctx, func(tx db.Tx) error {
+		for _, d := range stray {
+			d.Abandon(now)
+			if err := tx.SaveDelivery(ctx, d); err != nil {
+				return err
+			}
+		}
+		return tx.PruneDeliveries(ctx, now.Add(-keepDeliveries))
+	})
+}

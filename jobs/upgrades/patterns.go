@@ -1,0 +1,55 @@
+package upgrades
+
+import (
+	"context"
+	"slices"
+
+	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/fault"
+	"slipway/internal/fleet"
+	"slipway/internal/input"
+)
+
+var errSharedPatterns = fault.Errorf(fault.Forbidden, "all teams share the wave patterns, so changing one takes the operator role for the whole fleet")
+
+// maxPatterns bounds a list that is always read whole.
+const maxPatterns = 200
+
+// SavePattern keeps waves under a name, in place of any that have it.
+func (s *Rollouts) SavePattern(ctx context.Context, by account.User, name string, waves []fleet.WaveSpec) (p fleet.Pattern, err error) {
+	if !by.Clusters(account.Operator).MatchesAll() {
+		return p, errSharedPatterns
+	}
+	p = fleet.Pattern{SavedBy: by.Name, SavedAt: s.Now()}
+	if p.Name, err = input.CleanName(name); err != nil {
+		return p, err
+	}
+	if p.Waves, err = fleet.CleanWaves(waves); err != nil {
+		return p, err
+	}
+	return p, s.DB.Update(ctx, func(tx db.Tx) error {
+		saved, err := tx.Patterns(ctx)
+		if err != nil {
+			return err
+		}
+		if len(saved) >= maxPatterns && !slices.ContainsFunc(saved, func(old fleet.Pattern) bool { return db.Fold(old.Name) == db.Fold(p.Name) }) {
+			return fault.Errorf(fault.Conflict, "%d wave patterns are the limit: delete one first", maxPatterns)
+		}
+		return tx.SavePattern(ctx, p, fleet.Event{At: p.SavedAt, Actor: by.Name, Action: "rollout.save-pattern", Message: "Saved the wave pattern " + p.Name})
+	})
+}
+
+// DeletePattern forgets a pattern. Rollouts that were made from it keep their waves.
+func (s *Rollouts) DeletePattern(ctx context.Context, by account.User, name string) error {
+	if !by.Clusters(account.Operator).MatchesAll() {
+		return errSharedPatterns
+	}
+	return s.DB.Update(ctx, func(tx db.Tx) error {
+		p, err := tx.Pattern(ctx, name)
+		if err != nil {
+			return err
+		}
+		return tx.DeletePattern(ctx, name, fleet.Event{At: s.Now(), Actor: by.Name, Action: "rollout.delete-pattern", Message: "Deleted the wave pattern " + p.Name})
+	})
+}

@@ -1,0 +1,177 @@
+package upgrades
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+
+	"slipway/db"
+	"slipway/internal/fleet"
+)
+
+// Reconcile previews a rollout, or probes its upgraded clusters and starts the upgrades that are due.
+func (s *Rollouts) Reconcile(ctx context.Context, id string) error {
+	r, err := s.DB.Rollout(ctx, id)
+	if err == nil && r.State == fleet.Previewing {
+		err = s.preview(ctx, &r)
+	}
+	if err == nil {
+		r, err = s.updateState(ctx, id)
+	}
+	if err != nil || r.State != fleet.Running {
+		return err
+	}
+	s.queue.AddAfter(id, s.options.Resync) // no event tells when a window opens, a soak ends or a slot is free
+	if r, err = s.probe(ctx, r); err != nil {
+		return err
+	}
+	due, err := s.startable(ctx, &r)
+	return cmp.Or(err, forEach(due, func(m *fleet.Member) error { return s.start(ctx, &r, m) }))
+}
+
+// updateState stores where the rollout stands. A trial on a copy spares the database, and every open page, a commit that changes nothing.
+func (s *Rollouts) updateState(ctx context.Context, id string) (fleet.Rollout, error) {
+	stored, err1 := s.DB.RolloutHead(ctx, id)
+	r, err2 := s.DB.Rollout(ctx, id)
+	r.Advance(s.Now())
+	trial := r
+	if trial.Members = nil; cmp.Or(err1, err2) != nil || reflect.DeepEqual(trial, stored) {
+		return r, cmp.Or(err1, err2)
+	}
+	return s.change(ctx, id, func(db.Tx, *fleet.Rollout) error { return nil })
+}
+
+// startable returns the members that are due and could start right now. Each other due member records why it is held.
+func (s *Rollouts) startable(ctx context.Context, r *fleet.Rollout) (free []*fleet.Member, err error) {
+	due, room := r.Due()
+	for _, m := range due {
+		if len(free) == min(room, membersAtOnce) {
+			break
+		}
+		if held, err := s.held(ctx, m); err != nil {
+			return nil, err
+		} else if !held {
+			free = append(free, m)
+		}
+	}
+	return free, nil
+}
+
+func (s *Rollouts) held(ctx context.Context, m *fleet.Member) (bool, error) {
+	if m.Upgrade.State != fleet.Scheduled {
+		return false, nil // it has no upgrade yet on which to record a hold
+	}
+	u, err := s.DB.Upgrade(ctx, m.UpgradeID)
+	if err == nil {
+		err = s.loadConstraints(ctx, s.DB.Reader, &u, true)
+	}
+	hold := u.Hold(s.Now())
+	if err != nil || hold.Why == "" || hold.Why == u.Status {
+		return hold.Why != "", err
+	}
+	s.queue.Add(u.RolloutID) // the rollout's status may quote the reason
+	return true, s.DB.Update(ctx, func(tx db.Tx) error {
+		_, err := s.changeUpgrade(ctx, tx, u.ID, true, func(u *fleet.Upgrade) error { u.UpdateHoldStatus(s.Now()); return nil })
+		return err
+	})
+}
+
+// start plans a member afresh, and starts it if the rollout still wants that and its approval covers the plan.
+func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.Member) error {
+	hop := seen.NextHop()
+	fresh, issues, failure := s.replan(ctx, stale, seen)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	var u fleet.Upgrade
+	_, err := s.change(ctx, stale.ID, func(tx db.Tx, r *fleet.Rollout) (err error) {
+		labels, err := tx.Labels(ctx, seen.ClusterID)
+		if err != nil {
+			return err
+		}
+		r.TightenPolicy(r.Member(seen.ClusterID), labels, s.Rules)
+		r.Advance(s.Now()) // another cluster may have failed while this one was read
+		m := r.Member(seen.ClusterID)
+		if due, _ := r.Due(); !slices.Contains(due, m) || m.UpgradeID != seen.UpgradeID {
+			return nil
+		}
+		if failure != nil {
+			if m.PlanFailure.Message == "" {
+				s.queue.Add(r.ID) // the next in line need not wait for it
+			}
+			m.RecordPlanFailure(failure, s.options.StallAfter, s.Now())
+			return nil
+		}
+		if m.Baseline == nil {
+			m.SetBaseline(issues)
+		}
+		if err := s.replace(ctx, tx, r, m, &fresh); err != nil {
+			return err
+		}
+		u, err = s.changeUpgrade(ctx, tx, fresh.ID, true, func(u *fleet.Upgrade) error { r.Start(u, s.Now()); return nil })
+		m.SetUpgrade(hop, &u)
+		return err
+	})
+	if err == nil && u.ID != "" {
+		s.upgrades.enqueue(u.ID)
+		s.queue.Add(stale.ID)
+	}
+	return err
+}
+
+// replan returns the member's upgrade if its plan still holds, and otherwise a new one that is not stored yet.
+func (s *Rollouts) replan(ctx context.Context, r *fleet.Rollout, m *fleet.Member) (u fleet.Upgrade, issues []fleet.HealthIssue, err error) {
+	if m.Upgrade.State == fleet.Scheduled {
+		u, err = s.DB.Upgrade(ctx, m.UpgradeID)
+	}
+	if err == nil {
+		u, err = s.upgrades.draft(ctx, r.Requester, m.ClusterID, m.Hops[m.NextHop()].Request(), u)
+	}
+	if err == nil && m.Baseline == nil {
+		issues, err = s.options.Clusters.HealthIssues(ctx, m.ClusterID)
+	}
+	return u, issues, err
+}
+
+// replace stores a member's new upgrade, if it is one, and ends the one whose plan no longer holds.
+func (s *Rollouts) replace(ctx context.Context, tx db.Tx, r *fleet.Rollout, m *fleet.Member, fresh *fleet.Upgrade) error {
+	if fresh.ID == m.UpgradeID {
+		return nil
+	}
+	if m.Upgrade.State == fleet.Scheduled {
+		if _, err := tx.ChangeUpgrade(ctx, m.UpgradeID, func(u *fleet.Upgrade) error { u.Supersede(s.Now()); return nil }); err != nil {
+			return err
+		}
+	}
+	r.AddUpgrade(fresh, m.Covers(m.NextHop(), fresh.Plan) && (m.Upgrade.State != fleet.Scheduled || m.Upgrade.CoveredByRollout))
+	return addUpgrade(ctx, tx, fresh)
+}
+
+// probe checks the health of the upgraded clusters, and returns the updated rollout.
+func (s *Rollouts) probe(ctx context.Context, r fleet.Rollout) (fleet.Rollout, error) {
+	at := s.Now()
+	members := r.DueProbes(s.options.ProbeEvery, at)
+	if len(members) == 0 {
+		return r, nil
+	}
+	if err := forEach(members, func(m *fleet.Member) error {
+		issues, err := s.options.Clusters.HealthIssues(ctx, m.ClusterID)
+		if err != nil {
+			issues = fleet.UnreachableIssues(err)
+		}
+		m.RecordProbe(issues, 2*s.options.ProbeEvery, at)
+		return ctx.Err()
+	}); err != nil {
+		return r, err
+	}
+	defer s.queue.Add(r.ID)
+	return s.change(ctx, r.ID, func(_ db.Tx, now *fleet.Rollout) error {
+		for i, m := range now.Members {
+			if seen := r.Members[i]; seen.ProbedAt.Equal(at) {
+				m.ProbedAt, m.Unhealthy, m.FirstSeen, m.Baseline = seen.ProbedAt, seen.Unhealthy, seen.FirstSeen, seen.Baseline
+			}
+		}
+		return nil
+	})
+}

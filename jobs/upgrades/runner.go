@@ -1,0 +1,149 @@
+package upgrades
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+	"slipway/internal/safely"
+	"slipway/jobs"
+)
+
+// debounceInterval gathers a burst of watch events into one observation.
+const debounceInterval = 50 * time.Millisecond
+
+// Run drives every approved upgrade until ctx ends. It holds no state of its
+// own, so a start after a crash is like any other.
+func (s *Service) Run(ctx context.Context) error {
+	defer s.queue.ShutDown()
+	defer s.scheduler.ShutDown()
+	defer s.watches.Close()
+	active, err := s.DB.ActiveUpgrades(ctx)
+	if err != nil {
+		return err
+	}
+	for _, u := range active {
+		s.queue.Add(u.ID)
+	}
+	s.wakeScheduler()
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { s.scheduler.Run(ctx, s.Log.With("job", "scheduler"), s.StartScheduled) })
+	s.queue.Work(ctx, s.Log.With("job", "upgrade"), s.Reconcile)
+	return nil
+}
+
+// Load says how much work on upgrades is due or under way.
+func (s *Service) Load() jobs.Load { return s.queue.Load().Plus(s.scheduler.Load()) }
+
+func (s *Service) enqueue(id string) { s.queue.Add(id) }
+
+// Reconcile observes an upgrade's current step, records what it saw, and applies the step only if that has not started.
+func (s *Service) Reconcile(ctx context.Context, id string) error {
+	u, err := s.DB.Upgrade(ctx, id)
+	if err != nil {
+		return err
+	}
+	if !u.NeedsReconcile() {
+		s.watches.Stop(id)
+		s.options.Clusters.Reprobe(u.ClusterID)
+		return nil
+	}
+
+	i := u.Current()
+	step := u.Step(i)
+	driver, target, err := s.driverFor(ctx, u.ClusterID)
+	if err != nil {
+		return s.recordReadFailure(ctx, id, err)
+	}
+
+	// One deadline covers the read and the write, so no write rests on old evidence.
+	call, cancel := context.WithTimeout(ctx, driverTimeout)
+	defer cancel()
+	var seen fleet.Observation
+	if err := safely.Run(func() (err error) { seen, err = driver.Observe(call, target, step); return err }); err != nil {
+		return s.recordReadFailure(ctx, id, err)
+	}
+
+	next, followed := fleet.Wait, true
+	if err := s.record(ctx, id, func(u *fleet.Upgrade) {
+		if next = u.Advance(i, target.Cluster.EnforceManagedBy(u.Plan, seen), s.Now()); next != fleet.Recheck {
+			u.CheckStall(s.options.StallAfter, s.Now())
+		}
+		step, followed = u.Step(i), u.NeedsReconcile()
+	}); err != nil {
+		return err // with no intent stored, there is no write
+	}
+
+	if next == fleet.Recheck { // before any watch, whose first events would cut an outage's backoff short
+		return s.rerunPreflight(ctx, u, driver, target)
+	}
+
+	s.queue.AddAfter(id, s.options.Resync)
+	if next != fleet.Observe { // a step that is over needs none
+		// A watch begins by reporting all that it finds, so nothing is lost between the read and its start.
+		// It is deferred, or its lists would compete with the write.
+		defer s.watches.Ensure(ctx, id, strconv.Itoa(i)+auth.HashToken(string(target.Kubeconfig)), func(ctx context.Context) error {
+			return driver.Watch(ctx, target, step, s.debounce(id))
+		})
+	}
+	if next == fleet.Write {
+		var job string
+		failure := safely.Run(func() (err error) { job, err = driver.Apply(call, target, step); return err })
+		// The answer is kept even during a stop: only a write known to have landed is not made again if someone undoes it.
+		stored := s.record(context.WithoutCancel(ctx), id, func(u *fleet.Upgrade) { u.RecordWrite(i, job, failure, s.Now()) })
+		if err := errors.Join(failure, stored); err != nil {
+			return err
+		}
+	}
+	if next != fleet.Wait || !followed {
+		s.queue.Add(id) // to see the write's effect, begin the next step, or stop watching
+	}
+	return nil
+}
+
+// debounce returns the handler of watch events: the first reconciles at once, and a burst adds one more reconcile.
+func (s *Service) debounce(id string) func() {
+	limiter := rate.NewLimiter(rate.Every(debounceInterval), 1)
+	return func() {
+		if limiter.Allow() {
+			s.queue.Add(id)
+		} else {
+			s.queue.AddAfter(id, debounceInterval)
+		}
+	}
+}
+
+// rerunPreflight runs preflight before the first write. The write then rests on a new observation, since preflight can take a while.
+func (s *Service) rerunPreflight(ctx context.Context, u fleet.Upgrade, driver Driver, target fleet.Target) error {
+	results, err := s.preflight(ctx, driver, target, u.Plan)
+	if err != nil {
+		return s.recordReadFailure(ctx, u.ID, err)
+	}
+	if err := s.record(ctx, u.ID, func(u *fleet.Upgrade) { u.RecordPreflight(results, s.Now()) }); err != nil {
+		return err
+	}
+	s.queue.Add(u.ID)
+	return nil
+}
+
+// recordReadFailure records an outage, and drops the watch: after the outage a new watch starts at once, where the old one would wait for its backoff.
+func (s *Service) recordReadFailure(ctx context.Context, id string, cause error) error {
+	s.watches.Stop(id)
+	return errors.Join(cause, s.record(ctx, id, func(u *fleet.Upgrade) {
+		u.RecordReadFailure(cause, s.Now())
+		u.CheckStall(s.options.StallAfter, s.Now())
+	}))
+}
+
+// record changes the upgrade as it stands now, since a person may have acted while the cluster was being read.
+func (s *Service) record(ctx context.Context, id string, change func(*fleet.Upgrade)) error {
+	_, err := s.change(ctx, id, func(u *fleet.Upgrade) error { change(u); return nil })
+	return err
+}

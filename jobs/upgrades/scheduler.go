@@ -1,0 +1,32 @@
+package upgrades
+
+import (
+	"context"
+
+	"slipway/internal/fleet"
+)
+
+func (s *Service) wakeScheduler() { s.scheduler.Trigger(0) }
+
+// StartScheduled starts the scheduled upgrades that nothing holds any more, the oldest first.
+func (s *Service) StartScheduled(ctx context.Context) error {
+	scheduled, err := s.DB.ScheduledUpgrades(ctx)
+	if err != nil || len(scheduled) == 0 {
+		return err
+	}
+	s.scheduler.Trigger(s.options.Resync)
+	for _, u := range scheduled {
+		// A trial on the copy spares the database, and every open page, a commit that changes nothing.
+		policy := u.Scheduling.Policy
+		if err := s.loadConstraints(ctx, s.DB.Reader, &u, false); err != nil {
+			return err
+		} else if !u.TryStart(s.Now()) && u.Scheduling.Policy == policy {
+			continue
+		}
+		if err := s.record(ctx, u.ID, func(u *fleet.Upgrade) { u.TryStart(s.Now()) }); err != nil {
+			return err
+		}
+		s.queue.Add(u.ID)
+	}
+	return nil
+}

@@ -1,0 +1,261 @@
+// Package upgrades plans, schedules and runs upgrades, singly and in rollouts.
+package upgrades
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"slipway/db"
+	"slipway/internal/account"
+	"slipway/internal/display"
+	"slipway/internal/fault"
+	"slipway/internal/fleet"
+	"slipway/internal/safely"
+	"slipway/jobs"
+)
+
+// Driver upgrades one kind of cluster. The runner knows nothing else about kinds.
+type Driver interface {
+	// Plan works out every write that the request takes. It only reads.
+	Plan(context.Context, fleet.Target, fleet.Request) (fleet.Plan, error)
+	// Preflight looks for what could go wrong with a plan. It fails only if that cannot be told just now. It changes nothing in the cluster.
+	Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error)
+	// Observe says where a step stands, from the API server and never from a cache. It only reads.
+	Observe(context.Context, fleet.Target, fleet.Step) (fleet.Observation, error)
+	// Apply makes the step's one write. Made twice, it has no second effect.
+	// If the other side carries the write out as a job, it returns that job's ID.
+	Apply(context.Context, fleet.Target, fleet.Step) (job string, err error)
+	// Watch calls changed when Observe may have news for the step, until ctx ends.
+	Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error
+}
+
+// driverTimeout bounds one call to a driver, which may list a thousand Machines.
+const driverTimeout = 30 * time.Second
+
+// preflightTimeout is longer, since a preflight lists every pod.
+const preflightTimeout = 90 * time.Second
+
+// DefaultStallAfter is how long a step may make no progress. Bare metal can take 20 minutes for one machine.
+const DefaultStallAfter = 30 * time.Minute
+
+// Clusters gives access to clusters, and says how they are.
+type Clusters interface {
+	Target(context.Context, fleet.Cluster) (fleet.Target, error)
+	CheckReachable(context.Context, fleet.Cluster) error
+	HealthIssues(ctx context.Context, id string) ([]fleet.HealthIssue, error)
+	Reprobe(id string)
+}
+
+// Options are the dependencies and the settings of [Service] and [Rollouts].
+type Options struct {
+	Clusters   Clusters
+	Drivers    map[fleet.Kind]Driver
+	StallAfter time.Duration // zero means DefaultStallAfter
+	// Resync is the time between two reconciles with no event, which finds what no watch covers. Zero means 5 s.
+	Resync time.Duration
+	// ProbeEvery is the time between two probes of a cluster that soaks. Zero means 30 s.
+	// A new health issue halts the rollout once it has lasted twice that.
+	ProbeEvery time.Duration
+}
+
+// Service takes requests and decisions from people, and runs what they approve.
+type Service struct {
+	Constraints
+	options        Options
+	queue          *jobs.Queue // of upgrade IDs
+	scheduler      jobs.Loop
+	watches        *jobs.Watches
+	enqueueRollout func(id string) // called when one of a rollout's upgrades changes its state
+}
+
+// New returns the upgrades and the rollouts in env's database. Nothing is written to a cluster until they run.
+func New(env jobs.Env, options Options) (*Service, *Rollouts) {
+	options.StallAfter = cmp.Or(options.StallAfter, DefaultStallAfter)
+	options.Resync = cmp.Or(options.Resync, 5*time.Second)
+	options.ProbeEvery = cmp.Or(options.ProbeEvery, 30*time.Second)
+	s := &Service{Constraints: Constraints{env}, options: options, queue: jobs.NewQueue(), scheduler: jobs.NewLoop(), watches: jobs.NewWatches(env.Log)}
+	rollouts := &Rollouts{Constraints: Constraints{env}, options: options, upgrades: s, queue: jobs.NewQueue()}
+	s.enqueueRollout = rollouts.enqueue
+	return s, rollouts
+}
+
+// Request plans an upgrade, and stores it to wait for approval.
+func (s *Service) Request(ctx context.Context, by account.User, clusterID string, request fleet.Request) (fleet.Upgrade, error) {
+	if delay := request.StartAt.Sub(s.Now()); !request.StartAt.IsZero() && (delay < 0 || delay > fleet.MaxDelay) {
+		return fleet.Upgrade{}, fault.Errorf(fault.Invalid, "the start must be in the future, and within %s", display.Duration(fleet.MaxDelay))
+	}
+	if err := refuseMember(ctx, s.DB.Reader, clusterID); err != nil {
+		return fleet.Upgrade{}, err
+	}
+	stuck, err := s.superseded(ctx, clusterID, strings.ToLower(strings.TrimSpace(request.Supersedes)))
+	if err != nil {
+		return fleet.Upgrade{}, err
+	}
+	u, err := s.draft(ctx, by, clusterID, request, fleet.Upgrade{ID: stuck})
+	if err != nil {
+		return u, err
+	}
+	if stuck != "" {
+		u.Events[0].Message += ", in place of the upgrade " + stuck
+	}
+	err = s.DB.Update(ctx, func(tx db.Tx) error {
+		if err := refuseMember(ctx, tx.Reader, clusterID); err != nil {
+			return err
+		}
+		if stuck != "" {
+			cancel := fleet.Decision{Action: fleet.Cancel, By: by, Reason: "superseded by the upgrade " + u.ID}
+			if _, err := s.changeUpgrade(ctx, tx, stuck, false, func(old *fleet.Upgrade) error { return old.Decide(cancel, s.Now()) }); err != nil {
+				return err
+			}
+		}
+		return addUpgrade(ctx, tx, &u)
+	})
+	if err == nil && stuck != "" {
+		s.queue.Add(stuck) // to stop its watch
+		s.wakeScheduler()
+	}
+	return u, err
+}
+
+// superseded returns the ID of the upgrade that a request must cancel, or "" if it names none, or one that has ended since.
+func (s *Service) superseded(ctx context.Context, clusterID, id string) (string, error) {
+	if id == "" {
+		return "", nil
+	}
+	old, err := s.DB.Upgrade(ctx, id)
+	switch {
+	case fault.CodeOf(err) == fault.NotFound, err == nil && old.ClusterID != clusterID:
+		return "", fault.Errorf(fault.Invalid, "supersedes names %q, which is no upgrade of this cluster", display.Sanitize(id))
+	case err != nil, old.State.Final():
+		return "", err
+	}
+	return id, nil
+}
+
+// refuseMember refuses a cluster that belongs to an active rollout, even between two hops.
+func refuseMember(ctx context.Context, r db.Reader, clusterID string) error {
+	m, err := r.Reservation(ctx, clusterID)
+	if fault.CodeOf(err) == fault.NotFound {
+		return nil
+	} else if err == nil && m.Pending() {
+		return fault.Errorf(fault.Conflict, "%s is in an active rollout: let that end, or skip the cluster there", m.ClusterName)
+	}
+	return err
+}
+
+func addUpgrade(ctx context.Context, tx db.Tx, u *fleet.Upgrade) error {
+	if _, err := tx.Cluster(ctx, u.ClusterID); err != nil { // it may have been removed while it was read
+		return err
+	}
+	return tx.AddUpgrade(ctx, u)
+}
+
+// draft returns a new upgrade, and stores nothing. Given the cluster's active upgrade, it returns that upgrade if the plan is still the same.
+func (s *Service) draft(ctx context.Context, by account.User, clusterID string, request fleet.Request, active fleet.Upgrade) (fleet.Upgrade, error) {
+	driver, target, err := s.driverFor(ctx, clusterID)
+	if err != nil {
+		return fleet.Upgrade{}, err
+	}
+	c := target.Cluster
+	if c.UpgradeID != active.ID {
+		return fleet.Upgrade{}, fault.Errorf(fault.Conflict, "%s already has an active upgrade, %s: let it end, cancel it, or supersede it", c.Name, c.UpgradeID)
+	}
+	if err := s.options.Clusters.CheckReachable(ctx, c); err != nil { // or its control plane would roll, and the upgrade then hang before the CNI
+		return fleet.Upgrade{}, err
+	}
+
+	if request.Earlier, err = s.earlierChanges(ctx, c); err != nil {
+		return fleet.Upgrade{}, err
+	}
+	planning, cancel := context.WithTimeout(ctx, driverTimeout)
+	defer cancel()
+	var plan fleet.Plan
+	if err := safely.Run(func() error { plan, err = driver.Plan(planning, target, request); return err }); err != nil {
+		return fleet.Upgrade{}, err
+	}
+	if plan.ClusterID = c.ID; plan.Hash() == active.Plan.Hash() {
+		return active, nil
+	}
+	results, err := s.preflight(ctx, driver, target, plan)
+	if err != nil {
+		return fleet.Upgrade{}, err
+	}
+	u := fleet.NewUpgrade(c, plan, fleet.Scheduling{Policy: s.Rules.PolicyFor(c.Labels), StartAt: request.StartAt}, by, s.Now())
+	u.Preflight.Set(results, u.CreatedAt)
+	return u, nil
+}
+
+// earlierChanges returns what the latest plans changed in a cluster with an owner, which may not have passed it all on.
+func (s *Service) earlierChanges(ctx context.Context, c fleet.Cluster) (changes []fleet.Change, err error) {
+	if c.Source.Owner == "" {
+		return nil, nil
+	}
+	latest, err := s.DB.Upgrades(ctx, fleet.Query{ClusterID: c.ID, Limit: 10})
+	for _, u := range latest.Items {
+		for _, step := range u.Plan.Steps {
+			changes = append(changes, step.Changes...)
+		}
+	}
+	return changes, err
+}
+
+func (s *Service) preflight(ctx context.Context, driver Driver, t fleet.Target, plan fleet.Plan) (results []fleet.Result, err error) {
+	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
+	defer cancel()
+	from, _ := fleet.ParseVersion(t.Cluster.Version) // if it is unknown, every removal is looked for
+	to, _, _ := fleet.ParseTarget(plan.To)           // the driver wrote it
+	err = safely.Run(func() error { results, err = driver.Preflight(ctx, t, plan, s.Lifecycle.Removed(from, to)); return err })
+	if err != nil {
+		return nil, err
+	}
+	unknown, err := s.unknownVersion(ctx, plan.To)
+	return append(results, unknown...), err
+}
+
+// unknownVersion warns of a target that may be a typing mistake.
+func (s *Service) unknownVersion(ctx context.Context, target string) ([]fleet.Result, error) {
+	running, err := s.DB.Versions(ctx)
+	return s.Rules.Catalog.WarnOfUnknown(target, running), err
+}
+
+// Decide takes a person's action on an upgrade.
+func (s *Service) Decide(ctx context.Context, id string, d fleet.Decision) (fleet.Upgrade, error) {
+	u, err := s.change(ctx, id, func(u *fleet.Upgrade) error { return u.Decide(d, s.Now()) })
+	if err == nil {
+		s.queue.Add(id)
+	}
+	return u, err
+}
+
+// driverFor returns the driver of a cluster, and what that driver needs.
+func (s *Service) driverFor(ctx context.Context, clusterID string) (Driver, fleet.Target, error) {
+	c, err := s.DB.Cluster(ctx, clusterID)
+	if err != nil {
+		return nil, fleet.Target{}, err
+	}
+	c = s.Rules.ManagedBy.Resolve(c)
+	driver, ok := s.options.Drivers[c.Kind]
+	if !ok {
+		return nil, fleet.Target{}, fault.Errorf(fault.Conflict, "Slipway cannot upgrade %s: %s", c.Name, c.WhyNotUpgradable())
+	}
+	target, err := s.options.Clusters.Target(ctx, c)
+	return driver, target, err
+}
+
+// change stores a change of an upgrade. If its state has changed, the scheduler and its rollout are told.
+func (s *Service) change(ctx context.Context, id string, change func(*fleet.Upgrade) error) (u fleet.Upgrade, err error) {
+	var before fleet.UpgradeState
+	err = s.DB.Update(ctx, func(tx db.Tx) error {
+		u, err = s.changeUpgrade(ctx, tx, id, false, func(u *fleet.Upgrade) error { before = u.State; return change(u) })
+		return err
+	})
+	if err == nil && u.State != before {
+		s.wakeScheduler()
+		if u.RolloutID != "" {
+			s.enqueueRollout(u.RolloutID)
+		}
+	}
+	return u, err
+}

@@ -1,0 +1,35 @@
+package jobs
+
+import (
+	"context"
+	"slices"
+
+	"slipway/db"
+	"slipway/internal/fault"
+	"slipway/internal/fleet"
+	"slipway/internal/vpc"
+)
+
+// UpdateWarnings works out a cluster's warnings from what is stored, in the transaction that changed any of that.
+func (e Env) UpdateWarnings(ctx context.Context, tx db.Tx, clusterID string) error {
+	c, err := tx.Cluster(ctx, clusterID)
+	if fault.CodeOf(err) == fault.NotFound {
+		return nil // its claim has outlived it
+	} else if err != nil {
+		return err
+	}
+	nodes, err := tx.Nodes(ctx, c.ID)
+	var network vpc.VPC
+	if err == nil && c.VPCID != "" {
+		network, err = tx.VPC(ctx, c.VPCID)
+	}
+	if err != nil {
+		return err
+	}
+	return tx.SetFindings(ctx, c, e.Findings(c, nodes, network), e.Now())
+}
+
+// Findings returns all that is worth a warning about a cluster, its Nodes and its VPC.
+func (e Env) Findings(c fleet.Cluster, nodes []fleet.Node, network vpc.VPC) []fleet.Finding {
+	return slices.Concat(c.HealthFindings(nodes, e.Now()), network.Findings(c, nodes), c.DiscoveryFindings(), e.Lifecycle.Findings(c, e.Now()))
+}
