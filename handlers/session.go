@@ -31,11 +31,11 @@ func (p *Pages) signInForm(c echo.Context, next string, problem error) error {
 	if err != nil {
 		return err
 	}
-	v, form := p.visit(c), views.SignIn{Next: next, HasAdmin: hasAdmin, Passwords: !p.Accounts.NoPasswords}
+	v, form := p.visit(c), views.SignIn{Next: next, HasAdmin: hasAdmin, Passwords: !p.Accounts.SignInMethods().NoPasswords}
 	if page, err := url.Parse(next); err == nil {
 		form.FormKept = p.sent.find(ownersOf(c.Request()), page.Query().Get(SentParam), page.Path, p.Now()).id != ""
 	}
-	if sso := p.Accounts.SSO; sso != nil {
+	if sso := p.Accounts.SignInMethods().SSO; sso != nil {
 		form.Provider, form.ProviderURL = sso.Name, SSOPath+"?"+url.Values{"next": {form.Next}}.Encode()
 	}
 	return render(c, v, v.SignIn(form), problem)

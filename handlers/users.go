@@ -27,7 +27,7 @@ func (p *Pages) UserList(c echo.Context) error {
 }
 
 func (p *Pages) passwords() views.Passwords {
-	return views.Passwords{Min: accounts.MinPassword, Off: p.Accounts.NoPasswords}
+	return views.Passwords{Min: accounts.MinPassword, Off: p.Accounts.SignInMethods().NoPasswords}
 }
 
 // AddUser creates a local account.

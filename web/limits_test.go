@@ -18,7 +18,6 @@ import (
 	"slipway/internal/account"
 	"slipway/internal/auth"
 	"slipway/internal/testkit"
-	"slipway/jobs/accounts"
 )
 
 // refusalMemory is the most that client and server together may allocate for a request that is refused.
@@ -55,7 +54,8 @@ type counted struct {
 func TestEachStatedLimitHoldsAtItJustPastItAndFarPastIt(t *testing.T) {
 	s, stated := startWith(t, setting{frozen: true, adjust: func(s *Server) {
 		s.Front.Proxies = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}
-		s.pages.Accounts.SSO = &accounts.SSO{Provider: &auth.Provider{}} // it is never called, since no sign-in begins
+		sso := &auth.SSO{Provider: &auth.Provider{}} // it is never called, since no sign-in begins
+		testkit.Check(s.pages.Accounts.SetSignInMethods(t.Context(), auth.SignInMethods{SSO: sso}))
 	}}), statedLimits()
 	take := func(what string) statedLimit {
 		limit, ok := stated[what]

@@ -36,7 +36,7 @@ func TestAnIDTokenForAnotherClientOrForNobodySignsNobodyIn(t *testing.T) {
 	nobody.Subject = ""
 	f.begin(nobody, "/").finish().wantRefusedSignIn(http.StatusUnauthorized, "not for this sign-in")
 
-	f.Accounts.SSO.ClientID = "another"
+	f.sso.ClientID = "another"
 	f.begin(person("ada", "platform"), "/").finish().wantRefusedSignIn(http.StatusUnauthorized, "audience")
 }
 

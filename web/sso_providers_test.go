@@ -13,6 +13,7 @@ import (
 	"github.com/oauth2-proxy/mockoidc"
 
 	"slipway/internal/account"
+	"slipway/internal/auth"
 	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
@@ -70,7 +71,7 @@ func TestByDefaultOnlyScopesThatTheProviderListsAreAskedFor(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := federate(t, listing(tc.listed))
-			f.Accounts.SSO.Scopes = tc.configured
+			f.sso.Scopes = tc.configured
 			a := f.begin(claimed{"ada", object{"groups": []string{"staff"}}}, "/")
 			if got := a.asked.Get("scope"); got != tc.want {
 				t.Errorf("it asked for %q, want %q", got, tc.want)
@@ -87,7 +88,7 @@ func TestAGoogleAccountGetsARoleOnlyByItsWorkspaceOrItsEmail(t *testing.T) {
 	t.Parallel()
 	f := federate(t, listing([]string{"openid", "email", "profile"}))
 	byEmail := account.RoleMapping{Email: "ada@example.com", Grant: account.Grant{Role: account.Approver, Selector: selector.Everything}}
-	f.Accounts.SSO.Roles = []account.RoleMapping{byEmail, {Domain: "example.com", Grant: account.Grant{Role: account.Viewer, Selector: selector.Everything}}}
+	f.sso.Roles = []account.RoleMapping{byEmail, {Domain: "example.com", Grant: account.Grant{Role: account.Viewer, Selector: selector.Everything}}}
 	for _, stranger := range []object{
 		{"email": "eve@gmail.com", "email_verified": true},
 		{"email": "eve@example.com", "email_verified": true},
@@ -101,11 +102,11 @@ func TestAGoogleAccountGetsARoleOnlyByItsWorkspaceOrItsEmail(t *testing.T) {
 
 	for name, role := range map[string]string{"ada": "approver", "ben": "viewer"} {
 		f.signIn(claimed{name, object{"email": name + "@example.com", "email_verified": true, "hd": "example.com"}})
-		testkit.Check(f.Accounts.ApplyRoles(t.Context()))
+		f.allow(auth.SignInMethods{SSO: f.sso})
 		f.program(account.Admin).call("GET /users?q="+name+"@", nil).wantJSON(fields{"items.0.role": role, "items.0.domain": "example.com"})
 	}
-	f.Accounts.SSO.Roles = f.Accounts.SSO.Roles[1:]
-	testkit.Check(f.Accounts.ApplyRoles(t.Context()))
+	f.sso.Roles = f.sso.Roles[1:]
+	f.allow(auth.SignInMethods{SSO: f.sso})
 	f.program(account.Admin).call("GET /users?q=ada@", nil).wantJSON(fields{"items.0.role": "viewer"})
 }
 
@@ -128,7 +129,7 @@ func TestEntrasOverflowOfGroupsIsExplainedAndNeitherStripsNorRenewsARole(t *test
 	browser.get("/users").want(http.StatusOK)
 
 	// With app roles, the groups do not matter, and someone who has lost their app role loses their role here.
-	f.Accounts.SSO.GroupsClaim = "roles"
+	f.sso.GroupsClaim = "roles"
 	f.begin(claimed{"ada", distributed}, "/").finish().wantRefusedSignIn(http.StatusForbidden, "no groups in the claim")
 	laptop.call("GET /account", nil).problem(http.StatusUnauthorized, "no longer has a role")
 }

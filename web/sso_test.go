@@ -18,13 +18,13 @@ import (
 	"slipway/internal/loopback"
 	"slipway/internal/selector"
 	"slipway/internal/testkit"
-	"slipway/jobs/accounts"
 )
 
 // federated is a site whose identity provider is on loopback.
 type federated struct {
 	*site
 	provider *mockoidc.MockOIDC
+	sso      *auth.SSO
 }
 
 var groupRoles = []account.RoleMapping{
@@ -41,11 +41,16 @@ func federate(t *testing.T, middleware ...func(http.Handler) http.Handler) feder
 	testkit.Check(provider.Start(testkit.Must(net.Listen("tcp", "127.0.0.1:0")), nil))
 	t.Cleanup(func() { testkit.Check(provider.Shutdown()) })
 	s := start(t)
-	s.Accounts.SSO = &accounts.SSO{Name: "Acme", Roles: groupRoles, Provider: &auth.Provider{
+	sso := &auth.SSO{Name: "Acme", Roles: groupRoles, Provider: &auth.Provider{
 		Issuer: provider.Issuer(), ClientID: provider.ClientID, ClientSecret: s.secret(provider.ClientSecret),
 		RedirectURL: s.url + handlers.SSOReturnPath, GroupsClaim: "groups",
 	}}
-	return federated{s, provider}
+	s.allow(auth.SignInMethods{SSO: sso})
+	return federated{s, provider, sso}
+}
+
+func (s *site) allow(methods auth.SignInMethods) {
+	testkit.Check(s.Accounts.SetSignInMethods(s.t.Context(), methods))
 }
 
 func person(name string, groups ...string) *mockoidc.MockUser {
@@ -146,7 +151,7 @@ func TestAnAnswerThatIsNotForThisAttemptSignsNobodyIn(t *testing.T) {
 func TestAProviderThatIsSetUpWronglyGetsOneLineThatSaysWhatToDo(t *testing.T) {
 	t.Parallel()
 	for cause, breakIt := range map[string]func(federated){
-		"check oidc.clientId and the client's secret": func(f federated) { f.Accounts.SSO.ClientSecret = f.secret("a-secret-that-is-wrong") },
+		"check oidc.clientId and the client's secret": func(f federated) { f.sso.ClientSecret = f.secret("a-secret-that-is-wrong") },
 		"has expired: sign in again":                  func(f federated) { f.provider.FastForward(-time.Hour) },
 		"token is not valid":                          func(f federated) { f.provider.Keypair = testkit.Must(mockoidc.RandomKeypair(2048)) },
 	} {
@@ -160,9 +165,9 @@ func TestAProviderThatIsSetUpWronglyGetsOneLineThatSaysWhatToDo(t *testing.T) {
 	}
 	for suffix, cause := range map[string]string{"/": "set oidc.issuer to exactly that", "/realm": "that oidc.issuer is its issuer URL"} {
 		f := federate(t)
-		f.Accounts.SSO.Issuer += suffix
+		f.sso.Issuer += suffix
 		if page := f.stranger().get(handlers.SSOPath); page.status < 400 {
-			t.Errorf("with the issuer %s, the status is %d", f.Accounts.SSO.Issuer, page.status)
+			t.Errorf("with the issuer %s, the status is %d", f.sso.Issuer, page.status)
 		} else {
 			page.wantRefusedSignIn(page.status, cause)
 		}
@@ -214,13 +219,11 @@ func TestRolesFollowGroupsAndTheConfigEvenForTokens(t *testing.T) {
 	f.signIn(renamed)
 	program.call("GET /account", nil).wantJSON(fields{"role": "viewer", "id": ada.ID, "name": ada.Name})
 
-	configured := f.Accounts.SSO
-	for _, sso := range []*accounts.SSO{nil, {Provider: configured.Provider}, {Provider: &auth.Provider{Issuer: "another"}, Roles: groupRoles}} {
-		f.Accounts.SSO = sso
-		testkit.Check(f.Accounts.ApplyRoles(t.Context()))
+	configured := f.sso
+	for _, sso := range []*auth.SSO{nil, {Provider: configured.Provider}, {Provider: &auth.Provider{Issuer: "another"}, Roles: groupRoles}} {
+		f.allow(auth.SignInMethods{SSO: sso})
 		program.call("GET /account", nil).problem(http.StatusUnauthorized, "no longer has a role")
-		f.Accounts.SSO = configured
-		testkit.Check(f.Accounts.ApplyRoles(t.Context()))
+		f.allow(auth.SignInMethods{SSO: configured})
 		program.call("GET /account", nil).wantJSON(fields{"role": "viewer"})
 	}
 
@@ -242,7 +245,7 @@ func TestWithLocalSignInOffNoPasswordOrOldSessionWorks(t *testing.T) {
 	f := federate(t)
 	f.withPassword("ada")
 	before, program := f.browser(account.Viewer), f.program(account.Viewer)
-	f.Accounts.NoPasswords = true
+	f.allow(auth.SignInMethods{SSO: f.sso, NoPasswords: true})
 
 	if form := f.stranger().get("/login").want(http.StatusOK, "Sign in with Acme"); strings.Contains(form.body, "password") {
 		t.Error("the page asks for a password")

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"slipway/internal/account"
+	"slipway/internal/auth"
 	"slipway/internal/testkit"
 )
 
@@ -56,14 +57,14 @@ func TestTheTokensOfAnAccountFromSingleSignOnStopUntilItsOwnerSignsInAgain(t *te
 	t.Parallel()
 	for configured, lasts := range map[time.Duration]time.Duration{0: 7 * 24 * time.Hour, 36 * time.Hour: 36 * time.Hour} {
 		f := federate(t)
-		f.Accounts.SSO.TokensStopAfter = configured
+		f.sso.TokensStopAfter = configured
 		f.signIn(person("ada", "staff"))
 		laptop, local := f.bearer(testkit.Must(f.Accounts.CreateTokenFor(t.Context(), "ada@example.com", "laptop", 90))), f.program(account.Viewer)
 
 		// Neither use, nor a new token, nor a restart counts as a sign-in.
 		f.skew.Store(int64(lasts - time.Hour))
 		child, _ := laptop.makeToken("child")
-		testkit.Check(f.Accounts.ApplyRoles(t.Context()))
+		f.allow(auth.SignInMethods{SSO: f.sso})
 		page := child.watch("/clusters")
 		page.until("Clusters")
 		if stops := testkit.Must(time.Parse(time.RFC3339, child.call("GET /account", nil).at("tokensStopAt"))); stops.Sub(f.Now()).Round(time.Hour) != time.Hour {

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
 
+	"slipway/internal/config"
 	"slipway/internal/testkit"
 )
 
@@ -50,6 +51,11 @@ var yamlExamples = []*regexp.Regexp{
 // otherYAML is how the examples begin that are no config of Slipway's. Every other one is read as a config.
 var otherYAML = []string{"apiVersion:", "scrape_configs:", "# /etc/litestream.yml", "- name: Canary"}
 
+// exampleVariable gives a value to each variable named *_URL or *_SECRET. Nothing dials it.
+func exampleVariable(name string) string {
+	return map[string]string{"URL": "https://127.0.0.1:1/hook", "SECRET": "whsec_" + strings.Repeat("hush", 8)}[name[strings.LastIndex(name, "_")+1:]]
+}
+
 func TestEveryConfigInTheManualCanBeUsed(t *testing.T) {
 	t.Parallel()
 	pages := manual()
@@ -65,7 +71,7 @@ func TestEveryConfigInTheManualCanBeUsed(t *testing.T) {
 					continue
 				}
 				read++
-				if _, err := configured(t, example); err != nil {
+				if _, err := config.Read(configFile(t, example), exampleVariable); err != nil {
 					t.Errorf("%s: %v. If this is no config, add it to otherYAML:\n%s", path, err, example)
 				}
 			}
@@ -103,7 +109,7 @@ func TestTheManualListsEveryKeyOfTheConfigAndNoOther(t *testing.T) {
 	for _, row := range regexp.MustCompile("(?m)^\\| `(.*?)` \\|").FindAllStringSubmatch(manual()["../../docs/reference/config.md"], -1) {
 		listed = append(listed, row[1])
 	}
-	keys := keysOf(reflect.TypeFor[config](), "")
+	keys := keysOf(reflect.TypeFor[config.File](), "")
 	slices.Sort(listed)
 	slices.Sort(keys)
 	if diff := cmp.Diff(listed, keys); diff != "" {

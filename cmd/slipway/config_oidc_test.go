@@ -10,15 +10,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/oauth2-proxy/mockoidc"
 
 	"slipway/handlers"
-	"slipway/internal/account"
 	"slipway/internal/loopback"
-	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
 
@@ -44,57 +40,6 @@ func ssoWith(changes ...string) string { return strings.NewReplacer(changes...).
 
 func checkConfig(t *testing.T, text string) command {
 	return command{args: []string{"config", "check", "--config", configFile(t, text)}, env: map[string]string{"CLIENT_SECRET": "hush\r\n", "BLANK": " "}}
-}
-
-func TestSingleSignOnAsPeopleTypeItReadsTheSame(t *testing.T) {
-	t.Parallel()
-	wantRoles := []account.RoleMapping{
-		{Group: "Platform", Grant: account.Grant{Role: account.Admin, Selector: selector.Everything}},
-		{Group: "shop leads", Grant: account.Grant{Role: account.Approver, Selector: "team=shop"}},
-	}
-	want := []string{"Example ID", unusedIssuer, "slipway", "hush", "upn", "teams", "openid", "email", "groups"}
-	for name, text := range map[string]string{
-		"plain":                      ssoConfig,
-		"CRLF and a byte-order mark": "\ufeff" + ssoWith("\n", "\r\n"),
-		"letter case":                ssoWith("admin", "ADMIN", "approver", "Approver", "false", "False"),
-		"stray spaces": ssoWith("Example ID", `" Example ID "`, unusedIssuer, `" `+unusedIssuer+` "`, "slipway", `" slipway "`, "hush", `" hush "`,
-			"upn", `"upn "`, "teams", `" teams"`, "Platform", `" Platform "`, "admin", `" admin "`, "team=shop", `" team = shop "`),
-		"the URL of discovery":     ssoWith("/realm", "/realm/.well-known/openid-configuration"),
-		"scopes in one text":       ssoWith("[email, groups]", "[email openid  groups]"),
-		"a map of labels":          ssoWith("team=shop", "{team: shop}"),
-		"a secret in a variable":   ssoWith("clientSecret: hush", "clientSecretFromEnv: CLIENT_SECRET"),
-		"a secret as a text block": ssoWith("hush", "|\n    hush"),
-	} {
-		var s server
-		if err := s.readConfig(configFile(t, text), func(string) string { return "hush\r\n" }); err != nil {
-			t.Errorf("%s: %v", name, err)
-			continue
-		}
-		sso := s.signIn.sso
-		got := append([]string{sso.Name, sso.Issuer, sso.ClientID, sso.ClientSecret, sso.NameClaim, sso.GroupsClaim}, sso.Scopes...)
-		if diff := cmp.Diff(want, got) + cmp.Diff(wantRoles, sso.Roles); diff != "" || !s.signIn.noPasswords {
-			t.Errorf("%s: passwords are off: %t (-want +got):\n%s", name, s.signIn.noPasswords, diff)
-		}
-	}
-}
-
-func TestTheLeastSingleSignOnIsAPublicClientBesidePasswords(t *testing.T) {
-	t.Parallel()
-	s := testkit.Must(configured(t, "oidc: {issuer: "+unusedIssuer+"/, clientId: 0123, roles: [{group: 007, role: viewer}]}"))
-	sso := s.signIn.sso
-	got := append([]string{sso.Name, sso.Issuer, sso.ClientID, sso.ClientSecret, sso.GroupsClaim, sso.Roles[0].Group}, sso.Scopes...)
-	if want := []string{"single sign-on", unusedIssuer + "/", "0123", "", "groups", "007"}; !slices.Equal(got, want) || s.signIn.noPasswords {
-		t.Errorf("got %q, want %q; passwords are off: %t", got, want, s.signIn.noPasswords)
-	}
-}
-
-func TestEmailsDomainsAndTheStopOfTokensAreReadAsPeopleTypeThem(t *testing.T) {
-	t.Parallel()
-	text := ssoWith("group: Platform", `email: " Ada@example.com "`, "group: shop leads", `domain: "@Example.com "`, "nameClaim: upn", "tokensStopAfter: 14 D")
-	sso := testkit.Must(configured(t, text)).signIn.sso
-	if sso.Roles[0].Email != "Ada@example.com" || sso.Roles[1].Domain != "example.com" || sso.TokensStopAfter != 14*24*time.Hour {
-		t.Errorf("the roles are %+v, and tokens stop after %s", sso.Roles, sso.TokensStopAfter)
-	}
 }
 
 func TestABadSignInSettingNamesItsKeyOnOneLineAndRepeatsNoSecret(t *testing.T) {

@@ -5,11 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/google/go-cmp/cmp"
-
-	"slipway/internal/lifecycle"
+	"slipway/internal/config"
 	"slipway/internal/testkit"
 )
 
@@ -25,43 +22,10 @@ const cleanConfig = `aws:
 utilities: [ingress]
 `
 
-func TestAConfigAsPeopleSaveItReadsTheSame(t *testing.T) {
-	want := config{Utilities: []string{"ingress"}, AWS: &awsConfig{
-		Owner: "platform", Regions: []string{"eu-west-1"}, Interval: 30 * time.Second,
-		Accounts: []accountConfig{{Name: "prod", RoleARN: "arn:aws:iam::222222222222:role/slipway", ExternalID: "0123", Regions: []string{"us-east-1"}}},
-	}}
-	for _, text := range []string{
-		cleanConfig,
-		"\ufeff" + strings.ReplaceAll(cleanConfig, "\n", " \r\n"),
-		"---\n" + cleanConfig + "---\n",
-		strings.NewReplacer("eu-west-1", `" EU-West-1"`, "prod", "Prod", "ingress", "Ingress").Replace(cleanConfig),
-	} {
-		got, err := parseConfig(strings.NewReader(text))
-		if diff := cmp.Diff(want, got); err != nil || diff != "" {
-			t.Errorf("%q: %v (-want +got):\n%s", text, err, diff)
-		}
-	}
-}
-
-func TestTheConfigExtendsWhatIsKnownOfReleases(t *testing.T) {
-	got := testkit.Must(parseConfig(strings.NewReader(`
-releases: [{version: 1.40, endOfSupport: 2028-10-28}]
-removedApis: [{removedIn: 1.40, apiVersion: example.com/v1beta1, resources: [widgets], successor: example.com/v1}]`)))
-	want := lifecycle.File{
-		Releases:    []lifecycle.Release{{Version: "1.40", EndOfSupport: "2028-10-28"}},
-		RemovedAPIs: []lifecycle.RemovedAPI{{RemovedIn: "1.40", APIVersion: "example.com/v1beta1", Resources: []string{"widgets"}, Successor: "example.com/v1"}},
-	}
-	if diff := cmp.Diff(want, got.File); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func TestAnEmptyListInTheConfigIsNotTheDefault(t *testing.T) {
-	none := testkit.Must(parseConfig(strings.NewReader("utilities: []\naws: {regions: []}")))
-	unset := testkit.Must(parseConfig(strings.NewReader("# nothing yet")))
-	if none.Utilities == nil || none.AWS.Regions == nil || unset.Utilities != nil || unset.AWS != nil {
-		t.Errorf("got %+v and %+v", none, unset)
-	}
+func configFile(t *testing.T, text string) string {
+	file := filepath.Join(t.TempDir(), "slipway.yaml")
+	testkit.Check(os.WriteFile(file, []byte(text), 0o600))
+	return file
 }
 
 func TestABadConfigStopsTheServerAndNamesTheCause(t *testing.T) {
@@ -87,7 +51,7 @@ func TestABadConfigStopsTheServerAndNamesTheCause(t *testing.T) {
 		"removedApis: [{removedIn: 1.40}]":                    "entry 1 of removedApis: apiVersion",
 		"releases: [{end: 2030-01-01}]":                       `unknown key "end"`,
 		"aws: [":                                              "line 1",
-		strings.Repeat("#", maxConfig+1):                      "larger than the limit",
+		strings.Repeat("#", config.MaxSize+1):                 "larger than the limit",
 	} {
 		dir := t.TempDir()
 		file := filepath.Join(dir, "slipway.yaml")

@@ -12,6 +12,7 @@ import (
 
 	"slipway/handlers"
 	"slipway/internal/aws"
+	"slipway/internal/config"
 	"slipway/internal/fleet"
 	"slipway/internal/lifecycle"
 	"slipway/internal/loopback"
@@ -19,14 +20,14 @@ import (
 )
 
 // demoAWS names the accounts and regions that the sandbox fills.
-var demoAWS = awsConfig{
+var demoAWS = config.AWS{
 	Regions:  []string{"eu-west-1", "us-east-1"},
-	Accounts: []accountConfig{{Name: "partner", RoleARN: "arn:aws:iam::222222222222:role/slipway", Regions: []string{"eu-west-1"}}},
+	Accounts: []config.Account{{Name: "partner", RoleARN: "arn:aws:iam::222222222222:role/slipway", Regions: []string{"eu-west-1"}}},
 	Interval: 20 * time.Second,
 }
 
 func demoCommand() *cobra.Command {
-	s := server{simulated: true, stallAfter: time.Minute, checkInterval: 20 * time.Second, rules: demoRules(time.Now()), config: config{AWS: &demoAWS}}
+	s := server{simulated: true, stallAfter: time.Minute, checkInterval: 20 * time.Second, config: config.Config{AWS: &demoAWS, Rules: demoRules(time.Now())}}
 	var clusters int
 	var tick time.Duration
 	cmd := &cobra.Command{
@@ -46,7 +47,7 @@ func demoCommand() *cobra.Command {
 				return err
 			}
 			var err error
-			if s.lifecycle, err = demoLifecycle(time.Now()); err != nil {
+			if s.config.Lifecycle, err = demoLifecycle(time.Now()); err != nil {
 				return err
 			}
 			dir, err := os.MkdirTemp("", "slipway-demo-")
@@ -61,7 +62,7 @@ func demoCommand() *cobra.Command {
 				return err
 			}
 			defer stopReceiver()
-			s.endpoints = append(s.endpoints, receiver)
+			s.config.Endpoints = append(s.config.Endpoints, receiver)
 
 			simulation, err := sandbox.Start(tick)
 			if err != nil {
@@ -69,7 +70,7 @@ func demoCommand() *cobra.Command {
 			}
 			defer simulation.Close()
 			simulated := simulation.Populate(clusters)
-			s.cloud = aws.NewAt(simulation.AWS().URL, demoAWS.adapter())
+			s.cloud = aws.NewAt(simulation.AWS().URL, demoAWS.ClientConfig())
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
 				token, err := setScene(ctx, services, simulated, tick)
 				if err == nil {

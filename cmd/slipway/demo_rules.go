@@ -19,12 +19,13 @@ func demoRules(now time.Time) fleet.Rules {
 
 // demoCalendar selects clusters that no scene upgrades. Its window is open for the demo's first ten hours, and its freeze is a week away.
 func demoCalendar(now time.Time) fleet.Calendar {
+	const day = 24 * time.Hour
 	const teams = "team in (api,chat)"
 	opens := time.Duration(now.UTC().Add(-time.Hour).Hour()) * time.Hour
-	from := now.UTC().Truncate(wholeDay).AddDate(0, 0, 7)
+	from := now.UTC().Truncate(day).AddDate(0, 0, 7)
 	return fleet.Calendar{
 		Windows: []fleet.Window{{
-			Name: "Daily maintenance", Selector: teams, Zone: time.UTC, Start: opens, End: (opens + 12*time.Hour) % wholeDay,
+			Name: "Daily maintenance", Selector: teams, Zone: time.UTC, Start: opens, End: (opens + 12*time.Hour) % day,
 			Days: []time.Weekday{time.Sunday, time.Monday, time.Tuesday, time.Wednesday, time.Thursday, time.Friday, time.Saturday},
 		}},
 		Freezes: []fleet.Freeze{{Name: "Product launch", Selector: teams, From: from, Until: from.AddDate(0, 0, 3)}},

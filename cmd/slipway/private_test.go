@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"slipway/handlers/api"
+	"slipway/internal/config"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -29,7 +30,7 @@ aws:
 		`aws: {proxyUrl: "proxy:3128:ada:hush"}`:     "such as proxy.internal:3128",
 		`aws: {proxyUrl: proxy, proxyUrlFromEnv: A}`: "exactly one",
 	} {
-		if _, err := configured(t, text); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "hush") {
+		if _, err := config.Read(configFile(t, text), exampleVariable); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%s: got %v, want %q", text, err, cause)
 		}
 	}

@@ -20,10 +20,9 @@ import (
 	"slipway/handlers"
 	"slipway/internal/auth"
 	"slipway/internal/aws"
-	"slipway/internal/fleet"
+	"slipway/internal/config"
+	"slipway/internal/fault"
 	"slipway/internal/kube"
-	"slipway/internal/machineimage"
-	"slipway/internal/notify"
 	"slipway/jobs"
 	"slipway/jobs/clusters"
 	"slipway/jobs/upgrades"
@@ -46,15 +45,8 @@ type server struct {
 	stallAfter       time.Duration
 	eksPoll          time.Duration // zero means the default
 	soakProbe        time.Duration // zero means the default
-	lifecycle        fleet.Lifecycle
-	rules            fleet.Rules
-	imageFields      machineimage.Kinds
-	endpoints        []notify.Endpoint
-	externalURL      string // empty means the address that it listens on
-	signIn           signIn
-	config           config
+	config           config.Config
 	cloud            *aws.Cloud
-	eksProxies       map[string]fleet.ProxyURL // by AWS account
 	pod              kube.OwnPod
 	simulated        bool
 }
@@ -72,7 +64,7 @@ func serveCommand(getenv func(string) string) *cobra.Command {
 		Use:   "serve",
 		Short: "Run the server",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if s.checkInterval < time.Second {
 				return fmt.Errorf("--check-interval must be at least 1s, not %s", s.checkInterval)
 			}
@@ -82,21 +74,21 @@ func serveCommand(getenv func(string) string) *cobra.Command {
 			if s.stallAfter < time.Second {
 				return fmt.Errorf("--stall-after must be at least 1s, not %s", s.stallAfter)
 			}
-			if err := s.readConfig(configFile, getenv); err != nil {
+			if s.config, err = config.Read(configFile, getenv); err != nil {
 				return err
 			}
 			if err := s.readFront(); err != nil {
 				return err
 			}
-			s.cloud, s.pod = aws.New(s.config.AWS.orDefault().adapter()), kube.FindOwnPod(getenv)
+			s.cloud, s.pod = aws.New(s.config.AWS.OrDefault().ClientConfig()), kube.FindOwnPod(getenv)
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
 				token, err := services.Accounts.SetupToken(ctx)
 				cmd.Printf("Slipway is at %s\n", address)
-				if s.externalURL != "" {
-					cmd.Printf("People open it at %s\n", s.externalURL)
+				if s.config.ExternalURL != "" {
+					cmd.Printf("People open it at %s\n", s.config.ExternalURL)
 				}
 				if token != "" {
-					cmd.Printf("Create the first admin at %s/setup?token=%s\n", cmp.Or(s.externalURL, address), token)
+					cmd.Printf("Create the first admin at %s/setup?token=%s\n", cmp.Or(s.config.ExternalURL, address), token)
 				}
 				return err
 			})
@@ -158,13 +150,13 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 		return err
 	}
 
-	env := jobs.Env{DB: database, Log: log, Now: time.Now, Lifecycle: s.lifecycle, Rules: s.rules}
+	env := jobs.Env{DB: database, Log: log, Now: time.Now, Lifecycle: s.config.Lifecycle, Rules: s.config.Rules}
 	services := s.wire(env, key, address)
-	if err := s.signIn.prepare(ctx, services.Accounts, cmp.Or(s.externalURL, address)); err != nil {
+	if err := s.prepareSignIn(ctx, services, address); err != nil {
 		return err
 	}
 	site := web.New(services, s.simulated)
-	site.Front = web.Front{URL: s.externalURL, Proxies: s.proxies}
+	site.Front = web.Front{URL: s.config.ExternalURL, Proxies: s.proxies}
 	site.Metrics = metrics.Handler(env, s.checkInterval, services.Loads)
 
 	parts, running := errgroup.WithContext(kube.WithLog(ctx, env.Log))
@@ -188,17 +180,33 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 
 // wire builds the services from the flags and the config file.
 func (s *server) wire(env jobs.Env, key *auth.Key, address string) handlers.Services {
-	settings := s.config.AWS.orDefault()
+	settings := s.config.AWS.OrDefault()
 	services := wiring.Wire(env, wiring.Options{
-		Clusters: clusters.Options{Key: key, Utilities: s.config.Utilities, Interval: s.checkInterval, UnreachableAfter: s.unreachableAfter, Proxies: s.eksProxies},
+		Clusters: clusters.Options{Key: key, Utilities: s.config.Utilities, Interval: s.checkInterval, UnreachableAfter: s.unreachableAfter, Proxies: s.config.EKSProxies},
 		Upgrades: upgrades.Options{StallAfter: s.stallAfter, ProbeEvery: s.soakProbe},
 		VPCs:     vpcs.Options{Owner: settings.Owner, Interval: settings.Interval},
-		Cloud:    s.cloud, EKSPoll: s.eksPoll, Pod: s.pod, ImageFields: s.imageFields, URL: cmp.Or(s.externalURL, address), Endpoints: s.endpoints,
+		Cloud:    s.cloud, EKSPoll: s.eksPoll, Pod: s.pod, ImageFields: s.config.ImageFields, URL: cmp.Or(s.config.ExternalURL, address), Endpoints: s.config.Endpoints,
 	})
 	if s.config.AWS != nil {
 		services.VPCs.EnableInventory()
 	}
 	return services
+}
+
+// prepareSignIn allows the config's ways to sign in. A provider that is down does not stop the start, since upgrades under way must go on.
+func (s *server) prepareSignIn(ctx context.Context, services handlers.Services, address string) error {
+	if sso := s.config.SignIn.SSO; sso != nil {
+		sso.RedirectURL = cmp.Or(s.config.ExternalURL, address) + handlers.SSOReturnPath
+		switch err := sso.Discover(ctx); fault.CodeOf(err) {
+		case "":
+			services.Log.Info("single sign-on is ready", "issuer", sso.Issuer, "redirectUrl", sso.RedirectURL)
+		case fault.Invalid:
+			return err
+		default:
+			services.Log.Error("single sign-on does not work yet, and each sign-in will try again", "error", err)
+		}
+	}
+	return services.Accounts.SetSignInMethods(ctx, s.config.SignIn)
 }
 
 // browserAddress returns a link that opens on this machine. An address that stands for every interface would not.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"slipway/internal/config"
 	"slipway/internal/display"
 )
 
@@ -25,10 +26,10 @@ func (f *frontFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.trustedProxies, "trusted-proxies", "", "the `CIDRs` of reverse proxies whose X-Forwarded-For counts, separated by commas")
 }
 
-// readFront follows readConfig, so that the flag wins.
+// readFront is called after the config file is read, so that the flag wins.
 func (s *server) readFront() (err error) {
 	if s.front.externalURL != "" {
-		if s.externalURL, err = parseExternalURL(s.front.externalURL); err != nil {
+		if s.config.ExternalURL, err = config.ParseExternalURL(s.front.externalURL); err != nil {
 			return fmt.Errorf("--external-url: %w", err)
 		}
 	}

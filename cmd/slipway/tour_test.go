@@ -20,6 +20,7 @@ import (
 	"slipway/handlers"
 	"slipway/handlers/api"
 	"slipway/internal/aws"
+	"slipway/internal/config"
 	"slipway/internal/fleet"
 	"slipway/internal/loopback"
 	"slipway/internal/sandbox"
@@ -54,9 +55,9 @@ func newTour(t *testing.T, config string) *tour {
 // open starts the server, which sets the demo's scene the first time. It returns once all has been read afresh.
 func (o *tour) open() {
 	s := server{listen: "127.0.0.1:0", dataDir: dataDir(o.dir), logLevel: slog.LevelDebug, logFormat: o.logFormat, stallAfter: time.Minute, checkInterval: time.Hour, eksPoll: tourTick}
-	testkit.Check(s.readConfig(o.config, func(string) string { return "" }))
-	s.rules, s.lifecycle, s.config.AWS = demoRules(time.Now()), testkit.Must(demoLifecycle(time.Now())), &demoAWS
-	accounts := demoAWS.adapter()
+	s.config = testkit.Must(config.Read(o.config, func(string) string { return "" }))
+	s.config.Rules, s.config.Lifecycle, s.config.AWS = demoRules(time.Now()), testkit.Must(demoLifecycle(time.Now())), &demoAWS
+	accounts := demoAWS.ClientConfig()
 	accounts.EKSRate = 1e6
 	s.cloud = aws.NewAt(o.simulation.AWS().URL, accounts)
 

@@ -29,10 +29,7 @@ var Host = account.User{Name: fleet.System}
 // Service manages users, their sessions and their API tokens. The server decides who may ask for what.
 type Service struct {
 	jobs.Env
-	// These may be set until it serves.
-	SSO         *SSO // nil without single sign-on
-	NoPasswords bool // local accounts then act only through API tokens
-
+	methods    auth.SignInMethods
 	setupToken atomic.Pointer[string]
 	passwords  *passwordLimits
 	failedSSO  *attempts // by address. Wrong passwords do not count, and so keep nobody from single sign-on
@@ -129,7 +126,7 @@ func (a *Service) checkPresentPassword(ctx context.Context, user account.User, p
 	if user.External() {
 		return errHasNoPassword(user)
 	}
-	if a.NoPasswords {
+	if a.methods.NoPasswords {
 		return errNoPasswords
 	}
 	hash, err := a.DB.PasswordHash(ctx, user.ID)

@@ -29,7 +29,7 @@ func (p Proof) DeviceToken() string { return auth.NewDeviceToken(p.hash) }
 
 // Authenticate checks a password, within the limits on wrong ones. The device token is that of an earlier sign-in, or empty.
 func (a *Service) Authenticate(ctx context.Context, name, password, address, deviceToken string) (Proof, error) {
-	if a.NoPasswords {
+	if a.methods.NoPasswords {
 		return Proof{}, errNoPasswords
 	}
 	user, err := a.DB.UserNamed(ctx, name)

@@ -12,7 +12,7 @@ import (
 // SetupToken returns the secret of the link that creates the first admin, or "" if there is an admin or no password could be used.
 // It is never stored, so a restart makes a new one.
 func (a *Service) SetupToken(ctx context.Context) (string, error) {
-	if done, err := a.DB.HasAdmin(ctx); done || a.NoPasswords || err != nil {
+	if done, err := a.DB.HasAdmin(ctx); done || a.methods.NoPasswords || err != nil {
 		return "", err
 	}
 	return *a.setupToken.Load(), nil

@@ -18,44 +18,35 @@ import (
 	"slipway/internal/input"
 )
 
-// SSO is the identity provider, and what its people may do.
-type SSO struct {
-	*auth.Provider
-	Name  string // as people know it
-	Roles []account.RoleMapping
-	// TokensStopAfter is how long after a sign-in the account's API tokens work. Zero means the default.
-	TokensStopAfter time.Duration
-}
-
 var errNoSSO = fault.Errorf(fault.NotFound, "single sign-on is not set up here")
 
 // BeginSSO returns the secret that a browser must keep, and where to send it.
 func (a *Service) BeginSSO(ctx context.Context) (attempt, location string, err error) {
-	if a.SSO == nil {
+	if a.methods.SSO == nil {
 		return "", "", errNoSSO
 	}
 	attempt = auth.NewToken()
-	location, err = a.SSO.Begin(ctx, attempt)
+	location, err = a.methods.SSO.Begin(ctx, attempt)
 	return attempt, location, err
 }
 
 // FinishSSO returns the account of whoever the provider sent back, with the roles of their present claims. The first sign-in creates it.
 func (a *Service) FinishSSO(ctx context.Context, attempt string, answer url.Values, address string) (user account.User, err error) {
-	if a.SSO == nil {
+	if a.methods.SSO == nil {
 		return user, errNoSSO
 	}
 	under := limitKeys{a.failedSSO: network(address, hostBits)} // each one may be a call to the provider
 	if err := under.check(a.Now()); err != nil {
 		return user, err
 	}
-	who, err := a.SSO.Finish(ctx, attempt, answer)
+	who, err := a.methods.SSO.Finish(ctx, attempt, answer)
 	if err == nil {
 		err = a.DB.Update(ctx, func(tx db.Tx) (err error) { user, err = a.provision(ctx, tx, who); return err })
 	} else if fault.CodeOf(err) != fault.Forbidden { // which is said only to someone whom the provider vouches for
 		under.fail(a.Now())
 	}
 	if err == nil && user.Role == "" {
-		err = a.SSO.errNoRole(who)
+		err = errNoRole(a.methods.SSO, who)
 	}
 	if err != nil {
 		a.Log.WarnContext(ctx, "failed single sign-on", "address", address, "error", err)
@@ -65,7 +56,7 @@ func (a *Service) FinishSSO(ctx context.Context, attempt string, answer url.Valu
 }
 
 // errNoRole tells what the provider said, as far as the config goes by it, so that an admin can see what to map.
-func (s *SSO) errNoRole(who auth.Identity) error {
+func errNoRole(s *auth.SSO, who auth.Identity) error {
 	maps := func(by func(account.RoleMapping) string) bool {
 		return slices.ContainsFunc(s.Roles, func(m account.RoleMapping) bool { return by(m) != "" })
 	}
@@ -85,10 +76,10 @@ func (s *SSO) errNoRole(who auth.Identity) error {
 
 // TokensStopAt returns when the user's API tokens stop unless they sign in again, or zero for a local account.
 func (a *Service) TokensStopAt(user account.User) time.Time {
-	if a.SSO == nil {
+	if a.methods.SSO == nil {
 		return user.TokensStopAt(0)
 	}
-	return user.TokensStopAt(a.SSO.TokensStopAfter)
+	return user.TokensStopAt(a.methods.SSO.TokensStopAfter)
 }
 
 func (a *Service) provision(ctx context.Context, tx db.Tx, who auth.Identity) (account.User, error) {
@@ -100,7 +91,7 @@ func (a *Service) provision(ctx context.Context, tx db.Tx, who auth.Identity) (a
 		return user, err
 	}
 
-	user = account.User{ID: who.ID, Issuer: a.SSO.Issuer, Claims: who.Claims, SignedInAt: a.Now()}.Mapped(a.SSO.Roles)
+	user = account.User{ID: who.ID, Issuer: a.methods.SSO.Issuer, Claims: who.Claims, SignedInAt: a.Now()}.Mapped(a.methods.SSO.Roles)
 	if user.Role == "" {
 		return user, nil
 	}
@@ -116,9 +107,13 @@ func (a *Service) provision(ctx context.Context, tx db.Tx, who auth.Identity) (a
 	return user, a.record(ctx, tx, fleet.System, "user.add", fmt.Sprintf("Added %s as %s, by single sign-on", user.Name, user.Access()))
 }
 
-// ApplyRoles gives everyone who has used single sign-on the roles that the config now maps their claims to.
-// Their tokens would otherwise keep the old ones until they next sign in.
-func (a *Service) ApplyRoles(ctx context.Context) error {
+// SignInMethods returns the ways to sign in that are allowed.
+func (a *Service) SignInMethods() auth.SignInMethods { return a.methods }
+
+// SetSignInMethods must be called before the server answers requests. It gives everyone who has used single sign-on
+// the roles that their claims now map to, since their tokens would otherwise keep the old roles until their next sign-in.
+func (a *Service) SetSignInMethods(ctx context.Context, methods auth.SignInMethods) error {
+	a.methods = methods
 	return a.DB.Update(ctx, func(tx db.Tx) error {
 		users, err := tx.ExternalUsers(ctx)
 		for i := 0; err == nil && i < len(users); i++ {
@@ -130,8 +125,8 @@ func (a *Service) ApplyRoles(ctx context.Context) error {
 
 func (a *Service) regrant(ctx context.Context, tx db.Tx, before account.User) (account.User, error) {
 	user := before.With(nil)
-	if a.SSO != nil && a.SSO.Issuer == user.Issuer {
-		user = user.Mapped(a.SSO.Roles)
+	if a.methods.SSO != nil && a.methods.SSO.Issuer == user.Issuer {
+		user = user.Mapped(a.methods.SSO.Roles)
 	}
 	if before.Role == account.Admin { // they may be the last, and the link in an old log would then work again
 		a.renewSetupToken()

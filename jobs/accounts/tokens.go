@@ -21,7 +21,7 @@ var errSignedOut = fault.Errorf(fault.Unauthenticated, "your session has ended: 
 // BySession returns the owner of a live session.
 func (a *Service) BySession(ctx context.Context, secret string) (account.User, account.Token, error) {
 	user, token, err := a.ownerOf(ctx, account.SessionToken, secret)
-	if fault.CodeOf(err) == fault.NotFound || err == nil && (token.Expired(a.Now()) || user.Role == "" || a.NoPasswords && !user.External()) {
+	if fault.CodeOf(err) == fault.NotFound || err == nil && (token.Expired(a.Now()) || user.Role == "" || a.methods.NoPasswords && !user.External()) {
 		return account.User{}, account.Token{}, errSignedOut
 	}
 	return user, token, err

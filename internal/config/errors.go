@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"cmp"
@@ -41,7 +41,7 @@ func explainConfig(text []byte, err error) error {
 	}
 	var document yaml.Node
 	if yaml.Unmarshal(text, &document) == nil && len(document.Content) > 0 {
-		if path, _ := misfit(document.Content[0], reflect.TypeFor[config]()); path != "" {
+		if path, _ := misfit(document.Content[0], reflect.TypeFor[File]()); path != "" {
 			message = strings.TrimPrefix(path, ".") + ": " + message
 		}
 	}

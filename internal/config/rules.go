@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"fmt"
@@ -34,7 +34,7 @@ type policyConfig struct {
 	ExpiresAfter string    `yaml:"expiresAfter"`
 }
 
-func (c config) rules() (r fleet.Rules, err error) {
+func (c File) rules() (r fleet.Rules, err error) {
 	if r.MaxRunning, err = parseCount(c.MaxRunning, fleet.DefaultMaxRunning, maxRunning); err != nil {
 		return r, fmt.Errorf("maxRunningUpgrades: %w", err)
 	}
@@ -53,10 +53,10 @@ func (c config) rules() (r fleet.Rules, err error) {
 	if r.Catalog, err = readList("catalog", c.Catalog, maxCatalog, c.readCatalogEntry); err != nil {
 		return r, err
 	}
-	return r, checkReach(r.Catalog)
+	return r, checkShadowing(r.Catalog)
 }
 
-func (c config) readCatalogEntry(item catalogConfig, e *entry) fleet.CatalogEntry {
+func (c File) readCatalogEntry(item catalogConfig, e *entry) fleet.CatalogEntry {
 	read := fleet.CatalogEntry{Version: value(e, "version", item.Version, fleet.ParseVersion), Selector: value(e, "selector", item.Selector, parseSelector)}
 	if len(item.Images) > 0 {
 		read.Images = map[string]string{}
@@ -73,8 +73,8 @@ func (c config) readCatalogEntry(item catalogConfig, e *entry) fleet.CatalogEntr
 	return read
 }
 
-// checkReach refuses an entry that an earlier one always beats. Another patch of the same minor is reached by a rollout that names it.
-func checkReach(catalog fleet.Catalog) error {
+// checkShadowing refuses an entry that an earlier one always beats. Another patch of the same minor is reached by a rollout that names it.
+func checkShadowing(catalog fleet.Catalog) error {
 	for i, later := range catalog {
 		for j, earlier := range catalog[:i] {
 			if earlier.Version == later.Version && earlier.Selector.Covers(later.Selector) {

@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"fmt"
@@ -46,11 +46,10 @@ func configFile(t *testing.T, text string) string {
 }
 
 // configured reads a config where each variable named *_URL or *_SECRET is set.
-func configured(t *testing.T, text string) (s server, err error) {
-	err = s.readConfig(configFile(t, text), func(name string) string {
+func configured(t *testing.T, text string) (Config, error) {
+	return Read(configFile(t, text), func(name string) string {
 		return map[string]string{"URL": hookURL + "\n", "SECRET": hookSecret}[name[strings.LastIndex(name, "_")+1:]]
 	})
-	return s, err
 }
 
 func TestRulesAsPeopleTypeThemReadTheSame(t *testing.T) {
@@ -83,26 +82,25 @@ func TestRulesAsPeopleTypeThemReadTheSame(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%q: %v", changes, err)
 		}
-		diff := cmp.Diff(want, s.rules, cmp.Transformer("name", (*time.Location).String))
-		if diff += cmp.Diff(receivers, []notice.Receiver{s.endpoints[0].Receiver, s.endpoints[1].Receiver}); diff != "" {
+		diff := cmp.Diff(want, s.Rules, cmp.Transformer("name", (*time.Location).String))
+		if diff += cmp.Diff(receivers, []notice.Receiver{s.Endpoints[0].Receiver, s.Endpoints[1].Receiver}); diff != "" {
 			t.Errorf("%q (-want +got):\n%s", changes, diff)
 		}
-		if printed := fmt.Sprintf("%+v %+v", s.config, s.endpoints); strings.Contains(printed, "hush") {
+		if printed := fmt.Sprintf("%+v", s); strings.Contains(printed, "hush") {
 			t.Errorf("a credential can be printed: %s", printed)
 		}
 	}
 }
 
 func TestWithoutAConfigTheCapHasItsDefault(t *testing.T) {
-	var s server
-	if err := s.readConfig("", nil); err != nil || s.rules.MaxRunning != fleet.DefaultMaxRunning {
-		t.Errorf("got %+v and %v", s.rules, err)
+	if s, err := Read("", nil); err != nil || s.Rules.MaxRunning != fleet.DefaultMaxRunning {
+		t.Errorf("got %+v and %v", s.Rules, err)
 	}
 }
 
 func TestAFreezeKeepsItsLastDayWhereTheClocksSkipMidnight(t *testing.T) {
 	s := testkit.Must(configured(t, "freezes: [{name: a, timeZone: America/Santiago, from: 2024-09-07, until: 2024-09-07}]"))
-	if f := s.rules.Calendar.Freezes[0]; f.Until.Sub(f.From) != 24*time.Hour {
+	if f := s.Rules.Calendar.Freezes[0]; f.Until.Sub(f.From) != 24*time.Hour {
 		t.Errorf("it lasts from %s until %s", f.From, f.Until)
 	}
 }

@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"fmt"
@@ -20,7 +20,7 @@ type machineTemplateConfig struct {
 	ImageField string `yaml:"imageField"`
 }
 
-func (c config) imageFields() (machineimage.Kinds, error) {
+func (c File) imageFields() (machineimage.Kinds, error) {
 	kinds := machineimage.Kinds{}
 	_, err := readList("machineTemplates", c.MachineTemplates, maxRules, func(t machineTemplateConfig, e *entry) schema.GroupKind {
 		kind := schema.GroupKind{Group: value(e, "group", t.Group, parseAPIGroup), Kind: value(e, "kind", t.Kind, parseKind)}
@@ -53,7 +53,7 @@ func parseKind(typed string) (string, error) {
 }
 
 // parseProvider takes the providers that are built in, and those of the config's machineTemplates.
-func (c config) parseProvider(typed string) (string, error) {
+func (c File) parseProvider(typed string) (string, error) {
 	providers := slices.Clone(fleet.Providers)
 	for _, t := range c.MachineTemplates {
 		if provider := fleet.ProviderOf(strings.TrimSpace(t.Kind)); !slices.Contains(providers, provider) {

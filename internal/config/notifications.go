@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"errors"
@@ -28,7 +28,7 @@ type receiverConfig struct {
 // plainVariable is a name that is safe to repeat, since no URL or secret looks like it.
 var plainVariable = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
 
-func (c config) endpoints(getenv func(string) string) ([]notify.Endpoint, error) {
+func (c File) endpoints(getenv func(string) string) ([]notify.Endpoint, error) {
 	return readList("notifications", c.Notifications, maxReceivers, func(r receiverConfig, e *entry) notify.Endpoint { return r.read(e, getenv) })
 }
 
@@ -38,7 +38,7 @@ func (c receiverConfig) read(e *entry, getenv func(string) string) (to notify.En
 	}
 	to.Receiver = notice.Receiver{
 		Name: e.name(c.Name), Kind: value(e, "type", c.Type, oneOf("type", notice.ReceiverKinds)),
-		EventTypes: value(e, "events", c.Events, parseOccasions), Selector: value(e, "selector", c.Selector, parseSelector),
+		EventTypes: value(e, "events", c.Events, parseEventTypes), Selector: value(e, "selector", c.Selector, parseSelector),
 	}
 	to.URL = confidential(e, "url", c.URL, c.URLFromEnv, getenv, notify.ParseURL)
 	if to.Receiver.Kind == notice.Webhook {
@@ -67,27 +67,28 @@ func confidential[T any](e *entry, key, text, variable string, getenv func(strin
 	return value(e, key, text, parse)
 }
 
-func parseOccasions(typed []string) (occasions []notice.EventType, err error) {
+func parseEventTypes(typed []string) (types []notice.EventType, err error) {
 	if typed == nil {
 		return notice.EventTypes, nil
 	}
 	wanted := map[notice.EventType]bool{}
 	for _, each := range typed {
-		occasion, err := oneOf("kind of event", notice.EventTypes)(each)
+		eventType, err := oneOf("kind of event", notice.EventTypes)(each)
 		if err != nil {
 			return nil, err
 		}
-		if !wanted[occasion] {
-			wanted[occasion], occasions = true, append(occasions, occasion)
+		if !wanted[eventType] {
+			wanted[eventType], types = true, append(types, eventType)
 		}
 	}
-	if len(occasions) == 0 {
+	if len(types) == 0 {
 		return nil, errors.New("the list is empty: leave it out to get every event")
 	}
-	return occasions, nil
+	return types, nil
 }
 
-func parseExternalURL(typed string) (string, error) {
+// ParseExternalURL returns the origin at which people open Slipway, or "" if none was typed.
+func ParseExternalURL(typed string) (string, error) {
 	text := strings.TrimSpace(typed)
 	if text == "" {
 		return "", nil

@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"strings"
@@ -12,7 +12,7 @@ import (
 func TestManagedByIsReadInOrder(t *testing.T) {
 	s, err := configured(t, "managedBy:\r\n- {selector: {env: lab}, tool: ' None'}\r\n- {selector: 'env = prod', tool: argo-cd}\r\n- {tool: terraform}\r\n")
 	want := fleet.ManagedBy{{Selector: "env=lab", Tool: fleet.NoTool}, {Selector: "env=prod", Tool: fleet.ArgoCD}, {Tool: "Terraform"}}
-	if diff := cmp.Diff(want, s.rules.ManagedBy); err != nil || diff != "" {
+	if diff := cmp.Diff(want, s.Rules.ManagedBy); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
 }

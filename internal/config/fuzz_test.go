@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"strings"
@@ -9,8 +9,8 @@ import (
 )
 
 // fromConfig only reads: nothing that the config names is called.
-func fromConfig(t *testing.T, text string) (s server, err error) {
-	if err = s.readConfig(configFile(t, text), func(string) string { return "" }); err != nil && !testkit.IsOneLine(err.Error()) {
+func fromConfig(t *testing.T, text string) (s Config, err error) {
+	if s, err = Read(configFile(t, text), func(string) string { return "" }); err != nil && !testkit.IsOneLine(err.Error()) {
 		t.Errorf("the error is not one line: %q", err)
 	}
 	return s, err
@@ -34,12 +34,12 @@ func FuzzAConfigIsRefusedInOneLineOrCanBeUsed(f *testing.F) {
 			return
 		}
 		now := time.Date(2026, time.December, 24, 0, 0, 0, 0, time.UTC)
-		opens, _ := s.rules.Calendar.Opens(now)
-		if again, awaited := s.rules.Calendar.Opens(opens); opens.Before(now) || !again.Equal(opens) || awaited != "" {
+		opens, _ := s.Rules.Calendar.Opens(now)
+		if again, awaited := s.Rules.Calendar.Opens(opens); opens.Before(now) || !again.Equal(opens) || awaited != "" {
 			t.Errorf("it opens at %s, and then waits for %s until %s", opens, awaited, again)
 		}
-		if again, err := parseExternalURL(s.externalURL); err != nil || again != s.externalURL {
-			t.Errorf("%q reads back as %q, %v", s.externalURL, again, err)
+		if again, err := ParseExternalURL(s.ExternalURL); err != nil || again != s.ExternalURL {
+			t.Errorf("%q reads back as %q, %v", s.ExternalURL, again, err)
 		}
 	})
 }

@@ -1,23 +1,17 @@
-package main
+package config
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
-	"slipway/handlers"
 	"slipway/internal/account"
 	"slipway/internal/auth"
-	"slipway/internal/display"
-	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/jobs/accounts"
 )
 
 type oidcConfig struct {
@@ -41,23 +35,17 @@ type roleConfig struct {
 	Selector yaml.Node `yaml:"selector"`
 }
 
-// signIn is the ways in that the config allows.
-type signIn struct {
-	sso         *accounts.SSO
-	noPasswords bool
-}
-
-func (c config) signIn(getenv func(string) string) (s signIn, err error) {
-	s.noPasswords = c.LocalSignIn != nil && !*c.LocalSignIn
+func (c File) signIn(getenv func(string) string) (s auth.SignInMethods, err error) {
+	s.NoPasswords = c.LocalSignIn != nil && !*c.LocalSignIn
 	if c.OIDC != nil {
-		s.sso, err = c.OIDC.read(getenv)
-	} else if s.noPasswords {
+		s.SSO, err = c.OIDC.read(getenv)
+	} else if s.NoPasswords {
 		err = errors.New("localSignIn: with that off and no oidc, nobody could sign in")
 	}
 	return s, err
 }
 
-func (c oidcConfig) read(getenv func(string) string) (*accounts.SSO, error) {
+func (c oidcConfig) read(getenv func(string) string) (*auth.SSO, error) {
 	e := &entry{path: "oidc"}
 	provider := &auth.Provider{
 		Issuer: value(e, "issuer", c.Issuer, parseIssuer), ClientID: value(e, "clientId", c.ClientID, required),
@@ -81,7 +69,7 @@ func (c oidcConfig) read(getenv func(string) string) (*accounts.SSO, error) {
 		e.refuse("roles", "give at least one group a role, or nobody could sign in")
 	}
 	roles, err := readList("oidc.roles", c.Roles, account.MaxGrants, roleConfig.read)
-	return &accounts.SSO{Provider: provider, Name: cmp.Or(strings.TrimSpace(c.Name), "single sign-on"), Roles: roles, TokensStopAfter: stopAfter}, cmp.Or(e.err, err)
+	return &auth.SSO{Provider: provider, Name: cmp.Or(strings.TrimSpace(c.Name), "single sign-on"), Roles: roles, TokensStopAfter: stopAfter}, cmp.Or(e.err, err)
 }
 
 func (c roleConfig) read(e *entry) account.RoleMapping {
@@ -137,33 +125,4 @@ func parseIssuer(typed string) (string, error) {
 		return "", errors.New("it must use https, or anyone on the network could sign in as anyone")
 	}
 	return issuer, nil
-}
-
-// prepare opens the ways in, for a server that people reach at home.
-// A provider that is down does not stop the start, since upgrades under way must go on.
-func (s signIn) prepare(ctx context.Context, service *accounts.Service, home string) error {
-	service.SSO, service.NoPasswords = s.sso, s.noPasswords
-	if s.sso != nil {
-		s.sso.RedirectURL = home + handlers.SSOReturnPath
-		switch err := s.sso.Discover(ctx); fault.CodeOf(err) {
-		case "":
-			service.Log.Info("single sign-on is ready", "issuer", s.sso.Issuer, "redirectUrl", s.sso.RedirectURL)
-		case fault.Invalid:
-			return err
-		default:
-			service.Log.Error("single sign-on does not work yet, and each sign-in will try again", "error", err)
-		}
-	}
-	return service.ApplyRoles(ctx)
-}
-
-func (s signIn) summary() string {
-	if s.sso == nil {
-		return "passwords"
-	}
-	sso := fmt.Sprintf("%s as the client %s, with %s", s.sso.Issuer, s.sso.ClientID, display.Count(len(s.sso.Roles), "role"))
-	if s.noPasswords {
-		return "only " + sso
-	}
-	return "passwords, or " + sso
 }

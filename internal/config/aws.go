@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"cmp"
@@ -15,11 +15,12 @@ import (
 	"slipway/internal/fleet"
 )
 
-type awsConfig struct {
-	Owner    string          `yaml:"owner"`
-	Regions  []string        `yaml:"regions"`
-	Interval time.Duration   `yaml:"interval"`
-	Accounts []accountConfig `yaml:"accounts"`
+// AWS is the aws section of the config file.
+type AWS struct {
+	Owner    string        `yaml:"owner"`
+	Regions  []string      `yaml:"regions"`
+	Interval time.Duration `yaml:"interval"`
+	Accounts []Account     `yaml:"accounts"`
 
 	ProxyURL        string `yaml:"proxyUrl"` // of the default account
 	ProxyURLFromEnv string `yaml:"proxyUrlFromEnv"`
@@ -27,7 +28,8 @@ type awsConfig struct {
 	ExtendedRate *float64 `yaml:"extendedSupportRate"` // US dollars for each cluster and hour; nil means the default
 }
 
-type accountConfig struct {
+// Account is an AWS account that Slipway reaches by assuming a role.
+type Account struct {
 	Name       string   `yaml:"name"`
 	RoleARN    string   `yaml:"roleArn"`
 	ExternalID string   `yaml:"externalId"`
@@ -38,7 +40,7 @@ type accountConfig struct {
 }
 
 // proxies returns the default proxy of each account that has one.
-func (a awsConfig) proxies(getenv func(string) string) (map[string]fleet.ProxyURL, error) {
+func (a AWS) proxies(getenv func(string) string) (map[string]fleet.ProxyURL, error) {
 	proxies := map[string]fleet.ProxyURL{}
 	read := func(path, account, text, variable string) error {
 		if strings.TrimSpace(text+variable) == "" {
@@ -59,7 +61,7 @@ func (a awsConfig) proxies(getenv func(string) string) (map[string]fleet.ProxyUR
 
 var ownerTag = regexp.MustCompile(`^[\pL\pN _.:/=+@-]*$`)
 
-func (a *awsConfig) clean() error {
+func (a *AWS) clean() error {
 	switch a.Owner = strings.TrimSpace(a.Owner); {
 	case !ownerTag.MatchString(a.Owner) || utf8.RuneCountInString(a.Owner) > 256 || strings.EqualFold(a.Owner, "none"):
 		return fmt.Errorf("aws.owner: %q cannot be the value of an owner tag", display.Sanitize(a.Owner))
@@ -85,7 +87,7 @@ func (a *awsConfig) clean() error {
 	return nil
 }
 
-func (a *accountConfig) clean() error {
+func (a *Account) clean() error {
 	scope, err := fleet.ParseScope(a.Name, "")
 	a.Name, a.RoleARN, a.ExternalID = scope.Account, strings.TrimSpace(a.RoleARN), strings.TrimSpace(a.ExternalID)
 	switch {
@@ -115,15 +117,16 @@ func cleanRegions(regions []string) error {
 	return nil
 }
 
-// orDefault fills in what the file leaves out.
-func (a *awsConfig) orDefault() awsConfig {
-	filled := *cmp.Or(a, &awsConfig{})
+// OrDefault fills in what the file leaves out.
+func (a *AWS) OrDefault() AWS {
+	filled := *cmp.Or(a, &AWS{})
 	filled.Owner, filled.Interval = cmp.Or(filled.Owner, "slipway"), cmp.Or(filled.Interval, 2*time.Minute)
 	filled.ExtendedRate = cmp.Or(filled.ExtendedRate, new(fleet.DefaultExtendedRate))
 	return filled
 }
 
-func (a awsConfig) adapter() aws.Config {
+// ClientConfig returns the accounts and regions as the AWS client takes them.
+func (a AWS) ClientConfig() aws.Config {
 	c := aws.Config{Regions: a.Regions}
 	for _, account := range a.Accounts {
 		c.Accounts = append(c.Accounts, aws.Account{Name: account.Name, RoleARN: account.RoleARN, ExternalID: account.ExternalID, Regions: account.Regions})

@@ -1,0 +1,125 @@
+// Package config reads the config file, and checks every value in it.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"go.yaml.in/yaml/v3"
+
+	"slipway/internal/auth"
+	"slipway/internal/fleet"
+	"slipway/internal/lifecycle"
+	"slipway/internal/machineimage"
+	"slipway/internal/notify"
+)
+
+// Config is what a config file means, with the defaults filled in.
+type Config struct {
+	AWS         *AWS                      // nil means that AWS is not called until someone needs it
+	Utilities   []string                  // nil means the default
+	EKSProxies  map[string]fleet.ProxyURL // by AWS account
+	Lifecycle   fleet.Lifecycle
+	Rules       fleet.Rules
+	ImageFields machineimage.Kinds
+	ExternalURL string // empty means the address that the server listens on
+	SignIn      auth.SignInMethods
+	Endpoints   []notify.Endpoint
+}
+
+// File is the config file as it is written.
+type File struct {
+	AWS            *AWS     `yaml:"aws"`
+	Utilities      []string `yaml:"utilities"`
+	lifecycle.File `yaml:",inline"`
+
+	MaxRunning string            `yaml:"maxRunningUpgrades"`
+	Catalog    []catalogConfig   `yaml:"catalog"`
+	Windows    []windowConfig    `yaml:"windows"`
+	Freezes    []freezeConfig    `yaml:"freezes"`
+	Policies   []policyConfig    `yaml:"approvalPolicies"`
+	ManagedBy  []managedByConfig `yaml:"managedBy"`
+
+	MachineTemplates []machineTemplateConfig `yaml:"machineTemplates"`
+
+	OIDC        *oidcConfig `yaml:"oidc"`
+	LocalSignIn *bool       `yaml:"localSignIn"` // nil means true
+
+	ExternalURL   string           `yaml:"externalUrl"`
+	Notifications []receiverConfig `yaml:"notifications"`
+}
+
+// MaxSize is the most bytes that a config file may have.
+const MaxSize = 1 << 20
+
+// Read reads the file at path. With no path, it returns the defaults.
+func Read(path string, getenv func(string) string) (Config, error) {
+	if path == "" {
+		return load(bytes.NewReader(nil), getenv)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return Config{}, fmt.Errorf("--config: %w", err)
+	}
+	defer file.Close()
+	c, err := load(file, getenv)
+	if err != nil {
+		return Config{}, fmt.Errorf("%s: %s", path, withoutCredentials(err.Error()))
+	}
+	return c, nil
+}
+
+func load(text io.Reader, getenv func(string) string) (c Config, err error) {
+	file, err := parse(text)
+	if err != nil {
+		return c, err
+	}
+	c.AWS, c.Utilities = file.AWS, file.Utilities
+	if c.Lifecycle, err = lifecycle.Load(file.File); err != nil {
+		return c, err
+	}
+	c.Lifecycle.ExtendedRate = *file.AWS.OrDefault().ExtendedRate
+	if c.EKSProxies, err = file.AWS.OrDefault().proxies(getenv); err != nil {
+		return c, err
+	}
+	if c.ImageFields, err = file.imageFields(); err != nil {
+		return c, err
+	}
+	if c.Rules, err = file.rules(); err != nil {
+		return c, err
+	}
+	if c.ExternalURL, err = ParseExternalURL(file.ExternalURL); err != nil {
+		return c, fmt.Errorf("externalUrl: %w", err)
+	}
+	if c.SignIn, err = file.signIn(getenv); err != nil {
+		return c, err
+	}
+	c.Endpoints, err = file.endpoints(getenv)
+	return c, err
+}
+
+func parse(file io.Reader) (c File, err error) {
+	text, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if err != nil {
+		return c, err
+	}
+	if len(text) > MaxSize {
+		return c, fmt.Errorf("it is larger than the limit of %d MiB", MaxSize>>20)
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&c); err != nil && !errors.Is(err, io.EOF) {
+		return c, explainConfig(text, err)
+	}
+	var more *File
+	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
+		return c, errors.New("it holds more than one YAML document: join them")
+	}
+	if c.Utilities, err = fleet.CleanUtilities(c.Utilities); err != nil || c.AWS == nil {
+		return c, err
+	}
+	return c, c.AWS.clean()
+}

@@ -1,0 +1,74 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"slipway/internal/auth"
+	"slipway/internal/display"
+	"slipway/internal/fleet"
+)
+
+// Summary says what the config was taken to mean. It leaves out each receiver's URL and secret.
+func (c Config) Summary() [][2]string {
+	var receivers []string
+	for _, to := range c.Endpoints {
+		receivers = append(receivers, fmt.Sprintf("%s (%s)", to.Receiver.Name, to.Receiver.Kind))
+	}
+	utilities := "the default"
+	if c.Utilities != nil {
+		utilities = cmp.Or(strings.Join(c.Utilities, ", "), "none")
+	}
+	r := c.Rules
+	var kinds, tools, proxies []string
+	for account, proxy := range c.EKSProxies {
+		proxies = append(proxies, fmt.Sprintf("%s (%s)", account, proxy))
+	}
+	slices.Sort(proxies)
+	for kind := range c.ImageFields {
+		kinds = append(kinds, kind.String())
+	}
+	slices.Sort(kinds)
+	for _, rule := range r.ManagedBy {
+		tools = append(tools, fmt.Sprintf("%s (%s)", rule.Tool, cmp.Or(string(rule.Selector), "all clusters")))
+	}
+	return [][2]string{
+		{"External URL", cmp.Or(c.ExternalURL, "none")},
+		{"Sign-in", signInSummary(c.SignIn)},
+		{"AWS", c.AWS.summary()},
+		{"EKS proxies", cmp.Or(strings.Join(proxies, ", "), "none")},
+		{"Utilities", utilities},
+		{"Lifecycle", fmt.Sprintf("releases %d, removed APIs %d, with those built in", len(c.Lifecycle.Releases), len(c.Lifecycle.Removals))},
+		{"Upgrades", fmt.Sprintf("at most %d at once; catalog entries %d, approval policies %d", r.MaxRunning, len(r.Catalog), len(r.Policies))},
+		{"Templates", cmp.Or(strings.Join(kinds, ", "), "only the kinds that are built in")},
+		{"Managed by", cmp.Or(strings.Join(tools, ", "), "what is detected")},
+		{"Calendar", display.Count(len(r.Calendar.Windows), "window") + ", " + display.Count(len(r.Calendar.Freezes), "freeze")},
+		{"Notifications", cmp.Or(strings.Join(receivers, ", "), "none")},
+	}
+}
+
+func (a *AWS) summary() string {
+	if a == nil {
+		return "not called until someone needs it"
+	}
+	accounts := []string{fleet.DefaultAccount}
+	for _, account := range a.Accounts {
+		accounts = append(accounts, account.Name)
+	}
+	filled := a.OrDefault()
+	return fmt.Sprintf("accounts %s; regions %s; owner tag %s; read every %s",
+		strings.Join(accounts, ", "), cmp.Or(strings.Join(a.Regions, ", "), "not listed"), filled.Owner, filled.Interval)
+}
+
+func signInSummary(s auth.SignInMethods) string {
+	if s.SSO == nil {
+		return "passwords"
+	}
+	sso := fmt.Sprintf("%s as the client %s, with %s", s.SSO.Issuer, s.SSO.ClientID, display.Count(len(s.SSO.Roles), "role"))
+	if s.NoPasswords {
+		return "only " + sso
+	}
+	return "passwords, or " + sso
+}
