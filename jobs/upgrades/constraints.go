@@ -13,60 +13,60 @@ import (
 type Constraints struct{ jobs.Env }
 
 // loadConstraints gives an upgrade the windows, caps and pauses that apply to it. With hasSlot, its rollout lets it start.
-func (e Constraints) loadConstraints(ctx context.Context, r db.Reader, u *fleet.Upgrade, hasSlot bool) error {
+func (s Constraints) loadConstraints(ctx context.Context, r db.Reader, u *fleet.Upgrade, hasSlot bool) error {
 	labels, err1 := r.Labels(ctx, u.ClusterID)
-	stop, err2 := r.Stop(ctx)
-	t := e.Rules.ConstraintsFor(u, labels)
-	t.FleetPause, t.HasSlot = stop, hasSlot
+	pause, err2 := r.Stop(ctx)
+	c := s.Rules.ConstraintsFor(u, labels)
+	c.FleetPause, c.HasSlot = pause, hasSlot
 	var err3, err4 error
 	if u.StartedAt.IsZero() && (u.RolloutID == "" || hasSlot) {
-		t.Running, t.RelatedCluster, err3 = r.UnderWay(ctx, u.ClusterID)
+		c.Running, c.RelatedCluster, err3 = r.UnderWay(ctx, u.ClusterID)
 	}
 	if u.RolloutID != "" {
 		var rollout fleet.Rollout
 		rollout, err4 = r.RolloutState(ctx, u.RolloutID)
-		t.Rollout, t.WindowOverride, t.ApprovalExpiry = rollout.State, rollout.WindowOverride, rollout.ApprovalExpiry(e.Now())
+		c.Rollout, c.WindowOverride, c.ApprovalExpiry = rollout.State, rollout.WindowOverride, rollout.ApprovalExpiry(s.Now())
 	}
-	u.SetConstraints(t)
+	u.SetConstraints(c)
 	return cmp.Or(err1, err2, err3, err4)
 }
 
 // changeUpgrade reads an upgrade and its constraints in the transaction that changes it, so two starts cannot both take the last free slot.
-func (e Constraints) changeUpgrade(ctx context.Context, tx db.Tx, id string, hasSlot bool, change func(*fleet.Upgrade) error) (fleet.Upgrade, error) {
+func (s Constraints) changeUpgrade(ctx context.Context, tx db.Tx, id string, hasSlot bool, change func(*fleet.Upgrade) error) (fleet.Upgrade, error) {
 	var wasUnderWay bool
 	u, err := tx.ChangeUpgrade(ctx, id, func(u *fleet.Upgrade) error {
-		if err := e.loadConstraints(ctx, tx.Reader, u, hasSlot); err != nil {
+		if err := s.loadConstraints(ctx, tx.Reader, u, hasSlot); err != nil {
 			return err
 		}
 		wasUnderWay = u.UnderWay()
 		return change(u)
 	})
-	// A roll is a warning only while no upgrade sees to it. After a success, what is stored of the cluster is
-	// older than what the last gate saw, so the warnings are left to the check that follows.
+	// An unfinished roll is a warning only while no upgrade is under way. After a success, the stored cluster is
+	// older than the last observation, so the next probe updates the warnings instead.
 	if err == nil && u.UnderWay() != wasUnderWay && u.State != fleet.Succeeded {
-		err = e.UpdateWarnings(ctx, tx, u.ClusterID)
+		err = s.UpdateWarnings(ctx, tx, u.ClusterID)
 	}
 	return u, err
 }
 
 // tightenPolicies holds a rollout to the policies that its clusters' labels call for now.
-func (e Constraints) tightenPolicies(ctx context.Context, tx db.Tx, r *fleet.Rollout) error {
+func (s Constraints) tightenPolicies(ctx context.Context, tx db.Tx, r *fleet.Rollout) error {
 	candidates, err := tx.Candidates(ctx)
 	for _, c := range candidates {
 		if c.RolloutID == r.ID {
-			r.TightenPolicy(r.Member(c.ID), c.Labels, e.Rules)
+			r.TightenPolicy(r.Member(c.ID), c.Labels, s.Rules)
 		}
 	}
 	return err
 }
 
 // RecordPolicies stores in a cluster's pending upgrade and rollout the policy that its stored labels call for, which the config may have made stricter.
-func (e Constraints) RecordPolicies(ctx context.Context, tx db.Tx, c fleet.Cluster) (err error) {
+func (s Constraints) RecordPolicies(ctx context.Context, tx db.Tx, c fleet.Cluster) (err error) {
 	if c.RolloutID != "" {
-		_, err = tx.ChangeRollout(ctx, c.RolloutID, func(r *fleet.Rollout) error { return e.tightenPolicies(ctx, tx, r) })
+		_, err = tx.ChangeRollout(ctx, c.RolloutID, func(r *fleet.Rollout) error { return s.tightenPolicies(ctx, tx, r) })
 	}
 	if err == nil && c.UpgradeID != "" {
-		_, err = e.changeUpgrade(ctx, tx, c.UpgradeID, false, func(*fleet.Upgrade) error { return nil })
+		_, err = s.changeUpgrade(ctx, tx, c.UpgradeID, false, func(*fleet.Upgrade) error { return nil })
 	}
 	return err
 }

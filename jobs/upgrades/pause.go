@@ -15,8 +15,8 @@ func (s *Service) PauseAll(ctx context.Context, by account.User, reason string) 
 	if reason = strings.TrimSpace(reason); reason == "" || len([]rune(reason)) > fleet.MaxReason {
 		return fleet.FleetPause{}, fault.Errorf(fault.Invalid, "pausing all upgrades needs a reason, of at most %d characters", fleet.MaxReason)
 	}
-	stop := fleet.FleetPause{By: by.Name, Reason: reason, At: s.Now()}
-	return stop, s.setFleetPause(ctx, stop, fleet.Event{At: stop.At, Actor: by.Name, Action: "fleet.pause", Message: "Paused all upgrades: " + reason})
+	pause := fleet.FleetPause{By: by.Name, Reason: reason, At: s.Now()}
+	return pause, s.setFleetPause(ctx, pause, fleet.Event{At: pause.At, Actor: by.Name, Action: "fleet.pause", Message: "Paused all upgrades: " + reason})
 }
 
 // ResumeAll undoes PauseAll.
@@ -24,12 +24,12 @@ func (s *Service) ResumeAll(ctx context.Context, by account.User) error {
 	return s.setFleetPause(ctx, fleet.FleetPause{}, fleet.Event{At: s.Now(), Actor: by.Name, Action: "fleet.resume", Message: "Resumed all upgrades"})
 }
 
-func (s *Service) setFleetPause(ctx context.Context, stop fleet.FleetPause, why fleet.Event) error {
+func (s *Service) setFleetPause(ctx context.Context, pause fleet.FleetPause, why fleet.Event) error {
 	defer s.wakeScheduler()
 	return s.DB.Update(ctx, func(tx db.Tx) error {
-		if old, err := tx.Stop(ctx); err != nil || !old.On() && !stop.On() {
+		if old, err := tx.Stop(ctx); err != nil || !old.On() && !pause.On() {
 			return err
 		}
-		return tx.SetStop(ctx, stop, why)
+		return tx.SetStop(ctx, pause, why)
 	})
 }

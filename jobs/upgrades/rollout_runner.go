@@ -30,7 +30,7 @@ func (s *Rollouts) Reconcile(ctx context.Context, id string) error {
 	return cmp.Or(err, forEach(due, func(m *fleet.Member) error { return s.start(ctx, &r, m) }))
 }
 
-// updateState stores where the rollout stands. A trial on a copy spares the database, and every open page, a commit that changes nothing.
+// updateState stores where the rollout stands. It tries a copy first, since even a commit that changes nothing renders every open page.
 func (s *Rollouts) updateState(ctx context.Context, id string) (fleet.Rollout, error) {
 	stored, err1 := s.DB.RolloutHead(ctx, id)
 	r, err2 := s.DB.Rollout(ctx, id)
@@ -44,12 +44,12 @@ func (s *Rollouts) updateState(ctx context.Context, id string) (fleet.Rollout, e
 
 // startable returns the members that are due and could start right now. Each other due member records why it is held.
 func (s *Rollouts) startable(ctx context.Context, r *fleet.Rollout) (free []*fleet.Member, err error) {
-	due, room := r.Due()
+	due, slots := r.Due()
 	for _, m := range due {
-		if len(free) == min(room, membersAtOnce) {
+		if len(free) == min(slots, membersAtOnce) {
 			break
 		}
-		if held, err := s.held(ctx, m); err != nil {
+		if held, err := s.isHeld(ctx, m); err != nil {
 			return nil, err
 		} else if !held {
 			free = append(free, m)
@@ -58,7 +58,8 @@ func (s *Rollouts) startable(ctx context.Context, r *fleet.Rollout) (free []*fle
 	return free, nil
 }
 
-func (s *Rollouts) held(ctx context.Context, m *fleet.Member) (bool, error) {
+// isHeld reports whether a window, a cap or a pause holds a member back, and stores the reason in its upgrade's status.
+func (s *Rollouts) isHeld(ctx context.Context, m *fleet.Member) (bool, error) {
 	if m.Upgrade.State != fleet.Scheduled {
 		return false, nil // it has no upgrade yet on which to record a hold
 	}

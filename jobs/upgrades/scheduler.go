@@ -16,7 +16,7 @@ func (s *Service) StartScheduled(ctx context.Context) error {
 	}
 	s.scheduler.Trigger(s.options.Resync)
 	for _, u := range scheduled {
-		// A trial on the copy spares the database, and every open page, a commit that changes nothing.
+		// Try a copy first, since even a commit that changes nothing renders every open page.
 		policy := u.Scheduling.Policy
 		if err := s.loadConstraints(ctx, s.DB.Reader, &u, false); err != nil {
 			return err
