@@ -1,4 +1,4 @@
-// Copy buttons, popovers, and what forms gain from a script.
+// Copy buttons, popovers, and progressive enhancement of forms.
 
 import { match, parse } from "./match.js";
 import { touched } from "./touched.js";
@@ -15,21 +15,21 @@ async function copy(button) {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 }
 
-// refresh asks the server what a form's fields come to, and changes only the parts that say so. A newer question cancels an older one.
-let asking;
+// refresh has the server render the form with its current values, and updates the parts marked data-refreshed. A new request cancels the last.
+let pending;
 async function refresh(form) {
-  asking?.abort();
-  const { signal } = (asking = new AbortController());
+  pending?.abort();
+  const { signal } = (pending = new AbortController());
   await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE));
   const answer = await fetch(form.dataset.refresh, { method: "POST", headers: { "X-Requested-With": "fetch" }, body: new URLSearchParams(new FormData(form)), signal })
     .then((response) => (response.ok ? response.text() : ""))
     .catch(() => "");
   if (signal.aborted) return;
-  form.classList.toggle("outdated", !answer); // which brings back the button that does the same
+  form.classList.toggle("outdated", !answer); // shows the button that refreshes the form manually
   for (const part of parse(answer).querySelectorAll("[data-refreshed]")) match(document.getElementById(part.id), part);
 }
 
-// closePopovers keeps what was typed in them, and gives the focus back to the button that opened the one which had it.
+// closePopovers closes popovers on Escape. It keeps their typed text, and returns the focus to the button that opened the focused one.
 function closePopovers(event) {
   if (event.key !== "Escape" || event.defaultPrevented || event.isComposing) return;
   for (const popover of document.querySelectorAll("details.confirm[open]")) {
@@ -38,25 +38,25 @@ function closePopovers(event) {
   }
 }
 
-// A live update brings no nonce, and a page that Back restores has used its own. So the script has one for each showing of the page.
+// Live updates carry no nonce, and a page restored by Back has already used its own. So the script makes one each time the page is shown.
 const newNonce = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 let nonce = newNonce();
 
-let submittedAt = 0; // time counts from the click that led to this page
+let submittedAt = 0; // 0 is when this page began to load, so the click that led here counts too
 function beforeSubmit({ target: form, timeStamp }) {
-  asking?.abort();
+  pending?.abort();
   submittedAt = timeStamp;
   if (form.elements.nonce) form.elements.nonce.value = nonce;
 }
 
-// The server knows the same form when it comes twice. But by the second click, Resume may stand where Pause stood.
+// The server deduplicates a form that is sent twice. But by the second click, another button may be in the same place, such as Resume after Pause.
 function ignoreSecondClick(event) {
   const submits = event.target.closest("button")?.type === "submit" && event.timeStamp - submittedAt < DOUBLE_CLICK;
   if (event.detail > 1 && (submits || event.target.closest("details.confirm[open] > summary"))) event.preventDefault();
 }
 
-// signInAgain sends the form that is being filled in, since the server then keeps its text through the sign-in.
-// Without its token the form cannot take effect, even if another tab has signed in meanwhile.
+// signInAgain submits the form being edited, so that the server keeps its text through the sign-in.
+// The CSRF token is cleared so that the form cannot take effect, even if another tab has signed in meanwhile.
 let lastEdited;
 function signInAgain(event) {
   const forms = [...document.querySelectorAll("#content form[method=post]")].filter(touched);

@@ -4,7 +4,7 @@ import { matchChildren, parse } from "./match.js";
 
 const content = document.getElementById("content");
 const SIGNED_OUT = 4401;
-const LONGEST_SILENCE = 40_000; // the server speaks at least every 15 s
+const LONGEST_SILENCE = 40_000; // the server sends a heartbeat every 15 s
 
 function connect(failures) {
   const url = new URL("/ws", location.href.replace(/^http/, "ws"));
@@ -17,7 +17,7 @@ function connect(failures) {
     socket.onclose = socket.onmessage = null;
     socket.close();
     document.body.dataset.socket = "lost";
-    if (event?.code === SIGNED_OUT || (failures > 0 && (await turnedAway()))) document.body.dataset.socket = "signed-out";
+    if (event?.code === SIGNED_OUT || (failures > 0 && (await isSignedOut()))) document.body.dataset.socket = "signed-out";
     else setTimeout(connect, Math.min(500 * 2 ** failures, 5000), failures + 1);
   }
 
@@ -31,8 +31,8 @@ function connect(failures) {
   };
 }
 
-// A browser hides why a handshake failed, so a session that ended while the socket was down takes a plain request to find.
-async function turnedAway() {
+// Browsers hide why a handshake failed, so a plain request checks whether the session ended while the socket was down.
+async function isSignedOut() {
   const answer = await fetch("/ws", { signal: AbortSignal.timeout(5000) }).catch(() => null);
   return answer?.status === 401;
 }
@@ -40,7 +40,7 @@ async function turnedAway() {
 function show(html) {
   const focused = document.activeElement;
   matchChildren(content, parse(html));
-  if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // it was moved
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // moving an element takes away its focus
 }
 
 if (content.dataset.live) connect(0);

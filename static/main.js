@@ -1,4 +1,4 @@
-// Every page works without these.
+// Every page also works without these scripts.
 
 import "./time.js";
 import "./live.js";

@@ -3,7 +3,7 @@
 import { showTimes } from "./time.js";
 import { edited, touched } from "./touched.js";
 
-// parse rewrites the times first, so that what has not changed is equal to what is shown.
+// parse localizes the times first, so that unchanged nodes compare equal to those on the page.
 export function parse(html) {
   const template = document.createElement("template");
   template.innerHTML = html;
@@ -12,7 +12,7 @@ export function parse(html) {
 }
 
 // matchChildren reuses each node that it can, so focus, typed text and scroll position stay.
-// Within a form that the reader has touched, keep is true and the fields stay as they are.
+// keep is true inside a form that the user has touched, whose fields then stay as they are.
 export function matchChildren(parent, wanted, keep = false) {
   const key = (node) => node.nodeName + (node.getAttribute?.("id") ?? node.getAttribute?.("name") ?? "");
   const spare = Map.groupBy(parent.childNodes, key);
@@ -33,11 +33,11 @@ export function match(old, node, keep = false) {
   }
   const isForm = old.matches("form");
   if (isForm) keep = touched(old);
-  // "seen" says what the fields were filled in from, so it stays with them. The server can then tell that they are out of date.
+  // "seen" holds the values that the fields were filled from. It is kept with them, so that the server can detect a stale edit.
   if (old.matches(keep ? "output, textarea, input:not([type=hidden]), [name=seen]" : "output")) return;
   for (const name of new Set([...old.getAttributeNames(), ...node.getAttributeNames()])) {
     const value = node.getAttribute(name);
-    if (name === "open" || (keep && name === "selected") || value === old.getAttribute(name)) continue; // the first two are the reader's
+    if (name === "open" || (keep && name === "selected") || value === old.getAttribute(name)) continue; // the user controls open and selected
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }

@@ -8,7 +8,7 @@ function enhance(form) {
   const status = form.querySelector("[role=status]");
   const options = () => [...list.querySelectorAll("[role=option]")];
   const chosen = () => list.querySelector("[aria-selected=true]");
-  let asking;
+  let pending;
 
   function choose(option) {
     for (const other of options()) other.ariaSelected = other === option;
@@ -27,15 +27,15 @@ function enhance(form) {
   }
 
   function close() {
-    asking?.abort();
+    pending?.abort();
     show([], "");
   }
 
   async function suggest() {
     if (!field.value.trim()) return close();
-    asking?.abort();
-    choose(null); // or a quick Enter would open what the text before had found
-    const { signal } = (asking = new AbortController());
+    pending?.abort();
+    choose(null); // otherwise a quick Enter would open a result for the previous text
+    const { signal } = (pending = new AbortController());
     await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE));
     // A redirect leads to the sign-in page.
     const answer = await fetch(`${form.dataset.suggest}?${new URLSearchParams({ q: field.value })}`, { signal, redirect: "error" })
@@ -65,7 +65,7 @@ function enhance(form) {
   });
   field.addEventListener("input", suggest);
   field.addEventListener("blur", close);
-  list.addEventListener("mousedown", (event) => event.preventDefault()); // or the field's blur would take the option from under the click
+  list.addEventListener("mousedown", (event) => event.preventDefault()); // otherwise the field's blur would close the list before the click
 
   document.addEventListener("keydown", (event) => {
     const command = event.ctrlKey || event.metaKey;

@@ -17,8 +17,8 @@ var files embed.FS
 // Prefix is where the files are served.
 const Prefix = "/static/"
 
-// URL returns a file's address. It changes with any file's content, so a browser may keep what it fetched.
-// The version is a folder, so that the modules which a script imports have it too.
+// URL returns a file's address, which changes with the content of any file, so that browsers can cache it.
+// The version is a path segment, so that relative module imports carry it too.
 func URL(name string) string { return Prefix + version() + "/" + name }
 
 var version = sync.OnceValue(func() string {

@@ -24,7 +24,7 @@ function sentence(at, withWeekday, withSeconds) {
   return `${withWeekday ? weekday + " " : ""}${date} ${withSeconds ? time : minutes} ${timeZoneName}`;
 }
 
-// clock writes the shapes of the server's component of that name.
+// clock formats a time like the server's clock component.
 function clock(at, shape) {
   const { date, time } = local(at);
   if (shape === "date") return `${date} ${time}`;
@@ -46,7 +46,7 @@ function markStamps(text) {
   }
 }
 
-// span writes a duration as the server's fleet.Span does.
+// span formats a duration like the server's display.Duration.
 function span(milliseconds) {
   const s = Math.max(Math.floor(milliseconds / 1000), 0);
   if (s < 60) return `${s} s`;
@@ -72,7 +72,7 @@ export function showTimes(root) {
   texts.filter((text) => text.data.search(STAMP) >= 0 && !text.parentElement?.closest(VERBATIM)).forEach(markStamps);
 }
 
-// The start of an upgrade is typed in UTC, so this says what it comes to here.
+// An upgrade's start time is typed in UTC, so this shows it in the viewer's zone.
 function explainStart({ value, form }) {
   const at = Date.parse(value + "Z");
   form.elements.localStart.value = Number.isNaN(at) ? "" : `In your zone, that start is ${sentence(at, true, false)}.`;

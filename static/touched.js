@@ -1,4 +1,4 @@
-// Tells whether a form holds something of the reader's own.
+// Tells whether a form holds the user's own input.
 
 const FIELDS = "textarea, select, input:not([type=hidden])";
 
@@ -14,7 +14,7 @@ function differs(field) {
 // edited reports whether a field differs from what the server filled in.
 export const edited = (form) => [...form.querySelectorAll(FIELDS)].some(differs);
 
-// The form that this page answers was filled in with what the reader had typed.
+// After a rejected submission, the server refills the form with what the user typed.
 const action = document.getElementById("main").dataset.sent;
 const sentTo = (element) => (element.getAttribute("formaction") ?? element.getAttribute("action")).split(/[?#]/)[0] === action;
 const refilled = new WeakSet([...document.querySelectorAll("form[method=post], [formaction]")].filter(sentTo).map((element) => element.closest("form")));

@@ -18,11 +18,11 @@ type route struct{ method, path string }
 type rule struct {
 	public bool
 	role   account.Role
-	live   bool // a socket may follow it
+	live   bool // the page can be streamed over a WebSocket
 }
 
-// admit finds out who calls, and lets them through only if a rule says so. A route without a rule serves nobody.
-func (s *Server) admit(next echo.HandlerFunc) echo.HandlerFunc {
+// authorize authenticates the caller and enforces the route's rule. A route without a rule is not served.
+func (s *Server) authorize(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
 		rule, known := s.rules[route{r.Method, c.Path()}]
@@ -33,7 +33,7 @@ func (s *Server) admit(next echo.HandlerFunc) echo.HandlerFunc {
 			return next(c)
 		}
 
-		caller, err := s.identify(r)
+		caller, err := s.authenticate(r)
 		if err == nil && known {
 			err = s.resolveMerged(c)
 		}
@@ -54,19 +54,19 @@ func (s *Server) admit(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-// admitAgain looks once more when a body has arrived. Its sender can drag that out, past the end of their session or their role.
-func (s *Server) admitAgain(next echo.HandlerFunc) echo.HandlerFunc {
-	admit := s.admit(next)
+// reauthorize checks again once the body has been read, since a slow sender could outlast their session or their role.
+func (s *Server) reauthorize(next echo.HandlerFunc) echo.HandlerFunc {
+	authorize := s.authorize(next)
 	return func(c echo.Context) error {
 		if c.Request().Method == http.MethodGet {
 			return next(c)
 		}
-		return admit(c)
+		return authorize(c)
 	}
 }
 
-// identify takes an API token anywhere, but a cookie only for pages: the API then has nothing for another site to ride on.
-func (s *Server) identify(r *http.Request) (handlers.Caller, error) {
+// authenticate accepts an API token anywhere, but a cookie only for pages, so that the API is immune to cross-site request forgery.
+func (s *Server) authenticate(r *http.Request) (handlers.Caller, error) {
 	if scheme, token, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " "); strings.EqualFold(scheme, "Bearer") {
 		user, ticket, err := s.pages.Accounts.ByToken(r.Context(), strings.TrimSpace(token))
 		return handlers.Caller{User: user, Ticket: ticket}, err

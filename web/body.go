@@ -20,14 +20,14 @@ const (
 	maxBody = 256 << 10
 	// Only an admin sends a kubeconfig. JSON may double its size, by escaping.
 	maxAdminBody = 2*fleet.MaxKubeconfig + maxBody
-	// Each value costs far more than its text, once it is decoded and found wrong. The largest rollout has some 12,000.
+	// Decoding and validating a value costs far more memory than its text. The largest rollout has about 12,000 values.
 	maxJSONValues = 20_000
 )
 
 func readBody(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if c.Request().Method != http.MethodGet {
-			if err := takeBody(c); err != nil {
+			if err := bufferBody(c); err != nil {
 				return err
 			}
 		}
@@ -35,8 +35,8 @@ func readBody(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-// takeBody takes in the whole body within a limit, and parses a page's form. Nothing is spooled to disk.
-func takeBody(c echo.Context) error {
+// bufferBody reads the whole body into memory, up to a limit, and parses it if it is a form.
+func bufferBody(c echo.Context) error {
 	r := c.Request()
 	limit, tooLarge := int64(maxBody), fault.Errorf(fault.TooLarge, "the request is larger than the limit of %d KiB", maxBody>>10)
 	if handlers.CallerOf(r.Context()).User.Role == account.Admin {
@@ -66,7 +66,7 @@ func takeBody(c echo.Context) error {
 	return nil
 }
 
-// hasTooManyValues leaves what is not JSON for the API to refuse.
+// hasTooManyValues reports false for invalid JSON, which the API rejects later.
 func hasTooManyValues(body []byte) bool {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.UseNumber()
@@ -80,7 +80,7 @@ func hasTooManyValues(body []byte) bool {
 	return true
 }
 
-// parseForm fails if any field does. ParseMultipartForm alone would drop a broken one, and carry on with the rest.
+// parseForm fails if any field is malformed. ParseMultipartForm alone would silently drop that field.
 func parseForm(r *http.Request, limit int64) error {
 	if err := r.ParseForm(); err != nil {
 		return err

@@ -26,15 +26,15 @@ func (s *Server) fail(err error, c echo.Context) {
 	}
 
 	err = jobs.Traceable(r.Context(), err)
-	stranger := fault.CodeOf(err) == fault.Unauthenticated
+	unauthenticated := fault.CodeOf(err) == fault.Unauthenticated
 	switch {
 	case isAPI(r) || c.Path() == socketPath || c.Path() == metricsPath:
-		if stranger {
+		if unauthenticated {
 			c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
 		}
 		c.Response().Header().Set(echo.HeaderContentType, "application/problem+json")
 		err = c.JSON(handlers.Status(err), api.Problem(err))
-	case stranger && r.Method == http.MethodGet && !handlers.IsLive(r.Context()):
+	case unauthenticated && r.Method == http.MethodGet && !handlers.IsLive(r.Context()):
 		err = c.Redirect(http.StatusSeeOther, "/login?"+url.Values{"next": {r.URL.RequestURI()}}.Encode())
 	case s.isOwnForm(c):
 		err = s.refuseForm(c, err)

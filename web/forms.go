@@ -11,7 +11,7 @@ import (
 	"slipway/internal/fault"
 )
 
-// formPages has the forms that are not on the nearest page above their address, or whose query is no filter of that page.
+// formPages maps a form's action to its page, where that is not the nearest parent path or must not get the action's query.
 var formPages = map[string]string{
 	"/clusters":      "/clusters/import",
 	"/clusters/test": "/clusters/import",
@@ -48,8 +48,8 @@ func (s *Server) takesOnlyForms(address *url.URL) bool {
 	return s.has(form) && !s.has(route{http.MethodGet, form.path})
 }
 
-// leadToPages sends whoever opens the action of a form to the form's page.
-func (s *Server) leadToPages(next echo.HandlerFunc) echo.HandlerFunc {
+// redirectToForm redirects a GET of a form's action to the page with the form.
+func (s *Server) redirectToForm(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
 		if r.Method != http.MethodGet || isAPI(r) || !s.takesOnlyForms(r.URL) {
@@ -60,13 +60,13 @@ func (s *Server) leadToPages(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-// isOwnForm reports whether a request is a form of Slipway's pages. What another site sends is refused on the spot, and never held.
+// isOwnForm reports whether a request is a form from Slipway's own pages. Cross-site forms are rejected directly, and their text is not kept.
 func (s *Server) isOwnForm(c echo.Context) bool {
 	r := c.Request()
-	return handlers.IsForm(r) && s.has(route{r.Method, c.Path()}) && !s.isForeign(r)
+	return handlers.IsForm(r) && s.has(route{r.Method, c.Path()}) && !s.isCrossSite(r)
 }
 
-// refuseForm leads back to the form, by way of the sign-in page if its session has ended.
+// refuseForm redirects back to the form, through the sign-in page if the session has ended.
 func (s *Server) refuseForm(c echo.Context, problem error) error {
 	code := fault.CodeOf(problem)
 	refuse := func(c echo.Context) error {
@@ -78,9 +78,9 @@ func (s *Server) refuseForm(c echo.Context, problem error) error {
 		}
 		return s.pages.RefuseSignedOut(c)
 	}
-	// What admit refuses has not been read yet. It may be the second click on a button that took the sender's own access away.
+	// If authorize rejected the request, its body is still unread. It may be the second click on a button that removed the sender's own access.
 	unread := c.Request().PostForm == nil && (code == fault.Unauthenticated || code == fault.Forbidden || code == fault.NotFound)
-	if unread && takeBody(c) == nil {
+	if unread && bufferBody(c) == nil {
 		refuse = s.pages.ActOnce(refuse)
 	}
 	return refuse(c)

@@ -11,10 +11,10 @@ import (
 	"github.com/labstack/echo/v4"
 )
 
-// Front is what stands between browsers and the server. The zero Front is nothing.
+// Front describes the reverse proxies between browsers and the server. The zero value means that there are none.
 type Front struct {
-	URL     string         // where people open Slipway, with no path
-	Proxies []netip.Prefix // whose word on a request counts
+	URL     string         // the external URL, without a path
+	Proxies []netip.Prefix // the proxies whose forwarded headers are trusted
 }
 
 func (f Front) trusts(address netip.Addr) bool {
@@ -23,7 +23,7 @@ func (f Front) trusts(address netip.Addr) bool {
 
 func peer(r *http.Request) netip.Addr { return parseAddress(r.RemoteAddr) }
 
-// parseAddress takes an address with or without a port, as proxies write both. Anything else is the zero Addr.
+// parseAddress accepts an address with or without a port, since proxies send both. Anything else gives the zero Addr.
 func parseAddress(text string) netip.Addr {
 	text = strings.TrimSpace(text)
 	address, err := netip.ParseAddr(strings.Trim(text, "[]"))
@@ -34,8 +34,8 @@ func parseAddress(text string) netip.Addr {
 	return address.Unmap().WithZone("")
 }
 
-// client follows X-Forwarded-For back for as long as a trusted proxy vouches for it.
-// What lies before that is the caller's own word, and would let anyone dodge the sign-in limit.
+// client returns the client's address. It reads X-Forwarded-For from the right, only through trusted proxies.
+// The client controls the earlier entries, and could use them to evade the sign-in rate limit.
 func (f Front) client(r *http.Request) string {
 	address := peer(r)
 	for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header.Values(echo.HeaderXForwardedFor), ","), ",")) {
@@ -48,13 +48,13 @@ func (f Front) client(r *http.Request) string {
 	return address.String()
 }
 
-// scheme says whether the browser speaks HTTPS, which decides only if its cookie is Secure.
+// scheme returns the scheme that the browser uses. It only decides whether cookies are Secure.
 func (f Front) scheme(r *http.Request) string {
 	switch from := peer(r); {
-	// A form from a plain page, as through a port-forward, would never get a Secure cookie back.
+	// A page served over plain HTTP, as through a port-forward, could not use a Secure cookie.
 	case strings.HasPrefix(f.URL, "https:") && !strings.HasPrefix(r.Header.Get(echo.HeaderOrigin), "http:"):
 		return "https"
-	case len(f.Proxies) == 0: // any private address may then say so, which can only make its own cookie stricter
+	case len(f.Proxies) == 0: // any private address may then claim HTTPS, which only makes its own cookie stricter
 		return echo.ExtractSchemeFromHeaders()(r)
 	case f.trusts(from):
 		return echo.ExtractSchemeFromHeaders(echo.TrustIPRange(&net.IPNet{IP: from.AsSlice(), Mask: net.CIDRMask(from.BitLen(), from.BitLen())}))(r)
@@ -62,12 +62,12 @@ func (f Front) scheme(r *http.Request) string {
 	return echo.ExtractSchemeDirect()(r)
 }
 
-// isOrigin reports whether a request comes from a page at the external URL, whatever a proxy has made of its Host.
+// isOrigin reports whether a request comes from a page at the external URL, even if a proxy has rewritten its Host.
 func (f Front) isOrigin(r *http.Request) bool {
 	return f.URL != "" && strings.EqualFold(r.Header.Get(echo.HeaderOrigin), f.URL)
 }
 
-// mayOpenSocket admits a program, which sends no origin, and Slipway's own pages.
+// mayOpenSocket allows Slipway's own pages, and programs, which send no Origin.
 func (f Front) mayOpenSocket(r *http.Request) bool {
 	if len(r.Header.Values(echo.HeaderOrigin)) == 0 || f.isOrigin(r) {
 		return true

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// renderPace is the least time between two renders of one view.
-	renderPace = 200 * time.Millisecond
-	// recheck finds what no commit here announces: a session that expired, or was revoked from the command line.
+	// renderInterval is the least time between two renders of one view.
+	renderInterval = 200 * time.Millisecond
+	// recheck is how often a view is rendered without a commit, to notice a session that expired or was revoked from the command line.
 	recheck = 5 * time.Second
 
 	// maxRenders leaves most of the database's readers to the jobs, however many pages are open.
@@ -24,16 +24,16 @@ const (
 	maxSocketsPerUser = 2000
 )
 
-// hub keeps open pages current. After a commit it asks the server for each
-// page that someone has open, as that person. A socket is thus shown just what
-// a reload would show, and is lost with the right to see it.
+// hub keeps open pages current. After each commit it renders every open page again
+// with its viewer's credential. A socket therefore shows exactly what a reload
+// would, and stops showing a page once the viewer loses access to it.
 type hub struct {
 	site    http.Handler
 	changed func() <-chan struct{}
 
 	recheck    time.Duration
 	maxSockets int           // for each user
-	renders    chan struct{} // holds a token for each rendering under way
+	renders    chan struct{} // a semaphore that limits concurrent renders
 
 	ctx     context.Context // ends every view when the server stops
 	stop    context.CancelFunc
@@ -54,8 +54,8 @@ type view struct {
 	frame   *frame
 }
 
-// frame is one rendering of a view. A socket that falls behind goes straight
-// to the newest, so nothing queues up, and nothing waits for a browser.
+// frame is one rendering of a view. A socket that falls behind skips to the
+// newest frame, so nothing queues up and nothing waits for a slow browser.
 type frame struct {
 	html       []byte // nil until the first rendering
 	signedOut  bool
@@ -117,7 +117,7 @@ func (h *hub) keepCurrent(ctx context.Context, key viewKey, v *view) {
 		if ctx.Err() == nil {
 			h.publish(v, html, status == http.StatusUnauthorized)
 		}
-		pace := time.After(renderPace)
+		pace := time.After(renderInterval)
 		select {
 		case <-changed:
 		case <-time.After(h.recheck):
@@ -147,7 +147,7 @@ func (h *hub) render(ctx context.Context, key viewKey) (status int, html []byte)
 	return response.status, response.Bytes()
 }
 
-// recording is a response that stays in memory.
+// recording is an in-memory http.ResponseWriter.
 type recording struct {
 	bytes.Buffer
 	header http.Header

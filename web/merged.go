@@ -9,8 +9,8 @@ import (
 	"slipway/handlers/api"
 )
 
-// resolveMerged has the ID of an entry that was merged into another read as that one, so old links and programs keep working.
-// A change is not passed on: a script that removes a duplicate must not remove the cluster.
+// resolveMerged replaces the ID of a merged cluster with the surviving cluster's, so that old links and programs keep working.
+// It applies only to reads: a script that removes a duplicate must not remove the surviving cluster.
 func (s *Server) resolveMerged(c echo.Context) error {
 	if c.Request().Method != http.MethodGet || !strings.HasPrefix(strings.TrimPrefix(c.Path(), api.Prefix), "/clusters/:id") {
 		return nil

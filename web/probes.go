@@ -19,7 +19,7 @@ func (s *Server) healthz(c echo.Context) error {
 	return c.String(http.StatusOK, "ok\n")
 }
 
-// readyz asks no cluster and not AWS: people need Slipway most when those are down.
+// readyz does not depend on any cluster or on AWS: people need Slipway most when those are down.
 func (s *Server) readyz(c echo.Context) error {
 	ctx := c.Request().Context()
 	if err := s.pages.DB.Ping(ctx); err != nil {
@@ -42,7 +42,7 @@ func (s *Server) metrics(c echo.Context) error {
 	return nil
 }
 
-// ServeMetrics answers scrapes from anyone, and nothing else, until ctx ends.
+// ServeMetrics serves only /metrics, without authentication, until ctx ends.
 func (s *Server) ServeMetrics(ctx context.Context, listener net.Listener) error {
 	mux := http.NewServeMux()
 	mux.Handle("GET "+metricsPath, s.Metrics)

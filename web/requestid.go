@@ -12,18 +12,18 @@ import (
 	"slipway/jobs"
 )
 
-// saneID admits what proxies make, and nothing that could break a log line or a page.
-var saneID = regexp.MustCompile(`^[\w.=-]{1,128}$`)
+// validRequestID matches the IDs that proxies generate, and nothing that could break a log line or a page.
+var validRequestID = regexp.MustCompile(`^[\w.=-]{1,128}$`)
 
-// nameRequests gives each request an ID. The hub's get none: a page that fails would differ, and be sent, at each rendering.
-func (s *Server) nameRequests(next echo.HandlerFunc) echo.HandlerFunc {
+// assignRequestID gives each request an ID. The hub's renders get none, or an error page would change and be sent again each time.
+func (s *Server) assignRequestID(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
 		if handlers.IsLive(r.Context()) {
 			return next(c)
 		}
 		id := r.Header.Get(echo.HeaderXRequestID)
-		if !s.Front.trusts(peer(r)) || !saneID.MatchString(id) {
+		if !s.Front.trusts(peer(r)) || !validRequestID.MatchString(id) {
 			id = fleet.NewID()
 		}
 		c.Response().Header().Set(echo.HeaderXRequestID, id)

@@ -14,7 +14,7 @@ import (
 
 const socketPath = "/ws"
 
-// addRoutes registers every route with the least role that may call it.
+// addRoutes registers every route with the minimum role that may call it.
 func (s *Server) addRoutes() {
 	p := s.pages
 	add := func(method, path string, r rule, handler echo.HandlerFunc) {

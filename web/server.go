@@ -17,12 +17,12 @@ import (
 	"slipway/internal/display"
 )
 
-// stopGrace is how long requests under way may take to finish when the server stops.
+// stopGrace is how long in-flight requests may take to finish when the server stops.
 const stopGrace = 10 * time.Second
 
 // Server serves the pages, the JSON API and the socket.
 type Server struct {
-	// Front and Metrics may be set until it serves.
+	// Front and Metrics must be set before Serve is called.
 	Front   Front
 	Metrics http.Handler
 
@@ -40,13 +40,13 @@ func New(services handlers.Services, simulated bool) *Server {
 	s.echo.SchemeExtractor = func(r *http.Request) string { return s.Front.scheme(r) }
 	s.echo.HTTPErrorHandler = s.fail
 	s.pages.PageOf = s.pageOf
-	s.echo.Use(s.nameRequests, s.logRequests, recoverPanics, secureHeaders, s.leadToPages)
-	s.echo.Use(s.admit, readBody, s.admitAgain, s.checkForgery, s.awaitChanges, s.pages.ActOnce, s.pages.Recall)
+	s.echo.Use(s.assignRequestID, s.logRequests, recoverPanics, secureHeaders, s.redirectToForm)
+	s.echo.Use(s.authorize, readBody, s.reauthorize, s.checkForgery, s.extendTimeout, s.pages.ActOnce, s.pages.Recall)
 	s.addRoutes()
 	return s
 }
 
-// Serve answers on the listener until ctx ends, and then lets requests under way finish.
+// Serve serves on the listener until ctx ends, and then shuts down gracefully.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer s.hub.close()
 	return s.serve(ctx, listener, s.echo)
@@ -55,7 +55,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
 		Handler:           handler,
-		BaseContext:       func(net.Listener) context.Context { return context.WithoutCancel(ctx) }, // which says where client-go logs
+		BaseContext:       func(net.Listener) context.Context { return context.WithoutCancel(ctx) }, // ctx carries client-go's logger
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      2 * time.Minute,
@@ -85,7 +85,7 @@ func onlyReads(r *http.Request) bool {
 	return r.Method == http.MethodGet || r.Method == http.MethodHead
 }
 
-// logRequests leaves out the query, which may hold the setup link's secret, and cuts short what a stranger can choose.
+// logRequests omits the query, which may hold the setup link's secret, and sanitizes the values that the client controls.
 func (s *Server) logRequests(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		start := time.Now()
@@ -104,12 +104,12 @@ func (s *Server) logRequests(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-// changeTimeout is long, since a change may wait for a cluster or for AWS, and an import of many EKS clusters for each of them.
+// changeTimeout is long, since a change may wait for a cluster or for AWS, and a bulk import waits for every cluster in it.
 const changeTimeout = 20 * time.Minute
 
-// awaitChanges keeps the server's own limit from dropping the outcome of a change that was made.
-// A form is handled to its end even if the browser hangs up, as it does at a second click.
-func (s *Server) awaitChanges(next echo.HandlerFunc) echo.HandlerFunc {
+// extendTimeout extends the write deadline for changes, so that the response to a slow one is not lost.
+// A form is handled to the end even if the browser disconnects, as it does on a second click.
+func (s *Server) extendTimeout(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if !onlyReads(c.Request()) {
 			if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(changeTimeout)); err != nil {

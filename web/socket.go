@@ -16,18 +16,18 @@ import (
 )
 
 const (
-	// heartbeat is the longest silence on a socket, so that a page can tell quiet from lost.
+	// heartbeat is the longest gap between messages, so that a page can tell an idle socket from a lost one.
 	heartbeat    = 15 * time.Second
 	writeTimeout = 30 * time.Second
-	// closeSignedOut tells the page's script that connecting again is no use.
+	// closeSignedOut tells the page's script not to reconnect.
 	closeSignedOut = 4401
 )
 
-// socket sends the content of the page named by ?page=, whole, at once and after each change.
+// socket sends the whole content of the page named by ?page=, immediately and after each change.
 func (s *Server) socket(c echo.Context) error {
 	r := c.Request()
 	page, err := url.ParseRequestURI(cmp.Or(c.QueryParam("page"), "/"))
-	if err != nil || page.Scheme != "" || !s.isLivePage(page) {
+	if err != nil || page.Scheme != "" || !s.rules[s.routeOf(http.MethodGet, page)].live {
 		return fault.Errorf(fault.Invalid, "page must be the path of a page that keeps itself current, such as /clusters")
 	}
 	caller := handlers.CallerOf(r.Context())
@@ -41,33 +41,26 @@ func (s *Server) socket(c echo.Context) error {
 	upgrader := websocket.Upgrader{HandshakeTimeout: writeTimeout, CheckOrigin: s.Front.mayOpenSocket, Error: func(_ http.ResponseWriter, _ *http.Request, status int, cause error) {
 		refusal = fault.Errorf(fault.Invalid, "this address takes only a WebSocket handshake: %s", cause)
 		if status == http.StatusForbidden {
-			refusal = errForeign
+			refusal = errCrossSite
 		}
 	}}
 	conn, err := upgrader.Upgrade(c.Response(), r, http.Header{echo.HeaderXRequestID: c.Response().Header().Values(echo.HeaderXRequestID)})
 	if err != nil {
-		return refusal // nil if the connection broke, and there is nobody to tell
+		return refusal // nil if the connection broke, since no error can be sent then
 	}
 	c.Response().Status = http.StatusSwitchingProtocols
 
 	ctx, hangUp := context.WithCancel(s.hub.ctx)
 	var helpers sync.WaitGroup
 	helpers.Go(func() { discard(conn); hangUp() })
-	helpers.Go(func() { <-ctx.Done(); _ = conn.Close() }) // which also frees a write that is stuck
+	helpers.Go(func() { <-ctx.Done(); _ = conn.Close() }) // closing also unblocks a stuck write
 	s.hub.stream(ctx, conn, v)
 	hangUp()
 	helpers.Wait()
 	return nil
 }
 
-func (s *Server) isLivePage(page *url.URL) bool {
-	r := &http.Request{Method: http.MethodGet, URL: page}
-	c := s.echo.NewContext(r, nil)
-	s.echo.Router().Find(r.Method, echo.GetPath(r), c)
-	return s.rules[route{r.Method, c.Path()}].live
-}
-
-// discard drops what the client sends until it goes. The socket takes no commands, but only a reader sees a close.
+// discard drops the client's messages until it disconnects. The socket takes no commands, but only a read detects a close.
 func discard(conn *websocket.Conn) {
 	for {
 		if _, _, err := conn.NextReader(); err != nil {

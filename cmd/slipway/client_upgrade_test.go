@@ -145,7 +145,7 @@ func TestShowGivesTheRequestThatMendsARoll(t *testing.T) {
 	await(t, "the warning", func() bool {
 		return strings.Contains(m.admin.do("cluster list --kind capi").succeeds(t), "unfinished-roll")
 	})
-	wantTexts(t, m.admin.do("cluster show shop").succeeds(t), "State: unfinished-roll", "Go on with: slipway upgrade request")
+	wantTexts(t, m.admin.do("cluster show shop").succeeds(t), "State: unfinished-roll", "Continue with: slipway upgrade request")
 }
 
 func TestHealthIssuesAreShownAndWaived(t *testing.T) {
@@ -161,7 +161,7 @@ func TestHealthIssuesAreShownAndWaived(t *testing.T) {
 	shop.Freeze(false)
 	await(t, "the issue", func() bool { u = decoded[api.Upgrade](t, m.admin.do("upgrade show shop")); return u.IssuesHash != "" })
 
-	wantTexts(t, m.admin.do("upgrade show shop").succeeds(t), "Health issues that hold the step", node, "Issues hash:")
+	wantTexts(t, m.admin.do("upgrade show shop").succeeds(t), "Health issues that block the step", node, "Issues hash:")
 	m.approver.do("upgrade waive shop").start(t).exits(1, "--reason")
 	m.approver.do("upgrade waive shop --reason dead --issues-hash 0123").start(t).exits(5, "have changed")
 	m.approver.do("upgrade waive shop --reason dead").succeeds(t)

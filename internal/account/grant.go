@@ -9,7 +9,7 @@ import (
 	"slipway/internal/selector"
 )
 
-// MaxGrants is how many roles one account, or one mapping of groups, may list.
+// MaxGrants limits the roles of one account, and the entries of the SSO role mapping.
 const MaxGrants = 500
 
 // Grant is a role over the clusters that a selector picks.
@@ -32,7 +32,7 @@ func ParseGrant(typed Grant) (Grant, error) {
 	return g, nil
 }
 
-// ParseGrants reads what an account is to be given.
+// ParseGrants validates the roles to be given to an account.
 func ParseGrants(typed []Grant) (grants []Grant, err error) {
 	if len(typed) == 0 || len(typed) > MaxGrants {
 		return nil, fault.Errorf(fault.Invalid, "an account has between 1 and %d roles, not %d", MaxGrants, len(typed))
@@ -55,10 +55,10 @@ func (g Grant) covers(other Grant) bool {
 	return g.Role.Includes(other.Role) && (g.Selector == selector.Everything || g.Selector == other.Selector)
 }
 
-// With returns the user with just these grants, less those that add nothing. With none, they have no role.
+// With returns the user with exactly these grants, minus redundant ones. Without grants, the user has no role.
 func (u User) With(grants []Grant) User {
 	u.Role, u.Grants = "", nil
-	highestFirst := func(a, b Grant) int { // and of one role, that for the whole fleet
+	highestFirst := func(a, b Grant) int { // within a role, the fleet-wide grant comes first
 		return cmp.Or(slices.Index(Roles, b.Role)-slices.Index(Roles, a.Role), cmp.Compare(strings.TrimPrefix(string(a.Selector), "*"), strings.TrimPrefix(string(b.Selector), "*")))
 	}
 	for _, g := range slices.SortedFunc(slices.Values(grants), highestFirst) {
@@ -89,12 +89,12 @@ func (u User) Access() string {
 	return cmp.Or(strings.Join(parts, "; "), "no role")
 }
 
-// Clusters returns the clusters over which the user has at least a role.
-func (u User) Clusters(role Role) (reach selector.Union) {
+// Clusters returns the selectors of the clusters for which the user has at least this role.
+func (u User) Clusters(role Role) (clusters selector.Union) {
 	for _, g := range u.AllGrants() {
 		if g.Role.Includes(role) {
-			reach = append(reach, g.Selector)
+			clusters = append(clusters, g.Selector)
 		}
 	}
-	return reach
+	return clusters
 }

@@ -2,10 +2,10 @@ package account
 
 import "slices"
 
-// Narrowed returns an account of a backup with no access that it has lost since.
-// The other is that account in the database which the backup replaces, and newer says that this went on from the backup.
+// Narrowed returns an account from a backup without the access that it has lost since the backup.
+// other is the same account in the database being replaced, and newer says that this database is more recent than the backup.
 func (u User) Narrowed(other User, newer bool) User {
-	if u.External() { // its roles follow the provider's last word
+	if u.External() { // the most recent sign-in decides an SSO account's roles
 		if !other.SignedInAt.Before(u.SignedInAt) {
 			u.Claims, u.SignedInAt = other.Claims, other.SignedInAt
 			return u.With(other.AllGrants())
@@ -23,13 +23,13 @@ func (u User) Narrowed(other User, newer bool) User {
 	switch {
 	case len(both) > 0:
 		return u.With(both)
-	case newer: // they have moved to another team, and a local account cannot be without a role
+	case newer: // the user has moved to another team, and a local account must have a role
 		return u.With(other.AllGrants())
 	}
 	return u
 }
 
-// overlap returns the most that both grants give, if the clusters of one are plainly among those of the other.
+// overlap returns the access that both grants give. It reports false unless one selector covers the other.
 func (g Grant) overlap(other Grant) (Grant, bool) {
 	role := Roles[max(min(slices.Index(Roles, g.Role), slices.Index(Roles, other.Role)), 0)]
 	if other.Selector.Covers(g.Selector) {

@@ -8,33 +8,33 @@ import (
 	"slipway/internal/input"
 )
 
-// TokenKind says how a ticket is shown.
+// TokenKind says how a client presents a token.
 type TokenKind string
 
-// The kinds of ticket.
+// The kinds of token.
 const (
 	SessionToken TokenKind = "session" // in a cookie
 	APIToken     TokenKind = "token"   // in a header
 )
 
-// The most days that an API token may last. The identity provider cannot end one, so its users' tokens end sooner.
+// The longest lifetimes of API tokens. SSO accounts get less, since the identity provider cannot revoke their tokens.
 const (
 	MaxTokenDays         = 3650
 	MaxExternalTokenDays = 90
 )
 
-// Token is a session or an API token, without its secret. Whoever shows that secret acts as the ticket's owner.
+// Token is a session or an API token, without its secret. Whoever presents the secret acts as the token's owner.
 type Token struct {
 	ID        string
 	Kind      TokenKind
 	UserID    string
-	ParentID  string // of the token that this token was made with, and is revoked with
-	Label     string // what a token is for, or the address that a session began at
+	ParentID  string // the token that created this one; revoking it revokes this one too
+	Label     string // an API token's purpose, or a session's client address
 	CreatedAt time.Time
 	ExpiresAt time.Time // zero means never
 }
 
-// Expired reports whether the ticket no longer works.
+// Expired reports whether the token has expired.
 func (t Token) Expired(now time.Time) bool { return !t.ExpiresAt.IsZero() && !now.Before(t.ExpiresAt) }
 
 // MaxTokenDays returns how long the user's API tokens may last.
@@ -50,9 +50,9 @@ func (u User) ErrTokenDays() error {
 	return fault.Errorf(fault.Invalid, "a token of %s must last between 1 and %d days", u.Name, u.MaxTokenDays())
 }
 
-// NewAPIToken describes an API token that lasts some days, or with zero for ever.
-// One that is asked for with another token ends no later than that, or neither an expiry nor a revocation would hold.
-func NewAPIToken(owner User, label string, days int, askedWith Token, now time.Time) (Token, error) {
+// NewAPIToken describes an API token that expires after the given days, or never if days is zero.
+// A token created with another API token cannot outlive it. Otherwise expiry and revocation could be evaded.
+func NewAPIToken(owner User, label string, days int, creator Token, now time.Time) (Token, error) {
 	label, err := input.CleanName(label)
 	if err != nil {
 		return Token{}, err
@@ -64,17 +64,17 @@ func NewAPIToken(owner User, label string, days int, askedWith Token, now time.T
 	if days > 0 {
 		t.ExpiresAt = now.Add(time.Duration(days) * day)
 	}
-	if askedWith.Kind != APIToken {
+	if creator.Kind != APIToken {
 		return t, nil
 	}
-	t.ParentID = askedWith.ID
-	if limit := askedWith.ExpiresAt; !limit.IsZero() && (days == 0 || limit.Before(t.ExpiresAt)) {
+	t.ParentID = creator.ID
+	if limit := creator.ExpiresAt; !limit.IsZero() && (days == 0 || limit.Before(t.ExpiresAt)) {
 		t.ExpiresAt = limit
 	}
 	return t, nil
 }
 
-// Descendants returns those of the tokens that were made with this one, or with one of those.
+// Descendants returns the tokens that were created with this one, directly or indirectly.
 func (t Token) Descendants(tokens []Token) (found []Token) {
 	for _, child := range tokens {
 		if child.ParentID == t.ID {

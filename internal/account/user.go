@@ -43,14 +43,14 @@ func (r Role) Includes(other Role) bool {
 type User struct {
 	ID   string
 	Name string
-	// Role is the highest that the user has anywhere. In a request, it is the one over what the request is about.
+	// Role is the user's highest role anywhere. During a request, it is their role for the requested resource.
 	Role Role
 	// Grants say which role holds where. Without any, Role holds for the whole fleet.
 	Grants []Grant
 
-	Issuer     string    // of the identity provider that vouches for them; empty for a local account
-	Claims               // as that provider last gave them
-	SignedInAt time.Time // when it did
+	Issuer     string    // the identity provider; empty for a local account
+	Claims               // from the last SSO sign-in
+	SignedInAt time.Time // the time of that sign-in
 }
 
 // External reports whether the identity provider, and not an admin, decides what the user may do.

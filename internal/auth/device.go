@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// NewDeviceToken returns a token by which a browser shows that it has signed in with the password of that hash.
-// It signs nobody in. Nothing is stored, and a new password voids it.
+// NewDeviceToken returns a token that proves a browser has signed in before with the password of this hash.
+// It is not a session. Nothing is stored, and changing the password invalidates it.
 func NewDeviceToken(passwordHash string) string {
 	id := hex.EncodeToString(randomBytes(16))
 	return id + "." + sign(passwordHash, "device "+id)
@@ -15,5 +15,5 @@ func NewDeviceToken(passwordHash string) string {
 // IsDeviceToken reports whether [NewDeviceToken] made the token for that hash.
 func IsDeviceToken(passwordHash, token string) bool {
 	id, signature, _ := strings.Cut(token, ".")
-	return SameToken(signature, sign(passwordHash, "device "+id)) && passwordHash != "" // anyone could sign with no hash
+	return SameToken(signature, sign(passwordHash, "device "+id)) && passwordHash != "" // anyone could sign with an empty hash
 }

@@ -25,25 +25,25 @@ const providerTimeout = 10 * time.Second
 
 // Provider is an OpenID Connect provider, used by the authorization code flow with PKCE.
 //
-// One attempt to sign in has one secret, which only its browser keeps. The state, the nonce and
-// the verifier all follow from that, so a stranger who begins attempts fills nothing here.
+// Each sign-in attempt has one secret, which only the browser stores. The state, the nonce and the
+// verifier are derived from it, so unauthenticated attempts take up no memory on the server.
 type Provider struct {
 	Issuer, ClientID, ClientSecret string // the secret is empty for a public client
 	RedirectURL                    string
-	Scopes                         []string // nil means those of profile, email and groups that the provider lists
-	NameClaim, GroupsClaim         string   // no NameClaim means the first of email, preferred_username and sub
+	Scopes                         []string // nil means whichever of profile, email and groups the provider supports
+	NameClaim, GroupsClaim         string   // an empty NameClaim means the first of email, preferred_username and sub
 
 	discovered atomic.Pointer[oidc.Provider]
 }
 
-// Identity is whom the provider vouches for.
+// Identity is a user whom the provider has authenticated.
 type Identity struct {
-	ID   string // the same at each sign-in, whatever becomes of the name
+	ID   string // stable across sign-ins, even if the name changes
 	Name string
 	account.Claims
 }
 
-// Discover reads the provider's endpoints, unless that has worked before. An issuer that cannot be right is [fault.Invalid].
+// Discover reads and caches the provider's endpoints. An issuer mismatch is [fault.Invalid].
 func (p *Provider) Discover(ctx context.Context) error {
 	_, _, err := p.discover(withClient(ctx))
 	return err
@@ -66,7 +66,7 @@ func (p *Provider) discover(ctx context.Context) (provider *oidc.Provider, clien
 	return provider, oauth2.Config{ClientID: p.ClientID, ClientSecret: p.ClientSecret, Endpoint: provider.Endpoint(), RedirectURL: p.RedirectURL, Scopes: p.scopes(provider)}, nil
 }
 
-// scopes asks by default for none that the provider does not list: Google and Keycloak refuse the whole sign-in for one.
+// scopes defaults to scopes that the provider lists, since Google and Keycloak reject a sign-in with an unknown one.
 func (p *Provider) scopes(provider *oidc.Provider) []string {
 	if p.Scopes != nil {
 		return p.Scopes
@@ -83,19 +83,19 @@ func (p *Provider) scopes(provider *oidc.Provider) []string {
 
 func derive(attempt, purpose string) string { return HashToken(purpose + " " + attempt) }
 
-// Begin returns where to send the browser that keeps the attempt's secret.
+// Begin returns the provider's authorization URL for the attempt.
 func (p *Provider) Begin(ctx context.Context, attempt string) (string, error) {
 	_, client, err := p.discover(withClient(ctx))
 	return client.AuthCodeURL(derive(attempt, "state"), oidc.Nonce(derive(attempt, "nonce")), oauth2.S256ChallengeOption(derive(attempt, "verifier"))), err
 }
 
-// Finish takes the query with which the browser came back, and returns who has signed in.
-func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values) (Identity, error) {
+// Finish completes the attempt from the callback's query, and returns who has signed in.
+func (p *Provider) Finish(ctx context.Context, attempt string, callback url.Values) (Identity, error) {
 	refuse := func(format string, args ...any) (Identity, error) {
 		return Identity{}, fault.Errorf(fault.Unauthenticated, format, args...)
 	}
-	if attempt == "" || !SameToken(answer.Get("state"), derive(attempt, "state")) {
-		home, _ := url.Parse(p.RedirectURL) // cookies go by host, and one may have been left at another name of this server
+	if attempt == "" || !SameToken(callback.Get("state"), derive(attempt, "state")) {
+		home, _ := url.Parse(p.RedirectURL) // cookies are per host, so the attempt may have begun under another name of this server
 		return refuse("this sign-in did not begin in this browser, or took too long: start again at %s://%s", home.Scheme, home.Host)
 	}
 	ctx = withClient(ctx)
@@ -103,15 +103,15 @@ func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values
 	if err != nil {
 		return Identity{}, err
 	}
-	switch cause := display.Sanitize(cmp.Or(answer.Get("error_description"), answer.Get("error"))); {
-	case answer.Get("error") == "invalid_scope":
+	switch cause := display.Sanitize(cmp.Or(callback.Get("error_description"), callback.Get("error"))); {
+	case callback.Get("error") == "invalid_scope":
 		return refuse("the identity provider refused the scopes %q (%s): have an admin allow them for this client, or list others in oidc.scopes", strings.Join(client.Scopes, " "), cause)
-	case answer.Has("error"):
+	case callback.Has("error"):
 		return refuse("the identity provider refused the sign-in: %s", cause)
 	}
 
-	tokens, err := client.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(derive(attempt, "verifier")))
-	if no, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // its description may repeat the client's secret
+	tokens, err := client.Exchange(ctx, callback.Get("code"), oauth2.VerifierOption(derive(attempt, "verifier")))
+	if no, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // the error's description may echo the client secret
 		return refuse("the identity provider would not complete the sign-in (%s): try again, or have an admin check oidc.clientId and the client's secret", display.Sanitize(cmp.Or(no.ErrorCode, no.Response.Status)))
 	} else if err != nil {
 		return Identity{}, fault.Errorf(fault.Unavailable, "the identity provider did not answer (%s): try again", brief(err))
@@ -131,19 +131,19 @@ func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values
 	if err := token.Claims(&said); err != nil {
 		return Identity{}, err
 	}
-	// An email counts only beside its own mark of being verified, so these never come from UserInfo.
+	// An email is trusted only with email_verified from the same token, so these claims never come from UserInfo.
 	who := Identity{ID: HashToken(p.Issuer + " " + token.Subject)[:26], Claims: account.Claims{Email: said.verifiedEmail(), Domain: said.text("hd")}}
-	// Some providers, Okta among them, keep an ID token thin.
+	// Some providers, such as Okta, leave the groups out of the ID token.
 	if said[p.GroupsClaim] == nil && !said.omits(p.GroupsClaim) && provider.UserInfoEndpoint() != "" {
 		var more claims
 		info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
-		if err != nil || info.Subject != token.Subject || info.Claims(&more) != nil { // the error may repeat the access token
+		if err != nil || info.Subject != token.Subject || info.Claims(&more) != nil { // the error may echo the access token
 			return Identity{}, fault.Errorf(fault.Unavailable, "the ID token has no claim %q, and the identity provider would not say more: have an admin check oidc.scopes and oidc.groupsClaim", p.GroupsClaim)
 		}
 		maps.Copy(more, said)
 		said = more
 	}
-	if said.omits(p.GroupsClaim) { // which is not to say that they have none
+	if said.omits(p.GroupsClaim) { // omitted groups must not be read as no groups
 		return Identity{}, fault.Errorf(fault.Forbidden, "the identity provider left out your groups, as Microsoft Entra does for a member of more than 200, so your roles cannot be worked out. "+
 			"Nothing about your account has changed. Have an admin set the provider to send only the groups that are assigned to this application, or app roles")
 	}
@@ -151,7 +151,7 @@ func (p *Provider) Finish(ctx context.Context, attempt string, answer url.Values
 	return who, nil
 }
 
-// brief cuts an error short: it may end with a whole page that was sent in place of JSON.
+// brief truncates an error, which may end with a whole HTML page that was sent instead of JSON.
 func brief(err error) string {
 	text := []rune(display.Sanitize(err.Error()))
 	return string(text[:min(len(text), 160)])

@@ -1,5 +1,5 @@
 // Package auth holds Slipway's cryptography: password hashes, random tokens,
-// the sealing of stored credentials, and sign-in through OpenID Connect.
+// the encryption of stored credentials, and sign-in through OpenID Connect.
 package auth
 
 import (
@@ -44,8 +44,8 @@ func HashPassword(password string) string {
 	return defaultCost.derive(password, randomBytes(16))
 }
 
-// CheckPassword reports whether the password made the hash. Given no hash, as
-// for an unknown user, it does the same work, so that timing gives no name away.
+// CheckPassword reports whether the password matches the hash. Without a hash, as for an
+// unknown user, it does the same work, so that timing does not reveal which names exist.
 func CheckPassword(hash, password string) bool {
 	c, salt, ok := parseHash(hash)
 	if !ok {

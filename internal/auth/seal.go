@@ -15,7 +15,7 @@ import (
 
 const keySize = 32
 
-// Key seals credentials with AES-256-GCM.
+// Key encrypts credentials with AES-256-GCM.
 type Key struct {
 	aead cipher.AEAD
 }
@@ -30,7 +30,7 @@ func CreateKeyFile(path string) error {
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
-	// Its name too must be on the disk before anything that it seals.
+	// Sync the directory too, so that the key is durable before anything is encrypted with it.
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err
@@ -59,18 +59,18 @@ func ReadKeyFile(path string) (*Key, error) {
 	return &Key{aead: aead}, nil
 }
 
-// Same reports whether each of the two keys opens what the other seals.
+// Same reports whether the two keys are equal.
 func (k *Key) Same(other *Key) bool {
 	_, err := other.Open(k.Seal(nil, ""), "")
 	return err == nil
 }
 
-// Seal encrypts a secret and binds it to its owner, so that it does not open if moved to another row.
+// Encrypt encrypts a secret and binds it to its owner, so that it cannot be decrypted if moved to another row.
 func (k *Key) Seal(secret []byte, owner string) []byte {
 	return k.aead.Seal(nil, nil, secret, []byte(owner)) //nolint:gosec // this AEAD draws a random nonce itself
 }
 
-// Open reverses Seal.
-func (k *Key) Open(sealed []byte, owner string) ([]byte, error) {
-	return k.aead.Open(nil, nil, sealed, []byte(owner))
+// Decrypt reverses Encrypt.
+func (k *Key) Open(ciphertext []byte, owner string) ([]byte, error) {
+	return k.aead.Open(nil, nil, ciphertext, []byte(owner))
 }

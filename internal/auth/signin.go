@@ -12,10 +12,10 @@ type SignInMethods struct {
 	NoPasswords bool // local accounts then act only through API tokens
 }
 
-// SSO is the identity provider, and what its people may do.
+// SSO is the identity provider, with the roles that its users get.
 type SSO struct {
 	*Provider
-	Name  string // as people know it
+	Name  string // the display name
 	Roles []account.RoleMapping
 	// TokensStopAfter is how long after a sign-in the account's API tokens work. Zero means the default.
 	TokensStopAfter time.Duration

@@ -1,4 +1,4 @@
-// Package calls counts and times the process's calls to clusters and to AWS, and keeps credentials out of their answers.
+// Package calls counts and times calls to clusters and to AWS, and redacts credentials from their responses.
 package calls
 
 import (
@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// Target is the kind of system that is called. No label names one cluster or account, so the series stay few.
+// Target is the kind of system that is called. Labels never name a cluster or an account, which keeps cardinality low.
 type Target string
 
 // The targets.
@@ -35,7 +35,7 @@ func Collector() prometheus.Collector {
 	return durations
 }
 
-// Do sends a request, and records how it went.
+// Do sends a request, and records its duration and outcome.
 func (t Target) Do(r *http.Request, send func(*http.Request) (*http.Response, error)) (*http.Response, error) {
 	start := time.Now()
 	response, err := send(r)

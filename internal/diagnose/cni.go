@@ -17,7 +17,7 @@ const (
 	cannotStart = "cannot start"
 )
 
-// faults maps the kubelet's reasons for a container to wait to what they mean. Its other reasons pass by themselves.
+// faults maps a container's waiting reason to a description. Other reasons are transient.
 var faults = map[string]string{
 	"CrashLoopBackOff":           crashes,
 	"ErrImagePull":               cannotPull,
@@ -29,7 +29,7 @@ var faults = map[string]string{
 	"RunContainerError":          cannotStart,
 }
 
-// CNI finds a pod of the CNI that crashes or cannot pull its image, on a Node whose trouble is not tolerated.
+// CNI finds a CNI pod that crashes or cannot start. It skips Nodes whose health issues are tolerated.
 func CNI(ctx context.Context, c *kube.Client, tolerated map[string]bool) (fleet.Diagnosis, bool, error) {
 	var (
 		pod       kube.Pod
@@ -48,7 +48,7 @@ func CNI(ctx context.Context, c *kube.Client, tolerated map[string]bool) (fleet.
 	return brokenCNI(ctx, c, pod, container, fault)
 }
 
-// failing returns the first container that does not run and what ails it, or no fault.
+// failing returns the pod's first failing container and its fault. The fault is empty if none is failing.
 func failing(p kube.Pod) (container kube.Container, fault string) {
 	if p.Meta.Deleted != nil || p.Finished() {
 		return kube.Container{}, ""

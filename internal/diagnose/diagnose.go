@@ -1,4 +1,4 @@
-// Package diagnose asks the cluster that is being upgraded why a roll waits. It only reads.
+// Package diagnose reads the cluster that is being upgraded to find out why a roll is waiting. It never writes.
 //
 // Each function reports false if it sees no cause. A read that is denied is a [kube.DeniedError],
 // unless another read still finds a cause.
@@ -16,21 +16,21 @@ import (
 	"slipway/internal/kube"
 )
 
-// The bounds that a driver puts on one look.
+// The limits that a driver puts on one round of diagnosis.
 const (
-	// Most bounds what is shown, and the calls that find it, however many machines are stuck.
+	// Limit caps the number of diagnoses, and so of API calls, however many machines are stuck.
 	Most = 3
-	// Timeout keeps a cluster that hangs from delaying the verdict, which does not depend on it.
+	// Timeout keeps a hanging cluster from delaying the step's verdict, which does not depend on a diagnosis.
 	Timeout = 4 * time.Second
 )
 
-// patience is how long a healthy roll may wait on a budget, a volume or a new Node.
-const patience = 5 * time.Minute
+// gracePeriod is how long a healthy roll may wait for a PDB, a volume or a new Node.
+const gracePeriod = 5 * time.Minute
 
-// overdue reports whether a wait has outlasted that. One whose start is unknown has not.
-func overdue(since, now time.Time) bool { return !since.IsZero() && now.Sub(since) >= patience }
+// overdue reports whether a wait has outlasted gracePeriod. It is false if the start is unknown.
+func overdue(since, now time.Time) bool { return !since.IsZero() && now.Sub(since) >= gracePeriod }
 
-// found makes a diagnosis fit to show, since nearly all of its words come from the cluster.
+// found sanitizes and shortens a diagnosis, since nearly all of its text comes from the cluster.
 func found(d fleet.Diagnosis) (fleet.Diagnosis, bool, error) {
 	const most = 6
 	d.Summary = display.Sanitize(d.Summary)
@@ -51,7 +51,7 @@ func podsOn(ctx context.Context, c *kube.Client, node string, keep func(kube.Pod
 	return slices.DeleteFunc(pods, func(p kube.Pod) bool { return !keep(p) }), err
 }
 
-// explained adds to a statement whatever reasons there are for it.
+// explained appends each non-empty reason to the statement.
 func explained(statement string, reasons ...string) string {
 	for _, reason := range reasons {
 		if reason != "" {

@@ -21,7 +21,7 @@ func Drain(ctx context.Context, c *kube.Client, node string, since, now time.Tim
 	if err != nil {
 		return nothing(err)
 	}
-	if len(pods) == 0 { // until then, a volume is rightly attached
+	if len(pods) == 0 { // volumes are expected to stay attached while pods remain
 		return attached(ctx, c, node, overdue(since, now))
 	}
 	d, ok, err := blocked(ctx, c, pods, overdue(since, now))
@@ -34,7 +34,7 @@ func Drain(ctx context.Context, c *kube.Client, node string, since, now time.Tim
 	return nothing(err)
 }
 
-// Drains says what would hold the drain of any of the Nodes, the alarming first. It lists all pods once, however many Nodes there are.
+// Drains says what would block the drain of any of the Nodes, alarms first. It lists the pods only once.
 func Drains(ctx context.Context, c *kube.Client, nodes []string, now time.Time) (all []fleet.Diagnosis, err error) {
 	var pods []kube.Pod
 	suspects := sets.New(nodes...)

@@ -16,7 +16,7 @@ type event struct {
 	Reason  string    `json:"reason"`
 	Message string    `json:"message"`
 	Last    time.Time `json:"lastTimestamp"`
-	First   time.Time `json:"eventTime"` // newer writers set this, and the series once it repeats
+	First   time.Time `json:"eventTime"` // newer components set this, and series once the event repeats
 	Series  struct {
 		Last time.Time `json:"lastObservedTime"`
 	} `json:"series"`
@@ -24,7 +24,7 @@ type event struct {
 
 func (e event) seen() time.Time { return cmp.Or(e.Series.Last, e.Last, e.First) }
 
-// warnings returns an object's newest Warning events. A diagnosis stands without them, so a failure gives none.
+// warnings returns an object's newest Warning events. They are optional, so a failed read returns none.
 func warnings(ctx context.Context, c *kube.Client, kind, namespace, name string) []string {
 	const most = 3
 	about := fields.AndSelectors(

@@ -21,7 +21,7 @@ type nodeHealth struct {
 
 // Node says why a Node is not ready. It reports false for one that is ready or does not exist.
 func Node(ctx context.Context, c *kube.Client, node string, now time.Time) (fleet.Diagnosis, bool, error) {
-	if node == "" { // which would select them all
+	if node == "" { // an empty name would select every Node
 		return nothing(nil)
 	}
 	var health *nodeHealth

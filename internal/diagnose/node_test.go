@@ -25,10 +25,10 @@ func TestNode(t *testing.T) {
 	}{
 		{"it is ready", node("True"), []string{agent(crashing)}, time.Hour, want{}},
 		{"it does not exist", []string{`{metadata: {name: w-2}}`}, nil, time.Hour, want{}},
-		{"it is starting", node("False"), []string{agent(waiting("ContainerCreating"))}, patience - 1, calm(fleet.CauseNodeNotReady,
+		{"it is starting", node("False"), []string{agent(waiting("ContainerCreating"))}, gracePeriod - 1, calm(fleet.CauseNodeNotReady,
 			"Node w-1 is not ready: network not ready", "DiskPressure is True", "kubectl describe node w-1")},
-		{"it takes too long", node("Unknown"), nil, patience, alarm(fleet.CauseNodeNotReady)},
-		{"it never reported", []string{`{metadata: {name: w-1, creationTimestamp: "2026-01-01T12:00:00Z"}}`}, nil, patience, alarm(fleet.CauseNodeNotReady, "has not reported")},
+		{"it takes too long", node("Unknown"), nil, gracePeriod, alarm(fleet.CauseNodeNotReady)},
+		{"it never reported", []string{`{metadata: {name: w-1, creationTimestamp: "2026-01-01T12:00:00Z"}}`}, nil, gracePeriod, alarm(fleet.CauseNodeNotReady, "has not reported")},
 		{"its CNI pod crashes", node("False"), []string{agent(crashing)}, 0, alarm(fleet.CauseCNI, "kube-system/cilium-x")},
 		{"other pods crash", node("False"), []string{agent(crashing, elsewhere), kubetest.Pod("a", crashing), kubetest.Pod("b", crashing, kubetest.DaemonSet)}, 0, calm(fleet.CauseNodeNotReady)},
 	} {

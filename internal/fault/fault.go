@@ -6,7 +6,7 @@ import (
 	"fmt"
 )
 
-// Code classes an error by what the caller can do about it.
+// Code classifies an error by what the caller can do about it.
 type Code string
 
 // The classes of error.
@@ -14,17 +14,17 @@ const (
 	Internal        Code = "internal"        // Slipway's own fault; the cause is for the log only
 	Invalid         Code = "invalid"         // the input cannot work
 	Unauthenticated Code = "unauthenticated" // nobody is signed in
-	Forbidden       Code = "forbidden"       // this person may not
+	Forbidden       Code = "forbidden"       // the user lacks permission
 	NotFound        Code = "not-found"
 	WrongMethod     Code = "wrong-method"
-	Conflict        Code = "conflict" // the input is fine, the present state is not
+	Conflict        Code = "conflict" // the input is valid, but conflicts with the current state
 	TooLarge        Code = "too-large"
 	TooMany         Code = "too-many"
-	Unavailable     Code = "unavailable" // a cluster did not answer; trying again may work
-	Refused         Code = "refused"     // a cluster answered no; trying again will not
+	Unavailable     Code = "unavailable" // a remote system did not respond; a retry may work
+	Refused         Code = "refused"     // a remote system rejected the request; a retry will not work
 )
 
-// Error is a failure whose message is fit to show to a person.
+// Error is an error whose message is safe to show to users.
 type Error struct {
 	Code    Code
 	Message string
@@ -48,7 +48,7 @@ func CodeOf(err error) Code {
 	return Internal
 }
 
-// MessageOf returns what a person may be told about err.
+// MessageOf returns a message for err that is safe to show to users.
 func MessageOf(err error) string {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e.Message

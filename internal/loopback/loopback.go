@@ -1,7 +1,7 @@
 // Package loopback keeps a process from reaching beyond its own machine. The demo and the tests use it.
 //
-// Go has no hook that sees every connection. So each HTTP client but the default one takes its proxy from [Proxy],
-// or calls [Check] for each request. Until [Only] is called, neither changes anything.
+// Go has no hook that sees every connection, so every HTTP client except the default one gets its proxy from [Proxy]
+// or calls [Check] for each request. Neither has any effect until [Only] is called.
 package loopback
 
 import (
@@ -16,7 +16,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Variable names the environment variable that has any slipway command call [Only].
+// Variable is the environment variable that makes any slipway command call [Only].
 const Variable = "SLIPWAY_LOOPBACK_ONLY"
 
 // ErrRefused is the cause of every refusal.
@@ -51,8 +51,8 @@ func Check(u *url.URL) error {
 // ProxyFunc is how net/http, client-go and gorilla/websocket choose the proxy for a request. Nil chooses none.
 type ProxyFunc = func(*http.Request) (*url.URL, error)
 
-// Proxy checks both the request's host and the proxy that choose picks. A transport asks before each request,
-// redirects included. A check of what is dialled would not do: a proxy on loopback goes on to anywhere.
+// Proxy checks both the request's host and the proxy that choose picks. A transport calls it before each request,
+// including redirects. Checking only the dialled address is not enough, since a proxy on loopback can forward anywhere.
 func Proxy(choose ProxyFunc) ProxyFunc {
 	return func(r *http.Request) (*url.URL, error) {
 		if err := Check(r.URL); err != nil || choose == nil {

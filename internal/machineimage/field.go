@@ -1,4 +1,4 @@
-// Package machineimage knows where each provider pins a machine's image, and which changes pin another. It does no I/O.
+// Package machineimage knows where each provider pins a machine's image, and how to change it. It does no I/O.
 package machineimage
 
 import (
@@ -22,28 +22,28 @@ type Field struct {
 	write func(s *spec, image string) error // nil if the config says that the kind pins none
 }
 
-// Pin is what an object says of its image.
+// Pin describes the image that an object pins.
 type Pin struct {
 	// Image is spelled as a request would name it. It is empty if none is pinned.
 	Image string
-	// Value is that of the one field which tells the image from its successor, such as a gallery image's version.
+	// Value is the value of the field that changes from one image to the next, such as a gallery image's version.
 	Value string
-	// Lookup tells apart the images that a provider picks by itself, or that share a name.
+	// Lookup distinguishes images that the provider picks itself, or that share a name.
 	Lookup string
-	// Checksum is what the image must match, or the URL of that.
+	// Checksum is the image's checksum, or the URL of a checksum file.
 	Checksum string
-	// Platform is "arm64", "Windows" or [GPU], where the object shows that an ordinary image may not do.
+	// Platform is "arm64", "Windows" or [GPU] if the object shows that an ordinary image may not work.
 	Platform string
-	// Unknown says why the image cannot be told, and Assumed why Slipway goes on without having seen one. Both follow the object's name.
+	// Unknown says why the image cannot be determined, and Assumed why Slipway proceeds without one. Messages put both after the object's name.
 	Unknown, Assumed string
 }
 
 func pinOf(image string) Pin { return Pin{Image: image, Value: image} }
 
-// String is the same for two objects just if they boot the same image, however else their fields differ.
+// String is equal for two objects exactly if they boot the same image.
 func (p Pin) String() string { return display.OneLine(p.Image + " " + p.Lookup + " " + p.Checksum) }
 
-// required is for a provider that picks no image by itself. An object without one has it in a field that Slipway does not know.
+// required marks the image as unknown when the field is empty. Such a provider picks no image itself, so the image must be in another field.
 func (f Field) required() Field {
 	read := f.read
 	f.read = func(s *spec) Pin {
@@ -62,8 +62,8 @@ func (f Field) Settable() bool { return f.write != nil }
 // Read returns what the object pins.
 func (f Field) Read(object kube.Document) Pin { return f.read(&spec{object: object, root: f.root}) }
 
-// Changes returns what pins the image in the object, and what it pins then. The first change sets the image.
-// The rest move what belongs to it, and clear what would compete with it. An error says why the image does not fit.
+// Changes returns the changes that pin the image in the object, and the resulting Pin. The first change sets the image.
+// The rest update related fields and clear conflicting ones. An error says why the image does not fit.
 func (f Field) Changes(object kube.Document, image string) ([]fleet.Change, Pin, error) {
 	if strings.ContainsFunc(image, func(r rune) bool { return !unicode.IsPrint(r) && r != '\t' }) {
 		return nil, Pin{}, unfit("it has a character that the field cannot hold")
@@ -123,7 +123,7 @@ func (s *spec) setJSON(field, value string) {
 	s.change(fleet.Change{Field: field, New: value, JSON: true})
 }
 
-// setAs sets a field to a value of the form.
+// setAs sets a field if the value has the given form.
 func (s *spec) setAs(f form, field, value string) error {
 	if !f.fits(value) {
 		return unfit("%s takes %s", field, f.name)
@@ -132,7 +132,7 @@ func (s *spec) setAs(f form, field, value string) error {
 	return nil
 }
 
-// clear removes fields value by value, so that a plan shows each.
+// clear removes fields one leaf value at a time, so that the plan shows each.
 func (s *spec) clear(fields ...string) {
 	for _, field := range fields {
 		inner, _ := s.object.Value(s.root + field).(map[string]any)

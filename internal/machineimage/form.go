@@ -11,7 +11,7 @@ import (
 
 // form is what a field's values look like.
 type form struct {
-	name string // follows "takes"
+	name string // completes the message "FIELD takes ..."
 	fits func(string) bool
 }
 

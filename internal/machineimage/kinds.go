@@ -77,7 +77,7 @@ func (k Kinds) Settable(group, kind string) bool {
 
 var fieldPath = regexp.MustCompile(`^([\w-]+(\[(name=[\w.-]+|\d{1,2})\])?\.)*[\w-]+$`)
 
-// Declare reads a field as the config names it: "none", a path from the object's top, or one from the machine's own spec.
+// Declare parses an imageField from the config: "none", a path from the object's root, or a path within the machine's spec.
 func Declare(kind, typed string) (Field, error) {
 	path := strings.TrimPrefix(strings.TrimSpace(typed), ".")
 	switch {
@@ -96,7 +96,7 @@ func Declare(kind, typed string) (Field, error) {
 	return declared(path), nil
 }
 
-// declared keeps the type that the field has. Only a dry run can tell whether it is in the schema.
+// declared returns the Field for a path, which keeps the value's current type. Only a dry run can tell whether the path is in the schema.
 func declared(path string) Field {
 	read := func(s *spec) Pin {
 		switch s.object.Value(path).(type) {

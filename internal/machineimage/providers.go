@@ -76,7 +76,7 @@ var cloudStack = Field{
 var (
 	aGCPImage = matching("a reference such as projects/PROJECT/global/images/NAME", `^(https://[\w./-]+/)?[\w.:-]+(/[\w.:-]+)*$`)
 	gcpArm    = regexp.MustCompile(`^[a-z]\da-`)
-	gcpGPU    = regexp.MustCompile(`^[ag]\d`) // these series come with theirs
+	gcpGPU    = regexp.MustCompile(`^[ag]\d`) // these machine series have built-in GPUs
 )
 
 var gcp = Field{
@@ -92,7 +92,7 @@ var gcp = Field{
 	},
 	write: func(s *spec, image string) error {
 		old := cmp.Or(s.get("image"), s.get("imageFamily"))
-		if !strings.Contains(image, "/") { // Compute Engine wants a reference, so a name alone is taken to lie beside the old one
+		if !strings.Contains(image, "/") { // Compute Engine needs a full reference, so a bare name gets the old image's prefix
 			if old == "" || !aName.fits(image) {
 				return unfit("image takes %s", aGCPImage.name)
 			}
@@ -106,7 +106,7 @@ var gcp = Field{
 	},
 }
 
-// A URL needs the imageURLCommand that installs it, so a template keeps the field that it has.
+// A URL needs an imageURLCommand to install it, so a template never switches between imageURL and imageName.
 var hetzner = Field{
 	read: func(s *spec) Pin { return pinOf(cmp.Or(s.get("imageURL"), s.get("imageName"))) },
 	write: func(s *spec, image string) error {

@@ -44,7 +44,7 @@ func imageIn(workflow string) string {
 	return ""
 }
 
-// withImage leaves alone a line that names something else, such as firmware.
+// withImage replaces only the IMG_URL lines with the old image. Others may name firmware, for example.
 func withImage(workflow string, c fleet.Change) string {
 	return workflowLine.ReplaceAllStringFunc(workflow, func(line string) string {
 		if match := workflowLine.FindStringSubmatch(line); match[2] == c.Old {

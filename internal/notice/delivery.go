@@ -8,7 +8,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// DeliveryState is how far a notice has got.
+// DeliveryState is the progress of a delivery.
 type DeliveryState string
 
 // The states of a delivery.
@@ -24,16 +24,16 @@ var DeliveryStates = []DeliveryState{DeliveryPending, DeliveryDelivered, Deliver
 // Delivery is one notice on its way to one receiver.
 type Delivery struct {
 	ID        string // the same in every attempt, so that a receiver can drop repeats
-	Receiver  string // its name
+	Receiver  string // the receiver's name
 	Notice    Notice
-	Urgent    bool // it goes ahead of all that are not
+	Urgent    bool // urgent deliveries are sent first
 	State     DeliveryState
 	Attempts  int
 	Problem   string // why the last attempt failed
 	CreatedAt time.Time
 	NextAt    time.Time // the earliest time of the next attempt; zero once it has ended
 	EndedAt   time.Time
-	// RetryAfter is the time before which the receiver asked, at the last attempt, to be sent nothing. Zero if it did not.
+	// RetryAfter is the time until which the receiver asked, at the last attempt, to be sent nothing. It is zero if the receiver did not ask.
 	RetryAfter time.Time
 }
 
@@ -51,7 +51,7 @@ type Backoff struct {
 // DefaultBackoff outlasts a receiver that is down overnight.
 var DefaultBackoff = Backoff{First: 5 * time.Second, Longest: 15 * time.Minute, GiveUp: 24 * time.Hour}
 
-// Throttled is a failed attempt whose answer said how long to wait.
+// Throttled is the error for a response that says how long to wait before a retry.
 type Throttled struct {
 	Err  error
 	Wait time.Duration
@@ -60,7 +60,7 @@ type Throttled struct {
 func (t Throttled) Error() string { return t.Err.Error() }
 func (t Throttled) Unwrap() error { return t.Err }
 
-// Attempted records how an attempt went. A problem that is Refused is not tried again, and no receiver gets a longer wait than the longest backoff.
+// Attempted records the outcome of an attempt. A Refused error is not retried, and a receiver's Retry-After is capped at the longest backoff.
 func (d *Delivery) Attempted(problem error, b Backoff, now time.Time) {
 	d.Attempts++
 	d.RetryAfter = time.Time{}

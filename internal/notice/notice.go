@@ -1,4 +1,4 @@
-// Package notice decides who is told of which event, and when a delivery is retried. It does no I/O.
+// Package notice decides which receivers are notified of which events, and when a delivery is retried. It does no I/O.
 package notice
 
 import (
@@ -12,7 +12,7 @@ import (
 // EventType is a kind of event that people can be told about.
 type EventType string
 
-// The occasions for a notice.
+// The event types.
 const (
 	OnApprovalNeeded EventType = "approval-needed"
 	OnCommitNeeded   EventType = "commit-needed"
@@ -25,13 +25,13 @@ const (
 	OnTest           EventType = "test" // goes only to the receiver that is tested
 )
 
-// EventTypes lists those that a receiver can ask for.
+// EventTypes lists the types that a receiver can subscribe to.
 var EventTypes = []EventType{OnApprovalNeeded, OnCommitNeeded, OnStalled, OnFailed, OnFinished, OnHalted, OnUnreachable, OnReachable}
 
-// announced has the actions that raise a notice, and how its title ends.
+// announced maps each audit action that raises a notice to its event type and the end of its title.
 var announced = map[string]struct {
-	occasion EventType
-	news     string
+	eventType EventType
+	titleEnd  string
 }{
 	"upgrade.request":         {OnApprovalNeeded, "needs approval"},
 	"upgrade.hold":            {OnApprovalNeeded, "needs approval"},
@@ -50,17 +50,17 @@ var announced = map[string]struct {
 	"cluster.reachable":       {OnReachable, "is back"},
 }
 
-// TypeOf returns the type of an event, or "" if nobody is told of it.
-func TypeOf(e fleet.Event) EventType { return announced[e.Action].occasion }
+// TypeOf returns the type of an event, or "" if it raises no notice.
+func TypeOf(e fleet.Event) EventType { return announced[e.Action].eventType }
 
-// Notice is what a receiver is told. Its title and message may hold text from a cluster.
+// Notice is the content of a notification. Its title and message may contain text from a cluster.
 type Notice struct {
 	EventType EventType `json:"occasion"`
 	At        time.Time `json:"at"`
 	Actor     string    `json:"actor"`
 	Title     string    `json:"title"` // as in "The upgrade of prod-1 has stalled"
 	Message   string    `json:"message"`
-	Path      string    `json:"path"` // of its page
+	Path      string    `json:"path"` // the path of the page to link to
 
 	ClusterID   string `json:"clusterId,omitempty"`
 	ClusterName string `json:"clusterName,omitempty"`
@@ -68,7 +68,7 @@ type Notice struct {
 	RolloutID   string `json:"rolloutId,omitempty"`
 }
 
-// New returns the notice of an event. The rollout gives its name and version to an event of its own.
+// New returns the notice for an event. The rollout is only used for the title of a rollout event.
 func New(e fleet.Event, rollout fleet.Rollout) Notice {
 	subject, path := "The cluster "+e.ClusterName, "/clusters/"+e.ClusterID
 	switch {
@@ -81,7 +81,7 @@ func New(e fleet.Event, rollout fleet.Rollout) Notice {
 		}
 	}
 	return Notice{
-		EventType: TypeOf(e), At: e.At, Actor: e.Actor, Title: subject + " " + announced[e.Action].news, Message: e.Message, Path: path,
+		EventType: TypeOf(e), At: e.At, Actor: e.Actor, Title: subject + " " + announced[e.Action].titleEnd, Message: e.Message, Path: path,
 		ClusterID: e.ClusterID, ClusterName: e.ClusterName, UpgradeID: e.UpgradeID, RolloutID: e.RolloutID,
 	}
 }
@@ -98,7 +98,7 @@ const (
 // ReceiverKinds lists every kind of receiver.
 var ReceiverKinds = []ReceiverKind{Slack, Webhook}
 
-// Receiver is a place that notices go to. It holds no URL, since that of a chat is a credential.
+// Receiver is a destination for notices. It holds no URL, since a chat webhook's URL is a credential.
 type Receiver struct {
 	Name       string
 	Kind       ReceiverKind
@@ -106,8 +106,8 @@ type Receiver struct {
 	Selector   selector.Selector
 }
 
-// Wants reports whether the receiver asks for an occasion that concerns clusters with these labels. One match is enough.
-// Whoever is told of an outage is told of its end.
+// Wants reports whether the receiver subscribes to the event type, and its selector matches any of the clusters' labels.
+// Subscribing to OnUnreachable includes OnReachable.
 func (r Receiver) Wants(o EventType, clusters []map[string]string) bool {
 	asked := slices.Contains(r.EventTypes, o) || o == OnReachable && slices.Contains(r.EventTypes, OnUnreachable)
 	return asked && slices.ContainsFunc(clusters, r.Selector.Matches)

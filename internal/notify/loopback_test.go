@@ -10,9 +10,9 @@ import (
 
 func TestAConfinedProcessSendsNoNoticeBeyondLoopback(t *testing.T) {
 	for _, host := range testkit.Beyond {
-		courier := courierTo("https://127.0.0.1")
-		courier.endpoints[0].URL.text = new("https://" + host) // ParseURL would refuse the port
-		if err := courier.Send(t.Context(), delivery, at); err == nil || !strings.Contains(err.Error(), loopback.ErrRefused.Error()) {
+		sender := senderTo("https://127.0.0.1")
+		sender.endpoints[0].URL.text = new("https://" + host) // ParseURL would refuse the port
+		if err := sender.Send(t.Context(), delivery, at); err == nil || !strings.Contains(err.Error(), loopback.ErrRefused.Error()) {
 			t.Errorf("%s: got %v", host, err)
 		}
 	}

@@ -1,7 +1,7 @@
 // Package notify posts notices to Slack-compatible chats and to signed webhooks.
 //
-// It is the only holder of their URLs and secrets. A chat's URL is a credential, so no error
-// from here quotes a URL, a part of one, or anything that a receiver answered but its status.
+// Only this package holds their URLs and secrets. A chat's URL is a credential, so errors from
+// here never quote any part of a URL, or any part of a response except its status.
 package notify
 
 import (
@@ -23,37 +23,37 @@ import (
 	"slipway/internal/notice"
 )
 
-// Courier sends to a fixed set of endpoints.
-type Courier struct {
-	// Timeout bounds one attempt, from the dial to the end of the answer.
+// Sender sends notices to a fixed set of endpoints.
+type Sender struct {
+	// Timeout bounds one attempt, from the dial to the end of the response.
 	Timeout   time.Duration
 	base      string
 	endpoints []Endpoint
 }
 
-// New returns a courier whose notices link to pages under base.
-func New(base string, endpoints []Endpoint) *Courier {
-	return &Courier{Timeout: 15 * time.Second, base: strings.TrimRight(base, "/"), endpoints: endpoints}
+// New returns a Sender whose notices link to pages under base.
+func New(base string, endpoints []Endpoint) *Sender {
+	return &Sender{Timeout: 15 * time.Second, base: strings.TrimRight(base, "/"), endpoints: endpoints}
 }
 
-// A redirect would take the notice to a place that nobody configured. Notices are too rare to keep a connection for.
+// client follows no redirects, which would send a notice somewhere that nobody configured. Notices are too rare for keep-alives.
 var client = &http.Client{
-	Transport:     &http.Transport{Proxy: loopback.Proxy(http.ProxyFromEnvironment), DisableKeepAlives: true, MaxResponseHeaderBytes: maxAnswer},
+	Transport:     &http.Transport{Proxy: loopback.Proxy(http.ProxyFromEnvironment), DisableKeepAlives: true, MaxResponseHeaderBytes: maxResponse},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-const maxAnswer = 64 << 10
+const maxResponse = 64 << 10
 
-// Receivers returns what may be shown of the endpoints.
-func (c *Courier) Receivers() (receivers []notice.Receiver) {
+// Receivers returns the endpoints without their URLs and secrets.
+func (c *Sender) Receivers() (receivers []notice.Receiver) {
 	for _, e := range c.endpoints {
 		receivers = append(receivers, e.Receiver)
 	}
 	return receivers
 }
 
-// Send makes one attempt. Its error is Refused if another would end the same way, and Throttled if the receiver said when to come back.
-func (c *Courier) Send(ctx context.Context, d notice.Delivery, now time.Time) error {
+// Send makes one attempt. The error is Refused if a retry cannot help, and Throttled if the receiver sent Retry-After.
+func (c *Sender) Send(ctx context.Context, d notice.Delivery, now time.Time) error {
 	i := slices.IndexFunc(c.endpoints, func(e Endpoint) bool { return e.Receiver.Name == d.Receiver })
 	if i < 0 {
 		return fault.Errorf(fault.Refused, "the receiver is not in the config file")
@@ -76,21 +76,21 @@ func (c *Courier) Send(ctx context.Context, d notice.Delivery, now time.Time) er
 		return fault.Errorf(fault.Refused, "the receiver's URL cannot be used")
 	}
 	request.Header = header
-	answer, err := client.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return fault.Errorf(fault.Unavailable, "%s", c.explain(err))
 	}
-	defer answer.Body.Close()
-	_, _ = io.CopyN(io.Discard, answer.Body, maxAnswer) // the status has said it all
-	err = judge(answer.StatusCode)
-	if wait := retryAfter(answer.Header, now); wait > 0 && fault.CodeOf(err) == fault.Unavailable {
+	defer response.Body.Close()
+	_, _ = io.CopyN(io.Discard, response.Body, maxResponse) // only the status matters
+	err = statusError(response.StatusCode)
+	if wait := retryAfter(response.Header, now); wait > 0 && fault.CodeOf(err) == fault.Unavailable {
 		return notice.Throttled{Err: err, Wait: wait}
 	}
 	return err
 }
 
-// explain uses words of its own, since those of net/http quote the URL.
-func (c *Courier) explain(err error) string {
+// explain describes a transport error without quoting it, since errors from net/http contain the URL.
+func (c *Sender) explain(err error) string {
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return "the receiver's host name could not be looked up"
 	}
@@ -110,7 +110,7 @@ func (c *Courier) explain(err error) string {
 	return "the connection to the receiver failed"
 }
 
-func judge(code int) error {
+func statusError(code int) error {
 	status := strings.TrimSpace(strconv.Itoa(code) + " " + http.StatusText(code))
 	switch class := code / 100; {
 	case class == 2:

@@ -29,7 +29,7 @@ var (
 	}, fleet.Rollout{})}
 )
 
-func courierTo(url string) *Courier {
+func senderTo(url string) *Sender {
 	return New("https://slipway.example.com/", []Endpoint{{notice.Receiver{Name: "r", Kind: notice.Webhook}, testkit.Must(ParseURL(url + "/hush")), secret}})
 }
 
@@ -54,7 +54,7 @@ func TestAWebhookGetsJSONSignedAtTheTimeOfTheAttempt(t *testing.T) {
 			t.Errorf("got %s with %v", body, r.Header)
 		}
 	})
-	testkit.Check(courierTo(server.URL).Send(t.Context(), delivery, at.Add(time.Minute)))
+	testkit.Check(senderTo(server.URL).Send(t.Context(), delivery, at.Add(time.Minute)))
 }
 
 func TestAnAnswerIsJudgedByItsStatusAndNeverFollowedOrQuoted(t *testing.T) {
@@ -67,7 +67,7 @@ func TestAnAnswerIsJudgedByItsStatusAndNeverFollowedOrQuoted(t *testing.T) {
 			w.Header().Set("Location", elsewhere.URL)
 			http.Error(w, "no such hook: /hush", status)
 		})
-		if err := courierTo(server.URL).Send(t.Context(), delivery, at); fault.CodeOf(err) != want || strings.Contains(fmt.Sprint(err), "hush") || followed.Load() {
+		if err := senderTo(server.URL).Send(t.Context(), delivery, at); fault.CodeOf(err) != want || strings.Contains(fmt.Sprint(err), "hush") || followed.Load() {
 			t.Errorf("%d: got %v, want %q", status, err, want)
 		}
 	}
@@ -87,11 +87,11 @@ func TestAFailedConnectionIsExplainedWithoutItsURL(t *testing.T) {
 		"certificate":        untrusted.URL,
 	}
 	for want, url := range urls {
-		courier := courierTo(url)
+		sender := senderTo(url)
 		if want == "did not answer" {
-			courier.Timeout = 20 * time.Millisecond
+			sender.Timeout = 20 * time.Millisecond
 		}
-		if err := courier.Send(t.Context(), delivery, at); fault.CodeOf(err) != fault.Unavailable || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "127.") {
+		if err := sender.Send(t.Context(), delivery, at); fault.CodeOf(err) != fault.Unavailable || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "127.") {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -140,7 +140,7 @@ func TestRetryAfterIsReadAsSecondsOrAsADate(t *testing.T) {
 			w.Header().Set("Date", test.date)
 			w.WriteHeader(test.status)
 		})
-		if got, _ := errors.AsType[notice.Throttled](courierTo(server.URL).Send(t.Context(), delivery, at)); got.Wait != test.want {
+		if got, _ := errors.AsType[notice.Throttled](senderTo(server.URL).Send(t.Context(), delivery, at)); got.Wait != test.want {
 			t.Errorf("%+v: got %s", test, got.Wait)
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// retryAfter returns how long an answer asks to be left alone, or zero if it does not say.
-// A date counts from the answer's own Date, since the two clocks may differ.
+// retryAfter returns the wait that a Retry-After header asks for, or zero without one.
+// A date is measured from the response's Date header, since the two clocks may differ.
 func retryAfter(header http.Header, now time.Time) time.Duration {
 	text := header.Get("Retry-After")
 	// A number that is out of range comes back as the largest that fits.

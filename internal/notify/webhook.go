@@ -30,7 +30,7 @@ type payloadData struct {
 
 func webhookBody(n notice.Notice, link string) []byte {
 	data := payloadData{n.Title, n.Message, link, n.Actor, n.ClusterID, n.ClusterName, n.UpgradeID, n.RolloutID}
-	body, _ := json.Marshal(payload{n.EventType, n.At.UTC(), data}) // the notice has been JSON before
+	body, _ := json.Marshal(payload{n.EventType, n.At.UTC(), data}) // cannot fail: the notice was decoded from JSON
 	return body
 }
 

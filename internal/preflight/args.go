@@ -19,7 +19,7 @@ type arg struct {
 	listed bool
 }
 
-// UnmarshalJSON takes either shape, and sees nothing in any other: some configs have no schema.
+// UnmarshalJSON accepts a map or a list. It ignores any other shape, since some configs have no schema.
 func (a *Args) UnmarshalJSON(text []byte) error {
 	var list []arg
 	var named map[string]json.RawMessage
@@ -40,12 +40,12 @@ func (a *Args) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// flag spells the name as the components do, which take underscores too.
+// flag normalizes the name. Components accept underscores as well as hyphens.
 func (a arg) flag() string {
 	return strings.ReplaceAll(strings.TrimLeft(strings.TrimSpace(a.Name), "-"), "_", "-")
 }
 
-// change gives the entry of a field a new value, or with "" removes it.
+// change returns the change that sets this entry of the field to value, or removes the entry if value is "".
 func (a arg) change(field, value string) fleet.Change {
 	c := fleet.Change{Field: field + kube.Key(a.Name), Old: a.Value, New: value}
 	if a.listed {

@@ -16,21 +16,21 @@ type Check struct {
 	results []fleet.Result
 }
 
-// Add takes in a result that was worked out elsewhere.
+// Add appends a result that was computed elsewhere.
 func (k *Check) Add(r fleet.Result) { k.results = append(k.results, r) }
 
-// Found reports the culprits, if there are any.
-func (k *Check) Found(outcome fleet.Outcome, message string, culprits []fleet.Offender) {
-	if len(culprits) > 0 {
-		k.Add(fleet.NewResult(k.Cause, outcome, message, culprits...))
+// Found adds a result that lists the offenders, if there are any.
+func (k *Check) Found(outcome fleet.Outcome, message string, offenders []fleet.Offender) {
+	if len(offenders) > 0 {
+		k.Add(fleet.NewResult(k.Cause, outcome, message, offenders...))
 	}
 }
 
-// unchecked reports a gap in the check.
+// unchecked records that part of the check could not be done.
 func (k *Check) unchecked(message string) { k.once(fleet.NewResult(k.Cause, fleet.Unchecked, message)) }
 
-// unanswered reports a gap that a failed read has left. What an earlier run found then still stands.
-func (k *Check) unanswered(message string) {
+// readFailed records that a failed read left part of the check undone. Findings from an earlier run then stay in force.
+func (k *Check) readFailed(message string) {
 	r := fleet.NewResult(k.Cause, fleet.Unchecked, message)
 	r.ReadFailed = true
 	k.once(r)
@@ -42,11 +42,11 @@ func (k *Check) once(gap fleet.Result) {
 	}
 }
 
-// excuse reports a read that is denied or not served as a gap, and returns any other error.
-func (k *Check) excuse(err error) error {
+// tolerate records a denied read or a missing API as unchecked, and returns any other error.
+func (k *Check) tolerate(err error) error {
 	switch _, denied := errors.AsType[*kube.DeniedError](err); {
 	case denied:
-		k.unanswered(display.Capitalize(fault.MessageOf(err)))
+		k.readFailed(display.Capitalize(fault.MessageOf(err)))
 	case fault.CodeOf(err) == fault.NotFound:
 		k.unchecked(display.Capitalize(fault.MessageOf(err)))
 	default:
@@ -55,10 +55,10 @@ func (k *Check) excuse(err error) error {
 	return nil
 }
 
-// Results returns the findings and the gaps, for a check that is silent where it has none.
+// Results returns the results so far, without adding a pass.
 func (k *Check) Results() []fleet.Result { return k.results }
 
-// OrPass returns the results, or a pass if there is neither a finding nor a gap.
+// OrPass returns the results, or a pass if there are none.
 func (k *Check) OrPass(message string) []fleet.Result {
 	if len(k.results) == 0 {
 		return []fleet.Result{fleet.NewResult(k.Cause, fleet.Pass, message)}
@@ -66,9 +66,9 @@ func (k *Check) OrPass(message string) []fleet.Result {
 	return k.results
 }
 
-func excuseAll(err error, checks ...*Check) error {
+func tolerateAll(err error, checks ...*Check) error {
 	for _, k := range checks {
-		if err := k.excuse(err); err != nil {
+		if err := k.tolerate(err); err != nil {
 			return err
 		}
 	}

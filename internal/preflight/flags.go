@@ -10,15 +10,15 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Config is what sets up the machines of one group, which have yet to reach the target.
+// Config is the bootstrap configuration of a group whose machines are not yet at the target version.
 type Config struct {
 	Object fleet.Ref
-	From   fleet.Version // of the group's oldest machine
+	From   fleet.Version // the version of the group's oldest machine
 	Fields []FlagField
 	Texts  []Text
 	// Origin names what writes the object, if a change must be made there.
 	Origin string
-	// Templated is set if its origin may put the group's version into its texts.
+	// Templated is set if Origin may substitute the group's version into the Texts.
 	Templated bool
 	// Worker is set if its machines run only the kubelet, whatever patches they are given.
 	Worker bool
@@ -36,17 +36,17 @@ type FlagField struct {
 type Text struct {
 	Path    string
 	Content string
-	Unread  string // why its content is not known, if so
+	Unread  string // why the content could not be read; empty if it was
 }
 
-// stale is a flag or a feature gate that a config has, and the target refuses.
+// stale is a flag or a feature gate in a config that the target version rejects.
 type stale struct {
 	fleet.RemovedFlag
 	field string
-	drop  fleet.Change // zero unless dropping it is all that it takes
+	drop  fleet.Change // the change that drops it; zero if dropping it is not enough
 }
 
-// Drops returns the changes that take out what the target removes, where that alters nothing else.
+// Drops returns the changes that drop the flags and gates which the target removes, where dropping them does not change behaviour.
 func (c Config) Drops(l fleet.Lifecycle, to fleet.Version) (drops []fleet.Change) {
 	removed, _ := l.RemovedFlags(c.From, to)
 	for _, s := range c.stale(removed) {
@@ -58,7 +58,7 @@ func (c Config) Drops(l fleet.Lifecycle, to fleet.Version) (drops []fleet.Change
 }
 
 // Flags blocks on each flag and feature gate that the target removes, unless the plan drops it.
-// Unread names the groups whose configs are not known.
+// unread lists the groups whose configs could not be read.
 func Flags(l fleet.Lifecycle, plan fleet.Plan, configs []Config, unread []fleet.Offender) []fleet.Result {
 	to, _, _ := fleet.ParseTarget(plan.To) // the driver wrote it
 	k := Check{Cause: fleet.CauseRemovedFlag}
@@ -73,13 +73,13 @@ func Flags(l fleet.Lifecycle, plan fleet.Plan, configs []Config, unread []fleet.
 			if slices.ContainsFunc(plan.Steps, func(step fleet.Step) bool { return c.is(step.Object) && slices.Contains(step.Changes, s.drop) }) {
 				list = &dropped
 			}
-			if culprit := c.culprit(s); !slices.Contains(*list, culprit) { // groups may share a config
-				*list = append(*list, culprit)
+			if offender := c.offender(s); !slices.Contains(*list, offender) { // groups may share a config
+				*list = append(*list, offender)
 			}
 		}
-		for _, culprit := range c.hidden(removed) {
-			if !slices.Contains(hidden, culprit) {
-				hidden = append(hidden, culprit)
+		for _, offender := range c.unreadFiles(removed) {
+			if !slices.Contains(hidden, offender) {
+				hidden = append(hidden, offender)
 			}
 		}
 	}
@@ -90,10 +90,10 @@ func Flags(l fleet.Lifecycle, plan fleet.Plan, configs []Config, unread []fleet.
 	return k.OrPass("No group that is still to be upgraded has a flag or feature gate that the upgrade removes")
 }
 
-// is leaves out the API version, which a plan under an owner may have another of.
+// is ignores the API version, since a plan for an owner's objects may use a different one.
 func (c Config) is(r fleet.Ref) bool { return r.UID == c.Object.UID && r.String() == c.Object.String() }
 
-func (c Config) culprit(s stale) fleet.Offender {
+func (c Config) offender(s stale) fleet.Offender {
 	what := "the flag --" + s.Name
 	if s.Gate {
 		what = "the feature gate " + s.Name
@@ -132,8 +132,8 @@ func (c Config) stale(removed []fleet.RemovedFlag) (found []stale) {
 	return found
 }
 
-// refusal finds the entry that refuses a flag or a gate with that value.
-func refusal(removed []fleet.RemovedFlag, gate bool, name, value string) (r fleet.RemovedFlag, droppable, found bool) {
+// findRemoved finds the entry that rejects a flag or a gate with this value.
+func findRemoved(removed []fleet.RemovedFlag, gate bool, name, value string) (r fleet.RemovedFlag, droppable, found bool) {
 	value = strings.TrimSpace(value)
 	if on, err := strconv.ParseBool(value); gate && err == nil {
 		value = strconv.FormatBool(on)
@@ -149,7 +149,7 @@ func refusal(removed []fleet.RemovedFlag, gate bool, name, value string) (r flee
 }
 
 func (f FlagField) staleArg(removed []fleet.RemovedFlag, a arg, name string) []stale {
-	r, droppable, found := refusal(removed, f.Gates, name, a.Value)
+	r, droppable, found := findRemoved(removed, f.Gates, name, a.Value)
 	if !found {
 		return nil
 	}
@@ -160,14 +160,14 @@ func (f FlagField) staleArg(removed []fleet.RemovedFlag, a arg, name string) []s
 	return []stale{s}
 }
 
-// staleGates looks into a value such as "A=true,B=false". It drops all or none, so that a person who
-// edits the value for the rest does not change it under the plan.
+// staleGates checks a value such as "A=true,B=false". It drops all the removed gates or none.
+// Otherwise a user who edits out the rest would change a value that the plan also changes.
 func (f FlagField) staleGates(removed []fleet.RemovedFlag, a arg) (found []stale) {
 	var kept []string
 	all := f.addressable(a)
 	for setting := range strings.SplitSeq(a.Value, ",") {
 		name, value, _ := strings.Cut(setting, "=")
-		if r, droppable, refused := refusal(removed, true, strings.TrimPrefix(strings.TrimSpace(name), "kube:"), value); refused {
+		if r, droppable, refused := findRemoved(removed, true, strings.TrimPrefix(strings.TrimSpace(name), "kube:"), value); refused {
 			found, all = append(found, stale{RemovedFlag: r, field: f.Path}), all && droppable
 		} else if strings.TrimSpace(setting) != "" {
 			kept = append(kept, strings.TrimSpace(setting))
@@ -179,7 +179,7 @@ func (f FlagField) staleGates(removed []fleet.RemovedFlag, a arg) (found []stale
 	return found
 }
 
-// addressable reports whether a plan can name the entry and show its value. A list may have a name twice.
+// addressable reports whether a plan can change the entry: its name must be unique, and its value must hold no credential.
 func (f FlagField) addressable(a arg) bool {
 	namesakes := slices.DeleteFunc(slices.Clone(f.Args), func(other arg) bool { return other.Name != a.Name })
 	return len(namesakes) == 1 && !display.HasCredential(a.Value)

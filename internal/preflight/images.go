@@ -9,13 +9,13 @@ import (
 	"slipway/internal/fleet"
 )
 
-// versionInName finds a version of Kubernetes as image builders spell it. A patch counts only after a dot, since "1-34-9" may be a build.
+// versionInName finds a Kubernetes version in an image name. A patch counts only after a dot, since "1-34-9" may be a build number.
 var versionInName = regexp.MustCompile(`(?:^|[^\d.])1(?:\.([2-5]\d)(?:\.(\d{1,2}))?|[-_]([2-5]\d))(?:\D|$)`)
 
-// lookalike finds what may pass for a version of Kubernetes: Bottlerocket's own version, and a UUID.
+// lookalike matches text that could be mistaken for a Kubernetes version: Bottlerocket's own version, or a UUID.
 var lookalike = regexp.MustCompile(`(?i)(bottlerocket|x86_64|aarch64)-v?1\.\d+\.\d+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 
-// versionsIn returns the matches of versionInName. A URL's checksum says nothing of the image.
+// versionsIn returns the matches of versionInName, ignoring a checksum after a URL.
 func versionsIn(image string) [][]string {
 	if url, _, _ := strings.Cut(image, " "); strings.Contains(url, "://") {
 		image = url
@@ -23,7 +23,7 @@ func versionsIn(image string) [][]string {
 	return versionInName.FindAllStringSubmatch(lookalike.ReplaceAllString(image, ""), -1)
 }
 
-// MinorIn returns the minor of Kubernetes that an image's name has, or 0 if it has none, or several.
+// MinorIn returns the Kubernetes minor in an image's name, or 0 if it has none or several.
 func MinorIn(image string) (minor int) {
 	for _, match := range versionsIn(image) {
 		named, _ := strconv.Atoi(match[1] + match[3]) // they are digits
@@ -35,7 +35,7 @@ func MinorIn(image string) (minor int) {
 	return minor
 }
 
-// Images checks the names of the plan's images against its target. An ID says nothing, so it cannot be checked.
+// Images checks the versions in the plan's image names against its target. An image ID has no version, so it is reported as unchecked.
 func Images(plan fleet.Plan) fleet.Result {
 	to, anyPatch, _ := fleet.ParseTarget(plan.To) // the driver wrote it
 	agrees := func(match []string) bool {
@@ -44,20 +44,20 @@ func Images(plan fleet.Plan) fleet.Result {
 	var wrong, unknown, silent []fleet.Offender
 	vouched := false
 	for _, image := range plan.UnknownImages {
-		culprit := fleet.Offender{Name: "The image of " + image.Of, Detail: image.Why}
+		offender := fleet.Offender{Name: "The image of " + image.Of, Detail: image.Why}
 		if image.Trusted {
-			silent, vouched = append(silent, culprit), true
+			silent, vouched = append(silent, offender), true
 		} else {
-			unknown = append(unknown, culprit)
+			unknown = append(unknown, offender)
 		}
 	}
 	for _, image := range plan.Images {
-		culprit := fleet.Offender{Name: "The image of " + image.Of, Detail: image.Name}
+		offender := fleet.Offender{Name: "The image of " + image.Of, Detail: image.Name}
 		switch named := versionsIn(image.Name); {
 		case len(named) == 0:
-			silent = append(silent, culprit)
+			silent = append(silent, offender)
 		case !slices.ContainsFunc(named, agrees):
-			wrong = append(wrong, culprit)
+			wrong = append(wrong, offender)
 		}
 	}
 	switch {

@@ -9,8 +9,8 @@ import (
 	"slipway/internal/fleet"
 )
 
-// OldVersion blocks where a command or a file has the version that its group is leaving.
-// Some templates install the kubelet by it, whatever the Machine's version is.
+// OldVersion blocks if a bootstrap command or file contains the version that its group is upgrading from.
+// Some templates install that version of the kubelet, regardless of the Machine's version.
 func OldVersion(plan fleet.Plan, configs []Config, unread []fleet.Offender) []fleet.Result {
 	to, _, _ := fleet.ParseTarget(plan.To) // the driver wrote it
 	var written, templated []fleet.Offender
@@ -42,18 +42,18 @@ func OldVersion(plan fleet.Plan, configs []Config, unread []fleet.Offender) []fl
 
 const anyVersion = `v?(1\.\d\d(?:\.\d+)?)`
 
-// installers match the usual ways to name the kubelet that a machine installs. Prose, thresholds and other tools name versions too.
+// installers match the usual ways to name the kubelet version to install. They are narrow, since prose and other tools mention versions too.
 var installers = []*regexp.Regexp{
 	regexp.MustCompile(`(?i)\b(?:k8s|kube|kubernetes|kubelet|kubeadm)(?:_minor|_version|_ver|_release)+=["']?` + anyVersion + `\b`),
 	regexp.MustCompile(`\b(?:kube(?:let|adm)[=-]|kubernetes-?|snap install kube(?:let|adm)\b[^\n;&|]*--channel[= ])` + anyVersion + `\b`),
 	regexp.MustCompile(`/` + anyVersion + `/bin/linux/[^\n;&|]*kube(?:let|adm)`),
 }
 
-// versionIn returns the group's version or its minor, or another that is installed and older than the target, if the text has one.
+// versionIn returns the outdated version that the text names: the group's version, its minor, or an installed kubelet older than the target.
 func versionIn(text string, old, to fleet.Version) string {
-	// It is no part of a longer number: v1.33.50 is another version, and 10.1.33.5 an address.
+	// The version must not be part of a longer number: v1.33.50 is another version, and 10.1.33.5 is an address.
 	exact := regexp.MustCompile(fmt.Sprintf(`(?:^|[^\d.]|\D\.)%d\.%d\.%d(?:$|[^\d.]|\.$|\.\D)`, old.Major, old.Minor, old.Patch))
-	// Many tools share Kubernetes' minors, so a minor counts only after a word that says whose it is, as in a package repository.
+	// Many tools share Kubernetes' minors, so a minor counts only after a word such as "kubelet" or "stable", as in a package repository's URL.
 	minor := regexp.MustCompile(fmt.Sprintf(`(?i)(?:stable|kubernetes|kubelet|kubeadm|k8s)(?:[-_]?(?:minor[-_]?)?version)?[-_:/="']{1,3} ?v?%d\.%d(?:$|\D)`, old.Major, old.Minor))
 	switch installed := installedBefore(text, to); {
 	case old.Compare(to) == 0:
@@ -67,7 +67,7 @@ func versionIn(text string, old, to fleet.Version) string {
 	return ""
 }
 
-// installedBefore finds what an earlier upgrade has left behind in a config: a kubelet that is older than the target.
+// installedBefore returns a kubelet version in the text that is older than the target, such as one left by an earlier upgrade.
 func installedBefore(text string, to fleet.Version) string {
 	for _, installer := range installers {
 		for _, match := range installer.FindAllStringSubmatch(text, -1) {

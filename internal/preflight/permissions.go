@@ -34,7 +34,7 @@ func Permissions(ctx context.Context, c *kube.Client, writes []Write) (fleet.Res
 		}
 	}
 	k.Found(fleet.Blocker, "Slipway lacks "+display.Count(len(missing), "RBAC rule")+" for the plan's writes", missing)
-	if err := k.excuse(failure); err != nil {
+	if err := k.tolerate(failure); err != nil {
 		return fleet.Result{}, err
 	}
 	return k.OrPass("Slipway may make the plan's " + display.Count(len(writes), "write"))[0], nil

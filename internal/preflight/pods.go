@@ -13,14 +13,14 @@ import (
 	"slipway/internal/kube"
 )
 
-// checkPods makes every check that needs the pods from one pass over them, and keeps none.
+// checkPods runs all pod checks in one pass, without keeping the pods in memory.
 func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	blocking, doubled := Check{Cause: fleet.CausePDB}, Check{Cause: fleet.CauseTwoPDBs}
 	operated := Check{Cause: fleet.CauseOperatorPDB} // it has no pass of its own
 	bare, local := Check{Cause: fleet.CauseBarePod}, Check{Cause: fleet.CauseLocalData}
 
 	budgets, err := c.Budgets(ctx)
-	if err := excuseAll(err, &blocking, &doubled); err != nil {
+	if err := tolerateAll(err, &blocking, &doubled); err != nil {
 		return nil, err
 	}
 	cover, lost := newCoverage(budgets), losses{}
@@ -28,33 +28,33 @@ func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 		cover.add(p)
 		lost.add(p)
 	})
-	if err := excuseAll(err, &blocking, &doubled, &bare, &local); err != nil {
+	if err := tolerateAll(err, &blocking, &doubled, &bare, &local); err != nil {
 		return nil, err
 	}
 
-	if err == nil { // a budget cannot be judged on some of its pods
+	if err == nil { // a PDB cannot be judged from a partial list of pods
 		never, opened, notNow := cover.refusing(ctx, c)
-		blocking.Found(fleet.Blocker, "A drain would wait for ever on "+display.Count(len(never), "disruption budget"), never)
-		blocking.Found(fleet.Warn, "No eviction is allowed right now by "+display.Count(len(notNow), "disruption budget"), notNow)
-		operated.Found(fleet.Warn, "An operator is expected to open "+display.Count(len(opened), "disruption budget")+" during the drain", opened)
+		blocking.Found(fleet.Blocker, "A drain would wait for ever on "+display.Count(len(never), "PodDisruptionBudget"), never)
+		blocking.Found(fleet.Warn, "No eviction is allowed right now by "+display.Count(len(notNow), "PodDisruptionBudget"), notNow)
+		operated.Found(fleet.Warn, "An operator is expected to open "+display.Count(len(opened), "PodDisruptionBudget")+" during the drain", opened)
 	}
-	doubled.Found(fleet.Blocker, "A drain cannot evict a pod that more than one budget covers", cover.overlapping())
+	doubled.Found(fleet.Blocker, "A drain cannot evict a pod that more than one PodDisruptionBudget covers", cover.overlapping())
 	bare.Found(fleet.Warn, "A drain would end "+display.Count(len(lost.bare), "pod")+" that no controller starts again", lost.bare)
 	local.Found(fleet.Warn, "A drain would lose the local data of "+display.Count(len(lost.local), "pod"), lost.local)
 
-	among := " among the " + display.Count(lost.guests, "pod") + " that a drain would move"
+	among := " among the " + display.Count(lost.evictable, "pod") + " that a drain would move"
 	return slices.Concat(
-		blocking.OrPass("Found no blocking budget, of "+display.Count(len(cover.tallies), "disruption budget")+" with pods"),
+		blocking.OrPass("Found no blocking PDB, of "+display.Count(len(cover.tallies), "PodDisruptionBudget")+" with pods"),
 		operated.results,
-		doubled.OrPass("Found no pod with two budgets"+among),
+		doubled.OrPass("Found no pod with two PDBs"+among),
 		bare.OrPass("Found no pod without a controller"+among),
 		local.OrPass("Found no local data"+among),
 	), nil
 }
 
-// losses are what does not come back when a Node is replaced.
+// losses collects the pods and data that are lost when a Node is replaced.
 type losses struct {
-	guests      int
+	evictable   int
 	bare, local []fleet.Offender
 }
 
@@ -62,7 +62,7 @@ func (l *losses) add(p kube.Pod) {
 	if !p.Guest() || p.Finished() || p.Meta.Deleted != nil {
 		return
 	}
-	l.guests++
+	l.evictable++
 	if p.Controller().Kind == "" {
 		l.bare = append(l.bare, fleet.Offender{Name: "Pod " + p.String(), Detail: "on Node " + p.Spec.NodeName})
 	}
@@ -71,7 +71,7 @@ func (l *losses) add(p kube.Pod) {
 	}
 }
 
-// localVolumes names the volumes that the pod can fill on its Node's disk.
+// localVolumes lists the pod's writable volumes on its Node's disk.
 func localVolumes(p kube.Pod) []string {
 	var volumes []string
 	for _, v := range p.Spec.Volumes {

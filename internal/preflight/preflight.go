@@ -1,7 +1,7 @@
-// Package preflight holds the checks before an upgrade that any cluster can answer. It only reads.
+// Package preflight holds the pre-upgrade checks that apply to any cluster. It only reads.
 //
-// A read that is denied leaves its own checks unchecked. An outage or a rejected credential is
-// an error, since nobody should go on from a preflight that saw nothing.
+// A denied read leaves the checks that need it unchecked. An outage or a rejected credential is
+// an error, since an upgrade must not start after a preflight that could read nothing.
 package preflight
 
 import (

@@ -140,7 +140,7 @@ func TestAKindThatIsNotServedIsUnchecked(t *testing.T) {
 
 func TestPoorHealthWarnsAndNeverBlocks(t *testing.T) {
 	s := serve(t, kubetest.Objects{"nodes": {readyNode, `{metadata: {name: w-2}}`}, "daemonsets": {cilium(0)}}, nil)
-	const warning = "warning: The Nodes or the CNI are not healthy. What is wrong before the first write holds no step; "
+	const warning = "warning: The Nodes or the CNI are not healthy. Issues that exist before the first write do not block any step; "
 	wantResults(t, run(t, s), fleet.CauseUnsettled, warning+"Node w-2 is not ready")
 	s = serve(t, kubetest.Objects{"daemonsets": {cilium(0)}}, nil)
 	wantResults(t, run(t, s), fleet.CauseUnsettled, warning+"DaemonSet kube-system/cilium has 0 of 1 pods ready")

@@ -20,7 +20,7 @@ var controlPlaneManagers = []string{
 	"api-priority-and-fairness-config-producer-v1", "api-priority-and-fairness-config-consumer-v1",
 }
 
-// managed is an object with the API version through which each client last wrote to it.
+// managed is an object's managedFields, which record the API version that each client last wrote through.
 type managed struct {
 	Meta struct {
 		Namespace string `json:"namespace"`
@@ -37,33 +37,33 @@ func checkRemoved(ctx context.Context, c *kube.Client, removed []fleet.Removal) 
 	if len(removed) == 0 {
 		return k.OrPass("The upgrade removes no API that Slipway knows of"), nil
 	}
-	// Many a proxy keeps /metrics back. If this is an outage, the next read says so.
+	// Many proxies block /metrics. If this is an outage, the next read fails too.
 	requested, err := c.RequestedDeprecated(ctx)
 	if err != nil {
-		k.unanswered("The API server's metrics could not be read: " + fault.MessageOf(err))
+		k.readFailed("The API server's metrics could not be read: " + fault.MessageOf(err))
 	}
 	apis, err := c.APIs(ctx)
 	if err != nil {
 		return nil, err
 	}
 
-	var culprits []fleet.Offender
+	var offenders []fleet.Offender
 	for _, r := range removed {
 		if old := resourceOf(r); requested[old] {
-			culprits = append(culprits, fleet.Offender{Name: "API " + nameOf(old), Detail: "requested since the API server started; " + fate(r)})
+			offenders = append(offenders, fleet.Offender{Name: "API " + nameOf(old), Detail: "requested since the API server started; " + describeRemoval(r)})
 		}
 		written, err := writtenThrough(ctx, c, apis, r)
-		if err := k.excuse(err); err != nil {
+		if err := k.tolerate(err); err != nil {
 			return nil, err
 		}
-		culprits = append(culprits, written...)
+		offenders = append(offenders, written...)
 	}
-	k.Found(fleet.Blocker, "An API that the upgrade removes is still in use", culprits)
+	k.Found(fleet.Blocker, "An API that the upgrade removes is still in use", offenders)
 	return k.OrPass("The API server's metrics and the managed fields show no use of the " + display.Count(len(removed), "API") + " that the upgrade removes"), nil
 }
 
 // writtenThrough finds the objects that a client wrote through a removed API.
-// It lists them through the successor, or its own read would show in the metric.
+// It lists them through the successor API. Otherwise its own read would show up in the metric.
 func writtenThrough(ctx context.Context, c *kube.Client, apis kube.APIs, r fleet.Removal) ([]fleet.Offender, error) {
 	if r.Successor == "" {
 		return nil, nil
@@ -84,10 +84,10 @@ func writtenThrough(ctx context.Context, c *kube.Client, apis kube.APIs, r fleet
 		return nil, fault.Errorf(fault.NotFound, "the objects of %s could not be read, since the cluster does not serve %s", nameOf(old), r.Successor)
 	}
 	if !slices.Contains(verbs, "list") {
-		return nil, nil // reviews are answered, and never stored
+		return nil, nil // review APIs store no objects
 	}
 
-	var culprits []fleet.Offender
+	var offenders []fleet.Offender
 	err = kube.Each(ctx, c, kube.Query{Resource: successor}, func(o managed) {
 		var managers []string
 		for _, f := range o.Meta.Fields {
@@ -96,13 +96,13 @@ func writtenThrough(ctx context.Context, c *kube.Client, apis kube.APIs, r fleet
 			}
 		}
 		if len(managers) > 0 {
-			culprits = append(culprits, fleet.Offender{
+			offenders = append(offenders, fleet.Offender{
 				Name:   nameOf(old) + " " + path.Join(o.Meta.Namespace, o.Meta.Name),
-				Detail: fmt.Sprintf("written by %s; %s", display.ListNames(managers), fate(r)),
+				Detail: fmt.Sprintf("written by %s; %s", display.ListNames(managers), describeRemoval(r)),
 			})
 		}
 	})
-	return culprits, err
+	return offenders, err
 }
 
 func resourceOf(r fleet.Removal) schema.GroupVersionResource {
@@ -113,7 +113,7 @@ func nameOf(resource schema.GroupVersionResource) string {
 	return resource.GroupVersion().String() + " " + resource.Resource
 }
 
-func fate(r fleet.Removal) string {
+func describeRemoval(r fleet.Removal) string {
 	if r.Successor == "" {
 		return r.In.Series() + " removes it, with no successor"
 	}

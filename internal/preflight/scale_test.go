@@ -91,7 +91,7 @@ func TestEveryPageCountsAndNoPodIsKept(t *testing.T) {
 	before := liveHeap()
 	results := run(t, s)
 	wantResults(t, results, fleet.CauseLocalData, "warning: * 5000 pods; *")
-	wantResults(t, results, fleet.CausePDB, "blocker: * 500 disruption budgets; *minAvailable is 10, of 10 pods*")
+	wantResults(t, results, fleet.CausePDB, "blocker: * 500 PodDisruptionBudgets; *minAvailable is 10, of 10 pods*")
 	if grown := late.Load().(float64) - before; grown > 4 {
 		t.Errorf("by the last page, preflight held %.1f MiB", grown)
 	}

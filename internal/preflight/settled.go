@@ -8,22 +8,22 @@ import (
 	"slipway/internal/kube"
 )
 
-// checkSettled never blocks. It records what is already wrong, so that no later gate waits for it. The driver judges the control plane.
+// checkSettled records existing Node and CNI health issues, so that no later gate waits for them. It never blocks. The driver checks the control plane.
 func checkSettled(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	k := Check{Cause: fleet.CauseUnsettled}
 	nodes, err := c.Nodes(ctx)
-	if err := k.excuse(err); err != nil {
+	if err := k.tolerate(err); err != nil {
 		return nil, err
 	}
 	network, unread := c.ReadNetwork(ctx, nodes)
-	if err := k.excuse(unread); err != nil {
+	if err := k.tolerate(unread); err != nil {
 		return nil, err
 	}
 	if unread == nil && !network.Known() {
 		k.unchecked(kube.UnknownCNI)
 	}
 	if issues := network.Issues(fleet.Step{}); len(issues) > 0 {
-		k.Add(fleet.HealthResult("The Nodes or the CNI are not healthy. What is wrong before the first write holds no step", issues))
+		k.Add(fleet.HealthResult("The Nodes or the CNI are not healthy. Issues that exist before the first write do not block any step", issues))
 	}
 	results := k.OrPass("The CNI is healthy, with " + display.Count(len(nodes), "Node") + " ready")
 	results[0].SawCNI = network.Known()

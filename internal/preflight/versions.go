@@ -10,8 +10,8 @@ import (
 // Kubelets are the Nodes of one group, or one Node, with the oldest version among them.
 type Kubelets struct{ Name, Version string }
 
-// Skew checks that every kubelet may talk to a control plane at the target. Even those that the plan
-// upgrades must, since the control plane goes first. Unread is why the Nodes could not be listed, if so.
+// Skew checks that every kubelet is within the supported skew of the target. That includes kubelets that the plan
+// upgrades, since the control plane goes first. unread is the error from listing the Nodes, if any.
 func Skew(target string, kubelets []Kubelets, unread error) fleet.Result {
 	to, _, _ := fleet.ParseTarget(target) // the driver wrote it
 	var outside, unknown []fleet.Offender

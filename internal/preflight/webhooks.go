@@ -57,31 +57,31 @@ func checkWebhooks(ctx context.Context, c *kube.Client) ([]fleet.Result, error) 
 				}
 			}
 		})
-		if err := k.excuse(err); err != nil {
+		if err := k.tolerate(err); err != nil {
 			return nil, err
 		}
 	}
 
 	var dead []fleet.Offender
 	for s, hooks := range callers {
-		fault, err := s.fault(ctx, c)
-		if err := k.excuse(err); err != nil {
+		problem, err := s.problem(ctx, c)
+		if err := k.tolerate(err); err != nil {
 			return nil, err
 		}
-		if fault == "" {
+		if problem == "" {
 			continue
 		}
 		for _, hook := range hooks {
-			dead = append(dead, fleet.Offender{Name: hook, Detail: fmt.Sprintf("Service %s/%s %s", s.Namespace, s.Name, fault)})
+			dead = append(dead, fleet.Offender{Name: hook, Detail: fmt.Sprintf("Service %s/%s %s", s.Namespace, s.Name, problem)})
 		}
 	}
-	k.Found(fleet.Blocker, "Nothing answers for "+display.Count(len(dead), "webhook")+" set to fail closed", dead)
+	k.Found(fleet.Blocker, "No ready endpoint serves "+display.Count(len(dead), "webhook")+" set to fail closed", dead)
 	return k.OrPass("Found no dead endpoint behind the webhooks that fail closed, which call " + display.Count(len(callers), "Service")), nil
 }
 
-// fault says why the Service cannot answer, or returns "" if it can or if that is unknown.
-func (s serviceName) fault(ctx context.Context, c *kube.Client) (string, error) {
-	// A webhook may give any name, and one that no Service can have would fail the lists below.
+// problem says why the Service cannot respond. It returns "" if the Service is healthy or its state is unknown.
+func (s serviceName) problem(ctx context.Context, c *kube.Client) (string, error) {
+	// A webhook may name anything, and an invalid Service name would make the list calls below fail.
 	if len(validation.IsDNS1123Label(s.Namespace)) > 0 || len(validation.IsDNS1123Label(s.Name)) > 0 {
 		return "does not exist", nil
 	}
@@ -96,14 +96,14 @@ func (s serviceName) fault(ctx context.Context, c *kube.Client) (string, error) 
 		return "", err
 	}
 
-	fault := "does not exist"
+	problem := "does not exist"
 	err = kube.Each(ctx, c, kube.Query{Resource: corev1.SchemeGroupVersion.WithResource("services"), Namespace: s.Namespace, Name: s.Name}, func(found service) {
-		if fault = "has no ready endpoint"; found.Spec.Type == corev1.ServiceTypeExternalName {
-			fault = "" // it needs none
+		if problem = "has no ready endpoint"; found.Spec.Type == corev1.ServiceTypeExternalName {
+			problem = "" // an ExternalName Service has no endpoints
 		}
 	})
 	if err != nil {
 		return "", err
 	}
-	return fault, nil
+	return problem, nil
 }

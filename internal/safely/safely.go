@@ -1,4 +1,4 @@
-// Package safely keeps a panic within the job that it happened in, so that one cluster's bad data stops no other's upgrade.
+// Package safely contains a panic within its job, so that one cluster's bad data cannot stop another cluster's upgrade.
 package safely
 
 import (
@@ -18,7 +18,7 @@ func Run(work func() error) (err error) {
 	return work()
 }
 
-// Each works on the items side by side, so many at a time, and returns the error of each. One that fails or panics stops no other.
+// Each runs work on up to atOnce items concurrently, and returns each item's error. A failure or panic does not stop the others.
 func Each[T any](items []T, atOnce int, work func(i int, item T) error) []error {
 	errs := make([]error, len(items))
 	var parts Group
@@ -30,7 +30,7 @@ func Each[T any](items []T, atOnce int, work func(i int, item T) error) []error 
 	return errs
 }
 
-// Group runs the parts of one job side by side. The zero value has no limit.
+// Group runs the parts of one job concurrently. The zero value has no limit.
 type Group struct{ parts errgroup.Group }
 
 // SetLimit bounds how many parts run at once.
@@ -41,7 +41,7 @@ func (g *Group) Go(part func()) {
 	g.parts.Go(func() error { return Run(func() error { part(); return nil }) })
 }
 
-// Wait returns once all parts have. If one panicked, it panics in its place, where the job's own Run can reach it.
+// Wait waits for all parts. If one panicked, Wait panics in the caller's goroutine, where the job's Run can recover.
 func (g *Group) Wait() {
 	if err := g.parts.Wait(); err != nil {
 		panic(err)

@@ -22,9 +22,9 @@ func Must[T any](value T, err error) T {
 	return value
 }
 
-// Eventually polls until done holds, and reports whether it did within patience.
-func Eventually(patience time.Duration, done func() bool) bool {
-	poll, deadline := time.Tick(5*time.Millisecond), time.After(patience)
+// Eventually polls until done returns true, and reports whether that happened before the timeout.
+func Eventually(timeout time.Duration, done func() bool) bool {
+	poll, deadline := time.Tick(5*time.Millisecond), time.After(timeout)
 	for !done() {
 		select {
 		case <-poll:
@@ -35,7 +35,7 @@ func Eventually(patience time.Duration, done func() bool) bool {
 	return true
 }
 
-// Seed has a property test try the same cases in every run, and that many, unless rapid's flags ask for others.
+// Seed makes a property test run the same cases every time, and sets their number, unless rapid's flags override that.
 // The test must not be parallel.
 func Seed(t interface{ Cleanup(func()) }, checks int) {
 	for name, value := range map[string]int{"rapid.seed": 1, "rapid.checks": checks, "rapid.steps": 20, "rapid.nofailfile": 1} {
@@ -46,7 +46,7 @@ func Seed(t interface{ Cleanup(func()) }, checks int) {
 	}
 }
 
-// Transcript is text that many goroutines write and read.
+// Transcript is a text buffer that is safe for concurrent use.
 type Transcript struct {
 	mu   sync.Mutex
 	text bytes.Buffer

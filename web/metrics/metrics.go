@@ -1,4 +1,4 @@
-// Package metrics tells Prometheus how the fleet and the jobs stand.
+// Package metrics exposes the state of the fleet and the jobs to Prometheus.
 //
 // A scrape reads SQLite and memory, never a cluster or AWS. No label holds a name or other free text.
 package metrics
@@ -29,7 +29,7 @@ func Handler(env jobs.Env, checkInterval time.Duration, loads func() map[string]
 	)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		ErrorLog: slog.NewLogLogger(env.Log.Handler(), slog.LevelError),
-		// Scrapes need no sign-in on their own port, and must leave readers of the database for pages and jobs.
+		// The metrics port has no authentication, so scrapes must not use up the database's readers.
 		MaxRequestsInFlight: 4,
 	})
 }
@@ -41,7 +41,7 @@ type collector struct {
 	phases        *phases
 }
 
-// Describe names nothing, which has the registry check the metrics at each scrape instead.
+// Describe sends no descriptors, so the registry validates the metrics at each scrape instead.
 func (*collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
@@ -62,7 +62,7 @@ func gauge[N int | int64 | float64](desc *prometheus.Desc, value N, labels ...st
 	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 }
 
-// age is zero for what has not happened.
+// age returns the seconds since a time, or zero for the zero time.
 func (c *collector) age(since time.Time) float64 {
 	if since.IsZero() {
 		return 0

@@ -13,10 +13,10 @@ import (
 
 var phaseNames = []fleet.PhaseName{fleet.PhaseEtcd, fleet.PhaseEarlyAddons, fleet.PhaseControlPlane, fleet.PhaseCNI, fleet.PhaseAddons, fleet.PhaseWorkers, fleet.PhaseVerify}
 
-// overlap is how far back each scrape reads again, since an upgrade's end is dated before it commits.
+// overlap is how far each scrape reads back, since an upgrade's end time is set before its transaction commits.
 const overlap = time.Minute
 
-// phases times the phases of upgrades as those end. A scrape thus decodes the latest few, and never all history.
+// phases records phase durations as upgrades end, so that a scrape decodes only recently ended upgrades.
 type phases struct {
 	durations *prometheus.HistogramVec
 

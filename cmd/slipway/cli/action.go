@@ -25,7 +25,7 @@ type status struct {
 	stalled         bool
 }
 
-// subject lets one set of commands act on upgrades and on rollouts.
+// resource lets one set of commands work on both upgrades and rollouts.
 type subject[T any] struct {
 	noun, collection string
 	find             func(*client, context.Context, string) (answer[T], error)
@@ -34,7 +34,7 @@ type subject[T any] struct {
 	progress         func(T) frame
 }
 
-// decision is the body of an action on either.
+// decision is the request body of an action on an upgrade or a rollout.
 type decision struct {
 	api.Decision
 	ClusterID string `json:"clusterId,omitempty"`
@@ -86,7 +86,7 @@ func (k subject[T]) actionCommand(a *app, action fleet.Action, short string) *co
 	return cmd
 }
 
-// prepare completes a decision. A hash gets into it only if the person gave it, or saw what it stands for.
+// prepare completes a decision. It includes a hash only if the user passed it, or was shown what it covers.
 func (k subject[T]) prepare(ctx context.Context, s *session, action fleet.Action, value T, args []string, d *decision) error {
 	now := k.status(value)
 	describe := func(p *printer) { k.describe(p, value) }
@@ -96,7 +96,7 @@ func (k subject[T]) prepare(ctx context.Context, s *session, action fleet.Action
 		d.ClusterID = c.value.ID
 		return err
 	case action == fleet.Approve && d.PlanHash != "":
-		// All stages have one hash, so a job that runs twice would otherwise release the next.
+		// All stages share one hash, so a CI job that runs twice would otherwise approve the next stage too.
 		d.Stage = cmp.Or(d.Stage, string(fleet.StagePlan))
 	case action == fleet.Approve && now.state != fleet.AwaitingApproval:
 		return fail(exitConflict, "cannot approve this %s: its state is %s", k.noun, now.state)
@@ -112,21 +112,21 @@ func (k subject[T]) prepare(ctx context.Context, s *session, action fleet.Action
 			fmt.Sprintf("read the blockers with slipway %s show %s, and pass their hash as --blockers-hash", k.noun, now.id))
 	case action == fleet.Waive && d.Reason == "":
 		return errors.New("say with --reason why the health issues do not matter")
-	case action == fleet.Waive && d.IssuesHash == "" && now.issuesHash != "" && s.canAsk():
+	case action == fleet.Waive && d.IssuesHash == "" && now.issuesHash != "" && s.canPrompt():
 		d.IssuesHash = now.issuesHash
 		return s.confirm(ctx, describe, "Waive these health issues?", "pass --issues-hash")
 	}
 	return nil
 }
 
-// canAsk reports whether a person can both see a question and answer it.
-func (s *session) canAsk() bool {
+// canPrompt reports whether stdin and stderr are both terminals.
+func (s *session) canPrompt() bool {
 	return terminal(s.cmd.InOrStdin()) != nil && terminal(s.cmd.ErrOrStderr()) != nil
 }
 
-// confirm shows something and asks, or else says what to do otherwise.
+// confirm shows a description and asks a yes-or-no question. Without a terminal, it fails with the advice in otherwise.
 func (s *session) confirm(ctx context.Context, describe func(*printer), question, otherwise string) error {
-	if !s.canAsk() {
+	if !s.canPrompt() {
 		return fail(exitOther, "there is no terminal to ask in: %s", otherwise)
 	}
 	if err := printTo(s.cmd.ErrOrStderr(), describe); err != nil {

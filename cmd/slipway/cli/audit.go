@@ -18,7 +18,7 @@ var auditFilters = []filter{
 	{"kind", "kind", "only actions of this `kind`: cluster, fleet, rollout, upgrade, user, vpc or warning"},
 	{"actor", "actor", "only what this `person` did"},
 	{"since", "since", "only from this `time`: a date in UTC, or RFC 3339"},
-	{"until", "until", "only up to this `time`, of which a date is included"},
+	{"until", "until", "only up to this `time`; a date includes that whole day"},
 }
 
 func (a *app) auditList() *cobra.Command {
@@ -38,7 +38,7 @@ func (a *app) auditExport() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		// All of it arrives before the file is made, or half a trail would pass for a whole one.
+		// Download everything before creating the file, so that a partial export cannot pass for a complete one.
 		trail, err := s.do(ctx, http.MethodGet, "/audit/export?"+query.Encode(), nil)
 		if err != nil {
 			return err
@@ -49,7 +49,7 @@ func (a *app) auditExport() *cobra.Command {
 		}
 		_, err = file.Write(trail)
 		if err = cmp.Or(err, file.Close()); err != nil {
-			_ = os.Remove(args[0]) // the first error is the one to tell
+			_ = os.Remove(args[0]) // report the first error
 			return err
 		}
 		s.note("Saved %s", args[0])
@@ -59,7 +59,7 @@ func (a *app) auditExport() *cobra.Command {
 	return cmd
 }
 
-// historyID returns the ID of a cluster, or else of the last one of that name or ID that the audit trail knows.
+// historyID returns a cluster's ID. For a removed cluster, it searches the audit trail by ID and by name.
 func (c *client) historyID(ctx context.Context, name string) (string, error) {
 	found, notFound := c.cluster(ctx, name)
 	if !failedWith(notFound, exitNotFound) {

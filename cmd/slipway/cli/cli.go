@@ -1,6 +1,6 @@
 // Package cli holds the commands that work on a running server, through its JSON API.
 //
-// It prints through a printer alone, since much of what the server says came from a cluster.
+// All output goes through a printer, since much of the server's text comes from clusters and must be sanitized.
 package cli
 
 import (
@@ -35,7 +35,7 @@ func Commands(getenv func(string) string, fillFromEnv func(*pflag.FlagSet) error
 }
 
 func (a *app) group(noun, short string, commands ...*cobra.Command) *cobra.Command {
-	// With no RunE, cobra would take an unknown word for a request for help, and succeed.
+	// Without RunE, cobra would treat an unknown subcommand as a request for help, and exit with 0.
 	cmd := &cobra.Command{Use: noun, Aliases: []string{noun + "s"}, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&a.server, "server", "", "the `URL` of the Slipway server")
@@ -55,7 +55,7 @@ type session struct {
 	dumb bool // the terminal cannot move its cursor
 }
 
-// command makes a command that takes the arguments that use names. One in brackets is optional.
+// command builds a command whose arguments are named in use. An argument in brackets is optional.
 func (a *app) command(use, short string, run func(ctx context.Context, s *session, args []string) error) *cobra.Command {
 	names := strings.Fields(use)[1:]
 	cmd := &cobra.Command{Use: use, Short: short, ValidArgsFunction: a.completeArguments(names)}
@@ -63,7 +63,7 @@ func (a *app) command(use, short string, run func(ctx context.Context, s *sessio
 		if len(args) > len(names) || len(args) < len(names)-strings.Count(use, "[") {
 			return fmt.Errorf("usage: %s", cmd.UseLine())
 		}
-		// An unset variable in a script must not pass for an argument that was left out.
+		// An unset variable in a script must not be treated as an omitted argument.
 		if i := slices.IndexFunc(args, func(arg string) bool { return strings.TrimSpace(arg) == "" }); i >= 0 {
 			return fmt.Errorf("%s is empty; usage: %s", strings.Trim(names[i], "[]"), cmd.UseLine())
 		}
@@ -80,14 +80,14 @@ func (a *app) command(use, short string, run func(ctx context.Context, s *sessio
 		defer c.http.CloseIdleConnections()
 		err = run(cmd.Context(), &session{c, cmd, a.output == "json", a.getenv("TERM") == "dumb"}, args)
 		if err != nil && errors.Is(cmd.Context().Err(), context.Canceled) {
-			return fail(exitInterrupted, "interrupted; what the server has begun goes on")
+			return fail(exitInterrupted, "interrupted; anything that the server has started continues")
 		}
 		return err
 	}
 	return cmd
 }
 
-// repeated is a flag that may be given several times. Unlike pflag's slices, it leaves commas alone.
+// repeated is a flag that may be given several times. Unlike pflag's slices, it does not split on commas.
 type repeated []string
 
 func (r *repeated) Set(value string) error { *r = append(*r, value); return nil }

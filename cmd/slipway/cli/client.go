@@ -22,10 +22,10 @@ import (
 	"slipway/internal/loopback"
 )
 
-// A read never waits for a cluster or for AWS, and a write may.
+// Writes get longer, since they may wait for a cluster or for AWS.
 const (
-	readPatience  = 30 * time.Second
-	writePatience = 5 * time.Minute
+	readTimeout  = 30 * time.Second
+	writeTimeout = 5 * time.Minute
 )
 
 // client calls the API of one server.
@@ -65,7 +65,7 @@ func newClient(server, token, caFile string) (*client, error) {
 	return &client{strings.TrimSuffix(strings.TrimRight(address.String(), "/"), api.Prefix), token, &http.Client{Transport: transport, CheckRedirect: stay}}, nil
 }
 
-// parseServer never quotes what it refuses, which may hold a password.
+// parseServer never quotes a rejected URL, which may hold a password.
 func parseServer(server string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(server))
 	switch {
@@ -79,13 +79,13 @@ func parseServer(server string) (*url.URL, error) {
 	return u, nil
 }
 
-// do returns the body of an answer that reports success.
+// do sends a request, and returns the body of a successful response.
 func (c *client) do(ctx context.Context, method, path string, body any) ([]byte, error) {
-	patience := writePatience
+	timeout := writeTimeout
 	if method == http.MethodGet {
-		patience = readPatience
+		timeout = readTimeout
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var text []byte
 	if body != nil {
@@ -102,19 +102,19 @@ func (c *client) do(ctx context.Context, method, path string, body any) ([]byte,
 	request.Header.Set("Content-Type", "application/json")
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, c.unreached(method, err)
+		return nil, c.transportError(method, err)
 	}
 	defer response.Body.Close()
 	if text, err = io.ReadAll(response.Body); err != nil {
-		return nil, c.unreached(method, err)
+		return nil, c.transportError(method, err)
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return nil, c.refused(response.StatusCode, text)
+		return nil, c.statusError(response.StatusCode, text)
 	}
 	return text, nil
 }
 
-func (c *client) unreached(method string, err error) error {
+func (c *client) transportError(method string, err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
 	}
@@ -125,12 +125,12 @@ func (c *client) unreached(method string, err error) error {
 		return fail(exitOther, "%s speaks plain HTTP: check --server", c.server)
 	}
 	if op, ok := errors.AsType[*net.OpError](err); method != http.MethodGet && (!ok || op.Op != "dial") {
-		return fail(exitUnavailable, "%s did not answer (%v): it may have acted, so look before you try again", c.server, err)
+		return fail(exitUnavailable, "%s did not answer (%v): it may have acted, so check before you try again", c.server, err)
 	}
 	return fail(exitUnavailable, "cannot reach %s (%v): check --server, and that the server runs", c.server, err)
 }
 
-func (c *client) refused(status int, body []byte) error {
+func (c *client) statusError(status int, body []byte) error {
 	var problem struct{ Detail string }
 	_ = json.Unmarshal(body, &problem) // a proxy's page has no detail
 	switch {
@@ -146,7 +146,7 @@ func (c *client) refused(status int, body []byte) error {
 	return fail(exitCodeOf(status), "%s", problem.Detail)
 }
 
-// answer keeps the JSON beside its value, so that -o json loses no field of a newer server.
+// result keeps the raw JSON with its decoded value, so that -o json also prints fields that a newer server adds.
 type answer[T any] struct {
 	value T
 	raw   json.RawMessage
@@ -175,7 +175,7 @@ func post[T any](ctx context.Context, c *client, path string, body any) (answer[
 	return call[T](ctx, c, http.MethodPost, path, body)
 }
 
-// list follows the pages of a list until it has the most that are wanted. Zero means all.
+// list fetches pages until it has at least most items, or all of them if most is zero.
 func list[T any](ctx context.Context, c *client, path string, query url.Values, most int) (api.List[answer[T]], error) {
 	all := api.List[answer[T]]{Items: []answer[T]{}}
 	for {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// completePatience is short, since the shell hangs until it has an answer.
-const completePatience = 3 * time.Second
+// completeTimeout is short, since the shell blocks until completion returns.
+const completeTimeout = 3 * time.Second
 
 func (a *app) completeArguments(names []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -44,7 +44,7 @@ func (a *app) complete(cmd *cobra.Command, path, search, typed string, word func
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	defer c.http.CloseIdleConnections()
-	ctx, cancel := context.WithTimeout(cmd.Context(), completePatience)
+	ctx, cancel := context.WithTimeout(cmd.Context(), completeTimeout)
 	defer cancel()
 	found, _ := list[named](ctx, c, path, url.Values{"q": {search}}, 0)
 	for _, item := range found.Items {

@@ -47,7 +47,7 @@ func addCredentialFlags(flags *pflag.FlagSet, file *string, c *api.Credentials) 
 	flags.StringVar(&c.Confirm, "confirm", "", "send EKS tokens to an address that EKS does not report, by the `code` in the refusal")
 }
 
-// readCredentials adds the local kubeconfig, unless the flags name another way in.
+// readCredentials adds the local kubeconfig, unless the flags name another source of credentials.
 func (a *app) readCredentials(s *session, file string, c *api.Credentials) (err error) {
 	// An unset variable in a script must not send the credentials of whatever context is current.
 	for _, name := range []string{"kubeconfig", "context", "secret-name", "eks-name", "proxy-url"} {

@@ -19,7 +19,7 @@ const (
 	exitInterrupted = 130
 )
 
-// failure is one printable line, and the code to exit with.
+// failure is an error with a one-line message and an exit code.
 type failure struct {
 	code    int
 	message string

@@ -62,7 +62,7 @@ func (c *client) upgrade(ctx context.Context, name string) (none answer[api.Upgr
 	return get[api.Upgrade](ctx, c, pathOf("/upgrades", id))
 }
 
-// rollout finds a rollout by its ID or its whole name. Names need not differ, and a command never guesses which is meant.
+// rollout finds a rollout by its ID or its whole name. Names are not unique, so an ambiguous one is an error.
 func (c *client) rollout(ctx context.Context, name string) (none answer[api.Rollout], err error) {
 	found, notFound := get[api.Rollout](ctx, c, pathOf("/rollouts", name))
 	if !failedWith(notFound, exitNotFound) {
@@ -91,7 +91,7 @@ func (c *client) vpc(ctx context.Context, id string) (answer[api.VPC], error) {
 	return get[api.VPC](ctx, c, pathOf("/vpcs", id))
 }
 
-// warning looks through the list, since no route returns one warning.
+// warning searches the list, since no route returns a single warning.
 func (c *client) warning(ctx context.Context, id string) (none answer[api.Warning], err error) {
 	all, err := list[api.Warning](ctx, c, "/warnings", url.Values{}, 0)
 	if err != nil {

@@ -45,7 +45,7 @@ func (a *app) clusterRemove() *cobra.Command {
 	return cmd
 }
 
-// removal names what goes. A cluster that another one describes stays, with its claim.
+// removal describes what will be removed. A cluster that a management cluster also reports loses only its import.
 func removal(c api.Cluster) string {
 	if c.Imported && c.ManagementID != "" && c.ManagementID != c.ID {
 		return "the import of " + c.Name

@@ -16,7 +16,7 @@ import (
 	"slipway/internal/display"
 )
 
-// readKubeconfig finds a context as kubectl does, and returns it alone, with the files that it names inlined. It runs no plugin.
+// readKubeconfig picks a context as kubectl does, and returns a kubeconfig with only that context and its files inlined. It runs no exec plugin.
 func readKubeconfig(file, context string, getenv func(string) string) (text, chosen string, err error) {
 	config, where, err := loadKubeconfig(file, getenv)
 	if err != nil {
@@ -39,7 +39,7 @@ func readKubeconfig(file, context string, getenv func(string) string) (text, cho
 		return "", "", fail(exitOther, "the context %q is incomplete: %v", chosen, err)
 	}
 	if err := inline(config); err != nil {
-		// Its path stays out: people paste a key where a file's name belongs.
+		// Omit the path: people sometimes paste a key where a file name belongs.
 		if unread, ok := errors.AsType[*fs.PathError](err); ok {
 			err = unread.Err
 		}
@@ -68,7 +68,7 @@ func loadKubeconfig(file string, getenv func(string) string) (config *clientcmda
 	return config, where, nil
 }
 
-// inline adds tokenFile to what clientcmd flattens. As in kubectl, the file wins over a token.
+// inline embeds the files that the config refers to, including tokenFile, which clientcmd skips. As in kubectl, tokenFile wins over token.
 func inline(config *clientcmdapi.Config) error {
 	for _, user := range config.AuthInfos {
 		if user.TokenFile != "" {

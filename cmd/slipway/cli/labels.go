@@ -34,7 +34,7 @@ func (a *app) clusterLabel() *cobra.Command {
 	return cmd
 }
 
-// editLabels takes its edits as kubectl label does.
+// editLabels applies edits in the syntax of kubectl label.
 func editLabels(labels map[string]string, edits []string) error {
 	for _, edit := range edits {
 		key, value, sets := strings.Cut(edit, "=")

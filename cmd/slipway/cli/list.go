@@ -29,9 +29,9 @@ var (
 	targetFilter   = filter{"minor", "minor", "only those that go to this `minor`, such as 1.34"}
 )
 
-// filterFlags holds what the flags of a list were given.
+// filterFlags holds the values of a list's filter flags.
 type filterFlags struct {
-	parameters map[string]*repeated // the server refuses a second value that it would ignore
+	parameters map[string]*repeated // all values are sent, so that the server can reject a repeat
 	cluster    repeated
 }
 
@@ -53,7 +53,7 @@ func (f *filterFlags) query(ctx context.Context, c *client) (url.Values, error) 
 		query[name] = *values
 	}
 	for _, name := range f.cluster {
-		if name = strings.TrimSpace(name); name == "" { // as from a variable that is not set
+		if name = strings.TrimSpace(name); name == "" { // for example from an unset variable
 			return nil, errors.New("--cluster is empty: leave it out for all clusters")
 		}
 		id, err := c.historyID(ctx, name)

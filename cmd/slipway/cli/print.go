@@ -17,7 +17,7 @@ import (
 	"slipway/internal/display"
 )
 
-// printable makes one line that cannot move the cursor, retitle the window or reorder what is around it.
+// printable replaces unprintable characters, so that text cannot move the cursor, set the window title or reorder the line.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
@@ -30,7 +30,7 @@ func printable(text string) string {
 	}, text)
 }
 
-// printer lays out text for people. Rows that follow each other form a table.
+// printer lays out text for people. Consecutive rows form a table.
 type printer struct{ text strings.Builder }
 
 func (p *printer) line(format string, args ...any) { p.row(fmt.Sprintf(format, args...)) }
@@ -48,14 +48,14 @@ func (p *printer) row(cells ...string) {
 	p.text.WriteByte('\n')
 }
 
-// field leaves out a value that is empty.
+// field prints a name and its value, unless the value is empty.
 func (p *printer) field(name, value string) {
 	if value != "" {
 		p.row(name+":", value)
 	}
 }
 
-// section leaves out a heading that has nothing under it.
+// section prints a heading, unless there are no items.
 func (p *printer) section(items int, heading ...string) {
 	if items > 0 {
 		p.row()
@@ -73,7 +73,7 @@ func printTo(w io.Writer, describe func(*printer)) error {
 	return table.Flush()
 }
 
-// printJSON also escapes what JSON allows and a terminal obeys, such as the C1 controls.
+// printJSON also escapes characters that are valid in JSON but control a terminal, such as the C1 controls.
 func printJSON(w io.Writer, value any) error {
 	var text, escaped bytes.Buffer
 	encoder := json.NewEncoder(&text)
@@ -103,7 +103,7 @@ func show[T any](s *session, a answer[T], describe func(*printer, T)) error {
 	return printTo(s.cmd.OutOrStdout(), func(p *printer) { describe(p, a.value) })
 }
 
-// note tells a person something that is no part of the result.
+// note prints a message to stderr.
 func (s *session) note(format string, args ...any) {
 	s.cmd.PrintErrln(printable(fmt.Sprintf(format, args...)))
 }
@@ -124,7 +124,7 @@ func moment(t time.Time) string {
 
 func ratio(part, whole int) string { return fmt.Sprintf("%d/%d", part, whole) }
 
-// joined leaves out the parts that are empty.
+// joined joins the non-empty parts.
 func joined(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
 }

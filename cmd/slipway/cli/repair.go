@@ -9,7 +9,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// describeRepair names the groups that are stuck or behind, and the request that takes them on.
+// describeRepair lists the groups that are stuck or behind, and the command that requests their repair.
 func describeRepair(p *printer, clusterID string, r *api.Repair) {
 	if r == nil {
 		return
@@ -36,8 +36,8 @@ func describeRepair(p *printer, clusterID string, r *api.Repair) {
 	for _, group := range slices.Sorted(maps.Keys(r.WorkerTemplates)) {
 		command = append(command, "--worker-template "+quoted(group+"="+r.WorkerTemplates[group]))
 	}
-	p.line("  Go on with: %s", joined(" ", command...))
+	p.line("  Continue with: %s", joined(" ", command...))
 }
 
-// quoted makes text one word to a shell.
+// quoted quotes text as one shell word.
 func quoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

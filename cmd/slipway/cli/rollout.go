@@ -36,8 +36,8 @@ func (a *app) rolloutCommands() []*cobra.Command {
 		rollouts.actionCommand(a, fleet.Approve, "Approve the preview that you have read, or a wave of it"),
 		rollouts.actionCommand(a, fleet.Reject, "Reject a rollout that awaits approval"),
 		rollouts.actionCommand(a, fleet.Pause, "Start no further step in any of its clusters"),
-		rollouts.actionCommand(a, fleet.Resume, "Go on after a pause or a halt"),
-		rollouts.actionCommand(a, fleet.Retry, "Give each cluster in trouble another go"),
+		rollouts.actionCommand(a, fleet.Resume, "Continue after a pause or a halt"),
+		rollouts.actionCommand(a, fleet.Retry, "Retry each cluster that is in trouble"),
 		rollouts.actionCommand(a, fleet.Cancel, "End a rollout; nothing is undone"),
 		rollouts.actionCommand(a, fleet.Skip, "Take one cluster out, with a reason"),
 		rollouts.actionCommand(a, fleet.OverrideWindow, "Let it run outside windows and during freezes for a day, with a reason"),
@@ -87,7 +87,7 @@ func (a *app) rolloutRequest() *cobra.Command {
 	return cmd
 }
 
-// readWaves takes the API's waves, in which clusters may also be named.
+// readWaves reads a file of waves in the API's format, which may also list clusters by name.
 func (c *client) readWaves(ctx context.Context, file string) ([]api.WaveRequest, error) {
 	text, err := os.ReadFile(file)
 	if err != nil {
@@ -102,7 +102,7 @@ func (c *client) readWaves(ctx context.Context, file string) ([]api.WaveRequest,
 			err = errors.Unwrap(err)
 		}
 		cause := err.Error()
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // whose own message is about Go
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // its message would name Go types
 			cause = "unexpected " + joined(" in ", wrong.Value, strings.TrimPrefix(wrong.Field, "WaveRequest."))
 		}
 		return nil, fail(exitOther, "%s must be a list of waves, each with a selector or clusters: %s", file, display.Sanitize(cause))

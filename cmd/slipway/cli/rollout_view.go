@@ -61,7 +61,7 @@ func earliestStart(m api.Member) string {
 	return when(!m.NotBefore.IsZero(), "Not before "+moment(m.NotBefore)+", for "+m.Awaits+when(m.ApprovalLapses, ", and only with a new approval"))
 }
 
-// rolloutProgress has a bar for each wave, and a line for each cluster that moves or needs a person.
+// rolloutProgress has a bar for each wave, and a line for each cluster that is upgrading or needs attention.
 func rolloutProgress(r api.Rollout) frame {
 	now := rolloutStatus(r)
 	f := frame{title: now.title + ": " + r.State, notes: []string{now.sentence}}

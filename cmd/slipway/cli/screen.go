@@ -25,14 +25,14 @@ type bar struct {
 	text  string
 }
 
-// screen draws each frame over the one before in a terminal, and elsewhere prints the lines that are new.
+// screen redraws each frame in place on a terminal. Elsewhere it prints only the lines that changed.
 type screen struct {
 	out      io.Writer
 	terminal *os.File // nil in a pipe
 	shown    []string
 }
 
-// terminal returns nil for a stream that is none.
+// terminal returns the stream as a file, or nil if it is not a terminal.
 func terminal(stream any) *os.File {
 	if f, ok := stream.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
 		return f
@@ -56,7 +56,7 @@ func (s *screen) draw(f frame) error {
 		return s.log(f)
 	}
 	width, height, err := term.GetSize(int(s.terminal.Fd()))
-	if err != nil || width < 20 || height < 3 { // some give no size
+	if err != nil || width < 20 || height < 3 { // some terminals report no size
 		width, height = 80, 24
 	}
 	lines := f.fit(width-1, height-1)
@@ -67,7 +67,7 @@ func (s *screen) draw(f frame) error {
 	if len(s.shown) > 0 {
 		fmt.Fprintf(&text, "\x1b[%dA", len(s.shown))
 	}
-	// Wrapping is off meanwhile, or a line of wide characters would spoil the count of lines.
+	// Turn off line wrapping while drawing, since wide characters would otherwise throw off the line count.
 	text.WriteString("\r\x1b[J\x1b[?7l" + strings.Join(lines, "\n") + "\n\x1b[?7h")
 	s.shown = lines
 	_, err = io.WriteString(s.out, text.String())

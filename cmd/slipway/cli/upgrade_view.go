@@ -46,9 +46,9 @@ func describeUpgrade(p *printer, u api.Upgrade) {
 	for _, v := range u.ValuesToRecord {
 		p.line("  %s: %s = %s", objectName(v.Object), v.Field, v.Value)
 	}
-	describeList(p, "Already wrong before the first write, and holding no step:", u.Preflight.Baseline)
+	describeList(p, "Already unhealthy before the first write, and not blocking any step:", u.Preflight.Baseline)
 	describeList(p, "Why it waits:", slices.Concat(diagnoses(u), commits(u)))
-	describeList(p, "Health issues that hold the step, unless they are waived:", u.HealthIssues)
+	describeList(p, "Health issues that block the step, unless they are waived:", u.HealthIssues)
 	describeList(p, "Left behind if it goes no further:", u.LeftBehind)
 	p.section(len(u.LeftInPlace), "Stays in place if it goes no further:")
 	for _, l := range u.LeftInPlace {
@@ -75,7 +75,7 @@ func describeStatus(p *printer, now status, requester string, requested time.Tim
 	p.field("Stage", when(now.state == fleet.AwaitingApproval, now.stage))
 }
 
-// describePlan prints all that an approver answers for: each write, each warning, and what preflight found.
+// describePlan prints everything that an approver needs: each write, each warning, and the preflight results.
 func describePlan(p *printer, u api.Upgrade) {
 	for _, phase := range u.Phases {
 		for _, step := range phase.Steps {
@@ -114,7 +114,7 @@ func describePlan(p *printer, u api.Upgrade) {
 
 func objectName(o api.Object) string { return joined(" ", o.Kind, joined("/", o.Namespace, o.Name)) }
 
-// diagnoses leaves out what a healthy roll looks like too.
+// diagnoses lists only the alarms, since the other diagnoses also occur in a healthy roll.
 func diagnoses(u api.Upgrade) (lines []string) {
 	for _, d := range u.Diagnoses {
 		if d.Alarm {
@@ -127,7 +127,7 @@ func diagnoses(u api.Upgrade) (lines []string) {
 	return lines
 }
 
-// commits gives a change only once it is asked for, since an early commit would skip the order of the plan.
+// commits lists only the changes that are due, since an early commit would break the plan's order.
 func commits(u api.Upgrade) (lines []string) {
 	for _, phase := range u.Phases {
 		for _, step := range phase.Steps {
@@ -153,7 +153,7 @@ func upgradeProgress(u api.Upgrade) frame {
 		f.notes = append(f.notes, "For the change that is due, run slipway upgrade show "+u.ID)
 	}
 	if u.Stalled && len(u.HealthIssues) > 0 || u.Repair != nil {
-		f.notes = append(f.notes, "For the way on, run slipway upgrade show "+u.ID)
+		f.notes = append(f.notes, "For the next steps, run slipway upgrade show "+u.ID)
 	}
 	if u.SecondsLeft >= 60 {
 		f.notes = append(f.notes, "About "+display.Duration(time.Duration(u.SecondsLeft)*time.Second)+" left")
@@ -161,7 +161,7 @@ func upgradeProgress(u api.Upgrade) frame {
 	return f
 }
 
-// phaseBar counts each step alike, and a step that runs by its new machines. It does not repeat what is said below it.
+// phaseBar weights all steps equally, and measures a running step by its ready machines. It omits a summary that equals said.
 func phaseBar(phase api.Phase, said string) bar {
 	b := bar{label: phase.Name, text: cmp.Or(strings.ToLower(phase.Label), phase.State)}
 	for _, step := range phase.Steps {

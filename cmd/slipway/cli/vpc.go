@@ -98,7 +98,7 @@ func describeClaimPreview(p *printer, preview api.ClaimPreview) {
 	p.line("Nothing was claimed")
 }
 
-// warnOfClaim prints the warnings that are not said yet. The answer to a claim can have more than its preview, which may not have known the VPC.
+// warnOfClaim prints the warnings that are not in said. A claim can raise more than its preview, which may not have known the VPC.
 func (s *session) warnOfClaim(warnings, said []string) {
 	for _, warning := range warnings {
 		if !slices.Contains(said, warning) {
@@ -107,7 +107,7 @@ func (s *session) warnOfClaim(warnings, said []string) {
 	}
 }
 
-// warnBeforeClaim says before an import what its claim could do to the cluster's load balancers.
+// warnBeforeClaim warns before an import if its claim could affect load balancers, and returns the warnings.
 func (s *session) warnBeforeClaim(ctx context.Context, request api.ImportRequest) (said []string, err error) {
 	if request.VPCID == "" && !request.PickVPC {
 		return nil, nil
@@ -122,7 +122,7 @@ func (s *session) warnBeforeClaim(ctx context.Context, request api.ImportRequest
 	return said, err
 }
 
-// warnIfHeld says so if a cluster that was removed still holds its VPC.
+// warnIfHeld warns if a removed cluster still holds its VPC.
 func (s *session) warnIfHeld(ctx context.Context, c api.Cluster) {
 	if c.VPCID == "" {
 		return

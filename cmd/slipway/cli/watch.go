@@ -11,7 +11,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// watching is how to follow an upgrade or a rollout.
+// watchOptions says how to follow an upgrade or a rollout.
 type watching struct {
 	wanted                      bool
 	interval, timeout, retryFor time.Duration
@@ -48,15 +48,15 @@ func (k subject[T]) watchCommand(a *app) *cobra.Command {
 		return k.watch(ctx, s, w, found)
 	})
 	cmd.Flags().DurationVar(&w.timeout, "timeout", 0, "stop watching after this `time` (default never)")
-	cmd.Flags().DurationVar(&w.interval, "interval", defaultWatching.interval, "the `time` between two looks")
+	cmd.Flags().DurationVar(&w.interval, "interval", defaultWatching.interval, "the `time` between two polls")
 	cmd.Flags().DurationVar(&w.retryFor, "retry-for", defaultWatching.retryFor, "the `time` to wait for a server that stopped answering")
 	return cmd
 }
 
-// watch shows progress until there is a verdict. With -o json, standard output gets the last state alone.
+// watch shows progress until the upgrade or rollout ends or needs attention. With -o json, stdout gets only the final state.
 func (k subject[T]) watch(ctx context.Context, s *session, w watching, first answer[T]) error {
 	last, err := k.follow(ctx, s, w, first, func(now status) bool {
-		return now.state.Final() || now.state == fleet.NeedsAttention && !now.stalled // a stall goes on by itself
+		return now.state.Final() || now.state == fleet.NeedsAttention && !now.stalled // a stalled upgrade can recover by itself
 	})
 	if s.json {
 		if err := printJSON(s.cmd.OutOrStdout(), last); err != nil {
@@ -73,7 +73,7 @@ func (k subject[T]) watch(ctx context.Context, s *session, w watching, first ans
 	}
 }
 
-// follow polls until done, and returns the last that it saw. Each answer is the whole state, so a restart loses nothing.
+// follow polls until done, and returns the last state. Each response holds the whole state, so a server restart loses nothing.
 func (k subject[T]) follow(ctx context.Context, s *session, w watching, last answer[T], done func(status) bool) (answer[T], error) {
 	if w.timeout > 0 {
 		var cancel context.CancelFunc
@@ -81,10 +81,10 @@ func (k subject[T]) follow(ctx context.Context, s *session, w watching, last ans
 		defer cancel()
 	}
 	screen := s.newScreen()
-	var silence error
+	var pollErr error
 	for heard := time.Now(); ; {
 		now, f := k.status(last.value), k.progress(last.value)
-		if silence != nil {
+		if pollErr != nil {
 			f.notes = append(f.notes, "The server does not answer; trying again")
 		}
 		if err := screen.draw(f); err != nil || done(now) {
@@ -95,7 +95,7 @@ func (k subject[T]) follow(ctx context.Context, s *session, w watching, last ans
 		case <-time.After(w.interval):
 		}
 		next, err := get[T](ctx, s.client, pathOf(k.collection, now.id))
-		switch silence = err; {
+		switch pollErr = err; {
 		case err == nil:
 			last, heard = next, time.Now()
 		case errors.Is(ctx.Err(), context.DeadlineExceeded):

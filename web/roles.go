@@ -13,8 +13,8 @@ import (
 	"slipway/internal/fault"
 )
 
-// roleFor returns the user's role over what a request is about, and refuses the request unless that includes the one needed.
-// What lies beyond their reach is not found, just like what does not exist.
+// roleFor returns the user's role for the requested resource, and an error unless it includes the needed role.
+// A resource that the user may not view is reported as not found.
 func (s *Server) roleFor(c echo.Context, user account.User, need account.Role) (account.Role, error) {
 	collection, rest, _ := strings.Cut(strings.TrimPrefix(c.Path(), api.Prefix)[1:], "/")
 	role, where := user.Role, ""
@@ -30,7 +30,7 @@ func (s *Server) roleFor(c echo.Context, user account.User, need account.Role) (
 		if where = " here"; err != nil {
 			return user.Role, err
 		}
-	case !keepsToReach(c.Request().Method, collection) && !user.Clusters(need).MatchesAll():
+	case !allowsLimitedRole(c.Request().Method, collection) && !user.Clusters(need).MatchesAll():
 		return role, fault.Errorf(fault.Forbidden, "this takes the %s role for the whole fleet, and you are %s", need, user.Access())
 	}
 	if !role.Includes(need) {
@@ -39,10 +39,10 @@ func (s *Server) roleFor(c echo.Context, user account.User, need account.Role) (
 	return role, nil
 }
 
-// keepsToReach reports whether a route that names no one thing is safe for a limited role. A new change is not, until it is listed here.
-func keepsToReach(method, collection string) bool {
+// allowsLimitedRole reports whether a route without a resource ID is safe for a role limited by selector. A new write route is not, until it is listed here.
+func allowsLimitedRole(method, collection string) bool {
 	if method == http.MethodGet {
-		return "/"+collection != metricsPath // all else reads through Services.Read
+		return "/"+collection != metricsPath // every other GET is filtered by Services.Read
 	}
 	return slices.Contains([]string{"logout", "account", "rollouts"}, collection)
 }

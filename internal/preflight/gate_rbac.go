@@ -14,8 +14,8 @@ import (
 	"slipway/internal/kube"
 )
 
-// GateRights blocks unless Slipway may read what the gates of the CNI and of the Nodes read in the cluster
-// itself. They come after the control plane has moved, and would wait for ever. Without the CNI's pods, they go by its counts.
+// GateRights blocks unless Slipway may list what the CNI and Node gates read in the workload cluster. Those gates run after the
+// control plane is upgraded, and would wait forever. Pods are optional: without them, the gates use the CNI's status counts.
 func GateRights(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	var missing []string
 	for _, resource := range []schema.GroupVersionResource{
@@ -44,7 +44,7 @@ func Lacking(where string, rules ...string) []fleet.Result {
 	return k.results
 }
 
-// Gap returns why a read failed, if it was denied or found nothing, and any other error as it is.
+// Gap returns the message of a denied or not-found read. Any other error is returned as an outage.
 func Gap(err error) (why string, outage error) {
 	if _, denied := errors.AsType[*kube.DeniedError](err); denied || fault.CodeOf(err) == fault.NotFound {
 		return fault.MessageOf(err), nil

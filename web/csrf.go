@@ -12,15 +12,15 @@ import (
 	"slipway/internal/fleet"
 )
 
-var errForeign = fault.Errorf(fault.Forbidden, "this request came from another site")
+var errCrossSite = fault.Errorf(fault.Forbidden, "this request came from another site")
 
-// checkForgery refuses a form that another site made the browser send. The
-// origin covers sign-in, which has no session yet; the token covers browsers that send no origin.
+// checkForgery rejects cross-site form submissions. The origin check protects sign-in,
+// which has no session yet. The CSRF token protects browsers that send no origin.
 func (s *Server) checkForgery(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
-		if s.isForeign(r) {
-			return errForeign
+		if s.isCrossSite(r) {
+			return errCrossSite
 		}
 		session := handlers.CallerOf(r.Context()).Session
 		if session != "" && r.Method != http.MethodGet && !auth.SameToken(r.PostFormValue("csrf"), auth.FormToken(session)) {
@@ -30,11 +30,11 @@ func (s *Server) checkForgery(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-func (s *Server) isForeign(r *http.Request) bool {
+func (s *Server) isCrossSite(r *http.Request) bool {
 	return new(http.CrossOriginProtection).Check(r) != nil && !s.Front.isOrigin(r)
 }
 
-// onLoopback refuses a site that has pointed its own name at this machine, and so passes for the same origin.
+// onLoopback prevents DNS rebinding, in which a site points its own name at this machine to pass as the same origin.
 func onLoopback(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if !fleet.IsLoopback((&url.URL{Host: c.Request().Host}).Hostname()) {

@@ -8,11 +8,11 @@ import (
 	"slipway/internal/kube"
 )
 
-// coverage is what the budgets cover, in a size that follows the budgets and not the pods.
+// coverage summarizes which pods the PDBs cover. Its size grows with the number of PDBs, not of pods.
 type coverage struct {
 	budgets kube.Budgets
 	tallies map[*kube.Budget]tally
-	// overlaps go by the budgets' names, so that an override outlives the pods.
+	// overlaps is keyed by the PDBs' names, so that an override stays valid when the pods are replaced.
 	overlaps map[string]sample
 }
 
@@ -67,35 +67,35 @@ func (c coverage) add(p kube.Pod) {
 	}
 }
 
-// refusing returns the budgets that can never allow an eviction, those that an operator opens, and the others that allow none now.
+// refusing returns the PDBs that can never allow an eviction, those that an operator relaxes during a drain, and those that allow none right now.
 func (c coverage) refusing(ctx context.Context, client *kube.Client) (never, operated, notNow []fleet.Offender) {
 	for b, t := range c.tallies {
-		culprit := func(why string, pods sample) fleet.Offender {
+		offender := func(why string, pods sample) fleet.Offender {
 			return fleet.Offender{Name: "PodDisruptionBudget " + b.String(), Detail: fmt.Sprintf("%s; it covers %s", why, pods)}
 		}
 		why := b.Impasse(t.replicas)
 		if why == "" || t.guarded.count == 0 {
 			if t.refused.count > 0 {
-				notNow = append(notNow, culprit(b.Standing(), t.refused))
+				notNow = append(notNow, offender(b.Standing(), t.refused))
 			}
 			continue
 		}
 		switch operator := client.OperatorOf(ctx, b, *t.guarded.first); {
 		case operator.Opens:
-			operated = append(operated, culprit(operator.String(), t.guarded))
+			operated = append(operated, offender(operator.String(), t.guarded))
 		case operator.Name != "":
-			never = append(never, culprit(operator.String(), t.guarded))
+			never = append(never, offender(operator.String(), t.guarded))
 		default:
-			never = append(never, culprit(why, t.guarded))
+			never = append(never, offender(why, t.guarded))
 		}
 	}
 	return never, operated, notNow
 }
 
 func (c coverage) overlapping() []fleet.Offender {
-	var culprits []fleet.Offender
+	var offenders []fleet.Offender
 	for names, pods := range c.overlaps {
-		culprits = append(culprits, fleet.Offender{Name: "PodDisruptionBudgets " + names, Detail: "each covers " + pods.String()})
+		offenders = append(offenders, fleet.Offender{Name: "PodDisruptionBudgets " + names, Detail: "each covers " + pods.String()})
 	}
-	return culprits
+	return offenders
 }

@@ -9,7 +9,7 @@ import (
 	"slipway/internal/kube"
 )
 
-// blocked finds a budget that holds one of a Node's pods. One that will never let go comes before one that may.
+// blocked finds a PDB that blocks the eviction of one of the pods. It prefers a PDB that can never allow an eviction.
 func blocked(ctx context.Context, c *kube.Client, pods []kube.Pod, late bool) (fleet.Diagnosis, bool, error) {
 	if !slices.ContainsFunc(pods, kube.Pod.NeedsBudget) {
 		return nothing(nil)
@@ -19,11 +19,11 @@ func blocked(ctx context.Context, c *kube.Client, pods []kube.Pod, late bool) (f
 		return nothing(err)
 	}
 	var refusing []*kube.Budget
-	var held []kube.Pod // one for each of those
+	var held []kube.Pod // one blocked pod for each PDB in refusing
 	for _, p := range pods {
 		switch covering := budgets.Covering(p); {
 		case len(covering) > 1 && p.NeedsBudget():
-			return doubled(p, covering)
+			return overlappingPDBs(p, covering)
 		case len(covering) == 1 && covering[0].Refuses(p) && !slices.Contains(refusing, covering[0]):
 			refusing, held = append(refusing, covering[0]), append(held, p)
 		}
@@ -71,7 +71,7 @@ func refused(cause fleet.Cause, b *kube.Budget, p kube.Pod, alarm bool, evidence
 	}
 }
 
-func doubled(p kube.Pod, covering []*kube.Budget) (fleet.Diagnosis, bool, error) {
+func overlappingPDBs(p kube.Pod, covering []*kube.Budget) (fleet.Diagnosis, bool, error) {
 	d := fleet.Diagnosis{
 		Cause:   fleet.CauseTwoPDBs,
 		Machine: p.Spec.NodeName,
