@@ -66,7 +66,7 @@ func verify(ctx context.Context, path string) (sealed []fleet.Credential, err er
 		return nil, ErrDamaged
 	}
 	err = asItIs(path, func(file *sql.DB) error {
-		r := Reader{file}
+		r := Reader{q: file}
 		if verdict, err := one(ctx, r, "verdict", itself[string], `PRAGMA integrity_check(1)`); err != nil {
 			return err
 		} else if verdict != "ok" {

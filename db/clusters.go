@@ -25,8 +25,8 @@ const acceptsInstallations = `c.allow_installations AND ` + clusterState + ` IN 
 
 var clusters = table[fleet.Cluster]{
 	columns: `c.id, c.name, c.labels, c.kind, ` + clusterState + `, c.version, coalesce(c.management_id, ''), coalesce(m.name, ''),
-		c.source, c.report, c.problem, coalesce(u.id, ''), c.created_at, c.checked_at, c.seen_at,
-		c.access, c.eks, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), coalesce(r.rollout_id, ''),
+		c.source, c.report, c.problem, coalesce(u.id, ''), coalesce(u.kind, ''), c.created_at, c.checked_at, c.seen_at,
+		c.access, c.hosted, c.allow_installations, c.utilities, coalesce(v.vpc_id, ''), coalesce(r.rollout_id, ''),
 		c.also_imported, c.own_labels, c.missing_since, c.discovery, c.version_tool, c.outage, ` + awaitedTool + `, ` + clusterWarnings,
 	from: `clusters c
 		LEFT JOIN clusters m ON m.id = c.management_id
@@ -36,8 +36,8 @@ var clusters = table[fleet.Cluster]{
 	fields: func(c *fleet.Cluster) []any {
 		return []any{
 			&c.ID, &c.Name, asJSON(&c.Labels), &c.Kind, &c.State, &c.Version, &c.ManagementID, &c.ManagementName,
-			asJSON(&c.Source), asJSON(&c.Report), &c.Problem, &c.UpgradeID, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
-			asJSON(&c.Access), asJSON(&c.EKS), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, &c.RolloutID,
+			asJSON(&c.Source), asJSON(&c.Report), &c.Problem, &c.UpgradeID, &c.UpgradeKind, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
+			asJSON(&c.Access), asJSON(&c.Hosted), &c.AllowInstallations, asJSON(&c.Utilities), &c.VPCID, &c.RolloutID,
 			&c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), &c.VersionTool, asJSON(&c.Outage), &c.AwaitedTool, asJSON(&c.Warnings),
 		}
 	},
@@ -68,15 +68,13 @@ func (r Reader) listClusters(ctx context.Context, q fleet.Query, where filter) (
 	if err != nil {
 		return fleet.List[fleet.Cluster]{}, err
 	}
-	kind, err := input.ParseChoice("kind", q.Kind, fleet.Kinds)
+	kind, err := input.ParseChoice("kind", q.Kind, r.Drivers.Kinds())
 	if err != nil {
 		return fleet.List[fleet.Cluster]{}, err
 	}
-	calendar, err := input.ParseChoice("calendar", q.Calendar, fleet.SupportCalendars)
-	if err != nil {
+	if where, err = r.withCalendar(ctx, where, q.Calendar); err != nil {
 		return fleet.List[fleet.Cluster]{}, err
 	}
-	where = where.given(`calendar(c.kind, c.version) = ?`, string(calendar))
 	if q.Accepting != nil {
 		where = where.and(`(`+acceptsInstallations+`) = ?`, *q.Accepting)
 	}
@@ -86,6 +84,30 @@ func (r Reader) listClusters(ctx context.Context, q fleet.Query, where filter) (
 		where = where.given(clusterState+` = ?`, string(state))
 	}
 	return clusters.list(ctx, r, q, where.given(`c.kind = ?`, string(kind)).given(`c.management_id = ?`, q.ClusterID))
+}
+
+// withCalendar narrows to the clusters of a support calendar, if one is given.
+func (r Reader) withCalendar(ctx context.Context, where filter, typed string) (filter, error) {
+	id, err := input.ParseChoice("calendar", typed, r.Drivers.CalendarIDs())
+	if err != nil || id == "" {
+		return where, err
+	}
+	var keys []string
+	groups, err := r.VersionGroups(ctx)
+	for _, g := range groups {
+		if c := g.Example; c.SupportCalendar().ID == id {
+			keys = append(keys, fmt.Sprintf("%s %s %s", c.Kind, c.Hosted.Kind, c.Version))
+		}
+	}
+	return where.and(`format('%s %s %s', c.kind, c.hosted ->> 'kind', c.version) IN (SELECT value FROM json_each(?))`, asJSON(&keys)), err
+}
+
+// VersionGroups counts the clusters of each version and kind, newest first. Each group's example is its first cluster by name.
+func (r Reader) VersionGroups(ctx context.Context) ([]fleet.VersionGroup, error) {
+	return all(ctx, r, func(g *fleet.VersionGroup) []any {
+		return []any{&g.Example.Version, &g.Example.Kind, asJSON(&g.Example.Hosted), new(string), &g.Clusters}
+	}, `SELECT version, kind, `+hostedInBrief+`, min(name_key), count(*) FROM clusters
+		GROUP BY version_key, version, kind, hosted ->> 'kind' ORDER BY version_key DESC, version, kind, hosted ->> 'kind'`)
 }
 
 // ClusterIDs returns the ID of every cluster.
@@ -113,11 +135,11 @@ func (r Reader) Versions(ctx context.Context) ([]fleet.VersionCount, error) {
 func (t Tx) AddCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
 	err := t.audited(ctx, why, `
 		INSERT INTO clusters (id, name, name_key, labels, kind, version, version_key, management_id, source, report, problem, created_at, checked_at, seen_at,
-			access, eks, allow_installations, utilities, also_imported, own_labels, missing_since, discovery, version_tool, outage)
+			access, hosted, allow_installations, utilities, also_imported, own_labels, missing_since, discovery, version_tool, outage)
 		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		c.ID, c.Name, Fold(c.Name), asJSON(&c.Labels), c.Kind, c.Version, versionKey(c.Version), c.ManagementID,
 		asJSON(&c.Source), asJSON(&c.Report), c.Problem, millis{&c.CreatedAt}, millis{&c.CheckedAt}, millis{&c.SeenAt},
-		asJSON(&c.Access), asJSON(&c.EKS), c.AllowInstallations, asJSON(&c.Utilities),
+		asJSON(&c.Access), asJSON(&c.Hosted), c.AllowInstallations, asJSON(&c.Utilities),
 		c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), c.VersionTool, asJSON(&c.Outage))
 	return ifTaken(err, "Slipway already has this cluster, or one named %s", c.Name)
 }
@@ -126,11 +148,11 @@ func (t Tx) AddCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event)
 func (t Tx) SaveCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
 	return t.audited(ctx, why, `
 		UPDATE clusters SET kind = ?, labels = ?, version = ?, version_key = ?, source = ?, report = ?, problem = ?, checked_at = ?, seen_at = ?,
-			access = ?, eks = ?, allow_installations = ?, utilities = ?,
+			access = ?, hosted = ?, allow_installations = ?, utilities = ?,
 			management_id = nullif(?, ''), also_imported = ?, own_labels = ?, missing_since = ?, discovery = ?, version_tool = ?, outage = ?
 		WHERE id = ?`,
 		c.Kind, asJSON(&c.Labels), c.Version, versionKey(c.Version), asJSON(&c.Source), asJSON(&c.Report), c.Problem,
-		millis{&c.CheckedAt}, millis{&c.SeenAt}, asJSON(&c.Access), asJSON(&c.EKS), c.AllowInstallations, asJSON(&c.Utilities),
+		millis{&c.CheckedAt}, millis{&c.SeenAt}, asJSON(&c.Access), asJSON(&c.Hosted), c.AllowInstallations, asJSON(&c.Utilities),
 		c.ManagementID, c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), c.VersionTool, asJSON(&c.Outage), c.ID)
 }
 

@@ -35,7 +35,7 @@ func init() {
 	sql.Register(driverName, &sqlite3.SQLiteDriver{ConnectHook: func(c *sqlite3.SQLiteConn) error {
 		return errors.Join(
 			c.RegisterFunc("fold", Fold, true), c.RegisterFunc("has_label", hasLabel, true),
-			c.RegisterFunc("minor", fleet.MinorOf, true), c.RegisterFunc("calendar", calendarOf, true),
+			c.RegisterFunc("minor", fleet.MinorOf, true),
 			c.RegisterFunc("reaches", onLabels(reaches), true), c.RegisterFunc("selects", onLabels(selects), true),
 		)
 	}})
@@ -53,7 +53,11 @@ type DB struct {
 }
 
 // Reader has the queries. They read the same inside a transaction and outside one.
-type Reader struct{ q querier }
+type Reader struct {
+	q querier
+	// Drivers are attached to each cluster and upgrade that is read. Set them before the first query.
+	Drivers fleet.Drivers
+}
 
 type querier interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
@@ -97,7 +101,7 @@ func open(ctx context.Context, path string, backUp bool) (*DB, error) {
 	readers.SetMaxOpenConns(8)
 	readers.SetMaxIdleConns(8)
 
-	d := &DB{Reader: Reader{readers}, readers: readers, writer: writer, changed: make(chan struct{}), posted: make(chan struct{})}
+	d := &DB{Reader: Reader{q: readers}, readers: readers, writer: writer, changed: make(chan struct{}), posted: make(chan struct{})}
 	d.AroundCommit(func(_ Reader, commit func() error) error { return commit() })
 	if err := migrate(ctx, writer, path, backUp); err != nil {
 		return nil, errors.Join(explain(err), d.Close())
@@ -180,8 +184,8 @@ func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
 	d.mu.Lock()
 	sent, around := &mail{receivers: d.receivers}, d.aroundCommit
 	d.mu.Unlock()
-	if err = guarded(ctx, change)(Tx{Reader{tx}, tx, sent}); err == nil {
-		err = around(Reader{tx}, tx.Commit)
+	if err = guarded(ctx, change)(Tx{Reader{tx, d.Drivers}, tx, sent}); err == nil {
+		err = around(Reader{tx, d.Drivers}, tx.Commit)
 	}
 	if cause, _ := errors.AsType[sqlite3.Error](err); cause.Code == sqlite3.ErrFull || cause.Code == sqlite3.ErrIoErr {
 		return fmt.Errorf("%w: %w", errNoSpace, err)

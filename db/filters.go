@@ -17,7 +17,7 @@ const selected = `(SELECT id FROM (
 var (
 	bySelector = map[string]string{
 		"clusters": `selects(?, c.labels)`,
-		"eks":      `selects(?, coalesce(c.labels, e.cluster -> 'tags', '{}'))`,
+		"hosted":   `selects(?, coalesce(c.labels, e.cluster -> 'tags', '{}'))`,
 		"vpcs":     `id IN (SELECT vpc_id FROM claims JOIN clusters ON clusters.id = cluster_id WHERE claims.state != 'released' AND selects(?, labels))`,
 		"warnings": `w.cluster_id IN ` + selected,
 		"upgrades": `cluster_id IN ` + selected,
@@ -26,7 +26,7 @@ var (
 	}
 	byMinor = map[string]string{
 		"clusters": `minor(c.version) = ?`,
-		"eks":      `minor(coalesce(e.cluster ->> 'version', '')) = ?`,
+		"hosted":   `minor(coalesce(e.cluster ->> 'version', '')) = ?`,
 		"warnings": `w.cluster_id IN (SELECT id FROM clusters WHERE minor(version) = ?)`,
 		"upgrades": `minor(coalesce(plan ->> 'to', '')) = ?`,
 		"rollouts": `minor(version) = ?`,
@@ -67,8 +67,3 @@ func onLabels(read func(rule string) (labelTest, error)) func(rule, labelsJSON s
 
 // selects is the rule behind the SQL function of that name.
 func selects(sel string) (labelTest, error) { return selector.Selector(sel).Matcher(), nil }
-
-// calendarOf is the SQL function calendar.
-func calendarOf(kind, version string) string {
-	return string(fleet.SupportCalendarOf(fleet.Kind(kind), version))
-}

@@ -126,6 +126,7 @@ func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filte
 	}
 	page.Items = slices.Grow(page.Items, len(rows))
 	for _, row := range rows {
+		r.attachDrivers(&row.item)
 		page.Items = append(page.Items, row.item)
 	}
 	return page, nil

@@ -83,7 +83,7 @@ func TestEveryOrderOfClustersPagesThroughEachRowOnce(t *testing.T) {
 		table: clusters, list: Reader.Clusters, id: func(c fleet.Cluster) string { return c.ID },
 		add: func(tx Tx, i int) error {
 			c := imported(fmt.Sprint(pick(i, "a", "B", "É", "c", "1"), i))
-			c.Kind, c.Version, c.SeenAt = pick(i, fleet.Kinds...), pick(i, versions...), instant(i)
+			c.Kind, c.Version, c.SeenAt = pick(i, fleet.CAPI, "other", fleet.External), pick(i, versions...), instant(i)
 			c.Problem, c.CheckedAt = pick(i, "", "", "down"), pick(i, epoch, time.Time{})
 			return tx.AddCluster(t.Context(), c)
 		},
@@ -165,6 +165,7 @@ func TestASearchIsPlainTextInAnyLetterCase(t *testing.T) {
 
 func TestFiltersNarrowAListTogether(t *testing.T) {
 	s, mgmt := newStore(t), imported("mgmt")
+	s.Drivers = fleet.Drivers{namedKind(fleet.CAPI)}
 	up, down := discovered("up", mgmt), discovered("down", mgmt)
 	down.Problem = "down"
 	s.addClusters(mgmt, up, down)
@@ -211,3 +212,10 @@ func TestABadQueryIsNamed(t *testing.T) {
 	_, err = s.Audit(t.Context(), fleet.Query{Kind: "big"})
 	expectError(t, err, fault.Invalid, `"big" is not a kind`)
 }
+
+// namedKind is a driver that has nothing but its kind.
+type namedKind fleet.Kind
+
+func (k namedKind) Info() fleet.KindInfo { return fleet.KindInfo{Kind: fleet.Kind(k)} }
+
+func (namedKind) Describe(fleet.Cluster, []fleet.Node) fleet.Inventory { return fleet.Inventory{} }

@@ -19,7 +19,7 @@ type explaining struct {
 var wholeTable = regexp.MustCompile(`^(SCAN (c|w|e|clusters|upgrades|rollouts|vpcs|events)|USE TEMP B-TREE FOR ORDER BY)$`)
 
 func (e explaining) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	plan, err := all(ctx, Reader{e.querier}, func(step *string) []any { return []any{new(int), new(int), new(int), step} }, "EXPLAIN QUERY PLAN "+query, args...)
+	plan, err := all(ctx, Reader{q: e.querier}, func(step *string) []any { return []any{new(int), new(int), new(int), step} }, "EXPLAIN QUERY PLAN "+query, args...)
 	check(e.t, err)
 	for _, step := range plan {
 		if wholeTable.MatchString(step) {
@@ -31,7 +31,7 @@ func (e explaining) QueryContext(ctx context.Context, query string, args ...any)
 
 // An index on an expression serves only a query that spells it the same way, and nothing else would show a slip.
 func TestTheFirstPageOfEachListIsReadByAnIndex(t *testing.T) {
-	r, ctx := Reader{explaining{t, newStore(t).q}}, t.Context()
+	r, ctx := Reader{q: explaining{t, newStore(t).q}}, t.Context()
 	check(t, errors.Join(
 		failure(r.Clusters(ctx, fleet.Query{})),
 		failure(r.Clusters(ctx, fleet.Query{State: string(fleet.Unreachable), Sort: "-seen"})),
@@ -40,7 +40,7 @@ func TestTheFirstPageOfEachListIsReadByAnIndex(t *testing.T) {
 		failure(r.Upgrades(ctx, fleet.Query{})),
 		failure(r.Rollouts(ctx, fleet.Query{})),
 		failure(r.VPCs(ctx, fleet.Query{})),
-		failure(r.EKSClusters(ctx, fleet.Query{})),
+		failure(r.HostedClusters(ctx, fleet.Query{})),
 		failure(r.Audit(ctx, fleet.Query{})),
 		failure(r.AuditActions(ctx)),
 		failure(r.LatestSteps(ctx, 1)),

@@ -24,7 +24,7 @@ const inReach = `WITH
 		SELECT * FROM main.events WHERE +cluster_id IN reached OR cluster_id = '' AND +rollout_id IN (SELECT id FROM rollouts)),
 	vpcs AS NOT MATERIALIZED (
 		SELECT * FROM main.vpcs WHERE id IN (SELECT vpc_id FROM claims WHERE state != 'released' AND +cluster_id IN reached)),
-	eks_clusters AS NOT MATERIALIZED (SELECT * FROM main.eks_clusters WHERE endpoint IN (SELECT eks ->> 'endpoint' FROM clusters WHERE kind = 'eks'))
+	hosted_clusters AS NOT MATERIALIZED (SELECT * FROM main.hosted_clusters WHERE endpoint IN (SELECT hosted ->> 'endpoint' FROM clusters WHERE hosted ->> 'kind' IS NOT NULL))
 `
 
 // Within returns a reader to which only some clusters exist, with their upgrades, rollouts, warnings, VPCs and events.
@@ -32,7 +32,7 @@ func (r Reader) Within(reach selector.Union) Reader {
 	if reach.MatchesAll() {
 		return r
 	}
-	return Reader{limited{r.q, reach}}
+	return Reader{limited{r.q, reach}, r.Drivers}
 }
 
 type limited struct {

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"database/sql"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"slipway/internal/account"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fleet"
 	"slipway/internal/notice"
 	"slipway/internal/testkit"
@@ -21,9 +23,9 @@ import (
 // documents gives each column that holds JSON the type that reads it today.
 var documents = map[string]reflect.Type{
 	"clusters.labels": reflect.TypeFor[map[string]string](), "clusters.source": reflect.TypeFor[fleet.Source](), "clusters.report": reflect.TypeFor[fleet.Report](),
-	"clusters.access": reflect.TypeFor[fleet.Access](), "clusters.eks": reflect.TypeFor[fleet.EKSCluster](), "clusters.utilities": reflect.TypeFor[[]string](),
+	"clusters.access": reflect.TypeFor[fleet.Access](), "clusters.eks": reflect.TypeFor[ekstypes.Cluster](), "clusters.utilities": reflect.TypeFor[[]string](),
 	"clusters.own_labels": reflect.TypeFor[map[string]string](), "clusters.discovery": reflect.TypeFor[fleet.Discovery](),
-	"former_clusters.labels": reflect.TypeFor[map[string]string](), "eks_clusters.cluster": reflect.TypeFor[fleet.EKSCluster](), "nodes.nodes": reflect.TypeFor[[]fleet.Node](),
+	"former_clusters.labels": reflect.TypeFor[map[string]string](), "eks_clusters.cluster": reflect.TypeFor[ekstypes.Cluster](), "nodes.nodes": reflect.TypeFor[[]fleet.Node](),
 	"upgrades.plan": reflect.TypeFor[fleet.Plan](), "upgrades.approvals": reflect.TypeFor[[]fleet.Approval](), "upgrades.progress": reflect.TypeOf(fleet.Upgrade{}.Progress),
 	"upgrades.preflight": reflect.TypeFor[fleet.Preflight](), "upgrades.terms": reflect.TypeFor[fleet.Scheduling](),
 	"rollouts.waves": reflect.TypeFor[[]fleet.Wave](), "rollouts.tally": reflect.TypeOf(fleet.Rollout{}.Counts), "rollouts.policy": reflect.TypeFor[fleet.Policy](),
@@ -31,6 +33,36 @@ var documents = map[string]reflect.Type{
 	"members.member": reflect.TypeFor[fleet.Member](), "patterns.waves": reflect.TypeFor[[]fleet.WaveSpec](), "outbox.notice": reflect.TypeFor[notice.Notice](),
 	"users.grants": reflect.TypeFor[[]account.Grant](), "users.groups": reflect.TypeFor[[]string](),
 	"vpcs.vpc": reflect.TypeFor[vpc.VPC](), "warnings.warning": reflect.TypeFor[fleet.Warning](),
+}
+
+// renamed gives tables their present names, and reshaped says where a column's documents now are.
+var (
+	renamed  = map[string]string{"eks_clusters": "hosted_clusters"}
+	reshaped = map[string]string{"clusters.eks": "clusters.hosted", "eks_clusters.cluster": "hosted_clusters.cluster"}
+)
+
+func TestWhatTheReleaseStoredOfEKSIsMigratedWhole(t *testing.T) {
+	dump := string(testkit.Must(os.ReadFile("testdata/releases/schema-8.sql")))
+	file := testkit.Must(sql.Open(driverName, load(t, dump)))
+	defer file.Close()
+	before, after := Reader{q: file}, openStore(t, load(t, dump))
+	query := func(place string) string {
+		table, column, _ := strings.Cut(place, ".")
+		return fmt.Sprintf(`SELECT %[2]s FROM %[1]s WHERE %[2]s ->> 'name' != '' ORDER BY %[2]s ->> 'endpoint'`, table, column)
+	}
+	for old, now := range reshaped {
+		want := testkit.Must(all(t.Context(), before, func(c *ekstypes.Cluster) []any { return []any{asJSON(c)} }, query(old)))
+		got := testkit.Must(all(t.Context(), after.Reader, func(h *fleet.HostedCluster) []any { return []any{asJSON(h)} }, query(now)))
+		if len(got) == 0 || len(got) != len(want) {
+			t.Fatalf("%s has %d clusters, and %s had %d", now, len(got), old, len(want))
+		}
+		for i, h := range got {
+			expect(t, now, ekstypes.Decode(h).Encode(), want[i].Encode())
+			expect(t, "its kind", h.Kind, ekstypes.Kind)
+		}
+	}
+	expect(t, "upgrades whose driver is not that of their cluster", after.texts(`SELECT u.id FROM upgrades u JOIN clusters c ON c.id = u.cluster_id WHERE u.kind != c.kind`), nil)
+	expect(t, "the drivers of the upgrades", after.texts(`SELECT DISTINCT kind FROM upgrades ORDER BY 1`), []string{"capi", "eks", "eks-anywhere"})
 }
 
 func TestTheNewestDumpHasRowsInEveryTableAndAnyLossOfThemIsFound(t *testing.T) {
@@ -71,11 +103,14 @@ func (s store) texts(query string, args ...any) []string {
 func (s store) lostSince(path string) (lost []string) {
 	file := testkit.Must(sql.Open(driverName, path))
 	defer file.Close()
-	before := store{DB: &DB{Reader: Reader{file}}, t: s.t}
+	before := store{DB: &DB{Reader: Reader{q: file}}, t: s.t}
 	for _, table := range before.texts(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('goose_db_version', 'sqlite_sequence')`) {
 		columns := before.texts(`SELECT name FROM pragma_table_info(?)`, table)
-		rows := "SELECT quote(" + strings.Join(columns, ") || ',' || quote(") + ") FROM " + table + " ORDER BY 1"
-		if now, err := all(s.t.Context(), s.Reader, itself[string], rows); err != nil || !slices.Equal(now, before.texts(rows)) {
+		// TestWhatTheReleaseStoredOfEKSIsMigratedWhole compares the documents that were reshaped.
+		kept := slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return reshaped[table+"."+column] != "" })
+		rows := "SELECT quote(" + strings.Join(kept, ") || ',' || quote(") + ") FROM %s ORDER BY 1"
+		now, err := all(s.t.Context(), s.Reader, itself[string], fmt.Sprintf(rows, cmp.Or(renamed[table], table)))
+		if err != nil || !slices.Equal(now, before.texts(fmt.Sprintf(rows, table))) {
 			lost = append(lost, fmt.Sprintf("%s no longer has the same rows (error: %v)", table, err))
 		}
 		for _, column := range columns {

@@ -12,6 +12,7 @@ import (
 	"github.com/mattn/go-sqlite3"
 
 	"slipway/internal/fault"
+	"slipway/internal/fleet"
 )
 
 // fields returns where each selected column of a row goes.
@@ -29,6 +30,7 @@ func all[T any](ctx context.Context, r Reader, into fields[T], query string, arg
 		if err := rows.Scan(into(&item)...); err != nil {
 			return nil, err
 		}
+		r.attachDrivers(&item)
 		items = append(items, item)
 	}
 	return items, rows.Err()
@@ -41,7 +43,20 @@ func one[T any](ctx context.Context, r Reader, noun string, into fields[T], quer
 	if errors.Is(err, sql.ErrNoRows) {
 		return item, fault.Errorf(fault.NotFound, "there is no such %s", noun)
 	}
+	r.attachDrivers(&item)
 	return item, err
+}
+
+// attachDrivers lets a cluster or an upgrade that was just read be described by its driver.
+func (r Reader) attachDrivers(item any) {
+	switch item := item.(type) {
+	case *fleet.Cluster:
+		item.Drivers = r.Drivers
+	case *fleet.VersionGroup:
+		item.Example.Drivers = r.Drivers
+	case *fleet.Upgrade:
+		item.Drivers = r.Drivers
+	}
 }
 
 // itself suits a query of one column.

@@ -8,7 +8,7 @@ import (
 )
 
 func surveyFields(s *vpc.Survey) []any {
-	return []any{&s.Scope.Account, &s.Scope.Region, &s.Problem, millis{&s.TriedAt}, millis{&s.ReadAt}, &s.EKSProblem}
+	return []any{&s.Scope.Account, &s.Scope.Region, &s.Problem, millis{&s.TriedAt}, millis{&s.ReadAt}, &s.HostedProblem}
 }
 
 // Surveys says how the latest reading of each account and region went.
@@ -36,10 +36,10 @@ func (r Reader) ClaimedScopes(ctx context.Context) ([]fleet.Scope, error) {
 		`SELECT DISTINCT account, region FROM vpcs WHERE id IN (SELECT vpc_id FROM claims) ORDER BY account, region`)
 }
 
-// KeepScopes forgets the surveys and the EKS clusters of all other scopes, and those of their VPCs that have no claim.
+// KeepScopes forgets the surveys and the hosted clusters of all other scopes, and those of their VPCs that have no claim.
 func (t Tx) KeepScopes(ctx context.Context, scopes []fleet.Scope) error {
 	const other = `(account, region) NOT IN (SELECT coalesce(value ->> 'account', ''), coalesce(value ->> 'region', '') FROM json_each(?))`
-	for _, table := range []string{"surveys", "eks_clusters"} {
+	for _, table := range []string{"surveys", "hosted_clusters"} {
 		if err := t.exec(ctx, `DELETE FROM `+table+` WHERE `+other, asJSON(&scopes)); err != nil {
 			return err
 		}

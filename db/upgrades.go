@@ -9,13 +9,13 @@ import (
 
 var upgrades = table[fleet.Upgrade]{
 	columns: `id, cluster_id, cluster_name, requester_id, requester_name, state, status,
-		created_at, started_at, ended_at, observed_at, unobserved_since, plan, approvals, progress, preflight, rollout_id, terms`,
+		created_at, started_at, ended_at, observed_at, unobserved_since, plan, approvals, progress, preflight, rollout_id, terms, kind`,
 	from: `upgrades`,
 	fields: func(u *fleet.Upgrade) []any {
 		return []any{
 			&u.ID, &u.ClusterID, &u.ClusterName, &u.Requester.ID, &u.Requester.Name, &u.State, &u.Status,
 			millis{&u.CreatedAt}, millis{&u.StartedAt}, millis{&u.EndedAt}, millis{&u.ObservedAt}, millis{&u.UnobservedSince},
-			asJSON(&u.Plan), asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), &u.RolloutID, asJSON(&u.Scheduling),
+			asJSON(&u.Plan), asJSON(&u.Approvals), asJSON(&u.Progress), asJSON(&u.Preflight), &u.RolloutID, asJSON(&u.Scheduling), &u.Kind,
 		}
 	},
 	name: "upgrades",
@@ -56,7 +56,7 @@ func (r Reader) ActiveUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
 
 // AddUpgrade stores a new upgrade with its events.
 func (t Tx) AddUpgrade(ctx context.Context, u *fleet.Upgrade) error {
-	err := t.audited(ctx, u.Events, `INSERT INTO upgrades (`+upgrades.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, upgrades.fields(u)...)
+	err := t.audited(ctx, u.Events, `INSERT INTO upgrades (`+upgrades.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, upgrades.fields(u)...)
 	return ifTaken(err, "%s already has an active upgrade", u.ClusterName)
 }
 

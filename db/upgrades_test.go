@@ -73,6 +73,7 @@ func TestEveryFieldOfAnUpgradeComesBack(t *testing.T) {
 	ref := fleet.Ref{APIVersion: "a/v1", Kind: "K", Namespace: "ns", Name: "<n>", UID: "uid"}
 	want := fleet.Upgrade{
 		ID: "id", ClusterID: "cluster", ClusterName: "prød", Requester: olga, State: fleet.Failed, Status: "Failed: “why”",
+		Kind: fleet.CAPI,
 		Plan: fleet.Plan{ClusterID: "cluster", From: "v1.33.5", To: "v1.34.1", HoldWorkers: true, Warnings: []string{"a & b"}, Steps: []fleet.Step{{
 			Phase: fleet.PhaseWorkers, Title: "Roll", Version: "v1.34.1", Object: ref, CopyOf: ref, Changes: []fleet.Change{{Field: "f", Old: "o", New: "n"}},
 		}}},

@@ -29,9 +29,9 @@ func claimFields(c *vpc.Claim) []any {
 }
 
 func (r Reader) addClaims(ctx context.Context, v *vpc.VPC) (err error) {
-	// EKS may describe a cluster only after its claim, so the stored name counts only once the cluster is gone.
+	// A cluster may be recognized as hosted only after its claim, so the stored name counts only once the cluster is gone.
 	v.Claims, err = all(ctx, r, func(c *vpc.Claim) []any { return append(claimFields(c), &c.RealName) }, `
-		SELECT `+claimColumns+`, coalesce((SELECT eks ->> 'name' FROM clusters WHERE id = cluster_id), real_name)
+		SELECT `+claimColumns+`, coalesce((SELECT hosted ->> 'name' FROM clusters WHERE id = cluster_id), real_name)
 		FROM claims WHERE vpc_id = ? ORDER BY slot, cluster_id`, v.ID)
 	return err
 }

@@ -35,7 +35,7 @@ func (r Reader) Warning(ctx context.Context, id string) (fleet.Warning, error) {
 
 // Warnings lists warnings by check. A query's Kind is a check, and its State is active or snoozed.
 func (r Reader) Warnings(ctx context.Context, q fleet.Query, now time.Time) (fleet.List[fleet.Warning], error) {
-	check, err := input.ParseChoice("check", q.Kind, fleet.Checks)
+	check, err := input.ParseChoice("check", q.Kind, r.Drivers.Checks())
 	if err != nil {
 		return fleet.List[fleet.Warning]{}, err
 	}

@@ -45,6 +45,7 @@ func (p *Pages) clusterPage(c echo.Context) (views.Cluster, error) {
 	}
 	cluster = p.Rules.ManagedBy.Resolve(cluster)
 	page := views.Cluster{Cluster: cluster, Nodes: nodes, Managed: managed, Upgrades: upgrades, Versions: versions, DefaultUtilities: p.Clusters.DefaultUtilities()}
+	page.Inventory, page.Upgrade = cluster.Inventory(nodes), cluster.UpgradeInventory(nodes)
 	page.Calendar = p.Rules.Calendar.For(cluster.Labels)
 	var err error
 	if page.Rollout, page.Member, err = p.pendingIn(ctx, cluster); err != nil {

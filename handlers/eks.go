@@ -26,7 +26,7 @@ func (p *Pages) eksList(c echo.Context, proxy string, outcomes []views.EKSImport
 		return err
 	}
 	v := p.visit(c)
-	return table(c, v, p.read(c).EKSClusters, func(list fleet.List[fleet.EKSListing]) views.Page {
+	return table(c, v, p.read(c).HostedClusters, func(list fleet.List[fleet.HostedListing]) views.Page {
 		return v.EKSClusters(list, surveys, proxy, outcomes)
 	})
 }

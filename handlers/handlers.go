@@ -71,7 +71,7 @@ func (p *Pages) visit(c echo.Context) views.Visit {
 		p.Log.DebugContext(ctx, "render", "route", c.Path())
 	}
 	caller := CallerOf(ctx)
-	v := views.Visit{User: caller.User, URL: c.Request().URL, Typed: c.Request().PostForm, Now: p.Now(), Simulated: p.Simulated, Lifecycle: p.Lifecycle}
+	v := views.Visit{User: caller.User, URL: c.Request().URL, Typed: c.Request().PostForm, Now: p.Now(), Simulated: p.Simulated, Lifecycle: p.Lifecycle, Drivers: p.DB.Drivers}
 	if v.Action = shown(c).action; !IsLive(ctx) { // a nonce would make each rendering differ
 		v.Nonce = fleet.NewID()
 	}

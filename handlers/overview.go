@@ -17,24 +17,22 @@ func (p *Pages) Overview(c echo.Context) error {
 	ctx := c.Request().Context()
 	active, err1 := p.Read(ctx).ActiveUpgrades(ctx)
 	unreachable, err2 := p.Read(ctx).Clusters(ctx, fleet.Query{State: string(fleet.Unreachable), Sort: "-seen", Limit: 8})
-	versions, err3 := p.Read(ctx).Versions(ctx)
+	versions, err3 := p.Read(ctx).VersionGroups(ctx)
 	recent, err4 := p.Read(ctx).LatestSteps(ctx, 6)
 	warnings, err5 := p.Read(ctx).Warnings(ctx, fleet.Query{State: fleet.WarningsActive, Sort: "-since", Limit: 6}, p.Now())
-	onAnywhere, err6 := p.Read(ctx).VersionsOnAnywhere(ctx)
-	if err := cmp.Or(err1, err2, err3, err4, err5, err6); err != nil {
+	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return err
 	}
 	surcharges, err1 := p.Surcharges(ctx)
-	onEKS, err2 := p.Read(ctx).VersionsOnEKS(ctx)
 	rollouts, err3 := p.Read(ctx).ActiveRollouts(ctx)
 	v, err4 := p.visitWithStop(c)
 	unfinished, more, err5 := p.unfinished(ctx)
-	missing, err6 := p.Read(ctx).Clusters(ctx, fleet.Query{State: string(fleet.Missing), Sort: "-seen", Limit: 8})
-	if err := cmp.Or(err1, err2, err3, err4, err5, err6); err != nil {
+	missing, err2 := p.Read(ctx).Clusters(ctx, fleet.Query{State: string(fleet.Missing), Sort: "-seen", Limit: 8})
+	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return err
 	}
 	return render(c, v, v.Overview(views.Overview{
-		Active: active, Rollouts: rollouts, Unreachable: unreachable, Missing: missing, Versions: versions, OnEKS: onEKS, OnAnywhere: onAnywhere,
+		Active: active, Rollouts: rollouts, Unreachable: unreachable, Missing: missing, Versions: versions,
 		Recent: recent, Warnings: warnings, Surcharges: surcharges, Unfinished: unfinished, MoreUnfinished: more,
 	}), nil)
 }

@@ -37,10 +37,10 @@ func ParseEKSAccess(eksName, account, region string, proxy fleet.ProxyURL) (flee
 }
 
 // ParseUpgrade reads a request for an upgrade, with its options.
-func ParseUpgrade(version string, images fleet.Images, holdWorkers bool, options fleet.Options) (fleet.Request, error) {
+func (s Services) ParseUpgrade(version string, images fleet.Images, holdWorkers bool, options fleet.Options) (fleet.Request, error) {
 	r, err := fleet.ParseRequest(version, images, holdWorkers)
 	if err == nil {
-		r.Options, err = fleet.ParseOptions(options)
+		r.Options, err = fleet.ParseOptions(options, s.DB.Drivers)
 	}
 	return r, err
 }

@@ -19,7 +19,7 @@ import (
 // RequestUpgrade plans an upgrade of a cluster.
 func (p *Pages) RequestUpgrade(c echo.Context) error {
 	ctx := c.Request().Context()
-	request, err := submittedRequest(c)
+	request, err := p.submittedRequest(c)
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (p *Pages) RequestUpgrade(c echo.Context) error {
 	return seeOther(c, views.UpgradePath(u.ID))
 }
 
-func submittedRequest(c echo.Context) (fleet.Request, error) {
+func (p *Pages) submittedRequest(c echo.Context) (fleet.Request, error) {
 	images := fleet.Images{
 		Default: c.FormValue("image"), Etcd: c.FormValue("etcdImage"), ControlPlane: c.FormValue("controlPlaneImage"), Workers: byGroup(c, views.WorkerImageField),
 	}
@@ -38,13 +38,14 @@ func submittedRequest(c echo.Context) (fleet.Request, error) {
 	if err != nil {
 		return fleet.Request{}, err
 	}
+	fields := byGroup(c, "")
+	maps.DeleteFunc(fields, func(name, _ string) bool { return p.DB.Drivers.FieldLimit(fleet.FieldOf(name)) == 0 })
 	options := fleet.Options{
 		Order: order, EtcdVersion: c.FormValue("etcdVersion"), EtcdReleaseURL: c.FormValue("etcdReleaseUrl"),
-		LaunchTemplates: byGroup(c, views.LaunchTemplateField), Force: slices.Sorted(maps.Keys(byGroup(c, views.ForceField))),
 		ControlPlaneTemplate: c.FormValue("controlPlaneTemplate"), WorkerTemplates: byGroup(c, views.WorkerTemplateField),
-		AddonVersions: byGroup(c, views.AddonVersionField),
+		Fields: fields,
 	}
-	request, err := ParseUpgrade(c.FormValue("version"), images, checked(c, "holdWorkers"), options)
+	request, err := p.ParseUpgrade(c.FormValue("version"), images, checked(c, "holdWorkers"), options)
 	if request.Supersedes = c.FormValue("supersedes"); err == nil {
 		request.StartAt, err = parseStart(c.FormValue("startAt"))
 	}

@@ -46,10 +46,10 @@ func (p *Pages) VPC(c echo.Context) error {
 
 // vpcsFor returns the VPCs to suggest for a cluster. For one on EKS that is the one that it lives in, free or not, if the inventory has it.
 func (p *Pages) vpcsFor(c echo.Context, cluster fleet.Cluster) ([]vpc.VPC, error) {
-	if cluster.EKS.VPCID == "" {
+	if cluster.Hosted.VPCID == "" {
 		return p.freeVPCs(c)
 	}
-	home, err := p.read(c).VPC(c.Request().Context(), cluster.EKS.VPCID)
+	home, err := p.read(c).VPC(c.Request().Context(), cluster.Hosted.VPCID)
 	if fault.CodeOf(err) == fault.NotFound {
 		return nil, nil
 	}

@@ -328,7 +328,7 @@ func (p *pool) requireAgreement(t rapid.TB, simulated *sandbox.VPC) {
 			t.Fatalf("the claim %+v is not in the tags %v", c, all)
 		}
 		for _, subnet := range simulated.PublicSubnets {
-			if name := p.named(c.ClusterName).EKS.Name; name != "" && !usableBy(name, all[subnet]) {
+			if name := p.named(c.ClusterName).Hosted.Name; name != "" && !usableBy(name, all[subnet]) {
 				t.Fatalf("%s is hidden from %s: %v", subnet, name, all[subnet])
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"slipway/db"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -25,7 +26,7 @@ func (w *fixture) listed(name string) fleet.Cluster {
 }
 
 func (w *fixture) listedOnEKS(name string) fleet.Cluster {
-	return w.list(fleet.Cluster{Name: name, Kind: fleet.AmazonEKS, EKS: fleet.EKSCluster{Name: name}})
+	return w.list(fleet.Cluster{Name: name, Kind: ekstypes.Kind, Hosted: fleet.HostedCluster{Name: name}})
 }
 
 func (w *fixture) list(c fleet.Cluster) fleet.Cluster {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"slipway/internal/eksa"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -43,7 +44,7 @@ func TestAnObjectThatCannotBeDecodedAffectsOnlyItsOwnCluster(t *testing.T) {
 			requireWords(t, v.awaitDiscoveryWarning("prod", "has an unexpected shape").Message, kind+" prod")
 			c := v.named("prod")
 			requireWords(t, c.WhyNotUpgradable(), "unexpected shape")
-			if c.ID != before.ID || c.Kind != fleet.EKSAnywhere || len(c.Source.Groups) != len(before.Source.Groups) {
+			if c.ID != before.ID || c.Kind != eksa.Kind || len(c.Source.Groups) != len(before.Source.Groups) {
 				t.Errorf("got %+v, want what was last whole", c)
 			}
 			_, err := v.try(newVSphereImage)

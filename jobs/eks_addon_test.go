@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/eks"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -13,7 +15,7 @@ import (
 const watcher = "amazon-cloudwatch-observability"
 
 func addonVersions(name, version string) fleet.Options {
-	return fleet.Options{AddonVersions: map[string]string{name: version}}
+	return fleet.Options{Fields: ekstypes.Options{AddonVersions: map[string]string{name: version}}.Fields()}
 }
 
 func (w *fixture) withAddon(addon sandbox.EKSAddon, releases ...sandbox.AddonVersion) eksFixture {
@@ -25,7 +27,7 @@ func (w *fixture) withAddon(addon sandbox.EKSAddon, releases ...sandbox.AddonVer
 func TestAnAddonCrossesAMajorOnlyWhenItIsAskedTo(t *testing.T) {
 	f := newFixture(t).withAddon(sandbox.EKSAddon{Name: watcher}, release("v4.8.0-eksbuild.1", "1.33*", "1.34"), release("v5.0.0-eksbuild.1", "1.33", "1.34*"))
 	f = f.submit("1.34", fleet.Options{})
-	requireEqual(t, "the finding", f.finding(fleet.CauseAddon, fleet.Pass), "Every EKS-managed add-on supports v1.34: ")
+	requireEqual(t, "the finding", f.finding(eks.CauseAddon, fleet.Pass), "Every EKS-managed add-on supports v1.34: ")
 	f.decide(fleet.Approve)
 	f.requireSuccess(bothUpdates...)
 
@@ -37,7 +39,7 @@ func TestAnAddonCrossesAMajorOnlyWhenItIsAskedTo(t *testing.T) {
 
 func TestARequestPinsOrKeepsEachAddon(t *testing.T) {
 	f := newFixture(t).importEKS(sandbox.EKSSpec{Groups: oneGroup})
-	f = f.submit("1.34", fleet.Options{AddonVersions: map[string]string{"vpc-cni": "V1.20.1-eksbuild.3", "coredns": "Keep", "kube-proxy": ""}})
+	f = f.submit("1.34", fleet.Options{Fields: ekstypes.Options{AddonVersions: map[string]string{"vpc-cni": "V1.20.1-eksbuild.3", "coredns": "Keep", "kube-proxy": ""}}.Fields()})
 	f.decide(fleet.Approve)
 	f.requireSuccess("1.34", "vpc-cni v1.20.1-eksbuild.3", "kube-proxy v1.34.0-eksbuild.2", "general 1.34")
 }
@@ -58,12 +60,12 @@ func TestAnUnknownAddonOrVersionIsRefusedByName(t *testing.T) {
 
 func TestKeepingAnAddonThatDoesNotSupportTheTargetBlocks(t *testing.T) {
 	f := newFixture(t).importEKS(withOldDNS()).submit("1.34", addonVersions("coredns", "keep"))
-	requireWords(t, f.finding(fleet.CauseAddon, fleet.Blocker), "Addon coredns: the plan leaves it at "+oldDNS)
+	requireWords(t, f.finding(eks.CauseAddon, fleet.Blocker), "Addon coredns: the plan leaves it at "+oldDNS)
 }
 
 func TestAnAddonThatWouldBreakMovesBeforeTheControlPlane(t *testing.T) {
 	f := newFixture(t).requestEKS(withOldDNS())
-	f.finding(fleet.CauseAddon, fleet.Pass)
+	f.finding(eks.CauseAddon, fleet.Pass)
 	f.decide(fleet.Approve)
 	f.requireSuccess("coredns "+newDNS, "1.34", "general 1.34")
 }
@@ -84,11 +86,11 @@ func TestAConfigurationThatTheNewVersionRefusesBlocksBeforeTheControlPlane(t *te
 	f := newFixture(t).withAddon(sandbox.EKSAddon{Name: watcher, Configuration: "agent: {}\napiKey: hunter2"}, release("v1.0.0", "1.33*", "1.34"), next)
 	f.aws.Deny("eks:DescribeAddonConfiguration")
 	f = f.submit("1.34", fleet.Options{})
-	requireWords(t, f.finding(fleet.CauseAddonConfig, fleet.Unchecked), "eks:DescribeAddonConfiguration")
+	requireWords(t, f.finding(eks.CauseAddonConfig, fleet.Unchecked), "eks:DescribeAddonConfiguration")
 	f.aws.Deny()
 	f.decide(fleet.Approve)
 	u := f.awaitState(fleet.NeedsAttention)
-	requireWords(t, f.finding(fleet.CauseAddonConfig, fleet.Blocker), watcher+" v1.1.0: $.apiKey is not in the schema")
+	requireWords(t, f.finding(eks.CauseAddonConfig, fleet.Blocker), watcher+" v1.1.0: $.apiKey is not in the schema")
 	requireEqual(t, "the value is stored", strings.Contains(fmt.Sprint(u), "hunter2"), false)
 	f.requireUpdates()
 
@@ -104,8 +106,8 @@ func TestPreflightSaysWhatANewVersionNewlyRequires(t *testing.T) {
 	next := release("v1.1.0", "1.34*")
 	next.RequiresConfiguration, next.RequiresIAM = true, true
 	f := newFixture(t).withAddon(sandbox.EKSAddon{Name: watcher}, release("v1.0.0", "1.33*", "1.34"), next).submit("1.34", fleet.Options{})
-	requireWords(t, f.finding(fleet.CauseAddonConfig, fleet.Blocker), "v1.1.0: it requires a configuration")
-	requireWords(t, f.finding(fleet.CauseAddonConfig, fleet.Warn), "newly need IAM permissions", watcher)
+	requireWords(t, f.finding(eks.CauseAddonConfig, fleet.Blocker), "v1.1.0: it requires a configuration")
+	requireWords(t, f.finding(eks.CauseAddonConfig, fleet.Warn), "newly need IAM permissions", watcher)
 }
 
 func TestAnAddonIsJudgedByTheWorkloadsInItsOwnNamespace(t *testing.T) {

@@ -51,7 +51,7 @@ func (w *fixture) importEKS(spec sandbox.EKSSpec) eksFixture {
 
 func (f eksFixture) try(version string, options fleet.Options) (fleet.Upgrade, error) {
 	request := testkit.Must(fleet.ParseRequest(version, fleet.Images{}, false))
-	request.Options = testkit.Must(fleet.ParseOptions(options))
+	request.Options = testkit.Must(fleet.ParseOptions(options, f.DB.Drivers))
 	return f.upgrades.Request(f.ctx(), operator, f.named(f.eks.Name).ID, request)
 }
 

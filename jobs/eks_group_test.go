@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -19,7 +20,7 @@ var emptyGPUs = withGroups(sandbox.EKSGroup{Name: "general", Nodes: 1}, sandbox.
 
 func TestCordonedNodesAreWaitingAndTheStuckDrainIsFoundAmongThemAll(t *testing.T) {
 	f := newFixture(t).requestEKS(withGroups(sandbox.EKSGroup{Name: "general", Nodes: 12}))
-	f.before(fleet.NodeGroupKind, func() { f.eks.Settle(); f.eks.Hold(true) })
+	f.before(ekstypes.NodeGroupKind, func() { f.eks.Settle(); f.eks.Hold(true) })
 	f.decide(fleet.Approve)
 	f.awaitStatus("to replace the Nodes")
 	f.eks.Step(2)
@@ -78,7 +79,7 @@ func (f eksFixture) leaveOldAMI() {
 func hidesAMINames(w *fixture) { w.aws.Deny("ec2:DescribeImages") }
 
 func gpuTemplate(version string) fleet.Options {
-	return fleet.Options{LaunchTemplates: map[string]string{"gpu": version}}
+	return fleet.Options{Fields: ekstypes.Options{LaunchTemplates: map[string]string{"gpu": version}}.Fields()}
 }
 
 func TestAnEmptyGroupOnItsOldAMIIsNotTakenForUpgraded(t *testing.T) {
@@ -95,7 +96,7 @@ func TestAnEmptyGroupOnItsOldAMIIsNotTakenForUpgraded(t *testing.T) {
 
 func TestAnEmptyGroupThatJoinsLateWithAnOldAMIHoldsTheLastStep(t *testing.T) {
 	f := newFixture(t).requestEKS(small)
-	f.before(fleet.NodeGroupKind, func() {
+	f.before(ekstypes.NodeGroupKind, func() {
 		f.eks.AddGroup(sandbox.EKSGroup{Name: "gpu", AMIType: "CUSTOM", Version: "1.33"})
 		f.eks.SetTemplateVersion("gpu", "1")
 	})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"slipway/internal/aws"
+	"slipway/internal/eks"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -49,7 +50,7 @@ func TestAWholeUpgradeRunsUnderTheDocumentedPoliciesInEachPartition(t *testing.T
 			f := underPolicies(t, partition, region, spec)
 			f = f.submit("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
 			requireWords(t, f.finding(fleet.CausePermission, fleet.Pass), "IAM's simulation allows")
-			f.finding(fleet.CauseKarpenterAMI, fleet.Pass)
+			f.finding(eks.CauseKarpenterAMI, fleet.Pass)
 			for _, r := range f.upgrade().Preflight.Results {
 				if strings.Contains(r.Message, "IAM denies") {
 					t.Errorf("preflight says: %s", r.Message)
@@ -163,7 +164,7 @@ func TestABlockerStandsWhileItsCheckGetsNoAnswer(t *testing.T) {
 	f.aws.Deny("ssm:GetParameter", "eks:ListInsights")
 	f.decide(fleet.Approve)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "has no AMI", "Deprecated APIs")
-	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Unchecked), "ssm:GetParameter")
+	requireWords(t, f.finding(eks.CauseKarpenterAMI, fleet.Unchecked), "ssm:GetParameter")
 	f.requireUpdates()
 
 	f.aws.Deny("ssm:GetParameter")

@@ -6,6 +6,7 @@ import (
 
 	"slipway/db"
 	"slipway/internal/eks"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -18,10 +19,10 @@ func (w *fixture) refresh(name string) {
 	testkit.Must(w.clusters.Refresh(w.ctx(), w.named(name).ID))
 }
 
-func (w *fixture) awaitListing(state string, total int) (listed fleet.List[fleet.EKSListing]) {
+func (w *fixture) awaitListing(state string, total int) (listed fleet.List[fleet.HostedListing]) {
 	w.t.Helper()
 	w.await("the inventory of EKS clusters", func() bool {
-		listed = testkit.Must(w.DB.EKSClusters(w.ctx(), fleet.Query{State: state}))
+		listed = testkit.Must(w.DB.HostedClusters(w.ctx(), fleet.Query{State: state}))
 		return listed.Total == total
 	})
 	return listed
@@ -31,10 +32,10 @@ func (w *fixture) awaitListing(state string, total int) (listed fleet.List[fleet
 func TestAnImportByNameTakesAllFromAWSAndChangesNothing(t *testing.T) {
 	f := newFixture(t).importEKS(sandbox.EKSSpec{Tags: map[string]string{"env": "prod", "aws:cloudformation:stack": "no label"}})
 	c := f.named("prod")
-	requireEqual(t, "kind", c.Kind, fleet.AmazonEKS)
+	requireEqual(t, "kind", c.Kind, ekstypes.Kind)
 	requireEqual(t, "labels", c.Labels, map[string]string{"env": "prod"})
-	requireEqual(t, "VPC", c.EKS.VPCID, f.eks.VPC.ID)
-	requireEqual(t, "groups", len(c.EKS.Groups), 2)
+	requireEqual(t, "VPC", c.Hosted.VPCID, f.eks.VPC.ID)
+	requireEqual(t, "groups", len(ekstypes.Decode(c.Hosted).Groups), 2)
 	requireEqual(t, "warnings", messages(c), nil)
 	requireEqual(t, "reads", f.calls("eks:List")+f.calls("eks:Describe"), f.calls(""))
 	requireEqual(t, "writes to the cluster", len(f.eks.Writes()), 0)
@@ -49,17 +50,17 @@ func TestTheInventoryListsEveryPageAndManyAreImportedAtOnce(t *testing.T) {
 	}
 	w.vpcs.EnableInventory()
 	var picked []fleet.Access
-	for _, each := range w.awaitListing(fleet.EKSNotImported, 5).Items[:4] {
+	for _, each := range w.awaitListing(fleet.ListingNotImported, 5).Items[:4] {
 		picked = append(picked, fleet.Access{Scope: each.Scope, EKSName: each.Name})
 	}
 	outcomes := testkit.Must(w.clusters.ImportEKS(w.ctx(), admin, picked, ""))
 	requireError(t, outcomes[2].Failure, fault.Invalid, "access entry")
 	requireEqual(t, "the name that was taken", outcomes[0].Cluster.Name, "default/eu-west-1/a")
-	requireEqual(t, "the listing's cluster", w.awaitListing(fleet.EKSImported, 3).Items[1].ClusterID, outcomes[1].Cluster.ID)
+	requireEqual(t, "the listing's cluster", w.awaitListing(fleet.ListingImported, 3).Items[1].ClusterID, outcomes[1].Cluster.ID)
 
 	w.aws.Deny("eks:ListClusters")
 	w.vpcs.Refresh()
-	w.await("the denial to show", func() bool { return testkit.Must(w.DB.Surveys(w.ctx()))[0].EKSProblem != "" })
+	w.await("the denial to show", func() bool { return testkit.Must(w.DB.Surveys(w.ctx()))[0].HostedProblem != "" })
 	w.awaitListing("", 5)
 }
 
@@ -106,7 +107,7 @@ func TestAKubeconfigThatTurnsOutToBeOfEKSGainsTheDriverAndKeepsTheRest(t *testin
 	w.vpcs.Refresh()
 	w.awaitListing("", 1)
 	w.refresh("prod")
-	w.await("it to be recognized", func() bool { return w.named("prod").Kind == fleet.AmazonEKS })
+	w.await("it to be recognized", func() bool { return w.named("prod").Kind == ekstypes.Kind })
 	was, is := vpc.RecordOf(before), vpc.RecordOf(w.named("prod"))
 	was.ProvisionerMetadataExternal.Warnings, is.ProvisionerMetadataExternal.Warnings = nil, nil
 	requireEqual(t, "the record, with the ID and the claim", is, was)
@@ -120,7 +121,7 @@ func TestAKubeconfigIsOfEKSByItsEndpointAndNeverByItsName(t *testing.T) {
 	w := newFixture(t)
 	f, other := w.addEKS(small), w.sandbox.AddStandalone("other", "v1.33.5-eks-113cf36", 1)
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Kubeconfig: f.eks.EKSKubeconfig("prod", "eu-west-1", "")}))
-	requireEqual(t, "the kind of prod", c.Kind, fleet.AmazonEKS)
+	requireEqual(t, "the kind of prod", c.Kind, ekstypes.Kind)
 	c = w.importConfirmed(clusters.Import{Name: "other", Kubeconfig: other.EKSKubeconfig("prod", "eu-west-1", "")})
 	requireEqual(t, "the kind of its namesake", c.Kind, fleet.External)
 }
@@ -135,7 +136,7 @@ func TestTheCAFollowsARotation(t *testing.T) {
 	f.eks.SetStaleCA(true)
 	requireEqual(t, "the problem while the stored CA works", check().Problem, "")
 
-	_, untrusting, err := eks.NewDriver(f.options.Cloud, 0).Describe(f.ctx(), c.EKS.Scope, c.EKS.Name)
+	_, untrusting, err := eks.NewDriver(f.options.Cloud, 0).Read(f.ctx(), c.Hosted)
 	testkit.Check(err)
 	testkit.Check(f.DB.Update(f.ctx(), func(tx db.Tx) error {
 		return tx.SetCredential(f.ctx(), fleet.Credential{ClusterID: c.ID, Sealed: f.options.Clusters.Key.Seal(untrusting, c.ID)})

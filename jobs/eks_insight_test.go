@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/eks"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -23,7 +24,7 @@ func (f eksFixture) withStaleInsights(age time.Duration, current ...sandbox.EKSI
 
 func TestTheFirstWriteWaitsForFreshInsights(t *testing.T) {
 	f := newFixture(t).importEKS(small).withStaleInsights(20*time.Hour, deprecatedAPIs)
-	requireWords(t, f.finding(fleet.CauseInsight, fleet.Unchecked), "(20 h 0 min before this check), and a refresh is under way")
+	requireWords(t, f.finding(eks.CauseInsight, fleet.Unchecked), "(20 h 0 min before this check), and a refresh is under way")
 	f.restart()
 	f.eks.Hold(false)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "Insight “Deprecated APIs”")
@@ -43,7 +44,7 @@ func TestFreshInsightsAreNotRefreshed(t *testing.T) {
 	f := newFixture(t).importEKS(small)
 	f.eks.AgeInsights(15 * time.Minute)
 	f = f.submit("1.34", fleet.Options{})
-	requireWords(t, f.finding(fleet.CauseInsight, fleet.Pass), "(15 min before this check)")
+	requireWords(t, f.finding(eks.CauseInsight, fleet.Pass), "(15 min before this check)")
 	requireEqual(t, "refreshes", f.eks.Refreshes(), 0)
 }
 
@@ -57,7 +58,7 @@ func TestARefreshThatDoesNotComeLeavesTheInsightsUnchecked(t *testing.T) {
 			f := newFixture(t).importEKS(small).withStaleInsights(20 * time.Hour)
 			mishap(f)
 			f.awaitStatus("is in progress")
-			requireWords(t, f.finding(fleet.CauseInsight, fleet.Unchecked), "are stale", words)
+			requireWords(t, f.finding(eks.CauseInsight, fleet.Unchecked), "are stale", words)
 			requireEqual(t, "refreshes", f.eks.Refreshes(), 1)
 		})
 	}
@@ -96,7 +97,7 @@ func TestTheErrorThatAnEarlyAddonMendsTakesNoOverride(t *testing.T) {
 	f := newFixture(t).importEKS(withOldDNS())
 	f.eks.SetInsights(oldAddons)
 	f = f.submit("1.34", fleet.Options{})
-	requireWords(t, f.finding(fleet.CauseInsight, fleet.Warn), "before the control plane", oldAddons.Name)
+	requireWords(t, f.finding(eks.CauseInsight, fleet.Warn), "before the control plane", oldAddons.Name)
 	f.decide(fleet.Approve)
 	f.requireSuccess("coredns "+newDNS, "1.34", "general 1.34")
 }
@@ -115,7 +116,7 @@ func TestAnErrorThatNoEarlyAddonMendsStillBlocks(t *testing.T) {
 			w.aws.SetAddonVersions(watcher, release("v1.0.0", "1.33*"), release("v1.1.0", "1.34*"))
 			f := w.importEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: test.addons})
 			f.eks.SetInsights(test.insight)
-			requireWords(t, f.submit("1.34", fleet.Options{}).finding(fleet.CauseInsight, fleet.Blocker), test.insight.Name)
+			requireWords(t, f.submit("1.34", fleet.Options{}).finding(eks.CauseInsight, fleet.Blocker), test.insight.Name)
 		})
 	}
 }
@@ -128,5 +129,5 @@ func TestARefreshForTheLastUpgradeDoesNotStandInForThisOne(t *testing.T) {
 	f.eks.SetInsights()
 	f.eks.AgeInsights(30 * time.Minute)
 	f = f.submit("1.35", fleet.Options{})
-	requireWords(t, f.finding(fleet.CauseInsight, fleet.Unchecked), "no upgrade insights for v1.35 yet, and a refresh is under way")
+	requireWords(t, f.finding(eks.CauseInsight, fleet.Unchecked), "no upgrade insights for v1.35 yet, and a refresh is under way")
 }

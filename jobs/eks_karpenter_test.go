@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/eks"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -17,7 +18,7 @@ func withKarpenter(version, alias string, kind sandbox.NodeKind) sandbox.EKSSpec
 
 func TestAnAL2AliasBlocksAnUpgradePast132UntilItIsChanged(t *testing.T) {
 	f := newFixture(t).importEKS(withKarpenter("1.32", "al2@latest", sandbox.Karpenter)).submit("1.33", fleet.Options{})
-	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Blocker), "has no AMI for v1.33", "EC2NodeClass default: al2@latest: Amazon Linux 2 ends at v1.32")
+	requireWords(t, f.finding(eks.CauseKarpenterAMI, fleet.Blocker), "has no AMI for v1.33", "EC2NodeClass default: al2@latest: Amazon Linux 2 ends at v1.32")
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.NeedsAttention)
 	f.requireUpdates()
@@ -31,9 +32,9 @@ func TestAnAliasThatLosesItsAMIAfterTheControlPlaneHoldsOnlyVerify(t *testing.T)
 	f := newFixture(t).requestEKS(withKarpenter("1.33", "al2023@v20251007", sandbox.Karpenter))
 	f.before("Cluster", func() { f.eks.SetAlias("al2023@v20250610") })
 	f.decide(fleet.Approve)
-	u := f.awaitUpgrade("the class to be blamed", func(u fleet.Upgrade) bool { return diagnosis(u).Cause == fleet.CauseKarpenterAMI })
+	u := f.awaitUpgrade("the class to be blamed", func(u fleet.Upgrade) bool { return diagnosis(u).Cause == eks.CauseKarpenterAMI })
 	f.requireUpdates(bothUpdates...)
-	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Warn), "SSM has no /aws/service/eks/optimized-ami/1.34/")
+	requireWords(t, f.finding(eks.CauseKarpenterAMI, fleet.Warn), "SSM has no /aws/service/eks/optimized-ami/1.34/")
 	requireWords(t, diagnosis(u).Summary, "still resolves al2023@v20250610 to the AMI of its old Nodes")
 	requireEqual(t, "an alarm so soon after the control plane", diagnosis(u).Alarm, false)
 
@@ -45,8 +46,8 @@ func TestFixedAMIsAndAShutBudgetAreWarnedOfAndThenExplainTheWait(t *testing.T) {
 	f := newFixture(t).importEKS(withKarpenter("1.33", "", sandbox.KarpenterPinned))
 	f.eks.SetDisruptionBudget(sandbox.KarpenterPinned, "0")
 	f = f.submit("1.34", fleet.Options{})
-	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Warn), "are fixed", "EC2NodeClass pinned: it selects AMIs by ami-")
-	requireWords(t, f.finding(fleet.CauseKarpenterBlocked, fleet.Warn), "NodePool pinned")
+	requireWords(t, f.finding(eks.CauseKarpenterAMI, fleet.Warn), "are fixed", "EC2NodeClass pinned: it selects AMIs by ami-")
+	requireWords(t, f.finding(eks.CauseKarpenterBlocked, fleet.Warn), "NodePool pinned")
 	f.decide(fleet.Approve)
 	requireEqual(t, "alarm", diagnosis(f.awaitStatus("2 Karpenter Nodes; EC2NodeClass pinned selects AMIs by ami-")).Alarm, true)
 	f.eks.PinAMI("1.34")
@@ -71,12 +72,12 @@ func TestADeniedReadOfKarpenterOrSSMIsUncheckedAndNamesTheRule(t *testing.T) {
 	f := newFixture(t).importEKS(withKarpenter("1.33", "", sandbox.Karpenter))
 	f.aws.Deny("ssm:GetParameter")
 	f = f.submit("1.34", fleet.Options{})
-	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Unchecked), "IAM denies ssm:GetParameter on arn:aws:ssm:eu-west-1::parameter/aws/service/", "EC2NodeClass default")
+	requireWords(t, f.finding(eks.CauseKarpenterAMI, fleet.Unchecked), "IAM denies ssm:GetParameter on arn:aws:ssm:eu-west-1::parameter/aws/service/", "EC2NodeClass default")
 	f.decide(fleet.Cancel)
 
 	f.eks.Forbid("ec2nodeclasses")
 	f = f.submit("1.34", fleet.Options{})
-	requireWords(t, f.finding(fleet.CauseKarpenterAMI, fleet.Unchecked), `verb list, resource ec2nodeclasses, API group "karpenter.k8s.aws"`)
+	requireWords(t, f.finding(eks.CauseKarpenterAMI, fleet.Unchecked), `verb list, resource ec2nodeclasses, API group "karpenter.k8s.aws"`)
 	f.decide(fleet.Approve)
 	f.requireSuccess(bothUpdates...)
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -48,7 +49,7 @@ func (f eksFixture) applyWhenAsked(from int) {
 }
 
 func (f eksFixture) applyWithTool(step fleet.Step) {
-	of := map[string]sandbox.EKSResource{"Addon": {Addon: step.Object.Name}, fleet.NodeGroupKind: {Group: step.Object.Name}}[step.Object.Kind]
+	of := map[string]sandbox.EKSResource{"Addon": {Addon: step.Object.Name}, ekstypes.NodeGroupKind: {Group: step.Object.Name}}[step.Object.Kind]
 	target := step.Changes[0].New
 	if of.Addon == "" {
 		target = strings.TrimPrefix(target, "v")
@@ -206,7 +207,7 @@ func TestAToolsUpdateThatFailsIsExplainedAndAskedForAgain(t *testing.T) {
 func TestUnderEksctlOnlyAGroupInAStackIsLeftToIt(t *testing.T) {
 	groups := []sandbox.EKSGroup{{Name: "general", Nodes: 1, Tags: map[string]string{"alpha.eksctl.io/nodegroup-name": "general"}}, {Name: "other", Nodes: 1}}
 	f := newFixture(t).importEKS(sandbox.EKSSpec{Tags: byEksctl, Groups: groups, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
-	f = f.submit("1.34", fleet.Options{Force: []string{"general"}})
+	f = f.submit("1.34", fleet.Options{Fields: ekstypes.Options{Force: []string{"general"}}.Fields()})
 	requireEqual(t, "the command", f.asks(), []string{"eksctl upgrade nodegroup --region eu-west-1 --cluster prod --name general --kubernetes-version 1.34 --force-upgrade"})
 	f.decide(fleet.Approve)
 	f.applyWhenAsked(0)
@@ -338,6 +339,6 @@ func TestADeletedGroupThatNoToolOwnsHoldsNothing(t *testing.T) {
 
 func TestClusterAPIIsNotAskedToForce(t *testing.T) {
 	f := newFixture(t).importEKS(tagged(small, map[string]string{"sigs.k8s.io/cluster-api-provider-aws/cluster/prod": "owned"}))
-	_, err := f.try("1.34", fleet.Options{Force: []string{"general"}})
+	_, err := f.try("1.34", fleet.Options{Fields: ekstypes.Options{Force: []string{"general"}}.Fields()})
 	requireError(t, err, fault.Invalid, "Cluster API cannot force the update of Nodegroup general")
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/eks"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -14,7 +16,7 @@ import (
 var customAMI = sandbox.EKSSpec{Addons: noAddons, Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 2, AMIType: "CUSTOM"}}}
 
 func templateVersion(n string) fleet.Options {
-	return fleet.Options{LaunchTemplates: map[string]string{"General": n}}
+	return fleet.Options{Fields: ekstypes.Options{LaunchTemplates: map[string]string{"General": n}}.Fields()}
 }
 
 func TestARequestThatEKSShouldNeverSeeIsRefused(t *testing.T) {
@@ -35,7 +37,7 @@ func TestARequestThatEKSShouldNeverSeeIsRefused(t *testing.T) {
 		{plain, "2.34", fleet.Options{}, "would skip a minor"},
 		{plain, "1.33", fleet.Options{}, "already at v1.33"},
 		{newest, "1.36", fleet.Options{}, "EKS does not offer v1.36 in eu-west-1"},
-		{plain, "1.34", fleet.Options{Force: []string{"nope"}}, `no one node group named "nope"`},
+		{plain, "1.34", fleet.Options{Fields: ekstypes.Options{Force: []string{"nope"}}.Fields()}, `no one node group named "nope"`},
 		{plain, "1.34", fleet.Options{EtcdVersion: "3.5.21"}, "EKS upgrades etcd itself"},
 		{plain, "1.34", templateVersion("2"), "takes no launch template version"},
 		{custom, "1.34", fleet.Options{}, "has a custom AMI"},
@@ -87,10 +89,10 @@ func TestPreflightBlocksWhatEKSWouldAcceptAndThenFail(t *testing.T) {
 		sandbox.EKSInsight{Name: "Later", Status: "ERROR", Version: "1.35"}, sandbox.EKSInsight{Name: "Health", Status: "UNKNOWN"},
 	)
 	f = f.submit("1.34", fleet.Options{})
-	requireEqual(t, "addresses", f.finding(fleet.CauseAddresses, fleet.Blocker), "EKS needs five free addresses in each cluster subnet: Subnet "+subnets[0]+": 4 free")
-	requireWords(t, f.finding(fleet.CauseInsight, fleet.Blocker), "EKS reports errors for v1.34, as of ", "before this check): Insight “Deprecated APIs”: in use")
-	requireWords(t, f.finding(fleet.CauseInsight, fleet.Warn), "Skew")
-	requireWords(t, f.finding(fleet.CauseInsight, fleet.Unchecked), "Health")
+	requireEqual(t, "addresses", f.finding(eks.CauseAddresses, fleet.Blocker), "EKS needs five free addresses in each cluster subnet: Subnet "+subnets[0]+": 4 free")
+	requireWords(t, f.finding(eks.CauseInsight, fleet.Blocker), "EKS reports errors for v1.34, as of ", "before this check): Insight “Deprecated APIs”: in use")
+	requireWords(t, f.finding(eks.CauseInsight, fleet.Warn), "Skew")
+	requireWords(t, f.finding(eks.CauseInsight, fleet.Unchecked), "Health")
 	f.finding(fleet.CausePDB, fleet.Pass) // one of those that any cluster gets
 
 	f.decide(fleet.Approve)
@@ -102,22 +104,22 @@ func TestADeniedCheckNamesItsActionAndIsNoPass(t *testing.T) {
 	f := newFixture(t).importEKS(small)
 	f.aws.Deny("eks:ListInsights", "ec2:DescribeSubnets")
 	f = f.submit("1.34", fleet.Options{})
-	requireWords(t, f.finding(fleet.CauseInsight, fleet.Unchecked), "IAM denies eks:ListInsights")
-	requireWords(t, f.finding(fleet.CauseAddresses, fleet.Unchecked), "IAM denies ec2:DescribeSubnets")
+	requireWords(t, f.finding(eks.CauseInsight, fleet.Unchecked), "IAM denies eks:ListInsights")
+	requireWords(t, f.finding(eks.CauseAddresses, fleet.Unchecked), "IAM denies ec2:DescribeSubnets")
 }
 
 func TestAnAL2GroupBlocksOnlyPast132(t *testing.T) {
 	w := newFixture(t)
 	groups := []sandbox.EKSGroup{{Name: "general", Nodes: 1, AMIType: "AL2_ARM_64"}, {Name: "new", Nodes: 1}}
-	w.importEKS(sandbox.EKSSpec{Name: "a", Version: "1.31", Groups: groups}).submit("1.32", fleet.Options{}).finding(fleet.CauseAL2, fleet.Pass)
+	w.importEKS(sandbox.EKSSpec{Name: "a", Version: "1.31", Groups: groups}).submit("1.32", fleet.Options{}).finding(eks.CauseAL2, fleet.Pass)
 	f := w.importEKS(sandbox.EKSSpec{Name: "b", Version: "1.32", Groups: groups}).submit("1.33", fleet.Options{})
-	requireEqual(t, "blocker", f.finding(fleet.CauseAL2, fleet.Blocker), "EKS has no AMI on Amazon Linux 2 for v1.33: Nodegroup general: AL2_ARM_64")
+	requireEqual(t, "blocker", f.finding(eks.CauseAL2, fleet.Blocker), "EKS has no AMI on Amazon Linux 2 for v1.33: Nodegroup general: AL2_ARM_64")
 }
 
 func TestALaggingGroupBlocksUntilAPlanHasBroughtItUp(t *testing.T) {
 	spec := sandbox.EKSSpec{Addons: noAddons, Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 1, Version: "1.32"}, {Name: "new", Nodes: 1}}}
 	f := newFixture(t).requestEKS(spec)
-	requireWords(t, f.finding(fleet.CauseLaggingGroup, fleet.Blocker), "request v1.33", "Nodegroup general: at v1.32")
+	requireWords(t, f.finding(eks.CauseLaggingGroup, fleet.Blocker), "request v1.33", "Nodegroup general: at v1.32")
 	requireWords(t, strings.Join(messages(f.named("prod")), ""), "1 Node not yet at the control plane's v1.33")
 	f.decide(fleet.Cancel)
 
@@ -132,8 +134,8 @@ func TestPreflightSaysWhichAddonsDoNotSupportTheTarget(t *testing.T) {
 	w.aws.SetAddonVersions("coredns", sandbox.AddonVersion{Version: "v1.12.1-eksbuild.2", Kubernetes: []string{"1.33"}, DefaultFor: []string{"1.33"}})
 	w.aws.SetAddonVersions("vpc-cni", release("v1.18.6-eksbuild.1", "1.33"), release("v1.19.0-eksbuild.1", "1.34*"))
 	f := w.requestEKS(sandbox.EKSSpec{Addons: []sandbox.EKSAddon{{Name: "coredns"}, {Name: "vpc-cni", Version: "v1.18.6-eksbuild.1"}}})
-	requireWords(t, f.finding(fleet.CauseAddon, fleet.Blocker), "Addon coredns: EKS offers no version")
-	requireWords(t, f.finding(fleet.CauseAddon, fleet.Warn), "Addon vpc-cni: v1.18.6-eksbuild.1, to become v1.19.0-eksbuild.1")
+	requireWords(t, f.finding(eks.CauseAddon, fleet.Blocker), "Addon coredns: EKS offers no version")
+	requireWords(t, f.finding(eks.CauseAddon, fleet.Warn), "Addon vpc-cni: v1.18.6-eksbuild.1, to become v1.19.0-eksbuild.1")
 	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, ""), "yours to upgrade if you run them: kube-proxy")
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"slipway/internal/aws"
 	"slipway/internal/eks"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -43,7 +44,7 @@ func TestAnEKSClusterGoesUpOneMinorThroughThrottlingAndShortPages(t *testing.T) 
 	requireEqual(t, "the add-on's role, configuration and edits", after, cni)
 	requireEqual(t, "the configuration is stored", strings.Contains(fmt.Sprint(u), "hunter2"), false)
 	requireEqual(t, "an update is forced", slices.ContainsFunc(f.eks.Updates(), func(u sandbox.EKSUpdate) bool { return u.Force }), false)
-	f.await("the groups to show their version", func() bool { return f.named("prod").EKS.Groups[1].Version == "v1.34" })
+	f.await("the groups to show their version", func() bool { return ekstypes.Decode(f.named("prod").Hosted).Groups[1].Version == "v1.34" })
 }
 
 // The test moves EKS by hand, so that each step is asked about at every moment at which something lies.
@@ -146,7 +147,7 @@ func TestA409IsWaitedOutWithTheSameToken(t *testing.T) {
 	f := newFixture(t).requestEKS(small)
 	f.eks.SetPatching(true)
 	f.decide(fleet.Approve)
-	u := f.awaitUpgrade("the 409 to be explained", func(u fleet.Upgrade) bool { return diagnosis(u).Cause == fleet.CauseBusy })
+	u := f.awaitUpgrade("the 409 to be explained", func(u fleet.Upgrade) bool { return diagnosis(u).Cause == aws.CauseBusy })
 	f.await("a second try", func() bool { return f.calls("eks:UpdateClusterVersion") > 1 })
 	f.eks.SetPatching(false)
 	f.requireSuccess(bothUpdates...)
@@ -196,7 +197,7 @@ func TestAStalePlanIsNeverSentAsARollback(t *testing.T) {
 func TestARollbackInTheConsoleStopsTheGroups(t *testing.T) {
 	f := newFixture(t).importEKS(customAMI) // EKS would not refuse its update, since that names no version
 	f = f.submit("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
-	f.before(fleet.NodeGroupKind, func() { f.eks.ConsoleUpdate(theControlPlane, "1.33"); f.eks.Settle() })
+	f.before(ekstypes.NodeGroupKind, func() { f.eks.ConsoleUpdate(theControlPlane, "1.33"); f.eks.Settle() })
 	f.decide(fleet.Approve)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "The control plane is at v1.33 instead of v1.34")
 	f.requireUpdates("1.34", "1.33 (console)")
@@ -206,7 +207,7 @@ func TestARollbackInTheConsoleStopsTheGroups(t *testing.T) {
 func TestALaunchTemplateThatSomeoneMovedIsNotPutBack(t *testing.T) {
 	f := newFixture(t).importEKS(customAMI)
 	f = f.submit("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
-	f.before(fleet.NodeGroupKind, func() { f.eks.SetTemplateVersion("general", f.eks.AddTemplateVersion("general", "1.34")) })
+	f.before(ekstypes.NodeGroupKind, func() { f.eks.SetTemplateVersion("general", f.eks.AddTemplateVersion("general", "1.34")) })
 	f.decide(fleet.Approve)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "has launchTemplate.version 3")
 	f.requireUpdates("1.34")
@@ -238,7 +239,7 @@ func TestAFailedUpdateIsExplainedAndRetriedFromItsStep(t *testing.T) {
 	f.eks.FailNext(theDNS, "ConfigurationConflict")
 	f.eks.FailNext(theGroup, "SomethingNew")
 	f.decide(fleet.Approve)
-	for _, want := range []fleet.Cause{fleet.CauseInterfaces, fleet.CauseAddonConflict, fleet.CauseUpdateFailed} {
+	for _, want := range []fleet.Cause{eks.CauseInterfaces, eks.CauseAddonConflict, eks.CauseUpdateFailed} {
 		u := f.awaitState(fleet.NeedsAttention)
 		requireEqual(t, "cause", diagnosis(u).Cause, want)
 		requireWords(t, diagnosis(u).Command, "aws eks describe-update", u.Progress[u.Current()].Attempt.Job)
@@ -276,7 +277,7 @@ func TestAFailureWhoseWriteWasNeverAnsweredStillWaitsForAPerson(t *testing.T) {
 
 func TestAGroupThatSomeoneFinishesJustBeforeTheWriteIsNotUpdatedAgain(t *testing.T) {
 	f := newFixture(t).requestEKS(small)
-	f.before(fleet.NodeGroupKind, func() { f.eks.ConsoleUpdate(theGroup, "1.34"); f.eks.Settle() })
+	f.before(ekstypes.NodeGroupKind, func() { f.eks.ConsoleUpdate(theGroup, "1.34"); f.eks.Settle() })
 	f.decide(fleet.Approve)
 	f.requireSuccess("1.34", "general 1.34 (console)")
 }
@@ -284,16 +285,16 @@ func TestAGroupThatSomeoneFinishesJustBeforeTheWriteIsNotUpdatedAgain(t *testing
 // As reported in aws/containers-roadmap#1282, where a failed eviction names only the Node.
 func TestAFailedEvictionNamesThePodAndTheBudgetAndOnlyAnApprovedPlanForcesIt(t *testing.T) {
 	f := newFixture(t).requestEKS(small)
-	f.before(fleet.NodeGroupKind, func() { f.eks.BlockDrain("general", true) })
+	f.before(ekstypes.NodeGroupKind, func() { f.eks.BlockDrain("general", true) })
 	f.decide(fleet.Approve)
 	u := f.awaitState(fleet.NeedsAttention)
-	requireEqual(t, "cause", diagnosis(u).Cause, fleet.CauseEviction)
+	requireEqual(t, "cause", diagnosis(u).Cause, eks.CauseEviction)
 	requireWords(t, u.Status, "budget shop/web blocks the eviction of pod shop/web-0")
 	f.decide(fleet.Retry)
 	f.awaitState(fleet.NeedsAttention)
 	f.decide(fleet.Cancel)
 
-	f = f.submit("1.34", fleet.Options{Force: []string{" general "}})
+	f = f.submit("1.34", fleet.Options{Fields: ekstypes.Options{Force: []string{" general "}}.Fields()})
 	u = f.upgrade()
 	requireWords(t, strings.Join(u.Plan.Warnings, ""), "Nodegroup general is forced")
 	f.override()

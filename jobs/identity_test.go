@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"slipway/db"
+	"slipway/internal/eksa"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -421,7 +422,7 @@ func TestAManagementClusterThatManagesItselfIsOneEntry(t *testing.T) {
 	management.AddCluster(smallCluster("dev"))
 	id := w.imported(management.Server).ID
 	c := w.awaitEntry("mgmt", "to find itself", fleet.Cluster.Discovered)
-	if c.ID != id || c.ManagementID != id || c.Kind != fleet.EKSAnywhere {
+	if c.ID != id || c.ManagementID != id || c.Kind != eksa.Kind {
 		t.Errorf("got %+v", c)
 	}
 	w.restart()

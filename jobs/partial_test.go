@@ -61,10 +61,10 @@ func TestEKSKeepsTheGroupsAddonsAndDatesThatItCouldNotReadAgain(t *testing.T) {
 	before := f.named("prod")
 	f.aws.Deny("eks:ListNodegroups", "eks:ListAddons", "eks:DescribeClusterVersions")
 	f.skew.Add(int64(clusters.DescribeEvery))
-	got := f.checked(before.ID).EKS
+	got := f.checked(before.ID).Hosted
 	requireWords(t, got.Problem, "eks:ListNodegroups")
 	got.Problem = ""
-	requireEqual(t, "what EKS said", got, before.EKS)
+	requireEqual(t, "what EKS said", got, before.Hosted)
 }
 
 func TestAListedEKSClusterThatCannotBeDescribedStaysListed(t *testing.T) {
@@ -76,7 +76,7 @@ func TestAListedEKSClusterThatCannotBeDescribedStaysListed(t *testing.T) {
 	w.stop()
 	scope := before.Scope
 	testkit.Check(w.DB.Update(w.ctx(), func(tx db.Tx) error {
-		return tx.SetEKSClusters(w.ctx(), scope, []fleet.EKSCluster{{Name: "prod", Problem: "throttled"}, {Name: "new", Problem: "throttled"}})
+		return tx.SetHostedClusters(w.ctx(), scope, []fleet.HostedCluster{{Name: "prod", Problem: "throttled"}, {Name: "new", Problem: "throttled"}})
 	}))
 	before.Problem = "throttled"
 	requireEqual(t, "the listing", w.awaitListing("", 1).Items[0], before)

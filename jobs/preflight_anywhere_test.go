@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/sandbox/anywhere"
@@ -40,7 +41,7 @@ func TestEKSAnywherePassesWithoutRegardToWhatItWritesItself(t *testing.T) {
 		`{"spec":{"kubeadmConfigSpec":{"preKubeadmCommands":["v1.32.9"],"clusterConfiguration":{"apiServer":{"extraArgs":[{"name":"cloud-provider","value":"external"}]}}}}}`)
 	v = v.askOnceSettled(fleet.Request{Version: to133.Version, Images: fleet.Images{Default: anywhere.Provider("vsphere").Image("v1.33.5")}})
 	v.requireNoBlocker()
-	for _, cause := range []fleet.Cause{fleet.CauseBundle, fleet.CauseLicense, fleet.CauseRemovedFlag} {
+	for _, cause := range []fleet.Cause{eksa.CauseBundle, eksa.CauseLicense, fleet.CauseRemovedFlag} {
 		v.requireFinding(cause, fleet.Pass)
 	}
 }
@@ -63,7 +64,7 @@ func TestAMinorPastStandardSupportNeedsALicenseThatIsNeverShown(t *testing.T) {
 	} {
 		v.management.Edit(kindAnywhere, "default", "prod", fmt.Sprintf(`{"spec":{"licenseToken":%q}}`, c.token))
 		v = v.askOnceSettled(newVSphereImage)
-		v.requireFinding(fleet.CauseLicense, c.outcome, "ended on 2020-01-31", c.words)
+		v.requireFinding(eksa.CauseLicense, c.outcome, "ended on 2020-01-31", c.words)
 		if all := fmt.Sprint(v.upgrade()); strings.Contains(all, "hunter2") {
 			t.Errorf("the token is shown: %s", all)
 		}
@@ -75,8 +76,8 @@ func TestABundleThatMayNotBeReadNamesTheRule(t *testing.T) {
 	v := newFixture(t).discover("v1beta2", prod(onVSphere))
 	v.management.Forbid("eksareleases")
 	v = v.submit(newVSphereImage)
-	v.requireFinding(fleet.CauseBundle, fleet.Unchecked, "verb get, resource eksareleases")
-	v.requireFinding(fleet.CauseLicense, fleet.Unchecked)
+	v.requireFinding(eksa.CauseBundle, fleet.Unchecked, "verb get, resource eksareleases")
+	v.requireFinding(eksa.CauseLicense, fleet.Unchecked)
 }
 
 func TestEKSAnywheresOwnFlagsAreDroppedOrBlock(t *testing.T) {
@@ -104,7 +105,7 @@ func TestATinkerbellTemplateThatLacksTheImageBlocks(t *testing.T) {
 	streams(oldVersion)
 	v.management.Edit("TinkerbellMachineConfig", "default", "prod-b", `{"spec":{"templateRef":{"kind":"TinkerbellTemplateConfig","name":"own"}}}`)
 	v = v.askOnceSettled(withImage(metal.Image(newVersion)))
-	v.requireFinding(fleet.CauseTemplateRef, fleet.Blocker, "TinkerbellMachineConfig prod-b: its templateRef names TinkerbellTemplateConfig own")
+	v.requireFinding(eksa.CauseTemplateRef, fleet.Blocker, "TinkerbellMachineConfig prod-b: its templateRef names TinkerbellTemplateConfig own")
 	requireEqual(t, "the culprits", len(v.upgrade().Preflight.Blockers()[0].Objects), 1)
 	v.decide(fleet.Approve)
 	v.requireHeld()

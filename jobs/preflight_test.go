@@ -59,7 +59,7 @@ func (v upgradeFixture) requireHeld(words ...string) {
 func TestAHealthyClusterPassesEveryCheck(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		v := newFixture(t, knowsReleases).request(apiVersion, prod(managedEtcd, pinsImage), withImage("ami-"+newVersion))
-		for _, advice := range fleet.Causes[:slices.Index(fleet.Causes, fleet.CauseInsight.Advice())] {
+		for _, advice := range fleet.Causes[:slices.Index(fleet.Causes, fleet.CauseRemovedFlag.Advice())] {
 			if advice.Cause != fleet.CauseUnowned { // the check of skew finds it, and passes for both
 				v.requireFinding(advice.Cause, fleet.Pass)
 			}

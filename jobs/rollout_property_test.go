@@ -66,6 +66,10 @@ type toys struct {
 	finished map[string]time.Time
 }
 
+func (*toys) Info() fleet.KindInfo { return fleet.KindInfo{Kind: fleet.CAPI} }
+
+func (*toys) Describe(fleet.Cluster, []fleet.Node) fleet.Inventory { return fleet.Inventory{} }
+
 func (t *toys) Plan(_ context.Context, target fleet.Target, r fleet.Request) (fleet.Plan, error) {
 	if t.unplannable[target.Cluster.ID] {
 		return fleet.Plan{}, fault.Errorf(fault.Conflict, "it is paused")

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
@@ -179,7 +180,7 @@ func TestAPlanThatHasChangedWaitsForAnApprovalOfItsOwn(t *testing.T) {
 func TestALaterHopThatWouldRollAnotherGroupWaitsForAnApprovalOfItsOwn(t *testing.T) {
 	w := newFixture(t, hasCatalog)
 	f := w.importEKS(sandbox.EKSSpec{Version: "1.32", Tags: map[string]string{"wave": "1"}, Groups: oneGroup, Addons: noAddons})
-	f.before(fleet.NodeGroupKind, func() { f.eks.AddGroup(sandbox.EKSGroup{Name: "unseen", Nodes: 1}) })
+	f.before(ekstypes.NodeGroupKind, func() { f.eks.AddGroup(sandbox.EKSGroup{Name: "unseen", Nodes: 1}) })
 	c := (&rolloutFixture{fixture: w}).launch(waves(1, "1"))
 	c.awaitRollout(fleet.Running, "not the one that the rollout's approval covers")
 	f.requireUpdates("1.33", "general 1.33")

@@ -48,7 +48,7 @@ func TestEKSAnywhereGoesUpOneMinorInOrderOnEachProvider(t *testing.T) {
 			t.Run(fmt.Sprintf("%s %s external etcd %t", provider, apiVersion, external), func(t *testing.T) {
 				spec := prod(func(s *sandbox.ClusterSpec) { s.EKSAnywhere, s.ManagedEtcd = string(provider), external })
 				v := newFixture(t).request(apiVersion, spec, withImage(provider.Image(newVersion)))
-				requireEqual(t, "the kind", v.named("prod").Kind, fleet.EKSAnywhere)
+				requireEqual(t, "the kind", v.named("prod").Kind, eksa.Kind)
 				v.decide(fleet.Approve)
 				v.requireAnywhereSuccess("", "")
 				v.requireRolls([]string{"etcd", "control-plane", "a", "b"}[1-j:]...)

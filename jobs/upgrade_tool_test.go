@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 	"slipway/internal/testkit"
@@ -25,7 +26,7 @@ func managedBy(tool fleet.Tool) func(*fixture) {
 func (v upgradeFixture) ownedBy(tool fleet.Tool, marks string) upgradeFixture {
 	v.t.Helper()
 	kind := "Cluster"
-	if v.named("prod").Kind == fleet.EKSAnywhere {
+	if v.named("prod").Kind == eksa.Kind {
 		kind = kindAnywhere
 	}
 	v.management.Edit(kind, "default", "prod", marks)

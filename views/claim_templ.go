@@ -187,15 +187,15 @@ func (v Visit) clusterVPC(c Cluster) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if c.EKS.VPCID != "" {
+			if c.Hosted.VPCID != "" {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "It lives in <span class=\"mono whole\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var9 string
-				templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(c.EKS.VPCID)
+				templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(c.Hosted.VPCID)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `claim.templ`, Line: 58, Col: 55}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `claim.templ`, Line: 58, Col: 58}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 				if templ_7745c5c3_Err != nil {
@@ -227,7 +227,7 @@ func (v Visit) clusterVPC(c Cluster) templ.Component {
 
 // home returns the VPC that the cluster lives in, or the zero VPC if that is not known.
 func (c Cluster) home() vpc.VPC {
-	if i := slices.IndexFunc(c.FreeVPCs, func(network vpc.VPC) bool { return network.ID == c.EKS.VPCID }); i >= 0 {
+	if i := slices.IndexFunc(c.FreeVPCs, func(network vpc.VPC) bool { return network.ID == c.Hosted.VPCID }); i >= 0 {
 		return c.FreeVPCs[i]
 	}
 	return vpc.VPC{}
@@ -282,7 +282,7 @@ func (v Visit) claimForCluster(c Cluster) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if c.EKS.VPCID == "" {
+		if c.Hosted.VPCID == "" {
 			templ_7745c5c3_Err = v.vpcField(c.FreeVPCs, "Empty picks a free one").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -293,9 +293,9 @@ func (v Visit) claimForCluster(c Cluster) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var12 string
-			templ_7745c5c3_Var12, templ_7745c5c3_Err = templruntime.NewAttributeExpression(cmp.Or(v.Typed.Get("vpcId"), c.EKS.VPCID)).Resolve(ctx)
+			templ_7745c5c3_Var12, templ_7745c5c3_Err = templruntime.NewAttributeExpression(cmp.Or(v.Typed.Get("vpcId"), c.Hosted.VPCID)).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `claim.templ`, Line: 87, Col: 74}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `claim.templ`, Line: 87, Col: 77}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var12)
 			if templ_7745c5c3_Err != nil {

@@ -81,7 +81,7 @@ func (v Visit) clusters(list fleet.List[fleet.Cluster]) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = v.choice("kind", names(fleet.Kinds)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.choice("kind", names(v.Drivers.Kinds())).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -130,7 +130,7 @@ func kindOf(c fleet.Cluster) string {
 		}
 		return "Management"
 	}
-	return label(c.Kind)
+	return c.Drivers.Info(c.Kind).Name
 }
 
 func nodesReady(c fleet.Cluster) templ.Component {

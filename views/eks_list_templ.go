@@ -15,6 +15,7 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/display"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/vpc"
@@ -28,7 +29,7 @@ type EKSImport struct {
 }
 
 // EKSClusters lists what the inventory found on EKS, below the outcomes of the form that was just sent.
-func (v Visit) EKSClusters(list fleet.List[fleet.EKSListing], surveys []vpc.Survey, proxy string, outcomes []EKSImport) Page {
+func (v Visit) EKSClusters(list fleet.List[fleet.HostedListing], surveys []vpc.Survey, proxy string, outcomes []EKSImport) Page {
 	page := Page{Title: "EKS clusters", Section: "/clusters", Live: v.URL.RequestURI(), Content: v.eksClusters(list, ofEKS(surveys), proxy)}
 	if len(outcomes) > 0 {
 		page.Outcome = eksImports(outcomes)
@@ -42,8 +43,8 @@ func ofEKS(surveys []vpc.Survey) []vpc.Survey {
 	for i, s := range surveys {
 		switch {
 		case s.Scope == fleet.Scope{}: // there was nowhere to look for either
-		case s.EKSProblem != "":
-			surveys[i] = vpc.Survey{Scope: s.Scope, TriedAt: s.TriedAt, Problem: s.EKSProblem}
+		case s.HostedProblem != "":
+			surveys[i] = vpc.Survey{Scope: s.Scope, TriedAt: s.TriedAt, Problem: s.HostedProblem}
 		default:
 			surveys[i] = vpc.Survey{Scope: s.Scope, ReadAt: s.TriedAt}
 		}
@@ -52,13 +53,11 @@ func ofEKS(surveys []vpc.Survey) []vpc.Survey {
 }
 
 // eksKey names a cluster in the form.
-func eksKey(e fleet.EKSCluster) string { return e.Scope.String() + "/" + e.Name }
+func eksKey(e fleet.HostedCluster) string { return e.Scope.String() + "/" + e.Name }
 
-func importable(l fleet.EKSListing) bool { return l.ClusterID == "" }
+func importable(l fleet.HostedListing) bool { return l.ClusterID == "" }
 
-func eksStatus(e fleet.EKSCluster) string { return label(strings.ToLower(e.Status)) }
-
-func (v Visit) eksClusters(list fleet.List[fleet.EKSListing], surveys []vpc.Survey, proxy string) templ.Component {
+func (v Visit) eksClusters(list fleet.List[fleet.HostedListing], surveys []vpc.Survey, proxy string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -112,7 +111,7 @@ func (v Visit) eksClusters(list fleet.List[fleet.EKSListing], surveys []vpc.Surv
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = v.choice("state", []string{fleet.EKSNotImported, fleet.EKSImported}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.choice("state", []string{fleet.ListingNotImported, fleet.ListingImported}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -134,7 +133,7 @@ func (v Visit) eksClusters(list fleet.List[fleet.EKSListing], surveys []vpc.Surv
 			var templ_7745c5c3_Var3 string
 			templ_7745c5c3_Var3, templ_7745c5c3_Err = templruntime.NewAttributeExpression(v.URL.RequestURI()).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 68, Col: 60}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 67, Col: 60}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var3)
 			if templ_7745c5c3_Err != nil {
@@ -241,7 +240,7 @@ func (v Visit) eksClusters(list fleet.List[fleet.EKSListing], surveys []vpc.Surv
 	})
 }
 
-func (v Visit) eksTable(listings []fleet.EKSListing) templ.Component {
+func (v Visit) eksTable(listings []fleet.HostedListing) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -296,7 +295,7 @@ func (v Visit) eksTable(listings []fleet.EKSListing) templ.Component {
 	})
 }
 
-func (v Visit) eksRow(l fleet.EKSListing) templ.Component {
+func (v Visit) eksRow(l fleet.HostedListing) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -313,7 +312,7 @@ func (v Visit) eksRow(l fleet.EKSListing) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		key, open := eksKey(l.EKSCluster), importable(l) && v.may(account.Admin)
+		key, open := eksKey(l.HostedCluster), importable(l) && v.may(account.Admin)
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 23, "<tr id=\"")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -321,7 +320,7 @@ func (v Visit) eksRow(l fleet.EKSListing) templ.Component {
 		var templ_7745c5c3_Var6 string
 		templ_7745c5c3_Var6, templ_7745c5c3_Err = templruntime.NewAttributeExpression("eks-" + key).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 136, Col: 22}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 135, Col: 22}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var6)
 		if templ_7745c5c3_Err != nil {
@@ -339,7 +338,7 @@ func (v Visit) eksRow(l fleet.EKSListing) templ.Component {
 			var templ_7745c5c3_Var7 string
 			templ_7745c5c3_Var7, templ_7745c5c3_Err = templruntime.NewAttributeExpression(key).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 140, Col: 53}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 139, Col: 53}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var7)
 			if templ_7745c5c3_Err != nil {
@@ -362,7 +361,7 @@ func (v Visit) eksRow(l fleet.EKSListing) templ.Component {
 			var templ_7745c5c3_Var8 string
 			templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(l.Name)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 141, Col: 32}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 140, Col: 32}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 			if templ_7745c5c3_Err != nil {
@@ -380,7 +379,7 @@ func (v Visit) eksRow(l fleet.EKSListing) templ.Component {
 			var templ_7745c5c3_Var9 string
 			templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(l.Name)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 144, Col: 31}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 143, Col: 31}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 			if templ_7745c5c3_Err != nil {
@@ -398,7 +397,7 @@ func (v Visit) eksRow(l fleet.EKSListing) templ.Component {
 			var templ_7745c5c3_Var10 string
 			templ_7745c5c3_Var10, templ_7745c5c3_Err = templruntime.NewAttributeExpression(ClusterPath(l.ClusterID)).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 146, Col: 51}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 145, Col: 51}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var10)
 			if templ_7745c5c3_Err != nil {
@@ -411,7 +410,7 @@ func (v Visit) eksRow(l fleet.EKSListing) templ.Component {
 			var templ_7745c5c3_Var11 string
 			templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(l.Name)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 146, Col: 62}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 145, Col: 62}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 			if templ_7745c5c3_Err != nil {
@@ -429,7 +428,7 @@ func (v Visit) eksRow(l fleet.EKSListing) templ.Component {
 				var templ_7745c5c3_Var12 string
 				templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(l.ClusterName)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 148, Col: 30}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 147, Col: 30}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 				if templ_7745c5c3_Err != nil {
@@ -449,7 +448,7 @@ func (v Visit) eksRow(l fleet.EKSListing) templ.Component {
 			var templ_7745c5c3_Var13 string
 			templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(l.Problem)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 152, Col: 54}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 151, Col: 54}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 			if templ_7745c5c3_Err != nil {
@@ -467,25 +466,26 @@ func (v Visit) eksRow(l fleet.EKSListing) templ.Component {
 		var templ_7745c5c3_Var14 string
 		templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(l.Version)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 156, Col: 33}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 155, Col: 33}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var14))
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 40, "</span> ")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 40, "</span>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if l.Status != "ACTIVE" {
+		details := ekstypes.Decode(l.HostedCluster)
+		if details.Status != "ACTIVE" {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 41, "<span class=\"tag warn\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var15 string
-			templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(eksStatus(l.EKSCluster))
+			templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(label(strings.ToLower(details.Status)))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 158, Col: 52}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `eks_list.templ`, Line: 158, Col: 67}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var15))
 			if templ_7745c5c3_Err != nil {
@@ -496,7 +496,7 @@ func (v Visit) eksRow(l fleet.EKSListing) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if l.AutoMode {
+		if details.AutoMode {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 43, "<span class=\"tag\">Auto Mode</span>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -582,12 +582,12 @@ func (v Visit) eksRow(l fleet.EKSListing) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else if importable(l) {
-			templ_7745c5c3_Err = badge(fleet.EKSNotImported).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = badge(fleet.ListingNotImported).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = badge(fleet.EKSImported).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = badge(fleet.ListingImported).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -681,7 +681,7 @@ func eksImports(outcomes []EKSImport) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = badge(fleet.EKSImported).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = badge(fleet.ListingImported).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

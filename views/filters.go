@@ -108,9 +108,14 @@ func (v Visit) filterValue(name, value string) string {
 	case "cluster":
 		return cmp.Or(v.FilteredCluster.Name, value)
 	case "calendar":
-		return cmp.Or(calendarNames[fleet.SupportCalendar(value)], label(value))
-	case "state", "kind", "check":
+		for _, calendar := range v.Drivers.Calendars() {
+			if calendar.ID == value && calendar.Name != "" {
+				return calendar.Name
+			}
+		}
 		return label(value)
+	case "state", "kind", "check":
+		return v.label(value)
 	case "acceptsInstallations", "waitsForRollout":
 		return cmp.Or(map[string]string{"true": "yes", "false": "no"}[value], value)
 	}
@@ -129,6 +134,3 @@ func Unlisted(page Page) Page {
 }
 
 func isUnlisted(ctx context.Context) bool { return ctx.Value(unlistedKey{}) != nil }
-
-// calendarNames leaves upstream's unnamed.
-var calendarNames = map[fleet.SupportCalendar]string{fleet.EKSCalendar: "EKS", fleet.AnywhereCalendar: "EKS Anywhere", fleet.DistroCalendar: "EKS-D"}

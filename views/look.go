@@ -39,7 +39,7 @@ var looks = map[string]look{
 	notReady:                  alarm,
 	string(fleet.CheckRoll):   caution,
 
-	fleet.EKSImported: good,
+	fleet.ListingImported: good,
 
 	string(vpc.StateFree):     good,
 	string(vpc.StateClaimed):  {"busy", "lock"},

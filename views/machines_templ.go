@@ -462,7 +462,7 @@ func (v Visit) nodes(c Cluster) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if c.OnEKS() {
+			if c.Inventory.NodeManagers != nil {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 44, "<th class=\"wide\">Managed by</th>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -478,7 +478,7 @@ func (v Visit) nodes(c Cluster) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			for _, n := range c.Nodes {
-				templ_7745c5c3_Err = nodeRow(n, c.OnEKS(), c.Problem != "" || c.Report.NodesProblem != "").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = nodeRow(n, c.Inventory.NodeManagers, c.Problem != "" || c.Report.NodesProblem != "").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -496,7 +496,7 @@ func (v Visit) nodes(c Cluster) templ.Component {
 	})
 }
 
-func nodeRow(n fleet.Node, onEKS, stale bool) templ.Component {
+func nodeRow(n fleet.Node, managers map[fleet.Manager]string, stale bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -530,12 +530,12 @@ func nodeRow(n fleet.Node, onEKS, stale bool) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if onEKS {
+		if managers != nil {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 51, "<small class=\"unless-wide\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = manager(n).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = manager(n, managers).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -548,8 +548,8 @@ func nodeRow(n fleet.Node, onEKS, stale bool) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if onEKS {
-			templ_7745c5c3_Err = manager(n).Render(ctx, templ_7745c5c3_Buffer)
+		if managers != nil {
+			templ_7745c5c3_Err = manager(n, managers).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -13,11 +13,9 @@ type Overview struct {
 	Rollouts    []fleet.Rollout // those that are active
 	Unreachable fleet.List[fleet.Cluster]
 	Missing     fleet.List[fleet.Cluster]
-	Versions    []fleet.VersionCount
+	Versions    []fleet.VersionGroup
 	Warnings    fleet.List[fleet.Warning] // the newest that are not snoozed
 	Recent      []fleet.Event
-	OnEKS       map[string]fleet.List[fleet.Cluster] // by version: how many are on EKS, and the first of them
-	OnAnywhere  map[string]int                       // by version: how many EKS Anywhere owns
 	Surcharges  fleet.ExtendedSupportCost
 
 	Unfinished     []Unfinished
@@ -61,38 +59,24 @@ type release struct {
 	clusters int
 }
 
-func (r release) name() string { return strings.TrimSpace(r.minor + " " + calendarNames[r.calendar]) }
+func (r release) name() string { return strings.TrimSpace(r.minor + " " + r.calendar.Name) }
 
 func (r release) href() string {
-	return "/clusters?minor=" + r.minor + "&calendar=" + string(r.calendar)
+	return "/clusters?minor=" + r.minor + "&calendar=" + r.calendar.ID
 }
 
 // releases groups the fleet's versions, newest first.
 func (v Visit) releases(o Overview) (all []release, most int) {
-	add := func(r release, clusters int) {
-		if clusters <= 0 {
-			return
-		}
+	for _, g := range o.Versions {
+		c := g.Example
+		c.Hosted.Support.Declined = false // that is one cluster's choice, and the row is of them all
+		r := release{minor: fleet.MinorOf(c.Version), calendar: c.SupportCalendar(), support: v.supportOf(c)}
 		i := slices.IndexFunc(all, func(other release) bool { return other.minor == r.minor && other.calendar == r.calendar })
 		if i < 0 {
 			i, all = len(all), append(all, r)
 		}
-		all[i].clusters += clusters
+		all[i].clusters += g.Clusters
 		most = max(most, all[i].clusters)
-	}
-	for _, count := range o.Versions {
-		r := release{
-			minor: fleet.MinorOf(count.Version), calendar: fleet.SupportCalendarOf("", count.Version), support: v.Lifecycle.Support(count.Version, v.Now),
-		}
-		hosted := o.OnEKS[count.Version]
-		if len(hosted.Items) > 0 {
-			c := hosted.Items[0]
-			c.EKS.Support.Declined = false // that is one cluster's choice, and the row is of them all
-			add(release{minor: r.minor, calendar: fleet.EKSCalendar, support: v.supportOf(c)}, min(hosted.Total, count.Clusters))
-		}
-		anywhere := min(o.OnAnywhere[count.Version], count.Clusters)
-		add(release{minor: r.minor, calendar: fleet.AnywhereCalendar, support: v.Lifecycle.AnywhereSupport(count.Version, v.Now)}, anywhere)
-		add(r, count.Clusters-hosted.Total-anywhere)
 	}
 	return all, most
 }

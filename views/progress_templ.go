@@ -282,7 +282,7 @@ func (v Visit) steps(u *fleet.Upgrade) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if current && u.AwaitsCommit() {
-				templ_7745c5c3_Err = commitNow(u.Plan, i).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = commitNow(u, i).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -376,7 +376,7 @@ func (v Visit) steps(u *fleet.Upgrade) templ.Component {
 				}
 			}
 			if current {
-				templ_7745c5c3_Err = updateID(p).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = updateID(u, p).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

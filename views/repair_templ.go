@@ -366,7 +366,7 @@ func (v Visit) repairFields(c Cluster, r Repair) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if r.HasStuckGroup() && c.hasClass() {
+		if r.HasStuckGroup() && c.Upgrade.HasClass {
 			templ_7745c5c3_Err = v.requestField("image", "Image of every group", "Most classes have one variable for it, so give it here. A group that is done then rolls again.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -30,11 +30,11 @@ func Report(u *fleet.Upgrade, decisions []fleet.Event) []byte {
 		m.line("- Ended at %s, after %s", stamp(u.EndedAt), display.Duration(u.EndedAt.Sub(u.StartedAt)))
 	}
 	for _, l := range u.UnreleasedHolds() {
-		m.line("- Left in place on %s: %s is %s", objectName(l.Object), l.Path, l.Value)
+		m.line("- Left in place on %s: %s is %s", u.ObjectName(l.Object), l.Path, l.Value)
 	}
 	m.decisions(decisions)
 	m.plan(u)
-	m.valuesToRecord(u.ValuesToRecord())
+	m.valuesToRecord(u)
 	m.preflight(u.Preflight)
 	m.health(u)
 	m.phases(u)
@@ -63,7 +63,7 @@ func (m *markdown) plan(u *fleet.Upgrade) {
 			m.row(step.Title, state, "reads only", "", "", "")
 		}
 		for _, c := range step.Changes {
-			m.row(step.Title, state, objectName(step.Object), c.Field, cmp.Or(c.Old, "(unset)"), cmp.Or(c.New, "(unset)"))
+			m.row(step.Title, state, u.ObjectName(step.Object), c.Field, cmp.Or(c.Old, "(unset)"), cmp.Or(c.New, "(unset)"))
 		}
 	}
 	for _, warning := range u.Plan.Warnings {
@@ -71,14 +71,15 @@ func (m *markdown) plan(u *fleet.Upgrade) {
 	}
 }
 
-func (m *markdown) valuesToRecord(values []fleet.CodeValue) {
+func (m *markdown) valuesToRecord(u *fleet.Upgrade) {
+	values := u.ValuesToRecord()
 	if len(values) == 0 {
 		return
 	}
-	m.line("\n## Values to record in code\n\n%s\n", recordAdvice)
+	m.line("\n## Values to record in code\n\n%s\n", u.KindInfo().CodeAdvice)
 	m.header("Object", "Field", "Value")
 	for _, v := range values {
-		m.row(objectName(v.Object), v.Field, v.Value)
+		m.row(u.ObjectName(v.Object), v.Field, v.Value)
 	}
 }
 
@@ -135,11 +136,11 @@ func (m *markdown) updates(u *fleet.Upgrade) {
 			continue
 		}
 		if !headed {
-			m.line("\n## EKS updates\n")
+			m.line("\n## %s updates\n", u.KindInfo().Name)
 			m.header("Step", "Object", "Update ID")
 			headed = true
 		}
-		m.row(u.Plan.Steps[i].Title, objectName(u.Plan.Steps[i].Object), p.Attempt.Job)
+		m.row(u.Plan.Steps[i].Title, u.ObjectName(u.Plan.Steps[i].Object), p.Attempt.Job)
 	}
 }
 

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -12,9 +13,6 @@ const (
 	WorkerImageField    = "workerImage."
 	WorkerTemplateField = "workerTemplate."
 	OrderField          = "order."
-	LaunchTemplateField = "launchTemplate."
-	ForceField          = "force."
-	AddonVersionField   = "addonVersion." // followed by an add-on's name
 )
 
 // nextVersions suggests the versions that this cluster may go to, newest first.
@@ -22,12 +20,11 @@ const (
 func (c Cluster) nextVersions() []string {
 	from, err := fleet.ParseVersion(c.Version)
 	switch {
-	case c.OnEKS():
-		present, next := c.minors()
-		return []string{next, present}
+	case c.Upgrade.Form.Versions != nil:
+		return c.Upgrade.Form.Versions
 	case err != nil:
 		return nil
-	case c.Kind == fleet.EKSAnywhere:
+	case c.Upgrade.PatchPicker != "":
 		if c.lagging() == "" {
 			from.Minor++
 		}
@@ -47,16 +44,16 @@ func (c Cluster) nextVersions() []string {
 // versionAdvice says what to type as the version.
 func (c Cluster) versionAdvice() string {
 	switch next, workers := c.nextVersions(), c.lagging(); {
-	case c.OnEKS():
-		return c.eksAdvice()
+	case c.Upgrade.Form.VersionHint != "":
+		return c.Upgrade.Form.VersionHint
 	case c.WhyNotRepairable() != "":
 		return "It runs " + c.Version + ", with workers too far behind for a request to bring level."
 	case c.Repair.HasStuckGroup():
 		return "It is on its way to " + c.Repair.Version + ". Keep that to mend the roll, or give a later patch."
 	case workers != "":
 		return "It runs " + c.Version + ", with workers still at " + workers + ". Give " + next[0] + " to bring them level."
-	case c.Kind == fleet.EKSAnywhere && next != nil:
-		return "It runs " + c.Version + ". Give a minor, such as " + next[0] + ": EKS Anywhere's bundle picks the patch."
+	case c.Upgrade.PatchPicker != "" && next != nil:
+		return "It runs " + c.Version + ". Give a minor, such as " + next[0] + ": " + c.Upgrade.PatchPicker + " picks the patch."
 	}
 	return "It runs " + c.Version + ". Give a later patch, or a patch of the next minor."
 }
@@ -80,7 +77,7 @@ func (c Cluster) workers() (groups []string) {
 			groups = append(groups, g.Name)
 		}
 	}
-	for _, g := range c.EKS.Groups {
+	for _, g := range c.Upgrade.Groups {
 		groups = append(groups, g.Name)
 	}
 	return groups
@@ -96,21 +93,16 @@ func (c Cluster) active() (u fleet.Upgrade, ok bool) {
 func (c Cluster) takesImages() bool { return slices.ContainsFunc(c.Source.Groups, c.takesImage) }
 
 // takesImage is true under a ClusterClass whatever the provider, since a variable may hold the image.
-func (c Cluster) takesImage(g fleet.Group) bool { return g.TakesImage || c.hasClass() }
-
-func (c Cluster) hasClass() bool { return c.Source.Owner != "" && c.Kind != fleet.EKSAnywhere }
+func (c Cluster) takesImage(g fleet.Group) bool { return g.TakesImage || c.Upgrade.HasClass }
 
 // takesTemplate is false for a MachinePool, which has none, and under a ClusterClass, which would put its own back.
 func (c Cluster) takesTemplate(g fleet.Group) bool {
-	return !c.hasClass() && strings.HasSuffix(g.TemplateKind, "Template")
+	return !c.Upgrade.HasClass && strings.HasSuffix(g.TemplateKind, "Template")
 }
 
 // templateHint says what may be named as a group's template.
 func (c Cluster) templateHint(g fleet.Group) string {
-	if c.Kind == fleet.EKSAnywhere {
-		return "A machine config that you made."
-	}
-	return "Your own " + g.TemplateKind + ". It has " + g.Template + " now."
+	return cmp.Or(c.Upgrade.Form.TemplateHint, "Your own "+g.TemplateKind+". It has "+g.Template+" now.")
 }
 
 // templateGroups returns the groups that take a template, but for those that a repair has asked about.
@@ -149,7 +141,7 @@ func groupName(g fleet.Group) string {
 	return g.Name
 }
 
-// takesEtcdVersion is false under an owner: EKS Anywhere picks the version, and a ClusterClass would undo the pause that a roll needs.
+// takesEtcdVersion is false under an owner: it picks the version itself or, as a ClusterClass, would undo the pause that a roll needs.
 func (c Cluster) takesEtcdVersion() bool {
 	return c.Source.Etcd.Mode == fleet.EtcdManaged && c.Source.Owner == ""
 }

@@ -292,7 +292,7 @@ func target(f RolloutForm) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 23, "<small>A full version, such as 1.34.1. The config has no catalog, so a minor alone suits only EKS and EKS Anywhere.</small>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 23, "<small>A full version, such as 1.34.1. The config has no catalog, so a minor alone suits only clusters whose owner picks the patch, as EKS does.</small>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -176,7 +176,7 @@ func (v Visit) settingsOf(c Cluster) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if c.OnEKS() || c.VersionTool != "" {
+		if c.IsHosted() || c.VersionTool != "" {
 			templ_7745c5c3_Err = v.versionToolField("Who manages the version?").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -7,6 +7,7 @@ package views
 import (
 	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,7 @@ type Visit struct {
 	Now       time.Time
 	Simulated bool
 	Lifecycle fleet.Lifecycle
+	Drivers   fleet.Drivers
 	Stop      fleet.FleetPause          // read only for the pages that show it
 	Matches   map[selector.Selector]int // likewise: the clusters that each role's selector matches
 
@@ -111,7 +113,7 @@ func (v Visit) with(name, value string) string {
 }
 
 var labels = map[string]string{
-	"addons": "Add-ons", "early-addons": "Early add-ons", "capi": "Cluster API", "capa": "Cluster API", "cni": "CNI", "eks": "EKS", "eks-anywhere": "EKS Anywhere",
+	"addons": "Add-ons", "early-addons": "Early add-ons", "capa": "Cluster API", "cni": "CNI", "eks": "EKS",
 	"etcd": "etcd", "kops": "kops", "vpc": "VPC", "vpc-drift": "VPC drift", "troubled": "In trouble",
 }
 
@@ -121,6 +123,14 @@ func label[T ~string](name T) string {
 		return special
 	}
 	return display.Capitalize(strings.ReplaceAll(string(name), "-", " "))
+}
+
+// label is the function of that name for a value of a filter, which may be a kind of cluster.
+func (v Visit) label(value string) string {
+	if kind := fleet.Kind(value); slices.Contains(v.Drivers.Kinds(), kind) {
+		return v.Drivers.Info(kind).Name
+	}
+	return label(value)
 }
 
 func day(t time.Time) string { return t.Format(time.DateOnly) }

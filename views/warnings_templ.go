@@ -127,7 +127,7 @@ func (v Visit) warnings(list fleet.List[fleet.Warning]) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = v.choice("check", names(fleet.Checks)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.choice("check", names(v.Drivers.Checks())).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

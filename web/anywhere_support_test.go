@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"slipway/internal/account"
+	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 )
 
@@ -14,7 +15,7 @@ func TestAnEKSAnywhereClusterShowsItsOwnEndOfSupport(t *testing.T) {
 	in := func(days int) time.Time { return time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, days) }
 	s := startWith(t, setting{lifecycle: fleet.Lifecycle{
 		Releases: []fleet.Release{{Series: "v1.33", End: in(-90)}},
-		Anywhere: []fleet.Release{{Series: "v1.33", End: in(-30), ExtendedEnd: in(335)}},
+		ByKind:   map[fleet.Kind]fleet.Releases{eksa.Kind: {{Series: "v1.33", End: in(-30), ExtendedEnd: in(335)}}},
 	}})
 	path, extended := "/clusters/"+s.workload(anywhere).id, "extended to "+in(335).Format(time.DateOnly)
 	viewer := s.browser(account.Viewer)

@@ -12,6 +12,8 @@ import (
 
 	"slipway/db"
 	"slipway/internal/account"
+	"slipway/internal/eks/ekstypes"
+	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -67,12 +69,13 @@ func TestEachCountLinksToExactlyWhatItCounts(t *testing.T) {
 	}
 	standardEndsIn := func(days int) func(*fleet.Cluster) {
 		return func(c *fleet.Cluster) {
-			c.EKS.Name, c.EKS.Support.StandardEnd, c.EKS.Support.ExtendedEnd = c.Name, s.Now().AddDate(0, 0, days), s.Now().AddDate(1, 0, days)
+			c.Hosted.Kind = ekstypes.Kind
+			c.Hosted.Name, c.Hosted.Support.StandardEnd, c.Hosted.Support.ExtendedEnd = c.Name, s.Now().AddDate(0, 0, days), s.Now().AddDate(1, 0, days)
 		}
 	}
-	add(5, fleet.AmazonEKS, "v1.31.9-eks-a1b2c3", standardEndsIn(-10))
-	add(6, fleet.AmazonEKS, "v1.32.4-eks-a1b2c3", standardEndsIn(10))
-	add(2, fleet.EKSAnywhere, "v1.33.1-eks-1-33-9", func(*fleet.Cluster) {})
+	add(5, ekstypes.Kind, "v1.31.9-eks-a1b2c3", standardEndsIn(-10))
+	add(6, ekstypes.Kind, "v1.32.4-eks-a1b2c3", standardEndsIn(10))
+	add(2, eksa.Kind, "v1.33.1-eks-1-33-9", func(*fleet.Cluster) {})
 	add(3, fleet.External, "v1.33.1-eks-1-33-9", func(*fleet.Cluster) {})
 	add(1, fleet.External, "v1.3.3", func(*fleet.Cluster) {})
 	add(9, fleet.External, "", func(c *fleet.Cluster) { c.Problem = "it does not answer" })

@@ -12,6 +12,7 @@ import (
 	"slipway/db"
 	"slipway/internal/account"
 	"slipway/internal/auth"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
 )
@@ -147,11 +148,13 @@ func TestTextFromEKSStaysText(t *testing.T) {
 	t.Parallel()
 	const markup = `<img src=x onerror="alert(1)">`
 	s := start(t)
-	e := fleet.EKSCluster{
-		Scope: fleet.Scope{Account: "default", Region: "eu-west-1"}, Name: markup, Version: markup, Status: markup, VPCID: markup, Problem: markup, Endpoint: "https://x",
-		Groups: []fleet.NodeGroup{{Name: markup, AMIType: "CUSTOM", LaunchTemplate: markup}}, EndpointAccess: fleet.EndpointAccess{PublicCIDRs: []string{markup}},
-	}
-	c := fleet.Cluster{ID: fleet.NewID(), Name: "odd", Kind: fleet.AmazonEKS, EKS: e, CreatedAt: s.Now()}
+	e := ekstypes.Cluster{
+		HostedCluster: fleet.HostedCluster{Scope: fleet.Scope{Account: "default", Region: "eu-west-1"}, Name: markup, Version: markup, VPCID: markup, Problem: markup, Endpoint: "https://x"},
+		Details: ekstypes.Details{
+			Status: markup, Groups: []ekstypes.NodeGroup{{Name: markup, AMIType: "CUSTOM", LaunchTemplate: markup}}, EndpointAccess: ekstypes.EndpointAccess{PublicCIDRs: []string{markup}},
+		},
+	}.Encode()
+	c := fleet.Cluster{ID: fleet.NewID(), Name: "odd", Kind: ekstypes.Kind, Hosted: e, CreatedAt: s.Now()}
 	admin := s.browser(account.Admin)
 	s.VPCs.EnableInventory()
 	s.surveyed()
@@ -159,7 +162,9 @@ func TestTextFromEKSStaysText(t *testing.T) {
 	s.surveyed()
 	read := e
 	read.Problem = "" // a problem is only added to what was read before
-	s.update(func(tx db.Tx) error { return tx.SetEKSClusters(t.Context(), e.Scope, []fleet.EKSCluster{read, e}) })
+	s.update(func(tx db.Tx) error {
+		return tx.SetHostedClusters(t.Context(), e.Scope, []fleet.HostedCluster{read, e})
+	})
 	admin.get("/eks-clusters").wantInert().want(http.StatusOK, markup)
 	s.update(func(tx db.Tx) error {
 		return tx.AddCluster(t.Context(), c, c.Event(s.Now(), "admin", "cluster.import", "Imported"))

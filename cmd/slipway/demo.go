@@ -13,6 +13,7 @@ import (
 	"slipway/handlers"
 	"slipway/internal/aws"
 	"slipway/internal/config"
+	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/lifecycle"
 	"slipway/internal/loopback"
@@ -94,9 +95,9 @@ func demoLifecycle(now time.Time) (fleet.Lifecycle, error) {
 	for i := range l.Releases {
 		l.Releases[i].End = l.Releases[i].End.Add(shift)
 	}
-	for i, r := range l.Anywhere {
-		if l.Anywhere[i].End = r.End.Add(shift); !r.ExtendedEnd.IsZero() {
-			l.Anywhere[i].ExtendedEnd = r.ExtendedEnd.Add(shift)
+	for i, r := range l.ByKind[eksa.Kind] {
+		if l.ByKind[eksa.Kind][i].End = r.End.Add(shift); !r.ExtendedEnd.IsZero() {
+			l.ByKind[eksa.Kind][i].ExtendedEnd = r.ExtendedEnd.Add(shift)
 		}
 	}
 	return l, err

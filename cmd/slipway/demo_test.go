@@ -90,7 +90,7 @@ func TestTheDemoHasTheSameSupportOnAnyDay(t *testing.T) {
 		now := time.Date(year, time.July, 4, 23, 0, 0, 0, time.UTC)
 		l := testkit.Must(demoLifecycle(now))
 		for version, want := range map[string]fleet.SupportState{"v1.31.13": fleet.SupportEnded, "v1.32.9": fleet.SupportEnding, "v1.33.5": fleet.Supported, "v1.34.1": fleet.Supported} {
-			if got := l.Support(version, now).State; got != want {
+			if got := l.SupportOf(fleet.Cluster{Version: version}, now).State; got != want {
 				t.Errorf("in %d, %s is %s, want %s", year, version, got, want)
 			}
 		}

@@ -194,7 +194,7 @@ func (s scene) request(ctx context.Context, simulated *sandbox.Cluster, images f
 		return fleet.Upgrade{}, err
 	}
 	next := map[string]string{"v1.31.13": "v1.32.9", "v1.32.9": "v1.33.5", "v1.33.5": "v1.34.1"}[c.Version]
-	if c.Kind == fleet.EKSAnywhere {
+	if c.PicksPatch() {
 		next = "1.34"
 	}
 	request, err := fleet.ParseRequest(next, images, false)

@@ -58,7 +58,32 @@ func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
 	a.eventRoutes()
 	a.accountRoutes()
 	a.userRoutes()
+	a.documentDrivers()
 	return a.routes, a.huma.OpenAPI()
+}
+
+// documentDrivers lists in the OpenAPI document the values that come from the drivers.
+func (a *api) documentDrivers() {
+	spec, drivers := a.huma.OpenAPI(), a.DB.Drivers
+	schemas := spec.Components.Schemas.Map()
+	schemas["Cluster"].Properties["kind"].Description = anyOf(drivers.Kinds())
+	for _, name := range []string{"Finding", "Warning"} {
+		schemas[name].Properties["check"].Description = anyOf(drivers.Checks())
+	}
+	for _, p := range spec.Paths[Prefix+"/clusters"].Get.Parameters {
+		if p.Name == "calendar" {
+			p.Description = "Whose dates of support hold: " + anyOf(drivers.CalendarIDs())
+		}
+	}
+}
+
+// anyOf lists two or more values, as in "a, b or c."
+func anyOf[T ~string](values []T) string {
+	text := string(values[0])
+	for _, value := range values[1 : len(values)-1] {
+		text += ", " + string(value)
+	}
+	return text + " or " + string(values[len(values)-1]) + "."
 }
 
 // operation describes a route.

@@ -11,7 +11,7 @@ import (
 type Cluster struct {
 	ID               string            `json:"id"`
 	Name             string            `json:"name"`
-	Kind             string            `json:"kind" doc:"external, capi, eks-anywhere or eks."`
+	Kind             string            `json:"kind"`
 	State            string            `json:"state" doc:"importing, stable, upgrading, unreachable or missing."`
 	Version          string            `json:"version"`
 	Labels           map[string]string `json:"labels"`
@@ -60,7 +60,7 @@ type Cluster struct {
 	Copies       []Copy    `json:"copies,omitempty" nullable:"false" doc:"Other Cluster objects that lead to it, as during a move."`
 
 	Support Support `json:"support"`
-	EKS     *EKS    `json:"eks,omitempty" doc:"Only for the kind eks."`
+	EKS     *EKS    `json:"eks,omitempty" doc:"Only for a cluster on EKS. Its kind is capi if a Cluster object describes it."`
 }
 
 // Support is how long upstream, EKS or EKS Anywhere supports a cluster's version.

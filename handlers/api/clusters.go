@@ -40,7 +40,7 @@ func (a *api) listClusters(ctx context.Context, in *struct {
 	Kind         string `query:"kind"`
 	ManagementID string `query:"managementId"`
 	Accepting    string `query:"acceptsInstallations" doc:"true or false. A cluster accepts them if it allows them and answers, whatever its warnings."`
-	Calendar     string `query:"calendar" doc:"Whose dates of support hold: upstream, eks, eks-anywhere or eks-d."`
+	Calendar     string `query:"calendar"`
 	Extended     string `query:"extendedSupport" doc:"now or soon: when it pays for extended support on EKS."`
 },
 ) (List[Cluster], error) {

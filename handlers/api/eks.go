@@ -9,6 +9,7 @@ import (
 
 	"slipway/handlers"
 	"slipway/internal/account"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/jobs/clusters"
@@ -114,11 +115,11 @@ func (a *api) listEKSClusters(ctx context.Context, in *struct {
 	a.VPCs.EnableInventory()
 	q := in.narrow(in.query())
 	q.State = in.State
-	page, err := a.Read(ctx).EKSClusters(ctx, q)
-	return listOf(page, func(l fleet.EKSListing) EKSListing {
+	page, err := a.Read(ctx).HostedClusters(ctx, q)
+	return listOf(page, func(l fleet.HostedListing) EKSListing {
 		tags := map[string]string{}
 		maps.Copy(tags, l.Tags)
-		return EKSListing{EKSSummary: eksSummaryOf(l.EKSCluster), Endpoint: l.Endpoint, Tags: tags, ClusterID: l.ClusterID, ClusterName: l.ClusterName}
+		return EKSListing{EKSSummary: eksSummaryOf(ekstypes.Decode(l.HostedCluster)), Endpoint: l.Endpoint, Tags: tags, ClusterID: l.ClusterID, ClusterName: l.ClusterName}
 	}), err
 }
 
@@ -147,22 +148,28 @@ func (a *api) importEKSClusters(ctx context.Context, in *struct{ Body EKSImportR
 func (a *api) getExtendedSupport(ctx context.Context, _ *struct{}) (ExtendedSupport, error) {
 	s, err := a.Surcharges(ctx)
 	surcharged := func(c fleet.Cluster) Surcharged {
-		return Surcharged{ClusterID: c.ID, ClusterName: c.Name, Version: c.EKS.Version, SupportDates: SupportDates(c.EKS.Support)}
+		return Surcharged{ClusterID: c.ID, ClusterName: c.Name, Version: c.Hosted.Version, SupportDates: SupportDates(c.Hosted.Support)}
 	}
 	out := ExtendedSupport{HourlyRate: a.Lifecycle.ExtendedRate, Paying: each(s.Paying, surcharged), Soon: each(s.Soon, surcharged)}
 	out.Monthly, out.MonthlyMore = s.Sum()
 	return out, err
 }
 
-func eksSummaryOf(e fleet.EKSCluster) EKSSummary {
+func eksSummaryOf(e ekstypes.Cluster) EKSSummary {
 	return EKSSummary{
 		Scope: Scope(e.Scope), Name: e.Name, Version: e.Version, Status: e.Status, VPCID: e.VPCID, AutoMode: e.AutoMode, ReadAt: e.ReadAt, Problem: e.Problem,
 	}
 }
 
 func eksOf(c fleet.Cluster) *EKS {
-	if !c.OnEKS() {
+	if c.Hosted.Kind != ekstypes.Kind {
 		return nil
 	}
-	return &EKS{eksSummaryOf(c.EKS), each(c.EKS.Groups, func(g fleet.NodeGroup) NodeGroup { return NodeGroup(g) }), SupportDates(c.EKS.Support)}
+	e := ekstypes.Decode(c.Hosted)
+	return &EKS{eksSummaryOf(e), each(e.Groups, func(g ekstypes.NodeGroup) NodeGroup { return NodeGroup(g) }), SupportDates(c.Hosted.Support)}
+}
+
+// eksFields returns the request fields that the API has names of its own for.
+func eksFields(r UpgradeRequest) map[string]string {
+	return ekstypes.Options{LaunchTemplates: r.LaunchTemplateVersions, Force: r.Force, AddonVersions: r.AddonVersions}.Fields()
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"time"
 
@@ -35,6 +36,8 @@ type UpgradeRequest struct {
 	LaunchTemplateVersions map[string]string `json:"launchTemplateVersions,omitempty" doc:"On EKS, by the name of each group with a custom AMI: the number of a version of its launch template."`
 	Force                  []string          `json:"force,omitempty" doc:"On EKS, the groups whose pods are ended even where a disruption budget forbids that."`
 	AddonVersions          map[string]string `json:"addonVersions,omitempty" doc:"On EKS, by the name of an add-on: a version, or keep. The others move to EKS's default, within their major."`
+
+	Fields map[string]string `json:"fields,omitempty" doc:"The request fields of the cluster's own driver, named as in its form, such as force.workers."`
 }
 
 // Decision goes with an action on an upgrade.
@@ -67,11 +70,13 @@ func (a *api) requestUpgrade(ctx context.Context, in *struct {
 ) (Upgrade, error) {
 	r := in.Body
 	images := fleet.Images{Default: r.Image, Etcd: r.EtcdImage, ControlPlane: r.ControlPlaneImage, Workers: r.WorkerImages}
+	fields := eksFields(r)
+	maps.Copy(fields, r.Fields)
 	options := fleet.Options{
-		Order: r.Order, EtcdVersion: r.EtcdVersion, EtcdReleaseURL: r.EtcdReleaseURL, LaunchTemplates: r.LaunchTemplateVersions, Force: r.Force,
-		ControlPlaneTemplate: r.ControlPlaneTemplate, WorkerTemplates: r.WorkerTemplates, AddonVersions: r.AddonVersions,
+		Order: r.Order, EtcdVersion: r.EtcdVersion, EtcdReleaseURL: r.EtcdReleaseURL,
+		ControlPlaneTemplate: r.ControlPlaneTemplate, WorkerTemplates: r.WorkerTemplates, Fields: fields,
 	}
-	request, err := handlers.ParseUpgrade(r.Version, images, r.HoldWorkers, options)
+	request, err := a.ParseUpgrade(r.Version, images, r.HoldWorkers, options)
 	if err != nil {
 		return Upgrade{}, err
 	}

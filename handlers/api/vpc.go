@@ -130,5 +130,5 @@ type Region struct {
 }
 
 func regionOf(s vpc.Survey) Region {
-	return Region{Scope: Scope(s.Scope), Problem: s.Problem, TriedAt: s.TriedAt, ReadAt: s.ReadAt, EKSProblem: s.EKSProblem}
+	return Region{Scope: Scope(s.Scope), Problem: s.Problem, TriedAt: s.TriedAt, ReadAt: s.ReadAt, EKSProblem: s.HostedProblem}
 }

@@ -11,7 +11,7 @@ import (
 
 // Finding is something that a check found amiss, or could not look at.
 type Finding struct {
-	Check   string `json:"check" doc:"utility, nodes, kubelet-skew, unfinished-roll, etcd, credential, discovery, end-of-support, eks, vpc or vpc-drift."`
+	Check   string `json:"check"`
 	Message string `json:"message"`
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"slipway/internal/display"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
@@ -27,7 +28,7 @@ const (
 
 // eksCluster is what DescribeCluster said. The zero value is in no VPC.
 type eksCluster struct {
-	fleet.EKSCluster
+	ekstypes.Cluster
 	subnets []string
 	until   time.Time // when to ask again
 }
@@ -63,8 +64,8 @@ func (m *eksMemory) keep(names []string) {
 	})
 }
 
-// EKSClusters lists a scope's clusters. With an error, it returns nil, or a list in which those that it could not read have a Problem.
-func (c *Cloud) EKSClusters(ctx context.Context, scope fleet.Scope) ([]fleet.EKSCluster, error) {
+// HostedClusters lists a scope's clusters. With an error, it returns nil, or a list in which those that it could not read have a Problem.
+func (c *Cloud) HostedClusters(ctx context.Context, scope fleet.Scope) ([]fleet.HostedCluster, error) {
 	s, err := c.session(ctx, scope)
 	if err != nil {
 		return nil, err
@@ -73,10 +74,10 @@ func (c *Cloud) EKSClusters(ctx context.Context, scope fleet.Scope) ([]fleet.EKS
 	if !listed {
 		return nil, err
 	}
-	var clusters []fleet.EKSCluster
+	var clusters []fleet.HostedCluster
 	for _, each := range found {
 		if each.Name != "" {
-			clusters = append(clusters, each.EKSCluster)
+			clusters = append(clusters, each.Encode())
 		}
 	}
 	return clusters, err
@@ -133,7 +134,7 @@ func (s *session) describe(ctx context.Context, client *eks.Client, name string,
 	if out.Cluster == nil || out.Cluster.ResourcesVpcConfig == nil {
 		return eksCluster{}, fault.Errorf(fault.Unavailable, "cannot %s in %s: the answer names no network", task, s.scope)
 	}
-	cluster := eksCluster{EKSCluster: EKSClusterOf(s.scope, out.Cluster), subnets: out.Cluster.ResourcesVpcConfig.SubnetIds}
+	cluster := eksCluster{Cluster: EKSClusterOf(s.scope, out.Cluster), subnets: out.Cluster.ResourcesVpcConfig.SubnetIds}
 	cluster.ReadAt = now
 	if out.Cluster.Status != types.ClusterStatusCreating { // until then it has no endpoint
 		cluster.until = now.Add(rememberEKS)
@@ -143,18 +144,18 @@ func (s *session) describe(ctx context.Context, client *eks.Client, name string,
 }
 
 // EKSClusterOf puts an answer of DescribeCluster into Slipway's terms.
-func EKSClusterOf(scope fleet.Scope, c *types.Cluster) fleet.EKSCluster {
+func EKSClusterOf(scope fleet.Scope, c *types.Cluster) ekstypes.Cluster {
 	network := cmp.Or(c.ResourcesVpcConfig, &types.VpcConfigResponse{})
-	e := fleet.EKSCluster{
-		Scope: scope, Name: Text(c.Name), Version: "v" + Text(c.Version), Status: display.Sanitize(string(c.Status)),
-		Endpoint: fleet.EndpointKey(Text(c.Endpoint)), VPCID: Text(network.VpcId), Tags: c.Tags,
-		AutoMode: c.ComputeConfig != nil && sdk.ToBool(c.ComputeConfig.Enabled),
-		EndpointAccess: fleet.EndpointAccess{
-			Private:       network.EndpointPrivateAccess && !network.EndpointPublicAccess,
-			SecurityGroup: Text(network.ClusterSecurityGroupId),
-			ConfigMapOnly: c.AccessConfig != nil && c.AccessConfig.AuthenticationMode == types.AuthenticationModeConfigMap,
-		},
-		Support: fleet.EKSSupport{Declined: c.UpgradePolicy != nil && c.UpgradePolicy.SupportType == types.SupportTypeStandard},
+	var e ekstypes.Cluster
+	e.HostedCluster = fleet.HostedCluster{
+		Scope: scope, Name: Text(c.Name), Version: "v" + Text(c.Version), Endpoint: fleet.EndpointKey(Text(c.Endpoint)), VPCID: Text(network.VpcId), Tags: c.Tags,
+		Support: fleet.SupportDates{Declined: c.UpgradePolicy != nil && c.UpgradePolicy.SupportType == types.SupportTypeStandard},
+	}
+	e.Status, e.AutoMode = display.Sanitize(string(c.Status)), c.ComputeConfig != nil && sdk.ToBool(c.ComputeConfig.Enabled)
+	e.EndpointAccess = ekstypes.EndpointAccess{
+		Private:       network.EndpointPrivateAccess && !network.EndpointPublicAccess,
+		SecurityGroup: Text(network.ClusterSecurityGroupId),
+		ConfigMapOnly: c.AccessConfig != nil && c.AccessConfig.AuthenticationMode == types.AuthenticationModeConfigMap,
 	}
 	if !slices.Contains(network.PublicAccessCidrs, "0.0.0.0/0") {
 		e.EndpointAccess.PublicCIDRs = network.PublicAccessCidrs

@@ -57,7 +57,7 @@ func TestOddAnswersOfDescribeCluster(t *testing.T) {
 			equal(t, "problem", got.OccupantsProblem, c.problem)
 			equal(t, "occupants", got.Occupants, []vpc.Occupant{{Type: vpc.EKS, Name: "a"}, {Type: vpc.EKS, Name: "b", Endpoint: "https://b"}})
 
-			listed, _ := w.cloud.EKSClusters(t.Context(), home)
+			listed, _ := w.cloud.HostedClusters(t.Context(), home)
 			problems := map[string]string{}
 			for _, e := range listed {
 				problems[e.Name] = e.Problem

@@ -49,7 +49,7 @@ func (r Region) Explain(err error, task string) error {
 	case notFound(err):
 		class = fault.NotFound
 	case code == "ResourceInUseException":
-		class, cause = fault.Unavailable, fleet.CauseBusy
+		class, cause = fault.Unavailable, CauseBusy
 	case code == "InvalidLaunchTemplateId.VersionNotFound":
 		class = fault.Invalid
 	}
@@ -114,3 +114,7 @@ func (l limited) Do(r *http.Request) (*http.Response, error) {
 	}
 	return l.client.Do(r)
 }
+
+// CauseBusy is the refusal of an update while another is under way.
+var CauseBusy = fleet.DefineCause("eks-busy", "EKS is busy with another update",
+	"Slipway waits, and then sends its own. EKS also refuses updates while it patches a control plane, which shows nowhere.")

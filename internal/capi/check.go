@@ -24,8 +24,6 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 	switch {
 	case p.Request.AnyPatch && (p.owner == nil || hasClass):
 		return nil, fault.Errorf(fault.Invalid, "%s is not a full Kubernetes version: give major, minor and patch, as in %[1]s.1", p.target())
-	case len(p.Request.Force)+len(p.Request.LaunchTemplates) > 0:
-		return nil, fault.Errorf(fault.Invalid, "force and launch templates are for the node groups of Amazon EKS, and this cluster has none")
 	case p.asksForEtcd() && p.etcd == nil:
 		return nil, fault.Errorf(fault.Invalid, "a version or an image is given for etcd, but no %s manages this cluster's", etcdKind)
 	case p.asksForEtcd() && hasClass:

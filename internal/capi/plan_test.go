@@ -104,7 +104,6 @@ func TestThePlannerRefuses(t *testing.T) {
 
 		{"a missing etcd", func(p *Planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: etcdKind, Name: "e"} }, fault.Conflict, "EtcdadmCluster e, which manages its etcd, does not exist"},
 		{"an unknown kind of etcd", func(p *Planner) { p.cluster.Spec.ManagedEtcd = ref{Kind: "Other", Name: "e"} }, fault.Conflict, "etcd is managed by Other e"},
-		{"force, which only EKS knows", func(p *Planner) { p.Request.Force = []string{"a"} }, fault.Invalid, "for the node groups of Amazon EKS"},
 		{"a version for a stacked etcd", func(p *Planner) { p.Request.EtcdVersion = "3.5.21" }, fault.Invalid, "no EtcdadmCluster manages"},
 		{"a minor alone", func(p *Planner) { p.Request.AnyPatch = true }, fault.Invalid, "v1.34 is not a full Kubernetes version"},
 		{"to go past the guard", func(p *Planner) { p.guardRefusal = "another driver owns it" }, fault.Conflict, "another driver owns it"},

@@ -23,7 +23,7 @@ func (d Driver) read(ctx context.Context, m management, c fleet.Cluster) (o obje
 	}
 	o, err = m.readObjects(ctx, c.Source)
 	o.adopt(owner)
-	o.managedBy, o.imageFields = c.ManagedBy, d.ImageFields
+	o.managedBy, o.imageFields = c.DeclaredTool(), d.ImageFields
 	o.guardRefusal, o.minorOnly = refusal, owner != nil
 	return o, err
 }

@@ -87,3 +87,12 @@ func Capitalize(text string) string {
 	}
 	return string(unicode.ToUpper(first)) + text[size:]
 }
+
+// Dollars writes an amount of US dollars, and leaves out cents that are zero.
+func Dollars(amount float64) string {
+	text := fmt.Sprintf("%.2f", amount)
+	for i := len(text) - len("000.00"); i > 0; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	return "$" + strings.TrimSuffix(text, ".00")
+}

@@ -33,9 +33,9 @@ func testMotoDiscovery(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
 			ResourcesVpcConfig: &types.VpcConfigRequest{SubnetIds: []string{vpc.PrivateSubnet}},
 		})).Cluster.Endpoint)
 	}
-	found, err := cloud.EKSClusters(t.Context(), fleet.Scope{})
+	found, err := cloud.HostedClusters(t.Context(), fleet.Scope{})
 	must(t, err)
-	found = slices.DeleteFunc(found, func(e fleet.EKSCluster) bool { return endpoints[e.Name] == "" })
+	found = slices.DeleteFunc(found, func(e fleet.HostedCluster) bool { return endpoints[e.Name] == "" })
 	if len(found) != len(endpoints) {
 		t.Errorf("found %+v", found)
 	}
@@ -44,7 +44,7 @@ func testMotoDiscovery(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
 			t.Errorf("found %+v", e)
 		}
 	}
-	if elsewhere, err := cloud.EKSClusters(t.Context(), fleet.Scope{Account: "prod"}); err != nil || len(elsewhere) > 0 {
+	if elsewhere, err := cloud.HostedClusters(t.Context(), fleet.Scope{Account: "prod"}); err != nil || len(elsewhere) > 0 {
 		t.Errorf("another account has %+v, %v", elsewhere, err)
 	}
 }

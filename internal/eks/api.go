@@ -12,6 +12,7 @@ import (
 
 	"slipway/internal/aws"
 	"slipway/internal/display"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
@@ -39,7 +40,7 @@ type resource struct {
 }
 
 type cluster struct {
-	fleet.EKSCluster
+	ekstypes.Cluster
 	ca      string
 	subnets []string
 }
@@ -59,7 +60,7 @@ func (a api) cluster(ctx context.Context) (cluster, error) {
 }
 
 type group struct {
-	fleet.NodeGroup
+	ekstypes.NodeGroup
 	resource
 	templateID string
 	ami        ami // read only of a custom AMI whose group is at size zero, since no Node can show its kubelet
@@ -72,13 +73,13 @@ func (a api) group(ctx context.Context, name string) (group, error) {
 	}
 	found := orZero(out.Nodegroup)
 	template := orZero(found.LaunchTemplate)
-	g := group{templateID: sdk.ToString(template.Id), NodeGroup: fleet.NodeGroup{
+	g := group{templateID: sdk.ToString(template.Id), NodeGroup: ekstypes.NodeGroup{
 		Name: display.Sanitize(name), Version: "v" + aws.Text(found.Version), AMIType: display.Sanitize(string(found.AmiType)),
 		Size:           int(sdk.ToInt32(orZero(found.ScalingConfig).DesiredSize)),
 		LaunchTemplate: cmp.Or(aws.Text(template.Name), aws.Text(template.Id)), LaunchTemplateVersion: aws.Text(template.Version),
 	}}
 	g.resource = resource{
-		ref:    ref(fleet.NodeGroupKind, g.Name, aws.Text(found.NodegroupArn)),
+		ref:    ref(ekstypes.NodeGroupKind, g.Name, aws.Text(found.NodegroupArn)),
 		fields: map[string]string{versionField: g.Version, templateField: g.LaunchTemplateVersion},
 		status: display.Sanitize(string(found.Status)), created: sdk.ToTime(found.CreatedAt), tags: found.Tags,
 	}

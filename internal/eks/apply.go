@@ -19,7 +19,7 @@ func (d *Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (jo
 	m := d.memo(t, step)
 	defer m.mu.Unlock()
 	// It takes no turn, since its time runs from the observation that allowed it.
-	a, err := d.api(ctx, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
+	a, err := d.api(ctx, t.Cluster.Hosted.Scope, t.Cluster.Hosted.Name)
 	if err == nil {
 		job, err = a.apply(ctx, step, t.Cluster, m.reading != nil && m.reading.again(step))
 	}
@@ -41,7 +41,7 @@ func (a api) apply(ctx context.Context, step fleet.Step, known fleet.Cluster, ag
 	}
 	change := changeOf(step)
 	value := r.object.fields[change.Field]
-	if r.misfit(step, known.EKS.Endpoint) != "" || ownerOf(known, r.cluster, r.object).Tool != "" || value != change.Old && (value != change.New || !again) {
+	if r.misfit(step, known.Hosted.Endpoint) != "" || ownerOf(known, r.cluster, r.object).Tool != "" || value != change.Old && (value != change.New || !again) {
 		return "", fault.Errorf(fault.Conflict, "%s changed just before the write", step.Object)
 	}
 
@@ -67,7 +67,7 @@ func (a api) send(ctx context.Context, client *eks.Client, step fleet.Step, r re
 	case clusterKind:
 		// Where EKS enforces its insights, an approver's override of them would be worth nothing without the force.
 		out, err := client.UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{
-			Name: &a.name, Version: &version, ClientRequestToken: &token, Force: slices.Contains(step.Overridden, fleet.CauseInsight),
+			Name: &a.name, Version: &version, ClientRequestToken: &token, Force: slices.Contains(step.Overridden, CauseInsight),
 		})
 		return orZero(out).Update, err
 	case addonKind:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fleet"
 )
 
@@ -18,45 +19,45 @@ type dialect struct {
 
 var hcl = dialect{
 	places: map[string]string{
-		clusterKind:         "In the aws_eks_cluster named %s. The module terraform-aws-eks calls it kubernetes_version, or cluster_version before v21",
-		addonKind:           "In the aws_eks_addon whose addon_name is %s",
-		fleet.NodeGroupKind: "In the aws_eks_node_group named %s. A release_version that is pinned must move with it",
+		clusterKind:            "In the aws_eks_cluster named %s. The module terraform-aws-eks calls it kubernetes_version, or cluster_version before v21",
+		addonKind:              "In the aws_eks_addon whose addon_name is %s",
+		ekstypes.NodeGroupKind: "In the aws_eks_node_group named %s. A release_version that is pinned must move with it",
 	},
 	values: map[[2]string]string{
-		{clusterKind, versionField}:             "version = %q",
-		{addonKind, addonField}:                 "addon_version = %q",
-		{fleet.NodeGroupKind, versionField}:     "version = %q",
-		{fleet.NodeGroupKind, templateField}:    "launch_template {\n  version = %q\n}",
-		{fleet.NodeGroupKind, fleet.ForceField}: "force_update_version = %s",
+		{clusterKind, versionField}:                "version = %q",
+		{addonKind, addonField}:                    "addon_version = %q",
+		{ekstypes.NodeGroupKind, versionField}:     "version = %q",
+		{ekstypes.NodeGroupKind, templateField}:    "launch_template {\n  version = %q\n}",
+		{ekstypes.NodeGroupKind, fleet.ForceField}: "force_update_version = %s",
 	},
 }
 
 var cloudFormation = dialect{
 	places: map[string]string{
-		clusterKind:         "In the Properties of the AWS::EKS::Cluster named %s, or in the CDK code that makes it",
-		addonKind:           "In the Properties of the AWS::EKS::Addon whose AddonName is %s",
-		fleet.NodeGroupKind: "In the Properties of the AWS::EKS::Nodegroup named %s. A ReleaseVersion that is pinned must move with it",
+		clusterKind:            "In the Properties of the AWS::EKS::Cluster named %s, or in the CDK code that makes it",
+		addonKind:              "In the Properties of the AWS::EKS::Addon whose AddonName is %s",
+		ekstypes.NodeGroupKind: "In the Properties of the AWS::EKS::Nodegroup named %s. A ReleaseVersion that is pinned must move with it",
 	},
 	values: map[[2]string]string{
-		{clusterKind, versionField}:             "Version: %q",
-		{addonKind, addonField}:                 "AddonVersion: %q",
-		{fleet.NodeGroupKind, versionField}:     "Version: %q",
-		{fleet.NodeGroupKind, templateField}:    "LaunchTemplate:\n  Version: %q",
-		{fleet.NodeGroupKind, fleet.ForceField}: "ForceUpdateEnabled: %s",
+		{clusterKind, versionField}:                "Version: %q",
+		{addonKind, addonField}:                    "AddonVersion: %q",
+		{ekstypes.NodeGroupKind, versionField}:     "Version: %q",
+		{ekstypes.NodeGroupKind, templateField}:    "LaunchTemplate:\n  Version: %q",
+		{ekstypes.NodeGroupKind, fleet.ForceField}: "ForceUpdateEnabled: %s",
 	},
 }
 
 // clusterAPI gives a patch because a MachinePool takes no minor alone. EKS ignores it. The provider has no way to force.
 var clusterAPI = dialect{
 	places: map[string]string{
-		clusterKind:         "In the AWSManagedControlPlane of %s. Under a ClusterClass, set spec.topology.version of the Cluster instead",
-		addonKind:           "In the AWSManagedControlPlane, in the item of spec.addons that is named %s",
-		fleet.NodeGroupKind: "In the MachinePool of the node group %s",
+		clusterKind:            "In the AWSManagedControlPlane of %s. Under a ClusterClass, set spec.topology.version of the Cluster instead",
+		addonKind:              "In the AWSManagedControlPlane, in the item of spec.addons that is named %s",
+		ekstypes.NodeGroupKind: "In the MachinePool of the node group %s",
 	},
 	values: map[[2]string]string{
-		{clusterKind, versionField}:         "spec:\n  version: v%s.0",
-		{addonKind, addonField}:             "version: %s",
-		{fleet.NodeGroupKind, versionField}: "spec:\n  template:\n    spec:\n      version: v%s.0",
+		{clusterKind, versionField}:            "spec:\n  version: v%s.0",
+		{addonKind, addonField}:                "version: %s",
+		{ekstypes.NodeGroupKind, versionField}: "spec:\n  template:\n    spec:\n      version: v%s.0",
 	},
 }
 

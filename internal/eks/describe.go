@@ -6,22 +6,23 @@ import (
 	"fmt"
 
 	"slipway/internal/display"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
 
-// Describe reads a cluster, and makes a kubeconfig that signs in to it.
-// If only its groups, its add-ons or its dates cannot be read, the cluster's Problem says so.
-func (d *Driver) Describe(ctx context.Context, scope fleet.Scope, name string) (fleet.EKSCluster, fleet.Kubeconfig, error) {
-	a, done, err := d.turn(ctx, forever, scope, name)
+// Read reads a cluster, and makes a kubeconfig that signs in to it.
+// If only its groups, its add-ons or its dates cannot be read, those of the known cluster are kept, and its Problem says so.
+func (d *Driver) Read(ctx context.Context, known fleet.HostedCluster) (fleet.HostedCluster, fleet.Kubeconfig, error) {
+	a, done, err := d.turn(ctx, forever, known.Scope, known.Name)
 	if err != nil {
-		return fleet.EKSCluster{}, nil, err
+		return fleet.HostedCluster{}, nil, err
 	}
 	defer done()
 	c, kubeconfig, err := a.kubeconfig(ctx)
 	if err != nil {
-		return fleet.EKSCluster{}, nil, err
+		return fleet.HostedCluster{}, nil, err
 	}
 
 	groups, err1 := a.groups(ctx)
@@ -33,12 +34,26 @@ func (d *Driver) Describe(ctx context.Context, scope fleet.Scope, name string) (
 	addons, err3 := a.addonNames(ctx)
 	c.Addons = addons
 	if err := cmp.Or(err1, err2, err3); err != nil {
-		c.Problem, c.Unread = fault.MessageOf(err), fleet.EKSParts{Groups: err1 != nil, Support: err2 != nil, Addons: err3 != nil}
+		c.Problem = fault.MessageOf(err)
+		c.keep(ekstypes.Decode(known), err1 != nil, err3 != nil, err2 != nil)
 	}
-	return c.EKSCluster, kubeconfig, nil
+	return c.Encode(), kubeconfig, nil
 }
 
-// Kubeconfig makes the kubeconfig of Describe, with one call.
+// keep takes the parts that could not be read from an earlier description. Dates hold only for the same minor.
+func (c *cluster) keep(old ekstypes.Cluster, groups, addons, dates bool) {
+	if groups && len(old.Groups) > 0 {
+		c.Groups, c.Partial = old.Groups, true
+	}
+	if addons && len(old.Addons) > 0 {
+		c.Addons, c.Partial = old.Addons, true
+	}
+	if dates && old.Version == c.Version && !old.Support.StandardEnd.IsZero() {
+		c.Support.StandardEnd, c.Support.ExtendedEnd, c.Partial = old.Support.StandardEnd, old.Support.ExtendedEnd, true
+	}
+}
+
+// Kubeconfig makes the kubeconfig of Read, with one call.
 func (d *Driver) Kubeconfig(ctx context.Context, scope fleet.Scope, name string) (fleet.Kubeconfig, error) {
 	a, done, err := d.turn(ctx, forever, scope, name)
 	if err != nil {
@@ -65,7 +80,8 @@ func (a api) kubeconfig(ctx context.Context) (cluster, fleet.Kubeconfig, error) 
 }
 
 // Explain adds to a failure of a cluster's API server which access entry or network path is missing.
-func (d *Driver) Explain(ctx context.Context, e fleet.EKSCluster, to fleet.Destination, failure error) error {
+func (d *Driver) Explain(ctx context.Context, hosted fleet.HostedCluster, to fleet.Destination, failure error) error {
+	e := ekstypes.Decode(hosted)
 	var advice string
 	login := to.Login
 	switch cause := fleet.CauseOf(failure); {
@@ -87,7 +103,7 @@ func (d *Driver) Explain(ctx context.Context, e fleet.EKSCluster, to fleet.Desti
 	return fleet.CauseOf(failure).Errorf(fault.CodeOf(failure), "%s. EKS itself answers, and %s", fault.MessageOf(failure), advice)
 }
 
-func networkPath(e fleet.EKSCluster, proxy fleet.ProxyURL) string {
+func networkPath(e ekstypes.Cluster, proxy fleet.ProxyURL) string {
 	switch {
 	case e.EndpointAccess.Private && proxy != "":
 		return fmt.Sprintf("the endpoint is private: the proxy must let Slipway in and have a route into %s, and the security group %s must allow the proxy on port 443",
@@ -103,7 +119,7 @@ func networkPath(e fleet.EKSCluster, proxy fleet.ProxyURL) string {
 	return "the endpoint is open to all: check DNS, the proxy and the firewall on Slipway's way out to port 443"
 }
 
-func (d *Driver) principal(ctx context.Context, e fleet.EKSCluster, login fleet.EKSLogin) string {
+func (d *Driver) principal(ctx context.Context, e ekstypes.Cluster, login fleet.EKSLogin) string {
 	principal := login.RoleARN
 	if a, err := d.api(ctx, e.Scope, e.Name); err == nil && principal == "" {
 		principal, _ = a.Principal(ctx) // the advice is still of use without it

@@ -22,6 +22,8 @@ const maxPolls = 6
 
 // Driver upgrades EKS clusters. What it remembers only saves calls, so a new one takes over at any point.
 type Driver struct {
+	ExtendedRate float64 // what extended support adds to the price of a cluster, in US dollars an hour
+
 	cloud *aws.Cloud
 	poll  time.Duration
 
@@ -37,7 +39,10 @@ func NewDriver(cloud *aws.Cloud, poll time.Duration) *Driver {
 	return &Driver{cloud: cloud, poll: poll, catalogues: cache.NewExpiring(), turns: map[fleet.Scope]chan struct{}{}, memos: map[string]*memo{}}
 }
 
-// The kinds of resource in a plan, beside fleet.NodeGroupKind.
+// apiVersion is that of a plan's references to the resources of EKS.
+const apiVersion = "eks.amazonaws.com"
+
+// The kinds of resource in a plan, beside ekstypes.NodeGroupKind.
 const (
 	clusterKind = "Cluster"
 	addonKind   = "Addon"
@@ -51,7 +56,7 @@ const (
 )
 
 func ref(kind, name, uid string) fleet.Ref {
-	return fleet.Ref{APIVersion: fleet.EKSAPI, Kind: kind, Name: name, UID: uid}
+	return fleet.Ref{APIVersion: apiVersion, Kind: kind, Name: name, UID: uid}
 }
 
 // minorOf returns 33 for "1.33", "v1.33" and "v1.33.5-eks-113cf36", and 0 for what is no version.

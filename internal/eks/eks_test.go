@@ -6,6 +6,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fleet"
 )
 
@@ -55,7 +56,7 @@ func TestTheGateGoesByUpdatesAndNotByStatus(t *testing.T) {
 		{"another cluster of the same name", "https://new", "v1.33", "ACTIVE", "", nil, fleet.Drifted, false},
 		{"a success, and then a version that is in no plan", endpoint, "v1.35", "ACTIVE", "a", []update{to("a", "v1.34", succeeded)}, fleet.Drifted, false},
 	} {
-		r := reading{updates: test.updates, cluster: cluster{EKSCluster: fleet.EKSCluster{Name: "prod", Endpoint: test.endpoint, Version: test.version, Status: test.status}}}
+		r := reading{updates: test.updates, cluster: cluster{Cluster: ekstypes.Cluster{HostedCluster: fleet.HostedCluster{Name: "prod", Endpoint: test.endpoint, Version: test.version}, Details: ekstypes.Details{Status: test.status}}}}
 		if r.object, step.Attempt.Job = r.cluster.resource(), test.job; test.job != "" && len(test.updates) > 0 {
 			r.job = test.updates[0]
 		}
@@ -85,7 +86,7 @@ func TestAValueThatIsAlreadyThereProvesNothingByItself(t *testing.T) {
 		"while its own update is unknown":       {unknown, "ACTIVE", nil, fleet.Waiting},
 		"to verify, during a rollback":          {fleet.Step{Phase: fleet.PhaseVerify, Version: "v1.34"}, "", []update{rollback}, fleet.Waiting},
 	} {
-		r := reading{updates: test.updates, cluster: cluster{EKSCluster: fleet.EKSCluster{Endpoint: endpoint, Version: "v1.34"}}}
+		r := reading{updates: test.updates, cluster: cluster{Cluster: ekstypes.Cluster{HostedCluster: fleet.HostedCluster{Endpoint: endpoint, Version: "v1.34"}}}}
 		r.object = resource{ref: test.step.Object, fields: map[string]string{addonField: "v2.0.0"}, status: test.status}
 		if seen := r.gate(test.step, endpoint); seen.Verdict != test.want {
 			t.Errorf("%s: got %+v", name, seen)

@@ -9,38 +9,39 @@ import (
 	"slipway/internal/aws"
 	"slipway/internal/diagnose"
 	"slipway/internal/display"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fleet"
 )
 
 // causes has every code of an update's errors. One that is added later counts as Unknown.
 var causes = map[types.ErrorCode]fleet.Cause{
-	types.ErrorCodeSubnetNotFound:               fleet.CauseNetwork,
-	types.ErrorCodeSecurityGroupNotFound:        fleet.CauseNetwork,
-	types.ErrorCodeVpcIdNotFound:                fleet.CauseNetwork,
-	types.ErrorCodeEniLimitReached:              fleet.CauseInterfaces,
-	types.ErrorCodeIpNotAvailable:               fleet.CauseAddresses,
-	types.ErrorCodeInsufficientFreeAddresses:    fleet.CauseAddresses,
-	types.ErrorCodeNodeCreationFailure:          fleet.CauseNodeCreation,
-	types.ErrorCodePodEvictionFailure:           fleet.CauseEviction,
-	types.ErrorCodeConfigurationConflict:        fleet.CauseAddonConflict,
-	types.ErrorCodeInsufficientNumberOfReplicas: fleet.CauseAddonReplicas,
-	types.ErrorCodeAdmissionRequestDenied:       fleet.CauseAddonAdmission,
-	types.ErrorCodeUnsupportedAddonModification: fleet.CauseAddonModified,
-	types.ErrorCodeK8sResourceNotFound:          fleet.CauseAddonModified,
-	types.ErrorCodeAccessDenied:                 fleet.CauseEKSRole,
-	types.ErrorCodeOperationNotPermitted:        fleet.CauseEKSRole,
-	types.ErrorCodeClusterUnreachable:           fleet.CauseEKSUnreachable,
-	types.ErrorCodeUnknown:                      fleet.CauseUpdateFailed,
+	types.ErrorCodeSubnetNotFound:               CauseNetwork,
+	types.ErrorCodeSecurityGroupNotFound:        CauseNetwork,
+	types.ErrorCodeVpcIdNotFound:                CauseNetwork,
+	types.ErrorCodeEniLimitReached:              CauseInterfaces,
+	types.ErrorCodeIpNotAvailable:               CauseAddresses,
+	types.ErrorCodeInsufficientFreeAddresses:    CauseAddresses,
+	types.ErrorCodeNodeCreationFailure:          CauseNodeCreation,
+	types.ErrorCodePodEvictionFailure:           CauseEviction,
+	types.ErrorCodeConfigurationConflict:        CauseAddonConflict,
+	types.ErrorCodeInsufficientNumberOfReplicas: CauseAddonReplicas,
+	types.ErrorCodeAdmissionRequestDenied:       CauseAddonAdmission,
+	types.ErrorCodeUnsupportedAddonModification: CauseAddonModified,
+	types.ErrorCodeK8sResourceNotFound:          CauseAddonModified,
+	types.ErrorCodeAccessDenied:                 CauseEKSRole,
+	types.ErrorCodeOperationNotPermitted:        CauseEKSRole,
+	types.ErrorCodeClusterUnreachable:           CauseEKSUnreachable,
+	types.ErrorCodeUnknown:                      CauseUpdateFailed,
 }
 
 // failure stops the upgrade at the step, ready for a retry.
-func (u update) failure(step fleet.Step, e fleet.EKSCluster) fleet.Observation {
+func (u update) failure(step fleet.Step, e fleet.HostedCluster) fleet.Observation {
 	args := []string{"eks", "describe-update", "--region", e.Scope.Region, "--name", e.Name, "--update-id", u.id}
-	if flag := map[string]string{fleet.NodeGroupKind: "--nodegroup-name", addonKind: "--addon-name"}[step.Object.Kind]; flag != "" {
+	if flag := map[string]string{ekstypes.NodeGroupKind: "--nodegroup-name", addonKind: "--addon-name"}[step.Object.Kind]; flag != "" {
 		args = append(args, flag, step.Object.Name)
 	}
 	template := fleet.Diagnosis{
-		Cause: fleet.CauseUpdateFailed, Summary: fmt.Sprintf("its status is %s, and EKS gives no reason", u.status), Command: fleet.Command("aws", args...), Alarm: true,
+		Cause: CauseUpdateFailed, Summary: fmt.Sprintf("its status is %s, and EKS gives no reason", u.status), Command: fleet.Command("aws", args...), Alarm: true,
 	}
 	var found []fleet.Diagnosis
 	for _, detail := range u.errors[:min(len(u.errors), diagnose.Most)] {

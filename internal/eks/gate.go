@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"slipway/internal/aws"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fleet"
 )
 
@@ -62,7 +64,7 @@ func (a api) readObjects(ctx context.Context, step fleet.Step, r *reading) (err 
 	case step.Object.Kind == addonKind:
 		r.addon, err = a.addon(ctx, step.Object.Name)
 		r.object = r.addon.resource
-	case step.Object.Kind == fleet.NodeGroupKind:
+	case step.Object.Kind == ekstypes.NodeGroupKind:
 		var g group
 		g, err = a.group(ctx, step.Object.Name)
 		r.object, r.groups = g.resource, []group{g}
@@ -103,7 +105,7 @@ func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
 	case step.Attempt.Job != "" && job.id == "" && !r.remade(step):
 		seen = fleet.Waiting.Because("Waiting for EKS to know of the update %s", step.Attempt.Job)
 	case job.failed():
-		seen = job.failure(step, r.cluster.EKSCluster)
+		seen = job.failure(step, r.cluster.HostedCluster)
 		seen.JobFailed = true
 	default:
 		seen = r.locate(step, job)
@@ -229,6 +231,6 @@ func passing(status string) bool { return strings.HasSuffix(status, "ING") }
 func busy(format string, args ...any) fleet.Observation {
 	seen := fleet.Waiting.Because(format, args...)
 	_, why, _ := strings.Cut(seen.Summary, ": ")
-	seen.Diagnoses = []fleet.Diagnosis{{Cause: fleet.CauseBusy, Summary: why}}
+	seen.Diagnoses = []fleet.Diagnosis{{Cause: aws.CauseBusy, Summary: why}}
 	return seen
 }

@@ -56,7 +56,7 @@ func (r *reading) judgeGroup(ctx context.Context, client *kube.Client, step flee
 		if len(seen.Diagnoses) > 0 {
 			seen.Summary += ": " + seen.Diagnoses[0].Summary
 		}
-	case seen.Verdict == fleet.Drifted && slices.ContainsFunc(seen.Diagnoses, func(d fleet.Diagnosis) bool { return d.Cause == fleet.CauseEviction }):
+	case seen.Verdict == fleet.Drifted && slices.ContainsFunc(seen.Diagnoses, func(d fleet.Diagnosis) bool { return d.Cause == CauseEviction }):
 		seen = blameBudget(ctx, client, step, job, behind, seen)
 	case seen.Verdict != fleet.Done:
 	case len(behind) > 0:

@@ -58,7 +58,7 @@ func blameBudget(ctx context.Context, client *kube.Client, step fleet.Step, job 
 		found, err := diagnose.Drains(ctx, client, suspects, time.Now())
 		if len(found) > 0 {
 			d := found[0]
-			d.Cause, d.Alarm, d.Evidence = fleet.CauseEviction, true, append(d.Evidence, "EKS reports "+seen.Diagnoses[0].Summary)
+			d.Cause, d.Alarm, d.Evidence = CauseEviction, true, append(d.Evidence, "EKS reports "+seen.Diagnoses[0].Summary)
 			blamed := failed(step, []fleet.Diagnosis{d})
 			seen.Summary, seen.Diagnoses = blamed.Summary, blamed.Diagnoses
 			break

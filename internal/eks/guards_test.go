@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"slipway/internal/aws"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube/kubetest"
@@ -24,7 +25,7 @@ import (
 const prodEndpoint = "https://prod"
 
 func prodAt(version string) cluster {
-	return cluster{EKSCluster: fleet.EKSCluster{Name: "prod", Endpoint: prodEndpoint, Version: version, Status: "ACTIVE"}}
+	return cluster{Cluster: ekstypes.Cluster{HostedCluster: fleet.HostedCluster{Name: "prod", Endpoint: prodEndpoint, Version: version}, Details: ekstypes.Details{Status: "ACTIVE"}}}
 }
 
 func controlPlaneAt(version string) *reading {
@@ -37,7 +38,7 @@ func stepOf(phase fleet.PhaseName, object fleet.Ref) fleet.Step {
 
 var (
 	controlPlaneStep = stepOf(fleet.PhaseControlPlane, ref(clusterKind, "prod", prodEndpoint))
-	groupStep        = stepOf(fleet.PhaseWorkers, ref(fleet.NodeGroupKind, "general", "arn"))
+	groupStep        = stepOf(fleet.PhaseWorkers, ref(ekstypes.NodeGroupKind, "general", "arn"))
 	verifyStep       = fleet.Step{Phase: fleet.PhaseVerify, Version: "v1.34"}
 )
 
@@ -72,7 +73,7 @@ func newStub(t *testing.T, version string) *stub {
 	}))
 	t.Cleanup(server.Close)
 	s.Driver = NewDriver(aws.NewAt(server.URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 2, EKSRate: 1e6}), time.Hour)
-	s.target.Cluster.EKS = prodAt("v1.33").EKSCluster
+	s.target.Cluster.Hosted = prodAt("v1.33").Encode()
 	s.target.Kubeconfig = fmt.Appendf(nil, `{
 		clusters: [{name: c, cluster: {server: %q}}], users: [{name: u, user: {token: t}}],
 		contexts: [{name: x, context: {cluster: c, user: u}}]}`, server.URL)
@@ -192,7 +193,7 @@ func daemonSet(name, tag string, ready int) string {
 }
 
 func TestAGroupIsDoneOnlyWithAllItsNodesJoinedAndReady(t *testing.T) {
-	r := reading{groups: []group{{NodeGroup: fleet.NodeGroup{Size: 2}}}}
+	r := reading{groups: []group{{NodeGroup: ekstypes.NodeGroup{Size: 2}}}}
 	for _, test := range []struct {
 		nodes []string
 		want  fleet.Verdict
@@ -295,6 +296,6 @@ func TestAnyLaterUpdateOfAnAddonMendsOneThatFailed(t *testing.T) {
 func TestTheUpdateOfAGroupThatAToolHasReplacedIsNotWaitedFor(t *testing.T) {
 	step := groupStep
 	step.Tool, step.Attempt.Job = fleet.Terraform, "a"
-	r := reading{cluster: prodAt("v1.34"), object: resource{ref: ref(fleet.NodeGroupKind, "general", "new"), fields: map[string]string{versionField: "v1.34"}}}
+	r := reading{cluster: prodAt("v1.34"), object: resource{ref: ref(ekstypes.NodeGroupKind, "general", "new"), fields: map[string]string{versionField: "v1.34"}}}
 	wantVerdict(t, r.gate(step, prodEndpoint), fleet.Done, "")
 }

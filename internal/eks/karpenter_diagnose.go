@@ -42,7 +42,7 @@ func (r reading) examineKarpenter(ctx context.Context, client *kube.Client, vers
 	k, err := readKarpenter(ctx, client)
 	if err != nil {
 		return []fleet.Diagnosis{{
-			Cause: fleet.CauseOldNodes, Summary: "Slipway could not check whether Karpenter will replace its old Nodes",
+			Cause: CauseOldNodes, Summary: "Slipway could not check whether Karpenter will replace its old Nodes",
 			Evidence: []string{fault.MessageOf(err)}, Command: fleet.Kubectl("get", "nodeclaims", "-o", "wide"),
 		}}
 	}
@@ -92,7 +92,7 @@ func (w karpenterWait) fromObjects(n karpenterNode) (fleet.Diagnosis, bool) {
 	}
 	if n.lacks() != "" {
 		return fleet.Diagnosis{
-			Cause: fleet.CauseOldNodes, Alarm: true, Summary: "Karpenter will not replace a Node that has no " + n.lacks(),
+			Cause: CauseOldNodes, Alarm: true, Summary: "Karpenter will not replace a Node that has no " + n.lacks(),
 			Evidence: []string{"You must drain it and end its instance"}, Command: fleet.Kubectl("get", "nodeclaims,nodepools,ec2nodeclasses"),
 		}, true
 	}
@@ -113,7 +113,7 @@ func (w karpenterWait) fromObjects(n karpenterNode) (fleet.Diagnosis, bool) {
 
 func (w karpenterWait) byClass(n karpenterNode) (fleet.Diagnosis, bool) {
 	class, of := *n.class, alias(n.class.Alias())
-	d := fleet.Diagnosis{Cause: fleet.CauseKarpenterAMI, Alarm: true, Command: fleet.Kubectl("describe", "ec2nodeclass", class.Meta.Name)}
+	d := fleet.Diagnosis{Cause: CauseKarpenterAMI, Alarm: true, Command: fleet.Kubectl("describe", "ec2nodeclass", class.Meta.Name)}
 	d.Evidence = failing(class.Status.Conditions)
 	switch {
 	case of.unsupported(w.version) != "":
@@ -121,7 +121,7 @@ func (w karpenterWait) byClass(n karpenterNode) (fleet.Diagnosis, bool) {
 	case class.Status.Conditions.Get("AMIsReady").Status == kube.False:
 		d.Summary = fmt.Sprintf("%s finds no AMI", class)
 	case class.Status.Conditions.Get("Ready").Status == kube.False:
-		d.Cause, d.Summary = fleet.CauseKarpenterLaunch, fmt.Sprintf("%s is not ready", class)
+		d.Cause, d.Summary = CauseKarpenterLaunch, fmt.Sprintf("%s is not ready", class)
 	case !class.Selects(*n.claim):
 		return d, false
 	case of == "":
@@ -140,7 +140,7 @@ func (w karpenterWait) byClass(n karpenterNode) (fleet.Diagnosis, bool) {
 
 func (w karpenterWait) byProtection(n karpenterNode) (fleet.Diagnosis, bool) {
 	return fleet.Diagnosis{
-		Cause: fleet.CauseKarpenterBlocked, Alarm: true, Machine: n.Name,
+		Cause: CauseKarpenterBlocked, Alarm: true, Machine: n.Name,
 		Summary: fmt.Sprintf("Node %s has the annotation %s", n.Name, doNotDisrupt), Command: fleet.Kubectl("describe", "node", n.Name),
 	}, slices.Contains(w.Protected, n.Name)
 }
@@ -155,7 +155,7 @@ func (w karpenterWait) byLaunch(n karpenterNode) (fleet.Diagnosis, bool) {
 		failed := launch.Status != kube.True && launch.Reason != "" && launch.Reason != "AwaitingReconciliation"
 		if failed || w.now.Sub(claim.Meta.Created.Time) >= joinGrace {
 			return fleet.Diagnosis{
-				Cause: fleet.CauseKarpenterLaunch, Alarm: true, Summary: fmt.Sprintf("%s of %s has not become a ready Node", claim, n.pool),
+				Cause: CauseKarpenterLaunch, Alarm: true, Summary: fmt.Sprintf("%s of %s has not become a ready Node", claim, n.pool),
 				Evidence: failing(claim.Status.Conditions), Command: fleet.Kubectl("describe", "nodeclaim", claim.Meta.Name),
 			}, true
 		}
@@ -163,7 +163,7 @@ func (w karpenterWait) byLaunch(n karpenterNode) (fleet.Diagnosis, bool) {
 	// Karpenter deletes a NodeClaim that never joins, and then only the pool tells.
 	conditions := n.pool.Status.Conditions
 	return fleet.Diagnosis{
-		Cause: fleet.CauseKarpenterLaunch, Alarm: true, Summary: fmt.Sprintf("%s gets no new Nodes", n.pool),
+		Cause: CauseKarpenterLaunch, Alarm: true, Summary: fmt.Sprintf("%s gets no new Nodes", n.pool),
 		Evidence: failing(conditions), Command: fleet.Kubectl("describe", "nodepool", n.pool.Meta.Name),
 	}, conditions.Get("Ready").Status == kube.False || conditions.Get("NodeRegistrationHealthy").Status == kube.False
 }
@@ -181,7 +181,7 @@ func (w karpenterWait) byBudget(n karpenterNode) (fleet.Diagnosis, bool) {
 			unready = append(unready, other.Name)
 		}
 	}
-	d := fleet.Diagnosis{Cause: fleet.CauseKarpenterBlocked, Alarm: true, Command: fleet.Kubectl("get", "nodepool", n.pool.Meta.Name, "-o", "yaml")}
+	d := fleet.Diagnosis{Cause: CauseKarpenterBlocked, Alarm: true, Command: fleet.Kubectl("get", "nodepool", n.pool.Meta.Name, "-o", "yaml")}
 	switch next := n.pool.NextDrift(max(size, 1), len(unready), w.now); {
 	case next.Equal(w.now):
 		return d, false
@@ -197,7 +197,7 @@ func (w karpenterWait) byBudget(n karpenterNode) (fleet.Diagnosis, bool) {
 
 func (w karpenterWait) byDrift(n karpenterNode) (fleet.Diagnosis, bool) {
 	return fleet.Diagnosis{
-		Cause: fleet.CauseOldNodes, Summary: fmt.Sprintf("Karpenter has yet to mark the old NodeClaims of %s as drifted", n.pool),
+		Cause: CauseOldNodes, Summary: fmt.Sprintf("Karpenter has yet to mark the old NodeClaims of %s as drifted", n.pool),
 		Evidence: []string{"It looks at each every five minutes. If this lasts, check that it runs"}, Command: fleet.Kubectl("get", "nodeclaims", "-o", "wide"),
 	}, !n.claim.Is("Drifted")
 }
@@ -205,7 +205,7 @@ func (w karpenterWait) byDrift(n karpenterNode) (fleet.Diagnosis, bool) {
 // fromPods asks about a Node that is being drained, or that Karpenter is free to replace but for its pods.
 func (w karpenterWait) fromPods(ctx context.Context, n karpenterNode) fleet.Diagnosis {
 	rolling := fleet.Diagnosis{
-		Cause: fleet.CauseOldNodes, Summary: "Karpenter is replacing the drifted Nodes of NodePool " + n.Pool, Command: fleet.Kubectl("get", "nodeclaims", "-o", "wide"),
+		Cause: CauseOldNodes, Summary: "Karpenter is replacing the drifted Nodes of NodePool " + n.Pool, Command: fleet.Kubectl("get", "nodeclaims", "-o", "wide"),
 	}
 	claim := orZero(n.claim)
 	if claim.Spec.TerminationGracePeriod != "" {
@@ -233,7 +233,7 @@ func (w karpenterWait) heldByPod(ctx context.Context, n karpenterNode) (fleet.Di
 		pod := slices.MinFunc(pods, func(p, q protectedPod) int { return p.Until.Compare(q.Until) })
 		namespace, name, _ := strings.Cut(pod.Name, "/")
 		d := fleet.Diagnosis{
-			Cause: fleet.CauseKarpenterBlocked, Alarm: pod.Until.IsZero(), Command: fleet.Kubectl("-n", namespace, "describe", "pod", name),
+			Cause: CauseKarpenterBlocked, Alarm: pod.Until.IsZero(), Command: fleet.Kubectl("-n", namespace, "describe", "pod", name),
 			Summary: fmt.Sprintf("pod %s on Node %s has the annotation %s", pod.Name, n.Name, doNotDisrupt),
 		}
 		if !d.Alarm {

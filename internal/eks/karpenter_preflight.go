@@ -17,7 +17,7 @@ func (s survey) checkKarpenter(ctx context.Context, target string) ([]fleet.Resu
 	if err != nil && ctx.Err() != nil {
 		return nil, err
 	} else if err != nil { // a conversion webhook that outlived Karpenter fails every list
-		return []fleet.Result{s.unchecked(fleet.CauseKarpenterAMI, "Karpenter's EC2NodeClasses were not checked: ", err)}, nil
+		return []fleet.Result{s.unchecked(CauseKarpenterAMI, "Karpenter's EC2NodeClasses were not checked: ", err)}, nil
 	}
 	old := oldKarpenterNodes(k, s.nodes, target)
 	return slices.Concat(s.checkClasses(ctx, k, old, target), s.checkDisruption(ctx, k, old)), nil
@@ -65,7 +65,7 @@ func (s survey) checkClasses(ctx context.Context, k karpenter, old []karpenterNo
 	if moved { // holding back the add-ons and the node groups would then mend nothing
 		missing = fleet.Warn
 	}
-	amis := preflight.Check{Cause: fleet.CauseKarpenterAMI}
+	amis := preflight.Check{Cause: CauseKarpenterAMI}
 	amis.Found(missing, "An alias has no AMI for "+target+", so Karpenter cannot bring its Nodes to it", lacking)
 	unknown := "Slipway cannot tell whether these aliases have an AMI for " + target + ": "
 	amis.Found(fleet.Unchecked, unknown+errUnknownFamily.Error(), foreign)
@@ -76,7 +76,7 @@ func (s survey) checkClasses(ctx context.Context, k karpenter, old []karpenterNo
 		", after the control plane, and the upgrade ends only once no Node is old", fixed)
 	amis.Found(fleet.Pass, "The Nodes of these classes will replace themselves, as far as Karpenter may disrupt them: each alias has an AMI for "+target, follow)
 	amis.Found(fleet.Pass, "The AMIs of these classes are fixed, and no old Node runs one of them", changed)
-	launch := preflight.Check{Cause: fleet.CauseKarpenterLaunch}
+	launch := preflight.Check{Cause: CauseKarpenterLaunch}
 	launch.Found(fleet.Warn, "Karpenter starts no Node from a class that is not ready", unready)
 	return slices.Concat(amis.Results(), launch.Results())
 }
@@ -90,7 +90,7 @@ func (s survey) checkDisruption(ctx context.Context, k karpenter, old []karpente
 	pods, err := protectedPods(ctx, s.client, "", now)
 	var gap []fleet.Result
 	if err != nil {
-		gap = append(gap, s.unchecked(fleet.CauseKarpenterBlocked, "Pods with "+doNotDisrupt+" were not looked for: ", err))
+		gap = append(gap, s.unchecked(CauseKarpenterBlocked, "Pods with "+doNotDisrupt+" were not looked for: ", err))
 	}
 	var orphans, kept []fleet.Offender
 	for _, pool := range k.Pools {
@@ -112,7 +112,7 @@ func (s survey) checkDisruption(ctx context.Context, k karpenter, old []karpente
 			}
 		}
 	}
-	blocked := preflight.Check{Cause: fleet.CauseKarpenterBlocked}
+	blocked := preflight.Check{Cause: CauseKarpenterBlocked}
 	blocked.Found(fleet.Warn, "These keep Karpenter from replacing old Nodes, and the upgrade ends only once all are new", kept)
 	owned := preflight.Check{Cause: fleet.CauseUnowned}
 	owned.Found(fleet.Warn, "Karpenter will not replace these Nodes, though they have its label", orphans)

@@ -174,10 +174,8 @@ func TestSSMIsAskedOnceForAParameterAndNotAgainAfterAFailure(t *testing.T) {
 }
 
 func TestVerifySaysWhyKarpenterHasNotReplacedANode(t *testing.T) {
-	const (
-		ami, blocked, launch, old = fleet.CauseKarpenterAMI, fleet.CauseKarpenterBlocked, fleet.CauseKarpenterLaunch, fleet.CauseOldNodes
-		rolling                   = "Karpenter is replacing the drifted Nodes of NodePool general"
-	)
+	ami, blocked, launch, old := CauseKarpenterAMI, CauseKarpenterBlocked, CauseKarpenterLaunch, CauseOldNodes
+	const rolling = "Karpenter is replacing the drifted Nodes of NodePool general"
 	ago := func(d time.Duration) string { return time.Now().Add(-d).UTC().Format(time.RFC3339) }
 	newClaim := func(age time.Duration, condition string) changes {
 		return changes{"+nodeclaims": fmt.Sprintf(`{metadata: {name: general-2, creationTimestamp: %q, labels: {karpenter.sh/nodepool: general}},

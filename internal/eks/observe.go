@@ -92,7 +92,7 @@ func waits(step fleet.Step, seen fleet.Observation) bool {
 
 // read defers the end of its turn, or a few panics would leave the other clusters of the region with none.
 func (d *Driver) read(ctx context.Context, t fleet.Target, step fleet.Step, ended map[string]update) (reading, error) {
-	a, done, err := d.turn(ctx, turnPatience, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
+	a, done, err := d.turn(ctx, turnPatience, t.Cluster.Hosted.Scope, t.Cluster.Hosted.Name)
 	if err != nil {
 		return reading{}, err
 	}
@@ -116,7 +116,7 @@ func (m *memo) recall(ctx context.Context, t fleet.Target, step fleet.Step) (fle
 
 // judge puts what the cluster itself shows beside what EKS says.
 func (r *reading) judge(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
-	seen := r.gate(step, t.Cluster.EKS.Endpoint)
+	seen := r.gate(step, t.Cluster.Hosted.Endpoint)
 	if why := r.disowned(t.Cluster, step); why != "" && seen.Verdict == fleet.NotStarted {
 		return fleet.Drifted.Because("%s", why), nil
 	}

@@ -1,15 +1,48 @@
 package eks
 
 import (
+	"cmp"
 	"fmt"
 
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fleet"
 )
 
+// clusterOwner returns the owner of an EKS cluster as a whole. That is NoTool only where a person has said so.
+func clusterOwner(c fleet.Cluster) fleet.Ownership {
+	switch {
+	case c.ManagedBy != "":
+		return fleet.Ownership{Tool: c.ManagedBy, Why: "the config's managedBy says " + string(c.ManagedBy)}
+	case c.VersionTool != "":
+		return fleet.Ownership{Tool: c.VersionTool, Why: "its settings say " + string(c.VersionTool)}
+	case c.Discovered():
+		return fleet.Ownership{Tool: cmp.Or(c.Source.Tool, fleet.ClusterAPI), Why: c.Source.Object() + " describes it"}
+	}
+	return fleet.OwnerByTags(c.Hosted.Tags)
+}
+
+// resourceOwner returns who changes the version of a node group or an add-on with these tags or, given no kind, of the control plane.
+// It has no Tool if Slipway may write. eksctl writes to EKS itself, but for a node group that it made in a stack.
+func resourceOwner(c fleet.Cluster, kind string, tags map[string]string) fleet.Ownership {
+	owner, own := clusterOwner(c), fleet.OwnerByTags(tags)
+	switch {
+	case owner.Tool == fleet.NoTool:
+		return fleet.Ownership{}
+	case owner.Tool == "", owner.Tool == fleet.Eksctl:
+		owner = own
+	case c.ManagedBy+c.VersionTool == "" && own.Tool != "" && own.Tool != fleet.ClusterAPI && (own.Tool != fleet.Eksctl || kind == ekstypes.NodeGroupKind):
+		owner = own
+	}
+	if owner.Tool == fleet.Eksctl && kind != ekstypes.NodeGroupKind {
+		return fleet.Ownership{}
+	}
+	return owner
+}
+
 // ownerOf goes by the tags that EKS has just shown, and not by those that Slipway has stored.
 func ownerOf(known fleet.Cluster, c cluster, r resource) fleet.Ownership {
-	known.EKS.Tags = c.Tags
-	return known.OwnerOnEKS(r.ref.Kind, r.tags)
+	known.Hosted.Tags = c.Tags
+	return resourceOwner(known, r.ref.Kind, r.tags)
 }
 
 func (p *planner) ownerOf(r resource) fleet.Ownership { return ownerOf(p.known, p.cluster, r) }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"slipway/internal/display"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
@@ -16,7 +17,11 @@ import (
 // Plan works out every write that the request takes. It only reads.
 // For the version that the control plane already has, the plan brings the add-ons and the groups up to it.
 func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request) (fleet.Plan, error) {
-	p := planner{known: t.Cluster, request: request, to: request.Version.Series()}
+	options, err := ekstypes.ParseOptions(request.Fields)
+	if err != nil {
+		return fleet.Plan{}, err
+	}
+	p := planner{known: t.Cluster, request: request, options: options, to: request.Version.Series()}
 	if err := d.survey(ctx, t, func(s survey) error {
 		p.survey = s
 		return p.planSteps(ctx)
@@ -37,6 +42,7 @@ type planner struct {
 	survey
 	known   fleet.Cluster // as Slipway has it
 	request fleet.Request
+	options ekstypes.Options
 	to      string
 	plan    fleet.Plan
 }
@@ -109,7 +115,7 @@ func (p *planner) checkOptions() error {
 	case r.EtcdVersion != "":
 		return fault.Errorf(fault.Invalid, "EKS upgrades etcd itself, so it takes no version for that")
 	}
-	for _, name := range slices.Concat(r.Order, r.Force, slices.Sorted(maps.Keys(r.LaunchTemplates))) {
+	for _, name := range slices.Concat(r.Order, p.options.Force, slices.Sorted(maps.Keys(p.options.LaunchTemplates))) {
 		if _, err := p.groupNamed(name); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"slipway/internal/display"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
@@ -16,15 +17,15 @@ func (p *planner) routeAddons() (map[string]route, error) {
 	for _, x := range p.addons {
 		installed = append(installed, strings.ToLower(x.name))
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.request.AddonVersions)) {
+	for _, name := range slices.Sorted(maps.Keys(p.options.AddonVersions)) {
 		if !slices.Contains(installed, name) {
 			return nil, fault.Errorf(fault.Invalid, "%s has no EKS-managed add-on named %q: it has %s", p.cluster.Name, display.Sanitize(name), listOrNone(installed))
 		}
 	}
 	routes := map[string]route{}
 	for _, x := range p.addons {
-		wish := p.request.AddonVersions[strings.ToLower(x.name)]
-		if wish == fleet.KeepAddon {
+		wish := p.options.AddonVersions[strings.ToLower(x.name)]
+		if wish == ekstypes.KeepAddon {
 			p.warn("%s stays at %s, as requested", x.ref, x.version)
 			continue
 		}
@@ -67,7 +68,7 @@ func (p *planner) pin(x addon, typed string) (string, error) {
 	case len(named) == 0:
 		newest := offered.versions[max(0, len(offered.versions)-3):]
 		return "", fault.Errorf(fault.Invalid, "EKS has no version %q of %s for %s: its newest are %s. Name one, or say %s",
-			display.Sanitize(typed), x.name, p.to, listOrNone(newest), fleet.KeepAddon)
+			display.Sanitize(typed), x.name, p.to, listOrNone(newest), ekstypes.KeepAddon)
 	case len(named) > 1:
 		return "", fault.Errorf(fault.Invalid, "%s has several builds of %s: name one of %s", x.name, display.Sanitize(typed), display.ListNames(named))
 	case compareAddons(named[0], x.version) < 0:

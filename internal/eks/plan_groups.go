@@ -23,11 +23,11 @@ func (p *planner) planGroups(ctx context.Context) error {
 	rank := func(g group) uint { return uint(p.place(p.request.Order, g)) } // -1 is to come last
 	slices.SortStableFunc(groups, func(g, h group) int { return cmp.Compare(rank(g), rank(h)) })
 
-	templated := slices.Sorted(maps.Keys(p.request.LaunchTemplates))
+	templated := slices.Sorted(maps.Keys(p.options.LaunchTemplates))
 	for _, g := range groups {
 		var template string
 		if i := p.place(templated, g); i >= 0 {
-			template = p.request.LaunchTemplates[templated[i]]
+			template = p.options.LaunchTemplates[templated[i]]
 		}
 		change := fleet.Change{Field: versionField, Old: g.Version, New: p.to}
 		owner := p.ownerOf(g.resource).Tool
@@ -62,7 +62,7 @@ func (p *planner) planGroups(ctx context.Context) error {
 		}
 
 		step := fleet.Step{Phase: fleet.PhaseWorkers, Title: "Upgrade the node group " + g.Name, Changes: []fleet.Change{change}}
-		if p.place(p.request.Force, g) >= 0 {
+		if p.place(p.options.Force, g) >= 0 {
 			if p.throughClusterAPI(owner) {
 				return fault.Errorf(fault.Invalid, "Cluster API cannot force the update of %s: leave it out of force", g.ref)
 			}

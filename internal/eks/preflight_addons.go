@@ -33,7 +33,7 @@ func (s survey) checkAddons(plan fleet.Plan) []fleet.Result {
 			briefly = append(briefly, fleet.Offender{Name: x.ref.String(), Detail: x.version + ", to become " + final})
 		}
 	}
-	k := preflight.Check{Cause: fleet.CauseAddon}
+	k := preflight.Check{Cause: CauseAddon}
 	k.Found(fleet.Blocker, "Some add-ons would end at a version that does not support "+plan.To, stuck)
 	k.Found(fleet.Warn, "Some add-ons do not support "+plan.To+" until their own step", briefly)
 	return k.OrPass("Every EKS-managed add-on supports " + plan.To)
@@ -83,7 +83,7 @@ func (s survey) checkConfigurations(ctx context.Context, plan fleet.Plan) ([]fle
 			}
 		}
 	}
-	k := preflight.Check{Cause: fleet.CauseAddonConfig}
+	k := preflight.Check{Cause: CauseAddonConfig}
 	k.Found(fleet.Blocker, "The configuration of some add-ons does not fit their new version", refused)
 	if len(unknown) > 0 {
 		r := fleet.NewResult(k.Cause, fleet.Unchecked, "The configuration of some add-ons could not be held against their new version", unknown...)

@@ -22,11 +22,11 @@ func (s survey) check(ctx context.Context, plan fleet.Plan) ([]fleet.Result, err
 		cause fleet.Cause
 		run   func() ([]fleet.Result, error)
 	}
-	checks := []check{{fleet.CauseAddonConfig, func() ([]fleet.Result, error) { return s.checkConfigurations(ctx, plan) }}}
+	checks := []check{{CauseAddonConfig, func() ([]fleet.Result, error) { return s.checkConfigurations(ctx, plan) }}}
 	if s.cluster.Version != plan.To { // the control plane has yet to move
 		checks = append(checks,
-			check{fleet.CauseInsight, func() ([]fleet.Result, error) { return s.checkInsights(ctx, plan) }},
-			check{fleet.CauseAddresses, func() ([]fleet.Result, error) { return s.api.checkSubnets(ctx, s.cluster.subnets) }})
+			check{CauseInsight, func() ([]fleet.Result, error) { return s.checkInsights(ctx, plan) }},
+			check{CauseAddresses, func() ([]fleet.Result, error) { return s.api.checkSubnets(ctx, s.cluster.subnets) }})
 	}
 	for _, check := range checks {
 		found, err := check.run()
@@ -44,7 +44,7 @@ func (s survey) check(ctx context.Context, plan fleet.Plan) ([]fleet.Result, err
 // checkSkew lets a group that lags be overridden, since AWS's texts differ on it. The skew that Kubernetes allows cannot be.
 func (s survey) checkSkew(target string) []fleet.Result {
 	const pass = "The plan puts no kubelet further behind the control plane"
-	skew, lag := preflight.Check{Cause: fleet.CauseSkew}, preflight.Check{Cause: fleet.CauseLaggingGroup}
+	skew, lag := preflight.Check{Cause: fleet.CauseSkew}, preflight.Check{Cause: CauseLaggingGroup}
 	if s.cluster.Version == target { // the plan is the very remedy
 		return skew.OrPass(pass)
 	}
@@ -79,7 +79,7 @@ func (s survey) checkStatus(plan fleet.Plan) []fleet.Result {
 			inactive = append(inactive, fleet.Offender{Name: g.ref.String(), Detail: strings.Join(append([]string{g.status}, g.issues...), "; ")})
 		}
 	}
-	k := preflight.Check{Cause: fleet.CauseGroupStatus}
+	k := preflight.Check{Cause: CauseGroupStatus}
 	k.Found(fleet.Blocker, "Some node groups are not ACTIVE", inactive)
 	return k.OrPass("No node group's status stands in the way")
 }
@@ -91,7 +91,7 @@ func (s survey) checkAL2(target string) []fleet.Result {
 			stranded = append(stranded, fleet.Offender{Name: g.ref.String(), Detail: g.AMIType})
 		}
 	}
-	k := preflight.Check{Cause: fleet.CauseAL2}
+	k := preflight.Check{Cause: CauseAL2}
 	k.Found(fleet.Blocker, "EKS has no AMI on Amazon Linux 2 for "+target, stranded)
 	return k.OrPass("No node group needs an AMI on Amazon Linux 2 that EKS does not have")
 }

@@ -17,7 +17,7 @@ const freeAddresses = 5
 
 func (a api) checkSubnets(ctx context.Context, ids []string) ([]fleet.Result, error) {
 	if len(ids) == 0 {
-		return []fleet.Result{fleet.NewResult(fleet.CauseAddresses, fleet.Unchecked, "EKS names no subnet of the cluster")}, nil
+		return []fleet.Result{fleet.NewResult(CauseAddresses, fleet.Unchecked, "EKS names no subnet of the cluster")}, nil
 	}
 	free := map[string]int32{}
 	// A filter, unlike an ID, makes no error of a subnet that is gone.
@@ -38,7 +38,7 @@ func (a api) checkSubnets(ctx context.Context, ids []string) ([]fleet.Result, er
 			short = append(short, fleet.Offender{Name: "Subnet " + id, Detail: fmt.Sprintf("%d free", n)})
 		}
 	}
-	k := preflight.Check{Cause: fleet.CauseAddresses}
+	k := preflight.Check{Cause: CauseAddresses}
 	k.Found(fleet.Blocker, "EKS needs five free addresses in each cluster subnet", short)
 	return k.OrPass("Each cluster subnet has five free addresses"), nil
 }

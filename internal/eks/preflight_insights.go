@@ -53,7 +53,7 @@ func (s survey) checkInsights(ctx context.Context, plan fleet.Plan) ([]fleet.Res
 	if !found.oldest.IsZero() {
 		age = fmt.Sprintf(", as of %s (%s before this check)", found.oldest.UTC().Format("2006-01-02 15:04 UTC"), display.Duration(max(0, time.Since(found.oldest))))
 	}
-	k := preflight.Check{Cause: fleet.CauseInsight}
+	k := preflight.Check{Cause: CauseInsight}
 	if i := slices.IndexFunc(errs, func(c fleet.Offender) bool { return strings.Contains(c.Name, addonInsight) }); i >= 0 && s.mendsAddonsFirst(plan) {
 		k.Found(fleet.Warn, "EKS reports an error that the plan mends before the control plane"+age, []fleet.Offender{errs[i]})
 		errs = slices.Delete(errs, i, i+1)
@@ -74,9 +74,9 @@ func (s survey) checkInsights(ctx context.Context, plan fleet.Plan) ([]fleet.Res
 	if unread == nil && !recent {
 		unread = s.api.refreshInsights(ctx)
 	}
-	result := fleet.NewResult(fleet.CauseInsight, fleet.Unchecked, stale)
+	result := fleet.NewResult(CauseInsight, fleet.Unchecked, stale)
 	switch {
-	case onlyOutage(unread) != nil && fleet.CauseOf(unread) != fleet.CauseBusy:
+	case onlyOutage(unread) != nil && fleet.CauseOf(unread) != aws.CauseBusy:
 		return nil, unread
 	case unread != nil:
 		result.Message += ": " + fault.MessageOf(unread)

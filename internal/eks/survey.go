@@ -31,7 +31,7 @@ func (d *Driver) survey(ctx context.Context, t fleet.Target, use func(survey) er
 	if s.nodes, err = s.client.Nodes(ctx); err != nil { // before the turn, which a cluster that hangs would use up
 		return err
 	}
-	a, done, err := d.turn(ctx, forever, t.Cluster.EKS.Scope, t.Cluster.EKS.Name)
+	a, done, err := d.turn(ctx, forever, t.Cluster.Hosted.Scope, t.Cluster.Hosted.Name)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (d *Driver) survey(ctx context.Context, t fleet.Target, use func(survey) er
 	if s.cluster, err = a.cluster(ctx); err != nil {
 		return err
 	}
-	if s.cluster.Endpoint != t.Cluster.EKS.Endpoint {
+	if s.cluster.Endpoint != t.Cluster.Hosted.Endpoint {
 		return fault.Errorf(fault.Conflict, "the EKS cluster %s was deleted and made anew: remove it from Slipway, and import it again", a.name)
 	}
 	if s.groups, err = a.groups(ctx); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"slipway/internal/aws"
 	"slipway/internal/display"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
@@ -37,7 +38,7 @@ func (u update) running() bool { return u.id != "" && !u.succeeded() && !u.faile
 // owner returns the names by which EKS finds the updates of a group or an add-on. Without them it looks at the cluster's.
 func owner(object fleet.Ref) (group, addon *string) {
 	switch object.Kind {
-	case fleet.NodeGroupKind:
+	case ekstypes.NodeGroupKind:
 		return &object.Name, nil
 	case addonKind:
 		return nil, &object.Name

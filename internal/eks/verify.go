@@ -8,6 +8,7 @@ import (
 
 	"slipway/internal/diagnose"
 	"slipway/internal/display"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -70,7 +71,7 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 			continue // only its own objects tell whether these will go
 		}
 		seen.Diagnoses = append(seen.Diagnoses, fleet.Diagnosis{
-			Cause: fleet.CauseOldNodes, Summary: left.summary, Alarm: left.manager != fleet.ByAutoMode,
+			Cause: CauseOldNodes, Summary: left.summary, Alarm: left.manager != fleet.ByAutoMode,
 			Evidence: []string{left.outlook, display.Sanitize(display.ListNames(left.names))}, Command: fleet.Kubectl("get", "nodes", "-o", "wide"),
 		})
 	}
@@ -118,7 +119,7 @@ func (r reading) unreplaced(step fleet.Step) (issues []fleet.HealthIssue) {
 	}
 	for _, name := range step.Pools {
 		if !slices.ContainsFunc(r.groups, func(g group) bool { return g.Name == name }) {
-			gone := ref(fleet.NodeGroupKind, name, "").String()
+			gone := ref(ekstypes.NodeGroupKind, name, "").String()
 			issues = append(issues, fleet.HealthIssue{Key: gone + " is deleted", Message: gone + " is deleted, and no group has taken its place"})
 		}
 	}

@@ -52,7 +52,7 @@ func (c cluster) readBundles(ctx context.Context, client *kube.Client) (bundles,
 func (c cluster) checkBundle(ctx context.Context, client *kube.Client, l fleet.Lifecycle, plan fleet.Plan, now time.Time) ([]fleet.Result, error) {
 	minor := strings.TrimPrefix(plan.To, "v")
 	if c.Spec.Version == minor {
-		return []fleet.Result{fleet.NewResult(fleet.CauseBundle, fleet.Pass, "The cluster has "+plan.To+" already, so EKS Anywhere itself checks its bundle and its license")}, nil
+		return []fleet.Result{fleet.NewResult(CauseBundle, fleet.Pass, "The cluster has "+plan.To+" already, so EKS Anywhere itself checks its bundle and its license")}, nil
 	}
 	b, err := c.readBundles(ctx, client)
 	why, err := preflight.Gap(err)
@@ -64,17 +64,14 @@ func (c cluster) checkBundle(ctx context.Context, client *kube.Client, l fleet.L
 		has = append(has, v.Minor)
 	}
 	name := "Bundles " + b.Meta.Namespace + "/" + b.Meta.Name
-	result := fleet.NewResult(fleet.CauseBundle, fleet.Pass, name+" has "+minor)
+	result := fleet.NewResult(CauseBundle, fleet.Pass, name+" has "+minor)
 	// The bundle's date is the one that the controller goes by.
-	var standardEnd time.Time
-	if i := slices.IndexFunc(l.Anywhere, func(r fleet.Release) bool { return r.Series == plan.To }); i >= 0 {
-		standardEnd = l.Anywhere[i].End
-	}
+	standardEnd := l.ByKind[Kind].Dates(plan.To).StandardEnd
 	switch i := slices.Index(has, minor); {
 	case why != "":
-		result = fleet.NewResult(fleet.CauseBundle, fleet.Unchecked, "The cluster's bundle could not be read: "+why)
+		result = fleet.NewResult(CauseBundle, fleet.Unchecked, "The cluster's bundle could not be read: "+why)
 	case i < 0:
-		result = fleet.NewResult(fleet.CauseBundle, fleet.Blocker, "The cluster's bundle lacks "+minor, fleet.Offender{Name: name, Detail: "has only " + strings.Join(has, ", ")})
+		result = fleet.NewResult(CauseBundle, fleet.Blocker, "The cluster's bundle lacks "+minor, fleet.Offender{Name: name, Detail: "has only " + strings.Join(has, ", ")})
 	default:
 		if day, err := time.Parse(time.DateOnly, b.Spec.Versions[i].StandardEnd); err == nil {
 			standardEnd = day
@@ -89,7 +86,7 @@ var licensedSince = fleet.Version{Minor: 22}
 // checkLicense does not verify the token's signature, and never shows it.
 func (c cluster) checkLicense(minor string, standardEnd, now time.Time) fleet.Result {
 	result := func(outcome fleet.Outcome, message string, culprits ...fleet.Offender) fleet.Result {
-		return fleet.NewResult(fleet.CauseLicense, outcome, message, culprits...)
+		return fleet.NewResult(CauseLicense, outcome, message, culprits...)
 	}
 	release, err := fleet.ParseVersion(c.Spec.Release)
 	today, day := now.UTC().Truncate(24*time.Hour), standardEnd.Format(time.DateOnly)

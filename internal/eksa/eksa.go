@@ -131,7 +131,7 @@ func (h discoveryHook) AddMirrors(ctx context.Context, client *kube.Client, mirr
 }
 
 func (h discoveryHook) describe(s *fleet.Source, found []cluster) {
-	s.Kind, s.Owner = fleet.EKSAnywhere, "EKS Anywhere"
+	s.Kind, s.Owner = Kind, "EKS Anywhere"
 	if why := unclear(s.Name, found); why != "" {
 		s.Refusal = why
 		return

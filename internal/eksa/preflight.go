@@ -23,7 +23,7 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 	}
 	found, err := kube.List[cluster](ctx, client, ownerResolver{}.Query(t.Cluster.Source))
 	if why, err := preflight.Gap(err); err != nil || why != "" || len(found) != 1 {
-		return append(results, fleet.NewResult(fleet.CauseBundle, fleet.Unchecked, "The EKS Anywhere Cluster could not be read")), err
+		return append(results, fleet.NewResult(CauseBundle, fleet.Unchecked, "The EKS Anywhere Cluster could not be read")), err
 	}
 	c := found[0]
 	bundle, err := c.checkBundle(ctx, client, d.Lifecycle, plan, time.Now())

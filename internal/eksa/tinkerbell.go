@@ -86,7 +86,7 @@ func (c cluster) checkTemplateRefs(ctx context.Context, client *kube.Client, pla
 			ignored = append(ignored, culprit)
 		}
 	}
-	k := preflight.Check{Cause: fleet.CauseTemplateRef}
+	k := preflight.Check{Cause: CauseTemplateRef}
 	k.Found(fleet.Blocker, "Tinkerbell would ignore osImageURL, and new machines would boot the old image", ignored)
 	k.Found(fleet.Unchecked, "Not every machine config could be read", unread)
 	return k.OrPass("No templateRef stands in the way of the new image"), nil

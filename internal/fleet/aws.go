@@ -57,3 +57,14 @@ type EKSLogin struct {
 	RoleARN string // a role to assume first; empty if it names none
 	Profile string // the AWS profile that it names, if any
 }
+
+var eksName = regexp.MustCompile(`^([0-9A-Za-z][\w-]{0,99})?$`)
+
+// CleanEKSName trims the name of an EKS cluster. Its letter case counts.
+func CleanEKSName(typed string) (string, error) {
+	name := strings.TrimSpace(typed)
+	if !eksName.MatchString(name) {
+		return "", fault.Errorf(fault.Invalid, "%q is not the name of an EKS cluster: it has at most 100 letters, digits and _ -", display.Sanitize(typed))
+	}
+	return name, nil
+}

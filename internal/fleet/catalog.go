@@ -59,8 +59,9 @@ func (cat Catalog) Path(c Cluster, target string) (hops []Hop, err error) {
 		return nil, AlreadyThere(fault.Errorf(fault.Conflict, "it is at %s, which is past %s", c.Version, target))
 	}
 	first := min(from.Minor+1, to.Minor)
-	if slices.ContainsFunc(c.EKS.Groups, func(g NodeGroup) bool { return !g.Custom() && g.Version != c.EKS.Version }) {
-		first = from.Minor // EKS wants its groups level before the control plane moves
+	inventory := c.UpgradeInventory(nil)
+	if inventory.LevelFirst && slices.ContainsFunc(inventory.Groups, func(g NodeGroup) bool { return g.Behind }) {
+		first = from.Minor
 	}
 	for minor := first; minor <= to.Minor; minor++ {
 		hop, err := cat.hop(c, Version{Major: to.Major, Minor: minor}, anyPatch || minor < to.Minor, to)
@@ -89,12 +90,13 @@ func CheckImages(hops []Hop, first Plan) error {
 
 // hop goes to any patch of a minor, or else to the exact one.
 func (cat Catalog) hop(c Cluster, minor Version, anyPatch bool, exact Version) (Hop, error) {
+	minorOnly := c.PicksPatch()
 	i := slices.IndexFunc(cat, func(e CatalogEntry) bool {
-		return e.Selector.Matches(c.Labels) && e.Version.Series() == minor.Series() && (anyPatch || e.Version == exact || c.Kind != CAPI)
+		return e.Selector.Matches(c.Labels) && e.Version.Series() == minor.Series() && (anyPatch || e.Version == exact || minorOnly)
 	})
 	var hop Hop
 	switch {
-	case c.Kind != CAPI:
+	case minorOnly:
 		hop.Version = minor.Series()
 	case !anyPatch:
 		hop.Version = exact.String()

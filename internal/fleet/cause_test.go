@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"slipway/internal/eks"
+	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -21,10 +23,11 @@ func TestTheReferenceHasEachCauseUnderItsOwnAnchor(t *testing.T) {
 		marker = "<!-- The rest is generated: go test ./internal/fleet -run TestTheReference -update-reference -->\n"
 	)
 	sectionStartingAt := map[fleet.Cause]string{
-		fleet.CauseUnsettled:    "Found by preflight",
-		fleet.CauseDrain:        "Found by diagnosis",
-		fleet.CauseAWS:          "Found on EKS",
-		fleet.CauseKarpenterAMI: "Found with Karpenter",
+		fleet.CauseUnsettled:  "Found by preflight",
+		fleet.CauseDrain:      "Found by diagnosis",
+		fleet.CauseAWS:        "Found on EKS",
+		eks.CauseKarpenterAMI: "Found with Karpenter",
+		eksa.CauseBundle:      "Found on EKS Anywhere",
 	}
 	var want strings.Builder
 	for _, a := range fleet.Causes {

@@ -36,13 +36,13 @@ func (c Cluster) Checked(support Support) (passed, skipped []Checked) {
 	}
 	if etcd.Mode == EtcdManaged {
 		either(CheckEtcd, etcd.Rolling == "", "Every member of etcd is healthy", "etcd: it is rolling")
-	} else if !c.OnEKS() {
+	} else if !c.IsHosted() {
 		either(CheckEtcd, false, "", "etcd: no EtcdadmCluster reports on it")
 	}
 	either(CheckCredential, !expires.IsZero(), "The credential lasts until "+expires.UTC().Format(time.DateOnly), "The credential: it states no expiry")
 	either(CheckDiscovery, c.Discovered() || c.Imported() && c.Report.ClusterAPI != "", "Discovery is current", "")
 	either(CheckSupport, support.State != SupportUnknown, "Its version is supported until "+support.End.Format(time.DateOnly), "The end of support: it is unknown for this version")
-	either(CheckEKS, c.OnEKS(), "EKS describes it", "")
+	either(Check(c.Hosted.Kind), c.IsHosted(), c.HostName()+" describes it", "")
 	either(CheckVPC, c.VPCID != "", c.VPCID+" has its subnets and security groups", "")
 	either(CheckDrift, c.VPCID != "", "The tags of "+c.VPCID+" show no drift", "")
 	return passed, skipped

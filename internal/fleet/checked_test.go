@@ -22,11 +22,11 @@ func TestACheckThatHadNothingToLookAtHasNotPassed(t *testing.T) {
 
 func TestEveryCheckSaysWhatItsPassMeans(t *testing.T) {
 	c := fleet.Cluster{
-		ManagementID: "m", VPCID: "vpc-1", EKS: fleet.EKSCluster{Name: "prod"},
+		ManagementID: "m", VPCID: "vpc-1", Hosted: fleet.HostedCluster{Name: "prod"},
 		Source: fleet.Source{Groups: []fleet.Group{{}}, Etcd: fleet.Etcd{Mode: fleet.EtcdManaged}},
 		Report: fleet.Report{Nodes: 1, CredentialExpires: noon, Utilities: []fleet.Utility{{Namespace: "bifrost"}}},
 	}
 	passed, skipped := c.Checked(fleet.Support{State: fleet.Supported})
-	testkit.WantEqual(t, len(passed), len(fleet.Checks))
+	testkit.WantEqual(t, len(passed), len(drivers.Checks()))
 	testkit.WantEqual(t, skipped, nil)
 }

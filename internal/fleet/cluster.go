@@ -3,23 +3,17 @@ package fleet
 import (
 	"cmp"
 	"maps"
-	"strings"
 	"time"
 )
 
 // Kind says which driver, if any, can upgrade a cluster.
 type Kind string
 
-// The kinds of cluster.
+// The kinds that a cluster has until a driver recognizes it as one of its own.
 const (
-	External    Kind = "external"     // imported directly
-	CAPI        Kind = "capi"         // discovered in a management cluster
-	EKSAnywhere Kind = "eks-anywhere" // discovered, and owned by an EKS Anywhere Cluster
-	AmazonEKS   Kind = "eks"          // imported, and described by Amazon EKS
+	External Kind = "external" // imported directly
+	CAPI     Kind = "capi"     // discovered in a management cluster
 )
-
-// Kinds lists every kind of cluster.
-var Kinds = []Kind{CAPI, AmazonEKS, EKSAnywhere, External}
 
 // ClusterState is derived from the checks and the active upgrade.
 type ClusterState string
@@ -55,7 +49,7 @@ type Cluster struct {
 	AlsoImported bool              // it was discovered, and Slipway has its own credentials too
 	OwnLabels    map[string]string // those of its import, which win over those of its Source
 	Access       Access            // of an imported cluster
-	EKS          EKSCluster
+	Hosted       HostedCluster
 	ManagedBy    Tool // what the config says of it, once ManagedBy.Resolve has looked
 	Settings
 	VPCID    string // of its claim, if any
@@ -66,19 +60,22 @@ type Cluster struct {
 	Outage  Outage
 
 	UpgradeID   string // the active upgrade, if any
+	UpgradeKind Kind   // of the driver that planned it
 	AwaitedTool Tool   // through which a person must make the change that the upgrade waits for, if it does
 	RolloutID   string // the active rollout that has it, if any
 
 	CreatedAt time.Time
 	CheckedAt time.Time
 	SeenAt    time.Time // zero if it has never answered
+
+	Drivers Drivers // describe it. The database attaches them to each cluster that it reads
 }
 
 // Settings are what a person chooses for a cluster.
 type Settings struct {
 	AllowInstallations bool
 	Utilities          []string // the namespaces to check; nil means the default
-	VersionTool        Tool     // on EKS, who manages its version; empty means that its tags decide
+	VersionTool        Tool     // who manages the version of a hosted cluster; empty means that its tags decide
 }
 
 // Imported reports whether Slipway has the cluster's own kubeconfig.
@@ -90,22 +87,22 @@ func (c Cluster) Discovered() bool { return c.ManagementID != "" && !c.Missing()
 // Missing reports whether the Cluster object is gone that was the only way to the cluster.
 func (c Cluster) Missing() bool { return !c.MissingSince.IsZero() }
 
-// UpgradedByClusterAPI reports whether upgrades go through the objects of its management cluster.
-func (c Cluster) UpgradedByClusterAPI() bool { return c.Discovered() && c.Kind != AmazonEKS }
+// UpgradedByClusterAPI reports whether the active upgrade, or else the next one, goes through the objects of its management cluster.
+func (c Cluster) UpgradedByClusterAPI() bool {
+	return c.Discovered() && !c.Drivers.Info(cmp.Or(c.UpgradeKind, c.Kind)).Hosted
+}
 
 // WhyNotUpgradable explains why no upgrade can be requested, or returns "" if one can.
 func (c Cluster) WhyNotUpgradable() string {
-	switch {
+	switch distribution, known := c.Distribution(); {
 	case c.Missing():
 		return "it is missing: " + c.Problem
-	case c.Kind == AmazonEKS:
-		return ""
 	case c.Kind != External:
 		return c.Source.Refusal
 	case c.Report.ClusterAPI != "":
 		return "this management cluster was imported directly, and Slipway upgrades a cluster through the Cluster API objects that describe it"
-	case strings.Contains(c.Report.Version, "-eks-"):
-		return "it was imported directly, and Slipway has found no EKS cluster with its endpoint; if it is on EKS, add its account and region to the config file"
+	case known:
+		return "it was imported directly, and " + distribution.Unrecognized
 	default:
 		return "it was imported directly, and Slipway replaces no machine itself; if Cluster API manages it, import its management cluster"
 	}
@@ -114,10 +111,7 @@ func (c Cluster) WhyNotUpgradable() string {
 // SetSource records what the management cluster says of the cluster.
 func (c *Cluster) SetSource(source Source) {
 	c.Source, c.Version = source, cmp.Or(source.Version, c.Report.Version)
-	if !c.OnEKS() {
-		c.Kind = cmp.Or(source.Kind, CAPI)
-	}
-	c.Labels = source.Labels
+	c.Kind, c.Labels = cmp.Or(source.Kind, CAPI), source.Labels
 	c.keepOwnLabels()
 }
 

@@ -62,8 +62,8 @@ func FuzzWhatIsCleanStaysAsItIs(f *testing.F) {
 		testkit.WantIdempotent(t, fleet.CleanUtilities, []string{a, b})
 		testkit.WantIdempotent(t, account.ParseGrant, account.Grant{Role: account.Role(a), Selector: selector.Selector(b)})
 		testkit.WantIdempotent(t, fleet.CleanWaves, []fleet.WaveSpec{{Name: a, Selector: selector.Selector(b)}})
-		testkit.WantIdempotent(t, fleet.ParseOptions, fleet.Options{Order: []string{a}, Force: []string{b}, LaunchTemplates: map[string]string{b: a}})
-		testkit.WantIdempotent(t, fleet.ParseOptions, fleet.Options{EtcdVersion: a, EtcdReleaseURL: b})
+		testkit.WantIdempotent(t, parseOptions, fleet.Options{Order: []string{a}, Fields: map[string]string{"force." + b: a, b: a}})
+		testkit.WantIdempotent(t, parseOptions, fleet.Options{EtcdVersion: a, EtcdReleaseURL: b})
 		testkit.WantIdempotent(t, func(s fleet.Scope) (fleet.Scope, error) { return fleet.ParseScope(s.Account, s.Region) }, fleet.Scope{Account: b, Region: a})
 	})
 }

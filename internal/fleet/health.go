@@ -66,7 +66,7 @@ func (c Cluster) HealthFindings(nodes []Node, now time.Time) []Finding {
 	own.skew(c.Report, nodes)
 	own.rolls(c, nodes, now)
 	own.etcd(c)
-	own.eks(c, nodes)
+	own.inventory(c, nodes)
 	own.credential(c.Report.CredentialExpires, now)
 
 	return own.List
@@ -168,6 +168,13 @@ func (f *Findings) skew(report Report, nodes []Node) {
 		f.Add(CheckSkew, "behind", "%s two or more minors behind the API server's %s: %s", display.Count(len(behind), "kubelet"), control.Series(), display.ListNames(behind)).
 			WithSeverity(Severity{"nodes": len(behind), "minors": control.Minor - oldest}).AsOf(seenAt)
 	}
+}
+
+func (f *Findings) inventory(c Cluster, nodes []Node) {
+	if c.Hosted.Problem != "" {
+		f.Add(Check(c.Hosted.Kind), "", "could not check with %s: %s", c.HostName(), c.Hosted.Problem)
+	}
+	f.List = append(f.List, c.Inventory(nodes).Findings...)
 }
 
 func (f *Findings) etcd(c Cluster) {

@@ -111,9 +111,7 @@ func (c *Cluster) Orphan(why string, now time.Time) {
 		return
 	}
 	c.ManagementID, c.ManagementName, c.Source, c.AlsoImported = "", "", Source{}, false
-	if c.Version = c.Report.Version; !c.OnEKS() {
-		c.Kind = External
-	}
+	c.Version, c.Kind = c.Report.Version, cmp.Or(c.Hosted.Kind, External)
 }
 
 // Join makes an import of a cluster that is known by its Cluster object part of that entry.
@@ -132,7 +130,7 @@ func (c Cluster) ManagedElsewhere() bool { return c.Discovered() && c.Management
 
 // Leave undoes Join for a cluster that is managed elsewhere.
 func (c *Cluster) Leave() {
-	c.AlsoImported, c.OwnLabels, c.Access, c.EKS, c.Discovery.Watch = false, nil, Access{}, EKSCluster{}, Staleness{}
+	c.AlsoImported, c.OwnLabels, c.Access, c.Hosted, c.Discovery.Watch = false, nil, Access{}, HostedCluster{}, Staleness{}
 	c.SetSource(c.Source)
 }
 

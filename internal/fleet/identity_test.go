@@ -5,24 +5,6 @@ import (
 	"time"
 )
 
-func TestAClusterOnEKSKeepsItsDriverWhileAClusterObjectComesAndGoes(t *testing.T) {
-	now, server := time.Unix(1, 0), Fingerprint{Authority: "ca"}
-	c := Cluster{Kind: AmazonEKS, EKS: EKSCluster{Name: "prod"}, Report: Report{Version: "v1.33.5-eks-1", Fingerprint: server}}
-	c.Discovery.Copies = []Copy{{ManagementID: "m", Source: Source{UID: "a", Refusal: "its control plane is an AWSManagedControlPlane"}, Fingerprint: server}}
-	next, due := c.Successor()
-	if !due {
-		t.Fatal("the object is not followed")
-	}
-	c.Adopt(next, System, now)
-	if !c.Discovered() || !c.Imported() || c.Kind != AmazonEKS || c.UpgradedByClusterAPI() || c.WhyNotUpgradable() != "" {
-		t.Errorf("with the object, got %+v", c)
-	}
-	c.Orphan("it is gone", now)
-	if c.Discovered() || c.Missing() || c.Kind != AmazonEKS || c.Version != "v1.33.5-eks-1" {
-		t.Errorf("without it, got %+v", c)
-	}
-}
-
 func TestOfSeveralCopiesTheOneWithTheSameKubeconfigSucceeds(t *testing.T) {
 	own := Fingerprint{Authority: "ca", Credentials: "admin"}
 	c := Cluster{ManagementID: "east", Discovery: Discovery{Fingerprint: own, Copies: []Copy{

@@ -27,10 +27,10 @@ func TestSupportIsWarnedOfFromNinetyDaysBeforeItsEnd(t *testing.T) {
 		{"", 0, fleet.SupportUnknown, ""},
 	} {
 		now, warning := noon.Add(-c.before), ""
-		for _, f := range l.Findings(fleet.Cluster{Version: c.version}, now) {
+		for _, f := range l.Findings(fleet.Cluster{Version: c.version, Drivers: drivers}, now) {
 			warning += strings.TrimPrefix(f.Message, "Health Check: ")
 		}
-		if state := l.Support(c.version, now).State; state != c.state || warning != c.warning {
+		if state := l.SupportOf(fleet.Cluster{Version: c.version, Drivers: drivers}, now).State; state != c.state || warning != c.warning {
 			t.Errorf("%q, %s before the end, is %s with the warning %q", c.version, c.before, state, warning)
 		}
 	}

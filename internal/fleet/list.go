@@ -22,7 +22,7 @@ type Query struct {
 	ClusterID string // rows that belong to this cluster
 
 	Accepting       *bool  // clusters that do, or do not, accept installations
-	Calendar        string // clusters with this SupportCalendar
+	Calendar        string // clusters with the SupportCalendar of this ID
 	ExtendedSupport string // clusters that pay for it: PayingNow or PayingSoon
 	WaitsForRollout *bool  // upgrades that do, or do not, wait for their rollout to approve or start them
 
@@ -79,5 +79,11 @@ type ClusterRef struct {
 // VersionCount is how many clusters run one version.
 type VersionCount struct {
 	Version  string // empty if it is not known yet
+	Clusters int
+}
+
+// VersionGroup is the clusters of one kind that run one version, and so share their dates of support.
+type VersionGroup struct {
+	Example  Cluster // has only what those dates depend on
 	Clusters int
 }

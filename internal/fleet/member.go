@@ -38,7 +38,7 @@ type Preview struct {
 	Hops     []Hop    `json:"hops,omitempty"`
 	PlanHash string   `json:"planHash,omitempty"` // of the first hop
 	Groups   []string `json:"groups,omitempty"`   // the workers that the later hops may roll
-	Addons   []string `json:"addons,omitempty"`   // the add-ons of EKS that they may update
+	Addons   []string `json:"addons,omitempty"`   // the add-ons that they may update
 	LeftOut  string   `json:"leftOut,omitempty"`  // why it has no plan
 	// LeftOutAs is StandingAlreadyThere or StandingCannotGo. A preview that was stored without it cannot tell them apart.
 	LeftOutAs MemberState `json:"leftOutAs,omitempty"`
@@ -87,8 +87,9 @@ func (m *Member) NextHop() int {
 
 // SetPreview records the member's path, and the upgrade for its first hop.
 func (m *Member) SetPreview(c Cluster, hops []Hop, u *Upgrade) {
-	m.Preview = Preview{From: c.Version, Hops: hops, PlanHash: u.Plan.Hash(), Groups: u.Plan.subjects(PhaseWorkers), Addons: c.EKS.Addons}
-	for _, g := range c.EKS.Groups { // the first hop may only bring some of them level
+	inventory := c.UpgradeInventory(nil)
+	m.Preview = Preview{From: c.Version, Hops: hops, PlanHash: u.Plan.Hash(), Groups: u.Plan.subjects(PhaseWorkers), Addons: inventory.Addons}
+	for _, g := range inventory.Groups { // the first hop may only bring some of them level
 		if !slices.Contains(m.Groups, g.Name) {
 			m.Groups = append(m.Groups, g.Name)
 		}

@@ -29,3 +29,15 @@ func LastCreated(nodes []Node) (last time.Time) {
 	}
 	return last
 }
+
+// Manager is what starts and replaces a Node.
+type Manager string
+
+// The managers, after the zero value's "nothing that Slipway knows".
+const (
+	ByNodeGroup Manager = "node-group"
+	ByAutoMode  Manager = "auto-mode"
+	ByKarpenter Manager = "karpenter"
+	ByFargate   Manager = "fargate"
+	ByHybrid    Manager = "hybrid"
+)

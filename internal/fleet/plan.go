@@ -80,14 +80,14 @@ type Step struct {
 	// Requires are fields of Object that must keep their value until the write, or all through a step that has none.
 	Requires []Field `json:"requires,omitempty"`
 
-	Owned bool `json:"owned,omitempty"` // the cluster, or on EKS a group that the plan upgrades, had an owner when the plan was made
+	Owned bool `json:"owned,omitempty"` // the cluster, or a hosted group that the plan upgrades, had an owner when the plan was made
 	// Awaits does the work, where Object is an owner that only passes the change down, or an earlier step has made the write.
 	Awaits Ref    `json:"awaits,omitzero"`
 	From   string `json:"from,omitempty"` // the version of the workers before the step, or that of the control plane during an early add-on's
 	// Replaces names the machines, or the template, that must be gone. It proves a roll where no version does.
 	Replaces []string `json:"replaces,omitempty"`
 	Leaves   []string `json:"leaves,omitempty"` // the groups that the plan does not upgrade
-	// Pools are the MachinePools, or the node groups of EKS, that the plan upgrades. One that was stored without the field upgrades none.
+	// Pools are the MachinePools, or the hosted node groups, that the plan upgrades. One that was stored without the field upgrades none.
 	Pools []string `json:"pools,omitempty"`
 	// Supersedes names the groups that were rolling when the plan was made. The plan takes their rolls over, and waits for none.
 	Supersedes []string `json:"supersedes,omitempty"`
@@ -99,7 +99,7 @@ type Step struct {
 	// Tool names the tool that applies Object. Slipway then writes nothing, and asks a person for Commit instead.
 	Tool   Tool   `json:"git,omitempty"`
 	Commit string `json:"commit,omitempty"` // the changes, as YAML or in the tool's own language
-	Where  string `json:"where,omitempty"`  // on EKS, a sentence on the place in the tool's code that they belong in
+	Where  string `json:"where,omitempty"`  // for a hosted cluster, a sentence on the place in the tool's code that they belong in
 	// Switches are the references to templates that the step changes under a tool, or the one that its copy is for.
 	Switches []TemplateSwitch `json:"switches,omitempty"`
 
@@ -149,7 +149,7 @@ func (s Step) describeWrite() string {
 	return object + ": " + strings.Join(changes, ", ")
 }
 
-// Ref names a Kubernetes object, or a resource of EKS.
+// Ref names a Kubernetes object, or a resource of a hosted cluster.
 type Ref struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`

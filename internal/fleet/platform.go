@@ -29,7 +29,7 @@ func (c Cluster) Platform(nodes []Node) Platform {
 	// K3s and RKE2 put their own name in a provider ID, wherever they run.
 	providers = slices.DeleteFunc(providers, func(p string) bool { return p == "" || p == "k3s" || p == "rke2" })
 	switch {
-	case c.OnEKS(), slices.ContainsFunc(providers, func(p string) bool { return strings.HasPrefix(p, "aws") }):
+	case c.Hosted.VPCID != "", slices.ContainsFunc(providers, func(p string) bool { return strings.HasPrefix(p, "aws") }):
 		return PlatformAWS
 	case len(providers) > 0:
 		return PlatformOther

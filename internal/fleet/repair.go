@@ -43,7 +43,7 @@ func (c Cluster) Repair(now time.Time) (Repair, bool) {
 
 func (c Cluster) repair(now time.Time) Repair {
 	r := Repair{Version: c.target(), Groups: c.unfinished(nil, now)}
-	if v, err := ParseVersion(r.Version); err == nil && c.Kind == EKSAnywhere {
+	if v, err := ParseVersion(r.Version); err == nil && c.PicksPatch() {
 		r.Version = v.Series()
 	}
 	// Only a health check has the Nodes by which a MachinePool is judged.

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -53,7 +54,7 @@ func TestARollWithNoUpgradeBehindItIsAWarningThatNamesTheGroup(t *testing.T) {
 	testkit.WantEqual(t, unfinishedRolls(halfWay(young)), nil)
 
 	anywhere := halfWay(workers("a", "v1.34.0"))
-	anywhere.Kind = fleet.EKSAnywhere
+	anywhere.Kind, anywhere.Drivers = eksa.Kind, drivers
 	testkit.WantEqual(t, unfinishedRolls(anywhere), nil)
 }
 
@@ -81,7 +82,7 @@ func TestTheWayOutKeepsTheImagesThatAreNotInDoubt(t *testing.T) {
 func TestWorkersTwoMinorsBehindAreAnObstacleUnlessAPlanMayLeaveThemOut(t *testing.T) {
 	c := halfWay(workers("a", "v1.32.9"))
 	testkit.WantEqual(t, c.WhyNotRepairable() != "", true)
-	c.Source.Owner = "ClusterClass standard"
+	c.Source.Owner, c.Drivers = "ClusterClass standard", drivers
 	testkit.WantEqual(t, c.WhyNotRepairable(), "")
 	testkit.WantEqual(t, halfWay(fleet.Group{Kind: "MachinePool", Version: "v1.32.9"}, workers("b", "v1.33.5")).WhyNotRepairable(), "")
 }

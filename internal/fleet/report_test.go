@@ -34,15 +34,6 @@ func TestAVPCKeepsWhatAReadingFailedToLookUpUntilOneSucceeds(t *testing.T) {
 	testkit.WantEqual(t, len(p.vpc.UnseenOccupants())+len(p.vpc.Databases)+len(p.vpc.Buckets), 0)
 }
 
-func TestEKSKeepsTheDatesOfAMinorOnlyForThatMinor(t *testing.T) {
-	dates := fleet.EKSSupport{StandardEnd: noon}
-	for version, want := range map[string]fleet.EKSSupport{"v1.33": dates, "v1.34": {}} {
-		c := fleet.Cluster{EKS: fleet.EKSCluster{Name: "prod", Version: "v1.33", Support: dates}}
-		c.DescribedByEKS(fleet.EKSCluster{Name: "prod", Version: version, Problem: "denied", Unread: fleet.EKSParts{Support: true}}, noon)
-		testkit.WantEqual(t, c.EKS.Support, want)
-	}
-}
-
 func TestPreflightKeepsWhatItKnewOfTheCNIThroughAFailedRead(t *testing.T) {
 	sick := fleet.HealthResult("not healthy", []fleet.HealthIssue{{Key: "cilium", Message: "cilium has 5 of 6 pods"}})
 	sick.SawCNI = true

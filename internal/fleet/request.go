@@ -5,7 +5,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -40,13 +39,9 @@ type Options struct {
 	ControlPlaneTemplate string
 	WorkerTemplates      map[string]string // by the group's name
 
-	LaunchTemplates map[string]string // on EKS, the new version of the launch template of each group that has a custom AMI
-	Force           []string          // on EKS, the groups whose Nodes are ended even if a budget refuses the eviction
-	AddonVersions   map[string]string // on EKS, a version or KeepAddon by the add-on's name, both in lower case
+	// Fields are the values of the driver's own request fields, as in "force.workers". The driver parses them.
+	Fields map[string]string
 }
-
-// KeepAddon leaves an add-on at the version that it has.
-const KeepAddon = "keep"
 
 // Images names machine images. A group's own entry wins over the default.
 type Images struct {
@@ -79,19 +74,11 @@ func ParseRequest(version string, images Images, holdWorkers bool) (Request, err
 const maxGroups = 1000
 
 // ParseOptions reads options as a person typed them.
-func ParseOptions(typed Options) (o Options, err error) {
-	if max(len(typed.Order), len(typed.Force), len(typed.LaunchTemplates), len(typed.WorkerTemplates)) > maxGroups {
+func ParseOptions(typed Options, drivers Drivers) (o Options, err error) {
+	if max(len(typed.Order), len(typed.WorkerTemplates)) > maxGroups {
 		return o, fault.Errorf(fault.Invalid, "the request names more groups than the limit of %d", maxGroups)
 	}
-	if o.AddonVersions, err = parseAddonVersions(typed.AddonVersions); err != nil {
-		return o, err
-	}
-	for _, name := range typed.Force {
-		if name = strings.TrimSpace(name); name != "" {
-			o.Force = append(o.Force, name)
-		}
-	}
-	if o.LaunchTemplates, err = parseTemplateVersions(typed.LaunchTemplates); err != nil {
+	if o.Fields, err = drivers.parseFields(typed.Fields); err != nil {
 		return o, err
 	}
 	if o.ControlPlaneTemplate, o.WorkerTemplates, err = parseTemplates(typed); err != nil {
@@ -136,46 +123,26 @@ func parseTemplates(typed Options) (controlPlane string, workers map[string]stri
 	return controlPlane, workers, err
 }
 
-// parseTemplateVersions takes numbers only, since what $Latest stands for can change after the approval.
-func parseTemplateVersions(typed map[string]string) (versions map[string]string, err error) {
-	for _, name := range slices.Sorted(maps.Keys(typed)) {
-		text := strings.TrimPrefix(input.Keyword(typed[name]), "v")
-		if text == "" {
-			continue
+// parseFields drops the values that were left empty, and holds each field to its limit.
+func (drivers Drivers) parseFields(typed map[string]string) (fields map[string]string, err error) {
+	counts := map[string]int{}
+	for name, value := range typed {
+		counts[FieldOf(name)]++
+		if value = strings.TrimSpace(value); value != "" {
+			if fields == nil {
+				fields = map[string]string{}
+			}
+			fields[name] = value
 		}
-		n, err := strconv.ParseUint(text, 10, 31)
-		if err != nil || n == 0 {
-			return nil, fault.Errorf(fault.Invalid, "the launch template version %q of %s is not a number such as 7", display.Sanitize(typed[name]), display.Sanitize(name))
-		}
-		if versions == nil {
-			versions = map[string]string{}
-		}
-		versions[strings.TrimSpace(name)] = strconv.FormatUint(n, 10)
 	}
-	return versions, nil
-}
-
-const maxAddons = 200
-
-// parseAddonVersions leaves it to the driver which add-ons and versions there are.
-func parseAddonVersions(typed map[string]string) (versions map[string]string, err error) {
-	if len(typed) > maxAddons {
-		return nil, fault.Errorf(fault.Invalid, "the request names more add-ons than the limit of %d", maxAddons)
+	for _, field := range slices.Sorted(maps.Keys(counts)) {
+		if limit := drivers.FieldLimit(field); limit == 0 {
+			return nil, fault.Errorf(fault.Invalid, "no kind of cluster takes the request field %q", display.Sanitize(field))
+		} else if counts[field] > limit {
+			return nil, fault.Errorf(fault.Invalid, "the request has more values of %s than the limit of %d", field, limit)
+		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(typed)) {
-		version := input.Keyword(typed[name])
-		if version == "" {
-			continue
-		}
-		if earlier, twice := versions[input.Keyword(name)]; twice && earlier != version {
-			return nil, fault.Errorf(fault.Invalid, "the request names two versions of the add-on %q", display.Sanitize(input.Keyword(name)))
-		}
-		if versions == nil {
-			versions = map[string]string{}
-		}
-		versions[input.Keyword(name)] = version
-	}
-	return versions, nil
+	return fields, nil
 }
 
 // CleanImage trims the name of an image, and refuses one that could break out of a template.

@@ -32,14 +32,14 @@ func TestASpecReachesItsOwnVersionAndItsMinor(t *testing.T) {
 }
 
 func TestOptionsAreReadAsPeopleTypeThem(t *testing.T) {
-	got, err := fleet.ParseOptions(fleet.Options{Order: []string{" b", "", "a\n"}, EtcdVersion: " v3.5.21 ", EtcdReleaseURL: " https://etcd.invalid/a.tgz "})
+	got, err := parseOptions(fleet.Options{Order: []string{" b", "", "a\n"}, EtcdVersion: " v3.5.21 ", EtcdReleaseURL: " https://etcd.invalid/a.tgz "})
 	testkit.WantEqual(t, err, nil)
 	testkit.WantEqual(t, got, fleet.Options{Order: []string{"b", "a"}, EtcdVersion: "3.5.21", EtcdReleaseURL: "https://etcd.invalid/a.tgz"})
 }
 
 func TestTemplatesAreReadAsPeopleTypeThem(t *testing.T) {
 	group := " GPU"
-	got, err := fleet.ParseOptions(fleet.Options{ControlPlaneTemplate: " Mine\r\n", WorkerTemplates: map[string]string{group: "gpu.1 ", "blank": " "}})
+	got, err := parseOptions(fleet.Options{ControlPlaneTemplate: " Mine\r\n", WorkerTemplates: map[string]string{group: "gpu.1 ", "blank": " "}})
 	testkit.WantEqual(t, err, nil)
 	testkit.WantEqual(t, got, fleet.Options{ControlPlaneTemplate: "mine", WorkerTemplates: map[string]string{"gpu": "gpu.1"}})
 }
@@ -52,7 +52,7 @@ func TestOptionsThatCannotBeUsedAreRefusedWithTheCause(t *testing.T) {
 		"needs the version that it holds": {EtcdReleaseURL: "https://etcd.invalid"},
 		"must be one line":                {EtcdVersion: "3.5.21", EtcdReleaseURL: "a\nb"},
 	} {
-		_, err := fleet.ParseOptions(typed)
+		_, err := parseOptions(typed)
 		testkit.WantError(t, err, fault.Invalid, cause)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
@@ -53,7 +54,12 @@ func TestASnoozeEndsWhenItsProblemGrowsAndNotOtherwise(t *testing.T) {
 			}
 		}
 	}
-	onEKS := func(then state) state { return func(p *patient) { p.EKS.Name = "prod"; then(p) } }
+	onEKS := func(then state) state {
+		return func(p *patient) {
+			p.Hosted, p.Drivers = fleet.HostedCluster{Kind: ekstypes.Kind, Name: "prod"}, drivers
+			then(p)
+		}
+	}
 	utility := func(u fleet.Utility) state {
 		u.Namespace = "bifrost"
 		return func(p *patient) { p.Report.Utilities = []fleet.Utility{u} }

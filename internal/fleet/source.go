@@ -122,8 +122,8 @@ func (c Cluster) MachinesOf(r Ref) int {
 			return g.Replicas
 		}
 	}
-	for _, g := range c.EKS.Groups {
-		if r.Kind == NodeGroupKind && g.Name == r.Name {
+	for _, g := range c.Inventory(nil).Groups {
+		if g.Kind == r.Kind && g.Name == r.Name {
 			return g.Size
 		}
 	}

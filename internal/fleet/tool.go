@@ -108,18 +108,30 @@ func (rules ManagedBy) Resolve(c Cluster) Cluster {
 
 // Tool returns the tool that owns the cluster's versions, or "" if Slipway may write them.
 func (c Cluster) Tool() Tool {
-	if c.Kind == AmazonEKS {
-		return c.OwnerOnEKS("", nil).Tool
+	if inventory := c.UpgradeInventory(nil); inventory.ChecksOwner {
+		return inventory.Tool
 	}
-	return c.ManagedBy.Override(c.Source.Tool)
+	return c.DeclaredTool().Override(c.Source.Tool)
 }
 
-// EnforceManagedBy stops a write that was planned before the config gave the cluster to a tool.
-// On EKS each resource has an owner of its own, which the driver reads before each write.
+// DeclaredTool returns the tool that a person has named as the owner of a cluster that Cluster API upgrades.
+// The settings of a hosted cluster count too, but only to keep Slipway from writing.
+func (c Cluster) DeclaredTool() Tool {
+	if c.IsHosted() && c.VersionTool != NoTool && c.VersionTool != ClusterAPI {
+		return cmp.Or(c.ManagedBy, c.VersionTool)
+	}
+	return c.ManagedBy
+}
+
+// EnforceManagedBy stops a write that was planned before a person gave the cluster to a tool, unless the driver checks that itself.
 func (c Cluster) EnforceManagedBy(plan Plan, seen Observation) Observation {
-	if tool := c.ManagedBy.Override(""); tool != "" && c.Kind != AmazonEKS && plan.Tool() == "" && seen.Verdict == NotStarted {
-		seen.Verdict, seen.Summary = Drifted, fmt.Sprintf("Slipway may no longer write to this cluster: the config's managedBy now says that %s owns its versions; "+
-			"cancel the upgrade, or change the config and retry", tool)
+	if tool := c.DeclaredTool().Override(""); tool != "" && plan.Tool() == "" && seen.Verdict == NotStarted && !c.UpgradeInventory(nil).ChecksOwner {
+		source := "the config's managedBy now says"
+		if c.ManagedBy == "" {
+			source = "its settings now say"
+		}
+		seen.Verdict, seen.Summary = Drifted, fmt.Sprintf("Slipway may no longer write to this cluster: %s that %s owns its versions; "+
+			"cancel the upgrade, or change that and retry", source, tool)
 	}
 	return seen
 }

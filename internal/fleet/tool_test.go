@@ -78,43 +78,8 @@ func TestTagsShowWhoOwnsAnEKSCluster(t *testing.T) {
 		{tags{"ManagedBy": "platform-team", "team": "terraform"}, ""},
 		{tags{"ManagedBy": "none"}, ""}, // or whoever can tag could overrule the other marks
 	} {
-		if got := (fleet.Cluster{EKS: fleet.EKSCluster{Tags: test.tags}}).EKSOwner().Tool; got != test.want {
+		if got := fleet.OwnerByTags(test.tags).Tool; got != test.want {
 			t.Errorf("%v: got %q, want %q", test.tags, got, test.want)
 		}
 	}
-}
-
-func TestEachResourceOfEKSHasAnOwnerOfItsOwn(t *testing.T) {
-	terraform, stack := tags{"Terraform": "true"}, tags{"aws:cloudformation:stack-name": "nodes"}
-	eksctl, capa := tags{"alpha.eksctl.io/cluster-name": "prod"}, tags{"sigs.k8s.io/cluster-api-provider-aws/cluster/prod": "owned"}
-	const group = fleet.NodeGroupKind
-	for name, test := range map[string]struct {
-		said, git    fleet.Tool
-		cluster, own tags
-		kind         string
-		want         fleet.Tool
-	}{
-		"an untagged group is its cluster's":            {cluster: terraform, kind: group, want: fleet.Terraform},
-		"a group in a stack of its own":                 {own: stack, kind: group, want: fleet.CloudFormation},
-		"a group of eksctl's in Terraform's cluster":    {cluster: terraform, own: eksctl, kind: group, want: fleet.Eksctl},
-		"an add-on of eksctl's in Terraform's cluster":  {cluster: terraform, own: eksctl, kind: "Addon", want: fleet.Terraform},
-		"eksctl's control plane":                        {cluster: eksctl},
-		"eksctl's add-on":                               {cluster: eksctl, own: eksctl, kind: "Addon"},
-		"eksctl's group":                                {cluster: eksctl, own: eksctl, kind: group, want: fleet.Eksctl},
-		"a group that eksctl did not make":              {cluster: eksctl, kind: group},
-		"the config wins":                               {said: fleet.Pulumi, own: stack, kind: group, want: fleet.Pulumi},
-		"none wins":                                     {said: fleet.NoTool, cluster: terraform, own: stack, kind: group},
-		"the config's eksctl leaves the control plane":  {said: fleet.Eksctl, cluster: stack},
-		"Flux applies what Cluster API then passes on":  {git: fleet.Flux, own: capa, kind: group, want: fleet.Flux},
-		"none wins over the tool of its Cluster object": {said: fleet.NoTool, git: fleet.Flux},
-	} {
-		c := fleet.Cluster{Kind: fleet.AmazonEKS, ManagedBy: test.said, EKS: fleet.EKSCluster{Tags: test.cluster}}
-		if test.git != "" {
-			c.ManagementID, c.Source.Tool = "m", test.git
-		}
-		if got := c.OwnerOnEKS(test.kind, test.own).Tool; got != test.want {
-			t.Errorf("%s: got %q, want %q", name, got, test.want)
-		}
-	}
-	testkit.WantEqual(t, fleet.Cluster{Kind: fleet.AmazonEKS, ManagementID: "m"}.Tool(), fleet.ClusterAPI)
 }

@@ -24,5 +24,5 @@ func isToolLabel(key, value string) bool {
 	within := func(domain string) bool { return strings.HasSuffix("."+prefix, "."+domain) }
 	return slices.ContainsFunc(toolDomains, within) ||
 		strings.HasPrefix(key, "kubernetes.io/cluster/") || strings.HasPrefix(key, "crossplane-") ||
-		ownerByTags(map[string]string{key: value}).Tool != ""
+		OwnerByTags(map[string]string{key: value}).Tool != ""
 }

@@ -59,11 +59,11 @@ func (c Cluster) unfinished(nodes []Node, now time.Time) (groups []UnfinishedGro
 	return groups
 }
 
-// behind reports whether a version is older than another. Under EKS Anywhere the bundle picks each patch, so only minors count.
+// behind reports whether a version is older than another. Where the owner picks each patch, only minors count.
 func (c Cluster) behind(version, target string) bool {
 	v, errV := ParseVersion(version)
 	t, errT := ParseVersion(target)
-	if c.Kind == EKSAnywhere {
+	if c.PicksPatch() {
 		v.Patch = t.Patch
 	}
 	return errV == nil && errT == nil && v.Compare(t) < 0
@@ -133,7 +133,7 @@ func WhyStranded(group, version, controlPlane string) string {
 
 // WhyNotRepairable says why no request would finish the cluster, or returns "".
 func (c Cluster) WhyNotRepairable() string {
-	if c.Kind == CAPI && c.Source.Owner != "" {
+	if c.UpgradeInventory(nil).HasClass {
 		return "" // its topology may hold the group, and a plan then leaves it out
 	}
 	for _, g := range c.Source.Groups {

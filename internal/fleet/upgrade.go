@@ -37,6 +37,8 @@ type Upgrade struct {
 	ID          string
 	ClusterID   string
 	ClusterName string
+	Kind        Kind    // of the driver that planned it. No other driver continues it
+	Drivers     Drivers // attached as they are to a Cluster
 	Plan        Plan
 	Requester   account.User
 	Approvals   []Approval
@@ -129,6 +131,8 @@ func NewUpgrade(cluster Cluster, plan Plan, terms Scheduling, by account.User, n
 		ID:          NewID(),
 		ClusterID:   cluster.ID,
 		ClusterName: cluster.Name,
+		Kind:        cluster.Kind,
+		Drivers:     cluster.Drivers,
 		Plan:        plan,
 		Requester:   by,
 		State:       AwaitingApproval,

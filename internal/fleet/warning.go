@@ -20,13 +20,11 @@ const (
 	CheckCredential Check = "credential"
 	CheckDiscovery  Check = "discovery"
 	CheckSupport    Check = "end-of-support"
-	CheckEKS        Check = "eks"
 	CheckVPC        Check = "vpc"
 	CheckDrift      Check = "vpc-drift"
 )
 
-// Checks lists every check.
-var Checks = []Check{CheckUtility, CheckNodes, CheckSkew, CheckRoll, CheckEtcd, CheckCredential, CheckDiscovery, CheckSupport, CheckEKS, CheckVPC, CheckDrift}
+var checks = []Check{CheckUtility, CheckNodes, CheckSkew, CheckRoll, CheckEtcd, CheckCredential, CheckDiscovery, CheckSupport, CheckVPC, CheckDrift}
 
 // Finding is something that a check found amiss, or could not look at.
 type Finding struct {

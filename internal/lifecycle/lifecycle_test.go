@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"slipway/internal/eksa"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
@@ -76,6 +77,8 @@ func TestTheConfigAddsAndReplacesFlagsByComponent(t *testing.T) {
 
 func TestAnEKSAnywhereClusterGoesByItsOwnCalendar(t *testing.T) {
 	l := testkit.Must(load(`eksAnywhereReleases: [{version: 1.90, endOfStandardSupport: 2045-03-04}]`))
+	driver := eksa.NewDriver()
+	driver.Lifecycle = l
 	for _, c := range []struct {
 		version, day string
 		state        fleet.SupportState
@@ -88,7 +91,7 @@ func TestAnEKSAnywhereClusterGoesByItsOwnCalendar(t *testing.T) {
 		{"v1.90.1-eks-036c24b", "2046-01-01", fleet.SupportEnded, "ended on 2045-03-04"},
 		{"v1.89.1-eks-036c24b", "2046-01-01", fleet.SupportUnknown, ""},
 	} {
-		cluster, now := fleet.Cluster{Kind: fleet.EKSAnywhere, Version: c.version}, testkit.Must(time.Parse(time.DateOnly, c.day))
+		cluster, now := fleet.Cluster{Kind: eksa.Kind, Version: c.version, Drivers: fleet.Drivers{driver}}, testkit.Must(time.Parse(time.DateOnly, c.day))
 		var warning string
 		for _, f := range l.Findings(cluster, now) {
 			warning += f.Message
@@ -102,7 +105,7 @@ func TestAnEKSAnywhereClusterGoesByItsOwnCalendar(t *testing.T) {
 func TestTheConfigAddsAndReplacesReleases(t *testing.T) {
 	l := testkit.Must(load(`releases: [{version: 1.30, endOfSupport: 2030-01-02}, {version: v1.90, endOfSupport: "2045-03-04"}]`))
 	for version, want := range map[string]string{"v1.30.1": "2030-01-02", "v1.90.0": "2045-03-04", "v1.31.0": "2025-11-11"} {
-		if got := l.Support(version, time.Time{}).End.Format(time.DateOnly); got != want {
+		if got := l.SupportOf(fleet.Cluster{Version: version}, time.Time{}).End.Format(time.DateOnly); got != want {
 			t.Errorf("%s ends on %s, want %s", version, got, want)
 		}
 	}

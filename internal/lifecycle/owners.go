@@ -34,6 +34,9 @@ func (r ClusterAPIRelease) addTo(l *fleet.Lifecycle) error {
 	return nil
 }
 
+// anywhere is the kind of cluster that goes by those releases.
+const anywhere fleet.Kind = "eks-anywhere"
+
 // AnywhereRelease is how long EKS Anywhere supports a minor.
 type AnywhereRelease struct {
 	Version  string `yaml:"version"`
@@ -48,6 +51,6 @@ func (r AnywhereRelease) addTo(l *fleet.Lifecycle) error {
 	if err == nil && r.Extended != "" {
 		release.ExtendedEnd, err = parseDay("endOfExtendedSupport", r.Extended)
 	}
-	l.Anywhere = withRelease(l.Anywhere, release)
+	l.ByKind = map[fleet.Kind]fleet.Releases{anywhere: withRelease(l.ByKind[anywhere], release)}
 	return err
 }

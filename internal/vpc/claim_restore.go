@@ -28,7 +28,7 @@ func (v *VPC) TakeUp(named Holder, c fleet.Cluster, now time.Time) {
 		return
 	}
 	claim := named.Claim
-	claim.ClusterName, claim.RealName = c.Name, c.EKS.Name
+	claim.ClusterName, claim.RealName = c.Name, c.Hosted.Name
 	v.move(claim, Claimed, now)
 	v.log(claim, now, fleet.System, "vpc.claimed", "Took up its claim on %s as %s, which the tags show and the database did not have", v.ID, claim.Slot)
 }

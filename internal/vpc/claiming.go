@@ -19,7 +19,7 @@ func (v *VPC) Claim(c fleet.Cluster, r ClaimRequest, owner string, by account.Us
 	if err := v.Refusal(r); err != nil {
 		return err
 	}
-	claim := Claim{ClusterID: c.ID, ClusterName: c.Name, RealName: c.EKS.Name, Slot: r.Slot, Importing: r.Importing}
+	claim := Claim{ClusterID: c.ID, ClusterName: c.Name, RealName: c.Hosted.Name, Slot: r.Slot, Importing: r.Importing}
 	if r.Slot == Primary {
 		_, hasOwner := v.Tags[tagOwner]
 		// The owner tag on show may be one that a release has just deleted.

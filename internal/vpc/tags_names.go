@@ -135,9 +135,9 @@ func (v VPC) ClaimWarnings(c fleet.Cluster) []string {
 	}
 	var unknown []string
 	switch {
-	case c.ID == "" && !c.OnEKS():
+	case c.ID == "" && !c.IsHosted():
 		unknown = append(unknown, "does not know the AWS name of a cluster that is not on EKS")
-	case !c.OnEKS():
+	case !c.IsHosted():
 		unknown = append(unknown, "does not know the AWS name of "+c.Name)
 	}
 	if slices.ContainsFunc(v.Occupants, func(o Occupant) bool { return o.Name == Unnamed || !taggable.MatchString(o.Name) }) {

@@ -186,5 +186,5 @@ type Survey struct {
 	TriedAt time.Time
 	ReadAt  time.Time // zero if none has succeeded
 
-	EKSProblem string // why its EKS clusters could not all be read
+	HostedProblem string // why its EKS clusters could not all be read
 }

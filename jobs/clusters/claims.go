@@ -33,7 +33,7 @@ func (s *Service) ClaimVPC(ctx context.Context, by account.User, id string, r vp
 
 // ClaimWarnings returns what to know before a claim, by the last reading of the VPC. With no ID, that is the one that the cluster lives in, if known.
 func ClaimWarnings(ctx context.Context, read db.Reader, c fleet.Cluster, vpcID string) ([]string, error) {
-	v, err := read.VPC(ctx, cmp.Or(vpcID, c.EKS.VPCID))
+	v, err := read.VPC(ctx, cmp.Or(vpcID, c.Hosted.VPCID))
 	if fault.CodeOf(err) == fault.NotFound {
 		v, err = vpc.VPC{}, nil
 	}

@@ -63,7 +63,7 @@ func (s *Service) connect(ctx context.Context, pasted fleet.Kubeconfig, access f
 		return a, err
 	}
 	var kubeconfig fleet.Kubeconfig
-	var described fleet.EKSCluster
+	var described fleet.HostedCluster
 	source := "the kubeconfig"
 	switch isPasted := len(bytes.TrimSpace(pasted)) > 0; {
 	case access.EKSName == "" && access.Proxy != "":
@@ -93,7 +93,7 @@ func (s *Service) connect(ctx context.Context, pasted fleet.Kubeconfig, access f
 	if err != nil {
 		return a, err
 	}
-	c, to := fleet.Cluster{Access: access, EKS: described}, s.options.Inspector.Destination(kubeconfig)
+	c, to := fleet.Cluster{Access: access, Hosted: described}, s.options.Inspector.Destination(kubeconfig)
 	if access.EKSName == "" {
 		if err := s.checkDestination(ctx, c, to); err != nil {
 			return a, err

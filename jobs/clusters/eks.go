@@ -16,12 +16,12 @@ import (
 
 // EKS is what AWS knows of its own clusters.
 type EKS interface {
-	// Describe reads a cluster, and makes a reduced kubeconfig that signs in to it.
-	Describe(ctx context.Context, scope fleet.Scope, name string) (fleet.EKSCluster, fleet.Kubeconfig, error)
+	// Read reads a cluster, and makes a reduced kubeconfig that signs in to it.
+	Read(context.Context, fleet.HostedCluster) (fleet.HostedCluster, fleet.Kubeconfig, error)
 	// Kubeconfig makes only the kubeconfig.
 	Kubeconfig(ctx context.Context, scope fleet.Scope, name string) (fleet.Kubeconfig, error)
 	// Explain adds to a failure of a cluster's API server which access entry or network path is missing.
-	Explain(context.Context, fleet.EKSCluster, fleet.Destination, error) error
+	Explain(context.Context, fleet.HostedCluster, fleet.Destination, error) error
 }
 
 // eksTimeout bounds one call to EKS.
@@ -38,9 +38,9 @@ func (s *Service) readWithEKS(ctx context.Context, known fleet.Cluster, kubeconf
 	}
 	to := s.options.Inspector.Destination(kubeconfig)
 
-	e := known.EKS
+	e := known.Hosted
 	switch {
-	case !known.OnEKS():
+	case !known.IsHosted():
 		e = s.guessEKS(ctx, to, known.Access.Scope, failure != nil || strings.Contains(seen.report.Version, "-eks-"))
 	case failure == nil && e.Problem == "" && fleet.MatchesTarget(seen.report.Version, e.Version) && s.Now().Sub(e.ReadAt).Abs() < DescribeEvery:
 		return seen, nil
@@ -49,16 +49,16 @@ func (s *Service) readWithEKS(ctx context.Context, known fleet.Cluster, kubeconf
 		return seen, failure
 	}
 
-	fresh, issued, err := s.describe(ctx, e.Scope, e.Name)
+	fresh, issued, err := s.describe(ctx, e)
 	// A name proves nothing, and a driver that trusted it would upgrade another cluster.
-	if err == nil && fresh.Endpoint != cmp.Or(known.EKS.Endpoint, fleet.EndpointKey(to.Endpoint)) {
+	if err == nil && fresh.Endpoint != cmp.Or(known.Hosted.Endpoint, fleet.EndpointKey(to.Endpoint)) {
 		err = fault.Errorf(fault.Conflict, "the EKS cluster %s in %s is now another one, at %s", e.Name, e.Scope, fresh.Endpoint)
 	}
 	if err == nil {
 		issued, err = s.options.Inspector.WithProxy(issued, to.Proxy)
 	}
 	if err != nil {
-		if known.OnEKS() {
+		if known.IsHosted() {
 			seen.eks.Problem = fault.MessageOf(err)
 		}
 		return seen, failure
@@ -76,25 +76,23 @@ func (s *Service) readWithEKS(ctx context.Context, known fleet.Cluster, kubeconf
 }
 
 // guessEKS returns the scope and the name under which EKS may know a cluster, if anything points to one.
-func (s *Service) guessEKS(ctx context.Context, to fleet.Destination, scope fleet.Scope, likely bool) fleet.EKSCluster {
-	if listed, err := s.DB.EKSAt(ctx, to.Endpoint); err == nil {
-		return listed.EKSCluster
+func (s *Service) guessEKS(ctx context.Context, to fleet.Destination, scope fleet.Scope, likely bool) fleet.HostedCluster {
+	if listed, err := s.DB.HostedAt(ctx, to.Endpoint); err == nil {
+		return listed.HostedCluster
 	}
 	if !likely { // kops signs in the same way
-		return fleet.EKSCluster{}
+		return fleet.HostedCluster{}
 	}
-	return fleet.EKSCluster{Name: to.Login.Cluster, Scope: s.options.Vault.ScopeOf(scope, to.Login)}
+	return fleet.HostedCluster{Name: to.Login.Cluster, Scope: s.options.Vault.ScopeOf(scope, to.Login)}
 }
 
-func (s *Service) describe(ctx context.Context, scope fleet.Scope, name string) (fleet.EKSCluster, fleet.Kubeconfig, error) {
+func (s *Service) describe(ctx context.Context, known fleet.HostedCluster) (fleet.HostedCluster, fleet.Kubeconfig, error) {
 	ctx, cancel := context.WithTimeout(ctx, eksTimeout)
 	defer cancel()
-	e, kubeconfig, err := s.options.EKS.Describe(ctx, scope, name)
-	e.ReadAt = s.Now()
-	return e, kubeconfig, err
+	return s.options.EKS.Read(ctx, known)
 }
 
-func (s *Service) explain(ctx context.Context, e fleet.EKSCluster, to fleet.Destination, failure error) error {
+func (s *Service) explain(ctx context.Context, e fleet.HostedCluster, to fleet.Destination, failure error) error {
 	if failure == nil {
 		return nil
 	}
@@ -104,14 +102,14 @@ func (s *Service) explain(ctx context.Context, e fleet.EKSCluster, to fleet.Dest
 }
 
 // findEKS describes the one cluster of that name in all the places that the scope leaves open.
-func (s *Service) findEKS(ctx context.Context, within fleet.Scope, name string) (found fleet.EKSCluster, kubeconfig fleet.Kubeconfig, err error) {
+func (s *Service) findEKS(ctx context.Context, within fleet.Scope, name string) (found fleet.HostedCluster, kubeconfig fleet.Kubeconfig, err error) {
 	scopes, _ := s.options.Vault.Scopes(ctx) // if there are none, the description says why
 	if scopes = slices.DeleteFunc(scopes, func(scope fleet.Scope) bool { return !within.Covers(scope) }); len(scopes) == 0 {
 		scopes = []fleet.Scope{within}
 	}
 	var searched []string
 	for _, scope := range scopes {
-		switch e, issued, err := s.describe(ctx, scope, name); {
+		switch e, issued, err := s.describe(ctx, fleet.HostedCluster{Scope: scope, Name: name}); {
 		case fault.CodeOf(err) == fault.NotFound:
 			searched = append(searched, scope.String())
 		case err != nil: // it may be there

@@ -70,7 +70,7 @@ func (s *Service) join(ctx context.Context, by account.User, known, imported fle
 	if claim != nil {
 		r := *claim
 		if r.VPCID == "" && known.VPCID == "" && imported.Access.EKSName != "" {
-			r.VPCID, r.Scope = imported.EKS.VPCID, imported.EKS.Scope
+			r.VPCID, r.Scope = imported.Hosted.VPCID, imported.Hosted.Scope
 		}
 		if _, err := s.ClaimVPC(ctx, by, known.ID, r); err != nil {
 			return fleet.Cluster{}, err
@@ -120,7 +120,7 @@ func (s *Service) connectNew(ctx context.Context, in Import) (fleet.Cluster, con
 		return fleet.Cluster{}, connection{}, err
 	}
 	c := fleet.Cluster{ID: fleet.NewID(), Name: in.Name, Labels: labels, Kind: fleet.External, State: fleet.Stable, Settings: in.Settings, CreatedAt: s.Now()}
-	c.Utilities = utilities
+	c.Utilities, c.Drivers = utilities, s.DB.Drivers
 	if utilities = c.UtilitiesToCheck(s.options.Utilities); utilities == nil && in.Claim != nil {
 		utilities = s.options.Utilities // it is about to hold a VPC
 	}
@@ -132,7 +132,7 @@ func (s *Service) connectNew(ctx context.Context, in Import) (fleet.Cluster, con
 		c.Labels = a.eks.Labels()
 	}
 	c.OwnLabels = c.Labels
-	c.DescribedByEKS(a.eks, s.Now())
+	c.SetHosted(a.eks, s.Now())
 	c.RecordProbe(a.report, s.Now())
 	return c, a, nil
 }

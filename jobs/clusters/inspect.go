@@ -12,11 +12,11 @@ type inspection struct {
 	kubeconfig fleet.Kubeconfig // that it was made with
 	report     fleet.Report
 	nodes      []fleet.Node
-	watchable  []string         // the resources that discovery can watch in a management cluster
-	eks        fleet.EKSCluster // zero unless EKS was asked
-	issued     fleet.Kubeconfig // one to store in place of the old; nil if that stays
-	confirmed  string           // the code of the destination that got an EKS token, if any did
-	viaSource  fleet.Report     // what answered to the kubeconfig Secret of its Source; zero if nothing did
+	watchable  []string            // the resources that discovery can watch in a management cluster
+	eks        fleet.HostedCluster // zero unless EKS was asked
+	issued     fleet.Kubeconfig    // one to store in place of the old; nil if that stays
+	confirmed  string              // the code of the destination that got an EKS token, if any did
+	viaSource  fleet.Report        // what answered to the kubeconfig Secret of its Source; zero if nothing did
 }
 
 // otherClusterError is an answer from a cluster other than the one that was meant. It is no passing fault, so it gets no grace period.
@@ -38,7 +38,7 @@ func (s *Service) inspect(ctx context.Context, c fleet.Cluster) (inspection, err
 	}
 	seen, failure := s.inspectImported(ctx, c, utilities)
 	discovered, err := s.inspectDiscovered(ctx, c, utilities)
-	if failure != nil && err == nil && c.Report.ClusterAPI == "" && !c.OnEKS() { // those two cannot do without their import
+	if failure != nil && err == nil && c.Report.ClusterAPI == "" && !c.IsHosted() { // those two cannot do without their import
 		discovered.report.ImportProblem = fault.MessageOf(failure)
 		return discovered, nil
 	}

@@ -40,7 +40,7 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 
 	c, err := s.DB.Cluster(ctx, id)
 	if _, wanted := s.stale.LoadAndDelete(id); wanted {
-		c.EKS.ReadAt = time.Time{}
+		c.Hosted.ReadAt = time.Time{}
 	}
 	if err == nil {
 		err = s.probe(ctx, c, func() { timer.Stop() })
@@ -182,8 +182,8 @@ func (tx *clusterTx) recordFailure(ctx context.Context, c *fleet.Cluster, seen i
 	if err != nil {
 		return err
 	}
-	if c.OnEKS() { // only a cluster that answers, and as itself, gains the driver
-		c.DescribedByEKS(seen.eks, tx.Now())
+	if c.IsHosted() { // only a cluster that answers, and as itself, gains the driver
+		c.SetHosted(seen.eks, tx.Now())
 	}
 	if err := tx.SaveCluster(ctx, *c, events...); err != nil {
 		return err
@@ -235,7 +235,7 @@ func (s *Service) enqueueManaged(ctx context.Context, id string) error {
 // recordSuccess stores what a cluster said, and the warnings that follow from it.
 func (s *Service) recordSuccess(ctx context.Context, tx db.Tx, c *fleet.Cluster, seen inspection, why ...fleet.Event) error {
 	c.Access.Confirmed = cmp.Or(seen.confirmed, c.Access.Confirmed) // so that the next check needs no answer from EKS
-	why = slices.Concat(why, c.RecordProbe(seen.report, s.Now()), c.DescribedByEKS(seen.eks, s.Now()))
+	why = slices.Concat(why, c.RecordProbe(seen.report, s.Now()), c.SetHosted(seen.eks, s.Now()))
 	if err := tx.SaveCluster(ctx, *c, why...); err != nil {
 		return err
 	}

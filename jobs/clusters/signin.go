@@ -44,8 +44,8 @@ func (s *Service) checkDestination(ctx context.Context, c fleet.Cluster, to flee
 	if refusal.Stored {
 		refusal.Code = fault.Refused
 	}
-	e := c.EKS
-	if !c.OnEKS() {
+	e := c.Hosted
+	if !c.IsHosted() {
 		e = s.guessEKS(ctx, to, c.Access.Scope, true)
 	}
 	switch reported, err := s.destinationInEKS(ctx, e); {
@@ -73,7 +73,7 @@ func (s *Service) checkDestination(ctx context.Context, c fleet.Cluster, to flee
 	return refusal
 }
 
-func (s *Service) destinationInEKS(ctx context.Context, e fleet.EKSCluster) (fleet.Destination, error) {
+func (s *Service) destinationInEKS(ctx context.Context, e fleet.HostedCluster) (fleet.Destination, error) {
 	if _, err := fleet.CleanEKSName(e.Name); err != nil { // such as the domain name of a kops cluster
 		return fleet.Destination{}, fault.Errorf(fault.NotFound, "%s", fault.MessageOf(err))
 	}

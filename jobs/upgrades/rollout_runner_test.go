@@ -96,3 +96,5 @@ func TestWhatReplacesAnUpgradeWithAnApprovalOfItsOwnNeedsOneToo(t *testing.T) {
 	testkit.Check(f.DB.Update(f.ctx, func(tx db.Tx) error { return f.replace(f.ctx, tx, r, a, &fresh) }))
 	testkit.WantEqual(t, fresh.State, fleet.AwaitingApproval)
 }
+
+func (healthyFleet) Info() fleet.KindInfo { return fleet.KindInfo{Kind: fleet.CAPI} }

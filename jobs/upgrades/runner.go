@@ -58,7 +58,7 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 
 	i := u.Current()
 	step := u.Step(i)
-	driver, target, err := s.driverFor(ctx, u.ClusterID)
+	driver, target, err := s.driverFor(ctx, u.ClusterID, u.Kind)
 	if err != nil {
 		return s.recordReadFailure(ctx, id, err)
 	}

@@ -16,8 +16,9 @@ import (
 	"slipway/jobs"
 )
 
-// Driver upgrades one kind of cluster. The runner knows nothing else about kinds.
+// Driver describes and upgrades one kind of cluster. The runner knows nothing else about kinds.
 type Driver interface {
+	fleet.Describer
 	// Plan works out every write that the request takes. It only reads.
 	Plan(context.Context, fleet.Target, fleet.Request) (fleet.Plan, error)
 	// Preflight looks for what could go wrong with a plan. It fails only if that cannot be told just now. It changes nothing in the cluster.
@@ -154,7 +155,7 @@ func addUpgrade(ctx context.Context, tx db.Tx, u *fleet.Upgrade) error {
 
 // draft returns a new upgrade, and stores nothing. Given the cluster's active upgrade, it returns that upgrade if the plan is still the same.
 func (s *Service) draft(ctx context.Context, by account.User, clusterID string, request fleet.Request, active fleet.Upgrade) (fleet.Upgrade, error) {
-	driver, target, err := s.driverFor(ctx, clusterID)
+	driver, target, err := s.driverFor(ctx, clusterID, "")
 	if err != nil {
 		return fleet.Upgrade{}, err
 	}
@@ -166,6 +167,9 @@ func (s *Service) draft(ctx context.Context, by account.User, clusterID string, 
 		return fleet.Upgrade{}, err
 	}
 
+	if err := driver.Info().CheckFields(request.Fields); err != nil {
+		return fleet.Upgrade{}, err
+	}
 	if request.Earlier, err = s.earlierChanges(ctx, c); err != nil {
 		return fleet.Upgrade{}, err
 	}
@@ -229,13 +233,14 @@ func (s *Service) Decide(ctx context.Context, id string, d fleet.Decision) (flee
 	return u, err
 }
 
-// driverFor returns the driver of a cluster, and what that driver needs.
-func (s *Service) driverFor(ctx context.Context, clusterID string) (Driver, fleet.Target, error) {
+// driverFor returns the driver that made a plan or, given no kind, the one that plans for the cluster now. The target is what that driver needs.
+func (s *Service) driverFor(ctx context.Context, clusterID string, planned fleet.Kind) (Driver, fleet.Target, error) {
 	c, err := s.DB.Cluster(ctx, clusterID)
 	if err != nil {
 		return nil, fleet.Target{}, err
 	}
 	c = s.Rules.ManagedBy.Resolve(c)
+	c.Kind, c.UpgradeKind = cmp.Or(planned, c.Kind), ""
 	driver, ok := s.options.Drivers[c.Kind]
 	if !ok {
 		return nil, fleet.Target{}, fault.Errorf(fault.Conflict, "Slipway cannot upgrade %s: %s", c.Name, c.WhyNotUpgradable())

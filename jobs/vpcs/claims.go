@@ -50,7 +50,7 @@ func (s *Service) AwaitRelease(ctx context.Context, c fleet.Cluster) (released b
 func (s *Service) Claim(ctx context.Context, by account.User, c fleet.Cluster, r vpc.ClaimRequest, admit func(db.Tx) error) error {
 	defer s.EnableInventory()
 	if r.VPCID == "" && c.Access.EKSName != "" { // any other would be one that it does not live in
-		r.VPCID, r.Scope = c.EKS.VPCID, c.EKS.Scope
+		r.VPCID, r.Scope = c.Hosted.VPCID, c.Hosted.Scope
 	}
 	candidates, err := s.candidates(ctx, r)
 	if now, _ := s.DB.Cluster(ctx, c.ID); r.VPCID == "" && now.VPCID != "" {

@@ -65,7 +65,7 @@ func (s *Service) surveyAll(ctx context.Context, scopes []fleet.Scope) ([]vpc.VP
 	return slices.Concat(found...), cmp.Or(errs...)
 }
 
-// survey reads and stores all the VPCs and the EKS clusters of one scope.
+// survey reads and stores all the VPCs and the hosted clusters of one scope.
 func (s *Service) survey(ctx context.Context, scope fleet.Scope) (vpcs []vpc.VPC, err error) {
 	call, cancel := context.WithTimeout(ctx, awsTimeout)
 	defer cancel()
@@ -74,13 +74,13 @@ func (s *Service) survey(ctx context.Context, scope fleet.Scope) (vpcs []vpc.VPC
 	if r.failure != nil {
 		outcome.Problem, outcome.ReadAt = fault.MessageOf(r.failure), time.Time{}
 	}
-	listed, unlisted := s.options.Network.EKSClusters(call, scope)
+	listed, unlisted := s.options.Network.HostedClusters(call, scope)
 	if unlisted != nil {
-		outcome.EKSProblem = fault.MessageOf(unlisted)
+		outcome.HostedProblem = fault.MessageOf(unlisted)
 	}
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
 		if unlisted == nil || listed != nil {
-			if err := tx.SetEKSClusters(ctx, scope, listed); err != nil {
+			if err := tx.SetHostedClusters(ctx, scope, listed); err != nil {
 				return err
 			}
 		}

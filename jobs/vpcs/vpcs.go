@@ -23,8 +23,8 @@ type Network interface {
 	Scopes(context.Context) ([]fleet.Scope, error)
 	// Survey reads one VPC of a scope, if it is there, or with no ID all of them.
 	Survey(ctx context.Context, scope fleet.Scope, vpcID string) ([]vpc.VPC, error)
-	// EKSClusters lists a scope's clusters. With an error, it returns nil, or those that it could read.
-	EKSClusters(context.Context, fleet.Scope) ([]fleet.EKSCluster, error)
+	// HostedClusters lists a scope's clusters. With an error, it returns nil, or those that it could read.
+	HostedClusters(context.Context, fleet.Scope) ([]fleet.HostedCluster, error)
 	// WriteTags fails with fault.Refused only if the write has not been made.
 	WriteTags(context.Context, fleet.Scope, vpc.TagWrite) error
 }

@@ -37,7 +37,7 @@ func (c *collector) fleet(ctx context.Context, out chan<- prometheus.Metric) err
 		counts[[2]string{string(group.Kind), string(group.State)}] = group.Clusters
 		oldest = max(oldest, c.age(group.OldestCheck))
 	}
-	for _, kind := range fleet.Kinds {
+	for _, kind := range c.DB.Drivers.Kinds() {
 		for _, state := range fleet.ClusterStates {
 			labels := [2]string{string(kind), string(state)}
 			out <- gauge(clustersDesc, counts[labels], labels[:]...)

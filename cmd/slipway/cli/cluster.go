@@ -15,8 +15,8 @@ func (a *app) clusterList() *cobra.Command {
 		path: "/clusters", plural: "clusters", states: "importing, stable, upgrading, unreachable or missing", orders: "name, kind, state, version or seen",
 		filters: []filter{
 			selectorFilter, minorFilter,
-			{"kind", "kind", "only those of this `kind`: external, capi, eks-anywhere or eks"},
-			{"calendar", "calendar", "only those with this `calendar` of support: upstream, eks, eks-anywhere or eks-d"},
+			{"kind", "kind", "only those of this `kind`, such as capi or eks"},
+			{"calendar", "calendar", "only those with this `calendar` of support, such as upstream or eks"},
 			{"extended-support", "extendedSupport", "only those that pay for extended support on EKS at this `time`: now or soon"},
 			{"management-id", "managementId", "only those that the cluster with this `ID` manages"},
 			{"accepts-installations", "acceptsInstallations", "only those that accept installations (`true`), or do not (false)"},

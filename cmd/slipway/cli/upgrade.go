@@ -55,7 +55,7 @@ func awaitsCommit(u api.Upgrade) bool {
 
 func (a *app) upgradeRequest() *cobra.Command {
 	var request api.UpgradeRequest
-	var workerImages, workerTemplates, launchTemplates, addonVersions repeated
+	var workerImages, workerTemplates, launchTemplates, addonVersions, fields repeated
 	var startAt string
 	var w watching
 	cmd := a.command("request CLUSTER VERSION", "Plan an upgrade, to await approval", func(ctx context.Context, s *session, args []string) (err error) {
@@ -73,6 +73,9 @@ func (a *app) upgradeRequest() *cobra.Command {
 			return err
 		}
 		if request.AddonVersions, err = addonVersions.pairs("addon-version"); err != nil {
+			return err
+		}
+		if request.Fields, err = fields.pairs("field"); err != nil {
 			return err
 		}
 		if s.cmd.Flags().Changed("start-at") {
@@ -107,6 +110,7 @@ func (a *app) upgradeRequest() *cobra.Command {
 	flags.Var(&launchTemplates, "launch-template-version", "on EKS, for a group with a custom AMI: `GROUP=NUMBER`; repeat it for more")
 	flags.Var((*repeated)(&request.Force), "force-group", "on EKS, a `group` whose pods are ended in spite of disruption budgets; repeat it for more")
 	flags.Var(&addonVersions, "addon-version", "on EKS, `ADDON=VERSION`, or ADDON=keep; repeat it for more")
+	flags.Var(&fields, "field", "a request field of the cluster's own driver, as `NAME=VALUE`; repeat it for more")
 	w.addOptionalFlags(flags)
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"slipway/db"
 	"slipway/handlers"
 	"slipway/internal/aws"
 	"slipway/internal/capi"
@@ -38,6 +39,7 @@ type Options struct {
 	URL         string // where people open Slipway, for the links in notices
 	Endpoints   []sender.Endpoint
 
+	MoreDrivers []upgrades.Driver // beside those that are built in
 	// Wrap, if set, may wrap or replace the drivers and the other adapters before the services get them.
 	Wrap func(*Options)
 }
@@ -47,11 +49,12 @@ func Wire(env jobs.Env, o Options) handlers.Services {
 	onEKS := eks.NewDriver(o.Cloud, cmp.Or(o.EKSPoll, eks.DefaultPoll))
 	anywhere := eksa.NewDriver()
 	anywhere.ImageFields, anywhere.Lifecycle = o.ImageFields, env.Lifecycle
-	o.Upgrades.Drivers = map[fleet.Kind]upgrades.Driver{
-		fleet.CAPI:        capi.Driver{ImageFields: o.ImageFields, Lifecycle: env.Lifecycle},
-		fleet.EKSAnywhere: anywhere,
-		fleet.AmazonEKS:   onEKS,
-	}
+	onEKS.ExtendedRate = env.Lifecycle.ExtendedRate
+	o.register(env.DB, append([]upgrades.Driver{
+		capi.Driver{ImageFields: o.ImageFields, Lifecycle: env.Lifecycle, Guard: eksa.Guard},
+		onEKS,
+		anywhere,
+	}, o.MoreDrivers...))
 	o.Clusters.Inspector, o.Clusters.Discoverer = kube.Inspector{Pod: o.Pod}, eksa.NewDiscoverer(o.ImageFields)
 	o.Clusters.Vault, o.Clusters.EKS, o.VPCs.Network = o.Cloud, onEKS, o.Cloud
 	if o.Wrap != nil {
@@ -64,6 +67,15 @@ func Wire(env jobs.Env, o Options) handlers.Services {
 	o.Upgrades.Clusters = s.Clusters
 	s.Upgrades, s.Rollouts = upgrades.New(env, o.Upgrades)
 	return s
+}
+
+// register hands the drivers to each part that needs them.
+func (o *Options) register(database *db.DB, drivers []upgrades.Driver) {
+	database.Drivers, o.Upgrades.Drivers = nil, map[fleet.Kind]upgrades.Driver{}
+	for _, d := range drivers {
+		database.Drivers = append(database.Drivers, d)
+		o.Upgrades.Drivers[d.Info().Kind] = d
+	}
 }
 
 // Jobs returns the background work of the services, by name.

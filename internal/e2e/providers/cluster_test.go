@@ -151,7 +151,7 @@ func ownCluster(t *testing.T, role string, kind schema.GroupVersionKind, spec st
 
 func (c *cluster) plan(images fleet.Images, options fleet.Options) (fleet.Plan, error) {
 	request := testkit.Must(fleet.ParseRequest(newVersion, images, false))
-	request.Options = testkit.Must(fleet.ParseOptions(options))
+	request.Options = testkit.Must(fleet.ParseOptions(options, nil))
 	return c.driver.Plan(c.t.Context(), c.target, request)
 }
 

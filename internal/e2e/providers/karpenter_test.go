@@ -83,7 +83,7 @@ func TestKarpentersObjectsAreReadByTheirRealSchemas(t *testing.T) {
 	})
 	driver := eks.NewDriver(aws.NewAt(box.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, EKSRate: 1e6}), time.Millisecond)
 	target := fleet.Target{Kubeconfig: onEKS(t)}
-	target.Cluster.EKS = fleet.EKSCluster{Name: "prod", Endpoint: fleet.EndpointKey(simulated.Endpoint())}
+	target.Cluster.Hosted = fleet.HostedCluster{Name: "prod", Endpoint: fleet.EndpointKey(simulated.Endpoint())}
 
 	finds := func(cause fleet.Cause, outcome fleet.Outcome, words string) {
 		t.Helper()
@@ -94,12 +94,12 @@ func TestKarpentersObjectsAreReadByTheirRealSchemas(t *testing.T) {
 			t.Errorf("no %s of %s says %q: %+v", outcome, cause, words, results)
 		}
 	}
-	finds(fleet.CauseKarpenterAMI, fleet.Blocker, "EC2NodeClass default: al2@latest")
-	finds(fleet.CauseKarpenterBlocked, fleet.Warn, "NodePool general")
+	finds(eks.CauseKarpenterAMI, fleet.Blocker, "EC2NodeClass default: al2@latest")
+	finds(eks.CauseKarpenterBlocked, fleet.Warn, "NodePool general")
 	patchClass(`{spec: {amiSelectorTerms: [{alias: al2023@v20250610}]}}`)
-	finds(fleet.CauseKarpenterAMI, fleet.Pass, "al2023@v20250610")
+	finds(eks.CauseKarpenterAMI, fleet.Pass, "al2023@v20250610")
 	patchClass(`{spec: {amiFamily: AL2023, amiSelectorTerms: [{id: ami-0a}, {name: ours}, {ssmParameter: /ours}, {tags: {team: a}}]}}`)
-	finds(fleet.CauseKarpenterAMI, fleet.Warn, "by ami-0a, tags, the SSM parameter /ours and the name ours")
+	finds(eks.CauseKarpenterAMI, fleet.Warn, "by ami-0a, tags, the SSM parameter /ours and the name ours")
 
 	simulated.ConsoleUpdate(sandbox.EKSResource{}, "1.33")
 	simulated.Settle()
@@ -110,11 +110,11 @@ func TestKarpentersObjectsAreReadByTheirRealSchemas(t *testing.T) {
 			t.Errorf("want a wait for %s that says %q, got %+v", cause, words, seen)
 		}
 	}
-	waits(fleet.CauseKarpenterAMI, "stay old until you give it AMIs for v1.33")
+	waits(eks.CauseKarpenterAMI, "stay old until you give it AMIs for v1.33")
 	patchClass(`{status: {amis: [{id: ami-0b, requirements: []}], conditions: [`+condition("Ready", "False")+`]}}`, "status")
-	waits(fleet.CauseKarpenterLaunch, "Ready is False: it is so")
+	waits(eks.CauseKarpenterLaunch, "Ready is False: it is so")
 	patchClass(`{status: {conditions: [`+condition("Ready", "True")+`]}}`, "status")
-	waits(fleet.CauseKarpenterBlocked, "allow no drifted Node")
+	waits(eks.CauseKarpenterBlocked, "allow no drifted Node")
 	patchPool(`{spec: {disruption: {budgets: [{nodes: "0", reasons: [Empty]}]}}}`)
-	waits(fleet.CauseOldNodes, "ends each drain after 1h")
+	waits(eks.CauseOldNodes, "ends each drain after 1h")
 }

@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
@@ -49,17 +48,4 @@ func TestAWriteWhoseUpdateWasFoundLaterIsNotMadeAgainWhenUndone(t *testing.T) {
 	u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.Waiting, Job: "job"}, noon)
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Wait)
 	wantState(t, u, fleet.NeedsAttention, "Someone undid")
-}
-
-func TestALaunchTemplateVersionIsANumberAndNeverAnAlias(t *testing.T) {
-	parse := func(version string) (fleet.Options, error) {
-		return fleet.ParseOptions(fleet.Options{LaunchTemplates: map[string]string{"general": version}})
-	}
-	for _, version := range []string{"$Latest", "$Default", "0", "-1", "1.5", "99999999999"} {
-		_, err := parse(version)
-		testkit.WantError(t, err, fault.Invalid, "is not a number such as 7")
-	}
-	options, err := parse(" v07 ")
-	testkit.WantEqual(t, err, nil)
-	testkit.WantEqual(t, options.LaunchTemplates, map[string]string{"general": "7"})
 }

@@ -1,0 +1,68 @@
+// Package ekstypes holds what Slipway stores of an EKS cluster, and the request fields for one.
+// It does no I/O, so the pages and the API routes that are about EKS may use it.
+package ekstypes
+
+import (
+	"encoding/json"
+
+	"slipway/internal/fleet"
+)
+
+// Kind is that of a cluster that is upgraded through the EKS API.
+const Kind fleet.Kind = "eks"
+
+// Cluster is a cluster as Amazon EKS describes it.
+type Cluster struct {
+	fleet.HostedCluster
+	Details
+}
+
+// Details are stored as the DriverData of a hosted cluster.
+type Details struct {
+	Status         string         `json:"status,omitempty"` // it lags, so it is only ever shown
+	AutoMode       bool           `json:"autoMode,omitempty"`
+	EndpointAccess EndpointAccess `json:"door,omitzero"`
+
+	// A listing of a whole region has neither of these.
+	Groups []NodeGroup `json:"groups,omitempty"`
+	Addons []string    `json:"addons,omitempty"`
+}
+
+// Decode reads the details of a hosted cluster.
+func Decode(h fleet.HostedCluster) Cluster {
+	c := Cluster{HostedCluster: h}
+	_ = json.Unmarshal(h.DriverData, &c.Details) // Encode wrote it, or the query left it out
+	return c
+}
+
+// Encode returns the cluster as Slipway stores it.
+func (c Cluster) Encode() fleet.HostedCluster {
+	c.Kind = Kind
+	c.DriverData, _ = json.Marshal(c.Details) // strings, numbers and bools cannot fail
+	return c.HostedCluster
+}
+
+// EndpointAccess is who may reach a cluster's API server, and how they are let in.
+type EndpointAccess struct {
+	Private       bool     `json:"private,omitempty"`     // it has no public endpoint
+	PublicCIDRs   []string `json:"publicCidrs,omitempty"` // none if it is open to all
+	SecurityGroup string   `json:"securityGroup,omitempty"`
+	ConfigMapOnly bool     `json:"configMapOnly,omitempty"` // it knows aws-auth, and no access entries
+}
+
+// NodeGroupKind is the kind of a managed node group in a plan.
+const NodeGroupKind = "Nodegroup"
+
+// NodeGroup is a managed node group.
+type NodeGroup struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	AMIType string `json:"amiType"`
+	Size    int    `json:"size"`
+
+	LaunchTemplate        string `json:"launchTemplate,omitempty"`
+	LaunchTemplateVersion string `json:"launchTemplateVersion,omitempty"`
+}
+
+// Custom reports whether the group's launch template names its AMI, so that only a new version of that upgrades it.
+func (g NodeGroup) Custom() bool { return g.AMIType == "CUSTOM" }

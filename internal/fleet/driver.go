@@ -1,0 +1,143 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"slipway/internal/display"
+	"slipway/internal/fault"
+)
+
+// Describer is the part of a driver that does no I/O, so that rules and pages can call it.
+type Describer interface {
+	Info() KindInfo
+	// Describe builds a cluster's inventory from what is stored of it. Nodes is nil where the caller needs nothing that depends on them.
+	Describe(c Cluster, nodes []Node) Inventory
+}
+
+// KindInfo is what holds for every cluster of one kind.
+type KindInfo struct {
+	Kind Kind
+	Name string // as pages show it
+	// Hosted is set if a service runs these clusters and describes each in a HostedCluster. Plans then change its resources, which have no manifests.
+	Hosted bool
+	// OwnCalendar is set if its versions are supported by the dates in its inventories, and not by upstream's.
+	OwnCalendar  bool
+	Distribution Distribution
+
+	// RequestFields gives the most values that a request may have of each field that the driver takes.
+	// A request names a value by its field alone, or with a subject after a dot, as in "force.workers".
+	RequestFields map[string]int
+	// ObjectNames replaces kinds that would be ambiguous in a plan, by API group and kind, as in "example.com/Cluster".
+	ObjectNames map[string]string
+
+	// CodeAdvice tells people to record what Slipway writes in their infrastructure code. It is empty if there is no need to.
+	CodeAdvice string
+	// CodeValue returns a change's new value as that code spells it. It must be set if CodeAdvice is.
+	CodeValue func(Change) string
+}
+
+// Distribution is a build of Kubernetes that also runs on clusters that its driver has not recognized. Their support dates are unknown.
+type Distribution struct {
+	Suffix       string // begins the suffix of its versions; empty if the driver has no distribution
+	Calendar     SupportCalendar
+	Unrecognized string // what to do if such a cluster should have been recognized
+}
+
+// Drivers are all the drivers, in the order in which pages list their kinds.
+type Drivers []Describer
+
+func (drivers Drivers) find(kind Kind) (Describer, bool) {
+	if i := slices.IndexFunc(drivers, func(d Describer) bool { return d.Info().Kind == kind }); i >= 0 {
+		return drivers[i], true
+	}
+	return nil, false
+}
+
+// Info describes a kind. One with no driver has only a name.
+func (drivers Drivers) Info(kind Kind) KindInfo {
+	if d, found := drivers.find(kind); found {
+		return d.Info()
+	}
+	return KindInfo{Kind: kind, Name: display.Capitalize(string(kind))}
+}
+
+// Kinds lists every kind of cluster.
+func (drivers Drivers) Kinds() (kinds []Kind) {
+	for _, d := range drivers {
+		kinds = append(kinds, d.Info().Kind)
+	}
+	return append(kinds, External)
+}
+
+// Checks lists every health check. A hosted kind has a check of the same name, which fails if its service cannot be read.
+func (drivers Drivers) Checks() []Check {
+	all := slices.Clone(checks)
+	for _, d := range drivers {
+		if info := d.Info(); info.Hosted {
+			all = slices.Insert(all, slices.Index(all, CheckVPC), Check(info.Kind))
+		}
+	}
+	return all
+}
+
+// FieldOf returns the request field that a value belongs to, such as "force" for "force.workers".
+func FieldOf(name string) string {
+	field, _, _ := strings.Cut(name, ".")
+	return field
+}
+
+// FieldLimit returns the most values that any driver takes of a request field. It is zero for a field that none takes.
+func (drivers Drivers) FieldLimit(field string) (limit int) {
+	for _, d := range drivers {
+		limit = max(limit, d.Info().RequestFields[field])
+	}
+	return limit
+}
+
+// CheckFields refuses a request field that the driver does not take, since the driver would ignore it.
+func (k KindInfo) CheckFields(fields map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if field := FieldOf(name); k.RequestFields[field] == 0 {
+			return fault.Errorf(fault.Invalid, "this cluster is upgraded through %s, which takes no %s in a request", k.Name, display.Sanitize(field))
+		}
+	}
+	return nil
+}
+
+// KindInfo describes the driver that planned the upgrade.
+func (u *Upgrade) KindInfo() KindInfo { return u.Drivers.Info(u.Kind) }
+
+// ObjectName names an object of the plan for people.
+func (u *Upgrade) ObjectName(r Ref) string {
+	group, _, _ := strings.Cut(r.APIVersion, "/")
+	kind, special := u.KindInfo().ObjectNames[group+"/"+r.Kind]
+	if !special {
+		kind = r.Kind
+	}
+	return kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
+}
+
+// CodeValue is what a field must be in any code that describes its object.
+type CodeValue struct {
+	Object Ref
+	Field  string
+	Value  string
+}
+
+// ValuesToRecord returns what Slipway writes to a hosted cluster, as infrastructure code would need it.
+// For an upgrade that has ended, it returns only what may have taken effect.
+func (u *Upgrade) ValuesToRecord() (values []CodeValue) {
+	info := u.KindInfo()
+	for i, step := range u.Plan.Steps {
+		p := u.Progress[i]
+		written := (p.Write != "" || p.Attempt.Job != "" || p.State == StepDone) && !p.Attempt.JobFailed
+		if info.CodeAdvice == "" || step.Tool != "" || len(step.Changes) == 0 || u.State.Final() && !written {
+			continue
+		}
+		value := CodeValue{step.Object, step.Changes[0].Field, info.CodeValue(step.Changes[0])}
+		values = append(slices.DeleteFunc(values, func(earlier CodeValue) bool { return earlier.Object == value.Object }), value)
+	}
+	return values
+}
