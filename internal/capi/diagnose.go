@@ -40,7 +40,7 @@ func (o objects) explain(ctx context.Context, workload func(context.Context) (*k
 	}
 
 	slices.SortStableFunc(e.found, func(a, b fleet.Diagnosis) int { return urgency(b) - urgency(a) })
-	seen.Diagnoses = e.found[:min(len(e.found), diagnose.Most)]
+	seen.Diagnoses = e.found[:min(len(e.found), diagnose.Limit)]
 	for i, d := range seen.Diagnoses {
 		if !addsToTheGate(d) {
 			continue
@@ -124,7 +124,7 @@ func (e *examiner) examine(g group, m *machine) {
 
 // ask puts a question to the cluster itself. If it may not, or gets no answer, that is a diagnosis too.
 func (e *examiner) ask(machine string, question func(*kube.Client) (fleet.Diagnosis, bool, error)) {
-	if e.asked++; e.asked > diagnose.Most {
+	if e.asked++; e.asked > diagnose.Limit {
 		return
 	}
 	var d fleet.Diagnosis

@@ -68,7 +68,7 @@ func TestOnlyTheGroupsThatAStepWaitsForAreBlamedAndAlarmsComeFirst(t *testing.T)
 	worker := o.machines[len(o.machines)-1]
 	worker.Meta.Created = *ago(time.Hour)
 
-	if found := o.diagnoses(t, fleet.Step{Phase: fleet.PhaseVerify}, false); len(found) != diagnose.Most || found[0].Machine != worker.Meta.Name {
+	if found := o.diagnoses(t, fleet.Step{Phase: fleet.PhaseVerify}, false); len(found) != diagnose.Limit || found[0].Machine != worker.Meta.Name {
 		t.Errorf("of all groups, got %+v", found)
 	}
 	for name, found := range map[string][]fleet.Diagnosis{
@@ -137,7 +137,7 @@ func TestOneLookAsksTheClusterAtMostThreeQuestions(t *testing.T) {
 	for range 1000 {
 		e.ask("", nil)
 	}
-	if asked != diagnose.Most {
+	if asked != diagnose.Limit {
 		t.Errorf("it asked %d", asked)
 	}
 }

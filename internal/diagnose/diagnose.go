@@ -19,7 +19,7 @@ import (
 // The limits that a driver puts on one round of diagnosis.
 const (
 	// Limit caps the number of diagnoses, and so of API calls, however many machines are stuck.
-	Most = 3
+	Limit = 3
 	// Timeout keeps a hanging cluster from delaying the step's verdict, which does not depend on a diagnosis.
 	Timeout = 4 * time.Second
 )

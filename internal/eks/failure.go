@@ -44,7 +44,7 @@ func (u update) failure(step fleet.Step, e fleet.HostedCluster) fleet.Observatio
 		Cause: CauseUpdateFailed, Summary: fmt.Sprintf("its status is %s, and EKS gives no reason", u.status), Command: fleet.Command("aws", args...), Alarm: true,
 	}
 	var found []fleet.Diagnosis
-	for _, detail := range u.errors[:min(len(u.errors), diagnose.Most)] {
+	for _, detail := range u.errors[:min(len(u.errors), diagnose.Limit)] {
 		d := template
 		d.Cause, d.Summary = cmp.Or(causes[detail.ErrorCode], d.Cause), display.Sanitize(string(detail.ErrorCode)+": "+aws.Text(detail.ErrorMessage))
 		if len(detail.ResourceIds) > 0 {

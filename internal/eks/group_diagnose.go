@@ -37,7 +37,7 @@ func (r *reading) examine(ctx context.Context, client *kube.Client, machines []f
 	ctx, cancel := context.WithTimeout(ctx, diagnose.Timeout)
 	defer cancel()
 	joining := namesIn(fleet.MachineJoining, machines)
-	for _, node := range joining[:min(len(joining), diagnose.Most-len(found))] {
+	for _, node := range joining[:min(len(joining), diagnose.Limit-len(found))] {
 		if d, ok, _ := diagnose.Node(ctx, client, node, time.Now()); ok {
 			d.Machine = node
 			found = append(found, d)

@@ -63,7 +63,7 @@ func (w karpenterWait) diagnose(ctx context.Context) (found []fleet.Diagnosis) {
 	for _, n := range old {
 		d, ok := w.fromObjects(n)
 		// The others come to be looked at as these go.
-		if !ok && looks < diagnose.Most {
+		if !ok && looks < diagnose.Limit {
 			looks++
 			d, ok = w.fromPods(ctx, n), true
 		}
@@ -76,7 +76,7 @@ func (w karpenterWait) diagnose(ctx context.Context) (found []fleet.Diagnosis) {
 		named[d.Summary] = append(named[d.Summary], n.Name)
 	}
 	slices.SortStableFunc(found, alarmsFirst)
-	found = found[:min(len(found), diagnose.Most)]
+	found = found[:min(len(found), diagnose.Limit)]
 	for i, d := range found {
 		if d.Machine == "" {
 			found[i].Evidence = append(found[i].Evidence, display.Sanitize("Still old: "+display.ListNames(named[d.Summary])))
