@@ -48,7 +48,7 @@ func TestEachCauseIsNamedAndTheUpgradeFinishesOnceItIsGone(t *testing.T) {
 			step, words string
 			alarm       bool // at once
 		}{
-			{fleet.CauseDrain, cluster.BlockDrain, workers, "budget shop/web blocks the eviction of pod shop/web-0 from Node prod-general-", true},
+			{fleet.CauseDrain, cluster.BlockDrain, workers, "PodDisruptionBudget shop/web blocks the eviction of pod shop/web-0 from Node prod-general-", true},
 			{fleet.CauseTerminating, cluster.StickPod, workers, "pod shop/queue-0 is still terminating", true},
 			{fleet.CauseVolume, cluster.StickVolume, workers, "is still attached to Node prod-general-", true},
 			{fleet.CauseHook, cluster.HookDeletion, workers, "pre-drain.delete.hook.machine.cluster.x-k8s.io/backup", false},
@@ -158,7 +158,7 @@ func stall(t *testing.T) upgradeFixture {
 
 func TestAStallNeedsAttentionAndGoesOnByItselfEvenAfterARestart(t *testing.T) {
 	v := stall(t)
-	requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "budget shop/web")
+	requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "PodDisruptionBudget shop/web")
 	v.restart()
 	v.cluster.BlockDrain(false)
 	v.await("the stall to end", func() bool { return v.upgrade().State != fleet.NeedsAttention })

@@ -36,7 +36,7 @@ func TestCordonedNodesAreWaitingAndTheStuckDrainIsFoundAmongThemAll(t *testing.T
 	})
 	last := slices.Max(waiting)
 	f.eks.BlockDrainOf(last)
-	u := f.awaitStatus("budget shop/web blocks the eviction of pod shop/web-0 from Node " + last)
+	u := f.awaitStatus("PodDisruptionBudget shop/web blocks the eviction of pod shop/web-0 from Node " + last)
 	requireEqual(t, "the diagnosis", []any{diagnosis(u).Machine, diagnosis(u).Alarm}, []any{last, true})
 }
 

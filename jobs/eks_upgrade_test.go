@@ -289,7 +289,7 @@ func TestAFailedEvictionNamesThePodAndTheBudgetAndOnlyAnApprovedPlanForcesIt(t *
 	f.decide(fleet.Approve)
 	u := f.awaitState(fleet.NeedsAttention)
 	requireEqual(t, "cause", diagnosis(u).Cause, eks.CauseEviction)
-	requireWords(t, u.Status, "budget shop/web blocks the eviction of pod shop/web-0")
+	requireWords(t, u.Status, "PodDisruptionBudget shop/web blocks the eviction of pod shop/web-0")
 	f.decide(fleet.Retry)
 	f.awaitState(fleet.NeedsAttention)
 	f.decide(fleet.Cancel)

@@ -64,7 +64,7 @@ func refused(cause fleet.Cause, b *kube.Budget, p kube.Pod, alarm bool, evidence
 	return fleet.Diagnosis{
 		Cause:    cause,
 		Machine:  p.Spec.NodeName,
-		Summary:  fmt.Sprintf("budget %s blocks the eviction of pod %s from Node %s", b, p, p.Spec.NodeName),
+		Summary:  fmt.Sprintf("PodDisruptionBudget %s blocks the eviction of pod %s from Node %s", b, p, p.Spec.NodeName),
 		Evidence: append(evidence, "It allows no eviction now: "+b.Standing()),
 		Command:  fleet.Kubectl("-n", b.Meta.Namespace, "describe", "poddisruptionbudget", b.Meta.Name),
 		Alarm:    alarm,
@@ -75,12 +75,12 @@ func overlappingPDBs(p kube.Pod, covering []*kube.Budget) (fleet.Diagnosis, bool
 	d := fleet.Diagnosis{
 		Cause:   fleet.CauseTwoPDBs,
 		Machine: p.Spec.NodeName,
-		Summary: fmt.Sprintf("budgets %s each cover pod %s, which blocks its eviction from Node %s", kube.NameBudgets(covering), p, p.Spec.NodeName),
+		Summary: fmt.Sprintf("PodDisruptionBudgets %s each cover pod %s, which blocks its eviction from Node %s", kube.NameBudgets(covering), p, p.Spec.NodeName),
 		Command: fleet.Kubectl("-n", p.Meta.Namespace, "describe", "poddisruptionbudgets"),
 		Alarm:   true,
 	}
 	for _, b := range covering {
-		d.Evidence = append(d.Evidence, fmt.Sprintf("Budget %s selects {%s}", b, b.Pods().Labels))
+		d.Evidence = append(d.Evidence, fmt.Sprintf("PDB %s selects {%s}", b, b.Pods().Labels))
 	}
 	return found(d)
 }

@@ -54,7 +54,7 @@ func TestBlockersHoldTheFirstWriteAndALateBudgetIsNamedUntilItIsDeleted(t *testi
 		t.Errorf("the diagnosis is %+v, want an alarm on %s", d, worker)
 	}
 	for _, text := range []string{o.upgrade.WaitingFor, d.Summary} {
-		requireMentions(t, text, "budget shop/web ", "pod shop/web-0", "Node "+worker)
+		requireMentions(t, text, "PodDisruptionBudget shop/web ", "pod shop/web-0", "Node "+worker)
 	}
 	await(t, "the refusal of a real eviction", func() bool {
 		return strings.Contains(encode(fetch(t, "cluster.x-k8s.io/v1beta2", "Machine", namespace, worker).Object["status"]), "disruption budget web")

@@ -236,9 +236,9 @@ func TestVerifySaysWhyKarpenterHasNotReplacedANode(t *testing.T) {
 		"a pod protected for a while":    {changes: protectedFor("2h"), cause: blocked, words: ", until 20"},
 		"a pod whose protection is over": {changes: protectedFor("30m"), cause: old, words: rolling},
 		"a pod that Karpenter ends":      {changes: changes{"pods": annotated, "nodeclaims": gracePeriod}, cause: old, words: "ends each drain after 1h"},
-		"a PDB before the drain":         {changes: changes{"+poddisruptionbudgets": shutPDB}, cause: fleet.CauseDrain, alarm: true, words: "budget shop/web"},
+		"a PDB before the drain":         {changes: changes{"+poddisruptionbudgets": shutPDB}, cause: fleet.CauseDrain, alarm: true, words: "PodDisruptionBudget shop/web"},
 		"a PDB in the drain, whatever the class says": {
-			changes: changes{"+poddisruptionbudgets": shutPDB, "nodes": leaving, "ec2nodeclasses": ""}, cause: fleet.CauseDrain, alarm: true, words: "budget shop/web",
+			changes: changes{"+poddisruptionbudgets": shutPDB, "nodes": leaving, "ec2nodeclasses": ""}, cause: fleet.CauseDrain, alarm: true, words: "PodDisruptionBudget shop/web",
 		},
 		"pods that would have no place": {
 			changes: changes{"+events": `{metadata: {namespace: default}, involvedObject: {kind: NodeClaim, name: general-1},

@@ -11,7 +11,7 @@ import (
 type Diagnosis struct {
 	Cause   Cause  `json:"cause"`
 	Machine string `json:"machine,omitempty"` // whose tile it belongs on, if any
-	// Summary names the objects, as in "budget shop/web blocks the eviction of pod shop/web-1 from Node w-2".
+	// Summary names the objects, as in "PodDisruptionBudget shop/web blocks the eviction of pod shop/web-1 from Node w-2".
 	Summary  string   `json:"summary"`
 	Evidence []string `json:"evidence,omitempty"`
 	Command  string   `json:"command,omitempty"` // that shows more, and changes nothing
