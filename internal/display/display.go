@@ -16,24 +16,24 @@ const maxQuoted = 300
 // urlCredential matches a URL's user and password, or a query that signs it.
 var urlCredential = regexp.MustCompile(`(?i)(://)[^/?#@\s]+(@)|(://[^?\s]+\?)\S*(?:sig|token|key|credential|password)\w*=[^\s"]*`)
 
-// encodedDenial matches what EC2 adds to a denial. It holds the caller's policies and the request, and reaches conditions and events too.
+// encodedDenial matches the encoded message in an EC2 denial. It holds the caller's policies and the request, and also turns up in conditions and events.
 var encodedDenial = regexp.MustCompile(`(Encoded authorization failure message:)\s*\S+`)
 
 // HasCredential reports whether the text has a URL that carries a credential.
 func HasCredential(text string) bool { return urlCredential.MatchString(text) }
 
-// Sanitize makes text from a cluster fit inside a sentence: one line, printable, short, and with no URL's credential and no encoded message of AWS.
+// Sanitize makes text from a cluster safe to quote: one short, printable line, without URL credentials or AWS's encoded denial message.
 func Sanitize(text string) string {
 	text = encodedDenial.ReplaceAllString(text, "$1 …")
 	return Shorten(OneLine(urlCredential.ReplaceAllString(text, "${1}${3}…${2}")), maxQuoted)
 }
 
-// OneLine leaves one space for each run of spaces and of characters that do not print, and none at the ends.
+// OneLine collapses each run of spaces and unprintable characters to one space, and trims both ends.
 func OneLine(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }
 
-// Shorten keeps at most so many characters, and marks a cut.
+// Shorten truncates text to the given number of characters, and adds an ellipsis if it cut any.
 func Shorten(text string, most int) string {
 	characters := []rune(text[:min(len(text), (most+1)*utf8.UTFMax)])
 	if len(characters) > most {
@@ -64,7 +64,7 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Duration writes a duration as coarsely as people say it.
+// Duration formats a duration roughly, as in "5 min" or "3 days".
 func Duration(d time.Duration) string {
 	seconds := max(int(d.Seconds()), 0)
 	switch {
@@ -79,7 +79,7 @@ func Duration(d time.Duration) string {
 	}
 }
 
-// Capitalize makes a message fit to begin a sentence.
+// Capitalize makes the first letter upper case.
 func Capitalize(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
 	if size == 0 {
