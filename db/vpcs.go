@@ -25,7 +25,7 @@ var vpcs = table[vpc.VPC]{
 const claimColumns = `cluster_id, cluster_name, slot, state, owner, added_owner, confirmed, problem, changed_at, importing, heir`
 
 func claimFields(c *vpc.Claim) []any {
-	return []any{&c.ClusterID, &c.ClusterName, &c.Slot, &c.State, &c.Owner, &c.AddedOwner, &c.Confirmed, &c.Problem, millis{&c.ChangedAt}, &c.Importing, &c.Heir}
+	return []any{&c.ClusterID, &c.ClusterName, &c.Slot, &c.State, &c.Owner, &c.AddedOwner, &c.Confirmed, &c.Problem, millis{&c.ChangedAt}, &c.Importing, &c.Successor}
 }
 
 func (r Reader) addClaims(ctx context.Context, v *vpc.VPC) (err error) {

@@ -69,7 +69,7 @@ func TestTheClaimsOfSchema8StandAndAreReleasedWithTheTagsOfThatRelease(t *testin
 			c, _ = v.ClaimOf(c.ClusterID)
 			for _, w := range v.Writes(c) {
 				for key := range w.Tags {
-					if !w.InCase && !oldKey.MatchString(key) {
+					if !w.BestEffort && !oldKey.MatchString(key) {
 						t.Errorf("the release of %s depends on a write of %s", c.ClusterName, key)
 					}
 				}

@@ -262,7 +262,7 @@ func TestAPromotionThatIsHalfMadeIsFinishedWithoutASurvey(t *testing.T) {
 	w.release(c)
 	requireTags(t, v, v.ID, tags{"CloudClusterID": "theirs", "CloudSecondaryClusterID": "theirs"})
 	w.aws.CatchUp()
-	w.await("the second write", func() bool { return !testkit.Must(w.DB.VPC(w.ctx(), v.ID)).AwaitsHeir() })
+	w.await("the second write", func() bool { return !testkit.Must(w.DB.VPC(w.ctx(), v.ID)).PromotionPending() })
 	requireTags(t, v, v.ID, tags{"CloudClusterID": "theirs", "CloudSecondaryClusterID": "none"})
 }
 

@@ -166,7 +166,7 @@ func promotionStory(w *fixture) story {
 	return story{func() bool {
 		_ = w.clusters.ReleaseVPC(w.ctx(), admin, c.ID)
 		claim, _ := testkit.Must(w.DB.VPC(w.ctx(), network.ID)).ClaimOf(c.ID)
-		return claim.State == vpc.Released && claim.Heir == ""
+		return claim.State == vpc.Released && claim.Successor == ""
 	}, func() ending { return ending{trailOf(w.DB.Reader), []string{fmt.Sprint(network.AllTags())}} }}
 }
 

@@ -50,7 +50,7 @@ func TestASurveyReadsAllOfAVPCInOrder(t *testing.T) {
 		},
 		Buckets: []vpc.Bucket{bucket("dev"), bucket("test")},
 	})
-	equal(t, "what it lacks", got.Lacks(), nil)
+	equal(t, "what it lacks", got.MissingParts(), nil)
 	public := got.Subnets[slices.IndexFunc(got.Subnets, func(s vpc.Subnet) bool { return s.ID == network.PublicSubnets[0] })]
 	equal(t, "a subnet", public, vpc.Subnet{
 		ID: public.ID, Zone: "eu-west-1a", CIDR: "10.0.128.0/18", FreeAddresses: 15355, Tags: vpc.Tags{"SubnetType": "public"},

@@ -85,8 +85,8 @@ func testMotoSurvey(t *testing.T, moto *rig.Moto, cloud *aws.Cloud) {
 		}},
 		Buckets: []vpc.Bucket{{Name: "files", ARN: "arn:aws:s3:::files"}},
 	}
-	if diff := cmp.Diff(want, got); diff != "" || len(got.Lacks()) > 0 {
-		t.Errorf("the VPC lacks %q, and differs (-want +got):\n%s", got.Lacks(), diff)
+	if diff := cmp.Diff(want, got); diff != "" || len(got.MissingParts()) > 0 {
+		t.Errorf("the VPC lacks %q, and differs (-want +got):\n%s", got.MissingParts(), diff)
 	}
 	if other := listed(empty.ID); len(other.Occupants)+len(other.Databases)+len(other.Buckets) > 0 {
 		t.Errorf("the empty VPC is %+v", other)

@@ -12,10 +12,10 @@ import (
 	"slipway/internal/input"
 )
 
-// Slot is one of the two places that a VPC has for a cluster.
+// Slot is a cluster's position in a VPC. A VPC has two.
 type Slot string
 
-// The slots. The second is for a migration, while two clusters share a VPC.
+// The slots. Secondary is used during a migration, while two clusters share a VPC.
 const (
 	Primary   Slot = "primary"
 	Secondary Slot = "secondary"
@@ -28,39 +28,39 @@ func (s Slot) other() Slot {
 	return Primary
 }
 
-// ClaimState says how far a claim's tags have come.
+// ClaimState is the progress of a claim's tag writes.
 type ClaimState string
 
-// The states of a claim. Each is stored before the writes that it stands for.
+// The states of a claim. Claiming and Releasing are stored before their tags are written.
 const (
 	Claiming  ClaimState = "claiming"
 	Claimed   ClaimState = "claimed"
 	Releasing ClaimState = "releasing"
-	// A Released claim holds nothing. It is remembered for TagLag, so that a
-	// stale read of its tags is not taken for another provisioner's claim.
+	// A Released claim holds nothing. It is kept for TagLag, so that a
+	// stale read of its tags is not mistaken for another provisioner's claim.
 	Released ClaimState = "released"
 )
 
 // TagLag is how long a read of EC2 tags may lag behind a write.
 const TagLag = 5 * time.Minute
 
-// Claim is a cluster's hold on a slot of a VPC. It outlives its cluster until its tags are undone.
+// Claim reserves a slot of a VPC for a cluster. If the cluster is removed, the claim stays until its tags are removed.
 type Claim struct {
 	ClusterID   string
 	ClusterName string
-	RealName    string // the name that the cluster's load balancer controller goes by; empty if Slipway does not know it
+	RealName    string // the cluster name that its load balancer controller uses; empty if unknown
 	Slot        Slot
 	State       ClaimState
-	Owner       string // what it writes in the owner tag; empty if it leaves that alone
+	Owner       string // the value for the owner tag; empty if the claim does not write that tag
 	AddedOwner  bool   // the VPC had no owner tag before
-	Confirmed   bool   // a read has shown its tags, so one that differs is no mere lag; once released, that its Heir was there
-	Problem     string // why its tags are not written or undone yet
-	Importing   bool   // it came with its cluster's import, which stands or falls with it
-	Heir        string // the other provisioner's cluster that its release promotes, until that is settled
+	Confirmed   bool   // a read has shown the claim's tags, so a later difference is drift; once released, a read has shown Successor in both slots
+	Problem     string // why the tags are not yet written or removed
+	Importing   bool   // made as part of an import, which is undone if the claim fails
+	Successor   string // another provisioner's secondary that the release promotes; cleared once the promotion is complete
 	ChangedAt   time.Time
 }
 
-// Holds reports whether the cluster has the VPC, or is about to.
+// Holds reports whether the claim is in place or being made.
 func (c Claim) Holds() bool { return c.State == Claiming || c.State == Claimed }
 
 // ClaimRequest asks for a VPC.
@@ -69,7 +69,7 @@ type ClaimRequest struct {
 	Scope       fleet.Scope // where to look for it
 	Slot        Slot
 	ClusterType ClusterType // empty if not given
-	Importing   bool        // the cluster is stored with the claim
+	Importing   bool        // the claim is part of the cluster's import
 }
 
 // ParseClaimRequest reads a request as a person typed it.
@@ -89,7 +89,7 @@ func ParseClaimRequest(id string, scope fleet.Scope, secondary bool, clusterType
 	return r, err
 }
 
-// Holder is who has a slot: a cluster of Slipway's, or one of another provisioner's, of which only the ID is known.
+// Holder is the cluster in a slot. If it belongs to another provisioner, only its ID is known.
 type Holder struct {
 	Claim
 	Foreign bool
@@ -102,17 +102,17 @@ func (h Holder) String() string {
 	return h.ClusterName
 }
 
-// Holder returns who has the slot. The database is the truth for Slipway's own clusters, and the tags for everyone else's.
+// Holder returns the cluster in the slot. The database is authoritative for Slipway's clusters, and the tags for all others.
 func (v VPC) Holder(slot Slot) (Holder, bool) {
 	for _, c := range v.Claims {
 		if c.Slot == slot && c.State != Released {
 			return Holder{Claim: c}, true
 		}
 	}
-	return v.stranger(slot)
+	return v.foreignHolder(slot)
 }
 
-// Holders lists who has the VPC, the primary first.
+// Holders lists the clusters in the VPC's slots, the primary first.
 func (v VPC) Holders() (holders []Holder) {
 	for _, slot := range []Slot{Primary, Secondary} {
 		if h, ok := v.Holder(slot); ok {
@@ -122,8 +122,8 @@ func (v VPC) Holders() (holders []Holder) {
 	return holders
 }
 
-// stranger returns the cluster that the slot's tag names, unless that is Slipway's own.
-func (v VPC) stranger(slot Slot) (Holder, bool) {
+// foreignHolder returns the cluster that the slot's tag names, unless Slipway has a claim for that cluster.
+func (v VPC) foreignHolder(slot Slot) (Holder, bool) {
 	id := v.tagged(slot)
 	if _, own := v.ClaimOf(id); id == "" || own {
 		return Holder{}, false
@@ -147,7 +147,7 @@ func (v VPC) ClaimOf(clusterID string) (Claim, bool) {
 // Free reports whether the VPC can take a primary claim.
 func (v VPC) Free() bool { return v.Refusal(ClaimRequest{Slot: Primary}) == nil }
 
-// Refusal returns why the VPC cannot be had as asked, or nil if it can.
+// Refusal returns why the VPC cannot satisfy the request, or nil if it can.
 func (v VPC) Refusal(r ClaimRequest) error {
 	if v.Gone {
 		return fault.Errorf(fault.Invalid, "%s no longer exists in %s", v.ID, v.Scope)
@@ -155,7 +155,7 @@ func (v VPC) Refusal(r ClaimRequest) error {
 	return cmp.Or(v.refuseType(r.ClusterType), v.refuseSlot(r.Slot))
 }
 
-// refuseType keeps kops out of a VPC where EKS lives, or might.
+// refuseType keeps kops out of a VPC that contains, or may contain, an EKS cluster.
 func (v VPC) refuseType(kind ClusterType) error {
 	var eks []string
 	for _, o := range v.Occupants {
@@ -189,7 +189,7 @@ func (v VPC) refuseSlot(slot Slot) error {
 		return fault.Errorf(fault.Conflict, "%s is held back: it names no holder, but is tagged %s=%s", v.ID, tagAvailable, display.Sanitize(v.Tags[tagAvailable]))
 	case slot == Secondary && !hasPrimary:
 		return fault.Errorf(fault.Conflict, "%s has no primary to be secondary to: claim it as primary", v.ID)
-	case slot == Secondary && v.AwaitsHeir():
+	case slot == Secondary && v.PromotionPending():
 		return fault.Errorf(fault.Conflict, "%s may have left %s just as it was promoted: try again in %s", primary, v.ID, display.Duration(TagLag))
 	case slot == Secondary && primary.State != Claimed:
 		return fault.Errorf(fault.Conflict, "%s is still %s %s: try again once that is done", primary, primary.State, v.ID)
@@ -197,13 +197,13 @@ func (v VPC) refuseSlot(slot Slot) error {
 	return nil
 }
 
-// Pick returns the VPCs that could be had as asked, the best first, or why there is none.
+// Pick returns the VPCs that can satisfy the request, the best first, or an error that says why none can.
 func Pick(vpcs []VPC, r ClaimRequest) ([]VPC, error) {
 	var fit []VPC
 	var refusal error
 	for _, v := range vpcs {
-		// A VPC that is set aside for another type of cluster is claimed only by its ID.
-		if !v.Free() || r.ClusterType != "" && v.meantFor() != "" && v.meantFor() != r.ClusterType {
+		// A VPC that is reserved for another cluster type can only be claimed by its ID.
+		if !v.Free() || r.ClusterType != "" && v.reservedFor() != "" && v.reservedFor() != r.ClusterType {
 			continue
 		}
 		if err := v.Refusal(r); err != nil {
@@ -222,13 +222,13 @@ func Pick(vpcs []VPC, r ClaimRequest) ([]VPC, error) {
 		return nil, fault.Errorf(fault.Conflict, "no VPC is free for this cluster: %s", why)
 	}
 	misfit := func(v VPC) int {
-		if v.meantFor() == r.ClusterType {
+		if v.reservedFor() == r.ClusterType {
 			return 0
 		}
 		return 1
 	}
 	slices.SortFunc(fit, func(a, b VPC) int {
-		return cmp.Or(misfit(a)-misfit(b), len(a.Lacks())-len(b.Lacks()), len(a.Occupants)-len(b.Occupants), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(misfit(a)-misfit(b), len(a.MissingParts())-len(b.MissingParts()), len(a.Occupants)-len(b.Occupants), cmp.Compare(a.ID, b.ID))
 	})
 	return fit, nil
 }

@@ -7,20 +7,20 @@ import (
 	"slipway/internal/fleet"
 )
 
-// After a restore the database may be older than the tags. Those that name one of Slipway's own clusters are then its claim.
+// After a restore, the database may be older than the tags. Claims are then recovered from tags that name Slipway's clusters.
 
-// Unclaimed lists the clusters that the tags name, and that have no claim on the VPC. Tags that could not be read again name nobody.
+// Unclaimed lists the clusters that the tags name but that have no claim on the VPC. It is empty if the latest read failed.
 func (v VPC) Unclaimed() (named []Holder) {
 	for _, slot := range []Slot{Primary, Secondary} {
-		if h, ok := v.stranger(slot); ok && !v.Gone && v.Problem == "" {
+		if h, ok := v.foreignHolder(slot); ok && !v.Gone && v.Problem == "" {
 			named = append(named, h)
 		}
 	}
 	return named
 }
 
-// TakeUp gives a cluster that holds no VPC the claim that the tags show. It writes nothing: what they lack is drift.
-func (v *VPC) TakeUp(named Holder, c fleet.Cluster, now time.Time) {
+// Adopt records the claim that the tags show, for a cluster that holds no VPC. It writes no tags: missing ones are reported as drift.
+func (v *VPC) Adopt(named Holder, c fleet.Cluster, now time.Time) {
 	if _, known := v.ClaimOf(c.ID); known {
 		return
 	}
@@ -30,10 +30,11 @@ func (v *VPC) TakeUp(named Holder, c fleet.Cluster, now time.Time) {
 	claim := named.Claim
 	claim.ClusterName, claim.RealName = c.Name, c.Hosted.Name
 	v.move(claim, Claimed, now)
-	v.log(claim, now, fleet.System, "vpc.claimed", "Took up its claim on %s as %s, which the tags show and the database did not have", v.ID, claim.Slot)
+	v.log(claim, now, fleet.System, "vpc.claimed", "Recovered its claim on %s as %s from the tags, since the database did not have it", v.ID, claim.Slot)
 }
 
-// followSlots moves each claim that the tags show only in its other slot, once lag cannot explain that. A migration since the backup leaves them so.
+// followSlots moves a claim to its other slot if the tags show it only there, even after TagLag.
+// That happens when clusters migrated after the backup was taken.
 func (v *VPC) followSlots() {
 	moved := slices.DeleteFunc(slices.Clone(v.Claims), func(c Claim) bool {
 		return c.State != Claimed || !v.lagOver(c) || v.tagged(c.Slot) == c.ClusterID || v.tagged(c.Slot.other()) != c.ClusterID
@@ -53,10 +54,10 @@ func (v *VPC) followSlots() {
 	}
 }
 
-// Supersede ends a claim that stands in the way of one to take up, and reports whether it did. It does so only if no tag of it is left.
+// Supersede releases a claim that conflicts with one being adopted, but only if none of its tags remain. It reports whether it did.
 func (v *VPC) Supersede(clusterID string, now time.Time) bool {
 	c, _ := v.ClaimOf(clusterID)
-	if len(v.DriftOf(c)) == 0 || v.Gone || v.names(c) {
+	if len(v.DriftOf(c)) == 0 || v.Gone || v.mentions(c) {
 		return false
 	}
 	v.move(c, Released, now)

@@ -22,7 +22,7 @@ func (v *VPC) Claim(c fleet.Cluster, r ClaimRequest, owner string, by account.Us
 	claim := Claim{ClusterID: c.ID, ClusterName: c.Name, RealName: c.Hosted.Name, Slot: r.Slot, Importing: r.Importing}
 	if r.Slot == Primary {
 		_, hasOwner := v.Tags[tagOwner]
-		// The owner tag on show may be one that a release has just deleted.
+		// A stale read may still show an owner tag that a release has just deleted.
 		before, justReleased := v.ClaimOf(v.tagged(Primary))
 		claim.Owner, claim.AddedOwner = owner, !hasOwner || justReleased && before.AddedOwner
 	}
@@ -39,14 +39,14 @@ func (v *VPC) Release(clusterID string, by account.User, now time.Time) {
 	}
 }
 
-// Repair stores the intent to write again the tags that have drifted. It takes no slot from another provisioner.
+// Repair stores the intent to rewrite the tags that have drifted. It never takes a slot from another provisioner.
 func (v *VPC) Repair(by account.User, now time.Time) error {
 	drifted := slices.DeleteFunc(slices.Clone(v.Claims), func(c Claim) bool { return len(v.DriftOf(c)) == 0 })
 	for _, c := range drifted {
 		if v.Gone {
 			return fault.Errorf(fault.Conflict, "%s no longer exists in %s: release the claim of %s", v.ID, v.Scope, c.ClusterName)
 		}
-		if other, taken := v.stranger(c.Slot); taken {
+		if other, taken := v.foreignHolder(c.Slot); taken {
 			return fault.Errorf(fault.Conflict, "the tags of %s give its %s slot to %s: have that release it, or release the claim of %s", v.ID, c.Slot, other, c.ClusterName)
 		}
 	}
@@ -60,28 +60,28 @@ func (v *VPC) Repair(by account.User, now time.Time) error {
 	return nil
 }
 
-// Read takes in a new reading of the VPC, unless a later one has overtaken it. One from the future
-// has not: the clock was set back.
+// Read applies a fresh read of the VPC, unless a later read is already stored.
+// A stored read that is dated in the future is replaced, since the clock must have been set back.
 func (v *VPC) Read(fresh VPC, now time.Time) {
 	if fresh.ReadAt.Before(v.ReadAt) && !v.ReadAt.After(now) {
 		return
 	}
 	drifted := len(v.Drift()) > 0
 	fresh.Claims, fresh.Events, fresh.FailedImports = v.Claims, v.Events, v.FailedImports
-	fresh.keep(*v)
+	fresh.carryOver(*v)
 	*v = fresh
-	v.Claims = slices.DeleteFunc(slices.Clone(v.Claims), fresh.forgets) // forgets reads the other claims too
+	v.Claims = slices.DeleteFunc(slices.Clone(v.Claims), fresh.canForget) // canForget reads the other claims too
 	v.followSlots()
 
 	for _, c := range slices.Clone(v.Claims) {
-		_, taken := v.stranger(c.Slot)
+		_, taken := v.foreignHolder(c.Slot)
 		_, hasPrimary := v.Holder(Primary)
 		switch {
 		case c.State != Released && !hasPrimary && v.tagged(Primary) == c.ClusterID: // another provisioner's release promoted it
 			v.promote(c, v.ReadAt)
 		case c.State == Claiming && (taken || !hasPrimary):
 			v.Abandon(c.ClusterID, v.Lost(c), v.ReadAt)
-		case c.State == Claimed && len(v.differences(c)) == 0, v.heirInBothSlots(c):
+		case c.State == Claimed && len(v.differences(c)) == 0, v.successorInBothSlots(c):
 			c.Confirmed = true
 			v.put(c)
 		case !drifted && len(v.DriftOf(c)) > 0:
@@ -90,32 +90,33 @@ func (v *VPC) Read(fresh VPC, now time.Time) {
 	}
 }
 
-// A VPC also seems gone to the credentials of a wrong account, and may be back with its tags still on it.
-const goneMemory = 30 * 24 * time.Hour
+// goneRetention is how long released claims are kept for a missing VPC.
+// Credentials for the wrong account also make a VPC look missing, so it may return with its tags.
+const goneRetention = 30 * 24 * time.Hour
 
-// forgets reports whether a released claim is sure to have left no tag behind.
-func (v VPC) forgets(c Claim) bool {
+// canForget reports whether a released claim has certainly left no tag behind.
+func (v VPC) canForget(c Claim) bool {
 	if v.Gone {
-		return c.State == Released && v.ReadAt.Sub(c.ChangedAt) >= goneMemory
+		return c.State == Released && v.ReadAt.Sub(c.ChangedAt) >= goneRetention
 	}
-	return c.State == Released && v.lagOver(c) && !v.lingers(c)
+	return c.State == Released && v.lagOver(c) && !v.needsCleanup(c)
 }
 
-// Unread records a reading that failed. What was last read stays, with its time.
-func (v *VPC) Unread(cause error) {
+// ReadFailed records a failed read. The last successful read and its time are kept.
+func (v *VPC) ReadFailed(cause error) {
 	v.Problem = fault.MessageOf(cause)
-	v.Stalled(cause)
+	v.WriteFailed(cause)
 }
 
 // Lost explains a claim that ended before its tags were in place.
 func (v VPC) Lost(c Claim) error {
-	if other, taken := v.stranger(c.Slot); taken {
+	if other, taken := v.foreignHolder(c.Slot); taken {
 		return fault.Errorf(fault.Conflict, "%s is taken: its %s is %s", v.ID, c.Slot, other)
 	}
 	return fault.Errorf(fault.Conflict, "this claim on %s, or the primary that it was to join, was released while it was being made", v.ID)
 }
 
-// Due returns a claim that has tags to write or to undo.
+// Due returns a claim that has tags to write or to remove.
 func (v VPC) Due() (Claim, bool) {
 	for _, c := range v.Claims {
 		if c.State == Claiming || c.State == Releasing || c.State == Released && (v.lagOver(c) || c.Confirmed) && !v.Gone {
@@ -125,27 +126,27 @@ func (v VPC) Due() (Claim, bool) {
 	return Claim{}, false
 }
 
-// lagOver reports whether the latest reading is late enough to show all that was written for the claim.
+// lagOver reports whether the latest read began late enough to show all of the claim's writes.
 func (v VPC) lagOver(c Claim) bool { return v.ReadAt.Sub(c.ChangedAt) >= TagLag }
 
-// names reports whether any tag names the claim's cluster.
-func (v VPC) names(c Claim) bool {
-	return v.tagged(Primary) == c.ClusterID || v.tagged(Secondary) == c.ClusterID || len(v.marked(c)) > 0
+// mentions reports whether any tag names the claim's cluster.
+func (v VPC) mentions(c Claim) bool {
+	return v.tagged(Primary) == c.ClusterID || v.tagged(Secondary) == c.ClusterID || len(v.taggedResources(c)) > 0
 }
 
-// lingers reports whether a release has left anything for the late sweep.
-func (v VPC) lingers(c Claim) bool {
-	return v.names(c) || len(v.removeNames(c)) > 0 || len(v.vacate(c)) > 0
+// needsCleanup reports whether a release has left tags that still need to be removed or reset.
+func (v VPC) needsCleanup(c Claim) bool {
+	return v.mentions(c) || len(v.removeNames(c)) > 0 || len(v.vacate(c)) > 0
 }
 
-// Wrote records that all the Writes of a claim were made.
-func (v *VPC) Wrote(written Claim, now time.Time) {
+// RecordWrites records that all the Writes of a claim were made.
+func (v *VPC) RecordWrites(written Claim, now time.Time) {
 	if written.State == Released && !written.Confirmed {
 		v.log(written, now, fleet.System, "vpc.released", "Released %s again, since a late reading of its tags showed what the release had missed", v.ID)
 	}
 	c, _ := v.ClaimOf(written.ClusterID)
 	if c.State != written.State || c.Slot != written.Slot {
-		return // it has moved on meanwhile, and is due again
+		return // the claim changed during the writes, and is due again
 	}
 	switch c.State {
 	case Claiming:
@@ -155,21 +156,21 @@ func (v *VPC) Wrote(written Claim, now time.Time) {
 	case Releasing:
 		slot, held := v.vacates(c)
 		c.State, c.ChangedAt, c.Problem = Released, now, ""
-		c.Confirmed = v.heirInBothSlots(c)
+		c.Confirmed = v.successorInBothSlots(c)
 		v.put(c)
 		v.log(c, now, fleet.System, "vpc.released", "Released %s", v.ID)
-		if heir, ok := v.Holder(Secondary); ok && held && slot == Primary && !heir.Foreign {
-			heir.Owner, heir.AddedOwner = c.Owner, c.AddedOwner
-			v.promote(heir.Claim, now)
+		if successor, ok := v.Holder(Secondary); ok && held && slot == Primary && !successor.Foreign {
+			successor.Owner, successor.AddedOwner = c.Owner, c.AddedOwner
+			v.promote(successor.Claim, now)
 		}
 	default:
-		c.Heir = ""
+		c.Successor = ""
 		v.move(c, Released, now) // these writes may lag too
 	}
 }
 
-// Stalled records why the VPC's tags could not be written. They are tried again.
-func (v *VPC) Stalled(cause error) {
+// WriteFailed records why the VPC's tags could not be written. The writes are retried.
+func (v *VPC) WriteFailed(cause error) {
 	for i, c := range v.Claims {
 		if c.State == Claiming || c.State == Releasing {
 			v.Claims[i].Problem = fault.MessageOf(cause)
@@ -177,7 +178,7 @@ func (v *VPC) Stalled(cause error) {
 	}
 }
 
-// Abandon gives up a claim that could not be made. What it may have written is undone, like any release, and so is an import that it came with.
+// Abandon releases a claim that could not be made, which removes any tags that it wrote. If the claim was part of an import, that is undone too.
 func (v *VPC) Abandon(clusterID string, cause error, now time.Time) {
 	if c, ok := v.ClaimOf(clusterID); ok && c.Holds() {
 		v.move(c, Releasing, now)

@@ -30,14 +30,14 @@ func (v VPC) checkClaim(f *fleet.Findings, c Claim) {
 	if v.Problem != "" && c.Problem == "" {
 		f.Add(fleet.CheckDrift, v.ID+" "+fleet.UnreadSubject, "could not check the tags of %s: %s", v.ID, v.Problem)
 	}
-	if missing := v.Lacks(); len(missing) > 0 {
+	if missing := v.MissingParts(); len(missing) > 0 {
 		f.Add(fleet.CheckVPC, v.ID+" parts", "%s has no %s", v.ID, strings.Join(missing, ", no ")).WithSeverity(severityOf(missing))
 	}
 }
 
 var eksEndpoint = regexp.MustCompile(`^https://[^/]+\.(eks\.amazonaws\.com(\.cn)?|api\.aws)$`)
 
-// checkLocation looks for signs that the cluster lives in another VPC than the one that it holds.
+// checkLocation warns if the cluster seems to run in a different VPC from the one that it claims.
 func (v VPC) checkLocation(f *fleet.Findings, endpoint string, nodes []fleet.Node) {
 	var outside []string
 	for _, n := range nodes {
@@ -51,7 +51,7 @@ func (v VPC) checkLocation(f *fleet.Findings, endpoint string, nodes []fleet.Nod
 		}
 		outside = append(outside, n.Address)
 	}
-	// Many VPCs have the same addresses, so for EKS its own word counts too.
+	// Many VPCs share the same address ranges, so an EKS cluster is also looked up by its endpoint.
 	endpoint = fleet.EndpointKey(endpoint)
 	onEKS := eksEndpoint.MatchString(endpoint)
 	listed := func(o Occupant) bool { return onEKS && input.Keyword(o.Endpoint) == endpoint }
@@ -74,7 +74,7 @@ func (v VPC) checkLocation(f *fleet.Findings, endpoint string, nodes []fleet.Nod
 	}
 }
 
-// severityOf measures a list of faults, so that any new one is growth.
+// severityOf counts each fault separately, so that any new fault raises the severity.
 func severityOf(faults []string) fleet.Severity {
 	e := fleet.Severity{}
 	for _, fault := range faults {

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// keep takes over from the previous reading what this one failed to look up.
-func (v *VPC) keep(old VPC) {
+// carryOver copies from the previous read whatever this read failed to look up.
+func (v *VPC) carryOver(old VPC) {
 	if v.OccupantsProblem != "" {
 		v.KeptOccupants, v.OccupantsKeptFrom = old.allOccupants()
 	}
@@ -25,7 +25,7 @@ func (v *VPC) keep(old VPC) {
 	}
 }
 
-// allOccupants returns the last whole list of occupants, and when it was read. That is zero if there has been none.
+// allOccupants returns the last complete list of occupants and when it was read. The time is zero if no list was ever complete.
 func (v VPC) allOccupants() ([]Occupant, time.Time) {
 	if v.OccupantsProblem != "" {
 		return v.KeptOccupants, v.OccupantsKeptFrom
@@ -33,7 +33,7 @@ func (v VPC) allOccupants() ([]Occupant, time.Time) {
 	return v.Occupants, v.ReadAt
 }
 
-// UnseenOccupants returns those that were there at OccupantsKeptFrom, and that the latest reading may have failed to see.
+// UnseenOccupants returns the occupants in the last complete list that the latest, incomplete read did not show.
 func (v VPC) UnseenOccupants() []Occupant {
 	return slices.DeleteFunc(slices.Clone(v.KeptOccupants), func(kept Occupant) bool {
 		return slices.ContainsFunc(v.Occupants, func(o Occupant) bool { return o.Name == kept.Name })

@@ -6,7 +6,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Record is a cluster as mattermost-cloud describes an external one. Programs written for that read it, so its keys are fixed.
+// Record describes a cluster in mattermost-cloud's format for external clusters. Other programs read it, so its keys are fixed.
 type Record struct {
 	ID                          string
 	State                       fleet.ClusterState
@@ -17,12 +17,12 @@ type Record struct {
 	AllowInstallations          bool
 }
 
-// ProviderMetadata is what a Record says of the cluster's infrastructure.
+// ProviderMetadata describes the cluster's infrastructure in a Record.
 type ProviderMetadata struct {
 	HasAWSInfrastructure bool
 }
 
-// ProvisionerMetadata is what a Record says of the cluster itself.
+// ProvisionerMetadata describes the cluster itself in a Record.
 type ProvisionerMetadata struct {
 	Name       string
 	SecretName string
@@ -31,7 +31,7 @@ type ProvisionerMetadata struct {
 	Warnings   []string `json:",omitempty"`
 }
 
-// RecordOf returns the cluster's record. Every cluster is external in it, since Slipway builds none.
+// RecordOf returns the cluster's Record. The provider is always external, since Slipway creates no clusters.
 func RecordOf(c fleet.Cluster) Record {
 	metadata := ProvisionerMetadata{
 		Name: provisionerName(c.ID), SecretName: c.Access.SecretName, Version: strings.TrimPrefix(c.Report.Version, "v"), VPC: c.VPCID,

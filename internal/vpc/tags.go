@@ -7,7 +7,7 @@ import (
 	"slipway/internal/input"
 )
 
-// The tags by which provisioners share out VPCs. docs/reference/vpcs.md describes the protocol.
+// The tags that provisioners use to allocate VPCs. docs/reference/vpcs.md describes the protocol.
 const (
 	tagAvailable   = "Available"
 	tagPrimary     = "CloudClusterID"
@@ -17,8 +17,8 @@ const (
 	tagSubnetType  = "SubnetType"
 	tagNodeType    = "NodeType"
 	tagCluster     = "KubernetesCluster"
-	tagSharedWith  = "kubernetes.io/cluster/" // and the cluster's name
-	tagAdded       = "slipway/added-cluster/" // and a name whose tagSharedWith a claim added
+	tagSharedWith  = "kubernetes.io/cluster/" // followed by the cluster's name
+	tagAdded       = "slipway/added-cluster/" // followed by a cluster's name; records that a claim added the tagSharedWith for that name
 
 	none = "none"
 )
@@ -38,7 +38,7 @@ func (s Slot) tag() string {
 	return tagSecondary
 }
 
-// tagged returns the ID in a slot's tag, or "" if it names nobody.
+// tagged returns the cluster ID in a slot's tag, or "" if the slot is empty.
 func (v VPC) tagged(slot Slot) string {
 	if id := strings.TrimSpace(v.Tags[slot.tag()]); input.Keyword(id) != none {
 		return id
@@ -46,12 +46,12 @@ func (v VPC) tagged(slot Slot) string {
 	return ""
 }
 
-func (v VPC) meantFor() ClusterType { return ClusterType(input.Keyword(v.Tags[tagClusterType])) }
+func (v VPC) reservedFor() ClusterType { return ClusterType(input.Keyword(v.Tags[tagClusterType])) }
 
 // Pooled reports whether the VPC is tagged for claims at all.
 func (v VPC) Pooled() bool { return len(v.missingTags(Primary)) == 0 }
 
-// missingTags lists what must be there before a slot is claimed. An absent tag does not count as "none".
+// missingTags lists the tags that must exist before the slot can be claimed. An absent tag does not count as "none".
 func (v VPC) missingTags(slot Slot) (missing []string) {
 	for key, free := range map[string]string{tagAvailable: "true", slot.tag(): none} {
 		if _, ok := v.Tags[key]; !ok {
@@ -63,7 +63,7 @@ func (v VPC) missingTags(slot Slot) (missing []string) {
 
 func sharedKey(c Claim) string { return tagSharedWith + provisionerName(c.ClusterID) }
 
-// tagsByID returns the tags of the VPC and of each of its parts.
+// tagsByID returns the tags of the VPC, its subnets and its security groups, by resource ID.
 func (v VPC) tagsByID() map[string]Tags {
 	all := map[string]Tags{v.ID: v.Tags}
 	for _, s := range v.Subnets {
@@ -75,8 +75,8 @@ func (v VPC) tagsByID() map[string]Tags {
 	return all
 }
 
-// marked lists the subnets and security groups whose tags name the claim's cluster.
-func (v VPC) marked(c Claim) (ids []string) {
+// taggedResources lists the subnets and security groups whose tags name the claim's cluster.
+func (v VPC) taggedResources(c Claim) (ids []string) {
 	for id, tags := range v.tagsByID() {
 		if id != v.ID && (tags[sharedKey(c)] == "shared" || tags[tagCluster] == provisionerName(c.ClusterID)) {
 			ids = append(ids, id)

@@ -17,7 +17,7 @@ func (v VPC) Drift() (drift []string) {
 	return drift
 }
 
-// DriftOf lists where the tags differ from a claim, once lag cannot explain that.
+// DriftOf lists where the tags differ from a claim. It is empty while a stale read could explain the difference.
 func (v VPC) DriftOf(c Claim) []string {
 	if c.State != Claimed || !c.Confirmed && !v.lagOver(c) {
 		return nil
@@ -45,5 +45,5 @@ func (v VPC) differences(c Claim) (found []string) {
 			}
 		}
 	}
-	return append(found, v.hidden(c)...)
+	return append(found, v.missingNames(c)...)
 }

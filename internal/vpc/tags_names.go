@@ -11,14 +11,14 @@ import (
 	"slipway/internal/fleet"
 )
 
-// The AWS Load Balancer Controller and the AWS cloud provider use a subnet that has their cluster's tag, or no cluster's.
-// A claim's tag has a name that no controller goes by, so alone it would hide the subnet from them all. A claim therefore
-// adds real names too. Each comes with tagAdded, so a release can tell it from one that was there before, even after a restore.
+// The AWS Load Balancer Controller and the AWS cloud provider only use a subnet that is tagged for their cluster, or for no cluster.
+// A claim's tag has a name that no controller uses, so on its own it would hide the subnet from all of them. A claim therefore
+// adds real cluster names too, each with tagAdded, so that a release can tell them from existing tags, even after a restore.
 
-// taggable matches the names of clusters that fit in a key of 127 characters. An occupant's name is from a tag or a description, and can be any text.
+// taggable matches cluster names that fit in a tag key of 127 characters. An occupant's name comes from a tag or a description, and can be any text.
 var taggable = regexp.MustCompile(`^[\w.-]{1,105}$`)
 
-// added reports whether the subnet's tag for a name is a claim's doing. One whose value someone has changed is theirs.
+// added reports whether a claim added the subnet's tag for this name. If someone has changed its value since, the tag is theirs.
 func (s Subnet) added(name string) bool {
 	value, tagged := s.Tags[tagSharedWith+name]
 	return s.Tags[tagAdded+name] == "true" && (!tagged || value == "shared")
@@ -29,7 +29,7 @@ func (s Subnet) taggedFor(name string) bool {
 	return tagged
 }
 
-// namesAfter lists what follows the prefix in the subnet's keys.
+// namesAfter returns the rest of each tag key that starts with the prefix.
 func (s Subnet) namesAfter(prefix string) (names []string) {
 	for _, key := range slices.Sorted(maps.Keys(s.Tags)) {
 		if name, ok := strings.CutPrefix(key, prefix); ok {
@@ -39,12 +39,12 @@ func (s Subnet) namesAfter(prefix string) (names []string) {
 	return names
 }
 
-// reserved reports whether the subnet has a cluster's tag that none of Slipway's claims wrote.
+// reserved reports whether the subnet has a cluster tag that Slipway did not write.
 func (v VPC) reserved(s Subnet) bool {
 	return slices.ContainsFunc(s.namesAfter(tagSharedWith), func(name string) bool { return !s.added(name) && !v.ownName(name) })
 }
 
-// occupantNames lists the names of the clusters that live in the VPC, as far as a tag can hold them.
+// occupantNames lists the clusters that run in the VPC and whose names fit in a tag key.
 func (v VPC) occupantNames() (names []string) {
 	for _, o := range v.Occupants {
 		if o.Name != Unnamed && !v.ownName(o.Name) && taggable.MatchString(o.Name) {
@@ -54,7 +54,7 @@ func (v VPC) occupantNames() (names []string) {
 	return names
 }
 
-// namesFor lists the clusters that a subnet must be tagged for while the claim lasts: its own, and those that could use the subnet without it.
+// namesFor lists the cluster names that a subnet needs while the claim lasts: the claim's own cluster, and those that could use the subnet before.
 func (v VPC) namesFor(s Subnet, c Claim) (names []string) {
 	if s.Type() != "public" {
 		return nil
@@ -68,41 +68,41 @@ func (v VPC) namesFor(s Subnet, c Claim) (names []string) {
 	return names
 }
 
-// addNames writes again the names that a claim has added, since a release may have just deleted those on show.
+// addNames returns the writes that add cluster names. It rewrites names that were added before, since a stale read may hide their deletion.
 func (v VPC) addNames(c Claim) []TagWrite {
 	return v.nameWrites(func(s Subnet) []string {
 		return slices.DeleteFunc(v.namesFor(s, c), func(name string) bool { return s.taggedFor(name) && !s.added(name) })
 	})
 }
 
-// removeNames deletes the names that claims have added, once the last claim goes.
+// removeNames returns the writes that delete the added cluster names when the last claim is released.
 func (v VPC) removeNames(c Claim) []TagWrite {
 	if slices.ContainsFunc(v.Claims, func(other Claim) bool { return other.ClusterID != c.ClusterID && other.State != Released }) {
 		return nil
 	}
 	writes := v.nameWrites(func(s Subnet) []string {
 		names := s.namesAfter(tagAdded)
-		if c.State == Releasing { // a read may be too early for some names, and one that stayed alone would hide the subnet
+		if c.State == Releasing { // a stale read may lack some names, and one left behind would hide the subnet from other clusters
 			for _, each := range v.Claims {
 				names = append(names, slices.DeleteFunc(v.namesFor(s, each), s.taggedFor)...)
 			}
 		}
 		return slices.DeleteFunc(names, func(name string) bool { return v.stillNeeds(s, name) })
 	})
-	inSight := slices.ContainsFunc(v.Subnets, func(s Subnet) bool { return len(s.namesAfter(tagAdded)) > 0 })
+	seen := slices.ContainsFunc(v.Subnets, func(s Subnet) bool { return len(s.namesAfter(tagAdded)) > 0 })
 	for i := range writes {
-		writes[i].Delete, writes[i].InCase = true, !inSight
+		writes[i].Delete, writes[i].BestEffort = true, !seen
 	}
 	return writes
 }
 
-// stillNeeds reports whether a cluster that lives in the VPC would lose the subnet with an added name, since someone else's tag stays on it.
+// stillNeeds reports whether an added name must stay: another tag remains on the subnet, so a cluster in the VPC would lose access without it.
 func (v VPC) stillNeeds(s Subnet, name string) bool {
 	mayLiveHere := v.OccupantsProblem != "" || slices.Contains(v.occupantNames(), name)
 	return mayLiveHere && v.reserved(s) && (s.added(name) || !s.taggedFor(name))
 }
 
-// nameWrites puts all the names of a subnet in one call, so that it never has some without the rest. Subnets with the same names share a call.
+// nameWrites writes all of a subnet's names in one call, so that they change atomically. Subnets with the same names share a call.
 func (v VPC) nameWrites(namesOf func(Subnet) []string) (writes []TagWrite) {
 	for _, s := range v.Subnets {
 		tags := Tags{}
@@ -118,8 +118,8 @@ func (v VPC) nameWrites(namesOf func(Subnet) []string) (writes []TagWrite) {
 	return writes
 }
 
-// hidden lists where a subnet lacks a name that the claim needs it to have.
-func (v VPC) hidden(c Claim) (found []string) {
+// missingNames describes each cluster name that a subnet needs for the claim but lacks.
+func (v VPC) missingNames(c Claim) (found []string) {
 	for _, s := range v.Subnets {
 		for _, name := range slices.DeleteFunc(v.namesFor(s, c), s.taggedFor) {
 			found = append(found, fmt.Sprintf("%s lacks %s%s, which that cluster's load balancers need", s.ID, tagSharedWith, display.Sanitize(name)))
@@ -128,7 +128,7 @@ func (v VPC) hidden(c Claim) (found []string) {
 	return found
 }
 
-// ClaimWarnings says whose load balancers a claim for the cluster could cost the public subnets. A zero VPC or Cluster is one that is not chosen yet.
+// ClaimWarnings warns if a claim could hide the public subnets from some cluster's load balancers. Pass a zero VPC or Cluster if it is not chosen yet.
 func (v VPC) ClaimWarnings(c fleet.Cluster) []string {
 	if v.ID != "" && !slices.ContainsFunc(v.Subnets, func(s Subnet) bool { return s.Type() == "public" }) {
 		return nil
@@ -153,7 +153,7 @@ func (v VPC) ClaimWarnings(c fleet.Cluster) []string {
 	if names := v.occupantNames(); len(names) > 0 {
 		found += " (" + display.ListNames(names) + ")"
 	}
-	// One name alone would set the subnets aside, and a claim would then add none for the occupants.
+	// The advice is to tag for every cluster: a single name would make the subnets reserved, and a claim would then add none for the occupants.
 	return []string{fmt.Sprintf("Load balancer controllers pass over a subnet that is tagged for other names only, and Slipway %s. "+
 		"A claim tags the public subnets for its ID and for %s. If any other uses them, tag them %sNAME=shared yourself, for every cluster that uses them.",
 		strings.Join(unknown, ", and "), found, tagSharedWith)}

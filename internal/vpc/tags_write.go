@@ -5,13 +5,13 @@ import (
 	"slices"
 )
 
-// TagWrite is one call to EC2. Made twice, it has no second effect.
+// TagWrite is one idempotent call to EC2.
 type TagWrite struct {
 	Resources []string
 	Tags      Tags
 	Delete    bool // remove the tags, and only where they have these values
-	// InCase is set if no such tag is in sight. A refusal then holds nothing up: any that shows later is swept away.
-	InCase bool
+	// BestEffort is set if the latest read shows no tag to undo. A denial is then ignored: tags that show up later are cleaned up later.
+	BestEffort bool
 }
 
 // Writes returns the calls that bring the tags into line with the claim's state.
@@ -19,16 +19,16 @@ func (v VPC) Writes(c Claim) (writes []TagWrite) {
 	switch {
 	case v.Gone:
 	case c.Holds():
-		// The VPC comes first, since it is what others race for. The real names come before the tag that would hide a subnet without them.
+		// The VPC's tags come first, since provisioners race for them. Real names come before the claim's tag, which would hide a subnet without them.
 		writes = slices.Concat([]TagWrite{v.slotWrite(c)}, v.addNames(c), []TagWrite{v.sharedWrite(c), v.groupWrite(c)})
 	default:
-		// The slot comes last, so that nobody finds the VPC free with the marks still on it.
-		writes = slices.Concat([]TagWrite{v.unmark(c)}, v.removeNames(c), v.vacate(c))
+		// The slot comes last, so that nobody finds the VPC free while its subnets are still tagged.
+		writes = slices.Concat([]TagWrite{v.untag(c)}, v.removeNames(c), v.vacate(c))
 	}
 	return slices.DeleteFunc(writes, func(w TagWrite) bool { return len(w.Resources) == 0 })
 }
 
-// slotWrite has the VPC's own tags. They go in one call, so no failure leaves it neither free nor held.
+// slotWrite sets the VPC's own tags in one call, so that a failure cannot leave it neither free nor held.
 func (v VPC) slotWrite(c Claim) TagWrite {
 	tags := Tags{c.Slot.tag(): c.ClusterID}
 	if c.Slot == Primary {
@@ -62,7 +62,7 @@ func (v VPC) shared() (ids []string) {
 	return ids
 }
 
-// groupWrite names the primary on the calls groups. That tag has room for one cluster, so it never replaces a stranger's name.
+// groupWrite tags the "calls" security groups with the primary's name. The tag holds one name, so another provisioner's is never replaced.
 func (v VPC) groupWrite(c Claim) TagWrite {
 	w := TagWrite{Tags: Tags{tagCluster: provisionerName(c.ClusterID)}}
 	for _, g := range v.SecurityGroups {
@@ -74,48 +74,50 @@ func (v VPC) groupWrite(c Claim) TagWrite {
 	return w
 }
 
-// unmark does not wait to see the claim's tags, since a read may be too early for them.
-func (v VPC) unmark(c Claim) TagWrite {
-	seen := v.marked(c)
+// untag deletes the claim's subnet and security group tags even if the read does not show them, since it may be stale.
+func (v VPC) untag(c Claim) TagWrite {
+	seen := v.taggedResources(c)
 	marked := slices.Sorted(slices.Values(slices.Concat(v.shared(), seen)))
 	return TagWrite{
-		Resources: slices.Compact(marked), Delete: true, InCase: len(seen) == 0,
+		Resources: slices.Compact(marked), Delete: true, BestEffort: len(seen) == 0,
 		Tags: Tags{sharedKey(c): "shared", tagCluster: provisionerName(c.ClusterID)},
 	}
 }
 
 // vacate frees the claim's slot, or gives it to the secondary.
 func (v VPC) vacate(c Claim) []TagWrite {
-	// A claim that AWS never let write must not stay for want of the right to undo nothing.
-	unwritten := c.State == Releasing && v.lagOver(c) && !v.names(c)
-	onVPC := func(tags Tags) TagWrite { return TagWrite{Resources: []string{v.ID}, Tags: tags, InCase: unwritten} }
+	// If AWS never allowed the claim's writes, it will deny the release too. That must not block the release.
+	unwritten := c.State == Releasing && v.lagOver(c) && !v.mentions(c)
+	onVPC := func(tags Tags) TagWrite {
+		return TagWrite{Resources: []string{v.ID}, Tags: tags, BestEffort: unwritten}
+	}
 
-	if v.heirInBothSlots(c) {
+	if v.successorInBothSlots(c) {
 		return []TagWrite{onVPC(Tags{tagSecondary: none})}
 	}
-	if heir, missed := v.missedHeir(c); missed {
-		return []TagWrite{onVPC(Tags{tagAvailable: "false", tagPrimary: heir.ClusterID, tagSecondary: none, tagOwner: cmp.Or(c.Owner, none)})}
+	if successor, missed := v.missedSuccessor(c); missed {
+		return []TagWrite{onVPC(Tags{tagAvailable: "false", tagPrimary: successor.ClusterID, tagSecondary: none, tagOwner: cmp.Or(c.Owner, none)})}
 	}
 	slot, held := v.vacates(c)
-	heir, hasHeir := v.Holder(Secondary)
+	successor, hasHeir := v.Holder(Secondary)
 	switch {
 	case !held:
 		return nil
 	case slot == Secondary:
 		return []TagWrite{onVPC(Tags{tagSecondary: none})}
-	case hasHeir && heir.ClusterID != c.ClusterID:
-		promotion := Tags{tagPrimary: heir.ClusterID, tagSecondary: none}
-		if heir.Foreign {
-			if heir.ClusterID == c.Heir && !v.hasMarkOf(c.Heir) {
+	case hasHeir && successor.ClusterID != c.ClusterID:
+		promotion := Tags{tagPrimary: successor.ClusterID, tagSecondary: none}
+		if successor.Foreign {
+			if successor.ClusterID == c.Successor && !v.hasTagsOf(c.Successor) {
 				delete(promotion, tagSecondary)
 			}
 			return []TagWrite{onVPC(promotion)}
 		}
-		if _, taken := v.stranger(Secondary); taken { // it moved in after an earlier try at this release
+		if _, taken := v.foreignHolder(Secondary); taken { // another provisioner's cluster joined after an earlier attempt at this release
 			delete(promotion, tagSecondary)
 		}
-		heir.Slot = Primary
-		return []TagWrite{onVPC(promotion), v.groupWrite(heir.Claim)}
+		successor.Slot = Primary
+		return []TagWrite{onVPC(promotion), v.groupWrite(successor.Claim)}
 	case c.AddedOwner:
 		owner := onVPC(Tags{tagOwner: c.Owner})
 		owner.Delete = true
@@ -125,16 +127,16 @@ func (v VPC) vacate(c Claim) []TagWrite {
 	}
 }
 
-// vacates returns the slot whose tags a release resets. There is none if someone else has it by now.
+// vacates returns the slot whose tags a release resets, or false if another cluster has taken it.
 func (v VPC) vacates(c Claim) (Slot, bool) {
 	if c.State == Releasing {
-		_, lost := v.stranger(c.Slot)
+		_, lost := v.foreignHolder(c.Slot)
 		return c.Slot, !lost
 	}
-	if v.heirLeft(c) {
+	if v.successorLeft(c) {
 		return Primary, true
 	}
-	// Once released, only a tag that still shows it counts: a write that landed late, or a promotion that was not seen.
+	// After the release, only a tag that still names the cluster counts. It comes from a late write or an unnoticed promotion.
 	for _, slot := range []Slot{Primary, Secondary} {
 		if _, taken := v.Holder(slot); !taken && v.tagged(slot) == c.ClusterID {
 			return slot, true

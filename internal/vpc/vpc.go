@@ -1,4 +1,4 @@
-// Package vpc is the tag protocol by which provisioners share VPCs: which claim is due, and which writes it takes. It does no I/O.
+// Package vpc implements the tag protocol that provisioners use to share VPCs. It decides which tags to write, and does no I/O.
 package vpc
 
 import (
@@ -20,7 +20,7 @@ type VPC struct {
 	ID        string      `json:"id"`
 	Name      string      `json:"name,omitempty"`
 	Scope     fleet.Scope `json:"scope"`
-	AccountID string      `json:"accountId"` // of its owner
+	AccountID string      `json:"accountId"` // the account that owns the VPC
 	CIDRs     []string    `json:"cidrs"`     // IPv4 and IPv6, the primary block first
 	Tags      Tags        `json:"tags"`
 
@@ -30,7 +30,7 @@ type VPC struct {
 	Occupants []Occupant `json:"occupants"`
 	// OccupantsProblem says why there may be more occupants than are listed.
 	OccupantsProblem string `json:"occupantsProblem,omitempty"`
-	// With that, these are the last whole list and its time. They are shown and warned of, and no claim goes by them.
+	// If OccupantsProblem is set, these hold the last complete list and its time. Pages and warnings use them, but claims do not.
 	KeptOccupants     []Occupant `json:"keptOccupants,omitempty"`
 	OccupantsKeptFrom time.Time  `json:"occupantsKeptFrom,omitzero"`
 
@@ -38,23 +38,23 @@ type VPC struct {
 	Buckets   []Bucket   `json:"buckets"`
 	// SharedProblem says why the databases and buckets could not be looked up.
 	SharedProblem string `json:"sharedProblem,omitempty"`
-	// SharedKeptFrom is set if some of them are therefore from an earlier reading.
+	// SharedKeptFrom is the time of the earlier read that some databases or buckets were carried over from, if any.
 	SharedKeptFrom time.Time `json:"sharedKeptFrom,omitzero"`
 
-	ReadAt  time.Time `json:"readAt"`            // when the reading began
-	Gone    bool      `json:"gone,omitempty"`    // AWS no longer lists it, and only a claim keeps it here
-	Problem string    `json:"problem,omitempty"` // why the latest reading failed; empty if it did not
+	ReadAt  time.Time `json:"readAt"`            // when the read began
+	Gone    bool      `json:"gone,omitempty"`    // AWS no longer lists the VPC; it is kept only for its claims
+	Problem string    `json:"problem,omitempty"` // why the latest read failed; empty if it succeeded
 
 	Claims []Claim       `json:"-"`
-	Events []fleet.Event `json:"-"` // raised since it was loaded, to be stored with it
-	// FailedImports lost their claims since it was loaded, and are undone as it is stored.
+	Events []fleet.Event `json:"-"` // audit events since the VPC was loaded, to be stored with it
+	// FailedImports lists the imports whose claims failed since the VPC was loaded. They are undone when it is stored.
 	FailedImports []FailedImport `json:"-"`
 }
 
 // FailedImport is an import whose claim had to be given up.
 type FailedImport struct{ ClusterID, Cause string }
 
-// State sums up a VPC for a list.
+// State summarizes a VPC for a list.
 type State string
 
 // The states of a VPC.
@@ -62,15 +62,15 @@ const (
 	StateFree     State = "free"
 	StateClaimed  State = "claimed" // by Slipway or by another provisioner
 	StateDrifted  State = "drifted"
-	StateHeldBack State = "held-back" // it names no holder, and is not available either
+	StateHeldBack State = "held-back" // has no holder, but is not tagged as available
 	StateUntagged State = "untagged"
-	StateGone     State = "gone" // and holds no cluster, so no list shows it
+	StateGone     State = "gone" // no longer in AWS and without claims; never listed
 )
 
 // States lists every state that a listed VPC can have.
 var States = []State{StateFree, StateClaimed, StateDrifted, StateHeldBack, StateUntagged}
 
-// State sums up the VPC.
+// State summarizes the VPC.
 func (v VPC) State() State {
 	switch {
 	case len(v.Drift()) > 0:
@@ -128,14 +128,14 @@ const (
 // ClusterTypes lists every type of cluster.
 var ClusterTypes = []ClusterType{EKS, Kops, CAPA, OtherType}
 
-// Unnamed stands for the name of an occupant whose instances give none.
+// Unnamed is the name of an occupant whose instances carry no cluster name.
 const Unnamed = "unnamed"
 
-// Occupant is a cluster that really lives in a VPC, whatever the VPC's tags say.
+// Occupant is a cluster that actually runs in a VPC, whatever the VPC's tags say.
 type Occupant struct {
 	Type     ClusterType `json:"type"`
 	Name     string      `json:"name"`
-	Endpoint string      `json:"endpoint,omitempty"` // of its API server; known only from the EKS API
+	Endpoint string      `json:"endpoint,omitempty"` // the API server's URL; known only for clusters from the EKS API
 }
 
 // Database is an RDS cluster that the installations in a VPC share.
@@ -164,8 +164,8 @@ func ParseID(text string) (string, error) {
 	return id, nil
 }
 
-// Lacks lists the tagged subnets and security groups that provisioners expect of a VPC, and this one does not have.
-func (v VPC) Lacks() (missing []string) {
+// MissingParts lists the tagged subnets and security groups that provisioners expect but the VPC lacks.
+func (v VPC) MissingParts() (missing []string) {
 	for _, kind := range []string{"private", "public"} {
 		if !slices.ContainsFunc(v.Subnets, func(s Subnet) bool { return s.Type() == kind }) {
 			missing = append(missing, "subnet tagged "+tagSubnetType+"="+kind)
@@ -179,9 +179,9 @@ func (v VPC) Lacks() (missing []string) {
 	return missing
 }
 
-// Survey is how the latest reading of one scope went.
+// Survey is the outcome of the latest read of one account and region.
 type Survey struct {
-	Scope   fleet.Scope // zero if Slipway could not even tell where to look
+	Scope   fleet.Scope // zero if the account or region could not be determined
 	Problem string      // why it failed; empty if it did not
 	TriedAt time.Time
 	ReadAt  time.Time // zero if none has succeeded

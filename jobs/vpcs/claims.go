@@ -118,7 +118,7 @@ func (s *Service) abandon(ctx context.Context, id, clusterID string, cause error
 	v, err := s.change(ctx, id, func(v *vpc.VPC) error {
 		v.Abandon(clusterID, cause, s.Now())
 		if c, _ := v.ClaimOf(clusterID); untouched {
-			v.Wrote(c, s.Now()) // there is nothing to undo, and no permission to
+			v.RecordWrites(c, s.Now()) // there is nothing to undo, and no permission to
 		}
 		return nil
 	})

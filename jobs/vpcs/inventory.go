@@ -136,7 +136,7 @@ func (s *Service) adoptClaim(ctx context.Context, tx db.Tx, v *vpc.VPC, named vp
 		_, err = s.changeIn(ctx, tx, c.VPCID, func(held *vpc.VPC) error { free = held.Supersede(c.ID, s.Now()); return nil })
 	}
 	if err == nil && free {
-		v.TakeUp(named, c, s.Now())
+		v.Adopt(named, c, s.Now())
 	}
 	return err
 }
@@ -167,7 +167,7 @@ func (r reading) apply(v *vpc.VPC) {
 	case v.Scope != r.scope && !v.Gone && (v.Pooled() || len(v.Claims) > 0 || !fresh.Pooled()):
 		// Two accounts can see one VPC, and only its owner sees its tags.
 	case r.failure != nil:
-		v.Unread(r.failure)
+		v.ReadFailed(r.failure)
 	case !found:
 		fresh = *v
 		fresh.Scope, fresh.Gone, fresh.Problem = cmp.Or(v.Scope, r.scope), true, ""

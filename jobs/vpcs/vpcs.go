@@ -157,7 +157,7 @@ func (s *Service) writeDue(ctx context.Context, v vpc.VPC) (_ vpc.VPC, err error
 			return v, s.abandon(ctx, v.ID, c.ClusterID, err, false)
 		}
 	}
-	if v.AwaitsHeir() {
+	if v.PromotionPending() {
 		s.queue.AddAfter(v.ID, s.options.PromotionPoll)
 	}
 	return v, err
@@ -165,23 +165,23 @@ func (s *Service) writeDue(ctx context.Context, v vpc.VPC) (_ vpc.VPC, err error
 
 // write makes the writes of a claim, whose intent is stored, and reports how many went through.
 func (s *Service) write(ctx context.Context, v vpc.VPC, c vpc.Claim) (_ vpc.VPC, made int, err error) {
-	if heir := v.NextHeir(c); heir != c.Heir {
-		c.Heir = heir
-		if _, err := s.change(ctx, v.ID, func(v *vpc.VPC) error { v.SetHeir(c.ClusterID, heir); return nil }); err != nil {
+	if successor := v.NextSuccessor(c); successor != c.Successor {
+		c.Successor = successor
+		if _, err := s.change(ctx, v.ID, func(v *vpc.VPC) error { v.SetSuccessor(c.ClusterID, successor); return nil }); err != nil {
 			return v, 0, err
 		}
 	}
 	for _, w := range v.Writes(c) {
 		failure := s.options.Network.WriteTags(ctx, v.Scope, w)
-		if failure != nil && (!w.InCase || fault.CodeOf(failure) != fault.Refused) {
-			v, err = s.change(ctx, v.ID, func(v *vpc.VPC) error { v.Stalled(failure); return nil })
+		if failure != nil && (!w.BestEffort || fault.CodeOf(failure) != fault.Refused) {
+			v, err = s.change(ctx, v.ID, func(v *vpc.VPC) error { v.WriteFailed(failure); return nil })
 			return v, made, cmp.Or(err, failure)
 		}
 		made++
 	}
 	// Reading back catches another provisioner that wrote just after. It proves nothing, so the claim stands without it.
 	_, _ = s.read(ctx, v)
-	v, err = s.change(ctx, v.ID, func(v *vpc.VPC) error { v.Wrote(c, s.Now()); return nil })
+	v, err = s.change(ctx, v.ID, func(v *vpc.VPC) error { v.RecordWrites(c, s.Now()); return nil })
 	return v, made, err
 }
 
