@@ -53,7 +53,7 @@ func (c *collector) fleet(ctx context.Context, out chan<- prometheus.Metric) err
 
 const maxMinors = 20
 
-// byMinor keeps only the numbers of a version, and only the commonest, since a cluster may say that it runs anything.
+// byMinor counts clusters by minor, and keeps only the most common minors, since a cluster can report any version.
 func byMinor(versions []fleet.VersionCount) map[string]int {
 	counts := map[string]int{}
 	for _, each := range versions {
@@ -81,12 +81,12 @@ func (c *collector) states(ctx context.Context, out chan<- prometheus.Metric) er
 		out <- gauge(rolloutsDesc, rollouts[state], string(state))
 	}
 	active, err3 := c.DB.ActiveRollouts(ctx)
-	for _, standing := range fleet.MemberStates {
+	for _, state := range fleet.MemberStates {
 		members := 0
 		for _, r := range active {
-			members += r.Counts[standing]
+			members += r.Counts[state]
 		}
-		out <- gauge(membersDesc, members, string(standing))
+		out <- gauge(membersDesc, members, string(state))
 	}
 	return errors.Join(err1, err2, err3)
 }

@@ -26,9 +26,9 @@ type status struct {
 }
 
 // resource lets one set of commands work on both upgrades and rollouts.
-type subject[T any] struct {
+type resource[T any] struct {
 	noun, collection string
-	find             func(*client, context.Context, string) (answer[T], error)
+	find             func(*client, context.Context, string) (result[T], error)
 	status           func(T) status
 	describe         func(*printer, T)
 	progress         func(T) frame
@@ -40,11 +40,11 @@ type decision struct {
 	ClusterID string `json:"clusterId,omitempty"`
 }
 
-func (k subject[T]) argument() string { return strings.ToUpper(k.noun) }
+func (k resource[T]) argument() string { return strings.ToUpper(k.noun) }
 
-func (k subject[T]) actionCommand(a *app, action fleet.Action, short string) *cobra.Command {
+func (k resource[T]) actionCommand(a *app, action fleet.Action, short string) *cobra.Command {
 	var d decision
-	var w watching
+	var w watchOptions
 	use := string(action) + " " + k.argument() + when(action == fleet.Skip, " CLUSTER")
 	cmd := a.command(use, short, func(ctx context.Context, s *session, args []string) error {
 		if err := w.check(); err != nil {
@@ -87,7 +87,7 @@ func (k subject[T]) actionCommand(a *app, action fleet.Action, short string) *co
 }
 
 // prepare completes a decision. It includes a hash only if the user passed it, or was shown what it covers.
-func (k subject[T]) prepare(ctx context.Context, s *session, action fleet.Action, value T, args []string, d *decision) error {
+func (k resource[T]) prepare(ctx context.Context, s *session, action fleet.Action, value T, args []string, d *decision) error {
 	now := k.status(value)
 	describe := func(p *printer) { k.describe(p, value) }
 	switch {

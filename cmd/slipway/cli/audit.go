@@ -26,7 +26,7 @@ func (a *app) auditList() *cobra.Command {
 		path: "/audit", plural: "audit rows", orders: "time, actor, action or cluster", filters: auditFilters, byCluster: true,
 		heading: []string{"TIME", "WHO", "ACTION", "CLUSTER", "WHAT"},
 		row: func(e api.Event) []string {
-			return []string{moment(e.At), e.Actor, e.Action, e.ClusterName, e.Message}
+			return []string{formatTime(e.At), e.Actor, e.Action, e.ClusterName, e.Message}
 		},
 	}.command(a)
 }

@@ -147,19 +147,19 @@ func (c *client) statusError(status int, body []byte) error {
 }
 
 // result keeps the raw JSON with its decoded value, so that -o json also prints fields that a newer server adds.
-type answer[T any] struct {
+type result[T any] struct {
 	value T
 	raw   json.RawMessage
 }
 
-func (a *answer[T]) UnmarshalJSON(text []byte) error {
+func (a *result[T]) UnmarshalJSON(text []byte) error {
 	a.raw = bytes.Clone(text)
 	return json.Unmarshal(text, &a.value)
 }
 
-func (a answer[T]) MarshalJSON() ([]byte, error) { return a.raw, nil }
+func (a result[T]) MarshalJSON() ([]byte, error) { return a.raw, nil }
 
-func call[T any](ctx context.Context, c *client, method, path string, body any) (a answer[T], err error) {
+func call[T any](ctx context.Context, c *client, method, path string, body any) (a result[T], err error) {
 	text, err := c.do(ctx, method, path, body)
 	if err == nil && json.Unmarshal(text, &a) != nil {
 		err = fail(exitOther, "%s does not answer as Slipway does: check --server", c.server)
@@ -167,20 +167,20 @@ func call[T any](ctx context.Context, c *client, method, path string, body any) 
 	return a, err
 }
 
-func get[T any](ctx context.Context, c *client, path string) (answer[T], error) {
+func get[T any](ctx context.Context, c *client, path string) (result[T], error) {
 	return call[T](ctx, c, http.MethodGet, path, nil)
 }
 
-func post[T any](ctx context.Context, c *client, path string, body any) (answer[T], error) {
+func post[T any](ctx context.Context, c *client, path string, body any) (result[T], error) {
 	return call[T](ctx, c, http.MethodPost, path, body)
 }
 
 // list fetches pages until it has at least most items, or all of them if most is zero.
-func list[T any](ctx context.Context, c *client, path string, query url.Values, most int) (api.List[answer[T]], error) {
-	all := api.List[answer[T]]{Items: []answer[T]{}}
+func list[T any](ctx context.Context, c *client, path string, query url.Values, most int) (api.List[result[T]], error) {
+	all := api.List[result[T]]{Items: []result[T]{}}
 	for {
 		query.Set("limit", fmt.Sprint(min(fleet.MaxPageSize, cmp.Or(max(most-len(all.Items), 0), fleet.MaxPageSize))))
-		page, err := get[api.List[answer[T]]](ctx, c, path+"?"+query.Encode())
+		page, err := get[api.List[result[T]]](ctx, c, path+"?"+query.Encode())
 		if err != nil {
 			return all, err
 		}

@@ -74,7 +74,7 @@ func describeCluster(p *printer, c api.Cluster) {
 	describeRepair(p, c.ID, c.Repair)
 }
 
-// nodesReady gives the age of a count that the latest check could not renew.
+// nodesReady formats the count of ready Nodes, with its age if the latest check could not read them.
 func nodesReady(c api.Cluster) string {
 	if c.NodesSeenAt.IsZero() {
 		return "unknown"

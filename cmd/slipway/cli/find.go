@@ -17,7 +17,7 @@ func pathOf(collection, id string) string {
 }
 
 // cluster finds a cluster by its ID or its whole name.
-func (c *client) cluster(ctx context.Context, name string) (none answer[api.Cluster], err error) {
+func (c *client) cluster(ctx context.Context, name string) (none result[api.Cluster], err error) {
 	if name = strings.TrimSpace(name); idPattern.MatchString(name) {
 		if found, err := get[api.Cluster](ctx, c, pathOf("/clusters", name)); !failedWith(err, exitNotFound) {
 			return found, err
@@ -36,7 +36,7 @@ func (c *client) cluster(ctx context.Context, name string) (none answer[api.Clus
 }
 
 // upgrade finds an upgrade by its ID, or else the active or the latest one of a cluster.
-func (c *client) upgrade(ctx context.Context, name string) (none answer[api.Upgrade], err error) {
+func (c *client) upgrade(ctx context.Context, name string) (none result[api.Upgrade], err error) {
 	if name = strings.TrimSpace(name); idPattern.MatchString(name) {
 		if found, err := get[api.Upgrade](ctx, c, pathOf("/upgrades", name)); !failedWith(err, exitNotFound) {
 			return found, err
@@ -63,7 +63,7 @@ func (c *client) upgrade(ctx context.Context, name string) (none answer[api.Upgr
 }
 
 // rollout finds a rollout by its ID or its whole name. Names are not unique, so an ambiguous one is an error.
-func (c *client) rollout(ctx context.Context, name string) (none answer[api.Rollout], err error) {
+func (c *client) rollout(ctx context.Context, name string) (none result[api.Rollout], err error) {
 	found, notFound := get[api.Rollout](ctx, c, pathOf("/rollouts", name))
 	if !failedWith(notFound, exitNotFound) {
 		return found, notFound
@@ -87,12 +87,12 @@ func (c *client) rollout(ctx context.Context, name string) (none answer[api.Roll
 	return none, fail(exitOther, "%d rollouts have the name %q: give the ID of one, such as the newest, %s", len(ids), name, ids[0])
 }
 
-func (c *client) vpc(ctx context.Context, id string) (answer[api.VPC], error) {
+func (c *client) vpc(ctx context.Context, id string) (result[api.VPC], error) {
 	return get[api.VPC](ctx, c, pathOf("/vpcs", id))
 }
 
 // warning searches the list, since no route returns a single warning.
-func (c *client) warning(ctx context.Context, id string) (none answer[api.Warning], err error) {
+func (c *client) warning(ctx context.Context, id string) (none result[api.Warning], err error) {
 	all, err := list[api.Warning](ctx, c, "/warnings", url.Values{}, 0)
 	if err != nil {
 		return none, err

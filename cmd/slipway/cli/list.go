@@ -104,7 +104,7 @@ func (l listing[T]) command(a *app) *cobra.Command {
 }
 
 // showCommand makes the command that finds one thing and prints it.
-func showCommand[T any](a *app, argument, short string, find func(*client, context.Context, string) (answer[T], error), describe func(*printer, T)) *cobra.Command {
+func showCommand[T any](a *app, argument, short string, find func(*client, context.Context, string) (result[T], error), describe func(*printer, T)) *cobra.Command {
 	cmd := a.command("show "+argument, short, func(ctx context.Context, s *session, args []string) error {
 		found, err := find(s.client, ctx, args[0])
 		if err != nil {

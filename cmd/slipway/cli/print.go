@@ -96,7 +96,7 @@ func printJSON(w io.Writer, value any) error {
 }
 
 // show prints a result in the format that was asked for.
-func show[T any](s *session, a answer[T], describe func(*printer, T)) error {
+func show[T any](s *session, a result[T], describe func(*printer, T)) error {
 	if s.json {
 		return printJSON(s.cmd.OutOrStdout(), a)
 	}
@@ -115,7 +115,7 @@ func ago(t time.Time) string {
 	return display.Duration(time.Since(t)) + " ago"
 }
 
-func moment(t time.Time) string {
+func formatTime(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}

@@ -17,7 +17,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-var rollouts = subject[api.Rollout]{"rollout", "/rollouts", (*client).rollout, rolloutStatus, describeRollout, rolloutProgress}
+var rollouts = resource[api.Rollout]{"rollout", "/rollouts", (*client).rollout, rolloutStatus, describeRollout, rolloutProgress}
 
 func (a *app) rolloutCommands() []*cobra.Command {
 	return []*cobra.Command{
@@ -49,7 +49,7 @@ func (a *app) rolloutRequest() *cobra.Command {
 	var selectors repeated
 	var each api.WaveRequest
 	var file string
-	var w watching
+	var w watchOptions
 	cmd := a.command("request VERSION", "Preview a rollout, to await approval", func(ctx context.Context, s *session, args []string) (err error) {
 		request.Version = args[0]
 		switch selected, filed, saved := len(selectors) > 0, file != "", request.Pattern != ""; {

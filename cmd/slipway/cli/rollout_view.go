@@ -58,7 +58,7 @@ func describeRollout(p *printer, r api.Rollout) {
 func counted(n int, words string) string { return when(n > 0, fmt.Sprint(n, " ", words)) }
 
 func earliestStart(m api.Member) string {
-	return when(!m.NotBefore.IsZero(), "Not before "+moment(m.NotBefore)+", for "+m.Awaits+when(m.ApprovalLapses, ", and only with a new approval"))
+	return when(!m.NotBefore.IsZero(), "Not before "+formatTime(m.NotBefore)+", for "+m.Awaits+when(m.ApprovalLapses, ", and only with a new approval"))
 }
 
 // rolloutProgress has a bar for each wave, and a line for each cluster that is upgrading or needs attention.
@@ -76,7 +76,7 @@ func rolloutProgress(r api.Rollout) frame {
 			ratio(done, total)+" done",
 			counted(wave.Tally.Troubled, "in trouble"),
 			when(wave.Unproven != "", "proves nothing"),
-			when(!wave.SoakEndsAt.IsZero() && wave.EndedAt.IsZero(), "soaks until "+moment(wave.SoakEndsAt)),
+			when(!wave.SoakEndsAt.IsZero() && wave.EndedAt.IsZero(), "soaks until "+formatTime(wave.SoakEndsAt)),
 		)})
 	}
 	return f

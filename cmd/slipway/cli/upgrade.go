@@ -14,7 +14,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-var upgrades = subject[api.Upgrade]{"upgrade", "/upgrades", (*client).upgrade, upgradeStatus, describeUpgrade, upgradeProgress}
+var upgrades = resource[api.Upgrade]{"upgrade", "/upgrades", (*client).upgrade, upgradeStatus, describeUpgrade, upgradeProgress}
 
 const upgradeStates = "awaiting-approval, scheduled, running, paused, needs-attention, succeeded, failed, rejected or cancelled"
 
@@ -35,16 +35,16 @@ func (a *app) upgradeCommands() []*cobra.Command {
 		upgrades.actionCommand(a, fleet.Approve, "Approve the plan that you have read"),
 		upgrades.actionCommand(a, fleet.Reject, "Reject an upgrade that awaits approval"),
 		upgrades.actionCommand(a, fleet.Pause, "Start no further step"),
-		upgrades.actionCommand(a, fleet.Resume, "Go on after a pause"),
-		upgrades.actionCommand(a, fleet.Retry, "Try again the step that needs attention"),
+		upgrades.actionCommand(a, fleet.Resume, "Continue after a pause"),
+		upgrades.actionCommand(a, fleet.Retry, "Retry the step that needs attention"),
 		upgrades.actionCommand(a, fleet.Cancel, "End an upgrade; nothing is undone"),
 		upgrades.actionCommand(a, fleet.Override, "Override the blockers of preflight, with a reason"),
-		upgrades.actionCommand(a, fleet.Waive, "Go past the health issues that hold a step, with a reason"),
+		upgrades.actionCommand(a, fleet.Waive, "Waive the health issues that block a step, with a reason"),
 		upgrades.actionCommand(a, fleet.OverrideWindow, "Let it start outside windows and during freezes, with a reason"),
 	}
 }
 
-// needsChange follows the state of whatever waits for a person's commit.
+// needsChange is appended to the state of an upgrade or a cluster that is waiting for a user's commit.
 const needsChange = " (needs your change)"
 
 func awaitsCommit(u api.Upgrade) bool {
@@ -57,7 +57,7 @@ func (a *app) upgradeRequest() *cobra.Command {
 	var request api.UpgradeRequest
 	var workerImages, workerTemplates, launchTemplates, addonVersions, fields repeated
 	var startAt string
-	var w watching
+	var w watchOptions
 	cmd := a.command("request CLUSTER VERSION", "Plan an upgrade, to await approval", func(ctx context.Context, s *session, args []string) (err error) {
 		request.Version = args[1]
 		if err := w.check(); err != nil {
@@ -94,7 +94,7 @@ func (a *app) upgradeRequest() *cobra.Command {
 		return upgrades.requested(ctx, s, w, u)
 	})
 	flags := cmd.Flags()
-	// Not --image or --force, whose variables a pipeline may well have set for another purpose.
+	// These are not named --image and --force, since a pipeline may set SLIPWAY_IMAGE or SLIPWAY_FORCE for another purpose.
 	flags.StringVar(&request.Image, "machine-image", "", "the machine `image` of every group that is given none of its own")
 	flags.StringVar(&request.ControlPlaneImage, "control-plane-image", "", "the machine `image` of the control plane")
 	flags.Var(&workerImages, "worker-image", "the machine image of one group, as `GROUP=IMAGE`; repeat it for more")
@@ -108,15 +108,15 @@ func (a *app) upgradeRequest() *cobra.Command {
 	flags.BoolVar(&request.HoldWorkers, "hold-workers", false, "wait for a second approval before the workers")
 	flags.StringVar(&startAt, "start-at", "", "the earliest start, as a `time` in RFC 3339")
 	flags.Var(&launchTemplates, "launch-template-version", "on EKS, for a group with a custom AMI: `GROUP=NUMBER`; repeat it for more")
-	flags.Var((*repeated)(&request.Force), "force-group", "on EKS, a `group` whose pods are ended in spite of disruption budgets; repeat it for more")
+	flags.Var((*repeated)(&request.Force), "force-group", "on EKS, a `group` whose pods are terminated even if a PodDisruptionBudget forbids it; repeat it for more")
 	flags.Var(&addonVersions, "addon-version", "on EKS, `ADDON=VERSION`, or ADDON=keep; repeat it for more")
 	flags.Var(&fields, "field", "a request field of the cluster's own driver, as `NAME=VALUE`; repeat it for more")
 	w.addOptionalFlags(flags)
 	return cmd
 }
 
-// requested prints a new plan, and follows it if that was asked for.
-func (k subject[T]) requested(ctx context.Context, s *session, w watching, plan answer[T]) error {
+// requested prints a new plan, and then watches it if --watch was given.
+func (k resource[T]) requested(ctx context.Context, s *session, w watchOptions, plan result[T]) error {
 	if !w.wanted || !s.json { // a watch prints its own JSON
 		if err := show(s, plan, k.describe); err != nil || !w.wanted {
 			return err

@@ -28,8 +28,8 @@ func describeUpgrade(p *printer, u api.Upgrade) {
 	p.field("Upgrade", now.title)
 	describeStatus(p, now, u.Requester, u.CreatedAt, u.Approvals)
 	p.field("Workers", when(u.HoldWorkers, "wait for a second approval"))
-	p.field("Earliest start", moment(u.StartAt))
-	p.field("Starts", moment(u.StartsAt)+when(u.ApprovalLapses, ", and only with a new approval"))
+	p.field("Earliest start", formatTime(u.StartAt))
+	p.field("Starts", formatTime(u.StartsAt)+when(u.ApprovalLapses, ", and only with a new approval"))
 	p.field("Rollout", u.RolloutID)
 	p.field("Blockers hash", when(slices.ContainsFunc(u.Preflight.Findings, func(r api.Result) bool { return r.Blocks }), now.blockersHash))
 	for _, o := range u.Preflight.Overrides {
@@ -67,9 +67,9 @@ func describeList(p *printer, heading string, lines []string) {
 func describeStatus(p *printer, now status, requester string, requested time.Time, approvals []api.Approval) {
 	p.field("ID", now.id)
 	p.field("State", joined(". ", string(now.state), now.sentence))
-	p.field("Requested", "by "+requester+", "+moment(requested))
+	p.field("Requested", "by "+requester+", "+formatTime(requested))
 	for _, a := range approvals {
-		p.field("Approved", joined(": ", a.Stage+" by "+a.By+", "+moment(a.At), a.Reason))
+		p.field("Approved", joined(": ", a.Stage+" by "+a.By+", "+formatTime(a.At), a.Reason))
 	}
 	p.field("Plan hash", now.planHash)
 	p.field("Stage", when(now.state == fleet.AwaitingApproval, now.stage))

@@ -23,10 +23,10 @@ func (a *app) warningShow() *cobra.Command {
 		p.field("Cluster", w.ClusterName)
 		p.field("Check", w.Check)
 		p.field("Message", w.Message)
-		p.field("First seen", moment(w.FirstSeenAt))
-		p.field("Last seen", moment(w.LastSeenAt))
+		p.field("First seen", formatTime(w.FirstSeenAt))
+		p.field("Last seen", formatTime(w.LastSeenAt))
 		if z := w.Snooze; z != nil {
-			p.field("Snoozed", "by "+z.By+" until "+moment(z.Until)+": "+z.Reason)
+			p.field("Snoozed", "by "+z.By+" until "+formatTime(z.Until)+": "+z.Reason)
 		}
 	})
 }

@@ -12,28 +12,28 @@ import (
 )
 
 // watchOptions says how to follow an upgrade or a rollout.
-type watching struct {
+type watchOptions struct {
 	wanted                      bool
 	interval, timeout, retryFor time.Duration
 }
 
-var defaultWatching = watching{interval: 2 * time.Second, retryFor: 5 * time.Minute}
+var defaultWatchOptions = watchOptions{interval: 2 * time.Second, retryFor: 5 * time.Minute}
 
-func (w *watching) addOptionalFlags(flags *pflag.FlagSet) {
-	*w = defaultWatching
+func (w *watchOptions) addOptionalFlags(flags *pflag.FlagSet) {
+	*w = defaultWatchOptions
 	flags.BoolVarP(&w.wanted, "watch", "w", false, "then follow it, as watch does")
 	flags.DurationVar(&w.timeout, "timeout", 0, "stop watching after this `time` (default never)")
 }
 
-func (w *watching) check() error {
+func (w *watchOptions) check() error {
 	if w.timeout < 0 || w.retryFor < 0 {
 		return errors.New("--timeout and --retry-for cannot be negative")
 	}
 	return nil
 }
 
-func (k subject[T]) watchCommand(a *app) *cobra.Command {
-	var w watching
+func (k resource[T]) watchCommand(a *app) *cobra.Command {
+	var w watchOptions
 	cmd := a.command("watch "+k.argument(), "Follow it until it ends or needs attention", func(ctx context.Context, s *session, args []string) error {
 		if w.interval < 10*time.Millisecond {
 			return errors.New("--interval must be at least 10ms")
@@ -48,13 +48,13 @@ func (k subject[T]) watchCommand(a *app) *cobra.Command {
 		return k.watch(ctx, s, w, found)
 	})
 	cmd.Flags().DurationVar(&w.timeout, "timeout", 0, "stop watching after this `time` (default never)")
-	cmd.Flags().DurationVar(&w.interval, "interval", defaultWatching.interval, "the `time` between two polls")
-	cmd.Flags().DurationVar(&w.retryFor, "retry-for", defaultWatching.retryFor, "the `time` to wait for a server that stopped answering")
+	cmd.Flags().DurationVar(&w.interval, "interval", defaultWatchOptions.interval, "the `time` between two polls")
+	cmd.Flags().DurationVar(&w.retryFor, "retry-for", defaultWatchOptions.retryFor, "the `time` to wait for a server that stopped answering")
 	return cmd
 }
 
 // watch shows progress until the upgrade or rollout ends or needs attention. With -o json, stdout gets only the final state.
-func (k subject[T]) watch(ctx context.Context, s *session, w watching, first answer[T]) error {
+func (k resource[T]) watch(ctx context.Context, s *session, w watchOptions, first result[T]) error {
 	last, err := k.follow(ctx, s, w, first, func(now status) bool {
 		return now.state.Final() || now.state == fleet.NeedsAttention && !now.stalled // a stalled upgrade can recover by itself
 	})
@@ -74,7 +74,7 @@ func (k subject[T]) watch(ctx context.Context, s *session, w watching, first ans
 }
 
 // follow polls until done, and returns the last state. Each response holds the whole state, so a server restart loses nothing.
-func (k subject[T]) follow(ctx context.Context, s *session, w watching, last answer[T], done func(status) bool) (answer[T], error) {
+func (k resource[T]) follow(ctx context.Context, s *session, w watchOptions, last result[T], done func(status) bool) (result[T], error) {
 	if w.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, w.timeout)
