@@ -125,7 +125,7 @@ func TestATokenIsShownOnceAndWorksUntilItExpiresOrIsRevoked(t *testing.T) {
 	}
 }
 
-func TestASecretOfOneKindIsNoTicketOfTheOther(t *testing.T) {
+func TestASecretOfOneKindIsNoTokenOfTheOther(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.bearer(s.browser(account.Viewer).session).call("GET /account", nil).problem(http.StatusUnauthorized, "wrong")
@@ -204,7 +204,7 @@ func TestARequestWhoseBodyComesLateHasTheRoleOfThatMoment(t *testing.T) {
 	request := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodPut, s.url+"/api/v1/users/"+id+"/roles", body))
 	// With this, the body waits until the server has admitted the request and asks for it.
 	request.Header = admin.with("Content-Type", "application/json").with("Expect", "100-continue").header
-	response, err := (&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true, ExpectContinueTimeout: patience}).RoundTrip(request)
+	response, err := (&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true, ExpectContinueTimeout: waitTimeout}).RoundTrip(request)
 	testkit.Check(err)
 	defer response.Body.Close()
 	admin.read("the late request", response).problem(http.StatusForbidden, "admin role")

@@ -59,7 +59,7 @@ func (c client) send(method, path, contentType string, body io.Reader) reply {
 	c.t.Helper()
 	request := testkit.Must(http.NewRequestWithContext(c.t.Context(), method, c.url+path, body))
 	request.Header, request.Host = c.with("Content-Type", contentType).header, c.header.Get("Host")
-	response, err := (&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true, ResponseHeaderTimeout: patience}).RoundTrip(request)
+	response, err := (&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true, ResponseHeaderTimeout: waitTimeout}).RoundTrip(request)
 	if err != nil {
 		c.t.Fatalf("%s %s: %v", method, path, err)
 	}
@@ -262,7 +262,7 @@ func (c client) watch(page string) socket {
 
 // next returns the next frame that is not a heartbeat.
 func (s socket) next() (string, error) {
-	testkit.Check(s.conn.SetReadDeadline(time.Now().Add(patience)))
+	testkit.Check(s.conn.SetReadDeadline(time.Now().Add(waitTimeout)))
 	for {
 		_, frame, err := s.conn.ReadMessage()
 		if !utf8.Valid(frame) {

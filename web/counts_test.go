@@ -86,7 +86,7 @@ func TestEachCountLinksToExactlyWhatItCounts(t *testing.T) {
 		t.Helper()
 		var followed, wrong []string
 		// A first check may still be adding warnings. A link that is wrong stays so.
-		if !testkit.Eventually(patience, func() bool { followed, wrong = c.followCounts(pages); return len(wrong) == 0 }) {
+		if !testkit.Eventually(waitTimeout, func() bool { followed, wrong = c.followCounts(pages); return len(wrong) == 0 }) {
 			t.Error(strings.Join(wrong, "\n"))
 		}
 		for _, kind := range kinds {

@@ -50,7 +50,7 @@ type counted struct {
 	once   func(i int) reply
 }
 
-// It is not parallel, so that all that is allocated is its own. The client's patience is the deadline.
+// It is not parallel, so that all that is allocated is its own. The client's waitTimeout is the deadline.
 func TestEachStatedLimitHoldsAtItJustPastItAndFarPastIt(t *testing.T) {
 	s, stated := startWith(t, setting{frozen: true, adjust: func(s *Server) {
 		s.Front.Proxies = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}

@@ -85,7 +85,7 @@ func stuckWorkers() object {
 	return object{"controlPlaneImage": goodImage, "workerImages": object{"general": badImage, "gpu": otherImage}}
 }
 
-func TestAStuckUpgradeIsMendedFromItsPage(t *testing.T) {
+func TestAStuckUpgradeIsRepairedFromItsPage(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload(pinned)
@@ -117,7 +117,7 @@ func TestAStuckUpgradeIsMendedFromItsPage(t *testing.T) {
 	operator.get("/upgrades/"+id).wantInOrder("joining, not seen to end", "superseded by the upgrade "+mend)
 }
 
-func TestThePlanThatMendsAControlPlaneSaysWhatItMarks(t *testing.T) {
+func TestThePlanThatRepairsAControlPlaneSaysWhatItMarks(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w := s.workload(pinned)
@@ -235,7 +235,7 @@ func TestAnUnknownProviderIsUpgradedWithTemplatesOfOnesOwn(t *testing.T) {
 		want(http.StatusCreated, `"new":"mine"`)
 }
 
-func TestAStuckRollOfEtcdIsMendedFromItsPage(t *testing.T) {
+func TestAStuckRollOfEtcdIsRepairedFromItsPage(t *testing.T) {
 	t.Parallel()
 	for others, kept := range map[string]string{goodImage: goodImage, badImage: ""} {
 		s := start(t)
@@ -255,7 +255,7 @@ func TestAStuckRollOfEtcdIsMendedFromItsPage(t *testing.T) {
 	}
 }
 
-func TestTheFormThatMendsEtcdKeepsTheControlPlanesOwnTemplate(t *testing.T) {
+func TestTheFormThatRepairsEtcdKeepsTheControlPlanesOwnTemplate(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true }), s.browser(account.Operator)
@@ -271,7 +271,7 @@ func TestTheFormThatMendsEtcdKeepsTheControlPlanesOwnTemplate(t *testing.T) {
 	s.program(account.Viewer).call("GET /upgrades/"+id, nil).wantJSON(fields{"repair.controlPlaneTemplate": "mine"})
 }
 
-func TestUnderAClassTheFormThatMendsAsksForTheSharedImageFirst(t *testing.T) {
+func TestUnderAClassTheFormThatRepairsAsksForTheSharedImageFirst(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ClusterClass = true }), s.browser(account.Operator)

@@ -24,7 +24,7 @@ func (s *site) connect() (net.Conn, error) {
 func (c client) begin(request string, length int) (net.Conn, func() reply) {
 	conn := testkit.Must(c.connect())
 	c.t.Cleanup(func() { _ = conn.Close() })
-	testkit.Check(conn.SetDeadline(time.Now().Add(patience)))
+	testkit.Check(conn.SetDeadline(time.Now().Add(waitTimeout)))
 	testkit.Must(fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n", request, length))
 	testkit.Check(c.header.Write(conn))
 	testkit.Must(io.WriteString(conn, "\r\n"))
@@ -112,7 +112,7 @@ func TestHealthzFailsWithTheDatabase(t *testing.T) {
 	s.stranger().get("/healthz").want(http.StatusInternalServerError)
 }
 
-func TestAStrangerCannotFillTheLogWithOneRequest(t *testing.T) {
+func TestAnAnonymousCallerCannotFillTheLogWithOneRequest(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	long := strings.Repeat("X", 20_000)

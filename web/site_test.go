@@ -32,8 +32,8 @@ import (
 	"slipway/jobs/vpcs"
 )
 
-// patience bounds every wait. Only a test that fails ever reaches it.
-const patience = time.Minute
+// waitTimeout bounds every wait. Only a test that fails ever reaches it.
+const waitTimeout = time.Minute
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -89,7 +89,7 @@ func startWith(t *testing.T, with setting) *site {
 		Rules:     with.rules,
 	}
 	s.Services = wiring.Wire(s.Env, wiring.Options{
-		Clusters: clusters.Options{Key: testkit.Must(auth.ReadKeyFile(keyFile)), Interval: time.Hour, Timeout: patience},
+		Clusters: clusters.Options{Key: testkit.Must(auth.ReadKeyFile(keyFile)), Interval: time.Hour, Timeout: waitTimeout},
 		VPCs:     vpcs.Options{Owner: "slipway", Interval: time.Hour},
 		Cloud:    aws.NewAt(s.sandbox.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1, EKSRate: 1e6}),
 		EKSPoll:  20 * time.Millisecond, URL: "https://slipway.example", Endpoints: with.endpoints,
@@ -226,7 +226,7 @@ func (s *site) announce(message string) {
 
 func (s *site) await(what string, done func() bool) {
 	s.t.Helper()
-	if !testkit.Eventually(patience, done) {
+	if !testkit.Eventually(waitTimeout, done) {
 		s.t.Fatalf("gave up waiting for %s; the log:\n%s", what, &s.log)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-func TestTheRequestThatMendsEtcdNamesItsOwnFlag(t *testing.T) {
+func TestTheRequestThatRepairsEtcdNamesItsOwnFlag(t *testing.T) {
 	var p printer
 	describeRepair(&p, "c1", &api.Repair{Version: "v1.34.1", ControlPlaneImage: "good", Groups: []api.UnfinishedGroup{
 		{Kind: fleet.EtcdKind, Name: "prod-etcd", Stuck: true}, {Name: "prod-cp", ControlPlane: true},
