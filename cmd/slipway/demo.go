@@ -12,23 +12,13 @@ import (
 
 	"slipway/handlers"
 	"slipway/internal/aws"
-	"slipway/internal/config"
-	"slipway/internal/eksa"
-	"slipway/internal/fleet"
-	"slipway/internal/lifecycle"
+	"slipway/internal/demo"
 	"slipway/internal/loopback"
 	"slipway/internal/sandbox"
 )
 
-// demoAWS names the accounts and regions that the sandbox fills.
-var demoAWS = config.AWS{
-	Regions:  []string{"eu-west-1", "us-east-1"},
-	Accounts: []config.Account{{Name: "partner", RoleARN: "arn:aws:iam::222222222222:role/slipway", Regions: []string{"eu-west-1"}}},
-	Interval: 20 * time.Second,
-}
-
 func demoCommand() *cobra.Command {
-	s := server{simulated: true, stallAfter: time.Minute, checkInterval: 20 * time.Second, config: config.Config{AWS: &demoAWS, Rules: demoRules(time.Now())}}
+	s := server{simulated: true, stallAfter: time.Minute, checkInterval: 20 * time.Second}
 	var clusters int
 	var tick time.Duration
 	cmd := &cobra.Command{
@@ -48,7 +38,7 @@ func demoCommand() *cobra.Command {
 				return err
 			}
 			var err error
-			if s.config.Lifecycle, err = demoLifecycle(time.Now()); err != nil {
+			if s.config, err = demo.Config(time.Now()); err != nil {
 				return err
 			}
 			dir, err := os.MkdirTemp("", "slipway-demo-")
@@ -58,7 +48,7 @@ func demoCommand() *cobra.Command {
 			defer os.RemoveAll(dir)
 			s.dataDir = dataDir(dir)
 
-			receiver, stopReceiver, err := startDemoReceiver(cmd.Context())
+			receiver, stopReceiver, err := demo.StartReceiver(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -71,9 +61,9 @@ func demoCommand() *cobra.Command {
 			}
 			defer simulation.Close()
 			simulated := simulation.Populate(clusters)
-			s.cloud = aws.NewAt(simulation.AWS().URL, demoAWS.ClientConfig())
+			s.cloud = aws.NewAt(simulation.AWS().URL, s.config.AWS.ClientConfig())
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
-				token, err := setScene(ctx, services, simulated, tick)
+				token, err := demo.SetScene(ctx, services, simulated, tick)
 				if err == nil {
 					cmd.Printf("Slipway is at %s, over a simulated fleet\nAPI token: %s\n", address, token)
 				}
@@ -85,22 +75,6 @@ func demoCommand() *cobra.Command {
 	cmd.Flags().IntVar(&clusters, "clusters", 40, "the size of the fleet; it has at least 8")
 	cmd.Flags().DurationVar(&tick, "tick", 2*time.Second, "the time between two steps of the simulation; an upgrade takes some 30")
 	return cmd
-}
-
-// demoLifecycle moves the dates of support, so that on any day v1.31 has ended, v1.32 is ending, and later versions are supported.
-func demoLifecycle(now time.Time) (fleet.Lifecycle, error) {
-	shift := now.Truncate(24 * time.Hour).Sub(time.Date(2025, time.December, 15, 0, 0, 0, 0, time.UTC))
-	l, err := lifecycle.Load(lifecycle.File{})
-	l.ExtendedRate = fleet.DefaultExtendedRate
-	for i := range l.Releases {
-		l.Releases[i].End = l.Releases[i].End.Add(shift)
-	}
-	for i, r := range l.ByKind[eksa.Kind] {
-		if l.ByKind[eksa.Kind][i].End = r.End.Add(shift); !r.ExtendedEnd.IsZero() {
-			l.ByKind[eksa.Kind][i].ExtendedEnd = r.ExtendedEnd.Add(shift)
-		}
-	}
-	return l, err
 }
 
 // keepToLoopback holds the demo to this machine, because anyone who reaches it can be its admin.

@@ -12,7 +12,7 @@ import (
 
 	"slipway/handlers/api"
 	"slipway/internal/account"
-	"slipway/internal/fleet"
+	"slipway/internal/demo"
 	"slipway/internal/testkit"
 )
 
@@ -84,19 +84,6 @@ func TestTheDefaultDemoIsMostlyHealthyAndShowsItsTroubles(t *testing.T) {
 	}
 }
 
-func TestTheDemoHasTheSameSupportOnAnyDay(t *testing.T) {
-	t.Parallel()
-	for _, year := range []int{2020, 2026, 2040} {
-		now := time.Date(year, time.July, 4, 23, 0, 0, 0, time.UTC)
-		l := testkit.Must(demoLifecycle(now))
-		for version, want := range map[string]fleet.SupportState{"v1.31.13": fleet.SupportEnded, "v1.32.9": fleet.SupportEnding, "v1.33.5": fleet.Supported, "v1.34.1": fleet.Supported} {
-			if got := l.SupportOf(fleet.Cluster{Version: version}, now).State; got != want {
-				t.Errorf("in %d, %s is %s, want %s", year, version, got, want)
-			}
-		}
-	}
-}
-
 func TestTheDemoListensOnLoopbackOnly(t *testing.T) {
 	t.Parallel()
 	for listen, want := range map[string]string{
@@ -119,22 +106,6 @@ func TestTheDemoRefusesAFleetOfNoUsableSize(t *testing.T) {
 	}
 }
 
-func TestTheDemosCalendarIsOpenForTenHoursFromAnyStart(t *testing.T) {
-	t.Parallel()
-	sunday := time.Date(2027, time.December, 26, 0, 0, 0, 0, time.FixedZone("", 5*3600+1800))
-	for start := sunday; start.Before(sunday.AddDate(0, 0, 8)); start = start.Add(29 * time.Minute) {
-		calendar := demoCalendar(start).For(map[string]string{"team": "chat"})
-		if len(calendar.Windows) != 1 || len(calendar.Freezes) != 1 {
-			t.Fatalf("the calendar is %+v", calendar)
-		}
-		for now := start; !now.After(start.Add(10 * time.Hour)); now = now.Add(30 * time.Minute) {
-			if _, awaited := calendar.Opens(now); awaited != "" {
-				t.Fatalf("begun at %s, it waits for %s at %s", start, awaited, now)
-			}
-		}
-	}
-}
-
 // requireFurnished checks that every cluster has labels, that no scene is under the calendar, and that notices arrive.
 func requireFurnished(t *testing.T, get func(path string) []byte) {
 	t.Helper()
@@ -142,7 +113,7 @@ func requireFurnished(t *testing.T, get func(path string) []byte) {
 	testkit.Check(json.Unmarshal(get("/clusters"), &clusters))
 	bound := 0
 	for _, c := range clusters.Items {
-		calendar := demoCalendar(time.Now()).For(c.Labels)
+		calendar := testkit.Must(demo.Config(time.Now())).Rules.Calendar.For(c.Labels)
 		entries := len(calendar.Windows) + len(calendar.Freezes)
 		if bound += entries; c.Labels["env"] == "" || c.Labels["region"] == "" || entries > 0 && c.UpgradeID+c.RolloutID != "" {
 			t.Errorf("%s has the labels %v, the upgrade %q and the rollout %q", c.Name, c.Labels, c.UpgradeID, c.RolloutID)

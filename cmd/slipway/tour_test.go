@@ -21,6 +21,7 @@ import (
 	"slipway/handlers/api"
 	"slipway/internal/aws"
 	"slipway/internal/config"
+	"slipway/internal/demo"
 	"slipway/internal/fleet"
 	"slipway/internal/loopback"
 	"slipway/internal/sandbox"
@@ -56,8 +57,9 @@ func newTour(t *testing.T, config string) *tour {
 func (o *tour) open() {
 	s := server{listen: "127.0.0.1:0", dataDir: dataDir(o.dir), logLevel: slog.LevelDebug, logFormat: o.logFormat, stallAfter: time.Minute, checkInterval: time.Hour, eksPoll: tourTick}
 	s.config = testkit.Must(config.Read(o.config, func(string) string { return "" }))
-	s.config.Rules, s.config.Lifecycle, s.config.AWS = demoRules(time.Now()), testkit.Must(demoLifecycle(time.Now())), &demoAWS
-	accounts := demoAWS.ClientConfig()
+	settings := testkit.Must(demo.Config(time.Now()))
+	s.config.Rules, s.config.Lifecycle, s.config.AWS = settings.Rules, settings.Lifecycle, settings.AWS
+	accounts := settings.AWS.ClientConfig()
 	accounts.EKSRate = 1e6
 	s.cloud = aws.NewAt(o.simulation.AWS().URL, accounts)
 
@@ -67,7 +69,7 @@ func (o *tour) open() {
 		defer close(r.ended)
 		r.err = s.run(ctx, &r.stderr, func(ctx context.Context, services handlers.Services, address string) (err error) {
 			if o.services = services; o.token == "" {
-				o.token, err = setScene(ctx, services, o.simulated, tourTick)
+				o.token, err = demo.SetScene(ctx, services, o.simulated, tourTick)
 			}
 			if err == nil {
 				_, err = fmt.Fprintln(&r.stdout, address)

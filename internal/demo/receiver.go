@@ -1,10 +1,11 @@
-package main
+package demo
 
 import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
+	"net"
 	"net/http"
 	"time"
 
@@ -12,9 +13,9 @@ import (
 	"slipway/internal/notify"
 )
 
-// startDemoReceiver serves a webhook on loopback that accepts every notice, until it is stopped.
-func startDemoReceiver(ctx context.Context) (to notify.Endpoint, stop func(), err error) {
-	listener, err := listen(ctx, "the demo's receiver", "127.0.0.1:0")
+// StartReceiver serves a webhook on loopback that accepts every notice, until it is stopped.
+func StartReceiver(ctx context.Context) (to notify.Endpoint, stop func(), err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return to, nil, err
 	}

@@ -1,4 +1,5 @@
-package main
+// Package demo makes the simulated fleet of `slipway demo`, and acts out the scenes that a visitor finds there.
+package demo
 
 import (
 	"context"
@@ -17,15 +18,15 @@ import (
 	"slipway/jobs/clusters"
 )
 
-// scene does in the demo what its users would have done before the visitor came, through the same jobs.
+// scene does in the demo what its users would have done before the visitor came, through the same services.
 type scene struct {
 	handlers.Services
 	users map[account.Role]account.User
 	tick  time.Duration // of the simulation
 }
 
-// setScene imports the simulated fleet, with upgrades that are finished, running and waiting for people. It returns an admin's token.
-func setScene(ctx context.Context, services handlers.Services, simulated sandbox.Fleet, tick time.Duration) (string, error) {
+// SetScene imports the simulated fleet, with upgrades that are finished, running and waiting for people. It returns an admin's token.
+func SetScene(ctx context.Context, services handlers.Services, simulated sandbox.Fleet, tick time.Duration) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	s := scene{services, map[account.Role]account.User{}, tick}
@@ -53,7 +54,7 @@ func setScene(ctx context.Context, services handlers.Services, simulated sandbox
 
 func (s scene) importExternal(ctx context.Context, simulated sandbox.Fleet) error {
 	for _, e := range simulated.External {
-		scope := demoScope(e.AccountID, e.Region)
+		scope := scopeOf(e.AccountID, e.Region)
 		in := clusters.Import{
 			Name: e.Name, Labels: e.Labels, Access: fleet.Access{Scope: scope, SecretName: e.SecretName}, Settings: fleet.Settings{AllowInstallations: e.AllowInstallations},
 		}
@@ -71,7 +72,7 @@ func (s scene) importExternal(ctx context.Context, simulated sandbox.Fleet) erro
 	return nil
 }
 
-// driftOne first waits for a claim's tags to show, since until then a difference is put down to lag.
+// driftOne first waits for a claim's tags to show, since until then a difference counts as lag.
 func (s scene) driftOne(ctx context.Context, simulated sandbox.Fleet) error {
 	id := simulated.External[0].VPC.ID
 	simulated.CatchUp()
@@ -102,7 +103,7 @@ func (s scene) finishOne(ctx context.Context, simulated sandbox.Fleet) error {
 }
 
 func (s scene) silenceOne(ctx context.Context, simulated sandbox.Fleet) error {
-	c, err := s.seen(ctx, simulated.Silent.Name)
+	c, err := s.awaitStable(ctx, simulated.Silent.Name)
 	if err != nil {
 		return err
 	}
@@ -156,7 +157,7 @@ func (s scene) blockOne(ctx context.Context, simulated sandbox.Fleet) error {
 	if err := s.approve(ctx, u); err != nil {
 		return err
 	}
-	if err := s.begun(ctx, u); err != nil {
+	if err := s.awaitFirstWrite(ctx, u); err != nil {
 		return err
 	}
 	simulated.Blocked.BlockDrain(true)
@@ -179,8 +180,8 @@ func (s scene) overrideBeforeWorkers(ctx context.Context, u fleet.Upgrade) error
 	return err
 }
 
-// begun waits for the first write.
-func (s scene) begun(ctx context.Context, u fleet.Upgrade) error {
+// awaitFirstWrite waits for the first write.
+func (s scene) awaitFirstWrite(ctx context.Context, u fleet.Upgrade) error {
 	return s.await(ctx, func() (bool, error) {
 		u, err := s.DB.Upgrade(ctx, u.ID)
 		return u.Begun() || u.State != fleet.Running, err
@@ -189,7 +190,7 @@ func (s scene) begun(ctx context.Context, u fleet.Upgrade) error {
 
 // request asks for the next minor.
 func (s scene) request(ctx context.Context, simulated *sandbox.Cluster, images fleet.Images) (fleet.Upgrade, error) {
-	c, err := s.seen(ctx, simulated.Name)
+	c, err := s.awaitStable(ctx, simulated.Name)
 	if err != nil {
 		return fleet.Upgrade{}, err
 	}
@@ -209,8 +210,8 @@ func (s scene) approve(ctx context.Context, u fleet.Upgrade) error {
 	return err
 }
 
-// seen waits until a simulated cluster has been discovered and has answered.
-func (s scene) seen(ctx context.Context, name string) (c fleet.Cluster, err error) {
+// awaitStable waits until a simulated cluster has been discovered and has answered.
+func (s scene) awaitStable(ctx context.Context, name string) (c fleet.Cluster, err error) {
 	err = s.await(ctx, func() (bool, error) {
 		found, err := s.DB.Clusters(ctx, fleet.Query{Search: name, State: string(fleet.Stable)})
 		i := slices.IndexFunc(found.Items, func(c fleet.Cluster) bool { return c.Name == name })

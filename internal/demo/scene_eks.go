@@ -1,4 +1,4 @@
-package main
+package demo
 
 import (
 	"context"
@@ -9,17 +9,17 @@ import (
 	"slipway/internal/sandbox"
 )
 
-func demoScope(accountID, region string) fleet.Scope {
+func scopeOf(accountID, region string) fleet.Scope {
 	if accountID == sandbox.DefaultAccountID {
 		return fleet.Scope{Account: fleet.DefaultAccount, Region: region}
 	}
-	return fleet.Scope{Account: demoAWS.Accounts[0].Name, Region: region}
+	return fleet.Scope{Account: partnerAccount, Region: region}
 }
 
 func (s scene) importEKS(ctx context.Context, simulated sandbox.Fleet) error {
 	var picked []fleet.Access
 	for _, e := range simulated.EKS {
-		picked = append(picked, fleet.Access{Scope: demoScope(e.AccountID, e.Region), EKSName: e.Name})
+		picked = append(picked, fleet.Access{Scope: scopeOf(e.AccountID, e.Region), EKSName: e.Name})
 	}
 	outcomes, err := s.Clusters.ImportEKS(ctx, s.users[account.Admin], picked, "")
 	for _, each := range outcomes {
@@ -35,7 +35,7 @@ func (s scene) failEviction(ctx context.Context, simulated sandbox.Fleet) error 
 	if simulated.EKSBlocked == nil {
 		return nil
 	}
-	c, err := s.seen(ctx, simulated.EKSBlocked.Name)
+	c, err := s.awaitStable(ctx, simulated.EKSBlocked.Name)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (s scene) failEviction(ctx context.Context, simulated sandbox.Fleet) error 
 	if err := s.approve(ctx, u); err != nil {
 		return err
 	}
-	if err := s.begun(ctx, u); err != nil {
+	if err := s.awaitFirstWrite(ctx, u); err != nil {
 		return err
 	}
 	simulated.EKSBlocked.BlockDrain("general", true)

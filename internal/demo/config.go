@@ -1,0 +1,65 @@
+package demo
+
+import (
+	"time"
+
+	"slipway/internal/config"
+	"slipway/internal/eksa"
+	"slipway/internal/fleet"
+	"slipway/internal/lifecycle"
+)
+
+// Config returns the settings that the demo runs under, with their dates set around now.
+func Config(now time.Time) (config.Config, error) {
+	support, err := lifecycleAt(now)
+	return config.Config{Rules: rulesAt(now), Lifecycle: support, AWS: &config.AWS{
+		Regions:  []string{"eu-west-1", "us-east-1"},
+		Accounts: []config.Account{{Name: partnerAccount, RoleARN: "arn:aws:iam::222222222222:role/slipway", Regions: []string{"eu-west-1"}}},
+		Interval: 20 * time.Second,
+	}}, err
+}
+
+// partnerAccount is the second AWS account that the sandbox fills.
+const partnerAccount = "partner"
+
+// rulesAt has a catalog, a window and a freeze, and lets any request in the demo run at once.
+func rulesAt(now time.Time) fleet.Rules {
+	rules := fleet.Rules{MaxRunning: fleet.DefaultMaxRunning, Calendar: calendarAt(now)}
+	for _, v := range []fleet.Version{{Major: 1, Minor: 32, Patch: 9}, {Major: 1, Minor: 33, Patch: 5}, {Major: 1, Minor: 34, Patch: 1}, {Major: 1, Minor: 35}} {
+		rules.Catalog = append(rules.Catalog, fleet.CatalogEntry{Version: v, Images: map[string]string{
+			"vsphere": "ubuntu-2404-kube-" + v.String(), "tinkerbell": "https://images.invalid/ubuntu-" + v.String() + ".gz",
+		}})
+	}
+	return rules
+}
+
+// calendarAt selects clusters that no scene upgrades. Its window is open for the demo's first ten hours, and its freeze is a week away.
+func calendarAt(now time.Time) fleet.Calendar {
+	const day = 24 * time.Hour
+	const teams = "team in (api,chat)"
+	opens := time.Duration(now.UTC().Add(-time.Hour).Hour()) * time.Hour
+	from := now.UTC().Truncate(day).AddDate(0, 0, 7)
+	return fleet.Calendar{
+		Windows: []fleet.Window{{
+			Name: "Daily maintenance", Selector: teams, Zone: time.UTC, Start: opens, End: (opens + 12*time.Hour) % day,
+			Days: []time.Weekday{time.Sunday, time.Monday, time.Tuesday, time.Wednesday, time.Thursday, time.Friday, time.Saturday},
+		}},
+		Freezes: []fleet.Freeze{{Name: "Product launch", Selector: teams, From: from, Until: from.AddDate(0, 0, 3)}},
+	}
+}
+
+// lifecycleAt moves the dates of support, so that on any day v1.31 has ended, v1.32 is ending, and later versions are supported.
+func lifecycleAt(now time.Time) (fleet.Lifecycle, error) {
+	shift := now.Truncate(24 * time.Hour).Sub(time.Date(2025, time.December, 15, 0, 0, 0, 0, time.UTC))
+	l, err := lifecycle.Load(lifecycle.File{})
+	l.ExtendedRate = fleet.DefaultExtendedRate
+	for i := range l.Releases {
+		l.Releases[i].End = l.Releases[i].End.Add(shift)
+	}
+	for i, r := range l.ByKind[eksa.Kind] {
+		if l.ByKind[eksa.Kind][i].End = r.End.Add(shift); !r.ExtendedEnd.IsZero() {
+			l.ByKind[eksa.Kind][i].ExtendedEnd = r.ExtendedEnd.Add(shift)
+		}
+	}
+	return l, err
+}
