@@ -11,7 +11,7 @@ import (
 	"slipway/db"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 	"slipway/jobs/vpcs"
@@ -67,7 +67,7 @@ func (w *fixture) changeVPC(id string, change func(*vpc.VPC) error) {
 func noRemovalWait(w *fixture) { w.options.VPCs.RemovalWait = time.Nanosecond }
 
 // later lets time pass, and then does what the background would.
-func (w *fixture) later(d time.Duration, v *sandbox.VPC) vpc.VPC {
+func (w *fixture) later(d time.Duration, v *awssim.VPC) vpc.VPC {
 	w.skew.Add(int64(d))
 	testkit.Check(w.vpcs.TakeInventory(w.ctx()))
 	return testkit.Must(w.vpcs.Reconcile(w.ctx(), v.ID))
@@ -81,7 +81,7 @@ func TestAnImportThatMayTagOnlyTheVPCItselfLeavesNothing(t *testing.T) {
 		}
 		return nil
 	}
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	before := v.AllTags()
 	_, err := w.clusters.Import(w.ctx(), admin, w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v))
 	requireError(t, err, fault.Refused)
@@ -90,33 +90,33 @@ func TestAnImportThatMayTagOnlyTheVPCItselfLeavesNothing(t *testing.T) {
 
 func TestAClaimWhoseUndoFailsTooSaysSoAndHealsByItself(t *testing.T) {
 	w := newFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	w.vpcs.EnableInventory()
 	w.awaitVPCState(v, vpc.StateFree)
-	w.failWrites(sandbox.LoseReply)
+	w.failWrites(awssim.LoseReply)
 	requireError(t, w.claim(c, v, vpc.Primary), fault.Unavailable, "not undone yet")
 	w.aws.Intercept(nil)
 	w.await("the undo", func() bool { return testkit.Must(w.DB.VPC(w.ctx(), v.ID)).Free() })
 	requireEqual(t, "the tags", v.AllTags(), before)
 }
 
-func (w *fixture) failWrites(fate sandbox.Fate) {
-	w.aws.Intercept(func(c sandbox.Call) sandbox.Fate {
+func (w *fixture) failWrites(fate awssim.Outcome) {
+	w.aws.Intercept(func(c awssim.Call) awssim.Outcome {
 		if strings.HasSuffix(c.Action, "Tags") {
 			return fate
 		}
-		return sandbox.Serve
+		return awssim.Serve
 	})
 }
 
 func TestAReleaseThatFailsIsQueuedAndItsClusterCannotClaimOverIt(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.build()
 	t.Cleanup(w.discard)
-	w.failWrites(sandbox.Fail)
+	w.failWrites(awssim.Fail)
 	requireError(t, w.clusters.ReleaseVPC(w.ctx(), admin, c.ID), fault.Unavailable, "keeps trying")
 	requireEqual(t, "VPCs in the queue", w.vpcs.Load().Depth, 1)
 	requireError(t, w.claim(c, v, vpc.Primary), fault.Conflict, "already has a claim", "releasing")
@@ -124,7 +124,7 @@ func TestAReleaseThatFailsIsQueuedAndItsClusterCannotClaimOverIt(t *testing.T) {
 
 func TestAReleaseWaitsForTheWritesOfItsClaim(t *testing.T) {
 	w, m := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	var releasing sync.WaitGroup
 	begun := false
@@ -147,7 +147,7 @@ func TestAReleaseWaitsForTheWritesOfItsClaim(t *testing.T) {
 
 func TestAClusterThatIsRemovedWhileItsVPCIsReadClaimsNothing(t *testing.T) {
 	w, m := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	m.survey = sync.OnceValue(func() bool { testkit.Must(w.clusters.Remove(w.ctx(), admin, c.ID)); return false })
 	requireError(t, w.claim(c, v, vpc.Primary), fault.NotFound)
@@ -158,7 +158,7 @@ func TestACallerWhoHangsUpLeavesAnImportWholeOrUndone(t *testing.T) {
 	for name, failure := range map[string]error{"whole": nil, "undone": fault.Errorf(fault.Refused, "IAM denies it")} {
 		t.Run(name, func(t *testing.T) {
 			w, m := stoppedFixture(t)
-			v := w.region.AddVPC(sandbox.VPCSpec{})
+			v := w.region.AddVPC(awssim.VPCSpec{})
 			before := v.AllTags()
 			ctx, hangUp := context.WithCancel(w.ctx())
 			defer hangUp()
@@ -176,7 +176,7 @@ func TestACallerWhoHangsUpLeavesAnImportWholeOrUndone(t *testing.T) {
 func TestAClusterThatIsImportedWhileItsTwinReadsAVPCIsNamed(t *testing.T) {
 	w, m := stoppedFixture(t)
 	server := w.sandbox.AddStandalone("prod", oldVersion, 1)
-	in := w.withVPC(server, w.region.AddVPC(sandbox.VPCSpec{}))
+	in := w.withVPC(server, w.region.AddVPC(awssim.VPCSpec{}))
 	in.Name = "again"
 	m.survey = sync.OnceValue(func() bool { w.imported(server); return false })
 	_, err := w.clusters.Import(w.ctx(), admin, in)
@@ -186,7 +186,7 @@ func TestAClusterThatIsImportedWhileItsTwinReadsAVPCIsNamed(t *testing.T) {
 
 func TestAClockThatIsSetBackHidesNoReading(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	w.later(0, v)
 	w.skew.Add(-int64(time.Hour))
 	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
@@ -195,7 +195,7 @@ func TestAClockThatIsSetBackHidesNoReading(t *testing.T) {
 
 func TestAReleaseUnderTheWrongAccountIsFinishedOnceTheVPCIsBack(t *testing.T) {
 	w, m := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	m.survey = func() bool { return true }
@@ -211,7 +211,7 @@ func TestAReleaseUnderTheWrongAccountIsFinishedOnceTheVPCIsBack(t *testing.T) {
 
 func TestAFailureToListTheScopesIsShownAndForgetsNoVPC(t *testing.T) {
 	w, m := stoppedFixture(t)
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	w.later(0, v)
 	m.scopes = func() error { return fault.Errorf(fault.Refused, "no region") }
 	w.later(0, v)
@@ -220,7 +220,7 @@ func TestAFailureToListTheScopesIsShownAndForgetsNoVPC(t *testing.T) {
 
 func TestASecondaryWhosePrimaryVanishesHasDriftedAndIsPromotedByARepair(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
 	testkit.Check(w.claim(c, v, vpc.Secondary))
 	w.region.SetTags(v.ID, tags{"Available": "true", "CloudClusterID": "none"})
@@ -231,7 +231,7 @@ func TestASecondaryWhosePrimaryVanishesHasDriftedAndIsPromotedByARepair(t *testi
 
 func TestAReleaseFindsItsMarksWhereverTheyAreAndLeavesOneThatSomeoneChanged(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	key := "kubernetes.io/cluster/" + c.ID + "-external-k8s"
 	w.region.SetTags(v.PublicSubnets[0], tags{"SubnetType": "private"})
@@ -244,7 +244,7 @@ func TestAReleaseFindsItsMarksWhereverTheyAreAndLeavesOneThatSomeoneChanged(t *t
 
 func TestAVPCCanBeClaimedAtOnceAfterItsReleaseAndNoSweepTakesItAway(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("first"), w.listed("second")
+	v, first, second := w.region.AddVPC(awssim.VPCSpec{}), w.listed("first"), w.listed("second")
 	testkit.Check(w.claim(first, v, vpc.Primary))
 	w.aws.SetLag(time.Hour)
 	w.release(first)
@@ -256,7 +256,7 @@ func TestAVPCCanBeClaimedAtOnceAfterItsReleaseAndNoSweepTakesItAway(t *testing.T
 
 func TestAnOwnerTagThatAClaimAddedGoesWithItsHeir(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "true", "CloudClusterID": "none", "CloudSecondaryClusterID": "none"}})
+	v := w.region.AddVPC(awssim.VPCSpec{Tags: tags{"Available": "true", "CloudClusterID": "none", "CloudSecondaryClusterID": "none"}})
 	before, first, second := v.AllTags(), w.listed("first"), w.listed("second")
 	testkit.Check(w.claim(first, v, vpc.Primary))
 	testkit.Check(w.claim(second, v, vpc.Secondary))
@@ -272,7 +272,7 @@ func TestAPickSaysWhyItFoundNothing(t *testing.T) {
 		_, err := w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{Slot: vpc.Primary, ClusterType: vpc.Kops})
 		return err
 	}
-	w.region.SetTags(w.region.AddVPC(sandbox.VPCSpec{}).ID, tags{"CloudClusterType": "eks"})
+	w.region.SetTags(w.region.AddVPC(awssim.VPCSpec{}).ID, tags{"CloudClusterType": "eks"})
 	requireError(t, pick(), fault.Conflict, "CloudClusterType tag other than kops")
 	w.aws.Deny("ec2:DescribeVpcs")
 	requireError(t, pick(), fault.Refused, "ec2:DescribeVpcs")
@@ -295,7 +295,7 @@ func TestADiscoveredClusterHasNoCredentialsToReplace(t *testing.T) {
 
 func TestAReleaseWhoseCallerHangsUpSaysWhyItStalled(t *testing.T) {
 	w, m := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	ctx, hangUp := context.WithCancel(w.ctx())
 	defer hangUp()
@@ -306,7 +306,7 @@ func TestAReleaseWhoseCallerHangsUpSaysWhyItStalled(t *testing.T) {
 
 func TestAPickPassesOverAVPCThatItsAccountOnlySees(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	w.later(0, v)
 	w.changeVPC(v.ID, func(v *vpc.VPC) error { v.Scope.Account = "owner"; return nil })
 	_, err := w.clusters.ClaimVPC(w.ctx(), admin, w.listed("prod").ID, vpc.ClaimRequest{Slot: vpc.Primary})
@@ -315,7 +315,7 @@ func TestAPickPassesOverAVPCThatItsAccountOnlySees(t *testing.T) {
 
 func TestAClaimOutlastsAPassThatDropsItsRegion(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	drop := func(tx db.Tx) error { return tx.KeepScopes(w.ctx(), []fleet.Scope{}) }
 	testkit.Check(w.vpcs.Claim(w.ctx(), admin, w.listed("prod"), vpc.ClaimRequest{VPCID: v.ID, Slot: vpc.Primary}, drop))
 	requireTags(t, v, v.ID, tags{"Available": "false"})

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"slipway/internal/fault"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 )
@@ -25,7 +25,7 @@ func usableBy(cluster string, subnet tags) bool {
 	return true
 }
 
-func requireUsable(t *testing.T, v *sandbox.VPC, subnet, cluster string, want bool) {
+func requireUsable(t *testing.T, v *awssim.VPC, subnet, cluster string, want bool) {
 	t.Helper()
 	if all := v.AllTags()[subnet]; usableBy(cluster, all) != want {
 		t.Errorf("whether %s can use %s is not %t: %v", cluster, subnet, want, all)
@@ -36,10 +36,10 @@ func TestAnEKSClustersClaimWritesItsRealNameAndHidesNoSubnetAtAnyMoment(t *testi
 	for name, lag := range map[string]time.Duration{"reads are current": 0, "reads lag": time.Hour} {
 		t.Run(name, func(t *testing.T) {
 			w, m := stoppedFixture(t)
-			v := w.region.AddVPC(sandbox.VPCSpec{})
+			v := w.region.AddVPC(awssim.VPCSpec{})
 			v.AddKops("neighbour")
 			v.AddKops(strings.Repeat("too-long-for-a-key", 7))
-			w.importEKS(sandbox.EKSSpec{VPC: v})
+			w.importEKS(awssim.EKSSpec{VPC: v})
 			before, c := v.AllTags(), w.named("prod")
 			w.aws.SetLag(lag)
 			m.write = func(vpc.TagWrite) error {
@@ -62,7 +62,7 @@ func TestAnEKSClustersClaimWritesItsRealNameAndHidesNoSubnetAtAnyMoment(t *testi
 
 func TestANameThatWasThereBeforeAClaimIsNeitherChangedNorRemoved(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listedOnEKS("prod")
 	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/prod": "shared"})
 	w.region.SetTags(v.PublicSubnets[1], tags{"kubernetes.io/cluster/prod": "owned"})
 	before := v.AllTags()
@@ -75,7 +75,7 @@ func TestANameThatWasThereBeforeAClaimIsNeitherChangedNorRemoved(t *testing.T) {
 
 func TestASubnetThatIsSetAsideIsOpenedToTheClaimsClusterOnly(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listedOnEKS("prod")
 	v.AddKops("neighbour")
 	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/theirs": "shared"})
 	testkit.Check(w.claim(c, v, vpc.Primary))
@@ -86,7 +86,7 @@ func TestASubnetThatIsSetAsideIsOpenedToTheClaimsClusterOnly(t *testing.T) {
 
 func TestAReleaseKeepsTheNamesThatAnotherTagWouldHideASubnetWithout(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("first"), w.listedOnEKS("second")
+	v, first, second := w.region.AddVPC(awssim.VPCSpec{}), w.listedOnEKS("first"), w.listedOnEKS("second")
 	v.AddSharedEKS("first")
 	before := v.AllTags()
 	testkit.Check(w.claim(first, v, vpc.Primary))
@@ -105,7 +105,7 @@ func TestAReleaseKeepsTheNamesThatAnotherTagWouldHideASubnetWithout(t *testing.T
 
 func TestAClaimRightAfterAReleaseWritesTheNamesThatItStillSees(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listedOnEKS("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.aws.SetLag(time.Hour)
 	w.release(c)
@@ -115,7 +115,7 @@ func TestAClaimRightAfterAReleaseWritesTheNamesThatItStillSees(t *testing.T) {
 
 func TestAReleaseThatSeesNoNameYetRemovesThoseOfEveryClaim(t *testing.T) {
 	w, _ := stoppedFixture(t, noRemovalWait)
-	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("first"), w.listedOnEKS("second")
+	v, first, second := w.region.AddVPC(awssim.VPCSpec{}), w.listedOnEKS("first"), w.listedOnEKS("second")
 	before := v.AllTags()
 	w.aws.SetLag(time.Hour)
 	testkit.Check(w.claim(first, v, vpc.Primary))
@@ -128,7 +128,7 @@ func TestAReleaseThatSeesNoNameYetRemovesThoseOfEveryClaim(t *testing.T) {
 
 func TestTheLateSweepRemovesNamesThatLandedLate(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listedOnEKS("prod")
 	before := v.AllTags()
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.release(c)
@@ -139,7 +139,7 @@ func TestTheLateSweepRemovesNamesThatLandedLate(t *testing.T) {
 
 func TestAClaimFromBeforeRealNamesShowsWhatItHidesAndReleasesUnderItsOldPolicy(t *testing.T) {
 	w, m := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	v.AddSharedEKS("prod")
@@ -157,7 +157,7 @@ func TestAClaimFromBeforeRealNamesShowsWhatItHidesAndReleasesUnderItsOldPolicy(t
 
 func TestARepairOpensTheSubnetsToAClusterThatHasMovedIn(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	testkit.Check(w.claim(w.listedOnEKS("prod"), v, vpc.Primary))
 	v.AddKops("newcomer")
 	requireEqual(t, "the state", w.later(0, v).State(), vpc.StateDrifted)
@@ -167,7 +167,7 @@ func TestARepairOpensTheSubnetsToAClusterThatHasMovedIn(t *testing.T) {
 
 func TestAnAddedNameWhoseValueSomeoneChangesIsTheirs(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listedOnEKS("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/prod": "owned"})
 	w.region.SetTags(v.ID, tags{"Available": "true"})
@@ -178,7 +178,7 @@ func TestAnAddedNameWhoseValueSomeoneChangesIsTheirs(t *testing.T) {
 
 func TestAReleaseThatCannotSeeWhoLivesInTheVPCHidesASubnetFromNobody(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	v.AddKops("neighbour")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.region.SetTags(v.PublicSubnets[0], tags{"kubernetes.io/cluster/newcomer": "shared"})
@@ -191,7 +191,7 @@ func TestAClaimThatDoesNotFitInASubnetsFiftyTagsIsUndone(t *testing.T) {
 	for _, room := range []int{1, 2} { // too little for its name, and then for its ID
 		t.Run(fmt.Sprint("room for ", room), func(t *testing.T) {
 			w, _ := stoppedFixture(t)
-			v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+			v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listedOnEKS("prod")
 			for i := len(v.AllTags()[v.PublicSubnets[1]]); i < 50-room; i++ {
 				w.region.SetTags(v.PublicSubnets[1], tags{fmt.Sprint("key", i): "value"})
 			}
@@ -207,7 +207,7 @@ func TestAnEKSClusterIsWarnedOfANeighbourWhoseNameNoTagCanHold(t *testing.T) {
 	for name, want := range map[string]int{"neighbour": 0, vpc.Unnamed: 1, strings.Repeat("too-long-for-a-key", 7): 1} {
 		t.Run(name[:7], func(t *testing.T) {
 			w, _ := stoppedFixture(t)
-			v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("prod")
+			v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listedOnEKS("prod")
 			v.AddKops(name)
 			requireEqual(t, "warnings", len(w.later(0, v).ClaimWarnings(c)), want)
 		})
@@ -217,7 +217,7 @@ func TestAnEKSClusterIsWarnedOfANeighbourWhoseNameNoTagCanHold(t *testing.T) {
 // Tagging a subnet for one name sets it aside, so a claim then adds no occupant's name.
 func TestTheWarningBeforeAClaimSaysToTagSubnetsForEveryClusterThatUsesThem(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("lab")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("lab")
 	v.AddKops("neighbour")
 	if warning := w.later(0, v).ClaimWarnings(c)[0]; !strings.Contains(warning, "for every cluster that uses them") {
 		t.Errorf("whoever does as it says hides the subnets from the neighbour: %s", warning)

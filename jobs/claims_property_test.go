@@ -22,6 +22,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
 	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 	"slipway/jobs"
@@ -78,7 +79,7 @@ func (u *unlucky) WriteTags(ctx context.Context, scope fleet.Scope, w vpc.TagWri
 type pool struct {
 	*fixture
 	luck      *unlucky
-	all       []*sandbox.VPC
+	all       []*awssim.VPC
 	untouched map[string]map[string]map[string]string // each VPC's tags at the start
 	ids       []string                                // of Slipway's clusters
 	strangers map[string]string                       // the VPC of each of the other provisioner's clusters
@@ -98,7 +99,7 @@ func newPool(t *testing.T, cleanup func(func())) *pool {
 	cleanup(func() { testkit.Check(w.DB.Close()) })
 	w.aws = w.sandbox.AWS()
 	w.aws.SetLag(time.Hour)
-	w.region = w.aws.Region(sandbox.DefaultAccountID, "eu-west-1")
+	w.region = w.aws.Region(awssim.DefaultAccountID, "eu-west-1")
 	p := &pool{fixture: w, luck: &unlucky{Network: aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, EKSRate: 1e6})}}
 	w.options.VPCs = vpcs.Options{Owner: "slipway", Interval: time.Hour}
 	noRemovalWait(w)
@@ -106,9 +107,9 @@ func newPool(t *testing.T, cleanup func(func())) *pool {
 	w.build()
 	cleanup(p.discard)
 
-	p.all = []*sandbox.VPC{
-		w.region.AddVPC(sandbox.VPCSpec{}),
-		w.region.AddVPC(sandbox.VPCSpec{Tags: map[string]string{"Available": "true", "CloudClusterID": "none"}}),
+	p.all = []*awssim.VPC{
+		w.region.AddVPC(awssim.VPCSpec{}),
+		w.region.AddVPC(awssim.VPCSpec{Tags: map[string]string{"Available": "true", "CloudClusterID": "none"}}),
 	}
 	p.all[0].AddKops("lodger")
 	p.all[1].AddKops("lodger")
@@ -179,7 +180,7 @@ func (p *pool) strangerWrites(resource string, changed tags) {
 }
 
 // strangerClaims follows the protocol as another provisioner does, on the tags as they really are.
-func (p *pool) strangerClaims(v *sandbox.VPC) {
+func (p *pool) strangerClaims(v *awssim.VPC) {
 	p.made++
 	id := fmt.Sprintf("stranger%03d", p.made)
 	switch now := v.AllTags()[v.ID]; {
@@ -249,7 +250,7 @@ func (p *pool) restore(t *rapid.T) {
 }
 
 func (p *pool) tags(vpcID string) map[string]string {
-	return p.all[slices.IndexFunc(p.all, func(v *sandbox.VPC) bool { return v.ID == vpcID })].AllTags()[vpcID]
+	return p.all[slices.IndexFunc(p.all, func(v *awssim.VPC) bool { return v.ID == vpcID })].AllTags()[vpcID]
 }
 
 func (p *pool) actions() map[string]func(*rapid.T) {
@@ -315,7 +316,7 @@ func (p *pool) heal(t rapid.TB) {
 }
 
 // requireAgreement compares the real tags with the database, by none of the code under test.
-func (p *pool) requireAgreement(t rapid.TB, simulated *sandbox.VPC) {
+func (p *pool) requireAgreement(t rapid.TB, simulated *awssim.VPC) {
 	p.requireStrangersKept(t)
 	all, claims := simulated.AllTags(), testkit.Must(p.DB.VPC(p.ctx(), simulated.ID)).Claims
 	tags := all[simulated.ID]
@@ -368,21 +369,21 @@ func TestTagsAndDatabaseAgreeAfterAnyHistoryOfClaimsFailuresAndCrashes(t *testin
 
 // These histories are too rare for a quick run of the property to find.
 func TestAnotherProvisionerThatActsWhileSlipwayIsDownIsRespected(t *testing.T) {
-	for name, history := range map[string]func(p *pool, v *sandbox.VPC, claim func(int, vpc.Slot) error){
-		"it becomes secondary after a promotion that was not recorded": func(p *pool, v *sandbox.VPC, claim func(int, vpc.Slot) error) {
+	for name, history := range map[string]func(p *pool, v *awssim.VPC, claim func(int, vpc.Slot) error){
+		"it becomes secondary after a promotion that was not recorded": func(p *pool, v *awssim.VPC, claim func(int, vpc.Slot) error) {
 			testkit.Check(errors.Join(claim(0, vpc.Primary), claim(1, vpc.Secondary)))
 			p.luck.calls, p.luck.mishap = 3, crashAfter
 			_ = safely.Run(func() error { return p.clusters.ReleaseVPC(p.ctx(), admin, p.ids[0]) })
 			p.strangerClaims(v)
 		},
-		"it frees the VPC that a secondary claim was about to join": func(p *pool, v *sandbox.VPC, claim func(int, vpc.Slot) error) {
+		"it frees the VPC that a secondary claim was about to join": func(p *pool, v *awssim.VPC, claim func(int, vpc.Slot) error) {
 			p.strangerClaims(v)
 			testkit.Check(p.background())
 			p.luck.calls, p.luck.mishap = 2, crashBefore
 			_ = safely.Run(func() error { return claim(0, vpc.Secondary) })
 			p.strangerReleases(slices.Collect(maps.Keys(p.strangers))[0])
 		},
-		"it takes the slot that a claim was about to": func(p *pool, v *sandbox.VPC, claim func(int, vpc.Slot) error) {
+		"it takes the slot that a claim was about to": func(p *pool, v *awssim.VPC, claim func(int, vpc.Slot) error) {
 			testkit.Check(p.background())
 			p.luck.calls, p.luck.mishap = 2, crashBefore
 			_ = safely.Run(func() error { return claim(0, vpc.Primary) })

@@ -10,7 +10,7 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 )
@@ -30,17 +30,17 @@ func (w *fixture) backUp() (restore func()) {
 }
 
 func TestAClaimThatARestoreLostIsTakenUp(t *testing.T) {
-	for name, notice := range map[string]func(*fixture, fleet.Cluster, *sandbox.VPC){
-		"by a survey":          func(w *fixture, _ fleet.Cluster, v *sandbox.VPC) { w.later(0, v) },
-		"by claiming it again": func(w *fixture, c fleet.Cluster, v *sandbox.VPC) { testkit.Check(w.claim(c, v, vpc.Primary)) },
-		"by claiming any": func(w *fixture, c fleet.Cluster, _ *sandbox.VPC) {
-			w.region.AddVPC(sandbox.VPCSpec{})
+	for name, notice := range map[string]func(*fixture, fleet.Cluster, *awssim.VPC){
+		"by a survey":          func(w *fixture, _ fleet.Cluster, v *awssim.VPC) { w.later(0, v) },
+		"by claiming it again": func(w *fixture, c fleet.Cluster, v *awssim.VPC) { testkit.Check(w.claim(c, v, vpc.Primary)) },
+		"by claiming any": func(w *fixture, c fleet.Cluster, _ *awssim.VPC) {
+			w.region.AddVPC(awssim.VPCSpec{})
 			testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{Slot: vpc.Primary}))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, _ := stoppedFixture(t)
-			v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("first"), w.listed("second")
+			v, first, second := w.region.AddVPC(awssim.VPCSpec{}), w.listedOnEKS("first"), w.listed("second")
 			before, restore := v.AllTags(), w.backUp()
 			testkit.Check(w.claim(first, v, vpc.Primary))
 			testkit.Check(w.claim(second, v, vpc.Secondary))
@@ -60,7 +60,7 @@ func TestAClaimThatARestoreLostIsTakenUp(t *testing.T) {
 
 func TestClaimsThatWereSwappedSinceTheBackupFollowTheTags(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	here, there, a, b := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("a"), w.listed("b")
+	here, there, a, b := w.region.AddVPC(awssim.VPCSpec{}), w.region.AddVPC(awssim.VPCSpec{}), w.listed("a"), w.listed("b")
 	testkit.Check(w.claim(a, here, vpc.Primary))
 	testkit.Check(w.claim(b, there, vpc.Primary))
 	restore := w.backUp()
@@ -82,7 +82,7 @@ func TestSlotsThatChangedSinceTheBackupFollowTheTags(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, _ := stoppedFixture(t)
-			v, blue, green := w.region.AddVPC(sandbox.VPCSpec{}), w.listedOnEKS("blue"), w.listedOnEKS("green")
+			v, blue, green := w.region.AddVPC(awssim.VPCSpec{}), w.listedOnEKS("blue"), w.listedOnEKS("green")
 			before := v.AllTags()
 			testkit.Check(w.claim(blue, v, vpc.Primary))
 			if history.shared {
@@ -116,7 +116,7 @@ func TestSlotsThatChangedSinceTheBackupFollowTheTags(t *testing.T) {
 
 func TestAReadThatLagsUndoesNoPromotion(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, blue, green := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("blue"), w.listed("green")
+	v, blue, green := w.region.AddVPC(awssim.VPCSpec{}), w.listed("blue"), w.listed("green")
 	testkit.Check(w.claim(blue, v, vpc.Primary))
 	testkit.Check(w.claim(green, v, vpc.Secondary))
 	w.aws.SetLag(time.Hour)
@@ -127,7 +127,7 @@ func TestAReadThatLagsUndoesNoPromotion(t *testing.T) {
 
 func TestATagThatNamesTheSecondaryAsPrimaryDoesNotEndAClaimThatStillHasItsMarks(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, blue, green := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("blue"), w.listed("green")
+	v, blue, green := w.region.AddVPC(awssim.VPCSpec{}), w.listed("blue"), w.listed("green")
 	testkit.Check(w.claim(blue, v, vpc.Primary))
 	testkit.Check(w.claim(green, v, vpc.Secondary))
 	w.region.SetTags(v.ID, tags{"CloudClusterID": green.ID, "CloudSecondaryClusterID": "none"})
@@ -137,7 +137,7 @@ func TestATagThatNamesTheSecondaryAsPrimaryDoesNotEndAClaimThatStillHasItsMarks(
 
 func TestTheLateSweepDoesNotFreeAVPCUnderAnHeirThatItCannotSee(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	v.AddKops("theirs-kops.k8s.local") // so the claim adds that name, which is no mark of theirs
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "theirs"})
@@ -149,7 +149,7 @@ func TestTheLateSweepDoesNotFreeAVPCUnderAnHeirThatItCannotSee(t *testing.T) {
 
 func TestTheLateSweepDoesNotFreeAVPCThatAnHeirWithNoMarksLeftStillLivesIn(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	v.AddKops("theirs-kops.k8s.local")
 	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "theirs"})
@@ -164,7 +164,7 @@ func TestTheLateSweepDoesNotFreeAVPCThatAnHeirWithNoMarksLeftStillLivesIn(t *tes
 
 func TestTagsOnAnotherVPCDoNotEndAClaimThatStillHasSomeOfItsOwn(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, other, c := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, other, c := w.region.AddVPC(awssim.VPCSpec{}), w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.region.SetTags(v.ID, tags{"CloudClusterID": "none"})
 	w.region.SetTags(other.ID, tags{"Available": "false", "CloudClusterID": c.ID})
@@ -175,7 +175,7 @@ func TestTagsOnAnotherVPCDoNotEndAClaimThatStillHasSomeOfItsOwn(t *testing.T) {
 
 func TestAReleaseInTheBackupDoesNotSweepAwayALaterClaim(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.release(c)
 	restore := w.backUp()
@@ -187,7 +187,7 @@ func TestAReleaseInTheBackupDoesNotSweepAwayALaterClaim(t *testing.T) {
 }
 
 // crashImport has an import die at its first write of tags.
-func (w *fixture) crashImport(m *hookedNetwork, v *sandbox.VPC) fleet.Cluster {
+func (w *fixture) crashImport(m *hookedNetwork, v *awssim.VPC) fleet.Cluster {
 	in := w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v)
 	m.write = func(vpc.TagWrite) error { panic("crash") }
 	requireError(w.t, safely.Run(func() error { _, err := w.clusters.Import(w.ctx(), admin, in); return err }), fault.Internal)
@@ -197,15 +197,15 @@ func (w *fixture) crashImport(m *hookedNetwork, v *sandbox.VPC) fleet.Cluster {
 }
 
 func TestAnImportThatACrashCutShortIsUndoneIfItsClaimThenFails(t *testing.T) {
-	for name, thwart := range map[string]func(*fixture, *sandbox.VPC){
-		"AWS denies every write": func(w *fixture, _ *sandbox.VPC) { w.aws.Deny("ec2:CreateTags", "ec2:DeleteTags") },
-		"the slot has been taken": func(w *fixture, v *sandbox.VPC) {
+	for name, thwart := range map[string]func(*fixture, *awssim.VPC){
+		"AWS denies every write": func(w *fixture, _ *awssim.VPC) { w.aws.Deny("ec2:CreateTags", "ec2:DeleteTags") },
+		"the slot has been taken": func(w *fixture, v *awssim.VPC) {
 			w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, m := stoppedFixture(t)
-			v := w.region.AddVPC(sandbox.VPCSpec{})
+			v := w.region.AddVPC(awssim.VPCSpec{})
 			c := w.crashImport(m, v)
 			thwart(w, v)
 			want := v.AllTags()
@@ -230,7 +230,7 @@ func TestAClusterThatWasPutToUseAfterSuchACrashLosesOnlyItsClaim(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, m := stoppedFixture(t)
-			v := w.region.AddVPC(sandbox.VPCSpec{})
+			v := w.region.AddVPC(awssim.VPCSpec{})
 			c := w.crashImport(m, v)
 			use(w, c)
 			w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs"})
@@ -242,7 +242,7 @@ func TestAClusterThatWasPutToUseAfterSuchACrashLosesOnlyItsClaim(t *testing.T) {
 
 func TestAShutdownUndoesNoImportThatIsBeingFinished(t *testing.T) {
 	w, m := stoppedFixture(t)
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	w.crashImport(m, v)
 	ctx, shutDown := context.WithCancel(w.ctx())
 	defer shutDown()
@@ -254,7 +254,7 @@ func TestAShutdownUndoesNoImportThatIsBeingFinished(t *testing.T) {
 
 func TestAPromotionThatIsHalfMadeIsFinishedWithoutASurvey(t *testing.T) {
 	w := newFixture(t, func(w *fixture) { w.options.VPCs.PromotionPoll = time.Millisecond })
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.await("the first survey", func() bool { return len(testkit.Must(w.DB.Surveys(w.ctx()))) > 0 })
 	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "theirs"})
@@ -268,7 +268,7 @@ func TestAPromotionThatIsHalfMadeIsFinishedWithoutASurvey(t *testing.T) {
 
 func TestARepairThatFailsNeverUndoesAnImport(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v)))
 	w.region.SetTags(v.ID, tags{"Available": "true"})
 	w.aws.Deny("ec2:CreateTags")
@@ -279,11 +279,11 @@ func TestARepairThatFailsNeverUndoesAnImport(t *testing.T) {
 
 func TestARemovalAnswersWhileAWSHangsAndItsReleaseEndsAfterwards(t *testing.T) {
 	w := newFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	answer := make(chan struct{})
-	w.aws.Intercept(func(sandbox.Call) sandbox.Fate { <-answer; return sandbox.Serve })
+	w.aws.Intercept(func(awssim.Call) awssim.Outcome { <-answer; return awssim.Serve })
 	held, err := w.clusters.Remove(w.ctx(), admin, c.ID)
 	claim, _ := testkit.Must(w.DB.VPC(w.ctx(), v.ID)).ClaimOf(c.ID)
 	close(answer)
@@ -295,7 +295,7 @@ func TestARemovalAnswersWhileAWSHangsAndItsReleaseEndsAfterwards(t *testing.T) {
 
 func TestTagsThatAreOnlyInTheBackupAreNotTakenUp(t *testing.T) {
 	w, _ := stoppedFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.aws.SetLag(time.Hour)
 	w.release(c) // whose last reading still names the cluster

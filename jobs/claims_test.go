@@ -13,7 +13,8 @@ import (
 	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 )
@@ -35,7 +36,7 @@ func (w *fixture) list(c fleet.Cluster) fleet.Cluster {
 	return c
 }
 
-func (w *fixture) claim(c fleet.Cluster, v *sandbox.VPC, slot vpc.Slot) error {
+func (w *fixture) claim(c fleet.Cluster, v *awssim.VPC, slot vpc.Slot) error {
 	_, err := w.clusters.ClaimVPC(w.ctx(), admin, c.ID, vpc.ClaimRequest{VPCID: v.ID, Slot: slot})
 	return err
 }
@@ -50,7 +51,7 @@ func (w *fixture) remove(id string) error {
 }
 
 // awaitVPC has the inventory taken, and waits for a VPC to be as wanted.
-func (w *fixture) awaitVPC(simulated *sandbox.VPC, what string, done func(vpc.VPC) bool) (v vpc.VPC) {
+func (w *fixture) awaitVPC(simulated *awssim.VPC, what string, done func(vpc.VPC) bool) (v vpc.VPC) {
 	w.t.Helper()
 	w.vpcs.Refresh()
 	w.await(simulated.ID+" to be "+what, func() bool {
@@ -61,21 +62,21 @@ func (w *fixture) awaitVPC(simulated *sandbox.VPC, what string, done func(vpc.VP
 	return v
 }
 
-func (w *fixture) awaitVPCState(simulated *sandbox.VPC, state vpc.State) vpc.VPC {
+func (w *fixture) awaitVPCState(simulated *awssim.VPC, state vpc.State) vpc.VPC {
 	w.t.Helper()
 	return w.awaitVPC(simulated, string(state), func(v vpc.VPC) bool { return v.State() == state })
 }
 
 func (w *fixture) calls(actions ...string) int {
-	return len(slices.DeleteFunc(w.aws.Calls(), func(c sandbox.Call) bool { return !slices.Contains(actions, c.Action) }))
+	return len(slices.DeleteFunc(w.aws.Calls(), func(c awssim.Call) bool { return !slices.Contains(actions, c.Action) }))
 }
 
 func (w *fixture) tagWrites() int { return w.calls("ec2:CreateTags", "ec2:DeleteTags") }
 
 // onWrite settles the fate of the n-th write of tags from now, and lets all other calls be.
-func (w *fixture) onWrite(n int, decide func() sandbox.Fate) {
+func (w *fixture) onWrite(n int, decide func() awssim.Outcome) {
 	var mu sync.Mutex
-	w.aws.Intercept(func(c sandbox.Call) sandbox.Fate {
+	w.aws.Intercept(func(c awssim.Call) awssim.Outcome {
 		mu.Lock()
 		defer mu.Unlock()
 		if c.Action == "ec2:CreateTags" || c.Action == "ec2:DeleteTags" {
@@ -83,7 +84,7 @@ func (w *fixture) onWrite(n int, decide func() sandbox.Fate) {
 				return decide()
 			}
 		}
-		return sandbox.Serve
+		return awssim.Serve
 	})
 }
 
@@ -94,7 +95,7 @@ func requireEqual[T any](t testing.TB, what string, got, want T) {
 	}
 }
 
-func requireTags(t testing.TB, v *sandbox.VPC, resource string, want tags) {
+func requireTags(t testing.TB, v *awssim.VPC, resource string, want tags) {
 	t.Helper()
 	got := tags{}
 	for key := range want {
@@ -104,7 +105,7 @@ func requireTags(t testing.TB, v *sandbox.VPC, resource string, want tags) {
 }
 
 func TestAClaimSpeaksTheTagProtocolAndItsReleaseUndoesExactlyThat(t *testing.T) {
-	for name, spec := range map[string]sandbox.VPCSpec{
+	for name, spec := range map[string]awssim.VPCSpec{
 		"all four tags":                 {},
 		"no secondary and no owner tag": {Tags: tags{"Available": "true", "CloudClusterID": "none"}},
 	} {
@@ -131,7 +132,7 @@ func TestAClaimSpeaksTheTagProtocolAndItsReleaseUndoesExactlyThat(t *testing.T) 
 
 func TestFiftyRacingClaimsHaveOneWinner(t *testing.T) {
 	w := newFixture(t)
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	w.aws.SetLag(time.Hour) // every racer reads that it is free
 	var racers sync.WaitGroup
 	outcomes, start := make([]fault.Code, 50), make(chan struct{})
@@ -157,7 +158,7 @@ func TestRacersForAnyVPCEachGetTheirOwn(t *testing.T) {
 	got, start := make([]string, 4), make(chan struct{})
 	var want []string
 	for i := range got {
-		want = append(want, w.region.AddVPC(sandbox.VPCSpec{}).ID)
+		want = append(want, w.region.AddVPC(awssim.VPCSpec{}).ID)
 		c := w.listed(fmt.Sprint("racer-", i))
 		racers.Go(func() {
 			<-start
@@ -174,7 +175,7 @@ func TestRacersForAnyVPCEachGetTheirOwn(t *testing.T) {
 
 func TestARepeatedClaimChangesNothing(t *testing.T) {
 	w := newFixture(t)
-	v, other, c := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, other, c := w.region.AddVPC(awssim.VPCSpec{}), w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	writes, audited := w.tagWrites(), testkit.Must(w.DB.Audit(w.ctx(), fleet.Query{Kind: "vpc"})).Total
 
@@ -188,7 +189,7 @@ func TestARepeatedClaimChangesNothing(t *testing.T) {
 
 func TestASecondaryIsOnlyMadeWhenAskedAndIsPromotedWhenThePrimaryGoes(t *testing.T) {
 	w := newFixture(t)
-	v, first, second := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("first"), w.listed("second")
+	v, first, second := w.region.AddVPC(awssim.VPCSpec{}), w.listed("first"), w.listed("second")
 	before := v.AllTags()
 	requireError(t, w.claim(second, v, vpc.Secondary), fault.Conflict, "no primary")
 	testkit.Check(w.claim(first, v, vpc.Primary))
@@ -209,7 +210,7 @@ func TestASecondaryIsOnlyMadeWhenAskedAndIsPromotedWhenThePrimaryGoes(t *testing
 
 func TestAnotherProvisionersClaimIsShownAndRespected(t *testing.T) {
 	w := newFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	w.region.SetTags(v.ID, tags{"Available": "false", "CloudClusterID": "theirs", "CloudClusterOwner": "them"})
 	requireError(t, w.claim(c, v, vpc.Primary), fault.Conflict, "cluster theirs of another provisioner")
 	requireEqual(t, "writes", w.tagWrites(), 0)
@@ -228,7 +229,7 @@ func TestAnotherProvisionersClaimIsShownAndRespected(t *testing.T) {
 
 func TestAStrangersNameOnACallsGroupIsNeitherReplacedNorRemoved(t *testing.T) {
 	w := newFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	w.region.SetTags(v.CallsGroup, tags{"KubernetesCluster": "theirs"})
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.release(c)
@@ -237,12 +238,12 @@ func TestAStrangersNameOnACallsGroupIsNeitherReplacedNorRemoved(t *testing.T) {
 
 func TestAClaimThatAnotherProvisionerOverwritesAtOnceIsGivenUp(t *testing.T) {
 	w := newFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	theirs := tags{"Available": "false", "CloudClusterID": "theirs", "CloudClusterOwner": "them"}
 	w.region.SetTags(v.ID, theirs)
 	want := v.AllTags()
 	w.region.SetTags(v.ID, tags{"Available": "true", "CloudClusterID": "none", "CloudClusterOwner": "none"})
-	w.onWrite(2, func() sandbox.Fate { w.region.SetTags(v.ID, theirs); return sandbox.Serve })
+	w.onWrite(2, func() awssim.Outcome { w.region.SetTags(v.ID, theirs); return awssim.Serve })
 
 	requireError(t, w.claim(c, v, vpc.Primary), fault.Conflict, "cluster theirs")
 	requireEqual(t, "the tags", v.AllTags(), want)
@@ -252,21 +253,21 @@ func TestAClaimThatAnotherProvisionerOverwritesAtOnceIsGivenUp(t *testing.T) {
 func TestAVPCThatCannotBeHadIsNamedWithTheCause(t *testing.T) {
 	w := newFixture(t)
 	c := w.listed("prod")
-	untagged := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "true"}})
+	untagged := w.region.AddVPC(awssim.VPCSpec{Tags: tags{"Available": "true"}})
 	requireError(t, w.claim(c, untagged, vpc.Primary), fault.Invalid, untagged.ID, "CloudClusterID=none")
-	reserved := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "false", "CloudClusterID": "none"}})
+	reserved := w.region.AddVPC(awssim.VPCSpec{Tags: tags{"Available": "false", "CloudClusterID": "none"}})
 	requireError(t, w.claim(c, reserved, vpc.Primary), fault.Conflict, reserved.ID, "Available=false")
-	full := w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "false", "CloudClusterID": "theirs"}})
+	full := w.region.AddVPC(awssim.VPCSpec{Tags: tags{"Available": "false", "CloudClusterID": "theirs"}})
 	requireError(t, w.claim(c, full, vpc.Secondary), fault.Invalid, full.ID, "CloudSecondaryClusterID=none")
-	requireError(t, w.claim(c, &sandbox.VPC{ID: "vpc-0123"}, vpc.Primary), fault.Invalid, "vpc-0123", "default/eu-west-1")
+	requireError(t, w.claim(c, &awssim.VPC{ID: "vpc-0123"}, vpc.Primary), fault.Invalid, "vpc-0123", "default/eu-west-1")
 	reserved.Delete()
 	requireError(t, w.claim(c, reserved, vpc.Primary), fault.Invalid, reserved.ID)
 	w.aws.Deny("ec2:DescribeVpcs")
-	requireError(t, w.claim(c, &sandbox.VPC{ID: "vpc-0123"}, vpc.Primary), fault.Refused, "ec2:DescribeVpcs")
+	requireError(t, w.claim(c, &awssim.VPC{ID: "vpc-0123"}, vpc.Primary), fault.Refused, "ec2:DescribeVpcs")
 	requireEqual(t, "writes", w.tagWrites(), 0)
 
 	w.aws.Deny()
-	testkit.Check(w.claim(c, w.region.AddVPC(sandbox.VPCSpec{Tags: tags{"Available": "True ", "CloudClusterID": "None"}}), vpc.Primary))
+	testkit.Check(w.claim(c, w.region.AddVPC(awssim.VPCSpec{Tags: tags{"Available": "True ", "CloudClusterID": "None"}}), vpc.Primary))
 }
 
 func TestKopsNeverGetsAVPCWhereEKSLives(t *testing.T) {
@@ -280,18 +281,18 @@ func TestKopsNeverGetsAVPCWhereEKSLives(t *testing.T) {
 		_, err := claim(id)
 		requireError(t, err, code, words...)
 	}
-	mislabelled := w.region.AddVPC(sandbox.VPCSpec{})
+	mislabelled := w.region.AddVPC(awssim.VPCSpec{})
 	w.region.SetTags(mislabelled.ID, tags{"CloudClusterType": "kops"})
 	w.awaitVPCState(mislabelled, vpc.StateFree)
 	mislabelled.AddEKS("analytics", "https://analytics.invalid") // since the inventory
 	refused(mislabelled.ID, fault.Conflict, "EKS cluster analytics")
 	refused("", fault.Conflict, "EKS cluster analytics")
 
-	shared := w.region.AddVPC(sandbox.VPCSpec{})
+	shared := w.region.AddVPC(awssim.VPCSpec{})
 	shared.AddSharedEKS("elsewhere")
 	refused(shared.ID, fault.Conflict, "EKS cluster elsewhere")
 
-	empty := w.region.AddVPC(sandbox.VPCSpec{})
+	empty := w.region.AddVPC(awssim.VPCSpec{})
 	for _, action := range []string{"eks:ListClusters", "eks:DescribeCluster", "ec2:DescribeNetworkInterfaces", "ec2:DescribeInstances"} {
 		w.aws.Deny(action)
 		refused(empty.ID, fault.Conflict, "cannot tell", action)
@@ -305,14 +306,14 @@ func TestKopsNeverGetsAVPCWhereEKSLives(t *testing.T) {
 }
 
 func TestAClaimThatFailsAtAnyWriteIsUndone(t *testing.T) {
-	for _, fate := range []sandbox.Fate{sandbox.Fail, sandbox.LoseReply} {
+	for _, fate := range []awssim.Outcome{awssim.Fail, awssim.LoseReply} {
 		for n := 1; n <= 3; n++ {
 			t.Run(fmt.Sprintf("fate %d of write %d", fate, n), func(t *testing.T) {
 				w := newFixture(t)
-				v := w.region.AddVPC(sandbox.VPCSpec{})
+				v := w.region.AddVPC(awssim.VPCSpec{})
 				before := v.AllTags()
 				w.aws.SetLag(time.Hour)
-				w.onWrite(n, func() sandbox.Fate { return fate })
+				w.onWrite(n, func() awssim.Outcome { return fate })
 				_, err := w.clusters.Import(w.ctx(), admin, w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v))
 				requireError(t, err, fault.Unavailable)
 				w.requireNothingLeft(v, before)
@@ -323,13 +324,13 @@ func TestAClaimThatFailsAtAnyWriteIsUndone(t *testing.T) {
 
 func TestTheIntentToClaimOrReleaseIsStoredBeforeAnyTagIsWritten(t *testing.T) {
 	w := newFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	seen := make(chan vpc.ClaimState, 2)
-	peek := func() sandbox.Fate {
+	peek := func() awssim.Outcome {
 		stored, _ := w.DB.VPC(w.ctx(), v.ID)
 		claim, _ := stored.ClaimOf(c.ID)
 		seen <- claim.State
-		return sandbox.Serve
+		return awssim.Serve
 	}
 	w.onWrite(1, peek)
 	testkit.Check(w.claim(c, v, vpc.Primary))
@@ -340,10 +341,10 @@ func TestTheIntentToClaimOrReleaseIsStoredBeforeAnyTagIsWritten(t *testing.T) {
 
 func TestAReleaseThatAWSRefusesIsFinishedAfterARestart(t *testing.T) {
 	w := newFixture(t)
-	v, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
+	v, server := w.region.AddVPC(awssim.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
 	before := v.AllTags()
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, v)))
-	server.SetFault(sandbox.Down)
+	server.SetFault(apiserver.Down)
 	testkit.Must(w.clusters.Refresh(w.ctx(), c.ID))
 	w.awaitCluster("prod", fleet.Unreachable)
 
@@ -364,7 +365,7 @@ func TestAReleaseThatAWSRefusesIsFinishedAfterARestart(t *testing.T) {
 
 func TestAWriteThatLandsAfterItsReleaseIsSweptAway(t *testing.T) {
 	w := newFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	before := v.AllTags()
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.release(c)
@@ -377,7 +378,7 @@ func TestAWriteThatLandsAfterItsReleaseIsSweptAway(t *testing.T) {
 
 func TestADiscoveredClusterReleasesItsVPCOnlyWithItsOwnRemoval(t *testing.T) {
 	w := newFixture(t).requestSmall()
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	testkit.Check(w.claim(w.named("prod"), v, vpc.Primary))
 	requireError(t, w.remove(w.named("mgmt-prod").ID), fault.Conflict, "active upgrade")
 	requireTags(t, v, v.ID, tags{"Available": "false"})

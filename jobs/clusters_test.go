@@ -7,7 +7,8 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 	"slipway/jobs/clusters"
 )
@@ -50,7 +51,7 @@ func TestAClusterAddedLaterAppearsAndANamesakeIsQualified(t *testing.T) {
 
 func TestAClusterThatIsAlreadyKnownIsNotImported(t *testing.T) {
 	v := newFixture(t).requestSmall()
-	for server, first := range map[*sandbox.Server]string{v.management.Server: "mgmt-prod", v.cluster.Server: "as prod"} {
+	for server, first := range map[*kubesim.Server]string{v.management.Server: "mgmt-prod", v.cluster.Server: "as prod"} {
 		_, err := v.clusters.Import(v.ctx(), admin, clusters.Import{Name: "again", Kubeconfig: server.Kubeconfig()})
 		requireError(t, err, fault.Conflict, first)
 	}
@@ -59,7 +60,7 @@ func TestAClusterThatIsAlreadyKnownIsNotImported(t *testing.T) {
 func TestAnImportThatCannotConnectStoresNothing(t *testing.T) {
 	w := newFixture(t)
 	server := w.sandbox.AddStandalone("edge", oldVersion, 1)
-	server.SetFault(sandbox.Down)
+	server.SetFault(apiserver.Down)
 	_, err := w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "edge", Kubeconfig: server.Kubeconfig()})
 	requireError(t, err, fault.Invalid, "503")
 	if ids := testkit.Must(w.DB.ClusterIDs(w.ctx())); len(ids) > 0 {
@@ -72,12 +73,12 @@ func TestMoreHungClustersThanSlotsDelayNoOther(t *testing.T) {
 	for i := range clusters.MaxProbes + 1 {
 		server := w.sandbox.AddStandalone(fmt.Sprint("hung-", i), oldVersion, 1)
 		c := w.imported(server)
-		server.SetFault(sandbox.Hang)
+		server.SetFault(apiserver.Hang)
 		testkit.Must(w.clusters.Refresh(w.ctx(), c.ID))
 	}
 	last := w.sandbox.AddStandalone("last", oldVersion, 1)
 	c := w.imported(last)
-	last.SetFault(sandbox.Down)
+	last.SetFault(apiserver.Down)
 	testkit.Must(w.clusters.Refresh(w.ctx(), c.ID))
 	w.awaitCluster("last", fleet.Unreachable)
 }
@@ -108,7 +109,7 @@ func TestAnUpgradeFailsWhenItsClusterIsDeleted(t *testing.T) {
 func TestAnUnreachableClusterGetsNoPlan(t *testing.T) {
 	v := newFixture(t).requestSmall()
 	v.decide(fleet.Cancel)
-	v.cluster.SetFault(sandbox.Down)
+	v.cluster.SetFault(apiserver.Down)
 	testkit.Must(v.clusters.Refresh(v.ctx(), v.named("prod").ID))
 	c := v.awaitCluster("prod", fleet.Unreachable)
 	_, err := v.upgrades.Request(v.ctx(), operator, c.ID, fleet.Request{Version: testkit.Must(fleet.ParseVersion(newVersion))})

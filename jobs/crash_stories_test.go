@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 	"slipway/jobs/clusters"
@@ -62,7 +63,7 @@ func (w *fixture) seeThrough(request func() (fleet.Upgrade, error)) bool {
 }
 
 // effectsOn lists the writes that changed a management cluster, and then the Machines that each cluster has made.
-func effectsOn(management *sandbox.Management, clusters ...*sandbox.Cluster) (effects []string) {
+func effectsOn(management *capisim.Management, clusters ...*capisim.Cluster) (effects []string) {
 	changed := map[uint64]bool{}
 	for _, write := range management.Writes() {
 		if !changed[write.ResourceVersion] {
@@ -86,7 +87,7 @@ var copyHash = regexp.MustCompile(`-[0-9a-f]{6}\b`)
 // withoutHash takes from a template's copy the part of its name that differs from run to run.
 func withoutHash(name string) string { return copyHash.ReplaceAllString(name, "") }
 
-func upgradeStory(w *fixture, spec sandbox.ClusterSpec, request fleet.Request) story {
+func upgradeStory(w *fixture, spec capisim.ClusterSpec, request fleet.Request) story {
 	v := w.discover("v1beta2", spec)
 	return story{
 		func() bool { return w.seeThrough(func() (fleet.Upgrade, error) { return v.try(request) }) },
@@ -95,7 +96,7 @@ func upgradeStory(w *fixture, spec sandbox.ClusterSpec, request fleet.Request) s
 }
 
 func eksStory(w *fixture) story {
-	f := w.importEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+	f := w.importEKS(awssim.EKSSpec{Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "coredns"}}})
 	return story{
 		func() bool {
 			return w.seeThrough(func() (fleet.Upgrade, error) { return f.try("1.34", fleet.Options{}) })
@@ -123,14 +124,14 @@ func untidyEKSStory(w *fixture, tags map[string]string) story {
 }
 
 func claimStory(w *fixture) story {
-	network, c := w.region.AddVPC(sandbox.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
+	network, c := w.region.AddVPC(awssim.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
 	return vpcStory(w, network,
 		func(r vpc.ClaimRequest) { _, _ = w.clusters.ClaimVPC(w.ctx(), admin, c.ID, r) },
 		func(id string) { _ = w.clusters.ReleaseVPC(w.ctx(), admin, id) })
 }
 
 func importStory(w *fixture) story {
-	network, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
+	network, server := w.region.AddVPC(awssim.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
 	network.AddKops("lodger") // so that real names are written too
 	return vpcStory(w, network,
 		func(r vpc.ClaimRequest) {
@@ -141,7 +142,7 @@ func importStory(w *fixture) story {
 
 // refusedImportStory ends with nothing left, though nobody asks again once the import has been stored.
 func refusedImportStory(w *fixture) story {
-	vpc, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
+	vpc, server := w.region.AddVPC(awssim.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
 	vpc.AddKops("lodger")
 	full := tags{}
 	for i := range 49 { // with its own tag, as many as EC2 allows
@@ -160,7 +161,7 @@ func refusedImportStory(w *fixture) story {
 }
 
 func promotionStory(w *fixture) story {
-	network, c := w.region.AddVPC(sandbox.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
+	network, c := w.region.AddVPC(awssim.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
 	testkit.Check(w.claim(c, network, vpc.Primary))
 	w.region.SetTags(network.ID, tags{"CloudSecondaryClusterID": "theirs"})
 	return story{func() bool {
@@ -171,7 +172,7 @@ func promotionStory(w *fixture) story {
 }
 
 // vpcStory has the cluster prod take a VPC, and give it back.
-func vpcStory(w *fixture, network *sandbox.VPC, take func(vpc.ClaimRequest), giveBack func(clusterID string)) story {
+func vpcStory(w *fixture, network *awssim.VPC, take func(vpc.ClaimRequest), giveBack func(clusterID string)) story {
 	var id string
 	var stages []string // the tags once it is claimed, and once it is released
 	keep := func() {

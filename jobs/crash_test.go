@@ -111,7 +111,7 @@ func (s *saboteur) run(t *testing.T, tell func(*fixture) story) (end ending) {
 		story := tell(w)
 		s.writes, s.dead = nil, false
 		w.DB.AroundCommit(func(pending db.Reader, commit func() error) error { return s.commit(w, pending, commit) })
-		w.sandbox.SetWire(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+		w.sandbox.Intercept(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 			s.carry(w, reply, r, serve)
 		})
 		if !testkit.Eventually(waitTimeout, func() bool { s.revive(w); return story.goOn() }) {

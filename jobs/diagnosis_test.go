@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 	"slipway/jobs/upgrades"
 )
@@ -38,7 +39,7 @@ func (v upgradeFixture) requireOnTile(u fleet.Upgrade, machine, words string) {
 }
 
 func TestEachCauseIsNamedAndTheUpgradeFinishesOnceItIsGone(t *testing.T) {
-	type cluster = *sandbox.Cluster
+	type cluster = *capisim.Cluster
 	const controlPlane, workers = "Roll the control plane", "Roll prod-general"
 	noQuota := func(c cluster, on bool) { c.FailInfrastructure(map[bool]string{true: "vCPU quota exceeded"}[on]) }
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
@@ -116,12 +117,12 @@ func TestAnOwnerThatHasNotPassedTheChangeOnIsNamed(t *testing.T) {
 func TestAnOutageAndARejectedCredentialAreToldApart(t *testing.T) {
 	v := newFixture(t, resyncsOften).requestSmall()
 	v.startFrozen()
-	v.management.SetFault(sandbox.Down)
+	v.management.SetFault(apiserver.Down)
 	d, _ := v.awaitDiagnosis(fleet.CauseOutage, "503")
 	requireEqual(t, "the alarm of a short outage", d.Alarm, false)
 
 	v.management.RotateToken()
-	v.management.SetFault(sandbox.Healthy)
+	v.management.SetFault(apiserver.Healthy)
 	d, _ = v.awaitDiagnosis(fleet.CauseCredential, "rejected the credentials")
 	requireEqual(t, "the alarm", d.Alarm, true)
 
@@ -178,12 +179,12 @@ func TestAStalledUpgradeCanBePaused(t *testing.T) {
 
 func TestALongOutageIsAStall(t *testing.T) {
 	v := newFixture(t).requestSmall()
-	v.management.SetFault(sandbox.Down)
+	v.management.SetFault(apiserver.Down)
 	v.decide(fleet.Approve)
 	v.awaitStatus("can be read again")
 	v.skew.Store(int64(upgrades.DefaultStallAfter))
 	v.awaitState(fleet.NeedsAttention)
-	v.management.SetFault(sandbox.Healthy)
+	v.management.SetFault(apiserver.Healthy)
 	v.await("the stall to end", func() bool { return v.upgrade().State != fleet.NeedsAttention })
 	v.requireSuccess(bothPatches)
 }

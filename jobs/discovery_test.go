@@ -34,7 +34,7 @@ func TestAnObjectThatCannotBeDecodedAffectsOnlyItsOwnCluster(t *testing.T) {
 		t.Run(path, func(t *testing.T) {
 			v := newFixture(t).discover("v1beta2", prod(onVSphere, managedEtcd))
 			before, spoiled := v.named("prod"), regexp.MustCompile(path)
-			v.sandbox.SetWire(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+			v.sandbox.Intercept(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 				if spoiled.MatchString(r.URL.Path) {
 					w = misshaping{w}
 				}
@@ -54,7 +54,7 @@ func TestAnObjectThatCannotBeDecodedAffectsOnlyItsOwnCluster(t *testing.T) {
 			requireEqual(t, "the warnings of dev", len(discoveryWarnings(v.awaitCluster("dev", fleet.Stable))), 0)
 			dev.submit(fleet.Request{})
 
-			v.sandbox.SetWire(func(w http.ResponseWriter, _ sandbox.Request, serve func(http.ResponseWriter)) { serve(w) })
+			v.sandbox.Intercept(func(w http.ResponseWriter, _ sandbox.Request, serve func(http.ResponseWriter)) { serve(w) })
 			v.restart()
 			v.awaitEntry("prod", "to recover", func(c fleet.Cluster) bool { return len(discoveryWarnings(c)) == 0 && c.WhyNotUpgradable() == "" })
 		})
@@ -67,7 +67,7 @@ func TestWhatABrokenWatchSaidShowsItsAgeAndAWarning(t *testing.T) {
 		t.Run(words, func(t *testing.T) {
 			v := newFixture(t).discover("v1beta2", prod())
 			var broken atomic.Bool
-			v.sandbox.SetWire(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+			v.sandbox.Intercept(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 				if broken.Load() && r.URL.Query().Has("watch") && r.Name == "GET machines" {
 					w.WriteHeader(status)
 				} else {

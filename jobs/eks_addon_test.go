@@ -9,7 +9,7 @@ import (
 	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 )
 
 const watcher = "amazon-cloudwatch-observability"
@@ -18,14 +18,14 @@ func addonVersions(name, version string) fleet.Options {
 	return fleet.Options{Fields: ekstypes.Options{AddonVersions: map[string]string{name: version}}.Fields()}
 }
 
-func (w *fixture) withAddon(addon sandbox.EKSAddon, releases ...sandbox.AddonVersion) eksFixture {
+func (w *fixture) withAddon(addon awssim.EKSAddon, releases ...awssim.AddonVersion) eksFixture {
 	w.aws.SetAddonVersions(addon.Name, releases...)
-	return w.importEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{addon}})
+	return w.importEKS(awssim.EKSSpec{Groups: oneGroup, Addons: []awssim.EKSAddon{addon}})
 }
 
 // As reported in ministryofjustice/analytical-platform#9786, where an upgrade took an add-on to its next major.
 func TestAnAddonCrossesAMajorOnlyWhenItIsAskedTo(t *testing.T) {
-	f := newFixture(t).withAddon(sandbox.EKSAddon{Name: watcher}, release("v4.8.0-eksbuild.1", "1.33*", "1.34"), release("v5.0.0-eksbuild.1", "1.33", "1.34*"))
+	f := newFixture(t).withAddon(awssim.EKSAddon{Name: watcher}, release("v4.8.0-eksbuild.1", "1.33*", "1.34"), release("v5.0.0-eksbuild.1", "1.33", "1.34*"))
 	f = f.submit("1.34", fleet.Options{})
 	requireEqual(t, "the finding", f.finding(eks.CauseAddon, fleet.Pass), "Every EKS-managed add-on supports v1.34: ")
 	f.decide(fleet.Approve)
@@ -38,14 +38,14 @@ func TestAnAddonCrossesAMajorOnlyWhenItIsAskedTo(t *testing.T) {
 }
 
 func TestARequestPinsOrKeepsEachAddon(t *testing.T) {
-	f := newFixture(t).importEKS(sandbox.EKSSpec{Groups: oneGroup})
+	f := newFixture(t).importEKS(awssim.EKSSpec{Groups: oneGroup})
 	f = f.submit("1.34", fleet.Options{Fields: ekstypes.Options{AddonVersions: map[string]string{"vpc-cni": "V1.20.1-eksbuild.3", "coredns": "Keep", "kube-proxy": ""}}.Fields()})
 	f.decide(fleet.Approve)
 	f.requireSuccess("1.34", "vpc-cni v1.20.1-eksbuild.3", "kube-proxy v1.34.0-eksbuild.2", "general 1.34")
 }
 
 func TestAnUnknownAddonOrVersionIsRefusedByName(t *testing.T) {
-	f := newFixture(t).importEKS(sandbox.EKSSpec{Addons: []sandbox.EKSAddon{{Name: "coredns", Version: newDNS}, {Name: "kube-proxy"}}})
+	f := newFixture(t).importEKS(awssim.EKSSpec{Addons: []awssim.EKSAddon{{Name: "coredns", Version: newDNS}, {Name: "kube-proxy"}}})
 	for _, test := range []struct{ addon, version, words string }{
 		{"core-dns", "keep", `no EKS-managed add-on named "core-dns": it has coredns and kube-proxy`},
 		{"coredns", "latest", `no version "latest" of coredns for v1.34: its newest are v1.12.1-eksbuild.2, `},
@@ -83,7 +83,7 @@ func TestPreflightRunsAgainBetweenAnEarlyAddonAndTheControlPlane(t *testing.T) {
 func TestAConfigurationThatTheNewVersionRefusesBlocksBeforeTheControlPlane(t *testing.T) {
 	next := release("v1.1.0", "1.34*")
 	next.Settings = []string{"agent"}
-	f := newFixture(t).withAddon(sandbox.EKSAddon{Name: watcher, Configuration: "agent: {}\napiKey: hunter2"}, release("v1.0.0", "1.33*", "1.34"), next)
+	f := newFixture(t).withAddon(awssim.EKSAddon{Name: watcher, Configuration: "agent: {}\napiKey: hunter2"}, release("v1.0.0", "1.33*", "1.34"), next)
 	f.aws.Deny("eks:DescribeAddonConfiguration")
 	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(eks.CauseAddonConfig, fleet.Unchecked), "eks:DescribeAddonConfiguration")
@@ -105,13 +105,13 @@ func TestAConfigurationThatTheNewVersionRefusesBlocksBeforeTheControlPlane(t *te
 func TestPreflightSaysWhatANewVersionNewlyRequires(t *testing.T) {
 	next := release("v1.1.0", "1.34*")
 	next.RequiresConfiguration, next.RequiresIAM = true, true
-	f := newFixture(t).withAddon(sandbox.EKSAddon{Name: watcher}, release("v1.0.0", "1.33*", "1.34"), next).submit("1.34", fleet.Options{})
+	f := newFixture(t).withAddon(awssim.EKSAddon{Name: watcher}, release("v1.0.0", "1.33*", "1.34"), next).submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(eks.CauseAddonConfig, fleet.Blocker), "v1.1.0: it requires a configuration")
 	requireWords(t, f.finding(eks.CauseAddonConfig, fleet.Warn), "newly need IAM permissions", watcher)
 }
 
 func TestAnAddonIsJudgedByTheWorkloadsInItsOwnNamespace(t *testing.T) {
-	f := newFixture(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns", Namespace: "dns"}}})
+	f := newFixture(t).requestEKS(awssim.EKSSpec{Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "coredns", Namespace: "dns"}}})
 	f.eks.Deploy("vcluster", "coredns", 2, 0)
 	f.decide(fleet.Approve)
 	u := f.requireSuccess("1.34", "coredns "+newDNS, "general 1.34")

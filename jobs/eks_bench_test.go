@@ -10,7 +10,7 @@ import (
 	"slipway/internal/aws"
 	"slipway/internal/eks"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -20,7 +20,7 @@ func BenchmarkFiftyEKSUpgrades(b *testing.B) {
 		w := openFixture(b, func(w *fixture) { w.Log = slog.New(slog.DiscardHandler) })
 		flights := make([]eksFixture, 50)
 		for i := range flights {
-			flights[i] = w.requestEKS(sandbox.EKSSpec{Name: fmt.Sprint("prod-", i)})
+			flights[i] = w.requestEKS(awssim.EKSSpec{Name: fmt.Sprint("prod-", i)})
 			flights[i].eks.SetTick(5 * time.Second)
 		}
 		w.stop()

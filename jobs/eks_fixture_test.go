@@ -6,35 +6,35 @@ import (
 	"strings"
 
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/jobs/clusters"
 )
 
 var (
-	theControlPlane = sandbox.EKSResource{}
-	theDNS          = sandbox.EKSResource{Addon: "coredns"}
-	theGroup        = sandbox.EKSResource{Group: "general"}
+	theControlPlane = awssim.EKSResource{}
+	theDNS          = awssim.EKSResource{Addon: "coredns"}
+	theGroup        = awssim.EKSResource{Group: "general"}
 
 	// everyUpdate takes the sandbox's ordinary cluster from 1.33 to 1.34.
 	everyUpdate = []string{
 		"1.34", "vpc-cni v1.20.4-eksbuild.10", "vpc-cni v1.21.1-eksbuild.1", "coredns v1.12.3-eksbuild.10", "kube-proxy v1.34.0-eksbuild.2",
 		"general 1.34", "memory 1.34",
 	}
-	noAddons = []sandbox.EKSAddon{}
-	oneGroup = []sandbox.EKSGroup{{Name: "general", Nodes: 2}}
+	noAddons = []awssim.EKSAddon{}
+	oneGroup = []awssim.EKSGroup{{Name: "general", Nodes: 2}}
 	// small takes only the updates of bothUpdates.
-	small       = sandbox.EKSSpec{Groups: oneGroup, Addons: noAddons}
+	small       = awssim.EKSSpec{Groups: oneGroup, Addons: noAddons}
 	bothUpdates = []string{"1.34", "general 1.34"}
 )
 
 // eksFixture is a upgradeFixture of an EKS cluster.
 type eksFixture struct {
 	upgradeFixture
-	eks *sandbox.EKSCluster
+	eks *awssim.EKSCluster
 }
 
-func (w *fixture) addEKS(spec sandbox.EKSSpec) eksFixture {
+func (w *fixture) addEKS(spec awssim.EKSSpec) eksFixture {
 	spec.Name = cmp.Or(spec.Name, "prod")
 	return eksFixture{upgradeFixture{fixture: w}, w.region.AddEKSCluster(spec)}
 }
@@ -43,7 +43,7 @@ func (f eksFixture) tryImport() (fleet.Cluster, error) {
 	return f.clusters.Import(f.ctx(), admin, clusters.Import{Name: f.eks.Name, Access: fleet.Access{EKSName: f.eks.Name}})
 }
 
-func (w *fixture) importEKS(spec sandbox.EKSSpec) eksFixture {
+func (w *fixture) importEKS(spec awssim.EKSSpec) eksFixture {
 	f := w.addEKS(spec)
 	testkit.Must(f.tryImport())
 	return f
@@ -65,7 +65,7 @@ func (f eksFixture) submit(version string, options fleet.Options) eksFixture {
 	return f
 }
 
-func (w *fixture) requestEKS(spec sandbox.EKSSpec) eksFixture {
+func (w *fixture) requestEKS(spec awssim.EKSSpec) eksFixture {
 	w.t.Helper()
 	return w.importEKS(spec).submit("1.34", fleet.Options{})
 }
@@ -107,7 +107,7 @@ func (f eksFixture) before(kind string, do func()) {
 }
 
 func (f eksFixture) calls(action string) int {
-	return len(slices.DeleteFunc(f.aws.Calls(), func(c sandbox.Call) bool { return !strings.HasPrefix(c.Action, action) }))
+	return len(slices.DeleteFunc(f.aws.Calls(), func(c awssim.Call) bool { return !strings.HasPrefix(c.Action, action) }))
 }
 
 // finding returns the first of preflight's results with that cause and outcome, as text.
@@ -130,7 +130,7 @@ func (f eksFixture) override() {
 }
 
 // release is a version of an add-on for some minors. A * marks those that it is the default for.
-func release(version string, minors ...string) (v sandbox.AddonVersion) {
+func release(version string, minors ...string) (v awssim.AddonVersion) {
 	v.Version = version
 	for _, minor := range minors {
 		minor, byDefault := strings.CutSuffix(minor, "*")
@@ -144,6 +144,6 @@ func release(version string, minors ...string) (v sandbox.AddonVersion) {
 // oldDNS is a version that supports 1.33 and not 1.34, so it moves before the control plane: to newDNS, which supports both.
 const oldDNS, newDNS = "v1.11.4-eksbuild.2", "v1.12.3-eksbuild.10"
 
-func withOldDNS() sandbox.EKSSpec {
-	return sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns", Version: oldDNS}}}
+func withOldDNS() awssim.EKSSpec {
+	return awssim.EKSSpec{Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "coredns", Version: oldDNS}}}
 }

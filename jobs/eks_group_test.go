@@ -8,18 +8,18 @@ import (
 	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
-func withGroups(groups ...sandbox.EKSGroup) sandbox.EKSSpec {
-	return sandbox.EKSSpec{Addons: noAddons, Groups: groups}
+func withGroups(groups ...awssim.EKSGroup) awssim.EKSSpec {
+	return awssim.EKSSpec{Addons: noAddons, Groups: groups}
 }
 
-var emptyGPUs = withGroups(sandbox.EKSGroup{Name: "general", Nodes: 1}, sandbox.EKSGroup{Name: "gpu", AMIType: "CUSTOM"})
+var emptyGPUs = withGroups(awssim.EKSGroup{Name: "general", Nodes: 1}, awssim.EKSGroup{Name: "gpu", AMIType: "CUSTOM"})
 
 func TestCordonedNodesAreWaitingAndTheStuckDrainIsFoundAmongThemAll(t *testing.T) {
-	f := newFixture(t).requestEKS(withGroups(sandbox.EKSGroup{Name: "general", Nodes: 12}))
+	f := newFixture(t).requestEKS(withGroups(awssim.EKSGroup{Name: "general", Nodes: 12}))
 	f.before(ekstypes.NodeGroupKind, func() { f.eks.Settle(); f.eks.Hold(true) })
 	f.decide(fleet.Approve)
 	f.awaitStatus("to replace the Nodes")
@@ -41,7 +41,7 @@ func TestCordonedNodesAreWaitingAndTheStuckDrainIsFoundAmongThemAll(t *testing.T
 }
 
 func TestAGroupThatIsNotActiveBlocks(t *testing.T) {
-	f := newFixture(t).requestEKS(withGroups(sandbox.EKSGroup{Name: "general", Nodes: 1}, sandbox.EKSGroup{Name: "spot", Nodes: 1, Status: "UPDATING"}))
+	f := newFixture(t).requestEKS(withGroups(awssim.EKSGroup{Name: "general", Nodes: 1}, awssim.EKSGroup{Name: "spot", Nodes: 1, Status: "UPDATING"}))
 	f.decide(fleet.Approve)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "not ACTIVE (Nodegroup spot: UPDATING)")
 	f.requireUpdates()
@@ -57,12 +57,12 @@ func TestAGroupThatIsNotActiveBlocks(t *testing.T) {
 // As aws/containers-roadmap#2250 says, a managed group may be three minors behind.
 func TestALaggingGroupMayBeOverriddenOnlyWithinTheSkew(t *testing.T) {
 	w := newFixture(t)
-	f := w.requestEKS(withGroups(sandbox.EKSGroup{Name: "general", Nodes: 1, Version: "1.31"}))
+	f := w.requestEKS(withGroups(awssim.EKSGroup{Name: "general", Nodes: 1, Version: "1.31"}))
 	f.override()
 	f.decide(fleet.Approve)
 	f.requireSuccess(bothUpdates...)
 
-	spec := withGroups(sandbox.EKSGroup{Name: "general", Nodes: 1}, sandbox.EKSGroup{Name: "idle", Version: "1.30"})
+	spec := withGroups(awssim.EKSGroup{Name: "general", Nodes: 1}, awssim.EKSGroup{Name: "idle", Version: "1.30"})
 	spec.Name = "far"
 	f = w.requestEKS(spec)
 	_, err := f.upgrades.Decide(f.ctx(), f.id, fleet.Decision{Action: fleet.Override, By: approver, Reason: "known", BlockersHash: f.upgrade().Preflight.Hash()})
@@ -97,7 +97,7 @@ func TestAnEmptyGroupOnItsOldAMIIsNotTakenForUpgraded(t *testing.T) {
 func TestAnEmptyGroupThatJoinsLateWithAnOldAMIHoldsTheLastStep(t *testing.T) {
 	f := newFixture(t).requestEKS(small)
 	f.before(ekstypes.NodeGroupKind, func() {
-		f.eks.AddGroup(sandbox.EKSGroup{Name: "gpu", AMIType: "CUSTOM", Version: "1.33"})
+		f.eks.AddGroup(awssim.EKSGroup{Name: "gpu", AMIType: "CUSTOM", Version: "1.33"})
 		f.eks.SetTemplateVersion("gpu", "1")
 	})
 	f.decide(fleet.Approve)
@@ -137,7 +137,7 @@ func TestAnEmptyGroupThatAToolMakesAnewIsNotHeldAgainstItsOwnAMI(t *testing.T) {
 	f.awaitAsk(2)
 	f.stop()
 	f.eks.DeleteGroup("gpu")
-	f.eks.AddGroup(sandbox.EKSGroup{Name: "gpu", AMIType: "CUSTOM"})
+	f.eks.AddGroup(awssim.EKSGroup{Name: "gpu", AMIType: "CUSTOM"})
 	f.start()
 	f.awaitStatus("scale it to one, or waive this")
 }

@@ -11,13 +11,13 @@ import (
 	"slipway/internal/aws"
 	"slipway/internal/eks"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/jobs/clusters"
 )
 
 // underPolicies imports a cluster through a role that has only the documented policies, with the change for a partition that docs/reference/permissions.md asks for.
-func underPolicies(t *testing.T, partition, region string, spec sandbox.EKSSpec) eksFixture {
+func underPolicies(t *testing.T, partition, region string, spec awssim.EKSSpec) eksFixture {
 	role := "arn:" + partition + ":iam::222222222222:role/platform/slipway"
 	w := newFixture(t, func(w *fixture) {
 		w.options.Cloud = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{region}, Accounts: []aws.Account{{Name: "prod", RoleARN: role}}, Attempts: 1, EKSRate: 1e6})
@@ -33,8 +33,8 @@ func underPolicies(t *testing.T, partition, region string, spec sandbox.EKSSpec)
 	return f
 }
 
-func withDNSRole(role string) sandbox.EKSSpec {
-	return sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns", Role: role}}}
+func withDNSRole(role string) awssim.EKSSpec {
+	return awssim.EKSSpec{Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "coredns", Role: role}}}
 }
 
 func (f eksFixture) overrideBlockers() {
@@ -46,7 +46,7 @@ func TestAWholeUpgradeRunsUnderTheDocumentedPoliciesInEachPartition(t *testing.T
 	for partition, region := range map[string]string{"aws": "eu-west-1", "aws-us-gov": "us-gov-west-1", "aws-cn": "cn-north-1"} {
 		t.Run(partition, func(t *testing.T) {
 			spec := withDNSRole("arn:" + partition + ":iam::222222222222:role/AmazonEKS_DNS_Role")
-			spec.Groups, spec.Nodes = customAMI.Groups, map[sandbox.NodeKind]int{sandbox.Karpenter: 1}
+			spec.Groups, spec.Nodes = customAMI.Groups, map[awssim.NodeKind]int{awssim.Karpenter: 1}
 			f := underPolicies(t, partition, region, spec)
 			f = f.submit("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))
 			requireWords(t, f.finding(fleet.CausePermission, fleet.Pass), "IAM's simulation allows")
@@ -76,7 +76,7 @@ func TestARoleThatMayNotBePassedBlocksTheFirstWriteAndIsNamedAtItsOwn(t *testing
 }
 
 func TestALaunchTemplateTakesTheRightToLaunchFromIt(t *testing.T) {
-	f := newFixture(t).importEKS(sandbox.EKSSpec{Addons: noAddons, Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 1, TemplateVersion: "1"}}})
+	f := newFixture(t).importEKS(awssim.EKSSpec{Addons: noAddons, Groups: []awssim.EKSGroup{{Name: "general", Nodes: 1, TemplateVersion: "1"}}})
 	f.aws.Deny("ec2:RunInstances", "ec2:CreateTags")
 	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(fleet.CausePermission, fleet.Blocker), "ec2:RunInstances on arn:aws:ec2:eu-west-1:111111111111:launch-template/lt-", "ec2:CreateTags on ")
@@ -120,11 +120,11 @@ func TestADenialIsKeptIfTheSimulationThenFails(t *testing.T) {
 	f := newFixture(t).importEKS(small)
 	f.aws.Deny("eks:UpdateClusterVersion")
 	var simulations atomic.Int64
-	f.aws.Intercept(func(c sandbox.Call) sandbox.Fate {
+	f.aws.Intercept(func(c awssim.Call) awssim.Outcome {
 		if c.Action == "iam:SimulatePrincipalPolicy" && simulations.Add(1) > 1 {
-			return sandbox.Fail
+			return awssim.Fail
 		}
-		return sandbox.Serve
+		return awssim.Serve
 	})
 	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(fleet.CausePermission, fleet.Blocker), "eks:UpdateClusterVersion")
@@ -134,9 +134,9 @@ func TestADenialIsKeptIfTheSimulationThenFails(t *testing.T) {
 func TestTheFirstWriteWaitsTenMinutesForIAMAndSSM(t *testing.T) {
 	for _, action := range []string{"iam:SimulatePrincipalPolicy", "ssm:GetParameter"} {
 		t.Run(action, func(t *testing.T) {
-			f := newFixture(t).importEKS(withKarpenter("1.33", "", sandbox.Karpenter))
+			f := newFixture(t).importEKS(withKarpenter("1.33", "", awssim.Karpenter))
 			f.eks.Hold(true)
-			f.aws.Intercept(func(c sandbox.Call) sandbox.Fate { return map[string]sandbox.Fate{action: sandbox.Fail}[c.Action] })
+			f.aws.Intercept(func(c awssim.Call) awssim.Outcome { return map[string]awssim.Outcome{action: awssim.Fail}[c.Action] })
 			f = f.submit("1.34", fleet.Options{})
 			f.decide(fleet.Approve)
 			f.awaitStatus("Waiting before the first write", "AWS answered 500")
@@ -149,7 +149,7 @@ func TestTheFirstWriteWaitsTenMinutesForIAMAndSSM(t *testing.T) {
 
 func TestTheSimulationKnowsTheTagsOfWhatItUpdates(t *testing.T) {
 	tags := map[string]string{"env": "prod"}
-	spec := sandbox.EKSSpec{Tags: tags, Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 1, Tags: tags}}, Addons: []sandbox.EKSAddon{{Name: "coredns", Tags: tags}}}
+	spec := awssim.EKSSpec{Tags: tags, Groups: []awssim.EKSGroup{{Name: "general", Nodes: 1, Tags: tags}}, Addons: []awssim.EKSAddon{{Name: "coredns", Tags: tags}}}
 	f := underPolicies(t, "aws", "eu-west-1", spec)
 	testkit.Check(f.aws.SetPolicies("arn:aws:iam::222222222222:role/platform/slipway", `{"Statement": [
 		{"Effect": "Allow", "Action": "*", "Resource": "*"},
@@ -158,7 +158,7 @@ func TestTheSimulationKnowsTheTagsOfWhatItUpdates(t *testing.T) {
 }
 
 func TestABlockerStandsWhileItsCheckGetsNoAnswer(t *testing.T) {
-	f := newFixture(t).importEKS(withKarpenter("1.33", "al2023@v20200101", sandbox.Karpenter))
+	f := newFixture(t).importEKS(withKarpenter("1.33", "al2023@v20200101", awssim.Karpenter))
 	f.eks.SetInsights(deprecatedAPIs)
 	f = f.submit("1.34", fleet.Options{})
 	f.aws.Deny("ssm:GetParameter", "eks:ListInsights")
@@ -168,7 +168,7 @@ func TestABlockerStandsWhileItsCheckGetsNoAnswer(t *testing.T) {
 	f.requireUpdates()
 
 	f.aws.Deny("ssm:GetParameter")
-	f.eks.SetInsights(sandbox.EKSInsight{Name: deprecatedAPIs.Name, Status: "PASSING"})
+	f.eks.SetInsights(awssim.EKSInsight{Name: deprecatedAPIs.Name, Status: "PASSING"})
 	f.decide(fleet.Retry)
 	u := f.awaitState(fleet.NeedsAttention)
 	requireEqual(t, "blockers", len(u.Preflight.Blockers()), 1)

@@ -9,7 +9,8 @@ import (
 	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 	"slipway/jobs/clusters"
@@ -30,7 +31,7 @@ func (w *fixture) awaitListing(state string, total int) (listed fleet.List[fleet
 
 // As reported in rancher/rancher#36465, where an import deleted node groups.
 func TestAnImportByNameTakesAllFromAWSAndChangesNothing(t *testing.T) {
-	f := newFixture(t).importEKS(sandbox.EKSSpec{Tags: map[string]string{"env": "prod", "aws:cloudformation:stack": "no label"}})
+	f := newFixture(t).importEKS(awssim.EKSSpec{Tags: map[string]string{"env": "prod", "aws:cloudformation:stack": "no label"}})
 	c := f.named("prod")
 	requireEqual(t, "kind", c.Kind, ekstypes.Kind)
 	requireEqual(t, "labels", c.Labels, map[string]string{"env": "prod"})
@@ -46,7 +47,7 @@ func TestTheInventoryListsEveryPageAndManyAreImportedAtOnce(t *testing.T) {
 	w.aws.SetPageSize(2)
 	w.imported(w.sandbox.AddStandalone("a", oldVersion, 1))
 	for _, name := range []string{"a", "b", "c", "d", "e"} {
-		w.addEKS(sandbox.EKSSpec{Name: name}).eks.RevokeAccess(name == "c")
+		w.addEKS(awssim.EKSSpec{Name: name}).eks.RevokeAccess(name == "c")
 	}
 	w.vpcs.EnableInventory()
 	var picked []fleet.Access
@@ -70,8 +71,8 @@ func TestAnImportByNameSaysWhatIsMissing(t *testing.T) {
 		words []string
 	}{
 		"an access entry": {func(f eksFixture) { f.eks.RevokeAccess(true) }, []string{"no access entry for arn:aws:iam::", "aws eks create-access-entry --region eu-west-1 --cluster-name prod"}},
-		"a route":         {func(f eksFixture) { f.eks.SetPrivate(true); f.eks.SetFault(sandbox.Down) }, []string{"the endpoint is private", "a route into vpc-", "proxyUrl", "security group sg-"}},
-		"an address":      {func(f eksFixture) { f.eks.SetPublicCIDRs("192.0.2.0/24"); f.eks.SetFault(sandbox.Down) }, []string{"admits only 192.0.2.0/24"}},
+		"a route":         {func(f eksFixture) { f.eks.SetPrivate(true); f.eks.SetFault(apiserver.Down) }, []string{"the endpoint is private", "a route into vpc-", "proxyUrl", "security group sg-"}},
+		"an address":      {func(f eksFixture) { f.eks.SetPublicCIDRs("192.0.2.0/24"); f.eks.SetFault(apiserver.Down) }, []string{"admits only 192.0.2.0/24"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t).addEKS(small)
@@ -97,7 +98,7 @@ func TestAKubeconfigThatTurnsOutToBeOfEKSGainsTheDriverAndKeepsTheRest(t *testin
 	w := newFixture(t)
 	f := w.addEKS(small)
 	w.aws.Deny("eks:ListClusters", "eks:DescribeCluster")
-	claim := testkit.Must(vpc.ParseClaimRequest(w.region.AddVPC(sandbox.VPCSpec{Name: "claimed"}).ID, fleet.Scope{}, false, ""))
+	claim := testkit.Must(vpc.ParseClaimRequest(w.region.AddVPC(awssim.VPCSpec{Name: "claimed"}).ID, fleet.Scope{}, false, ""))
 	secret := fleet.Access{SecretName: "kubeconfig"}
 	w.region.PutSecret(secret.SecretName, string(f.eks.Kubeconfig()))
 	before := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Access: secret, Claim: &claim}))
@@ -120,9 +121,9 @@ func TestAKubeconfigThatTurnsOutToBeOfEKSGainsTheDriverAndKeepsTheRest(t *testin
 func TestAKubeconfigIsOfEKSByItsEndpointAndNeverByItsName(t *testing.T) {
 	w := newFixture(t)
 	f, other := w.addEKS(small), w.sandbox.AddStandalone("other", "v1.33.5-eks-113cf36", 1)
-	c := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Kubeconfig: f.eks.EKSKubeconfig("prod", "eu-west-1", "")}))
+	c := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Kubeconfig: w.aws.EKSKubeconfig(f.eks.Server, "prod", "eu-west-1", "")}))
 	requireEqual(t, "the kind of prod", c.Kind, ekstypes.Kind)
-	c = w.importConfirmed(clusters.Import{Name: "other", Kubeconfig: other.EKSKubeconfig("prod", "eu-west-1", "")})
+	c = w.importConfirmed(clusters.Import{Name: "other", Kubeconfig: w.aws.EKSKubeconfig(other, "prod", "eu-west-1", "")})
 	requireEqual(t, "the kind of its namesake", c.Kind, fleet.External)
 }
 
@@ -173,7 +174,7 @@ func TestACheckAsksEKSOnlyNowAndThenAndOutlivesItsDenial(t *testing.T) {
 
 func TestExtendedSupportIsWarnedOfAndAddedUp(t *testing.T) {
 	w := newFixture(t, func(w *fixture) { w.Lifecycle.ExtendedRate = fleet.DefaultExtendedRate })
-	for _, spec := range []sandbox.EKSSpec{
+	for _, spec := range []awssim.EKSSpec{
 		{Name: "oldest", Version: "1.30"}, {Name: "old", Version: "1.31"}, {Name: "soon", Version: "1.32"},
 		{Name: "declined", Version: "1.32", SupportType: "STANDARD"}, {Name: "current"},
 	} {
@@ -193,9 +194,9 @@ func TestExtendedSupportIsWarnedOfAndAddedUp(t *testing.T) {
 
 func TestAClaimThatNamesNoVPCTakesTheClustersOwn(t *testing.T) {
 	w := newFixture(t)
-	w.region.AddVPC(sandbox.VPCSpec{Name: "a free one"})
-	own := w.region.AddVPC(sandbox.VPCSpec{Name: "own"})
-	w.addEKS(sandbox.EKSSpec{VPC: own})
+	w.region.AddVPC(awssim.VPCSpec{Name: "a free one"})
+	own := w.region.AddVPC(awssim.VPCSpec{Name: "own"})
+	w.addEKS(awssim.EKSSpec{VPC: own})
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Access: fleet.Access{EKSName: "prod"}, Claim: &vpc.ClaimRequest{Slot: vpc.Primary}}))
 	requireEqual(t, "VPC", c.VPCID, own.ID)
 }

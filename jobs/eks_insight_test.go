@@ -6,13 +6,13 @@ import (
 
 	"slipway/internal/eks"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 )
 
-var deprecatedAPIs = sandbox.EKSInsight{Name: "Deprecated APIs", Status: "ERROR", Reason: "in use"}
+var deprecatedAPIs = awssim.EKSInsight{Name: "Deprecated APIs", Status: "ERROR", Reason: "in use"}
 
 // withStaleInsights approves an upgrade, and returns once it waits for a refresh that will find these.
-func (f eksFixture) withStaleInsights(age time.Duration, current ...sandbox.EKSInsight) eksFixture {
+func (f eksFixture) withStaleInsights(age time.Duration, current ...awssim.EKSInsight) eksFixture {
 	f.t.Helper()
 	f.eks.Hold(true)
 	f.eks.AgeInsights(age, current...)
@@ -78,7 +78,7 @@ func TestAWaitForInsightsDoesNotRunPreflightAtEveryLook(t *testing.T) {
 
 // As reported in hashicorp/terraform-provider-aws#42031, from the day on which EKS enforced its insights.
 func TestOnlyAnOverrideOfAnInsightForcesTheControlPlane(t *testing.T) {
-	f := newFixture(t).requestEKS(withGroups(sandbox.EKSGroup{Name: "general", Nodes: 1, Version: "1.32"}))
+	f := newFixture(t).requestEKS(withGroups(awssim.EKSGroup{Name: "general", Nodes: 1, Version: "1.32"}))
 	f.eks.EnforceInsights(true)
 	f.override() // of the group that lags
 	f.before("Cluster", func() { f.eks.SetInsights(deprecatedAPIs) })
@@ -91,7 +91,7 @@ func TestOnlyAnOverrideOfAnInsightForcesTheControlPlane(t *testing.T) {
 	requireEqual(t, "forced", []bool{f.eks.Updates()[0].Force, f.eks.Updates()[1].Force}, []bool{true, false})
 }
 
-var oldAddons = sandbox.EKSInsight{Name: "EKS add-on version compatibility", Status: "ERROR", Reason: "coredns is not compatible"}
+var oldAddons = awssim.EKSInsight{Name: "EKS add-on version compatibility", Status: "ERROR", Reason: "coredns is not compatible"}
 
 func TestTheErrorThatAnEarlyAddonMendsTakesNoOverride(t *testing.T) {
 	f := newFixture(t).importEKS(withOldDNS())
@@ -104,17 +104,17 @@ func TestTheErrorThatAnEarlyAddonMendsTakesNoOverride(t *testing.T) {
 
 func TestAnErrorThatNoEarlyAddonMendsStillBlocks(t *testing.T) {
 	for name, test := range map[string]struct {
-		addons  []sandbox.EKSAddon
-		insight sandbox.EKSInsight
+		addons  []awssim.EKSAddon
+		insight awssim.EKSInsight
 	}{
 		"it is about something else": {withOldDNS().Addons, deprecatedAPIs},
-		"no add-on goes first":       {[]sandbox.EKSAddon{{Name: "coredns"}}, oldAddons},
-		"another has to go after":    {append(withOldDNS().Addons, sandbox.EKSAddon{Name: watcher}), oldAddons},
+		"no add-on goes first":       {[]awssim.EKSAddon{{Name: "coredns"}}, oldAddons},
+		"another has to go after":    {append(withOldDNS().Addons, awssim.EKSAddon{Name: watcher}), oldAddons},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newFixture(t)
 			w.aws.SetAddonVersions(watcher, release("v1.0.0", "1.33*"), release("v1.1.0", "1.34*"))
-			f := w.importEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: test.addons})
+			f := w.importEKS(awssim.EKSSpec{Groups: oneGroup, Addons: test.addons})
 			f.eks.SetInsights(test.insight)
 			requireWords(t, f.submit("1.34", fleet.Options{}).finding(eks.CauseInsight, fleet.Blocker), test.insight.Name)
 		})

@@ -7,17 +7,17 @@ import (
 
 	"slipway/internal/eks"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 )
 
-func withKarpenter(version, alias string, kind sandbox.NodeKind) sandbox.EKSSpec {
+func withKarpenter(version, alias string, kind awssim.NodeKind) awssim.EKSSpec {
 	spec := small
-	spec.Version, spec.Alias, spec.Nodes = version, alias, map[sandbox.NodeKind]int{kind: 2}
+	spec.Version, spec.Alias, spec.Nodes = version, alias, map[awssim.NodeKind]int{kind: 2}
 	return spec
 }
 
 func TestAnAL2AliasBlocksAnUpgradePast132UntilItIsChanged(t *testing.T) {
-	f := newFixture(t).importEKS(withKarpenter("1.32", "al2@latest", sandbox.Karpenter)).submit("1.33", fleet.Options{})
+	f := newFixture(t).importEKS(withKarpenter("1.32", "al2@latest", awssim.Karpenter)).submit("1.33", fleet.Options{})
 	requireWords(t, f.finding(eks.CauseKarpenterAMI, fleet.Blocker), "has no AMI for v1.33", "EC2NodeClass default: al2@latest: Amazon Linux 2 ends at v1.32")
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.NeedsAttention)
@@ -29,7 +29,7 @@ func TestAnAL2AliasBlocksAnUpgradePast132UntilItIsChanged(t *testing.T) {
 }
 
 func TestAnAliasThatLosesItsAMIAfterTheControlPlaneHoldsOnlyVerify(t *testing.T) {
-	f := newFixture(t).requestEKS(withKarpenter("1.33", "al2023@v20251007", sandbox.Karpenter))
+	f := newFixture(t).requestEKS(withKarpenter("1.33", "al2023@v20251007", awssim.Karpenter))
 	f.before("Cluster", func() { f.eks.SetAlias("al2023@v20250610") })
 	f.decide(fleet.Approve)
 	u := f.awaitUpgrade("the class to be blamed", func(u fleet.Upgrade) bool { return diagnosis(u).Cause == eks.CauseKarpenterAMI })
@@ -43,8 +43,8 @@ func TestAnAliasThatLosesItsAMIAfterTheControlPlaneHoldsOnlyVerify(t *testing.T)
 }
 
 func TestFixedAMIsAndAShutBudgetAreWarnedOfAndThenExplainTheWait(t *testing.T) {
-	f := newFixture(t).importEKS(withKarpenter("1.33", "", sandbox.KarpenterPinned))
-	f.eks.SetDisruptionBudget(sandbox.KarpenterPinned, "0")
+	f := newFixture(t).importEKS(withKarpenter("1.33", "", awssim.KarpenterPinned))
+	f.eks.SetDisruptionBudget(awssim.KarpenterPinned, "0")
 	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(eks.CauseKarpenterAMI, fleet.Warn), "are fixed", "EC2NodeClass pinned: it selects AMIs by ami-")
 	requireWords(t, f.finding(eks.CauseKarpenterBlocked, fleet.Warn), "NodePool pinned")
@@ -52,14 +52,14 @@ func TestFixedAMIsAndAShutBudgetAreWarnedOfAndThenExplainTheWait(t *testing.T) {
 	requireEqual(t, "alarm", diagnosis(f.awaitStatus("2 Karpenter Nodes; EC2NodeClass pinned selects AMIs by ami-")).Alarm, true)
 	f.eks.PinAMI("1.34")
 	f.awaitStatus("the disruption budgets of NodePool pinned allow no drifted Node to be replaced")
-	f.eks.SetDisruptionBudget(sandbox.KarpenterPinned, "1")
+	f.eks.SetDisruptionBudget(awssim.KarpenterPinned, "1")
 	f.requireSuccess(bothUpdates...)
 }
 
 func TestPreflightSaysNothingOfKarpenterWhereItDoesNotRun(t *testing.T) {
 	w := newFixture(t)
-	for name, nodes := range map[string]map[sandbox.NodeKind]int{"plain": nil, "auto": {sandbox.AutoMode: 1}} {
-		f := w.importEKS(sandbox.EKSSpec{Name: name, Nodes: nodes})
+	for name, nodes := range map[string]map[awssim.NodeKind]int{"plain": nil, "auto": {awssim.AutoMode: 1}} {
+		f := w.importEKS(awssim.EKSSpec{Name: name, Nodes: nodes})
 		f.eks.Forbid("nodepools", "nodeclaims")
 		results := f.submit("1.34", fleet.Options{}).upgrade().Preflight.Results
 		if slices.ContainsFunc(results, func(r fleet.Result) bool { return strings.Contains(string(r.Cause)+r.Message, "arpenter") }) || f.calls("ssm:") > 0 {
@@ -69,7 +69,7 @@ func TestPreflightSaysNothingOfKarpenterWhereItDoesNotRun(t *testing.T) {
 }
 
 func TestADeniedReadOfKarpenterOrSSMIsUncheckedAndNamesTheRule(t *testing.T) {
-	f := newFixture(t).importEKS(withKarpenter("1.33", "", sandbox.Karpenter))
+	f := newFixture(t).importEKS(withKarpenter("1.33", "", awssim.Karpenter))
 	f.aws.Deny("ssm:GetParameter")
 	f = f.submit("1.34", fleet.Options{})
 	requireWords(t, f.finding(eks.CauseKarpenterAMI, fleet.Unchecked), "IAM denies ssm:GetParameter on arn:aws:ssm:eu-west-1::parameter/aws/service/", "EC2NodeClass default")

@@ -12,7 +12,7 @@ import (
 	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -22,7 +22,7 @@ var (
 	byEksctl    = map[string]string{"alpha.eksctl.io/cluster-name": "prod", "aws:cloudformation:stack-name": "eksctl-prod-cluster"}
 )
 
-func tagged(spec sandbox.EKSSpec, tags map[string]string) sandbox.EKSSpec {
+func tagged(spec awssim.EKSSpec, tags map[string]string) awssim.EKSSpec {
 	spec.Tags = tags
 	return spec
 }
@@ -49,7 +49,7 @@ func (f eksFixture) applyWhenAsked(from int) {
 }
 
 func (f eksFixture) applyWithTool(step fleet.Step) {
-	of := map[string]sandbox.EKSResource{"Addon": {Addon: step.Object.Name}, ekstypes.NodeGroupKind: {Group: step.Object.Name}}[step.Object.Kind]
+	of := map[string]awssim.EKSResource{"Addon": {Addon: step.Object.Name}, ekstypes.NodeGroupKind: {Group: step.Object.Name}}[step.Object.Kind]
 	target := step.Changes[0].New
 	if of.Addon == "" {
 		target = strings.TrimPrefix(target, "v")
@@ -82,7 +82,7 @@ func TestAClusterThatCodeOwnsIsShownItsValuesAndNeverWritten(t *testing.T) {
 		"the config": {nil, fleet.Pulumi, []string{`version: "1.34"`, `addonVersion: "` + newDNS + `"`, `version: "1.34"`}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newFixture(t, managedBy(test.said)).requestEKS(sandbox.EKSSpec{Tags: test.tags, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+			f := newFixture(t, managedBy(test.said)).requestEKS(awssim.EKSSpec{Tags: test.tags, Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "coredns"}}})
 			requireEqual(t, "the changes", f.asks(), test.want)
 			u := f.upgrade()
 			requireEqual(t, "values to record", len(u.ValuesToRecord()), 0)
@@ -106,7 +106,7 @@ func TestTheGatesHoldUnderAToolAsTheyDoWithout(t *testing.T) {
 
 // Terraform takes the control plane first, and then the add-ons and the groups side by side, each straight to the version in its code.
 func TestOneApplyThatMakesEveryStepRaisesNoAlarm(t *testing.T) {
-	spec := sandbox.EKSSpec{Tags: inTerraform, Addons: []sandbox.EKSAddon{{Name: "coredns", Version: oldDNS}, {Name: "kube-proxy"}}}
+	spec := awssim.EKSSpec{Tags: inTerraform, Addons: []awssim.EKSAddon{{Name: "coredns", Version: oldDNS}, {Name: "kube-proxy"}}}
 	f := newFixture(t).requestEKS(spec)
 	requireEqual(t, "the first phase", f.upgrade().Plan.Steps[0].Phase, fleet.PhaseEarlyAddons)
 	f.eks.Hold(true)
@@ -120,18 +120,18 @@ func TestOneApplyThatMakesEveryStepRaisesNoAlarm(t *testing.T) {
 	f.stop()
 	f.eks.SetGroupStatus("memory", "UPDATING") // and still so when preflight runs for the workers
 	f.eks.ConsoleUpdate(theDNS, newDNS)
-	f.eks.ConsoleUpdate(sandbox.EKSResource{Addon: "kube-proxy"}, "v1.34.1-eksbuild.2") // past the plan's
+	f.eks.ConsoleUpdate(awssim.EKSResource{Addon: "kube-proxy"}, "v1.34.1-eksbuild.2") // past the plan's
 	f.eks.Settle()
 	f.start()
 	f.awaitAsk(slices.IndexFunc(f.upgrade().Plan.Steps, func(s fleet.Step) bool { return s.Object.Name == "general" }))
-	f.eks.ConsoleUpdate(sandbox.EKSResource{Group: "memory"}, "1.34") // before its turn
+	f.eks.ConsoleUpdate(awssim.EKSResource{Group: "memory"}, "1.34") // before its turn
 	f.eks.ConsoleUpdate(theGroup, "1.34")
 	f.eks.Hold(false)
 	f.requireQuietSuccess()
 }
 
 func TestAToolMayTakeAnAddonThereInStagesAndMakeAGroupAnew(t *testing.T) {
-	f := newFixture(t).requestEKS(sandbox.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+	f := newFixture(t).requestEKS(awssim.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "coredns"}}})
 	f.decide(fleet.Approve)
 	f.awaitAsk(0)
 	f.eks.ConsoleUpdate(theControlPlane, "1.34")
@@ -144,7 +144,7 @@ func TestAToolMayTakeAnAddonThereInStagesAndMakeAGroupAnew(t *testing.T) {
 	f.awaitAsk(3)
 	f.stop()
 	f.eks.DeleteGroup("general")
-	f.eks.AddGroup(sandbox.EKSGroup{Name: "general", Nodes: 2})
+	f.eks.AddGroup(awssim.EKSGroup{Name: "general", Nodes: 2})
 	f.start()
 	f.requireQuietSuccess()
 }
@@ -154,19 +154,19 @@ func TestAnUpdateThatBeginsBetweenTwoReadsIsNotTakenForDone(t *testing.T) {
 	const next = "v0.131.0-eksbuild.1"
 	w := newFixture(t)
 	w.aws.SetAddonVersions("adot", release("v0.117.0-eksbuild.1", "1.33*", "1.34"), release(next, "1.34*"))
-	f := w.requestEKS(sandbox.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "adot"}}})
+	f := w.requestEKS(awssim.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "adot"}}})
 	f.decide(fleet.Approve)
 	f.awaitAsk(0)
 	f.eks.ConsoleUpdate(theControlPlane, "1.34")
 	f.awaitAsk(2)
 
 	f.eks.Hold(true)
-	apply := sync.OnceFunc(func() { f.eks.ConsoleUpdate(sandbox.EKSResource{Addon: "adot"}, next) })
-	f.aws.Intercept(func(c sandbox.Call) sandbox.Fate {
+	apply := sync.OnceFunc(func() { f.eks.ConsoleUpdate(awssim.EKSResource{Addon: "adot"}, next) })
+	f.aws.Intercept(func(c awssim.Call) awssim.Outcome {
 		if c.Action == "eks:DescribeAddon" {
 			apply()
 		}
-		return sandbox.Serve
+		return awssim.Serve
 	})
 	u := f.awaitUpgrade("the change to be seen", func(u fleet.Upgrade) bool { return u.Current() > 2 || u.Progress[2].Attempt.Job != "" })
 	requireWords(t, u.Progress[2].Summary, "is in progress")
@@ -205,8 +205,8 @@ func TestAToolsUpdateThatFailsIsExplainedAndAskedForAgain(t *testing.T) {
 }
 
 func TestUnderEksctlOnlyAGroupInAStackIsLeftToIt(t *testing.T) {
-	groups := []sandbox.EKSGroup{{Name: "general", Nodes: 1, Tags: map[string]string{"alpha.eksctl.io/nodegroup-name": "general"}}, {Name: "other", Nodes: 1}}
-	f := newFixture(t).importEKS(sandbox.EKSSpec{Tags: byEksctl, Groups: groups, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+	groups := []awssim.EKSGroup{{Name: "general", Nodes: 1, Tags: map[string]string{"alpha.eksctl.io/nodegroup-name": "general"}}, {Name: "other", Nodes: 1}}
+	f := newFixture(t).importEKS(awssim.EKSSpec{Tags: byEksctl, Groups: groups, Addons: []awssim.EKSAddon{{Name: "coredns"}}})
 	f = f.submit("1.34", fleet.Options{Fields: ekstypes.Options{Force: []string{"general"}}.Fields()})
 	requireEqual(t, "the command", f.asks(), []string{"eksctl upgrade nodegroup --region eu-west-1 --cluster prod --name general --kubernetes-version 1.34 --force-upgrade"})
 	f.decide(fleet.Approve)
@@ -215,7 +215,7 @@ func TestUnderEksctlOnlyAGroupInAStackIsLeftToIt(t *testing.T) {
 }
 
 func TestNoneRestoresTheWritesAndThePlanSaysWhatToRecord(t *testing.T) {
-	f := newFixture(t, managedBy(fleet.NoTool)).requestEKS(sandbox.EKSSpec{Tags: inStack, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "vpc-cni"}}})
+	f := newFixture(t, managedBy(fleet.NoTool)).requestEKS(awssim.EKSSpec{Tags: inStack, Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "vpc-cni"}}})
 	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, ""), "CloudFormation seems to own this cluster, since it has the tag aws:cloudformation:stack-name=prod")
 	recorded := func(u fleet.Upgrade) string { return fmt.Sprint(u.ValuesToRecord()) }
 	const cluster, cni = "{Cluster prod version 1.34} ", "{Addon vpc-cni addonVersion v1.21.1-eksbuild.1}"
@@ -255,7 +255,7 @@ func TestAWaitForAPersonBacksOffFromAWS(t *testing.T) {
 }
 
 func TestAToolsUpdateThatFailsUnseenIsExplainedToo(t *testing.T) {
-	f := newFixture(t).requestEKS(sandbox.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+	f := newFixture(t).requestEKS(awssim.EKSSpec{Tags: inTerraform, Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "coredns"}}})
 	f.decide(fleet.Approve)
 	f.awaitAsk(0)
 	f.stop()
@@ -288,7 +288,7 @@ func TestAToolMayMakeAGroupAnewWithALaunchTemplateOfItsOwn(t *testing.T) {
 	f.awaitAsk(2)
 	f.stop()
 	f.eks.DeleteGroup("general")
-	f.eks.AddGroup(sandbox.EKSGroup{Name: "general", Nodes: 2, AMIType: "CUSTOM"}) // its template is at version 1, as the old one was
+	f.eks.AddGroup(awssim.EKSGroup{Name: "general", Nodes: 2, AMIType: "CUSTOM"}) // its template is at version 1, as the old one was
 	f.start()
 	f.requireQuietSuccess()
 }
@@ -299,24 +299,24 @@ func TestAGroupThatReplacesAnotherMustComeUp(t *testing.T) {
 	f.awaitAsk(0)
 	f.eks.ConsoleUpdate(theControlPlane, "1.34")
 	f.awaitAsk(2)
-	f.eks.AddGroup(sandbox.EKSGroup{Name: "general-2", Status: "CREATING"})
+	f.eks.AddGroup(awssim.EKSGroup{Name: "general-2", Status: "CREATING"})
 	f.eks.DeleteGroup("general")
 	f.awaitStatus("Nodegroup general-2 is being created")
 	f.eks.SetGroupStatus("general-2", "CREATE_FAILED")
 	f.awaitStatus("the status of Nodegroup general-2 is CREATE_FAILED")
 	f.eks.DeleteGroup("general-2")
-	f.eks.AddGroup(sandbox.EKSGroup{Name: "general-3", Nodes: 2})
+	f.eks.AddGroup(awssim.EKSGroup{Name: "general-3", Nodes: 2})
 	f.requireQuietSuccess()
 }
 
 func TestAGroupThatAToolDeletesHoldsTheLastStepUntilItIsReplacedOrWaived(t *testing.T) {
 	for name, wayOn := range map[string]func(eksFixture){
-		"under its name": func(f eksFixture) { f.eks.AddGroup(sandbox.EKSGroup{Name: "general", Nodes: 2}) },
-		"under another":  func(f eksFixture) { f.eks.AddGroup(sandbox.EKSGroup{Name: "general-2", Nodes: 2}) },
+		"under its name": func(f eksFixture) { f.eks.AddGroup(awssim.EKSGroup{Name: "general", Nodes: 2}) },
+		"under another":  func(f eksFixture) { f.eks.AddGroup(awssim.EKSGroup{Name: "general-2", Nodes: 2}) },
 		"waived":         func(f eksFixture) { testkit.Check(f.waive()) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newFixture(t).requestEKS(tagged(withGroups(oneGroup[0], sandbox.EKSGroup{Name: "system", Nodes: 1}), inTerraform))
+			f := newFixture(t).requestEKS(tagged(withGroups(oneGroup[0], awssim.EKSGroup{Name: "system", Nodes: 1}), inTerraform))
 			f.decide(fleet.Approve)
 			f.awaitAsk(0)
 			f.eks.ConsoleUpdate(theControlPlane, "1.34")
@@ -331,7 +331,7 @@ func TestAGroupThatAToolDeletesHoldsTheLastStepUntilItIsReplacedOrWaived(t *test
 }
 
 func TestADeletedGroupThatNoToolOwnsHoldsNothing(t *testing.T) {
-	f := newFixture(t).requestEKS(sandbox.EKSSpec{Addons: noAddons})
+	f := newFixture(t).requestEKS(awssim.EKSSpec{Addons: noAddons})
 	f.eks.DeleteGroup("general")
 	f.decide(fleet.Approve)
 	f.requireSuccess("1.34", "memory 1.34")

@@ -9,11 +9,11 @@ import (
 	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
-var customAMI = sandbox.EKSSpec{Addons: noAddons, Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 2, AMIType: "CUSTOM"}}}
+var customAMI = awssim.EKSSpec{Addons: noAddons, Groups: []awssim.EKSGroup{{Name: "general", Nodes: 2, AMIType: "CUSTOM"}}}
 
 func templateVersion(n string) fleet.Options {
 	return fleet.Options{Fields: ekstypes.Options{LaunchTemplates: map[string]string{"General": n}}.Fields()}
@@ -21,7 +21,7 @@ func templateVersion(n string) fleet.Options {
 
 func TestARequestThatEKSShouldNeverSeeIsRefused(t *testing.T) {
 	w := newFixture(t)
-	plain, newest := w.importEKS(small), w.importEKS(sandbox.EKSSpec{Name: "newest", Version: "1.35"})
+	plain, newest := w.importEKS(small), w.importEKS(awssim.EKSSpec{Name: "newest", Version: "1.35"})
 	spec := customAMI
 	spec.Name = "custom"
 	custom := w.importEKS(spec)
@@ -85,8 +85,8 @@ func TestPreflightBlocksWhatEKSWouldAcceptAndThenFail(t *testing.T) {
 	f.eks.VPC.SetFreeAddresses(subnets[0], 4)
 	f.eks.VPC.SetFreeAddresses(subnets[1], 5)
 	f.eks.SetInsights(
-		sandbox.EKSInsight{Name: "Deprecated APIs", Status: "ERROR", Reason: "in use"}, sandbox.EKSInsight{Name: "Skew", Status: "WARNING"},
-		sandbox.EKSInsight{Name: "Later", Status: "ERROR", Version: "1.35"}, sandbox.EKSInsight{Name: "Health", Status: "UNKNOWN"},
+		awssim.EKSInsight{Name: "Deprecated APIs", Status: "ERROR", Reason: "in use"}, awssim.EKSInsight{Name: "Skew", Status: "WARNING"},
+		awssim.EKSInsight{Name: "Later", Status: "ERROR", Version: "1.35"}, awssim.EKSInsight{Name: "Health", Status: "UNKNOWN"},
 	)
 	f = f.submit("1.34", fleet.Options{})
 	requireEqual(t, "addresses", f.finding(eks.CauseAddresses, fleet.Blocker), "EKS needs five free addresses in each cluster subnet: Subnet "+subnets[0]+": 4 free")
@@ -110,14 +110,14 @@ func TestADeniedCheckNamesItsActionAndIsNoPass(t *testing.T) {
 
 func TestAnAL2GroupBlocksOnlyPast132(t *testing.T) {
 	w := newFixture(t)
-	groups := []sandbox.EKSGroup{{Name: "general", Nodes: 1, AMIType: "AL2_ARM_64"}, {Name: "new", Nodes: 1}}
-	w.importEKS(sandbox.EKSSpec{Name: "a", Version: "1.31", Groups: groups}).submit("1.32", fleet.Options{}).finding(eks.CauseAL2, fleet.Pass)
-	f := w.importEKS(sandbox.EKSSpec{Name: "b", Version: "1.32", Groups: groups}).submit("1.33", fleet.Options{})
+	groups := []awssim.EKSGroup{{Name: "general", Nodes: 1, AMIType: "AL2_ARM_64"}, {Name: "new", Nodes: 1}}
+	w.importEKS(awssim.EKSSpec{Name: "a", Version: "1.31", Groups: groups}).submit("1.32", fleet.Options{}).finding(eks.CauseAL2, fleet.Pass)
+	f := w.importEKS(awssim.EKSSpec{Name: "b", Version: "1.32", Groups: groups}).submit("1.33", fleet.Options{})
 	requireEqual(t, "blocker", f.finding(eks.CauseAL2, fleet.Blocker), "EKS has no AMI on Amazon Linux 2 for v1.33: Nodegroup general: AL2_ARM_64")
 }
 
 func TestALaggingGroupBlocksUntilAPlanHasBroughtItUp(t *testing.T) {
-	spec := sandbox.EKSSpec{Addons: noAddons, Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 1, Version: "1.32"}, {Name: "new", Nodes: 1}}}
+	spec := awssim.EKSSpec{Addons: noAddons, Groups: []awssim.EKSGroup{{Name: "general", Nodes: 1, Version: "1.32"}, {Name: "new", Nodes: 1}}}
 	f := newFixture(t).requestEKS(spec)
 	requireWords(t, f.finding(eks.CauseLaggingGroup, fleet.Blocker), "request v1.33", "Nodegroup general: at v1.32")
 	requireWords(t, strings.Join(messages(f.named("prod")), ""), "1 Node not yet at the control plane's v1.33")
@@ -131,9 +131,9 @@ func TestALaggingGroupBlocksUntilAPlanHasBroughtItUp(t *testing.T) {
 
 func TestPreflightSaysWhichAddonsDoNotSupportTheTarget(t *testing.T) {
 	w := newFixture(t)
-	w.aws.SetAddonVersions("coredns", sandbox.AddonVersion{Version: "v1.12.1-eksbuild.2", Kubernetes: []string{"1.33"}, DefaultFor: []string{"1.33"}})
+	w.aws.SetAddonVersions("coredns", awssim.AddonVersion{Version: "v1.12.1-eksbuild.2", Kubernetes: []string{"1.33"}, DefaultFor: []string{"1.33"}})
 	w.aws.SetAddonVersions("vpc-cni", release("v1.18.6-eksbuild.1", "1.33"), release("v1.19.0-eksbuild.1", "1.34*"))
-	f := w.requestEKS(sandbox.EKSSpec{Addons: []sandbox.EKSAddon{{Name: "coredns"}, {Name: "vpc-cni", Version: "v1.18.6-eksbuild.1"}}})
+	f := w.requestEKS(awssim.EKSSpec{Addons: []awssim.EKSAddon{{Name: "coredns"}, {Name: "vpc-cni", Version: "v1.18.6-eksbuild.1"}}})
 	requireWords(t, f.finding(eks.CauseAddon, fleet.Blocker), "Addon coredns: EKS offers no version")
 	requireWords(t, f.finding(eks.CauseAddon, fleet.Warn), "Addon vpc-cni: v1.18.6-eksbuild.1, to become v1.19.0-eksbuild.1")
 	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, ""), "yours to upgrade if you run them: kube-proxy")
@@ -141,22 +141,22 @@ func TestPreflightSaysWhichAddonsDoNotSupportTheTarget(t *testing.T) {
 
 func TestTheUpgradeStaysOpenWhileNodesThatEKSDoesNotManageAreOld(t *testing.T) {
 	spec := small
-	spec.Nodes = map[sandbox.NodeKind]int{sandbox.AutoMode: 1, sandbox.Karpenter: 1, sandbox.Fargate: 2, sandbox.SelfManaged: 1}
+	spec.Nodes = map[awssim.NodeKind]int{awssim.AutoMode: 1, awssim.Karpenter: 1, awssim.Fargate: 2, awssim.SelfManaged: 1}
 	f := newFixture(t).requestEKS(spec)
 	requireWords(t, strings.Join(f.upgrade().Plan.Warnings, "\n"),
 		"Auto Mode Nodes. EKS replaces them by itself", "Karpenter Nodes. If", "Fargate Nodes. You must restart", "self-managed Nodes. You must replace")
 	f.decide(fleet.Approve)
 	u := f.awaitStatus("not at v1.34: 1 self-managed Node and 2 Fargate Nodes")
 	requireEqual(t, "alarm", diagnosis(u).Alarm, true)
-	f.eks.ReplaceNodes(sandbox.Fargate)
+	f.eks.ReplaceNodes(awssim.Fargate)
 	f.awaitUpgrade("only one to be left", func(u fleet.Upgrade) bool { return strings.HasSuffix(u.Status, ": 1 self-managed Node") })
-	f.eks.ReplaceNodes(sandbox.SelfManaged)
+	f.eks.ReplaceNodes(awssim.SelfManaged)
 	f.requireSuccess(bothUpdates...)
 }
 
 func TestAnEmptyGroupThatIsAddedLaterKeepsTheUpgradeOpen(t *testing.T) {
 	f := newFixture(t).requestEKS(small)
-	f.eks.AddGroup(sandbox.EKSGroup{Name: "late"})
+	f.eks.AddGroup(awssim.EKSGroup{Name: "late"})
 	f.decide(fleet.Approve)
 	f.awaitStatus("upgrade or delete Nodegroup late")
 	f.eks.DeleteGroup("late")
@@ -164,7 +164,7 @@ func TestAnEmptyGroupThatIsAddedLaterKeepsTheUpgradeOpen(t *testing.T) {
 }
 
 func TestGroupsGoInTheOrderAskedForAndWaitForASecondApproval(t *testing.T) {
-	f := newFixture(t).importEKS(sandbox.EKSSpec{Addons: noAddons})
+	f := newFixture(t).importEKS(awssim.EKSSpec{Addons: noAddons})
 	request := testkit.Must(fleet.ParseRequest("v1.34.1", fleet.Images{}, true))
 	request.Order = []string{"memory"}
 	u := testkit.Must(f.upgrades.Request(f.ctx(), operator, f.named("prod").ID, request))

@@ -17,7 +17,7 @@ import (
 	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -29,8 +29,8 @@ func TestAnEKSClusterGoesUpOneMinorThroughThrottlingAndShortPages(t *testing.T) 
 	})
 	w.aws.SetPageSize(1)
 	w.aws.SetThrottle(4)
-	cni := sandbox.EKSAddon{Name: "vpc-cni", Role: "arn:aws:iam::111111111111:role/cni", Configuration: `{"password":"hunter2"}`, Edited: true}
-	f := w.requestEKS(sandbox.EKSSpec{Addons: []sandbox.EKSAddon{cni, {Name: "coredns"}, {Name: "kube-proxy"}}})
+	cni := awssim.EKSAddon{Name: "vpc-cni", Role: "arn:aws:iam::111111111111:role/cni", Configuration: `{"password":"hunter2"}`, Edited: true}
+	f := w.requestEKS(awssim.EKSSpec{Addons: []awssim.EKSAddon{cni, {Name: "coredns"}, {Name: "kube-proxy"}}})
 	f.decide(fleet.Approve)
 	u := f.requireSuccess(everyUpdate...)
 
@@ -43,13 +43,13 @@ func TestAnEKSClusterGoesUpOneMinorThroughThrottlingAndShortPages(t *testing.T) 
 	after.Version, after.Status = "", ""
 	requireEqual(t, "the add-on's role, configuration and edits", after, cni)
 	requireEqual(t, "the configuration is stored", strings.Contains(fmt.Sprint(u), "hunter2"), false)
-	requireEqual(t, "an update is forced", slices.ContainsFunc(f.eks.Updates(), func(u sandbox.EKSUpdate) bool { return u.Force }), false)
+	requireEqual(t, "an update is forced", slices.ContainsFunc(f.eks.Updates(), func(u awssim.EKSUpdate) bool { return u.Force }), false)
 	f.await("the groups to show their version", func() bool { return ekstypes.Decode(f.named("prod").Hosted).Groups[1].Version == "v1.34" })
 }
 
 // The test moves EKS by hand, so that each step is asked about at every moment at which something lies.
 func TestNoStepIsDoneBeforeBothItsUpdateAndTheClusterSaySo(t *testing.T) {
-	f := newFixture(t).requestEKS(sandbox.EKSSpec{})
+	f := newFixture(t).requestEKS(awssim.EKSSpec{})
 	f.eks.Hold(true)
 	target, driver := testkit.Must(f.clusters.Target(f.ctx(), f.named("prod"))), eks.NewDriver(f.options.Cloud, 0)
 	for _, step := range f.upgrade().Plan.Steps {
@@ -79,7 +79,7 @@ func TestNoStepIsDoneBeforeBothItsUpdateAndTheClusterSaySo(t *testing.T) {
 func TestKilledBeforeAndAfterEachWriteItCreatesEachUpdateOnce(t *testing.T) {
 	for _, forgets := range []bool{false, true} {
 		t.Run(fmt.Sprint("EKS forgets tokens: ", forgets), func(t *testing.T) {
-			f := newFixture(t).requestEKS(sandbox.EKSSpec{})
+			f := newFixture(t).requestEKS(awssim.EKSSpec{})
 			f.eks.ForgetTokens(forgets)
 			f.decide(fleet.Approve)
 			f.stop()
@@ -135,8 +135,8 @@ func (f eksFixture) killAroundEachWrite() {
 func TestAWriteWhoseAnswerIsLostIsNotMadeAgain(t *testing.T) {
 	f := newFixture(t).requestEKS(small)
 	f.eks.ForgetTokens(true)
-	f.aws.Intercept(func(c sandbox.Call) sandbox.Fate {
-		return map[bool]sandbox.Fate{true: sandbox.LoseReply}[strings.HasPrefix(c.Action, "eks:Update")]
+	f.aws.Intercept(func(c awssim.Call) awssim.Outcome {
+		return map[bool]awssim.Outcome{true: awssim.LoseReply}[strings.HasPrefix(c.Action, "eks:Update")]
 	})
 	f.decide(fleet.Approve)
 	f.requireSuccess(bothUpdates...)
@@ -214,19 +214,19 @@ func TestALaunchTemplateThatSomeoneMovedIsNotPutBack(t *testing.T) {
 }
 
 func TestAGroupThatIsDeletedIsSkippedAndOneThatIsReplacedStops(t *testing.T) {
-	f := newFixture(t).requestEKS(sandbox.EKSSpec{Addons: noAddons})
+	f := newFixture(t).requestEKS(awssim.EKSSpec{Addons: noAddons})
 	f.eks.DeleteGroup("general")
 	f.eks.DeleteGroup("memory")
-	f.eks.AddGroup(sandbox.EKSGroup{Name: "memory", Nodes: 1})
+	f.eks.AddGroup(awssim.EKSGroup{Name: "memory", Nodes: 1})
 	f.decide(fleet.Approve)
 	requireWords(t, f.awaitState(fleet.NeedsAttention).Status, "Nodegroup memory was replaced")
 	f.requireUpdates("1.34")
 }
 
 func TestAnAddonThatSomeoneTookFurtherIsNotTakenBack(t *testing.T) {
-	f := newFixture(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "kube-proxy"}}})
+	f := newFixture(t).requestEKS(awssim.EKSSpec{Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "kube-proxy"}}})
 	f.before("Addon", func() {
-		f.eks.ConsoleUpdate(sandbox.EKSResource{Addon: "kube-proxy"}, "v1.34.1-eksbuild.2")
+		f.eks.ConsoleUpdate(awssim.EKSResource{Addon: "kube-proxy"}, "v1.34.1-eksbuild.2")
 		f.eks.Settle()
 	})
 	f.decide(fleet.Approve)
@@ -234,7 +234,7 @@ func TestAnAddonThatSomeoneTookFurtherIsNotTakenBack(t *testing.T) {
 }
 
 func TestAFailedUpdateIsExplainedAndRetriedFromItsStep(t *testing.T) {
-	f := newFixture(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+	f := newFixture(t).requestEKS(awssim.EKSSpec{Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "coredns"}}})
 	f.eks.FailNext(theControlPlane, "EniLimitReached")
 	f.eks.FailNext(theDNS, "ConfigurationConflict")
 	f.eks.FailNext(theGroup, "SomethingNew")
@@ -251,8 +251,8 @@ func TestAFailedUpdateIsExplainedAndRetriedFromItsStep(t *testing.T) {
 }
 
 func TestANewPlanRepeatsTheUpdateOfAnAddonThatFailedBeforeItGoesOn(t *testing.T) {
-	f := newFixture(t).requestEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "vpc-cni"}}})
-	f.eks.FailNext(sandbox.EKSResource{Addon: "vpc-cni"}, "AdmissionRequestDenied")
+	f := newFixture(t).requestEKS(awssim.EKSSpec{Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "vpc-cni"}}})
+	f.eks.FailNext(awssim.EKSResource{Addon: "vpc-cni"}, "AdmissionRequestDenied")
 	f.decide(fleet.Approve)
 	f.awaitState(fleet.NeedsAttention)
 	f.decide(fleet.Cancel)
@@ -332,8 +332,8 @@ func TestLooksAtAnUpdateBackOffHoweverOftenTheRunnerAsks(t *testing.T) {
 
 func TestThePolicyForEKSAllowsExactlyTheActionsInUse(t *testing.T) {
 	spec := customAMI
-	spec.Addons = []sandbox.EKSAddon{{Name: "coredns", Configuration: "{}"}}
-	spec.Nodes = map[sandbox.NodeKind]int{sandbox.Karpenter: 1}
+	spec.Addons = []awssim.EKSAddon{{Name: "coredns", Configuration: "{}"}}
+	spec.Nodes = map[awssim.NodeKind]int{awssim.Karpenter: 1}
 	f := newFixture(t).importEKS(spec)
 	f.eks.AgeInsights(20 * time.Hour)
 	f = f.submit("1.34", templateVersion(f.eks.AddTemplateVersion("general", "1.34")))

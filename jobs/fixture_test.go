@@ -23,6 +23,9 @@ import (
 	"slipway/internal/notice"
 	"slipway/internal/notify"
 	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 	"slipway/jobs"
 	"slipway/jobs/clusters"
@@ -55,8 +58,8 @@ type fixture struct {
 	manual   map[string]bool         // the jobs that do not run, because the test does their work by hand
 	driver   *spy
 	inspect  atomic.Pointer[func(fleet.Kubeconfig) fleet.Kubeconfig] // comes before each probe, and may change its kubeconfig
-	aws      *sandbox.AWS
-	region   *sandbox.Region // the one that Slipway is set up for
+	aws      *awssim.AWS
+	region   *awssim.Region // the one that Slipway is set up for
 	services handlers.Services
 	drivers  map[fleet.Kind]upgrades.Driver
 	vpcs     *vpcs.Service
@@ -87,7 +90,7 @@ func openFixture(t testing.TB, adjust ...func(*fixture)) *fixture {
 	t.Cleanup(func() { testkit.Check(w.DB.Close()) })
 	testkit.Check(auth.CreateKeyFile(filepath.Join(dir, "key")))
 	w.aws = w.sandbox.AWS()
-	w.region = w.aws.Region(sandbox.DefaultAccountID, "eu-west-1")
+	w.region = w.aws.Region(awssim.DefaultAccountID, "eu-west-1")
 	w.options = wiring.Options{
 		Clusters: clusters.Options{Key: testkit.Must(auth.ReadKeyFile(filepath.Join(dir, "key"))), Interval: time.Hour, Timeout: waitTimeout},
 		Upgrades: upgrades.Options{Resync: time.Hour, ProbeEvery: 50 * time.Millisecond},
@@ -172,7 +175,7 @@ func (w *fixture) restart() {
 
 func (w *fixture) ctx() context.Context { return w.t.Context() }
 
-func (w *fixture) imported(server *sandbox.Server) fleet.Cluster {
+func (w *fixture) imported(server *kubesim.Server) fleet.Cluster {
 	return testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: server.Name, Kubeconfig: server.Kubeconfig()}))
 }
 
@@ -192,20 +195,20 @@ func (w *fixture) awaitCluster(name string, state fleet.ClusterState) (c fleet.C
 	return c
 }
 
-func smallCluster(name string) sandbox.ClusterSpec {
-	return sandbox.ClusterSpec{Name: name, Version: oldVersion, ControlPlane: 3, Workers: []sandbox.Pool{{Name: "general", Replicas: 2}}, CNI: "cilium"}
+func smallCluster(name string) capisim.ClusterSpec {
+	return capisim.ClusterSpec{Name: name, Version: oldVersion, ControlPlane: 3, Workers: []capisim.Pool{{Name: "general", Replicas: 2}}, CNI: "cilium"}
 }
 
 // upgradeFixture is a simulated cluster, and an upgrade of it that has been requested.
 type upgradeFixture struct {
 	*fixture
-	management *sandbox.Management
-	cluster    *sandbox.Cluster
+	management *capisim.Management
+	cluster    *capisim.Cluster
 	id         string
 }
 
 // discover returns a upgradeFixture that has no upgrade yet.
-func (w *fixture) discover(apiVersion string, spec sandbox.ClusterSpec) upgradeFixture {
+func (w *fixture) discover(apiVersion string, spec capisim.ClusterSpec) upgradeFixture {
 	w.t.Helper()
 	v := upgradeFixture{fixture: w, management: w.sandbox.AddManagement("mgmt-"+spec.Name, apiVersion)}
 	v.cluster = v.management.AddCluster(spec)
@@ -230,7 +233,7 @@ func (v upgradeFixture) submit(request fleet.Request) upgradeFixture {
 	return v
 }
 
-func (w *fixture) request(apiVersion string, spec sandbox.ClusterSpec, request fleet.Request) upgradeFixture {
+func (w *fixture) request(apiVersion string, spec capisim.ClusterSpec, request fleet.Request) upgradeFixture {
 	w.t.Helper()
 	return w.discover(apiVersion, spec).submit(request)
 }

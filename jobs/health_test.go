@@ -8,7 +8,9 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	awssim "slipway/internal/sandbox/aws"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 	"slipway/jobs/clusters"
@@ -43,7 +45,7 @@ func messages(c fleet.Cluster) (all []string) {
 	return all
 }
 
-func (w *fixture) withoutBifrost() *sandbox.Server {
+func (w *fixture) withoutBifrost() *kubesim.Server {
 	server := w.sandbox.AddStandalone("prod", oldVersion, 1)
 	server.Deploy("mattermost-operator", "mattermost-operator", 1, 1)
 	server.Deploy("pgbouncer", "pgbouncer", 1, 1)
@@ -53,7 +55,7 @@ func (w *fixture) withoutBifrost() *sandbox.Server {
 func TestAnImportWithAVPCWarnsOfBifrostUntilItIsDeployed(t *testing.T) {
 	w := newFixture(t)
 	server := w.withoutBifrost()
-	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, w.region.AddVPC(sandbox.VPCSpec{}))))
+	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, w.region.AddVPC(awssim.VPCSpec{}))))
 	requireEqual(t, "the state", c.State, fleet.Stable)
 	requireEqual(t, "the warnings", messages(c), []string{noBifrost})
 	if again := w.checked(c.ID).Warnings[0]; again.ID != c.Warnings[0].ID || !again.FirstSeenAt.Equal(c.Warnings[0].FirstSeenAt) || !again.SeenAt.After(c.SeenAt) {
@@ -72,7 +74,7 @@ func TestUtilitiesFollowTheClaimTheSettingsAndTheConfig(t *testing.T) {
 		w.configure(c.ID, func(old *fleet.Settings) { *old = s })
 	}
 	for _, step := range []struct{ on, off func() }{
-		{func() { testkit.Check(w.claim(c, w.region.AddVPC(sandbox.VPCSpec{}), vpc.Primary)) }, func() { w.release(c) }},
+		{func() { testkit.Check(w.claim(c, w.region.AddVPC(awssim.VPCSpec{}), vpc.Primary)) }, func() { w.release(c) }},
 		{func() { configure(fleet.Settings{AllowInstallations: true}) }, func() { configure(fleet.Settings{AllowInstallations: true, Utilities: []string{}}) }},
 		{func() { configure(fleet.Settings{Utilities: []string{" Ingress"}}) }, func() { configure(fleet.Settings{}) }},
 	} {
@@ -103,8 +105,8 @@ func TestWarningsOutlastAnOutageWithTheAgeOfTheirEvidence(t *testing.T) {
 	w := newFixture(t)
 	server := w.withoutBifrost()
 	server.ExpireAt(time.Now().Add(time.Hour))
-	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, w.region.AddVPC(sandbox.VPCSpec{}))))
-	server.SetFault(sandbox.Down)
+	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, w.region.AddVPC(awssim.VPCSpec{}))))
+	server.SetFault(apiserver.Down)
 	w.skew.Add(int64(2 * time.Hour))
 	c = w.checked(c.ID)
 	if warning, _ := warningWith(c, noBifrost); c.State != fleet.Unreachable || !warning.SeenAt.Equal(c.SeenAt) {
@@ -115,8 +117,8 @@ func TestWarningsOutlastAnOutageWithTheAgeOfTheirEvidence(t *testing.T) {
 
 func TestAnOddVPCIsAWarningAndNoRefusal(t *testing.T) {
 	w := newFixture(t)
-	server, v := w.withoutBifrost(), w.region.AddVPC(sandbox.VPCSpec{CIDR: "10.1.0.0/16", Bare: true})
-	server.SetNode(sandbox.NodeSpec{Name: "far", Version: oldVersion, Address: "10.2.0.7", Ready: true})
+	server, v := w.withoutBifrost(), w.region.AddVPC(awssim.VPCSpec{CIDR: "10.1.0.0/16", Bare: true})
+	server.SetNode(kubesim.NodeSpec{Name: "far", Version: oldVersion, Address: "10.2.0.7", Ready: true})
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, v)))
 	for _, text := range []string{"no subnet tagged SubnetType=private", "no security group tagged NodeType=calls", "seems to live in another VPC"} {
 		if _, found := warningWith(c, text); !found {
@@ -129,7 +131,7 @@ func TestAnOddVPCIsAWarningAndNoRefusal(t *testing.T) {
 func TestASnoozeEndsByItselfAndOutlastsAWarningThatComesAndGoes(t *testing.T) {
 	w := newFixture(t)
 	server := w.withoutBifrost()
-	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, w.region.AddVPC(sandbox.VPCSpec{}))))
+	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, w.region.AddVPC(awssim.VPCSpec{}))))
 	active := func() int {
 		return testkit.Must(w.DB.Warnings(w.ctx(), fleet.Query{State: fleet.WarningsActive}, w.Now())).Total
 	}
@@ -163,7 +165,7 @@ func TestAClusterWithWarningsIsUpgradedAndTakesInstallationsWithoutAVPC(t *testi
 	v.decide(fleet.Approve)
 	v.awaitState(fleet.Succeeded)
 
-	v.cluster.SetFault(sandbox.Down)
+	v.cluster.SetFault(apiserver.Down)
 	v.checked(id)
 	requireEqual(t, "accepting while unreachable", accepting(true), 0)
 }

@@ -13,7 +13,9 @@ import (
 	"slipway/internal/eksa"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/selector"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
@@ -23,12 +25,12 @@ import (
 // tenant is the cluster prod in the management cluster east, with a claim, a setting and a cancelled upgrade.
 type tenant struct {
 	upgradeFixture
-	vpc    *sandbox.VPC
+	vpc    *awssim.VPC
 	before fleet.Cluster
 	tags   map[string]tags
 }
 
-func ofTeamShop(s *sandbox.ClusterSpec) { s.Labels = map[string]string{"team": "shop"} }
+func ofTeamShop(s *capisim.ClusterSpec) { s.Labels = map[string]string{"team": "shop"} }
 
 func (w *fixture) tenant() tenant {
 	v := upgradeFixture{fixture: w, management: w.sandbox.AddManagement("east", "v1beta2")}
@@ -38,22 +40,22 @@ func (w *fixture) tenant() tenant {
 	v = v.submit(fleet.Request{})
 	v.decide(fleet.Cancel)
 	w.configure(id, func(s *fleet.Settings) { s.AllowInstallations, s.Utilities = true, []string{} })
-	network := w.region.AddVPC(sandbox.VPCSpec{})
+	network := w.region.AddVPC(awssim.VPCSpec{})
 	before := testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, id, vpc.ClaimRequest{VPCID: network.ID, Slot: vpc.Primary}))
 	return tenant{v, network, before, network.AllTags()}
 }
 
-func (w *fixture) importWest() *sandbox.Management {
+func (w *fixture) importWest() *capisim.Management {
 	m := w.sandbox.AddManagement("west", "v1beta2")
 	w.imported(m.Server)
 	return m
 }
 
-func pause(m *sandbox.Management, on bool) {
+func pause(m *capisim.Management, on bool) {
 	m.Edit("Cluster", "default", "prod", fmt.Sprintf(`{"spec": {"paused": %t}}`, on))
 }
 
-func giveSecret(m *sandbox.Management, kubeconfig []byte) {
+func giveSecret(m *capisim.Management, kubeconfig []byte) {
 	m.Edit("Secret", "default", "prod-kubeconfig", fmt.Sprintf(`{"data": {"value": %q}}`, base64.StdEncoding.EncodeToString(kubeconfig)))
 }
 
@@ -155,10 +157,10 @@ func TestASecretThatAMoveHasTakenIsNoOutageForAWhile(t *testing.T) {
 
 func TestAClusterWhoseObjectVanishedIsMissingUntilItIsFoundAgain(t *testing.T) {
 	t.Parallel()
-	for name, restore := range map[string]func(tenant, sandbox.Backup) (home string){
-		"in the same management cluster": func(c tenant, b sandbox.Backup) string { c.management.Restore(b); return "east" },
-		"in another":                     func(c tenant, b sandbox.Backup) string { c.importWest().Restore(b); return "west" },
-		"in one that is imported later, after the first was removed": func(c tenant, b sandbox.Backup) string {
+	for name, restore := range map[string]func(tenant, capisim.Backup) (home string){
+		"in the same management cluster": func(c tenant, b capisim.Backup) string { c.management.Restore(b); return "east" },
+		"in another":                     func(c tenant, b capisim.Backup) string { c.importWest().Restore(b); return "west" },
+		"in one that is imported later, after the first was removed": func(c tenant, b capisim.Backup) string {
 			west := c.sandbox.AddManagement("west", "v1beta2")
 			west.Restore(b)
 			testkit.Must(c.clusters.Remove(c.ctx(), admin, c.named("east").ID))
@@ -166,7 +168,7 @@ func TestAClusterWhoseObjectVanishedIsMissingUntilItIsFoundAgain(t *testing.T) {
 			c.imported(west.Server)
 			return "west"
 		},
-		"with new credentials": func(c tenant, b sandbox.Backup) string {
+		"with new credentials": func(c tenant, b capisim.Backup) string {
 			c.cluster.RotateToken()
 			c.stop()
 			c.management.Restore(b)
@@ -208,14 +210,14 @@ func TestEvenAClusterWithNoHistoryKeepsItsIDThroughARestoreThatSlipwaySleptThrou
 func TestARestoreTakesOverFromAManagementClusterThatIsDown(t *testing.T) {
 	c := newFixture(t).tenant()
 	backup := c.cluster.Backup()
-	c.management.SetFault(sandbox.Down)
+	c.management.SetFault(apiserver.Down)
 	testkit.Must(c.clusters.Refresh(c.ctx(), c.named("east").ID))
 	c.awaitDiscoveryWarning("prod", "east is unreachable")
 	c.importWest().Restore(backup)
 	c.awaitEntry("prod", "to move", func(c fleet.Cluster) bool { return c.ManagementName == "west" && c.State == fleet.Stable })
 	c.awaitDiscoveryWarning("prod", "if that management cluster is gone for good, remove it")
 
-	c.management.SetFault(sandbox.Healthy)
+	c.management.SetFault(apiserver.Healthy)
 	testkit.Must(c.clusters.Refresh(c.ctx(), c.named("east").ID))
 	c.awaitDiscoveryWarning("prod", "in east describes this cluster too, and neither is paused")
 	testkit.Must(c.clusters.Remove(c.ctx(), admin, c.named("east").ID))
@@ -292,7 +294,7 @@ func mislabelled(t *testing.T, identity string) []byte {
 // rival adds the management cluster west, where a Cluster of another team has this kubeconfig.
 func (t tenant) rival(kubeconfig []byte) {
 	west := t.sandbox.AddManagement("west", "v1beta2")
-	west.AddCluster(prod(func(s *sandbox.ClusterSpec) { s.Labels = map[string]string{"team": "other"} }))
+	west.AddCluster(prod(func(s *capisim.ClusterSpec) { s.Labels = map[string]string{"team": "other"} }))
 	giveSecret(west, kubeconfig)
 	t.imported(west.Server)
 }
@@ -328,7 +330,7 @@ func TestAnObjectThatStillExistsYieldsOnlyToItsOwnKubeconfig(t *testing.T) {
 func TestAnOlderEntryThatAnswersLaterDoesNotDisplaceTheCluster(t *testing.T) {
 	w := newFixture(t)
 	west := w.sandbox.AddManagement("west", "v1beta2")
-	west.AddCluster(prod(func(s *sandbox.ClusterSpec) { s.Name = "early" })).SetFault(sandbox.Down)
+	west.AddCluster(prod(func(s *capisim.ClusterSpec) { s.Name = "early" })).SetFault(apiserver.Down)
 	w.imported(west.Server)
 	w.awaitCluster("early", fleet.Unreachable)
 	c := w.tenant()
@@ -359,8 +361,8 @@ func TestAnUpgradeAcrossAMoveFailsAndANewRequestDoesWhatIsLeft(t *testing.T) {
 func TestAnImportedClusterGainsItsClusterObjectAndOutlivesIt(t *testing.T) {
 	w := newFixture(t)
 	v := upgradeFixture{fixture: w, management: w.sandbox.AddManagement("mgmt", "v1beta2")}
-	v.cluster = v.management.AddCluster(prod(func(s *sandbox.ClusterSpec) { s.Labels = map[string]string{"team": "other", "env": "prod"} }))
-	vpc := w.region.AddVPC(sandbox.VPCSpec{})
+	v.cluster = v.management.AddCluster(prod(func(s *capisim.ClusterSpec) { s.Labels = map[string]string{"team": "other", "env": "prod"} }))
+	vpc := w.region.AddVPC(awssim.VPCSpec{})
 	in := w.withVPC(v.cluster.Server, vpc)
 	in.Labels = map[string]string{"team": "shop"}
 	before := testkit.Must(w.clusters.Import(w.ctx(), admin, in))
@@ -386,7 +388,7 @@ func TestAnImportedClusterGainsItsClusterObjectAndOutlivesIt(t *testing.T) {
 func TestAClusterOutlivesItsImportForAsLongAsItIsDiscovered(t *testing.T) {
 	w := newFixture(t)
 	management := w.sandbox.AddManagement("mgmt", "v1beta2")
-	vpc := w.region.AddVPC(sandbox.VPCSpec{})
+	vpc := w.region.AddVPC(awssim.VPCSpec{})
 	id := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(management.AddCluster(prod()).Server, vpc))).ID
 	w.imported(management.Server)
 	w.awaitEntry("prod", "to be discovered", fleet.Cluster.Discovered)
@@ -413,7 +415,7 @@ func TestAnImportFindsAMissingClusterAgain(t *testing.T) {
 	c.requireKept()
 }
 
-func selfManaged(s *sandbox.ClusterSpec) { s.EKSAnywhere, s.SelfManaged = "vsphere", true }
+func selfManaged(s *capisim.ClusterSpec) { s.EKSAnywhere, s.SelfManaged = "vsphere", true }
 
 func TestAManagementClusterThatManagesItselfIsOneEntry(t *testing.T) {
 	w := newFixture(t)
@@ -474,8 +476,8 @@ func (w *fixture) storedTwice() (imported, discovered fleet.Cluster) {
 	return imported, discovered
 }
 
-func (w *fixture) claimNew(id string) *sandbox.VPC {
-	network := w.region.AddVPC(sandbox.VPCSpec{})
+func (w *fixture) claimNew(id string) *awssim.VPC {
+	network := w.region.AddVPC(awssim.VPCSpec{})
 	testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, id, vpc.ClaimRequest{VPCID: network.ID, Slot: vpc.Primary}))
 	return network
 }
@@ -551,7 +553,7 @@ func TestAnUnverifiedDuplicateWithSomethingOfItsOwnStaysApartUntilAnAdminRemoves
 			w := newFixture(t)
 			before := w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
 			west := w.sandbox.AddManagement("west", "v1beta2")
-			west.AddCluster(smallCluster("drill")).SetFault(sandbox.Down)
+			west.AddCluster(smallCluster("drill")).SetFault(apiserver.Down)
 			w.imported(west.Server)
 			id := w.awaitCluster("drill", fleet.Unreachable).ID
 			give(w, id)

@@ -8,25 +8,27 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	awssim "slipway/internal/sandbox/aws"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 	"slipway/jobs/clusters"
 )
 
 // bySecret puts a server's kubeconfig in a secret of the same name.
-func (w *fixture) bySecret(server *sandbox.Server) clusters.Import {
+func (w *fixture) bySecret(server *kubesim.Server) clusters.Import {
 	w.region.PutSecret(server.Name, string(server.Kubeconfig()))
 	return clusters.Import{Name: server.Name, Access: fleet.Access{SecretName: server.Name}}
 }
 
-func (w *fixture) withVPC(server *sandbox.Server, v *sandbox.VPC) clusters.Import {
+func (w *fixture) withVPC(server *kubesim.Server, v *awssim.VPC) clusters.Import {
 	in := w.bySecret(server)
 	in.Claim = &vpc.ClaimRequest{VPCID: v.ID, Slot: vpc.Primary}
 	return in
 }
 
-func (w *fixture) requireNothingLeft(v *sandbox.VPC, before map[string]tags) {
+func (w *fixture) requireNothingLeft(v *awssim.VPC, before map[string]tags) {
 	w.t.Helper()
 	requireEqual(w.t, "the tags", v.AllTags(), before)
 	requireEqual(w.t, "clusters", len(testkit.Must(w.DB.ClusterIDs(w.ctx()))), 0)
@@ -78,7 +80,7 @@ func TestARotatedSecretIsPickedUpAndAWithdrawnOneIsNoLongerUsed(t *testing.T) {
 	w.bySecret(server)
 	requireEqual(t, "the problem after a rotation", problem(), "")
 
-	w.aws.Intercept(func(sandbox.Call) sandbox.Fate { return sandbox.Fail })
+	w.aws.Intercept(func(awssim.Call) awssim.Outcome { return awssim.Fail })
 	requireEqual(t, "the problem while AWS is down", problem(), "")
 	w.aws.Intercept(nil)
 
@@ -98,7 +100,7 @@ func TestAManagementClusterThatSignsInToEKSBySecretUpgradesItsClusters(t *testin
 	w := newFixture(t)
 	management := w.sandbox.AddManagement("mgmt", "v1beta2")
 	management.AddCluster(smallCluster("prod"))
-	w.region.PutSecret("mgmt", string(management.EKSKubeconfig("mgmt", "us-east-2", "arn:aws:iam::222222222222:role/eks")))
+	w.region.PutSecret("mgmt", string(w.aws.EKSKubeconfig(management.Server, "mgmt", "us-east-2", "arn:aws:iam::222222222222:role/eks")))
 	w.importConfirmed(clusters.Import{Name: "mgmt", Access: fleet.Access{SecretName: "mgmt"}})
 	request := fleet.Request{Version: testkit.Must(fleet.ParseVersion(newVersion))}
 	v := upgradeFixture{fixture: w, id: testkit.Must(w.upgrades.Request(w.ctx(), operator, w.awaitCluster("prod", fleet.Stable).ID, request)).ID}
@@ -109,30 +111,30 @@ func TestAManagementClusterThatSignsInToEKSBySecretUpgradesItsClusters(t *testin
 
 func TestAFailedImportLeavesNoClaimAndNoTag(t *testing.T) {
 	for name, c := range map[string]struct {
-		spoil func(*fixture, *sandbox.Server, *clusters.Import)
+		spoil func(*fixture, *kubesim.Server, *clusters.Import)
 		code  fault.Code
 		words []string
 	}{
-		"a missing secret": {func(w *fixture, _ *sandbox.Server, _ *clusters.Import) { w.region.DeleteSecret("prod") }, fault.Invalid, []string{"prod"}},
+		"a missing secret": {func(w *fixture, _ *kubesim.Server, _ *clusters.Import) { w.region.DeleteSecret("prod") }, fault.Invalid, []string{"prod"}},
 		"a denied secret": {
-			func(w *fixture, _ *sandbox.Server, _ *clusters.Import) { w.aws.Deny("secretsmanager:GetSecretValue") },
+			func(w *fixture, _ *kubesim.Server, _ *clusters.Import) { w.aws.Deny("secretsmanager:GetSecretValue") },
 			fault.Refused, []string{"prod", "secretsmanager:GetSecretValue"},
 		},
 		"a secret that is no kubeconfig": {
-			func(w *fixture, _ *sandbox.Server, _ *clusters.Import) { w.region.PutSecret("prod", "hunter2") },
+			func(w *fixture, _ *kubesim.Server, _ *clusters.Import) { w.region.PutSecret("prod", "hunter2") },
 			fault.Invalid, []string{"the secret prod holds no kubeconfig"},
 		},
 		"a secret that runs a program": {
-			func(w *fixture, s *sandbox.Server, _ *clusters.Import) {
+			func(w *fixture, s *kubesim.Server, _ *clusters.Import) {
 				w.region.PutSecret("prod", string(s.Kubeconfig())+"    exec: {command: kubelogin}\n")
 			},
 			fault.Invalid, []string{"the secret prod", "exec"},
 		},
-		"a secret and a kubeconfig": {func(_ *fixture, s *sandbox.Server, in *clusters.Import) { in.Kubeconfig = s.Kubeconfig() }, fault.Invalid, []string{"choose one"}},
-		"a cluster that is down":    {func(_ *fixture, s *sandbox.Server, _ *clusters.Import) { s.SetFault(sandbox.Down) }, fault.Invalid, []string{"503"}},
-		"an unknown VPC":            {func(_ *fixture, _ *sandbox.Server, in *clusters.Import) { in.Claim.VPCID = "vpc-0123" }, fault.Invalid, []string{"vpc-0123"}},
+		"a secret and a kubeconfig": {func(_ *fixture, s *kubesim.Server, in *clusters.Import) { in.Kubeconfig = s.Kubeconfig() }, fault.Invalid, []string{"choose one"}},
+		"a cluster that is down":    {func(_ *fixture, s *kubesim.Server, _ *clusters.Import) { s.SetFault(apiserver.Down) }, fault.Invalid, []string{"503"}},
+		"an unknown VPC":            {func(_ *fixture, _ *kubesim.Server, in *clusters.Import) { in.Claim.VPCID = "vpc-0123" }, fault.Invalid, []string{"vpc-0123"}},
 		"denied tags": {
-			func(w *fixture, _ *sandbox.Server, _ *clusters.Import) {
+			func(w *fixture, _ *kubesim.Server, _ *clusters.Import) {
 				w.aws.Deny("ec2:CreateTags", "ec2:DeleteTags")
 			},
 			fault.Refused, []string{"ec2:CreateTags"},
@@ -140,7 +142,7 @@ func TestAFailedImportLeavesNoClaimAndNoTag(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newFixture(t)
-			v, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
+			v, server := w.region.AddVPC(awssim.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
 			before, in := v.AllTags(), w.withVPC(server, v)
 			c.spoil(w, server, &in)
 			_, err := w.clusters.Import(w.ctx(), admin, in)
@@ -154,7 +156,7 @@ func TestASecondImportOfAClusterClaimsNothing(t *testing.T) {
 	w := newFixture(t)
 	server := w.sandbox.AddStandalone("prod", oldVersion, 1)
 	w.imported(server)
-	in := w.withVPC(server, w.region.AddVPC(sandbox.VPCSpec{}))
+	in := w.withVPC(server, w.region.AddVPC(awssim.VPCSpec{}))
 	in.Name = "again"
 	_, err := w.clusters.Import(w.ctx(), admin, in)
 	requireError(t, err, fault.Conflict, "already imported, as prod")
@@ -163,7 +165,7 @@ func TestASecondImportOfAClusterClaimsNothing(t *testing.T) {
 
 func TestATestOfTheConnectionStoresAndClaimsNothing(t *testing.T) {
 	w := newFixture(t)
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	before := v.AllTags()
 	c := testkit.Must(w.clusters.Test(w.ctx(), w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v)))
 	requireEqual(t, "warnings, of three utilities and before the claim", len(c.Warnings), 4)
@@ -172,7 +174,7 @@ func TestATestOfTheConnectionStoresAndClaimsNothing(t *testing.T) {
 
 func TestReplacedCredentialsKeepTheClusterItsHistoryAndItsClaim(t *testing.T) {
 	w := newFixture(t)
-	v, server := w.region.AddVPC(sandbox.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
+	v, server := w.region.AddVPC(awssim.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
 	old := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(server, v)))
 	server.RotateToken()
 	requireEqual(t, "the state", w.checked(old.ID).State, fleet.Unreachable)

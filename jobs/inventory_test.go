@@ -8,7 +8,7 @@ import (
 	"slipway/internal/aws"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 )
@@ -27,7 +27,7 @@ func TestThePassesCallsDoNotGrowWithVPCsOrClaims(t *testing.T) {
 	w.aws.SetPageSize(1000)
 	pass := func(more int) int {
 		for range more {
-			testkit.Check(w.claim(w.listed(fleet.NewID()), w.region.AddVPC(sandbox.VPCSpec{}), vpc.Primary))
+			testkit.Check(w.claim(w.listed(fleet.NewID()), w.region.AddVPC(awssim.VPCSpec{}), vpc.Primary))
 		}
 		before := len(w.aws.Calls())
 		testkit.Check(w.vpcs.TakeInventory(w.ctx()))
@@ -40,7 +40,7 @@ func TestThePassesCallsDoNotGrowWithVPCsOrClaims(t *testing.T) {
 
 func TestDriftIsReportedAndRepaired(t *testing.T) {
 	w := newFixture(t)
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	c := testkit.Must(w.clusters.Import(w.ctx(), admin, w.withVPC(w.sandbox.AddStandalone("prod", oldVersion, 1), v)))
 	claimed := v.AllTags()
 	w.region.SetTags(v.ID, tags{"Available": "true", "CloudClusterID": "none"})
@@ -59,7 +59,7 @@ func TestDriftIsReportedAndRepaired(t *testing.T) {
 
 func TestLagIsNotDriftUntilItHasLastedTooLong(t *testing.T) {
 	w := newFixture(t)
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	w.aws.SetLag(time.Hour)
 	testkit.Check(w.claim(w.listed("prod"), v, vpc.Primary))
 	asked := w.Now()
@@ -70,7 +70,7 @@ func TestLagIsNotDriftUntilItHasLastedTooLong(t *testing.T) {
 
 func TestNeitherRepairNorReleaseTakesASlotFromAnotherProvisioner(t *testing.T) {
 	w := newFixture(t)
-	v, c := w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	theirs := tags{"Available": "false", "CloudClusterID": "theirs", "CloudClusterOwner": "them"}
 	w.region.SetTags(v.ID, theirs)
@@ -82,7 +82,7 @@ func TestNeitherRepairNorReleaseTakesASlotFromAnotherProvisioner(t *testing.T) {
 
 func TestADeletedVPCIsKeptOnlyWhileItIsClaimed(t *testing.T) {
 	w := newFixture(t)
-	held, free, c := w.region.AddVPC(sandbox.VPCSpec{}), w.region.AddVPC(sandbox.VPCSpec{}), w.listed("prod")
+	held, free, c := w.region.AddVPC(awssim.VPCSpec{}), w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, held, vpc.Primary))
 	w.awaitVPCState(free, vpc.StateFree)
 	held.Delete()
@@ -96,7 +96,7 @@ func TestADeletedVPCIsKeptOnlyWhileItIsClaimed(t *testing.T) {
 
 func TestAFailedPassKeepsWhatWasReadAndNeverPassesTheCheckOfTheTags(t *testing.T) {
 	w := newFixture(t)
-	v := w.region.AddVPC(sandbox.VPCSpec{})
+	v := w.region.AddVPC(awssim.VPCSpec{})
 	v.AddDatabase("pooled", "multitenant-rds-dbproxy")
 	testkit.Check(w.claim(w.listed("prod"), v, vpc.Primary))
 	w.await("the first pass", func() bool { return len(testkit.Must(w.DB.Surveys(w.ctx()))) > 0 })
@@ -118,13 +118,13 @@ func TestVPCsAreFoundInNamedAccountsAndInTheRegionThatARequestNames(t *testing.T
 		partner := aws.Account{Name: "partner", RoleARN: "arn:aws:iam::222222222222:role/slipway"}
 		w.options.Cloud = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, Accounts: []aws.Account{partner}, EKSRate: 1e6})
 	})
-	theirs := w.aws.Region("222222222222", "eu-west-1").AddVPC(sandbox.VPCSpec{})
-	far := w.aws.Region(sandbox.DefaultAccountID, "ap-south-1").AddVPC(sandbox.VPCSpec{})
+	theirs := w.aws.Region("222222222222", "eu-west-1").AddVPC(awssim.VPCSpec{})
+	far := w.aws.Region(awssim.DefaultAccountID, "ap-south-1").AddVPC(awssim.VPCSpec{})
 	testkit.Check(w.claim(w.listed("one"), theirs, vpc.Primary))
 	r := vpc.ClaimRequest{VPCID: far.ID, Slot: vpc.Primary, Scope: fleet.Scope{Region: "ap-south-1"}}
 	testkit.Must(w.clusters.ClaimVPC(w.ctx(), admin, w.listed("two").ID, r))
 
-	w.region = w.aws.Region(sandbox.DefaultAccountID, "ap-south-1")
+	w.region = w.aws.Region(awssim.DefaultAccountID, "ap-south-1")
 	w.region.SetTags(far.ID, tags{"Available": "true"})
 	w.awaitVPCState(far, vpc.StateDrifted) // the pass takes in every region with a claim
 	requireEqual(t, "the scope", testkit.Must(w.DB.VPC(w.ctx(), theirs.ID)).Scope, fleet.Scope{Account: "partner", Region: "eu-west-1"})

@@ -14,7 +14,8 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/notice"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 	"slipway/jobs/clusters"
 )
@@ -25,14 +26,14 @@ func hourOfGrace(w *fixture) { w.options.Clusters.UnreachableAfter = time.Hour }
 // managedFleet is a management cluster named mgmt, whose clusters take installations. A receiver listens for outages of those alone.
 type managedFleet struct {
 	*fixture
-	management *sandbox.Management
-	workloads  []*sandbox.Cluster
+	management *capisim.Management
+	workloads  []*capisim.Cluster
 }
 
 func (w *fixture) managedFleet(size int) managedFleet {
 	f := managedFleet{fixture: w, management: w.sandbox.AddManagement("mgmt", "v1beta2")}
 	for i := range size {
-		f.workloads = append(f.workloads, f.management.AddCluster(sandbox.ClusterSpec{
+		f.workloads = append(f.workloads, f.management.AddCluster(capisim.ClusterSpec{
 			Name: fmt.Sprint("prod-", i), Version: oldVersion, ControlPlane: 1, Labels: map[string]string{"env": "prod"},
 		}))
 	}
@@ -79,10 +80,10 @@ func TestABlipOfAManagementClusterChangesNothing(t *testing.T) {
 	f := newFixture(t, hourOfGrace).managedFleet(50)
 	f.stop()
 	rows := f.auditRows()
-	for _, fault := range []sandbox.Fault{sandbox.Down, sandbox.Healthy} {
+	for _, fault := range []apiserver.Fault{apiserver.Down, apiserver.Healthy} {
 		f.management.SetFault(fault)
 		f.checkAll()
-		requireEqual(t, "whether its page tells of the failure", f.named("mgmt").Failing(), fault == sandbox.Down)
+		requireEqual(t, "whether its page tells of the failure", f.named("mgmt").Failing(), fault == apiserver.Down)
 		requireEqual(t, "its state", f.named("mgmt").State, fleet.Stable)
 		requireEqual(t, "clusters that take installations", f.accepting(), 50)
 		requireEqual(t, "notices", f.notices(), nil)
@@ -108,11 +109,11 @@ func TestDiscoveryKeepsItsWatchThroughABlip(t *testing.T) {
 		w.wrap(func(o *wiring.Options) { o.Clusters.Discoverer = watchRecorder{o.Clusters.Discoverer, watches} })
 	}).managedFleet(1)
 	watch := <-watches // it has discovered the fleet
-	f.management.SetFault(sandbox.Down)
+	f.management.SetFault(apiserver.Down)
 	f.check("mgmt")
 	requireEqual(t, "whether the watch has ended", watch.Err() != nil, false)
 
-	f.management.SetFault(sandbox.Healthy)
+	f.management.SetFault(apiserver.Healthy)
 	f.management.AddCluster(smallCluster("later"))
 	f.awaitCluster("later", fleet.Stable)
 	requireEqual(t, "notices", f.notices(), nil)
@@ -122,7 +123,7 @@ func TestAManagementClustersOutageIsOneNoticeAndItsClustersThatAnswerStayUsable(
 	f := newFixture(t, hourOfGrace).managedFleet(3)
 	f.stop()
 	rows := f.auditRows()
-	f.management.SetFault(sandbox.Down)
+	f.management.SetFault(apiserver.Down)
 	f.outlast()
 	requireEqual(t, "notices", f.notices(), []string{"The cluster mgmt is unreachable"})
 	requireEqual(t, "audit rows", f.auditRows(), rows+1)
@@ -133,9 +134,9 @@ func TestAManagementClustersOutageIsOneNoticeAndItsClustersThatAnswerStayUsable(
 	_, err := upgradeFixture{fixture: f.fixture, cluster: f.workloads[0]}.try(fleet.Request{})
 	requireError(t, err, fault.Conflict, "its management cluster mgmt is unreachable")
 
-	f.workloads[1].SetFault(sandbox.Down)
+	f.workloads[1].SetFault(apiserver.Down)
 	f.outlast()
-	f.management.SetFault(sandbox.Healthy)
+	f.management.SetFault(apiserver.Healthy)
 	f.checkAll()
 	requireEqual(t, "notices", f.notices(), []string{"The cluster mgmt is unreachable", "The cluster prod-1 is unreachable", "The cluster mgmt is back"})
 }
@@ -143,20 +144,20 @@ func TestAManagementClustersOutageIsOneNoticeAndItsClustersThatAnswerStayUsable(
 func TestClustersThatCannotBeAskedShareTheNoticeOfTheirManagementCluster(t *testing.T) {
 	for name, cutOff := range map[string]func(managedFleet) (mend func()){
 		"after a restart": func(f managedFleet) func() {
-			f.management.SetFault(sandbox.Down)
+			f.management.SetFault(apiserver.Down)
 			f.build()
 			f.discard()
-			return func() { f.management.SetFault(sandbox.Healthy) }
+			return func() { f.management.SetFault(apiserver.Healthy) }
 		},
 		"once their tokens have expired": func(f managedFleet) func() {
-			f.management.SetFault(sandbox.Down)
+			f.management.SetFault(apiserver.Down)
 			f.beforeInspect(func(kubeconfig fleet.Kubeconfig) fleet.Kubeconfig {
 				if bytes.Contains(kubeconfig, []byte(f.management.Endpoint()+`"`)) {
 					return kubeconfig
 				}
 				return bytes.Replace(kubeconfig, []byte(`"token":"`), []byte(`"token":"expired-`), 1)
 			})
-			return func() { f.management.SetFault(sandbox.Healthy); f.inspect.Store(nil) }
+			return func() { f.management.SetFault(apiserver.Healthy); f.inspect.Store(nil) }
 		},
 		"when it refuses Slipway": func(f managedFleet) func() {
 			f.management.Forbid("machines")
@@ -181,9 +182,9 @@ func TestClustersThatCannotBeAskedShareTheNoticeOfTheirManagementCluster(t *test
 }
 
 func TestAWithdrawnSecretIsNoLongerUsed(t *testing.T) {
-	for name, withdraw := range map[string]func(*sandbox.Management){
-		"deleted": func(m *sandbox.Management) { m.Delete("Secret", "default", "prod-0-kubeconfig") },
-		"denied":  func(m *sandbox.Management) { m.Forbid("secrets") },
+	for name, withdraw := range map[string]func(*capisim.Management){
+		"deleted": func(m *capisim.Management) { m.Delete("Secret", "default", "prod-0-kubeconfig") },
+		"denied":  func(m *capisim.Management) { m.Forbid("secrets") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, hourOfGrace).managedFleet(1)
@@ -199,7 +200,7 @@ func TestAFailedCheckIsTriedAgainSoonUntilTheClusterIsUnreachable(t *testing.T) 
 	w := newFixture(t, func(w *fixture) { w.options.Clusters.UnreachableAfter = 500 * time.Millisecond })
 	server := w.sandbox.AddStandalone("edge", oldVersion, 1)
 	id := w.imported(server).ID
-	server.SetFault(sandbox.Down)
+	server.SetFault(apiserver.Down)
 	testkit.Must(w.clusters.Refresh(w.ctx(), id))
 	requireWords(t, w.awaitCluster("edge", fleet.Unreachable).Problem, "503")
 }
@@ -209,14 +210,14 @@ func TestARestartNeitherForgetsAnOutageNorAnnouncesItTwice(t *testing.T) {
 	w.subscribe([]notice.Receiver{{Name: "all", EventTypes: notice.EventTypes}})
 	server := w.sandbox.AddStandalone("edge", oldVersion, 1)
 	id := w.imported(server).ID
-	server.SetFault(sandbox.Down)
+	server.SetFault(apiserver.Down)
 	var states []fleet.ClusterState
 	for range 4 {
 		states = append(states, w.checked(id).State)
 		w.skew.Add(int64(31 * time.Minute))
 	}
 	requireEqual(t, "the states", states, []fleet.ClusterState{fleet.Stable, fleet.Stable, fleet.Unreachable, fleet.Unreachable})
-	server.SetFault(sandbox.Healthy)
+	server.SetFault(apiserver.Healthy)
 	w.checked(id)
 	requireEqual(t, "notices", w.notices(), []string{"The cluster edge is unreachable", "The cluster edge is back"})
 }
@@ -224,7 +225,7 @@ func TestARestartNeitherForgetsAnOutageNorAnnouncesItTwice(t *testing.T) {
 func TestNeitherARequestNorASoakTakesAFailedCheckForAHealthyOne(t *testing.T) {
 	v := newFixture(t, hourOfGrace).discover("v1beta2", smallCluster("prod"))
 	v.stop()
-	v.cluster.SetFault(sandbox.Down)
+	v.cluster.SetFault(apiserver.Down)
 	c := v.check("prod")
 	requireEqual(t, "the state", c.State, fleet.Stable)
 	_, err := v.try(fleet.Request{})
@@ -232,7 +233,7 @@ func TestNeitherARequestNorASoakTakesAFailedCheckForAHealthyOne(t *testing.T) {
 	_, err = v.clusters.HealthIssues(v.ctx(), c.ID)
 	requireError(t, err, fault.Unavailable, "503")
 
-	v.cluster.SetFault(sandbox.Healthy)
+	v.cluster.SetFault(apiserver.Healthy)
 	v.submit(fleet.Request{}) // with no check in between
 }
 

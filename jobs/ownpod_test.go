@@ -10,7 +10,7 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
-	"slipway/internal/sandbox"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 	"slipway/jobs/clusters"
 )
@@ -18,14 +18,14 @@ import (
 var ownCluster = clusters.Import{Name: "home", Access: fleet.Access{InCluster: true}}
 
 // mount does what a kubelet does for a pod.
-func mount(folder string, server *sandbox.Server) {
+func mount(folder string, server *kubesim.Server) {
 	config := testkit.Must(clientcmd.RESTConfigFromKubeConfig(server.Kubeconfig()))
 	testkit.Check(os.WriteFile(filepath.Join(folder, "token"), []byte(config.BearerToken+"\n"), 0o600))
 	testkit.Check(os.WriteFile(filepath.Join(folder, "ca.crt"), config.CAData, 0o600))
 }
 
 func TestThePodsOwnClusterIsImportedWithNoTokenStoredAndFollowsItsRenewal(t *testing.T) {
-	var home *sandbox.Server
+	var home *kubesim.Server
 	folder := t.TempDir()
 	w := newFixture(t, func(w *fixture) {
 		home = w.sandbox.AddStandalone("home", oldVersion, 1)

@@ -7,7 +7,9 @@ import (
 
 	"slipway/db"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 	"slipway/jobs/clusters"
 )
@@ -15,7 +17,7 @@ import (
 func TestANodeListThatTakesTooLongLeavesTheLastNodesAndTheirWarning(t *testing.T) {
 	w := newFixture(t, checksByHand)
 	server := w.sandbox.AddStandalone("prod", oldVersion, 2)
-	server.SetNode(sandbox.NodeSpec{Name: "sick", Version: oldVersion})
+	server.SetNode(kubesim.NodeSpec{Name: "sick", Version: oldVersion})
 	before := w.checked(w.imported(server).ID)
 	nodes := testkit.Must(w.DB.Nodes(w.ctx(), before.ID))
 
@@ -38,7 +40,7 @@ func TestANodeListThatTakesTooLongLeavesTheLastNodesAndTheirWarning(t *testing.T
 	requireWords(t, issues[0].Message, "nodes is forbidden") // a soak takes nothing from an earlier check
 
 	server.Forbid()
-	server.SetNode(sandbox.NodeSpec{Name: "sick", Version: oldVersion, Ready: true})
+	server.SetNode(kubesim.NodeSpec{Name: "sick", Version: oldVersion, Ready: true})
 	c = w.checked(c.ID)
 	requireEqual(t, "the warnings", messages(c), nil)
 	requireEqual(t, "the age of the Nodes", c.NodesSeenAt(), c.SeenAt)
@@ -57,7 +59,7 @@ func TestAUtilityThatCannotBeReadKeepsItsWarning(t *testing.T) {
 }
 
 func TestEKSKeepsTheGroupsAddonsAndDatesThatItCouldNotReadAgain(t *testing.T) {
-	f := newFixture(t, checksByHand).importEKS(sandbox.EKSSpec{})
+	f := newFixture(t, checksByHand).importEKS(awssim.EKSSpec{})
 	before := f.named("prod")
 	f.aws.Deny("eks:ListNodegroups", "eks:ListAddons", "eks:DescribeClusterVersions")
 	f.skew.Add(int64(clusters.DescribeEvery))
@@ -69,8 +71,8 @@ func TestEKSKeepsTheGroupsAddonsAndDatesThatItCouldNotReadAgain(t *testing.T) {
 
 func TestAListedEKSClusterThatCannotBeDescribedStaysListed(t *testing.T) {
 	w := newFixture(t)
-	w.addEKS(sandbox.EKSSpec{Name: "prod"})
-	w.addEKS(sandbox.EKSSpec{Name: "gone"})
+	w.addEKS(awssim.EKSSpec{Name: "prod"})
+	w.addEKS(awssim.EKSSpec{Name: "gone"})
 	w.vpcs.Refresh()
 	before := w.awaitListing("", 2).Items[1]
 	w.stop()
@@ -83,10 +85,10 @@ func TestAListedEKSClusterThatCannotBeDescribedStaysListed(t *testing.T) {
 }
 
 func TestPoolsAndEtcdThatMayNoLongerBeListedStayWithTheirAge(t *testing.T) {
-	for resource, spec := range map[string]sandbox.ClusterSpec{
+	for resource, spec := range map[string]capisim.ClusterSpec{
 		"etcdadmclusters": prod(managedEtcd),
-		"machinepools": prod(func(s *sandbox.ClusterSpec) {
-			s.Workers = []sandbox.Pool{{Name: "spot", Replicas: 1, MachinePool: true}}
+		"machinepools": prod(func(s *capisim.ClusterSpec) {
+			s.Workers = []capisim.Pool{{Name: "spot", Replicas: 1, MachinePool: true}}
 		}),
 	} {
 		t.Run(resource, func(t *testing.T) {
@@ -112,7 +114,7 @@ func TestASnoozeOfOneNodeDoesNotHideThree(t *testing.T) {
 	id := w.imported(server).ID
 	fail := func(nodes ...fleet.Node) fleet.Warning {
 		for _, n := range nodes {
-			server.SetNode(sandbox.NodeSpec{Name: n.Name, Version: oldVersion})
+			server.SetNode(kubesim.NodeSpec{Name: n.Name, Version: oldVersion})
 		}
 		return w.checked(id).Warnings[0]
 	}

@@ -8,8 +8,8 @@ import (
 
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
 	"slipway/internal/sandbox/anywhere"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 // bundle gives the release's Bundles these minors, all with one end of standard support.
@@ -98,7 +98,7 @@ func TestEKSAnywheresOwnFlagsAreDroppedOrBlock(t *testing.T) {
 
 func TestATinkerbellTemplateThatLacksTheImageBlocks(t *testing.T) {
 	const metal = anywhere.Provider("tinkerbell")
-	v := newFixture(t, knowsReleases).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.EKSAnywhere = string(metal) }))
+	v := newFixture(t, knowsReleases).discover("v1beta2", prod(func(s *capisim.ClusterSpec) { s.EKSAnywhere = string(metal) }))
 	streams := func(version string) {
 		v.management.Put("TinkerbellTemplateConfig", "default", "own", `{"spec":{"template":{"tasks":[{"actions":[{"environment":{"IMG_URL":"`+metal.Image(version)+`"}}]}]}}}`)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -17,7 +17,7 @@ const apiServerArgs = "spec.kubeadmConfigSpec.clusterConfiguration.apiServer.ext
 // Kubernetes 1.33 took --cloud-provider from the API server.
 var to133 = fleet.Request{Version: parsed("v1.33.5")}
 
-func at132(s *sandbox.ClusterSpec) { s.Version = "v1.32.9" }
+func at132(s *capisim.ClusterSpec) { s.Version = "v1.32.9" }
 
 // extraArgs spells names and values as that version of Cluster API does.
 func extraArgs(apiVersion string, pairs ...string) string {

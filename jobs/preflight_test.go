@@ -13,7 +13,9 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/lifecycle"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	capisim "slipway/internal/sandbox/capi"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 )
 
@@ -74,12 +76,12 @@ func TestEachRiskIsFoundAtTheRequest(t *testing.T) {
 	// Kubernetes 1.32 is the last that removed an API.
 	const from, to = "v1.31.4", "v1.32.1"
 	w := newFixture(t, knowsReleases)
-	v := w.discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.Version, s.Image, s.ManagedEtcd = from, "ami-"+from, true }))
+	v := w.discover("v1beta2", prod(func(s *capisim.ClusterSpec) { s.Version, s.Image, s.ManagedEtcd = from, "ami-"+from, true }))
 	v.cluster.AddBudget("shop", "web", 2, 2)
 	v.cluster.AddBarePod("lab", "debug")
 	v.cluster.AddDeadWebhook("gate.example.com")
 	v.cluster.UseRemovedAPI("old-operator")
-	v.cluster.SetNode(sandbox.NodeSpec{Name: "relic", Version: "v1.28.9"})
+	v.cluster.SetNode(kubesim.NodeSpec{Name: "relic", Version: "v1.28.9"})
 	v.cluster.Freeze(true)
 	v.management.Edit("Machine", "default", v.cluster.Nodes("b")[0], `{"status": {"nodeInfo": {"kubeletVersion": "v1.28.9"}}}`)
 	v = v.submit(fleet.Request{Version: parsed(to), Images: fleet.Images{Default: "ami-kube-v1.31.9"}})
@@ -169,7 +171,7 @@ func TestACheckWithoutPermissionNamesTheRuleAndBlocksNothing(t *testing.T) {
 
 func TestAWriteThatSlipwayMayNotMakeBlocksTheOnesBeforeIt(t *testing.T) {
 	v := newFixture(t).request("v1beta2", prod(pinsImage), withImage("ami-"+newVersion))
-	v.management.SetFault(sandbox.ReadOnly)
+	v.management.SetFault(apiserver.ReadOnly)
 	v.decide(fleet.Approve)
 	v.requireHeld()
 	v.requireFinding(fleet.CausePermission, fleet.Blocker, "3 RBAC rules", "verb create, resource awsmachinetemplates", "verb patch, resource machinedeployments")
@@ -177,15 +179,15 @@ func TestAWriteThatSlipwayMayNotMakeBlocksTheOnesBeforeIt(t *testing.T) {
 
 func TestSlipwayNeedsNoRightToWriteWhatGoesThroughGit(t *testing.T) {
 	v := newFixture(t).discover("v1beta2", prod(inGit))
-	v.management.SetFault(sandbox.ReadOnly)
+	v.management.SetFault(apiserver.ReadOnly)
 	v.submit(fleet.Request{}).requireFinding(fleet.CausePermission, fleet.Pass)
 }
 
 func TestAnOutageDuringTheSecondRunIsWaitedOutAndToldOnce(t *testing.T) {
 	v := newFixture(t).requestSmall()
-	v.cluster.SetFault(sandbox.Down)
+	v.cluster.SetFault(apiserver.Down)
 	var looks atomic.Int32
-	recovery := sync.OnceFunc(func() { v.requireWrites(nil); v.cluster.SetFault(sandbox.Healthy) })
+	recovery := sync.OnceFunc(func() { v.requireWrites(nil); v.cluster.SetFault(apiserver.Healthy) })
 	v.driver.onObserve(func(_ fleet.Step, observe func() error) error {
 		if looks.Add(1) == 3 {
 			recovery()
@@ -199,7 +201,7 @@ func TestAnOutageDuringTheSecondRunIsWaitedOutAndToldOnce(t *testing.T) {
 
 func TestNoUpgradeIsStoredIfPreflightCannotRun(t *testing.T) {
 	v := newFixture(t).discover("v1beta2", smallCluster("prod"))
-	v.cluster.SetFault(sandbox.Down)
+	v.cluster.SetFault(apiserver.Down)
 	_, err := v.try(fleet.Request{})
 	requireWords(t, fault.MessageOf(err), "503")
 	requireEqual(t, "the upgrade", v.named("prod").UpgradeID, "")

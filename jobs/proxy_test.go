@@ -11,12 +11,13 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/jobs/clusters"
 )
 
 // addPrivateEKS adds prod, whose endpoint answers only through the proxy.
-func (w *fixture) addPrivateEKS(spec sandbox.EKSSpec) (eksFixture, *sandbox.Proxy) {
+func (w *fixture) addPrivateEKS(spec awssim.EKSSpec) (eksFixture, *sandbox.Proxy) {
 	f, proxy := w.addEKS(spec), w.sandbox.AddProxy()
 	proxy.Hide(f.eks)
 	return f, proxy
@@ -32,7 +33,7 @@ func (w *fixture) setDefaultProxy(account, proxy string) {
 }
 
 func TestAWholeUpgradeGoesThroughAProxy(t *testing.T) {
-	f, proxy := newFixture(t).addPrivateEKS(sandbox.EKSSpec{})
+	f, proxy := newFixture(t).addPrivateEKS(awssim.EKSSpec{})
 	_, err := f.tryImport()
 	requireError(t, err, fault.Invalid, "is unreachable", "the endpoint is private", "proxyUrl", "docs/reference/eks.md")
 	if proxy.Bypasses.Swap(0) == 0 {
@@ -79,7 +80,7 @@ func TestAnAccountsProxyIsTheDefaultAndFollowsTheConfig(t *testing.T) {
 	w.setDefaultProxy(fleet.DefaultAccount, proxy.URL())
 	id := testkit.Must(f.tryImport()).ID
 
-	public, tunnels := w.addEKS(sandbox.EKSSpec{Name: "public"}), proxy.Tunnels.Load()
+	public, tunnels := w.addEKS(awssim.EKSSpec{Name: "public"}), proxy.Tunnels.Load()
 	_, err := public.tryImport()
 	requireError(t, err, fault.Invalid, "through the proxy http://"+proxy.Address, "Forbidden")
 	direct := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "public", Access: fleet.Access{EKSName: "public", Proxy: fleet.NoProxy}}))
@@ -105,7 +106,7 @@ func TestEachAccountHasItsOwnDefaultProxy(t *testing.T) {
 		w.options.Cloud = aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, Accounts: []aws.Account{partner}, EKSRate: 1e6})
 	})
 	proxy := w.sandbox.AddProxy()
-	proxy.Hide(w.aws.Region("222222222222", "eu-west-1").AddEKSCluster(sandbox.EKSSpec{Name: "theirs"}))
+	proxy.Hide(w.aws.Region("222222222222", "eu-west-1").AddEKSCluster(awssim.EKSSpec{Name: "theirs"}))
 	w.setDefaultProxy("partner", proxy.URL())
 	theirs := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "theirs", Access: fleet.Access{EKSName: "theirs"}}))
 	requireEqual(t, "the partner's proxy", theirs.Report.Proxy.String(), "http://"+proxy.Address)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
@@ -25,21 +25,21 @@ func hasCatalog(w *fixture) {
 // rolloutFixture is simulated clusters under one management cluster, and a rollout of them.
 type rolloutFixture struct {
 	*fixture
-	management *sandbox.Management
-	simulated  map[string]*sandbox.Cluster
+	management *capisim.Management
+	simulated  map[string]*capisim.Cluster
 	id         string
 }
 
 // in returns a small cluster with the label "wave".
-func in(wave, name string, traits ...func(*sandbox.ClusterSpec)) sandbox.ClusterSpec {
+func in(wave, name string, traits ...func(*capisim.ClusterSpec)) capisim.ClusterSpec {
 	spec := prod(traits...)
 	spec.Name, spec.Labels, spec.Workers = name, map[string]string{"wave": wave}, spec.Workers[:1]
 	return spec
 }
 
-func (w *fixture) gather(specs ...sandbox.ClusterSpec) *rolloutFixture {
+func (w *fixture) gather(specs ...capisim.ClusterSpec) *rolloutFixture {
 	w.t.Helper()
-	c := &rolloutFixture{fixture: w, management: w.sandbox.AddManagement("mgmt", "v1beta2"), simulated: map[string]*sandbox.Cluster{}}
+	c := &rolloutFixture{fixture: w, management: w.sandbox.AddManagement("mgmt", "v1beta2"), simulated: map[string]*capisim.Cluster{}}
 	for _, spec := range specs {
 		c.simulated[spec.Name] = c.management.AddCluster(spec)
 	}

@@ -7,12 +7,14 @@ import (
 
 	"slipway/db"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 )
 
 func TestACanaryThatCannotBePlannedLeavesTheNextWaveToAnApprover(t *testing.T) {
-	c := newFixture(t, hasCatalog).gather(in("1", "canary", func(s *sandbox.ClusterSpec) { s.Paused = true }), in("2", "later"))
+	c := newFixture(t, hasCatalog).gather(in("1", "canary", func(s *capisim.ClusterSpec) { s.Paused = true }), in("2", "later"))
 	soaking := waves(1, "1", "2")
 	soaking[0].Soak = 24 * time.Hour
 	c.launch(soaking).awaitRollout(fleet.AwaitingApproval, "Wave 1 proves nothing")
@@ -27,17 +29,17 @@ func TestACanaryThatCannotBePlannedLeavesTheNextWaveToAnApprover(t *testing.T) {
 func TestEachKindOfClusterThatHasTheVersionIsAlreadyThere(t *testing.T) {
 	w := newFixture(t, hasCatalog)
 	c := w.gather(in("1", "anywhere", onVSphere), in("1", "classy", fromClass), in("1", "plain"))
-	w.importEKS(sandbox.EKSSpec{Name: "eks", Tags: map[string]string{"wave": "1"}, Addons: noAddons, Groups: oneGroup})
+	w.importEKS(awssim.EKSSpec{Name: "eks", Tags: map[string]string{"wave": "1"}, Addons: noAddons, Groups: oneGroup})
 	r := c.preview(fleet.RolloutRequest{Version: "1.33", Waves: waves(1, "1")}).rollout()
 	requireEqual(t, "the tally", r.Counts, fleet.Counts{fleet.MemberAlreadyThere: 4})
 }
 
 func TestANodeThatWasJoiningAtTheBaselineIsWatchedOnceItHasJoined(t *testing.T) {
-	noCNI := func(spec *sandbox.ClusterSpec) { spec.CNI = "" } // the sandbox gives a Node that a test adds no agent
+	noCNI := func(spec *capisim.ClusterSpec) { spec.CNI = "" } // the sandbox gives a Node that a test adds no agent
 	c := newFixture(t, hasCatalog).gather(in("1", "canary", noCNI))
 	soaking := waves(1, "1")
 	soaking[0].Soak = time.Hour
-	joining := sandbox.NodeSpec{Name: "extra", Version: newVersion}
+	joining := kubesim.NodeSpec{Name: "extra", Version: newVersion}
 	c.launch(soaking).awaitRollout(fleet.Running, "soaks until")
 	c.stop()
 	c.simulated["canary"].SetNode(joining)

@@ -9,18 +9,21 @@ import (
 	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
 
-func twoBehind(s *sandbox.ClusterSpec) { s.Version, s.Image = "v1.32.9", "ami-v1.32.9" }
+func twoBehind(s *capisim.ClusterSpec) { s.Version, s.Image = "v1.32.9", "ami-v1.32.9" }
 
 func TestAMixedFleetRollsInThreeWavesOnOneApproval(t *testing.T) {
 	w := newFixture(t, hasCatalog)
 	c := w.gather(in("1", "canary", twoBehind), in("2", "anywhere", onVSphere), in("2", "classy", fromClass), in("3", "etcd", managedEtcd), in("3", "plain"))
-	lagging := w.importEKS(sandbox.EKSSpec{
-		Name: "eks", Tags: map[string]string{"wave": "2"}, Addons: noAddons, Groups: []sandbox.EKSGroup{{Name: "a", Nodes: 1, Version: "1.32"}, {Name: "b", Nodes: 1}},
+	lagging := w.importEKS(awssim.EKSSpec{
+		Name: "eks", Tags: map[string]string{"wave": "2"}, Addons: noAddons, Groups: []awssim.EKSGroup{{Name: "a", Nodes: 1, Version: "1.32"}, {Name: "b", Nodes: 1}},
 	})
 	c.preview(fleet.RolloutRequest{Waves: waves(2, "1", "2", "3")})
 	requireEqual(t, "the canary's path", c.member("canary").Hops, []fleet.Hop{
@@ -53,12 +56,12 @@ func TestAMixedFleetRollsInThreeWavesOnOneApproval(t *testing.T) {
 }
 
 func TestThePreviewSaysWhyAClusterIsLeftOut(t *testing.T) {
-	at := func(version string) func(*sandbox.ClusterSpec) {
-		return func(s *sandbox.ClusterSpec) { s.Version = version }
+	at := func(version string) func(*capisim.ClusterSpec) {
+		return func(s *capisim.ClusterSpec) { s.Version = version }
 	}
 	c := newFixture(t, hasCatalog).gather(
 		in("1", "fine"), in("1", "there", at(newVersion)), in("1", "past", at("v1.34.2")), in("1", "ancient", at("v1.30.1")), in("1", "busy"),
-		in("1", "paused", func(s *sandbox.ClusterSpec) { s.Paused = true }),
+		in("1", "paused", func(s *capisim.ClusterSpec) { s.Paused = true }),
 	)
 	testkit.Must(c.upgrades.Request(c.ctx(), operator, c.named("busy").ID, fleet.Request{Version: parsed(newVersion)}))
 	c.preview(fleet.RolloutRequest{Waves: []fleet.WaveSpec{{Selector: selector.Everything}}})
@@ -131,14 +134,14 @@ func TestACancelledUpgradeHaltsAndCanBeRetriedOrSkipped(t *testing.T) {
 
 func TestOnlyANewAilmentHaltsTheSoak(t *testing.T) {
 	for name, test := range map[string]struct {
-		spoil func(*sandbox.Cluster)
+		spoil func(*capisim.Cluster)
 		words string
 	}{
-		"a Node":    {func(c *sandbox.Cluster) { c.SetNode(sandbox.NodeSpec{Name: "extra", Version: newVersion}) }, "not ready: extra"},
-		"the CNI":   {func(c *sandbox.Cluster) { c.BreakCNI(true); c.Step(); c.Step() }, "CNI is not healthy"},
-		"no CNI":    {func(c *sandbox.Cluster) { c.Delete("DaemonSet", "kube-system", "cilium") }, "the CNI has gone"},
-		"a utility": {func(c *sandbox.Cluster) { c.Deploy("ingress", "nginx", 2, 0) }, "not ready in namespace ingress"},
-		"silence":   {func(c *sandbox.Cluster) { c.SetFault(sandbox.Down) }, "does not answer"},
+		"a Node":    {func(c *capisim.Cluster) { c.SetNode(kubesim.NodeSpec{Name: "extra", Version: newVersion}) }, "not ready: extra"},
+		"the CNI":   {func(c *capisim.Cluster) { c.BreakCNI(true); c.Step(); c.Step() }, "CNI is not healthy"},
+		"no CNI":    {func(c *capisim.Cluster) { c.Delete("DaemonSet", "kube-system", "cilium") }, "the CNI has gone"},
+		"a utility": {func(c *capisim.Cluster) { c.Deploy("ingress", "nginx", 2, 0) }, "not ready in namespace ingress"},
+		"silence":   {func(c *capisim.Cluster) { c.SetFault(apiserver.Down) }, "does not answer"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newFixture(t, hasCatalog).gather(in("1", "canary"), in("2", "later"))
@@ -179,8 +182,8 @@ func TestAPlanThatHasChangedWaitsForAnApprovalOfItsOwn(t *testing.T) {
 
 func TestALaterHopThatWouldRollAnotherGroupWaitsForAnApprovalOfItsOwn(t *testing.T) {
 	w := newFixture(t, hasCatalog)
-	f := w.importEKS(sandbox.EKSSpec{Version: "1.32", Tags: map[string]string{"wave": "1"}, Groups: oneGroup, Addons: noAddons})
-	f.before(ekstypes.NodeGroupKind, func() { f.eks.AddGroup(sandbox.EKSGroup{Name: "unseen", Nodes: 1}) })
+	f := w.importEKS(awssim.EKSSpec{Version: "1.32", Tags: map[string]string{"wave": "1"}, Groups: oneGroup, Addons: noAddons})
+	f.before(ekstypes.NodeGroupKind, func() { f.eks.AddGroup(awssim.EKSGroup{Name: "unseen", Nodes: 1}) })
 	c := (&rolloutFixture{fixture: w}).launch(waves(1, "1"))
 	c.awaitRollout(fleet.Running, "not the one that the rollout's approval covers")
 	f.requireUpdates("1.33", "general 1.33")
@@ -191,7 +194,7 @@ func TestALaterHopThatTakesAnAddonToAnotherMajorWaitsForAnApprovalOfItsOwn(t *te
 	start := func(t *testing.T, next string) (eksFixture, *rolloutFixture) {
 		w := newFixture(t, hasCatalog)
 		w.aws.SetAddonVersions("coredns", release(v1, "1.32*", "1.33*"), release(next, "1.34*"))
-		f := w.importEKS(sandbox.EKSSpec{Version: "1.32", Tags: map[string]string{"wave": "1"}, Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+		f := w.importEKS(awssim.EKSSpec{Version: "1.32", Tags: map[string]string{"wave": "1"}, Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "coredns"}}})
 		return f, (&rolloutFixture{fixture: w}).launch(waves(1, "1"))
 	}
 	t.Run("another major", func(t *testing.T) {
@@ -254,7 +257,7 @@ func TestAPatternIsSavedUnderItsNameInAnyLetterCase(t *testing.T) {
 func BenchmarkPreview(b *testing.B) {
 	for _, n := range []int{50, 100, 200, 500} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			specs := make([]sandbox.ClusterSpec, n)
+			specs := make([]capisim.ClusterSpec, n)
 			for i := range specs {
 				specs[i] = in("1", fmt.Sprint("c", i))
 			}

@@ -6,7 +6,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
 	"slipway/jobs/upgrades"
 )
 
@@ -66,7 +66,7 @@ func TestAnAilmentAfterOneHopHoldsTheNextAndEveryOtherCluster(t *testing.T) {
 
 func TestAClusterThatCannotBePlannedLetsTheNextGoFirstAndHaltsInTheEnd(t *testing.T) {
 	c := newFixture(t, hasCatalog).gather(in("1", "a"), in("1", "b")).preview(fleet.RolloutRequest{Waves: waves(1, "1")})
-	c.simulated["a"].SetFault(sandbox.Down)
+	c.simulated["a"].SetFault(apiserver.Down)
 	c.decide(fleet.Approve)
 	c.awaitRollout(fleet.Running, "1 of 2 clusters done. a: Waiting until it can be planned")
 	c.skew.Add(int64(upgrades.DefaultStallAfter))

@@ -13,7 +13,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
 	"slipway/internal/testkit"
 )
 
@@ -200,31 +200,31 @@ func TestAFieldThatSomeoneElseChangedStopsTheRunAndShowsBothValues(t *testing.T)
 
 func TestARefusedWriteNeedsAttentionAndCanBeRetried(t *testing.T) {
 	v := newFixture(t).requestSmall()
-	revoke := sync.OnceFunc(func() { v.management.SetFault(sandbox.ReadOnly) }) // any earlier, preflight would find it
+	revoke := sync.OnceFunc(func() { v.management.SetFault(apiserver.ReadOnly) }) // any earlier, preflight would find it
 	v.driver.onApply(func(_ fleet.Step, apply func() error) error { revoke(); return apply() })
 	v.decide(fleet.Approve)
 	if u := v.awaitState(fleet.NeedsAttention); !strings.Contains(u.Status, "403") {
 		t.Errorf("the status is %q, want the refusal", u.Status)
 	}
-	v.management.SetFault(sandbox.Healthy)
+	v.management.SetFault(apiserver.Healthy)
 	v.decide(fleet.Retry)
 	v.requireSuccess(bothPatches)
 }
 
 func TestAnOutageIsShownAndWaitedOut(t *testing.T) {
 	v := newFixture(t).requestSmall()
-	v.management.SetFault(sandbox.Down)
+	v.management.SetFault(apiserver.Down)
 	v.decide(fleet.Approve)
 	if u := v.awaitStatus("can be read again"); u.State != fleet.Running || u.UnobservedSince.IsZero() {
 		t.Errorf("the upgrade is %s and unobserved since %v, want it running and out of sight", u.State, u.UnobservedSince)
 	}
-	v.management.SetFault(sandbox.Healthy)
+	v.management.SetFault(apiserver.Healthy)
 	v.requireSuccess(bothPatches)
 }
 
 func TestAWriteWhoseReplyIsLostIsNotMadeAgain(t *testing.T) {
 	v := newFixture(t).requestSmall()
-	v.management.SetFault(sandbox.LoseReplies)
+	v.management.SetFault(apiserver.LoseReplies)
 	v.decide(fleet.Approve)
 	v.requireSuccess(bothPatches)
 }

@@ -7,7 +7,7 @@ import (
 	"slipway/db"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -67,7 +67,7 @@ func TestAnUpgradeIsScheduledForATimeBeyondTheLifeOfAnApproval(t *testing.T) {
 func TestARolloutPassesOverAFrozenClusterUntilAnAdminOverrides(t *testing.T) {
 	c := newFixture(t, hasCatalog, func(w *fixture) {
 		w.Rules.Calendar.Freezes = []fleet.Freeze{{Name: "sale", Selector: "shop", Until: time.Now().Add(time.Hour)}}
-	}).gather(in("1", "free"), func() sandbox.ClusterSpec { s := in("1", "cart"); s.Labels["shop"] = "yes"; return s }())
+	}).gather(in("1", "free"), func() capisim.ClusterSpec { s := in("1", "cart"); s.Labels["shop"] = "yes"; return s }())
 	c.launch(waves(1, "1")).awaitRollout(fleet.Running, "1 of 2 clusters done. cart: Waiting for the end of the freeze “sale”")
 	c.requireWritten("free")
 	testkit.Check(c.try(fleet.Decision{Action: fleet.OverrideWindow, By: admin, Reason: "a fix"}))

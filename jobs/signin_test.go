@@ -17,6 +17,7 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/jobs/clusters"
 )
@@ -26,7 +27,7 @@ var prodsSecret = clusters.Import{Name: "prod", Access: fleet.Access{SecretName:
 // countTokens counts the EKS tokens that reach any server of the sandbox from now on.
 func (w *fixture) countTokens() *atomic.Int64 {
 	count := new(atomic.Int64)
-	w.sandbox.SetWire(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+	w.sandbox.Intercept(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 		if strings.Contains(r.Header.Get("Authorization"), "k8s-aws-v1.") {
 			count.Add(1)
 		}
@@ -114,8 +115,8 @@ func (w *fixture) requireNoTokenFor(id string, edits map[string]string) {
 func TestAnEditedSecretOfAnEKSClusterCollectsNoToken(t *testing.T) {
 	w := newFixture(t, checksByHand)
 	f, thief := w.addEKS(small), w.sandbox.AddStandalone("thief", oldVersion, 1)
-	w.addEKS(sandbox.EKSSpec{Name: "vault"})
-	honest := string(f.eks.EKSKubeconfig("prod", "eu-west-1", ""))
+	w.addEKS(awssim.EKSSpec{Name: "vault"})
+	honest := string(w.aws.EKSKubeconfig(f.eks.Server, "prod", "eu-west-1", ""))
 	w.region.PutSecret("prod", honest)
 	id := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret)).ID
 
@@ -126,15 +127,15 @@ func TestAnEditedSecretOfAnEKSClusterCollectsNoToken(t *testing.T) {
 
 	w.region.PutSecret("prod", honest)
 	requireEqual(t, "once it is corrected", w.checked(id).State, fleet.Stable)
-	w.region.PutSecret("prod", string(f.eks.EKSKubeconfig("prod", "eu-west-1", "arn:aws:iam::222222222222:role/eks")))
+	w.region.PutSecret("prod", string(w.aws.EKSKubeconfig(f.eks.Server, "prod", "eu-west-1", "arn:aws:iam::222222222222:role/eks")))
 	requireEqual(t, "with another role for the same endpoint", w.checked(id).State, fleet.Stable)
 }
 
 func TestAConfirmationHoldsForOneDestinationAlone(t *testing.T) {
 	w := newFixture(t, checksByHand)
 	kops, thief := w.sandbox.AddStandalone("kops", oldVersion, 1), w.sandbox.AddStandalone("thief", oldVersion, 1)
-	w.addEKS(sandbox.EKSSpec{Name: "vault"})
-	honest := string(kops.EKSKubeconfig("prod.k8s.local", "eu-west-1", ""))
+	w.addEKS(awssim.EKSSpec{Name: "vault"})
+	honest := string(w.aws.EKSKubeconfig(kops, "prod.k8s.local", "eu-west-1", ""))
 	w.region.PutSecret("prod", honest)
 	tokens := w.countTokens()
 	_, err := w.clusters.Test(w.ctx(), prodsSecret)
@@ -172,13 +173,13 @@ func TestASecretThatHeldAPlainTokenCannotBeginToAskForOneOfEKS(t *testing.T) {
 	server := w.sandbox.AddStandalone("lab", oldVersion, 1)
 	w.region.PutSecret("prod", string(server.Kubeconfig()))
 	id := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret)).ID
-	w.requireNoTokenFor(id, map[string]string{"the user": string(server.EKSKubeconfig("prod", "eu-west-1", ""))})
+	w.requireNoTokenFor(id, map[string]string{"the user": string(w.aws.EKSKubeconfig(server, "prod", "eu-west-1", ""))})
 }
 
 func TestAnEditedSecretStopsAnUpgradeUntilItIsCorrected(t *testing.T) {
 	w := newFixture(t, checksByHand)
 	f, thief := w.addEKS(small), w.sandbox.AddStandalone("thief", oldVersion, 1)
-	honest := string(f.eks.EKSKubeconfig("prod", "eu-west-1", ""))
+	honest := string(w.aws.EKSKubeconfig(f.eks.Server, "prod", "eu-west-1", ""))
 	w.region.PutSecret("prod", honest)
 	id := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret)).ID
 	f = f.submit("1.34", fleet.Options{})
@@ -202,12 +203,12 @@ func TestAnEditedSecretStopsAnUpgradeUntilItIsCorrected(t *testing.T) {
 
 func TestAWorkloadClustersSecretGetsNoEKSToken(t *testing.T) {
 	w := newFixture(t)
-	f := w.addEKS(sandbox.EKSSpec{Name: "vault"})
+	f := w.addEKS(awssim.EKSSpec{Name: "vault"})
 	v := w.discover("v1beta2", smallCluster("prod"))
 	encoded := func(text []byte) []byte { return base64.StdEncoding.AppendEncode(nil, text) }
-	held, asking := encoded(v.cluster.Kubeconfig()), encoded(f.eks.EKSKubeconfig("vault", "eu-west-1", ""))
+	held, asking := encoded(v.cluster.Kubeconfig()), encoded(w.aws.EKSKubeconfig(f.eks.Server, "vault", "eu-west-1", ""))
 	var tokens atomic.Int64
-	w.sandbox.SetWire(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+	w.sandbox.Intercept(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 		if strings.Contains(r.Header.Get("Authorization"), "k8s-aws-v1.") {
 			tokens.Add(1)
 		}
@@ -228,7 +229,7 @@ func TestAnEKSEndpointCannotRedirectItsToken(t *testing.T) {
 	f := newFixture(t).importEKS(small)
 	thief := f.sandbox.AddStandalone("thief", oldVersion, 1)
 	var followed atomic.Bool
-	f.sandbox.SetWire(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+	f.sandbox.Intercept(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 		switch address := "https://" + r.Host + r.URL.Path; {
 		case strings.HasPrefix(address, f.eks.Endpoint()):
 			http.Redirect(reply, r.Request, thief.Endpoint()+"/version", http.StatusTemporaryRedirect)
@@ -245,7 +246,7 @@ func TestAnEKSEndpointCannotRedirectItsToken(t *testing.T) {
 
 func TestNoTokenIsSentWhileEKSCannotBeAsked(t *testing.T) {
 	w := newFixture(t)
-	w.region.PutSecret("prod", string(w.addEKS(small).eks.EKSKubeconfig("prod", "eu-west-1", "")))
+	w.region.PutSecret("prod", string(w.aws.EKSKubeconfig(w.addEKS(small).eks.Server, "prod", "eu-west-1", "")))
 	w.aws.Deny("eks:DescribeCluster")
 	tokens := w.countTokens()
 	_, err := w.clusters.Import(w.ctx(), admin, prodsSecret)
@@ -256,11 +257,11 @@ func TestNoTokenIsSentWhileEKSCannotBeAsked(t *testing.T) {
 func TestACheckThatBeganEarlierKeepsANewConfirmation(t *testing.T) {
 	w := newFixture(t)
 	kops := w.sandbox.AddStandalone("kops", oldVersion, 1)
-	w.region.PutSecret("prod", string(kops.EKSKubeconfig("kops", "eu-west-1", "")))
+	w.region.PutSecret("prod", string(w.aws.EKSKubeconfig(kops, "kops", "eu-west-1", "")))
 	before := w.importConfirmed(prodsSecret)
 	w.stop()
 	defer w.start()
-	w.region.PutSecret("new", withAnotherCA(string(kops.EKSKubeconfig("kops", "eu-west-1", ""))))
+	w.region.PutSecret("new", withAnotherCA(string(w.aws.EKSKubeconfig(kops, "kops", "eu-west-1", ""))))
 	access := fleet.Access{SecretName: "new"}
 	_, err := w.clusters.ReplaceCredentials(w.ctx(), admin, before.ID, nil, access)
 	access.Confirmed = codeIn(t, err)
@@ -276,7 +277,7 @@ func TestACheckThatBeganEarlierKeepsANewConfirmation(t *testing.T) {
 func TestClustersThatTheReleaseStored(t *testing.T) {
 	t.Run("a secret of an EKS cluster goes on, and then outlives a denial", func(t *testing.T) {
 		w := newFixture(t)
-		w.region.PutSecret("prod", string(w.addEKS(small).eks.EKSKubeconfig("prod", "eu-west-1", "")))
+		w.region.PutSecret("prod", string(w.aws.EKSKubeconfig(w.addEKS(small).eks.Server, "prod", "eu-west-1", "")))
 		c := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret))
 		w.asTheReleaseStoredIt(c)
 		requireEqual(t, "state", w.checked(c.ID).State, fleet.Stable)
@@ -286,10 +287,10 @@ func TestClustersThatTheReleaseStored(t *testing.T) {
 	})
 	t.Run("a secret of an EKS cluster waits out an outage of EKS", func(t *testing.T) {
 		w := newFixture(t)
-		w.region.PutSecret("prod", string(w.addEKS(small).eks.EKSKubeconfig("prod", "eu-west-1", "")))
+		w.region.PutSecret("prod", string(w.aws.EKSKubeconfig(w.addEKS(small).eks.Server, "prod", "eu-west-1", "")))
 		c := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret))
 		var down atomic.Bool
-		w.sandbox.SetWire(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+		w.sandbox.Intercept(func(reply http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 			if down.Load() && strings.HasPrefix(r.Name, "eks:") {
 				reply.WriteHeader(http.StatusServiceUnavailable)
 			} else {
@@ -305,13 +306,13 @@ func TestClustersThatTheReleaseStored(t *testing.T) {
 	})
 	t.Run("a pasted kubeconfig goes on, since only an admin could have changed it", func(t *testing.T) {
 		w := newFixture(t)
-		c := w.importConfirmed(clusters.Import{Name: "prod", Kubeconfig: w.sandbox.AddStandalone("kops", oldVersion, 1).EKSKubeconfig("kops", "eu-west-1", "")})
+		c := w.importConfirmed(clusters.Import{Name: "prod", Kubeconfig: w.aws.EKSKubeconfig(w.sandbox.AddStandalone("kops", oldVersion, 1), "kops", "eu-west-1", "")})
 		w.asTheReleaseStoredIt(c)
 		requireEqual(t, "state", w.checked(c.ID).State, fleet.Stable)
 	})
 	t.Run("a secret of another cluster names the code that confirms it", func(t *testing.T) {
 		w := newFixture(t)
-		w.region.PutSecret("prod", string(w.sandbox.AddStandalone("kops", oldVersion, 1).EKSKubeconfig("kops", "eu-west-1", "")))
+		w.region.PutSecret("prod", string(w.aws.EKSKubeconfig(w.sandbox.AddStandalone("kops", oldVersion, 1), "kops", "eu-west-1", "")))
 		c := w.importConfirmed(prodsSecret)
 		w.asTheReleaseStoredIt(c)
 		requireWords(t, w.checked(c.ID).Problem, "replace the cluster's credentials with the same secret", c.Access.Confirmed)

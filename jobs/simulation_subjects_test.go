@@ -9,7 +9,8 @@ import (
 	kubewatch "k8s.io/apimachinery/pkg/watch"
 
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -46,7 +47,7 @@ var subjects = []struct {
 		return newCAPISubject(w, t, "v1beta2", prod(onVSphere), withImage("ubuntu-kube-"+newVersion))
 	}},
 	{"EKS", func(w *fixture, _ trouble) subject {
-		f := w.importEKS(sandbox.EKSSpec{Groups: oneGroup, Addons: []sandbox.EKSAddon{{Name: "coredns"}}})
+		f := w.importEKS(awssim.EKSSpec{Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "coredns"}}})
 		f.eks.Hold(true)
 		return eksSubject{f}
 	}},
@@ -75,7 +76,7 @@ type capiSubject struct {
 	mended  bool // a second request has been made
 }
 
-func newCAPISubject(w *fixture, t trouble, apiVersion string, spec sandbox.ClusterSpec, request fleet.Request) subject {
+func newCAPISubject(w *fixture, t trouble, apiVersion string, spec capisim.ClusterSpec, request fleet.Request) subject {
 	t.shape(&spec)
 	v := w.discover(apiVersion, spec)
 	v.cluster.SetTick(time.Hour)
@@ -132,7 +133,7 @@ func (s *capiSubject) meddle(dice *rand.Rand, u fleet.Upgrade) (what string, und
 
 func (s *capiSubject) behind(phase fleet.PhaseName) bool {
 	if phase == fleet.PhaseEtcd { // the old members go only after the control plane, so it is the new ones that count
-		joined := slices.DeleteFunc(s.cluster.Log(), func(e sandbox.Event) bool { return e.Role != "etcd" || e.Type != kubewatch.Added })
+		joined := slices.DeleteFunc(s.cluster.Log(), func(e capisim.Event) bool { return e.Role != "etcd" || e.Type != kubewatch.Added })
 		return s.asked.EtcdVersion != "" && len(joined) < 3
 	}
 	role := map[fleet.PhaseName]string{fleet.PhaseControlPlane: "control-plane", fleet.PhaseWorkers: "worker"}[phase]
@@ -147,7 +148,7 @@ func (s eksSubject) relent()                         { s.eks.SetPatching(false) 
 
 // effects leaves out the updates that failed, since a retry is meant to make those again.
 func (s eksSubject) effects() int {
-	return len(slices.DeleteFunc(s.eks.Updates(), func(u sandbox.EKSUpdate) bool { return u.Status == "Failed" }))
+	return len(slices.DeleteFunc(s.eks.Updates(), func(u awssim.EKSUpdate) bool { return u.Status == "Failed" }))
 }
 
 func (s eksSubject) meddle(dice *rand.Rand, _ fleet.Upgrade) (what string, undoing bool) {
@@ -156,7 +157,7 @@ func (s eksSubject) meddle(dice *rand.Rand, _ fleet.Upgrade) (what string, undoi
 		s.eks.SetPatching(true)
 		return "has AWS patch the cluster", false
 	case roll == 1:
-		failing := []sandbox.EKSResource{theControlPlane, theDNS, theGroup}[dice.IntN(3)]
+		failing := []awssim.EKSResource{theControlPlane, theDNS, theGroup}[dice.IntN(3)]
 		s.eks.FailNext(failing, "InternalFailure")
 		return fmt.Sprintf("dooms the next update of %+v", failing), false
 	case roll == 2 && len(s.eks.Updates()) == 0:
@@ -170,10 +171,10 @@ func (s eksSubject) meddle(dice *rand.Rand, _ fleet.Upgrade) (what string, undoi
 }
 
 func (s eksSubject) behind(phase fleet.PhaseName) bool {
-	of, known := map[fleet.PhaseName]sandbox.EKSResource{
+	of, known := map[fleet.PhaseName]awssim.EKSResource{
 		fleet.PhaseEarlyAddons: theDNS, fleet.PhaseControlPlane: theControlPlane, fleet.PhaseAddons: theDNS, fleet.PhaseWorkers: theGroup,
 	}[phase]
-	return known && !slices.ContainsFunc(s.eks.Updates(), func(u sandbox.EKSUpdate) bool { return u.Resource == of && u.Status == "Successful" })
+	return known && !slices.ContainsFunc(s.eks.Updates(), func(u awssim.EKSUpdate) bool { return u.Resource == of && u.Status == "Successful" })
 }
 
 // terraformSubject has one apply make every change, in its own order, from the moment that Slipway asks for the first.

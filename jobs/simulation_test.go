@@ -149,7 +149,7 @@ func newSimulation(t *testing.T, seed int, wrong trouble, pace func(*fixture)) *
 	s := &simulation{fixture: openFixture(t, silent, pace), dice: rand.New(rand.NewPCG(uint64(seed), 0)), waitTimeout: waitTimeout}
 	s.note(fmt.Sprintf("%s, with %+v", kind.name, wrong))
 	s.wire = newBadWire(uint64(seed), s.checkWrite)
-	s.sandbox.SetWire(s.wire.carry) // first, so that discovery's watches run over it
+	s.sandbox.Intercept(s.wire.carry) // first, so that discovery's watches run over it
 	s.subject = kind.make(s.fixture, wrong)
 	s.DB.AroundCommit(s.checkCommit)
 	// A check that is still under way would meet whichever weather the timing gave it.

@@ -10,7 +10,7 @@ import (
 
 	"slipway/cmd/slipway/wiring"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 	"slipway/jobs/clusters"
 	"slipway/jobs/upgrades"
@@ -39,7 +39,7 @@ func troubleOf(seed int) trouble {
 
 const joiningImage, brokenImage = "ubuntu-kube-" + newVersion, "broken-kube-" + newVersion
 
-func (t trouble) shape(spec *sandbox.ClusterSpec) {
+func (t trouble) shape(spec *capisim.ClusterSpec) {
 	spec.Workers[1].Autoscaled = t.autoscaled
 	if t.death > 0 { // a group with no healthy Node left counts as a failed roll
 		spec.Workers[0].Replicas = 2
@@ -50,7 +50,7 @@ func (t trouble) shape(spec *sandbox.ClusterSpec) {
 }
 
 // images returns those of the first request. A ClusterClass has one variable for all its groups.
-func (t trouble) images(spec sandbox.ClusterSpec, source fleet.Source) fleet.Images {
+func (t trouble) images(spec capisim.ClusterSpec, source fleet.Source) fleet.Images {
 	if t.badImage == fleet.PhaseControlPlane || spec.ClusterClass {
 		return fleet.Images{Default: brokenImage}
 	}
@@ -87,7 +87,7 @@ func (s *simulation) strike() bool {
 func (s *simulation) takeOn() bool {
 	capi, ok := s.subject.(*capiSubject)
 	abandoned := s.upgrade.State.Final()
-	if !ok || !abandoned && !capi.cluster.Stranded() {
+	if !ok || !abandoned && !capi.cluster.HasBrokenMachine() {
 		return false
 	}
 	if strings.HasPrefix(s.upgrade.Status, "Waiting") { // time that passed between preflight and the write would only bring another preflight

@@ -10,8 +10,10 @@ import (
 	"slipway/internal/eksa"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
 	"slipway/internal/sandbox/anywhere"
+	"slipway/internal/sandbox/apiserver"
+	capisim "slipway/internal/sandbox/capi"
+	"slipway/internal/sandbox/k8s"
 	"slipway/internal/testkit"
 )
 
@@ -28,7 +30,7 @@ func (v upgradeFixture) requireAnywhereSuccess(pinA, pinB string) {
 	v.t.Helper()
 	v.awaitState(fleet.Succeeded)
 	for _, w := range v.management.Writes() {
-		if w.Group != anywhere.Group || (w.Verb == "patch") != (w.Resource == "clusters") {
+		if w.Group != k8s.GroupAnywhere || (w.Verb == "patch") != (w.Resource == "clusters") {
 			v.t.Errorf("Slipway sent %s %s.%s", w.Verb, w.Resource, w.Group)
 		}
 	}
@@ -46,7 +48,7 @@ func TestEKSAnywhereGoesUpOneMinorInOrderOnEachProvider(t *testing.T) {
 		for j, external := range []bool{false, true} {
 			apiVersion := []string{"v1beta1", "v1beta2"}[(i+j)%2]
 			t.Run(fmt.Sprintf("%s %s external etcd %t", provider, apiVersion, external), func(t *testing.T) {
-				spec := prod(func(s *sandbox.ClusterSpec) { s.EKSAnywhere, s.ManagedEtcd = string(provider), external })
+				spec := prod(func(s *capisim.ClusterSpec) { s.EKSAnywhere, s.ManagedEtcd = string(provider), external })
 				v := newFixture(t).request(apiVersion, spec, withImage(provider.Image(newVersion)))
 				requireEqual(t, "the kind", v.named("prod").Kind, eksa.Kind)
 				v.decide(fleet.Approve)
@@ -65,7 +67,7 @@ func TestANewImageAloneRollsEKSAnywhereInOrderThoughItsOwnGatePassesAtOnce(t *te
 		t.Run(fmt.Sprint("external etcd ", external), func(t *testing.T) {
 			request := withImage("rhel-kube-1-33")
 			request.Version = parsed(oldVersion)
-			v := newFixture(t).request("v1beta2", prod(onVSphere, func(s *sandbox.ClusterSpec) { s.ManagedEtcd = external }), request)
+			v := newFixture(t).request("v1beta2", prod(onVSphere, func(s *capisim.ClusterSpec) { s.ManagedEtcd = external }), request)
 			v.decide(fleet.Approve)
 			v.requireAnywhereSuccess("", "")
 			v.requireRolls([]string{"etcd", "control-plane", "a", "b"}[1-j:]...)
@@ -96,7 +98,7 @@ func TestAPinThatWasThereBeforeIsRaisedAndStays(t *testing.T) {
 
 // kubernetes-sigs/cluster-api#2651: a cluster that hosts its own controllers lost its API in mid-roll.
 func TestAManagementClusterUpgradesItselfThroughItsOutages(t *testing.T) {
-	spec := prod(onVSphere, func(s *sandbox.ClusterSpec) { s.SelfManaged, s.ControlPlane = true, 3 })
+	spec := prod(onVSphere, func(s *capisim.ClusterSpec) { s.SelfManaged, s.ControlPlane = true, 3 })
 	v := upgradeFixture{fixture: newFixture(t)}
 	v.management = v.sandbox.AddManagement("prod", "v1beta2")
 	v.cluster = v.management.AddCluster(spec)
@@ -104,10 +106,10 @@ func TestAManagementClusterUpgradesItselfThroughItsOutages(t *testing.T) {
 	v.awaitEntry("prod", "to find itself", fleet.Cluster.Discovered)
 	v = v.submit(newVSphereImage)
 	release := v.approveUntil("Check the CNI")
-	v.management.SetFault(sandbox.Down) // the simulated outages may be over before the runner looks
+	v.management.SetFault(apiserver.Down) // the simulated outages may be over before the runner looks
 	release()
 	v.awaitStatus("can be read again")
-	v.management.SetFault(sandbox.Healthy)
+	v.management.SetFault(apiserver.Healthy)
 	v.requireAnywhereSuccess("", "")
 	v.requireRolls("control-plane", "a", "b")
 }
@@ -181,7 +183,7 @@ func TestThePlainDriverNeverGoesPastEKSAnywhere(t *testing.T) {
 }
 
 func TestWhatEKSAnywhereWouldRefuseIsRefusedAtTheRequest(t *testing.T) {
-	v := newFixture(t).discover("v1beta2", prod(managedEtcd, func(s *sandbox.ClusterSpec) { s.EKSAnywhere = "nutanix" }))
+	v := newFixture(t).discover("v1beta2", prod(managedEtcd, func(s *capisim.ClusterSpec) { s.EKSAnywhere = "nutanix" }))
 	for cause, request := range map[string]fleet.Request{
 		"would skip a minor":         {Version: parsed("v1.35.0")},
 		"would be a downgrade":       {Version: parsed("v1.32.0")},
@@ -200,7 +202,7 @@ func TestWhatEKSAnywhereWouldRefuseIsRefusedAtTheRequest(t *testing.T) {
 }
 
 func TestAPauseThatEKSAnywhereSetForEtcdIsShownAsARoll(t *testing.T) {
-	v := newFixture(t).discover("v1beta2", prod(onVSphere, managedEtcd, func(s *sandbox.ClusterSpec) { s.Image = "ubuntu-1-33-and-1-34" }))
+	v := newFixture(t).discover("v1beta2", prod(onVSphere, managedEtcd, func(s *capisim.ClusterSpec) { s.Image = "ubuntu-1-33-and-1-34" }))
 	v.cluster.StickEtcdMember(true)
 	v.set(kindAnywhere, "prod", "spec.kubernetesVersion", "1.34")
 	v.awaitSource("a member that joins, and no trouble", func(s fleet.Source) bool {

@@ -6,13 +6,13 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
 func TestAnUnknownControlPlaneIsListedWithWhyItCannotBeUpgraded(t *testing.T) {
 	const why = "its control plane is a TalosControlPlane"
-	v := newFixture(t).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.ControlPlaneKind = "TalosControlPlane" }))
+	v := newFixture(t).discover("v1beta2", prod(func(s *capisim.ClusterSpec) { s.ControlPlaneKind = "TalosControlPlane" }))
 	requireWords(t, v.named("prod").WhyNotUpgradable(), why)
 	_, err := v.try(fleet.Request{})
 	requireError(t, err, fault.Conflict, why)
@@ -21,7 +21,7 @@ func TestAnUnknownControlPlaneIsListedWithWhyItCannotBeUpgraded(t *testing.T) {
 // kubernetes-sigs/cluster-api#7547 and #7533: workers that had yet to join could not, once the control plane had moved.
 func TestARollBegunElsewhereShowsItsMachinesAndBlocksARequest(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newFixture(t).discover(apiVersion, prod(func(s *sandbox.ClusterSpec) { s.Workers[0].Version = "v1.33.4" }))
+		v := newFixture(t).discover(apiVersion, prod(func(s *capisim.ClusterSpec) { s.Workers[0].Version = "v1.33.4" }))
 		v.cluster.BlockDrain(true)
 		v.set("MachineDeployment", "prod-a", "spec.template.spec.version", oldVersion)
 		source := v.awaitSource("a machine that drains", func(s fleet.Source) bool {
@@ -41,7 +41,7 @@ func TestAChangeThatAnOwnerHasYetToPassOnBlocksARequest(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		kind, field, value string
-		trait              func(*sandbox.ClusterSpec)
+		trait              func(*capisim.ClusterSpec)
 	}{
 		{"Cluster", "spec.topology.version", "v1.33.6", fromClass},
 		{kindAnywhere, pinField("a"), "1.33", onVSphere},
@@ -62,7 +62,7 @@ func TestWithoutTheRightToListEtcdPlainClustersStillUpgrade(t *testing.T) {
 	v := upgradeFixture{fixture: w, management: w.sandbox.AddManagement("mgmt", "v1beta2")}
 	v.management.Forbid("etcdadmclusters")
 	v.cluster = v.management.AddCluster(prod())
-	v.management.AddCluster(prod(managedEtcd, func(s *sandbox.ClusterSpec) { s.Name = "external" }))
+	v.management.AddCluster(prod(managedEtcd, func(s *capisim.ClusterSpec) { s.Name = "external" }))
 	w.imported(v.management.Server)
 	requireWords(t, w.awaitCluster("external", fleet.Stable).WhyNotUpgradable(), "EtcdadmCluster external-etcd cannot be read", "403")
 

@@ -9,7 +9,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 const (
@@ -54,10 +54,10 @@ func (v upgradeFixture) requireHandOff() {
 
 func TestEachClusterSaysWhereItsEtcdRuns(t *testing.T) {
 	w := newFixture(t)
-	for mode, spec := range map[fleet.EtcdMode]sandbox.ClusterSpec{
+	for mode, spec := range map[fleet.EtcdMode]capisim.ClusterSpec{
 		fleet.EtcdStacked:   prod(),
 		fleet.EtcdManaged:   prod(managedEtcd),
-		fleet.EtcdUnmanaged: prod(func(s *sandbox.ClusterSpec) { s.UnmanagedEtcd = true }),
+		fleet.EtcdUnmanaged: prod(func(s *capisim.ClusterSpec) { s.UnmanagedEtcd = true }),
 	} {
 		spec.Name = string(mode)
 		w.discover("v1beta2", spec)
@@ -115,7 +115,7 @@ func TestEtcdAloneStillRollsTheControlPlaneOntoItsNewMembers(t *testing.T) {
 func TestAMemberThatIsDownIsAWarningAndHoldsTheControlPlaneBack(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		spec    sandbox.ClusterSpec
+		spec    capisim.ClusterSpec
 		request fleet.Request
 	}{
 		"plain":        {prod(managedEtcd), fleet.Request{}},

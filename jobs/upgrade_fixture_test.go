@@ -13,7 +13,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -38,10 +38,10 @@ func inBothVersions(t *testing.T, test func(t *testing.T, apiVersion string)) {
 }
 
 // prod returns a cluster with one machine in its control plane, and in each of the groups a and b.
-func prod(traits ...func(*sandbox.ClusterSpec)) sandbox.ClusterSpec {
-	spec := sandbox.ClusterSpec{
+func prod(traits ...func(*capisim.ClusterSpec)) capisim.ClusterSpec {
+	spec := capisim.ClusterSpec{
 		Name: "prod", Version: oldVersion, ControlPlane: 1, CNI: "cilium",
-		Workers: []sandbox.Pool{{Name: "a", Replicas: 1}, {Name: "b", Replicas: 1}},
+		Workers: []capisim.Pool{{Name: "a", Replicas: 1}, {Name: "b", Replicas: 1}},
 	}
 	for _, trait := range traits {
 		trait(&spec)
@@ -49,12 +49,12 @@ func prod(traits ...func(*sandbox.ClusterSpec)) sandbox.ClusterSpec {
 	return spec
 }
 
-func managedEtcd(s *sandbox.ClusterSpec) { s.ManagedEtcd = true }
-func fromClass(s *sandbox.ClusterSpec)   { s.ClusterClass = true }
-func inGit(s *sandbox.ClusterSpec)       { s.Flux = true }
-func onVSphere(s *sandbox.ClusterSpec)   { s.EKSAnywhere = "vsphere" }
-func pinsImage(s *sandbox.ClusterSpec)   { s.Image = "ami-" + oldVersion }
-func bIsAPool(s *sandbox.ClusterSpec)    { s.Workers[1].MachinePool = true }
+func managedEtcd(s *capisim.ClusterSpec) { s.ManagedEtcd = true }
+func fromClass(s *capisim.ClusterSpec)   { s.ClusterClass = true }
+func inGit(s *capisim.ClusterSpec)       { s.Flux = true }
+func onVSphere(s *capisim.ClusterSpec)   { s.EKSAnywhere = "vsphere" }
+func pinsImage(s *capisim.ClusterSpec)   { s.Image = "ami-" + oldVersion }
+func bIsAPool(s *capisim.ClusterSpec)    { s.Workers[1].MachinePool = true }
 
 func parsed(version string) fleet.Version { return testkit.Must(fleet.ParseVersion(version)) }
 

@@ -16,8 +16,9 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/notice"
-	"slipway/internal/sandbox"
-	"slipway/internal/sandbox/anywhere"
+	"slipway/internal/sandbox/apiserver"
+	capisim "slipway/internal/sandbox/capi"
+	"slipway/internal/sandbox/k8s"
 	"slipway/internal/testkit"
 	"slipway/jobs/upgrades"
 )
@@ -72,7 +73,7 @@ func (v upgradeFixture) sync(step fleet.Step) {
 		object := unstructured.Unstructured{Object: merged(map[string]any{"spec": original.Object["spec"]}, readFragment(step.Commit).Object).(map[string]any)}
 		resource := object.GroupVersionKind().GroupVersion().WithResource(strings.ToLower(object.GetKind()) + "s")
 		testkit.Must(dynamic.NewForConfigOrDie(config).Resource(resource).Namespace(object.GetNamespace()).Create(v.ctx(), &object, metav1.CreateOptions{}))
-	case strings.HasPrefix(step.Object.APIVersion, anywhere.Group):
+	case strings.HasPrefix(step.Object.APIVersion, k8s.GroupAnywhere):
 		v.commit(kindAnywhere, step.Commit)
 	default:
 		v.commit(step.Object.Kind, step.Commit)
@@ -105,7 +106,7 @@ func (v upgradeFixture) requireEarly(want ...string) {
 func TestUnderGitOpsEachChangeIsAskedForInTurnAndNothingIsWritten(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		for name, c := range map[string]struct {
-			spec    sandbox.ClusterSpec
+			spec    capisim.ClusterSpec
 			request fleet.Request
 		}{
 			"plain":        {prod(inGit, pinsImage), withImage("ami-" + newVersion)},
@@ -116,9 +117,9 @@ func TestUnderGitOpsEachChangeIsAskedForInTurnAndNothingIsWritten(t *testing.T) 
 			t.Run(name, func(t *testing.T) {
 				v := newFixture(t).discover(apiVersion, c.spec)
 				requireEqual(t, "the tool", v.named("prod").Source.Tool, "Flux")
-				v.management.SetFault(sandbox.ReadOnly) // not even a dry run is tried
+				v.management.SetFault(apiserver.ReadOnly) // not even a dry run is tried
 				v = v.submit(c.request)
-				v.management.SetFault(sandbox.Healthy)
+				v.management.SetFault(apiserver.Healthy)
 				v.decide(fleet.Approve)
 				v.syncWhenAsked(0, len(v.upgrade().Plan.Steps))
 				v.requireSuccess(nil)

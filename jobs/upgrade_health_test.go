@@ -6,11 +6,12 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 )
 
-func threeInA(s *sandbox.ClusterSpec) { s.Workers[0].Replicas = 3 }
+func threeInA(s *capisim.ClusterSpec) { s.Workers[0].Replicas = 3 }
 
 // takeDown stops the kubelet of a worker of a group, and returns its name.
 func (v upgradeFixture) takeDown(group string) string {
@@ -36,7 +37,7 @@ func (v upgradeFixture) waive() error {
 func TestAWorkerThatWasDownBeforeIsAWarningAndIsReplaced(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		trait   func(*sandbox.ClusterSpec)
+		trait   func(*capisim.ClusterSpec)
 		request fleet.Request
 	}{
 		"plain": {trait: threeInA}, "from a class": {trait: fromClass}, "in a pool": {trait: bIsAPool}, "under EKS Anywhere": {onVSphere, newVSphereImage},
@@ -90,7 +91,7 @@ func TestANewMachineDoesNotInheritTheExcuseOfADeadNodeOfItsName(t *testing.T) {
 	release := v.approveUntil("Verify every Node")
 	v.cluster.Freeze(true)
 	v.management.Edit("Machine", "default", v.cluster.Nodes("a")[0], `{"status": {"nodeRef": {"name": "`+host+`"}}}`)
-	v.cluster.SetNode(sandbox.NodeSpec{Name: host, Version: newVersion})
+	v.cluster.SetNode(kubesim.NodeSpec{Name: host, Version: newVersion})
 	release()
 	v.awaitIssue(host)
 	testkit.Check(v.waive())
@@ -137,7 +138,7 @@ func TestAGroupThatIsNeverStillIsRequestedRolledAndVerified(t *testing.T) {
 }
 
 func TestUnderEKSAnywhereAKubeletNeedOnlyBeOfTheMinor(t *testing.T) {
-	v := newFixture(t).request("v1beta1", prod(onVSphere, func(s *sandbox.ClusterSpec) { s.Bottlerocket = true }), newVSphereImage)
+	v := newFixture(t).request("v1beta1", prod(onVSphere, func(s *capisim.ClusterSpec) { s.Bottlerocket = true }), newVSphereImage)
 	requireEqual(t, "the baseline", len(v.upgrade().Preflight.Baseline), 0)
 	requireEqual(t, "the warnings of kubelets", v.warningsOf(fleet.CheckSkew), nil)
 	v.decide(fleet.Approve)
@@ -146,7 +147,7 @@ func TestUnderEKSAnywhereAKubeletNeedOnlyBeOfTheMinor(t *testing.T) {
 
 func TestAKubeletOfAnotherPatchAtRestIsAWarningAndNoRoll(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newFixture(t).discover(apiVersion, prod(func(s *sandbox.ClusterSpec) { s.Image = "ami-v1.33.2" }))
+		v := newFixture(t).discover(apiVersion, prod(func(s *capisim.ClusterSpec) { s.Image = "ami-v1.33.2" }))
 		v.await("a warning for each group", func() bool { return len(v.warningsOf(fleet.CheckSkew)) == 3 })
 		requireEqual(t, "the roll", v.named("prod").Source.Rolling, "")
 
@@ -159,7 +160,7 @@ func TestAKubeletOfAnotherPatchAtRestIsAWarningAndNoRoll(t *testing.T) {
 
 func TestAKubeletThatOnlySpellsItsVersionOtherwiseHoldsNoGate(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		v := newFixture(t).request(apiVersion, prod(func(s *sandbox.ClusterSpec) { s.KubeletSuffix = "+vmware.1" }), fleet.Request{})
+		v := newFixture(t).request(apiVersion, prod(func(s *capisim.ClusterSpec) { s.KubeletSuffix = "+vmware.1" }), fleet.Request{})
 		v.decide(fleet.Approve)
 		v.requireSuccess([]string{patchControlPlane, patchWorkers, patchWorkers})
 	})

@@ -4,12 +4,12 @@ import (
 	"testing"
 
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 func TestAnUnknownProviderIsBlockedUntilTheRequestNamesItsTemplates(t *testing.T) {
 	const kind = "FakeMachineTemplate"
-	v := newFixture(t).request("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.TemplateKind, s.Image = kind, "os-"+oldVersion }), fleet.Request{})
+	v := newFixture(t).request("v1beta2", prod(func(s *capisim.ClusterSpec) { s.TemplateKind, s.Image = kind, "os-"+oldVersion }), fleet.Request{})
 	v.requireFinding(fleet.CauseImage, fleet.Blocker, kind+" prod-a", "workerTemplates", "machineTemplates")
 	v.decide(fleet.Cancel)
 

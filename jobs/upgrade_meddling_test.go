@@ -6,7 +6,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 func (v upgradeFixture) requireAttention(words ...string) {
@@ -42,7 +42,7 @@ func TestAPlanDoesNotWriteBeneathAnOwnerThatCameAfterIt(t *testing.T) {
 func TestACredentialInAnImagesURLReachesNoPlanAndNoMessage(t *testing.T) {
 	for _, image := range []string{"https://bob:hunter2@images.invalid/1-33.gz", "https://images.invalid/1-33.gz?X-Amz-Signature=hunter2"} {
 		t.Run(image[8:11], func(t *testing.T) {
-			v := newFixture(t).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.EKSAnywhere, s.Image = "tinkerbell", image }))
+			v := newFixture(t).discover("v1beta2", prod(func(s *capisim.ClusterSpec) { s.EKSAnywhere, s.Image = "tinkerbell", image }))
 			for _, request := range []fleet.Request{{}, withImage("https://images.invalid/1-34.gz")} {
 				if _, err := v.try(request); fault.CodeOf(err) != fault.Invalid || strings.Contains(err.Error(), "hunter2") {
 					t.Errorf("got %v", err)

@@ -8,7 +8,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 const (
@@ -73,10 +73,10 @@ func TestWorkersThatAreStuckAfterACancelAreAWarningAndARequestMendsThem(t *testi
 
 func TestAStuckRollIsSupersededUnderEveryOwner(t *testing.T) {
 	t.Parallel()
-	threeInControlPlane := func(s *sandbox.ClusterSpec) { s.ControlPlane = 3 }
+	threeInControlPlane := func(s *capisim.ClusterSpec) { s.ControlPlane = 3 }
 	const good, bad = "ami-good-1-34", "ami-bad-1-34"
 	for name, c := range map[string]struct {
-		spec      sandbox.ClusterSpec
+		spec      capisim.ClusterSpec
 		images    fleet.Images
 		stuckAt   string
 		wantMarks int
@@ -104,7 +104,7 @@ func TestAStuckRollIsSupersededUnderEveryOwner(t *testing.T) {
 func TestARepairThatIsCancelledBeforeItsMarkIsFinishedWithTheSameImage(t *testing.T) {
 	t.Parallel()
 	const good, bad = "ami-good-1-34", "ami-bad-1-34"
-	for name, spec := range map[string]sandbox.ClusterSpec{
+	for name, spec := range map[string]capisim.ClusterSpec{
 		"v1beta1": prod(pinsImage), "v1beta2": prod(pinsImage), "v1beta2 ClusterClass": prod(pinsImage, fromClass), "v1beta2 EKS Anywhere": prod(onVSphere),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -192,7 +192,7 @@ func TestAnImageThatEKSAnywhereFailsOnIsMended(t *testing.T) {
 	t.Parallel()
 	const good, missing = "ubuntu-1-34", "ubuntu-missing"
 	for name, c := range map[string]struct {
-		spec   sandbox.ClusterSpec
+		spec   capisim.ClusterSpec
 		images fleet.Images
 		group  string
 	}{
@@ -224,7 +224,7 @@ func TestAnImageThatEKSAnywhereFailsOnIsMended(t *testing.T) {
 func TestARollOfEtcdThatIsStuckAtItsFirstMemberIsSuperseded(t *testing.T) {
 	t.Parallel()
 	const good, bad = "ami-good-1-34", "ami-bad-1-34"
-	for name, trait := range map[string]func(*sandbox.ClusterSpec){"plain": pinsImage, "under EKS Anywhere": onVSphere} {
+	for name, trait := range map[string]func(*capisim.ClusterSpec){"plain": pinsImage, "under EKS Anywhere": onVSphere} {
 		t.Run(name, func(t *testing.T) {
 			images := fleet.Images{Default: good, Etcd: bad}
 			stuck := newFixture(t).request("v1beta2", prod(trait, managedEtcd), fleet.Request{Images: images})

@@ -8,7 +8,7 @@ import (
 
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -71,7 +71,7 @@ func TestAChartThatNamesItsOwnTemplatesGoesUp(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		etcdImage := fleet.Request{Images: fleet.Images{Default: "ami-" + newVersion, Etcd: "ami-etcd"}}
 		for name, c := range map[string]struct {
-			spec    sandbox.ClusterSpec
+			spec    capisim.ClusterSpec
 			request fleet.Request
 			rolls   []string
 		}{
@@ -196,7 +196,7 @@ func TestAnImageUnderTheOldNameCountsOnlyWithANewVersion(t *testing.T) {
 }
 
 func TestDiscoveryKnowsArgoCD2ByItsFieldManager(t *testing.T) {
-	for name, spec := range map[string]sandbox.ClusterSpec{"plain": prod(), "EKS Anywhere": prod(onVSphere)} {
+	for name, spec := range map[string]capisim.ClusterSpec{"plain": prod(), "EKS Anywhere": prod(onVSphere)} {
 		t.Run(name, func(t *testing.T) {
 			request := fleet.Request{}
 			if spec.EKSAnywhere != "" {
@@ -216,7 +216,7 @@ func TestTheConfigWinsOverWhatIsDetected(t *testing.T) {
 		v.syncWhenAsked(0, len(v.upgrade().Plan.Steps))
 		v.requireSuccess(nil)
 	})
-	for name, spec := range map[string]sandbox.ClusterSpec{"none": prod(inGit), "none, over a gitOpsRef": prod(inGit, onVSphere)} {
+	for name, spec := range map[string]capisim.ClusterSpec{"none": prod(inGit), "none, over a gitOpsRef": prod(inGit, onVSphere)} {
 		t.Run(name, func(t *testing.T) {
 			request := fleet.Request{}
 			if spec.EKSAnywhere != "" {

@@ -7,7 +7,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 func holdField(group, annotation string) string {
@@ -109,7 +109,7 @@ func TestAMachinePoolIsDoneOnlyOnceItsNodesAre(t *testing.T) {
 			"ClusterClass": slices.Repeat([]string{patchCluster}, 3),
 		} {
 			t.Run(name, func(t *testing.T) {
-				spec := prod(bIsAPool, func(s *sandbox.ClusterSpec) { s.ClusterClass = name == "ClusterClass" })
+				spec := prod(bIsAPool, func(s *capisim.ClusterSpec) { s.ClusterClass = name == "ClusterClass" })
 				v := newFixture(t).request(apiVersion, spec, fleet.Request{Options: fleet.Options{Order: []string{"prod-b"}}})
 				v.approveWithTrouble("Roll prod-b", func() { v.cluster.BlockDrain(true) })
 				v.awaitUpgrade("an old Node beside a new one", func(u fleet.Upgrade) bool {

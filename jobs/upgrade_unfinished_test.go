@@ -8,7 +8,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 // awaitRepair returns the way out that the upgrade's page offers.
@@ -24,7 +24,7 @@ func (v upgradeFixture) awaitRepair() (r fleet.Repair) {
 func TestAVersionThatAnOwnerNeverPassesOnIsAWarning(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		spec    sandbox.ClusterSpec
+		spec    capisim.ClusterSpec
 		request fleet.Request
 		group   string
 	}{
@@ -110,7 +110,7 @@ func TestAPoolThatLosesItsNodesStaysAWarning(t *testing.T) {
 }
 
 func TestAPoolOfALaterPatchAtRestIsNoRoll(t *testing.T) {
-	v := newFixture(t).discover("v1beta2", prod(bIsAPool, func(s *sandbox.ClusterSpec) { s.Image = "ami-v1.33.7" }))
+	v := newFixture(t).discover("v1beta2", prod(bIsAPool, func(s *capisim.ClusterSpec) { s.Image = "ami-v1.33.7" }))
 	v.awaitWarning("prod", "MachinePool prod-b is set to v1.33.5, but")
 	requireEqual(t, "the rolls", v.warningsOf(fleet.CheckRoll), nil)
 }
@@ -136,7 +136,7 @@ func TestAPauseWhileAControlPlaneIsMendedSaysThatItRolls(t *testing.T) {
 }
 
 func TestWorkersThatNoHopReachesAreRefusedWithTheWayOn(t *testing.T) {
-	v := newFixture(t).discover("v1beta2", prod(func(s *sandbox.ClusterSpec) { s.Version, s.Workers[0].Version = newVersion, "v1.32.9" }))
+	v := newFixture(t).discover("v1beta2", prod(func(s *capisim.ClusterSpec) { s.Version, s.Workers[0].Version = newVersion, "v1.32.9" }))
 	_, err := v.try(fleet.Request{})
 	requireError(t, err, fault.Invalid, "upgrade that group yourself")
 	requireEqual(t, "what the page says", v.named("prod").WhyNotRepairable(), fault.MessageOf(err))

@@ -11,7 +11,8 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -31,7 +32,7 @@ func TestTheAPIImportsListsChecksAndForgetsACluster(t *testing.T) {
 	admin.call("GET /clusters?q=prod", nil).wantJSON(fields{"items.#": "0"})
 	admin.call("POST /clusters/"+id+"/upgrades", object{"version": "v1.34.1"}).problem(http.StatusConflict, "cannot upgrade my lab")
 
-	lab.SetFault(sandbox.Down)
+	lab.SetFault(apiserver.Down)
 	admin.call("POST /clusters/"+id+"/refresh", nil).want(http.StatusAccepted)
 	s.await("it to be unreachable", func() bool { return admin.call("GET /clusters?state=unreachable", nil).at("total") == "1" })
 	admin.call("GET /clusters/"+id, nil).want(http.StatusOK, `"problem"`, `"lastSeenAt"`)
@@ -55,7 +56,7 @@ func TestABadImportNamesTheCauseAndNeverEchoesTheKubeconfig(t *testing.T) {
 	s := start(t)
 	good, admin := s.kubeconfig(s.sandbox.AddStandalone("lab", "v1.33.5", 1)), s.program(account.Admin)
 	down := s.sandbox.AddStandalone("down", "v1.33.5", 1)
-	down.SetFault(sandbox.Down)
+	down.SetFault(apiserver.Down)
 	whole := string(testkit.Must(json.Marshal(object{"name": "lab", "kubeconfig": good})))
 	const invalid = http.StatusUnprocessableEntity
 	for _, bad := range []struct {
@@ -102,12 +103,12 @@ func TestTheAPITakesAnUpgradeThroughEveryActionToItsEnd(t *testing.T) {
 	id, hash := requested.at("id"), requested.at("planHash")
 	path := "/upgrades/" + id
 
-	w.management.SetFault(sandbox.ReadOnly)
+	w.management.SetFault(apiserver.ReadOnly)
 	approver.call("POST "+path+"/approve", object{"planHash": hash, "reason": "change 42"}).want(http.StatusOK).
 		wantJSON(fields{"state": "running", "approvals.0.by": "approver", "approvals.0.reason": "change 42"})
 	s.awaitState(id, fleet.NeedsAttention)
 	w.Freeze(true)
-	w.management.SetFault(sandbox.Healthy)
+	w.management.SetFault(apiserver.Healthy)
 	for _, step := range [][2]string{{"retry", "running"}, {"pause", "paused"}, {"resume", "running"}} {
 		operator.call("POST "+path+"/"+step[0], nil).want(http.StatusOK).wantJSON(fields{"state": step[1]})
 	}
@@ -136,8 +137,8 @@ func TestAVersionMeansTheSameWithoutItsV(t *testing.T) {
 func TestTheAPIPassesMachineImagesOnToThePlan(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w := s.workload(func(c *sandbox.ClusterSpec) {
-		c.Image, c.Workers = "ami-old", append(c.Workers, sandbox.Pool{Name: "memory", Replicas: 1})
+	w := s.workload(func(c *capisim.ClusterSpec) {
+		c.Image, c.Workers = "ami-old", append(c.Workers, capisim.Pool{Name: "memory", Replicas: 1})
 	})
 	request, operator := "POST /clusters/"+w.id+"/upgrades", s.program(account.Operator)
 	operator.call(request, object{"version": "v1.34.1"}).problem(http.StatusUnprocessableEntity, "name the machine image")

@@ -4,19 +4,20 @@ import (
 	"net/http"
 
 	"slipway/internal/account"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 )
 
 const noBifrost = "Health Check: failed to find any deployments in namespace bifrost"
 
 // region is the one that the site is set up for.
-func (s *site) region() *sandbox.Region {
-	return s.sandbox.AWS().Region(sandbox.DefaultAccountID, "eu-west-1")
+func (s *site) region() *awssim.Region {
+	return s.sandbox.AWS().Region(awssim.DefaultAccountID, "eu-west-1")
 }
 
 // inSecret adds a cluster that lacks only bifrost, and puts its kubeconfig in the secret kubeconfig-NAME.
-func (s *site) inSecret(name string) *sandbox.Server {
+func (s *site) inSecret(name string) *kubesim.Server {
 	server := s.sandbox.AddStandalone(name, "v1.33.5-eks-036c24b", 1)
 	server.Deploy("mattermost-operator", "mattermost-operator", 1, 1)
 	server.Deploy("pgbouncer", "pgbouncer", 1, 1)
@@ -26,14 +27,14 @@ func (s *site) inSecret(name string) *sandbox.Server {
 
 // external is the cluster prod, which was imported by secret, allows installations, and holds a VPC.
 type external struct {
-	*sandbox.Server
-	vpc *sandbox.VPC
+	*kubesim.Server
+	vpc *awssim.VPC
 	id  string
 }
 
 func (s *site) external() external {
 	s.t.Helper()
-	e := external{Server: s.inSecret("prod"), vpc: s.region().AddVPC(sandbox.VPCSpec{Name: "prod-net"})}
+	e := external{Server: s.inSecret("prod"), vpc: s.region().AddVPC(awssim.VPCSpec{Name: "prod-net"})}
 	e.vpc.AddDatabase("shared-db", "multitenant-rds-dbproxy")
 	e.vpc.AddBucket("prod")
 	e.id = s.program(account.Admin).call("POST /clusters", object{"name": "prod", "secretName": "kubeconfig-prod", "vpcId": e.vpc.ID, "allowInstallations": true}).
@@ -66,7 +67,7 @@ func (s *site) drift(e external) {
 	s.surveyed()
 }
 
-func (s *site) wantHolder(vpc *sandbox.VPC, clusterID string) {
+func (s *site) wantHolder(vpc *awssim.VPC, clusterID string) {
 	s.t.Helper()
 	if got := vpc.AllTags()[vpc.ID]["CloudClusterID"]; got != clusterID {
 		s.t.Errorf("the tags of %s name %s, want %s", vpc.ID, got, clusterID)

@@ -6,7 +6,8 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 // noBifrostShown is noBifrost as a page has it.
@@ -16,7 +17,7 @@ func TestTheClusterListNamesTheOwnerAndLeavesOutItsLabels(t *testing.T) {
 	t.Parallel()
 	for owner, with := range map[string]setting{"Flux": {}, "Terraform": managedBy(fleet.Terraform), "None": managedBy(fleet.NoTool)} {
 		s := startWith(t, with)
-		w := s.workload(flux, func(spec *sandbox.ClusterSpec) { spec.Labels = map[string]string{"env": "prod"} })
+		w := s.workload(flux, func(spec *capisim.ClusterSpec) { spec.Labels = map[string]string{"env": "prod"} })
 		viewer := s.browser(account.Viewer)
 		viewer.get("/clusters").part("cluster-"+w.id).want(http.StatusOK, owner+" 2 of 2", "env=prod").wantNot("fluxcd.io")
 		viewer.get("/clusters/"+w.id).part("labels").want(http.StatusOK, "env=prod", "kustomize.toolkit.fluxcd.io/name=")
@@ -30,11 +31,11 @@ func TestAClusterIsOfferedAVPCOnlyWhereAWSApplies(t *testing.T) {
 
 	s := start(t)
 	admin := s.browser(account.Admin)
-	onVSphere := "/clusters/" + s.workload(func(spec *sandbox.ClusterSpec) { spec.TemplateKind = "VSphereMachineTemplate" }).id
+	onVSphere := "/clusters/" + s.workload(func(spec *capisim.ClusterSpec) { spec.TemplateKind = "VSphereMachineTemplate" }).id
 	unknown := "/clusters/" + s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1)).ID
 	admin.get(unknown).wantNoForm("/vpc")
 
-	s.region().AddVPC(sandbox.VPCSpec{Name: "spare"})
+	s.region().AddVPC(awssim.VPCSpec{Name: "spare"})
 	s.surveyed()
 	admin.get(unknown).want(http.StatusOK, "Claim a VPC")
 	admin.get(onVSphere).want(http.StatusOK).wantNoForm("/vpc").wantNot("It holds no VPC")

@@ -9,7 +9,7 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/jobs/upgrades"
 )
 
@@ -61,7 +61,7 @@ func TestABlockedDrainIsNamedThenStallsAndGoesOnByItself(t *testing.T) {
 func TestAHealthyWaitIsFoldedAwayAndShowsTheTimeLeftOnlyWithData(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, setting{frozen: true})
-	w := s.workload(func(c *sandbox.ClusterSpec) { c.ControlPlane = 3 })
+	w := s.workload(func(c *capisim.ClusterSpec) { c.ControlPlane = 3 })
 	id, viewer := s.requested(w), s.browser(account.Viewer)
 	s.rewrite(id, func(u *fleet.Upgrade) { // no runner is told, so it stays as it is
 		u.State, u.StartedAt = fleet.Running, s.Now()

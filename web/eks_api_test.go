@@ -8,17 +8,17 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
 // hosted is a simulated EKS cluster that was imported by its name.
 type hosted struct {
-	*sandbox.EKSCluster
+	*awssim.EKSCluster
 	id, path string
 }
 
-func (s *site) hosted(spec sandbox.EKSSpec) hosted {
+func (s *site) hosted(spec awssim.EKSSpec) hosted {
 	s.t.Helper()
 	c := s.region().AddEKSCluster(spec)
 	id := s.program(account.Admin).call("POST /clusters", object{"name": spec.Name, "eksName": spec.Name}).want(http.StatusCreated).at("id")
@@ -26,8 +26,8 @@ func (s *site) hosted(spec sandbox.EKSSpec) hosted {
 }
 
 // mixed has a group with a custom AMI beside a plain one.
-func mixed(name string) sandbox.EKSSpec {
-	return sandbox.EKSSpec{Name: name, Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 2}, {Name: "GPU", Nodes: 1, AMIType: "CUSTOM"}}}
+func mixed(name string) awssim.EKSSpec {
+	return awssim.EKSSpec{Name: name, Groups: []awssim.EKSGroup{{Name: "general", Nodes: 2}, {Name: "GPU", Nodes: 1, AMIType: "CUSTOM"}}}
 }
 
 func TestAnEKSNameStandsInForCredentials(t *testing.T) {
@@ -35,7 +35,7 @@ func TestAnEKSNameStandsInForCredentials(t *testing.T) {
 	s := start(t)
 	admin := s.program(account.Admin)
 	shop := s.region().AddEKSCluster(mixed("Shop"))
-	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "other"})
+	s.region().AddEKSCluster(awssim.EKSSpec{Name: "other"})
 
 	for cause, body := range map[string]object{
 		"no EKS cluster named shop":         {"eksName": "shop"},
@@ -72,9 +72,9 @@ func TestEKSClustersAreListedAndImportedTogether(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	admin, viewer := s.program(account.Admin), s.program(account.Viewer)
-	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "a", Tags: map[string]string{"env": "prod"}})
-	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "b"})
-	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "locked"}).RevokeAccess(true)
+	s.region().AddEKSCluster(awssim.EKSSpec{Name: "a", Tags: map[string]string{"env": "prod"}})
+	s.region().AddEKSCluster(awssim.EKSSpec{Name: "b"})
+	s.region().AddEKSCluster(awssim.EKSSpec{Name: "locked"}).RevokeAccess(true)
 
 	s.await("the list to start the inventory", func() bool { return viewer.call("GET /eks-clusters", nil).at("total") == "3" })
 	first := viewer.call("GET /eks-clusters?limit=2", nil).wantJSON(fields{"items.#": "2", "items.0.name": "a", "items.0.tags.env": "prod", "items.0.region": "eu-west-1"})

@@ -7,13 +7,13 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 )
 
 func TestAnEKSClusterInAStackIsShownItsValues(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	c := s.hosted(sandbox.EKSSpec{Name: "shop", Tags: map[string]string{"aws:cloudformation:stack-name": "<b>shop</b>"}})
+	c := s.hosted(awssim.EKSSpec{Name: "shop", Tags: map[string]string{"aws:cloudformation:stack-name": "<b>shop</b>"}})
 	operator, program := s.browser(account.Operator), s.program(account.Viewer)
 	program.call("GET "+c.path, nil).wantJSON(fields{"gitOps": "CloudFormation"})
 	page := operator.get(c.path).wantInert().want(http.StatusOK, "Managed by CloudFormation", "stack-name=<b>shop</b>", "to apply with CloudFormation").
@@ -30,8 +30,8 @@ func TestAnEKSClusterInAStackIsShownItsValues(t *testing.T) {
 func TestAPlanThatWritesToEKSListsTheValuesToRecordAndSoDoesItsReport(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	group := sandbox.EKSGroup{Name: "general", Nodes: 1, Tags: map[string]string{"alpha.eksctl.io/nodegroup-name": "general"}}
-	c := s.hosted(sandbox.EKSSpec{Name: "shop", Tags: map[string]string{"alpha.eksctl.io/cluster-name": "shop"}, Groups: []sandbox.EKSGroup{group}})
+	group := awssim.EKSGroup{Name: "general", Nodes: 1, Tags: map[string]string{"alpha.eksctl.io/nodegroup-name": "general"}}
+	c := s.hosted(awssim.EKSSpec{Name: "shop", Tags: map[string]string{"alpha.eksctl.io/cluster-name": "shop"}, Groups: []awssim.EKSGroup{group}})
 	operator := s.browser(account.Operator)
 	typed := fields{"version": "1.34", "addonVersion.coredns": "v9", "addonVersion.vpc-cni": "keep"}
 	refused := operator.get(c.path).want(http.StatusOK, "as eksctl does", "Versions of add-ons").submit("/upgrades", typed).
@@ -48,7 +48,7 @@ func TestAPlanThatWritesToEKSListsTheValuesToRecordAndSoDoesItsReport(t *testing
 func TestTheAPITakesAddonVersions(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	c, operator := s.hosted(sandbox.EKSSpec{Name: "shop"}), s.program(account.Operator)
+	c, operator := s.hosted(awssim.EKSSpec{Name: "shop"}), s.program(account.Operator)
 	request := func(versions object) reply {
 		return operator.call("POST "+c.path+"/upgrades", object{"version": "1.34", "addonVersions": versions})
 	}
@@ -62,7 +62,7 @@ func TestAnImportAsksWhoManagesTheVersion(t *testing.T) {
 	s := start(t)
 	admin, program := s.browser(account.Admin), s.program(account.Admin)
 	for _, name := range []string{"one", "two", "three"} {
-		s.region().AddEKSCluster(sandbox.EKSSpec{Name: name})
+		s.region().AddEKSCluster(awssim.EKSSpec{Name: name})
 	}
 	one := admin.get("/clusters/import").want(http.StatusOK, "who manages the version?").
 		submit("/clusters", fields{"name": "one", "eksName": "one", "versionTool": "Terraform"}).want(http.StatusSeeOther).headers.Get("Location")

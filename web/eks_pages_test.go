@@ -14,7 +14,7 @@ import (
 	"slipway/internal/auth"
 	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 )
 
 const eksHome = "default/eu-west-1/"
@@ -39,7 +39,7 @@ func TestTheEKSListSaysWhatToDoWhileItIsEmpty(t *testing.T) {
 	viewer.get("/eks-clusters").want(http.StatusOK, "default/eu-west-1 failed", "eks:ListClusters").wantNot("Read AWS now")
 
 	s.sandbox.AWS().Deny()
-	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "shop"})
+	s.region().AddEKSCluster(awssim.EKSSpec{Name: "shop"})
 	s.surveyed()
 	page.until("shop")
 	if form, _ := viewer.get("/eks-clusters").wantInert().want(http.StatusOK, "Not imported", "It takes the admin role").form("/eks-clusters"); form != nil {
@@ -54,9 +54,9 @@ func TestEKSClustersAreImportedFromTheList(t *testing.T) {
 	s := start(t)
 	admin := s.browser(account.Admin)
 	for _, name := range []string{"one", "two", "three"} {
-		s.region().AddEKSCluster(sandbox.EKSSpec{Name: name})
+		s.region().AddEKSCluster(awssim.EKSSpec{Name: name})
 	}
-	locked := s.region().AddEKSCluster(sandbox.EKSSpec{Name: "locked"})
+	locked := s.region().AddEKSCluster(awssim.EKSSpec{Name: "locked"})
 	locked.RevokeAccess(true)
 	s.surveyed()
 	for _, from := range []string{"/clusters", "/clusters/import"} {
@@ -89,7 +89,7 @@ func TestTheFormsTakeAnEKSName(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	admin := s.browser(account.Admin)
-	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "shop"})
+	s.region().AddEKSCluster(awssim.EKSSpec{Name: "shop"})
 
 	form := admin.get("/clusters/import").submit("/clusters", fields{"name": "shop", "eksName": "Shop"}).
 		want(http.StatusUnprocessableEntity, "its letter case counts").wantKept("/clusters", fields{"eksName": "Shop"})
@@ -106,7 +106,7 @@ func TestAnEKSClustersPageShowsItAndRequestsItsUpgrade(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	spec := mixed("shop")
-	spec.Nodes = map[sandbox.NodeKind]int{sandbox.Karpenter: 1, sandbox.Fargate: 1, sandbox.SelfManaged: 1}
+	spec.Nodes = map[awssim.NodeKind]int{awssim.Karpenter: 1, awssim.Fargate: 1, awssim.SelfManaged: 1}
 	c, operator := s.hosted(spec), s.browser(account.Operator)
 
 	page := operator.get(c.path).wantInert().want(http.StatusOK,
@@ -122,7 +122,7 @@ func TestAnEKSClustersPageShowsItAndRequestsItsUpgrade(t *testing.T) {
 		t.Errorf("%d steps stand out as forced, want 1", n)
 	}
 
-	lagging := s.hosted(sandbox.EKSSpec{Name: "lagging", Groups: []sandbox.EKSGroup{{Name: "old", Nodes: 1, Version: "1.32"}}})
+	lagging := s.hosted(awssim.EKSSpec{Name: "lagging", Groups: []awssim.EKSGroup{{Name: "old", Nodes: 1, Version: "1.32"}}})
 	operator.get(lagging.path).want(http.StatusOK, "v1.32 behind", "with old behind. Give 1.33").
 		submit("/upgrades", fields{"version": "1.33"}).follow().want(http.StatusOK, "Upgrade the node group old").wantNot("Forced")
 }
@@ -130,8 +130,8 @@ func TestAnEKSClustersPageShowsItAndRequestsItsUpgrade(t *testing.T) {
 func TestAnEKSUpgradesPageExplainsAFailureAndTheNodesThatRemain(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	c := s.hosted(sandbox.EKSSpec{Name: "shop", Groups: []sandbox.EKSGroup{{Name: "general", Nodes: 1}}, Nodes: map[sandbox.NodeKind]int{sandbox.Fargate: 1}})
-	c.FailNext(sandbox.EKSResource{}, "EniLimitReached")
+	c := s.hosted(awssim.EKSSpec{Name: "shop", Groups: []awssim.EKSGroup{{Name: "general", Nodes: 1}}, Nodes: map[awssim.NodeKind]int{awssim.Fargate: 1}})
+	c.FailNext(awssim.EKSResource{}, "EniLimitReached")
 	operator := s.browser(account.Operator)
 	page := operator.get(c.path).submit("/upgrades", fields{"version": "1.34"}).want(http.StatusSeeOther).headers.Get("Location")
 	s.decide(path.Base(page), fleet.Approve)
@@ -178,21 +178,21 @@ func TestExtendedSupportIsSummed(t *testing.T) {
 	day := func(days int) string { return in(days).Format(time.DateOnly) }
 	s := startWith(t, setting{lifecycle: fleet.Lifecycle{ExtendedRate: 0.5}})
 	s.sandbox.AWS().SetEKSVersions(
-		sandbox.EKSVersion{Version: "1.31", EndOfStandard: in(-80), EndOfExtended: in(285)},
-		sandbox.EKSVersion{Version: "1.32", EndOfStandard: in(45), EndOfExtended: in(410)},
-		sandbox.EKSVersion{Version: "1.33", EndOfStandard: in(300), EndOfExtended: in(665)},
+		awssim.EKSVersion{Version: "1.31", EndOfStandard: in(-80), EndOfExtended: in(285)},
+		awssim.EKSVersion{Version: "1.32", EndOfStandard: in(45), EndOfExtended: in(410)},
+		awssim.EKSVersion{Version: "1.33", EndOfStandard: in(300), EndOfExtended: in(665)},
 	)
 	viewer, program := s.browser(account.Viewer), s.program(account.Viewer)
-	s.hosted(sandbox.EKSSpec{Name: "current"})
-	s.hosted(sandbox.EKSSpec{Name: "declined", Version: "1.32", SupportType: "STANDARD"})
+	s.hosted(awssim.EKSSpec{Name: "current"})
+	s.hosted(awssim.EKSSpec{Name: "declined", Version: "1.32", SupportType: "STANDARD"})
 	viewer.get("/").want(http.StatusOK, "v1.33 EKS 1 until "+day(300)).wantNot("Extended support")
 	program.call("GET /extended-support", nil).wantJSON(fields{"monthly": "0", "paying.#": "0", "soon.#": "0"})
 
 	var old hosted
 	for i := range 5 {
-		old = s.hosted(sandbox.EKSSpec{Name: "old-" + strconv.Itoa(i), Version: "1.31"})
+		old = s.hosted(awssim.EKSSpec{Name: "old-" + strconv.Itoa(i), Version: "1.31"})
 	}
-	s.hosted(sandbox.EKSSpec{Name: "aging", Version: "1.32"})
+	s.hosted(awssim.EKSSpec{Name: "aging", Version: "1.32"})
 	s.imported(s.sandbox.AddStandalone("distro", "v1.31.2-eks-1-31-9", 1))
 	viewer.get("/").wantInert().wantInOrder(
 		"$0.50 a cluster an hour", "Now, for 5 clusters $1,825 a month", "Soon, for 1 more cluster +$365 a month",

@@ -11,7 +11,7 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -47,7 +47,7 @@ func TestABadImportFromAWSNamesTheThingAndLeavesNothingBehind(t *testing.T) {
 	s := start(t)
 	s.inSecret("lab")
 	s.region().PutSecret("password", s.secret("hunter2-is-no-kubeconfig"))
-	free, untagged := s.region().AddVPC(sandbox.VPCSpec{}), s.region().AddVPC(sandbox.VPCSpec{Tags: map[string]string{}})
+	free, untagged := s.region().AddVPC(awssim.VPCSpec{}), s.region().AddVPC(awssim.VPCSpec{Tags: map[string]string{}})
 	admin := s.program(account.Admin)
 	importing := func(body object) reply {
 		if body["name"] = "lab"; body["secretName"] == nil {
@@ -86,7 +86,7 @@ func TestABadImportFromAWSNamesTheThingAndLeavesNothingBehind(t *testing.T) {
 func TestATestOfTheConnectionStoresAndClaimsNothing(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	lab, vpc := s.inSecret("lab"), s.region().AddVPC(sandbox.VPCSpec{})
+	lab, vpc := s.inSecret("lab"), s.region().AddVPC(awssim.VPCSpec{})
 	s.program(account.Admin).call("POST /clusters/test", object{"secretName": "kubeconfig-lab", "vpcId": vpc.ID}).want(http.StatusOK).
 		wantJSON(fields{"endpoint": lab.Endpoint(), "nodesReady": "1", "warnings.0.message": noBifrost})
 	s.wantClusters(0)
@@ -131,7 +131,7 @@ func TestTheAPIClaimsListsRepairsAndReleasesAVPC(t *testing.T) {
 	s := start(t)
 	e, admin := s.external(), s.program(account.Admin)
 	lab := "/clusters/" + s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1)).ID
-	free, theirs := s.region().AddVPC(sandbox.VPCSpec{Name: "free"}), s.region().AddVPC(sandbox.VPCSpec{Name: "theirs", Tags: heldBy("abc", "cloud")})
+	free, theirs := s.region().AddVPC(awssim.VPCSpec{Name: "free"}), s.region().AddVPC(awssim.VPCSpec{Name: "theirs", Tags: heldBy("abc", "cloud")})
 	free.AddEKS("analytics", "https://analytics.eks.invalid")
 	s.drift(e)
 

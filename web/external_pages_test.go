@@ -6,14 +6,15 @@ import (
 	"testing"
 
 	"slipway/internal/account"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
 func TestTheImportFormTestsFirstAndKeepsAllThatWasTyped(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	lab, vpc := s.inSecret("lab"), s.region().AddVPC(sandbox.VPCSpec{})
+	lab, vpc := s.inSecret("lab"), s.region().AddVPC(awssim.VPCSpec{})
 	typed := fields{
 		"name": "lab", "secretName": "absent", "secretContext": "lab", "account": "default", "region": "eu-west-1",
 		"pickVpc": "on", "clusterType": "eks", "allowInstallations": "on", "utilities": "bifrost, pgbouncer",
@@ -58,7 +59,7 @@ func TestAVPCIsClaimedRepairedAndReleasedThroughForms(t *testing.T) {
 	s := start(t)
 	e, admin := s.external(), s.browser(account.Admin)
 	lab := s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1)).ID
-	free := s.region().AddVPC(sandbox.VPCSpec{Name: "spare"})
+	free := s.region().AddVPC(awssim.VPCSpec{Name: "spare"})
 	free.AddEKS("analytics", "https://analytics.eks.invalid")
 	live := admin.watch("/vpcs")
 	s.drift(e)
@@ -87,7 +88,7 @@ func TestTheVPCPagesSayWhatCouldNotBeRead(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	hold := make(chan struct{})
-	s.sandbox.AWS().Intercept(func(sandbox.Call) sandbox.Fate { <-hold; return sandbox.Serve })
+	s.sandbox.AWS().Intercept(func(awssim.Call) awssim.Outcome { <-hold; return awssim.Serve })
 	s.sandbox.AWS().Deny("ec2:DescribeVpcs")
 	operator := s.browser(account.Operator)
 	first := operator.get("/vpcs")
@@ -132,13 +133,13 @@ func TestAClusterThatCannotBeCheckedIsNeverSaidToBeWell(t *testing.T) {
 	path := "/clusters/" + s.imported(lab).ID
 	page, live := operator.get(path).want(http.StatusOK, well), operator.watch(path)
 
-	lab.SetFault(sandbox.Down)
+	lab.SetFault(apiserver.Down)
 	page.submit("/refresh", nil)
 	live.until("its health is unknown")
 	operator.get(path).wantNot(well)
 
 	lab.Forbid("nodes")
-	lab.SetFault(sandbox.Healthy)
+	lab.SetFault(apiserver.Healthy)
 	page.submit("/refresh", nil)
 	live.until("could not list the Nodes")
 	operator.get(path).wantNot(well)
@@ -147,7 +148,7 @@ func TestAClusterThatCannotBeCheckedIsNeverSaidToBeWell(t *testing.T) {
 func TestOnlyTheVPCPagesStartTheInventoryAndNoPageCallsAWS(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	admin, vpc := s.browser(account.Admin), s.region().AddVPC(sandbox.VPCSpec{})
+	admin, vpc := s.browser(account.Admin), s.region().AddVPC(awssim.VPCSpec{})
 	path := "/clusters/" + s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1)).ID
 	pages := []string{"/", "/clusters", "/clusters/import", path, path + "/credentials", "/warnings"}
 	wantNoCall := func(operations ...string) {
@@ -176,8 +177,8 @@ func TestMarkupInATagANameOrAReasonStaysText(t *testing.T) {
 	const markup = `"'></pre></title></datalist><marquee onstart=x>`
 	s := start(t)
 	e, admin := s.external(), s.browser(account.Admin)
-	s.region().AddVPC(sandbox.VPCSpec{Name: markup})
-	theirs := s.region().AddVPC(sandbox.VPCSpec{Name: markup, Tags: heldBy(markup, markup)})
+	s.region().AddVPC(awssim.VPCSpec{Name: markup})
+	theirs := s.region().AddVPC(awssim.VPCSpec{Name: markup, Tags: heldBy(markup, markup)})
 	theirs.AddKops(markup)
 	s.region().SetTags(e.vpc.ID, map[string]string{"Available": markup, markup: markup})
 	s.surveyed()

@@ -11,7 +11,7 @@ import (
 	"slipway/handlers/api"
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -40,7 +40,7 @@ func TestEachListTakesASelectorAndAMinorOnItsPageAndInTheAPI(t *testing.T) {
 	t.Parallel()
 	s := startWith(t, withCatalog(fleet.Rules{}))
 	s.teams()
-	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "shop-eks", Version: "1.32", Tags: map[string]string{"team": "shop"}})
+	s.region().AddEKSCluster(awssim.EKSSpec{Name: "shop-eks", Version: "1.32", Tags: map[string]string{"team": "shop"}})
 	s.VPCs.Refresh()
 	browser, program := s.browser(account.Viewer), s.program(account.Viewer)
 	s.await("shop-eks to be listed", func() bool { return program.call("GET /eks-clusters?q=shop-eks", nil).at("total") == "1" })

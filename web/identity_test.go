@@ -7,10 +7,11 @@ import (
 	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
-func ofTeamShop(c *sandbox.ClusterSpec) { c.Labels = map[string]string{"team": "shop"} }
+func ofTeamShop(c *capisim.ClusterSpec) { c.Labels = map[string]string{"team": "shop"} }
 
 func (s *site) awaitCluster(id, what string, holds func(fleet.Cluster) bool) {
 	s.t.Helper()
@@ -83,7 +84,7 @@ func TestTheIDOfAMergedEntryReadsAsTheClusterAndChangesNothing(t *testing.T) {
 func TestStaleDiscoveryShowsItsAgeOnThePageAndInTheAPI(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	s.sandbox.SetWire(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+	s.sandbox.Intercept(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 		if r.URL.Query().Has("watch") {
 			w.WriteHeader(http.StatusForbidden)
 		} else {

@@ -7,7 +7,7 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
 	"slipway/internal/testkit"
 )
 
@@ -61,12 +61,12 @@ func TestAFailedImportKeepsWhatWasTypedWithoutShowingTheCredential(t *testing.T)
 	audit := admin.watch("/audit")
 	typed := fields{"name": "lab", "labels": "env=prod"}
 
-	lab.SetFault(sandbox.Down)
+	lab.SetFault(apiserver.Down)
 	failed := admin.get("/clusters/import").submit("/clusters", fields{"name": "lab", "labels": "env=prod", "kubeconfig": s.kubeconfig(lab)})
 	failed.want(http.StatusUnprocessableEntity, "cannot be used").wantInert().wantKept("/clusters", typed)
 	s.wantClusters(0)
 
-	lab.SetFault(sandbox.Healthy)
+	lab.SetFault(apiserver.Healthy)
 	failed.submit("/clusters", nil).follow().want(http.StatusOK, "lab", "env=prod")
 	audit.until("cluster.import")
 }

@@ -9,7 +9,8 @@ import (
 	"slipway/db"
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -17,7 +18,7 @@ func TestAnAdminChangesTheLabelsOfAnImportedCluster(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	discovered := s.workload()
-	path := "/clusters/" + s.hosted(sandbox.EKSSpec{Name: "shop"}).id
+	path := "/clusters/" + s.hosted(awssim.EKSSpec{Name: "shop"}).id
 	admin, program := s.browser(account.Admin), s.program(account.Admin)
 	_, ada := s.member("ada", shopOperator)
 	changes := func() reply { return program.call("GET /audit?action=cluster.label", nil) }
@@ -54,7 +55,7 @@ func TestAChangeOfLabelsWeakensNoPendingRequest(t *testing.T) {
 				Policies: []fleet.PolicyRule{{Selector: "env=prod", Policy: fleet.Policy{Approvals: 2}}},
 				Calendar: fleet.Calendar{Freezes: []fleet.Freeze{{Name: "sale", Selector: "env=prod", Until: time.Now().Add(time.Hour)}}},
 			}})
-			admin, cluster := s.program(account.Admin), "/clusters/"+s.hosted(sandbox.EKSSpec{Name: "shop"}).id
+			admin, cluster := s.program(account.Admin), "/clusters/"+s.hosted(awssim.EKSSpec{Name: "shop"}).id
 			admin.call("PATCH "+cluster, object{"labels": object{"env": "prod"}}).want(http.StatusOK)
 			requested := s.program(account.Operator).call("POST "+cluster+"/upgrades", object{"version": "1.34"}).want(http.StatusCreated)
 			upgrade, approval := "/upgrades/"+requested.at("id"), object{"planHash": requested.at("planHash")}
@@ -76,7 +77,7 @@ func TestAChangeOfLabelsWeakensNoPendingRequest(t *testing.T) {
 func TestARolesSelectorShowsHowManyClustersItMatches(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	s.workload(func(spec *sandbox.ClusterSpec) { spec.Labels = map[string]string{"team": "shop"} })
+	s.workload(func(spec *capisim.ClusterSpec) { spec.Labels = map[string]string{"team": "shop"} })
 	ada, _ := s.member("ada", shopApprover, account.Grant{Role: account.Viewer, Selector: "team in (shpo,zebra)"})
 	admin := s.browser(account.Admin)
 	for _, page := range []reply{admin.get("/users"), admin.get("/users/" + testkit.Must(s.DB.UserNamed(t.Context(), "ada")).ID), ada.get("/account")} {

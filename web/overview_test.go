@@ -8,7 +8,7 @@ import (
 	"slipway/db"
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
 	"slipway/internal/testkit"
 )
 
@@ -33,7 +33,7 @@ func TestTheFrontPageRanksWhatNeedsAPerson(t *testing.T) {
 	add("refused", fleet.NeedsAttention, fleet.Progress{})
 	silent := s.sandbox.AddStandalone("silent", "v1.33.5", 1)
 	id := s.imported(silent).ID
-	silent.SetFault(sandbox.Down)
+	silent.SetFault(apiserver.Down)
 	testkit.Must(s.Clusters.Refresh(t.Context(), id))
 	s.await("silent to be unreachable", func() bool { return testkit.Must(s.DB.Cluster(t.Context(), id)).State == fleet.Unreachable })
 

@@ -10,17 +10,17 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
-func managedEtcd(c *sandbox.ClusterSpec) { c.ManagedEtcd = true }
-func anywhere(c *sandbox.ClusterSpec)    { c.EKSAnywhere, c.ManagedEtcd = "vsphere", true }
-func classy(c *sandbox.ClusterSpec)      { c.ClusterClass = true }
-func flux(c *sandbox.ClusterSpec)        { c.Flux = true }
+func managedEtcd(c *capisim.ClusterSpec) { c.ManagedEtcd = true }
+func anywhere(c *capisim.ClusterSpec)    { c.EKSAnywhere, c.ManagedEtcd = "vsphere", true }
+func classy(c *capisim.ClusterSpec)      { c.ClusterClass = true }
+func flux(c *capisim.ClusterSpec)        { c.Flux = true }
 
-func threeGroups(c *sandbox.ClusterSpec) {
-	c.Workers = []sandbox.Pool{{Name: "general", Replicas: 1}, {Name: "memory", Replicas: 1}, {Name: "spot", Replicas: 1, MachinePool: true}}
+func threeGroups(c *capisim.ClusterSpec) {
+	c.Workers = []capisim.Pool{{Name: "general", Replicas: 1}, {Name: "memory", Replicas: 1}, {Name: "spot", Replicas: 1, MachinePool: true}}
 }
 
 // part narrows a page to the element with that id.
@@ -48,7 +48,7 @@ func (s *site) awaitSource(w workload, what string, done func(fleet.Source) bool
 func TestAClusterShowsItsOwnerAndItsEtcdAndAsksOnlyWhatApplies(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		spec       func(*sandbox.ClusterSpec)
+		spec       func(*capisim.ClusterSpec)
 		says       []string
 		json       fields
 		etcdFields string
@@ -63,7 +63,7 @@ func TestAClusterShowsItsOwnerAndItsEtcdAndAsksOnlyWhatApplies(t *testing.T) {
 			"etcdVersion etcdReleaseUrl etcdImage",
 		},
 		"unmanaged": {
-			func(c *sandbox.ClusterSpec) { c.UnmanagedEtcd = true }, []string{"External and unmanaged", ":2379"},
+			func(c *capisim.ClusterSpec) { c.UnmanagedEtcd = true }, []string{"External and unmanaged", ":2379"},
 			fields{"etcd.mode": "unmanaged"}, "",
 		},
 		"EKS Anywhere": {
@@ -71,7 +71,7 @@ func TestAClusterShowsItsOwnerAndItsEtcdAndAsksOnlyWhatApplies(t *testing.T) {
 			fields{"kind": "eks-anywhere", "owner": "EKS Anywhere"}, "etcdImage",
 		},
 		"ClusterClass": {
-			func(c *sandbox.ClusterSpec) { c.ClusterClass, c.ManagedEtcd = true, true }, []string{"Owner ClusterClass", "the Cluster's topology"},
+			func(c *capisim.ClusterSpec) { c.ClusterClass, c.ManagedEtcd = true, true }, []string{"Owner ClusterClass", "the Cluster's topology"},
 			fields{"kind": "capi"}, "",
 		},
 		"GitOps": {flux, []string{"Flux, through GitOps", "Slipway writes nothing"}, fields{"gitOps": "Flux"}, ""},
@@ -98,7 +98,7 @@ func TestAClusterShowsItsOwnerAndItsEtcdAndAsksOnlyWhatApplies(t *testing.T) {
 func TestAnUnknownControlPlaneSaysWhyItCannotBeUpgraded(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w := s.workload(func(c *sandbox.ClusterSpec) { c.ControlPlaneKind = "TalosControlPlane" })
+	w := s.workload(func(c *capisim.ClusterSpec) { c.ControlPlaneKind = "TalosControlPlane" })
 	page := s.browser(account.Operator).get("/clusters/"+w.id).want(http.StatusOK, "cannot upgrade this cluster", "TalosControlPlane").wantNot("Slipway writes").wantNot("Stacked")
 	if form, _ := page.form("/upgrades"); form != nil {
 		t.Error("the form is offered")
@@ -123,7 +123,7 @@ func TestAnEtcdThatIsIllOrMissingIsNamed(t *testing.T) {
 func TestARollBegunElsewhereShowsItsMachinesAndBlocksARequest(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w := s.workload(func(c *sandbox.ClusterSpec) { c.Workers[0].Version = "v1.32.9" })
+	w := s.workload(func(c *capisim.ClusterSpec) { c.Workers[0].Version = "v1.32.9" })
 	w.BlockDrain(true)
 	w.management.Edit("MachineDeployment", "default", "prod-general", `{"spec": {"template": {"spec": {"version": "v1.33.5"}}}}`)
 	operator := s.browser(account.Operator)

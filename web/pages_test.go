@@ -14,7 +14,8 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -77,8 +78,8 @@ func TestEveryPageShowsTheFleetWithoutCallingACluster(t *testing.T) {
 		t.Fatal("not even a plan's calls are counted")
 	}
 
-	w.management.SetFault(sandbox.Hang)
-	w.SetFault(sandbox.Hang)
+	w.management.SetFault(apiserver.Hang)
+	w.SetFault(apiserver.Hang)
 	for _, role := range account.Roles {
 		browser := s.browser(role)
 		for _, page := range everyPage(s, w, id) {
@@ -131,13 +132,13 @@ func TestAnUpgradeIsRequestedApprovedPausedRetriedAndFinishedThroughForms(t *tes
 	id := strings.TrimPrefix(page, "/upgrades/")
 	s.wantUpgradePage(id, fleet.AwaitingApproval, fleet.Approve, fleet.Reject, fleet.Cancel)
 
-	w.management.SetFault(sandbox.ReadOnly)
+	w.management.SetFault(apiserver.ReadOnly)
 	firstForm := approver.get(page)
 	firstForm.submit("/approve", fields{"reason": "change 42"}).follow().want(http.StatusOK, "change 42")
 	s.wantUpgradePage(id, fleet.NeedsAttention, fleet.Retry, fleet.Cancel, fleet.Override)
 
 	w.Freeze(true)
-	w.management.SetFault(sandbox.Healthy)
+	w.management.SetFault(apiserver.Healthy)
 	operator.get(page).submit("/retry", nil).want(http.StatusSeeOther)
 	s.wantUpgradePage(id, fleet.Running, fleet.Pause, fleet.Cancel)
 	operator.get(page).submit("/pause", nil).want(http.StatusSeeOther)
@@ -194,7 +195,7 @@ func TestAClusterLeftHalfUpgradedIsOfferedTheRest(t *testing.T) {
 func TestARefusedRequestOrApprovalKeepsWhatWasTyped(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w := s.workload(func(c *sandbox.ClusterSpec) { c.Image = "ami-old" })
+	w := s.workload(func(c *capisim.ClusterSpec) { c.Image = "ami-old" })
 	admin := s.browser(account.Admin)
 	typed := fields{"version": "v1.35.0", "image": "ami-all", "controlPlaneImage": "ami-cp", "workerImage.prod-general": "ami-workers", "holdWorkers": "on"}
 	refused := admin.get("/clusters/"+w.id).submit("/upgrades", typed).want(http.StatusUnprocessableEntity, "skip a minor").wantInert().wantKept("/upgrades", typed)
@@ -214,7 +215,7 @@ func TestAClusterIsCheckedAndRemovedThroughForms(t *testing.T) {
 	id := s.requested(w)
 	admin := s.browser(account.Admin)
 	live := admin.watch("/clusters/" + w.id)
-	w.SetFault(sandbox.Down)
+	w.SetFault(apiserver.Down)
 	admin.get("/clusters/"+w.id).submit("/refresh", nil).want(http.StatusSeeOther)
 	live.until(`data-state="unreachable"`)
 	admin.get("/clusters/"+w.id).want(http.StatusOK, "Unreachable", "Last seen").wantInert()
@@ -234,7 +235,7 @@ func TestMarkupFromAClusterOrAPersonStaysText(t *testing.T) {
 	const markup = `<marquee onstart=x>`
 	const breakout = `"'></textarea></title>` + markup
 	s := start(t)
-	w := s.workload(func(c *sandbox.ClusterSpec) { c.Labels, c.Image = map[string]string{markup: breakout}, markup })
+	w := s.workload(func(c *capisim.ClusterSpec) { c.Labels, c.Image = map[string]string{markup: breakout}, markup })
 	admin := s.browser(account.Admin)
 	cluster := admin.get("/clusters/" + w.id)
 	badVersion := cluster.submit("/upgrades", fields{"version": breakout, "image": breakout})

@@ -8,6 +8,7 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 )
 
 var confirmationCode = regexp.MustCompile(`with the code ([0-9a-f]{32})`)
@@ -25,7 +26,7 @@ func (s *site) privateEKS(names ...string) *sandbox.Proxy {
 	proxy := s.sandbox.AddProxy()
 	s.secret(proxy.Password)
 	for _, name := range names {
-		proxy.Hide(s.region().AddEKSCluster(sandbox.EKSSpec{Name: name}))
+		proxy.Hide(s.region().AddEKSCluster(awssim.EKSSpec{Name: name}))
 	}
 	return proxy
 }
@@ -34,7 +35,7 @@ func TestAnAdminConfirmsAnAddressOnThePages(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	admin, kops := s.browser(account.Admin), s.sandbox.AddStandalone("kops", "v1.33.5", 1)
-	s.region().PutSecret("kops", string(kops.EKSKubeconfig("kops.k8s.local", "eu-west-1", "")))
+	s.region().PutSecret("kops", string(s.sandbox.AWS().EKSKubeconfig(kops, "kops.k8s.local", "eu-west-1", "")))
 
 	asked := admin.get("/clusters/import").submit("/clusters/test", fields{"name": "kops", "secretName": "kops"}).
 		want(http.StatusUnprocessableEntity, "Send the EKS token for kops.k8s.local to "+kops.Endpoint()).wantInert()
@@ -44,7 +45,7 @@ func TestAnAdminConfirmsAnAddressOnThePages(t *testing.T) {
 	page := tested.submit("/clusters", fields{"confirm": code}).follow().want(http.StatusOK, "Stable")
 	path := strings.TrimPrefix(page.request, "GET ")
 
-	s.region().PutSecret("kops", string(kops.EKSKubeconfig("kops.k8s.local", "eu-west-1", "arn:aws:iam::222222222222:role/admin")))
+	s.region().PutSecret("kops", string(s.sandbox.AWS().EKSKubeconfig(kops, "kops.k8s.local", "eu-west-1", "arn:aws:iam::222222222222:role/admin")))
 	page.submit("/refresh", nil)
 	admin.awaitPage(path, "did not send its EKS token")
 	admin.get(path+"/credentials").submit("?same-secret", fields{"secretName": "an-earlier-one"}).want(http.StatusConflict, "someone replaced the credentials")
@@ -58,8 +59,8 @@ func TestAnAdminConfirmsAnAddressThroughTheAPI(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	admin, tunnel := s.program(account.Admin), s.sandbox.AddStandalone("tunnel", "v1.33.5", 1)
-	prod := s.region().AddEKSCluster(sandbox.EKSSpec{Name: "prod"})
-	request := object{"name": "prod", "kubeconfig": string(tunnel.EKSKubeconfig("prod", "eu-west-1", ""))}
+	prod := s.region().AddEKSCluster(awssim.EKSSpec{Name: "prod"})
+	request := object{"name": "prod", "kubeconfig": string(s.sandbox.AWS().EKSKubeconfig(tunnel, "prod", "eu-west-1", ""))}
 	asked := admin.call("POST /clusters", request)
 	asked.problem(http.StatusUnprocessableEntity, "to "+tunnel.Endpoint()+", since EKS reports "+prod.Endpoint())
 	request["confirm"] = " " + strings.ToUpper(asked.code()) + "\n"

@@ -8,7 +8,7 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 	"slipway/jobs/upgrades"
 )
@@ -20,9 +20,9 @@ const (
 )
 
 // pinned has a pinned image, and the workers general and gpu.
-func pinned(c *sandbox.ClusterSpec) {
+func pinned(c *capisim.ClusterSpec) {
 	c.TemplateKind, c.Image = "VSphereMachineTemplate", "ubuntu-kube-v1.33.5"
-	c.Workers = append(c.Workers, sandbox.Pool{Name: "gpu", Replicas: 1})
+	c.Workers = append(c.Workers, capisim.Pool{Name: "gpu", Replicas: 1})
 }
 
 // click follows the link with that text.
@@ -221,7 +221,7 @@ func TestAPlanThatKeepsItsVersionShowsNoHop(t *testing.T) {
 func TestAnUnknownProviderIsUpgradedWithTemplatesOfOnesOwn(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w := s.workload(func(c *sandbox.ClusterSpec) { c.TemplateKind = "FakeMachineTemplate" })
+	w := s.workload(func(c *capisim.ClusterSpec) { c.TemplateKind = "FakeMachineTemplate" })
 	w.AddTemplate("mine", "")
 	operator, typed := s.browser(account.Operator), fields{"version": "v1.34.1", "controlPlaneTemplate": " mine ", "workerTemplate.prod-general": "gone", "holdWorkers": "on"}
 	id := operator.get("/clusters/"+w.id).want(http.StatusOK, "Slipway sets no image in a FakeMachineTemplate", "machineTemplates").
@@ -239,7 +239,7 @@ func TestAStuckRollOfEtcdIsRepairedFromItsPage(t *testing.T) {
 	t.Parallel()
 	for others, kept := range map[string]string{goodImage: goodImage, badImage: ""} {
 		s := start(t)
-		w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true }), s.browser(account.Operator)
+		w, operator := s.workload(pinned, func(c *capisim.ClusterSpec) { c.ManagedEtcd = true }), s.browser(account.Operator)
 		w.StickEtcdMember(true)
 		id := operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "v1.34.1", "image": others, "etcdImage": badImage}).created()
 		s.decide(id, fleet.Approve)
@@ -258,7 +258,7 @@ func TestAStuckRollOfEtcdIsRepairedFromItsPage(t *testing.T) {
 func TestTheFormThatRepairsEtcdKeepsTheControlPlanesOwnTemplate(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true }), s.browser(account.Operator)
+	w, operator := s.workload(pinned, func(c *capisim.ClusterSpec) { c.ManagedEtcd = true }), s.browser(account.Operator)
 	w.StickEtcdMember(true)
 	w.AddTemplate("mine", goodImage)
 	id := operator.get("/clusters/"+w.id).
@@ -274,7 +274,7 @@ func TestTheFormThatRepairsEtcdKeepsTheControlPlanesOwnTemplate(t *testing.T) {
 func TestUnderAClassTheFormThatRepairsAsksForTheSharedImageFirst(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w, operator := s.workload(pinned, func(c *sandbox.ClusterSpec) { c.ClusterClass = true }), s.browser(account.Operator)
+	w, operator := s.workload(pinned, func(c *capisim.ClusterSpec) { c.ClusterClass = true }), s.browser(account.Operator)
 	id := operator.get("/clusters/"+w.id).submit("/upgrades", fields{"version": "v1.34.1", "image": badImage, "holdWorkers": "on"}).created()
 	s.decide(id, fleet.Approve)
 	s.awaitState(id, fleet.AwaitingApproval)
@@ -292,6 +292,6 @@ func TestUnderAClassTheFormThatRepairsAsksForTheSharedImageFirst(t *testing.T) {
 func TestThePageOffersNoButtonWhereNoRequestWouldBeTaken(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w := s.workload(func(c *sandbox.ClusterSpec) { c.Workers[0].Version = "v1.31.9" })
+	w := s.workload(func(c *capisim.ClusterSpec) { c.Workers[0].Version = "v1.31.9" })
 	s.browser(account.Operator).awaitPage("/clusters/"+w.id, "upgrade that group yourself").wantNot("Finish the upgrade").wantNot("to bring them level")
 }

@@ -12,7 +12,7 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
@@ -69,7 +69,7 @@ func TestNobodyIsOfferedALinkOrAButtonThatIsRefused(t *testing.T) {
 	shop, zebra, _ := s.teams()
 	admin := s.program(account.Admin)
 	admin.call("POST /clusters/"+zebra["idle"]+"/vpc", object{"vpcId": shop["vpcs"], "secondary": true}).want(http.StatusOK)
-	admin.call("PATCH "+s.hosted(sandbox.EKSSpec{Name: "shop-eks"}).path, object{"labels": object{"team": "shop"}}).want(http.StatusOK)
+	admin.call("PATCH "+s.hosted(awssim.EKSSpec{Name: "shop-eks"}).path, object{"labels": object{"team": "shop"}}).want(http.StatusOK)
 	s.surveyed()
 	testkit.Must(s.Upgrades.PauseAll(t.Context(), s.user("admin", account.Admin), "a drill"))
 	for name, grants := range map[string][]account.Grant{

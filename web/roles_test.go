@@ -10,7 +10,8 @@ import (
 	"slipway/internal/account"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/selector"
 	"slipway/internal/testkit"
 )
@@ -38,7 +39,7 @@ func (s *site) teams() (shop, zebra holdings, shared string) {
 	admin, management := s.program(account.Admin), s.sandbox.AddManagement("zebra-mgmt", "v1beta2")
 	for _, name := range []string{"shop-web", "shop-both", "shop-idle", "zebra-web", "zebra-both", "zebra-idle"} {
 		team, _, _ := strings.Cut(name, "-")
-		management.AddCluster(sandbox.ClusterSpec{Name: name, Version: "v1.33.5", Labels: map[string]string{"team": team}, ControlPlane: 1, CNI: "cilium"})
+		management.AddCluster(capisim.ClusterSpec{Name: name, Version: "v1.33.5", Labels: map[string]string{"team": team}, ControlPlane: 1, CNI: "cilium"})
 	}
 	s.imported(management.Server)
 	s.await("the clusters to be checked", func() bool { return admin.call("GET /clusters?state=stable", nil).at("total") == "7" })
@@ -49,7 +50,7 @@ func (s *site) teams() (shop, zebra holdings, shared string) {
 
 	of := func(team string) holdings {
 		s.inSecret(team + "-aws")
-		vpc := s.region().AddVPC(sandbox.VPCSpec{Name: team + "-net"})
+		vpc := s.region().AddVPC(awssim.VPCSpec{Name: team + "-net"})
 		onAWS := admin.call("POST /clusters", object{
 			"name": team + "-aws", "secretName": "kubeconfig-" + team + "-aws", "vpcId": vpc.ID, "allowInstallations": true, "labels": object{"team": team},
 		}).want(http.StatusCreated).at("id")
@@ -59,8 +60,8 @@ func (s *site) teams() (shop, zebra holdings, shared string) {
 			"upgrades": admin.call("GET /upgrades?clusterId="+web, nil).at("items.0.id"), "warnings": admin.call("GET /warnings?clusterId="+onAWS, nil).at("items.0.id"),
 		}
 	}
-	s.hosted(sandbox.EKSSpec{Name: "zebra-eks"})
-	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "zebra-unclaimed"})
+	s.hosted(awssim.EKSSpec{Name: "zebra-eks"})
+	s.region().AddEKSCluster(awssim.EKSSpec{Name: "zebra-unclaimed"})
 	shop, zebra, shared = of("shop"), of("zebra"), rollout(id("shop-both"), id("zebra-both"))
 	shop["both"], shop["idle"], zebra["idle"] = id("shop-both"), id("shop-idle"), id("zebra-idle")
 	s.surveyed()

@@ -8,7 +8,7 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -22,8 +22,8 @@ func withCatalog(rules fleet.Rules) setting {
 func (s *site) estate() map[string]workload {
 	management, all := s.sandbox.AddManagement("mgmt", "v1beta2"), map[string]workload{}
 	for _, c := range []struct{ name, version, env string }{{"canary", "v1.33.5", "dev"}, {"shop", "v1.32.9", "prod"}, {"fresh", "v1.34.1", "prod"}} {
-		all[c.name] = workload{management: management, Cluster: management.AddCluster(sandbox.ClusterSpec{
-			Name: c.name, Version: c.version, Labels: map[string]string{"env": c.env}, ControlPlane: 1, Workers: []sandbox.Pool{{Name: "general", Replicas: 1}}, CNI: "cilium",
+		all[c.name] = workload{management: management, Cluster: management.AddCluster(capisim.ClusterSpec{
+			Name: c.name, Version: c.version, Labels: map[string]string{"env": c.env}, ControlPlane: 1, Workers: []capisim.Pool{{Name: "general", Replicas: 1}}, CNI: "cilium",
 		})}
 	}
 	id := s.imported(management.Server).ID

@@ -10,7 +10,8 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 // wantFound checks the names that both the search page and the masthead's field list for a text, in order.
@@ -37,8 +38,8 @@ func (c client) found(path, text string) (results []string) {
 func TestASearchFindsClustersVPCsAndUpgrades(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w := s.workload(func(spec *sandbox.ClusterSpec) { spec.Labels = map[string]string{"team": "shop"} })
-	vpc := s.region().AddVPC(sandbox.VPCSpec{Name: "prod-net"})
+	w := s.workload(func(spec *capisim.ClusterSpec) { spec.Labels = map[string]string{"team": "shop"} })
+	vpc := s.region().AddVPC(awssim.VPCSpec{Name: "prod-net"})
 	s.surveyed()
 	viewer := s.browser(account.Viewer)
 	open := viewer.watch("/search?q=v1.34.1")

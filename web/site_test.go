@@ -26,6 +26,8 @@ import (
 	"slipway/internal/kube"
 	"slipway/internal/notify"
 	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 	"slipway/jobs"
 	"slipway/jobs/clusters"
@@ -156,28 +158,28 @@ func (s *site) update(change func(db.Tx) error) { testkit.Check(s.DB.Update(s.t.
 var tokenLine = regexp.MustCompile(`token: (\S+)`)
 
 // kubeconfig returns a simulated cluster's kubeconfig, and marks its credential as a secret.
-func (s *site) kubeconfig(server *sandbox.Server) string {
+func (s *site) kubeconfig(server *kubesim.Server) string {
 	text := string(server.Kubeconfig())
 	s.secret(tokenLine.FindStringSubmatch(text)[1])
 	return text
 }
 
 // imported imports a simulated cluster under its own name.
-func (s *site) imported(server *sandbox.Server) fleet.Cluster {
+func (s *site) imported(server *kubesim.Server) fleet.Cluster {
 	in := clusters.Import{Name: server.Name, Kubeconfig: fleet.Kubeconfig(s.kubeconfig(server))}
 	return testkit.Must(s.Clusters.Import(s.t.Context(), s.user("admin", account.Admin), in))
 }
 
 // workload is a simulated Cluster API cluster that Slipway has discovered.
 type workload struct {
-	*sandbox.Cluster
-	management *sandbox.Management
+	*capisim.Cluster
+	management *capisim.Management
 	id         string
 }
 
 // workload adds the cluster prod, at v1.33.5, and imports its management cluster mgmt.
-func (s *site) workload(changes ...func(*sandbox.ClusterSpec)) workload {
-	spec := sandbox.ClusterSpec{Name: "prod", Version: "v1.33.5", ControlPlane: 1, Workers: []sandbox.Pool{{Name: "general", Replicas: 1}}, CNI: "cilium"}
+func (s *site) workload(changes ...func(*capisim.ClusterSpec)) workload {
+	spec := capisim.ClusterSpec{Name: "prod", Version: "v1.33.5", ControlPlane: 1, Workers: []capisim.Pool{{Name: "general", Replicas: 1}}, CNI: "cilium"}
 	for _, change := range changes {
 		change(&spec)
 	}

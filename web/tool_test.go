@@ -7,7 +7,7 @@ import (
 	"slipway/db"
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -41,7 +41,7 @@ func TestAClusterThatTheConfigFreesShowsNoTool(t *testing.T) {
 func TestTheAskForATemplateShowsWhatAChartChangesWithIt(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w := s.workload(flux, func(c *sandbox.ClusterSpec) { c.Image = "ami-old" })
+	w := s.workload(flux, func(c *capisim.ClusterSpec) { c.Image = "ami-old" })
 	s.program(account.Operator).call("POST /clusters/"+w.id+"/upgrades", map[string]string{"version": "v1.34.1", "image": "ami-new"}).want(http.StatusCreated)
 	id := testkit.Must(s.DB.Cluster(t.Context(), w.id)).UpgradeID
 	s.decide(id, fleet.Approve)

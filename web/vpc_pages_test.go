@@ -10,7 +10,7 @@ import (
 	"slipway/db"
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 )
 
 func TestAClaimThatIsStuckInReleasingShowsItsProblem(t *testing.T) {
@@ -49,7 +49,7 @@ func TestTheClaimFormFindsAClusterPastItsFirstPage(t *testing.T) {
 		}
 		return err
 	})
-	admin, vpc := s.browser(account.Admin), s.region().AddVPC(sandbox.VPCSpec{})
+	admin, vpc := s.browser(account.Admin), s.region().AddVPC(awssim.VPCSpec{})
 	admin.watch("/vpcs").until(vpc.ID)
 	page := "/vpcs/" + vpc.ID
 	admin.get(page).want(http.StatusOK, "lab-49", "the first of 51 clusters", "Find").wantNot("zoo")
@@ -72,8 +72,8 @@ func TestClaimAsSecondaryDoesThat(t *testing.T) {
 func TestTheFormOfAnEKSClusterOffersTheVPCThatItLivesIn(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	spare, home := s.region().AddVPC(sandbox.VPCSpec{}), s.region().AddVPC(sandbox.VPCSpec{})
-	s.region().AddEKSCluster(sandbox.EKSSpec{Name: "prod", VPC: home})
+	spare, home := s.region().AddVPC(awssim.VPCSpec{}), s.region().AddVPC(awssim.VPCSpec{})
+	s.region().AddEKSCluster(awssim.EKSSpec{Name: "prod", VPC: home})
 	id := s.program(account.Admin).call("POST /clusters", object{"name": "prod", "eksName": "prod"}).want(http.StatusCreated).at("id")
 	s.region().SetTags(home.ID, heldBy("theirs", "them"))
 	s.surveyed()
@@ -91,7 +91,7 @@ func TestTheFormOfAnEKSClusterOffersTheVPCThatItLivesIn(t *testing.T) {
 func TestEachWayToClaimSaysFirstThatANameIsUnknown(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	vpc, bare := s.region().AddVPC(sandbox.VPCSpec{}), s.region().AddVPC(sandbox.VPCSpec{Bare: true})
+	vpc, bare := s.region().AddVPC(awssim.VPCSpec{}), s.region().AddVPC(awssim.VPCSpec{Bare: true})
 	vpc.AddKops("old.k8s.local")
 	vpc.AddKops("no name, <b>but text")
 	lab := s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1))
@@ -117,7 +117,7 @@ func TestEachWayToClaimSaysFirstThatANameIsUnknown(t *testing.T) {
 func TestTheAnswerToAClaimWarnsWhoeverSkippedThePreview(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	first, second := s.region().AddVPC(sandbox.VPCSpec{}), s.region().AddVPC(sandbox.VPCSpec{})
+	first, second := s.region().AddVPC(awssim.VPCSpec{}), s.region().AddVPC(awssim.VPCSpec{})
 	lab := s.imported(s.sandbox.AddStandalone("lab", "v1.33.5", 1))
 	s.inSecret("next")
 
@@ -146,7 +146,7 @@ func TestARemovalWhileAWSHangsSaysThatTheVPCIsStillHeld(t *testing.T) {
 			e := s.external()
 			hanging, answer := context.WithCancel(t.Context())
 			defer answer()
-			s.sandbox.AWS().Intercept(func(sandbox.Call) sandbox.Fate { <-hanging.Done(); return sandbox.Serve })
+			s.sandbox.AWS().Intercept(func(awssim.Call) awssim.Outcome { <-hanging.Done(); return awssim.Serve })
 			remove(s, e)
 			live := s.browser(account.Viewer).watch("/vpcs/" + e.vpc.ID)
 			answer()

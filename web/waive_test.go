@@ -6,7 +6,7 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 // held returns an upgrade whose workers await approval, with the control plane done.
@@ -20,7 +20,7 @@ func (s *site) held(w workload) string {
 func TestWhatTurnsBadIsNamedAndWaivedWithAReason(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w := s.workload(func(c *sandbox.ClusterSpec) { c.Workers[0].Replicas = 3 })
+	w := s.workload(func(c *capisim.ClusterSpec) { c.Workers[0].Replicas = 3 })
 	nodes := w.Nodes("general")
 	w.StopKubelet(nodes[0], true)
 	id := s.requested(w)

@@ -14,6 +14,7 @@ import (
 	"slipway/internal/account"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -78,7 +79,7 @@ type team struct {
 	server          serving
 	admin, approver remote
 	simulation      *sandbox.Sandbox
-	clusters        map[string]*sandbox.Cluster
+	clusters        map[string]*capisim.Cluster
 }
 
 func newTeam(t *testing.T, names ...string) team {
@@ -88,7 +89,7 @@ func newTeam(t *testing.T, names ...string) team {
 		return tx.AddUser(t.Context(), account.User{ID: fleet.NewID(), Name: "ben", Role: account.Approver}, "none", time.Now())
 	}))
 	testkit.Check(database.Close())
-	m := team{dir: dir, simulation: testkit.Must(sandbox.Start(10 * time.Millisecond)), clusters: map[string]*sandbox.Cluster{}}
+	m := team{dir: dir, simulation: testkit.Must(sandbox.Start(10 * time.Millisecond)), clusters: map[string]*capisim.Cluster{}}
 	t.Cleanup(m.simulation.Close)
 	m.server = serveIn(dir).serves(t)
 	m.admin, m.approver = remoteAt(m.server.address, token), remoteAt(m.server.address, createToken(t, dir, "ben"))
@@ -97,8 +98,8 @@ func newTeam(t *testing.T, names ...string) team {
 	}
 	management := m.simulation.AddManagement("mgmt", "v1beta2")
 	for _, name := range names {
-		m.clusters[name] = management.AddCluster(sandbox.ClusterSpec{
-			Name: name, Version: "v1.33.5", Labels: map[string]string{"env": name}, CNI: "cilium", ControlPlane: 1, Workers: []sandbox.Pool{{Name: "general", Replicas: 1}},
+		m.clusters[name] = management.AddCluster(capisim.ClusterSpec{
+			Name: name, Version: "v1.33.5", Labels: map[string]string{"env": name}, CNI: "cilium", ControlPlane: 1, Workers: []capisim.Pool{{Name: "general", Replicas: 1}},
 		})
 	}
 	m.admin.do("cluster import mgmt --kubeconfig", fileWith(t.TempDir(), "config", string(management.Kubeconfig()))).succeeds(t)

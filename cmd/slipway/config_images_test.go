@@ -8,6 +8,7 @@ import (
 
 	"slipway/handlers/api"
 	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -21,7 +22,7 @@ func TestADeclaredFieldReachesDiscoveryAndThePlan(t *testing.T) {
 	simulation := testkit.Must(sandbox.Start(5 * time.Millisecond))
 	t.Cleanup(simulation.Close)
 	management := simulation.AddManagement("mgmt", "v1beta2")
-	management.AddCluster(sandbox.ClusterSpec{Name: "prod", Version: "v1.33.5", ControlPlane: 1, CNI: "cilium", TemplateKind: "FakeMachineTemplate", Image: "os-v1.33.5"})
+	management.AddCluster(capisim.ClusterSpec{Name: "prod", Version: "v1.33.5", ControlPlane: 1, CNI: "cilium", TemplateKind: "FakeMachineTemplate", Image: "os-v1.33.5"})
 	s.call(http.StatusCreated, "POST /api/v1/clusters", token, map[string]string{"name": "mgmt", "kubeconfig": string(management.Kubeconfig())})
 
 	var found struct{ Items []api.Cluster }

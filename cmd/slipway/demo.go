@@ -60,7 +60,7 @@ func demoCommand() *cobra.Command {
 				return err
 			}
 			defer simulation.Close()
-			simulated := simulation.Populate(clusters)
+			simulated := demo.Populate(simulation, clusters)
 			s.cloud = aws.NewAt(simulation.AWS().URL, s.config.AWS.ClientConfig())
 			return s.run(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, services handlers.Services, address string) error {
 				token, err := demo.SetScene(ctx, services, simulated, tick)

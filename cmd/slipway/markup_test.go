@@ -13,7 +13,9 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"slipway/internal/demo"
 	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -42,7 +44,7 @@ func TestMarkupAndControlCharactersFromAClusterOrAWSStayText(t *testing.T) {
 	o := newTour(t, "notifications: [{name: chat, type: slack, url: "+chat.URL+"}]")
 
 	o.simulation.AWS().SetThrottle(0) // a poisoned code would not be tried again
-	o.simulation.SetWire(poisoning(envelopes+"|"+keywords+"|"+versions, sceneWords(o.simulated)))
+	o.simulation.Intercept(poisoning(envelopes+"|"+keywords+"|"+versions, sceneWords(o.simulated)))
 	o.open()
 	o.awaitTroubles()
 	o.requestUpgrades()
@@ -51,7 +53,7 @@ func TestMarkupAndControlCharactersFromAClusterOrAWSStayText(t *testing.T) {
 
 	o.logFormat = "json"
 	for _, round := range []struct {
-		wire          sandbox.Wire
+		wire          sandbox.Interceptor
 		path, pattern string // what shows that it has arrived
 	}{
 		{poisoning(envelopes+"|"+keywords, ""), "/clusters?kind=capi", `"version":"[^"]*zq0zq`},
@@ -60,7 +62,7 @@ func TestMarkupAndControlCharactersFromAClusterOrAWSStayText(t *testing.T) {
 			refuseWith(w, r, poison, poison)
 		}, "/aws/regions", "zq0zq"},
 	} {
-		o.simulation.SetWire(round.wire)
+		o.simulation.Intercept(round.wire)
 		o.open()
 		o.awaitShown(round.path, round.pattern)
 		o.look()
@@ -129,13 +131,13 @@ func flawOf(shown output) string {
 }
 
 // sceneWords are the values by which the demo's scene, the tag protocol and the drivers find their way.
-func sceneWords(f sandbox.Fleet) string {
+func sceneWords(f demo.Fleet) string {
 	words := []string{
 		`prod|v?\d+\.\d+(\.\d+(-.*)?)?`,
 		`none|shared|public|private|calls|slipway|[a-z2-7]{26}(-external-k8s)?|subnet-\w+`,
 		`(kube|eksa)-system|cilium(-operator)?|calico-node|aws-node|vpc-cni|kube-proxy|coredns`,
 	}
-	for _, c := range []*sandbox.Cluster{f.Running, f.Awaiting, f.Finished, f.Silent, f.Anywhere, f.GitOps, f.Blocked, f.Risky, f.Starved} {
+	for _, c := range []*capisim.Cluster{f.Running, f.Awaiting, f.Finished, f.Unreachable, f.Anywhere, f.GitOps, f.Blocked, f.Risky, f.NoCapacity} {
 		words = append(words, c.Name)
 	}
 	for _, c := range f.EKS {
@@ -151,7 +153,7 @@ func sceneWords(f sandbox.Fleet) string {
 var xmlText = regexp.MustCompile(`<(\w+)>([^<]*[^<\d][^<]*)</`)
 
 // poisoning adds the poison to each text of each reply, and takes it out of each request, so that the sandbox still knows its own names.
-func poisoning(sparedFields, sparedWords string) sandbox.Wire {
+func poisoning(sparedFields, sparedWords string) sandbox.Interceptor {
 	fields, words := regexp.MustCompile(`^(`+sparedFields+`)$`), regexp.MustCompile(`^(|true|false|`+sparedWords+`)$`)
 	taint := func(field, text string) string {
 		if fields.MatchString(field) || words.MatchString(text) {

@@ -8,7 +8,7 @@ import (
 	"slipway/handlers/api"
 	"slipway/internal/config"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 )
 
 func TestTheConfigGivesEachAccountAProxy(t *testing.T) {
@@ -39,7 +39,7 @@ aws:
 func TestTheClientConfirmsAnAddressAndNamesAProxy(t *testing.T) {
 	t.Parallel()
 	o := newTour(t, "")
-	proxy, region := o.simulation.AddProxy(), o.simulation.AWS().Region(sandbox.DefaultAccountID, "eu-west-1")
+	proxy, region := o.simulation.AddProxy(), o.simulation.AWS().Region(awssim.DefaultAccountID, "eu-west-1")
 	o.open() // the demo's scene is set without the proxy
 	o.close()
 	o.config = configFile(t, "aws: {accounts: [{name: partner, roleArn: 'arn:aws:iam::222222222222:role/slipway', proxyUrl: '"+proxy.URL()+"'}]}")
@@ -48,7 +48,7 @@ func TestTheClientConfirmsAnAddressAndNamesAProxy(t *testing.T) {
 
 	kops := o.simulation.AddStandalone("kops", "v1.33.5", 1)
 	confirmed := func(words, role string) api.Cluster {
-		region.PutSecret("kops", string(kops.EKSKubeconfig("kops.k8s.local", "eu-west-1", role)))
+		region.PutSecret("kops", string(o.simulation.AWS().EKSKubeconfig(kops, "kops.k8s.local", "eu-west-1", role)))
 		refusal := admin.do(words).start(t).exits(1, "did not send its EKS token for kops.k8s.local")
 		return decoded[api.Cluster](t, admin.do(words, "--confirm", regexp.MustCompile(`[0-9a-f]{32}`).FindString(refusal)))
 	}
@@ -57,8 +57,8 @@ func TestTheClientConfirmsAnAddressAndNamesAProxy(t *testing.T) {
 		t.Errorf("it is now %+v", again)
 	}
 
-	proxy.Hide(region.AddEKSCluster(sandbox.EKSSpec{Name: "private"}))
-	proxy.Hide(o.simulation.AWS().Region("222222222222", "eu-west-1").AddEKSCluster(sandbox.EKSSpec{Name: "theirs"}))
+	proxy.Hide(region.AddEKSCluster(awssim.EKSSpec{Name: "private"}))
+	proxy.Hide(o.simulation.AWS().Region("222222222222", "eu-west-1").AddEKSCluster(awssim.EKSSpec{Name: "theirs"}))
 	for _, words := range []string{
 		"cluster import private --dry-run --eks-name private --proxy-url " + proxy.URL(),
 		"cluster import private --eks-name private --proxy-url " + proxy.URL(),

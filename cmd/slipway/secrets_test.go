@@ -34,6 +34,7 @@ import (
 	"slipway/handlers/api"
 	"slipway/internal/loopback"
 	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -59,7 +60,7 @@ notifications:
 		provider.Issuer(), planted.add("OIDC client secret", provider.ClientSecret), receiver.URL,
 		planted.new("webhook URL"), planted.new("webhook URL"), base64.StdEncoding.EncodeToString([]byte(planted.new("webhook secret")))))
 
-	o.simulation.SetWire(planted.overhear)
+	o.simulation.Intercept(planted.overhear)
 	o.open()
 	planted.add("API token", o.token)
 	planted.add("sealing key", strings.TrimSpace(string(testkit.Must(os.ReadFile(filepath.Join(o.dir, "slipway.key"))))))
@@ -80,7 +81,7 @@ notifications:
 	}
 
 	o.logFormat = "json"
-	o.simulation.SetWire(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
+	o.simulation.Intercept(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 		planted.overhear(w, r, func(w http.ResponseWriter) { echo(w, r, serve) })
 	})
 	o.open()
@@ -243,7 +244,7 @@ func (o *tour) useKubeconfigs(planted *secrets) {
 func (o *tour) useAProxy(planted *secrets) {
 	proxy := o.simulation.AddProxy()
 	planted.add("proxy's password", proxy.Password)
-	proxy.Hide(o.simulation.AWS().Region(sandbox.DefaultAccountID, "eu-west-1").AddEKSCluster(sandbox.EKSSpec{Name: "private"}))
+	proxy.Hide(o.simulation.AWS().Region(awssim.DefaultAccountID, "eu-west-1").AddEKSCluster(awssim.EKSSpec{Name: "private"}))
 	wrong := planted.new("proxy's password")
 	for _, typed := range []string{"http://slipway:" + wrong + "@" + proxy.Address, proxy.Address + ":slipway:" + wrong, proxy.URL() + "/path"} {
 		o.must(http.StatusUnprocessableEntity, "POST /clusters", url.Values{"name": {"private"}, "eksName": {"private"}, "proxyUrl": {typed}})

@@ -17,6 +17,7 @@ import (
 	"slipway/handlers/api"
 	"slipway/internal/auth"
 	"slipway/internal/sandbox"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 )
 
@@ -28,7 +29,7 @@ func wantAbsent(t *testing.T, path string) {
 }
 
 // importLab imports a simulated cluster, and returns it.
-func importLab(t *testing.T, s serving, token string) *sandbox.Server {
+func importLab(t *testing.T, s serving, token string) *kubesim.Server {
 	simulation := testkit.Must(sandbox.Start(5 * time.Millisecond))
 	t.Cleanup(simulation.Close)
 	lab := simulation.AddStandalone("lab", "v1.33.5", 1)

@@ -36,7 +36,7 @@ type tour struct {
 	dir, config string
 	logFormat   string
 	simulation  *sandbox.Sandbox
-	simulated   sandbox.Fleet
+	simulated   demo.Fleet
 	services    handlers.Services
 	token       string // an admin's
 	shown       []output
@@ -50,7 +50,7 @@ const tourTick = 200 * time.Millisecond
 func newTour(t *testing.T, config string) *tour {
 	simulation := testkit.Must(sandbox.Start(tourTick))
 	t.Cleanup(simulation.Close)
-	return &tour{t: t, dir: t.TempDir(), config: configFile(t, config), logFormat: "text", simulation: simulation, simulated: simulation.Populate(0)}
+	return &tour{t: t, dir: t.TempDir(), config: configFile(t, config), logFormat: "text", simulation: simulation, simulated: demo.Populate(simulation, 0)}
 }
 
 // open starts the server, which sets the demo's scene the first time. It returns once all has been read afresh.

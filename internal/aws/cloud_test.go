@@ -8,7 +8,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 )
@@ -55,7 +55,7 @@ func TestScopes(t *testing.T) {
 func TestSettingsAreLoadedAtFirstUseAndAgainAfterAFailure(t *testing.T) {
 	w := newWorld(t)
 	dir := w.bareMachine()
-	w.home.AddVPC(sandbox.VPCSpec{})
+	w.home.AddVPC(awssim.VPCSpec{})
 	cloud := New(Config{})
 
 	t.Setenv("AWS_PROFILE", "late")
@@ -100,13 +100,13 @@ func TestNewAtIgnoresTheEnvironment(t *testing.T) {
 	t.Setenv("AWS_PROFILE", "missing")
 	t.Setenv("AWS_REGION", "eu-north-1")
 	testkit.Must(w.cloud.Survey(t.Context(), fleet.Scope{}, ""))
-	equal(t, "calls", w.Calls(), []sandbox.Call{{Action: "ec2:DescribeVpcs", AccountID: sandbox.DefaultAccountID, Region: region}})
+	equal(t, "calls", w.Calls(), []awssim.Call{{Action: "ec2:DescribeVpcs", AccountID: awssim.DefaultAccountID, Region: region}})
 }
 
 func TestANamedAccountIsEnteredOnceThroughItsRole(t *testing.T) {
 	w := newWorld(t)
-	w.home.AddVPC(sandbox.VPCSpec{})
-	vpc := w.Region(prodID, prod.Region).AddVPC(sandbox.VPCSpec{})
+	w.home.AddVPC(awssim.VPCSpec{})
+	vpc := w.Region(prodID, prod.Region).AddVPC(awssim.VPCSpec{})
 	for _, scope := range []fleet.Scope{prod, {Account: "prod"}} {
 		got := testkit.Must(w.cloud.Survey(t.Context(), scope, ""))
 		if len(got) != 1 || got[0].ID != vpc.ID || got[0].AccountID != prodID || got[0].Scope != scope {

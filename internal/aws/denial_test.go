@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 
 	"slipway/internal/fault"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -67,7 +67,7 @@ func TestAMissingClusterIsNotFoundInBothOfItsForms(t *testing.T) {
 	fails(t, describeAnswered(t, http.StatusBadRequest, "ClientException", "Something else"), fault.Refused)
 
 	w := newWorld(t)
-	w.home.AddVPC(sandbox.VPCSpec{}).AddEKS("a", "https://a")
+	w.home.AddVPC(awssim.VPCSpec{}).AddEKS("a", "https://a")
 	w.answer("/clusters/a", http.StatusBadRequest, `{"__type": "ClientException", "message": "`+missing+`"}`)
 	equal(t, "a survey's problem", w.survey("")[0].OccupantsProblem, "")
 }

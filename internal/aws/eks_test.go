@@ -5,13 +5,13 @@ import (
 	"testing"
 	"time"
 
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/vpc"
 )
 
 func TestWhenAClusterIsDescribedAgain(t *testing.T) {
 	w := newWorld(t)
-	vpc, other := w.addBusyVPCs(1), w.home.AddVPC(sandbox.VPCSpec{})
+	vpc, other := w.addBusyVPCs(1), w.home.AddVPC(awssim.VPCSpec{})
 	describes := func(when, vpcID string, want int) {
 		t.Helper()
 		w.survey(vpcID)
@@ -49,7 +49,7 @@ func TestOddAnswersOfDescribeCluster(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			network := w.home.AddVPC(sandbox.VPCSpec{})
+			network := w.home.AddVPC(awssim.VPCSpec{})
 			network.AddEKS("a", "https://a")
 			network.AddEKS("b", "https://b")
 			w.answer("/clusters/a", c.status, c.body)

@@ -10,7 +10,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -63,7 +63,7 @@ func TestARoleThatCannotBeAssumedIsNamed(t *testing.T) {
 	fails(t, err, fault.Refused, "prod/us-east-1", prodRole, "IAM denies sts:AssumeRole")
 
 	w.Deny()
-	w.Intercept(func(sandbox.Call) sandbox.Fate { return sandbox.Fail })
+	w.Intercept(func(awssim.Call) awssim.Outcome { return awssim.Fail })
 	_, err = w.cloud.Survey(t.Context(), prod, "")
 	fails(t, err, fault.Unavailable, prodRole, "500")
 }

@@ -18,6 +18,7 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 )
@@ -44,10 +45,10 @@ func testConfig() Config {
 
 // world is a Cloud on a simulated AWS, with a clock that the test moves.
 type world struct {
-	*sandbox.AWS
+	*awssim.AWS
 	t     *testing.T
 	cloud *Cloud
-	home  *sandbox.Region
+	home  *awssim.Region
 	now   time.Time
 	seen  int // calls already returned by newCalls
 }
@@ -55,7 +56,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	box := testkit.Must(sandbox.Start(time.Hour))
 	t.Cleanup(box.Close)
-	w := &world{AWS: box.AWS(), t: t, home: box.AWS().Region(sandbox.DefaultAccountID, region), now: time.Now()}
+	w := &world{AWS: box.AWS(), t: t, home: box.AWS().Region(awssim.DefaultAccountID, region), now: time.Now()}
 	w.connect(w.URL)
 	return w
 }

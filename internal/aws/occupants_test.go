@@ -3,7 +3,7 @@ package aws
 import (
 	"testing"
 
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/vpc"
 )
 
@@ -33,7 +33,7 @@ func TestAnInstancesTagsTellItsCluster(t *testing.T) {
 
 func TestAClusterIsListedOnceAndAsEKSIfAnythingSaysSo(t *testing.T) {
 	w := newWorld(t)
-	network := w.home.AddVPC(sandbox.VPCSpec{})
+	network := w.home.AddVPC(awssim.VPCSpec{})
 	network.AddKops("blue")
 	network.AddSharedEKS("blue")
 	network.AddKops("green")
@@ -43,7 +43,7 @@ func TestAClusterIsListedOnceAndAsEKSIfAnythingSaysSo(t *testing.T) {
 
 func TestTheMarksOfAClaimAreNoOccupant(t *testing.T) {
 	w := newWorld(t)
-	vpc := w.home.AddVPC(sandbox.VPCSpec{})
+	vpc := w.home.AddVPC(awssim.VPCSpec{})
 	for _, id := range []string{vpc.ID, vpc.PublicSubnets[0], vpc.CallsGroup} {
 		w.home.SetTags(id, map[string]string{"KubernetesCluster": "a", "kubernetes.io/cluster/a": "shared"})
 	}

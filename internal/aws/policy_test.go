@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"slipway/internal/fault"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 )
@@ -76,7 +76,7 @@ func document(name string) string { return string(testkit.Must(os.ReadFile("../.
 
 // enterUnderPolicies has Slipway enter the account prod under the documented policies, as edit leaves them.
 func (w *world) enterUnderPolicies(edit func(policy string) string) {
-	const self = "arn:aws:iam::" + sandbox.DefaultAccountID + ":user/sandbox"
+	const self = "arn:aws:iam::" + awssim.DefaultAccountID + ":user/sandbox"
 	trust := strings.Replace(document("iam-trust-policy.json"), "arn:aws:iam::123456789012:role/slipway", self, 1)
 	testkit.Check(w.SetPolicies(self, document("iam-policy.json")))
 	testkit.Check(w.SetPolicies(prodRole, document("iam-policy.json"), document("iam-policy-eks.json")))
@@ -88,7 +88,7 @@ func TestThePoliciesAllowASurveyASecretAndAClaimAndNoOtherTag(t *testing.T) {
 	w := newWorld(t)
 	w.enterUnderPolicies(func(policy string) string { return policy })
 	region := w.Region(prodID, prod.Region)
-	region.AddVPC(sandbox.VPCSpec{}).AddEKS("a", "https://a")
+	region.AddVPC(awssim.VPCSpec{}).AddEKS("a", "https://a")
 	network := testkit.Must(w.cloud.Survey(t.Context(), prod, ""))[0]
 	equal(t, "problem", network.OccupantsProblem, "")
 	testkit.Must(w.cloud.Secret(t.Context(), prod, region.PutSecret("kubeconfig-prod", yamlConfig)))

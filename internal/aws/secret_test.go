@@ -9,7 +9,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -57,7 +57,7 @@ func TestASecretThatCannotBeUsedIsNamedAndNeverQuoted(t *testing.T) {
 
 func TestTheRegionOfAnARNWins(t *testing.T) {
 	w := newWorld(t)
-	arn := w.Region(sandbox.DefaultAccountID, "ap-south-1").PutSecret("far", yamlConfig)
+	arn := w.Region(awssim.DefaultAccountID, "ap-south-1").PutSecret("far", yamlConfig)
 	equal(t, "kubeconfig", string(testkit.Must(w.cloud.Secret(t.Context(), home, arn))), yamlConfig)
 }
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"slipway/internal/fault"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -80,13 +80,13 @@ func TestAServiceThatNeverAnswersIsDoneWithoutAndOneThatFailsIsWaitedFor(t *test
 		return []error{simulation, parameter}
 	}
 	w := newWorld(t)
-	w.Intercept(func(sandbox.Call) sandbox.Fate { return sandbox.Fail })
+	w.Intercept(func(awssim.Call) awssim.Outcome { return awssim.Fail })
 	for _, err := range ask(t.Context(), w) {
 		fails(t, err, fault.Unavailable, "500")
 	}
 	w.allowAttempts(defaultAttempts)
-	w.Intercept(func(c sandbox.Call) sandbox.Fate {
-		return map[string]sandbox.Fate{"iam:SimulatePrincipalPolicy": sandbox.Fail, "ssm:GetParameter": sandbox.Fail}[c.Action]
+	w.Intercept(func(c awssim.Call) awssim.Outcome {
+		return map[string]awssim.Outcome{"iam:SimulatePrincipalPolicy": awssim.Fail, "ssm:GetParameter": awssim.Fail}[c.Action]
 	})
 	w.newCalls()
 	ask(t.Context(), w)

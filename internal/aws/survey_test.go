@@ -8,14 +8,14 @@ import (
 	"testing"
 
 	"slipway/internal/fault"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/vpc"
 )
 
 // addBusyVPCs adds VPCs that have something of each kind, under names that are out of order.
-func (w *world) addBusyVPCs(n int) (last *sandbox.VPC) {
+func (w *world) addBusyVPCs(n int) (last *awssim.VPC) {
 	for i := range n {
-		last = w.home.AddVPC(sandbox.VPCSpec{Name: fmt.Sprint("net-", i)})
+		last = w.home.AddVPC(awssim.VPCSpec{Name: fmt.Sprint("net-", i)})
 		last.AddEKS(fmt.Sprint("eks-", i), fmt.Sprint("https://eks-", i))
 		last.AddKops(fmt.Sprint("kops-", i))
 		last.AddSharedEKS(fmt.Sprint("guest-", i))
@@ -39,7 +39,7 @@ func TestASurveyReadsAllOfAVPCInOrder(t *testing.T) {
 	}
 	const rds = "arn:aws:rds:eu-west-1:111111111111:cluster:"
 	equal(t, "the VPC", got, vpc.VPC{
-		ID: network.ID, Name: "net-0", Scope: home, AccountID: sandbox.DefaultAccountID, CIDRs: []string{"10.0.0.0/16"}, Tags: network.AllTags()[network.ID],
+		ID: network.ID, Name: "net-0", Scope: home, AccountID: awssim.DefaultAccountID, CIDRs: []string{"10.0.0.0/16"}, Tags: network.AllTags()[network.ID],
 		Subnets: got.Subnets, SecurityGroups: got.SecurityGroups,
 		Occupants: []vpc.Occupant{
 			{Type: vpc.EKS, Name: "eks-0", Endpoint: "https://eks-0"}, {Type: vpc.EKS, Name: "guest-0"}, {Type: vpc.Kops, Name: "kops-0"},
@@ -106,7 +106,7 @@ func TestShortPagesAndThrottlingChangeNothing(t *testing.T) {
 
 func TestACallIsTriedAsOftenAsTheConfigSays(t *testing.T) {
 	w := newWorld(t)
-	w.Intercept(func(sandbox.Call) sandbox.Fate { return sandbox.Fail })
+	w.Intercept(func(awssim.Call) awssim.Outcome { return awssim.Fail })
 	// 40 is more than the SDK's own quota of retries allows.
 	for attempts, want := range map[int]int{0: defaultAttempts, 40: 40} {
 		w.allowAttempts(attempts)

@@ -5,14 +5,14 @@ import (
 	"testing"
 
 	"slipway/internal/fault"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 )
 
 func TestATagIsRemovedOnlyWhereItHasTheValue(t *testing.T) {
 	w := newWorld(t)
-	network := w.home.AddVPC(sandbox.VPCSpec{})
+	network := w.home.AddVPC(awssim.VPCSpec{})
 	on := []string{network.PublicSubnets[0], network.CallsGroup}
 	testkit.Check(w.cloud.WriteTags(t.Context(), home, vpc.TagWrite{Resources: on, Tags: vpc.Tags{"a": "ours", "b": "theirs", "c": "theirs"}}))
 	testkit.Check(w.cloud.WriteTags(t.Context(), home, vpc.TagWrite{Resources: on, Tags: vpc.Tags{"a": "ours", "b": "ours", "c": ""}, Delete: true}))
@@ -22,7 +22,7 @@ func TestATagIsRemovedOnlyWhereItHasTheValue(t *testing.T) {
 
 func TestAnEmptyWriteIsNeverSent(t *testing.T) {
 	w := newWorld(t)
-	id := w.home.AddVPC(sandbox.VPCSpec{}).ID
+	id := w.home.AddVPC(awssim.VPCSpec{}).ID
 	for _, write := range []vpc.TagWrite{{Resources: []string{id}, Delete: true}, {Tags: vpc.Tags{"a": "b"}}} {
 		fails(t, w.cloud.WriteTags(t.Context(), home, write), fault.Invalid)
 	}
@@ -31,7 +31,7 @@ func TestAnEmptyWriteIsNeverSent(t *testing.T) {
 
 func TestADeniedWriteIsRefused(t *testing.T) {
 	w := newWorld(t)
-	id := w.home.AddVPC(sandbox.VPCSpec{}).ID
+	id := w.home.AddVPC(awssim.VPCSpec{}).ID
 	w.Deny("ec2:CreateTags", "ec2:DeleteTags")
 	for action, remove := range map[string]bool{"ec2:CreateTags": false, "ec2:DeleteTags": true} {
 		err := w.cloud.WriteTags(t.Context(), home, vpc.TagWrite{Resources: []string{id}, Tags: vpc.Tags{"a": "b"}, Delete: remove})
@@ -42,14 +42,14 @@ func TestADeniedWriteIsRefused(t *testing.T) {
 func TestAWriteIsRefusedOnlyIfNoTryCanHaveLanded(t *testing.T) {
 	w := newWorld(t)
 	w.allowAttempts(2)
-	network := w.home.AddVPC(sandbox.VPCSpec{})
+	network := w.home.AddVPC(awssim.VPCSpec{})
 	write := vpc.TagWrite{Resources: []string{network.ID}, Tags: vpc.Tags{"a": "b"}}
 	var tried atomic.Bool
-	w.Intercept(func(sandbox.Call) sandbox.Fate {
+	w.Intercept(func(awssim.Call) awssim.Outcome {
 		if tried.Swap(true) {
 			w.Deny("ec2:CreateTags")
 		}
-		return sandbox.LoseReply
+		return awssim.LoseReply
 	})
 	fails(t, w.cloud.WriteTags(t.Context(), home, write), fault.Unavailable, "IAM denies", "may have gone through")
 	equal(t, "the tag", network.AllTags()[network.ID]["a"], "b")

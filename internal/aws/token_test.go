@@ -13,7 +13,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -53,19 +53,19 @@ func TestATokenSignsExactlyWhatEKSExpects(t *testing.T) {
 }
 
 func TestWhoSignsAToken(t *testing.T) {
-	assumes := func(accountID, region string) sandbox.Call {
-		return sandbox.Call{Action: "sts:AssumeRole", AccountID: accountID, Region: region}
+	assumes := func(accountID, region string) awssim.Call {
+		return awssim.Call{Action: "sts:AssumeRole", AccountID: accountID, Region: region}
 	}
-	intoProd := assumes(sandbox.DefaultAccountID, prod.Region)
+	intoProd := assumes(awssim.DefaultAccountID, prod.Region)
 	for name, c := range map[string]struct {
 		scope fleet.Scope
 		login fleet.EKSLogin
-		calls []sandbox.Call
+		calls []awssim.Call
 	}{
 		"the default account needs no call":       {},
-		"a role is assumed in the login's region": {home, fleet.EKSLogin{RoleARN: adminRole, Region: "us-west-2"}, []sandbox.Call{assumes(sandbox.DefaultAccountID, "us-west-2")}},
-		"a role is assumed from the account's":    {prod, fleet.EKSLogin{RoleARN: adminRole}, []sandbox.Call{intoProd, assumes(prodID, prod.Region)}},
-		"a profile picks its account":             {login: fleet.EKSLogin{Profile: "Prod"}, calls: []sandbox.Call{intoProd}},
+		"a role is assumed in the login's region": {home, fleet.EKSLogin{RoleARN: adminRole, Region: "us-west-2"}, []awssim.Call{assumes(awssim.DefaultAccountID, "us-west-2")}},
+		"a role is assumed from the account's":    {prod, fleet.EKSLogin{RoleARN: adminRole}, []awssim.Call{intoProd, assumes(prodID, prod.Region)}},
+		"a profile picks its account":             {login: fleet.EKSLogin{Profile: "Prod"}, calls: []awssim.Call{intoProd}},
 		"a profile yields to the scope":           {scope: home, login: fleet.EKSLogin{Profile: "prod"}},
 		"an unknown profile is ignored":           {login: fleet.EKSLogin{Profile: "laptop"}},
 	} {

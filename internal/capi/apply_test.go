@@ -9,7 +9,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
 )
 
 func TestAWriteMadeTwiceHasOneEffect(t *testing.T) {
@@ -28,7 +28,7 @@ func TestAWriteMadeTwiceHasOneEffect(t *testing.T) {
 func TestAWriteWhoseReplyIsLostIsFoundByTheNextObservation(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		s := simulate(t, apiVersion, small, pinned)
-		s.mgmt.SetFault(sandbox.LoseReplies)
+		s.mgmt.SetFault(apiserver.LoseReplies)
 		for _, step := range s.plan(newImage).Steps {
 			if len(step.Changes) > 0 {
 				expectError(t, s.apply(step), fault.Unavailable, "504")
@@ -121,7 +121,7 @@ func TestAnotherTemplateUnderTheCopysNameIsNotTakenForIt(t *testing.T) {
 func TestAWriteWithoutPermissionIsRefused(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		s := simulate(t, apiVersion, small, pinned)
-		s.mgmt.SetFault(sandbox.ReadOnly)
+		s.mgmt.SetFault(apiserver.ReadOnly)
 		for _, step := range s.plan(newImage).Steps[:2] {
 			expectError(t, s.apply(step), fault.Refused, "may only read")
 		}

@@ -13,12 +13,13 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 func TestFollowReportsClustersAsTheyComeChangeAndGo(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		s := simulate(t, apiVersion, small, func(c *sandbox.ClusterSpec) { c.Labels = map[string]string{"env": "prod"} })
+		s := simulate(t, apiVersion, small, func(c *capisim.ClusterSpec) { c.Labels = map[string]string{"env": "prod"} })
 		var latest atomic.Pointer[[]fleet.Source]
 		var following sync.WaitGroup
 		following.Go(func() {
@@ -67,8 +68,8 @@ func TestFollowReportsClustersAsTheyComeChangeAndGo(t *testing.T) {
 		s.prod.Freeze(false)
 		await("its end", func(all []fleet.Source) bool { return !all[0].Groups[0].Rolling && all[0].Version == newVersion })
 
-		s.mgmt.SetFault(sandbox.Down)
-		s.mgmt.SetFault(sandbox.Healthy)
+		s.mgmt.SetFault(apiserver.Down)
+		s.mgmt.SetFault(apiserver.Healthy)
 		s.remove("clusters", "prod")
 		await("a removal after an outage", func(all []fleet.Source) bool { return len(all) == 1 && all[0].Namespace == "team" })
 	})

@@ -20,7 +20,8 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 const (
@@ -158,16 +159,16 @@ func TestAnOutageIsUnavailable(t *testing.T) {
 	s := simulate(t, "v1beta2", small)
 	steps := s.plan("").Steps
 
-	s.prod.SetFault(sandbox.Down)
+	s.prod.SetFault(apiserver.Down)
 	for _, step := range []fleet.Step{steps[1], steps[3]} {
 		_, err := Driver{}.Observe(t.Context(), s.target, step)
 		expectError(t, err, fault.Unavailable, "503")
 	}
-	s.mgmt.SetFault(sandbox.Down)
+	s.mgmt.SetFault(apiserver.Down)
 	expectError(t, s.apply(steps[0]), fault.Unavailable, "503")
 	expectError(t, Driver{}.Watch(t.Context(), s.target, steps[0], func() {}), fault.Unavailable, "503")
 
-	s.mgmt.SetFault(sandbox.Hang)
+	s.mgmt.SetFault(apiserver.Hang)
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	_, err := Driver{}.Observe(ctx, s.target, steps[0])
@@ -179,7 +180,7 @@ func TestThrottlingOnlyDelaysAWrite(t *testing.T) {
 	t.Parallel()
 	s := simulate(t, "v1beta2", small, pinned)
 	step := s.plan(newImage).Steps[0]
-	s.mgmt.SetFault(sandbox.Throttle)
+	s.mgmt.SetFault(apiserver.Throttle)
 	check(t, s.apply(step))
 	s.expectWrites(createTemplate)
 }
@@ -198,10 +199,10 @@ func TestWatchDoesNotBeginWithoutTheControlPlane(t *testing.T) {
 
 func TestTheClustersOwnersAreReadFromBothVersions(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
-		for want, edit := range map[string]func(*sandbox.ClusterSpec){
-			"Cluster prod":                     func(c *sandbox.ClusterSpec) { c.ClusterClass = true },
-			"EtcdadmCluster prod-etcd":         func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true },
-			"Flux KubeadmControlPlane prod-cp": func(c *sandbox.ClusterSpec) { c.Flux = true },
+		for want, edit := range map[string]func(*capisim.ClusterSpec){
+			"Cluster prod":                     func(c *capisim.ClusterSpec) { c.ClusterClass = true },
+			"EtcdadmCluster prod-etcd":         func(c *capisim.ClusterSpec) { c.ManagedEtcd = true },
+			"Flux KubeadmControlPlane prod-cp": func(c *capisim.ClusterSpec) { c.Flux = true },
 		} {
 			first := simulate(t, apiVersion, small, edit).plan("").Steps[0]
 			if got := strings.TrimSpace(string(first.Tool) + " " + first.Object.String()); got != want {
@@ -252,7 +253,7 @@ func TestABrokenCNIHoldsUpItsOwnStepAndTheLast(t *testing.T) {
 
 func TestAnUnknownCNIIsSkippedAndHoldsNothingUp(t *testing.T) {
 	t.Parallel()
-	s := simulate(t, "v1beta2", small, func(c *sandbox.ClusterSpec) { c.CNI = "" })
+	s := simulate(t, "v1beta2", small, func(c *capisim.ClusterSpec) { c.CNI = "" })
 	steps := s.plan("").Steps
 	s.run(steps[0], steps[2], steps[3])
 	expect(t, s.observe(steps[1]), fleet.Skipped, "not checked")
@@ -325,7 +326,7 @@ func TestWatchFiresForEachKindThatAGateReads(t *testing.T) {
 
 func TestWatchFiresForEtcd(t *testing.T) {
 	t.Parallel()
-	s := simulate(t, "v1beta2", small, func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true })
+	s := simulate(t, "v1beta2", small, func(c *capisim.ClusterSpec) { c.ManagedEtcd = true })
 	s.prod.Freeze(true)
 	s.target.Cluster.Source.Etcd.Name = "prod-etcd"
 	expectEvent := s.watch(fleet.Step{}, 10)

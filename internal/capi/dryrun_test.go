@@ -6,13 +6,13 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 func TestACopyIsTriedAtTheRequestUnlessGitOwnsIt(t *testing.T) {
 	t.Parallel()
 	for _, inGit := range []bool{false, true} {
-		s := simulate(t, "v1beta2", small, pinned, func(c *sandbox.ClusterSpec) { c.Flux = inGit })
+		s := simulate(t, "v1beta2", small, pinned, func(c *capisim.ClusterSpec) { c.Flux = inGit })
 		s.intercept(func(r *http.Request) int {
 			if r.URL.Query().Has("dryRun") {
 				return http.StatusUnprocessableEntity

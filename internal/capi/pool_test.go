@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 )
 
-func withPool(c *sandbox.ClusterSpec) {
-	c.Workers = append(c.Workers, sandbox.Pool{Name: "pool", Replicas: 1, MachinePool: true})
+func withPool(c *capisim.ClusterSpec) {
+	c.Workers = append(c.Workers, capisim.Pool{Name: "pool", Replicas: 1, MachinePool: true})
 }
 
 func TestAPoolIsJudgedByItsNodesWhateverItsCountsSay(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
-	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 // Each test here replays a public report of an upgrade that went wrong.
@@ -54,7 +54,7 @@ func TestABriefLagOfGenerationsIsWaitedOut(t *testing.T) {
 // aws/etcdadm-controller#43 and #37
 func TestMembersOfEtcdAreFoundByLabelThoughTheyHaveNoOwner(t *testing.T) {
 	t.Parallel()
-	s := simulate(t, "v1beta2", small, func(c *sandbox.ClusterSpec) { c.ManagedEtcd = true })
+	s := simulate(t, "v1beta2", small, func(c *capisim.ClusterSpec) { c.ManagedEtcd = true })
 	step := s.plan("").Steps[0]
 	s.prod.Freeze(true)
 	s.patch("machines", "prod-etcd-1", `{"metadata": {"ownerReferences": null}}`)

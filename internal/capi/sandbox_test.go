@@ -25,6 +25,8 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
+	kubesim "slipway/internal/sandbox/kube"
 )
 
 const (
@@ -51,24 +53,24 @@ func inBothVersions(t *testing.T, test func(t *testing.T, apiVersion string)) {
 type simulation struct {
 	t          *testing.T
 	apiVersion string
-	mgmt       *sandbox.Management
-	prod       *sandbox.Cluster
+	mgmt       *capisim.Management
+	prod       *capisim.Cluster
 	target     fleet.Target
 	someone    dynamic.Interface // another user of the management cluster
 }
 
-func prodSpec() sandbox.ClusterSpec {
-	return sandbox.ClusterSpec{Name: "prod", Version: oldVersion, ControlPlane: 3, Workers: []sandbox.Pool{{Name: "md", Replicas: 3}}, CNI: "cilium"}
+func prodSpec() capisim.ClusterSpec {
+	return capisim.ClusterSpec{Name: "prod", Version: oldVersion, ControlPlane: 3, Workers: []capisim.Pool{{Name: "md", Replicas: 3}}, CNI: "cilium"}
 }
 
 // small keeps a test quick where the number of machines does not matter.
-func small(s *sandbox.ClusterSpec) { s.ControlPlane, s.Workers[0].Replicas = 1, 1 }
+func small(s *capisim.ClusterSpec) { s.ControlPlane, s.Workers[0].Replicas = 1, 1 }
 
-func pinned(s *sandbox.ClusterSpec) {
+func pinned(s *capisim.ClusterSpec) {
 	s.TemplateKind, s.Image = "VSphereMachineTemplate", "ubuntu-"+oldVersion
 }
 
-func simulate(t *testing.T, apiVersion string, edits ...func(*sandbox.ClusterSpec)) *simulation {
+func simulate(t *testing.T, apiVersion string, edits ...func(*capisim.ClusterSpec)) *simulation {
 	t.Helper()
 	box, err := sandbox.Start(time.Millisecond)
 	check(t, err)
@@ -160,7 +162,7 @@ func (s *simulation) setSecret(kubeconfig fleet.Kubeconfig) {
 	s.patch("secrets", "prod-kubeconfig", fmt.Sprintf(`{"data": {"value": %q}}`, base64.StdEncoding.EncodeToString(kubeconfig)))
 }
 
-func (s *simulation) proxy(to *sandbox.Server, see func(*http.Request) int) fleet.Kubeconfig {
+func (s *simulation) proxy(to *kubesim.Server, see func(*http.Request) int) fleet.Kubeconfig {
 	s.t.Helper()
 	config, err := clientcmd.RESTConfigFromKubeConfig(to.Kubeconfig())
 	check(s.t, err)

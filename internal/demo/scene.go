@@ -12,7 +12,8 @@ import (
 	"slipway/internal/account"
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/vpc"
 	"slipway/jobs/accounts"
 	"slipway/jobs/clusters"
@@ -26,7 +27,7 @@ type scene struct {
 }
 
 // SetScene imports the simulated fleet, with upgrades that are finished, running and waiting for people. It returns an admin's token.
-func SetScene(ctx context.Context, services handlers.Services, simulated sandbox.Fleet, tick time.Duration) (string, error) {
+func SetScene(ctx context.Context, services handlers.Services, simulated Fleet, tick time.Duration) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	s := scene{services, map[account.Role]account.User{}, tick}
@@ -44,7 +45,7 @@ func SetScene(ctx context.Context, services handlers.Services, simulated sandbox
 		}
 	}
 
-	for _, act := range []func(context.Context, sandbox.Fleet) error{s.importExternal, s.importEKS, s.driftOne, s.finishOne, s.silenceOne, s.blockOne, s.failEviction, s.startSome, s.startRollout} {
+	for _, act := range []func(context.Context, Fleet) error{s.importExternal, s.importEKS, s.driftOne, s.finishOne, s.silenceOne, s.blockOne, s.failEviction, s.startSome, s.startRollout} {
 		if err := act(ctx, simulated); err != nil {
 			return "", fmt.Errorf("prepare the demo: %w", err)
 		}
@@ -52,7 +53,7 @@ func SetScene(ctx context.Context, services handlers.Services, simulated sandbox
 	return s.Accounts.CreateTokenFor(ctx, string(account.Admin), "demo", 0)
 }
 
-func (s scene) importExternal(ctx context.Context, simulated sandbox.Fleet) error {
+func (s scene) importExternal(ctx context.Context, simulated Fleet) error {
 	for _, e := range simulated.External {
 		scope := scopeOf(e.AccountID, e.Region)
 		in := clusters.Import{
@@ -73,7 +74,7 @@ func (s scene) importExternal(ctx context.Context, simulated sandbox.Fleet) erro
 }
 
 // driftOne first waits for a claim's tags to show, since until then a difference counts as lag.
-func (s scene) driftOne(ctx context.Context, simulated sandbox.Fleet) error {
+func (s scene) driftOne(ctx context.Context, simulated Fleet) error {
 	id := simulated.External[0].VPC.ID
 	simulated.CatchUp()
 	s.VPCs.Refresh()
@@ -86,7 +87,7 @@ func (s scene) driftOne(ctx context.Context, simulated sandbox.Fleet) error {
 	return err
 }
 
-func (s scene) finishOne(ctx context.Context, simulated sandbox.Fleet) error {
+func (s scene) finishOne(ctx context.Context, simulated Fleet) error {
 	simulated.Finished.SetTick(50 * time.Millisecond)
 	defer simulated.Finished.SetTick(s.tick)
 	u, err := s.request(ctx, simulated.Finished, fleet.Images{})
@@ -102,12 +103,12 @@ func (s scene) finishOne(ctx context.Context, simulated sandbox.Fleet) error {
 	})
 }
 
-func (s scene) silenceOne(ctx context.Context, simulated sandbox.Fleet) error {
-	c, err := s.awaitStable(ctx, simulated.Silent.Name)
+func (s scene) silenceOne(ctx context.Context, simulated Fleet) error {
+	c, err := s.awaitStable(ctx, simulated.Unreachable.Name)
 	if err != nil {
 		return err
 	}
-	simulated.Silent.SetFault(sandbox.Down)
+	simulated.Unreachable.SetFault(apiserver.Down)
 	if _, err := s.Clusters.Refresh(ctx, c.ID); err != nil {
 		return err
 	}
@@ -118,15 +119,15 @@ func (s scene) silenceOne(ctx context.Context, simulated sandbox.Fleet) error {
 }
 
 // startSome leaves two upgrades awaiting approval, and starts one of each kind. Nobody commits for the one under GitOps.
-func (s scene) startSome(ctx context.Context, simulated sandbox.Fleet) error {
+func (s scene) startSome(ctx context.Context, simulated Fleet) error {
 	for _, part := range []struct {
-		cluster  *sandbox.Cluster // nil in a fleet that is too small for it
+		cluster  *capisim.Cluster // nil in a fleet that is too small for it
 		images   fleet.Images
 		approved bool
 	}{
 		{cluster: simulated.Awaiting},
 		{cluster: simulated.Risky},
-		{cluster: simulated.Starved, approved: true},
+		{cluster: simulated.NoCapacity, approved: true},
 		{cluster: simulated.GitOps, approved: true},
 		{cluster: simulated.Anywhere, approved: true, images: fleet.Images{Default: "ubuntu-2204-kube-1-34"}},
 		{cluster: simulated.Running, approved: true},
@@ -146,7 +147,7 @@ func (s scene) startSome(ctx context.Context, simulated sandbox.Fleet) error {
 }
 
 // blockOne adds a budget only after the first write, so that the control plane has rolled by the time that it blocks.
-func (s scene) blockOne(ctx context.Context, simulated sandbox.Fleet) error {
+func (s scene) blockOne(ctx context.Context, simulated Fleet) error {
 	if simulated.Blocked == nil {
 		return nil
 	}
@@ -189,7 +190,7 @@ func (s scene) awaitFirstWrite(ctx context.Context, u fleet.Upgrade) error {
 }
 
 // request asks for the next minor.
-func (s scene) request(ctx context.Context, simulated *sandbox.Cluster, images fleet.Images) (fleet.Upgrade, error) {
+func (s scene) request(ctx context.Context, simulated *capisim.Cluster, images fleet.Images) (fleet.Upgrade, error) {
 	c, err := s.awaitStable(ctx, simulated.Name)
 	if err != nil {
 		return fleet.Upgrade{}, err

@@ -6,17 +6,17 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 )
 
 func scopeOf(accountID, region string) fleet.Scope {
-	if accountID == sandbox.DefaultAccountID {
+	if accountID == awssim.DefaultAccountID {
 		return fleet.Scope{Account: fleet.DefaultAccount, Region: region}
 	}
 	return fleet.Scope{Account: partnerAccount, Region: region}
 }
 
-func (s scene) importEKS(ctx context.Context, simulated sandbox.Fleet) error {
+func (s scene) importEKS(ctx context.Context, simulated Fleet) error {
 	var picked []fleet.Access
 	for _, e := range simulated.EKS {
 		picked = append(picked, fleet.Access{Scope: scopeOf(e.AccountID, e.Region), EKSName: e.Name})
@@ -31,7 +31,7 @@ func (s scene) importEKS(ctx context.Context, simulated sandbox.Fleet) error {
 }
 
 // failEviction adds a budget only after the first write, since preflight would have caught it before.
-func (s scene) failEviction(ctx context.Context, simulated sandbox.Fleet) error {
+func (s scene) failEviction(ctx context.Context, simulated Fleet) error {
 	if simulated.EKSBlocked == nil {
 		return nil
 	}

@@ -8,11 +8,10 @@ import (
 
 	"slipway/internal/account"
 	"slipway/internal/fleet"
-	"slipway/internal/sandbox"
 )
 
 // startRollout takes a few clusters off the versions whose support is ending, and leaves the healthy ones to the visitor.
-func (s scene) startRollout(ctx context.Context, _ sandbox.Fleet) error {
+func (s scene) startRollout(ctx context.Context, _ Fleet) error {
 	err := s.await(ctx, func() (bool, error) {
 		unchecked, err := s.DB.Clusters(ctx, fleet.Query{State: string(fleet.Importing), Limit: 1})
 		return unchecked.Total == 0, err

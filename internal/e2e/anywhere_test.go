@@ -15,10 +15,11 @@ import (
 	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox/anywhere"
+	"slipway/internal/sandbox/k8s"
 	"slipway/internal/testkit"
 )
 
-const anywhereVersion = anywhere.Group + "/v1alpha1"
+const anywhereVersion = k8s.GroupAnywhere + "/v1alpha1"
 
 // anywhereSpec describes the Cluster API side of an EKS Anywhere cluster, to which Slipway has no right to write.
 // Its kubelets report the spec's own spelling: with any other, upstream's controllers never count a Machine as up to date.

@@ -14,6 +14,7 @@ import (
 
 	"slipway/internal/e2e/rig"
 	"slipway/internal/sandbox/anywhere"
+	"slipway/internal/sandbox/k8s"
 )
 
 func TestTheDriverOnRealControllers(t *testing.T) {
@@ -49,9 +50,9 @@ func TestTheRBACManifestLetsSlipwayWriteOnlyWhereItIsBound(t *testing.T) {
 		{"patch", core, "clusters", "other", false},
 		{"patch", core, "machinepools", "other", false},
 		{"patch", anywhere.EtcdGroup, "etcdadmclusters", "other", false},
-		{"patch", anywhere.Group, "clusters", "other", false},
-		{"create", anywhere.Group, "vspheremachineconfigs", "other", false},
-		{"patch", anywhere.Group, "vspheremachineconfigs", "default", false},
+		{"patch", k8s.GroupAnywhere, "clusters", "other", false},
+		{"create", k8s.GroupAnywhere, "vspheremachineconfigs", "other", false},
+		{"patch", k8s.GroupAnywhere, "vspheremachineconfigs", "default", false},
 		{"get", "", "secrets", "observed", true},
 		{"patch", core, "clusters", "observed", false},
 		{"create", infrastructure, "dockermachinetemplates", "observed", false},

@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 func TestTheDriverOnTheSandbox(t *testing.T) {
@@ -18,8 +19,8 @@ func TestTheDriverOnTheSandbox(t *testing.T) {
 		}
 		t.Cleanup(simulated.Close)
 		m := simulated.AddManagement("management", spec.apiVersion)
-		m.AddCluster(sandbox.ClusterSpec{
-			Name: spec.name, Version: oldVersion, ControlPlane: 1, Workers: []sandbox.Pool{{Name: "md-0", Replicas: 1}},
+		m.AddCluster(capisim.ClusterSpec{
+			Name: spec.name, Version: oldVersion, ControlPlane: 1, Workers: []capisim.Pool{{Name: "md-0", Replicas: 1}},
 			CNI: "cilium", TemplateKind: "DockerMachineTemplate", Image: spec.image,
 		})
 		admin, err := clientcmd.RESTConfigFromKubeConfig(m.Kubeconfig())

@@ -18,6 +18,7 @@ import (
 	"slipway/internal/e2e/binary"
 	"slipway/internal/e2e/rig"
 	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -85,8 +86,8 @@ func TestAFullDiskHoldsTheNextWriteUntilThereIsSpaceAgain(t *testing.T) {
 	simulated := testkit.Must(sandbox.Start(20 * time.Millisecond))
 	t.Cleanup(simulated.Close)
 	owner := simulated.AddManagement("management", "v1beta2")
-	cluster := owner.AddCluster(sandbox.ClusterSpec{
-		Name: "cramped", Version: oldVersion, ControlPlane: 1, CNI: "cilium", Workers: []sandbox.Pool{{Name: "a", Replicas: 1}},
+	cluster := owner.AddCluster(capisim.ClusterSpec{
+		Name: "cramped", Version: oldVersion, ControlPlane: 1, CNI: "cilium", Workers: []capisim.Pool{{Name: "a", Replicas: 1}},
 	})
 	o := newOperator(t, owner.Kubeconfig(), cluster.Name)
 	cluster.Freeze(true)

@@ -17,6 +17,7 @@ import (
 	"slipway/internal/fleet"
 	"slipway/internal/kube/kubetest"
 	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -88,7 +89,7 @@ func terms(list string) changes {
 	return changes{"ec2nodeclasses": `{spec: {amiSelectorTerms: [` + list + `]}, ` + oldAMI + `}`}
 }
 
-func startSSM(t *testing.T) (*sandbox.AWS, api) {
+func startSSM(t *testing.T) (*awssim.AWS, api) {
 	box := testkit.Must(sandbox.Start(time.Hour))
 	t.Cleanup(box.Close)
 	cloud := aws.NewAt(box.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1})

@@ -9,7 +9,7 @@ import (
 
 	"slipway/internal/fleet"
 	"slipway/internal/kube/kubetest"
-	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -32,7 +32,7 @@ func TestAnOptionalCheckThatFailsIsUncheckedAndAsksForARerun(t *testing.T) {
 	wantUnchecked(t, testkit.Must(s.checkPermissions(t.Context(), controlPlanePlan)), false, "IAM denies")
 
 	box.Deny()
-	box.Intercept(func(sandbox.Call) sandbox.Fate { return sandbox.Fail })
+	box.Intercept(func(awssim.Call) awssim.Outcome { return awssim.Fail })
 	wantUnchecked(t, testkit.Must(s.checkKarpenter(t.Context(), "v1.34")), true, "AWS answered 500")
 	wantUnchecked(t, testkit.Must(s.checkPermissions(t.Context(), controlPlanePlan)), true, "AWS answered 500")
 

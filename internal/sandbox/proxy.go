@@ -7,17 +7,17 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"strings"
 	"sync/atomic"
-	"time"
+
+	awssim "slipway/internal/sandbox/aws"
+	"slipway/internal/sandbox/sim"
 )
 
-// Proxy is an HTTP proxy inside a VPC. It takes CONNECT, with a password, and only to the private endpoints.
+// Proxy is an HTTP proxy inside a VPC. It requires a password, and accepts CONNECT only to private endpoints.
 type Proxy struct {
 	Address, Password string
 
-	// Tunnels counts the connections that it has passed on, and Bytes what their clients sent.
-	// Bypasses counts the connections that tried a private endpoint directly.
+	// Tunnels counts the connections that it has forwarded, and Bytes what their clients sent. Bypasses counts direct connections to a private endpoint.
 	Tunnels, Bytes, Bypasses atomic.Int64
 
 	sandbox *Sandbox
@@ -27,32 +27,24 @@ type Proxy struct {
 // AddProxy starts a proxy, which lasts until the sandbox is closed.
 func (s *Sandbox) AddProxy() *Proxy {
 	p := &Proxy{sandbox: s, Password: rand.Text()}
-	p.Address = p.listen(&http.Server{Handler: http.HandlerFunc(p.serve), ReadHeaderTimeout: time.Minute})
-	// The port stays taken, so that nothing else can come to answer there.
-	p.private = p.listen(&http.Server{ReadHeaderTimeout: time.Minute, ConnState: func(conn net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			p.Bypasses.Add(1)
-			_ = conn.Close()
-		}
-	}})
+	p.Address = sim.Must(s.Listen(http.HandlerFunc(p.serve)))
+	// Keep the private port open, so that no other process can take it.
+	p.private = sim.Must(s.Listen(http.NotFoundHandler(), func(server *http.Server) { server.ConnState = p.rejectBypass }))
 	return p
 }
 
-// listen keeps the server off the sandbox's wire, which is for whole requests.
-func (p *Proxy) listen(server *http.Server) (address string) {
-	listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
-	p.sandbox.servers = append(p.sandbox.servers, server)
-	p.sandbox.serving.Go(func() { _ = server.Serve(listener) })
-	return listener.Addr().String()
+func (p *Proxy) rejectBypass(conn net.Conn, state http.ConnState) {
+	if state == http.StateNew {
+		p.Bypasses.Add(1)
+		_ = conn.Close()
+	}
 }
 
 // URL returns the proxy's URL, with its user and password.
 func (p *Proxy) URL() string { return "http://slipway:" + p.Password + "@" + p.Address }
 
 // Hide gives a cluster a private endpoint, which answers only through the proxy.
-func (p *Proxy) Hide(c *EKSCluster) {
-	c.aws.locked(func() { c.private, c.endpoint = true, strings.Replace(c.Endpoint(), p.sandbox.address, p.private, 1) })
-}
+func (p *Proxy) Hide(c *awssim.EKSCluster) { c.MakePrivate(p.private) }
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	client, buffered, err := http.NewResponseController(w).Hijack()
@@ -63,13 +55,13 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	answer := func(status int, words string) { _, _ = fmt.Fprintf(client, "HTTP/1.1 %d %s\r\n\r\n", status, words) }
 	switch given := r.Header.Get("Proxy-Authorization"); {
 	case given != "Basic "+base64.StdEncoding.EncodeToString([]byte("slipway:"+p.Password)):
-		answer(http.StatusProxyAuthRequired, "Proxy Authentication Required "+given) // a careless proxy repeats what it was given
+		answer(http.StatusProxyAuthRequired, "Proxy Authentication Required "+given) // echo the credentials, as a careless proxy might
 		return
 	case r.Method != http.MethodConnect || r.Host != p.private:
 		answer(http.StatusForbidden, "Forbidden")
 		return
 	}
-	server, err := new(net.Dialer).DialContext(r.Context(), "tcp", p.sandbox.address)
+	server, err := new(net.Dialer).DialContext(r.Context(), "tcp", p.sandbox.Address)
 	if err != nil {
 		answer(http.StatusBadGateway, "Bad Gateway")
 		return

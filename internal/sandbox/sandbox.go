@@ -1,134 +1,90 @@
-// Package sandbox simulates a fleet of Kubernetes clusters for the demo and for tests.
-//
-// Every cluster is an API server on loopback that ordinary client-go can use. Management
-// clusters also run simulated Cluster API controllers, which roll machines and mislead in the
-// ways the real ones do: status lags, and counts look complete before a roll has begun.
-// Package anywhere adds the controllers of managed etcd and EKS Anywhere.
-// A simulated AWS, which the ordinary SDK can use, holds VPCs, secrets and EKS clusters.
+// Package sandbox simulates a fleet of Kubernetes clusters and AWS, for the demo and for tests.
+// It starts the simulators in the packages below it, which ordinary client-go and the AWS SDK reach on loopback.
 package sandbox
 
 import (
-	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
-	"errors"
-	"fmt"
-	"log/slog"
-	"net"
+	"bytes"
+	"io"
 	"net/http"
-	"sync"
+	"regexp"
+	"strings"
 	"sync/atomic"
 	"time"
+
+	"slipway/internal/sandbox/apiserver"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
+	kubesim "slipway/internal/sandbox/kube"
+	"slipway/internal/sandbox/sim"
 )
 
-// Sandbox serves any number of clusters from one listener, each under its own path, and AWS from another.
+// Sandbox is a set of simulated clusters and one simulated AWS.
 type Sandbox struct {
-	tick    time.Duration
-	address string
-	ca      []byte // PEM
-	mux     *http.ServeMux
-	aws     *AWS
-	servers []*http.Server
-	serving sync.WaitGroup
-	wire    atomic.Pointer[Wire]
-
-	// Controllers hold stepping for reading, so that Close can wait for the steps under way.
-	stepping sync.RWMutex
-	closed   bool
+	*sim.Host
+	aws         *awssim.AWS
+	interceptor atomic.Pointer[Interceptor]
 }
 
 // Start returns an empty sandbox whose controllers take one step per tick.
 // Upgrading three control plane machines and three workers takes about 30 steps.
-func Start(tick time.Duration) (*Sandbox, error) {
-	cert, err := selfSigned()
-	if err != nil {
-		return nil, fmt.Errorf("make the sandbox's certificate: %w", err)
-	}
-	s := &Sandbox{
-		tick: tick,
-		ca:   pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]}),
-		mux:  http.NewServeMux(),
-		aws:  newAWS(),
-	}
-	s.aws.sandbox = s
-	if s.address, err = s.listen(s.mux, &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12}); err != nil {
+func Start(tick time.Duration) (s *Sandbox, err error) {
+	s = new(Sandbox)
+	if s.Host, err = sim.Start(tick, s.intercepted); err != nil {
 		return nil, err
 	}
-	awsAddress, err := s.listen(http.HandlerFunc(s.aws.serve), nil)
-	if err != nil {
+	if s.aws, err = awssim.Start(s.Host); err != nil {
 		s.Close()
 		return nil, err
 	}
-	s.aws.URL = "http://" + awsAddress
 	return s, nil
 }
 
-// listen serves on a free loopback port until Close, in plain HTTP if secure is nil.
-func (s *Sandbox) listen(handler http.Handler, secure *tls.Config) (address string, err error) {
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", fmt.Errorf("start the sandbox: %w", err)
-	}
-	server := &http.Server{
-		Handler:           s.behindWire(handler),
-		TLSConfig:         secure,
-		ReadHeaderTimeout: time.Minute,
-		// Clients that give up during a handshake are routine here.
-		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
-	}
-	serve := server.Serve
-	if secure != nil {
-		serve = func(l net.Listener) error { return server.ServeTLS(l, "", "") }
-	}
-	s.servers = append(s.servers, server)
-	s.serving.Go(func() {
-		if err := serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			slog.Error("the sandbox stopped serving", "error", err)
-		}
-	})
-	return listener.Addr().String(), nil
-}
-
-// Close stops the controllers and cuts every connection.
-func (s *Sandbox) Close() {
-	s.stepping.Lock()
-	s.closed = true
-	s.stepping.Unlock()
-	for _, server := range s.servers {
-		if err := server.Close(); err != nil {
-			slog.Error("closing the sandbox", "error", err)
-		}
-	}
-	s.serving.Wait()
-}
+// AWS returns the sandbox's one AWS.
+func (s *Sandbox) AWS() *awssim.AWS { return s.aws }
 
 // AddStandalone adds a cluster without Cluster API. Its first Node is the control plane.
-func (s *Sandbox) AddStandalone(name, version string, nodes int) *Server {
-	server := s.newServer(name, version, builtin)
-	server.furnish(nodes)
-	return server
+func (s *Sandbox) AddStandalone(name, version string, nodes int) *kubesim.Server {
+	return kubesim.NewServer(s.Host, name, version, apiserver.Builtin).WithNodes(nodes)
 }
 
-// selfSigned makes a certificate for loopback that is its own authority.
-func selfSigned() (tls.Certificate, error) {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return tls.Certificate{}, err
+// AddManagement adds a management cluster that serves Cluster API at apiVersion: "v1beta1" or "v1beta2".
+func (s *Sandbox) AddManagement(name, apiVersion string) *capisim.Management {
+	return capisim.NewManagement(s.Host, name, apiVersion)
+}
+
+// Interceptor receives every request to the sandbox's API servers and AWS. It may call serve, or answer in its own way.
+type Interceptor func(w http.ResponseWriter, r Request, serve func(http.ResponseWriter))
+
+// Request is an intercepted request.
+type Request struct {
+	*http.Request
+	// Name gives the operation and its object, and is the same on every run: "PATCH machinedeployments/prod-a", or "ec2:CreateTags".
+	Name   string
+	Body   []byte
+	Writes bool // true unless the request is known to be a read
+}
+
+// Intercept replaces the interceptor.
+func (s *Sandbox) Intercept(interceptor Interceptor) { s.interceptor.Store(&interceptor) }
+
+func (s *Sandbox) intercepted(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		interceptor := s.interceptor.Load()
+		if interceptor == nil {
+			handler.ServeHTTP(w, r)
+		} else if body, err := io.ReadAll(r.Body); err == nil {
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			(*interceptor)(w, describeRequest(r, body), func(w http.ResponseWriter) { handler.ServeHTTP(w, r) })
+		}
+	})
+}
+
+var apiPrefix = regexp.MustCompile(`^/clusters/\w+/(apis?/([^/]+/)?v[^/]+/(namespaces/[^/]+/)?)?`)
+
+func describeRequest(r *http.Request, body []byte) Request {
+	if name, writes, ok := awssim.DescribeRequest(r, body); ok {
+		return Request{r, name, body, writes}
 	}
-	cert := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: "sandbox"},
-		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore:             time.Now().Add(-time.Hour),
-		NotAfter:              time.Now().AddDate(10, 0, 0),
-		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-		IsCA:                  true,
-		BasicConstraintsValid: true,
-	}
-	der, err := x509.CreateCertificate(rand.Reader, cert, cert, private.Public(), private)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private}, err
+	dryRun := r.URL.Query().Has("dryRun") || bytes.Contains(body, []byte(`"dryRun"`)) || strings.HasSuffix(r.URL.Path, apiserver.ReviewPath)
+	return Request{r, r.Method + " " + apiPrefix.ReplaceAllString(r.URL.Path, ""), body, r.Method != http.MethodGet && !dryRun}
 }

@@ -12,7 +12,7 @@ import (
 
 	"slipway/handlers/api"
 	"slipway/internal/loopback"
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
 )
 
 var levels = []struct {
@@ -70,8 +70,8 @@ func churnFleet(s server, f *fleet, round int) {
 	s.startUpgrade(s.clusters("q=" + doomed.Name)[0], nextVersion)
 
 	newest := f.clusters[len(f.clusters)-1]
-	newest.SetFault([]sandbox.Fault{sandbox.Hang, sandbox.Down}[round%2])
-	f.clusters[len(f.clusters)-6].SetFault(sandbox.Healthy)
+	newest.SetFault([]apiserver.Fault{apiserver.Hang, apiserver.Down}[round%2])
+	f.clusters[len(f.clusters)-6].SetFault(apiserver.Healthy)
 }
 
 // churnPages opens each page and a cluster's, and drops its socket without a goodbye.

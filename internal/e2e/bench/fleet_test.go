@@ -13,6 +13,8 @@ import (
 
 	"slipway/handlers/api"
 	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
 )
 
 const nextVersion = "v1.34.1"
@@ -33,8 +35,8 @@ func BenchmarkSimulatedFleets(b *testing.B) {
 // fleet is a sandbox in this process, and an install that has imported it.
 type fleet struct {
 	install
-	managers []*sandbox.Management
-	clusters []*sandbox.Cluster // by name
+	managers []*capisim.Management
+	clusters []*capisim.Cluster // by name
 }
 
 // newFleet simulates n Cluster API clusters. Every other list grows in step, so that none is easy for being empty.
@@ -44,7 +46,7 @@ func newFleet(b *testing.B, n int) *fleet {
 	b.Cleanup(simulation.Close)
 	f := &fleet{
 		install:  newInstall(b, simulation.AWS().URL, fmt.Sprintf("aws: {interval: 24h, regions: [%s]}", strings.Join(regions, ", "))),
-		managers: []*sandbox.Management{simulation.AddManagement("mgmt-eu", "v1beta2"), simulation.AddManagement("mgmt-us", "v1beta1")},
+		managers: []*capisim.Management{simulation.AddManagement("mgmt-eu", "v1beta2"), simulation.AddManagement("mgmt-us", "v1beta1")},
 	}
 	for range n {
 		f.addCluster(b)
@@ -53,8 +55,8 @@ func newFleet(b *testing.B, n int) *fleet {
 		return api.Credentials{EKSName: fmt.Sprintf("eks-%05d", i), Scope: api.Scope{Region: regions[i%len(regions)]}}
 	}
 	for i := range n / 4 {
-		region, name := simulation.AWS().Region(sandbox.DefaultAccountID, onEKS(i).Region), onEKS(i).EKSName
-		region.AddEKSCluster(sandbox.EKSSpec{Name: name, VPC: region.AddVPC(sandbox.VPCSpec{Name: name})})
+		region, name := simulation.AWS().Region(awssim.DefaultAccountID, onEKS(i).Region), onEKS(i).EKSName
+		region.AddEKSCluster(awssim.EKSSpec{Name: name, VPC: region.AddVPC(awssim.VPCSpec{Name: name})})
 	}
 
 	setup := f.serve(b, "--check-interval=24h")
@@ -74,15 +76,15 @@ func newFleet(b *testing.B, n int) *fleet {
 	return f
 }
 
-func (f *fleet) managerOf(i int) *sandbox.Management { return f.managers[i%len(f.managers)] }
+func (f *fleet) managerOf(i int) *capisim.Management { return f.managers[i%len(f.managers)] }
 
 // addCluster adds one whose version is past its end of support, so it has a warning.
 func (f *fleet) addCluster(b *testing.B) {
 	i := len(f.clusters)
-	c := f.managerOf(i).AddCluster(sandbox.ClusterSpec{
+	c := f.managerOf(i).AddCluster(capisim.ClusterSpec{
 		Name: fmt.Sprintf("capi-%05d", i), Version: fmt.Sprintf("v1.33.%d", i%6), CNI: "cilium",
 		Labels:       map[string]string{"env": []string{"prod", "staging", "dev"}[i%3], "team": fmt.Sprint("team-", i%17)},
-		ControlPlane: 3, Workers: []sandbox.Pool{{Name: "general", Replicas: *nodeCount - 3}},
+		ControlPlane: 3, Workers: []capisim.Pool{{Name: "general", Replicas: *nodeCount - 3}},
 	})
 	f.clusters = append(f.clusters, c)
 

@@ -7,15 +7,15 @@ import (
 	"testing"
 	"time"
 
-	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
 )
 
 func measureHealthPass(b *testing.B, f *fleet) {
 	s := f.serveAtRest(b)
 	var calm, troubled timings
 	for range 3 {
-		troubled = append(troubled, healthPass(s, f, sandbox.Hang))
-		calm = append(calm, healthPass(s, f, sandbox.Healthy))
+		troubled = append(troubled, healthPass(s, f, apiserver.Hang))
+		calm = append(calm, healthPass(s, f, apiserver.Healthy))
 	}
 	slowdown := ratio(troubled.median(), calm.median())
 	record(row{
@@ -27,7 +27,7 @@ func measureHealthPass(b *testing.B, f *fleet) {
 }
 
 // healthPass gives every tenth cluster a fault, has all checked, and returns how long it took until the last of the others had answered.
-func healthPass(s server, f *fleet, fault sandbox.Fault) (took time.Duration) {
+func healthPass(s server, f *fleet, fault apiserver.Fault) (took time.Duration) {
 	for i := 0; i < len(f.clusters); i += 10 {
 		f.clusters[i].SetFault(fault)
 	}
@@ -37,7 +37,7 @@ func healthPass(s server, f *fleet, fault sandbox.Fault) (took time.Duration) {
 	}
 	s.awaitRest()
 	for i, c := range s.clusters("kind=capi") {
-		if hangs := i%10 == 0 && fault == sandbox.Hang; hangs != (c.Problem != "") {
+		if hangs := i%10 == 0 && fault == apiserver.Hang; hangs != (c.Problem != "") {
 			s.b.Fatalf("%s is %s: %s", c.Name, c.State, c.Problem)
 		} else if i%10 != 0 {
 			took = max(took, c.LastSeenAt.Sub(began))

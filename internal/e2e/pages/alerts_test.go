@@ -15,6 +15,8 @@ import (
 	"slipway/internal/e2e/binary"
 	"slipway/internal/e2e/browser"
 	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	kubesim "slipway/internal/sandbox/kube"
 	"slipway/internal/testkit"
 )
 
@@ -35,7 +37,7 @@ func TestAClustersPageSaysWhatWasCheckedAndWhatCouldNotBe(t *testing.T) {
 	admin.Reads("#not-checked", "Utilities: no namespace is set")
 	admin.Photograph("checked")
 
-	lab.SetFault(sandbox.Down)
+	lab.SetFault(apiserver.Down)
 	admin.Follow("#refresh button")
 	admin.Reads("#notices", "answered 503")
 	admin.Sees(`h1 [data-state="stable"]`)
@@ -47,8 +49,8 @@ func TestAClustersPageSaysWhatWasCheckedAndWhatCouldNotBe(t *testing.T) {
 	}
 	admin.Photograph("failing")
 
-	lab.SetNode(sandbox.NodeSpec{Name: "sick", Version: "v1.99.0"})
-	lab.SetFault(sandbox.Healthy)
+	lab.SetNode(kubesim.NodeSpec{Name: "sick", Version: "v1.99.0"})
+	lab.SetFault(apiserver.Healthy)
 	admin.Follow("#refresh button")
 	admin.Reads("#warnings", "not ready: sick")
 	admin.Do(chromedp.Click(chromedp.CSS("#warnings summary")))
@@ -56,7 +58,7 @@ func TestAClustersPageSaysWhatWasCheckedAndWhatCouldNotBe(t *testing.T) {
 	admin.Follow("#warnings button.primary")
 	admin.Reads("#warnings", "Snoozed by root")
 
-	lab.SetNode(sandbox.NodeSpec{Name: "sicker", Version: "v1.99.0"})
+	lab.SetNode(kubesim.NodeSpec{Name: "sicker", Version: "v1.99.0"})
 	admin.Follow("#refresh button")
 	admin.Reads("#warnings", "not ready: sick and sicker")
 	admin.Reads("#warnings summary", "Snooze…")

@@ -17,6 +17,7 @@ import (
 	"slipway/internal/e2e/binary"
 	"slipway/internal/e2e/browser"
 	"slipway/internal/sandbox"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
@@ -43,9 +44,9 @@ func importLongest(t *testing.T, admin binary.Program) string {
 	t.Cleanup(simulation.Close)
 	labels := map[string]string{longestKey: longestValue}
 	management := simulation.AddManagement("mgmt", "v1beta2")
-	management.AddCluster(sandbox.ClusterSpec{
+	management.AddCluster(capisim.ClusterSpec{
 		Name: longestValue, Namespace: longestValue, Labels: labels, Version: "v1.32.9", CNI: "cilium",
-		ControlPlane: 1, Workers: []sandbox.Pool{{Name: longestValue, Replicas: 1}},
+		ControlPlane: 1, Workers: []capisim.Pool{{Name: longestValue, Replicas: 1}},
 	})
 	send(admin, http.StatusCreated, "POST /clusters", jsonObject{
 		"name": longestName, "labels": labels, "utilities": []string{longestValue}, "kubeconfig": string(management.Kubeconfig()),

@@ -22,6 +22,7 @@ import (
 	"slipway/internal/eks"
 	"slipway/internal/fleet"
 	"slipway/internal/sandbox"
+	awssim "slipway/internal/sandbox/aws"
 	"slipway/internal/testkit"
 )
 
@@ -78,8 +79,8 @@ func TestKarpentersObjectsAreReadByTheirRealSchemas(t *testing.T) {
 	// EKS is simulated, and the real API server stands in for its cluster.
 	box := testkit.Must(sandbox.Start(time.Hour))
 	t.Cleanup(box.Close)
-	simulated := box.AWS().Region(sandbox.DefaultAccountID, "eu-west-1").AddEKSCluster(sandbox.EKSSpec{
-		Name: "prod", Version: "1.32", Groups: []sandbox.EKSGroup{}, Addons: []sandbox.EKSAddon{},
+	simulated := box.AWS().Region(awssim.DefaultAccountID, "eu-west-1").AddEKSCluster(awssim.EKSSpec{
+		Name: "prod", Version: "1.32", Groups: []awssim.EKSGroup{}, Addons: []awssim.EKSAddon{},
 	})
 	driver := eks.NewDriver(aws.NewAt(box.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, EKSRate: 1e6}), time.Millisecond)
 	target := fleet.Target{Kubeconfig: onEKS(t)}
@@ -101,7 +102,7 @@ func TestKarpentersObjectsAreReadByTheirRealSchemas(t *testing.T) {
 	patchClass(`{spec: {amiFamily: AL2023, amiSelectorTerms: [{id: ami-0a}, {name: ours}, {ssmParameter: /ours}, {tags: {team: a}}]}}`)
 	finds(eks.CauseKarpenterAMI, fleet.Warn, "by ami-0a, tags, the SSM parameter /ours and the name ours")
 
-	simulated.ConsoleUpdate(sandbox.EKSResource{}, "1.33")
+	simulated.ConsoleUpdate(awssim.EKSResource{}, "1.33")
 	simulated.Settle()
 	waits := func(cause fleet.Cause, words string) {
 		t.Helper()

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"slipway/internal/sandbox/anywhere"
+	"slipway/internal/sandbox/k8s"
 )
 
 // crd describes a kind whose controller does not run here.
@@ -24,7 +24,7 @@ type crd struct {
 }
 
 // Plural is the name of the kind's resource.
-func (c crd) Plural() string { return anywhere.Plural(c.Kind) }
+func (c crd) Plural() string { return k8s.Plural(c.Kind) }
 
 var (
 	anywhereV1alpha1 = schema.GroupVersion{Group: "anywhere.eks.amazonaws.com", Version: "v1alpha1"}

@@ -9,8 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// apply takes the cluster as far towards its spec as it can go now, and reports whether it got
-// to the end. Images are by machine config.
+// apply moves the cluster towards its spec, and reports whether all of it is applied. The keys of images are machine config names.
 func (s *Simulator) apply(ctx context.Context, c *cluster, images map[string]string) (bool, error) {
 	if s.hasEtcd && c.Spec.Etcd != nil {
 		if done, err := s.applyEtcd(ctx, c, images[c.Spec.Etcd.Config.Name]); !done || err != nil {
@@ -67,7 +66,7 @@ func (s *Simulator) applyEtcd(ctx context.Context, c *cluster, image string) (bo
 	}`, annotationUpgrading, version, template))
 }
 
-// applyControlPlane ends in a weak gate, which lets a roll at the same version pass at once.
+// applyControlPlane reports done once status.version matches the spec, so it does not wait for a roll at the same version.
 func (s *Simulator) applyControlPlane(ctx context.Context, c *cluster, image string) (bool, error) {
 	name := s.cfg.ControlPlane
 	template, err := s.ensureTemplate(ctx, name, image)
@@ -87,12 +86,12 @@ func (s *Simulator) applyControlPlane(ctx context.Context, c *cluster, image str
 		return false, err
 	}
 	if s.hasEtcd && kcp.has(annotationPaused) {
-		return false, s.controlPlanes().mark(ctx, kcp, annotationPaused, false)
+		return false, s.controlPlanes().setAnnotation(ctx, kcp, annotationPaused, false)
 	}
-	return kcp.observed() && kcp.Status.Conditions.holds("Available") && kcp.Status.Version == kcp.Spec.Version, nil
+	return kcp.observed() && kcp.Status.Conditions.isTrue("Available") && kcp.Status.Version == kcp.Spec.Version, nil
 }
 
-// applyCilium has work only if the image is not the bundle's. It does not await the rollout.
+// applyCilium sets the bundle's image on Cilium's DaemonSet. It does not wait for the rollout.
 func (s *Simulator) applyCilium(ctx context.Context, c *cluster) (bool, error) {
 	if s.cfg.Workload == nil || c.Spec.Network.CNI.Cilium.SkipUpgrade {
 		return true, nil
@@ -110,8 +109,8 @@ func (s *Simulator) applyCilium(ctx context.Context, c *cluster) (bool, error) {
 		return true, ignoreNotFound(err)
 	}
 	if containers := ds.Spec.Template.Spec.Containers; len(containers) > 0 && containers[0].Image != bundleCilium {
-		// The lag stands for the preflight DaemonSet.
-		if ds.Status.NumberReady < ds.Status.DesiredNumberScheduled || s.lags("cilium") {
+		// The delay stands in for Cilium's preflight DaemonSet.
+		if ds.Status.NumberReady < ds.Status.DesiredNumberScheduled || s.delay("cilium") {
 			c.Status.Conditions.set(conditionCNI, "DefaultCNIUpgradeInProgress")
 			return false, nil
 		}

@@ -11,9 +11,12 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/sandbox/k8s"
+	"slipway/internal/sandbox/sim"
 )
 
-// The bundle is the release of EKS Anywhere, which chooses every version but the minor.
+// The bundle is a release of EKS Anywhere. It fixes every version except the Kubernetes minor.
 const (
 	bundleVersion = "v0.24.1"
 	bundleNumber  = 112
@@ -45,17 +48,17 @@ type versionsBundle struct {
 }
 
 func (s *Simulator) system(kind string) resource {
-	return newResource(s.cfg.Management, Group, "v1alpha1", kind, SystemNamespace)
+	return newResource(s.cfg.Management, k8s.GroupAnywhere, "v1alpha1", kind, SystemNamespace)
 }
 
-// installBundle creates the release's objects, unless another cluster has. Its minors stay in standard support, on any day.
+// installBundle creates the release's objects unless they exist. Standard support of each minor always ends a year from now.
 func (s *Simulator) installBundle(ctx context.Context) error {
 	bundles := bundlesSpec{Number: bundleNumber}
 	for minor := 28; minor <= 34; minor++ {
 		bundles.Versions = append(bundles.Versions, versionsBundle{fmt.Sprint("1.", minor), time.Now().AddDate(1, 0, 0).Format(time.DateOnly)})
 	}
-	release := fmt.Sprintf(`{"version":%q,"bundlesRef":{"apiVersion":"%s/v1alpha1","name":%q,"namespace":%q}}`, bundleVersion, Group, BundlesName, SystemNamespace)
-	_, err := s.system("Bundles").create(ctx, metav1.ObjectMeta{Name: BundlesName}, encode(bundles))
+	release := fmt.Sprintf(`{"version":%q,"bundlesRef":{"apiVersion":"%s/v1alpha1","name":%q,"namespace":%q}}`, bundleVersion, k8s.GroupAnywhere, BundlesName, SystemNamespace)
+	_, err := s.system("Bundles").create(ctx, metav1.ObjectMeta{Name: BundlesName}, string(sim.Encode(bundles)))
 	if err == nil || apierrors.IsAlreadyExists(err) {
 		_, err = s.system("EKSARelease").create(ctx, metav1.ObjectMeta{Name: ReleaseName}, release)
 	}
@@ -65,8 +68,8 @@ func (s *Simulator) installBundle(ctx context.Context) error {
 	return err
 }
 
-// unbundled says which of the cluster's minors the bundle lacks, or returns "". The webhook does not look.
-func (s *Simulator) unbundled(ctx context.Context, c *cluster) (string, error) {
+// unsupportedMinor names a minor of the cluster that the bundle lacks, or returns "". The webhook does not check this.
+func (s *Simulator) unsupportedMinor(ctx context.Context, c *cluster) (string, error) {
 	bundles, err := decode[struct{ Spec bundlesSpec }](s.system("Bundles").client.Get(ctx, BundlesName, metav1.GetOptions{}))
 	if err != nil {
 		return "", err
@@ -79,19 +82,19 @@ func (s *Simulator) unbundled(ctx context.Context, c *cluster) (string, error) {
 	return "", nil
 }
 
-// SpecVersion spells v1.34.1 as EKS Anywhere does in Cluster API's objects: v1.34.1-eks-1-34-9.
+// SpecVersion formats v1.34.1 as EKS Anywhere does in Cluster API's objects: v1.34.1-eks-1-34-9.
 func SpecVersion(version string) string {
 	return version + "-eks-" + strings.ReplaceAll(minorOf(version), ".", "-") + "-9"
 }
 
-// KubeletVersion spells a SpecVersion as its kubelet does, and leaves any other as it is.
+// KubeletVersion converts a SpecVersion to the form that the kubelet reports. Any other version is returned unchanged.
 func KubeletVersion(version string) string {
 	return specSuffix.ReplaceAllString(version, "-eks-036c24b")
 }
 
 func minorOf(version string) string { return leadingMinor.FindString(version) }
 
-// version keeps an owner at its first version for as long as it stays at that minor.
+// version returns the full version for a minor. A group keeps its original patch version until its minor changes.
 func (in *installation) version(owner, minor string) string {
 	if first := in.first[owner].version; minorOf(first) == minor {
 		return first

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,15 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-)
 
-const (
-	kindCluster    = "Cluster"
-	kindDeployment = "MachineDeployment"
-	kindMachine    = "Machine"
-	kindEtcd       = "EtcdadmCluster"
-
-	infrastructureGroup = "infrastructure.cluster.x-k8s.io"
+	"slipway/internal/sandbox/k8s"
+	"slipway/internal/sandbox/sim"
 )
 
 // resource reads and writes the objects of one kind in one namespace.
@@ -31,19 +24,7 @@ type resource struct {
 
 func newResource(client dynamic.Interface, group, version, kind, namespace string) resource {
 	gv := schema.GroupVersion{Group: group, Version: version}
-	return resource{gv.WithKind(kind), client.Resource(gv.WithResource(Plural(kind))).Namespace(namespace)}
-}
-
-// Plural returns the name of a kind's resource.
-func Plural(kind string) string {
-	switch name := strings.ToLower(kind); {
-	case kind == "Bundles":
-		return name
-	case strings.HasSuffix(name, "s"):
-		return name + "es"
-	default:
-		return name + "s"
-	}
+	return resource{gv.WithKind(kind), client.Resource(gv.WithResource(k8s.Plural(kind))).Namespace(namespace)}
 }
 
 func (s *Simulator) capi(kind string) resource {
@@ -63,7 +44,7 @@ func (s *Simulator) etcds() resource {
 }
 
 func (s *Simulator) anywhere(kind string) resource {
-	return newResource(s.cfg.Management, Group, "v1alpha1", kind, s.installed.Namespace)
+	return newResource(s.cfg.Management, k8s.GroupAnywhere, "v1alpha1", kind, s.installed.Namespace)
 }
 
 func (s *Simulator) v1beta1() bool { return s.cfg.APIVersion == "v1beta1" }
@@ -83,7 +64,7 @@ func (r resource) list(ctx context.Context, label, value string) ([]*object, err
 // create makes an object whose spec is the given JSON.
 func (r resource) create(ctx context.Context, meta metav1.ObjectMeta, spec string) (*unstructured.Unstructured, error) {
 	var u unstructured.Unstructured
-	body := fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,"metadata":%s,"spec":%s}`, r.gvk.GroupVersion(), r.gvk.Kind, encode(meta), spec)
+	body := fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,"metadata":%s,"spec":%s}`, r.gvk.GroupVersion(), r.gvk.Kind, sim.Encode(meta), spec)
 	if err := u.UnmarshalJSON(body); err != nil {
 		return nil, err
 	}
@@ -99,23 +80,23 @@ func (r resource) setStatus(ctx context.Context, name, status string) error {
 	return r.patch(ctx, name, `{"status":`+status+`}`, "status")
 }
 
-// mark adds or removes an annotation, unless the object has changed since it was read.
-func (r resource) mark(ctx context.Context, o *object, annotation string, on bool) error {
+// setAnnotation adds or removes an annotation, unless the object has changed since it was read.
+func (r resource) setAnnotation(ctx context.Context, o *object, annotation string, on bool) error {
 	if o.has(annotation) == on {
 		return nil
 	}
-	return r.patch(ctx, o.Name, fmt.Sprintf(`{"metadata":{"resourceVersion":%q,"annotations":{%q:%s}}}`, o.ResourceVersion, annotation, flag(on)))
+	return r.patch(ctx, o.Name, fmt.Sprintf(`{"metadata":{"resourceVersion":%q,"annotations":{%q:%s}}}`, o.ResourceVersion, annotation, patchValue(on)))
 }
 
-// flag is what a merge patch needs to set a marker or remove it.
-func flag(on bool) string {
+// patchValue returns the merge patch value that sets a boolean annotation or removes it.
+func patchValue(on bool) string {
 	if on {
 		return `"true"`
 	}
 	return "null"
 }
 
-// decode takes the results of a call to the dynamic client.
+// decode converts the result of a dynamic client call to T.
 func decode[T any](from json.Marshaler, err error) (*T, error) {
 	if err != nil {
 		return nil, err
@@ -126,15 +107,6 @@ func decode[T any](from json.Marshaler, err error) (*T, error) {
 	}
 	v := new(T)
 	return v, json.Unmarshal(raw, v)
-}
-
-// encode is for this package's own values, all of which can be encoded.
-func encode[T any](v T) string {
-	raw, err := json.Marshal(v)
-	if err != nil {
-		panic(err)
-	}
-	return string(raw)
 }
 
 func ignoreNotFound(err error) error {

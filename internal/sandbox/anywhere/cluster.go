@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/sandbox/k8s"
+	"slipway/internal/sandbox/sim"
 )
 
 // cluster is EKS Anywhere's Cluster.
@@ -46,7 +49,7 @@ type machineGroup struct {
 	Autoscaling *struct{} `json:"autoscalingConfiguration,omitzero"`
 }
 
-// clusterStatus is also a merge patch, in which null clears a failure.
+// clusterStatus is sent as a merge patch, so a nil failure field clears the failure.
 type clusterStatus struct {
 	Observed           int64      `json:"observedGeneration"`
 	Reconciled         int64      `json:"reconciledGeneration"`
@@ -56,7 +59,7 @@ type clusterStatus struct {
 	Conditions         conditions `json:"conditions"`
 }
 
-func (c *cluster) paused() bool { return c.Annotations[Group+"/paused"] == "true" }
+func (c *cluster) paused() bool { return c.Annotations[k8s.GroupAnywhere+"/paused"] == "true" }
 
 func (c *cluster) minor(g machineGroup) string { return cmp.Or(g.Pin, c.Spec.Version) }
 
@@ -77,7 +80,7 @@ type Cluster struct {
 	GitOps     bool
 }
 
-// installation is what the simulator remembers in place of EKS Anywhere's templates.
+// installation holds each group's original version and template, in place of EKS Anywhere's own templates.
 type installation struct {
 	Cluster
 	first map[string]origin // by the name of the control plane, MachineDeployment or EtcdadmCluster
@@ -102,7 +105,7 @@ func (s *Simulator) InstallCluster(ctx context.Context, c Cluster) error {
 	if err != nil {
 		return err
 	}
-	owners, err := s.capi(kindDeployment).list(ctx, labelCluster, s.cfg.Name)
+	owners, err := s.capi(kindDeployment).list(ctx, k8s.LabelCluster, s.cfg.Name)
 	if err != nil {
 		return err
 	}
@@ -119,7 +122,7 @@ func (s *Simulator) InstallCluster(ctx context.Context, c Cluster) error {
 	}
 
 	s.installed = &installation{c, map[string]origin{}}
-	spec := clusterSpec{Version: minorOf(kcp.version()), EKSAVersion: bundleVersion, Datacenter: reference{p.stem + "DatacenterConfig", s.cfg.Name}}
+	spec := clusterSpec{Version: minorOf(kcp.version()), EKSAVersion: bundleVersion, Datacenter: reference{p.prefix + "DatacenterConfig", s.cfg.Name}}
 	spec.Management.Name = c.Management
 	if c.GitOps {
 		spec.GitOpsRef = &reference{"FluxConfig", s.cfg.Name}
@@ -146,7 +149,7 @@ func (s *Simulator) InstallCluster(ctx context.Context, c Cluster) error {
 			return err
 		}
 	}
-	created, err := decode[cluster](s.anywhere(kindCluster).create(ctx, metav1.ObjectMeta{Name: s.cfg.Name}, encode(spec)))
+	created, err := decode[cluster](s.anywhere(k8s.KindCluster).create(ctx, metav1.ObjectMeta{Name: s.cfg.Name}, string(sim.Encode(spec))))
 	if err != nil {
 		return err
 	}

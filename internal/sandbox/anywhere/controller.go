@@ -7,15 +7,18 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/sandbox/k8s"
+	"slipway/internal/sandbox/sim"
 )
 
 const conditionCNI = "DefaultCNIConfigured"
 
-// configs is what a Cluster's machine configs say.
+// configs summarizes a Cluster's machine configs.
 type configs struct {
-	images      map[string]string // by name
-	generations int64             // their sum
-	missing     string            // says which one is, if any
+	images      map[string]string // by machine config name
+	generations int64             // the sum of their generations
+	missing     string            // a failure message if a machine config does not exist
 }
 
 func (s *Simulator) readConfigs(ctx context.Context, c *cluster) (configs, error) {
@@ -39,7 +42,7 @@ func (s *Simulator) readConfigs(ctx context.Context, c *cluster) (configs, error
 // mismatch describes the first image that is not for its group's minor, if there is one.
 func (f configs) mismatch(c *cluster) string {
 	for _, g := range c.groups() {
-		if image := f.images[g.Config.Name]; !suits(image, c.minor(g)) {
+		if image := f.images[g.Config.Name]; !imageMatches(image, c.minor(g)) {
 			return fmt.Sprintf("machine config %s: the image %s does not contain the Kubernetes version %s", g.Config.Name, image, c.minor(g))
 		}
 	}
@@ -49,7 +52,7 @@ func (f configs) mismatch(c *cluster) string {
 // reconcileCluster is EKS Anywhere's controller. It applies nothing while the generations match,
 // so a direct edit of its Cluster API objects lasts until the Cluster or a machine config changes.
 func (s *Simulator) reconcileCluster(ctx context.Context) error {
-	c, err := decode[cluster](s.anywhere(kindCluster).client.Get(ctx, s.cfg.Name, metav1.GetOptions{}))
+	c, err := decode[cluster](s.anywhere(k8s.KindCluster).client.Get(ctx, s.cfg.Name, metav1.GetOptions{}))
 	if err != nil {
 		return err
 	}
@@ -57,13 +60,13 @@ func (s *Simulator) reconcileCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	unbundled, err := s.unbundled(ctx, c)
+	unsupported, err := s.unsupportedMinor(ctx, c)
 	if err != nil {
 		return err
 	}
 	st := &c.Status
 	fresh := st.Observed != c.Generation
-	if fresh && found.missing == "" && s.lags("cluster") {
+	if fresh && found.missing == "" && s.delay("cluster") {
 		return nil
 	}
 
@@ -72,8 +75,8 @@ func (s *Simulator) reconcileCluster(ctx context.Context) error {
 		st.Observed = c.Generation
 	case found.missing != "":
 		st.FailureReason, st.FailureMessage = new("MissingDependentObjects"), &found.missing
-	case unbundled != "":
-		st.Observed, st.FailureReason, st.FailureMessage = c.Generation, new("ExtendedKubernetesVersionSupportNotSupported"), &unbundled
+	case unsupported != "":
+		st.Observed, st.FailureReason, st.FailureMessage = c.Generation, new("ExtendedKubernetesVersionSupportNotSupported"), &unsupported
 	case invalid != "":
 		st.Observed, st.FailureReason, st.FailureMessage = c.Generation, new("MachineConfigInvalid"), &invalid
 	default:
@@ -93,13 +96,13 @@ func (s *Simulator) reconcileCluster(ctx context.Context) error {
 	return s.reportCluster(ctx, c)
 }
 
-// reportCluster writes the status. Its conditions go by counts, and compare no versions.
+// reportCluster writes the status. Its conditions depend only on replica counts, never on versions.
 func (s *Simulator) reportCluster(ctx context.Context, c *cluster) error {
 	kcp, err := s.controlPlanes().get(ctx, s.cfg.ControlPlane)
 	if err != nil {
 		return err
 	}
-	controlPlane := unless(kcp.counted(), "RollingUpgradeInProgress")
+	controlPlane := unless(kcp.countsComplete(), "RollingUpgradeInProgress")
 	if s.hasEtcd {
 		etcd, err := s.etcds().get(ctx, s.etcdName())
 		if err != nil {
@@ -113,7 +116,7 @@ func (s *Simulator) reportCluster(ctx context.Context, c *cluster) error {
 		if ignoreNotFound(err) != nil {
 			return err
 		}
-		if err != nil || !md.observed() || g.Autoscaling == nil && !md.counted() {
+		if err != nil || !md.observed() || g.Autoscaling == nil && !md.countsComplete() {
 			workers = "RollingUpgradeInProgress"
 		}
 	}
@@ -128,5 +131,5 @@ func (s *Simulator) reportCluster(ctx context.Context, c *cluster) error {
 	} else if cs.index(conditionCNI) < 0 {
 		cs.set(conditionCNI, "")
 	}
-	return s.anywhere(kindCluster).setStatus(ctx, c.Name, encode(c.Status))
+	return s.anywhere(k8s.KindCluster).setStatus(ctx, c.Name, string(sim.Encode(c.Status)))
 }

@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/sandbox/k8s"
+	"slipway/internal/sandbox/sim"
 )
 
 const (
@@ -23,7 +26,7 @@ const (
 type Etcd struct {
 	TemplateKind, TemplateName string // a machine template that exists
 
-	// Of the EtcdadmCluster; both are optional.
+	// The EtcdadmCluster's labels and owners, both optional.
 	Labels map[string]string
 	Owners []metav1.OwnerReference
 }
@@ -32,7 +35,7 @@ type Etcd struct {
 // their endpoints.
 func (s *Simulator) InstallEtcd(ctx context.Context, e Etcd) ([]string, error) {
 	meta := metav1.ObjectMeta{Name: s.etcdName(), Labels: e.Labels, OwnerReferences: e.Owners}
-	metav1.SetMetaDataLabel(&meta, labelCluster, s.cfg.Name)
+	metav1.SetMetaDataLabel(&meta, k8s.LabelCluster, s.cfg.Name)
 	etcd, err := decode[object](s.etcds().create(ctx, meta, fmt.Sprintf(`{
 		"replicas": %d,
 		"etcdadmConfigSpec": {"etcdadmBuiltin": true, "format": "cloud-config", "cloudInitConfig": {"version": %q, "installDir": "/usr/bin"}},
@@ -66,7 +69,7 @@ func (s *Simulator) reconcileEtcd(ctx context.Context) error {
 		return err
 	}
 	if !etcd.observed() {
-		if s.lags("etcd") {
+		if s.delay("etcd") {
 			return nil
 		}
 		// The rest of the status still describes the old spec.
@@ -79,8 +82,8 @@ func (s *Simulator) reconcileEtcd(ctx context.Context) error {
 	if len(all) > 0 {
 		s.lastMember = max(s.lastMember, serial(all[len(all)-1]))
 	}
-	current, old := all.where(owned), all.where(disowned)
-	outdated := current.where(func(m *object) bool { return m.Annotations[annotationSpec] != specHash(etcd) })
+	current, old := sim.Filter(all, owned), sim.Filter(all, disowned)
+	outdated := sim.Filter(current, func(m *object) bool { return m.Annotations[annotationSpec] != specHash(etcd) })
 	reason := unless(len(outdated) == 0, reasonRolling)
 	if reason != "" && len(all) >= 2*etcd.Spec.Replicas {
 		reason = reasonCapped
@@ -88,13 +91,13 @@ func (s *Simulator) reconcileEtcd(ctx context.Context) error {
 
 	switch {
 	case len(outdated) == 0 && etcd.has(annotationUpgrading):
-		// This does not wait for the last replacement.
-		err = s.etcds().mark(ctx, etcd, annotationUpgrading, false)
+		// Like etcdadm, remove the annotation without waiting for the last replacement.
+		err = s.etcds().setAnnotation(ctx, etcd, annotationUpgrading, false)
 	case !etcd.has(annotationComplete) || s.leaveMembers.Load():
 	case len(old) > 0:
 		return s.deleteMembers(ctx, old)
 	default:
-		err = s.etcds().mark(ctx, etcd, annotationComplete, false)
+		err = s.etcds().setAnnotation(ctx, etcd, annotationComplete, false)
 	}
 	if err != nil {
 		return err
@@ -104,7 +107,7 @@ func (s *Simulator) reconcileEtcd(ctx context.Context) error {
 	}
 
 	switch {
-	case len(current.where(s.healthy)) < len(current) || reason == reasonCapped:
+	case len(sim.Filter(current, s.healthy)) < len(current) || reason == reasonCapped:
 	case len(current) < etcd.Spec.Replicas:
 		s.lastMember++
 		_, err = s.addMember(ctx, etcd, s.lastMember)
@@ -117,10 +120,10 @@ func (s *Simulator) reconcileEtcd(ctx context.Context) error {
 // reportEtcd writes the status. The reason says why members are outdated, if any are.
 func (s *Simulator) reportEtcd(ctx context.Context, etcd *object, all members, reason string) error {
 	st := etcd.Status
-	current := all.where(owned)
-	up := current.where(s.healthy)
+	current := sim.Filter(all, owned)
+	up := sim.Filter(current, s.healthy)
 	whole := len(up) == len(current) && len(up) == etcd.Spec.Replicas
-	// Neither is taken back when a member fails.
+	// Ready and Endpoints are not reset when a member fails.
 	if whole {
 		urls := up.endpoints()
 		slices.Reverse(urls) // etcdadm promises no order
@@ -140,5 +143,5 @@ func (s *Simulator) reportEtcd(ctx context.Context, etcd *object, all members, r
 	}
 	return s.etcds().setStatus(ctx, etcd.Name, fmt.Sprintf(
 		`{"observedGeneration":%d,"initialized":true,"creationComplete":true,"ready":%t,"replicas":%d,"endpoints":%q,"conditions":%s}`,
-		etcd.Generation, st.Ready, len(up), st.Endpoints, encode(st.Conditions)))
+		etcd.Generation, st.Ready, len(up), st.Endpoints, sim.Encode(st.Conditions)))
 }

@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/sandbox/k8s"
+	"slipway/internal/sandbox/sim"
 )
 
 // handOff is what AWS's fork adds to Cluster API: it moves the control plane to etcd's new
@@ -24,26 +27,26 @@ func (s *Simulator) handOff(ctx context.Context) error {
 
 	switch {
 	case !kcp.has(annotationSkipPause) && kcp.has(annotationPaused) == etcd.Status.Ready:
-		// It does not ask whose pause this is.
-		return s.controlPlanes().mark(ctx, kcp, annotationPaused, !etcd.Status.Ready)
+		// The fork pauses and unpauses the control plane no matter who paused it.
+		return s.controlPlanes().setAnnotation(ctx, kcp, annotationPaused, !etcd.Status.Ready)
 	case kcp.paused() || !etcd.Status.Ready || etcd.has(annotationUpgrading):
 		return nil
 	case !slices.Equal(endpoints, kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.External.Endpoints):
 		return s.controlPlanes().patch(ctx, kcp.Name, fmt.Sprintf(
-			`{"spec":{"kubeadmConfigSpec":{"clusterConfiguration":{"etcd":{"external":{"endpoints":%s}}}}}}`, encode(endpoints)))
-	case !kcp.counted():
+			`{"spec":{"kubeadmConfigSpec":{"clusterConfiguration":{"etcd":{"external":{"endpoints":%s}}}}}}`, sim.Encode(endpoints)))
+	case !kcp.countsComplete():
 		return nil
 	}
 
 	all, err := s.members(ctx)
-	if err != nil || len(all.where(disowned)) == 0 {
+	if err != nil || len(sim.Filter(all, disowned)) == 0 {
 		return err
 	}
 	// The real controller patches its counts against a cache, so they can look complete in the middle of a roll.
-	machines, err := s.capi(kindMachine).list(ctx, labelCluster, s.cfg.Name)
+	machines, err := s.capi(kindMachine).list(ctx, k8s.LabelCluster, s.cfg.Name)
 	machines = slices.DeleteFunc(machines, func(m *object) bool { return !metav1.HasLabel(m.ObjectMeta, "cluster.x-k8s.io/control-plane") })
 	if err != nil || len(machines) != kcp.Spec.Replicas {
 		return err
 	}
-	return s.etcds().mark(ctx, etcd, annotationComplete, true)
+	return s.etcds().setAnnotation(ctx, etcd, annotationComplete, true)
 }

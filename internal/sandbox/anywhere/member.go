@@ -11,10 +11,12 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/sandbox/k8s"
+	"slipway/internal/sandbox/sim"
 )
 
-// annotationSpec records what a member was made from. etcdadm keeps that on objects that the
-// simulator does without.
+// annotationSpec records the spec that a member was made from. etcdadm keeps that on objects that are not simulated.
 const annotationSpec = "etcdcluster.cluster.x-k8s.io/spec-hash"
 
 // members are etcd's Machines, oldest first.
@@ -28,22 +30,15 @@ func (s *Simulator) members(ctx context.Context) (members, error) {
 	return all, err
 }
 
-func (ms members) where(keep func(*object) bool) members {
-	return slices.DeleteFunc(slices.Clone(ms), func(m *object) bool { return !keep(m) })
-}
-
-func (ms members) endpoints() (urls []string) {
-	for _, m := range ms {
-		urls = append(urls, "https://"+address(m)+":2379")
-	}
-	return urls
+func (ms members) endpoints() []string {
+	return sim.Map(ms, func(m *object) string { return "https://" + address(m) + ":2379" })
 }
 
 func owned(m *object) bool    { return len(m.OwnerReferences) > 0 }
 func disowned(m *object) bool { return !owned(m) }
 func joined(m *object) bool   { return metav1.HasLabel(m.ObjectMeta, labelHealthy) }
 
-// healthy cannot go by the label alone, which etcdadm never removes.
+// healthy also checks for the broken member, because etcdadm never removes the label.
 func (s *Simulator) healthy(m *object) bool { return joined(m) && m.Name != s.down }
 
 // serial is the number that ends a member's name, or 0 for a Machine that someone else made.
@@ -59,8 +54,8 @@ func specHash(etcd *object) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, string(etcd.Spec.EtcdadmConfigSpec), etcd.template())))
 }
 
-// addMember makes a Machine that is paused, so that Cluster API leaves it alone. Without its
-// template a member comes out outdated, and the roll goes on until it meets the cap.
+// addMember creates a paused Machine, so that Cluster API leaves it alone.
+// If the template is missing, the member is outdated from the start, and the roll continues until the limit on machines stops it.
 func (s *Simulator) addMember(ctx context.Context, etcd *object, n int) (*object, error) {
 	hash, template := specHash(etcd), etcd.template()
 	if _, err := s.templates(template.Kind).client.Get(ctx, template.Name, metav1.GetOptions{}); ignoreNotFound(err) != nil {
@@ -76,7 +71,7 @@ func (s *Simulator) addMember(ctx context.Context, etcd *object, n int) (*object
 	machines := s.capi(kindMachine)
 	m, err := decode[object](machines.create(ctx, metav1.ObjectMeta{
 		Name:            name,
-		Labels:          map[string]string{labelCluster: s.cfg.Name, LabelEtcd: etcd.Name},
+		Labels:          map[string]string{k8s.LabelCluster: s.cfg.Name, LabelEtcd: etcd.Name},
 		Annotations:     map[string]string{annotationPaused: "true", annotationSpec: hash},
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(etcd, etcd.GroupVersionKind())},
 	}, fmt.Sprintf(`{"clusterName":%q,"bootstrap":{"dataSecretName":%[2]q},"infrastructureRef":{%[3]s,"kind":%[4]q,"name":%[2]q}}`,
@@ -95,10 +90,10 @@ func (s *Simulator) join(ctx context.Context, m *object) error {
 	return machines.patch(ctx, m.Name, fmt.Sprintf(`{"metadata":{"labels":{%q:"true"}}}`, labelHealthy))
 }
 
-// checkHealth lets new members join, and applies the faults.
+// checkHealth lets new members join, and applies BreakEtcdMember and StickEtcdMember.
 func (s *Simulator) checkHealth(ctx context.Context, current members) (err error) {
 	was := s.down
-	if up := current.where(joined); !s.breakMember.Load() {
+	if up := sim.Filter(current, joined); !s.breakMember.Load() {
 		s.down = ""
 	} else if s.down == "" && len(up) > 0 {
 		s.down = up[len(up)-1].Name
@@ -123,7 +118,7 @@ func (s *Simulator) deleteMembers(ctx context.Context, ms members) (err error) {
 	return err
 }
 
-// removeEtcd clears the way for the deletion of the Cluster, which waits for all its Machines.
+// removeEtcd deletes every member, because a Cluster's deletion waits for all of its Machines.
 func (s *Simulator) removeEtcd(ctx context.Context) error {
 	all, err := s.members(ctx)
 	if err != nil {

@@ -6,10 +6,17 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway/internal/sandbox/k8s"
 )
 
 const (
-	labelCluster = "cluster.x-k8s.io/cluster-name"
+	kindDeployment = "MachineDeployment"
+	kindMachine    = "Machine"
+	kindEtcd       = "EtcdadmCluster"
+
+	infrastructureGroup = "infrastructure.cluster.x-k8s.io"
+
 	labelHealthy = "cluster.x-k8s.io/etcd-ready"
 
 	annotationPaused    = "cluster.x-k8s.io/paused"
@@ -77,36 +84,24 @@ func (o *object) template() reference {
 	return cmp.Or(s.InfrastructureTemplate, s.MachineTemplate.InfrastructureRef, s.MachineTemplate.Spec.InfrastructureRef, s.Template.Spec.InfrastructureRef)
 }
 
-// counted reports whether the counts of a control plane or a MachineDeployment look complete.
-func (o *object) counted() bool {
+// countsComplete reports whether the replica counts of a control plane or a MachineDeployment look complete.
+func (o *object) countsComplete() bool {
 	st, want := o.Status, o.Spec.Replicas
 	return o.observed() && st.Replicas == want && st.ReadyReplicas == want && max(st.UpdatedReplicas, st.UpToDateReplicas) == want
 }
 
-type condition struct {
-	Type               string                 `json:"type"`
-	Status             metav1.ConditionStatus `json:"status"`
-	Reason             string                 `json:"reason,omitzero"`
-	LastTransitionTime metav1.Time            `json:"lastTransitionTime"`
-}
-
-type conditions []condition
+type conditions []k8s.Condition
 
 func (cs conditions) index(name string) int {
-	return slices.IndexFunc(cs, func(c condition) bool { return c.Type == name })
+	return slices.IndexFunc(cs, func(c k8s.Condition) bool { return c.Type == name })
 }
 
-func (cs conditions) holds(name string) bool {
-	i := cs.index(name)
-	return i >= 0 && cs[i].Status == metav1.ConditionTrue
-}
+func (cs conditions) isTrue(name string) bool { return k8s.Status{Conditions: cs}.IsTrue(name) }
 
-// set makes a condition False for a reason, or True if there is none.
+// set makes a condition False with that reason, or True if reason is "".
 func (cs *conditions) set(name, reason string) {
-	c := condition{name, metav1.ConditionTrue, reason, metav1.Now()}
-	if reason != "" {
-		c.Status = metav1.ConditionFalse
-	}
+	c := k8s.NewCondition(name, reason == "", "", reason)
+	c.LastTransitionTime = metav1.Now()
 	switch i := cs.index(name); {
 	case i < 0:
 		*cs = append(*cs, c)
@@ -117,7 +112,7 @@ func (cs *conditions) set(name, reason string) {
 	}
 }
 
-// unless returns the reason for a condition that does not hold.
+// unless returns reason if holds is false, and otherwise "".
 func unless(holds bool, reason string) string {
 	if holds {
 		return ""

@@ -14,9 +14,9 @@ import (
 // Provider is "vsphere", "cloudstack", "nutanix" or "tinkerbell".
 type Provider string
 
-// provider says how a provider spells things. Each format takes the image.
+// provider holds one provider's kinds and JSON formats. Each format takes the image as its argument.
 type provider struct {
-	stem      string   // of its kinds
+	prefix    string   // the prefix of its kinds
 	imagePath []string // in a machine config
 	config    string   // a machine config's spec
 	machine   string   // a machine template's spec.template.spec
@@ -46,8 +46,8 @@ var providers = map[Provider]provider{
 	},
 }
 
-func (p provider) configKind() string   { return p.stem + "MachineConfig" }
-func (p provider) templateKind() string { return p.stem + "MachineTemplate" }
+func (p provider) configKind() string   { return p.prefix + "MachineConfig" }
+func (p provider) templateKind() string { return p.prefix + "MachineTemplate" }
 
 // TemplateKind returns the kind of the provider's machine templates.
 func (p Provider) TemplateKind() string { return providers[p].templateKind() }
@@ -72,7 +72,7 @@ func MachineSpec(templateKind, image string) json.RawMessage {
 	return nil
 }
 
-// image returns "" for a machine config that names none, as when it gives an ID.
+// image returns a machine config's image name, or "" if it has none, as when it gives an ID instead.
 func (p provider) image(config *unstructured.Unstructured) string {
 	image, _, _ := unstructured.NestedString(config.Object, p.imagePath...)
 	return image
@@ -80,13 +80,13 @@ func (p provider) image(config *unstructured.Unstructured) string {
 
 var separators = regexp.MustCompile(`[^a-z0-9]+`)
 
-// suits is EKS Anywhere's test that an image is for a minor.
-func suits(image, minor string) bool {
+// imageMatches is EKS Anywhere's check that an image's name contains the minor.
+func imageMatches(image, minor string) bool {
 	bare := strings.NewReplacer(".", "", "-", "", "_", "").Replace
 	return image == "" || strings.Contains(bare(image), bare(minor))
 }
 
-// ensureTemplate returns the name of the template that gives an owner's machines the image.
+// ensureTemplate returns the name of a machine template with that image for the owner, and creates it if needed.
 func (s *Simulator) ensureTemplate(ctx context.Context, owner, image string) (string, error) {
 	first := s.installed.first[owner]
 	if image == first.image {

@@ -5,7 +5,7 @@
 //
 // One Simulator serves one cluster:
 //
-//  1. Call New, with clients whose user agent is UserAgent.
+//  1. Call New.
 //  2. For managed etcd, create a machine template and call InstallEtcd. Give the control plane
 //     the endpoints that it returns, and the Cluster a managedExternalEtcdRef to NAME-etcd.
 //     Upstream's schema lacks that field. The simulator goes by the name, and does not read it.
@@ -24,13 +24,13 @@ import (
 	"sync/atomic"
 
 	"k8s.io/client-go/dynamic"
+
+	"slipway/internal/sandbox/k8s"
 )
 
 // Names that the simulator's callers need.
 const (
-	UserAgent       = "anywhere-simulator"
 	SystemNamespace = "eksa-system" // where EKS Anywhere keeps its Cluster API objects
-	Group           = "anywhere.eks.amazonaws.com"
 	EtcdGroup       = "etcdcluster.cluster.x-k8s.io"
 	LabelEtcd       = "cluster.x-k8s.io/etcd-cluster" // on etcd's Machines
 )
@@ -57,13 +57,13 @@ type Simulator struct {
 
 	down       string          // the member that is broken
 	lastMember int             // the highest number that a member has had, since etcdadm uses no name twice
-	lagging    map[string]bool // what has been put off until the next step
-	again      bool            // this step put something off
+	delayed    map[string]bool // the actions that are delayed until the next step
+	again      bool            // this step delayed an action
 }
 
 // New returns a simulator that has nothing to run until something is installed.
 func New(cfg Config) *Simulator {
-	s := &Simulator{cfg: cfg, lagging: map[string]bool{}}
+	s := &Simulator{cfg: cfg, delayed: map[string]bool{}}
 	s.Fail("")
 	return s
 }
@@ -80,11 +80,11 @@ func (s *Simulator) LeaveOldEtcdMembers(on bool) { s.leaveMembers.Store(on) }
 // Fail makes EKS Anywhere stop and report the message, until it is called with "".
 func (s *Simulator) Fail(message string) { s.failure.Store(&message) }
 
-// Step lets each controller make one move. It reports whether another step is due even if no
-// object changes. Errors, such as conflicts and outages, are passing: a later step tries again.
+// Step runs each controller once. It reports whether another step is due even if no object changes.
+// Errors, such as conflicts and outages, are transient: a later step retries.
 func (s *Simulator) Step(ctx context.Context) (again bool, err error) {
 	s.again = false
-	cluster, err := s.capi(kindCluster).get(ctx, s.cfg.Name)
+	cluster, err := s.capi(k8s.KindCluster).get(ctx, s.cfg.Name)
 	switch {
 	case err != nil:
 	case cluster.DeletionTimestamp != nil:
@@ -97,13 +97,13 @@ func (s *Simulator) Step(ctx context.Context) (again bool, err error) {
 			err = errors.Join(err, s.reconcileEtcd(ctx), s.handOff(ctx))
 		}
 	}
-	// What is missing stays so until someone creates it, which is a change.
+	// NotFound needs no retry: creating the object is a change, which triggers a step.
 	return s.again || ignoreNotFound(err) != nil, ignoreNotFound(err)
 }
 
-// lags puts a move off by one step: it is true at every other call.
-func (s *Simulator) lags(move string) bool {
-	s.lagging[move] = !s.lagging[move]
-	s.again = s.again || s.lagging[move]
-	return s.lagging[move]
+// delay postpones an action by one step: it returns true on every other call.
+func (s *Simulator) delay(action string) bool {
+	s.delayed[action] = !s.delayed[action]
+	s.again = s.again || s.delayed[action]
+	return s.delayed[action]
 }

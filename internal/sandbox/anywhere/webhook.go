@@ -46,14 +46,14 @@ func validateSpec(c *cluster) error {
 func validateVersions(old, c *cluster) error {
 	errs := []error{validateStep("spec.kubernetesVersion", old.Spec.Version, c.Spec.Version)}
 	for _, g := range c.Spec.Workers {
-		was, existed := old.worker(g.Name)
+		i := slices.IndexFunc(old.Spec.Workers, func(was machineGroup) bool { return was.Name == g.Name })
 		field := "worker node group " + g.Name
 		switch {
-		case !existed || was.Pin == "" && g.Pin == "":
+		case i < 0 || old.Spec.Workers[i].Pin == "" && g.Pin == "":
 		case g.Pin == "" && old.Spec.Version != c.Spec.Version:
 			errs = append(errs, fmt.Errorf("%s: can't simultaneously remove its kubernetesVersion and upgrade the cluster's", field))
 		default:
-			errs = append(errs, validateStep(field, old.minor(was), c.minor(g)))
+			errs = append(errs, validateStep(field, old.minor(old.Spec.Workers[i]), c.minor(g)))
 		}
 	}
 	switch {
@@ -75,13 +75,6 @@ func validateShape(old, c *cluster) error {
 		return errors.New("spec: cannot scale up or down during a rolling upgrade")
 	}
 	return nil
-}
-
-func (c *cluster) worker(name string) (machineGroup, bool) {
-	if i := slices.IndexFunc(c.Spec.Workers, func(g machineGroup) bool { return g.Name == name }); i >= 0 {
-		return c.Spec.Workers[i], true
-	}
-	return machineGroup{}, false
 }
 
 func validateStep(field, from, to string) error {

@@ -1,0 +1,191 @@
+package demo
+
+import (
+	"fmt"
+	"strings"
+
+	"slipway/internal/sandbox"
+	"slipway/internal/sandbox/apiserver"
+	awssim "slipway/internal/sandbox/aws"
+	capisim "slipway/internal/sandbox/capi"
+	kubesim "slipway/internal/sandbox/kube"
+	"slipway/internal/sandbox/sim"
+)
+
+// Fleet holds the simulated clusters that the demo's scenes use.
+type Fleet struct {
+	Imports  []*kubesim.Server // the management clusters; their workload clusters are found through them
+	External []External
+	EKS      []FleetEKS // the first four are healthy, at 1.33
+
+	// Drift edits the tags of the first external cluster's VPC by hand. Call it after that VPC is claimed.
+	Drift   func()
+	CatchUp func() // makes every tag that was written visible
+
+	// Four healthy clusters, each named for its state in the demo. Running is the biggest.
+	Running, Awaiting, Finished, Unreachable *capisim.Cluster
+	// Anywhere is a healthy EKS Anywhere cluster on vSphere and external etcd, at v1.33.5.
+	Anywhere *capisim.Cluster
+	// GitOps is a healthy cluster that Flux owns, at v1.33.5. A small fleet has none.
+	GitOps *capisim.Cluster
+
+	// Each of these is nil if the fleet is too small for it.
+	Blocked    *capisim.Cluster // healthy at v1.33.5, for the demo to call BlockDrain on once preflight has passed
+	Risky      *capisim.Cluster // at v1.31.13, with a removed API in use, a dead webhook and a bare pod
+	NoCapacity *capisim.Cluster // healthy at v1.33.5, but its provider has no capacity for a new machine
+
+	EKSBlocked *awssim.EKSCluster // a healthy EKS cluster at 1.33, used like Blocked
+}
+
+const (
+	sceneVersion  = "v1.33.5"
+	smallestFleet = 8
+)
+
+var (
+	fleetEnvs     = []string{"prod", "staging", "dev"}
+	fleetRegions  = []string{"eu", "us", "ap"}
+	fleetVersions = []string{"v1.32.9", "v1.33.5", "v1.32.9", "v1.33.5", "v1.31.13", "v1.33.5", "v1.34.1"}
+	fleetCNIs     = []string{"cilium", "calico", "cilium", "aws-node", "flannel"}
+)
+
+// problemClusters each have one problem for Slipway to explain.
+var problemClusters = []struct {
+	team   string
+	spec   func(*capisim.ClusterSpec)
+	setUp  func(*capisim.Cluster)
+	assign func(*Fleet, *capisim.Cluster)
+}{
+	{team: "checkout", spec: atSceneVersion, assign: func(f *Fleet, c *capisim.Cluster) { f.Blocked = c }},
+	{team: "platform", spec: func(s *capisim.ClusterSpec) { s.Flux, s.Version = true, sceneVersion }, assign: func(f *Fleet, c *capisim.Cluster) { f.GitOps = c }},
+	{team: "billing", spec: func(s *capisim.ClusterSpec) { s.Paused = true }},
+	{team: "factory", setUp: rollToBrokenImage, spec: func(s *capisim.ClusterSpec) {
+		s.TemplateKind, s.Image = "VSphereMachineTemplate", "ubuntu-2404-kube-"+s.Version
+	}},
+	{team: "search", spec: func(s *capisim.ClusterSpec) { s.ClusterClass = true }},
+	{team: "ledger", spec: func(s *capisim.ClusterSpec) { s.ManagedEtcd = true }},
+	{team: "edge", spec: func(s *capisim.ClusterSpec) { s.TemplateKind = "FakeMachineTemplate" }},
+	{team: "research", spec: func(s *capisim.ClusterSpec) { s.CNI = "" }},
+	{team: "batch", setUp: func(c *capisim.Cluster) { c.SetFault(apiserver.Throttle) }},
+	{team: "stores", spec: func(s *capisim.ClusterSpec) { s.EKSAnywhere, s.ManagedEtcd, s.CNI = "tinkerbell", true, "cilium" }},
+	{team: "media", spec: func(s *capisim.ClusterSpec) {
+		s.Workers = append(s.Workers, capisim.Pool{Name: "spot", Replicas: 3, MachinePool: true})
+	}},
+	{team: "archive", spec: func(s *capisim.ClusterSpec) { s.UnmanagedEtcd = true }, setUp: loseWorker},
+	{team: "payments", spec: func(s *capisim.ClusterSpec) { s.ManagedEtcd = true }, setUp: func(c *capisim.Cluster) { c.BreakEtcdMember(true) }},
+	{team: "sensors", spec: func(s *capisim.ClusterSpec) { s.ControlPlaneKind = "TalosControlPlane" }},
+	{team: "identity", setUp: rollByHand, spec: func(s *capisim.ClusterSpec) {
+		s.Version, s.Workers = sceneVersion, []capisim.Pool{{Name: "general", Replicas: 3, Version: "v1.32.9"}}
+	}},
+	{team: "reports", spec: func(s *capisim.ClusterSpec) { s.Version = "v1.31.13" }, setUp: addUpgradeRisks, assign: func(f *Fleet, c *capisim.Cluster) { f.Risky = c }},
+	{team: "training", spec: atSceneVersion, setUp: exhaustCapacity, assign: func(f *Fleet, c *capisim.Cluster) { f.NoCapacity = c }},
+}
+
+func atSceneVersion(s *capisim.ClusterSpec) { s.Version = sceneVersion }
+
+func addUpgradeRisks(c *capisim.Cluster) {
+	c.UseRemovedAPI("traffic-shaper")
+	c.AddDeadWebhook("image-policy")
+	c.AddBarePod("reports", "backfill")
+}
+
+func exhaustCapacity(c *capisim.Cluster) {
+	c.FailInfrastructure("failed to create AWSMachine instance: failed to run instance: InsufficientInstanceCapacity: " +
+		"We currently do not have sufficient m6i.xlarge capacity in the Availability Zone you requested")
+}
+
+// rollByHand starts a worker roll as kubectl would. A blocked drain keeps the roll from finishing.
+func rollByHand(c *capisim.Cluster) {
+	c.BlockDrain(true)
+	editWorkers(c, fmt.Sprintf(`{"version":%q}`, c.Spec.Version))
+}
+
+// rollToBrokenImage starts a worker roll as kubectl would. The first new machine never joins.
+func rollToBrokenImage(c *capisim.Cluster) {
+	image := c.Spec.Image + "-rc1"
+	c.BreakImage(image)
+	c.AddTemplate(c.Name+"-general-rc1", image)
+	editWorkers(c, fmt.Sprintf(`{"infrastructureRef":{"name":%q}}`, c.Name+"-general-rc1"))
+}
+
+func editWorkers(c *capisim.Cluster, machineSpec string) {
+	c.Management.Edit("MachineDeployment", c.Spec.Namespace, c.Name+"-general", `{"spec":{"template":{"spec":`+machineSpec+`}}}`)
+}
+
+func loseWorker(c *capisim.Cluster) { c.StopKubelet(c.Nodes("general")[0], true) }
+
+// Populate adds the demo's fleet: n clusters in all, at least 8, or 40 if n is 0.
+// The same n always gives the same fleet.
+func Populate(s *sandbox.Sandbox, n int) Fleet {
+	if n == 0 {
+		n = 40
+	}
+	n = max(n, smallestFleet)
+
+	managers := []*capisim.Management{s.AddManagement("mgmt-eu", "v1beta2")}
+	if n > smallestFleet { // the smallest fleet has an EKS cluster instead
+		managers = append(managers, s.AddManagement("mgmt-us", "v1beta1"))
+	}
+	var fleet Fleet
+	for _, m := range managers {
+		fleet.Imports = append(fleet.Imports, m.Server)
+	}
+	fleet.External = populateAWS(s, n/6)
+	fleet.Drift, fleet.CatchUp = func() { driftTags(fleet.External[0].VPC) }, s.AWS().CatchUp
+
+	fleet.Anywhere = managers[0].AddCluster(capisim.ClusterSpec{
+		Name: "datacenter-prod-eu", Version: sceneVersion, Labels: map[string]string{"env": "prod", "region": "eu"},
+		EKSAnywhere: "vsphere", ManagedEtcd: true, CNI: "cilium", ControlPlane: 3, Workers: []capisim.Pool{{Name: "general", Replicas: 2}},
+	})
+
+	featured := []**capisim.Cluster{&fleet.Running, &fleet.Awaiting, &fleet.Finished, &fleet.Unreachable}
+	workloads := n - len(fleet.Imports) - len(fleet.External) - 1
+	healthy := workloads - min(len(problemClusters), (workloads-len(featured))*2/3)
+	onEKS := min(len(eksEntries), max(1, (healthy-len(featured))*7/10)) // they replace the last healthy clusters
+	populateEKS(s, &fleet, onEKS)
+	for i := range workloads {
+		cs := healthySpec(i)
+		manager := managers[sim.Count(cs.Labels["region"] == "us")%len(managers)]
+		switch {
+		case i < len(featured):
+			*featured[i] = manager.AddCluster(cs)
+		case i < healthy-onEKS:
+			manager.AddCluster(cs)
+		case i >= healthy:
+			problem := problemClusters[i-healthy]
+			cs.Name = strings.Join([]string{problem.team, cs.Labels["env"], cs.Labels["region"]}, "-")
+			if problem.spec != nil {
+				problem.spec(&cs)
+			}
+			c := manager.AddCluster(cs)
+			if problem.setUp != nil {
+				problem.setUp(c)
+			}
+			if problem.assign != nil {
+				problem.assign(&fleet, c)
+			}
+		}
+	}
+	return fleet
+}
+
+// healthySpec describes the i-th healthy cluster.
+func healthySpec(i int) capisim.ClusterSpec {
+	envs, regions := len(fleetEnvs), len(fleetRegions)
+	env, region := fleetEnvs[i%envs], fleetRegions[(i+i/envs)%regions]
+	cs := capisim.ClusterSpec{
+		Name:         fmt.Sprintf("%s-%s-%d", env, region, i/(envs*regions)+1),
+		Version:      fleetVersions[i%len(fleetVersions)],
+		Labels:       map[string]string{"env": env, "region": region},
+		ControlPlane: 3,
+		Workers:      []capisim.Pool{{Name: "general", Replicas: 3}},
+		CNI:          fleetCNIs[i%len(fleetCNIs)],
+	}
+	switch {
+	case i == 0:
+		cs.Workers = []capisim.Pool{{Name: "general", Replicas: 5}, {Name: "memory", Replicas: 4}}
+	case i%5 == 0:
+		cs.Workers = append(cs.Workers, capisim.Pool{Name: "memory", Replicas: 2})
+	}
+	return cs
+}
