@@ -124,7 +124,7 @@ func TestAPipelineRequestsApprovesAndWatchesARollout(t *testing.T) {
 	wantTexts(t, m.admin.do("rollout list --state succeeded --cluster spare").succeeds(t), r.ID, "Spring", "2/2")
 }
 
-func TestShowGivesTheRequestThatMendsARoll(t *testing.T) {
+func TestShowGivesTheRequestThatRepairsARoll(t *testing.T) {
 	t.Parallel()
 	m := newTeam(t, "shop")
 	m.clusters["shop"].AddTemplate("bad", "ami-bad")
@@ -136,12 +136,13 @@ func TestShowGivesTheRequestThatMendsARoll(t *testing.T) {
 		return strings.Contains(decoded[api.Upgrade](t, m.admin.do("upgrade show shop")).WaitingFor, "shop-general-")
 	})
 	m.admin.do("upgrade pause shop").succeeds(t)
-	await(t, "the way out", func() bool { return decoded[api.Upgrade](t, m.admin.do("upgrade show shop")).Repair != nil })
-	wantTexts(t, m.admin.do("upgrade show shop").succeeds(t), "v1.34.1 --supersedes "+u.ID+" --worker-image 'shop-general=IMAGE'")
+	await(t, "the request that repairs only the workers", func() bool {
+		return strings.Contains(m.admin.do("upgrade show shop").succeeds(t), "v1.34.1 --supersedes "+u.ID+" --worker-image 'shop-general=IMAGE'")
+	})
 
-	mend := decoded[api.Upgrade](t, m.admin.do("upgrade request shop v1.34.1 --worker-template general=good --supersedes", u.ID))
+	repair := decoded[api.Upgrade](t, m.admin.do("upgrade request shop v1.34.1 --worker-template general=good --supersedes", u.ID))
 	wantTexts(t, m.admin.do("upgrade show", u.ID).succeeds(t), "[stopped] workers", "[not started] verify")
-	m.approver.do("upgrade reject", mend.ID).succeeds(t)
+	m.approver.do("upgrade reject", repair.ID).succeeds(t)
 	await(t, "the warning", func() bool {
 		return strings.Contains(m.admin.do("cluster list --kind capi").succeeds(t), "unfinished-roll")
 	})

@@ -142,7 +142,7 @@ func (v VPC) needsCleanup(c Claim) bool {
 // RecordWrites records that all the Writes of a claim were made.
 func (v *VPC) RecordWrites(written Claim, now time.Time) {
 	if written.State == Released && !written.Confirmed {
-		v.log(written, now, fleet.System, "vpc.released", "Released %s again, since a late reading of its tags showed what the release had missed", v.ID)
+		v.log(written, now, fleet.System, "vpc.released", "Released %s again, since a later read showed tags that the release had missed", v.ID)
 	}
 	c, _ := v.ClaimOf(written.ClusterID)
 	if c.State != written.State || c.Slot != written.Slot {
