@@ -11,8 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"slipway/internal/account"
 	"slipway/internal/input"
@@ -120,8 +118,8 @@ func tokenCreateCommand() *cobra.Command {
 // readPassword drops what an editor or a shell adds: a byte-order mark, and the end of the line.
 func readPassword(stdin io.Reader) (string, error) {
 	const enough = 8 * accounts.MaxPassword
-	text, err := io.ReadAll(transform.NewReader(io.LimitReader(stdin, enough), unicode.BOMOverride(transform.Nop)))
-	password := strings.TrimRight(string(text), "\r\n")
+	text, err := io.ReadAll(io.LimitReader(stdin, enough))
+	password := strings.TrimRight(string(input.Text(text)), "\r\n")
 	if strings.ContainsAny(password, "\r\n") {
 		return "", errors.New("standard input holds more than one line, and a password is one")
 	}

@@ -12,6 +12,7 @@ import (
 
 	"slipway/internal/auth"
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 	"slipway/internal/lifecycle"
 	"slipway/internal/machineimage"
 	"slipway/internal/notify"
@@ -109,10 +110,11 @@ func parse(file io.Reader) (c File, err error) {
 	if len(text) > MaxSize {
 		return c, fmt.Errorf("it is larger than the limit of %d MiB", MaxSize>>20)
 	}
+	text = input.Text(text)
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&c); err != nil && !errors.Is(err, io.EOF) {
-		return c, explainConfig(text, err)
+		return c, explain(text)
 	}
 	var more *File
 	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {

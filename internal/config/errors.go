@@ -7,89 +7,87 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
 	"slipway/internal/display"
+	"slipway/internal/input"
 )
 
-var (
-	// A key ends at a colon: what follows one without a space is a value, and may be a secret.
-	unknownKey = regexp.MustCompile(`(?s)field ([^:]*)(:?).* not found in type .*`)
-	goType     = regexp.MustCompile(`(?s)cannot unmarshal !\S+ (.*?) ?into (\S+)`)
-	credential = regexp.MustCompile(`(://|whsec_)[\w+/\[][^\s"]*`)
-)
+var credential = regexp.MustCompile(`(://|whsec_)[\w+/\[][^\s"]*`)
 
 // withoutCredentials is for a message that quotes a value, since a URL or a secret may have been put under the wrong key.
 func withoutCredentials(message string) string { return credential.ReplaceAllString(message, "$1…") }
 
-// explainConfig takes Go's types out of the parser's messages, and puts the key in.
-func explainConfig(text []byte, err error) error {
-	wrong, ok := errors.AsType[*yaml.TypeError](err)
-	if !ok {
-		return explainSyntax(err.Error())
-	}
-	message := unknownKey.ReplaceAllString(wrong.Errors[0], `unknown key "$1$2"`)
-	if match := goType.FindStringSubmatch(message); match != nil {
-		want := cmp.Or(map[string]string{
-			"string": "text", "bool": "true or false", "float64": "a number such as 0.5", "time.Duration": "a duration such as 2m",
-		}[match[2]], "a set of keys")
-		if strings.HasPrefix(match[2], "[]") {
-			want = "a list"
-		}
-		message = strings.Replace(message, match[0], "expected "+want, 1)
-	}
+// explain says why a config did not decode. The decoder's own errors name Go's types, and quote values that may be secrets.
+func explain(text []byte) error {
 	var document yaml.Node
-	if yaml.Unmarshal(text, &document) == nil && len(document.Content) > 0 {
-		if path, _ := misfit(document.Content[0], reflect.TypeFor[File]()); path != "" {
-			message = strings.TrimPrefix(path, ".") + ": " + message
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return input.SyntaxError(err)
+	}
+	for _, root := range document.Content {
+		if err := checkShape(root, reflect.TypeFor[File](), ""); err != nil {
+			return err
 		}
 	}
-	return errors.New(display.Sanitize(message))
+	return errors.New("its YAML aliases or merge keys cannot be resolved: write the values out")
 }
 
-// explainSyntax replaces the messages that quote a value, which may be a secret.
-func explainSyntax(message string) error {
-	switch {
-	case strings.Contains(message, "unknown anchor"):
-		return errors.New("a value starts with * and names no YAML anchor: put it in quotes")
-	case strings.HasPrefix(message, "yaml: cannot decode"):
-		return errors.New("a value starts with !! and does not fit that YAML tag: put it in quotes")
-	case strings.HasPrefix(message, "yaml: invalid map key"):
-		return errors.New("a key is a list or a map: put a value that starts with { or ? in quotes")
-	}
-	return fmt.Errorf("%s (it must be plain YAML, indented with spaces and not tabs)", display.Sanitize(message))
+var shapes = map[reflect.Type]string{
+	reflect.TypeFor[string]():        "text (quote a value that starts with a symbol)",
+	reflect.TypeFor[bool]():          "true or false",
+	reflect.TypeFor[int]():           "a whole number",
+	reflect.TypeFor[float64]():       "a number such as 0.5",
+	reflect.TypeFor[time.Duration](): "a duration such as 2m",
 }
 
-// misfit returns the path to the first place where a node does not fit a type, since the parser tells only the line.
-func misfit(node *yaml.Node, t reflect.Type) (path string, found bool) {
-	switch {
-	case t == reflect.TypeFor[yaml.Node]():
+// checkShape names the first place where a node does not fit a type.
+func checkShape(node *yaml.Node, t reflect.Type, path string) error {
+	switch node = cmp.Or(node.Alias, node); {
 	case t.Kind() == reflect.Pointer:
-		return misfit(node, t.Elem())
+		return checkShape(node, t.Elem(), path)
 	case t.Kind() == reflect.Slice && node.Kind == yaml.SequenceNode:
 		for i, item := range node.Content {
-			if path, found := misfit(item, t.Elem()); found {
-				return fmt.Sprintf("[%d]%s", i, path), true
+			if err := checkShape(item, t.Elem(), fmt.Sprintf("%s[%d]", path, i)); err != nil {
+				return err
 			}
 		}
-	case t.Kind() == reflect.Struct && node.Kind == yaml.MappingNode:
-		fields := map[string]reflect.Type{"<<": reflect.TypeFor[yaml.Node]()}
-		for _, field := range reflect.VisibleFields(t) {
-			fields[field.Tag.Get("yaml")] = field.Type
-		}
-		for i := 0; i < len(node.Content); i += 2 {
-			key := node.Content[i].Value
-			if fields[key] == nil {
-				return "", true
-			}
-			if path, found := misfit(node.Content[i+1], fields[key]); found {
-				return "." + key + path, true
-			}
-			delete(fields, key) // so that a second one does not fit
-		}
+	case t.Kind() == reflect.Struct && t != reflect.TypeFor[yaml.Node]() && node.Kind == yaml.MappingNode:
+		return checkKeys(node, t, path)
+	case node.Decode(reflect.New(t).Interface()) == nil:
+	case t.Kind() == reflect.Slice:
+		return errorAt(node, path, "expected a list")
 	default:
-		return "", node.Decode(reflect.New(t).Interface()) != nil
+		return errorAt(node, path, "expected "+cmp.Or(shapes[t], "a set of keys, each once"))
 	}
-	return "", false
+	return nil
+}
+
+func checkKeys(node *yaml.Node, t reflect.Type, path string) error {
+	fields := map[string]reflect.Type{"<<": reflect.TypeFor[yaml.Node]()}
+	for _, field := range reflect.VisibleFields(t) {
+		fields[field.Tag.Get("yaml")] = field.Type
+	}
+	seen := map[string]bool{}
+	for i := 0; i < len(node.Content); i += 2 {
+		key := node.Content[i]
+		// What follows a colon without a space is a value, and may be a secret.
+		name := display.Sanitize(strings.SplitAfter(key.Value, ":")[0])
+		switch {
+		case fields[key.Value] == nil || key.Value == "":
+			return errorAt(key, path, fmt.Sprintf("unknown key %q", name))
+		case seen[key.Value]:
+			return errorAt(key, path, fmt.Sprintf("the key %q is given twice", name))
+		}
+		seen[key.Value] = true
+		if err := checkShape(node.Content[i+1], fields[key.Value], strings.TrimPrefix(path+"."+name, ".")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func errorAt(node *yaml.Node, path, problem string) error {
+	return errors.New(strings.TrimPrefix(fmt.Sprintf("%s: line %d: %s", path, node.Line, problem), ": "))
 }
