@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"slipway/internal/display"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/vpc"
@@ -28,7 +29,7 @@ func ParseAccess(kubeconfig fleet.Kubeconfig, typed fleet.Access) (access fleet.
 
 // ParseEKSAccess reads one of the clusters of an import of many.
 func ParseEKSAccess(eksName, account, region string, proxy fleet.ProxyURL) (fleet.Access, error) {
-	name, err1 := fleet.CleanEKSName(eksName)
+	name, err1 := ekstypes.CleanName(eksName)
 	scope, err2 := fleet.ParseScope(account, region)
 	if err1 == nil && name == "" {
 		err1 = fault.Errorf(fault.Invalid, "each cluster to import needs its eksName")

@@ -137,7 +137,7 @@ func TestTheCAFollowsARotation(t *testing.T) {
 	f.eks.SetStaleCA(true)
 	requireEqual(t, "the problem while the stored CA works", check().Problem, "")
 
-	_, untrusting, err := eks.NewDriver(f.options.Cloud, 0).Read(f.ctx(), c.Hosted)
+	untrusting, _, err := eks.NewDriver(f.options.Cloud, 0).Find(f.ctx(), c.Access)
 	testkit.Check(err)
 	testkit.Check(f.DB.Update(f.ctx(), func(tx db.Tx) error {
 		return tx.SetCredential(f.ctx(), fleet.Credential{ClusterID: c.ID, Sealed: f.options.Clusters.Key.Seal(untrusting, c.ID)})

@@ -306,11 +306,11 @@ type spiedInspector struct {
 	w *fixture
 }
 
-func (s spiedInspector) Inspect(ctx context.Context, kubeconfig fleet.Kubeconfig) (fleet.Report, []fleet.Node, error) {
+func (s spiedInspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, []fleet.Node, error) {
 	if before := s.w.inspect.Load(); before != nil {
-		kubeconfig = (*before)(kubeconfig)
+		t.Kubeconfig = (*before)(t.Kubeconfig)
 	}
-	return s.Inspector.Inspect(ctx, kubeconfig)
+	return s.Inspector.Inspect(ctx, t)
 }
 
 func (w *fixture) beforeInspect(before func(fleet.Kubeconfig) fleet.Kubeconfig) {

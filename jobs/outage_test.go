@@ -98,7 +98,7 @@ type watchRecorder struct {
 	started chan<- context.Context
 }
 
-func (r watchRecorder) Follow(ctx context.Context, management fleet.Kubeconfig, report func(fleet.Listing) error) error {
+func (r watchRecorder) Follow(ctx context.Context, management fleet.Target, report func(fleet.Listing) error) error {
 	r.started <- ctx
 	return r.Discoverer.Follow(ctx, management, report)
 }

@@ -6,6 +6,7 @@ import (
 
 	"slipway/cmd/slipway/wiring"
 	"slipway/internal/fleet"
+	"slipway/internal/kube"
 	"slipway/internal/testkit"
 	"slipway/internal/vpc"
 	"slipway/jobs/clusters"
@@ -18,11 +19,11 @@ type explosive struct {
 	endpoint string
 }
 
-func (e explosive) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Report, []fleet.Node, error) {
-	if e.Destination(text).Endpoint == e.endpoint {
+func (e explosive) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, []fleet.Node, error) {
+	if testkit.Must(kube.ParseReduced(t.Kubeconfig)).Cluster.Server == e.endpoint {
 		panic("bad data")
 	}
-	return e.Inspector.Inspect(ctx, text)
+	return e.Inspector.Inspect(ctx, t)
 }
 
 // mined knows its scopes, and panics at each survey of one.

@@ -51,7 +51,7 @@ func (v upgradeFixture) referTo(groupKind, group, kind string) {
 	v.management.Edit(groupKind, "default", group, patch)
 	api := v.management.Get(groupKind, "default", group).GroupVersionKind().GroupVersion()
 	sets := kube.Query{Resource: api.WithResource("machinesets"), Labels: "cluster.x-k8s.io/deployment-name=" + group}
-	for _, set := range testkit.Must(kube.List[kube.Document](v.ctx(), testkit.Must(kube.Connect(v.management.Kubeconfig())), sets)) {
+	for _, set := range testkit.Must(kube.List[kube.Document](v.ctx(), testkit.Must(kube.Connect(fleet.Target{Kubeconfig: v.management.Kubeconfig()})), sets)) {
 		v.management.Edit("MachineSet", "default", set.Get("metadata.name"), patch)
 	}
 }

@@ -28,7 +28,7 @@ func through(proxy string) clusters.Import {
 }
 
 func (w *fixture) setDefaultProxy(account, proxy string) {
-	w.options.Clusters.Proxies = map[string]fleet.ProxyURL{account: fleet.ProxyURL(proxy)}
+	w.options.EKSProxies = map[string]fleet.ProxyURL{account: fleet.ProxyURL(proxy)}
 	w.restart()
 }
 
@@ -58,19 +58,19 @@ func TestAProxyOutlivesARotationOfTheCA(t *testing.T) {
 	id := testkit.Must(f.clusters.Import(f.ctx(), admin, through(proxy.URL()))).ID
 	f.stop()
 	// Without its CA, the stored kubeconfig fails as one does whose CA was rotated.
-	stale := regexp.MustCompile(`"certificate-authority-data":"[^"]+",`).ReplaceAll(f.storedKubeconfig(id), nil)
+	stale := regexp.MustCompile(`certificate-authority-data: \S+\s+`).ReplaceAll(f.storedKubeconfig(id), nil)
 	testkit.Check(f.DB.Update(f.ctx(), func(tx db.Tx) error {
 		return tx.SetCredential(f.ctx(), fleet.Credential{ClusterID: id, Sealed: f.options.Clusters.Key.Seal(stale, id)})
 	}))
-	requireEqual(t, "CAs before", len(kube.Inspector{}.Destination(stale).CAs), 0)
+	requireEqual(t, "CAs before", len(testkit.Must(kube.ParseReduced(stale)).Cluster.CertificateAuthorityData), 0)
 	f.start()
 
 	for range 2 { // the second check has only what the first stored
 		requireEqual(t, "the problem", f.checked(id).Problem, "")
 	}
-	stored := kube.Inspector{}.Destination(f.storedKubeconfig(id))
-	requireEqual(t, "CAs", len(stored.CAs), 1)
-	requireEqual(t, "the proxy", string(stored.Proxy), proxy.URL())
+	stored := testkit.Must(kube.ParseReduced(f.storedKubeconfig(id)))
+	requireEqual(t, "CAs", strings.Count(string(stored.Cluster.CertificateAuthorityData), "BEGIN CERTIFICATE"), 1)
+	requireEqual(t, "the proxy", string(stored.Proxy()), proxy.URL())
 	requireEqual(t, "connections past the proxy", proxy.Bypasses.Load(), 0)
 }
 

@@ -56,6 +56,7 @@ type history struct {
 type toys struct {
 	clusters.Inspector
 	clusters.Discoverer
+	clusters.Authenticator
 	judge       func(cluster string)
 	unplannable map[string]bool
 
@@ -112,15 +113,17 @@ func (*toys) Watch(ctx context.Context, _ fleet.Target, _ fleet.Step, _ func()) 
 	return nil
 }
 
-func (*toys) SignIn(k fleet.Kubeconfig, _ func(fleet.EKSLogin) (string, error)) (fleet.Kubeconfig, error) {
-	return k, nil
+func (*toys) SignIn(_ context.Context, c fleet.Cluster, _ fleet.Kubeconfig) (fleet.Target, error) {
+	return fleet.Target{Cluster: c}, nil
 }
 
-func (*toys) Inspect(context.Context, fleet.Kubeconfig) (fleet.Report, []fleet.Node, error) {
+func (*toys) Forget(fleet.ClientKey) {}
+
+func (*toys) Inspect(context.Context, fleet.Target) (fleet.Report, []fleet.Node, error) {
 	return fleet.Report{}, nil, nil
 }
 
-func (*toys) CNI(context.Context, fleet.Kubeconfig, []fleet.Node, bool) fleet.Observation {
+func (*toys) CNI(context.Context, fleet.Target, []fleet.Node, bool) fleet.Observation {
 	return fleet.Observation{Verdict: fleet.Done}
 }
 
@@ -133,7 +136,7 @@ func (h *history) restart() {
 		Clusters: clusters.Options{Key: h.key},
 		Upgrades: upgrades.Options{StallAfter: fleet.MaxDelay},
 		Wrap: func(o *wiring.Options) {
-			o.Clusters.Inspector, o.Clusters.Discoverer, o.Upgrades.Drivers[fleet.CAPI] = h.toys, h.toys, h.toys
+			o.Clusters.Inspector, o.Clusters.Discoverer, o.Clusters.Authenticator, o.Upgrades.Drivers[fleet.CAPI] = h.toys, h.toys, h.toys, h.toys
 		},
 	})
 	h.upgrades, h.rollouts = h.services.Upgrades, h.services.Rollouts

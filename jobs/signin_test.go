@@ -43,8 +43,8 @@ func codeIn(t testing.TB, err error) string {
 	if !ok {
 		t.Fatalf("no confirmation was asked for: %v", err)
 	}
-	requireWords(t, fault.MessageOf(err), refusal.Destination.Code())
-	return refusal.Destination.Code()
+	requireWords(t, fault.MessageOf(err), refusal.Destination.Code)
+	return refusal.Destination.Code
 }
 
 func (w *fixture) importConfirmed(in clusters.Import) fleet.Cluster {

@@ -211,7 +211,7 @@ func TestTheSimulationCatchesADeadEnd(t *testing.T) {
 // complacent reports every group as done with its roll, and level with its control plane.
 type complacent struct{ clusters.Discoverer }
 
-func (d complacent) Follow(ctx context.Context, management fleet.Kubeconfig, report func(fleet.Listing) error) error {
+func (d complacent) Follow(ctx context.Context, management fleet.Target, report func(fleet.Listing) error) error {
 	return d.Discoverer.Follow(ctx, management, func(listing fleet.Listing) error {
 		listing.Sources = slices.Clone(listing.Sources)
 		for i := range listing.Sources {

@@ -182,10 +182,11 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 func (s *server) wire(env jobs.Env, key *auth.Key, address string) handlers.Services {
 	settings := s.config.AWS.OrDefault()
 	services := wiring.Wire(env, wiring.Options{
-		Clusters: clusters.Options{Key: key, Utilities: s.config.Utilities, Interval: s.checkInterval, UnreachableAfter: s.unreachableAfter, Proxies: s.config.EKSProxies},
+		Clusters: clusters.Options{Key: key, Utilities: s.config.Utilities, Interval: s.checkInterval, UnreachableAfter: s.unreachableAfter},
 		Upgrades: upgrades.Options{StallAfter: s.stallAfter, ProbeEvery: s.soakProbe},
 		VPCs:     vpcs.Options{Owner: settings.Owner, Interval: settings.Interval},
-		Cloud:    s.cloud, EKSPoll: s.eksPoll, Pod: s.pod, ImageFields: s.config.ImageFields, URL: cmp.Or(s.config.ExternalURL, address), Endpoints: s.config.Endpoints,
+		Cloud:    s.cloud, EKSPoll: s.eksPoll, EKSProxies: s.config.EKSProxies,
+		Pod: s.pod, ImageFields: s.config.ImageFields, URL: cmp.Or(s.config.ExternalURL, address), Endpoints: s.config.Endpoints,
 	})
 	if s.config.AWS != nil {
 		services.VPCs.EnableInventory()

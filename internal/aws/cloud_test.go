@@ -75,7 +75,7 @@ func TestWithoutCredentialsNothingIsSentAndEachCallSaysWhatToSet(t *testing.T) {
 	for _, scope := range []fleet.Scope{home, prod} {
 		_, surveyErr := cloud.Survey(t.Context(), scope, "")
 		_, secretErr := cloud.Secret(t.Context(), scope, "kubeconfig")
-		_, tokenErr := cloud.Token(t.Context(), scope, fleet.EKSLogin{Cluster: "blue"})
+		_, tokenErr := cloud.Token(t.Context(), scope, Login{Cluster: "blue"})
 		tagsErr := cloud.WriteTags(t.Context(), scope, vpc.TagWrite{Resources: []string{"vpc-1"}, Tags: vpc.Tags{"a": "b"}})
 		for _, err := range []error{surveyErr, secretErr, tokenErr, tagsErr} {
 			fails(t, err, fault.Refused, scope.String(), "AWS_PROFILE", "AWS_ACCESS_KEY_ID")

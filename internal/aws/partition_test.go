@@ -38,7 +38,7 @@ func TestATokenAndItsRolesUseTheSTSOfTheirPartition(t *testing.T) {
 			cloud := newCloud(Config{Accounts: []Account{{Name: "far", RoleARN: role + "slipway", Regions: []string{c.region}}}}, func(context.Context) (sdk.Config, error) {
 				return sdk.Config{Credentials: sdk.NewCredentialsCache(credentials.NewStaticCredentialsProvider("dummy", "dummy", "")), HTTPClient: sts}, nil
 			})
-			request := requestIn(t, testkit.Must(cloud.Token(t.Context(), fleet.Scope{Account: "far"}, fleet.EKSLogin{Cluster: "blue", RoleARN: role + "eks"})))
+			request := requestIn(t, testkit.Must(cloud.Token(t.Context(), fleet.Scope{Account: "far"}, Login{Cluster: "blue", RoleARN: role + "eks"})))
 			equal(t, "the token's host", request.Host, c.host)
 			equal(t, "the token's region", strings.Split(request.Query().Get("X-Amz-Credential"), "/")[2], c.region)
 			equal(t, "roles", sts.asked, []string{c.host + " " + role + "slipway", c.host + " " + role + "eks"})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"fmt"
 	"maps"
 	"net/http"
 	"strings"
@@ -23,13 +24,37 @@ import (
 // EKS takes a token for 15 minutes, or until the credentials that signed it end.
 const (
 	renewAfter = 10 * time.Minute
-	// tokenMargin is the least time that a token has left when it is handed out, since callers hold on to it.
+	// tokenMargin is the least time that a token has left when it is handed out, for a slow request and for clocks that differ.
 	tokenMargin = 5 * time.Minute
 )
 
+// Login is what a kubeconfig would have asked `aws eks get-token` for.
+type Login struct {
+	Cluster string
+	Region  string // empty if it names none
+	RoleARN string // a role to assume first; empty if it names none
+	Profile string // the AWS profile that it names, if any
+}
+
+// TokenSource returns a source of the tokens that [Cloud.Token] gives.
+func (c *Cloud) TokenSource(scope fleet.Scope, login Login) fleet.TokenSource {
+	return tokenSource{c, tokenKey{scope, login}}
+}
+
+type tokenSource struct {
+	cloud *Cloud
+	tokenKey
+}
+
+func (s tokenSource) Token(ctx context.Context) (string, error) {
+	return s.cloud.Token(ctx, s.scope, s.login)
+}
+
+func (s tokenSource) String() string { return fmt.Sprintf("%s %q", s.scope, s.login) }
+
 type tokenKey struct {
 	scope fleet.Scope
-	login fleet.EKSLogin
+	login Login
 }
 
 type token struct {
@@ -63,7 +88,7 @@ func (t *tokens) put(key tokenKey, fresh token, now time.Time) {
 }
 
 // ScopeOf returns where a login leads from a scope. Its profile counts if an account has that name.
-func (c *Cloud) ScopeOf(scope fleet.Scope, login fleet.EKSLogin) fleet.Scope {
+func (c *Cloud) ScopeOf(scope fleet.Scope, login Login) fleet.Scope {
 	if account, err := c.account(strings.ToLower(login.Profile)); err == nil {
 		scope.Account = cmp.Or(scope.Account, account.Name)
 	}
@@ -72,7 +97,7 @@ func (c *Cloud) ScopeOf(scope fleet.Scope, login fleet.EKSLogin) fleet.Scope {
 }
 
 // Token returns a bearer token for an EKS cluster, as `aws eks get-token` would. It is good for five minutes at least.
-func (c *Cloud) Token(ctx context.Context, scope fleet.Scope, login fleet.EKSLogin) (string, error) {
+func (c *Cloud) Token(ctx context.Context, scope fleet.Scope, login Login) (string, error) {
 	s, err := c.session(ctx, c.ScopeOf(scope, login))
 	if err != nil {
 		return "", err

@@ -19,9 +19,9 @@ import (
 
 const adminRole = "arn:aws:iam::333333333333:role/admin"
 
-var blue = fleet.EKSLogin{Cluster: "blue"}
+var blue = Login{Cluster: "blue"}
 
-func (w *world) token(scope fleet.Scope, login fleet.EKSLogin) string {
+func (w *world) token(scope fleet.Scope, login Login) string {
 	return testkit.Must(w.cloud.Token(w.t.Context(), scope, login))
 }
 
@@ -42,7 +42,7 @@ func TestATokenSignsExactlyWhatEKSExpects(t *testing.T) {
 	w.cloud = New(testConfig())
 	w.cloud.now = func() time.Time { return time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC) }
 
-	request := requestIn(t, w.token(home, fleet.EKSLogin{Cluster: "blue", Region: "us-west-2"}))
+	request := requestIn(t, w.token(home, Login{Cluster: "blue", Region: "us-west-2"}))
 	equal(t, "server", request.Scheme+"://"+request.Host+request.Path, "https://sts.us-west-2.amazonaws.com/")
 	equal(t, "query", request.Query(), url.Values{
 		"Action": {"GetCallerIdentity"}, "Version": {"2011-06-15"},
@@ -59,15 +59,15 @@ func TestWhoSignsAToken(t *testing.T) {
 	intoProd := assumes(awssim.DefaultAccountID, prod.Region)
 	for name, c := range map[string]struct {
 		scope fleet.Scope
-		login fleet.EKSLogin
+		login Login
 		calls []awssim.Call
 	}{
 		"the default account needs no call":       {},
-		"a role is assumed in the login's region": {home, fleet.EKSLogin{RoleARN: adminRole, Region: "us-west-2"}, []awssim.Call{assumes(awssim.DefaultAccountID, "us-west-2")}},
-		"a role is assumed from the account's":    {prod, fleet.EKSLogin{RoleARN: adminRole}, []awssim.Call{intoProd, assumes(prodID, prod.Region)}},
-		"a profile picks its account":             {login: fleet.EKSLogin{Profile: "Prod"}, calls: []awssim.Call{intoProd}},
-		"a profile yields to the scope":           {scope: home, login: fleet.EKSLogin{Profile: "prod"}},
-		"an unknown profile is ignored":           {login: fleet.EKSLogin{Profile: "laptop"}},
+		"a role is assumed in the login's region": {home, Login{RoleARN: adminRole, Region: "us-west-2"}, []awssim.Call{assumes(awssim.DefaultAccountID, "us-west-2")}},
+		"a role is assumed from the account's":    {prod, Login{RoleARN: adminRole}, []awssim.Call{intoProd, assumes(prodID, prod.Region)}},
+		"a profile picks its account":             {login: Login{Profile: "Prod"}, calls: []awssim.Call{intoProd}},
+		"a profile yields to the scope":           {scope: home, login: Login{Profile: "prod"}},
+		"an unknown profile is ignored":           {login: Login{Profile: "laptop"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -82,7 +82,7 @@ func TestWhoSignsAToken(t *testing.T) {
 func TestATokenIsKeptForTenMinutesAndForItsOwnLogin(t *testing.T) {
 	w := newWorld(t)
 	first := w.token(home, blue)
-	distinct := map[string]bool{first: true, w.token(home, fleet.EKSLogin{Cluster: "green"}): true, w.token(prod, blue): true}
+	distinct := map[string]bool{first: true, w.token(home, Login{Cluster: "green"}): true, w.token(prod, blue): true}
 	equal(t, "distinct tokens", len(distinct), 3)
 
 	w.now = w.now.Add(10*time.Minute - time.Second)
@@ -120,11 +120,11 @@ func TestNoTokenOutlastsItsCredentials(t *testing.T) {
 
 func TestALoginThatCannotWork(t *testing.T) {
 	w := newWorld(t)
-	_, err := w.cloud.Token(t.Context(), home, fleet.EKSLogin{Cluster: "blue", Region: "nowhere"})
+	_, err := w.cloud.Token(t.Context(), home, Login{Cluster: "blue", Region: "nowhere"})
 	fails(t, err, fault.Invalid, `"nowhere" is not an AWS region`)
 
 	w.Deny("sts:AssumeRole")
-	_, err = w.cloud.Token(t.Context(), home, fleet.EKSLogin{Cluster: "blue", RoleARN: adminRole})
+	_, err = w.cloud.Token(t.Context(), home, Login{Cluster: "blue", RoleARN: adminRole})
 	fails(t, err, fault.Refused, "blue", adminRole, "IAM denies sts:AssumeRole")
 }
 

@@ -10,17 +10,17 @@ import (
 
 // Apply makes the step's one write. Made twice, it has no second effect and no error.
 // A Conflict means that the object has changed, and the next observation will say how.
-func (Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (job string, err error) {
-	return "", apply(ctx, t, step) // Kubernetes has no jobs: the object itself tells how far the change has got
+func (d Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (job string, err error) {
+	return "", d.apply(ctx, t, step) // Kubernetes has no jobs: the object itself tells how far the change has got
 }
 
-func apply(ctx context.Context, t fleet.Target, step fleet.Step) error {
+func (d Driver) apply(ctx context.Context, t fleet.Target, step fleet.Step) error {
 	if step.Tool.GitOps() {
 		return fault.Errorf(fault.Refused, "%s owns %s, so the change belongs in Git", step.Tool, step.Object)
 	} else if step.Tool != "" {
 		return fault.Errorf(fault.Refused, "%s owns %s, so the change must be made with it", step.Tool, step.Object)
 	}
-	m, err := connect(ctx, t.Kubeconfig)
+	m, err := d.connectForStep(ctx, t, step)
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ const discoveryPace = 250 * time.Millisecond
 
 // Discoverer finds the clusters of a management cluster. It never writes.
 type Discoverer struct {
+	Clients *kube.Clients
 	// ImageFields are those that the config declares, beside the ones that are built in.
 	ImageFields machineimage.Kinds
 	Hook        DiscoveryHook // may be nil
@@ -34,17 +35,17 @@ type DiscoveryHook interface {
 }
 
 // Kubeconfig returns the means to reach a discovered cluster's own API server.
-func (Discoverer) Kubeconfig(ctx context.Context, t fleet.Target) (fleet.Kubeconfig, error) {
-	client, err := kube.Connect(t.Kubeconfig)
+func (d Discoverer) Kubeconfig(ctx context.Context, t fleet.Target) (fleet.Kubeconfig, error) {
+	client, err := d.Clients.For(t)
 	if err != nil {
 		return nil, err
 	}
 	return workloadKubeconfig(ctx, client, t.Cluster.Source)
 }
 
-// Probe checks that the kubeconfig may list the kinds that every cluster is made of. It names all that Follow would watch now.
-func (d Discoverer) Probe(ctx context.Context, kubeconfig fleet.Kubeconfig) (resources []string, err error) {
-	mirrors, _, err := d.mirror(ctx, kubeconfig)
+// Probe checks that Slipway may list the kinds that every cluster is made of. It names all that Follow would watch now.
+func (d Discoverer) Probe(ctx context.Context, t fleet.Target) (resources []string, err error) {
+	mirrors, _, err := d.mirror(ctx, t)
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +54,8 @@ func (d Discoverer) Probe(ctx context.Context, kubeconfig fleet.Kubeconfig) (res
 
 // Follow reports all the clusters of a management cluster by namespace and name, at first and after
 // each change, until ctx ends or report fails. Only a listing that is complete has any.
-func (d Discoverer) Follow(ctx context.Context, kubeconfig fleet.Kubeconfig, report func(fleet.Listing) error) error {
-	mirrors, sources, err := d.mirror(ctx, kubeconfig)
+func (d Discoverer) Follow(ctx context.Context, t fleet.Target, report func(fleet.Listing) error) error {
+	mirrors, sources, err := d.mirror(ctx, t)
 	if err != nil {
 		return err
 	}
@@ -68,8 +69,8 @@ func (d Discoverer) Follow(ctx context.Context, kubeconfig fleet.Kubeconfig, rep
 }
 
 // mirror returns all that discovery follows, not yet running, and what reads the clusters from it.
-func (d Discoverer) mirror(ctx context.Context, kubeconfig fleet.Kubeconfig) (*kube.Mirrors, func() []fleet.Source, error) {
-	m, err := connect(ctx, kubeconfig)
+func (d Discoverer) mirror(ctx context.Context, t fleet.Target) (*kube.Mirrors, func() []fleet.Source, error) {
+	m, err := connect(ctx, d.Clients, t)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -23,7 +23,7 @@ func TestFollowReportsClustersAsTheyComeChangeAndGo(t *testing.T) {
 		var latest atomic.Pointer[[]fleet.Source]
 		var following sync.WaitGroup
 		following.Go(func() {
-			err := Discoverer{}.Follow(t.Context(), s.target.Kubeconfig, func(listing fleet.Listing) error {
+			err := Discoverer{}.Follow(t.Context(), s.target, func(listing fleet.Listing) error {
 				latest.Store(&listing.Sources)
 				return nil
 			})
@@ -78,7 +78,7 @@ func TestFollowReportsClustersAsTheyComeChangeAndGo(t *testing.T) {
 func TestFollowEndsWhenAReportFails(t *testing.T) {
 	t.Parallel()
 	s, full := simulate(t, "v1beta2", small), errors.New("the disk is full")
-	if err := (Discoverer{}).Follow(t.Context(), s.target.Kubeconfig, func(fleet.Listing) error { return full }); !errors.Is(err, full) {
+	if err := (Discoverer{}).Follow(t.Context(), s.target, func(fleet.Listing) error { return full }); !errors.Is(err, full) {
 		t.Errorf("got %v, want %v", err, full)
 	}
 }
@@ -87,7 +87,7 @@ func TestProbeFindsEachKindThatMayNotBeListed(t *testing.T) {
 	t.Parallel()
 	s := simulate(t, "v1beta2", small)
 	probe := func(kubeconfig fleet.Kubeconfig) error {
-		_, err := Discoverer{}.Probe(t.Context(), kubeconfig)
+		_, err := Discoverer{}.Probe(t.Context(), fleet.Target{Kubeconfig: kubeconfig})
 		return err
 	}
 	check(t, probe(s.target.Kubeconfig))
@@ -109,7 +109,7 @@ func TestADiscoveredClusterIsReachedThroughItsSecret(t *testing.T) {
 	s := simulate(t, "v1beta2", small)
 	kubeconfig, err := Discoverer{}.Kubeconfig(t.Context(), s.target)
 	check(t, err)
-	report, _, err := kube.Inspector{}.Inspect(t.Context(), kubeconfig)
+	report, _, err := kube.Inspector{}.Inspect(t.Context(), fleet.Target{Kubeconfig: kubeconfig})
 	check(t, err)
 	if report.Version != oldVersion || report.Nodes != 2 {
 		t.Errorf("reached %+v, want prod", report)

@@ -16,6 +16,7 @@ import (
 // Driver upgrades clusters that have a KubeadmControlPlane, by writing to their topmost owner.
 // It keeps no state: each call reads what it needs from the API server.
 type Driver struct {
+	Clients       *kube.Clients
 	OwnerResolver OwnerResolver // nil for clusters that nothing owns from outside Cluster API
 	// Guard, if set, is asked on every read. It returns why this driver must not write to the cluster, or "".
 	Guard func(context.Context, *kube.Client, fleet.Source) (refusal string, err error)
@@ -26,7 +27,7 @@ type Driver struct {
 
 // Plan works out every write that the request takes. It stores nothing.
 func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request) (fleet.Plan, error) {
-	m, err := connect(ctx, t.Kubeconfig)
+	m, err := connect(ctx, d.Clients, t)
 	if err != nil {
 		return fleet.Plan{}, err
 	}
@@ -72,7 +73,7 @@ func (m management) dryRun(ctx context.Context, plan fleet.Plan) error {
 
 // Observe says where a step stands. It only reads.
 func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
-	m, err := connect(ctx, t.Kubeconfig)
+	m, err := d.connectForStep(ctx, t, step)
 	if err != nil {
 		return fleet.Observation{}, err
 	}

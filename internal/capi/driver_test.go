@@ -34,7 +34,7 @@ const (
 
 func (s *simulation) expectUpgraded(want int) {
 	s.t.Helper()
-	_, nodes, err := kube.Inspector{}.Inspect(s.t.Context(), s.prod.Kubeconfig())
+	_, nodes, err := kube.Inspector{}.Inspect(s.t.Context(), fleet.Target{Kubeconfig: s.prod.Kubeconfig()})
 	check(s.t, err)
 	if len(nodes) != want || slices.ContainsFunc(nodes, func(n fleet.Node) bool { return n.Version != newVersion || !n.Ready }) {
 		s.t.Errorf("got %+v, want %d Nodes ready at %s", nodes, want, newVersion)

@@ -19,10 +19,14 @@ const controlPlaneGroup = "controlplane.cluster.x-k8s.io"
 type management struct {
 	client *kube.Client
 	apis   kube.APIs
+
+	clients *kube.Clients
+	cluster fleet.Cluster // that it was connected for
 }
 
-func connect(ctx context.Context, kubeconfig fleet.Kubeconfig) (management, error) {
-	client, err := kube.Connect(kubeconfig)
+// connect reads discovery afresh.
+func connect(ctx context.Context, clients *kube.Clients, t fleet.Target) (management, error) {
+	client, err := clients.For(t)
 	if err != nil {
 		return management{}, err
 	}
@@ -33,7 +37,21 @@ func connect(ctx context.Context, kubeconfig fleet.Kubeconfig) (management, erro
 	if apis.ClusterAPI() == "" {
 		return management{}, fault.Errorf(fault.Unavailable, "the management cluster serves neither v1beta1 nor v1beta2 of Cluster API")
 	}
-	return management{client: client, apis: apis}, nil
+	return management{client, apis, clients, t.Cluster}, nil
+}
+
+// connectForStep takes discovery from the client's cache, unless that lacks something that the step needs.
+func (d Driver) connectForStep(ctx context.Context, t fleet.Target, step fleet.Step) (management, error) {
+	client, err := d.Clients.For(t)
+	if err != nil {
+		return management{}, err
+	}
+	apis, err := client.CachedAPIs(ctx, kube.ClusterAPIGroup, controlPlaneGroup)
+	m := management{client, apis, d.Clients, t.Cluster}
+	if err == nil && (apis.ClusterAPI() == "" || step.Object.Name != "" && m.unserved(step.Object) != "") {
+		return connect(ctx, d.Clients, t)
+	}
+	return m, err
 }
 
 // all selects a resource of Cluster API's core group in every namespace.
@@ -77,7 +95,11 @@ func (m management) pools(ctx context.Context) (kube.Query, bool, error) {
 
 // findTemplate fetches a template in whichever version its group is served.
 func (m management) findTemplate(ctx context.Context, t Template) (template, error) {
-	resource, err := m.client.ResourceOf(ctx, t.APIGroup, t.Kind, m.apis[t.APIGroup]...)
+	apis, err := m.client.CachedAPIs(ctx, t.APIGroup)
+	if err != nil {
+		return template{}, err
+	}
+	resource, err := m.client.ResourceOf(ctx, t.APIGroup, t.Kind, apis[t.APIGroup]...)
 	if err != nil {
 		return template{}, err
 	}

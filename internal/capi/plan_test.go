@@ -206,7 +206,7 @@ func TestOneObjectInGitTurnsEveryWriteIntoACommit(t *testing.T) {
 			if step.Tool != c.tool || !strings.Contains(step.Commit, "version: "+newVersion) {
 				t.Errorf("%s asks %q for %q, want %s to apply the version", step.Title, step.Tool, step.Commit, c.tool)
 			}
-			expectError(t, apply(t.Context(), fleet.Target{}, step), fault.Refused, "the change belongs in Git")
+			expectError(t, Driver{}.apply(t.Context(), fleet.Target{}, step), fault.Refused, "the change belongs in Git")
 		}
 	}
 }

@@ -64,7 +64,7 @@ func TestWithOnlyTheRightToListPoolsAClusterIsFoundAndUpgradedWithoutThem(t *tes
 	ctx, stop := context.WithTimeout(t.Context(), patience)
 	defer stop()
 	var found []fleet.Source
-	err := Discoverer{}.Follow(ctx, s.target.Kubeconfig, func(listing fleet.Listing) error {
+	err := Discoverer{}.Follow(ctx, s.target, func(listing fleet.Listing) error {
 		found = listing.Sources
 		return context.Canceled
 	})

@@ -11,7 +11,7 @@ import (
 
 // Preflight looks for what could go wrong with a plan. It only reads.
 func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error) {
-	m, err := connect(ctx, t.Kubeconfig)
+	m, err := connect(ctx, d.Clients, t)
 	if err != nil {
 		return nil, err
 	}

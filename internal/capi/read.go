@@ -72,8 +72,11 @@ func (m management) readControlPlane(ctx context.Context, c cluster) (*controlPl
 
 func (m management) readEtcd(ctx context.Context, o *objects) error {
 	c := o.cluster
-	if c.Spec.ManagedEtcd.Kind != etcdKind || len(m.apis[etcdClusters.Group]) == 0 {
+	if c.Spec.ManagedEtcd.Kind != etcdKind {
 		return nil
+	}
+	if apis, err := m.client.CachedAPIs(ctx, etcdClusters.Group); len(apis[etcdClusters.Group]) == 0 {
+		return err
 	}
 	found, err := kube.List[etcdCluster](ctx, m.client, kube.Query{Resource: etcdClusters, Namespace: c.Meta.Namespace, Name: c.Spec.ManagedEtcd.Name})
 	if len(found) == 0 {

@@ -202,7 +202,7 @@ func (s *simulation) observe(step fleet.Step) fleet.Observation {
 }
 
 func (s *simulation) apply(step fleet.Step) error {
-	return apply(s.t.Context(), s.target, step)
+	return Driver{}.apply(s.t.Context(), s.target, step)
 }
 
 // await observes a step until it has the verdict, and a summary that holds the text.

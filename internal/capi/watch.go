@@ -13,7 +13,7 @@ import (
 // It returns when ctx ends, or at once if it cannot begin.
 func (d Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error {
 	source := t.Cluster.Source
-	m, err := connect(ctx, t.Kubeconfig)
+	m, err := d.connectForStep(ctx, t, step)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ func (m management) workload(ctx context.Context, source fleet.Source) (*kube.Cl
 	} else if err != nil {
 		return nil, err
 	}
-	return kube.Connect(kubeconfig)
+	return m.clients.For(m.cluster.SecretTarget(kubeconfig))
 }
 
 // workloadKubeconfig reads a cluster's kubeconfig Secret. Whoever can write that

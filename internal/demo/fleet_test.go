@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 
+	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/sandbox"
 	capisim "slipway/internal/sandbox/capi"
@@ -20,9 +21,9 @@ import (
 func TestPopulateMakesThatManyClustersEachWithItsOwnName(t *testing.T) {
 	t.Parallel()
 	for n, want := range map[int]int{0: 40, 1: 8, 9: 9, 17: 17, 60: 60} {
-		fleet, names := populated(t, n), map[string]bool{}
-		for _, server := range fleet.Imports {
-			if _, _, err := (kube.Inspector{}).Inspect(t.Context(), server.Kubeconfig()); err != nil {
+		demo, names := populated(t, n), map[string]bool{}
+		for _, server := range demo.Imports {
+			if _, _, err := (kube.Inspector{}).Inspect(t.Context(), fleet.Target{Kubeconfig: server.Kubeconfig()}); err != nil {
 				t.Errorf("%s: %v", server.Name, err)
 			}
 			names[server.Name] = true
@@ -30,14 +31,14 @@ func TestPopulateMakesThatManyClustersEachWithItsOwnName(t *testing.T) {
 				names[c.Name] = true
 			}
 		}
-		for _, external := range fleet.External {
+		for _, external := range demo.External {
 			names[external.Name] = true
 		}
-		for _, c := range fleet.EKS {
+		for _, c := range demo.EKS {
 			names[c.Name] = true
 		}
-		if len(names) != want || slices.Contains([]*capisim.Cluster{fleet.Running, fleet.Awaiting, fleet.Finished, fleet.Unreachable}, nil) {
-			t.Errorf("Populate(%d) made %d clusters, want %d; the fleet is %+v", n, len(names), want, fleet)
+		if len(names) != want || slices.Contains([]*capisim.Cluster{demo.Running, demo.Awaiting, demo.Finished, demo.Unreachable}, nil) {
+			t.Errorf("Populate(%d) made %d clusters, want %d; the fleet is %+v", n, len(names), want, demo)
 		}
 	}
 }

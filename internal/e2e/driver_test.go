@@ -95,7 +95,7 @@ func testOutsideChanges(s *subject) {
 			},
 		},
 	})
-	report, _, err := kube.Inspector{}.Inspect(s.ctx, s.target.Kubeconfig)
+	report, _, err := kube.Inspector{}.Inspect(s.ctx, s.target)
 	s.must(err)
 	expect(s, "the version of Cluster API", report.ClusterAPI, s.apiVersion)
 	plan := s.plan(fleet.Images{})
@@ -161,7 +161,7 @@ func (s *subject) upgrade(plan fleet.Plan) {
 
 	kubeconfig, err := capi.Discoverer{}.Kubeconfig(s.ctx, s.target)
 	s.must(err)
-	report, nodes, err := kube.Inspector{}.Inspect(s.ctx, kubeconfig)
+	report, nodes, err := kube.Inspector{}.Inspect(s.ctx, fleet.Target{Kubeconfig: kubeconfig})
 	s.must(err)
 	expect(s, "the Nodes, and the ready ones", []int{report.Nodes, report.NodesReady}, []int{2, 2})
 	for _, n := range nodes {

@@ -79,11 +79,11 @@ func TestTheManifestForEKSAllowsWhatItsDriverReads(t *testing.T) {
 	must(t, os.WriteFile(path, []byte(manifest), 0o600))
 	kubeconfig := management.Kubeconfig(t, path, "on-eks", "slipway")
 
-	report, _, err := kube.Inspector{}.Inspect(t.Context(), kubeconfig)
+	report, _, err := kube.Inspector{}.Inspect(t.Context(), fleet.Target{Kubeconfig: kubeconfig})
 	if err != nil || report.NodesProblem != "" {
 		t.Fatalf("a check gave %+v, %v", report, err)
 	}
-	client := testkit.Must(kube.Connect(kubeconfig))
+	client := testkit.Must(kube.Connect(fleet.Target{Kubeconfig: kubeconfig}))
 	for _, kind := range []string{kube.DaemonSet, kube.Deployment} {
 		_, err := client.Workloads(t.Context(), kind, "kube-system", "coredns")
 		must(t, err)

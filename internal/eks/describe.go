@@ -5,16 +5,56 @@ import (
 	"context"
 	"fmt"
 
+	"slipway/internal/aws"
 	"slipway/internal/display"
 	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/kube"
 )
 
-// Read reads a cluster, and makes a kubeconfig that signs in to it.
+// Recognize reads a cluster that was imported with the stored kubeconfig, and makes the one that EKS would issue now.
+// The description is zero if nothing points to EKS. Likely says that the cluster itself does.
+func (d *Driver) Recognize(ctx context.Context, known fleet.Cluster, stored fleet.Kubeconfig, likely bool) (fleet.HostedCluster, fleet.Kubeconfig, error) {
+	to, err := destinationOf(stored)
+	if err != nil {
+		return fleet.HostedCluster{}, nil, err
+	}
+	e := d.candidate(ctx, known, to, likely)
+	if e.Name == "" {
+		return fleet.HostedCluster{}, nil, nil
+	}
+	fresh, issued, err := d.readHosted(ctx, e)
+	if err != nil {
+		return fleet.HostedCluster{}, nil, err
+	}
+	// A name proves nothing, and a driver that trusted it would upgrade another cluster.
+	if fresh.Endpoint != cmp.Or(known.Hosted.Endpoint, fleet.EndpointKey(to.Endpoint)) {
+		return fleet.HostedCluster{}, nil, fault.Errorf(fault.Conflict, "the EKS cluster %s in %s is now another one, at %s", e.Name, e.Scope, fresh.Endpoint)
+	}
+	issued, err = withProxy(issued, to.Proxy)
+	return fresh, issued, err
+}
+
+// candidate returns the scope and the name under which EKS may know a cluster, or nothing if nothing points to one.
+func (d *Driver) candidate(ctx context.Context, c fleet.Cluster, to destination, likely bool) fleet.HostedCluster {
+	switch {
+	case c.IsHosted():
+		return c.Hosted
+	case c.Access.EKSName != "":
+		return fleet.HostedCluster{Name: c.Access.EKSName, Scope: c.Access.Scope}
+	}
+	if listed, err := d.ListedAt(ctx, to.Endpoint); err == nil {
+		return listed.HostedCluster
+	}
+	if !likely { // kops signs in the same way
+		return fleet.HostedCluster{}
+	}
+	return fleet.HostedCluster{Name: to.Login.Cluster, Scope: d.cloud.ScopeOf(c.Access.Scope, to.Login)}
+}
+
+// readHosted reads a cluster, and makes a kubeconfig that signs in to it.
 // If only its groups, its add-ons or its dates cannot be read, those of the known cluster are kept, and its Problem says so.
-func (d *Driver) Read(ctx context.Context, known fleet.HostedCluster) (fleet.HostedCluster, fleet.Kubeconfig, error) {
+func (d *Driver) readHosted(ctx context.Context, known fleet.HostedCluster) (fleet.HostedCluster, fleet.Kubeconfig, error) {
 	a, done, err := d.turn(ctx, forever, known.Scope, known.Name)
 	if err != nil {
 		return fleet.HostedCluster{}, nil, err
@@ -53,34 +93,12 @@ func (c *cluster) keep(old ekstypes.Cluster, groups, addons, dates bool) {
 	}
 }
 
-// Kubeconfig makes the kubeconfig of Read, with one call.
-func (d *Driver) Kubeconfig(ctx context.Context, scope fleet.Scope, name string) (fleet.Kubeconfig, error) {
-	a, done, err := d.turn(ctx, forever, scope, name)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	_, kubeconfig, err := a.kubeconfig(ctx)
-	return kubeconfig, err
-}
-
-func (a api) kubeconfig(ctx context.Context) (cluster, fleet.Kubeconfig, error) {
-	c, err := a.cluster(ctx)
-	if err != nil {
-		return c, nil, err
-	}
-	if c.Endpoint == "" {
-		return c, nil, fault.Errorf(fault.Conflict, "the EKS cluster %s has no endpoint: its status is %s", a.name, c.Status)
-	}
-	kubeconfig, err := kube.EKSKubeconfig(c.Endpoint, c.ca, fleet.EKSLogin{Cluster: c.Name, Region: a.Scope.Region})
-	if err != nil {
-		return c, nil, fault.Errorf(fault.Invalid, "what EKS says of the cluster %s makes no kubeconfig: %s", a.name, fault.MessageOf(err))
-	}
-	return c, kubeconfig, nil
-}
-
 // Explain adds to a failure of a cluster's API server which access entry or network path is missing.
-func (d *Driver) Explain(ctx context.Context, hosted fleet.HostedCluster, to fleet.Destination, failure error) error {
+func (d *Driver) Explain(ctx context.Context, hosted fleet.HostedCluster, t fleet.Target, failure error) error {
+	to, err := destinationOf(t.Kubeconfig)
+	if err != nil {
+		return failure
+	}
 	e := ekstypes.Decode(hosted)
 	var advice string
 	login := to.Login
@@ -119,7 +137,7 @@ func networkPath(e ekstypes.Cluster, proxy fleet.ProxyURL) string {
 	return "the endpoint is open to all: check DNS, the proxy and the firewall on Slipway's way out to port 443"
 }
 
-func (d *Driver) principal(ctx context.Context, e ekstypes.Cluster, login fleet.EKSLogin) string {
+func (d *Driver) principal(ctx context.Context, e ekstypes.Cluster, login aws.Login) string {
 	principal := login.RoleARN
 	if a, err := d.api(ctx, e.Scope, e.Name); err == nil && principal == "" {
 		principal, _ = a.Principal(ctx) // the advice is still of use without it

@@ -5,6 +5,7 @@
 package eks
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"slipway/internal/aws"
 	"slipway/internal/fleet"
+	"slipway/internal/kube"
 )
 
 // DefaultPoll is the first pause between two looks at an update.
@@ -22,6 +24,11 @@ const maxPolls = 6
 
 // Driver upgrades EKS clusters. What it remembers only saves calls, so a new one takes over at any point.
 type Driver struct {
+	Clients *kube.Clients
+	// Proxies are by AWS account, for the clusters that were imported by name with no proxy of their own.
+	Proxies map[string]fleet.ProxyURL
+	// ListedAt returns the cluster that the inventory of the accounts found at an endpoint.
+	ListedAt     func(ctx context.Context, endpoint string) (fleet.HostedListing, error)
 	ExtendedRate float64 // what extended support adds to the price of a cluster, in US dollars an hour
 
 	cloud *aws.Cloud

@@ -111,7 +111,7 @@ func (c nodeClaim) Is(condition string) bool {
 
 // readKarpenter reads Karpenter's objects, of which a cluster without it has none. Refused means that they cannot be read.
 func readKarpenter(ctx context.Context, c *kube.Client) (k karpenter, err error) {
-	apis, err := c.APIs(ctx)
+	apis, err := c.CachedAPIs(ctx, karpenterAPI.Group, karpenterAWSAPI.Group)
 	served := apis[karpenterAWSAPI.Group]
 	if err != nil || len(served) == 0 {
 		return k, err

@@ -59,14 +59,14 @@ func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (
 	m := d.memo(t, step)
 	defer m.mu.Unlock()
 	if time.Now().Before(m.due) {
-		if seen, err := m.recall(ctx, t, step); err != nil || waits(step, seen) && m.reading != nil {
+		if seen, err := m.recall(ctx, d.Clients, t, step); err != nil || waits(step, seen) && m.reading != nil {
 			return seen, err
 		}
 	}
 
 	fresh, err := d.read(ctx, t, step, m.ended)
 	if errors.Is(err, errCrowded) {
-		seen, err := m.recall(ctx, t, step)
+		seen, err := m.recall(ctx, d.Clients, t, step)
 		if seen.Verdict != fleet.Waiting {
 			seen = fleet.Observation{Summary: "Waiting for a turn: " + errCrowded.Error(), Machines: seen.Machines, Want: seen.Want}
 		}
@@ -75,7 +75,7 @@ func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (
 		return fleet.Observation{}, err
 	}
 	m.reading, m.refusal = &fresh, nil
-	seen, err := fresh.judge(ctx, t, step)
+	seen, err := fresh.judge(ctx, d.Clients, t, step)
 	switch {
 	case err != nil, waits(step, seen):
 		m.backOff(d.poll)
@@ -101,11 +101,11 @@ func (d *Driver) read(ctx context.Context, t fleet.Target, step fleet.Step, ende
 }
 
 // recall judges the step with no call to AWS. With nothing to go by, it says NotStarted, which its callers never pass on.
-func (m *memo) recall(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+func (m *memo) recall(ctx context.Context, clients *kube.Clients, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	if m.reading == nil {
 		return fleet.Observation{Verdict: fleet.NotStarted}, nil
 	}
-	seen, err := m.reading.judge(ctx, t, step)
+	seen, err := m.reading.judge(ctx, clients, t, step)
 	if m.refusal != nil && seen.Verdict == fleet.NotStarted {
 		why := fault.MessageOf(m.refusal)
 		seen.Verdict, seen.Summary = fleet.Waiting, fmt.Sprintf("Waiting to write to %s again: %s", step.Object, why)
@@ -115,12 +115,12 @@ func (m *memo) recall(ctx context.Context, t fleet.Target, step fleet.Step) (fle
 }
 
 // judge puts what the cluster itself shows beside what EKS says.
-func (r *reading) judge(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+func (r *reading) judge(ctx context.Context, clients *kube.Clients, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	seen := r.gate(step, t.Cluster.Hosted.Endpoint)
 	if why := r.disowned(t.Cluster, step); why != "" && seen.Verdict == fleet.NotStarted {
 		return fleet.Drifted.Because("%s", why), nil
 	}
-	client, err := kube.Connect(t.Kubeconfig)
+	client, err := clients.For(t)
 	switch {
 	case err != nil:
 		return fleet.Observation{}, err
@@ -152,7 +152,7 @@ func confirmControlPlane(ctx context.Context, client *kube.Client, step fleet.St
 
 // Watch calls changed when Observe may have news for the step, until ctx ends. EKS cannot be watched, so for that it keeps time.
 func (d *Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error {
-	client, err := kube.Connect(t.Kubeconfig)
+	client, err := d.Clients.For(t)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ type survey struct {
 // survey reads a cluster, and keeps its turn at EKS until use returns.
 func (d *Driver) survey(ctx context.Context, t fleet.Target, use func(survey) error) (err error) {
 	s := survey{poll: d.poll}
-	if s.client, err = kube.Connect(t.Kubeconfig); err != nil {
+	if s.client, err = d.Clients.For(t); err != nil {
 		return err
 	}
 	if s.nodes, err = s.client.Nodes(ctx); err != nil { // before the turn, which a cluster that hangs would use up

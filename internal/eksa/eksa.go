@@ -45,7 +45,7 @@ func Guard(ctx context.Context, client *kube.Client, source fleet.Source) (refus
 	if source.Namespace != systemNamespace {
 		return "", nil
 	}
-	apis, err := client.APIs(ctx)
+	apis, err := client.CachedAPIs(ctx, Clusters.Group)
 	if len(apis[Clusters.Group]) == 0 {
 		return "", err
 	}
@@ -90,8 +90,8 @@ func unclear(name string, found []cluster) string {
 }
 
 // NewDiscoverer returns a discoverer of Cluster API's clusters that tells which of them EKS Anywhere owns.
-func NewDiscoverer(declared machineimage.Kinds) capi.Discoverer {
-	return capi.Discoverer{ImageFields: declared, Hook: discoveryHook{declared}}
+func NewDiscoverer(clients *kube.Clients, declared machineimage.Kinds) capi.Discoverer {
+	return capi.Discoverer{Clients: clients, ImageFields: declared, Hook: discoveryHook{declared}}
 }
 
 type discoveryHook struct{ imageFields machineimage.Kinds }

@@ -30,8 +30,8 @@ func serve(t *testing.T, answers map[string]string) *kube.Client {
 		_, _ = w.Write([]byte(answer))
 	}))
 	t.Cleanup(server.Close)
-	return testkit.Must(kube.Connect(fmt.Appendf(nil,
-		`{contexts: [{name: a, context: {cluster: a, user: a}}], clusters: [{name: a, cluster: {server: %q}}], users: [{name: a, user: {}}]}`, server.URL)))
+	return testkit.Must(kube.Connect(fleet.Target{Kubeconfig: fmt.Appendf(nil,
+		`{contexts: [{name: a, context: {cluster: a, user: a}}], clusters: [{name: a, cluster: {server: %q}}], users: [{name: a, user: {}}]}`, server.URL)}))
 }
 
 func clusterList(items string) string {

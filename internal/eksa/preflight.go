@@ -17,7 +17,7 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 	if err != nil {
 		return nil, err
 	}
-	client, err := kube.Connect(t.Kubeconfig)
+	client, err := d.Clients.For(t)
 	if err != nil {
 		return nil, err
 	}

@@ -49,22 +49,3 @@ func (s Scope) String() string {
 func (s Scope) Covers(other Scope) bool {
 	return cmp.Or(s.Account, other.Account) == other.Account && cmp.Or(s.Region, other.Region) == other.Region
 }
-
-// EKSLogin is what a kubeconfig would have asked `aws eks get-token` for.
-type EKSLogin struct {
-	Cluster string
-	Region  string // empty if it names none
-	RoleARN string // a role to assume first; empty if it names none
-	Profile string // the AWS profile that it names, if any
-}
-
-var eksName = regexp.MustCompile(`^([0-9A-Za-z][\w-]{0,99})?$`)
-
-// CleanEKSName trims the name of an EKS cluster. Its letter case counts.
-func CleanEKSName(typed string) (string, error) {
-	name := strings.TrimSpace(typed)
-	if !eksName.MatchString(name) {
-		return "", fault.Errorf(fault.Invalid, "%q is not the name of an EKS cluster: it has at most 100 letters, digits and _ -", display.Sanitize(typed))
-	}
-	return name, nil
-}

@@ -8,6 +8,7 @@ import (
 	_ "time/tzdata"
 
 	"slipway/internal/account"
+	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fleet"
 	"slipway/internal/input"
 	"slipway/internal/selector"
@@ -56,7 +57,7 @@ func FuzzWhatIsCleanStaysAsItIs(f *testing.F) {
 		f.Add(seed, seed)
 	}
 	f.Fuzz(func(t *testing.T, a, b string) {
-		for _, clean := range []func(string) (string, error){input.CleanName, input.ExternalName, fleet.CleanEKSName, fleet.CleanImage, vpc.ParseID} {
+		for _, clean := range []func(string) (string, error){input.CleanName, input.ExternalName, ekstypes.CleanName, fleet.CleanImage, vpc.ParseID} {
 			testkit.WantIdempotent(t, clean, a)
 		}
 		testkit.WantIdempotent(t, fleet.CleanUtilities, []string{a, b})

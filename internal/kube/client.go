@@ -2,12 +2,12 @@ package kube
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"reflect"
 	goruntime "runtime"
+	"sync/atomic"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,16 +15,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
-	"slipway/internal/calls"
 	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
-	"slipway/internal/loopback"
 )
 
 const (
@@ -32,81 +29,51 @@ const (
 	pageSize     = 500
 )
 
-// Client talks to one API server. Every read goes to the server, never to a
-// cache, and every error is a [fault.Error].
-//
-// A Client is cheap to make: client-go shares connections between equal configurations that are in use.
+// Client talks to one API server. Every read of an object goes to the server, never to a
+// cache, and every error is a [fault.Error]. [Clients] keeps one for each cluster.
 type Client struct {
-	config    *rest.Config
-	proxy     fleet.ProxyURL
-	transport http.RoundTripper
-	rest      rest.Interface
-	dynamic   dynamic.Interface
+	*transport
+	rest    rest.Interface
+	dynamic dynamic.Interface
+	mapper  atomic.Pointer[restMapper] // nil until discovery has been read, and once it may be out of date
 }
 
 // Connect builds a client from the allowed fields of a kubeconfig's lone or current context.
-func Connect(text fleet.Kubeconfig) (*Client, error) { return connect(text) }
+func Connect(t fleet.Target) (*Client, error) {
+	var readExec ExecReader
+	if t.Token != nil { // which takes the place of the exec entry
+		readExec = keepExec
+	}
+	chosen, err := parse(t.Kubeconfig, "", readExec)
+	if err != nil {
+		return nil, err
+	}
+	config, err := chosen.RESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	return newClient(&transport{config: dynamic.ConfigFor(config), proxy: chosen.Proxy(), token: t.Token})
+}
 
-// connectOnce is for a few calls, and hangUp must follow. It speaks HTTP/1.1, since a closed
-// HTTP/2 connection keeps its buffers for another 30 s, and a fleet's checks close thousands.
-func connectOnce(text fleet.Kubeconfig) (*Client, error) { return connect(text, "http/1.1") }
-
-func connect(text fleet.Kubeconfig, protocols ...string) (*Client, error) {
-	chosen, err := readAccess(text, "")
-	if err != nil {
-		return nil, err
-	}
-	// Only SignIn honours an exec entry. Whoever can write a discovered cluster's Secret must not get Slipway's AWS identity.
-	if chosen.user.Exec != nil {
-		return nil, invalid("the kubeconfig signs in to EKS with an exec plugin, and Slipway lends its AWS identity only to a cluster that an admin imported")
-	}
-	config, err := chosen.restConfig()
-	if err != nil {
-		return nil, err
-	}
-	config.NextProtos = protocols
-	config = dynamic.ConfigFor(config)
-	transport, err := rest.TransportFor(config)
-	if err != nil {
-		return nil, err
-	}
-	// client-go adds the token to each hop, so a redirect could hand it to another host.
+func newClient(t *transport) (*Client, error) {
+	// The token is added to each hop, so a redirect could hand it to another host.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	client, err := rest.UnversionedRESTClientForConfigAndClient(config, &http.Client{Transport: guarded{transport, config, chosen.proxy()}, CheckRedirect: stay})
+	client, err := rest.UnversionedRESTClientForConfigAndClient(t.config, &http.Client{Transport: t, CheckRedirect: stay})
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, proxy: chosen.proxy(), transport: transport, rest: client, dynamic: dynamic.New(client)}
-	// client-go forgets a connection once no client is left, but leaves it open for 90 s.
-	goruntime.AddCleanup(c, utilnet.CloseIdleConnectionsFor, transport)
+	c := &Client{transport: t, rest: client, dynamic: dynamic.New(client)}
+	// A client that was dropped would otherwise leave its connection open for 90 s.
+	goruntime.AddCleanup(c, (*transport).disconnect, t)
 	return c, nil
 }
 
-// hangUp closes the connection now, unless another client is using it. A fleet's checks would open thousands between two collections.
-func (c *Client) hangUp() { utilnet.CloseIdleConnectionsFor(c.transport) }
-
-// guarded puts each call in the metrics, limits the size of the answer, and keeps the credentials out of it.
-type guarded struct {
-	next   http.RoundTripper
-	config *rest.Config
-	proxy  fleet.ProxyURL
-}
-
-func (g guarded) RoundTrip(r *http.Request) (*http.Response, error) {
-	// client-go shares no connections between configurations with a proxy function, so loopback.Proxy is not
-	// used for all. The environment's proxy needs no check: net/http never takes it to loopback.
-	if err := loopback.Check(r.URL); err != nil {
-		return nil, err
-	}
-	answer, err := calls.Kubernetes.Do(r, g.next.RoundTrip)
-	if err != nil {
-		return nil, err
-	}
-	basic := base64.StdEncoding.EncodeToString([]byte(g.config.Username + ":" + g.config.Password))
-	if answer.StatusCode < http.StatusMultipleChoices {
-		answer.Body = limitBody(r, answer.Body)
-	}
-	return calls.Unecho(answer, append(proxyCredentials(g.proxy), g.config.BearerToken, g.config.Password, basic)...)
+// forProbe returns a copy of the client for a few calls, and disconnect must follow. The copy speaks HTTP/1.1,
+// since a closed HTTP/2 connection keeps its buffers for another 30 s, and a fleet's probes close thousands.
+func (c *Client) forProbe() (*Client, error) {
+	config := *c.config
+	config.NextProtos = []string{"http/1.1"}
+	return newClient(&transport{config: &config, proxy: c.proxy, token: c.token})
 }
 
 // Query selects objects of one resource. Zero fields select everything.

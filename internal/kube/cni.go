@@ -76,8 +76,8 @@ func (c *Client) ObserveCNI(ctx context.Context, step fleet.Step, nodes []fleet.
 }
 
 // CNI says whether the network plugin is healthy, whatever the Nodes are. One that cannot be read is not, nor one that was there and has gone.
-func (Inspector) CNI(ctx context.Context, text fleet.Kubeconfig, nodes []fleet.Node, hadCNI bool) (seen fleet.Observation) {
-	c, err := Connect(text)
+func (i Inspector) CNI(ctx context.Context, t fleet.Target, nodes []fleet.Node, hadCNI bool) (seen fleet.Observation) {
+	c, err := i.For(t)
 	if err == nil {
 		seen, err = c.ObserveCNI(ctx, fleet.Step{HadCNI: hadCNI}, nodes)
 	}

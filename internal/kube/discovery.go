@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -30,7 +32,14 @@ func (a APIs) ClusterAPI() string {
 	return cmp.Or(a.Spoken(ClusterAPIGroup)...)
 }
 
-// APIs asks which groups the server has.
+// restMapper caches what discovery found: the groups, and the resource of each kind that was asked for.
+// It never caches that something is missing. Unlike client-go's mapper, it reads no group that Slipway does not use.
+type restMapper struct {
+	apis      APIs
+	resources sync.Map // from the arguments of ResourceOf to a schema.GroupVersionResource
+}
+
+// APIs asks the server which groups it has, and starts the discovery cache anew.
 func (c *Client) APIs(ctx context.Context) (APIs, error) {
 	list, err := getPath[metav1.APIGroupList](ctx, c, "/apis")
 	if err != nil {
@@ -42,11 +51,35 @@ func (c *Client) APIs(ctx context.Context) (APIs, error) {
 			apis[group.Name] = append(apis[group.Name], v.Version)
 		}
 	}
+	c.mapper.Store(&restMapper{apis: apis})
 	return apis, nil
+}
+
+// CachedAPIs is APIs from the discovery cache, if that has all of these groups. The result may only be read.
+func (c *Client) CachedAPIs(ctx context.Context, groups ...string) (APIs, error) {
+	if m := c.mapper.Load(); m != nil && !slices.ContainsFunc(groups, func(group string) bool { return m.apis[group] == nil }) {
+		return m.apis, nil
+	}
+	return c.APIs(ctx)
 }
 
 // ResourceOf finds the resource that holds a kind, in the first of the group's versions that has it.
 func (c *Client) ResourceOf(ctx context.Context, group, kind string, versions ...string) (schema.GroupVersionResource, error) {
+	m, key := c.mapper.Load(), fmt.Sprint(group, "/", kind, versions)
+	if m == nil {
+		return c.findResource(ctx, group, kind, versions)
+	}
+	if resource, ok := m.resources.Load(key); ok {
+		return resource.(schema.GroupVersionResource), nil
+	}
+	resource, err := c.findResource(ctx, group, kind, versions)
+	if err == nil {
+		m.resources.Store(key, resource)
+	}
+	return resource, err
+}
+
+func (c *Client) findResource(ctx context.Context, group, kind string, versions []string) (schema.GroupVersionResource, error) {
 	for _, version := range versions {
 		list, err := getPath[metav1.APIResourceList](ctx, c, "/apis", group, version)
 		if err != nil {

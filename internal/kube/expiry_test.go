@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"slipway/internal/fleet"
 	"slipway/internal/testkit"
 )
 
@@ -48,7 +49,7 @@ func TestAnInspectionSaysWhenTheCredentialExpires(t *testing.T) {
 		{"a negative end", tokenClaiming(`{"exp": -1e12}`), unknown},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			report, _, err := Inspector{}.Inspect(t.Context(), kubeconfigWith(trusting(server), c.user))
+			report, _, err := Inspector{}.Inspect(t.Context(), fleet.Target{Kubeconfig: kubeconfigWith(trusting(server), c.user)})
 			must(t, err)
 			wantEqual(t, report.CredentialExpires, c.want)
 		})

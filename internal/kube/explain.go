@@ -30,11 +30,14 @@ func (c *Client) explain(err error) error {
 		switch {
 		case code == http.StatusUnauthorized:
 			return fleet.CauseCredential.Errorf(fault.Refused, "%s rejected the credentials, which are wrong or have expired", host)
-		case code == http.StatusNotFound && !apierrors.IsUnexpectedServerError(err):
+		case code == http.StatusNotFound && namesObject(answer):
 			return fault.Errorf(fault.NotFound, "%s", message)
+		case code == http.StatusNotFound: // a CRD or an API version has gone, which says nothing of the object
+			c.mapper.Store(nil)
+			return fault.Errorf(fault.Unavailable, "%s answered %d: %s", host, code, message)
 		case code == http.StatusConflict:
 			return fault.Errorf(fault.Conflict, "%s", message)
-		case code >= 500, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout, code == http.StatusNotFound,
+		case code >= 500, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout,
 			code == http.StatusGone: // a list's later page expired
 			return fault.Errorf(fault.Unavailable, "%s answered %d: %s", host, code, message)
 		default:
@@ -57,4 +60,10 @@ func (c *Client) explain(err error) error {
 	}
 	// What is left are answers that could not be decoded, and those errors quote the body: it may be a Secret.
 	return fault.Errorf(fault.Unavailable, "%s sent an answer that is cut short, or is not from Kubernetes", host)
+}
+
+// namesObject reports whether a 404 is about one object, and not about its whole resource.
+func namesObject(answer *apierrors.StatusError) bool {
+	details := answer.ErrStatus.Details
+	return details != nil && details.Name != "" && !apierrors.IsUnexpectedServerError(answer)
 }

@@ -42,7 +42,7 @@ func TestAnAnswerIsClassedByWhetherTryingAgainCanHelp(t *testing.T) {
 	} {
 		t.Run(http.StatusText(c.status), func(t *testing.T) {
 			server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-				reply(w, c.status, fmt.Sprintf(`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": %d, "message": "the\nreason"}`, c.status))
+				reply(w, c.status, fmt.Sprintf(`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": %d, "message": "the\nreason", "details": {"name": "a"}}`, c.status))
 			})
 			wantEveryCallFails(t.Context(), t, clientOf(t, server), c.code, c.cause)
 		})

@@ -104,7 +104,7 @@ func trusting(server *httptest.Server) string {
 
 func clientFrom(t *testing.T, text fleet.Kubeconfig) *Client {
 	t.Helper()
-	c, err := Connect(text)
+	c, err := Connect(fleet.Target{Kubeconfig: text})
 	must(t, err)
 	return c
 }
@@ -126,7 +126,7 @@ func wantRefused(t *testing.T, text fleet.Kubeconfig, code fault.Code, causes ..
 	t.Helper()
 	_, err := Inspector{}.Reduce(text, "")
 	wantError(t, err, code, causes...)
-	_, err = Connect(text)
+	_, err = Connect(fleet.Target{Kubeconfig: text})
 	wantError(t, err, code, causes...)
 }
 

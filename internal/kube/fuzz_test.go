@@ -18,7 +18,6 @@ func FuzzAReducedKubeconfigStaysAsItIsAndNamesNoFile(f *testing.F) {
 	for _, seed := range []fleet.Kubeconfig{
 		kubeconfigWith(server, "token: a"),
 		kubeconfigWith(server+", insecure-skip-tls-verify: true, proxy-url: socks5://127.0.0.1:1", "username: a, password: b"),
-		kubeconfigWith(server, "exec: {command: aws, args: [eks, get-token, --cluster-name, prod], env: [{name: AWS_REGION, value: eu-west-1}]}"),
 		kubeconfigWith(server, "tokenFile: /nonexistent"),
 		kubeconfigWith(server, `token: "a\x7f\x85"`),
 		kubeconfigWith(server, `username: a, password: "a\x7f\x85\uffff"`),
@@ -37,7 +36,7 @@ func FuzzAReducedKubeconfigStaysAsItIsAndNamesNoFile(f *testing.F) {
 		}
 		wantEqual(t, reduced(t, once, ""), string(once))
 		for _, field := range []string{"tokenFile", "client-key", "client-certificate", "certificate-authority", "auth-provider"} {
-			if strings.Contains(string(once), `,"`+field+`":`) || strings.Contains(string(once), `{"`+field+`":`) {
+			if strings.Contains(string(once), "\n    "+field+":") {
 				t.Errorf("it keeps %s: %s", field, string(once))
 			}
 		}

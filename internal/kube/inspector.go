@@ -2,6 +2,8 @@ package kube
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
@@ -13,26 +15,28 @@ import (
 
 // Inspector reads kubeconfigs, and asks a cluster what any cluster can answer. It never writes.
 type Inspector struct {
-	Pod OwnPod // that Slipway runs in
+	*Clients
+	Pod  OwnPod     // that Slipway runs in
+	Exec ExecReader // nil refuses every exec entry
 }
 
 // Contexts lists a kubeconfig's contexts, and names the current one.
 func (Inspector) Contexts(text fleet.Kubeconfig) (names []string, current string, err error) {
-	file, err := parseKubeconfig(text)
-	return file.contextNames(), file.CurrentContext, err
+	file, err := load(text)
+	if err != nil {
+		return nil, "", err
+	}
+	return slices.Sorted(maps.Keys(file.Contexts)), file.CurrentContext, nil
 }
 
 // Reduce returns a kubeconfig that holds the allowed fields of one context and nothing else.
 // With no name, it takes the lone or the current context.
-func (Inspector) Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig, error) {
-	chosen, err := readAccess(text, context)
+func (i Inspector) Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig, error) {
+	chosen, err := parse(text, context, i.Exec)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := chosen.restConfig(); err != nil {
-		return nil, err
-	}
-	return chosen.kubeconfig()
+	return chosen.Kubeconfig()
 }
 
 // Version returns the version of the API server that answers.
@@ -43,12 +47,20 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 
 // Inspect asks a cluster who it is, what it serves, and which Nodes it has.
 // A cluster that will not list its Nodes has still answered, so that is reported and is no error.
-func (Inspector) Inspect(ctx context.Context, text fleet.Kubeconfig) (fleet.Report, []fleet.Node, error) {
-	c, err := connectOnce(text)
+func (i Inspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, []fleet.Node, error) {
+	kept, err := i.For(t)
 	if err != nil {
 		return fleet.Report{}, nil, err
 	}
-	defer c.hangUp()
+	// So no discovery cache outlives the next probe, and a client that is no longer in use stays small.
+	kept.mapper.Store(nil)
+	kept.disconnect()
+
+	c, err := kept.forProbe()
+	if err != nil {
+		return fleet.Report{}, nil, err
+	}
+	defer c.disconnect()
 	running, err := c.Version(ctx)
 	if err != nil {
 		return fleet.Report{}, nil, err

@@ -32,7 +32,7 @@ var smallCluster = map[string]string{
 
 func TestAnInspectionOnlyReadsAndReportsWhatItFound(t *testing.T) {
 	server := serveObjects(t, smallCluster)
-	report, nodes, err := Inspector{}.Inspect(t.Context(), kubeconfigWith(trusting(server), someToken))
+	report, nodes, err := Inspector{}.Inspect(t.Context(), fleet.Target{Kubeconfig: kubeconfigWith(trusting(server), someToken)})
 	must(t, err)
 	report.Fingerprint = fleet.Fingerprint{}
 	wantEqual(t, report, fleet.Report{Identity: "1234", Endpoint: server.URL, Version: "v1.34.1", ClusterAPI: "v1beta1", Nodes: 3, NodesReady: 1})
@@ -55,9 +55,9 @@ func TestAnInspectionLeavesNoConnectionOpen(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 
-	_, _, err := Inspector{}.Inspect(t.Context(), kubeconfigWith(trusting(server), someToken))
+	_, _, err := Inspector{}.Inspect(t.Context(), fleet.Target{Kubeconfig: kubeconfigWith(trusting(server), someToken)})
 	must(t, err)
-	Inspector{}.Utilities(t.Context(), kubeconfigWith(trusting(server), someToken), []string{"ingress"})
+	Inspector{}.Utilities(t.Context(), fleet.Target{Kubeconfig: kubeconfigWith(trusting(server), someToken)}, []string{"ingress"})
 	if !testkit.Eventually(20*time.Second, func() bool { return open.Load() == 0 }) {
 		t.Errorf("%d connections are open", open.Load())
 	}
@@ -74,7 +74,7 @@ func TestAnInspectionFailsIfAnAnswerThatItNeedsIsNotFromKubernetes(t *testing.T)
 			answers := maps.Clone(smallCluster)
 			answers[path] = "<html>Sign in"
 			server := serveObjects(t, answers)
-			_, _, err := Inspector{}.Inspect(t.Context(), kubeconfigWith(trusting(server), someToken))
+			_, _, err := Inspector{}.Inspect(t.Context(), fleet.Target{Kubeconfig: kubeconfigWith(trusting(server), someToken)})
 			wantError(t, err, fault.Unavailable, server.URL, "Kubernetes")
 		})
 	}
@@ -88,7 +88,7 @@ func TestNodesThatCannotBeListedAreReportedAndFailNoInspection(t *testing.T) {
 			reply(w, http.StatusOK, smallCluster[r.URL.Path])
 		}
 	})
-	report, nodes, err := Inspector{}.Inspect(t.Context(), kubeconfigWith(trusting(server), someToken))
+	report, nodes, err := Inspector{}.Inspect(t.Context(), fleet.Target{Kubeconfig: kubeconfigWith(trusting(server), someToken)})
 	must(t, err)
 	wantEqual(t, report, fleet.Report{
 		Identity: "1234", Endpoint: server.URL, Version: "v1.34.1", ClusterAPI: "v1beta1", Fingerprint: report.Fingerprint,

@@ -21,12 +21,12 @@ import (
 const asKubectlWrites = `apiVersion: v1
 clusters:
 - cluster:
-    certificate-authority-data: CA
+    certificate-authority-data: Q0E=
     server: https://127.0.0.1:1
   name: prod
 - cluster:
     certificate-authority: /nonexistent/ca.crt
-    server: [not, a, string]
+    server: not a URL
   name: dev
 contexts:
 - context:
@@ -59,7 +59,7 @@ users:
 func laptop(t *testing.T) (text, ca string) {
 	t.Helper()
 	ca, _ = keyPair(t, serve(t, http.NotFound))
-	return strings.Replace(asKubectlWrites, "CA", ca, 1), ca
+	return strings.Replace(asKubectlWrites, "Q0E=", ca, 1), ca
 }
 
 func asUTF16(text string, order binary.AppendByteOrder) string {
@@ -72,11 +72,32 @@ func asUTF16(text string, order binary.AppendByteOrder) string {
 
 func TestOnlyTheAllowedFieldsOfTheChosenContextAreKept(t *testing.T) {
 	text, ca := laptop(t)
-	want := `{"contexts":[{"name":"slipway","context":{"cluster":"slipway","user":"slipway"}}],` +
-		`"clusters":[{"name":"slipway","cluster":{"server":"https://127.0.0.1:1","certificate-authority-data":"` + ca + `"}}],` +
+	// This is the form in which the first release sealed a kubeconfig, where a wrapped line kept its space.
+	sealed := `{"contexts":[{"name":"slipway","context":{"cluster":"slipway","user":"slipway"}}],` +
+		`"clusters":[{"name":"slipway","cluster":{"server":"https://127.0.0.1:1","certificate-authority-data":"` + ca[:70] + " " + ca[70:] + `"}}],` +
 		`"users":[{"name":"slipway","user":{"token":"hunter2"}}]}`
-	wantEqual(t, reduced(t, fleet.Kubeconfig(text), ""), want)
-	wantEqual(t, reduced(t, fleet.Kubeconfig(want), ""), want)
+	want := `apiVersion: v1
+clusters:
+- cluster:
+    certificate-authority-data: ` + ca + `
+    server: https://127.0.0.1:1
+  name: slipway
+contexts:
+- context:
+    cluster: slipway
+    user: slipway
+  name: slipway
+current-context: ""
+kind: Config
+users:
+- name: slipway
+  user:
+    token: hunter2
+`
+	text = strings.Replace(text, "    server: https", "    disable-compression: true\n    extensions: [{name: a, extension: {b: c}}]\n    server: https", 1)
+	for _, given := range []string{text, sealed, want} {
+		wantEqual(t, reduced(t, fleet.Kubeconfig(given), ""), want)
+	}
 }
 
 func TestANamedContextWinsOverTheCurrentOne(t *testing.T) {
@@ -99,7 +120,7 @@ func TestALoneContextNeedsNoCurrentContext(t *testing.T) {
 func TestContextsAreListedWhetherOrNotTheyAreUsable(t *testing.T) {
 	names, current, err := Inspector{}.Contexts(fleet.Kubeconfig(asKubectlWrites))
 	must(t, err)
-	wantEqual(t, names, []string{"prod", "dev", "sso"})
+	wantEqual(t, names, []string{"dev", "prod", "sso"})
 	wantEqual(t, current, "prod")
 }
 
@@ -139,23 +160,24 @@ func TestABrokenKubeconfigIsRefusedWithItsCauseAndNeverQuoted(t *testing.T) {
 		{"blank", " \r\n", "is empty"},
 		{"only a token", canary, "not a kubeconfig"},
 		{"base64", base64.StdEncoding.EncodeToString([]byte(asKubectlWrites)), "decode it first"},
-		{"another manifest", "kind: Secret\ndata: {value: hunter2}", "has no context"},
+		{"another manifest", "kind: Secret\ndata: {value: hunter2}", "not a kubeconfig"},
+		{"no context", "users: []", "has no context"},
 		{"a tab", edit("    token", "\ttoken"), "not valid YAML: line 31"},
-		{"a Markdown fence", "```yaml\n" + asKubectlWrites + "```", "not valid YAML: line 1: found character"},
+		{"a Markdown fence", "```yaml\n" + asKubectlWrites + "```", "not valid YAML: found character"},
 		{"an open quote", edit(canary, `"`+canary), "not valid YAML: line"},
 		{"UTF-16 without a mark", asUTF16(asKubectlWrites, binary.LittleEndian), "save it as UTF-8"},
 		{"Latin-1", "# Zo\xeb's\n" + asKubectlWrites, "save it as UTF-8"},
-		{"a token that reads as an alias", edit(canary, "*"+canary), "not a kubeconfig"},
+		{"a token that reads as an alias", edit(canary, "*"+canary), "quote a value that starts with a symbol"},
 		{"a token with a wrong tag", edit(canary, `!!int "yaml: line 1: hunter2"`), "not a kubeconfig"},
-		{"a token in a list", edit(canary, "["+canary+"]"), `user "prod", token must be text`},
-		{"a token for a user", edit("user:\n    token: ", "user: "), `user "prod" is not a set of fields`},
+		{"a token in a list", edit(canary, "["+canary+"]"), "users.user.token must be text"},
+		{"a token for a user", edit("user:\n    token: ", "user: "), "users.user must be a set of fields"},
 		{"a token for a plugin", edit("token: ", "exec: "), "exec must be a set of fields"},
-		{"a quoted flag", edit("certificate-authority-data: CA", `insecure-skip-tls-verify: "true"`), "insecure-skip-tls-verify must be true or false"},
+		{"a quoted flag", edit("certificate-authority-data: Q0E=", `insecure-skip-tls-verify: "true"`), "insecure-skip-tls-verify must be true or false"},
 		{"no current context", edit("current-context: prod", ""), "3 contexts and no current-context: choose one of dev, prod and sso"},
 		{"a missing cluster", edit("cluster: prod", "cluster: gone"), `no cluster named "gone", only dev and prod`},
 		{"a nameless user", edit("- name: prod\n  user", "- user"), `no user named "prod", only dev and one without a name`},
 		{"no users", edit("users:", "people:"), `no user named "prod"`},
-		{"two users of one name", edit("- name: dev", "- name: prod"), `more than one user named "prod"`},
+		{"two users of one name", edit("- name: dev", "- name: prod"), "no name twice"},
 	} {
 		t.Run(c.name, func(t *testing.T) { wantRefused(t, fleet.Kubeconfig(c.text), fault.Invalid, c.cause) })
 	}
@@ -183,7 +205,7 @@ func TestYAMLThatWouldExplodeIsRefusedCheaply(t *testing.T) {
 			// Memory is the measure, since time depends on what else the machine is doing.
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
-			_, err := Connect(append(kubeconfigWith(someServer, someToken), c.text...))
+			_, err := Connect(fleet.Target{Kubeconfig: append(kubeconfigWith(someServer, someToken), c.text...)})
 			runtime.ReadMemStats(&after)
 			wantError(t, err, fault.Invalid, c.cause)
 			if used := (after.TotalAlloc - before.TotalAlloc) >> 20; used > 64 {

@@ -2,11 +2,13 @@ package kube
 
 import (
 	"cmp"
-	"encoding/base64"
+	"context"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
+
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"slipway/internal/fleet"
 )
@@ -26,17 +28,33 @@ func FindOwnPod(getenv func(string) string) OwnPod {
 	return OwnPod{"https://" + net.JoinHostPort(host, cmp.Or(getenv("KUBERNETES_SERVICE_PORT"), "443")), "/var/run/secrets/kubernetes.io/serviceaccount"}
 }
 
-// OwnKubeconfig returns a reduced kubeconfig for the pod's ServiceAccount. The kubelet renews the token, so it is read each time.
+// OwnKubeconfig returns a reduced kubeconfig for the cluster that Slipway runs in. It has no token: OwnToken supplies that.
 func (i Inspector) OwnKubeconfig() (fleet.Kubeconfig, error) {
 	if i.Pod.Server == "" {
 		return nil, invalid("Slipway does not run in a pod, so it has no cluster of its own: give a kubeconfig")
 	}
-	token, err1 := os.ReadFile(filepath.Join(i.Pod.Folder, "token"))
-	ca, err2 := os.ReadFile(filepath.Join(i.Pod.Folder, "ca.crt"))
-	if err := cmp.Or(err1, err2); err != nil {
+	ca, err := i.Pod.read("ca.crt")
+	if err != nil {
+		return nil, err
+	}
+	return Config{Cluster: clientcmdapi.Cluster{Server: i.Pod.Server, CertificateAuthorityData: ca}}.Kubeconfig()
+}
+
+// OwnToken returns the source of tokens for the pod's ServiceAccount.
+func (i Inspector) OwnToken() fleet.TokenSource { return i.Pod }
+
+// Token reads the ServiceAccount's token from its file each time, since the kubelet renews it.
+func (p OwnPod) Token(context.Context) (string, error) {
+	token, err := p.read("token")
+	return strings.TrimSpace(string(token)), err
+}
+
+func (OwnPod) String() string { return "the pod's ServiceAccount" }
+
+func (p OwnPod) read(name string) ([]byte, error) {
+	data, err := os.ReadFile(filepath.Join(p.Folder, name))
+	if err != nil {
 		return nil, invalid("Slipway's pod has no token of a ServiceAccount (%s): set automountServiceAccountToken to true", err)
 	}
-	var a access
-	a.cluster.Server, a.cluster.CA, a.user.Token = i.Pod.Server, base64.StdEncoding.EncodeToString(ca), strings.TrimSpace(string(token))
-	return a.kubeconfig()
+	return data, nil
 }

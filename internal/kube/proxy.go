@@ -18,19 +18,8 @@ import (
 	"slipway/internal/loopback"
 )
 
-// WithProxy returns a reduced kubeconfig with this proxy in place of its own.
-func (Inspector) WithProxy(text fleet.Kubeconfig, proxy fleet.ProxyURL) (fleet.Kubeconfig, error) {
-	chosen, err := readAccess(text, "")
-	if err != nil {
-		return nil, err
-	}
-	if chosen.cluster.ProxyURL = string(proxy); proxy == fleet.NoProxy {
-		chosen.cluster.ProxyURL = ""
-	}
-	return chosen.kubeconfig()
-}
-
-func (a access) proxy() fleet.ProxyURL { return fleet.ProxyURL(strings.TrimSpace(a.cluster.ProxyURL)) }
+// Proxy returns the config's proxy, or "" for a direct connection.
+func (c Config) Proxy() fleet.ProxyURL { return fleet.ProxyURL(strings.TrimSpace(c.Cluster.ProxyURL)) }
 
 // useProxy sends a client's connections through a proxy. The config's TLS settings must be in place.
 func useProxy(config *rest.Config, address fleet.ProxyURL) error {

@@ -30,8 +30,10 @@ func TestAnHTTPSProxyIsVerifiedByTheMachinesCAs(t *testing.T) {
 		go func() { _, _ = io.Copy(client, server) }()
 		_, _ = io.Copy(server, client)
 	})
-	kubeconfig := testkit.Must(Inspector{}.WithProxy(box.AddStandalone("lab", "v1.33.5", 1).Kubeconfig(), fleet.ProxyURL(proxy.URL)))
-	report, _, err := Inspector{}.Inspect(t.Context(), kubeconfig)
+	config := testkit.Must(ParseReduced(box.AddStandalone("lab", "v1.33.5", 1).Kubeconfig()))
+	config.Cluster.ProxyURL = proxy.URL
+	kubeconfig := testkit.Must(config.Kubeconfig())
+	report, _, err := Inspector{}.Inspect(t.Context(), fleet.Target{Kubeconfig: kubeconfig})
 	if os.Getenv("SLIPWAY_TEST_TRUSTS_PROXY") != "" {
 		must(t, err)
 		wantEqual(t, report.Proxy.String(), proxy.URL)

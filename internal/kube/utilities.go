@@ -13,22 +13,22 @@ import (
 
 // Utilities reports on the Deployments of each namespace, in the order given.
 // The lists run side by side, so one that hangs until ctx ends spoils no other.
-func (Inspector) Utilities(ctx context.Context, text fleet.Kubeconfig, namespaces []string) []fleet.Utility {
+func (i Inspector) Utilities(ctx context.Context, t fleet.Target, namespaces []string) []fleet.Utility {
 	if len(namespaces) == 0 {
 		return nil
 	}
-	c, err := Connect(text)
+	c, err := i.For(t)
 	utilities := make([]fleet.Utility, len(namespaces))
 	var lists safely.Group
-	for i, namespace := range namespaces {
+	for n, namespace := range namespaces {
 		if err != nil {
-			utilities[i] = fleet.Utility{Namespace: namespace, Problem: fault.MessageOf(err)}
+			utilities[n] = fleet.Utility{Namespace: namespace, Problem: fault.MessageOf(err)}
 		} else {
-			lists.Go(func() { utilities[i] = c.utility(ctx, namespace) })
+			lists.Go(func() { utilities[n] = c.utility(ctx, namespace) })
 		}
 	}
 	if lists.Wait(); err == nil {
-		c.hangUp()
+		c.disconnect()
 	}
 	return utilities
 }

@@ -30,7 +30,7 @@ func TestUtilitiesAreOnlyReadAndComeInTheOrderGiven(t *testing.T) {
 		deploymentsIn("empty"): listOf[appsv1.Deployment](t, "Deployment"),
 		deploymentsIn("mixed"): listOf(t, "Deployment", deployed("short", 1, 2), deployed("whole", 1, 1), deployed("off", 0, 0), deployed("bifrost", 0, 2)),
 	})
-	wantEqual(t, Inspector{}.Utilities(t.Context(), kubeconfigWith(trusting(server), someToken), []string{"ready", "empty", "mixed"}), []fleet.Utility{
+	wantEqual(t, Inspector{}.Utilities(t.Context(), fleet.Target{Kubeconfig: kubeconfigWith(trusting(server), someToken)}, []string{"ready", "empty", "mixed"}), []fleet.Utility{
 		{Namespace: "ready", Deployments: 2},
 		{Namespace: "empty"},
 		{Namespace: "mixed", Deployments: 4, NotReady: []string{"bifrost (0 of 2 pods)", "off (0 of 0 pods)", "short (1 of 2 pods)"}, Lacking: 3, Down: 2},
@@ -52,7 +52,7 @@ func TestAUtilityThatCannotBeReadSaysSoAndSpoilsNoOther(t *testing.T) {
 	// The other two lists must fit in this time, on a busy machine too.
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 	defer cancel()
-	wantEqual(t, Inspector{}.Utilities(ctx, kubeconfigWith(trusting(server), someToken), []string{"silent", "closed", "pgbouncer"}), []fleet.Utility{
+	wantEqual(t, Inspector{}.Utilities(ctx, fleet.Target{Kubeconfig: kubeconfigWith(trusting(server), someToken)}, []string{"silent", "closed", "pgbouncer"}), []fleet.Utility{
 		{Namespace: "silent", Problem: server.URL + " is unreachable: it did not answer in time"},
 		{Namespace: "closed", Problem: `Slipway lacks an RBAC rule: verb list, resource deployments, API group "apps" (` + server.URL + " answered 403: deployments.apps is forbidden)"},
 		{Namespace: "pgbouncer", Deployments: 1},
@@ -61,6 +61,6 @@ func TestAUtilityThatCannotBeReadSaysSoAndSpoilsNoOther(t *testing.T) {
 
 func TestNoUtilityPassesWithoutAClient(t *testing.T) {
 	const why = "the kubeconfig is empty"
-	wantEqual(t, Inspector{}.Utilities(t.Context(), nil, []string{"a", "b"}), []fleet.Utility{{Namespace: "a", Problem: why}, {Namespace: "b", Problem: why}})
-	wantEqual(t, Inspector{}.Utilities(t.Context(), nil, nil), nil)
+	wantEqual(t, Inspector{}.Utilities(t.Context(), fleet.Target{}, []string{"a", "b"}), []fleet.Utility{{Namespace: "a", Problem: why}, {Namespace: "b", Problem: why}})
+	wantEqual(t, Inspector{}.Utilities(t.Context(), fleet.Target{}, nil), nil)
 }

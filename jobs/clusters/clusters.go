@@ -22,25 +22,23 @@ type Inspector interface {
 	Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig, error)
 	// OwnKubeconfig returns a reduced kubeconfig for the cluster that Slipway runs in.
 	OwnKubeconfig() (fleet.Kubeconfig, error)
-	// SignIn puts a token from mint in place of the program that a reduced kubeconfig would run for one.
-	SignIn(text fleet.Kubeconfig, mint func(fleet.EKSLogin) (string, error)) (fleet.Kubeconfig, error)
-	// Destination returns where a reduced kubeconfig leads, and how it signs in to EKS if it does.
-	Destination(fleet.Kubeconfig) fleet.Destination
-	// WithProxy returns a reduced kubeconfig with this proxy in place of its own.
-	WithProxy(fleet.Kubeconfig, fleet.ProxyURL) (fleet.Kubeconfig, error)
-	Inspect(context.Context, fleet.Kubeconfig) (fleet.Report, []fleet.Node, error)
-	Utilities(ctx context.Context, text fleet.Kubeconfig, namespaces []string) []fleet.Utility
+	// OwnToken returns the source of tokens that goes with OwnKubeconfig.
+	OwnToken() fleet.TokenSource
+	Inspect(context.Context, fleet.Target) (fleet.Report, []fleet.Node, error)
+	Utilities(ctx context.Context, t fleet.Target, namespaces []string) []fleet.Utility
 	// CNI says whether the network plugin is healthy. One that cannot be read is not.
-	CNI(ctx context.Context, kubeconfig fleet.Kubeconfig, nodes []fleet.Node, hadCNI bool) fleet.Observation
+	CNI(ctx context.Context, t fleet.Target, nodes []fleet.Node, hadCNI bool) fleet.Observation
+	// Forget drops a long-lived client.
+	Forget(fleet.ClientKey)
 }
 
 // Discoverer finds the clusters of a management cluster.
 type Discoverer interface {
 	// Probe checks that Follow has the permissions that it needs, and names the resources that it would watch.
-	Probe(context.Context, fleet.Kubeconfig) (resources []string, err error)
+	Probe(context.Context, fleet.Target) (resources []string, err error)
 	// Follow reports all the clusters, at first, after each change and when its watch breaks, until ctx ends or report fails.
 	// Their order is fixed, since it decides which of two namesakes keeps the plain name.
-	Follow(ctx context.Context, management fleet.Kubeconfig, report func(fleet.Listing) error) error
+	Follow(ctx context.Context, management fleet.Target, report func(fleet.Listing) error) error
 	// Kubeconfig returns the means to reach a discovered cluster itself. The error is NotFound if its Secret has gone.
 	Kubeconfig(context.Context, fleet.Target) (fleet.Kubeconfig, error)
 }
@@ -65,21 +63,20 @@ const DefaultUnreachableAfter = time.Minute
 
 // Options are the dependencies and the settings of [Service].
 type Options struct {
-	Key        *auth.Key
-	Inspector  Inspector
-	Discoverer Discoverer
-	Vault      SecretStore
-	EKS        EKS
-	VPCs       VPCs
-	Requests   Requests
-	Utilities  []string      // checked where a cluster has no list of its own; nil means fleet.DefaultUtilities
-	Interval   time.Duration // between two checks of one cluster
-	Timeout    time.Duration // for one check; zero means 10 s
+	Key           *auth.Key
+	Inspector     Inspector
+	Discoverer    Discoverer
+	Secrets       SecretStore
+	Authenticator Authenticator
+	EKS           EKS
+	VPCs          VPCs
+	Requests      Requests
+	Utilities     []string      // checked where a cluster has no list of its own; nil means fleet.DefaultUtilities
+	Interval      time.Duration // between two checks of one cluster
+	Timeout       time.Duration // for one check; zero means 10 s
 
 	// UnreachableAfter is how long a cluster's checks must fail before it is unreachable. Zero means that one failure is enough.
 	UnreachableAfter time.Duration
-
-	Proxies map[string]fleet.ProxyURL // by AWS account, for the clusters that were imported by EKS name with no proxy of their own
 }
 
 // Service imports clusters and keeps what is known of them current. It only ever reads a cluster.

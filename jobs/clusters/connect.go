@@ -16,7 +16,7 @@ import (
 type connection struct {
 	inspection
 	access  fleet.Access
-	byAdmin fleet.Destination // zero unless an admin confirmed where its EKS tokens go
+	byAdmin fleet.Destination // zero unless an admin confirmed where its tokens go
 }
 
 // ReplaceCredentials gives an imported cluster another means of access, once the same cluster has answered to it.
@@ -58,12 +58,8 @@ func (s *Service) ReplaceCredentials(ctx context.Context, by account.User, id st
 
 // connect probes a cluster with the credentials that a person gave.
 func (s *Service) connect(ctx context.Context, pasted fleet.Kubeconfig, access fleet.Access, utilities []string) (a connection, err error) {
-	access.SecretName = strings.TrimSpace(access.SecretName)
-	if access.EKSName, err = fleet.CleanEKSName(access.EKSName); err != nil {
-		return a, err
-	}
+	access.SecretName, access.EKSName = strings.TrimSpace(access.SecretName), strings.TrimSpace(access.EKSName)
 	var kubeconfig fleet.Kubeconfig
-	var described fleet.HostedCluster
 	source := "the kubeconfig"
 	switch isPasted := len(bytes.TrimSpace(pasted)) > 0; {
 	case access.EKSName == "" && access.Proxy != "":
@@ -76,11 +72,8 @@ func (s *Service) connect(ctx context.Context, pasted fleet.Kubeconfig, access f
 	case access.EKSName != "" && (isPasted || access.SecretName != ""):
 		err = fault.Errorf(fault.Invalid, "an EKS cluster's name was given with a kubeconfig or a secret's name: choose one")
 	case access.EKSName != "":
-		described, kubeconfig, err = s.findEKS(ctx, access.Scope, access.EKSName)
-		if err == nil {
-			kubeconfig, err = s.options.Inspector.WithProxy(kubeconfig, access.Proxy)
-		}
-		access.Scope, access.Proxy, access.Context, source = described.Scope, access.Proxy.Redacted(), "", "the EKS cluster "+access.EKSName
+		kubeconfig, access.Scope, err = s.options.Authenticator.Find(ctx, access)
+		access.Proxy, access.Context, source = access.Proxy.Redacted(), "", "the EKS cluster "+access.EKSName
 	case access.SecretName == "":
 		kubeconfig, err = s.options.Inspector.Reduce(pasted, access.Context)
 		access.Context = ""
@@ -93,24 +86,19 @@ func (s *Service) connect(ctx context.Context, pasted fleet.Kubeconfig, access f
 	if err != nil {
 		return a, err
 	}
-	c, to := fleet.Cluster{Access: access, Hosted: described}, s.options.Inspector.Destination(kubeconfig)
-	if access.EKSName == "" {
-		if err := s.checkDestination(ctx, c, to); err != nil {
-			return a, err
-		}
+	t, err := s.signIn(ctx, fleet.Cluster{Access: access}, kubeconfig)
+	if err == nil {
+		err = s.checkToken(ctx, t)
 	}
-	if access.Confirmed != "" && access.Confirmed == to.Code() {
-		a.byAdmin = to
-	}
-	c.Access.Confirmed = to.Code()
-	if _, err := s.signIn(ctx, c, kubeconfig); err != nil { // which is not the kubeconfig's fault
+	if err != nil { // which is not the kubeconfig's fault
 		return a, err
 	}
-	a.access = c.Access
-	a.inspection, err = s.readWithEKS(ctx, c, kubeconfig, utilities)
-	if a.eks.Name == "" {
-		a.eks = described
+	if access.Confirmed == t.Destination.Code {
+		a.byAdmin = t.Destination
 	}
+	a.access = access
+	a.access.Confirmed = t.Destination.Code
+	a.inspection, err = s.readWithEKS(ctx, t, kubeconfig, utilities)
 	if access.SecretName == "" && !access.InCluster && a.issued == nil {
 		a.issued = kubeconfig
 	}
@@ -138,8 +126,8 @@ func (s *Service) saveConnection(ctx context.Context, tx db.Tx, c fleet.Cluster,
 		return err
 	}
 	events := []fleet.Event{why}
-	if a.byAdmin.Code() != "" {
-		events = append(events, c.Event(why.At, why.Actor, "cluster.confirm", "Confirmed sending the EKS token for "+a.byAdmin.String()))
+	if a.byAdmin.Code != "" {
+		events = append(events, c.Event(why.At, why.Actor, "cluster.confirm", "Confirmed sending the "+a.byAdmin.Description))
 	}
 	return s.recordSuccess(ctx, tx, &c, a.inspection, events...)
 }

@@ -10,15 +10,9 @@ import (
 	"slipway/internal/fleet"
 )
 
-// SecretStore is where AWS keeps the means to reach a cluster.
+// SecretStore reads kubeconfigs from a cloud provider's store of secrets.
 type SecretStore interface {
 	Secret(ctx context.Context, scope fleet.Scope, name string) (fleet.Kubeconfig, error)
-	// Token returns a bearer token for EKS that is good for some minutes more.
-	Token(context.Context, fleet.Scope, fleet.EKSLogin) (string, error)
-	// Scopes lists the accounts and regions that Slipway is set up for.
-	Scopes(context.Context) ([]fleet.Scope, error)
-	// ScopeOf returns where a login leads from a scope.
-	ScopeOf(fleet.Scope, fleet.EKSLogin) fleet.Scope
 }
 
 // secrets holds, in memory only, the kubeconfig that each secret had when it was last read.
@@ -68,10 +62,15 @@ func (s *Service) Target(ctx context.Context, c fleet.Cluster) (t fleet.Target, 
 
 func (s *Service) targetVia(ctx context.Context, imported, c fleet.Cluster) (fleet.Target, error) {
 	kubeconfig, err := s.kubeconfig(ctx, imported)
-	if err == nil {
-		kubeconfig, err = s.signIn(ctx, imported, kubeconfig)
+	if err != nil {
+		return fleet.Target{}, err
 	}
-	return fleet.Target{Cluster: c, Kubeconfig: kubeconfig}, err
+	t, err := s.signIn(ctx, imported, kubeconfig)
+	if err != nil {
+		return fleet.Target{}, err
+	}
+	t.Cluster = c
+	return t, s.checkToken(ctx, t)
 }
 
 func errMissing(c fleet.Cluster) error {
@@ -99,7 +98,7 @@ func (s *Service) kubeconfig(ctx context.Context, imported fleet.Cluster) (kubec
 	return kubeconfig, nil
 }
 
-// rereadSecret picks up a rotation. A secret that was withdrawn is no longer used, but an outage of AWS takes no cluster with it.
+// rereadSecret picks up a rotation. A secret that was withdrawn is no longer used, but an outage of the store takes no cluster with it.
 func (s *Service) rereadSecret(ctx context.Context, access fleet.Access) error {
 	if access.SecretName == "" {
 		return nil
@@ -116,7 +115,7 @@ func (s *Service) rereadSecret(ctx context.Context, access fleet.Access) error {
 func (s *Service) readSecret(ctx context.Context, access fleet.Access) (fleet.Kubeconfig, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
-	text, err := s.options.Vault.Secret(ctx, access.Scope, access.SecretName)
+	text, err := s.options.Secrets.Secret(ctx, access.Scope, access.SecretName)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"slipway/internal/auth"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
@@ -31,9 +30,9 @@ func (s *Service) ensureWatch(ctx context.Context, management fleet.Cluster, see
 		}
 		return s.applyListing(ctx, management.ID, fleet.Listing{Stale: fleet.Staleness{Since: lastSeen, Why: why}})
 	}
-	subject := strings.Join(seen.watchable, " ") + auth.HashToken(string(seen.kubeconfig))
+	subject := strings.Join(seen.watchable, " ") + seen.target.CredentialsDigest()
 	s.watches.Ensure(ctx, management.ID, subject, func(ctx context.Context) error {
-		err := s.options.Discoverer.Follow(ctx, seen.kubeconfig, func(listing fleet.Listing) error {
+		err := s.options.Discoverer.Follow(ctx, seen.target, func(listing fleet.Listing) error {
 			if listing.Complete {
 				lastSeen = s.Now()
 			} else {

@@ -9,14 +9,13 @@ import (
 
 // inspection is what one probe of a cluster has read.
 type inspection struct {
-	kubeconfig fleet.Kubeconfig // that it was made with
-	report     fleet.Report
-	nodes      []fleet.Node
-	watchable  []string            // the resources that discovery can watch in a management cluster
-	eks        fleet.HostedCluster // zero unless EKS was asked
-	issued     fleet.Kubeconfig    // one to store in place of the old; nil if that stays
-	confirmed  string              // the code of the destination that got an EKS token, if any did
-	viaSource  fleet.Report        // what answered to the kubeconfig Secret of its Source; zero if nothing did
+	target    fleet.Target // that it was made with
+	report    fleet.Report
+	nodes     []fleet.Node
+	watchable []string            // the resources that discovery can watch in a management cluster
+	eks       fleet.HostedCluster // zero unless EKS was asked
+	issued    fleet.Kubeconfig    // one to store in place of the old; nil if that stays
+	viaSource fleet.Report        // what answered to the kubeconfig Secret of its Source; zero if nothing did
 }
 
 // otherClusterError is an answer from a cluster other than the one that was meant. It is no passing fault, so it gets no grace period.
@@ -29,7 +28,7 @@ func (s *Service) inspect(ctx context.Context, c fleet.Cluster) (inspection, err
 	utilities := c.UtilitiesToCheck(s.options.Utilities)
 	switch {
 	case c.Missing():
-		s.workloads.forget(c.ID)
+		s.forgetSecret(c.ID)
 		return inspection{}, errMissing(c)
 	case !c.Imported():
 		return s.inspectDiscovered(ctx, c, utilities)
@@ -51,7 +50,7 @@ func (s *Service) inspectDiscovered(ctx context.Context, c fleet.Cluster, utilit
 	if err != nil {
 		return inspection{}, err
 	}
-	seen, err := s.readCluster(ctx, kubeconfig, utilities)
+	seen, err := s.readCluster(ctx, c.SecretTarget(kubeconfig), utilities)
 	if seen.viaSource = seen.report; seen.leadsElsewhere(c) {
 		err = otherClusterError{fault.Errorf(fault.Refused, "%s now leads to a different cluster", c.Source.Object())}
 	}
@@ -78,7 +77,11 @@ func (s *Service) inspectImported(ctx context.Context, c fleet.Cluster, utilitie
 	if err != nil {
 		return inspection{}, err
 	}
-	seen, err := s.readWithEKS(ctx, c, kubeconfig, utilities)
+	t, err := s.signIn(ctx, c, kubeconfig)
+	if err != nil {
+		return inspection{}, err
+	}
+	seen, err := s.readWithEKS(ctx, t, kubeconfig, utilities)
 	if err == nil && seen.report.Identity != c.Report.Identity {
 		err = otherClusterError{fault.Errorf(fault.Refused,
 			"%s now answers as a different cluster: replace the credentials, or remove this cluster and import it again", seen.report.Endpoint)}
@@ -102,7 +105,7 @@ func (s *Service) HealthIssues(ctx context.Context, id string) ([]fleet.HealthIs
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
-	return fleet.SoakIssues(seen.report, seen.nodes, s.options.Inspector.CNI(ctx, seen.kubeconfig, seen.nodes, hadCNI)), nil
+	return fleet.SoakIssues(seen.report, seen.nodes, s.options.Inspector.CNI(ctx, seen.target, seen.nodes, hadCNI)), nil
 }
 
 // CheckReachable says why an upgrade of the cluster could not be seen through, or returns nil. If its latest probe failed, it is probed again.
@@ -128,33 +131,28 @@ func (s *Service) CheckReachable(ctx context.Context, c fleet.Cluster) error {
 	return nil
 }
 
-// signInAndRead signs in, and also makes sure that the clusters of a management cluster can be watched.
-func (s *Service) signInAndRead(ctx context.Context, c fleet.Cluster, stored fleet.Kubeconfig, utilities []string) (inspection, error) {
-	kubeconfig, err := s.signIn(ctx, c, stored)
-	if err != nil {
-		return inspection{}, err
-	}
-	seen, err := s.readCluster(ctx, kubeconfig, utilities)
-	seen.confirmed = s.options.Inspector.Destination(stored).Code()
+// readImported reads a cluster, and for a management cluster also makes sure that its clusters can be watched.
+func (s *Service) readImported(ctx context.Context, t fleet.Target, utilities []string) (inspection, error) {
+	seen, err := s.readCluster(ctx, t, utilities)
 	if err != nil || seen.report.ClusterAPI == "" {
 		return seen, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
-	seen.watchable, err = s.options.Discoverer.Probe(ctx, kubeconfig)
+	seen.watchable, err = s.options.Discoverer.Probe(ctx, t)
 	return seen, err
 }
 
 // readCluster gives the utilities a deadline of their own, so that slow Nodes are not blamed on them.
-func (s *Service) readCluster(ctx context.Context, kubeconfig fleet.Kubeconfig, utilities []string) (seen inspection, err error) {
+func (s *Service) readCluster(ctx context.Context, t fleet.Target, utilities []string) (seen inspection, err error) {
 	first, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
-	seen.kubeconfig = kubeconfig
-	if seen.report, seen.nodes, err = s.options.Inspector.Inspect(first, kubeconfig); err != nil || len(utilities) == 0 {
+	seen.target = t
+	if seen.report, seen.nodes, err = s.options.Inspector.Inspect(first, t); err != nil || len(utilities) == 0 {
 		return seen, err
 	}
 	second, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
-	seen.report.Utilities = s.options.Inspector.Utilities(second, kubeconfig, utilities)
+	seen.report.Utilities = s.options.Inspector.Utilities(second, t, utilities)
 	return seen, nil
 }

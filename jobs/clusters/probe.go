@@ -46,8 +46,8 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 		err = s.probe(ctx, c, func() { timer.Stop() })
 	}
 	if fault.CodeOf(err) == fault.NotFound {
-		s.watches.Stop(id)
-		s.workloads.forget(id)
+		s.forgetImport(id)
+		s.forgetSecret(id)
 		return nil
 	}
 	interval := s.options.Interval
@@ -56,6 +56,12 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 	}
 	s.queue.AddAfter(id, wait.Jitter(interval, 0.2))
 	return err
+}
+
+// forgetImport drops the watch and the client that use a cluster's imported credentials.
+func (s *Service) forgetImport(id string) {
+	s.watches.Stop(id)
+	s.options.Inspector.Forget(fleet.ClientKey{ClusterID: id})
 }
 
 func (s *Service) unidentified(ctx context.Context, id string) bool {
@@ -96,7 +102,7 @@ func (s *Service) probe(ctx context.Context, before fleet.Cluster, inspected fun
 			return err
 		}
 		if c.Access != before.Access { // the credentials were replaced meanwhile
-			seen.issued, seen.confirmed = nil, ""
+			seen.issued, seen.target.Destination = nil, fleet.Destination{}
 		}
 		if c.ManagementID != before.ManagementID || c.Source.UID != before.Source.UID || c.Missing() != before.Missing() || c.Imported() != before.Imported() {
 			tx.enqueue(c.ID) // the probe used credentials that the cluster no longer has
@@ -112,7 +118,7 @@ func (s *Service) probe(ctx context.Context, before fleet.Cluster, inspected fun
 		s.queue.AddAfter(c.ID, wait.Jitter(max(c.Outage.Retry(s.options.UnreachableAfter, s.Now()), jobs.FirstRetry), 0.2))
 	}
 	if !c.Imported() {
-		s.watches.Stop(c.ID) // its import may have been removed
+		s.forgetImport(c.ID) // its import may have been removed
 		return nil
 	}
 	if c.Failing() {
@@ -234,7 +240,7 @@ func (s *Service) enqueueManaged(ctx context.Context, id string) error {
 
 // recordSuccess stores what a cluster said, and the warnings that follow from it.
 func (s *Service) recordSuccess(ctx context.Context, tx db.Tx, c *fleet.Cluster, seen inspection, why ...fleet.Event) error {
-	c.Access.Confirmed = cmp.Or(seen.confirmed, c.Access.Confirmed) // so that the next check needs no answer from EKS
+	c.Access.Confirmed = cmp.Or(seen.target.Destination.Code, c.Access.Confirmed) // so that the next check needs no answer from EKS
 	why = slices.Concat(why, c.RecordProbe(seen.report, s.Now()), c.SetHosted(seen.eks, s.Now()))
 	if err := tx.SaveCluster(ctx, *c, why...); err != nil {
 		return err

@@ -46,6 +46,12 @@ func (w *workloads) forget(id string) {
 	delete(w.byID, id)
 }
 
+// forgetSecret drops what a discovered cluster's kubeconfig Secret held, and the client that was built from it.
+func (s *Service) forgetSecret(id string) {
+	s.workloads.forget(id)
+	s.options.Inspector.Forget(fleet.ClientKey{ClusterID: id, Secret: true})
+}
+
 // discoveredKubeconfig returns the means to reach a discovered cluster. It is not fresh if an outage kept its Secret from being read.
 // A Secret that was deleted or is denied is no longer used, and neither is one of a management cluster that refuses Slipway.
 func (s *Service) discoveredKubeconfig(ctx context.Context, c fleet.Cluster) (kubeconfig fleet.Kubeconfig, fresh bool, err error) {
@@ -64,7 +70,7 @@ func (s *Service) discoveredKubeconfig(ctx context.Context, c fleet.Cluster) (ku
 	}
 
 	if cause != fleet.CauseOutage {
-		s.workloads.forget(c.ID)
+		s.forgetSecret(c.ID)
 	}
 	if kubeconfig = s.workloads.get(c); kubeconfig == nil {
 		return nil, false, secretError{err}

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"slipway/internal/auth"
 	"slipway/internal/fleet"
 	"slipway/internal/safely"
 	"slipway/jobs"
@@ -89,7 +88,7 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 	if next != fleet.Observe { // a step that is over needs none
 		// A watch begins by reporting all that it finds, so nothing is lost between the read and its start.
 		// It is deferred, or its lists would compete with the write.
-		defer s.watches.Ensure(ctx, id, strconv.Itoa(i)+auth.HashToken(string(target.Kubeconfig)), func(ctx context.Context) error {
+		defer s.watches.Ensure(ctx, id, strconv.Itoa(i)+target.CredentialsDigest(), func(ctx context.Context) error {
 			return driver.Watch(ctx, target, step, s.debounce(id))
 		})
 	}

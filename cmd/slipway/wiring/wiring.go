@@ -33,7 +33,8 @@ type Options struct {
 	VPCs     vpcs.Options
 
 	Cloud       *aws.Cloud
-	EKSPoll     time.Duration // zero means eks.DefaultPoll
+	EKSPoll     time.Duration             // zero means eks.DefaultPoll
+	EKSProxies  map[string]fleet.ProxyURL // by AWS account
 	Pod         kube.OwnPod
 	ImageFields machineimage.Kinds
 	URL         string // where people open Slipway, for the links in notices
@@ -46,17 +47,19 @@ type Options struct {
 
 // Wire builds the services. They do nothing in the background until [Run].
 func Wire(env jobs.Env, o Options) handlers.Services {
+	clients := new(kube.Clients)
 	onEKS := eks.NewDriver(o.Cloud, cmp.Or(o.EKSPoll, eks.DefaultPoll))
+	onEKS.Clients, onEKS.Proxies, onEKS.ListedAt = clients, o.EKSProxies, env.DB.HostedAt
 	anywhere := eksa.NewDriver()
-	anywhere.ImageFields, anywhere.Lifecycle = o.ImageFields, env.Lifecycle
+	anywhere.Clients, anywhere.ImageFields, anywhere.Lifecycle = clients, o.ImageFields, env.Lifecycle
 	onEKS.ExtendedRate = env.Lifecycle.ExtendedRate
 	o.register(env.DB, append([]upgrades.Driver{
-		capi.Driver{ImageFields: o.ImageFields, Lifecycle: env.Lifecycle, Guard: eksa.Guard},
+		capi.Driver{Clients: clients, ImageFields: o.ImageFields, Lifecycle: env.Lifecycle, Guard: eksa.Guard},
 		onEKS,
 		anywhere,
 	}, o.MoreDrivers...))
-	o.Clusters.Inspector, o.Clusters.Discoverer = kube.Inspector{Pod: o.Pod}, eksa.NewDiscoverer(o.ImageFields)
-	o.Clusters.Vault, o.Clusters.EKS, o.VPCs.Network = o.Cloud, onEKS, o.Cloud
+	o.Clusters.Inspector, o.Clusters.Discoverer = kube.Inspector{Clients: clients, Pod: o.Pod, Exec: eks.ReadExec}, eksa.NewDiscoverer(clients, o.ImageFields)
+	o.Clusters.Secrets, o.Clusters.Authenticator, o.Clusters.EKS, o.VPCs.Network = o.Cloud, onEKS, onEKS, o.Cloud
 	if o.Wrap != nil {
 		o.Wrap(&o)
 	}

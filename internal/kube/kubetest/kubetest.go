@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
+	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/testkit"
 )
@@ -58,9 +59,9 @@ func Serve(t testing.TB, objects Objects, handlers Handlers) *Server {
 		list(w, r, objects[path.Base(r.URL.Path)])
 	}))
 	t.Cleanup(server.Close)
-	s.Client = testkit.Must(kube.Connect(fmt.Appendf(nil, `{
+	s.Client = testkit.Must(kube.Connect(fleet.Target{Kubeconfig: fmt.Appendf(nil, `{
 		clusters: [{name: c, cluster: {server: %q}}], users: [{name: u, user: {token: t}}],
-		contexts: [{name: x, context: {cluster: c, user: u}}]}`, server.URL)))
+		contexts: [{name: x, context: {cluster: c, user: u}}]}`, server.URL)}))
 	return s
 }
 

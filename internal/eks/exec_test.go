@@ -1,4 +1,4 @@
-package kube
+package eks
 
 import (
 	"encoding/json"
@@ -6,14 +6,17 @@ import (
 	"strings"
 	"testing"
 
+	"slipway/internal/aws"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/kube"
 	"slipway/internal/testkit"
 )
 
 const (
-	getToken = "aws eks get-token --cluster-name prod"
-	someRole = "arn:aws:iam::123456789012:role/team/admin"
+	someServer = "server: 'https://127.0.0.1:1'"
+	getToken   = "aws eks get-token --cluster-name prod"
+	someRole   = "arn:aws:iam::123456789012:role/team/admin"
 )
 
 // running returns the exec field for a command line, whose words are split at spaces, and for NAME=value pairs.
@@ -30,26 +33,30 @@ func running(line string, env ...string) string {
 	})))
 }
 
+// kubeconfigWith returns a kubeconfig with one context, "prod", whose cluster and user have the given fields.
+func kubeconfigWith(cluster, user string) fleet.Kubeconfig {
+	return fmt.Appendf(nil, "clusters: [{name: c, cluster: {%s}}]\nusers: [{name: u, user: {%s}}]\ncontexts: [{name: prod, context: {cluster: c, user: u}}]", cluster, user)
+}
+
+func reduced(text fleet.Kubeconfig) fleet.Kubeconfig {
+	return testkit.Must(kube.Inspector{Exec: ReadExec}.Reduce(text, ""))
+}
+
 // loginOf imports a kubeconfig, and returns what signing in with it asks for.
-func loginOf(t *testing.T, text fleet.Kubeconfig) (login fleet.EKSLogin) {
+func loginOf(t *testing.T, text fleet.Kubeconfig) aws.Login {
 	t.Helper()
-	stored := reduced(t, text, "")
-	wantEqual(t, reduced(t, fleet.Kubeconfig(stored), ""), stored)
-	_, err := Inspector{}.SignIn(fleet.Kubeconfig(stored), func(asked fleet.EKSLogin) (string, error) {
-		login = asked
-		return canary, nil
-	})
-	must(t, err)
-	return login
+	stored := reduced(text)
+	testkit.WantEqual(t, string(reduced(stored)), string(stored))
+	return testkit.Must(destinationOf(stored)).Login
 }
 
 func TestEachWayOfAskingForAnEKSTokenIsRead(t *testing.T) {
-	full := fleet.EKSLogin{Cluster: "prod", Region: "eu-west-1", RoleARN: someRole, Profile: "ops"}
-	bare := fleet.EKSLogin{Cluster: "prod"}
+	full := aws.Login{Cluster: "prod", Region: "eu-west-1", RoleARN: someRole, Profile: "ops"}
+	bare := aws.Login{Cluster: "prod"}
 	const regional = "AWS_STS_REGIONAL_ENDPOINTS=regional"
 	for _, c := range []struct {
 		name, user string
-		want       fleet.EKSLogin
+		want       aws.Login
 	}{
 		{"by the AWS CLI", running("aws --region eu-west-1 eks get-token --cluster-name prod --output json --role "+someRole, "AWS_PROFILE=ops"), full},
 		{"by eksctl", running("aws eks get-token --output json --cluster-name prod --region eu-west-1 --role-arn "+someRole, regional, "AWS_PROFILE=ops"), full},
@@ -66,7 +73,7 @@ func TestEachWayOfAskingForAnEKSTokenIsRead(t *testing.T) {
 		{"with flags over variables", running(getToken+" --region eu-west-1 --profile ops -r "+someRole, "AWS_REGION=us-east-1", "AWS_PROFILE=dev"), full},
 		{"with variables over defaults", running(getToken+" -r "+someRole, "AWS_REGION=eu-west-1", "AWS_DEFAULT_REGION=us-east-1", "AWS_PROFILE=ops", "AWS_DEFAULT_PROFILE=dev"), full},
 	} {
-		t.Run(c.name, func(t *testing.T) { wantEqual(t, loginOf(t, kubeconfigWith(someServer, c.user)), c.want) })
+		t.Run(c.name, func(t *testing.T) { testkit.WantEqual(t, loginOf(t, kubeconfigWith(someServer, c.user)), c.want) })
 	}
 }
 
@@ -99,13 +106,42 @@ func TestAnExecEntryThatWouldSignInDifferentlyIsNamedAndNeverQuoted(t *testing.T
 		{"a host for a region", running(getToken + " --region hunter2.invalid/"), "not an AWS region"},
 		{"a user for a role", running(getToken + " --role arn:aws:iam::123456789012:user/hunter2"), "not an IAM role's ARN"},
 		{"two lines for a profile", running(getToken, "AWS_PROFILE=a\nhunter2"), "profile whose name is not one line"},
-		{"a token too", running(getToken) + ", " + someToken, "keep one"},
-		{"a certificate too", running(getToken) + ", client-certificate-data: hunter2", "keep one"},
+		{"a token too", running(getToken) + ", token: hunter2", "keep one"},
+		{"a certificate too", running(getToken) + ", client-certificate-data: hunter22", "keep one"},
 		{"a password too", running(getToken) + ", username: u, password: hunter2", "keep one"},
 		{"impersonation too", running(getToken) + ", as: admin", "impersonates"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			wantRefused(t, kubeconfigWith(someServer, c.user), fault.Invalid, `context "prod"`, c.cause)
+			_, err := kube.Inspector{Exec: ReadExec}.Reduce(kubeconfigWith(someServer, c.user), "")
+			testkit.WantError(t, err, fault.Invalid, `context "prod"`)
+			if !strings.Contains(err.Error(), c.cause) || strings.Contains(err.Error(), "hunter2") {
+				t.Errorf("got %q, want %q and no credential", err, c.cause)
+			}
 		})
 	}
+}
+
+// No client is made here, so none of these hosts is dialled.
+func TestARegionThatIsNotNamedComesFromAnEKSEndpoint(t *testing.T) {
+	for _, c := range []struct{ server, flags, want string }{
+		{"https://0A1B.gr7.eu-west-1.eks.amazonaws.com", "", "eu-west-1"},
+		{"0A1B.gr7.US-GOV-WEST-1.eks.amazonaws.com:443/", "", "us-gov-west-1"},
+		{"https://0a1b.yl4.cn-north-1.eks.amazonaws.com.cn", "", "cn-north-1"},
+		{"https://0a1b.yl4.cn-northwest-1.api.amazonwebservices.com.cn", " --role arn:aws-cn:iam::222222222222:role/eks", "cn-northwest-1"},
+		{"https://0a1b.gr7.us-gov-east-1.api.aws", " --role-arn arn:aws-us-gov:iam::222222222222:role/eks", "us-gov-east-1"},
+		{"https://0a1b.gr7.eu-west-1.api.aws", "", "eu-west-1"},
+		{"https://0a1b.gr7.eu-west-1.eks.amazonaws.com", " --region us-east-2", "us-east-2"},
+		{"https://0a1b.gr7.eu-west-1.eks.amazonaws.com.invalid", "", ""},
+		{"https://proxy.invalid/0a1b.eu-west-1.eks.amazonaws.com", "", ""},
+	} {
+		t.Run(c.server, func(t *testing.T) {
+			testkit.WantEqual(t, loginOf(t, kubeconfigWith("server: '"+c.server+"'", running(getToken+c.flags))).Region, c.want)
+		})
+	}
+}
+
+func TestAnExecEntryIsStoredInOneForm(t *testing.T) {
+	want := string(reduced(kubeconfigWith(someServer, running(getToken+" --region eu-west-1"))))
+	other := running("/opt/aws-iam-authenticator token --cache -i prod", "AWS_REGION=eu-west-1", "PATH=/opt")
+	testkit.WantEqual(t, string(reduced(kubeconfigWith(someServer, other))), want)
 }

@@ -37,7 +37,7 @@ func TestAPluginOrAFileIsRefusedAndNeverUsed(t *testing.T) {
 		t.Run(c.cause, func(t *testing.T) {
 			text := kubeconfigWith(trusting(server)+", "+c.cluster, someToken+", "+c.user)
 			wantRefused(t, text, fault.Invalid, `context "prod"`, c.cause, c.wayRound)
-			_, _, err := Inspector{}.Inspect(t.Context(), text)
+			_, _, err := Inspector{}.Inspect(t.Context(), fleet.Target{Kubeconfig: text})
 			wantError(t, err, fault.Invalid, c.cause)
 		})
 	}
@@ -64,7 +64,7 @@ func TestAFieldThatCannotWorkIsNamedAndNeverQuoted(t *testing.T) {
 		{"a hidden authority", someServer + ", certificate-authority-data: DATA+OMITTED", someToken, "kubectl config view --raw"},
 		{"a hidden token", someServer, "token: REDACTED", "kubectl config view --raw"},
 		{"a hidden password", someServer, "username: u, password: REDACTED", "kubectl config view --raw"},
-		{"a key that is not base64", someServer, "client-key-data: hunter2!", "client-key-data is not valid base64"},
+		{"a key that is not base64", someServer, "client-key-data: hunter2!", "client-key-data in the kubeconfig is not valid base64"},
 		{"an authority that is not PEM", someServer + ", certificate-authority-data: " + junk, "", "holds no PEM certificate"},
 		{"an authority that is not used", someServer + ", insecure-skip-tls-verify: true, certificate-authority-data: " + cert, "", "keep one"},
 		{"a certificate without a key", someServer, "client-certificate-data: " + cert, "not a matching pair"},

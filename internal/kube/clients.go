@@ -1,0 +1,50 @@
+package kube
+
+import (
+	"sync"
+
+	"slipway/internal/fleet"
+)
+
+// Clients keeps one long-lived client for each cluster. The zero value is ready for use, and a nil *Clients keeps none.
+type Clients struct {
+	mu    sync.Mutex
+	byKey map[fleet.ClientKey]keptClient
+}
+
+type keptClient struct {
+	*Client
+	credentials string // the digest of those that it was built with
+}
+
+// For returns the client for a target's API server. It replaces the client if the target's credentials have changed.
+func (cs *Clients) For(t fleet.Target) (*Client, error) {
+	if cs == nil || t.Client.ClusterID == "" {
+		return Connect(t)
+	}
+	credentials := t.CredentialsDigest()
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if kept := cs.byKey[t.Client]; kept.credentials == credentials {
+		return kept.Client, nil
+	}
+	client, err := Connect(t)
+	if err != nil {
+		return nil, err
+	}
+	if cs.byKey == nil {
+		cs.byKey = map[fleet.ClientKey]keptClient{}
+	}
+	cs.byKey[t.Client] = keptClient{client, credentials}
+	return client, nil
+}
+
+// Forget drops a client, and with it the credentials that it holds.
+func (cs *Clients) Forget(key fleet.ClientKey) {
+	if cs == nil {
+		return
+	}
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	delete(cs.byKey, key)
+}
