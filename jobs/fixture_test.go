@@ -162,7 +162,7 @@ func (w *fixture) subscribe(receivers []notice.Receiver) {
 
 // storedKubeconfig unseals what an import has stored.
 func (w *fixture) storedKubeconfig(id string) fleet.Kubeconfig {
-	return testkit.Must(w.options.Clusters.Key.Open(testkit.Must(w.DB.Credential(w.ctx(), id)).Sealed, id))
+	return testkit.Must(w.options.Clusters.Key.Decrypt(testkit.Must(w.DB.Credential(w.ctx(), id)).Sealed, id))
 }
 
 // checksByHand keeps checks out of the background. To stop them later is not enough: a request of theirs can still arrive.

@@ -78,7 +78,7 @@ func readKeyOf(path string, sealed []fleet.Credential) (*auth.Key, error) {
 }
 
 func opens(key *auth.Key, c fleet.Credential) bool {
-	_, err := key.Open(c.Sealed, c.ClusterID)
+	_, err := key.Decrypt(c.Sealed, c.ClusterID)
 	return err == nil
 }
 

@@ -92,7 +92,7 @@ func (s *Service) kubeconfig(ctx context.Context, imported fleet.Cluster) (kubec
 	if err != nil {
 		return nil, err
 	}
-	if kubeconfig, err = s.options.Key.Open(credential.Sealed, imported.ID); err != nil {
+	if kubeconfig, err = s.options.Key.Decrypt(credential.Sealed, imported.ID); err != nil {
 		return nil, fmt.Errorf("unseal the kubeconfig of cluster %s: %w", imported.ID, err)
 	}
 	return kubeconfig, nil

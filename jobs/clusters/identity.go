@@ -208,9 +208,9 @@ func (tx *clusterTx) handOver(ctx context.Context, id string, heir *fleet.Cluste
 	} else if failure != nil {
 		return failure
 	}
-	kubeconfig, err := tx.options.Key.Open(credential.Sealed, id)
+	kubeconfig, err := tx.options.Key.Decrypt(credential.Sealed, id)
 	if err != nil {
 		return fmt.Errorf("unseal the kubeconfig of cluster %s: %w", id, err)
 	}
-	return tx.SetCredential(ctx, fleet.Credential{ClusterID: heir.ID, Sealed: tx.options.Key.Seal(kubeconfig, heir.ID)})
+	return tx.SetCredential(ctx, fleet.Credential{ClusterID: heir.ID, Sealed: tx.options.Key.Encrypt(kubeconfig, heir.ID)})
 }

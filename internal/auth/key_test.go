@@ -14,8 +14,8 @@ import (
 const (
 	sampleDigits = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f"
 	plain        = "hunter2"
-	// storedSeal is plain, sealed for "c1" under sampleDigits. Databases hold this form: nonce, text, tag.
-	storedSeal = "7477656c7665206279746573c2f08d8a012888f91de8befe957212f0e260443cbbe3f7"
+	// storedCiphertext is plain, encrypted for "c1" under sampleDigits. Databases hold this form: nonce, text, tag.
+	storedCiphertext = "7477656c7665206279746573c2f08d8a012888f91de8befe957212f0e260443cbbe3f7"
 )
 
 func readKey(t *testing.T, text string) (*Key, error) {
@@ -40,41 +40,41 @@ func createKey(t *testing.T) (key *Key, path string) {
 	return key, path
 }
 
-func wantOpens(t *testing.T, key *Key, sealed []byte) {
+func wantOpens(t *testing.T, key *Key, encrypted []byte) {
 	t.Helper()
-	if got, err := key.Open(sealed, "c1"); string(got) != plain || err != nil {
+	if got, err := key.Decrypt(encrypted, "c1"); string(got) != plain || err != nil {
 		t.Errorf("it opens as %q, %v", got, err)
 	}
 }
 
 func TestASealHidesItsSecretAndNeverRepeats(t *testing.T) {
 	key, _ := createKey(t)
-	sealed := key.Seal([]byte(plain), "c1")
-	if bytes.Contains(sealed, []byte(plain)) || bytes.Equal(sealed, key.Seal([]byte(plain), "c1")) {
-		t.Errorf("the seal is %q", sealed)
+	encrypted := key.Encrypt([]byte(plain), "c1")
+	if bytes.Contains(encrypted, []byte(plain)) || bytes.Equal(encrypted, key.Encrypt([]byte(plain), "c1")) {
+		t.Errorf("the seal is %q", encrypted)
 	}
-	wantOpens(t, key, sealed)
+	wantOpens(t, key, encrypted)
 }
 
 func TestASealOpensOnlyWholeWithItsKeyForItsOwner(t *testing.T) {
 	key, _ := createKey(t)
 	otherKey, _ := createKey(t)
-	sealed := key.Seal([]byte(plain), "c1")
-	altered := bytes.Clone(sealed)
+	encrypted := key.Encrypt([]byte(plain), "c1")
+	altered := bytes.Clone(encrypted)
 	altered[len(altered)/2] ^= 1
 
 	for name, c := range map[string]struct {
-		key    *Key
-		sealed []byte
-		owner  string
+		key       *Key
+		encrypted []byte
+		owner     string
 	}{
-		"another owner": {key, sealed, "c2"},
-		"another key":   {otherKey, sealed, "c1"},
+		"another owner": {key, encrypted, "c2"},
+		"another key":   {otherKey, encrypted, "c1"},
 		"altered":       {key, altered, "c1"},
-		"cut short":     {key, sealed[:5], "c1"},
+		"cut short":     {key, encrypted[:5], "c1"},
 		"empty":         {key, nil, "c1"},
 	} {
-		if got, err := c.key.Open(c.sealed, c.owner); err == nil {
+		if got, err := c.key.Decrypt(c.encrypted, c.owner); err == nil {
 			t.Errorf("%s: it opens as %q", name, got)
 		}
 	}
@@ -100,11 +100,11 @@ func TestAKeyFileIsNeverReplaced(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantOpens(t, again, key.Seal([]byte(plain), "c1"))
+	wantOpens(t, again, key.Encrypt([]byte(plain), "c1"))
 }
 
 func TestAStoredSealOpensHoweverTheKeyFileWasSaved(t *testing.T) {
-	sealed, err := hex.DecodeString(storedSeal)
+	encrypted, err := hex.DecodeString(storedCiphertext)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -121,7 +121,7 @@ func TestAStoredSealOpensHoweverTheKeyFileWasSaved(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			wantOpens(t, key, sealed)
+			wantOpens(t, key, encrypted)
 		})
 	}
 }

@@ -61,16 +61,16 @@ func ReadKeyFile(path string) (*Key, error) {
 
 // Same reports whether the two keys are equal.
 func (k *Key) Same(other *Key) bool {
-	_, err := other.Open(k.Seal(nil, ""), "")
+	_, err := other.Decrypt(k.Encrypt(nil, ""), "")
 	return err == nil
 }
 
 // Encrypt encrypts a secret and binds it to its owner, so that it cannot be decrypted if moved to another row.
-func (k *Key) Seal(secret []byte, owner string) []byte {
+func (k *Key) Encrypt(secret []byte, owner string) []byte {
 	return k.aead.Seal(nil, nil, secret, []byte(owner)) //nolint:gosec // this AEAD draws a random nonce itself
 }
 
 // Decrypt reverses Encrypt.
-func (k *Key) Open(ciphertext []byte, owner string) ([]byte, error) {
+func (k *Key) Decrypt(ciphertext []byte, owner string) ([]byte, error) {
 	return k.aead.Open(nil, nil, ciphertext, []byte(owner))
 }
