@@ -1,0 +1,3 @@
+package notice
+
+import _ "slipway/internal/testkit" // keeps these tests to loopback
