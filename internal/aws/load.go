@@ -87,7 +87,7 @@ func (g guarded) Do(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	return calls.Unecho(answer, r.Header.Get("Authorization"), r.Header.Get("X-Amz-Security-Token"))
+	return calls.RedactResponse(answer, r.Header.Get("Authorization"), r.Header.Get("X-Amz-Security-Token"))
 }
 
 func retryer(config Config, backoff time.Duration) func() sdk.Retryer {

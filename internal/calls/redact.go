@@ -15,7 +15,7 @@ const (
 
 // RedactResponse removes the request's credentials from an error response, and limits its size.
 // A proxy may echo the request headers, and error text ends up in pages, the log and the audit trail.
-func Unecho(response *http.Response, credentials ...string) (*http.Response, error) {
+func RedactResponse(response *http.Response, credentials ...string) (*http.Response, error) {
 	if response.StatusCode < http.StatusMultipleChoices {
 		return response, nil
 	}

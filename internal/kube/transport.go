@@ -54,7 +54,7 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		answer.Body = limitBody(r, answer.Body)
 	}
 	basic := base64.StdEncoding.EncodeToString([]byte(t.config.Username + ":" + t.config.Password))
-	return calls.Unecho(answer, append(proxyCredentials(t.proxy), token, t.config.Password, basic)...)
+	return calls.RedactResponse(answer, append(proxyCredentials(t.proxy), token, t.config.Password, basic)...)
 }
 
 func (t *transport) connect() (_ http.RoundTripper, err error) {
