@@ -31,7 +31,7 @@ func (s *Server) checkForgery(next echo.HandlerFunc) echo.HandlerFunc {
 }
 
 func (s *Server) isCrossSite(r *http.Request) bool {
-	return new(http.CrossOriginProtection).Check(r) != nil && !s.Front.isOrigin(r)
+	return new(http.CrossOriginProtection).Check(r) != nil && !s.Proxy.isOrigin(r)
 }
 
 // onLoopback prevents DNS rebinding, in which a site points its own name at this machine to pass as the same origin.

@@ -53,7 +53,7 @@ type counted struct {
 // It is not parallel, so that all that is allocated is its own. The client's waitTimeout is the deadline.
 func TestEachStatedLimitHoldsAtItJustPastItAndFarPastIt(t *testing.T) {
 	s, stated := startWith(t, setting{frozen: true, adjust: func(s *Server) {
-		s.Front.Proxies = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}
+		s.Proxy.Trusted = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}
 		sso := &auth.SSO{Provider: &auth.Provider{}} // it is never called, since no sign-in begins
 		testkit.Check(s.pages.Accounts.SetSignInMethods(t.Context(), auth.SignInMethods{SSO: sso}))
 	}}), statedLimits()

@@ -26,7 +26,7 @@ func (r reply) deviceCookie() *http.Cookie {
 
 func TestGuessesLockTheOwnerOutNeitherAtAnotherAddressNorInTheirOwnBrowser(t *testing.T) {
 	t.Parallel()
-	s := startWith(t, setting{frozen: true, adjust: func(s *Server) { s.Front.Proxies = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")} }})
+	s := startWith(t, setting{frozen: true, adjust: func(s *Server) { s.Proxy.Trusted = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")} }})
 	s.withPassword("ada")
 	from := func(c client, host int) client { return c.with("X-Forwarded-For", fmt.Sprint("192.0.2.", host)) }
 	guessFrom := func(host int) {

@@ -23,7 +23,7 @@ func (s *Server) assignRequestID(next echo.HandlerFunc) echo.HandlerFunc {
 			return next(c)
 		}
 		id := r.Header.Get(echo.HeaderXRequestID)
-		if !s.Front.trusts(peer(r)) || !validRequestID.MatchString(id) {
+		if !s.Proxy.trusts(peer(r)) || !validRequestID.MatchString(id) {
 			id = fleet.NewID()
 		}
 		c.Response().Header().Set(echo.HeaderXRequestID, id)

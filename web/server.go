@@ -22,8 +22,8 @@ const stopGrace = 10 * time.Second
 
 // Server serves the pages, the JSON API and the socket.
 type Server struct {
-	// Front and Metrics must be set before Serve is called.
-	Front   Front
+	// Proxy and Metrics must be set before Serve is called.
+	Proxy   ProxyConfig
 	Metrics http.Handler
 
 	echo  *echo.Echo
@@ -36,8 +36,8 @@ type Server struct {
 func New(services handlers.Services, simulated bool) *Server {
 	s := &Server{echo: echo.New(), pages: &handlers.Pages{Services: services, Simulated: simulated}, rules: map[route]rule{}}
 	s.hub = newHub(s.echo, services.DB.Changed)
-	s.echo.IPExtractor = func(r *http.Request) string { return s.Front.client(r) }
-	s.echo.SchemeExtractor = func(r *http.Request) string { return s.Front.scheme(r) }
+	s.echo.IPExtractor = func(r *http.Request) string { return s.Proxy.client(r) }
+	s.echo.SchemeExtractor = func(r *http.Request) string { return s.Proxy.scheme(r) }
 	s.echo.HTTPErrorHandler = s.fail
 	s.pages.PageOf = s.pageOf
 	s.echo.Use(s.assignRequestID, s.logRequests, recoverPanics, secureHeaders, s.redirectToForm)

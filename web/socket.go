@@ -38,7 +38,7 @@ func (s *Server) socket(c echo.Context) error {
 	defer leave()
 
 	var refusal error
-	upgrader := websocket.Upgrader{HandshakeTimeout: writeTimeout, CheckOrigin: s.Front.mayOpenSocket, Error: func(_ http.ResponseWriter, _ *http.Request, status int, cause error) {
+	upgrader := websocket.Upgrader{HandshakeTimeout: writeTimeout, CheckOrigin: s.Proxy.mayOpenSocket, Error: func(_ http.ResponseWriter, _ *http.Request, status int, cause error) {
 		refusal = fault.Errorf(fault.Invalid, "this address takes only a WebSocket handshake: %s", cause)
 		if status == http.StatusForbidden {
 			refusal = errCrossSite

@@ -156,7 +156,7 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 		return err
 	}
 	site := web.New(services, s.simulated)
-	site.Front = web.Front{URL: s.config.ExternalURL, Proxies: s.proxies}
+	site.Proxy = web.ProxyConfig{URL: s.config.ExternalURL, Trusted: s.proxies}
 	site.Metrics = metrics.Handler(env, s.checkInterval, services.Loads)
 
 	parts, running := errgroup.WithContext(kube.WithLog(ctx, env.Log))

@@ -22,8 +22,8 @@ const outside = "https://slipway.example"
 var thisHost = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}
 
 // behindProxy starts a site whose clients go through a proxy that rewrites Host and appends to X-Forwarded-For.
-func behindProxy(t *testing.T, front Front) *site {
-	s := startWith(t, setting{frozen: true, adjust: func(s *Server) { s.Front = front }})
+func behindProxy(t *testing.T, front ProxyConfig) *site {
+	s := startWith(t, setting{frozen: true, adjust: func(s *Server) { s.Proxy = front }})
 	target := testkit.Must(url.Parse(s.url))
 	proxy := httptest.NewServer(&httputil.ReverseProxy{Transport: &http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true}, Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(target)
@@ -37,7 +37,7 @@ func behindProxy(t *testing.T, front Front) *site {
 
 func TestFormsAndSocketsWorkFromTheExternalURLWhenAProxyRewritesTheHost(t *testing.T) {
 	t.Parallel()
-	s := behindProxy(t, Front{URL: outside, Proxies: thisHost})
+	s := behindProxy(t, ProxyConfig{URL: outside, Trusted: thisHost})
 	s.withPassword("ada")
 	cookie := s.stranger().with("Origin", outside).with("X-Forwarded-For", "198.51.100.1, 192.0.2.7").
 		post("/login", fields{"name": "ada", "password": password}).want(http.StatusSeeOther).cookie()
@@ -59,12 +59,12 @@ func TestFormsAndSocketsWorkFromTheExternalURLWhenAProxyRewritesTheHost(t *testi
 
 func TestOnlyATrustedProxyNamesTheClientAndTheScheme(t *testing.T) {
 	t.Parallel()
-	listed := Front{Proxies: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24"), netip.MustParsePrefix("203.0.113.1/32")}}
+	listed := ProxyConfig{Trusted: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24"), netip.MustParsePrefix("203.0.113.1/32")}}
 	for _, c := range []struct {
-		front                 Front
+		front                 ProxyConfig
 		peer, forwarded, want string
 	}{
-		{Front{}, "10.0.0.1:1", "192.0.2.7", "https 10.0.0.1"},
+		{ProxyConfig{}, "10.0.0.1:1", "192.0.2.7", "https 10.0.0.1"},
 		{listed, "10.0.0.1:1", "192.0.2.7", "https 192.0.2.7"},
 		{listed, "203.0.113.1:1", "192.0.2.7:4711", "https 192.0.2.7"},
 		{listed, "[::ffff:10.0.0.1]:1", "[2001:db8::1]:4711", "https 2001:db8::1"},
@@ -83,7 +83,7 @@ func TestOnlyATrustedProxyNamesTheClientAndTheScheme(t *testing.T) {
 
 func TestASignInThroughAPortForwardGetsACookieThatComesBack(t *testing.T) {
 	t.Parallel()
-	s := startWith(t, setting{adjust: func(s *Server) { s.Front.URL = outside }})
+	s := startWith(t, setting{adjust: func(s *Server) { s.Proxy.URL = outside }})
 	s.withPassword("ada")
 	if s.stranger().with("Origin", s.url).post("/login", fields{"name": "ada", "password": password}).want(http.StatusSeeOther).cookie().Secure {
 		t.Error("the cookie is Secure")
@@ -92,7 +92,7 @@ func TestASignInThroughAPortForwardGetsACookieThatComesBack(t *testing.T) {
 
 func TestARequestIDIsTakenOnlyFromATrustedProxyAndOnlyIfSane(t *testing.T) {
 	t.Parallel()
-	trusted, untrusted := behindProxy(t, Front{Proxies: thisHost}), behindProxy(t, Front{})
+	trusted, untrusted := behindProxy(t, ProxyConfig{Trusted: thisHost}), behindProxy(t, ProxyConfig{})
 	for _, c := range []struct {
 		site  *site
 		id    string

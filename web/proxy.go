@@ -11,14 +11,14 @@ import (
 	"github.com/labstack/echo/v4"
 )
 
-// Front describes the reverse proxies between browsers and the server. The zero value means that there are none.
-type Front struct {
+// ProxyConfig describes the reverse proxies between browsers and the server. The zero value means that there are none.
+type ProxyConfig struct {
 	URL     string         // the external URL, without a path
-	Proxies []netip.Prefix // the proxies whose forwarded headers are trusted
+	Trusted []netip.Prefix // the proxies whose forwarded headers are trusted
 }
 
-func (f Front) trusts(address netip.Addr) bool {
-	return slices.ContainsFunc(f.Proxies, func(p netip.Prefix) bool { return p.Contains(address) })
+func (p ProxyConfig) trusts(address netip.Addr) bool {
+	return slices.ContainsFunc(p.Trusted, func(prefix netip.Prefix) bool { return prefix.Contains(address) })
 }
 
 func peer(r *http.Request) netip.Addr { return parseAddress(r.RemoteAddr) }
@@ -36,11 +36,11 @@ func parseAddress(text string) netip.Addr {
 
 // client returns the client's address. It reads X-Forwarded-For from the right, only through trusted proxies.
 // The client controls the earlier entries, and could use them to evade the sign-in rate limit.
-func (f Front) client(r *http.Request) string {
+func (p ProxyConfig) client(r *http.Request) string {
 	address := peer(r)
 	for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header.Values(echo.HeaderXForwardedFor), ","), ",")) {
 		before := parseAddress(hop)
-		if !f.trusts(address) || !before.IsValid() {
+		if !p.trusts(address) || !before.IsValid() {
 			break
 		}
 		address = before
@@ -49,27 +49,27 @@ func (f Front) client(r *http.Request) string {
 }
 
 // scheme returns the scheme that the browser uses. It only decides whether cookies are Secure.
-func (f Front) scheme(r *http.Request) string {
+func (p ProxyConfig) scheme(r *http.Request) string {
 	switch from := peer(r); {
 	// A page served over plain HTTP, as through a port-forward, could not use a Secure cookie.
-	case strings.HasPrefix(f.URL, "https:") && !strings.HasPrefix(r.Header.Get(echo.HeaderOrigin), "http:"):
+	case strings.HasPrefix(p.URL, "https:") && !strings.HasPrefix(r.Header.Get(echo.HeaderOrigin), "http:"):
 		return "https"
-	case len(f.Proxies) == 0: // any private address may then claim HTTPS, which only makes its own cookie stricter
+	case len(p.Trusted) == 0: // any private address may then claim HTTPS, which only makes its own cookie stricter
 		return echo.ExtractSchemeFromHeaders()(r)
-	case f.trusts(from):
+	case p.trusts(from):
 		return echo.ExtractSchemeFromHeaders(echo.TrustIPRange(&net.IPNet{IP: from.AsSlice(), Mask: net.CIDRMask(from.BitLen(), from.BitLen())}))(r)
 	}
 	return echo.ExtractSchemeDirect()(r)
 }
 
 // isOrigin reports whether a request comes from a page at the external URL, even if a proxy has rewritten its Host.
-func (f Front) isOrigin(r *http.Request) bool {
-	return f.URL != "" && strings.EqualFold(r.Header.Get(echo.HeaderOrigin), f.URL)
+func (p ProxyConfig) isOrigin(r *http.Request) bool {
+	return p.URL != "" && strings.EqualFold(r.Header.Get(echo.HeaderOrigin), p.URL)
 }
 
 // mayOpenSocket allows Slipway's own pages, and programs, which send no Origin.
-func (f Front) mayOpenSocket(r *http.Request) bool {
-	if len(r.Header.Values(echo.HeaderOrigin)) == 0 || f.isOrigin(r) {
+func (p ProxyConfig) mayOpenSocket(r *http.Request) bool {
+	if len(r.Header.Values(echo.HeaderOrigin)) == 0 || p.isOrigin(r) {
 		return true
 	}
 	origin, err := url.Parse(r.Header.Get(echo.HeaderOrigin))
