@@ -44,7 +44,13 @@ rules:
     resources: [machinedeployments, machinepools, machinesets, machines]
     verbs: [list, watch]
   - apiGroups: [controlplane.cluster.x-k8s.io]
-    resources: [kubeadmcontrolplanes]
+    resources:
+      - awsmanagedcontrolplanes
+      - kamajicontrolplanes
+      - kthreescontrolplanes
+      - kubeadmcontrolplanes
+      - rke2controlplanes
+      - taloscontrolplanes
     verbs: [list, watch]
   - apiGroups: [etcdcluster.cluster.x-k8s.io]
     resources: [etcdadmclusters]
@@ -105,7 +111,7 @@ rules:
     resources: [vspheremachinetemplates]
     verbs: [get, create]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [awsmachinepools, azuremachinepools, dockermachinepools, gcpmachinepools]
+    resources: [awsmachinepools, awsmanagedmachinepools, azuremachinepools, dockermachinepools, gcpmachinepools]
     verbs: [get, list, patch]
   - apiGroups: [anywhere.eks.amazonaws.com]
     resources: [cloudstackmachineconfigs, nutanixmachineconfigs, tinkerbellmachineconfigs, vspheremachineconfigs]
@@ -114,10 +120,16 @@ rules:
     resources: [tinkerbelldatacenterconfigs, tinkerbelltemplateconfigs]
     verbs: [get]
   - apiGroups: [bootstrap.cluster.x-k8s.io]
-    resources: [kubeadmconfigs, kubeadmconfigtemplates]
+    resources: [kthreesconfigs, kthreesconfigtemplates, kubeadmconfigs, kubeadmconfigtemplates]
     verbs: [get]
   - apiGroups: [controlplane.cluster.x-k8s.io]
-    resources: [kubeadmcontrolplanes]
+    resources:
+      - awsmanagedcontrolplanes
+      - kamajicontrolplanes
+      - kthreescontrolplanes
+      - kubeadmcontrolplanes
+      - rke2controlplanes
+      - taloscontrolplanes
     verbs: [patch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters, machinedeployments, machinepools]
@@ -164,7 +176,7 @@ rules:
     resources: [vspheremachinetemplates]
     verbs: [get, list, watch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [awsmachinepools, azuremachinepools, dockermachinepools, gcpmachinepools]
+    resources: [awsmachinepools, awsmanagedmachinepools, azuremachinepools, dockermachinepools, gcpmachinepools]
     verbs: [get, list]
   - apiGroups: [anywhere.eks.amazonaws.com]
     resources: [cloudstackmachineconfigs, nutanixmachineconfigs, tinkerbellmachineconfigs, vspheremachineconfigs]
@@ -173,7 +185,7 @@ rules:
     resources: [tinkerbelldatacenterconfigs, tinkerbelltemplateconfigs]
     verbs: [get]
   - apiGroups: [bootstrap.cluster.x-k8s.io]
-    resources: [kubeadmconfigs, kubeadmconfigtemplates]
+    resources: [kthreesconfigs, kthreesconfigtemplates, kubeadmconfigs, kubeadmconfigtemplates]
     verbs: [get]
   # To mark a control plane's Machine that never joined for deletion, in a plan that mends its roll.
   - apiGroups: [cluster.x-k8s.io]

@@ -11,8 +11,8 @@ import (
 )
 
 func TestAnUnknownControlPlaneIsListedWithWhyItCannotBeUpgraded(t *testing.T) {
-	const why = "its control plane is a TalosControlPlane"
-	v := newFixture(t).discover("v1beta2", prod(func(s *capisim.ClusterSpec) { s.ControlPlaneKind = "TalosControlPlane" }))
+	const why = "its control plane is a K0sControlPlane"
+	v := newFixture(t).discover("v1beta2", prod(func(s *capisim.ClusterSpec) { s.ControlPlaneKind = "K0sControlPlane" }))
 	requireWords(t, v.named("prod").WhyNotUpgradable(), why)
 	_, err := v.try(fleet.Request{})
 	requireError(t, err, fault.Conflict, why)

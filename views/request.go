@@ -93,7 +93,9 @@ func (c Cluster) active() (u fleet.Upgrade, ok bool) {
 func (c Cluster) takesImages() bool { return slices.ContainsFunc(c.Source.Groups, c.takesImage) }
 
 // takesImage is true under a ClusterClass whatever the provider, since a variable may hold the image.
-func (c Cluster) takesImage(g fleet.Group) bool { return g.TakesImage || c.Upgrade.HasClass }
+func (c Cluster) takesImage(g fleet.Group) bool {
+	return g.TakesImage || c.Upgrade.HasClass && !g.Hosted
+}
 
 // takesTemplate is false for a MachinePool, which has none, and under a ClusterClass, which would put its own back.
 func (c Cluster) takesTemplate(g fleet.Group) bool {

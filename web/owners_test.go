@@ -98,8 +98,8 @@ func TestAClusterShowsItsOwnerAndItsEtcdAndAsksOnlyWhatApplies(t *testing.T) {
 func TestAnUnknownControlPlaneSaysWhyItCannotBeUpgraded(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	w := s.workload(func(c *capisim.ClusterSpec) { c.ControlPlaneKind = "TalosControlPlane" })
-	page := s.browser(account.Operator).get("/clusters/"+w.id).want(http.StatusOK, "cannot upgrade this cluster", "TalosControlPlane").wantNot("Slipway writes").wantNot("Stacked")
+	w := s.workload(func(c *capisim.ClusterSpec) { c.ControlPlaneKind = "K0sControlPlane" })
+	page := s.browser(account.Operator).get("/clusters/"+w.id).want(http.StatusOK, "cannot upgrade this cluster", "K0sControlPlane").wantNot("Slipway writes").wantNot("Stacked")
 	if form, _ := page.form("/upgrades"); form != nil {
 		t.Error("the form is offered")
 	}

@@ -66,7 +66,7 @@ func (m management) readManifest(ctx context.Context, r fleet.Ref, isTemplate bo
 func restate(step fleet.Step, apiVersion string, planned, other kube.Document) (fleet.Step, bool) {
 	step.Object.APIVersion, step.Changes = apiVersion, slices.Clone(step.Changes)
 	for i, c := range step.Changes {
-		if step.Object.Kind == controlPlaneKind {
+		if isControlPlane(step.Object.Kind) {
 			step.Changes[i].Field = controlPlaneField(apiVersion, c)
 		}
 		if other.Get(step.Changes[i].Field) != planned.Get(c.Field) {
@@ -79,7 +79,7 @@ func restate(step fleet.Step, apiVersion string, planned, other kube.Document) (
 // extraArg matches one flag of a component, which is a key of a map in v1beta1, and an entry of a list in v1beta2.
 var extraArg = regexp.MustCompile(`^(.*\.(?:e|kubeletE)xtraArgs)(?:\["(.+)"\]|\[name=(.+)\](?:\.value)?)$`)
 
-// controlPlaneField returns the path that a change to a KubeadmControlPlane has in an API version.
+// controlPlaneField returns the path that a change to a control plane has in an API version, if it is laid out like kubeadm's.
 // The fields that Slipway changes in a Cluster or a group of workers have one path in both.
 func controlPlaneField(apiVersion string, c fleet.Change) string {
 	v1beta1 := strings.HasSuffix(apiVersion, "/v1beta1")

@@ -134,7 +134,7 @@ func TestAPatchThatMeetsANewerRevisionIsJudgedAgain(t *testing.T) {
 	step := s.plan("").Steps[0]
 	s.intercept(func(r *http.Request) int {
 		if r.Method == http.MethodPatch {
-			s.mgmt.Edit(controlPlaneKind, "default", "prod-cp", `{"spec": {"version": "v1.33.6"}}`)
+			s.mgmt.Edit(kubeadmKind, "default", "prod-cp", `{"spec": {"version": "v1.33.6"}}`)
 		}
 		return 0
 	})

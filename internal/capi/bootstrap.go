@@ -75,11 +75,12 @@ type holder[Spec any] struct {
 
 // readConfig fails with fault.NotFound for a group that has no kubeadm config to read.
 func (m management) readConfig(ctx context.Context, g group) (preflight.Config, error) {
-	if g.isControlPlane() {
-		return m.readControlPlaneConfig(ctx, g.ref)
-	}
 	r := g.spec.Bootstrap.Config
 	switch {
+	case g.ref.Kind == kubeadmKind:
+		return m.readControlPlaneConfig(ctx, g.ref)
+	case g.isControlPlane():
+		return preflight.Config{}, fault.Errorf(fault.NotFound, "Slipway reads only kubeadm's configs")
 	case r.Name == "":
 		return preflight.Config{}, fault.Errorf(fault.NotFound, "its bootstrap data is in Secret %s, which Slipway does not read", g.spec.Bootstrap.Secret)
 	case r.Kind != "KubeadmConfigTemplate" && r.Kind != "KubeadmConfig":
@@ -120,7 +121,7 @@ func (m management) readControlPlaneConfig(ctx context.Context, r fleet.Ref) (pr
 // The workers' are left to preflight: their configs are other objects, often shared, and an edit would roll them at once.
 func (p *Planner) dropFlags(controlPlane group) ([]fleet.Change, error) {
 	from, _ := controlPlane.leaving(p.target())
-	if removed, _ := p.Lifecycle.RemovedFlags(from, p.Request.Version); len(removed) == 0 {
+	if removed, _ := p.Lifecycle.RemovedFlags(from, p.Request.Version); len(removed) == 0 || controlPlane.ref.Kind != kubeadmKind {
 		return nil, nil
 	}
 	config, err := p.config(controlPlane)

@@ -20,9 +20,12 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 	if s := p.ownerStatus(); s.Failure != "" && s.Rejection == "" { // no change of its spec is to blame
 		return nil, fault.Errorf(fault.Conflict, "Slipway cannot upgrade this cluster: %s", s.Failure)
 	}
+	if err := p.adaptRequest(groups[0]); err != nil {
+		return nil, err
+	}
 	_, hasClass := p.owner.(topology)
 	switch {
-	case p.Request.AnyPatch && (p.owner == nil || hasClass):
+	case p.Request.AnyPatch && (p.owner == nil || hasClass) && !p.picksPatch():
 		return nil, fault.Errorf(fault.Invalid, "%s is not a full Kubernetes version: give major, minor and patch, as in %[1]s.1", p.target())
 	case p.asksForEtcd() && p.etcd == nil:
 		return nil, fault.Errorf(fault.Invalid, "a version or an image is given for etcd, but no %s manages this cluster's", etcdKind)

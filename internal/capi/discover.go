@@ -3,6 +3,7 @@ package capi
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -91,7 +92,7 @@ func (d Discoverer) mirror(ctx context.Context, t fleet.Target) (*kube.Mirrors, 
 // view is a whole management cluster, as its informers last saw it.
 type view struct {
 	clusters      func() []*cluster
-	controlPlanes func() []*controlPlane
+	controlPlanes map[string]controlPlaneMirror // by kind
 	deployments   func() []*deployment
 	sets          func() []*machineSet
 	machines      func() []*machine
@@ -105,9 +106,8 @@ type view struct {
 }
 
 func (m management) view(ctx context.Context, mirrors *kube.Mirrors) (v view, err error) {
-	controlPlanes, hasControlPlanes, err1 := m.controlPlanes(ctx)
-	pools, hasPools, err2 := m.pools(ctx)
-	if err := cmp.Or(err1, err2); err != nil {
+	pools, hasPools, err := m.pools(ctx)
+	if err != nil {
 		return v, err
 	}
 	v.undecodable = mirrors.Undecodable
@@ -115,13 +115,37 @@ func (m management) view(ctx context.Context, mirrors *kube.Mirrors) (v view, er
 	v.deployments = kube.AddMirror[deployment](mirrors, m.all("machinedeployments"))
 	v.sets = kube.AddMirror[machineSet](mirrors, m.all("machinesets"))
 	v.machines = kube.AddMirror[machine](mirrors, m.all("machines"))
-	v.controlPlanes = func() []*controlPlane { return nil }
-	if hasControlPlanes {
-		v.controlPlanes = kube.AddMirror[controlPlane](mirrors, controlPlanes)
+	if v.controlPlanes, err = m.mirrorControlPlanes(ctx, mirrors); err != nil {
+		return v, err
 	}
+	var err1, err2 error
 	v.pools, v.poolsUnread, err1 = kube.AddOptionalMirror[machinePool](ctx, mirrors, pools, hasPools)
 	v.etcds, v.etcdUnread, err2 = kube.AddOptionalMirror[etcdCluster](ctx, mirrors, kube.Query{Resource: etcdClusters}, len(m.apis[etcdClusters.Group]) > 0)
 	return v, cmp.Or(err1, err2)
+}
+
+type controlPlaneMirror struct {
+	items  func() []*controlPlane
+	denied string // why the kind may not be listed, if so
+}
+
+// mirrorControlPlanes requires only the right to list KubeadmControlPlanes, so that a role without the others still serves its kubeadm clusters.
+func (m management) mirrorControlPlanes(ctx context.Context, mirrors *kube.Mirrors) (map[string]controlPlaneMirror, error) {
+	byKind := map[string]controlPlaneMirror{}
+	for _, kind := range slices.Sorted(maps.Keys(providers)) {
+		var mirror controlPlaneMirror
+		q, served, err := m.controlPlanes(ctx, kind)
+		if served && kind == kubeadmKind {
+			mirror.items = kube.AddMirror[controlPlane](mirrors, q)
+		} else if err == nil {
+			mirror.items, mirror.denied, err = kube.AddOptionalMirror[controlPlane](ctx, mirrors, q, served)
+		}
+		if err != nil {
+			return nil, err
+		}
+		byKind[kind] = mirror
+	}
+	return byKind, nil
 }
 
 func (v view) sources(now time.Time) []fleet.Source {
@@ -137,6 +161,7 @@ func (v view) sources(now time.Time) []fleet.Source {
 	for _, c := range clusters {
 		o := &objects{cluster: *c, etcdUnread: v.etcdUnread, imageFields: v.imageFields}
 		o.minorOnly = v.hook != nil && v.hook.PicksPatch(c.Meta.Namespace)
+		o.controlPlaneUnread = v.controlPlanes[o.controlPlaneKind()].denied
 		all = append(all, o)
 		for _, named := range []ref{{Kind: "Cluster", Name: c.Meta.Name}, c.Spec.ControlPlane, c.Spec.ManagedEtcd} {
 			byName[key{c.Meta.Namespace, named.Kind, named.Name}] = o
@@ -148,8 +173,10 @@ func (v view) sources(now time.Time) []fleet.Source {
 	}
 	of := func(meta kube.Meta) *objects { return having(meta, "Cluster", meta.Labels[clusterNameLabel]) }
 
-	for _, cp := range v.controlPlanes() {
-		having(cp.Meta, controlPlaneKind, cp.Meta.Name).controlPlane = cp
+	for kind, mirror := range v.controlPlanes {
+		for _, cp := range mirror.items() {
+			having(cp.Meta, kind, cp.Meta.Name).controlPlane = cp
+		}
 	}
 	for _, e := range v.etcds() {
 		having(e.Meta, etcdKind, e.Meta.Name).etcd = e
@@ -180,7 +207,7 @@ func (v view) sources(now time.Time) []fleet.Source {
 			continue // the hook reports its own kinds
 		case u.Kind.Kind == "Machine" && etcd != "":
 			o = having(u.Meta, etcdKind, etcd)
-		case u.Kind.Kind == "Cluster", u.Kind.Kind == controlPlaneKind, u.Kind.Kind == etcdKind:
+		case u.Kind.Kind == "Cluster", isControlPlane(u.Kind.Kind), u.Kind.Kind == etcdKind:
 			o = having(u.Meta, u.Kind.Kind, u.Meta.Name)
 		}
 		spoiled[o] = append(spoiled[o], u.Why)

@@ -42,14 +42,14 @@ func TestFollowReportsClustersAsTheyComeChangeAndGo(t *testing.T) {
 
 		group := func(kind, name string) fleet.Group {
 			return fleet.Group{
-				Kind: kind, Name: name, ControlPlane: kind == controlPlaneKind, Version: oldVersion, Replicas: 1, Ready: 1,
+				Kind: kind, Name: name, ControlPlane: kind == kubeadmKind, Version: oldVersion, Replicas: 1, Ready: 1,
 				TemplateKind: "AWSMachineTemplate", Template: name, TakesImage: true,
 			}
 		}
 		want := s.target.Cluster.Source
 		want.Labels, want.Version = map[string]string{"env": "prod"}, oldVersion
 		want.Etcd.Mode = fleet.EtcdStacked
-		want.Groups = []fleet.Group{group(controlPlaneKind, "prod-cp"), group(deploymentKind, "prod-md")}
+		want.Groups = []fleet.Group{group(kubeadmKind, "prod-cp"), group(deploymentKind, "prod-md")}
 		if diff := cmp.Diff([]fleet.Source{want}, await("a report", func([]fleet.Source) bool { return true })); diff != "" {
 			t.Errorf("the first report (-want +got):\n%s", diff)
 		}

@@ -13,7 +13,7 @@ import (
 	"slipway/internal/preflight"
 )
 
-// Driver upgrades clusters that have a KubeadmControlPlane, by writing to their topmost owner.
+// Driver upgrades clusters whose control plane is among the providers, by writing to their topmost owner.
 // It keeps no state: each call reads what it needs from the API server.
 type Driver struct {
 	Clients       *kube.Clients
@@ -48,13 +48,13 @@ func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request)
 	if err == nil {
 		err = m.showAsApplied(ctx, &plan)
 	}
-	if err == nil && p.owner != nil {
+	if err == nil && (p.owner != nil || p.controlPlaneKind() != kubeadmKind) {
 		err = m.dryRun(ctx, plan)
 	}
 	return plan, err
 }
 
-// dryRun has the owner's webhook judge its first patch, by rules that differ from release to release.
+// dryRun has the schema and the webhook of the owner or the provider judge the first patch, by rules that differ from release to release.
 // The later patches rest on that one, so they cannot be tried.
 func (m management) dryRun(ctx context.Context, plan fleet.Plan) error {
 	step := plan.Steps[slices.IndexFunc(plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 && !s.Copies() })]
@@ -65,7 +65,9 @@ func (m management) dryRun(ctx context.Context, plan fleet.Plan) error {
 	if err == nil {
 		err = m.client.Edit(ctx, q, true, change(step))
 	}
-	if fault.CodeOf(err) == fault.Refused {
+	if fault.CodeOf(err) == fault.Refused && !step.Owned && m.denies(ctx, "patch", q) {
+		return nil
+	} else if fault.CodeOf(err) == fault.Refused {
 		return fault.Errorf(fault.Invalid, "a dry run of the change to %s was refused: %s", step.Object, fault.MessageOf(err))
 	}
 	return err

@@ -50,10 +50,8 @@ func (m management) tryCopy(ctx context.Context, q kube.Query, step fleet.Step) 
 	if fault.CodeOf(err) == fault.Conflict { // an earlier upgrade has made it
 		stored, err = kube.Get[kube.Document](ctx, m.client, q)
 	}
-	if fault.CodeOf(err) == fault.Refused {
-		if allowed, unasked := m.client.Can(ctx, "create", q); unasked == nil && !allowed {
-			return nil // preflight blocks on that, with the rule to add
-		}
+	if fault.CodeOf(err) == fault.Refused && m.denies(ctx, "create", q) {
+		return nil
 	}
 	if err != nil {
 		return err
@@ -65,6 +63,12 @@ func (m management) tryCopy(ctx context.Context, q kube.Query, step fleet.Step) 
 		}
 	}
 	return nil
+}
+
+// denies reports whether Slipway's role lacks the verb. A dry run leaves that to preflight, which blocks with the rule to add.
+func (m management) denies(ctx context.Context, verb string, q kube.Query) bool {
+	allowed, err := m.client.Can(ctx, verb, q)
+	return err == nil && !allowed
 }
 
 // missingTemplates returns a blocker if a template that the user made is gone. The group would make no more machines.

@@ -29,7 +29,7 @@ func metaOf(name string) kube.Meta {
 // with the machines cp-0, cp-1, md-0 and md-1 in that order.
 func settled(controlPlaneVersion, workerVersion string) objects {
 	o := objects{cluster: cluster{Meta: metaOf("prod")}}
-	o.cluster.Spec.ControlPlane = ref{Kind: controlPlaneKind, Name: "cp"}
+	o.cluster.Spec.ControlPlane = ref{APIGroup: controlPlaneGroup, Kind: kubeadmKind, Name: "cp"}
 
 	cp := &controlPlane{APIVersion: controlPlaneGroup + "/v1beta2", Meta: metaOf("cp"), Status: settledStatus()}
 	cp.Spec.Replicas, cp.Spec.Version, cp.Status.Version = 2, controlPlaneVersion, controlPlaneVersion
@@ -86,7 +86,7 @@ func member(name string) *machine {
 func (o objects) observeRoll(step fleet.Step, now time.Time) fleet.Observation {
 	all := map[string]any{"Cluster " + o.cluster.Meta.Name: o.cluster, etcdKind + " etcd": o.etcd}
 	if o.controlPlane != nil {
-		all[controlPlaneKind+" "+o.controlPlane.Meta.Name] = o.controlPlane
+		all[o.controlPlaneKind()+" "+o.controlPlane.Meta.Name] = o.controlPlane
 	}
 	for _, d := range o.deployments {
 		all[deploymentKind+" "+d.Meta.Name] = d
@@ -116,7 +116,7 @@ func says(condition, status string) kube.Conditions {
 func controlPlaneStep() fleet.Step {
 	return fleet.Step{
 		Phase: fleet.PhaseControlPlane, Title: "Roll the control plane", Version: newVersion,
-		Object:  refTo(controlPlaneGroup+"/v1beta2", controlPlaneKind, metaOf("cp")),
+		Object:  refTo(controlPlaneGroup+"/v1beta2", kubeadmKind, metaOf("cp")),
 		Changes: []fleet.Change{{Field: "spec.version", Old: oldVersion, New: newVersion}},
 	}
 }

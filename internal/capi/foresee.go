@@ -22,6 +22,7 @@ func (d Driver) foresee(ctx context.Context, m management, workload *kube.Client
 	if d.OwnerResolver == nil {
 		checks = append(checks,
 			func() ([]fleet.Result, error) { return m.checkConfigs(ctx, d.Lifecycle, o, plan) },
+			func() ([]fleet.Result, error) { return m.checkK3sVersions(ctx, o, plan) },
 			func() ([]fleet.Result, error) { return m.checkRelease(ctx, d.Lifecycle, o, plan) },
 		)
 	}

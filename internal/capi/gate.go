@@ -21,6 +21,9 @@ func (o objects) unsettled(g group, size int, step fleet.Step, now time.Time) st
 	if why := cmp.Or(o.paused(g), g.rolling(now), g.wrongKubelet(step, now), g.lacking(size, step, now)); why != "" {
 		return why
 	}
+	if g.hosted != nil {
+		return cmp.Or(g.hostedUnready(), g.hostedUnconfirmed())
+	}
 	if size != g.replicas || g.scaling() {
 		return ""
 	}

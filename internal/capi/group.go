@@ -13,12 +13,15 @@ import (
 // objects is everything that a management cluster holds about one cluster.
 type objects struct {
 	cluster      cluster
-	controlPlane *controlPlane // nil if it is missing, or not a KubeadmControlPlane
+	controlPlane *controlPlane // nil if it is missing, or of a kind that Slipway does not upgrade
 	deployments  []deployment
 	sets         []machineSet
 	machines     []*machine // they are most of a fleet, so they are shared with discovery's mirrors, and only read
 	pools        []machinePool
 	nodes        []fleet.Node // read only for MachinePools; nil if they were not
+
+	controlPlaneUnread string // why its control plane could not be listed
+	serverVersion      string // read only for a hosted control plane
 
 	etcd         *etcdCluster // nil if it has no managed etcd, or that is missing
 	etcdMachines []*machine
@@ -33,7 +36,7 @@ type objects struct {
 	imageFields  machineimage.Kinds
 }
 
-// group is a KubeadmControlPlane, a MachineDeployment or a MachinePool with its machines,
+// group is a control plane, a MachineDeployment or a MachinePool with its machines,
 // in one shape for all kinds and both API versions, so that one gate serves them all.
 type group struct {
 	ref       fleet.Ref
@@ -47,10 +50,15 @@ type group struct {
 	sets      []machineSet
 	machines  []*machine
 
-	templateField string
+	provider provider // of the cluster's control plane
+	hosted   *hosted  // nil unless this is a control plane with no Machines
+	outgoing []string // Machines that the step under observation must replace
+
+	templateField  string
+	writtenVersion string // as its object spells spec.Version
 }
 
-func (g group) isControlPlane() bool { return g.ref.Kind == controlPlaneKind }
+func (g group) isControlPlane() bool { return isControlPlane(g.ref.Kind) }
 
 // groups returns the control plane, if there is one, and then the MachineDeployments and the MachinePools, each by name.
 func (o objects) groups() []group {
@@ -85,42 +93,29 @@ func (o objects) groups() []group {
 
 	groups = append(groups, o.poolGroups()...)
 	if o.controlPlane != nil {
-		groups = slices.Insert(groups, 0, o.controlPlane.group(controlPlaneMachines))
+		groups = slices.Insert(groups, 0, o.controlPlaneGroup(controlPlaneMachines))
 	}
 	for i := range groups {
-		groups[i].minorOnly = o.minorOnly
+		groups[i].provider, groups[i].minorOnly = o.provider(), o.picksPatch()
 	}
 	return groups
 }
 
+// picksPatch reports whether the cluster's owner or its control plane picks the patch, so that only minors can be compared.
+func (o objects) picksPatch() bool { return o.minorOnly || o.provider().minorOnly }
+
 func (d deployment) group(kind string) group {
 	return group{
-		ref:           refTo(d.APIVersion, kind, d.Meta),
-		meta:          d.Meta,
-		replicas:      d.Spec.Replicas,
-		spec:          d.Spec.Template.Spec,
-		paused:        d.Spec.Paused,
-		onDelete:      cmp.Or(d.Spec.Strategy, d.Spec.Rollout.Strategy).Type == "OnDelete",
-		status:        d.Status,
-		templateField: "spec.template.spec.infrastructureRef.name",
+		ref:            refTo(d.APIVersion, kind, d.Meta),
+		meta:           d.Meta,
+		replicas:       d.Spec.Replicas,
+		spec:           d.Spec.Template.Spec,
+		paused:         d.Spec.Paused,
+		onDelete:       cmp.Or(d.Spec.Strategy, d.Spec.Rollout.Strategy).Type == "OnDelete",
+		status:         d.Status,
+		writtenVersion: d.Spec.Template.Spec.Version,
+		templateField:  "spec.template.spec.infrastructureRef.name",
 	}
-}
-
-func (cp controlPlane) group(machines []*machine) group {
-	g := group{
-		ref:           refTo(cp.APIVersion, controlPlaneKind, cp.Meta),
-		meta:          cp.Meta,
-		replicas:      cp.Spec.Replicas,
-		spec:          machineSpec{Version: cp.Spec.Version, Infrastructure: cp.Spec.MachineTemplate.Spec.Infrastructure},
-		status:        cp.Status,
-		machines:      machines,
-		templateField: "spec.machineTemplate.spec.infrastructureRef.name",
-	}
-	if strings.HasSuffix(cp.APIVersion, "/v1beta1") {
-		g.spec.Infrastructure = cp.Spec.MachineTemplate.Infrastructure
-		g.templateField = "spec.machineTemplate.infrastructureRef.name"
-	}
-	return g
 }
 
 // outside reports whether the step's plan leaves the group as it is.
@@ -132,7 +127,7 @@ func (g group) outside(step fleet.Step) bool {
 }
 
 func versionField(kind string) string {
-	if kind == controlPlaneKind {
+	if isControlPlane(kind) {
 		return "spec.version"
 	}
 	return "spec.template.spec.version"

@@ -14,5 +14,8 @@ func (Driver) Describe(c fleet.Cluster, _ []fleet.Node) fleet.Inventory {
 	if c.Source.Owner != "" {
 		inventory.HasClass, inventory.Writes = true, "Slipway writes to the Cluster's topology, and releases one group at a time."
 	}
+	if c.Source.MinorOnly {
+		inventory.PatchPicker = "the control plane's provider"
+	}
 	return inventory
 }

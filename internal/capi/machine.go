@@ -47,6 +47,9 @@ func (g group) at(stages ...stage) []*machine {
 
 // runs reports whether a kubelet is the one that the spec asks for.
 func (g group) runs(kubelet string) bool {
+	if build := g.provider.build; build != "" && strings.Contains(kubelet, build) && strings.Contains(g.spec.Version, build) {
+		return kubelet == g.spec.Version
+	}
 	return kubelet == g.spec.Version || fleet.SameRelease(kubelet, g.spec.Version) || g.minorOnly && fleet.SameMinor(kubelet, g.spec.Version)
 }
 
@@ -54,6 +57,7 @@ func (g group) runs(kubelet string) bool {
 func (g group) outdated(m *machine) bool {
 	name := ownerName(m.Meta, "MachineSet")
 	return m.Spec.Version != g.spec.Version || m.condition("UpToDate").Status == kube.False && !m.faultedForKubelet() ||
+		slices.Contains(g.outgoing, m.Meta.Name) ||
 		slices.ContainsFunc(g.sets, func(set machineSet) bool { return set.Meta.Name == name && !g.current(set) })
 }
 

@@ -64,7 +64,7 @@ func (m Machines) waysOn() string {
 
 func (p *Planner) machinesOf(g group) Machines {
 	m := Machines{
-		Name: g.ref.Name, Template: templateAt(g.spec.Infrastructure, g.ref.Namespace), Moves: g.spec.Version != p.Request.Version.String(),
+		Name: g.ref.Name, Template: templateAt(g.spec.Infrastructure, g.ref.Namespace), Moves: !fleet.MatchesTarget(g.spec.Version, p.target()),
 		version: g.spec.Version, controlPlane: g.isControlPlane(), pool: g.ref.Kind == poolKind,
 		failing: len(g.machines) > 0 && !slices.ContainsFunc(g.machines, func(m *machine) bool { return g.runs(m.Status.NodeInfo.KubeletVersion) && !g.outdated(m) }),
 	}

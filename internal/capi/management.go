@@ -73,10 +73,11 @@ func (m management) of(source fleet.Source, resource string) kube.Query {
 	return q
 }
 
-// controlPlanes selects KubeadmControlPlanes. It reports false if that provider is not installed.
-func (m management) controlPlanes(ctx context.Context) (kube.Query, bool, error) {
-	// Other providers share the group, so its presence proves nothing.
-	resource, err := m.client.ResourceOf(ctx, controlPlaneGroup, controlPlaneKind, m.apis.Spoken(controlPlaneGroup)...)
+// controlPlanes selects the control planes of a kind. It reports false if that provider is unknown, or not installed.
+func (m management) controlPlanes(ctx context.Context, kind string) (kube.Query, bool, error) {
+	served := slices.DeleteFunc(slices.Clone(providers[kind].apiVersions), func(v string) bool { return !slices.Contains(m.apis[controlPlaneGroup], v) })
+	// The providers share the group, so its presence proves nothing.
+	resource, err := m.client.ResourceOf(ctx, controlPlaneGroup, kind, served...)
 	if fault.CodeOf(err) == fault.NotFound {
 		return kube.Query{}, false, nil
 	}

@@ -21,9 +21,8 @@ const (
 	deploymentLabel   = "cluster.x-k8s.io/deployment-name"
 	pausedAnnotation  = "cluster.x-k8s.io/paused"
 
-	controlPlaneKind = "KubeadmControlPlane"
-	deploymentKind   = "MachineDeployment"
-	poolKind         = "MachinePool"
+	deploymentKind = "MachineDeployment"
+	poolKind       = "MachinePool"
 
 	// ownMark is the value of the annotations that Slipway sets, so that it removes no one else's.
 	ownMark = "slipway"
@@ -83,7 +82,7 @@ type strategy struct {
 	Type string `json:"type"`
 }
 
-// groupStatus is the status of a KubeadmControlPlane or a MachineDeployment.
+// groupStatus is the status of a control plane or a group of workers.
 type groupStatus struct {
 	ObservedGeneration int64           `json:"observedGeneration"`
 	Replicas           int             `json:"replicas"`
@@ -94,9 +93,11 @@ type groupStatus struct {
 	UpToDate           int             `json:"upToDateReplicas"`    // v1beta2
 	Version            string          `json:"version"`             // the control plane's oldest, spelled as its kubelet does since Cluster API 1.14
 	Conditions         kube.Conditions `json:"conditions"`
+	FailureMessage     string          `json:"failureMessage"`
 	Nodes              []ref           `json:"nodeRefs"` // of a MachinePool
 }
 
+// controlPlane has the fields of every kind in providers.
 type controlPlane struct {
 	APIVersion string    `json:"apiVersion"`
 	Meta       kube.Meta `json:"metadata"`
@@ -107,7 +108,11 @@ type controlPlane struct {
 			Infrastructure ref         `json:"infrastructureRef"` // v1beta1
 			Spec           machineSpec `json:"spec"`              // v1beta2
 		} `json:"machineTemplate"`
-		Kubeadm struct {
+		InfrastructureTemplate ref      `json:"infrastructureTemplate"` // Talos, and k3s in v1beta1
+		Infrastructure         ref      `json:"infrastructureRef"`      // RKE2 in v1beta1, deprecated
+		Strategy               strategy `json:"rolloutStrategy"`
+		K3s                    k3sSpec  `json:"kthreesConfigSpec"`
+		Kubeadm                struct {
 			Cluster struct {
 				Etcd struct {
 					External struct {

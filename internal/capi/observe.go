@@ -24,12 +24,13 @@ func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) f
 	switch {
 	case i >= 0:
 		g, uid = groups[i], groups[i].ref.UID
+		g.outgoing = step.Replaces
 	case subject.Kind == deploymentKind, subject.Kind == poolKind:
 		if subject != step.Object && locateStep(object, step).pending { // to skip it would leave its hold behind
 			return fleet.Drifted.Because("%s has been deleted, but %s still lists it: remove it there too and retry, or cancel", subject, step.Object)
 		}
 		return fleet.Skipped.Because("%s has been deleted, so there is nothing to upgrade", subject)
-	case subject.Kind == controlPlaneKind:
+	case isControlPlane(subject.Kind):
 		return fleet.Drifted.Because("%s is no longer this cluster's control plane", subject)
 	case subject.Kind != etcdKind:
 		uid = subject.UID
@@ -68,7 +69,7 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 		return fleet.Drifted.Because("%s", at.drift)
 	case rollsEtcd && !o.ownPause() && (at.pending || o.etcdUnsettled(step.Replaces) != ""):
 		return fleet.Drifted.Because("Someone set %s of %s %s to %s, where the plan expects %s while etcd rolls", annotationField(pausedAnnotation),
-			controlPlaneKind, o.controlPlane.Meta.Name, shown(o.controlPlane.Meta.Annotations[pausedAnnotation]), ownMark)
+			kubeadmKind, o.controlPlane.Meta.Name, shown(o.controlPlane.Meta.Annotations[pausedAnnotation]), ownMark)
 	case at.lacks != "" && o.controlPlane != nil: // the roll that the first part has begun may never end without the rest
 		step.Supersedes = append(slices.Clone(step.Supersedes), o.groups()[0].ref.String())
 		seen := o.mayStart(step, now, g)
@@ -82,7 +83,7 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 		return o.observeEtcd(step)
 	case g.ref.Name == "" || step.Phase == fleet.PhaseEtcd:
 		return fleet.Done.Because("%s has the change", step.Object)
-	case direct && g.spec.Version != step.Version:
+	case direct && !fleet.MatchesTarget(g.spec.Version, step.Version):
 		return fleet.Drifted.Because("Someone set %s to %s, where the plan expects %s", g.ref, display.Sanitize(g.spec.Version), step.Version)
 	case !direct && !g.given(step) && o.heldByUser(g):
 		return fleet.Drifted.Because("Someone has put %s or %s on %s since the plan was made, and Slipway lifts no hold but its own", sequenceAnnotation, deferAnnotation, g.ref)
@@ -102,6 +103,9 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 			seen.Issues = nil // the roll itself may have failed, and nobody can waive that
 		}
 		return seen
+	}
+	if g.hosted != nil {
+		return fleet.Done.Because("%s is done: its API server reports version %s", g.ref, display.Sanitize(g.hosted.serverVersion))
 	}
 	well := len(g.at(ready, otherKubelet))
 	return fleet.Done.Because("%s is done: %s ready at %s, and no old one left", g.ref, display.Count(well, "machine"), g.spec.Version)
@@ -185,7 +189,7 @@ func (o objects) workerVersions() map[string]string {
 	versions := map[string]string{}
 	for _, g := range o.groups() {
 		if !g.isControlPlane() {
-			versions[g.ref.String()] = display.Sanitize(g.spec.Version)
+			versions[g.ref.String()] = display.Sanitize(g.writtenVersion)
 		}
 	}
 	return versions

@@ -123,7 +123,7 @@ func (p *Planner) throughOwner(groups []group) error {
 		case p.leaves(g):
 		case owned:
 			release := awaiting(p.settled, g, edit)
-			release.Changes, release.From = edit.Changes, g.spec.Version
+			release.Changes, release.From = edit.Changes, g.writtenVersion
 			p.addCopy(fleet.PhaseWorkers, edit.Copy)
 			p.add(fleet.PhaseWorkers, p.title(g, release), release)
 		case p.Request.AnyPatch:

@@ -50,6 +50,7 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 	if err := p.supersede(groups, now); err != nil {
 		return fleet.Plan{}, err
 	}
+	p.nameOutgoingMachines(groups[0])
 	p.add(fleet.PhaseVerify, "Verify every Node", p.settled)
 
 	plan := fleet.Plan{To: p.target(), HoldWorkers: p.Request.HoldWorkers, Steps: p.steps}
@@ -133,20 +134,21 @@ func (p *Planner) directly(groups []group) error {
 // roll adds the steps for one group: a new template if it needs one, then a
 // single patch, since two would replace every machine twice.
 func (p *Planner) roll(g group, also ...fleet.Change) error {
-	version := p.Request.Version.String()
 	phase, roll := fleet.PhaseControlPlane, fleet.Step{Object: g.ref}
 	if !g.isControlPlane() {
-		phase, roll.From = fleet.PhaseWorkers, g.spec.Version
+		phase, roll.From = fleet.PhaseWorkers, g.writtenVersion
 	}
-	if g.spec.Version != version {
-		roll.Changes = []fleet.Change{{Field: versionField(g.ref.Kind), Old: g.spec.Version, New: version}}
+	if field := versionField(g.ref.Kind); !fleet.MatchesTarget(g.spec.Version, p.target()) {
+		roll.Changes = []fleet.Change{{Field: field, Old: g.writtenVersion, New: g.spell(p.Request.Version)}}
+	} else if g.writtenVersion != p.target() {
+		roll.Requires = []fleet.Field{{Path: field, Value: g.writtenVersion}}
 	}
 
 	var next Reimaged
 	var err error
 	if m := p.machinesOf(g); m.pool && !m.Template.isTemplate() {
 		err = p.reimagePool(g, m)
-	} else {
+	} else if g.hosted == nil {
 		next, err = p.Reimage(m)
 	}
 	if err != nil || p.leaves(g) {

@@ -111,7 +111,7 @@ func TestThePlannerRefuses(t *testing.T) {
 		{"an order with a group twice", func(p *Planner) { p.Request.Order = []string{"md", "md"} }, fault.Invalid, `the order names "md" twice`},
 		{"an image for workers with no name", func(p *Planner) { p.Request.Images.Workers = map[string]string{"": "x"} }, fault.Invalid, "no workers of that name"},
 		{"a cluster that is being deleted", func(p *Planner) { p.cluster.Meta.Deleted = ago(0) }, fault.Conflict, "prod is being deleted"},
-		{"another kind of control plane", func(p *Planner) { p.cluster.Spec.ControlPlane.Kind = "RKE2ControlPlane" }, fault.Conflict, "is a RKE2ControlPlane"},
+		{"another kind of control plane", func(p *Planner) { p.cluster.Spec.ControlPlane.Kind = "K0sControlPlane" }, fault.Conflict, "is a K0sControlPlane"},
 		{"a cluster that names no control plane", func(p *Planner) { p.cluster.Spec.ControlPlane = ref{} }, fault.Conflict, "names no control plane"},
 		{"a missing control plane", func(p *Planner) { p.controlPlane = nil }, fault.Conflict, "cp does not exist"},
 

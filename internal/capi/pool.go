@@ -23,6 +23,10 @@ func (o objects) poolGroups() (groups []group) {
 	}
 	for _, pool := range o.pools {
 		g := pool.group(poolKind)
+		g.provider, g.minorOnly = o.provider(), o.picksPatch()
+		if g.writtenVersion == "" && g.provider.minorOnly { // an EKS node group needs no version in its spec
+			g.spec.Version = oldestMinor(pool.Status.Nodes, nodes)
+		}
 		for _, r := range pool.Status.Nodes {
 			g.machines = append(g.machines, g.standIn(r.Name, nodes[r.Name]))
 		}
@@ -32,12 +36,23 @@ func (o objects) poolGroups() (groups []group) {
 	return groups
 }
 
+// oldestMinor returns the oldest minor among the named Nodes, as in "v1.33.0", or "" if none is listed.
+func oldestMinor(named []ref, nodes map[string]fleet.Node) string {
+	var oldest string
+	for _, r := range named {
+		if v, err := fleet.ParseVersion(nodes[r.Name].Version); err == nil {
+			oldest = fleet.Oldest(oldest, v.Series()+".0")
+		}
+	}
+	return oldest
+}
+
 // standIn returns the machine that a pool's Node would have. The zero Node is one that the cluster does not list.
 func (g group) standIn(name string, n fleet.Node) *machine {
 	m := &machine{Meta: kube.Meta{Name: name}, Spec: g.spec}
 	// A later patch is the image's doing, and not what a roll has left.
 	laterPatch := fleet.SameMinor(n.Version, g.spec.Version) && fleet.Oldest(g.spec.Version, n.Version) == g.spec.Version
-	if n.Version != "" && !laterPatch {
+	if n.Version != "" && !laterPatch && !g.runs(n.Version) {
 		m.Spec.Version = n.Version
 	}
 	m.Status.Node.Name, m.Status.NodeInfo.KubeletVersion = n.Name, n.Version

@@ -54,8 +54,8 @@ func locateStep(object kube.Document, step fleet.Step) position {
 // required adds a group's version to a step that does not change it, since an image suits only one.
 func required(step fleet.Step) []fleet.Field {
 	version := versionField(step.Object.Kind)
-	isGroup := slices.Contains([]string{controlPlaneKind, deploymentKind, poolKind}, step.Object.Kind)
-	if !isGroup || step.Phase == fleet.PhaseEtcd || slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.Field == version }) {
+	isGroup := isControlPlane(step.Object.Kind) || step.Object.Kind == deploymentKind || step.Object.Kind == poolKind
+	if !isGroup || len(step.Requires) > 0 || step.Phase == fleet.PhaseEtcd || slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.Field == version }) {
 		return step.Requires
 	}
 	return []fleet.Field{{Path: version, Value: step.Version}}

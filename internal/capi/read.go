@@ -2,6 +2,7 @@ package capi
 
 import (
 	"context"
+	"time"
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
@@ -54,12 +55,19 @@ func (m management) readObjects(ctx context.Context, source fleet.Source) (o obj
 	if o.machines, err = kube.List[*machine](ctx, m.client, m.of(source, "machines")); err != nil {
 		return o, err
 	}
-	return o, m.readPools(ctx, source, &o)
+	if o.pools, err = m.readPools(ctx, source); err != nil {
+		return o, err
+	}
+	// The token in an EKS cluster's Secret expires during an update, and its provider renews it only afterwards.
+	if err := m.readWorkload(ctx, source, &o); err != nil && (!o.isHosted() || o.groups()[0].rolling(time.Now()) == "") {
+		return o, err
+	}
+	return o, nil
 }
 
 func (m management) readControlPlane(ctx context.Context, c cluster) (*controlPlane, error) {
-	q, served, err := m.controlPlanes(ctx)
-	if !served || c.Spec.ControlPlane.Kind != controlPlaneKind {
+	q, served, err := m.controlPlanes(ctx, c.Spec.ControlPlane.Kind)
+	if !served {
 		return nil, err
 	}
 	q.Namespace, q.Name = c.Meta.Namespace, c.Spec.ControlPlane.Name
@@ -94,17 +102,23 @@ func (m management) etcdMachines(namespace, etcd string) kube.Query {
 	return q
 }
 
-// readPools lists the cluster's MachinePools and, if it has any, the Nodes by which they are judged.
-func (m management) readPools(ctx context.Context, source fleet.Source, o *objects) error {
-	_, served, err := m.pools(ctx)
-	if served {
-		o.pools, err = kube.List[machinePool](ctx, m.client, m.of(source, "machinepools"))
+func (m management) readPools(ctx context.Context, source fleet.Source) ([]machinePool, error) {
+	if _, served, err := m.pools(ctx); !served {
+		return nil, err
 	}
-	if len(o.pools) == 0 {
-		return err
+	return kube.List[machinePool](ctx, m.client, m.of(source, "machinepools"))
+}
+
+// readWorkload asks the cluster itself about what has no Machines: its version for a hosted control plane, and its Nodes for MachinePools.
+func (m management) readWorkload(ctx context.Context, source fleet.Source, o *objects) error {
+	if !o.isHosted() && len(o.pools) == 0 {
+		return nil
 	}
 	workload, err := m.workload(ctx, source)
-	if err == nil {
+	if err == nil && o.isHosted() {
+		o.serverVersion, err = workload.Version(ctx)
+	}
+	if err == nil && len(o.pools) > 0 {
 		o.nodes, err = workload.Nodes(ctx)
 	}
 	return err

@@ -82,6 +82,9 @@ func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 	if image == "" && pinned && m.Moves {
 		image = p.Request.Images.ByProvider[fleet.ProviderOf(m.Template.Kind)]
 	}
+	if image == "" && pinned && m.Moves && p.provider().installsKubelet {
+		image = c.pin.Image // it stays, and preflight still checks its name for an old version
+	}
 	switch {
 	case image == "":
 		p.noteUnseen(m, c.pin)
@@ -167,7 +170,7 @@ func (p *Planner) noteUnseen(m Machines, pin machineimage.Pin) {
 	switch {
 	case !m.Moves:
 	case pin.Unknown != "":
-		p.unseen = append(p.unseen, fleet.UnknownImage{Of: m.Name, Why: fmt.Sprintf("%s %s; %s", m.Template, pin.Unknown, m.waysOn())})
+		p.unseen = append(p.unseen, fleet.UnknownImage{Of: m.Name, Why: fmt.Sprintf("%s %s; %s", m.Template, pin.Unknown, m.waysOn()), Trusted: p.provider().installsKubelet})
 	case pin.Assumed != "":
 		p.unseen = append(p.unseen, fleet.UnknownImage{Of: m.Name, Why: fmt.Sprintf("%s %s", m.Template, pin.Assumed), Trusted: true})
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"slipway/internal/display"
+	"slipway/internal/kube"
 )
 
 // An autoscaler marks the groups that it sizes with the first, and a provider those that its cloud sizes with the second.
@@ -22,7 +23,9 @@ func (g group) rolling(now time.Time) string {
 	case g.meta.Deleted != nil:
 		return fmt.Sprintf("%s is being deleted", g.ref)
 	case g.stale():
-		return fmt.Sprintf("%s has not yet observed generation %d, so its status is stale", g.ref, g.meta.Generation)
+		return fmt.Sprintf("%s has not yet observed generation %d, so its status is stale%s", g.ref, g.meta.Generation, g.hosted.failure())
+	case g.hosted != nil:
+		return g.hostedRolling()
 	}
 
 	left := g.oldSet()
@@ -30,11 +33,13 @@ func (g group) rolling(now time.Time) string {
 		// What moves is the likeliest cause, so it is named before what merely waits its turn.
 		return cmp.Or(g.first(g.at(leaving), now), g.first(g.at(otherKubelet, unjoined), now), g.first(g.at(old), now), left)
 	}
-	switch {
+	switch rollout := g.status.Conditions.Get(g.provider.rolloutCondition); {
 	case g.isControlPlane() && len(g.machines) != g.replicas:
 		return g.miscounted()
 	case g.ref.Kind != poolKind && g.upToDate() < g.status.Replicas && !g.scaling(): // a pool's count is only a copy of its spec
 		return g.notUpToDate()
+	case g.isControlPlane() && rollout.Status == kube.False:
+		return fmt.Sprintf("%s reports %s=False%s", g.ref, rollout.Type, because(rollout))
 	}
 	return ""
 }

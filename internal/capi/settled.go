@@ -1,6 +1,7 @@
 package capi
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -32,7 +33,7 @@ func (o objects) settledResult(plan fleet.Plan, now time.Time) fleet.Result {
 		// The status tells of machines that the plan replaces, or stands still under a pause that only the plan lifts.
 		if culprits = append(culprits, unwell...); !superseded && !o.ownPause() {
 			if len(unwell) == 0 { // its counts add nothing where a Machine has explained them
-				blame(groups[0].contradictingCount())
+				blame(cmp.Or(groups[0].hostedUnready(), groups[0].contradictingCount()))
 			}
 			culprits = append(culprits, groups[0].unwellComponents()...)
 		}
@@ -69,8 +70,9 @@ func (g group) unwellMachines(superseded bool, now time.Time) (culprits []fleet.
 }
 
 // unwellComponents asks a control plane's status, since a Node can be ready while the member of stacked etcd on it, or a static pod, is not.
+// Talos spells the first condition with "Condition" at its end.
 func (g group) unwellComponents() (culprits []fleet.Offender) {
-	for _, name := range []string{"EtcdClusterHealthy", "ControlPlaneComponentsHealthy"} {
+	for _, name := range []string{"EtcdClusterHealthy", "EtcdClusterHealthyCondition", "ControlPlaneComponentsHealthy"} {
 		if c := g.status.Conditions.Get(name); c.Status == kube.False {
 			culprits = append(culprits, fleet.Offender{Name: g.ref.String() + " reports " + name + "=False", Detail: c.Message})
 		}

@@ -101,7 +101,7 @@ func TestHowLongEachSimplerSignalSaysDoneTooEarly(t *testing.T) {
 		roll    func(trace) roll
 		signals []signal
 	}{
-		{controlPlaneKind, func(tr trace) roll { return tr.controlPlane }, slices.Concat([]signal{whole}, clusterSignals, controlPlaneSignals, groupSignals)},
+		{kubeadmKind, func(tr trace) roll { return tr.controlPlane }, slices.Concat([]signal{whole}, clusterSignals, controlPlaneSignals, groupSignals)},
 		{deploymentKind, func(tr trace) roll { return tr.workers }, slices.Concat([]signal{whole}, workerSignals, groupSignals)},
 	} {
 		fmt.Fprintf(table, "\n%s, seconds\tAPI\t%s\n", part.kind, strings.Join(traceNames, "\t"))

@@ -17,7 +17,7 @@ func (o objects) source(now time.Time) fleet.Source {
 	s := fleet.Source{
 		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, Labels: meta.Labels,
 		Refusal: cmp.Or(o.refusal(), o.paused(o.besidesHandOff(groups)...)), Rolling: o.underWay(judged, now),
-		Tool: o.tool(), Etcd: o.describeEtcd(now), OwnPause: o.ownPause(),
+		Tool: o.tool(), Etcd: o.describeEtcd(now), OwnPause: o.ownPause(), MinorOnly: o.provider().minorOnly,
 	}
 	class, hasClass := o.owner.(topology)
 	status := o.ownerStatus()
@@ -28,11 +28,11 @@ func (o objects) source(now time.Time) fleet.Source {
 		s.Target = display.Sanitize(o.cluster.Spec.Topology.Version)
 	}
 	for i, g := range groups {
-		if g.isControlPlane() {
+		if g.isControlPlane() && g.hosted == nil { // a hosted one has the version that its API server reports
 			s.Version = g.runningVersion()
 		}
 		described := fleet.Group{
-			Kind: g.ref.Kind, Name: g.ref.Name, ControlPlane: g.isControlPlane(),
+			Kind: g.ref.Kind, Name: g.ref.Name, ControlPlane: g.isControlPlane(), Hosted: g.hosted != nil,
 			Version: display.Sanitize(g.spec.Version), Replicas: g.replicas, Ready: g.status.Ready, Rolling: i < len(judged) && g.rolling(now) != "",
 			TemplateKind: g.spec.Infrastructure.Kind, Template: g.spec.Infrastructure.Name,
 			TakesImage: o.imageFields.Settable(g.spec.Infrastructure.group(), g.spec.Infrastructure.Kind),
@@ -61,7 +61,7 @@ func (g group) describeTrouble(d *fleet.Group, now time.Time) {
 	}
 	wrongMinor, otherPatch := g.otherKubelets()
 	// A status that is only stale clears within seconds, and shows no machine left behind.
-	if d.Unfinished = g.first(wrongMinor, now); d.Rolling && (!g.stale() || slices.ContainsFunc(g.machines, g.outdated)) {
+	if d.Unfinished = g.first(wrongMinor, now); d.Rolling && (!g.stale() || g.hostedBehind() || slices.ContainsFunc(g.machines, g.outdated)) {
 		d.Unfinished = g.rolling(now)
 	}
 	if len(otherPatch) > 0 && !d.Rolling {
@@ -87,7 +87,7 @@ func (o objects) describeEtcd(now time.Time) fleet.Etcd {
 		return etcd
 	case named != "":
 		return fleet.Etcd{Mode: fleet.EtcdManaged, Name: named, Problem: o.etcdMissing()}
-	case o.controlPlane == nil:
+	case o.controlPlane == nil, o.controlPlaneKind() != kubeadmKind:
 		return fleet.Etcd{}
 	case len(o.controlPlane.etcdEndpoints()) > 0:
 		return fleet.Etcd{Mode: fleet.EtcdUnmanaged, Endpoints: o.controlPlane.etcdEndpoints()}

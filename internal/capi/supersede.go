@@ -61,7 +61,7 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 			continue
 		case g.isControlPlane() && g.lacksOnlyMarks():
 		case unchanged,
-			g.isControlPlane() && !g.untried() && !g.retemplatedBy(step) && !dropsFlags(step),
+			g.isControlPlane() && !g.untried() && !g.hostedBehind() && !g.retemplatedBy(step) && !dropsFlags(step),
 			!g.isControlPlane() && controlPlaneMoves && !slices.Contains(p.superseded, groups[0].ref.String()):
 			return alreadyRolling(g.ref.String() + " is already rolling: " + why)
 		}

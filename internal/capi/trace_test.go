@@ -140,7 +140,7 @@ func (tr *trace) load() error {
 	last.at = time.Duration(meta.Marks["end"]) * time.Millisecond
 	tr.frames = append(tr.frames, last)
 
-	tr.controlPlane = tr.truth(controlPlaneKind, controlPlaneLabel, meta.KCP.ResourceVersion, meta.New)
+	tr.controlPlane = tr.truth(kubeadmKind, controlPlaneLabel, meta.KCP.ResourceVersion, meta.New)
 	tr.workers = tr.truth(deploymentKind, deploymentLabel, meta.MD.ResourceVersion, meta.New)
 	tr.controlPlane.settled = time.Duration(meta.Marks["kcp_settled"]) * time.Millisecond
 	tr.workers.settled = time.Duration(meta.Marks["md_settled"]) * time.Millisecond
@@ -239,7 +239,7 @@ func (f frame) next(line []byte) (frame, error) {
 	case "Cluster":
 		f.cluster = cluster{}
 		err = convert(event.Object, &f.cluster)
-	case controlPlaneKind:
+	case kubeadmKind:
 		f.controlPlane = &controlPlane{}
 		err = convert(event.Object, f.controlPlane)
 	case deploymentKind:

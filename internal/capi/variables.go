@@ -53,6 +53,9 @@ type variableImages struct {
 }
 
 func (v *variableImages) add(g group, l listed) error {
+	if g.hosted != nil {
+		return nil
+	}
 	m := v.machinesOf(g)
 	if m.ownTemplate != "" {
 		return fault.Errorf(fault.Invalid, "%s makes the templates of %s, and would undo a switch to %s: name an image, or change the class", v.class.class(), m.Name, m.ownTemplate)

@@ -13,7 +13,7 @@ import (
 // The issues are those that the cluster's own check has found.
 func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.HealthIssue, now time.Time) fleet.Observation {
 	if o.controlPlane == nil {
-		return fleet.Drifted.Because("Cluster %s no longer has a %s", o.cluster.Meta.Name, controlPlaneKind)
+		return fleet.Drifted.Because("Cluster %s no longer has a %s that Slipway can read", o.cluster.Meta.Name, display.Sanitize(cmp.Or(o.controlPlaneKind(), "control plane")))
 	}
 	if why := cmp.Or(o.etcdUnfinished(), o.ownerUnready()); why != "" {
 		return fleet.Waiting.Because("Waiting to verify: %s", why)

@@ -41,7 +41,11 @@ func (d Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, chan
 
 func (m management) watched(ctx context.Context, source fleet.Source, step fleet.Step) ([]kube.Query, error) {
 	queries := []kube.Query{m.of(source, "clusters"), m.of(source, "machinedeployments"), m.of(source, "machinesets"), m.of(source, "machines")}
-	controlPlanes, served, err := m.controlPlanes(ctx)
+	kind := kubeadmKind
+	if i := slices.IndexFunc(source.Groups, func(g fleet.Group) bool { return g.ControlPlane }); i >= 0 {
+		kind = source.Groups[i].Kind
+	}
+	controlPlanes, served, err := m.controlPlanes(ctx, kind)
 	if served {
 		controlPlanes.Namespace, controlPlanes.Labels = source.Namespace, clusterNameLabel+"="+source.Name
 		queries = append(queries, controlPlanes)

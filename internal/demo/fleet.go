@@ -73,7 +73,7 @@ var problemClusters = []struct {
 	}},
 	{team: "archive", spec: func(s *capisim.ClusterSpec) { s.UnmanagedEtcd = true }, setUp: loseWorker},
 	{team: "payments", spec: func(s *capisim.ClusterSpec) { s.ManagedEtcd = true }, setUp: func(c *capisim.Cluster) { c.BreakEtcdMember(true) }},
-	{team: "sensors", spec: func(s *capisim.ClusterSpec) { s.ControlPlaneKind = "TalosControlPlane" }},
+	{team: "sensors", spec: func(s *capisim.ClusterSpec) { s.ControlPlaneKind = "K0sControlPlane" }},
 	{team: "identity", setUp: rollByHand, spec: func(s *capisim.ClusterSpec) {
 		s.Version, s.Workers = sceneVersion, []capisim.Pool{{Name: "general", Replicas: 3, Version: "v1.32.9"}}
 	}},

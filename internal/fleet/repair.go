@@ -137,7 +137,7 @@ func (p Plan) imageOf(g Group) string {
 func (p Plan) ownTemplateOf(g Group) string {
 	for _, step := range p.Steps {
 		i := slices.IndexFunc(step.Changes, func(c Change) bool {
-			return strings.HasSuffix(c.Field, "infrastructureRef.name") || strings.HasSuffix(c.Field, "machineGroupRef.name")
+			return strings.HasSuffix(c.Field, "infrastructureRef.name") || c.Field == "spec.infrastructureTemplate.name" || strings.HasSuffix(c.Field, "machineGroupRef.name")
 		})
 		if i >= 0 && step.Subject().String() == g.String() &&
 			!slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Copies() && s.Object.Name == step.Changes[i].New }) {

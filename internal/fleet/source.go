@@ -15,13 +15,14 @@ type Source struct {
 	Groups    []Group           `json:"groups,omitempty"`
 	Refusal   string            `json:"refusal,omitempty"` // why Slipway will not upgrade it as it stands
 
-	Kind     Kind   `json:"kind,omitempty"`  // empty means CAPI
-	Owner    string `json:"owner,omitempty"` // what passes changes down to its groups, as in "ClusterClass standard"; empty if nothing does
-	Tool     Tool   `json:"git,omitempty"`   // the tool whose marks it has, if any. Cluster.Tool has the last word
-	Etcd     Etcd   `json:"etcd,omitzero"`
-	Rolling  string `json:"rolling,omitempty"`  // what is under way, whoever began it
-	Target   string `json:"target,omitempty"`   // the version of an owner that has yet to pass it on
-	OwnPause bool   `json:"ownPause,omitempty"` // its control plane has a pause that Slipway set
+	Kind      Kind   `json:"kind,omitempty"`  // empty means CAPI
+	Owner     string `json:"owner,omitempty"` // what passes changes down to its groups, as in "ClusterClass standard"; empty if nothing does
+	Tool      Tool   `json:"git,omitempty"`   // the tool whose marks it has, if any. Cluster.Tool has the last word
+	Etcd      Etcd   `json:"etcd,omitzero"`
+	Rolling   string `json:"rolling,omitempty"`   // what is under way, whoever began it
+	Target    string `json:"target,omitempty"`    // the version of an owner that has yet to pass it on
+	MinorOnly bool   `json:"minorOnly,omitempty"` // its control plane is given a minor, and picks the patch
+	OwnPause  bool   `json:"ownPause,omitempty"`  // its control plane has a pause that Slipway set
 
 	Paused      bool      `json:"paused,omitempty"` // its Cluster is, as all through a move
 	Undecodable string    `json:"-"`                // which of its objects could not be decoded, so that the rest is partial
@@ -39,6 +40,7 @@ type Group struct {
 	Kind         string `json:"kind"`
 	Name         string `json:"name"`
 	ControlPlane bool   `json:"controlPlane"`
+	Hosted       bool   `json:"hosted,omitempty"` // a control plane that has no machines
 	Version      string `json:"version"`
 	Replicas     int    `json:"replicas"`
 	Ready        int    `json:"ready"`

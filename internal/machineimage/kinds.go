@@ -43,10 +43,11 @@ var builtIn = Kinds{
 
 	{Group: "vmware." + infrastructure, Kind: "VSphereMachineTemplate"}: supervisor.required().under(inTemplate),
 
-	{Group: infrastructure, Kind: "AWSMachinePool"}:    aws.under(inSpec + "awsLaunchTemplate."),
-	{Group: infrastructure, Kind: "AzureMachinePool"}:  azure.under(inSpec + "template."),
-	{Group: infrastructure, Kind: "DockerMachinePool"}: docker.under(inSpec + "template."),
-	{Group: infrastructure, Kind: "GCPMachinePool"}:    gcp.under(inSpec),
+	{Group: infrastructure, Kind: "AWSMachinePool"}:        aws.under(inSpec + "awsLaunchTemplate."),
+	{Group: infrastructure, Kind: "AWSManagedMachinePool"}: eksNodeGroup.under(inSpec),
+	{Group: infrastructure, Kind: "AzureMachinePool"}:      azure.under(inSpec + "template."),
+	{Group: infrastructure, Kind: "DockerMachinePool"}:     docker.under(inSpec + "template."),
+	{Group: infrastructure, Kind: "GCPMachinePool"}:        gcp.under(inSpec),
 
 	{Group: anywhere, Kind: "CloudStackMachineConfig"}: cloudStack.under(inSpec),
 	{Group: anywhere, Kind: "NutanixMachineConfig"}:    nutanix.under(inSpec),

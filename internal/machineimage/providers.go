@@ -61,6 +61,25 @@ var aws = Field{
 	write: func(s *spec, image string) error { return s.setAs(anAMI, "ami.id", image) },
 }
 
+// eksNodeGroup pins a release of an EKS-optimized AMI, or else an AMI in its launch template.
+var eksNodeGroup = Field{
+	read: func(s *spec) Pin {
+		pin := aws.under(s.root + "awsLaunchTemplate.").Read(s.object)
+		if pin.Image == "" {
+			pin.Image, pin.Value, pin.Lookup = s.get("amiVersion"), s.get("amiVersion"), cmp.Or(pin.Lookup, s.get("amiType"))
+		}
+		return pin
+	},
+	write: func(s *spec, image string) error {
+		if s.has("awsLaunchTemplate") && (!s.has("amiVersion") || s.has("awsLaunchTemplate.ami.id")) {
+			return s.setAs(anAMI, "awsLaunchTemplate.ami.id", image)
+		}
+		return s.setAs(form{"a release such as 1.34.1-20251103", amiRelease.MatchString}, "amiVersion", image)
+	},
+}
+
+var amiRelease = regexp.MustCompile(`^\d+\.\d+(\.\d+)?-[\w.]+$`)
+
 var cloudStack = Field{
 	read: func(s *spec) Pin { return pinOf(cmp.Or(s.get("template.name"), s.get("template.id"))) },
 	write: func(s *spec, image string) error {

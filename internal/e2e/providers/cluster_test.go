@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -60,6 +61,9 @@ func (c *cluster) resource(kind schema.GroupVersionKind) dynamic.ResourceInterfa
 	return dynamic.NewForConfigOrDie(server.Admin).Resource(kind.GroupVersion().WithResource(plural(kind.Kind))).Namespace(c.target.Cluster.Source.Namespace)
 }
 
+// readKinds matches the kinds of a provider that an upgrade reads.
+var readKinds = regexp.MustCompile(`(MachineTemplate|MachinePool|ControlPlane|KThreesConfigTemplate)$`)
+
 func (c *cluster) add(manifest string) {
 	c.t.Helper()
 	for documents := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest)); ; {
@@ -70,7 +74,7 @@ func (c *cluster) add(manifest string) {
 		}
 		must(c.t, err)
 		kind := object.GroupVersionKind()
-		if slices.Contains(coreKinds, kind.GroupKind()) || strings.HasSuffix(kind.Kind, "MachineTemplate") || strings.HasSuffix(kind.Kind, "MachinePool") {
+		if slices.Contains(coreKinds, kind.GroupKind()) || readKinds.MatchString(kind.Kind) {
 			c.create(object)
 		}
 	}
@@ -81,7 +85,7 @@ func (c *cluster) create(object *unstructured.Unstructured) {
 	c.t.Helper()
 	kind := object.GroupVersionKind()
 	for _, core := range coreKinds {
-		if core.Group == kind.Group {
+		if core.Group == kind.Group && slices.Contains(coreKinds, kind.GroupKind()) {
 			serve(c.t, core.WithVersion(kind.Version))
 		} else if served[core] == "" {
 			serve(c.t, core.WithVersion("v1beta2"))
@@ -89,7 +93,7 @@ func (c *cluster) create(object *unstructured.Unstructured) {
 	}
 	serve(c.t, kind)
 	object.SetNamespace(c.target.Cluster.Source.Namespace)
-	object.SetLabels(map[string]string{"cluster.x-k8s.io/cluster-name": "prod"})
+	object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{"cluster.x-k8s.io/cluster-name": "prod"}))
 	isGroup := slices.Contains([]string{"KubeadmControlPlane", "MachineDeployment", "MachinePool"}, kind.Kind)
 	if isGroup {
 		must(c.t, unstructured.SetNestedField(object.Object, int64(0), "spec", "replicas"))

@@ -174,15 +174,15 @@ spec:
 	}
 }
 
-// forbid answers 403, as RBAC would, to the GCPMachineTemplates of the cluster for which the expression holds.
-func (c *cluster) forbid(expression string) {
+// forbid answers 403, as RBAC would, to the operation on those of the cluster's objects for which the expression holds.
+func (c *cluster) forbid(operation, resource, expression string) {
 	name := c.target.Cluster.Source.Namespace
 	for _, manifest := range []string{`
 kind: ValidatingAdmissionPolicy
 spec:
   matchConstraints:
     namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ` + name + `}}
-    resourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE], resources: [gcpmachinetemplates]}]
+    resourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: [` + operation + `], resources: [` + resource + `]}]
   validations: [{expression: "!` + expression + `", reason: Forbidden}]`, `
 kind: ValidatingAdmissionPolicyBinding
 spec: {policyName: ` + name + `, validationActions: [Deny]}`,
@@ -198,7 +198,7 @@ spec: {policyName: ` + name + `, validationActions: [Deny]}`,
 func TestACopyThatTheServerWouldRefuseIsRefusedAtTheRequest(t *testing.T) {
 	kind := kindOf("GCP", "v1beta1")
 	c := ownCluster(t, upgrader, kind, "instanceType: n2, image: projects/p/global/images/old")
-	c.forbid("object.spec.template.spec.image.endsWith('bad')")
+	c.forbid("CREATE", "gcpmachinetemplates", "object.spec.template.spec.image.endsWith('bad')")
 	var refusal error // a policy takes effect after a moment
 	must(t, wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
 		_, refusal = c.plan(fleet.Images{Default: "bad"}, fleet.Options{})

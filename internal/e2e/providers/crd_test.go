@@ -38,6 +38,9 @@ var coreKinds = []schema.GroupKind{
 	{Group: "bootstrap.cluster.x-k8s.io", Kind: "KubeadmConfigTemplate"},
 }
 
+// unpublished are the kinds that have no CRD in SLIPWAY_E2E_PROVIDERS.
+var unpublished = []string{"AWSManagedMachinePool", "KThreesConfigTemplate"}
+
 func plural(kind string) string {
 	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: kind})
 	return resource.Resource
@@ -50,7 +53,7 @@ func definition(t *testing.T, kind schema.GroupVersionKind) (crd apiextensions.C
 	switch {
 	case slices.Contains(coreKinds, kind.GroupKind()):
 		file = server.UpstreamCRD(t, file)
-	case published != "":
+	case published != "" && !slices.Contains(unpublished, kind.Kind):
 		found := testkit.Must(filepath.Glob(filepath.Join(published, "*", file)))
 		if len(found) != 1 {
 			t.Fatalf("SLIPWAY_E2E_PROVIDERS has %d files named %s", len(found), file)
@@ -61,15 +64,16 @@ func definition(t *testing.T, kind schema.GroupVersionKind) (crd apiextensions.C
 		crd.Spec = apiextensions.CustomResourceDefinitionSpec{
 			Group: kind.Group, Scope: apiextensions.NamespaceScoped, Names: apiextensions.CustomResourceDefinitionNames{Kind: kind.Kind, Plural: plural(kind.Kind)},
 		}
-		for _, version := range []string{"v1alpha1", "v1alpha2", "v1beta1", "v1beta2"} {
+		for _, version := range []string{"v1alpha1", "v1alpha2", "v1alpha3", "v1beta1", "v1beta2"} {
 			anything := &apiextensions.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}
 			crd.Spec.Versions = append(crd.Spec.Versions, apiextensions.CustomResourceDefinitionVersion{
 				Name: version, Schema: &apiextensions.CustomResourceValidation{OpenAPIV3Schema: anything},
+				Subresources: &apiextensions.CustomResourceSubresources{Status: &apiextensions.CustomResourceSubresourceStatus{}},
 			})
 		}
 		if strings.HasPrefix(kind.Group, "karpenter.") {
 			v := crd.Spec.Versions[0]
-			v.Name, v.Subresources = kind.Version, &apiextensions.CustomResourceSubresources{Status: &apiextensions.CustomResourceSubresourceStatus{}}
+			v.Name = kind.Version
 			crd.Spec.Scope, crd.Spec.Versions = apiextensions.ClusterScoped, []apiextensions.CustomResourceDefinitionVersion{v}
 		}
 		return crd

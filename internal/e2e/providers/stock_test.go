@@ -31,7 +31,7 @@ type stockTemplate struct {
 // stock is in the order of their Cluster API versions, since each switch takes a while.
 var stock = []stockTemplate{
 	{file: "aws/cluster-template.yaml", image: "ami-0123456789abcdef0"},
-	{file: "aws/cluster-template-eks.yaml", refusal: "its control plane is a AWSManagedControlPlane"},
+	{file: "aws/cluster-template-eks.yaml", refusal: "AWSManagedControlPlane prod-control-plane has no status.version"},
 	{file: "azure/cluster-template.yaml", image: "gallery/capi-ubun2-2404/1.34.3", stored: `"version":"1.34.3"`},
 	{file: "gcp/cluster-template.yaml", values: map[string]string{"IMAGE_ID": "projects/p/global/images/kube-v1-33-5"}, pins: true, image: "projects/p/global/images/kube-v1-34-3"},
 	{file: "kubevirt/cluster-template.yaml", values: map[string]string{"NODE_VM_IMAGE_TEMPLATE": "r.invalid/node:v1.33.5"}, pins: true, image: "r.invalid/node:v1.34.3"},

@@ -35,7 +35,7 @@ type ClusterSpec struct {
 	Flux bool
 	// ClusterClass gives the Cluster a managed topology. Its variable "image" holds Image, if that is set.
 	ClusterClass bool
-	// ControlPlaneKind, such as TalosControlPlane, is a kind that the Cluster refers to and
+	// ControlPlaneKind, such as K0sControlPlane, is a kind that the Cluster refers to and
 	// that is not served. "" means KubeadmControlPlane.
 	ControlPlaneKind string
 
