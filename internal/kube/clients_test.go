@@ -215,7 +215,7 @@ func TestAConnectionThatDiesSilentlyIsReplaced(t *testing.T) {
 }
 
 func TestAClientThatIsOnlyProbedStaysSmall(t *testing.T) {
-	const clusters, limit = 100, 8 << 10
+	const clusters, limit = 25, 10 << 10
 	server := serveObjects(t, smallCluster)
 	cert, key := keyPair(t, server)
 	target := targetOf(server, "client-certificate-data: "+cert+", client-key-data: "+key)

@@ -30,11 +30,8 @@ func (c *Client) explain(err error) error {
 		switch {
 		case code == http.StatusUnauthorized:
 			return fleet.CauseCredential.Errorf(fault.Refused, "%s rejected the credentials, which are wrong or have expired", host)
-		case code == http.StatusNotFound && namesObject(answer):
-			return fault.Errorf(fault.NotFound, "%s", message)
-		case code == http.StatusNotFound: // a CRD or an API version has gone, which says nothing of the object
-			c.mapper.Store(nil)
-			return fault.Errorf(fault.Unavailable, "%s answered %d: %s", host, code, message)
+		case code == http.StatusNotFound:
+			return c.explainNotFound(answer, message)
 		case code == http.StatusConflict:
 			return fault.Errorf(fault.Conflict, "%s", message)
 		case code >= 500, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout,
@@ -62,8 +59,23 @@ func (c *Client) explain(err error) error {
 	return fault.Errorf(fault.Unavailable, "%s sent an answer that is cut short, or is not from Kubernetes", host)
 }
 
-// namesObject reports whether a 404 is about one object, and not about its whole resource.
-func namesObject(answer *apierrors.StatusError) bool {
-	details := answer.ErrStatus.Details
-	return details != nil && details.Name != "" && !apierrors.IsUnexpectedServerError(answer)
+// NotServedError is a call for a resource that the API server does not have.
+// Its code is not NotFound: under another API version, the objects may still be there.
+type NotServedError struct{ error }
+
+// Unwrap gives the error its class.
+func (e NotServedError) Unwrap() error { return e.error }
+
+// explainNotFound tells a missing object from a missing resource, after which the discovery cache is out of date.
+func (c *Client) explainNotFound(answer *apierrors.StatusError, message string) error {
+	hasStatus := !apierrors.IsUnexpectedServerError(answer) // a 404 in plain text may be a proxy's, or be for a CRD that has gone
+	if details := answer.ErrStatus.Details; hasStatus && details != nil && details.Name != "" {
+		return fault.Errorf(fault.NotFound, "%s", message)
+	}
+	c.mapper.Store(nil)
+	err := fault.Errorf(fault.Unavailable, "%s answered 404: %s", c.config.Host, message)
+	if hasStatus {
+		return NotServedError{err}
+	}
+	return err
 }

@@ -47,7 +47,7 @@ func (k *Check) tolerate(err error) error {
 	switch _, denied := errors.AsType[*kube.DeniedError](err); {
 	case denied:
 		k.readFailed(display.Capitalize(fault.MessageOf(err)))
-	case fault.CodeOf(err) == fault.NotFound:
+	case isMissing(err):
 		k.unchecked(display.Capitalize(fault.MessageOf(err)))
 	default:
 		return err
@@ -73,4 +73,10 @@ func tolerateAll(err error, checks ...*Check) error {
 		}
 	}
 	return nil
+}
+
+// isMissing reports whether a read failed because the cluster lacks the object, or its whole resource.
+func isMissing(err error) bool {
+	_, notServed := errors.AsType[kube.NotServedError](err)
+	return notServed || fault.CodeOf(err) == fault.NotFound
 }

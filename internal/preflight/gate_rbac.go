@@ -46,7 +46,7 @@ func Lacking(where string, rules ...string) []fleet.Result {
 
 // Gap returns the message of a denied or not-found read. Any other error is returned as an outage.
 func Gap(err error) (why string, outage error) {
-	if _, denied := errors.AsType[*kube.DeniedError](err); denied || fault.CodeOf(err) == fault.NotFound {
+	if _, denied := errors.AsType[*kube.DeniedError](err); denied || isMissing(err) {
 		return fault.MessageOf(err), nil
 	}
 	return "", err
