@@ -24,6 +24,8 @@ type releasedUpgrade struct {
 
 var approvalExpiry = regexp.MustCompile(`"expiresAt":"[^"]+"`)
 
+func refsOf(step fleet.Step) []fleet.Ref { return []fleet.Ref{step.Object, step.CopyOf, step.Awaits} }
+
 // replaceWithReleased cancels the requested upgrade, and stores the one that the release approved for the same cluster.
 // A sandbox has new UIDs in each run, so those are replaced in the stored text, and the approval gets the hash of that text.
 func (v upgradeFixture) replaceWithReleased() upgradeFixture {
@@ -36,11 +38,13 @@ func (v upgradeFixture) replaceWithReleased() upgradeFixture {
 	today := v.upgrade().Plan
 	uids := map[string]string{}
 	for _, step := range today.Steps {
-		uids[step.Object.String()], uids[step.CopyOf.String()] = step.Object.UID, step.CopyOf.UID
+		for _, ref := range refsOf(step) {
+			uids[ref.String()] = ref.UID
+		}
 	}
 	plan := strings.Replace(string(row.Plan), released.ClusterID, today.ClusterID, 1)
 	for _, step := range released.Steps {
-		for _, ref := range []fleet.Ref{step.Object, step.CopyOf} {
+		for _, ref := range refsOf(step) {
 			if ref.UID != "" {
 				plan = strings.ReplaceAll(plan, ref.UID, uids[ref.String()])
 			}

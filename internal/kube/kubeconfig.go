@@ -9,6 +9,7 @@ import (
 	"errors"
 	"reflect"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/client-go/tools/clientcmd"
@@ -72,7 +73,7 @@ func expandsTooFar(root *yaml.Node) bool {
 // clientcmd refuses them, but kubeconfigs that the first release sealed may have them.
 func joinWrappedData(n *yaml.Node) (changed bool) {
 	for i, child := range n.Content {
-		if n.Kind == yaml.MappingNode && i%2 == 1 && strings.HasSuffix(n.Content[i-1].Value, "-data") && strings.ContainsAny(child.Value, " \t") {
+		if n.Kind == yaml.MappingNode && i%2 == 1 && strings.HasSuffix(n.Content[i-1].Value, "-data") && strings.ContainsFunc(child.Value, unicode.IsSpace) {
 			child.Value, changed = strings.Join(strings.Fields(child.Value), ""), true
 		}
 		changed = joinWrappedData(child) || changed
