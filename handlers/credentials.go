@@ -96,7 +96,7 @@ func (p *Pages) submittedCredentials(c echo.Context) (given credentials, err err
 		context, given.undecided = given.draft.Context, fresh && len(given.draft.Contexts) > 1
 	}
 	given.access, err = ParseAccess(given.kubeconfig, fleet.Access{
-		SecretName: c.FormValue("secretName"), EKSName: c.FormValue("eksName"), InCluster: checked(c, "inCluster"), Context: context,
+		SecretName: c.FormValue("secretName"), CloudName: c.FormValue("eksName"), InCluster: checked(c, "inCluster"), Context: context,
 		Scope: fleet.Scope{Account: c.FormValue("account"), Region: c.FormValue("region")},
 		Proxy: proxy, Confirmed: c.FormValue("confirm"),
 	})

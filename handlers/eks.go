@@ -80,10 +80,10 @@ func submittedPicks(c echo.Context, proxy fleet.ProxyURL) (picked []fleet.Access
 
 // ImportEKS imports for the caller. It logs the failures that the caller is told nothing about.
 func (s Services) ImportEKS(ctx context.Context, picked []fleet.Access, tool fleet.Tool) ([]clusters.ImportResult, error) {
-	outcomes, err := s.Clusters.ImportEKS(ctx, CallerOf(ctx).User, picked, tool)
+	outcomes, err := s.Clusters.ImportHosted(ctx, CallerOf(ctx).User, picked, tool)
 	for _, each := range outcomes {
 		if fault.CodeOf(each.Failure) == fault.Internal && ctx.Err() == nil {
-			s.Log.ErrorContext(ctx, "import failed", "eksName", each.Access.EKSName, "scope", each.Access.Scope.String(), "error", each.Failure)
+			s.Log.ErrorContext(ctx, "import failed", "eksName", each.Access.CloudName, "scope", each.Access.Scope.String(), "error", each.Failure)
 		}
 	}
 	return outcomes, err

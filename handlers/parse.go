@@ -19,7 +19,7 @@ import (
 
 // ParseAccess reads where a cluster's credentials come from.
 func ParseAccess(kubeconfig fleet.Kubeconfig, typed fleet.Access) (access fleet.Access, err error) {
-	if len(bytes.TrimSpace(kubeconfig)) == 0 && strings.TrimSpace(typed.SecretName+typed.EKSName) == "" && !typed.InCluster {
+	if len(bytes.TrimSpace(kubeconfig)) == 0 && strings.TrimSpace(typed.SecretName+typed.CloudName) == "" && !typed.InCluster {
 		return fleet.Access{}, fault.Errorf(fault.Invalid, "the kubeconfig is empty and there is no secretName or eksName: give one of the three, or inCluster")
 	}
 	typed.Confirmed = strings.ToLower(strings.TrimSpace(typed.Confirmed))
@@ -34,7 +34,7 @@ func ParseEKSAccess(eksName, account, region string, proxy fleet.ProxyURL) (flee
 	if err1 == nil && name == "" {
 		err1 = fault.Errorf(fault.Invalid, "each cluster to import needs its eksName")
 	}
-	return fleet.Access{Scope: scope, EKSName: name, Proxy: proxy}, cmp.Or(err1, err2)
+	return fleet.Access{Scope: scope, CloudName: name, Proxy: proxy}, cmp.Or(err1, err2)
 }
 
 // ParseUpgrade reads a request for an upgrade, with its options.

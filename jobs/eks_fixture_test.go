@@ -40,7 +40,7 @@ func (w *fixture) addEKS(spec awssim.EKSSpec) eksFixture {
 }
 
 func (f eksFixture) tryImport() (fleet.Cluster, error) {
-	return f.clusters.Import(f.ctx(), admin, clusters.Import{Name: f.eks.Name, Access: fleet.Access{EKSName: f.eks.Name}})
+	return f.clusters.Import(f.ctx(), admin, clusters.Import{Name: f.eks.Name, Access: fleet.Access{CloudName: f.eks.Name}})
 }
 
 func (w *fixture) importEKS(spec awssim.EKSSpec) eksFixture {

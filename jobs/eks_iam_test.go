@@ -29,7 +29,7 @@ func underPolicies(t *testing.T, partition, region string, spec awssim.EKSSpec) 
 	}
 	testkit.Check(w.aws.SetPolicies(role, policies...))
 	f := w.addEKS(spec)
-	testkit.Must(f.clusters.Import(f.ctx(), admin, clusters.Import{Name: f.eks.Name, Access: fleet.Access{Scope: fleet.Scope{Account: "prod"}, EKSName: f.eks.Name}}))
+	testkit.Must(f.clusters.Import(f.ctx(), admin, clusters.Import{Name: f.eks.Name, Access: fleet.Access{Scope: fleet.Scope{Account: "prod"}, CloudName: f.eks.Name}}))
 	return f
 }
 

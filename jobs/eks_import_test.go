@@ -52,9 +52,9 @@ func TestTheInventoryListsEveryPageAndManyAreImportedAtOnce(t *testing.T) {
 	w.vpcs.EnableInventory()
 	var picked []fleet.Access
 	for _, each := range w.awaitListing(fleet.ListingNotImported, 5).Items[:4] {
-		picked = append(picked, fleet.Access{Scope: each.Scope, EKSName: each.Name})
+		picked = append(picked, fleet.Access{Scope: each.Scope, CloudName: each.Name})
 	}
-	outcomes := testkit.Must(w.clusters.ImportEKS(w.ctx(), admin, picked, ""))
+	outcomes := testkit.Must(w.clusters.ImportHosted(w.ctx(), admin, picked, ""))
 	requireError(t, outcomes[2].Failure, fault.Invalid, "access entry")
 	requireEqual(t, "the name that was taken", outcomes[0].Cluster.Name, "default/eu-west-1/a")
 	requireEqual(t, "the listing's cluster", w.awaitListing(fleet.ListingImported, 3).Items[1].ClusterID, outcomes[1].Cluster.ID)
@@ -83,7 +83,7 @@ func TestAnImportByNameSaysWhatIsMissing(t *testing.T) {
 	}
 	t.Run("the cluster", func(t *testing.T) {
 		w := newFixture(t).addEKS(small)
-		_, err := w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Access: fleet.Access{EKSName: " Prod "}})
+		_, err := w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Access: fleet.Access{CloudName: " Prod "}})
 		requireError(t, err, fault.Invalid, "no EKS cluster named Prod in default/eu-west-1")
 	})
 	t.Run("a permission", func(t *testing.T) {
@@ -197,6 +197,6 @@ func TestAClaimThatNamesNoVPCTakesTheClustersOwn(t *testing.T) {
 	w.region.AddVPC(awssim.VPCSpec{Name: "a free one"})
 	own := w.region.AddVPC(awssim.VPCSpec{Name: "own"})
 	w.addEKS(awssim.EKSSpec{VPC: own})
-	c := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Access: fleet.Access{EKSName: "prod"}, Claim: &vpc.ClaimRequest{Slot: vpc.Primary}}))
+	c := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Access: fleet.Access{CloudName: "prod"}, Claim: &vpc.ClaimRequest{Slot: vpc.Primary}}))
 	requireEqual(t, "VPC", c.VPCID, own.ID)
 }

@@ -24,7 +24,7 @@ func (w *fixture) addPrivateEKS(spec awssim.EKSSpec) (eksFixture, *sandbox.Proxy
 }
 
 func through(proxy string) clusters.Import {
-	return clusters.Import{Name: "prod", Access: fleet.Access{EKSName: "prod", Proxy: fleet.ProxyURL(proxy)}}
+	return clusters.Import{Name: "prod", Access: fleet.Access{CloudName: "prod", Proxy: fleet.ProxyURL(proxy)}}
 }
 
 func (w *fixture) setDefaultProxy(account, proxy string) {
@@ -83,7 +83,7 @@ func TestAnAccountsProxyIsTheDefaultAndFollowsTheConfig(t *testing.T) {
 	public, tunnels := w.addEKS(awssim.EKSSpec{Name: "public"}), proxy.Tunnels.Load()
 	_, err := public.tryImport()
 	requireError(t, err, fault.Invalid, "through the proxy http://"+proxy.Address, "Forbidden")
-	direct := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "public", Access: fleet.Access{EKSName: "public", Proxy: fleet.NoProxy}}))
+	direct := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "public", Access: fleet.Access{CloudName: "public", Proxy: fleet.NoProxy}}))
 	requireEqual(t, "with none, after a restart", w.checked(direct.ID).State, fleet.Stable)
 	requireEqual(t, "a kubeconfig's proxy", w.imported(w.sandbox.AddStandalone("lab", oldVersion, 1)).Report.Proxy, "")
 	if tunnels == 0 {
@@ -108,7 +108,7 @@ func TestEachAccountHasItsOwnDefaultProxy(t *testing.T) {
 	proxy := w.sandbox.AddProxy()
 	proxy.Hide(w.aws.Region("222222222222", "eu-west-1").AddEKSCluster(awssim.EKSSpec{Name: "theirs"}))
 	w.setDefaultProxy("partner", proxy.URL())
-	theirs := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "theirs", Access: fleet.Access{EKSName: "theirs"}}))
+	theirs := testkit.Must(w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "theirs", Access: fleet.Access{CloudName: "theirs"}}))
 	requireEqual(t, "the partner's proxy", theirs.Report.Proxy.String(), "http://"+proxy.Address)
 	requireEqual(t, "the default account's proxy", testkit.Must(w.addEKS(small).tryImport()).Report.Proxy, "")
 }

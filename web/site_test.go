@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"database/sql"
 	"log/slog"
 	"net"
 	"os"
@@ -31,6 +32,7 @@ import (
 	"slipway/internal/testkit"
 	"slipway/jobs"
 	"slipway/jobs/clusters"
+	"slipway/jobs/upgrades"
 	"slipway/jobs/vpcs"
 )
 
@@ -64,6 +66,8 @@ type setting struct {
 	rules     fleet.Rules
 	endpoints []notify.Endpoint
 	adjust    func(*Server)
+	drivers   []upgrades.Driver // beside the real ones
+	dump      string            // a file of SQL that fills the database. No job then runs, since its clusters do not exist
 }
 
 func start(t *testing.T) *site { return startWith(t, setting{}) }
@@ -73,6 +77,11 @@ func startWith(t *testing.T, with setting) *site {
 	s := &site{t: t, dir: t.TempDir()}
 	s.sandbox = testkit.Must(sandbox.Start(5 * time.Millisecond))
 	t.Cleanup(s.sandbox.Close)
+	if with.dump != "" {
+		file := testkit.Must(sql.Open("sqlite3", filepath.Join(s.dir, "slipway.db")))
+		testkit.Must(file.ExecContext(t.Context(), string(testkit.Must(os.ReadFile(with.dump)))))
+		testkit.Check(file.Close())
+	}
 	database := testkit.Must(db.Open(t.Context(), filepath.Join(s.dir, "slipway.db")))
 	t.Cleanup(func() { testkit.Check(database.Close()) })
 	keyFile := filepath.Join(t.TempDir(), "key")
@@ -94,7 +103,7 @@ func startWith(t *testing.T, with setting) *site {
 		Clusters: clusters.Options{Key: testkit.Must(auth.ReadKeyFile(keyFile)), Interval: time.Hour, Timeout: waitTimeout},
 		VPCs:     vpcs.Options{Owner: "slipway", Interval: time.Hour},
 		Cloud:    aws.NewAt(s.sandbox.AWS().URL, aws.Config{Regions: []string{"eu-west-1"}, Attempts: 1, EKSRate: 1e6}),
-		EKSPoll:  20 * time.Millisecond, URL: "https://slipway.example", Endpoints: with.endpoints,
+		EKSPoll:  20 * time.Millisecond, URL: "https://slipway.example", Endpoints: with.endpoints, MoreDrivers: with.drivers,
 	})
 	s.server = New(s.Services, with.simulated)
 	s.server.hub.recheck = time.Hour // so that it cannot cover for a change that goes unannounced
@@ -108,6 +117,9 @@ func startWith(t *testing.T, with setting) *site {
 	var parts errgroup.Group
 	parts.Go(func() error { return s.server.Serve(ctx, listener) })
 	parts.Go(func() error {
+		if with.dump != "" {
+			<-ctx.Done() // the jobs then run only to shut down
+		}
 		if err := wiring.Run(ctx, s.Services); ctx.Err() == nil {
 			return err
 		}
@@ -131,7 +143,7 @@ func (s *site) secret(text string) string {
 
 func (s *site) checkSecrets() {
 	places := map[string]string{"a response or a socket": s.sent.String(), "the log": s.log.String()}
-	for _, file := range testkit.Must(filepath.Glob(filepath.Join(s.dir, "*"))) {
+	for _, file := range testkit.Must(filepath.Glob(filepath.Join(s.dir, "slipway.db*"))) {
 		places[filepath.Base(file)] = string(testkit.Must(os.ReadFile(file)))
 	}
 	for secret := range strings.Lines(s.secrets.String()) {

@@ -130,7 +130,7 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 		Problem: c.Problem, WhyNotUpgradable: c.WhyNotUpgradable(), UpgradeID: c.UpgradeID, AwaitsCommit: c.AwaitedTool != "", RolloutID: c.RolloutID,
 		CreatedAt: c.CreatedAt, CheckedAt: c.CheckedAt, LastSeenAt: c.SeenAt, Failing: failing, NodesSeenAt: c.NodesSeenAt(),
 		NodesProblem: c.Report.NodesProblem, VPCID: c.VPCID, AllowInstallations: c.AllowInstallations, Warnings: each(c.Warnings, a.warningOf),
-		Utilities: c.Utilities, SecretName: c.Access.SecretName, EKSName: c.Access.EKSName, InCluster: c.Access.InCluster, Scope: Scope(c.Access.Scope),
+		Utilities: c.Utilities, SecretName: c.Access.SecretName, EKSName: c.Access.CloudName, InCluster: c.Access.InCluster, Scope: Scope(c.Access.Scope),
 		Owner: c.Source.Owner, GitOps: string(c.Tool()), ManagedBy: string(c.ManagedBy), VersionTool: string(c.VersionTool), Etcd: etcdOf(c.Source.Etcd), Rolling: c.Source.Rolling,
 		Imported: c.Imported(), MissingSince: c.MissingSince, Stale: Staleness(c.Source.Stale), Copies: each(c.Discovery.Copies, copyOf),
 		Support: Support{State: string(support.State), EndsAt: support.End}, EKS: eksOf(c), Repair: repair,

@@ -137,7 +137,7 @@ func (a *api) importEKSClusters(ctx context.Context, in *struct{ Body EKSImportR
 	}
 	outcomes, err := a.ImportEKS(ctx, picked, tool)
 	return wholeList(outcomes, func(o clusters.ImportResult) EKSImport {
-		pick := EKSPick{o.Access.EKSName, Scope(o.Access.Scope)}
+		pick := EKSPick{o.Access.CloudName, Scope(o.Access.Scope)}
 		if o.Failure != nil {
 			return EKSImport{EKSPick: pick, Status: handlers.Status(o.Failure), Problem: fault.MessageOf(o.Failure)}
 		}

@@ -33,7 +33,7 @@ func (c Credentials) parse() (fleet.Kubeconfig, fleet.Access, error) {
 	kubeconfig := fleet.Kubeconfig(c.Kubeconfig)
 	proxy, err1 := fleet.ParseProxyURL(c.ProxyURL)
 	access, err2 := handlers.ParseAccess(kubeconfig, fleet.Access{
-		SecretName: c.SecretName, EKSName: c.EKSName, InCluster: c.InCluster, Context: c.Context, Scope: fleet.Scope(c.Scope),
+		SecretName: c.SecretName, CloudName: c.EKSName, InCluster: c.InCluster, Context: c.Context, Scope: fleet.Scope(c.Scope),
 		Proxy: proxy, Confirmed: c.Confirm,
 	})
 	return kubeconfig, access, cmp.Or(err1, err2)

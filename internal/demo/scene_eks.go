@@ -19,9 +19,9 @@ func scopeOf(accountID, region string) fleet.Scope {
 func (s scene) importEKS(ctx context.Context, simulated Fleet) error {
 	var picked []fleet.Access
 	for _, e := range simulated.EKS {
-		picked = append(picked, fleet.Access{Scope: scopeOf(e.AccountID, e.Region), EKSName: e.Name})
+		picked = append(picked, fleet.Access{Scope: scopeOf(e.AccountID, e.Region), CloudName: e.Name})
 	}
-	outcomes, err := s.Clusters.ImportEKS(ctx, s.users[account.Admin], picked, "")
+	outcomes, err := s.Clusters.ImportHosted(ctx, s.users[account.Admin], picked, "")
 	for _, each := range outcomes {
 		if each.Failure != nil {
 			return each.Failure

@@ -29,7 +29,7 @@ var parts = map[string][]part{
 
 // confirm checks that an add-on's pods have followed its update. What was wrong before the upgrade does not hold it, and the rest can be waived.
 func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step) (seen fleet.Observation, err error) {
-	nodes, err := client.Nodes(ctx)
+	nodes, err := listNodes(ctx, client)
 	if err != nil {
 		return seen, err
 	}

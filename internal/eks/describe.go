@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"slipway/internal/aws"
 	"slipway/internal/display"
@@ -12,14 +13,16 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Recognize reads a cluster that was imported with the stored kubeconfig, and makes the one that EKS would issue now.
-// The description is zero if nothing points to EKS. Likely says that the cluster itself does.
-func (d *Driver) Recognize(ctx context.Context, known fleet.Cluster, stored fleet.Kubeconfig, likely bool) (fleet.HostedCluster, fleet.Kubeconfig, error) {
-	to, err := destinationOf(stored)
-	if err != nil {
-		return fleet.HostedCluster{}, nil, err
+// Recognize reads a cluster from EKS, if anything points to it there. For an imported one, it makes the kubeconfig that EKS would issue now.
+func (d *Driver) Recognize(ctx context.Context, known fleet.Cluster, stored fleet.Kubeconfig, report fleet.Report) (_ fleet.HostedCluster, _ fleet.Kubeconfig, err error) {
+	// A discovered cluster is known only by the address that answered, which is empty if a proxy could have led elsewhere.
+	to := destination{Endpoint: report.Fingerprint.Address}
+	if stored != nil {
+		if to, err = destinationOf(stored); err != nil {
+			return fleet.HostedCluster{}, nil, err
+		}
 	}
-	e := d.candidate(ctx, known, to, likely)
+	e := d.candidate(ctx, known, to, report.Version == "" || strings.Contains(report.Version, distroSuffix))
 	if e.Name == "" {
 		return fleet.HostedCluster{}, nil, nil
 	}
@@ -40,10 +43,10 @@ func (d *Driver) candidate(ctx context.Context, c fleet.Cluster, to destination,
 	switch {
 	case c.IsHosted():
 		return c.Hosted
-	case c.Access.EKSName != "":
-		return fleet.HostedCluster{Name: c.Access.EKSName, Scope: c.Access.Scope}
+	case c.Access.CloudName != "":
+		return fleet.HostedCluster{Name: c.Access.CloudName, Scope: c.Access.Scope}
 	}
-	if listed, err := d.ListedAt(ctx, to.Endpoint); err == nil {
+	if listed, err := d.ListedAt(ctx, to.Endpoint); err == nil && to.Endpoint != "" { // one that is being created has none
 		return listed.HostedCluster
 	}
 	if !likely { // kops signs in the same way

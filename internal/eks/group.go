@@ -11,7 +11,7 @@ import (
 )
 
 func nodesOf(group string, nodes []fleet.Node) []fleet.Node {
-	return slices.DeleteFunc(slices.Clone(nodes), func(n fleet.Node) bool { return n.Manager != fleet.ByNodeGroup || n.Pool != group })
+	return slices.DeleteFunc(slices.Clone(nodes), func(n fleet.Node) bool { return n.Manager != byNodeGroup || n.Pool != group })
 }
 
 func tiles(nodes []fleet.Node, version string) []fleet.Machine {
@@ -19,7 +19,7 @@ func tiles(nodes []fleet.Node, version string) []fleet.Machine {
 	for i, n := range nodes {
 		m := fleet.Machine{Name: n.Name, State: fleet.MachineReady, Version: n.Version}
 		switch current := fleet.MatchesTarget(n.Version, version); {
-		case n.Cordoned && !current && n.Manager == fleet.ByNodeGroup: // EKS cordons them all at once, and does not tell which it drains
+		case n.Cordoned && !current && n.Manager == byNodeGroup: // EKS cordons them all at once, and does not tell which it drains
 			m.State, m.Detail = fleet.MachineWaiting, "is cordoned until EKS has drained it"
 		case n.Cordoned && !current:
 			m.State, m.Detail = fleet.MachineDraining, "is being drained"
@@ -35,7 +35,7 @@ func tiles(nodes []fleet.Node, version string) []fleet.Machine {
 
 // judgeGroup lets a group's Nodes have the last word. Want is its size, for as long as EKS is not asked for that.
 func (r *reading) judgeGroup(ctx context.Context, client *kube.Client, step fleet.Step, want int, seen fleet.Observation) (fleet.Observation, error) {
-	nodes, err := client.Nodes(ctx)
+	nodes, err := listNodes(ctx, client)
 	if seen.Verdict == fleet.Skipped || err != nil && seen.Verdict == fleet.Drifted {
 		return seen, nil
 	} else if err != nil {

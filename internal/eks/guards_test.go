@@ -249,7 +249,7 @@ func TestTheLastStepWaitsForEveryNodeAndForTheCNI(t *testing.T) {
 
 // With no CNI to check, as on Fargate, nothing else looks at the Nodes.
 func TestTheLastStepWaitsOnlyForANodeThatWasReadyBefore(t *testing.T) {
-	step, nodes := verifyStep, []fleet.Node{{Name: "a", Version: verifyStep.Version, Manager: fleet.ByFargate}}
+	step, nodes := verifyStep, []fleet.Node{{Name: "a", Version: verifyStep.Version, Manager: byFargate}}
 	wantVerdict(t, reading{}.verify(step, nodes), fleet.Waiting, "Node a is not ready")
 	step.ToleratedKeys = map[string]bool{fleet.NodeKey("a"): true}
 	wantVerdict(t, reading{}.verify(step, nodes), fleet.Done, "as before the upgrade or as waived: Node a")

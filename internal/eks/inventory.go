@@ -21,6 +21,7 @@ var info = fleet.KindInfo{
 	},
 	RequestFields: map[string]int{ekstypes.LaunchTemplateField: 1000, ekstypes.ForceField: 1000, ekstypes.AddonVersionField: 200},
 	ObjectNames:   map[string]string{apiVersion + "/" + clusterKind: "EKS cluster"},
+	ManagerOf:     managerOf,
 	CodeAdvice: "If Terraform, an eksctl config or any other code describes this cluster, set each value there once its step is done, and before the next apply. " +
 		"EKS takes an older version as a rollback.",
 	CodeValue: func(c fleet.Change) string {
@@ -33,10 +34,6 @@ var info = fleet.KindInfo{
 
 // Info describes the kind.
 func (*Driver) Info() fleet.KindInfo { return info }
-
-var managerNames = map[fleet.Manager]string{
-	"": "Self-managed", fleet.ByNodeGroup: "Node group", fleet.ByAutoMode: "Auto Mode", fleet.ByKarpenter: "Karpenter", fleet.ByFargate: "Fargate", fleet.ByHybrid: "Hybrid",
-}
 
 // Describe builds the inventory from what EKS last said.
 func (d *Driver) Describe(c fleet.Cluster, nodes []fleet.Node) fleet.Inventory {

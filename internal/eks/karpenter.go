@@ -34,7 +34,7 @@ func oldKarpenterNodes(k karpenter, nodes []fleet.Node, version string) (old []k
 }
 
 func isOldKarpenterNode(n fleet.Node, version string) bool {
-	return n.Manager == fleet.ByKarpenter && !fleet.MatchesTarget(n.Version, version)
+	return n.Manager == byKarpenter && !fleet.MatchesTarget(n.Version, version)
 }
 
 func first[T any](all []T, match func(T) bool) *T {

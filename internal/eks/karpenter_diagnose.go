@@ -173,7 +173,7 @@ func (w karpenterWait) byBudget(n karpenterNode) (fleet.Diagnosis, bool) {
 	var unready []string
 	for _, other := range w.nodes {
 		// A Node that is leaving uses the budget up too, but that is the roll at work.
-		if other.Pool != n.Pool || other.Manager != fleet.ByKarpenter ||
+		if other.Pool != n.Pool || other.Manager != byKarpenter ||
 			!slices.ContainsFunc(w.Claims, func(c nodeClaim) bool { return c.Status.NodeName == other.Name && c.Is("Initialized") }) {
 			continue
 		}

@@ -26,7 +26,7 @@ func (d *Driver) SignIn(ctx context.Context, c fleet.Cluster, kubeconfig fleet.K
 		return t, err
 	}
 	sealed := c.ID != "" && c.Access.SecretName == "" // so it was checked at its import, and cannot have changed
-	if fromEKS := c.Access.EKSName != ""; !sealed && !fromEKS {
+	if fromEKS := c.Access.CloudName != ""; !sealed && !fromEKS {
 		if err := d.checkDestination(ctx, c, to); err != nil {
 			return fleet.Target{}, err
 		}
@@ -40,7 +40,7 @@ func (d *Driver) SignIn(ctx context.Context, c fleet.Cluster, kubeconfig fleet.K
 
 // defaultProxy returns the account's proxy if the cluster uses that. It is never stored, so a change of the config reaches every cluster.
 func (d *Driver) defaultProxy(access fleet.Access) fleet.ProxyURL {
-	if access.EKSName == "" || access.Proxy != "" {
+	if access.CloudName == "" || access.Proxy != "" {
 		return ""
 	}
 	return d.Proxies[access.Scope.Account]
@@ -61,7 +61,7 @@ func withProxy(kubeconfig fleet.Kubeconfig, proxy fleet.ProxyURL) (fleet.Kubecon
 // Find returns a reduced kubeconfig for the one EKS cluster that has the access's name, and the account and region where it is.
 // It searches all those that the access leaves open.
 func (d *Driver) Find(ctx context.Context, access fleet.Access) (fleet.Kubeconfig, fleet.Scope, error) {
-	name, err := ekstypes.CleanName(access.EKSName)
+	name, err := ekstypes.CleanName(access.CloudName)
 	if err != nil {
 		return nil, fleet.Scope{}, err
 	}

@@ -28,7 +28,7 @@ func (d *Driver) survey(ctx context.Context, t fleet.Target, use func(survey) er
 	if s.client, err = d.Clients.For(t); err != nil {
 		return err
 	}
-	if s.nodes, err = s.client.Nodes(ctx); err != nil { // before the turn, which a cluster that hangs would use up
+	if s.nodes, err = listNodes(ctx, s.client); err != nil { // before the turn, which a cluster that hangs would use up
 		return err
 	}
 	a, done, err := d.turn(ctx, forever, t.Cluster.Hosted.Scope, t.Cluster.Hosted.Name)

@@ -15,12 +15,12 @@ import (
 
 // confirmNodes judges the two steps that have no object: the check of the CNI, and the last.
 func (r reading) confirmNodes(ctx context.Context, client *kube.Client, step fleet.Step) (fleet.Observation, error) {
-	nodes, err := client.Nodes(ctx)
+	nodes, err := listNodes(ctx, client)
 	if err != nil {
 		return fleet.Observation{}, err
 	}
 	cni := fleet.Skipped.Because("The CNI was not checked: no Node runs it as a pod")
-	if slices.ContainsFunc(nodes, func(n fleet.Node) bool { return n.Manager != fleet.ByAutoMode && n.Manager != fleet.ByFargate }) {
+	if slices.ContainsFunc(nodes, func(n fleet.Node) bool { return n.Manager != byAutoMode && n.Manager != byFargate }) {
 		if cni, err = client.ObserveCNI(ctx, step, nodes); err != nil {
 			return fleet.Observation{}, err
 		}
@@ -67,18 +67,18 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 	seen := fleet.Observation{Verdict: fleet.Waiting}
 	var waits []string
 	for _, left := range stragglers(nodes, step.Version, true) {
-		if waits = append(waits, left.summary); left.manager == fleet.ByKarpenter {
+		if waits = append(waits, left.summary); left.manager == byKarpenter {
 			continue // only its own objects tell whether these will go
 		}
 		seen.Diagnoses = append(seen.Diagnoses, fleet.Diagnosis{
-			Cause: CauseOldNodes, Summary: left.summary, Alarm: left.manager != fleet.ByAutoMode,
+			Cause: CauseOldNodes, Summary: left.summary, Alarm: left.manager != byAutoMode,
 			Evidence: []string{left.outlook, display.Sanitize(display.ListNames(left.names))}, Command: fleet.Kubectl("get", "nodes", "-o", "wide"),
 		})
 	}
 	if len(waits) > 0 {
 		seen.Summary = "Waiting for Nodes that are not at " + step.Version + ": " + display.ListNames(waits)
 		seen.Machines = tiles(slices.DeleteFunc(slices.Clone(nodes), func(n fleet.Node) bool {
-			return n.Manager == fleet.ByNodeGroup && fleet.MatchesTarget(n.Version, step.Version)
+			return n.Manager == byNodeGroup && fleet.MatchesTarget(n.Version, step.Version)
 		}), step.Version)
 		seen.Want = len(seen.Machines)
 		return seen
@@ -135,20 +135,20 @@ type straggler struct {
 }
 
 var outlooks = map[fleet.Manager]struct{ noun, advice string }{
-	fleet.ByAutoMode: {"Auto Mode Node", "EKS replaces them by itself after the control plane, as fast as your disruption budgets allow"},
-	fleet.ByKarpenter: {"Karpenter Node", "If the EC2NodeClass names an alias with an AMI for the target, Karpenter replaces them after the control plane, " +
+	byAutoMode: {"Auto Mode Node", "EKS replaces them by itself after the control plane, as fast as your disruption budgets allow"},
+	byKarpenter: {"Karpenter Node", "If the EC2NodeClass names an alias with an AMI for the target, Karpenter replaces them after the control plane, " +
 		"whatever else waits, as far as it may disrupt them. Otherwise you must change the class: preflight says which holds"},
-	fleet.ByFargate:   {"Fargate Node", "You must restart their pods after the control plane, as with kubectl rollout restart"},
-	fleet.ByHybrid:    {"hybrid Node", "You must replace them after the control plane, or run nodeadm upgrade on each"},
-	"":                {"self-managed Node", "You must replace them with instances of a newer AMI after the control plane"},
-	fleet.ByNodeGroup: {"managed Node", "The plan does not cover their group, so you must upgrade or replace it"},
+	byFargate:   {"Fargate Node", "You must restart their pods after the control plane, as with kubectl rollout restart"},
+	byHybrid:    {"hybrid Node", "You must replace them after the control plane, or run nodeadm upgrade on each"},
+	"":          {"self-managed Node", "You must replace them with instances of a newer AMI after the control plane"},
+	byNodeGroup: {"managed Node", "The plan does not cover their group, so you must upgrade or replace it"},
 }
 
 // stragglers sorts the Nodes that are not at a version by their manager, with or without those of managed groups.
 func stragglers(nodes []fleet.Node, version string, managed bool) (all []straggler) {
 	old := map[fleet.Manager][]string{}
 	for _, n := range nodes {
-		if !fleet.MatchesTarget(n.Version, version) && (managed || n.Manager != fleet.ByNodeGroup) {
+		if !fleet.MatchesTarget(n.Version, version) && (managed || n.Manager != byNodeGroup) {
 			old[n.Manager] = append(old[n.Manager], n.Name)
 		}
 	}

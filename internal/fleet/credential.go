@@ -79,7 +79,7 @@ type Access struct {
 	Scope      Scope  `json:"scope,omitzero"`       // where its secret is read, and whose cloud identity signs in
 	SecretName string `json:"secretName,omitempty"` // empty if the kubeconfig is stored sealed
 	Context    string `json:"context,omitempty"`    // of the secret's kubeconfig; empty means the lone or the current one
-	EKSName    string `json:"eksName,omitempty"`    // its name at its cloud provider; set if the sealed kubeconfig is made from what that reports
+	CloudName  string `json:"eksName,omitempty"`    // its name at its cloud provider; set if the sealed kubeconfig is made from what that reports
 	InCluster  bool   `json:"inCluster,omitempty"`  // Slipway runs in it, and signs in as its own pod
 
 	// Proxy is that of an import by cloud name, and empty for the account's default. Its password is stored only in the sealed kubeconfig.

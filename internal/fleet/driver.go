@@ -31,6 +31,8 @@ type KindInfo struct {
 	RequestFields map[string]int
 	// ObjectNames replaces kinds that would be ambiguous in a plan, by API group and kind, as in "example.com/Cluster".
 	ObjectNames map[string]string
+	// ManagerOf, if set, says from a Node's labels what manages it, and in which pool.
+	ManagerOf func(labels map[string]string) (Manager, string)
 
 	// CodeAdvice tells people to record what Slipway writes in their infrastructure code. It is empty if there is no need to.
 	CodeAdvice string

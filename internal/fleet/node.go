@@ -16,8 +16,9 @@ type Node struct {
 	Pool    string  `json:"pool,omitempty"` // its node group or its NodePool
 
 	// These serve the gates, and are not stored.
-	Created time.Time `json:"-"`
-	Leaving bool      `json:"-"` // it is being removed
+	Created time.Time         `json:"-"`
+	Labels  map[string]string `json:"-"`
+	Leaving bool              `json:"-"` // it is being removed
 }
 
 // LastCreated returns when the youngest of the Nodes was made, or zero if there is none.
@@ -30,14 +31,17 @@ func LastCreated(nodes []Node) (last time.Time) {
 	return last
 }
 
-// Manager is what starts and replaces a Node.
+// Manager is what starts and replaces a Node, in a driver's own terms. The zero value is nothing that a driver knows.
 type Manager string
 
-// The managers, after the zero value's "nothing that Slipway knows".
-const (
-	ByNodeGroup Manager = "node-group"
-	ByAutoMode  Manager = "auto-mode"
-	ByKarpenter Manager = "karpenter"
-	ByFargate   Manager = "fargate"
-	ByHybrid    Manager = "hybrid"
-)
+// SetManagers has the drivers say who manages each Node.
+func (drivers Drivers) SetManagers(nodes []Node) {
+	for _, d := range drivers {
+		managerOf := d.Info().ManagerOf
+		for i := range nodes {
+			if n := &nodes[i]; managerOf != nil && n.Manager == "" {
+				n.Manager, n.Pool = managerOf(n.Labels)
+			}
+		}
+	}
+}

@@ -197,7 +197,7 @@ func TestTheCNIIsHealthyOnlyIfEveryReadyNodeHasAnAgent(t *testing.T) {
 	n.tolerate(t)
 	n.want(t, fleet.Skipped, "was not checked everywhere")
 
-	n.nodes[2].Manager = fleet.ByFargate
+	n.nodes[2].Labels = map[string]string{"eks.amazonaws.com/compute-type": "fargate"}
 	n.want(t, fleet.Done, "The CNI is healthy")
 }
 

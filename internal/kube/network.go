@@ -103,7 +103,8 @@ func (d deployment) issues() (issues []fleet.HealthIssue) {
 
 // needsAgent is false where AWS provides the network itself.
 func needsAgent(node fleet.Node) bool {
-	return node.Manager != fleet.ByAutoMode && node.Manager != fleet.ByFargate
+	compute := node.Labels["eks.amazonaws.com/compute-type"]
+	return compute != "auto" && compute != "fargate"
 }
 
 func countNeeding(nodes []fleet.Node) int {

@@ -60,24 +60,6 @@ func (n node) provider() string {
 	return ""
 }
 
-// manager asks for Auto Mode before Karpenter, whose label it uses too.
-func (n node) manager() (_ fleet.Manager, pool string) {
-	group, pool := n.Meta.Labels["eks.amazonaws.com/nodegroup"], display.Sanitize(n.Meta.Labels["karpenter.sh/nodepool"])
-	switch compute := n.Meta.Labels["eks.amazonaws.com/compute-type"]; {
-	case compute == "auto":
-		return fleet.ByAutoMode, pool
-	case compute == "fargate":
-		return fleet.ByFargate, ""
-	case compute == "hybrid":
-		return fleet.ByHybrid, ""
-	case pool != "":
-		return fleet.ByKarpenter, pool
-	case group != "":
-		return fleet.ByNodeGroup, display.Sanitize(group)
-	}
-	return "", ""
-}
-
 // Nodes lists the cluster's Nodes by name.
 func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 	found, err := List[node](ctx, c, nodesQuery)
@@ -96,9 +78,9 @@ func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 			Address:      n.internalIP(),
 			Provider:     n.provider(),
 			Created:      n.Meta.Created.UTC(),
+			Labels:       n.Meta.Labels,
 			Leaving:      n.leaving(),
 		}
-		nodes[i].Manager, nodes[i].Pool = n.manager()
 	}
 	slices.SortFunc(nodes, func(a, b fleet.Node) int { return strings.Compare(a.Name, b.Name) })
 	return nodes, nil

@@ -68,7 +68,7 @@ type Options struct {
 	Discoverer    Discoverer
 	Secrets       SecretStore
 	Authenticator Authenticator
-	EKS           EKS
+	Recognizers   []Recognizer
 	VPCs          VPCs
 	Requests      Requests
 	Utilities     []string      // checked where a cluster has no list of its own; nil means fleet.DefaultUtilities
@@ -88,7 +88,7 @@ type Service struct {
 	watches   *jobs.Watches
 	secrets   secrets
 	workloads workloads
-	stale     sync.Map // the IDs of clusters that EKS is to describe at their next check
+	stale     sync.Map // the IDs of clusters that their service is to describe at their next check
 }
 
 // New returns the clusters in env's database. Nothing is checked until Run.

@@ -58,22 +58,22 @@ func (s *Service) ReplaceCredentials(ctx context.Context, by account.User, id st
 
 // connect probes a cluster with the credentials that a person gave.
 func (s *Service) connect(ctx context.Context, pasted fleet.Kubeconfig, access fleet.Access, utilities []string) (a connection, err error) {
-	access.SecretName, access.EKSName = strings.TrimSpace(access.SecretName), strings.TrimSpace(access.EKSName)
+	access.SecretName, access.CloudName = strings.TrimSpace(access.SecretName), strings.TrimSpace(access.CloudName)
 	var kubeconfig fleet.Kubeconfig
 	source := "the kubeconfig"
 	switch isPasted := len(bytes.TrimSpace(pasted)) > 0; {
-	case access.EKSName == "" && access.Proxy != "":
+	case access.CloudName == "" && access.Proxy != "":
 		err = fault.Errorf(fault.Invalid, "a proxy URL goes only with an EKS cluster's name: a kubeconfig names its proxy in proxy-url")
-	case access.InCluster && (isPasted || access.SecretName+access.EKSName != ""):
+	case access.InCluster && (isPasted || access.SecretName+access.CloudName != ""):
 		err = fault.Errorf(fault.Invalid, "the cluster that Slipway runs in was asked for beside other credentials: choose one")
 	case access.InCluster:
 		kubeconfig, err = s.options.Inspector.OwnKubeconfig()
 		access.Context, source = "", "the pod's ServiceAccount"
-	case access.EKSName != "" && (isPasted || access.SecretName != ""):
+	case access.CloudName != "" && (isPasted || access.SecretName != ""):
 		err = fault.Errorf(fault.Invalid, "an EKS cluster's name was given with a kubeconfig or a secret's name: choose one")
-	case access.EKSName != "":
+	case access.CloudName != "":
 		kubeconfig, access.Scope, err = s.options.Authenticator.Find(ctx, access)
-		access.Proxy, access.Context, source = access.Proxy.Redacted(), "", "the EKS cluster "+access.EKSName
+		access.Proxy, access.Context, source = access.Proxy.Redacted(), "", "the EKS cluster "+access.CloudName
 	case access.SecretName == "":
 		kubeconfig, err = s.options.Inspector.Reduce(pasted, access.Context)
 		access.Context = ""
@@ -98,7 +98,7 @@ func (s *Service) connect(ctx context.Context, pasted fleet.Kubeconfig, access f
 	}
 	a.access = access
 	a.access.Confirmed = t.Destination.Code
-	a.inspection, err = s.readWithEKS(ctx, t, kubeconfig, utilities)
+	a.inspection, err = s.readAndRecognize(ctx, t, kubeconfig, utilities)
 	if access.SecretName == "" && !access.InCluster && a.issued == nil {
 		a.issued = kubeconfig
 	}

@@ -16,7 +16,7 @@ import (
 // Import is a request to bring a cluster in.
 type Import struct {
 	Name       string
-	Kubeconfig fleet.Kubeconfig // empty if Access names a secret or an EKS cluster
+	Kubeconfig fleet.Kubeconfig // empty if Access names a secret or a hosted cluster
 	Access     fleet.Access
 	Labels     map[string]string
 	Settings   fleet.Settings
@@ -69,7 +69,7 @@ func (s *Service) Import(ctx context.Context, by account.User, in Import) (fleet
 func (s *Service) join(ctx context.Context, by account.User, known, imported fleet.Cluster, a connection, claim *vpc.ClaimRequest) (fleet.Cluster, error) {
 	if claim != nil {
 		r := *claim
-		if r.VPCID == "" && known.VPCID == "" && imported.Access.EKSName != "" {
+		if r.VPCID == "" && known.VPCID == "" && imported.Access.CloudName != "" {
 			r.VPCID, r.Scope = imported.Hosted.VPCID, imported.Hosted.Scope
 		}
 		if _, err := s.ClaimVPC(ctx, by, known.ID, r); err != nil {
@@ -128,11 +128,11 @@ func (s *Service) connectNew(ctx context.Context, in Import) (fleet.Cluster, con
 	if err != nil {
 		return fleet.Cluster{}, connection{}, err
 	}
-	if c.Access = a.access; c.Access.EKSName != "" && len(labels) == 0 {
-		c.Labels = a.eks.Labels()
+	if c.Access = a.access; c.Access.CloudName != "" && len(labels) == 0 {
+		c.Labels = a.hosted.Labels()
 	}
 	c.OwnLabels = c.Labels
-	c.SetHosted(a.eks, s.Now())
+	c.SetHosted(a.hosted, s.Now())
 	c.RecordProbe(a.report, s.Now())
 	return c, a, nil
 }
@@ -155,7 +155,7 @@ func entryFor(ctx context.Context, r db.Reader, c fleet.Cluster) (fleet.Cluster,
 		return fleet.Cluster{}, err
 	}
 	known := twins[0]
-	if known.Discovered() && c.Report.ClusterAPI == "" { // one that manages others must be imported for them to be found
+	if known.Discovered() && c.Report.ClusterAPI == "" && !c.IsHosted() { // an import adds the clusters that it manages, or what its service says of it
 		return fleet.Cluster{}, fault.Errorf(fault.Conflict, "this cluster is already in Slipway as %s, discovered in %s", known.Name, known.ManagementName)
 	}
 	return known, nil

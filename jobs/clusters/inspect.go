@@ -13,7 +13,7 @@ type inspection struct {
 	report    fleet.Report
 	nodes     []fleet.Node
 	watchable []string            // the resources that discovery can watch in a management cluster
-	eks       fleet.HostedCluster // zero unless EKS was asked
+	hosted    fleet.HostedCluster // zero unless its service was asked
 	issued    fleet.Kubeconfig    // one to store in place of the old; nil if that stays
 	viaSource fleet.Report        // what answered to the kubeconfig Secret of its Source; zero if nothing did
 }
@@ -31,14 +31,18 @@ func (s *Service) inspect(ctx context.Context, c fleet.Cluster) (inspection, err
 		s.forgetSecret(c.ID)
 		return inspection{}, errMissing(c)
 	case !c.Imported():
-		return s.inspectDiscovered(ctx, c, utilities)
+		seen, err := s.inspectDiscovered(ctx, c, utilities)
+		if err == nil {
+			seen.hosted, _, _ = s.recognize(ctx, c, nil, seen.report) // a failure that matters is its Problem
+		}
+		return seen, err
 	case !c.Discovered():
 		return s.inspectImported(ctx, c, utilities)
 	}
 	seen, failure := s.inspectImported(ctx, c, utilities)
 	discovered, err := s.inspectDiscovered(ctx, c, utilities)
-	if failure != nil && err == nil && c.Report.ClusterAPI == "" && !c.IsHosted() { // those two cannot do without their import
-		discovered.report.ImportProblem = fault.MessageOf(failure)
+	if failure != nil && err == nil && c.Report.ClusterAPI == "" && c.UpgradedByClusterAPI() { // nothing then depends on its import
+		discovered.report.ImportProblem, discovered.hosted = fault.MessageOf(failure), seen.hosted
 		return discovered, nil
 	}
 	seen.viaSource = discovered.viaSource
@@ -81,7 +85,7 @@ func (s *Service) inspectImported(ctx context.Context, c fleet.Cluster, utilitie
 	if err != nil {
 		return inspection{}, err
 	}
-	seen, err := s.readWithEKS(ctx, t, kubeconfig, utilities)
+	seen, err := s.readAndRecognize(ctx, t, kubeconfig, utilities)
 	if err == nil && seen.report.Identity != c.Report.Identity {
 		err = otherClusterError{fault.Errorf(fault.Refused,
 			"%s now answers as a different cluster: replace the credentials, or remove this cluster and import it again", seen.report.Endpoint)}

@@ -189,7 +189,7 @@ func (tx *clusterTx) recordFailure(ctx context.Context, c *fleet.Cluster, seen i
 		return err
 	}
 	if c.IsHosted() { // only a cluster that answers, and as itself, gains the driver
-		c.SetHosted(seen.eks, tx.Now())
+		c.SetHosted(seen.hosted, tx.Now())
 	}
 	if err := tx.SaveCluster(ctx, *c, events...); err != nil {
 		return err
@@ -240,8 +240,8 @@ func (s *Service) enqueueManaged(ctx context.Context, id string) error {
 
 // recordSuccess stores what a cluster said, and the warnings that follow from it.
 func (s *Service) recordSuccess(ctx context.Context, tx db.Tx, c *fleet.Cluster, seen inspection, why ...fleet.Event) error {
-	c.Access.Confirmed = cmp.Or(seen.target.Destination.Code, c.Access.Confirmed) // so that the next check needs no answer from EKS
-	why = slices.Concat(why, c.RecordProbe(seen.report, s.Now()), c.SetHosted(seen.eks, s.Now()))
+	c.Access.Confirmed = cmp.Or(seen.target.Destination.Code, c.Access.Confirmed) // so that the next check needs no answer from its service
+	why = slices.Concat(why, c.RecordProbe(seen.report, s.Now()), c.SetHosted(seen.hosted, s.Now()))
 	if err := tx.SaveCluster(ctx, *c, why...); err != nil {
 		return err
 	}
@@ -251,6 +251,7 @@ func (s *Service) recordSuccess(ctx context.Context, tx db.Tx, c *fleet.Cluster,
 		}
 	}
 	if seen.report.NodesProblem == "" { // otherwise the stored Nodes stay
+		c.Drivers.SetManagers(seen.nodes)
 		if err := tx.SetNodes(ctx, c.ID, seen.nodes); err != nil {
 			return err
 		}

@@ -49,7 +49,7 @@ func (s *Service) AwaitRelease(ctx context.Context, c fleet.Cluster) (released b
 // Claim takes the VPC that is asked for, or the best free one. It calls admit in the transaction that stores the claim.
 func (s *Service) Claim(ctx context.Context, by account.User, c fleet.Cluster, r vpc.ClaimRequest, admit func(db.Tx) error) error {
 	defer s.EnableInventory()
-	if r.VPCID == "" && c.Access.EKSName != "" { // any other would be one that it does not live in
+	if r.VPCID == "" && c.Access.CloudName != "" { // any other would be one that it does not live in
 		r.VPCID, r.Scope = c.Hosted.VPCID, c.Hosted.Scope
 	}
 	candidates, err := s.candidates(ctx, r)

@@ -17,7 +17,7 @@ import (
 	"slipway/jobs"
 )
 
-// Network reads VPCs and writes their tags, and lists the EKS clusters beside them.
+// Network reads VPCs and writes their tags, and lists the hosted clusters beside them.
 type Network interface {
 	// Scopes lists the accounts and regions that Slipway is set up for.
 	Scopes(context.Context) ([]fleet.Scope, error)

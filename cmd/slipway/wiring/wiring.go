@@ -49,17 +49,16 @@ type Options struct {
 func Wire(env jobs.Env, o Options) handlers.Services {
 	clients := new(kube.Clients)
 	onEKS := eks.NewDriver(o.Cloud, cmp.Or(o.EKSPoll, eks.DefaultPoll))
-	onEKS.Clients, onEKS.Proxies, onEKS.ListedAt = clients, o.EKSProxies, env.DB.HostedAt
+	onEKS.Clients, onEKS.Proxies, onEKS.ListedAt, onEKS.ExtendedRate = clients, o.EKSProxies, env.DB.HostedAt, env.Lifecycle.ExtendedRate
 	anywhere := eksa.NewDriver()
 	anywhere.Clients, anywhere.ImageFields, anywhere.Lifecycle = clients, o.ImageFields, env.Lifecycle
-	onEKS.ExtendedRate = env.Lifecycle.ExtendedRate
 	o.register(env.DB, append([]upgrades.Driver{
 		capi.Driver{Clients: clients, ImageFields: o.ImageFields, Lifecycle: env.Lifecycle, Guard: eksa.Guard},
 		onEKS,
 		anywhere,
 	}, o.MoreDrivers...))
 	o.Clusters.Inspector, o.Clusters.Discoverer = kube.Inspector{Clients: clients, Pod: o.Pod, Exec: eks.ReadExec}, eksa.NewDiscoverer(clients, o.ImageFields)
-	o.Clusters.Secrets, o.Clusters.Authenticator, o.Clusters.EKS, o.VPCs.Network = o.Cloud, onEKS, onEKS, o.Cloud
+	o.Clusters.Secrets, o.Clusters.Authenticator, o.VPCs.Network = o.Cloud, onEKS, o.Cloud
 	if o.Wrap != nil {
 		o.Wrap(&o)
 	}
@@ -78,6 +77,9 @@ func (o *Options) register(database *db.DB, drivers []upgrades.Driver) {
 	for _, d := range drivers {
 		database.Drivers = append(database.Drivers, d)
 		o.Upgrades.Drivers[d.Info().Kind] = d
+		if recognizer, ok := d.(clusters.Recognizer); ok {
+			o.Clusters.Recognizers = append(o.Clusters.Recognizers, recognizer)
+		}
 	}
 }
 

@@ -10,26 +10,26 @@ import (
 	"slipway/internal/safely"
 )
 
-// MaxEKSImports is the most clusters that one request imports.
-const MaxEKSImports = 100
+// MaxHostedImports is the most clusters that one request imports.
+const MaxHostedImports = 100
 
 const importsAtOnce = 4
 
-// ImportResult is how the import of one EKS cluster came out.
+// ImportResult is how the import of one hosted cluster came out.
 type ImportResult struct {
 	Access  fleet.Access
 	Cluster fleet.Cluster
 	Failure error
 }
 
-// ImportEKS imports several clusters under their own names. One that fails stops no other.
-func (s *Service) ImportEKS(ctx context.Context, by account.User, picked []fleet.Access, tool fleet.Tool) ([]ImportResult, error) {
-	if len(picked) == 0 || len(picked) > MaxEKSImports {
-		return nil, fault.Errorf(fault.Invalid, "choose between 1 and %d EKS clusters to import, not %d", MaxEKSImports, len(picked))
+// ImportHosted imports several clusters under their own names. One that fails stops no other.
+func (s *Service) ImportHosted(ctx context.Context, by account.User, picked []fleet.Access, tool fleet.Tool) ([]ImportResult, error) {
+	if len(picked) == 0 || len(picked) > MaxHostedImports {
+		return nil, fault.Errorf(fault.Invalid, "choose between 1 and %d EKS clusters to import, not %d", MaxHostedImports, len(picked))
 	}
 	names := make([]string, len(picked))
 	for i, access := range picked {
-		name := access.EKSName
+		name := access.CloudName
 		if taken, _ := s.DB.NameTaken(ctx, name); taken || slices.Contains(names[:i], name) { // if that cannot be read, the import says so
 			name = access.Scope.String() + "/" + name
 		}
