@@ -82,7 +82,7 @@ func serveKarpenter(t *testing.T, c changes, handlers kubetest.Handlers) survey 
 	all := kubetest.Handlers{"/apis": karpenterAPIs("v1")}
 	maps.Copy(all, handlers)
 	client := kubetest.Serve(t, objects, all).Client
-	return survey{client: client, cluster: prodAt("v1.33"), nodes: testkit.Must(client.Nodes(t.Context()))}
+	return survey{client: client, cluster: prodAt("v1.33"), nodes: testkit.Must(listNodes(t.Context(), client))}
 }
 
 func terms(list string) changes {
