@@ -8,7 +8,7 @@ import (
 	"slipway/internal/fault"
 )
 
-// Account is all that a restore compares of a user.
+// Account is a user with the extra fields that a restore compares.
 type Account struct {
 	account.User
 	PasswordHash                 string
@@ -22,7 +22,7 @@ func (r Reader) Accounts(ctx context.Context) ([]Account, error) {
 	}, `SELECT `+users.columns+`, password_hash, created_at, password_changed_at FROM users ORDER BY name_key`)
 }
 
-// HashedToken is an API token with the hash of its secret. Its ID may differ between two copies that were migrated apart.
+// HashedToken is an API token with the hash of its secret. Compare by hash: two databases that were migrated separately may give one token different IDs.
 type HashedToken struct {
 	account.Token
 	Hash string
@@ -30,12 +30,12 @@ type HashedToken struct {
 
 // HashedTokens returns all API tokens of an account, newest first.
 func (r Reader) HashedTokens(ctx context.Context, userID string) ([]HashedToken, error) {
-	return all(ctx, r, func(t *HashedToken) []any { return append(ticketFields(&t.Token), &t.Hash) },
-		`SELECT `+ticketColumns+`, hash FROM tickets WHERE user_id = ? AND kind = 'token' ORDER BY created_at DESC, rowid DESC`, userID)
+	return all(ctx, r, func(t *HashedToken) []any { return append(tokenFields(&t.Token), &t.Hash) },
+		`SELECT `+tokenColumns+`, hash FROM tickets WHERE user_id = ? AND kind = 'token' ORDER BY created_at DESC, rowid DESC`, userID)
 }
 
-// SharedHistory compares the audit trails of two databases. It returns the time of the last row that
-// both have, or zero if there is none, and whether the other has every row of this one.
+// SharedHistory compares the audit trails of two databases. It returns the time of the last shared row,
+// or zero if there is none, and whether other has every row of this database.
 func (r Reader) SharedHistory(ctx context.Context, other Reader) (until time.Time, whole bool, err error) {
 	last, err := r.auditRowUpTo(ctx, 1<<62)
 	// Rows are only ever appended, so the shared ones come first, and a binary search finds their end.

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 )
 
-// writeNew makes a file that only its owner can read, and that appears whole or not at all. It never replaces one.
-// It calls fill with the name of an empty draft beside it.
+// writeNew atomically creates a file that only its owner can read. It never replaces a file.
+// It calls fill with the path of an empty temporary file in the same folder.
 func writeNew(path string, fill func(draft string) error) error {
-	if err := absent(path); err != nil {
+	if err := checkAbsent(path); err != nil {
 		return err
 	}
 	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".partial-")
@@ -22,9 +22,9 @@ func writeNew(path string, fill func(draft string) error) error {
 	if err := errors.Join(fill(draft.Name()), draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	// A link fails if the name was taken meanwhile. Some network file systems have none, and get a second look instead.
+	// Link fails if the name was taken meanwhile. Some network file systems have no hard links, so there we check again and rename.
 	if os.Link(draft.Name(), path) != nil {
-		if err := absent(path); err != nil {
+		if err := checkAbsent(path); err != nil {
 			return err
 		}
 		return Rename(draft.Name(), path)
@@ -32,8 +32,8 @@ func writeNew(path string, fill func(draft string) error) error {
 	return syncDir(path)
 }
 
-// CopyNew copies a file as writeNew writes one.
-// It must not be given a database that this process has open: closing the file would drop SQLite's locks.
+// CopyNew copies a file to a new path, atomically and readable only by its owner.
+// Never pass a database that this process has open: closing the file would drop SQLite's locks.
 func CopyNew(from, to string) error {
 	source, err := os.Open(from)
 	if err != nil {
@@ -50,7 +50,7 @@ func CopyNew(from, to string) error {
 	})
 }
 
-// Rename is os.Rename, made to survive a loss of power.
+// Rename is os.Rename, followed by a sync so that it survives a power loss.
 func Rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
@@ -58,15 +58,15 @@ func Rename(from, to string) error {
 	return syncDir(to)
 }
 
-func absent(path string) error {
+func checkAbsent(path string) error {
 	if _, err := os.Lstat(path); err == nil {
 		return &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
 	}
 	return nil
 }
 
-func syncDir(of string) error {
-	dir, err := os.Open(filepath.Dir(of))
+func syncDir(file string) error {
+	dir, err := os.Open(filepath.Dir(file))
 	if err != nil {
 		return err
 	}

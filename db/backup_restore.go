@@ -22,8 +22,8 @@ func OpenCopy(ctx context.Context, backup, path string) (*DB, error) {
 	return open(ctx, path, false)
 }
 
-// copyWithJournal takes along the commits that a server which was killed leaves beside its database.
-// The journal goes first, so that the copy never shows without it.
+// copyWithJournal also copies the write-ahead log, which holds the last commits of a killed server.
+// The log goes first, so that the copy never exists without it.
 func copyWithJournal(from, to string) error {
 	if err := CopyNew(from+"-wal", to+"-wal"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -31,19 +31,19 @@ func copyWithJournal(from, to string) error {
 	return CopyNew(from, to)
 }
 
-// Replace puts the closed database at next in the place of the one at path, which may be damaged, newer or missing.
-// It first copies that one to keep. Killed at any point, it leaves one of the two at path, with all of its commits.
+// Replace moves the closed database at next to path. It first copies the database at path, which may be damaged, newer or missing, to keep.
+// If it is killed at any point, path holds one of the two databases, with all of its commits.
 func Replace(ctx context.Context, path, next, keep string) (kept bool, err error) {
 	lock, err := lockOpening(ctx, path)
 	if err != nil {
 		return false, err
 	}
 	defer lock.Close()
-	if err := foldJournal(ctx, next); err != nil {
+	if err := checkpoint(ctx, next); err != nil {
 		return false, err
 	}
-	if kept = absent(path) != nil; kept {
-		if err := foldJournal(ctx, path); err != nil && !errors.Is(err, ErrDamaged) {
+	if kept = checkAbsent(path) != nil; kept {
+		if err := checkpoint(ctx, path); err != nil && !errors.Is(err, ErrDamaged) {
 			return false, err
 		}
 		if err := os.MkdirAll(filepath.Dir(keep), 0o700); err != nil {
@@ -53,16 +53,16 @@ func Replace(ctx context.Context, path, next, keep string) (kept bool, err error
 			return false, err
 		}
 	}
-	// SQLite would play a journal that is left over into the new database.
-	if err := errors.Join(remove(path+"-wal"), remove(path+"-shm"), remove(path+"-journal"), syncDir(path)); err != nil {
+	// SQLite would replay the old journal into the new database.
+	if err := errors.Join(removeIfExists(path+"-wal"), removeIfExists(path+"-shm"), removeIfExists(path+"-journal"), syncDir(path)); err != nil {
 		return kept, err
 	}
 	return kept, Rename(next, path)
 }
 
-// foldJournal moves every commit into the database's own file. SQLite refuses while any other program has it open.
-func foldJournal(ctx context.Context, path string) error {
-	return asItIs(path, func(file *sql.DB) error {
+// checkpoint moves every commit from the write-ahead log into the main file. SQLite refuses while another program has the file open.
+func checkpoint(ctx context.Context, path string) error {
+	return withRawDB(path, func(file *sql.DB) error {
 		_, err := file.ExecContext(ctx, `PRAGMA journal_mode = DELETE`)
 		return err
 	})
@@ -74,8 +74,8 @@ func (r Reader) Unfinished(ctx context.Context) (bool, error) {
 		`SELECT EXISTS (SELECT 1 FROM upgrades WHERE ended_at = 0) OR EXISTS (SELECT 1 FROM rollouts WHERE ended_at = 0)`)
 }
 
-// RecordRestore ends every session, since a backup brings back those that have been ended after it.
-// It forgets the released claims of clusters too: tags that name one may be a later claim, which the late sweep would undo.
+// RecordRestore ends every session, because a backup brings back sessions that were ended after it was taken.
+// It also deletes the released claims of existing clusters: the tags may belong to a later claim, which the cleanup of late tags would undo.
 func (t Tx) RecordRestore(ctx context.Context, why fleet.Event) error {
 	if err := t.exec(ctx, `DELETE FROM claims WHERE state = 'released' AND cluster_id IN (SELECT id FROM clusters)`); err != nil {
 		return err

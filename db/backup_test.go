@@ -34,14 +34,14 @@ func namesIn(t *testing.T, dir string) (names []string) {
 // ask reads one number from a file, without migrating it.
 func ask(t *testing.T, path, query string) (n int) {
 	t.Helper()
-	check(t, asItIs(path, func(file *sql.DB) error { return file.QueryRowContext(t.Context(), query).Scan(&n) }))
+	check(t, withRawDB(path, func(file *sql.DB) error { return file.QueryRowContext(t.Context(), query).Scan(&n) }))
 	return n
 }
 
 func tamper(t *testing.T, path, statements string) {
 	t.Helper()
 	check(t, create(path))
-	check(t, asItIs(path, func(file *sql.DB) error {
+	check(t, withRawDB(path, func(file *sql.DB) error {
 		_, err := file.ExecContext(t.Context(), statements)
 		return err
 	}))
@@ -104,7 +104,7 @@ func TestABackupMigratesNothing(t *testing.T) {
 func TestANewFileShowsOnlyOnceItIsWholeAndReplacesNothing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
 	err := writeNew(path, func(draft string) error {
-		check(t, absent(path))
+		check(t, checkAbsent(path))
 		return errors.Join(os.WriteFile(draft, []byte("half"), 0), errors.New("the disk is full"))
 	})
 	expectError(t, err, fault.Internal, "the disk is full")

@@ -8,7 +8,7 @@ import (
 	"slipway/internal/input"
 )
 
-// clusterState is derived on each read, so it cannot fall out of step. Missing and unreachable win: they must never look healthy.
+// clusterState is derived on each read, so it is never stale. Missing and unreachable come first, because such a cluster must never look healthy.
 const clusterState = `CASE
 	WHEN c.missing_since != 0 THEN 'missing'
 	WHEN c.problem != '' THEN 'unreachable'
@@ -16,11 +16,11 @@ const clusterState = `CASE
 	WHEN c.checked_at = 0 THEN 'importing'
 	ELSE 'stable' END`
 
-// awaitedTool is [fleet.Upgrade.AwaitsCommit] for the upgrade u of a query, with the tool of the step that waits.
+// awaitedTool is [fleet.Upgrade.AwaitsCommit] in SQL: the GitOps tool that the upgrade u waits for, or empty.
 const awaitedTool = `coalesce(CASE WHEN u.state = 'running' AND u.unobserved_since = 0 THEN (
 	SELECT u.plan -> 'steps' -> step.key ->> 'git' FROM json_each(u.progress) step WHERE step.value ->> 'awaitsCommit') END, '')`
 
-// acceptsInstallations takes no account of warnings: they never block.
+// acceptsInstallations ignores warnings, because warnings never block.
 const acceptsInstallations = `c.allow_installations AND ` + clusterState + ` IN ('stable', 'upgrading')`
 
 var clusters = table[fleet.Cluster]{
@@ -53,7 +53,7 @@ func (r Reader) Cluster(ctx context.Context, id string) (fleet.Cluster, error) {
 	return one(ctx, r, "cluster", clusters.fields, clusters.query(`WHERE c.id = ?`), id)
 }
 
-// Clusters lists clusters by name. A query's ClusterID picks those that this cluster manages.
+// Clusters lists clusters by name. The query's ClusterID selects the clusters of that management cluster.
 func (r Reader) Clusters(ctx context.Context, q fleet.Query) (fleet.List[fleet.Cluster], error) {
 	return r.listClusters(ctx, q, filter{})
 }
@@ -64,21 +64,13 @@ func (r Reader) ClustersAmong(ctx context.Context, q fleet.Query, ids []string) 
 }
 
 func (r Reader) listClusters(ctx context.Context, q fleet.Query, where filter) (fleet.List[fleet.Cluster], error) {
-	state, err := input.ParseChoice("state", q.State, fleet.ClusterStates)
-	if err != nil {
-		return fleet.List[fleet.Cluster]{}, err
-	}
-	kind, err := input.ParseChoice("kind", q.Kind, r.Drivers.Kinds())
-	if err != nil {
-		return fleet.List[fleet.Cluster]{}, err
-	}
-	if where, err = r.withCalendar(ctx, where, q.Calendar); err != nil {
-		return fleet.List[fleet.Cluster]{}, err
-	}
+	state, err1 := input.ParseChoice("state", q.State, fleet.ClusterStates)
+	kind, err2 := input.ParseChoice("kind", q.Kind, r.Drivers.Kinds())
+	where = r.withCalendar(ctx, where.check(err1, err2), q.Calendar)
 	if q.Accepting != nil {
 		where = where.and(`(`+acceptsInstallations+`) = ?`, *q.Accepting)
 	}
-	if state == fleet.Unreachable || state == fleet.Missing { // the front page asks, so they have an index
+	if state == fleet.Unreachable || state == fleet.Missing { // the overview page lists these, so they have an index
 		where = where.and(`c.problem != '' AND (c.missing_since != 0) = ?`, state == fleet.Missing)
 	} else {
 		where = where.given(clusterState+` = ?`, string(state))
@@ -86,11 +78,11 @@ func (r Reader) listClusters(ctx context.Context, q fleet.Query, where filter) (
 	return clusters.list(ctx, r, q, where.given(`c.kind = ?`, string(kind)).given(`c.management_id = ?`, q.ClusterID))
 }
 
-// withCalendar narrows to the clusters of a support calendar, if one is given.
-func (r Reader) withCalendar(ctx context.Context, where filter, typed string) (filter, error) {
+// withCalendar selects the clusters of one support calendar, if one is given.
+func (r Reader) withCalendar(ctx context.Context, where filter, typed string) filter {
 	id, err := input.ParseChoice("calendar", typed, r.Drivers.CalendarIDs())
 	if err != nil || id == "" {
-		return where, err
+		return where.check(err)
 	}
 	var keys []string
 	groups, err := r.VersionGroups(ctx)
@@ -99,14 +91,14 @@ func (r Reader) withCalendar(ctx context.Context, where filter, typed string) (f
 			keys = append(keys, fmt.Sprintf("%s %s %s", c.Kind, c.Hosted.Kind, c.Version))
 		}
 	}
-	return where.and(`format('%s %s %s', c.kind, c.hosted ->> 'kind', c.version) IN (SELECT value FROM json_each(?))`, asJSON(&keys)), err
+	return where.and(`format('%s %s %s', c.kind, c.hosted ->> 'kind', c.version) IN (SELECT value FROM json_each(?))`, asJSON(&keys)).check(err)
 }
 
 // VersionGroups counts the clusters of each version and kind, newest first. Each group's example is its first cluster by name.
 func (r Reader) VersionGroups(ctx context.Context) ([]fleet.VersionGroup, error) {
 	return all(ctx, r, func(g *fleet.VersionGroup) []any {
 		return []any{&g.Example.Version, &g.Example.Kind, asJSON(&g.Example.Hosted), new(string), &g.Clusters}
-	}, `SELECT version, kind, `+hostedInBrief+`, min(name_key), count(*) FROM clusters
+	}, `SELECT version, kind, `+hostedSummary+`, min(name_key), count(*) FROM clusters
 		GROUP BY version_key, version, kind, hosted ->> 'kind' ORDER BY version_key DESC, version, kind, hosted ->> 'kind'`)
 }
 
@@ -144,7 +136,7 @@ func (t Tx) AddCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event)
 	return ifTaken(err, "Slipway already has this cluster, or one named %s", c.Name)
 }
 
-// SaveCluster stores what can change about a cluster that was read in this transaction.
+// SaveCluster stores the mutable fields of a cluster. The cluster must have been read in this transaction.
 func (t Tx) SaveCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event) error {
 	return t.audited(ctx, why, `
 		UPDATE clusters SET kind = ?, labels = ?, version = ?, version_key = ?, source = ?, report = ?, problem = ?, checked_at = ?, seen_at = ?,
@@ -156,14 +148,14 @@ func (t Tx) SaveCluster(ctx context.Context, c fleet.Cluster, why ...fleet.Event
 		c.ManagementID, c.AlsoImported, asJSON(&c.OwnLabels), millis{&c.MissingSince}, asJSON(&c.Discovery), c.VersionTool, asJSON(&c.Outage), c.ID)
 }
 
-// DeleteCluster forgets a cluster, its credential, and the clusters that were discovered in it. Their claims begin to be released.
+// DeleteCluster deletes a cluster, its credential, and the clusters that were discovered in it. A trigger starts the release of their VPC claims.
 func (t Tx) DeleteCluster(ctx context.Context, id string, why fleet.Event) error {
 	return t.audited(ctx, []fleet.Event{why}, `DELETE FROM clusters WHERE id = ?`, id)
 }
 
 // Nodes returns the Nodes that a cluster had when it was last seen.
 func (r Reader) Nodes(ctx context.Context, clusterID string) ([]fleet.Node, error) {
-	return one(ctx, r, "cluster", func(nodes *[]fleet.Node) []any { return []any{asJSON(nodes)} },
+	return one(ctx, r, "cluster", fromJSON[[]fleet.Node],
 		`SELECT coalesce(nodes, '[]') FROM clusters LEFT JOIN nodes ON cluster_id = id WHERE id = ?`, clusterID)
 }
 

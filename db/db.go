@@ -31,12 +31,12 @@ var migrations embed.FS
 const driverName = "slipway-sqlite"
 
 func init() {
-	// SQLite's own lower knows only ASCII. The schema uses none of these, so any SQLite tool can open the file.
+	// SQLite's lower function handles only ASCII. The schema uses none of these functions, so any SQLite tool can open the file.
 	sql.Register(driverName, &sqlite3.SQLiteDriver{ConnectHook: func(c *sqlite3.SQLiteConn) error {
 		return errors.Join(
 			c.RegisterFunc("fold", Fold, true), c.RegisterFunc("has_label", hasLabel, true),
 			c.RegisterFunc("minor", fleet.MinorOf, true),
-			c.RegisterFunc("reaches", onLabels(reaches), true), c.RegisterFunc("selects", onLabels(selects), true),
+			c.RegisterFunc("selects_any", onLabels(selectsAny), true), c.RegisterFunc("selects", onLabels(selects), true),
 		)
 	}})
 }
@@ -47,28 +47,23 @@ type DB struct {
 	readers, writer *sql.DB
 
 	mu              sync.Mutex
-	changed, posted chan struct{}
+	changed, queued chan struct{}
 	receivers       []notice.Receiver
 	aroundCommit    func(pending Reader, commit func() error) error
 }
 
-// Reader has the queries. They read the same inside a transaction and outside one.
+// Reader has the queries, which work both inside and outside a transaction.
 type Reader struct {
-	q querier
+	query func(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	// Drivers are attached to each cluster and upgrade that is read. Set them before the first query.
 	Drivers fleet.Drivers
-}
-
-type querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
 // Tx is a transaction that may write.
 type Tx struct {
 	Reader
-	tx   *sql.Tx
-	mail *mail
+	tx     *sql.Tx
+	outbox *outboxState
 }
 
 // Open opens the database, creating it if need be, and brings its schema up to date. It backs up an older schema first.
@@ -90,7 +85,7 @@ func open(ctx context.Context, path string, backUp bool) (*DB, error) {
 		return nil, err
 	}
 
-	// Without recursive triggers, REPLACE would delete an audit row unseen by the trigger that forbids it.
+	// Without recursive triggers, REPLACE would bypass the trigger that forbids deleting an audit row.
 	dsn := "file:" + url.PathEscape(path) + "?_busy_timeout=10000&_foreign_keys=on&_recursive_triggers=on&_synchronous=FULL&_stmt_cache_size=64"
 	writer, err1 := sql.Open(driverName, dsn+"&_journal_mode=WAL&_txlock=immediate")
 	readers, err2 := sql.Open(driverName, dsn+"&_query_only=on")
@@ -101,7 +96,7 @@ func open(ctx context.Context, path string, backUp bool) (*DB, error) {
 	readers.SetMaxOpenConns(8)
 	readers.SetMaxIdleConns(8)
 
-	d := &DB{Reader: Reader{q: readers}, readers: readers, writer: writer, changed: make(chan struct{}), posted: make(chan struct{})}
+	d := &DB{Reader: Reader{query: readers.QueryContext}, readers: readers, writer: writer, changed: make(chan struct{}), queued: make(chan struct{})}
 	d.AroundCommit(func(_ Reader, commit func() error) error { return commit() })
 	if err := migrate(ctx, writer, path, backUp); err != nil {
 		return nil, errors.Join(explain(err), d.Close())
@@ -109,14 +104,14 @@ func open(ctx context.Context, path string, backUp bool) (*DB, error) {
 	return d, nil
 }
 
-// lockOpening is needed because a server and a command beside it may both be the first to start.
+// lockOpening serializes opening and migrating, because a server and a command may start at the same time.
 func lockOpening(ctx context.Context, path string) (*flock.Flock, error) {
 	lock := flock.New(path + ".migrate.lock")
 	_, err := lock.TryLockContext(ctx, 10*time.Millisecond)
 	return lock, err
 }
 
-// explain turns what SQLite says of a whole file into an error that a caller can tell apart, or a person can act on.
+// explain turns SQLite's file-level errors into errors that a caller can match, or that say what to do.
 func explain(err error) error {
 	cause, _ := errors.AsType[sqlite3.Error](err)
 	switch cause.Code {
@@ -130,8 +125,8 @@ func explain(err error) error {
 	return err
 }
 
-// create makes the file before SQLite can, which would let everyone read it. The journal takes the file's mode.
-// It never opens one that exists: closing that would drop every lock that SQLite holds on it in this process.
+// create makes the file with mode 0600, where SQLite would make it world-readable. The journal inherits the mode.
+// It never opens an existing file: closing it would drop every lock that SQLite holds on it in this process.
 func create(path string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -161,7 +156,7 @@ func migrate(ctx context.Context, writer *sql.DB, path string, backUp bool) erro
 	if _, err := provider.Up(ctx); err != nil {
 		return err
 	}
-	// SQLite opens a file that it may not write without a word, and fails only at the first write.
+	// SQLite silently opens a read-only file, and fails only at the first write, so try one now.
 	_, err = writer.ExecContext(ctx, `DELETE FROM goose_db_version WHERE false`)
 	return err
 }
@@ -182,10 +177,14 @@ func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
 	}
 	defer tx.Rollback() //nolint:errcheck // does nothing after a commit, and after a failure the first error says more
 	d.mu.Lock()
-	sent, around := &mail{receivers: d.receivers}, d.aroundCommit
+	notices, around := &outboxState{receivers: d.receivers}, d.aroundCommit
 	d.mu.Unlock()
-	if err = guarded(ctx, change)(Tx{Reader{tx, d.Drivers}, tx, sent}); err == nil {
-		err = around(Reader{tx, d.Drivers}, tx.Commit)
+	pending := Reader{tx.QueryContext, d.Drivers}
+	if err := checkPrecondition(ctx, pending); err != nil {
+		return err
+	}
+	if err = change(Tx{pending, tx, notices}); err == nil {
+		err = around(pending, tx.Commit)
 	}
 	if cause, _ := errors.AsType[sqlite3.Error](err); cause.Code == sqlite3.ErrFull || cause.Code == sqlite3.ErrIoErr {
 		return fmt.Errorf("%w: %w", errNoSpace, err)
@@ -197,26 +196,41 @@ func (d *DB) Update(ctx context.Context, change func(Tx) error) error {
 	defer d.mu.Unlock()
 	close(d.changed)
 	d.changed = make(chan struct{})
-	if sent.posted {
-		close(d.posted)
-		d.posted = make(chan struct{})
+	if notices.added {
+		close(d.queued)
+		d.queued = make(chan struct{})
 	}
 	return nil
 }
 
-// AroundCommit has a function make each commit, or fail it. That is how the fault tests find every one.
+// AroundCommit wraps every commit in a function, so that fault tests can observe or fail it.
 func (d *DB) AroundCommit(around func(pending Reader, commit func() error) error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.aroundCommit = around
 }
 
-// Changed returns a channel that the next commit closes. Take it before
-// reading, and no change is missed. A writer never waits for those who listen.
+// Changed returns a channel that the next commit closes. Call it before
+// reading, so that no change is missed. A writer never waits for a listener.
 func (d *DB) Changed() <-chan struct{} {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.changed
+}
+
+// Await calls done now and after each commit, until done returns true or an error, or ctx ends.
+func (d *DB) Await(ctx context.Context, done func() (bool, error)) error {
+	for {
+		changed := d.Changed()
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // Ping reports whether the database can be read.

@@ -15,18 +15,18 @@ var events = table[fleet.Event]{
 	name: "events",
 	id:   `id`,
 	text: `concat_ws(' ', actor, action, cluster_name, message)`,
-	// The order of writing is the order of time, even across a change of the clock.
+	// Sorting by ID keeps the true order even if the clock was changed.
 	sorts:       map[string]string{"time": `id`, "actor": `actor COLLATE NOCASE`, "action": `action`, "cluster": `cluster_name COLLATE NOCASE`},
 	defaultSort: "-time",
 }
 
-// Record appends events to the audit trail, to an upgrade's timeline, or to both. It puts the notices that they raise in the outbox.
+// Record appends events to the audit trail, to an upgrade's timeline, or to both, and queues their notices in the outbox.
 func (t Tx) Record(ctx context.Context, happened ...fleet.Event) error {
 	for _, e := range happened {
 		if err := t.exec(ctx, `INSERT INTO events (`+events.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`, events.fields(&e)...); err != nil {
 			return err
 		}
-		if err := t.announce(ctx, e); err != nil {
+		if err := t.queueNotices(ctx, e); err != nil {
 			return err
 		}
 	}
@@ -46,21 +46,21 @@ func (r Reader) Timeline(ctx context.Context, upgradeID string, q fleet.Query) (
 	return events.list(ctx, r, q, filter{}.and(`upgrade_id = ?`, upgradeID))
 }
 
-// Decisions returns all that people did to an upgrade after its request, oldest first.
+// Decisions returns every action that people took on an upgrade after its request, oldest first.
 func (r Reader) Decisions(ctx context.Context, upgradeID string) ([]fleet.Event, error) {
 	return all(ctx, r, events.fields, events.query(`WHERE upgrade_id = ? AND actor != ? AND action != 'upgrade.request' ORDER BY id`), upgradeID, fleet.System)
 }
 
-// LastPause returns the number of the event that last paused an upgrade, or zero.
+// LastPause returns the ID of the event that last paused an upgrade, or zero.
 func (r Reader) LastPause(ctx context.Context, upgradeID string) (int64, error) {
 	return r.lastEvent(ctx, `upgrade_id = ? AND action = 'upgrade.pause'`, upgradeID)
 }
 
-// LastRolloutPause returns the number of the event that last paused or halted a rollout, or zero.
+// LastRolloutPause returns the ID of the event that last paused or halted a rollout, or zero.
 func (r Reader) LastRolloutPause(ctx context.Context, rolloutID string) (int64, error) {
 	return r.lastEvent(ctx, `rollout_id = ? AND action IN ('rollout.pause', 'rollout.halt')`, rolloutID)
 }
 
 func (r Reader) lastEvent(ctx context.Context, where, id string) (int64, error) {
-	return one(ctx, r, "event", func(n *int64) []any { return []any{n} }, `SELECT coalesce(max(id), 0) FROM events WHERE `+where, id)
+	return one(ctx, r, "event", itself[int64], `SELECT coalesce(max(id), 0) FROM events WHERE `+where, id)
 }

@@ -1,19 +1,19 @@
 package db
 
 import (
-	"cmp"
 	"encoding/json"
 
 	"slipway/internal/fleet"
 	"slipway/internal/selector"
 )
 
-// selected is the IDs of the clusters that a selector picks. One that is gone counts with its last labels, and a merged one with its heir's.
+// selected is a subquery for the IDs of the clusters that match a selector.
+// A removed cluster is matched by its last labels, and a merged one by the labels of its successor.
 const selected = `(SELECT id FROM (
 	SELECT id, labels FROM clusters UNION ALL
 	SELECT f.id, coalesce(c.labels, f.labels) FROM former_clusters f LEFT JOIN main.clusters c ON c.id = f.merged_into) WHERE selects(?, labels))`
 
-// bySelector and byMinor say what those two filters mean for each table, by its name.
+// bySelector and byMinor hold the SQL of those two filters, by table name.
 var (
 	bySelector = map[string]string{
 		"clusters": `selects(?, c.labels)`,
@@ -33,27 +33,26 @@ var (
 	}
 )
 
-// narrow adds the filters that mean the same in every list: the selector, the minor and the search.
-func (t table[T]) narrow(where filter, q fleet.Query) (filter, error) {
+// narrow adds the filters that every list has: the selector, the minor version and the search.
+func (t table[T]) narrow(where filter, q fleet.Query) filter {
 	sel, err1 := selector.Parse(q.Selector)
 	minor, err2 := fleet.ParseMinor(q.Minor)
 	if sel == selector.Everything {
 		sel = ""
 	}
-	where, err3 := where.given(bySelector[t.name], string(sel)).given(byMinor[t.name], minor).containing(t.text, q.Search)
-	return where, cmp.Or(err1, err2, err3)
+	return where.check(err1, err2).given(bySelector[t.name], string(sel)).given(byMinor[t.name], minor).containing(t.text, q.Search)
 }
 
 type labelTest = func(labels map[string]string) bool
 
-// onLabels makes an SQL function of a rule and a row's labels in JSON. It reads the rule only when that changes, and not for each row.
-// Each connection gets its own, and runs one statement at a time.
-func onLabels(read func(rule string) (labelTest, error)) func(rule, labelsJSON string) (bool, error) {
+// onLabels returns an SQL function that tests a row's labels, in JSON, against a rule. It parses the rule once, not for each row.
+// It needs no lock: each connection gets its own function, and runs one statement at a time.
+func onLabels(parse func(rule string) (labelTest, error)) func(rule, labelsJSON string) (bool, error) {
 	var last string
 	var test labelTest
 	return func(rule, labelsJSON string) (bool, error) {
 		if test == nil || rule != last {
-			next, err := read(rule)
+			next, err := parse(rule)
 			if err != nil {
 				return false, err
 			}
@@ -65,5 +64,5 @@ func onLabels(read func(rule string) (labelTest, error)) func(rule, labelsJSON s
 	}
 }
 
-// selects is the rule behind the SQL function of that name.
+// selects implements the SQL function of that name.
 func selects(sel string) (labelTest, error) { return selector.Selector(sel).Matcher(), nil }

@@ -26,10 +26,7 @@ var hostedClusters = table[fleet.HostedListing]{
 // HostedClusters lists the clusters that were found in the accounts, by name.
 func (r Reader) HostedClusters(ctx context.Context, q fleet.Query) (fleet.List[fleet.HostedListing], error) {
 	state, err := input.ParseChoice("state", q.State, []string{fleet.ListingImported, fleet.ListingNotImported})
-	if err != nil {
-		return fleet.List[fleet.HostedListing]{}, err
-	}
-	var where filter
+	where := filter{err: err}
 	if state != "" {
 		where = where.and(`(c.id IS NOT NULL) = ?`, state == fleet.ListingImported)
 	}
@@ -41,7 +38,7 @@ func (r Reader) HostedAt(ctx context.Context, endpoint string) (fleet.HostedList
 	return one(ctx, r, "hosted cluster", hostedClusters.fields, hostedClusters.query(`WHERE e.endpoint = ? ORDER BY e.account`), fleet.EndpointKey(endpoint))
 }
 
-// SetHostedClusters replaces the hosted clusters of a scope. One with a Problem keeps what was last read of it, if anything was.
+// SetHostedClusters replaces the hosted clusters of a scope. A cluster with a Problem keeps the data of its last successful read, if any.
 func (t Tx) SetHostedClusters(ctx context.Context, scope fleet.Scope, found []fleet.HostedCluster) error {
 	err := t.exec(ctx, `DELETE FROM hosted_clusters WHERE account = ? AND region = ?
 		AND name NOT IN (SELECT value ->> 'name' FROM json_each(?) WHERE value ->> 'problem' != '')`, scope.Account, scope.Region, asJSON(&found))
@@ -57,13 +54,13 @@ func (t Tx) SetHostedClusters(ctx context.Context, scope fleet.Scope, found []fl
 	return err
 }
 
-// hostedInBrief leaves out the bulk of a hosted cluster, for queries that read many and need only their support.
-const hostedInBrief = `json_remove(hosted, '$.driverData', '$.tags')`
+// hostedSummary omits the large fields of a hosted cluster, for queries that read many clusters and need only their support dates.
+const hostedSummary = `json_remove(hosted, '$.driverData', '$.tags')`
 
-// PastStandardSupport returns the hosted clusters whose standard support is over by a time, the earliest first.
-// Each has only its ID, its name and what its support depends on.
+// PastStandardSupport returns the hosted clusters whose standard support ends by a time, the earliest first.
+// Only the ID, the name and the support fields of each are set.
 func (r Reader) PastStandardSupport(ctx context.Context, by time.Time) ([]fleet.Cluster, error) {
 	const end = `unixepoch(hosted ->> '$.support.standardEnd')`
 	return all(ctx, r, func(c *fleet.Cluster) []any { return []any{&c.ID, &c.Name, asJSON(&c.Hosted)} },
-		`SELECT id, name, `+hostedInBrief+` FROM clusters WHERE hosted ->> 'kind' IS NOT NULL AND `+end+` <= ? ORDER BY `+end+`, name_key`, by.Unix())
+		`SELECT id, name, `+hostedSummary+` FROM clusters WHERE hosted ->> 'kind' IS NOT NULL AND `+end+` <= ? ORDER BY `+end+`, name_key`, by.Unix())
 }

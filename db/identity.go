@@ -6,7 +6,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Twins returns the other entries that have answered with a cluster's identity, the oldest first.
+// Twins returns the other entries that report the same identity as c, the oldest first.
 func (r Reader) Twins(ctx context.Context, c fleet.Cluster) ([]fleet.Cluster, error) {
 	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.report ->> 'identity' = ?1 AND ?1 != '' AND c.id != ?2 ORDER BY c.created_at, c.id`), c.Report.Identity, c.ID)
 }
@@ -19,13 +19,13 @@ func (r Reader) DescribedIn(ctx context.Context, managementID string) ([]fleet.C
 			WHERE discovery ->> 'copies' IS NOT NULL AND value ->> 'managementId' = ?1)`), managementID)
 }
 
-// HasUnidentified reports whether a Cluster object of this name has been discovered, and has yet to say which cluster it is.
+// HasUnidentified reports whether a discovered Cluster object of this name has not reported its identity yet.
 func (r Reader) HasUnidentified(ctx context.Context, name string) (bool, error) {
 	return one(ctx, r, "cluster", itself[bool],
 		`SELECT EXISTS (SELECT 1 FROM clusters WHERE report ->> 'identity' = '' AND missing_since = 0 AND source ->> 'name' = ?)`, name)
 }
 
-// formerIDs selects a cluster's ID, given twice, and those of the entries that were merged into it.
+// formerIDs is a subquery for a cluster's ID and the IDs of the entries merged into it. It takes the ID twice.
 const formerIDs = `(SELECT ? AS id UNION ALL SELECT id FROM former_clusters WHERE merged_into = ?)`
 
 // ofCluster narrows to the history of one cluster, if an ID is given.
@@ -48,7 +48,7 @@ func (r Reader) CurrentID(ctx context.Context, id string) (string, error) {
 	return one(ctx, r, "cluster", itself[string], `SELECT coalesce(nullif(max(merged_into), ''), ?) FROM former_clusters WHERE id = ?`, id, id)
 }
 
-// MergeCluster deletes an entry, and leaves its history and its snoozes to another. It must hold no VPC and manage no cluster.
+// MergeCluster deletes an entry, and gives its history and snoozes to another. The entry must hold no VPC and manage no cluster.
 func (t Tx) MergeCluster(ctx context.Context, id string, into fleet.Cluster, why fleet.Event) error {
 	snoozed, err := all(ctx, t.Reader, warnings.fields, warnings.query(`WHERE w.cluster_id = ? AND w.snoozed_until > ? AND NOT EXISTS (
 		SELECT 1 FROM warnings WHERE cluster_id = ? AND check_name = w.check_name AND subject = w.subject AND snoozed_until >= w.snoozed_until)`),

@@ -19,10 +19,10 @@ import (
 type table[T any] struct {
 	columns, from string
 	fields        fields[T]
-	name          string            // marks its cursors, and finds its filters
+	name          string            // identifies it in cursors, bySelector and byMinor
 	id            string            // breaks ties in every order
-	text          string            // what a search looks through
-	sorts         map[string]string // the expression behind each name
+	text          string            // the expression that a search matches
+	sorts         map[string]string // the expression for each sort name
 	defaultSort   string
 }
 
@@ -34,10 +34,17 @@ func (t table[T]) query(rest string) string {
 type filter struct {
 	terms []string
 	args  []any
+	err   error // the first error from building it; such a filter must not be run
+}
+
+// check records the first error.
+func (f filter) check(errs ...error) filter {
+	f.err = cmp.Or(f.err, cmp.Or(errs...))
+	return f
 }
 
 func (f filter) and(term string, args ...any) filter {
-	return filter{append(slices.Clip(f.terms), term), append(slices.Clip(f.args), args...)}
+	return filter{append(slices.Clip(f.terms), term), append(slices.Clip(f.args), args...), f.err}
 }
 
 // given adds a term only if its value is not empty.
@@ -52,7 +59,7 @@ func (f filter) String() string {
 	return "WHERE " + cmp.Or(strings.Join(f.terms, " AND "), "true")
 }
 
-// cursor is the place of a page's last row. Unlike an offset, it skips and repeats nothing when rows come and go.
+// cursor is the position of a page's last row. Unlike an offset, it neither skips nor repeats rows when others are added or deleted.
 type cursor struct {
 	Order string `json:"order"` // the list and its sort
 	Key   string `json:"key"`
@@ -76,6 +83,9 @@ func parseCursor(text, order string) (cursor, error) {
 // list reads one page of the rows that pass the filter and the query's search.
 func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filter) (fleet.List[T], error) {
 	var page fleet.List[T]
+	if where = t.narrow(where, q); where.err != nil {
+		return page, where.err
+	}
 	sort, limit := cmp.Or(q.Sort, t.defaultSort), cmp.Or(q.Limit, fleet.DefaultPageSize)
 	name, descending := strings.CutPrefix(sort, "-")
 	key := t.sorts[name]
@@ -90,13 +100,10 @@ func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filte
 		direction, beyond = "DESC", "<"
 	}
 
-	where, err := t.narrow(where, q)
-	if err != nil {
-		return page, err
-	}
-	// SQLite drops the joins that no filter needs, but only from a query that does not itself count. The LIMIT keeps the two apart.
+	// SQLite drops unneeded joins only from a query without an aggregate. The LIMIT keeps it from merging the subquery into the count.
 	count := fmt.Sprintf("SELECT count(*) FROM (SELECT 1 FROM %s %s LIMIT -1)", t.from, where)
-	if err := r.q.QueryRowContext(ctx, count, where.args...).Scan(&page.Total); err != nil {
+	var err error
+	if page.Total, err = one(ctx, r, "count", itself[int], count, where.args...); err != nil {
 		return page, err
 	}
 	order := t.name + " " + sort
@@ -109,10 +116,10 @@ func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filte
 	}
 
 	type row struct {
-		item  T
-		place cursor
+		item     T
+		position cursor
 	}
-	rows, err := all(ctx, r, func(r *row) []any { return append(t.fields(&r.item), &r.place.Key, &r.place.ID) },
+	rows, err := all(ctx, r, func(r *row) []any { return append(t.fields(&r.item), &r.position.Key, &r.position.ID) },
 		fmt.Sprintf("SELECT %[1]s, %[2]s, %[3]s FROM %[4]s %[5]s ORDER BY %[2]s %[6]s, %[3]s %[6]s LIMIT ?", t.columns, key, t.id, t.from, where, direction),
 		append(where.args, limit+1)...)
 	if err != nil {
@@ -120,7 +127,7 @@ func (t table[T]) list(ctx context.Context, r Reader, q fleet.Query, where filte
 	}
 	if len(rows) > limit {
 		rows = rows[:limit]
-		last := rows[limit-1].place
+		last := rows[limit-1].position
 		last.Order = order
 		page.Next = last.String()
 	}

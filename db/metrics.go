@@ -12,7 +12,7 @@ type ClusterGroup struct {
 	Kind        fleet.Kind
 	State       fleet.ClusterState
 	Clusters    int
-	OldestCheck time.Time // for a cluster that has had none, its import
+	OldestCheck time.Time // a cluster that was never checked counts with its import time
 }
 
 // Census counts the clusters by kind and state.
@@ -45,23 +45,23 @@ func (r Reader) countStates(ctx context.Context, query string) (map[fleet.Upgrad
 	return counts, err
 }
 
-// StartedUpgrades returns those that have started and not ended.
+// StartedUpgrades returns the upgrades that have started and not ended.
 func (r Reader) StartedUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
 	return all(ctx, r, upgrades.fields, upgrades.query(`WHERE ended_at = 0 AND started_at > 0`))
 }
 
-// UpgradesEndedSince returns those that ran, and ended at or after a time.
+// UpgradesEndedSince returns the upgrades that started, and ended at or after a time.
 func (r Reader) UpgradesEndedSince(ctx context.Context, since time.Time) ([]fleet.Upgrade, error) {
 	return all(ctx, r, upgrades.fields, upgrades.query(`WHERE ended_at >= ? AND started_at > 0`), millis{&since})
 }
 
-// Backlog is what the outbox has not delivered.
+// Backlog counts the undelivered notices in the outbox.
 type Backlog struct {
 	Pending, Failed int
-	OldestPending   time.Time // zero if none is
+	OldestPending   time.Time // zero if none is pending
 }
 
-// Undelivered sums up the outbox.
+// Undelivered returns the outbox's backlog.
 func (r Reader) Undelivered(ctx context.Context) (Backlog, error) {
 	return one(ctx, r, "delivery", func(b *Backlog) []any { return []any{&b.Pending, &b.Failed, millis{&b.OldestPending}} },
 		`SELECT count(*) FILTER (WHERE state = 'pending'), count(*) FILTER (WHERE state = 'failed'),

@@ -26,7 +26,7 @@ var outbox = table[notice.Delivery]{
 	defaultSort: "-time",
 }
 
-// Subscribe has every later transaction put notices for these receivers in the outbox.
+// Subscribe makes every later transaction queue notices for these receivers.
 func (d *DB) Subscribe(receivers []notice.Receiver) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -37,33 +37,37 @@ func (d *DB) Subscribe(receivers []notice.Receiver) {
 func (d *DB) Posted() <-chan struct{} {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.posted
+	return d.queued
 }
 
-// mail is a transaction's dealings with the outbox.
-type mail struct {
+// outboxState is what one transaction knows about the outbox.
+type outboxState struct {
 	receivers []notice.Receiver
-	posted    bool
+	added     bool // the transaction has added a delivery
 }
 
-// announce puts a notice of the event in the outbox for each receiver that wants it.
-func (t Tx) announce(ctx context.Context, e fleet.Event) error {
+// queueNotices puts a notice of the event in the outbox for each receiver that wants it.
+func (t Tx) queueNotices(ctx context.Context, e fleet.Event) error {
 	eventType := notice.TypeOf(e)
-	if eventType == "" || len(t.mail.receivers) == 0 {
+	if eventType == "" || len(t.outbox.receivers) == 0 {
 		return nil
 	}
 	if e.Action == "upgrade.request" {
-		// Nobody is asked to approve what a rollout's approval speaks for.
+		// An upgrade that its rollout's approval covers needs no request for approval.
 		covered, err := one(ctx, t.Reader, "upgrade", itself[bool], `SELECT EXISTS (SELECT 1 FROM upgrades WHERE id = ? AND terms ->> 'covered')`, e.UpgradeID)
 		if err != nil || covered {
 			return err
 		}
 	}
-	rollout, clusters, err := t.concerned(ctx, e)
+	var rollout fleet.Rollout
+	clusters, err := t.affectedLabels(ctx, e)
+	if err == nil && e.RolloutID != "" {
+		rollout, err = t.RolloutHead(ctx, e.RolloutID)
+	}
 	if err != nil {
 		return err
 	}
-	for _, r := range t.mail.receivers {
+	for _, r := range t.outbox.receivers {
 		if r.Wants(eventType, clusters) {
 			if err := t.AddDelivery(ctx, notice.NewDelivery(r.Name, notice.New(e, rollout))); err != nil {
 				return err
@@ -73,70 +77,61 @@ func (t Tx) announce(ctx context.Context, e fleet.Event) error {
 	return nil
 }
 
-// concerned returns the labels of the clusters that an event is about, and its rollout if it has one. A cluster that is gone has no labels.
-func (r Reader) concerned(ctx context.Context, e fleet.Event) (rollout fleet.Rollout, clusters []map[string]string, err error) {
-	if e.RolloutID == "" {
-		clusters, err = r.labelsConcerned(ctx, e)
-		return rollout, clusters, err
+// affectedLabels returns the labels of the clusters that an event is about. A removed cluster has no labels.
+// A management cluster's outage also affects its workload clusters, which send no notice of their own about it.
+func (r Reader) affectedLabels(ctx context.Context, e fleet.Event) ([]map[string]string, error) {
+	if e.RolloutID != "" {
+		return all(ctx, r, fromJSON[map[string]string],
+			`SELECT DISTINCT coalesce(c.labels, '{}') FROM members m LEFT JOIN clusters c ON c.id = m.cluster_id WHERE m.rollout_id = ?`, e.RolloutID)
 	}
-	if rollout, err = r.RolloutHead(ctx, e.RolloutID); err != nil {
-		return rollout, nil, err
-	}
-	clusters, err = all(ctx, r, func(labels *map[string]string) []any { return []any{asJSON(labels)} },
-		`SELECT DISTINCT coalesce(c.labels, '{}') FROM members m LEFT JOIN clusters c ON c.id = m.cluster_id WHERE m.rollout_id = ?`, e.RolloutID)
-	return rollout, clusters, err
-}
-
-// labelsConcerned counts a management cluster's outage as one of its clusters too, since no notice of theirs tells of it.
-func (r Reader) labelsConcerned(ctx context.Context, e fleet.Event) ([]map[string]string, error) {
 	own, err := r.Labels(ctx, e.ClusterID)
 	if eventType := notice.TypeOf(e); err != nil || eventType != notice.OnUnreachable && eventType != notice.OnReachable {
 		return []map[string]string{own}, err
 	}
-	managed, err := all(ctx, r, func(labels *map[string]string) []any { return []any{asJSON(labels)} },
+	managed, err := all(ctx, r, fromJSON[map[string]string],
 		`SELECT DISTINCT labels FROM clusters WHERE management_id = ? AND missing_since = 0`, e.ClusterID)
 	return append(managed, own), err
 }
 
-// AddDelivery puts a delivery in its receiver's line: at the end, or if it is urgent, behind the other urgent ones.
+// AddDelivery adds a delivery to its receiver's queue. An urgent one goes ahead of all that are not urgent.
 func (t Tx) AddDelivery(ctx context.Context, d notice.Delivery, why ...fleet.Event) error {
-	t.mail.posted = true
+	t.outbox.added = true
 	return t.audited(ctx, why, `INSERT INTO outbox (`+outbox.columns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, outbox.fields(&d)...)
 }
 
-// SaveDelivery stores how a delivery stands.
+// SaveDelivery stores a delivery's state and attempts.
 func (t Tx) SaveDelivery(ctx context.Context, d notice.Delivery) error {
 	return t.exec(ctx, `UPDATE outbox SET state = ?, attempts = ?, problem = ?, next_at = ?, ended_at = ?, retry_after = ? WHERE id = ?`,
 		d.State, d.Attempts, d.Problem, millis{&d.NextAt}, millis{&d.EndedAt}, millis{&d.RetryAfter}, d.ID)
 }
 
-// HurryDeliveries makes all that waits for a receiver due now.
+// HurryDeliveries makes every pending delivery of a receiver due now.
 func (t Tx) HurryDeliveries(ctx context.Context, receiver string, now time.Time) error {
 	return t.exec(ctx, `UPDATE outbox SET next_at = ?1 WHERE receiver = ?2 AND state = 'pending' AND next_at > ?1`, millis{&now}, receiver)
 }
 
-// PruneDeliveries forgets those that ended before a time.
+// PruneDeliveries deletes the deliveries that ended before a time.
 func (t Tx) PruneDeliveries(ctx context.Context, before time.Time) error {
 	return t.exec(ctx, `DELETE FROM outbox WHERE state != 'pending' AND ended_at < ?`, millis{&before})
 }
 
-// HasDeliveriesToPrune reports whether any ended before a time.
+// HasDeliveriesToPrune reports whether any delivery ended before a time.
 func (r Reader) HasDeliveriesToPrune(ctx context.Context, before time.Time) (bool, error) {
 	return one(ctx, r, "delivery", itself[bool], `SELECT EXISTS (SELECT 1 FROM outbox WHERE state != 'pending' AND ended_at < ?)`, millis{&before})
 }
 
-// NextDelivery returns the first in a receiver's line, whether or not it is due.
+// NextDelivery returns the first delivery in a receiver's queue, whether or not it is due.
 func (r Reader) NextDelivery(ctx context.Context, receiver string) (notice.Delivery, error) {
 	return one(ctx, r, "delivery", outbox.fields, outbox.query(`WHERE receiver = ? AND state = 'pending' ORDER BY urgent DESC, position LIMIT 1`), receiver)
 }
 
-// RetryAfter returns the latest time, up to a horizon, before which a receiver has asked to be sent nothing. It is zero if there is none.
+// RetryAfter returns a receiver's latest Retry-After time that is not beyond horizon, or zero.
 func (r Reader) RetryAfter(ctx context.Context, receiver string, horizon time.Time) (time.Time, error) {
 	return one(ctx, r, "delivery", func(at *time.Time) []any { return []any{millis{at}} },
 		`SELECT coalesce(max(retry_after), 0) FROM outbox WHERE receiver = ? AND retry_after > 0 AND retry_after <= ?`, receiver, millis{&horizon})
 }
 
-// StrayDeliveries returns those that wait for a receiver other than the named ones.
+// StrayDeliveries returns the pending deliveries of all receivers other than the named ones.
 func (r Reader) StrayDeliveries(ctx context.Context, receivers []string) ([]notice.Delivery, error) {
 	return all(ctx, r, outbox.fields, outbox.query(`WHERE state = 'pending' AND NOT EXISTS (SELECT 1 FROM json_each(?) WHERE value = receiver)`), asJSON(&receivers))
 }
@@ -144,8 +139,5 @@ func (r Reader) StrayDeliveries(ctx context.Context, receivers []string) ([]noti
 // Deliveries lists the outbox, newest first.
 func (r Reader) Deliveries(ctx context.Context, q fleet.Query) (fleet.List[notice.Delivery], error) {
 	state, err := input.ParseChoice("state", q.State, notice.DeliveryStates)
-	if err != nil {
-		return fleet.List[notice.Delivery]{}, err
-	}
-	return outbox.list(ctx, r, q, filter{}.given(`state = ?`, string(state)))
+	return outbox.list(ctx, r, q, filter{err: err}.given(`state = ?`, string(state)))
 }

@@ -28,7 +28,7 @@ func (t Tx) SavePattern(ctx context.Context, p fleet.Pattern, why fleet.Event) e
 		append(patternFields(&p), Fold(p.Name))...)
 }
 
-// DeletePattern forgets a pattern.
+// DeletePattern deletes a pattern.
 func (t Tx) DeletePattern(ctx context.Context, name string, why fleet.Event) error {
 	return t.audited(ctx, []fleet.Event{why}, `DELETE FROM patterns WHERE name_key = ?`, Fold(name))
 }

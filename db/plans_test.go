@@ -5,33 +5,31 @@ import (
 	"database/sql"
 	"errors"
 	"regexp"
+	"strings"
 	"testing"
 
 	"slipway/internal/fleet"
 )
 
-// explaining fails its test on a query whose cost would grow with the fleet: one that reads a whole table, or sorts it.
-type explaining struct {
-	t *testing.T
-	querier
-}
-
 var wholeTable = regexp.MustCompile(`^(SCAN (c|w|e|clusters|upgrades|rollouts|vpcs|events)|USE TEMP B-TREE FOR ORDER BY)$`)
 
-func (e explaining) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	plan, err := all(ctx, Reader{q: e.querier}, func(step *string) []any { return []any{new(int), new(int), new(int), step} }, "EXPLAIN QUERY PLAN "+query, args...)
-	check(e.t, err)
-	for _, step := range plan {
-		if wholeTable.MatchString(step) {
-			e.t.Errorf("%s in %s", step, query)
+// requireIndexes returns a reader that fails the test on a query that scans or sorts a whole table. A list's total has to scan.
+func requireIndexes(t *testing.T, r Reader) Reader {
+	return Reader{query: func(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+		plan, err := all(ctx, r, func(step *string) []any { return []any{new(int), new(int), new(int), step} }, "EXPLAIN QUERY PLAN "+query, args...)
+		check(t, err)
+		for _, step := range plan {
+			if wholeTable.MatchString(step) && !strings.HasPrefix(query, "SELECT count(*)") {
+				t.Errorf("%s in %s", step, query)
+			}
 		}
-	}
-	return e.querier.QueryContext(ctx, query, args...)
+		return r.query(ctx, query, args...)
+	}}
 }
 
-// An index on an expression serves only a query that spells it the same way, and nothing else would show a slip.
+// An index on an expression serves only a query that spells it the same way, and nothing else would show a mismatch.
 func TestTheFirstPageOfEachListIsReadByAnIndex(t *testing.T) {
-	r, ctx := Reader{q: explaining{t, newStore(t).q}}, t.Context()
+	r, ctx := requireIndexes(t, newStore(t).Reader), t.Context()
 	check(t, errors.Join(
 		failure(r.Clusters(ctx, fleet.Query{})),
 		failure(r.Clusters(ctx, fleet.Query{State: string(fleet.Unreachable), Sort: "-seen"})),

@@ -4,21 +4,16 @@ import "context"
 
 type preconditionKey struct{}
 
-// WithPrecondition returns a context in which Update runs check first, in the same transaction, and changes nothing if that fails.
-// Like If-Match in HTTP, it belongs to the request, and the job that makes the change need not know of it.
-// It is for a job that makes one transaction, since a second would find what the first has changed.
+// WithPrecondition returns a context in which Update first runs check in its transaction, and changes nothing if check fails.
+// Like If-Match in HTTP, the precondition belongs to the request, so the service need not know about it.
+// Use it only for a call that makes one transaction: a second would see the first one's change, and fail.
 func WithPrecondition(ctx context.Context, check func(Reader) error) context.Context {
 	return context.WithValue(ctx, preconditionKey{}, check)
 }
 
-// guarded returns change, after the context's precondition if it has one.
-func guarded(ctx context.Context, change func(Tx) error) func(Tx) error {
-	return func(tx Tx) error {
-		if check, ok := ctx.Value(preconditionKey{}).(func(Reader) error); ok {
-			if err := check(tx.Reader); err != nil {
-				return err
-			}
-		}
-		return change(tx)
+func checkPrecondition(ctx context.Context, r Reader) error {
+	if check, ok := ctx.Value(preconditionKey{}).(func(Reader) error); ok {
+		return check(r)
 	}
+	return nil
 }

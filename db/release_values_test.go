@@ -45,7 +45,7 @@ func TestWhatTheReleaseStoredOfEKSIsMigratedWhole(t *testing.T) {
 	dump := string(testkit.Must(os.ReadFile("testdata/releases/schema-8.sql")))
 	file := testkit.Must(sql.Open(driverName, load(t, dump)))
 	defer file.Close()
-	before, after := Reader{q: file}, openStore(t, load(t, dump))
+	before, after := Reader{query: file.QueryContext}, openStore(t, load(t, dump))
 	query := func(place string) string {
 		table, column, _ := strings.Cut(place, ".")
 		return fmt.Sprintf(`SELECT %[2]s FROM %[1]s WHERE %[2]s ->> 'name' != '' ORDER BY %[2]s ->> 'endpoint'`, table, column)
@@ -103,7 +103,7 @@ func (s store) texts(query string, args ...any) []string {
 func (s store) lostSince(path string) (lost []string) {
 	file := testkit.Must(sql.Open(driverName, path))
 	defer file.Close()
-	before := store{DB: &DB{Reader: Reader{q: file}}, t: s.t}
+	before := store{DB: &DB{Reader: Reader{query: file.QueryContext}}, t: s.t}
 	for _, table := range before.texts(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('goose_db_version', 'sqlite_sequence')`) {
 		columns := before.texts(`SELECT name FROM pragma_table_info(?)`, table)
 		// TestWhatTheReleaseStoredOfEKSIsMigratedWhole compares the documents that were reshaped.

@@ -13,7 +13,7 @@ var rollouts = table[fleet.Rollout]{
 		plan_hash, state, status, started_at, ended_at, waves, tally, policy, approvals, exemption`,
 	from: `rollouts`,
 	fields: func(r *fleet.Rollout) []any {
-		return append([]any{&r.ID, &r.Name, &r.Version, &r.Tolerance, &r.Requester.ID, &r.Requester.Name, millis{&r.CreatedAt}}, changingFields(r)...)
+		return append([]any{&r.ID, &r.Name, &r.Version, &r.Tolerance, &r.Requester.ID, &r.Requester.Name, millis{&r.CreatedAt}}, mutableRolloutFields(r)...)
 	},
 	name:        "rollouts",
 	id:          `id`,
@@ -22,14 +22,14 @@ var rollouts = table[fleet.Rollout]{
 	defaultSort: "-requested",
 }
 
-func changingFields(r *fleet.Rollout) []any {
+func mutableRolloutFields(r *fleet.Rollout) []any {
 	return []any{
 		&r.PlanHash, &r.State, &r.Status, millis{&r.StartedAt}, millis{&r.EndedAt},
 		asJSON(&r.Waves), asJSON(&r.Counts), asJSON(&r.Policy), asJSON(&r.Approvals), asJSON(&r.WindowOverride),
 	}
 }
 
-// members reads an upgrade's progress, which is long, only where its state leaves the answer open.
+// members selects members with their upgrades. It parses an upgrade's progress, which is long, only if the state does not tell whether it has written.
 const members = `SELECT m.member, coalesce(u.state, ''), coalesce(u.status, ''), coalesce(u.started_at > 0, 0), coalesce(u.terms ->> 'covered', 0),
 		CASE WHEN u.state = 'succeeded' THEN 1 WHEN u.started_at > 0 THEN EXISTS (SELECT 1 FROM json_each(u.progress) WHERE value ->> 'write' != '') ELSE 0 END,
 		` + awaitedTool + `
@@ -44,14 +44,14 @@ func (r Reader) RolloutHead(ctx context.Context, id string) (fleet.Rollout, erro
 	return one(ctx, r, "rollout", rollouts.fields, rollouts.query(`WHERE id = ?`), id)
 }
 
-// RolloutState returns a rollout's state, its exemption and what tells whether it is approved. Unlike its waves, those do not grow with the fleet.
+// RolloutState returns only a rollout's state, window override and approvals. Unlike its waves, these do not grow with the fleet.
 func (r Reader) RolloutState(ctx context.Context, id string) (fleet.Rollout, error) {
 	return one(ctx, r, "rollout", func(r *fleet.Rollout) []any {
 		return []any{&r.State, asJSON(&r.WindowOverride), &r.PlanHash, asJSON(&r.Policy), asJSON(&r.Approvals)}
 	}, `SELECT state, exemption, plan_hash, policy, approvals FROM rollouts WHERE id = ?`, id)
 }
 
-// Rollout returns one rollout with its members, and a tally of them that is current.
+// Rollout returns one rollout with its members and their current counts.
 func (r Reader) Rollout(ctx context.Context, id string) (fleet.Rollout, error) {
 	rollout, err := r.RolloutHead(ctx, id)
 	if err != nil {
@@ -68,10 +68,7 @@ func (r Reader) Rollout(ctx context.Context, id string) (fleet.Rollout, error) {
 // Rollouts lists rollouts without their members, newest first.
 func (r Reader) Rollouts(ctx context.Context, q fleet.Query) (fleet.List[fleet.Rollout], error) {
 	state, err := input.ParseChoice("state", q.State, fleet.RolloutStates)
-	if err != nil {
-		return fleet.List[fleet.Rollout]{}, err
-	}
-	where := filter{}.given(`state = ?`, string(state))
+	where := filter{err: err}.given(`state = ?`, string(state))
 	if q.ClusterID != "" {
 		where = where.and(`EXISTS (SELECT 1 FROM members WHERE rollout_id = rollouts.id AND cluster_id IN `+formerIDs+`)`, q.ClusterID, q.ClusterID)
 	}
@@ -93,7 +90,7 @@ func (r Reader) RolloutTimeline(ctx context.Context, id string, q fleet.Query) (
 	return events.list(ctx, r, q, filter{}.and(`rollout_id = ?`, id))
 }
 
-// Reservation returns a cluster's part in the active rollout that has it.
+// Reservation returns the member that reserves a cluster for an active rollout.
 func (r Reader) Reservation(ctx context.Context, clusterID string) (fleet.Member, error) {
 	return one(ctx, r, "rollout", memberFields, members+`WHERE m.cluster_id = ? AND m.reserved`, clusterID)
 }
@@ -104,7 +101,7 @@ func (r Reader) HadCNI(ctx context.Context, clusterID string) (bool, error) {
 		`SELECT coalesce((SELECT preflight ->> 'hadCni' FROM upgrades WHERE cluster_id = ? ORDER BY created_at DESC LIMIT 1), 0)`, clusterID)
 }
 
-// Candidates returns every cluster as a wave sees it, by name.
+// Candidates returns the fields of every cluster that waves select by, sorted by name.
 func (r Reader) Candidates(ctx context.Context) ([]fleet.Candidate, error) {
 	return all(ctx, r, func(c *fleet.Candidate) []any {
 		return []any{&c.ID, &c.Name, asJSON(&c.Labels), &c.Version, &c.RolloutID}
@@ -128,13 +125,13 @@ func (t Tx) AddRollout(ctx context.Context, r *fleet.Rollout) error {
 	return t.Record(ctx, r.Events...)
 }
 
-// SaveMember stores a member of a rollout that is active. One that is left out or skipped frees its cluster.
+// SaveMember stores a member of an active rollout. A member that is left out or skipped no longer reserves its cluster.
 func (t Tx) SaveMember(ctx context.Context, rolloutID string, m *fleet.Member) error {
 	return t.exec(ctx, `UPDATE members SET member = ?, reserved = reserved AND ? WHERE rollout_id = ? AND cluster_id = ?`,
 		asJSON(m), m.TakesPart(), rolloutID, m.ClusterID)
 }
 
-// ChangeRollout loads a rollout, lets change work on it, and stores what has changed with the events that this raised.
+// ChangeRollout loads a rollout, applies change, and stores the result with its new events.
 func (t Tx) ChangeRollout(ctx context.Context, id string, change func(*fleet.Rollout) error) (fleet.Rollout, error) {
 	r, err := t.Rollout(ctx, id)
 	if err != nil {
@@ -159,7 +156,7 @@ func (t Tx) ChangeRollout(ctx context.Context, id string, change func(*fleet.Rol
 	r.Counts = fleet.CountMembers(r.Members)
 	return r, t.audited(ctx, r.Events, `
 		UPDATE rollouts SET plan_hash = ?, state = ?, status = ?, started_at = ?, ended_at = ?, waves = ?, tally = ?, policy = ?, approvals = ?, exemption = ?
-		WHERE id = ?`, append(changingFields(&r), id)...)
+		WHERE id = ?`, append(mutableRolloutFields(&r), id)...)
 }
 
 func encoded(m *fleet.Member) string {

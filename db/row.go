@@ -1,8 +1,8 @@
 package db
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
 	"errors"
@@ -15,11 +15,11 @@ import (
 	"slipway/internal/fleet"
 )
 
-// fields returns where each selected column of a row goes.
+// fields returns the scan destination of each selected column.
 type fields[T any] func(*T) []any
 
 func all[T any](ctx context.Context, r Reader, into fields[T], query string, args ...any) ([]T, error) {
-	rows, err := r.q.QueryContext(ctx, query, args...)
+	rows, err := r.query(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -36,18 +36,16 @@ func all[T any](ctx context.Context, r Reader, into fields[T], query string, arg
 	return items, rows.Err()
 }
 
-// one reads a single row. The noun names it if there is none.
-func one[T any](ctx context.Context, r Reader, noun string, into fields[T], query string, args ...any) (T, error) {
-	var item T
-	err := r.q.QueryRowContext(ctx, query, args...).Scan(into(&item)...)
-	if errors.Is(err, sql.ErrNoRows) {
-		return item, fault.Errorf(fault.NotFound, "there is no such %s", noun)
+// one returns the first row of a query, or a NotFound error that names the noun.
+func one[T any](ctx context.Context, r Reader, noun string, into fields[T], query string, args ...any) (item T, err error) {
+	items, err := all(ctx, r, into, query, args...)
+	if err != nil || len(items) == 0 {
+		return item, cmp.Or(err, fault.Errorf(fault.NotFound, "there is no such %s", noun))
 	}
-	r.attachDrivers(&item)
-	return item, err
+	return items[0], nil
 }
 
-// attachDrivers lets a cluster or an upgrade that was just read be described by its driver.
+// attachDrivers gives a cluster or an upgrade that was just read access to its driver's description.
 func (r Reader) attachDrivers(item any) {
 	switch item := item.(type) {
 	case *fleet.Cluster:
@@ -59,15 +57,18 @@ func (r Reader) attachDrivers(item any) {
 	}
 }
 
-// itself suits a query of one column.
+// itself scans a query of one column.
 func itself[T any](v *T) []any { return []any{v} }
+
+// fromJSON scans a query of one JSON column.
+func fromJSON[T any](v *T) []any { return []any{asJSON(v)} }
 
 func (t Tx) exec(ctx context.Context, query string, args ...any) error {
 	_, err := t.tx.ExecContext(ctx, query, args...)
 	return err
 }
 
-// ifTaken turns the breach of a unique index into a conflict.
+// ifTaken turns a unique constraint violation into a Conflict error.
 func ifTaken(err error, format string, args ...any) error {
 	if e, ok := errors.AsType[sqlite3.Error](err); ok && e.ExtendedCode == sqlite3.ErrConstraintUnique {
 		return fault.Errorf(fault.Conflict, format, args...)
@@ -75,7 +76,7 @@ func ifTaken(err error, format string, args ...any) error {
 	return err
 }
 
-// millis is a time as a column.
+// millis stores a time as Unix milliseconds, and the zero time as 0.
 type millis struct{ at *time.Time }
 
 func (m millis) Value() (driver.Value, error) {
@@ -96,17 +97,17 @@ func (m millis) Scan(column any) error {
 	return nil
 }
 
-// document is a value as a column of JSON.
-type document[T any] struct{ value *T }
+// jsonColumn stores a value as JSON text.
+type jsonColumn[T any] struct{ value *T }
 
-func asJSON[T any](value *T) document[T] { return document[T]{value} }
+func asJSON[T any](value *T) jsonColumn[T] { return jsonColumn[T]{value} }
 
-func (d document[T]) Value() (driver.Value, error) {
+func (d jsonColumn[T]) Value() (driver.Value, error) {
 	text, err := json.Marshal(d.value)
 	return string(text), err
 }
 
-func (d document[T]) Scan(column any) error {
+func (d jsonColumn[T]) Scan(column any) error {
 	text, ok := column.(string)
 	if !ok {
 		return fmt.Errorf("a JSON column holds a %T", column)

@@ -11,12 +11,12 @@ func surveyFields(s *vpc.Survey) []any {
 	return []any{&s.Scope.Account, &s.Scope.Region, &s.Problem, millis{&s.TriedAt}, millis{&s.ReadAt}, &s.HostedProblem}
 }
 
-// Surveys says how the latest reading of each account and region went.
+// Surveys returns the outcome of the latest read of each account and region.
 func (r Reader) Surveys(ctx context.Context) ([]vpc.Survey, error) {
 	return all(ctx, r, surveyFields, `SELECT account, region, problem, tried_at, read_at, eks_problem FROM surveys ORDER BY account, region`)
 }
 
-// SaveSurvey records a reading. One that failed keeps the time of the last that did not.
+// SaveSurvey records the outcome of a read. A failed read keeps the time of the last successful one.
 func (t Tx) SaveSurvey(ctx context.Context, s vpc.Survey) error {
 	return t.exec(ctx, `
 		INSERT INTO surveys (account, region, problem, tried_at, read_at, eks_problem) VALUES (?, ?, ?, ?, ?, ?)
@@ -36,7 +36,7 @@ func (r Reader) ClaimedScopes(ctx context.Context) ([]fleet.Scope, error) {
 		`SELECT DISTINCT account, region FROM vpcs WHERE id IN (SELECT vpc_id FROM claims) ORDER BY account, region`)
 }
 
-// KeepScopes forgets the surveys and the hosted clusters of all other scopes, and those of their VPCs that have no claim.
+// KeepScopes deletes the surveys, the hosted clusters and the unclaimed VPCs of all other scopes.
 func (t Tx) KeepScopes(ctx context.Context, scopes []fleet.Scope) error {
 	const other = `(account, region) NOT IN (SELECT coalesce(value ->> 'account', ''), coalesce(value ->> 'region', '') FROM json_each(?))`
 	for _, table := range []string{"surveys", "hosted_clusters"} {

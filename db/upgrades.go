@@ -35,20 +35,17 @@ func (r Reader) Upgrade(ctx context.Context, id string) (fleet.Upgrade, error) {
 // Upgrades lists upgrades, newest first.
 func (r Reader) Upgrades(ctx context.Context, q fleet.Query) (fleet.List[fleet.Upgrade], error) {
 	state, err := input.ParseChoice("state", q.State, fleet.UpgradeStates)
-	if err != nil {
-		return fleet.List[fleet.Upgrade]{}, err
-	}
-	where := filter{}.given(`state = ?`, string(state)).ofCluster(q.ClusterID)
+	where := filter{err: err}.given(`state = ?`, string(state)).ofCluster(q.ClusterID)
 	if q.WaitsForRollout != nil {
 		where = where.and(waitsForRollout+` = ?`, *q.WaitsForRollout)
 	}
 	return upgrades.list(ctx, r, q, where)
 }
 
-// waitsForRollout holds for an upgrade that needs nothing but its rollout's approval, or its turn there.
+// waitsForRollout is true for an upgrade that only waits for its rollout to be approved, or to start it.
 const waitsForRollout = `(rollout_id != '' AND started_at = 0 AND (state = 'scheduled' OR state = 'awaiting-approval' AND terms ->> 'covered' IS NOT NULL))`
 
-// ActiveUpgrades returns every upgrade that has not ended, oldest first, but for those that wait for their rollout to start them.
+// ActiveUpgrades returns every upgrade that has not ended, oldest first, except those that wait for their rollout to start them.
 func (r Reader) ActiveUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
 	return all(ctx, r, upgrades.fields, upgrades.query(`WHERE id IN (SELECT id FROM main.upgrades INDEXED BY upgrades_one_active WHERE ended_at = 0)
 		AND NOT `+waitsForRollout+` ORDER BY created_at, id`))
@@ -60,7 +57,7 @@ func (t Tx) AddUpgrade(ctx context.Context, u *fleet.Upgrade) error {
 	return ifTaken(err, "%s already has an active upgrade", u.ClusterName)
 }
 
-// ChangeUpgrade loads an upgrade, lets change work on it, and stores it with the events that this raised.
+// ChangeUpgrade loads an upgrade, applies change, and stores the result with its new events.
 func (t Tx) ChangeUpgrade(ctx context.Context, id string, change func(*fleet.Upgrade) error) (fleet.Upgrade, error) {
 	u, err := t.Upgrade(ctx, id)
 	if err != nil {

@@ -59,7 +59,7 @@ func (t Tx) AddUser(ctx context.Context, u account.User, passwordHash string, no
 	return ifTaken(err, "a user named %s already exists", u.Name)
 }
 
-// SaveUser stores what an account may do. Its name never changes, since the audit trail goes by that.
+// SaveUser stores an account's roles and claims. The name never changes, because the audit trail refers to it.
 func (t Tx) SaveUser(ctx context.Context, u account.User) error {
 	return t.exec(ctx, `UPDATE users SET role = ?, grants = ?, groups = ?, email = ?, domain = ?, signed_in_at = ? WHERE id = ?`,
 		u.Role, asJSON(&u.Grants), asJSON(&u.Groups), u.Email, u.Domain, millis{&u.SignedInAt}, u.ID)
@@ -70,7 +70,7 @@ func (t Tx) SetPasswordHash(ctx context.Context, userID, hash string, now time.T
 	return t.exec(ctx, `UPDATE users SET password_hash = ?, password_changed_at = ? WHERE id = ?`, hash, millis{&now}, userID)
 }
 
-// DeleteUser forgets an account, with its sessions and tokens.
+// DeleteUser deletes an account, with its sessions and tokens.
 func (t Tx) DeleteUser(ctx context.Context, id string) error {
 	return t.exec(ctx, `DELETE FROM users WHERE id = ?`, id)
 }

@@ -14,7 +14,7 @@ import (
 var vpcs = table[vpc.VPC]{
 	columns:     `vpc`,
 	from:        `vpcs`,
-	fields:      func(v *vpc.VPC) []any { return []any{asJSON(v)} },
+	fields:      fromJSON[vpc.VPC],
 	name:        "vpcs",
 	id:          `id`,
 	text:        `words`,
@@ -29,7 +29,7 @@ func claimFields(c *vpc.Claim) []any {
 }
 
 func (r Reader) addClaims(ctx context.Context, v *vpc.VPC) (err error) {
-	// A cluster may be recognized as hosted only after its claim, so the stored name counts only once the cluster is gone.
+	// A cluster may be recognized as hosted after its claim, so the stored name is used only once the cluster is removed.
 	v.Claims, err = all(ctx, r, func(c *vpc.Claim) []any { return append(claimFields(c), &c.RealName) }, `
 		SELECT `+claimColumns+`, coalesce((SELECT hosted ->> 'name' FROM clusters WHERE id = cluster_id), real_name)
 		FROM claims WHERE vpc_id = ? ORDER BY slot, cluster_id`, v.ID)
@@ -46,11 +46,9 @@ func (r Reader) VPC(ctx context.Context, id string) (vpc.VPC, error) {
 }
 
 // VPCs lists VPCs with their claims, by account, region and name.
-func (r Reader) VPCs(ctx context.Context, q fleet.Query) (page fleet.List[vpc.VPC], err error) {
+func (r Reader) VPCs(ctx context.Context, q fleet.Query) (fleet.List[vpc.VPC], error) {
 	state, err := input.ParseChoice("state", q.State, vpc.States)
-	if err == nil {
-		page, err = vpcs.list(ctx, r, q, filter{}.and(`state != 'gone'`).given(`state = ?`, string(state)))
-	}
+	page, err := vpcs.list(ctx, r, q, filter{err: err}.and(`state != 'gone'`).given(`state = ?`, string(state)))
 	for i := 0; err == nil && i < len(page.Items); i++ {
 		err = r.addClaims(ctx, &page.Items[i])
 	}
@@ -62,19 +60,19 @@ func (r Reader) VPCIDs(ctx context.Context, scope fleet.Scope) ([]string, error)
 	return all(ctx, r, itself[string], `SELECT id FROM vpcs WHERE account = ? AND region = ?`, scope.Account, scope.Region)
 }
 
-// UnsettledVPCs returns the IDs of the VPCs with a claim that is on its way in or out.
+// UnsettledVPCs returns the IDs of the VPCs with a claim that is being made or released.
 func (r Reader) UnsettledVPCs(ctx context.Context) ([]string, error) {
 	return all(ctx, r, itself[string], `SELECT DISTINCT vpc_id FROM claims WHERE state != 'claimed'`)
 }
 
-// UsedSinceImport reports whether a person has done anything to a cluster but import it and claim its VPC.
+// UsedSinceImport reports whether a cluster was in a rollout, or a person has done anything to it besides importing it and claiming its VPC.
 func (r Reader) UsedSinceImport(ctx context.Context, clusterID string) (bool, error) {
 	return one(ctx, r, "cluster", itself[bool], `SELECT
 		EXISTS (SELECT 1 FROM events WHERE cluster_id = ?1 AND actor != ?2 AND action NOT IN ('cluster.import', 'vpc.claim')) OR
 		EXISTS (SELECT 1 FROM members WHERE cluster_id = ?1)`, clusterID, fleet.System)
 }
 
-// ChangeVPC loads a VPC, or starts one that has only its ID, lets change work on it, and stores it with its claims and events.
+// ChangeVPC loads a VPC, applies change, and stores the result with its claims and events. An unknown VPC starts with only its ID.
 func (t Tx) ChangeVPC(ctx context.Context, id string, change func(*vpc.VPC) error) (vpc.VPC, error) {
 	v, err := t.VPC(ctx, id)
 	if fault.CodeOf(err) == fault.NotFound {
@@ -95,7 +93,7 @@ func (t Tx) ChangeVPC(ctx context.Context, id string, change func(*vpc.VPC) erro
 		return v, t.exec(ctx, `DELETE FROM vpcs WHERE id = ?`, id)
 	}
 	err = t.exec(ctx, `INSERT OR REPLACE INTO vpcs (id, account, region, name, state, words, vpc) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-		id, v.Scope.Account, v.Scope.Region, v.Name, v.State(), words(v), asJSON(&v))
+		id, v.Scope.Account, v.Scope.Region, v.Name, v.State(), searchText(v), asJSON(&v))
 	for i := 0; err == nil && i < len(v.Claims); i++ {
 		c := &v.Claims[i]
 		err = t.exec(ctx, `INSERT INTO claims (`+claimColumns+`, real_name, vpc_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, append(claimFields(c), c.RealName, id)...)
@@ -104,7 +102,7 @@ func (t Tx) ChangeVPC(ctx context.Context, id string, change func(*vpc.VPC) erro
 	return v, err
 }
 
-func words(v vpc.VPC) string {
+func searchText(v vpc.VPC) string {
 	all := slices.Concat([]string{v.ID, v.Name, v.Scope.Account, v.Scope.Region, v.AccountID}, v.CIDRs)
 	for _, h := range v.Holders() {
 		all = append(all, h.ClusterID, h.ClusterName)

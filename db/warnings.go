@@ -11,7 +11,7 @@ import (
 var warnings = table[fleet.Warning]{
 	columns: `w.warning`,
 	from:    `warnings w`,
-	fields:  func(w *fleet.Warning) []any { return []any{asJSON(w)} },
+	fields:  fromJSON[fleet.Warning],
 	name:    "warnings",
 	id:      `w.id`,
 	text:    `concat_ws(' ', w.cluster_key, w.check_name, w.warning ->> 'message')`,
@@ -24,7 +24,7 @@ var warnings = table[fleet.Warning]{
 	defaultSort: "check",
 }
 
-// clusterWarnings is a column of the cluster c. With json_group_array, SQLite would parse each warning, and build a sorter for each cluster.
+// clusterWarnings selects the warnings of the cluster c as JSON. json_group_array is slower: it parses each warning, and builds a sorter for each cluster.
 const clusterWarnings = `(SELECT coalesce('[' || group_concat(warning) || ']', 'null')
 	FROM (SELECT warning FROM warnings WHERE cluster_id = c.id AND NOT cleared ORDER BY check_name, subject))`
 
@@ -35,22 +35,16 @@ func (r Reader) Warning(ctx context.Context, id string) (fleet.Warning, error) {
 
 // Warnings lists warnings by check. A query's Kind is a check, and its State is active or snoozed.
 func (r Reader) Warnings(ctx context.Context, q fleet.Query, now time.Time) (fleet.List[fleet.Warning], error) {
-	check, err := input.ParseChoice("check", q.Kind, r.Drivers.Checks())
-	if err != nil {
-		return fleet.List[fleet.Warning]{}, err
-	}
-	state, err := input.ParseChoice("state", q.State, []string{fleet.WarningsActive, fleet.WarningsSnoozed})
-	if err != nil {
-		return fleet.List[fleet.Warning]{}, err
-	}
-	where := filter{}.and(`NOT w.cleared`).given(`w.check_name = ?`, string(check)).given(`w.cluster_id = ?`, q.ClusterID)
+	check, err1 := input.ParseChoice("check", q.Kind, r.Drivers.Checks())
+	state, err2 := input.ParseChoice("state", q.State, []string{fleet.WarningsActive, fleet.WarningsSnoozed})
+	where := filter{}.check(err1, err2).and(`NOT w.cleared`).given(`w.check_name = ?`, string(check)).given(`w.cluster_id = ?`, q.ClusterID)
 	if state != "" {
 		where = where.and(`(w.snoozed_until > ?) = ?`, millis{&now}, state == fleet.WarningsSnoozed)
 	}
 	return warnings.list(ctx, r, q, where)
 }
 
-// SaveWarning stores a warning that stands.
+// SaveWarning stores a warning that has not cleared.
 func (t Tx) SaveWarning(ctx context.Context, w fleet.Warning, why ...fleet.Event) error {
 	return t.audited(ctx, why, `
 		INSERT OR REPLACE INTO warnings (id, cluster_id, cluster_key, check_name, subject, first_seen_at, snoozed_until, cleared, warning)
@@ -58,8 +52,8 @@ func (t Tx) SaveWarning(ctx context.Context, w fleet.Warning, why ...fleet.Event
 		w.ID, w.ClusterID, Fold(w.ClusterName), w.Check, w.Subject, millis{&w.FirstSeenAt}, millis{&w.Snooze.Until}, asJSON(&w))
 }
 
-// SetFindings makes a cluster's warnings agree with all that its checks found.
-// A snooze outlasts its warning, so that one which comes and goes stays snoozed until it grows.
+// SetFindings replaces a cluster's warnings with the findings of its checks.
+// A cleared warning is kept while it is snoozed, so that a flapping warning stays snoozed until it gets worse.
 func (t Tx) SetFindings(ctx context.Context, c fleet.Cluster, findings []fleet.Finding, now time.Time) error {
 	before, err := all(ctx, t.Reader, warnings.fields, warnings.query(`WHERE w.cluster_id = ?`), c.ID)
 	if err != nil {

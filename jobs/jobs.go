@@ -1,6 +1,6 @@
-// Package jobs holds what the services below it share: their environment, work queues, watches, and the upkeep of warnings.
+// Package jobs holds what the services in its subpackages share: their environment, work queues, watches, and the updating of warnings.
 //
-// Those services make every change to Slipway's state. Each reaches clusters, AWS and the other services only through the small interfaces that it declares.
+// Those services make every change to Slipway's state. Each one calls clusters, AWS and other services only through small interfaces that it declares.
 package jobs
 
 import (
@@ -13,7 +13,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Env is what every job works with.
+// Env holds the dependencies that every service has.
 type Env struct {
 	DB        *db.DB
 	Log       *slog.Logger
@@ -24,18 +24,18 @@ type Env struct {
 
 type requestIDKey struct{}
 
-// WithRequestID records which request some work is for, so that its log lines can say so.
+// WithRequestID attaches the ID of an HTTP request to ctx, for log lines.
 func WithRequestID(ctx context.Context, id string) context.Context {
 	return context.WithValue(ctx, requestIDKey{}, id)
 }
 
-// RequestID returns the ID of the request that some work is for, or "".
+// RequestID returns the request ID in ctx, or "".
 func RequestID(ctx context.Context) string {
 	id, _ := ctx.Value(requestIDKey{}).(string)
 	return id
 }
 
-// Traceable returns what to answer for err. An internal error's cause is only in the log, so it names the request to look for.
+// Traceable adds the request ID to an internal error, so that the user can find its cause in the log. It returns other errors unchanged.
 func Traceable(ctx context.Context, err error) error {
 	if id := RequestID(ctx); id != "" && fault.CodeOf(err) == fault.Internal {
 		return fault.Errorf(fault.Internal, "%s, under the request ID %s", fault.MessageOf(err), id)

@@ -12,7 +12,7 @@ type Loop struct{ queue *Queue }
 // NewLoop returns a loop that has not been triggered. Its owner must shut it down.
 func NewLoop() Loop { return Loop{NewQueue()} }
 
-// Trigger has the task run after a delay, or sooner if it is already due sooner.
+// Trigger schedules the task after a delay, unless it is already due sooner.
 func (l Loop) Trigger(delay time.Duration) { l.queue.AddAfter("all", delay) }
 
 // Run runs the task whenever it is due, until ctx ends.
@@ -20,7 +20,7 @@ func (l Loop) Run(ctx context.Context, log *slog.Logger, task func(context.Conte
 	l.queue.Work(ctx, log, func(ctx context.Context, _ string) error { return task(ctx) })
 }
 
-// ShutDown drops every trigger from now on.
+// ShutDown makes the loop ignore all further triggers.
 func (l Loop) ShutDown() { l.queue.ShutDown() }
 
 // Load says whether the task is due or running.

@@ -58,14 +58,14 @@ func (q *Queue) Work(ctx context.Context, log *slog.Logger, handle func(ctx cont
 	}
 }
 
-// Load is how busy a service is.
+// Load describes how busy a service is.
 type Load struct {
 	Running bool
-	Depth   int64 // what is due or being worked on
+	Depth   int64 // IDs that are due or being reconciled
 	Retries int64 // since the start
 }
 
-// Load counts what is being worked on too. The queue's own length says little, since each ID is taken at once and waits in its goroutine.
+// Load counts the active IDs too. The queue's length alone would be near zero, because Work takes each ID at once.
 func (q *Queue) Load() Load {
 	return Load{Running: q.started.Load() && !q.ShuttingDown(), Depth: int64(q.Len()) + q.active.Load(), Retries: q.retries.Load()}
 }

@@ -10,11 +10,11 @@ import (
 	"slipway/internal/vpc"
 )
 
-// UpdateWarnings works out a cluster's warnings from what is stored, in the transaction that changed any of that.
+// UpdateWarnings recomputes a cluster's warnings from stored state. Call it in the transaction that changes that state.
 func (e Env) UpdateWarnings(ctx context.Context, tx db.Tx, clusterID string) error {
 	c, err := tx.Cluster(ctx, clusterID)
 	if fault.CodeOf(err) == fault.NotFound {
-		return nil // its claim has outlived it
+		return nil // the cluster was removed, and only its claim is left
 	} else if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (e Env) UpdateWarnings(ctx context.Context, tx db.Tx, clusterID string) err
 	return tx.SetFindings(ctx, c, e.Findings(c, nodes, network), e.Now())
 }
 
-// Findings returns all that is worth a warning about a cluster, its Nodes and its VPC.
+// Findings returns the findings of all checks on a cluster, its Nodes and its VPC.
 func (e Env) Findings(c fleet.Cluster, nodes []fleet.Node, network vpc.VPC) []fleet.Finding {
 	return slices.Concat(c.HealthFindings(nodes, e.Now()), network.Findings(c, nodes), c.DiscoveryFindings(), e.Lifecycle.Findings(c, e.Now()))
 }

@@ -27,7 +27,7 @@ type watch struct {
 // NewWatches returns an empty set. Its owner must close it.
 func NewWatches(log *slog.Logger) *Watches { return &Watches{log: log, byID: map[string]watch{}} }
 
-// Ensure starts run, unless the ID has a watch on the same subject.
+// Ensure starts run for an ID, unless the ID already has a watch on the same subject. It stops a watch on any other subject.
 func (w *Watches) Ensure(ctx context.Context, id, subject string, run func(context.Context) error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -45,7 +45,7 @@ func (w *Watches) Ensure(ctx context.Context, id, subject string, run func(conte
 	w.running.Go(func() { w.keepRunning(ctx, id, run) })
 }
 
-// keepRunning starts run again whenever it ends, since without it no event would bring the next reconcile.
+// keepRunning restarts run with backoff whenever it ends, because without a watch no event would trigger a reconcile.
 func (w *Watches) keepRunning(ctx context.Context, id string, run func(context.Context) error) {
 	for delay := FirstRetry; ; delay = min(2*delay, LastRetry) {
 		err := safely.Run(func() error { return run(ctx) })

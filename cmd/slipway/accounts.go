@@ -19,7 +19,7 @@ import (
 	"slipway/jobs/accounts"
 )
 
-// withAccounts works on the accounts in the data directory, whether or not a server is running there.
+// withAccounts calls act with the accounts in the data directory. It works whether or not a server is running.
 func (d dataDir) withAccounts(ctx context.Context, act func(*accounts.Service) error) error {
 	database, err := d.open(ctx)
 	if err != nil {
@@ -40,7 +40,7 @@ func userAddCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("--role: %w", err)
 		}
-		if cmd.Flags().Changed("selector") && strings.TrimSpace(*sel) == "" { // as from a variable that is not set
+		if cmd.Flags().Changed("selector") && strings.TrimSpace(*sel) == "" { // probably a shell variable that was not set
 			return errors.New("--selector is empty: leave it out to give the role for the whole fleet")
 		}
 		grant, err := account.ParseGrant(account.Grant{Role: role, Selector: selector.Selector(*sel)})
@@ -70,7 +70,7 @@ func userRevokeCommand() *cobra.Command {
 	var dir dataDir
 	dir.addFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := dir.checkInUse(); err != nil {
+		if err := dir.requireDatabase(); err != nil {
 			return err
 		}
 		return dir.withAccounts(cmd.Context(), func(service *accounts.Service) error {
@@ -101,13 +101,13 @@ func tokenCreateCommand() *cobra.Command {
 		if *days < 0 {
 			return errors.New("--days cannot be negative: leave it out for a token that never expires")
 		}
-		if err := dir.checkInUse(); err != nil {
+		if err := dir.requireDatabase(); err != nil {
 			return err
 		}
 		return dir.withAccounts(cmd.Context(), func(service *accounts.Service) error {
 			token, err := service.CreateTokenFor(cmd.Context(), *name, *label, *days)
 			if err == nil {
-				_, err = fmt.Fprintln(cmd.OutOrStdout(), token) // it cannot be shown again, so a full disk must not pass for success
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), token) // the token is shown only once, so a failed write must be an error
 			}
 			return err
 		})
@@ -115,10 +115,10 @@ func tokenCreateCommand() *cobra.Command {
 	return cmd
 }
 
-// readPassword drops what an editor or a shell adds: a byte-order mark, and the end of the line.
+// readPassword reads one line, without a byte-order mark or the line ending.
 func readPassword(stdin io.Reader) (string, error) {
-	const enough = 8 * accounts.MaxPassword
-	text, err := io.ReadAll(io.LimitReader(stdin, enough))
+	const maxBytes = 8 * accounts.MaxPassword
+	text, err := io.ReadAll(io.LimitReader(stdin, maxBytes))
 	password := strings.TrimRight(string(input.Text(text)), "\r\n")
 	if strings.ContainsAny(password, "\r\n") {
 		return "", errors.New("standard input holds more than one line, and a password is one")

@@ -13,10 +13,6 @@ import (
 	"slipway/internal/fleet"
 )
 
-func upkeepCommands(process) []*cobra.Command {
-	return []*cobra.Command{backupCommand(), restoreCommand(), group("key", "Manage the key that seals stored credentials", keyRotateCommand())}
-}
-
 func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "backup FILE", Short: "Copy the database to a new file, even while the server runs", Args: cobra.ExactArgs(1)}
 	var dir dataDir
@@ -28,37 +24,38 @@ func backupCommand() *cobra.Command {
 		if to == "" || to == "-" {
 			return errors.New("name a file for the backup: it cannot go to standard output")
 		}
-		if err := dir.checkInUse(); err != nil {
+		if err := dir.requireDatabase(); err != nil {
 			return err
 		}
-		sealed, err := db.Backup(cmd.Context(), dir.path(databaseFile), to)
+		credentials, err := db.Backup(cmd.Context(), dir.path(databaseFile), to)
 		switch {
 		case errors.Is(err, fs.ErrExist):
 			return fmt.Errorf("%s exists, and a backup never overwrites: name a new file", to)
 		case errors.Is(err, fs.ErrNotExist):
 			return fmt.Errorf("there is no folder %s: make it, or name another file", filepath.Dir(to))
-		case unwritable(err):
+		case isUnwritable(err):
 			return fmt.Errorf("cannot back up: run as a user who can write to both %s and %s: %w", dir, filepath.Dir(to), err)
 		case err != nil:
-			return fmt.Errorf("cannot back up %s: %w", dir.path(databaseFile), dir.advise(err))
+			return fmt.Errorf("cannot back up %s: %w", dir.path(databaseFile), dir.withRemedy(err))
 		}
 
 		about := fmt.Sprintf("The key is NOT in the backup, and no backup with a credential can be restored without it. Keep a copy of %s, or pass --key-to.", file)
 		if *keyTo != "" {
-			if about, err = saveKey(file, sealed, *keyTo); err != nil {
+			if about, err = saveKey(file, credentials, *keyTo); err != nil {
 				return fmt.Errorf("the backup is in %s, but its key is not saved: %w", to, err)
 			}
 		}
-		cmd.Printf("Backed up to %s, with %s.\n%s\n", to, display.Count(len(sealed), "sealed credential"), about)
+		cmd.Printf("Backed up to %s, with %s.\n%s\n", to, display.Count(len(credentials), "encrypted credential"), about)
 		return nil
 	}
 	return cmd
 }
 
-// saveKey copies the key that opens the credentials, and says so. A copy that is already there is fine, so that a timer can repeat it.
-func saveKey(file keyFile, sealed []fleet.Credential, to string) (string, error) {
-	key, found, err := file.find(sealed)
-	if len(sealed) == 0 && errors.Is(err, fs.ErrNotExist) {
+// saveKey copies the key that decrypts the credentials, and returns a message for the user.
+// It accepts an existing copy of the same key, so that a cron job can repeat the command.
+func saveKey(file keyFile, credentials []fleet.Credential, to string) (string, error) {
+	key, found, err := file.find(credentials)
+	if len(credentials) == 0 && errors.Is(err, fs.ErrNotExist) {
 		return fmt.Sprintf("No key is saved: there is none in %s, and this backup needs none.", file), nil
 	} else if err != nil {
 		return "", fmt.Errorf("%w: name the server's key with --key-file", err)

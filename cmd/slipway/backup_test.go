@@ -17,7 +17,7 @@ import (
 	"slipway/internal/testkit"
 )
 
-// vault is a data directory with credentials, each of which seals the name of its cluster.
+// vault is a data directory with credentials, each of which encrypts the name of its cluster.
 type vault struct {
 	t   *testing.T
 	dir dataDir
@@ -145,7 +145,7 @@ func TestABackupOfARunningServerBringsEverythingBackOnceItsFolderIsDeleted(t *te
 func TestABackupHasNoKeyAndSaysSo(t *testing.T) {
 	t.Parallel()
 	v, backup := newVault(t, "a"), filepath.Join(t.TempDir(), "backup.db")
-	wantSaid(t, v.command("backup", backup).succeeds(t), "1 sealed credential", "The key is NOT in the backup", v.keyPath())
+	wantSaid(t, v.command("backup", backup).succeeds(t), "1 encrypted credential", "The key is NOT in the backup", v.keyPath())
 	if key := bytes.TrimSpace(testkit.Must(os.ReadFile(v.keyPath()))); bytes.Contains(testkit.Must(os.ReadFile(backup)), key) {
 		t.Error("the key is in the backup")
 	}

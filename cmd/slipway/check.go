@@ -6,14 +6,14 @@ import (
 	"slipway/internal/config"
 )
 
-func configCommands(p process) []*cobra.Command {
+func configCheckCommand(getenv func(string) string) *cobra.Command {
 	var file string
 	check := &cobra.Command{
 		Use:   "check",
 		Short: "Read a config file as serve would, and say what it holds",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := config.Read(file, p.getenv)
+			c, err := config.Read(file, getenv)
 			if err != nil {
 				return err
 			}
@@ -29,5 +29,5 @@ func configCommands(p process) []*cobra.Command {
 		},
 	}
 	check.Flags().StringVar(&file, "config", "", "the YAML `file` to check")
-	return []*cobra.Command{group("config", "Work with the config file", check)}
+	return check
 }

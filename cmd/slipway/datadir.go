@@ -20,8 +20,6 @@ import (
 
 const databaseFile = "slipway.db"
 
-var errOwned = errors.New("another Slipway server is using")
-
 // dataDir is the folder that holds all of Slipway's state.
 type dataDir string
 
@@ -43,13 +41,13 @@ func (d dataDir) open(ctx context.Context) (*db.DB, error) {
 		return nil, err
 	}
 	database, err := db.Open(ctx, d.path(databaseFile))
-	return database, d.advise(err)
+	return database, d.withRemedy(err)
 }
 
-// advise adds what to do about a failure to use the folder or its database.
-func (d dataDir) advise(err error) error {
+// withRemedy adds a remedy to an error from the data directory or its database.
+func (d dataDir) withRemedy(err error) error {
 	switch {
-	case unwritable(err):
+	case isUnwritable(err):
 		return fmt.Errorf("cannot write to the data directory %s: run as the user who owns it, make it and its files writable, or choose another --data-dir: %w", d, err)
 	case errors.Is(err, db.ErrDamaged):
 		return fmt.Errorf("%w: put a backup in its place with slipway restore", err)
@@ -57,68 +55,59 @@ func (d dataDir) advise(err error) error {
 	return err
 }
 
-func unwritable(err error) bool {
+func isUnwritable(err error) bool {
 	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)
 }
 
-// checkInUse refuses a folder with no database, so that a mistyped one is neither created nor taken for one with no accounts.
-func (d dataDir) checkInUse() error {
+// requireDatabase refuses a folder with no database, so that a mistyped path is not created and treated as a new installation.
+func (d dataDir) requireDatabase() error {
 	if _, err := os.Stat(d.path(databaseFile)); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no Slipway database in %q: name the right folder with --data-dir, or add a user first", d)
 	}
 	return nil
 }
 
-// own keeps every other server out, since two runners would each think that a step is theirs to start.
-// A command that changes the database or the key behind a server's back takes it too.
-func (d dataDir) own() (*flock.Flock, error) {
+// lock keeps a second server out, because two runners could both start the same step. Commands that replace the database or the key take it too.
+// The remedy is what to tell the user if a server holds the lock.
+func (d dataDir) lock(remedy string) (*flock.Flock, error) {
 	if err := d.create(); err != nil {
 		return nil, err
 	}
 	lock := flock.New(d.path("server.lock"))
-	if owned, err := lock.TryLock(); err != nil {
-		return nil, d.advise(err)
-	} else if !owned {
-		return nil, fmt.Errorf("%w %s: stop it, or choose another --data-dir", errOwned, d)
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, d.withRemedy(err)
+	} else if !locked {
+		return nil, fmt.Errorf("a Slipway server is using %s: %s", d, remedy)
 	}
 	return lock, nil
 }
 
-// ownStopped is own for such a command.
-func (d dataDir) ownStopped() (*flock.Flock, error) {
-	lock, err := d.own()
-	if errors.Is(err, errOwned) {
-		return nil, fmt.Errorf("a Slipway server is using %s: stop it first", d)
-	}
-	return lock, err
-}
-
 func (d dataDir) keyFile(named string) keyFile { return keyFile(cmp.Or(named, d.path("slipway.key"))) }
 
-// key returns the key that opens the stored credentials. It makes one only while there is none to open.
-// The caller owns the folder, so this is where a change of key that was cut short is finished.
+// key returns the key that decrypts the stored credentials. It creates a key only if there are no credentials.
+// It also finishes an interrupted key rotation, so the caller must hold the lock.
 func (d dataDir) key(ctx context.Context, database *db.DB, named string) (*auth.Key, error) {
 	file := d.keyFile(named)
-	sealed, err := database.Credentials(ctx)
+	credentials, err := database.Credentials(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if len(sealed) == 0 {
+	if len(credentials) == 0 {
 		return file.readOrCreate()
 	}
-	key, found, err := file.find(sealed)
+	key, found, err := file.find(credentials)
 	switch {
 	case errors.Is(err, errWrongKey):
 		return nil, fmt.Errorf("%w: name the right one with --key-file", err)
 	case err != nil:
-		return nil, fmt.Errorf("the database holds sealed credentials, so restore their key or name it with --key-file: %w", err)
+		return nil, fmt.Errorf("the database holds encrypted credentials, so restore their key or name it with --key-file: %w", err)
 	}
-	_, err = file.adopt(found)
+	_, err = file.activate(found)
 	return key, err
 }
 
-// stamped returns a name that says when it was made, and that no file has.
-func stamped(prefix, suffix string) string {
+// timestampedName returns an unused file name that contains the current time.
+func timestampedName(prefix, suffix string) string {
 	stamp := prefix + time.Now().UTC().Format("20060102T150405Z")
 	for name, n := stamp+suffix, 2; ; name, n = fmt.Sprint(stamp, "-", n, suffix), n+1 {
 		if _, err := os.Lstat(name); err != nil {

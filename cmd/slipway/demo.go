@@ -33,8 +33,8 @@ func demoCommand() *cobra.Command {
 				return fmt.Errorf("--tick must be at least 10ms, not %s", tick)
 			}
 			s.eksPoll, s.soakProbe, s.unreachableAfter = tick/4, 2*tick, min(tick, time.Second)
-			loopback.Only() // its admin can import any address
-			if err := s.keepToLoopback(); err != nil {
+			loopback.Only() // anyone can be the demo's admin, and import any address
+			if err := s.requireLoopback(); err != nil {
 				return err
 			}
 			var err error
@@ -77,8 +77,8 @@ func demoCommand() *cobra.Command {
 	return cmd
 }
 
-// keepToLoopback holds the demo to this machine, because anyone who reaches it can be its admin.
-func (s *server) keepToLoopback() error {
+// requireLoopback refuses to listen beyond this machine, because anyone who can connect can sign in as the admin.
+func (s *server) requireLoopback() error {
 	host, port, err := net.SplitHostPort(s.listen)
 	switch {
 	case err != nil:

@@ -91,7 +91,7 @@ func TestTheDemoListensOnLoopbackOnly(t *testing.T) {
 		"0.0.0.0:80": "", "[::]:80": "", "192.0.2.1:80": "", "localhost.example:80": "", "80": "",
 	} {
 		s := server{listen: listen}
-		if err := s.keepToLoopback(); (err != nil) != (want == "") || err == nil && s.listen != want {
+		if err := s.requireLoopback(); (err != nil) != (want == "") || err == nil && s.listen != want {
 			t.Errorf("%s becomes %s, %v; want %q", listen, s.listen, err, want)
 		}
 	}

@@ -16,19 +16,19 @@ import (
 	"slipway/internal/fleet"
 )
 
-var errWrongKey = errors.New("is not the key that sealed the stored credentials")
+var errWrongKey = errors.New("is not the key that encrypted the stored credentials")
 
-// keyFile is where the server reads the sealing key.
+// keyFile is the path of the server's encryption key.
 //
-// It and the database cannot change in one step. So a key is first staged beside it, then the database changes,
-// and then the key is adopted. Whoever comes after a crash finds the one that fits. No key is ever deleted.
+// The key file and the database cannot change atomically. So a new key is first staged next to the file, then the database
+// changes, and then the staged key is activated. After a crash, find picks whichever key fits. No key is ever deleted.
 type keyFile string
 
 func addKeyFileFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("key-file", "", "where the server reads the key that seals stored credentials (default slipway.key in the data directory)")
+	return cmd.Flags().String("key-file", "", "where the server reads the key that encrypts stored credentials (default slipway.key in the data directory)")
 }
 
-// target follows links, so that a key which is kept on another volume stays there.
+// target follows symbolic links, so that a key that is kept on another volume stays there.
 func (f keyFile) target() string {
 	if path, err := filepath.EvalSymlinks(string(f)); err == nil {
 		return path
@@ -47,17 +47,17 @@ func (f keyFile) readOrCreate() (*auth.Key, error) {
 	return auth.ReadKeyFile(string(f))
 }
 
-// find returns the key that the credentials were sealed with, and its file: this one, or one that is staged.
-func (f keyFile) find(sealed []fleet.Credential) (*auth.Key, string, error) {
-	key, err := readKeyOf(string(f), sealed)
-	if err == nil || len(sealed) == 0 {
+// find returns the key that decrypts the credentials, and its path: this file, or a staged key.
+func (f keyFile) find(credentials []fleet.Credential) (*auth.Key, string, error) {
+	key, err := readMatchingKey(string(f), credentials)
+	if err == nil || len(credentials) == 0 {
 		return key, string(f), err
 	}
 	dir, prefix := filepath.Split(f.stagedPrefix())
-	entries, _ := os.ReadDir(filepath.Clean(dir)) // the first error says more
+	entries, _ := os.ReadDir(filepath.Clean(dir)) // the error from the key file is more useful
 	for _, entry := range entries {
 		if path := dir + entry.Name(); strings.HasPrefix(entry.Name(), prefix) {
-			if key, err := readKeyOf(path, sealed); err == nil {
+			if key, err := readMatchingKey(path, credentials); err == nil {
 				return key, path, nil
 			}
 		}
@@ -65,35 +65,35 @@ func (f keyFile) find(sealed []fleet.Credential) (*auth.Key, string, error) {
 	return nil, "", err
 }
 
-// readKeyOf is content with one credential that opens, so that a damaged one does not make the key look wrong.
-func readKeyOf(path string, sealed []fleet.Credential) (*auth.Key, error) {
+// readMatchingKey reads a key and checks it against the credentials. One match is enough, so that a damaged credential does not make the key look wrong.
+func readMatchingKey(path string, credentials []fleet.Credential) (*auth.Key, error) {
 	key, err := auth.ReadKeyFile(path)
 	if err != nil {
 		return nil, err
 	}
-	if len(sealed) > 0 && !slices.ContainsFunc(sealed, func(c fleet.Credential) bool { return opens(key, c) }) {
+	if len(credentials) > 0 && !slices.ContainsFunc(credentials, func(c fleet.Credential) bool { return decrypts(key, c) }) {
 		return nil, fmt.Errorf("%s %w", path, errWrongKey)
 	}
 	return key, nil
 }
 
-func opens(key *auth.Key, c fleet.Credential) bool {
+func decrypts(key *auth.Key, c fleet.Credential) bool {
 	_, err := key.Decrypt(c.Sealed, c.ClusterID)
 	return err == nil
 }
 
-// holds reports whether the file has this very key.
+// holds reports whether the file contains this key.
 func (f keyFile) holds(key *auth.Key) bool {
 	present, err := auth.ReadKeyFile(string(f))
 	return err == nil && present.Same(key)
 }
 
-// adopt makes a staged key the key. It returns where it kept the one before, if there was one.
-func (f keyFile) adopt(staged string) (retired string, err error) {
+// activate replaces the key with a staged one. It returns the path where it kept the old key, if there was one.
+func (f keyFile) activate(staged string) (retired string, err error) {
 	if staged == string(f) {
 		return "", nil
 	}
-	retired = stamped(f.target()+".until-", "")
+	retired = timestampedName(f.target()+".until-", "")
 	if err = db.CopyNew(f.target(), retired); errors.Is(err, fs.ErrNotExist) {
 		retired, err = "", nil
 	}
@@ -101,7 +101,7 @@ func (f keyFile) adopt(staged string) (retired string, err error) {
 		err = db.Rename(staged, f.target())
 	}
 	if err != nil {
-		return "", fmt.Errorf("the credentials are now sealed with %s, which cannot take the place of %s: name it with --key-file: %w", staged, f, err)
+		return "", fmt.Errorf("the credentials are now encrypted with %s, which cannot take the place of %s: name it with --key-file: %w", staged, f, err)
 	}
 	return retired, nil
 }

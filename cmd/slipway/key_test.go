@@ -11,19 +11,19 @@ import (
 	"slipway/internal/testkit"
 )
 
-func TestARotationResealsEverythingAndKeepsTheKeyOfOlderBackups(t *testing.T) {
+func TestARotationReencryptsEverythingAndKeepsTheKeyOfOlderBackups(t *testing.T) {
 	t.Parallel()
 	v := newVault(t, "a", "b")
 	older, _ := v.backUp()
 	said := v.command("key", "rotate").succeeds(t)
 	old := v.only("slipway.key.*")
-	wantSaid(t, said, "Sealed 2 credentials", "Older backups open only with the old key, in "+old)
+	wantSaid(t, said, "Encrypted 2 credentials", "Older backups open only with the old key, in "+old)
 	v.wantOpens("a", "b")
 	v.with(func(database *db.DB, _ *auth.Key) {
 		wantSaid(t, testkit.Must(database.Audit(t.Context(), fleet.Query{})).Items[0].Action, "fleet.rotate-key")
 	})
 
-	v.refuses("is not the key that sealed", "restore", older)
+	v.refuses("is not the key that encrypted", "restore", older)
 	v.command("restore", older, "--key-from", old).succeeds(t)
 	v.wantOpens("a", "b")
 }
@@ -33,9 +33,9 @@ func TestARotationCutShortLeavesADatabaseWithItsKey(t *testing.T) {
 	for _, committed := range []bool{false, true} {
 		v := newVault(t, "a", "b")
 		v.with(func(database *db.DB, old *auth.Key) {
-			next := testkit.Must(keyFile(stamped(v.dir.keyFile("").stagedPrefix(), "")).readOrCreate())
+			next := testkit.Must(keyFile(timestampedName(v.dir.keyFile("").stagedPrefix(), "")).readOrCreate())
 			if committed {
-				testkit.Must(reseal(t.Context(), database, old, next))
+				testkit.Must(reencrypt(t.Context(), database, old, next))
 			}
 		})
 		backup, key := v.backUp()
@@ -54,7 +54,7 @@ func TestARotationThatCannotOpenEverythingChangesNothing(t *testing.T) {
 	v := newVault(t, "a", "b")
 	v.refuses("restore their key", "key", "rotate", "--key-file", v.keyPath()+".typo")
 	wantAbsent(t, v.keyPath()+".typo")
-	v.refuses("is not the key that sealed", "key", "rotate", "--key-file", newVault(t).keyPath())
+	v.refuses("is not the key that encrypted", "key", "rotate", "--key-file", newVault(t).keyPath())
 	v.refuses("holds the present key", "key", "rotate", "--new-key-file", v.keyPath())
 	v.damage("b")
 	v.refuses("the credential of cluster b is damaged", "key", "rotate")

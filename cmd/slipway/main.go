@@ -1,6 +1,6 @@
 // Slipway is a dashboard to see a Kubernetes fleet and to upgrade it safely.
 //
-// This package holds the commands, and all the wiring.
+// This package holds the server's commands.
 package main
 
 import (
@@ -10,13 +10,13 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"slipway/cmd/slipway/cli"
 	"slipway/internal/loopback"
 )
 
@@ -33,18 +33,16 @@ func main() {
 	}
 }
 
-// exitStatus lets a pipeline tell the client's failures apart.
+// exitStatus gives each kind of client failure its own exit status, so that scripts can tell them apart.
 func exitStatus(err error) int {
-	if coded, ok := errors.AsType[interface {
-		error
-		ExitCode() int
-	}](err); ok {
+	var coded interface{ ExitCode() int }
+	if errors.As(err, &coded) {
 		return coded.ExitCode()
 	}
 	return 1
 }
 
-// process is what a command has of the world outside, so that a test can stand in for it.
+// process holds the standard streams and the environment, so that tests can replace them.
 type process struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
@@ -71,8 +69,13 @@ func rootCommand(p process) *cobra.Command {
 		demoCommand(),
 		group("user", "Manage accounts", userAddCommand(), userRevokeCommand()),
 		group("token", "Manage API tokens", tokenCreateCommand()),
+		group("key", "Manage the key that encrypts stored credentials", keyRotateCommand()),
+		group("config", "Work with the config file", configCheckCommand(p.getenv)),
+		backupCommand(),
+		restoreCommand(),
+		versionCommand(),
 	)
-	root.AddCommand(slices.Concat(clientCommands(p), upkeepCommands(p), configCommands(p))...)
+	root.AddCommand(cli.Commands(p.getenv, func(flags *pflag.FlagSet) error { return fillFromEnv(flags, p.getenv) })...)
 	root.SetIn(p.stdin)
 	root.SetOut(p.stdout)
 	root.SetErr(p.stderr)
@@ -92,7 +95,7 @@ func fillFromEnv(flags *pflag.FlagSet, getenv func(string) string) (err error) {
 	return err
 }
 
-// group returns a command that only holds others. Cobra would take an unknown word after it for a request for help.
+// group returns a command that only has subcommands. Without Args and RunE, Cobra would answer an unknown subcommand with help instead of an error.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(commands...)

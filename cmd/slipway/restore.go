@@ -16,19 +16,19 @@ import (
 	"slipway/jobs/accounts"
 )
 
-// restoration puts one backup in the place of the database.
+// restoration replaces the database with a backup.
 type restoration struct {
 	backup  string
 	dir     dataDir
 	keyFile keyFile
-	keyFrom string // empty means that the key is in place
+	keyFrom string // empty means that the right key is already in place
 	access  accounts.CarryOver
 
-	// These are set on the way.
-	stagedKey string // empty means that the key stays
-	paused    bool
-	accounts  []db.Account
-	unknown   string // why access is not carried over in full, if it is not
+	// The steps of run set these fields.
+	stagedKey  string // empty means that the key does not change
+	paused     bool
+	accounts   []db.Account
+	whyUnknown string // why later revocations are unknown, if access.Complete is false
 }
 
 func restoreCommand() *cobra.Command {
@@ -37,7 +37,7 @@ func restoreCommand() *cobra.Command {
 	r.dir.addFlag(cmd)
 	named := addKeyFileFlag(cmd)
 	cmd.Flags().StringVar(&r.keyFrom, "key-from", "", "a saved copy of the backup's key, to put in place along with it")
-	cmd.Flags().BoolVar(&r.access.KeepTokens, "keep-tokens", false, "keep the backup's API tokens even if no database is left to say which have been revoked since")
+	cmd.Flags().BoolVar(&r.access.KeepTokens, "keep-tokens", false, "keep the backup's API tokens even if no database is left to printf which have been revoked since")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		r.backup, r.keyFile = args[0], r.dir.keyFile(*named)
 		return r.run(cmd.Context(), cmd.Printf)
@@ -45,46 +45,46 @@ func restoreCommand() *cobra.Command {
 	return cmd
 }
 
-func (r *restoration) run(ctx context.Context, say func(format string, args ...any)) error {
+func (r *restoration) run(ctx context.Context, printf func(format string, args ...any)) error {
 	if err := checkReadable(r.backup); err != nil {
 		return fmt.Errorf("%w: name a file that slipway backup wrote, and that this user can read", err)
 	}
-	lock, err := r.dir.ownStopped()
+	lock, err := r.dir.lock("pause it first")
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
 
-	// All the work is done on a copy, in a folder that a restore which was killed may have left.
+	// Work on a copy. An interrupted restore may have left the folder behind, so clear it first.
 	path, next := r.dir.path(databaseFile), filepath.Join(r.dir.path("restore.partial"), databaseFile)
 	if err := errors.Join(os.RemoveAll(filepath.Dir(next)), os.MkdirAll(filepath.Dir(next), 0o700)); err != nil {
-		return r.dir.advise(err)
+		return r.dir.withRemedy(err)
 	}
 	defer os.RemoveAll(filepath.Dir(next))
 	if err := r.prepare(ctx, next); err != nil {
 		return fmt.Errorf("cannot restore %s: %w", r.backup, err)
 	}
-	keep := stamped(filepath.Join(db.BackupDir(path), "before-restore-"), ".db")
+	keep := timestampedName(filepath.Join(db.BackupDir(path), "before-restore-"), ".db")
 	kept, err := db.Replace(ctx, path, next, keep)
 	if err != nil {
-		return fmt.Errorf("cannot replace %s: %w", path, r.dir.advise(err))
+		return fmt.Errorf("cannot replace %s: %w", path, r.dir.withRemedy(err))
 	}
 
-	say("Restored %s to %s.\n", r.backup, r.dir)
+	printf("Restored %s to %s.\n", r.backup, r.dir)
 	if kept {
-		say("The database that it replaced is in %s.\n", keep)
+		printf("The database that it replaced is in %s.\n", keep)
 	}
 	if r.stagedKey != "" {
-		retired, err := r.keyFile.adopt(r.stagedKey)
+		retired, err := r.keyFile.activate(r.stagedKey)
 		if err != nil {
 			return err
 		} else if retired != "" {
-			say("The key that it replaced is in %s.\n", retired)
+			printf("The key that it replaced is in %s.\n", retired)
 		}
 	}
-	r.reportAccess(say)
+	r.reportAccess(printf)
 	if r.paused {
-		say("All upgrades are paused, since the clusters may have moved on. Cancel those that are no longer wanted, then have an admin resume the rest.\n")
+		printf("All upgrades are paused, since the clusters may have moved on. Cancel those that are no longer wanted, then have an admin resume the rest.\n")
 	}
 	return nil
 }
@@ -102,7 +102,7 @@ func checkReadable(path string) error {
 	return f.Close()
 }
 
-// prepare leaves a database at next that a server can start on, and stages its key.
+// prepare creates a verified, migrated copy of the backup at next, and stages its key.
 func (r *restoration) prepare(ctx context.Context, next string) error {
 	database, err := db.OpenCopy(ctx, r.backup, next)
 	if errors.Is(err, db.ErrDamaged) || errors.Is(err, db.ErrForeign) {
@@ -112,21 +112,22 @@ func (r *restoration) prepare(ctx context.Context, next string) error {
 	}
 	defer database.Close()
 	defer r.openReplaced(ctx, next)()
-	if err := database.Update(ctx, func(tx db.Tx) error { return r.mark(ctx, tx) }); err != nil {
+	if err := database.Update(ctx, func(tx db.Tx) error { return r.recordRestore(ctx, tx) }); err != nil {
 		return err
 	}
 	if r.accounts, err = database.Accounts(ctx); err != nil {
 		return err
 	}
-	sealed, err := database.Credentials(ctx)
-	if err != nil || len(sealed) == 0 && r.keyFrom == "" {
+	credentials, err := database.Credentials(ctx)
+	if err != nil || len(credentials) == 0 && r.keyFrom == "" {
 		return err
 	}
-	return r.stageKey(sealed)
+	return r.stageKey(credentials)
 }
 
-// mark records the restore, and ends the access that has ended since. It holds what was approved back then, which may since have been cancelled, or overtaken.
-func (r *restoration) mark(ctx context.Context, tx db.Tx) error {
+// recordRestore records the restore, and revokes the access that was revoked after the backup.
+// It pauses unfinished upgrades, because they may have been cancelled or overtaken since.
+func (r *restoration) recordRestore(ctx context.Context, tx db.Tx) error {
 	now := time.Now()
 	r.access.Now = now
 	if err := r.access.Apply(ctx, tx); err != nil {
@@ -136,37 +137,37 @@ func (r *restoration) mark(ctx context.Context, tx db.Tx) error {
 	if err := tx.RecordRestore(ctx, restored); err != nil {
 		return err
 	}
-	stop, err := tx.Stop(ctx)
-	if r.paused = stop.On(); err != nil || r.paused {
+	pause, err := tx.Stop(ctx)
+	if r.paused = pause.On(); err != nil || r.paused {
 		return err
 	}
 	if r.paused, err = tx.Unfinished(ctx); err != nil || !r.paused {
 		return err
 	}
-	stop = fleet.FleetPause{By: fleet.System, Reason: "a backup was restored, and the clusters may have moved on", At: now}
-	return tx.SetStop(ctx, stop, fleet.Event{At: now, Actor: stop.By, Action: "fleet.pause", Message: "Paused all upgrades: " + stop.Reason})
+	pause = fleet.FleetPause{By: fleet.System, Reason: "a backup was restored, and the clusters may have moved on", At: now}
+	return tx.SetStop(ctx, pause, fleet.Event{At: now, Actor: pause.By, Action: "fleet.pause", Message: "Paused all upgrades: " + pause.Reason})
 }
 
-// stageKey checks that the key opens every credential, and stages it unless it is in place.
-func (r *restoration) stageKey(sealed []fleet.Credential) (err error) {
+// stageKey checks that the key decrypts every credential, and stages the key unless it is already in place.
+func (r *restoration) stageKey(credentials []fleet.Credential) (err error) {
 	var key *auth.Key
 	if r.keyFrom == "" {
-		key, r.stagedKey, err = r.keyFile.find(sealed)
+		key, r.stagedKey, err = r.keyFile.find(credentials)
 	} else {
-		key, err = readKeyOf(r.keyFrom, sealed)
+		key, err = readMatchingKey(r.keyFrom, credentials)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: name the key that was in use when the backup was taken with --key-from", err)
 	}
-	for _, c := range sealed {
-		if !opens(key, c) {
+	for _, c := range credentials {
+		if !decrypts(key, c) {
 			return fmt.Errorf("the credential of cluster %s is damaged: try another backup", c.ClusterID)
 		}
 	}
 	if r.keyFrom == "" || r.keyFile.holds(key) {
 		return nil
 	}
-	r.stagedKey = stamped(r.keyFile.stagedPrefix(), "")
+	r.stagedKey = timestampedName(r.keyFile.stagedPrefix(), "")
 	if err := db.CopyNew(r.keyFrom, r.stagedKey); err != nil {
 		return fmt.Errorf("cannot put the key in %s: name it with --key-file instead, here and for the server: %w", r.keyFile, err)
 	}

@@ -34,8 +34,8 @@ func TestARestoreThatFailsACheckChangesNothing(t *testing.T) {
 	v.refuses("name a file that slipway backup wrote", "restore", backup+".typo")
 	v.refuses("is not a file", "restore", t.TempDir())
 	v.refuses("it is damaged, or no database: try another backup", "restore", cut, "--key-from", key)
-	v.refuses("is not the key that sealed", "restore", backup)
-	v.refuses("is not the key that sealed", "restore", backup, "--key-from", v.keyPath())
+	v.refuses("is not the key that encrypted", "restore", backup)
+	v.refuses("is not the key that encrypted", "restore", backup, "--key-from", v.keyPath())
 	v.refuses("is not a key", "restore", backup, "--key-from", cut)
 	v.refuses("the credential of cluster b is damaged", "restore", damaged, "--key-from", key)
 	wantAbsent(t, v.dir.path("restore.partial"))
@@ -126,5 +126,5 @@ func TestWithTheKeyLostAClusterComesBackOnNewCredentials(t *testing.T) {
 	fresh := t.TempDir()
 	slipway("restore", backup, "--keep-tokens", "--data-dir", fresh).succeeds(t)
 	serveIn(fresh).serves(t).call(http.StatusOK, "PUT /api/v1/clusters/"+id+"/credentials", token, map[string]string{"kubeconfig": string(lab.Kubeconfig())})
-	slipway("backup", backup+".next", "--data-dir", fresh).start(t).printed(`Backed up to .*, with (1) sealed credential\.`)
+	slipway("backup", backup+".next", "--data-dir", fresh).start(t).printed(`Backed up to .*, with (1) encrypted credential\.`)
 }

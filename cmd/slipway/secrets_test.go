@@ -63,7 +63,7 @@ notifications:
 	o.simulation.Intercept(planted.overhear)
 	o.open()
 	planted.add("API token", o.token)
-	planted.add("sealing key", strings.TrimSpace(string(testkit.Must(os.ReadFile(filepath.Join(o.dir, "slipway.key"))))))
+	planted.add("encryption key", strings.TrimSpace(string(testkit.Must(os.ReadFile(filepath.Join(o.dir, "slipway.key"))))))
 	o.awaitTroubles()
 	o.useAccounts(&planted, provider)
 	o.useKubeconfigs(&planted)

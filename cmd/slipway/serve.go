@@ -21,6 +21,7 @@ import (
 	"slipway/internal/auth"
 	"slipway/internal/aws"
 	"slipway/internal/config"
+	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/kube"
 	"slipway/jobs"
@@ -31,10 +32,10 @@ import (
 	"slipway/web/metrics"
 )
 
-// server is how a server is to run.
+// server holds the settings of a server.
 type server struct {
 	listen           string
-	front            frontFlags
+	network          networkFlags
 	proxies          []netip.Prefix
 	logFormat        string
 	dataDir          dataDir
@@ -65,19 +66,15 @@ func serveCommand(getenv func(string) string) *cobra.Command {
 		Short: "Run the server",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if s.checkInterval < time.Second {
-				return fmt.Errorf("--check-interval must be at least 1s, not %s", s.checkInterval)
-			}
-			if s.unreachableAfter < time.Second {
-				return fmt.Errorf("--unreachable-after must be at least 1s, not %s", s.unreachableAfter)
-			}
-			if s.stallAfter < time.Second {
-				return fmt.Errorf("--stall-after must be at least 1s, not %s", s.stallAfter)
+			for _, flag := range []string{"check-interval", "unreachable-after", "stall-after"} {
+				if d, _ := cmd.Flags().GetDuration(flag); d < time.Second {
+					return fmt.Errorf("--%s must be at least 1s, not %s", flag, d)
+				}
 			}
 			if s.config, err = config.Read(configFile, getenv); err != nil {
 				return err
 			}
-			if err := s.readFront(); err != nil {
+			if err := s.parseNetworkFlags(); err != nil {
 				return err
 			}
 			s.cloud, s.pod = aws.New(s.config.AWS.OrDefault().ClientConfig()), kube.FindOwnPod(getenv)
@@ -96,9 +93,9 @@ func serveCommand(getenv func(string) string) *cobra.Command {
 	}
 	s.addFlags(cmd, slog.LevelInfo)
 	s.dataDir.addFlag(cmd)
-	s.front.add(cmd)
+	s.network.add(cmd)
 	cmd.Flags().StringVar(&configFile, "config", "", "a YAML `file` with AWS accounts and other settings")
-	cmd.Flags().StringVar(&s.keyFile, "key-file", "", "the key that seals stored credentials (default slipway.key in the data directory)")
+	cmd.Flags().StringVar(&s.keyFile, "key-file", "", "the key that encrypts stored credentials (default slipway.key in the data directory)")
 	cmd.Flags().DurationVar(&s.checkInterval, "check-interval", time.Minute, "the time between two checks of a cluster")
 	cmd.Flags().DurationVar(&s.unreachableAfter, "unreachable-after", clusters.DefaultUnreachableAfter, "how long a cluster's checks must fail before it is unreachable")
 	cmd.Flags().DurationVar(&s.stallAfter, "stall-after", upgrades.DefaultStallAfter, "how long a step may make no progress before its upgrade needs attention")
@@ -108,18 +105,18 @@ func serveCommand(getenv func(string) string) *cobra.Command {
 // run runs the server until ctx ends or a part fails.
 // It calls prepare once the jobs run, and before the first request is answered.
 func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx context.Context, services handlers.Services, address string) error) error {
-	if s.listen == "" { // Go would take it for any port on every interface
+	if s.listen == "" { // Go would listen on a random port of every interface
 		return errors.New("--listen is empty: give an address such as 127.0.0.1:8080")
 	}
 	log, err := s.logger(logs)
 	if err != nil {
 		return err
 	}
-	secure, err := tlsConfig(s.front.tlsCert, s.front.tlsKey, log)
+	tlsSettings, err := tlsConfig(s.network.tlsCert, s.network.tlsKey, log)
 	if err != nil {
 		return err
 	}
-	lock, err := s.dataDir.own()
+	lock, err := s.dataDir.lock("stop it, or choose another --data-dir")
 	if err != nil {
 		return err
 	}
@@ -130,15 +127,15 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 	}
 	defer listener.Close()
 	address := browserAddress(listener.Addr())
-	if secure != nil {
-		listener, address = tls.NewListener(listener, secure), strings.Replace(address, "http:", "https:", 1)
+	if tlsSettings != nil {
+		listener, address = tls.NewListener(listener, tlsSettings), strings.Replace(address, "http:", "https:", 1)
 	}
-	var scrapes net.Listener
-	if s.front.metricsListen != "" {
-		if scrapes, err = listen(ctx, "--metrics-listen", s.front.metricsListen); err != nil {
+	var metricsListener net.Listener
+	if s.network.metricsListen != "" {
+		if metricsListener, err = listen(ctx, "--metrics-listen", s.network.metricsListen); err != nil {
 			return err
 		}
-		defer scrapes.Close()
+		defer metricsListener.Close()
 	}
 	database, err := s.dataDir.open(ctx)
 	if err != nil {
@@ -167,15 +164,26 @@ func (s *server) run(ctx context.Context, logs io.Writer, prepare func(ctx conte
 		}
 		return site.Serve(running, listener)
 	})
-	if scrapes != nil {
-		log.Info("serving metrics with no sign-in", "url", browserAddress(scrapes.Addr())+"/metrics")
-		parts.Go(func() error { return site.ServeMetrics(running, scrapes) })
+	if metricsListener != nil {
+		log.Info("serving metrics with no sign-in", "url", browserAddress(metricsListener.Addr())+"/metrics")
+		parts.Go(func() error { return site.ServeMetrics(running, metricsListener) })
 	}
 	if err := parts.Wait(); ctx.Err() == nil {
 		return err
 	}
 	env.Log.Info("stopped")
 	return nil
+}
+
+func (s *server) logger(to io.Writer) (*slog.Logger, error) {
+	options := &slog.HandlerOptions{Level: s.logLevel}
+	switch s.logFormat {
+	case "text":
+		return slog.New(web.LogRequestIDs(slog.NewTextHandler(to, options))), nil
+	case "json":
+		return slog.New(web.LogRequestIDs(slog.NewJSONHandler(to, options))), nil
+	}
+	return nil, fmt.Errorf("--log-format must be text or json, not %q", display.Sanitize(s.logFormat))
 }
 
 // wire builds the services from the flags and the config file.
@@ -194,7 +202,7 @@ func (s *server) wire(env jobs.Env, key *auth.Key, address string) handlers.Serv
 	return services
 }
 
-// prepareSignIn allows the config's ways to sign in. A provider that is down does not stop the start, since upgrades under way must go on.
+// prepareSignIn enables the configured sign-in methods. An identity provider that is down does not stop the server from starting, because running upgrades must continue.
 func (s *server) prepareSignIn(ctx context.Context, services handlers.Services, address string) error {
 	if sso := s.config.SignIn.SSO; sso != nil {
 		sso.RedirectURL = cmp.Or(s.config.ExternalURL, address) + handlers.SSOReturnPath
@@ -210,7 +218,7 @@ func (s *server) prepareSignIn(ctx context.Context, services handlers.Services, 
 	return services.Accounts.SetSignInMethods(ctx, s.config.SignIn)
 }
 
-// browserAddress returns a link that opens on this machine. An address that stands for every interface would not.
+// browserAddress returns a URL that opens on this machine. A wildcard address would not, so it becomes 127.0.0.1.
 func browserAddress(listening net.Addr) string {
 	if tcp, ok := listening.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
 		return fmt.Sprintf("http://127.0.0.1:%d", tcp.Port)

@@ -67,7 +67,7 @@ func TestASecondServerIsRefusedTheDataDirectoryAndThePort(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	first := serveIn(dir).serves(t)
-	serveIn(dir).fails(t, "another Slipway server is using "+dir)
+	serveIn(dir).fails(t, "a Slipway server is using "+dir)
 	other := t.TempDir()
 	serveIn(other, "--listen", strings.TrimPrefix(first.address, "http://")).fails(t, "address already in use: choose another address with --listen")
 	first.call(http.StatusOK, "GET /healthz", "", nil)
@@ -77,7 +77,7 @@ func TestASecondServerIsRefusedTheDataDirectoryAndThePort(t *testing.T) {
 	serveIn(other).serves(t)
 }
 
-func TestDataSurvivesARestartSealedAndPrivate(t *testing.T) {
+func TestDataSurvivesARestartEncryptedAndPrivate(t *testing.T) {
 	t.Parallel()
 	dir, token := withAdmin(t)
 	first := serveIn(dir).serves(t)
@@ -103,7 +103,7 @@ func TestDataSurvivesARestartSealedAndPrivate(t *testing.T) {
 	})
 }
 
-func TestSealedCredentialsWithoutTheirKeyStopTheServerAndMakeNoNewKey(t *testing.T) {
+func TestEncryptedCredentialsWithoutTheirKeyStopTheServerAndMakeNoNewKey(t *testing.T) {
 	t.Parallel()
 	dir, token := withAdmin(t)
 	usual, right := filepath.Join(dir, "slipway.key"), filepath.Join(t.TempDir(), "right.key")
@@ -117,7 +117,7 @@ func TestSealedCredentialsWithoutTheirKeyStopTheServerAndMakeNoNewKey(t *testing
 	wantAbsent(t, right+".typo")
 
 	testkit.Check(auth.CreateKeyFile(usual))
-	serveIn(dir).fails(t, usual+" is not the key that sealed the stored credentials")
+	serveIn(dir).fails(t, usual+" is not the key that encrypted the stored credentials")
 	testkit.Check(os.WriteFile(usual, []byte("not a key"), 0o600))
 	serveIn(dir).fails(t, usual+" is not a key")
 	serveIn(dir, "--key-file", right).serves(t)

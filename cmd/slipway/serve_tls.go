@@ -35,7 +35,7 @@ func tlsConfig(certFile, keyFile string, log *slog.Logger) (*tls.Config, error) 
 	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: pair.get}, nil
 }
 
-// get keeps to the last good pair, since a renewal writes one file before the other.
+// get falls back to the last valid pair, because a renewal writes one file before the other.
 func (p *keyPair) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -45,7 +45,7 @@ func (p *keyPair) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	return p.current, nil
 }
 
-// reload does nothing while the files stay as they were, so a fault is told once.
+// reload does nothing while the files are unchanged, so each problem is logged only once.
 func (p *keyPair) reload() error {
 	cert, err1 := os.ReadFile(p.certFile)
 	key, err2 := os.ReadFile(p.keyFile)
@@ -54,7 +54,7 @@ func (p *keyPair) reload() error {
 	}
 	p.cert, p.key = cert, key
 	if err := cmp.Or(err1, err2); err != nil {
-		// The path is left out: someone may have put the key itself in the variable.
+		// Omit the path, because someone may have passed the key itself instead of a file name.
 		return fmt.Errorf("a file cannot be read: %w", errors.Unwrap(err))
 	}
 	pair, err := tls.X509KeyPair(cert, key)

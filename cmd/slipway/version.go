@@ -11,7 +11,7 @@ import (
 // version is set by make dist, with -X main.version.
 var version string
 
-// buildVersion falls back on what Go recorded: the tag or the commit that it built.
+// buildVersion falls back to the tag or commit that Go recorded at build time.
 func buildVersion() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		return cmp.Or(version, info.Main.Version, "(devel)")

@@ -22,7 +22,7 @@ type AWS struct {
 	Interval time.Duration `yaml:"interval"`
 	Accounts []Account     `yaml:"accounts"`
 
-	ProxyURL        string `yaml:"proxyUrl"` // of the default account
+	ProxyURL        string `yaml:"proxyUrl"` // for the default account
 	ProxyURLFromEnv string `yaml:"proxyUrlFromEnv"`
 
 	ExtendedRate *float64 `yaml:"extendedSupportRate"` // US dollars for each cluster and hour; nil means the default
@@ -40,23 +40,21 @@ type Account struct {
 }
 
 // proxies returns the default proxy of each account that has one.
-func (a AWS) proxies(getenv func(string) string) (map[string]fleet.ProxyURL, error) {
+func (a AWS) proxies(root *entry, getenv func(string) string) map[string]fleet.ProxyURL {
 	proxies := map[string]fleet.ProxyURL{}
-	read := func(path, account, text, variable string) error {
+	read := func(path, account, text, variable string) {
 		if strings.TrimSpace(text+variable) == "" {
-			return nil
+			return
 		}
-		e := entry{path: path}
-		if proxy := confidential(&e, "proxyUrl", text, variable, getenv, fleet.ParseProxyURL); proxy != fleet.NoProxy {
+		if proxy := secretValue(root.child(path), "proxyUrl", text, variable, getenv, fleet.ParseProxyURL); proxy != fleet.NoProxy {
 			proxies[account] = proxy
 		}
-		return e.err
 	}
-	err := read("aws", fleet.DefaultAccount, a.ProxyURL, a.ProxyURLFromEnv)
+	read("aws", fleet.DefaultAccount, a.ProxyURL, a.ProxyURLFromEnv)
 	for i, account := range a.Accounts {
-		err = cmp.Or(err, read(fmt.Sprintf("aws.accounts[%d]", i), account.Name, account.ProxyURL, account.ProxyURLFromEnv))
+		read(fmt.Sprintf("aws.accounts[%d]", i), account.Name, account.ProxyURL, account.ProxyURLFromEnv)
 	}
-	return proxies, err
+	return proxies
 }
 
 var ownerTag = regexp.MustCompile(`^[\pL\pN _.:/=+@-]*$`)
@@ -117,7 +115,7 @@ func cleanRegions(regions []string) error {
 	return nil
 }
 
-// OrDefault fills in what the file leaves out.
+// OrDefault returns the section with its defaults filled in. The receiver may be nil.
 func (a *AWS) OrDefault() AWS {
 	filled := *cmp.Or(a, &AWS{})
 	filled.Owner, filled.Interval = cmp.Or(filled.Owner, "slipway"), cmp.Or(filled.Interval, 2*time.Minute)

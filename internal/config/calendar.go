@@ -62,7 +62,7 @@ func (c freezeConfig) read(e *entry) fleet.Freeze {
 
 var zoneWord = regexp.MustCompile(`[a-z]+`)
 
-// parseZone returns UTC beside an error, so that the rest of an entry can still be read.
+// parseZone returns UTC with any error, so that the rest of the entry can still be read.
 func parseZone(typed string) (*time.Location, error) {
 	name := strings.Join(strings.Fields(typed), "_")
 	lower := strings.ToLower(name)
@@ -110,13 +110,13 @@ func parseClock(typed string) (time.Duration, error) {
 	return time.Duration(t.Hour())*time.Hour + time.Duration(t.Minute())*time.Minute, nil
 }
 
-// parseMoment takes a date alone for the start of the day that is some days later.
+// parseMoment parses a date with an optional time. A date alone means midnight, daysLater days after that date.
 func parseMoment(typed string, zone *time.Location, daysLater int) (time.Time, error) {
 	text := strings.ToUpper(strings.Join(strings.Fields(typed), "T"))
 	if date, err := time.Parse(time.DateOnly, text); err == nil {
 		date = date.AddDate(0, 0, daysLater)
 		midnight := time.Date(date.Year(), date.Month(), date.Day(), 0, 0, 0, 0, zone)
-		if midnight.Day() != date.Day() { // the clocks skip this midnight, so the day starts when they change
+		if midnight.Day() != date.Day() { // daylight saving time skips this midnight, so the day starts at the clock change
 			_, midnight = midnight.ZoneBounds()
 		}
 		return midnight, nil

@@ -18,7 +18,7 @@ import (
 	"slipway/internal/notify"
 )
 
-// Config is what a config file means, with the defaults filled in.
+// Config is a parsed and validated config file, with the defaults filled in.
 type Config struct {
 	AWS         *AWS                      // nil means that AWS is not called until someone needs it
 	Utilities   []string                  // nil means the default
@@ -53,7 +53,7 @@ type File struct {
 	Notifications []receiverConfig `yaml:"notifications"`
 }
 
-// MaxSize is the most bytes that a config file may have.
+// MaxSize is the size limit of a config file, in bytes.
 const MaxSize = 1 << 20
 
 // Read reads the file at path. With no path, it returns the defaults.
@@ -68,7 +68,7 @@ func Read(path string, getenv func(string) string) (Config, error) {
 	defer file.Close()
 	c, err := load(file, getenv)
 	if err != nil {
-		return Config{}, fmt.Errorf("%s: %s", path, withoutCredentials(err.Error()))
+		return Config{}, fmt.Errorf("%s: %s", path, redact(err.Error()))
 	}
 	return c, nil
 }
@@ -82,24 +82,15 @@ func load(text io.Reader, getenv func(string) string) (c Config, err error) {
 	if c.Lifecycle, err = lifecycle.Load(file.File); err != nil {
 		return c, err
 	}
+	root := &entry{err: new(error)}
 	c.Lifecycle.ExtendedRate = *file.AWS.OrDefault().ExtendedRate
-	if c.EKSProxies, err = file.AWS.OrDefault().proxies(getenv); err != nil {
-		return c, err
-	}
-	if c.ImageFields, err = file.imageFields(); err != nil {
-		return c, err
-	}
-	if c.Rules, err = file.rules(); err != nil {
-		return c, err
-	}
-	if c.ExternalURL, err = ParseExternalURL(file.ExternalURL); err != nil {
-		return c, fmt.Errorf("externalUrl: %w", err)
-	}
-	if c.SignIn, err = file.signIn(getenv); err != nil {
-		return c, err
-	}
-	c.Endpoints, err = file.endpoints(getenv)
-	return c, err
+	c.EKSProxies = file.AWS.OrDefault().proxies(root, getenv)
+	c.ImageFields = file.imageFields(root)
+	c.Rules = file.rules(root)
+	c.ExternalURL = value(root, "externalUrl", file.ExternalURL, ParseExternalURL)
+	c.SignIn = file.signIn(root, getenv)
+	c.Endpoints = readList(root, "notifications", file.Notifications, maxReceivers, func(r receiverConfig, e *entry) notify.Endpoint { return r.read(e, getenv) })
+	return c, *root.err
 }
 
 func parse(file io.Reader) (c File, err error) {

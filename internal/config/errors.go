@@ -17,10 +17,10 @@ import (
 
 var credential = regexp.MustCompile(`(://|whsec_)[\w+/\[][^\s"]*`)
 
-// withoutCredentials is for a message that quotes a value, since a URL or a secret may have been put under the wrong key.
-func withoutCredentials(message string) string { return credential.ReplaceAllString(message, "$1…") }
+// redact hides URLs and webhook secrets in an error message, which may quote a value that was put under the wrong key.
+func redact(message string) string { return credential.ReplaceAllString(message, "$1…") }
 
-// explain says why a config did not decode. The decoder's own errors name Go's types, and quote values that may be secrets.
+// explain says why a config did not decode. The decoder's own errors name Go types, and quote values that may be secrets.
 func explain(text []byte) error {
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
@@ -42,7 +42,7 @@ var shapes = map[reflect.Type]string{
 	reflect.TypeFor[time.Duration](): "a duration such as 2m",
 }
 
-// checkShape names the first place where a node does not fit a type.
+// checkShape returns an error for the first place where a node does not fit a type.
 func checkShape(node *yaml.Node, t reflect.Type, path string) error {
 	switch node = cmp.Or(node.Alias, node); {
 	case t.Kind() == reflect.Pointer:

@@ -20,9 +20,9 @@ type machineTemplateConfig struct {
 	ImageField string `yaml:"imageField"`
 }
 
-func (c File) imageFields() (machineimage.Kinds, error) {
+func (c File) imageFields(root *entry) machineimage.Kinds {
 	kinds := machineimage.Kinds{}
-	_, err := readList("machineTemplates", c.MachineTemplates, maxRules, func(t machineTemplateConfig, e *entry) schema.GroupKind {
+	readList(root, "machineTemplates", c.MachineTemplates, maxRules, func(t machineTemplateConfig, e *entry) schema.GroupKind {
 		kind := schema.GroupKind{Group: value(e, "group", t.Group, parseAPIGroup), Kind: value(e, "kind", t.Kind, parseKind)}
 		key := strings.ToLower(kind.String())
 		if other, taken := e.names[key]; taken {
@@ -32,7 +32,7 @@ func (c File) imageFields() (machineimage.Kinds, error) {
 		kinds[kind] = value(e, "imageField", t.ImageField, func(typed string) (machineimage.Field, error) { return machineimage.Declare(kind.Kind, typed) })
 		return kind
 	})
-	return kinds, err
+	return kinds
 }
 
 func parseAPIGroup(typed string) (string, error) {
@@ -52,7 +52,7 @@ func parseKind(typed string) (string, error) {
 	return "", fmt.Errorf("it must be a kind such as OCIMachineTemplate, not %q", display.Sanitize(typed))
 }
 
-// parseProvider takes the providers that are built in, and those of the config's machineTemplates.
+// parseProvider accepts the built-in providers, and the providers of the config's machineTemplates.
 func (c File) parseProvider(typed string) (string, error) {
 	providers := slices.Clone(fleet.Providers)
 	for _, t := range c.MachineTemplates {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -25,12 +26,8 @@ type receiverConfig struct {
 	Selector      yaml.Node `yaml:"selector"`
 }
 
-// plainVariable is a name that is safe to repeat, since no URL or secret looks like it.
+// plainVariable matches a variable name that is safe to show in an error, because no URL or secret looks like it.
 var plainVariable = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
-
-func (c File) endpoints(getenv func(string) string) ([]notify.Endpoint, error) {
-	return readList("notifications", c.Notifications, maxReceivers, func(r receiverConfig, e *entry) notify.Endpoint { return r.read(e, getenv) })
-}
 
 func (c receiverConfig) read(e *entry, getenv func(string) string) (to notify.Endpoint) {
 	if strings.ContainsAny(c.Name, ":/") { // a name is stored and shown, so it must not be a URL
@@ -40,17 +37,17 @@ func (c receiverConfig) read(e *entry, getenv func(string) string) (to notify.En
 		Name: e.name(c.Name), Kind: value(e, "type", c.Type, oneOf("type", notice.ReceiverKinds)),
 		EventTypes: value(e, "events", c.Events, parseEventTypes), Selector: value(e, "selector", c.Selector, parseSelector),
 	}
-	to.URL = confidential(e, "url", c.URL, c.URLFromEnv, getenv, notify.ParseURL)
+	to.URL = secretValue(e, "url", c.URL, c.URLFromEnv, getenv, notify.ParseURL)
 	if to.Receiver.Kind == notice.Webhook {
-		to.Secret = confidential(e, "secret", c.Secret, c.SecretFromEnv, getenv, notify.ParseSecret)
+		to.Secret = secretValue(e, "secret", c.Secret, c.SecretFromEnv, getenv, notify.ParseSecret)
 	} else if c.Secret+c.SecretFromEnv != "" {
 		e.refuse("secret", "only the type webhook is signed: remove the secret")
 	}
 	return to
 }
 
-// confidential reads a value that is either in the file or in a variable.
-func confidential[T any](e *entry, key, text, variable string, getenv func(string) string, parse func(string) (T, error)) T {
+// secretValue reads a value that is given either under key, or in the environment variable that keyFromEnv names.
+func secretValue[T any](e *entry, key, text, variable string, getenv func(string) string, parse func(string) (T, error)) T {
 	text, variable = strings.TrimSpace(text), strings.TrimSpace(variable)
 	if (text == "") == (variable == "") {
 		e.refuse(key, "give exactly one of %[1]s and %[1]sFromEnv", key)
@@ -71,14 +68,13 @@ func parseEventTypes(typed []string) (types []notice.EventType, err error) {
 	if typed == nil {
 		return notice.EventTypes, nil
 	}
-	wanted := map[notice.EventType]bool{}
 	for _, each := range typed {
 		eventType, err := oneOf("kind of event", notice.EventTypes)(each)
 		if err != nil {
 			return nil, err
 		}
-		if !wanted[eventType] {
-			wanted[eventType], types = true, append(types, eventType)
+		if !slices.Contains(types, eventType) {
+			types = append(types, eventType)
 		}
 	}
 	if len(types) == 0 {
@@ -100,6 +96,6 @@ func ParseExternalURL(typed string) (string, error) {
 	if strings.Trim(u.Path, "/") != "" {
 		return "", errors.New("it has a path, and Slipway is served only at the root: give it a host name of its own")
 	}
-	// As a browser writes an origin.
+	// Normalize it as a browser does in the Origin header.
 	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme]), nil
 }

@@ -35,18 +35,17 @@ type roleConfig struct {
 	Selector yaml.Node `yaml:"selector"`
 }
 
-func (c File) signIn(getenv func(string) string) (s auth.SignInMethods, err error) {
+func (c File) signIn(root *entry, getenv func(string) string) (s auth.SignInMethods) {
 	s.NoPasswords = c.LocalSignIn != nil && !*c.LocalSignIn
 	if c.OIDC != nil {
-		s.SSO, err = c.OIDC.read(getenv)
+		s.SSO = c.OIDC.read(root.child("oidc"), getenv)
 	} else if s.NoPasswords {
-		err = errors.New("localSignIn: with that off and no oidc, nobody could sign in")
+		root.refuse("localSignIn", "with that off and no oidc, nobody could sign in")
 	}
-	return s, err
+	return s
 }
 
-func (c oidcConfig) read(getenv func(string) string) (*auth.SSO, error) {
-	e := &entry{path: "oidc"}
+func (c oidcConfig) read(e *entry, getenv func(string) string) *auth.SSO {
 	provider := &auth.Provider{
 		Issuer: value(e, "issuer", c.Issuer, parseIssuer), ClientID: value(e, "clientId", c.ClientID, required),
 		NameClaim: strings.TrimSpace(c.NameClaim), GroupsClaim: cmp.Or(strings.TrimSpace(c.GroupsClaim), "groups"),
@@ -61,15 +60,15 @@ func (c oidcConfig) read(getenv func(string) string) (*auth.SSO, error) {
 	case c.ClientSecret.Decode(&secret) != nil:
 		e.refuse("clientSecret", "it must be text: put it in quotes")
 	case secret+c.ClientSecretFromEnv != "":
-		provider.ClientSecret = confidential(e, "clientSecret", secret, c.ClientSecretFromEnv, getenv, required)
-	case !c.ClientSecret.IsZero(): // YAML reads nothing in a secret that starts with !, & or #
+		provider.ClientSecret = secretValue(e, "clientSecret", secret, c.ClientSecretFromEnv, getenv, required)
+	case !c.ClientSecret.IsZero(): // YAML reads an unquoted secret that starts with !, & or # as empty
 		e.refuse("clientSecret", "it is empty: put the secret in quotes, or leave the key out for a public client")
 	}
 	if len(c.Roles) == 0 {
 		e.refuse("roles", "give at least one group a role, or nobody could sign in")
 	}
-	roles, err := readList("oidc.roles", c.Roles, account.MaxGrants, roleConfig.read)
-	return &auth.SSO{Provider: provider, Name: cmp.Or(strings.TrimSpace(c.Name), "single sign-on"), Roles: roles, TokensStopAfter: stopAfter}, cmp.Or(e.err, err)
+	roles := readList(e, "roles", c.Roles, account.MaxGrants, roleConfig.read)
+	return &auth.SSO{Provider: provider, Name: cmp.Or(strings.TrimSpace(c.Name), "single sign-on"), Roles: roles, TokensStopAfter: stopAfter}
 }
 
 func (c roleConfig) read(e *entry) account.RoleMapping {
@@ -81,7 +80,7 @@ func (c roleConfig) read(e *entry) account.RoleMapping {
 		e.refuse("group", "name only one of group, email and domain: give each an entry of its own")
 	}
 	selector := value(e, "selector", c.Selector, parseSelector)
-	if selector == "" && !c.Selector.IsZero() { // as from a template whose variable is not set
+	if selector == "" && !c.Selector.IsZero() { // probably a template variable that was not set
 		e.refuse("selector", "it is empty: leave it out to give the role for the whole fleet")
 	}
 	m.Grant = value(e, "role", account.Grant{Role: account.Role(c.Role), Selector: selector}, account.ParseGrant)
@@ -114,7 +113,7 @@ func required(typed string) (string, error) {
 	return "", errors.New("it is required")
 }
 
-// parseIssuer leaves a trailing slash as it is: some providers have one, and tokens must match to the letter.
+// parseIssuer keeps a trailing slash: some providers have one, and a token's issuer must match exactly.
 func parseIssuer(typed string) (string, error) {
 	issuer := strings.TrimSuffix(strings.TrimSpace(typed), "/.well-known/openid-configuration")
 	u, err := url.Parse(issuer)

@@ -30,30 +30,51 @@ type catalogConfig struct {
 type policyConfig struct {
 	Selector     yaml.Node `yaml:"selector"`
 	Approvals    string    `yaml:"approvals"`
-	SelfApproval *bool     `yaml:"selfApproval"` // nil means that an admin may, with a reason
+	SelfApproval *bool     `yaml:"selfApproval"` // nil means that an admin may approve their own request, with a reason
 	ExpiresAfter string    `yaml:"expiresAfter"`
 }
 
-func (c File) rules() (r fleet.Rules, err error) {
-	if r.MaxRunning, err = parseCount(c.MaxRunning, fleet.DefaultMaxRunning, maxRunning); err != nil {
-		return r, fmt.Errorf("maxRunningUpgrades: %w", err)
+type managedByConfig struct {
+	Selector yaml.Node `yaml:"selector"`
+	Tool     string    `yaml:"tool"`
+}
+
+func (c File) rules(e *entry) fleet.Rules {
+	return fleet.Rules{
+		MaxRunning: value(e, "maxRunningUpgrades", c.MaxRunning, func(typed string) (int, error) { return parseCount(typed, fleet.DefaultMaxRunning, maxRunning) }),
+		Calendar: fleet.Calendar{
+			Windows: readList(e, "windows", c.Windows, maxRules, windowConfig.read),
+			Freezes: readList(e, "freezes", c.Freezes, maxRules, freezeConfig.read),
+		},
+		Policies:  readList(e, "approvalPolicies", c.Policies, maxRules, policyConfig.read),
+		ManagedBy: c.managedBy(e),
+		Catalog:   c.catalog(e),
 	}
-	if r.Calendar.Windows, err = readList("windows", c.Windows, maxRules, windowConfig.read); err != nil {
-		return r, err
+}
+
+// managedBy refuses an entry that an earlier one always overrules, because Slipway might then write to a cluster that the entry protects.
+func (c File) managedBy(e *entry) fleet.ManagedBy {
+	rules := readList(e, "managedBy", c.ManagedBy, maxRules, func(item managedByConfig, e *entry) fleet.ToolRule {
+		return fleet.ToolRule{Selector: value(e, "selector", item.Selector, parseSelector), Tool: value(e, "tool", item.Tool, fleet.ParseTool)}
+	})
+	if i, j, found := findShadowed(rules, func(earlier, later fleet.ToolRule) bool {
+		return earlier.Tool != later.Tool && earlier.Selector.Covers(later.Selector)
+	}); found {
+		e.refuse(fmt.Sprintf("managedBy[%d]", i), "it is never reached, since managedBy[%d] matches all the same clusters: put the narrower selector first", j)
 	}
-	if r.Calendar.Freezes, err = readList("freezes", c.Freezes, maxRules, freezeConfig.read); err != nil {
-		return r, err
+	return rules
+}
+
+// catalog refuses an entry that an earlier one always overrules. Another patch of the same minor is fine, because a rollout can name it.
+func (c File) catalog(e *entry) fleet.Catalog {
+	catalog := readList(e, "catalog", c.Catalog, maxCatalog, c.readCatalogEntry)
+	if i, j, found := findShadowed(catalog, func(earlier, later fleet.CatalogEntry) bool {
+		return earlier.Version == later.Version && earlier.Selector.Covers(later.Selector)
+	}); found {
+		e.refuse(fmt.Sprintf("catalog[%d]", i),
+			"it is never reached, since catalog[%d] has %s for all the same clusters: put the narrower selector first, or join the two", j, catalog[i].Version)
 	}
-	if r.Policies, err = readList("approvalPolicies", c.Policies, maxRules, policyConfig.read); err != nil {
-		return r, err
-	}
-	if r.ManagedBy, err = readManagedBy(c.ManagedBy); err != nil {
-		return r, err
-	}
-	if r.Catalog, err = readList("catalog", c.Catalog, maxCatalog, c.readCatalogEntry); err != nil {
-		return r, err
-	}
-	return r, checkShadowing(r.Catalog)
+	return catalog
 }
 
 func (c File) readCatalogEntry(item catalogConfig, e *entry) fleet.CatalogEntry {
@@ -73,16 +94,14 @@ func (c File) readCatalogEntry(item catalogConfig, e *entry) fleet.CatalogEntry 
 	return read
 }
 
-// checkShadowing refuses an entry that an earlier one always beats. Another patch of the same minor is reached by a rollout that names it.
-func checkShadowing(catalog fleet.Catalog) error {
-	for i, later := range catalog {
-		for j, earlier := range catalog[:i] {
-			if earlier.Version == later.Version && earlier.Selector.Covers(later.Selector) {
-				return fmt.Errorf("catalog[%d]: it is never reached, since catalog[%d] has %s for all the same clusters: put the narrower selector first, or join the two", i, j, later.Version)
-			}
+// findShadowed returns the index of the first item that an earlier item shadows, and the index of that earlier item.
+func findShadowed[T any](list []T, shadows func(earlier, later T) bool) (shadowed, by int, found bool) {
+	for i, later := range list {
+		if j := slices.IndexFunc(list[:i], func(earlier T) bool { return shadows(earlier, later) }); j >= 0 {
+			return i, j, true
 		}
 	}
-	return nil
+	return 0, 0, false
 }
 
 func (c policyConfig) read(e *entry) fleet.PolicyRule {
@@ -93,14 +112,14 @@ func (c policyConfig) read(e *entry) fleet.PolicyRule {
 	}}
 }
 
-// parseLifetime takes a duration, or whole days.
+// parseLifetime accepts a Go duration, or whole days such as 7d.
 func parseLifetime(typed string) (time.Duration, error) {
 	text := strings.ToLower(strings.Join(strings.Fields(typed), ""))
 	if text == "" {
 		return 0, nil
 	}
 	if number, ok := strings.CutSuffix(text, "d"); ok {
-		days, _ := strconv.ParseUint(number, 10, 16) // what fails is zero or too much
+		days, _ := strconv.ParseUint(number, 10, 16) // a parse error gives zero or a huge value, and both are refused below
 		text = fmt.Sprint(days*24, "h")
 	}
 	lifetime, err := time.ParseDuration(text)

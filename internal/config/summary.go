@@ -11,7 +11,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Summary says what the config was taken to mean. It leaves out each receiver's URL and secret.
+// Summary describes the config as pairs of a heading and a text. It omits each receiver's URL and secret.
 func (c Config) Summary() [][2]string {
 	var receivers []string
 	for _, to := range c.Endpoints {

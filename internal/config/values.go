@@ -14,31 +14,21 @@ import (
 	"slipway/internal/selector"
 )
 
-// entry is one item of a list in the config while it is read. It keeps the first problem, under its key.
+// entry is the part of the config that is being read: the whole file, a section, or an item of a list.
 type entry struct {
-	path  string            // as in windows[2]
-	names map[string]string // those that the list has so far, with the paths of their entries
-	err   error
+	path  string            // such as windows[2]; empty for the whole file
+	names map[string]string // the names used so far in the entry's list, with the path of each
+	err   *error            // the first problem in the file, shared by all entries
 }
 
-// readList reads each item of a list, and stops at the first that has a problem.
-func readList[In, Out any](key string, items []In, limit int, read func(In, *entry) Out) (list []Out, err error) {
-	if len(items) > limit {
-		return nil, fmt.Errorf("%s: it has %d entries, and the limit is %d", key, len(items), limit)
-	}
-	names := map[string]string{}
-	for i, item := range items {
-		e := entry{path: fmt.Sprintf("%s[%d]", key, i), names: names}
-		if list = append(list, read(item, &e)); e.err != nil {
-			return nil, e.err
-		}
-	}
-	return list, nil
+func (e *entry) child(key string) *entry {
+	return &entry{path: strings.TrimPrefix(e.path+"."+key, "."), err: e.err}
 }
 
+// check records err as a problem with a key, unless the file already has a problem.
 func (e *entry) check(key string, err error) {
-	if e.err == nil && err != nil {
-		e.err = fmt.Errorf("%s.%s: %w", e.path, key, err)
+	if *e.err == nil && err != nil {
+		*e.err = fmt.Errorf("%s: %w", e.child(key).path, err)
 	}
 }
 
@@ -51,6 +41,22 @@ func value[In, Out any](e *entry, key string, typed In, parse func(In) (Out, err
 	return parsed
 }
 
+// readList reads each item of the list under a key. It returns nil once the file has a problem.
+func readList[In, Out any](e *entry, key string, items []In, limit int, read func(In, *entry) Out) (list []Out) {
+	if len(items) > limit {
+		e.refuse(key, "it has %d entries, and the limit is %d", len(items), limit)
+	}
+	names := map[string]string{}
+	for i, item := range items {
+		child := e.child(fmt.Sprintf("%s[%d]", key, i))
+		child.names = names
+		if list = append(list, read(item, child)); *e.err != nil {
+			return nil
+		}
+	}
+	return list
+}
+
 // name reads a name that no earlier entry of the list has, in any letter case.
 func (e *entry) name(typed string) string {
 	name := value(e, "name", strings.Join(strings.Fields(typed), " "), input.CleanName)
@@ -61,7 +67,7 @@ func (e *entry) name(typed string) string {
 	return name
 }
 
-// oneOf is like input.ParseChoice, but it needs a choice.
+// oneOf is like input.ParseChoice, but refuses empty text.
 func oneOf[T ~string](noun string, choices []T) func(string) (T, error) {
 	return func(typed string) (T, error) {
 		choice, err := input.ParseChoice(noun, typed, choices)
@@ -72,7 +78,7 @@ func oneOf[T ~string](noun string, choices []T) func(string) (T, error) {
 	}
 }
 
-// parseCount takes text, because the YAML parser would cut 1.5 down to 1. Empty text is the default.
+// parseCount parses a number from text, because the YAML parser would truncate 1.5 to 1. Empty text gives the default.
 func parseCount(typed string, byDefault, most int) (int, error) {
 	if typed = strings.TrimSpace(typed); typed == "" {
 		return byDefault, nil
@@ -84,7 +90,7 @@ func parseCount(typed string, byDefault, most int) (int, error) {
 	return n, nil
 }
 
-// parseSelector takes text as kubectl does, or a map of labels.
+// parseSelector accepts a selector in kubectl's syntax, or a map of labels.
 func parseSelector(node yaml.Node) (selector.Selector, error) {
 	if node.Alias != nil {
 		node = *node.Alias
@@ -93,7 +99,7 @@ func parseSelector(node yaml.Node) (selector.Selector, error) {
 	var labels map[string]string
 	switch {
 	case node.IsZero():
-	case !strings.HasPrefix(node.ShortTag(), "!!"): // YAML takes !canary for a tag on nothing, which would pick every cluster
+	case !strings.HasPrefix(node.ShortTag(), "!!"): // YAML reads !canary as a tag on an empty value, which would select every cluster
 		return "", errors.New("put a selector that starts with ! in quotes")
 	case node.Decode(&text) == nil:
 	case node.Decode(&labels) == nil:

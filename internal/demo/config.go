@@ -22,7 +22,7 @@ func Config(now time.Time) (config.Config, error) {
 // partnerAccount is the second AWS account that the sandbox fills.
 const partnerAccount = "partner"
 
-// rulesAt has a catalog, a window and a freeze, and lets any request in the demo run at once.
+// rulesAt returns a catalog, a window and a freeze, none of which delays the demo's own upgrades.
 func rulesAt(now time.Time) fleet.Rules {
 	rules := fleet.Rules{MaxRunning: fleet.DefaultMaxRunning, Calendar: calendarAt(now)}
 	for _, v := range []fleet.Version{{Major: 1, Minor: 32, Patch: 9}, {Major: 1, Minor: 33, Patch: 5}, {Major: 1, Minor: 34, Patch: 1}, {Major: 1, Minor: 35}} {
@@ -33,7 +33,7 @@ func rulesAt(now time.Time) fleet.Rules {
 	return rules
 }
 
-// calendarAt selects clusters that no scene upgrades. Its window is open for the demo's first ten hours, and its freeze is a week away.
+// calendarAt applies only to clusters that the demo does not upgrade. Its window is open for the first ten hours, and its freeze is a week away.
 func calendarAt(now time.Time) fleet.Calendar {
 	const day = 24 * time.Hour
 	const teams = "team in (api,chat)"
@@ -48,7 +48,7 @@ func calendarAt(now time.Time) fleet.Calendar {
 	}
 }
 
-// lifecycleAt moves the dates of support, so that on any day v1.31 has ended, v1.32 is ending, and later versions are supported.
+// lifecycleAt shifts the support dates, so that on any day v1.31 has ended, v1.32 is ending, and later versions are supported.
 func lifecycleAt(now time.Time) (fleet.Lifecycle, error) {
 	shift := now.Truncate(24 * time.Hour).Sub(time.Date(2025, time.December, 15, 0, 0, 0, 0, time.UTC))
 	l, err := lifecycle.Load(lifecycle.File{})

@@ -1,4 +1,4 @@
-// Package demo makes the simulated fleet of `slipway demo`, and acts out the scenes that a visitor finds there.
+// Package demo builds the simulated fleet of `slipway demo`, and sets up the upgrades and problems that a visitor finds there.
 package demo
 
 import (
@@ -19,7 +19,7 @@ import (
 	"slipway/jobs/clusters"
 )
 
-// scene does in the demo what its users would have done before the visitor came, through the same services.
+// scene sets up the demo through the same services that users call.
 type scene struct {
 	handlers.Services
 	users map[account.Role]account.User
@@ -45,7 +45,7 @@ func SetScene(ctx context.Context, services handlers.Services, simulated Fleet, 
 		}
 	}
 
-	for _, act := range []func(context.Context, Fleet) error{s.importExternal, s.importEKS, s.driftOne, s.finishOne, s.silenceOne, s.blockOne, s.failEviction, s.startSome, s.startRollout} {
+	for _, act := range []func(context.Context, Fleet) error{s.importExternal, s.importEKS, s.driftVPCTags, s.finishUpgrade, s.makeUnreachable, s.blockDrain, s.failEviction, s.requestUpgrades, s.startRollout} {
 		if err := act(ctx, simulated); err != nil {
 			return "", fmt.Errorf("prepare the demo: %w", err)
 		}
@@ -73,12 +73,12 @@ func (s scene) importExternal(ctx context.Context, simulated Fleet) error {
 	return nil
 }
 
-// driftOne first waits for a claim's tags to show, since until then a difference counts as lag.
-func (s scene) driftOne(ctx context.Context, simulated Fleet) error {
+// driftVPCTags first waits for the claim's tags to be confirmed, because until then a difference counts as AWS lag.
+func (s scene) driftVPCTags(ctx context.Context, simulated Fleet) error {
 	id := simulated.External[0].VPC.ID
 	simulated.CatchUp()
 	s.VPCs.Refresh()
-	err := s.await(ctx, func() (bool, error) {
+	err := s.DB.Await(ctx, func() (bool, error) {
 		v, err := s.DB.VPC(ctx, id)
 		return err == nil && v.Claims[0].Confirmed, err
 	})
@@ -87,7 +87,7 @@ func (s scene) driftOne(ctx context.Context, simulated Fleet) error {
 	return err
 }
 
-func (s scene) finishOne(ctx context.Context, simulated Fleet) error {
+func (s scene) finishUpgrade(ctx context.Context, simulated Fleet) error {
 	simulated.Finished.SetTick(50 * time.Millisecond)
 	defer simulated.Finished.SetTick(s.tick)
 	u, err := s.request(ctx, simulated.Finished, fleet.Images{})
@@ -97,13 +97,11 @@ func (s scene) finishOne(ctx context.Context, simulated Fleet) error {
 	if err := s.approve(ctx, u); err != nil {
 		return err
 	}
-	return s.await(ctx, func() (bool, error) {
-		u, err := s.DB.Upgrade(ctx, u.ID)
-		return u.State.Final(), err
-	})
+	_, err = s.awaitUpgrade(ctx, u.ID, func(u fleet.Upgrade) bool { return u.State.Final() })
+	return err
 }
 
-func (s scene) silenceOne(ctx context.Context, simulated Fleet) error {
+func (s scene) makeUnreachable(ctx context.Context, simulated Fleet) error {
 	c, err := s.awaitStable(ctx, simulated.Unreachable.Name)
 	if err != nil {
 		return err
@@ -112,14 +110,14 @@ func (s scene) silenceOne(ctx context.Context, simulated Fleet) error {
 	if _, err := s.Clusters.Refresh(ctx, c.ID); err != nil {
 		return err
 	}
-	return s.await(ctx, func() (bool, error) {
+	return s.DB.Await(ctx, func() (bool, error) {
 		c, err := s.DB.Cluster(ctx, c.ID)
 		return c.State == fleet.Unreachable, err
 	})
 }
 
-// startSome leaves two upgrades awaiting approval, and starts one of each kind. Nobody commits for the one under GitOps.
-func (s scene) startSome(ctx context.Context, simulated Fleet) error {
+// requestUpgrades leaves two upgrades awaiting approval, and starts one of each kind. The GitOps upgrade waits for a commit that never comes.
+func (s scene) requestUpgrades(ctx context.Context, simulated Fleet) error {
 	for _, part := range []struct {
 		cluster  *capisim.Cluster // nil in a fleet that is too small for it
 		images   fleet.Images
@@ -146,8 +144,7 @@ func (s scene) startSome(ctx context.Context, simulated Fleet) error {
 	return nil
 }
 
-// blockOne adds a budget only after the first write, so that the control plane has rolled by the time that it blocks.
-func (s scene) blockOne(ctx context.Context, simulated Fleet) error {
+func (s scene) blockDrain(ctx context.Context, simulated Fleet) error {
 	if simulated.Blocked == nil {
 		return nil
 	}
@@ -155,41 +152,42 @@ func (s scene) blockOne(ctx context.Context, simulated Fleet) error {
 	if err != nil {
 		return err
 	}
+	return s.runIntoPDB(ctx, u, func() {
+		simulated.Blocked.BlockDrain(true)
+		simulated.Blocked.SetTick(min(s.tick/10, 50*time.Millisecond))
+	})
+}
+
+// runIntoPDB approves an upgrade, and calls addPDB after the first write, because the first preflight would have caught the PDB.
+// When preflight then blocks the workers, an approver overrides it, and the drain gets stuck.
+func (s scene) runIntoPDB(ctx context.Context, u fleet.Upgrade, addPDB func()) error {
 	if err := s.approve(ctx, u); err != nil {
 		return err
 	}
-	if err := s.awaitFirstWrite(ctx, u); err != nil {
+	_, err := s.awaitUpgrade(ctx, u.ID, func(u fleet.Upgrade) bool { return u.Begun() || u.State != fleet.Running })
+	if err != nil {
 		return err
 	}
-	simulated.Blocked.BlockDrain(true)
-	simulated.Blocked.SetTick(min(s.tick/10, 50*time.Millisecond))
-	return s.overrideBeforeWorkers(ctx, u)
-}
-
-// overrideBeforeWorkers waits for preflight to block the workers, and plays an approver who should know better.
-func (s scene) overrideBeforeWorkers(ctx context.Context, u fleet.Upgrade) error {
-	err := s.await(ctx, func() (done bool, err error) {
-		u, err = s.DB.Upgrade(ctx, u.ID)
-		return u.Allows(fleet.Override) || u.State.Final(), err
-	})
+	addPDB()
+	u, err = s.awaitUpgrade(ctx, u.ID, func(u fleet.Upgrade) bool { return u.Allows(fleet.Override) || u.State.Final() })
 	if err != nil || u.State.Final() {
 		return err
 	}
 	_, err = s.Upgrades.Decide(ctx, u.ID, fleet.Decision{
-		Action: fleet.Override, By: s.users[account.Approver], BlockersHash: u.Preflight.Hash(), Reason: "The shop team will relax the budget",
+		Action: fleet.Override, By: s.users[account.Approver], BlockersHash: u.Preflight.Hash(), Reason: "The shop team will relax the PodDisruptionBudget",
 	})
 	return err
 }
 
-// awaitFirstWrite waits for the first write.
-func (s scene) awaitFirstWrite(ctx context.Context, u fleet.Upgrade) error {
-	return s.await(ctx, func() (bool, error) {
-		u, err := s.DB.Upgrade(ctx, u.ID)
-		return u.Begun() || u.State != fleet.Running, err
+func (s scene) awaitUpgrade(ctx context.Context, id string, done func(fleet.Upgrade) bool) (u fleet.Upgrade, err error) {
+	err = s.DB.Await(ctx, func() (bool, error) {
+		u, err = s.DB.Upgrade(ctx, id)
+		return done(u), err
 	})
+	return u, err
 }
 
-// request asks for the next minor.
+// request requests an upgrade to the next minor version.
 func (s scene) request(ctx context.Context, simulated *capisim.Cluster, images fleet.Images) (fleet.Upgrade, error) {
 	c, err := s.awaitStable(ctx, simulated.Name)
 	if err != nil {
@@ -211,9 +209,9 @@ func (s scene) approve(ctx context.Context, u fleet.Upgrade) error {
 	return err
 }
 
-// awaitStable waits until a simulated cluster has been discovered and has answered.
+// awaitStable waits until a simulated cluster has been discovered and probed.
 func (s scene) awaitStable(ctx context.Context, name string) (c fleet.Cluster, err error) {
-	err = s.await(ctx, func() (bool, error) {
+	err = s.DB.Await(ctx, func() (bool, error) {
 		found, err := s.DB.Clusters(ctx, fleet.Query{Search: name, State: string(fleet.Stable)})
 		i := slices.IndexFunc(found.Items, func(c fleet.Cluster) bool { return c.Name == name })
 		if i >= 0 {
@@ -222,18 +220,4 @@ func (s scene) awaitStable(ctx context.Context, name string) (c fleet.Cluster, e
 		return i >= 0, err
 	})
 	return c, err
-}
-
-func (s scene) await(ctx context.Context, done func() (bool, error)) error {
-	for {
-		changed := s.DB.Changed()
-		if ok, err := done(); ok || err != nil {
-			return err
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 }

@@ -30,7 +30,6 @@ func (s scene) importEKS(ctx context.Context, simulated Fleet) error {
 	return err
 }
 
-// failEviction adds a budget only after the first write, since preflight would have caught it before.
 func (s scene) failEviction(ctx context.Context, simulated Fleet) error {
 	if simulated.EKSBlocked == nil {
 		return nil
@@ -43,13 +42,8 @@ func (s scene) failEviction(ctx context.Context, simulated Fleet) error {
 	if err != nil {
 		return err
 	}
-	if err := s.approve(ctx, u); err != nil {
-		return err
-	}
-	if err := s.awaitFirstWrite(ctx, u); err != nil {
-		return err
-	}
-	simulated.EKSBlocked.BlockDrain("general", true)
-	simulated.EKSBlocked.SetTick(min(s.tick/10, 50*time.Millisecond))
-	return s.overrideBeforeWorkers(ctx, u)
+	return s.runIntoPDB(ctx, u, func() {
+		simulated.EKSBlocked.BlockDrain("general", true)
+		simulated.EKSBlocked.SetTick(min(s.tick/10, 50*time.Millisecond))
+	})
 }

@@ -10,9 +10,9 @@ import (
 	"slipway/internal/fleet"
 )
 
-// startRollout takes a few clusters off the versions whose support is ending, and leaves the healthy ones to the visitor.
+// startRollout upgrades a few clusters whose support is ending, and leaves the others for the visitor to upgrade.
 func (s scene) startRollout(ctx context.Context, _ Fleet) error {
-	err := s.await(ctx, func() (bool, error) {
+	err := s.DB.Await(ctx, func() (bool, error) {
 		unchecked, err := s.DB.Clusters(ctx, fleet.Query{State: string(fleet.Importing), Limit: 1})
 		return unchecked.Total == 0, err
 	})
@@ -26,21 +26,21 @@ func (s scene) startRollout(ctx context.Context, _ Fleet) error {
 	slices.SortFunc(old, func(a, b fleet.Cluster) int {
 		return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Name, b.Name))
 	})
-	var before, prod []string
+	var nonProd, prod []string
 	for _, c := range old {
 		if c.Labels["env"] == "prod" {
 			prod = append(prod, c.ID)
 		} else {
-			before = append(before, c.ID)
+			nonProd = append(nonProd, c.ID)
 		}
 	}
-	if err != nil || len(before) < 2 || len(prod) == 0 { // the fleet is too small
+	if err != nil || len(nonProd) < 2 || len(prod) == 0 { // the fleet is too small
 		return err
 	}
 
 	r, err := s.Rollouts.Request(ctx, s.users[account.Operator], fleet.RolloutRequest{Version: "1.33", Waves: []fleet.WaveSpec{
-		{Name: "Canary", ClusterIDs: before[:1], Soak: time.Minute},
-		{Name: "Staging", ClusterIDs: before[1:], Concurrency: 3, Soak: time.Minute},
+		{Name: "Canary", ClusterIDs: nonProd[:1], Soak: time.Minute},
+		{Name: "Staging", ClusterIDs: nonProd[1:], Concurrency: 3, Soak: time.Minute},
 		{Name: "Production", ClusterIDs: prod, Concurrency: 2, Approval: true},
 	}})
 	if err == nil {

@@ -208,7 +208,7 @@ func TestTheFirstStepsLeadFromTheArchiveToAnUpgradeAndBackFromABackup(t *testing
 
 	t.Log("She backs up, stops the server, deletes its data, and restores")
 	before := recordsOf(admin)
-	adas.run(doc.next("slipway backup"), "1 sealed credential")
+	adas.run(doc.next("slipway backup"), "1 encrypted credential")
 	must(t, first.Cmd.Process.Signal(os.Interrupt))
 	must(t, first.Cmd.Wait())
 	witness := filepath.Join(folder, doc.names("slipway-data"), "witness")
@@ -220,7 +220,7 @@ func TestTheFirstStepsLeadFromTheArchiveToAnUpgradeAndBackFromABackup(t *testing
 	}
 
 	t.Log("Everything is there")
-	await(t, "the sealed credential to reach both clusters again", func() bool {
+	await(t, "the encrypted credential to reach both clusters again", func() bool {
 		return len(slices.DeleteFunc(binary.Call[api.List[api.Cluster]](admin, http.StatusOK, "GET /clusters", "").Items, func(c api.Cluster) bool {
 			return c.Name != "mgmt" && c.ID != id || c.State != "stable" || !c.LastSeenAt.After(restored)
 		})) == 2

@@ -11,7 +11,7 @@ import (
 	"slipway/internal/fault"
 )
 
-// The length is no part of it: a counted class of all letters takes megabytes once it is compiled.
+// namePattern leaves the length to CleanName, because a counted repeat of all Unicode letters compiles to megabytes.
 var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@+:/ -]*$`)
 
 // CleanName trims the name of a cluster or a user, and refuses one that would not read as plain text.
@@ -28,7 +28,7 @@ func CleanName(name string) (string, error) {
 
 var notInName = regexp.MustCompile(`[^\pL\pM\pN._@+:/ -]`)
 
-// ExternalName is CleanName for a name that nobody here can type again, such as o'hara@example.com. What does not fit becomes _.
+// ExternalName is CleanName for a name from an identity provider, such as o'hara@example.com. Nobody can retype it, so each invalid character becomes _.
 func ExternalName(name string) (string, error) {
 	return CleanName(notInName.ReplaceAllString(strings.TrimSpace(name), "_"))
 }

@@ -11,7 +11,7 @@ import (
 	"slipway/internal/display"
 )
 
-// Text turns the bytes of a file into UTF-8, as its byte-order mark says. Without a mark they stay as they are.
+// Text converts a file to UTF-8 according to its byte-order mark. A file without one is returned unchanged.
 func Text(data []byte) []byte {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces bad bytes, and never fails
 	return text
@@ -19,7 +19,7 @@ func Text(data []byte) []byte {
 
 var quotedWord = regexp.MustCompile(`'[\w-]{2,}'`)
 
-// SyntaxError makes an error from parsing text into a YAML node safe to show. A word that it quotes may be a secret.
+// SyntaxError makes a YAML syntax error safe to show. It redacts quoted words, which may be secrets.
 func SyntaxError(err error) error {
 	message := quotedWord.ReplaceAllString(err.Error(), "'…'")
 	return errors.New(display.Sanitize(strings.TrimPrefix(message, "yaml: ")) + " (save it as UTF-8, indent with spaces, and quote a value that starts with a symbol)")

@@ -13,10 +13,10 @@ import (
 	"slipway/internal/fault"
 )
 
-// Selector picks clusters by their labels, in Kubernetes' syntax. It has the form that Parse gives it, and the empty one picks all.
+// Selector is a Kubernetes label selector, as normalized by Parse. The empty selector matches every cluster.
 type Selector string
 
-// Everything is how a person says "every cluster" where an empty field would be a slip.
+// Everything selects every cluster explicitly, for fields where an empty selector would likely be a mistake.
 const Everything Selector = "*"
 
 const (
@@ -28,7 +28,7 @@ const (
 // The conditions keep their order, and == becomes =, since the hash of a rollout covers this text.
 func Parse(typed string) (Selector, error) {
 	text := strings.Join(strings.Fields(typed), " ")
-	if Selector(text).picksAll() {
+	if Selector(text).matchesAll() {
 		return Selector(text), nil
 	}
 	terms := splitConditions(text)
@@ -36,7 +36,7 @@ func Parse(typed string) (Selector, error) {
 		return "", fault.Errorf(fault.Invalid, "a selector has at most %d conditions", maxConditions)
 	}
 	for i, term := range terms {
-		if strings.Count(term, ",") >= maxSetValues { // before the parser, which validates each
+		if strings.Count(term, ",") >= maxSetValues { // checked first, because the parser is slow on long lists
 			return "", fault.Errorf(fault.Invalid, "a condition of a selector lists at most %d values", maxSetValues)
 		}
 		c, ok := parseCondition(term)
@@ -49,12 +49,12 @@ func Parse(typed string) (Selector, error) {
 	return Selector(strings.Join(terms, ",")), nil
 }
 
-func (s Selector) picksAll() bool { return s == "" || s == Everything }
+func (s Selector) matchesAll() bool { return s == "" || s == Everything }
 
 // Matches reports whether the labels meet every condition. As in Kubernetes, letter case counts.
 func (s Selector) Matches(set map[string]string) bool { return s.Matcher()(set) }
 
-// Matcher reads the selector once, for matching many clusters. One that cannot be read matches none.
+// Matcher parses the selector once, for matching many clusters. An invalid selector matches nothing.
 func (s Selector) Matcher() func(labels map[string]string) bool {
 	all, ok := s.conditions()
 	return func(set map[string]string) bool { return ok && all.match(set) }
@@ -69,7 +69,7 @@ func (s Selector) Satisfiable() bool {
 	})
 }
 
-// Covers reports whether s matches every cluster that narrow could.
+// Covers reports whether s matches every cluster that narrow could match.
 func (s Selector) Covers(narrow Selector) bool {
 	wanted, ok1 := s.conditions()
 	given, ok2 := narrow.conditions()
@@ -79,7 +79,7 @@ func (s Selector) Covers(narrow Selector) bool {
 	})
 }
 
-// condition is one part of a selector. It concerns a single key.
+// condition is one requirement of a selector, on a single key.
 type condition struct {
 	text, key string
 	values    []string
@@ -89,7 +89,7 @@ type condition struct {
 type conditions []condition
 
 func (s Selector) conditions() (all conditions, ok bool) {
-	if s.picksAll() {
+	if s.matchesAll() {
 		return nil, true
 	}
 	for _, term := range splitConditions(string(s)) {
@@ -118,7 +118,7 @@ func splitConditions(text string) (terms []string) {
 
 func parseCondition(term string) (condition, bool) {
 	parsed, err := labels.ParseToRequirements(term)
-	if err != nil || len(parsed) != 1 || strings.ContainsRune(term, 0) { // Kubernetes' parser takes a NUL for the end
+	if err != nil || len(parsed) != 1 || strings.ContainsRune(term, 0) { // Kubernetes' parser stops at a NUL
 		return parseLooseCondition(term)
 	}
 	r := parsed[0]
@@ -127,7 +127,7 @@ func parseCondition(term string) (condition, bool) {
 
 var looseCondition = regexp.MustCompile(`^ ?(!?) ?([A-Za-z0-9][\w./-]{0,316}) ?(?:(!?) ?==? ?([\w.-]{0,63}))? ?$`)
 
-// parseLooseCondition reads a condition on a label that Slipway holds and Kubernetes would refuse, such as the AWS tag kubernetes.io/cluster/prod.
+// parseLooseCondition parses a condition on a label that Slipway allows but Kubernetes does not, such as the AWS tag kubernetes.io/cluster/prod.
 func parseLooseCondition(term string) (condition, bool) {
 	parts := looseCondition.FindStringSubmatch(term)
 	if parts == nil {
@@ -149,7 +149,8 @@ func (all conditions) on(key string) conditions {
 	return slices.DeleteFunc(slices.Clone(all), func(c condition) bool { return c.key != key })
 }
 
-// samples returns a label for each case that the conditions tell apart: no value, one that they do not name, each that they name, and the neighbours of a number.
+// samples returns a label set for each case that the conditions can tell apart:
+// the key is absent, has a value that they do not list, has each value that they list, or is one off a listed number.
 func (all conditions) samples(key string) []labels.Set {
 	sets := []labels.Set{{}, {key: "(other)"}}
 	for _, c := range all {
@@ -163,7 +164,7 @@ func (all conditions) samples(key string) []labels.Set {
 	return sets
 }
 
-// Union picks the clusters that any of its selectors picks. The zero Union picks none.
+// Union matches the clusters that any of its selectors matches. The zero Union matches none.
 type Union []Selector
 
 // MatchesAll reports whether the union is the whole fleet.

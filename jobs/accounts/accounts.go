@@ -23,21 +23,21 @@ const (
 	MaxPassword = 1024
 )
 
-// Host is whoever can write to the data directory, and so needs no account.
+// Host is the actor of commands that are run on the server's host. Anyone who can write to the data directory needs no account.
 var Host = account.User{Name: fleet.System}
 
-// Service manages users, their sessions and their API tokens. The server decides who may ask for what.
+// Service manages users, their sessions and their API tokens. Authorization is the web server's job.
 type Service struct {
 	jobs.Env
 	methods    auth.SignInMethods
 	setupToken atomic.Pointer[string]
 	passwords  *passwordLimits
-	failedSSO  *attempts // by address. Wrong passwords do not count, and so keep nobody from single sign-on
+	failedSSO  *failureLimit // by address; separate from passwords, so that wrong passwords never block single sign-on
 }
 
 // New returns the accounts in env's database.
 func New(env jobs.Env) *Service {
-	a := &Service{Env: env, passwords: newPasswordLimits(), failedSSO: newAttempts(50, 10*time.Second)}
+	a := &Service{Env: env, passwords: newPasswordLimits(), failedSSO: newFailureLimit(50, 10*time.Second)}
 	a.renewSetupToken()
 	return a
 }
@@ -78,7 +78,7 @@ func hashPassword(password string) (string, error) {
 	return auth.HashPassword(password), nil
 }
 
-// SetGrants replaces the roles of a local account. Its sessions, tokens and open pages follow at once.
+// SetGrants replaces the roles of a local account. The change applies at once to its sessions, tokens and open pages.
 func (a *Service) SetGrants(ctx context.Context, by account.User, id string, typed []account.Grant) (changed account.User, err error) {
 	grants, err := account.ParseGrants(typed)
 	if err != nil {
@@ -98,31 +98,31 @@ func describeGrants(before, after account.User) string {
 	return fmt.Sprintf("Changed %s from %s to %s", after.Name, before.Access(), after.Access())
 }
 
-// Remove forgets an account. What it requested and approved stays, under its name.
+// Remove deletes an account. Its requests and approvals stay, under its name.
 func (a *Service) Remove(ctx context.Context, by account.User, id string) error {
 	return a.change(ctx, by, id, "user.remove", func(tx db.Tx, user account.User) (string, error) {
 		return "Removed " + user.Name, tx.DeleteUser(ctx, id)
 	})
 }
 
-// ChangePassword replaces the password of someone who knows the present one, and ends their other sessions.
-// That voids their device tokens, so it returns a new one.
-func (a *Service) ChangePassword(ctx context.Context, by account.User, with account.Token, present, password string) (deviceToken string, err error) {
-	if err := a.checkPresentPassword(ctx, by, present); err != nil {
+// ChangePassword replaces the password of a user who knows the current one, and ends their other sessions.
+// That invalidates their device tokens, so it returns a new one.
+func (a *Service) ChangePassword(ctx context.Context, by account.User, inUse account.Token, current, password string) (deviceToken string, err error) {
+	if err := a.checkCurrentPassword(ctx, by, current); err != nil {
 		return "", err
 	}
 	hash, err := hashPassword(password)
 	if err != nil {
 		return "", err
 	}
-	if err := a.setPasswordHash(ctx, by, by.ID, hash, with); err != nil {
+	if err := a.setPasswordHash(ctx, by, by.ID, hash, inUse); err != nil {
 		return "", err
 	}
 	return auth.NewDeviceToken(hash), nil
 }
 
-// checkPresentPassword has a limit of its own, so that guesses at the sign-in page cannot keep the owner from changing the password.
-func (a *Service) checkPresentPassword(ctx context.Context, user account.User, present string) error {
+// checkCurrentPassword has its own rate limit, so that guesses at the sign-in page cannot keep the owner from changing the password.
+func (a *Service) checkCurrentPassword(ctx context.Context, user account.User, current string) error {
 	if user.External() {
 		return errHasNoPassword(user)
 	}
@@ -133,16 +133,16 @@ func (a *Service) checkPresentPassword(ctx context.Context, user account.User, p
 	if err != nil {
 		return err
 	}
-	err = a.checkPassword(ctx, Proof{user, hash}, present, a.passwords.forKnownDevice(user.ID), "a session or a token")
+	err = a.checkPassword(ctx, Proof{user, hash}, current, a.passwords.forKnownDevice(user.ID), "a session or a token")
 	if fault.CodeOf(err) == fault.Unauthenticated {
-		return fault.Errorf(fault.Invalid, "the present password is wrong") // they are still signed in
+		return fault.Errorf(fault.Invalid, "the present password is wrong") // not Unauthenticated, because the user is still signed in
 	}
 	return err
 }
 
 // ResetPassword replaces someone else's password, and ends their sessions.
 func (a *Service) ResetPassword(ctx context.Context, by account.User, id, password string) error {
-	if id == by.ID { // or an open laptop would be enough to take the account
+	if id == by.ID { // otherwise an unattended session would be enough to take over the account
 		return fault.Errorf(fault.Forbidden, "changing your own password takes the present one")
 	}
 	hash, err := hashPassword(password)
@@ -152,18 +152,18 @@ func (a *Service) ResetPassword(ctx context.Context, by account.User, id, passwo
 	return a.setPasswordHash(ctx, by, id, hash, account.Token{})
 }
 
-func (a *Service) setPasswordHash(ctx context.Context, by account.User, id, hash string, with account.Token) error {
+func (a *Service) setPasswordHash(ctx context.Context, by account.User, id, hash string, inUse account.Token) error {
 	return a.change(ctx, by, id, "user.password", func(tx db.Tx, user account.User) (string, error) {
 		if user.External() {
 			return "", errHasNoPassword(user)
 		}
-		if err := checkNotRevoked(ctx, tx, with); err != nil {
+		if err := checkNotRevoked(ctx, tx, inUse); err != nil {
 			return "", err
 		}
 		if err := tx.SetPasswordHash(ctx, id, hash, a.Now()); err != nil {
 			return "", err
 		}
-		return "Changed the password of " + user.Name, tx.DeleteTickets(ctx, id, account.SessionToken, with.ID)
+		return "Changed the password of " + user.Name, tx.DeleteTickets(ctx, id, account.SessionToken, inUse.ID)
 	})
 }
 
@@ -171,7 +171,7 @@ func errHasNoPassword(user account.User) error {
 	return fault.Errorf(fault.Conflict, "%s signs in through the identity provider, and has no password here", user.Name)
 }
 
-// change works on an account, and records what that returns. It undoes whatever would leave Slipway without an admin.
+// change applies change to an account, and audits the message that it returns. It rolls back if no admin would be left.
 func (a *Service) change(ctx context.Context, by account.User, id, action string, change func(db.Tx, account.User) (message string, err error)) error {
 	return a.DB.Update(ctx, func(tx db.Tx) error {
 		user, err := tx.User(ctx, id)

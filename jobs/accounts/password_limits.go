@@ -11,7 +11,7 @@ import (
 	"slipway/internal/fault"
 )
 
-// The bits of an IPv6 address that one host, and one site, can use all of.
+// The IPv6 prefix lengths of one host and of one site. A client can use any address within its prefix.
 const (
 	hostBits = 64
 	siteBits = 48
@@ -20,37 +20,37 @@ const (
 // passwordLimits slow down guessing without letting a guesser lock the owner out.
 // Each wider limit on a name recovers at least as fast as a narrower one can spend it, so one address cannot exhaust it.
 type passwordLimits struct {
-	byNameAndHost, byNameAndSite, byName, byHost, byDevice *attempts
+	byNameAndHost, byNameAndSite, byName, byHost, byDevice *failureLimit
 
-	// checking lets one password be checked at a time. Parallel guesses then cannot slip past a limit,
-	// and nothing has to be counted before it is known to be wrong.
+	// checking is a semaphore that lets one password be checked at a time, so that parallel guesses
+	// cannot exceed a limit even though a failure is counted only after the check.
 	checking chan struct{}
 }
 
 func newPasswordLimits() *passwordLimits {
 	return &passwordLimits{
-		byNameAndHost: newAttempts(10, time.Minute),
-		byNameAndSite: newAttempts(30, time.Minute),
-		byName:        newAttempts(100, 20*time.Second),
-		byHost:        newAttempts(50, 10*time.Second), // an office or a proxy is many people
-		byDevice:      newAttempts(10, time.Minute),
+		byNameAndHost: newFailureLimit(10, time.Minute),
+		byNameAndSite: newFailureLimit(30, time.Minute),
+		byName:        newFailureLimit(100, 20*time.Second),
+		byHost:        newFailureLimit(50, 10*time.Second), // an office or a proxy is many people
+		byDevice:      newFailureLimit(10, time.Minute),
 		checking:      make(chan struct{}, 1),
 	}
 }
 
-// limitKeys are the limits that one attempt falls under, each with its key there.
-type limitKeys map[*attempts]string
+// limitKeys maps each limit that applies to an attempt to the attempt's key in that limit.
+type limitKeys map[*failureLimit]string
 
-// forNewDevice limits unknown names too, or the limit would tell them from known ones.
+// forNewDevice limits unknown names too. Otherwise the limit would reveal which names exist.
 func (l *passwordLimits) forNewDevice(name, address string) limitKeys {
 	name, host := auth.HashToken(db.Fold(name)), network(address, hostBits)
 	return limitKeys{l.byNameAndHost: name + host, l.byNameAndSite: name + network(address, siteBits), l.byName: name, l.byHost: host}
 }
 
-// forKnownDevice gives a client that has signed in before a limit of its own, which nobody else can spend, even at the same address.
+// forKnownDevice gives a client that has signed in before its own limit, which nobody else can exhaust, even from the same address.
 func (l *passwordLimits) forKnownDevice(key string) limitKeys { return limitKeys{l.byDevice: key} }
 
-// try checks a password unless a limit is spent, and counts only a wrong one.
+// try checks a password unless a limit is reached. Only a wrong password counts against the limits.
 func (l *passwordLimits) try(ctx context.Context, under limitKeys, now func() time.Time, isRight func() bool) error {
 	if err := under.check(now()); err != nil {
 		return err
@@ -85,7 +85,7 @@ func (c limitKeys) fail(now time.Time) {
 	}
 }
 
-// network returns an IPv4 address, or the first bits of an IPv6 one.
+// network returns an IPv4 address unchanged, and the prefix of an IPv6 address.
 func network(address string, bits int) string {
 	ip, err := netip.ParseAddr(address)
 	if err != nil {

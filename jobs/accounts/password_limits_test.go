@@ -99,13 +99,13 @@ func TestOfPasswordsSentAtOnceEveryRightOneAndOnlyTenWrongOnesAreChecked(t *test
 }
 
 func TestAFloodOfKeysTakesBoundedMemoryAndFreesNoneThatIsAtItsLimit(t *testing.T) {
-	limit, now := newAttempts(10, time.Minute), time.Now()
+	limit, now := newFailureLimit(10, time.Minute), time.Now()
 	for range 10 {
 		limit.fail("guesser", now)
 	}
-	for i := range 5 * maxAttemptKeys {
-		if limit.fail(fmt.Sprint(i), now); len(limit.forgiven) > maxAttemptKeys {
-			t.Fatalf("it holds %d keys", len(limit.forgiven))
+	for i := range 5 * maxLimitKeys {
+		if limit.fail(fmt.Sprint(i), now); len(limit.recoversAt) > maxLimitKeys {
+			t.Fatalf("it holds %d keys", len(limit.recoversAt))
 		}
 	}
 	if wait := limit.wait("guesser", now); wait != time.Minute {

@@ -14,17 +14,17 @@ import (
 	"slipway/internal/fleet"
 )
 
-// CarryOver keeps a backup from bringing back access that has ended since it was taken. It gives nobody an account or a token.
+// CarryOver keepsToken a restore from bringing back access that was revoked after the backup. It never adds an account or a token.
 type CarryOver struct {
 	Replaced   *db.DB // the database that the backup replaces; nil if that is gone
-	KeepTokens bool   // even those that may have been revoked
+	KeepTokens bool   // keep API tokens even if they may have been revoked
 	Now        time.Time
 
-	// Apply sets these.
-	Complete bool     // the replaced database went on from the backup, and so knows all that has ended
-	Changes  []string // each is also in the audit trail
+	// Apply changes the accounts in the restored database of tx. Call it before writing any other audit row.
+	Complete bool     // the replaced database has the backup's whole history, so it knows every revocation
+	Changes  []string // the changes that were made, which are also audited
 
-	sharedUntil time.Time // what the replaced database lacks from before then, it has removed
+	sharedUntil time.Time // anything older that the replaced database lacks was removed from it
 }
 
 // Apply changes the accounts of the backup that tx belongs to. It must come before any other row of the audit trail.
@@ -45,11 +45,11 @@ func (c *CarryOver) Apply(ctx context.Context, tx db.Tx) error {
 	for _, account := range accounts {
 		switch i := slices.IndexFunc(others, func(other db.Account) bool { return other.ID == account.ID }); {
 		case i >= 0:
-			err = cmp.Or(c.roles(ctx, tx, account.User, others[i].User), c.password(ctx, tx, account, others[i]), c.tokens(ctx, tx, account.User))
-		case c.knew(account.CreatedAt):
+			err = cmp.Or(c.narrowRoles(ctx, tx, account.User, others[i].User), c.keepNewerPassword(ctx, tx, account, others[i]), c.revokeTokens(ctx, tx, account.User))
+		case c.replacedHad(account.CreatedAt):
 			err = cmp.Or(tx.DeleteUser(ctx, account.ID), c.record(ctx, tx, "user.remove", "Removed "+account.Name))
 		default:
-			err = c.tokens(ctx, tx, account.User)
+			err = c.revokeTokens(ctx, tx, account.User)
 		}
 		if err != nil {
 			return err
@@ -58,12 +58,12 @@ func (c *CarryOver) Apply(ctx context.Context, tx db.Tx) error {
 	return nil
 }
 
-// knew reports whether the replaced database once had what the backup says was created at that time.
-func (c *CarryOver) knew(created time.Time) bool {
+// replacedHad reports whether the replaced database once had an account or a token that was created at that time.
+func (c *CarryOver) replacedHad(created time.Time) bool {
 	return c.Complete || !c.sharedUntil.IsZero() && !created.After(c.sharedUntil)
 }
 
-func (c *CarryOver) roles(ctx context.Context, tx db.Tx, before, other account.User) error {
+func (c *CarryOver) narrowRoles(ctx context.Context, tx db.Tx, before, other account.User) error {
 	user := before.Narrowed(other, c.Complete)
 	if err := tx.SaveUser(ctx, user); err != nil || user.Access() == before.Access() {
 		return err
@@ -71,8 +71,8 @@ func (c *CarryOver) roles(ctx context.Context, tx db.Tx, before, other account.U
 	return c.record(ctx, tx, "user.grant", describeGrants(before, user))
 }
 
-// password keeps the newer one, since the older may have been changed because it leaked.
-func (c *CarryOver) password(ctx context.Context, tx db.Tx, account, other db.Account) error {
+// keepNewerPassword prefers the newer password, because the older one may have been changed after a leak.
+func (c *CarryOver) keepNewerPassword(ctx context.Context, tx db.Tx, account, other db.Account) error {
 	if account.PasswordHash == other.PasswordHash || !c.Complete && !other.PasswordChangedAt.After(account.PasswordChangedAt) {
 		return nil
 	}
@@ -80,14 +80,14 @@ func (c *CarryOver) password(ctx context.Context, tx db.Tx, account, other db.Ac
 		c.record(ctx, tx, "user.password", "Kept the newer password of "+account.Name))
 }
 
-func (c *CarryOver) tokens(ctx context.Context, tx db.Tx, owner account.User) error {
+func (c *CarryOver) revokeTokens(ctx context.Context, tx db.Tx, owner account.User) error {
 	tokens, err := tx.HashedTokens(ctx, owner.ID)
 	if err != nil {
 		return err
 	}
 	var revoked []string
 	for _, token := range tokens {
-		if keep, err := c.keeps(ctx, token); err != nil {
+		if keep, err := c.keepsToken(ctx, token); err != nil {
 			return err
 		} else if keep {
 			continue
@@ -103,8 +103,8 @@ func (c *CarryOver) tokens(ctx context.Context, tx db.Tx, owner account.User) er
 	return c.record(ctx, tx, "user.revoke", fmt.Sprintf("Revoked %s of %s: %s", display.Count(len(revoked), "API token"), owner.Name, display.ListNames(revoked)))
 }
 
-func (c *CarryOver) keeps(ctx context.Context, token db.HashedToken) (bool, error) {
-	if c.knew(token.CreatedAt) {
+func (c *CarryOver) keepsToken(ctx context.Context, token db.HashedToken) (bool, error) {
+	if c.replacedHad(token.CreatedAt) {
 		if _, err := c.Replaced.TicketWith(ctx, account.APIToken, token.Hash); fault.CodeOf(err) == fault.NotFound {
 			return false, nil
 		} else if err != nil {

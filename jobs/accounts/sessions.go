@@ -18,16 +18,16 @@ var (
 	errWrongPassword = fault.Errorf(fault.Unauthenticated, "the name or the password is wrong")
 )
 
-// Proof says that someone knew an account's password.
+// Proof shows that a user gave the right password.
 type Proof struct {
 	user account.User
 	hash string
 }
 
-// DeviceToken returns what the browser is to keep, and show at its next sign-in.
+// DeviceToken returns a token for the browser to keep, and to send with its next sign-in.
 func (p Proof) DeviceToken() string { return auth.NewDeviceToken(p.hash) }
 
-// Authenticate checks a password, within the limits on wrong ones. The device token is that of an earlier sign-in, or empty.
+// Authenticate checks a password, within the rate limits. The device token comes from an earlier sign-in, or is empty.
 func (a *Service) Authenticate(ctx context.Context, name, password, address, deviceToken string) (Proof, error) {
 	if a.methods.NoPasswords {
 		return Proof{}, errNoPasswords
@@ -53,7 +53,7 @@ func (a *Service) Authenticate(ctx context.Context, name, password, address, dev
 func (a *Service) checkPassword(ctx context.Context, of Proof, password string, under limitKeys, from string) error {
 	err := a.passwords.try(ctx, under, a.Now, func() bool { return auth.CheckPassword(of.hash, password) })
 	if fault.CodeOf(err) == fault.Unauthenticated {
-		a.Log.WarnContext(ctx, "failed sign-in", "user", of.user.Name, "address", from) // not what was typed, which is often the password
+		a.Log.WarnContext(ctx, "failed sign-in", "user", of.user.Name, "address", from) // never log the typed name, which is often a password
 	}
 	return err
 }
@@ -63,7 +63,8 @@ func (a *Service) SignIn(ctx context.Context, user account.User, address string)
 	return a.signIn(ctx, user, address, func(db.Tx) error { return nil })
 }
 
-// SignInWith is SignIn unless the password has changed since. Checking one is slow, and the change could not end a session that had yet to begin.
+// SignInWith is like SignIn, but fails if the password has changed since the proof.
+// Checking a password is slow, and a change made meanwhile could not end this session, which did not exist yet.
 func (a *Service) SignInWith(ctx context.Context, proof Proof, address string) (string, error) {
 	return a.signIn(ctx, proof.user, address, func(tx db.Tx) error {
 		hash, err := tx.PasswordHash(ctx, proof.user.ID)

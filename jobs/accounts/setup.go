@@ -9,7 +9,7 @@ import (
 	"slipway/internal/fault"
 )
 
-// SetupToken returns the secret of the link that creates the first admin, or "" if there is an admin or no password could be used.
+// SetupToken returns the secret of the link that creates the first admin, or "" if there is an admin or passwords are turned off.
 // It is never stored, so a restart makes a new one.
 func (a *Service) SetupToken(ctx context.Context) (string, error) {
 	if done, err := a.DB.HasAdmin(ctx); done || a.methods.NoPasswords || err != nil {
@@ -39,7 +39,7 @@ func (a *Service) checkSetup(ctx context.Context, r db.Reader, token string) err
 
 // Setup creates the first admin.
 func (a *Service) Setup(ctx context.Context, token, name, password string) (account.User, error) {
-	if err := a.CheckSetup(ctx, token); err != nil { // before a stranger can make us hash
+	if err := a.CheckSetup(ctx, token); err != nil { // check first, so that an anonymous request cannot cause a costly hash
 		return account.User{}, err
 	}
 	return a.add(ctx, Host, name, []account.Grant{{Role: account.Admin}}, password, func(tx db.Tx) error { return a.checkSetup(ctx, tx.Reader, token) })

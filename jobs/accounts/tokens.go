@@ -18,7 +18,7 @@ const MaxTokens = 200
 
 var errSignedOut = fault.Errorf(fault.Unauthenticated, "your session has ended: sign in again")
 
-// BySession returns the owner of a live session.
+// BySession returns the owner of a valid session.
 func (a *Service) BySession(ctx context.Context, secret string) (account.User, account.Token, error) {
 	user, token, err := a.ownerOf(ctx, account.SessionToken, secret)
 	if fault.CodeOf(err) == fault.NotFound || err == nil && (token.Expired(a.Now()) || user.Role == "" || a.methods.NoPasswords && !user.External()) {
@@ -27,7 +27,7 @@ func (a *Service) BySession(ctx context.Context, secret string) (account.User, a
 	return user, token, err
 }
 
-// ByToken returns the owner of an API token that works.
+// ByToken returns the owner of a valid API token.
 func (a *Service) ByToken(ctx context.Context, secret string) (account.User, account.Token, error) {
 	user, token, err := a.ownerOf(ctx, account.APIToken, secret)
 	switch {
@@ -56,25 +56,25 @@ func (a *Service) ownerOf(ctx context.Context, kind account.TokenKind, secret st
 	return user, token, err
 }
 
-// checkNotRevoked refuses a token that has been revoked while its request was under way. What that request left behind would outlive the revocation.
-func checkNotRevoked(ctx context.Context, tx db.Tx, with account.Token) error {
-	if with.ID == "" {
+// checkNotRevoked refuses a token that was revoked during its request. Otherwise a token or password that the request creates would outlive the revocation.
+func checkNotRevoked(ctx context.Context, tx db.Tx, inUse account.Token) error {
+	if inUse.ID == "" {
 		return nil
 	}
-	_, err := tx.Ticket(ctx, with.UserID, with.Kind, with.ID)
+	_, err := tx.Ticket(ctx, inUse.UserID, inUse.Kind, inUse.ID)
 	if fault.CodeOf(err) == fault.NotFound {
-		return fault.Errorf(fault.Unauthenticated, "your %s has just been revoked", with.Kind)
+		return fault.Errorf(fault.Unauthenticated, "your %s has just been revoked", inUse.Kind)
 	}
 	return err
 }
 
-// CreateToken returns a new API token that acts as whoever asks for it. Only its hash is kept.
-// Nobody gets one for another account this way: it would be a second person for their own requests.
-func (a *Service) CreateToken(ctx context.Context, by account.User, with account.Token, label string, days int) (secret string, token account.Token, err error) {
+// CreateToken returns a new API token for the caller's own account. Only its hash is stored.
+// Nobody can create a token for another account here, because they could use it to approve their own requests.
+func (a *Service) CreateToken(ctx context.Context, by account.User, inUse account.Token, label string, days int) (secret string, token account.Token, err error) {
 	if days == 0 { // only the host may ask for one that never expires
 		return "", token, by.ErrTokenDays()
 	}
-	return a.createToken(ctx, by, by.ID, with, label, days)
+	return a.createToken(ctx, by, by.ID, inUse, label, days)
 }
 
 // CreateTokenFor is CreateToken for the [Host], who may name any account.
@@ -87,12 +87,12 @@ func (a *Service) CreateTokenFor(ctx context.Context, name, label string, days i
 	return secret, err
 }
 
-func (a *Service) createToken(ctx context.Context, by account.User, ownerID string, with account.Token, label string, days int) (secret string, token account.Token, err error) {
+func (a *Service) createToken(ctx context.Context, by account.User, ownerID string, inUse account.Token, label string, days int) (secret string, token account.Token, err error) {
 	secret = "slipway_" + auth.NewToken() // the prefix lets a secret scanner find it
 	err = a.change(ctx, by, ownerID, "user.token", func(tx db.Tx, owner account.User) (string, error) {
 		others, err1 := tx.Tickets(ctx, owner.ID, account.APIToken, a.Now())
-		described, err2 := account.NewAPIToken(owner, label, days, with, a.Now())
-		if err := cmp.Or(checkNotRevoked(ctx, tx, with), err1, err2); err != nil {
+		described, err2 := account.NewAPIToken(owner, label, days, inUse, a.Now())
+		if err := cmp.Or(checkNotRevoked(ctx, tx, inUse), err1, err2); err != nil {
 			return "", err
 		}
 		if len(others) >= MaxTokens {
@@ -101,7 +101,7 @@ func (a *Service) createToken(ctx context.Context, by account.User, ownerID stri
 		token, err = tx.AddTicket(ctx, auth.HashToken(secret), described)
 		message := fmt.Sprintf("Created an API token for %s: %s", owner.Name, token.Label)
 		if token.ParentID != "" {
-			message += ", with the token " + with.Label
+			message += ", with the token " + inUse.Label
 		}
 		return message, err
 	})
@@ -111,7 +111,7 @@ func (a *Service) createToken(ctx context.Context, by account.User, ownerID stri
 	return secret, token, nil
 }
 
-// RevokeToken ends one session of an account, or one API token with all that were made with it.
+// RevokeToken revokes one session of an account, or one API token and the tokens that were created with it.
 func (a *Service) RevokeToken(ctx context.Context, by account.User, userID string, kind account.TokenKind, id string) error {
 	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user account.User) (string, error) {
 		token, err1 := tx.Ticket(ctx, userID, kind, id)
@@ -131,10 +131,10 @@ func (a *Service) RevokeToken(ctx context.Context, by account.User, userID strin
 	})
 }
 
-// EndSessions ends every session of an account but the one with which that is asked for.
-func (a *Service) EndSessions(ctx context.Context, by account.User, with account.Token, userID string) error {
+// EndSessions ends every session of an account, except the one in use.
+func (a *Service) EndSessions(ctx context.Context, by account.User, inUse account.Token, userID string) error {
 	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user account.User) (string, error) {
-		return "Ended the sessions of " + user.Name, tx.DeleteTickets(ctx, userID, account.SessionToken, with.ID)
+		return "Ended the sessions of " + user.Name, tx.DeleteTickets(ctx, userID, account.SessionToken, inUse.ID)
 	})
 }
 

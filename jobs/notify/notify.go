@@ -19,20 +19,20 @@ import (
 	"slipway/jobs"
 )
 
-// Sender takes notices to receivers. It alone knows their URLs and secrets, and its errors hold neither.
+// Sender sends notices to receivers. Only it knows their URLs and secrets, and its errors contain neither.
 type Sender interface {
 	Receivers() []notice.Receiver
-	// Send makes one attempt, of bounded length. An error that is Refused will not go away by trying again.
+	// Send makes one attempt, with a timeout. A Refused error is permanent.
 	Send(ctx context.Context, d notice.Delivery, now time.Time) error
 }
 
-// keepDeliveries is how long a delivery stays listed after its end.
-const keepDeliveries = 30 * 24 * time.Hour
+// deliveryRetention is how long a finished delivery stays listed.
+const deliveryRetention = 30 * 24 * time.Hour
 
-// Slack takes about one message a second. Routine notices keep to that, so that a storm earns no Retry-After for an urgent one to wait for.
+// Slack allows about one message a second. Routine notices stay within that, so that a burst of them never causes a Retry-After that delays an urgent one.
 const (
-	chatPace  = time.Second
-	chatBurst = 5
+	slackInterval = time.Second
+	slackBurst    = 5
 )
 
 // Service sends what is in the outbox at least once. Each receiver gets its urgent notices first, and otherwise all in order.
@@ -40,19 +40,19 @@ type Service struct {
 	jobs.Env
 	backoff  notice.Backoff
 	sender   Sender
-	limiters map[string]*rate.Limiter // of the receivers that are chats
+	limiters map[string]*rate.Limiter // for each Slack receiver, by name
 }
 
-// New subscribes the sender's receivers to env's database, so it comes before any job runs. Nothing is sent until Run.
+// New subscribes the sender's receivers to env's database, so call it before any job runs. Nothing is sent until Run.
 func New(env jobs.Env, sender Sender) *Service {
 	env.DB.Subscribe(sender.Receivers())
-	paces := map[string]*rate.Limiter{}
+	limiters := map[string]*rate.Limiter{}
 	for _, r := range sender.Receivers() {
 		if r.Kind == notice.Slack {
-			paces[r.Name] = rate.NewLimiter(rate.Every(chatPace), chatBurst)
+			limiters[r.Name] = rate.NewLimiter(rate.Every(slackInterval), slackBurst)
 		}
 	}
-	return &Service{Env: env, backoff: notice.DefaultBackoff, sender: sender, limiters: paces}
+	return &Service{Env: env, backoff: notice.DefaultBackoff, sender: sender, limiters: limiters}
 }
 
 // Receivers returns the config file's receivers, in its order.
@@ -60,7 +60,7 @@ func (n *Service) Receivers() []notice.Receiver {
 	return n.sender.Receivers()
 }
 
-// Test queues a test notice. What waits ahead of it is tried at once, so that the test does not wait for a backoff. A Retry-After still holds.
+// Test queues a test notice. It ends the backoff of the deliveries ahead of it, but a receiver's Retry-After still applies.
 func (n *Service) Test(ctx context.Context, by account.User, receiver string) (notice.Delivery, error) {
 	if !slices.ContainsFunc(n.Receivers(), func(r notice.Receiver) bool { return r.Name == receiver }) {
 		return notice.Delivery{}, fault.Errorf(fault.NotFound, "there is no receiver named %q in the config file", display.Sanitize(receiver))
@@ -86,7 +86,7 @@ func (n *Service) Run(ctx context.Context) error {
 	}
 	for {
 		if err := safely.Run(func() error { return n.cleanUp(ctx) }); err != nil && ctx.Err() == nil {
-			n.Log.Warn("could not tidy the outbox", "error", err)
+			n.Log.Warn("could not clean up the outbox", "error", err)
 		}
 		select {
 		case <-time.After(time.Hour):
@@ -98,15 +98,15 @@ func (n *Service) Run(ctx context.Context) error {
 
 func (n *Service) serve(ctx context.Context, receiver string) {
 	for ctx.Err() == nil {
-		posted := n.DB.Posted()
+		queued := n.DB.Posted()
 		var wait time.Duration
 		err := safely.Run(func() (err error) { wait, err = n.sendNext(ctx, receiver); return err })
 		if err != nil && ctx.Err() == nil {
 			n.Log.Warn("will try again", "job", "notify", "receiver", receiver, "error", err)
-			posted, wait = nil, jobs.LastRetry
+			queued, wait = nil, jobs.LastRetry
 		}
 		select {
-		case <-posted:
+		case <-queued:
 		case <-time.After(wait):
 		case <-ctx.Done():
 		}
@@ -124,8 +124,8 @@ func (n *Service) sendNext(ctx context.Context, receiver string) (wait time.Dura
 	if wait, err = n.untilDue(ctx, d); wait > 0 || err != nil {
 		return wait, err
 	}
-	if pace := n.limiters[receiver]; pace != nil && !pace.AllowN(n.Now(), 1) && !d.Urgent {
-		return chatPace, nil
+	if limiter := n.limiters[receiver]; limiter != nil && !limiter.AllowN(n.Now(), 1) && !d.Urgent {
+		return slackInterval, nil
 	}
 	problem := safely.Run(func() error { return n.sender.Send(ctx, d, n.Now()) })
 	if ctx.Err() != nil {
@@ -137,8 +137,8 @@ func (n *Service) sendNext(ctx context.Context, receiver string) (wait time.Dura
 	return 0, n.DB.Update(ctx, func(tx db.Tx) error { return tx.SaveDelivery(ctx, d) })
 }
 
-// untilDue returns what is left of a delivery's backoff, or of its receiver's Retry-After.
-// A time that is further off than the longest backoff means that the clock was set back, and is ignored.
+// untilDue returns the time left of a delivery's backoff, or of its receiver's Retry-After.
+// It ignores a time beyond the longest backoff, which means that the clock was set back.
 func (n *Service) untilDue(ctx context.Context, d notice.Delivery) (time.Duration, error) {
 	now := n.Now()
 	horizon := now.Add(n.backoff.Longest)
@@ -149,7 +149,7 @@ func (n *Service) untilDue(ctx context.Context, d notice.Delivery) (time.Duratio
 	return due.Sub(now), err
 }
 
-// cleanUp ends what waits for a receiver that is gone, and forgets what is old. It reads first, since every commit renders every open page.
+// cleanUp abandons the deliveries of removed receivers, and deletes old ones. It writes only if needed, because every commit renders every open page.
 func (n *Service) cleanUp(ctx context.Context) error {
 	var names []string
 	for _, r := range n.Receivers() {
@@ -160,7 +160,7 @@ func (n *Service) cleanUp(ctx context.Context) error {
 		return err
 	}
 	now := n.Now()
-	old, err := n.DB.HasDeliveriesToPrune(ctx, now.Add(-keepDeliveries))
+	old, err := n.DB.HasDeliveriesToPrune(ctx, now.Add(-deliveryRetention))
 	if err != nil || !old && len(stray) == 0 {
 		return err
 	}
@@ -171,6 +171,6 @@ func (n *Service) cleanUp(ctx context.Context) error {
 				return err
 			}
 		}
-		return tx.PruneDeliveries(ctx, now.Add(-keepDeliveries))
+		return tx.PruneDeliveries(ctx, now.Add(-deliveryRetention))
 	})
 }

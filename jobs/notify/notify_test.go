@@ -169,7 +169,7 @@ func TestNoticesForARemovedReceiverFailAndOldOnesAreForgotten(t *testing.T) {
 	p := openPostOffice(t, t.TempDir(), time.Hour, newInbox(t, "removed", 0))
 	p.raise(2)
 	old := notice.NewDelivery("old", notice.Notice{})
-	old.Abandon(p.Now().Add(-keepDeliveries - time.Hour))
+	old.Abandon(p.Now().Add(-deliveryRetention - time.Hour))
 	testkit.Check(p.DB.Update(t.Context(), func(tx db.Tx) error { return tx.AddDelivery(t.Context(), old) }))
 	p.stop()
 	p = openPostOffice(t, p.dir, time.Hour)

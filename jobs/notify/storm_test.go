@@ -55,15 +55,15 @@ func TestAStormIsPacedForAChatAndAFailureIsNot(t *testing.T) {
 	in, now := newInbox(t, "chat", 200), time.Unix(1e9, 0)
 	in.Receiver.Kind = notice.Slack
 	p := handOffice(t, t.TempDir(), &now, in)
-	p.raise(chatBurst + 1)
-	for range chatBurst {
+	p.raise(slackBurst + 1)
+	for range slackBurst {
 		p.step()
 	}
-	testkit.WantEqual(t, p.step(), chatPace)
+	testkit.WantEqual(t, p.step(), slackInterval)
 	p.record("upgrade.fail", 1)
 	p.step()
-	testkit.WantEqual(t, p.delivered()[chatBurst:], []notice.EventType{notice.OnFailed})
-	now = now.Add(chatPace)
+	testkit.WantEqual(t, p.delivered()[slackBurst:], []notice.EventType{notice.OnFailed})
+	now = now.Add(slackInterval)
 	p.step()
 	p.await(0, notice.DeliveryPending, "")
 }

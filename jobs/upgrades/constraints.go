@@ -12,7 +12,7 @@ import (
 // Constraints applies the windows, caps, pauses and policies that can hold an upgrade back, inside a caller's transaction.
 type Constraints struct{ jobs.Env }
 
-// loadConstraints gives an upgrade the windows, caps and pauses that apply to it. With hasSlot, its rollout lets it start.
+// loadConstraints sets the windows, caps and pauses that apply to an upgrade. hasSlot means that its rollout lets it start.
 func (s Constraints) loadConstraints(ctx context.Context, r db.Reader, u *fleet.Upgrade, hasSlot bool) error {
 	labels, err1 := r.Labels(ctx, u.ClusterID)
 	pause, err2 := r.Stop(ctx)
@@ -49,7 +49,7 @@ func (s Constraints) changeUpgrade(ctx context.Context, tx db.Tx, id string, has
 	return u, err
 }
 
-// tightenPolicies holds a rollout to the policies that its clusters' labels call for now.
+// tightenPolicies applies to a rollout the approval policies of its clusters' current labels.
 func (s Constraints) tightenPolicies(ctx context.Context, tx db.Tx, r *fleet.Rollout) error {
 	candidates, err := tx.Candidates(ctx)
 	for _, c := range candidates {
@@ -60,7 +60,7 @@ func (s Constraints) tightenPolicies(ctx context.Context, tx db.Tx, r *fleet.Rol
 	return err
 }
 
-// RecordPolicies stores in a cluster's pending upgrade and rollout the policy that its stored labels call for, which the config may have made stricter.
+// RecordPolicies stores the approval policy of a cluster's stored labels in its pending upgrade and rollout. The config may have made that policy stricter.
 func (s Constraints) RecordPolicies(ctx context.Context, tx db.Tx, c fleet.Cluster) (err error) {
 	if c.RolloutID != "" {
 		_, err = tx.ChangeRollout(ctx, c.RolloutID, func(r *fleet.Rollout) error { return s.tightenPolicies(ctx, tx, r) })

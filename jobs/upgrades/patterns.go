@@ -16,7 +16,7 @@ var errSharedPatterns = fault.Errorf(fault.Forbidden, "all teams share the wave 
 // maxPatterns bounds a list that is always read whole.
 const maxPatterns = 200
 
-// SavePattern keeps waves under a name, in place of any that have it.
+// SavePattern saves waves under a name, replacing any pattern of that name.
 func (s *Rollouts) SavePattern(ctx context.Context, by account.User, name string, waves []fleet.WaveSpec) (p fleet.Pattern, err error) {
 	if !by.Clusters(account.Operator).MatchesAll() {
 		return p, errSharedPatterns
@@ -40,7 +40,7 @@ func (s *Rollouts) SavePattern(ctx context.Context, by account.User, name string
 	})
 }
 
-// DeletePattern forgets a pattern. Rollouts that were made from it keep their waves.
+// DeletePattern deletes a pattern. Rollouts that were made from it keep their waves.
 func (s *Rollouts) DeletePattern(ctx context.Context, by account.User, name string) error {
 	if !by.Clusters(account.Operator).MatchesAll() {
 		return errSharedPatterns

@@ -10,7 +10,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// PauseAll holds every new write of every upgrade. What a cluster has already been told runs to its end.
+// PauseAll stops every upgrade from making a new write. Writes that were already sent run to their end.
 func (s *Service) PauseAll(ctx context.Context, by account.User, reason string) (fleet.FleetPause, error) {
 	if reason = strings.TrimSpace(reason); reason == "" || len([]rune(reason)) > fleet.MaxReason {
 		return fleet.FleetPause{}, fault.Errorf(fault.Invalid, "pausing all upgrades needs a reason, of at most %d characters", fleet.MaxReason)

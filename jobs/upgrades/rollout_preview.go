@@ -10,15 +10,15 @@ import (
 	"slipway/internal/safely"
 )
 
-// membersAtOnce bounds how many clusters one rollout plans or probes at a time.
-const membersAtOnce = 8
+// memberConcurrency bounds how many clusters one rollout plans or probes at a time.
+const memberConcurrency = 8
 
-// forEach works on members side by side. One that fails stops no other.
+// forEach calls work for the members concurrently. One failure does not stop the others.
 func forEach(members []*fleet.Member, work func(*fleet.Member) error) error {
-	return cmp.Or(safely.Each(members, membersAtOnce, func(_ int, m *fleet.Member) error { return work(m) })...)
+	return cmp.Or(safely.Each(members, memberConcurrency, func(_ int, m *fleet.Member) error { return work(m) })...)
 }
 
-// preview plans the first hop of each member that has no plan yet. Each is stored by itself, so progress shows and outlives a restart.
+// preview plans the first hop of each member that has no plan yet. Each plan is committed separately, so that progress is visible and survives a restart.
 func (s *Rollouts) preview(ctx context.Context, r *fleet.Rollout) error {
 	return forEach(r.Members, func(m *fleet.Member) error {
 		if m.State() != fleet.MemberPreviewing {

@@ -30,7 +30,7 @@ func (s *Rollouts) Reconcile(ctx context.Context, id string) error {
 	return cmp.Or(err, forEach(due, func(m *fleet.Member) error { return s.start(ctx, &r, m) }))
 }
 
-// updateState stores where the rollout stands. It tries a copy first, since even a commit that changes nothing renders every open page.
+// updateState advances a rollout and stores it. It tries a copy first, because even a commit that changes nothing renders every open page.
 func (s *Rollouts) updateState(ctx context.Context, id string) (fleet.Rollout, error) {
 	stored, err1 := s.DB.RolloutHead(ctx, id)
 	r, err2 := s.DB.Rollout(ctx, id)
@@ -46,7 +46,7 @@ func (s *Rollouts) updateState(ctx context.Context, id string) (fleet.Rollout, e
 func (s *Rollouts) startable(ctx context.Context, r *fleet.Rollout) (free []*fleet.Member, err error) {
 	due, slots := r.Due()
 	for _, m := range due {
-		if len(free) == min(slots, membersAtOnce) {
+		if len(free) == min(slots, memberConcurrency) {
 			break
 		}
 		if held, err := s.isHeld(ctx, m); err != nil {
@@ -78,7 +78,7 @@ func (s *Rollouts) isHeld(ctx context.Context, m *fleet.Member) (bool, error) {
 	})
 }
 
-// start plans a member afresh, and starts it if the rollout still wants that and its approval covers the plan.
+// start plans a member again, and starts its upgrade if the member is still due and the rollout's approval covers the plan.
 func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.Member) error {
 	hop := seen.NextHop()
 	fresh, issues, failure := s.replan(ctx, stale, seen)
@@ -99,7 +99,7 @@ func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.
 		}
 		if failure != nil {
 			if m.PlanFailure.Message == "" {
-				s.queue.Add(r.ID) // the next in line need not wait for it
+				s.queue.Add(r.ID) // the next member need not wait for this one
 			}
 			m.RecordPlanFailure(failure, s.options.StallAfter, s.Now())
 			return nil
@@ -115,7 +115,7 @@ func (s *Rollouts) start(ctx context.Context, stale *fleet.Rollout, seen *fleet.
 		return err
 	})
 	if err == nil && u.ID != "" {
-		s.upgrades.enqueue(u.ID)
+		s.upgrades.queue.Add(u.ID)
 		s.queue.Add(stale.ID)
 	}
 	return err
@@ -135,7 +135,7 @@ func (s *Rollouts) replan(ctx context.Context, r *fleet.Rollout, m *fleet.Member
 	return u, issues, err
 }
 
-// replace stores a member's new upgrade, if it is one, and ends the one whose plan no longer holds.
+// replace stores fresh as the member's upgrade, and supersedes the outdated one. It does nothing if they are the same upgrade.
 func (s *Rollouts) replace(ctx context.Context, tx db.Tx, r *fleet.Rollout, m *fleet.Member, fresh *fleet.Upgrade) error {
 	if fresh.ID == m.UpgradeID {
 		return nil

@@ -10,7 +10,7 @@ import (
 	"slipway/jobs"
 )
 
-// Rollouts takes requests and decisions from people, and starts the upgrades of each wave in turn. It writes to no cluster.
+// Rollouts handles rollout requests and decisions, and starts the upgrades of each wave in order. It never writes to a cluster.
 type Rollouts struct {
 	Constraints
 	options  Options
@@ -35,9 +35,7 @@ func (s *Rollouts) Run(ctx context.Context) error {
 // Load says how many rollouts are due or being reconciled.
 func (s *Rollouts) Load() jobs.Load { return s.queue.Load() }
 
-func (s *Rollouts) enqueue(id string) { s.queue.Add(id) }
-
-// Request freezes a rollout's clusters, and has them previewed in the background. Its waves pick only among those that the requester operates.
+// Request stores a rollout with a fixed set of clusters, and previews it in the background. Its waves select only clusters that the requester may operate.
 func (s *Rollouts) Request(ctx context.Context, by account.User, request fleet.RolloutRequest) (r fleet.Rollout, err error) {
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
 		candidates, err := tx.Within(by.Clusters(account.Operator)).Candidates(ctx)
@@ -55,44 +53,38 @@ func (s *Rollouts) Request(ctx context.Context, by account.User, request fleet.R
 	return r, err
 }
 
-// AwaitPreview returns a rollout once its preview is complete, or as it stands after the timeout.
+// AwaitPreview returns a rollout once its preview is complete, or its current state after the timeout.
 func (s *Rollouts) AwaitPreview(ctx context.Context, id string, timeout time.Duration) (fleet.Rollout, error) {
-	for deadline := time.After(timeout); ; {
-		changed := s.DB.Changed()
-		if r, err := s.DB.RolloutState(ctx, id); err != nil || r.State != fleet.Previewing {
-			return s.DB.Rollout(ctx, id)
-		}
-		select {
-		case <-changed:
-		case <-deadline:
-			return s.DB.Rollout(ctx, id)
-		case <-ctx.Done():
-			return fleet.Rollout{}, ctx.Err()
-		}
-	}
+	waiting, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	_ = s.DB.Await(waiting, func() (bool, error) { // a timeout is not an error, and the read below repeats any other
+		r, err := s.DB.RolloutState(ctx, id)
+		return r.State != fleet.Previewing, err
+	})
+	return s.DB.Rollout(ctx, id)
 }
 
-// Decide takes a person's action on a rollout, and on the upgrades that it reaches.
+// Decide applies a user's decision to a rollout, and to the upgrades that it affects.
 func (s *Rollouts) Decide(ctx context.Context, id string, d fleet.Decision) (fleet.Rollout, error) {
-	var orders []fleet.MemberAction
+	var actions []fleet.MemberAction
 	r, err := s.change(ctx, id, func(tx db.Tx, r *fleet.Rollout) (err error) {
 		if err := s.tightenPolicies(ctx, tx, r); err != nil {
 			return err
 		}
-		orders, err = r.Decide(d, s.Now())
-		for i := 0; err == nil && i < len(orders); i++ {
+		actions, err = r.Decide(d, s.Now())
+		for i := 0; err == nil && i < len(actions); i++ {
 			var u fleet.Upgrade
-			u, err = s.changeUpgrade(ctx, tx, orders[i].UpgradeID, false, orders[i].Do)
-			orders[i].SetUpgrade(orders[i].Hop, &u)
+			u, err = s.changeUpgrade(ctx, tx, actions[i].UpgradeID, false, actions[i].Do)
+			actions[i].SetUpgrade(actions[i].Hop, &u)
 		}
 		return err
 	})
 	if err != nil {
 		return r, err
 	}
-	for _, each := range orders {
+	for _, each := range actions {
 		if each.Upgrade.Started {
-			s.upgrades.enqueue(each.UpgradeID)
+			s.upgrades.queue.Add(each.UpgradeID)
 		}
 	}
 	s.upgrades.wakeScheduler()
@@ -100,7 +92,7 @@ func (s *Rollouts) Decide(ctx context.Context, id string, d fleet.Decision) (fle
 	return r, nil
 }
 
-// change works on a rollout as it stands now, and then takes it as far as it can go.
+// change applies change to the stored rollout, and then advances it.
 func (s *Rollouts) change(ctx context.Context, id string, change func(db.Tx, *fleet.Rollout) error) (r fleet.Rollout, err error) {
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
 		r, err = tx.ChangeRollout(ctx, id, func(r *fleet.Rollout) error {

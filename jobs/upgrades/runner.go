@@ -41,9 +41,7 @@ func (s *Service) Run(ctx context.Context) error {
 // Load says how much work on upgrades is due or under way.
 func (s *Service) Load() jobs.Load { return s.queue.Load().Plus(s.scheduler.Load()) }
 
-func (s *Service) enqueue(id string) { s.queue.Add(id) }
-
-// Reconcile observes an upgrade's current step, records what it saw, and applies the step only if that has not started.
+// Reconcile observes an upgrade's current step, records the observation, and applies the step if it has not started.
 func (s *Service) Reconcile(ctx context.Context, id string) error {
 	u, err := s.DB.Upgrade(ctx, id)
 	if err != nil {
@@ -70,22 +68,22 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 		return s.recordReadFailure(ctx, id, err)
 	}
 
-	next, followed := fleet.Wait, true
+	next, active := fleet.Wait, true
 	if err := s.record(ctx, id, func(u *fleet.Upgrade) {
 		if next = u.Advance(i, target.Cluster.EnforceManagedBy(u.Plan, seen), s.Now()); next != fleet.Recheck {
 			u.CheckStall(s.options.StallAfter, s.Now())
 		}
-		step, followed = u.Step(i), u.NeedsReconcile()
+		step, active = u.Step(i), u.NeedsReconcile()
 	}); err != nil {
-		return err // with no intent stored, there is no write
+		return err // never write unless the intent is stored
 	}
 
-	if next == fleet.Recheck { // before any watch, whose first events would cut an outage's backoff short
+	if next == fleet.Recheck { // before starting a watch, whose first events would defeat the backoff during an outage
 		return s.rerunPreflight(ctx, u, driver, target)
 	}
 
 	s.queue.AddAfter(id, s.options.Resync)
-	if next != fleet.Observe { // a step that is over needs none
+	if next != fleet.Observe { // a finished step needs no watch
 		// A watch begins by reporting all that it finds, so nothing is lost between the read and its start.
 		// It is deferred, or its lists would compete with the write.
 		defer s.watches.Ensure(ctx, id, strconv.Itoa(i)+target.CredentialsDigest(), func(ctx context.Context) error {
@@ -95,13 +93,13 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 	if next == fleet.Write {
 		var job string
 		failure := safely.Run(func() (err error) { job, err = driver.Apply(call, target, step); return err })
-		// The answer is kept even during a stop: only a write known to have landed is not made again if someone undoes it.
+		// Record the result even during a shutdown. A write that is not known to have succeeded would be repeated if someone reverted it.
 		stored := s.record(context.WithoutCancel(ctx), id, func(u *fleet.Upgrade) { u.RecordWrite(i, job, failure, s.Now()) })
 		if err := errors.Join(failure, stored); err != nil {
 			return err
 		}
 	}
-	if next != fleet.Wait || !followed {
+	if next != fleet.Wait || !active {
 		s.queue.Add(id) // to see the write's effect, begin the next step, or stop watching
 	}
 	return nil
@@ -119,7 +117,7 @@ func (s *Service) debounce(id string) func() {
 	}
 }
 
-// rerunPreflight runs preflight before the first write. The write then rests on a new observation, since preflight can take a while.
+// rerunPreflight runs preflight before a write. Preflight can be slow, so the step is observed again before the write.
 func (s *Service) rerunPreflight(ctx context.Context, u fleet.Upgrade, driver Driver, target fleet.Target) error {
 	results, err := s.preflight(ctx, driver, target, u.Plan)
 	if err != nil {
@@ -141,7 +139,7 @@ func (s *Service) recordReadFailure(ctx context.Context, id string, cause error)
 	}))
 }
 
-// record changes the upgrade as it stands now, since a person may have acted while the cluster was being read.
+// record applies change to the stored upgrade, not to an earlier copy, because a user may have acted while the cluster was being read.
 func (s *Service) record(ctx context.Context, id string, change func(*fleet.Upgrade)) error {
 	_, err := s.change(ctx, id, func(u *fleet.Upgrade) error { change(u); return nil })
 	return err

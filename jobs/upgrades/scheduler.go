@@ -8,7 +8,7 @@ import (
 
 func (s *Service) wakeScheduler() { s.scheduler.Trigger(0) }
 
-// StartScheduled starts the scheduled upgrades that nothing holds any more, the oldest first.
+// StartScheduled starts the scheduled upgrades that are no longer held back, the oldest first.
 func (s *Service) StartScheduled(ctx context.Context) error {
 	scheduled, err := s.DB.ScheduledUpgrades(ctx)
 	if err != nil || len(scheduled) == 0 {

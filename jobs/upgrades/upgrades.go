@@ -21,14 +21,14 @@ type Driver interface {
 	fleet.Describer
 	// Plan works out every write that the request takes. It only reads.
 	Plan(context.Context, fleet.Target, fleet.Request) (fleet.Plan, error)
-	// Preflight looks for what could go wrong with a plan. It fails only if that cannot be told just now. It changes nothing in the cluster.
+	// Preflight checks what could go wrong with a plan. It returns an error only if the checks cannot run now. It changes nothing in the cluster.
 	Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error)
-	// Observe says where a step stands, from the API server and never from a cache. It only reads.
+	// Observe reads the state of a step from the API server, never from a cache. It only reads.
 	Observe(context.Context, fleet.Target, fleet.Step) (fleet.Observation, error)
-	// Apply makes the step's one write. Made twice, it has no second effect.
-	// If the other side carries the write out as a job, it returns that job's ID.
+	// Apply makes the step's one write, and is idempotent.
+	// If the provider runs the write as a job, Apply returns the job's ID.
 	Apply(context.Context, fleet.Target, fleet.Step) (job string, err error)
-	// Watch calls changed when Observe may have news for the step, until ctx ends.
+	// Watch calls changed whenever the result of Observe may have changed, until ctx ends.
 	Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error
 }
 
@@ -41,7 +41,7 @@ const preflightTimeout = 90 * time.Second
 // DefaultStallAfter is how long a step may make no progress. Bare metal can take 20 minutes for one machine.
 const DefaultStallAfter = 30 * time.Minute
 
-// Clusters gives access to clusters, and says how they are.
+// Clusters gives access to clusters, and reports their health.
 type Clusters interface {
 	Target(context.Context, fleet.Cluster) (fleet.Target, error)
 	CheckReachable(context.Context, fleet.Cluster) error
@@ -54,14 +54,14 @@ type Options struct {
 	Clusters   Clusters
 	Drivers    map[fleet.Kind]Driver
 	StallAfter time.Duration // zero means DefaultStallAfter
-	// Resync is the time between two reconciles with no event, which finds what no watch covers. Zero means 5 s.
+	// Resync is the interval of reconciles without a watch event, which catch changes that no watch covers. Zero means 5 s.
 	Resync time.Duration
 	// ProbeEvery is the time between two probes of a cluster that soaks. Zero means 30 s.
 	// A new health issue halts the rollout once it has lasted twice that.
 	ProbeEvery time.Duration
 }
 
-// Service takes requests and decisions from people, and runs what they approve.
+// Service handles upgrade requests and decisions, and runs the approved upgrades.
 type Service struct {
 	Constraints
 	options        Options
@@ -78,7 +78,7 @@ func New(env jobs.Env, options Options) (*Service, *Rollouts) {
 	options.ProbeEvery = cmp.Or(options.ProbeEvery, 30*time.Second)
 	s := &Service{Constraints: Constraints{env}, options: options, queue: jobs.NewQueue(), scheduler: jobs.NewLoop(), watches: jobs.NewWatches(env.Log)}
 	rollouts := &Rollouts{Constraints: Constraints{env}, options: options, upgrades: s, queue: jobs.NewQueue()}
-	s.enqueueRollout = rollouts.enqueue
+	s.enqueueRollout = rollouts.queue.Add
 	return s, rollouts
 }
 
@@ -87,7 +87,7 @@ func (s *Service) Request(ctx context.Context, by account.User, clusterID string
 	if delay := request.StartAt.Sub(s.Now()); !request.StartAt.IsZero() && (delay < 0 || delay > fleet.MaxDelay) {
 		return fleet.Upgrade{}, fault.Errorf(fault.Invalid, "the start must be in the future, and within %s", display.Duration(fleet.MaxDelay))
 	}
-	if err := refuseMember(ctx, s.DB.Reader, clusterID); err != nil {
+	if err := checkNotInRollout(ctx, s.DB.Reader, clusterID); err != nil {
 		return fleet.Upgrade{}, err
 	}
 	stuck, err := s.superseded(ctx, clusterID, strings.ToLower(strings.TrimSpace(request.Supersedes)))
@@ -102,7 +102,7 @@ func (s *Service) Request(ctx context.Context, by account.User, clusterID string
 		u.Events[0].Message += ", in place of the upgrade " + stuck
 	}
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
-		if err := refuseMember(ctx, tx.Reader, clusterID); err != nil {
+		if err := checkNotInRollout(ctx, tx.Reader, clusterID); err != nil {
 			return err
 		}
 		if stuck != "" {
@@ -120,7 +120,7 @@ func (s *Service) Request(ctx context.Context, by account.User, clusterID string
 	return u, err
 }
 
-// superseded returns the ID of the upgrade that a request must cancel, or "" if it names none, or one that has ended since.
+// superseded returns the ID of the upgrade that a request must cancel, or "" if the request names none or that upgrade has ended.
 func (s *Service) superseded(ctx context.Context, clusterID, id string) (string, error) {
 	if id == "" {
 		return "", nil
@@ -135,8 +135,8 @@ func (s *Service) superseded(ctx context.Context, clusterID, id string) (string,
 	return id, nil
 }
 
-// refuseMember refuses a cluster that belongs to an active rollout, even between two hops.
-func refuseMember(ctx context.Context, r db.Reader, clusterID string) error {
+// checkNotInRollout refuses a cluster that belongs to an active rollout, even between two hops.
+func checkNotInRollout(ctx context.Context, r db.Reader, clusterID string) error {
 	m, err := r.Reservation(ctx, clusterID)
 	if fault.CodeOf(err) == fault.NotFound {
 		return nil
@@ -163,7 +163,7 @@ func (s *Service) draft(ctx context.Context, by account.User, clusterID string, 
 	if c.UpgradeID != active.ID {
 		return fleet.Upgrade{}, fault.Errorf(fault.Conflict, "%s already has an active upgrade, %s: let it end, cancel it, or supersede it", c.Name, c.UpgradeID)
 	}
-	if err := s.options.Clusters.CheckReachable(ctx, c); err != nil { // or its control plane would roll, and the upgrade then hang before the CNI
+	if err := s.options.Clusters.CheckReachable(ctx, c); err != nil { // otherwise the control plane would roll, and the upgrade would then hang at the CNI check
 		return fleet.Upgrade{}, err
 	}
 
@@ -191,7 +191,7 @@ func (s *Service) draft(ctx context.Context, by account.User, clusterID string, 
 	return u, nil
 }
 
-// earlierChanges returns what the latest plans changed in a cluster with an owner, which may not have passed it all on.
+// earlierChanges returns the changes of a cluster's latest plans. If the cluster has an owner, the owner may not have applied them all yet.
 func (s *Service) earlierChanges(ctx context.Context, c fleet.Cluster) (changes []fleet.Change, err error) {
 	if c.Source.Owner == "" {
 		return nil, nil
@@ -208,8 +208,8 @@ func (s *Service) earlierChanges(ctx context.Context, c fleet.Cluster) (changes 
 func (s *Service) preflight(ctx context.Context, driver Driver, t fleet.Target, plan fleet.Plan) (results []fleet.Result, err error) {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
-	from, _ := fleet.ParseVersion(t.Cluster.Version) // if it is unknown, every removal is looked for
-	to, _, _ := fleet.ParseTarget(plan.To)           // the driver wrote it
+	from, _ := fleet.ParseVersion(t.Cluster.Version) // with an unknown version, preflight checks for every removed API
+	to, _, _ := fleet.ParseTarget(plan.To)           // the driver produced it, so it parses
 	err = safely.Run(func() error { results, err = driver.Preflight(ctx, t, plan, s.Lifecycle.Removed(from, to)); return err })
 	if err != nil {
 		return nil, err
@@ -224,7 +224,7 @@ func (s *Service) unknownVersion(ctx context.Context, target string) ([]fleet.Re
 	return s.Rules.Catalog.WarnOfUnknown(target, running), err
 }
 
-// Decide takes a person's action on an upgrade.
+// Decide applies a user's decision to an upgrade.
 func (s *Service) Decide(ctx context.Context, id string, d fleet.Decision) (fleet.Upgrade, error) {
 	u, err := s.change(ctx, id, func(u *fleet.Upgrade) error { return u.Decide(d, s.Now()) })
 	if err == nil {
@@ -233,7 +233,7 @@ func (s *Service) Decide(ctx context.Context, id string, d fleet.Decision) (flee
 	return u, err
 }
 
-// driverFor returns the driver that made a plan or, given no kind, the one that plans for the cluster now. The target is what that driver needs.
+// driverFor returns the driver of the planned kind, or the cluster's current driver if planned is empty, with the cluster's target.
 func (s *Service) driverFor(ctx context.Context, clusterID string, planned fleet.Kind) (Driver, fleet.Target, error) {
 	c, err := s.DB.Cluster(ctx, clusterID)
 	if err != nil {
@@ -249,7 +249,7 @@ func (s *Service) driverFor(ctx context.Context, clusterID string, planned fleet
 	return driver, target, err
 }
 
-// change stores a change of an upgrade. If its state has changed, the scheduler and its rollout are told.
+// change applies change to the stored upgrade. If the state changes, it wakes the scheduler and the upgrade's rollout.
 func (s *Service) change(ctx context.Context, id string, change func(*fleet.Upgrade) error) (u fleet.Upgrade, err error) {
 	var before fleet.UpgradeState
 	err = s.DB.Update(ctx, func(tx db.Tx) error {

@@ -14,7 +14,7 @@ import (
 	"slipway/internal/vpc"
 )
 
-// Release stores the intent to release a cluster's VPC. It holds the lock, so that the writes rest on a later reading.
+// Release stores the intent to release a cluster's VPC. It takes the VPC's lock, so that the tags are read again before they are written.
 func (s *Service) Release(ctx context.Context, by account.User, c fleet.Cluster) error {
 	ctx, unlock := s.lock(ctx, c.VPCID)
 	defer unlock()
@@ -22,8 +22,8 @@ func (s *Service) Release(ctx context.Context, by account.User, c fleet.Cluster)
 	return err
 }
 
-// AwaitRelease starts the releases that the removal of a cluster has made due, and reports whether its own ends within RemovalWait.
-// The release goes on in the background either way.
+// AwaitRelease starts the releases that are due after a cluster's removal, and reports whether that cluster's release ends within RemovalWait.
+// The release continues in the background either way.
 func (s *Service) AwaitRelease(ctx context.Context, c fleet.Cluster) (released bool, err error) {
 	if err := s.enqueueDue(ctx); err != nil || c.VPCID == "" {
 		return err == nil, err
@@ -46,10 +46,10 @@ func (s *Service) AwaitRelease(ctx context.Context, c fleet.Cluster) (released b
 	}
 }
 
-// Claim takes the VPC that is asked for, or the best free one. It calls admit in the transaction that stores the claim.
+// Claim claims the requested VPC, or the best free one. It calls admit in the transaction that stores the claim.
 func (s *Service) Claim(ctx context.Context, by account.User, c fleet.Cluster, r vpc.ClaimRequest, admit func(db.Tx) error) error {
 	defer s.EnableInventory()
-	if r.VPCID == "" && c.Access.CloudName != "" { // any other would be one that it does not live in
+	if r.VPCID == "" && c.Access.CloudName != "" { // an EKS cluster can only claim the VPC that it runs in
 		r.VPCID, r.Scope = c.Hosted.VPCID, c.Hosted.Scope
 	}
 	candidates, err := s.candidates(ctx, r)
@@ -67,9 +67,9 @@ func (s *Service) Claim(ctx context.Context, by account.User, c fleet.Cluster, r
 	return err
 }
 
-// claimOne claims one VPC on a fresh reading of it. If that VPC is refused, nothing was stored, and another may be tried.
+// claimOne reads one VPC again and claims it. If refused is true, nothing was stored, and the caller may try another VPC.
 func (s *Service) claimOne(ctx context.Context, by account.User, c fleet.Cluster, v vpc.VPC, r vpc.ClaimRequest, admit func(db.Tx) error) (refused bool, err error) {
-	// Once begun, it is seen through or undone, even if the caller hangs up.
+	// A claim that has started is finished or undone, even if the caller disconnects.
 	ctx, unlock := s.lock(context.WithoutCancel(ctx), v.ID)
 	defer unlock()
 	if stored, err := s.DB.VPC(ctx, v.ID); err == nil {
@@ -118,7 +118,7 @@ func (s *Service) abandon(ctx context.Context, id, clusterID string, cause error
 	v, err := s.change(ctx, id, func(v *vpc.VPC) error {
 		v.Abandon(clusterID, cause, s.Now())
 		if c, _ := v.ClaimOf(clusterID); untouched {
-			v.RecordWrites(c, s.Now()) // there is nothing to undo, and no permission to
+			v.RecordWrites(c, s.Now()) // nothing was written, so there is nothing to undo
 		}
 		return nil
 	})
@@ -151,7 +151,7 @@ func (s *Service) candidates(ctx context.Context, r vpc.ClaimRequest) ([]vpc.VPC
 	vpcs, failure := s.surveyAll(ctx, asked)
 	fit, err := vpc.Pick(vpcs, r)
 	if err != nil && failure != nil {
-		return nil, failure // there may be a free one where Slipway could not look
+		return nil, failure // a scope that could not be read may have a free VPC
 	}
 	return fit, err
 }
@@ -172,8 +172,8 @@ func (s *Service) locate(ctx context.Context, id string, scopes []fleet.Scope) (
 	return nil, cmp.Or(failure, fault.Errorf(fault.Invalid, "there is no VPC %s in %s", id, display.ListNames(searched)))
 }
 
-// undoImport removes a cluster in the transaction that gives up the claim that it came with, so no crash can part the two.
-// After a crash that may be much later, and a cluster that has been put to use by then stays.
+// undoImport removes a cluster in the transaction that abandons its import's claim, so that a crash cannot leave one without the other.
+// After a crash this may run much later, so it keeps a cluster that has been used since.
 func (s *Service) undoImport(ctx context.Context, tx db.Tx, failed vpc.FailedImport) error {
 	c, err1 := tx.Cluster(ctx, failed.ClusterID)
 	used, err2 := tx.UsedSinceImport(ctx, failed.ClusterID)

@@ -13,12 +13,12 @@ import (
 	"slipway/internal/vpc"
 )
 
-const scopesAtOnce = 8
+const scopeConcurrency = 8
 
-// EnableInventory starts the inventory, unless it has started. Until then, a team that has no AWS is spared every call to it.
+// EnableInventory starts the periodic inventory, once. Until then Slipway makes no call to AWS, which suits teams without it.
 func (s *Service) EnableInventory() { s.enabled.Do(s.Refresh) }
 
-// Refresh has all VPCs read now, without waiting for the result.
+// Refresh starts a read of all VPCs, and does not wait for it.
 func (s *Service) Refresh() { s.inventory.Trigger(0) }
 
 // TakeInventory reads every scope, and schedules the next pass.
@@ -40,7 +40,7 @@ func (s *Service) TakeInventory(ctx context.Context) error {
 	return s.enqueueDue(ctx)
 }
 
-// scopes lists where to look: where Slipway is set up to, and wherever else it has a claim. Even with an error, it returns the scopes that have claims.
+// scopes returns the configured scopes, and every other scope with a claim. Even with an error, it returns the scopes with claims.
 func (s *Service) scopes(ctx context.Context) ([]fleet.Scope, error) {
 	claimed, err := s.DB.ClaimedScopes(ctx)
 	if err != nil {
@@ -58,7 +58,7 @@ func (s *Service) scopes(ctx context.Context) ([]fleet.Scope, error) {
 // surveyAll returns the VPCs of the scopes that could be read, and the first failure.
 func (s *Service) surveyAll(ctx context.Context, scopes []fleet.Scope) ([]vpc.VPC, error) {
 	found := make([][]vpc.VPC, len(scopes))
-	errs := safely.Each(scopes, scopesAtOnce, func(i int, scope fleet.Scope) (err error) {
+	errs := safely.Each(scopes, scopeConcurrency, func(i int, scope fleet.Scope) (err error) {
 		found[i], err = s.survey(ctx, scope)
 		return err
 	})
@@ -74,12 +74,12 @@ func (s *Service) survey(ctx context.Context, scope fleet.Scope) (vpcs []vpc.VPC
 	if r.failure != nil {
 		outcome.Problem, outcome.ReadAt = fault.MessageOf(r.failure), time.Time{}
 	}
-	listed, unlisted := s.options.Network.HostedClusters(call, scope)
-	if unlisted != nil {
-		outcome.HostedProblem = fault.MessageOf(unlisted)
+	listed, listErr := s.options.Network.HostedClusters(call, scope)
+	if listErr != nil {
+		outcome.HostedProblem = fault.MessageOf(listErr)
 	}
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
-		if unlisted == nil || listed != nil {
+		if listErr == nil || listed != nil {
 			if err := tx.SetHostedClusters(ctx, scope, listed); err != nil {
 				return err
 			}
@@ -106,16 +106,16 @@ func (s *Service) survey(ctx context.Context, scope fleet.Scope) (vpcs []vpc.VPC
 	return vpcs, cmp.Or(err, r.failure)
 }
 
-// read reads and stores one VPC, of which it needs the ID and the scope.
+// read reads one VPC from AWS, by v's ID and scope, and stores it.
 func (s *Service) read(ctx context.Context, v vpc.VPC) (vpc.VPC, error) {
 	r := s.readScope(ctx, v.Scope, v.ID)
-	ctx = context.WithoutCancel(ctx) // a call that ran out of time is worth recording
+	ctx = context.WithoutCancel(ctx) // record the outcome even if the call timed out
 	err := s.DB.Update(ctx, func(tx db.Tx) (err error) { v, err = s.store(ctx, tx, v.ID, r); return err })
 	return v, cmp.Or(err, r.failure)
 }
 
-// store changes a VPC by a reading, and adopts the claims that its tags show for Slipway's own clusters.
-func (s *Service) store(ctx context.Context, tx db.Tx, id string, r reading) (vpc.VPC, error) {
+// store applies a scope's read to one stored VPC, and adopts the claims that its tags show for Slipway's own clusters.
+func (s *Service) store(ctx context.Context, tx db.Tx, id string, r scopeResult) (vpc.VPC, error) {
 	return s.changeIn(ctx, tx, id, func(v *vpc.VPC) (err error) {
 		r.apply(v)
 		unclaimed := v.Unclaimed()
@@ -129,7 +129,7 @@ func (s *Service) store(ctx context.Context, tx db.Tx, id string, r reading) (vp
 func (s *Service) adoptClaim(ctx context.Context, tx db.Tx, v *vpc.VPC, named vpc.Holder) error {
 	c, err := tx.Cluster(ctx, named.ClusterID)
 	if fault.CodeOf(err) == fault.NotFound {
-		return nil // it is another provisioner's
+		return nil // the cluster belongs to another provisioner
 	}
 	free := c.VPCID == ""
 	if err == nil && !free {
@@ -141,17 +141,17 @@ func (s *Service) adoptClaim(ctx context.Context, tx db.Tx, v *vpc.VPC, named vp
 	return err
 }
 
-// reading is what AWS said of one scope.
-type reading struct {
+// scopeResult is the result of reading one scope from AWS.
+type scopeResult struct {
 	scope   fleet.Scope
-	at      time.Time // when it was asked
+	at      time.Time // when the read started
 	now     func() time.Time
 	found   map[string]vpc.VPC
 	failure error
 }
 
-func (s *Service) readScope(ctx context.Context, scope fleet.Scope, id string) reading {
-	r := reading{scope: scope, at: s.Now(), now: s.Now, found: map[string]vpc.VPC{}}
+func (s *Service) readScope(ctx context.Context, scope fleet.Scope, id string) scopeResult {
+	r := scopeResult{scope: scope, at: s.Now(), now: s.Now, found: map[string]vpc.VPC{}}
 	var vpcs []vpc.VPC
 	vpcs, r.failure = s.options.Network.Survey(ctx, scope, id)
 	for _, v := range vpcs {
@@ -160,8 +160,8 @@ func (s *Service) readScope(ctx context.Context, scope fleet.Scope, id string) r
 	return r
 }
 
-// apply changes a stored VPC by the reading.
-func (r reading) apply(v *vpc.VPC) {
+// apply updates a stored VPC from the result.
+func (r scopeResult) apply(v *vpc.VPC) {
 	fresh, found := r.found[v.ID]
 	switch {
 	case v.Scope != r.scope && !v.Gone && (v.Pooled() || len(v.Claims) > 0 || !fresh.Pooled()):

@@ -11,11 +11,11 @@ import (
 )
 
 func TestAVPCThatTwoAccountsSeeStaysWithTheOneThatSeesItsTags(t *testing.T) {
-	owner := reading{scope: fleet.Scope{Account: "owner"}, now: time.Now}
-	guest := reading{scope: fleet.Scope{Account: "guest"}, now: time.Now}
+	owner := scopeResult{scope: fleet.Scope{Account: "owner"}, now: time.Now}
+	guest := scopeResult{scope: fleet.Scope{Account: "guest"}, now: time.Now}
 	owner.found = map[string]vpc.VPC{"vpc-1": {ID: "vpc-1", Scope: owner.scope, Tags: map[string]string{"Available": "true", "CloudClusterID": "none"}}}
 	guest.found = map[string]vpc.VPC{"vpc-1": {ID: "vpc-1", Scope: guest.scope}}
-	for _, order := range [][]reading{{owner, guest}, {guest, owner}} {
+	for _, order := range [][]scopeResult{{owner, guest}, {guest, owner}} {
 		v := vpc.VPC{ID: "vpc-1", Gone: true}
 		for _, r := range slices.Repeat(order, 2) {
 			r.apply(&v)
@@ -26,6 +26,6 @@ func TestAVPCThatTwoAccountsSeeStaysWithTheOneThatSeesItsTags(t *testing.T) {
 
 func TestAReadingThatWasOvertakenIsDropped(t *testing.T) {
 	v := vpc.VPC{ID: "vpc-1", ReadAt: time.Unix(2, 0)}
-	reading{at: time.Unix(1, 0), now: time.Now}.apply(&v)
+	scopeResult{at: time.Unix(1, 0), now: time.Now}.apply(&v)
 	testkit.WantEqual(t, v.Gone, false)
 }

@@ -21,9 +21,9 @@ import (
 type Network interface {
 	// Scopes lists the accounts and regions that Slipway is set up for.
 	Scopes(context.Context) ([]fleet.Scope, error)
-	// Survey reads one VPC of a scope, if it is there, or with no ID all of them.
+	// Survey reads the VPC with this ID, if the scope has it, or all of the scope's VPCs if the ID is empty.
 	Survey(ctx context.Context, scope fleet.Scope, vpcID string) ([]vpc.VPC, error)
-	// HostedClusters lists a scope's clusters. With an error, it returns nil, or those that it could read.
+	// HostedClusters lists a scope's clusters. With an error, it may still return the clusters that it could read.
 	HostedClusters(context.Context, fleet.Scope) ([]fleet.HostedCluster, error)
 	// WriteTags fails with fault.Refused only if the write has not been made.
 	WriteTags(context.Context, fleet.Scope, vpc.TagWrite) error
@@ -62,7 +62,7 @@ func New(env jobs.Env, options Options) *Service {
 	return &Service{Env: env, options: options, queue: jobs.NewQueue(), inventory: jobs.NewLoop(), locks: keymutex.NewHashed(256)}
 }
 
-// Run keeps the inventory once it is in use, and finishes what claims have left undone, until ctx ends.
+// Run runs the inventory once it is enabled, and finishes pending tag writes, until ctx ends.
 func (s *Service) Run(ctx context.Context) error {
 	defer s.queue.ShutDown()
 	defer s.inventory.ShutDown()
@@ -92,10 +92,10 @@ func (s *Service) Run(ctx context.Context) error {
 // Load says how much work on VPCs is due or under way.
 func (s *Service) Load() jobs.Load { return s.queue.Load().Plus(s.inventory.Load()) }
 
-// Enqueue has a VPC reconciled in the background.
+// Enqueue schedules a background reconcile of a VPC.
 func (s *Service) Enqueue(id string) { s.queue.Add(id) }
 
-// Reconcile reads a VPC, and makes every write that is due. After a failure, that goes on in the background.
+// Reconcile reads a VPC, and makes every write that is due. After a failure, it retries in the background.
 func (s *Service) Reconcile(ctx context.Context, id string) (vpc.VPC, error) {
 	return s.reconcileNow(ctx, id, nil)
 }
@@ -112,12 +112,12 @@ func (s *Service) enqueueDue(ctx context.Context) error {
 	return err
 }
 
-// Repair writes again the tags of a VPC that have drifted.
+// Repair rewrites the drifted tags of a VPC.
 func (s *Service) Repair(ctx context.Context, by account.User, id string) (vpc.VPC, error) {
 	return s.reconcileNow(ctx, id, func(v *vpc.VPC) error { return v.Repair(by, s.Now()) })
 }
 
-// reconcileNow reconciles a VPC while a person waits. What it cannot finish goes on in the background.
+// reconcileNow reconciles a VPC during a request. After a failure, it retries in the background.
 func (s *Service) reconcileNow(ctx context.Context, id string, decide func(*vpc.VPC) error) (vpc.VPC, error) {
 	v, err := s.DB.VPC(ctx, id)
 	if err != nil {
@@ -146,13 +146,13 @@ func (s *Service) readAndWrite(ctx context.Context, v vpc.VPC, decide func(*vpc.
 func (s *Service) lock(ctx context.Context, id string) (locked context.Context, unlock func()) {
 	s.locks.LockKey(id)
 	locked, cancel := context.WithTimeout(ctx, awsTimeout)
-	return locked, func() { cancel(); _ = s.locks.UnlockKey(id) } // which never fails
+	return locked, func() { cancel(); _ = s.locks.UnlockKey(id) } // UnlockKey never fails
 }
 
 func (s *Service) writeDue(ctx context.Context, v vpc.VPC) (_ vpc.VPC, err error) {
 	for c, due := v.Due(); due && err == nil; c, due = v.Due() {
 		v, _, err = s.write(ctx, v, c)
-		// The import's request would have undone it after this failure, but a crash ended that request. A shutdown is not a failure.
+		// The import's request would have undone the claim after this failure, but a crash ended that request. A shutdown is not a failure.
 		if err != nil && c.Importing && c.Holds() && fault.CodeOf(err) != fault.Internal && ctx.Err() == nil {
 			return v, s.abandon(ctx, v.ID, c.ClusterID, err, false)
 		}
@@ -163,7 +163,7 @@ func (s *Service) writeDue(ctx context.Context, v vpc.VPC) (_ vpc.VPC, err error
 	return v, err
 }
 
-// write makes the writes of a claim, whose intent is stored, and reports how many went through.
+// write makes the tag writes of a stored claim, and reports how many were made.
 func (s *Service) write(ctx context.Context, v vpc.VPC, c vpc.Claim) (_ vpc.VPC, made int, err error) {
 	if successor := v.NextSuccessor(c); successor != c.Successor {
 		c.Successor = successor
@@ -179,20 +179,20 @@ func (s *Service) write(ctx context.Context, v vpc.VPC, c vpc.Claim) (_ vpc.VPC,
 		}
 		made++
 	}
-	// Reading back catches another provisioner that wrote just after. It proves nothing, so the claim stands without it.
+	// Read back, to notice another provisioner that wrote just after us. This is best effort, so a failed read does not fail the claim.
 	_, _ = s.read(ctx, v)
 	v, err = s.change(ctx, v.ID, func(v *vpc.VPC) error { v.RecordWrites(c, s.Now()); return nil })
 	return v, made, err
 }
 
-// change works on the VPC as it stands now. It outlasts ctx, since a call that ran out of time is worth recording.
+// change applies change to the stored VPC. It ignores the cancellation of ctx, so that a timed-out call is still recorded.
 func (s *Service) change(ctx context.Context, id string, change func(*vpc.VPC) error) (v vpc.VPC, err error) {
 	ctx = context.WithoutCancel(ctx)
 	err = s.DB.Update(ctx, func(tx db.Tx) error { v, err = s.changeIn(ctx, tx, id, change); return err })
 	return v, err
 }
 
-// changeIn keeps the VPC's clusters and their warnings in step with it.
+// changeIn changes a VPC in a transaction, undoes its failed imports, and updates its clusters' warnings.
 func (s *Service) changeIn(ctx context.Context, tx db.Tx, id string, change func(*vpc.VPC) error) (vpc.VPC, error) {
 	v, err := tx.ChangeVPC(ctx, id, change)
 	for i := 0; err == nil && i < len(v.FailedImports); i++ {

@@ -32,7 +32,7 @@ func TestAnAccountsPageSaysWhenAndWithWhatItsTokensEnd(t *testing.T) {
 	provider.QueueUser(&mockoidc.MockUser{Subject: "eve", Email: "ada@example.com"})
 	b.Open(server.URL + "/account")
 	b.Follow("#sso")
-	b.Reads("main", "no email that it vouches for")
+	b.Reads("main", "no verified email")
 	provider.QueueUser(&mockoidc.MockUser{Subject: "ada", Email: "ada@example.com", EmailVerified: true})
 	b.Follow("#sso")
 	b.Reads("#tokens-stop", "Tokens stop in 3 days")

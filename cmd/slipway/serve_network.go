@@ -13,12 +13,12 @@ import (
 	"slipway/internal/display"
 )
 
-// frontFlags say how the server is reached, as they were typed.
-type frontFlags struct {
+// networkFlags are the unparsed flags for listeners, TLS and reverse proxies.
+type networkFlags struct {
 	metricsListen, tlsCert, tlsKey, externalURL, trustedProxies string
 }
 
-func (f *frontFlags) add(cmd *cobra.Command) {
+func (f *networkFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.metricsListen, "metrics-listen", "", "an `address` that serves /metrics with no sign-in (default none)")
 	cmd.Flags().StringVar(&f.tlsCert, "tls-cert", "", "a PEM `file` with the certificate chain to serve HTTPS with")
 	cmd.Flags().StringVar(&f.tlsKey, "tls-key", "", "a PEM `file` with the certificate's key")
@@ -26,21 +26,21 @@ func (f *frontFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.trustedProxies, "trusted-proxies", "", "the `CIDRs` of reverse proxies whose X-Forwarded-For counts, separated by commas")
 }
 
-// readFront is called after the config file is read, so that the flag wins.
-func (s *server) readFront() (err error) {
-	if s.front.externalURL != "" {
-		if s.config.ExternalURL, err = config.ParseExternalURL(s.front.externalURL); err != nil {
+// parseNetworkFlags must be called after the config file is read, so that --external-url overrides it.
+func (s *server) parseNetworkFlags() (err error) {
+	if s.network.externalURL != "" {
+		if s.config.ExternalURL, err = config.ParseExternalURL(s.network.externalURL); err != nil {
 			return fmt.Errorf("--external-url: %w", err)
 		}
 	}
-	s.proxies, err = parseProxies(s.front.trustedProxies)
+	s.proxies, err = parseProxies(s.network.trustedProxies)
 	return err
 }
 
 func parseProxies(typed string) (proxies []netip.Prefix, err error) {
 	for _, each := range strings.Fields(strings.ReplaceAll(typed, ",", " ")) {
 		prefix, err := netip.ParsePrefix(each)
-		if address, notOne := netip.ParseAddr(each); notOne == nil {
+		if address, addrErr := netip.ParseAddr(each); addrErr == nil {
 			prefix, err = address.Unmap().Prefix(address.Unmap().BitLen())
 		}
 		switch {

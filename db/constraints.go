@@ -6,13 +6,13 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Stop returns the switch that pauses all upgrades.
+// Stop returns the pause of all upgrades, which is zero if there is none.
 func (r Reader) Stop(ctx context.Context) (fleet.FleetPause, error) {
 	return one(ctx, r, "switch", func(s *fleet.FleetPause) []any { return []any{&s.By, &s.Reason, millis{&s.At}} },
 		`SELECT coalesce(max(actor), ''), coalesce(max(reason), ''), coalesce(max(at), 0) FROM stop`)
 }
 
-// SetStop turns the switch on, or with the zero Stop off.
+// SetStop pauses all upgrades, or resumes them if s is zero.
 func (t Tx) SetStop(ctx context.Context, s fleet.FleetPause, why fleet.Event) error {
 	if !s.On() {
 		return t.audited(ctx, []fleet.Event{why}, `DELETE FROM stop`)
@@ -22,14 +22,14 @@ func (t Tx) SetStop(ctx context.Context, s fleet.FleetPause, why fleet.Event) er
 
 // Labels returns a cluster's labels, or none if it is gone.
 func (r Reader) Labels(ctx context.Context, clusterID string) (map[string]string, error) {
-	return one(ctx, r, "cluster", func(labels *map[string]string) []any { return []any{asJSON(labels)} },
+	return one(ctx, r, "cluster", fromJSON[map[string]string],
 		`SELECT coalesce(max(labels), '{}') FROM clusters WHERE id = ?`, clusterID)
 }
 
-// UnderWay counts the other clusters' upgrades that have started and not ended. It also names one of those clusters that
-// manages this one, or is managed by it. That goes by identity, since two entries of one cluster may be waiting to be merged.
-func (r Reader) UnderWay(ctx context.Context, clusterID string) (count int, kin string, err error) {
-	err = r.q.QueryRowContext(ctx, `
+// UnderWay counts the started, unfinished upgrades of other clusters. If one of those clusters manages this one or is managed by it,
+// related is its name. Clusters are compared by identity, because two entries of one cluster may not be merged yet.
+func (r Reader) UnderWay(ctx context.Context, clusterID string) (count int, related string, err error) {
+	count, err = one(ctx, r, "count", func(n *int) []any { return []any{n, &related} }, `
 		WITH own AS (
 			SELECT nullif(c.report ->> 'identity', '') AS identity, m.report ->> 'identity' AS manager
 			FROM clusters c LEFT JOIN clusters m ON m.id = c.management_id WHERE c.id = ?1)
@@ -38,11 +38,11 @@ func (r Reader) UnderWay(ctx context.Context, clusterID string) (count int, kin 
 		FROM upgrades u INDEXED BY upgrades_under_way
 			LEFT JOIN clusters c ON c.id = u.cluster_id
 			LEFT JOIN clusters m ON m.id = c.management_id
-		WHERE u.ended_at = 0 AND u.started_at > 0 AND u.cluster_id != ?1`, clusterID).Scan(&count, &kin)
-	return count, kin, err
+		WHERE u.ended_at = 0 AND u.started_at > 0 AND u.cluster_id != ?1`, clusterID)
+	return count, related, err
 }
 
-// ScheduledUpgrades returns those that wait for anything but their turn in a rollout, oldest first.
+// ScheduledUpgrades returns the scheduled upgrades, oldest first, except those that their rollout has yet to start.
 func (r Reader) ScheduledUpgrades(ctx context.Context) ([]fleet.Upgrade, error) {
 	return all(ctx, r, upgrades.fields, upgrades.query(`WHERE state = 'scheduled' AND (rollout_id = '' OR started_at > 0) ORDER BY created_at, id`))
 }

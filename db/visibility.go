@@ -1,0 +1,67 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"slices"
+
+	"slipway/internal/selector"
+)
+
+// visibleOnly is prepended to a query. It shadows each table about clusters with a view of the same name that has only the visible rows,
+// so no query can forget the limit. A rollout is visible only if all of its clusters are.
+const visibleOnly = `WITH
+	visible AS MATERIALIZED (
+		SELECT id FROM main.clusters WHERE selects_any(?1, labels) UNION ALL
+		SELECT f.id FROM former_clusters f LEFT JOIN main.clusters c ON c.id = f.merged_into WHERE selects_any(?1, coalesce(c.labels, f.labels))),
+	clusters AS NOT MATERIALIZED (SELECT * FROM main.clusters WHERE selects_any(?1, labels)),
+	upgrades AS NOT MATERIALIZED (SELECT * FROM main.upgrades WHERE cluster_id IN visible),
+	warnings AS NOT MATERIALIZED (SELECT * FROM main.warnings WHERE cluster_id IN visible),
+	rollouts AS NOT MATERIALIZED (
+		SELECT * FROM main.rollouts r WHERE NOT EXISTS (SELECT 1 FROM members WHERE rollout_id = r.id AND +cluster_id NOT IN visible)),
+	events AS NOT MATERIALIZED (
+		SELECT * FROM main.events WHERE +cluster_id IN visible OR cluster_id = '' AND +rollout_id IN (SELECT id FROM rollouts)),
+	vpcs AS NOT MATERIALIZED (
+		SELECT * FROM main.vpcs WHERE id IN (SELECT vpc_id FROM claims WHERE state != 'released' AND +cluster_id IN visible)),
+	hosted_clusters AS NOT MATERIALIZED (SELECT * FROM main.hosted_clusters WHERE endpoint IN (SELECT hosted ->> 'endpoint' FROM clusters WHERE hosted ->> 'kind' IS NOT NULL))
+`
+
+// Within returns a reader that sees only the selected clusters, with their upgrades, rollouts, warnings, VPCs and events.
+func (r Reader) Within(visible selector.Union) Reader {
+	if visible.MatchesAll() {
+		return r
+	}
+	limited := func(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+		return r.query(ctx, visibleOnly+query, append([]any{asJSON(&visible)}, args...)...)
+	}
+	return Reader{limited, r.Drivers}
+}
+
+// selectsAny implements the SQL function selects_any, whose rule is a [selector.Union] in JSON.
+func selectsAny(unionJSON string) (labelTest, error) {
+	var union selector.Union
+	err := json.Unmarshal([]byte(unionJSON), &union)
+	tests := make([]labelTest, len(union))
+	for i, selector := range union {
+		tests[i] = selector.Matcher()
+	}
+	return func(labels map[string]string) bool {
+		return slices.ContainsFunc(tests, func(matches labelTest) bool { return matches(labels) })
+	}, err
+}
+
+// Subject is a kind of resource to which a role can be limited.
+type Subject struct{ table, noun string }
+
+// Subjects maps the name of each collection in a URL to its Subject.
+var Subjects = map[string]Subject{
+	"clusters": {"clusters", "cluster"}, "upgrades": {"upgrades", "upgrade"}, "rollouts": {"rollouts", "rollout"},
+	"warnings": {"warnings", "warning"}, "vpcs": {"vpcs", "VPC"},
+}
+
+// Find returns a NotFound error unless the reader can see the resource with this ID.
+func (r Reader) Find(ctx context.Context, s Subject, id string) error {
+	_, err := one(ctx, r, s.noun, itself[string], `SELECT id FROM `+s.table+` WHERE id = ?`, id)
+	return err
+}
