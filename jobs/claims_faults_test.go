@@ -17,7 +17,7 @@ import (
 	"slipway/jobs/vpcs"
 )
 
-// hookedNetwork is a network whose calls a test can come between. A nil hook lets the call be.
+// hookedNetwork lets a test intercept its calls. A nil hook passes the call through.
 type hookedNetwork struct {
 	vpcs.Network
 	scopes func() error
@@ -25,7 +25,7 @@ type hookedNetwork struct {
 	write  func(vpc.TagWrite) error
 }
 
-// stoppedFixture has no job running, so that all that happens is the test's own doing.
+// stoppedFixture runs no job, so only the test changes anything.
 func stoppedFixture(t *testing.T, adjust ...func(*fixture)) (*fixture, *hookedNetwork) {
 	t.Helper()
 	m := new(hookedNetwork)
@@ -66,7 +66,7 @@ func (w *fixture) changeVPC(id string, change func(*vpc.VPC) error) {
 // noRemovalWait is for tests in which no job runs that a removal could wait for.
 func noRemovalWait(w *fixture) { w.options.VPCs.RemovalWait = time.Nanosecond }
 
-// later lets time pass, and then does what the background would.
+// later advances the clock, and then runs the background work.
 func (w *fixture) later(d time.Duration, v *awssim.VPC) vpc.VPC {
 	w.skew.Add(int64(d))
 	testkit.Check(w.vpcs.TakeInventory(w.ctx()))

@@ -29,41 +29,41 @@ import (
 	"slipway/jobs/vpcs"
 )
 
-// mishap is what goes wrong with one call to AWS.
-type mishap string
+// callFault is what goes wrong with one call to AWS.
+type callFault string
 
 const (
-	denied      mishap = "denied"
-	failed      mishap = "failed"
-	replyLost   mishap = "reply lost"
-	crashBefore mishap = "crash before"
-	crashAfter  mishap = "crash after"
+	denied      callFault = "denied"
+	failed      callFault = "failed"
+	replyLost   callFault = "reply lost"
+	crashBefore callFault = "crash before"
+	crashAfter  callFault = "crash after"
 )
 
-// unlucky is a network on which the n-th call from now meets a mishap. A crash is a panic, which no later line of the job outlives.
-type unlucky struct {
+// failingNetwork is a network on which the n-th call from now fails. A crash is a panic, so no later line of the job runs.
+type failingNetwork struct {
 	vpcs.Network
-	calls  int
-	mishap mishap
+	calls     int
+	callFault callFault
 }
 
-func (u *unlucky) around(call func() error) error {
+func (u *failingNetwork) around(call func() error) error {
 	if u.calls--; u.calls != 0 {
 		return call()
 	}
-	if u.mishap == replyLost || u.mishap == crashAfter {
+	if u.callFault == replyLost || u.callFault == crashAfter {
 		testkit.Check(call())
 	}
-	switch u.mishap {
+	switch u.callFault {
 	case denied:
 		return fault.Errorf(fault.Refused, "denied")
 	case failed, replyLost:
 		return fault.Errorf(fault.Unavailable, "timed out")
 	}
-	panic(u.mishap)
+	panic(u.callFault)
 }
 
-func (u *unlucky) Survey(ctx context.Context, scope fleet.Scope, id string) (vpcs []vpc.VPC, err error) {
+func (u *failingNetwork) Survey(ctx context.Context, scope fleet.Scope, id string) (vpcs []vpc.VPC, err error) {
 	err = u.around(func() (err error) { vpcs, err = u.Network.Survey(ctx, scope, id); return err })
 	if err != nil {
 		return nil, err
@@ -71,21 +71,21 @@ func (u *unlucky) Survey(ctx context.Context, scope fleet.Scope, id string) (vpc
 	return vpcs, nil
 }
 
-func (u *unlucky) WriteTags(ctx context.Context, scope fleet.Scope, w vpc.TagWrite) error {
+func (u *failingNetwork) WriteTags(ctx context.Context, scope fleet.Scope, w vpc.TagWrite) error {
 	return u.around(func() error { return u.Network.WriteTags(ctx, scope, w) })
 }
 
 // pool is some VPCs that Slipway shares with another provisioner. No job runs by itself, so a history is repeatable.
 type pool struct {
 	*fixture
-	luck      *unlucky
-	all       []*awssim.VPC
-	untouched map[string]map[string]map[string]string // each VPC's tags at the start
-	ids       []string                                // of Slipway's clusters
-	strangers map[string]string                       // the VPC of each of the other provisioner's clusters
-	made      int
-	unseen    bool // the other provisioner's writes lag too
-	unmarked  bool // it tags only the VPC itself
+	luck          *failingNetwork
+	all           []*awssim.VPC
+	untouched     map[string]map[string]map[string]string // each VPC's tags at the start
+	ids           []string                                // of Slipway's clusters
+	otherClusters map[string]string                       // the VPC of each of the other provisioner's clusters
+	made          int
+	unseen        bool // the other provisioner's writes lag too
+	unmarked      bool // it tags only the VPC itself
 }
 
 func newPool(t *testing.T, cleanup func(func())) *pool {
@@ -100,7 +100,7 @@ func newPool(t *testing.T, cleanup func(func())) *pool {
 	w.aws = w.sandbox.AWS()
 	w.aws.SetLag(time.Hour)
 	w.region = w.aws.Region(awssim.DefaultAccountID, "eu-west-1")
-	p := &pool{fixture: w, luck: &unlucky{Network: aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, EKSRate: 1e6})}}
+	p := &pool{fixture: w, luck: &failingNetwork{Network: aws.NewAt(w.aws.URL, aws.Config{Regions: []string{"eu-west-1"}, EKSRate: 1e6})}}
 	w.options.VPCs = vpcs.Options{Owner: "slipway", Interval: time.Hour}
 	noRemovalWait(w)
 	w.wrap(func(o *wiring.Options) { o.VPCs.Network = p.luck })
@@ -114,7 +114,7 @@ func newPool(t *testing.T, cleanup func(func())) *pool {
 	p.all[0].AddKops("lodger")
 	p.all[1].AddKops("lodger")
 	w.region.SetTags(p.all[1].PublicSubnets[1], tags{"kubernetes.io/cluster/c1": "owned"})
-	p.untouched, p.strangers = map[string]map[string]map[string]string{}, map[string]string{}
+	p.untouched, p.otherClusters = map[string]map[string]map[string]string{}, map[string]string{}
 	for _, v := range p.all {
 		p.untouched[v.ID] = v.AllTags()
 	}
@@ -130,10 +130,10 @@ func (p *pool) addCluster() string {
 	return p.listed(fmt.Sprint("c", p.made)).ID
 }
 
-// attempt runs a job, perhaps with a mishap. After a crash, only the database is left.
+// attempt runs a job, perhaps with a callFault. After a crash, only the database is left.
 func (p *pool) attempt(t *rapid.T, job func() error) {
-	p.luck.calls = rapid.SampledFrom([]int{0, 0, 0, 0, 1, 2, 2, 3, 3, 4, 4, 5, 6}).Draw(t, "unlucky call")
-	p.luck.mishap = rapid.SampledFrom([]mishap{denied, failed, replyLost, crashBefore, crashAfter}).Draw(t, "mishap")
+	p.luck.calls = rapid.SampledFrom([]int{0, 0, 0, 0, 1, 2, 2, 3, 3, 4, 4, 5, 6}).Draw(t, "failingNetwork call")
+	p.luck.callFault = rapid.SampledFrom([]callFault{denied, failed, replyLost, crashBefore, crashAfter}).Draw(t, "callFault")
 	err := safely.Run(job)
 	p.luck.calls = 0
 	if t.Log(strings.SplitN(fmt.Sprint(err), "\n", 2)[0]); fault.CodeOf(err) != fault.Internal {
@@ -164,8 +164,8 @@ func (p *pool) wait() {
 	p.skew.Add(int64(vpc.TagLag))
 }
 
-// strangerWrites changes tags as another provisioner does. An empty value deletes its tag.
-func (p *pool) strangerWrites(resource string, changed tags) {
+// otherWrites changes tags as another provisioner does. An empty value deletes its tag.
+func (p *pool) otherWrites(resource string, changed tags) {
 	if !p.unseen {
 		p.region.SetTags(resource, changed)
 		return
@@ -179,55 +179,55 @@ func (p *pool) strangerWrites(resource string, changed tags) {
 	}
 }
 
-// strangerClaims follows the protocol as another provisioner does, on the tags as they really are.
-func (p *pool) strangerClaims(v *awssim.VPC) {
+// otherClaims follows the protocol as another provisioner does, on the tags as they really are.
+func (p *pool) otherClaims(v *awssim.VPC) {
 	p.made++
 	id := fmt.Sprintf("stranger%03d", p.made)
 	switch now := v.AllTags()[v.ID]; {
 	case now["Available"] == "true" && now["CloudClusterID"] == "none" && now["CloudClusterOwner"] == "none":
-		p.strangerWrites(v.ID, tags{"Available": "false", "CloudClusterID": id, "CloudClusterOwner": "other"})
+		p.otherWrites(v.ID, tags{"Available": "false", "CloudClusterID": id, "CloudClusterOwner": "other"})
 	case now["Available"] == "false" && now["CloudSecondaryClusterID"] == "none":
-		p.strangerWrites(v.ID, tags{"CloudSecondaryClusterID": id})
+		p.otherWrites(v.ID, tags{"CloudSecondaryClusterID": id})
 	default:
 		return
 	}
-	p.strangers[id] = v.ID
+	p.otherClusters[id] = v.ID
 	if !p.unmarked {
-		p.strangerWrites(v.CallsGroup, tags{"kubernetes.io/cluster/" + id + "-kops.k8s.local": "shared"})
+		p.otherWrites(v.CallsGroup, tags{"kubernetes.io/cluster/" + id + "-kops.k8s.local": "shared"})
 	}
 }
 
-func (p *pool) strangerReleases(id string) {
-	vpcID := p.strangers[id]
-	delete(p.strangers, id)
-	p.strangerWrites(p.all[0].CallsGroup, tags{"kubernetes.io/cluster/" + id + "-kops.k8s.local": ""})
+func (p *pool) otherReleases(id string) {
+	vpcID := p.otherClusters[id]
+	delete(p.otherClusters, id)
+	p.otherWrites(p.all[0].CallsGroup, tags{"kubernetes.io/cluster/" + id + "-kops.k8s.local": ""})
 	switch now := p.tags(vpcID); {
 	case now["CloudSecondaryClusterID"] == id:
-		p.strangerWrites(vpcID, tags{"CloudSecondaryClusterID": "none"})
+		p.otherWrites(vpcID, tags{"CloudSecondaryClusterID": "none"})
 	case now["CloudSecondaryClusterID"] != "none":
-		p.strangerWrites(vpcID, tags{"CloudClusterID": now["CloudSecondaryClusterID"], "CloudSecondaryClusterID": "none"})
+		p.otherWrites(vpcID, tags{"CloudClusterID": now["CloudSecondaryClusterID"], "CloudSecondaryClusterID": "none"})
 	default:
-		p.strangerWrites(vpcID, tags{"Available": "true", "CloudClusterID": "none", "CloudClusterOwner": "none"})
+		p.otherWrites(vpcID, tags{"Available": "true", "CloudClusterID": "none", "CloudClusterOwner": "none"})
 	}
 }
 
-func (p *pool) strangerActs(t *rapid.T) {
-	if ids := slices.Sorted(maps.Keys(p.strangers)); len(ids) > 0 && rapid.Bool().Draw(t, "releases") {
-		p.strangerReleases(rapid.SampledFrom(ids).Draw(t, "stranger"))
+func (p *pool) otherActs(t *rapid.T) {
+	if ids := slices.Sorted(maps.Keys(p.otherClusters)); len(ids) > 0 && rapid.Bool().Draw(t, "releases") {
+		p.otherReleases(rapid.SampledFrom(ids).Draw(t, "stranger"))
 	} else {
-		p.strangerClaims(p.all[0])
+		p.otherClaims(p.all[0])
 	}
 }
 
-// releaseUnaware releases Slipway's primary just after another provisioner's secondary has come or gone, too soon for a read to show that.
-func (p *pool) releaseUnaware(t *rapid.T) {
+// releaseOnStaleRead releases Slipway's primary just after another provisioner's secondary has come or gone, too soon for a read to show that.
+func (p *pool) releaseOnStaleRead(t *rapid.T) {
 	p.heal(t)
 	primary, _ := testkit.Must(p.DB.VPC(p.ctx(), p.all[0].ID)).Holder(vpc.Primary)
 	if primary.Foreign || !primary.Holds() {
 		return
 	}
 	p.unseen = true
-	p.strangerActs(t)
+	p.otherActs(t)
 	p.unseen = false
 	p.attempt(t, func() error { return p.clusters.ReleaseVPC(p.ctx(), admin, primary.ClusterID) })
 	p.wait()
@@ -279,15 +279,15 @@ func (p *pool) actions() map[string]func(*rapid.T) {
 			}
 			p.attempt(t, p.background)
 		},
-		"stranger":        p.strangerActs,
-		"release unaware": p.releaseUnaware,
+		"stranger":        p.otherActs,
+		"release unaware": p.releaseOnStaleRead,
 		"restore":         p.restore,
-		"":                func(t *rapid.T) { p.requireStrangersKept(t); p.requireLodgerServed(t) },
+		"":                func(t *rapid.T) { p.requireOtherClaimsKept(t); p.requireOccupantServed(t) },
 	}
 }
 
-// requireLodgerServed holds between any two writes: a cluster that only lives in the VPC never loses a subnet.
-func (p *pool) requireLodgerServed(t rapid.TB) {
+// requireOccupantServed checks, between any two writes, that a cluster that only runs in the VPC never loses a subnet.
+func (p *pool) requireOccupantServed(t rapid.TB) {
 	for _, v := range p.all {
 		if all := v.AllTags()[v.PublicSubnets[0]]; !usableBy("lodger", all) {
 			t.Fatalf("a subnet is hidden from a cluster that lives in %s: %v", v.ID, all)
@@ -295,8 +295,8 @@ func (p *pool) requireLodgerServed(t rapid.TB) {
 	}
 }
 
-func (p *pool) requireStrangersKept(t rapid.TB) {
-	for id, vpcID := range p.strangers {
+func (p *pool) requireOtherClaimsKept(t rapid.TB) {
+	for id, vpcID := range p.otherClusters {
 		if tags := p.tags(vpcID); tags["CloudClusterID"] != id && tags["CloudSecondaryClusterID"] != id {
 			t.Fatalf("%s has lost its slot: %v", id, tags)
 		}
@@ -315,9 +315,9 @@ func (p *pool) heal(t rapid.TB) {
 	}
 }
 
-// requireAgreement compares the real tags with the database, by none of the code under test.
+// requireAgreement compares the real tags with the database, without using the code under test.
 func (p *pool) requireAgreement(t rapid.TB, simulated *awssim.VPC) {
-	p.requireStrangersKept(t)
+	p.requireOtherClaimsKept(t)
 	all, claims := simulated.AllTags(), testkit.Must(p.DB.VPC(p.ctx(), simulated.ID)).Claims
 	tags := all[simulated.ID]
 	slots := map[vpc.Slot]string{vpc.Primary: tags["CloudClusterID"], vpc.Secondary: tags["CloudSecondaryClusterID"]}
@@ -336,7 +336,7 @@ func (p *pool) requireAgreement(t rapid.TB, simulated *awssim.VPC) {
 		delete(slots, c.Slot)
 	}
 	for _, id := range slots {
-		if id != "" && id != "none" && p.strangers[id] == "" {
+		if id != "" && id != "none" && p.otherClusters[id] == "" {
 			t.Fatalf("%s is stranded with %s: %v", simulated.ID, id, tags)
 		}
 	}
@@ -352,8 +352,8 @@ func TestTagsAndDatabaseAgreeAfterAnyHistoryOfClaimsFailuresAndCrashes(t *testin
 			p.requireAgreement(rt, v)
 		}
 
-		for _, id := range slices.Sorted(maps.Keys(p.strangers)) {
-			p.strangerReleases(id)
+		for _, id := range slices.Sorted(maps.Keys(p.otherClusters)) {
+			p.otherReleases(id)
 		}
 		for _, id := range p.ids {
 			testkit.Must(p.clusters.Remove(p.ctx(), admin, id))
@@ -372,22 +372,22 @@ func TestAnotherProvisionerThatActsWhileSlipwayIsDownIsRespected(t *testing.T) {
 	for name, history := range map[string]func(p *pool, v *awssim.VPC, claim func(int, vpc.Slot) error){
 		"it becomes secondary after a promotion that was not recorded": func(p *pool, v *awssim.VPC, claim func(int, vpc.Slot) error) {
 			testkit.Check(errors.Join(claim(0, vpc.Primary), claim(1, vpc.Secondary)))
-			p.luck.calls, p.luck.mishap = 3, crashAfter
+			p.luck.calls, p.luck.callFault = 3, crashAfter
 			_ = safely.Run(func() error { return p.clusters.ReleaseVPC(p.ctx(), admin, p.ids[0]) })
-			p.strangerClaims(v)
+			p.otherClaims(v)
 		},
 		"it frees the VPC that a secondary claim was about to join": func(p *pool, v *awssim.VPC, claim func(int, vpc.Slot) error) {
-			p.strangerClaims(v)
+			p.otherClaims(v)
 			testkit.Check(p.background())
-			p.luck.calls, p.luck.mishap = 2, crashBefore
+			p.luck.calls, p.luck.callFault = 2, crashBefore
 			_ = safely.Run(func() error { return claim(0, vpc.Secondary) })
-			p.strangerReleases(slices.Collect(maps.Keys(p.strangers))[0])
+			p.otherReleases(slices.Collect(maps.Keys(p.otherClusters))[0])
 		},
 		"it takes the slot that a claim was about to": func(p *pool, v *awssim.VPC, claim func(int, vpc.Slot) error) {
 			testkit.Check(p.background())
-			p.luck.calls, p.luck.mishap = 2, crashBefore
+			p.luck.calls, p.luck.callFault = 2, crashBefore
 			_ = safely.Run(func() error { return claim(0, vpc.Primary) })
-			p.strangerClaims(v)
+			p.otherClaims(v)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -403,8 +403,8 @@ func TestAnotherProvisionerThatActsWhileSlipwayIsDownIsRespected(t *testing.T) {
 }
 
 func TestTheLateSweepRepairsWhatALaggingViewOfAnotherProvisionersSecondaryLeftWrong(t *testing.T) {
-	leaves := func(p *pool) { p.strangerReleases(slices.Collect(maps.Keys(p.strangers))[0]) }
-	comes := func(p *pool) { p.strangerClaims(p.all[0]) }
+	leaves := func(p *pool) { p.otherReleases(slices.Collect(maps.Keys(p.otherClusters))[0]) }
+	comes := func(p *pool) { p.otherClaims(p.all[0]) }
 	for name, history := range map[string]struct{ seen, unseen []func(*pool) }{
 		"it has come":              {nil, []func(*pool){comes}},
 		"it has left":              {[]func(*pool){comes}, []func(*pool){leaves}},
@@ -428,7 +428,7 @@ func TestTheLateSweepRepairsWhatALaggingViewOfAnotherProvisionersSecondaryLeftWr
 
 				p.heal(t)
 				want := tags{"Available": "true", "CloudClusterID": "none", "CloudClusterOwner": "none", "CloudSecondaryClusterID": "none"}
-				for id := range p.strangers {
+				for id := range p.otherClusters {
 					want["Available"], want["CloudClusterID"], want["CloudClusterOwner"] = "false", id, "slipway"
 				}
 				requireEqual(t, "the tags", p.tags(v.ID), want)
@@ -438,20 +438,20 @@ func TestTheLateSweepRepairsWhatALaggingViewOfAnotherProvisionersSecondaryLeftWr
 }
 
 func TestAPromotionInTwoWritesSurvivesAMishapAtEachCall(t *testing.T) {
-	for _, mishap := range []mishap{failed, replyLost, crashBefore, crashAfter} {
+	for _, callFault := range []callFault{failed, replyLost, crashBefore, crashAfter} {
 		for call := 1; call <= 7; call++ {
-			t.Run(fmt.Sprint(mishap, " at ", call), func(t *testing.T) {
+			t.Run(fmt.Sprint(callFault, " at ", call), func(t *testing.T) {
 				p := newPool(t, t.Cleanup)
 				p.aws.SetLag(0)
 				v := p.all[0]
 				testkit.Check(p.claim(fleet.Cluster{ID: p.ids[0]}, v, vpc.Primary))
 				p.unmarked = true
-				p.strangerClaims(v)
-				p.luck.calls, p.luck.mishap = call, mishap
+				p.otherClaims(v)
+				p.luck.calls, p.luck.callFault = call, callFault
 				_ = safely.Run(func() error { return p.clusters.ReleaseVPC(p.ctx(), admin, p.ids[0]) })
-				requireEqual(t, "the mishap has happened", p.luck.calls <= 0, true)
+				requireEqual(t, "the callFault has happened", p.luck.calls <= 0, true)
 				p.heal(t)
-				requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": slices.Collect(maps.Keys(p.strangers))[0], "CloudSecondaryClusterID": "none"})
+				requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": slices.Collect(maps.Keys(p.otherClusters))[0], "CloudSecondaryClusterID": "none"})
 			})
 		}
 	}
@@ -462,9 +462,9 @@ func TestNobodyJoinsAPrimaryWhosePromotionIsInDoubt(t *testing.T) {
 	v, c := p.all[0], fleet.Cluster{ID: p.ids[0]}
 	testkit.Check(p.claim(c, v, vpc.Primary))
 	p.unmarked = true
-	p.strangerClaims(v)
+	p.otherClaims(v)
 	p.unseen = true
-	p.strangerReleases(slices.Collect(maps.Keys(p.strangers))[0])
+	p.otherReleases(slices.Collect(maps.Keys(p.otherClusters))[0])
 	p.release(c)
 	p.aws.CatchUp()
 	requireError(t, p.claim(c, v, vpc.Secondary), fault.Conflict, "may have left")

@@ -15,7 +15,7 @@ import (
 	"slipway/internal/vpc"
 )
 
-// backUp returns the means to go on, with no job running, from the database as it is now.
+// backUp copies the database, and returns a function that restores the copy with no job running.
 func (w *fixture) backUp() (restore func()) {
 	dir := w.t.TempDir()
 	backup := filepath.Join(dir, "backup.db")
@@ -138,7 +138,7 @@ func TestATagThatNamesTheSecondaryAsPrimaryDoesNotEndAClaimThatStillHasItsMarks(
 func TestTheLateSweepDoesNotFreeAVPCUnderAnHeirThatItCannotSee(t *testing.T) {
 	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
-	v.AddKops("theirs-kops.k8s.local") // so the claim adds that name, which is no mark of theirs
+	v.AddKops("theirs-kops.k8s.local") // so the claim adds that name, which does not mark the VPC as theirs
 	testkit.Check(w.claim(c, v, vpc.Primary))
 	w.region.SetTags(v.ID, tags{"CloudSecondaryClusterID": "theirs"})
 	w.release(c)
@@ -210,7 +210,7 @@ func TestAnImportThatACrashCutShortIsUndoneIfItsClaimThenFails(t *testing.T) {
 			thwart(w, v)
 			want := v.AllTags()
 
-			_, _ = w.vpcs.Reconcile(w.ctx(), v.ID) // what it says, it says to nobody
+			_, _ = w.vpcs.Reconcile(w.ctx(), v.ID) // nobody receives its result
 			requireEqual(t, "clusters", len(testkit.Must(w.DB.ClusterIDs(w.ctx()))), 0)
 			claim, _ := w.later(vpc.TagLag, v).ClaimOf(c.ID)
 			requireEqual(t, "it is still being released", claim.State == vpc.Releasing, false)

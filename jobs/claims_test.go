@@ -21,7 +21,7 @@ import (
 
 type tags = map[string]string
 
-// listed adds a cluster that nothing checks, for tests that only need someone to claim.
+// listed adds a cluster that is never probed, for tests that only need a claimant.
 func (w *fixture) listed(name string) fleet.Cluster {
 	return w.list(fleet.Cluster{Name: name, Kind: fleet.External})
 }
@@ -73,7 +73,7 @@ func (w *fixture) calls(actions ...string) int {
 
 func (w *fixture) tagWrites() int { return w.calls("ec2:CreateTags", "ec2:DeleteTags") }
 
-// onWrite settles the fate of the n-th write of tags from now, and lets all other calls be.
+// onWrite decides the outcome of the n-th tag write from now, and passes all other calls through.
 func (w *fixture) onWrite(n int, decide func() awssim.Outcome) {
 	var mu sync.Mutex
 	w.aws.Intercept(func(c awssim.Call) awssim.Outcome {

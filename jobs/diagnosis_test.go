@@ -63,7 +63,7 @@ func TestEachCauseIsNamedAndTheUpgradeFinishesOnceItIsGone(t *testing.T) {
 				spec := smallCluster("prod")
 				spec.ControlPlane, spec.Workers[0].Replicas = 1, 1
 				v := newFixture(t, resyncsOften).request(apiVersion, spec, fleet.Request{})
-				v.approveWithTrouble(c.step, func() { c.set(v.cluster, true) })
+				v.approveWithFault(c.step, func() { c.set(v.cluster, true) })
 
 				d, u := v.awaitDiagnosis(c.cause, c.words)
 				if requireEqual(t, "the alarm", d.Alarm, c.alarm); c.step == workers {
@@ -133,7 +133,7 @@ func TestAnOutageAndARejectedCredentialAreToldApart(t *testing.T) {
 
 func TestADiagnosisThatLacksPermissionSaysSoAndLeavesTheGatesReason(t *testing.T) {
 	v := newFixture(t, resyncsOften).requestSmall()
-	v.approveWithTrouble("Roll prod-general", func() {
+	v.approveWithFault("Roll prod-general", func() {
 		v.cluster.BlockDrain(true)
 		v.cluster.Forbid("pods")
 	})
@@ -141,11 +141,11 @@ func TestADiagnosisThatLacksPermissionSaysSoAndLeavesTheGatesReason(t *testing.T
 	requireWords(t, u.Progress[u.Current()].Diagnoses[0].Summary, "verb list, resource pods")
 }
 
-// stall returns an upgrade that a budget has held for too long.
+// stall returns an upgrade that a PDB has blocked for too long.
 func stall(t *testing.T) upgradeFixture {
 	t.Helper()
 	v := newFixture(t, resyncsOften).requestSmall()
-	v.approveWithTrouble("Roll prod-general", func() { v.cluster.BlockDrain(true) })
+	v.approveWithFault("Roll prod-general", func() { v.cluster.BlockDrain(true) })
 	v.awaitDiagnosis(fleet.CauseDrain, "shop/web")
 	v.await("a stall", func() bool {
 		stalled := new(v.upgrade()).Stalled()

@@ -15,15 +15,15 @@ import (
 
 var generationOfProd = regexp.MustCompile(`("name":"prod[^"]*",[^{}]*"generation":)(\d+)`)
 
-// misshaping sends the generation of each object of prod as a string.
-type misshaping struct{ http.ResponseWriter }
+// stringGenerationWriter sends the generation of each object of prod as a string.
+type stringGenerationWriter struct{ http.ResponseWriter }
 
-func (m misshaping) Write(line []byte) (int, error) {
+func (m stringGenerationWriter) Write(line []byte) (int, error) {
 	_, err := m.ResponseWriter.Write(generationOfProd.ReplaceAll(line, []byte(`$1"$2"`)))
 	return len(line), err
 }
 
-func (m misshaping) Unwrap() http.ResponseWriter { return m.ResponseWriter }
+func (m stringGenerationWriter) Unwrap() http.ResponseWriter { return m.ResponseWriter }
 
 func TestAnObjectThatCannotBeDecodedAffectsOnlyItsOwnCluster(t *testing.T) {
 	t.Parallel()
@@ -36,7 +36,7 @@ func TestAnObjectThatCannotBeDecodedAffectsOnlyItsOwnCluster(t *testing.T) {
 			before, spoiled := v.named("prod"), regexp.MustCompile(path)
 			v.sandbox.Intercept(func(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 				if spoiled.MatchString(r.URL.Path) {
-					w = misshaping{w}
+					w = stringGenerationWriter{w}
 				}
 				serve(w)
 			})

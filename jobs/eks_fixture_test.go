@@ -28,7 +28,7 @@ var (
 	bothUpdates = []string{"1.34", "general 1.34"}
 )
 
-// eksFixture is a upgradeFixture of an EKS cluster.
+// eksFixture is an upgradeFixture of an EKS cluster.
 type eksFixture struct {
 	upgradeFixture
 	eks *awssim.EKSCluster

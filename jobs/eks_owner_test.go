@@ -62,7 +62,7 @@ func (f eksFixture) requireQuietSuccess() {
 	f.t.Helper()
 	f.awaitState(fleet.Succeeded)
 	requireEqual(f.t, "writes", f.calls("eks:Update"), 0)
-	for _, line := range trailOf(f.DB.Reader) {
+	for _, line := range auditTrail(f.DB.Reader) {
 		if action, _, _ := strings.Cut(line, " "); slices.Contains([]string{"upgrade.needs-attention", "upgrade.early", "upgrade.stall", "upgrade.write"}, action) {
 			f.t.Errorf("the trail has %s", line)
 		}

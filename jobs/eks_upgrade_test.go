@@ -47,7 +47,7 @@ func TestAnEKSClusterGoesUpOneMinorThroughThrottlingAndShortPages(t *testing.T) 
 	f.await("the groups to show their version", func() bool { return ekstypes.Decode(f.named("prod").Hosted).Groups[1].Version == "v1.34" })
 }
 
-// The test moves EKS by hand, so that each step is asked about at every moment at which something lies.
+// The test advances EKS by hand, so that each step is observed at every moment at which a status is misleading.
 func TestNoStepIsDoneBeforeBothItsUpdateAndTheClusterSaySo(t *testing.T) {
 	f := newFixture(t).requestEKS(awssim.EKSSpec{})
 	f.eks.Hold(true)
@@ -101,7 +101,7 @@ func TestKilledBeforeAndAfterEachWriteItCreatesEachUpdateOnce(t *testing.T) {
 	}
 }
 
-// killAroundEachWrite drives the runner by hand, in a new process after each death. A goroutine that exits stores nothing more.
+// killAroundEachWrite drives the runner by hand, and restarts it after each kill. A goroutine that exits stores nothing more.
 func (f eksFixture) killAroundEachWrite() {
 	deaths := map[string]int{}
 	for len(f.updates()) < len(everyUpdate) {

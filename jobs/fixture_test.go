@@ -33,7 +33,7 @@ import (
 	"slipway/jobs/vpcs"
 )
 
-// waitTimeout bounds every wait. Only a test that fails ever reaches it.
+// waitTimeout bounds every wait. Only a failing test reaches it.
 const waitTimeout = 2 * time.Minute
 
 const oldVersion, newVersion = "v1.33.5", "v1.34.1"
@@ -160,12 +160,12 @@ func (w *fixture) subscribe(receivers []notice.Receiver) {
 	}
 }
 
-// storedKubeconfig unseals what an import has stored.
+// storedKubeconfig decrypts the kubeconfig that an import has stored.
 func (w *fixture) storedKubeconfig(id string) fleet.Kubeconfig {
 	return testkit.Must(w.options.Clusters.Key.Decrypt(testkit.Must(w.DB.Credential(w.ctx(), id)).Sealed, id))
 }
 
-// checksByHand keeps checks out of the background. To stop them later is not enough: a request of theirs can still arrive.
+// checksByHand turns off background probes from the start. Stopping them later is not enough, because a request may still be in flight.
 func checksByHand(w *fixture) { w.manual["check"] = true }
 
 func (w *fixture) restart() {
@@ -207,7 +207,7 @@ type upgradeFixture struct {
 	id         string
 }
 
-// discover returns a upgradeFixture that has no upgrade yet.
+// discover returns an upgradeFixture that has no upgrade yet.
 func (w *fixture) discover(apiVersion string, spec capisim.ClusterSpec) upgradeFixture {
 	w.t.Helper()
 	v := upgradeFixture{fixture: w, management: w.sandbox.AddManagement("mgmt-"+spec.Name, apiVersion)}
@@ -284,7 +284,7 @@ func (v upgradeFixture) writes() (writes []string) {
 	return writes
 }
 
-// await returns once done holds. It looks again after each commit.
+// await returns once done holds. It checks again after each commit.
 func (w *fixture) await(what string, done func() bool) {
 	w.t.Helper()
 	deadline := time.After(waitTimeout)
@@ -317,7 +317,7 @@ func (w *fixture) beforeInspect(before func(fleet.Kubeconfig) fleet.Kubeconfig) 
 	w.inspect.Store(&before)
 }
 
-// spy lets a test come between the runner and its drivers.
+// spy lets a test intercept the runner's calls to its drivers.
 type spy struct {
 	observe, apply atomic.Pointer[hook]
 	blind          bool // it watches nothing

@@ -13,23 +13,25 @@ import (
 	"slipway/jobs/vpcs"
 )
 
-// explosive panics at each look at one server.
-type explosive struct {
+// panickingInspector panics whenever it inspects one particular server.
+type panickingInspector struct {
 	clusters.Inspector
 	endpoint string
 }
 
-func (e explosive) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, []fleet.Node, error) {
+func (e panickingInspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, []fleet.Node, error) {
 	if testkit.Must(kube.ParseReduced(t.Kubeconfig)).Cluster.Server == e.endpoint {
 		panic("bad data")
 	}
 	return e.Inspector.Inspect(ctx, t)
 }
 
-// mined knows its scopes, and panics at each survey of one.
-type mined struct{ vpcs.Network }
+// panickingNetwork lists its scopes, and panics whenever it surveys one.
+type panickingNetwork struct{ vpcs.Network }
 
-func (mined) Survey(context.Context, fleet.Scope, string) ([]vpc.VPC, error) { panic("bad data") }
+func (panickingNetwork) Survey(context.Context, fleet.Scope, string) ([]vpc.VPC, error) {
+	panic("bad data")
+}
 
 func TestPanicsInChecksAndSurveysStopNoUpgrade(t *testing.T) {
 	w := newFixture(t, silent)
@@ -39,7 +41,7 @@ func TestPanicsInChecksAndSurveysStopNoUpgrade(t *testing.T) {
 
 	w.stop()
 	w.wrap(func(o *wiring.Options) {
-		o.Clusters.Inspector, o.VPCs.Network = explosive{o.Clusters.Inspector, bad.Endpoint()}, mined{o.VPCs.Network}
+		o.Clusters.Inspector, o.VPCs.Network = panickingInspector{o.Clusters.Inspector, bad.Endpoint()}, panickingNetwork{o.VPCs.Network}
 	})
 	w.start()
 	w.vpcs.EnableInventory()

@@ -31,17 +31,17 @@ const (
 	modelLifetime = 30 * time.Hour
 )
 
-// history is the real jobs on SQLite, moved by hand, over a toy fleet that judges each write by a model of its own.
+// history runs the real services on SQLite, step by step, over a fake fleet that checks each write against its own model.
 type history struct {
 	jobs.Env
 	*rapid.T
-	key      *auth.Key
-	services handlers.Services
-	upgrades *upgrades.Service
-	rollouts *upgrades.Rollouts
-	id       string
-	now      time.Time
-	toys     *toys
+	key       *auth.Key
+	services  handlers.Services
+	upgrades  *upgrades.Service
+	rollouts  *upgrades.Rollouts
+	id        string
+	now       time.Time
+	fakeFleet *fakeFleet
 
 	waves     []fleet.WaveSpec
 	waveOf    map[string]int
@@ -52,8 +52,8 @@ type history struct {
 	skipped   map[string]bool // or left out
 }
 
-// toys are clusters with two parts, each of which is at a minor.
-type toys struct {
+// fakeFleet has clusters with two parts, each of which is at a minor.
+type fakeFleet struct {
 	clusters.Inspector
 	clusters.Discoverer
 	clusters.Authenticator
@@ -67,11 +67,11 @@ type toys struct {
 	finished map[string]time.Time
 }
 
-func (*toys) Info() fleet.KindInfo { return fleet.KindInfo{Kind: fleet.CAPI} }
+func (*fakeFleet) Info() fleet.KindInfo { return fleet.KindInfo{Kind: fleet.CAPI} }
 
-func (*toys) Describe(fleet.Cluster, []fleet.Node) fleet.Inventory { return fleet.Inventory{} }
+func (*fakeFleet) Describe(fleet.Cluster, []fleet.Node) fleet.Inventory { return fleet.Inventory{} }
 
-func (t *toys) Plan(_ context.Context, target fleet.Target, r fleet.Request) (fleet.Plan, error) {
+func (t *fakeFleet) Plan(_ context.Context, target fleet.Target, r fleet.Request) (fleet.Plan, error) {
 	if t.unplannable[target.Cluster.ID] {
 		return fleet.Plan{}, fault.Errorf(fault.Conflict, "it is paused")
 	}
@@ -82,7 +82,7 @@ func (t *toys) Plan(_ context.Context, target fleet.Target, r fleet.Request) (fl
 	return plan, nil
 }
 
-func (t *toys) Observe(_ context.Context, target fleet.Target, step fleet.Step) (fleet.Observation, error) {
+func (t *fakeFleet) Observe(_ context.Context, target fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch id := target.Cluster.ID; {
@@ -96,7 +96,7 @@ func (t *toys) Observe(_ context.Context, target fleet.Target, step fleet.Step) 
 	return fleet.Observation{Verdict: fleet.Done}, nil
 }
 
-func (t *toys) Apply(_ context.Context, target fleet.Target, step fleet.Step) (string, error) {
+func (t *fakeFleet) Apply(_ context.Context, target fleet.Target, step fleet.Step) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.rolling[target.Cluster.ID], t.minors[step.Object.Name] = true, parsed(step.Version).Minor
@@ -104,30 +104,32 @@ func (t *toys) Apply(_ context.Context, target fleet.Target, step fleet.Step) (s
 	return "", nil
 }
 
-func (*toys) Preflight(context.Context, fleet.Target, fleet.Plan, []fleet.Removal) ([]fleet.Result, error) {
+func (*fakeFleet) Preflight(context.Context, fleet.Target, fleet.Plan, []fleet.Removal) ([]fleet.Result, error) {
 	return nil, nil
 }
 
-func (*toys) Watch(ctx context.Context, _ fleet.Target, _ fleet.Step, _ func()) error {
+func (*fakeFleet) Watch(ctx context.Context, _ fleet.Target, _ fleet.Step, _ func()) error {
 	<-ctx.Done()
 	return nil
 }
 
-func (*toys) SignIn(_ context.Context, c fleet.Cluster, _ fleet.Kubeconfig) (fleet.Target, error) {
+func (*fakeFleet) SignIn(_ context.Context, c fleet.Cluster, _ fleet.Kubeconfig) (fleet.Target, error) {
 	return fleet.Target{Cluster: c}, nil
 }
 
-func (*toys) Forget(fleet.ClientKey) {}
+func (*fakeFleet) Forget(fleet.ClientKey) {}
 
-func (*toys) Inspect(context.Context, fleet.Target) (fleet.Report, []fleet.Node, error) {
+func (*fakeFleet) Inspect(context.Context, fleet.Target) (fleet.Report, []fleet.Node, error) {
 	return fleet.Report{}, nil, nil
 }
 
-func (*toys) CNI(context.Context, fleet.Target, []fleet.Node, bool) fleet.Observation {
+func (*fakeFleet) CNI(context.Context, fleet.Target, []fleet.Node, bool) fleet.Observation {
 	return fleet.Observation{Verdict: fleet.Done}
 }
 
-func (*toys) Kubeconfig(context.Context, fleet.Target) (fleet.Kubeconfig, error) { return nil, nil }
+func (*fakeFleet) Kubeconfig(context.Context, fleet.Target) (fleet.Kubeconfig, error) {
+	return nil, nil
+}
 
 // restart forgets all that is not in the database.
 func (h *history) restart() {
@@ -136,7 +138,7 @@ func (h *history) restart() {
 		Clusters: clusters.Options{Key: h.key},
 		Upgrades: upgrades.Options{StallAfter: fleet.MaxDelay},
 		Wrap: func(o *wiring.Options) {
-			o.Clusters.Inspector, o.Clusters.Discoverer, o.Clusters.Authenticator, o.Upgrades.Drivers[fleet.CAPI] = h.toys, h.toys, h.toys, h.toys
+			o.Clusters.Inspector, o.Clusters.Discoverer, o.Clusters.Authenticator, o.Upgrades.Drivers[fleet.CAPI] = h.fakeFleet, h.fakeFleet, h.fakeFleet, h.fakeFleet
 		},
 	})
 	h.upgrades, h.rollouts = h.services.Upgrades, h.services.Rollouts
@@ -159,7 +161,7 @@ func (h *history) begin() {
 			faulty := i < len(h.waves)-1 && rapid.Bool().Draw(h.T, "no cluster can go")
 			for range rapid.SampledFrom([]int{1, 3, 4, 5}).Draw(h.T, "clusters") {
 				id := fmt.Sprint("c", len(h.waveOf))
-				h.toys.unplannable[id], h.skipped[id] = faulty, faulty
+				h.fakeFleet.unplannable[id], h.skipped[id] = faulty, faulty
 				h.waveOf[id], h.waves[i].ClusterIDs = i, append(h.waves[i].ClusterIDs, id)
 				testkit.Check(tx.AddCluster(h.Context(), fleet.Cluster{
 					ID: id, Name: id, Kind: fleet.CAPI, ManagementID: "m", Source: fleet.Source{UID: id}, Report: fleet.Report{Identity: id},
@@ -177,13 +179,13 @@ func (h *history) judge(cluster string) {
 	proven := wave == 0
 	for other, its := range h.waveOf {
 		proven = proven || its == wave-1 && !h.skipped[other]
-		switch ended, done := h.toys.finished[other]; {
+		switch ended, done := h.fakeFleet.finished[other]; {
 		case h.skipped[other]:
 		case its < wave && (!done || h.now.Sub(ended) < modelSoak):
 			h.Errorf("%s is written before %s has finished and soaked", cluster, other)
-		case h.toys.rolling[other] && other != cluster && (other == "c0" || cluster == "c0"):
+		case h.fakeFleet.rolling[other] && other != cluster && (other == "c0" || cluster == "c0"):
 			h.Errorf("%s is written while %s rolls, and one manages the other", cluster, other)
-		case h.toys.rolling[other]:
+		case h.fakeFleet.rolling[other]:
 			atOnce++
 			inWave += map[bool]int{true: 1}[its == wave]
 		}
@@ -206,7 +208,7 @@ func (h *history) judge(cluster string) {
 	}
 }
 
-// look gives the rollout one look. With a cluster in trouble, that must start nothing.
+// reconcile reconciles the rollout once. While a cluster has failed, that must start nothing.
 func (h *history) reconcile() {
 	started := func(r fleet.Rollout) (ids []string) {
 		for _, m := range r.Members {
@@ -225,7 +227,7 @@ func (h *history) reconcile() {
 
 func (h *history) rollout() fleet.Rollout { return testkit.Must(h.DB.Rollout(h.Context(), h.id)) }
 
-// run gives some of the upgrades one look each.
+// run reconciles some of the upgrades once each.
 func (h *history) run(picks func() bool) {
 	testkit.Check(h.upgrades.StartScheduled(h.Context()))
 	for _, u := range testkit.Must(h.DB.ActiveUpgrades(h.Context())) {
@@ -234,8 +236,8 @@ func (h *history) run(picks func() bool) {
 		}
 	}
 	for _, m := range h.rollout().Members {
-		if _, known := h.toys.finished[m.ClusterID]; !known && m.State() == fleet.MemberDone {
-			h.toys.finished[m.ClusterID] = h.now
+		if _, known := h.fakeFleet.finished[m.ClusterID]; !known && m.State() == fleet.MemberDone {
+			h.fakeFleet.finished[m.ClusterID] = h.now
 		}
 	}
 }
@@ -297,7 +299,7 @@ func (h *history) step() {
 	case "act":
 		h.act(rapid.SampledFrom([]fleet.Action{fleet.Resume, fleet.Retry, fleet.Pause, fleet.Skip, fleet.OverrideWindow}).Draw(h.T, "action"), person, cluster)
 	case "break":
-		h.toys.broken = map[string]bool{cluster: true}
+		h.fakeFleet.broken = map[string]bool{cluster: true}
 	case "switch":
 		if h.stopped = !h.stopped && person.ID == admin.ID; h.stopped {
 			testkit.Must(h.upgrades.PauseAll(h.Context(), admin, "why not"))
@@ -309,7 +311,7 @@ func (h *history) step() {
 
 // finish takes every obstacle away, and expects the rollout to end well.
 func (h *history) finish() {
-	h.toys.broken, h.stopped = nil, false
+	h.fakeFleet.broken, h.stopped = nil, false
 	testkit.Check(h.upgrades.ResumeAll(h.Context(), admin))
 	for round := 0; !h.rollout().State.Final(); round++ {
 		if round > 400 {
@@ -329,12 +331,12 @@ func (h *history) finish() {
 		h.now = h.now.Add(2 * time.Hour)
 	}
 	for cluster := range h.waveOf {
-		if _, done := h.toys.finished[cluster]; !done && !h.skipped[cluster] {
+		if _, done := h.fakeFleet.finished[cluster]; !done && !h.skipped[cluster] {
 			h.Errorf("the rollout has ended without %s", cluster)
 		}
 	}
-	if r := h.rollout(); (r.State == fleet.Succeeded) != (len(h.toys.finished) > 0) {
-		h.Errorf("the rollout is %s, with %d clusters upgraded", r.State, len(h.toys.finished))
+	if r := h.rollout(); (r.State == fleet.Succeeded) != (len(h.fakeFleet.finished) > 0) {
+		h.Errorf("the rollout is %s, with %d clusters upgraded", r.State, len(h.fakeFleet.finished))
 	}
 }
 
@@ -355,7 +357,7 @@ func TestOrderCapsWindowsAndApprovalsHoldThroughRestarts(t *testing.T) {
 			T: rt, key: testkit.Must(auth.ReadKeyFile(keyFile)), now: time.Date(2026, time.March, 2, 0, 0, 0, 0, time.UTC),
 			waveOf: map[string]int{}, approvals: map[fleet.Stage]map[string]time.Time{}, skipped: map[string]bool{},
 		}
-		h.toys = &toys{judge: h.judge, unplannable: map[string]bool{}, minors: map[string]int{}, rolling: map[string]bool{}, finished: map[string]time.Time{}}
+		h.fakeFleet = &fakeFleet{judge: h.judge, unplannable: map[string]bool{}, minors: map[string]int{}, rolling: map[string]bool{}, finished: map[string]time.Time{}}
 		h.Env = jobs.Env{DB: testkit.Must(db.Open(t.Context(), t.TempDir()+"/db")), Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return h.now }, Rules: rules}
 		defer h.DB.Close()
 		h.restart()

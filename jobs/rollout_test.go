@@ -154,7 +154,7 @@ func TestOnlyANewAilmentHaltsTheSoak(t *testing.T) {
 			requireEqual(t, "what the missing utility counts as", c.member("canary").Unhealthy, fleet.PendingFailure{})
 
 			test.spoil(c.simulated["canary"])
-			c.skew.Store(int64(time.Hour)) // the soak's time is up, and only a look that is fresh may end it
+			c.skew.Store(int64(time.Hour)) // the soak's time is up, and only a fresh probe may end it
 			c.awaitRollout(fleet.NeedsAttention, test.words)
 			c.requireWritten("canary")
 			c.skip("canary")

@@ -72,8 +72,8 @@ func withAnotherCA(kubeconfig string) string {
 	return caLine.ReplaceAllString(kubeconfig, "certificate-authority-data: "+base64.StdEncoding.EncodeToString(both))
 }
 
-// detours are the edits that change who gets a kubeconfig's token, or what the token opens.
-func detours(kubeconfig, server, elsewhere string) map[string]string {
+// redirectingEdits are the edits that change who receives a kubeconfig's token, or what the token gives access to.
+func redirectingEdits(kubeconfig, server, elsewhere string) map[string]string {
 	adding := func(line string) string {
 		return strings.Replace(kubeconfig, "    server: ", "    "+line+"\n    server: ", 1)
 	}
@@ -120,7 +120,7 @@ func TestAnEditedSecretOfAnEKSClusterCollectsNoToken(t *testing.T) {
 	w.region.PutSecret("prod", honest)
 	id := testkit.Must(w.clusters.Import(w.ctx(), admin, prodsSecret)).ID
 
-	edits := detours(honest, f.eks.Endpoint(), thief.Endpoint())
+	edits := redirectingEdits(honest, f.eks.Endpoint(), thief.Endpoint())
 	w.requireNoTokenFor(id, edits)
 	w.region.PutSecret("prod", edits["the server"])
 	requireWords(t, w.checked(id).Problem, "token for prod to "+thief.Endpoint(), "EKS reports "+f.eks.Endpoint(), "Correct the secret", "the same secret")
@@ -150,7 +150,7 @@ func TestAConfirmationHoldsForOneDestinationAlone(t *testing.T) {
 	requireWords(t, audit[0].Actor+" "+audit[0].Message, "ada Confirmed", "prod.k8s.local to "+kops.Endpoint())
 	requireEqual(t, "after a restart", w.checked(id).State, fleet.Stable)
 
-	edits := detours(honest, kops.Endpoint(), thief.Endpoint())
+	edits := redirectingEdits(honest, kops.Endpoint(), thief.Endpoint())
 	edits["the role"] = strings.Replace(honest, `"json"`, `"json","--role","arn:aws:iam::222222222222:role/admin"`, 1)
 	edits["the region"] = strings.Replace(honest, `"eu-west-1"`, `"us-east-1"`, 1)
 	edits["the profile"] = strings.Replace(honest, `"json"`, `"json","--profile","other"`, 1)

@@ -14,15 +14,15 @@ import (
 	"slipway/internal/testkit"
 )
 
-// subject is a cluster as the simulation knows it: from the inside, whatever any status says.
+// subject gives the simulation the true state of a cluster, whatever its status says.
 type subject interface {
 	request() (fleet.Upgrade, error)
-	// step has its controllers take one step. They take none by themselves.
+	// step advances its controllers by one step. They never advance by themselves.
 	step()
-	// meddle changes something behind Slipway's back, and says what. An undoing takes back a write of Slipway's.
-	meddle(dice *rand.Rand, u fleet.Upgrade) (what string, undoing bool)
-	// relent ends whatever meddling would hold the upgrade up for ever.
-	relent()
+	// editOutside makes an outside edit, and describes it. undoing means that the edit reverts a write of Slipway's.
+	editOutside(random *rand.Rand, u fleet.Upgrade) (what string, undoing bool)
+	// unblock undoes any outside edit that would block the upgrade forever.
+	unblock()
 	// behind reports whether a phase still has something to replace.
 	behind(fleet.PhaseName) bool
 	// effects counts the writes that changed anything.
@@ -31,33 +31,35 @@ type subject interface {
 
 var subjects = []struct {
 	name string
-	make func(*fixture, trouble) subject
+	make func(*fixture, clusterProblems) subject
 }{
-	{"Cluster API", func(w *fixture, t trouble) subject { return newCAPISubject(w, t, "v1beta2", prod(), fleet.Request{}) }},
-	{"Cluster API v1beta1 with images", func(w *fixture, t trouble) subject {
+	{"Cluster API", func(w *fixture, t clusterProblems) subject {
+		return newCAPISubject(w, t, "v1beta2", prod(), fleet.Request{})
+	}},
+	{"Cluster API v1beta1 with images", func(w *fixture, t clusterProblems) subject {
 		return newCAPISubject(w, t, "v1beta1", prod(pinsImage), withImage("ami-"+newVersion))
 	}},
-	{"ClusterClass", func(w *fixture, t trouble) subject {
+	{"ClusterClass", func(w *fixture, t clusterProblems) subject {
 		return newCAPISubject(w, t, "v1beta2", prod(fromClass), fleet.Request{})
 	}},
-	{"external etcd", func(w *fixture, t trouble) subject {
+	{"external etcd", func(w *fixture, t clusterProblems) subject {
 		return newCAPISubject(w, t, "v1beta2", prod(managedEtcd), fleet.Request{Options: fleet.Options{EtcdVersion: "3.5.24"}})
 	}},
-	{"EKS Anywhere", func(w *fixture, t trouble) subject {
+	{"EKS Anywhere", func(w *fixture, t clusterProblems) subject {
 		return newCAPISubject(w, t, "v1beta2", prod(onVSphere), withImage("ubuntu-kube-"+newVersion))
 	}},
-	{"EKS", func(w *fixture, _ trouble) subject {
+	{"EKS", func(w *fixture, _ clusterProblems) subject {
 		f := w.importEKS(awssim.EKSSpec{Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "coredns"}}})
 		f.eks.Hold(true)
 		return eksSubject{f}
 	}},
-	{"EKS with stale insights and an add-on that goes first", func(w *fixture, _ trouble) subject {
+	{"EKS with stale insights and an add-on that goes first", func(w *fixture, _ clusterProblems) subject {
 		f := w.importEKS(withOldDNS())
 		f.eks.Hold(true)
 		f.eks.AgeInsights(20 * time.Hour)
 		return eksSubject{f}
 	}},
-	{"EKS under Terraform", func(w *fixture, _ trouble) subject {
+	{"EKS under Terraform", func(w *fixture, _ clusterProblems) subject {
 		f := w.importEKS(tagged(withOldDNS(), inTerraform))
 		f.eks.Hold(true)
 		return terraformSubject{eksSubject{f}}
@@ -70,18 +72,18 @@ type capiSubject struct {
 	namespace string
 	plain     bool // nothing owns its groups, or would put an edit of them back
 
-	trouble trouble
-	dead    string // the worker that was dead before the request
-	steps   int
-	mended  bool // a second request has been made
+	problems clusterProblems
+	dead     string // the worker that was dead before the request
+	steps    int
+	mended   bool // a second request has been made
 }
 
-func newCAPISubject(w *fixture, t trouble, apiVersion string, spec capisim.ClusterSpec, request fleet.Request) subject {
+func newCAPISubject(w *fixture, t clusterProblems, apiVersion string, spec capisim.ClusterSpec, request fleet.Request) subject {
 	t.shape(&spec)
 	v := w.discover(apiVersion, spec)
 	v.cluster.SetTick(time.Hour)
 	source := w.named(spec.Name).Source
-	s := &capiSubject{upgradeFixture: v, asked: request, namespace: source.Namespace, plain: !spec.ClusterClass && spec.EKSAnywhere == "", trouble: t}
+	s := &capiSubject{upgradeFixture: v, asked: request, namespace: source.Namespace, plain: !spec.ClusterClass && spec.EKSAnywhere == "", problems: t}
 	if t.badImage != "" {
 		v.cluster.BreakImage(brokenImage)
 		s.asked.Images = t.images(spec, source)
@@ -96,17 +98,17 @@ func newCAPISubject(w *fixture, t trouble, apiVersion string, spec capisim.Clust
 
 func (s *capiSubject) request() (fleet.Upgrade, error) { return s.try(s.asked) }
 func (s *capiSubject) step()                           { s.autoscale(); s.cluster.Step() }
-func (s *capiSubject) relent()                         { s.edit("Cluster", "prod", `{"spec":{"paused":false}}`) }
+func (s *capiSubject) unblock()                        { s.edit("Cluster", "prod", `{"spec":{"paused":false}}`) }
 func (s *capiSubject) effects() int                    { return len(effectsOn(s.management)) }
 
 func (s *capiSubject) edit(kind, name, patch string, values ...any) {
 	s.management.Edit(kind, s.namespace, name, fmt.Sprintf(patch, values...))
 }
 
-func (s *capiSubject) meddle(dice *rand.Rand, u fleet.Upgrade) (what string, undoing bool) {
+func (s *capiSubject) editOutside(random *rand.Rand, u fleet.Upgrade) (what string, undoing bool) {
 	step, progress := u.Plan.Steps[u.Current()], u.Progress[u.Current()]
 	controlPlane := s.named("prod").Source.Groups[0].Name
-	switch roll := dice.IntN(6); {
+	switch roll := random.IntN(6); {
 	case roll == 0:
 		s.edit("Cluster", "prod", `{"spec":{"paused":true}}`)
 		return "pauses the cluster", false
@@ -117,7 +119,7 @@ func (s *capiSubject) meddle(dice *rand.Rand, u fleet.Upgrade) (what string, und
 		s.cluster.ForgetStatus()
 		return "makes the control plane's status say that all is done", false
 	case roll == 2 && s.plain:
-		replicas := 1 + dice.IntN(2)
+		replicas := 1 + random.IntN(2)
 		s.edit("MachineDeployment", "prod-b", `{"spec":{"replicas":%d}}`, replicas)
 		return fmt.Sprint("scales prod-b to ", replicas), false
 	case roll == 3 && s.plain && step.Object.Kind == "MachineDeployment" && progress.Write != "" && progress.State == fleet.StepRunning:
@@ -126,7 +128,7 @@ func (s *capiSubject) meddle(dice *rand.Rand, u fleet.Upgrade) (what string, und
 		}
 		return "undoes the write to " + step.Object.Name, true
 	default:
-		s.relent()
+		s.unblock()
 		return "ends any pause", false
 	}
 }
@@ -144,28 +146,28 @@ type eksSubject struct{ eksFixture }
 
 func (s eksSubject) request() (fleet.Upgrade, error) { return s.try("1.34", fleet.Options{}) }
 func (s eksSubject) step()                           { s.eks.Step(1) }
-func (s eksSubject) relent()                         { s.eks.SetPatching(false) }
+func (s eksSubject) unblock()                        { s.eks.SetPatching(false) }
 
 // effects leaves out the updates that failed, since a retry is meant to make those again.
 func (s eksSubject) effects() int {
 	return len(slices.DeleteFunc(s.eks.Updates(), func(u awssim.EKSUpdate) bool { return u.Status == "Failed" }))
 }
 
-func (s eksSubject) meddle(dice *rand.Rand, _ fleet.Upgrade) (what string, undoing bool) {
-	switch roll := dice.IntN(5); {
+func (s eksSubject) editOutside(random *rand.Rand, _ fleet.Upgrade) (what string, undoing bool) {
+	switch roll := random.IntN(5); {
 	case roll == 0:
 		s.eks.SetPatching(true)
 		return "has AWS patch the cluster", false
 	case roll == 1:
-		failing := []awssim.EKSResource{theControlPlane, theDNS, theGroup}[dice.IntN(3)]
+		failing := []awssim.EKSResource{theControlPlane, theDNS, theGroup}[random.IntN(3)]
 		s.eks.FailNext(failing, "InternalFailure")
 		return fmt.Sprintf("dooms the next update of %+v", failing), false
 	case roll == 2 && len(s.eks.Updates()) == 0:
-		s.relent()
+		s.unblock()
 		s.eks.ConsoleUpdate(theControlPlane, "1.34")
 		return "updates the control plane in the console", false
 	default:
-		s.relent()
+		s.unblock()
 		return "ends any patching", false
 	}
 }
@@ -193,6 +195,6 @@ func (s terraformSubject) step() {
 	}
 }
 
-func (s terraformSubject) meddle(*rand.Rand, fleet.Upgrade) (what string, undoing bool) {
+func (s terraformSubject) editOutside(*rand.Rand, fleet.Upgrade) (what string, undoing bool) {
 	return "leaves it to the apply", false
 }

@@ -22,9 +22,9 @@ import (
 
 var seeds = flag.Int("seeds", 2*len(subjects), "how many seeds TestSimulation runs")
 
-// TestSimulation takes one upgrade through bad weather for each seed, and checks the promises after every turn.
-// The dice decide when the runner looks, so a seed replays, and covers whatever a watch could do to that timing.
-// Discovery follows the cluster by itself meanwhile, over watches that break.
+// TestSimulation runs one upgrade with random faults for each seed, and checks the promises after every step.
+// The seed decides when the runner reconciles, so a run is repeatable, and covers any timing that a watch could cause.
+// Discovery runs in the background meanwhile, over watches that break.
 func TestSimulation(t *testing.T) {
 	t.Parallel()
 	count := *seeds
@@ -36,7 +36,7 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
-// pinnedSeeds keeps each seed that once found a fault on its subject, however the list grows.
+// pinnedSeeds maps each seed that once found a bug to its subject, so that adding subjects does not change it.
 var pinnedSeeds = map[int]int{6137: 5, 441: 3}
 
 // In this seed, EKS fails an update twice, loses the answer to the third, and then lists only the first two.
@@ -54,7 +54,7 @@ func TestTheSimulationOfAFrozenStatus(t *testing.T) {
 func simulate(t *testing.T, seed int) {
 	t.Run(strconv.Itoa(seed), func(t *testing.T) {
 		t.Parallel()
-		s := newSimulation(t, seed, troubleOf(seed), inLockstep)
+		s := newSimulation(t, seed, problemsOf(seed), inLockstep)
 		s.run()
 		if t.Log(strings.Join(s.history, "\n")); s.broken != "" {
 			t.Errorf("%s\nTo see it again: go test ./jobs -run 'TestSimulation$/^%d$' -seeds %d", s.broken, seed, seed+1)
@@ -62,20 +62,20 @@ func simulate(t *testing.T, seed int) {
 	})
 }
 
-// TestTheRunnerByItselfGetsThroughBrokenWatches leaves it to the watches and the resync when the runner looks.
+// TestTheRunnerByItselfGetsThroughBrokenWatches lets the watches and the resync trigger each reconcile.
 func TestTheRunnerByItselfGetsThroughBrokenWatches(t *testing.T) {
 	t.Parallel()
-	s := newSimulation(t, 0, trouble{}, func(w *fixture) { w.options.Upgrades.Resync = 100 * time.Millisecond })
-	s.wire.set(weather{salt: 1})
+	s := newSimulation(t, 0, clusterProblems{}, func(w *fixture) { w.options.Upgrades.Resync = 100 * time.Millisecond })
+	s.proxy.set(faultRates{salt: 1})
 	ended := testkit.Eventually(waitTimeout, func() bool {
-		s.attend()
+		s.actAsUser()
 		s.subject.step()
 		return s.check() || s.upgrade.State == fleet.Succeeded
 	})
 	if s.stop(); !ended || s.broken != "" {
 		t.Fatalf("the upgrade is %s: %s\n%s", s.upgrade.State, s.upgrade.Status, s.broken)
 	}
-	if !s.wire.struck("a dropped event") {
+	if !s.proxy.injected("a dropped event") {
 		t.Error("the watches lost no event")
 	}
 }
@@ -85,21 +85,21 @@ func TestTheSimulationMeetsEveryFault(t *testing.T) {
 	unmet := []string{"an old read", "a throttled call", "a lost reply", "a dropped event", "a delayed event", "a repeated event", "an expired watch"}
 	for seed := 0; len(unmet) > 0 && seed < 2*len(subjects); seed++ {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
-			s := newSimulation(t, seed, trouble{}, inLockstep)
+			s := newSimulation(t, seed, clusterProblems{}, inLockstep)
 			s.run()
-			unmet = slices.DeleteFunc(unmet, s.wire.struck)
+			unmet = slices.DeleteFunc(unmet, s.proxy.injected)
 		})
 	}
 	requireEqual(t, "the faults that no seed met", unmet, []string{})
 }
 
-// credulous has the gate that Slipway exists to replace: it believes a control plane that counts its one machine as up to date.
-type credulous struct {
+// weakGateDriver has a deliberately weak gate: it trusts a control plane that counts its one machine as up to date.
+type weakGateDriver struct {
 	upgrades.Driver
 	upgradeFixture upgradeFixture
 }
 
-func (d credulous) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+func (d weakGateDriver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	seen, err := d.Driver.Observe(ctx, t, step)
 	if seen.Verdict == fleet.Waiting && step.Phase == fleet.PhaseControlPlane && d.upgradeFixture.field(kindControlPlane, "prod-cp", "status.upToDateReplicas") == "1" {
 		seen.Verdict = fleet.Done
@@ -112,8 +112,8 @@ func TestTheSimulationCatchesAWeakenedGate(t *testing.T) {
 	var broken string
 	for seed := 0; broken == "" && seed < 5*len(subjects); seed += len(subjects) {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
-			s := newSimulation(t, seed, trouble{}, inLockstep)
-			s.drivers[fleet.CAPI] = credulous{s.drivers[fleet.CAPI], s.subject.(*capiSubject).upgradeFixture}
+			s := newSimulation(t, seed, clusterProblems{}, inLockstep)
+			s.drivers[fleet.CAPI] = weakGateDriver{s.drivers[fleet.CAPI], s.subject.(*capiSubject).upgradeFixture}
 			s.run()
 			broken = s.broken
 		})
@@ -121,61 +121,61 @@ func TestTheSimulationCatchesAWeakenedGate(t *testing.T) {
 	requireWords(t, broken, "promise 4", "control-plane")
 }
 
-// A run has this many turns of bad weather and meddling, and then as many calm ones as it needs, within a bound.
-const stormyTurns, calmTurns = 120, 400
+// A run has this many random steps with faults, and then at most this many without.
+const faultySteps, cleanSteps = 120, 400
 
 type simulation struct {
 	*fixture
-	dice    *rand.Rand
-	wire    *badWire
+	random  *rand.Rand
+	proxy   *faultyProxy
 	subject subject
 	upgrade fleet.Upgrade // as of the last check
-	spare   int           // writes beside the plan's own: those of earlier plans, and those that someone took back
+	spare   int           // the writes allowed beyond the plan's own: those of earlier plans, and repeats of reverted ones
 	history []string
 
-	waitTimeout  time.Duration // for what discovery brings about
-	missedEvents bool          // its watches have been through a storm
+	waitTimeout  time.Duration // how long to wait for discovery
+	missedEvents bool          // discovery's watches have had faults
 	mayWaive     bool          // a worker has died since the first write
 
 	mu     sync.Mutex
-	broken string // the first promise that was
+	broken string // the first promise that was broken
 }
 
-func newSimulation(t *testing.T, seed int, wrong trouble, pace func(*fixture)) *simulation {
+func newSimulation(t *testing.T, seed int, problems clusterProblems, pace func(*fixture)) *simulation {
 	kind := subjects[seed%len(subjects)]
 	if i, pinned := pinnedSeeds[seed]; pinned {
 		kind = subjects[i]
 	}
-	s := &simulation{fixture: openFixture(t, silent, pace), dice: rand.New(rand.NewPCG(uint64(seed), 0)), waitTimeout: waitTimeout}
-	s.note(fmt.Sprintf("%s, with %+v", kind.name, wrong))
-	s.wire = newBadWire(uint64(seed), s.checkWrite)
-	s.sandbox.Intercept(s.wire.carry) // first, so that discovery's watches run over it
-	s.subject = kind.make(s.fixture, wrong)
+	s := &simulation{fixture: openFixture(t, silent, pace), random: rand.New(rand.NewPCG(uint64(seed), 0)), waitTimeout: waitTimeout}
+	s.note(fmt.Sprintf("%s, with %+v", kind.name, problems))
+	s.proxy = newFaultyProxy(uint64(seed), s.checkWrite)
+	s.sandbox.Intercept(s.proxy.intercept) // first, so that discovery's watches run over it
+	s.subject = kind.make(s.fixture, problems)
 	s.DB.AroundCommit(s.checkCommit)
-	// A check that is still under way would meet whichever weather the timing gave it.
+	// A probe that is still running would get faults that depend on timing.
 	idle := func() bool { return s.clusters.Load().Depth == 0 }
 	s.require(testkit.Eventually(waitTimeout, idle), "the first checks never end")
-	s.wire.forget()
+	s.proxy.forget()
 	return s
 }
 
 func (s *simulation) run() {
-	for turn := 0; !s.check() && !s.over(); turn++ {
+	for step := 0; !s.check() && !s.over(); step++ {
 		switch {
-		case s.strike():
-		case turn < stormyTurns && !s.upgrade.State.Final():
-			s.storm()
-		case turn < stormyTurns+calmTurns:
-			s.wire.set(weather{})
-			s.subject.relent()
-			if s.takeOn() {
-				turn = stormyTurns / 2 // the second plan gets bad weather too
+		case s.injectDueProblem():
+		case step < faultySteps && !s.upgrade.State.Final():
+			s.stepWithFaults()
+		case step < faultySteps+cleanSteps:
+			s.proxy.set(faultRates{})
+			s.subject.unblock()
+			if s.resolveAsUser() {
+				step = faultySteps / 2 // the second plan gets faults too
 			}
-			s.attend()
+			s.actAsUser()
 			s.subject.step()
 			s.reconcile()
 		default:
-			s.require(false, "promise 10: the upgrade never ends, though all is calm")
+			s.require(false, "promise 10: the upgrade never ends, even without faults")
 		}
 	}
 }
@@ -185,25 +185,25 @@ func (s *simulation) over() bool {
 	return s.upgrade.State == fleet.Succeeded || s.upgrade.State.Final() && !s.subject.behind(fleet.PhaseControlPlane) && !s.subject.behind(fleet.PhaseWorkers)
 }
 
-func (s *simulation) storm() {
+func (s *simulation) stepWithFaults() {
 	s.missedEvents = true
-	s.wire.set(weather{s.dice.Uint32(), []int{0, 0, 30, 100}[s.dice.IntN(4)], []int{0, 0, 0, 10}[s.dice.IntN(4)], 50})
-	switch roll := s.dice.IntN(100); {
+	s.proxy.set(faultRates{s.random.Uint32(), []int{0, 0, 30, 100}[s.random.IntN(4)], []int{0, 0, 0, 10}[s.random.IntN(4)], 50})
+	switch roll := s.random.IntN(100); {
 	case roll < 35:
 		s.note("the controllers take a step")
 		s.subject.step()
 	case roll < 50 || s.upgrade.ID == "":
-		s.attend()
+		s.actAsUser()
 	case roll < 88:
 		s.reconcile()
 	case roll < 95:
-		what, undoing := s.subject.meddle(s.dice, s.upgrade)
+		what, undoing := s.subject.editOutside(s.random, s.upgrade)
 		if s.note("someone " + what); undoing {
 			s.spare++
-			s.wire.forget()
+			s.proxy.forget()
 		}
 	case roll < 97:
-		jump := []time.Duration{-48 * time.Hour, -time.Minute, time.Hour, 25 * time.Hour}[s.dice.IntN(4)]
+		jump := []time.Duration{-48 * time.Hour, -time.Minute, time.Hour, 25 * time.Hour}[s.random.IntN(4)]
 		s.note("the clock jumps by " + jump.String())
 		s.skew.Add(int64(jump))
 	case roll < 99:
@@ -218,18 +218,18 @@ func (s *simulation) reconcile() {
 	if s.upgrade.ID != "" {
 		err := s.upgrades.Reconcile(s.ctx(), s.upgrade.ID)
 		u := testkit.Must(s.DB.Upgrade(s.ctx(), s.upgrade.ID))
-		s.note(fmt.Sprintf("Slipway looks in %+v, and is %s: %s", s.wire.now(), u.State, u.Status))
+		s.note(fmt.Sprintf("Slipway reconciles with %+v, and is %s: %s", s.proxy.now(), u.State, u.Status))
 		s.require(fault.CodeOf(err) != fault.Internal, "a fault of the network is taken for Slipway's own: %v", err)
 	}
 }
 
-// attend does what the upgrade asks of people.
-func (s *simulation) attend() {
+// actAsUser takes the action that the upgrade waits for.
+func (s *simulation) actAsUser() {
 	switch u := s.upgrade; {
 	case u.ID == "":
 		u, err := s.subject.request()
 		s.note(fmt.Sprint("someone requests the upgrade: ", err))
-		if s.upgrade = u; err != nil { // a check may have met the weather, and none is scheduled here
+		if s.upgrade = u; err != nil { // a probe may have hit a fault, and no other is scheduled here
 			testkit.Check(s.clusters.Reconcile(s.ctx(), s.named("prod").ID))
 		}
 	case u.Allows(fleet.Approve):
@@ -244,7 +244,7 @@ func (s *simulation) attend() {
 }
 
 func (s *simulation) decide(action fleet.Action) {
-	_, err := s.upgrades.Decide(s.ctx(), s.upgrade.ID, fleet.Decision{Action: action, By: approver, PlanHash: s.upgrade.Plan.Hash(), Reason: "the dice say so"})
+	_, err := s.upgrades.Decide(s.ctx(), s.upgrade.ID, fleet.Decision{Action: action, By: approver, PlanHash: s.upgrade.Plan.Hash(), Reason: "a random choice"})
 	s.note(fmt.Sprintf("someone chooses to %s: %v", action, err))
 }
 
@@ -258,14 +258,14 @@ func (s *simulation) require(holds bool, format string, args ...any) {
 	}
 }
 
-// check holds what is stored against the truth, and reports whether any promise has been broken.
+// check compares the stored upgrade with the simulated cluster, and reports whether any promise is broken.
 func (s *simulation) check() (broken bool) {
 	if s.upgrade.ID != "" {
 		s.upgrade = testkit.Must(s.DB.Upgrade(s.ctx(), s.upgrade.ID))
 		for _, phase := range s.upgrade.Phases() {
 			s.require(phase.State != fleet.StepDone || !s.subject.behind(phase.Name), "promise 4: the phase %s is done, and has something old left", phase.Name)
 		}
-		// Once that worker is gone, only an old read can show it, and to wait out an old read is right.
+		// Once that worker is gone, only a stale read can show it, and waiting is then correct.
 		if capi, ok := s.subject.(*capiSubject); ok && slices.Contains(capi.cluster.Nodes("a"), capi.dead) {
 			issues := s.upgrade.Progress[s.upgrade.Current()].Issues
 			s.require(!strings.Contains(fmt.Sprint(issues), capi.dead), "promise 10: a worker that was dead before holds a step: %v", issues)
@@ -278,7 +278,7 @@ func (s *simulation) check() (broken bool) {
 	return s.broken != ""
 }
 
-// refreshesInsights holds for the one call that is no read, and takes no approval or intent. It changes nothing in the cluster, and EKS keeps its record.
+// refreshesInsights matches the only write that needs no approval or intent. It changes nothing in the cluster, and EKS records it.
 func refreshesInsights(r sandbox.Request) bool {
 	return strings.HasPrefix(r.Name, "eks:StartInsightsRefresh")
 }
@@ -309,12 +309,12 @@ func (s *simulation) checkCommit(pending db.Reader, commit func() error) error {
 		return states
 	}
 	if from, to := state(s.DB.Reader), state(pending); !slices.Equal(from, to) {
-		s.require(len(trailOf(pending)) > len(trailOf(s.DB.Reader)), "promise 6: it goes from %s to %s with no audit row", from, to)
+		s.require(len(auditTrail(pending)) > len(auditTrail(s.DB.Reader)), "promise 6: it goes from %s to %s with no audit row", from, to)
 	}
 	return commit()
 }
 
-// inLockstep has the runner look only when the test says so, and never back off from EKS.
+// inLockstep makes the runner reconcile only when the test says so, and never back off from EKS.
 func inLockstep(w *fixture) {
 	w.manual["upgrade"], w.driver.blind, w.options.EKSPoll = true, true, time.Nanosecond
 }

@@ -106,7 +106,7 @@ func TestAManagementClusterUpgradesItselfThroughItsOutages(t *testing.T) {
 	v.awaitEntry("prod", "to find itself", fleet.Cluster.Discovered)
 	v = v.submit(newVSphereImage)
 	release := v.approveUntil("Check the CNI")
-	v.management.SetFault(apiserver.Down) // the simulated outages may be over before the runner looks
+	v.management.SetFault(apiserver.Down) // the simulated outages may be over before the runner reconciles
 	release()
 	v.awaitStatus("can be read again")
 	v.management.SetFault(apiserver.Healthy)

@@ -142,8 +142,8 @@ func (v upgradeFixture) approveUntil(title string) (release func()) {
 	return func() { close(released) }
 }
 
-// approveWithTrouble approves, and returns once trouble has run just before the write of the step of that title, too late for preflight to see it.
-func (v upgradeFixture) approveWithTrouble(title string, trouble func()) {
+// approveWithFault approves, and returns once trouble has run just before the write of the step of that title, too late for preflight to see it.
+func (v upgradeFixture) approveWithFault(title string, trouble func()) {
 	v.t.Helper()
 	var once sync.Once
 	v.driver.onApply(func(step fleet.Step, apply func() error) error {
@@ -153,7 +153,7 @@ func (v upgradeFixture) approveWithTrouble(title string, trouble func()) {
 		return apply()
 	})
 	v.decide(fleet.Approve)
-	// The step may be over by the first look, if the trouble holds only a later one.
+	// The step may be over by the first reconcile, if the trouble holds only a later one.
 	i := slices.IndexFunc(v.upgrade().Plan.Steps, func(step fleet.Step) bool { return step.Title == title })
 	v.awaitUpgrade("the write of "+title, func(u fleet.Upgrade) bool { return u.Progress[i].Write == fleet.WriteAccepted })
 }

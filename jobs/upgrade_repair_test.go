@@ -42,7 +42,7 @@ func (v upgradeFixture) getStuck(title string) {
 	})
 }
 
-func (v upgradeFixture) requireMended() {
+func (v upgradeFixture) requireRepaired() {
 	v.t.Helper()
 	requireEqual(v.t, "the blockers", v.upgrade().Preflight.Blockers(), []fleet.Result{})
 	v.decide(fleet.Approve)
@@ -67,7 +67,7 @@ func TestWorkersThatAreStuckAfterACancelAreAWarningAndARequestMendsThem(t *testi
 		requireError(t, err, fault.Conflict, "prod-a is already rolling")
 		_, err = v.try(fleet.Request{Version: parsed("v1.34.9"), Images: fleet.Images{Default: "ami-v1.34.9"}})
 		requireError(t, err, fault.Conflict, "mend it first")
-		v.submit(withImage(goodImage)).requireMended()
+		v.submit(withImage(goodImage)).requireRepaired()
 	})
 }
 
@@ -94,7 +94,7 @@ func TestAStuckRollIsSupersededUnderEveryOwner(t *testing.T) {
 			stuck.getStuck(c.stuckAt)
 			v := stuck.submit(fleet.Request{Images: fleet.Images{Default: good}, Supersedes: " " + strings.ToUpper(stuck.id)})
 			requireEqual(t, "the stuck upgrade", stuck.upgrade().State, fleet.Cancelled)
-			v.requireMended()
+			v.requireRepaired()
 			marks := slices.DeleteFunc(v.writes(), func(write string) bool { return write != "patch machines" })
 			requireEqual(t, "the marks", len(marks), c.wantMarks)
 		})
@@ -120,7 +120,7 @@ func TestARepairThatIsCancelledBeforeItsMarkIsFinishedWithTheSameImage(t *testin
 			first.decide(fleet.Approve)
 			first.awaitState(fleet.Cancelled)
 			first.awaitWarning("prod", "has not finished")
-			first.submit(withImage(good)).requireMended()
+			first.submit(withImage(good)).requireRepaired()
 		})
 	}
 }
@@ -155,7 +155,7 @@ func TestMachinesThatBootedTheOldKubeletAreAWarningUntilAnotherImageReplacesThem
 
 	_, err := v.try(fleet.Request{Images: fleet.Images{Workers: map[string]string{"b": goodImage}}})
 	requireError(t, err, fault.Conflict, "name another image or template for MachineDeployment prod-a")
-	v.submit(withImage(goodImage)).requireMended()
+	v.submit(withImage(goodImage)).requireRepaired()
 }
 
 func TestHeldWorkersThatAreRejectedAreAWarningAndARequestFinishesThem(t *testing.T) {
@@ -170,7 +170,7 @@ func TestHeldWorkersThatAreRejectedAreAWarningAndARequestFinishesThem(t *testing
 
 	repair, offered := v.named("prod").Repair(v.Now())
 	requireEqual(t, "the way out", []any{offered, repair.Version, repair.HasStuckGroup()}, []any{true, newVersion, false})
-	v.submit(fleet.Request{}).requireMended()
+	v.submit(fleet.Request{}).requireRepaired()
 }
 
 func TestARequestThatIsRefusedSupersedesNothing(t *testing.T) {

@@ -256,7 +256,7 @@ func TestAChangeThatIsCommittedInPartIsStillAskedFor(t *testing.T) {
 	v.cluster.StopJoining(true) // the new API server exits on the flag
 	v.set(kindControlPlane, "prod-cp", "spec.version", "v1.33.5")
 
-	// A look that began before the commit may see the machine too, and not yet that a part is lacking.
+	// A reconcile that began before the commit may see the machine too, and not yet that a part is lacking.
 	u := v.awaitUpgrade("the new machine, and the part that is lacking", func(u fleet.Upgrade) bool {
 		return len(u.Progress[0].Machines) == 2 && strings.Contains(u.Status, "lacks that of")
 	})

@@ -111,7 +111,7 @@ func TestAMachinePoolIsDoneOnlyOnceItsNodesAre(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				spec := prod(bIsAPool, func(s *capisim.ClusterSpec) { s.ClusterClass = name == "ClusterClass" })
 				v := newFixture(t).request(apiVersion, spec, fleet.Request{Options: fleet.Options{Order: []string{"prod-b"}}})
-				v.approveWithTrouble("Roll prod-b", func() { v.cluster.BlockDrain(true) })
+				v.approveWithFault("Roll prod-b", func() { v.cluster.BlockDrain(true) })
 				v.awaitUpgrade("an old Node beside a new one", func(u fleet.Upgrade) bool {
 					p := u.Progress[u.Current()]
 					return u.Plan.Steps[u.Current()].Title == "Roll prod-b" && len(p.Machines) == 2 && p.Ready() == 1

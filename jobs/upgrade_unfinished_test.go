@@ -94,7 +94,7 @@ func TestAHandOffThatTakesOverAnEarlierPauseIsOneUnitToo(t *testing.T) {
 func TestAPoolThatLosesItsNodesStaysAWarning(t *testing.T) {
 	v := newFixture(t).request("v1beta2", prod(pinsImage, bIsAPool), fleet.Request{Images: fleet.Images{Default: goodImage, Workers: map[string]string{"b": badImage}}})
 	v.cluster.BreakImage("bad")
-	v.approveWithTrouble("Roll prod-b", func() {})
+	v.approveWithFault("Roll prod-b", func() {})
 	v.decide(fleet.Cancel)
 	if status := v.upgrade().Status; strings.Contains(status, "to its end") {
 		t.Errorf("no instance joins, and it says: %s", status)
@@ -147,5 +147,5 @@ func TestWorkersThatATopologyHoldsAreFinishedWithAnotherImageThanTheFirstPlans(t
 	v.cancelAt("Check the CNI")
 	_, err := v.try(fleet.Request{Images: fleet.Images{Workers: map[string]string{"a": "ami-2-" + newVersion, "b": "ami-2-" + newVersion}}})
 	requireError(t, err, fault.Invalid, "name one for every group")
-	v.submit(withImage("ami-2-" + newVersion)).requireMended()
+	v.submit(withImage("ami-2-" + newVersion)).requireRepaired()
 }

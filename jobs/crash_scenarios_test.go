@@ -16,37 +16,39 @@ import (
 	"slipway/jobs/clusters"
 )
 
-// story is something that people see through to its end. What gets no answer, they ask for again.
-type story struct {
-	goOn func() (ended bool)
-	end  func() ending
+// scenario is a task that users carry out to its end. They repeat any request that gets no response.
+type scenario struct {
+	advance func() (ended bool)
+	end     func() finalState
 }
 
-// ending is all that a crash must leave as it would have been.
-type ending struct {
+// finalState is the final state, which a crash must not change.
+type finalState struct {
 	Trail   []string
 	Effects []string // on clusters and on AWS
 }
 
-var stories = map[string]func(*fixture) story{
-	"Cluster API with new images": func(w *fixture) story { return upgradeStory(w, prod(pinsImage), withImage("ami-"+newVersion)) },
-	"ClusterClass":                func(w *fixture) story { return upgradeStory(w, prod(fromClass), fleet.Request{}) },
-	"external etcd": func(w *fixture) story {
-		return upgradeStory(w, prod(managedEtcd), fleet.Request{Options: fleet.Options{EtcdVersion: "3.5.24"}})
+var scenarios = map[string]func(*fixture) scenario{
+	"Cluster API with new images": func(w *fixture) scenario { return upgradeScenario(w, prod(pinsImage), withImage("ami-"+newVersion)) },
+	"ClusterClass":                func(w *fixture) scenario { return upgradeScenario(w, prod(fromClass), fleet.Request{}) },
+	"external etcd": func(w *fixture) scenario {
+		return upgradeScenario(w, prod(managedEtcd), fleet.Request{Options: fleet.Options{EtcdVersion: "3.5.24"}})
 	},
-	"EKS Anywhere": func(w *fixture) story { return upgradeStory(w, prod(onVSphere), withImage("ubuntu-kube-"+newVersion)) },
-	"EKS":          eksStory,
-	"EKS with stale insights and an add-on that goes first": func(w *fixture) story { return untidyEKSStory(w, nil) },
-	"EKS under Terraform":                                   func(w *fixture) story { return untidyEKSStory(w, inTerraform) },
-	"a claim":                                               claimStory,
-	"an import that claims, and its removal":                importStory,
-	"an import whose claim is refused":                      refusedImportStory,
-	"a release that promotes another provisioner's cluster": promotionStory,
-	"a rollout":                                             rolloutStory,
+	"EKS Anywhere": func(w *fixture) scenario {
+		return upgradeScenario(w, prod(onVSphere), withImage("ubuntu-kube-"+newVersion))
+	},
+	"EKS": eksScenario,
+	"EKS with stale insights and an add-on that goes first": func(w *fixture) scenario { return staleInsightsEKSScenario(w, nil) },
+	"EKS under Terraform":                                   func(w *fixture) scenario { return staleInsightsEKSScenario(w, inTerraform) },
+	"a claim":                                               claimScenario,
+	"an import that claims, and its removal":                importScenario,
+	"an import whose claim is refused":                      refusedImportScenario,
+	"a release that promotes another provisioner's cluster": promotionScenario,
+	"a rollout":                                             rolloutScenario,
 }
 
-// seeThrough requests an upgrade and approves it, and reports whether it has succeeded.
-func (w *fixture) seeThrough(request func() (fleet.Upgrade, error)) bool {
+// driveUpgrade requests and approves an upgrade, and reports whether it has succeeded.
+func (w *fixture) driveUpgrade(request func() (fleet.Upgrade, error)) bool {
 	all := testkit.Must(w.DB.Upgrades(w.ctx(), fleet.Query{})).Items
 	if len(all) == 0 {
 		_, _ = request()
@@ -84,64 +86,64 @@ func effectsOn(management *capisim.Management, clusters ...*capisim.Cluster) (ef
 
 var copyHash = regexp.MustCompile(`-[0-9a-f]{6}\b`)
 
-// withoutHash takes from a template's copy the part of its name that differs from run to run.
+// withoutHash removes the part of a template copy's name that differs from run to run.
 func withoutHash(name string) string { return copyHash.ReplaceAllString(name, "") }
 
-func upgradeStory(w *fixture, spec capisim.ClusterSpec, request fleet.Request) story {
+func upgradeScenario(w *fixture, spec capisim.ClusterSpec, request fleet.Request) scenario {
 	v := w.discover("v1beta2", spec)
-	return story{
-		func() bool { return w.seeThrough(func() (fleet.Upgrade, error) { return v.try(request) }) },
-		func() ending { return ending{trailOf(w.DB.Reader), effectsOn(v.management, v.cluster)} },
+	return scenario{
+		func() bool { return w.driveUpgrade(func() (fleet.Upgrade, error) { return v.try(request) }) },
+		func() finalState { return finalState{auditTrail(w.DB.Reader), effectsOn(v.management, v.cluster)} },
 	}
 }
 
-func eksStory(w *fixture) story {
+func eksScenario(w *fixture) scenario {
 	f := w.importEKS(awssim.EKSSpec{Groups: oneGroup, Addons: []awssim.EKSAddon{{Name: "coredns"}}})
-	return story{
+	return scenario{
 		func() bool {
-			return w.seeThrough(func() (fleet.Upgrade, error) { return f.try("1.34", fleet.Options{}) })
+			return w.driveUpgrade(func() (fleet.Upgrade, error) { return f.try("1.34", fleet.Options{}) })
 		},
-		func() ending { return ending{trailOf(w.DB.Reader), f.updates()} },
+		func() finalState { return finalState{auditTrail(w.DB.Reader), f.updates()} },
 	}
 }
 
-// untidyEKSStory has a person make each change that a tool owns, once it is asked for.
-func untidyEKSStory(w *fixture, tags map[string]string) story {
+// staleInsightsEKSScenario has stale insights and an add-on that must go first. A user makes each change that a tool owns, when Slipway asks for it.
+func staleInsightsEKSScenario(w *fixture, tags map[string]string) scenario {
 	f := w.importEKS(tagged(withOldDNS(), tags))
 	f.eks.AgeInsights(20 * time.Hour)
 	applied := map[int]bool{}
-	return story{func() bool {
+	return scenario{func() bool {
 		for _, u := range testkit.Must(w.DB.Upgrades(w.ctx(), fleet.Query{})).Items {
 			if i := u.Current(); u.Progress[i].AwaitsCommit && !applied[i] {
 				applied[i] = true
 				f.applyWithTool(u.Plan.Steps[i])
 			}
 		}
-		return w.seeThrough(func() (fleet.Upgrade, error) { return f.try("1.34", fleet.Options{}) })
-	}, func() ending {
-		return ending{trailOf(w.DB.Reader), append(f.updates(), fmt.Sprint(f.eks.Refreshes(), " refreshes"))}
+		return w.driveUpgrade(func() (fleet.Upgrade, error) { return f.try("1.34", fleet.Options{}) })
+	}, func() finalState {
+		return finalState{auditTrail(w.DB.Reader), append(f.updates(), fmt.Sprint(f.eks.Refreshes(), " refreshes"))}
 	}}
 }
 
-func claimStory(w *fixture) story {
+func claimScenario(w *fixture) scenario {
 	network, c := w.region.AddVPC(awssim.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
-	return vpcStory(w, network,
+	return vpcScenario(w, network,
 		func(r vpc.ClaimRequest) { _, _ = w.clusters.ClaimVPC(w.ctx(), admin, c.ID, r) },
 		func(id string) { _ = w.clusters.ReleaseVPC(w.ctx(), admin, id) })
 }
 
-func importStory(w *fixture) story {
+func importScenario(w *fixture) scenario {
 	network, server := w.region.AddVPC(awssim.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
 	network.AddKops("lodger") // so that real names are written too
-	return vpcStory(w, network,
+	return vpcScenario(w, network,
 		func(r vpc.ClaimRequest) {
 			_, _ = w.clusters.Import(w.ctx(), admin, clusters.Import{Name: "prod", Kubeconfig: server.Kubeconfig(), Claim: &r})
 		},
 		func(id string) { _ = w.remove(id) })
 }
 
-// refusedImportStory ends with nothing left, though nobody asks again once the import has been stored.
-func refusedImportStory(w *fixture) story {
+// refusedImportScenario must leave nothing behind, although nobody repeats the request once the import is stored.
+func refusedImportScenario(w *fixture) scenario {
 	vpc, server := w.region.AddVPC(awssim.VPCSpec{}), w.sandbox.AddStandalone("prod", oldVersion, 1)
 	vpc.AddKops("lodger")
 	full := tags{}
@@ -149,30 +151,30 @@ func refusedImportStory(w *fixture) story {
 		full[fmt.Sprint("tag-", i)] = "x"
 	}
 	w.region.SetTags(vpc.CallsGroup, full)
-	return story{func() bool {
-		trail := trailOf(w.DB.Reader)
+	return scenario{func() bool {
+		trail := auditTrail(w.DB.Reader)
 		if len(trail) == 0 {
 			_, _ = w.clusters.Import(w.ctx(), admin, w.withVPC(server, vpc))
 		}
 		return slices.Contains(trail, "vpc.released prod")
-	}, func() ending {
-		return ending{trailOf(w.DB.Reader), []string{fmt.Sprint(vpc.AllTags()), fmt.Sprint("clusters: ", testkit.Must(w.DB.ClusterIDs(w.ctx())))}}
+	}, func() finalState {
+		return finalState{auditTrail(w.DB.Reader), []string{fmt.Sprint(vpc.AllTags()), fmt.Sprint("clusters: ", testkit.Must(w.DB.ClusterIDs(w.ctx())))}}
 	}}
 }
 
-func promotionStory(w *fixture) story {
+func promotionScenario(w *fixture) scenario {
 	network, c := w.region.AddVPC(awssim.VPCSpec{}), w.imported(w.sandbox.AddStandalone("prod", oldVersion, 1))
 	testkit.Check(w.claim(c, network, vpc.Primary))
 	w.region.SetTags(network.ID, tags{"CloudSecondaryClusterID": "theirs"})
-	return story{func() bool {
+	return scenario{func() bool {
 		_ = w.clusters.ReleaseVPC(w.ctx(), admin, c.ID)
 		claim, _ := testkit.Must(w.DB.VPC(w.ctx(), network.ID)).ClaimOf(c.ID)
 		return claim.State == vpc.Released && claim.Successor == ""
-	}, func() ending { return ending{trailOf(w.DB.Reader), []string{fmt.Sprint(network.AllTags())}} }}
+	}, func() finalState { return finalState{auditTrail(w.DB.Reader), []string{fmt.Sprint(network.AllTags())}} }}
 }
 
-// vpcStory has the cluster prod take a VPC, and give it back.
-func vpcStory(w *fixture, network *awssim.VPC, take func(vpc.ClaimRequest), giveBack func(clusterID string)) story {
+// vpcScenario has the cluster prod claim a VPC, and release it.
+func vpcScenario(w *fixture, network *awssim.VPC, take func(vpc.ClaimRequest), giveBack func(clusterID string)) scenario {
 	var id string
 	var stages []string // the tags once it is claimed, and once it is released
 	keep := func() {
@@ -184,7 +186,7 @@ func vpcStory(w *fixture, network *awssim.VPC, take func(vpc.ClaimRequest), give
 		}
 		stages = append(stages, strings.Join(slices.Sorted(slices.Values(tags)), "\n"))
 	}
-	return story{func() bool {
+	return scenario{func() bool {
 		id = cmp.Or(w.named("prod").ID, id)
 		stored, _ := w.DB.VPC(w.ctx(), network.ID) // it may not have been read yet
 		switch claim, _ := stored.ClaimOf(id); {
@@ -197,12 +199,12 @@ func vpcStory(w *fixture, network *awssim.VPC, take func(vpc.ClaimRequest), give
 			giveBack(id)
 		}
 		return len(stages) == 2
-	}, func() ending { return ending{trailOf(w.DB.Reader), stages} }}
+	}, func() finalState { return finalState{auditTrail(w.DB.Reader), stages} }}
 }
 
-func rolloutStory(w *fixture) story {
+func rolloutScenario(w *fixture) scenario {
 	c := w.gather(in("first", "canary"), in("second", "shop"))
-	return story{func() bool {
+	return scenario{func() bool {
 		all := testkit.Must(w.DB.Rollouts(w.ctx(), fleet.Query{})).Items
 		if len(all) == 0 {
 			_, _ = w.rollouts.Request(w.ctx(), operator, fleet.RolloutRequest{Version: "1.34", Waves: waves(1, "first", "second")})
@@ -216,8 +218,8 @@ func rolloutStory(w *fixture) story {
 			w.t.Fatalf("the rollout is %s: %s", all[0].State, all[0].Status)
 		}
 		return all[0].State == fleet.Succeeded
-	}, func() ending {
+	}, func() finalState {
 		// The two are previewed side by side, so only the order of the effects is fixed.
-		return ending{slices.Sorted(slices.Values(trailOf(w.DB.Reader))), effectsOn(c.management, c.simulated["canary"], c.simulated["shop"])}
+		return finalState{slices.Sorted(slices.Values(auditTrail(w.DB.Reader))), effectsOn(c.management, c.simulated["canary"], c.simulated["shop"])}
 	}}
 }

@@ -16,8 +16,8 @@ import (
 	"slipway/jobs/upgrades"
 )
 
-// trouble is what is wrong with a simulated cluster of Cluster API. Unlike the weather, it never ends by itself.
-type trouble struct {
+// clusterProblems lists the problems of a simulated Cluster API cluster. Unlike network faults, they never end by themselves.
+type clusterProblems struct {
 	deadWorker bool // from before the request
 	autoscaled bool
 	badImage   fleet.PhaseName // the first phase whose new machines never join, or ""
@@ -26,20 +26,20 @@ type trouble struct {
 	death, cancel int
 }
 
-// troubleOf has dice of its own, so that a new trouble changes no seed's weather.
-func troubleOf(seed int) trouble {
-	dice := rand.New(rand.NewPCG(uint64(seed), 1))
-	sometimes := func() int { return max(0, dice.IntN(250)-150) }
-	return trouble{
-		deadWorker: dice.IntN(3) == 0, autoscaled: dice.IntN(3) == 0,
-		badImage: []fleet.PhaseName{"", "", fleet.PhaseControlPlane, fleet.PhaseWorkers}[dice.IntN(4)],
+// problemsOf has its own random source, so that adding a problem does not change any seed's network faults.
+func problemsOf(seed int) clusterProblems {
+	random := rand.New(rand.NewPCG(uint64(seed), 1))
+	sometimes := func() int { return max(0, random.IntN(250)-150) }
+	return clusterProblems{
+		deadWorker: random.IntN(3) == 0, autoscaled: random.IntN(3) == 0,
+		badImage: []fleet.PhaseName{"", "", fleet.PhaseControlPlane, fleet.PhaseWorkers}[random.IntN(4)],
 		death:    sometimes(), cancel: sometimes(),
 	}
 }
 
 const joiningImage, brokenImage = "ubuntu-kube-" + newVersion, "broken-kube-" + newVersion
 
-func (t trouble) shape(spec *capisim.ClusterSpec) {
+func (t clusterProblems) shape(spec *capisim.ClusterSpec) {
 	spec.Workers[1].Autoscaled = t.autoscaled
 	if t.death > 0 { // a group with no healthy Node left counts as a failed roll
 		spec.Workers[0].Replicas = 2
@@ -50,15 +50,15 @@ func (t trouble) shape(spec *capisim.ClusterSpec) {
 }
 
 // images returns those of the first request. A ClusterClass has one variable for all its groups.
-func (t trouble) images(spec capisim.ClusterSpec, source fleet.Source) fleet.Images {
+func (t clusterProblems) images(spec capisim.ClusterSpec, source fleet.Source) fleet.Images {
 	if t.badImage == fleet.PhaseControlPlane || spec.ClusterClass {
 		return fleet.Images{Default: brokenImage}
 	}
 	return fleet.Images{Default: joiningImage, Workers: map[string]string{source.Groups[1].Name: brokenImage}}
 }
 
-// strike lets the troubles happen whose time has come, and reports whether one did.
-func (s *simulation) strike() bool {
+// injectDueProblem injects the problems that are due, and reports whether there was one.
+func (s *simulation) injectDueProblem() bool {
 	capi, ok := s.subject.(*capiSubject)
 	if !ok || !s.upgrade.Begun() || s.upgrade.State.Final() {
 		return false
@@ -71,10 +71,10 @@ func (s *simulation) strike() bool {
 		return now
 	}
 	switch {
-	case due(&capi.trouble.death):
+	case due(&capi.problems.death):
 		s.note("a worker dies: " + capi.killWorker())
 		s.mayWaive = true
-	case due(&capi.trouble.cancel):
+	case due(&capi.problems.cancel):
 		s.decide(fleet.Cancel)
 	default:
 		return false
@@ -82,9 +82,9 @@ func (s *simulation) strike() bool {
 	return true
 }
 
-// takeOn is the person who finds an upgrade stuck or cancelled, and who has only what Slipway offers.
-// It reports whether they have made their first new request.
-func (s *simulation) takeOn() bool {
+// resolveAsUser plays a user who finds an upgrade stuck or cancelled, and uses only the actions that Slipway offers.
+// It reports whether the user has just made their first new request.
+func (s *simulation) resolveAsUser() bool {
 	capi, ok := s.subject.(*capiSubject)
 	abandoned := s.upgrade.State.Final()
 	if !ok || !abandoned && !capi.cluster.HasBrokenMachine() {
@@ -113,7 +113,7 @@ func (s *simulation) takeOn() bool {
 		return false
 	}
 	first := !capi.mended
-	u, err := capi.mend(repair)
+	u, err := capi.requestRepair(repair)
 	if s.note("someone requests the rest: " + errorText(err)); err != nil {
 		return false
 	}
@@ -134,9 +134,9 @@ func (s *capiSubject) killWorker() string {
 	return node
 }
 
-// autoscale never rests for as long as a new machine takes to boot.
+// autoscale scales more often than a new machine can boot.
 func (s *capiSubject) autoscale() {
-	if s.steps++; s.trouble.autoscaled && s.steps%3 == 0 {
+	if s.steps++; s.problems.autoscaled && s.steps%3 == 0 {
 		s.cluster.Scale("b", 1+s.steps%2)
 	}
 }
@@ -151,14 +151,14 @@ func (s *capiSubject) has(version string, roles ...string) bool {
 	})
 }
 
-// mend asks for what the repair offers, with the good image. Without one, it asks for the whole upgrade again.
-func (s *capiSubject) mend(repair fleet.Repair) (fleet.Upgrade, error) {
+// requestRepair requests the offered repair, with the good image. If none is offered, it requests the whole upgrade again.
+func (s *capiSubject) requestRepair(repair fleet.Repair) (fleet.Upgrade, error) {
 	request := s.asked
 	if repair.Version != "" {
 		request = testkit.Must(fleet.ParseRequest(repair.Version, request.Images, false))
 		request.Supersedes = repair.Supersedes
 	}
-	if s.trouble.badImage != "" {
+	if s.problems.badImage != "" {
 		request.Images = fleet.Images{Default: joiningImage}
 	}
 	u, err := s.try(request)
@@ -168,7 +168,7 @@ func (s *capiSubject) mend(repair fleet.Repair) (fleet.Upgrade, error) {
 
 func TestTheSimulationGetsThroughEachTrouble(t *testing.T) {
 	t.Parallel()
-	for name, wrong := range map[string]trouble{
+	for name, wrong := range map[string]clusterProblems{
 		"a dead worker and an autoscaler":   {deadWorker: true, autoscaled: true},
 		"a worker that dies on the way":     {death: 20},
 		"a bad image for the control plane": {badImage: fleet.PhaseControlPlane},
@@ -192,26 +192,26 @@ func TestTheSimulationOfRepairsInBadWeather(t *testing.T) {
 	}
 }
 
-// forgetful has health gates that know no baseline.
-type forgetful struct{ upgrades.Driver }
+// noBaselineDriver has health gates that ignore the baseline.
+type noBaselineDriver struct{ upgrades.Driver }
 
-func (d forgetful) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+func (d noBaselineDriver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	step = step.Tolerating(nil, nil)
 	return d.Driver.Observe(ctx, t, step)
 }
 
 func TestTheSimulationCatchesADeadEnd(t *testing.T) {
 	t.Parallel()
-	s := newSimulation(t, 0, trouble{deadWorker: true}, inLockstep)
-	s.drivers[fleet.CAPI] = forgetful{s.drivers[fleet.CAPI]}
+	s := newSimulation(t, 0, clusterProblems{deadWorker: true}, inLockstep)
+	s.drivers[fleet.CAPI] = noBaselineDriver{s.drivers[fleet.CAPI]}
 	s.run()
 	requireWords(t, s.broken, "promise 10")
 }
 
-// complacent reports every group as done with its roll, and level with its control plane.
-type complacent struct{ clusters.Discoverer }
+// alwaysDoneDiscoverer reports every group as done with its roll, and level with its control plane.
+type alwaysDoneDiscoverer struct{ clusters.Discoverer }
 
-func (d complacent) Follow(ctx context.Context, management fleet.Target, report func(fleet.Listing) error) error {
+func (d alwaysDoneDiscoverer) Follow(ctx context.Context, management fleet.Target, report func(fleet.Listing) error) error {
 	return d.Discoverer.Follow(ctx, management, func(listing fleet.Listing) error {
 		listing.Sources = slices.Clone(listing.Sources)
 		for i := range listing.Sources {
@@ -227,9 +227,9 @@ func (d complacent) Follow(ctx context.Context, management fleet.Target, report 
 
 func TestTheSimulationCatchesAFalseCalm(t *testing.T) {
 	t.Parallel()
-	s := newSimulation(t, 0, trouble{cancel: 50}, func(w *fixture) {
+	s := newSimulation(t, 0, clusterProblems{cancel: 50}, func(w *fixture) {
 		inLockstep(w)
-		w.wrap(func(o *wiring.Options) { o.Clusters.Discoverer = complacent{o.Clusters.Discoverer} })
+		w.wrap(func(o *wiring.Options) { o.Clusters.Discoverer = alwaysDoneDiscoverer{o.Clusters.Discoverer} })
 	})
 	s.waitTimeout = time.Second
 	s.run()
