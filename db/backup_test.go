@@ -31,8 +31,8 @@ func namesIn(t *testing.T, dir string) (names []string) {
 	return names
 }
 
-// ask reads one number from a file, without migrating it.
-func ask(t *testing.T, path, query string) (n int) {
+// queryInt reads one number from a file, without migrating it.
+func queryInt(t *testing.T, path, query string) (n int) {
 	t.Helper()
 	check(t, withRawDB(path, func(file *sql.DB) error { return file.QueryRowContext(t.Context(), query).Scan(&n) }))
 	return n
@@ -84,8 +84,8 @@ func TestABackupBesideAWriterHoldsWholeCommitsAndAllThatCameBefore(t *testing.T)
 		before := s.count("clusters")
 		bare := s.count("clusters WHERE id NOT IN (SELECT cluster_id FROM credentials)")
 		backup := s.backUp()
-		clusters := ask(t, backup, `SELECT count(*) FROM clusters`)
-		expect(t, "credentials", ask(t, backup, `SELECT count(*) FROM credentials`), clusters-bare)
+		clusters := queryInt(t, backup, `SELECT count(*) FROM clusters`)
+		expect(t, "credentials", queryInt(t, backup, `SELECT count(*) FROM credentials`), clusters-bare)
 		expect(t, "it has what was committed before", clusters >= before, true)
 		expect(t, "files", namesIn(t, filepath.Dir(backup)), []string{"backup.db"})
 	}
@@ -96,8 +96,8 @@ func TestABackupMigratesNothing(t *testing.T) {
 	before := contentOf(t, path)
 	sealed, err := Backup(t.Context(), path, to)
 	check(t, err)
-	expect(t, "credentials", len(sealed), ask(t, path, "SELECT count(*) FROM credentials"))
-	expect(t, "its schema", ask(t, to, schemaOf), 8)
+	expect(t, "credentials", len(sealed), queryInt(t, path, "SELECT count(*) FROM credentials"))
+	expect(t, "its schema", queryInt(t, to, schemaOf), 8)
 	expect(t, "the database is as it was", bytes.Equal(contentOf(t, path), before), true)
 }
 
@@ -128,7 +128,7 @@ func TestAnOlderSchemaIsBackedUpBeforeItIsMigrated(t *testing.T) {
 	clusters, err := restored.Clusters(t.Context(), fleet.Query{})
 	check(t, errors.Join(err, restored.Close()))
 	expect(t, "clusters", len(clusters.Items), s.count("clusters"))
-	expect(t, "its schema", ask(t, backup, schemaOf), 8)
+	expect(t, "its schema", queryInt(t, backup, schemaOf), 8)
 }
 
 func TestNothingIsMigratedWithoutItsBackup(t *testing.T) {
@@ -136,7 +136,7 @@ func TestNothingIsMigratedWithoutItsBackup(t *testing.T) {
 	check(t, os.WriteFile(BackupDir(path), nil, 0o600))
 	_, err := Open(t.Context(), path)
 	expectError(t, err, fault.Internal, "it is not migrated, since the backup before that failed")
-	expect(t, "the schema", ask(t, path, schemaOf), 8)
+	expect(t, "the schema", queryInt(t, path, schemaOf), 8)
 }
 
 func TestOnlyASoundBackupOfAKnownSchemaOpens(t *testing.T) {
@@ -168,7 +168,7 @@ func TestOnlyASoundBackupOfAKnownSchemaOpens(t *testing.T) {
 	}
 }
 
-// killed returns what a server leaves that is killed: a database whose last commits are only in its journal.
+// killed returns the files of a killed server: a database whose last commits are only in its journal.
 func killed(t *testing.T, clusters int) string {
 	s := newStore(t)
 	for range clusters {

@@ -21,9 +21,9 @@ func TestAnImportThatWasStoredWithoutOwnLabelsHasThem(t *testing.T) {
 	expect(t, "both kinds are there", len(kinds), 2)
 }
 
-func TestAMergeLeavesSnoozesAndEarlierMergesToTheHeir(t *testing.T) {
-	ctx, s, first, second, heir := t.Context(), newStore(t), imported("first"), imported("second"), imported("heir")
-	s.addClusters(first, second, heir)
+func TestAMergeLeavesSnoozesAndEarlierMergesToTheSuccessor(t *testing.T) {
+	ctx, s, first, second, successor := t.Context(), newStore(t), imported("first"), imported("second"), imported("successor")
+	s.addClusters(first, second, successor)
 	snoozed := fleet.Warning{
 		Finding: fleet.Finding{Check: fleet.CheckNodes}, ID: "w", ClusterID: first.ID, ClusterName: first.Name, Snooze: fleet.Snooze{Until: epoch.Add(time.Hour), By: "ada"},
 	}
@@ -31,11 +31,11 @@ func TestAMergeLeavesSnoozesAndEarlierMergesToTheHeir(t *testing.T) {
 		return errors.Join(
 			tx.SaveWarning(ctx, snoozed, first.Event(epoch, "ada", "warning.snooze", "")),
 			tx.MergeCluster(ctx, first.ID, second, second.Event(epoch, fleet.System, "cluster.merge", "")),
-			tx.MergeCluster(ctx, second.ID, heir, heir.Event(epoch, fleet.System, "cluster.merge", "")),
-			tx.SetFindings(ctx, heir, []fleet.Finding{snoozed.Finding}, epoch))
+			tx.MergeCluster(ctx, second.ID, successor, successor.Event(epoch, fleet.System, "cluster.merge", "")),
+			tx.SetFindings(ctx, successor, []fleet.Finding{snoozed.Finding}, epoch))
 	})
-	expect(t, "who snoozed its warning", s.cluster(heir.ID).Warnings[0].Snooze.By, "ada")
-	expect(t, "where the first ID leads", testkit.Must(s.CurrentID(ctx, first.ID)), heir.ID)
-	expect(t, "its audit trail", testkit.Must(s.Audit(ctx, fleet.Query{ClusterID: heir.ID, Kind: "warning"})).Total, 1)
-	expect(t, "it has a history", testkit.Must(s.HasHistory(ctx, heir.ID)), true)
+	expect(t, "who snoozed its warning", s.cluster(successor.ID).Warnings[0].Snooze.By, "ada")
+	expect(t, "where the first ID leads", testkit.Must(s.CurrentID(ctx, first.ID)), successor.ID)
+	expect(t, "its audit trail", testkit.Must(s.Audit(ctx, fleet.Query{ClusterID: successor.ID, Kind: "warning"})).Total, 1)
+	expect(t, "it has a history", testkit.Must(s.HasHistory(ctx, successor.ID)), true)
 }

@@ -8,7 +8,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// addRolloutOfProd goes round the check that a request makes, so that only the schema can refuse.
+// addRolloutOfProd bypasses the request's own check, so that only the schema can refuse.
 func (s store) addRolloutOfProd() (id string, err error) {
 	r := fleet.Rollout{ID: fleet.NewID(), State: fleet.Previewing, Members: []*fleet.Member{{ClusterID: "c1", ClusterName: "prod"}}}
 	return r.ID, s.Update(s.t.Context(), func(tx Tx) error { return tx.AddRollout(s.t.Context(), &r) })

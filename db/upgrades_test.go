@@ -91,7 +91,7 @@ func TestEveryFieldOfAnUpgradeComesBack(t *testing.T) {
 
 	changed := newStore(t)
 	check(t, changed.addUpgrade(fleet.Upgrade{
-		ID: "id", ClusterID: "cluster", ClusterName: "prød", Requester: olga, State: fleet.Running, Plan: want.Plan, CreatedAt: want.CreatedAt,
+		ID: "id", ClusterID: "cluster", ClusterName: "prød", Requester: olga, State: fleet.Running, Kind: want.Kind, Plan: want.Plan, CreatedAt: want.CreatedAt,
 	}))
 	changed.update(func(tx Tx) error {
 		_, err := tx.ChangeUpgrade(t.Context(), "id", func(u *fleet.Upgrade) error { *u = want; return nil })

@@ -254,7 +254,7 @@ func TestAVPCCanBeClaimedAtOnceAfterItsReleaseAndNoSweepTakesItAway(t *testing.T
 	requireTags(t, v, v.ID, tags{"Available": "false"})
 }
 
-func TestAnOwnerTagThatAClaimAddedGoesWithItsHeir(t *testing.T) {
+func TestAnOwnerTagThatAClaimAddedGoesWithItsSuccessor(t *testing.T) {
 	w, _ := stoppedFixture(t)
 	v := w.region.AddVPC(awssim.VPCSpec{Tags: tags{"Available": "true", "CloudClusterID": "none", "CloudSecondaryClusterID": "none"}})
 	before, first, second := v.AllTags(), w.listed("first"), w.listed("second")

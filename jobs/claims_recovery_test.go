@@ -135,7 +135,7 @@ func TestATagThatNamesTheSecondaryAsPrimaryDoesNotEndAClaimThatStillHasItsMarks(
 	requireEqual(t, "its VPC", w.named("blue").VPCID, v.ID)
 }
 
-func TestTheLateSweepDoesNotFreeAVPCUnderAnHeirThatItCannotSee(t *testing.T) {
+func TestTheLateSweepDoesNotFreeAVPCUnderASuccessorThatItCannotSee(t *testing.T) {
 	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	v.AddKops("theirs-kops.k8s.local") // so the claim adds that name, which does not mark the VPC as theirs
@@ -147,7 +147,7 @@ func TestTheLateSweepDoesNotFreeAVPCUnderAnHeirThatItCannotSee(t *testing.T) {
 	requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": "theirs", "CloudSecondaryClusterID": "none"})
 }
 
-func TestTheLateSweepDoesNotFreeAVPCThatAnHeirWithNoMarksLeftStillLivesIn(t *testing.T) {
+func TestTheLateSweepDoesNotFreeAVPCThatASuccessorWithNoMarksLeftStillLivesIn(t *testing.T) {
 	w, _ := stoppedFixture(t)
 	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	testkit.Check(w.claim(c, v, vpc.Primary))

@@ -227,7 +227,7 @@ func TestAnotherProvisionersClaimIsShownAndRespected(t *testing.T) {
 	requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": "next", "CloudSecondaryClusterID": "none"})
 }
 
-func TestAStrangersNameOnACallsGroupIsNeitherReplacedNorRemoved(t *testing.T) {
+func TestAnotherProvisionersNameOnACallsGroupIsNeitherReplacedNorRemoved(t *testing.T) {
 	w := newFixture(t)
 	v, c := w.region.AddVPC(awssim.VPCSpec{}), w.listed("prod")
 	w.region.SetTags(v.CallsGroup, tags{"KubernetesCluster": "theirs"})

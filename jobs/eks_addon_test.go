@@ -129,7 +129,7 @@ func TestACancelAfterAnEarlyAddonLeavesNoGroupBehind(t *testing.T) {
 }
 
 // It shows the version that it failed to reach, so it seems to support the target already.
-func TestAnAddonWhoseUpdateFailedIsMendedBeforeTheControlPlane(t *testing.T) {
+func TestAnAddonWhoseUpdateFailedIsRepairedBeforeTheControlPlane(t *testing.T) {
 	f := newFixture(t).requestEKS(withOldDNS())
 	f.eks.FailNext(theDNS, "ConfigurationConflict")
 	f.decide(fleet.Approve)

@@ -64,7 +64,7 @@ func TestARefreshThatDoesNotComeLeavesTheInsightsUnchecked(t *testing.T) {
 	}
 }
 
-func TestAWaitForInsightsDoesNotRunPreflightAtEveryLook(t *testing.T) {
+func TestAWaitForInsightsDoesNotRunPreflightAtEveryReconcile(t *testing.T) {
 	f := newFixture(t, inLockstep, func(w *fixture) { w.options.EKSPoll = time.Minute }).importEKS(small)
 	f.eks.Hold(true)
 	f.eks.AgeInsights(20 * time.Hour)
@@ -93,7 +93,7 @@ func TestOnlyAnOverrideOfAnInsightForcesTheControlPlane(t *testing.T) {
 
 var oldAddons = awssim.EKSInsight{Name: "EKS add-on version compatibility", Status: "ERROR", Reason: "coredns is not compatible"}
 
-func TestTheErrorThatAnEarlyAddonMendsTakesNoOverride(t *testing.T) {
+func TestTheErrorThatAnEarlyAddonRepairsTakesNoOverride(t *testing.T) {
 	f := newFixture(t).importEKS(withOldDNS())
 	f.eks.SetInsights(oldAddons)
 	f = f.submit("1.34", fleet.Options{})
@@ -102,7 +102,7 @@ func TestTheErrorThatAnEarlyAddonMendsTakesNoOverride(t *testing.T) {
 	f.requireSuccess("coredns "+newDNS, "1.34", "general 1.34")
 }
 
-func TestAnErrorThatNoEarlyAddonMendsStillBlocks(t *testing.T) {
+func TestAnErrorThatNoEarlyAddonRepairsStillBlocks(t *testing.T) {
 	for name, test := range map[string]struct {
 		addons  []awssim.EKSAddon
 		insight awssim.EKSInsight

@@ -42,7 +42,7 @@ func TestAnAliasThatLosesItsAMIAfterTheControlPlaneHoldsOnlyVerify(t *testing.T)
 	f.awaitState(fleet.Succeeded)
 }
 
-func TestFixedAMIsAndAShutBudgetAreWarnedOfAndThenExplainTheWait(t *testing.T) {
+func TestFixedAMIsAndABlockingPDBAreWarnedOfAndThenExplainTheWait(t *testing.T) {
 	f := newFixture(t).importEKS(withKarpenter("1.33", "", awssim.KarpenterPinned))
 	f.eks.SetDisruptionBudget(awssim.KarpenterPinned, "0")
 	f = f.submit("1.34", fleet.Options{})

@@ -283,7 +283,7 @@ func TestAGroupThatSomeoneFinishesJustBeforeTheWriteIsNotUpdatedAgain(t *testing
 }
 
 // As reported in aws/containers-roadmap#1282, where a failed eviction names only the Node.
-func TestAFailedEvictionNamesThePodAndTheBudgetAndOnlyAnApprovedPlanForcesIt(t *testing.T) {
+func TestAFailedEvictionNamesThePodAndThePDBAndOnlyAnApprovedPlanForcesIt(t *testing.T) {
 	f := newFixture(t).requestEKS(small)
 	f.before(ekstypes.NodeGroupKind, func() { f.eks.BlockDrain("general", true) })
 	f.decide(fleet.Approve)
@@ -319,7 +319,7 @@ func TestADeniedCallNamesItsActionAndTheUpgradeGoesOnOnceItIsGranted(t *testing.
 	f.requireSuccess(bothUpdates...)
 }
 
-func TestLooksAtAnUpdateBackOffHoweverOftenTheRunnerAsks(t *testing.T) {
+func TestReadsOfAnUpdateBackOffHoweverOftenTheRunnerAsks(t *testing.T) {
 	f := newFixture(t, resyncsOften, func(w *fixture) { w.options.EKSPoll = time.Hour }).requestEKS(small)
 	f.eks.Hold(true)
 	f.decide(fleet.Approve)

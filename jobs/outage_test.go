@@ -142,7 +142,7 @@ func TestAManagementClustersOutageIsOneNoticeAndItsClustersThatAnswerStayUsable(
 }
 
 func TestClustersThatCannotBeAskedShareTheNoticeOfTheirManagementCluster(t *testing.T) {
-	for name, cutOff := range map[string]func(managedFleet) (mend func()){
+	for name, cutOff := range map[string]func(managedFleet) (restore func()){
 		"after a restart": func(f managedFleet) func() {
 			f.management.SetFault(apiserver.Down)
 			f.build()
@@ -167,12 +167,12 @@ func TestClustersThatCannotBeAskedShareTheNoticeOfTheirManagementCluster(t *test
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, hourOfGrace).managedFleet(2)
 			f.stop()
-			rows, mend := f.auditRows(), cutOff(f)
+			rows, restore := f.auditRows(), cutOff(f)
 			f.outlast()
 			f.outlast()
 			requireEqual(t, "clusters that take installations", f.accepting(), 0)
 			requireWords(t, f.named("prod-0").Problem, "its management cluster")
-			mend()
+			restore()
 			f.checkAll()
 			requireEqual(t, "clusters that take installations", f.accepting(), 2)
 			requireEqual(t, "notices", f.notices(), []string{"The cluster mgmt is unreachable", "The cluster mgmt is back"})

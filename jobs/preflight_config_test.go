@@ -85,7 +85,7 @@ func TestAFlagThatIsAddedAfterThePlanHoldsTheFirstWriteUntilItIsGone(t *testing.
 	v.awaitState(fleet.Succeeded)
 }
 
-func TestAControlPlaneThatIsStuckOnTheFlagIsMendedByDroppingIt(t *testing.T) {
+func TestAControlPlaneThatIsStuckOnTheFlagIsRepairedByDroppingIt(t *testing.T) {
 	v := newFixture(t, knowsReleases).discover("v1beta2", prod(at132))
 	v.giveAPIServer(extraArgs("v1beta2", "cloud-provider", "external"))
 	v.cluster.StopJoining(true)

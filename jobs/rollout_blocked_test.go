@@ -51,7 +51,7 @@ func TestAHaltHoldsTheFirstWriteOfAnUpgradeThatHasStarted(t *testing.T) {
 	c.requireWritten()
 }
 
-func TestAnAilmentAfterOneHopHoldsTheNextAndEveryOtherCluster(t *testing.T) {
+func TestAnHealthIssueAfterOneHopHoldsTheNextAndEveryOtherCluster(t *testing.T) {
 	c := newFixture(t, hasCatalog).gather(in("1", "a", twoBehind), in("1", "b"))
 	c.simulated["a"].Deploy("ingress", "nginx", 2, 2)
 	c.configure(c.named("a").ID, func(s *fleet.Settings) { s.Utilities = []string{"ingress"} })

@@ -108,7 +108,7 @@ func TestABrokenCanaryStopsTheRolloutUntilAPersonActs(t *testing.T) {
 	c.requireWritten("canary", "second", "later")
 }
 
-func TestATroubleWithinTheToleranceHoldsNothingAndIsNoSuccess(t *testing.T) {
+func TestAFailureWithinTheToleranceHoldsNothingAndIsNoSuccess(t *testing.T) {
 	c := newFixture(t, hasCatalog).gather(in("1", "blocked"), in("1", "fine"), in("2", "later"))
 	c.simulated["blocked"].AddBudget("shop", "web", 1, 1)
 	c.preview(fleet.RolloutRequest{Tolerance: 1, Waves: waves(1, "1", "2")}).decide(fleet.Approve)
@@ -132,7 +132,7 @@ func TestACancelledUpgradeHaltsAndCanBeRetriedOrSkipped(t *testing.T) {
 	c.requireWritten("b")
 }
 
-func TestOnlyANewAilmentHaltsTheSoak(t *testing.T) {
+func TestOnlyANewHealthIssueHaltsTheSoak(t *testing.T) {
 	for name, test := range map[string]struct {
 		spoil func(*capisim.Cluster)
 		words string

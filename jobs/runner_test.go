@@ -79,9 +79,9 @@ func TestNothingIsWrittenWithoutAnApprovalEvenAfterARestart(t *testing.T) {
 	waiting := w.requestSmall()
 	w.restart()
 	// A second upgrade, run to its end, proves that the runner has had its chance.
-	witness := w.request("v1beta2", smallCluster("witness"), fleet.Request{})
-	witness.decide(fleet.Approve)
-	witness.requireSuccess(bothPatches)
+	control := w.request("v1beta2", smallCluster("control"), fleet.Request{})
+	control.decide(fleet.Approve)
+	control.requireSuccess(bothPatches)
 	waiting.requireWrites(nil)
 }
 
@@ -146,9 +146,9 @@ func TestADecisionMadeDuringAReadStopsTheWriteThatWouldFollow(t *testing.T) {
 			})
 			v.decide(fleet.Approve)
 			<-decided
-			witness := v.request("v1beta2", smallCluster("witness"), fleet.Request{})
-			witness.decide(fleet.Approve)
-			witness.requireSuccess(bothPatches)
+			control := v.request("v1beta2", smallCluster("control"), fleet.Request{})
+			control.decide(fleet.Approve)
+			control.requireSuccess(bothPatches)
 			v.requireWrites(controlPlaneOnly)
 		})
 	}

@@ -112,7 +112,7 @@ func (s *simulation) resolveAsUser() bool {
 	case !abandoned:
 		return false
 	}
-	first := !capi.mended
+	first := !capi.repaired
 	u, err := capi.requestRepair(repair)
 	if s.note("someone requests the rest: " + errorText(err)); err != nil {
 		return false
@@ -162,7 +162,7 @@ func (s *capiSubject) requestRepair(repair fleet.Repair) (fleet.Upgrade, error) 
 		request.Images = fleet.Images{Default: joiningImage}
 	}
 	u, err := s.try(request)
-	s.mended = s.mended || err == nil
+	s.repaired = s.repaired || err == nil
 	return u, err
 }
 
@@ -177,7 +177,7 @@ func TestTheSimulationGetsThroughEachTrouble(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newSimulation(t, 0, wrong, inLockstep)
-			if s.run(); s.broken != "" || s.upgrade.State != fleet.Succeeded || s.subject.(*capiSubject).mended != (wrong.badImage != "") {
+			if s.run(); s.broken != "" || s.upgrade.State != fleet.Succeeded || s.subject.(*capiSubject).repaired != (wrong.badImage != "") {
 				t.Errorf("the upgrade is %s. %s\n%s", s.upgrade.State, s.broken, strings.Join(s.history, "\n"))
 			}
 		})

@@ -75,7 +75,7 @@ type capiSubject struct {
 	problems clusterProblems
 	dead     string // the worker that was dead before the request
 	steps    int
-	mended   bool // a second request has been made
+	repaired bool // a second request has been made
 }
 
 func newCAPISubject(w *fixture, t clusterProblems, apiVersion string, spec capisim.ClusterSpec, request fleet.Request) subject {

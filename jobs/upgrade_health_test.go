@@ -177,7 +177,7 @@ func TestAFailureOfEKSAnywhereThatClearsNeedsNoRetry(t *testing.T) {
 	v.await("the upgrade to succeed", func() bool { return v.upgrade().State == fleet.Succeeded })
 }
 
-func TestABudgetMadeDuringTheControlPlanesRollBlocksTheWorkers(t *testing.T) {
+func TestAPDBMadeDuringTheControlPlanesRollBlocksTheWorkers(t *testing.T) {
 	v := newFixture(t).request("v1beta2", prod(), fleet.Request{})
 	release := v.approveUntil("Check the CNI")
 	v.cluster.AddBudget("shop", "web", 1, 1)

@@ -55,7 +55,7 @@ func (v upgradeFixture) requireRepaired() {
 	v.awaitUnfinished()
 }
 
-func TestWorkersThatAreStuckAfterACancelAreAWarningAndARequestMendsThem(t *testing.T) {
+func TestWorkersThatAreStuckAfterACancelAreAWarningAndARequestRepairsThem(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, apiVersion string) {
 		v := newFixture(t).request(apiVersion, prod(pinsImage), fleet.Request{Images: fleet.Images{Default: badImage, ControlPlane: goodImage}})
 		v.getStuck("Roll prod-a")
@@ -188,7 +188,7 @@ func TestARequestThatIsRefusedSupersedesNothing(t *testing.T) {
 }
 
 // The webhook lets in an image that vCenter lacks, and the controller then fails without touching Cluster API's objects.
-func TestAnImageThatEKSAnywhereFailsOnIsMended(t *testing.T) {
+func TestAnImageThatEKSAnywhereFailsOnIsRepaired(t *testing.T) {
 	t.Parallel()
 	const good, missing = "ubuntu-1-34", "ubuntu-missing"
 	for name, c := range map[string]struct {

@@ -91,7 +91,7 @@ func TestAChartThatNamesItsOwnTemplatesGoesUp(t *testing.T) {
 	})
 }
 
-func TestAStuckControlPlaneIsMendedThroughTheConfigsTool(t *testing.T) {
+func TestAStuckControlPlaneIsRepairedThroughTheConfigsTool(t *testing.T) {
 	stuck := newFixture(t, resyncs, managedBy(fleet.Helm)).request("v1beta2", prod(pinsImage), withImage(badImage))
 	stuck.cluster.BreakImage("bad")
 	stuck.decide(fleet.Approve)

@@ -44,7 +44,7 @@ func TestAVersionThatAnOwnerNeverPassesOnIsAWarning(t *testing.T) {
 	}
 }
 
-func TestAnImageThatATopologyFailsOnIsMended(t *testing.T) {
+func TestAnImageThatATopologyFailsOnIsRepaired(t *testing.T) {
 	stuck := newFixture(t).request("v1beta2", prod(pinsImage, fromClass), withImage(badImage))
 	stuck.cluster.Freeze(true)
 	stuck.decide(fleet.Approve)
@@ -115,7 +115,7 @@ func TestAPoolOfALaterPatchAtRestIsNoRoll(t *testing.T) {
 	requireEqual(t, "the rolls", v.warningsOf(fleet.CheckRoll), nil)
 }
 
-func TestAPauseWhileAControlPlaneIsMendedSaysThatItRolls(t *testing.T) {
+func TestAPauseWhileAControlPlaneIsRepairedSaysThatItRolls(t *testing.T) {
 	stuck := newFixture(t).request("v1beta2", prod(pinsImage), withImage(badImage))
 	stuck.getStuck("Roll the control plane")
 	v := stuck.submit(fleet.Request{Images: fleet.Images{Default: goodImage}, Supersedes: stuck.id})

@@ -17,14 +17,14 @@ import (
 	"slipway/internal/testkit"
 )
 
-// vault is a data directory with credentials, each of which encrypts the name of its cluster.
-type vault struct {
+// testDataDir is a data directory with credentials, each of which encrypts the name of its cluster.
+type testDataDir struct {
 	t   *testing.T
 	dir dataDir
 }
 
-func newVault(t *testing.T, clusters ...string) vault {
-	v := vault{t, dataDir(filepath.Join(t.TempDir(), "data"))}
+func newTestDataDir(t *testing.T, clusters ...string) testDataDir {
+	v := testDataDir{t, dataDir(filepath.Join(t.TempDir(), "data"))}
 	v.with(func(database *db.DB, key *auth.Key) {
 		for _, name := range clusters {
 			testkit.Check(database.Update(t.Context(), func(tx db.Tx) error {
@@ -37,7 +37,7 @@ func newVault(t *testing.T, clusters ...string) vault {
 }
 
 // with opens it as a server does.
-func (v vault) with(use func(*db.DB, *auth.Key)) {
+func (v testDataDir) with(use func(*db.DB, *auth.Key)) {
 	v.t.Helper()
 	database := testkit.Must(v.dir.open(v.t.Context()))
 	defer database.Close()
@@ -48,23 +48,23 @@ func (v vault) with(use func(*db.DB, *auth.Key)) {
 	use(database, key)
 }
 
-func (v vault) update(change func(db.Tx) error) {
+func (v testDataDir) update(change func(db.Tx) error) {
 	v.with(func(database *db.DB, _ *auth.Key) { testkit.Check(database.Update(v.t.Context(), change)) })
 }
 
-func (v vault) keyPath() string { return string(v.dir.keyFile("")) }
+func (v testDataDir) keyPath() string { return string(v.dir.keyFile("")) }
 
-func (v vault) command(args ...string) command {
+func (v testDataDir) command(args ...string) command {
 	return slipway(append(args, "--data-dir", string(v.dir))...)
 }
 
-func (v vault) backUp() (backup, key string) {
+func (v testDataDir) backUp() (backup, key string) {
 	backup, key = filepath.Join(v.t.TempDir(), "backup.db"), filepath.Join(v.t.TempDir(), "saved.key")
 	v.command("backup", backup, "--key-to", key).succeeds(v.t)
 	return backup, key
 }
 
-func (v vault) wantOpens(clusters ...string) {
+func (v testDataDir) wantOpens(clusters ...string) {
 	v.t.Helper()
 	v.with(func(database *db.DB, key *auth.Key) {
 		var got []string
@@ -79,7 +79,7 @@ func (v vault) wantOpens(clusters ...string) {
 }
 
 // refuses checks that a command fails, and changes neither the database nor the key.
-func (v vault) refuses(cause string, args ...string) {
+func (v testDataDir) refuses(cause string, args ...string) {
 	v.t.Helper()
 	state := func() []byte {
 		key, _ := os.ReadFile(v.keyPath())
@@ -92,7 +92,7 @@ func (v vault) refuses(cause string, args ...string) {
 	}
 }
 
-func (v vault) only(pattern string) string {
+func (v testDataDir) only(pattern string) string {
 	v.t.Helper()
 	found := testkit.Must(filepath.Glob(v.dir.path(pattern)))
 	if len(found) != 1 {
@@ -113,7 +113,7 @@ func wantSaid(t *testing.T, output string, parts ...string) {
 func TestABackupOfARunningServerBringsEverythingBackOnceItsFolderIsDeleted(t *testing.T) {
 	t.Parallel()
 	dir, token := withAdmin(t)
-	v := vault{t, dataDir(dir)}
+	v := testDataDir{t, dataDir(dir)}
 	first := serveIn(dir).serves(t)
 	importLab(t, first, token)
 	backup, key := v.backUp()
@@ -144,7 +144,7 @@ func TestABackupOfARunningServerBringsEverythingBackOnceItsFolderIsDeleted(t *te
 
 func TestABackupHasNoKeyAndSaysSo(t *testing.T) {
 	t.Parallel()
-	v, backup := newVault(t, "a"), filepath.Join(t.TempDir(), "backup.db")
+	v, backup := newTestDataDir(t, "a"), filepath.Join(t.TempDir(), "backup.db")
 	wantSaid(t, v.command("backup", backup).succeeds(t), "1 encrypted credential", "The key is NOT in the backup", v.keyPath())
 	if key := bytes.TrimSpace(testkit.Must(os.ReadFile(v.keyPath()))); bytes.Contains(testkit.Must(os.ReadFile(backup)), key) {
 		t.Error("the key is in the backup")
@@ -153,7 +153,7 @@ func TestABackupHasNoKeyAndSaysSo(t *testing.T) {
 
 func TestABackupOverwritesNothingAndSavesOnlyTheRightKey(t *testing.T) {
 	t.Parallel()
-	v, other, out := newVault(t, "a"), newVault(t, "b"), t.TempDir()
+	v, other, out := newTestDataDir(t, "a"), newTestDataDir(t, "b"), t.TempDir()
 	backup, key := v.backUp()
 	v.command("backup", out+"/1", "--key-to", key).succeeds(t)
 	v.refuses("never overwrites", "backup", backup)

@@ -44,7 +44,7 @@ func TestAReadOnlyDataDirectorySaysWhatToDo(t *testing.T) {
 	serveIn(empty).fails(t, advice)
 	serveIn(filepath.Join(empty, "new")).fails(t, "choose another with --data-dir")
 
-	v := newVault(t, "a")
+	v := newTestDataDir(t, "a")
 	backup, key := v.backUp()
 	v.refuses("run as a user who can write to both", "backup", filepath.Join(empty, "backup.db"))
 	v.command("restore", backup).succeeds(t) // which leaves the lock files, as in a folder that has been in use

@@ -37,7 +37,7 @@ func TestTheDemoSetsItsSceneAndLeavesNoFiles(t *testing.T) {
 			return strings.Contains(demo.call(http.StatusOK, "GET /api/v1/clusters"+query, token, nil), `"total":`+total+",")
 		})
 	}
-	requireFurnished(t, func(path string) []byte { return []byte(demo.call(http.StatusOK, "GET /api/v1"+path, token, nil)) })
+	requireDemoComplete(t, func(path string) []byte { return []byte(demo.call(http.StatusOK, "GET /api/v1"+path, token, nil)) })
 	demo.call(http.StatusOK, "GET /clusters/import", token, nil) // the token is an admin's
 
 	signIn := demo.call(http.StatusOK, "GET /login", "", nil)
@@ -74,7 +74,7 @@ func TestTheDefaultDemoIsMostlyHealthyAndShowsItsTroubles(t *testing.T) {
 			return strings.Contains(demo.call(http.StatusOK, "GET /api/v1/upgrades", token, nil), text)
 		})
 	}
-	requireFurnished(t, func(path string) []byte { return []byte(demo.call(http.StatusOK, "GET /api/v1"+path, token, nil)) })
+	requireDemoComplete(t, func(path string) []byte { return []byte(demo.call(http.StatusOK, "GET /api/v1"+path, token, nil)) })
 	for kind, want := range map[string]int{"capi": 6, "eks": 3} {
 		await(t, "idle clusters with no warning, of kind "+kind, func() bool {
 			var clusters api.List[api.Cluster]
@@ -106,8 +106,8 @@ func TestTheDemoRefusesAFleetOfNoUsableSize(t *testing.T) {
 	}
 }
 
-// requireFurnished checks that every cluster has labels, that no scene is under the calendar, and that notices arrive.
-func requireFurnished(t *testing.T, get func(path string) []byte) {
+// requireDemoComplete checks that every cluster has labels, that no scene is under the calendar, and that notices arrive.
+func requireDemoComplete(t *testing.T, get func(path string) []byte) {
 	t.Helper()
 	var clusters api.List[api.Cluster]
 	testkit.Check(json.Unmarshal(get("/clusters"), &clusters))

@@ -13,7 +13,7 @@ import (
 
 func TestARotationReencryptsEverythingAndKeepsTheKeyOfOlderBackups(t *testing.T) {
 	t.Parallel()
-	v := newVault(t, "a", "b")
+	v := newTestDataDir(t, "a", "b")
 	older, _ := v.backUp()
 	said := v.command("key", "rotate").succeeds(t)
 	old := v.only("slipway.key.*")
@@ -31,7 +31,7 @@ func TestARotationReencryptsEverythingAndKeepsTheKeyOfOlderBackups(t *testing.T)
 func TestARotationCutShortLeavesADatabaseWithItsKey(t *testing.T) {
 	t.Parallel()
 	for _, committed := range []bool{false, true} {
-		v := newVault(t, "a", "b")
+		v := newTestDataDir(t, "a", "b")
 		v.with(func(database *db.DB, old *auth.Key) {
 			next := testkit.Must(keyFile(timestampedName(v.dir.keyFile("").stagedPrefix(), "")).readOrCreate())
 			if committed {
@@ -51,10 +51,10 @@ func TestARotationCutShortLeavesADatabaseWithItsKey(t *testing.T) {
 
 func TestARotationThatCannotOpenEverythingChangesNothing(t *testing.T) {
 	t.Parallel()
-	v := newVault(t, "a", "b")
+	v := newTestDataDir(t, "a", "b")
 	v.refuses("restore their key", "key", "rotate", "--key-file", v.keyPath()+".typo")
 	wantAbsent(t, v.keyPath()+".typo")
-	v.refuses("is not the key that encrypted", "key", "rotate", "--key-file", newVault(t).keyPath())
+	v.refuses("is not the key that encrypted", "key", "rotate", "--key-file", newTestDataDir(t).keyPath())
 	v.refuses("holds the present key", "key", "rotate", "--new-key-file", v.keyPath())
 	v.damage("b")
 	v.refuses("the credential of cluster b is damaged", "key", "rotate")
@@ -63,7 +63,7 @@ func TestARotationThatCannotOpenEverythingChangesNothing(t *testing.T) {
 
 func TestARotationToAnotherFileLeavesTheKeyFileAlone(t *testing.T) {
 	t.Parallel()
-	v, next := newVault(t, "a"), filepath.Join(t.TempDir(), "next.key")
+	v, next := newTestDataDir(t, "a"), filepath.Join(t.TempDir(), "next.key")
 	old := testkit.Must(auth.ReadKeyFile(v.keyPath()))
 	wantSaid(t, v.command("key", "rotate", "--new-key-file", next).succeeds(t), "Give the server the new key")
 	if !keyFile(v.keyPath()).holds(old) {
@@ -75,7 +75,7 @@ func TestARotationToAnotherFileLeavesTheKeyFileAlone(t *testing.T) {
 
 func TestAKeyBehindALinkIsRotatedWhereItIs(t *testing.T) {
 	t.Parallel()
-	v, elsewhere := newVault(t, "a"), filepath.Join(t.TempDir(), "key")
+	v, elsewhere := newTestDataDir(t, "a"), filepath.Join(t.TempDir(), "key")
 	testkit.Check(os.Rename(v.keyPath(), elsewhere))
 	testkit.Check(os.Symlink(elsewhere, v.keyPath()))
 	v.command("key", "rotate").succeeds(t)

@@ -46,7 +46,7 @@ func TestMarkupAndControlCharactersFromAClusterOrAWSStayText(t *testing.T) {
 	o.simulation.AWS().SetThrottle(0) // a poisoned code would not be tried again
 	o.simulation.Intercept(poisoning(envelopes+"|"+keywords+"|"+versions, sceneWords(o.simulated)))
 	o.open()
-	o.awaitTroubles()
+	o.awaitStuckUpgrades()
 	o.requestUpgrades()
 	o.look()
 	o.close()
@@ -84,22 +84,22 @@ func TestMarkupAndControlCharactersFromAClusterOrAWSStayText(t *testing.T) {
 	}
 }
 
-// obeyed matches what a terminal or a browser acts on, but for white space.
-const obeyed = `[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x{9f}\x{202a}-\x{202e}]`
+// controlCharacters matches the control characters that a terminal or a browser acts on, except white space.
+const controlCharacters = `[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x{9f}\x{202a}-\x{202e}]`
 
 // breakouts match, for each kind of output, what the poison looks like if it has been taken for more than text.
 var breakouts = map[string]*regexp.Regexp{
-	"text/html":         regexp.MustCompile(obeyed + `|<marquee|zq0zq"|zq0zq&#34;'`),
-	"socket":            regexp.MustCompile(obeyed + `|<marquee|zq0zq"|zq0zq&#34;'`),
-	"text/markdown":     regexp.MustCompile(obeyed + `|[^\\]<marquee|[^\\]\[a|[^\\]\|;|\nforged`),
-	"text/csv":          regexp.MustCompile(obeyed + `|;=`),
-	"text/plain":        regexp.MustCompile(obeyed + `|zq0zq`), // the metrics, whose labels no cluster may choose
+	"text/html":         regexp.MustCompile(controlCharacters + `|<marquee|zq0zq"|zq0zq&#34;'`),
+	"socket":            regexp.MustCompile(controlCharacters + `|<marquee|zq0zq"|zq0zq&#34;'`),
+	"text/markdown":     regexp.MustCompile(controlCharacters + `|[^\\]<marquee|[^\\]\[a|[^\\]\|;|\nforged`),
+	"text/csv":          regexp.MustCompile(controlCharacters + `|;=`),
+	"text/plain":        regexp.MustCompile(controlCharacters + `|zq0zq`), // the metrics, whose labels no cluster may choose
 	"application/json":  regexp.MustCompile(`[\x00\x1b]|\nforged`),
 	"application/jsonl": regexp.MustCompile(`[\x00\x1b]|\nforged`),
 	"json log":          regexp.MustCompile(`[\x00\x1b]|\n[^{]`),
-	"text log":          regexp.MustCompile(obeyed + `|\n[^t]`),
-	"terminal":          regexp.MustCompile(obeyed + `|\r|\nforged`),
-	"chat":              regexp.MustCompile(obeyed + `|003cmarquee|\[a|\\u00[01]|\\nforged`),
+	"text log":          regexp.MustCompile(controlCharacters + `|\n[^t]`),
+	"terminal":          regexp.MustCompile(controlCharacters + `|\r|\nforged`),
+	"chat":              regexp.MustCompile(controlCharacters + `|003cmarquee|\[a|\\u00[01]|\\nforged`),
 }
 
 // flawOf returns the first place where an output is more than text, or "".

@@ -21,8 +21,8 @@ import (
 	"slipway/internal/testkit"
 )
 
-// patience bounds every wait. Only a test that fails ever reaches it.
-const patience = 2 * time.Minute
+// waitTimeout bounds every wait. Only a test that fails ever reaches it.
+const waitTimeout = 2 * time.Minute
 
 // TestMain keeps a server that reached for AWS by mistake from finding this machine's account.
 func TestMain(m *testing.M) {
@@ -160,7 +160,7 @@ func (s serving) call(status int, request, token string, body any) string {
 	if token != "" {
 		r.Header.Set("Authorization", "Bearer "+token)
 	}
-	response, err := (&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true, ResponseHeaderTimeout: patience}).RoundTrip(r)
+	response, err := (&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true, ResponseHeaderTimeout: waitTimeout}).RoundTrip(r)
 	if err != nil {
 		s.t.Fatalf("%s: %v", request, err)
 	}
@@ -185,7 +185,7 @@ func withAdmin(t *testing.T) (dir, token string) {
 
 func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	if !testkit.Eventually(patience, done) {
+	if !testkit.Eventually(waitTimeout, done) {
 		t.Fatalf("gave up waiting for %s", what)
 	}
 }

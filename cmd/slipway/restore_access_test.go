@@ -19,44 +19,44 @@ import (
 	"slipway/jobs/accounts"
 )
 
-// office is a data directory with accounts. Each has its name for its ID, and a stand-in for a password's hash.
-type office struct {
-	vault
+// accountsDir is a data directory with accounts. Each has its name for its ID, and a stand-in for a password's hash.
+type accountsDir struct {
+	testDataDir
 	tokens map[string]string // by label
 	clock  *time.Time
 }
 
-func newOffice(t *testing.T) office {
-	return office{newVault(t), map[string]string{}, new(time.Now().Add(-time.Hour))}
+func newAccountsDir(t *testing.T) accountsDir {
+	return accountsDir{newTestDataDir(t), map[string]string{}, new(time.Now().Add(-time.Hour))}
 }
 
-func (o office) now() time.Time {
+func (o accountsDir) now() time.Time {
 	*o.clock = o.clock.Add(time.Second)
 	return *o.clock
 }
 
-func (o office) as(act func(*accounts.Service) error) {
+func (o accountsDir) as(act func(*accounts.Service) error) {
 	o.with(func(database *db.DB, _ *auth.Key) {
 		testkit.Check(act(accounts.New(jobs.Env{DB: database, Log: slog.New(slog.DiscardHandler), Now: o.now})))
 	})
 }
 
 // add gives a new account a token with its name.
-func (o office) add(name string, role account.Role) {
+func (o accountsDir) add(name string, role account.Role) {
 	o.update(func(tx db.Tx) error {
 		return tx.AddUser(o.t.Context(), account.User{ID: name, Name: name, Role: role}, "first", o.now())
 	})
 	o.token(name, name)
 }
 
-func (o office) token(owner, label string) {
+func (o accountsDir) token(owner, label string) {
 	o.as(func(a *accounts.Service) (err error) {
 		o.tokens[label], err = a.CreateTokenFor(o.t.Context(), owner, label, 0)
 		return err
 	})
 }
 
-func (o office) revoke(label string) {
+func (o accountsDir) revoke(label string) {
 	o.as(func(a *accounts.Service) error {
 		owner, token, err := a.ByToken(o.t.Context(), o.tokens[label])
 		testkit.Check(err)
@@ -65,7 +65,7 @@ func (o office) revoke(label string) {
 }
 
 // endAccess removes ben, lowers cy, changes ada's password and revokes her token "leaked".
-func (o office) endAccess() {
+func (o accountsDir) endAccess() {
 	ctx := o.t.Context()
 	o.revoke("leaked")
 	o.update(func(tx db.Tx) error { return tx.SetPasswordHash(ctx, "ada", "second", o.now()) })
@@ -76,7 +76,7 @@ func (o office) endAccess() {
 }
 
 // want takes each account as name:role:password, and the labels of the tokens that work.
-func (o office) want(users, tokens string) {
+func (o accountsDir) want(users, tokens string) {
 	o.t.Helper()
 	var gotAccounts, gotTokens []string
 	o.as(func(a *accounts.Service) error {
@@ -96,8 +96,8 @@ func (o office) want(users, tokens string) {
 	}
 }
 
-func backedUpOffice(t *testing.T) (o office, backup string) {
-	o = newOffice(t)
+func backedUpOffice(t *testing.T) (o accountsDir, backup string) {
+	o = newAccountsDir(t)
 	o.add("ada", account.Admin)
 	o.add("ben", account.Approver)
 	o.add("cy", account.Approver)
@@ -132,18 +132,20 @@ func TestWhereTheReplacedDatabaseIsGoneARestoreRevokesEveryTokenAndListsTheAccou
 	t.Parallel()
 	original, backup := backedUpOffice(t)
 	for name, tc := range map[string]struct {
-		leave func(o office)
+		leave func(o accountsDir)
 		cause string
 	}{
-		"missing":                            {func(o office) { testkit.Check(os.RemoveAll(string(o.dir))) }, "There was no database here"},
-		"damaged":                            {func(o office) { testkit.Check(os.WriteFile(o.dir.path(databaseFile), []byte("a bad disk"), 0o600)) }, "cannot be read (it is damaged"},
-		"made anew by a server that started": {func(office) {}, "did not go on from this backup"},
-		"made anew, and given a first admin": {func(o office) { o.add("root", account.Admin) }, "did not go on from this backup"},
+		"missing": {func(o accountsDir) { testkit.Check(os.RemoveAll(string(o.dir))) }, "There was no database here"},
+		"damaged": {func(o accountsDir) {
+			testkit.Check(os.WriteFile(o.dir.path(databaseFile), []byte("a bad disk"), 0o600))
+		}, "cannot be read (it is damaged"},
+		"made anew by a server that started": {func(accountsDir) {}, "did not go on from this backup"},
+		"made anew, and given a first admin": {func(o accountsDir) { o.add("root", account.Admin) }, "did not go on from this backup"},
 	} {
 		for keep, tokens := range map[string]string{"false": "", "true": "ada ben cy leaked"} {
 			t.Run(name+"/keep="+keep, func(t *testing.T) {
 				t.Parallel()
-				o := newOffice(t)
+				o := newAccountsDir(t)
 				tc.leave(o)
 				o.tokens = original.tokens
 				said := o.command("restore", backup, "--keep-tokens="+keep).succeeds(t)

@@ -16,7 +16,7 @@ import (
 	"slipway/internal/testkit"
 )
 
-func (v vault) damage(cluster string) {
+func (v testDataDir) damage(cluster string) {
 	v.update(func(tx db.Tx) error {
 		return tx.SetCredential(v.t.Context(), fleet.Credential{ClusterID: cluster, Sealed: []byte("damaged")})
 	})
@@ -24,7 +24,7 @@ func (v vault) damage(cluster string) {
 
 func TestARestoreThatFailsACheckChangesNothing(t *testing.T) {
 	t.Parallel()
-	v, other := newVault(t, "mine"), newVault(t, "a", "b")
+	v, other := newTestDataDir(t, "mine"), newTestDataDir(t, "a", "b")
 	backup, key := other.backUp()
 	other.damage("b")
 	damaged, _ := other.backUp()
@@ -44,8 +44,8 @@ func TestARestoreThatFailsACheckChangesNothing(t *testing.T) {
 
 func TestARestoreCanBeUndoneFromWhatItKeeps(t *testing.T) {
 	t.Parallel()
-	v := newVault(t, "mine")
-	backup, key := newVault(t, "a", "b").backUp()
+	v := newTestDataDir(t, "mine")
+	backup, key := newTestDataDir(t, "a", "b").backUp()
 	said := v.command("restore", backup, "--key-from", key).succeeds(t)
 	keptDatabase, keptKey := v.only("backups/*"), v.only("slipway.key.*")
 	wantSaid(t, said, keptDatabase, keptKey)
@@ -57,7 +57,7 @@ func TestARestoreCanBeUndoneFromWhatItKeeps(t *testing.T) {
 
 func TestADamagedDatabaseSaysToRestoreAndIsKept(t *testing.T) {
 	t.Parallel()
-	v := newVault(t, "a")
+	v := newTestDataDir(t, "a")
 	backup, _ := v.backUp()
 	testkit.Check(os.WriteFile(v.dir.path(databaseFile), []byte("what a bad disk left"), 0o600))
 	v.refuses("put a backup in its place with slipway restore", "serve", "--listen", "127.0.0.1:0")
@@ -71,7 +71,7 @@ func TestADamagedDatabaseSaysToRestoreAndIsKept(t *testing.T) {
 
 func TestARestoreHoldsUnfinishedUpgradesAndEndsSessions(t *testing.T) {
 	t.Parallel()
-	v, ctx, now := newVault(t, "a"), t.Context(), time.Now()
+	v, ctx, now := newTestDataDir(t, "a"), t.Context(), time.Now()
 	v.update(func(tx db.Tx) error {
 		olga := account.User{ID: "olga", Name: "olga", Role: account.Operator}
 		testkit.Check(tx.AddUser(ctx, olga, "none", now))
@@ -95,9 +95,9 @@ func TestARestoreHoldsUnfinishedUpgradesAndEndsSessions(t *testing.T) {
 
 func TestARestoreCutShortLeavesADatabaseWithItsKey(t *testing.T) {
 	t.Parallel()
-	backup, key := newVault(t, "theirs").backUp()
+	backup, key := newTestDataDir(t, "theirs").backUp()
 	for want, replaced := range map[string]bool{"mine": false, "theirs": true} {
-		v := newVault(t, "mine")
+		v := newTestDataDir(t, "mine")
 		r := restoration{backup: backup, dir: v.dir, keyFile: v.dir.keyFile(""), keyFrom: key}
 		next := v.dir.path("restore.partial/" + databaseFile)
 		testkit.Check(os.Mkdir(filepath.Dir(next), 0o700))
@@ -117,7 +117,7 @@ func TestWithTheKeyLostAClusterComesBackOnNewCredentials(t *testing.T) {
 	dir, token := withAdmin(t)
 	first := serveIn(dir).serves(t)
 	lab := importLab(t, first, token)
-	backup, _ := vault{t, dataDir(dir)}.backUp()
+	backup, _ := testDataDir{t, dataDir(dir)}.backUp()
 	var id string
 	keyless := testkit.Must(sql.Open("sqlite3", backup))
 	testkit.Check(keyless.QueryRowContext(t.Context(), `DELETE FROM credentials RETURNING cluster_id`).Scan(&id))

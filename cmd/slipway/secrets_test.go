@@ -64,7 +64,7 @@ notifications:
 	o.open()
 	planted.add("API token", o.token)
 	planted.add("encryption key", strings.TrimSpace(string(testkit.Must(os.ReadFile(filepath.Join(o.dir, "slipway.key"))))))
-	o.awaitTroubles()
+	o.awaitStuckUpgrades()
 	o.useAccounts(&planted, provider)
 	o.useKubeconfigs(&planted)
 	o.useAProxy(&planted)
@@ -110,7 +110,7 @@ notifications:
 			}
 		}
 	}
-	for kind := range overheard {
+	for kind := range generatedCredential {
 		if !kinds[kind] {
 			t.Errorf("no %s was seen on the wire, so none was searched for", kind)
 		}
@@ -132,8 +132,8 @@ func (s *secrets) add(kind, secret string) string {
 
 func (s *secrets) new(kind string) string { return s.add(kind, rand.Text()) }
 
-// overheard finds the credentials that the sandbox makes up, in the headers of a request or in a reply.
-var overheard = map[string]*regexp.Regexp{
+// generatedCredential matches the credentials that the sandbox generates, in the headers of a request or in a response.
+var generatedCredential = map[string]*regexp.Regexp{
 	"bearer token":             regexp.MustCompile(`Bearer \S*(\S{26})`), // the end of one for EKS is its signature
 	"AWS access key":           regexp.MustCompile(`<AccessKeyId>([^<]+)`),
 	"AWS secret key":           regexp.MustCompile(`<SecretAccessKey>([^<]+)`),
@@ -143,7 +143,7 @@ var overheard = map[string]*regexp.Regexp{
 
 func (s *secrets) overhear(w http.ResponseWriter, r sandbox.Request, serve func(http.ResponseWriter)) {
 	note := func(text string) string {
-		for kind, pattern := range overheard {
+		for kind, pattern := range generatedCredential {
 			if match := pattern.FindStringSubmatch(text); match != nil {
 				s.add(kind, match[1])
 			}

@@ -103,7 +103,7 @@ func TestTLSPicksUpARenewedPairAndOutlastsHalfOfOne(t *testing.T) {
 		t.Helper()
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM(chain)
-		client := http.Client{Timeout: patience, Transport: &http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}}
+		client := http.Client{Timeout: waitTimeout, Transport: &http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}}
 		response, err := client.Get(address + "/healthz")
 		if err != nil {
 			t.Fatal(err)

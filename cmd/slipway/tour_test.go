@@ -103,7 +103,7 @@ func (o *tour) clusters() []fleet.Cluster {
 func (o *tour) awaitShown(path, pattern string) {
 	o.t.Helper()
 	poll, wanted, text := time.Tick(tourTick), regexp.MustCompile(pattern), ""
-	if !testkit.Eventually(patience, func() bool {
+	if !testkit.Eventually(waitTimeout, func() bool {
 		<-poll
 		text = o.call(http.StatusOK, "GET "+api.Prefix+path, o.token, nil)
 		return wanted.MatchString(text)
@@ -112,15 +112,14 @@ func (o *tour) awaitShown(path, pattern string) {
 	}
 }
 
-// awaitTroubles waits for the upgrades that the scene has doomed to say why they wait.
-func (o *tour) awaitTroubles() {
+// awaitStuckUpgrades waits until the demo's stuck upgrades say why they wait.
+func (o *tour) awaitStuckUpgrades() {
 	for _, trouble := range []string{`"cause":"drain-blocked"`, "InsufficientInstanceCapacity", `"cause":"eviction-failed"`, "Waiting for you to commit"} {
 		o.awaitShown("/upgrades", trouble)
 	}
 }
 
-// ask makes a request as the admin, keeps the answer, and returns its status and body. Any answer will do but an internal error.
-// It sends url.Values as a form, a string as it is, and all else as JSON.
+// ask makes a request as the admin, records the response, and returns its status and body. Only an internal error fails the test.
 func (o *tour) ask(request string, body any) (int, string) {
 	o.t.Helper()
 	text, kind := "", "application/json"
@@ -136,7 +135,7 @@ func (o *tour) ask(request string, body any) (int, string) {
 	method, path, _ := strings.Cut(request, " ")
 	r := testkit.Must(http.NewRequestWithContext(o.t.Context(), method, o.address+path, strings.NewReader(text)))
 	r.Header = http.Header{"Content-Type": {kind}, "Authorization": {"Bearer " + o.token}}
-	return o.keep(request, testkit.Must((&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true, ResponseHeaderTimeout: patience}).RoundTrip(r))) //nolint:bodyclose // keep closes it
+	return o.keep(request, testkit.Must((&http.Transport{Proxy: loopback.Proxy(nil), DisableKeepAlives: true, ResponseHeaderTimeout: waitTimeout}).RoundTrip(r))) //nolint:bodyclose // keep closes it
 }
 
 func (o *tour) keep(where string, response *http.Response) (int, string) {
@@ -215,7 +214,7 @@ func (o *tour) lookAtSocket(page string) {
 		return
 	}
 	defer conn.Close()
-	testkit.Check(conn.SetReadDeadline(time.Now().Add(patience)))
+	testkit.Check(conn.SetReadDeadline(time.Now().Add(waitTimeout)))
 	_, frame, err := conn.ReadMessage()
 	testkit.Check(err)
 	o.shown = append(o.shown, output{"socket", page, string(frame)})

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
-// asAdmin goes past Slipway to the management cluster's objects of one kind.
+// asAdmin bypasses Slipway, to work on the management cluster's objects of one kind.
 func asAdmin(apiVersion, kind, namespace string) dynamic.ResourceInterface {
 	resource := schema.FromAPIVersionAndKind(apiVersion, kind).GroupVersion().WithResource(strings.ToLower(kind) + "s")
 	return dynamic.NewForConfigOrDie(management.Admin).Resource(resource).Namespace(namespace)

@@ -49,7 +49,7 @@ func TestEKSAnywhereOnExternalEtcdGoesUpThroughItsOwnCluster(t *testing.T) {
 	o.begin(api.UpgradeRequest{Version: "1.34", Image: provider.Image(newVersion)})
 	o.succeeds("etcd", "control-plane", "cni", "workers", "verify")
 
-	requireTurns(t, cluster, created, rig.Etcd, rig.ControlPlane, "md-0")
+	requireRollOrder(t, cluster, created, rig.Etcd, rig.ControlPlane, "md-0")
 	requireWrites(t, name, createConfig, createConfig, patchAnywhere, createConfig, patchAnywhere, patchAnywhere)
 	requireHandOff(t, cluster.Log()[created:])
 	kubelet := anywhere.SpecVersion(newVersion)

@@ -112,8 +112,8 @@ func (s *subject) observe(step fleet.Step) fleet.Observation {
 	return seen
 }
 
-// await observes a step until it has the verdict. It looks again only when the
-// driver's watch says to, so a watch that misses an object makes it fail.
+// await observes a step until it has the verdict. It observes again only on an event from the
+// driver's watch, so it fails if the watch misses an object.
 func (s *subject) await(step fleet.Step, want fleet.Verdict, meanwhile func()) {
 	s.t.Helper()
 	var watching sync.WaitGroup
@@ -143,7 +143,7 @@ func (s *subject) await(step fleet.Step, want fleet.Verdict, meanwhile func()) {
 	}
 }
 
-// The rest go past the driver, as the cluster's admin.
+// The methods below bypass the driver, and act as the cluster's admin.
 
 func (s *subject) clusterRef() fleet.Ref {
 	return fleet.Ref{APIVersion: "cluster.x-k8s.io/" + s.apiVersion, Kind: "Cluster", Name: s.name}

@@ -137,7 +137,7 @@ func outline(plan fleet.Plan) []string {
 	return lines
 }
 
-// upgrade runs a plan as the runner does, and holds each verdict against what the cluster's admin sees.
+// upgrade runs a plan as the runner does, and compares each verdict with what the cluster's admin sees.
 func (s *subject) upgrade(plan fleet.Plan) {
 	workers := plan.Steps[len(plan.Steps)-2]
 	for _, step := range plan.Steps {

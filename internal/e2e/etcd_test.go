@@ -31,7 +31,7 @@ func TestTheEtcdHandOffSurvivesACrashAndLeavesNoPause(t *testing.T) {
 	o.slipway.Start("serve", "--listen", o.server.Address())
 	o.succeeds("etcd", "control-plane", "cni", "workers", "verify")
 
-	requireTurns(t, cluster, created, rig.Etcd, rig.ControlPlane, "md-0")
+	requireRollOrder(t, cluster, created, rig.Etcd, rig.ControlPlane, "md-0")
 	requireWrites(t, name, patchControlPlane, patchEtcd, patchControlPlane, patchDeployment)
 	requireHandOff(t, cluster.Log()[created:])
 	requireKubelets(t, cluster, newVersion, newVersion)

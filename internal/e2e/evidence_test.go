@@ -14,9 +14,9 @@ import (
 	"slipway/internal/e2e/rig"
 )
 
-// requireTurns reads from the watch log that these groups rolled, and no others, each only after
-// the one before it had made its last move. The first events of the log, up to since, are the creation.
-func requireTurns(t *testing.T, cluster *rig.Cluster, since int, want ...string) {
+// requireRollOrder checks in the watch log that only these groups rolled, each after the one before it had finished.
+// The events up to since are from the cluster's creation.
+func requireRollOrder(t *testing.T, cluster *rig.Cluster, since int, want ...string) {
 	t.Helper()
 	var turns []string
 	last := map[string]rig.Event{}

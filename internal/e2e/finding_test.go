@@ -40,8 +40,7 @@ func requireMentions(t *testing.T, text string, words ...string) {
 	}
 }
 
-// diagnoses follows the upgrade until it names the cause, and logs how long that came after the
-// evidence: the first event that it accepts of the Machine that is blamed.
+// diagnoses follows the upgrade until it names the cause. It logs the time since the first matching event of the Machine that it blames.
 func (o *operator) diagnoses(cause string, cluster *rig.Cluster, evidence func(rig.Event) bool) api.Diagnosis {
 	o.T.Helper()
 	o.follow("the diagnosis "+cause, func(u api.Upgrade) bool { return len(u.Diagnoses) > 0 && u.Diagnoses[0].Cause == cause })

@@ -51,7 +51,7 @@ func TestARemovedFlagGoesInTheVersionsPatchAndAWorkersConfigBlocks(t *testing.T)
 	if spec := encode(fetch(t, controlPlanes, controlPlane, "default", name+"-cp").Object["spec"]); strings.Contains(spec, "apiServer\"") {
 		t.Errorf("the flag is left: %s", spec)
 	}
-	requireTurns(t, cluster, created, rig.ControlPlane, "md-0")
+	requireRollOrder(t, cluster, created, rig.ControlPlane, "md-0")
 	requireWrites(t, name, patchControlPlane, patchDeployment)
 }
 

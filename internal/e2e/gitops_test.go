@@ -36,7 +36,7 @@ func TestAGitOpsClusterGoesUpByTheCommitsShownWithNoRightToWrite(t *testing.T) {
 	}
 	o.succeeds("control-plane", "cni", "workers", "verify")
 
-	requireTurns(t, cluster, created, rig.ControlPlane, "md-0")
+	requireRollOrder(t, cluster, created, rig.ControlPlane, "md-0")
 	requireWrites(t, name)
 	requireKubelets(t, cluster, newVersion, newVersion)
 }

@@ -50,7 +50,7 @@ func TestAChartInTheOldAPIVersionWithItsOwnTemplateNamesGoesUp(t *testing.T) {
 	}
 	o.succeeds("control-plane", "cni", "workers", "verify")
 
-	requireTurns(t, cluster, created, rig.ControlPlane, "md-0")
+	requireRollOrder(t, cluster, created, rig.ControlPlane, "md-0")
 	requireWrites(t, name)
 	requireKubelets(t, cluster, newVersion, newVersion)
 }

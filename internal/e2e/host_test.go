@@ -44,7 +44,7 @@ func TestAnUpgradeOnRealControllersEndsTheSameWhenKilledEveryFewSeconds(t *testi
 	if t.Logf("it was killed %d times", kills); kills < 3 {
 		t.Error("the upgrade was over too soon to prove anything")
 	}
-	requireTurns(t, cluster, created, rig.ControlPlane, "md-0")
+	requireRollOrder(t, cluster, created, rig.ControlPlane, "md-0")
 	// A write that a kill cut short may be sent again, and it may also have landed with no answer.
 	landed := map[string]bool{}
 	for _, w := range management.Writes(t, slipwayUser) {

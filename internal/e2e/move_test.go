@@ -22,7 +22,7 @@ import (
 	"slipway/internal/testkit"
 )
 
-// home is a management cluster that the Cluster prod can be moved to and from, in the order that clusterctl keeps.
+// home is a management cluster that the Cluster prod can be moved to and from, in the same order as clusterctl move.
 type home struct {
 	t        *testing.T
 	id       string

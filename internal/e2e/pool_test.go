@@ -27,7 +27,7 @@ func TestAMachinePoolIsDoneOnlyOnceItsNodesAre(t *testing.T) {
 	cluster.RollPool(t)
 	o.succeeds("control-plane", "cni", "workers", "verify")
 
-	requireTurns(t, cluster, created, rig.ControlPlane, "mp-0", "md-0")
+	requireRollOrder(t, cluster, created, rig.ControlPlane, "mp-0", "md-0")
 	requireWrites(t, name, patchControlPlane, patchPool, patchDeployment)
 	requireKubelets(t, cluster, newVersion, newVersion, newVersion)
 }

@@ -17,28 +17,28 @@ import (
 	"slipway/internal/e2e/rig"
 )
 
-// convoy runs one rollout through the JSON API.
-type convoy struct {
+// rolloutClient runs one rollout through the JSON API.
+type rolloutClient struct {
 	binary.Program
 	api.Rollout // as last seen
 }
 
-func launch(p binary.Program, request string) *convoy {
+func launch(p binary.Program, request string) *rolloutClient {
 	p.T.Helper()
-	c := &convoy{p, binary.Call[api.Rollout](p, http.StatusCreated, "POST /rollouts", request)}
+	c := &rolloutClient{p, binary.Call[api.Rollout](p, http.StatusCreated, "POST /rollouts", request)}
 	c.await("previewing")
 	c.decide("approve", "")
 	return c
 }
 
-func (c *convoy) decide(action, clusterID string) {
+func (c *rolloutClient) decide(action, clusterID string) {
 	c.T.Helper()
 	c.Rollout = binary.Call[api.Rollout](c.Program, http.StatusOK, "POST /rollouts/"+c.ID+"/"+action,
 		encode(api.RolloutDecision{PlanHash: c.PlanHash, ClusterID: clusterID, Reason: "nobody else is here"}))
 }
 
 // await reads the rollout until it has left a state.
-func (c *convoy) await(past string) {
+func (c *rolloutClient) await(past string) {
 	c.T.Helper()
 	await(c.T, "the rollout to be past "+past, func() bool {
 		c.Rollout = binary.Call[api.Rollout](c.Program, http.StatusOK, "GET /rollouts/"+c.ID, "")
@@ -88,7 +88,7 @@ func TestTheDemosFleetRollsInThreeWavesAndABrokenCanaryStopsIt(t *testing.T) {
 	demo := binary.Demo(t, "--clusters", "40", "--tick", "200ms")
 	admin := demo.Admin()
 	for _, own := range binary.Call[api.List[api.Rollout]](admin, http.StatusOK, "GET /rollouts", "").Items {
-		(&convoy{admin, own}).decide("cancel", "")
+		(&rolloutClient{admin, own}).decide("cancel", "")
 	}
 
 	c := launch(admin, `{"version": "1.34", "waves": [

@@ -39,7 +39,7 @@ func openShop(t *testing.T, cluster *rig.Cluster) shop {
 	return s
 }
 
-// addBudget creates shop/web, which needs the one pod, and waits until the disruption controller has counted that.
+// addBudget creates the PDB shop/web, which needs the one pod, and waits until the disruption controller has counted the pod.
 func (s shop) addBudget() client.Object {
 	s.t.Helper()
 	budget := &policyv1.PodDisruptionBudget{

@@ -30,7 +30,7 @@ func TestAClusterClassGoesUpOneGroupAtATimeAndKeepsTheUsersHold(t *testing.T) {
 	o.begin(api.UpgradeRequest{Version: newVersion, Image: newImage, Order: []string{"web"}})
 	o.succeeds("control-plane", "cni", "workers", "verify")
 
-	requireTurns(t, cluster, created, rig.ControlPlane, "web", "apps")
+	requireRollOrder(t, cluster, created, rig.ControlPlane, "web", "apps")
 	requireWrites(t, name, patchCluster, patchCluster, patchCluster)
 	requireKubelets(t, cluster, oldVersion, newVersion, newVersion, newVersion)
 	stored := encode(fetch(t, "cluster.x-k8s.io/v1beta2", "Cluster", "default", name).Object["spec"])

@@ -211,11 +211,11 @@ func TestTheFirstStepsLeadFromTheArchiveToAnUpgradeAndBackFromABackup(t *testing
 	adas.run(doc.next("slipway backup"), "1 encrypted credential")
 	must(t, first.Cmd.Process.Signal(os.Interrupt))
 	must(t, first.Cmd.Wait())
-	witness := filepath.Join(folder, doc.names("slipway-data"), "witness")
-	must(t, os.WriteFile(witness, nil, 0o600))
+	marker := filepath.Join(folder, doc.names("slipway-data"), "marker")
+	must(t, os.WriteFile(marker, nil, 0o600))
 	restored := time.Now()
 	servers.serve(doc.next("slipway restore"))
-	if _, err := os.Stat(witness); err == nil {
+	if _, err := os.Stat(marker); err == nil {
 		t.Fatal("the data directory was not deleted")
 	}
 

@@ -25,8 +25,8 @@ import (
 	"slipway/jobs"
 )
 
-// postOffice is a notifier over real SQLite. Every URL and secret of its receivers holds the word hush.
-type postOffice struct {
+// fixture is a notifier over real SQLite. Every URL and secret of its receivers holds the word hush.
+type fixture struct {
 	*Service
 	t    *testing.T
 	dir  string
@@ -67,9 +67,9 @@ func newInbox(t *testing.T, name string, status int32) *inbox {
 
 func (in *inbox) got() []string { return strings.Fields(in.ids.String()) }
 
-// openPostOffice runs a notifier that retries after a wait, until the test ends or stops it.
-func openPostOffice(t *testing.T, dir string, retry time.Duration, inboxes ...*inbox) *postOffice {
-	p := &postOffice{t: t, dir: dir}
+// runFixture runs a notifier that retries after a wait, until the test ends or stops it.
+func runFixture(t *testing.T, dir string, retry time.Duration, inboxes ...*inbox) *fixture {
+	p := &fixture{t: t, dir: dir}
 	var endpoints []notify.Endpoint
 	for _, in := range inboxes {
 		endpoints = append(endpoints, in.Endpoint)
@@ -87,15 +87,15 @@ func openPostOffice(t *testing.T, dir string, retry time.Duration, inboxes ...*i
 	return p
 }
 
-func (p *postOffice) raise(notices int) { p.record("cluster.unreachable", notices) }
+func (p *fixture) raise(notices int) { p.record("cluster.unreachable", notices) }
 
-func (p *postOffice) record(action string, times int) {
+func (p *fixture) record(action string, times int) {
 	events := slices.Repeat([]fleet.Event{{At: p.Now(), Action: action, ClusterID: "c"}}, times)
 	testkit.Check(p.DB.Update(p.t.Context(), func(tx db.Tx) error { return tx.Record(p.t.Context(), events...) }))
 }
 
 // await returns the IDs of the deliveries that a search finds in a state, oldest first, once there are that many.
-func (p *postOffice) await(count int, state notice.DeliveryState, search string) (ids []string) {
+func (p *fixture) await(count int, state notice.DeliveryState, search string) (ids []string) {
 	p.t.Helper()
 	var found []notice.Delivery
 	if !testkit.Eventually(20*time.Second, func() bool {
@@ -112,7 +112,7 @@ func (p *postOffice) await(count int, state notice.DeliveryState, search string)
 
 func TestNoticesPassAReceiverThatHangsOrIsDeadAndLeaveNoCredential(t *testing.T) {
 	good, gone := newInbox(t, "good", 200), newInbox(t, "gone", 410)
-	p := openPostOffice(t, t.TempDir(), time.Hour, newInbox(t, "hangs", 0), newInbox(t, "dead", -1), gone, good)
+	p := runFixture(t, t.TempDir(), time.Hour, newInbox(t, "hangs", 0), newInbox(t, "dead", -1), gone, good)
 	p.raise(3)
 	if sent := p.await(3, notice.DeliveryDelivered, "good"); !slices.Equal(good.got(), sent) {
 		t.Errorf("it got %v, want %v", good.got(), sent)
@@ -129,14 +129,14 @@ func TestNoticesPassAReceiverThatHangsOrIsDeadAndLeaveNoCredential(t *testing.T)
 
 func TestNoticesKeepTheirOrderAndTheirIDsThroughRetriesAndARestart(t *testing.T) {
 	in := newInbox(t, "flaky", 503)
-	p := openPostOffice(t, t.TempDir(), time.Millisecond, in)
+	p := runFixture(t, t.TempDir(), time.Millisecond, in)
 	p.raise(3)
 	if !testkit.Eventually(20*time.Second, func() bool { return len(in.got()) > 2 }) {
 		t.Fatal("it was not tried again")
 	}
 	p.stop()
 	in.status.Store(200)
-	sent := openPostOffice(t, p.dir, time.Millisecond, in).await(3, notice.DeliveryDelivered, "")
+	sent := runFixture(t, p.dir, time.Millisecond, in).await(3, notice.DeliveryDelivered, "")
 	if got := slices.Compact(in.got()); !slices.Equal(got, sent) {
 		t.Errorf("it got %v, want %v", got, sent)
 	}
@@ -144,7 +144,7 @@ func TestNoticesKeepTheirOrderAndTheirIDsThroughRetriesAndARestart(t *testing.T)
 
 func TestNoticesWaitOutTheirBackoffWithoutACommitUntilSomeoneTests(t *testing.T) {
 	in := newInbox(t, "oncall", 503)
-	p := openPostOffice(t, t.TempDir(), time.Hour, in)
+	p := runFixture(t, t.TempDir(), time.Hour, in)
 	p.raise(1)
 	p.await(1, notice.DeliveryPending, "503")
 	testkit.Check(p.DB.Update(t.Context(), func(db.Tx) error { return nil })) // by its end, the attempt's commit has been told
@@ -166,13 +166,13 @@ func TestNoticesWaitOutTheirBackoffWithoutACommitUntilSomeoneTests(t *testing.T)
 }
 
 func TestNoticesForARemovedReceiverFailAndOldOnesAreForgotten(t *testing.T) {
-	p := openPostOffice(t, t.TempDir(), time.Hour, newInbox(t, "removed", 0))
+	p := runFixture(t, t.TempDir(), time.Hour, newInbox(t, "removed", 0))
 	p.raise(2)
 	old := notice.NewDelivery("old", notice.Notice{})
 	old.Abandon(p.Now().Add(-deliveryRetention - time.Hour))
 	testkit.Check(p.DB.Update(t.Context(), func(tx db.Tx) error { return tx.AddDelivery(t.Context(), old) }))
 	p.stop()
-	p = openPostOffice(t, p.dir, time.Hour)
+	p = runFixture(t, p.dir, time.Hour)
 	p.await(0, notice.DeliveryPending, "")
 	p.await(2, notice.DeliveryFailed, "no longer in the config")
 }

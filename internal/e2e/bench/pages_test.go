@@ -11,7 +11,7 @@ import (
 
 var pages = []string{"/", "/clusters", "/warnings", "/upgrades", "/rollouts", "/vpcs", "/eks-clusters", "/audit"}
 
-// measurePages takes turns between the fleets, so that both meet the same noise.
+// measurePages alternates between the fleets, so that both get the same noise.
 func measurePages(b *testing.B, smallFleet, largeFleet *fleet) {
 	viewer := func(f *fleet) func(*timings, string) {
 		s := f.serveAtRest(b)

@@ -37,7 +37,7 @@ func measureSockets(b *testing.B, f *fleet) {
 
 	// All this must end within the 30 s after which Slipway drops a socket that is stuck.
 	const warmUps, changes = 5, 25
-	ourAudience, bareAudience := gather(slipway, tokens), gather(bare, tokens)
+	ourAudience, bareAudience := openSockets(slipway, tokens), openSockets(bare, tokens)
 	var ours, theirs timings
 	var page []byte
 	var before int
@@ -47,8 +47,8 @@ func measureSockets(b *testing.B, f *fleet) {
 			ours, theirs, before = nil, nil, renders()
 		}
 		mark := fmt.Sprintf("change %d.", i)
-		page = ourAudience.hear(&ours, mark, func() { post[api.Warning](slipway, "/warnings/"+warning.ID+"/snooze", api.SnoozeRequest{Reason: mark}) })
-		bareAudience.hear(&theirs, mark, func() { bare.send(http.MethodPost, "/", page) })
+		page = ourAudience.timeBroadcast(&ours, mark, func() { post[api.Warning](slipway, "/warnings/"+warning.ID+"/snooze", api.SnoozeRequest{Reason: mark}) })
+		bareAudience.timeBroadcast(&theirs, mark, func() { bare.send(http.MethodPost, "/", page) })
 	}
 
 	work := fmt.Sprintf("One change to %d sockets, %d stuck", *socketCount, *socketCount-ourAudience.readers)
@@ -67,8 +67,8 @@ func measureSockets(b *testing.B, f *fleet) {
 	})
 }
 
-// audience is the sockets of one server.
-type audience struct {
+// socketGroup is the sockets of one server.
+type socketGroup struct {
 	b        *testing.B
 	readers  int
 	mu       sync.Mutex
@@ -77,9 +77,9 @@ type audience struct {
 	arrivals chan time.Time
 }
 
-// gather opens the sockets, of which every twentieth never reads.
-func gather(s server, tokens []string) *audience {
-	a := &audience{b: s.b, arrivals: make(chan time.Time, *socketCount)}
+// openSockets opens the sockets, of which every twentieth never reads.
+func openSockets(s server, tokens []string) *socketGroup {
+	a := &socketGroup{b: s.b, arrivals: make(chan time.Time, *socketCount)}
 	for i := range *socketCount {
 		if token := tokens[i%len(tokens)]; i < *socketCount/20 {
 			s.openSocket(&websocket.Dialer{Proxy: loopback.Proxy(nil), NetDialContext: (&net.Dialer{Control: shrinkBuffers}).DialContext}, "/audit", token)
@@ -110,7 +110,7 @@ func (s server) openSocket(dialer *websocket.Dialer, page, token string) *websoc
 }
 
 // listen reports the first message with each mark, until the socket closes.
-func (a *audience) listen(conn *websocket.Conn) {
+func (a *socketGroup) listen(conn *websocket.Conn) {
 	var message bytes.Buffer
 	for heard := []byte(nil); ; message.Reset() {
 		_, body, err := conn.NextReader()
@@ -132,8 +132,8 @@ func (a *audience) listen(conn *websocket.Conn) {
 	}
 }
 
-// hear times a change from its request until 99% of the readers have the whole of a message with its mark, and returns that message.
-func (a *audience) hear(into *timings, mark string, change func()) []byte {
+// timeBroadcast measures the time from a change's request until 99% of the readers have a whole message with its mark, and returns that message.
+func (a *socketGroup) timeBroadcast(into *timings, mark string, change func()) []byte {
 	a.mu.Lock()
 	a.mark, a.page = []byte(mark), nil
 	a.mu.Unlock()

@@ -32,7 +32,7 @@ func (r *Rig) startEtcd(ctx context.Context) error {
 	return etcd.awaitReady(ctx, http.DefaultClient, r.etcdURL+"/health")
 }
 
-// apiServer is a running kube-apiserver and its admin's way in.
+// apiServer is a running kube-apiserver, with its admin's credentials.
 type apiServer struct {
 	*process
 	port   int

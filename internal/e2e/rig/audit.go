@@ -19,7 +19,7 @@ import (
 //go:embed manifests/audit-policy.yaml
 var auditPolicy []byte
 
-// Write is a request to change something, whether or not it was granted. A dry run is none.
+// Write is a request to change something, whether or not it was granted. Dry runs are left out.
 type Write struct {
 	At       time.Time // when the API server received it
 	Verb     string    // create, update, patch, delete or deletecollection

@@ -25,7 +25,7 @@ func StartBare(logDir string) (*Rig, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	r := &Rig{inputs: in, logDir: logDir, stateDir: stateDir}
 	if err = r.startEtcd(ctx); err == nil {

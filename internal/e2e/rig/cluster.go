@@ -65,7 +65,7 @@ type Cluster struct {
 // when the test ends.
 func (r *Rig) NewCluster(t testing.TB, spec ClusterSpec) *Cluster {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 
 	server, err := r.startAPIServer(ctx, spec.Name)
@@ -117,7 +117,7 @@ func (c *Cluster) simulate(ctx context.Context, t testing.TB) {
 
 // remove deletes the cluster, so that later tests do not discover it.
 func (c *Cluster) remove() error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		err := c.objects(clusters).Delete(ctx, c.spec.Name, metav1.DeleteOptions{})

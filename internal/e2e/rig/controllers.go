@@ -78,7 +78,7 @@ func (r *Rig) installWebhooks(ctx context.Context, c controller) (envtest.Webhoo
 		LocalServingPort: port,
 		// The Go types are not at hand, so convert every kind.
 		IgnoreSchemeConvertible: true,
-		MaxTime:                 patience,
+		MaxTime:                 waitTimeout,
 	}
 	if err := hooks.PrepWithoutInstalling(); err != nil {
 		return hooks, err
@@ -114,6 +114,6 @@ func (r *Rig) installCRDs(c controller, hooks envtest.WebhookInstallOptions) err
 	for _, crd := range files.CRDs {
 		crd.Labels = map[string]string{"cluster.x-k8s.io/v1beta1": "v1beta1", "cluster.x-k8s.io/v1beta2": "v1beta2"}
 	}
-	_, err := envtest.InstallCRDs(r.Admin, envtest.CRDInstallOptions{CRDs: files.CRDs, WebhookOptions: hooks, MaxTime: patience})
+	_, err := envtest.InstallCRDs(r.Admin, envtest.CRDInstallOptions{CRDs: files.CRDs, WebhookOptions: hooks, MaxTime: waitTimeout})
 	return err
 }

@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// RunDisruptionController keeps the status of the cluster's disruption budgets until the test ends.
-// Without it, the API server refuses every eviction that a budget covers.
+// RunDisruptionController keeps the status of the cluster's PodDisruptionBudgets until the test ends.
+// Without it, the API server refuses every eviction that a PDB covers.
 func (c *Cluster) RunDisruptionController(t testing.TB) {
 	t.Helper()
 	name := c.spec.Name + "-disruption"

@@ -41,7 +41,7 @@ func (r *Rig) StartMoto(t testing.TB) *Moto {
 	if program == "" {
 		t.Fatal("rig: SLIPWAY_E2E_MOTO is not set; run make e2e")
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	port, err := freePort(ctx)
 	must(t, err)

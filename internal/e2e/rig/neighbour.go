@@ -24,14 +24,14 @@ func (r *Rig) NewBareManagement(t testing.TB, name string) *Rig {
 	t.Helper()
 	server := r.bare(t, name)
 	kinds := filepath.Join(r.inputs.manifests, controllers[0].config, "crd", "bases")
-	_, err := envtest.InstallCRDs(server.admin, envtest.CRDInstallOptions{Paths: []string{kinds}, ErrorIfPathMissing: true, MaxTime: patience})
+	_, err := envtest.InstallCRDs(server.admin, envtest.CRDInstallOptions{Paths: []string{kinds}, ErrorIfPathMissing: true, MaxTime: waitTimeout})
 	must(t, err)
 	return &Rig{Admin: server.admin, client: server.client}
 }
 
 func (r *Rig) bare(t testing.TB, name string) *apiServer {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	server, err := r.startAPIServer(ctx, name)
 	must(t, err)

@@ -24,7 +24,7 @@ func (c *Cluster) AddPool(t testing.TB) string {
 // instance by one of the pool's image, or else of its version. It returns the new Node's name once the pool lists it.
 func (c *Cluster) RollPool(t testing.TB) string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	name := c.spec.Name + "-mp-0"
 	pool, err := c.objects(machinePools).Get(ctx, name, metav1.GetOptions{})

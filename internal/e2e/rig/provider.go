@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// StaleImage holds the kubelet that its cluster was created with, and its name does not say so.
+// StaleImage boots the kubelet that its cluster was created with, although its name has no version.
 const StaleImage = "kindest/node:latest"
 
 // BrokenImage boots a machine that never joins, whatever its tag.
@@ -120,7 +120,7 @@ func (p *provider) boot(ctx context.Context, machine *unstructured.Unstructured)
 	return p.cluster.markProvisioned(ctx, dockerMachines, name)
 }
 
-// kubeletOf returns the version of the kubelet that an image boots, on a machine whose spec has another or the same.
+// kubeletOf returns the version of the kubelet that an image boots, which may differ from the Machine's version.
 func (c *Cluster) kubeletOf(image, specVersion string) string {
 	switch image {
 	case "":

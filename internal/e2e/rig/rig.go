@@ -38,8 +38,8 @@ import (
 )
 
 const (
-	// patience bounds every wait. It is sized for a small, busy CI machine.
-	patience     = 10 * time.Minute
+	// waitTimeout bounds every wait. It is sized for a small, busy CI machine.
+	waitTimeout  = 10 * time.Minute
 	pollInterval = 250 * time.Millisecond
 )
 
@@ -74,7 +74,7 @@ func Start(logDir string) (*Rig, error) {
 		return nil, err
 	}
 
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	r := &Rig{inputs: in, logDir: logDir, stateDir: stateDir}
 	for _, start := range []func(context.Context) error{r.startEtcd, r.startManagement, r.installSimulatedKinds, r.startControllers, r.forkClusters} {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// status is that of a Cluster, a KubeadmControlPlane, a MachineDeployment or a MachinePool.
+// status holds the status fields of a Cluster, a KubeadmControlPlane, a MachineDeployment or a MachinePool.
 type status struct {
 	ObservedGeneration    int64
 	Conditions            []metav1.Condition
@@ -50,7 +50,7 @@ func (c *Cluster) settle(ctx context.Context, resource schema.GroupVersionResour
 	return nil
 }
 
-// status reads an object's status, and reports whether that is of its present generation.
+// status reads an object's status, and reports whether it has observed the current generation.
 func (c *Cluster) status(ctx context.Context, resource schema.GroupVersionResource, name string) (s status, current bool, err error) {
 	obj, err := c.objects(resource).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {

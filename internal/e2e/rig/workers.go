@@ -17,7 +17,7 @@ import (
 // has gone silent. It returns the Node's name once Cluster API has counted it out.
 func (c *Cluster) StopWorker(t testing.TB) string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	nodes := c.workload.client.CoreV1().Nodes()
 	workers, err := nodes.List(ctx, metav1.ListOptions{LabelSelector: "!" + controlPlaneRole})

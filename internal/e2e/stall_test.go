@@ -12,7 +12,7 @@ import (
 	"slipway/internal/e2e/rig"
 )
 
-// stallSoon is shorter than the controllers' own pauses can be, so a test must bear stalls that it did not cause.
+// stallSoon is shorter than the controllers' own pauses can be, so a test must tolerate stalls that it did not cause.
 const stallSoon = "--stall-after=10s"
 
 func TestBlockersHoldTheFirstWriteAndALateBudgetIsNamedUntilItIsDeleted(t *testing.T) {
@@ -38,7 +38,7 @@ func TestBlockersHoldTheFirstWriteAndALateBudgetIsNamedUntilItIsDeleted(t *testi
 	t.Log("With the blockers gone, a retry checks again")
 	management.Bind(t, slipwayUser, "slipway-upgrader", namespace)
 	shop.remove(budget, webhook)
-	cluster.HoldJoins() // so that the budget is back before the workers
+	cluster.HoldJoins() // so that the PDB is back before the workers
 	binary.Call[struct{}](o.Program, http.StatusOK, "POST /upgrades/"+o.upgrade.ID+"/retry", "{}")
 	o.follow("the first new machine", func(u api.Upgrade) bool { return len(controlPlaneMachines(u)) > 1 })
 	requireFindings(t, o.upgrade.Preflight, map[string]string{"bare-pod": "warning"})

@@ -15,22 +15,22 @@ import (
 	"slipway/jobs"
 )
 
-// handOffice is a notifier that sends only when the test has it, on a clock that only the test moves.
-func handOffice(t *testing.T, dir string, now *time.Time, in *inbox) *postOffice {
+// manualFixture is a notifier that sends only when the test has it, on a clock that only the test moves.
+func manualFixture(t *testing.T, dir string, now *time.Time, in *inbox) *fixture {
 	database := testkit.Must(db.Open(t.Context(), filepath.Join(dir, "slipway.db")))
 	env := jobs.Env{DB: database, Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return *now }}
-	p := &postOffice{t: t, dir: dir, Service: New(env, notify.New("https://slipway.example.com", []notify.Endpoint{in.Endpoint}))}
+	p := &fixture{t: t, dir: dir, Service: New(env, notify.New("https://slipway.example.com", []notify.Endpoint{in.Endpoint}))}
 	p.stop = func() { testkit.Check(database.Close()) }
 	t.Cleanup(p.stop)
 	return p
 }
 
 // step makes the next attempt if one is due, and returns the wait if none is.
-func (p *postOffice) step() time.Duration {
+func (p *fixture) step() time.Duration {
 	return testkit.Must(p.sendNext(p.t.Context(), p.Receivers()[0].Name))
 }
 
-func (p *postOffice) delivered() (occasions []notice.EventType) {
+func (p *fixture) delivered() (occasions []notice.EventType) {
 	for _, d := range testkit.Must(p.DB.Deliveries(p.t.Context(), fleet.Query{State: string(notice.DeliveryDelivered), Sort: "time"})).Items {
 		occasions = append(occasions, d.Notice.EventType)
 	}
@@ -39,7 +39,7 @@ func (p *postOffice) delivered() (occasions []notice.EventType) {
 
 func TestAFailureAndAHaltGoAheadOfAStormAndOfItsBackoff(t *testing.T) {
 	in, now := newInbox(t, "oncall", 503), time.Unix(1e9, 0)
-	p := handOffice(t, t.TempDir(), &now, in)
+	p := manualFixture(t, t.TempDir(), &now, in)
 	p.raise(200)
 	p.step()
 	in.status.Store(200)
@@ -54,7 +54,7 @@ func TestAFailureAndAHaltGoAheadOfAStormAndOfItsBackoff(t *testing.T) {
 func TestAStormIsPacedForAChatAndAFailureIsNot(t *testing.T) {
 	in, now := newInbox(t, "chat", 200), time.Unix(1e9, 0)
 	in.Receiver.Kind = notice.Slack
-	p := handOffice(t, t.TempDir(), &now, in)
+	p := manualFixture(t, t.TempDir(), &now, in)
 	p.raise(slackBurst + 1)
 	for range slackBurst {
 		p.step()
@@ -71,7 +71,7 @@ func TestAStormIsPacedForAChatAndAFailureIsNot(t *testing.T) {
 func TestRetryAfterHoldsEveryNoticeOfItsReceiverThroughATestAndARestart(t *testing.T) {
 	in, now := newInbox(t, "oncall", 429), time.Unix(1e9, 0)
 	in.retry = "90"
-	p := handOffice(t, t.TempDir(), &now, in)
+	p := manualFixture(t, t.TempDir(), &now, in)
 	p.raise(3)
 	p.step()
 	in.status.Store(200)
@@ -79,7 +79,7 @@ func TestRetryAfterHoldsEveryNoticeOfItsReceiverThroughATestAndARestart(t *testi
 	testkit.Must(p.Test(t.Context(), account.User{Name: "ada"}, "oncall"))
 	p.stop()
 
-	p = handOffice(t, p.dir, &now, in)
+	p = manualFixture(t, p.dir, &now, in)
 	testkit.WantEqual(t, p.step(), 90*time.Second)
 	testkit.WantEqual(t, len(in.got()), 1)
 	now = now.Add(90 * time.Second)
