@@ -2,11 +2,12 @@ package anywhere
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"slipway/internal/sandbox/k8s"
 )
 
 // apply moves the cluster towards its spec, and reports whether all of it is applied. The keys of images are machine config names.
@@ -44,11 +45,7 @@ func (s *Simulator) applyEtcd(ctx context.Context, c *cluster, image string) (bo
 	if minorOf(s.installed.first[etcd.Name].version) == c.Spec.Version {
 		version = firstEtcdVersion
 	}
-	var config struct{ CloudInitConfig struct{ Version string } }
-	if err := json.Unmarshal(etcd.Spec.EtcdadmConfigSpec, &config); err != nil {
-		return false, err
-	}
-	if config.CloudInitConfig.Version == version && etcd.template().Name == template {
+	if etcd.EtcdVersion() == version && etcd.MachineTemplate().Name == template {
 		return etcd.observed() && etcd.Status.Ready && !etcd.has(annotationUpgrading), nil
 	}
 
@@ -56,9 +53,9 @@ func (s *Simulator) applyEtcd(ctx context.Context, c *cluster, image string) (bo
 	if err != nil {
 		return false, err
 	}
-	if !kcp.has(annotationPaused) || !kcp.has(annotationSkipPause) {
+	if !kcp.has(k8s.AnnotationPaused) || !kcp.has(annotationSkipPause) {
 		return false, s.controlPlanes().patch(ctx, kcp.Name,
-			fmt.Sprintf(`{"metadata":{"annotations":{%q:"true",%q:"true"}}}`, annotationPaused, annotationSkipPause))
+			fmt.Sprintf(`{"metadata":{"annotations":{%q:"true",%q:"true"}}}`, k8s.AnnotationPaused, annotationSkipPause))
 	}
 	return false, s.etcds().patch(ctx, etcd.Name, fmt.Sprintf(`{
 		"metadata": {"annotations": {%q: "true"}},
@@ -85,10 +82,10 @@ func (s *Simulator) applyControlPlane(ctx context.Context, c *cluster, image str
 	if err != nil {
 		return false, err
 	}
-	if s.hasEtcd && kcp.has(annotationPaused) {
-		return false, s.controlPlanes().setAnnotation(ctx, kcp, annotationPaused, false)
+	if s.hasEtcd && kcp.has(k8s.AnnotationPaused) {
+		return false, s.controlPlanes().setAnnotation(ctx, kcp, k8s.AnnotationPaused, false)
 	}
-	return kcp.observed() && kcp.Status.Conditions.isTrue("Available") && kcp.Status.Version == kcp.Spec.Version, nil
+	return kcp.observed() && kcp.Status.IsTrue("Available") && kcp.Status.Version == kcp.Spec.Version, nil
 }
 
 // applyCilium sets the bundle's image on Cilium's DaemonSet. It does not wait for the rollout.
@@ -97,14 +94,7 @@ func (s *Simulator) applyCilium(ctx context.Context, c *cluster) (bool, error) {
 		return true, nil
 	}
 	daemonSets := newResource(s.cfg.Workload, "apps", "v1", "DaemonSet", metav1.NamespaceSystem).client
-	ds, err := decode[struct {
-		Spec struct {
-			Template struct {
-				Spec struct{ Containers []struct{ Image string } }
-			}
-		}
-		Status struct{ DesiredNumberScheduled, NumberReady int }
-	}](daemonSets.Get(ctx, "cilium", metav1.GetOptions{}))
+	ds, err := decode[k8s.Object](daemonSets.Get(ctx, "cilium", metav1.GetOptions{}))
 	if err != nil {
 		return true, ignoreNotFound(err)
 	}

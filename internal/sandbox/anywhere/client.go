@@ -85,15 +85,11 @@ func (r resource) setAnnotation(ctx context.Context, o *object, annotation strin
 	if o.has(annotation) == on {
 		return nil
 	}
-	return r.patch(ctx, o.Name, fmt.Sprintf(`{"metadata":{"resourceVersion":%q,"annotations":{%q:%s}}}`, o.ResourceVersion, annotation, patchValue(on)))
-}
-
-// patchValue returns the merge patch value that sets a boolean annotation or removes it.
-func patchValue(on bool) string {
+	value := "null" // which removes it
 	if on {
-		return `"true"`
+		value = `"true"`
 	}
-	return "null"
+	return r.patch(ctx, o.Name, fmt.Sprintf(`{"metadata":{"resourceVersion":%q,"annotations":{%q:%s}}}`, o.ResourceVersion, annotation, value))
 }
 
 // decode converts the result of a dynamic client call to T.

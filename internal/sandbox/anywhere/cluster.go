@@ -23,9 +23,9 @@ type cluster struct {
 type clusterSpec struct {
 	Version      string         `json:"kubernetesVersion"`
 	EKSAVersion  string         `json:"eksaVersion,omitzero"`
-	BundlesRef   *reference     `json:"bundlesRef,omitzero"`
-	GitOpsRef    *reference     `json:"gitOpsRef,omitzero"`
-	Datacenter   reference      `json:"datacenterRef"`
+	BundlesRef   *k8s.Reference `json:"bundlesRef,omitzero"`
+	GitOpsRef    *k8s.Reference `json:"gitOpsRef,omitzero"`
+	Datacenter   k8s.Reference  `json:"datacenterRef"`
 	ControlPlane machineGroup   `json:"controlPlaneConfiguration"`
 	Etcd         *machineGroup  `json:"externalEtcdConfiguration,omitzero"`
 	Workers      []machineGroup `json:"workerNodeGroupConfigurations,omitzero"`
@@ -42,11 +42,11 @@ type clusterSpec struct {
 }
 
 type machineGroup struct {
-	Name        string    `json:"name,omitzero"`
-	Count       int       `json:"count"`
-	Config      reference `json:"machineGroupRef"`
-	Pin         string    `json:"kubernetesVersion,omitzero"`
-	Autoscaling *struct{} `json:"autoscalingConfiguration,omitzero"`
+	Name        string        `json:"name,omitzero"`
+	Count       int           `json:"count"`
+	Config      k8s.Reference `json:"machineGroupRef"`
+	Pin         string        `json:"kubernetesVersion,omitzero"`
+	Autoscaling *struct{}     `json:"autoscalingConfiguration,omitzero"`
 }
 
 // clusterStatus is sent as a merge patch, so a nil failure field clears the failure.
@@ -88,7 +88,7 @@ type installation struct {
 
 type origin struct {
 	version, image string
-	template       reference
+	template       k8s.Reference
 }
 
 // InstallCluster creates the EKS Anywhere Cluster NAME and the machine configs NAME-cp, NAME-etcd
@@ -122,16 +122,16 @@ func (s *Simulator) InstallCluster(ctx context.Context, c Cluster) error {
 	}
 
 	s.installed = &installation{c, map[string]origin{}}
-	spec := clusterSpec{Version: minorOf(kcp.version()), EKSAVersion: bundleVersion, Datacenter: reference{p.prefix + "DatacenterConfig", s.cfg.Name}}
+	spec := clusterSpec{Version: minorOf(kcp.Version()), EKSAVersion: bundleVersion, Datacenter: k8s.Reference{Kind: p.prefix + "DatacenterConfig", Name: s.cfg.Name}}
 	spec.Management.Name = c.Management
 	if c.GitOps {
-		spec.GitOpsRef = &reference{"FluxConfig", s.cfg.Name}
+		spec.GitOpsRef = &k8s.Reference{Kind: "FluxConfig", Name: s.cfg.Name}
 	}
 	for _, o := range owners {
-		version := cmp.Or(o.version(), kcp.version())
+		version := cmp.Or(o.Version(), kcp.Version())
 		image := cmp.Or(c.Image, c.Provider.Image(version))
-		s.installed.first[o.Name] = origin{version, image, o.template()}
-		g := machineGroup{Count: o.Spec.Replicas, Config: reference{p.configKind(), o.Name}}
+		s.installed.first[o.Name] = origin{version, image, o.MachineTemplate()}
+		g := machineGroup{Count: o.Replicas(), Config: k8s.Reference{Kind: p.configKind(), Name: o.Name}}
 		switch o.Kind {
 		case kindEtcd:
 			spec.Etcd = &g

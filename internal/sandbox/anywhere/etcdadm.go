@@ -65,7 +65,7 @@ func (s *Simulator) InstallEtcd(ctx context.Context, e Etcd) ([]string, error) {
 // disowned, the new one appears, and it turns healthy.
 func (s *Simulator) reconcileEtcd(ctx context.Context) error {
 	etcd, err := s.etcds().get(ctx, s.etcdName())
-	if err != nil || etcd.paused() {
+	if err != nil || etcd.Paused() {
 		return err
 	}
 	if !etcd.observed() {
@@ -85,7 +85,7 @@ func (s *Simulator) reconcileEtcd(ctx context.Context) error {
 	current, old := sim.Filter(all, owned), sim.Filter(all, disowned)
 	outdated := sim.Filter(current, func(m *object) bool { return m.Annotations[annotationSpec] != specHash(etcd) })
 	reason := unless(len(outdated) == 0, reasonRolling)
-	if reason != "" && len(all) >= 2*etcd.Spec.Replicas {
+	if reason != "" && len(all) >= 2*etcd.Replicas() {
 		reason = reasonCapped
 	}
 
@@ -108,7 +108,7 @@ func (s *Simulator) reconcileEtcd(ctx context.Context) error {
 
 	switch {
 	case len(sim.Filter(current, s.healthy)) < len(current) || reason == reasonCapped:
-	case len(current) < etcd.Spec.Replicas:
+	case len(current) < etcd.Replicas():
 		s.lastMember++
 		_, err = s.addMember(ctx, etcd, s.lastMember)
 	case len(outdated) > 0:
@@ -119,10 +119,10 @@ func (s *Simulator) reconcileEtcd(ctx context.Context) error {
 
 // reportEtcd writes the status. The reason says why members are outdated, if any are.
 func (s *Simulator) reportEtcd(ctx context.Context, etcd *object, all members, reason string) error {
-	st := etcd.Status
+	st, cs := etcd.Status, conditions(etcd.Status.Conditions)
 	current := sim.Filter(all, owned)
 	up := sim.Filter(current, s.healthy)
-	whole := len(up) == len(current) && len(up) == etcd.Spec.Replicas
+	whole := len(up) == len(current) && len(up) == etcd.Replicas()
 	// Ready and Endpoints are not reset when a member fails.
 	if whole {
 		urls := up.endpoints()
@@ -135,13 +135,13 @@ func (s *Simulator) reportEtcd(ctx context.Context, etcd *object, all members, r
 
 	unavailable := unless(whole, "WaitingForEtcdadmEndpointsToPassHealthcheck")
 	leftOver := unless(reason == "" && len(all) == len(current), "EtcdClusterHasOutdatedMachines")
-	st.Conditions.set("Ready", cmp.Or(reason, leftOver, unavailable))
-	st.Conditions.set("EtcdEndpointsAvailable", unavailable)
-	st.Conditions.set("EtcdClusterHasNoOutdatedMachines", leftOver)
-	if reason != "" || st.Conditions.index(conditionUpToDate) >= 0 {
-		st.Conditions.set(conditionUpToDate, reason)
+	cs.set("Ready", cmp.Or(reason, leftOver, unavailable))
+	cs.set("EtcdEndpointsAvailable", unavailable)
+	cs.set("EtcdClusterHasNoOutdatedMachines", leftOver)
+	if reason != "" || cs.index(conditionUpToDate) >= 0 {
+		cs.set(conditionUpToDate, reason)
 	}
 	return s.etcds().setStatus(ctx, etcd.Name, fmt.Sprintf(
 		`{"observedGeneration":%d,"initialized":true,"creationComplete":true,"ready":%t,"replicas":%d,"endpoints":%q,"conditions":%s}`,
-		etcd.Generation, st.Ready, len(up), st.Endpoints, sim.Encode(st.Conditions)))
+		etcd.Generation, st.Ready, len(up), st.Endpoints, sim.Encode(cs)))
 }

@@ -26,12 +26,12 @@ func (s *Simulator) handOff(ctx context.Context) error {
 	endpoints := slices.Sorted(strings.SplitSeq(etcd.Status.Endpoints, ","))
 
 	switch {
-	case !kcp.has(annotationSkipPause) && kcp.has(annotationPaused) == etcd.Status.Ready:
+	case !kcp.has(annotationSkipPause) && kcp.has(k8s.AnnotationPaused) == etcd.Status.Ready:
 		// The fork pauses and unpauses the control plane no matter who paused it.
-		return s.controlPlanes().setAnnotation(ctx, kcp, annotationPaused, !etcd.Status.Ready)
-	case kcp.paused() || !etcd.Status.Ready || etcd.has(annotationUpgrading):
+		return s.controlPlanes().setAnnotation(ctx, kcp, k8s.AnnotationPaused, !etcd.Status.Ready)
+	case kcp.Paused() || !etcd.Status.Ready || etcd.has(annotationUpgrading):
 		return nil
-	case !slices.Equal(endpoints, kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.External.Endpoints):
+	case !slices.Equal(endpoints, kcp.Spec.Kubeadm.Cluster.Etcd.External.Endpoints):
 		return s.controlPlanes().patch(ctx, kcp.Name, fmt.Sprintf(
 			`{"spec":{"kubeadmConfigSpec":{"clusterConfiguration":{"etcd":{"external":{"endpoints":%s}}}}}}`, sim.Encode(endpoints)))
 	case !kcp.countsComplete():
@@ -45,7 +45,7 @@ func (s *Simulator) handOff(ctx context.Context) error {
 	// The real controller patches its counts against a cache, so they can look complete in the middle of a roll.
 	machines, err := s.capi(kindMachine).list(ctx, k8s.LabelCluster, s.cfg.Name)
 	machines = slices.DeleteFunc(machines, func(m *object) bool { return !metav1.HasLabel(m.ObjectMeta, "cluster.x-k8s.io/control-plane") })
-	if err != nil || len(machines) != kcp.Spec.Replicas {
+	if err != nil || len(machines) != kcp.Replicas() {
 		return err
 	}
 	return s.etcds().setAnnotation(ctx, etcd, annotationComplete, true)

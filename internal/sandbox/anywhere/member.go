@@ -51,13 +51,13 @@ func serial(m *object) int {
 func address(m *object) string { return fmt.Sprintf("127.0.1.%d", serial(m)%256) }
 
 func specHash(etcd *object) string {
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, string(etcd.Spec.EtcdadmConfigSpec), etcd.template())))
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, string(etcd.Spec.Etcdadm), etcd.MachineTemplate().Kind, etcd.MachineTemplate().Name)))
 }
 
 // addMember creates a paused Machine, so that Cluster API leaves it alone.
 // If the template is missing, the member is outdated from the start, and the roll continues until the limit on machines stops it.
 func (s *Simulator) addMember(ctx context.Context, etcd *object, n int) (*object, error) {
-	hash, template := specHash(etcd), etcd.template()
+	hash, template := specHash(etcd), etcd.MachineTemplate()
 	if _, err := s.templates(template.Kind).client.Get(ctx, template.Name, metav1.GetOptions{}); ignoreNotFound(err) != nil {
 		return nil, err
 	} else if err != nil {
@@ -72,7 +72,7 @@ func (s *Simulator) addMember(ctx context.Context, etcd *object, n int) (*object
 	m, err := decode[object](machines.create(ctx, metav1.ObjectMeta{
 		Name:            name,
 		Labels:          map[string]string{k8s.LabelCluster: s.cfg.Name, LabelEtcd: etcd.Name},
-		Annotations:     map[string]string{annotationPaused: "true", annotationSpec: hash},
+		Annotations:     map[string]string{k8s.AnnotationPaused: "true", annotationSpec: hash},
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(etcd, etcd.GroupVersionKind())},
 	}, fmt.Sprintf(`{"clusterName":%q,"bootstrap":{"dataSecretName":%[2]q},"infrastructureRef":{%[3]s,"kind":%[4]q,"name":%[2]q}}`,
 		s.cfg.Name, name, group, strings.TrimSuffix(template.Kind, "Template"))))

@@ -93,7 +93,7 @@ func (s *Simulator) Step(ctx context.Context) (again bool, err error) {
 		if s.installed != nil {
 			err = s.reconcileCluster(ctx)
 		}
-		if s.hasEtcd && !cluster.paused() {
+		if s.hasEtcd && !cluster.Paused() {
 			err = errors.Join(err, s.reconcileEtcd(ctx), s.handOff(ctx))
 		}
 	}

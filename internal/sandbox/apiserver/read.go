@@ -16,18 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"slipway/internal/sandbox/k8s"
 	"slipway/internal/sandbox/sim"
 )
-
-type list struct {
-	metav1.TypeMeta
-	metav1.ListMeta `json:"metadata"`
-
-	Items []json.RawMessage `json:"items"`
-}
 
 type event struct {
 	Type   watch.EventType `json:"type"`
@@ -202,15 +196,15 @@ func (s *Store) match(sel selection) ([]*k8s.Record, uint64) {
 
 // listPage returns the part of sorted records that a query's limit and continue ask for. Every page
 // has the revision of the first, so that a watch from there misses nothing.
-func listPage(records []*k8s.Record, revision string, query url.Values) (body list, err error) {
+func listPage(records []*k8s.Record, revision string, query url.Values) (body metav1.List, err error) {
 	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), "0"))
 	if err != nil {
-		return list{}, err
+		return body, err
 	}
 	if token := query.Get("continue"); token != "" {
 		parts := strings.SplitN(token, "/", 3)
 		if len(parts) != 3 {
-			return list{}, errors.New("continue key is not valid")
+			return body, errors.New("continue key is not valid")
 		}
 		next := new(k8s.Record)
 		revision, next.Namespace, next.Name = parts[0], parts[1], parts[2]
@@ -221,9 +215,9 @@ func listPage(records []*k8s.Record, revision string, query url.Values) (body li
 		body.Continue = strings.Join([]string{revision, records[limit].Namespace, records[limit].Name}, "/")
 		records = records[:limit]
 	}
-	body.ResourceVersion, body.Items = revision, make([]json.RawMessage, len(records))
+	body.ResourceVersion, body.Items = revision, make([]runtime.RawExtension, len(records))
 	for i, r := range records {
-		body.Items[i] = r.Raw
+		body.Items[i].Raw = r.Raw
 	}
 	return body, nil
 }

@@ -95,7 +95,7 @@ func (c *EKSCluster) describeAddon(r eksRequest) (reply, error) {
 }
 
 func (c *EKSCluster) updateAddon(r eksRequest) (reply, error) {
-	return c.submit(EKSResource{Addon: r.name}, r.eksInput, c.beginAddon)
+	return c.submit(EKSResource{Addon: r.name}, r.input.eksInput, c.beginAddon)
 }
 
 func (c *EKSCluster) beginAddon(u *eksUpdate, in eksInput) error {

@@ -65,12 +65,11 @@ func eksOperation(r awsRequest) string {
 // eksRequest is a call about one cluster.
 type eksRequest struct {
 	awsRequest
-	eksInput
 
 	name string // of the group, add-on or update in the path
 }
 
-// eksInput holds the fields of every request's body.
+// eksInput holds the fields of every EKS request's body.
 type eksInput struct {
 	ClientRequestToken, Version string
 	Force                       bool
@@ -91,11 +90,6 @@ func inCluster(operate func(*EKSCluster, eksRequest) (reply, error)) func(awsReq
 		res := r.region.find(parts[2])
 		if res == nil || res.kind != awsEKS {
 			return eksErrorReply(eksNotFound("cluster", parts[2]))
-		}
-		if len(r.body) > 0 {
-			if err := json.Unmarshal(r.body, &request.eksInput); err != nil {
-				return eksErrorReply(err)
-			}
 		}
 		answer, err := operate(res.eks, request)
 		if err != nil {

@@ -58,7 +58,7 @@ func (c *EKSCluster) describe(eksRequest) (reply, error) {
 }
 
 func (c *EKSCluster) updateClusterVersion(r eksRequest) (reply, error) {
-	return c.submit(EKSResource{}, r.eksInput, c.beginCluster)
+	return c.submit(EKSResource{}, r.input.eksInput, c.beginCluster)
 }
 
 func (c *EKSCluster) beginCluster(u *eksUpdate, in eksInput) error {

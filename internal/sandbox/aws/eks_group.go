@@ -110,7 +110,7 @@ func (c *EKSCluster) describeNodegroup(r eksRequest) (reply, error) {
 }
 
 func (c *EKSCluster) updateNodegroupVersion(r eksRequest) (reply, error) {
-	return c.submit(EKSResource{Group: r.name}, r.eksInput, c.beginGroup)
+	return c.submit(EKSResource{Group: r.name}, r.input.eksInput, c.beginGroup)
 }
 
 func (c *EKSCluster) beginGroup(u *eksUpdate, in eksInput) error {

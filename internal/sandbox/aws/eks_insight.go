@@ -82,14 +82,14 @@ func (c *EKSCluster) listInsights(r eksRequest) (reply, error) {
 	var all []summary
 	for _, in := range insights {
 		category, version := cmp.Or(in.Category, "UPGRADE_READINESS"), cmp.Or(in.Version, fmt.Sprint("1.", minorOf(c.version)+1))
-		if f := r.Filter; matchesFilter(f.Categories, category) && matchesFilter(f.KubernetesVersions, version) && matchesFilter(f.Statuses, in.Status) {
+		if f := r.input.Filter; matchesFilter(f.Categories, category) && matchesFilter(f.KubernetesVersions, version) && matchesFilter(f.Statuses, in.Status) {
 			all = append(all, summary{
 				string(k8s.Key{Kind: category, Namespace: c.Name, Name: in.Name}.UID()), in.Name, category, version, "Checks for: " + in.Name,
 				epochSeconds(cmp.Or(c.insights.refreshed, time.Now())), map[string]string{"status": in.Status, "reason": in.Reason},
 			})
 		}
 	}
-	return eksPage(c.aws, "insights", all, r.NextToken), nil
+	return eksPage(c.aws, "insights", all, r.input.NextToken), nil
 }
 
 func (c *EKSCluster) startInsightsRefresh(eksRequest) (reply, error) {

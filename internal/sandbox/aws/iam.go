@@ -2,7 +2,6 @@ package awssim
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"path"
@@ -149,11 +148,9 @@ func (r awsRequest) permissions(action string) []permission {
 	case "iam:SimulatePrincipalPolicy":
 		resource = r.params.Get("PolicySourceArn")
 	case "ssm:GetParameter": // a public parameter's ARN has no account
-		resource = "arn:" + r.region.partition() + ":ssm:" + r.region.region + "::parameter" + r.parameterName()
+		resource = "arn:" + r.region.partition() + ":ssm:" + r.region.region + "::parameter" + r.input.Name
 	case "secretsmanager:GetSecretValue":
-		var query struct{ SecretID string }
-		_ = json.Unmarshal(r.body, &query) // the operation itself rejects bad JSON
-		resource = cmp.Or(r.region.secrets[query.SecretID].ARN, query.SecretID)
+		resource = cmp.Or(r.region.secrets[r.input.SecretID].ARN, r.input.SecretID)
 	case "ec2:CreateTags", "ec2:DeleteTags":
 		return r.tagPermissions(action)
 	}
@@ -180,10 +177,8 @@ func (r awsRequest) clusterPermissions(action, cluster, name string) []permissio
 		return all
 	}
 	if x := res.eks.addon(name); x != nil && action == "eks:UpdateAddon" {
-		var in struct{ ServiceAccountRoleArn string }
-		_ = json.Unmarshal(r.body, &in) // the operation itself rejects bad JSON
-		if all[0].resource = x.arn; in.ServiceAccountRoleArn != "" {
-			all = append(all, newPermission("iam:PassRole", in.ServiceAccountRoleArn).withContext("iam:PassedToService", "eks.amazonaws.com"))
+		if all[0].resource = x.arn; r.input.ServiceAccountRoleArn != "" {
+			all = append(all, newPermission("iam:PassRole", r.input.ServiceAccountRoleArn).withContext("iam:PassedToService", "eks.amazonaws.com"))
 		}
 	}
 	if g := res.eks.group(name); g != nil && action == "eks:UpdateNodegroupVersion" {

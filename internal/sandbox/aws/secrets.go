@@ -1,7 +1,6 @@
 package awssim
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -41,17 +40,13 @@ func (r *Region) put(s secret) (arn string) {
 func (r *Region) DeleteSecret(name string) { r.aws.locked(func() { delete(r.secrets, name) }) }
 
 func getSecretValue(r awsRequest) reply {
-	var query struct{ SecretID string }
-	if err := json.Unmarshal(r.body, &query); err != nil {
-		return jsonError(badRequest("InvalidParameterException"), err.Error())
-	}
 	// An ARN can name a secret in another account, but never in another region.
 	owner := r.region
-	if parts := strings.Split(query.SecretID, ":"); len(parts) > 4 {
+	if parts := strings.Split(r.input.SecretID, ":"); len(parts) > 4 {
 		owner = owner.aws.regionAt(accountRegion{parts[4], owner.region})
 	}
 	for _, s := range owner.secrets {
-		if query.SecretID == s.Name || query.SecretID == s.ARN {
+		if r.input.SecretID == s.Name || r.input.SecretID == s.ARN {
 			return jsonReply(s)
 		}
 	}

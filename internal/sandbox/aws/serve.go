@@ -2,6 +2,7 @@ package awssim
 
 import (
 	"bytes"
+	"encoding/json"
 	"encoding/xml"
 	"io"
 	"maps"
@@ -52,10 +53,18 @@ func jsonService(prefix, throttled, failed string, served operations) service {
 type awsRequest struct {
 	*http.Request
 
-	body   []byte
-	params url.Values // the form that EC2 and STS take
+	params url.Values // the form that EC2, IAM and STS take
+	input  jsonInput  // the body that the other services take
 	caller identity
 	region *Region
+}
+
+// jsonInput holds the fields of every JSON request.
+type jsonInput struct {
+	eksInput
+	resourceQuery
+	SecretID string
+	Name     string // of an SSM parameter
 }
 
 // targetOperation reads the operation's name as the JSON protocol sends it.
@@ -76,7 +85,7 @@ func parse(r *http.Request, body []byte) (request awsRequest, scope []string) {
 		return awsRequest{}, nil
 	}
 	params, _ := url.ParseQuery(string(body)) // the other services do not send forms
-	return awsRequest{Request: r, body: body, params: params}, scope
+	return awsRequest{Request: r, params: params}, scope
 }
 
 // DescribeRequest names a request to AWS, such as "ec2:CreateTags", and says whether it writes.
@@ -92,8 +101,11 @@ func DescribeRequest(r *http.Request, body []byte) (name string, writes, isAWS b
 func (a *AWS) serve(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	request, scope := parse(r, body)
+	if err == nil && bytes.HasPrefix(body, []byte("{")) {
+		err = json.Unmarshal(body, &request.input)
+	}
 	if err != nil || scope == nil {
-		http.Error(w, "the request is cut short, or not signed for a service that is simulated", http.StatusBadRequest)
+		http.Error(w, "the request is cut short, malformed, or not signed for a service that is simulated", http.StatusBadRequest)
 		return
 	}
 	request.caller = a.identify(scope[1])

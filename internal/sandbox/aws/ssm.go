@@ -1,7 +1,6 @@
 package awssim
 
 import (
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
@@ -27,14 +26,8 @@ var amiParameters = map[string]*regexp.Regexp{
 	"windows2022":  regexp.MustCompile(`^/aws/service/ami-windows-latest/Windows_Server-2022-English-Core-EKS_Optimized-(1\.\d+)()/image_id$`),
 }
 
-func (r awsRequest) parameterName() string {
-	var query struct{ Name string }
-	_ = json.Unmarshal(r.body, &query) // bad JSON gives an empty name, which is not found
-	return query.Name
-}
-
 func getParameter(r awsRequest) reply {
-	name := r.parameterName()
+	name := r.input.Name
 	for family, pattern := range amiParameters {
 		match := pattern.FindStringSubmatch(name)
 		if match == nil {

@@ -2,7 +2,6 @@ package awssim
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -97,12 +96,8 @@ type taggedResource struct {
 }
 
 func getResources(r awsRequest) reply {
-	var query resourceQuery
-	if err := json.Unmarshal(r.body, &query); err != nil {
-		return jsonError(badRequest("InvalidParameterException"), err.Error())
-	}
 	// This API marks the last page with an empty token, not an absent one.
-	found, next := page(r.region.aws, sim.Filter(r.region.resources, query.matches), query.PaginationToken)
+	found, next := page(r.region.aws, sim.Filter(r.region.resources, r.input.matches), r.input.PaginationToken)
 	list := sim.Map(found, func(res *resource) taggedResource { return taggedResource{res.id, res.visibleTags()} })
 	return jsonReply(struct {
 		PaginationToken        string

@@ -133,24 +133,19 @@ func (c *Cluster) step() {
 		return
 	}
 	c.stepAnywhere()
-	if root.Spec.Topology == nil || paused(root) {
-		c.writeStatus(c.Management.Store, root, c.clusterStatus(root.Generation, paused(root), ""))
+	if root.Spec.Topology == nil || root.Paused() {
+		c.writeStatus(c.Management.Store, root, c.clusterStatus(root.Generation, root.Paused(), ""))
 	} else {
 		c.reconcileTopology(root)
 	}
 	for _, owner := range slices.Concat(c.objects(kindControlPlane), c.workers()) {
-		c.reconcile(newGroup(owner), paused(root) || paused(owner))
+		c.reconcile(newGroup(owner), root.Paused() || owner.Paused())
 	}
 	c.syncSymptoms()
 }
 
 func (c *Cluster) workers() []*k8s.Record {
 	return slices.Concat(c.objects(kindMachineDeployment), c.objects(kindMachinePool))
-}
-
-func paused(r *k8s.Record) bool {
-	_, annotated := r.Annotations[annotationPaused]
-	return annotated || r.Spec.Paused
 }
 
 // collectGarbage removes objects whose owner is gone, and Nodes whose Machine or MachinePool is gone.

@@ -46,8 +46,8 @@ func (c *Cluster) onChange(ch apiserver.Change) {
 func eventOf(ch apiserver.Change) (e Event, logged bool) {
 	r := ch.After
 	e = Event{
-		Kind: r.Kind, Name: r.Name, Role: roleOf(r), Type: watch.Modified, Paused: paused(r),
-		Version: cmp.Or(newGroup(r).version, r.Spec.Etcdadm.CloudInit.Version),
+		Kind: r.Kind, Name: r.Name, Role: roleOf(r), Type: watch.Modified, Paused: r.Paused(),
+		Version: cmp.Or(r.Version(), r.EtcdVersion()),
 	}
 	switch {
 	case ch.Before == nil:
@@ -63,7 +63,7 @@ func eventOf(ch apiserver.Change) (e Event, logged bool) {
 		e.Version = r.Status.NodeInfo.KubeletVersion
 		return e, e.Type != watch.Modified && e.Role != ""
 	case kindControlPlane, kindMachineDeployment, kindMachinePool, kindEtcd:
-		return e, e.Type == watch.Modified && (ch.Before.Generation != r.Generation || paused(ch.Before) != e.Paused)
+		return e, e.Type == watch.Modified && (ch.Before.Generation != r.Generation || ch.Before.Paused() != e.Paused)
 	default:
 		return e, false
 	}

@@ -96,7 +96,7 @@ func TestTheForkUndoesAPauseAndNewEndpointsAloneRollTheControlPlane(t *testing.T
 	t.Parallel()
 	c := add(t, "v1beta2", ClusterSpec{ManagedEtcd: true})
 	c.edit(kindControlPlane, "prod-cp", `{"metadata":{"annotations":{"cluster.x-k8s.io/paused":"true"}}}`)
-	if c.stepUntilIdle(t); paused(c.object(kindControlPlane, "prod-cp")) {
+	if c.stepUntilIdle(t); c.object(kindControlPlane, "prod-cp").Paused() {
 		t.Error("the fork did not undo the pause")
 	}
 	c.edit(kindEtcd, "prod-etcd", rollEtcd)

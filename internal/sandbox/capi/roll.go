@@ -1,7 +1,6 @@
 package capisim
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,16 +20,7 @@ type group struct {
 	template k8s.Reference
 }
 
-func newGroup(r *k8s.Record) group {
-	g := group{Record: r, replicas: *cmp.Or(r.Spec.Replicas, new(1)), version: r.Spec.Version}
-	if t := r.Spec.MachineTemplate; t != nil {
-		g.template = cmp.Or(t.InfrastructureRef, t.Spec.InfrastructureRef)
-	}
-	if t := r.Spec.Template; t != nil {
-		g.version, g.template = t.Spec.Version, t.Spec.InfrastructureRef
-	}
-	return g
-}
+func newGroup(r *k8s.Record) group { return group{r, r.Replicas(), r.Version(), r.MachineTemplate()} }
 
 func (g group) controlPlane() bool { return g.Kind == kindControlPlane }
 

@@ -34,11 +34,12 @@ const (
 	KindNodeClass = "EC2NodeClass"
 )
 
-// The API groups and labels that more than one simulator knows.
+// The API groups, labels and annotations that more than one simulator knows.
 const (
-	GroupAnywhere  = "anywhere.eks.amazonaws.com"
-	LabelCluster   = "cluster.x-k8s.io/cluster-name"
-	LabelNodegroup = "eks.amazonaws.com/nodegroup"
+	GroupAnywhere    = "anywhere.eks.amazonaws.com"
+	LabelCluster     = "cluster.x-k8s.io/cluster-name"
+	LabelNodegroup   = "eks.amazonaws.com/nodegroup"
+	AnnotationPaused = "cluster.x-k8s.io/paused"
 )
 
 // Plural returns the name of a kind's resource.

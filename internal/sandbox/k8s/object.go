@@ -38,24 +38,20 @@ type Spec struct {
 	EtcdRef         *Reference `json:"managedExternalEtcdRef,omitzero"`
 	Topology        *Topology  `json:"topology,omitzero"`
 
-	MachineTemplate   *ControlPlaneTemplate `json:"machineTemplate,omitzero"`   // KubeadmControlPlane
-	Kubeadm           kubeadmConfig         `json:"kubeadmConfigSpec,omitzero"` // KubeadmControlPlane
-	Etcdadm           etcdadmConfig         `json:"etcdadmConfigSpec,omitzero"` // EtcdadmCluster
-	InfrastructureRef *Reference            `json:"infrastructureRef,omitzero"` // Machine
-	Unschedulable     bool                  `json:"unschedulable,omitzero"`     // Node
-	ProviderID        string                `json:"providerID,omitzero"`        // Machine and Node
-	NodeName          string                `json:"nodeName,omitzero"`          // Pod and VolumeAttachment
+	MachineTemplate   *ControlPlaneTemplate `json:"machineTemplate,omitzero"`        // KubeadmControlPlane
+	Kubeadm           kubeadmConfig         `json:"kubeadmConfigSpec,omitzero"`      // KubeadmControlPlane
+	Etcdadm           json.RawMessage       `json:"etcdadmConfigSpec,omitzero"`      // EtcdadmCluster
+	EtcdTemplate      Reference             `json:"infrastructureTemplate,omitzero"` // EtcdadmCluster
+	InfrastructureRef *Reference            `json:"infrastructureRef,omitzero"`      // Machine
+	Unschedulable     bool                  `json:"unschedulable,omitzero"`          // Node
+	ProviderID        string                `json:"providerID,omitzero"`             // Machine and Node
+	NodeName          string                `json:"nodeName,omitzero"`               // Pod and VolumeAttachment
 }
 
 // Template is a template for machines or pods.
 type Template struct {
-	Meta TemplateMeta `json:"metadata,omitzero"`
-	Spec TemplateSpec `json:"spec"`
-}
-
-// TemplateMeta is a Template's metadata.
-type TemplateMeta struct {
-	Labels map[string]string `json:"labels"`
+	Meta metav1.ObjectMeta `json:"metadata,omitzero"`
+	Spec TemplateSpec      `json:"spec"`
 }
 
 // ControlPlaneTemplate is a KubeadmControlPlane's machineTemplate.
@@ -154,12 +150,6 @@ type kubeadmConfig struct {
 			} `json:"external"`
 		} `json:"etcd"`
 	} `json:"clusterConfiguration"`
-}
-
-type etcdadmConfig struct {
-	CloudInit struct {
-		Version string `json:"version"`
-	} `json:"cloudInitConfig"`
 }
 
 // Topology is a Cluster's managed topology.

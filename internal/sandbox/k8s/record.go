@@ -81,6 +81,32 @@ func (r *Record) Ready() bool { return r != nil && r.Status.IsTrue("Ready") }
 // Deleting reports whether the object has a deletionTimestamp.
 func (o *Object) Deleting() bool { return o.DeletionTimestamp != nil }
 
+// Paused reports whether Cluster API is told to leave the object alone.
+func (o *Object) Paused() bool {
+	return o.Spec.Paused || metav1.HasAnnotation(o.ObjectMeta, AnnotationPaused)
+}
+
+// Replicas returns spec.replicas, which is 1 by default.
+func (o *Object) Replicas() int { return *cmp.Or(o.Spec.Replicas, new(1)) }
+
+// Version returns the Kubernetes version that a Machine, a control plane or a worker group asks for.
+func (o *Object) Version() string {
+	return cmp.Or(o.Spec.Version, cmp.Or(o.Spec.Template, &Template{}).Spec.Version)
+}
+
+// MachineTemplate returns the machine template of a control plane, a worker group or an EtcdadmCluster.
+func (o *Object) MachineTemplate() Reference {
+	controlPlane, workers := cmp.Or(o.Spec.MachineTemplate, &ControlPlaneTemplate{}), cmp.Or(o.Spec.Template, &Template{})
+	return cmp.Or(controlPlane.InfrastructureRef, controlPlane.Spec.InfrastructureRef, workers.Spec.InfrastructureRef, o.Spec.EtcdTemplate)
+}
+
+// EtcdVersion returns the version of etcd that an EtcdadmCluster asks for.
+func (o *Object) EtcdVersion() string {
+	var config struct{ CloudInitConfig struct{ Version string } }
+	_ = json.Unmarshal(o.Spec.Etcdadm, &config) // other kinds have no such config
+	return config.CloudInitConfig.Version
+}
+
 // AsOwner returns the ownerReferences of an object that o controls.
 func (o *Object) AsOwner() []metav1.OwnerReference {
 	return []metav1.OwnerReference{*metav1.NewControllerRef(o, o.GroupVersionKind())}

@@ -124,7 +124,7 @@ func (s *Server) NewWorkload(kind, namespace, name, image string) k8s.Object {
 	o := s.NewObject(kind, namespace, name)
 	labels := map[string]string{"k8s-app": name}
 	o.Spec.Selector = &metav1.LabelSelector{MatchLabels: labels}
-	o.Spec.Template = &k8s.Template{Meta: k8s.TemplateMeta{Labels: labels}, Spec: k8s.TemplateSpec{Containers: []k8s.Container{{Name: name, Image: image}}}}
+	o.Spec.Template = &k8s.Template{Meta: metav1.ObjectMeta{Labels: labels}, Spec: k8s.TemplateSpec{Containers: []k8s.Container{{Name: name, Image: image}}}}
 	return o
 }
 
