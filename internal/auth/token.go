@@ -4,6 +4,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"strings"
 )
 
 // NewToken returns 256 random bits as text.
@@ -29,4 +30,17 @@ func sign(key, text string) string {
 // SameToken compares two tokens in constant time.
 func SameToken(a, b string) bool {
 	return hmac.Equal([]byte(a), []byte(b))
+}
+
+// NewDeviceToken returns a token that proves a browser has signed in before with the password of this hash.
+// It is not a session. Nothing is stored, and changing the password invalidates it.
+func NewDeviceToken(passwordHash string) string {
+	id := hex.EncodeToString(randomBytes(16))
+	return id + "." + sign(passwordHash, "device "+id)
+}
+
+// IsDeviceToken reports whether [NewDeviceToken] made the token for that hash.
+func IsDeviceToken(passwordHash, token string) bool {
+	id, signature, _ := strings.Cut(token, ".")
+	return SameToken(signature, sign(passwordHash, "device "+id)) && passwordHash != "" // anyone could sign with an empty hash
 }

@@ -12,26 +12,19 @@ import (
 	"slipway/internal/kube"
 )
 
-type nodeHealth struct {
-	Meta   kube.Meta `json:"metadata"`
-	Status struct {
-		Conditions []corev1.NodeCondition `json:"conditions"`
-	} `json:"status"`
-}
-
 // Node says why a Node is not ready. It reports false for one that is ready or does not exist.
 func Node(ctx context.Context, c *kube.Client, node string, now time.Time) (fleet.Diagnosis, bool, error) {
 	if node == "" { // an empty name would select every Node
 		return nothing(nil)
 	}
-	var health *nodeHealth
+	var current *corev1.Node
 	q := kube.Query{Resource: corev1.SchemeGroupVersion.WithResource("nodes"), Name: node}
-	if err := kube.Each(ctx, c, q, func(n nodeHealth) { health = &n }); err != nil || health == nil {
+	if err := kube.Each(ctx, c, q, func(n corev1.Node) { current = &n }); err != nil || current == nil {
 		return nothing(err)
 	}
 	ready := corev1.NodeCondition{Message: "its kubelet has not reported"}
-	evidence := []string{"It registered at " + health.Meta.Created.UTC().Format(time.RFC3339)}
-	for _, each := range health.Status.Conditions {
+	evidence := []string{"It registered at " + current.CreationTimestamp.UTC().Format(time.RFC3339)}
+	for _, each := range current.Status.Conditions {
 		if each.Type == corev1.NodeReady {
 			ready = each
 		}
@@ -55,6 +48,6 @@ func Node(ctx context.Context, c *kube.Client, node string, now time.Time) (flee
 		Summary:  explained("Node "+node+" is not ready", cmp.Or(ready.Message, ready.Reason)),
 		Evidence: append(evidence, warnings(ctx, c, "Node", corev1.NamespaceDefault, node)...),
 		Command:  fleet.Kubectl("describe", "node", node),
-		Alarm:    overdue(cmp.Or(ready.LastTransitionTime.Time, health.Meta.Created.Time), now),
+		Alarm:    overdue(cmp.Or(ready.LastTransitionTime.Time, current.CreationTimestamp.Time), now),
 	})
 }

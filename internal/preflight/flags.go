@@ -50,8 +50,8 @@ type stale struct {
 func (c Config) Drops(l fleet.Lifecycle, to fleet.Version) (drops []fleet.Change) {
 	removed, _ := l.RemovedFlags(c.From, to)
 	for _, s := range c.stale(removed) {
-		if s.drop.Field != "" && !slices.Contains(drops, s.drop) {
-			drops = append(drops, s.drop)
+		if s.drop.Field != "" {
+			drops = appendNew(drops, s.drop)
 		}
 	}
 	return drops
@@ -69,18 +69,14 @@ func Flags(l fleet.Lifecycle, plan fleet.Plan, configs []Config, unread []fleet.
 			k.unchecked("Slipway does not know which flags and feature gates " + display.ListNames(unknown) + " removes: read its changelog, or add them to the config's removedFlags")
 		}
 		for _, s := range c.stale(removed) {
-			list := &left
 			if slices.ContainsFunc(plan.Steps, func(step fleet.Step) bool { return c.is(step.Object) && slices.Contains(step.Changes, s.drop) }) {
-				list = &dropped
-			}
-			if offender := c.offender(s); !slices.Contains(*list, offender) { // groups may share a config
-				*list = append(*list, offender)
+				dropped = appendNew(dropped, c.offender(s))
+			} else {
+				left = appendNew(left, c.offender(s))
 			}
 		}
 		for _, offender := range c.unreadFiles(removed) {
-			if !slices.Contains(hidden, offender) {
-				hidden = append(hidden, offender)
-			}
+			hidden = appendNew(hidden, offender)
 		}
 	}
 	k.Found(fleet.Blocker, "New machines would not start with "+display.Count(len(left), "setting")+" that "+to.Series()+" refuses", left)

@@ -15,21 +15,16 @@ func OldVersion(plan fleet.Plan, configs []Config, unread []fleet.Offender) []fl
 	to, _, _ := fleet.ParseTarget(plan.To) // the driver wrote it
 	var written, templated []fleet.Offender
 	unread = slices.Clone(unread)
-	add := func(list *[]fleet.Offender, c fleet.Offender) {
-		if !slices.Contains(*list, c) { // groups may share a config
-			*list = append(*list, c)
-		}
-	}
 	for _, c := range configs {
 		for _, t := range c.Texts {
 			place := c.Object.String() + ", " + t.Path
 			switch old := versionIn(t.code(), c.From, to); {
 			case t.Unread != "":
-				add(&unread, fleet.Offender{Name: place, Detail: t.Unread})
+				unread = appendNew(unread, fleet.Offender{Name: place, Detail: t.Unread})
 			case old != "" && c.Templated:
-				add(&templated, fleet.Offender{Name: place, Detail: "has " + old + c.hint()})
+				templated = appendNew(templated, fleet.Offender{Name: place, Detail: "has " + old + c.hint()})
 			case old != "":
-				add(&written, fleet.Offender{Name: place, Detail: "has " + old + c.hint()})
+				written = appendNew(written, fleet.Offender{Name: place, Detail: "has " + old + c.hint()})
 			}
 		}
 	}

@@ -40,10 +40,6 @@ func (s sample) String() string {
 	return fmt.Sprintf("pod %s and %d more", s.first, s.count-1)
 }
 
-func newCoverage(budgets kube.Budgets) coverage {
-	return coverage{budgets: budgets, tallies: map[*kube.Budget]tally{}, overlaps: map[string]sample{}}
-}
-
 func (c coverage) add(p kube.Pod) {
 	covering := c.budgets.Covering(p)
 	for _, b := range covering {

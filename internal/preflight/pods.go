@@ -23,7 +23,8 @@ func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	if err := tolerateAll(err, &blocking, &doubled); err != nil {
 		return nil, err
 	}
-	cover, lost := newCoverage(budgets), losses{}
+	cover := coverage{budgets: budgets, tallies: map[*kube.Budget]tally{}, overlaps: map[string]sample{}}
+	var lost losses
 	err = kube.Each(ctx, c, kube.Query{Resource: kube.Pods}, func(p kube.Pod) {
 		cover.add(p)
 		lost.add(p)

@@ -91,8 +91,8 @@ func writtenThrough(ctx context.Context, c *kube.Client, apis kube.APIs, r fleet
 	err = kube.Each(ctx, c, kube.Query{Resource: successor}, func(o managed) {
 		var managers []string
 		for _, f := range o.Meta.Fields {
-			if f.APIVersion == old.GroupVersion().String() && !slices.Contains(controlPlaneManagers, f.Manager) && !slices.Contains(managers, f.Manager) {
-				managers = append(managers, f.Manager)
+			if f.APIVersion == old.GroupVersion().String() && !slices.Contains(controlPlaneManagers, f.Manager) {
+				managers = appendNew(managers, f.Manager)
 			}
 		}
 		if len(managers) > 0 {

@@ -31,18 +31,6 @@ type serviceName struct {
 	Name      string `json:"name"`
 }
 
-type endpointSlice struct {
-	Endpoints []struct {
-		Conditions discoveryv1.EndpointConditions `json:"conditions"`
-	} `json:"endpoints"`
-}
-
-type service struct {
-	Spec struct {
-		Type corev1.ServiceType `json:"type"`
-	} `json:"spec"`
-}
-
 func checkWebhooks(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	k := Check{Cause: fleet.CauseWebhook}
 	callers := map[serviceName][]string{} // the webhooks that fail closed, by the Service that they call
@@ -87,7 +75,7 @@ func (s serviceName) problem(ctx context.Context, c *kube.Client) (string, error
 	}
 	ready := false
 	endpoints := kube.Query{Resource: discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), Namespace: s.Namespace, Labels: discoveryv1.LabelServiceName + "=" + s.Name}
-	err := kube.Each(ctx, c, endpoints, func(slice endpointSlice) {
+	err := kube.Each(ctx, c, endpoints, func(slice discoveryv1.EndpointSlice) {
 		for _, e := range slice.Endpoints {
 			ready = ready || ptr.Deref(e.Conditions.Ready, true)
 		}
@@ -97,7 +85,7 @@ func (s serviceName) problem(ctx context.Context, c *kube.Client) (string, error
 	}
 
 	problem := "does not exist"
-	err = kube.Each(ctx, c, kube.Query{Resource: corev1.SchemeGroupVersion.WithResource("services"), Namespace: s.Namespace, Name: s.Name}, func(found service) {
+	err = kube.Each(ctx, c, kube.Query{Resource: corev1.SchemeGroupVersion.WithResource("services"), Namespace: s.Namespace, Name: s.Name}, func(found corev1.Service) {
 		if problem = "has no ready endpoint"; found.Spec.Type == corev1.ServiceTypeExternalName {
 			problem = "" // an ExternalName Service has no endpoints
 		}
