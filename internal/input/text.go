@@ -22,5 +22,5 @@ var quotedWord = regexp.MustCompile(`'[\w-]{2,}'`)
 // SyntaxError makes a YAML syntax error safe to show. It redacts quoted words, which may be secrets.
 func SyntaxError(err error) error {
 	message := quotedWord.ReplaceAllString(err.Error(), "'…'")
-	return errors.New(display.Sanitize(strings.TrimPrefix(message, "yaml: ")) + " (save it as UTF-8, indent with spaces, and quote a value that starts with a symbol)")
+	return errors.New(display.Sanitize(strings.TrimPrefix(message, "yaml: ")) + " (save it as UTF-8, indent with spaces and not tabs, and quote a value that starts with a symbol)")
 }
