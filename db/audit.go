@@ -56,8 +56,8 @@ func (r Reader) ClusterRef(ctx context.Context, id string) (fleet.ClusterRef, er
 		ORDER BY removed LIMIT 1`, id, id)
 }
 
-// LatestSteps returns the newest audit rows about upgrades. Unlike Audit, it does not count all matches.
-func (r Reader) LatestSteps(ctx context.Context, limit int) ([]fleet.Event, error) {
+// LatestUpgradeEvents returns the newest audit rows about upgrades. Unlike Audit, it does not count all matches.
+func (r Reader) LatestUpgradeEvents(ctx context.Context, limit int) ([]fleet.Event, error) {
 	return all(ctx, r, events.fields, events.query(`WHERE action GLOB 'upgrade.*' ORDER BY id DESC LIMIT ?`), limit)
 }
 

@@ -68,8 +68,8 @@ func checkpoint(ctx context.Context, path string) error {
 	})
 }
 
-// Unfinished reports whether any upgrade or rollout has yet to end.
-func (r Reader) Unfinished(ctx context.Context) (bool, error) {
+// HasUnfinishedWork reports whether any upgrade or rollout has yet to end.
+func (r Reader) HasUnfinishedWork(ctx context.Context) (bool, error) {
 	return one(ctx, r, "upgrade", itself[bool],
 		`SELECT EXISTS (SELECT 1 FROM upgrades WHERE ended_at = 0) OR EXISTS (SELECT 1 FROM rollouts WHERE ended_at = 0)`)
 }

@@ -107,8 +107,8 @@ func (r Reader) ClusterIDs(ctx context.Context) ([]string, error) {
 	return all(ctx, r, itself[string], `SELECT id FROM clusters ORDER BY management_id IS NOT NULL`)
 }
 
-// Managed returns every cluster that was discovered in a management cluster.
-func (r Reader) Managed(ctx context.Context, managementID string) ([]fleet.Cluster, error) {
+// ManagedClusters returns every cluster that was discovered in a management cluster.
+func (r Reader) ManagedClusters(ctx context.Context, managementID string) ([]fleet.Cluster, error) {
 	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.management_id = ?`), managementID)
 }
 

@@ -6,14 +6,14 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Stop returns the pause of all upgrades, which is zero if there is none.
-func (r Reader) Stop(ctx context.Context) (fleet.FleetPause, error) {
+// FleetPause returns the pause of all upgrades, which is zero if there is none.
+func (r Reader) FleetPause(ctx context.Context) (fleet.FleetPause, error) {
 	return one(ctx, r, "switch", func(s *fleet.FleetPause) []any { return []any{&s.By, &s.Reason, millis{&s.At}} },
 		`SELECT coalesce(max(actor), ''), coalesce(max(reason), ''), coalesce(max(at), 0) FROM stop`)
 }
 
-// SetStop pauses all upgrades, or resumes them if s is zero.
-func (t Tx) SetStop(ctx context.Context, s fleet.FleetPause, why fleet.Event) error {
+// SetFleetPause pauses all upgrades, or resumes them if s is zero.
+func (t Tx) SetFleetPause(ctx context.Context, s fleet.FleetPause, why fleet.Event) error {
 	if !s.On() {
 		return t.audited(ctx, []fleet.Event{why}, `DELETE FROM stop`)
 	}
@@ -26,9 +26,9 @@ func (r Reader) Labels(ctx context.Context, clusterID string) (map[string]string
 		`SELECT coalesce(max(labels), '{}') FROM clusters WHERE id = ?`, clusterID)
 }
 
-// UnderWay counts the started, unfinished upgrades of other clusters. If one of those clusters manages this one or is managed by it,
+// OtherStartedUpgrades counts the started, unfinished upgrades of other clusters. If one of those clusters manages this one or is managed by it,
 // related is its name. Clusters are compared by identity, because two entries of one cluster may not be merged yet.
-func (r Reader) UnderWay(ctx context.Context, clusterID string) (count int, related string, err error) {
+func (r Reader) OtherStartedUpgrades(ctx context.Context, clusterID string) (count int, related string, err error) {
 	count, err = one(ctx, r, "count", func(n *int) []any { return []any{n, &related} }, `
 		WITH own AS (
 			SELECT nullif(c.report ->> 'identity', '') AS identity, m.report ->> 'identity' AS manager

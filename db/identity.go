@@ -6,8 +6,8 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Twins returns the other entries that report the same identity as c, the oldest first.
-func (r Reader) Twins(ctx context.Context, c fleet.Cluster) ([]fleet.Cluster, error) {
+// Duplicates returns the other entries that report the same identity as c, the oldest first.
+func (r Reader) Duplicates(ctx context.Context, c fleet.Cluster) ([]fleet.Cluster, error) {
 	return all(ctx, r, clusters.fields, clusters.query(`WHERE c.report ->> 'identity' = ?1 AND ?1 != '' AND c.id != ?2 ORDER BY c.created_at, c.id`), c.Report.Identity, c.ID)
 }
 

@@ -15,8 +15,8 @@ type ClusterGroup struct {
 	OldestCheck time.Time // a cluster that was never checked counts with its import time
 }
 
-// Census counts the clusters by kind and state.
-func (r Reader) Census(ctx context.Context) ([]ClusterGroup, error) {
+// ClusterGroups counts the clusters by kind and state.
+func (r Reader) ClusterGroups(ctx context.Context) ([]ClusterGroup, error) {
 	return all(ctx, r, func(g *ClusterGroup) []any { return []any{&g.Kind, &g.State, &g.Clusters, millis{&g.OldestCheck}} },
 		`SELECT c.kind, `+clusterState+`, count(*), min(coalesce(nullif(c.checked_at, 0), c.created_at))
 		FROM clusters c LEFT JOIN upgrades u ON u.cluster_id = c.id AND u.ended_at = 0 GROUP BY 1, 2`)
@@ -61,8 +61,8 @@ type Backlog struct {
 	OldestPending   time.Time // zero if none is pending
 }
 
-// Undelivered returns the outbox's backlog.
-func (r Reader) Undelivered(ctx context.Context) (Backlog, error) {
+// Backlog returns the outbox's backlog.
+func (r Reader) Backlog(ctx context.Context) (Backlog, error) {
 	return one(ctx, r, "delivery", func(b *Backlog) []any { return []any{&b.Pending, &b.Failed, millis{&b.OldestPending}} },
 		`SELECT count(*) FILTER (WHERE state = 'pending'), count(*) FILTER (WHERE state = 'failed'),
 			coalesce(min(created_at) FILTER (WHERE state = 'pending'), 0) FROM outbox`)

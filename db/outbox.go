@@ -33,8 +33,8 @@ func (d *DB) Subscribe(receivers []notice.Receiver) {
 	d.receivers = slices.Clone(receivers)
 }
 
-// Posted is like [DB.Changed], but only a commit that adds to the outbox closes the channel.
-func (d *DB) Posted() <-chan struct{} {
+// DeliveryAdded is like [DB.Changed], but only a commit that adds to the outbox closes the channel.
+func (d *DB) DeliveryAdded() <-chan struct{} {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.queued
@@ -62,7 +62,7 @@ func (t Tx) queueNotices(ctx context.Context, e fleet.Event) error {
 	var rollout fleet.Rollout
 	clusters, err := t.affectedLabels(ctx, e)
 	if err == nil && e.RolloutID != "" {
-		rollout, err = t.RolloutHead(ctx, e.RolloutID)
+		rollout, err = t.RolloutWithoutMembers(ctx, e.RolloutID)
 	}
 	if err != nil {
 		return err
@@ -105,8 +105,8 @@ func (t Tx) SaveDelivery(ctx context.Context, d notice.Delivery) error {
 		d.State, d.Attempts, d.Problem, millis{&d.NextAt}, millis{&d.EndedAt}, millis{&d.RetryAfter}, d.ID)
 }
 
-// HurryDeliveries makes every pending delivery of a receiver due now.
-func (t Tx) HurryDeliveries(ctx context.Context, receiver string, now time.Time) error {
+// MakeDeliveriesDue makes every pending delivery of a receiver due now.
+func (t Tx) MakeDeliveriesDue(ctx context.Context, receiver string, now time.Time) error {
 	return t.exec(ctx, `UPDATE outbox SET next_at = ?1 WHERE receiver = ?2 AND state = 'pending' AND next_at > ?1`, millis{&now}, receiver)
 }
 
@@ -131,8 +131,8 @@ func (r Reader) RetryAfter(ctx context.Context, receiver string, horizon time.Ti
 		`SELECT coalesce(max(retry_after), 0) FROM outbox WHERE receiver = ? AND retry_after > 0 AND retry_after <= ?`, receiver, millis{&horizon})
 }
 
-// StrayDeliveries returns the pending deliveries of all receivers other than the named ones.
-func (r Reader) StrayDeliveries(ctx context.Context, receivers []string) ([]notice.Delivery, error) {
+// OrphanedDeliveries returns the pending deliveries of all receivers other than the named ones.
+func (r Reader) OrphanedDeliveries(ctx context.Context, receivers []string) ([]notice.Delivery, error) {
 	return all(ctx, r, outbox.fields, outbox.query(`WHERE state = 'pending' AND NOT EXISTS (SELECT 1 FROM json_each(?) WHERE value = receiver)`), asJSON(&receivers))
 }
 

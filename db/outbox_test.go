@@ -71,13 +71,13 @@ func TestOnlyAnUpgradeThatNeedsItsOwnApprovalAsksForOne(t *testing.T) {
 
 func TestAChangeThatIsRolledBackLeavesNoNotice(t *testing.T) {
 	s, prod, _ := subscribed(t)
-	posted := s.Posted()
+	posted := s.DeliveryAdded()
 	_ = s.Update(t.Context(), func(tx Tx) error {
 		check(t, tx.Record(t.Context(), prod.Event(epoch, "", "cluster.unreachable", "")))
 		return errors.New("no")
 	})
 	expect(t, "notices", s.drain(), nil)
-	expect(t, "senders were woken", s.Posted() != posted, false)
+	expect(t, "senders were woken", s.DeliveryAdded() != posted, false)
 }
 
 func TestDeliveriesAreFilteredSearchedAndPaged(t *testing.T) {

@@ -41,7 +41,7 @@ func TestTheFirstPageOfEachListIsReadByAnIndex(t *testing.T) {
 		failure(r.HostedClusters(ctx, fleet.Query{})),
 		failure(r.Audit(ctx, fleet.Query{})),
 		failure(r.AuditActions(ctx)),
-		failure(r.LatestSteps(ctx, 1)),
+		failure(r.LatestUpgradeEvents(ctx, 1)),
 		failure(r.ActiveRollouts(ctx)),
 	))
 }

@@ -39,8 +39,8 @@ func memberFields(m *fleet.Member) []any {
 	return []any{asJSON(m), &m.Upgrade.State, &m.Upgrade.Status, &m.Upgrade.Started, &m.Upgrade.CoveredByRollout, &m.Upgrade.Written, &m.Upgrade.AwaitedTool}
 }
 
-// RolloutHead returns one rollout without its members.
-func (r Reader) RolloutHead(ctx context.Context, id string) (fleet.Rollout, error) {
+// RolloutWithoutMembers returns one rollout without its members.
+func (r Reader) RolloutWithoutMembers(ctx context.Context, id string) (fleet.Rollout, error) {
 	return one(ctx, r, "rollout", rollouts.fields, rollouts.query(`WHERE id = ?`), id)
 }
 
@@ -53,7 +53,7 @@ func (r Reader) RolloutState(ctx context.Context, id string) (fleet.Rollout, err
 
 // Rollout returns one rollout with its members and their current counts.
 func (r Reader) Rollout(ctx context.Context, id string) (fleet.Rollout, error) {
-	rollout, err := r.RolloutHead(ctx, id)
+	rollout, err := r.RolloutWithoutMembers(ctx, id)
 	if err != nil {
 		return rollout, err
 	}

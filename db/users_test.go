@@ -29,7 +29,7 @@ func TestANewSessionSweepsOnlyTheExpiredOnes(t *testing.T) {
 	s.update(func(tx Tx) error { return tx.AddUser(ctx, olga, "hash", epoch) })
 	add := func(hash string, kind account.TokenKind, at, lasts time.Duration) {
 		s.update(func(tx Tx) error {
-			_, err := tx.AddTicket(ctx, hash, account.Token{Kind: kind, UserID: olga.ID, CreatedAt: epoch.Add(at), ExpiresAt: epoch.Add(at + lasts)})
+			_, err := tx.AddToken(ctx, hash, account.Token{Kind: kind, UserID: olga.ID, CreatedAt: epoch.Add(at), ExpiresAt: epoch.Add(at + lasts)})
 			return err
 		})
 	}

@@ -60,8 +60,8 @@ var Subjects = map[string]Subject{
 	"warnings": {"warnings", "warning"}, "vpcs": {"vpcs", "VPC"},
 }
 
-// Find returns a NotFound error unless the reader can see the resource with this ID.
-func (r Reader) Find(ctx context.Context, s Subject, id string) error {
+// CheckExists returns a NotFound error unless the reader can see the resource with this ID.
+func (r Reader) CheckExists(ctx context.Context, s Subject, id string) error {
 	_, err := one(ctx, r, s.noun, itself[string], `SELECT id FROM `+s.table+` WHERE id = ?`, id)
 	return err
 }

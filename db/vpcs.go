@@ -60,8 +60,8 @@ func (r Reader) VPCIDs(ctx context.Context, scope fleet.Scope) ([]string, error)
 	return all(ctx, r, itself[string], `SELECT id FROM vpcs WHERE account = ? AND region = ?`, scope.Account, scope.Region)
 }
 
-// UnsettledVPCs returns the IDs of the VPCs with a claim that is being made or released.
-func (r Reader) UnsettledVPCs(ctx context.Context) ([]string, error) {
+// VPCsInTransition returns the IDs of the VPCs with a claim that is being made or released.
+func (r Reader) VPCsInTransition(ctx context.Context) ([]string, error) {
 	return all(ctx, r, itself[string], `SELECT DISTINCT vpc_id FROM claims WHERE state != 'claimed'`)
 }
 

@@ -25,8 +25,8 @@ func (p *Pages) account(c echo.Context, newToken string) error {
 	ctx, v := c.Request().Context(), p.visit(c)
 	id, path := ownerOf(c)
 	user, err1 := p.Read(ctx).User(ctx, id)
-	sessions, err2 := p.Read(ctx).Tickets(ctx, id, account.SessionToken, v.Now)
-	tokens, err3 := p.Read(ctx).Tickets(ctx, id, account.APIToken, v.Now)
+	sessions, err2 := p.Read(ctx).Tokens(ctx, id, account.SessionToken, v.Now)
+	tokens, err3 := p.Read(ctx).Tokens(ctx, id, account.APIToken, v.Now)
 	matches, err4 := p.countMatches(ctx, user)
 	if err := cmp.Or(err1, err2, err3, err4); err != nil {
 		return err
@@ -75,8 +75,8 @@ func (p *Pages) CreateToken(c echo.Context) error {
 	return p.showOnce(c, func(c echo.Context) error { return p.account(c, secret) })
 }
 
-// EndTicket returns the handler that ends one session, or one token.
-func (p *Pages) EndTicket(kind account.TokenKind) echo.HandlerFunc {
+// RevokeToken returns the handler that ends one session, or one token.
+func (p *Pages) RevokeToken(kind account.TokenKind) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		ctx := c.Request().Context()
 		id, _ := ownerOf(c)

@@ -78,7 +78,7 @@ func (p *Pages) visit(c echo.Context) views.Visit {
 	v.FilteredCluster = p.filteredCluster(c)
 	v.HasRole = func(role account.Role, collection, id string) bool {
 		reach := caller.User.Clusters(role)
-		return reach.MatchesAll() || len(reach) > 0 && p.DB.Within(reach).Find(ctx, db.Subjects[collection], id) == nil
+		return reach.MatchesAll() || len(reach) > 0 && p.DB.Within(reach).CheckExists(ctx, db.Subjects[collection], id) == nil
 	}
 	if caller.Session != "" {
 		v.FormToken = auth.FormToken(caller.Session)

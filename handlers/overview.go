@@ -18,7 +18,7 @@ func (p *Pages) Overview(c echo.Context) error {
 	active, err1 := p.Read(ctx).ActiveUpgrades(ctx)
 	unreachable, err2 := p.Read(ctx).Clusters(ctx, fleet.Query{State: string(fleet.Unreachable), Sort: "-seen", Limit: 8})
 	versions, err3 := p.Read(ctx).VersionGroups(ctx)
-	recent, err4 := p.Read(ctx).LatestSteps(ctx, 6)
+	recent, err4 := p.Read(ctx).LatestUpgradeEvents(ctx, 6)
 	warnings, err5 := p.Read(ctx).Warnings(ctx, fleet.Query{State: fleet.WarningsActive, Sort: "-since", Limit: 6}, p.Now())
 	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
 		return err

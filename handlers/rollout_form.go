@@ -33,7 +33,7 @@ func (p *Pages) RolloutForm(c echo.Context) error {
 
 // copyRollout fills the form in with what an earlier rollout asked for.
 func (p *Pages) copyRollout(c echo.Context, id string) error {
-	r, err1 := p.read(c).RolloutHead(c.Request().Context(), id)
+	r, err1 := p.read(c).RolloutWithoutMembers(c.Request().Context(), id)
 	clusters, err2 := p.read(c).Candidates(c.Request().Context())
 	if err := cmp.Or(err1, err2); err != nil {
 		return err

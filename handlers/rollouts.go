@@ -74,7 +74,7 @@ func (p *Pages) pendingIn(ctx context.Context, c fleet.Cluster) (*fleet.Rollout,
 	case c.RolloutID == "" || m.ClusterID == "" || !m.Pending():
 		return nil, m, nil
 	}
-	r, err := p.Read(ctx).RolloutHead(ctx, c.RolloutID)
+	r, err := p.Read(ctx).RolloutWithoutMembers(ctx, c.RolloutID)
 	if fault.CodeOf(err) == fault.NotFound { // it has clusters that the caller may not see
 		return nil, m, nil
 	}

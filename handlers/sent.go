@@ -86,7 +86,7 @@ func (p *Pages) answer(c echo.Context, form sentForm) error {
 	r := c.Request()
 	if fault.CodeOf(form.problem) == fault.Internal {
 		p.Log.ErrorContext(r.Context(), "request failed", "method", r.Method, "route", c.Path(), "error", form.problem)
-		form.problem = jobs.Traceable(r.Context(), form.problem)
+		form.problem = jobs.ErrorWithRequestID(r.Context(), form.problem)
 	}
 	if !IsForm(r) {
 		form.action = r.URL.Path

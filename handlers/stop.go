@@ -13,7 +13,7 @@ import (
 // visitWithStop is for the pages that say when all upgrades are paused.
 func (p *Pages) visitWithStop(c echo.Context) (v views.Visit, err error) {
 	v = p.visit(c)
-	v.Stop, err = p.read(c).Stop(c.Request().Context())
+	v.Stop, err = p.read(c).FleetPause(c.Request().Context())
 	return v, err
 }
 
@@ -29,7 +29,7 @@ func (p *Pages) PauseAll(c echo.Context) error {
 // ResumeAll lets upgrades write again.
 func (p *Pages) ResumeAll(c echo.Context) error {
 	ctx := unlessChanged(c, "the pause of all upgrades", func(ctx context.Context, r db.Reader) (url.Values, error) {
-		stop, err := r.Stop(ctx)
+		stop, err := r.FleetPause(ctx)
 		return views.StopValues(stop), err
 	})
 	if err := p.Upgrades.ResumeAll(ctx, CallerOf(ctx).User); err != nil {

@@ -151,7 +151,7 @@ func (p *pool) background() error {
 	if err := p.vpcs.TakeInventory(p.ctx()); err != nil {
 		return err
 	}
-	for _, id := range testkit.Must(p.DB.UnsettledVPCs(p.ctx())) {
+	for _, id := range testkit.Must(p.DB.VPCsInTransition(p.ctx())) {
 		if _, err := p.vpcs.Reconcile(p.ctx(), id); err != nil {
 			return err
 		}
@@ -310,7 +310,7 @@ func (p *pool) heal(t rapid.TB) {
 			t.Fatal(err)
 		}
 	}
-	if left := testkit.Must(p.DB.UnsettledVPCs(p.ctx())); len(left) > 0 {
+	if left := testkit.Must(p.DB.VPCsInTransition(p.ctx())); len(left) > 0 {
 		t.Fatalf("claims on %v never settle", left)
 	}
 }
@@ -395,7 +395,7 @@ func TestAnotherProvisionerThatActsWhileSlipwayIsDownIsRespected(t *testing.T) {
 			history(p, p.all[0], func(i int, slot vpc.Slot) error {
 				return p.claim(fleet.Cluster{ID: p.ids[i]}, p.all[0], slot)
 			})
-			requireEqual(t, "VPCs that the crash left unsettled", testkit.Must(p.DB.UnsettledVPCs(p.ctx())), []string{p.all[0].ID})
+			requireEqual(t, "VPCs that the crash left unsettled", testkit.Must(p.DB.VPCsInTransition(p.ctx())), []string{p.all[0].ID})
 			p.heal(t)
 			p.requireAgreement(t, p.all[0])
 		})

@@ -176,7 +176,7 @@ func replay(reply http.ResponseWriter, answer *httptest.ResponseRecorder) {
 // hasStoredIntent reports whether the database says that some write is due.
 func hasStoredIntent(w *fixture) bool {
 	ctx := context.Background()
-	return len(testkit.Must(w.DB.UnsettledVPCs(ctx))) > 0 || slices.ContainsFunc(testkit.Must(w.DB.StartedUpgrades(ctx)), func(u fleet.Upgrade) bool {
+	return len(testkit.Must(w.DB.VPCsInTransition(ctx))) > 0 || slices.ContainsFunc(testkit.Must(w.DB.StartedUpgrades(ctx)), func(u fleet.Upgrade) bool {
 		return u.Progress[u.Current()].Write == fleet.WriteIntended
 	})
 }

@@ -31,7 +31,7 @@ func TestThePassesCallsDoNotGrowWithVPCsOrClaims(t *testing.T) {
 		}
 		before := len(w.aws.Calls())
 		testkit.Check(w.vpcs.TakeInventory(w.ctx()))
-		requireEqual(t, "VPCs left to work on", len(testkit.Must(w.DB.UnsettledVPCs(w.ctx()))), 0)
+		requireEqual(t, "VPCs left to work on", len(testkit.Must(w.DB.VPCsInTransition(w.ctx()))), 0)
 		return len(w.aws.Calls()) - before
 	}
 	few := pass(1)

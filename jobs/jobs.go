@@ -35,8 +35,8 @@ func RequestID(ctx context.Context) string {
 	return id
 }
 
-// Traceable adds the request ID to an internal error, so that the user can find its cause in the log. It returns other errors unchanged.
-func Traceable(ctx context.Context, err error) error {
+// ErrorWithRequestID adds the request ID to an internal error, so that the user can find its cause in the log. It returns other errors unchanged.
+func ErrorWithRequestID(ctx context.Context, err error) error {
 	if id := RequestID(ctx); id != "" && fault.CodeOf(err) == fault.Internal {
 		return fault.Errorf(fault.Internal, "%s, under the request ID %s", fault.MessageOf(err), id)
 	}

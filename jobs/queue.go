@@ -19,15 +19,15 @@ type Queue struct {
 	active, retries atomic.Int64
 }
 
-// The wait before a retry doubles from the first to the last.
+// The wait before a retry doubles from MinBackoff up to MaxBackoff.
 const (
-	FirstRetry = 250 * time.Millisecond
-	LastRetry  = 30 * time.Second
+	MinBackoff = 250 * time.Millisecond
+	MaxBackoff = 30 * time.Second
 )
 
 // NewQueue returns an empty queue. Its owner must shut it down.
 func NewQueue() *Queue {
-	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](FirstRetry, LastRetry)
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](MinBackoff, MaxBackoff)
 	return &Queue{TypedRateLimitingInterface: workqueue.NewTypedRateLimitingQueue(backoff)}
 }
 

@@ -47,7 +47,7 @@ func (w *Watches) Ensure(ctx context.Context, id, subject string, run func(conte
 
 // keepRunning restarts run with backoff whenever it ends, because without a watch no event would trigger a reconcile.
 func (w *Watches) keepRunning(ctx context.Context, id string, run func(context.Context) error) {
-	for delay := FirstRetry; ; delay = min(2*delay, LastRetry) {
+	for delay := MinBackoff; ; delay = min(2*delay, MaxBackoff) {
 		err := safely.Run(func() error { return run(ctx) })
 		if ctx.Err() != nil {
 			return

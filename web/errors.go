@@ -25,7 +25,7 @@ func (s *Server) fail(err error, c echo.Context) {
 		return
 	}
 
-	err = jobs.Traceable(r.Context(), err)
+	err = jobs.ErrorWithRequestID(r.Context(), err)
 	unauthenticated := fault.CodeOf(err) == fault.Unauthenticated
 	switch {
 	case isAPI(r) || c.Path() == socketPath || c.Path() == metricsPath:

@@ -23,7 +23,7 @@ func (s *Server) roleFor(c echo.Context, user account.User, need account.Role) (
 	case known && strings.HasPrefix(rest, ":id"):
 		var err error
 		for _, role = range slices.Backward(account.Roles) {
-			if err = s.pages.DB.Within(user.Clusters(role)).Find(c.Request().Context(), subject, c.Param("id")); fault.CodeOf(err) != fault.NotFound {
+			if err = s.pages.DB.Within(user.Clusters(role)).CheckExists(c.Request().Context(), subject, c.Param("id")); fault.CodeOf(err) != fault.NotFound {
 				break
 			}
 		}

@@ -29,7 +29,7 @@ func (s *site) estate() map[string]workload {
 	id := s.imported(management.Server).ID
 	s.await("the clusters to be discovered and checked", func() bool {
 		stable := 0
-		for _, c := range testkit.Must(s.DB.Managed(s.t.Context(), id)) {
+		for _, c := range testkit.Must(s.DB.ManagedClusters(s.t.Context(), id)) {
 			if c.State == fleet.Stable {
 				all[c.Name], stable = workload{all[c.Name].Cluster, management, c.ID}, stable+1
 			}
@@ -50,7 +50,7 @@ func (s *site) previewed(waves []object) string {
 func (s *site) awaitRollout(path string, state fleet.UpgradeState) {
 	s.t.Helper()
 	s.await("the rollout to be "+string(state), func() bool {
-		return testkit.Must(s.DB.RolloutHead(s.t.Context(), strings.TrimPrefix(path, "/rollouts/"))).State == state
+		return testkit.Must(s.DB.RolloutWithoutMembers(s.t.Context(), strings.TrimPrefix(path, "/rollouts/"))).State == state
 	})
 }
 

@@ -110,8 +110,8 @@ func (s *Server) addRoutes() {
 	post("/users/:id/remove", admin, p.RemoveUser)
 	for page, who := range map[string]rule{"/account": viewer, "/users/:id": admin} {
 		get(page, who, p.Account)
-		post(page+"/tokens/:ticket/revoke", who, p.EndTicket(account.APIToken))
-		post(page+"/sessions/:ticket/revoke", who, p.EndTicket(account.SessionToken))
+		post(page+"/tokens/:ticket/revoke", who, p.RevokeToken(account.APIToken))
+		post(page+"/sessions/:ticket/revoke", who, p.RevokeToken(account.SessionToken))
 		post(page+"/sessions/revoke", who, p.EndSessions)
 	}
 

@@ -200,7 +200,7 @@ func (s *site) workload(changes ...func(*capisim.ClusterSpec)) workload {
 	s.kubeconfig(w.Server)
 	management := s.imported(w.management.Server)
 	s.await("prod to be discovered and checked", func() bool {
-		for _, c := range testkit.Must(s.DB.Managed(s.t.Context(), management.ID)) {
+		for _, c := range testkit.Must(s.DB.ManagedClusters(s.t.Context(), management.ID)) {
 			if c.State == fleet.Stable {
 				w.id = c.ID
 			}

@@ -43,7 +43,7 @@ func TestATokenOutlastsTheSessionThatMadeItAndHasOnlyItsOwnersPresentRole(t *tes
 	s := start(t)
 	ada := s.user("ada", account.Approver)
 	browser := s.withSession(testkit.Must(s.Accounts.SignIn(t.Context(), ada, "192.0.2.1")))
-	session := testkit.Must(s.DB.Tickets(t.Context(), ada.ID, account.SessionToken, s.Now()))[0]
+	session := testkit.Must(s.DB.Tokens(t.Context(), ada.ID, account.SessionToken, s.Now()))[0]
 	secret, _, err := s.Accounts.CreateToken(t.Context(), ada, session, "laptop", 30)
 	testkit.Check(err)
 	child, _ := s.bearer(secret).makeToken("child")

@@ -128,10 +128,10 @@ func TestATokenHasTheNameAndTheDaysThatItIsGiven(t *testing.T) {
 
 	database := testkit.Must(dataDir(dir).open(t.Context()))
 	defer database.Close()
-	if got := testkit.Must(database.TicketWith(t.Context(), account.APIToken, auth.HashToken(named))); got.Label != "nightly job" || got.ExpiresAt.Sub(got.CreatedAt) != 7*24*time.Hour {
+	if got := testkit.Must(database.TokenByHash(t.Context(), account.APIToken, auth.HashToken(named))); got.Label != "nightly job" || got.ExpiresAt.Sub(got.CreatedAt) != 7*24*time.Hour {
 		t.Errorf("the token is %+v", got)
 	}
-	if got := testkit.Must(database.TicketWith(t.Context(), account.APIToken, auth.HashToken(unnamed))); got.Label != "command line" || !got.ExpiresAt.IsZero() {
+	if got := testkit.Must(database.TokenByHash(t.Context(), account.APIToken, auth.HashToken(unnamed))); got.Label != "command line" || !got.ExpiresAt.IsZero() {
 		t.Errorf("with no flags, the token is %+v", got)
 	}
 }
@@ -144,7 +144,7 @@ func TestAnExpiredTokenTellsTheClientWhenAndWhatToDo(t *testing.T) {
 	root := testkit.Must(database.UserNamed(t.Context(), "root"))
 	old := testkit.Must(account.NewAPIToken(root, "old", 1, account.Token{}, time.Date(2020, time.March, 1, 12, 0, 0, 0, time.UTC)))
 	testkit.Check(database.Update(t.Context(), func(tx db.Tx) error {
-		_, err := tx.AddTicket(t.Context(), auth.HashToken(token), old)
+		_, err := tx.AddToken(t.Context(), auth.HashToken(token), old)
 		return err
 	}))
 	testkit.Check(database.Close())

@@ -75,7 +75,7 @@ func TestARestoreHoldsUnfinishedUpgradesAndEndsSessions(t *testing.T) {
 	v.update(func(tx db.Tx) error {
 		olga := account.User{ID: "olga", Name: "olga", Role: account.Operator}
 		testkit.Check(tx.AddUser(ctx, olga, "none", now))
-		testkit.Must(tx.AddTicket(ctx, "session", account.Token{Kind: account.SessionToken, UserID: olga.ID, CreatedAt: now, ExpiresAt: now.Add(time.Hour)}))
+		testkit.Must(tx.AddToken(ctx, "session", account.Token{Kind: account.SessionToken, UserID: olga.ID, CreatedAt: now, ExpiresAt: now.Add(time.Hour)}))
 		plan := fleet.Plan{ClusterID: "a", From: "v1.33.5", To: "v1.34.1", Steps: []fleet.Step{{Phase: fleet.PhaseVerify}}}
 		u := fleet.NewUpgrade(testkit.Must(tx.Cluster(ctx, "a")), plan, fleet.Scheduling{}, olga, now)
 		return tx.AddUpgrade(ctx, &u)
@@ -84,10 +84,10 @@ func TestARestoreHoldsUnfinishedUpgradesAndEndsSessions(t *testing.T) {
 
 	wantSaid(t, v.command("restore", backup).succeeds(t), "All upgrades are paused")
 	v.with(func(database *db.DB, _ *auth.Key) {
-		if !testkit.Must(database.Stop(ctx)).On() {
+		if !testkit.Must(database.FleetPause(ctx)).On() {
 			t.Error("upgrades may write")
 		}
-		if _, err := database.TicketWith(ctx, account.SessionToken, "session"); fault.CodeOf(err) != fault.NotFound {
+		if _, err := database.TokenByHash(ctx, account.SessionToken, "session"); fault.CodeOf(err) != fault.NotFound {
 			t.Errorf("the session is still there: %v", err)
 		}
 	})

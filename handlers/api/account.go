@@ -11,8 +11,8 @@ import (
 	"slipway/internal/display"
 )
 
-// Ticket is a session or an API token, without its secret.
-type Ticket struct {
+// TokenInfo is a session or an API token, without its secret.
+type TokenInfo struct {
 	ID        string    `json:"id"`
 	Name      string    `json:"name" doc:"What a token is for, or the address that a session began at."`
 	ParentID  string    `json:"parentId,omitempty" doc:"Of the token that this token was made with. To revoke that one revokes this one."`
@@ -28,7 +28,7 @@ type TokenRequest struct {
 
 // NewToken is an API token that was just created.
 type NewToken struct {
-	Ticket
+	TokenInfo
 	Token string `json:"token" doc:"Shown this once."`
 }
 
@@ -38,8 +38,8 @@ type PasswordChange struct {
 	Password string `json:"password"`
 }
 
-func ticketOf(t account.Token) Ticket {
-	return Ticket{ID: t.ID, Name: t.Label, ParentID: t.ParentID, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt}
+func tokenInfoOf(t account.Token) TokenInfo {
+	return TokenInfo{ID: t.ID, Name: t.Label, ParentID: t.ParentID, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt}
 }
 
 func (a *api) accountRoutes() {
@@ -51,36 +51,36 @@ func (a *api) accountRoutes() {
 			return a.endSessions(ctx, &byID{caller(ctx).ID})
 		})
 	register(a, operation{"endSessions", http.MethodDelete, "/users/{id}/sessions", account.Admin, "End all of an account's sessions", 0}, a.endSessions)
-	a.ticketRoutes(account.SessionToken)
-	a.ticketRoutes(account.APIToken)
+	a.tokenRoutes(account.SessionToken)
+	a.tokenRoutes(account.APIToken)
 }
 
-// ticketRoutes adds each operation twice: for one's own tickets, and for an admin to work on anyone's.
-func (a *api) ticketRoutes(kind account.TokenKind) {
-	type ownTicket struct {
-		TicketID string `path:"ticketId"`
+// tokenRoutes adds each operation twice: for one's own tokens, and for an admin to work on anyone's.
+func (a *api) tokenRoutes(kind account.TokenKind) {
+	type ownToken struct {
+		TokenID string `path:"ticketId"`
 	}
-	type anyTicket struct {
+	type anyToken struct {
 		ID       string `path:"id"`
-		TicketID string `path:"ticketId"`
+		TokenID string `path:"ticketId"`
 	}
-	list := func(ctx context.Context, in *byID) (List[Ticket], error) {
+	list := func(ctx context.Context, in *byID) (List[TokenInfo], error) {
 		_, err1 := a.Read(ctx).User(ctx, in.ID)
-		tickets, err2 := a.Read(ctx).Tickets(ctx, in.ID, kind, a.Now())
-		return wholeList(tickets, ticketOf), cmp.Or(err1, err2)
+		tokens, err2 := a.Read(ctx).Tokens(ctx, in.ID, kind, a.Now())
+		return wholeList(tokens, tokenInfoOf), cmp.Or(err1, err2)
 	}
-	end := func(ctx context.Context, in *anyTicket) (*struct{}, error) { //nolint:unparam // huma takes this form for an answer with no body
-		return nil, a.Accounts.RevokeToken(ctx, caller(ctx), in.ID, kind, in.TicketID)
+	end := func(ctx context.Context, in *anyToken) (*struct{}, error) { //nolint:unparam // huma takes this form for an answer with no body
+		return nil, a.Accounts.RevokeToken(ctx, caller(ctx), in.ID, kind, in.TokenID)
 	}
 
 	name, plural := display.Capitalize(string(kind)), string(kind)+"s"
 	handle(a, operation{"list" + name + "s", http.MethodGet, "/users/{id}/" + plural, account.Admin, "List an account's " + plural, 0}, list)
 	register(a, operation{"revoke" + name, http.MethodDelete, "/users/{id}/" + plural + "/{ticketId}", account.Admin, "Revoke one of an account's " + plural, 0}, end)
 	handle(a, operation{"listOwn" + name + "s", http.MethodGet, "/account/" + plural, account.Viewer, "List your " + plural, 0},
-		func(ctx context.Context, _ *struct{}) (List[Ticket], error) { return list(ctx, &byID{caller(ctx).ID}) })
+		func(ctx context.Context, _ *struct{}) (List[TokenInfo], error) { return list(ctx, &byID{caller(ctx).ID}) })
 	register(a, operation{"revokeOwn" + name, http.MethodDelete, "/account/" + plural + "/{ticketId}", account.Viewer, "Revoke one of your " + plural, 0},
-		func(ctx context.Context, in *ownTicket) (*struct{}, error) {
-			return end(ctx, &anyTicket{caller(ctx).ID, in.TicketID})
+		func(ctx context.Context, in *ownToken) (*struct{}, error) {
+			return end(ctx, &anyToken{caller(ctx).ID, in.TokenID})
 		})
 }
 
@@ -95,7 +95,7 @@ func (a *api) changePassword(ctx context.Context, in *struct{ Body PasswordChang
 
 func (a *api) createToken(ctx context.Context, in *struct{ Body TokenRequest }) (NewToken, error) {
 	secret, token, err := a.Accounts.CreateToken(ctx, caller(ctx), handlers.CallerOf(ctx).Ticket, in.Body.Name, in.Body.Days)
-	return NewToken{ticketOf(token), secret}, err
+	return NewToken{tokenInfoOf(token), secret}, err
 }
 
 func (a *api) endSessions(ctx context.Context, in *byID) (*struct{}, error) {

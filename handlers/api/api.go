@@ -136,7 +136,7 @@ func register[In, Out any](a *api, op operation, call func(context.Context, *In)
 		if fault.CodeOf(err) == fault.Internal && ctx.Err() == nil {
 			a.Log.ErrorContext(ctx, "request failed", "operation", op.id, "error", err)
 		}
-		return nil, Problem(jobs.Traceable(ctx, err))
+		return nil, Problem(jobs.ErrorWithRequestID(ctx, err))
 	})
 }
 

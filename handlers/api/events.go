@@ -98,7 +98,7 @@ func (a *api) listRolloutTimeline(ctx context.Context, in *struct {
 	Paging
 },
 ) (List[Event], error) {
-	if _, err := a.Read(ctx).RolloutHead(ctx, in.ID); err != nil {
+	if _, err := a.Read(ctx).RolloutWithoutMembers(ctx, in.ID); err != nil {
 		return List[Event]{}, err
 	}
 	page, err := a.Read(ctx).RolloutTimeline(ctx, in.ID, in.query())

@@ -33,7 +33,7 @@ func (a *api) switchRoutes() {
 }
 
 func (a *api) getSwitch(ctx context.Context, _ *struct{}) (Switch, error) {
-	stop, err := a.Read(ctx).Stop(ctx)
+	stop, err := a.Read(ctx).FleetPause(ctx)
 	return switchOf(stop), err
 }
 

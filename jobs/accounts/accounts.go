@@ -163,7 +163,7 @@ func (a *Service) setPasswordHash(ctx context.Context, by account.User, id, hash
 		if err := tx.SetPasswordHash(ctx, id, hash, a.Now()); err != nil {
 			return "", err
 		}
-		return "Changed the password of " + user.Name, tx.DeleteTickets(ctx, id, account.SessionToken, inUse.ID)
+		return "Changed the password of " + user.Name, tx.DeleteTokens(ctx, id, account.SessionToken, inUse.ID)
 	})
 }
 

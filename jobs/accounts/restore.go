@@ -92,7 +92,7 @@ func (c *CarryOver) revokeTokens(ctx context.Context, tx db.Tx, owner account.Us
 		} else if keep {
 			continue
 		}
-		if err := tx.DeleteTicket(ctx, token.ID); err != nil {
+		if err := tx.DeleteToken(ctx, token.ID); err != nil {
 			return err
 		}
 		revoked = append(revoked, token.Label)
@@ -105,7 +105,7 @@ func (c *CarryOver) revokeTokens(ctx context.Context, tx db.Tx, owner account.Us
 
 func (c *CarryOver) keepsToken(ctx context.Context, token db.HashedToken) (bool, error) {
 	if c.replacedHad(token.CreatedAt) {
-		if _, err := c.Replaced.TicketWith(ctx, account.APIToken, token.Hash); fault.CodeOf(err) == fault.NotFound {
+		if _, err := c.Replaced.TokenByHash(ctx, account.APIToken, token.Hash); fault.CodeOf(err) == fault.NotFound {
 			return false, nil
 		} else if err != nil {
 			return false, err

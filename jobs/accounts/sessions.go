@@ -82,7 +82,7 @@ func (a *Service) signIn(ctx context.Context, user account.User, address string,
 			return err
 		}
 		token := account.Token{Kind: account.SessionToken, UserID: user.ID, Label: address, CreatedAt: now, ExpiresAt: now.Add(SessionLifetime)}
-		if _, err := tx.AddTicket(ctx, auth.HashToken(session), token); err != nil {
+		if _, err := tx.AddToken(ctx, auth.HashToken(session), token); err != nil {
 			return err
 		}
 		return a.record(ctx, tx, user.Name, "user.sign-in", "Signed in from "+address)
@@ -92,7 +92,7 @@ func (a *Service) signIn(ctx context.Context, user account.User, address string,
 // SignOut ends a session.
 func (a *Service) SignOut(ctx context.Context, user account.User, session account.Token) error {
 	return a.DB.Update(ctx, func(tx db.Tx) error {
-		if err := tx.DeleteTicket(ctx, session.ID); err != nil {
+		if err := tx.DeleteToken(ctx, session.ID); err != nil {
 			return err
 		}
 		return a.record(ctx, tx, user.Name, "user.sign-out", "Signed out")

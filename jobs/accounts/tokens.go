@@ -48,7 +48,7 @@ func (a *Service) ByToken(ctx context.Context, secret string) (account.User, acc
 }
 
 func (a *Service) ownerOf(ctx context.Context, kind account.TokenKind, secret string) (account.User, account.Token, error) {
-	token, err := a.DB.TicketWith(ctx, kind, auth.HashToken(secret))
+	token, err := a.DB.TokenByHash(ctx, kind, auth.HashToken(secret))
 	if err != nil {
 		return account.User{}, token, err
 	}
@@ -61,7 +61,7 @@ func checkNotRevoked(ctx context.Context, tx db.Tx, inUse account.Token) error {
 	if inUse.ID == "" {
 		return nil
 	}
-	_, err := tx.Ticket(ctx, inUse.UserID, inUse.Kind, inUse.ID)
+	_, err := tx.Token(ctx, inUse.UserID, inUse.Kind, inUse.ID)
 	if fault.CodeOf(err) == fault.NotFound {
 		return fault.Errorf(fault.Unauthenticated, "your %s has just been revoked", inUse.Kind)
 	}
@@ -90,7 +90,7 @@ func (a *Service) CreateTokenFor(ctx context.Context, name, label string, days i
 func (a *Service) createToken(ctx context.Context, by account.User, ownerID string, inUse account.Token, label string, days int) (secret string, token account.Token, err error) {
 	secret = "slipway_" + auth.NewToken() // the prefix lets a secret scanner find it
 	err = a.change(ctx, by, ownerID, "user.token", func(tx db.Tx, owner account.User) (string, error) {
-		others, err1 := tx.Tickets(ctx, owner.ID, account.APIToken, a.Now())
+		others, err1 := tx.Tokens(ctx, owner.ID, account.APIToken, a.Now())
 		described, err2 := account.NewAPIToken(owner, label, days, inUse, a.Now())
 		if err := cmp.Or(checkNotRevoked(ctx, tx, inUse), err1, err2); err != nil {
 			return "", err
@@ -98,7 +98,7 @@ func (a *Service) createToken(ctx context.Context, by account.User, ownerID stri
 		if len(others) >= MaxTokens {
 			return "", fault.Errorf(fault.Conflict, "%s already has %d API tokens: revoke some", owner.Name, MaxTokens)
 		}
-		token, err = tx.AddTicket(ctx, auth.HashToken(secret), described)
+		token, err = tx.AddToken(ctx, auth.HashToken(secret), described)
 		message := fmt.Sprintf("Created an API token for %s: %s", owner.Name, token.Label)
 		if token.ParentID != "" {
 			message += ", with the token " + inUse.Label
@@ -114,8 +114,8 @@ func (a *Service) createToken(ctx context.Context, by account.User, ownerID stri
 // RevokeToken revokes one session of an account, or one API token and the tokens that were created with it.
 func (a *Service) RevokeToken(ctx context.Context, by account.User, userID string, kind account.TokenKind, id string) error {
 	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user account.User) (string, error) {
-		token, err1 := tx.Ticket(ctx, userID, kind, id)
-		tokens, err2 := tx.Tickets(ctx, userID, account.APIToken, a.Now())
+		token, err1 := tx.Token(ctx, userID, kind, id)
+		tokens, err2 := tx.Tokens(ctx, userID, account.APIToken, a.Now())
 		if err := cmp.Or(err1, err2); err != nil {
 			return "", err
 		}
@@ -127,14 +127,14 @@ func (a *Service) RevokeToken(ctx context.Context, by account.User, userID strin
 		if len(labels) > 0 {
 			message += fmt.Sprintf(", and %s made with it: %s", display.Count(len(labels), "token"), display.ListNames(labels))
 		}
-		return message, tx.DeleteTicket(ctx, id)
+		return message, tx.DeleteToken(ctx, id)
 	})
 }
 
 // EndSessions ends every session of an account, except the one in use.
 func (a *Service) EndSessions(ctx context.Context, by account.User, inUse account.Token, userID string) error {
 	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user account.User) (string, error) {
-		return "Ended the sessions of " + user.Name, tx.DeleteTickets(ctx, userID, account.SessionToken, inUse.ID)
+		return "Ended the sessions of " + user.Name, tx.DeleteTokens(ctx, userID, account.SessionToken, inUse.ID)
 	})
 }
 
@@ -142,6 +142,6 @@ func (a *Service) EndSessions(ctx context.Context, by account.User, inUse accoun
 func (a *Service) Revoke(ctx context.Context, by account.User, userID string) error {
 	return a.change(ctx, by, userID, "user.revoke", func(tx db.Tx, user account.User) (string, error) {
 		return "Revoked the sessions and API tokens of " + user.Name,
-			cmp.Or(tx.DeleteTickets(ctx, userID, account.SessionToken, ""), tx.DeleteTickets(ctx, userID, account.APIToken, ""))
+			cmp.Or(tx.DeleteTokens(ctx, userID, account.SessionToken, ""), tx.DeleteTokens(ctx, userID, account.APIToken, ""))
 	})
 }

@@ -162,7 +162,7 @@ func (tx *clusterTx) split(ctx context.Context, c *fleet.Cluster) error {
 
 // originalOf returns the entry that c is a duplicate of, or the zero Cluster. A newcomer comes after all others, however old it is.
 func (tx *clusterTx) originalOf(ctx context.Context, c fleet.Cluster, newcomer bool) (first fleet.Cluster, err error) {
-	twins, err := tx.Twins(ctx, c)
+	twins, err := tx.Duplicates(ctx, c)
 	for _, twin := range twins {
 		if (newcomer || twin.Precedes(c)) && (first.ID == "" || twin.Precedes(first)) {
 			first = twin

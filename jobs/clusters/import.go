@@ -140,7 +140,7 @@ func (s *Service) connectNew(ctx context.Context, in Import) (fleet.Cluster, con
 // entryFor returns the entry that an import is to join, or the zero Cluster if it is to get its own.
 // It goes by the cluster's identity, so another address or credential makes no second cluster.
 func entryFor(ctx context.Context, r db.Reader, c fleet.Cluster) (fleet.Cluster, error) {
-	twins, err := r.Twins(ctx, c)
+	twins, err := r.Duplicates(ctx, c)
 	if err != nil {
 		return fleet.Cluster{}, err
 	}

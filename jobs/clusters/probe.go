@@ -115,7 +115,7 @@ func (s *Service) probe(ctx context.Context, before fleet.Cluster, inspected fun
 		return err
 	}
 	if c.Failing() {
-		s.queue.AddAfter(c.ID, wait.Jitter(max(c.Outage.Retry(s.options.UnreachableAfter, s.Now()), jobs.FirstRetry), 0.2))
+		s.queue.AddAfter(c.ID, wait.Jitter(max(c.Outage.Retry(s.options.UnreachableAfter, s.Now()), jobs.MinBackoff), 0.2))
 	}
 	if !c.Imported() {
 		s.forgetImport(c.ID) // its import may have been removed
@@ -221,7 +221,7 @@ func (tx *clusterTx) attributeFailure(ctx context.Context, c *fleet.Cluster, fai
 	if len(events) == 0 || c.Report.ClusterAPI == "" {
 		return events, nil
 	}
-	managed, err := tx.Managed(ctx, c.ID)
+	managed, err := tx.ManagedClusters(ctx, c.ID)
 	managed = slices.DeleteFunc(managed, func(each fleet.Cluster) bool { return each.ID == c.ID || !each.UpgradedByClusterAPI() })
 	if len(managed) > 0 {
 		events[0].Message += ". Until it is back, the " + display.Count(len(managed), "cluster") + " that it manages cannot be upgraded"
@@ -231,7 +231,7 @@ func (tx *clusterTx) attributeFailure(ctx context.Context, c *fleet.Cluster, fai
 
 // enqueueManaged queues a probe of each cluster of a management cluster.
 func (s *Service) enqueueManaged(ctx context.Context, id string) error {
-	managed, err := s.DB.Managed(ctx, id)
+	managed, err := s.DB.ManagedClusters(ctx, id)
 	for _, each := range managed {
 		s.queue.Add(each.ID)
 	}

@@ -70,7 +70,7 @@ func (n *Service) Test(ctx context.Context, by account.User, receiver string) (n
 		EventType: notice.OnTest, At: now, Actor: by.Name, Title: "A test from Slipway", Message: by.Name + " is testing the receiver " + receiver, Path: "/notifications",
 	})
 	return d, n.DB.Update(ctx, func(tx db.Tx) error {
-		if err := tx.HurryDeliveries(ctx, receiver, now); err != nil {
+		if err := tx.MakeDeliveriesDue(ctx, receiver, now); err != nil {
 			return err
 		}
 		return tx.AddDelivery(ctx, d, fleet.Event{At: now, Actor: by.Name, Action: "fleet.test-receiver", Message: "Queued a test notice for " + receiver})
@@ -98,12 +98,12 @@ func (n *Service) Run(ctx context.Context) error {
 
 func (n *Service) serve(ctx context.Context, receiver string) {
 	for ctx.Err() == nil {
-		queued := n.DB.Posted()
+		queued := n.DB.DeliveryAdded()
 		var wait time.Duration
 		err := safely.Run(func() (err error) { wait, err = n.sendNext(ctx, receiver); return err })
 		if err != nil && ctx.Err() == nil {
 			n.Log.Warn("will try again", "job", "notify", "receiver", receiver, "error", err)
-			queued, wait = nil, jobs.LastRetry
+			queued, wait = nil, jobs.MaxBackoff
 		}
 		select {
 		case <-queued:
@@ -155,17 +155,17 @@ func (n *Service) cleanUp(ctx context.Context) error {
 	for _, r := range n.Receivers() {
 		names = append(names, r.Name)
 	}
-	stray, err := n.DB.StrayDeliveries(ctx, names)
+	orphaned, err := n.DB.OrphanedDeliveries(ctx, names)
 	if err != nil {
 		return err
 	}
 	now := n.Now()
 	old, err := n.DB.HasDeliveriesToPrune(ctx, now.Add(-deliveryRetention))
-	if err != nil || !old && len(stray) == 0 {
+	if err != nil || !old && len(orphaned) == 0 {
 		return err
 	}
 	return n.DB.Update(ctx, func(tx db.Tx) error {
-		for _, d := range stray {
+		for _, d := range orphaned {
 			d.Abandon(now)
 			if err := tx.SaveDelivery(ctx, d); err != nil {
 				return err

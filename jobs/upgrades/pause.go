@@ -27,9 +27,9 @@ func (s *Service) ResumeAll(ctx context.Context, by account.User) error {
 func (s *Service) setFleetPause(ctx context.Context, pause fleet.FleetPause, why fleet.Event) error {
 	defer s.wakeScheduler()
 	return s.DB.Update(ctx, func(tx db.Tx) error {
-		if old, err := tx.Stop(ctx); err != nil || !old.On() && !pause.On() {
+		if old, err := tx.FleetPause(ctx); err != nil || !old.On() && !pause.On() {
 			return err
 		}
-		return tx.SetStop(ctx, pause, why)
+		return tx.SetFleetPause(ctx, pause, why)
 	})
 }

@@ -32,7 +32,7 @@ func (s *Rollouts) Reconcile(ctx context.Context, id string) error {
 
 // updateState advances a rollout and stores it. It tries a copy first, because even a commit that changes nothing renders every open page.
 func (s *Rollouts) updateState(ctx context.Context, id string) (fleet.Rollout, error) {
-	stored, err1 := s.DB.RolloutHead(ctx, id)
+	stored, err1 := s.DB.RolloutWithoutMembers(ctx, id)
 	r, err2 := s.DB.Rollout(ctx, id)
 	r.Advance(s.Now())
 	trial := r

@@ -102,7 +102,7 @@ func (s *Service) Reconcile(ctx context.Context, id string) (vpc.VPC, error) {
 
 // enqueueDue queues the VPCs that have a write due.
 func (s *Service) enqueueDue(ctx context.Context) error {
-	ids, err := s.DB.UnsettledVPCs(ctx)
+	ids, err := s.DB.VPCsInTransition(ctx)
 	for _, id := range ids {
 		v, _ := s.DB.VPC(ctx, id) // if this fails, the next pass resumes it
 		if _, due := v.Due(); due {

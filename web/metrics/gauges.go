@@ -30,7 +30,7 @@ var (
 )
 
 func (c *collector) fleet(ctx context.Context, out chan<- prometheus.Metric) error {
-	census, err1 := c.DB.Census(ctx)
+	census, err1 := c.DB.ClusterGroups(ctx)
 	versions, err2 := c.DB.Versions(ctx)
 	counts, oldest := map[[2]string]int{}, 0.0
 	for _, group := range census {
@@ -112,7 +112,7 @@ func (c *collector) underWay(ctx context.Context, out chan<- prometheus.Metric) 
 }
 
 func (c *collector) outbox(ctx context.Context, out chan<- prometheus.Metric) error {
-	backlog, err := c.DB.Undelivered(ctx)
+	backlog, err := c.DB.Backlog(ctx)
 	out <- gauge(outboxDesc, backlog.Pending, string(notice.DeliveryPending))
 	out <- gauge(outboxDesc, backlog.Failed, string(notice.DeliveryFailed))
 	out <- gauge(waitingDesc, c.age(backlog.OldestPending))
