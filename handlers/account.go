@@ -33,7 +33,7 @@ func (p *Pages) account(c echo.Context, newToken string) error {
 	}
 	v.Matches = matches
 	return render(c, v, v.Account(views.Account{
-		User: user, Path: path, Sessions: sessions, Tokens: tokens, InUse: CallerOf(ctx).Ticket.ID, NewToken: newToken, Passwords: p.passwords(),
+		User: user, Path: path, Sessions: sessions, Tokens: tokens, InUse: CallerOf(ctx).Token.ID, NewToken: newToken, Passwords: p.passwords(),
 		TokensStopAt: p.Accounts.TokensStopAt(user),
 	}), nil)
 }
@@ -54,7 +54,7 @@ func (p *Pages) ChangePassword(c echo.Context) error {
 	if password != c.FormValue("again") {
 		return fault.Errorf(fault.Invalid, "the two new passwords differ")
 	}
-	device, err := p.Accounts.ChangePassword(ctx, caller.User, caller.Ticket, c.FormValue("present"), password)
+	device, err := p.Accounts.ChangePassword(ctx, caller.User, caller.Token, c.FormValue("present"), password)
 	if err == nil {
 		setDevice(c, device)
 	}
@@ -68,7 +68,7 @@ func (p *Pages) CreateToken(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	secret, _, err := p.Accounts.CreateToken(ctx, CallerOf(ctx).User, CallerOf(ctx).Ticket, c.FormValue("name"), days)
+	secret, _, err := p.Accounts.CreateToken(ctx, CallerOf(ctx).User, CallerOf(ctx).Token, c.FormValue("name"), days)
 	if err != nil {
 		return err
 	}
@@ -88,5 +88,5 @@ func (p *Pages) RevokeToken(kind account.TokenKind) echo.HandlerFunc {
 func (p *Pages) EndSessions(c echo.Context) error {
 	ctx := c.Request().Context()
 	id, _ := ownerOf(c)
-	return changed(c, "sessions", p.Accounts.EndSessions(ctx, CallerOf(ctx).User, CallerOf(ctx).Ticket, id))
+	return changed(c, "sessions", p.Accounts.EndSessions(ctx, CallerOf(ctx).User, CallerOf(ctx).Token, id))
 }

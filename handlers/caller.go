@@ -6,11 +6,11 @@ import (
 	"slipway/internal/account"
 )
 
-// Caller is who makes a request. The zero Caller is a stranger.
+// Caller is who makes a request. The zero Caller is anonymous.
 type Caller struct {
 	User    account.User
-	Ticket  account.Token
-	Session string // the cookie's secret; empty for an API token
+	Token   account.Token // the session or API token in use
+	Session string        // the cookie's secret; empty for an API token
 }
 
 type (

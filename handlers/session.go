@@ -80,7 +80,7 @@ func (p *Pages) SignOut(c echo.Context) error {
 	p.dropDrafts(caller.User)
 	p.sent.drop(ownersOf(c.Request()), "")
 	if caller.Session != "" {
-		if err := p.Accounts.SignOut(ctx, caller.User, caller.Ticket); err != nil {
+		if err := p.Accounts.SignOut(ctx, caller.User, caller.Token); err != nil {
 			return err
 		}
 	}

@@ -25,7 +25,7 @@ type Account struct {
 	account.User
 	Path             string // of the page, and before that of each of its forms
 	Sessions, Tokens []account.Token
-	InUse            string // the ID of the visitor's ticket
+	InUse            string // the ID of the visitor's session or token
 	NewToken         string // the secret of the one that was just created
 	Passwords        Passwords
 	TokensStopAt     time.Time // unless the owner signs in again; zero for a local account
@@ -647,7 +647,7 @@ func (v Visit) tokens(a Account) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 59, "<ul class=\"rows tickets\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 59, "<ul class=\"rows tokens\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -877,7 +877,7 @@ func (v Visit) sessions(a Account) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 84, "<ul class=\"rows tickets\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 84, "<ul class=\"rows tokens\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -69,8 +69,8 @@ func (s *Server) reauthorize(next echo.HandlerFunc) echo.HandlerFunc {
 // authenticate accepts an API token anywhere, but a cookie only for pages, so that the API is immune to cross-site request forgery.
 func (s *Server) authenticate(r *http.Request) (handlers.Caller, error) {
 	if scheme, token, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " "); strings.EqualFold(scheme, "Bearer") {
-		user, ticket, err := s.pages.Accounts.ByToken(r.Context(), strings.TrimSpace(token))
-		return handlers.Caller{User: user, Ticket: ticket}, err
+		user, inUse, err := s.pages.Accounts.ByToken(r.Context(), strings.TrimSpace(token))
+		return handlers.Caller{User: user, Token: inUse}, err
 	}
 	if isAPI(r) {
 		return handlers.Caller{}, fault.Errorf(fault.Unauthenticated, "send an API token in the header Authorization: Bearer TOKEN")
@@ -79,11 +79,11 @@ func (s *Server) authenticate(r *http.Request) (handlers.Caller, error) {
 	if err != nil {
 		return handlers.Caller{}, fault.Errorf(fault.Unauthenticated, "sign in first")
 	}
-	user, ticket, err := s.pages.Accounts.BySession(r.Context(), cookie.Value)
+	user, inUse, err := s.pages.Accounts.BySession(r.Context(), cookie.Value)
 	if err != nil {
 		return handlers.Caller{}, err
 	}
-	return handlers.Caller{User: user, Ticket: ticket, Session: cookie.Value}, nil
+	return handlers.Caller{User: user, Token: inUse, Session: cookie.Value}, nil
 }
 
 // resolveMerged replaces the ID of a merged cluster with the surviving cluster's, so that old links and programs keep working.

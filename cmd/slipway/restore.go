@@ -37,7 +37,7 @@ func restoreCommand() *cobra.Command {
 	r.dir.addFlag(cmd)
 	named := addKeyFileFlag(cmd)
 	cmd.Flags().StringVar(&r.keyFrom, "key-from", "", "a saved copy of the backup's key, to put in place along with it")
-	cmd.Flags().BoolVar(&r.access.KeepTokens, "keep-tokens", false, "keep the backup's API tokens even if no database is left to printf which have been revoked since")
+	cmd.Flags().BoolVar(&r.access.KeepTokens, "keep-tokens", false, "keep the backup's API tokens even if no database is left to say which have been revoked since")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		r.backup, r.keyFile = args[0], r.dir.keyFile(*named)
 		return r.run(cmd.Context(), cmd.Printf)

@@ -61,7 +61,7 @@ func (a *api) tokenRoutes(kind account.TokenKind) {
 		TokenID string `path:"ticketId"`
 	}
 	type anyToken struct {
-		ID       string `path:"id"`
+		ID      string `path:"id"`
 		TokenID string `path:"ticketId"`
 	}
 	list := func(ctx context.Context, in *byID) (List[TokenInfo], error) {
@@ -77,7 +77,9 @@ func (a *api) tokenRoutes(kind account.TokenKind) {
 	handle(a, operation{"list" + name + "s", http.MethodGet, "/users/{id}/" + plural, account.Admin, "List an account's " + plural, 0}, list)
 	register(a, operation{"revoke" + name, http.MethodDelete, "/users/{id}/" + plural + "/{ticketId}", account.Admin, "Revoke one of an account's " + plural, 0}, end)
 	handle(a, operation{"listOwn" + name + "s", http.MethodGet, "/account/" + plural, account.Viewer, "List your " + plural, 0},
-		func(ctx context.Context, _ *struct{}) (List[TokenInfo], error) { return list(ctx, &byID{caller(ctx).ID}) })
+		func(ctx context.Context, _ *struct{}) (List[TokenInfo], error) {
+			return list(ctx, &byID{caller(ctx).ID})
+		})
 	register(a, operation{"revokeOwn" + name, http.MethodDelete, "/account/" + plural + "/{ticketId}", account.Viewer, "Revoke one of your " + plural, 0},
 		func(ctx context.Context, in *ownToken) (*struct{}, error) {
 			return end(ctx, &anyToken{caller(ctx).ID, in.TokenID})
@@ -89,15 +91,15 @@ func (a *api) getAccount(ctx context.Context, _ *struct{}) (User, error) {
 }
 
 func (a *api) changePassword(ctx context.Context, in *struct{ Body PasswordChange }) (*struct{}, error) {
-	_, err := a.Accounts.ChangePassword(ctx, caller(ctx), handlers.CallerOf(ctx).Ticket, in.Body.Present, in.Body.Password)
+	_, err := a.Accounts.ChangePassword(ctx, caller(ctx), handlers.CallerOf(ctx).Token, in.Body.Present, in.Body.Password)
 	return nil, err
 }
 
 func (a *api) createToken(ctx context.Context, in *struct{ Body TokenRequest }) (NewToken, error) {
-	secret, token, err := a.Accounts.CreateToken(ctx, caller(ctx), handlers.CallerOf(ctx).Ticket, in.Body.Name, in.Body.Days)
+	secret, token, err := a.Accounts.CreateToken(ctx, caller(ctx), handlers.CallerOf(ctx).Token, in.Body.Name, in.Body.Days)
 	return NewToken{tokenInfoOf(token), secret}, err
 }
 
 func (a *api) endSessions(ctx context.Context, in *byID) (*struct{}, error) {
-	return nil, a.Accounts.EndSessions(ctx, caller(ctx), handlers.CallerOf(ctx).Ticket, in.ID)
+	return nil, a.Accounts.EndSessions(ctx, caller(ctx), handlers.CallerOf(ctx).Token, in.ID)
 }
