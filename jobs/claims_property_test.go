@@ -130,10 +130,10 @@ func (p *pool) addCluster() string {
 	return p.listed(fmt.Sprint("c", p.made)).ID
 }
 
-// attempt runs a job, perhaps with a callFault. After a crash, only the database is left.
+// attempt runs a job, perhaps with a fault. After a crash, only the database is left.
 func (p *pool) attempt(t *rapid.T, job func() error) {
-	p.luck.calls = rapid.SampledFrom([]int{0, 0, 0, 0, 1, 2, 2, 3, 3, 4, 4, 5, 6}).Draw(t, "failingNetwork call")
-	p.luck.callFault = rapid.SampledFrom([]callFault{denied, failed, replyLost, crashBefore, crashAfter}).Draw(t, "callFault")
+	p.luck.calls = rapid.SampledFrom([]int{0, 0, 0, 0, 1, 2, 2, 3, 3, 4, 4, 5, 6}).Draw(t, "failing call")
+	p.luck.callFault = rapid.SampledFrom([]callFault{denied, failed, replyLost, crashBefore, crashAfter}).Draw(t, "fault")
 	err := safely.Run(job)
 	p.luck.calls = 0
 	if t.Log(strings.SplitN(fmt.Sprint(err), "\n", 2)[0]); fault.CodeOf(err) != fault.Internal {
@@ -449,7 +449,7 @@ func TestAPromotionInTwoWritesSurvivesAMishapAtEachCall(t *testing.T) {
 				p.otherClaims(v)
 				p.luck.calls, p.luck.callFault = call, callFault
 				_ = safely.Run(func() error { return p.clusters.ReleaseVPC(p.ctx(), admin, p.ids[0]) })
-				requireEqual(t, "the callFault has happened", p.luck.calls <= 0, true)
+				requireEqual(t, "the fault has happened", p.luck.calls <= 0, true)
 				p.heal(t)
 				requireTags(t, v, v.ID, tags{"Available": "false", "CloudClusterID": slices.Collect(maps.Keys(p.otherClusters))[0], "CloudSecondaryClusterID": "none"})
 			})

@@ -49,7 +49,7 @@ func (r *restoration) run(ctx context.Context, printf func(format string, args .
 	if err := checkReadable(r.backup); err != nil {
 		return fmt.Errorf("%w: name a file that slipway backup wrote, and that this user can read", err)
 	}
-	lock, err := r.dir.lock("pause it first")
+	lock, err := r.dir.lock("stop it first")
 	if err != nil {
 		return err
 	}
