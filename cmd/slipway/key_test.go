@@ -55,7 +55,7 @@ func TestARotationThatCannotOpenEverythingChangesNothing(t *testing.T) {
 	v.refuses("restore their key", "key", "rotate", "--key-file", v.keyPath()+".typo")
 	wantAbsent(t, v.keyPath()+".typo")
 	v.refuses("is not the key that encrypted", "key", "rotate", "--key-file", newTestDataDir(t).keyPath())
-	v.refuses("holds the present key", "key", "rotate", "--new-key-file", v.keyPath())
+	v.refuses("holds the current key", "key", "rotate", "--new-key-file", v.keyPath())
 	v.damage("b")
 	v.refuses("the credential of cluster b is damaged", "key", "rotate")
 	v.wantOpens("a", "")
