@@ -84,9 +84,6 @@ func (m *markdown) valuesToRecord(u *fleet.Upgrade) {
 }
 
 func (m *markdown) preflight(p fleet.Preflight) {
-	if p.At.IsZero() {
-		return
-	}
 	m.line("\n## Preflight\n\nLast run at %s.\n", stamp(p.At))
 	m.header("Outcome", "Check", "Finding", "Objects")
 	for _, r := range p.Results {
