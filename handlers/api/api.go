@@ -44,7 +44,6 @@ func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
 
 	a := &api{Services: services, huma: humaecho.NewV4(e, config)}
 	a.clusterRoutes()
-	a.identityRoutes()
 	a.importRoutes()
 	a.eksRoutes()
 	a.claimRoutes()
@@ -162,6 +161,12 @@ func explainValidation(_ huma.Context, _ string, body any) (any, error) {
 
 type byID struct {
 	ID string `path:"id"`
+}
+
+// withBody is the input of an operation that changes one resource. If T is a pointer, the body is optional.
+type withBody[T any] struct {
+	ID   string `path:"id"`
+	Body T
 }
 
 type byName struct {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -61,15 +62,8 @@ func (a *api) previewClaim(ctx context.Context, in *struct {
 	return ClaimPreview{Warnings: orEmpty(warnings)}, err
 }
 
-func (a *api) claimVPC(ctx context.Context, in *struct {
-	ID   string `path:"id"`
-	Body *ClaimRequest
-},
-) (Cluster, error) {
-	if in.Body == nil {
-		in.Body = &ClaimRequest{}
-	}
-	request, err := in.Body.parse()
+func (a *api) claimVPC(ctx context.Context, in *withBody[*ClaimRequest]) (Cluster, error) {
+	request, err := cmp.Or(in.Body, &ClaimRequest{}).parse()
 	if err != nil {
 		return Cluster{}, err
 	}

@@ -63,6 +63,21 @@ type Cluster struct {
 	EKS     *EKS    `json:"eks,omitempty" doc:"Only for a cluster on EKS. Its kind is capi if a Cluster object describes it."`
 }
 
+// Copy is a Cluster object that leads to a cluster, beside the one that the cluster follows.
+type Copy struct {
+	ManagementID string `json:"managementId"`
+	Namespace    string `json:"namespace"`
+	Name         string `json:"name"`
+	UID          string `json:"uid"`
+	Paused       bool   `json:"paused"`
+}
+
+// Staleness says that what discovery has of a cluster is no longer kept current.
+type Staleness struct {
+	Since time.Time `json:"since"`
+	Why   string    `json:"why"`
+}
+
 // Support is how long upstream, EKS or EKS Anywhere supports a cluster's version.
 type Support struct {
 	State  string    `json:"state" doc:"supported, ending (within 90 days), extended (on EKS or EKS Anywhere, and charged for), ended or unknown."`
@@ -142,4 +157,8 @@ func etcdOf(e fleet.Etcd) Etcd {
 		return Etcd{}
 	}
 	return Etcd{Mode: string(e.Mode), Name: e.Name, Version: e.Version, Endpoints: e.Endpoints, Members: each(e.Members, machineOf), Problem: e.Problem}
+}
+
+func copyOf(o fleet.Copy) Copy {
+	return Copy{ManagementID: o.ManagementID, Namespace: o.Source.Namespace, Name: o.Source.Name, UID: o.Source.UID, Paused: o.Source.Paused}
 }

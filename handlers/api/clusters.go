@@ -23,6 +23,11 @@ type SettingsChange struct {
 	Labels map[string]string `json:"labels,omitzero" doc:"Replaces all the labels of an imported cluster. An empty object removes them. A pending request keeps the policy, windows and freezes that it has."`
 }
 
+// Adoption names the Cluster object that a cluster is to follow.
+type Adoption struct {
+	UID string `json:"uid" doc:"Of one of the cluster's copies."`
+}
+
 func (a *api) clusterRoutes() {
 	handle(a, operation{"listClusters", http.MethodGet, "/clusters", account.Viewer, "List clusters", 0}, a.listClusters)
 	handle(a, operation{"getCluster", http.MethodGet, "/clusters/{id}", account.Viewer, "Get a cluster", 0}, a.getCluster)
@@ -31,6 +36,7 @@ func (a *api) clusterRoutes() {
 	handle(a, operation{"listNodes", http.MethodGet, "/clusters/{id}/nodes", account.Viewer, "List all of a cluster's Nodes", 0}, a.listNodes)
 	handle(a, operation{"refreshCluster", http.MethodPost, "/clusters/{id}/refresh", account.Operator, "Have a cluster checked now", http.StatusAccepted}, a.refreshCluster)
 	register(a, operation{"removeCluster", http.MethodDelete, "/clusters/{id}", account.Admin, "Forget a cluster. The header Slipway-Held-VPC names its VPC, if that is not released yet", 0}, a.removeCluster)
+	handle(a, operation{"adoptCopy", http.MethodPost, "/clusters/{id}/adopt", account.Admin, "Have a cluster follow another of its Cluster objects", 0}, a.adoptCopy)
 }
 
 func (a *api) listClusters(ctx context.Context, in *struct {
@@ -60,11 +66,7 @@ func (a *api) getCluster(ctx context.Context, in *byID) (Cluster, error) {
 	return a.clusterOf(c), err
 }
 
-func (a *api) configureCluster(ctx context.Context, in *struct {
-	ID   string `path:"id"`
-	Body SettingsChange
-},
-) (Cluster, error) {
+func (a *api) configureCluster(ctx context.Context, in *withBody[SettingsChange]) (Cluster, error) {
 	change := in.Body
 	if change.DefaultUtilities && change.Utilities != nil {
 		return Cluster{}, fault.Errorf(fault.Invalid, "both utilities and defaultUtilities were given: choose one")
@@ -116,4 +118,9 @@ type removal struct {
 func (a *api) removeCluster(ctx context.Context, in *byID) (*removal, error) {
 	held, err := a.Clusters.Remove(ctx, caller(ctx), in.ID)
 	return &removal{held}, err
+}
+
+func (a *api) adoptCopy(ctx context.Context, in *withBody[Adoption]) (Cluster, error) {
+	c, err := a.Clusters.Adopt(ctx, caller(ctx), in.ID, in.Body.UID)
+	return a.clusterOf(c), err
 }

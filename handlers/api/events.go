@@ -81,11 +81,12 @@ func (a *api) exportAudit(ctx context.Context, in *struct {
 	}}, err
 }
 
-func (a *api) listTimeline(ctx context.Context, in *struct {
+type timelineInput struct {
 	ID string `path:"id"`
 	Paging
-},
-) (List[Event], error) {
+}
+
+func (a *api) listTimeline(ctx context.Context, in *timelineInput) (List[Event], error) {
 	if _, err := a.Read(ctx).Upgrade(ctx, in.ID); err != nil {
 		return List[Event]{}, err
 	}
@@ -93,11 +94,7 @@ func (a *api) listTimeline(ctx context.Context, in *struct {
 	return listOf(page, eventOf), err
 }
 
-func (a *api) listRolloutTimeline(ctx context.Context, in *struct {
-	ID string `path:"id"`
-	Paging
-},
-) (List[Event], error) {
+func (a *api) listRolloutTimeline(ctx context.Context, in *timelineInput) (List[Event], error) {
 	if _, err := a.Read(ctx).RolloutWithoutMembers(ctx, in.ID); err != nil {
 		return List[Event]{}, err
 	}

@@ -114,11 +114,7 @@ func (a *api) testCluster(ctx context.Context, in *struct{ Body TestRequest }) (
 	}, err
 }
 
-func (a *api) replaceCredentials(ctx context.Context, in *struct {
-	ID   string `path:"id"`
-	Body Credentials
-},
-) (Cluster, error) {
+func (a *api) replaceCredentials(ctx context.Context, in *withBody[Credentials]) (Cluster, error) {
 	kubeconfig, access, err := in.Body.parse()
 	if err != nil {
 		return Cluster{}, err

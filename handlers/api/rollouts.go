@@ -81,17 +81,10 @@ func (a *api) getRollout(ctx context.Context, in *byID) (Rollout, error) {
 	return a.whole(ctx, r, err)
 }
 
-type rolloutDecisionInput struct {
-	ID   string `path:"id"`
-	Body *RolloutDecision
-}
-
-func (a *api) decideRollout(action fleet.Action) func(context.Context, *rolloutDecisionInput) (Rollout, error) {
-	return func(ctx context.Context, in *rolloutDecisionInput) (Rollout, error) {
-		d := fleet.Decision{Action: action, By: caller(ctx)}
-		if b := in.Body; b != nil {
-			d.PlanHash, d.Stage, d.Reason, d.ClusterID = b.PlanHash, fleet.Stage(b.Stage), b.Reason, b.ClusterID
-		}
+func (a *api) decideRollout(action fleet.Action) func(context.Context, *withBody[*RolloutDecision]) (Rollout, error) {
+	return func(ctx context.Context, in *withBody[*RolloutDecision]) (Rollout, error) {
+		body := cmp.Or(in.Body, &RolloutDecision{})
+		d := fleet.Decision{Action: action, By: caller(ctx), PlanHash: body.PlanHash, Stage: fleet.Stage(body.Stage), Reason: body.Reason, ClusterID: body.ClusterID}
 		r, err := a.Rollouts.Decide(ctx, in.ID, d)
 		return a.whole(ctx, r, err)
 	}

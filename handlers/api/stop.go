@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -38,11 +39,7 @@ func (a *api) getSwitch(ctx context.Context, _ *struct{}) (Switch, error) {
 }
 
 func (a *api) pauseFleet(ctx context.Context, in *struct{ Body *PauseRequest }) (Switch, error) {
-	var reason string
-	if in.Body != nil {
-		reason = in.Body.Reason
-	}
-	stop, err := a.Upgrades.PauseAll(ctx, caller(ctx), reason)
+	stop, err := a.Upgrades.PauseAll(ctx, caller(ctx), cmp.Or(in.Body, &PauseRequest{}).Reason)
 	return switchOf(stop), err
 }
 

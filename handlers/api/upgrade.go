@@ -60,11 +60,7 @@ type Leftover struct {
 }
 
 // CodeValue is what a field of a resource of EKS must be in code.
-type CodeValue struct {
-	Object Object `json:"object"`
-	Field  string `json:"field"`
-	Value  string `json:"value"`
-}
+type CodeValue Leftover
 
 // Phase is a run of steps.
 type Phase struct {

@@ -63,11 +63,7 @@ func (a *api) upgradeRoutes() {
 	}
 }
 
-func (a *api) requestUpgrade(ctx context.Context, in *struct {
-	ID   string `path:"id"`
-	Body UpgradeRequest
-},
-) (Upgrade, error) {
+func (a *api) requestUpgrade(ctx context.Context, in *withBody[UpgradeRequest]) (Upgrade, error) {
 	r := in.Body
 	images := fleet.Images{Default: r.Image, Etcd: r.EtcdImage, ControlPlane: r.ControlPlaneImage, Workers: r.WorkerImages}
 	fields := eksFields(r)
@@ -121,25 +117,16 @@ type document struct {
 
 func (a *api) getReport(ctx context.Context, in *byID) (*document, error) {
 	report, err := a.ReportOf(ctx, in.ID)
-	if err != nil {
-		return nil, err
-	}
-	return &document{handlers.Markdown, report}, nil
+	return &document{handlers.Markdown, report}, err
 }
 
-type decisionInput struct {
-	ID   string `path:"id"`
-	Body *Decision
-}
-
-func (a *api) decide(action fleet.Action) func(context.Context, *decisionInput) (Upgrade, error) {
-	return func(ctx context.Context, in *decisionInput) (Upgrade, error) {
-		d := fleet.Decision{Action: action, By: caller(ctx)}
-		if in.Body != nil {
-			d.PlanHash, d.Stage, d.Reason = in.Body.PlanHash, fleet.Stage(in.Body.Stage), in.Body.Reason
-			d.BlockersHash, d.IssuesHash = in.Body.BlockersHash, in.Body.IssuesHash
-		}
-		return answer(a.Upgrades.Decide(ctx, in.ID, d))
+func (a *api) decide(action fleet.Action) func(context.Context, *withBody[*Decision]) (Upgrade, error) {
+	return func(ctx context.Context, in *withBody[*Decision]) (Upgrade, error) {
+		body := cmp.Or(in.Body, &Decision{})
+		return answer(a.Upgrades.Decide(ctx, in.ID, fleet.Decision{
+			Action: action, By: caller(ctx), Reason: body.Reason, Stage: fleet.Stage(body.Stage),
+			PlanHash: body.PlanHash, BlockersHash: body.BlockersHash, IssuesHash: body.IssuesHash,
+		}))
 	}
 }
 

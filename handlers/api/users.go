@@ -82,20 +82,12 @@ func (a *api) getUser(ctx context.Context, in *byID) (User, error) {
 	return a.userOf(u), err
 }
 
-func (a *api) setRoles(ctx context.Context, in *struct {
-	ID   string `path:"id"`
-	Body RolesChange
-},
-) (User, error) {
+func (a *api) setRoles(ctx context.Context, in *withBody[RolesChange]) (User, error) {
 	u, err := a.Accounts.SetGrants(ctx, caller(ctx), in.ID, each(in.Body.Roles, Grant.typed))
 	return a.userOf(u), err
 }
 
-func (a *api) resetPassword(ctx context.Context, in *struct {
-	ID   string `path:"id"`
-	Body PasswordReset
-},
-) (*struct{}, error) {
+func (a *api) resetPassword(ctx context.Context, in *withBody[PasswordReset]) (*struct{}, error) {
 	return nil, a.Accounts.ResetPassword(ctx, caller(ctx), in.ID, in.Body.Password)
 }
 

@@ -69,11 +69,7 @@ func (a *api) listWarnings(ctx context.Context, in *struct {
 	return listOf(page, a.warningOf), err
 }
 
-func (a *api) snoozeWarning(ctx context.Context, in *struct {
-	ID   string `path:"id"`
-	Body SnoozeRequest
-},
-) (Warning, error) {
+func (a *api) snoozeWarning(ctx context.Context, in *withBody[SnoozeRequest]) (Warning, error) {
 	w, err := a.Clusters.Snooze(ctx, caller(ctx), in.ID, in.Body.Reason, time.Duration(in.Body.Hours)*time.Hour)
 	return a.warningOf(w), err
 }

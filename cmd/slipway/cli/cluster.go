@@ -1,14 +1,30 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"slipway/handlers/api"
 	"slipway/internal/fleet"
 )
+
+// clusterCommand builds a command whose first argument names a cluster, which it looks up for run.
+func (a *app) clusterCommand(use, short string, run func(context.Context, *session, result[api.Cluster], []string) error) *cobra.Command {
+	return a.command(use, short, func(ctx context.Context, s *session, args []string) error {
+		c, err := s.cluster(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return run(ctx, s, c, args)
+	})
+}
 
 func (a *app) clusterList() *cobra.Command {
 	return listing[api.Cluster]{
@@ -88,4 +104,77 @@ func clusterState(c api.Cluster) string {
 		return string(fleet.CheckRoll)
 	}
 	return c.State + when(c.AwaitsCommit, needsChange)
+}
+
+func (a *app) clusterLabel() *cobra.Command {
+	cmd := a.clusterCommand("label CLUSTER KEY=VALUE...", "Set labels of an imported cluster, or with KEY- remove one", func(ctx context.Context, s *session, c result[api.Cluster], args []string) (err error) {
+		labels := c.value.ImportLabels
+		if labels == nil {
+			labels = c.value.Labels
+		}
+		if err := editLabels(labels, args[1:]); err != nil {
+			return err
+		}
+		if c, err = call[api.Cluster](ctx, s.client, http.MethodPatch, pathOf("/clusters", c.value.ID), api.SettingsChange{Labels: labels}); err != nil {
+			return err
+		}
+		return show(s, c, func(p *printer, c api.Cluster) { p.line("%s has %s", c.Name, cmp.Or(pairsOf(c.Labels), "no labels")) })
+	})
+	cmd.Args = cobra.MinimumNArgs(2)
+	return cmd
+}
+
+// editLabels applies edits in the syntax of kubectl label.
+func editLabels(labels map[string]string, edits []string) error {
+	for _, edit := range edits {
+		key, value, sets := strings.Cut(edit, "=")
+		gone, removes := strings.CutSuffix(strings.TrimSpace(edit), "-")
+		switch _, has := labels[gone]; {
+		case sets:
+			labels[strings.TrimSpace(key)] = value
+		case !removes:
+			return fmt.Errorf("%q is neither KEY=VALUE nor KEY-", edit)
+		case !has:
+			return fmt.Errorf("the cluster's import has no label %q", gone)
+		default:
+			delete(labels, gone)
+		}
+	}
+	return nil
+}
+
+func (a *app) clusterAdopt() *cobra.Command {
+	return a.clusterCommand("adopt CLUSTER UID", "Have a cluster follow the copy of its Cluster object that has this UID", func(ctx context.Context, s *session, c result[api.Cluster], args []string) (err error) {
+		if c, err = post[api.Cluster](ctx, s.client, pathOf("/clusters", c.value.ID)+"/adopt", api.Adoption{UID: args[1]}); err != nil {
+			return err
+		}
+		return show(s, c, func(p *printer, c api.Cluster) { p.line("%s follows %s", c.Name, args[1]) })
+	})
+}
+
+func (a *app) clusterRemove() *cobra.Command {
+	var yes bool
+	cmd := a.clusterCommand("remove CLUSTER", "Forget an imported or a missing cluster, and release its VPC", func(ctx context.Context, s *session, c result[api.Cluster], _ []string) error {
+		what := removal(c.value)
+		if !yes {
+			if err := s.confirm(ctx, func(p *printer) { describeCluster(p, c.value) }, "Remove "+what+"?", "add --yes"); err != nil {
+				return err
+			}
+		}
+		if _, err := s.do(ctx, http.MethodDelete, pathOf("/clusters", c.value.ID), nil); err != nil {
+			return err
+		}
+		s.warnIfHeld(ctx, c.value)
+		return show(s, c, func(p *printer, _ api.Cluster) { p.line("Removed %s", what) })
+	})
+	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask first")
+	return cmd
+}
+
+// removal describes what will be removed. A cluster that a management cluster also reports loses only its import.
+func removal(c api.Cluster) string {
+	if c.Imported && c.ManagementID != "" && c.ManagementID != c.ID {
+		return "the import of " + c.Name
+	}
+	return c.Name + when(c.VPCID != "", " and its claim of "+c.VPCID)
 }

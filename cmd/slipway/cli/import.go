@@ -2,9 +2,12 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"slipway/handlers/api"
 )
@@ -66,4 +69,58 @@ func describeConnection(p *printer, c api.Connection) {
 		p.field("Warning", w.Message)
 	}
 	p.line("Nothing was stored")
+}
+
+func (a *app) clusterCredentials() *cobra.Command {
+	var request api.Credentials
+	var file string
+	cmd := a.clusterCommand("credentials CLUSTER", "Replace an imported cluster's credentials", func(ctx context.Context, s *session, c result[api.Cluster], _ []string) (err error) {
+		if err := a.readCredentials(s, file, &request); err != nil {
+			return err
+		}
+		if request.Scope == (api.Scope{}) { // as on the page
+			request.Scope = c.value.Scope
+		}
+		if c, err = call[api.Cluster](ctx, s.client, http.MethodPut, pathOf("/clusters", c.value.ID)+"/credentials", request); err != nil {
+			return err
+		}
+		return show(s, c, describeCluster)
+	})
+	flags := cmd.Flags()
+	addCredentialFlags(flags, &file, &request)
+	flags.StringVar(&request.Account, "account", "", "the AWS account's `name` in the server's config (default the cluster's, with its region)")
+	flags.StringVar(&request.Region, "region", "", "the AWS `region`")
+	return cmd
+}
+
+func addCredentialFlags(flags *pflag.FlagSet, file *string, c *api.Credentials) {
+	flags.StringVar(file, "kubeconfig", "", "the kubeconfig `file` (default KUBECONFIG, or ~/.kube/config)")
+	flags.StringVar(&c.Context, "context", "", "the `context` of the kubeconfig or the secret (default the current one)")
+	flags.StringVar(&c.SecretName, "secret-name", "", "the `name` or ARN of a secret in AWS that holds the kubeconfig")
+	flags.StringVar(&c.EKSName, "eks-name", "", "the cluster's `name` in Amazon EKS, in place of a kubeconfig")
+	flags.StringVar(&c.ProxyURL, "proxy-url", "", "with --eks-name, the `URL` of a proxy that reaches the endpoint, or none (default the account's)")
+	flags.BoolVar(&c.InCluster, "in-cluster", false, "the cluster that the server runs in, as its pod's ServiceAccount")
+	flags.StringVar(&c.Confirm, "confirm", "", "send EKS tokens to an address that EKS does not report, by the `code` in the refusal")
+}
+
+// readCredentials adds the local kubeconfig, unless the flags name another source of credentials.
+func (a *app) readCredentials(s *session, file string, c *api.Credentials) (err error) {
+	// An unset variable in a script must not send the credentials of whatever context is current.
+	for _, name := range []string{"kubeconfig", "context", "secret-name", "eks-name", "proxy-url"} {
+		if f := s.cmd.Flag(name); f.Changed && f.Value.String() == "" {
+			return errors.New("--" + name + " is empty: give it a value, or leave it out")
+		}
+	}
+	switch local := c.SecretName == "" && c.EKSName == "" && !c.InCluster; {
+	case c.ProxyURL != "" && c.EKSName == "":
+		return errors.New("--proxy-url goes only with --eks-name: a kubeconfig names its proxy in proxy-url")
+	case !local && file != "":
+		return errors.New("choose one of --kubeconfig, --secret-name, --eks-name and --in-cluster")
+	case local:
+		if c.Kubeconfig, c.Context, err = readKubeconfig(file, c.Context, a.getenv); err != nil {
+			return err
+		}
+		s.note("Sending the context %q", c.Context)
+	}
+	return nil
 }

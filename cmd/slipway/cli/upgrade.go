@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -25,7 +24,7 @@ func (a *app) upgradeCommands() []*cobra.Command {
 			filters: []filter{selectorFilter, targetFilter, {"waits-for-rollout", "waitsForRollout", "only those that wait for their rollout (`true`), or do not (false)"}},
 			heading: []string{"ID", "CLUSTER", "FROM", "TO", "STATE", "REQUESTER", "REQUESTED"},
 			row: func(u api.Upgrade) []string {
-				return []string{u.ID, u.ClusterName, u.From, u.Version, u.State + when(awaitsCommit(u), needsChange), u.Requester, ago(u.CreatedAt)}
+				return []string{u.ID, u.ClusterName, u.From, u.Version, u.State + when(u.State == string(fleet.Running) && len(commits(u)) > 0, needsChange), u.Requester, ago(u.CreatedAt)}
 			},
 		}.command(a),
 		showCommand(a, "UPGRADE", "Show an upgrade, with its plan and preflight", upgrades.find, describeUpgrade),
@@ -46,12 +45,6 @@ func (a *app) upgradeCommands() []*cobra.Command {
 
 // needsChange is appended to the state of an upgrade or a cluster that is waiting for a user's commit.
 const needsChange = " (needs your change)"
-
-func awaitsCommit(u api.Upgrade) bool {
-	return u.State == string(fleet.Running) && slices.ContainsFunc(u.Phases, func(p api.Phase) bool {
-		return slices.ContainsFunc(p.Steps, func(s api.Step) bool { return s.AwaitsCommit })
-	})
-}
 
 func (a *app) upgradeRequest() *cobra.Command {
 	var request api.UpgradeRequest

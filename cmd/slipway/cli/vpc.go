@@ -47,10 +47,7 @@ func describeVPC(p *printer, v api.VPC) {
 	for _, c := range v.Claims {
 		p.row(holder(c), c.Slot, c.State, joined(", ", when(c.Foreign, "another provisioner's"), c.Problem))
 	}
-	p.section(len(v.Drift), "Drift:")
-	for _, drift := range v.Drift {
-		p.line("  %s", drift)
-	}
+	describeList(p, "Drift:", v.Drift)
 }
 
 func addClaimFlags(flags *pflag.FlagSet, claim *api.ClaimOptions, scope *api.Scope) {
@@ -63,11 +60,7 @@ func addClaimFlags(flags *pflag.FlagSet, claim *api.ClaimOptions, scope *api.Sco
 func (a *app) vpcClaim() *cobra.Command {
 	var request api.ClaimRequest
 	var dryRun bool
-	cmd := a.command("claim CLUSTER [VPC]", "Claim that VPC for a cluster, or a free one", func(ctx context.Context, s *session, args []string) error {
-		c, err := s.cluster(ctx, args[0])
-		if err != nil {
-			return err
-		}
+	cmd := a.clusterCommand("claim CLUSTER [VPC]", "Claim that VPC for a cluster, or a free one", func(ctx context.Context, s *session, c result[api.Cluster], args []string) error {
 		if len(args) > 1 {
 			request.VPCID = args[1]
 		}
@@ -127,7 +120,7 @@ func (s *session) warnIfHeld(ctx context.Context, c api.Cluster) {
 	if c.VPCID == "" {
 		return
 	}
-	v, err := get[api.VPC](ctx, s.client, pathOf("/vpcs", c.VPCID))
+	v, err := s.vpc(ctx, c.VPCID)
 	if err != nil && !failedWith(err, exitNotFound) { // a limited role sees no VPC once it is released
 		s.note("Could not check that %s is released: %v", c.VPCID, err)
 	}
@@ -139,11 +132,7 @@ func (s *session) warnIfHeld(ctx context.Context, c api.Cluster) {
 }
 
 func (a *app) vpcRelease() *cobra.Command {
-	return a.command("release CLUSTER", "Release a cluster's VPC", func(ctx context.Context, s *session, args []string) error {
-		before, err := s.cluster(ctx, args[0])
-		if err != nil {
-			return err
-		}
+	return a.clusterCommand("release CLUSTER", "Release a cluster's VPC", func(ctx context.Context, s *session, before result[api.Cluster], _ []string) error {
 		path := pathOf("/clusters", before.value.ID)
 		if _, err := s.do(ctx, http.MethodDelete, path+"/vpc", nil); err != nil {
 			return err
