@@ -66,7 +66,7 @@ func TestWorkersThatAreStuckAfterACancelAreAWarningAndARequestRepairsThem(t *tes
 		_, err := v.try(fleet.Request{Images: fleet.Images{Workers: map[string]string{"b": goodImage}}})
 		requireError(t, err, fault.Conflict, "prod-a is already rolling")
 		_, err = v.try(fleet.Request{Version: parsed("v1.34.9"), Images: fleet.Images{Default: "ami-v1.34.9"}})
-		requireError(t, err, fault.Conflict, "mend it first")
+		requireError(t, err, fault.Conflict, "repair it first")
 		v.submit(withImage(goodImage)).requireRepaired()
 	})
 }
@@ -242,7 +242,7 @@ func TestARollOfEtcdThatIsStuckAtItsFirstMemberIsSuperseded(t *testing.T) {
 			namespace, made := stuck.named("prod").Source.Namespace, time.Now().Add(-fleet.JoinGrace).Format(time.RFC3339)
 			stuck.management.Edit("Machine", namespace, "prod-etcd-4", `{"metadata": {"creationTimestamp": "`+made+`"}}`)
 			_, err = stuck.try(fleet.Request{Images: images})
-			requireError(t, err, fault.Conflict, "mend it with another image for etcd")
+			requireError(t, err, fault.Conflict, "repair it with another image for etcd")
 			v := stuck.submit(mend)
 			v.decide(fleet.Approve)
 			requireWords(t, v.awaitState(fleet.NeedsAttention).Status, "kubectl delete machine.cluster.x-k8s.io prod-etcd-4")

@@ -13,8 +13,8 @@ import (
 	"slipway/internal/kube"
 )
 
-// showAsApplied writes each step's YAML in the API version in which the tool applies its object, so that
-// it fits the manifest. The step itself stays in the version that Slipway reads, and is judged in that.
+// showAsApplied renders each step's YAML in the API version that the tool applies, so that it fits the user's manifest.
+// The step itself is still evaluated in the version that Slipway reads.
 func (m management) showAsApplied(ctx context.Context, plan *fleet.Plan) error {
 	for i, step := range plan.Steps {
 		if step.Tool == "" {
@@ -36,20 +36,20 @@ func (m management) showAsApplied(ctx context.Context, plan *fleet.Plan) error {
 		} else if err != nil {
 			return err
 		}
-		restated, ok := restate(step, applied.APIVersion, planned, other)
+		converted, ok := convertStep(step, applied.APIVersion, planned, other)
 		if !ok {
 			warning := fmt.Sprintf("%s applies %s as %s, which has other fields: its change is shown in %s, so convert it", step.Tool, object, applied.APIVersion, object.APIVersion)
 			if !slices.Contains(plan.Warnings, warning) {
 				plan.Warnings = append(plan.Warnings, warning)
 			}
-		} else if plan.Steps[i].Commit, err = show(restated); err != nil {
+		} else if plan.Steps[i].Commit, err = stepYAML(converted); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// readManifest reads an object whole. Slipway's roles let it get a template, and list all else.
+// readManifest reads a whole object. Slipway's roles allow get on templates, and only list on other kinds.
 func (m management) readManifest(ctx context.Context, r fleet.Ref, isTemplate bool) (kube.Document, error) {
 	q, err := m.query(ctx, r)
 	switch {
@@ -61,9 +61,9 @@ func (m management) readManifest(ctx context.Context, r fleet.Ref, isTemplate bo
 	return m.client.Read(ctx, q)
 }
 
-// restate returns the step in another API version, given its object in both. It reports false unless
-// each field has the same value in both, or for a template, if no value shows where the image goes.
-func restate(step fleet.Step, apiVersion string, planned, other kube.Document) (fleet.Step, bool) {
+// convertStep converts the step to another API version, given its object in both versions. It reports false if a field
+// has different values in the two, or if a template has no current value that confirms where the image goes.
+func convertStep(step fleet.Step, apiVersion string, planned, other kube.Document) (fleet.Step, bool) {
 	step.Object.APIVersion, step.Changes = apiVersion, slices.Clone(step.Changes)
 	for i, c := range step.Changes {
 		if isControlPlane(step.Object.Kind) {

@@ -17,9 +17,9 @@ const (
 	kubeadmField   = "spec.kubeadmConfigSpec"
 )
 
-// leaving returns the version of the group's oldest machine, and whether that is short of the target.
-// It goes by specs: a kubelet that differs from its Machine is no reason to judge a config again.
-func (g group) leaving(target string) (from fleet.Version, behind bool) {
+// oldestVersion returns the version of the group's oldest machine, and whether it differs from the target.
+// It compares specs only: a kubelet that differs from its Machine is no reason to check a config again.
+func (g group) oldestVersion(target string) (from fleet.Version, behind bool) {
 	versions := []string{g.spec.Version}
 	if g.ref.Kind != poolKind {
 		for _, m := range g.machines {
@@ -31,23 +31,29 @@ func (g group) leaving(target string) (from fleet.Version, behind bool) {
 	return from, err == nil && !fleet.MatchesTarget(oldest, target)
 }
 
-// checkConfigs looks into the kubeadm config of each group that the plan has yet to bring to its target.
+// plannedGroups returns the groups that the plan has a step for.
+func (o objects) plannedGroups(plan fleet.Plan) []group {
+	return filter(o.groups(), func(g group) bool {
+		return slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return s.Subject().String() == g.ref.String() })
+	})
+}
+
+// checkConfigs checks the kubeadm config of each planned group that is not yet at the target.
 func (m management) checkConfigs(ctx context.Context, l fleet.Lifecycle, o objects, plan fleet.Plan) ([]fleet.Result, error) {
 	t, hasClass := o.owner.(topology)
 	var templated bool
 	if hasClass {
 		patches, err := m.classPatches(ctx, o.cluster)
-		if _, err := preflight.Gap(err); err != nil { // a class that cannot be read is taken to have none
+		if _, err := preflight.Gap(err); err != nil { // an unreadable class is treated as having no patches
 			return nil, err
 		}
 		templated = slices.ContainsFunc(patches, classPatch.writesVersionToConfig)
 	}
 	var configs []preflight.Config
 	var unread []fleet.Offender
-	for _, g := range o.groups() {
-		from, behind := g.leaving(plan.To)
-		inPlan := slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool { return s.Subject().String() == g.ref.String() })
-		if !behind || !inPlan || !g.isControlPlane() && g.spec.Bootstrap.Config.Name+g.spec.Bootstrap.Secret == "" {
+	for _, g := range o.plannedGroups(plan) {
+		from, behind := g.oldestVersion(plan.To)
+		if !behind || !g.isControlPlane() && g.spec.Bootstrap.Config.Name+g.spec.Bootstrap.Secret == "" {
 			continue
 		}
 		config, err := m.readConfig(ctx, g)
@@ -66,8 +72,8 @@ func (m management) checkConfigs(ctx context.Context, l fleet.Lifecycle, o objec
 	return slices.Concat(preflight.Flags(l, plan, configs, unread), preflight.OldVersion(plan, configs, unread)), nil
 }
 
-// holder is an object of which only a part of the spec is read.
-type holder[Spec any] struct {
+// withSpec decodes an object's metadata and part of its spec.
+type withSpec[Spec any] struct {
 	APIVersion string    `json:"apiVersion"`
 	Meta       kube.Meta `json:"metadata"`
 	Spec       Spec      `json:"spec"`
@@ -86,14 +92,10 @@ func (m management) readConfig(ctx context.Context, g group) (preflight.Config, 
 	case r.Kind != "KubeadmConfigTemplate" && r.Kind != "KubeadmConfig":
 		return preflight.Config{}, fault.Errorf(fault.NotFound, "it boots from %s %s, and Slipway reads only kubeadm's configs", r.Kind, r.Name)
 	}
-	resource, err := m.client.ResourceOf(ctx, bootstrapGroup, r.Kind, m.apis.Spoken(bootstrapGroup)...)
-	if err != nil {
-		return preflight.Config{}, err
-	}
-	found, err := kube.Get[holder[struct {
+	found, err := Get[withSpec[struct {
 		kubeadmSpec `json:",inline"`
-		Template    holder[kubeadmSpec] `json:"template"`
-	}]](ctx, m.client, kube.Query{Resource: resource, Namespace: g.ref.Namespace, Name: r.Name})
+		Template    withSpec[kubeadmSpec] `json:"template"`
+	}]](ctx, m.client, Template{bootstrapGroup, r.Kind, g.ref.Namespace, r.Name}, m.apis.Spoken(bootstrapGroup)...)
 	spec, path := found.Spec.Template.Spec, "spec.template.spec"
 	if r.Kind == "KubeadmConfig" {
 		spec, path = found.Spec.kubeadmSpec, "spec"
@@ -101,13 +103,13 @@ func (m management) readConfig(ctx context.Context, g group) (preflight.Config, 
 	return preflight.Config{Object: refTo(found.APIVersion, r.Kind, found.Meta), Fields: spec.flagFields(path, false), Texts: spec.texts(path), Worker: true}, err
 }
 
-// readControlPlaneConfig lists by name, as every other read of a control plane does, and so takes no other right.
+// readControlPlaneConfig lists by name, like every read of a control plane, so that it needs no extra RBAC verb.
 func (m management) readControlPlaneConfig(ctx context.Context, r fleet.Ref) (preflight.Config, error) {
 	q, err := m.query(ctx, r)
 	if err != nil {
 		return preflight.Config{}, err
 	}
-	found, err := kube.List[holder[struct {
+	found, err := kube.List[withSpec[struct {
 		Kubeadm kubeadmSpec `json:"kubeadmConfigSpec"`
 	}]](ctx, m.client, q)
 	if len(found) == 0 {
@@ -117,10 +119,10 @@ func (m management) readControlPlaneConfig(ctx context.Context, r fleet.Ref) (pr
 	return preflight.Config{Object: r, Fields: spec.flagFields(kubeadmField, true), Texts: spec.texts(kubeadmField)}, nil
 }
 
-// dropFlags returns the changes that rid the control plane of flags which the target removes, and which do nothing.
-// The workers' are left to preflight: their configs are other objects, often shared, and an edit would roll them at once.
+// dropFlags returns the changes that delete the control plane's no-op flags which the target version removes.
+// Workers' flags are left to preflight: their configs are separate objects, often shared, and an edit would roll them at once.
 func (p *Planner) dropFlags(controlPlane group) ([]fleet.Change, error) {
-	from, _ := controlPlane.leaving(p.target())
+	from, _ := controlPlane.oldestVersion(p.target())
 	if removed, _ := p.Lifecycle.RemovedFlags(from, p.Request.Version); len(removed) == 0 || controlPlane.ref.Kind != kubeadmKind {
 		return nil, nil
 	}
@@ -129,7 +131,43 @@ func (p *Planner) dropFlags(controlPlane group) ([]fleet.Change, error) {
 	return config.Drops(p.Lifecycle, p.Request.Version), err
 }
 
-// dropsFlags reports whether the step has such a change. That alone mends a roll whose new machine the flag has stopped.
+// dropsFlags reports whether the step deletes such a flag. That alone can repair a roll whose new machine failed on the flag.
 func dropsFlags(step fleet.Step) bool {
 	return slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return strings.HasPrefix(c.Field, kubeadmField+".") })
+}
+
+// k3sSpec is a KThreesConfigSpec. Its version overrides the Machine's.
+type k3sSpec struct {
+	Version string `json:"version"`
+}
+
+// checkK3sVersions blocks on a k3s config that would install another version than the plan's on new machines.
+func (m management) checkK3sVersions(ctx context.Context, o objects, plan fleet.Plan) ([]fleet.Result, error) {
+	var pinned, unread []fleet.Offender
+	for _, g := range o.plannedGroups(plan) {
+		place, version, err := m.readK3sVersion(ctx, o, g)
+		if why, err := preflight.Gap(err); err != nil {
+			return nil, err
+		} else if why != "" {
+			unread = append(unread, fleet.Offender{Name: g.ref.String(), Detail: why})
+		} else if version != "" && version != plan.To {
+			pinned = append(pinned, fleet.Offender{Name: g.ref.String(), Detail: place + " sets the version " + version + ": remove that field"})
+		}
+	}
+	k := preflight.Check{Cause: fleet.CauseOldVersion}
+	k.Found(fleet.Blocker, "New machines would install another version of k3s than "+plan.To, pinned)
+	k.Found(fleet.Unchecked, "Not every k3s config could be checked for a version of its own", unread)
+	return k.Results(), nil
+}
+
+// readK3sVersion returns the version that the group's k3s config sets, which is "" if there is none.
+func (m management) readK3sVersion(ctx context.Context, o objects, g group) (place, version string, err error) {
+	r := g.spec.Bootstrap.Config
+	if g.isControlPlane() {
+		return "spec.kthreesConfigSpec", o.controlPlane.Spec.K3s.Version, nil
+	} else if !strings.HasPrefix(r.Kind, "KThreesConfig") {
+		return "", "", nil
+	}
+	config, err := m.findTemplate(ctx, templateAt(r, g.ref.Namespace))
+	return r.Kind + " " + r.Name, cmp.Or(config.get("spec.template.spec.version"), config.get("spec.version")), err
 }

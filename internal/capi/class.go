@@ -42,18 +42,15 @@ func (p classPatch) writesVersionToConfig() bool {
 }
 
 func (m management) classPatches(ctx context.Context, c cluster) ([]classPatch, error) {
-	t, q := c.Spec.Topology, m.all("clusterclasses")
-	q.Namespace, q.Name = cmp.Or(t.ClassRef.Namespace, t.ClassNamespace, c.Meta.Namespace), cmp.Or(t.ClassRef.Name, t.Class)
-	if _, err := m.client.ResourceOf(ctx, q.Resource.Group, "ClusterClass", q.Resource.Version); err != nil {
-		return nil, err
-	}
-	class, err := kube.Get[holder[struct {
+	t := c.Spec.Topology
+	name := Template{kube.ClusterAPIGroup, "ClusterClass", cmp.Or(t.ClassRef.Namespace, t.ClassNamespace, c.Meta.Namespace), cmp.Or(t.ClassRef.Name, t.Class)}
+	class, err := Get[withSpec[struct {
 		Patches []classPatch `json:"patches"`
-	}]](ctx, m.client, q)
+	}]](ctx, m.client, name, m.apis.ClusterAPI())
 	return class.Spec.Patches, err
 }
 
-// checkImages checks the plan's images, and with them those that its ClusterClass is seen to keep at any version.
+// checkImages checks the plan's images, and any image that the ClusterClass sets regardless of the version.
 func (m management) checkImages(ctx context.Context, c cluster, plan fleet.Plan) (fleet.Result, error) {
 	ofClass := func(image fleet.UnknownImage) bool { return image.Present != "" }
 	if c.Spec.Topology == nil || !slices.ContainsFunc(plan.UnknownImages, ofClass) {

@@ -10,12 +10,12 @@ import (
 
 const kubeadmKind = "KubeadmControlPlane"
 
-// provider is what sets one kind of control plane apart. All follow Cluster API's contract in spec.version and status.version.
+// provider describes how one kind of control plane differs. All follow Cluster API's contract for spec.version and status.version.
 type provider struct {
 	apiVersions []string // in order of preference
-	// build starts the suffix that each of its versions has, as in v1.34.1+rke2r1. Its kubelets report the suffix too.
+	// build is the start of every version's suffix, as in v1.34.1+rke2r1. Kubelets report the suffix too.
 	build string
-	// minorOnly is set if it is given a minor version, and picks the patch.
+	// minorOnly is set if the provider takes a minor version and picks the patch itself.
 	minorOnly bool
 	// installsKubelet is set if its machines download Kubernetes as they boot, so that one image can serve many versions.
 	installsKubelet bool
@@ -143,9 +143,7 @@ func (p *Planner) nameOutgoingMachines(g group) {
 	}
 	for i, step := range p.steps {
 		if step.Subject() == g.ref && g.retemplatedBy(step) && !step.NoWait {
-			for _, m := range g.machines {
-				p.steps[i].Replaces = append(p.steps[i].Replaces, m.Meta.Name)
-			}
+			p.steps[i].Replaces = append(p.steps[i].Replaces, machineNames(g.machines)...)
 		}
 	}
 }

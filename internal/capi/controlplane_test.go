@@ -220,7 +220,7 @@ func TestATopologyGetsTheProvidersSpelling(t *testing.T) {
 		p.cluster.Spec.Topology = &topologySpec{Class: "standard", Version: c.from}
 		p.cluster.Spec.Topology.Workers.Deployments = []entry{{Name: "md"}}
 		p.deployments[0].Meta.Labels["topology.cluster.x-k8s.io/deployment-name"] = "md"
-		p.adopt(nil)
+		p.setOwner(nil)
 		plan := p.mustPlan(t)
 		expectTitles(t, plan, "Roll the control plane", "Check the CNI", "Roll md", "Verify every Node")
 		if got := plan.Steps[0].Changes[0]; got.Field != "spec.topology.version" || got.New != c.want {

@@ -1,7 +1,6 @@
 package capi
 
 import (
-	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -25,10 +24,10 @@ var (
 	hardwareInName   = regexp.MustCompile(`(?i)gpu|nvidia|cuda|windows|\bwin\b|` + armInName.String())
 )
 
-// defaulted reports whether the group takes the request's default image, or the catalog's.
+// defaulted reports whether the group gets the request's default image or the catalog's image.
 func (g groupChoice) defaulted() bool { return g.image != "" && g.Image == "" }
 
-// replaced is what the new image takes the place of. Tags that stay beside a new name are no part of that.
+// replaced returns the part of the pin that the new image replaces, without any lookup tags that stay.
 func (g groupChoice) replaced() machineimage.Pin {
 	if g.pin.Image != "" && g.next.Lookup == g.pin.Lookup {
 		g.pin.Lookup = ""
@@ -41,34 +40,37 @@ func describePin(pin machineimage.Pin) string {
 		return display.Sanitize(pin.Image + " " + pin.Lookup)
 	}
 	platform := pin.Platform
-	if platform == machineimage.GPU { // a provider looks up the same image with and without one
+	if platform == machineimage.GPU { // providers look up the same image with and without a GPU
 		platform = ""
 	}
 	return display.OneLine("the provider's " + pin.Lookup + " " + platform + " image")
 }
 
-// family is the same for the images that one recipe gives for different versions.
+// family strips the Kubernetes version from an image's name, so that builds of one image for different versions compare equal.
 func family(pin machineimage.Pin) string {
 	return kubernetesInName.ReplaceAllString(describePin(pin), "")
 }
 
-// special reports whether the group's template, image or name shows that it is for other hardware, or for Windows.
-func (g groupChoice) special(cluster string) bool {
+// specialHardware reports whether the group's template, image or name shows that it is for other hardware, or for Windows.
+func (g groupChoice) specialHardware(cluster string) bool {
 	image := g.pin.Image + " " + g.pin.Lookup
-	if g.failing && !g.Moves { // the wrong architecture may be just what is bad about it
+	if g.failing && !g.Moves { // the wrong architecture may be why the image fails
 		image = armInName.ReplaceAllString(image, "")
 	}
 	return g.pin.Platform != "" || hardwareInName.MatchString(strings.TrimPrefix(g.Name, cluster)+" "+image)
 }
 
-// suited reports whether the new image's name shows that it is of the old one's kind.
-func (g groupChoice) suited() bool {
+// sameHardware reports whether the new image's name shows the same family or hardware as the old one's.
+func (g groupChoice) sameHardware() bool {
 	hardware := hardwareInName.FindAllString(describePin(g.replaced()), -1)
 	return family(g.next) == family(g.pin) || len(hardware) > 0 && slices.Equal(hardware, hardwareInName.FindAllString(g.image, -1))
 }
 
-// checkDefault refuses to give one image to groups that have different ones, since those differ for a reason.
-func (p *Planner) checkDefault() error {
+// checkImages refuses a plan that leaves a pinned image behind, or that gives one image to groups whose images differ now.
+func (p *Planner) checkImages() error {
+	if len(p.unnamed) > 0 {
+		return fault.Errorf(fault.Invalid, "name the machine image for %s, or new machines would boot the old kubelet: %s", p.target(), display.ListNames(p.unnamed))
+	}
 	byImage := map[string][]groupChoice{}
 	for _, g := range p.choices {
 		if g.defaulted() {
@@ -107,13 +109,13 @@ func listImages(groups []groupChoice) string {
 
 // differing returns the groups that would come to share an image if they have different ones now, and nil otherwise.
 func (p *Planner) differing(groups []groupChoice) []groupChoice {
-	// An upgrade that stopped half-way has left its own image on some groups, and that says nothing of their hardware.
+	// A half-finished upgrade leaves its image on some groups. That difference is not one of hardware.
 	halfWay := slices.ContainsFunc(groups, func(g groupChoice) bool { return g.Moves || g.failing })
 	reached := func(g groupChoice) bool {
 		return g.version == "" || fleet.SameMinor(g.version, p.Request.Version.String())
 	}
 	minorBehind := slices.ContainsFunc(groups, func(g groupChoice) bool { return !reached(g) })
-	// A request may mend it with a later patch than the one that it was for.
+	// The repair may target a later patch than that upgrade did.
 	ahead := func(g groupChoice) bool { return !g.Moves || minorBehind && g.version != "" && reached(g) }
 	interim := map[string]bool{}
 	for _, g := range groups {
@@ -128,25 +130,16 @@ func (p *Planner) differing(groups []groupChoice) []groupChoice {
 	return nil
 }
 
-// unlikeTheRest returns the special groups that would lose an image which no ordinary group of the cluster shares.
-// Such a group may be the only one that takes the default, since the others are done, look theirs up, or have their own.
+// unlikeTheRest returns the groups with special hardware that would lose an image which no ordinary group shares.
+// Such a group may be the only one to get the default, if the others are done, look up their image, or are given their own.
 func (p *Planner) unlikeTheRest(groups []groupChoice) []groupChoice {
 	ordinary := map[string]bool{}
 	for _, g := range p.choices {
-		if !g.special(p.cluster.Meta.Name) {
+		if !g.specialHardware(p.cluster.Meta.Name) {
 			ordinary[family(g.replaced())] = true
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(groups), func(g groupChoice) bool {
-		return len(g.changes) == 0 || len(ordinary) == 0 || ordinary[family(g.replaced())] || g.suited()
+		return len(g.changes) == 0 || len(ordinary) == 0 || ordinary[family(g.replaced())] || g.sameHardware()
 	})
-}
-
-// checkImages refuses a plan that leaves a pinned image behind, or that gives one image to groups that need different ones.
-func (p *Planner) checkImages() error {
-	var unnamed error
-	if len(p.unnamed) > 0 {
-		unnamed = fault.Errorf(fault.Invalid, "name the machine image for %s, or new machines would boot the old kubelet: %s", p.target(), display.ListNames(p.unnamed))
-	}
-	return cmp.Or(unnamed, p.checkDefault())
 }

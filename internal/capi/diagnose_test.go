@@ -12,13 +12,13 @@ import (
 	"slipway/internal/kube"
 )
 
-func unasked(context.Context) (*kube.Client, error) { return nil, errors.ErrUnsupported }
+func noWorkload(context.Context) (*kube.Client, error) { return nil, errors.ErrUnsupported }
 
-// explained is all that the driver makes of a frame. The traces hold no pods, so the cluster itself cannot be asked.
+// explained observes and diagnoses a frame. The traces hold no pods, so queries of the workload cluster fail.
 func (f frame) explained(ctx context.Context, r roll, pending bool, now time.Time) fleet.Observation {
 	seen := f.observeRoll(r.step, now)
 	if seen.Verdict == fleet.Waiting {
-		f.explain(ctx, unasked, r.step, pending, now, &seen)
+		f.addDiagnoses(ctx, noWorkload, r.step, pending, now, &seen)
 	}
 	return seen
 }
@@ -28,17 +28,17 @@ func (tr trace) began() time.Time {
 	return slices.MinFunc(tr.frames[tr.controlPlane.patched].machines, byAge).Meta.Created.Time
 }
 
-// stalls follows a roll as the runner would, with a patience of half the time that it took.
+// stalls follows a roll as the runner would, with a stall timeout of half the time that it took.
 func (tr trace) stalls(ctx context.Context, r roll) bool {
 	frames := tr.frames[r.patched:min(r.over+1, len(tr.frames))]
-	patience := (frames[len(frames)-1].at - frames[0].at) / 2
+	stallTimeout := (frames[len(frames)-1].at - frames[0].at) / 2
 	u := fleet.Upgrade{
 		State: fleet.Running, Plan: fleet.Plan{Steps: []fleet.Step{r.step}},
 		Progress: []fleet.Progress{{State: fleet.StepPending, Write: fleet.WriteAccepted}},
 	}
 	return slices.ContainsFunc(frames, func(f frame) bool {
 		now := tr.began().Add(f.at)
-		u.CheckStall(patience, now) // as the timer would, just before the event
+		u.CheckStall(stallTimeout, now) // as the timer would, just before the event
 		stalled := u.Stalled()
 		u.Advance(0, f.explained(ctx, r, false, now), now)
 		return stalled

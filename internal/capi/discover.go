@@ -16,13 +16,13 @@ import (
 	"slipway/internal/machineimage"
 )
 
-// discoveryPace gathers a burst of events into one report.
-const discoveryPace = 250 * time.Millisecond
+// discoveryDebounce combines a burst of events into one report.
+const discoveryDebounce = 250 * time.Millisecond
 
 // Discoverer finds the clusters of a management cluster. It never writes.
 type Discoverer struct {
 	Clients *kube.Clients
-	// ImageFields are those that the config declares, beside the ones that are built in.
+	// ImageFields are the config's image fields, in addition to the built-in ones.
 	ImageFields machineimage.Kinds
 	Hook        DiscoveryHook // may be nil
 }
@@ -35,7 +35,7 @@ type DiscoveryHook interface {
 	PicksPatch(namespace string) bool
 }
 
-// Kubeconfig returns the means to reach a discovered cluster's own API server.
+// Kubeconfig returns the kubeconfig for a discovered cluster's own API server.
 func (d Discoverer) Kubeconfig(ctx context.Context, t fleet.Target) (fleet.Kubeconfig, error) {
 	client, err := d.Clients.For(t)
 	if err != nil {
@@ -44,23 +44,23 @@ func (d Discoverer) Kubeconfig(ctx context.Context, t fleet.Target) (fleet.Kubec
 	return workloadKubeconfig(ctx, client, t.Cluster.Source)
 }
 
-// Probe checks that Slipway may list the kinds that every cluster is made of. It names all that Follow would watch now.
+// Probe checks that Slipway may list Cluster API's core kinds, and returns the resources that Follow would watch.
 func (d Discoverer) Probe(ctx context.Context, t fleet.Target) (resources []string, err error) {
-	mirrors, _, err := d.mirror(ctx, t)
+	mirrors, _, err := d.newCaches(ctx, t)
 	if err != nil {
 		return nil, err
 	}
 	return mirrors.Probe(ctx)
 }
 
-// Follow reports all the clusters of a management cluster by namespace and name, at first and after
-// each change, until ctx ends or report fails. Only a listing that is complete has any.
+// Follow reports a management cluster's clusters, sorted by namespace and name, at first and after each change,
+// until ctx ends or report fails. An incomplete listing has no clusters.
 func (d Discoverer) Follow(ctx context.Context, t fleet.Target, report func(fleet.Listing) error) error {
-	mirrors, sources, err := d.mirror(ctx, t)
+	mirrors, sources, err := d.newCaches(ctx, t)
 	if err != nil {
 		return err
 	}
-	return mirrors.Run(ctx, discoveryPace, func(sync kube.Sync) error {
+	return mirrors.Run(ctx, discoveryDebounce, func(sync kube.Sync) error {
 		listing := fleet.Listing{Complete: sync.Complete, Stale: sync.Stale}
 		if listing.Complete {
 			listing.Sources = sources()
@@ -69,8 +69,8 @@ func (d Discoverer) Follow(ctx context.Context, t fleet.Target, report func(flee
 	})
 }
 
-// mirror returns all that discovery follows, not yet running, and what reads the clusters from it.
-func (d Discoverer) mirror(ctx context.Context, t fleet.Target) (*kube.Mirrors, func() []fleet.Source, error) {
+// newCaches returns discovery's informers, not yet started, and a function that lists the clusters in their caches.
+func (d Discoverer) newCaches(ctx context.Context, t fleet.Target) (*kube.Mirrors, func() []fleet.Source, error) {
 	m, err := connect(ctx, d.Clients, t)
 	if err != nil {
 		return nil, nil, err
@@ -89,10 +89,10 @@ func (d Discoverer) mirror(ctx context.Context, t fleet.Target) (*kube.Mirrors, 
 	}, err
 }
 
-// view is a whole management cluster, as its informers last saw it.
+// view reads a whole management cluster from the informers' caches.
 type view struct {
 	clusters      func() []*cluster
-	controlPlanes map[string]controlPlaneMirror // by kind
+	controlPlanes map[string]controlPlaneCache // by kind
 	deployments   func() []*deployment
 	sets          func() []*machineSet
 	machines      func() []*machine
@@ -115,7 +115,7 @@ func (m management) view(ctx context.Context, mirrors *kube.Mirrors) (v view, er
 	v.deployments = kube.AddMirror[deployment](mirrors, m.all("machinedeployments"))
 	v.sets = kube.AddMirror[machineSet](mirrors, m.all("machinesets"))
 	v.machines = kube.AddMirror[machine](mirrors, m.all("machines"))
-	if v.controlPlanes, err = m.mirrorControlPlanes(ctx, mirrors); err != nil {
+	if v.controlPlanes, err = m.cacheControlPlanes(ctx, mirrors); err != nil {
 		return v, err
 	}
 	var err1, err2 error
@@ -124,26 +124,26 @@ func (m management) view(ctx context.Context, mirrors *kube.Mirrors) (v view, er
 	return v, cmp.Or(err1, err2)
 }
 
-type controlPlaneMirror struct {
+type controlPlaneCache struct {
 	items  func() []*controlPlane
 	denied string // why the kind may not be listed, if so
 }
 
-// mirrorControlPlanes requires only the right to list KubeadmControlPlanes, so that a role without the others still serves its kubeadm clusters.
-func (m management) mirrorControlPlanes(ctx context.Context, mirrors *kube.Mirrors) (map[string]controlPlaneMirror, error) {
-	byKind := map[string]controlPlaneMirror{}
+// cacheControlPlanes requires only the right to list KubeadmControlPlanes, so that a role without the others still serves its kubeadm clusters.
+func (m management) cacheControlPlanes(ctx context.Context, mirrors *kube.Mirrors) (map[string]controlPlaneCache, error) {
+	byKind := map[string]controlPlaneCache{}
 	for _, kind := range slices.Sorted(maps.Keys(providers)) {
-		var mirror controlPlaneMirror
+		var cache controlPlaneCache
 		q, served, err := m.controlPlanes(ctx, kind)
 		if served && kind == kubeadmKind {
-			mirror.items = kube.AddMirror[controlPlane](mirrors, q)
+			cache.items = kube.AddMirror[controlPlane](mirrors, q)
 		} else if err == nil {
-			mirror.items, mirror.denied, err = kube.AddOptionalMirror[controlPlane](ctx, mirrors, q, served)
+			cache.items, cache.denied, err = kube.AddOptionalMirror[controlPlane](ctx, mirrors, q, served)
 		}
 		if err != nil {
 			return nil, err
 		}
-		byKind[kind] = mirror
+		byKind[kind] = cache
 	}
 	return byKind, nil
 }
@@ -154,7 +154,7 @@ func (v view) sources(now time.Time) []fleet.Source {
 	byName := map[key]*objects{}
 	clusters, undecodable := v.clusters(), v.undecodable()
 	for _, u := range undecodable {
-		if u.Kind == (schema.GroupKind{Group: kube.ClusterAPIGroup, Kind: "Cluster"}) { // it has not gone
+		if u.Kind == (schema.GroupKind{Group: kube.ClusterAPIGroup, Kind: "Cluster"}) { // an undecodable Cluster still exists
 			clusters = append(clusters, &cluster{Meta: u.Meta})
 		}
 	}
@@ -173,8 +173,8 @@ func (v view) sources(now time.Time) []fleet.Source {
 	}
 	of := func(meta kube.Meta) *objects { return having(meta, "Cluster", meta.Labels[clusterNameLabel]) }
 
-	for kind, mirror := range v.controlPlanes {
-		for _, cp := range mirror.items() {
+	for kind, cache := range v.controlPlanes {
+		for _, cp := range cache.items() {
 			having(cp.Meta, kind, cp.Meta.Name).controlPlane = cp
 		}
 	}
@@ -199,7 +199,7 @@ func (v view) sources(now time.Time) []fleet.Source {
 		}
 	}
 
-	spoiled := map[*objects][]string{}
+	decodeErrors := map[*objects][]string{}
 	for _, u := range undecodable {
 		o := of(u.Meta)
 		switch etcd := u.Meta.Labels[etcdLabel]; {
@@ -210,23 +210,18 @@ func (v view) sources(now time.Time) []fleet.Source {
 		case u.Kind.Kind == "Cluster", isControlPlane(u.Kind.Kind), u.Kind.Kind == etcdKind:
 			o = having(u.Meta, u.Kind.Kind, u.Meta.Name)
 		}
-		spoiled[o] = append(spoiled[o], u.Why)
+		decodeErrors[o] = append(decodeErrors[o], u.Why)
 	}
 
 	sources := make([]fleet.Source, len(all))
 	for i, o := range all {
-		o.adopt(nil)
+		o.setOwner(nil)
 		sources[i] = o.source(now)
-		sources[i].Paused, sources[i].Undecodable = isPaused(o.cluster), display.ListNames(spoiled[o])
+		sources[i].Paused, sources[i].Undecodable = o.cluster.paused(), display.ListNames(decodeErrors[o])
 		sources[i].PoolsDenied, sources[i].EtcdDenied = v.poolsUnread, v.etcdUnread
 	}
 	slices.SortFunc(sources, func(a, b fleet.Source) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return sources
-}
-
-func isPaused(c cluster) bool {
-	_, annotated := c.Meta.Annotations[pausedAnnotation]
-	return annotated || c.Spec.Paused
 }

@@ -3,7 +3,6 @@ package capi
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"slipway/internal/fault"
@@ -18,14 +17,14 @@ import (
 type Driver struct {
 	Clients       *kube.Clients
 	OwnerResolver OwnerResolver // nil for clusters that nothing owns from outside Cluster API
-	// Guard, if set, is asked on every read. It returns why this driver must not write to the cluster, or "".
+	// Guard, if set, is called on every read. It returns why this driver must not write to the cluster, or "".
 	Guard func(context.Context, *kube.Client, fleet.Source) (refusal string, err error)
-	// ImageFields are those that the config declares, beside the ones that are built in.
+	// ImageFields are the config's image fields, in addition to the built-in ones.
 	ImageFields machineimage.Kinds
 	Lifecycle   fleet.Lifecycle
 }
 
-// Plan works out every write that the request takes. It stores nothing.
+// Plan computes every write that the request needs. It stores nothing.
 func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request) (fleet.Plan, error) {
 	m, err := connect(ctx, d.Clients, t)
 	if err != nil {
@@ -43,7 +42,7 @@ func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request)
 	}
 	plan, err := p.plan(time.Now())
 	if err == nil {
-		err = m.tryImages(ctx, &p, plan)
+		err = m.dryRunImages(ctx, &p, plan)
 	}
 	if err == nil {
 		err = m.showAsApplied(ctx, &plan)
@@ -54,26 +53,7 @@ func (d Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request)
 	return plan, err
 }
 
-// dryRun has the schema and the webhook of the owner or the provider judge the first patch, by rules that differ from release to release.
-// The later patches rest on that one, so they cannot be tried.
-func (m management) dryRun(ctx context.Context, plan fleet.Plan) error {
-	step := plan.Steps[slices.IndexFunc(plan.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 && !s.Copies() })]
-	if step.Tool != "" {
-		return nil // where it may not write, Slipway may not try to either
-	}
-	q, err := m.query(ctx, step.Object)
-	if err == nil {
-		err = m.client.Edit(ctx, q, true, change(step))
-	}
-	if fault.CodeOf(err) == fault.Refused && !step.Owned && m.denies(ctx, "patch", q) {
-		return nil
-	} else if fault.CodeOf(err) == fault.Refused {
-		return fault.Errorf(fault.Invalid, "a dry run of the change to %s was refused: %s", step.Object, fault.MessageOf(err))
-	}
-	return err
-}
-
-// Observe says where a step stands. It only reads.
+// Observe reports the state of a step. It only reads.
 func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	m, err := d.connectForStep(ctx, t, step)
 	if err != nil {
@@ -82,13 +62,13 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 	if why := m.unserved(step.Object); why != "" && step.Object.Name != "" {
 		return fleet.Drifted.Because("%s", why), nil
 	}
-	// The step's object is read first, so nothing that it owns is older than what it says.
+	// The step's object is read first, so that the objects it owns are at least as fresh as its status.
 	object, err := m.readDocument(ctx, step)
 	if err != nil {
 		return fleet.Observation{}, err
 	}
 	o, err := d.read(ctx, m, t.Cluster)
-	if fault.CodeOf(err) == fault.NotFound { // no outage, so waiting would not end it
+	if fault.CodeOf(err) == fault.NotFound { // this is no outage, so a retry would not help
 		return fleet.Drifted.Because("%s", fault.MessageOf(err)), nil
 	} else if err != nil {
 		return fleet.Observation{}, err
@@ -96,11 +76,11 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 
 	machines := o.machinesByIssue()
 	step = step.Tolerating(step.ToleratedIssues, machines)
-	o.excused = step.Repairs && (step.Copies() || len(step.Changes) == 0 || locateStep(object, step).pending)
+	o.repairsOwner = step.Repairs && (step.Copies() || len(step.Changes) == 0 || writeStateOf(object, step).pending)
 	var seen fleet.Observation
 	switch {
 	case step.Copies() && len(step.Switches) > 0:
-		seen, err = m.observeAskedCopy(ctx, o, step)
+		seen, err = m.observeToolCopy(ctx, o, step)
 	case step.Copies():
 		seen, err = m.observeCopy(ctx, o, step)
 	case step.Phase == fleet.PhaseCNI, step.Phase == fleet.PhaseVerify:
@@ -116,14 +96,14 @@ func (d Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (f
 	}
 	if err == nil && seen.Verdict == fleet.Waiting && !seen.Failing {
 		workload := func(ctx context.Context) (*kube.Client, error) { return m.workload(ctx, t.Cluster.Source) }
-		o.explain(ctx, workload, step, step.Copies() || locateStep(object, step).pending, time.Now(), &seen)
+		o.addDiagnoses(ctx, workload, step, step.Copies() || writeStateOf(object, step).pending, time.Now(), &seen)
 	}
-	attribute(seen.Issues, machines)
+	setIssueMachines(seen.Issues, machines)
 	seen.Workers = o.workerVersions()
 	return seen, err
 }
 
-// readDocument returns the object that a step changes or relies on, or nil if it has none, or that is gone.
+// readDocument returns the object that a step changes or depends on, or nil if there is none or it was deleted.
 func (m management) readDocument(ctx context.Context, step fleet.Step) (kube.Document, error) {
 	if step.Copies() || step.Object.Name == "" {
 		return nil, nil
@@ -139,12 +119,12 @@ func (m management) readDocument(ctx context.Context, step fleet.Step) (kube.Doc
 	return object, err
 }
 
-// observeNodes judges the two steps that ask the cluster itself.
+// observeNodes evaluates the CNI and verify steps, which read the workload cluster.
 func (m management) observeNodes(ctx context.Context, source fleet.Source, o objects, step fleet.Step, owner kube.Document) (fleet.Observation, error) {
-	if drift := locateStep(owner, step).drift; drift != "" && len(step.Requires) > 0 {
+	if drift := writeStateOf(owner, step).drift; drift != "" && len(step.Requires) > 0 {
 		return fleet.Drifted.Because("%s", drift), nil
 	}
-	// An owner that upgrades the CNI does so after the control plane, so until it is through, a healthy CNI may be the old one.
+	// An owner upgrades the CNI after the control plane. Until the owner has finished, a healthy CNI may still be the old one.
 	if why := o.ownerStatus().Behind; why != "" {
 		return fleet.Waiting.Because("Waiting for the cluster's owner: %s", cmp.Or(o.paused(), why)), nil
 	}
@@ -178,4 +158,22 @@ func (m management) observeCopy(ctx context.Context, o objects, step fleet.Step)
 		return fleet.Observation{}, err
 	}
 	return t.observe(step), nil
+}
+
+// Info describes the kind.
+func (Driver) Info() fleet.KindInfo { return fleet.KindInfo{Kind: fleet.CAPI, Name: "Cluster API"} }
+
+// Describe says how a cluster is upgraded. Its groups are in its Source.
+func (Driver) Describe(c fleet.Cluster, _ []fleet.Node) fleet.Inventory {
+	inventory := fleet.Inventory{
+		Writes: "Slipway writes to the control plane and to each group directly.",
+		Form:   fleet.RequestForm{ImageHint: "Needed where a template or a variable pins an image. No template is edited in place."},
+	}
+	if c.Source.Owner != "" {
+		inventory.HasClass, inventory.Writes = true, "Slipway writes to the Cluster's topology, and releases one group at a time."
+	}
+	if c.Source.MinorOnly {
+		inventory.PatchPicker = "the control plane's provider"
+	}
+	return inventory
 }

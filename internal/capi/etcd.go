@@ -61,7 +61,7 @@ func (e etcdCluster) image() (repository, tag string) {
 	return image, ""
 }
 
-// version is that of the spec. The status reports none.
+// version returns the spec's version, since the status reports none.
 func (e etcdCluster) version() string {
 	_, tag := e.image()
 	return cmp.Or(tag, e.Spec.Config.CloudInit.Version)
@@ -71,36 +71,23 @@ func (e etcdCluster) endpoints() []string {
 	return slices.Sorted(strings.FieldsFuncSeq(e.Status.Endpoints, func(r rune) bool { return r == ',' || r == ' ' }))
 }
 
-// replaced reports whether etcd has let go of the member. It runs on until the control plane has stopped using it.
+// replaced reports whether the EtcdadmCluster no longer owns the member. It keeps running until the control plane stops using it.
 func replaced(member *machine) bool { return ownerName(member.Meta, etcdKind) == "" }
 
 // etcdMembers names the members that have not been replaced.
-func (o objects) etcdMembers() (names []string) {
-	for _, m := range o.etcdMachines {
-		if !replaced(m) {
-			names = append(names, m.Meta.Name)
-		}
-	}
-	slices.Sort(names)
-	return names
+func (o objects) etcdMembers() []string {
+	return slices.Sorted(slices.Values(machineNames(slices.DeleteFunc(slices.Clone(o.etcdMachines), replaced))))
 }
 
-func (o objects) oldEtcdMembers() (names []string) {
-	for _, m := range o.etcdMachines {
-		if replaced(m) {
-			names = append(names, m.Meta.Name)
-		}
-	}
-	return names
-}
+func (o objects) oldEtcdMembers() []string { return machineNames(filter(o.etcdMachines, replaced)) }
 
-// etcdTiles shows each member. Those that are outgoing are to be replaced.
+// etcdTiles returns a tile for each member. Outgoing names the members that the step must replace.
 func (o objects) etcdTiles(outgoing []string, now time.Time) (tiles []fleet.Machine) {
 	for _, m := range slices.SortedFunc(slices.Values(o.etcdMachines), byAge) {
 		tile := fleet.Machine{Name: m.Meta.Name, State: fleet.MachineOld}
 		switch _, healthy := m.Meta.Labels[etcdReadyLabel]; {
 		case m.Meta.Deleted != nil:
-			tile.State, tile.Detail = fleet.MachineDraining, "is being removed"+after(m.Meta.Deleted.Time, now)
+			tile.State, tile.Detail = fleet.MachineDraining, "is being removed"+elapsed(m.Meta.Deleted.Time, now)
 		case replaced(m):
 			tile.Detail = "has been replaced, and runs until the control plane has rolled"
 		case !healthy:
@@ -115,8 +102,8 @@ func (o objects) etcdTiles(outgoing []string, now time.Time) (tiles []fleet.Mach
 	return tiles
 }
 
-// etcdUnsettled is etcd's gate. It returns the first reason to doubt that etcd runs its spec with all
-// its members, or "". It never asks the Ready condition: that waits for the control plane, which waits for this.
+// etcdUnsettled is etcd's gate. It returns the first sign that etcd does not run its spec with all its members, or "".
+// It ignores the Ready condition, which waits for the control plane and would therefore deadlock.
 func (o objects) etcdUnsettled(outgoing []string) string {
 	if o.etcd == nil {
 		return o.etcdMissing()
@@ -132,7 +119,7 @@ func (o objects) etcdUnsettled(outgoing []string) string {
 	return cmp.Or(rolling, unhealthy)
 }
 
-// etcdMissing says why the etcd that the Cluster names is not at hand, or returns "".
+// etcdMissing says why the etcd that the Cluster refers to could not be found, or returns "".
 func (o objects) etcdMissing() string {
 	switch named := o.cluster.Spec.ManagedEtcd; {
 	case named.Name == "" || o.etcd != nil:
@@ -151,7 +138,6 @@ func (o objects) etcdRolling() string {
 	if e == nil {
 		return ""
 	}
-	_, upgrading := e.Meta.Annotations[upgradingAnnotation]
 	switch upToDate := e.Status.Conditions.Get("EtcdMachinesSpecUpToDate"); {
 	case e.Meta.Deleted != nil:
 		return fmt.Sprintf("%s is being deleted", e.ref())
@@ -159,13 +145,13 @@ func (o objects) etcdRolling() string {
 		return fmt.Sprintf("%s has not yet observed generation %d, so its status is stale", e.ref(), e.Meta.Generation)
 	case upToDate.Status == kube.False:
 		return fmt.Sprintf("%s is replacing its members (%s)", e.ref(), display.Sanitize(strings.Trim(upToDate.Reason+": "+upToDate.Message, ": ")))
-	case upgrading:
+	case hasKey(e.Meta.Annotations, upgradingAnnotation):
 		return fmt.Sprintf("%s is marked as upgrading", e.ref())
 	}
 	return ""
 }
 
-// etcdUnhealthy asks the Machines as well as the status, which can be ready before the last member exists.
+// etcdUnhealthy checks the Machines as well as the status, which can be ready before the last member exists.
 func (o objects) etcdUnhealthy() string {
 	e, members := o.etcd, len(o.etcdMembers())
 	for _, m := range slices.SortedFunc(slices.Values(o.etcdMachines), byAge) {
@@ -184,7 +170,7 @@ func (o objects) etcdUnhealthy() string {
 	return ""
 }
 
-// staleEndpoints keeps a control plane's gate shut until it has etcd's present members, since it rolls once more for them.
+// staleEndpoints holds a control plane's gate until it uses etcd's current endpoints, since a change to them rolls it again.
 func (o objects) staleEndpoints(g group) string {
 	if !g.isControlPlane() || o.etcd == nil {
 		return ""
@@ -196,7 +182,7 @@ func (o objects) staleEndpoints(g group) string {
 	return ""
 }
 
-// etcdUnfinished is what verify asks of etcd, beyond its gate: that no member which was replaced is left.
+// etcdUnfinished is etcd's gate for the verify step, which also requires that no replaced member is left.
 func (o objects) etcdUnfinished() string {
 	left := o.oldEtcdMembers()
 	if why := o.etcdUnsettled(nil); why != "" || len(left) == 0 {

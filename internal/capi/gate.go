@@ -11,14 +11,13 @@ import (
 	"slipway/internal/kube"
 )
 
-// unsettled is the gate. It returns the first reason to doubt that the group has at least size machines, all of them
-// made from its spec, or "" if there is none. A pause is one, since nothing keeps the status of a paused object true.
-// Nobody can waive it. Whether those machines are well is asked apart, by healthIssues.
+// unsettled is the gate. It returns the first sign that the group lacks size machines created from its spec, or "".
+// A pause counts, since a paused object's status goes stale. The gate cannot be waived; healthIssues checks health separately.
 //
 // Each signal below says "done" too early in some recorded roll. Only all of
 // them together never do: docs/reference/testing.md has the measurements.
 func (o objects) unsettled(g group, size int, step fleet.Step, now time.Time) string {
-	if why := cmp.Or(o.paused(g), g.rolling(now), g.wrongKubelet(step, now), g.lacking(size, step, now)); why != "" {
+	if why := cmp.Or(o.paused(g), g.rolling(now), g.wrongKubelet(step, now), g.missingMachines(size, step, now)); why != "" {
 		return why
 	}
 	if g.hosted != nil {
@@ -30,7 +29,7 @@ func (o objects) unsettled(g group, size int, step fleet.Step, now time.Time) st
 	return cmp.Or(g.contradictingCount(), g.contradictingCondition(), o.staleEndpoints(g))
 }
 
-// sizeFor returns how many machines the step that rolls the group waits for. What an autoscaler has added since is not its work.
+// sizeFor returns how many machines the group's step waits for. Machines that an autoscaler has added since do not count.
 func (g group) sizeFor(step fleet.Step) int {
 	if g.isControlPlane() || step.Size == 0 {
 		return g.replicas
@@ -38,65 +37,63 @@ func (g group) sizeFor(step fleet.Step) int {
 	return min(step.Size, g.replicas)
 }
 
-// untolerated returns the machines at a stage, but for those that were so before the first write, or have been waived.
+// untolerated returns the machines at a stage, except those whose issue is in the baseline or has been waived.
 func (g group) untolerated(at stage, step fleet.Step) []*machine {
 	return slices.DeleteFunc(g.at(at), func(m *machine) bool { return step.ToleratedKeys[g.issue(m, time.Time{}).Key] })
 }
 
 func (g group) wrongKubelet(step fleet.Step, now time.Time) string {
-	return g.first(g.untolerated(otherKubelet, step), now)
+	return g.describeFirst(g.untolerated(otherKubelet, step), now)
 }
 
-// lacking says why fewer than size machines have joined, or returns "".
-func (g group) lacking(size int, step fleet.Step, now time.Time) string {
+// missingMachines says why fewer than size machines have joined, or returns "".
+func (g group) missingMachines(size int, step fleet.Step, now time.Time) string {
 	awaited := g.untolerated(unjoined, step)
-	if len(g.machines)-len(g.at(leaving))-len(awaited) >= size {
+	if len(g.machines)-len(g.at(deleting))-len(awaited) >= size {
 		return ""
 	}
-	return cmp.Or(g.first(g.at(leaving), now), g.first(awaited, now), g.miscounted())
+	return cmp.Or(g.describeFirst(g.at(deleting), now), g.describeFirst(awaited, now), g.miscounted())
 }
 
-// healthIssues returns the sick machines that hold a step of the group. A scale-up's new Nodes do not, once size others are well.
+// healthIssues returns the unhealthy machines that hold the group's step. It returns none once size other machines are healthy.
 func (g group) healthIssues(size int, step fleet.Step, now time.Time) (issues []fleet.HealthIssue) {
-	unwell := g.untolerated(sick, step)
-	if len(g.machines)-len(g.at(leaving))-len(g.untolerated(unjoined, step))-len(unwell) >= size {
+	notReady := g.untolerated(unhealthy, step)
+	if len(g.machines)-len(g.at(deleting))-len(g.untolerated(unjoined, step))-len(notReady) >= size {
 		return nil
 	}
-	for _, m := range unwell {
+	for _, m := range notReady {
 		issues = append(issues, g.issue(m, now))
 	}
 	return issues
 }
 
-// proven reports whether enough new machines are well to show that the roll itself worked: one worker, or most of a control plane.
-func (g group) proven() bool {
-	well := len(g.at(ready, otherKubelet))
-	return well > 0 && (!g.isControlPlane() || 2*well > g.replicas)
+// rollProven reports whether enough new machines are healthy to show that the roll worked: one worker, or a majority of a control plane.
+func (g group) rollProven() bool {
+	healthy := len(g.at(ready, otherKubelet))
+	return healthy > 0 && (!g.isControlPlane() || 2*healthy > g.replicas)
 }
 
 // contradictingCount names a count of the status that contradicts the Machines, or returns "".
 func (g group) contradictingCount() string {
-	s, unwell := g.status, g.unwell()
-	switch well := g.replicas - unwell; {
+	s, notReady := g.status, g.unhealthyCount()
+	switch healthy := g.replicas - notReady; {
 	case len(g.machines) != g.replicas:
 		return g.miscounted()
 	case g.ref.Kind != poolKind && (s.Replicas != g.replicas || g.upToDate() < g.replicas):
 		return g.notUpToDate()
 	case s.Version != "" && !g.runs(s.Version) && len(g.at(otherKubelet)) == 0:
 		return fmt.Sprintf("%s still reports version %s", g.ref, display.Sanitize(s.Version))
-	case s.Ready < well:
+	case s.Ready < healthy:
 		return fmt.Sprintf("%s counts %d of %d replicas ready", g.ref, s.Ready, g.replicas)
-	case s.Available != nil && *s.Available < well:
+	case s.Available != nil && *s.Available < healthy:
 		return fmt.Sprintf("%s counts %d of %d replicas available", g.ref, *s.Available, g.replicas)
-	case s.Unavailable > unwell:
+	case s.Unavailable > notReady:
 		return fmt.Sprintf("%s counts %s unavailable", g.ref, display.Count(s.Unavailable, "replica"))
 	}
 	return ""
 }
 
-func (g group) unwell() int {
-	return len(slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool { return !m.sick() }))
-}
+func (g group) unhealthyCount() int { return len(filter(g.machines, (*machine).unhealthy)) }
 
 // settledConditions is what each condition says once a roll is over. No version of the API has them all.
 var settledConditions = map[string]string{
@@ -109,14 +106,14 @@ var settledConditions = map[string]string{
 }
 
 // contradictingCondition names a condition that contradicts the counts, or returns "".
-// Conditions lag and flatter, so they may hold the gate shut but never open it.
+// Conditions lag and can report success too early, so they may hold the gate but never open it.
 func (g group) contradictingCondition() string {
 	if g.replicas == 0 {
 		return "" // with no machines, some conditions stay unknown for good
 	}
-	// A condition that only repeats what a Machine shows would hold the gate for as long as that lasts.
-	unwell, faulted := g.unwell() > 0, g.faultedForKubelets() > 0
-	repeats := map[string]bool{"Ready": unwell, "Available": unwell, "MachinesUpToDate": faulted, "RollingOut": faulted}
+	// A condition that only reflects a Machine's own issue is ignored, or it would hold the gate even after a waiver.
+	notReady, outdated := g.unhealthyCount() > 0, g.countOutdatedByKubelet() > 0
+	repeats := map[string]bool{"Ready": notReady, "Available": notReady, "MachinesUpToDate": outdated, "RollingOut": outdated}
 	for _, c := range g.status.Conditions {
 		switch want, matters := settledConditions[c.Type]; {
 		case !matters, repeats[c.Type]:

@@ -16,21 +16,21 @@ type objects struct {
 	controlPlane *controlPlane // nil if it is missing, or of a kind that Slipway does not upgrade
 	deployments  []deployment
 	sets         []machineSet
-	machines     []*machine // they are most of a fleet, so they are shared with discovery's mirrors, and only read
+	machines     []*machine // shared with discovery's caches to save memory, so never modified
 	pools        []machinePool
-	nodes        []fleet.Node // read only for MachinePools; nil if they were not
+	nodes        []fleet.Node // read only if there are MachinePools
 
 	controlPlaneUnread string // why its control plane could not be listed
 	serverVersion      string // read only for a hosted control plane
 
 	etcd         *etcdCluster // nil if it has no managed etcd, or that is missing
 	etcdMachines []*machine
-	etcdUnread   string // why its managed etcd could not be looked for
+	etcdUnread   string // why EtcdadmClusters could not be listed
 
-	owner     Owner      // nil if its groups are written directly
-	managedBy fleet.Tool // what the config says of it
-	excused   bool       // its owner's failure is about to be mended, so the owner is not waited for
-	minorOnly bool       // its owner picks the patch, and pins its images apart from that, so a kubelet need only be of the right minor
+	owner        Owner      // nil if its groups are written directly
+	managedBy    fleet.Tool // the config's managedBy for this cluster
+	repairsOwner bool       // the plan repairs the owner's failure, so steps do not wait for the owner
+	minorOnly    bool       // the owner picks the patch and pins images separately, so only a kubelet's minor is compared
 
 	guardRefusal string // from Driver.Guard
 	imageFields  machineimage.Kinds
@@ -81,9 +81,7 @@ func (o objects) groups() []group {
 		}
 	}
 	var controlPlaneMachines []*machine
-	machines := slices.Clone(o.machines)
-	slices.SortFunc(machines, byAge)
-	for _, m := range machines {
+	for _, m := range slices.SortedFunc(slices.Values(o.machines), byAge) {
 		if _, ok := m.Meta.Labels[controlPlaneLabel]; ok {
 			controlPlaneMachines = append(controlPlaneMachines, m)
 		} else if g := cmp.Or(bySet[ownerName(m.Meta, "MachineSet")], named[m.Meta.Labels[deploymentLabel]]); g != nil {
@@ -118,7 +116,7 @@ func (d deployment) group(kind string) group {
 	}
 }
 
-// outside reports whether the step's plan leaves the group as it is.
+// outside reports whether the step's plan leaves the group out.
 func (g group) outside(step fleet.Step) bool {
 	if g.ref.Kind == poolKind {
 		return !slices.Contains(step.Pools, g.ref.String())
@@ -141,4 +139,16 @@ func byName(a, b group) int { return strings.Compare(a.ref.Name, b.ref.Name) }
 
 func byAge(a, b *machine) int {
 	return cmp.Or(a.Meta.Created.Compare(b.Meta.Created.Time), strings.Compare(a.Meta.Name, b.Meta.Name))
+}
+
+// filter returns a new slice of the items that keep accepts.
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+func machineNames(machines []*machine) (names []string) {
+	for _, m := range machines {
+		names = append(names, m.Meta.Name)
+	}
+	return names
 }

@@ -10,22 +10,22 @@ import (
 	"slipway/internal/kube"
 )
 
-// hosted is the evidence on a control plane that has no Machines.
+// hosted is the state of a control plane that has no Machines.
 type hosted struct {
 	groupStatus          // its counts are of pods, and zero where the provider shows none
 	wantPods      int    // spec.replicas
-	serverVersion string // what the API server itself answers; empty if it was not asked
+	serverVersion string // the API server's own /version; empty if it was not read
 }
 
 func (o objects) isHosted() bool { return o.controlPlane != nil && o.provider().hosted }
 
-// hostedGroup completes a group with no machines, which leaves the gate only the checks in this file.
+// hostedGroup fills in a group that has no machines. Only the checks in this file can hold its gate.
 func (o objects) hostedGroup(g group) group {
 	status := o.controlPlane.Status
 	status.Version = fullVersion(status.Version)
 	g.hosted = &hosted{status, o.controlPlane.Spec.Replicas, o.serverVersion}
 	g.spec.Version = cmp.Or(fullVersion(g.writtenVersion), status.Version) // EKS needs no version in the spec
-	// Kamaji records the generation in its conditions. Older releases for AWS record none, so only their versions can be stale.
+	// Kamaji records the observed generation in its conditions. Older AWS providers record none, and are gated on their versions alone.
 	ready := status.Conditions.Get(o.provider().readyCondition)
 	g.status.ObservedGeneration = cmp.Or(status.ObservedGeneration, ready.ObservedGeneration, g.meta.Generation)
 	return g
@@ -69,7 +69,7 @@ func (g group) hostedBehind() bool {
 	return g.hosted != nil && !g.runs(g.hosted.Version) && fleet.Oldest(g.spec.Version, g.hosted.Version) != g.spec.Version
 }
 
-// hostedUnready says why the provider does not call the control plane healthy, or returns "".
+// hostedUnready says why the provider does not report the control plane as healthy, or returns "".
 func (g group) hostedUnready() string {
 	switch h := g.hosted; {
 	case h == nil:
@@ -88,22 +88,17 @@ func (g group) hostedUnconfirmed() string {
 	case h.FailureMessage != "":
 		return fmt.Sprintf("%s reports a failure: %s", g.ref, display.Sanitize(h.FailureMessage))
 	case !g.runs(h.Version):
-		return fmt.Sprintf("%s reports version %s instead of %s", g.ref, shown(h.Version), g.spec.Version)
+		return fmt.Sprintf("%s reports version %s instead of %s", g.ref, orUnset(h.Version), g.spec.Version)
 	case !g.runs(h.serverVersion):
-		return fmt.Sprintf("the API server reports version %s instead of %s", shown(h.serverVersion), g.spec.Version)
+		return fmt.Sprintf("the API server reports version %s instead of %s", orUnset(h.serverVersion), g.spec.Version)
 	}
 	return ""
 }
 
-// failure quotes the first condition that explains why it is False, or returns "".
+// failure quotes the first False condition that has a message, or returns "".
 func (h *hosted) failure() string {
 	if h == nil {
 		return ""
 	}
-	for _, c := range h.Conditions {
-		if c.Status == kube.False && c.Message != "" {
-			return because(c)
-		}
-	}
-	return ""
+	return because(cmp.Or(filter(h.Conditions, func(c kube.Condition) bool { return c.Status == kube.False && c.Message != "" })...))
 }

@@ -13,7 +13,7 @@ import (
 	"slipway/internal/preflight"
 )
 
-// kubeadmSpec is a KubeadmConfigSpec, as far as a new version can break it.
+// kubeadmSpec has the fields of a KubeadmConfigSpec that a new Kubernetes version can break.
 type kubeadmSpec struct {
 	Cluster struct {
 		APIServer         component      `json:"apiServer"`
@@ -53,7 +53,7 @@ type file struct {
 	} `json:"contentFrom"`
 }
 
-// flagFields lists the fields with flags, below the spec's own path. A worker's kubeadm takes no notice of clusterConfiguration.
+// flagFields lists the fields that hold flags, with path as their prefix. A worker's kubeadm ignores clusterConfiguration.
 func (s kubeadmSpec) flagFields(path string, controlPlane bool) []preflight.FlagField {
 	fields := []preflight.FlagField{
 		{Path: path + ".initConfiguration.nodeRegistration.kubeletExtraArgs", Component: fleet.Kubelet, Args: s.Init.Node.Args},
@@ -71,7 +71,7 @@ func (s kubeadmSpec) flagFields(path string, controlPlane bool) []preflight.Flag
 	)
 }
 
-// texts lists what a machine runs or writes as it boots, below the spec's own path.
+// texts lists the commands and files that a machine runs or writes at boot, with path as their prefix.
 func (s kubeadmSpec) texts(path string) []preflight.Text {
 	texts := []preflight.Text{{Path: path + ".ignition.containerLinuxConfig.additionalConfig", Content: s.Ignition.Linux.Config}}
 	for field, commands := range map[string][]string{"bootCommands": s.Boot, "preKubeadmCommands": s.Pre, "postKubeadmCommands": s.Post} {

@@ -1,5 +1,5 @@
 // Package capi is the Cluster API driver. It finds the clusters of a management
-// cluster, plans their upgrades, and judges when a roll is truly over.
+// cluster, plans their upgrades, and decides when a roll is over.
 //
 // It reads v1beta1 and v1beta2 into the same small structs, and writes only by
 // patch: a typed update would drop the fields of other versions and forks.
@@ -33,7 +33,7 @@ type ref struct {
 	APIVersion string `json:"apiVersion"`
 	APIGroup   string `json:"apiGroup"`
 	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace"` // only where it may be another than the referrer's
+	Namespace  string `json:"namespace"` // set only where it may differ from the referrer's
 	Name       string `json:"name"`
 }
 
@@ -51,7 +51,7 @@ type cluster struct {
 		ManagedEtcd  ref           `json:"managedExternalEtcdRef"`
 		Topology     *topologySpec `json:"topology"`
 	} `json:"spec"`
-	// A Cluster's status says that the control plane is ready all through a roll, so it is read only for a topology's failure.
+	// A Cluster reports a ready control plane throughout a roll, so its status is read only for a topology's failure.
 	Status struct {
 		Conditions kube.Conditions `json:"conditions"`
 	} `json:"status"`
@@ -129,7 +129,7 @@ func (cp controlPlane) etcdEndpoints() []string {
 	return cp.Spec.Kubeadm.Cluster.Etcd.External.Endpoints
 }
 
-// deployment is a MachineDeployment. A MachineSet and a MachinePool have the same outline.
+// deployment is a MachineDeployment. A MachineSet and a MachinePool decode into the same struct.
 type deployment struct {
 	APIVersion string    `json:"apiVersion"`
 	Meta       kube.Meta `json:"metadata"`
@@ -179,4 +179,9 @@ func ownerName(meta kube.Meta, kind string) string {
 		return meta.Owners[i].Name
 	}
 	return ""
+}
+
+func hasKey(marks map[string]string, key string) bool {
+	_, ok := marks[key]
+	return ok
 }

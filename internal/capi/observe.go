@@ -11,7 +11,7 @@ import (
 	"slipway/internal/kube"
 )
 
-// observe judges a step that changes an object, or waits for a roll, or both. Its object is nil if that is gone.
+// observe evaluates a step that changes an object, waits for a roll, or both. The object is nil if it was deleted.
 func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) fleet.Observation {
 	subject := step.Subject()
 	if subject.Kind == machineKind {
@@ -26,7 +26,7 @@ func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) f
 		g, uid = groups[i], groups[i].ref.UID
 		g.outgoing = step.Replaces
 	case subject.Kind == deploymentKind, subject.Kind == poolKind:
-		if subject != step.Object && locateStep(object, step).pending { // to skip it would leave its hold behind
+		if subject != step.Object && writeStateOf(object, step).pending { // skipping the step would leave its hold in the owner
 			return fleet.Drifted.Because("%s has been deleted, but %s still lists it: remove it there too and retry, or cancel", subject, step.Object)
 		}
 		return fleet.Skipped.Because("%s has been deleted, so there is nothing to upgrade", subject)
@@ -43,8 +43,8 @@ func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) f
 		return fleet.Drifted.Because("%s was deleted and created again after the plan was made", subject)
 	}
 
-	at := locateStep(object, step)
-	seen := o.judge(step, at, g, now)
+	at := writeStateOf(object, step)
+	seen := o.evaluate(step, at, g, now)
 	switch {
 	case subject.Kind == etcdKind:
 		seen.Machines, seen.Want = o.etcdTiles(step.Replaces, now), o.etcd.Spec.Replicas
@@ -53,15 +53,15 @@ func (o objects) observe(step fleet.Step, object kube.Document, now time.Time) f
 	case i >= 0 && step.Phase != fleet.PhaseEtcd:
 		seen.Machines, seen.Want = g.tiles(now), g.replicas
 		// Until the change reaches them, the machines match a spec that is about to be replaced.
-		for i := 0; i < len(seen.Machines) && !g.given(step); i++ {
+		for i := 0; i < len(seen.Machines) && !g.hasChange(step); i++ {
 			seen.Machines[i].State = fleet.MachineOld
 		}
 	}
 	return seen
 }
 
-// judge reads as a list of reasons to stop or to wait. The group is zero if the step is not about one.
-func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fleet.Observation {
+// evaluate is a list of reasons to stop or to wait. The group is zero if the step is not about one.
+func (o objects) evaluate(step fleet.Step, at writeState, g group, now time.Time) fleet.Observation {
 	direct := step.Object == step.Subject()
 	rollsEtcd := direct && step.Object.Kind == etcdKind && len(step.Changes) > 0
 	switch {
@@ -69,12 +69,12 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 		return fleet.Drifted.Because("%s", at.drift)
 	case rollsEtcd && !o.ownPause() && (at.pending || o.etcdUnsettled(step.Replaces) != ""):
 		return fleet.Drifted.Because("Someone set %s of %s %s to %s, where the plan expects %s while etcd rolls", annotationField(pausedAnnotation),
-			kubeadmKind, o.controlPlane.Meta.Name, shown(o.controlPlane.Meta.Annotations[pausedAnnotation]), ownMark)
-	case at.lacks != "" && o.controlPlane != nil: // the roll that the first part has begun may never end without the rest
+			kubeadmKind, o.controlPlane.Meta.Name, orUnset(o.controlPlane.Meta.Annotations[pausedAnnotation]), ownMark)
+	case at.missing != "" && o.controlPlane != nil: // a roll started by half of the change may never end without the rest
 		step.Supersedes = append(slices.Clone(step.Supersedes), o.groups()[0].ref.String())
 		seen := o.mayStart(step, now, g)
-		if seen.Lacks = at.lacks; seen.Verdict != fleet.NotStarted {
-			seen.Summary += ". " + step.Object.String() + " has part of the change, and lacks that of " + at.lacks
+		if seen.Lacks = at.missing; seen.Verdict != fleet.NotStarted {
+			seen.Summary += ". " + step.Object.String() + " has part of the change, and lacks that of " + at.missing
 		}
 		return seen
 	case at.pending:
@@ -85,12 +85,12 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 		return fleet.Done.Because("%s has the change", step.Object)
 	case direct && !fleet.MatchesTarget(g.spec.Version, step.Version):
 		return fleet.Drifted.Because("Someone set %s to %s, where the plan expects %s", g.ref, display.Sanitize(g.spec.Version), step.Version)
-	case !direct && !g.given(step) && o.heldByUser(g):
+	case !direct && !g.hasChange(step) && o.heldByUser(g):
 		return fleet.Drifted.Because("Someone has put %s or %s on %s since the plan was made, and Slipway lifts no hold but its own", sequenceAnnotation, deferAnnotation, g.ref)
-	case !direct && !g.given(step):
+	case !direct && !g.hasChange(step):
 		return fleet.Waiting.Because("Waiting for the change to reach %s: %s", g.ref, cmp.Or(o.paused(g), o.ownerStatus().Behind, step.Object.String()+" has not passed it on"))
 	case step.NoWait:
-		return o.reached(g)
+		return o.observeNoWait(g)
 	}
 
 	size := g.sizeFor(step)
@@ -99,7 +99,7 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 	}
 	if issues := g.healthIssues(size, step, now); len(issues) > 0 {
 		seen := fleet.Unhealthy(g.remaining(), issues)
-		if !g.proven() {
+		if !g.rollProven() {
 			seen.Issues = nil // the roll itself may have failed, and nobody can waive that
 		}
 		return seen
@@ -107,12 +107,12 @@ func (o objects) judge(step fleet.Step, at position, g group, now time.Time) fle
 	if g.hosted != nil {
 		return fleet.Done.Because("%s is done: its API server reports version %s", g.ref, display.Sanitize(g.hosted.serverVersion))
 	}
-	well := len(g.at(ready, otherKubelet))
-	return fleet.Done.Because("%s is done: %s ready at %s, and no old one left", g.ref, display.Count(well, "machine"), g.spec.Version)
+	healthy := len(g.at(ready, otherKubelet))
+	return fleet.Done.Because("%s is done: %s ready at %s, and no old one left", g.ref, display.Count(healthy, "machine"), g.spec.Version)
 }
 
-// given reports whether the group's own spec has the step's change. Until then, a group at rest is one that has not started.
-func (g group) given(step fleet.Step) bool {
+// hasChange reports whether the group's own spec has the step's change. Until it does, a settled group has simply not started.
+func (g group) hasChange(step fleet.Step) bool {
 	return fleet.MatchesTarget(g.spec.Version, step.Version) && !g.retemplatedBy(step)
 }
 
@@ -123,8 +123,7 @@ func (g group) retemplatedBy(step fleet.Step) bool {
 		slices.ContainsFunc(step.Changes, func(c fleet.Change) bool { return c.Field == g.templateField && c.Old == template })
 }
 
-// mayStart decides whether a write is safe now. An approval can be hours old,
-// so nothing that was true when the plan was made is taken on trust.
+// mayStart decides whether a write is safe now. An approval can be hours old, so the plan's assumptions are checked again.
 func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet.Observation {
 	if why := o.refusal(); why != "" {
 		return fleet.Drifted.Because("Slipway may no longer write to this cluster: %s", why)
@@ -136,12 +135,12 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 		return fleet.Drifted.Because("Slipway may no longer write to this cluster: it has gained an owner that would revert the change; cancel, and request the upgrade again")
 	}
 	if old := o.oldEtcdMembers(); step.Phase == fleet.PhaseEtcd && o.owner == nil && len(old) > 0 && o.etcdRolling() == "" {
-		return fleet.Drifted.Because("%s", unfinishedHandOff(old))
+		return fleet.Drifted.Because("%s", oldMembersRemain(old))
 	}
 	groups := o.groups()
 	early := step.Phase != fleet.PhaseWorkers
 	if early {
-		rolled = o.besidesHandOff(groups[:1])
+		rolled = o.exceptEtcdPause(groups[:1])
 	}
 	if why := o.paused(rolled...); why != "" {
 		return fleet.Waiting.Because("Waiting to start: %s", why)
@@ -155,21 +154,21 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 		if err := checkHops(moving, step.Version); err != nil {
 			return fleet.Drifted.Because("The cluster has changed since the plan was made: %s", fault.MessageOf(err))
 		}
-		// Etcd's gate is judged again on the very read that releases the control plane.
-		if why := o.etcdUnsettled(nil); why != "" && !o.mendsEtcd(step) {
+		// Etcd's gate is evaluated again on the same read that releases the control plane.
+		if why := o.etcdUnsettled(nil); why != "" && !o.repairsEtcd(step) {
 			return fleet.Waiting.Because("Waiting to start until etcd has settled: %s", why)
 		}
 		for _, g := range moving {
-			// Workers that someone has committed too early cannot finish before the control plane does.
-			if why := o.rollOf(g, now); why != "" && (step.Tool == "" || g.isControlPlane()) && !slices.Contains(step.Supersedes, g.ref.String()) {
+			// Workers whose change was committed too early cannot finish before the control plane, so they are not waited for.
+			if why := o.blockingRoll(g, now); why != "" && (step.Tool == "" || g.isControlPlane()) && !slices.Contains(step.Supersedes, g.ref.String()) {
 				return fleet.Waiting.Because("Waiting to start until %s has stopped rolling: %s", g.ref, why)
 			}
 		}
 		return fleet.NotStarted.Because("%s is ready to be written", step.Object)
 	}
 
-	// Workers never pass the control plane: its gate is judged again on the very read that releases them.
-	// Their own state is not asked, because a worker of the old version may be unable to join until this write.
+	// Workers never pass the control plane: its gate is evaluated again on the same read that releases them.
+	// The workers' own state is ignored, because a worker of the old version may be unable to join until this write.
 	cp := groups[0]
 	if !fleet.MatchesTarget(cp.spec.Version, step.Version) {
 		return fleet.Drifted.Because("Someone set %s to %s, so the workers may not go to %s", cp.ref, display.Sanitize(cp.spec.Version), step.Version)
@@ -184,7 +183,7 @@ func (o objects) mayStart(step fleet.Step, now time.Time, rolled ...group) fleet
 	return fleet.NotStarted.Because("%s is ready to be written", step.Object)
 }
 
-// workerVersions says what each group of workers is set to, so that one which moves early is noticed.
+// workerVersions returns each worker group's spec version, so that a group that moves early is noticed.
 func (o objects) workerVersions() map[string]string {
 	versions := map[string]string{}
 	for _, g := range o.groups() {

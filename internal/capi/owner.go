@@ -13,7 +13,7 @@ import (
 // anyone else's change to them. Slipway writes to it, and gates on the groups.
 type Owner interface {
 	OwnerStatus() OwnerStatus
-	// Edits works out what the request changes in the owner. It only reads.
+	// Edits computes the changes that the request makes to the owner. It only reads.
 	Edits(*Planner) (Edits, error)
 }
 
@@ -26,28 +26,28 @@ type OwnerResolver interface {
 	Query(fleet.Source) kube.Query
 }
 
-// OwnerStatus is the state of an owner. Each string is a clause for a person, and "" if all is well.
+// OwnerStatus is the state of an owner. Each string is a message for the user, or "" if it does not apply.
 type OwnerStatus struct {
 	Tool    fleet.Tool // the tool that applies the owner, if any
 	Paused  string
-	Failure string // it has stopped, until its cause clears
+	Failure string // its controller is blocked until the cause clears
 	Behind  string // it has yet to pass its spec down to the groups
-	Unready string // it does not call the cluster ready
-	// Rejection is why it fails to pass its spec down. Another image may mend that.
+	Unready string // it does not report the cluster as ready
+	// Rejection is why it fails to pass its spec down. Another image may repair that.
 	Rejection string
 
-	OnlyWorkersUnready bool // nothing but its workers keeps it from that
+	OnlyWorkersUnready bool // only the workers are the cause of Unready
 }
 
 // Edits are the changes to an owner that upgrade its cluster one group at a time.
 type Edits struct {
 	Object fleet.Ref
-	// Version is the owner's field for it. Its values are equal if it stays.
+	// Version changes the owner's version field. Old equals New if the version stays.
 	Version fleet.Change
-	// Lists are the names of its groups. One that is added before the Holds are written would have none.
+	// Lists are the owner's lists of groups, which must not change: a group added before the Holds are written would not be held.
 	Lists []fleet.Field
 
-	// Reimages is set if a group that has been given the version already gets another image.
+	// Reimages is set if a group that is already at the version gets another image.
 	Reimages bool
 
 	// These three are written with the version, in one patch.
@@ -55,11 +55,11 @@ type Edits struct {
 	ControlPlane Edit
 	Holds        []fleet.Change
 
-	Workers map[string]Edit // what releases each group, by its Ref as text; a group without one is not the owner's
+	Workers map[string]Edit // the edit that releases each group, keyed by Ref.String; a group without one is not the owner's
 	Finish  []fleet.Change  // removes what is left of the holds
 }
 
-// Edit is what sets one group rolling.
+// Edit starts one group's roll.
 type Edit struct {
 	Copy    *fleet.Step // creates the template that it switches to, if any
 	Changes []fleet.Change
@@ -67,8 +67,8 @@ type Edit struct {
 	Reimages bool
 }
 
-// adopt gives the objects their topmost owner.
-func (o *objects) adopt(above Owner) {
+// setOwner sets the topmost owner: the one outside Cluster API, or else the topology.
+func (o *objects) setOwner(above Owner) {
 	if o.owner = above; above == nil && o.cluster.Spec.Topology != nil {
 		o.owner = topology{*o}
 	}
@@ -79,7 +79,7 @@ func (o objects) ownerStatus() OwnerStatus {
 		return OwnerStatus{}
 	}
 	s := o.owner.OwnerStatus()
-	if o.excused {
+	if o.repairsOwner {
 		s.Failure, s.Behind, s.Rejection = "", "", ""
 	}
 	return s
@@ -91,7 +91,7 @@ func (p *Planner) throughOwner(groups []group) error {
 	if err != nil {
 		return err
 	}
-	p.excused = e.Reimages && p.ownerStatus().Rejection != ""
+	p.repairsOwner = e.Reimages && p.ownerStatus().Rejection != ""
 	p.settled = fleet.Step{Object: e.Object, Requires: []fleet.Field{{Path: e.Version.Field, Value: e.Version.New}}}
 	start := fleet.Step{Object: e.Object, Requires: e.Lists, Changes: slices.Concat(e.ControlPlane.Changes, e.Holds)}
 	if e.Version.Old == e.Version.New {
@@ -140,7 +140,7 @@ func (p *Planner) throughOwner(groups []group) error {
 	return err
 }
 
-// awaiting has a step that writes to the owner wait for a group.
+// awaiting makes a step that writes to the owner wait for the group.
 func awaiting(step fleet.Step, g group, edit Edit) fleet.Step {
 	if step.Awaits = g.ref; edit.Reimages {
 		step.Replaces = []string{g.spec.Infrastructure.Name}

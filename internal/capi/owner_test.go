@@ -16,7 +16,7 @@ type stubOwner struct {
 func (s stubOwner) OwnerStatus() OwnerStatus { return s.status }
 
 func TestNoWriteStartsWhileAnOwnerIsPausedOrAtWork(t *testing.T) {
-	owned := func(s OwnerStatus) func(*objects) { return func(o *objects) { o.adopt(stubOwner{status: s}) } }
+	owned := func(s OwnerStatus) func(*objects) { return func(o *objects) { o.setOwner(stubOwner{status: s}) } }
 	step := controlPlaneStep()
 	step.Owned = true
 	observeEach(t, oldVersion, step, []observeCase{
@@ -26,11 +26,11 @@ func TestNoWriteStartsWhileAnOwnerIsPausedOrAtWork(t *testing.T) {
 		{"it has paused the control plane for etcd", func(o *objects) {
 			o.addEtcd()
 			o.controlPlane.Meta.Annotations[pausedAnnotation] = "true"
-			o.adopt(stubOwner{status: OwnerStatus{Behind: "the owner is busy"}})
+			o.setOwner(stubOwner{status: OwnerStatus{Behind: "the owner is busy"}})
 		}, fleet.Waiting, "the owner is busy"},
 		{"the control plane has a pause that no patch of the owner would lift", func(o *objects) {
 			o.controlPlane.Meta.Annotations[pausedAnnotation] = ownMark
-			o.adopt(stubOwner{})
+			o.setOwner(stubOwner{})
 		}, fleet.Waiting, "cp is paused"},
 	})
 }
@@ -41,17 +41,17 @@ func TestAStepFindsItsPlaceAmongChangesThatAreNotItsOwn(t *testing.T) {
 		name   string
 		git    fleet.Tool
 		object kube.Document
-		want   position
+		want   writeState
 	}{
-		{"half of a commit has arrived", "Flux", kube.Document{"version": "2", "image": "a", "hold": "x", "groups": "g"}, position{pending: true, lacks: "image"}},
-		{"someone has lifted the hold", "", kube.Document{"version": "1", "image": "a", "groups": "g"}, position{pending: true}},
-		{"a group was added after the write", "", kube.Document{"version": "2", "image": "b", "groups": "g, h"}, position{}},
+		{"half of a commit has arrived", "Flux", kube.Document{"version": "2", "image": "a", "hold": "x", "groups": "g"}, writeState{pending: true, missing: "image"}},
+		{"someone has lifted the hold", "", kube.Document{"version": "1", "image": "a", "groups": "g"}, writeState{pending: true}},
+		{"a group was added after the write", "", kube.Document{"version": "2", "image": "b", "groups": "g, h"}, writeState{}},
 	} {
 		step := fleet.Step{
 			Tool: c.git, Requires: []fleet.Field{{Path: "groups", Value: "g"}},
 			Changes: []fleet.Change{{Field: "version", Old: "1", New: "2"}, {Field: "image", Old: "a", New: "b"}, {Field: "hold", Old: "x"}},
 		}
-		if got := locateStep(c.object, step); got != c.want {
+		if got := writeStateOf(c.object, step); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", c.name, got, c.want)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/machineimage"
 	"slipway/internal/preflight"
 )
 
@@ -23,7 +24,7 @@ type Planner struct {
 	mayPatch  func(fleet.Ref) error
 
 	steps []fleet.Step
-	// settled is what a step that only checks requires of the owner, once that has the version.
+	// settled is the base of each step that only checks. It requires that the owner, if any, has the target version.
 	settled    fleet.Step
 	left       []string // the groups that stay as they are
 	superseded []string // the groups whose roll the plan takes over
@@ -32,10 +33,8 @@ type Planner struct {
 }
 
 func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
+	p.copies = map[fleet.Ref]machineimage.Pin{}
 	groups, err := p.check(now)
-	if err == nil {
-		err = p.checkTemplates(groups)
-	}
 	if err != nil {
 		return fleet.Plan{}, err
 	}
@@ -70,14 +69,14 @@ func (p *Planner) plan(now time.Time) (fleet.Plan, error) {
 	}
 	p.warnOfHealth(groups)
 	p.warnOfTool()
-	plan.Warnings, plan.Images, plan.EtcdImage, plan.UnknownImages, plan.Templates = p.warnings, p.images, p.etcdImage, p.unseen, p.templates
+	plan.Warnings, plan.Images, plan.EtcdImage, plan.UnknownImages, plan.Templates = p.warnings, p.images, p.etcdImage, p.unknownImages, p.templates
 	if err := p.finish(); err != nil {
 		return fleet.Plan{}, err
 	}
 	return plan, nil
 }
 
-// nothingToChange names what the plan leaves out, since that may be what the request was for.
+// nothingToChange returns the error for an empty plan. It names the groups left out, since the request may have been for those.
 func (p *Planner) nothingToChange(groups []group) error {
 	if slices.ContainsFunc(groups, p.leaves) {
 		return fault.Errorf(fault.Invalid, "the cluster is already at %s, so there is nothing to change; %s", p.target(), strings.Join(p.warnings, "; "))
@@ -85,7 +84,7 @@ func (p *Planner) nothingToChange(groups []group) error {
 	return fleet.AlreadyThere(fault.Errorf(fault.Invalid, "the cluster is already at %s, so there is nothing to change", p.target()))
 }
 
-// finish tells each step what only the whole plan knows.
+// finish sets the fields of each step that depend on the whole plan, and refuses a change that holds a credential.
 func (p *Planner) finish() error {
 	var pools []string
 	for _, g := range slices.DeleteFunc(p.poolGroups(), p.leaves) {
@@ -101,7 +100,7 @@ func (p *Planner) finish() error {
 			}
 		}
 	}
-	return p.askOfTool()
+	return p.delegateToTool()
 }
 
 // target is the version that the groups' specs must reach.
@@ -192,7 +191,7 @@ func (p *Planner) HasManagedEtcd() bool { return p.etcd != nil }
 func (p *Planner) leave(g group, why string) {
 	if !p.leaves(g) {
 		p.left = append(p.left, g.ref.String())
-		p.Warn("%s stays at %s: %s", g.ref, shown(g.spec.Version), why)
+		p.Warn("%s stays at %s: %s", g.ref, orUnset(g.spec.Version), why)
 	}
 }
 

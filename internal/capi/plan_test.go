@@ -10,6 +10,7 @@ import (
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/machineimage"
 )
 
 // newPlanner asks for newVersion of a settled cluster whose templates pin no image.
@@ -17,6 +18,7 @@ func newPlanner(t *testing.T) *Planner {
 	t.Helper()
 	p := &Planner{objects: settled(oldVersion, oldVersion), Request: fleet.Request{Version: version(t, newVersion)}}
 	p.provide(t, "AWSMachineTemplate", "{}")
+	p.copies = map[fleet.Ref]machineimage.Pin{}
 	p.mayPatch = func(fleet.Ref) error { return nil }
 	return p
 }
@@ -206,7 +208,8 @@ func TestOneObjectInGitTurnsEveryWriteIntoACommit(t *testing.T) {
 			if step.Tool != c.tool || !strings.Contains(step.Commit, "version: "+newVersion) {
 				t.Errorf("%s asks %q for %q, want %s to apply the version", step.Title, step.Tool, step.Commit, c.tool)
 			}
-			expectError(t, Driver{}.apply(t.Context(), fleet.Target{}, step), fault.Refused, "the change belongs in Git")
+			_, err := Driver{}.Apply(t.Context(), fleet.Target{}, step)
+			expectError(t, err, fault.Refused, "the change belongs in Git")
 		}
 	}
 }

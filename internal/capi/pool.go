@@ -11,24 +11,21 @@ import (
 	"slipway/internal/kube"
 )
 
-// poolGroups returns the MachinePools by name. Most have no Machines, and their counts look
-// complete before a roll begins, so each of their Nodes stands in for a machine.
+// poolGroups returns the MachinePools, sorted by name. Most have no Machines, and their counts look
+// complete before a roll begins, so each of their Nodes is treated as a machine.
 func (o objects) poolGroups() (groups []group) {
-	if len(o.pools) == 0 {
-		return nil
-	}
-	nodes := make(map[string]fleet.Node, len(o.nodes))
-	for _, n := range o.nodes {
-		nodes[n.Name] = n
-	}
+	nodes := nodesByName(o.nodes)
 	for _, pool := range o.pools {
 		g := pool.group(poolKind)
 		g.provider, g.minorOnly = o.provider(), o.picksPatch()
-		if g.writtenVersion == "" && g.provider.minorOnly { // an EKS node group needs no version in its spec
-			g.spec.Version = oldestMinor(pool.Status.Nodes, nodes)
+		for _, r := range pool.Status.Nodes {
+			// An EKS node group needs no version in its spec, and then has the oldest minor of its Nodes.
+			if v, err := fleet.ParseVersion(nodes[r.Name].Version); err == nil && g.writtenVersion == "" && g.provider.minorOnly {
+				g.spec.Version = fleet.Oldest(g.spec.Version, v.Series()+".0")
+			}
 		}
 		for _, r := range pool.Status.Nodes {
-			g.machines = append(g.machines, g.standIn(r.Name, nodes[r.Name]))
+			g.machines = append(g.machines, g.syntheticMachine(r.Name, nodes[r.Name]))
 		}
 		groups = append(groups, g)
 	}
@@ -36,21 +33,18 @@ func (o objects) poolGroups() (groups []group) {
 	return groups
 }
 
-// oldestMinor returns the oldest minor among the named Nodes, as in "v1.33.0", or "" if none is listed.
-func oldestMinor(named []ref, nodes map[string]fleet.Node) string {
-	var oldest string
-	for _, r := range named {
-		if v, err := fleet.ParseVersion(nodes[r.Name].Version); err == nil {
-			oldest = fleet.Oldest(oldest, v.Series()+".0")
-		}
+func nodesByName(nodes []fleet.Node) map[string]fleet.Node {
+	named := make(map[string]fleet.Node, len(nodes))
+	for _, n := range nodes {
+		named[n.Name] = n
 	}
-	return oldest
+	return named
 }
 
-// standIn returns the machine that a pool's Node would have. The zero Node is one that the cluster does not list.
-func (g group) standIn(name string, n fleet.Node) *machine {
+// syntheticMachine builds a machine for a pool's Node. The Node is zero if the cluster does not list it.
+func (g group) syntheticMachine(name string, n fleet.Node) *machine {
 	m := &machine{Meta: kube.Meta{Name: name}, Spec: g.spec}
-	// A later patch is the image's doing, and not what a roll has left.
+	// A later patch comes from the image, and does not mean that the Node is outdated.
 	laterPatch := fleet.SameMinor(n.Version, g.spec.Version) && fleet.Oldest(g.spec.Version, n.Version) == g.spec.Version
 	if n.Version != "" && !laterPatch && !g.runs(n.Version) {
 		m.Spec.Version = n.Version
@@ -62,7 +56,7 @@ func (g group) standIn(name string, n fleet.Node) *machine {
 	return m
 }
 
-// leavePools leaves out the pools that cannot be upgraded, since the rest of the cluster can be without them.
+// leavePools leaves out the pools that cannot be upgraded, so that they do not block the rest of the cluster.
 func (p *Planner) leavePools() error {
 	for _, g := range p.poolGroups() {
 		if checkHops([]group{g}, p.target()) != nil {
@@ -86,7 +80,7 @@ func unreadable(err error) bool {
 	return fault.CodeOf(err) == fault.Refused || fault.CodeOf(err) == fault.Conflict
 }
 
-func (p *Planner) imageAlone(pool group) error {
+func (p *Planner) refuseImageOnly(pool group) error {
 	return fault.Errorf(fault.Invalid, "every Node of %s is at %s, so Slipway could not tell when a new image alone has reached them: raise the version too", pool.ref, p.target())
 }
 
@@ -103,7 +97,7 @@ func (p *Planner) reimagePool(g group, m Machines) error {
 	}
 	if !m.Moves && g.nodesAtVersion() {
 		if m.Image != "" {
-			return p.imageAlone(g)
+			return p.refuseImageOnly(g)
 		}
 		if p.Request.Images.Default != "" {
 			p.Warn("%s keeps its image: every Node of it is at %s, so Slipway could not tell when a new one has reached them", g.ref, p.target())

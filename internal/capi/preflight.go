@@ -2,14 +2,17 @@ package capi
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	"slipway/internal/kube"
 	"slipway/internal/preflight"
 )
 
-// Preflight looks for what could go wrong with a plan. It only reads.
+// Preflight checks what could go wrong with a plan, including what would stop it only after its first write. It only reads.
 func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error) {
 	m, err := connect(ctx, d.Clients, t)
 	if err != nil {
@@ -37,19 +40,32 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 		return nil, err
 	}
 	results = append(results, images, permitted)
-	missing, err := m.missingTemplates(ctx, plan)
-	if err != nil {
-		return nil, err
+
+	checks := []func() ([]fleet.Result, error){
+		func() ([]fleet.Result, error) { return m.missingTemplates(ctx, plan) },
+		func() ([]fleet.Result, error) { return preflight.GateRights(ctx, workload) },
+		func() ([]fleet.Result, error) { return m.checkCopyRights(ctx, plan) },
 	}
-	ahead, err := d.foresee(ctx, m, workload, o, plan)
-	if err != nil {
-		return nil, err
+	// An owner outside Cluster API writes the configs for each version, and installs its own Cluster API.
+	if d.OwnerResolver == nil {
+		checks = append(checks,
+			func() ([]fleet.Result, error) { return m.checkConfigs(ctx, d.Lifecycle, o, plan) },
+			func() ([]fleet.Result, error) { return m.checkK3sVersions(ctx, o, plan) },
+			func() ([]fleet.Result, error) { return m.checkRelease(ctx, d.Lifecycle, o, plan) },
+		)
 	}
-	own, err := preflight.Workload(ctx, workload, removed)
-	results = slices.Concat(results, missing, ahead, own)
+	for _, check := range checks {
+		found, err := check()
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, found...)
+	}
+	found, err := preflight.Workload(ctx, workload, removed)
+	results = append(results, found...)
 	machines := o.machinesByIssue()
 	for _, r := range results {
-		attribute(r.Issues, machines)
+		setIssueMachines(r.Issues, machines)
 	}
 	return results, err
 }
@@ -73,4 +89,51 @@ func (m management) permissions(ctx context.Context, plan fleet.Plan) (fleet.Res
 		}
 	}
 	return preflight.Permissions(ctx, m.client, writes)
+}
+
+// checkCopyRights reads the templates as their steps will. Preflight has already made the gates' other reads of the management cluster.
+func (m management) checkCopyRights(ctx context.Context, plan fleet.Plan) ([]fleet.Result, error) {
+	var missing []string
+	for _, step := range plan.Steps {
+		if !step.Copies() {
+			continue
+		}
+		for _, r := range []fleet.Ref{step.CopyOf, step.Object} {
+			_, err := m.readTemplate(ctx, r)
+			if denied, ok := errors.AsType[*kube.DeniedError](err); ok {
+				missing = append(missing, denied.Rule+", in namespace "+r.Namespace)
+			} else if err != nil && fault.CodeOf(err) != fault.NotFound {
+				return nil, err
+			}
+		}
+	}
+	slices.Sort(missing)
+	return preflight.Lacking("on the management cluster", slices.Compact(missing)...), nil
+}
+
+// blockOnDenial turns a denied read of the cluster's objects or its kubeconfig into a blocker, since every gate makes those reads.
+func blockOnDenial(err error) ([]fleet.Result, error) {
+	if fleet.CauseOf(err) != fleet.CausePermission {
+		return nil, err
+	}
+	const message = "Slipway cannot read the cluster's objects on the management cluster, so it could check nothing else"
+	return []fleet.Result{fleet.NewResult(fleet.CausePermission, fleet.Blocker, message, fleet.Offender{Name: fault.MessageOf(err)})}, nil
+}
+
+// missingTemplates blocks if a template that the user made is gone, since its group could create no more machines.
+func (m management) missingTemplates(ctx context.Context, plan fleet.Plan) ([]fleet.Result, error) {
+	var gone []fleet.Offender
+	for _, r := range plan.Templates {
+		switch t, err := m.readTemplate(ctx, r); {
+		case fault.CodeOf(err) == fault.NotFound:
+			gone = append(gone, fleet.Offender{Name: r.String(), Detail: "it was deleted"})
+		case err != nil:
+			return nil, err
+		case t.Meta.UID != r.UID:
+			gone = append(gone, fleet.Offender{Name: r.String(), Detail: "it was deleted and created again"})
+		}
+	}
+	k := preflight.Check{Cause: fleet.CauseImage}
+	k.Found(fleet.Blocker, "A template that the request names is not the one that was planned with", gone)
+	return k.Results(), nil
 }

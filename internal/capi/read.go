@@ -1,6 +1,7 @@
 package capi
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -23,14 +24,14 @@ func (d Driver) read(ctx context.Context, m management, c fleet.Cluster) (o obje
 		return o, err
 	}
 	o, err = m.readObjects(ctx, c.Source)
-	o.adopt(owner)
+	o.setOwner(owner)
 	o.managedBy, o.imageFields = c.DeclaredTool(), d.ImageFields
 	o.guardRefusal, o.minorOnly = refusal, owner != nil
 	return o, err
 }
 
-// readObjects fetches one cluster's objects from the API server. Owners are read
-// before what they own, so the Machines are never older than the status that they must confirm.
+// readObjects fetches one cluster's objects from the API server. Owners are read before
+// what they own, so the Machines are at least as fresh as the status that they must confirm.
 func (m management) readObjects(ctx context.Context, source fleet.Source) (o objects, err error) {
 	switch o.cluster, err = kube.Get[cluster](ctx, m.client, m.of(source, "clusters")); {
 	case fault.CodeOf(err) == fault.NotFound:
@@ -55,7 +56,11 @@ func (m management) readObjects(ctx context.Context, source fleet.Source) (o obj
 	if o.machines, err = kube.List[*machine](ctx, m.client, m.of(source, "machines")); err != nil {
 		return o, err
 	}
-	if o.pools, err = m.readPools(ctx, source); err != nil {
+	_, served, err := m.pools(ctx)
+	if served {
+		o.pools, err = kube.List[machinePool](ctx, m.client, m.of(source, "machinepools"))
+	}
+	if err != nil {
 		return o, err
 	}
 	// The token in an EKS cluster's Secret expires during an update, and its provider renews it only afterwards.
@@ -71,11 +76,8 @@ func (m management) readControlPlane(ctx context.Context, c cluster) (*controlPl
 		return nil, err
 	}
 	q.Namespace, q.Name = c.Meta.Namespace, c.Spec.ControlPlane.Name
-	found, err := kube.List[controlPlane](ctx, m.client, q)
-	if len(found) == 0 {
-		return nil, err
-	}
-	return &found[0], nil
+	found, err := kube.List[*controlPlane](ctx, m.client, q)
+	return cmp.Or(found...), err
 }
 
 func (m management) readEtcd(ctx context.Context, o *objects) error {
@@ -91,25 +93,13 @@ func (m management) readEtcd(ctx context.Context, o *objects) error {
 		return err
 	}
 	o.etcd = &found[0]
-	o.etcdMachines, err = kube.List[*machine](ctx, m.client, m.etcdMachines(c.Meta.Namespace, o.etcd.Meta.Name))
+	members := m.all("machines") // selected by label, since a member that has been replaced has no owner
+	members.Namespace, members.Labels = c.Meta.Namespace, etcdLabel+"="+o.etcd.Meta.Name
+	o.etcdMachines, err = kube.List[*machine](ctx, m.client, members)
 	return err
 }
 
-// etcdMachines selects by label, since a member that has been replaced has no owner.
-func (m management) etcdMachines(namespace, etcd string) kube.Query {
-	q := m.all("machines")
-	q.Namespace, q.Labels = namespace, etcdLabel+"="+etcd
-	return q
-}
-
-func (m management) readPools(ctx context.Context, source fleet.Source) ([]machinePool, error) {
-	if _, served, err := m.pools(ctx); !served {
-		return nil, err
-	}
-	return kube.List[machinePool](ctx, m.client, m.of(source, "machinepools"))
-}
-
-// readWorkload asks the cluster itself about what has no Machines: its version for a hosted control plane, and its Nodes for MachinePools.
+// readWorkload reads what no Machine shows from the workload cluster: a hosted control plane's version, and the Nodes of MachinePools.
 func (m management) readWorkload(ctx context.Context, source fleet.Source, o *objects) error {
 	if !o.isHosted() && len(o.pools) == 0 {
 		return nil

@@ -13,28 +13,14 @@ import (
 	"slipway/internal/machineimage"
 )
 
-// Template names an object that machines are made from.
-type Template struct{ APIGroup, Kind, Namespace, Name string }
-
-func (t Template) String() string { return display.Sanitize(t.Kind + " " + t.Name) }
-
-func templateAt(r ref, namespace string) Template {
-	return Template{APIGroup: r.group(), Kind: r.Kind, Namespace: namespace, Name: r.Name}
-}
-
-// found returns the reference to the object that was read under this name.
-func (t Template) found(object template) fleet.Ref {
-	return fleet.Ref{APIVersion: object.APIVersion, Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, UID: object.Meta.UID}
-}
-
-// Reimaged is how a group comes by its new image. It is zero if the group keeps its template.
+// Reimaged describes how a group gets its new image. It is zero if the group keeps its template.
 type Reimaged struct {
 	Template string      // the name of the one to switch to
 	Copy     *fleet.Step // creates it, unless the user did
 	Image    string      // what it pins, if that is known and new
 }
 
-// Reimage works out the template that the machines switch to. Templates are immutable, and a roll follows from a new name.
+// Reimage decides which template the machines switch to. Templates are immutable, and a new template name starts the roll.
 func (p *Planner) Reimage(m Machines) (Reimaged, error) {
 	if m.ownTemplate != "" {
 		return p.useTemplate(m)
@@ -48,7 +34,7 @@ func (p *Planner) Reimage(m Machines) (Reimaged, error) {
 	created := source
 	created.Name, created.UID = copyName(source, p.target(), newValues(c.changes)), ""
 	step := &fleet.Step{Title: "Copy the template of " + m.Name, Object: created, CopyOf: source, Changes: c.changes}
-	p.copies = append(p.copies, copied{created, c.next})
+	p.copies[created] = c.next
 	return Reimaged{Template: created.Name, Copy: step, Image: c.image}, nil
 }
 
@@ -61,12 +47,14 @@ type choice struct {
 	changes []fleet.Change   // none if the template has that image
 }
 
-// choose picks the group's own image, or else the default, or else the catalog's. The catalog's, and a pool's default,
-// serve only a pin that the plan can replace. Under a ClusterClass, that is one which a variable holds.
+// choose picks the group's own image, or else the default, or else the catalog's. The catalog's image, and the default for a pool,
+// apply only to a pinned image that is replaceable. Under a ClusterClass, that means one held in a variable.
 func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 	field, known := p.imageFields.Of(m.Template.APIGroup, m.Template.Kind)
 	if field.Settable() {
-		if c.from, err = p.fetch(m.Name, m.Template); err != nil {
+		if c.from, err = p.template(m.Template); fault.CodeOf(err) == fault.NotFound {
+			return c, fault.Errorf(fault.Conflict, "%s makes its machines from %s, which does not exist", m.Name, m.Template)
+		} else if err != nil {
 			return c, err
 		}
 	}
@@ -87,12 +75,12 @@ func (p *Planner) choose(m Machines, replaceable bool) (c choice, err error) {
 	}
 	switch {
 	case image == "":
-		p.noteUnseen(m, c.pin)
+		p.noteUnknownImage(m, c.pin)
 		p.choices = append(p.choices, groupChoice{m, c})
 		return c, nil
 	case c.pin.Unknown != "" || !field.Settable():
 		return c, fault.Errorf(fault.Invalid, "Slipway does not know where %s keeps its image, so it cannot set one for %s: it %s. To go on, %s",
-			m.Template, m.Name, cmp.Or(c.pin.Unknown, c.pin.Assumed), m.waysOn())
+			m.Template, m.Name, cmp.Or(c.pin.Unknown, c.pin.Assumed), m.remedy())
 	}
 
 	changes, after, err := field.Changes(c.from.document(), image)
@@ -134,7 +122,7 @@ func (p *Planner) useTemplate(m Machines) (r Reimaged, err error) {
 	}
 	if p.choices = append(p.choices, groupChoice{m, choice{pin: pin}}); pin.Image == "" {
 		m.Template = named
-		p.noteUnseen(m, pin)
+		p.noteUnknownImage(m, pin)
 		return r, nil
 	}
 	p.noteImage(m, pin.Image)
@@ -151,10 +139,10 @@ func (p *Planner) useTemplate(m Machines) (r Reimaged, err error) {
 	return r, nil
 }
 
-// noteImage has preflight check an image's name. The members of an etcd that rolls by itself run no kubelet.
+// noteImage records an image for preflight to check its name. Etcd's image is exempt without an owner, since those members run no kubelet.
 func (p *Planner) noteImage(m Machines, image string) {
 	words := strings.Fields(image)
-	for i, word := range words { // each by itself, since a long URL would cut its checksum short
+	for i, word := range words { // separately, since truncating a long URL would cut off the checksum
 		words[i] = display.Sanitize(word)
 	}
 	if image = strings.Join(words, " "); m.etcd {
@@ -165,26 +153,18 @@ func (p *Planner) noteImage(m Machines, image string) {
 	}
 }
 
-// noteUnseen tells preflight of a new version whose image it cannot check.
-func (p *Planner) noteUnseen(m Machines, pin machineimage.Pin) {
+// noteUnknownImage records that a group gets a new version with an image that preflight cannot check.
+func (p *Planner) noteUnknownImage(m Machines, pin machineimage.Pin) {
 	switch {
 	case !m.Moves:
 	case pin.Unknown != "":
-		p.unseen = append(p.unseen, fleet.UnknownImage{Of: m.Name, Why: fmt.Sprintf("%s %s; %s", m.Template, pin.Unknown, m.waysOn()), Trusted: p.provider().installsKubelet})
+		p.unknownImages = append(p.unknownImages, fleet.UnknownImage{Of: m.Name, Why: fmt.Sprintf("%s %s; %s", m.Template, pin.Unknown, m.remedy()), Trusted: p.provider().installsKubelet})
 	case pin.Assumed != "":
-		p.unseen = append(p.unseen, fleet.UnknownImage{Of: m.Name, Why: fmt.Sprintf("%s %s", m.Template, pin.Assumed), Trusted: true})
+		p.unknownImages = append(p.unknownImages, fleet.UnknownImage{Of: m.Name, Why: fmt.Sprintf("%s %s", m.Template, pin.Assumed), Trusted: true})
 	}
 }
 
-func (p *Planner) fetch(user string, from Template) (template, error) {
-	t, err := p.template(from)
-	if fault.CodeOf(err) == fault.NotFound {
-		return t, fault.Errorf(fault.Conflict, "%s makes its machines from %s, which does not exist", user, from)
-	}
-	return t, err
-}
-
-// keepsImage notes that a pinned image would outlast the version that it was built for.
+// keepsImage records that a group gets a new version but keeps its pinned image.
 func (p *Planner) keepsImage(m Machines, c choice) {
 	switch {
 	case !m.Moves || c.pin.Image == "":
@@ -208,7 +188,7 @@ var (
 	copySuffix = regexp.MustCompile(`-v\d+-\d+(-\d+)?-[0-9a-f]{6}$`)
 )
 
-// copyName follows from the original and the image alone, so a repeated step finds its own copy.
+// copyName is deterministic, so that a retried step finds the copy that it made.
 func copyName(original fleet.Ref, target, image string) string {
 	sum := sha256.Sum256([]byte(original.UID + "\n" + image))
 	suffix := fmt.Sprintf("-%s-%x", strings.ReplaceAll(numbers.FindString(target), ".", "-"), sum[:3])

@@ -312,7 +312,7 @@ func TestANewImageAloneIsRefusedForAPoolWhoseNodesWouldNotShowIt(t *testing.T) {
 	expectError(t, err, fault.Invalid, "could not tell when a new image alone has reached them")
 }
 
-func TestANewImageMendsAPoolThatIsStuck(t *testing.T) {
+func TestANewImageRepairsAPoolThatIsStuck(t *testing.T) {
 	t.Parallel()
 	p := newPlanner(t)
 	p.objects = settled(newVersion, newVersion)
@@ -349,7 +349,7 @@ func TestATopologysVariablesMoveAChecksumAndANumber(t *testing.T) {
 	} {
 		p := classPlanner(t, variable{"machine", c.value})
 		p.provide(t, c.kind+"MachineTemplate", c.spec)
-		p.adopt(nil)
+		p.setOwner(nil)
 		p.Request.Images.Default = c.image
 		plan, err := p.plan(noon)
 		if err != nil {
@@ -368,7 +368,7 @@ func TestATopologysVariablesMoveAChecksumAndANumber(t *testing.T) {
 	}
 }
 
-func TestUnderAClassANewImageAloneMendsAControlPlaneWhoseWorkersAreStillHeld(t *testing.T) {
+func TestUnderAClassANewImageAloneRepairsAControlPlaneWhoseWorkersAreStillHeld(t *testing.T) {
 	t.Parallel()
 	p := classPlanner(t, variable{"image", "bad"})
 	class, labels := p.cluster.Spec.Topology, p.deployments[0].Meta.Labels
@@ -377,7 +377,7 @@ func TestUnderAClassANewImageAloneMendsAControlPlaneWhoseWorkersAreStillHeld(t *
 	p.store(t, map[string]string{"cp-template": "template: bad", "md-template": "template: old"})
 	class.Version, class.Workers.Deployments[0].Meta.Annotations = newVersion, map[string]string{deferAnnotation: ownMark}
 	p.cluster.Spec.Topology, p.deployments[0].Meta.Labels = class, labels
-	p.adopt(nil)
+	p.setOwner(nil)
 	p.Request.Images.Default = "good"
 	step := p.mustPlan(t).Steps[0]
 	want := []fleet.Change{{Field: "spec.topology.variables[name=image].value", Old: "bad", New: "good"}}

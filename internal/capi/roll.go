@@ -10,14 +10,14 @@ import (
 	"slipway/internal/kube"
 )
 
-// An autoscaler marks the groups that it sizes with the first, and a provider those that its cloud sizes with the second.
+// These annotations mark a group that is sized by the cluster autoscaler, or by its cloud provider.
 const (
 	autoscalerAnnotation = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size"
 	managedSizeMark      = "cluster.x-k8s.io/replicas-managed-by"
 )
 
-// rolling says how the group is still replacing machines, or returns "". A machine that is
-// unwell, or that runs another kubelet, is no roll. Neither is a change in the number of workers.
+// rolling says how the group is still replacing machines, or returns "".
+// An unhealthy machine, an unexpected kubelet and a change in the number of workers do not count as a roll.
 func (g group) rolling(now time.Time) string {
 	switch {
 	case g.meta.Deleted != nil:
@@ -29,9 +29,9 @@ func (g group) rolling(now time.Time) string {
 	}
 
 	left := g.oldSet()
-	if left != "" || g.isControlPlane() && len(g.at(leaving, unjoined)) > 0 || slices.ContainsFunc(g.machines, g.outdated) {
-		// What moves is the likeliest cause, so it is named before what merely waits its turn.
-		return cmp.Or(g.first(g.at(leaving), now), g.first(g.at(otherKubelet, unjoined), now), g.first(g.at(old), now), left)
+	if left != "" || g.isControlPlane() && len(g.at(deleting, unjoined)) > 0 || slices.ContainsFunc(g.machines, g.outdated) {
+		// A machine that is being deleted or is joining is the likeliest cause, so it is named before any that is only outdated.
+		return cmp.Or(g.describeFirst(g.at(deleting), now), g.describeFirst(g.at(otherKubelet, unjoined), now), g.describeFirst(g.at(old), now), left)
 	}
 	switch rollout := g.status.Conditions.Get(g.provider.rolloutCondition); {
 	case g.isControlPlane() && len(g.machines) != g.replicas:
@@ -46,19 +46,18 @@ func (g group) rolling(now time.Time) string {
 
 // scaling reports whether the number of workers is changing, or may at any moment. Their counts and conditions then need never agree.
 func (g group) scaling() bool {
-	_, autoscaled := g.meta.Annotations[autoscalerAnnotation]
-	_, managed := g.meta.Annotations[managedSizeMark]
+	autoscaled := hasKey(g.meta.Annotations, autoscalerAnnotation) || hasKey(g.meta.Annotations, managedSizeMark)
 	ordered := 0
 	for _, set := range g.sets {
 		ordered += set.Spec.Replicas
 	}
 	s := g.status
 	resized := len(g.sets) > 0 && ordered != g.replicas || s.ObservedGeneration > 0 && s.ObservedGeneration != g.meta.Generation && s.Replicas != g.replicas
-	return !g.isControlPlane() && (autoscaled || managed || resized || len(g.machines) < g.replicas || len(g.at(leaving, unjoined)) > 0)
+	return !g.isControlPlane() && (autoscaled || resized || len(g.machines) < g.replicas || len(g.at(deleting, unjoined)) > 0)
 }
 
-// stale reports whether the controller may not have seen the group's template. Each change of size is a new
-// generation too, so a group that scales shows it otherwise: by a MachineSet, or a pool's Node, made from it.
+// stale reports whether the controller may not have seen the group's template. Each resize is a new generation too, so
+// a group that is scaling counts as current once it has a MachineSet, or a pool's Node, created from that template.
 func (g group) stale() bool {
 	if g.status.ObservedGeneration == g.meta.Generation {
 		return false
@@ -83,13 +82,13 @@ func (g group) oldSet() string {
 	return ""
 }
 
-// upToDate is the status's count, with the machines that it leaves out only for their kubelet's text.
+// upToDate is the status's count, plus the machines that it omits only because of their kubelet version.
 func (g group) upToDate() int {
-	return max(g.status.Updated, g.status.UpToDate+g.faultedForKubelets())
+	return max(g.status.Updated, g.status.UpToDate+g.countOutdatedByKubelet())
 }
 
-func (g group) faultedForKubelets() int {
-	return len(slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool { return !m.faultedForKubelet() }))
+func (g group) countOutdatedByKubelet() int {
+	return len(filter(g.machines, (*machine).outdatedByKubelet))
 }
 
 func (g group) miscounted() string {
@@ -100,8 +99,8 @@ func (g group) notUpToDate() string {
 	return fmt.Sprintf("%s counts %s with %d up to date, and wants %d", g.ref, display.Count(g.status.Replicas, "replica"), g.upToDate(), g.replicas)
 }
 
-// rollOf is the group's roll, as far as it is a reason not to begin.
-func (o objects) rollOf(g group, now time.Time) string {
+// blockingRoll describes the group's roll if that must end before an upgrade starts, or returns "".
+func (o objects) blockingRoll(g group, now time.Time) string {
 	differs := func(m *machine) bool { return m.Spec.Version != "" && m.Spec.Version != g.machines[0].Spec.Version }
 	switch {
 	case g.isControlPlane() && o.ownPause(): // it cannot end until the next write lifts the pause
@@ -112,13 +111,13 @@ func (o objects) rollOf(g group, now time.Time) string {
 	return g.rolling(now)
 }
 
-// underWay says what is already rolling, whoever began it, or returns "".
-func (o objects) underWay(groups []group, now time.Time) string {
+// rollInProgress says what is already rolling, whoever started it, or returns "".
+func (o objects) rollInProgress(groups []group, now time.Time) string {
 	if why := o.etcdRolling(); why != "" {
 		return "etcd is already rolling: " + why
 	}
 	for _, g := range groups {
-		if why := o.rollOf(g, now); why != "" {
+		if why := o.blockingRoll(g, now); why != "" {
 			return fmt.Sprintf("%s is already rolling: %s", g.ref, why)
 		}
 	}

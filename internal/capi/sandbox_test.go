@@ -202,7 +202,8 @@ func (s *simulation) observe(step fleet.Step) fleet.Observation {
 }
 
 func (s *simulation) apply(step fleet.Step) error {
-	return Driver{}.apply(s.t.Context(), s.target, step)
+	_, err := Driver{}.Apply(s.t.Context(), s.target, step)
+	return err
 }
 
 // await observes a step until it has the verdict, and a summary that holds the text.

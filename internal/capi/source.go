@@ -13,10 +13,10 @@ import (
 // source describes the cluster for its page. Discovery reads no Nodes, so it cannot tell whether a MachinePool rolls.
 func (o objects) source(now time.Time) fleet.Source {
 	meta, groups := o.cluster.Meta, o.groups()
-	judged := slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.ref.Kind == poolKind })
+	withoutPools := slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.ref.Kind == poolKind })
 	s := fleet.Source{
 		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, Labels: meta.Labels,
-		Refusal: cmp.Or(o.refusal(), o.paused(o.besidesHandOff(groups)...)), Rolling: o.underWay(judged, now),
+		Refusal: cmp.Or(o.refusal(), o.paused(o.exceptEtcdPause(groups)...)), Rolling: o.rollInProgress(withoutPools, now),
 		Tool: o.tool(), Etcd: o.describeEtcd(now), OwnPause: o.ownPause(), MinorOnly: o.provider().minorOnly,
 	}
 	class, hasClass := o.owner.(topology)
@@ -33,35 +33,33 @@ func (o objects) source(now time.Time) fleet.Source {
 		}
 		described := fleet.Group{
 			Kind: g.ref.Kind, Name: g.ref.Name, ControlPlane: g.isControlPlane(), Hosted: g.hosted != nil,
-			Version: display.Sanitize(g.spec.Version), Replicas: g.replicas, Ready: g.status.Ready, Rolling: i < len(judged) && g.rolling(now) != "",
+			Version: display.Sanitize(g.spec.Version), Replicas: g.replicas, Ready: g.status.Ready, Rolling: i < len(withoutPools) && g.rolling(now) != "",
 			TemplateKind: g.spec.Infrastructure.Kind, Template: g.spec.Infrastructure.Name,
 			TakesImage: o.imageFields.Settable(g.spec.Infrastructure.group(), g.spec.Infrastructure.Kind),
 		}
 		if described.Rolling {
 			described.Machines = g.tiles(now)
 		}
-		if hasClass && class.owes(g) {
+		if hasClass && class.awaitsVersion(g) {
 			described.Rejected = status.Rejection
 		}
-		g.describeTrouble(&described, now)
+		g.describeProblems(&described, now)
 		s.Groups = append(s.Groups, described)
 	}
 	return s
 }
 
-// describeTrouble adds what the warnings of an unfinished roll go by.
-func (g group) describeTrouble(d *fleet.Group, now time.Time) {
+// describeProblems sets the fields that the warnings about an unfinished roll are computed from.
+func (g group) describeProblems(d *fleet.Group, now time.Time) {
 	if g.ref.Kind == poolKind {
-		for _, m := range g.machines {
-			d.Nodes = append(d.Nodes, m.Meta.Name)
-		}
+		d.Nodes = machineNames(g.machines)
 		// Its counts may be a copy of its spec.
 		d.Ready, d.LacksNodes = min(d.Ready, len(d.Nodes)), len(d.Nodes) < g.replicas
 		return
 	}
 	wrongMinor, otherPatch := g.otherKubelets()
 	// A status that is only stale clears within seconds, and shows no machine left behind.
-	if d.Unfinished = g.first(wrongMinor, now); d.Rolling && (!g.stale() || g.hostedBehind() || slices.ContainsFunc(g.machines, g.outdated)) {
+	if d.Unfinished = g.describeFirst(wrongMinor, now); d.Rolling && (!g.stale() || g.hostedBehind() || slices.ContainsFunc(g.machines, g.outdated)) {
 		d.Unfinished = g.rolling(now)
 	}
 	if len(otherPatch) > 0 && !d.Rolling {
@@ -79,7 +77,7 @@ func (o objects) describeEtcd(now time.Time) fleet.Etcd {
 			Mode: fleet.EtcdManaged, Name: named, Version: display.Sanitize(o.etcd.version()), Endpoints: o.etcd.endpoints(),
 			Replicas: o.etcd.Spec.Replicas, Members: o.etcdTiles(nil, now),
 		}
-		if o.etcdRolling() == "" { // a member that joins is not ill
+		if o.etcdRolling() == "" { // a member that is joining is not unhealthy
 			etcd.Problem = o.etcdUnhealthy()
 		} else {
 			etcd.Rolling = o.etcdUnsettled(nil)

@@ -11,29 +11,29 @@ import (
 
 const (
 	machineKind = "Machine"
-	// deleteAnnotation has a control plane remove this Machine first, and not wait for its health.
+	// deleteAnnotation makes a control plane remove this Machine first, without waiting for its health.
 	deleteAnnotation = "cluster.x-k8s.io/delete-machine"
 )
 
 func alreadyRolling(why string) error {
-	return fault.Errorf(fault.Conflict, "%s; ask again once it has settled, or mend it first with another image or template at its own version", why)
+	return fault.Errorf(fault.Conflict, "%s; ask again once it has settled, or repair it first with another image or template at its own version", why)
 }
 
 // refuseNextMinor refuses to begin a minor while the last change is still under way. Within a minor, supersede decides.
 func (p *Planner) refuseNextMinor(groups []group, now time.Time) error {
 	if p.stuckEtcdMember() != nil {
-		return nil // the roll of this very minor has stopped there
+		return nil // the upgrade to this minor is stuck at etcd, and supersedeEtcd handles that
 	}
 	if why := p.etcdRolling(); why != "" {
 		return fault.Errorf(fault.Conflict, "etcd is already rolling: %s; ask again once it has settled", why)
 	}
-	if why := p.underWay(groups, now); why != "" && p.ownerStatus().Rejection == "" && !fleet.SameMinor(groups[0].spec.Version, p.Request.Version.String()) {
+	if why := p.rollInProgress(groups, now); why != "" && p.ownerStatus().Rejection == "" && !fleet.SameMinor(groups[0].spec.Version, p.Request.Version.String()) {
 		return alreadyRolling(why)
 	}
 	return nil
 }
 
-// supersede has the plan take over each roll that is under way. It refuses if the plan would leave one as it is, and only wait for it.
+// supersede makes the plan take over each roll in progress. It refuses a plan that would only wait for such a roll.
 func (p *Planner) supersede(groups []group, now time.Time) error {
 	if why := p.ownerStatus().Rejection; why != "" {
 		return fault.Errorf(fault.Conflict, "%s. If an image is to blame, ask for its own version with another image for that group", why)
@@ -47,21 +47,21 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 		if i < 0 {
 			continue // the plan leaves it
 		}
-		step, why := p.steps[i], p.rollOf(g, now)
+		step, why := p.steps[i], p.blockingRoll(g, now)
 		unchanged := fleet.MatchesTarget(g.spec.Version, p.target()) && !g.retemplatedBy(step) && !dropsFlags(step) && !p.reimagesPool(g)
 		wrongMinor, _ := g.otherKubelets()
 		switch {
 		case why == "" && len(wrongMinor) > 0 && unchanged:
-			return fault.Errorf(fault.Conflict, "%s: name another image or template for %s", g.first(wrongMinor, now), g.ref)
+			return fault.Errorf(fault.Conflict, "%s: name another image or template for %s", g.describeFirst(wrongMinor, now), g.ref)
 		case why == "":
-			if hopeless := g.hopeless(); hopeless != "" && unchanged && len(step.Changes) == 0 {
-				p.leave(g, hopeless+", and the request gives it no other image or template")
+			if reason := g.neverReady(); reason != "" && unchanged && len(step.Changes) == 0 {
+				p.leave(g, reason+", and the request gives it no other image or template")
 				p.steps = slices.Delete(p.steps, i, i+1)
 			}
 			continue
-		case g.isControlPlane() && g.lacksOnlyMarks():
+		case g.isControlPlane() && g.needsOnlyDeleteMarks():
 		case unchanged,
-			g.isControlPlane() && !g.untried() && !g.hostedBehind() && !g.retemplatedBy(step) && !dropsFlags(step),
+			g.isControlPlane() && !g.versionUntried() && !g.hostedBehind() && !g.retemplatedBy(step) && !dropsFlags(step),
 			!g.isControlPlane() && controlPlaneMoves && !slices.Contains(p.superseded, groups[0].ref.String()):
 			return alreadyRolling(g.ref.String() + " is already rolling: " + why)
 		}
@@ -74,7 +74,7 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 	if why := p.ownerStatus().Behind; why != "" && len(p.superseded) == 0 {
 		return alreadyRolling("a change is under way: " + why)
 	}
-	for i := 0; p.excused && i < len(p.steps); i++ {
+	for i := 0; p.repairsOwner && i < len(p.steps); i++ {
 		if p.steps[i].Repairs = true; len(p.steps[i].Changes) > 0 && !p.steps[i].Copies() {
 			break
 		}
@@ -82,8 +82,8 @@ func (p *Planner) supersede(groups []group, now time.Time) error {
 	return nil
 }
 
-// hopeless says why a group of workers at rest would never pass its gate as it is, or returns "".
-func (g group) hopeless() string {
+// neverReady says why a worker group that is not rolling would never pass its gate unchanged, or returns "".
+func (g group) neverReady() string {
 	switch {
 	case g.isControlPlane():
 	case len(g.at(old)) > 0:
@@ -94,16 +94,16 @@ func (g group) hopeless() string {
 	return ""
 }
 
-// untried reports whether the group has machines at work, and none has joined at the version of its spec. That may not even exist.
-func (g group) untried() bool {
-	joined := slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool { return m.Status.Node.Name == "" })
+// versionUntried reports whether machines have joined the group, but none at its spec's version, which may therefore not exist.
+func (g group) versionUntried() bool {
+	joined := filter(g.machines, func(m *machine) bool { return m.Status.Node.Name != "" })
 	return len(joined) > 0 && g.ref.Kind != poolKind && !slices.ContainsFunc(joined, func(m *machine) bool { return m.Spec.Version == g.spec.Version })
 }
 
-// hopsFrom returns the version that the rules on hops start from. A patch that no machine has ever run may be swapped for an earlier one.
+// hopsFrom returns the version that the downgrade and skip rules compare with. A patch that no machine has run may be replaced by an earlier one.
 func (g group) hopsFrom(target fleet.Version) (fleet.Version, error) {
 	from, err := fleet.ParseVersion(g.spec.Version)
-	if err != nil || !g.untried() || from.Series() != target.Series() {
+	if err != nil || !g.versionUntried() || from.Series() != target.Series() {
 		return from, err
 	}
 	from = fleet.Version{Major: from.Major, Minor: from.Minor, Suffix: target.Suffix}
@@ -115,23 +115,23 @@ func (g group) hopsFrom(target fleet.Version) (fleet.Version, error) {
 	return from, nil
 }
 
-// stuckMachines returns the control plane's new machines that never came up. It replaces nothing for as long as one is there.
+// stuckMachines returns the control plane's new machines that never came up. The control plane replaces nothing while one exists.
 func (g group) stuckMachines() []*machine {
 	return slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool {
-		_, marked := m.Meta.Annotations[deleteAnnotation]
 		stage := g.stageOf(m)
-		return marked || stage == leaving || m.Status.Node.Name != "" && (stage == old || !m.sick())
+		return hasKey(m.Meta.Annotations, deleteAnnotation) || stage == deleting || m.Status.Node.Name != "" && (stage == old || !m.unhealthy())
 	})
 }
 
-// lacksOnlyMarks reports whether a control plane is stuck on a machine of a spec that it no longer has.
-// In v1beta1 no Machine says that it is outdated, and only the count shows that all are.
-func (g group) lacksOnlyMarks() bool {
+// needsOnlyDeleteMarks reports whether a control plane is stuck on a machine from an earlier spec, so that marking it for deletion is enough.
+// In v1beta1 no Machine reports that it is outdated, and only the count shows it.
+func (g group) needsOnlyDeleteMarks() bool {
 	allOutdated := !g.stale() && g.status.Replicas == len(g.machines) && g.upToDate() == 0
 	return slices.ContainsFunc(g.stuckMachines(), func(m *machine) bool { return allOutdated || g.outdated(m) })
 }
 
-// repair splits the control plane's step around the marks. The patch goes first, or a marked Machine would be made again as it was.
+// repair splits the control plane's step into the patch, the deletion marks and the wait.
+// The patch goes first, or a marked Machine would be recreated from the old spec.
 func (p *Planner) repair(g group, roll fleet.Step) []fleet.Step {
 	stuck := g.stuckMachines()
 	if len(stuck) == 0 {
@@ -157,7 +157,7 @@ func (p *Planner) repair(g group, roll fleet.Step) []fleet.Step {
 	return append(steps, roll)
 }
 
-// observeMark judges a step that marks a Machine for deletion.
+// observeMark evaluates a step that marks a Machine for deletion.
 func (o objects) observeMark(step fleet.Step, now time.Time) (seen fleet.Observation) {
 	if why := o.refusal(); why != "" {
 		return fleet.Drifted.Because("Slipway may no longer write to this cluster: %s", why)
@@ -171,7 +171,7 @@ func (o objects) observeMark(step fleet.Step, now time.Time) (seen fleet.Observa
 	switch _, marked := m.Meta.Annotations[deleteAnnotation]; {
 	case marked || m.Meta.Deleted != nil:
 		seen = fleet.Done.Because("%s is marked for deletion", step.Object)
-	case m.Status.Node.Name != "" && !m.sick():
+	case m.Status.Node.Name != "" && !m.unhealthy():
 		seen = fleet.Skipped.Because("%s has come up since the plan was made, so it is replaced in its turn", step.Object)
 	case o.paused(g) != "":
 		seen = fleet.Waiting.Because("Waiting to start: %s", o.paused(g))
@@ -182,8 +182,8 @@ func (o objects) observeMark(step fleet.Step, now time.Time) (seen fleet.Observa
 	return seen
 }
 
-// reached judges a step that only hands a change to its group.
-func (o objects) reached(g group) fleet.Observation {
+// observeNoWait evaluates a step that is done once the group's controller has observed the change.
+func (o objects) observeNoWait(g group) fleet.Observation {
 	if g.status.ObservedGeneration != g.meta.Generation {
 		return fleet.Waiting.Because("Waiting for %s: %s", g.ref, cmp.Or(o.paused(g), "its controller has not yet observed the change"))
 	}

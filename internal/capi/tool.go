@@ -11,42 +11,38 @@ import (
 // nothing: a sync could revert the version in the middle of a roll.
 func (o objects) tool() fleet.Tool { return o.managedBy.Override(o.detectTool()) }
 
-// detectTool names the tool that applies the Cluster, or any object that an upgrade would write. It
-// passes over the objects that an owner makes, since owners copy their labels down.
+// detectTool names the tool that applies the Cluster, or any object that an upgrade would write.
+// It skips the objects that an owner creates, since they inherit the owner's labels.
 func (o objects) detectTool() fleet.Tool {
 	if _, ok := o.owner.(topology); o.owner != nil && !ok {
 		return o.ownerStatus().Tool
 	}
-	type object struct {
-		kind string
-		meta kube.Meta
-	}
-	var written []object
+	var written []group
 	o.machines = nil // they play no part, and sorting them into groups is most of discovery's work
 	for _, g := range o.groups() {
 		if o.owner == nil || !g.isControlPlane() && g.topologyName() == "" {
-			written = append(written, object{g.ref.Kind, g.meta})
+			written = append(written, g)
 		}
 	}
 	if o.etcd != nil {
-		written = append(written, object{etcdKind, o.etcd.Meta})
+		written = append(written, group{ref: o.etcd.ref(), meta: o.etcd.Meta})
 	}
-	// A plain Cluster is never written, and only stands for the rest. Those can speak for themselves.
+	// A Cluster without a topology is never written, so its Flux labels do not count if every written object opts out.
 	cluster := o.cluster.Meta.Tool("Cluster")
-	optedOut := cluster == fleet.Flux && o.owner == nil && len(written) > 0 && !slices.ContainsFunc(written, func(w object) bool { return !w.meta.OptedOutOfFlux() })
+	optedOut := cluster == fleet.Flux && o.owner == nil && len(written) > 0 && !slices.ContainsFunc(written, func(w group) bool { return !w.meta.OptedOutOfFlux() })
 	if cluster != "" && !optedOut {
 		return cluster
 	}
 	for _, w := range written {
-		if tool := w.meta.Tool(w.kind); tool != "" {
+		if tool := w.meta.Tool(w.ref.Kind); tool != "" {
 			return tool
 		}
 	}
 	return ""
 }
 
-// askOfTool turns each write into a change for a person to make through the cluster's tool, if it has one.
-func (p *Planner) askOfTool() (err error) {
+// delegateToTool turns each write into a change that the user makes through the cluster's tool, if it has one.
+func (p *Planner) delegateToTool() (err error) {
 	tool := p.tool()
 	if tool == "" {
 		return nil
@@ -55,19 +51,19 @@ func (p *Planner) askOfTool() (err error) {
 	for i := 0; i < len(p.steps) && err == nil; i++ {
 		if step := &p.steps[i]; len(step.Changes) > 0 && step.Object.Kind != machineKind { // no repository holds a Machine
 			step.Tool = tool
-			step.Commit, err = show(*step)
+			step.Commit, err = stepYAML(*step)
 		}
 	}
 	return err
 }
 
-// show returns the YAML of a step that a tool applies.
-func show(step fleet.Step) (string, error) {
+// stepYAML returns the YAML of a step that a tool applies.
+func stepYAML(step fleet.Step) (string, error) {
 	fragment, err := kube.Fragment(step)
 	return fragment + switchHint(step), err
 }
 
-// warnOfTool tells the approver of marks that Slipway will write in spite of.
+// warnOfTool warns the approver if Slipway will write to a cluster that shows signs of being owned by a tool.
 func (p *Planner) warnOfTool() {
 	switch detected := p.detectTool(); {
 	case p.tool() != "":

@@ -51,7 +51,7 @@ func TestARollOntoAReferencedTemplateMustProveItsImage(t *testing.T) {
 		{"the reference has changed again", "another", noon, "changed while it was being read"},
 	} {
 		document := kube.Document{"metadata": map[string]any{"creationTimestamp": c.written.Format(time.RFC3339)}}
-		stop := p.doubt(fleet.Step{Version: newVersion}, s, reference{c.template, document, fleet.Done.Because("it has the image")})
+		stop := p.checkSwitch(fleet.Step{Version: newVersion}, s, reference{c.template, document, fleet.Done.Because("it has the image")})
 		if (stop == nil) != (c.want == "") || stop != nil && !strings.Contains(stop.Summary, c.want) {
 			t.Errorf("%s: got %+v, want %q", c.name, stop, c.want)
 		}
@@ -83,7 +83,7 @@ func TestAToolsTemplateIsJudgedByTheImageThatItWouldBoot(t *testing.T) {
 			p.provide(t, c.provider+"MachineTemplate", c.old)
 			p.managedBy, p.Request.Images.Default = fleet.Helm, c.image
 			s := p.mustPlan(t).Steps[0].Switches[0]
-			expect(t, p.judgeImage(s, "chart-abc", templateOf(t, c.provider, "chart-abc", c.chart).document()), c.want, c.words)
+			expect(t, p.observeImage(s, "chart-abc", templateOf(t, c.provider, "chart-abc", c.chart).document()), c.want, c.words)
 		})
 	}
 }
@@ -113,7 +113,7 @@ func TestATemplateIsRestatedOnlyWhereItsImageIsSeenToBe(t *testing.T) {
 		want           bool
 	}{{pinned, pinned, true}, {pinned, moved, false}, {kube.Document{}, kube.Document{}, false}} {
 		step := fleet.Step{CopyOf: fleet.Ref{Name: "t"}, Changes: []fleet.Change{{Field: "image", Old: c.planned.Get("image"), New: "new"}}}
-		if _, ok := restate(step, "g/v1", c.planned, c.other); ok != c.want {
+		if _, ok := convertStep(step, "g/v1", c.planned, c.other); ok != c.want {
 			t.Errorf("from %v to %v: got %v", c.planned, c.other, ok)
 		}
 	}

@@ -44,12 +44,12 @@ type entry struct {
 	} `json:"variables"`
 }
 
-// listed is an entry with its place in the Cluster.
+// listed is an entry with its field path in the Cluster, and its holds.
 type listed struct {
 	entry
 	path     string
 	ownHold  bool
-	userHold bool // on it, or on its list from an earlier entry on
+	userHold bool // the user defers this entry, or holds the sequence at or before it
 }
 
 // topologyName returns the name of the group's entry, or "" if no topology made it.
@@ -74,8 +74,7 @@ func (t topology) entryOf(g group) (l listed, found bool) {
 	}
 	path, entries := t.list(g.ref.Kind)
 	for _, e := range entries {
-		_, holdsTheRest := e.Meta.Annotations[sequenceAnnotation]
-		l.userHold = l.userHold || holdsTheRest
+		l.userHold = l.userHold || hasKey(e.Meta.Annotations, sequenceAnnotation)
 		if mark, deferred := e.Meta.Annotations[deferAnnotation]; e.Name == g.topologyName() {
 			return listed{e, path + kube.Named(e.Name), mark == ownMark, l.userHold || deferred && mark != ownMark}, true
 		}
@@ -83,7 +82,7 @@ func (t topology) entryOf(g group) (l listed, found bool) {
 	return l, false
 }
 
-// heldByUser reports whether a topology holds the group back on someone else's word.
+// heldByUser reports whether the topology holds the group back through an annotation that Slipway did not set.
 func (o objects) heldByUser(g group) bool {
 	t, ok := o.owner.(topology)
 	if !ok {
@@ -93,22 +92,22 @@ func (o objects) heldByUser(g group) bool {
 	return found && l.userHold
 }
 
-// OwnerStatus never has a Failure: the controller also fails for a moment on each conflict, and nothing shows for how long it has.
+// OwnerStatus never sets Failure: the controller also fails briefly on each write conflict, and its status does not show for how long.
 func (t topology) OwnerStatus() (s OwnerStatus) {
 	reconciled := t.cluster.Status.Conditions.Get("TopologyReconciled")
 	if reconciled.Status == kube.False && reconciled.Reason == "ReconcileFailed" {
 		s.Unready = "the topology controller fails" + because(reconciled)
 	}
 	groups := t.groups()
-	if i := slices.IndexFunc(groups, t.owes); i >= 0 {
+	if i := slices.IndexFunc(groups, t.awaitsVersion); i >= 0 {
 		s.Rejection = s.Unready
 		s.Behind = cmp.Or(s.Unready, fmt.Sprintf("the topology controller has yet to pass %s to %s%s", display.Sanitize(t.cluster.Spec.Topology.Version), groups[i].ref, because(reconciled)))
 	}
 	return s
 }
 
-// owes reports whether the controller has yet to give the topology's version to a group that nobody holds.
-func (t topology) owes(g group) bool {
+// awaitsVersion reports whether a group that is not held has yet to get the topology's version.
+func (t topology) awaitsVersion(g group) bool {
 	e, found := t.entryOf(g)
 	return found && !e.ownHold && !e.userHold && g.spec.Version != t.cluster.Spec.Topology.Version
 }
@@ -162,16 +161,16 @@ func (t topology) Edits(p *Planner) (Edits, error) {
 		return e, nil
 	}
 	e.Reimages = true
-	return e, t.reimageAlone(p, &e, images.unheld)
+	return e, t.planImageOnly(p, &e, images.unheld)
 }
 
-// reimageAlone has the plan wait for the groups that a new image reaches at once, since a topology holds back only a new version.
-// It allows more than one only to mend a roll.
-func (t topology) reimageAlone(p *Planner, e *Edits, unheld []string) error {
-	mends := p.ownerStatus().Rejection != ""
+// planImageOnly makes the plan wait for the groups that a new image rolls at once, since a topology can defer only a new version.
+// More than one such group is allowed only to repair a roll.
+func (t topology) planImageOnly(p *Planner, e *Edits, unheld []string) error {
+	repairs := p.ownerStatus().Rejection != ""
 	for _, g := range slices.DeleteFunc(t.groups(), func(g group) bool { return !slices.Contains(unheld, g.ref.Name) }) {
 		wrongMinor, _ := g.otherKubelets()
-		mends = mends || len(wrongMinor)+len(g.at(unjoined, old)) > 0
+		repairs = repairs || len(wrongMinor)+len(g.at(unjoined, old)) > 0
 		if g.isControlPlane() {
 			e.ControlPlane.Reimages = true
 		} else {
@@ -179,7 +178,7 @@ func (t topology) reimageAlone(p *Planner, e *Edits, unheld []string) error {
 		}
 	}
 	switch {
-	case len(unheld) > 1 && !mends:
+	case len(unheld) > 1 && !repairs:
 		return fault.Errorf(fault.Invalid, "a topology holds back only a new version, so a new image alone would roll every group at once: raise the version too")
 	case len(unheld) > 1:
 		p.Warn("%s roll at the same time, since a topology holds back only a new version", display.ListNames(unheld))

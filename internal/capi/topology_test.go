@@ -20,7 +20,7 @@ func classPlanner(t *testing.T, variables ...variable) *Planner {
 	p.cluster.Spec.Topology = &topologySpec{Class: "standard", Version: oldVersion, Variables: variables}
 	p.cluster.Spec.Topology.Workers.Deployments = []entry{{Name: "md"}}
 	p.deployments[0].Meta.Labels["topology.cluster.x-k8s.io/deployment-name"] = "md"
-	p.adopt(nil)
+	p.setOwner(nil)
 	return p
 }
 
@@ -71,7 +71,7 @@ func TestWorkersOutsideTheTopologyAreWrittenDirectlyAndHeldToTheVersionRules(t *
 		p := classPlanner(t)
 		p.provide(t, "AWSMachineTemplate", "{}")
 		p.addWorkers("stray", version)
-		p.adopt(nil)
+		p.setOwner(nil)
 		return p.plan(noon)
 	}
 	made, err := plan(oldVersion)
@@ -87,6 +87,6 @@ func TestATopologyThatFailsToReconcileHoldsVerifyUp(t *testing.T) {
 	t.Parallel()
 	p := classPlanner(t)
 	p.cluster.Status.Conditions = kube.Conditions{{Type: "TopologyReconciled", Status: kube.False, Reason: "ReconcileFailed", Message: "no class"}}
-	p.adopt(nil)
+	p.setOwner(nil)
 	expect(t, p.verify(fleet.Step{Version: oldVersion}, nil, nil, noon), fleet.Waiting, "the topology controller fails (no class)")
 }

@@ -21,15 +21,15 @@ type variable struct {
 	Value any    `json:"value"`
 }
 
-// namesAnImage tells the number of a VM template from a disk's size that happens to equal it.
+// namesAnImage distinguishes a VM template's ID from another number, such as a disk size, that happens to equal it.
 var namesAnImage = regexp.MustCompile(`(?i)(template|image|vm_?id)[^.\[]*(\]\.value|"\])$`)
 
-// holding returns each field in value that has the text, as a change that has yet to get its new value.
-func holding(text, path string, value any) (found []fleet.Change) {
+// fieldsEqualTo returns a change, with New unset, for each field under value that equals the text.
+func fieldsEqualTo(text, path string, value any) (found []fleet.Change) {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			found = append(found, holding(text, path+kube.Key(key), value[key])...)
+			found = append(found, fieldsEqualTo(text, path+kube.Key(key), value[key])...)
 		}
 	case string:
 		if value == text {
@@ -43,8 +43,8 @@ func holding(text, path string, value any) (found []fleet.Change) {
 	return found
 }
 
-// variableImages gathers the changes to the variables that hold a topology's images. A class may name
-// them anything, so they are known by their value: the image that a group's template has now.
+// variableImages collects the changes to the variables that hold a topology's images. A class may give them
+// any name, so they are found by value: the image that a group's template has now.
 type variableImages struct {
 	*Planner
 	class   topologySpec
@@ -61,9 +61,9 @@ func (v *variableImages) add(g group, l listed) error {
 		return fault.Errorf(fault.Invalid, "%s makes the templates of %s, and would undo a switch to %s: name an image, or change the class", v.class.class(), m.Name, m.ownTemplate)
 	}
 	m.inClass = true
-	c, err := v.choose(m, false) // which reads the pin, and so tells whether a variable holds it
+	c, err := v.choose(m, false) // this reads the pinned image, which is then looked for in the variables
 	if m.pool && m.Image == "" && unreadable(err) {
-		v.noteUnseen(m, machineimage.Pin{Assumed: "is the class's to set, and cannot be read: " + fault.MessageOf(err)})
+		v.noteUnknownImage(m, machineimage.Pin{Assumed: "is the class's to set, and cannot be read: " + fault.MessageOf(err)})
 		return nil
 	}
 	held := v.variablesOf(c.pin.Value, l)
@@ -75,8 +75,8 @@ func (v *variableImages) add(g group, l listed) error {
 	case !m.pool:
 		v.unheld = append(v.unheld, m.Name)
 	case g.nodesAtVersion() && (m.Image != "" || len(v.unheld) == 0):
-		return v.imageAlone(g)
-	case g.nodesAtVersion(): // it shares the variable with a group that is mended
+		return v.refuseImageOnly(g)
+	case g.nodesAtVersion(): // it shares the variable with a group that is being repaired
 		v.Warn("%s gets the new image too, and Slipway cannot tell when that has reached its Nodes", g.ref)
 	default:
 		v.poolImages = append(v.poolImages, m.Template.found(c.from))
@@ -96,7 +96,7 @@ func (v *variableImages) add(g group, l listed) error {
 		if g.spec.Version == v.class.Version { // the template of a group that is held shows what the class used to set
 			unseen.Present = display.Sanitize(c.pin.Image)
 		}
-		v.unseen = append(v.unseen, unseen)
+		v.unknownImages = append(v.unknownImages, unseen)
 	}
 	if c.image == "" && m.Moves {
 		return nil
@@ -104,7 +104,7 @@ func (v *variableImages) add(g group, l listed) error {
 	return v.set(m, held, c.pin.Value)
 }
 
-// change moves the variable behind each field that changes, such as a URL and its checksum.
+// change sets the variable behind each field that changes, such as a URL and its checksum.
 func (v *variableImages) change(m Machines, changes []fleet.Change, l listed) error {
 	image := changes[0]
 	for _, c := range changes {
@@ -139,14 +139,14 @@ func (v *variableImages) set(m Machines, variables []fleet.Change, value string)
 	return nil
 }
 
-// willHold reports whether a variable that reaches the group has the value, or gets it for another group's sake.
+// willHold reports whether one of the group's variables has the value, or will get it through another group's change.
 func (v *variableImages) willHold(value string, l listed) bool {
 	return len(v.variablesOf(value, l)) > 0 || slices.ContainsFunc(v.changes, func(c fleet.Change) bool {
 		return c.New == value && slices.ContainsFunc(v.variablesOf(c.Old, l), func(own fleet.Change) bool { return own.Field == c.Field })
 	})
 }
 
-// variablesOf returns the fields that hold the value, among the variables that reach a group.
+// variablesOf returns the fields that hold the value, among the variables that apply to the group.
 func (v *variableImages) variablesOf(value string, l listed) (found []fleet.Change) {
 	if value == "" {
 		return nil
@@ -157,7 +157,8 @@ func (v *variableImages) variablesOf(value string, l listed) (found []fleet.Chan
 	return v.formerHoldersOf(value, l)
 }
 
-// formerHoldersOf returns the fields that an earlier plan took the value from. A template that is held, or that the controller fails to replace, still has it.
+// formerHoldersOf returns the fields that held the value until an earlier plan changed them.
+// A group's template still has that value if the group is held, or if the controller fails to replace the template.
 func (v *variableImages) formerHoldersOf(value string, l listed) (found []fleet.Change) {
 	for _, took := range v.Request.Earlier {
 		for _, gave := range v.Request.Earlier {
@@ -171,11 +172,11 @@ func (v *variableImages) formerHoldersOf(value string, l listed) (found []fleet.
 
 func (v *variableImages) holdersOf(value string, l listed) (found []fleet.Change) {
 	for _, own := range l.Variables.Overrides {
-		found = append(found, holding(value, l.path+".variables.overrides"+kube.Named(own.Name)+".value", own.Value)...)
+		found = append(found, fieldsEqualTo(value, l.path+".variables.overrides"+kube.Named(own.Name)+".value", own.Value)...)
 	}
 	for _, shared := range v.class.Variables {
 		if !slices.ContainsFunc(l.Variables.Overrides, func(own variable) bool { return own.Name == shared.Name }) {
-			found = append(found, holding(value, "spec.topology.variables"+kube.Named(shared.Name)+".value", shared.Value)...)
+			found = append(found, fieldsEqualTo(value, "spec.topology.variables"+kube.Named(shared.Name)+".value", shared.Value)...)
 		}
 	}
 	return found

@@ -9,8 +9,8 @@ import (
 	"slipway/internal/fleet"
 )
 
-// verify judges the whole cluster at once, and checks what Cluster API says of each Node against the Node itself.
-// The issues are those that the cluster's own check has found.
+// verify evaluates the whole cluster at once, and checks what Cluster API reports about each Node against the Node itself.
+// The issues passed in come from the network check.
 func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.HealthIssue, now time.Time) fleet.Observation {
 	if o.controlPlane == nil {
 		return fleet.Drifted.Because("Cluster %s no longer has a %s that Slipway can read", o.cluster.Meta.Name, display.Sanitize(cmp.Or(o.controlPlaneKind(), "control plane")))
@@ -18,10 +18,7 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.Heal
 	if why := cmp.Or(o.etcdUnfinished(), o.ownerUnready()); why != "" {
 		return fleet.Waiting.Because("Waiting to verify: %s", why)
 	}
-	unclaimed := make(map[string]fleet.Node, len(nodes))
-	for _, n := range nodes {
-		unclaimed[n.Name] = n
-	}
+	unclaimed := nodesByName(nodes)
 	verified := 0
 	for _, g := range slices.DeleteFunc(o.groups(), func(g group) bool { return g.outside(step) }) {
 		if !fleet.MatchesTarget(g.spec.Version, step.Version) {
@@ -39,7 +36,7 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.Heal
 			n, listed := unclaimed[name]
 			delete(unclaimed, name)
 			switch stage := g.stageOf(m); {
-			case stage == leaving, listed && step.IgnoresNode(n), stage == unjoined && now.Sub(m.Meta.Created.Time) < fleet.JoinGrace:
+			case stage == deleting, listed && step.IgnoresNode(n), stage == unjoined && now.Sub(m.Meta.Created.Time) < fleet.JoinGrace:
 			case listed && !g.runs(n.Version) && !step.ToleratedKeys[g.kubeletKey(n.Version)] && stage != unjoined:
 				return fleet.Waiting.Because("Waiting for Node %s: it runs kubelet %s instead of %s", name, n.Version, g.spec.Version)
 			case stage != unjoined && !listed:
@@ -72,12 +69,12 @@ func (o objects) verify(step fleet.Step, nodes []fleet.Node, issues []fleet.Heal
 	return seen
 }
 
-// ownerUnready is the owner's doubt, unless it may be no more than a sick or scaling group, which verify judges itself.
-// An owner outside Cluster API counts every machine, so a wait for it might never end.
+// ownerUnready returns why the owner is not ready, unless an unhealthy or scaling group explains it: verify checks those itself.
+// An owner outside Cluster API counts every machine, so waiting for it might never end.
 func (o objects) ownerUnready() string {
 	s := o.ownerStatus()
 	explains := func(g group) bool {
-		return (g.unwell() > 0 || g.scaling()) && (g.isControlPlane() || s.OnlyWorkersUnready)
+		return (g.unhealthyCount() > 0 || g.scaling()) && (g.isControlPlane() || s.OnlyWorkersUnready)
 	}
 	if o.minorOnly && slices.ContainsFunc(o.groups(), explains) {
 		return ""
@@ -85,7 +82,7 @@ func (o objects) ownerUnready() string {
 	return s.Unready
 }
 
-// markLeaving marks the Nodes whose Machines are being deleted. Such a Node goes down before it goes.
+// markLeaving marks the Nodes whose Machines are being deleted, since such a Node turns NotReady before it is removed.
 func (o objects) markLeaving(nodes []fleet.Node) {
 	deleted := map[string]bool{}
 	for _, m := range o.machines {

@@ -34,7 +34,7 @@ type release struct {
 	} `json:"spec"`
 }
 
-// readBundles finds the cluster's Bundles as the controller does: by their name, or else through the release.
+// readBundles finds the cluster's Bundles as the controller does: through bundlesRef, or else through the EKSARelease.
 func (c cluster) readBundles(ctx context.Context, client *kube.Client) (bundles, error) {
 	at := c.Spec.Bundles
 	if at.Name == "" && c.Spec.Release != "" {
@@ -48,7 +48,7 @@ func (c cluster) readBundles(ctx context.Context, client *kube.Client) (bundles,
 	return read[bundles](ctx, client, "Bundles", cmp.Or(at.Namespace, c.Meta.Namespace), cmp.Or(at.Name, c.Meta.Name))
 }
 
-// checkBundle checks that the bundle has the target, and that the cluster has the license which that takes.
+// checkBundle checks that the bundle has the target minor, and that the cluster has any license that the minor needs.
 func (c cluster) checkBundle(ctx context.Context, client *kube.Client, l fleet.Lifecycle, plan fleet.Plan, now time.Time) ([]fleet.Result, error) {
 	minor := strings.TrimPrefix(plan.To, "v")
 	if c.Spec.Version == minor {
@@ -65,7 +65,7 @@ func (c cluster) checkBundle(ctx context.Context, client *kube.Client, l fleet.L
 	}
 	name := "Bundles " + b.Meta.Namespace + "/" + b.Meta.Name
 	result := fleet.NewResult(CauseBundle, fleet.Pass, name+" has "+minor)
-	// The bundle's date is the one that the controller goes by.
+	// The controller uses the bundle's date, so that overrides Slipway's own.
 	standardEnd := l.ByKind[Kind].Dates(plan.To).StandardEnd
 	switch i := slices.Index(has, minor); {
 	case why != "":
@@ -85,8 +85,8 @@ var licensedSince = fleet.Version{Minor: 22}
 
 // checkLicense does not verify the token's signature, and never shows it.
 func (c cluster) checkLicense(minor string, standardEnd, now time.Time) fleet.Result {
-	result := func(outcome fleet.Outcome, message string, culprits ...fleet.Offender) fleet.Result {
-		return fleet.NewResult(CauseLicense, outcome, message, culprits...)
+	result := func(outcome fleet.Outcome, message string, offenders ...fleet.Offender) fleet.Result {
+		return fleet.NewResult(CauseLicense, outcome, message, offenders...)
 	}
 	release, err := fleet.ParseVersion(c.Spec.Release)
 	today, day := now.UTC().Truncate(24*time.Hour), standardEnd.Format(time.DateOnly)
@@ -108,7 +108,7 @@ func (c cluster) checkLicense(minor string, standardEnd, now time.Time) fleet.Re
 	return result(fleet.Pass, needs+", and the cluster has one")
 }
 
-// license is what a licenseToken says of itself. The token is not kept.
+// license holds the claims of a licenseToken. The token itself is not kept.
 type license struct {
 	set bool
 	end time.Time // zero if it cannot be read
@@ -122,7 +122,7 @@ func (l *license) UnmarshalJSON(text []byte) error {
 	_ = json.Unmarshal(text, &token) // the schema admits only a string
 	if parts := strings.Split(token, "."); len(parts) == 3 {
 		payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
-		_ = json.Unmarshal(payload, &claims) // what is no JWT has no end
+		_ = json.Unmarshal(payload, &claims) // a token that is no JWT leaves End zero
 	}
 	*l = license{set: strings.TrimSpace(token) != "", end: claims.End}
 	return nil

@@ -57,7 +57,7 @@ func (c cluster) ref() fleet.Ref {
 	return fleet.Ref{APIVersion: Clusters.GroupVersion().String(), Kind: "Cluster", Namespace: c.Meta.Namespace, Name: c.Meta.Name, UID: c.Meta.UID}
 }
 
-// OwnerStatus says how the controller is doing. None of its conditions compares versions, so they only ever hold verify up.
+// OwnerStatus reports the controller's state. None of its conditions compares versions, so they can delay verify but prove nothing.
 func (c cluster) OwnerStatus() capi.OwnerStatus {
 	s, status := capi.OwnerStatus{Tool: c.Meta.Tool("Cluster")}, c.Status
 	if c.Spec.GitOps.Name != "" {

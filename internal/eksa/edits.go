@@ -17,11 +17,11 @@ const (
 	controlPlaneField = "spec.controlPlaneConfiguration"
 	workersField      = "spec.workerNodeGroupConfigurations"
 
-	// pinsAnnotation names the groups that Slipway has pinned, so that a later upgrade can tell those pins from a person's.
+	// pinsAnnotation names the groups that Slipway has pinned, so that a later upgrade can tell its pins from the user's.
 	pinsAnnotation = "slipway/pinned-groups"
 )
 
-// owner is a cluster that can be planned for.
+// owner implements capi.Owner.
 type owner struct {
 	cluster
 	sharedImage func() (string, error)
@@ -62,7 +62,7 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 		if err != nil {
 			return e, err
 		}
-		// A pinned group keeps its old image until its turn, since an image suits only one minor.
+		// A pinned group keeps its old image until it is released, since an image suits only one minor.
 		release, err := o.reimage(p, machines, path, g)
 		if err != nil {
 			return e, err
@@ -77,7 +77,7 @@ func (o owner) Edits(p *capi.Planner) (e capi.Edits, err error) {
 		if pins {
 			e.Holds = append(e.Holds, fleet.Change{Field: pin, New: from})
 		}
-		// Someone else's pin is raised, and stays.
+		// Only Slipway's own pins are removed at the end. A user's pin is raised and kept.
 		if pins || g.Pin != "" && slices.Contains(strings.Split(marked, ","), g.Name) {
 			e.Finish, pinned = append(e.Finish, fleet.Change{Field: pin, Old: to}), append(pinned, g.Name)
 		}

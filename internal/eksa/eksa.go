@@ -3,7 +3,6 @@
 package eksa
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -14,7 +13,6 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
-	"slipway/internal/machineimage"
 )
 
 // systemNamespace holds the Cluster API objects of every EKS Anywhere cluster.
@@ -68,14 +66,14 @@ func (o ownerResolver) Owner(ctx context.Context, client *kube.Client, source fl
 	if err != nil {
 		return nil, err
 	}
-	if why := unclear(source.Name, found); why != "" {
+	if why := whyNotUnique(source.Name, found); why != "" {
 		return nil, fault.Errorf(fault.NotFound, "%s", why)
 	}
 	return owner{found[0], func() (string, error) { return sharedImage(ctx, client, found[0]) }}, nil
 }
 
-// unclear says why the clusters of one name do not make one owner, or returns "".
-func unclear(name string, found []cluster) string {
+// whyNotUnique says why the clusters found under one name are not exactly one, or returns "".
+func whyNotUnique(name string, found []cluster) string {
 	switch len(found) {
 	case 0:
 		return fmt.Sprintf("the EKS Anywhere Cluster %s no longer exists", name)
@@ -89,65 +87,31 @@ func unclear(name string, found []cluster) string {
 	return fmt.Sprintf("the namespaces %s each have an EKS Anywhere Cluster named %s, so Slipway cannot tell which owns it", display.ListNames(namespaces), name)
 }
 
-// NewDiscoverer returns a discoverer of Cluster API's clusters that tells which of them EKS Anywhere owns.
-func NewDiscoverer(clients *kube.Clients, declared machineimage.Kinds) capi.Discoverer {
-	return capi.Discoverer{Clients: clients, ImageFields: declared, Hook: discoveryHook{declared}}
+// Kind identifies a discovered cluster that an EKS Anywhere Cluster owns.
+const Kind fleet.Kind = "eks-anywhere"
+
+var info = fleet.KindInfo{
+	Kind: Kind, Name: "EKS Anywhere", OwnCalendar: true,
+	ObjectNames: map[string]string{Clusters.Group + "/Cluster": "EKS Anywhere Cluster"},
 }
 
-type discoveryHook struct{ imageFields machineimage.Kinds }
+// Info describes the kind.
+func (Driver) Info() fleet.KindInfo { return info }
 
-func (discoveryHook) PicksPatch(namespace string) bool { return namespace == systemNamespace }
-
-func (h discoveryHook) AddMirrors(ctx context.Context, client *kube.Client, mirrors *kube.Mirrors) (func([]fleet.Source), error) {
-	apis, err := client.APIs(ctx)
-	if err != nil {
-		return nil, err
-	}
-	all := kube.Query{Resource: Clusters}
-	clusters, denied, err := kube.AddOptionalMirror[cluster](ctx, mirrors, all, len(apis[all.Resource.Group]) > 0)
-	return func(sources []fleet.Source) {
-		named := map[string][]cluster{}
-		for _, c := range clusters() {
-			named[c.Meta.Name] = append(named[c.Meta.Name], *c)
-		}
-		undecodable := map[string]string{}
-		for _, u := range mirrors.Undecodable() {
-			if u.Kind.Group == Clusters.Group {
-				undecodable[u.Meta.Name] = u.Why
-			}
-		}
-		for i := range sources {
-			switch s := &sources[i]; {
-			case s.Namespace != systemNamespace:
-			case undecodable[s.Name] != "":
-				s.Undecodable = undecodable[s.Name]
-			case denied != "":
-				s.Refusal = "EKS Anywhere may own it, and its Clusters cannot be read: " + denied
-			case len(named[s.Name]) > 0:
-				h.describe(s, named[s.Name])
-			}
-		}
-	}, err
+var supportWarnings = map[fleet.SupportState]string{
+	fleet.SupportEnding:   "EKS Anywhere's standard support for Kubernetes %s ends on %s",
+	fleet.SupportExtended: "Kubernetes %s is in EKS Anywhere's extended support, which needs a license and ends on %s",
+	fleet.SupportEnded:    "EKS Anywhere's support for Kubernetes %s ended on %s",
 }
 
-func (h discoveryHook) describe(s *fleet.Source, found []cluster) {
-	s.Kind, s.Owner = Kind, "EKS Anywhere"
-	if why := unclear(s.Name, found); why != "" {
-		s.Refusal = why
-		return
-	}
-	status := found[0].OwnerStatus()
-	s.Tool, s.Rolling = status.Tool, cmp.Or(s.Rolling, status.Behind)
-	if status.Behind != "" {
-		s.Target = "v" + found[0].Spec.Version
-	}
-	if status.Rejection != "" {
-		found[0].describeRejection(s, status.Rejection)
-		status.Failure = ""
-	}
-	s.Refusal = cmp.Or(status.Failure, status.Paused, s.Refusal)
-	takesImage := h.imageFields.Settable(Clusters.Group, found[0].Spec.ControlPlane.Machines.Kind)
-	for i := range s.Groups {
-		s.Groups[i].TakesImage = takesImage
+// Describe says how long a cluster is supported, and how it is upgraded. Its groups are in its Source.
+func (d Driver) Describe(c fleet.Cluster, _ []fleet.Node) fleet.Inventory {
+	return fleet.Inventory{
+		Support:     fleet.SupportTerms{SupportDates: d.Lifecycle.ByKind[Kind].Dates(c.Version), Warnings: supportWarnings},
+		PatchPicker: "EKS Anywhere's bundle",
+		Writes:      "Slipway writes only to its EKS Anywhere Cluster, and to new machine configs.",
+		Form: fleet.RequestForm{
+			ImageHint: "Needed where a machine config pins an image. Slipway copies the config.", TemplateHint: "A machine config that you made.", NeedsImages: true,
+		},
 	}
 }

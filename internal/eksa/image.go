@@ -13,13 +13,13 @@ import (
 	"slipway/internal/machineimage"
 )
 
-// namesTheMinor holds the kinds in whose image the controller wants to find the minor, unless that is a UUID.
-// No webhook checks that, so no dry run would.
-var namesTheMinor = map[string]bool{"CloudStackMachineConfig": true, "NutanixMachineConfig": true, "TinkerbellMachineConfig": true}
+// minorInImageName lists the kinds whose image name must contain the minor, unless it is a UUID.
+// Only the controller checks this, so a dry run would not catch it.
+var minorInImageName = map[string]bool{"CloudStackMachineConfig": true, "NutanixMachineConfig": true, "TinkerbellMachineConfig": true}
 
 var separators = strings.NewReplacer(".", "", "-", "", "_", "")
 
-// reimage returns what gives one group a new image: another machine config, since editing its own would start a roll at once.
+// reimage returns the edit that switches a group to a machine config with the new image. Editing the current config would start a roll at once.
 func (o owner) reimage(p *capi.Planner, m capi.Machines, path string, g group) (capi.Edit, error) {
 	if g.Machines.Name == "" && m.NamesTemplate() {
 		return capi.Edit{}, fault.Errorf(fault.Invalid, "%s has no machineGroupRef, so it takes no machine config", m.Name)
@@ -36,7 +36,7 @@ func (o owner) reimage(p *capi.Planner, m capi.Machines, path string, g group) (
 	case next.Image == "" && !m.Moves:
 		return capi.Edit{}, fault.Errorf(fault.Invalid,
 			"%s keeps its version, and Slipway sees no new image in %s, so it could not tell whether EKS Anywhere replaces the machines", m.Name, next.Template)
-	case next.Image != "" && namesTheMinor[g.Machines.Kind] && !machineimage.IsUUID(next.Image) && !strings.Contains(separators.Replace(next.Image), separators.Replace(minor)):
+	case next.Image != "" && minorInImageName[g.Machines.Kind] && !machineimage.IsUUID(next.Image) && !strings.Contains(separators.Replace(next.Image), separators.Replace(minor)):
 		return capi.Edit{}, fault.Errorf(fault.Invalid, "EKS Anywhere would refuse the image %q for %s: its name must contain %s", display.Sanitize(next.Image), m.Name, minor)
 	case next.Copy != nil:
 		next.Copy.Title = "Copy the machine config of " + m.Name
@@ -45,23 +45,13 @@ func (o owner) reimage(p *capi.Planner, m capi.Machines, path string, g group) (
 	return capi.Edit{Copy: next.Copy, Changes: []fleet.Change{switched}, Reimages: next.Image != ""}, nil
 }
 
-type datacenter struct {
-	Spec struct {
-		Image string `json:"osImageURL"`
-	} `json:"spec"`
-}
-
 // sharedImage returns the image that Tinkerbell's datacenter config gives all machines, or "".
 func sharedImage(ctx context.Context, client *kube.Client, c cluster) (string, error) {
 	const kind = "TinkerbellDatacenterConfig"
 	if c.Spec.Datacenter.Kind != kind {
 		return "", nil
 	}
-	var config datacenter
-	resource, err := client.ResourceOf(ctx, Clusters.Group, kind, Clusters.Version)
-	if err == nil {
-		config, err = kube.Get[datacenter](ctx, client, kube.Query{Resource: resource, Namespace: c.Meta.Namespace, Name: c.Spec.Datacenter.Name})
-	}
+	config, err := read[machineConfig](ctx, client, kind, c.Meta.Namespace, c.Spec.Datacenter.Name)
 	if fault.CodeOf(err) == fault.NotFound {
 		return "", nil
 	}

@@ -1,17 +1,30 @@
 package eksa
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
+	"slipway/internal/capi"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 	"slipway/internal/preflight"
 )
 
-// Preflight adds what EKS Anywhere's controller finds only after the write. Its webhook
-// accepts the version, and then refuses the way back as a downgrade.
+// The causes that this driver's preflight adds.
+var (
+	CauseBundle = fleet.DefineCause("eksa-bundle", "EKS Anywhere's bundle lacks the target",
+		"Upgrade the management components, move the cluster to an eksaVersion whose bundle has that minor, and retry. EKS Anywhere would accept the version, fail, and refuse to go back.")
+	CauseLicense = fleet.DefineCause("eksa-license", "EKS Anywhere needs a license for the target",
+		"That minor is past standard support. Set the Cluster's licenseToken to a valid token of its own, and retry.")
+	CauseTemplateRef = fleet.DefineCause("tinkerbell-template", "A Tinkerbell template would ignore the image",
+		"With a templateRef, Tinkerbell streams the image that the TinkerbellTemplateConfig names. Remove the templateRef, so that osImageURL counts, and request the upgrade again.")
+)
+
+// Preflight adds the checks that EKS Anywhere's controller makes only after the write. By then its webhook
+// has accepted the version, and refuses to go back because that is a downgrade.
 func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, removed []fleet.Removal) ([]fleet.Result, error) {
 	results, err := d.Driver.Preflight(ctx, t, plan, removed)
 	if err != nil {
@@ -35,10 +48,37 @@ func (d Driver) Preflight(ctx context.Context, t fleet.Target, plan fleet.Plan, 
 }
 
 // read gets one of EKS Anywhere's objects. It fails with fault.NotFound for a kind that is not served, too.
-func read[T any](ctx context.Context, client *kube.Client, kind, namespace, name string) (object T, err error) {
-	resource, err := client.ResourceOf(ctx, Clusters.Group, kind, Clusters.Version)
-	if err != nil {
-		return object, err
+func read[T any](ctx context.Context, client *kube.Client, kind, namespace, name string) (T, error) {
+	return capi.Get[T](ctx, client, capi.Template{APIGroup: Clusters.Group, Kind: kind, Namespace: namespace, Name: name}, Clusters.Version)
+}
+
+// config returns the flags that the user has set for a group. EKS Anywhere adapts its own flags to each version.
+func (c cluster) config(path string, g group) preflight.Config {
+	from, _, _ := fleet.ParseTarget(cmp.Or(g.Pin, c.Spec.Version)) // the webhook admits only minors
+	return preflight.Config{
+		Object: c.ref(),
+		From:   from,
+		Fields: []preflight.FlagField{
+			{Path: path + ".apiServerExtraArgs", Component: fleet.APIServer, Args: g.APIServerArgs},
+			{Path: path + ".kubeletConfiguration.featureGates", Component: fleet.Kubelet, Args: g.Kubelet.Gates, Gates: true},
+		},
 	}
-	return kube.Get[T](ctx, client, kube.Query{Resource: resource, Namespace: namespace, Name: name})
+}
+
+// configs returns the flags of the control plane, and of each worker group that the plan changes.
+func (c cluster) configs(plan fleet.Plan) []preflight.Config {
+	configs := []preflight.Config{c.config(controlPlaneField, c.Spec.ControlPlane)}
+	for _, g := range c.Spec.Workers {
+		if path := workersField + kube.Named(g.Name); changes(plan, path) {
+			configs = append(configs, c.config(path, g))
+		}
+	}
+	return configs
+}
+
+// changes reports whether the plan writes to any field below a path.
+func changes(plan fleet.Plan, path string) bool {
+	return slices.ContainsFunc(plan.Steps, func(s fleet.Step) bool {
+		return slices.ContainsFunc(s.Changes, func(c fleet.Change) bool { return strings.HasPrefix(c.Field, path+".") })
+	})
 }

@@ -13,6 +13,7 @@ import (
 
 const tinkerbellConfig = "TinkerbellMachineConfig"
 
+// machineConfig is a TinkerbellMachineConfig. A TinkerbellDatacenterConfig has its image in the same field.
 type machineConfig struct {
 	Spec struct {
 		Image    string `json:"osImageURL"`
@@ -32,7 +33,7 @@ type templateConfig struct {
 	} `json:"spec"`
 }
 
-// streams reports whether one of the template's actions is given the image or, for "", one that is named for the minor.
+// streams reports whether any action's IMG_URL is the image or, if image is "", contains the minor.
 func (t templateConfig) streams(image, minor string) bool {
 	for _, task := range t.Spec.Template.Tasks {
 		for _, action := range task.Actions {
@@ -45,7 +46,7 @@ func (t templateConfig) streams(image, minor string) bool {
 	return false
 }
 
-// checkTemplateRefs blocks where Tinkerbell would take a group's image from a template of the user's, and not from its machine config.
+// checkTemplateRefs blocks if Tinkerbell would take a group's image from the user's template instead of its machine config.
 func (c cluster) checkTemplateRefs(ctx context.Context, client *kube.Client, plan fleet.Plan) ([]fleet.Result, error) {
 	if c.Spec.ControlPlane.Machines.Kind != tinkerbellConfig {
 		return nil, nil
@@ -79,11 +80,11 @@ func (c cluster) checkTemplateRefs(ctx context.Context, client *kube.Client, pla
 		if err != nil {
 			return nil, err
 		}
-		culprit := fleet.Offender{
+		offender := fleet.Offender{
 			Name: name, Detail: "its templateRef names TinkerbellTemplateConfig " + config.Spec.Template.Name + ": " + cmp.Or(why, "that does not have the new image"),
 		}
-		if !template.streams(cmp.Or(image, config.Spec.Image), minor) && !slices.Contains(ignored, culprit) {
-			ignored = append(ignored, culprit)
+		if !template.streams(cmp.Or(image, config.Spec.Image), minor) && !slices.Contains(ignored, offender) {
+			ignored = append(ignored, offender)
 		}
 	}
 	k := preflight.Check{Cause: CauseTemplateRef}
@@ -92,8 +93,8 @@ func (c cluster) checkTemplateRefs(ctx context.Context, client *kube.Client, pla
 	return k.OrPass("No templateRef stands in the way of the new image"), nil
 }
 
-// nextConfig names the machine config that the plan leaves a group with. If the plan makes
-// that as a copy, source is the original and image the copy's; otherwise source is itself.
+// nextConfig names the machine config that the group has after the plan. If the plan creates it as a copy,
+// source is the original and image is the copy's. Otherwise source equals next.
 func nextConfig(plan fleet.Plan, path string, g group) (next, source, image string) {
 	next = g.Machines.Name
 	for _, step := range plan.Steps {

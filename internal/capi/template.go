@@ -10,6 +10,20 @@ import (
 	"slipway/internal/machineimage"
 )
 
+// Template names an object, usually one that machines are created from.
+type Template struct{ APIGroup, Kind, Namespace, Name string }
+
+func (t Template) String() string { return display.Sanitize(t.Kind + " " + t.Name) }
+
+func templateAt(r ref, namespace string) Template {
+	return Template{APIGroup: r.group(), Kind: r.Kind, Namespace: namespace, Name: r.Name}
+}
+
+// found returns the reference to the object that was read under this name.
+func (t Template) found(object template) fleet.Ref {
+	return fleet.Ref{APIVersion: object.APIVersion, Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, UID: object.Meta.UID}
+}
+
 // template is a provider's machine template. It is kept whole, because a copy must lose no field.
 type template struct {
 	APIVersion string         `json:"apiVersion"`
@@ -27,8 +41,8 @@ func (t template) document() kube.Document {
 
 func (t template) get(field string) string { return machineimage.Get(t.document(), field) }
 
-// copyFor returns the object that the step creates. Owners and annotations stay
-// behind: Cluster API adopts a template once something refers to it.
+// copyFor returns the object that the step creates. Owners and annotations are not copied,
+// since Cluster API adopts a template once something refers to it.
 func (t template) copyFor(step fleet.Step) (*unstructured.Unstructured, error) {
 	for _, c := range step.Changes {
 		if value := t.get(c.Field); value != c.Old {
@@ -49,7 +63,7 @@ func (t template) copyFor(step fleet.Step) (*unstructured.Unstructured, error) {
 	return object, nil
 }
 
-// observe judges a step that creates the template t.
+// observe evaluates the step that creates this template.
 func (t template) observe(step fleet.Step) fleet.Observation {
 	for _, c := range step.Changes {
 		if value := t.get(c.Field); value != c.New {

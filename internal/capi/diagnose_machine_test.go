@@ -13,7 +13,7 @@ import (
 
 func (o objects) diagnoses(t *testing.T, step fleet.Step, pending bool) []fleet.Diagnosis {
 	var seen fleet.Observation
-	o.explain(t.Context(), unasked, step, pending, noon, &seen)
+	o.addDiagnoses(t.Context(), noWorkload, step, pending, noon, &seen)
 	return seen.Diagnoses
 }
 
@@ -53,7 +53,7 @@ func TestWhatAHealthyMachineShowsTooIsAnAlarmOnlyLater(t *testing.T) {
 	} {
 		g := settled(newVersion, newVersion).groups()[0]
 		c.change(g.machines[0])
-		if d, _ := g.suspect(g.machines[0], noon); d.Cause != c.cause || d.Alarm != c.alarm {
+		if d, _ := g.diagnoseMachine(g.machines[0], noon); d.Cause != c.cause || d.Alarm != c.alarm {
 			t.Errorf("%s: got %+v", name, d)
 		}
 	}
@@ -130,12 +130,12 @@ func TestTheMachinesOfAnIdleControllerAreNotBlamed(t *testing.T) {
 	}
 }
 
-func TestOneLookAsksTheClusterAtMostThreeQuestions(t *testing.T) {
+func TestOneObservationQueriesTheClusterAtMostThreeTimes(t *testing.T) {
 	t.Parallel()
 	asked := 0
-	e := examiner{workload: func() (*kube.Client, error) { asked++; return unasked(t.Context()) }}
+	e := diagnoser{workload: func() (*kube.Client, error) { asked++; return noWorkload(t.Context()) }}
 	for range 1000 {
-		e.ask("", nil)
+		e.query("", nil)
 	}
 	if asked != diagnose.Limit {
 		t.Errorf("it asked %d", asked)

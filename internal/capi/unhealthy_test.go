@@ -25,7 +25,7 @@ func (o *objects) scaleUp() *machine {
 func (o objects) listNodes() (nodes []fleet.Node) {
 	for _, m := range o.machines {
 		if name := m.Status.Node.Name; name != "" {
-			nodes = append(nodes, fleet.Node{Name: name, Version: m.Status.NodeInfo.KubeletVersion, Ready: !m.sick(), Created: m.Meta.Created.Time})
+			nodes = append(nodes, fleet.Node{Name: name, Version: m.Status.NodeInfo.KubeletVersion, Ready: !m.unhealthy(), Created: m.Meta.Created.Time})
 		}
 	}
 	o.markLeaving(nodes)
@@ -280,7 +280,7 @@ func TestAWorkerWhoseDeletionDoesNotEndBlocks(t *testing.T) {
 	mend := workerStep()
 	mend.Supersedes = []string{mend.Object.String()}
 	if got := p.stuckDeletions(fleet.Plan{Steps: []fleet.Step{mend}}, noon); got != nil {
-		t.Errorf("a plan that mends the group gives %+v", got)
+		t.Errorf("a plan that repairs the group gives %+v", got)
 	}
 }
 

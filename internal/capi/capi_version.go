@@ -1,6 +1,7 @@
 package capi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -18,11 +19,11 @@ const inventoryGroup = "clusterctl.cluster.x-k8s.io"
 // installation is the version of Cluster API's core controller.
 type installation struct {
 	version fleet.Version
-	source  string // the object that tells it; empty if none does
-	unread  string // why one could not be read, if so
+	source  string // the object that it was read from; empty if none has it
+	unread  string // why a source could not be read, if so
 }
 
-// checkRelease blocks a control plane's way into a minor that the installed Cluster API does not support.
+// checkRelease blocks an upgrade to a minor that the installed Cluster API does not support.
 func (m management) checkRelease(ctx context.Context, l fleet.Lifecycle, o objects, plan fleet.Plan) ([]fleet.Result, error) {
 	installed, err := m.installed(ctx)
 	if err != nil {
@@ -30,13 +31,13 @@ func (m management) checkRelease(ctx context.Context, l fleet.Lifecycle, o objec
 	}
 	to, _, _ := fleet.ParseTarget(plan.To) // the planner wrote it
 	there := o.controlPlane != nil && fleet.MatchesTarget(o.controlPlane.Spec.Version, to.Series())
-	return []fleet.Result{installed.judge(l, to, there)}, nil
+	return []fleet.Result{installed.checkSupport(l, to, there)}, nil
 }
 
-// judge only warns of a minor that the control plane has already, since nothing leads back from it.
-func (in installation) judge(l fleet.Lifecycle, to fleet.Version, there bool) fleet.Result {
-	result := func(outcome fleet.Outcome, message string, culprits ...fleet.Offender) fleet.Result {
-		return fleet.NewResult(fleet.CauseClusterAPI, outcome, message, culprits...)
+// checkSupport only warns if the control plane already has the minor, since it cannot be downgraded.
+func (in installation) checkSupport(l fleet.Lifecycle, to fleet.Version, there bool) fleet.Result {
+	result := func(outcome fleet.Outcome, message string, offenders ...fleet.Offender) fleet.Result {
+		return fleet.NewResult(fleet.CauseClusterAPI, outcome, message, offenders...)
 	}
 	r, known := l.ClusterAPIRange(in.version)
 	// A patch of a current release may come to support a minor that is newer than all of Slipway's data.
@@ -66,25 +67,21 @@ func (in installation) judge(l fleet.Lifecycle, to fleet.Version, there bool) fl
 	return result(outcome, fmt.Sprintf("Cluster API %s does not support %s", in.version, to.Series()), fleet.Offender{Name: in.source, Detail: detail})
 }
 
-// installed asks the controller's image first: the inventory goes stale where something else than clusterctl upgrades it.
+// installed prefers the controller's image, because the inventory goes stale when another tool than clusterctl upgrades it.
 func (m management) installed(ctx context.Context) (in installation, err error) {
 	deployments := appsv1.SchemeGroupVersion.WithResource("deployments")
+	byLabel := kube.Query{Resource: deployments, Labels: "cluster.x-k8s.io/provider=cluster-api"}
+	byName := kube.Query{Resource: deployments, Name: "capi-controller-manager"}
 	for _, read := range []func() error{
-		func() error {
-			return m.readImage(ctx, kube.Query{Resource: deployments, Labels: "cluster.x-k8s.io/provider=cluster-api"}, &in)
-		},
-		func() error {
-			return m.readImage(ctx, kube.Query{Resource: deployments, Name: "capi-controller-manager"}, &in)
-		},
+		func() error { return m.readImage(ctx, byLabel, &in) },
+		func() error { return m.readImage(ctx, byName, &in) },
 		func() error { return m.readInventory(ctx, &in) },
 	} {
 		why, err := preflight.Gap(read())
 		if err != nil || in.source != "" {
 			return in, err
 		}
-		if why != "" {
-			in.unread = why
-		}
+		in.unread = cmp.Or(why, in.unread)
 	}
 	return in, nil
 }
@@ -99,9 +96,9 @@ func (m management) readImage(ctx context.Context, q kube.Query, in *installatio
 		} `json:"containers"`
 	}
 	type deployment struct {
-		Template holder[pod] `json:"template"`
+		Template withSpec[pod] `json:"template"`
 	}
-	return kube.Each(ctx, m.client, q, func(d holder[deployment]) {
+	return kube.Each(ctx, m.client, q, func(d withSpec[deployment]) {
 		for _, c := range d.Spec.Template.Spec.Containers {
 			if match := coreImage.FindStringSubmatch(c.Image); match != nil {
 				in.note(match[1], "Deployment", d.Meta)

@@ -2,7 +2,10 @@ package capi
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"slipway/internal/display"
 	"slipway/internal/fault"
@@ -17,13 +20,13 @@ const etcdTemplateField = "spec.infrastructureTemplate.name"
 
 func annotationField(key string) string { return "metadata.annotations" + kube.Key(key) }
 
-// ownPause reports whether the control plane has a pause that Slipway set.
+// ownPause reports whether Slipway has paused the control plane.
 func (o objects) ownPause() bool {
 	return o.controlPlane != nil && o.controlPlane.Meta.Annotations[pausedAnnotation] == ownMark
 }
 
-// asksForEtcd reports whether the request names a version or an image for etcd.
-func (p *Planner) asksForEtcd() bool {
+// requestsEtcd reports whether the request names a version or an image for etcd.
+func (p *Planner) requestsEtcd() bool {
 	return p.Request.EtcdVersion != "" || p.Request.Images.Etcd != ""
 }
 
@@ -34,7 +37,7 @@ func (p *Planner) checkEtcd() {
 	}
 }
 
-// planEtcd plans the etcd phase of a cluster that has no owner. It returns what the control plane's own patch must undo.
+// planEtcd plans the etcd phase of a cluster that has no owner. It returns the changes that unpause the control plane.
 //
 // While etcd rolls, the control plane is paused: it would otherwise roll once for the new endpoints, and again for its version.
 func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err error) {
@@ -44,7 +47,7 @@ func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err erro
 	}
 	pause := fleet.Step{Object: controlPlane.ref}
 	for _, key := range []string{pausedAnnotation, skipPauseAnnotation} {
-		// A mark of Slipway's own is from an upgrade that was stopped, and this one finishes its work.
+		// An annotation with Slipway's value is left from a stopped upgrade, so this plan removes it.
 		mark, marked := controlPlane.meta.Annotations[key]
 		sets := !marked && len(roll.Changes) > 0
 		if sets {
@@ -59,7 +62,7 @@ func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err erro
 		return unpause, nil
 	}
 	if old := p.oldEtcdMembers(); len(old) > 0 && p.stuckEtcdMember() == nil {
-		return nil, fault.Errorf(fault.Conflict, "%s", unfinishedHandOff(old))
+		return nil, fault.Errorf(fault.Conflict, "%s", oldMembersRemain(old))
 	}
 	if _, tag := p.etcd.image(); strings.Contains(tag, "-") && p.Request.EtcdVersion != "" && !strings.Contains(p.Request.EtcdVersion, "-") {
 		p.Warn("%s is at %s, and %s has no such suffix: make sure that your registry has this tag", p.etcd.ref(), display.Sanitize(tag), p.Request.EtcdVersion)
@@ -70,21 +73,21 @@ func (p *Planner) planEtcd(controlPlane group) (unpause []fleet.Change, err erro
 	if len(pause.Changes) > 0 {
 		p.add(fleet.PhaseEtcd, "Pause the control plane", pause)
 	}
-	if p.tool() != "" { // a chart makes a template and refers to it in one go, which must find the control plane paused
+	if p.tool() != "" { // a chart creates a template and refers to it in one sync, so the pause must come first
 		p.addCopy(fleet.PhaseEtcd, template)
 	}
 	p.add(fleet.PhaseEtcd, "Roll etcd", roll)
 	return unpause, nil
 }
 
-// unfinishedHandOff refuses a second roll of etcd. It would stop at the cap on machines, which only the paused control plane could lift.
-func unfinishedHandOff(old []string) string {
+// oldMembersRemain explains why etcd cannot roll again: it would hit its limit on Machines, and old members go only after the paused control plane rolls.
+func oldMembersRemain(old []string) string {
 	return "etcd still has old members from its last roll (" + display.ListNames(old) + "): finish that first, with a request that leaves etcd as it is"
 }
 
 // etcdRoll returns the patch that the request makes to etcd, which may have no changes, and the template that it needs first.
 func (p *Planner) etcdRoll() (roll fleet.Step, template *fleet.Step, err error) {
-	if !p.asksForEtcd() {
+	if !p.requestsEtcd() {
 		return roll, nil, nil
 	}
 	e := p.etcd
@@ -101,7 +104,7 @@ func (p *Planner) etcdRoll() (roll fleet.Step, template *fleet.Step, err error) 
 	if template != nil {
 		roll.Changes = append(roll.Changes, fleet.Change{Field: etcdTemplateField, Old: e.Spec.Template.Name, New: template.Object.Name})
 	}
-	// The controller removes this mark when it is done, and a sync from Git would put it back for good.
+	// The controller removes this annotation when it is done, and a sync from Git would keep putting it back.
 	if len(roll.Changes) > 0 && p.tool() == "" {
 		roll.Changes = append(roll.Changes, fleet.Change{Field: annotationField(upgradingAnnotation), New: "true"})
 	}
@@ -149,7 +152,7 @@ func spelledAs(old string, v fleet.Version) string {
 	return strings.TrimPrefix(v.String(), "v")
 }
 
-// observeEtcd judges a step that waits for etcd, once its write, if it has one, is made.
+// observeEtcd evaluates a step that waits for etcd, after its write if it has one.
 func (o objects) observeEtcd(step fleet.Step) fleet.Observation {
 	if request := o.awaitedDeletion(step); request != "" {
 		return fleet.Observation{Verdict: fleet.Waiting, Failing: true, Summary: request}
@@ -157,9 +160,63 @@ func (o objects) observeEtcd(step fleet.Step) fleet.Observation {
 	if why := o.etcdUnsettled(step.Replaces); why != "" {
 		return fleet.Waiting.Because("Waiting for etcd: %s", cmp.Or(o.paused(), why))
 	}
-	// An owner leaves etcd as it is for a while, or for good. Only its moving on to the control plane tells which.
+	// An owner may roll etcd late, or not at all. Etcd is known to be done only once the owner updates the control plane.
 	if step.Awaits == o.etcd.ref() && !fleet.MatchesTarget(o.controlPlane.Spec.Version, step.Version) {
 		return fleet.Waiting.Because("Waiting for etcd: %s", cmp.Or(o.paused(), o.ownerStatus().Behind, step.Object.String()+" has yet to move on to the control plane"))
 	}
 	return fleet.Done.Because("%s is settled: %s healthy at %s", o.etcd.ref(), display.Count(o.etcd.Spec.Replicas, "member"), display.Sanitize(o.etcd.version()))
+}
+
+// stuckEtcdMember returns a roll's first new member if it has never been healthy while the others are, and nil otherwise.
+// A roll that is further along cannot be restarted, because etcdadm allows only twice as many Machines as members.
+func (o objects) stuckEtcdMember() *machine {
+	waiting := slices.DeleteFunc(slices.Clone(o.etcdMachines), func(m *machine) bool {
+		return hasKey(m.Meta.Labels, etcdReadyLabel) || replaced(m) || m.Meta.Deleted != nil
+	})
+	if o.etcd == nil || len(waiting) != 1 || len(o.oldEtcdMembers()) != 1 || o.etcd.Status.Replicas < o.etcd.Spec.Replicas-1 {
+		return nil
+	}
+	return waiting[0]
+}
+
+func (e etcdCluster) template() string { return e.Spec.Template.Kind + " " + e.Spec.Template.Name }
+
+// supersedeEtcd makes the plan take over a stuck etcd roll. It refuses a plan that would not repair the roll.
+func (p *Planner) supersedeEtcd(now time.Time) error {
+	stuck := p.stuckEtcdMember()
+	if stuck == nil {
+		return nil
+	}
+	// If the member is only slow and joins later, a second roll would exceed etcdadm's limit on Machines.
+	if now.Sub(stuck.Meta.Created.Time) < fleet.JoinGrace {
+		return fault.Errorf(fault.Conflict, "etcd is already rolling, and %s may still be booting; ask again once it has settled, or once that Machine is %s old",
+			stuck.Meta.Name, display.Duration(fleet.JoinGrace))
+	}
+	i := slices.IndexFunc(p.steps, func(s fleet.Step) bool { return s.Subject() == p.etcd.ref() && len(s.Replaces) > 0 })
+	if i < 0 {
+		return fault.Errorf(fault.Conflict, "etcd is already rolling: %s; ask again once it has settled, or repair it with another image for etcd", p.etcdUnsettled(nil))
+	}
+	if slices.ContainsFunc(p.steps[i].Changes, func(c fleet.Change) bool { return c.Field == etcdTemplateField }) || p.owner != nil {
+		p.steps[i].Replaces = append(p.steps[i].Replaces, p.etcd.template())
+	}
+	p.superseded = append(p.superseded, p.etcd.ref().String())
+	p.Warn("%s has not finished its last roll, and this plan takes that over. It will ask you to delete Machine %s, which has never been a healthy member", p.etcd.ref(), stuck.Meta.Name)
+	return nil
+}
+
+// repairsEtcd reports whether the step is part of repairing a stuck etcd roll, and so must not wait for etcd to settle.
+func (o objects) repairsEtcd(step fleet.Step) bool {
+	return step.Phase == fleet.PhaseEtcd && o.stuckEtcdMember() != nil && slices.Contains(step.Supersedes, o.etcd.ref().String())
+}
+
+// awaitedDeletion asks the user to delete the stuck member, once its replacement would be created from the new spec.
+// etcdadm ignores the delete-machine annotation, and Slipway never deletes a Machine.
+func (o objects) awaitedDeletion(step fleet.Step) string {
+	stuck := o.stuckEtcdMember()
+	if stuck == nil || !o.repairsEtcd(step) || !slices.Contains(step.Replaces, stuck.Meta.Name) ||
+		slices.Contains(step.Replaces, o.etcd.template()) || o.etcd.Status.ObservedGeneration != o.etcd.Meta.Generation {
+		return ""
+	}
+	return fmt.Sprintf("Waiting for you to delete Machine %s, which has never been a healthy member of etcd. In the management cluster: %s",
+		stuck.Meta.Name, fleet.Kubectl("delete", "machine.cluster.x-k8s.io", stuck.Meta.Name, "-n", stuck.Meta.Namespace))
 }

@@ -11,13 +11,13 @@ import (
 	"slipway/internal/fleet"
 )
 
-// check refuses a request that the cluster is in no state for. It returns the groups in the order that they roll.
+// check refuses a request that the cluster's state does not allow. It returns the groups in roll order.
 func (p *Planner) check(now time.Time) ([]group, error) {
 	groups := p.groups()
 	if why := p.refusal(); why != "" {
 		return nil, fault.Errorf(fault.Conflict, "Slipway cannot upgrade this cluster: %s", why)
 	}
-	if s := p.ownerStatus(); s.Failure != "" && s.Rejection == "" { // no change of its spec is to blame
+	if s := p.ownerStatus(); s.Failure != "" && s.Rejection == "" { // no spec change caused the failure, so no plan can repair it
 		return nil, fault.Errorf(fault.Conflict, "Slipway cannot upgrade this cluster: %s", s.Failure)
 	}
 	if err := p.adaptRequest(groups[0]); err != nil {
@@ -27,33 +27,33 @@ func (p *Planner) check(now time.Time) ([]group, error) {
 	switch {
 	case p.Request.AnyPatch && (p.owner == nil || hasClass) && !p.picksPatch():
 		return nil, fault.Errorf(fault.Invalid, "%s is not a full Kubernetes version: give major, minor and patch, as in %[1]s.1", p.target())
-	case p.asksForEtcd() && p.etcd == nil:
+	case p.requestsEtcd() && p.etcd == nil:
 		return nil, fault.Errorf(fault.Invalid, "a version or an image is given for etcd, but no %s manages this cluster's", etcdKind)
-	case p.asksForEtcd() && hasClass:
+	case p.requestsEtcd() && hasClass:
 		return nil, fault.Errorf(fault.Invalid, "rolling etcd means pausing the control plane, and a ClusterClass owns that: leave etcd out of the request")
 	}
 	if err := p.leavePools(); err != nil {
 		return nil, err
 	}
-	// Which workers an owner leaves behind is known only later.
+	// With an owner, only the control plane is checked here: which workers the owner skips is known only after planning.
 	certain := slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return p.leaves(g) || p.owner != nil && !g.isControlPlane() })
-	if err := cmp.Or(p.checkStranded(certain), checkHops(certain, p.target())); err != nil {
+	if err := p.checkReachable(certain...); err != nil {
 		return nil, err
 	}
 	groups, err := p.order(groups)
 	if err != nil {
 		return nil, err
 	}
-	if why := p.paused(p.besidesHandOff(groups)...); why != "" {
+	if why := p.paused(p.exceptEtcdPause(groups)...); why != "" {
 		return nil, fault.Errorf(fault.Conflict, "%s, so its controllers would not act: unpause it first", why)
 	}
-	return groups, p.refuseNextMinor(slices.DeleteFunc(slices.Clone(groups), p.leaves), now)
+	return groups, cmp.Or(p.refuseNextMinor(slices.DeleteFunc(slices.Clone(groups), p.leaves), now), p.checkTemplates(groups))
 }
 
-// order puts the workers that the request names first, and refuses a name that is no group's.
+// order puts the workers that the request names first, and refuses a name that matches no group.
 func (p *Planner) order(groups []group) ([]group, error) {
 	find := func(among []group, name string) int {
-		return slices.IndexFunc(among, func(g group) bool { return p.means(name, g) })
+		return slices.IndexFunc(among, func(g group) bool { return p.refersTo(name, g) })
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Request.Images.Workers)) {
 		if find(groups[1:], name) < 0 {
@@ -72,15 +72,15 @@ func (p *Planner) order(groups []group) ([]group, error) {
 	return append(ordered, rest...), nil
 }
 
-// means reports whether a name in the request stands for a group of workers. It may leave out the
-// cluster's name, or be that of the topology's entry, unless another group has just that name.
-func (p *Planner) means(name string, g group) bool {
+// refersTo reports whether a name in the request refers to the worker group. The name may omit the cluster's
+// prefix or be the topology entry's name, unless another group has exactly that name.
+func (p *Planner) refersTo(name string, g group) bool {
 	short := p.cluster.Meta.Name+"-"+name == g.ref.Name || name != "" && name == g.topologyName()
 	named := func(d deployment) bool { return d.Meta.Name == name }
 	return name == g.ref.Name || short && !slices.ContainsFunc(p.deployments, named) && !slices.ContainsFunc(p.pools, named)
 }
 
-// checkVersions holds each group to the version rules, once it is known which ones stay behind.
+// checkVersions applies the version rules to each group, once it is known which groups the plan leaves out.
 func (p *Planner) checkVersions(groups []group) error {
 	for _, g := range groups {
 		from, err := fleet.ParseVersion(g.spec.Version)
@@ -90,7 +90,7 @@ func (p *Planner) checkVersions(groups []group) error {
 			}
 			continue
 		}
-		if err := cmp.Or(p.checkStranded([]group{g}), checkHops([]group{g}, p.target())); err != nil {
+		if err := p.checkReachable(g); err != nil {
 			return err
 		}
 		if from.Suffix != "" && p.Request.Version.Suffix == "" && !p.Request.AnyPatch {
@@ -100,17 +100,17 @@ func (p *Planner) checkVersions(groups []group) error {
 	return nil
 }
 
-// checkStranded names the way on for workers that no hop can reach, since the next minor is not one.
-func (p *Planner) checkStranded(groups []group) error {
+// checkReachable refuses a target that a group cannot reach. For workers too far behind the control plane, the error says how to go on.
+func (p *Planner) checkReachable(groups ...group) error {
 	for _, g := range groups {
 		if why := fleet.WhyStranded(g.ref.String(), g.spec.Version, p.controlPlane.Spec.Version); why != "" {
 			return fault.Errorf(fault.Invalid, "%s", why)
 		}
 	}
-	return nil
+	return checkHops(groups, p.target())
 }
 
-// checkHops refuses a target that any of the groups cannot reach in one step up.
+// checkHops refuses a target that would downgrade any of the groups, or skip a minor.
 func checkHops(groups []group, target string) error {
 	to, anyPatch, _ := fleet.ParseTarget(target) // the planner wrote it
 	for _, g := range groups {

@@ -12,9 +12,9 @@ import (
 	"slipway/internal/machineimage"
 )
 
-// Machines are those of one group, with what the request names for them alone.
+// Machines describes one group's machines, and what the request specifies for that group.
 type Machines struct {
-	Name     string   // as messages call them
+	Name     string   // for messages
 	Template Template // what they are made from now
 	Moves    bool     // they get a new version
 	Image    string   // empty if they take the default
@@ -28,30 +28,24 @@ type Machines struct {
 	failing      bool // none of them has joined as the spec says, so their image may be a bad one
 }
 
-// imageNotes are what a plan learns of images on its way through the groups.
+// imageNotes collects what the planner learns about each group's image.
 type imageNotes struct {
-	images    []fleet.Image
-	etcdImage string
-	unseen    []fleet.UnknownImage
-	templates []fleet.Ref
-	unnamed   []string // pinned images for which the request names no successor
-	choices   []groupChoice
-	copies    []copied
+	images        []fleet.Image
+	etcdImage     string
+	unknownImages []fleet.UnknownImage
+	templates     []fleet.Ref
+	unnamed       []string // pinned images that the request does not replace
+	choices       []groupChoice
+	copies        map[fleet.Ref]machineimage.Pin // what each template that the plan creates pins
 	// poolImages are the infrastructure objects that get their image in place.
 	poolImages []fleet.Ref
-}
-
-// copied is a template that the plan creates, with what it pins.
-type copied struct {
-	ref fleet.Ref
-	pin machineimage.Pin
 }
 
 // NamesTemplate reports whether the request names a template that the user made for them.
 func (m Machines) NamesTemplate() bool { return m.ownTemplate != "" }
 
-// waysOn says what a person can do about a template whose image Slipway cannot set.
-func (m Machines) waysOn() string {
+// remedy says what the user can do about a template whose image Slipway cannot set.
+func (m Machines) remedy() string {
 	const declare = "give its imageField, or none, in the config's machineTemplates"
 	switch {
 	case m.inClass || m.pool || m.etcd:
@@ -72,14 +66,14 @@ func (p *Planner) machinesOf(g group) Machines {
 		m.Image, m.ownTemplate = p.entryFor(g, p.Request.Images.Workers), p.entryFor(g, p.Request.WorkerTemplates)
 	}
 	m.Image = strings.TrimSpace(m.Image)
-	m.failing = m.failing || p.ownerStatus().Rejection != "" // an image that the owner fails on reaches no machine
+	m.failing = m.failing || p.ownerStatus().Rejection != "" // an image that the owner rejects never reaches a machine
 	return m
 }
 
-// entryFor prefers the entry under the group's full name.
+// entryFor returns the request's entry for the group, preferring the one under its full name.
 func (p *Planner) entryFor(g group, entries map[string]string) string {
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if p.means(name, g) {
+		if p.refersTo(name, g) {
 			return cmp.Or(entries[g.ref.Name], entries[name])
 		}
 	}
@@ -108,10 +102,10 @@ func (p *Planner) Deployment(name string) (key string, m Machines, err error) {
 	return "", m, fault.Errorf(fault.Conflict, "%s %s does not exist yet: ask again once the cluster has settled", deploymentKind, display.Sanitize(name))
 }
 
-// checkTemplates refuses a template for no group, or for one that is given an image too.
+// checkTemplates refuses a template for an unknown group, or for a group that is also given an image.
 func (p *Planner) checkTemplates(groups []group) error {
 	for _, name := range slices.Sorted(maps.Keys(p.Request.WorkerTemplates)) {
-		if !slices.ContainsFunc(groups[1:], func(g group) bool { return p.means(name, g) }) {
+		if !slices.ContainsFunc(groups[1:], func(g group) bool { return p.refersTo(name, g) }) {
 			return fault.Errorf(fault.Invalid, "a template is given for %q, but the cluster has no workers of that name", display.Sanitize(name))
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"slipway/internal/kube"
 )
 
-// noteSwitches pairs each copy of a template with the change that refers to it. A chart names
-// its templates by checksum, so under a tool both steps go by the image, and not by Slipway's name.
+// noteSwitches pairs each template copy with the change that refers to it. Charts name their templates
+// by checksum, so under a tool both steps match a template by its image instead of by its name.
 func (p *Planner) noteSwitches() {
 	for i, made := range p.steps {
 		for j := i + 1; made.Copies() && j < len(p.steps) && p.steps[i].Switches == nil; j++ {
@@ -26,8 +26,7 @@ func (p *Planner) noteSwitches() {
 			if at < 0 {
 				continue
 			}
-			pin := p.copies[slices.IndexFunc(p.copies, func(c copied) bool { return c.ref == made.Object })].pin
-			s := fleet.TemplateSwitch{Object: user.Object, Field: user.Changes[at].Field, From: made.CopyOf, Image: pin.String(), InPlace: rollsAnyway(*user)}
+			s := fleet.TemplateSwitch{Object: user.Object, Field: user.Changes[at].Field, From: made.CopyOf, Image: p.copies[made.Object].String(), InPlace: rollsAnyway(*user)}
 			p.steps[i].Switches, user.Switches = []fleet.TemplateSwitch{s}, append(user.Switches, s)
 		}
 	}
@@ -57,14 +56,15 @@ func (m management) readReference(ctx context.Context, o objects, s fleet.Templa
 	if err != nil {
 		return reference{}, err
 	}
-	r, name := reference{name: at.Name}, display.Sanitize(at.String())
-	switch r.document, err = kube.Get[kube.Document](ctx, m.client, q); {
+	document, err := kube.Get[kube.Document](ctx, m.client, q)
+	r, name := reference{name: at.Name, document: document}, display.Sanitize(at.String())
+	switch {
 	case fault.CodeOf(err) == fault.NotFound: // a tool applies its objects in an order of its own
 		r.seen = fleet.Waiting.Because("Waiting for %s, which %s refers to: it does not exist", name, s.Object)
 	case err != nil:
 		return reference{}, err
 	default:
-		r.seen = o.judgeImage(s, name, r.document)
+		r.seen = o.observeImage(s, name, r.document)
 	}
 	if old && r.seen.Verdict != fleet.Done {
 		return reference{}, nil
@@ -72,8 +72,8 @@ func (m management) readReference(ctx context.Context, o objects, s fleet.Templa
 	return r, nil
 }
 
-// judgeImage goes by the image that the template would boot, since a chart may spell that with other fields than the plan.
-func (o objects) judgeImage(s fleet.TemplateSwitch, name string, document kube.Document) fleet.Observation {
+// observeImage compares the image that the template would boot, since a chart may set it through other fields than the plan does.
+func (o objects) observeImage(s fleet.TemplateSwitch, name string, document kube.Document) fleet.Observation {
 	field, known := o.imageFields.Of(ref{APIVersion: s.From.APIVersion}.group(), s.From.Kind)
 	if !known {
 		return fleet.Drifted.Because("The config's machineTemplates no longer says where %s keeps its image: put that back and retry", name)
@@ -86,11 +86,11 @@ func (o objects) judgeImage(s fleet.TemplateSwitch, name string, document kube.D
 		image = "a URL with a credential"
 	}
 	return fleet.Drifted.Because("%s refers to %s, whose image is %s, where the plan sets %s: refer to a template with the plan's image and retry, or request the other image",
-		s.Object, name, shown(image), shown(s.Image))
+		s.Object, name, orUnset(image), orUnset(s.Image))
 }
 
-// observeAskedCopy judges a copy that a tool makes. Any template with its image will do, once that is referred to.
-func (m management) observeAskedCopy(ctx context.Context, o objects, step fleet.Step) (fleet.Observation, error) {
+// observeToolCopy evaluates a template copy that a tool creates. Any template with the right image counts once the object refers to it.
+func (m management) observeToolCopy(ctx context.Context, o objects, step fleet.Step) (fleet.Observation, error) {
 	s := step.Switches[0]
 	object, err := m.readDocument(ctx, fleet.Step{Object: s.Object})
 	if err != nil {
@@ -105,7 +105,7 @@ func (m management) observeAskedCopy(ctx context.Context, o objects, step fleet.
 	return m.observeCopy(ctx, o, step)
 }
 
-// observeSwitch judges a step as if it had been planned with the names that the tool has given its templates, and returns it so.
+// observeSwitch rewrites the step with the template names that the tool chose, evaluates it, and returns both.
 func (m management) observeSwitch(ctx context.Context, o objects, step fleet.Step, object kube.Document) (fleet.Step, fleet.Observation, error) {
 	step.Changes = slices.Clone(step.Changes)
 	for _, s := range step.Switches {
@@ -115,7 +115,7 @@ func (m management) observeSwitch(ctx context.Context, o objects, step fleet.Ste
 		} else if r.name == "" {
 			continue
 		}
-		if stop := o.doubt(step, s, r); stop != nil {
+		if stop := o.checkSwitch(step, s, r); stop != nil {
 			return step, *stop, nil
 		}
 		at := slices.IndexFunc(step.Changes, func(c fleet.Change) bool { return c.Field == s.Field })
@@ -126,8 +126,8 @@ func (m management) observeSwitch(ctx context.Context, o objects, step fleet.Ste
 	return step, o.observe(step, object, time.Now()), nil
 }
 
-// doubt says why a roll onto the referenced template would not prove that the machines have its image, or returns nil.
-func (o objects) doubt(step fleet.Step, s fleet.TemplateSwitch, r reference) *fleet.Observation {
+// checkSwitch says why a roll onto the referenced template would not prove that the machines have its image, or returns nil.
+func (o objects) checkSwitch(step fleet.Step, s fleet.TemplateSwitch, r reference) *fleet.Observation {
 	if r.seen.Verdict != fleet.Done {
 		return &r.seen
 	}
@@ -140,13 +140,10 @@ func (o objects) doubt(step fleet.Step, s fleet.TemplateSwitch, r reference) *fl
 	if g.spec.Infrastructure.Name != r.name {
 		return new(fleet.Waiting.Because("Waiting for %s: its template changed while it was being read", g.ref))
 	}
-	var early []string
 	written := r.document.SpecWritten()
-	for _, m := range g.machines {
-		if r.name == s.From.Name && m.Spec.Version == step.Version && m.Meta.Deleted == nil && m.Meta.Created.Time.Before(written) {
-			early = append(early, m.Meta.Name)
-		}
-	}
+	early := machineNames(filter(g.machines, func(m *machine) bool {
+		return r.name == s.From.Name && m.Spec.Version == step.Version && m.Meta.Deleted == nil && m.Meta.Created.Time.Before(written)
+	}))
 	if len(early) == 0 {
 		return nil
 	}
@@ -154,7 +151,7 @@ func (o objects) doubt(step fleet.Step, s fleet.TemplateSwitch, r reference) *fl
 		s.From, display.ListNames(early)))
 }
 
-// switchHint tells whoever reads the YAML that the name is theirs to choose.
+// switchHint returns a YAML comment that tells the user that the template may have any name.
 func switchHint(step fleet.Step) string {
 	switch {
 	case len(step.Switches) == 0:
