@@ -83,3 +83,10 @@ func TestTagsShowWhoOwnsAnEKSCluster(t *testing.T) {
 		}
 	}
 }
+
+func TestAToolInAHostedClustersSettingsStopsAWriteThroughClusterAPI(t *testing.T) {
+	for tool, want := range map[fleet.Tool]fleet.Verdict{fleet.Terraform: fleet.Drifted, fleet.ClusterAPI: fleet.NotStarted, fleet.NoTool: fleet.NotStarted} {
+		c := fleet.Cluster{Kind: fleet.CAPI, Hosted: fleet.HostedCluster{Name: "prod"}, Settings: fleet.Settings{VersionTool: tool}, Drivers: drivers}
+		testkit.WantEqual(t, c.EnforceManagedBy(fleet.Plan{}, fleet.Observation{Verdict: fleet.NotStarted}).Verdict, want)
+	}
+}
