@@ -62,21 +62,14 @@ var clusterAPI = dialect{
 }
 
 // dialects has the tools whose code Slipway can spell.
-var dialects = map[fleet.Tool]dialect{fleet.Terraform: hcl, fleet.OpenTofu: hcl, fleet.CloudFormation: cloudFormation}
+var dialects = map[fleet.Tool]dialect{fleet.Terraform: hcl, fleet.OpenTofu: hcl, fleet.CloudFormation: cloudFormation, fleet.ClusterAPI: clusterAPI}
 
-// throughClusterAPI also holds for a tool that applies the objects of Cluster API.
-func (p *planner) throughClusterAPI(tool fleet.Tool) bool {
-	_, own := dialects[tool]
-	return tool == fleet.ClusterAPI || p.known.Discovered() && tool != "" && tool != fleet.Eksctl && !own
-}
 
 // inCode returns a step's changes as its tool spells them, and a sentence on where they belong.
 func (p *planner) inCode(step fleet.Step) (where, code string) {
 	change, d := changeOf(step), dialects[step.Tool]
 	if step.Tool == fleet.Eksctl {
 		return p.asCommand(step)
-	} else if p.throughClusterAPI(step.Tool) {
-		d = clusterAPI
 	}
 	for _, c := range step.Changes {
 		value := c.New

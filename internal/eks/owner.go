@@ -58,8 +58,7 @@ func (p *planner) change(step fleet.Step, r resource) {
 
 // warnOfOwner tells the approver of a mark that the plan writes in spite of.
 func (p *planner) warnOfOwner() {
-	unsaid := fleet.Cluster{ManagementID: p.known.ManagementID, Source: p.known.Source}
-	if marked := ownerOf(unsaid, p.cluster, p.cluster.resource()); marked.Tool != "" && p.ownerOf(p.cluster.resource()).Tool == "" {
+	if marked := ownerOf(fleet.Cluster{}, p.cluster, p.cluster.resource()); marked.Tool != "" && p.ownerOf(p.cluster.resource()).Tool == "" {
 		p.warn("%s seems to own this cluster, since %s. Slipway writes all the same, as it was told to", marked.Tool, marked.Why)
 	}
 }

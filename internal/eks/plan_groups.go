@@ -63,7 +63,7 @@ func (p *planner) planGroups(ctx context.Context) error {
 
 		step := fleet.Step{Phase: fleet.PhaseWorkers, Title: "Upgrade the node group " + g.Name, Changes: []fleet.Change{change}}
 		if p.place(p.options.Force, g) >= 0 {
-			if p.throughClusterAPI(owner) {
+			if owner == fleet.ClusterAPI {
 				return fault.Errorf(fault.Invalid, "Cluster API cannot force the update of %s: leave it out of force", g.ref)
 			}
 			step.Title += ", by force"
