@@ -12,6 +12,9 @@ import (
 
 	"slipway/db"
 	"slipway/internal/account"
+	"slipway/internal/capi"
+	"slipway/internal/eks"
+	"slipway/internal/eksa"
 	"slipway/internal/fleet"
 	"slipway/internal/notice"
 	"slipway/internal/testkit"
@@ -29,6 +32,7 @@ type world struct {
 func newWorld(t testing.TB) *world {
 	w := &world{TB: t, DB: testkit.Must(db.Open(t.Context(), filepath.Join(t.TempDir(), "db"))), now: time.Unix(1_800_000_000, 0)}
 	t.Cleanup(func() { testkit.Check(w.Close()) })
+	w.Drivers = fleet.Drivers{capi.Driver{}, &eks.Driver{}, eksa.Driver{}}
 	env := jobs.Env{DB: w.DB, Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return w.now }}
 	w.handler = Handler(env, time.Minute, func() map[string]jobs.Load {
 		return map[string]jobs.Load{"check": {}, "vpc": {}, "upgrade": {}, "rollout": {}}
