@@ -5,6 +5,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"reflect"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -34,10 +35,16 @@ type api struct {
 	routes []Route
 }
 
+// schemaName keeps the name under which TokenInfo was published, because generated clients depend on it.
+func schemaName(t reflect.Type, hint string) string {
+	return strings.Replace(huma.DefaultSchemaNamer(t, hint), "TokenInfo", "Ticket", 1)
+}
+
 // Mount adds the operations to e. It returns them, and the OpenAPI document that describes them.
 func Mount(e *echo.Echo, services handlers.Services) ([]Route, *huma.OpenAPI) {
 	config := huma.DefaultConfig("Slipway", "1")
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
 	config.Transformers = []huma.Transformer{explainValidation}
