@@ -37,7 +37,7 @@ func TestARequestThatEKSShouldNeverSeeIsRefused(t *testing.T) {
 		{plain, "2.34", fleet.Options{}, "would skip a minor"},
 		{plain, "1.33", fleet.Options{}, "already at v1.33"},
 		{newest, "1.36", fleet.Options{}, "EKS does not offer v1.36 in eu-west-1"},
-		{plain, "1.34", fleet.Options{Fields: ekstypes.Options{Force: []string{"nope"}}.Fields()}, `no one node group named "nope"`},
+		{plain, "1.34", fleet.Options{Fields: ekstypes.Options{Force: []string{"nope"}}.Fields()}, `no single node group named "nope"`},
 		{plain, "1.34", fleet.Options{EtcdVersion: "3.5.21"}, "EKS upgrades etcd itself"},
 		{plain, "1.34", templateVersion("2"), "takes no launch template version"},
 		{custom, "1.34", fleet.Options{}, "has a custom AMI"},

@@ -1,7 +1,7 @@
-// Package aws is Slipway's way to AWS: it surveys VPCs, writes their tags, reads kubeconfigs
+// Package aws is Slipway's AWS client: it surveys VPCs, writes their tags, reads kubeconfigs
 // from Secrets Manager, lists EKS clusters, and signs in to them.
 //
-// Every error is a fleet error. Refused means that the call had no effect. Unavailable means that it may have had one.
+// Every error is a fault.Error. Refused means that the call had no effect. Unavailable means that it may have had one.
 package aws
 
 import (
@@ -15,33 +15,33 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Account is an AWS account that Slipway enters by assuming a role.
+// Account is an AWS account that Slipway accesses by assuming a role.
 type Account struct {
 	Name, RoleARN, ExternalID string
 	Regions                   []string // none means those of the default account
 }
 
-// Config says where Slipway looks. Its names and regions are valid, and in lower case.
+// Config lists the accounts and regions to use. Its names and regions are valid, and in lower case.
 type Config struct {
-	Regions  []string // of the default account; nil means the SDK's own, and empty that it is not surveyed
+	Regions  []string // of the default account; nil means the SDK's default, and empty means that the account is not surveyed
 	Accounts []Account
-	Attempts int     // tries for each call; zero means a few
-	EKSRate  float64 // calls a second to EKS in one account and region; zero means what AWS is known to bear
+	Attempts int     // per call; zero means defaultAttempts
+	EKSRate  float64 // EKS calls per second in one account and region; zero means eksRate
 }
 
-// Cloud is every account that Slipway knows. It is safe for concurrent use.
+// Cloud gives access to every configured account. It is safe for concurrent use.
 type Cloud struct {
 	config Config
 	load   loader
 	now    func() time.Time
-	tokens tokens
 
 	mu       sync.Mutex
-	root     *session // of the default account in the SDK's own region; nil until it has loaded
+	root     *session // the default account in the SDK's default region; nil until it has loaded
 	sessions map[fleet.Scope]*session
+	tokens   map[tokenKey]token
 }
 
-// New returns a Cloud on the SDK's default chain of credentials, which it loads at the first call that needs it.
+// New returns a Cloud that uses the SDK's default credential chain, which it loads on first use.
 func New(config Config) *Cloud { return newCloud(config, defaultChain(config)) }
 
 // NewAt returns a Cloud that sends every call to one endpoint with dummy credentials, whatever the environment says.
@@ -50,7 +50,7 @@ func NewAt(endpoint string, config Config) *Cloud {
 }
 
 func newCloud(config Config, load loader) *Cloud {
-	return &Cloud{config: config, load: load, now: time.Now, sessions: map[fleet.Scope]*session{}}
+	return &Cloud{config: config, load: load, now: time.Now, sessions: map[fleet.Scope]*session{}, tokens: map[tokenKey]token{}}
 }
 
 // Scopes returns every account and region to survey, in the order of the config.
@@ -64,7 +64,7 @@ func (c *Cloud) Scopes(ctx context.Context) ([]fleet.Scope, error) {
 		if err != nil {
 			return nil, err
 		}
-		// The default account may be no more than the way into the others.
+		// The default account may serve only to assume the other accounts' roles.
 		if len(regions) == 0 && (account.Name != fleet.DefaultAccount || len(c.config.Accounts) == 0) {
 			return nil, noRegion(account)
 		}
@@ -90,7 +90,7 @@ func (c *Cloud) account(name string) (Account, error) {
 	return Account{}, fault.Errorf(fault.Invalid, "the config has no AWS account named %q: Slipway knows %s", display.Sanitize(name), display.ListNames(known))
 }
 
-// regions returns those of the account, or else those of the default account, or else the SDK's if it has one.
+// regions returns the account's regions, or else the default account's, or else the SDK's default region if there is one.
 func (c *Cloud) regions(ctx context.Context, account Account) ([]string, error) {
 	for _, regions := range [][]string{account.Regions, c.config.Regions} {
 		if len(regions) > 0 {
@@ -104,7 +104,7 @@ func (c *Cloud) regions(ctx context.Context, account Account) ([]string, error) 
 	return []string{root.scope.Region}, nil
 }
 
-// noRegion speaks of credentials too, since it is the first thing that someone with no AWS set-up sees.
+// noRegion mentions credentials too, since it is the first error that someone with no AWS setup sees.
 func noRegion(account Account) error {
 	return fault.Errorf(fault.Refused,
 		"no AWS region is set for the account %s: set AWS_REGION, or aws.regions in the config file. For credentials, %s", account.Name, whatToSet)

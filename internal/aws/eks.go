@@ -3,9 +3,7 @@ package aws
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -21,50 +19,19 @@ import (
 )
 
 const (
-	// A cluster never moves, but between two surveys another can take its name.
+	// A cluster never changes its VPC, but between two surveys another cluster can take its name.
 	rememberEKS     = time.Hour
 	describesAtOnce = 4
 )
 
-// eksCluster is what DescribeCluster said. The zero value is in no VPC.
+// eksCluster is a result of DescribeCluster. The zero value is in no VPC.
 type eksCluster struct {
 	ekstypes.Cluster
 	subnets []string
-	until   time.Time // when to ask again
+	until   time.Time // when the cache entry expires
 }
 
-// eksMemory spares a survey of all VPCs a call for each cluster.
-type eksMemory struct {
-	mu     sync.Mutex
-	byName map[string]eksCluster
-}
-
-func (m *eksMemory) recall(name string) eksCluster {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.byName[name]
-}
-
-func (m *eksMemory) remember(name string, cluster eksCluster) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.byName == nil {
-		m.byName = map[string]eksCluster{}
-	}
-	m.byName[name] = cluster
-}
-
-// keep forgets all but these clusters. The names are sorted.
-func (m *eksMemory) keep(names []string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	maps.DeleteFunc(m.byName, func(name string, _ eksCluster) bool {
-		_, listed := slices.BinarySearch(names, name)
-		return !listed
-	})
-}
-
-// HostedClusters lists a scope's clusters. With an error, it returns nil, or a list in which those that it could not read have a Problem.
+// HostedClusters lists a scope's EKS clusters. With an error it returns nil, or a list in which the unreadable clusters have a Problem.
 func (c *Cloud) HostedClusters(ctx context.Context, scope fleet.Scope) ([]fleet.HostedCluster, error) {
 	s, err := c.session(ctx, scope)
 	if err != nil {
@@ -84,7 +51,7 @@ func (c *Cloud) HostedClusters(ctx context.Context, scope fleet.Scope) ([]fleet.
 }
 
 func (s *survey) readEKS(ctx context.Context) error {
-	// A survey of one VPC decides whether kops may have it, so it takes nothing from memory.
+	// A survey of one VPC decides whether kops may claim it, so it bypasses the cache.
 	clusters, _, err := s.listEKS(ctx, s.began, s.vpcID == "")
 	for _, cluster := range clusters {
 		s.settle(s.homeOf(cluster), vpc.Occupant{Type: vpc.EKS, Name: cluster.Name, Endpoint: cluster.Endpoint})
@@ -92,24 +59,26 @@ func (s *survey) readEKS(ctx context.Context) error {
 	return err
 }
 
-// listEKS says whether it got all the names. A cluster that cannot be described has only its name and its Problem.
-func (s *session) listEKS(ctx context.Context, now time.Time, remembered bool) (_ []eksCluster, listed bool, _ error) {
+// listEKS describes every cluster, and reports whether it got all the names. A cluster that cannot be described has only its Name and Problem.
+func (s *session) listEKS(ctx context.Context, now time.Time, useCache bool) (_ []eksCluster, listed bool, _ error) {
 	client := s.eks()
 	var names []string
 	listErr := EachPage(ctx, eks.NewListClustersPaginator(client, &eks.ListClustersInput{}), func(page *eks.ListClustersOutput) {
 		names = append(names, page.Clusters...)
 	})
 	slices.Sort(names)
-	if listErr == nil {
-		s.clusters.keep(names)
+	for name := range s.clusters.Range {
+		if _, found := slices.BinarySearch(names, name.(string)); !found && listErr == nil {
+			s.clusters.Delete(name)
+		}
 	}
 
 	clusters, errs := make([]eksCluster, len(names)), make([]error, len(names))
 	var describes safely.Group
 	describes.SetLimit(describesAtOnce)
 	for i, name := range names {
-		if known := s.clusters.recall(name); remembered && now.Before(known.until) {
-			clusters[i] = known
+		if cached, ok := s.clusters.Load(name); ok && useCache && now.Before(cached.(eksCluster).until) {
+			clusters[i] = cached.(eksCluster)
 			continue
 		}
 		describes.Go(func() {
@@ -139,11 +108,11 @@ func (s *session) describe(ctx context.Context, client *eks.Client, name string,
 	if out.Cluster.Status != types.ClusterStatusCreating { // until then it has no endpoint
 		cluster.until = now.Add(rememberEKS)
 	}
-	s.clusters.remember(name, cluster)
+	s.clusters.Store(name, cluster)
 	return cluster, nil
 }
 
-// EKSClusterOf puts an answer of DescribeCluster into Slipway's terms.
+// EKSClusterOf converts a result of DescribeCluster.
 func EKSClusterOf(scope fleet.Scope, c *types.Cluster) ekstypes.Cluster {
 	network := cmp.Or(c.ResourcesVpcConfig, &types.VpcConfigResponse{})
 	var e ekstypes.Cluster
@@ -163,10 +132,10 @@ func EKSClusterOf(scope fleet.Scope, c *types.Cluster) ekstypes.Cluster {
 	return e
 }
 
-// Text returns a field of an answer, fit for a sentence.
+// Text returns a string field of a response, sanitized for display.
 func Text(field *string) string { return display.Sanitize(sdk.ToString(field)) }
 
-// homeOf returns the ID of the cluster's VPC, by way of its subnets if the answer left it out.
+// homeOf returns the ID of the cluster's VPC, using its subnets if the response has no VPC ID.
 func (s *survey) homeOf(cluster eksCluster) string {
 	if cluster.VPCID != "" {
 		return cluster.VPCID

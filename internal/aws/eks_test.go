@@ -78,7 +78,8 @@ func TestAClusterThatIsBeingCreatedIsNotRemembered(t *testing.T) {
 	w := newWorld(t)
 	w.answer("/clusters/", http.StatusOK, `{"cluster": {"status": "CREATING", "resourcesVpcConfig": {"vpcId": "`+w.addBusyVPCs(1).ID+`"}}}`)
 	w.survey("")
-	if until := w.cloud.sessions[home].clusters.recall("eks-0").until; until.After(w.now) {
+	cached, _ := w.cloud.sessions[home].clusters.Load("eks-0")
+	if until := cached.(eksCluster).until; until.After(w.now) {
 		t.Errorf("it would lack its endpoint until %s", until)
 	}
 }

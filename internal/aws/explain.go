@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,7 +22,7 @@ import (
 
 const whatToSet = "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give Slipway an IAM role"
 
-// AWS's words for these are never shown whole: they hold an encoded authorization message, or echo the session token.
+// The messages of these errors are never shown whole: they hold an encoded authorization message, or echo the session token.
 var (
 	denials    = []string{"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"}
 	rejections = []string{
@@ -41,7 +42,7 @@ func (s *session) explain(err error, task string) error {
 
 func diagnose(err error) (code fault.Code, cause string) {
 	if known, ok := errors.AsType[*fault.Error](err); ok {
-		return known.Code, known.Message // from the identity, so the request was never sent
+		return known.Code, known.Message // getting the credentials failed, so the request was never sent
 	}
 	if answer, ok := errors.AsType[smithy.APIError](err); ok {
 		return refusal(err, answer)
@@ -49,7 +50,7 @@ func diagnose(err error) (code fault.Code, cause string) {
 	return fault.Unavailable, silence(err)
 }
 
-// refusal classes an error that AWS answered with.
+// refusal classifies an error response from AWS.
 func refusal(err error, answer smithy.APIError) (fault.Code, string) {
 	status, code, denied := statusOf(err), display.Sanitize(answer.ErrorCode()), denial(answer.ErrorMessage())
 	switch {
@@ -75,7 +76,7 @@ func refusal(err error, answer smithy.APIError) (fault.Code, string) {
 	}
 }
 
-// silence says why there is no answer to go by.
+// silence explains an error that came without a usable response.
 func silence(err error) string {
 	failed, unreachable := errors.AsType[*url.Error](err)
 	switch {
@@ -86,13 +87,13 @@ func silence(err error) string {
 	case unreachable:
 		return "AWS is unreachable: " + display.Sanitize(failed.Err.Error())
 	default:
-		// The errors of a decoder quote the body, and that may be a secret.
+		// Decoding errors quote the body, which may be a secret.
 		return "the answer is cut short, or is not from AWS"
 	}
 }
 
-// noCredentials explains a failure of the default chain. It does not quote it, since that of a
-// credential_process repeats what the program printed.
+// noCredentials explains a failure of the default credential chain. It does not quote the error,
+// which may repeat what a credential_process printed.
 func noCredentials(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return fault.Errorf(fault.Unavailable, "Slipway did not get its AWS credentials in time")
@@ -108,7 +109,7 @@ func throttled(err error) bool {
 	return statusOf(err) == http.StatusTooManyRequests || retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool()
 }
 
-// statusOf returns the HTTP status of the answer, or zero if none came.
+// statusOf returns the HTTP status of the response, or zero if there was none.
 func statusOf(err error) int {
 	if answer, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
 		return answer.HTTPStatusCode()
@@ -124,7 +125,7 @@ func codeOf(err error) string {
 	return ""
 }
 
-// notFound reports whether EKS says that a resource does not exist. Of a cluster, it says so in two ways.
+// notFound reports whether EKS says that a resource does not exist. For a cluster it has two such errors.
 func notFound(err error) bool {
 	answer, ok := errors.AsType[smithy.APIError](err)
 	return ok && (answer.ErrorCode() == "ResourceNotFoundException" ||
@@ -143,5 +144,35 @@ func actionOf(err error) string {
 		return "tag:" + call.OperationName
 	default:
 		return strings.ToLower(call.ServiceID) + ":" + call.OperationName
+	}
+}
+
+// The parts of IAM's denial message that are shown. The rest may hold an encoded authorization message.
+var (
+	deniedAction = regexp.MustCompile(`not authorized to perform:? ([a-z0-9-]+:[A-Za-z0-9]+)(?: on resource:? "?(arn:[\w:/+=,.@*-]*[\w*]))?`)
+	deniedBy     = regexp.MustCompile(`(with an explicit deny in an?|because no) ` +
+		`((?:identity-based|resource-based|service control|resource control|session|role trust|VPC endpoint) policy|permissions boundary)`)
+)
+
+// denial summarizes what an AWS error message says was denied, or returns "". The action may differ from the call's own.
+func denial(message string) string {
+	named := deniedAction.FindStringSubmatch(message)
+	switch {
+	case named == nil && strings.Contains(message, "not authorized to launch instances with this launch template"):
+		return "IAM denies ec2:RunInstances or ec2:CreateTags with the group's launch template" // EKS gives no more detail
+	case named == nil:
+		return ""
+	}
+	text := "IAM denies " + display.Sanitize(named[1])
+	if named[2] != "" {
+		text += " on " + display.Sanitize(named[2])
+	}
+	switch by := deniedBy.FindStringSubmatch(message); {
+	case by == nil:
+		return text
+	case by[1] == "because no":
+		return text + ": no " + by[2] + " allows it"
+	default:
+		return text + " " + by[0]
 	}
 }

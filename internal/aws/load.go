@@ -38,12 +38,12 @@ func defaultChain(config Config) loader {
 		client := httpClient(http.ProxyFromEnvironment)
 		settings, err := sdkconfig.LoadDefaultConfig(ctx,
 			sdkconfig.WithLogger(logging.Nop{}), sdkconfig.WithHTTPClient(client), sdkconfig.WithCredentialsCacheOptions(renewEarly),
-			// Of the chain's sources, only a container's agent does not get the client by itself.
+			// The container credentials provider is the only one that does not inherit the HTTP client.
 			sdkconfig.WithEndpointCredentialOptions(func(o *endpointcreds.Options) { o.HTTPClient = client }))
 		if err != nil {
 			return sdk.Config{}, fault.Errorf(fault.Refused, "the AWS settings cannot be loaded: %s", display.Sanitize(err.Error()))
 		}
-		// Unless it is frozen, each client of a service makes its own copy, with a pool of connections of its own.
+		// Unless the HTTP client is frozen, each service client copies it and gets its own connection pool.
 		if loaded, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
 			settings.HTTPClient = guarded{plainBodies{loaded.Freeze()}}
 		}
@@ -69,7 +69,7 @@ func httpClient(proxy loopback.ProxyFunc) *awshttp.BuildableClient {
 }
 
 // plainBodies hides the WriteTo method of a request's body. The SDK closes the body when the answer begins, and
-// WriteTo then fails. If net/http has yet to look for the body's end, it drops the connection in mid-answer.
+// WriteTo then fails. If net/http has not yet reached the body's end, it drops the connection in mid-response.
 type plainBodies struct{ client sdk.HTTPClient }
 
 func (c plainBodies) Do(r *http.Request) (*http.Response, error) {
@@ -79,7 +79,7 @@ func (c plainBodies) Do(r *http.Request) (*http.Response, error) {
 	return c.client.Do(r)
 }
 
-// guarded puts each attempt in the metrics, and keeps its credentials out of the answer.
+// guarded records each attempt in the metrics, and redacts its credentials from the response.
 type guarded struct{ client sdk.HTTPClient }
 
 func (g guarded) Do(r *http.Request) (*http.Response, error) {
@@ -95,7 +95,7 @@ func retryer(config Config, backoff time.Duration) func() sdk.Retryer {
 		return retry.NewStandard(func(o *retry.StandardOptions) {
 			o.MaxAttempts = cmp.Or(config.Attempts, defaultAttempts)
 			o.MaxBackoff = backoff
-			o.RateLimiter = ratelimit.None // with a quota, a spell of throttling leaves later calls without retries
+			o.RateLimiter = ratelimit.None // with a retry quota, a period of throttling leaves later calls without retries
 		})
 	}
 }

@@ -22,11 +22,11 @@ const (
 	instancePage int32 = 250
 )
 
-// readOccupants gathers all the evidence that it can, and returns the first reason why there may be more.
+// readOccupants finds the clusters in each VPC from every source, and returns the first error: the result may then be incomplete.
 func (s *survey) readOccupants(ctx context.Context) error {
 	for _, v := range s.vpcs {
 		for _, g := range v.SecurityGroups {
-			// No other tag on a group counts: claims write them, and they outlive their clusters.
+			// No other tag on a security group counts: claims write those, and they outlive their clusters.
 			if name := g.Tags[tagEKSCluster]; name != "" {
 				s.settle(v.ID, vpc.Occupant{Type: vpc.EKS, Name: name})
 			}
@@ -35,7 +35,7 @@ func (s *survey) readOccupants(ctx context.Context) error {
 	return cmp.Or(s.readInstances(ctx), s.readInterfaces(ctx), s.readEKS(ctx))
 }
 
-// settle lists a cluster in a VPC once, as the most telling evidence has it. vpc.ClusterTypes is in that order.
+// settle adds a cluster to a VPC once, keeping the most reliable evidence. vpc.ClusterTypes is sorted by reliability.
 func (s *survey) settle(vpcID string, o vpc.Occupant) {
 	v := s.vpcs[vpcID]
 	if v == nil {
@@ -93,7 +93,7 @@ func clusterOf(tags vpc.Tags) (vpc.Occupant, bool) {
 	}
 }
 
-// readInterfaces finds control planes of EKS, even those of another account, which the EKS API does not list.
+// readInterfaces finds EKS control planes by their network interfaces, including those of other accounts, which the EKS API does not list.
 func (s *survey) readInterfaces(ctx context.Context) error {
 	ofEKS := types.Filter{Name: new("description"), Values: []string{eksInterface + "*"}}
 	pages := ec2.NewDescribeNetworkInterfacesPaginator(s.ec2, &ec2.DescribeNetworkInterfacesInput{

@@ -8,6 +8,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"golang.org/x/time/rate"
 
@@ -15,13 +16,13 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Together they keep any one second under 10 calls, and leave room for the account's other tools.
+// These keep EKS calls under 10 in any one second, and leave room for the account's other tools.
 const (
 	eksRate  = 7
 	eksBurst = 2
 )
 
-// Region is one account's way into one region.
+// Region holds the clients for one account and region.
 type Region struct {
 	Scope   fleet.Scope // with both fields set
 	EKS     *eks.Client
@@ -56,14 +57,14 @@ func (r Region) Explain(err error, task string) error {
 	return cause.Errorf(class, "%s", fault.MessageOf(explained))
 }
 
-// WriteEKS has send make one call that changes something, and explains its failure.
+// WriteEKS calls send, which makes one mutating call, and explains its failure.
 func (r Region) WriteEKS(task string, send func(*eks.Client) error) error {
 	attempts := &witness{Retryer: r.session.settings.Retryer()}
 	client := eks.New(r.EKS.Options(), func(o *eks.Options) { o.Retryer = attempts })
 	return attempts.qualify(r.Explain(send(client), task))
 }
 
-// optionalAttempts ends the retries of a throttled call before its caller's deadline, which would hide that AWS had answered.
+// optionalAttempts ends the retries of a throttled call before the caller's deadline. A timeout would hide that AWS had responded.
 const optionalAttempts = 3
 
 // optionalSettings are for IAM and SSM, which an upgrade can do without.
@@ -73,8 +74,8 @@ func (r Region) optionalSettings() sdk.Config {
 	return settings
 }
 
-// explainOptional takes no answer at all for Refused, since a network may let Slipway reach EKS and never IAM or SSM.
-// Throttling and a failure in AWS pass, and stay Unavailable.
+// explainOptional treats a missing response as Refused, since a network may allow EKS but never IAM or SSM.
+// Throttling and AWS server errors are transient, and stay Unavailable.
 func (r Region) explainOptional(err error, task string) error {
 	if err == nil || codeOf(err) != "" {
 		return r.Explain(err, task)
@@ -84,7 +85,7 @@ func (r Region) explainOptional(err error, task string) error {
 
 var assumedRole = regexp.MustCompile(`^(arn:[\w-]+):sts(::\d+:)assumed-role/([^/]+)/.*`)
 
-// Principal returns the role or the user that Slipway acts as. The ARN of a role lacks its path, which STS does not tell.
+// Principal returns the role or the user that Slipway acts as. A role's ARN lacks its path, which STS does not return.
 func (r Region) Principal(ctx context.Context) (string, error) {
 	principal, err := r.principal(ctx)
 	return principal, r.Explain(err, "ask for Slipway's identity")
@@ -98,7 +99,7 @@ func (r Region) principal(ctx context.Context) (string, error) {
 	return assumedRole.ReplaceAllString(Text(out.Arn), "${1}:iam${2}role/${3}"), nil
 }
 
-// eks returns a client that shares the session's limit. The SDK's own retries count against it too.
+// eks returns a client that shares the session's rate limit. The SDK's retries count against it too.
 func (s *session) eks() *eks.Client {
 	return eks.NewFromConfig(s.settings, func(o *eks.Options) { o.HTTPClient = limited{s.settings.HTTPClient, s.eksLimit} })
 }
@@ -110,7 +111,7 @@ type limited struct {
 
 func (l limited) Do(r *http.Request) (*http.Response, error) {
 	if l.limit.Wait(r.Context()) != nil {
-		return nil, context.DeadlineExceeded // or soon will be
+		return nil, context.DeadlineExceeded // Wait also fails if the wait would outlast the deadline
 	}
 	return l.client.Do(r)
 }
@@ -118,3 +119,12 @@ func (l limited) Do(r *http.Request) (*http.Response, error) {
 // CauseBusy is the refusal of an update while another is under way.
 var CauseBusy = fleet.DefineCause("eks-busy", "EKS is busy with another update",
 	"Slipway waits, and then sends its own. EKS also refuses updates while it patches a control plane, which shows nowhere.")
+
+// HasParameter reports whether SSM has a parameter. Refused means that SSM cannot be queried.
+func (r Region) HasParameter(ctx context.Context, name string) (bool, error) {
+	_, err := ssm.NewFromConfig(r.optionalSettings()).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
+	if codeOf(err) == "ParameterNotFound" {
+		return false, nil
+	}
+	return err == nil, r.explainOptional(err, "read an SSM parameter")
+}

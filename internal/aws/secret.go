@@ -24,7 +24,7 @@ var secretName = regexp.MustCompile(`^[\w/+=.@!:-]{1,1000}$`)
 func (c *Cloud) Secret(ctx context.Context, scope fleet.Scope, name string) (fleet.Kubeconfig, error) {
 	name = strings.TrimSpace(name)
 	if !secretName.MatchString(name) {
-		// It is not repeated: it may be a kubeconfig that was pasted into the wrong field.
+		// The name is not quoted: it may be a kubeconfig that was pasted into the wrong field.
 		return nil, fault.Errorf(fault.Invalid, "a secret is named by its ARN, or by a name of letters, digits and / _ + = . @ -")
 	}
 	if strings.HasPrefix(name, "arn:") {

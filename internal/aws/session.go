@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,11 +24,11 @@ type session struct {
 	scope    fleet.Scope // with both fields set, except in the root
 	settings sdk.Config
 	identity identity
-	clusters eksMemory
+	clusters sync.Map // from a name to its eksCluster; saves a survey one call per cluster
 	eksLimit *rate.Limiter
 }
 
-// identity is a source of credentials whose failures are fleet errors. The SDK hands those up through any call.
+// identity is a credentials provider that returns fault.Errors. The SDK passes them up through any call.
 type identity struct {
 	cache   *sdk.CredentialsCache
 	explain func(context.Context, error) error
@@ -49,7 +50,7 @@ func (i identity) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 
 const expiryWindow = time.Minute
 
-// renewEarly keeps credentials from ending while a request is on its way. By itself, the SDK does that only for a container's.
+// renewEarly keeps credentials from expiring during a request. By default the SDK does that only for container credentials.
 func renewEarly(o *sdk.CredentialsCacheOptions) { o.ExpiryWindow = max(o.ExpiryWindow, expiryWindow) }
 
 func newSession(scope fleet.Scope, settings sdk.Config, id identity) *session {
@@ -57,7 +58,7 @@ func newSession(scope fleet.Scope, settings sdk.Config, id identity) *session {
 	return &session{scope: scope, settings: settings, identity: id, eksLimit: rate.NewLimiter(eksRate, eksBurst)}
 }
 
-// loaded returns the root session. A failure is not kept, so the next call tries again.
+// loaded returns the root session, loading it on first use. After a failure, the next call tries again.
 func (c *Cloud) loaded(ctx context.Context) (*session, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

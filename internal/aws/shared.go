@@ -13,7 +13,7 @@ import (
 	"slipway/internal/vpc"
 )
 
-// The tags by which provisioners find what the installations in a VPC share.
+// The tags by which provisioners find the databases and buckets that a VPC's installations share.
 const (
 	tagVPC          = "VpcID"
 	tagDatabaseType = "DatabaseType"
@@ -79,7 +79,7 @@ func tagged(key string, values ...string) types.TagFilter {
 	return types.TagFilter{Key: &key, Values: values}
 }
 
-// inJSON picks the API's long-standing protocol. The SDK would speak CBOR, which moto does not.
+// inJSON selects the API's JSON protocol. The SDK defaults to CBOR, which moto does not support.
 func inJSON(o *tagging.Options) {
 	o.Protocol = awsjson.New11(schemas.ResourceGroupsTaggingAPI_20170126)
 }

@@ -16,19 +16,19 @@ import (
 	"slipway/internal/fault"
 )
 
-// Permission is what a call needs of IAM on one resource.
+// Permission is the IAM actions that a call needs on one resource.
 type Permission struct {
 	Actions  []string // all of one service
-	Resource string   // an ARN, or for a resource of this account and region only its end, as in "cluster/prod"
-	// Context has the condition keys that the real call would come with, beside its region and its principal.
+	Resource string   // an ARN, or its last part for a resource in this account and region, as in "cluster/prod"
+	// Context has the real call's condition keys, apart from the region and the principal.
 	Context map[string]string
 }
 
 // Denial is an action that IAM's simulation does not allow.
 type Denial struct{ Action, Resource, Why string }
 
-// Simulate asks IAM whether Slipway's own identity has the permissions. Refused means that it cannot be asked.
-// With an error come the denials that were found before it.
+// Simulate asks IAM whether Slipway's identity has the permissions. Refused means that the simulation is not available.
+// With an error, it also returns the denials found so far.
 func (r Region) Simulate(ctx context.Context, needed []Permission) (denials []Denial, err error) {
 	client := iam.NewFromConfig(r.optionalSettings())
 	self, err := r.policySource(ctx, client)
@@ -77,7 +77,7 @@ func (r Region) policySource(ctx context.Context, client *iam.Client) (self arn.
 	return self, nil
 }
 
-// simulate asks about one resource, since IAM sums up its decisions on several.
+// simulate covers one resource, since IAM merges its decisions for several.
 func (r Region) simulate(ctx context.Context, client *iam.Client, self arn.ARN, p Permission) (results []types.EvaluationResult, err error) {
 	in := &iam.SimulatePrincipalPolicyInput{PolicySourceArn: new(self.String()), ActionNames: p.Actions, ResourceArns: []string{p.Resource}}
 	keys := map[string]string{"aws:RequestedRegion": r.Scope.Region, "aws:PrincipalArn": self.String()}
@@ -95,7 +95,7 @@ func whyDenied(e types.EvaluationResult) string {
 	why := "no policy allows it"
 	switch {
 	case e.OrganizationsDecisionDetail != nil && !e.OrganizationsDecisionDetail.AllowedByOrganizations:
-		// IAM never lists the keys that such a policy missed.
+		// IAM never lists the missing condition keys of such a policy.
 		why = "a service control policy forbids it, or has a condition that the simulation had no value for"
 	case e.PermissionsBoundaryDecisionDetail != nil && !e.PermissionsBoundaryDecisionDetail.AllowedByPermissionsBoundary:
 		why = "the permissions boundary forbids it"

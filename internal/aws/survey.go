@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -17,7 +18,7 @@ import (
 	"slipway/internal/vpc"
 )
 
-// survey is one reading of a scope. Each call covers all of its VPCs, and the results are sorted into them here.
+// survey reads the VPCs of one scope. Each AWS call covers all of them, and its results are assigned to their VPCs.
 type survey struct {
 	*session
 	ec2   *ec2.Client
@@ -43,7 +44,7 @@ func (c *Cloud) Survey(ctx context.Context, scope fleet.Scope, vpcID string) ([]
 		return nil, err
 	}
 
-	// They fill different fields. Side by side, a service that hangs does not use up the other's time.
+	// The two lookups fill different fields. They run concurrently, so a hanging service does not use up the other's deadline.
 	var occupantsErr, sharedErr error
 	var lookups safely.Group
 	lookups.Go(func() { occupantsErr = s.readOccupants(ctx) })
@@ -60,7 +61,7 @@ func (c *Cloud) Survey(ctx context.Context, scope fleet.Scope, vpcID string) ([]
 	return vpcs, nil
 }
 
-// filters narrows a call to the VPC. A filter, unlike an ID, makes no error of one that is unknown.
+// filters narrows a call to the VPC. Unlike an ID parameter, a filter does not fail for an unknown VPC.
 func (s *survey) filters(others ...types.Filter) []types.Filter {
 	if s.vpcID == "" {
 		return others
@@ -83,11 +84,91 @@ func problem(err error) string {
 	return fault.MessageOf(err)
 }
 
-// sortParts makes equal states give equal values: AWS promises no order.
+// sortParts sorts a VPC's lists so that surveys can be compared: AWS guarantees no order.
 func sortParts(v vpc.VPC) {
 	slices.SortFunc(v.Subnets, func(a, b vpc.Subnet) int { return cmp.Compare(a.ID, b.ID) })
 	slices.SortFunc(v.SecurityGroups, func(a, b vpc.SecurityGroup) int { return cmp.Compare(a.ID, b.ID) })
 	slices.SortFunc(v.Occupants, func(a, b vpc.Occupant) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(v.Databases, func(a, b vpc.Database) int { return cmp.Compare(a.ARN, b.ARN) })
 	slices.SortFunc(v.Buckets, func(a, b vpc.Bucket) int { return cmp.Compare(a.ARN, b.ARN) })
+}
+
+// ec2Page is EC2's largest page size. Without a size, EC2 tries to send everything at once.
+const ec2Page int32 = 1000
+
+func (s *survey) readVPCs(ctx context.Context) error {
+	pages := ec2.NewDescribeVpcsPaginator(s.ec2, &ec2.DescribeVpcsInput{Filters: s.filters(), MaxResults: new(ec2Page)})
+	err := EachPage(ctx, pages, func(page *ec2.DescribeVpcsOutput) {
+		for _, network := range page.Vpcs {
+			id, tags := sdk.ToString(network.VpcId), tagsOf(network.Tags)
+			s.vpcs[id] = &vpc.VPC{ID: id, Name: tags["Name"], AccountID: sdk.ToString(network.OwnerId), CIDRs: blocksOf(network), Tags: tags}
+		}
+	})
+	return s.explain(err, "read "+cmp.Or(display.Sanitize(s.vpcID), "the VPCs"))
+}
+
+// blocksOf returns the VPC's primary CIDR block, then its other associated blocks.
+func blocksOf(vpc types.Vpc) []string {
+	primary := sdk.ToString(vpc.CidrBlock)
+	var others []string
+	add := func(block *string, state *types.VpcCidrBlockState) {
+		if sdk.ToString(block) != primary && state != nil && state.State == types.VpcCidrBlockStateCodeAssociated {
+			others = append(others, sdk.ToString(block))
+		}
+	}
+	for _, a := range vpc.CidrBlockAssociationSet {
+		add(a.CidrBlock, a.CidrBlockState)
+	}
+	for _, a := range vpc.Ipv6CidrBlockAssociationSet {
+		add(a.Ipv6CidrBlock, a.Ipv6CidrBlockState)
+	}
+	slices.Sort(others)
+	return append([]string{primary}, others...)
+}
+
+func (s *survey) readSubnets(ctx context.Context) error {
+	pages := ec2.NewDescribeSubnetsPaginator(s.ec2, &ec2.DescribeSubnetsInput{Filters: s.filters(), MaxResults: new(ec2Page)})
+	err := EachPage(ctx, pages, func(page *ec2.DescribeSubnetsOutput) {
+		for _, subnet := range page.Subnets {
+			// A VPC that was created after the VPCs were listed waits for the next survey.
+			if v := s.vpcs[sdk.ToString(subnet.VpcId)]; v != nil {
+				v.Subnets = append(v.Subnets, subnetOf(subnet))
+			}
+		}
+	})
+	return s.explain(err, s.of("list the subnets"))
+}
+
+func subnetOf(subnet types.Subnet) vpc.Subnet {
+	block := subnet.CidrBlock
+	if block == nil && len(subnet.Ipv6CidrBlockAssociationSet) > 0 {
+		block = subnet.Ipv6CidrBlockAssociationSet[0].Ipv6CidrBlock
+	}
+	return vpc.Subnet{
+		ID:            sdk.ToString(subnet.SubnetId),
+		Zone:          sdk.ToString(subnet.AvailabilityZone),
+		CIDR:          sdk.ToString(block),
+		FreeAddresses: int(sdk.ToInt32(subnet.AvailableIpAddressCount)),
+		Tags:          tagsOf(subnet.Tags),
+	}
+}
+
+func (s *survey) readGroups(ctx context.Context) error {
+	pages := ec2.NewDescribeSecurityGroupsPaginator(s.ec2, &ec2.DescribeSecurityGroupsInput{Filters: s.filters(), MaxResults: new(ec2Page)})
+	err := EachPage(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) {
+		for _, g := range page.SecurityGroups {
+			if v := s.vpcs[sdk.ToString(g.VpcId)]; v != nil {
+				v.SecurityGroups = append(v.SecurityGroups, vpc.SecurityGroup{ID: sdk.ToString(g.GroupId), Name: sdk.ToString(g.GroupName), Tags: tagsOf(g.Tags)})
+			}
+		}
+	})
+	return s.explain(err, s.of("list the security groups"))
+}
+
+func tagsOf(list []types.Tag) vpc.Tags {
+	tags := make(vpc.Tags, len(list))
+	for _, tag := range list {
+		tags[sdk.ToString(tag.Key)] = sdk.ToString(tag.Value)
+	}
+	return tags
 }

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -21,14 +20,14 @@ import (
 	"slipway/internal/fleet"
 )
 
-// EKS takes a token for 15 minutes, or until the credentials that signed it end.
+// EKS accepts a token for 15 minutes, or until the credentials that signed it expire.
 const (
 	renewAfter = 10 * time.Minute
-	// tokenMargin is the least time that a token has left when it is handed out, for a slow request and for clocks that differ.
+	// tokenMargin is the minimum remaining life of a returned token. It allows for slow requests and clock skew.
 	tokenMargin = 5 * time.Minute
 )
 
-// Login is what a kubeconfig would have asked `aws eks get-token` for.
+// Login holds the arguments that a kubeconfig would pass to `aws eks get-token`.
 type Login struct {
 	Cluster string
 	Region  string // empty if it names none
@@ -62,32 +61,17 @@ type token struct {
 	signedAt, renewAt time.Time
 }
 
-// fit also refuses a token from the future, which a clock that was set back would keep in use for as long as it had been ahead.
+// fit reports whether the token can still be used. One signed in the future cannot: the clock was set back, so renewAt is too late.
 func (t token) fit(now time.Time) bool { return !now.Before(t.signedAt) && now.Before(t.renewAt) }
 
-// tokens are those that are still fit to hand out.
-type tokens struct {
-	mu    sync.Mutex
-	byKey map[tokenKey]token
+func (c *Cloud) cacheToken(key tokenKey, fresh token) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.tokens, func(_ tokenKey, old token) bool { return !fresh.signedAt.Before(old.renewAt) })
+	c.tokens[key] = fresh
 }
 
-func (t *tokens) get(key tokenKey, now time.Time) (string, bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.byKey[key].value, t.byKey[key].fit(now)
-}
-
-func (t *tokens) put(key tokenKey, fresh token, now time.Time) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.byKey == nil {
-		t.byKey = map[tokenKey]token{}
-	}
-	maps.DeleteFunc(t.byKey, func(_ tokenKey, old token) bool { return !now.Before(old.renewAt) })
-	t.byKey[key] = fresh
-}
-
-// ScopeOf returns where a login leads from a scope. Its profile counts if an account has that name.
+// ScopeOf returns the scope in which a login signs in. The login's profile selects an account of that name, unless scope names one.
 func (c *Cloud) ScopeOf(scope fleet.Scope, login Login) fleet.Scope {
 	if account, err := c.account(strings.ToLower(login.Profile)); err == nil {
 		scope.Account = cmp.Or(scope.Account, account.Name)
@@ -96,22 +80,25 @@ func (c *Cloud) ScopeOf(scope fleet.Scope, login Login) fleet.Scope {
 	return scope
 }
 
-// Token returns a bearer token for an EKS cluster, as `aws eks get-token` would. It is good for five minutes at least.
+// Token returns a bearer token for an EKS cluster, as `aws eks get-token` would. It is valid for at least five minutes.
 func (c *Cloud) Token(ctx context.Context, scope fleet.Scope, login Login) (string, error) {
 	s, err := c.session(ctx, c.ScopeOf(scope, login))
 	if err != nil {
 		return "", err
 	}
-	// The wall clock, because the monotonic one stops while a machine is suspended.
+	// Use the wall clock, because the monotonic one stops while a machine is suspended.
 	key, now := tokenKey{s.scope, login}, c.now().Round(0)
-	if value, ok := c.tokens.get(key, now); ok {
-		return value, nil
+	c.mu.Lock()
+	cached := c.tokens[key]
+	c.mu.Unlock()
+	if cached.fit(now) {
+		return cached.value, nil
 	}
 	fresh, err := s.assume(login.RoleARN, "").mint(ctx, login.Cluster, now)
 	if err != nil {
 		return "", err
 	}
-	c.tokens.put(key, fresh, now)
+	c.cacheToken(key, fresh)
 	return fresh.value, nil
 }
 
@@ -140,7 +127,7 @@ func (s *session) mint(ctx context.Context, cluster string, now time.Time) (toke
 	return token{value: "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(request.URL)), signedAt: now, renewAt: renewAt}, nil
 }
 
-// renewal returns when a token that is signed now is no longer fit to hand out.
+// renewal returns when a token that is signed now must be renewed.
 func renewal(signing sdk.Credentials, now time.Time) time.Time {
 	life := renewAfter
 	if signing.CanExpire {
@@ -149,7 +136,7 @@ func renewal(signing sdk.Credentials, now time.Time) time.Time {
 	return now.Add(life)
 }
 
-// presigner makes a request for the caller's identity into a token for one cluster.
+// presigner turns a GetCallerIdentity request into a token for one cluster.
 type presigner struct {
 	cluster string
 	now     time.Time
@@ -158,10 +145,10 @@ type presigner struct {
 func (p presigner) PresignHTTP(
 	ctx context.Context, signing sdk.Credentials, r *http.Request, payloadHash, service, region string, _ time.Time, options ...func(*v4.SignerOptions),
 ) (string, http.Header, error) {
-	// EKS sends the request on with this header alone, so no other that the SDK adds may be signed.
+	// EKS forwards the request with only this header, so the SDK's other headers must not be signed.
 	r.Header = http.Header{"X-K8s-Aws-Id": {p.cluster}}
 	query := r.URL.Query()
-	query.Set("X-Amz-Expires", "60") // EKS demands it, though it has no bearing on the token's life
+	query.Set("X-Amz-Expires", "60") // EKS requires it, though it does not affect the token's life
 	r.URL.RawQuery = query.Encode()
 	return v4.NewSigner().PresignHTTP(ctx, signing, r, payloadHash, service, region, p.now, options...)
 }

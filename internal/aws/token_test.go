@@ -91,7 +91,7 @@ func TestATokenIsKeptForTenMinutesAndForItsOwnLogin(t *testing.T) {
 	if w.token(home, blue) == first {
 		t.Error("the token was not renewed")
 	}
-	if kept := slices.Collect(maps.Keys(w.cloud.tokens.byKey)); len(kept) != 1 {
+	if kept := slices.Collect(maps.Keys(w.cloud.tokens)); len(kept) != 1 {
 		t.Errorf("old tokens are kept: %v", kept)
 	}
 }

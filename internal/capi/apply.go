@@ -68,7 +68,7 @@ func (m management) applyCopy(ctx context.Context, q kube.Query, step fleet.Step
 	if err != nil {
 		return err
 	}
-	err = m.client.Create(ctx, q.Resource, object)
+	_, err = m.client.Create(ctx, q.Resource, object, false)
 	if fault.CodeOf(err) == fault.Conflict {
 		if existing, err := kube.Get[template](ctx, m.client, q); err == nil && existing.observe(step).Verdict == fleet.Done {
 			return nil
@@ -128,7 +128,7 @@ func (m management) dryRunCopy(ctx context.Context, q kube.Query, step fleet.Ste
 	if err != nil {
 		return err
 	}
-	stored, err := m.client.TryCreate(ctx, q.Resource, object)
+	stored, err := m.client.Create(ctx, q.Resource, object, true)
 	if fault.CodeOf(err) == fault.Conflict { // an earlier upgrade already created the copy
 		stored, err = kube.Get[kube.Document](ctx, m.client, q)
 	}

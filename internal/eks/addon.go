@@ -13,10 +13,10 @@ import (
 // part is a DaemonSet or a Deployment of an add-on.
 type part struct {
 	kind, name string
-	versioned  bool // the tag of its first image has the add-on's version
+	versioned  bool // its first image's tag is the add-on's version
 }
 
-// parts has the add-ons whose workloads are known. For any other, EKS's word is all that there is.
+// parts lists the workloads of the known add-ons. For any other add-on, only its status in EKS is checked.
 var parts = map[string][]part{
 	vpcCNI:                   {{kube.DaemonSet, "aws-node", true}},
 	"kube-proxy":             {{kube.DaemonSet, "kube-proxy", true}},
@@ -27,7 +27,7 @@ var parts = map[string][]part{
 	"metrics-server":         {{kube.Deployment, "metrics-server", false}},
 }
 
-// confirm checks that an add-on's pods have followed its update. What was wrong before the upgrade does not hold it, and the rest can be waived.
+// confirm checks that an add-on's pods have rolled out. Issues from before the upgrade are tolerated, and new ones can be waived.
 func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step) (seen fleet.Observation, err error) {
 	nodes, err := listNodes(ctx, client)
 	if err != nil {
@@ -35,13 +35,13 @@ func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step
 	}
 	var rolled, pending []string
 	var issues []fleet.HealthIssue
-	headway := 0
+	progress := 0
 	for _, p := range parts[x.name] {
 		workloads, err := client.Workloads(ctx, p.kind, x.namespace, p.name)
 		if err != nil {
 			return seen, err
 		}
-		if len(workloads) == 0 && p.versioned { // the others can be turned off
+		if len(workloads) == 0 && p.versioned { // the other workloads can be turned off
 			issues = append(issues, x.issue(p.name, fmt.Sprintf("the cluster has no %s %s/%s", p.kind, x.namespace, p.name)))
 		}
 		for _, w := range workloads {
@@ -58,7 +58,7 @@ func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step
 			case why != "":
 				issues = append(issues, x.issue(p.name, why))
 			}
-			rolled, headway = append(rolled, w.String()), headway+w.Updated+w.Available
+			rolled, progress = append(rolled, w.String()), progress+w.Updated+w.Available
 		}
 	}
 	if passing(x.status) {
@@ -77,14 +77,14 @@ func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step
 	default:
 		seen = fleet.Done.Because("%s is at %s, with %s rolled out%s", x.name, x.version, display.ListNames(rolled), fleet.DescribeTolerated(issues))
 	}
-	if seen.Score = headway; seen.Verdict == fleet.Waiting && x.name == vpcCNI {
+	if seen.Score = progress; seen.Verdict == fleet.Waiting && x.name == vpcCNI {
 		seen.Diagnoses = examineCNI(ctx, client, step.ToleratedKeys)
 	}
 	seen.NewestNode = fleet.LastCreated(nodes)
 	return seen, nil
 }
 
-// excuse counts the Nodes on which a DaemonSet's pod need not be ready. One that is down is an issue of its own.
+// excuse counts the Nodes on which a DaemonSet's pod need not be ready, and reports each unready Node as a separate issue.
 func (x addon) excuse(step fleet.Step, nodes []fleet.Node) (down []fleet.HealthIssue, excused int) {
 	for _, n := range nodes {
 		if !n.Ready && !step.IgnoresNode(n) {
@@ -97,7 +97,7 @@ func (x addon) excuse(step fleet.Step, nodes []fleet.Node) (down []fleet.HealthI
 	return down, excused
 }
 
-// issue has the version in its key, so that a waiver does not cover the next.
+// issue has the version in its key, so that a waiver does not carry over to the next version.
 func (x addon) issue(workload, message string) fleet.HealthIssue {
 	return fleet.HealthIssue{Key: x.name + " " + x.version + " " + workload, Message: message}
 }
@@ -106,7 +106,7 @@ func (r resource) statusIssue(name string) fleet.HealthIssue {
 	return fleet.HealthIssue{Key: name + " " + r.status, Message: strings.Join(append([]string{"the status of " + name + " is " + r.status}, r.issues...), "; ")}
 }
 
-// contradicts holds only for a tag that is a version, and another. A digest says nothing.
+// contradicts reports whether the image's tag is a different version. A digest, or a tag that is not a version, proves nothing.
 func contradicts(image, version string) bool {
 	named, _, _ := strings.Cut(image, "@")
 	tag := named[strings.LastIndex(named, ":")+1:]

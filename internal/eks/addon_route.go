@@ -10,7 +10,7 @@ import (
 
 const vpcCNI = "vpc-cni"
 
-// compareAddons orders versions such as v1.19.2-eksbuild.10, the build by its number.
+// compareAddons orders versions such as v1.19.2-eksbuild.10, comparing builds numerically.
 func compareAddons(a, b string) int {
 	v, _ := fleet.ParseVersion(a)
 	w, _ := fleet.ParseVersion(b)
@@ -22,13 +22,13 @@ func majorOf(version string) int {
 	return v.Major
 }
 
-// offers are the versions of one add-on for the control plane's present minor, and for the target.
+// offers are the versions of one add-on for the control plane's current minor, and for the target minor.
 type offers struct{ present, target offer }
 
-// route is the versions that an add-on passes through, before the control plane moves and after.
+// route is the versions that an add-on passes through, before the control plane's upgrade and after it.
 type route struct{ early, late []string }
 
-// route leads to the pinned version, or else to the goal. If it cannot end on one that supports the target, it says why.
+// route returns the route to the pinned version, or else to the goal. If it cannot end on a version that supports the target, it says why.
 func (o offers) route(x addon, pinned string) (r route, whyNot string) {
 	goal := pinned
 	if goal == "" {
@@ -37,7 +37,7 @@ func (o offers) route(x addon, pinned string) (r route, whyNot string) {
 		}
 	}
 	at := x.version
-	// An add-on that would not support the new control plane first moves as far as a version that supports both.
+	// An add-on that does not support the target first moves to a version that supports both minors.
 	for _, bridge := range slices.Backward(o.present.versions) {
 		if !o.target.has(at) && o.target.has(bridge) && compareAddons(at, bridge) < 0 && compareAddons(bridge, goal) <= 0 {
 			if hops, whole := o.present.hops(x.name, at, bridge); whole {
@@ -52,7 +52,7 @@ func (o offers) route(x addon, pinned string) (r route, whyNot string) {
 	return r, ""
 }
 
-// goal is EKS's default, unless that is older or would cross a major that need not be crossed. The add-on then moves as little as it must.
+// goal is EKS's default version, unless that is a downgrade or a needless major upgrade. Then it is the smallest upgrade that works.
 func (o offer) goal(installed string) (goal, whyNot string) {
 	if _, err := fleet.ParseVersion(installed); err != nil && o.has(installed) {
 		return installed, ""
@@ -69,7 +69,7 @@ func (o offer) goal(installed string) (goal, whyNot string) {
 	return o.versions[i], ""
 }
 
-// hops returns the updates from one version to another. The VPC CNI takes one for each minor, and stops short where the offer has a gap.
+// hops returns the updates from one version to another. The VPC CNI needs one per minor, so its hops end early if a minor is not offered.
 func (o offer) hops(name, from, to string) (hops []string, whole bool) {
 	if from == to {
 		return nil, true
@@ -84,7 +84,7 @@ func (o offer) hops(name, from, to string) (hops []string, whole bool) {
 	return append(hops, to), true
 }
 
-// named returns the versions on offer that a person may mean: with or without the v, and the build.
+// named returns the offered versions that match what a user typed, with or without the v and the build.
 func (o offer) named(typed string) []string {
 	typed = strings.TrimPrefix(typed, "v")
 	return slices.DeleteFunc(slices.Clone(o.versions), func(v string) bool {

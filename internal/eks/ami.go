@@ -13,7 +13,7 @@ import (
 	"slipway/internal/preflight"
 )
 
-// ami is the custom AMI of one version of a launch template. The zero value is one that is not known.
+// ami is the custom AMI of one version of a launch template. The zero value means unknown.
 type ami struct {
 	id   string
 	name string // empty if Slipway may not read it
@@ -26,10 +26,10 @@ func (i ami) String() string {
 	return i.name + " (" + i.id + ")"
 }
 
-// minor is 0 unless the name tells it, which is all that can be known before a Node boots.
+// minor returns the Kubernetes minor in the AMI's name, or 0. Nothing else shows it before a Node boots.
 func (i ami) minor() int { return preflight.MinorIn(i.name) }
 
-// ami reads one version of a group's launch template, which never changes.
+// ami reads the AMI of one version of a group's launch template. Versions are immutable, so the result is cached.
 func (a api) ami(ctx context.Context, g group, version string) (ami, error) {
 	id, err := remembered(a, g.templateID+" "+version, func() (id string, err error) {
 		out, err := a.EC2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &g.templateID, Versions: []string{version}})
@@ -51,12 +51,13 @@ func (a api) ami(ctx context.Context, g group, version string) (ami, error) {
 	return ami{id, name}, onlyOutage(err)
 }
 
-// amiIfReadable leaves one unknown that AWS refuses to show.
+// amiIfReadable is like ami, but returns an unknown AMI if AWS refuses the read.
 func (a api) amiIfReadable(ctx context.Context, g group, version string) (ami, error) {
 	image, err := a.ami(ctx, g, version)
 	return image, onlyOutage(err)
 }
 
+// onlyOutage drops every error that a retry would not fix.
 func onlyOutage(err error) error {
 	if fault.CodeOf(err) != fault.Unavailable {
 		return nil
@@ -64,10 +65,10 @@ func onlyOutage(err error) error {
 	return err
 }
 
-// empty reports whether the group has a custom AMI, and no Node to show which kubelet that has.
+// empty reports whether the group has a custom AMI, and no Node to show that AMI's kubelet version.
 func (g group) empty(nodes []fleet.Node) bool { return g.Custom() && len(nodesOf(g.Name, nodes)) == 0 }
 
-// judgeEmpty is the gate of such a group, once EKS has updated it. Before is the AMI that it had.
+// judgeEmpty is the gate of an empty custom-AMI group that EKS has updated. Before is its previous AMI.
 func (g group) judgeEmpty(step fleet.Step, before ami) fleet.Observation {
 	switch minor := g.ami.minor(); {
 	case minor == minorOf(step.Version):
@@ -80,19 +81,18 @@ func (g group) judgeEmpty(step fleet.Step, before ami) fleet.Observation {
 	return g.doubt(step)
 }
 
-// verifyEmpty holds the last step for each such group that would start old Nodes. EKS gives it the cluster's version whatever its AMI is.
+// verifyEmpty holds the last step while an empty custom-AMI group would start old Nodes.
+// EKS reports the cluster's version for such a group, whatever its AMI is.
 func verifyEmpty(step fleet.Step, groups []group, nodes []fleet.Node) fleet.Observation {
 	for _, g := range groups {
-		seen := fleet.Observation{Verdict: fleet.Done}
 		switch minor := g.ami.minor(); {
 		case !g.empty(nodes), minor == minorOf(step.Version):
 		case minor != 0:
-			seen = g.awaitAMI(step)
+			return g.awaitAMI(step)
 		case !slices.Contains(step.Pools, g.Name):
-			seen = g.doubt(step)
-		}
-		if seen.Verdict != fleet.Done {
-			return seen
+			if seen := g.doubt(step); seen.Verdict != fleet.Done {
+				return seen
+			}
 		}
 	}
 	return fleet.Observation{Verdict: fleet.Done}
@@ -110,7 +110,7 @@ func (g group) awaitAMI(step fleet.Step) fleet.Observation {
 	return seen
 }
 
-// doubt leaves it to a Node, or to an approver's waiver, to vouch for an AMI.
+// doubt waits until a Node shows the AMI's version, or an approver waives the check.
 func (g group) doubt(step fleet.Step) fleet.Observation {
 	issues := []fleet.HealthIssue{{
 		Key:     g.ref.String() + " with launch template version " + g.LaunchTemplateVersion,

@@ -17,7 +17,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// api makes the calls about one cluster. Every error is a fleet error.
+// api makes the AWS calls for one cluster. Every error is a fault.Error.
 type api struct {
 	aws.Region
 	name       string
@@ -32,11 +32,11 @@ func (d *Driver) api(ctx context.Context, scope fleet.Scope, cluster string) (ap
 // resource is what a control plane, a node group and an add-on have in common.
 type resource struct {
 	ref     fleet.Ref
-	fields  map[string]string // those that a plan can change
+	fields  map[string]string // the fields that a plan can change
 	status  string
 	created time.Time
 	issues  []string
-	tags    map[string]string // none for the control plane, whose tags speak for the whole cluster
+	tags    map[string]string // nil for the control plane, whose tags apply to the whole cluster
 }
 
 type cluster struct {
@@ -45,7 +45,7 @@ type cluster struct {
 	subnets []string
 }
 
-// resource has the endpoint as its UID, since a cluster that is made anew keeps the ARN.
+// resource uses the endpoint as the UID, since a recreated cluster keeps its ARN.
 func (c cluster) resource() resource {
 	return resource{ref: ref(clusterKind, c.Name, c.Endpoint), fields: map[string]string{versionField: c.Version}, status: c.Status}
 }
@@ -63,7 +63,7 @@ type group struct {
 	ekstypes.NodeGroup
 	resource
 	templateID string
-	ami        ami // read only of a custom AMI whose group is at size zero, since no Node can show its kubelet
+	ami        ami // set only for a custom AMI at size zero, where no Node shows the kubelet version
 }
 
 func (a api) group(ctx context.Context, name string) (group, error) {
@@ -107,7 +107,7 @@ type addon struct {
 	namespace     string
 	role          *string
 	podIdentity   bool
-	configuration *string // it may hold a credential, so it goes nowhere but back to EKS
+	configuration *string // may hold a credential, so it is only ever sent back to EKS
 }
 
 func (a api) addon(ctx context.Context, name string) (addon, error) {
@@ -122,7 +122,7 @@ func (a api) addon(ctx context.Context, name string) (addon, error) {
 		ref: ref(addonKind, x.name, aws.Text(found.AddonArn)), fields: map[string]string{addonField: x.version},
 		status: display.Sanitize(string(found.Status)), created: sdk.ToTime(found.CreatedAt), tags: found.Tags,
 	}
-	if sdk.ToString(x.role) == "" { // which EKS would take for a role of another account
+	if sdk.ToString(x.role) == "" { // EKS would treat an empty ARN as a role of another account
 		x.role = nil
 	}
 	for _, issue := range orZero(found.Health).Issues {
@@ -146,7 +146,7 @@ func (a api) addonNames(ctx context.Context) (names []string, err error) {
 	return names, a.Explain(err, "list the add-ons of "+a.name)
 }
 
-// describeEach goes by name, and passes over what was deleted since it was listed.
+// describeEach describes resources in name order, and skips those that were deleted after they were listed.
 func describeEach[T any](ctx context.Context, names []string, describe func(context.Context, string) (T, error)) (all []T, err error) {
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		switch each, err := describe(ctx, name); {
@@ -159,5 +159,5 @@ func describeEach[T any](ctx context.Context, names []string, describe func(cont
 	return all, nil
 }
 
-// orZero reads a part of an answer, each of which the SDK may leave nil.
+// orZero dereferences a field of a response, which the SDK may leave nil.
 func orZero[T any](part *T) T { return *cmp.Or(part, new(T)) }

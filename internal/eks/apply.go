@@ -13,12 +13,12 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Apply starts the step's update, and returns its ID. With the same token, it starts no second one.
+// Apply starts the step's update, and returns its ID. A retry with the same token starts no second update.
 // A Conflict means that the object has changed, and the next observation will say how.
 func (d *Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (job string, err error) {
 	m := d.memo(t, step)
 	defer m.mu.Unlock()
-	// It takes no turn, since its time runs from the observation that allowed it.
+	// Apply does not wait for a slot: its deadline runs from the observation that allowed the write.
 	a, err := d.api(ctx, t.Cluster.Hosted.Scope, t.Cluster.Hosted.Name)
 	if err == nil {
 		job, err = a.apply(ctx, step, t.Cluster, m.reading != nil && m.reading.again(step))
@@ -31,10 +31,10 @@ func (d *Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (jo
 }
 
 func (a api) apply(ctx context.Context, step fleet.Step, known fleet.Cluster, again bool) (string, error) {
-	if step.Attempt.Token == "" { // the SDK would make up its own
+	if step.Attempt.Token == "" { // the SDK would generate a new one for each call
 		return "", fault.Errorf(fault.Refused, "no request token is stored for %s", step.Object)
 	}
-	// EKS has no compare-and-swap, and takes an older version as a rollback. So the last thing before the write is a read.
+	// EKS has no compare-and-swap, and treats an older version as a rollback. So the object is read again just before the write.
 	var r reading
 	if err := a.readObjects(ctx, step, &r); err != nil {
 		return "", err
@@ -59,19 +59,19 @@ func (a api) apply(ctx context.Context, step fleet.Step, known fleet.Cluster, ag
 }
 
 func (a api) send(ctx context.Context, client *eks.Client, step fleet.Step, r reading) (*types.Update, error) {
-	// The prefix shows in CloudTrail, and makes up the 33 characters that EKS is known to demand.
+	// The prefix shows in CloudTrail, and pads the token to the 33 characters that EKS requires.
 	token := "slipway-" + step.Attempt.Token
 	change := changeOf(step)
 	version := strings.TrimPrefix(change.New, "v")
 	switch step.Object.Kind {
 	case clusterKind:
-		// Where EKS enforces its insights, an approver's override of them would be worth nothing without the force.
+		// Where EKS enforces its insights, an approver's override of them needs Force to take effect.
 		out, err := client.UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{
 			Name: &a.name, Version: &version, ClientRequestToken: &token, Force: slices.Contains(step.Overridden, CauseInsight),
 		})
 		return orZero(out).Update, err
 	case addonKind:
-		// Left out, the role falls back to the Node's. Pod identities stay only if they are left out.
+		// Omitting the role would reset it to the Node's role. Pod identities are kept only if they are omitted.
 		out, err := client.UpdateAddon(ctx, &eks.UpdateAddonInput{
 			ClusterName: &a.name, AddonName: &step.Object.Name, AddonVersion: &change.New, ClientRequestToken: &token,
 			ServiceAccountRoleArn: r.addon.role, ConfigurationValues: r.addon.configuration, ResolveConflicts: types.ResolveConflictsPreserve,
@@ -83,7 +83,7 @@ func (a api) send(ctx context.Context, client *eks.Client, step fleet.Step, r re
 		ClusterName: &a.name, NodegroupName: &step.Object.Name, ClientRequestToken: &token,
 		Force: step.Forced(),
 	}
-	// One or the other: EKS refuses a version for a custom AMI, and a template that the plan does not change may have moved on.
+	// Send only one: EKS refuses a version for a custom AMI, and a template that the plan does not change may have newer versions.
 	if change.Field == templateField {
 		in.LaunchTemplate = &types.LaunchTemplateSpecification{Id: &r.groups[0].templateID, Version: &change.New}
 	} else {

@@ -8,13 +8,13 @@ import (
 	"slipway/internal/fleet"
 )
 
-// laterTemplate is the new version of a launch template that a tool has yet to make, and so has no number.
+// laterTemplate is the new version of a launch template that a tool has not created yet, so its number is unknown.
 const laterTemplate = "a later one"
 
-// dialect is how one tool spells the changes of a plan, by the kind and the field. Each text takes the new value.
+// dialect is one tool's syntax for the changes of a plan.
 type dialect struct {
-	places map[string]string // by the kind; each takes the resource's name
-	values map[[2]string]string
+	places map[string]string    // where a change belongs, by kind; each format takes the resource's name
+	values map[[2]string]string // by kind and field; each format takes the new value
 }
 
 var hcl = dialect{
@@ -47,7 +47,7 @@ var cloudFormation = dialect{
 	},
 }
 
-// clusterAPI gives a patch because a MachinePool takes no minor alone. EKS ignores it. The provider has no way to force.
+// clusterAPI adds a patch version, which a MachinePool requires and EKS ignores. The provider cannot force an update.
 var clusterAPI = dialect{
 	places: map[string]string{
 		clusterKind:            "In the AWSManagedControlPlane of %s. Under a ClusterClass, set spec.topology.version of the Cluster instead",
@@ -61,11 +61,10 @@ var clusterAPI = dialect{
 	},
 }
 
-// dialects has the tools whose code Slipway can spell.
+// dialects has the tools whose syntax Slipway knows.
 var dialects = map[fleet.Tool]dialect{fleet.Terraform: hcl, fleet.OpenTofu: hcl, fleet.CloudFormation: cloudFormation, fleet.ClusterAPI: clusterAPI}
 
-
-// inCode returns a step's changes as its tool spells them, and a sentence on where they belong.
+// inCode returns a step's changes in its tool's syntax, and a sentence on where they belong.
 func (p *planner) inCode(step fleet.Step) (where, code string) {
 	change, d := changeOf(step), dialects[step.Tool]
 	if step.Tool == fleet.Eksctl {
@@ -91,7 +90,7 @@ func (p *planner) inCode(step fleet.Step) (where, code string) {
 	return "Where your code describes " + step.Object.String(), code
 }
 
-// asCommand is for a node group in a stack of eksctl's, which would put an update that went past it back.
+// asCommand returns the eksctl command for a node group in a stack. The stack would revert a direct update.
 func (p *planner) asCommand(step fleet.Step) (where, command string) {
 	args := []string{"upgrade", "nodegroup", "--region", p.api.Scope.Region, "--cluster", p.cluster.Name, "--name", step.Object.Name}
 	where = "Run this, which updates the group's stack"

@@ -13,9 +13,9 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Recognize reads a cluster from EKS, if anything points to it there. For an imported one, it makes the kubeconfig that EKS would issue now.
+// Recognize reads a cluster from EKS, if anything suggests that it is there. For an imported cluster, it also returns the kubeconfig that EKS would issue now.
 func (d *Driver) Recognize(ctx context.Context, known fleet.Cluster, stored fleet.Kubeconfig, report fleet.Report) (_ fleet.HostedCluster, _ fleet.Kubeconfig, err error) {
-	// A discovered cluster is known only by the address that answered, which is empty if a proxy could have led elsewhere.
+	// A discovered cluster is identified only by the address that responded, which is empty behind a proxy.
 	to := destination{Endpoint: report.Fingerprint.Address}
 	if stored != nil {
 		if to, err = destinationOf(stored); err != nil {
@@ -30,15 +30,15 @@ func (d *Driver) Recognize(ctx context.Context, known fleet.Cluster, stored flee
 	if err != nil {
 		return fleet.HostedCluster{}, nil, err
 	}
-	// A name proves nothing, and a driver that trusted it would upgrade another cluster.
+	// A matching name is not enough: trusting it could upgrade a different cluster.
 	if fresh.Endpoint != cmp.Or(known.Hosted.Endpoint, fleet.EndpointKey(to.Endpoint)) {
-		return fleet.HostedCluster{}, nil, fault.Errorf(fault.Conflict, "the EKS cluster %s in %s is now another one, at %s", e.Name, e.Scope, fresh.Endpoint)
+		return fleet.HostedCluster{}, nil, fault.Errorf(fault.Conflict, "the EKS cluster %s in %s is now a different cluster, at %s", e.Name, e.Scope, fresh.Endpoint)
 	}
 	issued, err = withProxy(issued, to.Proxy)
 	return fresh, issued, err
 }
 
-// candidate returns the scope and the name under which EKS may know a cluster, or nothing if nothing points to one.
+// candidate returns the scope and the name that the cluster may have in EKS, or the zero value if nothing suggests any.
 func (d *Driver) candidate(ctx context.Context, c fleet.Cluster, to destination, likely bool) fleet.HostedCluster {
 	switch {
 	case c.IsHosted():
@@ -46,17 +46,17 @@ func (d *Driver) candidate(ctx context.Context, c fleet.Cluster, to destination,
 	case c.Access.CloudName != "":
 		return fleet.HostedCluster{Name: c.Access.CloudName, Scope: c.Access.Scope}
 	}
-	if listed, err := d.ListedAt(ctx, to.Endpoint); err == nil && to.Endpoint != "" { // one that is being created has none
+	if listed, err := d.ListedAt(ctx, to.Endpoint); err == nil && to.Endpoint != "" { // a cluster that is being created has no endpoint
 		return listed.HostedCluster
 	}
-	if !likely { // kops signs in the same way
+	if !likely { // kops clusters use the same sign-in
 		return fleet.HostedCluster{}
 	}
 	return fleet.HostedCluster{Name: to.Login.Cluster, Scope: d.cloud.ScopeOf(c.Access.Scope, to.Login)}
 }
 
 // readHosted reads a cluster, and makes a kubeconfig that signs in to it.
-// If only its groups, its add-ons or its dates cannot be read, those of the known cluster are kept, and its Problem says so.
+// If only its groups, add-ons or support dates cannot be read, it keeps those of the known cluster and sets Problem.
 func (d *Driver) readHosted(ctx context.Context, known fleet.HostedCluster) (fleet.HostedCluster, fleet.Kubeconfig, error) {
 	a, done, err := d.turn(ctx, forever, known.Scope, known.Name)
 	if err != nil {
@@ -83,7 +83,7 @@ func (d *Driver) readHosted(ctx context.Context, known fleet.HostedCluster) (fle
 	return c.Encode(), kubeconfig, nil
 }
 
-// keep takes the parts that could not be read from an earlier description. Dates hold only for the same minor.
+// keep copies the parts that could not be read from an earlier description. Support dates are copied only for the same minor.
 func (c *cluster) keep(old ekstypes.Cluster, groups, addons, dates bool) {
 	if groups && len(old.Groups) > 0 {
 		c.Groups, c.Partial = old.Groups, true
@@ -108,7 +108,7 @@ func (d *Driver) Explain(ctx context.Context, hosted fleet.HostedCluster, t flee
 	switch cause := fleet.CauseOf(failure); {
 	case cause == fleet.CauseOutage:
 		advice = networkPath(e, to.Proxy)
-	case login.Cluster == "": // a token of the cluster's own has nothing to do with IAM
+	case login.Cluster == "": // it does not sign in through IAM
 		return failure
 	case cause == fleet.CauseCredential && e.EndpointAccess.ConfigMapOnly:
 		advice = fmt.Sprintf("the cluster takes no access entries, so its aws-auth ConfigMap must map %s to the group slipway", d.principal(ctx, e, login))
@@ -143,7 +143,7 @@ func networkPath(e ekstypes.Cluster, proxy fleet.ProxyURL) string {
 func (d *Driver) principal(ctx context.Context, e ekstypes.Cluster, login aws.Login) string {
 	principal := login.RoleARN
 	if a, err := d.api(ctx, e.Scope, e.Name); err == nil && principal == "" {
-		principal, _ = a.Principal(ctx) // the advice is still of use without it
+		principal, _ = a.Principal(ctx) // the advice is still useful without it
 	}
 	return cmp.Or(principal, "SLIPWAY-ROLE-ARN")
 }

@@ -17,7 +17,7 @@ import (
 	"slipway/internal/kube"
 )
 
-// destination is every field of a kubeconfig that decides who gets its EKS token, and what that token opens.
+// destination is every field of a kubeconfig that decides who receives its EKS token, and what that token grants.
 type destination struct {
 	Endpoint   string
 	CAs        []string // a digest of each certificate that it trusts, sorted
@@ -53,7 +53,7 @@ func digest(data []byte) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// code is what an admin gives to confirm a destination. Any change but that of the proxy's password gives another.
+// code is what an admin enters to confirm a destination. It changes with every field except the proxy's password.
 // Codes are stored, so the formula cannot change.
 func (d destination) code() string {
 	return digest(fmt.Appendf(nil, "%q %q %t %q %q %q %q %q %q", fleet.EndpointKey(d.Endpoint), d.CAs, d.Insecure, d.ServerName, d.Proxy.String(),
@@ -69,7 +69,7 @@ func (d destination) differs(reported destination) string {
 		with = " with another CA"
 	case d.ServerName != "":
 		with = " with no tls-server-name"
-	case d.Proxy != "": // the cluster's CA signs certificates for its users too, and a proxy could show one of those
+	case d.Proxy != "": // the cluster's CA also signs certificates for its users, and a proxy could present one of those
 		with = " with no proxy"
 	default:
 		return ""
@@ -77,7 +77,7 @@ func (d destination) differs(reported destination) string {
 	return fmt.Sprintf("EKS reports %s for %s%s", reported.Endpoint, reported.Login.Cluster, with)
 }
 
-// String completes "send the …".
+// String completes the phrase "send the …".
 func (d destination) String() string {
 	text := "EKS token for " + display.Sanitize(d.Login.Cluster)
 	if d.Login.RoleARN != "" {
@@ -100,8 +100,8 @@ func (d destination) summary() fleet.Destination {
 	return fleet.Destination{Code: d.code(), Description: d.String(), ClusterName: d.Login.Cluster}
 }
 
-// checkDestination lets an EKS token go only where an admin has confirmed, or where EKS says that its cluster is.
-// Whoever receives one can act as Slipway in any cluster of that name.
+// checkDestination allows an EKS token to be sent only to a destination that an admin confirmed, or that EKS reports for the cluster.
+// Whoever receives a token can act as Slipway in any cluster of that name.
 func (d *Driver) checkDestination(ctx context.Context, c fleet.Cluster, to destination) error {
 	if to.code() == c.Access.Confirmed {
 		return nil
@@ -115,14 +115,14 @@ func (d *Driver) checkDestination(ctx context.Context, c fleet.Cluster, to desti
 	case fault.CodeOf(err) == fault.Internal:
 		return err
 	case err != nil:
-		why = "EKS could not be asked for that cluster's endpoint (" + fault.MessageOf(err) + ")"
+		why = "that cluster's endpoint could not be read from EKS (" + fault.MessageOf(err) + ")"
 	default:
 		if why = to.differs(reported); why == "" {
 			return nil
 		}
 	}
 	switch was := c.Report.Endpoint; {
-	case strings.Contains(strings.ToLower(why), fleet.EndpointKey(was)): // which holds for a new cluster too
+	case strings.Contains(strings.ToLower(why), fleet.EndpointKey(was)): // also true for a new cluster, which has no endpoint yet
 	case was != to.Endpoint:
 		why += ", and the cluster last answered at " + display.Sanitize(was)
 	case c.Access.Confirmed != "":
@@ -142,7 +142,7 @@ func (d *Driver) reportedDestination(ctx context.Context, scope fleet.Scope, nam
 	return destinationOf(issued)
 }
 
-// unconfirmed returns the refusal to send a token, with the way on for a new or for a stored cluster.
+// unconfirmed returns the refusal to send a token, with the next step for a new or a stored cluster.
 func unconfirmed(to destination, why string, stored, eksIsDown bool) error {
 	code, next := fault.Invalid, "If you trust that address, confirm it"
 	switch {

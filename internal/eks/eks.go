@@ -1,7 +1,7 @@
 // Package eks upgrades Amazon EKS clusters through the EKS API.
 //
 // EKS carries out each write as an update with an ID. A step is done once that update has succeeded
-// and the cluster itself shows the result. A resource's status lags, so it is only ever a reason to wait.
+// and the cluster itself shows the result. A resource's status lags, so it can delay a step but never complete it.
 package eks
 
 import (
@@ -12,20 +12,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 
 	"slipway/internal/aws"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
 
-// DefaultPoll is the first pause between two looks at an update.
+// DefaultPoll is the initial interval between two reads of an update.
 const DefaultPoll = 5 * time.Second
 
-// maxPolls is the longest pause, in polls.
+// maxPolls is the longest interval, as a multiple of the initial one.
 const maxPolls = 6
 
-// Driver upgrades EKS clusters. What it remembers only saves calls, so a new one takes over at any point.
+// Driver upgrades EKS clusters. Its state only saves calls, so a new Driver can take over at any point.
 type Driver struct {
 	Clients *kube.Clients
-	// Proxies are by AWS account, for the clusters that were imported by name with no proxy of their own.
+	// Proxies has a default proxy for each AWS account. It applies to clusters that were imported by name without one.
 	Proxies map[string]fleet.ProxyURL
 	// ListedAt returns the cluster that the inventory of the accounts found at an endpoint.
 	ListedAt     func(ctx context.Context, endpoint string) (fleet.HostedListing, error)
@@ -34,19 +35,19 @@ type Driver struct {
 	cloud *aws.Cloud
 	poll  time.Duration
 
-	catalogues *cache.Expiring // of versions, which are the same for all clusters of a region
+	catalogues *cache.Expiring // versions, AMIs and schemas, which are the same for all clusters of a region
 
 	mu    sync.Mutex
 	turns map[fleet.Scope]chan struct{}
 	memos map[string]*memo // by the cluster's ID
 }
 
-// NewDriver returns a driver whose pauses begin at poll, and grow to maxPolls times that.
+// NewDriver returns a driver whose polling backs off from poll to maxPolls times that.
 func NewDriver(cloud *aws.Cloud, poll time.Duration) *Driver {
 	return &Driver{cloud: cloud, poll: poll, catalogues: cache.NewExpiring(), turns: map[fleet.Scope]chan struct{}{}, memos: map[string]*memo{}}
 }
 
-// apiVersion is that of a plan's references to the resources of EKS.
+// apiVersion is used in a plan's references to EKS resources.
 const apiVersion = "eks.amazonaws.com"
 
 // The kinds of resource in a plan, beside ekstypes.NodeGroupKind.
@@ -66,8 +67,37 @@ func ref(kind, name, uid string) fleet.Ref {
 	return fleet.Ref{APIVersion: apiVersion, Kind: kind, Name: name, UID: uid}
 }
 
-// minorOf returns 33 for "1.33", "v1.33" and "v1.33.5-eks-113cf36", and 0 for what is no version.
+// minorOf returns 33 for "1.33", "v1.33" and "v1.33.5-eks-113cf36", and 0 for an invalid version.
 func minorOf(version string) int {
 	v, _, _ := fleet.ParseTarget(version)
 	return v.Minor
+}
+
+// turnsAtOnce is how many clusters of a region may call EKS at once. If fifty shared the rate limit evenly, all would time out.
+const turnsAtOnce = 3
+
+// forever leaves it to the context to end the wait for a slot.
+const forever = time.Hour
+
+var errCrowded = fleet.CauseAWS.Errorf(fault.Unavailable, "other clusters of this account and region are using up Slipway's limit on calls to EKS")
+
+// turn waits up to timeout for a slot in the cluster's region. The caller makes its calls, and then calls done.
+func (d *Driver) turn(ctx context.Context, timeout time.Duration, scope fleet.Scope, cluster string) (a api, done func(), err error) {
+	if a, err = d.api(ctx, scope, cluster); err != nil {
+		return a, nil, err
+	}
+	d.mu.Lock()
+	if d.turns[a.Scope] == nil {
+		d.turns[a.Scope] = make(chan struct{}, turnsAtOnce)
+	}
+	turns := d.turns[a.Scope]
+	d.mu.Unlock()
+
+	select {
+	case turns <- struct{}{}:
+		return a, func() { <-turns }, nil
+	case <-time.After(timeout):
+	case <-ctx.Done():
+	}
+	return a, nil, errCrowded
 }

@@ -18,7 +18,7 @@ import (
 	"slipway/internal/kube"
 )
 
-// tokenCommands maps each program that Slipway stands in for to the words that make it print an EKS token.
+// tokenCommands maps each program that Slipway emulates to the subcommand that prints an EKS token.
 var tokenCommands = map[string][]string{
 	"aws":                   {"eks", "get-token"},
 	"aws-iam-authenticator": {"token"},
@@ -26,7 +26,7 @@ var tokenCommands = map[string][]string{
 
 var honouredEnv = []string{"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_DEFAULT_PROFILE"}
 
-// These have no bearing on whose token it is, or on where it is valid.
+// These affect neither the token's identity nor where it is valid.
 var (
 	harmlessOptions  = []string{"output", "color", "cli-connect-timeout", "cli-read-timeout", "log-format"}
 	harmlessSwitches = []string{"cache", "debug", "no-cli-auto-prompt", "no-cli-pager", "no-paginate"}
@@ -36,7 +36,7 @@ var (
 	}
 )
 
-// A message quotes only what these match, since a value that was typed beside a name may be a secret.
+// Errors quote only what these patterns match, since a value typed beside a name may be a secret.
 var (
 	baseName    = regexp.MustCompile(`^(?:[^=]*[/\\])?([\w.-]{1,64})$`)
 	leadingName = regexp.MustCompile(`^[\w-]{0,64}`)
@@ -55,7 +55,7 @@ func ReadExec(server string, exec clientcmdapi.ExecConfig) (*clientcmdapi.ExecCo
 	return execOf(login), err
 }
 
-// readLogin returns whose token an exec entry asks for. Its errors continue a sentence about a context, and quote no value.
+// readLogin returns the login that an exec entry requests. Its errors follow the words `context "name"`, and quote no value.
 func readLogin(server string, exec clientcmdapi.ExecConfig) (aws.Login, error) {
 	login, err := readCommand(exec)
 	if err != nil {
@@ -98,7 +98,7 @@ func execOf(login aws.Login) *clientcmdapi.ExecConfig {
 	return e
 }
 
-// readCommand reads what an exec entry would ask its program for.
+// readCommand reads the login from an exec entry's command, arguments and environment.
 func readCommand(e clientcmdapi.ExecConfig) (aws.Login, error) {
 	program := programName(e.Command)
 	words, known := tokenCommands[program]
@@ -125,7 +125,7 @@ func readCommand(e clientcmdapi.ExecConfig) (aws.Login, error) {
 	return login, nil
 }
 
-// programName returns the command's name without its folder or ".exe", or "" if it is no plain name.
+// programName returns the command's name without its directory or ".exe", or "" if it is not a plain name.
 func programName(command string) string {
 	match := baseName.FindStringSubmatch(strings.TrimSpace(command))
 	if match == nil {
@@ -134,7 +134,7 @@ func programName(command string) string {
 	return strings.TrimSuffix(strings.ToLower(match[1]), ".exe")
 }
 
-// parseArgs takes the flags of both programs, which agree wherever they overlap. As there, a flag's last value counts.
+// parseArgs parses the flags of both programs, which agree wherever they overlap. The last value of a repeated flag wins.
 func parseArgs(args []string) (login aws.Login, words []string, err error) {
 	var clusterID string
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)

@@ -12,18 +12,18 @@ import (
 
 // reading is what EKS says of a step.
 type reading struct {
-	job     update // the step's own, if it has one. While that runs, nothing else is read.
+	job     update // the step's own update, if it has one; while it runs, nothing else is read
 	updates []update
 	cluster cluster  // zero if it is gone
 	object  resource // zero if it is gone, or the step has none
 	addon   addon
-	groups  []group // the step's own, or all of them to verify
-	before  ami     // of the step's group, if only its AMI can show that it has moved
+	groups  []group // the step's group, or all groups for the verify step
+	before  ami     // the group's previous AMI, if it has no Node to show its version
 
-	drains *[]fleet.Diagnosis // nil until the cluster has been asked, which takes a list of all its pods
+	drains *[]fleet.Diagnosis // nil until the drains have been diagnosed, which lists every pod
 }
 
-// read asks for the updates before the object, so that the object is never older than an update that has ended.
+// read reads the updates before the object, so that the object is never older than an update that has ended.
 func (a api) read(ctx context.Context, step fleet.Step, ended map[string]update) (r reading, err error) {
 	if id := step.Attempt.Job; id != "" {
 		if r.job = ended[id]; r.job.id == "" {
@@ -35,19 +35,19 @@ func (a api) read(ctx context.Context, step fleet.Step, ended map[string]update)
 			ended[id] = r.job
 		}
 	}
-	if step.Object.Name != "" || step.Phase == fleet.PhaseVerify { // which gets those of the control plane
+	if step.Object.Name != "" || step.Phase == fleet.PhaseVerify { // the verify step reads the control plane's updates
 		if r.updates, err = a.updates(ctx, step.Object, ended, step.Attempt.After); err != nil {
 			return r, err
 		}
 	}
-	if err = a.readObjects(ctx, step, &r); err == nil && r.unaccounted(step) { // its update may have begun since the list
+	if err = a.readObjects(ctx, step, &r); err == nil && r.unaccounted(step) { // its update may have begun after the list
 		r.updates, err = a.updates(ctx, step.Object, ended, step.Attempt.After)
 	}
-	r.updates = slices.DeleteFunc(r.updates, func(u update) bool { return u.created.Before(r.object.created) }) // of an earlier one of its name
+	r.updates = slices.DeleteFunc(r.updates, func(u update) bool { return u.created.Before(r.object.created) }) // those belong to an earlier object of the same name
 	return r, err
 }
 
-// unaccounted reports whether the object has a new value that the latest update did not set. An add-on shows one as soon as an update begins.
+// unaccounted reports whether the object has a new value that the latest update did not set. An add-on shows the new value as soon as an update begins.
 func (r reading) unaccounted(step fleet.Step) bool {
 	change := changeOf(step)
 	value := r.object.fields[change.Field]
@@ -78,7 +78,7 @@ func (a api) readObjects(ctx context.Context, step fleet.Step, r *reading) (err 
 	return unlessGone(err)
 }
 
-// changeOf returns a step's change. A step that only confirms the control plane changes its version to the same.
+// changeOf returns a step's change. For a step that only confirms the control plane, Old and New are the same.
 func changeOf(step fleet.Step) fleet.Change {
 	if len(step.Changes) == 0 {
 		return fleet.Change{Field: versionField, Old: step.Version, New: step.Version}
@@ -86,7 +86,7 @@ func changeOf(step fleet.Step) fleet.Change {
 	return step.Changes[0]
 }
 
-// gate says where EKS has a step. Done means only that it is now for the cluster itself to confirm.
+// gate evaluates a step from what EKS reports. Done means only that EKS has finished: the cluster must still confirm it.
 func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
 	job := r.jobOf(step)
 	var seen fleet.Observation
@@ -103,7 +103,7 @@ func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
 	case r.object.ref.Name == "":
 		seen = fleet.Skipped.Because("%s no longer exists, so there is nothing to update", step.Object)
 	case step.Attempt.Job != "" && job.id == "" && !r.remade(step):
-		seen = fleet.Waiting.Because("Waiting for EKS to know of the update %s", step.Attempt.Job)
+		seen = fleet.Waiting.Because("Waiting for EKS to report the update %s", step.Attempt.Job)
 	case job.failed():
 		seen = job.failure(step, r.cluster.HostedCluster)
 		seen.JobFailed = true
@@ -114,14 +114,14 @@ func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
 	return seen
 }
 
-// jobOf returns the step's own update, or else one that makes the same change: from the console, or from a call whose answer was lost.
+// jobOf returns the step's own update, or else one that makes the same change: from the console, or from a call whose response was lost.
 func (r reading) jobOf(step fleet.Step) update {
 	change, latest := changeOf(step), r.latest(step)
 	if step.Attempt.Job != "" || len(step.Changes) == 0 || !takes(step, latest.sets[change.Field]) {
 		return r.job
 	}
 	sinceTheWrite := step.Attempt.Token != "" && latest.id != step.Attempt.After
-	// A tool's update may begin and fail between two reads, or before its step's turn.
+	// A tool's update may begin and fail between two reads, or before its step starts.
 	failedUnseen := step.Tool != "" && r.lastFailed(step) && latest.id != step.Attempt.After && latest.created.After(step.Requested)
 	if latest.running() || sinceTheWrite || failedUnseen || latest.succeeded() && !r.again(step) {
 		return latest
@@ -129,20 +129,20 @@ func (r reading) jobOf(step fleet.Step) update {
 	return update{}
 }
 
-// again reports whether an object that shows the step's new value needs the update all the same. An add-on shows
-// its new version after its update has failed too, and a group may have old Nodes at any version.
+// again reports whether an object that already shows the step's new value still needs the update. An add-on shows
+// its new version even after a failed update, and a group may have old Nodes at any version.
 func (r reading) again(step fleet.Step) bool {
 	change, latest := changeOf(step), r.latest(step)
 	return step.Object.Kind != clusterKind && r.object.fields[change.Field] == change.New &&
 		(change.Old == change.New || r.object.status == updateFailed || r.lastFailed(step) && latest.sets[change.Field] == change.New)
 }
 
-// lastFailed reports whether the last update of the step's field has failed. Any later update of an add-on mends that, since each applies its version.
+// lastFailed reports whether the last update of the step's field failed. For an add-on, any later successful update clears that, since each applies its version.
 func (r reading) lastFailed(step fleet.Step) bool {
 	return r.latest(step).failed() && (step.Object.Kind != addonKind || !r.updates[len(r.updates)-1].succeeded())
 }
 
-// remade reports whether another object now has the name of the step's.
+// remade reports whether the step's object was replaced by another of the same name.
 func (r reading) remade(step fleet.Step) bool {
 	return r.object.ref.Name != "" && r.object.ref != step.Object
 }
@@ -157,20 +157,20 @@ func (r reading) latest(step fleet.Step) update {
 	return update{}
 }
 
-// misfit says why the plan no longer describes the cluster, whatever the value of the step's field.
+// misfit says why the plan no longer describes the cluster, apart from the value of the step's field, or returns "".
 func (r reading) misfit(step fleet.Step, endpoint string) string {
 	switch {
 	case r.cluster.Endpoint != endpoint:
 		return "The EKS cluster was deleted or replaced after the plan was made"
 	case step.Object.Kind != clusterKind && r.cluster.Version != step.Version && r.cluster.Version != step.From:
 		return "The control plane is at " + r.cluster.Version + " instead of " + step.Version + ": someone changed it after its step"
-	case r.remade(step) && step.Tool == "": // a tool may make it anew
+	case r.remade(step) && step.Tool == "": // a tool may recreate it
 		return step.Object.String() + " was replaced after the plan was made"
 	}
 	return ""
 }
 
-// locate places an object that has no job of this step running or failed.
+// locate evaluates a step that has no running or failed update of its own.
 func (r reading) locate(step fleet.Step, job update) fleet.Observation {
 	change, latest := changeOf(step), r.latest(step)
 	value := r.object.fields[change.Field]
@@ -179,7 +179,7 @@ func (r reading) locate(step fleet.Step, job update) fleet.Observation {
 	case other >= 0:
 		return busy("Waiting to update %s: the update %s (%s) is in progress", step.Object, r.updates[other].id, r.updates[other].kind)
 	case reaches(step, value) && (job.succeeded() || !r.again(step)),
-		change.Field == templateField && r.remade(step): // it may have another launch template, so only its Nodes can tell
+		change.Field == templateField && r.remade(step): // it may have another launch template, so only its Nodes show its version
 		return fleet.Observation{Verdict: fleet.Done, Score: 2}
 	case value != change.Old && !takes(step, value) && (step.Tool == "" || step.Object.Kind == clusterKind): // a tool may get there in stages
 		return fleet.Drifted.Because("%s has %s %s, where the plan goes from %s to %s: someone else changed it", step.Object, change.Field, value, change.Old, change.New)
@@ -199,13 +199,13 @@ func (r reading) locate(step fleet.Step, job update) fleet.Observation {
 	return seen
 }
 
-// reaches also holds for an add-on that someone has taken further, since going back would be a downgrade.
+// reaches reports whether a value completes the step. A later version of an add-on does, since going back would be a downgrade.
 func reaches(step fleet.Step, value string) bool {
 	change := changeOf(step)
 	return takes(step, value) || change.Field == addonField && compareAddons(value, change.New) > 0
 }
 
-// takes reports whether a value makes the step's change. A tool numbers its launch templates itself, and one apply may take an add-on past several steps.
+// takes reports whether a value makes the step's change. A tool picks its own launch template versions, and one apply may take an add-on past several steps.
 func takes(step fleet.Step, value string) bool {
 	switch change := changeOf(step); {
 	case value == "" || step.Tool == "" || change.Field == versionField:
@@ -217,7 +217,7 @@ func takes(step fleet.Step, value string) bool {
 	}
 }
 
-// The statuses that a gate or a check asks for.
+// The statuses that gates and checks test for.
 const (
 	active       = "ACTIVE"
 	creating     = "CREATING"
@@ -225,7 +225,7 @@ const (
 	updateFailed = "UPDATE_FAILED"
 )
 
-// passing holds for CREATING, UPDATING, DELETING and PENDING.
+// passing reports whether a status is transient: CREATING, UPDATING, DELETING or PENDING.
 func passing(status string) bool { return strings.HasSuffix(status, "ING") }
 
 func busy(format string, args ...any) fleet.Observation {

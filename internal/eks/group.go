@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
+	"slipway/internal/diagnose"
 	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/kube"
 )
@@ -14,12 +17,13 @@ func nodesOf(group string, nodes []fleet.Node) []fleet.Node {
 	return slices.DeleteFunc(slices.Clone(nodes), func(n fleet.Node) bool { return n.Manager != byNodeGroup || n.Pool != group })
 }
 
+// tiles converts Nodes to the machines that the upgrade's page shows.
 func tiles(nodes []fleet.Node, version string) []fleet.Machine {
 	machines := make([]fleet.Machine, len(nodes))
 	for i, n := range nodes {
 		m := fleet.Machine{Name: n.Name, State: fleet.MachineReady, Version: n.Version}
 		switch current := fleet.MatchesTarget(n.Version, version); {
-		case n.Cordoned && !current && n.Manager == byNodeGroup: // EKS cordons them all at once, and does not tell which it drains
+		case n.Cordoned && !current && n.Manager == byNodeGroup: // EKS cordons them all at once, and does not say which it is draining
 			m.State, m.Detail = fleet.MachineWaiting, "is cordoned until EKS has drained it"
 		case n.Cordoned && !current:
 			m.State, m.Detail = fleet.MachineDraining, "is being drained"
@@ -33,7 +37,7 @@ func tiles(nodes []fleet.Node, version string) []fleet.Machine {
 	return machines
 }
 
-// judgeGroup lets a group's Nodes have the last word. Want is its size, for as long as EKS is not asked for that.
+// judgeGroup checks EKS's verdict against the group's Nodes. Want is the group's size to use while the reading has none.
 func (r *reading) judgeGroup(ctx context.Context, client *kube.Client, step fleet.Step, want int, seen fleet.Observation) (fleet.Observation, error) {
 	nodes, err := listNodes(ctx, client)
 	if seen.Verdict == fleet.Skipped || err != nil && seen.Verdict == fleet.Drifted {
@@ -83,4 +87,63 @@ func (g group) wrongKubelet(step fleet.Step, m fleet.Machine) fleet.Diagnosis {
 		Summary:  fmt.Sprintf("Node %s runs kubelet %s instead of %s", m.Name, m.Version, step.Version),
 		Evidence: []string{"EKS has finished with version " + g.LaunchTemplateVersion + " of the launch template, and no Node of the group has the new kubelet"},
 	}
+}
+
+// drainsTimeout allows for a list of every pod.
+const drainsTimeout = 3 * diagnose.Timeout
+
+func namesIn(state fleet.MachineState, machines []fleet.Machine) (names []string) {
+	for _, m := range machines {
+		if m.State == state {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+// examine diagnoses why Nodes are slow to join or to drain. A failed read gives no diagnosis.
+func (r *reading) examine(ctx context.Context, client *kube.Client, machines []fleet.Machine) (found []fleet.Diagnosis) {
+	if cordoned := namesIn(fleet.MachineWaiting, machines); len(cordoned) > 0 {
+		if r.drains == nil {
+			listing, cancel := context.WithTimeout(ctx, drainsTimeout)
+			defer cancel()
+			drains, _ := diagnose.Drains(listing, client, cordoned, time.Now())
+			r.drains = &drains
+		}
+		found = slices.DeleteFunc(slices.Clone(*r.drains), func(d fleet.Diagnosis) bool { return !slices.Contains(cordoned, d.Machine) })
+	}
+	ctx, cancel := context.WithTimeout(ctx, diagnose.Timeout)
+	defer cancel()
+	joining := namesIn(fleet.MachineJoining, machines)
+	for _, node := range joining[:min(len(joining), diagnose.Limit-len(found))] {
+		if d, ok, _ := diagnose.Node(ctx, client, node, time.Now()); ok {
+			d.Machine = node
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+// blameBudget finds the pod and the PDB behind a failed eviction. EKS names at most the Node.
+func blameBudget(ctx context.Context, client *kube.Client, step fleet.Step, job update, old []fleet.Machine, seen fleet.Observation) fleet.Observation {
+	ctx, cancel := context.WithTimeout(ctx, drainsTimeout)
+	defer cancel()
+	var named []string
+	for _, detail := range job.errors {
+		named = append(named, detail.ResourceIds...)
+	}
+	for _, suspects := range [][]string{named, slices.Concat(namesIn(fleet.MachineOld, old), namesIn(fleet.MachineWaiting, old))} {
+		found, err := diagnose.Drains(ctx, client, suspects, time.Now())
+		if len(found) > 0 {
+			d := found[0]
+			d.Cause, d.Alarm, d.Evidence = CauseEviction, true, append(d.Evidence, "EKS reports "+seen.Diagnoses[0].Summary)
+			blamed := failed(step, []fleet.Diagnosis{d})
+			seen.Summary, seen.Diagnoses = blamed.Summary, blamed.Diagnoses
+			break
+		} else if err != nil {
+			seen.Diagnoses[0].Evidence = append(seen.Diagnoses[0].Evidence, "The cause could not be read from the cluster: "+fault.MessageOf(err))
+			break
+		}
+	}
+	return seen
 }

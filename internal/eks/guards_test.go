@@ -169,7 +169,7 @@ func TestALookThatGetsNoTurnIsAWait(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	wantVerdict(t, testkit.Must(s.Observe(ctx, s.target, controlPlaneStep)), fleet.Waiting, "Waiting for a turn")
+	wantVerdict(t, testkit.Must(s.Observe(ctx, s.target, controlPlaneStep)), fleet.Waiting, "Waiting to call EKS")
 }
 
 func TestAnAnswerAboutOneUpdateIsNotRecalledForAnother(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// distroSuffix marks the versions of Amazon's builds, on EKS or not.
+// distroSuffix marks the versions of Amazon's Kubernetes builds, both on EKS and elsewhere.
 const distroSuffix = "-eks-"
 
 var info = fleet.KindInfo{
@@ -35,7 +35,7 @@ var info = fleet.KindInfo{
 // Info describes the kind.
 func (*Driver) Info() fleet.KindInfo { return info }
 
-// Describe builds the inventory from what EKS last said.
+// Describe builds the inventory from the stored description.
 func (d *Driver) Describe(c fleet.Cluster, nodes []fleet.Node) fleet.Inventory {
 	e := ekstypes.Decode(c.Hosted)
 	inventory := fleet.Inventory{
@@ -51,7 +51,7 @@ func (d *Driver) Describe(c fleet.Cluster, nodes []fleet.Node) fleet.Inventory {
 		if g.Custom() {
 			group.Image = "Custom AMI"
 		}
-		// Only its Nodes show what a custom AMI runs.
+		// With a custom AMI, only the Nodes show the version.
 		oldNode := func(n fleet.Node) bool { return !fleet.MatchesTarget(n.Version, e.Version) }
 		if group.Behind = !g.Custom() && g.Version != e.Version || slices.ContainsFunc(nodesOf(g.Name, nodes), oldNode); group.Behind {
 			behind = append(behind, g.Name)
@@ -102,7 +102,7 @@ func ownerFact(c fleet.Cluster) fleet.Fact {
 		fact.Note = "No tag names a tool. If Terraform or another has this cluster in its code, say so in the settings: its next apply would ask for a rollback."
 	case owner.Tool == fleet.NoTool:
 		fact.Value = "Slipway"
-		fact.Note += ", so no tag counts."
+		fact.Note += ", so tags are ignored."
 	case owner.Tool == fleet.Eksctl:
 		fact.Note += ". Slipway updates the control plane and the add-ons, as eksctl does. For a node group in a stack, it shows the command."
 	default:
@@ -123,7 +123,7 @@ func supportTerms(dates fleet.SupportDates) fleet.SupportTerms {
 	}}
 }
 
-// oldNodeFindings warns of Nodes that are one minor behind. The general check of skew allows that, but on EKS nothing may ever replace them.
+// oldNodeFindings warns of Nodes that are one minor behind. The general skew check allows that, but on EKS they may never be replaced.
 func oldNodeFindings(c fleet.Cluster, nodes []fleet.Node) []fleet.Finding {
 	control, err := fleet.ParseVersion(c.Report.Version)
 	var behind []string
@@ -144,15 +144,15 @@ func requestForm(e ekstypes.Cluster, behind []string) fleet.RequestForm {
 	v, _, _ := fleet.ParseTarget(e.Version)
 	v.Minor++
 	present, next := strings.TrimPrefix(e.Version, "v"), strings.TrimPrefix(v.Series(), "v")
-	hint := "It runs " + present + ". Give the next minor, " + next + ": EKS picks the patch. With " + present + ", only what lags is brought up."
+	hint := "It runs " + present + ". Give the next minor, " + next + ": EKS picks the patch. With " + present + ", only outdated add-ons and node groups are upgraded."
 	if len(behind) > 0 {
-		hint = "It runs " + present + ", with " + display.ListNames(behind) + " behind. Give " + present + " to bring the groups level before you go on to " + next + "."
+		hint = "It runs " + present + ", with " + display.ListNames(behind) + " behind. Give " + present + " to upgrade those groups before you go on to " + next + "."
 	}
 
 	var templates fleet.FormSection
 	force := fleet.FormSection{
 		ID: "force", Title: "Force the drain",
-		Warning: "EKS ends the pods of a forced group even where a disruption budget forbids that. This can take a service down.",
+		Warning: "EKS terminates the pods of a forced group even if a PodDisruptionBudget forbids it. This can take a service down.",
 	}
 	for _, g := range e.Groups {
 		force.Fields = append(force.Fields, fleet.FormField{Name: ekstypes.ForceField + "." + g.Name, Label: "Force " + g.Name, Checkbox: true})

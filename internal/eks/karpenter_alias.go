@@ -7,14 +7,14 @@ import (
 	"strings"
 )
 
-// firstWindows2025 is the first minor for which Karpenter takes that family.
+// firstWindows2025 is the first minor for which Karpenter supports that family.
 const firstWindows2025 = 35
 
 // alias is how an EC2NodeClass names one of Amazon's AMIs, as in "al2023@v20250610" or "bottlerocket@latest".
-// Karpenter resolves it anew for each minor of the control plane.
+// Karpenter resolves it again for each minor of the control plane.
 type alias string
 
-// unsupported says why Karpenter refuses the alias for a version without asking SSM, or returns "".
+// unsupported says why Karpenter rejects the alias for a version without reading SSM, or returns "".
 func (a alias) unsupported(version string) string {
 	switch family, _, _ := strings.Cut(string(a), "@"); {
 	case family == "al2" && minorOf(version) > lastAL2:
@@ -56,7 +56,7 @@ func (a alias) parameters(version string) (names []string) {
 
 var errUnknownFamily = errors.New("it does not know their family")
 
-// amiFinder asks SSM once for each parameter, and no more after a failure, since each try may take long.
+// amiFinder reads each SSM parameter once. It stops after a failure, since each attempt may take long.
 type amiFinder struct {
 	api     api
 	version string
@@ -64,7 +64,7 @@ type amiFinder struct {
 	failure error
 }
 
-// lacks says why an alias has no AMI for the version, or returns "". As for Karpenter, an AMI of any variant is enough.
+// lacks says why an alias has no AMI for the version, or returns "". As in Karpenter, an AMI of any variant is enough.
 func (f *amiFinder) lacks(ctx context.Context, a alias) (why string, err error) {
 	if why := a.unsupported(f.version); why != "" {
 		return why, nil

@@ -23,13 +23,13 @@ const (
 	joinGrace = 10 * time.Minute
 )
 
-// karpenterWait is one look at why Karpenter's Nodes are still old.
+// karpenterWait holds what is needed to diagnose why Karpenter's Nodes are still old.
 type karpenterWait struct {
 	karpenter
 	client     *kube.Client
 	nodes      []fleet.Node
 	version    string
-	moved, now time.Time // moved is when the control plane's update began; zero if that is too long ago to be known
+	moved, now time.Time // moved is when the control plane's update began; zero if unknown
 }
 
 // examineKarpenter says why each old Node of Karpenter is still there, alarms first.
@@ -59,12 +59,12 @@ func (w karpenterWait) diagnose(ctx context.Context) (found []fleet.Diagnosis) {
 	old := oldKarpenterNodes(w.karpenter, w.nodes, w.version)
 	slices.SortStableFunc(old, func(m, n karpenterNode) int { return trueFirst(m.Leaving, n.Leaving) })
 	named := map[string][]string{} // the Nodes of each summary
-	looks := 0
+	podChecks := 0
 	for _, n := range old {
 		d, ok := w.fromObjects(n)
-		// The others come to be looked at as these go.
-		if !ok && looks < diagnose.Limit {
-			looks++
+		// Checking pods is costly, so the remaining Nodes are checked once these are gone.
+		if !ok && podChecks < diagnose.Limit {
+			podChecks++
 			d, ok = w.fromPods(ctx, n), true
 		}
 		if !ok {
@@ -85,7 +85,7 @@ func (w karpenterWait) diagnose(ctx context.Context) (found []fleet.Diagnosis) {
 	return found
 }
 
-// fromObjects finds what Karpenter's own objects hold against a Node, in the order in which Karpenter meets it.
+// fromObjects finds what in Karpenter's objects blocks a Node's replacement, in the order in which Karpenter checks.
 func (w karpenterWait) fromObjects(n karpenterNode) (fleet.Diagnosis, bool) {
 	if n.Leaving {
 		return fleet.Diagnosis{}, false
@@ -93,22 +93,19 @@ func (w karpenterWait) fromObjects(n karpenterNode) (fleet.Diagnosis, bool) {
 	if n.lacks() != "" {
 		return fleet.Diagnosis{
 			Cause: CauseOldNodes, Alarm: true, Summary: "Karpenter will not replace a Node that has no " + n.lacks(),
-			Evidence: []string{"You must drain it and end its instance"}, Command: fleet.Kubectl("get", "nodeclaims,nodepools,ec2nodeclasses"),
+			Evidence: []string{"You must drain it and terminate its instance"}, Command: fleet.Kubectl("get", "nodeclaims,nodepools,ec2nodeclasses"),
 		}, true
 	}
-	// One that may pass by itself must not hide one that will not.
-	var mild []fleet.Diagnosis
+	// A problem that may clear by itself must not hide one that will not.
+	var mild fleet.Diagnosis
 	for _, check := range []func(karpenterNode) (fleet.Diagnosis, bool){w.byClass, w.byProtection, w.byLaunch, w.byBudget, w.byDrift} {
 		if d, ok := check(n); ok && d.Alarm {
 			return d, true
-		} else if ok {
-			mild = append(mild, d)
+		} else if ok && mild.Summary == "" {
+			mild = d
 		}
 	}
-	if len(mild) == 0 {
-		return fleet.Diagnosis{}, false
-	}
-	return mild[0], true
+	return mild, mild.Summary != ""
 }
 
 func (w karpenterWait) byClass(n karpenterNode) (fleet.Diagnosis, bool) {
@@ -145,7 +142,7 @@ func (w karpenterWait) byProtection(n karpenterNode) (fleet.Diagnosis, bool) {
 	}, slices.Contains(w.Protected, n.Name)
 }
 
-// byLaunch looks at the pool's new Nodes, since an old one goes only once its replacement is there.
+// byLaunch checks the pool's new Nodes, since Karpenter removes an old Node only once its replacement is ready.
 func (w karpenterWait) byLaunch(n karpenterNode) (fleet.Diagnosis, bool) {
 	for _, claim := range w.Claims {
 		if claim.Pool() != n.Pool || claim.Is("Initialized") || claim.Meta.Deleted != nil {
@@ -160,7 +157,7 @@ func (w karpenterWait) byLaunch(n karpenterNode) (fleet.Diagnosis, bool) {
 			}, true
 		}
 	}
-	// Karpenter deletes a NodeClaim that never joins, and then only the pool tells.
+	// Karpenter deletes a NodeClaim that never joins, and then only the pool's conditions show the failure.
 	conditions := n.pool.Status.Conditions
 	return fleet.Diagnosis{
 		Cause: CauseKarpenterLaunch, Alarm: true, Summary: fmt.Sprintf("%s gets no new Nodes", n.pool),
@@ -172,7 +169,7 @@ func (w karpenterWait) byBudget(n karpenterNode) (fleet.Diagnosis, bool) {
 	var size int
 	var unready []string
 	for _, other := range w.nodes {
-		// A Node that is leaving uses the budget up too, but that is the roll at work.
+		// A Node that is leaving also uses up the budget, but that is normal progress.
 		if other.Pool != n.Pool || other.Manager != byKarpenter ||
 			!slices.ContainsFunc(w.Claims, func(c nodeClaim) bool { return c.Status.NodeName == other.Name && c.Is("Initialized") }) {
 			continue
@@ -198,18 +195,18 @@ func (w karpenterWait) byBudget(n karpenterNode) (fleet.Diagnosis, bool) {
 func (w karpenterWait) byDrift(n karpenterNode) (fleet.Diagnosis, bool) {
 	return fleet.Diagnosis{
 		Cause: CauseOldNodes, Summary: fmt.Sprintf("Karpenter has yet to mark the old NodeClaims of %s as drifted", n.pool),
-		Evidence: []string{"It looks at each every five minutes. If this lasts, check that it runs"}, Command: fleet.Kubectl("get", "nodeclaims", "-o", "wide"),
+		Evidence: []string{"Karpenter checks each NodeClaim every five minutes. If this lasts, check that Karpenter is running"}, Command: fleet.Kubectl("get", "nodeclaims", "-o", "wide"),
 	}, !n.claim.Is("Drifted")
 }
 
-// fromPods asks about a Node that is being drained, or that Karpenter is free to replace but for its pods.
+// fromPods diagnoses a Node that is being drained, or whose replacement only its pods can block.
 func (w karpenterWait) fromPods(ctx context.Context, n karpenterNode) fleet.Diagnosis {
 	rolling := fleet.Diagnosis{
 		Cause: CauseOldNodes, Summary: "Karpenter is replacing the drifted Nodes of NodePool " + n.Pool, Command: fleet.Kubectl("get", "nodeclaims", "-o", "wide"),
 	}
 	claim := orZero(n.claim)
 	if claim.Spec.TerminationGracePeriod != "" {
-		rolling.Evidence = []string{display.Sanitize("It ends each drain after " + claim.Spec.TerminationGracePeriod + ", whatever the pods say")}
+		rolling.Evidence = []string{display.Sanitize("Karpenter ends each drain after " + claim.Spec.TerminationGracePeriod + ", whatever the pods say")}
 	} else if d, ok, err := w.heldByPod(ctx, n); ok {
 		d.Machine = n.Name
 		return d
@@ -217,8 +214,8 @@ func (w karpenterWait) fromPods(ctx context.Context, n karpenterNode) fleet.Diag
 		rolling.Summary = "Slipway could not check whether a pod holds the drifted Nodes of NodePool " + n.Pool
 		rolling.Evidence = []string{fault.MessageOf(err)}
 	}
-	if why, _ := disruptionBlocked(ctx, w.client, claim); why != "" && !n.Leaving { // a diagnosis stands without events
-		rolling.Summary = fmt.Sprintf("Karpenter has passed over the drifted Node %s: %s", n.Name, why)
+	if why, _ := disruptionBlocked(ctx, w.client, claim); why != "" && !n.Leaving { // the diagnosis is still valid without events
+		rolling.Summary = fmt.Sprintf("Karpenter has skipped the drifted Node %s: %s", n.Name, why)
 		rolling.Machine, rolling.Command = n.Name, fleet.Kubectl("describe", "nodeclaim", claim.Meta.Name)
 	}
 	return rolling
@@ -241,12 +238,12 @@ func (w karpenterWait) heldByPod(ctx context.Context, n karpenterNode) (fleet.Di
 		}
 		return d, true, nil
 	}
-	// Karpenter begins no drain that a PodDisruptionBudget would refuse.
+	// Karpenter does not start a drain that a PodDisruptionBudget would block.
 	d, ok, err := diagnose.Drain(ctx, w.client, n.Name, orZero(orZero(n.claim).Meta.Deleted).Time, w.now)
 	return d, ok && (n.Leaving || d.Cause != fleet.CauseVolume), err
 }
 
-// failing words the conditions that are not true, but for Ready where it only sums up the others.
+// failing describes the conditions that are not true. It omits Ready if there are others, which Ready only summarizes.
 func failing(conditions kube.Conditions) (lines []string) {
 	for _, c := range conditions {
 		if c.Status != kube.True && (c.Type != "Ready" || len(conditions) == 1) {

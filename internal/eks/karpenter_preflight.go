@@ -11,7 +11,7 @@ import (
 	"slipway/internal/preflight"
 )
 
-// checkKarpenter says of each EC2NodeClass in use what becomes of its Nodes. A cluster that has none gets no result.
+// checkKarpenter reports what will happen to the Nodes of each EC2NodeClass in use. Without Karpenter there is no result.
 func (s survey) checkKarpenter(ctx context.Context, target string) ([]fleet.Result, error) {
 	k, err := readKarpenter(ctx, s.client)
 	if err != nil && ctx.Err() != nil {
@@ -38,7 +38,7 @@ func (s survey) checkClasses(ctx context.Context, k karpenter, old []karpenterNo
 			unready = append(unready, as(ready.Message))
 		}
 		if class.Alias() == "" {
-			// Once the control plane has moved, its owner may have changed it already. Only a Node can show that.
+			// Once the control plane is upgraded, the class may already have been updated. Only a Node can show that.
 			inUse := slices.ContainsFunc(k.Claims, func(c nodeClaim) bool { return c.Spec.Class.Name == class.Meta.Name })
 			if !moved || !inUse || slices.ContainsFunc(old, func(n karpenterNode) bool {
 				return n.lacks() == "" && n.class.Meta.Name == class.Meta.Name && class.Selects(*n.claim)
@@ -62,7 +62,7 @@ func (s survey) checkClasses(ctx context.Context, k karpenter, old []karpenterNo
 	}
 
 	missing := fleet.Blocker
-	if moved { // holding back the add-ons and the node groups would then mend nothing
+	if moved { // blocking the add-ons and the node groups would then fix nothing
 		missing = fleet.Warn
 	}
 	amis := preflight.Check{Cause: CauseKarpenterAMI}
@@ -81,7 +81,7 @@ func (s survey) checkClasses(ctx context.Context, k karpenter, old []karpenterNo
 	return slices.Concat(amis.Results(), launch.Results())
 }
 
-// checkDisruption warns of what would keep an old Node although its class has a new AMI.
+// checkDisruption warns of anything that would keep an old Node even though its class has a new AMI.
 func (s survey) checkDisruption(ctx context.Context, k karpenter, old []karpenterNode) []fleet.Result {
 	if len(old) == 0 {
 		return nil
@@ -90,7 +90,7 @@ func (s survey) checkDisruption(ctx context.Context, k karpenter, old []karpente
 	pods, err := protectedPods(ctx, s.client, "", now)
 	var gap []fleet.Result
 	if err != nil {
-		gap = append(gap, s.unchecked(CauseKarpenterBlocked, "Pods with "+doNotDisrupt+" were not looked for: ", err))
+		gap = append(gap, s.unchecked(CauseKarpenterBlocked, "Pods with "+doNotDisrupt+" could not be listed: ", err))
 	}
 	var orphans, kept []fleet.Offender
 	for _, pool := range k.Pools {

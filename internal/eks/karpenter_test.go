@@ -244,7 +244,7 @@ func TestVerifySaysWhyKarpenterHasNotReplacedANode(t *testing.T) {
 		"pods that would have no place": {
 			changes: changes{"+events": `{metadata: {namespace: default}, involvedObject: {kind: NodeClaim, name: general-1},
 				reason: DisruptionBlocked, message: Not all pods would schedule}`},
-			cause: old, words: "passed over the drifted Node w-1: Not all pods would schedule",
+			cause: old, words: "skipped the drifted Node w-1: Not all pods would schedule",
 		},
 
 		"a denied read": {handlers: kubetest.Handlers{"nodeclaims": kubetest.Fail(http.StatusForbidden)}, cause: old, words: "verb list, resource nodeclaims"},

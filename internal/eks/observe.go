@@ -12,14 +12,14 @@ import (
 	"slipway/internal/kube"
 )
 
-// memo lets the looks at a step back off from AWS, however often the runner asks.
+// memo caches EKS's last answer about a step, so that calls to AWS back off however often the runner reconciles.
 type memo struct {
 	mu    sync.Mutex
-	ended map[string]update // by ID; they never change again
+	ended map[string]update // finished updates by ID; they never change again
 
-	subject string // the step and its job, which the rest is about
+	subject string // identifies the step and update that the fields below belong to
 	reading *reading
-	refusal error // of the last write, if that may be made again
+	refusal error // the last write's error, if the write may be retried
 	pause   time.Duration
 	due     time.Time
 }
@@ -40,21 +40,15 @@ func (d *Driver) memo(t fleet.Target, step fleet.Step) *memo {
 	return m
 }
 
-func (d *Driver) forget(t fleet.Target) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(d.memos, t.Cluster.ID)
-}
-
 func (m *memo) backOff(poll time.Duration) {
 	m.pause = min(max(2*m.pause, poll), maxPolls*poll)
 	m.due = time.Now().Add(m.pause)
 }
 
-// turnPatience leaves a look that gets its turn late the time to end.
+// turnPatience limits the wait for a slot, so that a reconcile still has time for its reads.
 const turnPatience = 10 * time.Second
 
-// Observe says where a step stands. It only reads. A wait may rest on an earlier answer of EKS, and no other verdict does.
+// Observe reports a step's state. It only reads. Only a verdict to wait may be based on a cached answer from EKS.
 func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	m := d.memo(t, step)
 	defer m.mu.Unlock()
@@ -68,7 +62,7 @@ func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (
 	if errors.Is(err, errCrowded) {
 		seen, err := m.recall(ctx, d.Clients, t, step)
 		if seen.Verdict != fleet.Waiting {
-			seen = fleet.Observation{Summary: "Waiting for a turn: " + errCrowded.Error(), Machines: seen.Machines, Want: seen.Want}
+			seen = fleet.Observation{Summary: "Waiting to call EKS: " + errCrowded.Error(), Machines: seen.Machines, Want: seen.Want}
 		}
 		return seen, err
 	} else if err != nil {
@@ -80,17 +74,19 @@ func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (
 	case err != nil, waits(step, seen):
 		m.backOff(d.poll)
 	case step.Phase == fleet.PhaseVerify:
-		d.forget(t)
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.memos, t.Cluster.ID)
 	}
 	return seen, err
 }
 
-// waits also holds for a change that a person is to make, which may take days and releases no write.
+// waits reports whether the step is waiting. That includes waiting for a person's change, which may take days and allows no write.
 func waits(step fleet.Step, seen fleet.Observation) bool {
 	return seen.Verdict == fleet.Waiting || seen.Verdict == fleet.NotStarted && step.Tool != ""
 }
 
-// read defers the end of its turn, or a few panics would leave the other clusters of the region with none.
+// read releases its slot with defer, or a few panics would leave none for the region's other clusters.
 func (d *Driver) read(ctx context.Context, t fleet.Target, step fleet.Step, ended map[string]update) (reading, error) {
 	a, done, err := d.turn(ctx, turnPatience, t.Cluster.Hosted.Scope, t.Cluster.Hosted.Name)
 	if err != nil {
@@ -100,7 +96,7 @@ func (d *Driver) read(ctx context.Context, t fleet.Target, step fleet.Step, ende
 	return a.read(ctx, step, ended)
 }
 
-// recall judges the step with no call to AWS. With nothing to go by, it says NotStarted, which its callers never pass on.
+// recall evaluates the step from the cached reading. Without one it returns NotStarted, which its callers never pass on.
 func (m *memo) recall(ctx context.Context, clients *kube.Clients, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	if m.reading == nil {
 		return fleet.Observation{Verdict: fleet.NotStarted}, nil
@@ -114,7 +110,7 @@ func (m *memo) recall(ctx context.Context, clients *kube.Clients, t fleet.Target
 	return seen, err
 }
 
-// judge puts what the cluster itself shows beside what EKS says.
+// judge combines what EKS reports with what the cluster itself shows.
 func (r *reading) judge(ctx context.Context, clients *kube.Clients, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	seen := r.gate(step, t.Cluster.Hosted.Endpoint)
 	if why := r.disowned(t.Cluster, step); why != "" && seen.Verdict == fleet.NotStarted {
@@ -150,7 +146,7 @@ func confirmControlPlane(ctx context.Context, client *kube.Client, step fleet.St
 	return fleet.Done.Because("The control plane runs %s", running), nil
 }
 
-// Watch calls changed when Observe may have news for the step, until ctx ends. EKS cannot be watched, so for that it keeps time.
+// Watch calls changed when Observe may have news for the step, until ctx ends. EKS has no watch API, so it also fires on a timer.
 func (d *Driver) Watch(ctx context.Context, t fleet.Target, step fleet.Step, changed func()) error {
 	client, err := d.Clients.For(t)
 	if err != nil {

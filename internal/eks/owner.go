@@ -8,7 +8,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// clusterOwner returns the owner of an EKS cluster as a whole. That is NoTool only where a person has said so.
+// clusterOwner returns the owner of an EKS cluster as a whole. It is NoTool only if a user has said so.
 func clusterOwner(c fleet.Cluster) fleet.Ownership {
 	switch {
 	case c.ManagedBy != "":
@@ -22,7 +22,7 @@ func clusterOwner(c fleet.Cluster) fleet.Ownership {
 }
 
 // resourceOwner returns who changes the version of a node group or an add-on with these tags or, given no kind, of the control plane.
-// It has no Tool if Slipway may write. eksctl writes to EKS itself, but for a node group that it made in a stack.
+// It has no Tool if Slipway may write. eksctl writes to EKS itself, except for a node group that it created in a stack.
 func resourceOwner(c fleet.Cluster, kind string, tags map[string]string) fleet.Ownership {
 	owner, own := clusterOwner(c), fleet.OwnerByTags(tags)
 	switch {
@@ -39,7 +39,7 @@ func resourceOwner(c fleet.Cluster, kind string, tags map[string]string) fleet.O
 	return owner
 }
 
-// ownerOf goes by the tags that EKS has just shown, and not by those that Slipway has stored.
+// ownerOf uses the tags that EKS has just returned, not the stored ones.
 func ownerOf(known fleet.Cluster, c cluster, r resource) fleet.Ownership {
 	known.Hosted.Tags = c.Tags
 	return resourceOwner(known, r.ref.Kind, r.tags)
@@ -56,7 +56,7 @@ func (p *planner) change(step fleet.Step, r resource) {
 	p.add(step)
 }
 
-// warnOfOwner tells the approver of a mark that the plan writes in spite of.
+// warnOfOwner warns the approver if the plan writes even though a tool seems to own the cluster.
 func (p *planner) warnOfOwner() {
 	if marked := ownerOf(fleet.Cluster{}, p.cluster, p.cluster.resource()); marked.Tool != "" && p.ownerOf(p.cluster.resource()).Tool == "" {
 		p.warn("%s seems to own this cluster, since %s. Slipway writes all the same, as it was told to", marked.Tool, marked.Why)

@@ -33,7 +33,7 @@ func (s survey) checkPermissions(ctx context.Context, plan fleet.Plan) ([]fleet.
 	return k.OrPass("IAM's simulation allows every write of the plan"), nil
 }
 
-// permissions lists each once. With a write come the reads that follow its update, which preflight itself never makes.
+// permissions lists what the plan's remaining writes need, once per resource. It includes the reads that follow an update, which preflight never makes.
 func (s survey) permissions(plan fleet.Plan) (needed []aws.Permission) {
 	need := func(p aws.Permission) {
 		if !slices.ContainsFunc(needed, func(q aws.Permission) bool { return q.Resource == p.Resource }) {
@@ -82,7 +82,7 @@ func pending(plan fleet.Plan, r resource) bool {
 	return false
 }
 
-// byAction names each action once, and each role to pass.
+// byAction lists each action once, and iam:PassRole once per role.
 func byAction(needed []aws.Permission) (all []fleet.Offender) {
 	for _, p := range needed {
 		for _, action := range p.Actions {

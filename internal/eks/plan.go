@@ -14,8 +14,8 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Plan works out every write that the request takes. It only reads.
-// For the version that the control plane already has, the plan brings the add-ons and the groups up to it.
+// Plan works out every write that the request needs. It only reads.
+// If the control plane already has the version, the plan upgrades the add-ons and the groups to match it.
 func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request) (fleet.Plan, error) {
 	options, err := ekstypes.ParseOptions(request.Fields)
 	if err != nil {
@@ -40,7 +40,7 @@ func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request
 
 type planner struct {
 	survey
-	known   fleet.Cluster // as Slipway has it
+	known   fleet.Cluster // as stored
 	request fleet.Request
 	options ekstypes.Options
 	to      string
@@ -85,7 +85,7 @@ func (p *planner) warn(format string, args ...any) {
 	p.plan.Warnings = append(p.plan.Warnings, fmt.Sprintf(format, args...))
 }
 
-// checkVersion is fleet.CheckHop in minors, which are all that EKS knows, and then asks what EKS offers.
+// checkVersion applies the rules of fleet.CheckHop to minors, since EKS has no patch versions, and checks that EKS offers the target.
 func (p *planner) checkVersion(ctx context.Context) error {
 	from, _, err := fleet.ParseTarget(p.cluster.Version)
 	switch to := p.request.Version; {
@@ -123,7 +123,7 @@ func (p *planner) checkOptions() error {
 	return nil
 }
 
-// groupNamed takes another letter case too, unless two groups differ by nothing else.
+// groupNamed finds a group by name. It ignores letter case, unless two groups differ only by case.
 func (p *planner) groupNamed(name string) (string, error) {
 	var alike []string
 	for _, g := range p.groups {
@@ -134,12 +134,12 @@ func (p *planner) groupNamed(name string) (string, error) {
 		}
 	}
 	if len(alike) != 1 {
-		return "", fault.Errorf(fault.Invalid, "%s has no one node group named %q", p.cluster.Name, display.Sanitize(name))
+		return "", fault.Errorf(fault.Invalid, "%s has no single node group named %q", p.cluster.Name, display.Sanitize(name))
 	}
 	return alike[0], nil
 }
 
-// place returns where the request's list names a group, or -1.
+// place returns the group's index in a list of names from the request, or -1.
 func (p *planner) place(names []string, g group) int {
 	return slices.IndexFunc(names, func(name string) bool { named, _ := p.groupNamed(name); return named == g.Name })
 }

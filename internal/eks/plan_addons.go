@@ -11,7 +11,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// routeAddons works out the route of each add-on, by its name. One that has none is left out, and preflight blocks on that.
+// routeAddons works out each add-on's route, by name. An add-on without a route stays as it is, and preflight then blocks.
 func (p *planner) routeAddons() (map[string]route, error) {
 	var installed []string
 	for _, x := range p.addons {
@@ -34,7 +34,7 @@ func (p *planner) routeAddons() (map[string]route, error) {
 			return nil, err
 		}
 		o := p.offers[x.name]
-		if p.cluster.Version == p.to { // there is no control plane to go before
+		if p.cluster.Version == p.to { // the control plane does not change, so there are no early steps
 			o.present = offer{}
 		}
 		r, whyNot := o.route(x, pinned)
@@ -46,7 +46,7 @@ func (p *planner) routeAddons() (map[string]route, error) {
 		}
 		switch { // after a failed update, an add-on shows the version that it did not reach
 		case x.status != updateFailed || !o.target.has(x.version):
-		case p.ownerOf(x.resource).Tool != "": // which would see nothing to change
+		case p.ownerOf(x.resource).Tool != "": // the tool would see nothing to change
 			p.warn("The last update of %s failed, so its pods may not run %s: mend that first", x.ref, x.version)
 		case o.present.has(x.version): // its pods may not support the target
 			r.early = []string{x.version}
@@ -85,7 +85,7 @@ func listOrNone(names []string) string {
 	return display.ListNames(names)
 }
 
-// planEarlyAddons takes the CNI first, as after the control plane.
+// planEarlyAddons plans the updates that precede the control plane's, with the CNI first.
 func (p *planner) planEarlyAddons(routes map[string]route) {
 	for _, cni := range []bool{true, false} {
 		for _, x := range p.addons {
@@ -114,7 +114,7 @@ func (p *planner) planLateAddons(routes map[string]route) {
 	}
 }
 
-// planAddon adds a step like this one for each version.
+// planAddon adds a copy of step for each version.
 func (p *planner) planAddon(step fleet.Step, x addon, versions []string) {
 	for _, to := range versions {
 		step.Title, step.Changes = "Update "+x.name+" to "+to, []fleet.Change{{Field: addonField, Old: x.after(p.plan.Steps), New: to}}
@@ -122,7 +122,7 @@ func (p *planner) planAddon(step fleet.Step, x addon, versions []string) {
 	}
 }
 
-// after returns the version that the add-on has once the steps are done. None takes it back.
+// after returns the version that the add-on has once the steps are done. No step downgrades it.
 func (x addon) after(steps []fleet.Step) string {
 	version := x.version
 	for _, step := range steps {
@@ -133,7 +133,7 @@ func (x addon) after(steps []fleet.Step) string {
 	return version
 }
 
-// isChangedBy goes by the name, since a tool may have made the add-on anew.
+// isChangedBy compares names, not UIDs, since a tool may have recreated the add-on.
 func (x addon) isChangedBy(step fleet.Step) bool {
 	return step.Object.Kind == addonKind && step.Object.Name == x.name
 }

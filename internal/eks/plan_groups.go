@@ -20,7 +20,7 @@ func (g group) stranded(target string) bool {
 
 func (p *planner) planGroups(ctx context.Context) error {
 	groups := slices.Clone(p.groups)
-	rank := func(g group) uint { return uint(p.place(p.request.Order, g)) } // -1 is to come last
+	rank := func(g group) uint { return uint(p.place(p.request.Order, g)) } // as a uint, -1 sorts last
 	slices.SortStableFunc(groups, func(g, h group) int { return cmp.Compare(rank(g), rank(h)) })
 
 	templated := slices.Sorted(maps.Keys(p.options.LaunchTemplates))
@@ -38,7 +38,7 @@ func (p *planner) planGroups(ctx context.Context) error {
 		case g.stranded(p.to):
 			p.warn("%s is left out, since it runs Amazon Linux 2. The upgrade ends only once you have replaced it", g.ref)
 			continue
-		case behind <= 0 && unknown && template != "": // whoever names one knows more than EKS does
+		case behind <= 0 && unknown && template != "": // trust a user who names a version
 		case behind <= 0 && unknown:
 			p.warn("%s is left out, though nothing tells whether its custom AMI is for %s. If it is not, name a version of its launch template", g.ref, p.to)
 			continue
@@ -75,7 +75,7 @@ func (p *planner) planGroups(ctx context.Context) error {
 	return nil
 }
 
-// checkTemplate finds a mistake now, and not once the control plane has moved.
+// checkTemplate validates a launch template version now, before the control plane is upgraded.
 func (p *planner) checkTemplate(ctx context.Context, g group, version string) error {
 	if version == "" {
 		return fault.Errorf(fault.Invalid, "%s has a custom AMI: make a version of its launch template %s with an AMI for %s, and name that version in the request",

@@ -20,7 +20,7 @@ import (
 	"slipway/internal/preflight"
 )
 
-// checkAddons judges the version that each add-on has when the control plane moves, and the one that the plan leaves it at.
+// checkAddons checks each add-on's version at the control plane's upgrade, and at the end of the plan.
 func (s survey) checkAddons(plan fleet.Plan) []fleet.Result {
 	early := earlySteps(plan)
 	var stuck, briefly []fleet.Offender
@@ -49,7 +49,7 @@ func (s survey) mendsAddonsFirst(plan fleet.Plan) bool {
 	return len(early) > 0 && !slices.ContainsFunc(s.addons, func(x addon) bool { return !s.offers[x.name].target.has(x.after(early)) })
 }
 
-// checkConfigurations holds what each add-on has against every version that it is yet to take. EKS would refuse it only at that step.
+// checkConfigurations validates each add-on's configuration against every version that the plan updates it to. EKS would reject it only at that step.
 func (s survey) checkConfigurations(ctx context.Context, plan fleet.Plan) ([]fleet.Result, error) {
 	var refused, unknown, roleless []fleet.Offender
 	for _, x := range s.addons {
@@ -59,14 +59,14 @@ func (s survey) checkConfigurations(ctx context.Context, plan fleet.Plan) ([]fle
 				continue
 			}
 			version := step.Changes[0].New
-			culprit, wants := fleet.Offender{Name: x.ref.String() + " " + version}, cmp.Or(o.target.needs[version], o.present.needs[version])
+			offender, wants := fleet.Offender{Name: x.ref.String() + " " + version}, cmp.Or(o.target.needs[version], o.present.needs[version])
 			if had, known := o.present.needs[x.version]; wants.iam && known && !had.iam && x.role == nil && !x.podIdentity {
-				roleless = append(roleless, culprit)
+				roleless = append(roleless, offender)
 			}
 			configuration := sdk.ToString(x.configuration)
 			if strings.TrimSpace(configuration) == "" {
-				if culprit.Detail = "it requires a configuration, and has none"; wants.configuration {
-					refused = append(refused, culprit)
+				if offender.Detail = "it requires a configuration, and has none"; wants.configuration {
+					refused = append(refused, offender)
 				}
 				continue
 			}
@@ -74,21 +74,19 @@ func (s survey) checkConfigurations(ctx context.Context, plan fleet.Plan) ([]fle
 			if onlyOutage(err) != nil {
 				return nil, err
 			} else if err == nil {
-				culprit.Detail, err = misfits(configuration, schema)
+				offender.Detail, err = misfits(configuration, schema)
 			}
 			if err != nil {
-				unknown = append(unknown, fleet.Offender{Name: culprit.Name, Detail: fault.MessageOf(err)})
-			} else if culprit.Detail != "" {
-				refused = append(refused, culprit)
+				unknown = append(unknown, fleet.Offender{Name: offender.Name, Detail: fault.MessageOf(err)})
+			} else if offender.Detail != "" {
+				refused = append(refused, offender)
 			}
 		}
 	}
 	k := preflight.Check{Cause: CauseAddonConfig}
 	k.Found(fleet.Blocker, "The configuration of some add-ons does not fit their new version", refused)
 	if len(unknown) > 0 {
-		r := fleet.NewResult(k.Cause, fleet.Unchecked, "The configuration of some add-ons could not be held against their new version", unknown...)
-		r.ReadFailed = true
-		k.Add(r)
+		k.Add(readFailed(k.Cause, "The configuration of some add-ons could not be validated against their new version", unknown...))
 	}
 	k.Found(fleet.Warn, "Some add-ons newly need IAM permissions, and have no role but their Node's", roleless)
 	return k.OrPass("The configuration of every EKS-managed add-on that moves fits its new version"), nil
@@ -101,11 +99,11 @@ func (a api) schema(ctx context.Context, addon, version string) (string, error) 
 	})
 }
 
-// misfits names the settings that a schema refuses. No error of a parser or the validator is passed on, since those quote values.
+// misfits names the settings that a schema rejects. It returns no error of the parser or the validator, since those quote values.
 func misfits(configuration, schemaText string) (string, error) {
 	const name = "urn:schema"
 	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // its default would read a file that the schema names
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default loader would read a file that the schema names
 	document, err1 := jsonschema.UnmarshalJSON(strings.NewReader(schemaText))
 	err2 := compiler.AddResource(name, document)
 	schema, err3 := compiler.Compile(name)

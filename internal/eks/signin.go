@@ -14,19 +14,19 @@ import (
 	"slipway/internal/kube"
 )
 
-// lookupTimeout limits one question to EKS about where a cluster is, with the wait for its turn.
+// lookupTimeout limits one lookup of a cluster's endpoint, including the wait for a slot.
 const lookupTimeout = 30 * time.Second
 
 // SignIn makes an imported cluster's reduced kubeconfig ready for use. It is the only place that hands out EKS tokens.
-// A cluster with no ID is one whose credentials a person has just given.
+// A cluster without an ID is one whose credentials a user has just submitted.
 func (d *Driver) SignIn(ctx context.Context, c fleet.Cluster, kubeconfig fleet.Kubeconfig) (fleet.Target, error) {
 	t := fleet.Target{Cluster: c, Kubeconfig: kubeconfig}
 	to, err := destinationOf(kubeconfig)
 	if err != nil || to.Login.Cluster == "" {
 		return t, err
 	}
-	sealed := c.ID != "" && c.Access.SecretName == "" // so it was checked at its import, and cannot have changed
-	if fromEKS := c.Access.CloudName != ""; !sealed && !fromEKS {
+	verified := c.ID != "" && c.Access.SecretName == "" // a stored kubeconfig was checked at its import, and cannot change
+	if fromEKS := c.Access.CloudName != ""; !verified && !fromEKS {
 		if err := d.checkDestination(ctx, c, to); err != nil {
 			return fleet.Target{}, err
 		}
@@ -38,7 +38,7 @@ func (d *Driver) SignIn(ctx context.Context, c fleet.Cluster, kubeconfig fleet.K
 	return t, err
 }
 
-// defaultProxy returns the account's proxy if the cluster uses that. It is never stored, so a change of the config reaches every cluster.
+// defaultProxy returns the account's proxy if the cluster uses it. It is never stored, so a config change applies to every cluster.
 func (d *Driver) defaultProxy(access fleet.Access) fleet.ProxyURL {
 	if access.CloudName == "" || access.Proxy != "" {
 		return ""
@@ -59,7 +59,7 @@ func withProxy(kubeconfig fleet.Kubeconfig, proxy fleet.ProxyURL) (fleet.Kubecon
 }
 
 // Find returns a reduced kubeconfig for the one EKS cluster that has the access's name, and the account and region where it is.
-// It searches all those that the access leaves open.
+// It searches every account and region that the access's scope allows.
 func (d *Driver) Find(ctx context.Context, access fleet.Access) (fleet.Kubeconfig, fleet.Scope, error) {
 	name, err := ekstypes.CleanName(access.CloudName)
 	if err != nil {
@@ -76,7 +76,7 @@ func (d *Driver) Find(ctx context.Context, access fleet.Access) (fleet.Kubeconfi
 		switch c, issued, err := d.kubeconfig(ctx, scope, name); {
 		case fault.CodeOf(err) == fault.NotFound:
 			searched = append(searched, scope.String())
-		case err != nil: // it may be there
+		case err != nil: // the cluster may be in this scope
 			return nil, fleet.Scope{}, err
 		case kubeconfig == nil:
 			found, kubeconfig = c, issued
@@ -91,7 +91,7 @@ func (d *Driver) Find(ctx context.Context, access fleet.Access) (fleet.Kubeconfi
 	return kubeconfig, found.Scope, err
 }
 
-// kubeconfig asks EKS where a cluster is, with one call.
+// kubeconfig reads a cluster and its kubeconfig from EKS, with one call.
 func (d *Driver) kubeconfig(ctx context.Context, scope fleet.Scope, name string) (cluster, fleet.Kubeconfig, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
@@ -121,7 +121,7 @@ func (a api) kubeconfig(ctx context.Context) (cluster, fleet.Kubeconfig, error) 
 	config.User.Exec = execOf(aws.Login{Cluster: c.Name, Region: a.Scope.Region})
 	kubeconfig, err := config.Kubeconfig()
 	if err != nil {
-		return c, nil, fault.Errorf(fault.Invalid, "what EKS says of the cluster %s makes no kubeconfig: %s", a.name, fault.MessageOf(err))
+		return c, nil, fault.Errorf(fault.Invalid, "EKS's description of the cluster %s gives no valid kubeconfig: %s", a.name, fault.MessageOf(err))
 	}
 	return c, kubeconfig, nil
 }

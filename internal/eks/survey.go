@@ -10,9 +10,9 @@ import (
 	"slipway/internal/kube"
 )
 
-// survey is all that a plan and its preflight rest on.
+// survey is the state of a cluster that a plan and its preflight are based on.
 type survey struct {
-	api     api // for what only one of them asks
+	api     api // for reads that only one of the two needs
 	client  *kube.Client
 	cluster cluster
 	groups  []group
@@ -22,13 +22,13 @@ type survey struct {
 	poll    time.Duration
 }
 
-// survey reads a cluster, and keeps its turn at EKS until use returns.
+// survey reads a cluster, and holds its slot until use returns.
 func (d *Driver) survey(ctx context.Context, t fleet.Target, use func(survey) error) (err error) {
 	s := survey{poll: d.poll}
 	if s.client, err = d.Clients.For(t); err != nil {
 		return err
 	}
-	if s.nodes, err = listNodes(ctx, s.client); err != nil { // before the turn, which a cluster that hangs would use up
+	if s.nodes, err = listNodes(ctx, s.client); err != nil { // before taking a slot, which a hanging cluster would tie up
 		return err
 	}
 	a, done, err := d.turn(ctx, forever, t.Cluster.Hosted.Scope, t.Cluster.Hosted.Name)
@@ -40,7 +40,7 @@ func (d *Driver) survey(ctx context.Context, t fleet.Target, use func(survey) er
 		return err
 	}
 	if s.cluster.Endpoint != t.Cluster.Hosted.Endpoint {
-		return fault.Errorf(fault.Conflict, "the EKS cluster %s was deleted and made anew: remove it from Slipway, and import it again", a.name)
+		return fault.Errorf(fault.Conflict, "the EKS cluster %s was deleted and recreated: remove it from Slipway, and import it again", a.name)
 	}
 	if s.groups, err = a.groups(ctx); err != nil {
 		return err
@@ -65,7 +65,7 @@ func (s *survey) readOffers(ctx context.Context, target string) error {
 	return nil
 }
 
-// minor returns the oldest minor that a group runs. Of a custom AMI, only the Nodes can tell, or else its name.
+// minor returns the oldest minor that a group runs. With a custom AMI, that comes from the Nodes, or else from the AMI's name.
 func (g group) minor(nodes []fleet.Node) int {
 	var versions []string
 	for _, n := range nodesOf(g.Name, nodes) {

@@ -1,7 +1,9 @@
 package eks
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -11,13 +13,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"slipway/internal/aws"
+	"slipway/internal/diagnose"
 	"slipway/internal/display"
 	"slipway/internal/eks/ekstypes"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
-// update is a job of EKS. The zero value stands for none.
+// update is an asynchronous EKS update. The zero value means none.
 type update struct {
 	id, kind string
 	status   types.UpdateStatus
@@ -32,10 +35,10 @@ func (u update) failed() bool {
 	return u.status == types.UpdateStatusFailed || u.status == types.UpdateStatusCancelled
 }
 
-// running holds for a status that this code does not know, too.
+// running is also true for an unknown status.
 func (u update) running() bool { return u.id != "" && !u.succeeded() && !u.failed() }
 
-// owner returns the names by which EKS finds the updates of a group or an add-on. Without them it looks at the cluster's.
+// owner returns the parameters that select the updates of a group or an add-on. With neither, EKS returns the cluster's.
 func owner(object fleet.Ref) (group, addon *string) {
 	switch object.Kind {
 	case ekstypes.NodeGroupKind:
@@ -72,9 +75,9 @@ func (a api) update(ctx context.Context, object fleet.Ref, id string) (update, e
 	return u, nil
 }
 
-// updates returns all that an object has had, the oldest first. EKS lists only IDs, in no order,
-// so each is described, but for those that ended has. It adds to that.
-// An update that was seen before counts even if the list is too old to have it, or an earlier one would pass for the latest.
+// updates returns all of an object's updates, the oldest first. EKS lists only IDs, in no order, so each is
+// described unless it is cached in ended. The list is eventually consistent, so the update that was seen before
+// is always included: otherwise an earlier one could be mistaken for the latest.
 func (a api) updates(ctx context.Context, object fleet.Ref, ended map[string]update, seen string) (all []update, err error) {
 	in := &eks.ListUpdatesInput{Name: &a.name}
 	in.NodegroupName, in.AddonName = owner(object)
@@ -106,4 +109,59 @@ func unlessGone(err error) error {
 		return nil
 	}
 	return err
+}
+
+// causes maps each error code of an update to a cause. A code that AWS adds later counts as Unknown.
+var causes = map[types.ErrorCode]fleet.Cause{
+	types.ErrorCodeSubnetNotFound:               CauseNetwork,
+	types.ErrorCodeSecurityGroupNotFound:        CauseNetwork,
+	types.ErrorCodeVpcIdNotFound:                CauseNetwork,
+	types.ErrorCodeEniLimitReached:              CauseInterfaces,
+	types.ErrorCodeIpNotAvailable:               CauseAddresses,
+	types.ErrorCodeInsufficientFreeAddresses:    CauseAddresses,
+	types.ErrorCodeNodeCreationFailure:          CauseNodeCreation,
+	types.ErrorCodePodEvictionFailure:           CauseEviction,
+	types.ErrorCodeConfigurationConflict:        CauseAddonConflict,
+	types.ErrorCodeInsufficientNumberOfReplicas: CauseAddonReplicas,
+	types.ErrorCodeAdmissionRequestDenied:       CauseAddonAdmission,
+	types.ErrorCodeUnsupportedAddonModification: CauseAddonModified,
+	types.ErrorCodeK8sResourceNotFound:          CauseAddonModified,
+	types.ErrorCodeAccessDenied:                 CauseEKSRole,
+	types.ErrorCodeOperationNotPermitted:        CauseEKSRole,
+	types.ErrorCodeClusterUnreachable:           CauseEKSUnreachable,
+	types.ErrorCodeUnknown:                      CauseUpdateFailed,
+}
+
+// failure is the observation for a failed update. It stops the upgrade at the step until someone retries.
+func (u update) failure(step fleet.Step, e fleet.HostedCluster) fleet.Observation {
+	args := []string{"eks", "describe-update", "--region", e.Scope.Region, "--name", e.Name, "--update-id", u.id}
+	if flag := map[string]string{ekstypes.NodeGroupKind: "--nodegroup-name", addonKind: "--addon-name"}[step.Object.Kind]; flag != "" {
+		args = append(args, flag, step.Object.Name)
+	}
+	template := fleet.Diagnosis{
+		Cause: CauseUpdateFailed, Summary: fmt.Sprintf("its status is %s, and EKS gives no reason", u.status), Command: fleet.Command("aws", args...), Alarm: true,
+	}
+	var found []fleet.Diagnosis
+	for _, detail := range u.errors[:min(len(u.errors), diagnose.Limit)] {
+		d := template
+		d.Cause, d.Summary = cmp.Or(causes[detail.ErrorCode], d.Cause), display.Sanitize(string(detail.ErrorCode)+": "+aws.Text(detail.ErrorMessage))
+		if len(detail.ResourceIds) > 0 {
+			d.Evidence = []string{display.Sanitize("EKS names " + display.ListNames(detail.ResourceIds))}
+		}
+		found = append(found, d)
+	}
+	if len(found) == 0 {
+		found = append(found, template)
+	}
+	return failed(step, found)
+}
+
+func failed(step fleet.Step, why []fleet.Diagnosis) fleet.Observation {
+	retry := "starts"
+	if step.Tool != "" {
+		retry = "asks for"
+	}
+	seen := fleet.Drifted.Because("The update of %s failed: %s. Retry %s it again", step.Object, why[0].Summary, retry)
+	seen.Diagnoses = why
+	return seen
 }

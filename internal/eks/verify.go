@@ -13,7 +13,7 @@ import (
 	"slipway/internal/kube"
 )
 
-// confirmNodes judges the two steps that have no object: the check of the CNI, and the last.
+// confirmNodes evaluates the two steps that have no object: the CNI check and the final verification.
 func (r reading) confirmNodes(ctx context.Context, client *kube.Client, step fleet.Step) (fleet.Observation, error) {
 	nodes, err := listNodes(ctx, client)
 	if err != nil {
@@ -36,7 +36,7 @@ func (r reading) confirmNodes(ctx context.Context, client *kube.Client, step fle
 	return cni, nil
 }
 
-// explained adds diagnoses to a wait, and the first to its sentence if that is an alarm.
+// explained adds diagnoses to an observation, and appends the first to its summary if that is an alarm.
 func explained(seen fleet.Observation, found []fleet.Diagnosis) fleet.Observation {
 	if len(found) > 0 && found[0].Alarm {
 		seen.Summary += "; " + found[0].Summary
@@ -56,19 +56,19 @@ func trueFirst(a, b bool) int {
 func examineCNI(ctx context.Context, client *kube.Client, tolerated map[string]bool) []fleet.Diagnosis {
 	ctx, cancel := context.WithTimeout(ctx, diagnose.Timeout)
 	defer cancel()
-	if d, ok, _ := diagnose.CNI(ctx, client, tolerated); ok { // a question that fails finds nothing
+	if d, ok, _ := diagnose.CNI(ctx, client, tolerated); ok { // a failed read gives no diagnosis
 		return []fleet.Diagnosis{d}
 	}
 	return nil
 }
 
-// verify holds the upgrade open for as long as any Node is old, whoever is to replace it.
+// verify keeps the upgrade open while any Node is old, whoever is to replace it.
 func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 	seen := fleet.Observation{Verdict: fleet.Waiting}
 	var waits []string
 	for _, left := range stragglers(nodes, step.Version, true) {
 		if waits = append(waits, left.summary); left.manager == byKarpenter {
-			continue // only its own objects tell whether these will go
+			continue // examineKarpenter diagnoses these
 		}
 		seen.Diagnoses = append(seen.Diagnoses, fleet.Diagnosis{
 			Cause: CauseOldNodes, Summary: left.summary, Alarm: left.manager != byAutoMode,
@@ -88,7 +88,7 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 		switch {
 		case g.status == creating: // it may replace one that the plan has skipped, and have no Node yet
 			return busy("Waiting to verify: %s is being created", g.ref)
-		case !g.Custom() && g.Version != step.Version: // one with no Node would start old ones
+		case !g.Custom() && g.Version != step.Version: // an empty group would start old Nodes
 			return fleet.Waiting.Because("Waiting for you to upgrade or delete %s: it is at %s, and the plan does not cover it", g.ref, g.Version)
 		case g.status == createFailed:
 			down = append(down, g.statusIssue(g.ref.String()))
@@ -111,7 +111,7 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 	return fleet.Done.Because("Verified %s ready at %s%s", display.Count(ready, "Node"), step.Version, fleet.DescribeTolerated(down))
 }
 
-// unreplaced names the plan's groups that are gone, while the cluster has too few to take their place.
+// unreplaced reports the plan's groups that were deleted, while the cluster has too few groups to replace them.
 // A tool may delete a group before it creates the next, and in between no Node is old.
 func (r reading) unreplaced(step fleet.Step) (issues []fleet.HealthIssue) {
 	if !step.Owned || len(r.groups) >= len(step.Pools) {
@@ -126,7 +126,7 @@ func (r reading) unreplaced(step fleet.Step) (issues []fleet.HealthIssue) {
 	return issues
 }
 
-// straggler is the old Nodes of one manager.
+// straggler holds the old Nodes of one manager.
 type straggler struct {
 	manager fleet.Manager
 	names   []string
@@ -144,7 +144,7 @@ var outlooks = map[fleet.Manager]struct{ noun, advice string }{
 	byNodeGroup: {"managed Node", "The plan does not cover their group, so you must upgrade or replace it"},
 }
 
-// stragglers sorts the Nodes that are not at a version by their manager, with or without those of managed groups.
+// stragglers groups the Nodes that are not at a version by their manager. Managed node groups count only if managed is true.
 func stragglers(nodes []fleet.Node, version string, managed bool) (all []straggler) {
 	old := map[fleet.Manager][]string{}
 	for _, n := range nodes {
@@ -154,7 +154,7 @@ func stragglers(nodes []fleet.Node, version string, managed bool) (all []straggl
 	}
 	for _, manager := range slices.Sorted(maps.Keys(old)) {
 		o := outlooks[manager]
-		// It has no count, since Nodes come and go and a plan's hash should not.
+		// The text has no count, since Nodes come and go and the plan's hash must not change.
 		outlook := fmt.Sprintf("No step replaces the %ss. %s. The upgrade ends only once all are at %s", o.noun, o.advice, version)
 		all = append(all, straggler{manager, old[manager], display.Count(len(old[manager]), o.noun), outlook})
 	}

@@ -4,12 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"net/http"
 	"reflect"
 	goruntime "runtime"
 	"sync/atomic"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -35,13 +37,13 @@ type Client struct {
 	*transport
 	rest    rest.Interface
 	dynamic dynamic.Interface
-	mapper  atomic.Pointer[restMapper] // nil until discovery has been read, and once it may be out of date
+	mapper  atomic.Pointer[restMapper] // nil until discovery has been read, and after it is invalidated
 }
 
-// Connect builds a client from the allowed fields of a kubeconfig's lone or current context.
+// Connect builds a client from the allowed fields of a kubeconfig's only or current context.
 func Connect(t fleet.Target) (*Client, error) {
 	var readExec ExecReader
-	if t.Token != nil { // which takes the place of the exec entry
+	if t.Token != nil { // the token source replaces the exec entry
 		readExec = keepExec
 	}
 	chosen, err := parse(t.Kubeconfig, "", readExec)
@@ -56,7 +58,7 @@ func Connect(t fleet.Target) (*Client, error) {
 }
 
 func newClient(t *transport) (*Client, error) {
-	// The token is added to each hop, so a redirect could hand it to another host.
+	// The transport adds the token to every request, so following a redirect could send it to another host.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	client, err := rest.UnversionedRESTClientForConfigAndClient(t.config, &http.Client{Transport: t, CheckRedirect: stay})
 	if err != nil {
@@ -68,7 +70,7 @@ func newClient(t *transport) (*Client, error) {
 	return c, nil
 }
 
-// forProbe returns a copy of the client for a few calls, and disconnect must follow. The copy speaks HTTP/1.1,
+// forProbe returns a short-lived copy of the client, which the caller must disconnect. The copy uses HTTP/1.1,
 // since a closed HTTP/2 connection keeps its buffers for another 30 s, and a fleet's probes close thousands.
 func (c *Client) forProbe() (*Client, error) {
 	config := *c.config
@@ -82,7 +84,7 @@ type Query struct {
 	Namespace string
 	Name      string
 	Labels    string
-	Fields    string // a field selector; Name takes its place
+	Fields    string // a field selector; ignored if Name is set
 }
 
 func (q Query) narrow(options metav1.ListOptions) metav1.ListOptions {
@@ -107,7 +109,7 @@ func Get[T any](ctx context.Context, c *Client, q Query) (T, error) {
 	return object, decode(found, &object)
 }
 
-// List returns all that Each visits, or nothing.
+// List returns all the selected objects, or none if it fails.
 func List[T any](ctx context.Context, c *Client, q Query) ([]T, error) {
 	var objects []T
 	if err := each(ctx, c, q, maxListed, func(object T) { objects = append(objects, object) }); err != nil {
@@ -127,9 +129,9 @@ func misshapen(kind, name string, err error) error {
 	return fault.Errorf(fault.Refused, "%s %s has an unexpected shape: %s", display.Sanitize(kind), display.Sanitize(name), display.Sanitize(err.Error()))
 }
 
-// MayList checks that the selected objects can be listed. An informer that may not just retries in silence.
+// MayList checks that the selected objects can be listed. An informer without that permission would retry silently.
 func (c *Client) MayList(ctx context.Context, q Query) error {
-	q.Name = "slipway-probe" // matches nothing, so the answer is small
+	q.Name = "slipway-probe" // matches nothing, so the response is small
 	_, err := List[struct{}](ctx, c, q)
 	return err
 }
@@ -140,13 +142,24 @@ func (c *Client) MayPatch(ctx context.Context, q Query) error {
 	return c.explain(err)
 }
 
-// Create makes an object.
-func (c *Client) Create(ctx context.Context, resource schema.GroupVersionResource, object *unstructured.Unstructured) error {
-	_, err := c.dynamic.Resource(resource).Namespace(object.GetNamespace()).Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})
-	return c.explain(err)
+// Create creates an object, and returns it as stored. A dry run passes the schema and admission, and stores nothing.
+func (c *Client) Create(ctx context.Context, resource schema.GroupVersionResource, object *unstructured.Unstructured, dryRun bool) (Document, error) {
+	options := metav1.CreateOptions{FieldManager: fieldManager, DryRun: dryRunOption(dryRun)}
+	stored, err := c.dynamic.Resource(resource).Namespace(object.GetNamespace()).Create(ctx, object, options)
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	return stored.Object, nil
 }
 
-// Read fetches the named object whole. It lists by name, so it takes no right beyond those of a watch.
+func dryRunOption(dryRun bool) []string {
+	if dryRun {
+		return []string{metav1.DryRunAll}
+	}
+	return nil
+}
+
+// Read fetches the whole named object. It lists by name, so it needs no permission beyond those of a watch.
 func (c *Client) Read(ctx context.Context, q Query) (Document, error) {
 	found, err := c.resource(q).List(ctx, q.narrow(metav1.ListOptions{}))
 	if err != nil {
@@ -158,14 +171,11 @@ func (c *Client) Read(ctx context.Context, q Query) (Document, error) {
 	return found.Items[0].Object, nil
 }
 
-// Edit patches the named object with what change does to it. The patch lands only on the very
-// revision that change saw, so if someone else was quicker, change is asked again.
+// Edit applies change to the named object and patches it with the difference. The patch carries the
+// resourceVersion that change saw, so after a conflict change is called again.
 // A dry run passes admission, and stores nothing.
 func (c *Client) Edit(ctx context.Context, q Query, dryRun bool, change func(Document) error) error {
-	options := metav1.PatchOptions{FieldManager: fieldManager}
-	if dryRun {
-		options.DryRun = []string{metav1.DryRunAll}
-	}
+	options := metav1.PatchOptions{FieldManager: fieldManager, DryRun: dryRunOption(dryRun)}
 	return c.explain(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		patch, err := c.patchFor(ctx, q, change)
 		if err == nil && patch != nil {
@@ -185,9 +195,18 @@ func (c *Client) patchFor(ctx context.Context, q Query, change func(Document) er
 	if err := change(changed); err != nil || reflect.DeepEqual(read, changed) {
 		return nil, err
 	}
-	unstructured.RemoveNestedField(read, "metadata", "resourceVersion") // which puts it into the difference
+	unstructured.RemoveNestedField(read, "metadata", "resourceVersion") // so that the patch includes it
 	before, err1 := json.Marshal(read)
 	after, err2 := json.Marshal(changed)
 	patch, err3 := jsonpatch.CreateMergePatch(before, after)
 	return patch, errors.Join(err1, err2, err3)
+}
+
+// WithLog sends client-go's log lines for requests under ctx to log, but only when debug
+// logging is on: they repeat failures that a probe has already reported.
+func WithLog(ctx context.Context, log *slog.Logger) context.Context {
+	if !log.Enabled(ctx, slog.LevelDebug) {
+		log = slog.New(slog.DiscardHandler)
+	}
+	return logr.NewContextWithSlogLogger(ctx, log)
 }

@@ -6,7 +6,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Clients keeps one long-lived client for each cluster. The zero value is ready for use, and a nil *Clients keeps none.
+// Clients keeps one long-lived client for each cluster. The zero value is ready for use, and a nil *Clients caches nothing.
 type Clients struct {
 	mu    sync.Mutex
 	byKey map[fleet.ClientKey]keptClient
@@ -14,7 +14,7 @@ type Clients struct {
 
 type keptClient struct {
 	*Client
-	credentials string // the digest of those that it was built with
+	credentials string // the digest of the credentials that the client was built with
 }
 
 // For returns the client for a target's API server. It replaces the client if the target's credentials have changed.

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"slipway/internal/fault"
@@ -18,7 +20,7 @@ var (
 	ciliumOperatorQuery = Query{Resource: deployments, Name: "cilium-operator"}
 )
 
-// knownCNIs maps an agent's DaemonSet to its CNI. Installers differ on the namespace, but not on the name.
+// knownCNIs maps the name of an agent's DaemonSet to its CNI. The namespace depends on the installer.
 var knownCNIs = map[string]string{
 	"antrea-agent":         "Antrea",
 	"antrea-agent-windows": "Antrea",
@@ -37,18 +39,23 @@ var knownCNIs = map[string]string{
 	"weave-net":            "Weave Net",
 }
 
+// listCNI lists the DaemonSets of the known CNIs, and Cilium's operator.
+func (c *Client) listCNI(ctx context.Context) (agents []daemonSet, operators []deployment, err error) {
+	if agents, err = List[daemonSet](ctx, c, daemonSetsQuery); err != nil {
+		return nil, nil, err
+	}
+	operators, err = List[deployment](ctx, c, ciliumOperatorQuery)
+	return slices.DeleteFunc(agents, func(ds daemonSet) bool { return knownCNIs[ds.Meta.Name] == "" }), operators, err
+}
+
 // ReadNetwork reads the state of the CNI on the Nodes. It changes nothing: a CNI's CRDs,
-// RBAC and configuration move with its image, so only its installer can upgrade it.
+// RBAC and configuration change with its image, so only its installer can upgrade it.
 func (c *Client) ReadNetwork(ctx context.Context, nodes []fleet.Node) (n Network, err error) {
 	n.nodes = nodes
-	if n.agents, err = List[daemonSet](ctx, c, daemonSetsQuery); err != nil {
+	if n.agents, n.operators, err = c.listCNI(ctx); err != nil {
 		return n, err
 	}
-	n.agents = slices.DeleteFunc(n.agents, func(ds daemonSet) bool { return knownCNIs[ds.Meta.Name] == "" })
-	if n.operators, err = List[deployment](ctx, c, ciliumOperatorQuery); err != nil {
-		return n, err
-	}
-	// Where the counts leave no doubt, the pods would add nothing.
+	// The pods are listed only if the DaemonSets' counts suggest a problem.
 	if n.onEveryNode() && !slices.ContainsFunc(n.agents, func(ds daemonSet) bool { return ds.workload().Available < ds.Status.Desired }) {
 		return n, nil
 	}
@@ -59,14 +66,14 @@ func (c *Client) ReadNetwork(ctx context.Context, nodes []fleet.Node) (n Network
 				n.pods[p.Spec.NodeName] = append(n.pods[p.Spec.NodeName], agentPod{name: p.String(), of: ds.String(), ready: p.ready()})
 			}
 		})
-		if _, denied := errors.AsType[*DeniedError](err); err != nil && !denied { // without the pods, the counts are still judged
+		if _, denied := errors.AsType[*DeniedError](err); err != nil && !denied { // without the pods, the counts are still checked
 			return n, err
 		}
 	}
 	return n, nil
 }
 
-// ObserveCNI judges a step that asks whether the upgrade has made any Node, or the CNI, worse.
+// ObserveCNI checks whether the upgrade has made any Node, or the CNI, less healthy.
 func (c *Client) ObserveCNI(ctx context.Context, step fleet.Step, nodes []fleet.Node) (fleet.Observation, error) {
 	n, err := c.ReadNetwork(ctx, nodes)
 	if err != nil {
@@ -75,7 +82,7 @@ func (c *Client) ObserveCNI(ctx context.Context, step fleet.Step, nodes []fleet.
 	return n.Gate(step), nil
 }
 
-// CNI says whether the network plugin is healthy, whatever the Nodes are. One that cannot be read is not, nor one that was there and has gone.
+// CNI reports whether the CNI is healthy. It is not if it cannot be read, or if it existed before and is gone.
 func (i Inspector) CNI(ctx context.Context, t fleet.Target, nodes []fleet.Node, hadCNI bool) (seen fleet.Observation) {
 	c, err := i.For(t)
 	if err == nil {
@@ -94,4 +101,34 @@ func (c *Client) WatchNetwork(ctx context.Context, changed func()) {
 		watches.Go(func() { Watch(ctx, c, q, changed) })
 	}
 	watches.Wait()
+}
+
+// RunsCNI reports whether the pod is a known CNI's agent, or Cilium's operator.
+func (p Pod) RunsCNI() bool {
+	owner := p.Controller()
+	return owner.Kind == "DaemonSet" && knownCNIs[owner.Name] != "" || strings.HasPrefix(p.Meta.Name, ciliumOperatorQuery.Name+"-")
+}
+
+// EachCNIPod calls visit for each pod of the CNI. It lists no other pods.
+func (c *Client) EachCNIPod(ctx context.Context, visit func(Pod)) error {
+	agents, operators, err := c.listCNI(ctx)
+	for _, ds := range agents {
+		if err == nil {
+			err = c.eachPodOf(ctx, ds.Meta, ds.Spec.Selector, visit)
+		}
+	}
+	for _, d := range operators {
+		if err == nil {
+			err = c.eachPodOf(ctx, d.Meta, d.Spec.Selector, visit)
+		}
+	}
+	return err
+}
+
+func (c *Client) eachPodOf(ctx context.Context, workload Meta, selects metav1.LabelSelector, visit func(Pod)) error {
+	selector, err := metav1.LabelSelectorAsSelector(&selects)
+	if err != nil {
+		return nil //nolint:nilerr // an invalid selector matches no pods
+	}
+	return Each(ctx, c, Query{Resource: Pods, Namespace: workload.Namespace, Labels: selector.String()}, visit)
 }

@@ -26,14 +26,14 @@ type Config struct {
 	User    clientcmdapi.AuthInfo
 }
 
-// ExecReader lets a driver recognize a kubeconfig's exec entry, whose program Slipway never runs. It returns the
-// entry with only what the driver honours. Its errors continue a sentence about a context, and quote no value.
+// ExecReader lets a driver recognize a kubeconfig's exec entry, whose program Slipway never runs. It returns the entry
+// with only the settings that the driver supports. Its errors follow the words `context "name"`, and quote no value.
 type ExecReader func(server string, exec clientcmdapi.ExecConfig) (*clientcmdapi.ExecConfig, error)
 
 // UseServiceAccount is the advice for a kubeconfig that signs in by a means that Slipway refuses.
 const UseServiceAccount = "use a ServiceAccount token instead (docs/rbac.md shows how)"
 
-// ParseReduced reads a kubeconfig that [Inspector.Reduce] or [Config.Kubeconfig] wrote, with its exec entry as it is.
+// ParseReduced reads a kubeconfig that [Inspector.Reduce] or [Config.Kubeconfig] wrote, and keeps its exec entry.
 func ParseReduced(text fleet.Kubeconfig) (Config, error) {
 	return parse(text, "", keepExec)
 }
@@ -42,7 +42,7 @@ func keepExec(_ string, exec clientcmdapi.ExecConfig) (*clientcmdapi.ExecConfig,
 	return &exec, nil
 }
 
-// parse returns the allowed fields of the named context, or else of the lone or the current one.
+// parse returns the allowed fields of the named context, or else of the only or the current one.
 func parse(text fleet.Kubeconfig, name string, readExec ExecReader) (Config, error) {
 	file, err := load(text)
 	if err != nil {
@@ -92,7 +92,7 @@ func lookup[T any](entries map[string]*T, kind, name string) (*T, error) {
 }
 
 // allow is the allow-list: a client is built from the fields that it copies, and from no other.
-// Its errors continue a sentence about a context.
+// Its errors follow the words `context "name"`.
 func allow(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo, readExec ExecReader) (c Config, err error) {
 	if err := refuseForbidden(cluster, user); err != nil {
 		return Config{}, err
@@ -102,7 +102,7 @@ func allow(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo, readExec 
 		TLSServerName: cluster.TLSServerName, InsecureSkipTLSVerify: cluster.InsecureSkipTLSVerify, ProxyURL: cluster.ProxyURL,
 	}
 	c.User = clientcmdapi.AuthInfo{Token: user.Token, Username: user.Username, Password: user.Password, ClientCertificateData: user.ClientCertificateData}
-	// kubectl ignores a key that has no certificate. Where nothing else signs in, it is kept, and reported as half of a pair.
+	// kubectl ignores a key without a certificate. If the user has no other credential, the key is kept so that validation reports it.
 	if len(user.ClientCertificateData) > 0 || user.Token+user.Username == "" && user.Exec == nil {
 		c.User.ClientKeyData = user.ClientKeyData
 	}
@@ -119,8 +119,8 @@ func allow(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo, readExec 
 	return c, err
 }
 
-// refuseForbidden names a field that is off the allow-list, and cannot just be dropped: the
-// sign-in would fail later, or be as someone other than was meant.
+// refuseForbidden rejects fields outside the allow-list that cannot just be dropped:
+// the sign-in would then fail later, or use the wrong identity.
 func refuseForbidden(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) error {
 	const (
 		flatten     = "embed it with `kubectl config view --minify --flatten`"
@@ -160,7 +160,7 @@ func (c Config) Kubeconfig() (fleet.Kubeconfig, error) {
 	return text, nil
 }
 
-// RESTConfig checks each field, so that a mistake is named now and not by a failed handshake later.
+// RESTConfig validates each field, so that a mistake gets a clear error instead of a failed handshake later.
 func (c Config) RESTConfig() (*rest.Config, error) {
 	server, err := serverURL(c.Cluster.Server)
 	if err != nil {
@@ -176,7 +176,7 @@ func (c Config) RESTConfig() (*rest.Config, error) {
 			CAData: c.Cluster.CertificateAuthorityData, CertData: c.User.ClientCertificateData, KeyData: c.User.ClientKeyData,
 		},
 		UserAgent: "slipway",
-		QPS:       -1, // the runner paces itself, and the server has its own fairness
+		QPS:       -1, // the runner limits its own rate, and the server has API Priority and Fairness
 		// Deprecation notices would otherwise be logged on every read.
 		WarningHandlerWithContext: rest.NoWarnings{},
 	}

@@ -1,16 +1,21 @@
 package kube
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 
 	"slipway/internal/display"
 	"slipway/internal/fault"
@@ -22,7 +27,7 @@ const ClusterAPIGroup = "cluster.x-k8s.io"
 // APIs maps each API group that a server has to its versions, the preferred one first.
 type APIs map[string][]string
 
-// Spoken returns the versions of one of Cluster API's groups that both sides speak, newest first.
+// Spoken returns the versions of a Cluster API group that both the server and Slipway support, newest first.
 func (a APIs) Spoken(group string) []string {
 	return slices.DeleteFunc([]string{"v1beta2", "v1beta1"}, func(v string) bool { return !slices.Contains(a[group], v) })
 }
@@ -32,14 +37,14 @@ func (a APIs) ClusterAPI() string {
 	return cmp.Or(a.Spoken(ClusterAPIGroup)...)
 }
 
-// restMapper caches what discovery found: the groups, and the resource of each kind that was asked for.
+// restMapper caches discovery results: the groups, and the resource of each kind that was looked up.
 // It never caches that something is missing. Unlike client-go's mapper, it reads no group that Slipway does not use.
 type restMapper struct {
 	apis      APIs
 	resources sync.Map // from the arguments of ResourceOf to a schema.GroupVersionResource
 }
 
-// APIs asks the server which groups it has, and starts the discovery cache anew.
+// APIs reads the server's API groups, and resets the discovery cache.
 func (c *Client) APIs(ctx context.Context) (APIs, error) {
 	list, err := getPath[metav1.APIGroupList](ctx, c, "/apis")
 	if err != nil {
@@ -55,7 +60,7 @@ func (c *Client) APIs(ctx context.Context) (APIs, error) {
 	return apis, nil
 }
 
-// CachedAPIs is APIs from the discovery cache, if that has all of these groups. The result may only be read.
+// CachedAPIs is like APIs, but uses the discovery cache if it has all of these groups. Callers must not modify the result.
 func (c *Client) CachedAPIs(ctx context.Context, groups ...string) (APIs, error) {
 	if m := c.mapper.Load(); m != nil && !slices.ContainsFunc(groups, func(group string) bool { return m.apis[group] == nil }) {
 		return m.apis, nil
@@ -94,15 +99,69 @@ func (c *Client) findResource(ctx context.Context, group, kind string, versions 
 	return schema.GroupVersionResource{}, fault.Errorf(fault.NotFound, "%s does not serve %s in the group %s", c.config.Host, display.Sanitize(kind), display.Sanitize(group))
 }
 
-func getPath[T any](ctx context.Context, c *Client, path ...string) (T, error) {
-	var answer T
-	result := c.rest.Get().AbsPath(path...).SetHeader("Accept", "application/json").Do(ctx)
-	if err := result.Error(); err != nil {
-		return answer, c.explain(err)
+func getPath[T any](ctx context.Context, c *Client, path ...string) (response T, err error) {
+	body, err := send(ctx, c.rest.Get().AbsPath(path...))
+	if err == nil && json.Unmarshal(body, &response) != nil {
+		err = fault.Errorf(fault.Unavailable, "%s does not answer like a Kubernetes API server", c.config.Host)
 	}
-	body, _ := result.Raw() // its error is the one just checked
-	if json.Unmarshal(body, &answer) != nil {
-		return answer, fault.Errorf(fault.Unavailable, "%s does not answer like a Kubernetes API server", c.config.Host)
+	return response, c.explain(err)
+}
+
+// send returns the JSON body of a request's response.
+func send(ctx context.Context, request *rest.Request) ([]byte, error) {
+	result := request.SetHeader("Accept", "application/json").Do(ctx)
+	body, _ := result.Raw() // Error returns the same failure, with the server's message
+	return body, result.Error()
+}
+
+const (
+	// metricsTimeout keeps a hanging /metrics request from using up the deadline of other reads.
+	metricsTimeout = 10 * time.Second
+	maxDeprecated  = 1000 // Kubernetes has removed some 70 in all
+)
+
+var metricLabel = regexp.MustCompile(`(\w+)="([^"]*)"`)
+
+// RequestedDeprecated returns the deprecated APIs that any client has called since the responding API server started.
+func (c *Client) RequestedDeprecated(ctx context.Context) (map[schema.GroupVersionResource]bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, metricsTimeout)
+	defer cancel()
+	body, err := c.rest.Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").Stream(ctx)
+	if err != nil {
+		return nil, c.explainDenial(err, "verb get, nonResourceURL /metrics")
 	}
-	return answer, nil
+	defer body.Close()
+
+	requested := map[schema.GroupVersionResource]bool{}
+	lines := bufio.NewScanner(body) // the response can be tens of megabytes
+	for lines.Scan() {
+		if !bytes.HasPrefix(lines.Bytes(), []byte("apiserver_requested_deprecated_apis{")) {
+			continue
+		}
+		labels := map[string]string{}
+		for _, match := range metricLabel.FindAllStringSubmatch(lines.Text(), -1) {
+			labels[match[1]] = match[2]
+		}
+		requested[schema.GroupVersionResource{Group: labels["group"], Version: labels["version"], Resource: labels["resource"]}] = true
+		if len(requested) > maxDeprecated {
+			return nil, fault.Errorf(fault.Unavailable, "the API server's metrics name more deprecated APIs than the limit of %d", maxDeprecated)
+		}
+	}
+	return requested, c.explain(lines.Err())
+}
+
+// Verbs returns the verbs that the server supports for a resource, or none if it does not serve it.
+// It uses discovery, which does not count as a request to a deprecated API.
+func (c *Client) Verbs(ctx context.Context, apis APIs, resource schema.GroupVersionResource) ([]string, error) {
+	// The 404 for an unknown group looks like a proxy's, and would be mistaken for an outage.
+	if resource.Group != "" && !slices.Contains(apis[resource.Group], resource.Version) {
+		return nil, nil
+	}
+	list, err := getPath[metav1.APIResourceList](ctx, c, apiPath(resource.GroupVersion()))
+	for _, r := range list.APIResources {
+		if r.Name == resource.Resource {
+			return r.Verbs, err
+		}
+	}
+	return nil, err
 }

@@ -18,12 +18,12 @@ import (
 
 // Document is a whole object, for reading and changing fields that a plan names.
 //
-// A path has keys joined by dots. ["a.b/c"] is a key that has dots of its own, [name=a]
-// is the element of a list that has that name, [0] is its first, and [*] at the end is the names of all its elements.
-// An element with only a name and a value, such as one of extraArgs, reads as its value, like the entry of a map.
+// A path is keys joined by dots. ["a.b/c"] is a key that contains dots, [name=a] is the list element
+// with that name, [0] is the first element, and a final [*] gives the names of all elements.
+// An element with only a name and a value, as in extraArgs, reads as its value, like the entry of a map.
 type Document map[string]any
 
-// Empty is the value of a field that is set to no text. An annotation can matter by being there.
+// Empty is the value of a field that is set to the empty string. Some annotations matter just by being present.
 const Empty = `""`
 
 var pathPart = regexp.MustCompile(`\["[^"]+"\]|\[[^\]]+\]|[^.\[]+`)
@@ -74,7 +74,7 @@ func (d Document) Value(path string) any {
 	return node
 }
 
-// Get returns a field as text, or "" if it is not set. What is no string comes as JSON.
+// Get returns a field as text, or "" if it is not set. Values other than strings are returned as JSON.
 func (d Document) Get(path string) string {
 	value := d.Value(path)
 	if pair, _ := value.(map[string]any); len(pair) == 2 && pair["value"] != nil && strings.HasSuffix(path, Named(nameOf(pair))) {
@@ -91,7 +91,7 @@ func (d Document) Get(path string) string {
 	}
 }
 
-// Set gives a field a text, or with "" removes it. It makes the maps on the way, but no element of a list.
+// Set sets a field to a string, or removes it if value is "". It creates missing maps, but not list elements.
 func (d Document) Set(path, value string) error {
 	return d.Apply(fleet.Change{Field: path, New: value})
 }
@@ -172,7 +172,7 @@ func Fragment(step fleet.Step) (string, error) {
 	return text.String(), err
 }
 
-// graft returns node with the value at the path, and all that it takes to lead there.
+// graft returns node with the value set at the path, creating the maps and lists on the way.
 func graft(node any, parts []string, value any) any {
 	if len(parts) == 0 {
 		return value

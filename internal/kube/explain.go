@@ -15,8 +15,8 @@ import (
 	"slipway/internal/fleet"
 )
 
-// explain turns a client's error into one that names the server and the cause,
-// classed by whether trying again can help.
+// explain turns a client-go error into one that names the server and the cause.
+// Its code tells whether a retry can help.
 func (c *Client) explain(err error) error {
 	if _, explained := errors.AsType[*fault.Error](err); err == nil || explained {
 		return err
@@ -25,7 +25,7 @@ func (c *Client) explain(err error) error {
 	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		code, message := int(answer.ErrStatus.Code), display.Sanitize(answer.ErrStatus.Message)
 		if apierrors.IsUnexpectedServerError(err) {
-			message = http.StatusText(code) // the body is some proxy's, and may echo the request's headers
+			message = http.StatusText(code) // the body comes from a proxy, and may echo the request's headers
 		}
 		switch {
 		case code == http.StatusUnauthorized:
@@ -35,7 +35,7 @@ func (c *Client) explain(err error) error {
 		case code == http.StatusConflict:
 			return fault.Errorf(fault.Conflict, "%s", message)
 		case code >= 500, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout,
-			code == http.StatusGone: // a list's later page expired
+			code == http.StatusGone: // the list's continue token expired
 			return fault.Errorf(fault.Unavailable, "%s answered %d: %s", host, code, message)
 		default:
 			return fault.Errorf(fault.Refused, "%s answered %d: %s", host, code, message)
@@ -52,23 +52,23 @@ func (c *Client) explain(err error) error {
 		return fault.Errorf(fault.Unavailable, "%s is unreachable: it did not answer in time", host)
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		cause := calls.Redact(failed.Err.Error(), proxyCredentials(c.proxy)...) // the words of a proxy that refuses are its own
+		cause := calls.Redact(failed.Err.Error(), proxyCredentials(c.proxy)...) // a proxy's error may echo its credentials
 		return fault.Errorf(fault.Unavailable, "%s is unreachable: %s", host, display.Sanitize(cause))
 	}
-	// What is left are answers that could not be decoded, and those errors quote the body: it may be a Secret.
+	// The remaining errors come from decoding. They quote the body, which may be a Secret.
 	return fault.Errorf(fault.Unavailable, "%s sent an answer that is cut short, or is not from Kubernetes", host)
 }
 
-// NotServedError is a call for a resource that the API server does not have.
-// Its code is not NotFound: under another API version, the objects may still be there.
+// NotServedError means that the API server does not serve a resource.
+// Its code is not NotFound: the objects may still exist under another API version.
 type NotServedError struct{ error }
 
-// Unwrap gives the error its class.
+// Unwrap returns the fault.Error.
 func (e NotServedError) Unwrap() error { return e.error }
 
-// explainNotFound tells a missing object from a missing resource, after which the discovery cache is out of date.
+// explainNotFound tells a missing object from a missing resource. A missing resource invalidates the discovery cache.
 func (c *Client) explainNotFound(answer *apierrors.StatusError, message string) error {
-	hasStatus := !apierrors.IsUnexpectedServerError(answer) // a 404 in plain text may be a proxy's, or be for a CRD that has gone
+	hasStatus := !apierrors.IsUnexpectedServerError(answer) // a plain-text 404 may come from a proxy, or be for a deleted CRD
 	if details := answer.ErrStatus.Details; hasStatus && details != nil && details.Name != "" {
 		return fault.Errorf(fault.NotFound, "%s", message)
 	}

@@ -19,7 +19,8 @@ func wantEveryCallFails(ctx context.Context, t *testing.T, c *Client, code fault
 	_, getErr := Get[node](ctx, c, one)
 	_, listErr := c.Nodes(ctx)
 	_, discoveryErr := c.APIs(ctx)
-	for _, err := range []error{getErr, listErr, discoveryErr, c.Edit(ctx, one, false, nil), c.MayPatch(ctx, one), c.Create(ctx, one.Resource, &unstructured.Unstructured{})} {
+	_, createErr := c.Create(ctx, one.Resource, &unstructured.Unstructured{}, false)
+	for _, err := range []error{getErr, listErr, discoveryErr, c.Edit(ctx, one, false, nil), c.MayPatch(ctx, one), createErr} {
 		wantError(t, err, code, causes...)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 
@@ -13,10 +14,10 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Inspector reads kubeconfigs, and asks a cluster what any cluster can answer. It never writes.
+// Inspector reads kubeconfigs, and probes clusters of any kind. It never writes.
 type Inspector struct {
 	*Clients
-	Pod  OwnPod     // that Slipway runs in
+	Pod  OwnPod     // the pod that Slipway runs in
 	Exec ExecReader // nil refuses every exec entry
 }
 
@@ -30,7 +31,7 @@ func (Inspector) Contexts(text fleet.Kubeconfig) (names []string, current string
 }
 
 // Reduce returns a kubeconfig that holds the allowed fields of one context and nothing else.
-// With no name, it takes the lone or the current context.
+// With no name, it takes the only or the current context.
 func (i Inspector) Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig, error) {
 	chosen, err := parse(text, context, i.Exec)
 	if err != nil {
@@ -39,20 +40,20 @@ func (i Inspector) Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconf
 	return chosen.Kubeconfig()
 }
 
-// Version returns the version of the API server that answers.
+// Version returns the API server's version.
 func (c *Client) Version(ctx context.Context) (string, error) {
 	info, err := getPath[version.Info](ctx, c, "/version")
 	return display.Sanitize(info.GitVersion), err
 }
 
-// Inspect asks a cluster who it is, what it serves, and which Nodes it has.
-// A cluster that will not list its Nodes has still answered, so that is reported and is no error.
+// Inspect reads a cluster's identity, API groups and Nodes.
+// A failure to list the Nodes goes into the report and is not an error, since the cluster is reachable.
 func (i Inspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, []fleet.Node, error) {
 	kept, err := i.For(t)
 	if err != nil {
 		return fleet.Report{}, nil, err
 	}
-	// So no discovery cache outlives the next probe, and a client that is no longer in use stays small.
+	// Each probe invalidates the discovery cache, and frees the memory of an idle client.
 	kept.mapper.Store(nil)
 	kept.disconnect()
 
@@ -65,9 +66,7 @@ func (i Inspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, [
 	if err != nil {
 		return fleet.Report{}, nil, err
 	}
-	system, err := Get[struct {
-		Meta Meta `json:"metadata"`
-	}](ctx, c, Query{Resource: schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, Name: "kube-system"})
+	system, err := Get[metav1.PartialObjectMetadata](ctx, c, Query{Resource: schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, Name: "kube-system"})
 	if err != nil {
 		return fleet.Report{}, nil, err
 	}
@@ -77,7 +76,7 @@ func (i Inspector) Inspect(ctx context.Context, t fleet.Target) (fleet.Report, [
 	}
 
 	report := fleet.Report{
-		Identity:          system.Meta.UID,
+		Identity:          string(system.UID),
 		Endpoint:          c.config.Host,
 		Proxy:             c.proxy.Redacted(),
 		Insecure:          c.config.Insecure,

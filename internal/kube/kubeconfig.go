@@ -1,5 +1,5 @@
-// Package kube reaches Kubernetes API servers: it reads kubeconfigs, builds
-// clients, watches objects, and makes the checks that any cluster can answer.
+// Package kube talks to Kubernetes API servers: it reads kubeconfigs, builds
+// clients, watches objects, and runs the checks that apply to every cluster.
 package kube
 
 import (
@@ -70,7 +70,7 @@ func expandsTooFar(root *yaml.Node) bool {
 }
 
 // joinWrappedData removes the spaces that wrapped lines leave in base64, and reports whether there were any.
-// clientcmd refuses them, but kubeconfigs that the first release sealed may have them.
+// clientcmd refuses them, but kubeconfigs that the first release stored may have them.
 func joinWrappedData(n *yaml.Node) (changed bool) {
 	for i, child := range n.Content {
 		if n.Kind == yaml.MappingNode && i%2 == 1 && strings.HasSuffix(n.Content[i-1].Value, "-data") && strings.ContainsFunc(child.Value, unicode.IsSpace) {

@@ -6,18 +6,19 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"slipway/internal/fault"
 )
 
-// These limits keep one cluster from using up the memory. etcd stores no object above 1.5 MiB by default.
+// These limits keep one cluster from using up Slipway's memory. etcd stores no object above 1.5 MiB by default.
 const (
-	maxAnswer = 32 << 20  // bytes of one answer, or of one event of a watch, once unzipped
-	maxValues = 1_000_000 // in the same, since "{}," takes three bytes to send and hundreds to hold
+	maxAnswer = 32 << 20  // decompressed bytes of one response or watch event
+	maxValues = 1_000_000 // JSON values in one response or event: "{}," takes three bytes to send and hundreds to hold
 	maxListed = 128 << 20 // bytes of memory for the objects of one [List]
-	maxSeen   = 512 << 20 // the same for [Each], whose callers keep little, and for an informer, which holds a fleet
+	maxSeen   = 512 << 20 // the same for [Each], whose callers keep little, and for an informer, which caches a whole fleet
 )
 
 var errAnswerTooLarge = fault.Errorf(fault.Unavailable, "the API server's answer is past the limit of %d MiB, or of a million values", maxAnswer>>20)
@@ -26,10 +27,10 @@ func errListTooLarge(resource string, limit int) error {
 	return fault.Errorf(fault.Unavailable, "the API server's list of %s is past the limit of %d MiB", resource, limit>>20)
 }
 
-// limitBody returns a body whose reading fails past the limits.
+// limitBody returns a body whose Read fails once a limit is exceeded.
 func limitBody(r *http.Request, body io.ReadCloser) io.ReadCloser {
 	switch limited := (&limitedBody{ReadCloser: body}); {
-	case r.Header.Get("Accept") == "text/plain": // the metrics, which are read line by line, and never held
+	case r.Header.Get("Accept") == "text/plain": // /metrics is read line by line, and never held in memory
 		return body
 	case r.URL.Query().Get("watch") == "true":
 		return &limitedWatch{limitedBody: limited, events: json.NewDecoder(limited)}
@@ -46,7 +47,7 @@ type limitedBody struct {
 func (b *limitedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	b.size += n
-	// Each value but the first follows one of these. Those inside a string count too, which errs on the safe side.
+	// Every value but the first follows one of these characters. Those inside strings count too, which errs on the safe side.
 	b.values += bytes.Count(p[:n], []byte(",")) + bytes.Count(p[:n], []byte("{")) + bytes.Count(p[:n], []byte("["))
 	if b.size > maxAnswer || b.values > maxValues {
 		return 0, errAnswerTooLarge
@@ -73,7 +74,7 @@ func (w *limitedWatch) Read(p []byte) (int, error) {
 	return w.event.Read(p)
 }
 
-// fitPage reads a page, and asks for fewer objects while the answer is too large. The size that fitted stays in the options.
+// fitPage reads a page, and retries with a smaller page size while the response is too large. It leaves that size in options.
 func fitPage[T any](options *metav1.ListOptions, read func() (T, error)) (T, error) {
 	const divisor = 8
 	for {
@@ -83,4 +84,34 @@ func fitPage[T any](options *metav1.ListOptions, read func() (T, error)) (T, err
 		}
 		options.Limit /= divisor
 	}
+}
+
+// footprint estimates the bytes of memory that a decoded object takes.
+func footprint(v reflect.Value) int { return int(v.Type().Size()) + referenced(v) }
+
+// referenced counts the bytes that v points to. It skips unexported fields: JSON fills none, and a time's zone is shared.
+func referenced(v reflect.Value) (size int) {
+	switch v.Kind() {
+	case reflect.String:
+		return v.Len()
+	case reflect.Pointer, reflect.Interface:
+		if !v.IsNil() {
+			return footprint(v.Elem())
+		}
+	case reflect.Slice:
+		for i := range v.Len() {
+			size += footprint(v.Index(i))
+		}
+	case reflect.Map:
+		for entry := v.MapRange(); entry.Next(); {
+			size += footprint(entry.Key()) + footprint(entry.Value())
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if field := v.Field(i); field.CanInterface() || v.Type().Field(i).Anonymous {
+				size += referenced(field)
+			}
+		}
+	}
+	return size
 }

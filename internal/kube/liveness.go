@@ -12,24 +12,24 @@ import (
 	"slipway/internal/fleet"
 )
 
-// A watch ends every few minutes, and whenever an API server restarts. So an informer is stale only after a grace period without one.
+// A watch ends every few minutes, and whenever an API server restarts. So an informer is stale only after a grace period with no watch.
 const (
-	failureGrace = 5 * time.Second  // while its calls fail
-	silenceGrace = 30 * time.Second // while they get no answer
-	shortWatch   = time.Second      // one that ends sooner was cut, and counts as a failure
+	failureGrace = 5 * time.Second  // while its requests fail
+	silenceGrace = 30 * time.Second // while its requests get no response
+	shortWatch   = time.Second      // a watch that ends sooner was cut off, and counts as a failure
 )
 
 var errCut = fault.Errorf(fault.Unavailable, "it ends as soon as it begins")
 
-// liveness tracks whether an informer has an open watch. Without one, client-go retries in silence and serves what it had.
+// liveness tracks whether an informer has an open watch. Without one, client-go retries silently and serves stale objects.
 type liveness struct {
 	resource string
 
 	mu        sync.Mutex
-	trusted   time.Time // from when the open watch counts; zero if none is open
-	unwatched time.Time // when the last one that counted ended
-	cut       bool      // the last one did not
-	failure   error     // of the latest call since then
+	trusted   time.Time // when the open watch starts to count as healthy; zero if none is open
+	unwatched time.Time // when the last healthy watch ended
+	cut       bool      // the last watch was cut off
+	failure   error     // the latest error since the last healthy watch
 }
 
 func newLiveness(resource string) *liveness {
@@ -42,7 +42,7 @@ func (l *liveness) failed(err error) {
 	l.failure = err
 }
 
-// opened counts a watch as open until the informer stops it, which that does however it ends.
+// opened counts a watch as open until Stop. The informer calls Stop however the watch ends.
 func (l *liveness) opened(w watch.Interface) watch.Interface {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -72,7 +72,7 @@ func (w trackedWatch) Stop() {
 	w.Interface.Stop()
 }
 
-// state says whether an informer is current. One that is neither that nor stale is within its grace period.
+// state reports whether an informer is current or stale. Within the grace period it is neither.
 func (l *liveness) state(synced bool, now time.Time) (current bool, stale fleet.Staleness) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

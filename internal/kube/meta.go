@@ -13,10 +13,10 @@ type Meta struct {
 	Created     metav1.Time       `json:"creationTimestamp"`
 	Deleted     *metav1.Time      `json:"deletionTimestamp"` // set while the object is being deleted
 	Owners      []Owner           `json:"ownerReferences"`
-	Managers    []Manager         `json:"managedFields"` // a mirror keeps only those that Tool reads
+	Managers    []Manager         `json:"managedFields"` // a cache keeps only the entries that Tool reads
 }
 
-// Manager has written to an object.
+// Manager is a field manager that has written to an object.
 type Manager struct {
 	Name string `json:"manager"`
 }
@@ -36,7 +36,7 @@ type Condition struct {
 	ObservedGeneration int64  `json:"observedGeneration"` // zero where the API does not report it
 }
 
-// The statuses of a condition. A third, "Unknown", is neither.
+// The statuses of a condition, apart from "Unknown".
 const (
 	True  = "True"
 	False = "False"

@@ -14,7 +14,7 @@ type Network struct {
 	nodes     []fleet.Node
 	agents    []daemonSet
 	operators []deployment
-	pods      map[string][]agentPod // by Node; empty unless they were needed, and could be listed
+	pods      map[string][]agentPod // by Node; empty if they were not needed, or could not be listed
 }
 
 type agentPod struct {
@@ -22,16 +22,16 @@ type agentPod struct {
 	ready    bool
 }
 
-// coverageKey is one key for all Nodes, since those that replace a Node without an agent have other names.
+// coverageKey is a single key for all Nodes without an agent, since their replacements have other names.
 const coverageKey = "CNI coverage"
 
-// UnknownCNI is what is said of a cluster that runs no agent that Slipway knows.
+// UnknownCNI is the message for a cluster that runs no known CNI agent.
 const UnknownCNI = "The CNI was not checked: found no DaemonSet of Cilium, Calico, Flannel or another CNI that Slipway knows"
 
 // Known reports whether the cluster has any CNI that can be checked.
 func (n Network) Known() bool { return len(n.agents) > 0 }
 
-// Issues lists what is wrong with the Nodes and the CNI, object by object. It leaves out Nodes that come or go beside the step.
+// Issues lists the health issues of the Nodes and the CNI. It skips Nodes that join or leave independently of the step.
 func (n Network) Issues(step fleet.Step) (issues []fleet.HealthIssue) {
 	var serving []fleet.Node
 	for _, node := range n.nodes {
@@ -55,14 +55,14 @@ func (n Network) Issues(step fleet.Step) (issues []fleet.HealthIssue) {
 	if gap := n.gap(serving); gap != "" {
 		key := coverageKey
 		if !slices.ContainsFunc(n.agents, func(ds daemonSet) bool { return ds.Status.Desired > 0 }) {
-			key += " lost" // which a few Nodes that had no agent before do not excuse
+			key += " lost" // a separate key, so that tolerating a few uncovered Nodes does not tolerate this
 		}
 		issues = append(issues, fleet.HealthIssue{Key: key, Message: gap})
 	}
 	return issues
 }
 
-// agentIssues names each unready pod on a serving Node, and then what its DaemonSet's counts lack beyond those.
+// agentIssues reports each unready agent pod on a ready Node, and any further shortfall in the DaemonSet's counts.
 func (n Network) agentIssues(ds daemonSet, serving []fleet.Node) (issues []fleet.HealthIssue) {
 	name := ds.String()
 	for _, node := range serving {
@@ -72,7 +72,7 @@ func (n Network) agentIssues(ds daemonSet, serving []fleet.Node) (issues []fleet
 			}
 		}
 	}
-	// A pod on a Node that is down can be neither ready nor replaced, and that is the Node's issue.
+	// A pod on a Node that is down cannot become ready or be replaced. That is reported as the Node's issue.
 	w, excused := ds.workload(), len(n.nodes)-len(serving)
 	add := func(key, format string, args ...any) {
 		issues = append(issues, fleet.HealthIssue{Key: name + key, Message: name + " " + fmt.Sprintf(format, args...)})
@@ -88,7 +88,7 @@ func (n Network) agentIssues(ds daemonSet, serving []fleet.Node) (issues []fleet
 	return issues
 }
 
-// issues goes by the Deployment's own availability: a second replica may have no Node to run on.
+// issues uses the Deployment's Available condition, since a second replica may have no Node to run on.
 func (d deployment) issues() (issues []fleet.HealthIssue) {
 	s, name := d.Status, Deployment+" "+d.Meta.Namespace+"/"+d.Meta.Name
 	available := s.Conditions.Get("Available").Status
@@ -111,13 +111,13 @@ func countNeeding(nodes []fleet.Node) int {
 	return len(slices.DeleteFunc(slices.Clone(nodes), func(node fleet.Node) bool { return !needsAgent(node) }))
 }
 
-// onEveryNode reports whether one agent alone wants a pod on each Node. Two that share them out may overlap.
+// onEveryNode reports whether a single DaemonSet wants a pod on every Node. The counts of two cannot be added, as they may overlap.
 func (n Network) onEveryNode() bool {
 	needed := max(1, countNeeding(n.nodes))
 	return slices.ContainsFunc(n.agents, func(ds daemonSet) bool { return ds.Status.Desired >= needed })
 }
 
-// gap says which serving Nodes have no agent, or returns "".
+// gap says which ready Nodes have no agent, or returns "".
 func (n Network) gap(serving []fleet.Node) string {
 	wanted := 0
 	for _, ds := range n.agents {
@@ -141,12 +141,12 @@ func (n Network) gap(serving []fleet.Node) string {
 	return ""
 }
 
-// Gate judges a step that asks the network. It says "healthy" only of a network that has no issue at all.
+// Gate evaluates a step that checks the CNI. It says "healthy" only if there is no issue at all, tolerated or not.
 func (n Network) Gate(step fleet.Step) (seen fleet.Observation) {
 	var running []string
-	headway := 0
+	progress := 0
 	for _, ds := range n.agents {
-		headway += ds.Status.Updated + ds.Status.Ready
+		progress += ds.Status.Updated + ds.Status.Ready
 		if ds.Status.Desired > 0 { // a CNI that was replaced is often left in place, selecting no Node
 			running = append(running, fmt.Sprintf("%s (%s)", knownCNIs[ds.Meta.Name], display.Count(ds.Status.Desired, "pod")))
 		}
@@ -166,6 +166,6 @@ func (n Network) Gate(step fleet.Step) (seen fleet.Observation) {
 		ready := slices.DeleteFunc(slices.Clone(n.nodes), func(node fleet.Node) bool { return !node.Ready })
 		seen = fleet.Done.Because("The CNI is healthy: %s, with %s ready", display.ListNames(running), display.Count(len(ready), "Node"))
 	}
-	seen.Score, seen.NewestNode = headway, fleet.LastCreated(n.nodes)
+	seen.Score, seen.NewestNode = progress, fleet.LastCreated(n.nodes)
 	return seen
 }

@@ -5,48 +5,41 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"slipway/internal/display"
 	"slipway/internal/fleet"
 )
 
-var nodesQuery = Query{Resource: schema.GroupVersionResource{Version: "v1", Resource: "nodes"}}
+var nodesQuery = Query{Resource: corev1.SchemeGroupVersion.WithResource("nodes")}
 
 type node struct {
 	Meta Meta `json:"metadata"`
 	Spec struct {
-		ProviderID    string  `json:"providerID"`
-		Unschedulable bool    `json:"unschedulable"`
-		Taints        []taint `json:"taints"`
+		ProviderID    string         `json:"providerID"`
+		Unschedulable bool           `json:"unschedulable"`
+		Taints        []corev1.Taint `json:"taints"`
 	} `json:"spec"`
 	Status struct {
-		Conditions Conditions `json:"conditions"`
-		Addresses  []struct {
-			Type    string `json:"type"`
-			Address string `json:"address"`
-		} `json:"addresses"`
-		NodeInfo struct {
+		Conditions Conditions           `json:"conditions"`
+		Addresses  []corev1.NodeAddress `json:"addresses"`
+		NodeInfo   struct {
 			KubeletVersion string `json:"kubeletVersion"`
 		} `json:"nodeInfo"`
 	} `json:"status"`
 }
 
-type taint struct {
-	Key string `json:"key"`
-}
-
 // leaving reports whether the Node is being deleted, or an autoscaler has begun to remove it.
 func (n node) leaving() bool {
-	return n.Meta.Deleted != nil || slices.ContainsFunc(n.Spec.Taints, func(t taint) bool {
+	return n.Meta.Deleted != nil || slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Key == "ToBeDeletedByClusterAutoscaler" || t.Key == "karpenter.sh/disrupted"
 	})
 }
 
 func (n node) internalIP() string {
 	for _, a := range n.Status.Addresses {
-		if a.Type == "InternalIP" {
+		if a.Type == corev1.NodeInternalIP {
 			return display.Sanitize(a.Address)
 		}
 	}
@@ -60,7 +53,7 @@ func (n node) provider() string {
 	return ""
 }
 
-// Nodes lists the cluster's Nodes by name.
+// Nodes lists the cluster's Nodes, sorted by name.
 func (c *Client) Nodes(ctx context.Context) ([]fleet.Node, error) {
 	found, err := List[node](ctx, c, nodesQuery)
 	if err != nil {

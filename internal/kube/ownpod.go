@@ -13,13 +13,13 @@ import (
 	"slipway/internal/fleet"
 )
 
-// OwnPod is where a pod finds its cluster. The zero value stands for a process that is in none.
+// OwnPod describes the pod that Slipway runs in. It is zero outside a pod.
 type OwnPod struct {
 	Server string
 	Folder string // with the files token and ca.crt
 }
 
-// FindOwnPod goes by the variables that a kubelet sets.
+// FindOwnPod reads the environment variables that the kubelet sets.
 func FindOwnPod(getenv func(string) string) OwnPod {
 	host := getenv("KUBERNETES_SERVICE_HOST")
 	if host == "" {

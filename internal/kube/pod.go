@@ -10,7 +10,7 @@ import (
 // Pods is the resource of [Pod].
 var Pods = corev1.SchemeGroupVersion.WithResource("pods")
 
-// Pod is the part of a pod that says what a drain does to it, and why it does not run.
+// Pod holds the fields of a pod that tell how a drain treats it, and why it is not running.
 type Pod struct {
 	Meta struct {
 		Namespace   string                  `json:"namespace"`
@@ -71,24 +71,24 @@ func (p Pod) Controller() metav1.OwnerReference {
 	return metav1.OwnerReference{}
 }
 
-// Finished reports whether the pod's containers have ended for good.
+// Finished reports whether the pod has succeeded or failed.
 func (p Pod) Finished() bool {
 	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
 }
 
-// Guest reports whether the pod is on a Node without being part of it, as mirror and DaemonSet pods are.
+// Guest reports whether the pod is scheduled, and is neither a mirror pod nor a DaemonSet's.
 func (p Pod) Guest() bool {
 	return p.Spec.NodeName != "" && p.Meta.Annotations.Mirror == nil && p.Controller().Kind != "DaemonSet"
 }
 
-// Drained reports whether a drain evicts the pod. Cluster API lets a label exempt it.
+// Drained reports whether a drain evicts the pod. Cluster API has a label that exempts a pod.
 func (p Pod) Drained() bool {
 	exemption := p.Meta.Labels["cluster.x-k8s.io/drain"]
 	return p.Guest() && exemption != "skip" && exemption != "wait-completed"
 }
 
-// NeedsBudget reports whether a drain has to get the pod past its budget.
-// The API server asks none about a pod that has not started, has finished or is already going.
+// NeedsBudget reports whether a PDB can block the pod's eviction.
+// The API server checks no PDB for a pod that is pending, finished or terminating.
 func (p Pod) NeedsBudget() bool {
 	return p.Drained() && p.Status.Phase != corev1.PodPending && !p.Finished() && p.Meta.Deleted == nil
 }

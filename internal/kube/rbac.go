@@ -13,19 +13,19 @@ import (
 	"slipway/internal/fault"
 )
 
-// Rule words the RBAC rule that allows a verb on a resource.
+// Rule describes the RBAC rule that allows a verb on a resource.
 func Rule(verb string, resource schema.GroupVersionResource) string {
 	return fmt.Sprintf("verb %s, resource %s, API group %q", verb, resource.Resource, resource.Group)
 }
 
-// DeniedError is a call that RBAC refused. Unlike a rejected credential, it says nothing of other calls.
+// DeniedError is a request that RBAC refused. Unlike with a rejected credential, other requests may still succeed.
 type DeniedError struct{ Rule, Answer string }
 
 func (e *DeniedError) Error() string {
 	return fmt.Sprintf("Slipway lacks an RBAC rule: %s (%s)", e.Rule, e.Answer)
 }
 
-// Unwrap gives the error its class.
+// Unwrap returns the fault.Error.
 func (e *DeniedError) Unwrap() error { return fault.Errorf(fault.Refused, "%s", e.Error()) }
 
 func (c *Client) explainDenial(err error, rule string) error {
@@ -35,10 +35,10 @@ func (c *Client) explainDenial(err error, rule string) error {
 	return c.explain(err)
 }
 
-// Can asks whether this client may use a verb on the selected objects. The server stores nothing.
+// Can reports whether this client may use a verb on the selected objects. The server stores nothing.
 func (c *Client) Can(ctx context.Context, verb string, q Query) (bool, error) {
 	if verb == "create" {
-		q.Name = "" // a real one is authorized before its name is read
+		q.Name = "" // the server authorizes a create before it knows the name
 	}
 	reviews := authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews")
 	review := authorizationv1.SelfSubjectAccessReview{
@@ -47,16 +47,13 @@ func (c *Client) Can(ctx context.Context, verb string, q Query) (bool, error) {
 			Verb: verb, Group: q.Resource.Group, Version: q.Resource.Version, Resource: q.Resource.Resource, Namespace: q.Namespace, Name: q.Name,
 		}},
 	}
-	question, err := json.Marshal(review)
+	body, err := json.Marshal(review)
 	if err != nil {
 		return false, err
 	}
-	result := c.rest.Post().AbsPath(apiPath(reviews.GroupVersion())).Resource(reviews.Resource).
-		SetHeader("Content-Type", "application/json").SetHeader("Accept", "application/json").Body(question).Do(ctx)
-	if err := result.Error(); err != nil {
-		return false, c.explainDenial(err, Rule("create", reviews))
+	body, err = send(ctx, c.rest.Post().AbsPath(apiPath(reviews.GroupVersion())).Resource(reviews.Resource).SetHeader("Content-Type", "application/json").Body(body))
+	if err == nil {
+		err = json.Unmarshal(body, &review)
 	}
-	answer, _ := result.Raw() // its error is the one just checked
-	err = json.Unmarshal(answer, &review)
-	return review.Status.Allowed, c.explain(err)
+	return review.Status.Allowed, c.explainDenial(err, Rule("create", reviews))
 }

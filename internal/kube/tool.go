@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"slipway/internal/fleet"
 )
 
@@ -27,7 +29,7 @@ func (m Meta) Tool(kind string) fleet.Tool {
 		return fleet.ArgoCD
 	case m.inFleet():
 		return fleet.RancherFleet
-	// The label alone is in whatever helm template has printed. Only a release adds the annotation.
+	// `helm template` output has the label too. Only a release adds the annotation.
 	case m.Labels["app.kubernetes.io/managed-by"] == "Helm" && m.Annotations["meta.helm.sh/release-name"] != "":
 		return fleet.Helm
 	}
@@ -48,7 +50,7 @@ var trackingID = regexp.MustCompile(`^[^:]+:[^:/]*/([^:/]+):[^:/]*/(.+)$`)
 
 func (m Meta) inArgoCD(kind string) bool {
 	if id := m.Annotations["argocd.argoproj.io/tracking-id"]; id != "" {
-		// An ID that names another object was copied from it, and Argo CD passes over such a one.
+		// An ID that names another object was copied from it, and Argo CD ignores it.
 		if match := trackingID.FindStringSubmatch(id); match == nil || match[1] == kind && match[2] == m.Name {
 			return true
 		}
@@ -60,14 +62,14 @@ func (m Meta) inArgoCD(kind string) bool {
 
 func (m Manager) isArgoCD() bool { return slices.Contains(fieldManagers[fleet.ArgoCD], m.Name) }
 
-// inFleet tells Fleet from Rancher's other controllers and from K3s, which set the same marks, and name an owner of their own.
+// inFleet tells Fleet from Rancher's other controllers and from K3s, which set the same label but name a different owner.
 func (m Meta) inFleet() bool {
 	const prefix = "objectset.rio.cattle.io/"
 	owner := m.Annotations[prefix+"owner-gvk"]
 	return m.Labels[prefix+"hash"] != "" && m.Annotations[prefix+"id"] != "" && (owner == "" || strings.HasPrefix(owner, "fleet.cattle.io/"))
 }
 
-// trimManagedFields drops all of an object's managedFields that [Meta.Tool] does not read. They are most of an object.
+// trimManagedFields drops the managedFields that [Meta.Tool] does not read. They make up most of an object's size.
 func trimManagedFields(object map[string]any) {
 	meta, _ := object["metadata"].(map[string]any)
 	entries, _ := meta["managedFields"].([]any)
@@ -104,9 +106,7 @@ func (d Document) AppliedVersion(tool fleet.Tool) string {
 			return w.APIVersion
 		}
 	}
-	var applied struct {
-		APIVersion string `json:"apiVersion"`
-	}
+	var applied metav1.TypeMeta
 	if json.Unmarshal([]byte(d.Get("metadata.annotations"+Key("kubectl.kubernetes.io/last-applied-configuration"))), &applied) == nil {
 		return applied.APIVersion
 	}
@@ -119,7 +119,7 @@ func (d Document) AppliedVersion(tool fleet.Tool) string {
 	return ""
 }
 
-// SpecWritten returns when the object was created, or else when its spec was last written, as far as managedFields tell.
+// SpecWritten returns when the spec was last written according to managedFields, or else when the object was created.
 func (d Document) SpecWritten() time.Time {
 	for _, w := range d.writes() {
 		if w.Fields["f:spec"] != nil {

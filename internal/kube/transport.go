@@ -1,9 +1,17 @@
 package kube
 
 import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
+	"net"
 	"net/http"
+	"net/url"
+	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
@@ -14,8 +22,8 @@ import (
 	"slipway/internal/loopback"
 )
 
-// transport sends a client's requests. It signs each with a current token, puts it in the
-// metrics, limits the size of the answer, and keeps the credentials out of that.
+// transport sends a client's requests. It adds a current token, records metrics,
+// limits the size of the response, and redacts the credentials from it.
 type transport struct {
 	config *rest.Config
 	proxy  fleet.ProxyURL
@@ -23,13 +31,13 @@ type transport struct {
 
 	mu sync.Mutex
 	// base is client-go's transport, which pings a silent HTTP/2 connection and closes it if it is dead.
-	// It is nil while the client is not in use, since it takes more memory than all the rest.
+	// It is nil while the client is idle, since it takes most of a client's memory.
 	base http.RoundTripper
 }
 
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	// client-go shares no connections between configurations with a proxy function, so loopback.Proxy is not
-	// used for all. The environment's proxy needs no check: net/http never takes it to loopback.
+	// Setting loopback.Proxy on every config would stop client-go from sharing connections, so the check is made here.
+	// The environment's proxy needs no check: net/http never uses it for loopback addresses.
 	if err := loopback.Check(r.URL); err != nil {
 		return nil, err
 	}
@@ -40,7 +48,7 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	token := t.config.BearerToken
 	if t.token != nil {
 		if token, err = t.token.Token(r.Context()); err != nil {
-			// The caller must not take this for the API server's refusal: the request was never sent.
+			// This is Unavailable, not a refusal by the API server: the request was never sent.
 			return nil, fleet.CauseOf(err).Errorf(fault.Unavailable, "%s", fault.MessageOf(err))
 		}
 		r = utilnet.CloneRequest(r)
@@ -74,4 +82,39 @@ func (t *transport) disconnect() {
 		utilnet.CloseIdleConnectionsFor(t.base)
 		t.base = nil
 	}
+}
+
+// Proxy returns the config's proxy, or "" for a direct connection.
+func (c Config) Proxy() fleet.ProxyURL { return fleet.ProxyURL(strings.TrimSpace(c.Cluster.ProxyURL)) }
+
+// useProxy sends a client's connections through a proxy. The config's TLS settings must be in place.
+func useProxy(config *rest.Config, address fleet.ProxyURL) error {
+	proxy, err := url.Parse(string(address))
+	if err != nil || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme) || proxy.Host == "" {
+		return invalid("the kubeconfig's proxy-url must be an http, https or socks5 URL")
+	}
+	// net/http would verify the proxy's certificate against the cluster's CA and name. So it gets a plain HTTP proxy, and Dial does the TLS.
+	if proxy.Scheme == "https" {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			return err
+		}
+		roots.AppendCertsFromPEM(config.CAData)
+		verify := &tls.Config{RootCAs: roots, InsecureSkipVerify: config.Insecure} //nolint:gosec // only if the kubeconfig asks
+		config.Dial = (&tls.Dialer{NetDialer: &net.Dialer{Timeout: 30 * time.Second}, Config: verify}).DialContext
+		proxy.Scheme, proxy.Host = "http", net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), "443"))
+	}
+	config.Proxy = loopback.Proxy(http.ProxyURL(proxy))
+	return nil
+}
+
+// proxyCredentials returns each form in which a proxy might echo its credentials.
+func proxyCredentials(address fleet.ProxyURL) []string {
+	proxy, err := url.Parse(string(address))
+	if err != nil || proxy.User == nil {
+		return nil
+	}
+	password, _ := proxy.User.Password()
+	basic := base64.StdEncoding.EncodeToString([]byte(proxy.User.Username() + ":" + password))
+	return []string{basic, cmp.Or(password, proxy.User.Username())}
 }

@@ -4,11 +4,15 @@ package ekstypes
 
 import (
 	"encoding/json"
+	"regexp"
+	"strings"
 
+	"slipway/internal/display"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
-// Kind is that of a cluster that is upgraded through the EKS API.
+// Kind is the kind of a cluster that is upgraded through the EKS API.
 const Kind fleet.Kind = "eks"
 
 // Cluster is a cluster as Amazon EKS describes it.
@@ -19,11 +23,11 @@ type Cluster struct {
 
 // Details are stored as the DriverData of a hosted cluster.
 type Details struct {
-	Status         string         `json:"status,omitempty"` // it lags, so it is only ever shown
+	Status         string         `json:"status,omitempty"` // it lags, so it is only displayed
 	AutoMode       bool           `json:"autoMode,omitempty"`
 	EndpointAccess EndpointAccess `json:"door,omitzero"`
 
-	// A listing of a whole region has neither of these.
+	// A listing of a whole region leaves these empty.
 	Groups []NodeGroup `json:"groups,omitempty"`
 	Addons []string    `json:"addons,omitempty"`
 }
@@ -42,12 +46,12 @@ func (c Cluster) Encode() fleet.HostedCluster {
 	return c.HostedCluster
 }
 
-// EndpointAccess is who may reach a cluster's API server, and how they are let in.
+// EndpointAccess says who may reach a cluster's API server, and how they authenticate.
 type EndpointAccess struct {
 	Private       bool     `json:"private,omitempty"`     // it has no public endpoint
 	PublicCIDRs   []string `json:"publicCidrs,omitempty"` // none if it is open to all
 	SecurityGroup string   `json:"securityGroup,omitempty"`
-	ConfigMapOnly bool     `json:"configMapOnly,omitempty"` // it knows aws-auth, and no access entries
+	ConfigMapOnly bool     `json:"configMapOnly,omitempty"` // it uses aws-auth, and no access entries
 }
 
 // NodeGroupKind is the kind of a managed node group in a plan.
@@ -64,5 +68,16 @@ type NodeGroup struct {
 	LaunchTemplateVersion string `json:"launchTemplateVersion,omitempty"`
 }
 
-// Custom reports whether the group's launch template names its AMI, so that only a new version of that upgrades it.
+// Custom reports whether the group's launch template names its AMI, so that only a new template version upgrades it.
 func (g NodeGroup) Custom() bool { return g.AMIType == "CUSTOM" }
+
+var clusterName = regexp.MustCompile(`^([0-9A-Za-z][\w-]{0,99})?$`)
+
+// CleanName trims and validates the name of an EKS cluster. Names are case-sensitive.
+func CleanName(typed string) (string, error) {
+	name := strings.TrimSpace(typed)
+	if !clusterName.MatchString(name) {
+		return "", fault.Errorf(fault.Invalid, "%q is not the name of an EKS cluster: it has at most 100 letters, digits and _ -", display.Sanitize(typed))
+	}
+	return name, nil
+}

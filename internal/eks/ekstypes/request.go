@@ -21,10 +21,10 @@ const (
 // KeepAddon leaves an add-on at the version that it has.
 const KeepAddon = "keep"
 
-// Options are what a request can say only of an EKS cluster.
+// Options are the request fields that apply only to EKS clusters.
 type Options struct {
 	LaunchTemplates map[string]string // the new version of the launch template of each group that has a custom AMI
-	Force           []string          // the groups whose pods are ended even if a PodDisruptionBudget refuses the eviction
+	Force           []string          // the groups whose pods are terminated even if a PodDisruptionBudget blocks the eviction
 	AddonVersions   map[string]string // a version or KeepAddon by the add-on's name, both in lower case
 }
 
@@ -57,7 +57,7 @@ func ParseOptions(fields map[string]string) (Options, error) {
 				return o, fault.Errorf(fault.Invalid, "%s is %q: give true to force that group, or leave it out", display.Sanitize(key), display.Sanitize(value))
 			}
 			o.Force = append(o.Force, name)
-		case LaunchTemplateField: // numbers only, since what $Latest stands for can change after the approval
+		case LaunchTemplateField: // numbers only, since $Latest can change after the approval
 			n, err := strconv.ParseUint(strings.TrimPrefix(value, "v"), 10, 31)
 			if err != nil || n == 0 {
 				return o, fault.Errorf(fault.Invalid, "the launch template version %q of %s is not a number such as 7", display.Sanitize(fields[key]), display.Sanitize(name))

@@ -12,16 +12,16 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Mirrors are mirrors of one server that are looked at together.
+// Mirrors is a set of informer caches for one API server, which run and report together.
 type Mirrors struct {
 	client    *Client
 	resources []string
-	required  []Query // of those, the ones that nobody has yet tried to list
+	required  []Query // the queries whose list permission Probe has to check
 	all       []untyped
 	dirty     chan struct{}
 }
 
-// untyped is what a set needs of a mirror, whatever its objects.
+// untyped is the part of a cache that does not depend on its object type.
 type untyped struct {
 	cache.Controller
 	*liveness
@@ -31,7 +31,7 @@ type untyped struct {
 // NewMirrors returns an empty set.
 func NewMirrors(c *Client) *Mirrors { return &Mirrors{client: c, dirty: make(chan struct{}, 1)} }
 
-// AddMirror adds a mirror to the set, and returns what lists its objects, in no order.
+// AddMirror adds a cache to the set, and returns a function that lists its objects, in no order.
 func AddMirror[T any](set *Mirrors, q Query) func() []*T {
 	set.required = append(set.required, q)
 	return addMirror[T](set, q)
@@ -43,8 +43,8 @@ func addMirror[T any](set *Mirrors, q Query) func() []*T {
 	return m.items
 }
 
-// AddOptionalMirror is AddMirror for a kind that few clusters have. If that is not served, there are no
-// items. If it may not be listed, there are none either, and denied says so: all other clusters still show.
+// AddOptionalMirror adds a cache for a kind that few clusters have. If the kind is not served, items is empty.
+// If listing it is forbidden, items is empty and denied says why, so that all other clusters still show.
 func AddOptionalMirror[T any](ctx context.Context, set *Mirrors, q Query, served bool) (items func() []*T, denied string, err error) {
 	none := func() []*T { return nil }
 	if !served {
@@ -58,7 +58,7 @@ func AddOptionalMirror[T any](ctx context.Context, set *Mirrors, q Query, served
 	return addMirror[T](set, q), "", nil
 }
 
-// Probe checks that every mirror may list its objects, and names what the set follows.
+// Probe checks that every cache may list its objects, and returns the resources that the set watches.
 func (set *Mirrors) Probe(ctx context.Context) (resources []string, err error) {
 	for _, q := range set.required {
 		if err := set.client.MayList(ctx, q); err != nil {
@@ -68,7 +68,7 @@ func (set *Mirrors) Probe(ctx context.Context) (resources []string, err error) {
 	return set.resources, nil
 }
 
-// Undecodable returns the objects that the mirrors leave out of their lists, in no order.
+// Undecodable returns the objects that the caches left out because they do not decode, in no order.
 func (set *Mirrors) Undecodable() (found []Undecodable) {
 	for _, each := range set.all {
 		found = append(found, each.undecodable()...)
@@ -76,10 +76,10 @@ func (set *Mirrors) Undecodable() (found []Undecodable) {
 	return found
 }
 
-// Sync is how far a set of mirrors agrees with its server.
+// Sync says how up to date a set of caches is.
 type Sync struct {
-	Complete bool            // every mirror has been listed
-	Stale    fleet.Staleness // of the mirror that has gone unwatched the longest
+	Complete bool            // every cache has finished its first list
+	Stale    fleet.Staleness // of the cache that has had no watch for the longest time
 	current  bool
 }
 
@@ -103,14 +103,15 @@ func (set *Mirrors) changed() {
 	}
 }
 
-// After a report, mirrors rest for some times as long as it took.
+// After a report, Run pauses for restFactor times as long as the report took, up to longestRest.
 const (
 	restFactor  = 4
 	longestRest = 2 * time.Second
 )
 
-// Run calls report once every mirror is complete, and after each change but at most once a pace, until ctx ends or report fails.
-// It is a change too when a watch breaks, and when all are back. Mirrors that stay incomplete are reported as stale.
+// Run starts the caches and calls report once they have synced, and then after each change, at least pace apart.
+// A broken watch and its recovery count as changes, and caches that never sync are reported as stale.
+// Run returns when ctx ends or report fails.
 func (set *Mirrors) Run(ctx context.Context, pace time.Duration, report func(Sync) error) error {
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -140,7 +141,7 @@ func (set *Mirrors) Run(ctx context.Context, pace time.Duration, report func(Syn
 			return ctx.Err()
 		}
 		began, now := time.Now(), set.sync()
-		if now.Stale.IsZero() && !now.current { // a grace period is no recovery
+		if now.Stale.IsZero() && !now.current { // being within the grace period is not a recovery
 			now.Stale = last.Stale
 		}
 		if !changed && now.Complete == last.Complete && now.Stale.IsZero() == last.Stale.IsZero() {
@@ -150,7 +151,7 @@ func (set *Mirrors) Run(ctx context.Context, pace time.Duration, report func(Syn
 		if err := report(now); err != nil {
 			return err
 		}
-		// A report covers every object, so in a large fleet that is never still, reports would take all the time there is.
+		// A report covers every object, so without a pause a large, busy fleet would use a whole core.
 		select {
 		case <-time.After(max(pace, min(restFactor*time.Since(began), longestRest))):
 		case <-ctx.Done():

@@ -12,7 +12,7 @@ import (
 	"slipway/internal/kube"
 )
 
-// nodePool is one of Karpenter's.
+// nodePool is a Karpenter NodePool.
 type nodePool struct {
 	Meta kube.Meta `json:"metadata"`
 	Spec struct {
@@ -42,13 +42,13 @@ func (p nodePool) String() string { return "NodePool " + display.Sanitize(p.Meta
 // Class returns the class of the pool's new Nodes.
 func (p nodePool) Class() nodeClassRef { return p.Spec.Template.Spec.Class }
 
-// budgetHorizon is long enough for a weekly schedule to come round.
+// budgetHorizon covers a weekly schedule.
 const budgetHorizon = 8 * 24 * time.Hour
 
-// NextDrift returns when the pool's budgets next let Karpenter replace a drifted Node, given how many Nodes it has and
-// how many of those are not ready. That is now if they do so already, and zero if they never do within the horizon.
+// NextDrift returns when the pool's disruption budgets next let Karpenter replace a drifted Node, given its numbers of
+// Nodes and unready Nodes. It returns now if they already do, and zero if they never do within budgetHorizon.
 func (p nodePool) NextDrift(nodes, unready int, now time.Time) time.Time {
-	var shut []func(time.Time) (until time.Time)
+	var blockers []func(time.Time) (until time.Time)
 	for _, b := range p.Spec.Disruption.Budgets {
 		size := intstr.Parse(b.Nodes)
 		allowed, err := intstr.GetScaledValueFromIntOrPercent(&size, nodes, true)
@@ -60,10 +60,10 @@ func (p nodePool) NextDrift(nodes, unready int, now time.Time) time.Time {
 		case err != nil: // Karpenter then allows nothing, whatever the budget's reasons
 			return time.Time{}
 		case allowed > unready, b.Reasons != nil && !slices.Contains(b.Reasons, "Drifted"):
-		case schedule == nil, schedule.Next(now).IsZero(): // Karpenter takes a date that never comes for one that has
+		case schedule == nil, schedule.Next(now).IsZero(): // Karpenter treats a schedule that never fires as always active
 			return time.Time{}
 		default:
-			shut = append(shut, func(at time.Time) time.Time {
+			blockers = append(blockers, func(at time.Time) time.Time {
 				if began := schedule.Next(at.Add(-b.Duration.Duration)); !began.After(at) {
 					return began.Add(b.Duration.Duration)
 				}
@@ -73,7 +73,7 @@ func (p nodePool) NextDrift(nodes, unready int, now time.Time) time.Time {
 	}
 	for at := now; at.Sub(now) < budgetHorizon; {
 		before := at
-		for _, until := range shut {
+		for _, until := range blockers {
 			at = until(at)
 		}
 		if !at.After(before) {

@@ -15,7 +15,7 @@ import (
 
 const catalogueLife = 10 * time.Minute
 
-// remembered returns what load returned for this region and key a short while ago, or else calls it.
+// remembered returns the cached result of load for this region and key, or else calls it.
 func remembered[T any](a api, key string, load func() (T, error)) (T, error) {
 	key = a.Scope.String() + " " + key
 	if known, ok := a.catalogues.Get(key); ok {
@@ -28,13 +28,13 @@ func remembered[T any](a api, key string, load func() (T, error)) (T, error) {
 	return loaded, err
 }
 
-// release is a minor that EKS has, or once had.
+// release is a Kubernetes minor that EKS offers or once offered.
 type release struct {
 	standardEnd, extendedEnd time.Time
 	offered                  bool
 }
 
-// releases are keyed as in "v1.34".
+// releases returns EKS's minors, with keys such as "v1.34".
 func (a api) releases(ctx context.Context) (map[string]release, error) {
 	return remembered(a, "releases", func() (map[string]release, error) {
 		releases := map[string]release{}
@@ -57,7 +57,7 @@ type offer struct {
 	needs     map[string]needs // by version
 }
 
-// needs are what a version of an add-on cannot run without.
+// needs is what a version of an add-on requires.
 type needs struct{ configuration, iam bool }
 
 func (o offer) has(version string) bool { return slices.Contains(o.versions, version) }

@@ -5,14 +5,12 @@ import (
 	"context"
 	"path"
 	"reflect"
-	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/client-go/rest"
 
 	"slipway/internal/fault"
 )
@@ -23,7 +21,7 @@ type page[T any] struct {
 	Items []T             `json:"items"`
 }
 
-// Each hands over the selected objects one at a time, and holds only a page of them.
+// Each calls visit for each selected object, and holds only one page of them in memory.
 // It decodes nothing but the fields that T has. A refusal by RBAC is a [DeniedError].
 func Each[T any](ctx context.Context, c *Client, q Query, visit func(T)) error {
 	return each(ctx, c, q, maxSeen, visit)
@@ -32,15 +30,15 @@ func Each[T any](ctx context.Context, c *Client, q Query, visit func(T)) error {
 func each[T any](ctx context.Context, c *Client, q Query, limit int, visit func(T)) error {
 	for seen, options := 0, q.narrow(metav1.ListOptions{Limit: pageSize}); ; {
 		body, err := fitPage(&options, func() ([]byte, error) {
-			result := c.listRequest(q, options).Do(ctx)
-			body, _ := result.Raw() // Error has the server's own words
-			return body, result.Error()
+			return send(ctx, c.rest.Get().AbsPath(apiPath(q.Resource.GroupVersion())).
+				NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource(q.Resource.Resource).
+				SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion))
 		})
 		if err != nil {
 			return c.explainDenial(err, Rule("list", q.Resource))
 		}
 		var list page[T]
-		if err := json.Unmarshal(body, &list); err != nil || list.Kind == "" { // any JSON object would pass for an empty list
+		if err := json.Unmarshal(body, &list); err != nil || list.Kind == "" { // without a kind, any JSON object would decode as an empty list
 			return cmp.Or(misfit[T](body), fault.Errorf(fault.Unavailable, "%s did not answer with a list of %s", c.config.Host, q.Resource.Resource))
 		}
 		if seen += footprint(reflect.ValueOf(list.Items)); seen > limit {
@@ -55,30 +53,18 @@ func each[T any](ctx context.Context, c *Client, q Query, limit int, visit func(
 	}
 }
 
-// misfit names the first object of a page that is no T, or returns nil.
+// misfit returns an error for the first object of a page that does not decode as a T, or nil.
 func misfit[T any](body []byte) error {
 	var list page[runtime.RawExtension]
-	_ = json.Unmarshal(body, &list) // what is no list has no items
+	_ = json.Unmarshal(body, &list) // a body that is not a list has no items
 	for _, item := range list.Items {
 		if err := json.Unmarshal(item.Raw, new(T)); err != nil {
 			var named metav1.PartialObjectMetadata
-			_ = json.Unmarshal(item.Raw, &named) // the error stands without a name
+			_ = json.Unmarshal(item.Raw, &named) // the error is still useful without a name
 			return misshapen(strings.TrimSuffix(list.Kind, "List"), named.Name, err)
 		}
 	}
 	return nil
-}
-
-func (c *Client) listRequest(q Query, options metav1.ListOptions) *rest.Request {
-	request := c.rest.Get().AbsPath(apiPath(q.Resource.GroupVersion())).
-		NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource(q.Resource.Resource).
-		SetHeader("Accept", "application/json").Param("limit", strconv.FormatInt(options.Limit, 10))
-	for name, value := range map[string]string{"labelSelector": options.LabelSelector, "fieldSelector": options.FieldSelector, "continue": options.Continue} {
-		if value != "" {
-			request.Param(name, value)
-		}
-	}
-	return request
 }
 
 func apiPath(api schema.GroupVersion) string {

@@ -4,32 +4,34 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"sync"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
 	"slipway/internal/fault"
 	"slipway/internal/safely"
 )
 
-// mirror follows the selected objects, and keeps of each only the fields that T has.
-// It lags behind the server, so it may inform a page but never a gate.
+// mirror is an informer cache of the selected objects, which keeps only the fields that T has.
+// It lags behind the server, so pages may use it but gates must not.
 type mirror[T any] struct {
 	store    cache.Store
 	informer cache.Controller
 	*liveness
 }
 
-// kept is what a mirror holds of an object, and never changes. Its methods are those that client-go's store needs.
+// kept is an immutable entry of a cache. Its methods are those that client-go's store needs.
 type kept[T any] struct {
 	namespace, name, revision string
 	value                     T
 	size                      int          // an estimate, in bytes
-	undecodable               *Undecodable // nil if it has a value
+	undecodable               *Undecodable // nil if value was decoded
 }
 
 // Undecodable is an object that does not have the shape that Slipway reads.
@@ -62,7 +64,7 @@ func keep[T any](whole *unstructured.Unstructured) *kept[T] {
 	return k
 }
 
-// shareStrings has equal strings in decoded JSON share their bytes. Thousands of Machines have the same labels and conditions.
+// shareStrings interns the strings of decoded JSON. Thousands of Machines have the same labels and conditions.
 func shareStrings(value any) any {
 	switch value := value.(type) {
 	case string:
@@ -73,13 +75,13 @@ func shareStrings(value any) any {
 		}
 	case map[string]any:
 		for key, item := range value {
-			value[unique.Make(key).Value()] = shareStrings(item) // which replaces the key too
+			value[unique.Make(key).Value()] = shareStrings(item) // the assignment replaces the key too
 		}
 	}
 	return value
 }
 
-// newMirror returns a mirror that calls changed after each event, once it runs.
+// newMirror returns a cache that, once running, calls changed after each event.
 func newMirror[T any](c *Client, q Query, changed func()) mirror[T] {
 	source := &source[T]{client: c, query: q, live: newLiveness(q.Resource.Resource), limit: maxSeen}
 	return source.mirror(changed)
@@ -100,7 +102,7 @@ func (s *source[T]) mirror(changed func()) mirror[T] {
 	return mirror[T]{store: store, informer: informer, liveness: s.live}
 }
 
-// items returns the objects that could be decoded, in no order. They are the mirror's own, so they may only be read.
+// items returns the objects that could be decoded, in no order. Callers must not modify them.
 func (m mirror[T]) items() []*T {
 	all := m.store.List()
 	items := make([]*T, 0, len(all))
@@ -124,4 +126,86 @@ func (m mirror[T]) undecodable() (found []Undecodable) {
 // Watch calls changed whenever a selected object changes, until ctx ends. It reconnects by itself.
 func Watch(ctx context.Context, c *Client, q Query, changed func()) {
 	newMirror[struct{}](c, q, changed).informer.RunWithContext(ctx)
+}
+
+// source lists and watches for an informer, and fails before the informer's store exceeds the memory limit.
+type source[T any] struct {
+	client *Client
+	query  Query
+	live   *liveness
+	store  cache.Store
+	limit  int // in bytes
+
+	mu        sync.Mutex
+	taken     int             // bytes of the current list, or of the store plus the current watch's events
+	openWatch watch.Interface // nil until the first watch
+}
+
+// list trims each page as it arrives. client-go would first collect all the whole objects.
+func (s *source[T]) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	// client-go's default accepts a stale list, in which a cluster could be missing, and sometimes turns paging off.
+	options.ResourceVersion, options.Limit = "", pageSize
+	whole, err := fitPage(&options, func() (*unstructured.UnstructuredList, error) {
+		return s.client.resource(s.query).List(ctx, s.query.narrow(options))
+	})
+	if err != nil {
+		return nil, s.fail(err, "list")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if options.Continue == "" {
+		s.taken = 0
+	}
+	page := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: whole.GetResourceVersion(), Continue: whole.GetContinue()}}
+	for _, object := range whole.Items {
+		k := keep[T](&object)
+		if s.taken += k.size; s.taken > s.limit {
+			return nil, s.fail(errListTooLarge(s.query.Resource.Resource, s.limit), "list")
+		}
+		page.Items = append(page.Items, runtime.RawExtension{Object: k})
+	}
+	return page, nil
+}
+
+func (s *source[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	held := 0
+	for _, item := range s.store.List() {
+		if k, ok := item.(*kept[T]); ok {
+			held += k.size
+		}
+	}
+	s.mu.Lock()
+	streamedTooMuch := options.SendInitialEvents != nil && s.taken > s.limit // failing makes client-go fall back to a list
+	s.mu.Unlock()
+	if held > s.limit || streamedTooMuch {
+		return nil, s.fail(errListTooLarge(s.query.Resource.Resource, s.limit), "watch")
+	}
+	w, err := s.client.resource(s.query).Watch(ctx, s.query.narrow(options))
+	if err != nil {
+		return nil, s.fail(err, "watch")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.taken, s.openWatch = held, w
+	return s.live.opened(w), nil
+}
+
+// transform trims the object of an event. Past the limit it stops the watch, and the next watch recounts the store.
+func (s *source[T]) transform(object any) (any, error) {
+	whole, ok := object.(*unstructured.Unstructured)
+	if !ok {
+		return object, nil
+	}
+	k := keep[T](whole)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.taken += k.size; s.taken > s.limit && s.openWatch != nil {
+		s.openWatch.Stop()
+	}
+	return k, nil
+}
+
+func (s *source[T]) fail(err error, verb string) error {
+	s.live.failed(s.client.explainDenial(err, Rule(verb, s.query.Resource)))
+	return err
 }
