@@ -28,19 +28,19 @@ func EachPage[Page, Options any](ctx context.Context, pages paginator[Page, Opti
 	return nil
 }
 
-// witness records whether an earlier attempt of a call may have taken effect. The SDK reports only the last attempt.
-type witness struct {
+// retryTracker records whether an earlier attempt of a call may have taken effect. The SDK reports only the last attempt.
+type retryTracker struct {
 	sdk.Retryer
 	mayHaveLanded bool
 }
 
-func (w *witness) RetryDelay(attempt int, err error) (time.Duration, error) {
+func (w *retryTracker) RetryDelay(attempt int, err error) (time.Duration, error) {
 	w.mayHaveLanded = w.mayHaveLanded || !throttled(err)
 	return w.Retryer.RetryDelay(attempt, err)
 }
 
-// qualify turns a refusal into Unavailable if an earlier attempt may have taken effect.
-func (w *witness) qualify(err error) error {
+// adjust turns a refusal into Unavailable if an earlier attempt may have taken effect.
+func (w *retryTracker) adjust(err error) error {
 	if fault.CodeOf(err) != fault.Refused || !w.mayHaveLanded {
 		return err
 	}

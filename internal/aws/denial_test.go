@@ -77,7 +77,7 @@ func FuzzADenialKeepsNothingOfAnEncodedMessage(f *testing.F) {
 	f.Add(`not authorized to perform ec2:RunInstances on resource "arn:a" with an explicit deny in a session policy` + "\n")
 	f.Fuzz(func(t *testing.T, message string) {
 		const secret = "hunter2"
-		got := denial(message + " Encoded authorization failure message: " + secret)
+		got := describeDenial(message + " Encoded authorization failure message: " + secret)
 		if !testkit.IsOneLine(got) || strings.Contains(got, secret) && !strings.Contains(message, secret) {
 			t.Errorf("got %q", got)
 		}

@@ -20,8 +20,8 @@ import (
 
 const (
 	// A cluster never changes its VPC, but between two surveys another cluster can take its name.
-	rememberEKS     = time.Hour
-	describesAtOnce = 4
+	eksCacheTTL            = time.Hour
+	maxConcurrentDescribes = 4
 )
 
 // eksCluster is a result of DescribeCluster. The zero value is in no VPC.
@@ -54,7 +54,7 @@ func (s *survey) readEKS(ctx context.Context) error {
 	// A survey of one VPC decides whether kops may claim it, so it bypasses the cache.
 	clusters, _, err := s.listEKS(ctx, s.began, s.vpcID == "")
 	for _, cluster := range clusters {
-		s.settle(s.homeOf(cluster), vpc.Occupant{Type: vpc.EKS, Name: cluster.Name, Endpoint: cluster.Endpoint})
+		s.addOccupant(s.vpcOf(cluster), vpc.Occupant{Type: vpc.EKS, Name: cluster.Name, Endpoint: cluster.Endpoint})
 	}
 	return err
 }
@@ -75,7 +75,7 @@ func (s *session) listEKS(ctx context.Context, now time.Time, useCache bool) (_ 
 
 	clusters, errs := make([]eksCluster, len(names)), make([]error, len(names))
 	var describes safely.Group
-	describes.SetLimit(describesAtOnce)
+	describes.SetLimit(maxConcurrentDescribes)
 	for i, name := range names {
 		if cached, ok := s.clusters.Load(name); ok && useCache && now.Before(cached.(eksCluster).until) {
 			clusters[i] = cached.(eksCluster)
@@ -106,7 +106,7 @@ func (s *session) describe(ctx context.Context, client *eks.Client, name string,
 	cluster := eksCluster{Cluster: EKSClusterOf(s.scope, out.Cluster), subnets: out.Cluster.ResourcesVpcConfig.SubnetIds}
 	cluster.ReadAt = now
 	if out.Cluster.Status != types.ClusterStatusCreating { // until then it has no endpoint
-		cluster.until = now.Add(rememberEKS)
+		cluster.until = now.Add(eksCacheTTL)
 	}
 	s.clusters.Store(name, cluster)
 	return cluster, nil
@@ -135,8 +135,8 @@ func EKSClusterOf(scope fleet.Scope, c *types.Cluster) ekstypes.Cluster {
 // Text returns a string field of a response, sanitized for display.
 func Text(field *string) string { return display.Sanitize(sdk.ToString(field)) }
 
-// homeOf returns the ID of the cluster's VPC, using its subnets if the response has no VPC ID.
-func (s *survey) homeOf(cluster eksCluster) string {
+// vpcOf returns the ID of the cluster's VPC, using its subnets if the response has no VPC ID.
+func (s *survey) vpcOf(cluster eksCluster) string {
 	if cluster.VPCID != "" {
 		return cluster.VPCID
 	}

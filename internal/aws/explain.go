@@ -20,7 +20,7 @@ import (
 	"slipway/internal/fault"
 )
 
-const whatToSet = "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give Slipway an IAM role"
+const credentialsAdvice = "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give Slipway an IAM role"
 
 // The messages of these errors are never shown whole: they hold an encoded authorization message, or echo the session token.
 var (
@@ -36,23 +36,23 @@ func (s *session) explain(err error, task string) error {
 	if err == nil {
 		return nil
 	}
-	code, cause := diagnose(err)
+	code, cause := classify(err)
 	return fault.Errorf(code, "cannot %s in %s: %s", task, s.scope, cause)
 }
 
-func diagnose(err error) (code fault.Code, cause string) {
+func classify(err error) (code fault.Code, cause string) {
 	if known, ok := errors.AsType[*fault.Error](err); ok {
 		return known.Code, known.Message // getting the credentials failed, so the request was never sent
 	}
 	if answer, ok := errors.AsType[smithy.APIError](err); ok {
-		return refusal(err, answer)
+		return classifyResponse(err, answer)
 	}
-	return fault.Unavailable, silence(err)
+	return fault.Unavailable, explainNoResponse(err)
 }
 
-// refusal classifies an error response from AWS.
-func refusal(err error, answer smithy.APIError) (fault.Code, string) {
-	status, code, denied := statusOf(err), display.Sanitize(answer.ErrorCode()), denial(answer.ErrorMessage())
+// classifyResponse classifies an error response from AWS.
+func classifyResponse(err error, answer smithy.APIError) (fault.Code, string) {
+	status, code, denied := statusOf(err), display.Sanitize(answer.ErrorCode()), describeDenial(answer.ErrorMessage())
 	switch {
 	case throttled(err):
 		return fault.Unavailable, "AWS is throttling " + actionOf(err)
@@ -76,8 +76,8 @@ func refusal(err error, answer smithy.APIError) (fault.Code, string) {
 	}
 }
 
-// silence explains an error that came without a usable response.
-func silence(err error) string {
+// explainNoResponse explains an error that came without a usable response.
+func explainNoResponse(err error) string {
 	failed, unreachable := errors.AsType[*url.Error](err)
 	switch {
 	case errors.Is(err, context.Canceled):
@@ -99,10 +99,10 @@ func noCredentials(ctx context.Context, err error) error {
 		return fault.Errorf(fault.Unavailable, "Slipway did not get its AWS credentials in time")
 	}
 	if answer, ok := errors.AsType[smithy.APIError](err); ok {
-		code, cause := refusal(err, answer)
+		code, cause := classifyResponse(err, answer)
 		return fault.Errorf(code, "Slipway cannot get its AWS credentials: %s", cause)
 	}
-	return fault.Errorf(fault.Refused, "Slipway has no AWS credentials, or they have expired: %s", whatToSet)
+	return fault.Errorf(fault.Refused, "Slipway has no AWS credentials, or they have expired: %s", credentialsAdvice)
 }
 
 func throttled(err error) bool {
@@ -154,8 +154,8 @@ var (
 		`((?:identity-based|resource-based|service control|resource control|session|role trust|VPC endpoint) policy|permissions boundary)`)
 )
 
-// denial summarizes what an AWS error message says was denied, or returns "". The action may differ from the call's own.
-func denial(message string) string {
+// describeDenial summarizes what an AWS error message says was denied, or returns "". The action may differ from the call's own.
+func describeDenial(message string) string {
 	named := deniedAction.FindStringSubmatch(message)
 	switch {
 	case named == nil && strings.Contains(message, "not authorized to launch instances with this launch template"):

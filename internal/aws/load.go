@@ -45,7 +45,7 @@ func defaultChain(config Config) loader {
 		}
 		// Unless the HTTP client is frozen, each service client copies it and gets its own connection pool.
 		if loaded, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
-			settings.HTTPClient = guarded{plainBodies{loaded.Freeze()}}
+			settings.HTTPClient = instrumentedClient{plainBodies{loaded.Freeze()}}
 		}
 		settings.Retryer = retryer(config, maxBackoff)
 		return settings, nil
@@ -58,7 +58,7 @@ func simulated(endpoint string, config Config) loader {
 			BaseEndpoint: &endpoint,
 			Region:       cmp.Or(config.Regions...),
 			Credentials:  sdk.NewCredentialsCache(credentials.NewStaticCredentialsProvider("dummy", "dummy", "")),
-			HTTPClient:   guarded{plainBodies{httpClient(nil).Freeze()}},
+			HTTPClient:   instrumentedClient{plainBodies{httpClient(nil).Freeze()}},
 			Retryer:      retryer(config, maxSimulatedBackoff),
 		}, nil
 	}
@@ -79,10 +79,10 @@ func (c plainBodies) Do(r *http.Request) (*http.Response, error) {
 	return c.client.Do(r)
 }
 
-// guarded records each attempt in the metrics, and redacts its credentials from the response.
-type guarded struct{ client sdk.HTTPClient }
+// instrumentedClient records each attempt in the metrics, and redacts its credentials from the response.
+type instrumentedClient struct{ client sdk.HTTPClient }
 
-func (g guarded) Do(r *http.Request) (*http.Response, error) {
+func (g instrumentedClient) Do(r *http.Request) (*http.Response, error) {
 	answer, err := calls.AWS.Do(r, g.client.Do)
 	if err != nil {
 		return nil, err

@@ -28,15 +28,15 @@ func (s *survey) readOccupants(ctx context.Context) error {
 		for _, g := range v.SecurityGroups {
 			// No other tag on a security group counts: claims write those, and they outlive their clusters.
 			if name := g.Tags[tagEKSCluster]; name != "" {
-				s.settle(v.ID, vpc.Occupant{Type: vpc.EKS, Name: name})
+				s.addOccupant(v.ID, vpc.Occupant{Type: vpc.EKS, Name: name})
 			}
 		}
 	}
 	return cmp.Or(s.readInstances(ctx), s.readInterfaces(ctx), s.readEKS(ctx))
 }
 
-// settle adds a cluster to a VPC once, keeping the most reliable evidence. vpc.ClusterTypes is sorted by reliability.
-func (s *survey) settle(vpcID string, o vpc.Occupant) {
+// addOccupant adds a cluster to a VPC once, keeping the most reliable evidence. vpc.ClusterTypes is sorted by reliability.
+func (s *survey) addOccupant(vpcID string, o vpc.Occupant) {
 	v := s.vpcs[vpcID]
 	if v == nil {
 		return
@@ -60,12 +60,12 @@ func (s *survey) readInstances(ctx context.Context) error {
 		for _, reservation := range page.Reservations {
 			for _, instance := range reservation.Instances {
 				if o, ok := clusterOf(tagsOf(instance.Tags)); ok {
-					s.settle(sdk.ToString(instance.VpcId), o)
+					s.addOccupant(sdk.ToString(instance.VpcId), o)
 				}
 			}
 		}
 	})
-	return s.explain(err, s.of("list the instances"))
+	return s.explain(err, s.inVPC("list the instances"))
 }
 
 // clusterOf returns the cluster that an instance is a node of.
@@ -102,8 +102,8 @@ func (s *survey) readInterfaces(ctx context.Context) error {
 	err := EachPage(ctx, pages, func(page *ec2.DescribeNetworkInterfacesOutput) {
 		for _, n := range page.NetworkInterfaces {
 			name := strings.TrimPrefix(sdk.ToString(n.Description), eksInterface)
-			s.settle(sdk.ToString(n.VpcId), vpc.Occupant{Type: vpc.EKS, Name: name})
+			s.addOccupant(sdk.ToString(n.VpcId), vpc.Occupant{Type: vpc.EKS, Name: name})
 		}
 	})
-	return s.explain(err, s.of("list the network interfaces"))
+	return s.explain(err, s.inVPC("list the network interfaces"))
 }

@@ -59,9 +59,9 @@ func (r Region) Explain(err error, task string) error {
 
 // WriteEKS calls send, which makes one mutating call, and explains its failure.
 func (r Region) WriteEKS(task string, send func(*eks.Client) error) error {
-	attempts := &witness{Retryer: r.session.settings.Retryer()}
+	attempts := &retryTracker{Retryer: r.session.settings.Retryer()}
 	client := eks.New(r.EKS.Options(), func(o *eks.Options) { o.Retryer = attempts })
-	return attempts.qualify(r.Explain(send(client), task))
+	return attempts.adjust(r.Explain(send(client), task))
 }
 
 // optionalAttempts ends the retries of a throttled call before the caller's deadline. A timeout would hide that AWS had responded.
@@ -101,15 +101,15 @@ func (r Region) principal(ctx context.Context) (string, error) {
 
 // eks returns a client that shares the session's rate limit. The SDK's retries count against it too.
 func (s *session) eks() *eks.Client {
-	return eks.NewFromConfig(s.settings, func(o *eks.Options) { o.HTTPClient = limited{s.settings.HTTPClient, s.eksLimit} })
+	return eks.NewFromConfig(s.settings, func(o *eks.Options) { o.HTTPClient = rateLimitedClient{s.settings.HTTPClient, s.eksLimit} })
 }
 
-type limited struct {
+type rateLimitedClient struct {
 	client sdk.HTTPClient
 	limit  *rate.Limiter
 }
 
-func (l limited) Do(r *http.Request) (*http.Response, error) {
+func (l rateLimitedClient) Do(r *http.Request) (*http.Response, error) {
 	if l.limit.Wait(r.Context()) != nil {
 		return nil, context.DeadlineExceeded // Wait also fails if the wait would outlast the deadline
 	}

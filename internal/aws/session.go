@@ -58,8 +58,8 @@ func newSession(scope fleet.Scope, settings sdk.Config, id identity) *session {
 	return &session{scope: scope, settings: settings, identity: id, eksLimit: rate.NewLimiter(eksRate, eksBurst)}
 }
 
-// loaded returns the root session, loading it on first use. After a failure, the next call tries again.
-func (c *Cloud) loaded(ctx context.Context) (*session, error) {
+// rootSession returns the root session, loading it on first use. After a failure, the next call tries again.
+func (c *Cloud) rootSession(ctx context.Context) (*session, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.root != nil {
@@ -88,7 +88,7 @@ func (c *Cloud) session(ctx context.Context, scope fleet.Scope) (*session, error
 	if err != nil {
 		return nil, err
 	}
-	root, err := c.loaded(ctx)
+	root, err := c.rootSession(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +125,7 @@ func (s *session) assume(role, externalID string) *session {
 		cache:  sdk.NewCredentialsCache(provider, renewEarly),
 		worked: new(atomic.Bool),
 		explain: func(_ context.Context, err error) error {
-			code, cause := diagnose(err)
+			code, cause := classify(err)
 			return fault.Errorf(code, "the role %s cannot be assumed: %s", display.Sanitize(role), cause)
 		},
 	})

@@ -42,14 +42,14 @@ func (s *survey) readDatabases(ctx context.Context) error {
 		kind := r.tags[tagDatabaseType]
 		v.Databases = append(v.Databases, vpc.Database{ID: r.name, ARN: r.arn, Engine: r.tags[tagEngine], Type: kind, PgBouncer: kind == behindPgBouncer})
 	})
-	return s.explain(err, s.of("look up the RDS clusters"))
+	return s.explain(err, s.inVPC("look up the RDS clusters"))
 }
 
 func (s *survey) readBuckets(ctx context.Context) error {
 	err := s.eachResource(ctx, "s3", []types.TagFilter{tagged("Filestore", "Multitenant")}, func(v *vpc.VPC, r resource) {
 		v.Buckets = append(v.Buckets, vpc.Bucket{Name: r.name, ARN: r.arn})
 	})
-	return s.explain(err, s.of("look up the S3 buckets"))
+	return s.explain(err, s.inVPC("look up the S3 buckets"))
 }
 
 func (s *survey) eachResource(ctx context.Context, kind string, filters []types.TagFilter, add func(*vpc.VPC, resource)) error {

@@ -69,8 +69,8 @@ func (s *survey) filters(others ...types.Filter) []types.Filter {
 	return append(others, types.Filter{Name: new("vpc-id"), Values: []string{s.vpcID}})
 }
 
-// of names things for a message, as in "the subnets of vpc-1".
-func (s *survey) of(things string) string {
+// inVPC names things for a message, as in "the subnets of vpc-1".
+func (s *survey) inVPC(things string) string {
 	if s.vpcID == "" {
 		return things
 	}
@@ -136,7 +136,7 @@ func (s *survey) readSubnets(ctx context.Context) error {
 			}
 		}
 	})
-	return s.explain(err, s.of("list the subnets"))
+	return s.explain(err, s.inVPC("list the subnets"))
 }
 
 func subnetOf(subnet types.Subnet) vpc.Subnet {
@@ -162,7 +162,7 @@ func (s *survey) readGroups(ctx context.Context) error {
 			}
 		}
 	})
-	return s.explain(err, s.of("list the security groups"))
+	return s.explain(err, s.inVPC("list the security groups"))
 }
 
 func tagsOf(list []types.Tag) vpc.Tags {

@@ -30,7 +30,7 @@ func (c *Cloud) WriteTags(ctx context.Context, scope fleet.Scope, w vpc.TagWrite
 		tags = append(tags, types.Tag{Key: &key, Value: new(w.Tags[key])})
 	}
 
-	attempts := &witness{Retryer: s.settings.Retryer()}
+	attempts := &retryTracker{Retryer: s.settings.Retryer()}
 	client := ec2.NewFromConfig(s.settings, func(o *ec2.Options) { o.Retryer = attempts })
 	task := "tag "
 	if w.Delete {
@@ -39,5 +39,5 @@ func (c *Cloud) WriteTags(ctx context.Context, scope fleet.Scope, w vpc.TagWrite
 	} else {
 		_, err = client.CreateTags(ctx, &ec2.CreateTagsInput{Resources: w.Resources, Tags: tags})
 	}
-	return attempts.qualify(s.explain(err, task+display.ListNames(w.Resources)))
+	return attempts.adjust(s.explain(err, task+display.ListNames(w.Resources)))
 }

@@ -61,8 +61,8 @@ type token struct {
 	signedAt, renewAt time.Time
 }
 
-// fit reports whether the token can still be used. One signed in the future cannot: the clock was set back, so renewAt is too late.
-func (t token) fit(now time.Time) bool { return !now.Before(t.signedAt) && now.Before(t.renewAt) }
+// usable reports whether the token can still be used. One signed in the future cannot: the clock was set back, so renewAt is too late.
+func (t token) usable(now time.Time) bool { return !now.Before(t.signedAt) && now.Before(t.renewAt) }
 
 func (c *Cloud) cacheToken(key tokenKey, fresh token) {
 	c.mu.Lock()
@@ -91,10 +91,10 @@ func (c *Cloud) Token(ctx context.Context, scope fleet.Scope, login Login) (stri
 	c.mu.Lock()
 	cached := c.tokens[key]
 	c.mu.Unlock()
-	if cached.fit(now) {
+	if cached.usable(now) {
 		return cached.value, nil
 	}
-	fresh, err := s.assume(login.RoleARN, "").mint(ctx, login.Cluster, now)
+	fresh, err := s.assume(login.RoleARN, "").signToken(ctx, login.Cluster, now)
 	if err != nil {
 		return "", err
 	}
@@ -102,7 +102,7 @@ func (c *Cloud) Token(ctx context.Context, scope fleet.Scope, login Login) (stri
 	return fresh.value, nil
 }
 
-func (s *session) mint(ctx context.Context, cluster string, now time.Time) (token, error) {
+func (s *session) signToken(ctx context.Context, cluster string, now time.Time) (token, error) {
 	task := "sign in to the EKS cluster " + display.Sanitize(cluster)
 	signing, err := s.identity.Retrieve(ctx)
 	if err == nil && !now.Before(renewal(signing, now)) {

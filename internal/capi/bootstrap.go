@@ -95,7 +95,7 @@ func (m management) readConfig(ctx context.Context, g group) (preflight.Config, 
 	found, err := Get[withSpec[struct {
 		kubeadmSpec `json:",inline"`
 		Template    withSpec[kubeadmSpec] `json:"template"`
-	}]](ctx, m.client, Template{bootstrapGroup, r.Kind, g.ref.Namespace, r.Name}, m.apis.Spoken(bootstrapGroup)...)
+	}]](ctx, m.client, Template{bootstrapGroup, r.Kind, g.ref.Namespace, r.Name}, m.apis.Supported(bootstrapGroup)...)
 	spec, path := found.Spec.Template.Spec, "spec.template.spec"
 	if r.Kind == "KubeadmConfig" {
 		spec, path = found.Spec.kubeadmSpec, "spec"

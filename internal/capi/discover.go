@@ -29,8 +29,8 @@ type Discoverer struct {
 
 // DiscoveryHook lets a driver that builds on this one describe the clusters that it owns.
 type DiscoveryHook interface {
-	// AddMirrors adds the kinds that the driver reads, and returns the function that amends each listing.
-	AddMirrors(context.Context, *kube.Client, *kube.Mirrors) (amend func([]fleet.Source), err error)
+	// AddCaches adds the kinds that the driver reads, and returns the function that amends each listing.
+	AddCaches(context.Context, *kube.Client, *kube.Caches) (amend func([]fleet.Source), err error)
 	// PicksPatch reports whether an owner picks the patch for the clusters of a namespace, so that kubelets may differ in it.
 	PicksPatch(namespace string) bool
 }
@@ -46,21 +46,21 @@ func (d Discoverer) Kubeconfig(ctx context.Context, t fleet.Target) (fleet.Kubec
 
 // Probe checks that Slipway may list Cluster API's core kinds, and returns the resources that Follow would watch.
 func (d Discoverer) Probe(ctx context.Context, t fleet.Target) (resources []string, err error) {
-	mirrors, _, err := d.newCaches(ctx, t)
+	caches, _, err := d.newCaches(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	return mirrors.Probe(ctx)
+	return caches.Probe(ctx)
 }
 
 // Follow reports a management cluster's clusters, sorted by namespace and name, at first and after each change,
 // until ctx ends or report fails. An incomplete listing has no clusters.
 func (d Discoverer) Follow(ctx context.Context, t fleet.Target, report func(fleet.Listing) error) error {
-	mirrors, sources, err := d.newCaches(ctx, t)
+	caches, sources, err := d.newCaches(ctx, t)
 	if err != nil {
 		return err
 	}
-	return mirrors.Run(ctx, discoveryDebounce, func(sync kube.Sync) error {
+	return caches.Run(ctx, discoveryDebounce, func(sync kube.SyncState) error {
 		listing := fleet.Listing{Complete: sync.Complete, Stale: sync.Stale}
 		if listing.Complete {
 			listing.Sources = sources()
@@ -70,19 +70,19 @@ func (d Discoverer) Follow(ctx context.Context, t fleet.Target, report func(flee
 }
 
 // newCaches returns discovery's informers, not yet started, and a function that lists the clusters in their caches.
-func (d Discoverer) newCaches(ctx context.Context, t fleet.Target) (*kube.Mirrors, func() []fleet.Source, error) {
+func (d Discoverer) newCaches(ctx context.Context, t fleet.Target) (*kube.Caches, func() []fleet.Source, error) {
 	m, err := connect(ctx, d.Clients, t)
 	if err != nil {
 		return nil, nil, err
 	}
-	mirrors := kube.NewMirrors(m.client)
-	v, err := m.view(ctx, mirrors)
+	caches := kube.NewCaches(m.client)
+	v, err := m.view(ctx, caches)
 	v.imageFields, v.hook = d.ImageFields, d.Hook
 	amend := func([]fleet.Source) {}
 	if err == nil && d.Hook != nil {
-		amend, err = d.Hook.AddMirrors(ctx, m.client, mirrors)
+		amend, err = d.Hook.AddCaches(ctx, m.client, caches)
 	}
-	return mirrors, func() []fleet.Source {
+	return caches, func() []fleet.Source {
 		sources := v.sources(time.Now())
 		amend(sources)
 		return sources
@@ -105,22 +105,22 @@ type view struct {
 	hook          DiscoveryHook
 }
 
-func (m management) view(ctx context.Context, mirrors *kube.Mirrors) (v view, err error) {
+func (m management) view(ctx context.Context, caches *kube.Caches) (v view, err error) {
 	pools, hasPools, err := m.pools(ctx)
 	if err != nil {
 		return v, err
 	}
-	v.undecodable = mirrors.Undecodable
-	v.clusters = kube.AddMirror[cluster](mirrors, m.all("clusters"))
-	v.deployments = kube.AddMirror[deployment](mirrors, m.all("machinedeployments"))
-	v.sets = kube.AddMirror[machineSet](mirrors, m.all("machinesets"))
-	v.machines = kube.AddMirror[machine](mirrors, m.all("machines"))
-	if v.controlPlanes, err = m.cacheControlPlanes(ctx, mirrors); err != nil {
+	v.undecodable = caches.Undecodable
+	v.clusters = kube.AddCache[cluster](caches, m.all("clusters"))
+	v.deployments = kube.AddCache[deployment](caches, m.all("machinedeployments"))
+	v.sets = kube.AddCache[machineSet](caches, m.all("machinesets"))
+	v.machines = kube.AddCache[machine](caches, m.all("machines"))
+	if v.controlPlanes, err = m.cacheControlPlanes(ctx, caches); err != nil {
 		return v, err
 	}
 	var err1, err2 error
-	v.pools, v.poolsUnread, err1 = kube.AddOptionalMirror[machinePool](ctx, mirrors, pools, hasPools)
-	v.etcds, v.etcdUnread, err2 = kube.AddOptionalMirror[etcdCluster](ctx, mirrors, kube.Query{Resource: etcdClusters}, len(m.apis[etcdClusters.Group]) > 0)
+	v.pools, v.poolsUnread, err1 = kube.AddOptionalCache[machinePool](ctx, caches, pools, hasPools)
+	v.etcds, v.etcdUnread, err2 = kube.AddOptionalCache[etcdCluster](ctx, caches, kube.Query{Resource: etcdClusters}, len(m.apis[etcdClusters.Group]) > 0)
 	return v, cmp.Or(err1, err2)
 }
 
@@ -130,15 +130,15 @@ type controlPlaneCache struct {
 }
 
 // cacheControlPlanes requires only the right to list KubeadmControlPlanes, so that a role without the others still serves its kubeadm clusters.
-func (m management) cacheControlPlanes(ctx context.Context, mirrors *kube.Mirrors) (map[string]controlPlaneCache, error) {
+func (m management) cacheControlPlanes(ctx context.Context, caches *kube.Caches) (map[string]controlPlaneCache, error) {
 	byKind := map[string]controlPlaneCache{}
 	for _, kind := range slices.Sorted(maps.Keys(providers)) {
 		var cache controlPlaneCache
 		q, served, err := m.controlPlanes(ctx, kind)
 		if served && kind == kubeadmKind {
-			cache.items = kube.AddMirror[controlPlane](mirrors, q)
+			cache.items = kube.AddCache[controlPlane](caches, q)
 		} else if err == nil {
-			cache.items, cache.denied, err = kube.AddOptionalMirror[controlPlane](ctx, mirrors, q, served)
+			cache.items, cache.denied, err = kube.AddOptionalCache[controlPlane](ctx, caches, q, served)
 		}
 		if err != nil {
 			return nil, err

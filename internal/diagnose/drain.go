@@ -17,7 +17,7 @@ import (
 
 // Drain says why the drain of a Node, which began at since, has not ended.
 func Drain(ctx context.Context, c *kube.Client, node string, since, now time.Time) (fleet.Diagnosis, bool, error) {
-	pods, err := podsOn(ctx, c, node, kube.Pod.Drained)
+	pods, err := podsOn(ctx, c, node, kube.Pod.EvictedByDrain)
 	if err != nil {
 		return nothing(err)
 	}
@@ -39,7 +39,7 @@ func Drains(ctx context.Context, c *kube.Client, nodes []string, now time.Time) 
 	var pods []kube.Pod
 	suspects := sets.New(nodes...)
 	if err := kube.Each(ctx, c, kube.Query{Resource: kube.Pods}, func(p kube.Pod) {
-		if suspects.Has(p.Spec.NodeName) && p.Drained() {
+		if suspects.Has(p.Spec.NodeName) && p.EvictedByDrain() {
 			pods = append(pods, p)
 		}
 	}); err != nil {

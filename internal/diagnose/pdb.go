@@ -11,18 +11,18 @@ import (
 
 // blocked finds a PDB that blocks the eviction of one of the pods. It prefers a PDB that can never allow an eviction.
 func blocked(ctx context.Context, c *kube.Client, pods []kube.Pod, late bool) (fleet.Diagnosis, bool, error) {
-	if !slices.ContainsFunc(pods, kube.Pod.NeedsBudget) {
+	if !slices.ContainsFunc(pods, kube.Pod.SubjectToPDB) {
 		return nothing(nil)
 	}
-	budgets, err := c.Budgets(ctx)
+	budgets, err := c.PDBs(ctx)
 	if err != nil {
 		return nothing(err)
 	}
-	var refusing []*kube.Budget
+	var refusing []*kube.PDB
 	var held []kube.Pod // one blocked pod for each PDB in refusing
 	for _, p := range pods {
 		switch covering := budgets.Covering(p); {
-		case len(covering) > 1 && p.NeedsBudget():
+		case len(covering) > 1 && p.SubjectToPDB():
 			return overlappingPDBs(p, covering)
 		case len(covering) == 1 && covering[0].Refuses(p) && !slices.Contains(refusing, covering[0]):
 			refusing, held = append(refusing, covering[0]), append(held, p)
@@ -35,13 +35,13 @@ func blocked(ctx context.Context, c *kube.Client, pods []kube.Pod, late bool) (f
 	for i, b := range refusing {
 		replicas := 0
 		if err := kube.Each(ctx, c, b.Pods(), func(p kube.Pod) {
-			if p.Replica() {
+			if p.CountsAsReplica() {
 				replicas++
 			}
 		}); err != nil {
 			return nothing(err)
 		}
-		why := b.Impasse(replicas)
+		why := b.WhyAlwaysBlocked(replicas)
 		if why == "" {
 			continue
 		}
@@ -60,22 +60,22 @@ func blocked(ctx context.Context, c *kube.Client, pods []kube.Pod, late bool) (f
 	return found(refused(fleet.CauseDrain, refusing[0], held[0], late))
 }
 
-func refused(cause fleet.Cause, b *kube.Budget, p kube.Pod, alarm bool, evidence ...string) fleet.Diagnosis {
+func refused(cause fleet.Cause, b *kube.PDB, p kube.Pod, alarm bool, evidence ...string) fleet.Diagnosis {
 	return fleet.Diagnosis{
 		Cause:    cause,
 		Machine:  p.Spec.NodeName,
 		Summary:  fmt.Sprintf("PodDisruptionBudget %s blocks the eviction of pod %s from Node %s", b, p, p.Spec.NodeName),
-		Evidence: append(evidence, "It allows no eviction now: "+b.Standing()),
+		Evidence: append(evidence, "It allows no eviction now: "+b.WhyBlocked()),
 		Command:  fleet.Kubectl("-n", b.Meta.Namespace, "describe", "poddisruptionbudget", b.Meta.Name),
 		Alarm:    alarm,
 	}
 }
 
-func overlappingPDBs(p kube.Pod, covering []*kube.Budget) (fleet.Diagnosis, bool, error) {
+func overlappingPDBs(p kube.Pod, covering []*kube.PDB) (fleet.Diagnosis, bool, error) {
 	d := fleet.Diagnosis{
 		Cause:   fleet.CauseTwoPDBs,
 		Machine: p.Spec.NodeName,
-		Summary: fmt.Sprintf("PodDisruptionBudgets %s each cover pod %s, which blocks its eviction from Node %s", kube.NameBudgets(covering), p, p.Spec.NodeName),
+		Summary: fmt.Sprintf("PodDisruptionBudgets %s each cover pod %s, which blocks its eviction from Node %s", kube.ListPDBs(covering), p, p.Spec.NodeName),
 		Command: fleet.Kubectl("-n", p.Meta.Namespace, "describe", "poddisruptionbudgets"),
 		Alarm:   true,
 	}

@@ -10,14 +10,14 @@ import (
 	"slipway/internal/kube"
 )
 
-// part is a DaemonSet or a Deployment of an add-on.
-type part struct {
+// addonWorkload is a DaemonSet or a Deployment of an add-on.
+type addonWorkload struct {
 	kind, name string
 	versioned  bool // its first image's tag is the add-on's version
 }
 
-// parts lists the workloads of the known add-ons. For any other add-on, only its status in EKS is checked.
-var parts = map[string][]part{
+// addonWorkloads lists the workloads of the known add-ons. For any other add-on, only its status in EKS is checked.
+var addonWorkloads = map[string][]addonWorkload{
 	vpcCNI:                   {{kube.DaemonSet, "aws-node", true}},
 	"kube-proxy":             {{kube.DaemonSet, "kube-proxy", true}},
 	"coredns":                {{kube.Deployment, "coredns", true}},
@@ -36,7 +36,7 @@ func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step
 	var rolled, pending []string
 	var issues []fleet.HealthIssue
 	progress := 0
-	for _, p := range parts[x.name] {
+	for _, p := range addonWorkloads[x.name] {
 		workloads, err := client.Workloads(ctx, p.kind, x.namespace, p.name)
 		if err != nil {
 			return seen, err
@@ -47,11 +47,11 @@ func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step
 		for _, w := range workloads {
 			excused := 0
 			if w.Kind == kube.DaemonSet {
-				down, n := x.excuse(step, nodes)
+				down, n := x.excusedNodes(step, nodes)
 				issues, excused = append(issues, down...), n
 			}
 			switch why := w.Unfinished(excused); {
-			case p.versioned && contradicts(w.Image, x.version):
+			case p.versioned && hasOtherVersion(w.Image, x.version):
 				pending = append(pending, fmt.Sprintf("%s still has the image %s", w, w.Image))
 			case w.Observed != w.Meta.Generation:
 				pending = append(pending, why)
@@ -61,7 +61,7 @@ func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step
 			rolled, progress = append(rolled, w.String()), progress+w.Updated+w.Available
 		}
 	}
-	if passing(x.status) {
+	if isTransient(x.status) {
 		pending = append(pending, "its status is "+x.status)
 	} else if x.status != active {
 		issues = append(issues, x.statusIssue(x.name))
@@ -78,14 +78,14 @@ func (x addon) confirm(ctx context.Context, client *kube.Client, step fleet.Step
 		seen = fleet.Done.Because("%s is at %s, with %s rolled out%s", x.name, x.version, display.ListNames(rolled), fleet.DescribeTolerated(issues))
 	}
 	if seen.Score = progress; seen.Verdict == fleet.Waiting && x.name == vpcCNI {
-		seen.Diagnoses = examineCNI(ctx, client, step.ToleratedKeys)
+		seen.Diagnoses = diagnoseCNI(ctx, client, step.ToleratedKeys)
 	}
 	seen.NewestNode = fleet.LastCreated(nodes)
 	return seen, nil
 }
 
-// excuse counts the Nodes on which a DaemonSet's pod need not be ready, and reports each unready Node as a separate issue.
-func (x addon) excuse(step fleet.Step, nodes []fleet.Node) (down []fleet.HealthIssue, excused int) {
+// excusedNodes counts the Nodes on which a DaemonSet's pod need not be ready, and reports each unready Node as a separate issue.
+func (x addon) excusedNodes(step fleet.Step, nodes []fleet.Node) (down []fleet.HealthIssue, excused int) {
 	for _, n := range nodes {
 		if !n.Ready && !step.IgnoresNode(n) {
 			down = append(down, fleet.NodeIssue(n.Name, "is not ready"))
@@ -106,8 +106,8 @@ func (r resource) statusIssue(name string) fleet.HealthIssue {
 	return fleet.HealthIssue{Key: name + " " + r.status, Message: strings.Join(append([]string{"the status of " + name + " is " + r.status}, r.issues...), "; ")}
 }
 
-// contradicts reports whether the image's tag is a different version. A digest, or a tag that is not a version, proves nothing.
-func contradicts(image, version string) bool {
+// hasOtherVersion reports whether the image's tag is a different version. A digest, or a tag that is not a version, proves nothing.
+func hasOtherVersion(image, version string) bool {
 	named, _, _ := strings.Cut(image, "@")
 	tag := named[strings.LastIndex(named, ":")+1:]
 	_, err := fleet.ParseVersion(tag)

@@ -71,7 +71,7 @@ func TestASchemaNamesTheSettingsThatItRefusesAndNeverTheirValues(t *testing.T) {
 		`{"replicas": "hunter2"}`:                                `$.region is required and $.replicas fails the rule "type"`,
 		`{"region": "hunter2"}`:                                  `$.region fails the rule "pattern"`,
 	} {
-		if got, err := misfits(configuration, schema); got != want || err != nil {
+		if got, err := invalidSettings(configuration, schema); got != want || err != nil {
 			t.Errorf("%s: got %q and %v, want %q", configuration, got, err, want)
 		}
 	}
@@ -81,7 +81,7 @@ func TestWhatCannotBeValidatedIsAnErrorThatQuotesNothing(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "schema.json")
 	testkit.Check(os.WriteFile(file, []byte("{}"), 0o600))
 	for schema, configuration := range map[string]string{"No configuration support": "{}", `{"$ref": "file://` + file + `"}`: "{}", "{}": "{hunter2: ["} {
-		if _, err := misfits(configuration, schema); err == nil || strings.Contains(err.Error(), "hunter2") {
+		if _, err := invalidSettings(configuration, schema); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s against %s: got %v", configuration, schema, err)
 		}
 	}

@@ -31,7 +31,7 @@ func (i ami) minor() int { return preflight.MinorIn(i.name) }
 
 // ami reads the AMI of one version of a group's launch template. Versions are immutable, so the result is cached.
 func (a api) ami(ctx context.Context, g group, version string) (ami, error) {
-	id, err := remembered(a, g.templateID+" "+version, func() (id string, err error) {
+	id, err := cached(a, g.templateID+" "+version, func() (id string, err error) {
 		out, err := a.EC2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &g.templateID, Versions: []string{version}})
 		for _, v := range orZero(out).LaunchTemplateVersions {
 			id = aws.Text(orZero(v.LaunchTemplateData).ImageId)
@@ -41,7 +41,7 @@ func (a api) ami(ctx context.Context, g group, version string) (ami, error) {
 	if err != nil || id == "" {
 		return ami{}, err
 	}
-	name, err := remembered(a, id, func() (name string, err error) {
+	name, err := cached(a, id, func() (name string, err error) {
 		out, err := a.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{Filters: []types.Filter{{Name: new("image-id"), Values: []string{id}}}})
 		for _, image := range orZero(out).Images {
 			name = aws.Text(image.Name)
@@ -68,8 +68,8 @@ func onlyOutage(err error) error {
 // empty reports whether the group has a custom AMI, and no Node to show that AMI's kubelet version.
 func (g group) empty(nodes []fleet.Node) bool { return g.Custom() && len(nodesOf(g.Name, nodes)) == 0 }
 
-// judgeEmpty is the gate of an empty custom-AMI group that EKS has updated. Before is its previous AMI.
-func (g group) judgeEmpty(step fleet.Step, before ami) fleet.Observation {
+// gateEmpty is the gate of an empty custom-AMI group that EKS has updated. Before is its previous AMI.
+func (g group) gateEmpty(step fleet.Step, before ami) fleet.Observation {
 	switch minor := g.ami.minor(); {
 	case minor == minorOf(step.Version):
 		return fleet.Done.Because("%s has no Node, and its AMI %s is named for %s", g.ref, g.ami, step.Version)
@@ -78,7 +78,7 @@ func (g group) judgeEmpty(step fleet.Step, before ami) fleet.Observation {
 	case g.ami.id != "" && before.id != "":
 		return fleet.Done.Because("%s has the new AMI %s. Its kubelet was not checked, since it has no Node", g.ref, g.ami)
 	}
-	return g.doubt(step)
+	return g.awaitAMIProof(step)
 }
 
 // verifyEmpty holds the last step while an empty custom-AMI group would start old Nodes.
@@ -90,7 +90,7 @@ func verifyEmpty(step fleet.Step, groups []group, nodes []fleet.Node) fleet.Obse
 		case minor != 0:
 			return g.awaitAMI(step)
 		case !slices.Contains(step.Pools, g.Name):
-			if seen := g.doubt(step); seen.Verdict != fleet.Done {
+			if seen := g.awaitAMIProof(step); seen.Verdict != fleet.Done {
 				return seen
 			}
 		}
@@ -110,8 +110,8 @@ func (g group) awaitAMI(step fleet.Step) fleet.Observation {
 	return seen
 }
 
-// doubt waits until a Node shows the AMI's version, or an approver waives the check.
-func (g group) doubt(step fleet.Step) fleet.Observation {
+// awaitAMIProof waits until a Node shows the AMI's version, or an approver waives the check.
+func (g group) awaitAMIProof(step fleet.Step) fleet.Observation {
 	issues := []fleet.HealthIssue{{
 		Key:     g.ref.String() + " with launch template version " + g.LaunchTemplateVersion,
 		Message: g.ref.String() + " has no Node, and nothing else tells whether its custom AMI is for " + step.Version + ": scale it to one, or waive this",

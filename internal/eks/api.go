@@ -20,13 +20,13 @@ import (
 // api makes the AWS calls for one cluster. Every error is a fault.Error.
 type api struct {
 	aws.Region
-	name       string
-	catalogues *cache.Expiring
+	name  string
+	cache *cache.Expiring
 }
 
 func (d *Driver) api(ctx context.Context, scope fleet.Scope, cluster string) (api, error) {
 	region, err := d.cloud.Region(ctx, scope)
-	return api{region, cluster, d.catalogues}, err
+	return api{region, cluster, d.cache}, err
 }
 
 // resource is what a control plane, a node group and an add-on have in common.

@@ -16,15 +16,15 @@ import (
 // Apply starts the step's update, and returns its ID. A retry with the same token starts no second update.
 // A Conflict means that the object has changed, and the next observation will say how.
 func (d *Driver) Apply(ctx context.Context, t fleet.Target, step fleet.Step) (job string, err error) {
-	m := d.memo(t, step)
+	m := d.stepCache(t, step)
 	defer m.mu.Unlock()
 	// Apply does not wait for a slot: its deadline runs from the observation that allowed the write.
 	a, err := d.api(ctx, t.Cluster.Hosted.Scope, t.Cluster.Hosted.Name)
 	if err == nil {
-		job, err = a.apply(ctx, step, t.Cluster, m.reading != nil && m.reading.again(step))
+		job, err = a.apply(ctx, step, t.Cluster, m.snapshot != nil && m.snapshot.needsRerun(step))
 	}
 	if fault.CodeOf(err) == fault.Unavailable {
-		m.refusal = err
+		m.writeErr = err
 		m.backOff(d.poll)
 	}
 	return job, err
@@ -35,13 +35,13 @@ func (a api) apply(ctx context.Context, step fleet.Step, known fleet.Cluster, ag
 		return "", fault.Errorf(fault.Refused, "no request token is stored for %s", step.Object)
 	}
 	// EKS has no compare-and-swap, and treats an older version as a rollback. So the object is read again just before the write.
-	var r reading
+	var r snapshot
 	if err := a.readObjects(ctx, step, &r); err != nil {
 		return "", err
 	}
 	change := changeOf(step)
 	value := r.object.fields[change.Field]
-	if r.misfit(step, known.Hosted.Endpoint) != "" || ownerOf(known, r.cluster, r.object).Tool != "" || value != change.Old && (value != change.New || !again) {
+	if r.planMismatch(step, known.Hosted.Endpoint) != "" || ownerOf(known, r.cluster, r.object).Tool != "" || value != change.Old && (value != change.New || !again) {
 		return "", fault.Errorf(fault.Conflict, "%s changed just before the write", step.Object)
 	}
 
@@ -58,7 +58,7 @@ func (a api) apply(ctx context.Context, step fleet.Step, known fleet.Cluster, ag
 	return "", fleet.CauseAWS.Errorf(fault.Unavailable, "EKS answered the update of %s with no ID", step.Object)
 }
 
-func (a api) send(ctx context.Context, client *eks.Client, step fleet.Step, r reading) (*types.Update, error) {
+func (a api) send(ctx context.Context, client *eks.Client, step fleet.Step, r snapshot) (*types.Update, error) {
 	// The prefix shows in CloudTrail, and pads the token to the 33 characters that EKS requires.
 	token := "slipway-" + step.Attempt.Token
 	change := changeOf(step)

@@ -13,17 +13,17 @@ import (
 	"slipway/internal/aws"
 )
 
-const catalogueLife = 10 * time.Minute
+const cacheTTL = 10 * time.Minute
 
-// remembered returns the cached result of load for this region and key, or else calls it.
-func remembered[T any](a api, key string, load func() (T, error)) (T, error) {
+// cached returns the cached result of load for this region and key, or else calls it.
+func cached[T any](a api, key string, load func() (T, error)) (T, error) {
 	key = a.Scope.String() + " " + key
-	if known, ok := a.catalogues.Get(key); ok {
+	if known, ok := a.cache.Get(key); ok {
 		return known.(T), nil
 	}
 	loaded, err := load()
 	if err == nil {
-		a.catalogues.Set(key, loaded, catalogueLife)
+		a.cache.Set(key, loaded, cacheTTL)
 	}
 	return loaded, err
 }
@@ -36,7 +36,7 @@ type release struct {
 
 // releases returns EKS's minors, with keys such as "v1.34".
 func (a api) releases(ctx context.Context) (map[string]release, error) {
-	return remembered(a, "releases", func() (map[string]release, error) {
+	return cached(a, "releases", func() (map[string]release, error) {
 		releases := map[string]release{}
 		pages := eks.NewDescribeClusterVersionsPaginator(a.EKS, &eks.DescribeClusterVersionsInput{IncludeAll: new(true)})
 		err := aws.EachPage(ctx, pages, func(page *eks.DescribeClusterVersionsOutput) {
@@ -64,7 +64,7 @@ func (o offer) has(version string) bool { return slices.Contains(o.versions, ver
 
 func (a api) offer(ctx context.Context, addon, series string) (offer, error) {
 	minor := strings.TrimPrefix(series, "v")
-	return remembered(a, addon+" "+minor, func() (o offer, err error) {
+	return cached(a, addon+" "+minor, func() (o offer, err error) {
 		o.needs = map[string]needs{}
 		pages := eks.NewDescribeAddonVersionsPaginator(a.EKS, &eks.DescribeAddonVersionsInput{AddonName: &addon, KubernetesVersion: &minor})
 		err = aws.EachPage(ctx, pages, func(page *eks.DescribeAddonVersionsOutput) {

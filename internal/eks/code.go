@@ -11,13 +11,13 @@ import (
 // laterTemplate is the new version of a launch template that a tool has not created yet, so its number is unknown.
 const laterTemplate = "a later one"
 
-// dialect is one tool's syntax for the changes of a plan.
-type dialect struct {
+// syntax is how one tool writes the changes of a plan.
+type syntax struct {
 	places map[string]string    // where a change belongs, by kind; each format takes the resource's name
 	values map[[2]string]string // by kind and field; each format takes the new value
 }
 
-var hcl = dialect{
+var hcl = syntax{
 	places: map[string]string{
 		clusterKind:            "In the aws_eks_cluster named %s. The module terraform-aws-eks calls it kubernetes_version, or cluster_version before v21",
 		addonKind:              "In the aws_eks_addon whose addon_name is %s",
@@ -32,7 +32,7 @@ var hcl = dialect{
 	},
 }
 
-var cloudFormation = dialect{
+var cloudFormation = syntax{
 	places: map[string]string{
 		clusterKind:            "In the Properties of the AWS::EKS::Cluster named %s, or in the CDK code that makes it",
 		addonKind:              "In the Properties of the AWS::EKS::Addon whose AddonName is %s",
@@ -48,7 +48,7 @@ var cloudFormation = dialect{
 }
 
 // clusterAPI adds a patch version, which a MachinePool requires and EKS ignores. The provider cannot force an update.
-var clusterAPI = dialect{
+var clusterAPI = syntax{
 	places: map[string]string{
 		clusterKind:            "In the AWSManagedControlPlane of %s. Under a ClusterClass, set spec.topology.version of the Cluster instead",
 		addonKind:              "In the AWSManagedControlPlane, in the item of spec.addons that is named %s",
@@ -61,12 +61,12 @@ var clusterAPI = dialect{
 	},
 }
 
-// dialects has the tools whose syntax Slipway knows.
-var dialects = map[fleet.Tool]dialect{fleet.Terraform: hcl, fleet.OpenTofu: hcl, fleet.CloudFormation: cloudFormation, fleet.ClusterAPI: clusterAPI}
+// syntaxes has the tools whose syntax Slipway knows.
+var syntaxes = map[fleet.Tool]syntax{fleet.Terraform: hcl, fleet.OpenTofu: hcl, fleet.CloudFormation: cloudFormation, fleet.ClusterAPI: clusterAPI}
 
 // inCode returns a step's changes in its tool's syntax, and a sentence on where they belong.
 func (p *planner) inCode(step fleet.Step) (where, code string) {
-	change, d := changeOf(step), dialects[step.Tool]
+	change, d := changeOf(step), syntaxes[step.Tool]
 	if step.Tool == fleet.Eksctl {
 		return p.asCommand(step)
 	}

@@ -58,7 +58,7 @@ func (d *Driver) candidate(ctx context.Context, c fleet.Cluster, to destination,
 // readHosted reads a cluster, and makes a kubeconfig that signs in to it.
 // If only its groups, add-ons or support dates cannot be read, it keeps those of the known cluster and sets Problem.
 func (d *Driver) readHosted(ctx context.Context, known fleet.HostedCluster) (fleet.HostedCluster, fleet.Kubeconfig, error) {
-	a, done, err := d.turn(ctx, forever, known.Scope, known.Name)
+	a, done, err := d.acquireSlot(ctx, forever, known.Scope, known.Name)
 	if err != nil {
 		return fleet.HostedCluster{}, nil, err
 	}

@@ -35,16 +35,16 @@ type Driver struct {
 	cloud *aws.Cloud
 	poll  time.Duration
 
-	catalogues *cache.Expiring // versions, AMIs and schemas, which are the same for all clusters of a region
+	cache *cache.Expiring // versions, AMIs and schemas, which are the same for all clusters of a region
 
-	mu    sync.Mutex
-	turns map[fleet.Scope]chan struct{}
-	memos map[string]*memo // by the cluster's ID
+	mu         sync.Mutex
+	slots      map[fleet.Scope]chan struct{}
+	stepCaches map[string]*stepCache // by the cluster's ID
 }
 
 // NewDriver returns a driver whose polling backs off from poll to maxPolls times that.
 func NewDriver(cloud *aws.Cloud, poll time.Duration) *Driver {
-	return &Driver{cloud: cloud, poll: poll, catalogues: cache.NewExpiring(), turns: map[fleet.Scope]chan struct{}{}, memos: map[string]*memo{}}
+	return &Driver{cloud: cloud, poll: poll, cache: cache.NewExpiring(), slots: map[fleet.Scope]chan struct{}{}, stepCaches: map[string]*stepCache{}}
 }
 
 // apiVersion is used in a plan's references to EKS resources.
@@ -73,31 +73,31 @@ func minorOf(version string) int {
 	return v.Minor
 }
 
-// turnsAtOnce is how many clusters of a region may call EKS at once. If fifty shared the rate limit evenly, all would time out.
-const turnsAtOnce = 3
+// slotsPerRegion is how many clusters of a region may call EKS at once. If fifty shared the rate limit evenly, all would time out.
+const slotsPerRegion = 3
 
 // forever leaves it to the context to end the wait for a slot.
 const forever = time.Hour
 
-var errCrowded = fleet.CauseAWS.Errorf(fault.Unavailable, "other clusters of this account and region are using up Slipway's limit on calls to EKS")
+var errNoSlot = fleet.CauseAWS.Errorf(fault.Unavailable, "other clusters of this account and region are using up Slipway's limit on calls to EKS")
 
-// turn waits up to timeout for a slot in the cluster's region. The caller makes its calls, and then calls done.
-func (d *Driver) turn(ctx context.Context, timeout time.Duration, scope fleet.Scope, cluster string) (a api, done func(), err error) {
+// acquireSlot waits up to timeout for a slot in the cluster's region. The caller makes its calls, and then calls done.
+func (d *Driver) acquireSlot(ctx context.Context, timeout time.Duration, scope fleet.Scope, cluster string) (a api, done func(), err error) {
 	if a, err = d.api(ctx, scope, cluster); err != nil {
 		return a, nil, err
 	}
 	d.mu.Lock()
-	if d.turns[a.Scope] == nil {
-		d.turns[a.Scope] = make(chan struct{}, turnsAtOnce)
+	if d.slots[a.Scope] == nil {
+		d.slots[a.Scope] = make(chan struct{}, slotsPerRegion)
 	}
-	turns := d.turns[a.Scope]
+	slots := d.slots[a.Scope]
 	d.mu.Unlock()
 
 	select {
-	case turns <- struct{}{}:
-		return a, func() { <-turns }, nil
+	case slots <- struct{}{}:
+		return a, func() { <-slots }, nil
 	case <-time.After(timeout):
 	case <-ctx.Done():
 	}
-	return a, nil, errCrowded
+	return a, nil, errNoSlot
 }

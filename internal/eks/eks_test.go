@@ -23,7 +23,7 @@ func TestOnlyATagThatIsAnotherVersionContradictsAnAddon(t *testing.T) {
 		"ecr/kube-proxy:v1.33.3-minimal-eksbuild.4": true, "ecr/kube-proxy:v1.34.0-minimal-eksbuild.2": false,
 		"mirror:5000/kube-proxy@sha256:1234": false, "mirror:5000/kube-proxy:v1.33.3@sha256:1234": true, "kube-proxy:ours": false,
 	} {
-		if got := contradicts(image, "v1.34.0-eksbuild.2"); got != want {
+		if got := hasOtherVersion(image, "v1.34.0-eksbuild.2"); got != want {
 			t.Errorf("%s: got %t", image, got)
 		}
 	}
@@ -56,7 +56,7 @@ func TestTheGateGoesByUpdatesAndNotByStatus(t *testing.T) {
 		{"another cluster of the same name", "https://new", "v1.33", "ACTIVE", "", nil, fleet.Drifted, false},
 		{"a success, and then a version that is in no plan", endpoint, "v1.35", "ACTIVE", "a", []update{to("a", "v1.34", succeeded)}, fleet.Drifted, false},
 	} {
-		r := reading{updates: test.updates, cluster: cluster{Cluster: ekstypes.Cluster{HostedCluster: fleet.HostedCluster{Name: "prod", Endpoint: test.endpoint, Version: test.version}, Details: ekstypes.Details{Status: test.status}}}}
+		r := snapshot{updates: test.updates, cluster: cluster{Cluster: ekstypes.Cluster{HostedCluster: fleet.HostedCluster{Name: "prod", Endpoint: test.endpoint, Version: test.version}, Details: ekstypes.Details{Status: test.status}}}}
 		if r.object, step.Attempt.Job = r.cluster.resource(), test.job; test.job != "" && len(test.updates) > 0 {
 			r.job = test.updates[0]
 		}
@@ -86,7 +86,7 @@ func TestAValueThatIsAlreadyThereProvesNothingByItself(t *testing.T) {
 		"while its own update is unknown":       {unknown, "ACTIVE", nil, fleet.Waiting},
 		"to verify, during a rollback":          {fleet.Step{Phase: fleet.PhaseVerify, Version: "v1.34"}, "", []update{rollback}, fleet.Waiting},
 	} {
-		r := reading{updates: test.updates, cluster: cluster{Cluster: ekstypes.Cluster{HostedCluster: fleet.HostedCluster{Endpoint: endpoint, Version: "v1.34"}}}}
+		r := snapshot{updates: test.updates, cluster: cluster{Cluster: ekstypes.Cluster{HostedCluster: fleet.HostedCluster{Endpoint: endpoint, Version: "v1.34"}}}}
 		r.object = resource{ref: test.step.Object, fields: map[string]string{addonField: "v2.0.0"}, status: test.status}
 		if seen := r.gate(test.step, endpoint); seen.Verdict != test.want {
 			t.Errorf("%s: got %+v", name, seen)

@@ -10,8 +10,8 @@ import (
 	"slipway/internal/fleet"
 )
 
-// reading is what EKS says of a step.
-type reading struct {
+// snapshot is what one read of EKS returned about a step.
+type snapshot struct {
 	job     update // the step's own update, if it has one; while it runs, nothing else is read
 	updates []update
 	cluster cluster  // zero if it is gone
@@ -24,7 +24,7 @@ type reading struct {
 }
 
 // read reads the updates before the object, so that the object is never older than an update that has ended.
-func (a api) read(ctx context.Context, step fleet.Step, ended map[string]update) (r reading, err error) {
+func (a api) read(ctx context.Context, step fleet.Step, ended map[string]update) (r snapshot, err error) {
 	if id := step.Attempt.Job; id != "" {
 		if r.job = ended[id]; r.job.id == "" {
 			r.job, err = a.update(ctx, step.Object, id)
@@ -48,15 +48,15 @@ func (a api) read(ctx context.Context, step fleet.Step, ended map[string]update)
 }
 
 // unaccounted reports whether the object has a new value that the latest update did not set. An add-on shows the new value as soon as an update begins.
-func (r reading) unaccounted(step fleet.Step) bool {
+func (r snapshot) unaccounted(step fleet.Step) bool {
 	change := changeOf(step)
 	value := r.object.fields[change.Field]
 	return value != "" && value != change.Old && value != r.latest(step).sets[change.Field]
 }
 
-func (a api) readObjects(ctx context.Context, step fleet.Step, r *reading) (err error) {
+func (a api) readObjects(ctx context.Context, step fleet.Step, r *snapshot) (err error) {
 	if r.cluster, err = a.cluster(ctx); err != nil {
-		return unlessGone(err)
+		return ignoreNotFound(err)
 	}
 	switch {
 	case step.Object.Kind == clusterKind:
@@ -68,14 +68,14 @@ func (a api) readObjects(ctx context.Context, step fleet.Step, r *reading) (err 
 		var g group
 		g, err = a.group(ctx, step.Object.Name)
 		r.object, r.groups = g.resource, []group{g}
-		if change := changeOf(step); err == nil && g.Size == 0 && change.Field == templateField && !r.remade(step) {
+		if change := changeOf(step); err == nil && g.Size == 0 && change.Field == templateField && !r.recreated(step) {
 			r.before, err = a.amiIfReadable(ctx, g, change.Old)
 		}
 	case step.Phase == fleet.PhaseVerify:
 		r.groups, err = a.groups(ctx)
 		return err
 	}
-	return unlessGone(err)
+	return ignoreNotFound(err)
 }
 
 // changeOf returns a step's change. For a step that only confirms the control plane, Old and New are the same.
@@ -87,68 +87,68 @@ func changeOf(step fleet.Step) fleet.Change {
 }
 
 // gate evaluates a step from what EKS reports. Done means only that EKS has finished: the cluster must still confirm it.
-func (r reading) gate(step fleet.Step, endpoint string) fleet.Observation {
+func (r snapshot) gate(step fleet.Step, endpoint string) fleet.Observation {
 	job := r.jobOf(step)
 	var seen fleet.Observation
 	switch {
 	case job.running():
 		seen = fleet.Waiting.Because("Waiting for EKS to update %s to %s: the update %s is in progress", step.Object, changeOf(step).New, job.id)
 		seen.Score = 1
-	case r.misfit(step, endpoint) != "":
-		seen = fleet.Drifted.Because("%s", r.misfit(step, endpoint))
+	case r.planMismatch(step, endpoint) != "":
+		seen = fleet.Drifted.Because("%s", r.planMismatch(step, endpoint))
 	case step.Object.Name == "" && r.latest(step).running():
 		seen = busy("Waiting to verify: the update %s is taking the control plane to %s", r.latest(step).id, r.latest(step).sets[versionField])
 	case step.Object.Name == "":
 		seen.Verdict = fleet.Done
 	case r.object.ref.Name == "":
 		seen = fleet.Skipped.Because("%s no longer exists, so there is nothing to update", step.Object)
-	case step.Attempt.Job != "" && job.id == "" && !r.remade(step):
+	case step.Attempt.Job != "" && job.id == "" && !r.recreated(step):
 		seen = fleet.Waiting.Because("Waiting for EKS to report the update %s", step.Attempt.Job)
 	case job.failed():
 		seen = job.failure(step, r.cluster.HostedCluster)
 		seen.JobFailed = true
 	default:
-		seen = r.locate(step, job)
+		seen = r.gateIdle(step, job)
 	}
 	seen.Job = job.id
 	return seen
 }
 
 // jobOf returns the step's own update, or else one that makes the same change: from the console, or from a call whose response was lost.
-func (r reading) jobOf(step fleet.Step) update {
+func (r snapshot) jobOf(step fleet.Step) update {
 	change, latest := changeOf(step), r.latest(step)
-	if step.Attempt.Job != "" || len(step.Changes) == 0 || !takes(step, latest.sets[change.Field]) {
+	if step.Attempt.Job != "" || len(step.Changes) == 0 || !makesChange(step, latest.sets[change.Field]) {
 		return r.job
 	}
 	sinceTheWrite := step.Attempt.Token != "" && latest.id != step.Attempt.After
 	// A tool's update may begin and fail between two reads, or before its step starts.
 	failedUnseen := step.Tool != "" && r.lastFailed(step) && latest.id != step.Attempt.After && latest.created.After(step.Requested)
-	if latest.running() || sinceTheWrite || failedUnseen || latest.succeeded() && !r.again(step) {
+	if latest.running() || sinceTheWrite || failedUnseen || latest.succeeded() && !r.needsRerun(step) {
 		return latest
 	}
 	return update{}
 }
 
-// again reports whether an object that already shows the step's new value still needs the update. An add-on shows
+// needsRerun reports whether an object that already shows the step's new value still needs the update. An add-on shows
 // its new version even after a failed update, and a group may have old Nodes at any version.
-func (r reading) again(step fleet.Step) bool {
+func (r snapshot) needsRerun(step fleet.Step) bool {
 	change, latest := changeOf(step), r.latest(step)
 	return step.Object.Kind != clusterKind && r.object.fields[change.Field] == change.New &&
 		(change.Old == change.New || r.object.status == updateFailed || r.lastFailed(step) && latest.sets[change.Field] == change.New)
 }
 
 // lastFailed reports whether the last update of the step's field failed. For an add-on, any later successful update clears that, since each applies its version.
-func (r reading) lastFailed(step fleet.Step) bool {
+func (r snapshot) lastFailed(step fleet.Step) bool {
 	return r.latest(step).failed() && (step.Object.Kind != addonKind || !r.updates[len(r.updates)-1].succeeded())
 }
 
-// remade reports whether the step's object was replaced by another of the same name.
-func (r reading) remade(step fleet.Step) bool {
+// recreated reports whether the step's object was replaced by another of the same name.
+func (r snapshot) recreated(step fleet.Step) bool {
 	return r.object.ref.Name != "" && r.object.ref != step.Object
 }
 
 // latest returns the last update that touched the step's field.
-func (r reading) latest(step fleet.Step) update {
+func (r snapshot) latest(step fleet.Step) update {
 	for _, u := range slices.Backward(r.updates) {
 		if u.sets[changeOf(step).Field] != "" {
 			return u
@@ -157,31 +157,31 @@ func (r reading) latest(step fleet.Step) update {
 	return update{}
 }
 
-// misfit says why the plan no longer describes the cluster, apart from the value of the step's field, or returns "".
-func (r reading) misfit(step fleet.Step, endpoint string) string {
+// planMismatch says why the plan no longer describes the cluster, apart from the value of the step's field, or returns "".
+func (r snapshot) planMismatch(step fleet.Step, endpoint string) string {
 	switch {
 	case r.cluster.Endpoint != endpoint:
 		return "The EKS cluster was deleted or replaced after the plan was made"
 	case step.Object.Kind != clusterKind && r.cluster.Version != step.Version && r.cluster.Version != step.From:
 		return "The control plane is at " + r.cluster.Version + " instead of " + step.Version + ": someone changed it after its step"
-	case r.remade(step) && step.Tool == "": // a tool may recreate it
+	case r.recreated(step) && step.Tool == "": // a tool may recreate it
 		return step.Object.String() + " was replaced after the plan was made"
 	}
 	return ""
 }
 
-// locate evaluates a step that has no running or failed update of its own.
-func (r reading) locate(step fleet.Step, job update) fleet.Observation {
+// gateIdle evaluates a step that has no running or failed update of its own.
+func (r snapshot) gateIdle(step fleet.Step, job update) fleet.Observation {
 	change, latest := changeOf(step), r.latest(step)
 	value := r.object.fields[change.Field]
 	other := slices.IndexFunc(r.updates, update.running)
 	switch {
 	case other >= 0:
 		return busy("Waiting to update %s: the update %s (%s) is in progress", step.Object, r.updates[other].id, r.updates[other].kind)
-	case reaches(step, value) && (job.succeeded() || !r.again(step)),
-		change.Field == templateField && r.remade(step): // it may have another launch template, so only its Nodes show its version
+	case completesStep(step, value) && (job.succeeded() || !r.needsRerun(step)),
+		change.Field == templateField && r.recreated(step): // it may have another launch template, so only its Nodes show its version
 		return fleet.Observation{Verdict: fleet.Done, Score: 2}
-	case value != change.Old && !takes(step, value) && (step.Tool == "" || step.Object.Kind == clusterKind): // a tool may get there in stages
+	case value != change.Old && !makesChange(step, value) && (step.Tool == "" || step.Object.Kind == clusterKind): // a tool may get there in stages
 		return fleet.Drifted.Because("%s has %s %s, where the plan goes from %s to %s: someone else changed it", step.Object, change.Field, value, change.Old, change.New)
 	case job.succeeded() && latest.created.After(job.created):
 		seen := fleet.Drifted.Because("Someone took %s back to %s, with the update %s; retry to upgrade it again", step.Object, value, latest.id)
@@ -189,9 +189,9 @@ func (r reading) locate(step fleet.Step, job update) fleet.Observation {
 		return seen
 	case job.succeeded():
 		return fleet.Waiting.Because("Waiting for EKS to show the result of its update: it still has %s at %s", step.Object, value)
-	case passing(r.object.status):
+	case isTransient(r.object.status):
 		return busy("Waiting to update %s: its status is %s", step.Object, r.object.status)
-	case passing(r.cluster.Status):
+	case isTransient(r.cluster.Status):
 		return busy("Waiting to update %s: the cluster's status is %s", step.Object, r.cluster.Status)
 	}
 	seen := fleet.NotStarted.Because("%s is at %s", step.Object, value)
@@ -199,14 +199,14 @@ func (r reading) locate(step fleet.Step, job update) fleet.Observation {
 	return seen
 }
 
-// reaches reports whether a value completes the step. A later version of an add-on does, since going back would be a downgrade.
-func reaches(step fleet.Step, value string) bool {
+// completesStep reports whether a value completes the step. A later version of an add-on does, since going back would be a downgrade.
+func completesStep(step fleet.Step, value string) bool {
 	change := changeOf(step)
-	return takes(step, value) || change.Field == addonField && compareAddons(value, change.New) > 0
+	return makesChange(step, value) || change.Field == addonField && compareAddons(value, change.New) > 0
 }
 
-// takes reports whether a value makes the step's change. A tool picks its own launch template versions, and one apply may take an add-on past several steps.
-func takes(step fleet.Step, value string) bool {
+// makesChange reports whether a value makes the step's change. A tool picks its own launch template versions, and one apply may take an add-on past several steps.
+func makesChange(step fleet.Step, value string) bool {
 	switch change := changeOf(step); {
 	case value == "" || step.Tool == "" || change.Field == versionField:
 		return value == change.New
@@ -225,8 +225,8 @@ const (
 	updateFailed = "UPDATE_FAILED"
 )
 
-// passing reports whether a status is transient: CREATING, UPDATING, DELETING or PENDING.
-func passing(status string) bool { return strings.HasSuffix(status, "ING") }
+// isTransient reports whether a status is transient: CREATING, UPDATING, DELETING or PENDING.
+func isTransient(status string) bool { return strings.HasSuffix(status, "ING") }
 
 func busy(format string, args ...any) fleet.Observation {
 	seen := fleet.Waiting.Because(format, args...)

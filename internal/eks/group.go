@@ -17,8 +17,8 @@ func nodesOf(group string, nodes []fleet.Node) []fleet.Node {
 	return slices.DeleteFunc(slices.Clone(nodes), func(n fleet.Node) bool { return n.Manager != byNodeGroup || n.Pool != group })
 }
 
-// tiles converts Nodes to the machines that the upgrade's page shows.
-func tiles(nodes []fleet.Node, version string) []fleet.Machine {
+// machinesOf converts Nodes to the machines that the upgrade's page shows.
+func machinesOf(nodes []fleet.Node, version string) []fleet.Machine {
 	machines := make([]fleet.Machine, len(nodes))
 	for i, n := range nodes {
 		m := fleet.Machine{Name: n.Name, State: fleet.MachineReady, Version: n.Version}
@@ -37,15 +37,15 @@ func tiles(nodes []fleet.Node, version string) []fleet.Machine {
 	return machines
 }
 
-// judgeGroup checks EKS's verdict against the group's Nodes. Want is the group's size to use while the reading has none.
-func (r *reading) judgeGroup(ctx context.Context, client *kube.Client, step fleet.Step, want int, seen fleet.Observation) (fleet.Observation, error) {
+// evaluateGroup checks EKS's verdict against the group's Nodes. Want is the group's size to use while the snapshot has none.
+func (r *snapshot) evaluateGroup(ctx context.Context, client *kube.Client, step fleet.Step, want int, seen fleet.Observation) (fleet.Observation, error) {
 	nodes, err := listNodes(ctx, client)
 	if seen.Verdict == fleet.Skipped || err != nil && seen.Verdict == fleet.Drifted {
 		return seen, nil
 	} else if err != nil {
 		return fleet.Observation{}, err
 	}
-	machines := tiles(nodesOf(step.Object.Name, nodes), step.Version)
+	machines := machinesOf(nodesOf(step.Object.Name, nodes), step.Version)
 	behind := slices.DeleteFunc(slices.Clone(machines), func(m fleet.Machine) bool { return m.State == fleet.MachineReady })
 	ready := len(machines) - len(behind)
 	if len(r.groups) > 0 {
@@ -55,16 +55,16 @@ func (r *reading) judgeGroup(ctx context.Context, client *kube.Client, step flee
 	job := r.jobOf(step)
 	switch {
 	case job.running():
-		seen.Diagnoses = r.examine(ctx, client, behind)
+		seen.Diagnoses = r.diagnoseNodes(ctx, client, behind)
 		seen.Summary = fmt.Sprintf("Waiting for EKS to replace the Nodes of %s, with %d of %d new and ready", step.Object, min(ready, want), want)
 		if len(seen.Diagnoses) > 0 {
 			seen.Summary += ": " + seen.Diagnoses[0].Summary
 		}
 	case seen.Verdict == fleet.Drifted && slices.ContainsFunc(seen.Diagnoses, func(d fleet.Diagnosis) bool { return d.Cause == CauseEviction }):
-		seen = blameBudget(ctx, client, step, job, behind, seen)
+		seen = diagnoseEviction(ctx, client, step, job, behind, seen)
 	case seen.Verdict != fleet.Done:
 	case len(behind) > 0:
-		seen.Verdict, seen.Diagnoses = fleet.Waiting, r.examine(ctx, client, behind)
+		seen.Verdict, seen.Diagnoses = fleet.Waiting, r.diagnoseNodes(ctx, client, behind)
 		seen.Summary = fmt.Sprintf("Waiting for %s of %s: %s %s", display.Count(len(behind), "Node"), step.Object, behind[0].Name, behind[0].Detail)
 		if i := slices.IndexFunc(behind, func(m fleet.Machine) bool { return m.State == fleet.MachineOld }); i >= 0 && r.groups[0].Custom() && ready == 0 {
 			seen.Diagnoses = append(seen.Diagnoses, r.groups[0].wrongKubelet(step, behind[i]))
@@ -72,7 +72,7 @@ func (r *reading) judgeGroup(ctx context.Context, client *kube.Client, step flee
 	case ready < want:
 		seen.Verdict, seen.Summary = fleet.Waiting, fmt.Sprintf("Waiting for the Nodes of %s: %d of %d have joined", step.Object, ready, want)
 	case r.groups[0].empty(nodes):
-		seen = r.groups[0].judgeEmpty(step, r.before)
+		seen = r.groups[0].gateEmpty(step, r.before)
 		seen.Job = job.id
 	default:
 		seen.Summary, want = fmt.Sprintf("%s has %s ready at %s", step.Object, display.Count(ready, "Node"), step.Version), ready
@@ -101,8 +101,8 @@ func namesIn(state fleet.MachineState, machines []fleet.Machine) (names []string
 	return names
 }
 
-// examine diagnoses why Nodes are slow to join or to drain. A failed read gives no diagnosis.
-func (r *reading) examine(ctx context.Context, client *kube.Client, machines []fleet.Machine) (found []fleet.Diagnosis) {
+// diagnoseNodes diagnoses why Nodes are slow to join or to drain. A failed read gives no diagnosis.
+func (r *snapshot) diagnoseNodes(ctx context.Context, client *kube.Client, machines []fleet.Machine) (found []fleet.Diagnosis) {
 	if cordoned := namesIn(fleet.MachineWaiting, machines); len(cordoned) > 0 {
 		if r.drains == nil {
 			listing, cancel := context.WithTimeout(ctx, drainsTimeout)
@@ -124,8 +124,8 @@ func (r *reading) examine(ctx context.Context, client *kube.Client, machines []f
 	return found
 }
 
-// blameBudget finds the pod and the PDB behind a failed eviction. EKS names at most the Node.
-func blameBudget(ctx context.Context, client *kube.Client, step fleet.Step, job update, old []fleet.Machine, seen fleet.Observation) fleet.Observation {
+// diagnoseEviction finds the pod and the PDB behind a failed eviction. EKS names at most the Node.
+func diagnoseEviction(ctx context.Context, client *kube.Client, step fleet.Step, job update, old []fleet.Machine, seen fleet.Observation) fleet.Observation {
 	ctx, cancel := context.WithTimeout(ctx, drainsTimeout)
 	defer cancel()
 	var named []string

@@ -28,8 +28,8 @@ func prodAt(version string) cluster {
 	return cluster{Cluster: ekstypes.Cluster{HostedCluster: fleet.HostedCluster{Name: "prod", Endpoint: prodEndpoint, Version: version}, Details: ekstypes.Details{Status: "ACTIVE"}}}
 }
 
-func controlPlaneAt(version string) *reading {
-	return &reading{cluster: prodAt(version), object: prodAt(version).resource()}
+func controlPlaneAt(version string) *snapshot {
+	return &snapshot{cluster: prodAt(version), object: prodAt(version).resource()}
 }
 
 func stepOf(phase fleet.PhaseName, object fleet.Ref) fleet.Step {
@@ -80,23 +80,23 @@ func newStub(t *testing.T, version string) *stub {
 	return s
 }
 
-// remember leaves the driver backing off from a step, with that reading of it.
-func (s *stub) remember(step fleet.Step, r *reading) {
-	m := s.memo(s.target, step)
+// remember leaves the driver backing off from a step, with that snapshot of it.
+func (s *stub) remember(step fleet.Step, r *snapshot) {
+	m := s.stepCache(s.target, step)
 	defer m.mu.Unlock()
-	m.reading = r
+	m.snapshot = r
 	m.backOff(s.poll)
 }
 
 func TestAClusterThatIsGoneOrReplacedIsNeitherSkippedNorVerified(t *testing.T) {
-	wantVerdict(t, reading{}.gate(controlPlaneStep, prodEndpoint), fleet.Drifted, "deleted or replaced")
-	wantVerdict(t, reading{cluster: prodAt("v1.34")}.gate(verifyStep, "https://old"), fleet.Drifted, "deleted or replaced")
+	wantVerdict(t, snapshot{}.gate(controlPlaneStep, prodEndpoint), fleet.Drifted, "deleted or replaced")
+	wantVerdict(t, snapshot{cluster: prodAt("v1.34")}.gate(verifyStep, "https://old"), fleet.Drifted, "deleted or replaced")
 }
 
 func TestARunningUpdateIsAWaitThoughNothingElseWasRead(t *testing.T) {
 	step := controlPlaneStep
 	step.Attempt.Job = "a"
-	wantVerdict(t, reading{job: update{id: "a", status: types.UpdateStatusInProgress}}.gate(step, prodEndpoint), fleet.Waiting, "in progress")
+	wantVerdict(t, snapshot{job: update{id: "a", status: types.UpdateStatusInProgress}}.gate(step, prodEndpoint), fleet.Waiting, "in progress")
 }
 
 func TestAGroupIsNotWrittenToWhileItOrItsClusterIsChanging(t *testing.T) {
@@ -108,7 +108,7 @@ func TestAGroupIsNotWrittenToWhileItOrItsClusterIsChanging(t *testing.T) {
 		{"DELETING", "ACTIVE", "its status is DELETING", fleet.Waiting},
 		{"ACTIVE", "UPDATING", "the cluster's status is UPDATING", fleet.Waiting},
 	} {
-		r := reading{cluster: prodAt("v1.34"), object: resource{ref: groupStep.Object, fields: map[string]string{versionField: "v1.33"}, status: test.group}}
+		r := snapshot{cluster: prodAt("v1.34"), object: resource{ref: groupStep.Object, fields: map[string]string{versionField: "v1.33"}, status: test.group}}
 		r.cluster.Status = test.cluster
 		wantVerdict(t, r.gate(groupStep, prodEndpoint), test.want, test.words)
 	}
@@ -145,12 +145,12 @@ func TestAWriteIsRefusedOnlyIfNoTryCanHaveLanded(t *testing.T) {
 func TestALookThatPanicsGivesItsTurnBack(t *testing.T) {
 	s, step := newStub(t, "1.33"), controlPlaneStep
 	step.Attempt.Job = "a"
-	s.memos[s.target.Cluster.ID] = &memo{} // whose nil map the reading writes to
+	s.stepCaches[s.target.Cluster.ID] = &stepCache{} // whose nil map the read writes to
 	err := safely.Run(func() error { _, err := s.Observe(t.Context(), s.target, step); return err })
 	if err == nil || !strings.Contains(err.Error(), "panic") {
 		t.Fatalf("got %v, want a panic", err)
 	}
-	if taken := len(s.turns[fleet.Scope{Account: fleet.DefaultAccount, Region: "eu-west-1"}]); len(s.turns) != 1 || taken != 0 {
+	if taken := len(s.slots[fleet.Scope{Account: fleet.DefaultAccount, Region: "eu-west-1"}]); len(s.slots) != 1 || taken != 0 {
 		t.Errorf("%d turns are still taken", taken)
 	}
 }
@@ -163,8 +163,8 @@ func TestOnlyAWaitRestsOnAnEarlierAnswer(t *testing.T) {
 
 func TestALookThatGetsNoTurnIsAWait(t *testing.T) {
 	s := newStub(t, "1.33")
-	for range turnsAtOnce {
-		_, _, err := s.turn(t.Context(), forever, fleet.Scope{}, "other")
+	for range slotsPerRegion {
+		_, _, err := s.acquireSlot(t.Context(), forever, fleet.Scope{}, "other")
 		testkit.Check(err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -175,7 +175,7 @@ func TestALookThatGetsNoTurnIsAWait(t *testing.T) {
 func TestAnAnswerAboutOneUpdateIsNotRecalledForAnother(t *testing.T) {
 	s, earlier := newStub(t, "1.33"), controlPlaneStep
 	earlier.Attempt.Job = "a"
-	s.remember(earlier, &reading{job: update{id: "a", status: types.UpdateStatusInProgress}})
+	s.remember(earlier, &snapshot{job: update{id: "a", status: types.UpdateStatusInProgress}})
 	seen := testkit.Must(s.Observe(t.Context(), s.target, controlPlaneStep))
 	if wantVerdict(t, seen, fleet.NotStarted, "is at v1.33"); seen.Job != "" {
 		t.Errorf("it follows the update %s", seen.Job)
@@ -193,7 +193,7 @@ func daemonSet(name, tag string, ready int) string {
 }
 
 func TestAGroupIsDoneOnlyWithAllItsNodesJoinedAndReady(t *testing.T) {
-	r := reading{groups: []group{{NodeGroup: ekstypes.NodeGroup{Size: 2}}}}
+	r := snapshot{groups: []group{{NodeGroup: ekstypes.NodeGroup{Size: 2}}}}
 	for _, test := range []struct {
 		nodes []string
 		want  fleet.Verdict
@@ -204,7 +204,7 @@ func TestAGroupIsDoneOnlyWithAllItsNodesJoinedAndReady(t *testing.T) {
 		{[]string{newNode("a", "True"), newNode("b", "False")}, fleet.Waiting, "b is not ready"},
 	} {
 		client := kubetest.Serve(t, kubetest.Objects{"nodes": test.nodes}, nil).Client
-		wantVerdict(t, testkit.Must(r.judgeGroup(t.Context(), client, groupStep, 2, fleet.Observation{Verdict: fleet.Done})), test.want, test.words)
+		wantVerdict(t, testkit.Must(r.evaluateGroup(t.Context(), client, groupStep, 2, fleet.Observation{Verdict: fleet.Done})), test.want, test.words)
 	}
 }
 
@@ -243,16 +243,16 @@ func TestTheLastStepWaitsForEveryNodeAndForTheCNI(t *testing.T) {
 		"Node a is not ready": {"nodes": {newNode("a", "False")}},
 		"0 of 1 pods ready":   {"nodes": {newNode("a", "True")}, "daemonsets": {daemonSet("aws-node", "v1.21.1", 0)}},
 	} {
-		wantVerdict(t, testkit.Must(reading{}.confirmNodes(t.Context(), kubetest.Serve(t, objects, nil).Client, verifyStep)), fleet.Waiting, words)
+		wantVerdict(t, testkit.Must(snapshot{}.confirmNodes(t.Context(), kubetest.Serve(t, objects, nil).Client, verifyStep)), fleet.Waiting, words)
 	}
 }
 
 // With no CNI to check, as on Fargate, nothing else looks at the Nodes.
 func TestTheLastStepWaitsOnlyForANodeThatWasReadyBefore(t *testing.T) {
 	step, nodes := verifyStep, []fleet.Node{{Name: "a", Version: verifyStep.Version, Manager: byFargate}}
-	wantVerdict(t, reading{}.verify(step, nodes), fleet.Waiting, "Node a is not ready")
+	wantVerdict(t, snapshot{}.verify(step, nodes), fleet.Waiting, "Node a is not ready")
 	step.ToleratedKeys = map[string]bool{fleet.NodeKey("a"): true}
-	wantVerdict(t, reading{}.verify(step, nodes), fleet.Done, "as before the upgrade or as waived: Node a")
+	wantVerdict(t, snapshot{}.verify(step, nodes), fleet.Done, "as before the upgrade or as waived: Node a")
 }
 
 func wantBlocker(t *testing.T, results []fleet.Result, words string) {
@@ -286,7 +286,7 @@ func TestASubnetThatIsGoneBlocks(t *testing.T) {
 func TestAnyLaterUpdateOfAnAddonMendsOneThatFailed(t *testing.T) {
 	step := fleet.Step{Version: "v1.34", Tool: fleet.Terraform, Object: ref(addonKind, "coredns", "arn"), Changes: []fleet.Change{{Field: addonField, Old: "v1.0.0", New: "v1.1.0"}}}
 	fields := map[string]string{addonField: "v1.1.0"}
-	r := reading{cluster: prodAt("v1.34"), object: resource{ref: step.Object, fields: fields, status: active}}
+	r := snapshot{cluster: prodAt("v1.34"), object: resource{ref: step.Object, fields: fields, status: active}}
 	r.updates = []update{{id: "a", status: types.UpdateStatusFailed, created: time.Now(), sets: fields}}
 	wantVerdict(t, r.gate(step, prodEndpoint), fleet.Drifted, "failed")
 	r.updates = append(r.updates, update{id: "b", status: types.UpdateStatusSuccessful}) // of its configuration alone
@@ -296,6 +296,6 @@ func TestAnyLaterUpdateOfAnAddonMendsOneThatFailed(t *testing.T) {
 func TestTheUpdateOfAGroupThatAToolHasReplacedIsNotWaitedFor(t *testing.T) {
 	step := groupStep
 	step.Tool, step.Attempt.Job = fleet.Terraform, "a"
-	r := reading{cluster: prodAt("v1.34"), object: resource{ref: ref(ekstypes.NodeGroupKind, "general", "new"), fields: map[string]string{versionField: "v1.34"}}}
+	r := snapshot{cluster: prodAt("v1.34"), object: resource{ref: ref(ekstypes.NodeGroupKind, "general", "new"), fields: map[string]string{versionField: "v1.34"}}}
 	wantVerdict(t, r.gate(step, prodEndpoint), fleet.Done, "")
 }

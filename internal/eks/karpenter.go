@@ -228,8 +228,8 @@ func first[T any](all []T, match func(T) bool) *T {
 	return nil
 }
 
-// lacks names the missing object that keeps Karpenter from replacing the Node, or returns "".
-func (n karpenterNode) lacks() string {
+// missingObject names the missing object that keeps Karpenter from replacing the Node, or returns "".
+func (n karpenterNode) missingObject() string {
 	switch {
 	case n.claim == nil:
 		return "NodeClaim"

@@ -64,8 +64,8 @@ type amiFinder struct {
 	failure error
 }
 
-// lacks says why an alias has no AMI for the version, or returns "". As in Karpenter, an AMI of any variant is enough.
-func (f *amiFinder) lacks(ctx context.Context, a alias) (why string, err error) {
+// whyNoAMI says why an alias has no AMI for the version, or returns "". As in Karpenter, an AMI of any variant is enough.
+func (f *amiFinder) whyNoAMI(ctx context.Context, a alias) (why string, err error) {
 	if why := a.unsupported(f.version); why != "" {
 		return why, nil
 	}

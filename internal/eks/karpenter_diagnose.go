@@ -32,8 +32,8 @@ type karpenterWait struct {
 	moved, now time.Time // moved is when the control plane's update began; zero if unknown
 }
 
-// examineKarpenter says why each old Node of Karpenter is still there, alarms first.
-func (r reading) examineKarpenter(ctx context.Context, client *kube.Client, version string, nodes []fleet.Node) []fleet.Diagnosis {
+// diagnoseKarpenter says why each old Node of Karpenter is still there, alarms first.
+func (r snapshot) diagnoseKarpenter(ctx context.Context, client *kube.Client, version string, nodes []fleet.Node) []fleet.Diagnosis {
 	if !slices.ContainsFunc(nodes, func(n fleet.Node) bool { return isOldKarpenterNode(n, version) }) {
 		return nil
 	}
@@ -90,9 +90,9 @@ func (w karpenterWait) fromObjects(n karpenterNode) (fleet.Diagnosis, bool) {
 	if n.Leaving {
 		return fleet.Diagnosis{}, false
 	}
-	if n.lacks() != "" {
+	if n.missingObject() != "" {
 		return fleet.Diagnosis{
-			Cause: CauseOldNodes, Alarm: true, Summary: "Karpenter will not replace a Node that has no " + n.lacks(),
+			Cause: CauseOldNodes, Alarm: true, Summary: "Karpenter will not replace a Node that has no " + n.missingObject(),
 			Evidence: []string{"You must drain it and terminate its instance"}, Command: fleet.Kubectl("get", "nodeclaims,nodepools,ec2nodeclasses"),
 		}, true
 	}
@@ -111,7 +111,7 @@ func (w karpenterWait) fromObjects(n karpenterNode) (fleet.Diagnosis, bool) {
 func (w karpenterWait) byClass(n karpenterNode) (fleet.Diagnosis, bool) {
 	class, of := *n.class, alias(n.class.Alias())
 	d := fleet.Diagnosis{Cause: CauseKarpenterAMI, Alarm: true, Command: fleet.Kubectl("describe", "ec2nodeclass", class.Meta.Name)}
-	d.Evidence = failing(class.Status.Conditions)
+	d.Evidence = failingConditions(class.Status.Conditions)
 	switch {
 	case of.unsupported(w.version) != "":
 		d.Summary = fmt.Sprintf("%s has no AMI for %s: %s", class, w.version, of.unsupported(w.version))
@@ -153,7 +153,7 @@ func (w karpenterWait) byLaunch(n karpenterNode) (fleet.Diagnosis, bool) {
 		if failed || w.now.Sub(claim.Meta.Created.Time) >= joinGrace {
 			return fleet.Diagnosis{
 				Cause: CauseKarpenterLaunch, Alarm: true, Summary: fmt.Sprintf("%s of %s has not become a ready Node", claim, n.pool),
-				Evidence: failing(claim.Status.Conditions), Command: fleet.Kubectl("describe", "nodeclaim", claim.Meta.Name),
+				Evidence: failingConditions(claim.Status.Conditions), Command: fleet.Kubectl("describe", "nodeclaim", claim.Meta.Name),
 			}, true
 		}
 	}
@@ -161,7 +161,7 @@ func (w karpenterWait) byLaunch(n karpenterNode) (fleet.Diagnosis, bool) {
 	conditions := n.pool.Status.Conditions
 	return fleet.Diagnosis{
 		Cause: CauseKarpenterLaunch, Alarm: true, Summary: fmt.Sprintf("%s gets no new Nodes", n.pool),
-		Evidence: failing(conditions), Command: fleet.Kubectl("describe", "nodepool", n.pool.Meta.Name),
+		Evidence: failingConditions(conditions), Command: fleet.Kubectl("describe", "nodepool", n.pool.Meta.Name),
 	}, conditions.Get("Ready").Status == kube.False || conditions.Get("NodeRegistrationHealthy").Status == kube.False
 }
 
@@ -243,8 +243,8 @@ func (w karpenterWait) heldByPod(ctx context.Context, n karpenterNode) (fleet.Di
 	return d, ok && (n.Leaving || d.Cause != fleet.CauseVolume), err
 }
 
-// failing describes the conditions that are not true. It omits Ready if there are others, which Ready only summarizes.
-func failing(conditions kube.Conditions) (lines []string) {
+// failingConditions describes the conditions that are not true. It omits Ready if there are others, which Ready only summarizes.
+func failingConditions(conditions kube.Conditions) (lines []string) {
 	for _, c := range conditions {
 		if c.Status != kube.True && (c.Type != "Ready" || len(conditions) == 1) {
 			lines = append(lines, display.Sanitize(fmt.Sprintf("%s is %s: %s", c.Type, c.Status, cmp.Or(c.Message, c.Reason))))

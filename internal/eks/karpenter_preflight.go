@@ -41,7 +41,7 @@ func (s survey) checkClasses(ctx context.Context, k karpenter, old []karpenterNo
 			// Once the control plane is upgraded, the class may already have been updated. Only a Node can show that.
 			inUse := slices.ContainsFunc(k.Claims, func(c nodeClaim) bool { return c.Spec.Class.Name == class.Meta.Name })
 			if !moved || !inUse || slices.ContainsFunc(old, func(n karpenterNode) bool {
-				return n.lacks() == "" && n.class.Meta.Name == class.Meta.Name && class.Selects(*n.claim)
+				return n.missingObject() == "" && n.class.Meta.Name == class.Meta.Name && class.Selects(*n.claim)
 			}) {
 				fixed = append(fixed, as("it "+selection(class)))
 			} else {
@@ -49,7 +49,7 @@ func (s survey) checkClasses(ctx context.Context, k karpenter, old []karpenterNo
 			}
 			continue
 		}
-		switch why, err := finder.lacks(ctx, alias(class.Alias())); {
+		switch why, err := finder.whyNoAMI(ctx, alias(class.Alias())); {
 		case errors.Is(err, errUnknownFamily):
 			foreign = append(foreign, as(class.Alias()))
 		case err != nil:
@@ -99,8 +99,8 @@ func (s survey) checkDisruption(ctx context.Context, k karpenter, old []karpente
 		}
 	}
 	for _, n := range old {
-		if n.lacks() != "" {
-			orphans = append(orphans, fleet.Offender{Name: "Node " + n.Name, Detail: "it has no " + n.lacks()})
+		if n.missingObject() != "" {
+			orphans = append(orphans, fleet.Offender{Name: "Node " + n.Name, Detail: "it has no " + n.missingObject()})
 			continue
 		}
 		if slices.Contains(k.Protected, n.Name) {

@@ -161,11 +161,11 @@ func TestPreflightSaysWhatBecomesOfTheNodesOfEachClass(t *testing.T) {
 func TestSSMIsAskedOnceForAParameterAndNotAgainAfterAFailure(t *testing.T) {
 	box, ssm := startSSM(t)
 	f := amiFinder{api: ssm, version: "v1.34", exists: map[string]bool{}}
-	testkit.Must(f.lacks(t.Context(), "al2023@latest"))
-	testkit.Must(f.lacks(t.Context(), "al2023@latest"))
+	testkit.Must(f.whyNoAMI(t.Context(), "al2023@latest"))
+	testkit.Must(f.whyNoAMI(t.Context(), "al2023@latest"))
 	box.Deny("ssm:GetParameter")
 	for _, a := range []alias{"bottlerocket@latest", "bottlerocket@latest", "windows2022@latest"} {
-		if why, err := f.lacks(t.Context(), a); fault.CodeOf(err) != fault.Refused {
+		if why, err := f.whyNoAMI(t.Context(), a); fault.CodeOf(err) != fault.Refused {
 			t.Errorf("%s: got %q, %v", a, why, err)
 		}
 	}
@@ -252,7 +252,7 @@ func TestVerifySaysWhyKarpenterHasNotReplacedANode(t *testing.T) {
 		"an older API":  {handlers: kubetest.Handlers{"/apis": karpenterAPIs("v1beta1")}, cause: old, words: "could not check whether Karpenter will"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := reading{updates: []update{{created: time.Now().Add(-test.since), sets: map[string]string{versionField: "v1.34"}}}}
+			r := snapshot{updates: []update{{created: time.Now().Add(-test.since), sets: map[string]string{versionField: "v1.34"}}}}
 			seen := testkit.Must(r.confirmNodes(t.Context(), serveKarpenter(t, test.changes, test.handlers).client, verifyStep))
 			wantVerdict(t, seen, fleet.Waiting, "1 Karpenter Node")
 			text := fmt.Sprint(seen.Diagnoses)

@@ -12,71 +12,71 @@ import (
 	"slipway/internal/kube"
 )
 
-// memo caches EKS's last answer about a step, so that calls to AWS back off however often the runner reconciles.
-type memo struct {
+// stepCache caches EKS's last answer about a step, so that calls to AWS back off however often the runner reconciles.
+type stepCache struct {
 	mu    sync.Mutex
 	ended map[string]update // finished updates by ID; they never change again
 
-	subject string // identifies the step and update that the fields below belong to
-	reading *reading
-	refusal error // the last write's error, if the write may be retried
-	pause   time.Duration
-	due     time.Time
+	subject  string // identifies the step and update that the fields below belong to
+	snapshot *snapshot
+	writeErr error // the last write's error, if the write may be retried
+	pause    time.Duration
+	due      time.Time
 }
 
-// memo returns the cluster's memo for a step, locked.
-func (d *Driver) memo(t fleet.Target, step fleet.Step) *memo {
+// stepCache returns the cluster's cache for a step, locked.
+func (d *Driver) stepCache(t fleet.Target, step fleet.Step) *stepCache {
 	d.mu.Lock()
-	if d.memos[t.Cluster.ID] == nil {
-		d.memos[t.Cluster.ID] = &memo{ended: map[string]update{}}
+	if d.stepCaches[t.Cluster.ID] == nil {
+		d.stepCaches[t.Cluster.ID] = &stepCache{ended: map[string]update{}}
 	}
-	m := d.memos[t.Cluster.ID]
+	m := d.stepCaches[t.Cluster.ID]
 	d.mu.Unlock()
 
 	m.mu.Lock()
 	if subject := fmt.Sprint(t.Cluster.UpgradeID, step.Phase, step.Title, step.Attempt.Job); subject != m.subject {
-		m.subject, m.reading, m.refusal, m.pause, m.due = subject, nil, nil, 0, time.Time{}
+		m.subject, m.snapshot, m.writeErr, m.pause, m.due = subject, nil, nil, 0, time.Time{}
 	}
 	return m
 }
 
-func (m *memo) backOff(poll time.Duration) {
+func (m *stepCache) backOff(poll time.Duration) {
 	m.pause = min(max(2*m.pause, poll), maxPolls*poll)
 	m.due = time.Now().Add(m.pause)
 }
 
-// turnPatience limits the wait for a slot, so that a reconcile still has time for its reads.
-const turnPatience = 10 * time.Second
+// slotTimeout limits the wait for a slot, so that a reconcile still has time for its reads.
+const slotTimeout = 10 * time.Second
 
 // Observe reports a step's state. It only reads. Only a verdict to wait may be based on a cached answer from EKS.
 func (d *Driver) Observe(ctx context.Context, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
-	m := d.memo(t, step)
+	m := d.stepCache(t, step)
 	defer m.mu.Unlock()
 	if time.Now().Before(m.due) {
-		if seen, err := m.recall(ctx, d.Clients, t, step); err != nil || waits(step, seen) && m.reading != nil {
+		if seen, err := m.evaluateCached(ctx, d.Clients, t, step); err != nil || waits(step, seen) && m.snapshot != nil {
 			return seen, err
 		}
 	}
 
 	fresh, err := d.read(ctx, t, step, m.ended)
-	if errors.Is(err, errCrowded) {
-		seen, err := m.recall(ctx, d.Clients, t, step)
+	if errors.Is(err, errNoSlot) {
+		seen, err := m.evaluateCached(ctx, d.Clients, t, step)
 		if seen.Verdict != fleet.Waiting {
-			seen = fleet.Observation{Summary: "Waiting to call EKS: " + errCrowded.Error(), Machines: seen.Machines, Want: seen.Want}
+			seen = fleet.Observation{Summary: "Waiting to call EKS: " + errNoSlot.Error(), Machines: seen.Machines, Want: seen.Want}
 		}
 		return seen, err
 	} else if err != nil {
 		return fleet.Observation{}, err
 	}
-	m.reading, m.refusal = &fresh, nil
-	seen, err := fresh.judge(ctx, d.Clients, t, step)
+	m.snapshot, m.writeErr = &fresh, nil
+	seen, err := fresh.evaluate(ctx, d.Clients, t, step)
 	switch {
 	case err != nil, waits(step, seen):
 		m.backOff(d.poll)
 	case step.Phase == fleet.PhaseVerify:
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		delete(d.memos, t.Cluster.ID)
+		delete(d.stepCaches, t.Cluster.ID)
 	}
 	return seen, err
 }
@@ -87,33 +87,33 @@ func waits(step fleet.Step, seen fleet.Observation) bool {
 }
 
 // read releases its slot with defer, or a few panics would leave none for the region's other clusters.
-func (d *Driver) read(ctx context.Context, t fleet.Target, step fleet.Step, ended map[string]update) (reading, error) {
-	a, done, err := d.turn(ctx, turnPatience, t.Cluster.Hosted.Scope, t.Cluster.Hosted.Name)
+func (d *Driver) read(ctx context.Context, t fleet.Target, step fleet.Step, ended map[string]update) (snapshot, error) {
+	a, done, err := d.acquireSlot(ctx, slotTimeout, t.Cluster.Hosted.Scope, t.Cluster.Hosted.Name)
 	if err != nil {
-		return reading{}, err
+		return snapshot{}, err
 	}
 	defer done()
 	return a.read(ctx, step, ended)
 }
 
-// recall evaluates the step from the cached reading. Without one it returns NotStarted, which its callers never pass on.
-func (m *memo) recall(ctx context.Context, clients *kube.Clients, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
-	if m.reading == nil {
+// evaluateCached evaluates the step from the cached snapshot. Without one it returns NotStarted, which its callers never pass on.
+func (m *stepCache) evaluateCached(ctx context.Context, clients *kube.Clients, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+	if m.snapshot == nil {
 		return fleet.Observation{Verdict: fleet.NotStarted}, nil
 	}
-	seen, err := m.reading.judge(ctx, clients, t, step)
-	if m.refusal != nil && seen.Verdict == fleet.NotStarted {
-		why := fault.MessageOf(m.refusal)
+	seen, err := m.snapshot.evaluate(ctx, clients, t, step)
+	if m.writeErr != nil && seen.Verdict == fleet.NotStarted {
+		why := fault.MessageOf(m.writeErr)
 		seen.Verdict, seen.Summary = fleet.Waiting, fmt.Sprintf("Waiting to write to %s again: %s", step.Object, why)
-		seen.Diagnoses = []fleet.Diagnosis{{Cause: fleet.CauseOf(m.refusal), Summary: why}}
+		seen.Diagnoses = []fleet.Diagnosis{{Cause: fleet.CauseOf(m.writeErr), Summary: why}}
 	}
 	return seen, err
 }
 
-// judge combines what EKS reports with what the cluster itself shows.
-func (r *reading) judge(ctx context.Context, clients *kube.Clients, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
+// evaluate combines what EKS reports with what the cluster itself shows.
+func (r *snapshot) evaluate(ctx context.Context, clients *kube.Clients, t fleet.Target, step fleet.Step) (fleet.Observation, error) {
 	seen := r.gate(step, t.Cluster.Hosted.Endpoint)
-	if why := r.disowned(t.Cluster, step); why != "" && seen.Verdict == fleet.NotStarted {
+	if why := r.ownerConflict(t.Cluster, step); why != "" && seen.Verdict == fleet.NotStarted {
 		return fleet.Drifted.Because("%s", why), nil
 	}
 	client, err := clients.For(t)
@@ -121,7 +121,7 @@ func (r *reading) judge(ctx context.Context, clients *kube.Clients, t fleet.Targ
 	case err != nil:
 		return fleet.Observation{}, err
 	case step.Phase == fleet.PhaseWorkers:
-		return r.judgeGroup(ctx, client, step, t.Cluster.MachinesOf(step.Object), seen)
+		return r.evaluateGroup(ctx, client, step, t.Cluster.MachinesOf(step.Object), seen)
 	case seen.Verdict != fleet.Done:
 		return seen, nil
 	}

@@ -63,8 +63,8 @@ func (p *planner) warnOfOwner() {
 	}
 }
 
-// disowned says why a write that was planned may no longer be made, or returns "".
-func (r reading) disowned(known fleet.Cluster, step fleet.Step) string {
+// ownerConflict says why a write that was planned may no longer be made, or returns "".
+func (r snapshot) ownerConflict(known fleet.Cluster, step fleet.Step) string {
 	owner := ownerOf(known, r.cluster, r.object)
 	if step.Tool != "" || owner.Tool == "" {
 		return ""

@@ -28,7 +28,7 @@ func (d *Driver) Plan(ctx context.Context, t fleet.Target, request fleet.Request
 	}); err != nil {
 		return fleet.Plan{}, err
 	}
-	left := stragglers(p.nodes, p.to, false)
+	left := oldNodeSets(p.nodes, p.to, false)
 	for _, each := range left {
 		p.warn("%s", each.outlook)
 	}
@@ -139,8 +139,8 @@ func (p *planner) groupNamed(name string) (string, error) {
 	return alike[0], nil
 }
 
-// place returns the group's index in a list of names from the request, or -1.
-func (p *planner) place(names []string, g group) int {
+// indexIn returns the group's index in a list of names from the request, or -1.
+func (p *planner) indexIn(names []string, g group) int {
 	return slices.IndexFunc(names, func(name string) bool { named, _ := p.groupNamed(name); return named == g.Name })
 }
 

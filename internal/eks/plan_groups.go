@@ -14,19 +14,19 @@ import (
 // lastAL2 is the last minor for which EKS built AMIs on Amazon Linux 2.
 const lastAL2 = 32
 
-func (g group) stranded(target string) bool {
+func (g group) stuckOnAL2(target string) bool {
 	return strings.HasPrefix(g.AMIType, "AL2_") && minorOf(target) > lastAL2
 }
 
 func (p *planner) planGroups(ctx context.Context) error {
 	groups := slices.Clone(p.groups)
-	rank := func(g group) uint { return uint(p.place(p.request.Order, g)) } // as a uint, -1 sorts last
+	rank := func(g group) uint { return uint(p.indexIn(p.request.Order, g)) } // as a uint, -1 sorts last
 	slices.SortStableFunc(groups, func(g, h group) int { return cmp.Compare(rank(g), rank(h)) })
 
 	templated := slices.Sorted(maps.Keys(p.options.LaunchTemplates))
 	for _, g := range groups {
 		var template string
-		if i := p.place(templated, g); i >= 0 {
+		if i := p.indexIn(templated, g); i >= 0 {
 			template = p.options.LaunchTemplates[templated[i]]
 		}
 		change := fleet.Change{Field: versionField, Old: g.Version, New: p.to}
@@ -35,7 +35,7 @@ func (p *planner) planGroups(ctx context.Context) error {
 		switch behind := minorOf(p.to) - g.minor(p.nodes); {
 		case template != "" && !g.Custom():
 			return fault.Errorf(fault.Invalid, "EKS picks the AMI of %s, so it takes no launch template version", g.ref)
-		case g.stranded(p.to):
+		case g.stuckOnAL2(p.to):
 			p.warn("%s is left out, since it runs Amazon Linux 2. The upgrade ends only once you have replaced it", g.ref)
 			continue
 		case behind <= 0 && unknown && template != "": // trust a user who names a version
@@ -62,7 +62,7 @@ func (p *planner) planGroups(ctx context.Context) error {
 		}
 
 		step := fleet.Step{Phase: fleet.PhaseWorkers, Title: "Upgrade the node group " + g.Name, Changes: []fleet.Change{change}}
-		if p.place(p.options.Force, g) >= 0 {
+		if p.indexIn(p.options.Force, g) >= 0 {
 			if owner == fleet.ClusterAPI {
 				return fault.Errorf(fault.Invalid, "Cluster API cannot force the update of %s: leave it out of force", g.ref)
 			}

@@ -99,7 +99,7 @@ func (s survey) checkStatus(plan fleet.Plan) []fleet.Result {
 	var inactive []fleet.Offender
 	for _, g := range s.groups {
 		due := slices.ContainsFunc(plan.Steps, func(step fleet.Step) bool { return step.Object == g.ref })
-		if g.status != active && (s.cluster.Version != plan.To || due && !passing(g.status)) {
+		if g.status != active && (s.cluster.Version != plan.To || due && !isTransient(g.status)) {
 			inactive = append(inactive, fleet.Offender{Name: g.ref.String(), Detail: strings.Join(append([]string{g.status}, g.issues...), "; ")})
 		}
 	}
@@ -111,7 +111,7 @@ func (s survey) checkStatus(plan fleet.Plan) []fleet.Result {
 func (s survey) checkAL2(target string) []fleet.Result {
 	var stranded []fleet.Offender
 	for _, g := range s.groups {
-		if g.stranded(target) {
+		if g.stuckOnAL2(target) {
 			stranded = append(stranded, fleet.Offender{Name: g.ref.String(), Detail: g.AMIType})
 		}
 	}

@@ -43,8 +43,8 @@ func earlySteps(plan fleet.Plan) []fleet.Step {
 	return slices.DeleteFunc(slices.Clone(plan.Steps), func(step fleet.Step) bool { return step.Phase != fleet.PhaseEarlyAddons })
 }
 
-// mendsAddonsFirst reports whether the plan has early steps, after which every add-on supports its target.
-func (s survey) mendsAddonsFirst(plan fleet.Plan) bool {
+// updatesAddonsFirst reports whether the plan has early steps, after which every add-on supports its target.
+func (s survey) updatesAddonsFirst(plan fleet.Plan) bool {
 	early := earlySteps(plan)
 	return len(early) > 0 && !slices.ContainsFunc(s.addons, func(x addon) bool { return !s.offers[x.name].target.has(x.after(early)) })
 }
@@ -74,7 +74,7 @@ func (s survey) checkConfigurations(ctx context.Context, plan fleet.Plan) ([]fle
 			if onlyOutage(err) != nil {
 				return nil, err
 			} else if err == nil {
-				offender.Detail, err = misfits(configuration, schema)
+				offender.Detail, err = invalidSettings(configuration, schema)
 			}
 			if err != nil {
 				unknown = append(unknown, fleet.Offender{Name: offender.Name, Detail: fault.MessageOf(err)})
@@ -93,14 +93,14 @@ func (s survey) checkConfigurations(ctx context.Context, plan fleet.Plan) ([]fle
 }
 
 func (a api) schema(ctx context.Context, addon, version string) (string, error) {
-	return remembered(a, "schema "+addon+" "+version, func() (string, error) {
+	return cached(a, "schema "+addon+" "+version, func() (string, error) {
 		out, err := a.EKS.DescribeAddonConfiguration(ctx, &eks.DescribeAddonConfigurationInput{AddonName: &addon, AddonVersion: &version})
 		return sdk.ToString(orZero(out).ConfigurationSchema), a.Explain(err, "read the schema of "+addon+" "+version)
 	})
 }
 
-// misfits names the settings that a schema rejects. It returns no error of the parser or the validator, since those quote values.
-func misfits(configuration, schemaText string) (string, error) {
+// invalidSettings names the settings that a schema rejects. It returns no error of the parser or the validator, since those quote values.
+func invalidSettings(configuration, schemaText string) (string, error) {
 	const name = "urn:schema"
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default loader would read a file that the schema names

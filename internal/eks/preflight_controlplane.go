@@ -22,8 +22,8 @@ import (
 
 // EKS refreshes insights only once a day. An error goes stale sooner than other findings, since someone may have just fixed it.
 const (
-	insightLife = time.Hour
-	errorLife   = 10 * time.Minute
+	insightMaxAge = time.Hour
+	errorMaxAge   = 10 * time.Minute
 )
 
 // refreshPause is the minimum time between two refreshes. An older refresh may have been for the previous minor.
@@ -47,16 +47,16 @@ func (s survey) checkInsights(ctx context.Context, plan fleet.Plan) ([]fleet.Res
 	if err != nil {
 		return nil, err
 	}
-	errs, life := found.byStatus[types.InsightStatusValueError], insightLife
+	errs, life := found.byStatus[types.InsightStatusValueError], insightMaxAge
 	if len(errs) > 0 {
-		life = errorLife
+		life = errorMaxAge
 	}
 	age := ""
 	if !found.oldest.IsZero() {
 		age = fmt.Sprintf(", as of %s (%s before this check)", found.oldest.UTC().Format("2006-01-02 15:04 UTC"), display.Duration(max(0, time.Since(found.oldest))))
 	}
 	k := preflight.Check{Cause: CauseInsight}
-	if i := slices.IndexFunc(errs, func(c fleet.Offender) bool { return strings.Contains(c.Name, addonInsight) }); i >= 0 && s.mendsAddonsFirst(plan) {
+	if i := slices.IndexFunc(errs, func(c fleet.Offender) bool { return strings.Contains(c.Name, addonInsight) }); i >= 0 && s.updatesAddonsFirst(plan) {
 		k.Found(fleet.Warn, "EKS reports an error that the plan fixes before the control plane"+age, []fleet.Offender{errs[i]})
 		errs = slices.Delete(errs, i, i+1)
 	}
@@ -116,7 +116,7 @@ func (a api) insights(ctx context.Context, target string) (insights, error) {
 // lastRefresh returns the zero value if no refresh was ever started.
 func (a api) lastRefresh(ctx context.Context) (eks.DescribeInsightsRefreshOutput, error) {
 	out, err := a.EKS.DescribeInsightsRefresh(ctx, &eks.DescribeInsightsRefreshInput{ClusterName: &a.name})
-	return orZero(out), unlessGone(a.Explain(err, "follow a refresh of the insights of "+a.name))
+	return orZero(out), ignoreNotFound(a.Explain(err, "follow a refresh of the insights of "+a.name))
 }
 
 func (a api) refreshInsights(ctx context.Context) error {

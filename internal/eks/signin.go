@@ -95,7 +95,7 @@ func (d *Driver) Find(ctx context.Context, access fleet.Access) (fleet.Kubeconfi
 func (d *Driver) kubeconfig(ctx context.Context, scope fleet.Scope, name string) (cluster, fleet.Kubeconfig, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	a, done, err := d.turn(ctx, forever, scope, name)
+	a, done, err := d.acquireSlot(ctx, forever, scope, name)
 	if err != nil {
 		return cluster{}, nil, err
 	}

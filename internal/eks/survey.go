@@ -31,7 +31,7 @@ func (d *Driver) survey(ctx context.Context, t fleet.Target, use func(survey) er
 	if s.nodes, err = listNodes(ctx, s.client); err != nil { // before taking a slot, which a hanging cluster would tie up
 		return err
 	}
-	a, done, err := d.turn(ctx, forever, t.Cluster.Hosted.Scope, t.Cluster.Hosted.Name)
+	a, done, err := d.acquireSlot(ctx, forever, t.Cluster.Hosted.Scope, t.Cluster.Hosted.Name)
 	if err != nil {
 		return err
 	}

@@ -38,8 +38,8 @@ func (u update) failed() bool {
 // running is also true for an unknown status.
 func (u update) running() bool { return u.id != "" && !u.succeeded() && !u.failed() }
 
-// owner returns the parameters that select the updates of a group or an add-on. With neither, EKS returns the cluster's.
-func owner(object fleet.Ref) (group, addon *string) {
+// updateTarget returns the parameters that select the updates of a group or an add-on. With neither, EKS returns the cluster's.
+func updateTarget(object fleet.Ref) (group, addon *string) {
 	switch object.Kind {
 	case ekstypes.NodeGroupKind:
 		return &object.Name, nil
@@ -52,10 +52,10 @@ func owner(object fleet.Ref) (group, addon *string) {
 // update returns the zero update if EKS does not know the ID.
 func (a api) update(ctx context.Context, object fleet.Ref, id string) (update, error) {
 	in := &eks.DescribeUpdateInput{Name: &a.name, UpdateId: &id}
-	in.NodegroupName, in.AddonName = owner(object)
+	in.NodegroupName, in.AddonName = updateTarget(object)
 	out, err := a.EKS.DescribeUpdate(ctx, in)
 	if err = a.Explain(err, "describe the update "+display.Sanitize(id)); err != nil {
-		return update{}, unlessGone(err)
+		return update{}, ignoreNotFound(err)
 	}
 	found := orZero(out.Update)
 	u := update{
@@ -80,10 +80,10 @@ func (a api) update(ctx context.Context, object fleet.Ref, id string) (update, e
 // is always included: otherwise an earlier one could be mistaken for the latest.
 func (a api) updates(ctx context.Context, object fleet.Ref, ended map[string]update, seen string) (all []update, err error) {
 	in := &eks.ListUpdatesInput{Name: &a.name}
-	in.NodegroupName, in.AddonName = owner(object)
+	in.NodegroupName, in.AddonName = updateTarget(object)
 	var ids []string
 	if err := aws.EachPage(ctx, eks.NewListUpdatesPaginator(a.EKS, in), func(page *eks.ListUpdatesOutput) { ids = append(ids, page.UpdateIds...) }); err != nil {
-		return nil, unlessGone(a.Explain(err, "list the updates of "+object.String()))
+		return nil, ignoreNotFound(a.Explain(err, "list the updates of "+object.String()))
 	}
 	if seen != "" && !slices.Contains(ids, seen) {
 		ids = append(ids, seen)
@@ -104,7 +104,7 @@ func (a api) updates(ctx context.Context, object fleet.Ref, ended map[string]upd
 	return all, nil
 }
 
-func unlessGone(err error) error {
+func ignoreNotFound(err error) error {
 	if fault.CodeOf(err) == fault.NotFound {
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // confirmNodes evaluates the two steps that have no object: the CNI check and the final verification.
-func (r reading) confirmNodes(ctx context.Context, client *kube.Client, step fleet.Step) (fleet.Observation, error) {
+func (r snapshot) confirmNodes(ctx context.Context, client *kube.Client, step fleet.Step) (fleet.Observation, error) {
 	nodes, err := listNodes(ctx, client)
 	if err != nil {
 		return fleet.Observation{}, err
@@ -27,17 +27,17 @@ func (r reading) confirmNodes(ctx context.Context, client *kube.Client, step fle
 	}
 	if step.Phase == fleet.PhaseVerify {
 		if verified := r.verify(step, nodes); verified.Verdict != fleet.Done || cni.Verdict != fleet.Waiting {
-			return explained(verified, r.examineKarpenter(ctx, client, step.Version, nodes)), nil
+			return withDiagnoses(verified, r.diagnoseKarpenter(ctx, client, step.Version, nodes)), nil
 		}
 	}
 	if cni.Verdict == fleet.Waiting {
-		cni.Diagnoses = examineCNI(ctx, client, step.ToleratedKeys)
+		cni.Diagnoses = diagnoseCNI(ctx, client, step.ToleratedKeys)
 	}
 	return cni, nil
 }
 
-// explained adds diagnoses to an observation, and appends the first to its summary if that is an alarm.
-func explained(seen fleet.Observation, found []fleet.Diagnosis) fleet.Observation {
+// withDiagnoses adds diagnoses to an observation, and appends the first to its summary if that is an alarm.
+func withDiagnoses(seen fleet.Observation, found []fleet.Diagnosis) fleet.Observation {
 	if len(found) > 0 && found[0].Alarm {
 		seen.Summary += "; " + found[0].Summary
 	}
@@ -53,7 +53,7 @@ func trueFirst(a, b bool) int {
 	return rank[a] - rank[b]
 }
 
-func examineCNI(ctx context.Context, client *kube.Client, tolerated map[string]bool) []fleet.Diagnosis {
+func diagnoseCNI(ctx context.Context, client *kube.Client, tolerated map[string]bool) []fleet.Diagnosis {
 	ctx, cancel := context.WithTimeout(ctx, diagnose.Timeout)
 	defer cancel()
 	if d, ok, _ := diagnose.CNI(ctx, client, tolerated); ok { // a failed read gives no diagnosis
@@ -63,12 +63,12 @@ func examineCNI(ctx context.Context, client *kube.Client, tolerated map[string]b
 }
 
 // verify keeps the upgrade open while any Node is old, whoever is to replace it.
-func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
+func (r snapshot) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 	seen := fleet.Observation{Verdict: fleet.Waiting}
 	var waits []string
-	for _, left := range stragglers(nodes, step.Version, true) {
+	for _, left := range oldNodeSets(nodes, step.Version, true) {
 		if waits = append(waits, left.summary); left.manager == byKarpenter {
-			continue // examineKarpenter diagnoses these
+			continue // diagnoseKarpenter diagnoses these
 		}
 		seen.Diagnoses = append(seen.Diagnoses, fleet.Diagnosis{
 			Cause: CauseOldNodes, Summary: left.summary, Alarm: left.manager != byAutoMode,
@@ -77,7 +77,7 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 	}
 	if len(waits) > 0 {
 		seen.Summary = "Waiting for Nodes that are not at " + step.Version + ": " + display.ListNames(waits)
-		seen.Machines = tiles(slices.DeleteFunc(slices.Clone(nodes), func(n fleet.Node) bool {
+		seen.Machines = machinesOf(slices.DeleteFunc(slices.Clone(nodes), func(n fleet.Node) bool {
 			return n.Manager == byNodeGroup && fleet.MatchesTarget(n.Version, step.Version)
 		}), step.Version)
 		seen.Want = len(seen.Machines)
@@ -113,7 +113,7 @@ func (r reading) verify(step fleet.Step, nodes []fleet.Node) fleet.Observation {
 
 // unreplaced reports the plan's groups that were deleted, while the cluster has too few groups to replace them.
 // A tool may delete a group before it creates the next, and in between no Node is old.
-func (r reading) unreplaced(step fleet.Step) (issues []fleet.HealthIssue) {
+func (r snapshot) unreplaced(step fleet.Step) (issues []fleet.HealthIssue) {
 	if !step.Owned || len(r.groups) >= len(step.Pools) {
 		return nil
 	}
@@ -126,8 +126,8 @@ func (r reading) unreplaced(step fleet.Step) (issues []fleet.HealthIssue) {
 	return issues
 }
 
-// straggler holds the old Nodes of one manager.
-type straggler struct {
+// oldNodeSet holds the old Nodes of one manager.
+type oldNodeSet struct {
 	manager fleet.Manager
 	names   []string
 	summary string // as in "2 Fargate Nodes"
@@ -144,8 +144,8 @@ var outlooks = map[fleet.Manager]struct{ noun, advice string }{
 	byNodeGroup: {"managed Node", "The plan does not cover their group, so you must upgrade or replace it"},
 }
 
-// stragglers groups the Nodes that are not at a version by their manager. Managed node groups count only if managed is true.
-func stragglers(nodes []fleet.Node, version string, managed bool) (all []straggler) {
+// oldNodeSets groups the Nodes that are not at a version by their manager. Managed node groups count only if managed is true.
+func oldNodeSets(nodes []fleet.Node, version string, managed bool) (all []oldNodeSet) {
 	old := map[fleet.Manager][]string{}
 	for _, n := range nodes {
 		if !fleet.MatchesTarget(n.Version, version) && (managed || n.Manager != byNodeGroup) {
@@ -156,7 +156,7 @@ func stragglers(nodes []fleet.Node, version string, managed bool) (all []straggl
 		o := outlooks[manager]
 		// The text has no count, since Nodes come and go and the plan's hash must not change.
 		outlook := fmt.Sprintf("No step replaces the %ss. %s. The upgrade ends only once all are at %s", o.noun, o.advice, version)
-		all = append(all, straggler{manager, old[manager], display.Count(len(old[manager]), o.noun), outlook})
+		all = append(all, oldNodeSet{manager, old[manager], display.Count(len(old[manager]), o.noun), outlook})
 	}
 	return all
 }

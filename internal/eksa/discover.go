@@ -20,20 +20,20 @@ type discoveryHook struct{ imageFields machineimage.Kinds }
 
 func (discoveryHook) PicksPatch(namespace string) bool { return namespace == systemNamespace }
 
-func (h discoveryHook) AddMirrors(ctx context.Context, client *kube.Client, mirrors *kube.Mirrors) (func([]fleet.Source), error) {
+func (h discoveryHook) AddCaches(ctx context.Context, client *kube.Client, caches *kube.Caches) (func([]fleet.Source), error) {
 	apis, err := client.APIs(ctx)
 	if err != nil {
 		return nil, err
 	}
 	all := kube.Query{Resource: Clusters}
-	clusters, denied, err := kube.AddOptionalMirror[cluster](ctx, mirrors, all, len(apis[all.Resource.Group]) > 0)
+	clusters, denied, err := kube.AddOptionalCache[cluster](ctx, caches, all, len(apis[all.Resource.Group]) > 0)
 	return func(sources []fleet.Source) {
 		named := map[string][]cluster{}
 		for _, c := range clusters() {
 			named[c.Meta.Name] = append(named[c.Meta.Name], *c)
 		}
 		undecodable := map[string]string{}
-		for _, u := range mirrors.Undecodable() {
+		for _, u := range caches.Undecodable() {
 			if u.Kind.Group == Clusters.Group {
 				undecodable[u.Meta.Name] = u.Why
 			}

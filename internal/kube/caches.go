@@ -12,40 +12,40 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Mirrors is a set of informer caches for one API server, which run and report together.
-type Mirrors struct {
+// Caches is a set of informer caches for one API server, which run and report together.
+type Caches struct {
 	client    *Client
 	resources []string
 	required  []Query // the queries whose list permission Probe has to check
-	all       []untyped
+	all       []untypedCache
 	dirty     chan struct{}
 }
 
-// untyped is the part of a cache that does not depend on its object type.
-type untyped struct {
+// untypedCache is the part of a cache that does not depend on its object type.
+type untypedCache struct {
 	cache.Controller
 	*liveness
 	undecodable func() []Undecodable
 }
 
-// NewMirrors returns an empty set.
-func NewMirrors(c *Client) *Mirrors { return &Mirrors{client: c, dirty: make(chan struct{}, 1)} }
+// NewCaches returns an empty set.
+func NewCaches(c *Client) *Caches { return &Caches{client: c, dirty: make(chan struct{}, 1)} }
 
-// AddMirror adds a cache to the set, and returns a function that lists its objects, in no order.
-func AddMirror[T any](set *Mirrors, q Query) func() []*T {
+// AddCache adds a cache to the set, and returns a function that lists its objects, in no order.
+func AddCache[T any](set *Caches, q Query) func() []*T {
 	set.required = append(set.required, q)
-	return addMirror[T](set, q)
+	return addCache[T](set, q)
 }
 
-func addMirror[T any](set *Mirrors, q Query) func() []*T {
-	m := newMirror[T](set.client, q, set.changed)
-	set.all, set.resources = append(set.all, untyped{m.informer, m.liveness, m.undecodable}), append(set.resources, q.Resource.String())
+func addCache[T any](set *Caches, q Query) func() []*T {
+	m := newObjectCache[T](set.client, q, set.changed)
+	set.all, set.resources = append(set.all, untypedCache{m.informer, m.liveness, m.undecodable}), append(set.resources, q.Resource.String())
 	return m.items
 }
 
-// AddOptionalMirror adds a cache for a kind that few clusters have. If the kind is not served, items is empty.
+// AddOptionalCache adds a cache for a kind that few clusters have. If the kind is not served, items is empty.
 // If listing it is forbidden, items is empty and denied says why, so that all other clusters still show.
-func AddOptionalMirror[T any](ctx context.Context, set *Mirrors, q Query, served bool) (items func() []*T, denied string, err error) {
+func AddOptionalCache[T any](ctx context.Context, set *Caches, q Query, served bool) (items func() []*T, denied string, err error) {
 	none := func() []*T { return nil }
 	if !served {
 		return none, "", nil
@@ -55,11 +55,11 @@ func AddOptionalMirror[T any](ctx context.Context, set *Mirrors, q Query, served
 	} else if err != nil {
 		return none, "", err
 	}
-	return addMirror[T](set, q), "", nil
+	return addCache[T](set, q), "", nil
 }
 
 // Probe checks that every cache may list its objects, and returns the resources that the set watches.
-func (set *Mirrors) Probe(ctx context.Context) (resources []string, err error) {
+func (set *Caches) Probe(ctx context.Context) (resources []string, err error) {
 	for _, q := range set.required {
 		if err := set.client.MayList(ctx, q); err != nil {
 			return nil, err
@@ -69,22 +69,22 @@ func (set *Mirrors) Probe(ctx context.Context) (resources []string, err error) {
 }
 
 // Undecodable returns the objects that the caches left out because they do not decode, in no order.
-func (set *Mirrors) Undecodable() (found []Undecodable) {
+func (set *Caches) Undecodable() (found []Undecodable) {
 	for _, each := range set.all {
 		found = append(found, each.undecodable()...)
 	}
 	return found
 }
 
-// Sync says how up to date a set of caches is.
-type Sync struct {
+// SyncState says how up to date a set of caches is.
+type SyncState struct {
 	Complete bool            // every cache has finished its first list
 	Stale    fleet.Staleness // of the cache that has had no watch for the longest time
 	current  bool
 }
 
-func (set *Mirrors) sync() Sync {
-	whole := Sync{Complete: true, current: true}
+func (set *Caches) sync() SyncState {
+	whole := SyncState{Complete: true, current: true}
 	for _, each := range set.all {
 		synced := each.HasSynced()
 		current, stale := each.state(synced, time.Now())
@@ -96,23 +96,23 @@ func (set *Mirrors) sync() Sync {
 	return whole
 }
 
-func (set *Mirrors) changed() {
+func (set *Caches) changed() {
 	select {
 	case set.dirty <- struct{}{}:
 	default:
 	}
 }
 
-// After a report, Run pauses for restFactor times as long as the report took, up to longestRest.
+// After a report, Run pauses for pauseFactor times as long as the report took, up to maxPause.
 const (
-	restFactor  = 4
-	longestRest = 2 * time.Second
+	pauseFactor = 4
+	maxPause    = 2 * time.Second
 )
 
 // Run starts the caches and calls report once they have synced, and then after each change, at least pace apart.
 // A broken watch and its recovery count as changes, and caches that never sync are reported as stale.
 // Run returns when ctx ends or report fails.
-func (set *Mirrors) Run(ctx context.Context, pace time.Duration, report func(Sync) error) error {
+func (set *Caches) Run(ctx context.Context, pace time.Duration, report func(SyncState) error) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
@@ -129,7 +129,7 @@ func (set *Mirrors) Run(ctx context.Context, pace time.Duration, report func(Syn
 	set.changed()
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
-	for last := (Sync{}); ; {
+	for last := (SyncState{}); ; {
 		var changed bool
 		select {
 		case <-set.dirty:
@@ -153,7 +153,7 @@ func (set *Mirrors) Run(ctx context.Context, pace time.Duration, report func(Syn
 		}
 		// A report covers every object, so without a pause a large, busy fleet would use a whole core.
 		select {
-		case <-time.After(max(pace, min(restFactor*time.Since(began), longestRest))):
+		case <-time.After(max(pace, min(pauseFactor*time.Since(began), maxPause))):
 		case <-ctx.Done():
 		}
 	}

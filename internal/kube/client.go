@@ -87,7 +87,7 @@ type Query struct {
 	Fields    string // a field selector; ignored if Name is set
 }
 
-func (q Query) narrow(options metav1.ListOptions) metav1.ListOptions {
+func (q Query) withSelectors(options metav1.ListOptions) metav1.ListOptions {
 	options.LabelSelector, options.FieldSelector = q.Labels, q.Fields
 	if q.Name != "" {
 		options.FieldSelector = "metadata.name=" + q.Name
@@ -120,12 +120,12 @@ func List[T any](ctx context.Context, c *Client, q Query) ([]T, error) {
 
 func decode[T any](from *unstructured.Unstructured, into *T) error {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(from.Object, into); err != nil {
-		return misshapen(from.GetKind(), from.GetName(), err)
+		return errUndecodable(from.GetKind(), from.GetName(), err)
 	}
 	return nil
 }
 
-func misshapen(kind, name string, err error) error {
+func errUndecodable(kind, name string, err error) error {
 	return fault.Errorf(fault.Refused, "%s %s has an unexpected shape: %s", display.Sanitize(kind), display.Sanitize(name), display.Sanitize(err.Error()))
 }
 
@@ -161,7 +161,7 @@ func dryRunOption(dryRun bool) []string {
 
 // Read fetches the whole named object. It lists by name, so it needs no permission beyond those of a watch.
 func (c *Client) Read(ctx context.Context, q Query) (Document, error) {
-	found, err := c.resource(q).List(ctx, q.narrow(metav1.ListOptions{}))
+	found, err := c.resource(q).List(ctx, q.withSelectors(metav1.ListOptions{}))
 	if err != nil {
 		return nil, c.explain(err)
 	}

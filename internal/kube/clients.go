@@ -9,10 +9,10 @@ import (
 // Clients keeps one long-lived client for each cluster. The zero value is ready for use, and a nil *Clients caches nothing.
 type Clients struct {
 	mu    sync.Mutex
-	byKey map[fleet.ClientKey]keptClient
+	byKey map[fleet.ClientKey]cachedClient
 }
 
-type keptClient struct {
+type cachedClient struct {
 	*Client
 	credentials string // the digest of the credentials that the client was built with
 }
@@ -33,9 +33,9 @@ func (cs *Clients) For(t fleet.Target) (*Client, error) {
 		return nil, err
 	}
 	if cs.byKey == nil {
-		cs.byKey = map[fleet.ClientKey]keptClient{}
+		cs.byKey = map[fleet.ClientKey]cachedClient{}
 	}
-	cs.byKey[t.Client] = keptClient{client, credentials}
+	cs.byKey[t.Client] = cachedClient{client, credentials}
 	return client, nil
 }
 

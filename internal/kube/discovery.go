@@ -27,14 +27,14 @@ const ClusterAPIGroup = "cluster.x-k8s.io"
 // APIs maps each API group that a server has to its versions, the preferred one first.
 type APIs map[string][]string
 
-// Spoken returns the versions of a Cluster API group that both the server and Slipway support, newest first.
-func (a APIs) Spoken(group string) []string {
+// Supported returns the versions of a Cluster API group that both the server and Slipway support, newest first.
+func (a APIs) Supported(group string) []string {
 	return slices.DeleteFunc([]string{"v1beta2", "v1beta1"}, func(v string) bool { return !slices.Contains(a[group], v) })
 }
 
 // ClusterAPI returns the version of Cluster API to use, or "" if this is no management cluster.
 func (a APIs) ClusterAPI() string {
-	return cmp.Or(a.Spoken(ClusterAPIGroup)...)
+	return cmp.Or(a.Supported(ClusterAPIGroup)...)
 }
 
 // restMapper caches discovery results: the groups, and the resource of each kind that was looked up.

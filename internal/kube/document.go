@@ -159,7 +159,7 @@ func Fragment(step fleet.Step) (string, error) {
 		"metadata": map[string]any{"namespace": step.Object.Namespace, "name": step.Object.Name},
 	}
 	for _, c := range step.Changes {
-		root = graft(root, pathPart.FindAllString(c.Field, -1), newValue(c))
+		root = withValue(root, pathPart.FindAllString(c.Field, -1), newValue(c))
 	}
 	var text strings.Builder
 	if step.Copies() {
@@ -172,8 +172,8 @@ func Fragment(step fleet.Step) (string, error) {
 	return text.String(), err
 }
 
-// graft returns node with the value set at the path, creating the maps and lists on the way.
-func graft(node any, parts []string, value any) any {
+// withValue returns node with the value set at the path, creating the maps and lists on the way.
+func withValue(node any, parts []string, value any) any {
 	if len(parts) == 0 {
 		return value
 	}
@@ -184,9 +184,9 @@ func graft(node any, parts []string, value any) any {
 			list = append(list, map[string]any{"name": strings.TrimSuffix(name, "]")})
 		}
 		if len(parts) == 1 && value == nil {
-			graft(child(list, part), []string{"$patch"}, "delete")
+			withValue(child(list, part), []string{"$patch"}, "delete")
 		} else {
-			graft(child(list, part), rest, value)
+			withValue(child(list, part), rest, value)
 		}
 		return list
 	}
@@ -195,13 +195,13 @@ func graft(node any, parts []string, value any) any {
 		for len(list) <= i {
 			list = append(list, map[string]any{})
 		}
-		list[i] = graft(list[i], rest, value)
+		list[i] = withValue(list[i], rest, value)
 		return list
 	}
 	fields, ok := node.(map[string]any)
 	if !ok {
 		fields = map[string]any{}
 	}
-	fields[keyOf(part)] = graft(fields[keyOf(part)], rest, value)
+	fields[keyOf(part)] = withValue(fields[keyOf(part)], rest, value)
 	return fields
 }

@@ -18,16 +18,16 @@ import (
 	"slipway/internal/safely"
 )
 
-// mirror is an informer cache of the selected objects, which keeps only the fields that T has.
+// objectCache is an informer cache of the selected objects, which keeps only the fields that T has.
 // It lags behind the server, so pages may use it but gates must not.
-type mirror[T any] struct {
+type objectCache[T any] struct {
 	store    cache.Store
 	informer cache.Controller
 	*liveness
 }
 
-// kept is an immutable entry of a cache. Its methods are those that client-go's store needs.
-type kept[T any] struct {
+// cacheEntry is an immutable entry of a cache. Its methods are those that client-go's store needs.
+type cacheEntry[T any] struct {
 	namespace, name, revision string
 	value                     T
 	size                      int          // an estimate, in bytes
@@ -41,26 +41,26 @@ type Undecodable struct {
 	Why  string
 }
 
-func (k *kept[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
-func (k *kept[T]) DeepCopyObject() runtime.Object   { return k }
+func (k *cacheEntry[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (k *cacheEntry[T]) DeepCopyObject() runtime.Object   { return k }
 
-func (k *kept[T]) GetObjectMeta() metav1.Object {
+func (k *cacheEntry[T]) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: k.namespace, Name: k.name, ResourceVersion: k.revision}
 }
 
-func keep[T any](whole *unstructured.Unstructured) *kept[T] {
+func newCacheEntry[T any](whole *unstructured.Unstructured) *cacheEntry[T] {
 	trimManagedFields(whole.Object)
 	shareStrings(whole.Object)
-	k := &kept[T]{namespace: whole.GetNamespace(), name: whole.GetName(), revision: whole.GetResourceVersion()}
+	k := &cacheEntry[T]{namespace: whole.GetNamespace(), name: whole.GetName(), revision: whole.GetResourceVersion()}
 	// This runs in a goroutine of client-go's, where a panic would end the process.
 	if err := safely.Run(func() error { return decode(whole, &k.value) }); err != nil {
 		if fault.CodeOf(err) == fault.Internal {
-			err = misshapen(whole.GetKind(), k.name, errors.New("its decoder failed"))
+			err = errUndecodable(whole.GetKind(), k.name, errors.New("its decoder failed"))
 		}
 		meta := Meta{Namespace: k.namespace, Name: k.name, UID: string(whole.GetUID()), Labels: whole.GetLabels()}
 		k.undecodable = &Undecodable{whole.GroupVersionKind().GroupKind(), meta, fault.MessageOf(err)}
 	}
-	k.size = footprint(reflect.ValueOf(k)) + referenced(reflect.ValueOf(k.value)) + referenced(reflect.ValueOf(k.undecodable)) + len(k.namespace) + len(k.name) + len(k.revision)
+	k.size = sizeOf(reflect.ValueOf(k)) + referencedSize(reflect.ValueOf(k.value)) + referencedSize(reflect.ValueOf(k.undecodable)) + len(k.namespace) + len(k.name) + len(k.revision)
 	return k
 }
 
@@ -81,13 +81,13 @@ func shareStrings(value any) any {
 	return value
 }
 
-// newMirror returns a cache that, once running, calls changed after each event.
-func newMirror[T any](c *Client, q Query, changed func()) mirror[T] {
-	source := &source[T]{client: c, query: q, live: newLiveness(q.Resource.Resource), limit: maxSeen}
-	return source.mirror(changed)
+// newObjectCache returns a cache that, once running, calls changed after each event.
+func newObjectCache[T any](c *Client, q Query, changed func()) objectCache[T] {
+	source := &listWatcher[T]{client: c, query: q, live: newLiveness(q.Resource.Resource), limit: maxStreamed}
+	return source.newInformer(changed)
 }
 
-func (s *source[T]) mirror(changed func()) mirror[T] {
+func (s *listWatcher[T]) newInformer(changed func()) objectCache[T] {
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType:    &unstructured.Unstructured{},
 		ListerWatcher: &cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch},
@@ -99,24 +99,24 @@ func (s *source[T]) mirror(changed func()) mirror[T] {
 		},
 	})
 	s.store = store
-	return mirror[T]{store: store, informer: informer, liveness: s.live}
+	return objectCache[T]{store: store, informer: informer, liveness: s.live}
 }
 
 // items returns the objects that could be decoded, in no order. Callers must not modify them.
-func (m mirror[T]) items() []*T {
+func (m objectCache[T]) items() []*T {
 	all := m.store.List()
 	items := make([]*T, 0, len(all))
 	for _, item := range all {
-		if k, ok := item.(*kept[T]); ok && k.undecodable == nil {
+		if k, ok := item.(*cacheEntry[T]); ok && k.undecodable == nil {
 			items = append(items, &k.value)
 		}
 	}
 	return items
 }
 
-func (m mirror[T]) undecodable() (found []Undecodable) {
+func (m objectCache[T]) undecodable() (found []Undecodable) {
 	for _, item := range m.store.List() {
-		if k, ok := item.(*kept[T]); ok && k.undecodable != nil {
+		if k, ok := item.(*cacheEntry[T]); ok && k.undecodable != nil {
 			found = append(found, *k.undecodable)
 		}
 	}
@@ -125,11 +125,11 @@ func (m mirror[T]) undecodable() (found []Undecodable) {
 
 // Watch calls changed whenever a selected object changes, until ctx ends. It reconnects by itself.
 func Watch(ctx context.Context, c *Client, q Query, changed func()) {
-	newMirror[struct{}](c, q, changed).informer.RunWithContext(ctx)
+	newObjectCache[struct{}](c, q, changed).informer.RunWithContext(ctx)
 }
 
-// source lists and watches for an informer, and fails before the informer's store exceeds the memory limit.
-type source[T any] struct {
+// listWatcher lists and watches for an informer, and fails before the informer's store exceeds the memory limit.
+type listWatcher[T any] struct {
 	client *Client
 	query  Query
 	live   *liveness
@@ -142,11 +142,11 @@ type source[T any] struct {
 }
 
 // list trims each page as it arrives. client-go would first collect all the whole objects.
-func (s *source[T]) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+func (s *listWatcher[T]) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	// client-go's default accepts a stale list, in which a cluster could be missing, and sometimes turns paging off.
 	options.ResourceVersion, options.Limit = "", pageSize
 	whole, err := fitPage(&options, func() (*unstructured.UnstructuredList, error) {
-		return s.client.resource(s.query).List(ctx, s.query.narrow(options))
+		return s.client.resource(s.query).List(ctx, s.query.withSelectors(options))
 	})
 	if err != nil {
 		return nil, s.fail(err, "list")
@@ -158,7 +158,7 @@ func (s *source[T]) list(ctx context.Context, options metav1.ListOptions) (runti
 	}
 	page := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: whole.GetResourceVersion(), Continue: whole.GetContinue()}}
 	for _, object := range whole.Items {
-		k := keep[T](&object)
+		k := newCacheEntry[T](&object)
 		if s.taken += k.size; s.taken > s.limit {
 			return nil, s.fail(errListTooLarge(s.query.Resource.Resource, s.limit), "list")
 		}
@@ -167,10 +167,10 @@ func (s *source[T]) list(ctx context.Context, options metav1.ListOptions) (runti
 	return page, nil
 }
 
-func (s *source[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+func (s *listWatcher[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	held := 0
 	for _, item := range s.store.List() {
-		if k, ok := item.(*kept[T]); ok {
+		if k, ok := item.(*cacheEntry[T]); ok {
 			held += k.size
 		}
 	}
@@ -180,7 +180,7 @@ func (s *source[T]) watch(ctx context.Context, options metav1.ListOptions) (watc
 	if held > s.limit || streamedTooMuch {
 		return nil, s.fail(errListTooLarge(s.query.Resource.Resource, s.limit), "watch")
 	}
-	w, err := s.client.resource(s.query).Watch(ctx, s.query.narrow(options))
+	w, err := s.client.resource(s.query).Watch(ctx, s.query.withSelectors(options))
 	if err != nil {
 		return nil, s.fail(err, "watch")
 	}
@@ -191,12 +191,12 @@ func (s *source[T]) watch(ctx context.Context, options metav1.ListOptions) (watc
 }
 
 // transform trims the object of an event. Past the limit it stops the watch, and the next watch recounts the store.
-func (s *source[T]) transform(object any) (any, error) {
+func (s *listWatcher[T]) transform(object any) (any, error) {
 	whole, ok := object.(*unstructured.Unstructured)
 	if !ok {
 		return object, nil
 	}
-	k := keep[T](whole)
+	k := newCacheEntry[T](whole)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.taken += k.size; s.taken > s.limit && s.openWatch != nil {
@@ -205,7 +205,7 @@ func (s *source[T]) transform(object any) (any, error) {
 	return k, nil
 }
 
-func (s *source[T]) fail(err error, verb string) error {
+func (s *listWatcher[T]) fail(err error, verb string) error {
 	s.live.failed(s.client.explainDenial(err, Rule(verb, s.query.Resource)))
 	return err
 }

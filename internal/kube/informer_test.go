@@ -15,11 +15,11 @@ import (
 	"slipway/internal/fleet"
 )
 
-func TestAMirrorFollowsEachChangeAndTellsOfIt(t *testing.T) {
+func TestACacheFollowsEachChangeAndTellsOfIt(t *testing.T) {
 	events := make(chan string, 3)
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if got := r.URL.Query().Get("labelSelector"); got != "pool=b" {
-			t.Errorf("the mirror selects %q", got)
+			t.Errorf("the cache selects %q", got)
 		}
 		reply(w, http.StatusOK, "")
 		for {
@@ -37,34 +37,34 @@ func TestAMirrorFollowsEachChangeAndTellsOfIt(t *testing.T) {
 	}
 
 	changed := make(chan struct{}, 8)
-	mirror := newMirror[node](clientOf(t, server), Query{Resource: nodesQuery.Resource, Labels: "pool=b"}, func() { changed <- struct{}{} })
+	c := newObjectCache[node](clientOf(t, server), Query{Resource: nodesQuery.Resource, Labels: "pool=b"}, func() { changed <- struct{}{} })
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
-	running.Go(func() { mirror.informer.RunWithContext(ctx) })
+	running.Go(func() { c.informer.RunWithContext(ctx) })
 
 	wantAfterChange := func(want ...string) {
 		t.Helper()
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			t.Fatal("the mirror told of no change")
+			t.Fatal("the cache told of no change")
 		}
 		var got []string
-		for _, n := range mirror.items() {
+		for _, n := range c.items() {
 			got = append(got, fmt.Sprint(n.Meta.Name, n.Meta.Generation))
 		}
 		wantEqual(t, slices.Sorted(slices.Values(got)), want)
 	}
 
 	send("ADDED", `"name": "a", "generation": 1`)
-	wantEqual(t, mirror.informer.HasSynced(), false)
+	wantEqual(t, c.informer.HasSynced(), false)
 	send("BOOKMARK", `"annotations": {"k8s.io/initial-events-end": "true"}`)
 	wantAfterChange("a1")
 	send("ADDED", `"name": "b", "generation": 1`)
 	wantAfterChange("a1", "b1")
-	wantEqual(t, mirror.informer.HasSynced(), true)
+	wantEqual(t, c.informer.HasSynced(), true)
 	send("MODIFIED", `"name": "a", "generation": 2`)
 	wantAfterChange("a2", "b1")
 	send("DELETED", `"name": "a", "generation": 2`)
@@ -90,13 +90,13 @@ func TestAnObjectThatCannotBeDecodedIsSetAsideAndEndsNothing(t *testing.T) {
 			_ = http.NewResponseController(w).Flush()
 			<-r.Context().Done()
 		})
-		set := NewMirrors(clientOf(t, server))
-		items := AddMirror[struct {
+		set := NewCaches(clientOf(t, server))
+		items := AddCache[struct {
 			Spec   *landmine `json:"spec"`
 			Status struct{}  `json:"status"`
 		}](set, nodesQuery)
 		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-		err := set.Run(ctx, time.Hour, func(Sync) error { return errSeen })
+		err := set.Run(ctx, time.Hour, func(SyncState) error { return errSeen })
 		aside := set.Undecodable()
 		if stop(); !errors.Is(err, errSeen) || len(items()) != 1 || len(aside) != 1 {
 			t.Fatalf("got %d objects, %+v set aside, and %v", len(items()), aside, err)
@@ -107,7 +107,7 @@ func TestAnObjectThatCannotBeDecodedIsSetAsideAndEndsNothing(t *testing.T) {
 	}
 }
 
-func TestMirrorsAreStaleFromWhenTheirWatchBreaksUntilItIsBack(t *testing.T) {
+func TestCachesAreStaleFromWhenTheirWatchBreaksUntilItIsBack(t *testing.T) {
 	for why, refuse := range map[string]func(http.ResponseWriter){
 		"lacks an RBAC rule: verb watch": func(w http.ResponseWriter) { forbid(w, "nodes") },
 		"answered 500":                   func(w http.ResponseWriter) { w.WriteHeader(http.StatusInternalServerError) },
@@ -132,12 +132,12 @@ func TestMirrorsAreStaleFromWhenTheirWatchBreaksUntilItIsBack(t *testing.T) {
 					}
 				}
 			})
-			set := NewMirrors(clientOf(t, server))
-			AddMirror[struct{}](set, nodesQuery)
+			set := NewCaches(clientOf(t, server))
+			AddCache[struct{}](set, nodesQuery)
 			ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
 			defer stop()
 			var stale fleet.Staleness
-			err := set.Run(ctx, 0, func(now Sync) error {
+			err := set.Run(ctx, 0, func(now SyncState) error {
 				switch {
 				case !now.Stale.IsZero():
 					stale = now.Stale
@@ -157,7 +157,7 @@ func TestMirrorsAreStaleFromWhenTheirWatchBreaksUntilItIsBack(t *testing.T) {
 }
 
 // A server that cannot stream a list is asked for a plain one, which client-go would let it take from a cache of any age.
-func TestAMirrorBeginsFromTheNewestList(t *testing.T) {
+func TestACacheBeginsFromTheNewestList(t *testing.T) {
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
 	asked := make(chan string, 1)
@@ -175,7 +175,7 @@ func TestAMirrorBeginsFromTheNewestList(t *testing.T) {
 	wantEqual(t, revision, "")
 }
 
-func TestAMirrorHoldsEveryPageOfAPlainList(t *testing.T) {
+func TestACacheHoldsEveryPageOfAPlainList(t *testing.T) {
 	const node = `"items": [{"apiVersion": "v1", "kind": "Node", "metadata": {"name": %q}}]`
 	watchedFrom := make(chan string, 1)
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -193,12 +193,12 @@ func TestAMirrorHoldsEveryPageOfAPlainList(t *testing.T) {
 	})
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
-	set := NewMirrors(clientOf(t, server))
-	items := AddMirror[struct {
+	set := NewCaches(clientOf(t, server))
+	items := AddCache[struct {
 		Meta Meta `json:"metadata"`
 	}](set, nodesQuery)
 	var names []string
-	_ = set.Run(ctx, time.Hour, func(Sync) error { // it ends with the context
+	_ = set.Run(ctx, time.Hour, func(SyncState) error { // it ends with the context
 		for _, n := range items() {
 			names = append(names, n.Meta.Name)
 		}

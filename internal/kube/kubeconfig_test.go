@@ -72,7 +72,7 @@ func asUTF16(text string, order binary.AppendByteOrder) string {
 
 func TestOnlyTheAllowedFieldsOfTheChosenContextAreKept(t *testing.T) {
 	text, ca := laptop(t)
-	// This is the form in which the first release sealed a kubeconfig, where a wrapped line kept its space.
+	// This is the form in which the first release stored a kubeconfig, where a wrapped line kept its space.
 	sealed := `{"contexts":[{"name":"slipway","context":{"cluster":"slipway","user":"slipway"}}],` +
 		`"clusters":[{"name":"slipway","cluster":{"server":"https://127.0.0.1:1","certificate-authority-data":"` + ca[:70] + " " + ca[70:] + `"}}],` +
 		`"users":[{"name":"slipway","user":{"token":"hunter2"}}]}`

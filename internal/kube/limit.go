@@ -15,13 +15,13 @@ import (
 
 // These limits keep one cluster from using up Slipway's memory. etcd stores no object above 1.5 MiB by default.
 const (
-	maxAnswer = 32 << 20  // decompressed bytes of one response or watch event
-	maxValues = 1_000_000 // JSON values in one response or event: "{}," takes three bytes to send and hundreds to hold
-	maxListed = 128 << 20 // bytes of memory for the objects of one [List]
-	maxSeen   = 512 << 20 // the same for [Each], whose callers keep little, and for an informer, which caches a whole fleet
+	maxResponse = 32 << 20  // decompressed bytes of one response or watch event
+	maxValues   = 1_000_000 // JSON values in one response or event: "{}," takes three bytes to send and hundreds to hold
+	maxListed   = 128 << 20 // bytes of memory for the objects of one [List]
+	maxStreamed = 512 << 20 // the same for [Each], whose callers keep little, and for an informer, which caches a whole fleet
 )
 
-var errAnswerTooLarge = fault.Errorf(fault.Unavailable, "the API server's answer is past the limit of %d MiB, or of a million values", maxAnswer>>20)
+var errResponseTooLarge = fault.Errorf(fault.Unavailable, "the API server's answer is past the limit of %d MiB, or of a million values", maxResponse>>20)
 
 func errListTooLarge(resource string, limit int) error {
 	return fault.Errorf(fault.Unavailable, "the API server's list of %s is past the limit of %d MiB", resource, limit>>20)
@@ -49,8 +49,8 @@ func (b *limitedBody) Read(p []byte) (int, error) {
 	b.size += n
 	// Every value but the first follows one of these characters. Those inside strings count too, which errs on the safe side.
 	b.values += bytes.Count(p[:n], []byte(",")) + bytes.Count(p[:n], []byte("{")) + bytes.Count(p[:n], []byte("["))
-	if b.size > maxAnswer || b.values > maxValues {
-		return 0, errAnswerTooLarge
+	if b.size > maxResponse || b.values > maxValues {
+		return 0, errResponseTooLarge
 	}
 	return n, err
 }
@@ -79,37 +79,37 @@ func fitPage[T any](options *metav1.ListOptions, read func() (T, error)) (T, err
 	const divisor = 8
 	for {
 		page, err := read()
-		if !errors.Is(err, errAnswerTooLarge) || options.Limit < divisor {
+		if !errors.Is(err, errResponseTooLarge) || options.Limit < divisor {
 			return page, err
 		}
 		options.Limit /= divisor
 	}
 }
 
-// footprint estimates the bytes of memory that a decoded object takes.
-func footprint(v reflect.Value) int { return int(v.Type().Size()) + referenced(v) }
+// sizeOf estimates the bytes of memory that a decoded object takes.
+func sizeOf(v reflect.Value) int { return int(v.Type().Size()) + referencedSize(v) }
 
-// referenced counts the bytes that v points to. It skips unexported fields: JSON fills none, and a time's zone is shared.
-func referenced(v reflect.Value) (size int) {
+// referencedSize counts the bytes that v points to. It skips unexported fields: JSON fills none, and a time's zone is shared.
+func referencedSize(v reflect.Value) (size int) {
 	switch v.Kind() {
 	case reflect.String:
 		return v.Len()
 	case reflect.Pointer, reflect.Interface:
 		if !v.IsNil() {
-			return footprint(v.Elem())
+			return sizeOf(v.Elem())
 		}
 	case reflect.Slice:
 		for i := range v.Len() {
-			size += footprint(v.Index(i))
+			size += sizeOf(v.Index(i))
 		}
 	case reflect.Map:
 		for entry := v.MapRange(); entry.Next(); {
-			size += footprint(entry.Key()) + footprint(entry.Value())
+			size += sizeOf(entry.Key()) + sizeOf(entry.Value())
 		}
 	case reflect.Struct:
 		for i := range v.NumField() {
 			if field := v.Field(i); field.CanInterface() || v.Type().Field(i).Anonymous {
-				size += referenced(field)
+				size += referencedSize(field)
 			}
 		}
 	}

@@ -44,7 +44,7 @@ func TestAnAnswerPastTheLimitsFailsAndIsNotReadOn(t *testing.T) {
 		"a long string that zips well": func(w http.ResponseWriter) {
 			w.Header().Set("Content-Encoding", "gzip")
 			zip := testkit.Must(gzip.NewWriterLevel(w, gzip.BestSpeed))
-			fmt.Fprintf(zip, nodeList+`{"metadata": {"name": "%s"}}]}`, "", strings.Repeat("a", maxAnswer))
+			fmt.Fprintf(zip, nodeList+`{"metadata": {"name": "%s"}}]}`, "", strings.Repeat("a", maxResponse))
 			_ = zip.Close() // the client may have hung up
 		},
 		"many empty objects": func(w http.ResponseWriter) {
@@ -137,7 +137,7 @@ func TestAnInformerThatIsFedWithoutEndStopsAndSaysWhy(t *testing.T) {
 				}
 			})
 			live := newLiveness("nodes")
-			m := (&source[node]{client: clientOf(t, server), query: nodesQuery, live: live, limit: 1 << 20}).mirror(func() {})
+			m := (&listWatcher[node]{client: clientOf(t, server), query: nodesQuery, live: live, limit: 1 << 20}).newInformer(func() {})
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
 			go m.informer.RunWithContext(ctx)

@@ -24,11 +24,11 @@ type page[T any] struct {
 // Each calls visit for each selected object, and holds only one page of them in memory.
 // It decodes nothing but the fields that T has. A refusal by RBAC is a [DeniedError].
 func Each[T any](ctx context.Context, c *Client, q Query, visit func(T)) error {
-	return each(ctx, c, q, maxSeen, visit)
+	return each(ctx, c, q, maxStreamed, visit)
 }
 
 func each[T any](ctx context.Context, c *Client, q Query, limit int, visit func(T)) error {
-	for seen, options := 0, q.narrow(metav1.ListOptions{Limit: pageSize}); ; {
+	for seen, options := 0, q.withSelectors(metav1.ListOptions{Limit: pageSize}); ; {
 		body, err := fitPage(&options, func() ([]byte, error) {
 			return send(ctx, c.rest.Get().AbsPath(apiPath(q.Resource.GroupVersion())).
 				NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource(q.Resource.Resource).
@@ -39,9 +39,9 @@ func each[T any](ctx context.Context, c *Client, q Query, limit int, visit func(
 		}
 		var list page[T]
 		if err := json.Unmarshal(body, &list); err != nil || list.Kind == "" { // without a kind, any JSON object would decode as an empty list
-			return cmp.Or(misfit[T](body), fault.Errorf(fault.Unavailable, "%s did not answer with a list of %s", c.config.Host, q.Resource.Resource))
+			return cmp.Or(findUndecodable[T](body), fault.Errorf(fault.Unavailable, "%s did not answer with a list of %s", c.config.Host, q.Resource.Resource))
 		}
-		if seen += footprint(reflect.ValueOf(list.Items)); seen > limit {
+		if seen += sizeOf(reflect.ValueOf(list.Items)); seen > limit {
 			return errListTooLarge(q.Resource.Resource, limit)
 		}
 		for _, object := range list.Items {
@@ -53,15 +53,15 @@ func each[T any](ctx context.Context, c *Client, q Query, limit int, visit func(
 	}
 }
 
-// misfit returns an error for the first object of a page that does not decode as a T, or nil.
-func misfit[T any](body []byte) error {
+// findUndecodable returns an error for the first object of a page that does not decode as a T, or nil.
+func findUndecodable[T any](body []byte) error {
 	var list page[runtime.RawExtension]
 	_ = json.Unmarshal(body, &list) // a body that is not a list has no items
 	for _, item := range list.Items {
 		if err := json.Unmarshal(item.Raw, new(T)); err != nil {
 			var named metav1.PartialObjectMetadata
 			_ = json.Unmarshal(item.Raw, &named) // the error is still useful without a name
-			return misshapen(strings.TrimSuffix(list.Kind, "List"), named.Name, err)
+			return errUndecodable(strings.TrimSuffix(list.Kind, "List"), named.Name, err)
 		}
 	}
 	return nil

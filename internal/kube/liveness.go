@@ -19,7 +19,7 @@ const (
 	shortWatch   = time.Second      // a watch that ends sooner was cut off, and counts as a failure
 )
 
-var errCut = fault.Errorf(fault.Unavailable, "it ends as soon as it begins")
+var errWatchCutOff = fault.Errorf(fault.Unavailable, "it ends as soon as it begins")
 
 // liveness tracks whether an informer has an open watch. Without one, client-go retries silently and serves stale objects.
 type liveness struct {
@@ -56,7 +56,7 @@ func (l *liveness) opened(w watch.Interface) watch.Interface {
 func (l *liveness) closed(began time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.trusted, l.cut, l.failure = time.Time{}, time.Since(began) < shortWatch, errCut
+	l.trusted, l.cut, l.failure = time.Time{}, time.Since(began) < shortWatch, errWatchCutOff
 	if !l.cut {
 		l.unwatched, l.failure = time.Now(), nil
 	}

@@ -52,7 +52,7 @@ func (n Network) Issues(step fleet.Step) (issues []fleet.HealthIssue) {
 	if step.HadCNI && !n.Known() {
 		issues = append(issues, fleet.HealthIssue{Key: "CNI", Message: "the DaemonSet of the CNI has gone since the upgrade began"})
 	}
-	if gap := n.gap(serving); gap != "" {
+	if gap := n.coverageGap(serving); gap != "" {
 		key := coverageKey
 		if !slices.ContainsFunc(n.agents, func(ds daemonSet) bool { return ds.Status.Desired > 0 }) {
 			key += " lost" // a separate key, so that tolerating a few uncovered Nodes does not tolerate this
@@ -117,8 +117,8 @@ func (n Network) onEveryNode() bool {
 	return slices.ContainsFunc(n.agents, func(ds daemonSet) bool { return ds.Status.Desired >= needed })
 }
 
-// gap says which ready Nodes have no agent, or returns "".
-func (n Network) gap(serving []fleet.Node) string {
+// coverageGap says which ready Nodes have no agent, or returns "".
+func (n Network) coverageGap(serving []fleet.Node) string {
 	wanted := 0
 	for _, ds := range n.agents {
 		wanted += ds.Status.Desired

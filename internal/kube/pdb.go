@@ -17,8 +17,8 @@ import (
 	"slipway/internal/display"
 )
 
-// Budget is a PodDisruptionBudget. Its methods follow the eviction API and the disruption controller.
-type Budget struct {
+// PDB is a PodDisruptionBudget. Its methods follow the eviction API and the disruption controller.
+type PDB struct {
 	Meta struct {
 		Namespace  string                  `json:"namespace"`
 		Name       string                  `json:"name"`
@@ -30,13 +30,13 @@ type Budget struct {
 	selector labels.Selector
 }
 
-// Budgets holds a cluster's PDBs by namespace.
-type Budgets map[string][]*Budget
+// PDBs holds a cluster's PDBs by namespace.
+type PDBs map[string][]*PDB
 
-// Budgets lists the cluster's PDBs.
-func (c *Client) Budgets(ctx context.Context) (Budgets, error) {
-	pdbs := Budgets{}
-	err := Each(ctx, c, Query{Resource: policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets")}, func(b Budget) {
+// PDBs lists the cluster's PDBs.
+func (c *Client) PDBs(ctx context.Context) (PDBs, error) {
+	pdbs := PDBs{}
+	err := Each(ctx, c, Query{Resource: policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets")}, func(b PDB) {
 		// The eviction API also ignores a PDB with an invalid selector.
 		if selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector); err == nil {
 			b.selector = selector
@@ -47,8 +47,8 @@ func (c *Client) Budgets(ctx context.Context) (Budgets, error) {
 }
 
 // Covering returns the PDBs that select the pod.
-func (bs Budgets) Covering(p Pod) []*Budget {
-	var covering []*Budget
+func (bs PDBs) Covering(p Pod) []*PDB {
+	var covering []*PDB
 	for _, b := range bs[p.Meta.Namespace] {
 		if b.selector.Matches(labels.Set(p.Meta.Labels)) {
 			covering = append(covering, b)
@@ -57,8 +57,8 @@ func (bs Budgets) Covering(p Pod) []*Budget {
 	return covering
 }
 
-// NameBudgets joins the names of PDBs for use in a sentence.
-func NameBudgets(pdbs []*Budget) string {
+// ListPDBs joins the names of PDBs for use in a sentence.
+func ListPDBs(pdbs []*PDB) string {
 	names := make([]string, len(pdbs))
 	for i, b := range pdbs {
 		names[i] = b.String()
@@ -66,29 +66,29 @@ func NameBudgets(pdbs []*Budget) string {
 	return display.ListNames(names)
 }
 
-func (b *Budget) String() string { return b.Meta.Namespace + "/" + b.Meta.Name }
+func (b *PDB) String() string { return b.Meta.Namespace + "/" + b.Meta.Name }
 
 // Pods selects the pods that the PDB covers.
-func (b *Budget) Pods() Query {
+func (b *PDB) Pods() Query {
 	return Query{Resource: Pods, Namespace: b.Meta.Namespace, Labels: b.selector.String()}
 }
 
-// Guards reports whether the PDB can block the eviction of a pod that it covers.
-func (b *Budget) Guards(p Pod) bool {
+// AppliesTo reports whether the PDB can block the eviction of a pod that it covers.
+func (b *PDB) AppliesTo(p Pod) bool {
 	policy := b.Spec.UnhealthyPodEvictionPolicy
-	return p.NeedsBudget() && (p.ready() || policy == nil || *policy != policyv1.AlwaysAllow)
+	return p.SubjectToPDB() && (p.ready() || policy == nil || *policy != policyv1.AlwaysAllow)
 }
 
 // Refuses reports whether the PDB blocks the eviction of a covered pod right now.
-func (b *Budget) Refuses(p Pod) bool {
+func (b *PDB) Refuses(p Pod) bool {
 	spare := !p.ready() && b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
-	return b.Guards(p) && !spare && (b.stale() || b.Status.DisruptionsAllowed <= 0)
+	return b.AppliesTo(p) && !spare && (b.stale() || b.Status.DisruptionsAllowed <= 0)
 }
 
-func (b *Budget) stale() bool { return b.Status.ObservedGeneration < b.Meta.Generation }
+func (b *PDB) stale() bool { return b.Status.ObservedGeneration < b.Meta.Generation }
 
-// Standing says why the PDB allows no eviction right now.
-func (b *Budget) Standing() string {
+// WhyBlocked says why the PDB allows no eviction right now.
+func (b *PDB) WhyBlocked() string {
 	switch allowed := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); {
 	case allowed != nil && allowed.Reason == policyv1.SyncFailedReason:
 		return "the disruption controller cannot count its pods: " + allowed.Message
@@ -99,13 +99,13 @@ func (b *Budget) Standing() string {
 	}
 }
 
-// Replica reports whether the pod counts as one of its workload's replicas. A terminating pod does,
+// CountsAsReplica reports whether the pod counts as one of its workload's replicas. A terminating pod does,
 // since a StatefulSet creates the replacement only afterwards.
-func (p Pod) Replica() bool { return !p.Finished() || p.Meta.Deleted != nil }
+func (p Pod) CountsAsReplica() bool { return !p.Finished() || p.Meta.Deleted != nil }
 
-// Impasse says why the PDB would allow no eviction even if all of its pods were healthy, or returns "".
+// WhyAlwaysBlocked says why the PDB would allow no eviction even if all of its pods were healthy, or returns "".
 // The caller counts the covered replicas, because the status may be stale or absent.
-func (b *Budget) Impasse(replicas int) string {
+func (b *PDB) WhyAlwaysBlocked(replicas int) string {
 	minAvailable, maxUnavailable := b.Spec.MinAvailable, b.Spec.MaxUnavailable
 	if minAvailable == nil && maxUnavailable == nil {
 		return "it sets neither minAvailable nor maxUnavailable"
@@ -139,7 +139,7 @@ type Operator struct {
 
 // OperatorOf returns the operator that manages a PDB, given a pod that the PDB covers, or the zero Operator.
 // Each operator is recognized by the owner references or labels that it sets.
-func (c *Client) OperatorOf(ctx context.Context, b *Budget, p Pod) Operator {
+func (c *Client) OperatorOf(ctx context.Context, b *PDB, p Pod) Operator {
 	// Anyone can write a PDB for an operator's pods. Only one with minAvailable 1 is assumed to be the operator's.
 	owners, single := b.Meta.Owners, b.Spec.MinAvailable != nil && *b.Spec.MinAvailable == intstr.FromInt32(1)
 	if single {

@@ -76,21 +76,21 @@ func (p Pod) Finished() bool {
 	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
 }
 
-// Guest reports whether the pod is scheduled, and is neither a mirror pod nor a DaemonSet's.
-func (p Pod) Guest() bool {
+// Evictable reports whether the pod is scheduled, and is neither a mirror pod nor a DaemonSet's.
+func (p Pod) Evictable() bool {
 	return p.Spec.NodeName != "" && p.Meta.Annotations.Mirror == nil && p.Controller().Kind != "DaemonSet"
 }
 
-// Drained reports whether a drain evicts the pod. Cluster API has a label that exempts a pod.
-func (p Pod) Drained() bool {
+// EvictedByDrain reports whether a drain evicts the pod. Cluster API has a label that exempts a pod.
+func (p Pod) EvictedByDrain() bool {
 	exemption := p.Meta.Labels["cluster.x-k8s.io/drain"]
-	return p.Guest() && exemption != "skip" && exemption != "wait-completed"
+	return p.Evictable() && exemption != "skip" && exemption != "wait-completed"
 }
 
-// NeedsBudget reports whether a PDB can block the pod's eviction.
+// SubjectToPDB reports whether a PDB can block the pod's eviction.
 // The API server checks no PDB for a pod that is pending, finished or terminating.
-func (p Pod) NeedsBudget() bool {
-	return p.Drained() && p.Status.Phase != corev1.PodPending && !p.Finished() && p.Meta.Deleted == nil
+func (p Pod) SubjectToPDB() bool {
+	return p.EvictedByDrain() && p.Status.Phase != corev1.PodPending && !p.Finished() && p.Meta.Deleted == nil
 }
 
 func (p Pod) ready() bool { return p.Status.Conditions.Get("Ready").Status == True }

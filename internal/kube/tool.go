@@ -82,8 +82,8 @@ func trimManagedFields(object map[string]any) {
 	}
 }
 
-// write is an entry of managedFields.
-type write struct {
+// managedFieldsEntry is an entry of managedFields.
+type managedFieldsEntry struct {
 	Manager     string                     `json:"manager"`
 	APIVersion  string                     `json:"apiVersion"`
 	Subresource string                     `json:"subresource"`
@@ -92,10 +92,10 @@ type write struct {
 }
 
 // writes returns the entries of managedFields that are not for a status or a scale, the newest first.
-func (d Document) writes() (writes []write) {
+func (d Document) writes() (writes []managedFieldsEntry) {
 	_ = json.Unmarshal([]byte(d.Get("metadata.managedFields")), &writes) // an object may have none
-	slices.SortStableFunc(writes, func(a, b write) int { return b.Time.Compare(a.Time) })
-	return slices.DeleteFunc(writes, func(w write) bool { return w.Subresource != "" })
+	slices.SortStableFunc(writes, func(a, b managedFieldsEntry) int { return b.Time.Compare(a.Time) })
+	return slices.DeleteFunc(writes, func(w managedFieldsEntry) bool { return w.Subresource != "" })
 }
 
 // AppliedVersion returns the apiVersion of the manifest that the tool applies, or "" if the object does not tell.

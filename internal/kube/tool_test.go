@@ -45,16 +45,16 @@ func TestAToolIsKnownByItsMarks(t *testing.T) {
 		{"an add-on of K3s", hash, set + ", objectset.rio.cattle.io/owner-gvk: 'k3s.cattle.io/v1, Kind=Addon'", "", ""},
 		{"half of Fleet's marks", hash, "", "", ""},
 	} {
-		// A mirror, which trims the object, must come to the same answer as a read.
+		// A cache, which trims the object, must come to the same answer as a read.
 		object := withMetadata(t, "labels: {"+c.labels+"}, annotations: {"+c.annotations+"}, managedFields: [{manager: '"+c.manager+"'}, {manager: manager}]")
-		var read, mirrored struct {
+		var read, trimmed struct {
 			Meta Meta `json:"metadata"`
 		}
 		must(t, decode(&unstructured.Unstructured{Object: object}, &read))
 		trimManagedFields(object)
-		must(t, decode(&unstructured.Unstructured{Object: object}, &mirrored))
-		if got, cached := read.Meta.Tool("Cluster"), mirrored.Meta.Tool("Cluster"); got != c.want || cached != c.want || len(mirrored.Meta.Managers) > 1 {
-			t.Errorf("%s: got %q, and %q from %v, want %q", c.name, got, cached, mirrored.Meta.Managers, c.want)
+		must(t, decode(&unstructured.Unstructured{Object: object}, &trimmed))
+		if got, cached := read.Meta.Tool("Cluster"), trimmed.Meta.Tool("Cluster"); got != c.want || cached != c.want || len(trimmed.Meta.Managers) > 1 {
+			t.Errorf("%s: got %q, and %q from %v, want %q", c.name, got, cached, trimmed.Meta.Managers, c.want)
 		}
 	}
 }

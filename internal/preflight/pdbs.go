@@ -10,8 +10,8 @@ import (
 
 // coverage summarizes which pods the PDBs cover. Its size grows with the number of PDBs, not of pods.
 type coverage struct {
-	budgets kube.Budgets
-	tallies map[*kube.Budget]tally
+	budgets kube.PDBs
+	tallies map[*kube.PDB]tally
 	// overlaps is keyed by the PDBs' names, so that an override stays valid when the pods are replaced.
 	overlaps map[string]sample
 }
@@ -44,10 +44,10 @@ func (c coverage) add(p kube.Pod) {
 	covering := c.budgets.Covering(p)
 	for _, b := range covering {
 		t := c.tallies[b]
-		if p.Replica() {
+		if p.CountsAsReplica() {
 			t.replicas++
 		}
-		if b.Guards(p) {
+		if b.AppliesTo(p) {
 			t.guarded.add(p)
 		}
 		if b.Refuses(p) {
@@ -55,8 +55,8 @@ func (c coverage) add(p kube.Pod) {
 		}
 		c.tallies[b] = t
 	}
-	if len(covering) > 1 && p.NeedsBudget() {
-		names := kube.NameBudgets(covering)
+	if len(covering) > 1 && p.SubjectToPDB() {
+		names := kube.ListPDBs(covering)
 		pods := c.overlaps[names]
 		pods.add(p)
 		c.overlaps[names] = pods
@@ -69,10 +69,10 @@ func (c coverage) refusing(ctx context.Context, client *kube.Client) (never, ope
 		offender := func(why string, pods sample) fleet.Offender {
 			return fleet.Offender{Name: "PodDisruptionBudget " + b.String(), Detail: fmt.Sprintf("%s; it covers %s", why, pods)}
 		}
-		why := b.Impasse(t.replicas)
+		why := b.WhyAlwaysBlocked(t.replicas)
 		if why == "" || t.guarded.count == 0 {
 			if t.refused.count > 0 {
-				notNow = append(notNow, offender(b.Standing(), t.refused))
+				notNow = append(notNow, offender(b.WhyBlocked(), t.refused))
 			}
 			continue
 		}

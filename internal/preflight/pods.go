@@ -19,11 +19,11 @@ func checkPods(ctx context.Context, c *kube.Client) ([]fleet.Result, error) {
 	operated := Check{Cause: fleet.CauseOperatorPDB} // it has no pass of its own
 	bare, local := Check{Cause: fleet.CauseBarePod}, Check{Cause: fleet.CauseLocalData}
 
-	budgets, err := c.Budgets(ctx)
+	budgets, err := c.PDBs(ctx)
 	if err := tolerateAll(err, &blocking, &doubled); err != nil {
 		return nil, err
 	}
-	cover := coverage{budgets: budgets, tallies: map[*kube.Budget]tally{}, overlaps: map[string]sample{}}
+	cover := coverage{budgets: budgets, tallies: map[*kube.PDB]tally{}, overlaps: map[string]sample{}}
 	var lost losses
 	err = kube.Each(ctx, c, kube.Query{Resource: kube.Pods}, func(p kube.Pod) {
 		cover.add(p)
@@ -60,7 +60,7 @@ type losses struct {
 }
 
 func (l *losses) add(p kube.Pod) {
-	if !p.Guest() || p.Finished() || p.Meta.Deleted != nil {
+	if !p.Evictable() || p.Finished() || p.Meta.Deleted != nil {
 		return
 	}
 	l.evictable++
