@@ -112,14 +112,21 @@ func (c nodeClaim) Is(condition string) bool {
 	return c.Status.Conditions.Get(condition).Status == kube.True
 }
 
+func servesKarpenterV1(apis kube.APIs) bool {
+	return slices.Contains(apis[karpenterAPI.Group], karpenterAPI.Version) && slices.Contains(apis[karpenterAWSAPI.Group], karpenterAWSAPI.Version)
+}
+
 // readKarpenter reads Karpenter's objects, and returns none if it is not installed. Refused means that they cannot be read.
 func readKarpenter(ctx context.Context, c *kube.Client) (k karpenter, err error) {
 	apis, err := c.CachedAPIs(ctx, karpenterAPI.Group, karpenterAWSAPI.Group)
+	if len(apis[karpenterAWSAPI.Group]) > 0 && !servesKarpenterV1(apis) { // Karpenter may have been upgraded since discovery was cached
+		apis, err = c.APIs(ctx)
+	}
 	served := apis[karpenterAWSAPI.Group]
 	if err != nil || len(served) == 0 {
 		return k, err
 	}
-	if !slices.Contains(served, karpenterAWSAPI.Version) || !slices.Contains(apis[karpenterAPI.Group], karpenterAPI.Version) {
+	if !servesKarpenterV1(apis) {
 		return k, fault.Errorf(fault.Refused, "Slipway reads only version v1 of Karpenter's APIs, and the cluster serves %s as %s",
 			karpenterAWSAPI.Group, display.Sanitize(display.ListNames(served)))
 	}

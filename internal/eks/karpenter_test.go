@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -261,5 +262,17 @@ func TestVerifySaysWhyKarpenterHasNotReplacedANode(t *testing.T) {
 				t.Errorf("got %+v", seen.Diagnoses)
 			}
 		})
+	}
+}
+
+func TestKarpenterIsReadOnceItServesV1EvenIfDiscoveryWasCachedBefore(t *testing.T) {
+	var upgraded atomic.Bool
+	s := serveKarpenter(t, nil, kubetest.Handlers{"/apis": func(w http.ResponseWriter, r *http.Request) {
+		karpenterAPIs(map[bool]string{false: "v1beta1", true: "v1"}[upgraded.Load()])(w, r)
+	}})
+	testkit.Must(s.client.APIs(t.Context()))
+	upgraded.Store(true)
+	if k, err := readKarpenter(t.Context(), s.client); err != nil || len(k.Classes) != 1 {
+		t.Errorf("got %d classes and the error %v", len(k.Classes), err)
 	}
 }
