@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"slipway/internal/capi"
 	"slipway/internal/eksa"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
@@ -178,7 +177,7 @@ func TestTheCNIIsNotDoneWhileEKSAnywhereMayStillChangeIt(t *testing.T) {
 func TestThePlainDriverNeverGoesPastEKSAnywhere(t *testing.T) {
 	v := newFixture(t).discover("v1beta2", prod(onVSphere))
 	target := testkit.Must(v.clusters.Target(v.ctx(), v.named("prod")))
-	_, err := capi.Driver{Guard: eksa.Guard}.Plan(v.ctx(), target, fleet.Request{Version: parsed(newVersion)})
+	_, err := v.drivers[fleet.CAPI].Plan(v.ctx(), target, fleet.Request{Version: parsed(newVersion)})
 	requireError(t, err, fault.Conflict, "EKS Anywhere owns this cluster")
 }
 

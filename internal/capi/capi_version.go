@@ -30,7 +30,7 @@ func (m management) checkRelease(ctx context.Context, l fleet.Lifecycle, o objec
 		return nil, err
 	}
 	to, _, _ := fleet.ParseTarget(plan.To) // the planner wrote it
-	there := o.controlPlane != nil && fleet.MatchesTarget(o.controlPlane.Spec.Version, to.Series())
+	there := o.controlPlane != nil && fleet.MatchesTarget(fullVersion(o.controlPlane.Spec.Version), to.Series())
 	return []fleet.Result{installed.checkSupport(l, to, there)}, nil
 }
 

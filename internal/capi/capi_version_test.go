@@ -40,6 +40,7 @@ func TestTheInstalledClusterAPIMustSupportTheTarget(t *testing.T) {
 		{"that patch", nil, inventory("v1.11.1"), "", "v1.33.5", "v1.34.1", "pass"},
 		{"it is too new", nil, inventory("v1.14.2"), "", "v1.29.5", "v1.30.1", "blocker Cluster API v1.14.2 does not support v1.30"},
 		{"the control plane has the minor already", nil, inventory("v1.10.4"), "", "v1.34.0", "v1.34.1", "warning"},
+		{"it spells that minor as EKS does", nil, inventory("v1.10.4"), "", "1.34", "v1.34", "warning"},
 		{"the image wins", controller(labelled, "mirror:5000/capi/cluster-api-controller:v1.11.2@sha256:ab"), inventory("v1.9.0"), "", "v1.33.5", "v1.34.1", "pass Cluster API v1.11.2"},
 		{"the controller has no label", controller(named, "cluster-api-controller:v1.9.4-eks-a-1"), nil, "providers", "v1.33.5", "v1.34.1", "blocker Cluster API v1.9.4-eks-a-1"},
 		{"its image has no version", controller(named, "cluster-api-controller:main"), inventory("v1.9.0"), "", "v1.33.5", "v1.34.1", "blocker Cluster API v1.9.0"},

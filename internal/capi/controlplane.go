@@ -101,7 +101,7 @@ func (p *Planner) adaptRequest(controlPlane group) error {
 		}
 	}
 	// The catalog's images are built for kubeadm, unless the entry's version names a distribution.
-	if provider.minorOnly || provider.installsKubelet && suffix == "" {
+	if provider.minorOnly || provider.installsKubelet && (suffix == "" || provider.build == "") {
 		r.Images.ByProvider = nil
 	}
 
@@ -128,6 +128,12 @@ func (p *Planner) adaptRequest(controlPlane group) error {
 			return fault.Errorf(fault.Invalid, "%s is not a version for %s, whose versions end like %s1", r.Version, controlPlane.ref, provider.build)
 		}
 		r.Version.Suffix = suffix
+	}
+	// EKS upgrades a cluster by itself when its support ends. The gate would then wait forever for the older version.
+	if h := controlPlane.hosted; h != nil {
+		if running, _ := fleet.ParseVersion(h.Version); running.Compare(present) > 0 && running.Compare(r.Version) > 0 {
+			return fault.Errorf(fault.Invalid, "%s already runs %s, which is past %s: request that version, or set it in spec.version first", controlPlane.ref, running, p.target())
+		}
 	}
 	if provider.warning != "" && !fleet.MatchesTarget(controlPlane.spec.Version, p.target()) {
 		p.Warn("%s", provider.warning)

@@ -118,6 +118,7 @@ func TestTheCatalogsKubeadmImageNeverReachesAnotherDistribution(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ kind, from, typed, want string }{
 		{talosKind, oldVersion, newVersion, "ami-old"},
+		{talosKind, oldVersion, "v1.34.1-rc.1", "ami-old"},
 		{rke2Kind, "v1.33.5+rke2r1", newVersion, "ami-old"},
 		{rke2Kind, "v1.33.5+rke2r1", "v1.34.1+rke2r1", "ami-new"},
 		{kamajiKind, oldVersion, newVersion, "ami-new"},
@@ -208,6 +209,30 @@ func TestAHostedControlPlaneThatIsStuckOrAheadCanStillBeUpgraded(t *testing.T) {
 	ahead := plannerFor(t, eksKind, "1.33", "1.34")
 	ahead.controlPlane.Status.Version = "1.34"
 	expect(t, ahead.observeRoll(ahead.mustPlan(t).Steps[0], noon), fleet.NotStarted, "")
+}
+
+func TestATargetBelowWhatAHostedControlPlaneRunsIsRefused(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ kind, spec, running, typed string }{
+		{eksKind, "1.33", "1.34", "1.33"},
+		{eksKind, "1.32", "1.34", "1.33"},
+		{kamajiKind, "v1.33.1", "v1.33.5", "v1.33.2"},
+	} {
+		p := plannerFor(t, c.kind, c.spec, c.typed)
+		p.controlPlane.Status.Version = c.running
+		p.addWorkers("old", "v1.32.0")
+		_, err := p.plan(noon)
+		expectError(t, err, fault.Invalid, "already runs "+fullVersion(c.running))
+	}
+}
+
+func TestAHostedControlPlaneThatReportsAFailureBlocksBeforeTheFirstWrite(t *testing.T) {
+	t.Parallel()
+	o := settledWith(eksKind, "1.33")
+	o.controlPlane.Status.FailureMessage = "FAILED"
+	if r := o.settledResult(fleet.Plan{}, noon); r.Outcome != fleet.Blocker || !strings.Contains(r.Objects[0], "reports a failure: FAILED") {
+		t.Errorf("got %+v", r)
+	}
 }
 
 func TestATopologyGetsTheProvidersSpelling(t *testing.T) {

@@ -73,6 +73,8 @@ func (g group) hostedBehind() bool {
 func (g group) hostedUnready() string {
 	switch h := g.hosted; {
 	case h == nil:
+	case h.FailureMessage != "":
+		return fmt.Sprintf("%s reports a failure: %s", g.ref, display.Sanitize(h.FailureMessage))
 	case h.Conditions.Get(g.provider.readyCondition).Status != kube.True:
 		return fmt.Sprintf("%s does not report %s=True%s", g.ref, g.provider.readyCondition, h.failure())
 	case h.Ready < h.wantPods:
@@ -85,8 +87,6 @@ func (g group) hostedUnready() string {
 // The status alone can be stale, and the answer alone can come from one new API server among old ones.
 func (g group) hostedUnconfirmed() string {
 	switch h := g.hosted; {
-	case h.FailureMessage != "":
-		return fmt.Sprintf("%s reports a failure: %s", g.ref, display.Sanitize(h.FailureMessage))
 	case !g.runs(h.Version):
 		return fmt.Sprintf("%s reports version %s instead of %s", g.ref, orUnset(h.Version), g.spec.Version)
 	case !g.runs(h.serverVersion):
