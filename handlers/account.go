@@ -40,11 +40,8 @@ func (p *Pages) account(c echo.Context, newToken string) error {
 
 // changed answers a form on an account's page.
 func changed(c echo.Context, what string, problem error) error {
-	if problem != nil {
-		return problem
-	}
 	_, path := ownerOf(c)
-	return seeOther(c, path+"?changed="+what)
+	return redirect(c, path+"?changed="+what, problem)
 }
 
 // ChangePassword replaces the caller's password.

@@ -1,9 +1,20 @@
 package handlers
 
 import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"encoding/json"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
 	"github.com/labstack/echo/v4"
 
 	"slipway/internal/fleet"
+	"slipway/internal/input"
 	"slipway/views"
 )
 
@@ -24,4 +35,79 @@ func (p *Pages) DownloadAudit(c echo.Context) error {
 		return err
 	}
 	return p.ExportAudit(c.Request().Context(), c.Response(), q, c.QueryParam("format"))
+}
+
+// Event is an event in JSON, for the API and for an export alike.
+type Event struct {
+	At          time.Time `json:"at"`
+	Actor       string    `json:"actor"`
+	Action      string    `json:"action,omitempty" doc:"As in upgrade.approve. Mere progress has none."`
+	Message     string    `json:"message"`
+	ClusterID   string    `json:"clusterId,omitempty"`
+	ClusterName string    `json:"clusterName,omitempty"`
+	UpgradeID   string    `json:"upgradeId,omitempty"`
+	RolloutID   string    `json:"rolloutId,omitempty"`
+}
+
+// The content types of an export.
+const (
+	CSV       = "text/csv; charset=utf-8"
+	JSONLines = "application/jsonl"
+)
+
+var exports = map[string]struct {
+	contentType, header string
+	write               func(io.Writer, fleet.Event) error
+}{
+	// Without the byte-order mark, Excel takes the file for Latin-1.
+	"csv":   {CSV, "\ufeffat,actor,action,message,clusterId,clusterName,upgradeId,rolloutId\n", writeRow},
+	"jsonl": {JSONLines, "", func(w io.Writer, e fleet.Event) error { return json.NewEncoder(w).Encode(Event(e)) }},
+}
+
+// batchTimeout takes the place of the server's limit on a whole answer, which a long trail would pass.
+const batchTimeout = time.Minute
+
+// ExportAudit sends all that a query matches, oldest first. It returns an error only if it has sent nothing.
+func (s Services) ExportAudit(ctx context.Context, w http.ResponseWriter, q fleet.Query, format string) error {
+	format, err := input.ParseChoice("format", format, []string{"csv", "jsonl"})
+	if err != nil {
+		return err
+	}
+	format = cmp.Or(format, "csv")
+	export, begun := exports[format], false
+	err = s.Read(ctx).WalkAudit(ctx, q, func(batch []fleet.Event) error {
+		err := http.NewResponseController(w).SetWriteDeadline(time.Now().Add(batchTimeout))
+		if err == nil && !begun {
+			begun = true
+			w.Header().Set(echo.HeaderContentType, export.contentType)
+			w.Header().Set(echo.HeaderContentDisposition, `attachment; filename="slipway-audit.`+format+`"`)
+			_, err = io.WriteString(w, export.header)
+		}
+		for i := 0; err == nil && i < len(batch); i++ {
+			err = export.write(w, batch[i])
+		}
+		return err
+	})
+	if err != nil && begun {
+		s.Log.WarnContext(ctx, "an export of the audit trail broke off", "error", err)
+		panic(http.ErrAbortHandler) // or half a trail would pass for a whole one
+	}
+	return err
+}
+
+func writeRow(w io.Writer, e fleet.Event) error {
+	return csv.NewWriter(w).WriteAll([][]string{{
+		e.At.UTC().Format(time.RFC3339Nano), asText(e.Actor), e.Action, asText(e.Message), e.ClusterID, asText(e.ClusterName), e.UpgradeID, e.RolloutID,
+	}})
+}
+
+var (
+	notText = regexp.MustCompile(`^[^\pL(]`)
+	// Where a spreadsheet parts cells at semicolons or tabs, a formula can begin inside one of ours.
+	innerFormula = regexp.MustCompile(`([;\t\r\n][\s"]*)([-+=@])`)
+)
+
+// asText puts an apostrophe before what a spreadsheet would take for a formula, a number or a date.
+func asText(cell string) string {
+	return notText.ReplaceAllString(innerFormula.ReplaceAllString(strings.Map(defuse, cell), "$1'$2"), "'$0")
 }

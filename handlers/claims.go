@@ -11,10 +11,7 @@ import (
 
 // ClaimForCluster claims a VPC from a cluster's page.
 func (p *Pages) ClaimForCluster(c echo.Context) error {
-	if err := p.claim(c, c.Param("id"), c.FormValue("vpcId")); err != nil {
-		return err
-	}
-	return seeOther(c, views.ClusterPath(c.Param("id")))
+	return redirect(c, views.ClusterPath(c.Param("id")), p.claim(c, c.Param("id"), c.FormValue("vpcId")))
 }
 
 // ClaimVPC claims a VPC from its own page.
@@ -22,10 +19,7 @@ func (p *Pages) ClaimVPC(c echo.Context) error {
 	if c.FormValue("cluster") == "" {
 		return fault.Errorf(fault.Invalid, "choose the cluster that is to hold this VPC")
 	}
-	if err := p.claim(c, c.FormValue("cluster"), c.Param("id")); err != nil {
-		return err
-	}
-	return seeOther(c, views.VPCPath(c.Param("id")))
+	return redirect(c, views.VPCPath(c.Param("id")), p.claim(c, c.FormValue("cluster"), c.Param("id")))
 }
 
 func (p *Pages) claim(c echo.Context, clusterID, vpcID string) error {
@@ -48,17 +42,12 @@ func (p *Pages) ReleaseVPC(c echo.Context) error {
 	if err == nil && cluster.VPCID == c.Param("id") {
 		err = p.Clusters.ReleaseVPC(ctx, CallerOf(ctx).User, cluster.ID)
 	}
-	if err != nil {
-		return err
-	}
-	return seeOther(c, nextPage(c))
+	return redirect(c, nextPage(c), err)
 }
 
 // RepairVPC writes again the tags that have drifted.
 func (p *Pages) RepairVPC(c echo.Context) error {
 	ctx := c.Request().Context()
-	if _, err := p.VPCs.Repair(ctx, CallerOf(ctx).User, c.Param("id")); err != nil {
-		return err
-	}
-	return seeOther(c, nextPage(c))
+	_, err := p.VPCs.Repair(ctx, CallerOf(ctx).User, c.Param("id"))
+	return redirect(c, nextPage(c), err)
 }

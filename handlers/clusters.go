@@ -65,10 +65,7 @@ func (p *Pages) clusterPage(c echo.Context) (views.Cluster, error) {
 // RefreshCluster has a cluster checked now.
 func (p *Pages) RefreshCluster(c echo.Context) error {
 	cluster, err := p.Clusters.Refresh(c.Request().Context(), c.Param("id"))
-	if err != nil {
-		return err
-	}
-	return seeOther(c, views.ClusterPath(cluster.ID))
+	return redirect(c, views.ClusterPath(cluster.ID), err)
 }
 
 // ConfigureCluster changes a cluster's settings.
@@ -78,14 +75,12 @@ func (p *Pages) ConfigureCluster(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(present *clusters.Configuration) error {
+	_, err = p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(present *clusters.Configuration) error {
 		stale := checkSeen(c, "the settings", views.SettingsValues(present.Settings))
 		present.Settings = settings
 		return stale
-	}); err != nil {
-		return err
-	}
-	return seeOther(c, views.ClusterPath(id))
+	})
+	return redirect(c, views.ClusterPath(id), err)
 }
 
 func submittedSettings(c echo.Context) (fleet.Settings, error) {
@@ -107,11 +102,15 @@ func submittedSettings(c echo.Context) (fleet.Settings, error) {
 func (p *Pages) RemoveCluster(c echo.Context) error {
 	ctx := c.Request().Context()
 	held, err := p.Clusters.Remove(ctx, CallerOf(ctx).User, c.Param("id"))
-	if err != nil {
-		return err
-	}
 	if held != "" {
-		return seeOther(c, views.VPCPath(held))
+		return redirect(c, views.VPCPath(held), err)
 	}
-	return seeOther(c, "/clusters")
+	return redirect(c, "/clusters", err)
+}
+
+// AdoptCopy has a cluster follow another of the Cluster objects that lead to it.
+func (p *Pages) AdoptCopy(c echo.Context) error {
+	ctx, id := c.Request().Context(), c.Param("id")
+	_, err := p.Clusters.Adopt(ctx, CallerOf(ctx).User, id, c.FormValue("uid"))
+	return redirect(c, views.ClusterPath(id), err)
 }

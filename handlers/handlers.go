@@ -10,6 +10,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"unicode"
 
 	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
@@ -122,4 +123,23 @@ func send(c echo.Context, status int, html templ.Component) error {
 
 func seeOther(c echo.Context, path string) error { return c.Redirect(http.StatusSeeOther, path) }
 
+// redirect answers a form: it goes to path if the action succeeded, and otherwise returns the action's error.
+func redirect(c echo.Context, path string, err error) error {
+	if err != nil {
+		return err
+	}
+	return seeOther(c, path)
+}
+
 func checked(c echo.Context, box string) bool { return c.FormValue(box) != "" }
+
+// defuse replaces a character that a terminal would obey, or that would reverse the text after it. Escaping for HTML or CSV leaves both.
+func defuse(r rune) rune {
+	switch {
+	case ' ' <= r && r <= '~', r == '\n', r == '\t', r == '\r':
+		return r
+	case unicode.IsControl(r), '\u202a' <= r && r <= '\u202e', '\u2066' <= r && r <= '\u2069':
+		return unicode.ReplacementChar
+	}
+	return r
+}

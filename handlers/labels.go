@@ -22,14 +22,12 @@ func (p *Pages) RelabelCluster(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(present *clusters.Configuration) error {
+	_, err = p.Clusters.Configure(ctx, CallerOf(ctx).User, id, func(present *clusters.Configuration) error {
 		stale := checkSeen(c, "the labels", views.LabelsValues(present.Labels))
 		present.Labels = labels
 		return stale
-	}); err != nil {
-		return err
-	}
-	return seeOther(c, views.ClusterPath(id))
+	})
+	return redirect(c, views.ClusterPath(id), err)
 }
 
 // parseLabels reads "env=prod, region=eu", or one label on each line.

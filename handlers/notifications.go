@@ -19,8 +19,6 @@ func (p *Pages) Notifications(c echo.Context) error {
 // TestReceiver queues a test notice.
 func (p *Pages) TestReceiver(c echo.Context) error {
 	ctx := c.Request().Context()
-	if _, err := p.Notifier.Test(ctx, CallerOf(ctx).User, c.FormValue("receiver")); err != nil {
-		return err
-	}
-	return seeOther(c, "/notifications")
+	_, err := p.Notifier.Test(ctx, CallerOf(ctx).User, c.FormValue("receiver"))
+	return redirect(c, "/notifications", err)
 }

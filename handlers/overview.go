@@ -20,15 +20,12 @@ func (p *Pages) Overview(c echo.Context) error {
 	versions, err3 := p.Read(ctx).VersionGroups(ctx)
 	recent, err4 := p.Read(ctx).LatestUpgradeEvents(ctx, 6)
 	warnings, err5 := p.Read(ctx).Warnings(ctx, fleet.Query{State: fleet.WarningsActive, Sort: "-since", Limit: 6}, p.Now())
-	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
-		return err
-	}
-	surcharges, err1 := p.Surcharges(ctx)
-	rollouts, err3 := p.Read(ctx).ActiveRollouts(ctx)
-	v, err4 := p.visitWithStop(c)
-	unfinished, more, err5 := p.unfinished(ctx)
-	missing, err2 := p.Read(ctx).Clusters(ctx, fleet.Query{State: string(fleet.Missing), Sort: "-seen", Limit: 8})
-	if err := cmp.Or(err1, err2, err3, err4, err5); err != nil {
+	surcharges, err6 := p.Surcharges(ctx)
+	rollouts, err7 := p.Read(ctx).ActiveRollouts(ctx)
+	v, err8 := p.visitWithStop(c)
+	unfinished, more, err9 := p.unfinished(ctx)
+	missing, err10 := p.Read(ctx).Clusters(ctx, fleet.Query{State: string(fleet.Missing), Sort: "-seen", Limit: 8})
+	if err := cmp.Or(err1, err2, err3, err4, err5, err6, err7, err8, err9, err10); err != nil {
 		return err
 	}
 	return render(c, v, v.Overview(views.Overview{

@@ -58,10 +58,7 @@ func (p *Pages) Rollout(c echo.Context) (err error) {
 func (p *Pages) DecideRollout(action fleet.Action) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r, err := p.Rollouts.Decide(unlessPausedAgain(c, action, db.Reader.LastRolloutPause), c.Param("id"), submittedDecision(c, action))
-		if err != nil {
-			return err
-		}
-		return seeOther(c, views.RolloutPath(r.ID))
+		return redirect(c, views.RolloutPath(r.ID), err)
 	}
 }
 

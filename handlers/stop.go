@@ -20,10 +20,8 @@ func (p *Pages) visitWithStop(c echo.Context) (v views.Visit, err error) {
 // PauseAll holds every new write of every upgrade.
 func (p *Pages) PauseAll(c echo.Context) error {
 	ctx := c.Request().Context()
-	if _, err := p.Upgrades.PauseAll(ctx, CallerOf(ctx).User, c.FormValue("reason")); err != nil {
-		return err
-	}
-	return seeOther(c, nextPage(c))
+	_, err := p.Upgrades.PauseAll(ctx, CallerOf(ctx).User, c.FormValue("reason"))
+	return redirect(c, nextPage(c), err)
 }
 
 // ResumeAll lets upgrades write again.
@@ -32,8 +30,5 @@ func (p *Pages) ResumeAll(c echo.Context) error {
 		stop, err := r.FleetPause(ctx)
 		return views.StopValues(stop), err
 	})
-	if err := p.Upgrades.ResumeAll(ctx, CallerOf(ctx).User); err != nil {
-		return err
-	}
-	return seeOther(c, nextPage(c))
+	return redirect(c, nextPage(c), p.Upgrades.ResumeAll(ctx, CallerOf(ctx).User))
 }

@@ -24,10 +24,7 @@ func (p *Pages) RequestUpgrade(c echo.Context) error {
 		return err
 	}
 	u, err := p.Upgrades.Request(ctx, CallerOf(ctx).User, c.Param("id"), request)
-	if err != nil {
-		return err
-	}
-	return seeOther(c, views.UpgradePath(u.ID))
+	return redirect(c, views.UpgradePath(u.ID), err)
 }
 
 func (p *Pages) submittedRequest(c echo.Context) (fleet.Request, error) {

@@ -3,6 +3,7 @@ package handlers
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"net/url"
 	"time"
 
@@ -69,10 +70,7 @@ func (p *Pages) Decide(action fleet.Action) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		ctx := unlessPausedAgain(c, action, db.Reader.LastPause)
 		u, err := p.Upgrades.Decide(ctx, c.Param("id"), submittedDecision(c, action))
-		if err != nil {
-			return err
-		}
-		return seeOther(c, views.UpgradePath(u.ID))
+		return redirect(c, views.UpgradePath(u.ID), err)
 	}
 }
 
@@ -93,4 +91,27 @@ func submittedDecision(c echo.Context, action fleet.Action) fleet.Decision {
 		PlanHash: c.FormValue("planHash"), Stage: fleet.Stage(c.FormValue("stage")), Reason: c.FormValue("reason"),
 		BlockersHash: c.FormValue("blockersHash"), IssuesHash: c.FormValue("issuesHash"), ClusterID: c.FormValue("clusterId"),
 	}
+}
+
+// Markdown is the content type of a report.
+const Markdown = "text/markdown; charset=utf-8"
+
+// ReportOf writes up the upgrade with an ID.
+func (s Services) ReportOf(ctx context.Context, id string) ([]byte, error) {
+	u, err1 := s.Read(ctx).Upgrade(ctx, id)
+	decisions, err2 := s.Read(ctx).Decisions(ctx, id)
+	if err := cmp.Or(err1, err2); err != nil {
+		return nil, err
+	}
+	return views.Report(&u, decisions), nil
+}
+
+// Report sends an upgrade's report as a download.
+func (p *Pages) Report(c echo.Context) error {
+	report, err := p.ReportOf(c.Request().Context(), c.Param("id"))
+	if err != nil {
+		return err
+	}
+	c.Response().Header().Set(echo.HeaderContentDisposition, `attachment; filename="upgrade-`+c.Param("id")+`.md"`)
+	return c.Blob(http.StatusOK, Markdown, report)
 }

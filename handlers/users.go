@@ -34,10 +34,7 @@ func (p *Pages) passwords() views.Passwords {
 func (p *Pages) AddUser(c echo.Context) error {
 	ctx := c.Request().Context()
 	user, err := p.Accounts.Add(ctx, CallerOf(ctx).User, c.FormValue("name"), submittedGrants(c), c.FormValue("password"))
-	if err != nil {
-		return err
-	}
-	return seeOther(c, views.UserPath(user.ID))
+	return redirect(c, views.UserPath(user.ID), err)
 }
 
 // submittedGrants leaves out the rows that have no role.
@@ -72,8 +69,5 @@ func (p *Pages) ResetPassword(c echo.Context) error {
 // RemoveUser forgets an account.
 func (p *Pages) RemoveUser(c echo.Context) error {
 	ctx := c.Request().Context()
-	if err := p.Accounts.Remove(ctx, CallerOf(ctx).User, c.Param("id")); err != nil {
-		return err
-	}
-	return seeOther(c, views.UsersPath)
+	return redirect(c, views.UsersPath, p.Accounts.Remove(ctx, CallerOf(ctx).User, c.Param("id")))
 }

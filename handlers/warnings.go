@@ -24,19 +24,15 @@ func (p *Pages) WarningList(c echo.Context) error {
 func (p *Pages) Snooze(c echo.Context) error {
 	ctx := unlessSnoozeChanged(c, p.Now())
 	length, _ := time.ParseDuration(c.FormValue("length")) // what cannot be read is zero, and is refused as that
-	if _, err := p.Clusters.Snooze(ctx, CallerOf(ctx).User, c.Param("id"), c.FormValue("reason"), length); err != nil {
-		return err
-	}
-	return seeOther(c, nextPage(c))
+	_, err := p.Clusters.Snooze(ctx, CallerOf(ctx).User, c.Param("id"), c.FormValue("reason"), length)
+	return redirect(c, nextPage(c), err)
 }
 
 // Wake ends a warning's snooze.
 func (p *Pages) Wake(c echo.Context) error {
 	ctx := unlessSnoozeChanged(c, p.Now())
-	if _, err := p.Clusters.Unsnooze(ctx, CallerOf(ctx).User, c.Param("id")); err != nil {
-		return err
-	}
-	return seeOther(c, nextPage(c))
+	_, err := p.Clusters.Unsnooze(ctx, CallerOf(ctx).User, c.Param("id"))
+	return redirect(c, nextPage(c), err)
 }
 
 func unlessSnoozeChanged(c echo.Context, now time.Time) context.Context {

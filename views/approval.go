@@ -34,21 +34,25 @@ func (b ballot) approvers(now time.Time) (names []string) {
 // last reports whether one more approval is enough.
 func (b ballot) last(now time.Time) bool { return len(b.approvers(now))+1 >= b.policy.Needs() }
 
-// advice says whether the visitor may approve, and what they should know either way.
+// advice reports whether the user may approve, and explains why not or what the approval means.
 func (v Visit) advice(b ballot) (may bool, text string) {
-	switch own := b.requester.ID == v.User.ID; {
-	case fleet.HasApproved(b.policy.Counted(b.given, b.stage, b.hash, v.Now), v.User):
-		return false, "You have approved this. The rest must come from other people."
+	counted := b.policy.Counted(b.given, b.stage, b.hash, v.Now)
+	may = b.refusal == nil && b.policy.MayApprove(v.User, b.requester, counted)
+	switch {
+	case may && b.requester.ID == v.User.ID:
+		text = "This is your own request. To approve it you must give a reason, and the audit trail marks it."
+	case may:
+		text = "Optional. " + b.covers
+	case fleet.HasApproved(counted, v.User):
+		text = "You have approved this. The rest must come from other people."
 	case b.refusal != nil:
-		return false, display.Capitalize(fault.MessageOf(b.refusal)) + "."
-	case own && b.policy.NoSelf:
-		return false, "This is your own request, and its approval policy lets nobody approve their own."
-	case own && v.may(account.Admin):
-		return true, "This is your own request. To approve it you must give a reason, and the audit trail marks it."
-	case own:
-		return false, "This is your own request, so someone else must approve it."
+		text = display.Capitalize(fault.MessageOf(b.refusal)) + "."
+	case b.policy.NoSelf:
+		text = "This is your own request, and its approval policy lets nobody approve their own."
+	default:
+		text = "This is your own request, so someone else must approve it."
 	}
-	return true, "Optional. " + b.covers
+	return may, text
 }
 
 func lifetimeOf(p fleet.Policy, byDefault string) string {

@@ -100,7 +100,7 @@ func (v Visit) clusters(list fleet.List[fleet.Cluster]) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = v.pager(len(list.Items), list.Total, "cluster", list.Next).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = v.pager(pagingOf(list, "cluster")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

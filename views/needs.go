@@ -49,49 +49,38 @@ func (n need) id() string {
 	return "cluster-" + n.cluster.ID
 }
 
-// needOf reports false for an upgrade that moves without a person.
+// upgradeNeeds holds the rank, the button's text and the link's anchor for each kind of attention.
+var upgradeNeeds = map[fleet.Attention]need{
+	fleet.AttentionResume:          {urgency: onHold, action: "Review and resume"},
+	fleet.AttentionApproval:        {urgency: approvalDue, action: "Review the plan", href: "#plan"},
+	fleet.AttentionBlockedApproval: {urgency: approvalBlocked, action: "Review the blockers", href: "#preflight"},
+	fleet.AttentionBlockers:        {urgency: attention, action: "Review the blockers", href: "#preflight"},
+	fleet.AttentionCommit:          {urgency: commitDue, href: "#commit"},
+	fleet.AttentionAlarm:           {urgency: alarming, action: "See the remedy", href: "#diagnoses", state: heldUp},
+	fleet.AttentionHealthIssues:    {urgency: attention, action: "Review the health issues", href: "#issues", state: stalled},
+	fleet.AttentionDiagnosedStall:  {urgency: attention, action: "See the remedy", href: "#diagnoses", state: stalled},
+	fleet.AttentionStall:           {urgency: attention, action: "See what it waits for", state: stalled},
+	fleet.AttentionRetry:           {urgency: attention, action: "Review and retry"},
+}
+
+// needOf reports false for an upgrade that proceeds without a person.
 func needOf(u *fleet.Upgrade) (need, bool) {
-	n := need{state: upgradeState(u), cause: u.Status, upgrade: u}
-	do := func(urgency urgency, action, anchor string) {
-		n.urgency, n.action, n.href = urgency, action, UpgradePath(u.ID)+anchor
-	}
-	diagnoses := pressing(u)
-	switch {
-	case u.State == fleet.Paused:
-		do(onHold, "Review and resume", "")
-	case u.State == fleet.AwaitingApproval && u.Allows(fleet.Override):
+	n, needed := upgradeNeeds[u.Attention()]
+	n.upgrade, n.state, n.cause, n.href = u, cmp.Or(n.state, upgradeState(u)), u.Status, UpgradePath(u.ID)+n.href
+	switch u.Attention() {
+	case fleet.AttentionBlockedApproval:
 		var blockers []string
 		for _, r := range u.Preflight.Blockers() {
 			blockers = append(blockers, r.Message)
 		}
 		n.cause = "Preflight found " + display.Count(len(blockers), "blocker") + ". " + strings.Join(blockers, ". ")
-		do(approvalBlocked, "Review the blockers", "#preflight")
-	case u.State == fleet.AwaitingApproval:
-		do(approvalDue, "Review the plan", "#plan")
-	case u.Allows(fleet.Override):
-		do(attention, "Review the blockers", "#preflight")
-	case u.State == fleet.Scheduled:
-		return need{}, false
-	case u.AwaitsCommit():
-		do(commitDue, display.Capitalize(u.Plan.Steps[u.Current()].Tool.Verb())+" the change", "#commit")
-	case u.State == fleet.Running && len(diagnoses) == 0:
-		return need{}, false
-	case u.State == fleet.Running:
-		n.state, n.cause = heldUp, explain(diagnoses[0])
-		do(alarming, "See the remedy", "#diagnoses")
-	case u.Stalled() && u.Allows(fleet.Waive):
-		n.state = stalled
-		do(attention, "Review the health issues", "#issues")
-	case u.Stalled() && len(diagnoses) > 0:
-		n.state, n.cause = stalled, explain(diagnoses[0])
-		do(attention, "See the remedy", "#diagnoses")
-	case u.Stalled():
-		n.state = stalled
-		do(attention, "See what it waits for", "")
-	default:
-		do(attention, "Review and retry", "")
+	case fleet.AttentionCommit:
+		n.action = display.Capitalize(u.Plan.Steps[u.Current()].Tool.Verb()) + " the change"
+	case fleet.AttentionAlarm, fleet.AttentionDiagnosedStall:
+		d := u.UrgentDiagnoses()[0]
+		n.cause = d.Cause.Advice().Title + ": " + d.Summary
 	}
-	return n, true
+	return n, needed
 }
 
 // needOfRollout reports false for a rollout that moves without a person.
@@ -132,8 +121,6 @@ type calm struct {
 	moving, scheduled []fleet.Upgrade
 }
 
-func explain(d fleet.Diagnosis) string { return d.Cause.Advice().Title + ": " + d.Summary }
-
 // triage returns what needs a person, in order, and the rest.
 func (v Visit) triage(o Overview) (needs []need, rest calm) {
 	for _, r := range o.Rollouts {
@@ -155,15 +142,12 @@ func (v Visit) triage(o Overview) (needs []need, rest calm) {
 	for _, u := range o.Unfinished {
 		needs = append(needs, v.needOfUnfinished(u))
 	}
-	for _, c := range o.Unreachable.Items {
-		needs = append(needs, need{
-			urgency: outOfReach, state: string(c.State), cause: c.Problem, action: "Check the connection", href: ClusterPath(c.ID), cluster: &c,
-		})
-	}
-	for _, c := range o.Missing.Items {
-		needs = append(needs, need{
-			urgency: outOfReach, state: string(c.State), cause: c.Problem, action: "Find or remove it", href: ClusterPath(c.ID), cluster: &c,
-		})
+	for _, c := range slices.Concat(o.Unreachable.Items, o.Missing.Items) {
+		n := need{urgency: outOfReach, state: string(c.State), cause: c.Problem, action: "Check the connection", href: ClusterPath(c.ID), cluster: &c}
+		if c.State == fleet.Missing {
+			n.action = "Find or remove it"
+		}
+		needs = append(needs, n)
 	}
 	slices.SortStableFunc(needs, func(a, b need) int { return cmp.Compare(a.urgency, b.urgency) })
 	return needs, rest

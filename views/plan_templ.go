@@ -190,7 +190,7 @@ func (v Visit) plan(u *fleet.Upgrade) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = banner(look{"warn", "alert"}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = banner(caution).Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -237,7 +237,7 @@ func (v Visit) plan(u *fleet.Upgrade) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if v.mayOverride(u) {
+		if u.MayOverride(v.User) {
 			templ_7745c5c3_Err = v.override(u).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -70,7 +70,7 @@ func (v Visit) Request(c Cluster, supersedes string) Page {
 
 // clusterState is the state to show. A cluster with an unfinished roll is not stable, snoozed or not.
 func clusterState(c fleet.Cluster) string {
-	if c.State == fleet.Stable && slices.ContainsFunc(c.Warnings, func(w fleet.Warning) bool { return w.Check == fleet.CheckRoll }) {
+	if c.State == fleet.Stable && c.HasUnfinishedRoll() {
 		return string(fleet.CheckRoll)
 	}
 	if c.State == fleet.Upgrading && c.AwaitedTool != "" {

@@ -36,19 +36,6 @@ func rolloutState(r *fleet.Rollout) string {
 	return string(r.State)
 }
 
-// offers leaves out a resume that would only halt again.
-func (r Rollout) offers(a fleet.Action) bool {
-	return r.Allows(a) && (a != fleet.Resume || r.State == fleet.Paused || r.Counts[fleet.MemberTroubled] <= r.Tolerance)
-}
-
-// wayOn returns the action that gets a rollout going which has stopped.
-func (r Rollout) wayOn() fleet.Action {
-	if r.State == fleet.NeedsAttention && r.Counts[fleet.MemberTroubled] > 0 {
-		return fleet.Retry
-	}
-	return fleet.Resume
-}
-
 func (r Rollout) skippable() []*fleet.Member {
 	members := slices.DeleteFunc(slices.Clone(r.Members), func(m *fleet.Member) bool { return !m.Pending() })
 	slices.SortFunc(members, func(a, b *fleet.Member) int { return strings.Compare(a.ClusterName, b.ClusterName) })

@@ -29,20 +29,18 @@ var MemberFilters = func() []MemberFilter {
 	return filters
 }()
 
-// words follow a number, as in "2 already there".
-func (f MemberFilter) words(n int) string {
+// count describes n clusters that match the filter, as in "2 already there".
+func (f MemberFilter) count(n int) string {
 	switch {
 	case f == needsPerson && n != 1:
-		return "need a person"
+		return fmt.Sprint(n, " need a person")
 	case f == hopping:
-		return "with more than one hop"
+		return fmt.Sprint(n, " with more than one hop")
 	case f == MemberFilter(fleet.MemberRunning):
-		return "under way"
+		return fmt.Sprint(n, " under way")
 	}
-	return strings.ToLower(label(f))
+	return fmt.Sprint(n, " ", strings.ToLower(label(f)))
 }
-
-func (f MemberFilter) count(n int) string { return fmt.Sprint(n, " ", f.words(n)) }
 
 // picked returns the members that a filter shows.
 func (r Rollout) picked(f MemberFilter, members []*fleet.Member) []*fleet.Member {

@@ -44,10 +44,10 @@ func progressLook(u *fleet.Upgrade, state fleet.StepState) (look, string) {
 	case state == fleet.StepRunning && u.State != fleet.Running:
 		return lookOf(u.State), label(u.State)
 	case state == fleet.StepRunning && !u.UnobservedSince.IsZero():
-		return look{"warn", "alert"}, "Out of sight"
+		return caution, "Out of sight"
 	case state == fleet.StepRunning && u.AwaitsCommit():
 		return lookOf(upgradeState(u)), label(upgradeState(u))
-	case state == fleet.StepRunning && len(pressing(u)) > 0:
+	case state == fleet.StepRunning && len(u.UrgentDiagnoses()) > 0:
 		return lookOf(heldUp), label(heldUp)
 	}
 	return lookOf(state), label(state)
@@ -100,14 +100,6 @@ func phaseEnd(u *fleet.Upgrade, phase fleet.Phase) time.Time {
 	return phase.EndedAt
 }
 
-// Diagnoses returns why an upgrade's current step waits. One that has ended waits for nothing.
-func Diagnoses(u *fleet.Upgrade) []fleet.Diagnosis {
-	if u.State.Final() {
-		return nil
-	}
-	return u.Progress[u.Current()].Diagnoses
-}
-
 // outcomeOf names a finding's outcome, and tells a blocker that was overridden from one that blocks.
 func outcomeOf(p fleet.Preflight, r fleet.Result) string {
 	if r.Outcome == fleet.Blocker && !p.Blocks(r) {
@@ -133,4 +125,25 @@ func moveOf(p fleet.Transition) fleet.MachineState {
 		return fleet.MachineDraining
 	}
 	return fleet.MachineJoining
+}
+
+// writesBesideTool reports whether Slipway makes a change of the plan itself, to an object that the tool does not own.
+func writesBesideTool(p fleet.Plan) bool {
+	return slices.ContainsFunc(p.Steps, func(s fleet.Step) bool { return len(s.Changes) > 0 && s.Tool == "" })
+}
+
+// upgradeState never calls an upgrade running while it waits for a person's change.
+func upgradeState(u *fleet.Upgrade) string {
+	if u.AwaitsCommit() {
+		return askedState(u.Plan.Steps[u.Current()].Tool)
+	}
+	return string(u.State)
+}
+
+// askedState is the state of whatever waits for a change through this tool.
+func askedState(tool fleet.Tool) string {
+	if tool.GitOps() {
+		return needsCommit
+	}
+	return needsChange
 }

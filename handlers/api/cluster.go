@@ -133,7 +133,7 @@ func (a *api) clusterOf(c fleet.Cluster) Cluster {
 		repair = repairOf(r)
 	}
 	var failing Staleness
-	if c.Failing() && c.Problem == "" {
+	if c.InOutageGracePeriod() {
 		failing = Staleness{Since: c.Outage.Since, Why: c.Outage.Why}
 	}
 	return Cluster{

@@ -134,7 +134,7 @@ func upgradeOf(u fleet.Upgrade) Upgrade {
 		State: string(u.State), Stage: string(u.Stage()), PlanHash: u.Plan.Hash(), WaitingFor: u.Status,
 		Warnings: orEmpty(u.Plan.Warnings), Requester: u.Requester.Name,
 		CreatedAt: u.CreatedAt, StartedAt: u.StartedAt, EndedAt: u.EndedAt, ObservedAt: u.ObservedAt,
-		Preflight: preflightOf(u.Preflight), Diagnoses: each(views.Diagnoses(&u), diagnosisOf), Stalled: u.Stalled(),
+		Preflight: preflightOf(u.Preflight), Diagnoses: each(u.Diagnoses(), diagnosisOf), Stalled: u.Stalled(),
 		RolloutID: u.RolloutID, Covered: u.Scheduling.CoveredByRollout, StartAt: u.Scheduling.StartAt, WindowOverride: Exemption(u.Scheduling.WindowOverride),
 		Approvals: each(u.Approvals, approvalOf), ApprovalsNeeded: u.Scheduling.Policy.Needs(),
 	}

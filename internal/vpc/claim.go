@@ -232,3 +232,13 @@ func Pick(vpcs []VPC, r ClaimRequest) ([]VPC, error) {
 	})
 	return fit, nil
 }
+
+// OpenSlot returns the slot that can be claimed, or "" if neither can.
+func (v VPC) OpenSlot() Slot {
+	for _, slot := range []Slot{Primary, Secondary} {
+		if v.Refusal(ClaimRequest{Slot: slot}) == nil {
+			return slot
+		}
+	}
+	return ""
+}
