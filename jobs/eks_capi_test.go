@@ -6,14 +6,22 @@ import (
 	"testing"
 
 	"slipway/internal/eks/ekstypes"
+	"slipway/internal/fault"
 	"slipway/internal/fleet"
+	capisim "slipway/internal/sandbox/capi"
 	"slipway/internal/testkit"
 )
 
-// describeInClusterAPI adds a Cluster object whose kubeconfig Secret leads to the EKS cluster, and imports its management cluster.
+const managedControlPlane = "AWSManagedControlPlane"
+
+// describeInClusterAPI adds a Cluster object with an AWSManagedControlPlane, whose kubeconfig Secret leads to the EKS cluster.
+// It then imports the management cluster.
 func (f eksFixture) describeInClusterAPI() eksFixture {
 	f.management = f.sandbox.AddManagement("mgmt", "v1beta2")
-	f.cluster = f.management.AddCluster(smallCluster(f.eks.Name))
+	f.cluster = f.management.AddCluster(capisim.ClusterSpec{Name: f.eks.Name, Version: oldVersion, ControlPlaneKind: managedControlPlane})
+	f.management.Delete("KubeadmControlPlane", "default", "prod-cp")
+	f.management.Put(managedControlPlane, "default", "prod-cp", `{"spec": {"version": "v1.33"},
+		"status": {"version": "1.33.0", "conditions": [{"type": "EKSControlPlaneReady", "status": "True"}]}}`)
 	giveSecret(f.management, f.eks.Kubeconfig())
 	f.imported(f.management.Server)
 	f.await("one entry that follows the Cluster object", func() bool {
@@ -51,16 +59,15 @@ func TestAnEKSClusterThatClusterAPIOwnsIsOneEntryWrittenThroughClusterAPI(t *tes
 			requireWords(t, fmt.Sprint(c.Inventory(nil).Facts), f.eks.VPC.ID, "upgrades go through Cluster API")
 			requireEqual(t, "its listing", c.Hosted.Name, "prod")
 
-			_, err := f.try(newVersion, fleet.Options{Fields: ekstypes.Options{Force: []string{"general"}}.Fields()})
-			requireWords(t, fmt.Sprint(err), "Cluster API, which takes no force")
-			if f = f.submit(newVersion, fleet.Options{}); len(f.upgrade().Preflight.Blockers()) > 0 { // no Machine has the Nodes of EKS
+			if f = f.submit(newVersion, fleet.Options{}); len(f.upgrade().Preflight.Blockers()) > 0 { // no Machine or MachinePool has its Nodes
 				f.override()
 			}
 			f.decide(fleet.Approve)
 			f.awaitUpgrade("the first write", func(u fleet.Upgrade) bool {
 				return slices.ContainsFunc(u.Progress, func(p fleet.Progress) bool { return p.Write == fleet.WriteAccepted })
 			})
-			requireEqual(t, "the first write", f.writes()[0], "patch kubeadmcontrolplanes")
+			requireEqual(t, "the writes", f.writes(), []string{"patch awsmanagedcontrolplanes"})
+			requireEqual(t, "the version that was written", f.field(managedControlPlane, "prod-cp", "spec.version"), "v1.34")
 			requireEqual(t, "calls that update EKS", f.calls("eks:Update"), 0)
 		})
 	}
@@ -81,4 +88,18 @@ func TestTheToolInAnEKSClustersSettingsKeepsClusterAPIFromBeingWrittenTo(t *test
 	f.configure(f.named("prod").ID, func(s *fleet.Settings) { s.VersionTool = fleet.Terraform })
 	f = f.describeInClusterAPI().submit(newVersion, fleet.Options{})
 	requireEqual(t, "who applies the plan", f.upgrade().Plan.Tool(), fleet.Terraform)
+}
+
+func TestClusterAPIRefusesTheRequestFieldsOfEKSUnlessTheyAreBlank(t *testing.T) {
+	f := newFixture(t).importEKS(small).describeInClusterAPI()
+	for field, options := range map[string]ekstypes.Options{
+		"force":          {Force: []string{"general"}},
+		"launchTemplate": {LaunchTemplates: map[string]string{"general": "2"}},
+		"addonVersion":   {AddonVersions: map[string]string{"coredns": "keep"}},
+	} {
+		_, err := f.try(newVersion, fleet.Options{Fields: options.Fields()})
+		requireError(t, err, fault.Invalid, "Cluster API, which takes no "+field)
+	}
+	blank := ekstypes.Options{Force: []string{" "}, LaunchTemplates: map[string]string{"general": ""}, AddonVersions: map[string]string{"coredns": " "}}
+	requireEqual(t, "the state of a request with blank values", f.submit(newVersion, fleet.Options{Fields: blank.Fields()}).upgrade().State, fleet.AwaitingApproval)
 }

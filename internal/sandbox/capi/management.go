@@ -157,7 +157,7 @@ func withClusterAPI(version string) apiserver.API {
 		apiserver.APIGroup("cluster.x-k8s.io", version, k8s.KindCluster, kindMachineDeployment, kindMachineSet, kindMachinePool, kindMachine, "ClusterClass"),
 		apiserver.APIGroup("bootstrap.cluster.x-k8s.io", version, "KubeadmConfigTemplate", "KubeadmConfig"),
 		apiserver.APIGroup("clusterctl.cluster.x-k8s.io", "v1alpha3", kindProvider),
-		apiserver.APIGroup("controlplane.cluster.x-k8s.io", version, kindControlPlane),
+		apiserver.APIGroup("controlplane.cluster.x-k8s.io", version, kindControlPlane, "AWSManagedControlPlane"),
 		apiserver.APIGroup("infrastructure.cluster.x-k8s.io", version, kindAWSTemplate, kindVSphereTemplate, kindDockerTemplate, kindFakeTemplate,
 			"CloudStackMachineTemplate", "NutanixMachineTemplate", "TinkerbellMachineTemplate"),
 		apiserver.APIGroup(anywhere.EtcdGroup, "v1beta1", kindEtcd),

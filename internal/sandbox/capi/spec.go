@@ -36,7 +36,7 @@ type ClusterSpec struct {
 	// ClusterClass gives the Cluster a managed topology. Its variable "image" holds Image, if that is set.
 	ClusterClass bool
 	// ControlPlaneKind, such as K0sControlPlane, is a kind that the Cluster refers to and
-	// that is not served. "" means KubeadmControlPlane.
+	// that no simulated controller runs. "" means KubeadmControlPlane.
 	ControlPlaneKind string
 
 	// ManagedEtcd adds the EtcdadmCluster NAME-etcd, with three members.
