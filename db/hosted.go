@@ -10,7 +10,7 @@ import (
 
 var hostedClusters = table[fleet.HostedListing]{
 	columns: `e.cluster, coalesce(c.id, ''), coalesce(c.name, '')`,
-	from:    `hosted_clusters e LEFT JOIN clusters c ON c.hosted ->> 'kind' IS NOT NULL AND c.hosted ->> 'endpoint' = +e.endpoint`,
+	from:    `hosted_clusters e LEFT JOIN clusters c ON c.hosted ->> 'kind' IS NOT NULL AND c.hosted ->> 'endpoint' = +e.endpoint AND c.missing_since = 0`,
 	fields: func(l *fleet.HostedListing) []any {
 		return []any{asJSON(&l.HostedCluster), &l.ClusterID, &l.ClusterName}
 	},
@@ -57,10 +57,11 @@ func (t Tx) SetHostedClusters(ctx context.Context, scope fleet.Scope, found []fl
 // hostedSummary omits the large fields of a hosted cluster, for queries that read many clusters and need only their support dates.
 const hostedSummary = `json_remove(hosted, '$.driverData', '$.tags')`
 
-// PastStandardSupport returns the hosted clusters whose standard support ends by a time, the earliest first.
+// PastStandardSupport returns the hosted clusters whose standard support ends by a time, the earliest first. It omits missing clusters.
 // Only the ID, the name and the support fields of each are set.
 func (r Reader) PastStandardSupport(ctx context.Context, by time.Time) ([]fleet.Cluster, error) {
 	const end = `unixepoch(hosted ->> '$.support.standardEnd')`
 	return all(ctx, r, func(c *fleet.Cluster) []any { return []any{&c.ID, &c.Name, asJSON(&c.Hosted)} },
-		`SELECT id, name, `+hostedSummary+` FROM clusters WHERE hosted ->> 'kind' IS NOT NULL AND `+end+` <= ? ORDER BY `+end+`, name_key`, by.Unix())
+		`SELECT id, name, `+hostedSummary+` FROM clusters
+		WHERE hosted ->> 'kind' IS NOT NULL AND missing_since = 0 AND `+end+` <= ? ORDER BY `+end+`, name_key`, by.Unix())
 }

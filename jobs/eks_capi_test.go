@@ -103,3 +103,18 @@ func TestClusterAPIRefusesTheRequestFieldsOfEKSUnlessTheyAreBlank(t *testing.T) 
 	blank := ekstypes.Options{Force: []string{" "}, LaunchTemplates: map[string]string{"general": ""}, AddonVersions: map[string]string{"coredns": " "}}
 	requireEqual(t, "the state of a request with blank values", f.submit(newVersion, fleet.Options{Fields: blank.Fields()}).upgrade().State, fleet.AwaitingApproval)
 }
+
+func TestAMissingEKSClusterCostsNothingAndIsOfferedForImport(t *testing.T) {
+	f := newFixture(t).addEKS(small)
+	f.vpcs.EnableInventory()
+	f.awaitListing("", 1)
+	f = f.describeInClusterAPI().submit(newVersion, fleet.Options{}) // with a history, its entry is kept
+	counts := func() []int {
+		paying := testkit.Must(f.DB.PastStandardSupport(f.ctx(), f.Now().AddDate(10, 0, 0)))
+		return []int{len(paying), testkit.Must(f.DB.HostedClusters(f.ctx(), fleet.Query{State: fleet.ListingImported})).Total}
+	}
+	requireEqual(t, "clusters that will pay, and listed clusters that Slipway has", counts(), []int{1, 1})
+	f.cluster.Orphan()
+	f.awaitCluster("prod", fleet.Missing)
+	requireEqual(t, "the same, once it is missing", counts(), []int{0, 0})
+}
