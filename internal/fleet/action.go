@@ -25,15 +25,15 @@ const (
 	Resume         Action = "resume"
 	Retry          Action = "retry"
 	Cancel         Action = "cancel"
-	Override       Action = "override"        // the blockers of its preflight
-	OverrideWindow Action = "override-window" // and freezes, and the time of the start
-	Waive          Action = "waive"           // the health issues that hold its step
+	Override       Action = "override"        // overrides preflight's blockers
+	OverrideWindow Action = "override-window" // overrides maintenance windows, freezes and the scheduled start
+	Waive          Action = "waive"           // waives the health issues that block the current step
 )
 
 // Actions lists every action.
 var Actions = []Action{Approve, Reject, Pause, Resume, Retry, Cancel, Override, OverrideWindow, Waive}
 
-// Role returns the least role that may take the action.
+// Role returns the minimum role that the action requires.
 func (a Action) Role() account.Role {
 	switch a {
 	case OverrideWindow:
@@ -47,16 +47,16 @@ func (a Action) Role() account.Role {
 // Stage is the part of a plan that an approval covers.
 type Stage string
 
-// The stages. A plan has the second only if it holds the workers.
+// The stages. Workers need their own approval only if the plan has HoldWorkers.
 const (
 	StagePlan    Stage = "plan"
 	StageWorkers Stage = "workers"
 )
 
-// Approval lets one stage of one exact plan be written, for a while.
+// Approval authorizes the writes of one stage of one exact plan, until it expires.
 type Approval struct {
 	By        string    `json:"by"`
-	ByID      string    `json:"byId,omitempty"` // empty if it was stored with only a name
+	ByID      string    `json:"byId,omitempty"` // empty in older approvals, which stored only a name
 	Stage     Stage     `json:"stage"`
 	PlanHash  string    `json:"planHash"`
 	Reason    string    `json:"reason,omitempty"`
@@ -68,8 +68,8 @@ type Approval struct {
 // Approver returns who gave the approval.
 func (a Approval) Approver() account.User { return account.User{ID: a.ByID, Name: a.By} }
 
-// GivenBy reports whether the approval is that account's. A name can pass to another account, and an
-// account from single sign-on can come back under another name, so the name decides only where there is no ID.
+// GivenBy reports whether u gave the approval. Names can be reused, and single sign-on
+// can rename an account, so names are compared only if an ID is missing.
 func (a Approval) GivenBy(u account.User) bool {
 	if a.ByID == "" || u.ID == "" {
 		return strings.EqualFold(a.By, u.Name)
@@ -77,12 +77,12 @@ func (a Approval) GivenBy(u account.User) bool {
 	return a.ByID == u.ID
 }
 
-// HasApproved reports whether any of the approvals is that account's.
+// HasApproved reports whether u gave any of the approvals.
 func HasApproved(approvals []Approval, u account.User) bool {
 	return slices.ContainsFunc(approvals, func(a Approval) bool { return a.GivenBy(u) })
 }
 
-// ApprovalLifetime is how long an approval lets writes begin where no policy says. It counts from the scheduled start.
+// ApprovalLifetime is how long an approval is valid by default, counted from the scheduled start.
 const ApprovalLifetime = 24 * time.Hour
 
 // MaxReason is the length of the longest reason, in characters.
@@ -90,27 +90,27 @@ const MaxReason = 1000
 
 var (
 	errLongReason = fault.Errorf(fault.Invalid, "the reason is longer than %d characters", MaxReason)
-	errNoHash     = fault.Errorf(fault.Invalid, "planHash is required: an approval names the plan that was read")
+	errNoHash     = fault.Errorf(fault.Invalid, "planHash is required: send the hash of the plan that you reviewed")
 )
 
-// Decision is an action, with who takes it and what they had in front of them.
+// Decision is a user's action, with hashes of what the user saw when deciding.
 type Decision struct {
 	Action       Action
 	By           account.User
 	PlanHash     string // required to approve; checked whenever it is given
 	Stage        Stage  // checked if given, so that a form meant for the plan cannot release the workers
 	Reason       string
-	BlockersHash string // of the preflight that an override is for; required for one
-	IssuesHash   string // of the health issues that a waiver is for; checked whenever it is given
-	ClusterID    string // that a rollout is to skip
+	BlockersHash string // identifies the blockers to override; required for an override
+	IssuesHash   string // identifies the health issues to waive; checked whenever it is given
+	ClusterID    string // the cluster to skip in a rollout
 }
 
-// clean trims what was typed, and checks what holds for an upgrade and a rollout alike.
+// clean trims the input, and applies the checks that upgrades and rollouts share.
 func (d Decision) clean(noun string) (Decision, error) {
 	d.Reason, d.PlanHash, d.ClusterID = strings.TrimSpace(d.Reason), input.Keyword(d.PlanHash), input.Keyword(d.ClusterID)
 	switch {
 	case !d.By.Role.Includes(d.Action.Role()):
-		return d, fault.Errorf(fault.Forbidden, "it takes the %s role to %s %s", d.Action.Role(), d.Action, noun)
+		return d, fault.Errorf(fault.Forbidden, "you need the %s role to %s %s", d.Action.Role(), d.Action, noun)
 	case utf8.RuneCountInString(d.Reason) > MaxReason:
 		return d, errLongReason
 	case d.Reason == "" && (d.Action == Skip || d.Action == OverrideWindow):
@@ -119,8 +119,8 @@ func (d Decision) clean(noun string) (Decision, error) {
 	return d, nil
 }
 
-// explain adds the reason, if there is one, to a line of the audit trail.
-func (d Decision) explain(message string) string {
+// withReason appends the reason, if any, to an audit message.
+func (d Decision) withReason(message string) string {
 	if d.Reason == "" {
 		return message
 	}
@@ -158,26 +158,26 @@ func (u *Upgrade) Stage() Stage {
 	return StagePlan
 }
 
-// Decide takes a person's action, or returns why not and changes nothing.
+// Decide applies a user's action. On an error, the upgrade is unchanged.
 func (u *Upgrade) Decide(d Decision, now time.Time) error {
 	d, err := d.clean("an upgrade")
 	if err != nil {
 		return err
 	}
-	if err := u.check(d, now); err != nil {
+	if err := u.checkDecision(d, now); err != nil {
 		return err
 	}
 
 	action, message, left, mark := "upgrade."+string(d.Action), "", "", len(u.Events)
 	switch d.Action {
 	case Approve:
-		opens, _, _ := u.opens(now)
+		opens, _, _ := u.nextOpening(now)
 		approval := Approval{
 			By: d.By.Name, ByID: d.By.ID, Stage: u.Stage(), PlanHash: d.PlanHash, Reason: d.Reason,
 			Self: d.By.ID == u.Requester.ID, At: now, ExpiresAt: u.Scheduling.Policy.expiry(now, opens.Add(ApprovalLifetime)),
 		}
 		u.Approvals = append(u.Approvals, approval)
-		if u.Status = u.Scheduling.Policy.awaited(len(u.counted(now)), u.Requester, "the "+string(approval.Stage)); u.approved(now) {
+		if u.Status = u.Scheduling.Policy.waitingStatus(len(u.validApprovals(now)), u.Requester, "the "+string(approval.Stage)); u.approved(now) {
 			u.run(now)
 		}
 		message = fmt.Sprintf("Approved plan %.12s", d.PlanHash)
@@ -188,8 +188,8 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 			action, message = "upgrade.self-approve", message+", their own request"
 		}
 	case Reject:
-		u.end(Rejected, "Rejected by "+d.By.Name+u.leftBehind()+u.stillInPlace(), now)
-		message, left = "Rejected", u.stillInPlace()
+		u.end(Rejected, "Rejected by "+d.By.Name+u.endingNote()+u.holdsNote(), now)
+		message, left = "Rejected", u.holdsNote()
 	case Pause:
 		u.State, u.Status = Paused, u.pausedStatus()
 		message = "Paused"
@@ -197,12 +197,12 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 		u.run(now)
 		message = "Resumed"
 	case Retry:
-		// A person has looked, so a write that was undone may be made again. A stall undid nothing.
+		// A retry permits repeating a write that someone reverted. After a stall, the write is still in place.
 		p := &u.Progress[u.Current()]
 		if p.Write == WriteAccepted && !p.Stalled {
 			p.Write, p.Rewrite = WriteIntended, true
 		}
-		if p.Attempt.JobFailed { // any other job still stands, and to forget it would let an old read start a second
+		if p.Attempt.JobFailed { // keep any other job's ID, or a stale read could start a second job
 			p.Attempt = WriteAttempt{After: p.Attempt.Job}
 		}
 		u.run(now)
@@ -212,17 +212,17 @@ func (u *Upgrade) Decide(d Decision, now time.Time) error {
 	case Waive:
 		message = u.waive(d, now)
 	case OverrideWindow:
-		u.Scheduling.WindowOverride, message = exempt(d, now)
+		u.Scheduling.WindowOverride, message = newWindowOverride(d, now)
 		u.TryStart(now)
 	case Cancel:
-		u.end(Cancelled, "Cancelled by "+d.By.Name+u.leftBehind()+u.stillInPlace(), now)
-		message, left = "Cancelled", u.stillInPlace()
+		u.end(Cancelled, "Cancelled by "+d.By.Name+u.endingNote()+u.holdsNote(), now)
+		message, left = "Cancelled", u.holdsNote()
 	}
-	u.Events = slices.Insert(u.Events, mark, u.event(now, d.By.Name, action, d.explain(message)+left)) // before what follows from it
+	u.Events = slices.Insert(u.Events, mark, u.event(now, d.By.Name, action, d.withReason(message)+left)) // the action goes before the events that it caused
 	return nil
 }
 
-func (u *Upgrade) check(d Decision, now time.Time) error {
+func (u *Upgrade) checkDecision(d Decision, now time.Time) error {
 	switch {
 	case (d.Action == Approve || d.Action == Reject) && u.Scheduling.CoveredByRollout && u.State == AwaitingApproval:
 		return fault.Errorf(fault.Conflict, "this upgrade is part of the rollout %s: %s that, or skip the cluster there", u.RolloutID, d.Action)
@@ -243,15 +243,15 @@ func (u *Upgrade) check(d Decision, now time.Time) error {
 	case d.Action == Waive:
 		return cmp.Or(u.CheckRoleAtRequest(d.By), u.checkWaiver(d))
 	case d.Action == Approve:
-		return cmp.Or(u.CheckRoleAtRequest(d.By), u.Scheduling.Policy.checkApprover(d, u.Requester, "upgrade", u.counted(now)))
+		return cmp.Or(u.CheckRoleAtRequest(d.By), u.Scheduling.Policy.checkApprover(d, u.Requester, "upgrade", u.validApprovals(now)))
 	}
 	return nil
 }
 
 func (u *Upgrade) run(now time.Time) {
 	u.State, u.Status, u.Preflight.Final, u.Preflight.Pending = Running, u.nextStatus(), false, PendingCheck{}
-	u.moved(now) // a wait for a person is no stall
-	if u.StartedAt.IsZero() && !u.yield(now) {
+	u.markProgress(now) // time spent waiting for a user is not a stall
+	if u.StartedAt.IsZero() && !u.scheduleIfHeld(now) {
 		u.StartedAt = now
 	}
 }

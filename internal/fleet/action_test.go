@@ -33,7 +33,7 @@ func TestEachActionWorksOnlyInItsStates(t *testing.T) {
 			t.Run(fmt.Sprintf("%s when %s", action, state), func(t *testing.T) {
 				u := requested(samplePlan(), operator)
 				u.State = state
-				u.Preflight.Set(budgets("web"), noon)
+				u.Preflight.Set(blockingPDBs("web"), noon)
 				want, ok := allowed[state][action]
 				if !ok {
 					wantRefusal(t, u, fleet.Decision{Action: action, By: admin, PlanHash: u.Plan.Hash(), Reason: "why not"}, fault.Conflict, "its state is "+string(state))
@@ -74,7 +74,7 @@ func TestEachActionTakesItsRole(t *testing.T) {
 			t.Run(fmt.Sprintf("%s as %s", c.action, user.Role), func(t *testing.T) {
 				u := requested(samplePlan(), account.User{ID: "someone else"})
 				u.State = c.state
-				u.Preflight.Set(budgets("web"), noon)
+				u.Preflight.Set(blockingPDBs("web"), noon)
 				d := fleet.Decision{Action: c.action, By: user, PlanHash: u.Plan.Hash(), BlockersHash: u.Preflight.Hash(), Reason: "why not"}
 				if !enough {
 					wantRefusal(t, u, d, fault.Forbidden, fmt.Sprintf("takes the %s role", c.least))

@@ -11,11 +11,11 @@ import (
 // Next tells the runner what to do after an observation.
 type Next int
 
-// What the runner can be told.
+// The runner's next actions.
 const (
 	Wait    Next = iota // until something changes
-	Write               // apply the step, once the upgrade has been stored
-	Observe             // the following step, at once
+	Write               // store the upgrade, then apply the step
+	Observe             // observe the next step at once
 	Recheck             // run preflight, record that, and observe again
 )
 
@@ -23,30 +23,30 @@ const (
 // only place that allows a write.
 func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	if !u.NeedsReconcile() || step != u.Current() {
-		return Wait // a person acted while the cluster was being read
+		return Wait // a user acted while the cluster was being read
 	}
-	due := seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.cleared(now) && u.Hold(now).Why == ""
-	if due && u.Preflight.resting(now) {
+	due := seen.Verdict == NotStarted && u.State != Paused && u.approved(now) && !u.preflightPassed(now) && u.Hold(now).Why == ""
+	if due && u.Preflight.inBackoff(now) {
 		seen.Verdict, seen.Summary = Waiting, u.pendingStatus()
 	} else if due {
-		// Preflight reads more than a step does, so until it has run, an outage is not over and nothing has moved.
+		// Preflight reads more than an observation does, so only its success ends an outage or counts as progress.
 		if u.UnobservedSince.IsZero() {
 			u.Status = "Running preflight again before " + u.checkpoint()
 		}
 		return Recheck
 	}
 	if !seen.Failing {
-		u.measure(seen, now)
+		u.trackProgress(seen, now)
 	}
-	u.observed(seen, now)
-	if u.flagEarly(seen, now); !u.NeedsReconcile() {
+	u.recordObservation(seen, now)
+	if u.flagEarlyWorkers(seen, now); !u.NeedsReconcile() {
 		return Wait
 	}
 
 	p := &u.Progress[step]
 	switch seen.Verdict {
 	case Waiting:
-		u.start(now)
+		u.startStep(now)
 		u.Status = seen.Summary
 		if u.State == Paused {
 			u.Status = u.pausedStatus()
@@ -56,12 +56,12 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 			u.log(now, System, "upgrade.needs-attention", seen.Summary)
 		}
 	case Drifted:
-		u.start(now)
+		u.startStep(now)
 		u.needAttention(seen.Summary, now)
 	case Done:
-		return u.finish(StepDone, now)
+		return u.finishStep(StepDone, now)
 	case Skipped:
-		return u.finish(StepSkipped, now)
+		return u.finishStep(StepSkipped, now)
 	case NotStarted:
 		object := u.Plan.Steps[step].Object
 		switch {
@@ -70,11 +70,11 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 		case u.State == Paused:
 		case !u.approved(now):
 			u.awaitApproval(now)
-		case u.yield(now):
+		case u.scheduleIfHeld(now):
 		case u.Plan.Steps[step].Tool != "":
 			u.askForCommit(seen.Lacks, now)
 		default:
-			u.start(now)
+			u.startStep(now)
 			u.Status = "Writing to " + object.String()
 			if p.Write == "" {
 				p.Write = WriteIntended
@@ -89,16 +89,16 @@ func (u *Upgrade) Advance(step int, seen Observation, now time.Time) Next {
 	return Wait
 }
 
-// RecordWrite records the answer to a step's write, with the ID of the job that it started, if any.
+// RecordWrite records the result of a step's write, and the ID of the provider's job that it started, if any.
 func (u *Upgrade) RecordWrite(step int, job string, err error, now time.Time) {
 	p, object := &u.Progress[step], u.Plan.Steps[step].Object
 	switch {
 	case err == nil:
 		if p.Attempt.Job = job; job != "" {
-			u.log(now, System, "", "It runs as the update "+job)
+			u.log(now, System, "", "The provider started the update "+job)
 		}
 		if p.Write = WriteAccepted; u.NeedsReconcile() {
-			u.moved(now)
+			u.markProgress(now)
 		}
 	case !u.NeedsReconcile():
 	case fault.CodeOf(err) == fault.Refused:
@@ -109,27 +109,27 @@ func (u *Upgrade) RecordWrite(step int, job string, err error, now time.Time) {
 	}
 }
 
-// RecordReadFailure records that the cluster could not be read. The upgrade waits that out.
+// RecordReadFailure records that the cluster could not be read. The upgrade keeps waiting.
 func (u *Upgrade) RecordReadFailure(err error, now time.Time) {
 	if !u.NeedsReconcile() {
 		return
 	}
 	if u.UnobservedSince.IsZero() {
 		u.UnobservedSince = now
-		u.log(now, System, "", "Lost sight of the cluster: "+fault.MessageOf(err))
+		u.log(now, System, "", "Cannot read the cluster: "+fault.MessageOf(err))
 	}
-	u.Progress[u.Current()].Diagnoses = u.diagnoseSilence(err, now)
+	u.Progress[u.Current()].Diagnoses = u.diagnoseReadFailure(err, now)
 	if u.State != Paused {
 		u.Status = "Waiting until the cluster can be read again: " + fault.MessageOf(err)
 	}
 }
 
-// approved reports whether the current step's write is covered right now. The approval that let etcd's hand-off begin covers all of it.
+// approved reports whether the current step has enough valid approvals. Once the etcd hand-off has begun, it needs no new one.
 func (u *Upgrade) approved(now time.Time) bool {
-	return u.InHandOff() || len(u.counted(now)) >= u.Scheduling.Policy.Needs()
+	return u.InHandOff() || len(u.validApprovals(now)) >= u.Scheduling.Policy.Needs()
 }
 
-func (u *Upgrade) counted(now time.Time) []Approval {
+func (u *Upgrade) validApprovals(now time.Time) []Approval {
 	return u.Scheduling.Policy.Counted(u.Approvals, u.Stage(), u.Plan.Hash(), now)
 }
 
@@ -143,9 +143,9 @@ func (u *Upgrade) awaitApproval(now time.Time) {
 	u.log(now, System, "upgrade.hold", u.Status)
 }
 
-// askForCommit stands in for the write where a tool would revert it.
+// askForCommit asks a user to make the step's change, because the tool that manages the object would revert Slipway's write.
 func (u *Upgrade) askForCommit(lacks string, now time.Time) {
-	u.start(now)
+	u.startStep(now)
 	step, p := u.Plan.Steps[u.Current()], &u.Progress[u.Current()]
 	asked := "a commit"
 	u.Status = fmt.Sprintf("Waiting for you to commit the change to %s, and for %s to apply it", step.Object, step.Tool)
@@ -154,7 +154,7 @@ func (u *Upgrade) askForCommit(lacks string, now time.Time) {
 		u.Status = fmt.Sprintf("Waiting for you to apply the change to %s with %s", step.Object, step.Tool)
 	}
 	if lacks != "" {
-		u.Status += ". It has part of the change, and lacks that of " + lacks
+		u.Status += ". It has only part of the change, and still lacks " + lacks
 	}
 	if p.AwaitsCommit = true; p.Write == "" {
 		p.Write, p.AskedAt = WriteAsked, now
@@ -163,23 +163,23 @@ func (u *Upgrade) askForCommit(lacks string, now time.Time) {
 }
 
 func (u *Upgrade) needAttention(why string, now time.Time) {
-	if u.State == Paused { // a retry would end the pause. The cause is found again after a resume.
+	if u.State == Paused { // stay paused, since a retry would end the pause; the problem is detected again on resume
 		u.Status = "Paused. " + why
 		return
 	}
 	u.State, u.Status, u.Progress[u.Current()].Stalled = NeedsAttention, why, false
-	u.stepBack()
+	u.releaseSlot()
 	u.log(now, System, "upgrade.needs-attention", why)
 }
 
-func (u *Upgrade) start(now time.Time) {
+func (u *Upgrade) startStep(now time.Time) {
 	if p := &u.Progress[u.Current()]; p.State == StepPending {
 		p.State, p.StartedAt = StepRunning, now
 	}
 }
 
-func (u *Upgrade) finish(state StepState, now time.Time) Next {
-	u.start(now)
+func (u *Upgrade) finishStep(state StepState, now time.Time) Next {
+	u.startStep(now)
 	i := u.Current()
 	p := &u.Progress[i]
 	p.State, p.EndedAt, p.Issues = state, now, nil

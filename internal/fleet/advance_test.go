@@ -235,7 +235,7 @@ func TestAnOutageIsWaitedOutAndToldOnce(t *testing.T) {
 
 	see(u, fleet.Waiting, noon.Add(5*time.Minute))
 	testkit.WantEqual(t, u.UnobservedSince, time.Time{})
-	testkit.WantEqual(t, timeline(u), []string{"Lost sight of the cluster: no answer", "The cluster can be read again after 5 min"})
+	testkit.WantEqual(t, timeline(u), []string{"Cannot read the cluster: no answer", "The cluster can be read again after 5 min"})
 }
 
 func TestEachMoveOfAMachineGoesOnTheTimelineOnce(t *testing.T) {

@@ -47,7 +47,7 @@ func TestApproversAreToldApartByID(t *testing.T) {
 			walk(t, &u.Approvals, u.Plan.Hash(), func(d fleet.Decision) error { return u.Decide(d, noon) })
 		})
 		t.Run("rollout/"+name, func(t *testing.T) {
-			r, _ := sealed(two, 0)
+			r, _ := previewed(two, 0)
 			walk(t, &r.Approvals, r.PlanHash, func(d fleet.Decision) error {
 				_, err := r.Decide(d, noon)
 				return err

@@ -8,8 +8,8 @@ import (
 	"slipway/internal/testkit"
 )
 
-// calling returns an upgrade that has stored its first token, and has no answer to the write yet.
-func calling(t *testing.T) (*fleet.Upgrade, string) {
+// awaitingResponse returns an upgrade that has stored its first token, and has no answer to the write yet.
+func awaitingResponse(t *testing.T) (*fleet.Upgrade, string) {
 	t.Helper()
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
@@ -17,7 +17,7 @@ func calling(t *testing.T) (*fleet.Upgrade, string) {
 }
 
 func TestARetryAfterAStallFollowsTheSameUpdate(t *testing.T) {
-	u, token := calling(t)
+	u, token := awaitingResponse(t)
 	u.RecordWrite(controlPlaneStep, "job", nil, noon)
 	u.CheckStall(time.Hour, noon.Add(time.Hour))
 	act(t, u, fleet.Retry, noon.Add(time.Hour))
@@ -27,7 +27,7 @@ func TestARetryAfterAStallFollowsTheSameUpdate(t *testing.T) {
 // An old read of the control plane stops an add-on's step, and after the retry, another would show the add-on as not yet updated.
 func TestARetryForgetsAnUpdateOnlyIfThatIsSpent(t *testing.T) {
 	for _, spent := range []bool{false, true} {
-		u, _ := calling(t)
+		u, _ := awaitingResponse(t)
 		u.RecordWrite(controlPlaneStep, "job", nil, noon)
 		u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.Drifted, Job: "job", JobFailed: spent}, noon)
 		act(t, u, fleet.Retry, noon)
@@ -36,7 +36,7 @@ func TestARetryForgetsAnUpdateOnlyIfThatIsSpent(t *testing.T) {
 }
 
 func TestARetryKeepsTheTokenOfAWriteThatGotNoAnswer(t *testing.T) {
-	u, token := calling(t)
+	u, token := awaitingResponse(t)
 	see(u, fleet.Drifted, noon)
 	act(t, u, fleet.Retry, noon)
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
@@ -44,7 +44,7 @@ func TestARetryKeepsTheTokenOfAWriteThatGotNoAnswer(t *testing.T) {
 }
 
 func TestAWriteWhoseUpdateWasFoundLaterIsNotMadeAgainWhenUndone(t *testing.T) {
-	u, _ := calling(t)
+	u, _ := awaitingResponse(t)
 	u.Advance(controlPlaneStep, fleet.Observation{Verdict: fleet.Waiting, Job: "job"}, noon)
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Wait)
 	wantState(t, u, fleet.NeedsAttention, "Someone undid")

@@ -11,17 +11,17 @@ import (
 
 const day = 24 * time.Hour
 
-// Window is a weekly time for maintenance. It goes by the clock on the wall, so a change of that shortens or lengthens it.
+// Window is a weekly maintenance window. It follows local time, so a daylight saving change shortens or lengthens it.
 type Window struct {
 	Name     string
 	Selector selector.Selector
 	Zone     *time.Location
-	Days     []time.Weekday // on which it opens; at least one
+	Days     []time.Weekday // the days on which it opens; at least one
 	// Start and End count from midnight, and differ. An End before the Start is on the next day.
 	Start, End time.Duration
 }
 
-// Freeze is a time in which no phase starts.
+// Freeze is a period in which no phase may start.
 type Freeze struct {
 	Name        string
 	Selector    selector.Selector
@@ -34,15 +34,19 @@ type Calendar struct {
 	Freezes []Freeze
 }
 
-// For returns the part of the calendar that holds for a cluster.
+// For returns the windows and freezes that apply to a cluster with these labels.
 func (c Calendar) For(labels map[string]string) Calendar {
+	return c.filter(func(s selector.Selector) bool { return s.Matches(labels) })
+}
+
+func (c Calendar) filter(keep func(selector.Selector) bool) Calendar {
 	return Calendar{
-		slices.DeleteFunc(slices.Clone(c.Windows), func(w Window) bool { return !w.Selector.Matches(labels) }),
-		slices.DeleteFunc(slices.Clone(c.Freezes), func(f Freeze) bool { return !f.Selector.Matches(labels) }),
+		slices.DeleteFunc(slices.Clone(c.Windows), func(w Window) bool { return !keep(w.Selector) }),
+		slices.DeleteFunc(slices.Clone(c.Freezes), func(f Freeze) bool { return !keep(f.Selector) }),
 	}
 }
 
-// Opens returns the first moment from t on at which a phase may start. If that is later than t, it also says what is awaited.
+// Opens returns the earliest time from t on at which a phase may start. If that is after t, awaited names the window or freeze.
 func (c Calendar) Opens(t time.Time) (at time.Time, awaited string) {
 	for at = t; ; {
 		if i := slices.IndexFunc(c.Freezes, func(f Freeze) bool { return !at.Before(f.From) && at.Before(f.Until) }); i >= 0 {
@@ -64,7 +68,7 @@ func (c Calendar) Opens(t time.Time) (at time.Time, awaited string) {
 
 // opensWith returns the first moment from t on at which both calendars are open. It returns t and false if their windows never overlap.
 func (c Calendar) opensWith(other Calendar, t time.Time) (at time.Time, awaited string, ever bool) {
-	const tries = 100 // each passes a window of both, and windows come round every week
+	const tries = 100 // each try skips a window of both calendars, and windows repeat weekly
 	at = t
 	for range tries {
 		own, first := c.Opens(at)
@@ -76,13 +80,13 @@ func (c Calendar) opensWith(other Calendar, t time.Time) (at time.Time, awaited 
 	return t, "", false
 }
 
-// opens walks from one change of the clocks to the next, since between two of them every day is as long as any other.
+// opens returns the earliest time from t on at which the window is open. It handles one UTC offset at a time, because wait assumes 24-hour days.
 func (w Window) opens(t time.Time) time.Time {
 	for {
 		local := t.In(w.Zone)
 		at := t.Add(w.wait(local))
 		_, change := local.ZoneBounds()
-		if !change.IsZero() && !change.After(t) { // where a zone goes on by rule, Go ends a leap year a day early
+		if !change.IsZero() && !change.After(t) { // for zones defined by a recurring rule, ZoneBounds ends a leap year a day early
 			change = t.Truncate(day).Add(day)
 		}
 		if change.IsZero() || at.Before(change) {

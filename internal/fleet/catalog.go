@@ -10,17 +10,17 @@ import (
 	"slipway/internal/selector"
 )
 
-// CatalogEntry says what a minor means for the clusters that a selector picks.
+// CatalogEntry gives the patch version and images of one minor, for the clusters that its selector matches.
 type CatalogEntry struct {
 	Version  Version
 	Selector selector.Selector
 	Images   map[string]string // by provider
 }
 
-// Catalog lets a rollout name only a minor. The first entry that matches counts.
+// Catalog resolves a rollout's minor to a patch version and images. The first matching entry wins.
 type Catalog []CatalogEntry
 
-// Providers lists those that a catalog can have images for, beside any that the config declares.
+// Providers lists the built-in infrastructure providers that a catalog can have images for. The config can declare more.
 var Providers = []string{
 	"aws", "azure", "cloudstack", "dev", "docker", "gcp", "hcloud", "kubevirt", "metal3", "nutanix", "openstack", "proxmox", "tinkerbell", "vsphere",
 }
@@ -37,14 +37,14 @@ type Hop struct {
 	Images  map[string]string `json:"images,omitempty"` // by provider, for the templates that pin one
 }
 
-// Request returns what a driver is asked for.
+// Request returns the upgrade request for this hop.
 func (h Hop) Request() Request {
-	v, anyPatch, _ := ParseTarget(h.Version) // Path wrote it
+	v, anyPatch, _ := ParseTarget(h.Version) // Path only produces valid versions
 	return Request{Version: v, AnyPatch: anyPatch, Images: Images{ByProvider: h.Images}}
 }
 
-// Path returns the hops that take a cluster to a target, which has the form that ParseTarget reads.
-// The error says why there are none. A cluster at the target has one, since its workers may not be.
+// Path returns the hops that take a cluster to a target, given in the form that ParseTarget reads.
+// A cluster already at the target still gets one hop, since its workers may be behind.
 func (cat Catalog) Path(c Cluster, target string) (hops []Hop, err error) {
 	to, anyPatch, _ := ParseTarget(target)
 	from, err := ParseVersion(c.Version)
@@ -76,7 +76,7 @@ func (cat Catalog) Path(c Cluster, target string) (hops []Hop, err error) {
 	return hops, nil
 }
 
-// CheckImages refuses a path that would strand a cluster between two hops. Its first plan shows whether its templates pin an image.
+// CheckImages refuses a path that would stop halfway for lack of an image. The first hop's plan shows whether the templates pin one.
 func CheckImages(hops []Hop, first Plan) error {
 	for _, hop := range hops {
 		for _, provider := range slices.Sorted(maps.Keys(hops[0].Images)) {
@@ -88,7 +88,7 @@ func CheckImages(hops []Hop, first Plan) error {
 	return nil
 }
 
-// hop goes to any patch of a minor, or else to the exact one.
+// hop returns the hop to the catalog's patch of a minor if anyPatch is set, and otherwise to the exact version.
 func (cat Catalog) hop(c Cluster, minor Version, anyPatch bool, exact Version) (Hop, error) {
 	minorOnly := c.PicksPatch()
 	i := slices.IndexFunc(cat, func(e CatalogEntry) bool {
@@ -112,4 +112,16 @@ func (cat Catalog) hop(c Cluster, minor Version, anyPatch bool, exact Version) (
 		})
 	}
 	return hop, nil
+}
+
+// WarnOfUnknown warns if a full version is neither in the catalog nor running on any cluster. Slipway has no list
+// of releases, and Cluster API accepts any version. A bare minor is not checked, since the cluster's owner resolves it.
+func (cat Catalog) WarnOfUnknown(target string, running []VersionCount) []Result {
+	_, err := ParseVersion(target)
+	if err != nil ||
+		slices.ContainsFunc(cat, func(e CatalogEntry) bool { return SameRelease(e.Version.String(), target) }) ||
+		slices.ContainsFunc(running, func(v VersionCount) bool { return SameRelease(v.Version, target) }) {
+		return nil
+	}
+	return []Result{NewResult(CauseUnknownVersion, Warn, "Neither the catalog nor any cluster has "+target+", so make sure that it was released")}
 }

@@ -1,8 +1,13 @@
 package fleet
 
-import "slices"
+import (
+	"errors"
+	"slices"
 
-// Cause is a way for an upgrade to go wrong. Preflight looks for some, and a diagnosis finds the others.
+	"slipway/internal/fault"
+)
+
+// Cause is a reason for an upgrade to go wrong. Preflight checks for some causes, and diagnosis finds the others.
 type Cause string
 
 // What preflight looks for.
@@ -47,7 +52,7 @@ const (
 	CauseAWS            Cause = "aws-call"
 )
 
-// Advice is what a person should know of a cause.
+// Advice is the title and remedy that users see for a cause.
 type Advice struct {
 	Cause         Cause
 	Title, Remedy string
@@ -55,37 +60,37 @@ type Advice struct {
 
 // Causes lists every cause, with the drivers' own at the end. docs/reference/causes.md is generated from it.
 var Causes = []Advice{
-	{CauseUnsettled, "The cluster is not settled", "A warning needs nothing from you: a roll replaces a sick worker. For a blocker, repair or unpause what is named first, since a roll waits for a sick control plane, and for a Machine that is being deleted."},
+	{CauseUnsettled, "The cluster is not settled", "A warning needs no action, since the roll replaces unhealthy workers. For a blocker, first repair or unpause the named object: a roll waits for an unhealthy control plane, and for a Machine that is being deleted."},
 	{CauseSkew, "A kubelet would be outside the supported skew", "Upgrade the workers that are behind first. This cannot be overridden."},
-	{CauseUnowned, "No group owns a Node", "Slipway cannot upgrade it. Replace or upgrade it with the tool that made it. If it would be outside the supported skew, do so first, or override this."},
-	{CausePDB, "A disruption budget can never allow an eviction", "Add a replica, or relax the budget so that one pod may be down."},
-	{CauseTwoPDBs, "A pod is covered by two budgets", "Narrow one budget's selector. Kubernetes evicts no pod that has two."},
+	{CauseUnowned, "No group owns a Node", "Slipway cannot upgrade it. Replace or upgrade it with the tool that created it. If it would be outside the supported skew, do that first, or override this."},
+	{CausePDB, "A PodDisruptionBudget can never allow an eviction", "Add a replica, or relax the PDB so that one pod may be down."},
+	{CauseTwoPDBs, "A pod is covered by two PodDisruptionBudgets", "Narrow one PDB's selector. Kubernetes refuses to evict a pod that has two."},
 	{CauseBarePod, "A pod has no controller", "Nothing will start it again after the drain. Give it a controller, or move its work first."},
-	{CauseLocalData, "A pod keeps data on its Node", "The data goes with the machine. Move what must last to a volume that outlives it."},
-	{CauseRemovedAPI, "An API that the target removes is in use", "Move the client or its manifests to the newer API. The server's metric forgets a request only when the server restarts, and an object keeps a manager's entry until another takes over its fields. If the client has moved, override this."},
-	{CauseWebhook, "A webhook fails closed and has no endpoint", "Bring its pods back, or delete its configuration. Until then it refuses every request that it matches."},
-	{CauseImage, "An image is not known to suit the target", "The image holds the kubelet. Request the upgrade again with an image that was built for the target. If Slipway does not know the provider, name your own templates in the request, or the image's field in the config's machineTemplates."},
-	{CausePermission, "Slipway lacks a permission", "Grant the rule or the IAM action that is named to the account that Slipway uses. IAM's simulation can be wrong about a policy with conditions, so override a denial that you know to be false."},
-	{CauseRemovedFlag, "A flag or feature gate that the target removes is set", "A component does not start with a flag or a gate that it does not know. Take it out where it is named, or in the ClusterClass that writes it, and retry. Changing a bootstrap config rolls its machines."},
-	{CauseOldVersion, "A bootstrap config has the old version written into it", "New machines would install the old kubelet. Have the config take the version from the Machine or from its image, and retry. If the text only looks like the version, override this."},
+	{CauseLocalData, "A pod keeps data on its Node", "The data is lost when the machine is replaced. Move anything that you need to a persistent volume."},
+	{CauseRemovedAPI, "An API that the target removes is in use", "Move the client or its manifests to the newer API. The API server's metric reports a request until the server restarts, and an entry in managedFields stays until another manager takes over its fields. If the client has moved, override this."},
+	{CauseWebhook, "A webhook fails closed and has no endpoint", "Restore its pods, or delete its configuration. Until then it refuses every request that it matches."},
+	{CauseImage, "An image is not known to suit the target", "The image determines the kubelet's version. Request the upgrade again with an image that was built for the target. If Slipway does not know the provider, name your own templates in the request, or the image's field in the config's machineTemplates."},
+	{CausePermission, "Slipway lacks a permission", "Grant the named RBAC rule or IAM action to the account that Slipway uses. IAM's simulation can be wrong about a policy with conditions, so override a denial that you know to be false."},
+	{CauseRemovedFlag, "A flag or feature gate that the target removes is set", "A component does not start with a flag or a gate that it does not know. Remove it from the named object, or from the ClusterClass that sets it, and retry. Changing a bootstrap config rolls its machines."},
+	{CauseOldVersion, "A bootstrap config hard-codes the old version", "New machines would install the old kubelet. Have the config take the version from the Machine or from its image, and retry. If the text only looks like the version, override this."},
 	{CauseClusterAPI, "The installed Cluster API does not support the target", "Upgrade Cluster API on the management cluster first, as with clusterctl upgrade apply, and retry."},
-	{CauseUnknownVersion, "Nothing shows that the target exists", "Check the version for a typing mistake. Cluster API takes any version, and machines of one that was never released do not join. Add it to the catalog if it is right."},
-	{CauseOperatorPDB, "An operator is expected to open a disruption budget", "Leave the budget alone, since its operator writes it. The operator moves the pod's work once its Node is cordoned. If a drain still waits, check that the operator runs and has a healthy replica to move to."},
+	{CauseUnknownVersion, "Nothing shows that the target exists", "Check the version for a typing mistake. Cluster API accepts any version, but machines never join if it was not released. Add it to the catalog if it is right."},
+	{CauseOperatorPDB, "An operator manages a blocking PodDisruptionBudget", "Do not edit the PDB, since its operator would revert that. The operator moves the pod's work once its Node is cordoned. If a drain still waits, check that the operator runs and has a healthy replica to move to."},
 
-	{CauseDrain, "A budget blocks a drain", "Add a replica, heal the pods that are down, or relax the budget. The drain then goes on by itself."},
-	{CauseTerminating, "A pod is stuck terminating", "Find what holds it: a finalizer whose controller is down, or a kubelet that no longer answers."},
+	{CauseDrain, "A PodDisruptionBudget blocks a drain", "Add a replica, fix the pods that are down, or relax the PDB. The drain then continues by itself."},
+	{CauseTerminating, "A pod is stuck terminating", "Find what blocks its deletion: a finalizer whose controller is down, or a kubelet that no longer responds."},
 	{CauseVolume, "A volume will not detach", "Look at the CSI controller's log, and at the volume in the provider's console."},
-	{CauseHook, "A deletion hook holds a Machine", "Look at the controller that owns the hook. Remove its annotation only once its work is done."},
+	{CauseHook, "A deletion hook blocks a Machine", "Look at the controller that owns the hook. Remove its annotation only once its work is done."},
 	{CauseInfrastructure, "A machine is not provisioned", "Act on the provider's message. Quotas, capacity, credentials and a missing image are the usual causes."},
 	{CauseNoNode, "A machine has no Node", "Read the machine's console or its cloud-init log. It must reach the API server, and kubeadm must accept its version."},
 	{CauseNodeNotReady, "A Node is not ready", "Read the Node's conditions and its kubelet's log. A new Node usually waits for its CNI pod."},
-	{CauseKubelet, "A Node runs the wrong kubelet", "Its image was built for another version. Mend the roll with the right image."},
+	{CauseKubelet, "A Node runs the wrong kubelet", "Its image was built for another version. Repair the roll with the right image."},
 	{CauseCNI, "A CNI pod crashes or cannot pull its image", "Read the pod's events and its log. Its version must support the new Kubernetes, and the Node must reach its registry."},
 	{CausePaused, "An object is paused", "Find out who paused it and why, and then remove the pause."},
 	{CauseUnobserved, "A controller has not observed the change", "Check that the controller runs and holds its lease, and read its log for this object."},
-	{CauseOutage, "An API server does not answer", "Slipway waits, and goes on when it answers. If that takes long, check the load balancer, etcd and the control plane's machines."},
+	{CauseOutage, "An API server is unreachable", "Slipway waits, and continues when it is reachable again. If that takes long, check the load balancer, etcd and the control plane's machines."},
 	{CauseCredential, "A credential is rejected", "Replace the credentials of the imported cluster, or renew the discovered cluster's kubeconfig Secret."},
-	{CauseAWS, "A call to AWS fails", "Slipway waits out throttling and outages. If IAM denies an action, grant it to the role that Slipway uses."},
+	{CauseAWS, "A call to AWS fails", "Slipway retries after throttling and outages. If IAM denies an action, grant it to the role that Slipway uses."},
 }
 
 // DefineCause adds a cause that only one driver finds. Call it only to initialize a package-level variable.
@@ -100,4 +105,24 @@ func (c Cause) Advice() Advice {
 		return Causes[i]
 	}
 	return Advice{Cause: c, Title: string(c)}
+}
+
+type causedError struct {
+	error
+	cause Cause
+}
+
+func (e causedError) Unwrap() error { return e.error }
+
+// Errorf is like fault.Errorf, but sets the cause explicitly where CauseOf would infer the wrong one from the code.
+func (c Cause) Errorf(code fault.Code, format string, args ...any) error {
+	return causedError{fault.Errorf(code, format, args...), c}
+}
+
+// CauseOf returns why a cluster could not be read, or "" if the cluster is not at fault.
+func CauseOf(err error) Cause {
+	if e, ok := errors.AsType[causedError](err); ok && e.cause != "" {
+		return e.cause
+	}
+	return map[fault.Code]Cause{fault.Unavailable: CauseOutage, fault.Refused: CausePermission}[fault.CodeOf(err)]
 }

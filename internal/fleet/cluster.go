@@ -9,22 +9,22 @@ import (
 // Kind says which driver, if any, can upgrade a cluster.
 type Kind string
 
-// The kinds that a cluster has until a driver recognizes it as one of its own.
+// The default kinds, which a cluster has until a driver recognizes it.
 const (
 	External Kind = "external" // imported directly
 	CAPI     Kind = "capi"     // discovered in a management cluster
 )
 
-// ClusterState is derived from the checks and the active upgrade.
+// ClusterState is derived from the latest probes and the active upgrade.
 type ClusterState string
 
 // The states of a cluster.
 const (
-	Importing   ClusterState = "importing" // known, but not yet checked
+	Importing   ClusterState = "importing" // stored, but not yet probed
 	Stable      ClusterState = "stable"
 	Upgrading   ClusterState = "upgrading"
 	Unreachable ClusterState = "unreachable"
-	Missing     ClusterState = "missing" // its Cluster object is gone, and no other has taken its place
+	Missing     ClusterState = "missing" // its Cluster object was deleted, and no other replaces it
 )
 
 // ClusterStates lists every state of a cluster.
@@ -39,36 +39,36 @@ type Cluster struct {
 	State   ClusterState
 	Version string
 
-	// A discovered cluster has a management cluster and a Source in it. A missing one outlives both.
+	// A discovered cluster has a management cluster and a Source. Its entry stays, as missing, if either is removed.
 	ManagementID   string
 	ManagementName string // empty for a reader who may not see it
 	Source         Source
 	MissingSince   time.Time // zero unless it is missing
 	Discovery      Discovery
 
-	AlsoImported bool              // it was discovered, and Slipway has its own credentials too
-	OwnLabels    map[string]string // those of its import, which win over those of its Source
-	Access       Access            // of an imported cluster
+	AlsoImported bool              // it was both discovered and imported
+	OwnLabels    map[string]string // labels set on import; they override the Cluster object's
+	Access       Access            // where an imported cluster's credentials come from
 	Hosted       HostedCluster
-	ManagedBy    Tool // what the config says of it, once ManagedBy.Resolve has looked
+	ManagedBy    Tool // from the config; set by ManagedBy.Resolve
 	Settings
-	VPCID    string // of its claim, if any
+	VPCID    string // the VPC that it has claimed, if any
 	Warnings []Warning
 
-	Report  Report // from the last check that succeeded
+	Report  Report // from the last successful probe
 	Problem string // why it is unreachable or missing; otherwise empty
 	Outage  Outage
 
 	UpgradeID   string // the active upgrade, if any
-	UpgradeKind Kind   // of the driver that planned it
-	AwaitedTool Tool   // through which a person must make the change that the upgrade waits for, if it does
-	RolloutID   string // the active rollout that has it, if any
+	UpgradeKind Kind   // the driver that planned the active upgrade
+	AwaitedTool Tool   // set while the upgrade waits for a user to make a change with this tool
+	RolloutID   string // the active rollout that includes it, if any
 
 	CreatedAt time.Time
 	CheckedAt time.Time
-	SeenAt    time.Time // zero if it has never answered
+	SeenAt    time.Time // the last successful probe; zero if there was none
 
-	Drivers Drivers // describe it. The database attaches them to each cluster that it reads
+	Drivers Drivers // attached by the database to each cluster that it reads
 }
 
 // Settings are what a person chooses for a cluster.
@@ -84,10 +84,10 @@ func (c Cluster) Imported() bool { return c.AlsoImported || !c.Discovered() && !
 // Discovered reports whether a Cluster object describes the cluster. It may be imported as well.
 func (c Cluster) Discovered() bool { return c.ManagementID != "" && !c.Missing() }
 
-// Missing reports whether the Cluster object is gone that was the only way to the cluster.
+// Missing reports whether the cluster's Cluster object is gone, and Slipway has no other way to reach it.
 func (c Cluster) Missing() bool { return !c.MissingSince.IsZero() }
 
-// UpgradedByClusterAPI reports whether the active upgrade, or else the next one, goes through the objects of its management cluster.
+// UpgradedByClusterAPI reports whether the active or next upgrade writes to objects in the management cluster.
 func (c Cluster) UpgradedByClusterAPI() bool {
 	return c.Discovered() && !c.Drivers.Info(cmp.Or(c.UpgradeKind, c.Kind)).Hosted
 }
@@ -108,14 +108,14 @@ func (c Cluster) WhyNotUpgradable() string {
 	}
 }
 
-// SetSource records what the management cluster says of the cluster.
+// SetSource records the management cluster's description of the cluster.
 func (c *Cluster) SetSource(source Source) {
 	c.Source, c.Version = source, cmp.Or(source.Version, c.Report.Version)
 	c.Kind, c.Labels = cmp.Or(source.Kind, CAPI), source.Labels
-	c.keepOwnLabels()
+	c.applyOwnLabels()
 }
 
-func (c *Cluster) keepOwnLabels() {
+func (c *Cluster) applyOwnLabels() {
 	if len(c.OwnLabels) > 0 {
 		labels := map[string]string{}
 		maps.Copy(labels, c.Labels)

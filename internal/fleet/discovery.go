@@ -7,31 +7,31 @@ import (
 	"time"
 )
 
-// Discovery is what Slipway keeps of a cluster's discovery, beside its Source.
+// Discovery is a cluster's discovery state, apart from its Source.
 type Discovery struct {
-	Fingerprint Fingerprint `json:"fingerprint,omitzero"` // of the kubeconfig Secret of its Source
+	Fingerprint Fingerprint `json:"fingerprint,omitzero"` // identifies the kubeconfig in the Cluster object's Secret
 	Copies      []Copy      `json:"copies,omitempty"`
 	Duplicate   string      `json:"duplicate,omitempty"` // why another entry for the same cluster cannot be merged yet
-	Watch       Staleness   `json:"watch,omitzero"`      // of a management cluster
+	Watch       Staleness   `json:"watch,omitzero"`      // for a management cluster, the state of its watch
 }
 
-// Listing is what a management cluster says of its clusters.
+// Listing is the result of listing a management cluster's Cluster objects.
 type Listing struct {
 	Sources  []Source
-	Complete bool // without it there are no Sources, and none has gone
+	Complete bool // if false, Sources is empty and no cluster counts as deleted
 	Stale    Staleness
 }
 
-// Staleness says since when, and why, a management cluster's word is no longer kept current. It is zero while it is.
+// Staleness says since when and why data from a management cluster is out of date. The zero value means up to date.
 type Staleness struct {
 	Since time.Time `json:"since"`
 	Why   string    `json:"why"`
 }
 
-// IsZero reports whether what it speaks of is current.
+// IsZero reports whether the data is up to date.
 func (s Staleness) IsZero() bool { return s.Why == "" }
 
-// Merge returns the staleness that follows s. Nothing gets younger until it is current again.
+// Merge returns next, but keeps the original start time if the data was already stale.
 func (s Staleness) Merge(next Staleness) Staleness {
 	if !s.IsZero() && !next.IsZero() {
 		next.Since = s.Since
@@ -39,8 +39,8 @@ func (s Staleness) Merge(next Staleness) Staleness {
 	return next
 }
 
-// Merge returns what to keep of a Cluster object once its management cluster has described it anew, through a watch that may be stale.
-// A partial description replaces no whole one: it would show fewer groups and machines than there are.
+// Merge returns the Source to store after a watch event.
+// A partly decoded Source never replaces a complete one, since it would show too few groups and machines.
 func (s Source) Merge(next Source, watch Staleness, now time.Time) Source {
 	if why := next.Undecodable; why != "" {
 		watch = watch.Merge(Staleness{Since: now, Why: why})
@@ -59,13 +59,13 @@ func (s Source) Merge(next Source, watch Staleness, now time.Time) Source {
 	}
 	next.Groups = slices.Clone(next.Groups)
 	for i, g := range next.Groups {
-		next.Groups[i] = before[g.String()].then(g, now)
+		next.Groups[i] = before[g.String()].merge(g, now)
 	}
 	next.Stale = s.Stale.Merge(watch)
 	return next
 }
 
-// keepDenied keeps the pools and the etcd of the same object that may no longer be listed, and says why if it kept any.
+// keepDenied keeps the old MachinePools and etcd if RBAC no longer allows listing them. It returns the denial if it kept any.
 func (s *Source) keepDenied(old Source) (why string) {
 	if s.EtcdDenied != "" && s.UID == old.UID && s.Etcd.Name == old.Etcd.Name && old.Etcd.Replicas > 0 {
 		old.Etcd.Problem = cmp.Or(old.Etcd.Problem, s.Etcd.Problem)
@@ -86,7 +86,7 @@ func (s Source) Object() string { return fmt.Sprintf("Cluster %s/%s", s.Namespac
 // active reports whether controllers are known to act on the object.
 func (o Copy) active() bool { return !o.Source.Paused && o.Source.Stale.IsZero() }
 
-// DiscoveryFindings returns what is amiss in how a cluster is discovered, or in how it discovers others.
+// DiscoveryFindings returns problems with the cluster's discovery, and with its watch if it is a management cluster.
 func (c Cluster) DiscoveryFindings() []Finding {
 	source := Findings{At: c.Source.Stale.Since}
 	if stale := c.Source.Stale; !stale.IsZero() {
@@ -99,7 +99,7 @@ func (c Cluster) DiscoveryFindings() []Finding {
 	own := Findings{At: c.CheckedAt}
 	for _, other := range c.Discovery.Copies {
 		own.Add(CheckDiscovery, "copy "+other.Source.UID, "%s %s", other, c.DescribeCopy(other)).
-			WithSeverity(Severity{"unverified": oneIf(!c.verifies(other)), "both active": oneIf(other.active() && c.asCopy().active())})
+			WithSeverity(Severity{"unverified": oneIf(!c.sameServerAs(other)), "both active": oneIf(other.active() && c.asCopy().active())})
 	}
 	if why := c.Discovery.Duplicate; why != "" {
 		own.Add(CheckDiscovery, "duplicate", "%s", why)

@@ -12,37 +12,37 @@ import (
 // Describer is the part of a driver that does no I/O, so that rules and pages can call it.
 type Describer interface {
 	Info() KindInfo
-	// Describe builds a cluster's inventory from what is stored of it. Nodes is nil where the caller needs nothing that depends on them.
+	// Describe builds a cluster's inventory from stored data. Nodes may be nil if the caller needs no Node details.
 	Describe(c Cluster, nodes []Node) Inventory
 }
 
-// KindInfo is what holds for every cluster of one kind.
+// KindInfo describes one kind of cluster.
 type KindInfo struct {
 	Kind Kind
 	Name string // as pages show it
-	// Hosted is set if a service runs these clusters and describes each in a HostedCluster. Plans then change its resources, which have no manifests.
+	// Hosted is set if a cloud service runs these clusters. Each has a HostedCluster, and plans change cloud resources instead of manifests.
 	Hosted bool
-	// OwnCalendar is set if its versions are supported by the dates in its inventories, and not by upstream's.
+	// OwnCalendar is set if support dates come from the inventory instead of upstream Kubernetes.
 	OwnCalendar  bool
 	Distribution Distribution
 
-	// RequestFields gives the most values that a request may have of each field that the driver takes.
-	// A request names a value by its field alone, or with a subject after a dot, as in "force.workers".
+	// RequestFields maps each request field that the driver accepts to its maximum number of values.
+	// A value is named by its field alone, or with a subject after a dot, as in "force.workers".
 	RequestFields map[string]int
-	// ObjectNames replaces kinds that would be ambiguous in a plan, by API group and kind, as in "example.com/Cluster".
+	// ObjectNames gives display names for ambiguous kinds. Its keys are API group and kind, as in "example.com/Cluster".
 	ObjectNames map[string]string
-	// ManagerOf, if set, says from a Node's labels what manages it, and in which pool.
+	// ManagerOf, if set, derives a Node's manager and pool from its labels.
 	ManagerOf func(labels map[string]string) (Manager, string)
 
-	// CodeAdvice tells people to record what Slipway writes in their infrastructure code. It is empty if there is no need to.
+	// CodeAdvice tells users to copy Slipway's changes into their infrastructure code. It is empty if they need not.
 	CodeAdvice string
-	// CodeValue returns a change's new value as that code spells it. It must be set if CodeAdvice is.
+	// CodeValue formats a change's new value for infrastructure code. It is required if CodeAdvice is set.
 	CodeValue func(Change) string
 }
 
-// Distribution is a build of Kubernetes that also runs on clusters that its driver has not recognized. Their support dates are unknown.
+// Distribution is a driver's build of Kubernetes. A cluster that runs it without being recognized has unknown support dates.
 type Distribution struct {
-	Suffix       string // begins the suffix of its versions; empty if the driver has no distribution
+	Suffix       string // the text that marks its versions; empty if the driver has no distribution
 	Calendar     SupportCalendar
 	Unrecognized string // what to do if such a cluster should have been recognized
 }
@@ -57,7 +57,7 @@ func (drivers Drivers) find(kind Kind) (Describer, bool) {
 	return nil, false
 }
 
-// Info describes a kind. One with no driver has only a name.
+// Info describes a kind. For a kind without a driver, only Kind and Name are set.
 func (drivers Drivers) Info(kind Kind) KindInfo {
 	if d, found := drivers.find(kind); found {
 		return d.Info()
@@ -90,7 +90,7 @@ func FieldOf(name string) string {
 	return field
 }
 
-// FieldLimit returns the most values that any driver takes of a request field. It is zero for a field that none takes.
+// FieldLimit returns the highest number of values that any driver accepts for a request field, or zero for an unknown field.
 func (drivers Drivers) FieldLimit(field string) (limit int) {
 	for _, d := range drivers {
 		limit = max(limit, d.Info().RequestFields[field])
@@ -111,7 +111,7 @@ func (k KindInfo) CheckFields(fields map[string]string) error {
 // KindInfo describes the driver that planned the upgrade.
 func (u *Upgrade) KindInfo() KindInfo { return u.Drivers.Info(u.Kind) }
 
-// ObjectName names an object of the plan for people.
+// ObjectName returns the display name of an object in the plan.
 func (u *Upgrade) ObjectName(r Ref) string {
 	group, _, _ := strings.Cut(r.APIVersion, "/")
 	kind, special := u.KindInfo().ObjectNames[group+"/"+r.Kind]
@@ -121,7 +121,7 @@ func (u *Upgrade) ObjectName(r Ref) string {
 	return kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
 }
 
-// CodeValue is what a field must be in any code that describes its object.
+// CodeValue is the value that infrastructure code must give a field, to match the upgrade.
 type CodeValue struct {
 	Object Ref
 	Field  string

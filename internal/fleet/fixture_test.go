@@ -83,7 +83,7 @@ func act(t *testing.T, u *fleet.Upgrade, action fleet.Action, now time.Time) {
 	}
 }
 
-// see plays the runner for one look. If preflight is due, it finds those results.
+// see plays the runner for one reconcile. If preflight is due, it finds those results.
 func see(u *fleet.Upgrade, verdict fleet.Verdict, now time.Time, results ...fleet.Result) fleet.Next {
 	seen := fleet.Observation{Verdict: verdict, Summary: "what the driver saw"}
 	if next := u.Advance(u.Current(), seen, now); next != fleet.Recheck {

@@ -1,5 +1,5 @@
-// Package fleet is Slipway's vocabulary and its rules: what a cluster, a plan
-// and an upgrade are, and when an upgrade may take its next step.
+// Package fleet defines clusters, plans, upgrades and rollouts,
+// and the rules that decide when an upgrade may take its next step.
 //
 // It does no I/O and reads no clock, so every rule can be tested as a function.
 package fleet

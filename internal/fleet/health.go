@@ -3,6 +3,7 @@ package fleet
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -12,16 +13,16 @@ import (
 	"slipway/internal/input"
 )
 
-// Utility is what one namespace of shared services looked like.
+// Utility is the observed state of the Deployments in one namespace of shared services.
 type Utility struct {
 	Namespace   string   `json:"namespace"`
 	Deployments int      `json:"deployments"`
 	NotReady    []string `json:"notReady,omitempty"` // each as in "bifrost (0 of 2 pods)"
-	Lacking     int      `json:"lacking,omitempty"`  // the pods that those lack
-	Down        int      `json:"down,omitempty"`     // how many of those have none
+	Lacking     int      `json:"lacking,omitempty"`  // how many pods those Deployments lack
+	Down        int      `json:"down,omitempty"`     // how many of them have no pod
 	Problem     string   `json:"problem,omitempty"`  // why it could not be read
 
-	KeptFrom time.Time `json:"keptFrom,omitzero"` // with a Problem, when the rest was read; zero if never
+	KeptFrom time.Time `json:"keptFrom,omitzero"` // if Problem is set, when the other fields were last read; zero if never
 }
 
 // DefaultUtilities are the namespaces that installations depend on.
@@ -45,7 +46,7 @@ func CleanUtilities(typed []string) ([]string, error) {
 	return clean, nil
 }
 
-// UtilitiesToCheck returns the cluster's own list, or else the default one if it may run installations.
+// UtilitiesToCheck returns the cluster's own list of namespaces. Without one, a cluster that may run installations gets the defaults.
 func (c Cluster) UtilitiesToCheck(defaults []string) []string {
 	if c.Utilities == nil && (c.VPCID != "" || c.AllowInstallations) {
 		return defaults
@@ -54,11 +55,11 @@ func (c Cluster) UtilitiesToCheck(defaults []string) []string {
 }
 
 const (
-	credentialNotice   = 30 * 24 * time.Hour // how long before its end a credential is warned of
-	credentialLastCall = 7 * 24 * time.Hour  // and when an earlier snooze of that ends
+	credentialNotice      = 30 * 24 * time.Hour // the warning starts this long before a credential expires
+	credentialFinalNotice = 7 * 24 * time.Hour  // its severity rises this long before, which ends a snooze
 )
 
-// HealthFindings runs every check on what was last seen of a cluster.
+// HealthFindings runs every health check on the cluster's last observed state.
 func (c Cluster) HealthFindings(nodes []Node, now time.Time) []Finding {
 	own := Findings{At: c.SeenAt}
 	own.utilities(c.Report.Utilities)
@@ -68,7 +69,6 @@ func (c Cluster) HealthFindings(nodes []Node, now time.Time) []Finding {
 	own.etcd(c)
 	own.inventory(c, nodes)
 	own.credential(c.Report.CredentialExpires, now)
-
 	return own.List
 }
 
@@ -76,14 +76,14 @@ const healthCheck = "Health Check: "
 
 // Findings collects the findings of one or more checks.
 type Findings struct {
-	At   time.Time // the age of their evidence
+	At   time.Time // when their evidence was read
 	List []Finding
 }
 
-// UnreadSubject is the subject of a finding that says what could not be read. What was last read keeps its own warning, and its own snooze.
+// UnreadSubject is the subject of a finding about a failed read. Warnings from the last successful read stay separate, and keep their snoozes.
 const UnreadSubject = "(unread)"
 
-// Add returns the new finding, so that the caller can measure or date it.
+// Add appends a finding and returns it, so that the caller can set its severity or time.
 func (f *Findings) Add(check Check, subject, format string, args ...any) *Finding {
 	f.List = append(f.List, Finding{Check: check, Subject: subject, Message: healthCheck + fmt.Sprintf(format, args...), SeenAt: f.At})
 	return &f.List[len(f.List)-1]
@@ -95,7 +95,7 @@ func (f *Finding) WithSeverity(e Severity) *Finding {
 	return f
 }
 
-// AsOf sets the age of the finding's evidence.
+// AsOf sets when the finding's evidence was read.
 func (f *Finding) AsOf(seenAt time.Time) { f.SeenAt = seenAt }
 
 func (f *Findings) utilities(utilities []Utility) {
@@ -107,7 +107,7 @@ func (f *Findings) utilities(utilities []Utility) {
 		case u.Problem != "" && u.KeptFrom.IsZero():
 		case u.Deployments == 0:
 			f.Add(CheckUtility, u.Namespace, "failed to find any deployments in namespace %s", u.Namespace).
-				WithSeverity(Severity{"not ready": everything, "down": everything, "pods": everything}).AsOf(u.seenAt(f.At))
+				WithSeverity(Severity{"not ready": maxSeverity, "down": maxSeverity, "pods": maxSeverity}).AsOf(u.seenAt(f.At))
 		case len(u.NotReady) > 0:
 			f.Add(CheckUtility, u.Namespace, "%s not ready in namespace %s: %s", display.Count(len(u.NotReady), "deployment"), u.Namespace, display.ListNames(u.NotReady)).
 				WithSeverity(Severity{"not ready": len(u.NotReady), "down": u.Down, "pods": u.Lacking}).AsOf(u.seenAt(f.At))
@@ -132,7 +132,7 @@ func (f *Findings) nodes(report Report, nodes []Node) {
 	}
 }
 
-// skew lets a kubelet be one minor behind, as every upgrade leaves it for a while.
+// skew allows a kubelet to be one minor behind, since that is normal during an upgrade.
 func (f *Findings) skew(report Report, nodes []Node) {
 	server, seenAt := report.Version, report.nodesSeenAt(f.At)
 	control, err := ParseVersion(server)
@@ -149,8 +149,8 @@ func (f *Findings) skew(report Report, nodes []Node) {
 		switch named := n.Name + " (" + n.Version + ")"; {
 		case err != nil && n.Ready:
 			unknown = append(unknown, n.Name)
-		case err != nil: // it has yet to report
-		case kubelet.Minor > control.Minor && !n.ControlPlane: // during a roll, it may be an older API server that answers
+		case err != nil: // the kubelet has not reported its version yet
+		case kubelet.Minor > control.Minor && !n.ControlPlane: // during a roll, an old API server may have reported the version
 			ahead, newest = append(ahead, named), max(newest, kubelet.Minor)
 		case kubelet.Minor < control.Minor-1:
 			behind, oldest = append(behind, named), min(oldest, kubelet.Minor)
@@ -192,6 +192,47 @@ func (f *Findings) credential(expires, now time.Time) {
 	case !expires.After(now):
 		f.Add(CheckCredential, "", "the credential expired on %s", when).WithSeverity(Severity{"stage": 3})
 	case expires.Sub(now) <= credentialNotice:
-		f.Add(CheckCredential, "", "the credential expires on %s", when).WithSeverity(Severity{"stage": 1 + oneIf(expires.Sub(now) <= credentialLastCall)})
+		f.Add(CheckCredential, "", "the credential expires on %s", when).WithSeverity(Severity{"stage": 1 + oneIf(expires.Sub(now) <= credentialFinalNotice)})
 	}
+}
+
+// Checked describes one health check that passed, or why it was skipped.
+type Checked struct {
+	Check Check
+	Text  string
+}
+
+// Checked lists the passed and the skipped checks of a cluster that has no warnings. It omits checks that do not apply to the cluster's kind.
+func (c Cluster) Checked(support Support) (passed, skipped []Checked) {
+	either := func(check Check, ran bool, proof, otherwise string) {
+		if ran {
+			passed = append(passed, Checked{check, proof})
+		} else if otherwise != "" {
+			skipped = append(skipped, Checked{check, otherwise})
+		}
+	}
+	var namespaces []string
+	for _, u := range c.Report.Utilities {
+		namespaces = append(namespaces, u.Namespace)
+	}
+	nodes, expires, etcd := c.Report.Nodes, c.Report.CredentialExpires, c.Source.Etcd
+
+	either(CheckNodes, nodes > 0, "Every Node is ready ("+display.Count(nodes, "Node")+")", "Nodes and kubelets: it has none")
+	either(CheckSkew, nodes > 0, "No worker's kubelet is newer than the API server, and none is two minors behind", "")
+	either(CheckUtility, len(namespaces) > 0, "The Deployments are ready in "+strings.Join(namespaces, ", "), "Utilities: no namespace is set")
+	if len(c.Source.Groups) > 0 {
+		either(CheckRoll, c.State != Upgrading, "No roll is stuck or half done", "Unfinished rolls: an upgrade is under way")
+	}
+	if etcd.Mode == EtcdManaged {
+		either(CheckEtcd, etcd.Rolling == "", "Every member of etcd is healthy", "etcd: it is rolling")
+	} else if !c.IsHosted() {
+		either(CheckEtcd, false, "", "etcd: no EtcdadmCluster reports on it")
+	}
+	either(CheckCredential, !expires.IsZero(), "The credential lasts until "+expires.UTC().Format(time.DateOnly), "The credential: it states no expiry")
+	either(CheckDiscovery, c.Discovered() || c.Imported() && c.Report.ClusterAPI != "", "Discovery is current", "")
+	either(CheckSupport, support.State != SupportUnknown, "Its version is supported until "+support.End.Format(time.DateOnly), "The end of support: it is unknown for this version")
+	either(Check(c.Hosted.Kind), c.IsHosted(), c.HostName()+" describes it", "")
+	either(CheckVPC, c.VPCID != "", c.VPCID+" has its subnets and security groups", "")
+	either(CheckDrift, c.VPCID != "", "The tags of "+c.VPCID+" show no drift", "")
+	return passed, skipped
 }

@@ -21,7 +21,7 @@ type checkup struct {
 
 const checkupEndpoint = "https://0A1B.gr7.eu-west-1.eks.amazonaws.com"
 
-// cleanCheckup is of a cluster that claimed its VPC at noon, and has nothing amiss.
+// cleanCheckup is of a cluster that claimed its VPC at noon, and has no problem.
 func cleanCheckup() *checkup {
 	const shared = "kubernetes.io/cluster/c1-external-k8s"
 	return &checkup{

@@ -9,28 +9,28 @@ import (
 	"slipway/internal/input"
 )
 
-// HostedCluster is what the service that runs a cluster last said of it. It is zero for a cluster that no driver has recognized as hosted.
+// HostedCluster is the cloud service's latest description of a cluster. It is zero unless a driver has recognized the cluster as hosted.
 type HostedCluster struct {
-	Kind     Kind              `json:"kind,omitempty"` // of the driver that read it
+	Kind     Kind              `json:"kind,omitempty"` // the driver that read it
 	Scope    Scope             `json:"scope"`
 	Name     string            `json:"name"`
 	Version  string            `json:"version"`  // the minor, as in "v1.33"
-	Endpoint string            `json:"endpoint"` // as EndpointKey spells it
+	Endpoint string            `json:"endpoint"` // normalized by EndpointKey
 	VPCID    string            `json:"vpcId"`
 	Tags     map[string]string `json:"tags,omitempty"`
 	Support  SupportDates      `json:"support,omitzero"`
-	// DriverData is the rest, which only the driver understands.
+	// DriverData holds the driver's own fields, and is opaque to other packages.
 	DriverData json.RawMessage `json:"driverData,omitempty"`
 
 	ReadAt  time.Time `json:"readAt"`
 	Problem string    `json:"problem,omitempty"` // why the latest read failed, whole or in part
-	Partial bool      `json:"-"`                 // some parts were kept from the read before
+	Partial bool      `json:"-"`                 // some fields were kept from the previous read
 }
 
 // HostedListing is a cluster that was listed in an account, imported or not.
 type HostedListing struct {
 	HostedCluster
-	ClusterID   string // empty unless Slipway has it
+	ClusterID   string // empty unless it is in Slipway
 	ClusterName string
 }
 
@@ -40,12 +40,12 @@ const (
 	ListingNotImported = "not-imported"
 )
 
-// EndpointKey is the same for all spellings of one API server's address.
+// EndpointKey normalizes an API server's address, for comparison.
 func EndpointKey(endpoint string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(input.Keyword(endpoint), "/"), ":443")
 }
 
-// Labels returns those of the cluster's tags that can be labels.
+// Labels returns the cluster's tags that are valid as labels.
 func (h HostedCluster) Labels() map[string]string {
 	labels := map[string]string{}
 	for key, value := range h.Tags {
@@ -62,10 +62,10 @@ func (c Cluster) IsHosted() bool { return c.Hosted.Name != "" }
 // HostName names the service that runs a hosted cluster.
 func (c Cluster) HostName() string { return c.Drivers.Info(c.Hosted.Kind).Name }
 
-// SetHosted records what a service says of the cluster, if anything, and returns the events for the audit trail.
-// A cluster that a Cluster object describes keeps its kind, so that its upgrades go through Cluster API.
+// SetHosted records the cloud service's description of the cluster, and returns any audit events.
+// A discovered cluster keeps its kind, so that its upgrades go through Cluster API.
 func (c *Cluster) SetHosted(fresh HostedCluster, now time.Time) []Event {
-	if fresh.Name == "" { // the service was not asked, or did not answer
+	if fresh.Name == "" { // the read was skipped, or failed
 		c.Hosted.Problem = cmp.Or(fresh.Problem, c.Hosted.Problem)
 		return nil
 	}

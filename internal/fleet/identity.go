@@ -9,13 +9,13 @@ import (
 	"slipway/internal/fault"
 )
 
-// Fingerprint tells how a kubeconfig leads to its server, and holds no credential.
+// Fingerprint identifies the server and credentials of a kubeconfig, without revealing the credentials.
 //
-// A cluster is the UID of its kube-system namespace, but any server can report any UID.
-// So a Cluster object is given an entry only if its fingerprint shows that it leads to the real one.
+// A cluster is identified by the UID of its kube-system namespace, but any server can claim any UID.
+// So a Cluster object takes over an existing entry only if the fingerprints match too.
 type Fingerprint struct {
-	Address     string `json:"address,omitempty"`     // empty if a proxy or a TLS name may lead elsewhere
-	Authority   string `json:"authority,omitempty"`   // a hash of the CAs that verify the server; empty without its own
+	Address     string `json:"address,omitempty"`     // empty if a proxy or a TLS server name could redirect the connection
+	Authority   string `json:"authority,omitempty"`   // a hash of the kubeconfig's CAs; empty if it has none
 	Credentials string `json:"credentials,omitempty"` // a hash of the token and the client's key; empty without either
 }
 
@@ -23,17 +23,17 @@ func (f Fingerprint) sameServer(other Fingerprint) bool {
 	return f.Address != "" && f.Address == other.Address || f.Authority != "" && f.Authority == other.Authority
 }
 
-// sameKubeconfig holds after a move and after a restore, which both copy the Secret as it is.
+// sameKubeconfig is true after a clusterctl move or a restore, since both copy the Secret unchanged.
 func (f Fingerprint) sameKubeconfig(other Fingerprint) bool {
 	return f.sameServer(other) && f.Credentials != "" && f.Credentials == other.Credentials
 }
 
-// fingerprint falls back on the address for a report that was stored without one.
+// fingerprint falls back to the endpoint for older reports, which have no fingerprint.
 func (r Report) fingerprint() Fingerprint {
 	return cmp.Or(r.Fingerprint, Fingerprint{Address: EndpointKey(r.Endpoint)})
 }
 
-// Copy is a further Cluster object that leads to a cluster, as in the middle of a move. Nothing is read or written through it.
+// Copy is an additional Cluster object for the same cluster, as during clusterctl move. Slipway does not read or write the cluster through it.
 type Copy struct {
 	ManagementID   string      `json:"managementId"`
 	ManagementName string      `json:"managementName"`
@@ -43,20 +43,20 @@ type Copy struct {
 
 func (o Copy) String() string { return o.Source.Object() + " in " + o.ManagementName }
 
-// asCopy returns the Cluster object that a discovered cluster follows.
+// asCopy returns a discovered cluster's current Cluster object, in the form of a Copy.
 func (c Cluster) asCopy() Copy {
 	return Copy{c.ManagementID, c.ManagementName, c.Source, cmp.Or(c.Discovery.Fingerprint, c.Report.fingerprint())}
 }
 
-func (c Cluster) verifies(other Copy) bool {
+func (c Cluster) sameServerAs(other Copy) bool {
 	return other.Fingerprint.sameServer(c.Report.fingerprint()) || other.Fingerprint.sameServer(c.Discovery.Fingerprint)
 }
 
-// DescribeCopy says why a copy needs a person's attention, to follow its name.
+// DescribeCopy says why a copy needs attention. The text continues a sentence that starts with the copy's name.
 func (c Cluster) DescribeCopy(other Copy) string {
 	switch {
-	case !c.verifies(other):
-		return "reports this cluster's UID from another address and under another CA, so Slipway follows it only if an admin adopts it"
+	case !c.sameServerAs(other):
+		return "reports this cluster's UID from another address and under another CA, so Slipway uses it only if an admin adopts it"
 	case other.Source.Paused || c.Source.Paused:
 		return "describes this cluster too: finish the move, or delete the copy"
 	case !other.Source.Stale.IsZero():
@@ -67,14 +67,14 @@ func (c Cluster) DescribeCopy(other Copy) string {
 	return "describes this cluster too, and neither is paused, so two sets of controllers may replace each other's machines"
 }
 
-// Successor returns the copy that the cluster should follow from now on, if any.
-// An object that still exists yields only to one with its very kubeconfig, and only while it is paused or out of sight.
+// Successor returns the copy that should become the cluster's Cluster object, if any.
+// An object that still exists is replaced only while it is paused or stale, and only by a copy with the same kubeconfig.
 func (c Cluster) Successor() (Copy, bool) {
 	current := c.asCopy()
-	heir := func(o Copy) bool { return o.Fingerprint.sameKubeconfig(current.Fingerprint) }
-	wanted := []func(Copy) bool{func(o Copy) bool { return heir(o) && o.active() && !current.active() }}
+	sameKubeconfig := func(o Copy) bool { return o.Fingerprint.sameKubeconfig(current.Fingerprint) }
+	wanted := []func(Copy) bool{func(o Copy) bool { return sameKubeconfig(o) && o.active() && !current.active() }}
 	if !c.Discovered() {
-		wanted = append(wanted, heir, c.verifies)
+		wanted = append(wanted, sameKubeconfig, c.sameServerAs)
 	}
 	for _, want := range wanted {
 		if i := slices.IndexFunc(c.Discovery.Copies, want); i >= 0 {
@@ -84,17 +84,17 @@ func (c Cluster) Successor() (Copy, bool) {
 	return Copy{}, false
 }
 
-// Adopt has the cluster follow one of its copies. The object that it followed so far becomes a copy.
+// Adopt makes a copy the cluster's Cluster object. The previous object becomes a copy.
 func (c *Cluster) Adopt(next Copy, actor string, now time.Time) Event {
 	copies := slices.DeleteFunc(slices.Clone(c.Discovery.Copies), func(o Copy) bool {
 		return o.ManagementID == next.ManagementID && o.Source.UID == next.Source.UID
 	})
-	message := "Now follows " + next.String()
+	message := "Now uses " + next.String()
 	if c.Discovered() {
 		copies, message = append(copies, c.asCopy()), message+", in place of "+c.asCopy().String()
 	}
 	if c.AlsoImported = c.Imported(); c.Missing() {
-		c.MissingSince, c.Problem, c.CheckedAt = time.Time{}, "", time.Time{} // it is not healthy until it has answered there
+		c.MissingSince, c.Problem, c.CheckedAt = time.Time{}, "", time.Time{} // it counts as importing until the next probe
 	}
 	c.ManagementID, c.ManagementName = next.ManagementID, next.ManagementName
 	c.Discovery.Copies, c.Discovery.Fingerprint = copies, next.Fingerprint
@@ -102,8 +102,8 @@ func (c *Cluster) Adopt(next Copy, actor string, now time.Time) Event {
 	return c.Event(now, actor, "cluster.move", message)
 }
 
-// Orphan takes the Cluster object from a discovered cluster. With no credentials of its own, the cluster is then missing.
-// It keeps its labels, since they say who may see it.
+// Orphan detaches a discovered cluster from its Cluster object. Unless it was also imported, it becomes missing.
+// It keeps its labels, since they control who may see it.
 func (c *Cluster) Orphan(why string, now time.Time) {
 	if !c.Imported() {
 		c.MissingSince, c.Problem = now, why
@@ -114,18 +114,18 @@ func (c *Cluster) Orphan(why string, now time.Time) {
 	c.Version, c.Kind = c.Report.Version, cmp.Or(c.Hosted.Kind, External)
 }
 
-// Join makes an import of a cluster that is known by its Cluster object part of that entry.
+// Join merges an import into the entry of the same cluster, which discovery found first.
 func (c *Cluster) Join(imported Cluster, now time.Time) {
 	c.AlsoImported, c.OwnLabels = true, imported.OwnLabels
-	c.keepOwnLabels()
-	c.Settings = imported.or(c.Settings)
+	c.applyOwnLabels()
+	c.Settings = imported.withFallback(c.Settings)
 	if c.Missing() {
 		c.MissingSince = time.Time{}
 		c.Orphan("", now)
 	}
 }
 
-// ManagedElsewhere reports whether a management cluster other than itself describes the cluster, so that it outlives its import.
+// ManagedElsewhere reports whether another cluster holds this one's Cluster object. If so, the entry stays when its import is removed.
 func (c Cluster) ManagedElsewhere() bool { return c.Discovered() && c.ManagementID != c.ID }
 
 // Leave undoes Join for a cluster that is managed elsewhere.
@@ -134,25 +134,25 @@ func (c *Cluster) Leave() {
 	c.SetSource(c.Source)
 }
 
-// DropCopiesIn forgets the copies in one management cluster.
+// DropCopiesIn removes the copies that are in the given management cluster.
 func (c *Cluster) DropCopiesIn(managementID string) {
 	c.Discovery.Copies = slices.DeleteFunc(slices.Clone(c.Discovery.Copies), func(o Copy) bool { return o.ManagementID == managementID })
 }
 
-// ReplaceManagement puts the entry that a management cluster was merged into in its place.
-func (c *Cluster) ReplaceManagement(managementID string, heir Cluster) {
+// ReplaceManagement updates references to a management cluster after it was merged into another entry.
+func (c *Cluster) ReplaceManagement(managementID string, merged Cluster) {
 	if c.ManagementID == managementID {
-		c.ManagementID, c.ManagementName = heir.ID, heir.Name
+		c.ManagementID, c.ManagementName = merged.ID, merged.Name
 	}
 	for i := range c.Discovery.Copies {
 		if o := &c.Discovery.Copies[i]; o.ManagementID == managementID {
-			o.ManagementID, o.ManagementName = heir.ID, heir.Name
+			o.ManagementID, o.ManagementName = merged.ID, merged.Name
 		}
 	}
 }
 
-// or returns the settings, with those of other in place of each that was left at its default.
-func (s Settings) or(other Settings) Settings {
+// withFallback fills each setting that is at its default from other.
+func (s Settings) withFallback(other Settings) Settings {
 	if s.AllowInstallations = s.AllowInstallations || other.AllowInstallations; s.Utilities == nil {
 		s.Utilities = other.Utilities
 	}
@@ -160,7 +160,7 @@ func (s Settings) or(other Settings) Settings {
 	return s
 }
 
-// Precedes reports whether c has the better right to an identity that both have: an admin's import, or else the older entry.
+// Precedes reports whether c has priority over a duplicate entry: an imported entry wins, and then the older one.
 func (c Cluster) Precedes(other Cluster) bool {
 	if c.Imported() != other.Imported() {
 		return c.Imported()
@@ -168,14 +168,14 @@ func (c Cluster) Precedes(other Cluster) bool {
 	return cmp.Or(c.CreatedAt.Compare(other.CreatedAt), cmp.Compare(c.ID, other.ID)) < 0
 }
 
-// Merged returns the one entry that takes the place of c and of a duplicate that it precedes, or why there can be none yet.
-// It has c's ID and name, unless the duplicate holds a VPC, whose tags name the holder's ID.
-// A duplicate that only reports the UID may be a clone, so it must bring nothing of its own: no claim, no settings and no history.
+// Merged returns the entry that replaces c and a duplicate that it precedes, or an error if they cannot be merged yet.
+// The result has c's ID and name, unless the duplicate has claimed a VPC, whose tags contain its ID.
+// A duplicate that matches only by UID may be a clone, so it is merged only if it has no claim, settings or history.
 func (c Cluster) Merged(duplicate Cluster, hasHistory bool) (Cluster, error) {
 	const same = "it is the same cluster as %s, and the two entries become one "
 	busy := func(c Cluster) bool { return c.UpgradeID != "" || c.RolloutID != "" }
 	switch claims := duplicate.VPCID != ""; {
-	case !c.verifies(duplicate.asCopy()) && (claims || hasHistory || duplicate.AllowInstallations || duplicate.Utilities != nil || duplicate.VersionTool != ""):
+	case !c.sameServerAs(duplicate.asCopy()) && (claims || hasHistory || duplicate.AllowInstallations || duplicate.Utilities != nil || duplicate.VersionTool != ""):
 		return c, fault.Errorf(fault.Conflict, "it reports the UID of %s from another address and under another CA, so the two entries stay apart until an admin removes one", c.Name)
 	case claims && c.VPCID != "":
 		return c, fault.Errorf(fault.Conflict, same+"once either %s or %s is released", c.Name, c.VPCID, duplicate.VPCID)
@@ -184,7 +184,7 @@ func (c Cluster) Merged(duplicate Cluster, hasHistory bool) (Cluster, error) {
 	case claims:
 		c.ID, c.Name, c.VPCID = duplicate.ID, duplicate.Name, duplicate.VPCID
 	}
-	c.Settings = c.or(duplicate.Settings)
+	c.Settings = c.withFallback(duplicate.Settings)
 	c.Discovery.Copies = slices.Concat(c.Discovery.Copies, duplicate.Discovery.Copies)
 	if duplicate.Discovered() {
 		c.Discovery.Copies = append(c.Discovery.Copies, duplicate.asCopy())
@@ -197,7 +197,7 @@ func (c Cluster) UnmergedDuplicate() bool {
 	return c.Discovery.Duplicate != "" && c.Discovered() && !c.Imported()
 }
 
-// WhyPlanIsVoid says why an upgrade cannot go on under the Cluster object that its cluster now follows.
+// WhyPlanIsVoid explains why an upgrade cannot continue after the cluster switched to another Cluster object.
 func (c Cluster) WhyPlanIsVoid() string {
-	return fmt.Sprintf("the cluster now follows %s, and the plan names other objects: request the upgrade again, which does what is left", c.asCopy())
+	return fmt.Sprintf("the cluster now uses %s, but the plan refers to the previous objects: request the upgrade again, which does what is left", c.asCopy())
 }

@@ -7,27 +7,27 @@ import (
 	"slipway/internal/display"
 )
 
-// rolls reports whether the step has machines replaced, or a job run. A copy of a template, a pause and a mark have neither.
+// rolls reports whether the step replaces machines or runs a job. Copying a template, pausing and annotating do neither.
 func (s Step) rolls() bool {
 	switch {
 	case s.Awaits != Ref{}:
 		return true
-	case s.Copies(), s.Owned && s.From == "": // an owner's own bookkeeping, such as the removal of pins
+	case s.Copies(), s.Owned && s.From == "": // bookkeeping on the owner object, such as removing version pins
 		return false
 	}
 	return slices.ContainsFunc(s.Changes, func(c Change) bool { return !strings.HasPrefix(c.Field, "metadata.") || c.New == "" })
 }
 
-// stuck reports whether the step's roll will not end as things stand.
+// stuck reports whether the step's roll cannot finish without intervention.
 func (p Progress) stuck() bool {
 	return p.Stalled || slices.ContainsFunc(p.Diagnoses, func(d Diagnosis) bool { return d.Alarm || d.Cause == CausePaused })
 }
 
-// inFlight says, as a clause, what becomes of the current step without Slipway. It returns "" if that has set nothing going.
+// inFlight describes, as a clause, what happens to the current step if Slipway stops. It returns "" if the step has started nothing.
 func (u *Upgrade) inFlight() string {
 	i := u.Current()
 	step, p := u.Plan.Steps[i], u.Progress[i]
-	// An earlier write may have started the control plane's roll: an owner's for etcd, or those of a repair.
+	// An earlier write may have started the control plane's roll: the owner's write for etcd, or the writes of a repair.
 	handedOn := false
 	for j := 0; j < i && step.Phase == PhaseControlPlane && step.Awaits != (Ref{}) && len(step.Changes) == 0; j++ {
 		handedOn = handedOn || u.Progress[j].Write != "" && !u.Plan.Steps[j].Copies()
@@ -43,7 +43,7 @@ func (u *Upgrade) inFlight() string {
 		return "the step “" + step.Title + "” stays unfinished"
 	case p.Write == WriteIntended:
 		return "the write to " + step.Object.String() + " got no answer, so it may or may not have been made"
-	case !step.rolls(), len(p.Issues) > 0: // where only health holds a step, its machines are all in place
+	case !step.rolls(), len(p.Issues) > 0: // if only health issues block a step, all its machines have been replaced
 		return ""
 	case !u.UnobservedSince.IsZero():
 		return "Slipway cannot see whether " + roll + " goes on"
@@ -61,7 +61,7 @@ func (u *Upgrade) inFlight() string {
 	return "a roll of " + step.Subject().String() + " that is under way runs to its end"
 }
 
-// EffectOfEnding says, as a clause, how things would stand if the upgrade ended now.
+// EffectOfEnding describes, as a clause, what ending the upgrade now would leave behind.
 func (u *Upgrade) EffectOfEnding() string {
 	switch inFlight := u.inFlight(); {
 	case inFlight != "" && u.Plan.Steps[u.Current()].Tool != "":
@@ -74,7 +74,7 @@ func (u *Upgrade) EffectOfEnding() string {
 	return "nothing was written"
 }
 
-// GroupsLeftBehind returns the workers that the upgrade has yet to start on, once it has moved the control plane or other workers.
+// GroupsLeftBehind returns the worker groups that the upgrade has not started, once it has changed the control plane or another group.
 func (u *Upgrade) GroupsLeftBehind() (groups []string) {
 	moved := false
 	for i, step := range u.Plan.Steps {
@@ -89,8 +89,8 @@ func (u *Upgrade) GroupsLeftBehind() (groups []string) {
 	return groups
 }
 
-// leftBehind completes a sentence with what stopping now does not undo.
-func (u *Upgrade) leftBehind() string {
+// endingNote returns the end of a status sentence, which says what stopping now leaves behind.
+func (u *Upgrade) endingNote() string {
 	if groups := u.GroupsLeftBehind(); len(groups) > 0 {
 		return "; " + u.EffectOfEnding() + ". Left behind: " + display.ListNames(groups)
 	}
@@ -103,20 +103,78 @@ func (u *Upgrade) PauseEffect() string {
 	if inFlight := u.inFlight(); inFlight != "" {
 		effect = inFlight + ", and " + effect
 	}
-	return effect + u.stillPaused()
+	return effect + u.handOffNote()
 }
 
 func (u *Upgrade) pausedStatus() string {
 	if u.inFlight() != "" || u.Progress[u.Current()].Write != "" {
 		return "Paused: " + u.PauseEffect()
 	}
-	return "Paused before the step “" + u.Plan.Steps[u.Current()].Title + "”, until someone resumes" + u.stillPaused()
+	return "Paused before the step “" + u.Plan.Steps[u.Current()].Title + "”, until someone resumes" + u.handOffNote()
 }
 
-// stillPaused completes a sentence on a pause that falls within etcd's hand-off.
-func (u *Upgrade) stillPaused() string {
+// handOffNote returns an extra sentence for a status if the control plane is paused for the etcd hand-off.
+func (u *Upgrade) handOffNote() string {
 	if !slices.ContainsFunc(u.UnreleasedHolds(), func(l UnreleasedHold) bool { return l.Path == PauseField }) {
 		return ""
 	}
 	return ". The control plane stays paused for etcd's hand-off, and replaces no machine, until the upgrade is resumed"
+}
+
+// UnreleasedHold is a pause, hold annotation or version pin that one step set and a later step has not removed yet.
+type UnreleasedHold struct {
+	Object Ref
+	Field
+}
+
+func (h UnreleasedHold) String() string {
+	return h.Path + " of " + h.Object.String() + " is " + h.Value
+}
+
+// UnreleasedHolds lists the holds that remain if the upgrade stops now. If a write's outcome is unknown, the hold is assumed to remain.
+func (u *Upgrade) UnreleasedHolds() (holds []UnreleasedHold) {
+	for i, step := range u.Plan.Steps {
+		p := u.Progress[i]
+		if p.State == StepDone || p.Write == WriteAccepted || step.Copies() {
+			continue
+		}
+		for _, c := range step.Changes {
+			if value := u.lastSet(step.Object, c, i); c.New == "" && value != "" {
+				holds = append(holds, UnreleasedHold{step.Object, Field{c.Field, value}})
+			}
+		}
+	}
+	return holds
+}
+
+// lastSet returns the value that a change's field has before the given step, counting only the writes made so far.
+func (u *Upgrade) lastSet(object Ref, c Change, before int) string {
+	value := c.Old
+	for i := before - 1; i >= 0; i-- {
+		step, p := u.Plan.Steps[i], u.Progress[i]
+		j := slices.IndexFunc(step.Changes, func(earlier Change) bool { return earlier.Field == c.Field })
+		if step.Object != object || j < 0 {
+			continue
+		}
+		if p.Write != "" || p.State == StepDone {
+			break
+		}
+		value = step.Changes[j].Old
+	}
+	return value
+}
+
+// holdsNote returns an extra sentence that lists the unreleased holds. Slipway leaves them, since removing one could start the roll that a user just stopped.
+func (u *Upgrade) holdsNote() string {
+	var holds []string
+	for _, h := range u.UnreleasedHolds() {
+		holds = append(holds, h.String())
+	}
+	if len(holds) == 0 {
+		return ""
+	}
+	if u.Progress[u.Current()].AwaitsCommit {
+		return ". Still in place if it was " + u.Plan.Tool().participle() + ": " + display.ListNames(holds)
+	}
+	return ". Still in place, until you remove it or finish with a new upgrade: " + display.ListNames(holds)
 }

@@ -5,15 +5,15 @@ import "cmp"
 // Inventory is a driver's description of a cluster, in terms that suit every kind.
 // It is built when it is needed and never stored, so it follows the config at once.
 type Inventory struct {
-	Title    string // heads the facts
+	Title    string // the heading above the facts
 	Facts    []Fact
-	Groups   []NodeGroup // those that the driver reads itself. A management cluster's are in the cluster's Source
+	Groups   []NodeGroup // groups that the driver reads itself; Cluster API's groups are in the cluster's Source
 	Addons   []string
 	Findings []Finding
 	// NodeManagers gives a display name to each Node.Manager, the empty one included. It is nil where Nodes differ only by role.
 	NodeManagers map[Manager]string
 
-	Support SupportTerms // only with KindInfo.OwnCalendar
+	Support SupportTerms // used only if KindInfo.OwnCalendar is set
 
 	// PatchPicker names what picks the patch, if a request gives only the minor.
 	PatchPicker string
@@ -21,7 +21,7 @@ type Inventory struct {
 	LevelFirst bool
 	// HasClass is set if a ClusterClass passes changes down to the groups.
 	HasClass bool
-	// ChecksOwner is set if the driver checks who owns each resource before it writes. Tool then owns the control plane.
+	// ChecksOwner is set if the driver checks each resource's owner before it writes. Tool is then the owner of the control plane.
 	ChecksOwner bool
 	Tool        Tool
 	// Writes says what an upgrade writes to, in a sentence.
@@ -52,18 +52,18 @@ type NodeGroup struct {
 
 // RequestForm is what a driver adds to the form that requests an upgrade.
 type RequestForm struct {
-	// Versions are suggested as targets, and VersionHint explains them. Without them, the form goes by the fleet's versions.
+	// Versions are the suggested targets, and VersionHint explains them. If empty, the form suggests versions from the fleet.
 	Versions    []string
 	VersionHint string
 
-	ImageHint    string // for the image of every group
-	TemplateHint string // for a template that the user made; empty means that the form names the present one
-	NeedsImages  bool   // nearly every request gives one, for managed etcd too
+	ImageHint    string // the hint for each group's image field
+	TemplateHint string // the hint for a user's own template; if empty, the form shows the current template
+	NeedsImages  bool   // almost every request needs an image, for managed etcd too
 
 	Sections []FormSection
 }
 
-// FormSection is a run of request fields. One with a Title is folded until it is used.
+// FormSection is a group of request fields. A section with a Title is collapsed until it is used.
 type FormSection struct {
 	ID, Title     string
 	Hint, Warning string
@@ -76,10 +76,10 @@ type FormField struct {
 	Checkbox          bool
 }
 
-// Inventory describes the cluster. A hosted one is described by its service's driver, even if Cluster API upgrades it.
+// Inventory describes the cluster. For a hosted cluster it uses the hosting service's driver, even if Cluster API upgrades it.
 func (c Cluster) Inventory(nodes []Node) Inventory { return c.describe(c.describedAs(), nodes) }
 
-// UpgradeInventory describes the cluster as the driver that upgrades it does.
+// UpgradeInventory describes the cluster using the driver that upgrades it.
 func (c Cluster) UpgradeInventory(nodes []Node) Inventory { return c.describe(c.Kind, nodes) }
 
 func (c Cluster) describedAs() Kind { return cmp.Or(c.Hosted.Kind, c.Kind) }

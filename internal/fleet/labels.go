@@ -1,11 +1,14 @@
 package fleet
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"slipway/internal/account"
 	"slipway/internal/display"
 	"slipway/internal/fault"
 )
@@ -17,7 +20,7 @@ var (
 	labelValue = regexp.MustCompile(`^[A-Za-z0-9._-]{0,63}$`)
 )
 
-// CleanLabels trims labels, and holds them to the characters and lengths that Kubernetes allows.
+// CleanLabels trims labels, and checks their characters and lengths against Kubernetes' limits.
 func CleanLabels(labels map[string]string) (map[string]string, error) {
 	if len(labels) > maxLabels {
 		return nil, fault.Errorf(fault.Invalid, "%d labels are more than the limit of %d", len(labels), maxLabels)
@@ -34,4 +37,103 @@ func CleanLabels(labels map[string]string) (map[string]string, error) {
 		clean[key] = value
 	}
 	return clean, nil
+}
+
+// EditableLabels returns the labels that Relabel replaces. They exclude those of a discovered cluster's Cluster object.
+func (c Cluster) EditableLabels() map[string]string {
+	labels := map[string]string{}
+	if c.Imported() && c.Discovered() {
+		maps.Copy(labels, c.OwnLabels)
+	} else {
+		maps.Copy(labels, c.Labels)
+	}
+	return labels
+}
+
+// Relabel replaces the labels of an imported cluster, and returns an audit event if they changed.
+func (c *Cluster) Relabel(typed map[string]string, by account.User, now time.Time) ([]Event, error) {
+	before := c.EditableLabels()
+	if maps.Equal(typed, before) {
+		return nil, nil
+	}
+	if !c.Imported() {
+		return nil, fault.Errorf(fault.Conflict, "%s was not imported, and takes its labels from the Cluster object %s/%s: change them there", c.Name, display.Sanitize(c.Source.Namespace), display.Sanitize(c.Source.Name))
+	}
+	labels, err := CleanLabels(typed)
+	if err != nil || maps.Equal(labels, before) {
+		return nil, err
+	}
+	c.Labels, c.OwnLabels = c.Source.Labels, labels
+	c.applyOwnLabels()
+	message := "Changed its labels from " + cmp.Or(FormatLabels(before), "none") + " to " + cmp.Or(FormatLabels(labels), "none")
+	return []Event{c.Event(now, by.Name, "cluster.label", message)}, nil
+}
+
+// FormatLabels writes labels as people type them, as in "env=prod, team=shop".
+func FormatLabels(labels map[string]string) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		pairs = append(pairs, key+"="+labels[key])
+	}
+	return strings.Join(pairs, ", ")
+}
+
+// checkRoleAtRequest refuses an approver whose role did not cover the cluster's labels at request time. Older requests have nil labels, and pass.
+func checkRoleAtRequest(by account.User, cluster string, requested map[string]string) error {
+	if requested == nil || by.Clusters(account.Approver).Matches(requested) {
+		return nil
+	}
+	return fault.Errorf(fault.Forbidden, "your role did not cover %s when this was requested, and its labels at that time still apply: ask an approver whose role covers those, or have it requested again", cluster)
+}
+
+// CheckRoleAtRequest refuses an approver whose role did not cover the cluster when the upgrade was requested.
+func (u *Upgrade) CheckRoleAtRequest(by account.User) error {
+	return checkRoleAtRequest(by, u.ClusterName, u.Scheduling.Labels)
+}
+
+// CheckRoleAtRequest refuses an approver whose role did not cover every cluster when the rollout was requested.
+func (r *Rollout) CheckRoleAtRequest(by account.User) error {
+	for _, m := range r.Members {
+		if err := checkRoleAtRequest(by, m.ClusterName, m.Labels); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// TightenPolicy adds the policy for a member's current labels to the rollout's. The first call also records those labels.
+func (r *Rollout) TightenPolicy(m *Member, labels map[string]string, rules Rules) {
+	r.Policy, m.Labels = r.Policy.And(rules.PolicyFor(labels)), requestLabels(m.Labels, labels)
+}
+
+// requestLabels returns the recorded labels, or else the present ones. It never returns nil, which means "not recorded".
+func requestLabels(recorded, present map[string]string) map[string]string {
+	switch {
+	case recorded != nil:
+		return recorded
+	case present != nil:
+		return present
+	}
+	return map[string]string{}
+}
+
+// toolDomains are the label prefixes, including subdomains, that tools use internally.
+var toolDomains = []string{
+	"x-k8s.io", "k8s.io", "app.kubernetes.io", "fluxcd.io", "argoproj.io", "helm.sh", "cattle.io",
+	"eks.amazonaws.com", "eksctl.io", "karpenter.sh", "crossplane.io", "kapp.k14s.io",
+}
+
+// TeamLabels returns the cluster's labels without those that tools set for their own use. Selectors still see them all.
+func (c Cluster) TeamLabels() map[string]string {
+	labels := maps.Clone(c.Labels)
+	maps.DeleteFunc(labels, isToolLabel)
+	return labels
+}
+
+func isToolLabel(key, value string) bool {
+	prefix, _, _ := strings.Cut(key, "/")
+	within := func(domain string) bool { return strings.HasSuffix("."+prefix, "."+domain) }
+	return slices.ContainsFunc(toolDomains, within) ||
+		strings.HasPrefix(key, "kubernetes.io/cluster/") || strings.HasPrefix(key, "crossplane-") ||
+		OwnerByTags(map[string]string{key: value}).Tool != ""
 }

@@ -5,15 +5,15 @@ import (
 	"time"
 )
 
-// Lifecycle is what is known of Kubernetes' releases. The zero Lifecycle knows nothing.
+// Lifecycle holds support dates and removals for Kubernetes releases. The zero value is empty.
 type Lifecycle struct {
 	Releases Releases
 	Removals []Removal
 	Flags    []RemovedFlag
-	// ByKind has the support calendars that kinds of cluster have in place of upstream's.
+	// ByKind has the support calendars of the kinds that do not use upstream's.
 	ByKind     map[Kind]Releases
 	ClusterAPI []ClusterAPIRelease // oldest first
-	// ExtendedRate is what extended support adds to a cluster's price, where it is charged for, in US dollars an hour.
+	// ExtendedRate is the extra cost of extended support, in US dollars per cluster and hour.
 	ExtendedRate float64
 }
 
@@ -28,7 +28,7 @@ type Release struct {
 // Releases is a support calendar.
 type Releases []Release
 
-// Dates looks up a version or a minor. They are zero if the calendar lacks it.
+// Dates returns the support dates of a version or minor, or zero if the calendar lacks it.
 func (all Releases) Dates(version string) SupportDates {
 	minor := MinorOf(version)
 	if i := slices.IndexFunc(all, func(r Release) bool { return r.Series == minor }); i >= 0 {
@@ -37,7 +37,7 @@ func (all Releases) Dates(version string) SupportDates {
 	return SupportDates{}
 }
 
-// ClusterAPIRelease is the range of minors that Cluster API supports, from one of its patches on.
+// ClusterAPIRelease is the range of Kubernetes minors that Cluster API supports, starting with its version Since.
 type ClusterAPIRelease struct{ Since, Oldest, Newest Version }
 
 // ClusterAPIRange looks up an installed version of Cluster API.
@@ -65,4 +65,50 @@ type Removal struct {
 // Removed lists the APIs that an upgrade from one version to another takes away.
 func (l Lifecycle) Removed(from, to Version) []Removal {
 	return slices.DeleteFunc(slices.Clone(l.Removals), func(r Removal) bool { return r.In.Minor <= from.Minor || r.In.Minor > to.Minor })
+}
+
+// Component is a Kubernetes program that takes flags.
+type Component string
+
+// The components that a kubeadm config gives flags or feature gates to.
+const (
+	APIServer         Component = "kube-apiserver"
+	ControllerManager Component = "kube-controller-manager"
+	Scheduler         Component = "kube-scheduler"
+	Kubelet           Component = "kubelet"
+	Kubeadm           Component = "kubeadm"
+)
+
+// Components lists every component.
+var Components = []Component{APIServer, ControllerManager, Scheduler, Kubelet, Kubeadm}
+
+// AnyValue in DropIf says that a flag had no effect, whatever its value.
+const AnyValue = "*"
+
+// RemovedFlag is a flag or feature gate that a component refuses to start with, as of the minor In.
+type RemovedFlag struct {
+	In Version
+	// Component is empty for a Kubernetes feature gate, which applies to every component except kubeadm.
+	Component Component
+	Name      string
+	Gate      bool
+	Only      string // if set, only this value is refused, as with a locked feature gate
+	DropIf    string // the value at which the flag can safely be dropped; empty if a user must decide
+}
+
+// Of reports whether the flag or gate applies to the component.
+func (f RemovedFlag) Of(c Component) bool {
+	return f.Component == c || f.Component == "" && c != Kubeadm
+}
+
+// RemovedFlags lists the flags that an upgrade removes, and the minors on its way for which there is no data.
+func (l Lifecycle) RemovedFlags(from, to Version) (removed []RemovedFlag, unknown []string) {
+	for minor := from.Minor + 1; minor <= to.Minor; minor++ {
+		in := Version{Major: to.Major, Minor: minor}
+		own := slices.DeleteFunc(slices.Clone(l.Flags), func(f RemovedFlag) bool { return f.In != in })
+		if removed = append(removed, own...); len(own) == 0 {
+			unknown = append(unknown, in.Series())
+		}
+	}
+	return removed, unknown
 }

@@ -15,22 +15,22 @@ const (
 // Query picks one page of a list. Each zero field means "no restriction" or "the default".
 type Query struct {
 	Search    string // words that are each part of a name or another text column, in any order and letter case
-	Selector  string // rows that belong to the clusters that it picks
+	Selector  string // only rows of the clusters that match
 	Minor     string // the minor that a cluster runs, or that an upgrade goes to
 	State     string
 	Kind      string
-	ClusterID string // rows that belong to this cluster
+	ClusterID string // only rows of this cluster
 
 	Accepting       *bool  // clusters that do, or do not, accept installations
 	Calendar        string // clusters with the SupportCalendar of this ID
-	ExtendedSupport string // clusters that pay for it: PayingNow or PayingSoon
+	ExtendedSupport string // clusters that pay for extended support: PayingNow or PayingSoon
 	WaitsForRollout *bool  // upgrades that do, or do not, wait for their rollout to approve or start them
 
 	Audit AuditFilter
 
 	Sort   string // a column's name; "-" before it reverses the order
 	Limit  int
-	Cursor string // the Next of the page before
+	Cursor string // the previous page's Next
 }
 
 // The values of a query's ExtendedSupport.
@@ -46,7 +46,7 @@ type List[T any] struct {
 	Next  string // empty on the last page
 }
 
-// UnknownMinor is the minor of a cluster that has yet to tell its version.
+// UnknownMinor is the minor of a cluster whose version has not been read yet.
 const UnknownMinor = "unknown"
 
 // MinorOf returns the minor of a version, as in "v1.34", or UnknownMinor.
@@ -82,8 +82,8 @@ type VersionCount struct {
 	Clusters int
 }
 
-// VersionGroup is the clusters of one kind that run one version, and so share their dates of support.
+// VersionGroup counts the clusters of one kind and version, which share their support dates.
 type VersionGroup struct {
-	Example  Cluster // has only what those dates depend on
+	Example  Cluster // has only the fields that support dates depend on
 	Clusters int
 }

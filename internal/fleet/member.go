@@ -14,65 +14,65 @@ type Member struct {
 	ClusterName string `json:"clusterName"`
 	Wave        int    `json:"wave"`
 	Preview
-	Labels map[string]string `json:"labels,omitzero"` // at the request, which each of its upgrades keeps in its Terms
+	Labels map[string]string `json:"labels,omitzero"` // the cluster's labels when the rollout was requested
 
-	Hop        int            `json:"hop,omitempty"`        // the one that its upgrade is for
+	Hop        int            `json:"hop,omitempty"`        // the index of the hop that UpgradeID performs
 	UpgradeID  string         `json:"upgradeId,omitempty"`  // empty after a retry, until it has a new one
-	EarlierIDs []string       `json:"earlierIds,omitempty"` // of the upgrades before that
-	Partway    bool           `json:"partway,omitempty"`    // one of those wrote a part of this hop
+	EarlierIDs []string       `json:"earlierIds,omitempty"` // its previous upgrades in this rollout
+	Partway    bool           `json:"partway,omitempty"`    // a previous upgrade wrote part of this hop
 	Upgrade    UpgradeSummary `json:"-"`
 
 	Skipped     string         `json:"skipped,omitempty"`   // by whom and why
-	Cancelled   bool           `json:"cancelled,omitempty"` // its rollout ended before it was through
+	Cancelled   bool           `json:"cancelled,omitempty"` // the rollout ended before this member finished
 	PlanFailure PendingFailure `json:"delay,omitzero"`      // why it cannot be planned just now
 
-	Baseline  []string             `json:"baseline,omitzero"`   // what ailed it before its first hop and has ever since; nil until then
-	ProbedAt  time.Time            `json:"probedAt,omitzero"`   // when it was last looked at, since its upgrade ended
-	Unhealthy PendingFailure       `json:"ailing,omitzero"`     // what that found, beyond the baseline, for the longest
-	FirstSeen map[string]time.Time `json:"firstSeen,omitempty"` // of each such ailment, by its key
+	Baseline  []string             `json:"baseline,omitzero"`   // keys of health issues present since before the first hop; nil until recorded
+	ProbedAt  time.Time            `json:"probedAt,omitzero"`   // the last health probe since its upgrade ended
+	Unhealthy PendingFailure       `json:"ailing,omitzero"`     // the oldest current issue that is not in the baseline
+	FirstSeen map[string]time.Time `json:"firstSeen,omitempty"` // when each such issue appeared, by key
 }
 
-// Preview is what a rollout's approval says of one cluster. It never changes.
+// Preview is what approvers of a rollout see for one cluster. It never changes.
 type Preview struct {
 	From     string   `json:"from,omitempty"`
 	Hops     []Hop    `json:"hops,omitempty"`
-	PlanHash string   `json:"planHash,omitempty"` // of the first hop
-	Groups   []string `json:"groups,omitempty"`   // the workers that the later hops may roll
-	Addons   []string `json:"addons,omitempty"`   // the add-ons that they may update
+	PlanHash string   `json:"planHash,omitempty"` // the first hop's plan
+	Groups   []string `json:"groups,omitempty"`   // the worker groups that later hops may roll
+	Addons   []string `json:"addons,omitempty"`   // the add-ons that later hops may update
 	LeftOut  string   `json:"leftOut,omitempty"`  // why it has no plan
-	// LeftOutAs is StandingAlreadyThere or StandingCannotGo. A preview that was stored without it cannot tell them apart.
+	// LeftOutAs is MemberAlreadyThere or MemberCannotGo. It is empty in older previews.
 	LeftOutAs MemberState `json:"leftOutAs,omitempty"`
 }
 
-// UpgradeSummary is where a member's upgrade stands.
+// UpgradeSummary is the state of a member's upgrade.
 type UpgradeSummary struct {
 	State            UpgradeState
 	Status           string
 	Started          bool
 	CoveredByRollout bool
 	Written          bool
-	AwaitedTool      Tool // through which a person has yet to make the current step's change; empty if none has to
+	AwaitedTool      Tool // set while the upgrade waits for a user to make a change with this tool
 }
 
-// PendingFailure is a trouble that may pass. It counts once it has lasted. The zero PendingFailure is none.
+// PendingFailure is a problem that may be transient, and counts only after a grace period. The zero value means no problem.
 type PendingFailure struct {
 	Message   string    `json:"message"`
 	Since     time.Time `json:"since"`
 	PastGrace bool      `json:"lasted,omitempty"`
 }
 
-func (s *PendingFailure) note(message string, patience time.Duration, now time.Time) {
+func (s *PendingFailure) record(message string, grace time.Duration, now time.Time) {
 	since := s.Since
 	if since.IsZero() || since.After(now) { // the clock may have been set back
 		since = now
 	}
-	*s = PendingFailure{message, since, now.Sub(since) >= patience}
+	*s = PendingFailure{message, since, now.Sub(since) >= grace}
 }
 
 // upgraded reports whether the member has finished a hop, and has not begun another.
 func (m *Member) upgraded() bool { return m.Upgrade.State == Succeeded && m.Skipped == "" }
 
-// healthy reports whether a look from that time on, or later, has found nothing new.
+// healthy reports whether the latest probe ran no earlier than since, and found no new issue.
 func (m *Member) healthy(since time.Time) bool {
 	return !m.ProbedAt.IsZero() && !m.ProbedAt.Before(since) && m.Unhealthy.Message == ""
 }
@@ -89,7 +89,7 @@ func (m *Member) NextHop() int {
 func (m *Member) SetPreview(c Cluster, hops []Hop, u *Upgrade) {
 	inventory := c.UpgradeInventory(nil)
 	m.Preview = Preview{From: c.Version, Hops: hops, PlanHash: u.Plan.Hash(), Groups: u.Plan.subjects(PhaseWorkers), Addons: inventory.Addons}
-	for _, g := range inventory.Groups { // the first hop may only bring some of them level
+	for _, g := range inventory.Groups { // the first hop may touch only the groups that are behind
 		if !slices.Contains(m.Groups, g.Name) {
 			m.Groups = append(m.Groups, g.Name)
 		}
@@ -112,7 +112,7 @@ type alreadyThere struct{ error }
 
 func (e alreadyThere) Unwrap() error { return e.error }
 
-// AlreadyThere marks the refusal to plan a cluster that has the version, in every part, or a later one. That is no fault of the cluster.
+// AlreadyThere marks a refusal to plan a cluster that is fully at the target version or past it, which is not a failure.
 func AlreadyThere(refusal error) error { return alreadyThere{refusal} }
 
 // PreviewedID returns the upgrade that the preview was made with, or "" if it has none.
@@ -123,9 +123,9 @@ func (m *Member) PreviewedID() string {
 	return m.UpgradeID
 }
 
-// Covers reports whether the rollout's approval holds for a plan. That of a later hop cannot be known before the hop
-// before it has ended. It is made from the version and the images that were shown, and may touch the workers and the add-ons that were.
-// It may take no add-on to another major, since nobody has read the plan's warning of that.
+// Covers reports whether the rollout's approval applies to a hop's plan. The first plan must match the preview's hash.
+// Later plans cannot be known in advance, so they may touch only the previewed groups and add-ons.
+// They may not change an add-on's major version, since no approver has seen the warning about it.
 func (m *Member) Covers(hop int, p Plan) bool {
 	if hop == 0 {
 		return p.Hash() == m.PlanHash
@@ -146,7 +146,7 @@ func (s Step) crossesMajor() bool {
 	})
 }
 
-// subjects names what the plan changes in some of its phases.
+// subjects names the objects that the plan changes in the given phases.
 func (p Plan) subjects(phases ...PhaseName) (names []string) {
 	for _, s := range p.Steps {
 		if name := s.Subject().Name; slices.Contains(phases, s.Phase) && (s.Phase == PhaseWorkers || len(s.Changes) > 0) && !s.Copies() && !slices.Contains(names, name) {
@@ -156,7 +156,7 @@ func (p Plan) subjects(phases ...PhaseName) (names []string) {
 	return names
 }
 
-// SetUpgrade makes an upgrade the member's own, for a hop.
+// SetUpgrade records which upgrade performs the member's hop.
 func (m *Member) SetUpgrade(hop int, u *Upgrade) {
 	if m.UpgradeID != u.ID {
 		m.detachUpgrade()
@@ -176,10 +176,10 @@ func (m *Member) detachUpgrade() {
 	m.UpgradeID, m.Upgrade, m.ProbedAt = "", UpgradeSummary{}, time.Time{}
 }
 
-// RecordPlanFailure records that the member could not be planned when its turn came. What may pass by itself gets patience.
-func (m *Member) RecordPlanFailure(cause error, patience time.Duration, now time.Time) {
+// RecordPlanFailure records that planning the member's next hop failed. Only errors that may be transient get the grace period.
+func (m *Member) RecordPlanFailure(cause error, grace time.Duration, now time.Time) {
 	if code := fault.CodeOf(cause); code != fault.Unavailable && code != fault.Conflict {
-		patience = 0
+		grace = 0
 	}
-	m.PlanFailure.note(fault.MessageOf(cause), patience, now)
+	m.PlanFailure.record(fault.MessageOf(cause), grace, now)
 }

@@ -15,26 +15,24 @@ type Node struct {
 	Manager Manager `json:"manager,omitempty"`
 	Pool    string  `json:"pool,omitempty"` // its node group or its NodePool
 
-	// These serve the gates, and are not stored.
+	// These fields are used to decide whether a step is done, and are not stored.
 	Created time.Time         `json:"-"`
 	Labels  map[string]string `json:"-"`
 	Leaving bool              `json:"-"` // it is being removed
 }
 
-// LastCreated returns when the youngest of the Nodes was made, or zero if there is none.
+// LastCreated returns the creation time of the newest Node, or zero if there is none.
 func LastCreated(nodes []Node) (last time.Time) {
 	for _, n := range nodes {
-		if n.Created.After(last) {
-			last = n.Created
-		}
+		last = latest(last, n.Created)
 	}
 	return last
 }
 
-// Manager is what starts and replaces a Node, in a driver's own terms. The zero value is nothing that a driver knows.
+// Manager is the driver's name for whatever creates and replaces a Node. It is empty if no driver knows.
 type Manager string
 
-// SetManagers has the drivers say who manages each Node.
+// SetManagers asks the drivers for each Node's manager and pool.
 func (drivers Drivers) SetManagers(nodes []Node) {
 	for _, d := range drivers {
 		managerOf := d.Info().ManagerOf

@@ -8,79 +8,79 @@ import (
 	"slipway/internal/fault"
 )
 
-// Outage is a run of failed checks. It is zero for a cluster that answered its latest one.
+// Outage is a series of failed probes. It is zero if the latest probe succeeded.
 type Outage struct {
 	Since    time.Time `json:"since,omitzero"`
 	Failures int       `json:"failures,omitempty"`
-	Why      string    `json:"why,omitempty"` // of the latest failure
+	Why      string    `json:"why,omitempty"` // the latest error
 	Cause    Cause     `json:"cause,omitempty"`
-	// Announced is set once a notice has named this cluster, so that another says when it is back.
+	// Announced is set once the outage has been notified, so that the recovery is notified too.
 	Announced bool `json:"announced,omitempty"`
 }
 
 // minFailures keeps two failures from counting as an outage only because Slipway was stopped between them.
 const minFailures = 3
 
-func (o *Outage) failed(cause error, now time.Time) {
+func (o *Outage) recordFailure(cause error, now time.Time) {
 	if o.Since.IsZero() || o.Since.After(now) { // or the clock was set back
 		o.Since = now
 	}
 	o.Failures, o.Why, o.Cause = o.Failures+1, fault.MessageOf(cause), CauseOf(cause)
 }
 
-func (o Outage) lasted(grace time.Duration, now time.Time) bool {
+func (o Outage) pastGrace(grace time.Duration, now time.Time) bool {
 	return grace == 0 || o.Failures >= minFailures && now.Sub(o.Since) >= grace
 }
 
-// Retry returns how soon to check again. The pause doubles, and the last one ends with the grace period.
+// Retry returns the delay before the next probe. The delay doubles each time, but the last one ends with the grace period.
 func (o Outage) Retry(grace time.Duration, now time.Time) time.Duration {
 	span := now.Sub(o.Since)
 	return max(min(span, grace-span), grace/12)
 }
 
-// Failing reports whether the cluster's checks have begun to fail, and it is too early to say so in a notice.
+// Failing reports whether the cluster's probes are failing, but no outage has been announced yet.
 func (c Cluster) Failing() bool {
 	return c.Outage.Failures > 0 && !c.Missing() && (c.Problem == "" || !c.Outage.Announced)
 }
 
-// RecordProbe records a check that succeeded, and returns what the audit trail should say of it.
+// RecordProbe records a successful probe, and returns any audit events.
 func (c *Cluster) RecordProbe(report Report, now time.Time) (events []Event) {
 	if c.Outage.Announced {
-		message := "It answers again, and was last seen " + display.Duration(now.Sub(c.SeenAt)) + " ago"
+		message := "It is reachable again, and was last seen " + display.Duration(now.Sub(c.SeenAt)) + " ago"
 		if c.SeenAt.IsZero() {
-			message = "It answers for the first time"
+			message = "It is reachable for the first time"
 		}
 		events = append(events, c.Event(now, System, "cluster.reachable", message))
 	}
-	c.Report, c.Problem, c.Outage, c.CheckedAt, c.SeenAt = c.Report.then(report, c.SeenAt), "", Outage{}, now, now
+	c.Report, c.Problem, c.Outage, c.CheckedAt, c.SeenAt = c.Report.merge(report, c.SeenAt), "", Outage{}, now, now
 	c.Version = cmp.Or(c.Source.Version, report.Version)
 	return events
 }
 
-// RecordProbeFailure records a check that failed. The cluster is unreachable once its checks have failed for the grace period,
-// or at once without one. What was last seen stays, with its time.
+// RecordProbeFailure records a failed probe, and keeps the last report.
+// The cluster becomes unreachable once probes have failed for the grace period, which may be zero.
 func (c *Cluster) RecordProbeFailure(cause error, grace time.Duration, now time.Time) (events []Event) {
-	c.Outage.failed(cause, now)
-	if c.Failing() && c.Outage.lasted(grace, now) {
+	c.Outage.recordFailure(cause, now)
+	if c.Failing() && c.Outage.pastGrace(grace, now) {
 		c.Problem, c.Outage.Announced = c.Outage.Why, true
 		events = append(events, c.Event(now, System, "cluster.unreachable", c.Problem))
 	}
-	c.checkFailed(now)
+	c.recordFailedProbe(now)
 	return events
 }
 
-// RecordManagementOutage records a check that could not be made, because the only way to the cluster is through a management cluster that fails.
-// It becomes unreachable together with that one, whose notice and audit row stand for both.
+// RecordManagementOutage records that the cluster could not be probed because its management cluster is failing.
+// The two become unreachable together, and only the management cluster gets a notification and an audit event.
 func (c *Cluster) RecordManagementOutage(management Cluster, cause error, now time.Time) {
-	c.Outage.failed(cause, now)
+	c.Outage.recordFailure(cause, now)
 	if management.Problem != "" {
 		c.Problem, c.Outage = fault.MessageOf(cause), Outage{Announced: c.Outage.Announced}
 	}
-	c.checkFailed(now)
+	c.recordFailedProbe(now)
 }
 
-// checkFailed leaves a cluster that has had no check importing, since with one it would be stable.
-func (c *Cluster) checkFailed(now time.Time) {
+// recordFailedProbe updates Problem and CheckedAt. CheckedAt stays zero during a new cluster's grace period, or the cluster would show as stable.
+func (c *Cluster) recordFailedProbe(now time.Time) {
 	if c.Problem != "" {
 		c.Problem = cmp.Or(c.Outage.Why, c.Problem)
 	}

@@ -20,46 +20,46 @@ type Plan struct {
 	To          string   `json:"to"`
 	HoldWorkers bool     `json:"holdWorkers"`
 	Steps       []Step   `json:"steps"`
-	Warnings    []string `json:"warnings,omitempty"` // for the approver; they never block
-	Images      []Image  `json:"images,omitempty"`   // those that the request names, for preflight
-	// EtcdImage is the one that it names for managed etcd. A repair offers it to no other group if etcd is stuck.
+	Warnings    []string `json:"warnings,omitempty"` // shown to the approver; they never block
+	Images      []Image  `json:"images,omitempty"`   // the images in the request, for preflight
+	// EtcdImage is the requested image for managed etcd. If etcd is stuck, a repair suggests this image for no other group.
 	EtcdImage string `json:"etcdImage,omitempty"`
 	// UnknownImages are the groups that get a new version with an image that Slipway has not seen.
 	UnknownImages []UnknownImage `json:"unseen,omitempty"`
-	// Templates are those that the user made. They must still be there when their turn comes.
+	// Templates are the user's own machine templates. They must still exist when their step runs.
 	Templates []Ref `json:"templates,omitempty"`
 }
 
 // Image is the machine image of one group.
 type Image struct {
 	Of   string `json:"of"`
-	Name string `json:"name"` // as a request spells it, so a URL may have its checksum after it
+	Name string `json:"name"` // as in the request, so a URL may be followed by its checksum
 }
 
 // UnknownImage is why the image of one group is not known.
 type UnknownImage struct {
 	Of  string `json:"of"`
 	Why string `json:"why"` // names the template
-	// Trusted is set if the request, the config or a ClusterClass answers for the image. Otherwise preflight blocks.
+	// Trusted is set if the request, the config or a ClusterClass is responsible for the image. Otherwise preflight blocks.
 	Trusted bool `json:"vouched,omitempty"`
-	// Present is the image that a ClusterClass sets now. It stays, unless a patch of the class follows the version.
+	// Present is the image that a ClusterClass sets now. It stays unless one of the class's patches depends on the version.
 	Present string `json:"present,omitempty"`
 }
 
-// Hash identifies the plan. An approval names it.
+// Hash identifies the plan. An approval is valid for one hash only.
 func (p Plan) Hash() string {
 	text, _ := json.Marshal(p) // strings, bools and slices of them cannot fail
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:])
 }
 
-// PhaseName names a run of steps.
+// PhaseName names a group of consecutive steps.
 type PhaseName string
 
 // The phases, in the order that they run.
 const (
 	PhaseEtcd         PhaseName = "etcd"
-	PhaseEarlyAddons  PhaseName = "early-addons" // those that must move before the control plane
+	PhaseEarlyAddons  PhaseName = "early-addons" // add-ons that must be updated before the control plane
 	PhaseControlPlane PhaseName = "control-plane"
 	PhaseCNI          PhaseName = "cni"
 	PhaseAddons       PhaseName = "addons"
@@ -77,49 +77,49 @@ type Step struct {
 	// CopyOf is set if Object does not exist yet: the step creates it as a copy of this one, with the changes.
 	CopyOf  Ref      `json:"copyOf,omitzero"`
 	Changes []Change `json:"changes,omitempty"` // none in a step that only checks
-	// Requires are fields of Object that must keep their value until the write, or all through a step that has none.
+	// Requires lists fields of Object that must stay unchanged until the write, or for the whole step if it has no write.
 	Requires []Field `json:"requires,omitempty"`
 
-	Owned bool `json:"owned,omitempty"` // the cluster, or a hosted group that the plan upgrades, had an owner when the plan was made
-	// Awaits does the work, where Object is an owner that only passes the change down, or an earlier step has made the write.
+	Owned bool `json:"owned,omitempty"` // at planning time, the cluster or a hosted group in the plan had an owner
+	// Awaits is the object that rolls, if Object is an owner that only propagates the change, or an earlier step made the write.
 	Awaits Ref    `json:"awaits,omitzero"`
-	From   string `json:"from,omitempty"` // the version of the workers before the step, or that of the control plane during an early add-on's
-	// Replaces names the machines, or the template, that must be gone. It proves a roll where no version does.
+	From   string `json:"from,omitempty"` // the workers' version before the step; for an early add-on, the control plane's
+	// Replaces names the machines or the template that must be gone. It shows that a roll is done when the version does not change.
 	Replaces []string `json:"replaces,omitempty"`
 	Leaves   []string `json:"leaves,omitempty"` // the groups that the plan does not upgrade
-	// Pools are the MachinePools, or the hosted node groups, that the plan upgrades. One that was stored without the field upgrades none.
+	// Pools are the MachinePools or hosted node groups that the plan upgrades. Older plans lack the field, and upgrade none.
 	Pools []string `json:"pools,omitempty"`
-	// Supersedes names the groups that were rolling when the plan was made. The plan takes their rolls over, and waits for none.
+	// Supersedes names the groups that were already rolling at planning time. The plan replaces those rolls instead of waiting for them.
 	Supersedes []string `json:"supersedes,omitempty"`
-	// Repairs is set on each step up to the write that replaces what the cluster's owner has failed on. Until then, that failure holds nothing.
+	// Repairs is set on each step up to the write that fixes a failure of the cluster's owner. That failure does not block these steps.
 	Repairs bool `json:"mends,omitempty"`
 	// NoWait is set if the step is done once its change has reached the group. A later step waits for the roll.
 	NoWait bool `json:"noWait,omitempty"`
 
-	// Tool names the tool that applies Object. Slipway then writes nothing, and asks a person for Commit instead.
+	// Tool names the tool that applies Object. If set, Slipway writes nothing, and asks a user to apply Commit.
 	Tool   Tool   `json:"git,omitempty"`
 	Commit string `json:"commit,omitempty"` // the changes, as YAML or in the tool's own language
-	Where  string `json:"where,omitempty"`  // for a hosted cluster, a sentence on the place in the tool's code that they belong in
-	// Switches are the references to templates that the step changes under a tool, or the one that its copy is for.
+	Where  string `json:"where,omitempty"`  // for a hosted cluster, a sentence that says where the changes go in the tool's code
+	// Switches are the template references that a tool must change. For a copy, it is the reference that will point to the copy.
 	Switches []TemplateSwitch `json:"switches,omitempty"`
 
-	// The rest is no part of the plan: Upgrade.Step fills it in.
+	// The remaining fields are not part of the plan. Upgrade.Step fills them in.
 	Attempt         WriteAttempt    `json:"-"`
 	Requested       time.Time       `json:"-"` // when the plan was made
-	ToleratedIssues []HealthIssue   `json:"-"` // the baseline, and what has been waived
-	ToleratedKeys   map[string]bool `json:"-"` // the keys of those that still hold no step
-	Overridden      []Cause         `json:"-"` // of the blockers that the latest preflight found, and an approver has overridden
+	ToleratedIssues []HealthIssue   `json:"-"` // issues that are in the baseline or were waived
+	ToleratedKeys   map[string]bool `json:"-"` // the keys of the tolerated issues that still apply
+	Overridden      []Cause         `json:"-"` // causes of the latest preflight's overridden blockers
 	HadCNI          bool            `json:"-"` // the cluster had a known CNI before the first write
-	Size            int             `json:"-"` // machines past this many are a scale-up's, and are not waited for; zero means all are
-	NewestNode      time.Time       `json:"-"` // Nodes made after this are not waited for either; zero means all are
+	Size            int             `json:"-"` // machines beyond this number come from a scale-up, and are not waited for; zero means no limit
+	NewestNode      time.Time       `json:"-"` // Nodes created after this are not waited for; zero means no limit
 }
 
-// WriteAttempt is one attempt at a write, where the other side carries it out as a job of its own.
+// WriteAttempt is one attempt at a write that the provider runs as an asynchronous job.
 type WriteAttempt struct {
-	Token     string `json:"token,omitempty"` // stored before the write, so that a repeat starts no second job
-	After     string `json:"after,omitempty"` // the last job before the write, so that a later one can be told for its own
+	Token     string `json:"token,omitempty"` // the idempotency token, stored before the write so that a repeat starts no second job
+	After     string `json:"after,omitempty"` // the last job before the write, so that a newer job can be recognized
 	Job       string `json:"job,omitempty"`   // the ID of the job, once that is known
-	JobFailed bool   `json:"spent,omitempty"` // the job has failed or been undone, so a retry takes a new one
+	JobFailed bool   `json:"spent,omitempty"` // the job failed or was rolled back, so a retry starts a new one
 }
 
 // Subject returns the object whose roll the step waits for.
@@ -128,10 +128,10 @@ func (s Step) Subject() Ref { return cmp.Or(s.Awaits, s.Object) }
 // Copies reports whether the step creates its object rather than changing it.
 func (s Step) Copies() bool { return s.CopyOf != Ref{} }
 
-// ForceField is the change that lets a step end pods against their disruption budgets.
+// ForceField is the change that lets a step terminate pods despite their PodDisruptionBudgets.
 const ForceField = "force"
 
-// Forced reports whether the step has that change.
+// Forced reports whether the step changes ForceField.
 func (s Step) Forced() bool {
 	return slices.ContainsFunc(s.Changes, func(c Change) bool { return c.Field == ForceField })
 }
@@ -175,11 +175,5 @@ type Change struct {
 }
 
 func (c Change) String() string {
-	show := func(value string) string {
-		if value == "" {
-			return "(unset)"
-		}
-		return value
-	}
-	return c.Field + " " + show(c.Old) + " → " + show(c.New)
+	return c.Field + " " + cmp.Or(c.Old, "(unset)") + " → " + cmp.Or(c.New, "(unset)")
 }

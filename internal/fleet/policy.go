@@ -11,30 +11,30 @@ import (
 	"slipway/internal/selector"
 )
 
-// Policy is what it takes to approve. The zero Policy is the default.
+// Policy is an approval policy. The zero value is the default.
 type Policy struct {
-	Approvals int           `json:"approvals,omitempty"` // by how many people; zero means one
+	Approvals int           `json:"approvals,omitempty"` // the number of distinct approvers; zero means one
 	NoSelf    bool          `json:"noSelf,omitempty"`    // not even an admin may approve their own request
-	Lifetime  time.Duration `json:"lifetime,omitempty"`  // from the approval on; zero means the default
-	Usual     bool          `json:"usual,omitempty"`     // the default lifetime holds too, whichever ends first
+	Lifetime  time.Duration `json:"lifetime,omitempty"`  // how long an approval is valid; zero means the default
+	Usual     bool          `json:"usual,omitempty"`     // the default lifetime applies too, and the shorter one wins
 }
 
-// And returns the stricter of two policies, point by point.
+// And combines two policies, taking the stricter value of each field.
 func (p Policy) And(q Policy) Policy {
-	both := p.with(q)
+	both := p.combine(q)
 	both.Usual = both.Lifetime > 0 && (p.Usual || q.Usual || p.Lifetime == 0 || q.Lifetime == 0)
 	return both
 }
 
-// with is And for two rules on one cluster, where a rule that names no lifetime says nothing of it.
-func (p Policy) with(q Policy) Policy {
+// combine is like And for two config rules on one cluster, except that an unset lifetime does not bring in the default.
+func (p Policy) combine(q Policy) Policy {
 	return Policy{Approvals: max(p.Approvals, q.Approvals), NoSelf: p.NoSelf || q.NoSelf, Lifetime: min(cmp.Or(p.Lifetime, q.Lifetime), cmp.Or(q.Lifetime, p.Lifetime))}
 }
 
 // Needs returns how many people must approve.
 func (p Policy) Needs() int { return max(p.Approvals, 1) }
 
-// Counted returns the approvals that cover a stage of a plan right now. The policy may have grown stricter since they were given.
+// Counted returns the approvals that are valid now for a stage of a plan. The policy may have become stricter since they were given.
 func (p Policy) Counted(approvals []Approval, stage Stage, hash string, now time.Time) (valid []Approval) {
 	for _, a := range approvals {
 		fresh := now.Before(a.ExpiresAt) && (p.Lifetime == 0 || now.Sub(a.At) < p.Lifetime)
@@ -45,7 +45,7 @@ func (p Policy) Counted(approvals []Approval, stage Stage, hash string, now time
 	return valid
 }
 
-// expiry takes the policy's lifetime if it has one, and otherwise the time that is given.
+// expiry returns when an approval given now expires.
 func (p Policy) expiry(now, byDefault time.Time) time.Time {
 	if own := now.Add(p.Lifetime); p.Lifetime > 0 && (!p.Usual || own.Before(byDefault)) {
 		return own
@@ -53,7 +53,7 @@ func (p Policy) expiry(now, byDefault time.Time) time.Time {
 	return byDefault
 }
 
-// checkApprover refuses a person whose approval would not count beside those given.
+// checkApprover refuses a user whose approval would not count.
 func (p Policy) checkApprover(d Decision, requester account.User, noun string, given []Approval) error {
 	switch own := d.By.ID == requester.ID; {
 	case own && p.NoSelf:
@@ -62,15 +62,15 @@ func (p Policy) checkApprover(d Decision, requester account.User, noun string, g
 		return fault.Errorf(fault.Forbidden, "you requested this %s, so someone else must approve it", noun)
 	case own && d.Reason == "":
 		return fault.Errorf(fault.Forbidden, "you requested this %s: have someone else approve it, or give a reason to approve it yourself", noun)
-	case len(given) >= p.Needs(): // they had expired, and the clock was then set back. Someone must be able to end the wait
+	case len(given) >= p.Needs(): // approvals expired and the clock was then set back; allow a repeat, or the wait could never end
 	case HasApproved(given, d.By):
 		return fault.Errorf(fault.Conflict, "you have already approved this %s: it takes %d different people", noun, p.Needs())
 	}
 	return nil
 }
 
-// awaited is the status of a request that has that many approvals, and needs more.
-func (p Policy) awaited(given int, requester account.User, what string) string {
+// waitingStatus returns the status of a request that needs more approvals.
+func (p Policy) waitingStatus(given int, requester account.User, what string) string {
 	if p.Needs() == 1 {
 		return fmt.Sprintf("Waiting for someone other than %s to approve %s", requester.Name, what)
 	}
@@ -86,7 +86,7 @@ type PolicyRule struct {
 // DefaultMaxRunning is how many upgrades may be under way at once.
 const DefaultMaxRunning = 50
 
-// Rules are what the config file says about upgrades. The zero Rules hold nothing back.
+// Rules are the config file's settings for upgrades. The zero value restricts nothing.
 type Rules struct {
 	Catalog    Catalog
 	Calendar   Calendar
@@ -99,7 +99,7 @@ type Rules struct {
 func (r Rules) PolicyFor(labels map[string]string) (p Policy) {
 	for _, rule := range r.Policies {
 		if rule.Selector.Matches(labels) {
-			p = p.with(rule.Policy)
+			p = p.combine(rule.Policy)
 		}
 	}
 	return p

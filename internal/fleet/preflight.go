@@ -13,20 +13,20 @@ import (
 	"slipway/internal/input"
 )
 
-// Preflight is the latest look at what could go wrong with a plan. It is taken at the request, and at each checkpoint.
+// Preflight holds the latest results of the checks on a plan. They run at the request, and again at each checkpoint.
 type Preflight struct {
 	At      time.Time `json:"at,omitzero"` // zero if it has never run
 	Results []Result  `json:"results,omitempty"`
-	// Final is set if it ran just before the write of Step, and nobody has acted since.
+	// Final is set if the checks ran just before the write of Step, and no user has acted since.
 	Final     bool              `json:"final,omitempty"`
 	Step      int               `json:"step,omitempty"`
 	Overrides []BlockerOverride `json:"overrides,omitempty"`
 	Pending   PendingCheck      `json:"pending,omitzero"`
 
-	// Baseline is what was already wrong before the first write. It holds no step, and neither does what has been waived.
+	// Baseline holds the health issues from before the first write. Neither they nor waived issues block a step.
 	Baseline []HealthIssue `json:"baseline,omitempty"`
 	Waivers  []Waiver      `json:"waivers,omitempty"`
-	HadCNI   bool          `json:"hadCni,omitempty"` // one that Slipway knows was there before the first write
+	HadCNI   bool          `json:"hadCni,omitempty"` // a known CNI was installed before the first write
 }
 
 // BlockerOverride is an approver's override of the blockers that they saw.
@@ -34,23 +34,23 @@ type BlockerOverride struct {
 	By     string    `json:"by"`
 	Reason string    `json:"reason"`
 	At     time.Time `json:"at"`
-	Keys   []string  `json:"keys"` // in order
+	Keys   []string  `json:"keys"` // sorted
 }
 
 // PendingCheck is a check that waits for fresh data. The zero value is none.
 type PendingCheck struct {
 	Why   string        `json:"why"`
 	Since time.Time     `json:"since"`
-	Pause time.Duration `json:"pause"` // between two runs of preflight
+	Pause time.Duration `json:"pause"` // the delay between two runs of preflight
 }
 
-// maxPending ends that wait. The check's result then stands as it is.
+// maxPending is the timeout for a pending check. After that, its latest result is used.
 const maxPending = 10 * time.Minute
 
-// preflightLifetime is how long a clean preflight lets a write begin.
+// preflightLifetime is how long a passed preflight stays valid for a write.
 const preflightLifetime = 2 * time.Minute
 
-// Set takes in the results of a run before the first write, and keeps the health issues that it found as the baseline.
+// Set stores the results of a run before the first write, and keeps their health issues as the baseline.
 func (p *Preflight) Set(results []Result, now time.Time) {
 	var issues []HealthIssue
 	for _, r := range results {
@@ -58,31 +58,32 @@ func (p *Preflight) Set(results []Result, now time.Time) {
 	}
 	p.Baseline = distinct(issues)
 	p.HadCNI = slices.ContainsFunc(results, func(r Result) bool { return r.SawCNI || p.HadCNI && r.ReadFailed && r.Cause == CauseUnsettled })
-	p.show(results, now)
+	p.storeResults(results, now)
 }
 
-// setAgain takes in the results of the run before the workers. By then the gates judge health, and to upgrade the workers only lessens skew.
-func (p *Preflight) setAgain(results []Result, now time.Time) {
+// setBeforeWorkers stores the results of the run before the workers. Health and skew blockers become warnings,
+// because each step checks health by then, and upgrading workers only reduces skew.
+func (p *Preflight) setBeforeWorkers(results []Result, now time.Time) {
 	results = slices.Clone(results)
 	for i, r := range results {
 		if r.Outcome == Blocker && (r.Cause == CauseUnsettled || r.Cause == CauseSkew) {
 			results[i].Outcome, results[i].Keys = Warn, nil
 		}
 	}
-	p.show(results, now)
+	p.storeResults(results, now)
 }
 
-// show keeps the results, the gravest first. Silence clears no blocker and no warning.
-func (p *Preflight) show(results []Result, now time.Time) {
-	standing := slices.DeleteFunc(slices.Clone(p.Results), func(old Result) bool {
-		unanswered := func(r Result) bool { return r.Cause == old.Cause && r.ReadFailed }
+// storeResults stores the results, most severe first. If a check's read failed, its earlier blockers and warnings stay.
+func (p *Preflight) storeResults(results []Result, now time.Time) {
+	kept := slices.DeleteFunc(slices.Clone(p.Results), func(old Result) bool {
+		readFailed := func(r Result) bool { return r.Cause == old.Cause && r.ReadFailed }
 		foundAgain := func(r Result) bool { return r.Cause == old.Cause && (r.Outcome == Blocker || r.Outcome == old.Outcome) }
-		return old.Outcome != Blocker && old.Outcome != Warn || !slices.ContainsFunc(results, unanswered) || slices.ContainsFunc(results, foundAgain)
+		return old.Outcome != Blocker && old.Outcome != Warn || !slices.ContainsFunc(results, readFailed) || slices.ContainsFunc(results, foundAgain)
 	})
-	for i, r := range standing {
-		standing[i].KeptFrom = cmp.Or(r.KeptFrom, p.At)
+	for i, r := range kept {
+		kept[i].KeptFrom = cmp.Or(r.KeptFrom, p.At)
 	}
-	p.At, p.Results = now, slices.Concat(standing, results)
+	p.At, p.Results = now, slices.Concat(kept, results)
 	slices.SortStableFunc(p.Results, func(a, b Result) int {
 		return slices.Index(Outcomes, a.Outcome) - slices.Index(Outcomes, b.Outcome)
 	})
@@ -95,7 +96,7 @@ func (p Preflight) Blocks(r Result) bool {
 	}))
 }
 
-// Blockers returns the results that hold the next write back.
+// Blockers returns the results that block the next write.
 func (p Preflight) Blockers() []Result {
 	return slices.DeleteFunc(slices.Clone(p.Results), func(r Result) bool { return !p.Blocks(r) })
 }
@@ -110,19 +111,19 @@ func (p Preflight) overridden() (causes []Cause) {
 	return causes
 }
 
-// await reports whether a check has asked for more time, and still gets it.
-func (p *Preflight) await(results []Result, now time.Time) bool {
+// waitForFreshData records a check that needs fresh data, and reports whether to keep waiting for it.
+func (p *Preflight) waitForFreshData(results []Result, now time.Time) bool {
 	i, since := slices.IndexFunc(results, func(r Result) bool { return r.RerunAfter > 0 }), cmp.Or(p.Pending.Since, now)
 	if p.Pending = (PendingCheck{}); i < 0 || now.Sub(since).Abs() >= maxPending {
 		return false
 	}
 	p.Pending, p.Final = PendingCheck{results[i].Message, since, results[i].RerunAfter}, false
-	p.show(results, now)
+	p.storeResults(results, now)
 	return true
 }
 
-// resting reports whether it is too early to run again for a pending check.
-func (p Preflight) resting(now time.Time) bool { return now.Sub(p.At).Abs() < p.Pending.Pause }
+// inBackoff reports whether it is too early to rerun preflight for a pending check.
+func (p Preflight) inBackoff(now time.Time) bool { return now.Sub(p.At).Abs() < p.Pending.Pause }
 
 func (p Preflight) blockingKeys() (keys []string) {
 	for _, r := range p.Blockers() {
@@ -132,7 +133,7 @@ func (p Preflight) blockingKeys() (keys []string) {
 	return keys
 }
 
-// Hash identifies the blockers, so that an override covers only those that were read.
+// Hash identifies the blockers, so that an override covers only those that the approver saw.
 func (p Preflight) Hash() string { return keyOf("", strings.Join(p.blockingKeys(), " ")) }
 
 // summary names the blockers, for a sentence.
@@ -149,13 +150,13 @@ func (p Preflight) summary() string {
 // Begun reports whether any write is known to have been made, or has been asked for.
 func (u *Upgrade) Begun() bool { return slices.ContainsFunc(u.Progress, Progress.begun) }
 
-// begun does not count an intent alone, which may be hours old and not have landed.
+// begun ignores a write that is only intended, since that may be hours old and never have been applied.
 func (p Progress) begun() bool {
 	return p.Write != "" && (p.Write != WriteIntended || p.State == StepDone)
 }
 
-// atCheckpoint reports whether preflight runs before the next write: the upgrade's first, its first to the workers,
-// and that to the control plane if add-ons went before it.
+// atCheckpoint reports whether preflight must run before the next write. That applies to the upgrade's first write,
+// the first write to workers, and the control plane's write if add-ons were updated before it.
 func (u *Upgrade) atCheckpoint() bool {
 	i := u.Current()
 	touched := func(p Progress) bool { return p.begun() || p.Rewrite }
@@ -182,8 +183,8 @@ func (u *Upgrade) checkpoint() string {
 	return "the workers"
 }
 
-// cleared reports whether preflight lets a write begin now.
-func (u *Upgrade) cleared(now time.Time) bool {
+// preflightPassed reports whether preflight allows a write now.
+func (u *Upgrade) preflightPassed(now time.Time) bool {
 	p := u.Preflight
 	return !u.atCheckpoint() || p.Final && p.Step == u.Current() && len(p.Blockers()) == 0 && now.Sub(p.At).Abs() < preflightLifetime
 }
@@ -191,27 +192,27 @@ func (u *Upgrade) cleared(now time.Time) bool {
 // RecordPreflight records the run of preflight that Advance asked for.
 func (u *Upgrade) RecordPreflight(results []Result, now time.Time) {
 	if u.State != Running && !u.Stalled() {
-		return // a person acted meanwhile
+		return // a user acted in the meantime
 	}
-	u.sighted(now)
-	if u.Preflight.await(results, now) {
+	u.markReachable(now)
+	if u.Preflight.waitForFreshData(results, now) {
 		u.Status = u.pendingStatus()
 		return
 	}
-	if u.Progress[u.Current()].Write == "" { // a write that keeps failing is checked for again and again, and that is no progress
-		u.moved(now)
+	if u.Progress[u.Current()].Write == "" { // preflight reruns for a write that keeps failing, which is not progress
+		u.markProgress(now)
 	}
 	blocks := "Preflight blocks this upgrade, and nothing was written: "
 	switch {
 	case u.Begun() && u.Plan.Steps[u.Current()].Phase == PhaseControlPlane:
 		blocks = "Preflight blocks the control plane, which has not been touched: "
-		u.Preflight.show(results, now)
+		u.Preflight.storeResults(results, now)
 	case u.Begun():
 		blocks = "Preflight blocks the workers, and Slipway has started on none: "
-		u.Preflight.setAgain(results, now)
-	case u.Progress[u.Current()].Rewrite: // what its first attempt has broken is no part of the baseline
+		u.Preflight.setBeforeWorkers(results, now)
+	case u.Progress[u.Current()].Rewrite: // keep the baseline, so that it does not include damage from the first attempt
 		blocks = "Preflight blocks a second attempt at the first write: "
-		u.Preflight.show(results, now)
+		u.Preflight.storeResults(results, now)
 	default:
 		u.Preflight.Set(results, now)
 	}
@@ -226,30 +227,30 @@ func (u *Upgrade) pendingStatus() string {
 	return "Waiting before " + u.checkpoint() + ": " + u.Preflight.Pending.Why
 }
 
-// checkOverride holds an override to the rules of an approval. Nothing overrides the rules on versions.
+// checkOverride applies the rules for approvers to an override. Version skew can never be overridden.
 func (u *Upgrade) checkOverride(d Decision) error {
 	skew := slices.IndexFunc(u.Preflight.Blockers(), func(r Result) bool { return r.Cause == CauseSkew })
 	switch {
 	case skew >= 0:
 		return fault.Errorf(fault.Conflict, "version skew cannot be overridden: %s", u.Preflight.Blockers()[skew].Message)
-	case u.ownRequest(d.By):
+	case u.forbiddenSelfApproval(d.By):
 		return fault.Errorf(fault.Forbidden, "you requested this upgrade, so someone else must override its blockers")
 	case d.Reason == "":
 		return fault.Errorf(fault.Invalid, "an override needs a reason")
 	case d.BlockersHash == "":
-		return fault.Errorf(fault.Invalid, "blockersHash is required: an override names the blockers that were read")
+		return fault.Errorf(fault.Invalid, "blockersHash is required: send the hash of the blockers that you reviewed")
 	case input.Keyword(d.BlockersHash) != u.Preflight.Hash():
 		return fault.Errorf(fault.Conflict, "the blockers have changed since you read them: read them again")
 	}
 	return nil
 }
 
-// ownRequest reports whether a person would be deciding on their own request without the right to.
-func (u *Upgrade) ownRequest(by account.User) bool {
+// forbiddenSelfApproval reports whether by requested the upgrade, and may not approve their own requests.
+func (u *Upgrade) forbiddenSelfApproval(by account.User) bool {
 	return by.ID == u.Requester.ID && (by.Role != account.Admin || u.Scheduling.Policy.NoSelf)
 }
 
-// override returns what the audit trail should say.
+// override records an override of the current blockers, and returns the audit message.
 func (u *Upgrade) override(d Decision, now time.Time) string {
 	message := fmt.Sprintf("Overrode %s [%s]", display.Count(len(u.Preflight.Blockers()), "blocker"), u.Preflight.summary())
 	if d.By.ID == u.Requester.ID {

@@ -13,8 +13,8 @@ import (
 
 var skew = fleet.NewResult(fleet.CauseSkew, fleet.Blocker, "A kubelet is too old")
 
-// budgets returns a preflight that finds those budgets blocking.
-func budgets(names ...string) (results []fleet.Result) {
+// blockingPDBs returns preflight results in which the named PDBs block.
+func blockingPDBs(names ...string) (results []fleet.Result) {
 	var culprits []fleet.Offender
 	for _, name := range names {
 		culprits = append(culprits, fleet.Offender{Name: name})
@@ -65,10 +65,10 @@ func TestPreflightRunsAgainBeforeTheFirstWorkersAndBeforeNoLaterWrite(t *testing
 
 func TestANewBlockerHoldsTheWorkersUntilItIsOverridden(t *testing.T) {
 	u := beforeWorkers(t)
-	wantNext(t, see(u, fleet.NotStarted, noon, budgets("web")...), fleet.Wait)
+	wantNext(t, see(u, fleet.NotStarted, noon, blockingPDBs("web")...), fleet.Wait)
 	wantState(t, u, fleet.NeedsAttention, "Preflight blocks the workers")
 	testkit.WantEqual(t, u.Decide(override(u, approver, "it is a test shop"), noon), nil)
-	wantNext(t, see(u, fleet.NotStarted, noon, budgets("web")...), fleet.Write)
+	wantNext(t, see(u, fleet.NotStarted, noon, blockingPDBs("web")...), fleet.Write)
 }
 
 func TestARetryOfTheFirstWorkersIsNotTheirFirstWrite(t *testing.T) {
@@ -77,7 +77,7 @@ func TestARetryOfTheFirstWorkersIsNotTheirFirstWrite(t *testing.T) {
 	u.RecordWrite(firstPoolStep, "", nil, noon)
 	see(u, fleet.Drifted, noon)
 	act(t, u, fleet.Retry, noon)
-	wantNext(t, see(u, fleet.NotStarted, noon, budgets("web")...), fleet.Write)
+	wantNext(t, see(u, fleet.NotStarted, noon, blockingPDBs("web")...), fleet.Write)
 }
 
 func TestNeitherHealthNorSkewBlocksTheWorkers(t *testing.T) {
@@ -98,35 +98,35 @@ func TestAPreflightThatEndsAfterACancelChangesNothing(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	act(t, u, fleet.Cancel, noon)
 	before := snapshot(u)
-	u.RecordPreflight(budgets("web"), noon)
+	u.RecordPreflight(blockingPDBs("web"), noon)
 	testkit.WantEqual(t, u, before)
 }
 
 func TestAnIntentThatNeverLandedDoesNotSpareTheFirstWriteItsPreflight(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	wantNext(t, see(u, fleet.NotStarted, noon), fleet.Write)
-	wantNext(t, see(u, fleet.NotStarted, minute(600), budgets("web")...), fleet.Wait)
+	wantNext(t, see(u, fleet.NotStarted, minute(600), blockingPDBs("web")...), fleet.Wait)
 	wantState(t, u, fleet.NeedsAttention, "Budgets block")
 }
 
 func TestABadOverrideChangesNothing(t *testing.T) {
 	u := requested(samplePlan(), approver)
 	wantRefusal(t, u, override(u, admin, "fine"), fault.Conflict, "nothing to override")
-	u.Preflight.Set(budgets("web"), noon)
+	u.Preflight.Set(blockingPDBs("web"), noon)
 	wantRefusal(t, u, override(u, admin, " \n"), fault.Invalid, "needs a reason")
 	wantRefusal(t, u, override(u, approver, "fine"), fault.Forbidden, "someone else must override")
 
 	read := override(u, admin, "fine")
 	wantRefusal(t, u, fleet.Decision{Action: fleet.Override, By: admin, Reason: "fine"}, fault.Invalid, "blockersHash is required")
-	u.Preflight.Set(budgets("web", "db"), noon)
+	u.Preflight.Set(blockingPDBs("web", "db"), noon)
 	wantRefusal(t, u, read, fault.Conflict, "have changed")
-	u.Preflight.Set(append(budgets("web"), skew), noon)
+	u.Preflight.Set(append(blockingPDBs("web"), skew), noon)
 	wantRefusal(t, u, override(u, admin, "fine"), fault.Conflict, "cannot be overridden")
 }
 
 func TestAnAdminWhoOverridesForTheirOwnRequestIsMarked(t *testing.T) {
 	u := requested(samplePlan(), admin)
-	u.Preflight.Set(budgets("web"), noon)
+	u.Preflight.Set(blockingPDBs("web"), noon)
 	testkit.WantEqual(t, u.Decide(override(u, admin, "alone"), noon), nil)
 	testkit.WantEqual(t, lastEvent(u).Message, "Overrode 1 blocker [Budgets block (web)] of their own request: alone")
 	testkit.WantEqual(t, u.State, fleet.AwaitingApproval)
@@ -138,25 +138,25 @@ func TestAnOverrideCoversTheObjectsBeyondTheCapAndNoOthers(t *testing.T) {
 		names = append(names, fmt.Sprint("web-", i))
 	}
 	u := requested(samplePlan(), operator)
-	u.Preflight.Set(budgets(names...), noon)
+	u.Preflight.Set(blockingPDBs(names...), noon)
 	testkit.WantEqual(t, []int{len(u.Preflight.Results[0].Objects), u.Preflight.Results[0].More}, []int{10, 15})
 	testkit.WantEqual(t, u.Decide(override(u, approver, "fine"), noon), nil)
-	testkit.WantEqual(t, u.Preflight.Blocks(budgets(names[20:]...)[0]), false)
-	testkit.WantEqual(t, u.Preflight.Blocks(budgets(append(names, "zoo")...)[0]), true)
+	testkit.WantEqual(t, u.Preflight.Blocks(blockingPDBs(names[20:]...)[0]), false)
+	testkit.WantEqual(t, u.Preflight.Blocks(blockingPDBs(append(names, "zoo")...)[0]), true)
 }
 
 func TestAnOutageThatOnlyPreflightMeetsIsToldOnceAndCanStall(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
-	for _, now := range []time.Time{noon, noon.Add(patience)} {
+	for _, now := range []time.Time{noon, noon.Add(stallTimeout)} {
 		wantNext(t, due(u, now), fleet.Recheck)
 		u.RecordReadFailure(fault.Errorf(fault.Unavailable, "no answer"), now)
-		u.CheckStall(patience, now)
+		u.CheckStall(stallTimeout, now)
 	}
-	due(u, noon.Add(patience))
+	due(u, noon.Add(stallTimeout))
 	wantState(t, u, fleet.NeedsAttention, "no answer")
 	testkit.WantEqual(t, u.UnobservedSince, noon)
 
-	see(u, fleet.NotStarted, noon.Add(patience), budgets("web")...)
+	see(u, fleet.NotStarted, noon.Add(stallTimeout), blockingPDBs("web")...)
 	wantState(t, u, fleet.NeedsAttention, "Preflight blocks")
 	testkit.WantEqual(t, u.NeedsReconcile() || !u.UnobservedSince.IsZero() || u.Progress[0].Diagnoses != nil, false)
 }
@@ -168,13 +168,13 @@ func TestPreflightIsNotRunAgainWithoutAnApproval(t *testing.T) {
 func TestNothingCanBeOverriddenAfterTheFirstWrite(t *testing.T) {
 	u := rolling(t)
 	see(u, fleet.Drifted, noon)
-	u.Preflight.Set(budgets("web"), noon)
+	u.Preflight.Set(blockingPDBs("web"), noon)
 	wantRefusal(t, u, override(u, admin, "fine"), fault.Conflict, "cannot override")
 }
 
 func TestABlockerHoldsTheWriteWhateverStateWasStored(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
-	u.RecordPreflight(budgets("web"), noon)
+	u.RecordPreflight(blockingPDBs("web"), noon)
 	u.State = fleet.Running
 	wantNext(t, due(u, noon), fleet.Recheck)
 }

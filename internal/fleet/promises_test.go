@@ -23,10 +23,10 @@ type history struct {
 	proven     int  // how many steps, from the first, a driver has called done or skipped
 	writes     int
 
-	found     []string        // the budgets that the last preflight found
+	found     []string        // the PDBs that the last preflight found
 	skewed    bool            // it found version skew too
 	checkedAt time.Time       // when that was
-	waived    map[string]bool // the budgets that someone entitled has overridden
+	waived    map[string]bool // the PDBs that someone entitled has overridden
 	begun     bool            // a write may have landed
 }
 
@@ -57,7 +57,7 @@ func (h *history) decide(t *rapid.T, d fleet.Decision) {
 
 func (h *history) recheck(t *rapid.T) {
 	h.found, h.skewed, h.checkedAt = oneOf(t, "budgets", nil, []string{"web"}, []string{"web", "db"}), oneOf(t, "skew", false, false, false, true), h.now
-	results := budgets(h.found...)
+	results := blockingPDBs(h.found...)
 	if h.skewed {
 		results = append(results, skew)
 	}
@@ -68,8 +68,8 @@ func (h *history) cleared() bool {
 	return h.now.Sub(h.checkedAt) < 2*time.Minute && !h.skewed && !slices.ContainsFunc(h.found, func(name string) bool { return !h.waived[name] })
 }
 
-// meddle takes any action as anyone, and is mostly refused.
-func (h *history) meddle(t *rapid.T) {
+// actAtRandom takes any action as anyone, and is mostly refused.
+func (h *history) actAtRandom(t *rapid.T) {
 	h.decide(t, fleet.Decision{
 		BlockersHash: h.upgrade.Preflight.Hash(),
 		Action:       oneOf(t, "action", fleet.Actions...),
@@ -157,7 +157,7 @@ func TestWhateverHappensAWriteNeedsAnApprovalAndAPreflightAndAStepNeedsEvidence(
 		}
 		wait := func(t *rapid.T) { h.now = h.now.Add(oneOf(t, "wait", fleet.ApprovalLifetime/2, time.Minute)) }
 		outage := func(*rapid.T) { h.upgrade.RecordReadFailure(fault.Errorf(fault.Unavailable, "down"), h.now) }
-		events := []func(*rapid.T){h.observe, h.meddle, h.observe, h.help, h.observe, wait, h.meddle, outage}
+		events := []func(*rapid.T){h.observe, h.actAtRandom, h.observe, h.help, h.observe, wait, h.actAtRandom, outage}
 		for i := 0; i < 100 && h.upgrade.State != fleet.Succeeded; i++ {
 			events[rapid.IntRange(0, len(events)-1).Draw(t, "event")](t)
 			h.check(t)

@@ -10,7 +10,7 @@ import (
 	"slipway/internal/fault"
 )
 
-// ProxyURL is a proxy on the way to an API server. Its user and password are a credential, so it prints without them.
+// ProxyURL is the proxy for an API server. It prints without its user and password, which are credentials.
 type ProxyURL string
 
 // NoProxy asks for a direct connection where the account has a default proxy.
@@ -42,7 +42,7 @@ func ParseProxyURL(typed string) (ProxyURL, error) {
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
 		return "", fault.Errorf(fault.Invalid, "the port of the proxy URL must be from 1 to 65535")
 	}
-	// Go has a SOCKS proxy resolve names under either scheme.
+	// Go lets a SOCKS proxy resolve host names with either scheme.
 	clean := url.URL{Scheme: strings.Replace(u.Scheme, "socks5h", "socks5", 1), User: u.User, Host: strings.ToLower(u.Host)}
 	return ProxyURL(clean.String()), nil
 }

@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-// Repair is the request that takes a stuck or half upgraded cluster on, as far as Slipway can fill it in.
+// Repair is a prefilled request that finishes a stuck or half-upgraded cluster.
 type Repair struct {
 	Version    string
 	Supersedes string // the active upgrade, which the request cancels
 	Groups     []UnfinishedGroup
-	Images     Images // that an earlier plan named for the groups that are behind, unless a stuck group has the same
-	// The templates of the user's own that it named for them instead.
+	Images     Images // the last plan's images for the groups that are behind, except any that a stuck group uses
+	// The user's own templates from the last plan, chosen in the same way.
 	ControlPlaneTemplate string
 	WorkerTemplates      map[string]string
 }
@@ -21,7 +21,7 @@ type Repair struct {
 type UnfinishedGroup struct {
 	Group
 	Why string // a clause that names the group
-	// Stuck is set if its roll has begun, so that it takes another image or template to mend it. Otherwise it is only behind.
+	// Stuck is set if its roll has begun, so that a repair needs another image or template. Otherwise the group is only behind.
 	Stuck bool
 }
 
@@ -35,7 +35,7 @@ func (r Repair) Has(g Group) bool {
 	return slices.ContainsFunc(r.Groups, func(u UnfinishedGroup) bool { return u.String() == g.String() })
 }
 
-// Repair returns what would finish the cluster, and false if there is nothing to finish or an upgrade is active.
+// Repair returns the request that would finish the cluster. It reports false if nothing is unfinished or an upgrade is active.
 func (c Cluster) Repair(now time.Time) (Repair, bool) {
 	r := c.repair(now)
 	return r, len(r.Groups) > 0 && c.UpgradeID == ""
@@ -46,7 +46,7 @@ func (c Cluster) repair(now time.Time) Repair {
 	if v, err := ParseVersion(r.Version); err == nil && c.PicksPatch() {
 		r.Version = v.Series()
 	}
-	// Only a health check has the Nodes by which a MachinePool is judged.
+	// A MachinePool is judged by its Nodes, which are not available here, so use the health check's warning.
 	for _, g := range c.Source.Groups {
 		i := slices.IndexFunc(c.Warnings, func(w Warning) bool { return w.Check == CheckRoll && w.Subject == g.String() })
 		if i >= 0 && len(g.Nodes) > 0 && !r.Has(g) {
@@ -56,7 +56,7 @@ func (c Cluster) repair(now time.Time) Repair {
 	return r
 }
 
-// Repair returns the way out of an upgrade that is stuck in a roll, or that has ended half way, and false if it is neither.
+// Repair returns the request that would finish a stuck or half-done upgrade. It reports false for any other upgrade.
 func (u *Upgrade) Repair(c Cluster, now time.Time) (Repair, bool) {
 	r := c.repair(now)
 	if g, stuck := u.rollingGroup(c); stuck && !r.Has(g) {
@@ -82,12 +82,12 @@ func (u *Upgrade) Repair(c Cluster, now time.Time) (Repair, bool) {
 	default:
 		return Repair{}, false
 	}
-	r.fillIn(u.Plan)
+	r.prefill(u.Plan)
 	return r, true
 }
 
-// fillIn keeps each image and template of the last plan that no stuck group has.
-func (r *Repair) fillIn(p Plan) {
+// prefill copies the last plan's images and templates, except those that a stuck group uses.
+func (r *Repair) prefill(p Plan) {
 	var suspect []string
 	for _, g := range r.Groups {
 		if g.Kind == EtcdKind {
@@ -113,7 +113,7 @@ func (r *Repair) fillIn(p Plan) {
 	}
 }
 
-// rollingGroup returns the group whose machines the current step still waits for. Discovery cannot see every such roll.
+// rollingGroup returns the group that the current step is waiting for. Discovery does not detect every such roll.
 func (u *Upgrade) rollingGroup(c Cluster) (Group, bool) {
 	step, p := u.Plan.Steps[u.Current()], u.Progress[u.Current()]
 	i := slices.IndexFunc(c.Source.Groups, func(g Group) bool { return g.String() == step.Subject().String() })

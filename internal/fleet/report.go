@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// Report is what a cluster's own API server said about it.
+// Report is what a probe read from a cluster's own API server.
 type Report struct {
-	Identity   string `json:"identity"` // the UID of kube-system, which no change of address or credential alters
+	Identity   string `json:"identity"` // the UID of kube-system, which survives changes of address and credentials
 	Endpoint   string `json:"endpoint"`
 	Insecure   bool   `json:"insecure,omitempty"` // the server's certificate is not verified
 	Version    string `json:"version"`
@@ -15,19 +15,19 @@ type Report struct {
 	Nodes      int    `json:"nodes"`
 	NodesReady int    `json:"nodesReady"`
 
-	Proxy ProxyURL `json:"proxy,omitempty"` // that it answered through
+	Proxy ProxyURL `json:"proxy,omitempty"` // the proxy that the probe used
 
 	NodesProblem      string    `json:"nodesProblem,omitempty"`     // why the Nodes could not be listed
-	NodesKeptFrom     time.Time `json:"nodesKeptFrom,omitzero"`     // with a NodesProblem, when they last were; zero if never
-	CredentialExpires time.Time `json:"credentialExpires,omitzero"` // zero if it does not say
+	NodesKeptFrom     time.Time `json:"nodesKeptFrom,omitzero"`     // if NodesProblem is set, when Nodes were last listed; zero if never
+	CredentialExpires time.Time `json:"credentialExpires,omitzero"` // zero if the credential states no expiry
 	Utilities         []Utility `json:"utilities,omitempty"`
 
-	Fingerprint   Fingerprint `json:"fingerprint,omitzero"`    // of the kubeconfig that it was read with
-	ImportProblem string      `json:"importProblem,omitempty"` // why that was not the one of its import
+	Fingerprint   Fingerprint `json:"fingerprint,omitzero"`    // identifies the kubeconfig that the probe used
+	ImportProblem string      `json:"importProblem,omitempty"` // why the imported credentials failed, if the probe used the Secret instead
 }
 
-// then returns a fresh report, in which each part that could not be read is kept from r, which was made at seenAt.
-func (r Report) then(fresh Report, seenAt time.Time) Report {
+// merge returns the fresh report, with each part that could not be read kept from r, which dates from seenAt.
+func (r Report) merge(fresh Report, seenAt time.Time) Report {
 	if fresh.NodesProblem != "" {
 		fresh.Nodes, fresh.NodesReady, fresh.NodesKeptFrom = r.Nodes, r.NodesReady, r.nodesSeenAt(seenAt)
 	}

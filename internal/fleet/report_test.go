@@ -10,7 +10,7 @@ import (
 )
 
 func TestAVPCKeepsWhatAReadingFailedToLookUpUntilOneSucceeds(t *testing.T) {
-	p := newPatient()
+	p := newWarningInputs()
 	p.Report.Endpoint = checkupEndpoint
 	other := []vpc.Occupant{{Type: vpc.EKS, Name: "other", Endpoint: "https://other.eks.amazonaws.com"}}
 	whole := p.vpc

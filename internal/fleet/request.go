@@ -22,18 +22,18 @@ type Request struct {
 	Images      Images
 	HoldWorkers bool
 	StartAt     time.Time // zero means as soon as it is approved
-	Supersedes  string    // the cluster's active upgrade, which is cancelled to make way for this one
+	Supersedes  string    // the cluster's active upgrade, which this request cancels
 	Options
 
-	// Earlier is what the cluster's latest plans changed. Slipway fills it in.
+	// Earlier holds the changes of the cluster's recent plans. Slipway fills it in.
 	Earlier []Change
 }
 
-// Options are the parts of a request that only some clusters have a use for.
+// Options are the parts of a request that apply only to some clusters.
 type Options struct {
 	Order          []string // the groups of workers that go first; the rest follow by name
-	EtcdVersion    string   // of managed etcd; empty means that it stays
-	EtcdReleaseURL string   // where that version is downloaded from, if the old one was
+	EtcdVersion    string   // for managed etcd; empty keeps the current version
+	EtcdReleaseURL string   // the download URL for that version; needed if the current version has one
 
 	// Machine templates that the user made, in place of an image.
 	ControlPlaneTemplate string
@@ -49,7 +49,7 @@ type Images struct {
 	Etcd         string            `json:"etcd,omitempty"`
 	ControlPlane string            `json:"controlPlane,omitempty"`
 	Workers      map[string]string `json:"workers,omitempty"` // by the group's name
-	// ByProvider is a catalog's, and serves only a template that pins an image and gets no other.
+	// ByProvider holds the catalog's images. One is used only if a template pins an image and the request gives none.
 	ByProvider map[string]string `json:"byProvider,omitempty"`
 }
 
@@ -123,7 +123,7 @@ func parseTemplates(typed Options) (controlPlane string, workers map[string]stri
 	return controlPlane, workers, err
 }
 
-// parseFields drops the values that were left empty, and holds each field to its limit.
+// parseFields drops empty values, and checks each field's limit.
 func (drivers Drivers) parseFields(typed map[string]string) (fields map[string]string, err error) {
 	counts := map[string]int{}
 	for name, value := range typed {

@@ -9,7 +9,7 @@ import (
 	"slipway/internal/display"
 )
 
-// Outcome is how one check of a preflight came out.
+// Outcome is the result of one preflight check.
 type Outcome string
 
 // The outcomes.
@@ -20,7 +20,7 @@ const (
 	Pass      Outcome = "pass"
 )
 
-// Outcomes lists every outcome, the gravest first.
+// Outcomes lists every outcome, most severe first.
 var Outcomes = []Outcome{Blocker, Unchecked, Warn, Pass}
 
 // Result is one finding of a preflight. A check can have several, with different outcomes.
@@ -28,15 +28,15 @@ type Result struct {
 	Cause   Cause   `json:"cause"`
 	Outcome Outcome `json:"outcome"`
 	Message string  `json:"message"`
-	// Objects are the first few, each with what was seen of it. More counts the rest.
+	// Objects describes the first few offending objects. More counts the rest.
 	Objects []string `json:"objects,omitempty"`
 	More    int      `json:"more,omitempty"`
-	// Keys stand for all the objects of a blocker, so that an override covers those and no others.
+	// Keys identify all the objects of a blocker, so that an override covers exactly those.
 	Keys []string `json:"keys,omitempty"`
-	// Issues are all that a check of health found. They are stored as the Baseline.
+	// Issues are the findings of a health check. They are stored as the Baseline.
 	Issues []HealthIssue `json:"-"`
 	SawCNI bool          `json:"-"` // the check found a CNI that Slipway knows
-	// ReadFailed is set if a read failed. What an earlier run found for the cause then still stands, with that run's time in KeptFrom.
+	// ReadFailed is set if a read failed. Earlier results for the cause are then kept, with their time in KeptFrom.
 	ReadFailed bool      `json:"-"`
 	KeptFrom   time.Time `json:"keptFrom,omitzero"`
 	// RerunAfter is set if the check has asked for fresh data. A write waits for that, and preflight runs again after this long.
@@ -49,13 +49,13 @@ type Offender struct {
 	Detail string // what was seen of it; may be empty
 }
 
-const maxCulprits = 10
+const maxOffenders = 10
 
-// NewResult returns a finding about the culprits, in order and capped.
-func NewResult(cause Cause, outcome Outcome, message string, culprits ...Offender) Result {
-	r := Result{Cause: cause, Outcome: outcome, Message: message, More: max(0, len(culprits)-maxCulprits)}
-	lines := make([]string, len(culprits))
-	for i, c := range culprits {
+// NewResult returns a result that lists the offenders, sorted and capped.
+func NewResult(cause Cause, outcome Outcome, message string, offenders ...Offender) Result {
+	r := Result{Cause: cause, Outcome: outcome, Message: message, More: max(0, len(offenders)-maxOffenders)}
+	lines := make([]string, len(offenders))
+	for i, c := range offenders {
 		if lines[i] = c.Name; c.Detail != "" {
 			lines[i] += ": " + c.Detail
 		}
@@ -63,7 +63,7 @@ func NewResult(cause Cause, outcome Outcome, message string, culprits ...Offende
 			r.Keys = append(r.Keys, keyOf(cause, c.Name))
 		}
 	}
-	if outcome == Blocker && len(culprits) == 0 {
+	if outcome == Blocker && len(offenders) == 0 {
 		r.Keys = []string{keyOf(cause, message)}
 	}
 	slices.Sort(r.Keys)
@@ -76,11 +76,11 @@ func NewResult(cause Cause, outcome Outcome, message string, culprits ...Offende
 
 // HealthResult returns a warning about issues that the cluster has already.
 func HealthResult(message string, issues []HealthIssue) Result {
-	culprits := make([]Offender, len(issues))
+	offenders := make([]Offender, len(issues))
 	for i, issue := range issues {
-		culprits[i].Name = issue.Message
+		offenders[i].Name = issue.Message
 	}
-	r := NewResult(CauseUnsettled, Warn, message, culprits...)
+	r := NewResult(CauseUnsettled, Warn, message, offenders...)
 	r.Issues = issues
 	return r
 }

@@ -15,10 +15,10 @@ import (
 	"slipway/internal/fault"
 )
 
-// Previewing is the first state of a rollout, while its clusters are planned. Its other states are those of an upgrade.
+// Previewing is a rollout's first state, while its clusters are being planned. It shares its other states with upgrades.
 const Previewing UpgradeState = "previewing"
 
-// RolloutStates lists every state of a rollout. One that has halted needs attention.
+// RolloutStates lists every state of a rollout. A halted rollout is in NeedsAttention.
 var RolloutStates = []UpgradeState{Previewing, AwaitingApproval, Running, Paused, NeedsAttention, Succeeded, Failed, Rejected, Cancelled}
 
 // Rollout takes many clusters to one version, wave by wave, through ordinary upgrades.
@@ -26,10 +26,10 @@ type Rollout struct {
 	ID        string
 	Name      string // empty if it was given none
 	Version   string // full, or only a minor
-	Tolerance int    // how many clusters may be in trouble before it halts
+	Tolerance int    // how many clusters may fail before the rollout halts
 	Waves     []Wave
 	Members   []*Member // wave by wave; nil in a list of rollouts
-	PlanHash  string    // of the whole preview; empty until that is complete
+	PlanHash  string    // the hash of the whole preview; empty until the preview is complete
 
 	Requester      account.User
 	Policy         Policy // the strictest that has ever matched a member
@@ -42,7 +42,7 @@ type Rollout struct {
 
 	CreatedAt, StartedAt, EndedAt time.Time
 
-	Events []Event // since it was loaded; they are stored with it
+	Events []Event // new events, which are stored in the same transaction as the rollout
 }
 
 // Wave is a stage of a rollout, and how far it has got.
@@ -64,10 +64,10 @@ type RolloutRequest struct {
 	Tolerance int
 }
 
-// maxRolloutName is the limit of any name. A rollout's is only read, so it may have any character that prints.
+// maxRolloutName matches the limit on other names. A rollout's name is only displayed, so any printable character is allowed.
 const maxRolloutName = 253
 
-// NewRollout freezes which clusters are in which wave. They have yet to be previewed.
+// NewRollout returns a rollout in the Previewing state. Its clusters are assigned to waves now, and never reassigned.
 func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by account.User, now time.Time) (Rollout, error) {
 	version, anyPatch, err := ParseTarget(typed.Version)
 	if err != nil {
@@ -113,10 +113,10 @@ func NewRollout(typed RolloutRequest, fleet []Candidate, rules Rules, by account
 // Title is what pages call the rollout.
 func (r *Rollout) Title() string { return RolloutTitle(r.Name, r.Version) }
 
-// RolloutTitle is a rollout's name, or else says where it goes.
+// RolloutTitle returns a rollout's name, or a title made from its version.
 func RolloutTitle(name, version string) string { return cmp.Or(name, "Rollout to "+version) }
 
-// hash identifies all that the preview shows and that an approval allows.
+// hash identifies everything that the preview shows and an approval authorizes.
 func (r *Rollout) hash() string {
 	sum := sha256.New()
 	encoder := json.NewEncoder(sum) // neither can fail
@@ -164,13 +164,13 @@ func (r *Rollout) CurrentWave() int {
 	return len(r.Waves) - 1
 }
 
-// AddUpgrade makes a new upgrade part of the rollout. One that its approval does not cover waits for an approval of its own.
+// AddUpgrade adds a new upgrade to the rollout. If the rollout's approval does not cover it, it needs its own.
 func (r *Rollout) AddUpgrade(u *Upgrade, covered bool) {
 	u.RolloutID, u.Scheduling.CoveredByRollout, u.Scheduling.Policy = r.ID, covered, u.Scheduling.Policy.And(r.Policy)
-	u.Scheduling.Labels = firstLabels(r.Member(u.ClusterID).Labels, u.Scheduling.Labels)
+	u.Scheduling.Labels = requestLabels(r.Member(u.ClusterID).Labels, u.Scheduling.Labels)
 	switch {
 	case !covered:
-		u.Status = "Its plan is not the one that the rollout's approval covers. " + u.Scheduling.Policy.awaited(0, u.Requester, "this one")
+		u.Status = "Its plan is not the one that the rollout's approval covers. " + u.Scheduling.Policy.waitingStatus(0, u.Requester, "this one")
 		u.Events[0].Message += ", since the rollout's approval does not cover that"
 		return
 	case r.State == Previewing:
@@ -178,25 +178,25 @@ func (r *Rollout) AddUpgrade(u *Upgrade, covered bool) {
 	default:
 		u.Queue(u.CreatedAt)
 	}
-	u.Events[0].Action = "upgrade.enlist" // which asks nobody for an approval
+	u.Events[0].Action = "upgrade.enlist" // unlike upgrade.request, this notifies no approver
 }
 
-// Queue has an upgrade wait for its turn, now that its rollout is approved.
+// Queue schedules an upgrade whose rollout has been approved, so that it waits for a slot.
 func (u *Upgrade) Queue(now time.Time) {
 	if u.State == AwaitingApproval && u.Scheduling.CoveredByRollout {
-		u.yield(now)
+		u.scheduleIfHeld(now)
 	}
 }
 
-// Start wakes a member's upgrade whose turn it is, with the rollout's approvals if they cover it.
+// Start starts a member's upgrade that has been given a slot, with the rollout's approvals if they cover it.
 func (r *Rollout) Start(u *Upgrade, now time.Time) {
 	if u.Scheduling.CoveredByRollout && u.Hold(now).Why == "" {
-		r.handOver(u, now)
+		r.copyApprovals(u, now)
 	}
 	u.TryStart(now)
 }
 
-func (r *Rollout) handOver(u *Upgrade, now time.Time) {
+func (r *Rollout) copyApprovals(u *Upgrade, now time.Time) {
 	for _, a := range r.Policy.Counted(r.Approvals, StagePlan, r.PlanHash, now) {
 		a.PlanHash = u.Plan.Hash()
 		if !slices.ContainsFunc(u.Approvals, func(b Approval) bool { return b.GivenBy(a.Approver()) && b.At.Equal(a.At) }) {

@@ -16,7 +16,7 @@ const Skip Action = "skip"
 // RolloutActions lists every action on a rollout.
 var RolloutActions = []Action{Approve, Reject, Pause, Resume, Retry, Cancel, Skip, OverrideWindow}
 
-// RolloutApprovalLifetime is how long an approval of a rollout lets writes begin, where no policy says.
+// RolloutApprovalLifetime is how long a rollout's approval is valid by default.
 const RolloutApprovalLifetime = 14 * 24 * time.Hour
 
 // Allows reports whether the action makes sense in the rollout's present state.
@@ -44,18 +44,18 @@ type MemberAction struct {
 	Do func(*Upgrade) error
 }
 
-// Decide takes a person's action, or returns why not and changes nothing. The orders must be carried out in the same transaction.
-func (r *Rollout) Decide(d Decision, now time.Time) (orders []MemberAction, err error) {
+// Decide applies a user's action. On an error, the rollout is unchanged. The caller must run the returned actions in the same transaction.
+func (r *Rollout) Decide(d Decision, now time.Time) (actions []MemberAction, err error) {
 	if d, err = d.clean("a rollout"); err != nil {
 		return nil, err
 	}
-	if err := r.check(d, now); err != nil {
+	if err := r.checkDecision(d, now); err != nil {
 		return nil, err
 	}
-	order := func(members []*Member, action Action) {
+	applyTo := func(members []*Member, action Action) {
 		for _, m := range members {
 			if m.UpgradeID != "" && !m.Upgrade.State.Final() {
-				orders = append(orders, MemberAction{m, func(u *Upgrade) error { return u.Decide(Decision{Action: action, By: d.By, Reason: d.Reason}, now) }})
+				actions = append(actions, MemberAction{m, func(u *Upgrade) error { return u.Decide(Decision{Action: action, By: d.By, Reason: d.Reason}, now) }})
 			}
 		}
 	}
@@ -63,7 +63,7 @@ func (r *Rollout) Decide(d Decision, now time.Time) (orders []MemberAction, err 
 	action, message := "rollout."+string(d.Action), ""
 	switch d.Action {
 	case Approve:
-		orders, message = r.approve(d, now)
+		actions, message = r.approve(d, now)
 		if d.By.ID == r.Requester.ID {
 			action, message = "rollout.self-approve", message+", their own request"
 		}
@@ -71,8 +71,8 @@ func (r *Rollout) Decide(d Decision, now time.Time) (orders []MemberAction, err 
 		state := map[Action]UpgradeState{Reject: Rejected, Cancel: Cancelled}[d.Action]
 		message = display.Capitalize(string(state))
 		r.end(state, sentences(fmt.Sprintf("%s by %s, with %s upgraded; no roll is stopped or undone, and nothing further is written",
-			message, d.By.Name, display.Count(CountMembers(r.Members)[MemberDone], "cluster")), r.stoppedShort()), now)
-		order(r.Members, Cancel)
+			message, d.By.Name, display.Count(CountMembers(r.Members)[MemberDone], "cluster")), r.unfinishedNote()), now)
+		applyTo(r.Members, Cancel)
 		for _, m := range r.Members {
 			m.Cancelled = m.Pending() && m.State() != MemberTroubled
 		}
@@ -82,30 +82,30 @@ func (r *Rollout) Decide(d Decision, now time.Time) (orders []MemberAction, err 
 		r.State, message = Running, "Resumed"
 	case Retry:
 		r.State, message = Running, "Retried"
-		order(r.retry(), Retry)
+		applyTo(r.retry(), Retry)
 	case Skip:
 		m := r.Member(d.ClusterID)
 		m.Skipped, message = "Skipped by "+d.By.Name+": "+d.Reason, "Skipped "+m.ClusterName
-		order([]*Member{m}, Cancel)
+		applyTo([]*Member{m}, Cancel)
 		r.afterSkip(now)
 	case OverrideWindow:
-		r.WindowOverride, message = exempt(d, now)
+		r.WindowOverride, message = newWindowOverride(d, now)
 	}
-	r.log(now, d.By.Name, action, d.explain(message))
-	return orders, nil
+	r.log(now, d.By.Name, action, d.withReason(message))
+	return actions, nil
 }
 
-// afterSkip asks nobody for what a skip has made needless.
+// afterSkip updates the state if the skipped cluster was the only reason for a halt or for a pending approval.
 func (r *Rollout) afterSkip(now time.Time) {
 	switch {
 	case r.State == NeedsAttention && CountMembers(r.Members)[MemberTroubled] == 0:
-		r.Status = "Halted, with no cluster in trouble any more: resume to go on"
+		r.Status = "Halted, but no cluster is failing any more: resume to continue"
 	case r.State == AwaitingApproval && !r.StartedAt.IsZero() && r.Stage(now) == "" && !slices.ContainsFunc(r.InWave(r.CurrentWave()), (*Member).Pending):
 		r.State = Running
 	}
 }
 
-func (r *Rollout) check(d Decision, now time.Time) error {
+func (r *Rollout) checkDecision(d Decision, now time.Time) error {
 	stage := cmp.Or(r.Stage(now), StagePlan)
 	switch member := r.Member(d.ClusterID); {
 	case !r.Allows(d.Action):
@@ -126,8 +126,8 @@ func (r *Rollout) check(d Decision, now time.Time) error {
 	return nil
 }
 
-func (r *Rollout) approve(d Decision, now time.Time) (orders []MemberAction, message string) {
-	stage := cmp.Or(r.Stage(now), StagePlan) // a skip may have taken away what was waiting
+func (r *Rollout) approve(d Decision, now time.Time) (actions []MemberAction, message string) {
+	stage := cmp.Or(r.Stage(now), StagePlan) // a skip may have removed the need for an approval
 	r.Approvals = append(r.Approvals, Approval{
 		By: d.By.Name, ByID: d.By.ID, Stage: stage, PlanHash: r.PlanHash, Reason: d.Reason, Self: d.By.ID == r.Requester.ID,
 		At: now, ExpiresAt: r.Policy.expiry(now, now.Add(RolloutApprovalLifetime)),
@@ -136,31 +136,31 @@ func (r *Rollout) approve(d Decision, now time.Time) (orders []MemberAction, mes
 		message = fmt.Sprintf("Approved %s of plan %.12s", r.Waves[r.CurrentWave()].Name, r.PlanHash)
 	}
 	if r.Stage(now) == stage {
-		r.Status = r.awaited(now)
+		r.Status = r.approvalStatus(now)
 		return nil, message
 	}
 	r.State, r.StartedAt = Running, cmp.Or(r.StartedAt, now)
 	for _, m := range r.where(func(m *Member) bool {
 		return m.Upgrade.State == AwaitingApproval || m.Upgrade.Started && !m.Upgrade.State.Final()
 	}) {
-		orders = append(orders, MemberAction{m, func(u *Upgrade) error { r.renew(m, u, now); return nil }})
+		actions = append(actions, MemberAction{m, func(u *Upgrade) error { r.renew(m, u, now); return nil }})
 	}
-	return orders, message
+	return actions, message
 }
 
-// renew lets an approval of the rollout reach an upgrade that waits for it, or that is under way on an older one.
+// renew passes a new approval of the rollout to an upgrade that is waiting for it, or running on an older one.
 func (r *Rollout) renew(m *Member, u *Upgrade, now time.Time) {
 	if len(u.Approvals) == 0 || !m.Covers(m.Hop, u.Plan) {
 		u.Queue(now)
 		return
 	}
-	if r.handOver(u, now); u.State == AwaitingApproval && u.approved(now) {
+	if r.copyApprovals(u, now); u.State == AwaitingApproval && u.approved(now) {
 		u.Scheduling.CoveredByRollout = true
 		u.run(now)
 	}
 }
 
-// retry gives each member in trouble another go, and returns those whose own upgrade is to be retried.
+// retry resets each failed member, and returns the members whose upgrade must be retried too.
 func (r *Rollout) retry() (own []*Member) {
 	for _, m := range r.where(func(m *Member) bool { return m.State() == MemberTroubled }) {
 		switch state := m.Upgrade.State; {

@@ -19,7 +19,7 @@ type MemberFindings struct {
 	Results []Result
 }
 
-// Findings groups all but the passes of the preview's preflights, the gravest first and then the commonest. The upgrades are by ID.
+// Findings groups the preview's preflight results, except passes, by severity and then frequency. The upgrades are keyed by ID.
 func (r *Rollout) Findings(upgrades map[string]*Upgrade) (groups []FindingGroup) {
 	for _, m := range r.Members {
 		u := upgrades[m.PreviewedID()]

@@ -10,8 +10,8 @@ import (
 	"slipway/internal/testkit"
 )
 
-// sealed returns a rollout of the clusters a and b in one wave, which awaits approval, and their upgrades.
-func sealed(policy fleet.Policy, tolerance int) (*fleet.Rollout, []*fleet.Upgrade) {
+// previewed returns a rollout of the clusters a and b in one wave, which awaits approval, and their upgrades.
+func previewed(policy fleet.Policy, tolerance int) (*fleet.Rollout, []*fleet.Upgrade) {
 	r := testkit.Must(fleet.NewRollout(
 		fleet.RolloutRequest{Version: "1.34", Tolerance: tolerance, Waves: []fleet.WaveSpec{{Selector: selector.Everything, Soak: time.Hour}}},
 		[]fleet.Candidate{{ID: "a", Name: "a"}, {ID: "b", Name: "b"}}, fleet.Rules{Policies: []fleet.PolicyRule{{Policy: policy}}}, operator, noon,
@@ -28,14 +28,14 @@ func sealed(policy fleet.Policy, tolerance int) (*fleet.Rollout, []*fleet.Upgrad
 	return &r, upgrades
 }
 
-// launched is sealed, once it has been approved at noon.
+// launched is like previewed, but approved at noon.
 func launched(tolerance int) (*fleet.Rollout, []*fleet.Upgrade) {
-	r, upgrades := sealed(fleet.Policy{}, tolerance)
+	r, upgrades := previewed(fleet.Policy{}, tolerance)
 	decideOn(r, upgrades, fleet.Approve, noon)
 	return r, upgrades
 }
 
-// decideOn takes an action, and carries out its orders.
+// decideOn takes an action, and applies it to the members' upgrades.
 func decideOn(r *fleet.Rollout, upgrades []*fleet.Upgrade, action fleet.Action, now time.Time) {
 	for _, order := range testkit.Must(r.Decide(fleet.Decision{Action: action, By: approver, PlanHash: r.PlanHash}, now)) {
 		for _, u := range upgrades {
@@ -57,7 +57,7 @@ func dueNames(r *fleet.Rollout) (names []string) {
 }
 
 func TestAnApprovalOfARolloutNamesItsPreview(t *testing.T) {
-	r, _ := sealed(fleet.Policy{}, 0)
+	r, _ := previewed(fleet.Policy{}, 0)
 	_, err := r.Decide(fleet.Decision{Action: fleet.Approve, By: approver}, noon)
 	testkit.WantError(t, err, fault.Invalid, "planHash is required")
 	_, err = r.Decide(fleet.Decision{Action: fleet.Approve, By: approver, PlanHash: "another"}, noon)
@@ -66,7 +66,7 @@ func TestAnApprovalOfARolloutNamesItsPreview(t *testing.T) {
 }
 
 func TestOneOfTwoApprovalsNeitherStartsARolloutNorQueuesItsUpgrades(t *testing.T) {
-	r, upgrades := sealed(fleet.Policy{Approvals: 2}, 0)
+	r, upgrades := previewed(fleet.Policy{Approvals: 2}, 0)
 	decideOn(r, upgrades, fleet.Approve, noon)
 	testkit.WantEqual(t, r.StartedAt, time.Time{})
 	wantState(t, upgrades[0], fleet.AwaitingApproval, "the approval of its rollout")
@@ -85,7 +85,7 @@ func TestNoClusterIsDueWhileItsWaveIsFull(t *testing.T) {
 	testkit.WantEqual(t, dueNames(r), nil)
 }
 
-func TestAnAilmentThatLastsHaltsWhateverTheTolerance(t *testing.T) {
+func TestAHealthIssueThatLastsHaltsWhateverTheTolerance(t *testing.T) {
 	r, _ := launched(2)
 	r.Members[0].Upgrade.State = fleet.Succeeded
 	r.Members[0].RecordProbe([]fleet.HealthIssue{{Key: "cni", Message: "the CNI is not healthy"}}, 0, noon)
@@ -138,6 +138,6 @@ func TestANewApprovalOfARolloutDoesNotRenewAPlanThatItNeverShowed(t *testing.T) 
 }
 
 func TestAnUpgradeThatItsRolloutCoversOffersNoApprovalOfItsOwn(t *testing.T) {
-	_, upgrades := sealed(fleet.Policy{}, 0)
+	_, upgrades := previewed(fleet.Policy{}, 0)
 	testkit.WantEqual(t, upgrades[0].Allows(fleet.Approve), false)
 }

@@ -8,118 +8,118 @@ import (
 	"slipway/internal/display"
 )
 
-// Scheduling are the conditions under which an upgrade runs.
+// Scheduling holds the stored conditions under which an upgrade runs.
 type Scheduling struct {
 	Policy         Policy         `json:"policy,omitzero"`  // the strictest that has ever matched its cluster
 	StartAt        time.Time      `json:"startAt,omitzero"` // the earliest start that the request allows
 	WindowOverride WindowOverride `json:"exemption,omitzero"`
-	// Labels are those that its cluster had at the request. Their windows, freezes and approvers hold beside those of the present ones.
+	// Labels are the cluster's labels at request time. Their windows, freezes and approvers apply as well as those of the current labels.
 	Labels map[string]string `json:"labels,omitzero"`
-	// CoveredByRollout is set while its rollout's approval speaks for it, so that it takes none of its own.
+	// CoveredByRollout is set while the rollout's approval applies, so that the upgrade takes no approval of its own.
 	CoveredByRollout bool      `json:"covered,omitempty"`
-	OpensAt          time.Time `json:"opens,omitzero"`   // when it will go on, if it is scheduled and waits for a time
-	ApprovalLapses   bool      `json:"lapses,omitempty"` // its approval expires before that, so it goes on only with a new one
+	OpensAt          time.Time `json:"opens,omitzero"`   // when a scheduled upgrade will continue; zero unless it waits for a time
+	ApprovalLapses   bool      `json:"lapses,omitempty"` // its approval expires before OpensAt, so it will need a new one
 }
 
-// WindowOverride is an admin's override of windows, freezes and the time of the start.
+// WindowOverride is an admin's override of windows, freezes and the scheduled start.
 type WindowOverride struct {
 	By     string    `json:"by"`
 	Reason string    `json:"reason"`
 	Until  time.Time `json:"until"`
 }
 
-// exemptionLifetime keeps an override for tonight from reaching into next month's freeze.
-const exemptionLifetime = 24 * time.Hour
+// windowOverrideLifetime keeps an override for tonight from applying to next month's freeze.
+const windowOverrideLifetime = 24 * time.Hour
 
 // MaxDelay is how far ahead an upgrade can be scheduled.
 const MaxDelay = 90 * 24 * time.Hour
 
-// FleetPause is the switch that holds every new write of every upgrade. The zero FleetPause is off.
+// FleetPause is the global pause, which blocks new writes by all upgrades. The zero value is off.
 type FleetPause struct {
 	By     string
 	Reason string
 	At     time.Time
 }
 
-// On reports whether writes are held.
+// On reports whether all upgrades are paused.
 func (s FleetPause) On() bool { return s.By != "" }
 
-// Constraints is all outside an upgrade that can hold it back. It is read in the transaction that changes the upgrade, and never stored.
+// Constraints are the outside conditions that can delay an upgrade. They are read in the transaction that changes the upgrade, and never stored.
 type Constraints struct {
 	FleetPause      FleetPause
-	Labels          map[string]string // of its cluster right now
-	Calendar        Calendar          // by those
-	Policy          Policy            // by those
-	RequestCalendar Calendar          // by the labels of the request
+	Labels          map[string]string // the cluster's current labels
+	Calendar        Calendar          // for the current labels
+	Policy          Policy            // for the current labels
+	RequestCalendar Calendar          // for the labels at request time
 
-	Running, MaxRunning int    // other upgrades that have started and not ended; a limit of zero is none
-	RelatedCluster      string // the cluster of one of those, if it manages this one or is managed by it
+	Running, MaxRunning int    // how many other upgrades are under way, and the limit; zero means no limit
+	RelatedCluster      string // a cluster that is being upgraded, and that manages this one or is managed by it
 
-	Rollout        UpgradeState   // of its rollout, if it has one
-	WindowOverride WindowOverride // of its rollout
-	ApprovalExpiry time.Time      // of its rollout's approval
-	HasSlot        bool           // its rollout wants it to start
+	Rollout        UpgradeState   // the state of the upgrade's rollout; empty without one
+	WindowOverride WindowOverride // the rollout's override
+	ApprovalExpiry time.Time      // when the rollout's approval expires
+	HasSlot        bool           // the rollout allows this upgrade to start
 }
 
-// SetConstraints gives the upgrade its traffic. A policy only ever grows stricter, so that a change of labels weakens nothing.
-func (u *Upgrade) SetConstraints(t Constraints) {
-	u.Constraints, u.Scheduling.Policy, u.Scheduling.Labels = t, u.Scheduling.Policy.And(t.Policy), firstLabels(u.Scheduling.Labels, t.Labels)
+// SetConstraints records the windows, limits and pauses that apply to the upgrade. Its policy only gets stricter, so relabeling cannot weaken it.
+func (u *Upgrade) SetConstraints(c Constraints) {
+	u.Constraints, u.Scheduling.Policy, u.Scheduling.Labels = c, u.Scheduling.Policy.And(c.Policy), requestLabels(u.Scheduling.Labels, c.Labels)
 }
 
-// ConstraintsFor returns what the config says of an upgrade whose cluster has these labels now.
+// ConstraintsFor returns the config's constraints on an upgrade, given its cluster's current labels.
 func (r Rules) ConstraintsFor(u *Upgrade, labels map[string]string) Constraints {
 	return Constraints{
 		Labels: labels, Calendar: r.Calendar.For(labels), Policy: r.PolicyFor(labels),
-		RequestCalendar: r.Calendar.For(firstLabels(u.Scheduling.Labels, labels)), MaxRunning: r.MaxRunning,
+		RequestCalendar: r.Calendar.For(requestLabels(u.Scheduling.Labels, labels)), MaxRunning: r.MaxRunning,
 	}
 }
 
-// Hold is why an approved upgrade may not go on. The zero Hold lets it.
+// Hold is the reason why an approved upgrade must wait. The zero value means that it may proceed.
 type Hold struct {
 	Why    string
-	Until  time.Time // zero unless only time has to pass
+	Until  time.Time // set if the upgrade waits only for a time
 	Lapses bool      // the approval expires first
 }
 
-// Hold says what keeps the upgrade from its start, or from its next write.
+// Hold returns what delays the upgrade's start or its next write.
 func (u *Upgrade) Hold(now time.Time) Hold {
-	t, starting := u.Constraints, u.StartedAt.IsZero()
-	opens, awaited, ever := u.opens(now)
+	c, starting := u.Constraints, u.StartedAt.IsZero()
+	opens, awaited, ever := u.nextOpening(now)
 	switch {
-	case starting && u.RolloutID != "" && !t.HasSlot:
+	case starting && u.RolloutID != "" && !c.HasSlot:
 		return Hold{Why: "Waiting for its turn in the rollout"}
-	case t.FleetPause.On():
-		return Hold{Why: fmt.Sprintf("Waiting: %s has paused all upgrades (%s)", t.FleetPause.By, t.FleetPause.Reason)}
-	case t.Rollout == Paused:
+	case c.FleetPause.On():
+		return Hold{Why: fmt.Sprintf("Waiting: %s has paused all upgrades (%s)", c.FleetPause.By, c.FleetPause.Reason)}
+	case c.Rollout == Paused:
 		return Hold{Why: "Waiting: its rollout is paused"}
-	case t.Rollout == NeedsAttention && !u.Written():
+	case c.Rollout == NeedsAttention && !u.Written():
 		return Hold{Why: "Waiting for its turn in the rollout"}
 	case !ever && !u.inPhase() && !u.InHandOff():
 		return Hold{Why: "Waiting: its cluster's labels have changed since the request, and the windows of the old and the new never overlap. Change them back, or cancel it and request it again"}
 	case opens.After(now) && !u.inPhase() && !u.InHandOff():
 		at := opens.UTC().Format("Mon 2006-01-02 15:04 UTC")
-		if u.lapsesBy(opens, now) {
+		if u.approvalExpiresBy(opens, now) {
 			return Hold{fmt.Sprintf("Waiting for %s, at %s. Its approval expires before that, so it then needs a new one", awaited, at), opens, true}
 		}
 		return Hold{Why: fmt.Sprintf("Waiting for %s: it goes on at %s", awaited, at), Until: opens}
-	case starting && t.RelatedCluster != "":
-		return Hold{Why: "Waiting for the upgrade of " + t.RelatedCluster + ": a management cluster never upgrades at the same time as one that it manages"}
-	case starting && t.MaxRunning > 0 && t.Running >= t.MaxRunning:
-		return Hold{Why: fmt.Sprintf("Waiting for room: the limit is %s under way at once", display.Count(t.MaxRunning, "upgrade"))}
+	case starting && c.RelatedCluster != "":
+		return Hold{Why: "Waiting for the upgrade of " + c.RelatedCluster + ": a management cluster never upgrades at the same time as one that it manages"}
+	case starting && c.MaxRunning > 0 && c.Running >= c.MaxRunning:
+		return Hold{Why: fmt.Sprintf("Waiting for a free slot: at most %s can run at once", display.Count(c.MaxRunning, "upgrade"))}
 	}
 	return Hold{}
 }
 
-// lapsesBy reports whether the approval that the upgrade counts on will have expired at a time. A rollout hands its own over only at the start.
-func (u *Upgrade) lapsesBy(at, now time.Time) bool {
+// approvalExpiresBy reports whether the upgrade's approval will have expired at the given time. Before the start, that may be the rollout's approval.
+func (u *Upgrade) approvalExpiresBy(at, now time.Time) bool {
 	if u.Scheduling.CoveredByRollout && u.StartedAt.IsZero() {
 		return !at.Before(u.Constraints.ApprovalExpiry)
 	}
 	return u.approved(now) && !u.approved(at)
 }
 
-// opens returns the first moment at which the clock lets a phase start, if it ever does.
-func (u *Upgrade) opens(now time.Time) (at time.Time, awaited string, ever bool) {
+// nextOpening returns the earliest time at which the calendar and the scheduled start allow a phase to begin, if they ever do.
+func (u *Upgrade) nextOpening(now time.Time) (at time.Time, awaited string, ever bool) {
 	if now.Before(u.Scheduling.WindowOverride.Until) || now.Before(u.Constraints.WindowOverride.Until) {
 		return now, "", true
 	}
@@ -149,8 +149,8 @@ func (u *Upgrade) inPhase() bool {
 // PauseField is the annotation by which a control plane is paused while its etcd rolls.
 const PauseField = `metadata.annotations["cluster.x-k8s.io/paused"]`
 
-// InHandOff reports whether the upgrade has paused the control plane for etcd's sake, and has yet to unpause it.
-// Those steps are one unit, since a paused control plane repairs nothing.
+// InHandOff reports whether the upgrade is in the etcd hand-off: it has paused the control plane to roll etcd, and not yet unpaused it.
+// These steps run as one unit, since a paused control plane replaces no failed machine.
 func (u *Upgrade) InHandOff() bool {
 	begun := false
 	for i, step := range u.Plan.Steps {
@@ -160,15 +160,15 @@ func (u *Upgrade) InHandOff() bool {
 			return begun && !written
 		case j >= 0:
 			begun = p.State == StepDone
-		case step.Phase == PhaseEtcd && step.rolls(): // a plan that finds the pause in place begins here
+		case step.Phase == PhaseEtcd && step.rolls(): // if the pause was already set at planning time, the hand-off begins here
 			begun = begun || written
 		}
 	}
 	return false
 }
 
-// yield makes the upgrade scheduled if anything holds it, and reports whether that is so.
-func (u *Upgrade) yield(now time.Time) bool {
+// scheduleIfHeld moves the upgrade to Scheduled if it has a Hold, and reports whether it did.
+func (u *Upgrade) scheduleIfHeld(now time.Time) bool {
 	hold := u.Hold(now)
 	if u.Scheduling.OpensAt, u.Scheduling.ApprovalLapses = hold.Until, hold.Lapses; hold.Why == "" {
 		return false
@@ -176,48 +176,48 @@ func (u *Upgrade) yield(now time.Time) bool {
 	if u.InHandOff() {
 		hold.Why += ". The control plane stays paused until then"
 	}
-	if u.State != Scheduled && (!u.Scheduling.CoveredByRollout || !u.StartedAt.IsZero()) { // a rollout's own trail covers the wait for a turn
+	if u.State != Scheduled && (!u.Scheduling.CoveredByRollout || !u.StartedAt.IsZero()) { // the rollout's own events already cover the wait for a slot
 		u.log(now, System, "upgrade.schedule", hold.Why)
 	}
 	u.State, u.Status, u.Progress[u.Current()].Stalled = Scheduled, hold.Why, false
-	u.stepBack()
+	u.releaseSlot()
 	return true
 }
 
-// Written reports whether any write may have been made, such as one that got no answer.
+// Written reports whether any write may have been applied, including one that got no response.
 func (u *Upgrade) Written() bool {
 	return slices.ContainsFunc(u.Progress, func(p Progress) bool { return p.Write != "" })
 }
 
-// stepBack gives up the turn of a rollout's upgrade that stops before it has touched its cluster. It gets a new one like any other.
-func (u *Upgrade) stepBack() {
+// releaseSlot frees the rollout slot of an upgrade that stops before its first write. The upgrade must then wait for a new slot.
+func (u *Upgrade) releaseSlot() {
 	if u.RolloutID != "" && !u.Written() {
 		u.StartedAt = time.Time{}
 	}
 }
 
-// TryStart lets a scheduled upgrade go on if nothing holds it any more. It reports whether that, or its status, has changed.
+// TryStart starts a scheduled upgrade if it no longer has a Hold. It reports whether the status changed.
 func (u *Upgrade) TryStart(now time.Time) (changed bool) {
 	before := u.Status
 	switch {
 	case u.State != Scheduled:
-	case !u.approved(now) && (!u.Scheduling.CoveredByRollout || !u.StartedAt.IsZero() || u.Hold(now).Why == ""): // a rollout hands its approvals over at the start
+	case !u.approved(now) && (!u.Scheduling.CoveredByRollout || !u.StartedAt.IsZero() || u.Hold(now).Why == ""): // a rollout copies its approvals to the upgrade only at the start
 		u.awaitApproval(now)
-	case !u.yield(now):
+	case !u.scheduleIfHeld(now):
 		u.run(now)
-		u.log(now, System, "upgrade.start", "Nothing holds it back any more")
+		u.log(now, System, "upgrade.start", "Starting, since nothing delays it any more")
 	}
 	return u.Status != before
 }
 
-// UpdateHoldStatus has a scheduled upgrade say what holds it now. It starts nothing.
+// UpdateHoldStatus refreshes a scheduled upgrade's status, without starting it.
 func (u *Upgrade) UpdateHoldStatus(now time.Time) {
 	if u.State == Scheduled {
-		u.yield(now)
+		u.scheduleIfHeld(now)
 	}
 }
 
-// exempt returns the exemption that a decision grants, and what the audit trail should say.
-func exempt(d Decision, now time.Time) (WindowOverride, string) {
-	return WindowOverride{d.By.Name, d.Reason, now.Add(exemptionLifetime)}, "Overrode windows and freezes for " + display.Duration(exemptionLifetime)
+// newWindowOverride returns the override that a decision grants, and its audit message.
+func newWindowOverride(d Decision, now time.Time) (WindowOverride, string) {
+	return WindowOverride{d.By.Name, d.Reason, now.Add(windowOverrideLifetime)}, "Overrode windows and freezes for " + display.Duration(windowOverrideLifetime)
 }

@@ -11,24 +11,24 @@ import (
 	"slipway/internal/vpc"
 )
 
-// patient is all that the warnings of a cluster are worked out from.
-type patient struct {
+// warningInputs holds everything that a cluster's warnings are computed from.
+type warningInputs struct {
 	fleet.Cluster
 	nodes []fleet.Node
 	vpc   vpc.VPC
 	now   time.Time
 }
 
-func newPatient() *patient {
+func newWarningInputs() *warningInputs {
 	clean := cleanCheckup()
-	p := &patient{Cluster: fleet.Cluster{ID: "c1", Version: "v1.33.5", Report: clean.Report, SeenAt: noon}, vpc: clean.vpc, now: noon}
+	p := &warningInputs{Cluster: fleet.Cluster{ID: "c1", Version: "v1.33.5", Report: clean.Report, SeenAt: noon}, vpc: clean.vpc, now: noon}
 	for _, name := range []string{"a", "b", "c"} {
 		p.nodes = append(p.nodes, fleet.Node{Name: name, Version: "v1.33.5", Ready: true, ControlPlane: name == "c"})
 	}
 	return p
 }
 
-func (p *patient) finding(t *testing.T, check fleet.Check) fleet.Finding {
+func (p *warningInputs) finding(t *testing.T, check fleet.Check) fleet.Finding {
 	t.Helper()
 	calendar := fleet.Lifecycle{Releases: []fleet.Release{{Series: "v1.33", End: noon.AddDate(0, 0, 30)}}}
 	all := slices.Concat(p.HealthFindings(p.nodes, p.now), p.vpc.Findings(p.Cluster, p.nodes), p.DiscoveryFindings(), calendar.Findings(p.Cluster, p.now))
@@ -39,54 +39,56 @@ func (p *patient) finding(t *testing.T, check fleet.Check) fleet.Finding {
 }
 
 func TestASnoozeEndsWhenItsProblemGrowsAndNotOtherwise(t *testing.T) {
-	type state = func(*patient)
+	type state = func(*warningInputs)
 	down := func(names ...string) state {
-		return func(p *patient) {
+		return func(p *warningInputs) {
 			for i, n := range p.nodes {
 				p.nodes[i].Ready = !slices.Contains(names, n.Name)
 			}
 		}
 	}
 	kubelets := func(versions ...string) state {
-		return func(p *patient) {
+		return func(p *warningInputs) {
 			for i, version := range versions {
 				p.nodes[i].Version = version
 			}
 		}
 	}
 	onEKS := func(then state) state {
-		return func(p *patient) {
+		return func(p *warningInputs) {
 			p.Hosted, p.Drivers = fleet.HostedCluster{Kind: ekstypes.Kind, Name: "prod"}, drivers
 			then(p)
 		}
 	}
 	utility := func(u fleet.Utility) state {
 		u.Namespace = "bifrost"
-		return func(p *patient) { p.Report.Utilities = []fleet.Utility{u} }
+		return func(p *warningInputs) { p.Report.Utilities = []fleet.Utility{u} }
 	}
 	short := func(lacking, down int, names ...string) state {
 		return utility(fleet.Utility{Deployments: 2, NotReady: names, Lacking: lacking, Down: down})
 	}
 	day := func(n int) state {
-		return func(p *patient) { p.Report.CredentialExpires, p.now = noon.AddDate(0, 0, 20), noon.AddDate(0, 0, n) }
+		return func(p *warningInputs) {
+			p.Report.CredentialExpires, p.now = noon.AddDate(0, 0, 20), noon.AddDate(0, 0, n)
+		}
 	}
 	etcd := func(healthy int) state {
 		members := slices.Repeat([]fleet.Machine{{State: fleet.MachineReady}}, healthy)
-		return func(p *patient) {
+		return func(p *warningInputs) {
 			p.Source.Etcd = fleet.Etcd{Replicas: 3, Members: members, Problem: "e1 is not a healthy member of etcd"}
 		}
 	}
 	roll := func(ready int, unfinished, controlPlane string) state {
-		return func(p *patient) {
+		return func(p *warningInputs) {
 			p.Source.Groups = []fleet.Group{{Name: "cp", ControlPlane: true, Version: controlPlane}, {Name: "md", Version: "v1.32.9", Replicas: 3, Ready: ready, Unfinished: unfinished}}
 		}
 	}
 	tags := func(changed vpc.Tags) state {
-		return func(p *patient) { p.vpc.Tags, p.vpc.Claims[0].Confirmed = changed, true }
+		return func(p *warningInputs) { p.vpc.Tags, p.vpc.Claims[0].Confirmed = changed, true }
 	}
-	groups := func(n int) state { return func(p *patient) { p.vpc.SecurityGroups = p.vpc.SecurityGroups[:n] } }
+	groups := func(n int) state { return func(p *warningInputs) { p.vpc.SecurityGroups = p.vpc.SecurityGroups[:n] } }
 	copied := func(paused bool) state {
-		return func(p *patient) { p.Discovery.Copies = []fleet.Copy{{Source: fleet.Source{Paused: paused}}} }
+		return func(p *warningInputs) { p.Discovery.Copies = []fleet.Copy{{Source: fleet.Source{Paused: paused}}} }
 	}
 
 	for name, c := range map[string]struct {
@@ -96,7 +98,7 @@ func TestASnoozeEndsWhenItsProblemGrowsAndNotOtherwise(t *testing.T) {
 		"1 of 3 Nodes, then 3 of 3":           {fleet.CheckNodes, down("a"), down("a", "b", "c")},
 		"1 of 3 Nodes, then 2":                {fleet.CheckNodes, down("a"), down("a", "b")},
 		"a worker, then a control plane Node": {fleet.CheckNodes, down("a"), down("c")},
-		"1 of 3 Nodes, then 1 of 1":           {fleet.CheckNodes, down("a"), func(p *patient) { p.nodes = []fleet.Node{{Name: "a"}} }},
+		"1 of 3 Nodes, then 1 of 1":           {fleet.CheckNodes, down("a"), func(p *warningInputs) { p.nodes = []fleet.Node{{Name: "a"}} }},
 		"more old kubelets":                   {fleet.CheckSkew, kubelets("v1.31.0"), kubelets("v1.31.0", "v1.31.0")},
 		"an older kubelet":                    {fleet.CheckSkew, kubelets("v1.31.0"), kubelets("v1.30.0")},
 		"more new kubelets":                   {fleet.CheckSkew, kubelets("v1.34.0"), kubelets("v1.34.0", "v1.34.0")},
@@ -116,7 +118,7 @@ func TestASnoozeEndsWhenItsProblemGrowsAndNotOtherwise(t *testing.T) {
 		"a copy that is no longer paused":     {fleet.CheckDiscovery, copied(true), copied(false)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			in := func(s state) fleet.Finding { p := newPatient(); s(p); return p.finding(t, c.check) }
+			in := func(s state) fleet.Finding { p := newWarningInputs(); s(p); return p.finding(t, c.check) }
 			w := fleet.Warning{Finding: in(c.small)}
 			testkit.WantEqual(t, in(c.larger).Subject, w.Subject)
 			w.SetSnooze(fleet.Snooze{Until: noon.Add(time.Hour)})
@@ -127,7 +129,7 @@ func TestASnoozeEndsWhenItsProblemGrowsAndNotOtherwise(t *testing.T) {
 	}
 
 	t.Run("it shrinks, moves and comes back", func(t *testing.T) {
-		in := func(s state) fleet.Finding { p := newPatient(); s(p); return p.finding(t, fleet.CheckNodes) }
+		in := func(s state) fleet.Finding { p := newWarningInputs(); s(p); return p.finding(t, fleet.CheckNodes) }
 		w := fleet.Warning{Finding: in(down("a", "c"))}
 		w.SetSnooze(fleet.Snooze{Until: noon.Add(time.Hour)})
 		for _, s := range []state{down("a"), down("b"), down("b", "c")} {

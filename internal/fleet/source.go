@@ -16,23 +16,23 @@ type Source struct {
 	Refusal   string            `json:"refusal,omitempty"` // why Slipway will not upgrade it as it stands
 
 	Kind      Kind   `json:"kind,omitempty"`  // empty means CAPI
-	Owner     string `json:"owner,omitempty"` // what passes changes down to its groups, as in "ClusterClass standard"; empty if nothing does
-	Tool      Tool   `json:"git,omitempty"`   // the tool whose marks it has, if any. Cluster.Tool has the last word
+	Owner     string `json:"owner,omitempty"` // the object that propagates changes to its groups, as in "ClusterClass standard"; empty if none
+	Tool      Tool   `json:"git,omitempty"`   // the tool detected from its labels and annotations; Cluster.Tool applies overrides
 	Etcd      Etcd   `json:"etcd,omitzero"`
-	Rolling   string `json:"rolling,omitempty"`   // what is under way, whoever began it
-	Target    string `json:"target,omitempty"`    // the version of an owner that has yet to pass it on
+	Rolling   string `json:"rolling,omitempty"`   // describes any roll in progress, whoever started it
+	Target    string `json:"target,omitempty"`    // the owner's version, if the owner has not propagated it yet
 	MinorOnly bool   `json:"minorOnly,omitempty"` // its control plane is given a minor, and picks the patch
 	OwnPause  bool   `json:"ownPause,omitempty"`  // its control plane has a pause that Slipway set
 
-	Paused      bool      `json:"paused,omitempty"` // its Cluster is, as all through a move
-	Undecodable string    `json:"-"`                // which of its objects could not be decoded, so that the rest is partial
+	Paused      bool      `json:"paused,omitempty"` // the Cluster is paused, as during clusterctl move
+	Undecodable string    `json:"-"`                // names an object that could not be decoded; the other fields are then incomplete
 	Stale       Staleness `json:"stale,omitzero"`
 
-	// These say why a kind that discovery can do without may not be listed.
+	// These hold the RBAC error if MachinePools or EtcdadmClusters cannot be listed.
 	PoolsDenied, EtcdDenied string `json:"-"`
 }
 
-// seenAt returns the age of what the management cluster said, which is as current as the cluster's own check unless it is stale.
+// seenAt returns when the Source was last known to be current: at the cluster's last probe, or when it became stale.
 func (s Source) seenAt(checked time.Time) time.Time { return cmp.Or(s.Stale.Since, checked) }
 
 // Group is a set of machines that roll together: the control plane, or one pool of workers.
@@ -51,25 +51,25 @@ type Group struct {
 
 	Machines []Machine `json:"machines,omitempty"` // only while it rolls
 
-	Unfinished   string    `json:"unfinished,omitempty"`  // what is left of a roll, or shows that it went wrong
-	Rejected     string    `json:"rejected,omitempty"`    // why its owner will not pass a change on to it
-	JoiningSince time.Time `json:"joiningSince,omitzero"` // when its oldest machine without a Node was made
-	EmptySince   time.Time `json:"emptySince,omitzero"`   // since when it has wanted machines, and had none ready
+	Unfinished   string    `json:"unfinished,omitempty"`  // describes an incomplete or failed roll
+	Rejected     string    `json:"rejected,omitempty"`    // why its owner refuses to propagate a change to it
+	JoiningSince time.Time `json:"joiningSince,omitzero"` // the creation time of its oldest machine without a Node
+	EmptySince   time.Time `json:"emptySince,omitzero"`   // since when it has had desired replicas, but none ready
 	OtherPatch   string    `json:"otherPatch,omitempty"`  // which machines run another patch than its spec
-	Nodes        []string  `json:"nodes,omitempty"`       // of a MachinePool, which is judged by them
-	LacksNodes   bool      `json:"lacksNodes,omitempty"`  // a MachinePool has fewer than it wants
+	Nodes        []string  `json:"nodes,omitempty"`       // a MachinePool's Nodes, since it has no Machines to check
+	LacksNodes   bool      `json:"lacksNodes,omitempty"`  // a MachinePool has fewer Nodes than desired
 }
 
-// then returns the group's fresh description, with what only the two together show.
-func (g Group) then(fresh Group, now time.Time) Group {
-	if fresh.LacksNodes { // a pool has no Machines to tell since when
+// merge returns the fresh group, with the timestamps and unfinished state that depend on the previous observation.
+func (g Group) merge(fresh Group, now time.Time) Group {
+	if fresh.LacksNodes { // a pool has no Machines to take a creation time from
 		fresh.JoiningSince = cmp.Or(g.JoiningSince, now.UTC().Truncate(time.Second))
 	}
 	if fresh.Replicas == 0 || fresh.Ready > 0 {
 		return fresh
 	}
 	fresh.EmptySince = cmp.Or(g.EmptySince, now.UTC().Truncate(time.Second))
-	if fresh.Unfinished == "" && g.Unfinished != "" { // the last old machine has gone, but that does not end a roll
+	if fresh.Unfinished == "" && g.Unfinished != "" { // the last old machine is gone, but the roll is not done until a new one is ready
 		fresh.Unfinished = "none of its new machines is ready"
 	}
 	return fresh
@@ -83,38 +83,34 @@ const PoolKind = "MachinePool"
 // EtcdKind is the kind of managed etcd in a plan.
 const EtcdKind = "EtcdadmCluster"
 
-// EtcdMode says where a cluster's etcd runs, and who looks after it.
+// EtcdMode says where a cluster's etcd runs, and what manages it.
 type EtcdMode string
 
-// The modes of etcd, after the zero value's "not known".
+// The modes of etcd. The zero value means unknown.
 const (
 	EtcdStacked   EtcdMode = "stacked"   // on the control plane's machines
 	EtcdManaged   EtcdMode = "managed"   // on machines of its own, by an EtcdadmCluster
 	EtcdUnmanaged EtcdMode = "unmanaged" // outside Cluster API
 )
 
-// Etcd is a cluster's etcd. Only a managed one has more than endpoints.
+// Etcd describes a cluster's etcd. The fields after Endpoints are set only for managed etcd.
 type Etcd struct {
 	Mode      EtcdMode `json:"mode,omitempty"`
 	Endpoints []string `json:"endpoints,omitempty"`
 
-	Name     string    `json:"name,omitempty"` // of its EtcdadmCluster
+	Name     string    `json:"name,omitempty"` // the EtcdadmCluster's name
 	Version  string    `json:"version,omitempty"`
 	Replicas int       `json:"replicas,omitempty"`
 	Members  []Machine `json:"members,omitempty"`
 	Problem  string    `json:"problem,omitempty"` // why it is unhealthy, missing or unreadable
-	Rolling  string    `json:"rolling,omitempty"` // what is left of its roll
+	Rolling  string    `json:"rolling,omitempty"` // describes a roll in progress
 }
 
 func (e Etcd) severity() Severity {
 	if e.Replicas == 0 { // it is missing, or cannot be read
 		return Severity{"missing": 1}
 	}
-	lacking := e.Replicas
-	for _, m := range e.Members {
-		lacking -= oneIf(m.State == MachineReady)
-	}
-	return Severity{"members": lacking}
+	return Severity{"members": e.Replicas - countReady(e.Members)}
 }
 
 // MachinesOf returns the size of the group or the etcd that r names, or 0 if it is neither.

@@ -9,51 +9,52 @@ import (
 	"slipway/internal/fault"
 )
 
-// Stalled reports whether the upgrade needs attention only for lack of progress, or for a failure that may clear. It is still followed, and goes on by itself.
+// Stalled reports whether the upgrade needs attention only for lack of progress, or for a failure that may clear.
+// A stalled upgrade is still reconciled, and resumes by itself.
 func (u *Upgrade) Stalled() bool { return u.State == NeedsAttention && u.Progress[u.Current()].Stalled }
 
-// CheckStall asks for attention if the current step has made no progress for too long, and reminds people of a change that it waits for.
-func (u *Upgrade) CheckStall(patience time.Duration, now time.Time) {
-	u.remind(patience, now)
+// CheckStall marks the upgrade as stalled if the current step has made no progress within the timeout. It also logs any due reminder.
+func (u *Upgrade) CheckStall(timeout time.Duration, now time.Time) {
+	u.remind(timeout, now)
 	p := &u.Progress[u.Current()]
 	if p.MovedAt.IsZero() || p.MovedAt.After(now) { // a clock that is set back must not hide a stall
 		p.MovedAt = now
 	}
-	if still := now.Sub(p.MovedAt); u.State == Running && still >= patience {
+	if idle := now.Sub(p.MovedAt); u.State == Running && idle >= timeout {
 		u.State, p.Stalled = NeedsAttention, true
-		u.log(now, System, "upgrade.stall", fmt.Sprintf("No progress for %s. %s", display.Duration(still), u.Status))
+		u.log(now, System, "upgrade.stall", fmt.Sprintf("No progress for %s. %s", display.Duration(idle), u.Status))
 	}
 }
 
-// score rises with each move of a roll. A machine that is replaced again and again, and never gets ready, adds nothing.
+// score rises as a roll progresses. Repeatedly replacing a machine that never becomes ready does not raise it.
 func (o Observation) score() int {
-	worth := map[MachineState]int{MachineOld: -2, MachineWaiting: -1, MachineDraining: -1, MachineJoining: 1, MachineReady: 2}
+	points := map[MachineState]int{MachineOld: -2, MachineWaiting: -1, MachineDraining: -1, MachineJoining: 1, MachineReady: 2}
 	sum := o.Score
 	for _, m := range o.Machines {
-		sum += worth[m.State]
+		sum += points[m.State]
 	}
 	return sum
 }
 
-// measure notes whether an observation is progress: further than the step has ever been.
-func (u *Upgrade) measure(seen Observation, now time.Time) {
+// trackProgress records progress if an observation scores higher than any earlier one of the step.
+func (u *Upgrade) trackProgress(seen Observation, now time.Time) {
 	p := &u.Progress[u.Current()]
-	// A stall that was mostly an outage ends with it. A short outage does not end any other.
+	// A stall that consisted mostly of an outage ends with the outage. A short outage does not reset any other stall.
 	wasOutage := u.Stalled() && !u.UnobservedSince.IsZero() && now.Sub(u.UnobservedSince) > u.UnobservedSince.Sub(p.MovedAt)
-	afresh := p.State == StepPending || p.MovedAt.IsZero() || wasOutage || p.Failing || p.retired(seen.Machines)
+	reset := p.State == StepPending || p.MovedAt.IsZero() || wasOutage || p.Failing || p.oldMachineRemoved(seen.Machines)
 	released := seen.Verdict == NotStarted && (p.Write == "" || p.Write == WriteAsked)
-	if seen.Want != p.Want && !afresh {
-		p.BestScore = seen.score() // a group that is scaled is measured anew, but scaling is no progress
+	if seen.Want != p.Want && !reset {
+		p.BestScore = seen.score() // scaling resets the score, but is not progress
 	}
-	if afresh || released || seen.score() > p.BestScore || seen.Verdict == Done || seen.Verdict == Skipped {
+	if reset || released || seen.score() > p.BestScore || seen.Verdict == Done || seen.Verdict == Skipped {
 		p.BestScore = seen.score()
-		u.moved(now)
+		u.markProgress(now)
 	}
 }
 
-// retired reports whether a machine from before the roll has just gone. Where only the image changes,
-// old machines can pass for ready ones, so nothing else shows that the roll moves.
-func (p *Progress) retired(machines []Machine) bool {
+// oldMachineRemoved reports whether a machine from before the roll has just been removed.
+// When only the image changes, old machines look up to date, so this is the only sign of progress.
+func (p *Progress) oldMachineRemoved(machines []Machine) bool {
 	return slices.ContainsFunc(p.Transitions, func(last Transition) bool {
 		return last.Leaving && last.To.IsZero() &&
 			!slices.ContainsFunc(machines, func(m Machine) bool { return m.Name == last.Machine }) &&
@@ -61,20 +62,20 @@ func (p *Progress) retired(machines []Machine) bool {
 	})
 }
 
-func (u *Upgrade) moved(now time.Time) {
+func (u *Upgrade) markProgress(now time.Time) {
 	if u.Stalled() {
 		u.State = Running
-		u.log(now, System, "upgrade.unstall", "It is moving again")
+		u.log(now, System, "upgrade.unstall", "It is making progress again")
 	}
 	p := &u.Progress[u.Current()]
 	p.MovedAt, p.Stalled = now, false
 }
 
-// outageGrace is how long an API server may be away in a healthy roll.
+// outageGrace is how long an API server may be unreachable during a healthy roll.
 const outageGrace = 5 * time.Minute
 
-// diagnoseSilence explains a cluster that could not be read.
-func (u *Upgrade) diagnoseSilence(err error, now time.Time) []Diagnosis {
+// diagnoseReadFailure explains why the cluster could not be read.
+func (u *Upgrade) diagnoseReadFailure(err error, now time.Time) []Diagnosis {
 	d := Diagnosis{Cause: CauseOf(err), Summary: fault.MessageOf(err), Alarm: true}
 	d.Evidence = []string{"Every read has failed since " + u.UnobservedSince.UTC().Format(time.RFC3339)}
 	switch d.Cause {
@@ -88,4 +89,30 @@ func (u *Upgrade) diagnoseSilence(err error, now time.Time) []Diagnosis {
 		d.Command = Kubectl("auth", "whoami")
 	}
 	return []Diagnosis{d}
+}
+
+// remindEvery is the time between two reminders of one change.
+const remindEvery = day
+
+// AwaitsCommit reports whether the upgrade is waiting for a user to make the current step's change.
+func (u *Upgrade) AwaitsCommit() bool {
+	return u.State == Running && u.UnobservedSince.IsZero() && u.Progress[u.Current()].AwaitsCommit
+}
+
+// remind logs a reminder of a change that a user has yet to make: once after first, and then daily. This wait never counts as a stall.
+func (u *Upgrade) remind(first time.Duration, now time.Time) {
+	if !u.AwaitsCommit() {
+		return
+	}
+	p := &u.Progress[u.Current()]
+	if p.AskedAt.IsZero() || p.AskedAt.After(now) { // the clock may have been set back
+		p.AskedAt = now
+	}
+	if p.RemindedAt.After(now) {
+		p.RemindedAt = now
+	}
+	if waited := now.Sub(p.AskedAt); waited >= first && now.Sub(p.RemindedAt) >= remindEvery {
+		p.RemindedAt = now
+		u.log(now, System, "upgrade.remind", fmt.Sprintf("Asked %s ago. %s", display.Duration(waited), u.Status))
+	}
 }

@@ -11,28 +11,28 @@ import (
 	"slipway/internal/testkit"
 )
 
-const patience = 30 * time.Minute
+const stallTimeout = 30 * time.Minute
 
 func minute(n int) time.Time { return noon.Add(time.Duration(n) * time.Minute) }
 
-// look shows the runner a group of two, whose machines are written as in "a:old b:joining".
-func look(u *fleet.Upgrade, at int, machines string) {
+// observeMachines observes a group of two, whose machines are written as in "a:old b:joining".
+func observeMachines(u *fleet.Upgrade, at int, machines string) {
 	seen := fleet.Observation{Summary: "Waiting", Want: 2}
 	for each := range strings.FieldsSeq(machines) {
 		name, state, _ := strings.Cut(each, ":")
 		seen.Machines = append(seen.Machines, fleet.Machine{Name: name, State: fleet.MachineState(state)})
 	}
 	u.Advance(u.Current(), seen, minute(at))
-	u.CheckStall(patience, minute(at))
+	u.CheckStall(stallTimeout, minute(at))
 }
 
 func stalled(t *testing.T) *fleet.Upgrade {
 	t.Helper()
 	u := rolling(t)
-	look(u, 0, "a:old c:joining")
-	look(u, 29, "a:old c:joining")
+	observeMachines(u, 0, "a:old c:joining")
+	observeMachines(u, 29, "a:old c:joining")
 	testkit.WantEqual(t, u.State, fleet.Running)
-	look(u, 30, "a:old c:joining")
+	observeMachines(u, 30, "a:old c:joining")
 	testkit.WantEqual(t, u.Stalled(), true)
 	return u
 }
@@ -50,16 +50,16 @@ func TestAClockThatIsSetBackPutsOffNoHalt(t *testing.T) {
 
 func TestAClockThatIsSetBackHidesNoStall(t *testing.T) {
 	u := rolling(t)
-	look(u, 600, "a:old c:joining")
-	look(u, 0, "a:old c:joining")
-	look(u, 30, "a:old c:joining")
+	observeMachines(u, 600, "a:old c:joining")
+	observeMachines(u, 0, "a:old c:joining")
+	observeMachines(u, 30, "a:old c:joining")
 	testkit.WantEqual(t, u.Stalled(), true)
 }
 
 func TestAStallIsToldOnceAndEndsWithTheNextMove(t *testing.T) {
 	u := stalled(t)
-	look(u, 90, "a:old c:joining")
-	look(u, 91, "a:old c:ready")
+	observeMachines(u, 90, "a:old c:joining")
+	observeMachines(u, 91, "a:old c:ready")
 	testkit.WantEqual(t, u.State, fleet.Running)
 	testkit.WantEqual(t, auditTrail(u)[3:], []string{"upgrade.stall", "upgrade.unstall"})
 }
@@ -67,8 +67,8 @@ func TestAStallIsToldOnceAndEndsWithTheNextMove(t *testing.T) {
 func TestAStallEndsWhenItsStepDoes(t *testing.T) {
 	for _, verdict := range []fleet.Verdict{fleet.Done, fleet.Skipped} {
 		u := runningAt(t, samplePlan(), cniStep)
-		look(u, 0, "")
-		look(u, 30, "")
+		observeMachines(u, 0, "")
+		observeMachines(u, 30, "")
 		u.Advance(cniStep, fleet.Observation{Verdict: verdict, Want: 2}, minute(31))
 		testkit.WantEqual(t, u.State, fleet.Running)
 	}
@@ -82,7 +82,7 @@ func TestASlowRollIsNoStall(t *testing.T) {
 	} {
 		u := rolling(t)
 		for i, machines := range roll {
-			look(u, 20*i, machines)
+			observeMachines(u, 20*i, machines)
 			testkit.WantEqual(t, u.State, fleet.Running)
 		}
 	}
@@ -91,17 +91,17 @@ func TestASlowRollIsNoStall(t *testing.T) {
 func TestAMachineThatIsReplacedAgainAndAgainIsAStall(t *testing.T) {
 	u := rolling(t)
 	for i := range 5 {
-		look(u, 10*i, fmt.Sprintf("a:old m%d:joining", i))
-		look(u, 10*i+5, fmt.Sprintf("a:old m%d:draining", i))
-		look(u, 10*i+6, "a:old")
+		observeMachines(u, 10*i, fmt.Sprintf("a:old m%d:joining", i))
+		observeMachines(u, 10*i+5, fmt.Sprintf("a:old m%d:draining", i))
+		observeMachines(u, 10*i+6, "a:old")
 	}
 	testkit.WantEqual(t, u.Stalled(), true)
 }
 
 func TestADrainThatLastsIsAStall(t *testing.T) {
 	u := rolling(t)
-	look(u, 0, "a:draining")
-	look(u, 30, "a:draining")
+	observeMachines(u, 0, "a:draining")
+	observeMachines(u, 30, "a:draining")
 	testkit.WantEqual(t, u.Stalled(), true)
 }
 
@@ -115,12 +115,12 @@ func TestAGroupThatIsScaledIsMeasuredAnewButHasNotMoved(t *testing.T) {
 
 func TestAWaitForAPersonIsNoStall(t *testing.T) {
 	u := rolling(t)
-	look(u, 0, "a:old")
+	observeMachines(u, 0, "a:old")
 	act(t, u, fleet.Pause, noon)
-	look(u, 100, "a:old")
+	observeMachines(u, 100, "a:old")
 	testkit.WantEqual(t, u.State, fleet.Paused)
 	act(t, u, fleet.Resume, minute(100))
-	look(u, 101, "a:old")
+	observeMachines(u, 101, "a:old")
 	testkit.WantEqual(t, u.State, fleet.Running)
 }
 
@@ -128,17 +128,17 @@ func TestAnOutageEndsOnlyTheStallThatItCaused(t *testing.T) {
 	down := fault.Errorf(fault.Unavailable, "no answer")
 	u := stalled(t)
 	u.RecordReadFailure(down, minute(31))
-	look(u, 32, "a:old c:joining")
+	observeMachines(u, 32, "a:old c:joining")
 	testkit.WantEqual(t, u.Stalled(), true)
 
 	u = rolling(t)
-	look(u, 0, "a:old")
+	observeMachines(u, 0, "a:old")
 	for _, at := range []int{1, 30} {
 		u.RecordReadFailure(down, minute(at))
-		u.CheckStall(patience, minute(at))
+		u.CheckStall(stallTimeout, minute(at))
 		testkit.WantEqual(t, []bool{u.Stalled(), u.Progress[0].Diagnoses[0].Alarm}, []bool{at == 30, at == 30})
 	}
-	look(u, 31, "a:old")
+	observeMachines(u, 31, "a:old")
 	testkit.WantEqual(t, u.State, fleet.Running)
 }
 
@@ -161,7 +161,7 @@ func TestAnAlarmGoesOnTheTimelineOnce(t *testing.T) {
 	for _, alarm := range []bool{false, true, true} {
 		u.Advance(controlPlaneStep, fleet.Observation{Diagnoses: []fleet.Diagnosis{{Cause: fleet.CauseDrain, Summary: "a budget blocks", Alarm: alarm}}}, noon)
 	}
-	testkit.WantEqual(t, timeline(u), []string{"A budget blocks a drain: a budget blocks"})
+	testkit.WantEqual(t, timeline(u), []string{"A PodDisruptionBudget blocks a drain: a budget blocks"})
 }
 
 func TestAStalledUpgradeCanBePaused(t *testing.T) { act(t, stalled(t), fleet.Pause, minute(31)) }
@@ -169,7 +169,7 @@ func TestAStalledUpgradeCanBePaused(t *testing.T) { act(t, stalled(t), fleet.Pau
 func TestAWriteThatLandsAtLastEndsAStall(t *testing.T) {
 	u := runningAt(t, samplePlan(), controlPlaneStep)
 	see(u, fleet.NotStarted, noon)
-	u.CheckStall(patience, minute(30))
+	u.CheckStall(stallTimeout, minute(30))
 	wantNext(t, see(u, fleet.NotStarted, minute(31)), fleet.Write)
 	testkit.WantEqual(t, u.Stalled(), true)
 	u.RecordWrite(controlPlaneStep, "", nil, minute(31))
@@ -182,23 +182,23 @@ func TestAWaitForACommitIsNoStall(t *testing.T) {
 	u := runningAt(t, plan, controlPlaneStep)
 	for _, now := range []time.Time{noon, minute(100)} {
 		see(u, fleet.NotStarted, now)
-		u.CheckStall(patience, now)
+		u.CheckStall(stallTimeout, now)
 	}
 	wantState(t, u, fleet.Running, "commit")
 }
 
-func TestAStepThatWasNeverTimedStartsItsClockAtTheFirstLook(t *testing.T) {
+func TestAStepThatWasNeverTimedStartsItsClockAtTheFirstReconcile(t *testing.T) {
 	u := runningAt(t, samplePlan(), cniStep)
-	u.CheckStall(patience, minute(100))
+	u.CheckStall(stallTimeout, minute(100))
 	testkit.WantEqual(t, u.State, fleet.Running)
 }
 
 func TestAStepWithoutMachinesMovesByItsDriversCount(t *testing.T) {
 	u := runningAt(t, samplePlan(), cniStep)
-	u.CheckStall(patience, noon)
+	u.CheckStall(stallTimeout, noon)
 	for i := range 3 {
 		u.Advance(cniStep, fleet.Observation{Score: i}, minute(30*i+30))
-		u.CheckStall(patience, minute(30*i+30))
+		u.CheckStall(stallTimeout, minute(30*i+30))
 		testkit.WantEqual(t, u.State, fleet.Running)
 	}
 }
@@ -206,7 +206,7 @@ func TestAStepWithoutMachinesMovesByItsDriversCount(t *testing.T) {
 func TestARollThatAnEarlierReleaseBeganIsMeasuredFromWhereItIs(t *testing.T) {
 	u := rolling(t)
 	u.Progress[0] = fleet.Progress{State: fleet.StepRunning, Write: fleet.WriteAccepted, Want: 2}
-	look(u, 100, "a:old b:old")
-	look(u, 130, "a:old b:old c:joining")
+	observeMachines(u, 100, "a:old b:old")
+	observeMachines(u, 130, "a:old b:old c:joining")
 	testkit.WantEqual(t, u.State, fleet.Running)
 }

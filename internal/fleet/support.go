@@ -18,7 +18,7 @@ const (
 	SupportEnded    SupportState = "ended"
 )
 
-// SupportNotice is how long before its end a version's support is warned of.
+// SupportNotice is how long before the end of support a warning starts.
 const SupportNotice = 90 * 24 * time.Hour
 
 // Support is how long a version is supported for.
@@ -50,11 +50,11 @@ func (s SupportDates) at(now time.Time) Support {
 	return Support{SupportEnded, s.ExtendedEnd}
 }
 
-// SupportTerms are the dates of support that hold for a cluster, and what they mean for it.
+// SupportTerms are a cluster's support dates, with their cost and warning messages.
 type SupportTerms struct {
 	SupportDates
 	Charged bool // extended support costs Lifecycle.ExtendedRate
-	// Warnings has a format for each state to warn of. Its arguments are the minor and the day on which that state ends, or ended.
+	// Warnings has a format string for each state that needs a warning. Its arguments are the minor and the end date.
 	Warnings map[SupportState]string
 }
 
@@ -63,10 +63,10 @@ var upstreamWarnings = map[SupportState]string{
 	SupportEnded:  "upstream support for Kubernetes %s ended on %s",
 }
 
-// SupportCalendar names whose dates of support hold for a cluster.
+// SupportCalendar identifies a source of support dates.
 type SupportCalendar struct{ ID, Name string }
 
-// UpstreamCalendar is Kubernetes' own. Pages leave it unnamed.
+// UpstreamCalendar is the Kubernetes project's calendar. Pages show no name for it.
 var UpstreamCalendar = SupportCalendar{ID: "upstream"}
 
 // Calendars lists every support calendar.
@@ -92,7 +92,7 @@ func (drivers Drivers) CalendarIDs() (ids []string) {
 	return ids
 }
 
-// SupportCalendar returns the calendar that holds for the cluster.
+// SupportCalendar returns the calendar that applies to the cluster.
 func (c Cluster) SupportCalendar() SupportCalendar {
 	if info := c.Drivers.Info(c.describedAs()); info.OwnCalendar {
 		return SupportCalendar{string(info.Kind), info.Name}
@@ -120,7 +120,7 @@ func (l Lifecycle) termsOf(c Cluster) SupportTerms {
 	return c.Inventory(nil).Support
 }
 
-// SupportOf goes by the calendar that holds for the cluster.
+// SupportOf returns the cluster's support state, according to its calendar.
 func (l Lifecycle) SupportOf(c Cluster, now time.Time) Support { return l.termsOf(c).at(now) }
 
 // Findings warns of a cluster whose version is near or past its end of support.
@@ -141,13 +141,13 @@ const DefaultExtendedRate = 0.50
 
 const hoursInAMonth = 730 // as AWS bills
 
-// ExtendedSupportCost are the clusters that pay for extended support, or soon will.
+// ExtendedSupportCost lists the clusters that pay for extended support, or soon will.
 type ExtendedSupportCost struct {
 	Paying, Soon []Cluster
 	Monthly      float64 // US dollars for one cluster
 }
 
-// ExtendedSupportCost sorts clusters by what they pay, and keeps their order.
+// ExtendedSupportCost groups clusters by whether they pay now or soon, and keeps their order.
 func (l Lifecycle) ExtendedSupportCost(clusters []Cluster, now time.Time) ExtendedSupportCost {
 	s := ExtendedSupportCost{Monthly: l.ExtendedRate * hoursInAMonth}
 	for _, c := range clusters {
@@ -163,7 +163,7 @@ func (l Lifecycle) ExtendedSupportCost(clusters []Cluster, now time.Time) Extend
 	return s
 }
 
-// Sum returns what the clusters cost a month now, and how much more once the others pay too.
+// Sum returns the monthly cost now, and the increase once the Soon clusters pay too.
 func (s ExtendedSupportCost) Sum() (now, more float64) {
 	return s.Monthly * float64(len(s.Paying)), s.Monthly * float64(len(s.Soon))
 }

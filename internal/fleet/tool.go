@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -12,7 +13,7 @@ import (
 	"slipway/internal/selector"
 )
 
-// Tool applies a cluster's manifests or its infrastructure code, and would revert a change of Slipway's. The zero value is no tool.
+// Tool is a GitOps or infrastructure-as-code tool that manages a cluster, and would revert Slipway's writes. The zero value means none.
 type Tool string
 
 // The tools.
@@ -29,14 +30,14 @@ const (
 	Pulumi         Tool = "Pulumi"
 	Crossplane     Tool = "Crossplane"
 
-	// OtherTool is any that Slipway has no name for.
+	// OtherTool is any tool that is not listed here.
 	OtherTool Tool = "your own tool"
-	// NoTool is a person's word that Slipway may write, whatever it detects.
+	// NoTool declares that Slipway may write, even if it detects a tool.
 	NoTool Tool = "none"
 )
 
-// spellings gives the usual names of tools, by their letters and digits in lower case.
-var spellings = map[string]Tool{
+// toolsByName maps the usual names of tools, after normalizeName, to the tools.
+var toolsByName = map[string]Tool{
 	"none": NoTool, "other": OtherTool, "yourowntool": OtherTool,
 	"flux": Flux, "fluxcd": Flux, "argocd": ArgoCD, "argo": ArgoCD, "fleet": RancherFleet, "rancherfleet": RancherFleet, "helm": Helm,
 	"terraform": Terraform, "terragrunt": Terraform, "tf": Terraform, "opentofu": OpenTofu, "tofu": OpenTofu,
@@ -46,15 +47,15 @@ var spellings = map[string]Tool{
 
 // ParseTool reads the name of a tool, or "none". A name that it does not know may be a misspelt "none", so it is refused.
 func ParseTool(typed string) (Tool, error) {
-	if tool, known := spellings[squeeze(typed)]; known {
+	if tool, known := toolsByName[normalizeName(typed)]; known {
 		return tool, nil
 	}
-	return "", fault.Errorf(fault.Invalid, "%q is no tool that Slipway knows: say Terraform, OpenTofu, CloudFormation, eksctl, Cluster API, Pulumi, Crossplane, "+
+	return "", fault.Errorf(fault.Invalid, "%q is not a tool that Slipway knows: say Terraform, OpenTofu, CloudFormation, eksctl, Cluster API, Pulumi, Crossplane, "+
 		"Helm, Flux, Argo CD, Rancher Fleet or other, or say none to have Slipway write", display.Sanitize(typed))
 }
 
-// squeeze keeps the letters and digits of a name, in lower case.
-func squeeze(name string) string {
+// normalizeName keeps the letters and digits of a name, in lower case.
+func normalizeName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)
@@ -81,7 +82,7 @@ func (t Tool) participle() string {
 	return "applied"
 }
 
-// Override returns the tool that counts, where t is what the config says, if anything.
+// Override returns the effective tool: t if one is configured, and otherwise the detected one.
 func (t Tool) Override(detected Tool) Tool {
 	if t == NoTool {
 		return ""
@@ -98,7 +99,7 @@ type ToolRule struct {
 // ManagedBy says which tool owns the versions of which clusters. The first rule that matches decides.
 type ManagedBy []ToolRule
 
-// Resolve returns the cluster with its ManagedBy. That is never stored, so it follows the config and the labels at once.
+// Resolve returns the cluster with ManagedBy set. The field is never stored, so changes to the config or labels apply at once.
 func (rules ManagedBy) Resolve(c Cluster) Cluster {
 	if i := slices.IndexFunc(rules, func(r ToolRule) bool { return r.Selector.Matches(c.Labels) }); i >= 0 {
 		c.ManagedBy = rules[i].Tool
@@ -114,8 +115,8 @@ func (c Cluster) Tool() Tool {
 	return c.DeclaredTool().Override(c.Source.Tool)
 }
 
-// DeclaredTool returns the tool that a person has named as the owner of a cluster that Cluster API upgrades.
-// The settings of a hosted cluster count too, but only to keep Slipway from writing.
+// DeclaredTool returns the tool that a user has declared for a cluster that Cluster API upgrades.
+// A hosted cluster's settings count too, but can only forbid writes, never allow them.
 func (c Cluster) DeclaredTool() Tool {
 	if c.IsHosted() && c.VersionTool != NoTool && c.VersionTool != ClusterAPI {
 		return cmp.Or(c.ManagedBy, c.VersionTool)
@@ -123,7 +124,7 @@ func (c Cluster) DeclaredTool() Tool {
 	return c.ManagedBy
 }
 
-// EnforceManagedBy stops a write that was planned before a person gave the cluster to a tool, unless the driver checks that itself.
+// EnforceManagedBy blocks a write that was planned before a tool was declared for the cluster, unless the driver checks owners itself.
 func (c Cluster) EnforceManagedBy(plan Plan, seen Observation) Observation {
 	if tool := c.DeclaredTool().Override(""); tool != "" && plan.Tool() == "" && seen.Verdict == NotStarted && !c.UpgradeInventory(nil).ChecksOwner {
 		source := "the config's managedBy now says"
@@ -144,7 +145,7 @@ func (p Plan) Tool() Tool {
 	return ""
 }
 
-// UserOf returns the step that first refers to the template that a tool is asked to copy in step i.
+// UserOf returns the first step that refers to the template copy that step i asks a tool to create.
 func (p Plan) UserOf(i int) (user Step, found bool) {
 	if made := p.Steps[i]; made.Copies() && len(made.Switches) > 0 {
 		for _, user := range p.Steps[i+1:] {
@@ -156,12 +157,78 @@ func (p Plan) UserOf(i int) (user Step, found bool) {
 	return Step{}, false
 }
 
-// TemplateSwitch is a change from one machine template to another, under a tool. The tool may name the new one as it likes.
+// TemplateSwitch is a change of machine template that a tool applies. The new template may have any name.
 type TemplateSwitch struct {
-	Object Ref    `json:"object"` // what refers to the template
-	Field  string `json:"field"`  // where it has the template's name
+	Object Ref    `json:"object"` // the object that refers to the template
+	Field  string `json:"field"`  // the field that holds the template's name
 	From   Ref    `json:"from"`   // the old template
-	Image  string `json:"image"`  // what the new one must pin
-	// InPlace is set if the old template may get the image itself, since the step replaces every machine anyway.
+	Image  string `json:"image"`  // the image that the new template must have
+	// InPlace is set if the old template may be edited instead, since the step replaces every machine anyway.
 	InPlace bool `json:"inPlace,omitempty"`
+}
+
+// Ownership is the tool that manages a cloud resource's version. The zero value means that none was detected.
+type Ownership struct {
+	Tool Tool
+	Why  string // a clause, as in "it has the tag Terraform=true"
+}
+
+// VersionTools are what a form offers for a cluster's VersionTool.
+var VersionTools = []Tool{NoTool, Terraform, OpenTofu, CloudFormation, Eksctl, ClusterAPI, Pulumi, Crossplane, OtherTool}
+
+// ParseVersionTool is ParseTool for a setting, which may be left empty.
+func ParseVersionTool(typed string) (Tool, error) {
+	if strings.TrimSpace(typed) == "" {
+		return "", nil
+	}
+	return ParseTool(typed)
+}
+
+const stackTag = "aws:cloudformation:stack-name"
+
+// OwnerByTags detects the owner from a cloud resource's tags. Other tools win over CloudFormation, since Terraform can own the stack.
+func OwnerByTags(tags map[string]string) Ownership {
+	var found []Ownership
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		if tool := toolOfTag(key, tags[key]); tool != "" {
+			found = append(found, Ownership{tool, "it has the tag " + display.Sanitize(key+"="+tags[key])})
+		}
+	}
+	order := []Tool{ClusterAPI, Crossplane, OpenTofu, Terraform, Pulumi, CloudFormation, Eksctl}
+	found = slices.DeleteFunc(found, func(o Ownership) bool { return !slices.Contains(order, o.Tool) })
+	if len(found) == 0 {
+		return Ownership{}
+	}
+	return slices.MinFunc(found, func(a, b Ownership) int { return slices.Index(order, a.Tool) - slices.Index(order, b.Tool) })
+}
+
+// ownerKeys are the suffixes of tag keys that teams use to name their tool, as in ManagedBy or acme:provisioned-by.
+var ownerKeys = []string{"by", "with", "managed", "provisioner", "owner", "creator", "source", "iac", "tool", "automation"}
+
+func toolOfTag(key, value string) Tool {
+	name := normalizeName(key)
+	switch {
+	case key == stackTag && strings.HasPrefix(value, "eksctl-"), key == "alpha.eksctl.io/cluster-name", key == "alpha.eksctl.io/nodegroup-name":
+		return Eksctl
+	case key == stackTag:
+		return CloudFormation
+	case strings.HasPrefix(key, "sigs.k8s.io/cluster-api-provider-aws/cluster/"):
+		return ClusterAPI
+	case key == "crossplane-kind":
+		return Crossplane
+	case namesTerraform(name):
+		if !slices.Contains([]string{"false", "no", "0", "none"}, normalizeName(value)) {
+			return Terraform
+		}
+	case slices.ContainsFunc(ownerKeys, func(suffix string) bool { return strings.HasSuffix(name, suffix) }):
+		if namesTerraform(normalizeName(value)) { // as in terraform-cloud
+			return Terraform
+		}
+		return toolsByName[normalizeName(value)]
+	}
+	return ""
+}
+
+func namesTerraform(text string) bool {
+	return strings.Contains(text, "terraform") || strings.Contains(text, "terragrunt")
 }

@@ -12,7 +12,7 @@ import (
 // JoinGrace is how long a healthy machine may take to join.
 const JoinGrace = 10 * time.Minute
 
-// target returns the version that the cluster is on its way to.
+// target returns the version that the cluster is being upgraded to.
 func (c Cluster) target() string { return cmp.Or(c.Source.Target, c.controlPlaneVersion()) }
 
 func (c Cluster) controlPlaneVersion() string {
@@ -69,7 +69,7 @@ func (c Cluster) behind(version, target string) bool {
 	return errV == nil && errT == nil && v.Compare(t) < 0
 }
 
-// rolls warns of what no upgrade is seeing to its end.
+// rolls warns of unfinished rolls that no upgrade is handling.
 func (f *Findings) rolls(c Cluster, nodes []Node, now time.Time) {
 	if c.UpgradeID != "" && c.State != Stable {
 		return
@@ -79,7 +79,7 @@ func (f *Findings) rolls(c Cluster, nodes []Node, now time.Time) {
 	}
 	kubelets := kubeletsOf(nodes)
 	for _, g := range c.Source.Groups {
-		for _, name := range g.Nodes { // an earlier patch may be what a roll has left
+		for _, name := range g.Nodes { // flag only newer patches here, since unfinished reports older ones
 			if SameMinor(kubelets[name], g.Version) && c.behind(g.Version, kubelets[name]) {
 				g.OtherPatch = name + " runs kubelet " + kubelets[name]
 			}
@@ -103,7 +103,7 @@ func (c Cluster) severityOf(g UnfinishedGroup) Severity {
 	return e
 }
 
-// groupSeenAt returns the age of the oldest evidence on a group. A pool is judged by its Nodes too.
+// groupSeenAt returns when the oldest evidence about a group was read. For a MachinePool, that includes its Nodes.
 func (c Cluster) groupSeenAt(g Group) time.Time {
 	at := c.Source.seenAt(c.SeenAt)
 	if kept := c.Report.NodesKeptFrom; len(g.Nodes) > 0 && !kept.IsZero() && kept.Before(at) {
@@ -120,7 +120,7 @@ func kubeletsOf(nodes []Node) map[string]string {
 	return kubelets
 }
 
-// WhyStranded says why no request can bring a group of workers level with its control plane, or returns "".
+// WhyStranded explains why a worker group is too far behind its control plane to be upgraded, or returns "".
 func WhyStranded(group, version, controlPlane string) string {
 	from, errFrom := ParseVersion(version)
 	to, errTo := ParseVersion(controlPlane)
@@ -134,10 +134,10 @@ func WhyStranded(group, version, controlPlane string) string {
 // WhyNotRepairable says why no request would finish the cluster, or returns "".
 func (c Cluster) WhyNotRepairable() string {
 	if c.UpgradeInventory(nil).HasClass {
-		return "" // its topology may hold the group, and a plan then leaves it out
+		return "" // the topology may hold the group back, and a plan then skips it
 	}
 	for _, g := range c.Source.Groups {
-		if why := WhyStranded(g.String(), g.Version, c.controlPlaneVersion()); why != "" && g.Kind != PoolKind { // a plan leaves a pool out
+		if why := WhyStranded(g.String(), g.Version, c.controlPlaneVersion()); why != "" && g.Kind != PoolKind { // a plan skips such a MachinePool
 			return why
 		}
 	}

@@ -8,13 +8,13 @@ import (
 	"slipway/internal/account"
 )
 
-// UpgradeState is where an upgrade stands.
+// UpgradeState is the state of an upgrade or a rollout.
 type UpgradeState string
 
 // The states of an upgrade. The last four are final.
 const (
 	AwaitingApproval UpgradeState = "awaiting-approval"
-	Scheduled        UpgradeState = "scheduled" // approved, and held back by its traffic
+	Scheduled        UpgradeState = "scheduled" // approved, but delayed by a Hold
 	Running          UpgradeState = "running"
 	Paused           UpgradeState = "paused"
 	NeedsAttention   UpgradeState = "needs-attention"
@@ -37,13 +37,13 @@ type Upgrade struct {
 	ID          string
 	ClusterID   string
 	ClusterName string
-	Kind        Kind    // of the driver that planned it. No other driver continues it
-	Drivers     Drivers // attached as they are to a Cluster
+	Kind        Kind    // the driver that planned it; no other driver may continue it
+	Drivers     Drivers // attached by the database
 	Plan        Plan
 	Requester   account.User
 	Approvals   []Approval
 	Preflight   Preflight
-	RolloutID   string // empty if it stands alone
+	RolloutID   string // empty if it is not part of a rollout
 	Scheduling  Scheduling
 	Constraints Constraints
 
@@ -54,7 +54,7 @@ type Upgrade struct {
 	CreatedAt  time.Time
 	StartedAt  time.Time // zero until it first runs
 	EndedAt    time.Time
-	ObservedAt time.Time // when the cluster last answered the runner
+	ObservedAt time.Time // the runner's last successful read of the cluster
 	// UnobservedSince is set while the runner cannot read the cluster, so all progress shown is old.
 	UnobservedSince time.Time
 
@@ -77,11 +77,11 @@ const (
 // WriteState is how far a step's one write has got.
 type WriteState string
 
-// The states of a write, after the zero value's "not yet decided".
+// The states of a write. The zero value means that it has not been attempted.
 const (
-	WriteIntended WriteState = "intended" // stored before the call; whether it landed is unknown
+	WriteIntended WriteState = "intended" // stored before the call, so the write may or may not have been applied
 	WriteAccepted WriteState = "accepted"
-	WriteAsked    WriteState = "asked" // of a person, who makes it through the cluster's tool
+	WriteAsked    WriteState = "asked" // a user was asked to make the change with the cluster's tool
 )
 
 // Progress is the record of one step.
@@ -90,43 +90,42 @@ type Progress struct {
 	Write     WriteState   `json:"write,omitempty"`
 	Rewrite   bool         `json:"rewrite,omitempty"` // its write was accepted once, and a retry has asked for it again
 	Attempt   WriteAttempt `json:"call,omitzero"`
-	Early     bool         `json:"early,omitempty"` // its workers moved before their turn
+	Early     bool         `json:"early,omitempty"` // the workers' version changed before this step
 	Summary   string       `json:"summary,omitempty"`
 	Machines  []Machine    `json:"machines,omitempty"`
 	Want      int          `json:"want,omitempty"`
 	StartedAt time.Time    `json:"startedAt,omitzero"`
 	EndedAt   time.Time    `json:"endedAt,omitzero"`
 
-	AwaitsCommit bool         `json:"awaitsCommit,omitempty"` // it was asked for, and has not arrived
+	AwaitsCommit bool         `json:"awaitsCommit,omitempty"` // a user was asked for the change, and has not made it yet
 	AskedAt      time.Time    `json:"askedAt,omitzero"`
 	RemindedAt   time.Time    `json:"remindedAt,omitzero"` // zero before the first reminder
 	Diagnoses    []Diagnosis  `json:"diagnoses,omitempty"`
 	Transitions  []Transition `json:"passages,omitempty"`
-	BestScore    int          `json:"headway,omitempty"` // the furthest that it has been
-	MovedAt      time.Time    `json:"movedAt,omitzero"`  // when it got there
+	BestScore    int          `json:"headway,omitempty"` // the highest score observed
+	MovedAt      time.Time    `json:"movedAt,omitzero"`  // when the step last made progress
 	Stalled      bool         `json:"stalled,omitempty"`
 	Failing      bool         `json:"failing,omitempty"` // see Observation
-	Drifted      bool         `json:"drifted,omitempty"` // the last read found its change undone, altered or failed
+	Drifted      bool         `json:"drifted,omitempty"` // the last read found the change reverted, altered or failed
 
-	Issues     []HealthIssue `json:"issues,omitempty"` // that have arisen since the first write, if nothing else holds the step
-	Size       int           `json:"size,omitempty"`   // the smallest that its group has been since the write
-	NewestNode time.Time     `json:"newest,omitzero"`  // when the youngest Node of its first observation was made
+	Issues     []HealthIssue `json:"issues,omitempty"` // new health issues, if they are all that blocks the step
+	Size       int           `json:"size,omitempty"`   // the group's smallest size since the write
+	NewestNode time.Time     `json:"newest,omitzero"`  // the newest Node's creation time at the step's first observation
 }
 
 // Ready counts the machines that have been replaced and are ready.
-func (p Progress) Ready() int {
-	ready := 0
-	for _, m := range p.Machines {
-		if m.State == MachineReady {
-			ready++
-		}
+func (p Progress) Ready() int { return countReady(p.Machines) }
+
+func countReady(machines []Machine) (ready int) {
+	for _, m := range machines {
+		ready += oneIf(m.State == MachineReady)
 	}
 	return ready
 }
 
 // NewUpgrade returns an upgrade that waits for its first approval.
-func NewUpgrade(cluster Cluster, plan Plan, terms Scheduling, by account.User, now time.Time) Upgrade {
-	terms.Labels = firstLabels(nil, cluster.Labels)
+func NewUpgrade(cluster Cluster, plan Plan, scheduling Scheduling, by account.User, now time.Time) Upgrade {
+	scheduling.Labels = requestLabels(nil, cluster.Labels)
 	u := Upgrade{
 		ID:          NewID(),
 		ClusterID:   cluster.ID,
@@ -136,8 +135,8 @@ func NewUpgrade(cluster Cluster, plan Plan, terms Scheduling, by account.User, n
 		Plan:        plan,
 		Requester:   by,
 		State:       AwaitingApproval,
-		Status:      terms.Policy.awaited(0, by, "the plan"),
-		Scheduling:  terms,
+		Status:      scheduling.Policy.waitingStatus(0, by, "the plan"),
+		Scheduling:  scheduling,
 		Progress:    slices.Repeat([]Progress{{State: StepPending}}, len(plan.Steps)),
 		CreatedAt:   now,
 	}
@@ -149,7 +148,7 @@ func NewUpgrade(cluster Cluster, plan Plan, terms Scheduling, by account.User, n
 	return u
 }
 
-// Current returns the index of the first step that has not ended well, or of the last step if all have.
+// Current returns the index of the first step that is neither done nor skipped, or else of the last step.
 func (u *Upgrade) Current() int {
 	for i, p := range u.Progress {
 		if p.State != StepDone && p.State != StepSkipped {
@@ -159,7 +158,7 @@ func (u *Upgrade) Current() int {
 	return len(u.Progress) - 1
 }
 
-// Step returns a step of the plan as a driver gets it, with what the run has added to it.
+// Step returns step i of the plan with its runtime fields filled in, for a driver.
 func (u *Upgrade) Step(i int) Step {
 	step, p := u.Plan.Steps[i], u.Progress[i]
 	step.Attempt, step.Size, step.NewestNode, step.HadCNI = p.Attempt, p.Size, p.NewestNode, u.Preflight.HadCNI
@@ -170,13 +169,13 @@ func (u *Upgrade) Step(i int) Step {
 // UnderWay reports whether the upgrade has started and not ended.
 func (u *Upgrade) UnderWay() bool { return !u.StartedAt.IsZero() && !u.State.Final() }
 
-// NeedsReconcile reports whether the runner has anything to observe. A pause stops
-// the next step, but the one under way is still followed to its end.
+// NeedsReconcile reports whether the runner has anything to observe. A pause blocks
+// the next step, but the running step is still observed until it ends.
 func (u *Upgrade) NeedsReconcile() bool {
 	return u.State == Running || u.Stalled() || u.State == Paused && u.Progress[u.Current()].State == StepRunning
 }
 
-// Phase is a run of steps, seen as a whole.
+// Phase is the combined state of a group of consecutive steps.
 type Phase struct {
 	Name      PhaseName
 	State     StepState
@@ -215,11 +214,11 @@ func (u *Upgrade) Phases() []Phase {
 
 // Fail ends an upgrade that can never finish.
 func (u *Upgrade) Fail(cause string, now time.Time) {
-	u.end(Failed, "Failed: "+cause+u.stillInPlace(), now)
+	u.end(Failed, "Failed: "+cause+u.holdsNote(), now)
 	u.log(now, System, "upgrade.fail", u.Status)
 }
 
-// Supersede ends an upgrade that has not started, because the cluster now takes another plan.
+// Supersede cancels an upgrade that has not started, because a new plan replaces it.
 func (u *Upgrade) Supersede(now time.Time) {
 	u.end(Cancelled, "Replaced by a new upgrade, since its plan has changed; nothing was written", now)
 	u.log(now, System, "upgrade.supersede", u.Status)

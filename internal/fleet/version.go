@@ -15,8 +15,8 @@ import (
 // Version is a Kubernetes version.
 type Version struct {
 	Major, Minor, Patch int
-	// Suffix is a distribution's mark, such as "-eks-1-28-40" or "+k3s1". It is
-	// written back unchanged. Suffixes have no common order, so Compare leaves them out.
+	// Suffix is a distribution's suffix, such as "-eks-1-28-40" or "+k3s1". It is
+	// written back unchanged. Suffixes have no common order, so Compare ignores them.
 	Suffix string
 }
 
@@ -96,23 +96,23 @@ func CheckHop(object string, from, to Version) error {
 
 var digits = regexp.MustCompile(`\d+`)
 
-// CompareBuilds orders two suffixes of one release where their order is known:
-// a prerelease comes first, and suffixes that differ only in their numbers go by those.
+// CompareBuilds orders two suffixes of one release, where possible.
+// Prereleases come first, and suffixes that differ only in their numbers are compared numerically.
 func CompareBuilds(a, b string) int {
 	if digits.ReplaceAllString(a, "0") != digits.ReplaceAllString(b, "0") {
-		return cmp.Compare(maturity(a), maturity(b))
+		return cmp.Compare(prereleaseRank(a), prereleaseRank(b))
 	}
 	return slices.CompareFunc(digits.FindAllString(a, -1), digits.FindAllString(b, -1), func(x, y string) int {
 		return cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(x, y))
 	})
 }
 
-func maturity(suffix string) int {
+func prereleaseRank(suffix string) int {
 	stages := []string{"-alpha", "-beta", "-rc", ""}
 	return slices.IndexFunc(stages, func(stage string) bool { return strings.HasPrefix(strings.ToLower(suffix), stage) })
 }
 
-// Oldest returns the earliest of the versions, passing over any that cannot be read.
+// Oldest returns the earliest of the versions, ignoring any that cannot be parsed.
 func Oldest(versions ...string) (oldest string) {
 	var earliest Version
 	for _, text := range versions {

@@ -13,13 +13,13 @@ import (
 
 // HealthIssue is something that is wrong with one object of a cluster right now.
 type HealthIssue struct {
-	Key     string `json:"key"`     // the same for as long as it is the same trouble
+	Key     string `json:"key"`     // stable for as long as the same problem lasts
 	Message string `json:"message"` // a clause that names the object, as in "Node w-2 is not ready"
-	// Machine is the one behind the Node, if there is one. On bare metal its successor gets a Node of the same name.
+	// Machine is the Node's Machine, if any. On bare metal, a replacement Machine gets a Node with the same name.
 	Machine string `json:"machine,omitempty"`
 }
 
-// NodeIssue returns an issue of a Node. It has one key, whether the Node reports it or its Machine.
+// NodeIssue returns a Node's health issue. The key is the same whether the Node or its Machine reports it.
 func NodeIssue(node, what string) HealthIssue {
 	return HealthIssue{Key: NodeKey(node), Message: "Node " + display.Sanitize(node) + " " + what}
 }
@@ -30,7 +30,7 @@ func NodeKey(node string) string { return "Node " + node }
 // CNIKey is the key of an issue of the CNI's agent on a Node.
 func CNIKey(node string) string { return "CNI on Node " + node }
 
-// Waiver is an approver's word that some health issues shall not hold an upgrade.
+// Waiver is an approver's decision that some health issues must not block an upgrade.
 type Waiver struct {
 	By     string        `json:"by"`
 	Reason string        `json:"reason"`
@@ -38,7 +38,7 @@ type Waiver struct {
 	Issues []HealthIssue `json:"issues"`
 }
 
-// Unhealthy returns the observation of a step that only health issues hold, so that an approver may waive them.
+// Unhealthy returns the observation for a step that only health issues block. An approver may waive them.
 func Unhealthy(awaited string, issues []HealthIssue) Observation {
 	seen := Waiting.Because("Waiting for %s: %s", awaited, describeIssues(issues))
 	seen.Issues = issues
@@ -53,7 +53,7 @@ func describeIssues(issues []HealthIssue) string {
 	return display.ListNames(messages)
 }
 
-// DescribeTolerated completes the sentence of a step that is done, with the issues that did not hold it.
+// DescribeTolerated returns an extra sentence for a finished step's summary, which lists the tolerated issues.
 func DescribeTolerated(issues []HealthIssue) string {
 	if len(issues) == 0 {
 		return ""
@@ -61,17 +61,17 @@ func DescribeTolerated(issues []HealthIssue) string {
 	return ". Still so, as before the upgrade or as waived: " + describeIssues(distinct(issues))
 }
 
-// IgnoresNode reports whether a Node comes or goes beside the step, as under an autoscaler. To wait for those could be to wait for ever.
+// IgnoresNode reports whether a Node is being added or removed independently of the step, as by an autoscaler. Waiting for such Nodes might never end.
 func (s Step) IgnoresNode(n Node) bool {
 	return n.Leaving || !s.NewestNode.IsZero() && n.Created.After(s.NewestNode)
 }
 
-// Untolerated returns the issues that hold the step: those that were neither there before the first write, nor waived.
+// Untolerated returns the issues that block the step: those that are neither in the baseline nor waived.
 func (s Step) Untolerated(issues []HealthIssue) []HealthIssue {
 	return slices.DeleteFunc(distinct(issues), func(issue HealthIssue) bool { return s.ToleratedKeys[issue.Key] })
 }
 
-// distinct keeps the first issue of each key, since a Node and its Machine report the same trouble.
+// distinct keeps the first issue for each key, since a Node and its Machine report the same problem.
 func distinct(issues []HealthIssue) (kept []HealthIssue) {
 	seen := make(map[string]bool, len(issues))
 	for _, issue := range issues {
@@ -91,8 +91,8 @@ func (p Preflight) tolerated() []HealthIssue {
 	return issues
 }
 
-// Tolerating returns the step with the issues that do not hold it. The machines are those behind the keys now:
-// an issue that was recorded of another is not the same trouble.
+// Tolerating returns the step with the given issues tolerated. Machines maps issue keys to their current Machine:
+// an issue that was recorded for a different Machine is no longer tolerated.
 func (s Step) Tolerating(issues []HealthIssue, machines map[string]string) Step {
 	s.ToleratedIssues, s.ToleratedKeys = issues, nil
 	if len(issues) > 0 {
@@ -106,7 +106,7 @@ func (s Step) Tolerating(issues []HealthIssue, machines map[string]string) Step 
 	return s
 }
 
-// IssuesHash identifies the issues that hold the step, so that a waiver covers only those that were read.
+// IssuesHash identifies the blocking issues, so that a waiver covers only those that the approver saw.
 func (p Progress) IssuesHash() string {
 	keys := make([]string, len(p.Issues))
 	for i, issue := range p.Issues {
@@ -120,10 +120,10 @@ func (u *Upgrade) waivable() bool {
 	return u.NeedsReconcile() && u.UnobservedSince.IsZero() && len(u.Progress[u.Current()].Issues) > 0
 }
 
-// checkWaiver holds a waiver to the rules of an approval.
+// checkWaiver applies the rules for approvers to a waiver.
 func (u *Upgrade) checkWaiver(d Decision) error {
 	switch {
-	case u.ownRequest(d.By):
+	case u.forbiddenSelfApproval(d.By):
 		return fault.Errorf(fault.Forbidden, "you requested this upgrade, so someone else must waive its health issues")
 	case d.Reason == "":
 		return fault.Errorf(fault.Invalid, "a waiver needs a reason")
@@ -133,7 +133,7 @@ func (u *Upgrade) checkWaiver(d Decision) error {
 	return nil
 }
 
-// waive returns what the audit trail should say.
+// waive records a waiver of the current step's issues, and returns the audit message.
 func (u *Upgrade) waive(d Decision, now time.Time) string {
 	p := &u.Progress[u.Current()]
 	message := fmt.Sprintf("Waived %s [%s]", display.Count(len(p.Issues), "health issue"), describeIssues(p.Issues))

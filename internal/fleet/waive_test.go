@@ -150,7 +150,7 @@ func TestARetryOfTheFirstWriteKeepsTheBaselineAndOwnsUpToTheFirstAttempt(t *test
 	u := rolling(t)
 	see(u, fleet.Drifted, noon)
 	act(t, u, fleet.Retry, noon)
-	wantNext(t, see(u, fleet.NotStarted, noon, append(budgets("web"), fleet.HealthResult("Not ready", unready("a")))...), fleet.Wait)
+	wantNext(t, see(u, fleet.NotStarted, noon, append(blockingPDBs("web"), fleet.HealthResult("Not ready", unready("a")))...), fleet.Wait)
 	wantState(t, u, fleet.NeedsAttention, "a second attempt at the first write")
 	testkit.WantEqual(t, u.Preflight.Baseline, nil)
 }

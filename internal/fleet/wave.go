@@ -27,10 +27,10 @@ type WaveSpec struct {
 	Selector    selector.Selector `json:"selector,omitempty"`
 	Concurrency int               `json:"concurrency"`
 	Soak        time.Duration     `json:"soak,omitempty"`
-	Approval    bool              `json:"approval,omitempty"` // it waits for one of its own
+	Approval    bool              `json:"approval,omitempty"` // the wave needs its own approval
 }
 
-// Pattern is waves that are saved for the next rollout.
+// Pattern is a list of waves, saved for reuse.
 type Pattern struct {
 	Name    string
 	Waves   []WaveSpec
@@ -52,9 +52,9 @@ func CleanWaves(typed []WaveSpec) ([]WaveSpec, error) {
 	return waves, nil
 }
 
-// InWave has a mistake name the wave that it is in, by its index.
-func InWave(i int, mistake error) error {
-	return fault.Errorf(fault.Invalid, "wave %d: %s", i+1, fault.MessageOf(mistake))
+// InWave prefixes a validation error with the number of the wave at index i.
+func InWave(i int, err error) error {
+	return fault.Errorf(fault.Invalid, "wave %d: %s", i+1, fault.MessageOf(err))
 }
 
 func (w *WaveSpec) clean(i int) (err error) {
@@ -81,21 +81,21 @@ func (w *WaveSpec) clean(i int) (err error) {
 	return nil
 }
 
-// Candidate is what picking a cluster for a wave goes by.
+// Candidate holds the fields of a cluster that wave assignment needs.
 type Candidate struct {
 	ID, Name  string
 	Labels    map[string]string
 	Version   string
-	RolloutID string // of the active rollout that has it, if any
+	RolloutID string // the active rollout that includes it, if any
 }
 
-// Matches is what a wave's selector or list comes to.
+// Matches holds the clusters that a wave's selector or ID list matches.
 type Matches struct {
-	Clusters []Candidate // in the order given, or else in that of the fleet
-	Taken    []Candidate // those that it matches too, and an earlier wave has
+	Clusters []Candidate // in the order of the ID list, or else of the fleet
+	Taken    []Candidate // matching clusters that an earlier wave already has
 }
 
-// Assign gives each cluster to the first wave that matches it. With an error, it still returns what it found.
+// Assign gives each cluster to the first wave that matches it. It returns the matches even with an error.
 func Assign(waves []WaveSpec, fleet []Candidate) (picks []Matches, err error) {
 	byID, waveOf := make(map[string]Candidate, len(fleet)), map[string]int{}
 	for _, c := range fleet {
@@ -115,7 +115,8 @@ func Assign(waves []WaveSpec, fleet []Candidate) (picks []Matches, err error) {
 			}
 		}
 		if w.Selector != "" {
-			matched = slices.DeleteFunc(slices.Clone(fleet), func(c Candidate) bool { return !w.Selector.Matches(c.Labels) })
+			matches := w.Selector.Matcher()
+			matched = slices.DeleteFunc(slices.Clone(fleet), func(c Candidate) bool { return !matches(c.Labels) })
 		}
 		pick := &picks[i]
 		for _, c := range matched {
@@ -134,7 +135,7 @@ func Assign(waves []WaveSpec, fleet []Candidate) (picks []Matches, err error) {
 		switch {
 		case len(matched) == 0:
 			refuse(fault.Invalid, "wave %d: the selector %s matches no cluster (letter case counts)", i+1, w.Selector)
-		case len(pick.Clusters) == 0 && !TakesTheRest(waves, i): // its clusters would go early, and without its approval
+		case len(pick.Clusters) == 0 && !TakesTheRest(waves, i): // its clusters would be upgraded early, and without this wave's approval
 			refuse(fault.Invalid, "wave %d: earlier waves take every cluster that it matches: move it before them, or remove it", i+1)
 		}
 	}
@@ -144,7 +145,7 @@ func Assign(waves []WaveSpec, fleet []Candidate) (picks []Matches, err error) {
 	return picks, err
 }
 
-// TakesTheRest reports whether a wave is the last, and picks every cluster. It is no mistake if none is left for it.
+// TakesTheRest reports whether wave i is the last and selects every cluster. Such a wave may be empty.
 func TakesTheRest(waves []WaveSpec, i int) bool {
 	return i == len(waves)-1 && waves[i].Selector == selector.Everything
 }

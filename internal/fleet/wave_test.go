@@ -59,7 +59,7 @@ func TestTheStrictestOfEachPointWins(t *testing.T) {
 
 	u := requested(samplePlan(), admin)
 	u.SetConstraints(fleet.Constraints{Policy: policy})
-	u.Preflight.Set(budgets("web"), noon)
+	u.Preflight.Set(blockingPDBs("web"), noon)
 	own := fleet.Decision{Action: fleet.Approve, By: admin, PlanHash: u.Plan.Hash(), BlockersHash: u.Preflight.Hash(), Reason: "why not"}
 	wantRefusal(t, u, own, fault.Forbidden, "lets nobody approve their own")
 	own.Action = fleet.Override

@@ -26,8 +26,8 @@ var (
 	builtInFlags []byte
 )
 
-// File is the shape of the data files, and of their extension in the config.
-// Versions are text, so that an unquoted 1.30 is not read as 1.3.
+// File is the format of the data files, and of additions to them in the config.
+// Versions are strings, so that an unquoted 1.30 is not read as 1.3.
 type File struct {
 	Releases     []Release           `yaml:"releases"`
 	RemovedAPIs  []RemovedAPI        `yaml:"removedApis"`
@@ -42,7 +42,7 @@ type Release struct {
 	EndOfSupport string `yaml:"endOfSupport"` // as in 2026-10-27
 }
 
-// RemovedAPI is resources of one API version that a minor no longer serves.
+// RemovedAPI lists the resources of one API version that a minor no longer serves.
 type RemovedAPI struct {
 	RemovedIn  string   `yaml:"removedIn"`
 	APIVersion string   `yaml:"apiVersion"`
@@ -72,9 +72,7 @@ func Load(extra File) (fleet.Lifecycle, error) {
 	return l, nil
 }
 
-type entry interface{ addTo(*fleet.Lifecycle) error }
-
-func addAll[E entry](l *fleet.Lifecycle, key string, entries []E) error {
+func addAll[E interface{ addTo(*fleet.Lifecycle) error }](l *fleet.Lifecycle, key string, entries []E) error {
 	for i, e := range entries {
 		if err := e.addTo(l); err != nil {
 			return fault.Errorf(fault.Invalid, "entry %d of %s: %v", i+1, key, err)
@@ -143,7 +141,7 @@ func parseDay(field, text string) (time.Time, error) {
 	return day, nil
 }
 
-// ClusterAPIRelease is the minors that Cluster API supports for a workload cluster, from one of its patches on.
+// ClusterAPIRelease is the range of workload cluster minors that Cluster API supports, starting with Version.
 type ClusterAPIRelease struct {
 	Version string `yaml:"version"` // as in v1.12.1
 	Oldest  string `yaml:"oldest"`
@@ -169,7 +167,7 @@ func (r ClusterAPIRelease) addTo(l *fleet.Lifecycle) error {
 	return nil
 }
 
-// anywhere is the kind of cluster that goes by those releases.
+// anywhere is the kind of cluster that eksAnywhereReleases applies to.
 const anywhere fleet.Kind = "eks-anywhere"
 
 // AnywhereRelease is how long EKS Anywhere supports a minor.
@@ -188,4 +186,53 @@ func (r AnywhereRelease) addTo(l *fleet.Lifecycle) error {
 	}
 	l.ByKind = map[fleet.Kind]fleet.Releases{anywhere: withRelease(l.ByKind[anywhere], release)}
 	return err
+}
+
+// RemovedFlags lists flags and feature gates that a component no longer accepts.
+type RemovedFlags struct {
+	RemovedIn    string   `yaml:"removedIn"`
+	Component    string   `yaml:"component"` // empty for the feature gates of Kubernetes
+	Flags        []string `yaml:"flags"`
+	FeatureGates []string `yaml:"featureGates"`
+	Only         string   `yaml:"only"`   // if set, only this value is refused
+	DropIf       string   `yaml:"dropIf"` // the value with which a plan may drop it, or "*"
+}
+
+var (
+	flagPattern = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
+	gatePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
+)
+
+func (r RemovedFlags) addTo(l *fleet.Lifecycle) error {
+	in, err := parseMinor("removedIn", r.RemovedIn)
+	component := fleet.Component(strings.ToLower(strings.TrimSpace(r.Component)))
+	switch {
+	case err != nil:
+		return err
+	case len(r.Flags)+len(r.FeatureGates) == 0:
+		return errors.New("flags or featureGates must name what is removed, as in flags: [cloud-provider]")
+	case (component != "" || len(r.Flags) > 0) && !slices.Contains(fleet.Components, component):
+		return fmt.Errorf("component is %q, and must be one of %v", r.Component, fleet.Components)
+	}
+	add := func(name string, gate bool) {
+		f := fleet.RemovedFlag{In: in, Component: component, Name: name, Gate: gate, Only: strings.TrimSpace(r.Only), DropIf: strings.TrimSpace(r.DropIf)}
+		l.Flags = append(slices.DeleteFunc(l.Flags, func(old fleet.RemovedFlag) bool {
+			return old.Component == f.Component && old.Name == f.Name && old.Only == f.Only
+		}), f)
+	}
+	for _, typed := range r.Flags {
+		name := strings.TrimLeft(strings.TrimSpace(typed), "-")
+		if !flagPattern.MatchString(name) {
+			return fmt.Errorf("the flag %q must be a name without a value, as in cloud-provider", typed)
+		}
+		add(name, false)
+	}
+	for _, typed := range r.FeatureGates {
+		name := strings.TrimSpace(typed)
+		if !gatePattern.MatchString(name) {
+			return fmt.Errorf("the feature gate %q must be a name without a value, as in KMSv2", typed)
+		}
+		add(name, true)
+	}
+	return nil
 }

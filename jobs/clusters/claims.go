@@ -11,7 +11,7 @@ import (
 	"slipway/internal/vpc"
 )
 
-// ClaimVPC claims a VPC for a cluster. Asked again, it changes nothing.
+// ClaimVPC claims a VPC for a cluster. It is idempotent.
 func (s *Service) ClaimVPC(ctx context.Context, by account.User, id string, r vpc.ClaimRequest) (fleet.Cluster, error) {
 	c, err := s.DB.Cluster(ctx, id)
 	switch {
@@ -31,7 +31,7 @@ func (s *Service) ClaimVPC(ctx context.Context, by account.User, id string, r vp
 	return s.DB.Cluster(ctx, id)
 }
 
-// ClaimWarnings returns what to know before a claim, by the last reading of the VPC. With no ID, that is the one that the cluster lives in, if known.
+// ClaimWarnings returns the warnings to show before a claim, based on the stored VPC. An empty vpcID means the VPC that the cluster runs in, if known.
 func ClaimWarnings(ctx context.Context, read db.Reader, c fleet.Cluster, vpcID string) ([]string, error) {
 	v, err := read.VPC(ctx, cmp.Or(vpcID, c.Hosted.VPCID))
 	if fault.CodeOf(err) == fault.NotFound {

@@ -1,4 +1,4 @@
-// Package clusters imports clusters, discovers those of a management cluster, and probes them all on a schedule.
+// Package clusters imports clusters, discovers the workload clusters of management clusters, and probes them all on a schedule.
 package clusters
 
 import (
@@ -15,10 +15,10 @@ import (
 	"slipway/jobs"
 )
 
-// Inspector reads kubeconfigs, and asks a cluster what any cluster can answer.
+// Inspector parses kubeconfigs, and makes the reads that work on any Kubernetes cluster.
 type Inspector interface {
 	Contexts(fleet.Kubeconfig) (names []string, current string, err error)
-	// Reduce keeps the allowed fields of one context, and refuses what cannot be used safely.
+	// Reduce returns a kubeconfig with only one context and the allowed fields. It refuses an unsafe kubeconfig.
 	Reduce(text fleet.Kubeconfig, context string) (fleet.Kubeconfig, error)
 	// OwnKubeconfig returns a reduced kubeconfig for the cluster that Slipway runs in.
 	OwnKubeconfig() (fleet.Kubeconfig, error)
@@ -26,9 +26,9 @@ type Inspector interface {
 	OwnToken() fleet.TokenSource
 	Inspect(context.Context, fleet.Target) (fleet.Report, []fleet.Node, error)
 	Utilities(ctx context.Context, t fleet.Target, namespaces []string) []fleet.Utility
-	// CNI says whether the network plugin is healthy. One that cannot be read is not.
+	// CNI observes the network plugin's health. A failed read counts as unhealthy.
 	CNI(ctx context.Context, t fleet.Target, nodes []fleet.Node, hadCNI bool) fleet.Observation
-	// Forget drops a long-lived client.
+	// Forget drops a cached client.
 	Forget(fleet.ClientKey)
 }
 
@@ -36,10 +36,10 @@ type Inspector interface {
 type Discoverer interface {
 	// Probe checks that Follow has the permissions that it needs, and names the resources that it would watch.
 	Probe(context.Context, fleet.Target) (resources []string, err error)
-	// Follow reports all the clusters, at first, after each change and when its watch breaks, until ctx ends or report fails.
-	// Their order is fixed, since it decides which of two namesakes keeps the plain name.
+	// Follow lists and watches the clusters until ctx ends or report fails. It calls report at the start, after each change, and when the watch breaks.
+	// The order of the clusters is stable, since the first of two with the same name keeps that name.
 	Follow(ctx context.Context, management fleet.Target, report func(fleet.Listing) error) error
-	// Kubeconfig returns the means to reach a discovered cluster itself. The error is NotFound if its Secret has gone.
+	// Kubeconfig reads a discovered cluster's kubeconfig Secret. The error is NotFound if the Secret is gone.
 	Kubeconfig(context.Context, fleet.Target) (fleet.Kubeconfig, error)
 }
 
@@ -52,13 +52,13 @@ type VPCs interface {
 	Enqueue(id string)
 }
 
-// Requests are the upgrades and rollouts that have been requested.
+// Requests gives access to the pending upgrades and rollouts.
 type Requests interface {
 	// RecordPolicies is called before a cluster's labels change, so that a new label cannot loosen a pending request's policy.
 	RecordPolicies(context.Context, db.Tx, fleet.Cluster) error
 }
 
-// DefaultUnreachableAfter outlasts the restart of an API server.
+// DefaultUnreachableAfter is longer than a restart of an API server takes.
 const DefaultUnreachableAfter = time.Minute
 
 // Options are the dependencies and the settings of [Service].
@@ -72,26 +72,26 @@ type Options struct {
 	VPCs          VPCs
 	Requests      Requests
 	Utilities     []string      // checked where a cluster has no list of its own; nil means fleet.DefaultUtilities
-	Interval      time.Duration // between two checks of one cluster
-	Timeout       time.Duration // for one check; zero means 10 s
+	Interval      time.Duration // the time between two probes of a cluster
+	Timeout       time.Duration // the timeout for each read of a probe; zero means 10 s
 
-	// UnreachableAfter is how long a cluster's checks must fail before it is unreachable. Zero means that one failure is enough.
+	// UnreachableAfter is how long a cluster's probes must fail before it is unreachable. Zero means that one failure is enough.
 	UnreachableAfter time.Duration
 }
 
-// Service imports clusters and keeps what is known of them current. It only ever reads a cluster.
+// Service imports clusters and keeps their stored state up to date. It never writes to a cluster.
 type Service struct {
 	jobs.Env
 	options   Options
 	queue     *jobs.Queue
 	slots     chan struct{}
 	watches   *jobs.Watches
-	secrets   secrets
-	workloads workloads
-	stale     sync.Map // the IDs of clusters that their service is to describe at their next check
+	secrets   cache[fleet.Access, fleet.Kubeconfig] // a management cluster's secret is needed for every probe of its clusters
+	workloads cache[string, workloadSecret]         // by cluster ID, so that probes continue while a management cluster is down
+	stale     sync.Map                              // IDs of clusters whose next probe must read from their cloud service again
 }
 
-// New returns the clusters in env's database. Nothing is checked until Run.
+// New returns the service for the clusters in env's database. Nothing is probed until Run.
 func New(env jobs.Env, options Options) *Service {
 	options.Timeout = cmp.Or(options.Timeout, 10*time.Second)
 	if options.Utilities == nil {
@@ -100,7 +100,6 @@ func New(env jobs.Env, options Options) *Service {
 	return &Service{
 		Env: env, options: options,
 		queue: jobs.NewQueue(), slots: make(chan struct{}, MaxProbes), watches: jobs.NewWatches(env.Log),
-		secrets: secrets{byAccess: map[fleet.Access]fleet.Kubeconfig{}}, workloads: workloads{byID: map[string]workload{}},
 	}
 }
 
@@ -130,7 +129,7 @@ func (s *Service) Contexts(kubeconfig fleet.Kubeconfig) (names []string, current
 	return s.options.Inspector.Contexts(kubeconfig)
 }
 
-// Refresh has a cluster and its VPC checked now, without waiting for the result.
+// Refresh queues a probe of a cluster and a read of its VPC, without waiting for the results.
 func (s *Service) Refresh(ctx context.Context, id string) (fleet.Cluster, error) {
 	c, err := s.DB.Cluster(ctx, id)
 	if err == nil {
@@ -142,7 +141,7 @@ func (s *Service) Refresh(ctx context.Context, id string) (fleet.Cluster, error)
 	return c, err
 }
 
-// Reprobe queues a probe of a cluster that reuses nothing from earlier probes.
+// Reprobe queues a probe that ignores the cached description from the cluster's cloud service.
 func (s *Service) Reprobe(id string) {
 	s.stale.Store(id, true)
 	s.queue.Add(id)

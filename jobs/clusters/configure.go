@@ -17,7 +17,7 @@ type Configuration struct {
 	Labels map[string]string
 }
 
-// Configure changes a cluster's settings and labels, or on any error neither, and has it checked by them.
+// Configure changes a cluster's settings and labels atomically, and queues a probe.
 func (s *Service) Configure(ctx context.Context, by account.User, id string, change func(*Configuration) error) (c fleet.Cluster, err error) {
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
 		if c, err = tx.Cluster(ctx, id); err != nil {

@@ -16,10 +16,10 @@ import (
 type connection struct {
 	inspection
 	access  fleet.Access
-	byAdmin fleet.Destination // zero unless an admin confirmed where its tokens go
+	byAdmin fleet.Destination // set if an admin confirmed where the tokens are sent
 }
 
-// ReplaceCredentials gives an imported cluster another means of access, once the same cluster has answered to it.
+// ReplaceCredentials replaces an imported cluster's credentials, after verifying that the new ones reach the same cluster.
 func (s *Service) ReplaceCredentials(ctx context.Context, by account.User, id string, kubeconfig fleet.Kubeconfig, access fleet.Access) (fleet.Cluster, error) {
 	old, err := s.DB.Cluster(ctx, id)
 	if err != nil {
@@ -31,24 +31,24 @@ func (s *Service) ReplaceCredentials(ctx context.Context, by account.User, id st
 	if !old.Imported() {
 		return old, fault.Errorf(fault.Conflict, "%s is reached through %s: replace the credentials of that cluster", old.Name, old.ManagementName)
 	}
-	a, err := s.connect(ctx, kubeconfig, access, old.UtilitiesToCheck(s.options.Utilities))
+	conn, err := s.connect(ctx, kubeconfig, access, old.UtilitiesToCheck(s.options.Utilities))
 	if err != nil {
 		return old, err
 	}
-	if a.report.Identity != old.Report.Identity {
-		return old, fault.Errorf(fault.Conflict, "these credentials are not for %s: %s is a different cluster", old.Name, a.report.Endpoint)
+	if conn.report.Identity != old.Report.Identity {
+		return old, fault.Errorf(fault.Conflict, "these credentials are not for %s: %s is a different cluster", old.Name, conn.report.Endpoint)
 	}
 	err = s.DB.Update(ctx, func(tx db.Tx) error {
 		c, err := tx.Cluster(ctx, id)
 		if err != nil {
 			return err
 		}
-		return s.saveConnection(ctx, tx, c, a, c.Event(s.Now(), by.Name, "cluster.credentials", "Replaced the credentials: now "+a.String()))
+		return s.saveConnection(ctx, tx, c, conn, c.Event(s.Now(), by.Name, "cluster.credentials", "Replaced the credentials: now "+conn.String()))
 	})
 	if err != nil {
 		return old, err
 	}
-	s.secrets.forget(old.Access)
+	s.secrets.delete(secretKey(old.Access))
 	s.queue.Add(id)
 	if err := s.enqueueManaged(ctx, id); err != nil {
 		return old, err
@@ -57,23 +57,23 @@ func (s *Service) ReplaceCredentials(ctx context.Context, by account.User, id st
 }
 
 // connect probes a cluster with the credentials that a person gave.
-func (s *Service) connect(ctx context.Context, pasted fleet.Kubeconfig, access fleet.Access, utilities []string) (a connection, err error) {
+func (s *Service) connect(ctx context.Context, pasted fleet.Kubeconfig, access fleet.Access, utilities []string) (conn connection, err error) {
 	access.SecretName, access.CloudName = strings.TrimSpace(access.SecretName), strings.TrimSpace(access.CloudName)
 	var kubeconfig fleet.Kubeconfig
 	source := "the kubeconfig"
 	switch isPasted := len(bytes.TrimSpace(pasted)) > 0; {
 	case access.CloudName == "" && access.Proxy != "":
-		err = fault.Errorf(fault.Invalid, "a proxy URL goes only with an EKS cluster's name: a kubeconfig names its proxy in proxy-url")
+		err = fault.Errorf(fault.Invalid, "a proxy URL applies only to an import by the cluster's name at its cloud provider: in a kubeconfig, set proxy-url instead")
 	case access.InCluster && (isPasted || access.SecretName+access.CloudName != ""):
-		err = fault.Errorf(fault.Invalid, "the cluster that Slipway runs in was asked for beside other credentials: choose one")
+		err = fault.Errorf(fault.Invalid, "both the cluster that Slipway runs in and other credentials were given: choose one")
 	case access.InCluster:
 		kubeconfig, err = s.options.Inspector.OwnKubeconfig()
 		access.Context, source = "", "the pod's ServiceAccount"
 	case access.CloudName != "" && (isPasted || access.SecretName != ""):
-		err = fault.Errorf(fault.Invalid, "an EKS cluster's name was given with a kubeconfig or a secret's name: choose one")
+		err = fault.Errorf(fault.Invalid, "a cluster's name at its cloud provider was given with a kubeconfig or a secret's name: choose one")
 	case access.CloudName != "":
 		kubeconfig, access.Scope, err = s.options.Authenticator.Find(ctx, access)
-		access.Proxy, access.Context, source = access.Proxy.Redacted(), "", "the EKS cluster "+access.CloudName
+		access.Proxy, access.Context, source = access.Proxy.Redacted(), "", "the cluster "+access.CloudName+" in "+access.Scope.String()
 	case access.SecretName == "":
 		kubeconfig, err = s.options.Inspector.Reduce(pasted, access.Context)
 		access.Context = ""
@@ -84,50 +84,50 @@ func (s *Service) connect(ctx context.Context, pasted fleet.Kubeconfig, access f
 		source += " in the secret " + display.Sanitize(access.SecretName)
 	}
 	if err != nil {
-		return a, err
+		return conn, err
 	}
 	t, err := s.signIn(ctx, fleet.Cluster{Access: access}, kubeconfig)
 	if err == nil {
 		err = s.checkToken(ctx, t)
 	}
-	if err != nil { // which is not the kubeconfig's fault
-		return a, err
+	if err != nil { // returned as is, because the kubeconfig is not at fault
+		return conn, err
 	}
 	if access.Confirmed == t.Destination.Code {
-		a.byAdmin = t.Destination
+		conn.byAdmin = t.Destination
 	}
-	a.access = access
-	a.access.Confirmed = t.Destination.Code
-	a.inspection, err = s.readAndRecognize(ctx, t, kubeconfig, utilities)
-	if access.SecretName == "" && !access.InCluster && a.issued == nil {
-		a.issued = kubeconfig
+	conn.access = access
+	conn.access.Confirmed = t.Destination.Code
+	conn.inspection, err = s.readAndRecognize(ctx, t, kubeconfig, utilities)
+	if access.SecretName == "" && !access.InCluster && conn.issued == nil {
+		conn.issued = kubeconfig
 	}
-	if err != nil && fault.CodeOf(err) != fault.Internal { // which is not the kubeconfig's fault, and must reach the log
+	if err != nil && fault.CodeOf(err) != fault.Internal { // an internal error must be logged, not blamed on the kubeconfig
 		err = fault.Errorf(fault.Invalid, "%s cannot be used: %s", source, fault.MessageOf(err))
 	}
-	return a, err
+	return conn, err
 }
 
-func (a connection) String() string {
-	text := a.report.Endpoint
-	if a.report.Proxy != "" {
-		text += ", through the proxy " + display.Sanitize(a.report.Proxy.String())
+func (conn connection) String() string {
+	text := conn.report.Endpoint
+	if conn.report.Proxy != "" {
+		text += ", through the proxy " + display.Sanitize(conn.report.Proxy.String())
 	}
-	if a.access.SecretName != "" {
-		text += ", by the secret " + display.Sanitize(a.access.SecretName)
+	if conn.access.SecretName != "" {
+		text += ", by the secret " + display.Sanitize(conn.access.SecretName)
 	}
 	return text
 }
 
-// saveConnection stores a cluster's credentials and its probe. A secret is stored only by its name, and the pod's token not at all.
-func (s *Service) saveConnection(ctx context.Context, tx db.Tx, c fleet.Cluster, a connection, why fleet.Event) error {
-	c.Access = a.access
+// saveConnection stores a cluster's credentials and first probe. It stores only the name of a secret, and never the pod's token.
+func (s *Service) saveConnection(ctx context.Context, tx db.Tx, c fleet.Cluster, conn connection, event fleet.Event) error {
+	c.Access = conn.access
 	if err := tx.DeleteCredential(ctx, c.ID); err != nil {
 		return err
 	}
-	events := []fleet.Event{why}
-	if a.byAdmin.Code != "" {
-		events = append(events, c.Event(why.At, why.Actor, "cluster.confirm", "Confirmed sending the "+a.byAdmin.Description))
+	events := []fleet.Event{event}
+	if conn.byAdmin.Code != "" {
+		events = append(events, c.Event(event.At, event.Actor, "cluster.confirm", "Confirmed sending the "+conn.byAdmin.Description))
 	}
-	return s.recordSuccess(ctx, tx, &c, a.inspection, events...)
+	return s.recordSuccess(ctx, tx, &c, conn.inspection, events...)
 }

@@ -5,48 +5,37 @@ import (
 	"fmt"
 	"sync"
 
+	"slipway/db"
 	"slipway/internal/display"
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
-// SecretStore reads kubeconfigs from a cloud provider's store of secrets.
+// SecretStore reads kubeconfigs from a cloud provider's secret store.
 type SecretStore interface {
 	Secret(ctx context.Context, scope fleet.Scope, name string) (fleet.Kubeconfig, error)
 }
 
-// secrets holds, in memory only, the kubeconfig that each secret had when it was last read.
-// A management cluster's is needed for every probe of any of its clusters.
-type secrets struct {
-	mu       sync.Mutex
-	byAccess map[fleet.Access]fleet.Kubeconfig
+// cache is a map that is safe for concurrent use. Kubeconfigs from secrets are kept in one, and never in the database.
+type cache[K comparable, V any] struct{ entries sync.Map }
+
+// get returns the zero value for a key that is not cached.
+func (c *cache[K, V]) get(key K) V {
+	entry, _ := c.entries.Load(key)
+	value, _ := entry.(V)
+	return value
 }
 
-// secretOf leaves out what may change while the secret stays the same.
-func secretOf(access fleet.Access) fleet.Access {
+func (c *cache[K, V]) set(key K, value V) { c.entries.Store(key, value) }
+func (c *cache[K, V]) delete(key K)       { c.entries.Delete(key) }
+
+// secretKey returns the cache key for a secret. It omits Confirmed, which can change while the secret stays the same.
+func secretKey(access fleet.Access) fleet.Access {
 	access.Confirmed = ""
 	return access
 }
 
-func (s *secrets) get(access fleet.Access) fleet.Kubeconfig {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.byAccess[secretOf(access)]
-}
-
-func (s *secrets) keep(access fleet.Access, kubeconfig fleet.Kubeconfig) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.byAccess[secretOf(access)] = kubeconfig
-}
-
-func (s *secrets) forget(access fleet.Access) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.byAccess, secretOf(access))
-}
-
-// Target pairs a cluster with the kubeconfig through which it is managed, ready for use.
+// Target returns the credentials with which a cluster is upgraded: its own, or its management cluster's.
 func (s *Service) Target(ctx context.Context, c fleet.Cluster) (t fleet.Target, err error) {
 	if c.Missing() {
 		return t, errMissing(c)
@@ -82,36 +71,43 @@ func (s *Service) kubeconfig(ctx context.Context, imported fleet.Cluster) (kubec
 		return s.options.Inspector.OwnKubeconfig()
 	}
 	if access := imported.Access; access.SecretName != "" {
-		if kubeconfig = s.secrets.get(access); kubeconfig == nil {
+		if kubeconfig = s.secrets.get(secretKey(access)); kubeconfig == nil {
 			kubeconfig, err = s.readSecret(ctx, access)
-			s.secrets.keep(access, kubeconfig)
+			s.secrets.set(secretKey(access), kubeconfig)
 		}
 		return kubeconfig, err
 	}
-	credential, err := s.DB.Credential(ctx, imported.ID)
+	return s.storedKubeconfig(ctx, s.DB.Reader, imported.ID)
+}
+
+// storedKubeconfig reads and decrypts a cluster's kubeconfig. The error is NotFound if the database has none.
+func (s *Service) storedKubeconfig(ctx context.Context, r db.Reader, id string) (fleet.Kubeconfig, error) {
+	credential, err := r.Credential(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	if kubeconfig, err = s.options.Key.Decrypt(credential.Sealed, imported.ID); err != nil {
-		return nil, fmt.Errorf("unseal the kubeconfig of cluster %s: %w", imported.ID, err)
+	kubeconfig, err := s.options.Key.Decrypt(credential.Sealed, id)
+	if err != nil {
+		return nil, fmt.Errorf("decrypt the kubeconfig of cluster %s: %w", id, err)
 	}
 	return kubeconfig, nil
 }
 
-// rereadSecret picks up a rotation. A secret that was withdrawn is no longer used, but an outage of the store takes no cluster with it.
+// rereadSecret refreshes the cached kubeconfig, to pick up a rotation.
+// A deleted or denied secret is dropped from the cache, but the cached value is kept during an outage of the store.
 func (s *Service) rereadSecret(ctx context.Context, access fleet.Access) error {
 	if access.SecretName == "" {
 		return nil
 	}
 	kubeconfig, err := s.readSecret(ctx, access)
-	if fault.CodeOf(err) == fault.Unavailable && s.secrets.get(access) != nil {
+	if fault.CodeOf(err) == fault.Unavailable && s.secrets.get(secretKey(access)) != nil {
 		return nil
 	}
-	s.secrets.keep(access, kubeconfig)
+	s.secrets.set(secretKey(access), kubeconfig)
 	return err
 }
 
-// readSecret holds a secret to the same rules as a kubeconfig that was pasted.
+// readSecret reads a kubeconfig from the secret store, and validates it like a pasted one.
 func (s *Service) readSecret(ctx context.Context, access fleet.Access) (fleet.Kubeconfig, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
@@ -124,4 +120,34 @@ func (s *Service) readSecret(ctx context.Context, access fleet.Access) (fleet.Ku
 		return nil, fault.Errorf(fault.Invalid, "the secret %s holds no kubeconfig that can be used: %s", display.Sanitize(access.SecretName), fault.MessageOf(err))
 	}
 	return kubeconfig, nil
+}
+
+// Authenticator signs in to clusters with Slipway's own cloud identity.
+type Authenticator interface {
+	// Find looks up the cluster with the access's CloudName, and returns a reduced kubeconfig and the cluster's scope.
+	Find(context.Context, fleet.Access) (fleet.Kubeconfig, fleet.Scope, error)
+	// SignIn returns the target for an imported cluster, with a token source if its kubeconfig needs one.
+	// It returns a [fleet.UnconfirmedError] if tokens may not be sent to the kubeconfig's server.
+	SignIn(context.Context, fleet.Cluster, fleet.Kubeconfig) (fleet.Target, error)
+}
+
+// signIn returns the target for an imported cluster's own API server.
+func (s *Service) signIn(ctx context.Context, c fleet.Cluster, kubeconfig fleet.Kubeconfig) (t fleet.Target, err error) {
+	if c.Access.InCluster {
+		t = fleet.Target{Cluster: c, Kubeconfig: kubeconfig, Token: s.options.Inspector.OwnToken()}
+	} else {
+		t, err = s.options.Authenticator.SignIn(ctx, c, kubeconfig)
+	}
+	t.Client = fleet.ClientKey{ClusterID: c.ID}
+	return t, err
+}
+
+// checkToken gets a token up front. Inside a request, the same failure would look like an outage.
+func (s *Service) checkToken(ctx context.Context, t fleet.Target) (err error) {
+	if t.Token != nil {
+		ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
+		defer cancel()
+		_, err = t.Token.Token(ctx)
+	}
+	return err
 }

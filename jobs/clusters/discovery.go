@@ -14,10 +14,9 @@ import (
 	"slipway/internal/fleet"
 )
 
-// ensureWatch keeps a watch on a management cluster for as long as it answers.
-// After an outage a new watch begins at once, because the old one would wait for its backoff.
-// One also begins when a kind is installed or removed, or the right to list it is given or taken.
-// Until a watch has listed the clusters, what is stored of them counts as no newer than lastSeen.
+// ensureWatch keeps a watch on a management cluster while it is reachable, and stops the watch otherwise.
+// A new watch starts right after an outage, to skip the old one's backoff, and whenever the credentials or the watchable resources change.
+// Until a watch has listed the clusters, their stored data counts as dating from lastSeen.
 func (s *Service) ensureWatch(ctx context.Context, management fleet.Cluster, seen inspection, lastSeen time.Time) error {
 	if management.Problem != "" || management.Report.ClusterAPI == "" {
 		s.watches.Stop(management.ID)
@@ -46,7 +45,7 @@ func (s *Service) ensureWatch(ctx context.Context, management fleet.Cluster, see
 	return nil
 }
 
-// applyListing makes the database agree with what a management cluster says of its clusters.
+// applyListing updates the database to match a listing of a management cluster's Cluster objects.
 func (s *Service) applyListing(ctx context.Context, managementID string, listing fleet.Listing) error {
 	return s.update(ctx, func(tx *clusterTx) error {
 		management, err := tx.recordWatchState(ctx, managementID, listing.Stale)
@@ -57,11 +56,11 @@ func (s *Service) applyListing(ctx context.Context, managementID string, listing
 		if err != nil {
 			return err
 		}
-		r := newListingMatcher(management, listing, tx.Now())
+		m := newListingMatcher(management, listing, tx.Now())
 		var changed []fleet.Cluster
 		var orphans []string
 		for _, c := range described {
-			switch differs, gone := r.update(&c); {
+			switch differs, gone := m.update(&c); {
 			case gone:
 				orphans = append(orphans, c.ID)
 				fallthrough
@@ -69,8 +68,8 @@ func (s *Service) applyListing(ctx context.Context, managementID string, listing
 				changed = append(changed, c)
 			}
 		}
-		// New objects are added first, since one of them may turn out to be a cluster whose object has gone.
-		for _, source := range r.unknown() {
+		// Add new objects first, since one of them may replace an object that was deleted.
+		for _, source := range m.unknown() {
 			if err := tx.add(ctx, fleet.Copy{ManagementID: management.ID, ManagementName: management.Name, Source: source}); err != nil {
 				return err
 			}
@@ -80,7 +79,7 @@ func (s *Service) applyListing(ctx context.Context, managementID string, listing
 			case slices.Contains(orphans, c.ID):
 				err = tx.orphan(ctx, &c, fmt.Sprintf("%s is no longer in %s", c.Source.Object(), management.Name))
 			case c.Discovered() && c.Source.Stale.IsZero() && len(c.Discovery.Copies) == 0:
-				err = tx.SaveCluster(ctx, c) // as in every step of every roll, so its warnings are left to its check
+				err = tx.SaveCluster(ctx, c) // the common case during a roll; the probe that follows updates the warnings
 			default:
 				err = tx.store(ctx, &c)
 			}
@@ -95,7 +94,7 @@ func (s *Service) applyListing(ctx context.Context, managementID string, listing
 	})
 }
 
-// recordWatchState records how current a management cluster's watch is, and returns that cluster.
+// recordWatchState records whether a management cluster's watch is stale, and returns that cluster.
 func (tx *clusterTx) recordWatchState(ctx context.Context, id string, stale fleet.Staleness) (fleet.Cluster, error) {
 	c, err := tx.Cluster(ctx, id)
 	if err != nil {
@@ -120,28 +119,28 @@ type listingMatcher struct {
 }
 
 func newListingMatcher(management fleet.Cluster, listing fleet.Listing, now time.Time) listingMatcher {
-	r := listingMatcher{listing, management.ID, now, make(map[string]fleet.Source, len(listing.Sources))}
+	m := listingMatcher{listing, management.ID, now, make(map[string]fleet.Source, len(listing.Sources))}
 	for _, source := range listing.Sources {
-		r.unmatched[source.UID] = source
+		m.unmatched[source.UID] = source
 	}
-	return r
+	return m
 }
 
-// match returns what to keep of a stored object, or false if that has gone.
-func (r listingMatcher) match(stored fleet.Source) (fleet.Source, bool) {
-	fresh, listed := r.unmatched[stored.UID]
-	if delete(r.unmatched, stored.UID); !r.Complete {
+// match merges a stored Source with its listed version. It reports false if the object was deleted.
+func (m listingMatcher) match(stored fleet.Source) (fleet.Source, bool) {
+	fresh, listed := m.unmatched[stored.UID]
+	if delete(m.unmatched, stored.UID); !m.Complete {
 		fresh, listed = stored, true
 	}
-	return stored.Merge(fresh, r.Stale, r.now), listed
+	return stored.Merge(fresh, m.Stale, m.now), listed
 }
 
 // update brings a cluster's Source and its copies up to date.
-func (r listingMatcher) update(c *fleet.Cluster) (differs, gone bool) {
+func (m listingMatcher) update(c *fleet.Cluster) (differs, gone bool) {
 	var copies []fleet.Copy
 	for _, other := range c.Discovery.Copies {
-		if other.ManagementID == r.managementID {
-			source, listed := r.match(other.Source)
+		if other.ManagementID == m.managementID {
+			source, listed := m.match(other.Source)
 			if differs = differs || !listed || !sameSource(other.Source, source); !listed {
 				continue
 			}
@@ -149,10 +148,10 @@ func (r listingMatcher) update(c *fleet.Cluster) (differs, gone bool) {
 		}
 		copies = append(copies, other)
 	}
-	if c.Discovery.Copies = copies; !c.Discovered() || c.ManagementID != r.managementID {
+	if c.Discovery.Copies = copies; !c.Discovered() || c.ManagementID != m.managementID {
 		return differs, false
 	}
-	source, listed := r.match(c.Source)
+	source, listed := m.match(c.Source)
 	if !listed || sameSource(c.Source, source) {
 		return differs, !listed
 	}
@@ -160,17 +159,17 @@ func (r listingMatcher) update(c *fleet.Cluster) (differs, gone bool) {
 	return true, false
 }
 
-// unknown returns the objects that no cluster has matched, in the order of the listing.
-func (r listingMatcher) unknown() (sources []fleet.Source) {
-	for _, source := range r.Sources {
-		if _, is := r.unmatched[source.UID]; is {
-			sources = append(sources, fleet.Source{}.Merge(source, r.Stale, r.now))
+// unknown returns the listed objects that match no stored cluster, in listing order.
+func (m listingMatcher) unknown() (sources []fleet.Source) {
+	for _, source := range m.Sources {
+		if _, is := m.unmatched[source.UID]; is {
+			sources = append(sources, fleet.Source{}.Merge(source, m.Stale, m.now))
 		}
 	}
 	return sources
 }
 
-// sameSource takes no labels and an empty set of them for the same thing, as storage does.
+// sameSource compares two Sources. Nil and empty labels are equal, as they are once stored.
 func sameSource(a, b fleet.Source) bool {
 	sameLabels := maps.Equal(a.Labels, b.Labels)
 	a.Labels, b.Labels = nil, nil

@@ -14,11 +14,11 @@ import (
 	"slipway/internal/fleet"
 )
 
-// clusterTx is a transaction that keeps one entry for each cluster, as Cluster objects come, move and go.
+// clusterTx is a transaction that keeps one entry per cluster as Cluster objects are created, moved and deleted.
 type clusterTx struct {
 	*Service
 	db.Tx
-	due []string // the IDs to check after the commit
+	due []string // the clusters to probe after the commit
 }
 
 func (s *Service) update(ctx context.Context, change func(*clusterTx) error) error {
@@ -34,7 +34,7 @@ func (s *Service) update(ctx context.Context, change func(*clusterTx) error) err
 
 func (tx *clusterTx) enqueue(id string) { tx.due = append(tx.due, id) }
 
-// Adopt has a cluster follow the copy with this UID, on an admin's word that it is the right one.
+// Adopt makes the copy with this UID the cluster's Cluster object, at an admin's request.
 func (s *Service) Adopt(ctx context.Context, by account.User, id, uid string) (fleet.Cluster, error) {
 	uid = strings.TrimSpace(uid)
 	err := s.update(ctx, func(tx *clusterTx) error {
@@ -50,8 +50,8 @@ func (s *Service) Adopt(ctx context.Context, by account.User, id, uid string) (f
 			return fault.Errorf(fault.Conflict, "%s has an active upgrade: let it end, or cancel it first", c.Name)
 		}
 		adopted := c.Adopt(c.Discovery.Copies[i], by.Name, s.Now())
-		if working, is := c.Successor(); is {
-			return fault.Errorf(fault.Conflict, "that copy is paused or out of sight, so %s would only go back to %s", c.Name, working)
+		if active, is := c.Successor(); is {
+			return fault.Errorf(fault.Conflict, "that copy is paused or cannot be read, so %s would only go back to %s", c.Name, active)
 		}
 		tx.enqueue(id)
 		return tx.store(ctx, &c, adopted)
@@ -62,7 +62,7 @@ func (s *Service) Adopt(ctx context.Context, by account.User, id, uid string) (f
 	return s.DB.Cluster(ctx, id)
 }
 
-// add gives a Cluster object an entry of its own. Its first answer shows whether that is a cluster that Slipway has already.
+// add creates an entry for a Cluster object. Its first probe shows whether it duplicates an existing entry.
 func (tx *clusterTx) add(ctx context.Context, object fleet.Copy) error {
 	source := object.Source
 	c := fleet.Cluster{ID: fleet.NewID(), ManagementID: object.ManagementID, CreatedAt: tx.Now()}
@@ -80,12 +80,12 @@ func (tx *clusterTx) add(ctx context.Context, object fleet.Copy) error {
 	return tx.AddCluster(ctx, c, c.Event(c.CreatedAt, fleet.System, "cluster.discover", "Discovered "+object.String()))
 }
 
-// store saves a cluster, after moving it to the Cluster object that it should follow. It deletes a missing cluster that has no claim and no history.
-func (tx *clusterTx) store(ctx context.Context, c *fleet.Cluster, why ...fleet.Event) error {
+// store saves a cluster, after switching it to its Successor if it has one. It deletes a missing cluster that has no claim and no history.
+func (tx *clusterTx) store(ctx context.Context, c *fleet.Cluster, events ...fleet.Event) error {
 	if next, due := c.Successor(); due {
-		planned := c.UpgradedByClusterAPI()
-		why = append(why, c.Adopt(next, fleet.System, tx.Now()))
-		if err := tx.failUpgrade(ctx, *c, planned, c.WhyPlanIsVoid()); err != nil {
+		viaClusterAPI := c.UpgradedByClusterAPI()
+		events = append(events, c.Adopt(next, fleet.System, tx.Now()))
+		if err := tx.failUpgrade(ctx, *c, viaClusterAPI, c.WhyPlanIsVoid()); err != nil {
 			return err
 		}
 		tx.enqueue(c.ID)
@@ -95,13 +95,13 @@ func (tx *clusterTx) store(ctx context.Context, c *fleet.Cluster, why ...fleet.E
 	} else if gone {
 		return tx.forget(ctx, *c, c.Event(tx.Now(), fleet.System, "cluster.gone", c.Problem))
 	}
-	if err := tx.SaveCluster(ctx, *c, why...); err != nil {
+	if err := tx.SaveCluster(ctx, *c, events...); err != nil {
 		return err
 	}
 	return tx.UpdateWarnings(ctx, tx.Tx, c.ID)
 }
 
-// canForget reports whether a cluster is missing, has no claim and no history, and is not about to be found again.
+// canForget reports whether a missing cluster can be deleted: it has no claim or history, and no unprobed entry has the same object name.
 func (tx *clusterTx) canForget(ctx context.Context, c fleet.Cluster) (bool, error) {
 	if !c.Missing() || c.VPCID != "" {
 		return false, nil
@@ -110,22 +110,22 @@ func (tx *clusterTx) canForget(ctx context.Context, c fleet.Cluster) (bool, erro
 	if err != nil || history || c.Report.Identity == "" {
 		return !history, err
 	}
-	namesake, err := tx.HasUnidentified(ctx, c.Source.Name)
-	return !namesake, err
+	mayReappear, err := tx.HasUnidentified(ctx, c.Source.Name)
+	return !mayReappear, err
 }
 
 // forget deletes an entry. Its copies still exist, so each gets an entry of its own.
-func (tx *clusterTx) forget(ctx context.Context, c fleet.Cluster, why fleet.Event) error {
-	err := tx.DeleteCluster(ctx, c.ID, why)
+func (tx *clusterTx) forget(ctx context.Context, c fleet.Cluster, event fleet.Event) error {
+	err := tx.DeleteCluster(ctx, c.ID, event)
 	for i := 0; err == nil && i < len(c.Discovery.Copies); i++ {
 		err = tx.add(ctx, c.Discovery.Copies[i])
 	}
 	return err
 }
 
-// orphan takes its Cluster object from a cluster, which then follows a copy, falls back on its import, or is missing.
+// orphan detaches a cluster from its Cluster object. The cluster then switches to a copy, falls back to its import, or becomes missing.
 func (tx *clusterTx) orphan(ctx context.Context, c *fleet.Cluster, why string) error {
-	planned, action := c.UpgradedByClusterAPI(), "cluster.detach"
+	viaClusterAPI, action := c.UpgradedByClusterAPI(), "cluster.detach"
 	c.Orphan(why, tx.Now())
 	remedy := ": once Slipway has found the cluster again, request the upgrade again, which does what is left"
 	if next, moved := c.Successor(); moved {
@@ -133,22 +133,22 @@ func (tx *clusterTx) orphan(ctx context.Context, c *fleet.Cluster, why string) e
 	} else if c.Missing() {
 		action, c.Outage = "cluster.missing", fleet.Outage{Announced: true}
 	}
-	if err := tx.failUpgrade(ctx, *c, planned, why+remedy); err != nil {
+	if err := tx.failUpgrade(ctx, *c, viaClusterAPI, why+remedy); err != nil {
 		return err
 	}
 	return tx.store(ctx, c, c.Event(tx.Now(), fleet.System, action, why))
 }
 
-// failUpgrade ends an upgrade that was planned on objects which the cluster no longer follows. An approval covers those very objects.
-func (tx *clusterTx) failUpgrade(ctx context.Context, c fleet.Cluster, planned bool, why string) error {
-	if c.UpgradeID == "" || !planned {
+// failUpgrade fails the active upgrade if it was planned through Cluster API, since its approval covers only the previous objects.
+func (tx *clusterTx) failUpgrade(ctx context.Context, c fleet.Cluster, viaClusterAPI bool, why string) error {
+	if c.UpgradeID == "" || !viaClusterAPI {
 		return nil
 	}
 	_, err := tx.ChangeUpgrade(ctx, c.UpgradeID, func(u *fleet.Upgrade) error { u.Fail(why, tx.Now()); return nil })
 	return err
 }
 
-// split detaches a cluster from a Cluster object that now leads to another cluster, and gives that object a new entry.
+// split detaches a cluster from a Cluster object whose Secret now points to a different cluster, and creates an entry for that object.
 func (tx *clusterTx) split(ctx context.Context, c *fleet.Cluster) error {
 	object := fleet.Copy{ManagementID: c.ManagementID, ManagementName: c.ManagementName, Source: c.Source}
 	if err := tx.orphan(ctx, c, object.String()+" now leads to a different cluster"); err != nil {
@@ -160,23 +160,23 @@ func (tx *clusterTx) split(ctx context.Context, c *fleet.Cluster) error {
 	return tx.add(ctx, object)
 }
 
-// originalOf returns the entry that c is a duplicate of, or the zero Cluster. A newcomer comes after all others, however old it is.
-func (tx *clusterTx) originalOf(ctx context.Context, c fleet.Cluster, newcomer bool) (first fleet.Cluster, err error) {
-	twins, err := tx.Duplicates(ctx, c)
-	for _, twin := range twins {
-		if (newcomer || twin.Precedes(c)) && (first.ID == "" || twin.Precedes(first)) {
-			first = twin
+// originalOf returns the entry that c duplicates, or the zero Cluster. If c was only just identified, every other entry precedes it.
+func (tx *clusterTx) originalOf(ctx context.Context, c fleet.Cluster, justIdentified bool) (first fleet.Cluster, err error) {
+	duplicates, err := tx.Duplicates(ctx, c)
+	for _, other := range duplicates {
+		if (justIdentified || other.Precedes(c)) && (first.ID == "" || other.Precedes(first)) {
+			first = other
 		}
 	}
 	return first, err
 }
 
-// merge stores the one entry that takes the place of two.
+// merge replaces two entries with the merged one.
 func (tx *clusterTx) merge(ctx context.Context, merged, first, duplicate fleet.Cluster) error {
 	gone := duplicate
 	if merged.ID != first.ID {
 		gone = first
-		if err := tx.handOver(ctx, first.ID, &merged); err != nil {
+		if err := tx.transferImport(ctx, first.ID, &merged); err != nil {
 			return err
 		}
 	}
@@ -184,33 +184,29 @@ func (tx *clusterTx) merge(ctx context.Context, merged, first, duplicate fleet.C
 	if err := tx.MergeCluster(ctx, gone.ID, merged, merged.Event(tx.Now(), fleet.System, "cluster.merge", message)); err != nil {
 		return err
 	}
-	tx.enqueue(gone.ID) // which stops its watch
+	tx.enqueue(gone.ID) // its next reconcile stops its watch
 	tx.enqueue(merged.ID)
 	return tx.store(ctx, &merged)
 }
 
-// handOver moves an import's sealed credential, and the clusters that it manages, to the entry that it is merged into.
-func (tx *clusterTx) handOver(ctx context.Context, id string, heir *fleet.Cluster) error {
+// transferImport moves an entry's encrypted credential and managed clusters to the entry that it is merged into.
+func (tx *clusterTx) transferImport(ctx context.Context, id string, merged *fleet.Cluster) error {
 	described, err := tx.DescribedIn(ctx, id)
 	if err != nil {
 		return err
 	}
 	for _, c := range described {
-		if c.ReplaceManagement(id, *heir); c.ID != id {
+		if c.ReplaceManagement(id, *merged); c.ID != id {
 			err = cmp.Or(err, tx.SaveCluster(ctx, c))
 		}
 	}
-	heir.ReplaceManagement(id, *heir)
+	merged.ReplaceManagement(id, *merged)
 
-	credential, failure := tx.Credential(ctx, id)
+	kubeconfig, failure := tx.storedKubeconfig(ctx, tx.Reader, id)
 	if err != nil || fault.CodeOf(failure) == fault.NotFound {
 		return err
 	} else if failure != nil {
 		return failure
 	}
-	kubeconfig, err := tx.options.Key.Decrypt(credential.Sealed, id)
-	if err != nil {
-		return fmt.Errorf("unseal the kubeconfig of cluster %s: %w", id, err)
-	}
-	return tx.SetCredential(ctx, fleet.Credential{ClusterID: heir.ID, Sealed: tx.options.Key.Encrypt(kubeconfig, heir.ID)})
+	return tx.SetCredential(ctx, fleet.Credential{ClusterID: merged.ID, Sealed: tx.options.Key.Encrypt(kubeconfig, merged.ID)})
 }

@@ -10,10 +10,11 @@ import (
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 	"slipway/internal/input"
+	"slipway/internal/safely"
 	"slipway/internal/vpc"
 )
 
-// Import is a request to bring a cluster in.
+// Import is a request to import a cluster.
 type Import struct {
 	Name       string
 	Kubeconfig fleet.Kubeconfig // empty if Access names a secret or a hosted cluster
@@ -24,21 +25,21 @@ type Import struct {
 }
 
 // Import connects to a cluster and, only if that works, stores it and claims its VPC.
-// One that is known by its Cluster object keeps that entry.
+// A cluster that was already discovered keeps its entry.
 func (s *Service) Import(ctx context.Context, by account.User, in Import) (fleet.Cluster, error) {
 	name, err := input.CleanName(in.Name)
 	if err != nil {
 		return fleet.Cluster{}, err
 	}
 	in.Name = name
-	c, a, err := s.connectNew(ctx, in)
+	c, conn, err := s.connectNew(ctx, in)
 	if err != nil {
 		return fleet.Cluster{}, err
 	}
 	if known, err := entryFor(ctx, s.DB.Reader, c); err != nil {
 		return fleet.Cluster{}, err
 	} else if known.ID != "" {
-		return s.join(ctx, by, known, c, a, in.Claim)
+		return s.join(ctx, by, known, c, conn, in.Claim)
 	}
 	add := func(tx db.Tx) error {
 		if known, err := entryFor(ctx, tx.Reader, c); err != nil {
@@ -49,7 +50,7 @@ func (s *Service) Import(ctx context.Context, by account.User, in Import) (fleet
 		if err := tx.AddCluster(ctx, c); err != nil {
 			return err
 		}
-		return s.saveConnection(ctx, tx, c, a, c.Event(c.CreatedAt, by.Name, "cluster.import", "Imported "+a.String()))
+		return s.saveConnection(ctx, tx, c, conn, c.Event(c.CreatedAt, by.Name, "cluster.import", "Imported "+conn.String()))
 	}
 	if in.Claim == nil {
 		err = s.DB.Update(ctx, add)
@@ -65,8 +66,8 @@ func (s *Service) Import(ctx context.Context, by account.User, in Import) (fleet
 	return s.DB.Cluster(ctx, c.ID)
 }
 
-// join gives an entry that is known by its Cluster object the credentials of an import. It keeps its ID and its name.
-func (s *Service) join(ctx context.Context, by account.User, known, imported fleet.Cluster, a connection, claim *vpc.ClaimRequest) (fleet.Cluster, error) {
+// join adds imported credentials to the entry of a discovered cluster, which keeps its ID and name.
+func (s *Service) join(ctx context.Context, by account.User, known, imported fleet.Cluster, conn connection, claim *vpc.ClaimRequest) (fleet.Cluster, error) {
 	if claim != nil {
 		r := *claim
 		if r.VPCID == "" && known.VPCID == "" && imported.Access.CloudName != "" {
@@ -86,7 +87,7 @@ func (s *Service) join(ctx context.Context, by account.User, known, imported fle
 		c.Discovery.Fingerprint = cmp.Or(c.Discovery.Fingerprint, c.Report.Fingerprint)
 		c.Join(imported, s.Now())
 		tx.enqueue(c.ID)
-		return s.saveConnection(ctx, tx.Tx, c, a, c.Event(s.Now(), by.Name, "cluster.import", "Imported "+a.String()+", which is this cluster"))
+		return s.saveConnection(ctx, tx.Tx, c, conn, c.Event(s.Now(), by.Name, "cluster.import", "Imported "+conn.String()+", which is this cluster"))
 	})
 	if err != nil {
 		return fleet.Cluster{}, err
@@ -94,13 +95,13 @@ func (s *Service) join(ctx context.Context, by account.User, known, imported fle
 	return s.DB.Cluster(ctx, known.ID)
 }
 
-// Test connects as Import would, and returns what it saw, with the warnings of the cluster itself and those before its claim. It stores and claims nothing.
+// Test is a dry run of Import. It returns the probed cluster with its health and claim warnings, and stores nothing.
 func (s *Service) Test(ctx context.Context, in Import) (fleet.Cluster, error) {
-	c, a, err := s.connectNew(ctx, in)
+	c, conn, err := s.connectNew(ctx, in)
 	if err == nil {
 		_, err = entryFor(ctx, s.DB.Reader, c)
 	}
-	for _, f := range s.Findings(c, a.nodes, vpc.VPC{}) {
+	for _, f := range s.Findings(c, conn.nodes, vpc.VPC{}) {
 		c.Warnings = append(c.Warnings, fleet.Warning{Finding: f})
 	}
 	if err == nil && in.Claim != nil {
@@ -124,39 +125,75 @@ func (s *Service) connectNew(ctx context.Context, in Import) (fleet.Cluster, con
 	if utilities = c.UtilitiesToCheck(s.options.Utilities); utilities == nil && in.Claim != nil {
 		utilities = s.options.Utilities // it is about to hold a VPC
 	}
-	a, err := s.connect(ctx, in.Kubeconfig, in.Access, utilities)
+	conn, err := s.connect(ctx, in.Kubeconfig, in.Access, utilities)
 	if err != nil {
 		return fleet.Cluster{}, connection{}, err
 	}
-	if c.Access = a.access; c.Access.CloudName != "" && len(labels) == 0 {
-		c.Labels = a.hosted.Labels()
+	if c.Access = conn.access; c.Access.CloudName != "" && len(labels) == 0 {
+		c.Labels = conn.hosted.Labels()
 	}
 	c.OwnLabels = c.Labels
-	c.SetHosted(a.hosted, s.Now())
-	c.RecordProbe(a.report, s.Now())
-	return c, a, nil
+	c.SetHosted(conn.hosted, s.Now())
+	c.RecordProbe(conn.report, s.Now())
+	return c, conn, nil
 }
 
-// entryFor returns the entry that an import is to join, or the zero Cluster if it is to get its own.
-// It goes by the cluster's identity, so another address or credential makes no second cluster.
+// entryFor returns the existing entry that an import must join, or the zero Cluster if it needs a new one.
+// Entries match by kube-system UID, so another address or credential never creates a duplicate.
 func entryFor(ctx context.Context, r db.Reader, c fleet.Cluster) (fleet.Cluster, error) {
-	twins, err := r.Duplicates(ctx, c)
+	duplicates, err := r.Duplicates(ctx, c)
 	if err != nil {
 		return fleet.Cluster{}, err
 	}
-	if i := slices.IndexFunc(twins, fleet.Cluster.Imported); i >= 0 {
-		return fleet.Cluster{}, fault.Errorf(fault.Conflict, "this cluster is already imported, as %s", twins[i].Name)
+	if i := slices.IndexFunc(duplicates, fleet.Cluster.Imported); i >= 0 {
+		return fleet.Cluster{}, fault.Errorf(fault.Conflict, "this cluster is already imported, as %s", duplicates[i].Name)
 	}
-	if len(twins) == 0 {
+	if len(duplicates) == 0 {
 		taken, err := r.NameTaken(ctx, c.Name)
 		if taken {
 			err = fault.Errorf(fault.Conflict, "another cluster is already named %s", c.Name)
 		}
 		return fleet.Cluster{}, err
 	}
-	known := twins[0]
-	if known.Discovered() && c.Report.ClusterAPI == "" && !c.IsHosted() { // an import adds the clusters that it manages, or what its service says of it
+	known := duplicates[0]
+	if known.Discovered() && c.Report.ClusterAPI == "" && !c.IsHosted() { // importing a discovered cluster is useful only if it is a management cluster or hosted
 		return fleet.Cluster{}, fault.Errorf(fault.Conflict, "this cluster is already in Slipway as %s, discovered in %s", known.Name, known.ManagementName)
 	}
 	return known, nil
+}
+
+// MaxHostedImports is the most clusters that one request imports.
+const MaxHostedImports = 100
+
+const importsAtOnce = 4
+
+// ImportResult is the result of importing one hosted cluster.
+type ImportResult struct {
+	Access  fleet.Access
+	Cluster fleet.Cluster
+	Failure error
+}
+
+// ImportHosted imports several clusters under their cloud names. One failure does not stop the others.
+func (s *Service) ImportHosted(ctx context.Context, by account.User, picked []fleet.Access, tool fleet.Tool) ([]ImportResult, error) {
+	if len(picked) == 0 || len(picked) > MaxHostedImports {
+		return nil, fault.Errorf(fault.Invalid, "choose between 1 and %d clusters to import, not %d", MaxHostedImports, len(picked))
+	}
+	names := make([]string, len(picked))
+	for i, access := range picked {
+		name := access.CloudName
+		if taken, _ := s.DB.NameTaken(ctx, name); taken || slices.Contains(names[:i], name) { // Import reports a database error
+			name = access.Scope.String() + "/" + name
+		}
+		names[i] = name
+	}
+	results := make([]ImportResult, len(picked))
+	failures := safely.Each(picked, importsAtOnce, func(i int, access fleet.Access) (err error) {
+		results[i].Cluster, err = s.Import(ctx, by, Import{Name: names[i], Access: access, Settings: fleet.Settings{VersionTool: tool}})
+		return err
+	})
+	for i := range results {
+		results[i].Access, results[i].Failure = picked[i], failures[i]
+	}
+	return results, nil
 }

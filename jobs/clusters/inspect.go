@@ -9,16 +9,16 @@ import (
 
 // inspection is what one probe of a cluster has read.
 type inspection struct {
-	target    fleet.Target // that it was made with
+	target    fleet.Target // the credentials that the probe used
 	report    fleet.Report
 	nodes     []fleet.Node
 	watchable []string            // the resources that discovery can watch in a management cluster
-	hosted    fleet.HostedCluster // zero unless its service was asked
-	issued    fleet.Kubeconfig    // one to store in place of the old; nil if that stays
-	viaSource fleet.Report        // what answered to the kubeconfig Secret of its Source; zero if nothing did
+	hosted    fleet.HostedCluster // zero unless the cloud service was read
+	issued    fleet.Kubeconfig    // a kubeconfig to store in place of the old one, or nil
+	viaSource fleet.Report        // the report read with the Cluster object's kubeconfig Secret, or zero
 }
 
-// otherClusterError is an answer from a cluster other than the one that was meant. It is no passing fault, so it gets no grace period.
+// otherClusterError means that the credentials reached a different cluster. That is not transient, so it gets no grace period.
 type otherClusterError struct{ error }
 
 func (e otherClusterError) Unwrap() error { return e.error }
@@ -33,7 +33,7 @@ func (s *Service) inspect(ctx context.Context, c fleet.Cluster) (inspection, err
 	case !c.Imported():
 		seen, err := s.inspectDiscovered(ctx, c, utilities)
 		if err == nil {
-			seen.hosted, _, _ = s.recognize(ctx, c, nil, seen.report) // a failure that matters is its Problem
+			seen.hosted, _, _ = s.recognize(ctx, c, nil, seen.report) // a relevant error is reported in hosted.Problem
 		}
 		return seen, err
 	case !c.Discovered():
@@ -41,7 +41,7 @@ func (s *Service) inspect(ctx context.Context, c fleet.Cluster) (inspection, err
 	}
 	seen, failure := s.inspectImported(ctx, c, utilities)
 	discovered, err := s.inspectDiscovered(ctx, c, utilities)
-	if failure != nil && err == nil && c.Report.ClusterAPI == "" && c.UpgradedByClusterAPI() { // nothing then depends on its import
+	if failure != nil && err == nil && c.Report.ClusterAPI == "" && c.UpgradedByClusterAPI() { // the imported credentials are not essential here
 		discovered.report.ImportProblem, discovered.hosted = fault.MessageOf(failure), seen.hosted
 		return discovered, nil
 	}
@@ -55,20 +55,20 @@ func (s *Service) inspectDiscovered(ctx context.Context, c fleet.Cluster, utilit
 		return inspection{}, err
 	}
 	seen, err := s.readCluster(ctx, c.SecretTarget(kubeconfig), utilities)
-	if seen.viaSource = seen.report; seen.leadsElsewhere(c) {
+	if seen.viaSource = seen.report; seen.reachedOtherCluster(c) {
 		err = otherClusterError{fault.Errorf(fault.Refused, "%s now leads to a different cluster", c.Source.Object())}
 	}
-	if !fresh { // only the Secret as it is now can part a cluster from its object
+	if !fresh { // a cached kubeconfig must not detach a cluster from its Cluster object
 		seen.viaSource = fleet.Report{}
-		if fleet.CauseOf(err) == fleet.CauseCredential { // many Secrets hold a token of minutes, which only the management cluster renews
+		if fleet.CauseOf(err) == fleet.CauseCredential { // many Secrets hold a short-lived token, which only the management cluster renews
 			err = secretError{fault.Errorf(fault.Unavailable, "its credentials have expired, and its management cluster cannot be read for new ones")}
 		}
 	}
 	return seen, err
 }
 
-// leadsElsewhere reports whether a cluster's Source has turned out to lead to another cluster.
-func (seen inspection) leadsElsewhere(c fleet.Cluster) bool {
+// reachedOtherCluster reports whether the Cluster object's Secret now points to a different cluster.
+func (seen inspection) reachedOtherCluster(c fleet.Cluster) bool {
 	was, is := c.Report.Identity, seen.viaSource.Identity
 	return was != "" && is != "" && was != is
 }
@@ -112,7 +112,7 @@ func (s *Service) HealthIssues(ctx context.Context, id string) ([]fleet.HealthIs
 	return fleet.SoakIssues(seen.report, seen.nodes, s.options.Inspector.CNI(ctx, seen.target, seen.nodes, hadCNI)), nil
 }
 
-// CheckReachable says why an upgrade of the cluster could not be seen through, or returns nil. If its latest probe failed, it is probed again.
+// CheckReachable returns an error if the cluster is not reachable enough to verify an upgrade. If its latest probe failed, it probes again.
 func (s *Service) CheckReachable(ctx context.Context, c fleet.Cluster) error {
 	const unverifiable = "%s %s, so an upgrade could not be verified: %s"
 	if c.Problem != "" {
@@ -135,7 +135,7 @@ func (s *Service) CheckReachable(ctx context.Context, c fleet.Cluster) error {
 	return nil
 }
 
-// readImported reads a cluster, and for a management cluster also makes sure that its clusters can be watched.
+// readImported reads a cluster. For a management cluster, it also checks the permissions that discovery needs.
 func (s *Service) readImported(ctx context.Context, t fleet.Target, utilities []string) (inspection, error) {
 	seen, err := s.readCluster(ctx, t, utilities)
 	if err != nil || seen.report.ClusterAPI == "" {
@@ -147,7 +147,7 @@ func (s *Service) readImported(ctx context.Context, t fleet.Target, utilities []
 	return seen, err
 }
 
-// readCluster gives the utilities a deadline of their own, so that slow Nodes are not blamed on them.
+// readCluster reads the report, the Nodes and the utilities. The utilities get their own timeout, so that a slow Node list does not fail them.
 func (s *Service) readCluster(ctx context.Context, t fleet.Target, utilities []string) (seen inspection, err error) {
 	first, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()

@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	// MaxProbes is how many probes hold a slot at a time.
+	// MaxProbes is the number of slots for concurrent probes.
 	MaxProbes = 32
-	// A probe that waits longer than this for its cluster gives up its slot, so that clusters which hang delay no other.
-	// A probe that waits for the database keeps its slot: more probes would only wait too, each with its answer in memory.
+	// A probe that waits longer than this for its cluster releases its slot, so that hanging clusters do not delay others.
+	// A probe that waits for the database keeps its slot, since more probes would only queue up and use memory.
 	slotTimeout = 500 * time.Millisecond
 	// MoveGrace is how long a paused Cluster may lack its kubeconfig Secret before that counts as an outage.
 	// A move creates the Cluster before the Secret, and deletes the Secret first.
@@ -51,7 +51,7 @@ func (s *Service) Reconcile(ctx context.Context, id string) error {
 		return nil
 	}
 	interval := s.options.Interval
-	if c.Discovered() && c.SeenAt.IsZero() && s.unidentified(ctx, id) { // it may be a cluster that is listed as missing
+	if c.Discovered() && c.SeenAt.IsZero() && s.unidentified(ctx, id) { // retry sooner, since it may turn out to be a missing cluster
 		interval = min(interval, max(s.Now().Sub(c.CreatedAt), time.Second))
 	}
 	s.queue.AddAfter(id, wait.Jitter(interval, 0.2))
@@ -83,7 +83,7 @@ func (s *Service) probe(ctx context.Context, before fleet.Cluster, inspected fun
 	var seen inspection
 	failure := safely.Run(func() (err error) { seen, err = s.inspect(ctx, before); return err })
 	inspected()
-	if ctx.Err() != nil { // Slipway is stopping, which says nothing of the cluster
+	if ctx.Err() != nil { // Slipway is shutting down, so the failure says nothing about the cluster
 		return ctx.Err()
 	}
 	if fault.CodeOf(failure) == fault.Internal {
@@ -122,10 +122,10 @@ func (s *Service) probe(ctx context.Context, before fleet.Cluster, inspected fun
 		return nil
 	}
 	if c.Failing() {
-		return nil // its watch and its clusters stay as they are
+		return nil // during the grace period, leave its watch and its workload clusters alone
 	}
 	if before.Failing() && !c.Discovery.Watch.IsZero() {
-		s.watches.Stop(c.ID) // or the broken watch would sit out its backoff
+		s.watches.Stop(c.ID) // restart the broken watch now, instead of waiting for its backoff
 	}
 	if err := s.ensureWatch(ctx, c, seen, before.SeenAt); err != nil {
 		return err
@@ -139,13 +139,13 @@ func (s *Service) probe(ctx context.Context, before fleet.Cluster, inspected fun
 // recordProbe stores the outcome of a probe, and merges entries that turn out to be one cluster.
 func (tx *clusterTx) recordProbe(ctx context.Context, c *fleet.Cluster, seen inspection, failure error) error {
 	switch {
-	case seen.leadsElsewhere(*c):
+	case seen.reachedOtherCluster(*c):
 		return tx.split(ctx, c)
 	case seen.viaSource.Identity != "":
 		c.Discovery.Fingerprint = seen.viaSource.Fingerprint
 	}
 
-	// An identity is stored only if no other entry has it, so a later entry can never pass for the earlier.
+	// An identity is stored only if no other entry has it, so a newer entry can never impersonate an older one.
 	identified := *c
 	if failure == nil {
 		identified.Report = seen.report
@@ -188,7 +188,7 @@ func (tx *clusterTx) recordFailure(ctx context.Context, c *fleet.Cluster, seen i
 	if err != nil {
 		return err
 	}
-	if c.IsHosted() { // only a cluster that answers, and as itself, gains the driver
+	if c.IsHosted() { // a failed probe must not make a cluster hosted, since it may have reached a different one
 		c.SetHosted(seen.hosted, tx.Now())
 	}
 	if err := tx.SaveCluster(ctx, *c, events...); err != nil {
@@ -209,7 +209,7 @@ func (tx *clusterTx) attributeFailure(ctx context.Context, c *fleet.Cluster, fai
 			return nil, nil
 		}
 		if c.Outage.Failures == 0 && fleet.CauseOf(failure) == fleet.CauseOutage {
-			tx.enqueue(management.ID) // its own check may be a long way off
+			tx.enqueue(management.ID) // its next scheduled probe may be far off
 		}
 	}
 
@@ -238,11 +238,11 @@ func (s *Service) enqueueManaged(ctx context.Context, id string) error {
 	return err
 }
 
-// recordSuccess stores what a cluster said, and the warnings that follow from it.
-func (s *Service) recordSuccess(ctx context.Context, tx db.Tx, c *fleet.Cluster, seen inspection, why ...fleet.Event) error {
-	c.Access.Confirmed = cmp.Or(seen.target.Destination.Code, c.Access.Confirmed) // so that the next check needs no answer from its service
-	why = slices.Concat(why, c.RecordProbe(seen.report, s.Now()), c.SetHosted(seen.hosted, s.Now()))
-	if err := tx.SaveCluster(ctx, *c, why...); err != nil {
+// recordSuccess stores a successful probe, and updates the cluster's warnings.
+func (s *Service) recordSuccess(ctx context.Context, tx db.Tx, c *fleet.Cluster, seen inspection, events ...fleet.Event) error {
+	c.Access.Confirmed = cmp.Or(seen.target.Destination.Code, c.Access.Confirmed) // so that the next probe need not verify it with the cloud service
+	events = slices.Concat(events, c.RecordProbe(seen.report, s.Now()), c.SetHosted(seen.hosted, s.Now()))
+	if err := tx.SaveCluster(ctx, *c, events...); err != nil {
 		return err
 	}
 	if seen.issued != nil {

@@ -10,16 +10,16 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Recognizer is a driver whose clusters a service hosts.
+// Recognizer is a driver for clusters that a cloud service hosts.
 type Recognizer interface {
 	fleet.Describer
-	// Recognize reads a cluster from the service, or returns the zero value if it is not of this kind. It only reads.
-	// Stored is the kubeconfig of its import, or nil if it was only discovered. The report is zero if the cluster did not answer.
+	// Recognize reads a cluster from the cloud service, or returns the zero value if it is not of this kind.
+	// Stored is the imported kubeconfig, or nil if the cluster was only discovered. The report is zero if the probe failed.
 	// For an import by name, it also returns the kubeconfig that the service would issue now.
 	Recognize(ctx context.Context, known fleet.Cluster, stored fleet.Kubeconfig, report fleet.Report) (fleet.HostedCluster, fleet.Kubeconfig, error)
 }
 
-// Explainer is a Recognizer that can add to a failure of a cluster's API server which permission or network path is missing.
+// Explainer is a Recognizer that can add the missing permission or network path to an error from a cluster's API server.
 type Explainer interface {
 	Explain(context.Context, fleet.HostedCluster, fleet.Target, error) error
 }
@@ -27,7 +27,7 @@ type Explainer interface {
 // recognizeTimeout bounds the reads of one cluster from its service.
 const recognizeTimeout = 30 * time.Second
 
-// DescribeEvery is far longer than the time between checks, since a region's clusters share one limit on calls.
+// DescribeEvery is how often a hosted cluster is read from its service. It is long because a region's clusters share one rate limit.
 const DescribeEvery = 15 * time.Minute
 
 // recognize reads a hosted cluster from its service if that is due, and offers any other cluster to each driver in turn.
@@ -54,23 +54,23 @@ func (s *Service) recognize(ctx context.Context, known fleet.Cluster, stored fle
 	return none, nil, failure
 }
 
-// readAndRecognize reads an imported cluster, and what its service says of it. Stored is the kubeconfig that the target was made from.
+// readAndRecognize reads an imported cluster from its API server and its cloud service. Stored is the kubeconfig that the target was built from.
 func (s *Service) readAndRecognize(ctx context.Context, t fleet.Target, stored fleet.Kubeconfig, utilities []string) (inspection, error) {
 	known, byName := t.Cluster, t.Cluster.Access.CloudName != ""
 	seen, failure := s.readImported(ctx, t, utilities)
-	answer := seen.report
+	report := seen.report
 	if failure != nil {
-		answer = fleet.Report{}
+		report = fleet.Report{}
 	}
-	fresh, issued, err := s.recognize(ctx, known, stored, answer)
-	if byName && !known.IsHosted() { // an import by name must not end as a cluster of no kind
+	fresh, issued, err := s.recognize(ctx, known, stored, report)
+	if byName && !known.IsHosted() { // an import by name must fail if no driver recognizes the cluster
 		failure = cmp.Or(failure, err)
 	}
 	if byName && fresh.Name != "" && !bytes.Equal(issued, stored) { // the service has rotated its CA
 		if t, err = s.signIn(ctx, known, issued); err != nil {
 			return seen, err
 		}
-		// The API server may not use the new one yet. The old one then stays, for as long as it works.
+		// The API server may not use the new CA yet, so keep the old kubeconfig while it works.
 		if rotated, err := s.readImported(ctx, t, utilities); err == nil || failure != nil {
 			seen, failure = rotated, err
 			seen.issued = issued

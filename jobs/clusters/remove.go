@@ -10,9 +10,9 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Remove forgets an imported or a missing cluster, and releases its VPC and no other. It changes nothing in any cluster.
-// One that another management cluster still describes loses only its import.
-// AWS cannot hold it up: if the release is not done in a moment, Remove returns the ID of the VPC that is still held.
+// Remove removes an imported or missing cluster from Slipway, and releases its VPC. It changes nothing in any cluster.
+// A cluster that another management cluster still manages loses only its imported credentials.
+// Remove waits only briefly for AWS: if the release is still pending, it returns the VPC's ID.
 func (s *Service) Remove(ctx context.Context, by account.User, id string) (heldVPC string, err error) {
 	var c fleet.Cluster
 	err = s.update(ctx, func(tx *clusterTx) (err error) {
@@ -25,7 +25,7 @@ func (s *Service) Remove(ctx context.Context, by account.User, id string) (heldV
 	if err != nil {
 		return "", err
 	}
-	s.secrets.forget(c.Access)
+	s.secrets.delete(secretKey(c.Access))
 	ctx = context.WithoutCancel(ctx) // the release must begin even if the caller has hung up
 	if released, err := s.options.VPCs.AwaitRelease(ctx, c); released || err != nil {
 		return "", err
@@ -54,7 +54,7 @@ func (tx *clusterTx) remove(ctx context.Context, by account.User, c fleet.Cluste
 	}
 
 	c.DropCopiesIn(c.ID)
-	if c.UnmergedDuplicate() { // its object is discovered anew, with nothing to keep it from becoming a copy
+	if c.UnmergedDuplicate() { // its Cluster object gets a new entry with no history, which can then be merged
 		c.Discovery.Copies = append(c.Discovery.Copies, fleet.Copy{ManagementID: c.ManagementID, ManagementName: c.ManagementName, Source: c.Source})
 	}
 	if c.UnmergedDuplicate() || !c.ManagedElsewhere() {
@@ -67,7 +67,7 @@ func (tx *clusterTx) remove(ctx context.Context, by account.User, c fleet.Cluste
 	return tx.store(ctx, &c, c.Event(tx.Now(), by.Name, "cluster.remove", "Removed its import: it stays, as discovered in "+c.ManagementName))
 }
 
-// detach separates a cluster from a management cluster that is being removed, as if its Cluster objects there had gone.
+// detach separates a cluster from a management cluster that is being removed, as if its Cluster objects had been deleted.
 func (tx *clusterTx) detach(ctx context.Context, c, management fleet.Cluster) (err error) {
 	c.DropCopiesIn(management.ID)
 	if c.ManagementID == management.ID && c.Discovered() {
@@ -78,6 +78,6 @@ func (tx *clusterTx) detach(ctx context.Context, c, management fleet.Cluster) (e
 	if err != nil || c.ManagementID != management.ID {
 		return err
 	}
-	c.ManagementID = "" // or it would be deleted with that
+	c.ManagementID = "" // otherwise deleting the management cluster would delete this entry too
 	return tx.SaveCluster(ctx, c)
 }

@@ -11,7 +11,7 @@ import (
 	"slipway/internal/fleet"
 )
 
-// Snooze keeps a warning off the front page for a while.
+// Snooze hides a warning from the front page for a while.
 func (s *Service) Snooze(ctx context.Context, by account.User, warningID, reason string, length time.Duration) (fleet.Warning, error) {
 	snooze, err := fleet.NewSnooze(by, reason, length, s.Now())
 	if err != nil {

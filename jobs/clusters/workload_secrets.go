@@ -2,58 +2,30 @@ package clusters
 
 import (
 	"context"
-	"sync"
 
 	"slipway/internal/fault"
 	"slipway/internal/fleet"
 )
 
-// secretError is a failure to get at a discovered cluster's kubeconfig, before the cluster itself is asked.
+// secretError is a failure to read a discovered cluster's kubeconfig Secret.
 type secretError struct{ error }
 
 func (e secretError) Unwrap() error { return e.error }
 
-// workloads holds, in memory only, the kubeconfig that each discovered cluster's Secret had when it was last read.
-// With it, a cluster is still checked while its management cluster is down.
-type workloads struct {
-	mu   sync.Mutex
-	byID map[string]workload
-}
-
-type workload struct {
-	managementID, uid string // of the Cluster object that it belongs to
+// workloadSecret is the cached kubeconfig of a discovered cluster.
+type workloadSecret struct {
+	managementID, uid string // the Cluster object that it belongs to
 	kubeconfig        fleet.Kubeconfig
 }
 
-func (w *workloads) get(c fleet.Cluster) fleet.Kubeconfig {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if kept := w.byID[c.ID]; kept.managementID == c.ManagementID && kept.uid == c.Source.UID {
-		return kept.kubeconfig
-	}
-	return nil
-}
-
-func (w *workloads) keep(c fleet.Cluster, kubeconfig fleet.Kubeconfig) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.byID[c.ID] = workload{c.ManagementID, c.Source.UID, kubeconfig}
-}
-
-func (w *workloads) forget(id string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.byID, id)
-}
-
-// forgetSecret drops what a discovered cluster's kubeconfig Secret held, and the client that was built from it.
+// forgetSecret drops a discovered cluster's cached kubeconfig, and the client that was built from it.
 func (s *Service) forgetSecret(id string) {
-	s.workloads.forget(id)
+	s.workloads.delete(id)
 	s.options.Inspector.Forget(fleet.ClientKey{ClusterID: id, Secret: true})
 }
 
-// discoveredKubeconfig returns the means to reach a discovered cluster. It is not fresh if an outage kept its Secret from being read.
-// A Secret that was deleted or is denied is no longer used, and neither is one of a management cluster that refuses Slipway.
+// discoveredKubeconfig reads a discovered cluster's kubeconfig Secret. During an outage of the management cluster,
+// it returns the cached kubeconfig with fresh set to false. Any other failure, such as a deleted or denied Secret, clears the cache.
 func (s *Service) discoveredKubeconfig(ctx context.Context, c fleet.Cluster) (kubeconfig fleet.Kubeconfig, fresh bool, err error) {
 	management, err := s.DB.Cluster(ctx, c.ManagementID)
 	if err != nil {
@@ -63,7 +35,7 @@ func (s *Service) discoveredKubeconfig(ctx context.Context, c fleet.Cluster) (ku
 	if management.Problem != "" {
 		err = fault.Errorf(fault.Unavailable, "its management cluster %s is unreachable", management.Name)
 	} else if kubeconfig, err = s.readWorkloadSecret(ctx, management, c); err == nil {
-		s.workloads.keep(c, kubeconfig)
+		s.workloads.set(c.ID, workloadSecret{c.ManagementID, c.Source.UID, kubeconfig})
 		return kubeconfig, true, nil
 	} else {
 		cause = fleet.CauseOf(err)
@@ -72,10 +44,11 @@ func (s *Service) discoveredKubeconfig(ctx context.Context, c fleet.Cluster) (ku
 	if cause != fleet.CauseOutage {
 		s.forgetSecret(c.ID)
 	}
-	if kubeconfig = s.workloads.get(c); kubeconfig == nil {
+	cached := s.workloads.get(c.ID)
+	if cached.kubeconfig == nil || cached.managementID != c.ManagementID || cached.uid != c.Source.UID {
 		return nil, false, secretError{err}
 	}
-	return kubeconfig, false, nil
+	return cached.kubeconfig, false, nil
 }
 
 func (s *Service) readWorkloadSecret(ctx context.Context, management, c fleet.Cluster) (fleet.Kubeconfig, error) {

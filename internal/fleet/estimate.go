@@ -10,15 +10,15 @@ type Transition struct {
 	Machine string    `json:"machine"`
 	Leaving bool      `json:"leaving,omitempty"`
 	From    time.Time `json:"from"`
-	To      time.Time `json:"to,omitzero"` // zero while it lasts, and for good if the upgrade ended first
-	// Abandoned is set if the machine was given up at To, and never joined.
+	To      time.Time `json:"to,omitzero"` // zero while in progress, or if the upgrade ended first
+	// Abandoned is set if the machine was removed before it joined.
 	Abandoned bool `json:"abandoned,omitempty"`
 }
 
-// maxTransitions bounds the record of a group that replaces machines without end.
+// maxTransitions bounds the record for a group that keeps replacing machines.
 const maxTransitions = 4000
 
-// track opens a passage for each machine that begins to join or to leave, and closes those that are over.
+// track opens a transition for each machine that starts joining or draining, and closes the finished ones.
 func (p *Progress) track(machines []Machine, now time.Time) {
 	moving, ready := make(map[string]MachineState, len(machines)), make(map[string]bool, len(machines))
 	for _, m := range machines {
@@ -27,13 +27,13 @@ func (p *Progress) track(machines []Machine, now time.Time) {
 			moving[m.Name] = m.State
 		}
 	}
-	for i, passage := range p.Transitions {
-		switch state, moves := moving[passage.Machine]; {
-		case !passage.To.IsZero():
-		case moves && passage.Leaving == (state == MachineDraining):
-			delete(moving, passage.Machine)
+	for i, t := range p.Transitions {
+		switch state, moves := moving[t.Machine]; {
+		case !t.To.IsZero():
+		case moves && t.Leaving == (state == MachineDraining):
+			delete(moving, t.Machine)
 		default:
-			p.Transitions[i].To, p.Transitions[i].Abandoned = now, !passage.Leaving && !ready[passage.Machine]
+			p.Transitions[i].To, p.Transitions[i].Abandoned = now, !t.Leaving && !ready[t.Machine]
 		}
 	}
 	for _, m := range machines {
@@ -43,40 +43,40 @@ func (p *Progress) track(machines []Machine, now time.Time) {
 	}
 }
 
-// joined counts the new machines that are ready. Where only the image changes, old ones can pass for ready too.
+// joined counts the new machines that are ready. Ready alone would overcount when only the image changes, since old machines then look up to date.
 func (p Progress) joined() (n int) {
-	for _, passage := range p.Transitions {
-		if !passage.Leaving && !passage.To.IsZero() && !passage.Abandoned {
+	for _, t := range p.Transitions {
+		if !t.Leaving && !t.To.IsZero() && !t.Abandoned {
 			n++
 		}
 	}
 	return min(n, p.Ready())
 }
 
-// paces returns the time per machine of each step of a phase that has replaced any.
-func (u *Upgrade) paces(phase PhaseName) (paces []time.Duration) {
+// machineDurations returns the average time per machine for each step of a phase that has replaced machines.
+func (u *Upgrade) machineDurations(phase PhaseName) (durations []time.Duration) {
 	for i, p := range u.Progress {
 		if n := p.joined(); u.Plan.Steps[i].Phase == phase && n > 0 && p.MovedAt.After(p.Transitions[0].From) {
-			paces = append(paces, p.MovedAt.Sub(p.Transitions[0].From)/time.Duration(n))
+			durations = append(durations, p.MovedAt.Sub(p.Transitions[0].From)/time.Duration(n))
 		}
 	}
-	return paces
+	return durations
 }
 
-// pace is the time that a machine of a phase takes: in this upgrade, or else in the cluster's earlier ones, or else in any phase so far.
-func (u *Upgrade) pace(phase PhaseName, earlier []Upgrade) (time.Duration, bool) {
+// timePerMachine estimates how long one machine takes. It prefers this phase of this upgrade, then earlier upgrades, then other phases.
+func (u *Upgrade) timePerMachine(phase PhaseName, earlier []Upgrade) (time.Duration, bool) {
 	var past, other []time.Duration
 	for _, e := range earlier {
 		if e.State == Succeeded {
-			past = append(past, e.paces(phase)...)
+			past = append(past, e.machineDurations(phase)...)
 		}
 	}
 	for _, each := range u.Phases() {
-		other = append(other, u.paces(each.Name)...)
+		other = append(other, u.machineDurations(each.Name)...)
 	}
-	for _, paces := range [][]time.Duration{u.paces(phase), past, other} {
-		if slices.Sort(paces); len(paces) > 0 {
-			return paces[len(paces)/2], true // one roll that was stuck for hours says little of the next
+	for _, durations := range [][]time.Duration{u.machineDurations(phase), past, other} {
+		if slices.Sort(durations); len(durations) > 0 {
+			return durations[len(durations)/2], true // the median ignores a roll that was stuck for hours
 		}
 	}
 	return 0, false
@@ -95,13 +95,13 @@ func (u *Upgrade) TimeLeft(c Cluster, earlier []Upgrade, now time.Time) (left ti
 		if rolls := len(step.Changes) > 0 || step.Awaits != (Ref{}); !rolls || step.NoWait || machines <= 0 || step.Phase == PhaseEtcd && step.Subject().Name != c.Source.Etcd.Name {
 			continue
 		}
-		pace, timed := u.pace(step.Phase, earlier)
+		each, timed := u.timePerMachine(step.Phase, earlier)
 		if !timed {
 			return 0, false
 		}
-		left, known = left+pace*time.Duration(machines), true
+		left, known = left+each*time.Duration(machines), true
 		if p.State == StepRunning {
-			left -= min(now.Sub(p.MovedAt), pace/2)
+			left -= min(now.Sub(p.MovedAt), each/2)
 		}
 	}
 	return left, known

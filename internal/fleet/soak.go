@@ -11,21 +11,21 @@ import (
 	"slipway/internal/fault"
 )
 
-// nodesUnread is the key of Nodes that could not be listed. No baseline excuses that, or a soak could pass without having seen one.
-const nodesUnread = "nodes cannot be read"
+// nodesUnreadKey marks a failure to list Nodes. It never enters a baseline, or a soak could pass without reading any Node.
+const nodesUnreadKey = "nodes cannot be read"
 
-const unanswered = "unreachable"
+const unreachableKey = "unreachable"
 
-// UnreachableIssues is all that a soak finds of a cluster that does not answer.
+// UnreachableIssues returns the single health issue of a cluster that cannot be reached.
 func UnreachableIssues(cause error) []HealthIssue {
-	return []HealthIssue{{Key: unanswered, Message: "it does not answer: " + fault.MessageOf(cause)}}
+	return []HealthIssue{{Key: unreachableKey, Message: "its API server cannot be reached: " + fault.MessageOf(cause)}}
 }
 
-// SoakIssues returns what a soak looks for in a cluster that has just answered. Each object counts by itself, so one that was down excuses no other.
+// SoakIssues returns the health issues that a soak checks for. Each object has its own key, so an old failure cannot hide a new one.
 func SoakIssues(report Report, nodes []Node, cni Observation) (found []HealthIssue) {
 	add := func(key, message string) { found = append(found, HealthIssue{Key: key, Message: message}) }
 	if report.NodesProblem != "" {
-		add(nodesUnread, "the Nodes cannot be read: "+report.NodesProblem)
+		add(nodesUnreadKey, "the Nodes cannot be read: "+report.NodesProblem)
 	}
 	down := map[string]bool{}
 	for _, n := range nodes {
@@ -48,7 +48,7 @@ func SoakIssues(report Report, nodes []Node, cni Observation) (found []HealthIss
 	return found
 }
 
-// issues has one for each Deployment that lacks a pod, and a second for one that has none.
+// issues returns one issue for each Deployment that lacks a pod, and a second if it has no pod at all.
 func (u Utility) issues() (found []HealthIssue) {
 	add := func(key, format string, args ...any) {
 		found = append(found, HealthIssue{Key: "utility " + u.Namespace + key, Message: fmt.Sprintf(format, args...)})
@@ -69,34 +69,35 @@ func (u Utility) issues() (found []HealthIssue) {
 	return found
 }
 
-// SetBaseline keeps what ails the cluster before its first hop, so that the soak does not blame the upgrade for it.
-func (m *Member) SetBaseline(ailments []HealthIssue) {
+// SetBaseline records the cluster's health issues before its first hop, so that the soak does not blame the upgrade for them.
+func (m *Member) SetBaseline(issues []HealthIssue) {
 	m.Baseline = []string{}
-	for _, a := range ailments {
-		if a.Key != nodesUnread {
+	for _, a := range issues {
+		if a.Key != nodesUnreadKey {
 			m.Baseline = append(m.Baseline, a.Key)
 		}
 	}
 }
 
-// RecordProbe records a look that began at a time. Each new ailment gets patience of its own, since a Node that has just been added is not ready either.
-func (m *Member) RecordProbe(ailments []HealthIssue, patience time.Duration, at time.Time) {
+// RecordProbe records a health probe that began at the given time.
+// Each new issue gets its own grace period, since a newly added Node is briefly not ready.
+func (m *Member) RecordProbe(issues []HealthIssue, grace time.Duration, at time.Time) {
 	firstSeen := map[string]time.Time{}
-	if slices.ContainsFunc(ailments, func(a HealthIssue) bool { return a.Key == nodesUnread || a.Key == unanswered }) {
-		maps.Copy(firstSeen, m.FirstSeen) // what could not be seen has not recovered
+	if slices.ContainsFunc(issues, func(a HealthIssue) bool { return a.Key == nodesUnreadKey || a.Key == unreachableKey }) {
+		maps.Copy(firstSeen, m.FirstSeen) // a failed read does not show that earlier issues have cleared
 	}
 	var oldest PendingFailure
-	for _, a := range ailments {
+	for _, a := range issues {
 		if slices.Contains(m.Baseline, a.Key) {
 			continue
 		}
-		own := PendingFailure{Since: m.FirstSeen[a.Key]}
-		own.note(a.Message, patience, at)
-		if firstSeen[a.Key] = own.Since; oldest.Message == "" || own.Since.Before(oldest.Since) {
-			oldest = own
+		failure := PendingFailure{Since: m.FirstSeen[a.Key]}
+		failure.record(a.Message, grace, at)
+		if firstSeen[a.Key] = failure.Since; oldest.Message == "" || failure.Since.Before(oldest.Since) {
+			oldest = failure
 		}
 	}
 	if m.ProbedAt, m.Unhealthy, m.FirstSeen = at, oldest, firstSeen; oldest.Message == "" {
-		m.SetBaseline(ailments) // what has recovered has no excuse if it fails again
+		m.SetBaseline(issues) // an issue that has cleared leaves the baseline, so it counts if it returns
 	}
 }

@@ -25,9 +25,9 @@ func timeLeft(u *fleet.Upgrade, at int, earlier ...fleet.Upgrade) int {
 func halfway(t *testing.T) *fleet.Upgrade {
 	t.Helper()
 	u := rolling(t)
-	look(u, 0, "a:old b:old c:joining")
+	observeMachines(u, 0, "a:old b:old c:joining")
 	testkit.WantEqual(t, timeLeft(u, 5), -1)
-	look(u, 10, "a:old b:old c:ready")
+	observeMachines(u, 10, "a:old b:old c:ready")
 	return u
 }
 
@@ -53,8 +53,8 @@ func TestEarlierUpgradesGiveThePaceUntilThisOneHasItsOwn(t *testing.T) {
 
 func TestOldMachinesThatPassForReadyGiveNoPace(t *testing.T) {
 	u := rolling(t)
-	look(u, 0, "a:ready b:ready")
-	look(u, 1, "a:ready b:ready c:joining")
+	observeMachines(u, 0, "a:ready b:ready")
+	observeMachines(u, 1, "a:ready b:ready c:joining")
 	testkit.WantEqual(t, timeLeft(u, 2), -1)
 }
 
@@ -73,11 +73,11 @@ func TestAnUpgradeThatIsNotMovingHasNoTimeLeft(t *testing.T) {
 	}
 }
 
-func TestEachJoinAndEachDrainIsOnePassageAndACancelEndsNone(t *testing.T) {
+func TestEachJoinAndEachDrainIsOneTransitionAndACancelEndsNone(t *testing.T) {
 	u := halfway(t)
-	look(u, 11, "a:draining b:old c:ready d:joining")
-	look(u, 12, "a:draining b:old c:ready d:draining")
-	look(u, 13, "b:old c:ready d:draining")
+	observeMachines(u, 11, "a:draining b:old c:ready d:joining")
+	observeMachines(u, 12, "a:draining b:old c:ready d:draining")
+	observeMachines(u, 13, "b:old c:ready d:draining")
 	act(t, u, fleet.Cancel, minute(14))
 	testkit.WantEqual(t, u.Progress[0].Transitions, []fleet.Transition{
 		{Machine: "c", From: noon, To: minute(10)},
@@ -87,18 +87,18 @@ func TestEachJoinAndEachDrainIsOnePassageAndACancelEndsNone(t *testing.T) {
 	})
 }
 
-func TestAReadThatSawNoMachinesEndsNoPassage(t *testing.T) {
+func TestAReadThatSawNoMachinesEndsNoTransition(t *testing.T) {
 	for _, verdict := range []fleet.Verdict{fleet.Waiting, fleet.Drifted} {
 		u := rolling(t)
-		look(u, 1, "a:draining b:joining")
+		observeMachines(u, 1, "a:draining b:joining")
 		see(u, verdict, minute(2))
 		testkit.WantEqual(t, u.Progress[0].Transitions, []fleet.Transition{{Machine: "a", Leaving: true, From: minute(1)}, {Machine: "b", From: minute(1)}})
 	}
 }
 
-func TestTheRecordOfPassagesIsBounded(t *testing.T) {
+func TestTheRecordOfTransitionsIsBounded(t *testing.T) {
 	u := rolling(t)
 	u.Progress[0].Transitions = slices.Repeat([]fleet.Transition{{From: noon, To: noon}}, 4000)
-	look(u, 1, "a:joining")
+	observeMachines(u, 1, "a:joining")
 	testkit.WantEqual(t, len(u.Progress[0].Transitions), 4000)
 }

@@ -8,7 +8,7 @@ import (
 	"slipway/internal/testkit"
 )
 
-// pinningPlan sets a pin, raises it and removes it. Its copy clears a field of the same name, which is no leftover.
+// pinningPlan sets a pin, raises it and removes it. Its copy clears a field of the same name, which is not a hold.
 func pinningPlan() fleet.Plan {
 	change := func(from, to string) fleet.Step {
 		return fleet.Step{Object: fleet.Ref{Kind: "Cluster", Name: "prod"}, Changes: []fleet.Change{{Field: "pin", Old: from, New: to}}}
@@ -18,26 +18,26 @@ func pinningPlan() fleet.Plan {
 	return fleet.Plan{Steps: []fleet.Step{change("", "1.33"), change("1.33", "1.34"), copied, change("1.34", ""), {}}}
 }
 
-func leftovers(u *fleet.Upgrade) (values string) {
+func unreleasedValues(u *fleet.Upgrade) (values string) {
 	for _, l := range u.UnreleasedHolds() {
 		values += l.Value
 	}
 	return values
 }
 
-func TestALeftoverHasTheLastValueThatMayHaveBeenWritten(t *testing.T) {
+func TestAnUnreleasedHoldHasTheLastValueThatMayHaveBeenWritten(t *testing.T) {
 	for step, want := range [][3]string{{"", "1.33", "1.33"}, {"1.33", "1.34", "1.34"}, {"1.34", "1.34", "1.34"}, {"1.34", "1.34", ""}, {}} {
 		u := runningAt(t, pinningPlan(), step)
-		before := leftovers(u)
+		before := unreleasedValues(u)
 		see(u, fleet.NotStarted, noon)
-		intended := leftovers(u)
+		intended := unreleasedValues(u)
 		u.RecordWrite(step, "", nil, noon)
-		testkit.WantEqual(t, [3]string{before, intended, leftovers(u)}, want)
+		testkit.WantEqual(t, [3]string{before, intended, unreleasedValues(u)}, want)
 	}
 }
 
-func TestAMarkFromAnEarlierUpgradeIsALeftoverFromTheStart(t *testing.T) {
-	testkit.WantEqual(t, leftovers(requested(fleet.Plan{Steps: pinningPlan().Steps[1:]}, operator)), "1.33")
+func TestAMarkFromAnEarlierUpgradeIsAnUnreleasedHoldFromTheStart(t *testing.T) {
+	testkit.WantEqual(t, unreleasedValues(requested(fleet.Plan{Steps: pinningPlan().Steps[1:]}, operator)), "1.33")
 }
 
 func TestEveryWayToEndEarlyNamesWhatIsLeft(t *testing.T) {

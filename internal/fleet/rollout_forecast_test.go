@@ -8,7 +8,7 @@ import (
 	"slipway/internal/testkit"
 )
 
-func TestTheOutlookCountsFreezesAndSoaksAgainstTheApproval(t *testing.T) {
+func TestTheForecastCountsFreezesAndSoaksAgainstTheApproval(t *testing.T) {
 	r, _ := staged("u", "x", "u", "u")
 	thaw := noon.Add(fleet.RolloutApprovalLifetime - time.Hour)
 	freeze := fleet.Freeze{Name: "launch", Selector: "env=prod", From: noon, Until: thaw}
@@ -23,7 +23,7 @@ func TestTheOutlookCountsFreezesAndSoaksAgainstTheApproval(t *testing.T) {
 }
 
 func TestAnApprovalExpiresWithTheFirstOfThoseThatItNeeds(t *testing.T) {
-	r, upgrades := sealed(fleet.Policy{Approvals: 2}, 0)
+	r, upgrades := previewed(fleet.Policy{Approvals: 2}, 0)
 	decideOn(r, upgrades, fleet.Approve, noon)
 	testkit.WantEqual(t, r.ApprovalExpiry(minute(5)), noon.Add(fleet.RolloutApprovalLifetime))
 	r.Policy.Lifetime = time.Hour
@@ -45,7 +45,7 @@ func TestAPreviewsFindingsAreGroupedByCause(t *testing.T) {
 	r, upgrades := staged("uuu")
 	bare, pass := fleet.NewResult(fleet.CauseBarePod, fleet.Warn, "a pod"), fleet.NewResult(fleet.CauseSkew, fleet.Pass, "fine")
 	byID := map[string]*fleet.Upgrade{}
-	for i, results := range [][]fleet.Result{{bare, bare, pass}, append(budgets("web"), bare), {bare}} {
+	for i, results := range [][]fleet.Result{{bare, bare, pass}, append(blockingPDBs("web"), bare), {bare}} {
 		upgrades[i].Preflight.Set(results, noon)
 		byID[upgrades[i].ID] = upgrades[i]
 	}

@@ -11,13 +11,13 @@ import (
 
 func TestANodeThatWasDownBeforeExcusesNoOtherInASoak(t *testing.T) {
 	var m fleet.Member
-	ailments := func(nodes ...fleet.Node) []fleet.HealthIssue {
+	issues := func(nodes ...fleet.Node) []fleet.HealthIssue {
 		return fleet.SoakIssues(fleet.Report{}, nodes, fleet.Observation{Verdict: fleet.Done})
 	}
-	m.SetBaseline(ailments(fleet.Node{Name: "old"}))
-	m.RecordProbe(ailments(fleet.Node{Name: "old"}, fleet.Node{Name: "scaled-down", Leaving: true}), time.Minute, noon)
+	m.SetBaseline(issues(fleet.Node{Name: "old"}))
+	m.RecordProbe(issues(fleet.Node{Name: "old"}, fleet.Node{Name: "scaled-down", Leaving: true}), time.Minute, noon)
 	testkit.WantEqual(t, m.Unhealthy.Message, "")
-	m.RecordProbe(ailments(fleet.Node{Name: "old"}, fleet.Node{Name: "new"}), time.Minute, noon)
+	m.RecordProbe(issues(fleet.Node{Name: "old"}, fleet.Node{Name: "new"}), time.Minute, noon)
 	testkit.WantEqual(t, m.Unhealthy.Message, "a Node is not ready: new")
 }
 
@@ -38,8 +38,8 @@ func TestASoakComparesObjectByObject(t *testing.T) {
 	nodeDown := fleet.SoakIssues(fleet.Report{}, []fleet.Node{{Name: "a"}}, fleet.Observation{Verdict: fleet.Done})
 
 	for name, test := range map[string]struct {
-		looks [][]fleet.HealthIssue // the baseline first
-		want  string
+		probes [][]fleet.HealthIssue // the baseline first
+		want   string
 	}{
 		"the same Deployment is excused":        {[][]fleet.HealthIssue{lacking("a (1 of 3 pods)"), lacking("a (2 of 3 pods)")}, ""},
 		"another Deployment is not":             {[][]fleet.HealthIssue{lacking("a (1 of 3 pods)"), lacking("a (1 of 3 pods)", "b (1 of 2 pods)")}, "a Deployment is not ready in namespace ingress: b (1 of 2 pods)"},
@@ -55,8 +55,8 @@ func TestASoakComparesObjectByObject(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var m fleet.Member
-			m.SetBaseline(test.looks[0])
-			for _, found := range test.looks[1:] {
+			m.SetBaseline(test.probes[0])
+			for _, found := range test.probes[1:] {
 				m.RecordProbe(found, time.Minute, noon)
 			}
 			testkit.WantEqual(t, m.Unhealthy.Message, test.want)
@@ -64,13 +64,13 @@ func TestASoakComparesObjectByObject(t *testing.T) {
 	}
 }
 
-func TestEachObjectHasItsOwnPatienceInASoak(t *testing.T) {
+func TestEachObjectHasItsOwnGracePeriodInASoak(t *testing.T) {
 	down := func(name string) []fleet.HealthIssue {
 		return fleet.SoakIssues(fleet.Report{}, []fleet.Node{{Name: name}}, fleet.Observation{Verdict: fleet.Done})
 	}
-	lasted := func(looks ...[]fleet.HealthIssue) bool {
+	lasted := func(probes ...[]fleet.HealthIssue) bool {
 		var m fleet.Member
-		for i, found := range looks {
+		for i, found := range probes {
 			m.RecordProbe(found, time.Minute, noon.Add(time.Duration(i)*30*time.Second))
 		}
 		return m.Unhealthy.PastGrace
