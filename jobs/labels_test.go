@@ -19,7 +19,7 @@ func TestARolloutKeepsTheFreezeAndTheApproversOfTheLabelsOfItsRequest(t *testing
 	c.await("the new label", func() bool { return c.named("cart").Labels["wave"] == "dev" })
 
 	ofDev := approver.With([]account.Grant{{Role: account.Approver, Selector: "wave=dev"}})
-	requireError(t, c.try(fleet.Decision{Action: fleet.Approve, By: ofDev}), fault.Forbidden, "did not reach cart")
+	requireError(t, c.try(fleet.Decision{Action: fleet.Approve, By: ofDev}), fault.Forbidden, "did not cover cart")
 
 	// The member's next upgrade is made after the change.
 	first := c.member("cart").UpgradeID

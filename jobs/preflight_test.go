@@ -196,7 +196,7 @@ func TestAnOutageDuringTheSecondRunIsWaitedOutAndToldOnce(t *testing.T) {
 	})
 	v.decide(fleet.Approve)
 	v.requireSuccess(bothPatches)
-	v.requireTold(1, "Lost sight")
+	v.requireTold(1, "Cannot read the cluster")
 }
 
 func TestNoUpgradeIsStoredIfPreflightCannotRun(t *testing.T) {

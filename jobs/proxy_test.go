@@ -117,5 +117,5 @@ func TestAProxyURLGoesOnlyWithAnEKSName(t *testing.T) {
 	w := newFixture(t)
 	in := clusters.Import{Name: "lab", Kubeconfig: w.sandbox.AddStandalone("lab", oldVersion, 1).Kubeconfig(), Access: fleet.Access{Proxy: "http://127.0.0.1:1"}}
 	_, err := w.clusters.Import(w.ctx(), admin, in)
-	requireError(t, err, fault.Invalid, "only with an EKS cluster's name", "proxy-url")
+	requireError(t, err, fault.Invalid, "only to an import by the cluster's name", "proxy-url")
 }

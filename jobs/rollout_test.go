@@ -141,7 +141,7 @@ func TestOnlyANewHealthIssueHaltsTheSoak(t *testing.T) {
 		"the CNI":   {func(c *capisim.Cluster) { c.BreakCNI(true); c.Step(); c.Step() }, "CNI is not healthy"},
 		"no CNI":    {func(c *capisim.Cluster) { c.Delete("DaemonSet", "kube-system", "cilium") }, "the CNI has gone"},
 		"a utility": {func(c *capisim.Cluster) { c.Deploy("ingress", "nginx", 2, 0) }, "not ready in namespace ingress"},
-		"silence":   {func(c *capisim.Cluster) { c.SetFault(apiserver.Down) }, "does not answer"},
+		"silence":   {func(c *capisim.Cluster) { c.SetFault(apiserver.Down) }, "cannot be reached"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newFixture(t, hasCatalog).gather(in("1", "canary"), in("2", "later"))
@@ -162,7 +162,7 @@ func TestOnlyANewHealthIssueHaltsTheSoak(t *testing.T) {
 			c.decide(fleet.Resume)
 			c.awaitRollout(fleet.AwaitingApproval, "Wave 1 proves nothing")
 			c.decide(fleet.Approve)
-			c.awaitRollout(fleet.Succeeded, "1 skipped. Changed, but not seen through: canary")
+			c.awaitRollout(fleet.Succeeded, "1 skipped. Changed, but not finished: canary")
 		})
 	}
 }
@@ -241,7 +241,7 @@ func TestAPauseHoldsTheNextWriteAndACancelEndsEveryUpgrade(t *testing.T) {
 	requireEqual(t, "the tally", c.rollout().Counts, fleet.Counts{fleet.MemberCancelled: 2})
 	requireWords(t, c.member("canary").Detail(), "It is partway to v1.34.1. Cancelled by")
 	requireEqual(t, "the other has changed", c.member("later").Changed(), false)
-	requireWords(t, c.rollout().Status, "Changed, but not seen through: canary")
+	requireWords(t, c.rollout().Status, "Changed, but not finished: canary")
 	canary.requireWrites(controlPlaneOnly)
 }
 

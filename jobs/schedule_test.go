@@ -96,7 +96,7 @@ func TestTheGlobalCapHoldsAnUpgradeUntilAnotherHasEnded(t *testing.T) {
 	first, next := c.request("first"), c.request("next")
 	first.startFrozen()
 	next.decide(fleet.Approve)
-	requireWords(t, next.upgrade().Status, "the limit is 1 upgrade")
+	requireWords(t, next.upgrade().Status, "at most 1 upgrade")
 	first.cluster.Freeze(false)
 	next.awaitState(fleet.Succeeded)
 	c.requireWritten("first", "next")

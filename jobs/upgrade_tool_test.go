@@ -258,8 +258,8 @@ func TestAChangeThatIsCommittedInPartIsStillAskedFor(t *testing.T) {
 
 	// A reconcile that began before the commit may see the machine too, and not yet that a part is lacking.
 	u := v.awaitUpgrade("the new machine, and the part that is lacking", func(u fleet.Upgrade) bool {
-		return len(u.Progress[0].Machines) == 2 && strings.Contains(u.Status, "lacks that of")
+		return len(u.Progress[0].Machines) == 2 && strings.Contains(u.Status, "still lacks")
 	})
-	requireWords(t, u.Status, "Waiting for you to commit", "lacks that of spec.kubeadmConfigSpec.clusterConfiguration.apiServer.extraArgs[name=cloud-provider]")
+	requireWords(t, u.Status, "Waiting for you to commit", "still lacks spec.kubeadmConfigSpec.clusterConfiguration.apiServer.extraArgs[name=cloud-provider]")
 	requireEqual(t, "whether the change is shown", u.Progress[0].AwaitsCommit, true)
 }

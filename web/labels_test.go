@@ -66,8 +66,8 @@ func TestAChangeOfLabelsWeakensNoPendingRequest(t *testing.T) {
 			admin.call("PATCH "+cluster, object{"labels": object{"env": "dev"}}).want(http.StatusOK)
 
 			page, program := s.member("dev", account.Grant{Role: account.Approver, Selector: "env=dev"})
-			page.get(upgrade).want(http.StatusOK, "Your role did not reach shop").wantNoForm("/approve")
-			program.call("POST "+upgrade+"/approve", approval).want(http.StatusForbidden, "did not reach shop")
+			page.get(upgrade).want(http.StatusOK, "Your role did not cover shop").wantNoForm("/approve")
+			program.call("POST "+upgrade+"/approve", approval).want(http.StatusForbidden, "did not cover shop")
 			admin.call("POST "+upgrade+"/approve", approval).wantJSON(fields{"state": "awaiting-approval"})
 			s.program(account.Approver).call("POST "+upgrade+"/approve", approval).want(http.StatusOK, "the freeze “sale”").wantJSON(fields{"state": "scheduled"})
 		})

@@ -74,7 +74,7 @@ func (o objects) evaluate(step fleet.Step, at writeState, g group, now time.Time
 		step.Supersedes = append(slices.Clone(step.Supersedes), o.groups()[0].ref.String())
 		seen := o.mayStart(step, now, g)
 		if seen.Lacks = at.missing; seen.Verdict != fleet.NotStarted {
-			seen.Summary += ". " + step.Object.String() + " has part of the change, and lacks that of " + at.missing
+			seen.Summary += ". " + step.Object.String() + " has only part of the change, and still lacks " + at.missing
 		}
 		return seen
 	case at.pending:

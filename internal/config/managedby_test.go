@@ -20,7 +20,7 @@ func TestManagedByIsReadInOrder(t *testing.T) {
 func TestABadEntryOfManagedByIsNamed(t *testing.T) {
 	for entries, cause := range map[string]string{
 		"{selector: env=prod}":                           "say none to have Slipway write",
-		"{tool: false}":                                  `managedBy[0].tool: "false" is no tool`,
+		"{tool: false}":                                  `managedBy[0].tool: "false" is not a tool`,
 		"{selector: 'a b', tool: Helm}":                  "managedBy[0].selector",
 		"{tool: none}, {selector: env=prod, tool: Helm}": "managedBy[1]: it is never reached",
 	} {

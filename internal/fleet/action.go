@@ -110,7 +110,7 @@ func (d Decision) clean(noun string) (Decision, error) {
 	d.Reason, d.PlanHash, d.ClusterID = strings.TrimSpace(d.Reason), input.Keyword(d.PlanHash), input.Keyword(d.ClusterID)
 	switch {
 	case !d.By.Role.Includes(d.Action.Role()):
-		return d, fault.Errorf(fault.Forbidden, "you need the %s role to %s %s", d.Action.Role(), d.Action, noun)
+		return d, fault.Errorf(fault.Forbidden, "it takes the %s role to %s %s", d.Action.Role(), d.Action, noun)
 	case utf8.RuneCountInString(d.Reason) > MaxReason:
 		return d, errLongReason
 	case d.Reason == "" && (d.Action == Skip || d.Action == OverrideWindow):

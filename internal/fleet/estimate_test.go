@@ -61,7 +61,7 @@ func TestOldMachinesThatPassForReadyGiveNoPace(t *testing.T) {
 func TestAnUpgradeThatIsNotMovingHasNoTimeLeft(t *testing.T) {
 	for name, stop := range map[string]func(*fleet.Upgrade){
 		"it is paused":        func(u *fleet.Upgrade) { u.State = fleet.Paused },
-		"it is out of sight":  func(u *fleet.Upgrade) { u.UnobservedSince = noon },
+		"it cannot be read":   func(u *fleet.Upgrade) { u.UnobservedSince = noon },
 		"it awaits a commit":  func(u *fleet.Upgrade) { u.Progress[0].AwaitsCommit = true },
 		"it has a sure fault": func(u *fleet.Upgrade) { u.Progress[0].Diagnoses = []fleet.Diagnosis{{Alarm: true}} },
 	} {

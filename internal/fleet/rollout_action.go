@@ -99,7 +99,7 @@ func (r *Rollout) Decide(d Decision, now time.Time) (actions []MemberAction, err
 func (r *Rollout) afterSkip(now time.Time) {
 	switch {
 	case r.State == NeedsAttention && CountMembers(r.Members)[MemberTroubled] == 0:
-		r.Status = "Halted, but no cluster is failing any more: resume to continue"
+		r.Status = "Halted, but no cluster is in trouble any more: resume to continue"
 	case r.State == AwaitingApproval && !r.StartedAt.IsZero() && r.Stage(now) == "" && !slices.ContainsFunc(r.InWave(r.CurrentWave()), (*Member).Pending):
 		r.State = Running
 	}

@@ -98,7 +98,7 @@ func (r *Rollout) Warnings(f Forecast) (warnings []string) {
 		return nil
 	}
 	if cancelled := r.where(func(m *Member) bool { return m.Pending() && m.Upgrade.State == Cancelled }); len(cancelled) > 0 {
-		warnings = append(warnings, fmt.Sprintf("The upgrade of %s was cancelled, which counts as a failure. Skip the cluster, or retry once the rollout is approved",
+		warnings = append(warnings, fmt.Sprintf("The upgrade of %s was cancelled, which counts as trouble. Skip the cluster, or retry once the rollout is approved",
 			listClusters(cancelled)))
 	}
 	for i := range r.Waves {

@@ -17,7 +17,7 @@ func TestAToolIsReadAsPeopleTypeIt(t *testing.T) {
 			t.Errorf("%q: got %q and %v, want %q", typed, got, err, want)
 		}
 	}
-	for typed, cause := range map[string]string{" ": "or say none", "false": "or say none", "nome": `"nome" is no tool`, "terrafrom": `"terrafrom" is no tool`} {
+	for typed, cause := range map[string]string{" ": "or say none", "false": "or say none", "nome": `"nome" is not a tool`, "terrafrom": `"terrafrom" is not a tool`} {
 		_, err := fleet.ParseTool(typed)
 		testkit.WantError(t, err, fault.Invalid, cause)
 	}
